@@ -1,0 +1,402 @@
+"""`Dim` and the operations that keep it in normal form. A size that is constant is a plain int."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+from explorer.dims import atoms, intervals
+from explorer.dims.atoms import Atom, Interval, Kind, Monomial
+from explorer.dims.intervals import INF
+from explorer.dims.printing import format_terms
+
+Terms: TypeAlias = dict[Monomial, int]
+
+_SPLIT_DEPTH = 4  # how many atoms `bounds` looks inside; the work doubles with each
+
+
+def _arithmetic(operation: Callable[[Size, Size], Size], swap: bool = False) -> Callable[[Dim, Size], Size]:
+    def method(self: Dim, other: Any) -> Size:
+        if not isinstance(other, Dim):
+            try:
+                other = operator.index(other)
+            except TypeError:
+                return NotImplemented
+        return operation(other, self) if swap else operation(self, other)
+
+    return method
+
+
+def _add(left: Size, right: Size, sign: int = 1) -> Size:
+    terms = dict(terms_of(left))
+    for monomial, coefficient in terms_of(right).items():
+        terms[monomial] = terms.get(monomial, 0) + sign * coefficient
+    return from_terms(terms)
+
+
+def _multiply(left: Size, right: Size) -> Size:
+    terms: Terms = {}
+    for first, a in terms_of(left).items():
+        for second, b in terms_of(right).items():
+            monomial = atoms.multiply(first, second)
+            terms[monomial] = terms.get(monomial, 0) + a * b
+    return from_terms(terms)
+
+
+def _floor_div(dividend: Size, divisor: Size) -> Size:
+    if isinstance(divisor, int):
+        return _floor_div_by_constant(dividend, divisor)
+    whole = exact_quotient(dividend, divisor)
+    if whole is not None:
+        return whole
+    shared = common_factor(dividend, divisor)
+    if shared != 1:
+        return exact_quotient(dividend, shared) // exact_quotient(divisor, shared)  # type: ignore[operator]
+    if bounds(dividend)[0] >= 0 and bounds(divisor - dividend)[0] > 0:
+        return 0
+    return _atom(Kind.FLOOR_DIV, (dividend, divisor), intervals.quotient(bounds(dividend), bounds(divisor)))
+
+
+class Dim:
+    """A size that depends on symbols. `str(dim)` is a Python expression over them.
+
+    `==` compares the written form: two dims that look different may still be equal in every run.
+    """
+
+    __slots__ = ("_hash", "symbols", "terms", "weight")
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        factors = [atom for monomial in terms for atom in monomial]
+        self.symbols: frozenset[str] = frozenset().union(*(atom.symbols for atom in factors))
+        self.weight: int = sum(atom.weight for atom in factors) + (() in terms)
+        self._hash = hash(frozenset(terms.items()))
+
+    __add__ = __radd__ = _arithmetic(_add)
+    __sub__ = _arithmetic(lambda a, b: _add(a, b, -1))
+    __rsub__ = _arithmetic(lambda a, b: _add(b, a, -1))
+    __mul__ = __rmul__ = _arithmetic(_multiply)
+    __floordiv__ = _arithmetic(_floor_div)
+    __rfloordiv__ = _arithmetic(_floor_div, swap=True)
+    __mod__ = _arithmetic(lambda a, b: a - b * (a // b))
+    __rmod__ = _arithmetic(lambda a, b: a - b * (a // b), swap=True)
+
+    def __neg__(self) -> Dim:
+        return Dim({monomial: -coefficient for monomial, coefficient in self.terms.items()})
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Dim) and self._hash == other._hash and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dim, (self.terms,)
+
+    def __repr__(self) -> str:
+        return format_terms(self.terms)
+
+
+Size: TypeAlias = int | Dim
+
+
+def terms_of(size: Size) -> Terms:
+    return size.terms if isinstance(size, Dim) else {(): size} if size else {}
+
+
+def from_terms(terms: Terms) -> Size:
+    terms = {monomial: coefficient for monomial, coefficient in terms.items() if coefficient}
+    return Dim(terms) if any(terms) else terms.get((), 0)
+
+
+def from_atom(atom: Atom) -> Dim:
+    return Dim({(atom,): 1})
+
+
+def as_atom(size: Size, kind: Kind) -> Atom | None:
+    """The atom that is the whole of `size`, if it is of this kind."""
+    return next((atom for atom, times, rest in linear_atoms(size, kind) if times == 1 and rest == 0), None)
+
+
+def linear_atoms(size: Size, *kinds: Kind) -> Iterator[tuple[Atom, int, Size]]:
+    """Each way to write `size` as `times * atom + rest` with an atom of these kinds."""
+    if isinstance(size, Dim):
+        for monomial, times in size.terms.items():
+            if len(monomial) == 1 and monomial[0].kind in kinds:
+                yield monomial[0], times, from_terms({**size.terms, monomial: 0})
+
+
+def symbol(name: str, low: float = 0, high: float = INF) -> Size:
+    return _atom(Kind.SYMBOL, (), (low, high), name)
+
+
+def symbols_of(*sizes: object) -> frozenset[str]:
+    return frozenset().union(*(size.symbols for size in sizes if isinstance(size, Dim)))
+
+
+def weight(size: Size) -> int:
+    """How long `size` is to write."""
+    return size.weight if isinstance(size, Dim) else 0
+
+
+def _atom(kind: Kind, args: tuple[Size, ...], interval: Interval, name: str = "") -> Size:
+    low, high = interval
+    return int(low) if low == high else from_atom(atoms.intern(kind, args, interval, name))
+
+
+def product(sizes: Iterable[Any]) -> Any:
+    """The product of sizes, or of anything else that multiplies."""
+    factors = list(sizes)
+    return functools.reduce(operator.mul, factors) if factors else 1
+
+
+# Division
+
+
+def common_factor(*sizes: Size) -> Size:
+    """The largest product of a number and atoms that divides every term of every size."""
+    terms = [term for size in sizes for term in terms_of(size).items()]
+    if not terms:
+        return 1
+    shared: Monomial = ()
+    for atom in terms[0][0]:
+        if all(atoms.divide(monomial, (*shared, atom)) is not None for monomial, _ in terms):
+            shared = (*shared, atom)
+    return from_terms({shared: math.gcd(*(coefficient for _, coefficient in terms))})
+
+
+def exact_quotient(dividend: Size, divisor: Size) -> Size | None:
+    """The polynomial q with `q * divisor == dividend`, if long division finds one."""
+
+    def leading(size: Size) -> tuple[Monomial, int]:
+        return max(terms_of(size).items(), key=lambda term: (len(term[0]), [a.serial for a in term[0][::-1]]))
+
+    by_monomial, by_coefficient = leading(divisor)
+    quotient: Size = 0
+    for _ in range(8 * len(terms_of(dividend)) + 1):
+        if dividend == 0:
+            return quotient
+        monomial, coefficient = leading(dividend)
+        rest = atoms.divide(monomial, by_monomial)
+        if rest is None or coefficient % by_coefficient:
+            return None
+        part = from_terms({rest: coefficient // by_coefficient})
+        quotient, dividend = quotient + part, dividend - part * divisor
+    return None
+
+
+def _floor_div_by_constant(dividend: Size, divisor: int) -> Size:
+    if isinstance(dividend, int):
+        return dividend // divisor
+    if divisor < 0:
+        return -dividend // -divisor
+    carry, offset = divmod(dividend.terms.get((), 0), divisor)
+    varying = {monomial: times for monomial, times in dividend.terms.items() if monomial}
+    whole = from_terms({m: times // divisor for m, times in varying.items() if times % divisor == 0}) + carry
+    left = {monomial: times for monomial, times in varying.items() if times % divisor}
+    if not left:
+        return whole
+    shared = math.gcd(divisor, *left.values())
+    divisor //= shared
+    rest = from_terms({monomial: times // shared for monomial, times in left.items()}) + offset // shared
+    if all(times < 0 for times in left.values()):
+        return whole - (divisor - 1 - rest) // divisor
+    for inner, times, others in linear_atoms(rest, Kind.FLOOR_DIV):
+        numerator, denominator = inner.args
+        if times == 1 and isinstance(denominator, int):
+            return whole + (numerator + others * denominator) // (denominator * divisor)
+    return whole + _atom(Kind.FLOOR_DIV, (rest, divisor), intervals.quotient(bounds(rest), (divisor, divisor)))
+
+
+def ceil_div(dividend: Any, divisor: Any) -> Any:
+    """Division by a positive size, rounded up."""
+    return (dividend + divisor - 1) // divisor
+
+
+def truncating_div(dividend: Size, divisor: Size) -> Size | None:
+    """Division rounded toward zero, if the divisor's sign is known."""
+    low, high = bounds(divisor)
+    if low >= 0:
+        return maximum(dividend, 0) // divisor - maximum(-dividend, 0) // divisor
+    return truncating_div(-dividend, -divisor) if high <= 0 else None
+
+
+# Bounds
+
+
+def bounds(size: Size) -> Interval:
+    """An interval that holds every value of `size`."""
+    if isinstance(size, int):
+        return size, size
+    return _lowest(size, _SPLIT_DEPTH), -_lowest(-size, _SPLIT_DEPTH)
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def _lowest(size: Size, depth: int) -> float:
+    if isinstance(size, int):
+        return size
+    low: float = 0
+    for monomial, times in size.terms.items():
+        interval: Interval = (times, times)
+        for atom in monomial:
+            interval = intervals.times(interval, atom.interval)
+        low += interval[0]
+    if depth == 0 or len(size.terms) - (() in size.terms) < 2:
+        return low
+    # Terms that share symbols move together, as in `n - min(n, 8)`: look inside the outermost atom.
+    compound = linear_atoms(size, Kind.FLOOR_DIV, Kind.MIN, Kind.MAX, Kind.BROADCAST)
+    entangled = [split for split in compound if split[0].symbols & symbols_of(split[2])]
+    if not entangled:
+        return low
+    atom, times, rest = max(entangled, key=lambda split: split[0].weight)
+    if atom.kind is Kind.FLOOR_DIV:
+        numerator, divisor = atom.args
+        if not isinstance(divisor, int):
+            return low
+        scaled = _lowest(rest * divisor + times * numerator, depth - 1) - max(times, 0) * (divisor - 1)
+        return max(low, -intervals.floor_div(-scaled, divisor))
+    cases = [_lowest(rest + times * arg, depth - 1) for arg in atom.args]
+    above_all = atom.kind is (Kind.MAX if times > 0 else Kind.MIN)
+    return max(low, max(cases) if above_all else min(cases))
+
+
+# Choices
+
+
+def minimum(*sizes: Size) -> Size:
+    return _extreme(Kind.MIN, sizes)
+
+
+def maximum(*sizes: Size) -> Size:
+    return _extreme(Kind.MAX, sizes)
+
+
+def clamp(size: Size, low: Size, high: Size) -> Size:
+    return minimum(maximum(size, low), high)
+
+
+def choices(size: Size, kind: Kind) -> list[Size]:
+    """Sizes whose minimum (or maximum) is `size`."""
+    splits = list(linear_atoms(size, Kind.MIN, Kind.MAX))
+    if len(splits) == 1:
+        atom, times, rest = splits[0]
+        if (atom.kind is kind) == (times > 0):
+            return [rest + times * arg for arg in atom.args]
+    return [size]
+
+
+def _extreme(kind: Kind, sizes: Iterable[Size]) -> Size:
+    def beats(one: Size, other: Size) -> bool:
+        return bounds(other - one if kind is Kind.MIN else one - other)[0] >= 0
+
+    def winners(candidates: Iterable[Size]) -> list[Size]:
+        kept: list[Size] = []
+        for size in sorted(candidates, key=weight):
+            if not any(beats(other, size) for other in kept):
+                kept = [other for other in kept if not beats(size, other)] + [size]
+        return kept
+
+    args = winners(sizes)
+    if len(args) > 1:
+        args = winners(choice for size in args for choice in choices(size, kind))
+    if len(args) == 1:
+        return args[0]
+    pick = min if kind is Kind.MIN else max
+    lows, highs = zip(*map(bounds, args), strict=True)
+    return _atom(kind, tuple(args), (pick(lows), pick(highs)))
+
+
+def tidy(size: Size) -> Size:
+    """The same size written shorter, if possible: `n - max(n - 8, 0)` is `min(n, 8)`."""
+    forms = [_extreme(kind, parts) for kind in (Kind.MIN, Kind.MAX) if len(parts := choices(size, kind)) > 1]
+    return min([size, *forms], key=weight)
+
+
+def broadcast(*sizes: Size) -> Size:
+    """The size that these broadcast to, given that they do."""
+    args: dict[Size, None] = {}
+    for size in sizes:
+        nested = as_atom(size, Kind.BROADCAST)
+        args.update(dict.fromkeys(nested.args if nested else [size]))
+    args.pop(1, None)
+    if len(args) < 2:
+        return next(iter(args), 1)
+    never_one = [size for size in args if is_equal(size, 1) == 0]
+    if never_one:
+        return min(never_one, key=lambda size: (weight(size), str(size)))
+    lows, highs = zip(*map(bounds, args), strict=True)
+    return _atom(Kind.BROADCAST, tuple(args), (min(lows), max(highs)))
+
+
+# Truth values: 1 for yes, 0 for no, a Dim for "it depends"
+
+
+def is_less(left: Size, right: Size) -> Size:
+    gap = right - left
+    low, high = bounds(gap)
+    if low > 0 or high <= 0:
+        return int(low > 0)
+    return gap if (low, high) == (0, 1) else _atom(Kind.POSITIVE, (gap,), (0, 1))
+
+
+def is_equal(left: Size, right: Size) -> Size:
+    gap = left - right
+    if isinstance(gap, int):
+        return int(gap == 0)
+    stride = math.gcd(*(times for monomial, times in gap.terms.items() if monomial))
+    if gap.terms.get((), 0) % stride:
+        return 0
+    return is_less(gap, 1) * is_less(-1, gap)
+
+
+def select(condition: Size, if_true: Size, if_false: Size) -> Size:
+    change = if_true - if_false
+    if test := as_atom(condition, Kind.POSITIVE):
+        gap = test.args[0]
+        for sign in (1, -1):
+            if sign * change in (gap, gap - 1):  # `a if a > b else b` and its kin
+                return tidy(if_false + sign * maximum(sign * change, 0))
+    return if_false + condition * change
+
+
+# Rebuilding
+
+_BUILDERS: dict[Kind, Callable[..., Size]] = {
+    Kind.FLOOR_DIV: operator.floordiv,
+    Kind.MIN: minimum,
+    Kind.MAX: maximum,
+    Kind.BROADCAST: broadcast,
+    Kind.POSITIVE: lambda gap: is_less(0, gap),
+}
+
+
+def rebuild(atom: Atom, args: Iterable[Size]) -> Size:
+    args = tuple(args)
+    return from_atom(atom) if args == atom.args else _BUILDERS[atom.kind](*args)
+
+
+def map_atoms(size: Size, replace: Callable[[Atom], Size]) -> Size:
+    if isinstance(size, int):
+        return size
+    return sum(times * product(map(replace, monomial)) for monomial, times in size.terms.items())
+
+
+def substitute(size: Size, replacements: Mapping[str, Size]) -> Size:
+    def replace(atom: Atom) -> Size:
+        if atom.kind is Kind.SYMBOL:
+            return replacements.get(atom.name, from_atom(atom))
+        return rebuild(atom, (substitute(arg, replacements) for arg in atom.args))
+
+    return map_atoms(size, replace) if any(name in replacements for name in symbols_of(size)) else size
+
+
+def evaluate(size: Size, sizes: Mapping[str, int]) -> int | None:
+    """The number that `size` is at these sizes; None if one is missing or it divides by zero."""
+    try:
+        result = substitute(size, sizes)
+    except ZeroDivisionError:
+        return None
+    return result if isinstance(result, int) else None

@@ -1,0 +1,320 @@
+"""What has been learned about symbols, and sizes simplified in its light."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from explorer.dims import algebra
+from explorer.dims.algebra import Dim, Size, as_atom, bounds, from_atom, linear_atoms, symbol, symbols_of
+from explorer.dims.atoms import Atom, Kind, Monomial
+from explorer.dims.conditions import AtMost, Broadcastable, Condition, Equal
+from explorer.dims.intervals import INF
+
+_MAX_RELATIONS_TRIED = 16  # the newest; keeps one comparison cheap however much is known
+_MAX_CASCADE = 24  # two relations can narrow each other's symbols without end
+
+
+class Contradiction(Exception):
+    """A condition cannot hold together with what is known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """A condition in its simplest form, and whatever the teacher gave as its reason."""
+
+    condition: Condition
+    reason: Any
+
+
+class Knowledge:
+    """Equations become substitutions and bounds become narrower symbols; the rest is kept as relations.
+
+    `seniority` gives a symbol's (class, place). An equation replaces the symbol that comes last, and
+    never by one of a later class.
+    """
+
+    def __init__(self, seniority: Callable[[str], tuple[int, int]] = lambda name: (0, 0)) -> None:
+        self.lessons: list[Lesson] = []
+        self._seniority = seniority
+        self._replacements: dict[str, Size] = {}
+        self._strides: dict[str, int] = {}
+        self._rewrites: dict[Atom, Size] = {}
+        self._relations: dict[str, dict[Condition, Lesson]] = {}
+        self._simplified: dict[Dim, Size] = {}
+        self._depth = 0
+
+    def branch(self) -> Knowledge:
+        """A copy, for a place that may never run."""
+        copy = Knowledge(self._seniority)
+        copy._adopt(self)
+        return copy
+
+    def _adopt(self, other: Knowledge) -> None:
+        self.lessons = list(other.lessons)
+        self._replacements = dict(other._replacements)
+        self._strides = dict(other._strides)
+        self._rewrites = dict(other._rewrites)
+        self._relations = dict(other._relations)  # the inner dicts are never changed in place
+        self._simplified = {}
+
+    # Using it
+
+    def simplify(self, size: Size) -> Size:
+        if isinstance(size, int) or not self.lessons:
+            return size
+        simple = self._simplified.get(size)
+        if simple is None:
+            try:
+                simple = self._apply_strides(algebra.map_atoms(size, self._simplify_atom))
+            except ZeroDivisionError:  # no run gets here, so any form is true
+                simple = size
+            self._simplified[size] = simple
+        return simple
+
+    def decide(self, condition: Condition) -> bool | None:
+        condition = condition.map(self.simplify)
+        gap = self.simplify(condition.right - condition.left)
+        if isinstance(condition, Broadcastable):
+            known = any(condition in self._relations.get(name, ()) for name in condition.symbols)
+            verdicts = [self.decide(option) for option in condition.options()]
+            return known or any(verdicts) or (None if None in verdicts else False)
+        verdict = type(condition)(0, gap).decide()
+        if verdict is not None or not self._relations:
+            return verdict
+        if isinstance(condition, AtMost):
+            return self._never_negative(gap) or (False if self._never_negative(-gap - 1) else None)
+        if self._never_negative(gap - 1) or self._never_negative(-gap - 1):
+            return False
+        return (self._never_negative(gap) and self._never_negative(-gap)) or None
+
+    def _never_negative(self, size: Size) -> bool:
+        if bounds(size)[0] >= 0:
+            return True
+        for name in symbols_of(size):
+            for relation in list(self._relations.get(name, ()))[-_MAX_RELATIONS_TRIED:]:
+                slack = relation.right - relation.left
+                slacks = {AtMost: (slack,), Equal: (slack, -slack)}.get(type(relation), ())
+                if any(bounds(size - slack)[0] >= 0 for slack in slacks):
+                    return True
+        return False
+
+    def _simplify_atom(self, atom: Atom) -> Size:
+        if atom.kind is Kind.SYMBOL:
+            replacement = self._replacements.get(atom.name, from_atom(atom))
+            return replacement if atom.name in symbols_of(replacement) else self.simplify(replacement)
+        args = [self.simplify(arg) for arg in atom.args]
+        if not atom.symbols.isdisjoint(self._relations):
+            if atom.kind is Kind.POSITIVE and (verdict := self.decide(AtMost(1, args[0]))) is not None:
+                return int(verdict)
+            args = self._without_losers(atom.kind, args)
+        rebuilt = algebra.rebuild(atom, args)
+        rewrite = self._rewrites.get(as_atom(rebuilt, atom.kind))  # type: ignore[arg-type]
+        return rebuilt if rewrite is None else self.simplify(rewrite)
+
+    def _without_losers(self, kind: Kind, args: list[Size]) -> list[Size]:
+        def beats(one: Size, other: Size) -> bool:
+            gap = other - one if kind is Kind.MIN else one - other
+            return self._never_negative(gap) and (kind is not Kind.BROADCAST or self._never_negative(-gap))
+
+        if kind in (Kind.MIN, Kind.MAX, Kind.BROADCAST):
+            for arg in sorted(args, key=algebra.weight, reverse=True):
+                others = [other for other in args if other != arg]
+                if any(beats(other, arg) for other in others):
+                    args = others
+        return args
+
+    def _apply_strides(self, size: Size) -> Size:
+        """Writes a symbol known to be a multiple of k as k * q, simplifies, and writes q back."""
+        for name in sorted(symbols_of(size) & self._strides.keys()):
+            stride = self._strides[name]
+            quotient = symbol("#", -INF if bounds(self._replacements[name])[0] < 0 else 0)
+            size = _write_back(algebra.substitute(size, {name: stride * quotient}), stride, self._replacements[name])
+        return size
+
+    # Adding to it
+
+    def learn(self, condition: Condition, reason: Any = None) -> None:
+        """Takes `condition` as true, or raises Contradiction and stays as it was."""
+        if self.decide(condition):
+            return
+        trial = self.branch()
+        trial._learn(condition, reason)
+        self._adopt(trial)
+
+    def _learn(self, condition: Condition, reason: Any) -> None:
+        verdict = self.decide(condition)
+        if verdict is False:
+            raise Contradiction
+        if verdict or self._depth > _MAX_CASCADE:
+            return
+        condition = condition.map(self.simplify)
+        self._depth += 1
+        if isinstance(condition, Broadcastable):
+            self._learn_broadcast(condition, reason)
+        elif isinstance(gap := self.simplify(condition.right - condition.left), Dim):
+            (self._learn_zero if isinstance(condition, Equal) else self._learn_slack)(gap, reason)
+        self._depth -= 1
+
+    def _learn_all(self, conditions: Iterable[Condition], reason: Any) -> None:
+        for condition in conditions:
+            self._learn(condition, reason)
+
+    def _learn_broadcast(self, condition: Broadcastable, reason: Any) -> None:
+        equal = Equal(condition.left, condition.right)
+        options = [option for option in condition.options() if self.decide(option) is not False]
+        # `n` and `min(n, 512)` are 1 together or not at all, so they can only be equal.
+        options = [option for option in options if option == equal or not self.implies(option, equal)]
+        if len(options) > 1:
+            self._relate(condition, reason)
+        else:
+            self._learn(options[0] if options else equal, reason)
+
+    def implies(self, premise: Condition, conclusion: Condition) -> bool:
+        if premise.symbols.isdisjoint(conclusion.symbols):
+            return self.decide(premise) is False or self.decide(conclusion) is True
+        supposing = self.branch()
+        supposing._depth = self._depth
+        try:
+            supposing._learn(premise, None)
+        except Contradiction:
+            return True
+        return supposing.decide(conclusion) is True
+
+    def _learn_zero(self, gap: Dim, reason: Any) -> None:
+        factor = algebra.common_factor(gap)
+        for monomial, times in algebra.terms_of(factor).items():
+            nonzero = algebra.from_terms({tuple(a for a in monomial if a.interval[0] > 0): times})
+            if nonzero != 1:
+                return self._learn(Equal(algebra.exact_quotient(gap, nonzero) or 0, 0), reason)
+        if self._solve_for_symbol(gap, reason) or self._learn_stride(gap, reason):
+            return None
+        low, high = bounds(gap)
+        if 0 in (low, high):
+            return self._learn(AtMost(gap, 0) if low == 0 else AtMost(0, gap), reason)
+        splits = list(linear_atoms(gap, Kind.FLOOR_DIV, Kind.MIN, Kind.MAX, Kind.BROADCAST))
+        for atom, times, rest in splits:
+            if isinstance(rest, int) and atom.kind is not Kind.BROADCAST:
+                return self._learn_all([AtMost(gap, 0), AtMost(0, gap)], reason)
+            if abs(times) == 1 and atom.kind is Kind.BROADCAST and self.decide(Equal(-times * rest, 1)):
+                return self._learn_all([Equal(arg, 1) for arg in atom.args], reason)
+        self._relate(Equal(gap, 0), reason)
+        for atom, times, rest in splits:
+            if abs(times) == 1 and atom.weight > algebra.weight(rest) and self._may_replace(atom, rest):
+                self._rewrites[atom] = -times * rest
+                break
+        return None
+
+    def _may_replace(self, atom: Atom, rest: Size) -> bool:
+        own, _ = max(map(self._seniority, atom.symbols))
+        return all(self._seniority(name)[0] <= own for name in symbols_of(rest))
+
+    def _solve_for_symbol(self, gap: Dim, reason: Any) -> bool:
+        solutions = [
+            (atom, -times * rest)
+            for atom, times, rest in linear_atoms(gap, Kind.SYMBOL)
+            if abs(times) == 1 and atom.name not in symbols_of(rest) and self._may_replace(atom, rest)
+        ]
+        if not solutions:
+            return False
+        # `total = past + seq` reads better than `past = total - seq`.
+        atom, value = max(solutions, key=lambda pair: (bounds(pair[1])[0] >= 0, self._seniority(pair[0].name)))
+        stride = self._strides.pop(atom.name, 1)
+        self._replace(atom.name, value, Lesson(Equal(from_atom(atom), value), reason))
+        low, high = atom.interval
+        kept = [AtMost(int(low), value)] if low > -INF else []
+        kept += [AtMost(value, int(high))] if high < INF else []
+        self._learn_all([*kept, Equal(value % stride, 0)], reason)
+        return True
+
+    def _learn_stride(self, gap: Dim, reason: Any) -> bool:
+        for quotient, _, _ in linear_atoms(gap, Kind.FLOOR_DIV):
+            dividend, stride = quotient.args
+            if not isinstance(stride, int):
+                continue
+            for atom, _, _ in linear_atoms(dividend, Kind.SYMBOL):
+                whole = from_atom(atom)
+                if gap in (whole % stride, -(whole % stride), -whole % stride, -(-whole % stride)):
+                    self._strides[atom.name] = math.lcm(stride, self._strides.get(atom.name, 1))
+                    self._replace(atom.name, whole, Lesson(Equal(whole % stride, 0), reason))
+                    return True
+        return False
+
+    def _learn_slack(self, slack: Dim, reason: Any) -> None:
+        """Learns `slack >= 0`."""
+        constant = slack.terms.get((), 0)
+        scale = math.gcd(*(times for monomial, times in slack.terms.items() if monomial))
+        if scale > 1:
+            return self._learn(AtMost(0, slack // scale), reason)
+        if len(parts := algebra.choices(slack, Kind.MIN)) > 1:
+            return self._learn_all([AtMost(0, part) for part in parts], reason)
+        if len(parts := algebra.choices(slack, Kind.MAX)) > 1:
+            possible = [part for part in parts if self.decide(AtMost(0, part)) is not False]
+            if len(possible) < 2:
+                return self._learn(AtMost(0, possible[0] if possible else -1), reason)
+        varying = [(monomial, times) for monomial, times in slack.terms.items() if monomial]
+        if len(varying) == 1 and self._bound_product(*varying[0], constant, reason):
+            return None
+        return self._relate(AtMost(0, slack), reason)
+
+    def _bound_product(self, factors: Monomial, sign: int, constant: int, reason: Any) -> bool:
+        """Learns `sign * product(factors) + constant >= 0` as conditions on the factors, if it can."""
+        if len(factors) > 1:
+            nonzero = sign > 0 and constant == -1 and all(atom.interval[0] >= 0 for atom in factors)
+            if nonzero:
+                self._learn_all([AtMost(1, from_atom(atom)) for atom in factors], reason)
+            return nonzero
+        atom = factors[0]
+        if atom.kind is Kind.SYMBOL:
+            low, high = (-constant, atom.interval[1]) if sign > 0 else (atom.interval[0], constant)
+            whole = from_atom(atom)
+            if low == high:
+                return self._solve_for_symbol(Dim({(atom,): 1, **algebra.terms_of(-int(low))}), reason)
+            self._replace(atom.name, symbol(atom.name, low, high), Lesson(AtMost(0, sign * whole + constant), reason))
+        elif atom.kind is Kind.POSITIVE:
+            self._learn(AtMost(1, atom.args[0]) if sign > 0 else AtMost(atom.args[0], 0), reason)
+        elif atom.kind is Kind.FLOOR_DIV and isinstance(divisor := atom.args[1], int):
+            limit = -constant * divisor if sign > 0 else (constant + 1) * divisor - 1
+            self._learn(AtMost(limit, atom.args[0]) if sign > 0 else AtMost(atom.args[0], limit), reason)
+        elif atom.kind is Kind.BROADCAST and sign > 0 and constant == -1:
+            self._learn_all([AtMost(1, arg) for arg in atom.args], reason)
+        else:
+            return False
+        return True
+
+    def _relate(self, condition: Condition, reason: Any) -> None:
+        lesson = Lesson(condition, reason)
+        for name in condition.symbols:
+            self._relations[name] = {**self._relations.get(name, {}), condition: lesson}
+        self.lessons.append(lesson)
+        self._simplified = {}
+
+    def _replace(self, name: str, value: Size, lesson: Lesson) -> None:
+        """Replaces a symbol, and learns again the relations that speak of it, in their new form."""
+        self._replacements[name] = value
+        self.lessons.append(lesson)
+        self._rewrites = {atom: to for atom, to in self._rewrites.items() if name not in atom.symbols | symbols_of(to)}
+        stale = self._relations.pop(name, {})
+        for other in {other for relation in stale for other in relation.symbols} & self._relations.keys():
+            self._relations[other] = {c: kept for c, kept in self._relations[other].items() if c not in stale}
+        self._simplified = {}
+        for relation, old in stale.items():
+            self._learn(relation, old.reason)
+
+
+def _write_back(size: Size, stride: int, whole: Size) -> Size:
+    """Replaces the symbol `#` by `whole // stride`, so that `stride * #` becomes `whole`."""
+    total: Size = 0
+    for monomial, times in algebra.terms_of(size).items():
+        term: Size = 1
+        for atom in monomial:
+            if atom.name == "#":
+                shared = math.gcd(times, stride)
+                times //= shared
+                term *= whole // (stride // shared)
+            else:
+                term *= algebra.rebuild(atom, (_write_back(arg, stride, whole) for arg in atom.args))
+        total += times * term
+    return total

@@ -1,0 +1,146 @@
+"""Sizes and conditions from text. The text is parsed, never evaluated."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import keyword
+import operator
+import re
+from collections.abc import Callable, Iterable
+
+from explorer.dims.algebra import Size, broadcast, ceil_div, is_equal, maximum, minimum, symbol, weight
+from explorer.dims.conditions import AtMost, Condition, Equal
+from explorer.errors import InputError
+
+MAX_TEXT_LENGTH = 1000
+MAX_WEIGHT = 400
+"""The longest expression kept, in atoms. A longer size is given a name instead."""
+
+Lookup = Callable[[str], Size]
+
+_OPERATORS = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+}
+_FUNCTIONS = {"min": minimum, "max": maximum, "broadcast": broadcast, "Min": minimum, "Max": maximum}
+_ROUNDED_DIVISIONS = {"floor": operator.floordiv, "ceil": ceil_div, "ceiling": ceil_div}
+_COMPARISONS: dict[type, Callable[[Size, Size], Condition]] = {
+    ast.Eq: Equal,
+    ast.NotEq: lambda a, b: Equal(is_equal(a, b), 0),
+    ast.LtE: AtMost,
+    ast.Lt: lambda a, b: AtMost(a + 1, b),
+    ast.GtE: lambda a, b: AtMost(b, a),
+    ast.Gt: lambda a, b: AtMost(b + 1, a),
+}
+_RESERVED = frozenset({"min", "max", "broadcast", *keyword.kwlist})
+
+
+def parse_size(text: str, lookup: Lookup = symbol) -> Size:
+    return _size(_parse(text), lookup, text)
+
+
+def parse_conditions(text: str, lookup: Lookup = symbol) -> list[Condition]:
+    """The comparisons in text such as `1 <= batch <= 8 and H % 32 == 0`."""
+    tree = _parse(text)
+    clauses = tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) else [tree]
+    conditions = []
+    for clause in clauses:
+        if not isinstance(clause, ast.Compare) or any(type(op) not in _COMPARISONS for op in clause.ops):
+            raise InputError(f"{text!r} is not a comparison. Write one like 'seq <= 512' or 'H % 32 == 0'.")
+        sides = [_size(side, lookup, text) for side in (clause.left, *clause.comparators)]
+        for op, (left, right) in zip(clause.ops, itertools.pairwise(sides), strict=True):
+            conditions.append(_COMPARISONS[type(op)](left, right))
+    return conditions
+
+
+def _parse(text: str) -> ast.expr:
+    if len(text) > MAX_TEXT_LENGTH:
+        raise InputError(f"{text[:40]!r}… is over {MAX_TEXT_LENGTH} characters long. Shorten it.")
+    try:
+        return ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise _unreadable(text) from None
+
+
+def _unreadable(text: str) -> InputError:
+    return InputError(f"Cannot read {text!r}. Use whole numbers, names, + - * // %, min, max and broadcast.")
+
+
+def _size(tree: ast.expr, lookup: Lookup, text: str) -> Size:
+    def read(node: ast.expr) -> Size:
+        match node:
+            case ast.Constant(value=int(number)):
+                return int(number)
+            case ast.Name(id=name):
+                return lookup(name)
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return -read(operand)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+                size = _OPERATORS[type(op)](read(left), read(right))
+                if weight(size) > MAX_WEIGHT:
+                    raise InputError(f"{text!r} multiplies out to too many terms. Simplify it.")
+                return size
+            case ast.Call(func=ast.Name(id=name), args=[_, _, *_], keywords=[]) if name in _FUNCTIONS:
+                return _FUNCTIONS[name](*map(read, node.args))
+            case ast.Call(func=ast.Name(id=name), args=[ast.BinOp(op=ast.Div()) as ratio], keywords=[]) if (
+                name in _ROUNDED_DIVISIONS
+            ):
+                return _ROUNDED_DIVISIONS[name](read(ratio.left), read(ratio.right))
+        raise _unreadable(text)
+
+    try:
+        return read(tree)
+    except ZeroDivisionError:
+        raise InputError(f"{text!r} divides by zero.") from None
+    except RecursionError:
+        raise _unreadable(text) from None
+
+
+def identifier(text: str, taken: Callable[[str], bool] = lambda name: False) -> str:
+    """A readable Python identifier made from `text`, with a suffix if it is taken."""
+    stem = text
+    if not (stem.isidentifier() and stem.isascii()):
+        stem = re.sub(r"[^0-9A-Za-z]+", "_", text).strip("_") or "size"
+    if stem[0].isdigit():
+        stem = f"n{stem}"
+    if stem in _RESERVED:
+        stem += "_"
+    candidates = itertools.chain([stem], (f"{stem}_{count}" for count in itertools.count(2)))
+    return next(name for name in candidates if not taken(name))
+
+
+class SymbolTable:
+    """Turns the dim names of one file into sizes."""
+
+    def __init__(self, dim_names: Iterable[str]) -> None:
+        plain = {name for name in dim_names if identifier(name) == name}
+        self._sizes: dict[str, Size | None] = {name: symbol(name) for name in plain}
+        self._plain = plain
+        self._taken = set(plain)
+
+    def size(self, dim_name: str) -> Size | None:
+        """None where the name only says that the size is unknown."""
+        if dim_name not in self._sizes:
+            self._sizes[dim_name] = self._read(dim_name)
+        return self._sizes[dim_name]
+
+    def _read(self, dim_name: str) -> Size | None:
+        if dim_name.strip() in ("", "?", "None", "-1"):
+            return None
+        try:
+            size = parse_size(dim_name, self._known)
+        except InputError:
+            name = identifier(dim_name, self._taken.__contains__)
+            self._taken.add(name)
+            return symbol(name)
+        return None if isinstance(size, int) and size < 0 else size
+
+    def _known(self, name: str) -> Size:
+        # `batch-size` is a name, not a subtraction: arithmetic counts only over the file's other dims.
+        if name not in self._plain:
+            raise InputError(name)
+        return symbol(name)

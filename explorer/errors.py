@@ -1,0 +1,43 @@
+"""The errors that bad input can cause. Each names the cause and what to do."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+class ExplorerError(Exception):
+    """Base of every error that bad input can cause."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython prints this in place of our stack, which says nothing about the user's model.
+        return [f"{type(self).__name__}: {self}"]
+
+
+class ModelError(ExplorerError):
+    """The model's file is missing, damaged or not a model."""
+
+
+class InputError(ExplorerError):
+    """An input, a fact or an option does not fit the model."""
+
+
+class UnknownNameError(ExplorerError, KeyError):
+    """A name stands for no node or value, or for several."""
+
+    __str__ = ExplorerError.__str__  # KeyError would wrap the message in quotes
+
+
+class NodeError(ExplorerError):
+    """A node could not run."""
+
+    def __init__(self, message: str, node: str = "", iterations: tuple[int, ...] = ()) -> None:
+        super().__init__(message)
+        self.node = node
+        self.iterations = iterations
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence offering the known names nearest to `name`, with a leading space; or nothing."""
+    nearest = difflib.get_close_matches(name, list(known), n=3, cutoff=0.5)
+    return f" Did you mean {' or '.join(map(repr, nearest))}?" if nearest else ""
