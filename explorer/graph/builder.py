@@ -1,0 +1,206 @@
+"""From a reader's draft, in the file's names and order, to a sorted Network with unique names."""
+
+from __future__ import annotations
+
+import heapq
+from collections import ChainMap, Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any
+
+from explorer.graph.control import Call, Control
+from explorer.graph.network import Graph, Network, Node, Origin, Value, Weight
+from explorer.graph.operation import Operation
+from explorer.graph.signature import Signature
+from explorer.graph.types import UNKNOWN, ValueType
+
+
+@dataclass(eq=False)
+class NodeDraft:
+    name: str
+    op_type: str
+    inputs: list[str]
+    outputs: list[str]
+    op: Operation | Control
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    domain: str = ""
+    signature: Signature = field(default_factory=Signature)
+    bodies: list[GraphDraft] = field(default_factory=list)
+    scope: tuple[str, ...] = ()
+
+    def reads(self) -> list[str]:
+        free = [] if isinstance(self.op, Call) else [name for body in self.bodies for name in body.free()]
+        return [name for name in (*self.inputs, *free) if name]
+
+
+@dataclass(eq=False)
+class GraphDraft:
+    """A body may read the names of the graphs around it, unless it is a function's."""
+
+    role: str
+    inputs: list[str]
+    outputs: list[str]
+    nodes: list[NodeDraft]
+    weights: dict[str, Weight] = field(default_factory=dict)
+    declared: dict[str, ValueType] = field(default_factory=dict)
+
+    def defined(self) -> list[str]:
+        made = (name for node in self.nodes for name in node.outputs if name)
+        return list(dict.fromkeys([*self.inputs, *self.weights, *made]))
+
+    def free(self) -> list[str]:
+        defined = set(self.defined())
+        read = [*(name for node in self.nodes for name in node.reads()), *self.outputs]
+        return [name for name in dict.fromkeys(read) if name not in defined]
+
+    def walk(self) -> Iterator[GraphDraft]:
+        yield self
+        for node in self.nodes:
+            for body in node.bodies:
+                yield from body.walk()
+
+
+def build(draft: GraphDraft, *, name: str, format: str, about: Mapping[str, str], source: Any = None) -> Network:
+    builder = _Builder(draft)
+    graph = builder.graph(draft, ChainMap(), None, "")
+    return Network(
+        graph, builder.values.values(), builder.defects, name=name, format=format, about=about, source=source
+    )
+
+
+class _Names:
+    """Hands out unique names: the file's if it is unique, else prefixed with the enclosing nodes."""
+
+    def __init__(self, counts: Counter[str]) -> None:
+        self._counts = counts
+        self._taken: set[str] = set()
+
+    def claim(self, label: str, prefix: str, role: str) -> str:
+        name = label if self._counts[label] <= 1 else prefix + label
+        if name in self._taken:
+            name = f"{prefix}{role}>{label}" if prefix else label
+        stem, count = name, 1
+        while name in self._taken:
+            count += 1
+            name = f"{stem}#{count}"
+        self._taken.add(name)
+        return name
+
+
+class _Builder:
+    def __init__(self, main: GraphDraft) -> None:
+        graphs = list(main.walk())
+        self.values: dict[str, Value] = {}
+        self.defects: dict[str, str] = {}
+        self._labels = {node: label for graph in graphs for node, label in _labels(graph)}
+        self._node_names = _Names(Counter(self._labels.values()))
+        self._value_names = _Names(Counter(name for graph in graphs for name in graph.defined()))
+        self._node_count = 0
+
+    def graph(self, draft: GraphDraft, outer: ChainMap[str, str], owner: str | None, prefix: str) -> Graph:
+        visible = outer.new_child()
+        own: list[str] = []
+
+        def define(file_name: str, origin: Origin, producer: str | None = None) -> str:
+            name = self._value_names.claim(file_name, prefix, draft.role)
+            weight = draft.weights.get(file_name) if producer is None else None
+            declared = draft.declared.get(file_name, UNKNOWN)
+            self.values[name] = Value(name, file_name, len(self.values), origin, owner, producer, declared, weight)
+            visible.maps[0].setdefault(file_name, name)
+            own.append(name)
+            return name
+
+        def resolve(file_name: str) -> str:
+            return file_name and (visible.get(file_name) or define(file_name, Origin.MISSING))
+
+        inputs = tuple(define(name, Origin.INPUT) for name in draft.inputs)
+        for name in draft.weights:
+            if name not in visible.maps[0]:
+                define(name, Origin.WEIGHT)
+        order, cyclic = _sorted(draft)
+        names = {node: self._node_names.claim(self._labels[node], prefix, draft.role) for node in order}
+        outputs = {}
+        for node in order:
+            if again := [name for name in node.outputs if name in visible.maps[0]]:
+                self.defects[names[node]] = f"'{again[0]}' is defined twice, so its readers are ambiguous"
+            outputs[node] = tuple(name and define(name, Origin.NODE, names[node]) for name in node.outputs)
+        for node in cyclic:
+            self.defects[names[node]] = "it is on or after a cycle, so its inputs can never be ready"
+        nodes = tuple(
+            self._node(node, names[node], tuple(map(resolve, node.inputs)), outputs[node], visible, owner, prefix)
+            for node in order
+        )
+        results = tuple(map(resolve, draft.outputs))
+        return Graph(draft.role, inputs, results, nodes, tuple(own))
+
+    def _node(
+        self,
+        draft: NodeDraft,
+        name: str,
+        inputs: tuple[str, ...],
+        outputs: tuple[str, ...],
+        visible: ChainMap[str, str],
+        owner: str | None,
+        prefix: str,
+    ) -> Node:
+        index = self._node_count
+        self._node_count += 1
+        seen = ChainMap[str, str]() if isinstance(draft.op, Call) else visible
+        bodies = tuple(self.graph(body, seen, name, f"{prefix}{self._labels[draft]}>") for body in draft.bodies)
+        captures: dict[str, None] = {}
+        for body in bodies:
+            inside = set(body.values)
+            read = [*(value for node in body.nodes for value in node.reads), *filter(None, body.outputs)]
+            captures.update(dict.fromkeys(value for value in read if value not in inside))
+        for value in filter(None, (*inputs, *(result for body in bodies for result in body.outputs))):
+            if self.values[value].origin is Origin.MISSING:
+                self.defects[name] = f"it reads '{value}', which no node, input or weight defines"
+        return Node(
+            name=name,
+            op_type=draft.op_type,
+            inputs=inputs,
+            outputs=outputs,
+            attributes=MappingProxyType(dict(draft.attributes)),
+            domain=draft.domain,
+            file_name=draft.name,
+            index=index,
+            op=draft.op,
+            signature=draft.signature,
+            owner=owner,
+            bodies=bodies,
+            captures=tuple(captures),
+            scope=draft.scope,
+        )
+
+
+def _labels(graph: GraphDraft) -> Iterator[tuple[NodeDraft, str]]:
+    counts = Counter(node.name for node in graph.nodes)
+    for index, node in enumerate(graph.nodes):
+        yield node, node.name if node.name and counts[node.name] == 1 else f"{node.op_type}#{index}"
+
+
+def _sorted(graph: GraphDraft) -> tuple[list[NodeDraft], list[NodeDraft]]:
+    """All nodes, in the file's order as far as their inputs allow; and those that a cycle holds up."""
+    given = {*graph.inputs, *graph.weights}
+    producers: dict[str, int] = {}
+    for index, node in enumerate(graph.nodes):
+        for name in node.outputs:
+            if name not in given:
+                producers.setdefault(name, index)
+    waits_for = [{producers[name] for name in node.reads() if name in producers} for node in graph.nodes]
+    readers: list[list[int]] = [[] for _ in graph.nodes]
+    for index, sources in enumerate(waits_for):
+        for source in sources:
+            readers[source].append(index)
+    ready = [index for index, sources in enumerate(waits_for) if not sources]
+    order = []
+    while ready:
+        index = heapq.heappop(ready)
+        order.append(graph.nodes[index])
+        for reader in readers[index]:
+            waits_for[reader].discard(index)
+            if not waits_for[reader]:
+                heapq.heappush(ready, reader)
+    cyclic = [node for node, sources in zip(graph.nodes, waits_for, strict=True) if sources]
+    return order + cyclic, cyclic

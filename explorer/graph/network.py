@@ -1,0 +1,200 @@
+"""Nodes, values and graphs. They never change once built; facts, data and layout are side tables."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from explorer.errors import UnknownNameError, suggestion
+from explorer.graph.control import Control
+from explorer.graph.dtypes import DType
+from explorer.graph.operation import Array, Operation
+from explorer.graph.signature import Signature
+from explorer.graph.types import UNKNOWN, ValueType
+
+
+@dataclass(frozen=True, eq=False)
+class Weight:
+    """A tensor stored in the file, read when it is first needed."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+    read: Callable[[], Array] = field(repr=False)
+
+    @classmethod
+    def of(cls, array: Array) -> Weight:
+        return cls(array.dtype, array.shape, array.view)
+
+    @functools.cached_property
+    def array(self) -> Array:
+        array = self.read()
+        array.flags.writeable = False
+        return array
+
+    def __repr__(self) -> str:
+        return str(ValueType(self.dtype, self.shape))
+
+
+class Origin(enum.StrEnum):
+    INPUT = "input"  # of the model or of a body
+    WEIGHT = "weight"
+    NODE = "node"
+    MISSING = "missing"  # something reads it, but nothing defines it
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Value:
+    name: str
+    file_name: str
+    index: int
+    """Its place among all values of the model."""
+    origin: Origin
+    owner: str | None
+    """The node in whose body it is defined; None at the top level."""
+    producer: str | None = None
+    declared: ValueType = UNKNOWN
+    weight: Weight | None = None
+    """The stored tensor: a weight, or the default of an input that may be left out."""
+
+
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class Node:
+    """One node of the file. `inputs` and `outputs` are value names, with "" for one that is left out."""
+
+    name: str
+    op_type: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: Mapping[str, Any]
+    domain: str
+    file_name: str
+    index: int
+    """Its place in `Network.nodes`."""
+    op: Operation | Control
+    signature: Signature
+    owner: str | None
+    """The node in whose body it stands; None at the top level."""
+    bodies: tuple[Graph, ...]
+    captures: tuple[str, ...]
+    """Values from outside that its bodies read."""
+    scope: tuple[str, ...]
+    """The modules that the exporter says it came from, outermost first."""
+
+    @property
+    def reads(self) -> list[str]:
+        return [name for name in (*self.inputs, *self.captures) if name]
+
+    @property
+    def title(self) -> str:
+        """How messages speak of it."""
+        return self.name if self.name.startswith(f"{self.op_type}#") else f"{self.op_type} '{self.name}'"
+
+    def __repr__(self) -> str:
+        return f"<{self.title}: {', '.join(self.inputs)} -> {', '.join(self.outputs)}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    role: str
+    """"main", or what it is to its node: "body", "then", "else" or a function's name."""
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    nodes: tuple[Node, ...]
+    """Each after those it reads from, unless there is a cycle."""
+    values: tuple[str, ...]
+    """All that it defines."""
+
+    def walk(self) -> Iterator[Node]:
+        """Every node, each followed by those in its bodies."""
+        for node in self.nodes:
+            yield node
+            for body in node.bodies:
+                yield from body.walk()
+
+    def __repr__(self) -> str:
+        return f"<graph {self.role!r} of {len(self.nodes)} nodes>"
+
+
+_Named = TypeVar("_Named", Node, Value)
+
+
+class Network:
+    """A whole model: its main graph, and every node and value by its unique name."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        values: Iterable[Value],
+        defects: Mapping[str, str],
+        *,
+        name: str,
+        format: str,
+        about: Mapping[str, str],
+        source: Any,
+    ) -> None:
+        self.graph = graph
+        self.nodes = tuple(graph.walk())
+        self.values = {value.name: value for value in values}
+        self.defects = defects
+        """For each node that cannot run because the graph is malformed, why not."""
+        self.name = name
+        self.format = format
+        self.about = about
+        """Facts about the file for its summary, such as opsets and producer."""
+        self.source = source
+        """The format's own form of the model, for writing it back."""
+        self._nodes = {node.name: node for node in self.nodes}
+
+    @property
+    def required_inputs(self) -> list[str]:
+        return [name for name in self.graph.inputs if self.values[name].weight is None]
+
+    def node(self, node: str | Node) -> Node:
+        return _find(node.name if isinstance(node, Node) else node, self._nodes, "node", self.values)
+
+    def value(self, name: str) -> Value:
+        return _find(name, self.values, "value", self._nodes)
+
+    def producer(self, name: str) -> Node | None:
+        producer = self.values[name].producer
+        return None if producer is None else self._nodes[producer]
+
+    def enclosing(self, item: Node | Value) -> list[Node]:
+        """The nodes whose bodies hold `item`, outermost first."""
+        if item.owner is None:
+            return []
+        owner = self._nodes[item.owner]
+        return [*self.enclosing(owner), owner]
+
+    @functools.cached_property
+    def consumers(self) -> Mapping[str, list[Node]]:
+        """For each value, the nodes that have it as an input."""
+        consumers: dict[str, list[Node]] = {name: [] for name in self.values}
+        for node in self.nodes:
+            for name in filter(None, dict.fromkeys(node.inputs)):
+                consumers[name].append(node)
+        return consumers
+
+
+def _find(name: str, known: Mapping[str, _Named], noun: str, others: Mapping[str, Any]) -> _Named:
+    if not isinstance(name, str):
+        raise UnknownNameError(f"A {noun} is named by a string, not by {name!r}.")
+    if name in known:
+        return known[name]
+    matches = [item for item in known.values() if name and (item.file_name == name or item.name.endswith(f">{name}"))]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        shown = ", ".join(repr(item.name) for item in matches[:12]) + (", …" if len(matches) > 12 else "")
+        raise UnknownNameError(f"{len(matches)} {noun}s are called {name!r}. Use one of: {shown}.")
+    other = others.get(name)
+    if isinstance(other, Node):
+        hint = f" That is a node; its outputs are {', '.join(map(repr, other.outputs))}."
+    elif isinstance(other, Value) and other.producer:
+        hint = f" That is a value; the node that makes it is {other.producer!r}."
+    else:
+        hint = suggestion(name, known)
+    raise UnknownNameError(f"There is no {noun} {name!r}.{hint}")

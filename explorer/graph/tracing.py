@@ -1,0 +1,49 @@
+"""Which elements of its operands an element of an op's result comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.graph.operation import Operation
+
+
+def element_origins(
+    op: Operation, operands: Sequence[Any], output: int, shape: tuple[int, ...], index: int
+) -> list[tuple[int, int | None]]:
+    """(operand, flat index) for each source of the result's element at flat `index`.
+
+    The index is None where any element of that operand may count.
+    """
+    present = [at for at, operand in enumerate(operands) if operand is not None]
+    if copied := copied_from(op, operands, output, index):
+        return [copied]
+    if op.elementwise and all(isinstance(operands[at], np.ndarray) for at in present):
+        position = np.unravel_index(index, shape)
+        return [(at, _broadcast_index(position, operands[at].shape)) for at in present]
+    return [(at, None) for at in present]
+
+
+def copied_from(op: Operation, operands: Sequence[Any], output: int, index: int) -> tuple[int, int] | None:
+    """If the op only moves elements, the one that lands at `index`: found by moving numbered tags."""
+    tagged, starts, count = list(operands), {}, 1  # 0 is what an op pads with
+    for at in op.moved(len(operands)):
+        if operands[at] is None:
+            continue
+        if not isinstance(operands[at], np.ndarray):
+            return None
+        starts[at] = count
+        tagged[at] = np.arange(count, count + operands[at].size).reshape(operands[at].shape)
+        count += operands[at].size
+    if not starts:
+        return None
+    results = op.kernel()(*tagged)
+    tag = int(np.asarray(results[output] if type(results) is tuple else results).flat[index])
+    return next(((at, tag - start) for at, start in reversed(starts.items()) if tag >= start), None)
+
+
+def _broadcast_index(position: Sequence[Any], shape: tuple[int, ...]) -> int:
+    own = [0 if size == 1 else at for at, size in zip(position[len(position) - len(shape) :], shape, strict=True)]
+    return int(np.ravel_multi_index(own, shape)) if shape else 0
