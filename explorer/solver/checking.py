@@ -1,0 +1,124 @@
+"""Holds the values of a run against their facts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Condition, Dim, Size, bounds, substitute
+from explorer.dims.algebra import linear_atoms
+from explorer.dims.atoms import Kind
+from explorer.graph import Container, Shape, describe, type_of
+from explorer.solver.facts import Fact, is_symbolic
+from explorer.solver.solution import Solution
+from explorer.solver.symbols import Role
+
+
+def claims(fact: Fact, data: Any) -> Iterator[tuple[Size, int]]:
+    """Each size in the fact, with the number that stands in its place in `data`."""
+    if isinstance(data, list):
+        if fact.length is not None:
+            yield fact.length, len(data)
+        for place, item in enumerate(data):
+            own = fact.element_shapes[place] if place < len(fact.element_shapes or ()) else None  # type: ignore[index]
+            yield from _shape_claims(own or fact.shape, item)
+    elif isinstance(data, np.ndarray):
+        yield from _shape_claims(fact.shape, data)
+        if fact.value is not None and is_symbolic(fact.value) and fact.value.shape == data.shape:
+            for size, number in zip(fact.value.flat, data.flat, strict=True):
+                yield (size if isinstance(size, Dim) else int(size)), int(number)
+
+
+def _shape_claims(shape: Shape | None, data: Any) -> list[tuple[Size, int]]:
+    pairs = zip(shape or (), getattr(data, "shape", ()), strict=False)
+    return [(size, actual) for size, actual in pairs if size is not None]
+
+
+def solve_for(size: Size, actual: int) -> tuple[str, int] | None:
+    """The symbol's value, if `size` is linear in just one."""
+    for atom, times, rest in linear_atoms(size, Kind.SYMBOL):
+        if isinstance(rest, int) and (actual - rest) % times == 0:
+            return atom.name, (actual - rest) // times
+    return None
+
+
+def bind_sizes(facts: Mapping[str, Fact], data: Mapping[str, Any]) -> dict[str, int]:
+    """The number that each symbol stands for; where the data disagree, the first."""
+    pairs = [pair for name, fact in facts.items() if name in data for pair in claims(fact, data[name])]
+    sizes: dict[str, int] = {}
+    for size, actual in sorted(pairs, key=lambda pair: getattr(pair[0], "weight", 0)):
+        if found := solve_for(substitute(size, sizes), actual):
+            sizes[found[0]] = found[1]
+    return sizes
+
+
+class FactChecker:
+    """Symbols that depend on the data are bound as they are first seen, and anew in each iteration."""
+
+    def __init__(self, solution: Solution, inputs: Mapping[str, Any]) -> None:
+        self._solution = solution
+        self._bound: dict[str, tuple[Sequence[int], int]] = {
+            name: ((), size) for name, size in bind_sizes(solution.inputs, inputs).items()
+        }
+
+    def contradiction(
+        self, name: str, data: Any, iterations: Sequence[int] = (), fact: Fact | None = None
+    ) -> str | None:
+        """In words, how `data` differs from its fact; None if it does not."""
+        fact = fact or self._solution.fact(name)
+        if _form_fits(fact, data) and all(self._holds(size, actual, iterations) for size, actual in claims(fact, data)):
+            return None
+        sizes = self.sizes(fact.symbols, iterations)
+        where = f" with {', '.join(f'{symbol} = {size}' for symbol, size in sorted(sizes.items()))}" if sizes else ""
+        shown = f" = {data.tolist()}" if fact.value is not None and np.size(data) <= 16 else ""
+        return f"'{name}' is {describe(data)}{shown}, but was inferred to be {fact!r}{where}"
+
+    def refutes(self, condition: Condition) -> bool:
+        sizes = self.sizes(condition.symbols, ())
+        try:
+            return condition.map(lambda size: substitute(size, sizes)).decide() is False
+        except ZeroDivisionError:
+            return True
+
+    def sizes(self, symbols: frozenset[str], iterations: Sequence[int]) -> dict[str, int]:
+        """What those of the symbols that are known by now stand for in these iterations."""
+        sizes = {}
+        for name in symbols:
+            birth = self._solution.symbols.births[name]
+            if birth.role is Role.ITERATION:
+                if birth.loop_depth <= len(iterations):
+                    sizes[name] = iterations[birth.loop_depth - 1]
+            elif name in self._bound and self._bound[name][0] == iterations[: birth.loop_depth]:
+                sizes[name] = self._bound[name][1]
+        return sizes
+
+    def _holds(self, size: Size, actual: int, iterations: Sequence[int]) -> bool:
+        if isinstance(size, Dim):
+            try:
+                size = substitute(size, self.sizes(size.symbols, iterations))
+            except ZeroDivisionError:
+                return False
+        low, high = bounds(size)
+        if found := solve_for(size, actual):
+            self._bound[found[0]] = iterations[: self._solution.symbols.births[found[0]].loop_depth], found[1]
+        return low <= actual <= high
+
+
+def _form_fits(fact: Fact, data: Any) -> bool:
+    if data is None:
+        return fact.optional or fact.container is None
+    if fact.container not in (None, type_of(data).container):
+        return False
+    if fact.container is Container.MAP:
+        return True
+    for tensor in data if isinstance(data, list) else [data]:
+        if isinstance(tensor, np.ndarray):
+            if fact.dtype is not None and tensor.dtype != fact.dtype:
+                return False
+            if fact.shape is not None and tensor.ndim != len(fact.shape):
+                return False
+    if fact.value is None or is_symbolic(fact.value):
+        return True
+    return fact.value.shape == data.shape and bool(np.all((fact.value == data) | (data != data)))

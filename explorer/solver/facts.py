@@ -1,0 +1,146 @@
+"""What is known of one value."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Dim, Ratio, Size, parse_size, symbol, symbols_of
+from explorer.errors import InputError
+from explorer.graph import Array, Container, Shape, ValueType
+from explorer.graph.dtypes import DType, parse_dtype
+
+
+@dataclass(frozen=True, eq=False)
+class Fact(ValueType):
+    """True of every run that reaches the value and succeeds. What is not known is None.
+
+    For a sequence, `dtype` and `shape` hold for every element.
+    """
+
+    value: Array | None = None
+    """A small tensor's contents: an array of its dtype, or an object array if it holds a Dim."""
+    length: Size | None = None
+    """The number of elements of a sequence."""
+    declared: bool = False
+    """Rests on a shape or dtype that the file declares, and so is only the file's word."""
+    element_shapes: tuple[Shape | None, ...] | None = field(default=None, repr=False)
+    """For a sequence whose elements are known one by one, the shape of each."""
+
+    @classmethod
+    def of(cls, known: ValueType) -> Fact:
+        return known if isinstance(known, Fact) else cls(known.dtype, known.shape, known.container, known.optional)
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        """Those in its shape and length."""
+        return symbols_of(*(self.shape or ()), self.length)
+
+    def map(self, change: Callable[[Size], Size | None]) -> Fact:
+        """The fact with each size changed."""
+
+        def shape(sizes: Shape | None) -> Shape | None:
+            return None if sizes is None else tuple(None if size is None else change(size) for size in sizes)
+
+        return dataclasses.replace(
+            self,
+            shape=shape(self.shape),
+            value=None if self.value is None else map_value(self.value, self.dtype, change),
+            length=None if self.length is None else change(self.length),
+            element_shapes=self.element_shapes and tuple(map(shape, self.element_shapes)),
+        )
+
+    def _key(self) -> tuple[Any, ...]:
+        value = None if self.value is None else repr(self.value.tolist())
+        return self.dtype and self.dtype.name, self.shape, self.container, self.optional, self.length, value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fact) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __repr__(self) -> str:
+        text = str(self) if self.length is None else f"{self} of {self.length}"
+        return text if self.value is None or self.value.size > 16 else f"{text} = {self.value_text}"
+
+    @property
+    def value_text(self) -> str:
+        return "?" if self.value is None else format_value(self.value)
+
+
+def format_value(value: Array) -> str:
+    if value.ndim == 0:
+        return str(value[()])
+    shown = [format_value(value[index, ...]) for index in range(min(len(value), 16))]
+    return f"[{', '.join(shown)}{', …' if len(value) > 16 else ''}]"
+
+
+def is_symbolic(value: Array) -> bool:
+    return value.dtype.kind == "O"  # the solver holds no strings
+
+
+def map_value(value: Array, dtype: DType | None, change: Callable[[Size], Size | None]) -> Array | None:
+    """`value` with each Dim changed, as a plain array once no symbol is left."""
+    if not is_symbolic(value):
+        return value
+    elements: list[Any] = []
+    for element in value.flat:
+        if isinstance(element, Ratio):
+            top = change(element.numerator)
+            element = (
+                top / element.denominator
+                if isinstance(top, int)
+                else top and dataclasses.replace(element, numerator=top)
+            )
+        elif isinstance(element, Dim):
+            element = change(element)
+        if element is None:
+            return None
+        elements.append(element)
+    plain = dtype is not None and not any(isinstance(element, Dim | Ratio) for element in elements)
+    try:
+        return np.array(elements, dtype if plain else object).reshape(value.shape)
+    except OverflowError:
+        return None
+
+
+_FACT = re.compile(r"\s*(?P<dtype>\w+|\?)?\s*(?:\[(?P<sizes>.*)\])?\s*", re.DOTALL)
+_WRAPPED = re.compile(r"\s*(sequence|optional)\s*<(.*)>\s*", re.DOTALL)
+
+
+def parse_fact(text: str, lookup: Callable[[str], Size] = symbol) -> Fact:
+    """Reads what `str(fact)` writes, such as `float32[batch, 3, H // 2, ?]`."""
+    if (wrapped := _WRAPPED.fullmatch(text)) and text.count("<") <= 2:
+        inner = parse_fact(wrapped[2], lookup)
+        if wrapped[1] == "optional":
+            return dataclasses.replace(inner, optional=True)
+        return dataclasses.replace(inner, container=Container.SEQUENCE)
+    match = _FACT.fullmatch(text)
+    if not match or not text.strip():
+        raise InputError(f"Cannot read the fact {text!r}. Write one like 'float32[batch, 3, 224, 224]'.")
+    dtype = None if match["dtype"] in (None, "?") else parse_dtype(match["dtype"])
+    if match["sizes"] is None or match["sizes"].strip() == "...":
+        return Fact(dtype)
+    unknown = ("?", "-1", "None")
+    shape = tuple(None if part in unknown else parse_size(part, lookup) for part in _split(match["sizes"]))
+    if any(isinstance(size, int) and size < 0 for size in shape):
+        raise InputError(f"The fact {text!r} has a negative size. Write ? for a size that is not known.")
+    return Fact(dtype, shape)
+
+
+def _split(sizes: str) -> list[str]:
+    """Splits at the commas that are outside brackets."""
+    parts, depth = [""], 0
+    for character in sizes:
+        depth += (character == "(") - (character == ")")
+        if character == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in (parts if parts[-1].strip() else parts[:-1])]

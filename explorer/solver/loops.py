@@ -1,0 +1,283 @@
+"""Facts through a loop: inside in terms of the iteration, outside in terms of the trip count."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import AtMost, Contradiction, Dim, Equal, Size, bounds, is_less, maximum, minimum, select, substitute
+from explorer.graph import Carried, Container, Gathered, Invariant, Last, Loop, Misfit, Node, Sliced
+from explorer.graph.dtypes import BOOL, INT64, dtype_name
+from explorer.solver.branches import SolveGraph
+from explorer.solver.carried import Guess, Slot, slots_of
+from explorer.solver.facts import Fact
+from explorer.solver.scope import Demand, Scope
+from explorer.solver.symbols import Role, stem_of
+from explorer.solver.terms import Aspect, How, Step
+from explorer.solver.trips import count_trips
+from explorer.solver.values import name_unknown_integers
+from explorer.solver.variables import Variable
+
+MAX_GUESSING_DEPTH = 6  # each level of nesting multiplies the passes; deeper bodies get one
+_COUNTER_NAMES = "ijk"
+
+
+def solve_loop(scope: Scope, node: Node, loop: Loop, solve_graph: SolveGraph) -> None:
+    _LoopSolver(scope, node, loop, solve_graph).solve()
+
+
+class _LoopSolver:
+    def __init__(self, scope: Scope, node: Node, loop: Loop, solve_graph: SolveGraph) -> None:
+        self.scope, self.node, self.loop, self.solve_graph = scope, node, loop, solve_graph
+        self.symbols = scope.shared.symbols
+        (self.body,) = node.bodies
+        self.batch: Size | None = None
+        self.guesses = {port: Guess(self._outer_fact(port.outer)) for port in loop.carried}
+        self.limit = self._limit()
+        self.mark = self.symbols.mark()
+
+    def solve(self) -> None:
+        if self.scope.depth >= MAX_GUESSING_DEPTH:
+            for guess in self.guesses.values():
+                guess.give_up()
+        self.symbols.loop_depth += 1
+        try:
+            while not self._try_guesses():
+                self.symbols.forget_since(self.mark)
+        finally:
+            self.symbols.loop_depth -= 1
+        self._check_carried_dtypes()
+        trips = self.scope.shared.trips[self.node.name] = self._trips()
+        self.inner.dead |= trips == 0
+        if not self.inner.dead:
+            self.scope.clashes += self.inner.clashes
+            self._lift_lessons(trips)
+        for port, name in zip(self.loop.outputs, self.node.outputs, strict=True):
+            if name:
+                (self._give_last if isinstance(port, Last) else self._give_gathered)(port, name, trips)  # type: ignore[operator]
+
+    # Before the body
+
+    def _outer(self, position: int) -> Variable:
+        return self.scope.variable(self.node.inputs[position])
+
+    def _outer_fact(self, position: int | None) -> Fact:
+        if position is None:
+            return Fact(BOOL, (), value=np.array(True))
+        fact = self._outer(position).fact()
+        if self.loop.batched and fact.shape:
+            self.batch = fact.shape[0]
+            return Fact(fact.dtype, fact.shape[1:])
+        return fact
+
+    def _axis(self, axis: int, rank: int) -> int:
+        if not -rank <= axis < rank:
+            raise Misfit(f"it goes along axis {axis} of a tensor that has {rank} axes")
+        return axis % rank
+
+    def _limit(self) -> Size | None:
+        """No more iterations than this are made."""
+        limits = []
+        for port in self.loop.sliced:
+            fact = self._outer_fact(port.outer)
+            if port.axis is not None and fact.shape is not None:
+                limits.append(fact.shape[self._axis(port.axis, len(fact.shape))])
+            elif fact.container is Container.SEQUENCE:
+                limits.append(fact.length)
+        known = [limit for limit in limits if limit is not None]
+        for other in known[1:]:
+            self.scope.learn(Equal(known[0], other), Demand(self.node, "all that it scans must have one length"))
+        if self.loop.trip_count is not None and (count := self._outer(self.loop.trip_count).scalar.peek()) is not None:
+            return maximum(count, 0)
+        return self.scope.knowledge.simplify(known[0]) if known else None
+
+    # The body
+
+    def _try_guesses(self) -> bool:
+        inner = self.inner = Scope(self.scope.shared, self.scope)
+        self.iteration = self.symbols.fresh(
+            _COUNTER_NAMES[min(self.symbols.loop_depth, 3) - 1], Role.ITERATION, self.node
+        )
+        self.scope.shared.counters[self.node.name] = str(self.iteration)
+        if self.limit is not None and bounds(self.limit)[0] < 2**62:  # exporters write 2**63 - 1 for "none"
+            try:
+                inner.knowledge.learn(
+                    AtMost(self.iteration + 1, self.limit),
+                    Demand(self.node, "the iteration stays below the trip count"),
+                )
+            except Contradiction:
+                inner.dead = True
+        self.given_lessons = len(inner.knowledge.lessons)
+        if self.loop.counter is not None:
+            counter = Fact(INT64, (), value=np.array(self.iteration, object))
+            self._enter(self.loop.counter, counter, None, {(Aspect.VALUE, None): "it counts the iterations from 0"})
+        for port in self.loop.inputs:
+            if isinstance(port, Carried):
+                self._enter_carried(port)
+            elif isinstance(port, Invariant):
+                self._enter(port.inner, self._outer_fact(port.outer), port.outer)
+            else:
+                self._enter_slice(port)
+        inner.settle()
+        for name in self.body.inputs:
+            name_unknown_integers(inner.variable(name), Role.DATA)
+        self.solve_graph(inner, self.body)
+        verdicts = [
+            guess.survives(self._result(port.result).fact(), self.iteration, inner.knowledge, self._is_local)
+            for port, guess in self.guesses.items()
+        ]
+        return all(verdicts)
+
+    def _enter(self, position: int, fact: Fact, outer: int | None, notes: dict[Slot, str] | None = None) -> None:
+        like = [] if outer is None or self.loop.batched else [self._outer(outer)]
+        variable = self.inner.define(self.body.inputs[position], None)
+        self.inner.fill(variable, fact, Step(How.COPIED, self.node), like, notes)
+
+    def _enter_carried(self, port: Carried) -> None:
+        def unknown(slot: Slot) -> Size:
+            stem = f"{self.body.inputs[port.inner]}_{'length' if slot[1] is None else f'dim{slot[1]}'}"
+            return self.symbols.fresh(stem, Role.DATA, self.node)
+
+        guess = self.guesses[port]
+        fact = guess.at(self.iteration, unknown)
+        if port.result == self.loop.again and port.outer == self.loop.condition:
+            # An iteration runs only if the condition that it is handed is true.
+            guess.steps = {slot: None if slot[0] is Aspect.VALUE else step for slot, step in guess.steps.items()}
+            if fact.shape in ((), (1,)):
+                fact = dataclasses.replace(fact, value=np.ones(len(fact.shape) * (1,), BOOL))
+        self._enter(port.inner, fact, port.outer, guess.notes())
+
+    def _enter_slice(self, port: Sliced) -> None:
+        whole = self._outer_fact(port.outer)
+        if port.axis is None:
+            is_sequence = whole.container is Container.SEQUENCE
+            return self._enter(port.inner, Fact(whole.dtype, whole.shape) if is_sequence else whole, port.outer)
+        variable = self.inner.define(self.body.inputs[port.inner], None)
+        self.inner.fill(variable, Fact(whole.dtype), Step(How.COPIED, self.node), [self._outer(port.outer)])
+        if whole.shape is not None:
+            dims = self._outer(port.outer).dims[self.loop.batched :]
+            del dims[self._axis(port.axis, len(dims))]
+            self._shape_from(self.inner, variable, [(dim.peek(), dim) for dim in dims])
+        return None
+
+    def _shape_from(self, scope: Scope, variable: Variable, dims: list[tuple[Any, Any]]) -> None:
+        """Gives `variable` these sizes, each credited to a cell if it has one."""
+        scope.assign(variable.rank, len(dims), Step(How.COMPUTED, self.node))
+        for cell, (size, source) in zip(variable.dims, dims, strict=True):
+            if source is None:
+                step = Step(How.COMPUTED, self.node, self._limit_cells(), note="it is the number of iterations")
+            else:
+                step = Step(How.COPIED, self.node, (source,))
+            cell.follows = source
+            if size is not None:
+                scope.assign(cell, size, step)
+
+    def _limit_cells(self) -> tuple[Any, ...]:
+        if self.loop.trip_count is not None:
+            return (self._outer(self.loop.trip_count).value,)
+        scanned = [(self._outer(port.outer).dims[self.loop.batched :], port.axis) for port in self.loop.sliced]
+        return tuple(dims[axis] for dims, axis in scanned[:1] if dims and axis is not None)
+
+    def _result(self, position: int) -> Variable:
+        return self.inner.variable(self.body.outputs[position])
+
+    def _is_local(self, size: object) -> bool:
+        return bool(self.symbols.born_since(self.mark, size))
+
+    # After the body
+
+    def _check_carried_dtypes(self) -> None:
+        for port in self.guesses:
+            enters, leaves = self.inner.variable(self.body.inputs[port.inner]), self._result(port.result)
+            before, after = enters.dtype.content, leaves.dtype.content
+            if before is not None and after is not None and before != after:
+                demand = Demand(self.node, "a carried value must keep its dtype", ((leaves.dtype,), (enters.dtype,)))
+                detail = f"{enters.title} enters as {dtype_name(before)} and comes back as {leaves.title}, {dtype_name(after)}"
+                self.inner.clash(demand, detail)
+
+    def _trips(self) -> Size:
+        loop, counter = self.loop, str(self.iteration)
+        enters = 1 if loop.condition is None else self._outer(loop.condition).scalar.peek()
+        again = 1 if loop.again is None else self._result(loop.again).scalar.peek()
+        enters, again = (truth if truth is None or isinstance(truth, Dim) else int(truth) for truth in (enters, again))
+        if enters == 0 or self.limit == 0:
+            return 0
+        limit = self.limit if self.limit is not None and bounds(self.limit)[0] < 2**62 else None
+        limit_is_known = self.limit is not None or (loop.trip_count is None and not loop.sliced)
+        if None not in (enters, again) and limit_is_known and self.symbols.born_since(self.mark, again) <= {counter}:
+            trips = count_trips(enters, again, counter, limit)
+            if trips is not None:
+                return self.scope.knowledge.simplify(trips)
+        least = 0 if enters is None or not limit_is_known else bounds(minimum(enters, 1 if limit is None else limit))[0]
+        most = math.inf if limit is None else bounds(limit)[1]
+        trips = self.symbols.fresh(f"{stem_of(self.node)}_trips", Role.DATA, self.node, least, most)
+        if limit is not None:
+            with contextlib.suppress(Contradiction):
+                self.scope.knowledge.learn(AtMost(trips, limit), Demand(self.node, "it stops at its trip count"))
+        return trips
+
+    def _lift_lessons(self, trips: Size) -> None:
+        """A body that is sure to run needs of the outside what its first and last iterations need."""
+        if self.loop.lengths is not None or self.loop.batched or not self.scope.knowledge.decide(AtMost(1, trips)):
+            return
+        counter = str(self.iteration)
+        for lesson in self.inner.knowledge.lessons[self.given_lessons :]:
+            condition = lesson.condition
+            if self.symbols.born_since(self.mark, condition.left, condition.right) <= {counter}:
+                for iteration in (0, trips - 1):
+                    there = condition.map(lambda size, at=iteration: substitute(size, {counter: at}))  # type: ignore[misc]
+                    if not self.scope.learn(there, lesson.reason):
+                        break
+
+    def _in_last_iteration(self, size: Size | None, trips: Size) -> Size | None:
+        if size is None or self.symbols.born_since(self.mark, size) - {str(self.iteration)}:
+            return None
+        return substitute(size, {str(self.iteration): trips - 1})
+
+    def _give_last(self, port: Last, name: str, trips: Size) -> None:
+        output, result = self.scope.variable(name), self._result(port.result)
+        carried = next((carried for carried in self.guesses if carried.result == port.result), None)
+        if carried is None:
+            ran = self.scope.knowledge.decide(AtMost(1, trips))
+            fact = (
+                result.fact().map(lambda size: self._in_last_iteration(size, trips))
+                if ran
+                else Fact(result.dtype.content)
+            )
+            return self.scope.fill(output, fact, Step(How.COPIED, self.node), [result])
+        guess, found = self.guesses[carried], slots_of(result.fact())
+
+        def unknown(slot: Slot) -> Size:
+            first, last = slots_of(guess.start).get(slot), self._in_last_iteration(found.get(slot), trips)
+            if first is not None and last is not None and "//" not in str(last):
+                return select(is_less(0, trips), last, first)
+            return self.symbols.fresh(f"{stem_of(self.node)}_size", Role.DATA, self.node)
+
+        fact = guess.at(trips, unknown)
+        if self.loop.batched:
+            fact = Fact(fact.dtype, None if fact.shape is None else (self.batch, *fact.shape))
+        like = [] if carried.outer is None or self.loop.batched else [self._outer(carried.outer)]
+        notes = {
+            slot: f"{note}, and the loop makes {trips} of them" if "each" in note else note
+            for slot, note in guess.notes().items()
+        }
+        return self.scope.fill(output, fact, Step(How.COPIED, self.node), [*like, result], notes)
+
+    def _give_gathered(self, port: Gathered, name: str, trips: Size) -> None:
+        output, result = self.scope.variable(name), self._result(port.result)
+        each = result.fact().map(lambda size: None if self._is_local(size) else size)
+        step = Step(How.COPIED, self.node)
+        if port.axis is None:
+            return self.scope.fill(
+                output, Fact(each.dtype, each.shape, Container.SEQUENCE, length=trips), step, [result]
+            )
+        self.scope.fill(output, Fact(each.dtype), step, [result])
+        if each.shape is not None:
+            dims: list[tuple[Any, Any]] = list(zip(each.shape, result.dims, strict=True))
+            dims.insert(self._axis(port.axis, len(dims) + 1), (trips, None))
+            self._shape_from(self.scope, output, [(self.batch, None), *dims] if self.loop.batched else dims)
+        return None

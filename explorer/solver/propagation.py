@@ -1,0 +1,120 @@
+"""Visits a graph's nodes in order, starting each one's rule. Facts flow back through the rules that wait."""
+
+from __future__ import annotations
+
+from explorer.dims import Equal
+from explorer.graph import Branch, Call, Control, Graph, Loop, Node, Origin
+from explorer.graph.operation import Misfit
+from explorer.solver import values
+from explorer.solver.branches import solve_branch
+from explorer.solver.facts import Fact
+from explorer.solver.loops import solve_loop
+from explorer.solver.rules import Rules
+from explorer.solver.scope import Demand, Scope
+from explorer.solver.symbols import Role
+from explorer.solver.terms import Cell, How, Step
+from explorer.solver.variables import Variable
+
+STATED_BY_USER = "as you stated"
+DECLARED_IN_FILE = "as the file declares"
+
+
+def solve_graph(scope: Scope, graph: Graph) -> None:
+    """Solves a graph whose inputs are defined in `scope` already."""
+    network = scope.shared.network
+    for name in graph.values:
+        value = network.values[name]
+        if value.origin is Origin.WEIGHT and value.weight is not None:
+            fact = values.fact_of_weight(value.weight)
+            scope.fill(scope.define(name, None), fact, Step(How.STATED, note="as it is stored in the file"))
+        elif value.origin is not Origin.INPUT:
+            scope.define(name, network.producer(name))
+    scope.settle()
+    for node in graph.nodes:
+        solve_node(scope, node)
+
+
+def solve_node(scope: Scope, node: Node) -> None:
+    inputs = [scope.variable(name) if name else None for name in node.inputs]
+    outputs = [scope.variable(name) if name else scope.define("", node) for name in node.outputs]
+    rules = Rules(scope, node, outputs)
+    if defect := scope.shared.network.defects.get(node.name):
+        scope.clash(Demand(node, defect))
+    _check_signature(rules, scope, node, inputs)
+    op = node.op
+    if isinstance(op, Loop):
+        rules.guarded(lambda: solve_loop(scope, node, op, solve_graph))
+    elif isinstance(op, Branch):
+        rules.guarded(lambda: solve_branch(scope, node, op, solve_graph))
+    elif isinstance(op, Call):
+        _solve_call(rules, scope, node, inputs)
+    elif not isinstance(op, Control):
+        rules.start(op, inputs)
+    for operand, output in zip(node.signature.outputs, outputs, strict=False):
+        if operand.allowed is not None and len(operand.allowed) == 1 and output.dtype.content is None:
+            rules.equals(output.dtype, *operand.allowed)
+    for output in outputs:
+        _add_outside_knowledge(scope, output)
+    if isinstance(op, Control):
+        scope.settle()
+        for output in outputs:
+            values.name_unknown_integers(output, Role.DATA)
+    else:
+        rules.finish(op, inputs)
+
+
+def _solve_call(rules: Rules, scope: Scope, node: Node, inputs: list[Variable | None]) -> None:
+    """A function runs whenever its call does, so it shares the caller's scope."""
+    (body,) = node.bodies
+    for name, argument in zip(body.inputs, [variable for variable in inputs if variable], strict=True):
+        rules.alias(scope.define(name, None), argument)
+    scope.drain()
+    solve_graph(scope, body)
+    for output, name in zip(rules.outputs, body.outputs, strict=False):
+        rules.alias(output, scope.variable(name))
+    scope.drain()
+
+
+def _check_signature(rules: Rules, scope: Scope, node: Node, inputs: list[Variable | None]) -> None:
+    first_of_group: dict[str, Cell[object]] = {}
+    for operand, variable in zip(node.signature.inputs, inputs, strict=False):
+        if variable is None:
+            continue
+        dtype: Cell = variable.dtype  # type: ignore[type-arg]
+        if dtype.content is not None:
+            try:
+                operand.check(dtype.content, variable.name)
+            except Misfit as misfit:
+                scope.clash(Demand(node, str(misfit), ((dtype,),)))
+                continue
+        elif operand.allowed is not None and len(operand.allowed) == 1:
+            rules.equals(dtype, *operand.allowed)
+        if operand.group is not None and first_of_group.setdefault(operand.group, dtype) is not dtype:
+            rules.equals(first_of_group[operand.group], dtype)
+    for operand, output in zip(node.signature.outputs, rules.outputs, strict=False):
+        if operand.group in first_of_group:
+            rules.equals(output.dtype, first_of_group[operand.group])
+
+
+def _add_outside_knowledge(scope: Scope, output: Variable) -> None:
+    """What the user states must hold; what the file declares only fills what is still open."""
+    if stated := scope.shared.stated.get(output.name):
+        scope.drain()
+        impose(scope, output, stated)
+    if hint := scope.shared.hints.get(output.name):
+        scope.drain()
+        scope.fill(output, Fact.of(hint), Step(How.STATED, note=DECLARED_IN_FILE))
+    scope.drain()
+
+
+def impose(scope: Scope, variable: Variable, stated: Fact) -> None:
+    known = variable.fact()
+    text = f"you stated that {variable.title} is {stated}"
+    for cell, claim in ((variable.dtype, stated.dtype), (variable.rank, stated.shape and len(stated.shape))):
+        claim = 0 if claim == () else claim
+        if cell.content is not None and claim is not None and cell.content != claim:
+            return scope.clash(Demand(variable.maker, text, ((cell,),)), f"the graph makes it {known}")
+    for dim, size in zip(variable.dims, stated.shape or (), strict=False):
+        if size is not None and (found := dim.peek()) is not None:
+            scope.learn(Equal(found, size), Demand(variable.maker, text, ((dim,),)))
+    return scope.fill(variable, stated, Step(How.STATED, note=STATED_BY_USER))

@@ -1,0 +1,164 @@
+"""One place where facts propagate: the main graph, or a body that may never run."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from explorer.dims import AtMost, Condition, Contradiction, Dim, Knowledge, Size, bounds
+from explorer.graph import Container, Network, Node, ValueType
+from explorer.solver.facts import Fact
+from explorer.solver.symbols import Role, Symbols, stem_of
+from explorer.solver.terms import Aspect, Cell, How, Source, Step
+from explorer.solver.variables import Items, Variable
+
+MAX_DIM_WEIGHT = 160  # a longer expression says less than a name does, and slows every later rule
+
+
+class Demand(NamedTuple):
+    """Something a node needs in order to run: the reason behind a lesson or a clash."""
+
+    node: Node | None
+    text: str
+    """A clause that can follow the node's name and a colon."""
+    sides: tuple[tuple[Source, ...], ...] = ()
+    """The cells behind each of the things compared."""
+
+
+@dataclass
+class Clash:
+    demand: Demand
+    detail: str
+    scope: Scope
+    condition: Condition | None = None
+
+
+@dataclass
+class Shared:
+    """What the scopes of one solve have in common."""
+
+    network: Network
+    hints: Mapping[str, ValueType] = field(default_factory=dict)
+    stated: Mapping[str, Fact] = field(default_factory=dict)
+    symbols: Symbols = field(default_factory=Symbols)
+    variables: dict[str, Variable] = field(default_factory=dict)
+    trips: dict[str, Size] = field(default_factory=dict)
+    counters: dict[str, str] = field(default_factory=dict)
+    """For each loop, the symbol that stands for its iteration."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """Nodes whose rule gave up, and why."""
+
+
+class Scope:
+    def __init__(self, shared: Shared, parent: Scope | None = None) -> None:
+        self.shared = shared
+        self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.knowledge: Knowledge = parent.knowledge.branch() if parent else Knowledge(shared.symbols.seniority)
+        self.clashes: list[Clash] = []
+        self.dead = False
+        """No run gets here."""
+        self._variables: dict[str, Variable] = {}
+        self._agenda: deque[Callable[[], None]] = deque()
+        self._unnamed: deque[Cell[Size]] = deque()
+
+    def define(self, name: str, maker: Node | None) -> Variable:
+        variable = Variable(self, name, maker)
+        if name:
+            self._variables[name] = self.shared.variables[name] = variable
+        return variable
+
+    def variable(self, name: str) -> Variable:
+        """A value of an enclosing scope is copied in, so that nothing learned here flows out."""
+        if name not in self._variables:
+            copy = self._variables[name] = Variable(self, name, None)
+            if self.parent is not None:
+                outer = self.parent.variable(name)
+                self.fill(copy, outer.fact(), Step(How.COPIED), like=[outer])
+        return self._variables[name]
+
+    # Filling cells
+
+    def assign(self, cell: Cell[Any], content: Any, step: Step) -> None:
+        if cell.aspect is Aspect.DIM and not self._accepts(cell, content, step):
+            return
+        cell.content, cell.step = content, step
+        if cell.aspect is Aspect.RANK:
+            cell.owner.dims = [Cell(cell.owner, Aspect.DIM, axis) for axis in range(content)]
+            self._unnamed.extend(cell.owner.dims)
+        if cell.watchers:
+            self._agenda.extend(cell.watchers)
+            cell.watchers = None
+
+    def _accepts(self, cell: Cell[Size], size: Size, step: Step) -> bool:
+        if isinstance(size, Dim) and size.weight > MAX_DIM_WEIGHT:
+            return False
+        if step.how is How.COPIED and step.sources and step.sources[0].cell.aspect is Aspect.DIM:
+            return True
+        if bounds(size)[0] >= 0:
+            return True
+        return self.learn(AtMost(0, size), Demand(step.node, f"{cell} cannot be negative", (step.sources,)))
+
+    def fill(
+        self,
+        variable: Variable,
+        fact: Fact,
+        step: Step,
+        like: Sequence[Variable] = (),
+        notes: Mapping[Any, str] | None = None,
+    ) -> None:
+        """Fills the empty cells from `fact`, crediting the matching cells of the variables it is `like`."""
+
+        def put(cell: Cell[Any], content: Any) -> None:
+            if content is not None and cell.content is None:
+                sources = tuple(other for source in like if (other := source.counterpart(cell)) is not None)
+                reason = step._replace(sources=sources) if sources else step
+                if note := (notes or {}).get((cell.aspect, cell.axis)):
+                    reason = reason._replace(how=How.COMPUTED, note=note)
+                self.assign(cell, content, reason)
+
+        put(variable.container, fact.container and (fact.container, fact.optional))
+        put(variable.dtype, fact.dtype)
+        if fact.container is Container.SEQUENCE:
+            put(variable.items, Items(fact.length, fact.shape, fact.element_shapes))
+        elif fact.shape is not None:
+            put(variable.rank, len(fact.shape))
+            if variable.rank.content == len(fact.shape):
+                for cell, size in zip(variable.dims, fact.shape, strict=True):
+                    put(cell, size)
+                put(variable.value, fact.value)
+
+    def learn(self, condition: Condition, demand: Demand) -> bool:
+        try:
+            self.knowledge.learn(condition, demand)
+        except Contradiction:
+            self.clashes.append(Clash(demand, "", self, condition))
+            return False
+        return True
+
+    def clash(self, demand: Demand, detail: str = "") -> None:
+        self.clashes.append(Clash(demand, detail, self))
+
+    # Propagating
+
+    def drain(self) -> None:
+        while self._agenda:
+            self._agenda.popleft()()
+
+    def settle(self) -> None:
+        """Propagates to a fixed point, naming the sizes that stay unknown one at a time."""
+        self.drain()
+        while self._unnamed:
+            cell = self._unnamed.popleft()
+            if cell.content is None:
+                owner, symbols = cell.owner, self.shared.symbols
+                if owner.maker is not None:
+                    size = symbols.fresh(f"{stem_of(owner.maker)}_dim{cell.axis}", Role.LOST, owner.maker)
+                else:
+                    is_input = self.parent is None and owner.name in self.shared.network.graph.inputs
+                    role = Role.UNNAMED_INPUT if is_input else Role.LOST
+                    size = symbols.fresh(f"{owner.name}_dim{cell.axis}", role, None)
+                self.assign(cell, size, Step(How.NAMED, owner.maker))
+                self.drain()

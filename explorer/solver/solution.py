@@ -1,0 +1,119 @@
+"""One solve of a model, from its inputs' facts to a fact for every value."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+
+from explorer.dims import Contradiction, Size, parse_conditions, symbol, symbols_of
+from explorer.errors import InputError
+from explorer.graph import Network, ValueType
+from explorer.graph.dtypes import is_float
+from explorer.solver import values
+from explorer.solver.facts import Fact, is_symbolic
+from explorer.solver.propagation import DECLARED_IN_FILE, STATED_BY_USER, solve_graph
+from explorer.solver.scope import Demand, Scope, Shared
+from explorer.solver.symbols import Role
+from explorer.solver.terms import How, Step
+
+
+class Solution:
+    """`stated` facts take the place of what the file declares for inputs, and must hold for other values."""
+
+    def __init__(
+        self,
+        network: Network,
+        stated: Mapping[str, Fact] | None = None,
+        assumptions: Sequence[str] = (),
+        hints: Mapping[str, ValueType] | None = None,
+    ) -> None:
+        self.network = network
+        self.stated = stated = stated or {}
+        self.assumptions = assumptions
+        inputs = set(network.graph.inputs)
+        self.shared = Shared(network, hints or {}, {name: fact for name, fact in stated.items() if name not in inputs})
+        self.symbols = self.shared.symbols
+        self.scope = Scope(self.shared)
+        self._facts: dict[str, Fact] = {}
+        self._define_inputs()
+        self.inputs = {name: self.shared.variables[name].fact() for name in network.graph.inputs}
+        """The inputs' facts before anything was learned: what binds the symbols."""
+        for text in assumptions:
+            self._assume(text)
+        solve_graph(self.scope, network.graph)
+
+    def _define_inputs(self) -> None:
+        starts = {name: self._input_fact(name) for name in self.network.graph.inputs}
+        for role, facts in (
+            (Role.INPUT, [fact for fact, _ in starts.values()]),
+            (Role.DECLARED, [*self.shared.stated.values(), *map(Fact.of, self.shared.hints.values())]),
+        ):
+            for size in (size for fact in facts for size in (*(fact.shape or ()), fact.length)):
+                for name in sorted(symbols_of(size)):
+                    self.symbols.register(name, role)
+        for name, (fact, note) in starts.items():
+            self.scope.fill(self.scope.define(name, None), fact, Step(How.STATED, note=note))
+        self.scope.settle()
+        for name in starts:
+            values.name_unknown_integers(self.scope.variable(name), Role.INPUT)
+
+    def _input_fact(self, name: str) -> tuple[Fact, str]:
+        value = self.network.values[name]
+        if name in self.stated:
+            return self.stated[name], STATED_BY_USER
+        if value.weight is not None:
+            return values.fact_of_weight(value.weight), "as its default is stored in the file"
+        return Fact.of(value.declared), DECLARED_IN_FILE
+
+    def _assume(self, text: str) -> None:
+        numbers = {str(n): n for fact in self.inputs.values() if fact.value is not None for n in fact.value.flat}
+
+        def lookup(name: str) -> Size:
+            if name not in self.symbols.births:
+                names = ", ".join(self.symbols.births) or "none"
+                raise InputError(f"The assumption {text!r} speaks of {name!r}, but the inputs' symbols are: {names}.")
+            return numbers.get(name, symbol(name))
+
+        try:
+            for condition in parse_conditions(text, lookup):
+                self.scope.knowledge.learn(condition, Demand(None, f"you assumed {text}"))
+        except Contradiction:
+            raise InputError(f"The assumption {text!r} can never hold, given the rest. Change or drop it.") from None
+
+    def fact(self, name: str) -> Fact:
+        if name not in self._facts:
+            self._facts[name] = self._presentable(self._final(name))
+        return self._facts[name]
+
+    def _final(self, name: str) -> Fact:
+        variable = self.shared.variables.get(name)
+        if variable is None:  # in the body of a node that was too malformed to enter
+            return Fact(container=None)
+        fact = variable.fact()
+        if variable.scope is not self.scope:
+            fact = fact.map(self.scope.knowledge.simplify).map(variable.scope.knowledge.simplify)
+        return fact
+
+    def _presentable(self, fact: Fact) -> Fact:
+        """Without a value that is only a name for itself, or that went through floating point."""
+        if fact.value is not None and is_symbolic(fact.value):
+            mere_names = symbols_of(*fact.value.flat) - self._meaningful_symbols
+            if mere_names or fact.dtype is None or is_float(fact.dtype):
+                return dataclasses.replace(fact, value=None)
+        return fact
+
+    @functools.cached_property
+    def _meaningful_symbols(self) -> set[str]:
+        names = {
+            name
+            for name, birth in self.symbols.births.items()
+            if birth.role is Role.ITERATION or self.symbols.is_input(name)
+        }
+        for variable in self.shared.variables.values():
+            names |= symbols_of(*(dim.content for dim in variable.dims), *(variable.items.content or ())[:1])
+        return names
+
+    def trips(self, loop: str) -> Size | None:
+        trips = self.shared.trips.get(loop)
+        return None if trips is None else self.scope.knowledge.simplify(trips)

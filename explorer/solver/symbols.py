@@ -1,0 +1,73 @@
+"""Where each symbol of one solve comes from."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+from explorer.dims import Size, identifier, symbol, symbols_of
+from explorer.dims.intervals import INF
+from explorer.graph import Node
+
+
+class Role(enum.Enum):
+    INPUT = enum.auto()  # a size or a number that the inputs bind, named by the file or the user
+    UNNAMED_INPUT = enum.auto()
+    DECLARED = enum.auto()  # found only in a shape that the file declares
+    ITERATION = enum.auto()
+    DATA = enum.auto()  # depends on the data
+    LOST = enum.auto()  # the solver could not work it out
+
+
+class Birth(NamedTuple):
+    role: Role
+    node: Node | None
+    serial: int
+    loop_depth: int
+    """It has a new value in each iteration of this many enclosing loops."""
+
+
+class Symbols:
+    def __init__(self) -> None:
+        self.births: dict[str, Birth] = {}
+        self.loop_depth = 0
+        self._suffixes: dict[str, int] = {}
+
+    def register(self, name: str, role: Role, node: Node | None = None) -> None:
+        self.births.setdefault(name, Birth(role, node, len(self.births), self.loop_depth))
+
+    def fresh(self, stem: str, role: Role, node: Node | None, low: float = 0, high: float = INF) -> Size:
+        name = stem = identifier(stem)
+        while name in self.births:
+            self._suffixes[stem] = self._suffixes.get(stem, 1) + 1
+            name = f"{stem}_{self._suffixes[stem]}"
+        self.register(name, role, node)
+        return symbol(name, low, high)
+
+    def mark(self) -> int:
+        return len(self.births)
+
+    def forget_since(self, mark: int) -> None:
+        """Frees the names of an attempt that was given up."""
+        while len(self.births) > mark:
+            self.births.popitem()
+        self._suffixes.clear()
+
+    def born_since(self, mark: int, *sizes: object) -> frozenset[str]:
+        return frozenset(name for name in symbols_of(*sizes) if self.births[name].serial >= mark)
+
+    def is_input(self, name: str) -> bool:
+        return self.births[name].role in (Role.INPUT, Role.UNNAMED_INPUT)
+
+    def is_lost(self, size: object) -> bool:
+        return any(self.births[name].role is Role.LOST for name in symbols_of(size))
+
+    def seniority(self, name: str) -> tuple[int, int]:
+        role, _, serial, _ = self.births[name]
+        return {Role.INPUT: 0, Role.UNNAMED_INPUT: 1}.get(role, 2 + serial), serial
+
+
+def stem_of(node: Node) -> str:
+    """A short name for symbols that are born at `node`."""
+    parts = [part for part in node.name.replace(">", "/").split("/") if part]
+    return "_".join(parts[-2:]) or node.op_type

@@ -1,0 +1,105 @@
+"""Small values: constants folded by the op's own kernel, and sizes carried through it as Dims."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Dim, Equal, bounds
+from explorer.errors import ExplorerError
+from explorer.graph import Array, Node, Operation, Provider, Weight
+from explorer.graph.dtypes import INT32, INT64
+from explorer.graph.tracing import element_origins
+from explorer.solver.facts import Fact, is_symbolic
+from explorer.solver.scope import MAX_DIM_WEIGHT, Demand, Scope
+from explorer.solver.symbols import Role, stem_of
+from explorer.solver.terms import Element, How, Source, Step
+from explorer.solver.variables import Variable
+
+MAX_CONSTANT_SIZE = 1024
+MAX_SYMBOLIC_SIZE = 64
+MAX_NAMED_SIZE = 8  # enough for a shape
+
+
+def fact_of_weight(weight: Weight) -> Fact:
+    value = None
+    if math.prod(weight.shape) <= MAX_CONSTANT_SIZE and weight.dtype.kind != "O":
+        try:
+            value = weight.array
+        except ExplorerError:  # a missing weights file stops a run, not the solver
+            value = None
+    return Fact(weight.dtype, weight.shape, value=value)
+
+
+def fold(scope: Scope, node: Node, op: Operation, inputs: Sequence[Variable | None], outputs: list[Variable]) -> None:
+    """Gives the outputs values, if the inputs have them and the results are sure to be small."""
+    if op.stateful or op.kernel_provider in (Provider.NONE, Provider.USER):
+        return
+    if any(variable is not None and variable.value.content is None for variable in inputs):
+        return
+    wanted = [output for output in outputs if output.value.content is None and output.rank.content is not None]
+    operands = [None if variable is None else variable.value.peek() for variable in inputs]
+    symbolic = any(operand is not None and is_symbolic(operand) for operand in operands)
+    limit = MAX_SYMBOLIC_SIZE if symbolic else MAX_CONSTANT_SIZE
+    if not wanted or any(_largest_size(output) > limit for output in outputs):
+        return
+    try:
+        with np.errstate(all="ignore"):
+            dtypes = [None if variable is None else variable.dtype.content for variable in inputs]
+            results = op.symbolic(operands, dtypes) if symbolic else op.kernel()(*operands)
+    except Exception:  # whether it fails in a run is for the rule to say, or the run
+        return
+    for position, (output, result) in enumerate(
+        zip(outputs, results if type(results) is tuple else (results,), strict=False)
+    ):
+        if result is None or output not in wanted:
+            continue
+        value = np.asarray(result, object if symbolic else None)
+        if value.ndim != output.rank.content or not _is_usable(value, symbolic):
+            continue
+        for cell, size in zip(output.dims, value.shape, strict=True):
+            scope.learn(Equal(cell.peek() or 0, size), Demand(node, "its operands are constants"))
+        how = How.COPIED if op.moved(len(inputs)) else How.COMPUTED
+        trace = _tracer(op, inputs, operands, position, value.shape)
+        scope.assign(output.value, value, Step(how, node, trace=trace))
+
+
+def _largest_size(output: Variable) -> float:
+    if output.rank.content is None:
+        return math.inf
+    # An empty tensor can still have an axis that is too long to build.
+    return math.prod(max(bounds(dim.peek() or 0)[1], 1) for dim in output.dims)
+
+
+def _is_usable(value: Array, symbolic: bool) -> bool:
+    if not symbolic:
+        return value.dtype.kind not in "OUS"
+    return not any(item is None or (isinstance(item, Dim) and item.weight > MAX_DIM_WEIGHT) for item in value.flat)
+
+
+def _tracer(
+    op: Operation, inputs: Sequence[Variable | None], operands: list[Any], position: int, shape: tuple[int, ...]
+) -> Callable[[int], list[Source]]:
+    def trace(index: int) -> list[Source]:
+        origins = element_origins(op, operands, position, shape, index)
+        cells = {at: variable.value for at, variable in enumerate(inputs) if variable is not None}
+        return [cells[at] if element is None else Element(cells[at], element) for at, element in origins]
+
+    return trace
+
+
+def name_unknown_integers(variable: Variable, role: Role) -> None:
+    """Gives a symbol to each element of a small integer tensor, so that all sizes made from it agree."""
+    if variable.value.content is not None or variable.dtype.content not in (INT32, INT64):
+        return
+    shape = variable.static_shape
+    if shape is None or math.prod(shape) > MAX_NAMED_SIZE or (variable.container.content or (0, False))[1]:
+        return
+    node, count = variable.maker, math.prod(shape)
+    stem = variable.name if node is None else stem_of(node)
+    names = [stem] if count == 1 else [f"{stem}_{index}" for index in range(count)]
+    elements = [variable.scope.shared.symbols.fresh(name, role, node, -math.inf) for name in names]
+    variable.scope.assign(variable.value, np.array(elements, object).reshape(shape), Step(How.NAMED, node))
