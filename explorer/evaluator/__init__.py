@@ -1,0 +1,7 @@
+"""Runs a graph on NumPy, on a machine whose whole state can be copied."""
+
+from explorer.evaluator.machine import Machine, Position, Stops
+from explorer.evaluator.memory import Memory
+from explorer.evaluator.program import Program
+
+__all__ = ["Machine", "Memory", "Position", "Program", "Stops"]

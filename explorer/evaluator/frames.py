@@ -1,0 +1,69 @@
+"""One entry of the machine's stack: a graph being run, and how far it has got.
+
+A frame holds only numbers and things that are never changed in place, so a shallow copy is a snapshot.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.evaluator.instructions import OMITTED_OUTPUT, Slots
+from explorer.evaluator.program import Block, Program
+from explorer.graph import Branch, Misfit, Node, describe
+
+
+class Ending(NamedTuple):
+    """How a node with bodies finished."""
+
+    reason: str
+    body: int = 0
+    trips: int | None = None
+
+
+class Frame:
+    """Runs its block once: the main graph, a function or a branch."""
+
+    iteration: int | None = None
+    limit: float | None = None
+
+    def __init__(self, node: Node | None, block: Block, ending: Ending | None = None) -> None:
+        self.node = node
+        self.block = block
+        self.pc = 0
+        """The place of the next node to run."""
+        self.ending = ending
+
+    def repeat(self, slots: Slots) -> bool:
+        """At the end of the block: sets up another iteration, if there is to be one."""
+        return False
+
+    def results(self, slots: Slots) -> list[Any]:
+        return [slots[slot] for slot in self.block.outputs]
+
+    def held(self) -> Any:
+        """Values that it keeps outside the slots, in nested tuples."""
+        return ()
+
+
+def enter_call(program: Program, node: Node, slots: Slots) -> Frame:
+    (block,) = program.bodies[node]
+    for inner, outer in zip(block.inputs, program.slots_of(filter(None, node.inputs)), strict=True):
+        slots[inner] = slots[outer]
+    return Frame(node, block, Ending("it returned"))
+
+
+def enter_branch(program: Program, node: Node, branch: Branch, slots: Slots) -> Frame:
+    operands = [slots[slot] for slot in program.slots_of(node.inputs, OMITTED_OUTPUT)]
+    taken = 0 if single(operands[0], "condition", "b") else 1
+    block = program.bodies[node][taken]
+    for port in branch.inputs[taken]:
+        slots[block.inputs[port.inner]] = operands[port.outer]
+    return Frame(node, block, Ending(f"it took the {block.graph.role} branch", taken))
+
+
+def single(operand: Any, role: str, kinds: str) -> Any:
+    if not isinstance(operand, np.ndarray) or operand.size != 1 or operand.dtype.kind not in kinds:
+        raise Misfit(f"its {role} must be a single {'bool' if kinds == 'b' else 'integer'}, but is {describe(operand)}")
+    return operand.item()

@@ -1,0 +1,200 @@
+"""The machine that both runs and debugs: a stack of frames over one list of slots."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.errors import ExplorerError, NodeError
+from explorer.evaluator.frames import Frame, enter_branch, enter_call
+from explorer.evaluator.instructions import ABSENT, MEMORY, OMITTED_OUTPUT
+from explorer.evaluator.loops import BatchedLoopFrame, LoopFrame
+from explorer.evaluator.memory import Memory
+from explorer.evaluator.program import Block, Program
+from explorer.graph import Branch, Loop, Misfit, Node, describe
+
+
+class Position(NamedTuple):
+    node: Node | None
+    """The node that has just run or failed; None before the first one."""
+    iterations: tuple[int, ...]
+    """Of the enclosing loops, outermost first."""
+    step: int
+    """How many nodes have run. A node with bodies counts when it finishes."""
+
+    def __str__(self) -> str:
+        return "before the first node" if self.node is None else f"at {self.node.title}{in_iteration(self.iterations)}"
+
+
+def in_iteration(iterations: Sequence[int]) -> str:
+    return f", iteration {iterations[0] if len(iterations) == 1 else tuple(iterations)}" if iterations else ""
+
+
+class Stops:
+    """Nodes after which `Machine.advance` returns."""
+
+    def __init__(self, nodes: Collection[Node] = ()) -> None:
+        self.nodes = frozenset(nodes)
+        self.stretches: dict[Block, list[int]] = {}
+
+    def measure(self, block: Block) -> list[int]:
+        """For each place in the block, how far the machine can run on without looking up."""
+        ends = [block.size] * (block.size + 1)
+        for place in reversed(range(block.size)):
+            if block.code[place] is None:
+                ends[place] = place
+            else:
+                ends[place] = place + 1 if block.nodes[place] in self.nodes else ends[place + 1]
+        self.stretches[block] = ends
+        return ends
+
+
+class Machine:
+    def __init__(self, program: Program, inputs: Mapping[str, Any], memory: Memory) -> None:
+        self.program = program
+        self.slots = program.load(inputs, memory)
+        self.frames = [Frame(None, program.main)]
+        self.step = 0
+        self.failure: NodeError | None = None
+
+    def copy(self) -> Machine:
+        """A snapshot. It shares the values, which nothing changes in place."""
+        twin = copy.copy(self)
+        twin.slots = list(self.slots)
+        twin.slots[MEMORY] = self.memory.copy()
+        twin.frames = [copy.copy(frame) for frame in self.frames]
+        return twin
+
+    @property
+    def memory(self) -> Memory:
+        return self.slots[MEMORY]
+
+    @property
+    def finished(self) -> bool:
+        return self.frames[0].pc == self.program.main.size
+
+    @property
+    def node(self) -> Node | None:
+        frame = self.frames[-1]
+        place = frame.pc if self.failure else frame.pc - 1
+        return frame.block.nodes[place] if place >= 0 else frame.node
+
+    @property
+    def iterations(self) -> tuple[int, ...]:
+        return tuple([frame.iteration for frame in self.frames if frame.iteration is not None])
+
+    @property
+    def position(self) -> Position:
+        return Position(self.node, self.iterations, self.step)
+
+    def read(self, name: str) -> Any:
+        return self.slots[self.program.network.values[name].index]
+
+    def advance(self, until: int, stops: Stops) -> bool:
+        """Runs to step `until`, a failure or the end; or to one of the `stops`, and then says True."""
+        if self.failure:
+            return False
+        with np.errstate(all="ignore"):
+            try:
+                return self._advance(until, stops)
+            except Exception as error:
+                self._fail(error)
+                return False
+
+    def _advance(self, until: int, stops: Stops) -> bool:
+        slots, frames, stretches, marked = self.slots, self.frames, stops.stretches, stops.nodes
+        while self.step < until:
+            frame = frames[-1]
+            block, start = frame.block, frame.pc
+            if start == block.size:
+                if frame.node is None:
+                    break
+                if not self._repeat(frame):
+                    if frame.node in marked:
+                        return True
+                    continue
+                start = 0
+                if block.size == 0:  # counts as a step, or a loop with an empty body could never be stopped
+                    self.step += 1
+                    continue
+            end = (stretches.get(block) or stops.measure(block))[start]
+            if end == start:
+                self._enter(frame)
+                continue
+            if end - start > until - self.step:
+                end = start + until - self.step
+            code, place = block.code, start
+            try:
+                while place < end:
+                    code[place](slots)
+                    place += 1
+            finally:
+                frame.pc = place
+                self.step += place - start
+            if marked and block.nodes[end - 1] in marked:
+                return True
+        return False
+
+    def _enter(self, parent: Frame) -> None:
+        program, slots, node = self.program, self.slots, parent.block.nodes[parent.pc]
+        if release := parent.block.releases[parent.pc]:
+            release(slots)
+        frame: Frame
+        if isinstance(node.op, Loop):
+            frame = (BatchedLoopFrame if node.op.batched else LoopFrame)(program, node, node.op, slots)
+            if frame.ending is not None:
+                frame.pc = frame.block.size
+        elif isinstance(node.op, Branch):
+            frame = enter_branch(program, node, node.op, slots)
+        else:
+            frame = enter_call(program, node, slots)
+        self.frames.append(frame)
+
+    def _repeat(self, frame: Frame) -> bool:
+        """At the end of a body: starts it again, or finishes its node."""
+        slots = self.slots
+        try:
+            if frame.repeat(slots):
+                frame.pc = 0
+                return True
+            results = frame.results(slots)
+        except Exception:
+            self.frames.pop()  # the failure is the node's own, not its body's
+            raise
+        self.frames.pop()
+        for slot in frame.block.own_slots:
+            slots[slot] = ABSENT
+        assert frame.node is not None
+        slots[self.program.ending_slot(frame.node)] = frame.ending
+        self._complete(frame.node, results)
+        self.step += 1
+        return False
+
+    def _complete(self, node: Node, results: Sequence[Any]) -> None:
+        for slot, result in zip(self.program.slots_of(node.outputs, OMITTED_OUTPUT), results, strict=False):
+            self.slots[slot] = result
+        self.frames[-1].pc += 1
+
+    def supply(self, results: Sequence[Any]) -> None:
+        """Takes `results` as the outputs of the node that failed."""
+        node, self.failure = self.node, None
+        assert node is not None
+        self._complete(node, results)
+
+    def _fail(self, error: Exception) -> None:
+        frame = self.frames[-1]
+        node = frame.block.nodes[frame.pc]
+        cause = str(error).strip().rstrip(".")
+        if isinstance(error, MemoryError):
+            cause = f"there is not enough memory for its result ({cause})"
+        elif not isinstance(error, Misfit | ExplorerError | ValueError | IndexError):
+            cause = f"{type(error).__name__}: {cause}"
+        operands = [(name, self.read(name)) for name in node.inputs if name]
+        listed = ", ".join(f"'{name}' is {describe(value)}" for name, value in operands if value is not ABSENT)
+        message = f"{node.title} failed{in_iteration(self.iterations).replace(',', ' in', 1)}: {cause}."
+        self.failure = NodeError(message + (f"\nIts inputs: {listed}." if listed else ""), node.name, self.iterations)
+        self.failure.__cause__ = error.with_traceback(None)  # a traceback would pin every value of the run
+        self.step += 1

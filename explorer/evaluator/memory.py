@@ -1,0 +1,35 @@
+"""What outlives a run: stored tensors, and how far each random op has got."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass
+class Memory:
+    seed: int = 0
+    state: dict[str, Any] = field(default_factory=dict)
+    draws: dict[str, int] = field(default_factory=dict)
+
+    def copy(self) -> Memory:
+        return Memory(self.seed, dict(self.state), dict(self.draws))
+
+
+class NodeContext:
+    """What one stateful node sees of the memory."""
+
+    def __init__(self, memory: Memory, node: str) -> None:
+        self.state = memory.state
+        self._memory = memory
+        self._node = node
+
+    def random(self, seed: int | None = None) -> np.random.Generator:
+        # A draw depends only on its node and its number, so neither replay nor pruning changes it.
+        draw = self._memory.draws[self._node] = self._memory.draws.get(self._node, 0) + 1
+        if seed is not None:
+            return np.random.default_rng([seed % 2**64, draw])
+        return np.random.default_rng([self._memory.seed % 2**64, zlib.crc32(self._node.encode()), draw])

@@ -1,0 +1,151 @@
+"""A model made ready to run: the nodes that are needed, as instructions, freeing values at their last use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from explorer.errors import ModelError
+from explorer.evaluator.instructions import (
+    ABSENT,
+    EXTRA_SLOTS,
+    MEMORY,
+    OMITTED_INPUT,
+    OMITTED_OUTPUT,
+    Instruction,
+    Slots,
+    bind,
+    releaser,
+    with_context,
+)
+from explorer.evaluator.memory import Memory
+from explorer.graph import Control, Graph, Invariant, Loop, Misfit, Network, Node, Origin, ValueType
+
+ZeroTripTypes = Callable[[Node, Mapping[str, Any]], Sequence[ValueType]]
+"""From a loop and the values it reads, the types of its outputs: all there is to go by if its body never runs."""
+
+
+class Block:
+    """One graph's instructions. A node with bodies has None for one: the machine enters it."""
+
+    def __init__(self, program: Program, graph: Graph, nodes: Sequence[Node], live_out: Iterable[str]) -> None:
+        self.graph = graph
+        self.nodes = nodes
+        self.size = len(nodes)
+        self.inputs = program.slots_of(graph.inputs)
+        self.outputs = program.slots_of(graph.outputs)
+        own = {name for name in graph.values if program.network.values[name].origin is not Origin.WEIGHT}
+        self.own_slots = program.slots_of(own)
+        last_use = dict.fromkeys(graph.inputs, 0)
+        for place, node in enumerate(nodes):
+            last_use.update(dict.fromkeys((*node.reads, *node.outputs), place))
+        dead_before: list[list[str]] = [[] for _ in range(self.size + 2)]
+        for name in own.intersection(last_use).difference(live_out):
+            dead_before[last_use[name] + 1].append(name)
+        self.releases = [releaser(program.slots_of(names), program.keep_bytes) for names in dead_before]
+        self.code: list[Any] = [
+            None if program.enters(node) else self._first_run(program, place) for place, node in enumerate(nodes)
+        ]
+
+    def _first_run(self, program: Program, place: int) -> Instruction:
+        """Checks the operands' dtypes, which NumPy would quietly promote, then makes way for the bare instruction."""
+
+        def first_run(slots: Slots) -> None:
+            node = self.nodes[place]
+            if defect := program.network.defects.get(node.name):
+                raise Misfit(defect)
+            assert not isinstance(node.op, Control)
+            reads, kernel = program.slots_of(node.inputs), node.op.kernel()
+            node.signature.check([getattr(slots[slot], "dtype", None) for slot in reads], node.inputs)
+            if node.op.stateful:
+                reads, kernel = [MEMORY, *reads], with_context(kernel, node.name)
+            self.code[place] = bind(kernel, reads, program.slots_of(node.outputs, OMITTED_OUTPUT), self.releases[place])
+            self.code[place](slots)
+
+        return first_run
+
+
+class Program:
+    """Runs what `outputs` and `targets` need, or every node if `outputs` is None."""
+
+    def __init__(
+        self,
+        network: Network,
+        outputs: Collection[str] | None,
+        targets: Collection[Node] = (),
+        *,
+        zero_trip_types: ZeroTripTypes,
+        keep_bytes: int = 0,
+    ) -> None:
+        self.network = network
+        self.zero_trip_types = zero_trip_types
+        self.keep_bytes = keep_bytes
+        """Values up to this size are not freed."""
+        graph = network.graph
+        nodes = graph.nodes if outputs is None else needed_nodes(graph, outputs, targets)
+        wanted = graph.outputs if outputs is None else outputs
+        self.main = Block(self, graph, nodes, wanted)
+        self.bodies: dict[Node, list[Block]] = {}
+        self._used = {*wanted}
+        self._add_bodies(nodes)
+        self.plans: dict[Node, Any] = {}
+        """For the frames: what they work out once for each node."""
+        for name in wanted:
+            if network.values[name].origin is Origin.MISSING:
+                raise ModelError(f"The output '{name}' is made by no node. Ask for other outputs, or mend the model.")
+
+    def _add_bodies(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            self._used.update(node.reads)
+            if self.enters(node):
+                ports = node.op.inputs if isinstance(node.op, Loop) else ()
+                self.bodies[node] = []
+                for body in node.bodies:
+                    invariant = [body.inputs[port.inner] for port in ports if isinstance(port, Invariant)]
+                    self.bodies[node].append(Block(self, body, body.nodes, [*body.outputs, *invariant]))
+                    self._used.update(body.outputs)
+                    self._add_bodies(body.nodes)
+
+    def enters(self, node: Node) -> bool:
+        return isinstance(node.op, Control) and node.name not in self.network.defects
+
+    def uses(self, name: str) -> bool:
+        return name in self._used
+
+    def slots_of(self, names: Iterable[str], omitted: int = OMITTED_INPUT) -> list[int]:
+        values = self.network.values
+        return [values[name].index if name else omitted for name in names]
+
+    def ending_slot(self, node: Node) -> int:
+        """Where a node with bodies leaves word of how it ended."""
+        return len(self.network.values) + node.index
+
+    def load(self, inputs: Mapping[str, Any], memory: Memory) -> Slots:
+        """The slots before the first node runs."""
+        slots = [ABSENT] * (len(self.network.values) + len(self.network.nodes) * bool(self.bodies) + EXTRA_SLOTS)
+        slots[MEMORY], slots[OMITTED_INPUT] = memory, None
+        for name, value in self.network.values.items():
+            if name in inputs:
+                slots[value.index] = inputs[name]
+            elif value.weight is not None and name in self._used:
+                slots[value.index] = value.weight.array
+        return slots
+
+
+def needed_nodes(graph: Graph, outputs: Iterable[str], targets: Collection[Node]) -> list[Node]:
+    wanted = set(outputs)
+    needed: set[Node] = set()
+    count = -1
+    while count < len(needed):  # one pass is enough unless there is a cycle
+        count = len(needed)
+        for node in reversed(graph.nodes):
+            if node not in needed and (node in targets or not wanted.isdisjoint(node.outputs)):
+                needed.add(node)
+                wanted.update(node.reads)
+    return [node for node in graph.nodes if node in needed]
+
+
+def has_effect(node: Node) -> bool:
+    if isinstance(node.op, Control):
+        return any(has_effect(inner) for body in node.bodies for inner in body.nodes)
+    return node.op.has_effect
