@@ -1,0 +1,1 @@
+"""Questions about a model that take both its facts and its runs."""

@@ -1,0 +1,1 @@
+"""Thin public objects that join results to their views."""

@@ -1,0 +1,1 @@
+"""Stepping, breakpoints and history, on the evaluator's machine."""

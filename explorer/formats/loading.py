@@ -1,0 +1,44 @@
+"""From a path, bytes or a parsed model to a Network."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from explorer.errors import ModelError, suggestion
+from explorer.formats.onnx.reader import parse_model, read_model
+from explorer.graph import Network
+
+
+def load_network(source: Any) -> Network:
+    if isinstance(source, onnx.ModelProto):
+        own = onnx.ModelProto()
+        own.CopyFrom(source)  # weights are read lazily, and the caller may go on changing theirs
+        return read_model(own, source.graph.name or "model", None)
+    if isinstance(source, bytes | bytearray | memoryview):
+        model = parse_model(bytes(source), "The given data")
+        return read_model(model, model.graph.name or "model", None)
+    if not isinstance(source, str | os.PathLike):
+        raise ModelError(f"Cannot load a {type(source).__name__}. Give a path, bytes or an onnx.ModelProto.")
+    path = Path(os.path.expanduser(source))
+    return read_model(parse_model(_read_file(path), f"'{path}'"), path.name, path)
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        neighbours = os.listdir(path.parent) if path.parent.is_dir() else []
+        where = "" if path.is_absolute() else f" in {Path.cwd()}"
+        raise ModelError(
+            f"There is no file '{path}'{where}.{suggestion(path.name, neighbours) or ' Check the path.'}"
+        ) from None
+    except IsADirectoryError:
+        raise ModelError(f"'{path}' is a folder. Give the path of the model file in it.") from None
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"Cannot read '{path}': {getattr(error, 'strerror', error)}. Check the path and its permissions."
+        ) from None

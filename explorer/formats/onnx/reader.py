@@ -1,0 +1,170 @@
+"""Reads a ModelProto. A local function is read anew for each call, so each call site has its own nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import AttributeProto
+
+from explorer.dims import SymbolTable
+from explorer.errors import ModelError
+from explorer.formats.onnx.nodes import OnnxNode, decode, find_schema
+from explorer.formats.onnx.scopes import scope_of
+from explorer.formats.onnx.tables import find_op
+from explorer.formats.onnx.tensors import Weights, read_type, text
+from explorer.graph import Call, Misfit, Network, Signature
+from explorer.graph.builder import GraphDraft, NodeDraft, build
+from explorer.ops.special import Malformed
+
+MAX_NESTING = 64
+MAX_NODES = 2_000_000
+_BODY_ORDER = {"then_branch": 0, "else_branch": 1}
+
+
+@dataclass(frozen=True)
+class OnnxSource:
+    model: onnx.ModelProto
+    weights: Weights
+
+
+def parse_model(data: bytes, where: str) -> onnx.ModelProto:
+    """`where` names the data in messages."""
+    cure = "Download or export it again."
+    if not data:
+        raise ModelError(f"{where} is empty. {cure}")
+    try:
+        model = onnx.ModelProto.FromString(data)
+    except DecodeError:
+        raise ModelError(f"{where} is not an ONNX model, or is damaged or truncated. {cure}") from None
+    if not model.HasField("graph"):
+        raise ModelError(f"{where} holds no graph: it is not an ONNX model, or is truncated. {cure}")
+    if not model.opset_import and model.ir_version >= 3:
+        raise ModelError(f"{where} names no opset, so its ops have no meaning: it may be truncated. {cure}")
+    return model
+
+
+def read_model(model: onnx.ModelProto, name: str, path: Path | None) -> Network:
+    reader = _Reader(model, Weights(path))
+    opsets = _opsets(model.opset_import) or {"": 1}
+    draft = reader.graph(model.graph, "main", _Context(opsets))
+    about = {
+        "opsets": ", ".join(f"{domain or 'ai.onnx'} {version}" for domain, version in opsets.items()),
+        "producer": f"{text(model.producer_name)} {text(model.producer_version)}".strip(),
+    }
+    return build(draft, name=text(name), format="ONNX", about=about, source=OnnxSource(model, reader.weights))
+
+
+@dataclass(frozen=True)
+class _Context:
+    opsets: Mapping[str, int]
+    depth: int = 0
+    arguments: Mapping[str, AttributeProto] = field(default_factory=dict)
+    """The attributes of the call whose function is being read."""
+    omitted: frozenset[str] = frozenset()
+    """The function's inputs that the call leaves out."""
+
+
+def _domain(name: str | bytes) -> str:
+    return "" if name == "ai.onnx" else text(name)
+
+
+def _opsets(imports: Any) -> dict[str, int]:
+    return {_domain(entry.domain): entry.version for entry in imports}
+
+
+def _dim_names(graph: onnx.GraphProto) -> Iterator[str]:
+    for info in (*graph.input, *graph.output, *graph.value_info):
+        yield from (text(dim.dim_param) for dim in info.type.tensor_type.shape.dim if dim.dim_param)
+
+
+class _Reader:
+    def __init__(self, model: onnx.ModelProto, weights: Weights) -> None:
+        self.weights = weights
+        self._functions = {(_domain(f.domain), f.name, f.overload): f for f in model.functions}
+        self._symbols = SymbolTable(_dim_names(model.graph))
+        self._defaults_are_constants = model.ir_version < 4  # back then, every weight had to be listed as an input
+        self._node_count = 0
+
+    def graph(self, graph: onnx.GraphProto, role: str, context: _Context) -> GraphDraft:
+        weights = {text(tensor.name): self.weights.dense(tensor) for tensor in graph.initializer}
+        weights |= {text(tensor.values.name): self.weights.sparse(tensor) for tensor in graph.sparse_initializer}
+        inputs = [text(info.name) for info in graph.input]
+        if self._defaults_are_constants:
+            inputs = [name for name in inputs if name not in weights]
+        infos = (*graph.value_info, *graph.output, *graph.input)
+        return GraphDraft(
+            role,
+            inputs,
+            [text(info.name) for info in graph.output],
+            [self._node(node, context) for node in graph.node],
+            weights,
+            {text(info.name): read_type(info.type, self._symbols) for info in infos},
+        )
+
+    def _node(self, proto: onnx.NodeProto, context: _Context) -> NodeDraft:
+        self._node_count += 1
+        if context.depth > MAX_NESTING or self._node_count > MAX_NODES:
+            raise ModelError(
+                f"At {text(proto.op_type)} '{text(proto.name)}', the model nests more than {MAX_NESTING} deep or "
+                f"unfolds to over {MAX_NODES:,} nodes. Check it for functions that call themselves."
+            )
+        proto = _with_arguments(proto, context.arguments)
+        domain, op_type = _domain(proto.domain), text(proto.op_type)
+        inputs = ["" if name in context.omitted else text(name) for name in proto.input]
+        while inputs and not inputs[-1] and op_type != "Loop":
+            inputs.pop()
+        outputs = [text(name) for name in proto.output]
+        attributes = {text(attribute.name): decode(attribute, self.weights) for attribute in proto.attribute}
+        plain = {name: value for name, value in attributes.items() if not isinstance(value, onnx.GraphProto)}
+        draft = NodeDraft(text(proto.name), op_type, inputs, outputs, Call(), plain, domain, scope=scope_of(proto))
+        deeper = replace(context, depth=context.depth + 1) if len(plain) < len(attributes) else context
+        try:
+            if function := self._functions.get((domain, proto.op_type, proto.overload)):
+                draft.bodies = [self._function(function, proto, draft, context)]
+                return draft
+            for name in sorted(attributes.keys() - plain.keys(), key=lambda name: (_BODY_ORDER.get(name, 0), name)):
+                draft.bodies.append(self.graph(attributes[name], name.removesuffix("_branch"), deeper))
+            opset = context.opsets.get(domain, 1)
+            node = OnnxNode(proto, domain, opset, find_schema(domain, op_type, opset), attributes, inputs, outputs)
+            node.check()
+            draft.op, draft.signature = find_op(node), node.signature()
+        except Misfit as misfit:
+            draft.op, draft.signature = Malformed(str(misfit)), Signature()
+        return draft
+
+    def _function(
+        self, function: onnx.FunctionProto, proto: onnx.NodeProto, call: NodeDraft, context: _Context
+    ) -> GraphDraft:
+        if len(call.inputs) > len(function.input) or len(call.outputs) > len(function.output):
+            raise Misfit(
+                f"it has {len(call.inputs)} inputs and {len(call.outputs)} outputs, "
+                f"but the function has {len(function.input)} and {len(function.output)}"
+            )
+        given = [text(formal) for formal, actual in zip(function.input, call.inputs, strict=False) if actual]
+        inner = _Context(
+            {**context.opsets, **_opsets(function.opset_import)},
+            context.depth + 1,
+            {attribute.name: attribute for attribute in (*function.attribute_proto, *proto.attribute)},
+            frozenset(map(text, function.input)).difference(given),
+        )
+        nodes = [self._node(node, inner) for node in function.node]
+        return GraphDraft(text(function.name), given, [text(name) for name in function.output], nodes)
+
+
+def _with_arguments(node: onnx.NodeProto, arguments: Mapping[str, AttributeProto]) -> onnx.NodeProto:
+    """The node with each reference to a function's attribute replaced, or dropped if the call has none."""
+    if not any(attribute.ref_attr_name for attribute in node.attribute):
+        return node
+    resolved = onnx.NodeProto()
+    resolved.CopyFrom(node)
+    del resolved.attribute[:]
+    for attribute in node.attribute:
+        if source := arguments.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute:
+            resolved.attribute.append(source)
+            resolved.attribute[-1].name = attribute.name
+    return resolved

@@ -1,0 +1,28 @@
+"""Which module each node came from, as exporters record it."""
+
+from __future__ import annotations
+
+import re
+
+import onnx
+
+from explorer.formats.onnx.tensors import text
+
+_DYNAMO_KEY = "pkg.torch.onnx.name_scopes"
+
+
+def scope_of(node: onnx.NodeProto) -> tuple[str, ...]:
+    for entry in node.metadata_props:
+        if entry.key == _DYNAMO_KEY:
+            return _from_module_paths(re.findall(r"'([^']*)'", text(entry.value))[:-1])
+    return tuple(part for part in text(node.name).split("/")[:-1] if part)
+
+
+def _from_module_paths(paths: list[str]) -> tuple[str, ...]:
+    """['', 'encoder', 'encoder.layer.0'] is ('encoder', 'layer.0')."""
+    parts, parent = [], ""
+    for path in paths:
+        if path and path != parent:
+            parts.append(path.removeprefix(f"{parent}."))
+            parent = path
+    return tuple(parts)

@@ -1,0 +1,84 @@
+"""If, Loop, Scan and SequenceMap as descriptions of ports."""
+
+from __future__ import annotations
+
+from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.graph import Branch, Carried, Gathered, Last, Loop, Misfit, Sliced
+
+
+def _check_body(node: OnnxNode, name: str, inputs: int, outputs: int) -> None:
+    body = node[name]
+    weights = {tensor.name for tensor in body.initializer}
+    surplus = [info for info in body.input[inputs:] if info.name not in weights]
+    if len(body.input) < inputs or surplus or len(body.output) != outputs:
+        raise Misfit(
+            f"its {name} has {len(body.input)} inputs and {len(body.output)} outputs, "
+            f"but the node's own call for {inputs} and {outputs}"
+        )
+
+
+def _if(node: OnnxNode) -> Branch:
+    for name in ("then_branch", "else_branch"):
+        _check_body(node, name, 0, len(node.outputs))
+    return Branch()
+
+
+def _loop(node: OnnxNode) -> Loop:
+    carried = max(len(node.inputs) - 2, 0)
+    _check_body(node, "body", carried + 2, max(len(node.outputs), carried) + 1)
+    condition = 1 if node.has_input(1) else None
+    return Loop(
+        inputs=(Carried(condition, 1, 0), *(Carried(at + 2, at + 2, at + 1) for at in range(carried))),
+        outputs=tuple(Last(at + 1) if at < carried else Gathered(at + 1) for at in range(len(node.outputs))),
+        trip_count=0 if node.has_input(0) else None,
+        condition=condition,
+        counter=0,
+        again=None if condition is None else 0,  # without a condition input, the body's is ignored
+    )
+
+
+def _scan(node: OnnxNode) -> Loop:
+    batched = node.version == 8
+    first = int(batched)  # opset 8 starts with the sequence lengths
+    scanned = node["num_scan_inputs"]
+    carried = len(node.inputs) - first - scanned
+    gathered = len(node.outputs) - carried
+    if scanned < 1 or carried < 0 or gathered < 0:
+        raise Misfit(f"num_scan_inputs is {scanned}, which does not fit its inputs and outputs")
+    _check_body(node, "body", carried + scanned, len(node.outputs))
+
+    def each(name: str, count: int) -> list[int]:
+        values = node.get(name) or [0] * count
+        if len(values) != count:
+            raise Misfit(f"its attribute '{name}' has {len(values)} entries where {count} are needed")
+        return values
+
+    reads = zip(
+        each("scan_input_axes", scanned),
+        each("directions" if batched else "scan_input_directions", scanned),
+        strict=True,
+    )
+    writes = zip(each("scan_output_axes", gathered), each("scan_output_directions", gathered), strict=True)
+    return Loop(
+        inputs=(
+            *(Carried(first + at, at, at) for at in range(carried)),
+            *(Sliced(first + at, at, axis, bool(reverse)) for at, (axis, reverse) in enumerate(reads, carried)),
+        ),
+        outputs=(
+            *map(Last, range(carried)),
+            *(Gathered(at, axis, bool(reverse)) for at, (axis, reverse) in enumerate(writes, carried)),
+        ),
+        batched=batched,
+        lengths=0 if batched and node.has_input(0) else None,
+    )
+
+
+def _sequence_map(node: OnnxNode) -> Loop:
+    _check_body(node, "body", len(node.inputs), len(node.outputs))
+    return Loop(
+        inputs=tuple(Sliced(at, at, axis=None) for at in range(len(node.inputs))),
+        outputs=tuple(Gathered(at, axis=None) for at in range(len(node.outputs))),
+    )
+
+
+TABLES: dict[str, Table] = {"": {"If": _if, "Loop": _loop, "Scan": _scan, "SequenceMap": _sequence_map}}

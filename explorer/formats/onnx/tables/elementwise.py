@@ -1,0 +1,90 @@
+"""Arithmetic, logic and casts."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
+from explorer.graph import Misfit
+from explorer.ops import arithmetic, logic
+from explorer.ops.casting import Cast
+from explorer.ops.op import Op
+from explorer.ops.special import Preset
+
+
+def _binary(op: Op) -> Entry:
+    def read(node: OnnxNode) -> Op:
+        if node.get("broadcast") and node.get("axis") is not None:
+            raise Misfit(
+                "broadcasting along `axis`, from before opset 7, is not supported; convert the model with onnx.version_converter"
+            )
+        return op
+
+    return read
+
+
+def _clip(node: OnnxNode) -> Op:
+    if node.version >= 11:
+        return arithmetic.CLIP
+    return Preset(
+        arithmetic.CLIP,
+        tuple(None if node.get(end) is None else np.array(node[end], np.float32) for end in ("min", "max")),
+    )
+
+
+_BINARY = {
+    "Add": arithmetic.ADD,
+    "And": logic.AND,
+    "Div": arithmetic.DIVIDE,
+    "Equal": logic.EQUAL,
+    "Greater": logic.GREATER,
+    "Less": logic.LESS,
+    "Mul": arithmetic.MULTIPLY,
+    "Or": logic.OR,
+    "Pow": arithmetic.POWER,
+    "Sub": arithmetic.SUBTRACT,
+    "Xor": logic.XOR,
+}
+
+TABLES: dict[str, Table] = {
+    "": {
+        **{op_type: _binary(op) for op_type, op in _BINARY.items()},
+        "Abs": arithmetic.ABSOLUTE,
+        "Acos": arithmetic.ACOS,
+        "Acosh": arithmetic.ACOSH,
+        "Asin": arithmetic.ASIN,
+        "Asinh": arithmetic.ASINH,
+        "Atan": arithmetic.ATAN,
+        "Atanh": arithmetic.ATANH,
+        "Cast": lambda node: Cast(node.dtype("to")),
+        "CastLike": Cast(None),
+        "Ceil": arithmetic.CEIL,
+        "Clip": _clip,
+        "Cos": arithmetic.COS,
+        "Cosh": arithmetic.COSH,
+        "Exp": arithmetic.EXP,
+        "Expm1": arithmetic.EXPM1,
+        "Floor": arithmetic.FLOOR,
+        "GreaterOrEqual": logic.GREATER_EQUAL,
+        "IsInf": lambda node: logic.is_infinite(bool(node["detect_negative"]), bool(node["detect_positive"])),
+        "IsNaN": logic.IS_NAN,
+        "LessOrEqual": logic.LESS_EQUAL,
+        "Log": arithmetic.LOG,
+        "Log1p": arithmetic.LOG1P,
+        "Max": arithmetic.MAXIMUM,
+        "Mean": arithmetic.MEAN,
+        "Min": arithmetic.MINIMUM,
+        "Mod": lambda node: arithmetic.TRUNCATED_MODULO if node["fmod"] else arithmetic.MODULO,
+        "Neg": arithmetic.NEGATE,
+        "Not": logic.NOT,
+        "Reciprocal": arithmetic.RECIPROCAL,
+        "Round": arithmetic.ROUND,
+        "Sign": arithmetic.SIGN,
+        "Sin": arithmetic.SIN,
+        "Sinh": arithmetic.SINH,
+        "Sqrt": arithmetic.SQRT,
+        "Sum": arithmetic.SUM,
+        "Tan": arithmetic.TAN,
+        "Where": logic.WHERE,
+    }
+}

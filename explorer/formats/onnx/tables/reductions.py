@@ -1,0 +1,42 @@
+"""Reductions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from explorer.formats.onnx.nodes import Entry, Table
+from explorer.formats.onnx.tables.shapes import with_attributes
+from explorer.ops import reductions
+
+
+def _reduce(make: Callable[..., reductions.Reduce], axes_input_since: int = 18) -> Entry:
+    return lambda node: with_attributes(
+        make(keep=bool(node["keepdims"]), empty_means_all=not node.get("noop_with_empty_axes")),
+        node,
+        axes_input_since,
+        "axes",
+    )
+
+
+def _arg(largest: bool) -> Entry:
+    return lambda node: reductions.ArgExtreme(
+        largest, node["axis"], bool(node["keepdims"]), bool(node.get("select_last_index"))
+    )
+
+
+TABLES: dict[str, Table] = {
+    "": {
+        "ArgMax": _arg(largest=True),
+        "ArgMin": _arg(largest=False),
+        "ReduceL1": _reduce(reductions.reduce_l1),
+        "ReduceL2": _reduce(reductions.reduce_l2),
+        "ReduceLogSum": _reduce(reductions.reduce_log_sum),
+        "ReduceLogSumExp": _reduce(reductions.reduce_log_sum_exp),
+        "ReduceMax": _reduce(reductions.reduce_max),
+        "ReduceMean": _reduce(reductions.reduce_mean),
+        "ReduceMin": _reduce(reductions.reduce_min),
+        "ReduceProd": _reduce(reductions.reduce_product),
+        "ReduceSum": _reduce(reductions.reduce_sum, axes_input_since=13),
+        "ReduceSumSquare": _reduce(reductions.reduce_sum_square),
+    }
+}

@@ -1,0 +1,64 @@
+"""Constants, and the ops that measure, reshape, slice and join."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
+from explorer.graph import Misfit, Weight
+from explorer.ops.creation import Constant, Fill, Range, ShapeOf, SizeOf
+from explorer.ops.layout import Concat, Expand, Split, Tile, Transpose
+from explorer.ops.op import Op, int64s
+from explorer.ops.reshaping import Flatten, Identity, Reshape, Squeeze, Unsqueeze
+from explorer.ops.slicing import Slice
+from explorer.ops.special import Preset
+
+_CONSTANT_DTYPES = {"float": np.float32, "int": np.int64, "string": object}
+
+
+def with_attributes(op: Op, node: OnnxNode, until: int, *names: str) -> Op:
+    """Before version `until`, these operands were integer attributes."""
+    return op if node.version >= until else Preset(op, tuple(int64s(node.get(name)) for name in names))
+
+
+def _constant(node: OnnxNode) -> Op:
+    if len(node.attributes) != 1:
+        raise Misfit(f"it needs exactly one value, but has {len(node.attributes)}")
+    ((name, value),) = node.attributes.items()
+    if isinstance(value, Weight):
+        return Constant(value)
+    return Constant(Weight.of(np.asarray(value, _CONSTANT_DTYPES.get(name.removeprefix("value_").removesuffix("s")))))
+
+
+def _split(node: OnnxNode) -> Op:
+    count = len(node.outputs)
+    if node.get("num_outputs", count) != count:
+        raise Misfit(f"num_outputs is {node['num_outputs']}, but it has {count} outputs")
+    split = Split(node.get("axis", 0), count, uneven=node.version >= 18)
+    return split if node.has_input(1) else with_attributes(split, node, 13, "split")
+
+
+def _since(version: int, op: Op) -> Entry:
+    return lambda node: op if node.version >= version else None
+
+
+TABLES: dict[str, Table] = {
+    "": {
+        "Concat": lambda node: Concat(node.get("axis", 1)),
+        "Constant": _constant,
+        "ConstantOfShape": lambda node: Preset(Fill(), (node.get("value", np.zeros(1, np.float32)),)),
+        "Expand": Expand(),
+        "Flatten": lambda node: Flatten(node["axis"]),
+        "Identity": Identity(),
+        "Range": Range(),
+        "Reshape": lambda node: with_attributes(Reshape(not node.get("allowzero")), node, 5, "shape"),
+        "Shape": lambda node: ShapeOf(node.get("start", 0), node.get("end")),
+        "Size": SizeOf(),
+        "Slice": lambda node: with_attributes(Slice(), node, 10, "starts", "ends", "axes"),
+        "Split": _split,
+        "Squeeze": lambda node: with_attributes(Squeeze(), node, 13, "axes"),
+        "Tile": _since(6, Tile()),
+        "Transpose": lambda node: Transpose(node.get("perm")),
+        "Unsqueeze": lambda node: with_attributes(Unsqueeze(), node, 13, "axes"),
+    }
+}

@@ -1,0 +1,157 @@
+"""ONNX's tensors and types as ours."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+import mmap
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from explorer.dims import Size, SymbolTable
+from explorer.errors import ModelError
+from explorer.graph import Array, Container, ValueType, Weight
+from explorer.graph.dtypes import STRING, DType
+from explorer.graph.types import UNKNOWN
+
+
+@functools.cache
+def dtype_of(code: int) -> DType | None:
+    try:
+        return np.dtype(helper.tensor_dtype_to_np_dtype(code))
+    except KeyError:
+        return None
+
+
+def code_of(dtype: DType) -> int:
+    return helper.np_dtype_to_tensor_dtype(dtype)
+
+
+def read_type(proto: onnx.TypeProto, symbols: SymbolTable) -> ValueType:
+    match proto.WhichOneof("value"):
+        case "tensor_type" | "sparse_tensor_type" as field:
+            tensor = getattr(proto, field)
+            shape = tuple(_read_dim(dim, symbols) for dim in tensor.shape.dim) if tensor.HasField("shape") else None
+            return ValueType(dtype_of(tensor.elem_type), shape)
+        case "sequence_type":
+            element = read_type(proto.sequence_type.elem_type, symbols)
+            plain = element.container is Container.TENSOR and not element.optional
+            return dataclasses.replace(element if plain else UNKNOWN, container=Container.SEQUENCE)
+        case "optional_type":
+            return dataclasses.replace(read_type(proto.optional_type.elem_type, symbols), optional=True)
+        case "map_type":
+            return ValueType(container=Container.MAP)
+    return UNKNOWN
+
+
+def _read_dim(dim: onnx.TensorShapeProto.Dimension, symbols: SymbolTable) -> Size | None:
+    if dim.HasField("dim_value"):
+        return dim.dim_value if dim.dim_value >= 0 else None
+    return symbols.size(text(dim.dim_param))
+
+
+def text(field: str | bytes) -> str:
+    """Protobuf hands over bytes where a string is not valid UTF-8."""
+    return field if isinstance(field, str) else field.decode(errors="backslashreplace")
+
+
+class Weights:
+    """Reads the tensors of one model, mapping those that lie in files beside it."""
+
+    def __init__(self, model_path: Path | None) -> None:
+        self._model_path = model_path and model_path.absolute()
+        self._maps: dict[str, Any] = {}
+
+    def dense(self, tensor: onnx.TensorProto) -> Weight:
+        dtype, shape = dtype_of(tensor.data_type), tuple(tensor.dims)
+        if dtype is None or min(shape, default=0) < 0:
+            raise ModelError(
+                f"The tensor '{text(tensor.name)}' has element type {tensor.data_type} and shape {list(shape)}, "
+                "which is not valid. The file is damaged or needs a newer onnx package."
+            )
+        return Weight(dtype, shape, lambda: self._read(tensor, dtype, shape))
+
+    def sparse(self, tensor: onnx.SparseTensorProto) -> Weight:
+        values, indices, shape = self.dense(tensor.values), self.dense(tensor.indices), tuple(tensor.dims)
+
+        def read() -> Array:
+            try:
+                dense = np.full(shape, "" if values.dtype == STRING else 0, values.dtype)
+                if indices.array.ndim == 1:
+                    dense.flat[indices.array] = values.array
+                else:
+                    dense[tuple(indices.array.T)] = values.array
+            except (IndexError, ValueError, MemoryError) as error:
+                raise _damaged(tensor.values, error) from None
+            return dense
+
+        return Weight(values.dtype, shape, read)
+
+    def _read(self, tensor: onnx.TensorProto, dtype: DType, shape: tuple[int, ...]) -> Array:
+        try:
+            if tensor.data_location != onnx.TensorProto.EXTERNAL:
+                array = numpy_helper.to_array(tensor)
+                return array.astype(object) if dtype == STRING else array
+            data = self._external_bytes(tensor, math.prod(shape) * dtype.itemsize if _is_unpacked(dtype) else None)
+            if not _is_unpacked(dtype):
+                return numpy_helper.to_array(
+                    onnx.TensorProto(dims=shape, data_type=tensor.data_type, raw_data=bytes(data))
+                )
+            array = np.frombuffer(data, dtype).reshape(shape)
+        except (ValueError, TypeError) as error:
+            raise _damaged(tensor, error) from None
+        return array if array.flags.aligned else array.copy()  # or BLAS would copy it at every call
+
+    def _external_bytes(self, tensor: onnx.TensorProto, size: int | None) -> memoryview:
+        entries = {entry.key: text(entry.value) for entry in tensor.external_data}
+        location, offset = entries.get("location", ""), int(entries.get("offset") or 0)
+        if location not in self._maps:
+            self._maps[location] = self._map(location)
+        data = self._maps[location]
+        length = int(entries.get("length") or (len(data) - offset if size is None else size))
+        if min(offset, length) < 0 or offset + length > len(data):
+            raise ModelError(
+                f"The weights file '{location}' has {len(data)} bytes, but '{text(tensor.name)}' lies at {offset} to "
+                f"{offset + length}. It is cut short or belongs to another model: download or export it again."
+            )
+        return memoryview(data)[offset : offset + length]
+
+    def _map(self, location: str) -> Any:
+        path = self._locate(location)
+        try:
+            with path.open("rb") as file:
+                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""
+        except OSError as error:
+            raise ModelError(
+                f"Cannot read the weights file '{path}': {error.strerror}. Put it beside the model."
+            ) from None
+
+    def _locate(self, location: str) -> Path:
+        if self._model_path is None:
+            raise ModelError(
+                f"The weights lie in the file '{location}'. Load the model from its path, so that it can be found."
+            )
+        forms = (PurePosixPath(location), PureWindowsPath(location))
+        path = (self._model_path.parent / location).resolve()
+        # The second folder is where the Hugging Face cache keeps what its links point to.
+        homes = (self._model_path.parent.resolve(), self._model_path.resolve().parent)
+        if any(form.anchor or ".." in form.parts for form in forms) or not any(map(path.is_relative_to, homes)):
+            raise ModelError(
+                f"The model asks for weights from '{location}', which is outside its folder, and that is refused. "
+                "Put the file beside the model and save the model again with that location."
+            )
+        return path
+
+
+def _is_unpacked(dtype: DType) -> bool:
+    """Whether the file holds whole bytes for each element, as NumPy does."""
+    return not dtype.name.startswith(("int2", "uint2", "int4", "uint4", "float4", "float6_"))
+
+
+def _damaged(tensor: onnx.TensorProto, error: Exception) -> ModelError:
+    return ModelError(f"The tensor '{text(tensor.name)}' is damaged ({error}). Download or export the model again.")

@@ -1,0 +1,1 @@
+"""What each operation means, free of any format, by family. `op.Op` says how one is written."""

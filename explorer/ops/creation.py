@@ -1,0 +1,118 @@
+"""Ops that make a tensor from little or nothing: constants, ranges, and the shape of another."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Dim, Ratio, Size, bounds, ceil_div, maximum, product
+from explorer.graph import Array, Category, Misfit, Weight
+from explorer.graph.dtypes import INT64, DType, is_integer
+from explorer.ops.op import Op, ints
+from explorer.solver import Rules, Variable, given
+
+
+class Constant(Op):
+    """A tensor stored in the file."""
+
+    category = Category.CONSTANT
+
+    weight: Weight
+
+    def run(self) -> Array:
+        return self.weight.array
+
+    async def infer(self, s: Rules) -> None:
+        s.stored(s.output, self.weight)
+
+
+class Fill(Op):
+    """A tensor of the given shape with one value everywhere."""
+
+    category = Category.SHAPE
+
+    def run(self, shape: Array, value: Array) -> Array:
+        return np.full(ints(shape), value.reshape(()), value.dtype)
+
+    async def infer(self, s: Rules, shape: Variable, value: Variable) -> None:
+        s.equals(s.output.dtype, value.dtype)
+        s.shaped(s.output, await shape.elements)
+
+
+class Range(Op):
+    """The numbers from a start up to, but not including, a limit, in equal steps."""
+
+    category = Category.SHAPE
+
+    def run(self, start: Array, limit: Array, delta: Array) -> Array:
+        count = _range_length(start.item(), limit.item(), delta.item())
+        wide = start.dtype if is_integer(start.dtype) else np.float64
+        return (start.item() + np.arange(count, dtype=wide) * delta.item()).astype(start.dtype, copy=False)
+
+    async def infer(self, s: Rules, start: Variable, limit: Variable, delta: Variable) -> None:
+        s.equals(start.dtype, limit.dtype, delta.dtype, s.output.dtype)
+        (length,) = s.ranked(s.output, 1)
+        count = given(_range_length, start.scalar, limit.scalar, delta.scalar)
+        s.equals(length, s.data_dependent("length") if count.peek() is None else count)
+
+
+def _range_length(start: Any, limit: Any, delta: Any) -> Size | None:
+    if delta == 0:
+        raise Misfit("its step is 0")
+    numbers = (start, limit, delta)
+    if any(isinstance(number, Ratio) for number in numbers):
+        first, last, step = map(Ratio.of, numbers)
+        span = first and last and last.plus(first, -1)
+        steps = span and step and span.over(step)
+        return steps and maximum(steps.ceil(), 0)
+    if not all(isinstance(number, int | Dim) for number in numbers):
+        return max(math.ceil((limit - start) / delta), 0)
+    low, high = bounds(delta)
+    if low < 0 < high:
+        return None
+    return maximum(ceil_div(limit - start, delta) if low >= 0 else ceil_div(start - limit, -delta), 0)
+
+
+class ShapeOf(Op):
+    """The sizes of a tensor's axes, from `start` up to `end`."""
+
+    category = Category.SHAPE
+    lost_axis = "measured"
+
+    start: int = 0
+    end: int | None = None
+    dtype: DType = INT64
+
+    def run(self, x: Array) -> Array:
+        return np.array(x.shape[self.start : self.end], self.dtype)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        y = s.output
+        s.equals(y.dtype, self.dtype)
+        (length,) = s.ranked(y, 1)
+        if (self.start, self.end) == (0, None):
+            s.when(
+                lambda: s.equals(x.rank, given(lambda size: size if isinstance(size, int) else None, length)), length
+            )
+        dims = (await x.shape)[self.start : self.end]
+        s.equals(length, len(dims))
+        s.lists(y, dims)
+
+
+class SizeOf(Op):
+    """The number of elements in a tensor."""
+
+    category = Category.SHAPE
+    lost_axis = "measured"
+
+    dtype: DType = INT64
+
+    def run(self, x: Array) -> Array:
+        return np.array(x.size, self.dtype)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, self.dtype)
+        s.ranked(s.output, 0)
+        s.lists(s.output, [product(await x.shape)])

@@ -1,0 +1,76 @@
+"""Taking a strided range of each axis."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from explorer.dims import Size, bounds, ceil_div, is_less, maximum, minimum, select, tidy
+from explorer.graph import Array, Category, Misfit
+from explorer.ops.op import Op, axis_indices, ints
+from explorer.solver import Rules, Variable, given
+
+_BEYOND_ANY_SIZE = 2**31 - 1  # exporters write this, or 2**63 - 1, for "to the end"
+
+
+class Slice(Op):
+    """Takes a range of each of some axes. Negative positions count from the end; all are clamped to the axis."""
+
+    category = Category.INDEX
+    moves = slice(1)
+
+    def run(self, x: Array, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None) -> Array:
+        index = [slice(None)] * x.ndim
+        along = range(starts.size) if axes is None else ints(axes)
+        strides = [1] * starts.size if steps is None else ints(steps)
+        _check_counts(starts.size, ends.size, len(along), len(strides))
+        for axis, start, end, step in zip(axis_indices(along, x.ndim), ints(starts), ints(ends), strides, strict=True):
+            # Python would take nothing from before the first element; here that start is clamped to it.
+            index[axis] = slice(0 if step < 0 and start < -x.shape[axis] else start, end, step)
+        return x[(*index, ...)]
+
+    async def infer(
+        self,
+        s: Rules,
+        x: Variable,
+        starts: Variable,
+        ends: Variable,
+        axes: Variable | None = None,
+        steps: Variable | None = None,
+    ) -> None:
+        y = s.output
+        s.equals(y.dtype, x.dtype)
+        s.equals(y.rank, x.rank)
+        dims = await x.shape
+        along = axis_indices(range(len(await starts.elements)) if axes is None else await axes.ints, len(dims))
+        s.shaped(y, [None if axis in along else dim for axis, dim in enumerate(dims)])
+        firsts, limits = await starts.elements, await ends.elements
+        strides = [1] * len(along) if steps is None else await steps.elements
+        _check_counts(len(firsts), len(limits), len(along), len(strides))
+        for axis, start, end, step in zip(along, firsts, limits, strides, strict=True):
+            s.equals(y.dims[axis], given(slice_length, dims[axis], start, end, step))
+
+
+def _check_counts(*counts: int) -> None:
+    if len(set(counts)) > 1:
+        raise Misfit("it has {} starts, {} ends, {} axes and {} steps, but needs as many of each".format(*counts))
+
+
+def slice_length(size: Size, start: Size, end: Size, step: Any) -> Size | None:
+    if step == 0:
+        raise Misfit("a step cannot be 0")
+    low, high = bounds(step)
+    if low >= 0:
+        first, limit = _position(start, size, 0, size), _position(end, size, 0, size)
+        return tidy(ceil_div(maximum(tidy(limit - first), 0), step))
+    if high <= 0:
+        first, limit = _position(start, size, 0, size - 1), _position(end, size, -1, size - 1)
+        return tidy(ceil_div(maximum(tidy(first - limit), 0), -step))
+    return None
+
+
+def _position(index: Size, size: Size, low: Size, high: Size) -> Size:
+    if isinstance(index, int) and abs(index) >= _BEYOND_ANY_SIZE and not isinstance(size, int):
+        return high if index > 0 else minimum(low, high)
+    from_start = minimum(maximum(index, 0), high)
+    from_end = minimum(maximum(index + size, low), high)
+    return select(is_less(index, 0), from_end, from_start)

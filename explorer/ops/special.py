@@ -1,0 +1,111 @@
+"""Ops that stand in for others: made of several, not known, or malformed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from explorer.graph import Array, Category, Misfit, Provider
+from explorer.graph.dtypes import DType
+from explorer.ops.op import Op
+from explorer.solver import Rules, Variable
+
+
+class Fused(Op):
+    """A small function over other ops, and still one step.
+
+    `body(do, *operands)` gives a result or a tuple. It applies ops with `do(op, *operands, outputs=1)` and
+    does nothing else to its operands, for they are arrays in a run and variables in the solver.
+    """
+
+    body: Callable[..., Any]
+    description: str
+    category: Category = Category.LAYER  # type: ignore[misc]
+
+    @property
+    def summary(self) -> str:
+        return self.description
+
+    def run(self, *operands: Any) -> Any:
+        return self.body(_run_op, *operands)
+
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        results = self.body(s.apply, *operands)
+        for output, result in zip(s.outputs, results if isinstance(results, tuple) else (results,), strict=False):
+            s.alias(output, result)
+
+
+def _run_op(op: Op, *operands: Any, outputs: int = 1) -> Any:
+    results = op.kernel()(*operands)
+    if type(results) is not tuple:
+        return np.asarray(results)
+    return np.asarray(results[0]) if outputs == 1 else tuple(map(np.asarray, results[:outputs]))
+
+
+class Preset(Op):
+    """An op whose last operands are fixed: attributes of an older version that later became inputs."""
+
+    op: Op
+    fixed: tuple[Array | None, ...]
+
+    def __post_init__(self) -> None:
+        for trait in ("category", "stateful", "has_effect", "elementwise", "lost_axis"):
+            object.__setattr__(self, trait, getattr(self.op, trait))
+
+    @property
+    def summary(self) -> str:
+        return self.op.summary
+
+    def kernel(self) -> Callable[..., Any]:
+        kernel, fixed = self.op.kernel(), self.fixed
+        return lambda *operands: kernel(*operands, *fixed)
+
+    def moved(self, operand_count: int) -> Sequence[int]:
+        moved = self.op.moved(operand_count + len(self.fixed))
+        pads_with_fixed = any(at >= operand_count and self.fixed[at - operand_count] is not None for at in moved)
+        return () if pads_with_fixed else [at for at in moved if at < operand_count]
+
+    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
+        fixed_dtypes = [None if fixed is None else fixed.dtype for fixed in self.fixed]
+        return self.op.symbolic([*values, *self.fixed], [*dtypes, *fixed_dtypes])
+
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        await self.op.infer(s, *operands, *map(s.constant, self.fixed))
+
+
+class Unknown(Op):
+    """An op that the explorer does not know."""
+
+    rule_provider = Provider.NONE
+    kernel_provider = Provider.NONE
+    lost_axis = "lost"
+
+    domain: str
+    op_type: str
+
+    def run(self, *operands: Any) -> NoReturn:
+        raise Misfit(
+            f"there is no kernel for it. Give it one with explorer.register_op({self.domain!r}, {self.op_type!r}, "
+            "kernel), or run under model.debug() and supply its outputs with debugger.set()"
+        )
+
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        """Nothing is known."""
+
+
+class Malformed(Op):
+    """A node that does not fit its op's specification."""
+
+    rule_provider = Provider.NONE
+    kernel_provider = Provider.NONE
+    lost_axis = "lost"
+
+    reason: str
+
+    def run(self, *operands: Any) -> NoReturn:
+        raise Misfit(self.reason)
+
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        raise Misfit(self.reason)

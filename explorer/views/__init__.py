@@ -1,0 +1,1 @@
+"""Pure functions to text, HTML, DOT, SVG and figures."""
