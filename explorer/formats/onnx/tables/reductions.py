@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 from explorer.formats.onnx.nodes import Entry, Table
 from explorer.formats.onnx.tables.shapes import with_attributes
-from explorer.ops import reductions
+from explorer.ops import cumulative, reductions
+from explorer.ops.op import int64s
+from explorer.ops.special import Preset
 
 
 def _reduce(make: Callable[..., reductions.Reduce], axes_input_since: int = 18) -> Entry:
@@ -24,10 +26,17 @@ def _arg(largest: bool) -> Entry:
     )
 
 
+def _cumulative(make: Callable[..., cumulative.Cumulative]) -> Entry:
+    return lambda node: make(exclusive=bool(node["exclusive"]), reverse=bool(node["reverse"]))
+
+
 TABLES: dict[str, Table] = {
     "": {
         "ArgMax": _arg(largest=True),
         "ArgMin": _arg(largest=False),
+        "CumProd": _cumulative(cumulative.cumulative_product),
+        "CumSum": _cumulative(cumulative.cumulative_sum),
+        "LogCumSumExp": lambda node: Preset(cumulative.cumulative_log_sum_exp(), (int64s(node["axis"]),)),
         "ReduceL1": _reduce(reductions.reduce_l1),
         "ReduceL2": _reduce(reductions.reduce_l2),
         "ReduceLogSum": _reduce(reductions.reduce_log_sum),

@@ -1,0 +1,38 @@
+"""Sequences and optionals."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from explorer.dims import SymbolTable
+from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.formats.onnx.tensors import read_type
+from explorer.graph.dtypes import FLOAT32
+from explorer.ops import optionals, sequences
+from explorer.ops.op import Op
+
+
+def _optional(node: OnnxNode) -> Op:
+    if node.has_input(0):
+        return optionals.WrapOptional()
+    content = read_type(node["type"], SymbolTable(()))
+    # A name here is not one of the model's symbols.
+    shape = content.shape and tuple(size if isinstance(size, int) else None for size in content.shape)
+    return optionals.EmptyOptional(dataclasses.replace(content, shape=shape))
+
+
+TABLES: dict[str, Table] = {
+    "": {
+        "ConcatFromSequence": lambda node: sequences.ConcatFromSequence(node["axis"], bool(node["new_axis"])),
+        "Optional": _optional,
+        "OptionalGetElement": optionals.UnwrapOptional(),
+        "OptionalHasElement": optionals.HasElement(),
+        "SequenceAt": sequences.SequenceAt(),
+        "SequenceConstruct": sequences.SequenceConstruct(),
+        "SequenceEmpty": lambda node: sequences.SequenceEmpty(node.dtype("dtype") or FLOAT32),
+        "SequenceErase": sequences.SequenceErase(),
+        "SequenceInsert": sequences.SequenceInsert(),
+        "SequenceLength": sequences.SequenceLength(),
+        "SplitToSequence": lambda node: sequences.SplitToSequence(node["axis"], bool(node["keepdims"])),
+    }
+}

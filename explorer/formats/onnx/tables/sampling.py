@@ -1,0 +1,46 @@
+"""Random numbers and dropout."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
+from explorer.graph.dtypes import BOOL
+from explorer.ops.op import Op, int64s
+from explorer.ops.sampling import Bernoulli, Dropout, InactiveDropout, Multinomial, RandomNormal, RandomUniform
+from explorer.ops.special import Preset
+
+
+def _seed(node: OnnxNode) -> int | None:
+    """Most seeds are floats; their bits keep 0.25 and 0.5 apart."""
+    seed = node.get("seed")
+    return int(np.float32(seed).view(np.uint32)) if isinstance(seed, float) else seed
+
+
+def _distribution(kind: type[RandomNormal | RandomUniform], *parameters: str, like: bool = False) -> Entry:
+    def read(node: OnnxNode) -> Op:
+        op = kind(_seed(node), node.dtype("dtype"), like, *(node[name] for name in parameters))
+        return op if like else Preset(op, (int64s(node["shape"]),))
+
+    return read
+
+
+def _multinomial(node: OnnxNode) -> Op:
+    return Preset(Multinomial(_seed(node), node.dtype("dtype") or np.dtype(np.int32)), (int64s(node["sample_size"]),))
+
+
+def _dropout(node: OnnxNode) -> Op:
+    return Dropout(_seed(node)) if node.has_input(2) else InactiveDropout(BOOL if node.version >= 10 else None)
+
+
+TABLES: dict[str, Table] = {
+    "": {
+        "Bernoulli": lambda node: Bernoulli(_seed(node), node.dtype("dtype")),
+        "Dropout": _dropout,
+        "Multinomial": _multinomial,
+        "RandomNormal": _distribution(RandomNormal, "mean", "scale"),
+        "RandomNormalLike": _distribution(RandomNormal, "mean", "scale", like=True),
+        "RandomUniform": _distribution(RandomUniform, "low", "high"),
+        "RandomUniformLike": _distribution(RandomUniform, "low", "high", like=True),
+    }
+}

@@ -1,0 +1,132 @@
+"""Ops that find elements by their values."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from explorer.dims import Size, clamp, product
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import INT64, STRING
+from explorer.ops.op import Op, axis_index
+from explorer.ops.reductions import widened
+from explorer.solver import Rules, Variable, given
+
+
+class TopK(Op):
+    """The k largest, or smallest, elements along one axis, in order, and their indices."""
+
+    category = Category.INDEX
+
+    axis: int = -1
+    largest: bool = True
+
+    def run(self, x: Array, k: Array) -> tuple[Array, Array]:
+        axis, count = axis_index(self.axis, x.ndim), k.item()
+        if not 0 <= count <= x.shape[axis]:
+            raise Misfit(f"k is {count}, but axis {axis} has {x.shape[axis]} elements")
+        keys = np.moveaxis(widened(x), axis, -1)
+        if self.largest:
+            keys = -keys if keys.dtype.kind == "f" else ~keys  # negating the least integer would overflow
+        indices = np.moveaxis(_smallest(keys, count), -1, axis).astype(INT64, copy=False)
+        return np.take_along_axis(x, indices, axis), indices
+
+    async def infer(self, s: Rules, x: Variable, k: Variable) -> None:
+        values, indices = s.outputs_up_to(2)
+        s.equals(values.dtype, x.dtype)
+        s.equals(indices.dtype, INT64)
+        s.equals(x.rank, values.rank, indices.rank)
+        dims = await x.shape
+        axis = axis_index(self.axis, len(dims))
+        count = k.scalar if k.scalar.peek() is not None else s.data_dependent("k", at_most=dims[axis])
+        s.require(dims[axis] >= count, "k cannot be more than the axis holds")
+        for y in (values, indices):
+            s.shaped(y, [*dims[:axis], count, *dims[axis + 1 :]])
+            s.follows(y.dims[axis], dims[axis])
+
+
+def _smallest(keys: Array, count: int) -> Array:
+    """The indices of the least keys along the last axis, in order; of equal keys, the earlier comes first."""
+    if keys.size and 0 < count < keys.shape[-1] // 4:
+        chosen = ~(keys > np.partition(keys, count - 1)[..., count - 1 : count])
+        if (chosen.sum(-1) == count).all():  # no tie at the cut, so only these need sorting
+            indices = chosen.nonzero()[-1].reshape(*keys.shape[:-1], count)
+            return np.take_along_axis(indices, np.take_along_axis(keys, indices, -1).argsort(stable=True), -1)
+    return keys.argsort(stable=True)[..., :count]
+
+
+class NonZero(Op):
+    """The coordinates of the elements that are not zero, with one row for each axis."""
+
+    category = Category.INDEX
+    lost_axis = "searched"
+
+    def run(self, x: Array) -> Array:
+        return np.argwhere(x != "" if x.dtype == STRING else x).T.astype(INT64, copy=False)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, INT64)
+        total = None if x.rank.peek() is None else product(x.dims)
+        s.shaped(s.output, [x.rank, s.data_dependent(at_most=total)])
+
+
+class NonMaxSuppression(Op):
+    """Picks boxes by falling score, skipping each that overlaps one already picked for its class too much.
+
+    Each row of the result is (batch, class, box).
+    """
+
+    category = Category.INDEX
+    lost_axis = "searched"
+
+    centred: bool = False
+    """A box is its centre and its extent, rather than two opposite corners."""
+
+    def run(
+        self,
+        boxes: Array,
+        scores: Array,
+        limit: Array | None = None,
+        max_overlap: Array | None = None,
+        min_score: Array | None = None,
+    ) -> Array:
+        if scores.ndim != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
+            raise Misfit(
+                f"its boxes {list(boxes.shape)} and scores {list(scores.shape)} "
+                "must be [batch, boxes, 4] and [batch, classes, boxes]"
+            )
+        first, second = boxes[..., :2], boxes[..., 2:]
+        if self.centred:
+            first, second = first - second / 2, first + second / 2
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        most, overlap = (0 if operand is None else operand.item() for operand in (limit, max_overlap))
+        picked = []
+        for batch, label in np.ndindex(scores.shape[:2]):
+            row = scores[batch, label]
+            eligible = np.arange(row.size) if min_score is None else np.flatnonzero(row > min_score.item())
+            order = eligible[np.argsort(-row[eligible], stable=True)]
+            picked += [(batch, label, box) for box in _suppress(low[batch], high[batch], order, most, overlap)]
+        return np.array(picked, INT64).reshape(-1, 3)
+
+    async def infer(
+        self, s: Rules, boxes: Variable, scores: Variable, limit: Variable | None = None, *thresholds: Variable | None
+    ) -> None:
+        s.equals(s.output.dtype, INT64)
+        batch, classes, count = s.ranked(scores, 3)
+        s.shaped(boxes, [batch, count, 4], why="it needs four numbers for each box that has a score")
+        each = 0 if limit is None else given(_at_most, count, limit.scalar.peek())
+        s.shaped(s.output, [s.data_dependent(at_most=batch * classes * each), 3])
+
+
+def _at_most(count: Size, limit: Size | None) -> Size:
+    return clamp(limit, 0, count) if isinstance(limit, int) and limit < 2**31 - 1 else count
+
+
+def _suppress(low: Array, high: Array, order: Array, limit: int, max_overlap: float) -> list[int]:
+    areas = (high - low).prod(-1)
+    picked: list[int] = []
+    while order.size and len(picked) < limit:
+        best, order = order[0], order[1:]
+        picked.append(best)
+        shared = np.maximum(np.minimum(high[best], high[order]) - np.maximum(low[best], low[order]), 0).prod(-1)
+        order = order[~(shared / (areas[best] + areas[order] - shared) > max_overlap)]
+    return picked
