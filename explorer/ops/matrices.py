@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from explorer.graph import Array, Category, Misfit
+from explorer.ops.fitting import check_rank, check_stretches, share_dtype, stretches
 from explorer.ops.op import Op
 from explorer.ops.reductions import widened
 from explorer.solver import Rules, Variable
@@ -47,3 +48,41 @@ async def infer_product_shape(s: Rules, a: Variable, b: Variable) -> None:
     s.equals(left[-1], right[max(len(right) - 2, 0)], why=_INNER)
     rows, columns = left[-2:-1], right[-1:] if len(right) > 1 else []
     s.shaped(y, [*s.broadcast(left[:-2], right[:-2]), *rows, *columns])
+
+
+class Gemm(Op):
+    """A matrix product plus a bias: alpha * A @ B + beta * C, where A and B may be transposed first."""
+
+    category = Category.LAYER
+    lost_axis = "contracted"
+
+    alpha: float = 1.0
+    beta: float = 1.0
+    transpose_a: bool = False
+    transpose_b: bool = False
+    batched: bool = False
+    """A may have any rank from 1 up, and need not be a matrix."""
+
+    def run(self, a: Array, b: Array, c: Array | None = None) -> Array:
+        check_rank("first operand", a.ndim, 1)
+        if b.ndim != 2 or not (self.batched or a.ndim == 2):
+            raise Misfit(f"it multiplies matrices, but its operands have ranks {a.ndim} and {b.ndim}")
+        left, right = widened(a), widened(b)
+        y = matmul(left.mT if self.transpose_a and a.ndim > 1 else left, right.T if self.transpose_b else right)
+        check_stretches("bias", c, y.shape)
+        if self.alpha != 1:
+            y = y * self.alpha
+        if c is not None and self.beta != 0:
+            y = y + (widened(c) if self.beta == 1 else widened(c) * self.beta)
+        return y.astype(a.dtype, copy=False)
+
+    async def infer(self, s: Rules, a: Variable, b: Variable, c: Variable | None = None) -> None:
+        share_dtype(s, a, b, c, s.output)
+        s.equals(s.output.rank, a.rank)
+        depth, columns = s.ranked(b, 2)[:: -1 if self.transpose_b else 1]
+        left = await a.shape if self.batched else s.ranked(a, 2)
+        check_rank("first operand", len(left), 1)
+        *rows, inner = left[:-2] + left[-2:][:: -1 if self.transpose_a else 1]
+        s.equals(inner, depth, why=_INNER)
+        s.shaped(s.output, [*rows, columns])
+        await stretches(s, "bias", c, [*rows, columns])

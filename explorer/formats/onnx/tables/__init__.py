@@ -15,6 +15,9 @@ from explorer.ops.special import Unknown
 NEWEST_OPSET = 29
 """The tables know the ops' versions up to here. A later version may mean something else."""
 
+_ONNXRUNTIME_EXTRAS = ("LayerNormalization", "SimplifiedLayerNormalization")
+"""onnxruntime's optimiser writes these into the default domain, whatever the opset."""
+
 
 @functools.cache
 def entries() -> dict[tuple[str, str], Entry]:
@@ -29,7 +32,7 @@ def entries() -> dict[tuple[str, str], Entry]:
 
 def find_op(node: OnnxNode) -> Op | Control:
     entry = entries().get((node.domain, node.op_type)) if node.version <= NEWEST_OPSET else None
-    if node.domain in ("", "ai.onnx.ml") and node.schema is None:
+    if node.domain in ("", "ai.onnx.ml") and node.schema is None and node.op_type not in _ONNXRUNTIME_EXTRAS:
         entry = None
     try:
         op = entry if entry is None or isinstance(entry, Op) else entry(node)

@@ -2,7 +2,18 @@
 
 from __future__ import annotations
 
-from explorer.formats.onnx.nodes import Table
-from explorer.ops.matrices import MatMul
+from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.ops.matrices import Gemm, MatMul
 
-TABLES: dict[str, Table] = {"": {"MatMul": MatMul()}}
+
+def gemm(node: OnnxNode) -> Gemm:
+    return Gemm(
+        node.get("alpha", 1.0),
+        node.get("beta", 1.0),
+        bool(node.get("transA")),
+        bool(node.get("transB")),
+        batched=node.version >= 29,
+    )
+
+
+TABLES: dict[str, Table] = {"": {"Gemm": gemm, "MatMul": MatMul()}}

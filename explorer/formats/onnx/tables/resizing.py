@@ -1,0 +1,68 @@
+"""Resize and Upsample."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.formats.onnx.tables.activations import choice
+from explorer.ops import interpolation
+from explorer.ops.interpolation import Filter, Nearest
+from explorer.ops.op import Op
+from explorer.ops.resizing import Rescale, Resize
+from explorer.ops.special import Preset
+
+_COORDINATES = {
+    "align_corners": interpolation.align_corners,
+    "asymmetric": interpolation.asymmetric,
+    "half_pixel": interpolation.half_pixel,
+    "half_pixel_symmetric": interpolation.half_pixel_symmetric,
+    "pytorch_half_pixel": interpolation.half_pixel_or_first,
+    "tf_crop_and_resize": interpolation.crop,
+    "tf_half_pixel_for_nn": interpolation.centres,
+}
+_ROUNDINGS: dict[str, Any] = {
+    "ceil": np.ceil,
+    "floor": np.floor,
+    "round_prefer_ceil": interpolation.round_half_up,
+    "round_prefer_floor": interpolation.round_half_down,
+}
+_COMMON_SCALES: dict[str, Any] = {"stretch": None, "not_larger": min, "not_smaller": max}
+
+
+def _rescale(node: OnnxNode) -> Op:
+    """Upsample, and Resize in opset 10. Their text leaves the rounding open; this is onnxruntime's."""
+    linear = Filter(interpolation.triangle, 1)
+    samplers: dict[str, Nearest | Filter] = {
+        "nearest": Nearest(np.floor, np.ceil),
+        "linear": linear,
+        "bilinear": linear,
+    }
+    op = Rescale(choice(node, "mode", samplers), interpolation.asymmetric)
+    if node.version >= 9:
+        return op
+    scales = node["scales"] if node.version >= 7 else [1, 1, node["height_scale"], node["width_scale"]]
+    return Preset(op, (np.array(scales, np.float32),))
+
+
+def _resize(node: OnnxNode) -> Op:
+    if node.version == 10:
+        return _rescale(node)
+    edges = bool(node.get("antialias")), bool(node["exclude_outside"])
+    samplers: dict[str, Nearest | Filter] = {
+        "nearest": Nearest(choice(node, "nearest_mode", _ROUNDINGS)),
+        "linear": Filter(interpolation.triangle, 1, *edges),
+        "cubic": Filter(interpolation.cubic(node["cubic_coeff_a"]), 2, *edges),
+    }
+    return Resize(
+        choice(node, "mode", samplers),
+        choice(node, "coordinate_transformation_mode", _COORDINATES),
+        node.get("axes") or None,
+        choice(node, "keep_aspect_ratio_policy", _COMMON_SCALES, "stretch"),
+        node["extrapolation_value"],
+    )
+
+
+TABLES: dict[str, Table] = {"": {"Resize": _resize, "Upsample": _rescale}}

@@ -1,0 +1,57 @@
+"""Convolution and pooling."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.formats.onnx.tables.activations import choice
+from explorer.graph import Misfit
+from explorer.ops import pooling
+from explorer.ops.convolution import Conv, ConvTranspose
+from explorer.ops.windows import Same, Window
+
+
+def window(node: OnnxNode) -> Window:
+    pads = node.get("pads", [])
+    if len(pads) % 2:
+        raise Misfit(f"it has {len(pads)} pads, but needs two for each axis")
+    explicit = tuple(zip(pads[: len(pads) // 2], pads[len(pads) // 2 :], strict=True))
+    paddings: dict[str, tuple[tuple[int, int], ...] | Same] = {
+        "NOTSET": explicit,
+        "VALID": (),
+        "SAME_UPPER": Same.UPPER,
+        "SAME_LOWER": Same.LOWER,
+    }
+    padding = choice(node, "auto_pad", paddings) if node.get("auto_pad") else explicit
+    ceil = bool(node.get("ceil_mode")) and node.get("auto_pad") != "VALID"
+    return Window(node.get("strides", ()), node.get("dilations", ()), padding, ceil)
+
+
+def conv(node: OnnxNode) -> Conv:
+    return Conv(window(node), node.get("group", 1), node.get("kernel_shape"))
+
+
+def _conv_transpose(node: OnnxNode) -> ConvTranspose:
+    moves, lengths = window(node), node.get("output_shape")
+    if lengths and moves.padding is not Same.UPPER:
+        moves = dataclasses.replace(moves, padding=Same.LOWER)
+    return ConvTranspose(moves, node["group"], node.get("kernel_shape"), node.get("output_padding", ()), lengths)
+
+
+TABLES: dict[str, Table] = {
+    "": {
+        "AveragePool": lambda node: pooling.AveragePool(
+            node["kernel_shape"], window(node), bool(node.get("count_include_pad"))
+        ),
+        "Conv": conv,
+        "ConvTranspose": _conv_transpose,
+        "GlobalAveragePool": pooling.GLOBAL_AVERAGE_POOL,
+        "GlobalLpPool": lambda node: pooling.global_lp_pool(node["p"]),
+        "GlobalMaxPool": pooling.GLOBAL_MAX_POOL,
+        "LpPool": lambda node: pooling.LpPool(node["kernel_shape"], window(node), node["p"]),
+        "MaxPool": lambda node: pooling.MaxPool(
+            node["kernel_shape"], window(node), node.has_output(1), bool(node.get("storage_order"))
+        ),
+    }
+}

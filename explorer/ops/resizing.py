@@ -1,0 +1,157 @@
+"""Resizing a tensor by interpolation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Ratio, Size
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import integer_range, is_integer
+from explorer.ops.interpolation import Coordinates, Filter, Nearest, Stretch, crop
+from explorer.ops.op import Op, axis_indices, ints
+from explorer.ops.reductions import widened
+from explorer.solver import Rules, Variable
+from explorer.solver.terms import given
+
+_ONE_TARGET = "it needs either scales or sizes, and not both"
+
+
+def _scaled(length: Size, scale: Any) -> Size | None:
+    """`floor(length * scale)`. A symbolic length has a formula only if the product cannot round."""
+    if isinstance(scale, Ratio):
+        return None
+    if not 0 < scale < math.inf:
+        raise Misfit(f"a scale must be positive, not {scale}")
+    if ratio := Ratio.of(scale):
+        return length * ratio.numerator // ratio.denominator
+    # In float32, 10 * 0.7 is 7, as the model's author meant; more digits would give 6.
+    return int(np.float32(length) * np.float32(scale)) if isinstance(length, int) else None
+
+
+class Resize(Op):
+    """Makes axes longer or shorter by interpolating between elements."""
+
+    category = Category.LAYER
+
+    sampler: Nearest | Filter
+    coordinates: Coordinates
+    axes: Sequence[int] | None = None
+    """Those that the region, the scales and the sizes speak of; by default all."""
+    common_scale: Callable[[Iterable[Fraction]], Fraction] | None = None
+    """`min` or `max`: keeps the aspect ratio, by choosing one of the scales that the sizes imply."""
+    outside: float = 0.0
+    """The value where a cropped region leaves the input."""
+
+    def _axes(self, rank: int, count: int) -> Sequence[int]:
+        axes = range(rank) if self.axes is None else axis_indices(self.axes, rank)
+        if count != len(axes):
+            raise Misfit(f"it has {count} scales or sizes for {len(axes)} axes")
+        return axes
+
+    def _fit(self, lengths: Sequence[int], sizes: Sequence[int]) -> list[Stretch]:
+        if any(new < 0 or (old == 0 and new > 0) for old, new in zip(lengths, sizes, strict=True)):
+            raise Misfit(f"axes of sizes {list(lengths)} cannot be resized to {list(sizes)}")
+        scales = [Fraction(new, old) if old else Fraction(1) for old, new in zip(lengths, sizes, strict=True)]
+        if self.common_scale:
+            scales = [self.common_scale(scales)] * len(scales)
+        return [
+            Stretch(old, int(old * scale + Fraction(1, 2)), float(scale))
+            for old, scale in zip(lengths, scales, strict=True)
+        ]
+
+    def _plan(self, shape: Sequence[int], scales: Array | None, sizes: Array | None) -> dict[int, Stretch]:
+        targets = [target for target in (scales, sizes) if target is not None and target.size]
+        if len(targets) != 1:
+            raise Misfit(_ONE_TARGET)
+        axes = self._axes(len(shape), targets[0].size)
+        lengths = [shape[axis] for axis in axes]
+        if targets[0] is sizes:
+            return dict(zip(axes, self._fit(lengths, ints(sizes)), strict=True))
+        factors = targets[0].ravel().tolist()
+        return dict(zip(axes, map(Stretch, lengths, map(_scaled, lengths, factors), factors), strict=True))  # type: ignore[arg-type]
+
+    def run(
+        self, x: Array, region: Array | None = None, scales: Array | None = None, sizes: Array | None = None
+    ) -> Array:
+        plan = self._plan(x.shape, scales, sizes)
+        if self.coordinates is crop and region is not None and region.size:
+            if region.size != 2 * len(plan):
+                raise Misfit(f"its region has {region.size} entries, but needs a start and an end for {len(plan)} axes")
+            for axis, (start, end) in zip(list(plan), region.reshape(2, -1).T.astype(np.float32), strict=True):
+                plan[axis] = plan[axis]._replace(start=start, end=end)
+        shape = [plan[axis].new if axis in plan else length for axis, length in enumerate(x.shape)]
+        if 0 in shape:
+            return np.empty(shape, x.dtype)
+        if isinstance(self.sampler, Nearest):
+            return self._resample(x, plan, np.float32)  # which neighbour is nearest must not depend on the dtype
+        if not is_integer(x.dtype):
+            return self._resample(widened(x), plan, np.float64).astype(x.dtype, copy=False)
+        return (
+            np.rint(self._resample(x.astype(np.float64), plan, np.float64))
+            .clip(*integer_range(x.dtype))
+            .astype(x.dtype)
+        )
+
+    def _resample(self, x: Array, plan: dict[int, Stretch], real: type[np.floating[Any]]) -> Array:
+        beyond = []
+        # The last axis is the slowest to gather along, so it goes first, before the others have grown.
+        for axis, stretch in sorted(plan.items(), reverse=True):
+            if stretch != Stretch(stretch.old, stretch.old, 1):
+                places = self.coordinates(
+                    np.arange(stretch.new, dtype=real), stretch._replace(scale=real(stretch.scale))
+                )
+                x = self.sampler.sample(x, axis, places, stretch.scale)
+                if self.coordinates is crop:
+                    rounded = places.astype(np.float32)  # the region's precision
+                    beyond.append((slice(None),) * axis + ((rounded < 0) | (rounded > stretch.old - 1),))
+        for part in beyond:
+            x[part] = self.outside
+        return x
+
+    async def infer(
+        self,
+        s: Rules,
+        x: Variable,
+        region: Variable | None = None,
+        scales: Variable | None = None,
+        sizes: Variable | None = None,
+    ) -> None:
+        y = s.output
+        s.equals(y.dtype, x.dtype)
+        s.equals(y.rank, x.rank)
+        dims = await x.shape
+        resized = range(len(dims)) if self.axes is None else axis_indices(self.axes, len(dims))
+        s.shaped(y, [None if axis in resized else dim for axis, dim in enumerate(dims)])
+        factors, targets = [[] if operand is None else await operand.elements for operand in (scales, sizes)]
+        if bool(factors) == bool(targets):
+            raise Misfit(_ONE_TARGET)
+        axes = self._axes(len(dims), len(factors or targets))
+        lengths = [dims[axis] for axis in axes]
+        if factors:
+            targets = [given(_scaled, length, factor) for length, factor in zip(lengths, factors, strict=True)]
+        elif self.common_scale:
+            targets = [given(self._fitted, at, *lengths, *targets) for at in range(len(axes))]
+        for axis, target in zip(axes, targets, strict=True):
+            s.equals(y.dims[axis], target)
+            s.follows(y.dims[axis], dims[axis])
+
+    def _fitted(self, at: int, *lengths_and_sizes: Any) -> int | None:
+        if not all(isinstance(size, int) for size in lengths_and_sizes):
+            return None
+        half = len(lengths_and_sizes) // 2
+        return self._fit(lengths_and_sizes[:half], lengths_and_sizes[half:])[at].new
+
+
+class Rescale(Resize):
+    """Makes axes longer or shorter by given factors, interpolating between elements."""
+
+    def run(self, x: Array, scales: Array) -> Array:  # type: ignore[override]
+        return super().run(x, None, scales)
+
+    async def infer(self, s: Rules, x: Variable, scales: Variable) -> None:  # type: ignore[override]
+        await super().infer(s, x, None, scales)

@@ -1,0 +1,72 @@
+"""Turning scores into probabilities, or into a choice."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from explorer.graph import Array, Category
+from explorer.ops.op import Op, axis_index
+from explorer.ops.reductions import widened
+from explorer.solver import Rules, Variable
+
+
+def _below_peak(x: Array, axis: int) -> Array:
+    return x - x.max(axis, keepdims=True, initial=-np.inf)
+
+
+def softmax(x: Array, axis: int) -> Array:
+    y = _below_peak(x, axis)
+    np.exp(y, out=y)
+    y /= y.sum(axis, keepdims=True)
+    return y
+
+
+def _log_softmax(x: Array, axis: int) -> Array:
+    y = _below_peak(x, axis)
+    # Leaving the peak's own 1 out of the sum keeps the digits of a probability that is nearly 1.
+    at_peak = y == 0
+    others = (np.exp(y) - at_peak).sum(axis, keepdims=True)
+    y -= np.log1p(others + (at_peak.sum(axis, y.dtype, keepdims=True) - 1))
+    return y
+
+
+def _hardmax(x: Array, axis: int) -> Array:
+    y = np.zeros_like(x)
+    if x.size:
+        np.put_along_axis(y, x.argmax(axis, keepdims=True), 1, axis)
+    return y
+
+
+class Softmax(Op):
+    """Turns scores along one axis into probabilities that add up to 1."""
+
+    category = Category.ACTIVATION
+
+    axis: int = -1
+    flatten: bool = False
+    """Take `axis` and all the axes after it as one."""
+
+    _function = staticmethod(softmax)
+
+    def run(self, x: Array) -> Array:
+        axis = axis_index(self.axis, x.ndim)
+        scores = x.reshape(*x.shape[:axis], math.prod(x.shape[axis:])) if self.flatten else x
+        return self._function(widened(scores), axis).astype(x.dtype, copy=False).reshape(x.shape)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.like(s.output, x)
+        axis_index(self.axis, await x.rank)
+
+
+class LogSoftmax(Softmax):
+    """Turns scores along one axis into the logarithms of probabilities."""
+
+    _function = staticmethod(_log_softmax)
+
+
+class Hardmax(Softmax):
+    """1 for the first of the largest elements along one axis, and 0 for the others."""
+
+    _function = staticmethod(_hardmax)
