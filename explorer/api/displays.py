@@ -1,0 +1,66 @@
+"""How the public objects display, as text and as HTML."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import TYPE_CHECKING, Any
+
+from explorer.errors import ExplorerError
+from explorer.views import summaries
+from explorer.views.report import Report, Row, Section
+from explorer.views.words import count
+
+if TYPE_CHECKING:
+    from explorer.api.debugger import Debugger
+
+
+def text(subject: Any) -> str:
+    return _report(subject).text()
+
+
+def html(subject: Any) -> str:
+    picture = subject.draw()._repr_html_() if type(subject).__name__ == "Model" else ""
+    return _report(subject).html() + picture
+
+
+def _report(subject: Any) -> Report:
+    match type(subject).__name__:
+        case "Model":
+            return summaries.model_report(subject.network)
+        case "Facts":
+            return summaries.facts_report(subject.model.network, subject)
+        case "Debugger":
+            return _debugger_report(subject)
+        case "History":
+            return _history_report(subject)
+        case "Session":
+            return Report("Session", count(len(subject.state), "state variable"), [summaries.values_section("", subject.state)])
+        case _:
+            return Report("Results", count(len(subject), "value"), [summaries.values_section("", subject)])
+
+
+def _debugger_report(debugger: Debugger) -> Report:
+    def at_hand(names: tuple[str, ...] | list[str]) -> dict[str, Any]:
+        values = {}
+        for name in filter(None, names):
+            with contextlib.suppress(ExplorerError):  # a node that failed has no outputs
+                values[name] = debugger[name]
+        return values
+
+    node, network = debugger.position.node, debugger.model.network
+    return Report(
+        f"Debugger of {network.name}",
+        debugger.status,
+        [
+            summaries.values_section("Inputs", at_hand(node.inputs if node else network.required_inputs)),
+            summaries.values_section("Outputs", at_hand(node.outputs if node else ())),
+        ],
+    )
+
+
+def _history_report(history: Any) -> Report:
+    def row(at: int) -> Row:
+        return summaries.value_row(", ".join(map(str, history.iterations[at])), history[at])
+
+    section = Section.of("By iteration", range(len(history)), row, summaries.ROWS // 2)
+    return Report(f"History of {history.name!r}", count(len(history), "value"), [section])

@@ -1,0 +1,71 @@
+"""A static picture of a model."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from explorer.errors import InputError
+from explorer.solver import Fact
+from explorer.views import report, svg
+from explorer.views.folding import Folding
+from explorer.views.layout import LayoutError
+from explorer.views.links import links
+from explorer.views.outline import Outline
+from explorer.views.scene import compose
+from explorer.views.words import count
+
+if TYPE_CHECKING:
+    from explorer.api.model import Model
+
+
+class Picture:
+    """The graph as the widget first shows it, folded by scope. It displays in a notebook.
+
+    `depth` opens that many levels of scopes and bodies instead. `open` names further scopes to open, such as
+    "encoder/layer.0". `facts` are written on the nodes in place of those of `model.infer()`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        depth: int | None = None,
+        open: str | Iterable[str] = (),
+        facts: Mapping[str, Fact] | None = None,
+    ) -> None:
+        if depth is not None and (not isinstance(depth, int) or depth < 0):
+            raise InputError(f"depth is a number of levels to open, 0 or more, not {depth!r}.")
+        self.model = model
+        self._facts = facts
+        outline = Outline(model.network)
+        self._folding = Folding.overview(outline) if depth is None else Folding(outline)
+        self._folding.open_to_depth(depth or 0)
+        self._folding.open_named([open] if isinstance(open, str) else open)
+
+    @functools.cached_property
+    def svg(self) -> str:
+        facts = self.model.infer() if self._facts is None else self._facts
+        return str(svg.draw(compose(self._folding, links(self._folding.outline), facts)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        file = Path(path).expanduser()
+        if file.suffix.lower() != ".svg":
+            raise InputError(f"A picture is saved as SVG, so give a name like '{file.stem or 'graph'}.svg'.")
+        try:
+            file.write_text(self.svg, encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot write '{file}': {error.strerror}. Check that its folder exists.") from None
+
+    def __repr__(self) -> str:
+        shown = f"{count(len(self.model.nodes), 'node')} in {self._folding.count():,} boxes"
+        return f"<picture of {self.model.network.name!r}: {shown}; .save('graph.svg') writes it>"
+
+    def _repr_html_(self) -> str:
+        try:
+            return str(report.image(self.svg, f"The graph of {self.model.network.name}"))
+        except LayoutError as error:
+            return str(report.alarm(str(error)))

@@ -1,0 +1,89 @@
+"""Which groups of an outline are open."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from explorer.errors import UnknownNameError, suggestion
+from explorer.graph import Loop
+from explorer.views.outline import Group, Item, Kind, Outline
+
+SMALL = 60
+"""A model with no more nodes than this starts fully open."""
+FIRST_VIEW = 110
+MAX_VISIBLE = 300
+"""Beyond this Graphviz takes seconds, so what was opened longest ago is closed again."""
+
+
+class Folding:
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        self._opened: dict[Group, None] = {}  # oldest first
+        self._visited: list[Group] = []  # open only while something within them is being followed
+
+    @classmethod
+    def overview(cls, outline: Outline) -> Folding:
+        """Shows the architecture: opens loops, and what holds most of the model, as far as there is room."""
+        folding, total = cls(outline), len(outline.root.nodes)
+        for group in outline.groups:
+            has_loop = any(isinstance(node.op, Loop) for node in group.nodes)
+            wanted = total <= SMALL or has_loop or group.kind is Kind.CONTROL or 2 * len(group.nodes) > total
+            if wanted and group.kind is not Kind.BRANCH and folding.representative(group) is group:
+                folding._opened[group] = None
+                if total > SMALL and folding.count() > FIRST_VIEW:
+                    del folding._opened[group]
+        return folding
+
+    def is_open(self, group: Group) -> bool:
+        return group.kind is Kind.BRANCH or group in self._opened or group in self._visited
+
+    @property
+    def state(self) -> frozenset[Group]:
+        """Equal states give equal pictures."""
+        return frozenset((*self._opened, *self._visited))
+
+    def representative(self, item: Item) -> Item:
+        """What is drawn for it: the outermost closed group around it, or else itself."""
+        return next((group for group in self.outline.ancestors(item) if not self.is_open(group)), item)
+
+    def count(self, group: Group | None = None) -> int:
+        """How many boxes are drawn."""
+        children = (group or self.outline.root).children
+        return sum(self.count(child) if isinstance(child, Group) and self.is_open(child) else 1 for child in children)
+
+    def open(self, group: Group) -> None:
+        """Opens it and the groups around it."""
+        path = [*self.outline.ancestors(group), group]
+        for each in path:
+            self._opened.pop(each, None)
+            self._opened[each] = None
+        self._make_room(path)
+
+    def open_named(self, names: Iterable[str]) -> None:
+        groups = {group.name.strip("/"): group for group in reversed(self.outline.groups)}
+        for name in names:
+            if (group := groups.get(name.strip("/"))) is None:
+                hint = suggestion(name, groups) or " Use a path like 'encoder/layer.0', or a loop's name."
+                raise UnknownNameError(f"There is no scope {name!r} to open.{hint}")
+            self._opened |= dict.fromkeys([*self.outline.ancestors(group), group])
+
+    def open_to_depth(self, depth: int) -> None:
+        for group in self.outline.groups:
+            if sum(outer.kind is not Kind.BRANCH for outer in self.outline.ancestors(group)) < depth:
+                self._opened[group] = None
+
+    def close(self, group: Group) -> None:
+        self._opened.pop(group, None)
+        self._visited = [each for each in self._visited if each is not group]
+
+    def visit(self, item: Item | None) -> None:
+        """Opens the groups around it until the next visit, so that stepping leaves no trail of open scopes."""
+        self._visited = [] if item is None else self.outline.ancestors(item)
+        self._make_room(self._visited)
+
+    def _make_room(self, keep: list[Group]) -> None:
+        for group in list(self._opened):
+            if self.count() <= MAX_VISIBLE:
+                return
+            if group not in keep:
+                del self._opened[group]

@@ -1,0 +1,199 @@
+"""The model as a tree of groups that can be folded: scopes, bodies, and parts of whatever is too large."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from explorer.graph import Category, Graph, Network, Node, Origin, Value
+
+MAX_CHILDREN = 100
+"""A group with more is cut into parts, since layout time grows much faster than the number of boxes."""
+PART_SIZE = 50
+
+Path: TypeAlias = tuple[str, ...]
+
+
+class Kind(enum.StrEnum):
+    SCOPE = "scope"
+    PART = "part"
+    CONTROL = "control"  # a node together with its bodies
+    BRANCH = "branch"  # one of several bodies; it is open whenever its node is
+
+
+@dataclass(frozen=True, eq=False)
+class Outlet:
+    """An output of the model."""
+
+    value: Value
+    position: int
+
+
+@dataclass(eq=False)
+class Group:
+    kind: Kind
+    label: str
+    name: str
+    """Its full path; for a node with bodies, the node's name."""
+    children: list[Item] = field(repr=False)
+    node: Node | None = None
+    """The node whose bodies it shows."""
+
+    @functools.cached_property
+    def nodes(self) -> list[Node]:
+        """All that are drawn within it, at any depth."""
+        nested = ([child] if isinstance(child, Node) else getattr(child, "nodes", []) for child in self.children)
+        return list(itertools.chain.from_iterable(nested))
+
+
+Item: TypeAlias = Group | Node | Value | Outlet
+"""A Value stands for an input of the model or of a body."""
+
+
+class Outline:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        graph = network.graph
+        self.constants = _constants(network)
+        """The values that are written into the nodes that read them, in place of being drawn."""
+        self.outlets = [Outlet(network.values[name], at) for at, name in enumerate(graph.outputs) if name]
+        self.root = Group(Kind.SCOPE, network.name, "", [*self._contents(graph, (), ""), *self.outlets])
+        self.parents: dict[Item, Group] = {}
+        self.groups = list(self._adopt(self.root))
+        """All but the root, each before those within it."""
+        self._numbers = {group: number for number, group in enumerate(self.groups)}
+
+    def key(self, item: Item) -> str:
+        """An identifier that is safe in DOT and CSS, whatever the file calls the item."""
+        match item:
+            case Group():
+                return f"g{self._numbers[item]}"
+            case Outlet():
+                return f"o{item.position}"
+            case _:
+                return f"{'n' if isinstance(item, Node) else 'v'}{item.index}"
+
+    @functools.cached_property
+    def items(self) -> Mapping[str, Item]:
+        """By key. Folded constants are included, since they can be inspected."""
+        everything: list[Item] = [*self.groups, *self.outlets, *self.network.nodes, *self.network.values.values()]
+        return {self.key(item): item for item in everything}
+
+    def ancestors(self, item: Item) -> list[Group]:
+        """The groups around it, outermost first, without the root."""
+        found = []
+        while (parent := self.parents.get(item, self.root)) is not self.root:
+            found.append(item := parent)
+        return found[::-1]
+
+    def is_folded_constant(self, node: Node) -> bool:
+        return bool(node.outputs) and node.outputs[0] in self.constants
+
+    def _adopt(self, group: Group) -> Iterator[Group]:
+        for child in group.children:
+            self.parents[child] = group
+            if isinstance(child, Group):
+                yield child
+                yield from self._adopt(child)
+
+    def _contents(self, graph: Graph, outer: Path, name: str) -> list[Item]:
+        values = self.network.values
+        missing = [value for value in graph.values if values[value].origin is Origin.MISSING]
+        ports = [values[value] for value in (*graph.inputs, *missing) if value not in self.constants]
+        nodes = self._in_reading_order([node for node in graph.nodes if not self.is_folded_constant(node)])
+        scopes = self._scopes(graph)
+        placed = [(scopes[node][len(_common([outer, scopes[node]])) :], node) for node in nodes]
+        return [*ports, *self._arrange(placed, name)]
+
+    def _in_reading_order(self, nodes: Sequence[Node]) -> list[Node]:
+        """Moves what is computed from constants alone down to its first reader, so that one part holds both."""
+        fixed: set[str] = set()
+        for node in nodes:
+            if all(name in self.constants or name in fixed for name in node.reads):
+                fixed.update(node.outputs)
+        places: dict[Node, int] = {}
+        for node in reversed(nodes):
+            readers = self._readers(node) if fixed.issuperset(node.outputs) else []
+            places[node] = min((places.get(reader, reader.index) for reader in readers), default=node.index)
+        return sorted(nodes, key=places.__getitem__)
+
+    def _scopes(self, graph: Graph) -> dict[Node, Path]:
+        """A node about which the exporter says nothing takes the scope that its readers have in common."""
+        scopes: dict[Node, Path] = {}
+        results = set(graph.outputs)
+        for node in reversed(graph.nodes):
+            if node.scope or "/" in node.file_name or results.intersection(node.outputs):
+                scopes[node] = node.scope
+            else:
+                scopes[node] = _common([scopes.get(reader, ()) for reader in self._readers(node)])
+        return scopes
+
+    def _readers(self, node: Node) -> list[Node]:
+        return [reader for name in node.outputs if name for reader in self.network.consumers[name]]
+
+    def _arrange(self, placed: Sequence[tuple[Path, Node]], name: str, depth: int = 0) -> list[Item]:
+        members: dict[str | Node, list[tuple[Path, Node]]] = {}
+        for path, node in placed:
+            members.setdefault(path[0] if path and depth < 24 else node, []).append((path, node))
+        items: list[Item] = []
+        for within in members.values():
+            if len(within) == 1:
+                items.append(self._node(within[0][1]))
+                continue
+            shared = _common([path for path, _ in within])
+            label = "/".join(shared)
+            full = f"{name}/{label}" if name else label
+            inner = [(path[len(shared) :], node) for path, node in within]
+            items.append(Group(Kind.SCOPE, label, full, self._arrange(inner, full, depth + 1)))
+        return _in_parts(items, name)
+
+    def _node(self, node: Node) -> Item:
+        if not node.bodies:
+            return node
+        if len(node.bodies) == 1:
+            inside = self._contents(node.bodies[0], node.scope, node.name)
+        else:
+            names = [f"{node.name}/{body.role}" for body in node.bodies]
+            inside = [
+                Group(Kind.BRANCH, body.role, name, self._contents(body, node.scope, name), node)
+                for body, name in zip(node.bodies, names, strict=True)
+            ]
+        return Group(Kind.CONTROL, node.op_type, node.name, [*inside, node], node)
+
+
+def _constants(network: Network) -> frozenset[str]:
+    """Weights, and the results of Constant nodes that some node reads. What a graph gives as a result is drawn."""
+    graphs = [network.graph, *(body for node in network.nodes for body in node.bodies)]
+    results = {name for graph in graphs for name in graph.outputs}
+    made = (
+        node.outputs[0]
+        for node in network.nodes
+        if node.op.category is Category.CONSTANT and not node.inputs and len(node.outputs) == 1
+    )
+    stored = (name for name, value in network.values.items() if value.weight is not None)
+    return frozenset(stored).union(name for name in made if name and name not in results)
+
+
+def _common(paths: Sequence[Path]) -> Path:
+    levels = zip(*paths, strict=False)
+    return tuple(level[0] for level in itertools.takewhile(lambda level: len(set(level)) == 1, levels))
+
+
+def _in_parts(items: list[Item], name: str) -> list[Item]:
+    if len(items) <= MAX_CHILDREN:
+        return items
+    size = PART_SIZE
+    while len(items) > size * MAX_CHILDREN:
+        size *= PART_SIZE
+    total = -(-len(items) // size)
+    parts: list[Item] = []
+    for at in range(total):
+        label = f"part {at + 1} of {total}"
+        full = f"{name}/{label}" if name else label
+        within = items[at * len(items) // total : (at + 1) * len(items) // total]
+        parts.append(Group(Kind.PART, label, full, _in_parts(within, full)))
+    return parts

@@ -1,0 +1,27 @@
+"""The colours that pictures, figures and widgets share. They are told apart with any colour vision."""
+
+from explorer.graph import Category
+
+BLUE, SKY, GREEN, YELLOW = "#0072b2", "#56b4e9", "#009e73", "#d9b300"
+ORANGE, RED, PINK, VIOLET, GREY = "#e69f00", "#d55e00", "#cc79a7", "#8465d6", "#8a94a0"
+
+CATEGORIES = {
+    Category.LAYER: BLUE,
+    Category.ELEMENTWISE: SKY,
+    Category.ACTIVATION: RED,
+    Category.NORMALISATION: GREEN,
+    Category.POOL: GREEN,
+    Category.REDUCTION: GREEN,
+    Category.INDEX: ORANGE,
+    Category.CONTAINER: ORANGE,
+    Category.LOGIC: YELLOW,
+    Category.QUANTISATION: PINK,
+    Category.RANDOM: PINK,
+    Category.STATE: PINK,
+    Category.CONTROL: VIOLET,
+}
+"""Ops of the other categories only move or relabel data, and recede in grey."""
+
+SEQUENTIAL = ("#440154", "#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#fde725")
+DIVERGING = ("#053061", "#2f79b5", "#87beda", "#f7f7f7", "#f5a886", "#c94741", "#67001f")
+NAN, INFINITY = "#ff00d4", "#00e5ff"

@@ -1,0 +1,117 @@
+"""Reports on a model, its facts and its values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from explorer.graph import Network, Origin, describe
+from explorer.solver import Fact
+from explorer.views.report import Report, Row, Section
+from explorer.views.tensors import glimpse
+from explorer.views.words import count, shorten
+
+ROWS = 40
+
+
+class Conflict(Protocol):
+    """`str()` gives the whole account."""
+
+    @property
+    def node(self) -> str | None: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def suspects(self) -> Sequence[str]: ...
+
+
+class Requirement(Protocol):
+    """`str()` gives the condition."""
+
+    @property
+    def node(self) -> str | None: ...
+    @property
+    def reason(self) -> str: ...
+
+
+class Findings(Protocol):
+    """What views need of `explorer.Facts`."""
+
+    def __getitem__(self, name: str, /) -> Fact: ...
+    @property
+    def conflicts(self) -> Sequence[Conflict]: ...
+    @property
+    def requirements(self) -> Sequence[Requirement]: ...
+    @property
+    def notes(self) -> Sequence[str]: ...
+
+
+def overview(network: Network) -> str:
+    weights = sum(math.prod(value.weight.shape) for value in network.values.values() if value.weight)
+    parts = [network.format, count(len(network.nodes), "node"), count(weights, "parameter") if weights else ""]
+    return ", ".join(filter(None, parts))
+
+
+def model_report(network: Network) -> Report:
+    def declared(name: str) -> Row:
+        return name, str(network.values[name].declared)
+
+    return Report(
+        network.name,
+        overview(network),
+        [
+            Section.of("Inputs", network.required_inputs, declared, ROWS),
+            Section.of("Outputs, as declared", [name for name in network.graph.outputs if name], declared, ROWS),
+            Section("File", [(key, text) for key, text in network.about.items() if text]),
+        ],
+    )
+
+
+def inner_values(network: Network) -> list[str]:
+    """What nodes compute and bodies receive, in the order of the nodes, without the model's outputs."""
+    names = (
+        name
+        for node in network.nodes
+        for name in (*(name for body in node.bodies for name in body.inputs), *node.outputs)
+        if name and network.values[name].origin is not Origin.WEIGHT
+    )
+    outputs = set(network.graph.outputs)
+    return [name for name in names if name not in outputs]
+
+
+def facts_report(network: Network, facts: Findings, limit: int | None = ROWS) -> Report:
+    def row(name: str) -> Row:
+        return name, repr(facts[name]) + (" (as declared)" if facts[name].declared else "")
+
+    return Report(
+        network.name,
+        verdict(facts),
+        [
+            Section.of("Inputs", network.required_inputs, row, limit),
+            Section.of("Outputs", [name for name in network.graph.outputs if name], row, limit),
+            *finding_sections(facts),
+            Section.of("Other values", inner_values(network), row, limit),
+        ],
+    )
+
+
+def verdict(facts: Findings) -> str:
+    conflicts = count(len(facts.conflicts), "conflict") if facts.conflicts else "no conflicts"
+    return f"{conflicts}, {count(len(facts.requirements), 'requirement')}" if facts.requirements else conflicts
+
+
+def finding_sections(facts: Findings) -> list[Section]:
+    return [
+        Section("Conflicts", [(str(conflict),) for conflict in facts.conflicts], alarming=True),
+        Section("Requirements", [(str(needed), needed.reason) for needed in facts.requirements]),
+        Section("Notes", [(note,) for note in facts.notes]),
+    ]
+
+
+def values_section(heading: str, values: Mapping[str, Any], limit: int | None = ROWS) -> Section:
+    return Section.of(heading, list(values), lambda name: value_row(name, values[name]), limit)
+
+
+def value_row(label: str, data: Any) -> Row:
+    return label, describe(data), shorten(glimpse(data), 120)
