@@ -5,5 +5,7 @@ What this module does not export is internal.
 
 from explorer.api.model import Model, load
 from explorer.errors import ExplorerError
+from explorer.ops.custom import register_op
+from explorer.solver import Fact
 
-__all__ = ["ExplorerError", "Model", "load"]
+__all__ = ["ExplorerError", "Fact", "Model", "load", "register_op"]

@@ -35,6 +35,8 @@ class NodeError(ExplorerError):
         super().__init__(message)
         self.node = node
         self.iterations = iterations
+        self.explanation = ""
+        """What the solver has to say about the node's inputs."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

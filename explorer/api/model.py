@@ -1,26 +1,128 @@
-"""A loaded model."""
+"""A loaded model: where all else starts."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
+from explorer.analysis.folding import plan_folding
+from explorer.analysis.sampling import sample_inputs
+from explorer.api import facts
+from explorer.api.debugger import Debugger
+from explorer.api.displayed import Displayed
+from explorer.api.facts import Facts
+from explorer.api.handouts import writable
+from explorer.api.inputs import prepare_inputs
+from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner, positive
 from explorer.api.session import Session
+from explorer.errors import InputError
+from explorer.evaluator import Memory
 from explorer.formats.loading import load_network
+from explorer.formats.onnx import writer
 from explorer.graph import Network, Node
+from explorer.ops import custom
+from explorer.solver.checking import bind_sizes
+from explorer.solver.inference import Inference
+
+if TYPE_CHECKING:
+    from explorer.api.picture import Picture
 
 
-def load(source: Any) -> Model:
-    return Model(load_network(source))
+def load(source: str | os.PathLike[str] | bytes | Any) -> Model:
+    """Opens a model from a path, bytes or an `onnx.ModelProto`. Weights are read when they are first needed."""
+    return source if isinstance(source, Model) else Model(load_network(source))
 
 
-class Model:
+class Model(Displayed):
+    """Made by `explorer.load`. It never changes."""
+
     def __init__(self, network: Network) -> None:
         self.network = network
+        self._runner = Runner(network)
+        self._inferred: tuple[int, Inference] | None = None
 
     @property
     def nodes(self) -> tuple[Node, ...]:
+        """Every node, each followed by those in its bodies."""
         return self.network.nodes
 
-    def run(self, inputs: Mapping[str, Any], outputs: Iterable[str] | None = None) -> dict[str, Any]:
-        return Session(self).run(inputs, outputs)
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.network.graph.inputs
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.network.graph.outputs
+
+    def draw(self, **options: Any) -> Picture:
+        """A static picture, which displays in a notebook and has `.save(path)`."""
+        from explorer.api.picture import Picture  # a picture knows its model
+
+        return Picture(self, **options)
+
+    def infer(self, inputs: Mapping[str, Any] | None = None, assume: Sequence[str] = ()) -> Facts:
+        """Every value's dtype and shape, without running.
+
+        `inputs` gives facts such as "float32[batch, 3, H, W]", or arrays, of which only dtype and shape count.
+        It may name any value. `assume` gives conditions such as "H % 32 == 0".
+        """
+        return Facts(self, self._inference(inputs, assume))
+
+    def _inference(self, inputs: Mapping[str, Any] | None = None, assume: Sequence[str] = ()) -> Inference:
+        if inputs is not None or assume:
+            return facts.infer(self.network, inputs, assume)
+        if self._inferred is None or self._inferred[0] != custom.revision():
+            self._inferred = custom.revision(), Inference(self.network)
+        return self._inferred[1]
+
+    def sample_inputs(self, *, seed: int = 0, sizes: Mapping[str, int] | None = None) -> dict[str, Any]:
+        """Seeded inputs that meet the model's requirements. `sizes` fixes some of the symbols."""
+        return sample_inputs(self._inference(), seed, sizes or {})
+
+    def sizes(self, inputs: Mapping[str, Any]) -> dict[str, int]:
+        """The number that each symbol stands for, given these inputs."""
+        inference, given = self._inference(), prepare_inputs(self.network, inputs)
+        return bind_sizes(inference.hinted.inputs, given) | bind_sizes(
+            {name: inference.fact(name) for name in given}, given
+        )
+
+    def run(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        outputs: Iterable[str] | None = None,
+        *,
+        seed: int = 0,
+        max_steps: int = DEFAULT_MAX_STEPS,
+    ) -> Results:
+        """Runs what the `outputs` need, from fresh state. Any top-level value may be asked for."""
+        given, names = prepare_inputs(self.network, inputs), self._runner.output_names(outputs)
+        machine = self._runner.start(given, Memory(seed), names, self._runner.effects if outputs is None else ())
+        self._runner.finish(machine, given, positive(max_steps, "max_steps"))
+        return Results({name: writable(machine.read(name)) for name in names})
+
+    def session(self, *, feedback: Mapping[str, str] | None = None, seed: int = 0) -> Session:
+        """Keeps state between runs. `feedback={"stateN": "state"}` feeds that output to that input in the next call."""
+        return Session(self, self._runner, feedback, seed)
+
+    def debug(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        memory: int = DEFAULT_MEMORY,
+        max_steps: int = DEFAULT_MAX_STEPS,
+        seed: int = 0,
+    ) -> Debugger:
+        """A debugger, before the first node of a run. It records within `memory` bytes."""
+        return self.session(seed=seed).debug(inputs, memory=memory, max_steps=max_steps)
+
+    def fold(self, inputs: Mapping[str, Any] | None = None, assume: Sequence[str] = ()) -> Model:
+        """A new model for such inputs, in which values known without running are constants and dead nodes are gone."""
+        inference = self._inference(inputs, assume)
+        if inference.sure.scope.clashes:
+            raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
+        return Model(writer.rewrite(self.network, plan_folding(inference.sure)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model as ONNX, with the inferred shapes. It never overwrites the file that it came from."""
+        writer.save(self.network, self._inference().sure.fact, path)

@@ -2,30 +2,168 @@
 
 from __future__ import annotations
 
-import functools
+import warnings
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from explorer.analysis.zero_trips import zero_trip_types
-from explorer.api.inputs import prepare_inputs
-from explorer.evaluator import Machine, Memory, Program, Stops
+from explorer.api.debugger import Debugger
+from explorer.api.displayed import Displayed
+from explorer.api.handouts import private_copy, writable
+from explorer.api.history import History
+from explorer.api.inputs import prepare_inputs, size_disagreement
+from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner, positive
+from explorer.api.state import State
+from explorer.debugger.history import bytes_of
+from explorer.errors import InputError
+from explorer.evaluator import Memory
+from explorer.graph import Node
+from explorer.graph.types import UNKNOWN
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
 
+_LOG_BYTES = 256 * 2**20
 
-class Session:
-    def __init__(self, model: Model) -> None:
-        self._network = model.network
-        self._memory = Memory()
 
-    def run(self, inputs: Mapping[str, Any], outputs: Iterable[str] | None = None) -> dict[str, Any]:
-        network = self._network
-        names = list(network.graph.outputs if outputs is None else outputs)
-        given = prepare_inputs(network, inputs)
-        program = Program(network, names, zero_trip_types=functools.partial(zero_trip_types, network))
-        machine = Machine(program, given, self._memory.copy())
-        machine.advance(10_000_000, Stops())
-        if machine.failure:
-            raise machine.failure
-        return {name: machine.read(name) for name in names}
+class _Call(NamedTuple):
+    """Enough to make a run again."""
+
+    number: int
+    inputs: Mapping[str, Any]
+    before: Memory
+    after: Mapping[str, Any]
+    size: int
+
+
+@dataclass(frozen=True, repr=False)
+class Snapshot:
+    """A session's state, for `restore`."""
+
+    _session: Session
+    _memory: Memory
+    _calls: tuple[_Call, ...]
+
+    def __repr__(self) -> str:
+        return f"<Snapshot of {', '.join(map(repr, self._memory.state)) or 'no state'}>"
+
+
+class Session(Displayed):
+    """Keeps state between runs. A run that fails leaves the state as it was."""
+
+    def __init__(self, model: Model, runner: Runner, feedback: Mapping[str, str] | None, seed: int) -> None:
+        self.model = model
+        self._runner = runner
+        network = model.network
+        if not isinstance(feedback, Mapping | None):
+            raise InputError("`feedback` is a dict from an output's name to the input that it feeds in the next call.")
+        self.feedback = dict(zip(runner.output_names(feedback or {}), (feedback or {}).values(), strict=True))
+        for name in self.feedback.values():
+            if name not in network.graph.inputs:
+                raise InputError(
+                    f"`feedback` maps outputs to inputs, but {name!r} is not among {list(network.graph.inputs)}."
+                )
+        keys = {key: UNKNOWN for node in network.nodes if (key := getattr(node.op, "state_key", None))}
+        self._types = keys | {name: network.values[name].declared for name in self.feedback.values()}
+        self._seed = seed
+        self.reset()
+
+    def reset(self) -> None:
+        """Goes back to before the first call."""
+        self._memory = Memory(self._seed)
+        self._calls: list[_Call] = []
+        self._logged_bytes = 0
+
+    @property
+    def state(self) -> State:
+        """The stored tensors, and the inputs that are fed back. Set one with `session.state[key] = array`."""
+        return State(lambda: self._memory.state, self._types)
+
+    @state.setter
+    def state(self, entries: Mapping[str, Any]) -> None:
+        checked: dict[str, Any] = {}
+        State(lambda: checked, self._types).update(entries)
+        self._memory.state = checked
+
+    @property
+    def calls(self) -> int:
+        """How many runs have succeeded since the start."""
+        return self._calls[-1].number + 1 if self._calls else 0
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self, self._memory.copy(), tuple(self._calls))
+
+    def restore(self, snapshot: Snapshot) -> None:
+        if not isinstance(snapshot, Snapshot) or snapshot._session._types.keys() != self._types.keys():
+            raise InputError("restore() takes what snapshot() gave, from a session with the same state.")
+        self._memory = snapshot._memory.copy()
+        self._calls = list(snapshot._calls)
+        self._logged_bytes = sum(call.size for call in self._calls)
+
+    def run(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        outputs: Iterable[str] | None = None,
+        targets: Iterable[str | Node] = (),
+        *,
+        max_steps: int = DEFAULT_MAX_STEPS,
+    ) -> Results:
+        """Runs what the `outputs` and `targets` need. With `outputs=None`, that is the model's outputs and every store."""
+        runner, given = self._runner, self._with_feedback(inputs)
+        names = runner.output_names(outputs)
+        nodes = runner.target_nodes(targets) + (runner.effects if outputs is None else ())
+        machine = runner.start(given, self._memory.copy(), [*names, *self.feedback], nodes)
+        runner.finish(machine, given, positive(max_steps, "max_steps"))
+        before, after = self._memory, machine.memory
+        after.state |= {name: machine.read(output) for output, name in self.feedback.items()}
+        after.state = {
+            key: data if data is before.state.get(key) else private_copy(data) for key, data in after.state.items()
+        }
+        size = sum(map(bytes_of, (*given.values(), *after.state.values(), None)))
+        self._log(_Call(self.calls, given, before, dict(after.state), size))
+        self._memory = after
+        return Results({name: writable(machine.read(name)) for name in names})
+
+    def _with_feedback(self, inputs: Mapping[str, Any] | None) -> dict[str, Any]:
+        """An input that the caller gives wins over one that is fed back."""
+        state = self._memory.state
+        fed = {name: state[name] for name in self.feedback.values() if name in state}
+        return prepare_inputs(self.model.network, fed) | prepare_inputs(self.model.network, inputs, copy=True)
+
+    def _log(self, call: _Call) -> None:
+        self._calls.append(call)
+        self._logged_bytes += call.size
+        while self._logged_bytes > _LOG_BYTES and len(self._calls) > 1:
+            self._logged_bytes -= self._calls.pop(0).size
+
+    def history(self, name: str) -> History:
+        """A top-level value in each call, or a stored tensor after each. Calls beyond the last 256 MB are forgotten."""
+        if name in self._types and name not in self.model.network.values:
+            calls = [call for call in self._calls if name in call.after]
+            values = [call.after[name] for call in calls]
+        else:
+            (name,) = self._runner.output_names([name])
+            calls, values = self._calls, [self._again(call, name) for call in self._calls]
+        return History(name, values, [(call.number,) for call in calls])
+
+    def _again(self, call: _Call, name: str) -> Any:
+        # A load may depend on a store that comes before it, so the stores run too.
+        machine = self._runner.start(call.inputs, call.before.copy(), [name], self._runner.effects)
+        self._runner.finish(machine, call.inputs, DEFAULT_MAX_STEPS)
+        return machine.read(name)
+
+    def debug(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        memory: int = DEFAULT_MEMORY,
+        max_steps: int = DEFAULT_MAX_STEPS,
+    ) -> Debugger:
+        """A debugger for the next call. It works on a copy of the state, and leaves the session as it is."""
+        network, given = self.model.network, self._with_feedback(inputs)
+        if disagreement := size_disagreement(network, given):
+            warnings.warn(disagreement, stacklevel=3)
+        # A quarter of the budget keeps small values past their last use, which spares a replay to look at them.
+        spare = positive(memory, "memory") // 4
+        start = self._runner.start(given, self._memory.copy(), None, keep_bytes=spare // (len(network.values) + 1))
+        return Debugger(self.model, start, given, int(memory) - 2 * spare, positive(max_steps, "max_steps"))

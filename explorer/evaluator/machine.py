@@ -184,6 +184,12 @@ class Machine:
         assert node is not None
         self._complete(node, results)
 
+    def retry(self) -> None:
+        """Runs the node that failed again, now that a value has been changed."""
+        self.failure = None
+        self.step -= 1
+        self.advance(self.step + 1, Stops())
+
     def _fail(self, error: Exception) -> None:
         frame = self.frames[-1]
         node = frame.block.nodes[frame.pc]

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import time
 
-_STRETCH_SECONDS = 0.05
+_LONGEST_STRETCH = 1 << 15
 
 
 class Pacer:
-    def __init__(self) -> None:
-        self._steps = 16
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.steps = 8
+        """How many steps to make before looking up again."""
         self._since = time.perf_counter()
 
-    def next_stretch(self) -> int:
-        """How many steps to make before looking up again."""
+    def lap(self) -> None:
+        """Call it after each stretch."""
         now = time.perf_counter()
         elapsed, self._since = now - self._since, now
-        if elapsed < _STRETCH_SECONDS / 2:
-            self._steps = min(self._steps * 2, 1 << 15)
-        elif elapsed > _STRETCH_SECONDS * 2:
-            self._steps = max(self._steps // 4, 1)
-        return self._steps
+        if elapsed < self.seconds / 2:
+            self.steps = min(self.steps * 2, _LONGEST_STRETCH)
+        elif elapsed > self.seconds * 2:
+            self.steps = max(self.steps // 2, 1)

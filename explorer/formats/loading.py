@@ -9,22 +9,25 @@ from typing import Any
 import onnx
 
 from explorer.errors import ModelError, suggestion
+from explorer.formats import tract
 from explorer.formats.onnx.reader import parse_model, read_model
 from explorer.graph import Network
+
+_DOMAINS = {tract.DOMAIN: tract.find_op}
 
 
 def load_network(source: Any) -> Network:
     if isinstance(source, onnx.ModelProto):
         own = onnx.ModelProto()
         own.CopyFrom(source)  # weights are read lazily, and the caller may go on changing theirs
-        return read_model(own, source.graph.name or "model", None)
+        return read_model(own, source.graph.name or "model", None, _DOMAINS)
     if isinstance(source, bytes | bytearray | memoryview):
         model = parse_model(bytes(source), "The given data")
-        return read_model(model, model.graph.name or "model", None)
+        return read_model(model, model.graph.name or "model", None, _DOMAINS)
     if not isinstance(source, str | os.PathLike):
         raise ModelError(f"Cannot load a {type(source).__name__}. Give a path, bytes or an onnx.ModelProto.")
     path = Path(os.path.expanduser(source))
-    return read_model(parse_model(_read_file(path), f"'{path}'"), path.name, path)
+    return read_model(parse_model(_read_file(path), f"'{path}'"), path.name, path, _DOMAINS)
 
 
 def _read_file(path: Path) -> bytes:

@@ -28,6 +28,7 @@ class NodeDraft:
     signature: Signature = field(default_factory=Signature)
     bodies: list[GraphDraft] = field(default_factory=list)
     scope: tuple[str, ...] = ()
+    source: Any = None
 
     def reads(self) -> list[str]:
         free = [] if isinstance(self.op, Call) else [name for body in self.bodies for name in body.free()]
@@ -171,6 +172,7 @@ class _Builder:
             bodies=bodies,
             captures=tuple(captures),
             scope=draft.scope,
+            source=draft.source,
         )
 
 

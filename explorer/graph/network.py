@@ -82,6 +82,8 @@ class Node:
     """Values from outside that its bodies read."""
     scope: tuple[str, ...]
     """The modules that the exporter says it came from, outermost first."""
+    source: Any
+    """The format's own form of the node, for writing it back."""
 
     @property
     def reads(self) -> list[str]:

@@ -88,7 +88,7 @@ class Concat(_Layout):
                 s.equals(dim, s.total(sizes))
             else:
                 s.equals(*sizes, why=f"its operands may differ only on axis {joined}")
-                s.equals(dim, *sizes[:1])
+                s.equals(dim, *sizes)
 
 
 class Split(_Layout):

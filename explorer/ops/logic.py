@@ -45,6 +45,8 @@ def is_infinite(negative: bool, positive: bool) -> Elementwise:
 
 
 class _Where(Elementwise):
+    moves = slice(1, None)
+
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
         s.equals(operands[0].dtype, BOOL)  # type: ignore[union-attr]
         await super().infer(s, *operands)

@@ -53,6 +53,11 @@ class Op:
     def summary(self) -> str:
         return " ".join((inspect.getdoc(self) or "").split("\n\n")[0].split())
 
+    @property
+    def state_key(self) -> str | None:
+        """The entry of the session's state that it reads or writes."""
+        return None
+
     def kernel(self) -> Callable[..., Any]:
         """What the machine calls. Override it to choose a kernel once rather than at every call."""
         return self.run

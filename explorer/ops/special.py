@@ -1,4 +1,4 @@
-"""Ops that stand in for others: made of several, not known, or malformed."""
+"""Ops that stand in for others: made of several, partly fixed, or malformed."""
 
 from __future__ import annotations
 
@@ -73,26 +73,6 @@ class Preset(Op):
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
         await self.op.infer(s, *operands, *map(s.constant, self.fixed))
-
-
-class Unknown(Op):
-    """An op that the explorer does not know."""
-
-    rule_provider = Provider.NONE
-    kernel_provider = Provider.NONE
-    lost_axis = "lost"
-
-    domain: str
-    op_type: str
-
-    def run(self, *operands: Any) -> NoReturn:
-        raise Misfit(
-            f"there is no kernel for it. Give it one with explorer.register_op({self.domain!r}, {self.op_type!r}, "
-            "kernel), or run under model.debug() and supply its outputs with debugger.set()"
-        )
-
-    async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        """Nothing is known."""
 
 
 class Malformed(Op):

@@ -172,7 +172,7 @@ class _LoopSolver:
                 step = Step(How.COMPUTED, self.node, self._limit_cells(), note="it is the number of iterations")
             else:
                 step = Step(How.COPIED, self.node, (source,))
-            cell.follows = source
+            cell.follows = () if source is None else (source,)
             if size is not None:
                 scope.assign(cell, size, step)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from explorer.dims import Equal
 from explorer.graph import Branch, Call, Control, Graph, Loop, Node, Origin
+from explorer.graph.dtypes import DType
 from explorer.graph.operation import Misfit
 from explorer.solver import values
 from explorer.solver.branches import solve_branch
@@ -38,6 +39,7 @@ def solve_node(scope: Scope, node: Node) -> None:
     inputs = [scope.variable(name) if name else None for name in node.inputs]
     outputs = [scope.variable(name) if name else scope.define("", node) for name in node.outputs]
     rules = Rules(scope, node, outputs)
+    earlier_clashes = len(scope.clashes)
     if defect := scope.shared.network.defects.get(node.name):
         scope.clash(Demand(node, defect))
     _check_signature(rules, scope, node, inputs)
@@ -50,6 +52,7 @@ def solve_node(scope: Scope, node: Node) -> None:
         _solve_call(rules, scope, node, inputs)
     elif not isinstance(op, Control):
         rules.start(op, inputs)
+        scope.set_aside(scope.clashes[earlier_clashes:], outputs)
     for operand, output in zip(node.signature.outputs, outputs, strict=False):
         if operand.allowed is not None and len(operand.allowed) == 1 and output.dtype.content is None:
             rules.equals(output.dtype, *operand.allowed)
@@ -76,11 +79,11 @@ def _solve_call(rules: Rules, scope: Scope, node: Node, inputs: list[Variable | 
 
 
 def _check_signature(rules: Rules, scope: Scope, node: Node, inputs: list[Variable | None]) -> None:
-    first_of_group: dict[str, Cell[object]] = {}
+    first_of_group: dict[str, Cell[DType]] = {}
     for operand, variable in zip(node.signature.inputs, inputs, strict=False):
         if variable is None:
             continue
-        dtype: Cell = variable.dtype  # type: ignore[type-arg]
+        dtype = variable.dtype
         if dtype.content is not None:
             try:
                 operand.check(dtype.content, variable.name)
@@ -110,8 +113,8 @@ def _add_outside_knowledge(scope: Scope, output: Variable) -> None:
 def impose(scope: Scope, variable: Variable, stated: Fact) -> None:
     known = variable.fact()
     text = f"you stated that {variable.title} is {stated}"
-    for cell, claim in ((variable.dtype, stated.dtype), (variable.rank, stated.shape and len(stated.shape))):
-        claim = 0 if claim == () else claim
+    rank = None if stated.shape is None else len(stated.shape)
+    for cell, claim in ((variable.dtype, stated.dtype), (variable.rank, rank)):
         if cell.content is not None and claim is not None and cell.content != claim:
             return scope.clash(Demand(variable.maker, text, ((cell,),)), f"the graph makes it {known}")
     for dim, size in zip(variable.dims, stated.shape or (), strict=False):

@@ -22,10 +22,10 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import AtMost, Broadcastable, Condition, Equal, Size, bounds, broadcast
+from explorer.dims import AtMost, Broadcastable, Condition, Equal, Size, bounds, broadcast, symbol
 from explorer.graph import Array, Container, Misfit, Node, Operation, Provider, Weight
-from explorer.graph.dtypes import dtype_name
 from explorer.solver import values
+from explorer.solver.explanation import show
 from explorer.solver.facts import Fact
 from explorer.solver.scope import Demand, Scope
 from explorer.solver.symbols import Role, stem_of
@@ -55,14 +55,15 @@ class Rules:
     def equals(self, first: Any, *others: Any, why: str = "") -> None:
         """These terms or constants are all equal. `why` is a clause for messages: "the inner sizes must agree"."""
         for other in others:
-            if isinstance(first, Cell) and first.follows is None and first.owner in self.outputs:
-                first.follows = other if isinstance(other, Term) else None
+            if isinstance(other, Term) and isinstance(first, Cell) and first.axis is not None:
+                if first.owner in self.outputs:
+                    first.follows += (other,)
             self._link(first, other, why, self._awaited)
 
     @staticmethod
     def follows(dim: Cell[Size], source: Term[Size]) -> None:
         """An axis of the result is made from this axis of an operand, though its size is not."""
-        dim.follows = given(lambda _: None, source)
+        dim.follows += (source,)
 
     def require(self, condition: Term[Condition] | Condition, why: str) -> None:
         """The node fails unless this holds: `s.require(size >= 1, "there must be something to pool")`."""
@@ -130,6 +131,13 @@ class Rules:
         """What another inference found, from the facts of `inputs`."""
         read = tuple(cell for known in inputs if known for cell in known.cells() if cell.content is not None)
         self._scope.fill(variable, fact, Step(How.COMPUTED, self._node, awaited=read))
+
+    def symbol(self, name: str) -> Size:
+        """The size that a user's rule calls `name`: a symbol of the inputs, or else one of this node."""
+        symbols = self._scope.shared.symbols
+        if name in symbols.births:
+            return symbol(name)
+        return self.data_dependent(name)
 
     # Making terms
 
@@ -272,7 +280,7 @@ class Rules:
         sides = (sources_of(left), sources_of(right))
         if not why:
             named = [
-                str(term) if isinstance(term, Cell | Element) else _show(known)
+                str(term) if isinstance(term, Cell | Element) else show(known)
                 for term, known in ((left, a), (right, b))
             ]
             why = f"{named[0]} must {'equal' if isinstance(right, Cell | Element) else 'be'} {named[1]}"
@@ -281,7 +289,7 @@ class Rules:
             self._scope.learn(Equal(a, b), demand)
         else:
             self._scope.clash(
-                demand, f"they are {_show(a)} and {_show(b)}" if all(sides) else f"it is {_show(a if sides[0] else b)}"
+                demand, f"they are {show(a)} and {show(b)}" if all(sides) else f"it is {show(a if sides[0] else b)}"
             )
 
     def _temporary(self) -> Variable:
@@ -290,10 +298,3 @@ class Rules:
 
 class _Reported(Exception):
     """Ends a rule whose conflict is on record already."""
-
-
-def _show(content: Any) -> str:
-    if isinstance(content, tuple):
-        container, optional = content
-        return f"an optional {container}" if optional else f"a {container}"
-    return dtype_name(content) if isinstance(content, np.dtype) else str(content)

@@ -141,6 +141,14 @@ class Scope:
     def clash(self, demand: Demand, detail: str = "") -> None:
         self.clashes.append(Clash(demand, detail, self))
 
+    def set_aside(self, clashes: Sequence[Clash], outputs: Sequence[Variable]) -> None:
+        """Forgets what a node made of cells that clash, so that one mistake gives one conflict."""
+        disputed = {source.cell for clash in clashes for side in clash.demand.sides[1:] for source in side}
+        disputed |= {source.cell for clash in clashes for side in clash.demand.sides[:1] for source in side if disputed}
+        for cell in (cell for output in outputs for cell in (output.dtype, *output.dims) if disputed):
+            if cell.step is not None and any(source.cell in disputed for source in cell.step.sources):
+                cell.content = cell.step = None
+
     # Propagating
 
     def drain(self) -> None:

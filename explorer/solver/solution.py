@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from explorer.dims import Contradiction, Size, parse_conditions, symbol, symbols_of
 from explorer.errors import InputError
@@ -19,7 +19,10 @@ from explorer.solver.terms import How, Step
 
 
 class Solution:
-    """`stated` facts take the place of what the file declares for inputs, and must hold for other values."""
+    """`stated` facts take the place of what the file declares for inputs, and must hold for other values.
+
+    `inputs` are those of an earlier solve, whose names for the inputs' sizes are to be kept.
+    """
 
     def __init__(
         self,
@@ -27,24 +30,33 @@ class Solution:
         stated: Mapping[str, Fact] | None = None,
         assumptions: Sequence[str] = (),
         hints: Mapping[str, ValueType] | None = None,
+        inputs: Mapping[str, Fact] | None = None,
     ) -> None:
         self.network = network
         self.stated = stated = stated or {}
         self.assumptions = assumptions
-        inputs = set(network.graph.inputs)
-        self.shared = Shared(network, hints or {}, {name: fact for name, fact in stated.items() if name not in inputs})
+        self._named_inputs = inputs or {}
+        input_names = set(network.graph.inputs)
+        self.shared = Shared(
+            network, hints or {}, {name: fact for name, fact in stated.items() if name not in input_names}
+        )
         self.symbols = self.shared.symbols
         self.scope = Scope(self.shared)
         self._facts: dict[str, Fact] = {}
         self._define_inputs()
         self.inputs = {name: self.shared.variables[name].fact() for name in network.graph.inputs}
         """The inputs' facts before anything was learned: what binds the symbols."""
+        self.input_symbols = _symbols_in(self.inputs.values())
         for text in assumptions:
             self._assume(text)
         solve_graph(self.scope, network.graph)
 
     def _define_inputs(self) -> None:
         starts = {name: self._input_fact(name) for name in self.network.graph.inputs}
+        starts |= {
+            name: (dataclasses.replace(starts[name][0], shape=fact.shape), starts[name][1])
+            for name, fact in self._named_inputs.items()
+        }
         for role, facts in (
             (Role.INPUT, [fact for fact, _ in starts.values()]),
             (Role.DECLARED, [*self.shared.stated.values(), *map(Fact.of, self.shared.hints.values())]),
@@ -67,13 +79,11 @@ class Solution:
         return Fact.of(value.declared), DECLARED_IN_FILE
 
     def _assume(self, text: str) -> None:
-        numbers = {str(n): n for fact in self.inputs.values() if fact.value is not None for n in fact.value.flat}
-
         def lookup(name: str) -> Size:
             if name not in self.symbols.births:
                 names = ", ".join(self.symbols.births) or "none"
                 raise InputError(f"The assumption {text!r} speaks of {name!r}, but the inputs' symbols are: {names}.")
-            return numbers.get(name, symbol(name))
+            return self.input_symbols.get(name, symbol(name))
 
         try:
             for condition in parse_conditions(text, lookup):
@@ -117,3 +127,13 @@ class Solution:
     def trips(self, loop: str) -> Size | None:
         trips = self.shared.trips.get(loop)
         return None if trips is None else self.scope.knowledge.simplify(trips)
+
+
+def _symbols_in(inputs: Iterable[Fact]) -> dict[str, Size]:
+    """Each symbol as it starts out: a size is at least 0, and an integer input is of either sign."""
+    symbols: dict[str, Size] = {}
+    for fact in inputs:
+        symbols |= {name: symbol(name) for name in sorted(fact.symbols)}
+        if fact.value is not None and is_symbolic(fact.value):
+            symbols |= {str(number): number for number in fact.value.flat}
+    return symbols

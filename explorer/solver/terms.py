@@ -98,8 +98,8 @@ class Cell(Term[T]):
         self.content: T | None = None
         self.step: Step | None = None
         self.watchers: list[Callable[[], None]] | None = None
-        self.follows: Term[Any] | None = None
-        """For an output's dim, what its rule said it equals: the op's axis mapping."""
+        self.follows: tuple[Term[Any], ...] = ()
+        """For an output's dim, the terms that its rule made it from: the op's axis mapping."""
 
     @property
     def cell(self) -> Cell[T]:

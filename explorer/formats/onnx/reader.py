@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,10 @@ from explorer.formats.onnx.nodes import OnnxNode, decode, find_schema
 from explorer.formats.onnx.scopes import scope_of
 from explorer.formats.onnx.tables import find_op
 from explorer.formats.onnx.tensors import Weights, read_type, text
-from explorer.graph import Call, Misfit, Network, Signature
+from explorer.graph import Call, Control, Misfit, Network, Signature
 from explorer.graph.builder import GraphDraft, NodeDraft, build
+from explorer.ops.custom import Custom, is_registered
+from explorer.ops.op import Op
 from explorer.ops.special import Malformed
 
 MAX_NESTING = 64
@@ -26,10 +28,16 @@ MAX_NODES = 2_000_000
 _BODY_ORDER = {"then_branch": 0, "else_branch": 1}
 
 
+Domain = Callable[[str, Mapping[str, Any], list[str], list[str]], tuple[Op, Signature] | None]
+"""A domain from elsewhere: from an op type, attributes, inputs and outputs to the op, if it has one."""
+
+
 @dataclass(frozen=True)
 class OnnxSource:
     model: onnx.ModelProto
-    weights: Weights
+    domains: Mapping[str, Domain]
+    files: frozenset[Path]
+    """Those that the model came from, which saving must not overwrite."""
 
 
 def parse_model(data: bytes, where: str) -> onnx.ModelProto:
@@ -48,15 +56,27 @@ def parse_model(data: bytes, where: str) -> onnx.ModelProto:
     return model
 
 
-def read_model(model: onnx.ModelProto, name: str, path: Path | None) -> Network:
-    reader = _Reader(model, Weights(path))
+def read_model(
+    model: onnx.ModelProto,
+    name: str,
+    path: Path | None,
+    domains: Mapping[str, Domain],
+    files: frozenset[Path] = frozenset(),
+) -> Network:
+    reader = _Reader(model, Weights(path), domains)
     opsets = _opsets(model.opset_import) or {"": 1}
     draft = reader.graph(model.graph, "main", _Context(opsets))
     about = {
         "opsets": ", ".join(f"{domain or 'ai.onnx'} {version}" for domain, version in opsets.items()),
         "producer": f"{text(model.producer_name)} {text(model.producer_version)}".strip(),
     }
-    return build(draft, name=text(name), format="ONNX", about=about, source=OnnxSource(model, reader.weights))
+    return build(
+        draft,
+        name=text(name),
+        format="ONNX",
+        about=about,
+        source=OnnxSource(model, domains, files | reader.weights.files),
+    )
 
 
 @dataclass(frozen=True)
@@ -83,8 +103,9 @@ def _dim_names(graph: onnx.GraphProto) -> Iterator[str]:
 
 
 class _Reader:
-    def __init__(self, model: onnx.ModelProto, weights: Weights) -> None:
+    def __init__(self, model: onnx.ModelProto, weights: Weights, domains: Mapping[str, Domain]) -> None:
         self.weights = weights
+        self._domains = domains
         self._functions = {(_domain(f.domain), f.name, f.overload): f for f in model.functions}
         self._symbols = SymbolTable(_dim_names(model.graph))
         self._defaults_are_constants = model.ir_version < 4  # back then, every weight had to be listed as an input
@@ -122,6 +143,7 @@ class _Reader:
         attributes = {text(attribute.name): decode(attribute, self.weights) for attribute in proto.attribute}
         plain = {name: value for name, value in attributes.items() if not isinstance(value, onnx.GraphProto)}
         draft = NodeDraft(text(proto.name), op_type, inputs, outputs, Call(), plain, domain, scope=scope_of(proto))
+        draft.source = proto
         deeper = replace(context, depth=context.depth + 1) if len(plain) < len(attributes) else context
         try:
             if function := self._functions.get((domain, proto.op_type, proto.overload)):
@@ -131,11 +153,22 @@ class _Reader:
                 draft.bodies.append(self.graph(attributes[name], name.removesuffix("_branch"), deeper))
             opset = context.opsets.get(domain, 1)
             node = OnnxNode(proto, domain, opset, find_schema(domain, op_type, opset), attributes, inputs, outputs)
-            node.check()
-            draft.op, draft.signature = find_op(node), node.signature()
+            draft.op, draft.signature = self._op(node, plain)
         except Misfit as misfit:
             draft.op, draft.signature = Malformed(str(misfit)), Signature()
         return draft
+
+    def _op(self, node: OnnxNode, attributes: Mapping[str, Any]) -> tuple[Op | Control, Signature]:
+        custom = Custom(node.domain, node.op_type, attributes, len(node.outputs))
+        if is_registered(node.domain, node.op_type):
+            return custom, Signature()
+        if node.domain in self._domains:
+            return self._domains[node.domain](node.op_type, attributes, node.inputs, node.outputs) or (
+                custom,
+                Signature(),
+            )
+        node.check()
+        return find_op(node) or custom, node.signature()
 
     def _function(
         self, function: onnx.FunctionProto, proto: onnx.NodeProto, call: NodeDraft, context: _Context

@@ -66,6 +66,15 @@ class Weights:
     def __init__(self, model_path: Path | None) -> None:
         self._model_path = model_path and model_path.absolute()
         self._maps: dict[str, Any] = {}
+        self._locations: set[str] = set()
+
+    @property
+    def files(self) -> frozenset[Path]:
+        """The model's own file, and those that its tensors lie in."""
+        if self._model_path is None:
+            return frozenset()
+        beside = [self._model_path.parent / location for location in self._locations if "\0" not in location]
+        return frozenset(path.resolve() for path in (self._model_path, *beside))
 
     def dense(self, tensor: onnx.TensorProto) -> Weight:
         dtype, shape = dtype_of(tensor.data_type), tuple(tensor.dims)
@@ -74,6 +83,8 @@ class Weights:
                 f"The tensor '{text(tensor.name)}' has element type {tensor.data_type} and shape {list(shape)}, "
                 "which is not valid. The file is damaged or needs a newer onnx package."
             )
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            self._locations.update(text(entry.value) for entry in tensor.external_data if entry.key == "location")
         return Weight(dtype, shape, lambda: self._read(tensor, dtype, shape))
 
     def sparse(self, tensor: onnx.SparseTensorProto) -> Weight:

@@ -10,7 +10,6 @@ from explorer.formats.onnx.fallback import Fallback
 from explorer.formats.onnx.nodes import Entry, OnnxNode
 from explorer.graph import Control, Misfit
 from explorer.ops.op import Op
-from explorer.ops.special import Unknown
 
 NEWEST_OPSET = 29
 """The tables know the ops' versions up to here. A later version may mean something else."""
@@ -30,7 +29,7 @@ def entries() -> dict[tuple[str, str], Entry]:
     }
 
 
-def find_op(node: OnnxNode) -> Op | Control:
+def find_op(node: OnnxNode) -> Op | Control | None:
     entry = entries().get((node.domain, node.op_type)) if node.version <= NEWEST_OPSET else None
     if node.domain in ("", "ai.onnx.ml") and node.schema is None and node.op_type not in _ONNXRUNTIME_EXTRAS:
         entry = None
@@ -40,4 +39,4 @@ def find_op(node: OnnxNode) -> Op | Control:
         raise
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise Misfit(f"its attributes make no sense ({type(error).__name__}: {error})") from None
-    return op or (Unknown(node.domain, node.op_type) if node.schema is None else Fallback(node))
+    return op or (None if node.schema is None else Fallback(node))

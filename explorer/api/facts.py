@@ -1,0 +1,106 @@
+"""The result of `Model.infer`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from explorer.api.displayed import Displayed
+from explorer.dims import Size
+from explorer.errors import InputError
+from explorer.graph import Loop, Network, Node, type_of
+from explorer.graph.dtypes import STRING
+from explorer.solver import Fact, parse_fact
+from explorer.solver.axes import AxisTrace, trace_axis
+from explorer.solver.conflicts import Conflict
+from explorer.solver.explanation import Explanation
+from explorer.solver.inference import Inference
+from explorer.solver.requirements import Requirement
+
+if TYPE_CHECKING:
+    from explorer.api.model import Model
+
+
+def infer(network: Network, inputs: Mapping[str, Any] | None, assume: str | Sequence[str] | None) -> Inference:
+    if not isinstance(inputs, Mapping | None):
+        raise InputError("`inputs` is a dict from names to arrays or to facts such as 'float32[batch, 3]'.")
+    assumptions = [assume] if isinstance(assume, str) else list(assume or ())
+    if not all(isinstance(text, str) for text in assumptions):
+        raise InputError("`assume` is a list of strings such as 'H % 32 == 0'.")
+    stated = {network.value(name).name: _as_fact(name, given, network) for name, given in (inputs or {}).items()}
+    return Inference(network, stated, assumptions)
+
+
+def _as_fact(name: str, given: Any, network: Network) -> Fact:
+    if isinstance(given, str):
+        return parse_fact(given)
+    if isinstance(given, Fact):
+        return parse_fact(str(given))  # its symbols may carry bounds from another solve
+    declared = network.value(name).declared
+    if given is None or isinstance(given, dict) or (isinstance(given, list) and declared.container == "sequence"):
+        return Fact.of(type_of(given) if given else declared)
+    try:
+        array = np.asarray(given)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"What is given for '{name}' is neither an array nor a fact ({error}).") from None
+    is_literal = not isinstance(given, np.ndarray | np.generic)
+    return Fact(declared.dtype if is_literal else STRING if array.dtype.kind in "UST" else array.dtype, array.shape)
+
+
+class Facts(Displayed, Mapping[str, Fact]):
+    """For each value's name, what is true of it in every run of the model that reaches it and succeeds."""
+
+    def __init__(self, model: Model, inference: Inference) -> None:
+        self.model = model
+        self._inference = inference
+
+    def __getitem__(self, name: str) -> Fact:
+        return self._inference.fact(self.model.network.value(name).name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.model.network.values)
+
+    def __len__(self) -> int:
+        return len(self.model.network.values)
+
+    @property
+    def conflicts(self) -> list[Conflict]:
+        """Everything that cannot hold. Each has `.node`, `.message`, `.chains` and `.suspects`."""
+        return list(self._inference.conflicts)
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        """What the inputs must satisfy. Each prints like `seq <= 512` and has `.node` and `.reason`."""
+        return list(self._inference.requirements)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was ignored or taken for granted, such as declared shapes that are false."""
+        return list(self._inference.notes)
+
+    def why(self, name: str, axis: int | None = None, *, about: str | None = None) -> Explanation:
+        """The reasons for one axis, for one of "dtype", "rank", "shape" and "value", or for the whole fact."""
+        name = self.model.network.value(name).name
+        axis = None if axis is None or self[name].shape is None else self._axis(name, axis)
+        return self._inference.why(name, axis, about)
+
+    def trace_axis(self, name: str, axis: int) -> AxisTrace:
+        """Where that axis goes, and where it is merged, split or reduced."""
+        name = self.model.network.value(name).name
+        return trace_axis(self._inference.hinted, name, self._axis(name, axis))
+
+    def trips(self, loop: str | Node) -> Size | None:
+        """How many iterations the loop makes: a number, an expression, or a symbol if only a run can tell."""
+        node = self.model.network.node(loop)
+        if not isinstance(node.op, Loop):
+            raise InputError(f"{node.title} is not a loop.")
+        return self._inference.sure.trips(node.name)
+
+    def _axis(self, name: str, axis: Any) -> int:
+        rank = len(self[name].shape or ())
+        if not hasattr(axis, "__index__") or not -rank <= axis < rank:
+            raise InputError(f"'{name}' is {self[name]}, so it has no axis {axis!r}.")
+        return operator.index(axis) % rank

@@ -1,0 +1,27 @@
+"""Adds what the solver knows to the error of a failed node."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from explorer.errors import NodeError
+from explorer.graph import Network, type_of
+from explorer.solver import Fact
+from explorer.solver.inference import Inference
+
+
+def explained(network: Network, failure: NodeError, inputs: Mapping[str, Any]) -> NodeError:
+    """The conflict at that node for these input shapes, or else where its inputs' shapes come from."""
+    if failure.explanation:
+        return failure
+    inference = Inference(network, {name: Fact.of(type_of(data)) for name, data in inputs.items() if data is not None})
+    conflicts = [conflict for conflict in inference.conflicts if conflict.node == failure.node and conflict.chains]
+    if conflicts:
+        failure.explanation = "\n".join(map(str, conflicts))
+        failure.args = (f"{failure}\nThe solver finds this without running:\n{failure.explanation}",)
+    else:
+        reasons = (inference.why(name, None, "shape") for name in network.node(failure.node).inputs if name)
+        sentences = dict.fromkeys(sentence for reason in reasons for sentence in reason.sentences)
+        failure.explanation = "\n".join(["The solver finds no conflict in this node's dtypes and shapes.", *sentences])
+    return failure

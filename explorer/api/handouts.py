@@ -1,0 +1,38 @@
+"""Values as users get them, so that nothing they do to one can reach a weight, a state or a recording."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from explorer.graph import Array
+
+
+def _each(data: Any, change: Callable[[Array], Array]) -> Any:
+    if isinstance(data, np.ndarray):
+        return change(data)
+    if isinstance(data, list):
+        return [_each(item, change) for item in data]
+    return {key: _each(item, change) for key, item in data.items()} if isinstance(data, dict) else data
+
+
+def _locked(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def read_only(data: Any) -> Any:
+    """A view that refuses writes."""
+    return _each(data, lambda array: _locked(array.view()))
+
+
+def private_copy(data: Any) -> Any:
+    """A copy that refuses writes."""
+    return _each(data, lambda array: _locked(array.copy()))
+
+
+def writable(data: Any) -> Any:
+    """Whatever the machine must keep is read-only, so all else can be given away as it is."""
+    return _each(data, lambda array: array if array.flags.writeable else array.copy())

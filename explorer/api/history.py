@@ -1,0 +1,35 @@
+"""The values that one name takes, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from explorer.api.displayed import Displayed
+from explorer.api.handouts import read_only
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class History(Displayed, Sequence[Any]):
+    def __init__(self, name: str, values: Sequence[Any], iterations: Sequence[tuple[int, ...]]) -> None:
+        self.name = name
+        self.iterations = tuple(iterations)
+        """For each value, the iterations of the loops around it; in a session, the number of the call."""
+        self._values = values
+
+    def __len__(self) -> int:
+        return len(self.iterations)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(read_only, self._values)
+
+    def __getitem__(self, index: Any) -> Any:
+        return read_only(self._values[index])
+
+    def plot(self, kind: str | None = None) -> Figure:
+        """As "lines", a min–max "band", a "heatmap" or the "shape" over time; by default, what suits the values."""
+        from explorer.views.history import plot_history  # matplotlib is slow to import
+
+        return plot_history(self.name, self, self.iterations, kind=kind)

@@ -1,0 +1,112 @@
+"""Starts and runs machines for one model."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.zero_trips import zero_trip_types
+from explorer.api.displayed import Displayed
+from explorer.api.failures import explained
+from explorer.api.inputs import check_complete, size_disagreement
+from explorer.api.progress import Progress
+from explorer.errors import InputError, NodeError
+from explorer.evaluator import Machine, Memory, Program, Stops
+from explorer.evaluator.pacing import Pacer
+from explorer.evaluator.program import has_effect
+from explorer.graph import Network, Node
+
+DEFAULT_MAX_STEPS = 10_000_000
+DEFAULT_MEMORY = 512 * 2**20
+
+
+class Results(Displayed, dict[str, Any]):
+    """The values that a run was asked for, by name."""
+
+
+def positive(number: Any, option: str) -> int:
+    if isinstance(number, bool) or not isinstance(number, int | float | np.number) or not 1 <= number < np.inf:
+        raise InputError(f"`{option}` must be a number from 1 up, not {number!r}.")
+    return operator.index(int(number))
+
+
+class Runner:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._program = functools.lru_cache(maxsize=8)(self._compile)
+
+    def _compile(
+        self, outputs: tuple[str, ...] | None, targets: tuple[Node, ...], keep_bytes: int, dtypes: object
+    ) -> Program:
+        """`dtypes` is only part of the cache's key: a program checks each node's dtypes once."""
+        types = functools.partial(zero_trip_types, self._network)
+        return Program(self._network, outputs, frozenset(targets), zero_trip_types=types, keep_bytes=keep_bytes)
+
+    @functools.cached_property
+    def effects(self) -> tuple[Node, ...]:
+        """The top-level nodes that change the state."""
+        return tuple(filter(has_effect, self._network.graph.nodes))
+
+    def output_names(self, outputs: str | Iterable[str] | None) -> list[str]:
+        if outputs is None:
+            return list(self._network.graph.outputs)
+        values = [self._network.value(name) for name in ([outputs] if isinstance(outputs, str) else outputs)]
+        for value in values:
+            if value.owner is not None:
+                raise InputError(
+                    f"'{value.name}' lies inside '{value.owner}', so a run may give it many values or none. "
+                    f"Use model.debug(inputs).history({value.name!r})."
+                )
+        return [value.name for value in values]
+
+    def target_nodes(self, targets: str | Node | Iterable[str | Node]) -> tuple[Node, ...]:
+        nodes = tuple(map(self._network.node, [targets] if isinstance(targets, str | Node) else targets))
+        for node in nodes:
+            if node.owner is not None:
+                raise InputError(f"{node.title} lies inside '{node.owner}'. Give that node as the target.")
+        return nodes
+
+    def start(
+        self,
+        inputs: Mapping[str, Any],
+        memory: Memory,
+        outputs: Sequence[str] | None,
+        targets: tuple[Node, ...] = (),
+        keep_bytes: int = 0,
+    ) -> Machine:
+        dtypes = tuple((name, getattr(data, "dtype", None)) for name, data in (*inputs.items(), *memory.state.items()))
+        program = self._program(None if outputs is None else tuple(outputs), targets, keep_bytes, dtypes)
+        empty = {name: None for name in self._network.required_inputs if self._network.values[name].declared.optional}
+        inputs = {**empty, **inputs}
+        check_complete(self._network, inputs, filter(program.uses, self._network.required_inputs))
+        return Machine(program, inputs, memory)
+
+    def finish(self, machine: Machine, inputs: Mapping[str, Any], max_steps: int) -> None:
+        """Runs the machine to its end, or raises."""
+        pacer, stops = Pacer(0.05), Stops()
+        with Progress() as progress:
+            while not machine.finished and not machine.failure and machine.step < max_steps:
+                machine.advance(min(machine.step + pacer.steps, max_steps), stops)
+                pacer.lap()
+                progress(machine)
+        disagreement = size_disagreement(self._network, inputs)
+        if machine.failure and disagreement:
+            raise InputError(f"{disagreement} Make them agree.\nAs a result, {machine.failure}") from None
+        if machine.failure:
+            raise explained(self._network, machine.failure, inputs)
+        if not machine.finished:
+            loops = [frame.node for frame in machine.frames if frame.node and frame.iteration is not None]
+            node = loops[-1] if loops else machine.node
+            raise NodeError(
+                f"The run made {max_steps:,} steps without finishing, and was stopped {machine.position}. If "
+                f"{node.title if node else 'it'} never ends, look inside with model.debug(); if it does, raise max_steps.",
+                node.name if node else "",
+                machine.iterations,
+            )
+        if disagreement:
+            warnings.warn(f"{disagreement} The model ran, but its inferred facts need not hold.", stacklevel=4)

@@ -1,0 +1,116 @@
+"""Reasons to stop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from explorer.debugger import nonfinite
+from explorer.debugger.places import Iterations, witness
+from explorer.debugger.search import Search
+from explorer.evaluator import Machine, Stops
+from explorer.evaluator.instructions import ABSENT
+from explorer.graph import Network, Node, Value
+from explorer.solver.checking import FactChecker
+
+
+class Breakpoint:
+    """Looked at each time one of its nodes has run."""
+
+    def __init__(self, description: str, nodes: Collection[Node], when: Callable[[], Any] | None = None) -> None:
+        self._description = description
+        self._when = when
+        self.nodes = frozenset(nodes)
+
+    def begin(self, search: Search) -> None:
+        """The machine is about to go through a stretch of steps without a jump."""
+
+    def reason(self, machine: Machine) -> str | None:
+        """Why to stop here, if at all."""
+        found = self._finding(machine)
+        return found if found and (self._when is None or self._when()) else None
+
+    def _finding(self, machine: Machine) -> str | None:
+        return f"it hit the breakpoint {self._description}"
+
+    def __repr__(self) -> str:
+        return f"<Breakpoint {self._description}{', with a condition' if self._when else ''}>"
+
+
+class AtIteration(Breakpoint):
+    def __init__(
+        self, description: str, nodes: Collection[Node], when: Callable[[], Any] | None, wanted: Iterations
+    ) -> None:
+        super().__init__(f"{description} in iteration {wanted[0] if len(wanted) == 1 else wanted}", nodes, when)
+        self._wanted = wanted
+
+    def _finding(self, machine: Machine) -> str | None:
+        return super()._finding(machine) if machine.iterations[-len(self._wanted) :] == self._wanted else None
+
+
+class Watchpoint(Breakpoint):
+    """Stops when a value is first made, and whenever it comes out other than the time before."""
+
+    def __init__(self, network: Network, value: Value, when: Callable[[], Any] | None) -> None:
+        node = witness(network, value)
+        super().__init__(f"on changes of '{value.name}'", [node] if node else [], when)
+        self._value = value
+        self._previous: list[Any] | None = None
+
+    def begin(self, search: Search) -> None:
+        self._search, self._previous = search, None
+
+    def _finding(self, machine: Machine) -> str | None:
+        search, value = self._search, self._value
+        before = self._previous or search.last_before(
+            machine.step, Stops(self.nodes), lambda visits: ([search.read(visit, value)] for visit in visits)
+        )
+        self._previous = [search.read(machine, value)]
+        if before is None:
+            return f"'{value.name}' got its first value"
+        return None if _same(before[0], self._previous[0]) else f"'{value.name}' changed"
+
+
+def _same(one: Any, other: Any) -> bool:
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
+        return one.shape == other.shape and bool(np.all((one == other) | ((one != one) & (other != other))))
+    return type(one) is type(other) and one == other
+
+
+class OnNonFinite(Breakpoint):
+    def __init__(self, network: Network, infinities: bool) -> None:
+        super().__init__("on a new NaN or infinity" if infinities else "on a new NaN", network.nodes)
+        self._infinities = infinities
+
+    def _finding(self, machine: Machine) -> str | None:
+        node = machine.node
+        assert node is not None
+        inputs = [machine.read(name) for name in node.inputs if name]
+        for name in filter(None, node.outputs):
+            if noun := nonfinite.created(node, inputs, machine.read(name), self._infinities):
+                return f"it created {noun} in '{name}'"
+        return None
+
+
+class OnContradiction(Breakpoint):
+    def __init__(self, network: Network, make_checker: Callable[[], FactChecker]) -> None:
+        super().__init__("on a value that contradicts its fact", network.nodes)
+        self._make_checker = make_checker
+        self._recording: object = None
+
+    def begin(self, search: Search) -> None:
+        if search.recording is not self._recording:  # after an edit, sizes that depend on the data may differ
+            self._recording, self._checker = search.recording, self._make_checker()
+
+    def _finding(self, machine: Machine) -> str | None:
+        node, frame = machine.node, machine.frames[-1]
+        assert node is not None
+        for name in filter(None, (*(frame.block.graph.inputs if frame.pc == 1 else ()), *node.outputs)):
+            data = machine.read(name)
+            if data is not ABSENT and (found := self._checker.contradiction(name, data, machine.iterations)):
+                return found
+        return None

@@ -1,0 +1,63 @@
+"""All the values that one name takes in a run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from explorer.debugger.places import Iterations, witness
+from explorer.debugger.search import Search
+from explorer.evaluator.instructions import ABSENT
+from explorer.graph import Value
+
+_ENTRY_OVERHEAD = 200
+
+
+def bytes_of(data: Any) -> int:
+    if isinstance(data, list):
+        return sum(map(bytes_of, data))
+    return getattr(data, "nbytes", 0) + _ENTRY_OVERHEAD
+
+
+class Values(Sequence[Any]):
+    """Keeps them if they fit in a share of the memory budget; if not, replays for each one asked for."""
+
+    def __init__(self, search: Search, value: Value) -> None:
+        self._search, self._value = search, value
+        self.iterations: list[Iterations] = []
+        self._kept: list[Any] | None = []
+        room = search.recording.budget // 2
+        for iterations, data in self._replay():
+            self.iterations.append(iterations)
+            room -= bytes_of(data)
+            if room < 0:
+                self._kept = None
+            elif self._kept is not None:
+                self._kept.append(data)
+
+    def _replay(self) -> Iterator[tuple[Iterations, Any]]:
+        search, value = self._search, self._value
+        node = witness(search.network, value)
+        if node is None:
+            yield (), search.value(value, ())
+            return
+        last = None if value.owner else ()
+        start = search.recording.checkpoints[0].copy() if value.owner else search.start_for(node, ())
+        for machine in search.visits(node, start, last):
+            if (data := search.read(machine, value)) is not ABSENT:
+                yield machine.iterations, data
+
+    def __len__(self) -> int:
+        return len(self.iterations)
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._kept is not None:
+            return iter(self._kept)
+        return (data for _, (_, data) in zip(self.iterations, self._replay(), strict=False))
+
+    def __getitem__(self, index: Any) -> Any:
+        if self._kept is not None:
+            return self._kept[index]
+        if isinstance(index, slice):
+            return [self[at] for at in range(len(self))[index]]
+        return self._search.value(self._value, self.iterations[index])

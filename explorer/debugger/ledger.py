@@ -1,0 +1,56 @@
+"""How many bytes a set of snapshots holds, counting what they share once."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from explorer.evaluator import Machine
+
+_FRAME_BYTES = 600
+
+
+def _parts(thing: Any) -> Iterable[Any]:
+    if isinstance(thing, np.ndarray):
+        return (thing.base,) if isinstance(thing.base, np.ndarray) else ()
+    return thing.values() if isinstance(thing, dict) else thing
+
+
+class Ledger:
+    def __init__(self, given: Iterable[Any]) -> None:
+        """`given` are the weights and inputs, which are in memory whatever is recorded."""
+        self.bytes = 0
+        self._holders: dict[int, int] = {}
+        self._given = list(given)
+        self._count(self._given, 1)
+        self.bytes = 0
+
+    def add(self, machine: Machine) -> None:
+        self._count(_holdings(machine), 1)
+        self.bytes += _FRAME_BYTES * len(machine.frames)
+
+    def remove(self, machine: Machine) -> None:
+        self._count(_holdings(machine), -1)
+        self.bytes -= _FRAME_BYTES * len(machine.frames)
+
+    def _count(self, things: Iterable[Any], change: int) -> None:
+        pending, holders = list(things), self._holders
+        while pending:
+            thing = pending.pop()
+            if not isinstance(thing, np.ndarray | list | tuple | dict):
+                continue
+            before = holders.pop(id(thing), 0)
+            if before + change > 0:
+                holders[id(thing)] = before + change
+            if 0 in (before, before + change):  # its first holder came, or its last one went
+                self.bytes += change * sys.getsizeof(thing)
+                pending.extend(_parts(thing))
+
+
+def _holdings(machine: Machine) -> list[Any]:
+    # What the outermost loop has gathered is left out: it is one copy for all snapshots, and the run needs it too.
+    loops = [frame for frame in machine.frames if frame.iteration is not None]
+    return [machine.slots, machine.memory.state, *(part for frame in loops[1:] for part in frame.held())]

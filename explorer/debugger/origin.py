@@ -1,0 +1,170 @@
+"""Where a value, or one element of it, was made: back through copies, back edges and inherited NaNs."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.debugger import nonfinite
+from explorer.debugger.history import bytes_of
+from explorer.debugger.places import Iterations, graph_of, loops_around, witness
+from explorer.debugger.search import Search
+from explorer.evaluator.instructions import ABSENT
+from explorer.evaluator.machine import in_iteration
+from explorer.graph import Branch, Carried, Control, Gathered, Loop, Node, Origin, Sliced
+from explorer.graph.tracing import copied_from
+
+_CACHE_BYTES_PER_NAME = 1 << 20
+
+
+@dataclass(frozen=True)
+class Provenance:
+    node: str | None
+    """The node that made it; None for an input or a weight."""
+    name: str
+    """The value that it first stood in."""
+    iterations: tuple[int, ...]
+    index: tuple[int, ...] | None
+    path: tuple[str, ...]
+    """The nodes that only handed it on, nearest first, each named once."""
+
+    def __str__(self) -> str:
+        element = f"'{self.name}'{list(self.index) if self.index else ''}"
+        where = (
+            f"comes from outside, as {element}"
+            if self.node is None
+            else f"was made by {self.node!r}{in_iteration(self.iterations)}, as {element}"
+        )
+        return f"It {where}{f', and handed on by {len(self.path)} other node' + 's' * (len(self.path) > 1) if self.path else ''}."
+
+    __repr__ = __str__
+
+
+class _Place(NamedTuple):
+    name: str
+    iterations: Iterations
+    index: int | None
+    """Flat; None for the whole value."""
+
+
+class Tracer:
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._network = search.network
+        self._recent: dict[str, dict[Iterations, Any]] = {}
+
+    def trace(self, name: str, iterations: Iterations, index: int | None) -> Provenance:
+        place, path = _Place(name, iterations, index), {}
+        while (place.name, place.iterations) not in self._search.recording.edited and (earlier := self._back(place)):
+            if producer := self._network.values[place.name].producer:
+                path[producer] = None
+            place = earlier
+        value = self._network.values[place.name]
+        maker = value.producer or (value.owner if value.origin is Origin.INPUT else None)
+        if (place.name, place.iterations) in self._search.recording.edited:
+            maker = None
+        position = (
+            None if place.index is None else tuple(map(int, np.unravel_index(place.index, self._data(place).shape)))
+        )
+        return Provenance(maker, place.name, place.iterations, position, tuple(path))
+
+    def _place(self, name: str, iterations: Iterations, index: int | None = None) -> _Place:
+        return _Place(name, iterations[: len(loops_around(self._network, self._network.values[name]))], index)
+
+    def _data(self, place: _Place) -> Any:
+        """Keeps the iterations just before the one asked for, since the trace goes there next."""
+        search, value = self._search, self._network.values[place.name]
+        node = witness(self._network, value)
+        if node is not None and place.iterations not in self._recent.get(place.name, ()):
+            kept: deque[tuple[Iterations, Any]] = deque()
+            size = 0
+            for machine in search.visits(node, search.start_for(node, place.iterations), place.iterations):
+                kept.append((machine.iterations, search.read(machine, value)))
+                size += bytes_of(kept[-1][1])
+                while size > _CACHE_BYTES_PER_NAME and len(kept) > 1:
+                    size -= bytes_of(kept.popleft()[1])
+                if machine.iterations >= place.iterations:
+                    break
+            self._recent[place.name] = dict(kept)
+        data = self._recent.get(place.name, {}).get(place.iterations, ABSENT)
+        return search.value(value, place.iterations) if data is ABSENT else data
+
+    def _back(self, place: _Place) -> _Place | None:
+        value = self._network.values[place.name]
+        if value.producer is not None:
+            node = self._network.node(value.producer)
+            step = self._into_body if isinstance(node.op, Control) else self._through_op
+            return step(node, node.outputs.index(place.name), place)
+        if value.owner is not None and value.origin is Origin.INPUT:
+            return self._out_of_body(self._network.node(value.owner), place)
+        return None
+
+    def _through_op(self, node: Node, output: int, place: _Place) -> _Place | None:
+        assert not isinstance(node.op, Control)
+        if place.index is None:
+            moved = [at for at in node.op.moved(len(node.inputs)) if node.inputs[at]]
+            return self._place(node.inputs[moved[0]], place.iterations) if len(moved) == 1 else None
+        operands = [self._data(self._place(name, place.iterations)) if name else None for name in node.inputs]
+        found = None if node.op.stateful else copied_from(node.op, operands, output, place.index)
+        if found is None and node.op.stateful and (moved := list(node.op.moved(len(operands)))):
+            found = moved[0], place.index
+        result = self._data(place)
+        if found is None and nonfinite.float_tensors([result]) and not np.isfinite(element := result.flat[place.index]):
+            found = nonfinite.handed_by(
+                node, operands, output, place.index, np.isnan if np.isnan(element) else np.isinf
+            )
+        return found and self._place(node.inputs[found[0]], place.iterations, found[1])
+
+    def _into_body(self, node: Node, output: int, place: _Place) -> _Place | None:
+        machine = self._search.find(node, place.iterations)
+        ending, op = machine.slots[machine.program.ending_slot(node)], node.op
+        if ending is ABSENT:
+            return None
+        results = node.bodies[ending.body].outputs
+        if not isinstance(op, Loop):
+            return self._place(results[output], place.iterations, place.index)
+        port = op.outputs[output]
+        if op.batched or (isinstance(port, Gathered) and (port.axis is None or place.index is None)):
+            return None
+        if isinstance(port, Gathered):
+            shape = list(self._data(place).shape)
+            position = list(map(int, np.unravel_index(place.index or 0, shape)))
+            along = position.pop(port.axis or 0)
+            del shape[port.axis or 0]
+            iteration = ending.trips - 1 - along if port.reverse else along
+            return self._place(results[port.result], (*place.iterations, iteration), _flat(position, shape))
+        if ending.trips:
+            return self._place(results[port.result], (*place.iterations, ending.trips - 1), place.index)
+        outer = next(carried.outer for carried in op.carried if carried.result == port.result)
+        return None if outer is None else self._place(node.inputs[outer], place.iterations, place.index)
+
+    def _out_of_body(self, node: Node, place: _Place) -> _Place | None:
+        body = graph_of(self._network, self._network.values[place.name])
+        inner, op = body.inputs.index(place.name), node.op
+        if not isinstance(op, Loop | Branch):
+            return self._place([name for name in node.inputs if name][inner], place.iterations, place.index)
+        ports = op.inputs if isinstance(op, Loop) else op.inputs[node.bodies.index(body)]
+        port = next((port for port in ports if port.inner == inner), None)
+        if port is None or getattr(op, "batched", False):
+            return None
+        if isinstance(port, Carried) and place.iterations[-1] > 0:
+            return self._place(
+                body.outputs[port.result], (*place.iterations[:-1], place.iterations[-1] - 1), place.index
+            )
+        if port.outer is None or (isinstance(port, Sliced) and port.axis is None):
+            return None
+        outer = self._place(node.inputs[port.outer], place.iterations, place.index)
+        if not isinstance(port, Sliced) or place.index is None:
+            return outer
+        shape = self._data(outer).shape
+        axis = (port.axis or 0) % len(shape)
+        position = list(map(int, np.unravel_index(place.index, self._data(place).shape)))
+        position.insert(axis, shape[axis] - 1 - place.iterations[-1] if port.reverse else place.iterations[-1])
+        return outer._replace(index=_flat(position, shape))
+
+
+def _flat(position: list[int], shape: Any) -> int:
+    return int(np.ravel_multi_index(position, shape)) if position else 0

@@ -1,0 +1,81 @@
+"""Places in a run: a node or a value, in given iterations of the loops around it."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from explorer.errors import InputError
+from explorer.evaluator import Machine
+from explorer.graph import Graph, Loop, Network, Node, Origin, Value
+
+Iterations = tuple[int, ...]
+
+
+def loops_around(network: Network, item: Node | Value) -> list[Node]:
+    return [node for node in network.enclosing(item) if isinstance(node.op, Loop)]
+
+
+def order_key(network: Network, node: Node | None, iterations: Sequence[int]) -> list[tuple[int, float]]:
+    """Sorts places as a run meets them: nodes are numbered in running order, and finish after their bodies."""
+    if node is None:
+        return []
+    counts = iter(iterations)
+    around = [(outer.index, next(counts, 0) if isinstance(outer.op, Loop) else 0) for outer in network.enclosing(node)]
+    return [*around, (node.index, next(counts, math.inf))]
+
+
+def graph_of(network: Network, value: Value) -> Graph:
+    if value.owner is None:
+        return network.graph
+    bodies = network.node(value.owner).bodies
+    return next(body for body in bodies if len(bodies) == 1 or value.name in body.values)
+
+
+def witness(network: Network, value: Value) -> Node | None:
+    """The node on which the debugger first sees the value; None if it is there from the start."""
+    if value.producer is not None:
+        return network.node(value.producer)
+    if value.owner is None or value.origin is Origin.WEIGHT:
+        return None
+    body = graph_of(network, value)
+    if not body.nodes:
+        raise InputError(f"'{value.name}' belongs to a body with no nodes, where the debugger never rests.")
+    return body.nodes[0]
+
+
+def is_made(machine: Machine, item: Node | Value) -> bool:
+    """Whether the node has run, or the value been made, in the bodies and iterations now under way."""
+    network = machine.program.network
+    if isinstance(item, Value) and item.origin is Origin.WEIGHT:
+        return True
+    frame = next((f for f in machine.frames if (f.node and f.node.name) == item.owner), None)
+    if frame is None:
+        return False
+    node = item if isinstance(item, Node) else network.producer(item.name)
+    if node is None:
+        return item.name in frame.block.graph.inputs
+    return frame.pc > 0 and frame.block.nodes[0].index <= node.index <= frame.block.nodes[frame.pc - 1].index
+
+
+def resolve_iterations(machine: Machine, item: Node | Value, iteration: Any) -> Iterations:
+    """What the user means: loops that they leave out, outermost first, are where the debugger is, or at 0."""
+    loops = loops_around(machine.program.network, item)
+    try:
+        parts = () if iteration is None else iteration if isinstance(iteration, tuple | list) else (iteration,)
+        given = tuple(map(operator.index, parts))
+    except TypeError:
+        raise InputError(
+            f"An iteration is a whole number, or a tuple of them for nested loops, not {iteration!r}."
+        ) from None
+    if len(given) > len(loops):
+        inside = f"{len(loops)} loop{'s' * (len(loops) != 1)}" if loops else "no loop"
+        raise InputError(f"'{item.name}' is inside {inside}, so iteration={iteration!r} does not fit it.")
+    if min(given, default=0) < 0:
+        raise InputError(
+            f"Iterations count from 0, so there is no iteration {iteration!r}. For the last, use history(name)[-1]."
+        )
+    current = {frame.node: frame.iteration or 0 for frame in machine.frames}
+    return (*(current.get(loop, 0) for loop in loops[: len(loops) - len(given)]), *given)

@@ -1,0 +1,101 @@
+"""Finds places and values in a recording, with machines of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from explorer.debugger.places import Iterations, loops_around, order_key, witness
+from explorer.debugger.recording import Recording
+from explorer.errors import InputError
+from explorer.evaluator import Machine, Stops
+from explorer.evaluator.instructions import ABSENT
+from explorer.evaluator.machine import in_iteration
+from explorer.graph import Node, Value
+
+
+class Search:
+    def __init__(self, recording: Recording, max_steps: int) -> None:
+        self.recording = recording
+        self.network = recording.network
+        self._max_steps = max_steps
+
+    @property
+    def horizon(self) -> int:
+        """How far to look: an endless loop must not hang a question."""
+        return max(self._max_steps, self.recording.furthest)
+
+    def visits(self, node: Node, machine: Machine, last: Iterations | None = None) -> Iterator[Machine]:
+        """Moves `machine` to each run of the node, a failed one included, from where it is up to `last`."""
+        target = None if last is None else order_key(self.network, node, last)
+        if machine.node is node and machine.frames[-1].node is not node:
+            yield machine
+        for stopped in self.recording.travel(machine, self.horizon, Stops([node])):
+            if stopped or (machine.failure and machine.node is node):
+                yield machine
+            elif target is not None and self._key(machine) > target:
+                return
+
+    def _key(self, machine: Machine) -> Any:
+        return order_key(self.network, machine.node, machine.iterations)
+
+    def start_for(self, node: Node, iterations: Iterations) -> Machine:
+        return self.recording.checkpoint_before(order_key(self.network, node, iterations), self._key)
+
+    def find(self, node: Node, iterations: Iterations) -> Machine:
+        """A machine that rests on the node in these iterations."""
+        machine = self.start_for(node, iterations)
+        for _ in self.visits(node, machine, iterations):
+            if machine.iterations == iterations:
+                return machine
+            if machine.iterations > iterations:
+                break
+        raise InputError(
+            f"{node.title} does not run{in_iteration(iterations).replace(',', ' in', 1)}: {self._why_not(node, iterations, machine)}."
+        )
+
+    def _why_not(self, node: Node, iterations: Iterations, machine: Machine) -> str:
+        if self._key(machine) < order_key(self.network, node, iterations):
+            if machine.failure:
+                return f"the run fails before that, {machine.position}"
+            return f"it is not reached within max_steps={self._max_steps:,}"
+        owner = self.network.enclosing(node)[-1]
+        outer = self.find(owner, iterations[: len(loops_around(self.network, owner))])
+        ending = outer.slots[outer.program.ending_slot(owner)]
+        if ending.trips is None:
+            return f"{owner.title} ran, but {ending.reason}"
+        return (
+            f"{owner.title} makes {ending.trips} iteration{'s' * (ending.trips != 1)}, counted from 0 ({ending.reason})"
+        )
+
+    def value(self, value: Value, iterations: Iterations) -> Any:
+        node = witness(self.network, value)
+        machine = self.recording.checkpoints[0] if node is None else self.find(node, iterations)
+        data = self.read(machine, value)
+        if data is ABSENT:
+            cause = f"{node.title} fails there" if node else "no value was given for it"
+            raise InputError(f"'{value.name}' has no value: {cause}.")
+        return data
+
+    def read(self, machine: Machine, value: Value) -> Any:
+        """The value as its witness, on which the machine rests, sees it; with any edit of it."""
+        iterations = machine.iterations[: len(loops_around(self.network, value))] if self.recording.edited else ()
+        if (value.name, iterations) in self.recording.edited:
+            return self.recording.edited[value.name, iterations]
+        if machine.failure and machine.node is not None and value.name in machine.node.outputs:
+            return ABSENT
+        data = machine.slots[value.index]
+        return value.weight.array if data is ABSENT and value.weight is not None else data
+
+    def last_before(self, step: int, stops: Stops, scan: Callable[[Iterator[Machine]], Iterator[Any]]) -> Any:
+        """The last thing that `scan` finds among the stops before `step`, looking at one stretch after another."""
+        end = step - 1
+        while end > 0:
+            machine = self.recording.checkpoint_before(end - 1, lambda checkpoint: checkpoint.step)
+            start, found = machine.step, None
+            for found in scan(machine for stopped in self.recording.travel(machine, end, stops) if stopped):  # noqa: B007
+                pass
+            if found is not None:
+                return found
+            end = start
+        return None

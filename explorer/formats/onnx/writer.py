@@ -1,0 +1,165 @@
+"""Writes a Network that was read from ONNX, with every value under its unique name."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import onnx
+from onnx import helper, numpy_helper
+
+from explorer.errors import InputError
+from explorer.formats.onnx.reader import OnnxSource, read_model
+from explorer.formats.onnx.tensors import code_of
+from explorer.graph import Call, Container, Graph, Network, Node, ValueType, Weight
+from explorer.graph.rewriting import Rewrite
+
+_PROTOBUF_LIMIT = 2**31 - 2**26
+_IR_WITH_PLAIN_WEIGHTS = 4  # before it, every weight had to be an input too
+
+
+def rewrite(network: Network, changes: Rewrite) -> Network:
+    source: OnnxSource = network.source
+    return read_model(_Writer(network, changes).model(), network.name, None, source.domains, source.files)
+
+
+def save(network: Network, type_of: Callable[[str], ValueType], path: str | os.PathLike[str]) -> None:
+    """The file appears whole or not at all. Weights past protobuf's 2 GB go into `<name>.data` beside it."""
+    target = Path(path).expanduser()
+    model = _Writer(network, Rewrite(type_of)).model()
+    is_large = sum(value.weight.array.nbytes for value in network.values.values() if value.weight) > _PROTOBUF_LIMIT
+    names = [f"{target.name}.data", target.name] if is_large else [target.name]
+    for name in names:
+        if (target.parent / name).resolve() in network.source.files:
+            raise InputError(
+                f"'{target.parent / name}' is a file that this model was loaded from. Save under another name."
+            )
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            onnx.save_model(
+                model, Path(scratch, target.name), "protobuf", save_as_external_data=is_large, location=names[0]
+            )
+            for name in names:
+                Path(scratch, name).replace(target.parent / name)
+    except OSError as error:
+        raise InputError(f"Cannot write '{target}': {error.strerror}. Check the folder and its permissions.") from None
+
+
+class _Writer:
+    def __init__(self, network: Network, changes: Rewrite) -> None:
+        self._network = network
+        self._changes = changes
+        self._source: onnx.ModelProto = network.source.model
+
+    def model(self) -> onnx.ModelProto:
+        source = self._source
+        model = onnx.ModelProto(
+            ir_version=max(source.ir_version, _IR_WITH_PLAIN_WEIGHTS),
+            opset_import=source.opset_import,
+            producer_name=source.producer_name,
+            producer_version=source.producer_version,
+            domain=source.domain,
+            model_version=source.model_version,
+            doc_string=source.doc_string,
+            metadata_props=source.metadata_props,
+            functions=source.functions,
+        )
+        self._graph(self._network.graph, model.graph, source.graph)
+        return model
+
+    def _graph(self, graph: Graph, proto: onnx.GraphProto, original: onnx.GraphProto) -> set[str]:
+        """Fills `proto`, and gives the names that it reads from outside."""
+        proto.name = original.name or graph.role
+        needed = set(graph.outputs)
+        nodes, defined = self._nodes(graph, needed)
+        proto.node.extend(reversed(nodes))
+        inputs = [name for name in graph.inputs if name not in self._changes.fixed_inputs]
+        made = {name for node in nodes for name in node.output}
+        for name in defined:
+            weight = self._changes.constants.get(name) or self._network.values[name].weight
+            if (
+                weight is not None
+                and name not in made
+                and (name in needed or name in inputs or not self._changes.prune)
+            ):
+                proto.initializer.append(_tensor(name, weight))
+        declared = {info.name: info for info in (*original.input, *original.output)}
+        proto.input.extend(self._infos(inputs, declared))
+        proto.output.extend(self._infos(graph.outputs, declared))
+        inner = [name for name in defined if name in made and name not in graph.outputs]
+        proto.value_info.extend(info for info in self._infos(inner, {}) if info.HasField("type"))
+        return needed.difference(defined)
+
+    def _nodes(self, graph: Graph, needed: set[str]) -> tuple[list[onnx.NodeProto], list[str]]:
+        """The nodes, last first, and the names that are defined among them. What they read is added to `needed`."""
+        changes, nodes, defined = self._changes, [], list(graph.values)
+        for node in reversed(graph.nodes):
+            wanted = [name for name in node.outputs if name in needed and name not in changes.constants]
+            if changes.prune and not wanted and not _has_effect(node):
+                continue
+            if node.name not in changes.taken:
+                nodes.append(self._node(node, needed))
+                continue
+            body = node.bodies[changes.taken[node.name]]
+            for name, result in zip(node.outputs, body.outputs, strict=True):
+                if name in wanted:
+                    nodes.append(helper.make_node("Identity", [result], [name], f"{node.name}>{name}"))
+                    needed.add(result)
+            inlined, names = self._nodes(body, needed)
+            nodes += inlined
+            defined += names
+        return nodes, defined
+
+    def _node(self, node: Node, needed: set[str]) -> onnx.NodeProto:
+        proto = onnx.NodeProto()
+        proto.CopyFrom(node.source)
+        proto.name = node.name if node.file_name else ""
+        proto.input[:], proto.output[:] = node.inputs, node.outputs
+        needed.update(filter(None, node.inputs))
+        bodies = {} if isinstance(node.op, Call) else {body.role: body for body in node.bodies}
+        for attribute, original in zip(proto.attribute, node.source.attribute, strict=True):
+            if attribute.type == onnx.AttributeProto.GRAPH and (
+                body := bodies.get(attribute.name.removesuffix("_branch"))
+            ):
+                attribute.g.Clear()
+                needed |= self._graph(body, attribute.g, original.g)
+            elif isinstance(weight := node.attributes.get(attribute.name), Weight) and attribute.HasField("t"):
+                attribute.t.CopyFrom(_tensor(attribute.t.name, weight))  # it lay in a file beside the source
+        return proto
+
+    def _infos(self, names: Iterable[str], declared: dict[str, onnx.ValueInfoProto]) -> list[onnx.ValueInfoProto]:
+        infos = []
+        for name in names:
+            original = declared.get(self._network.values[name].file_name)
+            infos.append(onnx.ValueInfoProto(name=name, type=_type(self._changes.type_of(name), original)))
+        return infos
+
+
+def _has_effect(node: Node) -> bool:
+    return getattr(node.op, "has_effect", False) or any(
+        _has_effect(inner) for body in node.bodies for inner in body.nodes
+    )
+
+
+def _tensor(name: str, weight: Weight) -> onnx.TensorProto:
+    return numpy_helper.from_array(weight.array, name)
+
+
+def _type(known: ValueType, original: onnx.ValueInfoProto | None) -> onnx.TypeProto | None:
+    """What was inferred; where that is too little to write down, what the file said."""
+    fallback = original.type if original is not None and original.HasField("type") else None
+    if known.dtype is None or known.container not in (Container.TENSOR, Container.SEQUENCE):
+        return fallback
+    if known.shape is None and fallback is not None:
+        return fallback
+    shape = (
+        None
+        if known.shape is None
+        else [size if size is None or isinstance(size, int) else str(size) for size in known.shape]
+    )
+    proto = helper.make_tensor_type_proto(code_of(known.dtype), shape)
+    if known.container is Container.SEQUENCE:
+        proto = helper.make_sequence_type_proto(proto)
+    return helper.make_optional_type_proto(proto) if known.optional else proto

@@ -1,0 +1,159 @@
+"""All that the solver says about a model: facts, conflicts, requirements and reasons."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+
+from explorer.dims import Dim, Size, substitute
+from explorer.errors import InputError
+from explorer.graph import Container, Network
+from explorer.solver import declarations
+from explorer.solver.chains import links
+from explorer.solver.conflicts import Conflict, distinct_conflicts
+from explorer.solver.explanation import Explanation, explain, listed
+from explorer.solver.facts import Fact
+from explorer.solver.requirements import Requirement, requirements_of
+from explorer.solver.scope import Clash
+from explorer.solver.solution import Solution
+from explorer.solver.terms import Source
+
+_MAX_RETRACTIONS = 4  # rounds of dropping hints that conflict, before all are dropped
+_ASPECTS = ("dtype", "rank", "shape", "value")
+
+
+class Inference:
+    """Solves without the file's declarations, for facts that are sure; then with those that add something."""
+
+    def __init__(self, network: Network, stated: Mapping[str, Fact] | None = None, assume: Sequence[str] = ()) -> None:
+        self.network = network
+        self._notes: list[str] = []
+        stated, bound, is_reshaped = _merged_with_declared(network, stated or {})
+        # Declarations that were made for other input shapes say nothing about these.
+        declared = {} if is_reshaped else declarations.declarations(network, bound)
+        self.sure = Solution(network, stated, assume)
+        if names := declarations.names_for_unnamed(self.sure, declared):
+            renamed = {name: fact.map(lambda size: substitute(size, names)) for name, fact in self.sure.inputs.items()}
+            self.sure = Solution(network, stated, assume, inputs=renamed)
+        self._false_outputs: list[Clash] = []
+        self.hinted = self._solve_with_hints(self._usable_hints(declared))
+
+    def _usable_hints(self, declared: Mapping[str, Fact]) -> dict[str, Fact]:
+        hints = {}
+        for name, fact in declared.items():
+            clash = declarations.contradiction(self.sure, name, fact)
+            if clash is None:
+                if hint := declarations.hint(self.sure, self.network.values[name], fact):
+                    hints[name] = hint
+            elif name in self.network.graph.outputs:
+                self._false_outputs.append(clash)
+            else:
+                self._notes.append(f"Ignored: {clash.demand.text}, but {clash.detail}.")
+        return hints
+
+    def _solve_with_hints(self, hints: dict[str, Fact]) -> Solution:
+        known = {clash.demand.node for clash in self.sure.scope.clashes}
+        for _ in range(_MAX_RETRACTIONS):
+            if not hints:
+                break
+            solution = Solution(self.network, self.sure.stated, self.sure.assumptions, hints, self.sure.inputs)
+            clashes = [clash for clash in solution.scope.clashes if clash.demand.node not in known]
+            if not clashes:
+                return solution
+            for clash in clashes:
+                sources = [source for side in clash.demand.sides for source in side]
+                for name in sorted({link.end.cell.owner.name for link in links(*sources)} & hints.keys()):
+                    text = f"the file declares '{name}' as {hints.pop(name)}"
+                    if name in self.network.graph.outputs:
+                        self._false_outputs.append(
+                            dataclasses.replace(
+                                clash, demand=clash.demand._replace(text=f"{text}, and then {clash.demand.text}")
+                            )
+                        )
+                    else:
+                        self._notes.append(f"Ignored: {text}, which leads to a conflict. {Conflict(clash).message}")
+        else:
+            self._notes.append("Ignored: all the shapes that the file declares, as they lead to conflicts.")
+        return self.sure
+
+    def solution_for(self, name: str) -> Solution:
+        sure = self.sure.fact(name)
+        is_hinted = self.hinted is not self.sure and not declarations.is_complete(self.sure, sure)
+        return self.hinted if is_hinted and self.hinted.fact(name) != sure else self.sure
+
+    def fact(self, name: str) -> Fact:
+        solution = self.solution_for(name)
+        return solution.fact(name) if solution is self.sure else dataclasses.replace(solution.fact(name), declared=True)
+
+    @functools.cached_property
+    def conflicts(self) -> list[Conflict]:
+        return distinct_conflicts([*self.sure.scope.clashes, *self._false_outputs])
+
+    @functools.cached_property
+    def requirements(self) -> list[Requirement]:
+        return requirements_of(self.sure)
+
+    @functools.cached_property
+    def notes(self) -> list[str]:
+        notes = [f"The rule for '{node}' gave up ({why})." for node, why in self.sure.shared.faults.items()]
+        network = self.network
+        if defaults := [
+            repr(name) for name in network.graph.inputs if name not in (*network.required_inputs, *self.sure.stated)
+        ]:
+            notes.append(f"The facts take the stored defaults of the optional inputs {listed(defaults)}.")
+        return notes + self._notes
+
+    def why(self, name: str, axis: int | None, aspect: str | None) -> Explanation:
+        solution = self.solution_for(name)
+        variable = solution.shared.variables.get(name)
+        if aspect not in (None, *_ASPECTS):
+            raise InputError(f"Cannot explain {aspect!r}. Ask about one of: {', '.join(_ASPECTS)}.")
+        if variable is None:
+            owner = self.network.values[name].owner or ""
+            return Explanation(
+                (f"Nothing is known of '{name}', because the node '{owner}' around it is malformed.",), (owner,)
+            )
+        fact = solution.fact(name)
+        shape: list[Source] = list(variable.dims) or [
+            variable.items if fact.container is Container.SEQUENCE else variable.rank
+        ]
+        if axis is not None and variable.rank.content is not None:
+            if not isinstance(axis, int) or not -len(variable.dims) <= axis < len(variable.dims):
+                raise InputError(f"'{name}' is {fact}, so it has no axis {axis!r}.")
+            return explain(solution.shared, [variable.dims[axis]])
+        elements = variable.elements.peek() if fact.value is not None and 0 < fact.value.size <= 8 else None
+        value: list[Source] = elements or [variable.value]
+        asked = {"dtype": [variable.dtype], "rank": [variable.rank], "shape": shape, "value": value}
+        everything = [variable.dtype, *shape, *(value if fact.value is not None else ())]
+        return explain(solution.shared, shape if axis is not None else everything if aspect is None else asked[aspect])  # type: ignore[arg-type]
+
+
+def _merged_with_declared(
+    network: Network, stated: Mapping[str, Fact]
+) -> tuple[dict[str, Fact], dict[str, Size], bool]:
+    """The inputs' facts; what they make of the file's symbols; and whether they overrule the file."""
+    merged, overrules = dict(stated), False
+    bound: dict[str, Size] = {}
+    for name in (name for name in network.graph.inputs if name in stated):
+        fact, declared = stated[name], network.values[name].declared
+        shape = declared.shape if fact.shape is None else fact.shape
+        if fact.shape is not None and declared.shape is not None:
+            pairs = list(zip(fact.shape, declared.shape, strict=False))
+            fits = len(fact.shape) == len(declared.shape)
+            overrules |= not fits or any(isinstance(old, int) and new not in (None, old) for new, old in pairs)
+            if fits:
+                shape = tuple(old if new is None else new for new, old in pairs)
+                bound |= {
+                    str(old): new
+                    for new, old in reversed(pairs)
+                    if isinstance(old, Dim) and new is not None and str(old) not in bound
+                }
+        overrules |= fact.dtype is not None and declared.dtype is not None and fact.dtype != declared.dtype
+        dtype = declared.dtype if fact.dtype is None else fact.dtype
+        merged[name] = dataclasses.replace(fact, dtype=dtype, shape=shape, optional=fact.optional or declared.optional)
+    for name in network.required_inputs:
+        declared = Fact.of(network.values[name].declared)
+        if name not in stated and not declared.symbols.isdisjoint(bound):
+            merged[name] = declared.map(lambda size: substitute(size, bound))
+    return merged, bound, overrules
