@@ -22,6 +22,7 @@ _USUAL_SIZES = (
     (re.compile(r"height|width|^[hw]$", re.IGNORECASE), 64),
     (re.compile(r"^sr$|sampl\w*_rate", re.IGNORECASE), 16000),
     (re.compile(r"past", re.IGNORECASE), 4),
+    (re.compile(r"total", re.IGNORECASE), 12),  # a decoder's past and new tokens together
 )
 _OTHER_SIZE = 8
 _LARGEST_TRIED = 4096
@@ -125,7 +126,7 @@ def _sequence_length(inference: Inference, sizes: Mapping[str, int]) -> int:
 
 def _table_size(inference: Inference, name: str, sizes: Mapping[str, int]) -> int | None:
     """The smallest axis that the input, or a copy of it, is used to index."""
-    found, pending, seen = [], [name], set()
+    found, pending, seen = [], [name], set[str]()
     while pending and len(seen) < _MAX_HOPS:
         name = pending.pop()
         if name in seen:

@@ -109,7 +109,7 @@ class Debugger(Displayed):
         if iteration is not None:
             with self._progress:
                 machine = self._cursor.search.find(node, resolve_iterations(machine, node, iteration))
-        ending = machine.slots[machine.program.ending_slot(node)] if is_made(machine, node) else ABSENT
+        ending: Any = machine.slots[machine.program.ending_slot(node)] if is_made(machine, node) else ABSENT
         return None if ending is ABSENT else ending
 
     def trips(self, loop: str | Node) -> int:

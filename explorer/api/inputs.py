@@ -137,7 +137,7 @@ def size_disagreement(network: Network, inputs: Mapping[str, Any]) -> str | None
                     if other != name and declared[other].symbols & size.symbols
                 ]
                 return (
-                    f"Input '{name}' is {describe(tensors[name])}, but the model declares {fact}, and {size} is "
-                    f"{evaluate(size, sizes)}, not the {actual} of axis {axis}{' (' + sources[0] + ')' if sources else ''}."
+                    f"Input '{name}' is {describe(tensors[name])}, but the model declares {fact}: axis {axis} is "
+                    f"{actual}, while {size} is {evaluate(size, sizes)}{' (' + sources[0] + ')' if sources else ''}."
                 )
     return None

@@ -104,7 +104,8 @@ class Runner:
             node = loops[-1] if loops else machine.node
             raise NodeError(
                 f"The run made {max_steps:,} steps without finishing, and was stopped {machine.position}. If "
-                f"{node.title if node else 'it'} never ends, look inside with model.debug(); if it does, raise max_steps.",
+                f"{node.title if node else 'it'} never ends, look inside with model.debug(); "
+                "if it does, raise max_steps.",
                 node.name if node else "",
                 machine.iterations,
             )

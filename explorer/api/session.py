@@ -108,7 +108,7 @@ class Session(Displayed):
         *,
         max_steps: int = DEFAULT_MAX_STEPS,
     ) -> Results:
-        """Runs what the `outputs` and `targets` need. With `outputs=None`, that is the model's outputs and every store."""
+        """Runs what the `outputs` and `targets` need. By default, that is the model's outputs and every store."""
         runner, given = self._runner, self._with_feedback(inputs)
         names = runner.output_names(outputs)
         nodes = runner.target_nodes(targets) + (runner.effects if outputs is None else ())

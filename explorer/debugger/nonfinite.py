@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,7 +33,7 @@ def created(node: Node, inputs: Sequence[Any], output: Any, infinities: bool) ->
         for result in results:
             # By position where that is possible, so that a mask's -inf does not excuse an overflow beside it.
             if node.op.elementwise and all(_fits(mask, result) for mask in handed):
-                excused = functools.reduce(np.logical_or, handed, np.False_)
+                excused: Any = functools.reduce(operator.or_, handed, np.False_)
             else:
                 excused = np.bool_(any(mask.any() for mask in handed))
             if (test(result) & ~excused).any():

@@ -33,12 +33,10 @@ class Provenance:
 
     def __str__(self) -> str:
         element = f"'{self.name}'{list(self.index) if self.index else ''}"
-        where = (
-            f"comes from outside, as {element}"
-            if self.node is None
-            else f"was made by {self.node!r}{in_iteration(self.iterations)}, as {element}"
-        )
-        return f"It {where}{f', and handed on by {len(self.path)} other node' + 's' * (len(self.path) > 1) if self.path else ''}."
+        where = f"was made by {self.node!r}{in_iteration(self.iterations)}" if self.node else "comes from outside"
+        count = len(self.path)
+        relay = f", and handed on by {count} other node{'s' * (count > 1)}" if count else ""
+        return f"It {where}, as {element}{relay}."
 
     __repr__ = __str__
 
@@ -46,8 +44,8 @@ class Provenance:
 class _Place(NamedTuple):
     name: str
     iterations: Iterations
-    index: int | None
-    """Flat; None for the whole value."""
+    element: int | None
+    """A flat index; None for the whole value."""
 
 
 class Tracer:
@@ -57,7 +55,8 @@ class Tracer:
         self._recent: dict[str, dict[Iterations, Any]] = {}
 
     def trace(self, name: str, iterations: Iterations, index: int | None) -> Provenance:
-        place, path = _Place(name, iterations, index), {}
+        place = _Place(name, iterations, index)
+        path: dict[str, None] = {}
         while (place.name, place.iterations) not in self._search.recording.edited and (earlier := self._back(place)):
             if producer := self._network.values[place.name].producer:
                 path[producer] = None
@@ -67,7 +66,7 @@ class Tracer:
         if (place.name, place.iterations) in self._search.recording.edited:
             maker = None
         position = (
-            None if place.index is None else tuple(map(int, np.unravel_index(place.index, self._data(place).shape)))
+            None if place.element is None else tuple(map(int, np.unravel_index(place.element, self._data(place).shape)))
         )
         return Provenance(maker, place.name, place.iterations, position, tuple(path))
 
@@ -104,17 +103,21 @@ class Tracer:
 
     def _through_op(self, node: Node, output: int, place: _Place) -> _Place | None:
         assert not isinstance(node.op, Control)
-        if place.index is None:
+        if place.element is None:
             moved = [at for at in node.op.moved(len(node.inputs)) if node.inputs[at]]
             return self._place(node.inputs[moved[0]], place.iterations) if len(moved) == 1 else None
         operands = [self._data(self._place(name, place.iterations)) if name else None for name in node.inputs]
-        found = None if node.op.stateful else copied_from(node.op, operands, output, place.index)
+        found = None if node.op.stateful else copied_from(node.op, operands, output, place.element)
         if found is None and node.op.stateful and (moved := list(node.op.moved(len(operands)))):
-            found = moved[0], place.index
+            found = moved[0], place.element
         result = self._data(place)
-        if found is None and nonfinite.float_tensors([result]) and not np.isfinite(element := result.flat[place.index]):
+        if (
+            found is None
+            and nonfinite.float_tensors([result])
+            and not np.isfinite(element := result.flat[place.element])
+        ):
             found = nonfinite.handed_by(
-                node, operands, output, place.index, np.isnan if np.isnan(element) else np.isinf
+                node, operands, output, place.element, np.isnan if np.isnan(element) else np.isinf
             )
         return found and self._place(node.inputs[found[0]], place.iterations, found[1])
 
@@ -125,45 +128,45 @@ class Tracer:
             return None
         results = node.bodies[ending.body].outputs
         if not isinstance(op, Loop):
-            return self._place(results[output], place.iterations, place.index)
+            return self._place(results[output], place.iterations, place.element)
         port = op.outputs[output]
-        if op.batched or (isinstance(port, Gathered) and (port.axis is None or place.index is None)):
+        if op.batched or (isinstance(port, Gathered) and (port.axis is None or place.element is None)):
             return None
         if isinstance(port, Gathered):
             shape = list(self._data(place).shape)
-            position = list(map(int, np.unravel_index(place.index or 0, shape)))
+            position = list(map(int, np.unravel_index(place.element or 0, shape)))
             along = position.pop(port.axis or 0)
             del shape[port.axis or 0]
             iteration = ending.trips - 1 - along if port.reverse else along
             return self._place(results[port.result], (*place.iterations, iteration), _flat(position, shape))
         if ending.trips:
-            return self._place(results[port.result], (*place.iterations, ending.trips - 1), place.index)
+            return self._place(results[port.result], (*place.iterations, ending.trips - 1), place.element)
         outer = next(carried.outer for carried in op.carried if carried.result == port.result)
-        return None if outer is None else self._place(node.inputs[outer], place.iterations, place.index)
+        return None if outer is None else self._place(node.inputs[outer], place.iterations, place.element)
 
     def _out_of_body(self, node: Node, place: _Place) -> _Place | None:
         body = graph_of(self._network, self._network.values[place.name])
         inner, op = body.inputs.index(place.name), node.op
         if not isinstance(op, Loop | Branch):
-            return self._place([name for name in node.inputs if name][inner], place.iterations, place.index)
+            return self._place([name for name in node.inputs if name][inner], place.iterations, place.element)
         ports = op.inputs if isinstance(op, Loop) else op.inputs[node.bodies.index(body)]
         port = next((port for port in ports if port.inner == inner), None)
         if port is None or getattr(op, "batched", False):
             return None
         if isinstance(port, Carried) and place.iterations[-1] > 0:
             return self._place(
-                body.outputs[port.result], (*place.iterations[:-1], place.iterations[-1] - 1), place.index
+                body.outputs[port.result], (*place.iterations[:-1], place.iterations[-1] - 1), place.element
             )
         if port.outer is None or (isinstance(port, Sliced) and port.axis is None):
             return None
-        outer = self._place(node.inputs[port.outer], place.iterations, place.index)
-        if not isinstance(port, Sliced) or place.index is None:
+        outer = self._place(node.inputs[port.outer], place.iterations, place.element)
+        if not isinstance(port, Sliced) or place.element is None:
             return outer
         shape = self._data(outer).shape
         axis = (port.axis or 0) % len(shape)
-        position = list(map(int, np.unravel_index(place.index, self._data(place).shape)))
+        position = list(map(int, np.unravel_index(place.element, self._data(place).shape)))
         position.insert(axis, shape[axis] - 1 - place.iterations[-1] if port.reverse else place.iterations[-1])
-        return outer._replace(index=_flat(position, shape))
+        return outer._replace(element=_flat(position, shape))
 
 
 def _flat(position: list[int], shape: Any) -> int:

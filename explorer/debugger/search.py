@@ -50,9 +50,8 @@ class Search:
                 return machine
             if machine.iterations > iterations:
                 break
-        raise InputError(
-            f"{node.title} does not run{in_iteration(iterations).replace(',', ' in', 1)}: {self._why_not(node, iterations, machine)}."
-        )
+        when = in_iteration(iterations, " in")
+        raise InputError(f"{node.title} does not run{when}: {self._why_not(node, iterations, machine)}.")
 
     def _why_not(self, node: Node, iterations: Iterations, machine: Machine) -> str:
         if self._key(machine) < order_key(self.network, node, iterations):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,6 +17,7 @@ from explorer.dims.printing import format_terms
 Terms: TypeAlias = dict[Monomial, int]
 
 _SPLIT_DEPTH = 4  # how many atoms `bounds` looks inside; the work doubles with each
+_SHIFT_DEGREE = 5
 
 
 def _arithmetic(operation: Callable[[Size, Size], Size], swap: bool = False) -> Callable[[Dim, Size], Size]:
@@ -53,8 +55,9 @@ def _floor_div(dividend: Size, divisor: Size) -> Size:
     if whole is not None:
         return whole
     shared = common_factor(dividend, divisor)
-    if shared != 1:
-        return exact_quotient(dividend, shared) // exact_quotient(divisor, shared)  # type: ignore[operator]
+    top, bottom = exact_quotient(dividend, shared), exact_quotient(divisor, shared)
+    if shared != 1 and top is not None and bottom is not None:
+        return top // bottom
     if bounds(dividend)[0] >= 0 and bounds(divisor - dividend)[0] > 0:
         return 0
     return _atom(Kind.FLOOR_DIV, (dividend, divisor), intervals.quotient(bounds(dividend), bounds(divisor)))
@@ -246,6 +249,8 @@ def _lowest(size: Size, depth: int) -> float:
         low += interval[0]
     if depth == 0 or len(size.terms) - (() in size.terms) < 2:
         return low
+    if any(len(monomial) > 1 for monomial in size.terms):
+        low = max(low, _lowest_by_shifting(size))
     # Terms that share symbols move together, as in `n - min(n, 8)`: look inside the outermost atom.
     compound = linear_atoms(size, Kind.FLOOR_DIV, Kind.MIN, Kind.MAX, Kind.BROADCAST)
     entangled = [split for split in compound if split[0].symbols & symbols_of(split[2])]
@@ -261,6 +266,19 @@ def _lowest(size: Size, depth: int) -> float:
     cases = [_lowest(rest + times * arg, depth - 1) for arg in atom.args]
     above_all = atom.kind is (Kind.MAX if times > 0 else Kind.MIN)
     return max(low, max(cases) if above_all else min(cases))
+
+
+def _lowest_by_shifting(size: Dim) -> float:
+    """With each atom written as its least value plus something, `n * n - n` shows itself never negative if n >= 1."""
+    shifted: Terms = {}
+    for monomial, times in size.terms.items():
+        if len(monomial) > _SHIFT_DEGREE or any(atom.interval[0] == -INF for atom in monomial):
+            return -INF
+        for kept in itertools.product((False, True), repeat=len(monomial)):
+            key = tuple(itertools.compress(monomial, kept))
+            least = math.prod(int(atom.interval[0]) for atom, keep in zip(monomial, kept, strict=True) if not keep)
+            shifted[key] = shifted.get(key, 0) + times * least
+    return shifted.get((), 0) if all(times >= 0 for monomial, times in shifted.items() if monomial) else -INF
 
 
 # Choices

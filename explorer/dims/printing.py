@@ -39,8 +39,9 @@ def _format_atom(atom: Atom) -> str:
         return _division(atom, "//")
     if atom.kind is Kind.POSITIVE:
         gap = atom.args[0]
-        never_negative = all(t > 0 and all(a.interval[0] >= 0 for a in m) for m, t in _terms(gap).items())
-        return f"min({gap}, 1)" if never_negative else f"min(max({gap}, 0), 1)"
+        if _is_plainly_never_negative(1 - gap):
+            return f"max({gap}, 0)"
+        return f"min({gap}, 1)" if _is_plainly_never_negative(gap) else f"min(max({gap}, 0), 1)"
     args = sorted(atom.args, key=lambda arg: (isinstance(arg, int), str(arg)))
     text = str(args[0])
     if atom.kind is Kind.BROADCAST:  # always two arguments, as readers of these expressions expect
@@ -48,6 +49,10 @@ def _format_atom(atom: Atom) -> str:
             text = f"broadcast({text}, {arg})"
         return text
     return f"{_FUNCTIONS[atom.kind]}({', '.join(map(str, args))})"
+
+
+def _is_plainly_never_negative(size: Size) -> bool:
+    return all(times > 0 and all(atom.interval[0] >= 0 for atom in factors) for factors, times in _terms(size).items())
 
 
 def _division(atom: Atom, operator: str) -> str:

@@ -29,8 +29,8 @@ class Position(NamedTuple):
         return "before the first node" if self.node is None else f"at {self.node.title}{in_iteration(self.iterations)}"
 
 
-def in_iteration(iterations: Sequence[int]) -> str:
-    return f", iteration {iterations[0] if len(iterations) == 1 else tuple(iterations)}" if iterations else ""
+def in_iteration(iterations: Sequence[int], lead: str = ",") -> str:
+    return f"{lead} iteration {iterations[0] if len(iterations) == 1 else tuple(iterations)}" if iterations else ""
 
 
 class Stops:
@@ -200,7 +200,7 @@ class Machine:
             cause = f"{type(error).__name__}: {cause}"
         operands = [(name, self.read(name)) for name in node.inputs if name]
         listed = ", ".join(f"'{name}' is {describe(value)}" for name, value in operands if value is not ABSENT)
-        message = f"{node.title} failed{in_iteration(self.iterations).replace(',', ' in', 1)}: {cause}."
+        message = f"{node.title} failed{in_iteration(self.iterations, ' in')}: {cause}."
         self.failure = NodeError(message + (f"\nIts inputs: {listed}." if listed else ""), node.name, self.iterations)
         self.failure.__cause__ = error.with_traceback(None)  # a traceback would pin every value of the run
         self.step += 1

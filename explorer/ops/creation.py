@@ -47,7 +47,7 @@ class Range(Op):
     category = Category.SHAPE
 
     def run(self, start: Array, limit: Array, delta: Array) -> Array:
-        count = _range_length(start.item(), limit.item(), delta.item())
+        count: Any = _range_length(start.item(), limit.item(), delta.item())
         wide = start.dtype if is_integer(start.dtype) else np.float64
         return (start.item() + np.arange(count, dtype=wide) * delta.item()).astype(start.dtype, copy=False)
 
@@ -66,7 +66,7 @@ def _range_length(start: Any, limit: Any, delta: Any) -> Size | None:
         first, last, step = map(Ratio.of, numbers)
         span = first and last and last.plus(first, -1)
         steps = span and step and span.over(step)
-        return steps and maximum(steps.ceil(), 0)
+        return maximum(steps.ceil(), 0) if steps else None
     if not all(isinstance(number, int | Dim) for number in numbers):
         return max(math.ceil((limit - start) / delta), 0)
     low, high = bounds(delta)

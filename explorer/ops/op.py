@@ -47,7 +47,7 @@ class Op:
         def infer(self) -> Callable[..., Coroutine[Any, Any, None]]: ...
 
     def __init_subclass__(cls) -> None:
-        dataclasses.dataclass(cls, frozen=True, eq=False)  # type: ignore[call-overload]
+        dataclasses.dataclass(cls, frozen=True, eq=False)
 
     @property
     def summary(self) -> str:

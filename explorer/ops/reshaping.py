@@ -100,15 +100,15 @@ class Reshape(_Reshaping):
         is_zero = Equal(size.peek(), 0)
         if s.is_certain(given(Equal, dims[axis], 0), supposing=is_zero) or _fails_if(s, is_zero, axis, target, dims):
             return size
-        return given(_copy_if_zero, size, dims[axis])
+        s.remark(
+            f"if {size.peek()} is 0, axis {axis} copies the input's size, {dims[axis].peek()}, and the facts allow "
+            f"for that; for plainer ones, infer with assume=['{size.peek()} >= 1']"
+        )
+        return given(lambda own, copied: own + copied * is_equal(own, 0), size, dims[axis])
 
 
 def _count_must(need: str, x: Variable, total: Any) -> str:
     return f"the number of elements in {x.title}, {peek(total)}, must {need}"
-
-
-def _copy_if_zero(size: Size, copied: Size) -> Size:
-    return select(is_equal(size, 0), copied, size) if size == 0 else size + copied * is_equal(size, 0)
 
 
 def _fails_if(s: Rules, is_zero: Equal, axis: int, target: list[Any], dims: list[Any]) -> bool:

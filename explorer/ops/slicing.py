@@ -19,14 +19,14 @@ class Slice(Op):
     moves = slice(1)
 
     def run(self, x: Array, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None) -> Array:
-        index = [slice(None)] * x.ndim
+        index: list[Any] = [slice(None)] * x.ndim + [...]
         along = range(starts.size) if axes is None else ints(axes)
         strides = [1] * starts.size if steps is None else ints(steps)
         _check_counts(starts.size, ends.size, len(along), len(strides))
         for axis, start, end, step in zip(axis_indices(along, x.ndim), ints(starts), ints(ends), strides, strict=True):
             # Python would take nothing from before the first element; here that start is clamped to it.
             index[axis] = slice(0 if step < 0 and start < -x.shape[axis] else start, end, step)
-        return x[(*index, ...)]
+        return x[tuple(index)]
 
     async def infer(
         self,

@@ -75,6 +75,22 @@ class Preset(Op):
         await self.op.infer(s, *operands, *map(s.constant, self.fixed))
 
 
+class Unimplemented(Op):
+    """A form of a known op that the explorer does not implement."""
+
+    rule_provider = Provider.NONE
+    kernel_provider = Provider.NONE
+    lost_axis = "lost"
+
+    feature: str
+
+    def run(self, *operands: Any) -> NoReturn:
+        raise Misfit(f"{self.feature} is not implemented")
+
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        """Nothing is known. The model may well be sound, so this is no conflict."""
+
+
 class Malformed(Op):
     """A node that does not fit its op's specification."""
 

@@ -26,9 +26,7 @@ class Load(_Stateful):
     def run(self, context: Context, default: Array) -> Array:
         stored = context.state.get(self.key, default)
         if type_of(stored) != type_of(default):
-            raise Misfit(
-                f"the tensor stored as {self.key!r} is {describe(stored)}, but must be {describe(default)} like its input"
-            )
+            raise Misfit(f"{self.key!r} holds {describe(stored)}, but must be {describe(default)} like its input")
         return stored
 
     async def infer(self, s: Rules, default: Variable) -> None:

@@ -17,7 +17,7 @@ class Conflict:
     def __init__(self, clash: Clash) -> None:
         self._clash = clash
         node = clash.demand.node
-        self.node: str | None = node and node.name
+        self.node = node.name if node else None
         """Where it trips. None if no node is involved."""
         detail = clash.detail or _detail(clash)
         self.message: str = f"{f'{node.title}: ' if node else ''}{clash.demand.text}{detail and f', but {detail}'}."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from explorer.dims import Dim, Equal, Size, substitute
 from explorer.graph import Container, Loop, Network, Origin, Value
@@ -90,7 +91,8 @@ def hint(solution: Solution, value: Value, declared: Fact) -> Fact | None:
 
 def names_for_unnamed(solution: Solution, declared: Mapping[str, Fact]) -> dict[str, Size]:
     """For input dims that have no name, the name that an output gives the same size."""
-    births, names = solution.symbols.births, {}
+    births = solution.symbols.births
+    names: dict[str, Any] = {}
     for output in solution.network.graph.outputs:
         found, claimed = solution.fact(output).shape, declared.get(output, Fact()).shape
         for size, claim in zip(found or (), claimed or (), strict=False):
@@ -98,4 +100,4 @@ def names_for_unnamed(solution: Solution, declared: Mapping[str, Fact]) -> dict[
             is_free = isinstance(claim, Dim) and str(claim).isidentifier() and str(claim) not in births
             if is_unnamed and is_free and claim not in names.values():
                 names.setdefault(str(size), claim)
-    return names  # type: ignore[return-value]
+    return names

@@ -173,7 +173,8 @@ class _Writer:
 
     def _loss(self, variable: Variable, aspect: Aspect) -> None:
         """Goes upstream to the first node whose inputs are known and whose output is not."""
-        network, passed = self.shared.network, []
+        network = self.shared.network
+        passed: list[Node] = []
         while (node := variable.maker) is not None and node not in passed[-64:]:
             passed.append(node)
             results = [name for body in node.bodies for name in body.outputs]

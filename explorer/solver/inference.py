@@ -40,17 +40,29 @@ class Inference:
         self.hinted = self._solve_with_hints(self._usable_hints(declared))
 
     def _usable_hints(self, declared: Mapping[str, Fact]) -> dict[str, Fact]:
-        hints = {}
+        hints, spoilt = {}, self._downstream_of_conflicts()
         for name, fact in declared.items():
             clash = declarations.contradiction(self.sure, name, fact)
             if clash is None:
                 if hint := declarations.hint(self.sure, self.network.values[name], fact):
                     hints[name] = hint
+            elif name in spoilt:
+                continue
             elif name in self.network.graph.outputs:
                 self._false_outputs.append(clash)
             else:
                 self._notes.append(f"Ignored: {clash.demand.text}, but {clash.detail}.")
         return hints
+
+    def _downstream_of_conflicts(self) -> set[str]:
+        """Values that no run reaches, so that their declarations say nothing new."""
+        tripping = {clash.demand.node for clash in self.sure.scope.clashes}
+        tripping |= {outer for node in tripping if node for outer in self.network.enclosing(node)}
+        spoilt: set[str] = set()
+        for node in self.network.nodes if tripping else ():
+            if node in tripping or not spoilt.isdisjoint(node.reads):
+                spoilt.update(node.outputs)
+        return spoilt
 
     def _solve_with_hints(self, hints: dict[str, Fact]) -> Solution:
         known = {clash.demand.node for clash in self.sure.scope.clashes}
@@ -102,7 +114,7 @@ class Inference:
             repr(name) for name in network.graph.inputs if name not in (*network.required_inputs, *self.sure.stated)
         ]:
             notes.append(f"The facts take the stored defaults of the optional inputs {listed(defaults)}.")
-        return notes + self._notes
+        return [*notes, *self.sure.shared.remarks.values(), *self._notes]
 
     def why(self, name: str, axis: int | None, aspect: str | None) -> Explanation:
         solution = self.solution_for(name)

@@ -57,8 +57,10 @@ class _LoopSolver:
             self.scope.clashes += self.inner.clashes
             self._lift_lessons(trips)
         for port, name in zip(self.loop.outputs, self.node.outputs, strict=True):
-            if name:
-                (self._give_last if isinstance(port, Last) else self._give_gathered)(port, name, trips)  # type: ignore[operator]
+            if name and isinstance(port, Last):
+                self._give_last(port, name, trips)
+            elif name and isinstance(port, Gathered):
+                self._give_gathered(port, name, trips)
 
     # Before the body
 
@@ -196,7 +198,8 @@ class _LoopSolver:
             before, after = enters.dtype.content, leaves.dtype.content
             if before is not None and after is not None and before != after:
                 demand = Demand(self.node, "a carried value must keep its dtype", ((leaves.dtype,), (enters.dtype,)))
-                detail = f"{enters.title} enters as {dtype_name(before)} and comes back as {leaves.title}, {dtype_name(after)}"
+                detail = f"{enters.title} enters as {dtype_name(before)}"
+                detail += f" and comes back as {leaves.title}, {dtype_name(after)}"
                 self.inner.clash(demand, detail)
 
     def _trips(self) -> Size:
@@ -208,7 +211,8 @@ class _LoopSolver:
             return 0
         limit = self.limit if self.limit is not None and bounds(self.limit)[0] < 2**62 else None
         limit_is_known = self.limit is not None or (loop.trip_count is None and not loop.sliced)
-        if None not in (enters, again) and limit_is_known and self.symbols.born_since(self.mark, again) <= {counter}:
+        is_regular = limit_is_known and self.symbols.born_since(self.mark, again) <= {counter}
+        if enters is not None and again is not None and is_regular:
             trips = count_trips(enters, again, counter, limit)
             if trips is not None:
                 return self.scope.knowledge.simplify(trips)

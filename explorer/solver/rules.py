@@ -54,10 +54,10 @@ class Rules:
 
     def equals(self, first: Any, *others: Any, why: str = "") -> None:
         """These terms or constants are all equal. `why` is a clause for messages: "the inner sizes must agree"."""
+        is_output_dim = isinstance(first, Cell) and first.axis is not None and first.owner in self.outputs
         for other in others:
-            if isinstance(other, Term) and isinstance(first, Cell) and first.axis is not None:
-                if first.owner in self.outputs:
-                    first.follows += (other,)
+            if is_output_dim and isinstance(other, Term):
+                first.follows += (other,)
             self._link(first, other, why, self._awaited)
 
     @staticmethod
@@ -72,6 +72,10 @@ class Rules:
             self._watch([condition], lambda: self.require(condition, why))
         elif isinstance(known, Condition):
             self._scope.learn(known, Demand(self._node, why, tuple(map(sources_of, getattr(condition, "args", ())))))
+
+    def remark(self, text: str) -> None:
+        """Something that users should know about this node's facts: a clause, as in `why`."""
+        self._scope.shared.remarks[self._node.name] = f"{self._node.title}: {text}."
 
     def ranked(self, variable: Variable, rank: int) -> list[Any]:
         """Its rank is `rank`. Gives the terms for its dims."""

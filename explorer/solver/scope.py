@@ -49,6 +49,7 @@ class Shared:
     """For each loop, the symbol that stands for its iteration."""
     faults: dict[str, str] = field(default_factory=dict)
     """Nodes whose rule gave up, and why."""
+    remarks: dict[str, str] = field(default_factory=dict)
 
 
 class Scope:
@@ -143,11 +144,13 @@ class Scope:
 
     def set_aside(self, clashes: Sequence[Clash], outputs: Sequence[Variable]) -> None:
         """Forgets what a node made of cells that clash, so that one mistake gives one conflict."""
-        disputed = {source.cell for clash in clashes for side in clash.demand.sides[1:] for source in side}
-        disputed |= {source.cell for clash in clashes for side in clash.demand.sides[:1] for source in side if disputed}
-        for cell in (cell for output in outputs for cell in (output.dtype, *output.dims) if disputed):
-            if cell.step is not None and any(source.cell in disputed for source in cell.step.sources):
-                cell.content = cell.step = None
+        compared = [clash.demand.sides for clash in clashes if len(clash.demand.sides) > 1]
+        disputed = {source.cell for sides in compared for side in sides for source in side}
+        for output in outputs if disputed else ():
+            cells: list[Cell[Any]] = [output.dtype, *output.dims]
+            for cell in cells:
+                if cell.step is not None and any(source.cell in disputed for source in cell.step.sources):
+                    cell.content = cell.step = None
 
     # Propagating
 

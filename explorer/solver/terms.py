@@ -29,6 +29,9 @@ class Aspect(enum.StrEnum):
     ITEMS = "items"
 
 
+_SETTLED = (Aspect.CONTAINER, Aspect.DTYPE, Aspect.RANK)  # nothing learned later can change these
+
+
 class How(enum.Enum):
     STATED = enum.auto()  # by the file or the user
     COPIED = enum.auto()
@@ -106,8 +109,8 @@ class Cell(Term[T]):
         return self
 
     def peek(self) -> T | None:
-        content: Any = self.content
-        if content is None or content.__class__ is int:
+        content = self.content
+        if content is None or self.aspect in _SETTLED or type(content) is int:
             return content
         return self.owner.refresh(self.aspect, content)
 

@@ -47,12 +47,14 @@ def assert_same(actual, expected, rtol=1e-4, atol=1e-5, name="the value"):
             np.testing.assert_array_equal(actual, expected, err_msg=name)
 
 
-def assert_facts_hold(model, inputs, solution=None):
+def assert_facts_hold(model, inputs, solution=None, *, conflicts_allowed=False):
     """Runs the model, and holds every value it computes, in bodies too, against its fact. Gives the solution."""
     network = model.network
     solution = solution or Solution(network)
     assert not solution.shared.faults
-    assert not [(clash.demand.text, clash.detail, clash.condition) for clash in solution.scope.clashes]
+    assert conflicts_allowed or not [
+        (clash.demand.text, clash.detail, clash.condition) for clash in solution.scope.clashes
+    ]
     program = Program(network, None, zero_trip_types=functools.partial(zero_trip_types, network))
     machine, checker = Machine(program, inputs, Memory()), FactChecker(solution, inputs)
     computed, stops = [], Stops()

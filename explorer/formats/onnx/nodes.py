@@ -130,7 +130,7 @@ def _violation(
     for formal, present in zip(_formals(schema.inputs, len(inputs)), inputs, strict=True):
         if not present and formal.option != _Option.Optional:
             return f"its input {formal.name} cannot be left out"
-    specs = schema.attributes
+    specs: dict[str, Any] = schema.attributes
     for name, kind in kinds:
         if name not in specs and not name.startswith("_"):
             return f"{op_type} has no attribute '{name}' in opset {opset}"
