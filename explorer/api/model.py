@@ -118,6 +118,7 @@ class Model(Displayed):
 
     def fold(self, inputs: Mapping[str, Any] | None = None, assume: Sequence[str] = ()) -> Model:
         """A new model for such inputs, in which values known without running are constants and dead nodes are gone."""
+        self._check_writable("folded")
         inference = self._inference(inputs, assume)
         if inference.sure.scope.clashes:
             raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
@@ -125,4 +126,12 @@ class Model(Displayed):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as ONNX, with the inferred shapes. It never overwrites the file that it came from."""
+        self._check_writable("saved")
         writer.save(self.network, self._inference().sure.fact, path)
+
+    def _check_writable(self, done: str) -> None:
+        if self.network.format != "ONNX":
+            raise InputError(
+                f"Only ONNX models can be {done}, and this one is {self.network.format}. "
+                "To see what is known without running it, use model.infer()."
+            )

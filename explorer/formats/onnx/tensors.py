@@ -5,9 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-import mmap
-from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -15,6 +13,7 @@ from onnx import helper, numpy_helper
 
 from explorer.dims import Size, SymbolTable
 from explorer.errors import ModelError
+from explorer.formats.weight_files import WeightFiles, as_array
 from explorer.graph import Array, Container, ValueType, Weight
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.types import UNKNOWN
@@ -65,7 +64,7 @@ class Weights:
 
     def __init__(self, model_path: Path | None) -> None:
         self._model_path = model_path and model_path.absolute()
-        self._maps: dict[str, Any] = {}
+        self._files = WeightFiles(model_path)
         self._locations: set[str] = set()
 
     @property
@@ -113,50 +112,15 @@ class Weights:
                 return numpy_helper.to_array(
                     onnx.TensorProto(dims=shape, data_type=tensor.data_type, raw_data=bytes(data))
                 )
-            array = np.frombuffer(data, dtype).reshape(shape)
+            return as_array(data, dtype, shape)
         except (ValueError, TypeError) as error:
             raise _damaged(tensor, error) from None
-        return array if array.flags.aligned else array.copy()  # or BLAS would copy it at every call
 
     def _external_bytes(self, tensor: onnx.TensorProto, size: int | None) -> memoryview:
         entries = {entry.key: text(entry.value) for entry in tensor.external_data}
         location, offset = entries.get("location", ""), int(entries.get("offset") or 0)
-        if location not in self._maps:
-            self._maps[location] = self._map(location)
-        data = self._maps[location]
-        length = int(entries.get("length") or (len(data) - offset if size is None else size))
-        if min(offset, length) < 0 or offset + length > len(data):
-            raise ModelError(
-                f"The weights file '{location}' has {len(data)} bytes, but '{text(tensor.name)}' lies at {offset} to "
-                f"{offset + length}. It is cut short or belongs to another model: download or export it again."
-            )
-        return memoryview(data)[offset : offset + length]
-
-    def _map(self, location: str) -> Any:
-        path = self._locate(location)
-        try:
-            with path.open("rb") as file:
-                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""
-        except OSError as error:
-            raise ModelError(
-                f"Cannot read the weights file '{path}': {error.strerror}. Put it beside the model."
-            ) from None
-
-    def _locate(self, location: str) -> Path:
-        if self._model_path is None:
-            raise ModelError(
-                f"The weights lie in the file '{location}'. Load the model from its path, so that it can be found."
-            )
-        forms = (PurePosixPath(location), PureWindowsPath(location))
-        path = (self._model_path.parent / location).resolve()
-        # The second folder is where the Hugging Face cache keeps what its links point to.
-        homes = (self._model_path.parent.resolve(), self._model_path.resolve().parent)
-        if any(form.anchor or ".." in form.parts for form in forms) or not any(map(path.is_relative_to, homes)):
-            raise ModelError(
-                f"The model asks for weights from '{location}', which is outside its folder, and that is refused. "
-                "Put the file beside the model and save the model again with that location."
-            )
-        return path
+        length = int(entries["length"]) if entries.get("length") else size
+        return self._files.read(location, text(tensor.name), offset, length)
 
 
 def _is_unpacked(dtype: DType) -> bool:
