@@ -3,9 +3,28 @@
 What this module does not export is internal.
 """
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from explorer.api.model import Model, load
 from explorer.errors import ExplorerError
 from explorer.ops.custom import register_op
 from explorer.solver import Fact
 
-__all__ = ["ExplorerError", "Fact", "Model", "load", "register_op"]
+if TYPE_CHECKING:
+    from explorer.views.figures import plot
+    from explorer.widgets import explore
+
+__all__ = ["ExplorerError", "Fact", "Model", "explore", "load", "plot", "register_op"]
+
+_SLOW_TO_IMPORT = {"explore": "explorer.widgets", "plot": "explorer.views.figures"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _SLOW_TO_IMPORT:
+        raise AttributeError(f"module 'explorer' has no attribute {name!r}")
+    return getattr(importlib.import_module(_SLOW_TO_IMPORT[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
+from explorer.api.debugger import Debugger
+from explorer.api.facts import Facts
+from explorer.api.history import History
+from explorer.api.model import Model
+from explorer.api.session import Session
 from explorer.errors import ExplorerError
 from explorer.views import summaries
 from explorer.views.report import Report, Row, Section
 from explorer.views.words import count
-
-if TYPE_CHECKING:
-    from explorer.api.debugger import Debugger
 
 
 def text(subject: Any) -> str:
@@ -19,28 +22,29 @@ def text(subject: Any) -> str:
 
 
 def html(subject: Any) -> str:
-    picture = subject.draw()._repr_html_() if type(subject).__name__ == "Model" else ""
+    picture = subject.draw()._repr_html_() if isinstance(subject, Model) else ""
     return _report(subject).html() + picture
 
 
 def _report(subject: Any) -> Report:
-    match type(subject).__name__:
-        case "Model":
+    match subject:
+        case Model():
             return summaries.model_report(subject.network)
-        case "Facts":
+        case Facts():
             return summaries.facts_report(subject.model.network, subject)
-        case "Debugger":
+        case Debugger():
             return _debugger_report(subject)
-        case "History":
+        case History():
             return _history_report(subject)
-        case "Session":
-            return Report("Session", count(len(subject.state), "state variable"), [summaries.values_section("", subject.state)])
+        case Session():
+            title, calls = f"Session of {subject.model.network.name}", f"{count(subject.calls, 'call')} so far"
+            return Report(title, calls, [summaries.values_section("State", subject.state)])
         case _:
             return Report("Results", count(len(subject), "value"), [summaries.values_section("", subject)])
 
 
 def _debugger_report(debugger: Debugger) -> Report:
-    def at_hand(names: tuple[str, ...] | list[str]) -> dict[str, Any]:
+    def at_hand(names: Iterable[str]) -> dict[str, Any]:
         values = {}
         for name in filter(None, names):
             with contextlib.suppress(ExplorerError):  # a node that failed has no outputs
@@ -58,9 +62,9 @@ def _debugger_report(debugger: Debugger) -> Report:
     )
 
 
-def _history_report(history: Any) -> Report:
+def _history_report(history: History) -> Report:
     def row(at: int) -> Row:
         return summaries.value_row(", ".join(map(str, history.iterations[at])), history[at])
 
-    section = Section.of("By iteration", range(len(history)), row, summaries.ROWS // 2)
+    section = Section.of("In order", range(len(history)), row, summaries.ROWS // 2)
     return Report(f"History of {history.name!r}", count(len(history), "value"), [section])

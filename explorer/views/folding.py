@@ -40,7 +40,7 @@ class Folding:
     @property
     def state(self) -> frozenset[Group]:
         """Equal states give equal pictures."""
-        return frozenset((*self._opened, *self._visited))
+        return frozenset(group for group in (*self._opened, *self._visited) if group.kind is not Kind.BRANCH)
 
     def representative(self, item: Item) -> Item:
         """What is drawn for it: the outermost closed group around it, or else itself."""
@@ -80,6 +80,10 @@ class Folding:
         """Opens the groups around it until the next visit, so that stepping leaves no trail of open scopes."""
         self._visited = [] if item is None else self.outline.ancestors(item)
         self._make_room(self._visited)
+
+    def keep(self, item: Item) -> None:
+        """The groups around it stay open after the next visit."""
+        self._opened |= dict.fromkeys(self.outline.ancestors(item))
 
     def _make_room(self, keep: list[Group]) -> None:
         for group in list(self._opened):

@@ -46,8 +46,13 @@ class Group:
     @functools.cached_property
     def nodes(self) -> list[Node]:
         """All that are drawn within it, at any depth."""
-        nested = ([child] if isinstance(child, Node) else getattr(child, "nodes", []) for child in self.children)
-        return list(itertools.chain.from_iterable(nested))
+        return [item for item in self.walk() if isinstance(item, Node)]
+
+    def walk(self) -> Iterator[Item]:
+        """Itself, then everything within it."""
+        yield self
+        for child in self.children:
+            yield from child.walk() if isinstance(child, Group) else (child,)
 
 
 Item: TypeAlias = Group | Node | Value | Outlet

@@ -1,0 +1,17 @@
+# From the root of the repository: micromamba create -f environment.yml (or conda env create -f environment.yml)
+name: tensor-graph-explorer
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - anywidget>=0.9
+  - ipywidgets>=8.1
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - numpy>=2.3
+  - pygraphviz>=2
+  - python-graphviz>=0.20
+  - pip
+  - pip:
+      - --editable .  # with onnx and ml_dtypes, whose newest releases reach PyPI first

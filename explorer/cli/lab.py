@@ -1,0 +1,131 @@
+"""`tgx lab`: writes a notebook, unless it is there already, and starts JupyterLab on it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import explorer
+from explorer.errors import InputError
+
+FOLDER = "tgx-notebooks"
+START = "start.ipynb"
+
+
+def launch(arguments: Sequence[str], notebook_dir: str) -> int:
+    model, flags = split_arguments(arguments)
+    root = Path(notebook_dir).expanduser().resolve()
+    notebook = write_notebook(root, model)
+    os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")  # "python3" must be this Python, not a kernel of the user's
+
+    from jupyterlab.labapp import LabApp
+
+    LabApp.launch_instance(lab_arguments(root, notebook, flags))  # type: ignore[no-untyped-call]
+    return 0
+
+
+def split_arguments(arguments: Sequence[str]) -> tuple[Path | None, list[str]]:
+    """The model, and JupyterLab's flags. A word after a bare flag is its value, unless it is called like a model."""
+    models, flags = [], []
+    for before, word in itertools.pairwise(["", *arguments]):
+        is_value = before.startswith("-") and "=" not in before and not word.lower().endswith(".onnx")
+        if word.startswith("-") or is_value:
+            flags.append(word)
+        else:
+            models.append(word)
+    if len(models) > 1:
+        raise InputError(f"tgx lab opens one model, but was given {' and '.join(map(repr, models))}. Name only one.")
+    return Path(models[0]).expanduser() if models else None, flags
+
+
+def lab_arguments(root: Path, notebook: Path, flags: Sequence[str]) -> list[str]:
+    """Our settings, less those that the user's flags make. Jupyter itself makes the token."""
+    given = {flag.lstrip("-").partition("=")[0].rpartition(".")[2].replace("-", "_") for flag in flags}
+    settings = {
+        "ServerApp.ip": "127.0.0.1",
+        "ServerApp.allow_root": "True",  # as in a container; it changes nothing for other users
+        "ServerApp.root_dir": str(root),
+        "LabApp.default_url": f"/lab/tree/{quote(notebook.relative_to(root).as_posix())}",
+        # Lab would otherwise go online for news, updates and extensions.
+        "LabApp.news_url": "None",
+        "LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+        "LabApp.extension_manager": "readonly",
+    }
+    return [*(f"--{name}={value}" for name, value in settings.items() if name.partition(".")[2] not in given), *flags]
+
+
+def write_notebook(root: Path, model: Path | None) -> Path:
+    if model is not None:
+        explorer.load(model)  # a bad file is better reported now than after Lab has started
+    folder = root / FOLDER
+    try:
+        folder.mkdir(exist_ok=True)
+        return _start_notebook(folder) if model is None else _model_notebook(folder, model.absolute())
+    except OSError as error:
+        raise InputError(
+            f"Cannot write a notebook in '{folder}': {error.strerror}. Choose another place with --notebook-dir."
+        ) from None
+
+
+def bundled_notebooks() -> Path:
+    """Inside the package when it comes from a wheel, and beside it in a checkout."""
+    package = Path(explorer.__file__).parent
+    return package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
+
+
+def _start_notebook(folder: Path) -> Path:
+    for file in filter(Path.is_file, bundled_notebooks().iterdir()):
+        _create(folder / file.name, file.read_bytes())
+    return folder / START
+
+
+def _model_notebook(folder: Path, model: Path) -> Path:
+    """The notebook made for this model before, with the user's edits, or else a new one."""
+    stem = re.sub(r"[^\w.-]+", "_", model.stem).strip("._")[:80] or "model"
+    names = itertools.chain([f"{stem}.ipynb"], (f"{stem}-{number}.ipynb" for number in itertools.count(2)))
+    for notebook in (folder / name for name in names if name != START):
+        if _create(notebook, _notebook_for(model)) or _model_of(notebook) == str(model):
+            return notebook
+    raise AssertionError("the names never run out")
+
+
+def _create(file: Path, content: bytes) -> bool:
+    try:
+        with file.open("xb") as stream:
+            stream.write(content)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _model_of(notebook: Path) -> str | None:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        return json.loads(notebook.read_bytes())["metadata"]["tgx"]["model"]
+    return None
+
+
+def _notebook_for(model: Path) -> bytes:
+    # The path appears only as a Python literal, so no file name can become code or markup.
+    sources = [
+        f"# Press Shift+Enter to run this cell.\nimport explorer\n\nmodel = explorer.load({str(model)!r})\n"
+        'view = explorer.explore(model)  # or explore(model, {"name": array}) for inputs of your own\nview',
+        "model.infer()",
+        "view.debugger  # the widget's own debugger: move it here, and the widget follows",
+    ]
+    blank: dict[str, object] = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
+    notebook = {
+        "cells": [{**blank, "id": f"cell-{at}", "source": source} for at, source in enumerate(sources)],
+        "metadata": {
+            "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+            "tgx": {"model": str(model)},
+        },
+        "nbformat": 4,
+        "nbformat_minor": 5,
+    }
+    return json.dumps(notebook, indent=1).encode()

@@ -1,0 +1,51 @@
+"""What the parts of the widget have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import anywidget
+import ipywidgets
+import traitlets
+
+Attempt: TypeAlias = Callable[[Callable[[], object]], None]
+"""Carries out what a user asked for in the browser, where an exception would reach nobody."""
+
+
+def directly(action: Callable[[], object]) -> None:
+    action()
+
+
+def static(name: str) -> str:
+    return (Path(__file__).parent / "static" / name).read_text(encoding="utf-8")
+
+
+def close_all(widget: ipywidgets.Widget) -> None:
+    """ipywidgets keeps each widget alive until it is closed, and closes neither its children nor its layout."""
+    owned = (*getattr(widget, "children", ()), getattr(widget, "layout", None), getattr(widget, "style", None))
+    for each in filter(None, owned):
+        close_all(each)
+    ipywidgets.Widget.close(widget)
+
+
+class Part(anywidget.AnyWidget):
+    """Its script sends `{action, ...}`, which calls the handler of that name with the rest as keywords."""
+
+    def __init__(self, attempt: Attempt = directly, **handlers: Callable[..., object]) -> None:
+        super().__init__()
+
+        def receive(_: Any, message: dict[str, Any], __: Any) -> None:
+            arguments = {name: value for name, value in message.items() if name != "action"}
+            attempt(lambda: handlers[message["action"]](**arguments))
+
+        self.on_msg(receive)
+
+
+class Panel(Part):
+    """HTML in which elements with `data-action` and `data-key` can be clicked."""
+
+    _esm = static("panel.js")
+    _css = static("panel.css")
+    html = traitlets.Unicode().tag(sync=True)

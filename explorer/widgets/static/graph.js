@@ -1,0 +1,246 @@
+// Shows the SVG that the kernel draws. Panning, zooming and marking happen here, with no new layout.
+
+const MIN_SCALE = 0.02;
+const MAX_SCALE = 3;
+const READABLE_SCALE = 0.72;
+const MARGIN = 24;
+const DRAG_THRESHOLD = 4;
+
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/** Which part of the picture is on screen: `x` and `y` are the picture's point at the top left of `port`. */
+class Camera {
+  x = 0;
+  y = 0;
+  scale = 1;
+
+  constructor(port) {
+    this.port = port;
+  }
+
+  attach(svg) {
+    this.svg = svg;
+    this.whole = svg?.querySelector(".backdrop").getBBox();
+    this.apply();
+  }
+
+  get width() {
+    return this.port.clientWidth / this.scale;
+  }
+
+  get height() {
+    return this.port.clientHeight / this.scale;
+  }
+
+  apply() {
+    if (!this.svg || !this.port.clientWidth) return;
+    const keep = 2 * MARGIN; // the picture can never be lost off an edge
+    this.x = clamp(this.x, keep - this.width, this.whole.width - keep);
+    this.y = clamp(this.y, keep - this.height, this.whole.height - keep);
+    this.svg.setAttribute("viewBox", `${this.x} ${this.y} ${this.width} ${this.height}`);
+  }
+
+  pan(right, down) {
+    this.x += right / this.scale;
+    this.y += down / this.scale;
+    this.apply();
+  }
+
+  zoom(factor, left = this.port.clientWidth / 2, top = this.port.clientHeight / 2) {
+    const scale = clamp(this.scale * factor, MIN_SCALE, MAX_SCALE);
+    this.x += left / this.scale - left / scale;
+    this.y += top / this.scale - top / scale;
+    this.scale = scale;
+    this.apply();
+  }
+
+  scaleToFit({ width, height }) {
+    return Math.min(this.port.clientWidth / width, this.port.clientHeight / height, 1);
+  }
+
+  fit() {
+    if (!this.svg) return;
+    this.scale = this.scaleToFit(this.whole);
+    this.centre(this.whole);
+  }
+
+  centre(area) {
+    this.x = area.x + (area.width - this.width) / 2;
+    this.y = area.y + (area.height - this.height) / 2;
+    this.apply();
+  }
+
+  /** Shows as much of `area` as can be read: all of it, or else its top, around `first`. */
+  present(area, first) {
+    const fits = this.scaleToFit(area) >= READABLE_SCALE;
+    const across = this.port.clientWidth / (area.width + MARGIN);
+    this.scale = Math.min(this.scale, fits ? this.scaleToFit(area) : Math.max(across, READABLE_SCALE));
+    this.centre(area);
+    if (area.height > this.height) this.y = area.y - MARGIN / 2;
+    if (area.width > this.width) {
+      this.x = clamp(first.x + (first.width - this.width) / 2, area.x - MARGIN, area.x + area.width - this.width);
+    }
+    this.apply();
+  }
+
+  /** Moves only along an axis on which `area` is out of sight. */
+  reveal(area) {
+    if (area.x < this.x || area.x + area.width > this.x + this.width) this.x = area.x + (area.width - this.width) / 2;
+    if (area.y < this.y || area.y + area.height > this.y + this.height - MARGIN) {
+      this.y = area.y + (area.height - this.height) / 2;
+    }
+    this.apply();
+  }
+}
+
+/** The rectangle of a box or a frame's heading, in the picture's coordinates; for a heading, the whole frame's. */
+function areaOf(element) {
+  const frame = element.ownerSVGElement.querySelector(`[data-frame="${element.dataset.key}"]`);
+  if (frame) return frame.getBBox();
+  const { e: x, f: y } = element.transform.baseVal[0].matrix;
+  const { width, height } = element.getBBox();
+  return { x, y, width, height };
+}
+
+function topmostBox(svg, area) {
+  const within = [...svg.querySelectorAll(".box")]
+    .map(areaOf)
+    .filter(({ x, y }) => x >= area.x && x < area.x + area.width && y >= area.y);
+  return within.reduce((top, box) => (box.y < top.y ? box : top), within[0] ?? area);
+}
+
+function listenForGestures(port, camera, onClick) {
+  let drag = null;
+  port.addEventListener("pointerdown", (event) => {
+    if (event.button === 0) drag = { x: event.clientX, y: event.clientY, moved: false };
+  });
+  port.addEventListener("pointermove", (event) => {
+    if (!drag || !event.buttons) return;
+    const [right, down] = [drag.x - event.clientX, drag.y - event.clientY];
+    if (!drag.moved && Math.hypot(right, down) < DRAG_THRESHOLD) return;
+    port.setPointerCapture(event.pointerId);
+    drag = { x: event.clientX, y: event.clientY, moved: true };
+    camera.pan(right, down);
+  });
+  port.addEventListener("click", (event) => {
+    // The second click of a double click would land on whatever the first one moved there.
+    if (!drag?.moved && event.detail < 2) onClick(event.target.closest("[data-key]"));
+    drag = null;
+  });
+  const onWheel = (event) => {
+    const zooms = event.ctrlKey || event.metaKey; // as a pinch does too
+    if (!zooms && document.activeElement !== port) return; // someone scrolling past must not get caught
+    event.preventDefault();
+    const { left, top } = port.getBoundingClientRect();
+    if (zooms) camera.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 200), event.clientX - left, event.clientY - top);
+    else camera.pan(event.deltaX, event.deltaY);
+  };
+  port.addEventListener("wheel", onWheel, { passive: false });
+  const keys = {
+    ArrowLeft: () => camera.pan(-80, 0),
+    ArrowRight: () => camera.pan(80, 0),
+    ArrowUp: () => camera.pan(0, -80),
+    ArrowDown: () => camera.pan(0, 80),
+    "+": () => camera.zoom(1.25),
+    "-": () => camera.zoom(0.8),
+    0: () => camera.fit(),
+  };
+  port.addEventListener("keydown", (event) => {
+    if (!(event.key in keys) || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    keys[event.key]();
+  });
+}
+
+function render({ model, el }) {
+  el.classList.add("tgx-graph");
+  el.innerHTML = `
+    <div class="port" tabindex="0" data-lm-suppress-shortcuts="true"></div>
+    <div class="problem" role="alert"></div>
+    <div class="hint">Drag to pan · Ctrl + scroll to zoom</div>
+    <div class="zoom">
+      <button title="Zoom out">−</button><button title="Zoom in">+</button><button title="Show everything">Fit</button>
+    </div>`;
+  const port = el.querySelector(".port");
+  const camera = new Camera(port);
+  const find = (key) => port.querySelector(`[data-key="${key}"]`);
+  let toggled = null; // the group that the user has just opened or closed, and where on screen it was
+  let marked = [];
+
+  function draw() {
+    port.innerHTML = model.get("svg");
+    camera.attach(port.querySelector("svg"));
+    marked = [];
+    mark();
+    const element = toggled && find(toggled.key);
+    if (element) keepInPlace(element, toggled);
+    else if (el.hasAttribute("data-ready")) focus();
+    toggled = null;
+  }
+
+  function keepInPlace(element, { left, top }) {
+    const area = areaOf(element);
+    camera.x = area.x + area.width / 2 - left / camera.scale;
+    camera.y = area.y - top / camera.scale;
+    if (area.width > camera.width || area.height > camera.height) camera.present(area, topmostBox(camera.svg, area));
+    else camera.reveal(area);
+  }
+
+  function mark() {
+    for (const [element, style] of marked) element.classList.remove(style);
+    const marks = model.get("marks");
+    marked = Object.entries(marks).flatMap(([style, keys]) =>
+      keys.flatMap((key) => {
+        const arrows = style === "selected" ? `, [data-source="${key}"], [data-target="${key}"]` : "";
+        return [...port.querySelectorAll(`[data-key="${key}"]${arrows}`)].map((element) => [element, style]);
+      }),
+    );
+    for (const [element, style] of marked) element.classList.add(style);
+    for (const badge of port.querySelectorAll(".badge")) {
+      badge.textContent = model.get("badges")[badge.parentNode.dataset.key] ?? "";
+    }
+  }
+
+  function focus() {
+    const element = find(model.get("_focus").key);
+    if (element) camera.reveal(areaOf(element));
+  }
+
+  function showProblem() {
+    el.querySelector(".problem").textContent = model.get("problem");
+  }
+
+  listenForGestures(port, camera, (element) => {
+    const key = element?.dataset.key ?? null;
+    const toggles = element?.matches(".folded, .heading:not(.branch)");
+    if (toggles) {
+      const { x, y, width } = areaOf(element);
+      toggled = { key, left: (x + width / 2 - camera.x) * camera.scale, top: (y - camera.y) * camera.scale };
+    }
+    model.send({ action: toggles ? "toggle" : "select", key });
+  });
+  const [zoomOut, zoomIn, fit] = el.querySelectorAll(".zoom button");
+  zoomOut.onclick = () => camera.zoom(0.8);
+  zoomIn.onclick = () => camera.zoom(1.25);
+  fit.onclick = () => camera.fit();
+
+  // Nothing can be measured until the output is on the page, so the first drawing waits for a size.
+  const resizing = new ResizeObserver(() => {
+    if (!port.clientWidth) return;
+    if (el.hasAttribute("data-ready")) return camera.attach(port.querySelector("svg"));
+    draw();
+    if (camera.svg) camera.present(camera.whole, topmostBox(camera.svg, camera.whole));
+    focus();
+    el.setAttribute("data-ready", "");
+  });
+  resizing.observe(port);
+  showProblem();
+  model.on("change:svg", draw);
+  model.on("change:marks", mark);
+  model.on("change:badges", mark);
+  model.on("change:problem", showProblem);
+  model.on("change:_focus", () => queueMicrotask(focus)); // after the new picture, if one comes in the same message
+  return () => resizing.disconnect();
+}
+
+export default { render };
