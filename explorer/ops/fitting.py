@@ -36,6 +36,7 @@ def check_stretches(noun: str, operand: Array | None, shape: Sequence[int]) -> N
 
 
 async def stretches(s: Rules, noun: str, operand: Variable | None, dims: Sequence[Any]) -> None:
+    """The operand broadcasts to `dims`, among which None allows any size."""
     if operand is None:
         return
     sizes = await operand.shape
@@ -43,7 +44,9 @@ async def stretches(s: Rules, noun: str, operand: Variable | None, dims: Sequenc
         raise Misfit(f"its {noun} has rank {len(sizes)}, so it does not broadcast to rank {len(dims)}")
     why = f"each size of its {noun} must be 1 or match what it is applied to"
     for size, target in zip(sizes[::-1], dims[::-1], strict=False):
-        if peek(size) != 1 and s.is_certain(size >= 2):
+        if target is None or peek(size) == 1:
+            continue
+        if s.is_certain(size >= 2):
             s.equals(size, target, why=why)
         else:
             s.require(given(Broadcastable, size, target), why)
@@ -56,3 +59,8 @@ def share_dtype(s: Rules, *operands: Variable | None) -> None:
 def per_channel(values: Array, rank: int) -> Array:
     """A vector shaped to broadcast along axis 1 of a tensor of this rank."""
     return values.reshape(values.shape + (1,) * (rank - 1 - values.ndim))
+
+
+def filled(operands: Sequence[Any], count: int) -> list[Any]:
+    """Exactly `count` operands, with None for those left out at the end."""
+    return [*operands, *[None] * count][:count]

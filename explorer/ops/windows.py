@@ -128,8 +128,14 @@ def _padded(x: Array, pads: Sequence[tuple[int, int]], fill: Any) -> Array:
         return x
     lengths = x.shape[2:]
     padded = np.full((*x.shape[:2], *(n + sum(pad) for n, pad in zip(lengths, pads, strict=True))), fill, x.dtype)
-    padded[..., *(slice(before, before + n) for n, (before, _) in zip(lengths, pads, strict=True))] = x
+    _box(padded, [before for before, _ in pads], lengths)[...] = x
     return padded
+
+
+def _box(x: Array, starts: Sequence[int], counts: Sequence[int], steps: Sequence[int] | None = None) -> Array:
+    """A view of so many elements of each spatial axis."""
+    spatial = zip(starts, counts, steps or [1] * len(starts), strict=True)
+    return x[:, :, *[slice(start, start + count * step, step) for start, count, step in spatial]]
 
 
 def each_tap(windows: Array) -> Iterator[Array]:
@@ -148,9 +154,7 @@ def overlap_add(windows: Array, sweeps: Sequence[Sweep], lengths: Sequence[int])
     room = [max(sweep.reach(n), at + length) for (sweep, length), n, at in zip(spatial, counts, starts, strict=True)]
     total = np.zeros((*windows.shape[:2], *room), windows.dtype)
     for tap in np.ndindex(*(sweep.taps for sweep in sweeps)):
-        places = (
-            slice(k * sweep.dilation, k * sweep.dilation + n * sweep.stride, sweep.stride)
-            for k, sweep, n in zip(tap, sweeps, counts, strict=True)
-        )
-        total[..., *places] += windows[:, :, *tap]
-    return total[..., *(slice(at, at + length) for at, length in zip(starts, lengths, strict=True))]
+        offsets = [k * sweep.dilation for k, sweep in zip(tap, sweeps, strict=True)]
+        places = _box(total, offsets, counts, [sweep.stride for sweep in sweeps])
+        places += windows[:, :, *tap]
+    return _box(total, starts, lengths)

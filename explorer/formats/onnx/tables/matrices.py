@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.ops.einsum import Einsum
 from explorer.ops.matrices import Gemm, MatMul
 
 
@@ -16,4 +17,4 @@ def gemm(node: OnnxNode) -> Gemm:
     )
 
 
-TABLES: dict[str, Table] = {"": {"Gemm": gemm, "MatMul": MatMul()}}
+TABLES: dict[str, Table] = {"": {"Einsum": lambda node: Einsum(node["equation"]), "Gemm": gemm, "MatMul": MatMul()}}

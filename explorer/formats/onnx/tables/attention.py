@@ -1,0 +1,42 @@
+"""Attention and rotary embeddings."""
+
+from __future__ import annotations
+
+from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.graph import Misfit
+from explorer.ops.attention import Attention
+from explorer.ops.heads import Stage
+from explorer.ops.rotary import Rotary
+
+_STAGES = dict(enumerate((Stage.SCALED, Stage.CAPPED, Stage.MASKED, Stage.NORMALISED)))
+
+
+def _reach(node: OnnxNode, name: str) -> int | None:
+    size = node.get(name, -1)
+    if size < -1:
+        raise Misfit(f"its attribute '{name}' must be -1 or more, not {size}")
+    return None if size == -1 else size
+
+
+def _attention(node: OnnxNode) -> Attention:
+    if node.has_input(4) != node.has_input(5):
+        raise Misfit("it needs both past_key and past_value, or neither")
+    return Attention(
+        node.get("q_num_heads"),
+        node.get("kv_num_heads"),
+        node.get("scale"),
+        node["softcap"],
+        behind=_reach(node, "left_window_size"),
+        ahead=0 if node["is_causal"] else _reach(node, "right_window_size"),
+        shown=_STAGES[node["qk_matmul_output_mode"]] if node.has_output(3) else None,
+        precision=node.dtype("softmax_precision"),
+    )
+
+
+def rotary(node: OnnxNode) -> Rotary:
+    return Rotary(
+        bool(node.get("interleaved")), node.get("num_heads") or None, node.get("rotary_embedding_dim") or None
+    )
+
+
+TABLES: dict[str, Table] = {"": {"Attention": _attention, "RotaryEmbedding": rotary}}

@@ -1,0 +1,62 @@
+"""RNN, GRU and LSTM."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.formats.onnx.tables.activations import choice
+from explorer.graph import Misfit
+from explorer.ops import activations
+from explorer.ops.elementwise import Elementwise
+from explorer.ops.recurrent import Direction, Gru, Lstm, Rnn
+
+_BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+
+# For each name, what makes it and the defaults of the parameters that it takes: alpha, then beta.
+_ACTIVATIONS: dict[str, tuple[Callable[..., Elementwise], tuple[float, ...]]] = {
+    "affine": (activations.affine, (1, 0)),
+    "elu": (activations.elu, (1,)),
+    "hardsigmoid": (activations.hard_sigmoid, (0.2, 0.5)),
+    "leakyrelu": (activations.leaky_relu, (0.01,)),
+    "relu": (lambda: activations.RELU, ()),
+    "scaledtanh": (activations.scaled_tanh, (1, 1)),
+    "sigmoid": (lambda: activations.SIGMOID, ()),
+    "softplus": (lambda: activations.SOFTPLUS, ()),
+    "softsign": (lambda: activations.SOFTSIGN, ()),
+    "tanh": (lambda: activations.TANH, ()),
+    "thresholdedrelu": (activations.thresholded_relu, (1,)),
+}
+
+
+def _activations(node: OnnxNode, names: Iterable[str]) -> Iterator[Elementwise]:
+    """Each takes the next alpha and the next beta, if it has a use for them."""
+    supplies = iter(node.get("activation_alpha", ())), iter(node.get("activation_beta", ()))
+    for name in names:
+        if name.lower() not in _ACTIVATIONS:
+            raise Misfit(f"there is no activation {name!r}")
+        make, defaults = _ACTIVATIONS[name.lower()]
+        yield make(*map(next, supplies, defaults))
+
+
+def _common(node: OnnxNode, *defaults: str) -> dict[str, Any]:
+    ways, count = choice(node, "direction", _BACKWARDS), len(defaults)
+    functions = [op.function for op in _activations(node, node.get("activations") or defaults * len(ways))]
+    if len(functions) < count * len(ways):
+        raise Misfit(f"it has {len(functions)} activations, but needs {count * len(ways)}")
+    return {
+        "directions": [Direction(way, functions[at * count : (at + 1) * count]) for at, way in enumerate(ways)],
+        "hidden": node.get("hidden_size"),
+        "batch_first": bool(node.get("layout")),
+        "clip": node.get("clip"),
+    }
+
+
+TABLES: dict[str, Table] = {
+    "": {
+        "GRU": lambda node: Gru(**_common(node, "Sigmoid", "Tanh"), resets_last=bool(node.get("linear_before_reset"))),
+        "LSTM": lambda node: Lstm(**_common(node, "Sigmoid", "Tanh", "Tanh"), coupled=bool(node["input_forget"])),
+        "RNN": lambda node: Rnn(**_common(node, "Tanh")),
+    }
+}
