@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from explorer.dims import Size, clamp, product
+from explorer.dims import Size, clamp, minimum, product
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import INT64, STRING
 from explorer.ops.op import Op, axis_index
@@ -67,6 +69,69 @@ class NonZero(Op):
         s.equals(s.output.dtype, INT64)
         total = None if x.rank.peek() is None else product(x.dims)
         s.shaped(s.output, [x.rank, s.data_dependent(at_most=total)])
+
+
+async def _searched_shape(s: Rules, x: Variable, axis: int | None) -> tuple[list[Any], int]:
+    """The dims and the axis of a search; with no axis, those of the flattened tensor."""
+    if axis is None:
+        return [None if x.rank.peek() is None else product(x.dims)], 0
+    s.equals(s.output.rank, x.rank)
+    dims = await x.shape
+    return dims, axis_index(axis, len(dims))
+
+
+class Compress(Op):
+    """Keeps the slices along one axis, or the elements, for which the condition is true."""
+
+    category = Category.INDEX
+    moves = slice(1)
+
+    axis: int | None
+
+    def run(self, x: Array, condition: Array) -> Array:
+        x, axis = (x.ravel(), 0) if self.axis is None else (x, axis_index(self.axis, x.ndim))
+        return x.take(np.flatnonzero(condition.ravel()[: x.shape[axis]]), axis)
+
+    async def infer(self, s: Rules, x: Variable, condition: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        dims, axis = await _searched_shape(s, x, self.axis)
+        s.shaped(s.output, [*dims[:axis], s.data_dependent(at_most=dims[axis]), *dims[axis + 1 :]])
+        s.follows(s.output.dims[axis], dims[axis])
+
+
+class Unique(Op):
+    """The distinct elements or slices; where each first is; which of them each of the input's is; their counts."""
+
+    category = Category.INDEX
+
+    axis: int | None
+    ascending: bool = True
+    """Otherwise they come in the order in which they first appear."""
+
+    def run(self, x: Array) -> tuple[Array, ...]:
+        x, axis = (x.ravel(), 0) if self.axis is None else (x, axis_index(self.axis, x.ndim))
+        keys = widened(x)
+        if x.ndim > 1:  # slices of ranks sort as the slices do, and NumPy cannot compare slices of strings
+            keys = np.unique(keys, return_inverse=True)[1].reshape(x.shape)
+        _, firsts, inverse, counts = np.unique(keys, True, True, True, axis if x.ndim > 1 else None)
+        if not self.ascending:
+            order = firsts.argsort()
+            firsts, inverse, counts = firsts[order], order.argsort()[inverse], counts[order]
+        return x.take(firsts, axis), *(part.ravel().astype(INT64, copy=False) for part in (firsts, inverse, counts))
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        y, firsts, inverse, counts = s.outputs_up_to(4)
+        s.equals(y.dtype, x.dtype)
+        for vector in (firsts, inverse, counts):
+            s.equals(vector.dtype, INT64)
+            s.ranked(vector, 1)
+        dims, axis = await _searched_shape(s, x, self.axis)
+        size = dims[axis]
+        count = s.data_dependent(at_least=0 if size is None else given(minimum, size, 1), at_most=size)
+        s.shaped(y, [*dims[:axis], count, *dims[axis + 1 :]])
+        s.follows(y.dims[axis], size)
+        for vector, length in ((firsts, count), (inverse, size), (counts, count)):
+            s.shaped(vector, [length])
 
 
 class NonMaxSuppression(Op):

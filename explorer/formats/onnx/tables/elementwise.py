@@ -5,9 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
+from explorer.formats.onnx.tables.activations import choice
+from explorer.formats.onnx.tables.indexing import one_of
 from explorer.graph import Misfit
-from explorer.ops import arithmetic, logic
-from explorer.ops.casting import Cast
+from explorer.graph.dtypes import DType
+from explorer.ops import arithmetic, bitwise, logic
+from explorer.ops.casting import BitCast, Cast
 from explorer.ops.op import Op
 from explorer.ops.special import Preset
 
@@ -16,7 +19,8 @@ def _binary(op: Op) -> Entry:
     def read(node: OnnxNode) -> Op:
         if node.get("broadcast") and node.get("axis") is not None:
             raise Misfit(
-                "broadcasting along `axis`, from before opset 7, is not supported; convert the model with onnx.version_converter"
+                "broadcasting along `axis`, from before opset 7, is not supported; "
+                "convert the model with onnx.version_converter"
             )
         return op
 
@@ -30,6 +34,18 @@ def _clip(node: OnnxNode) -> Op:
         arithmetic.CLIP,
         tuple(None if node.get(end) is None else np.array(node[end], np.float32) for end in ("min", "max")),
     )
+
+
+def _target(node: OnnxNode) -> DType:
+    dtype = node.dtype("to")
+    if dtype is None:
+        raise Misfit("its attribute 'to' names no element type")
+    return dtype
+
+
+def _cast(node: OnnxNode, to: DType | None = None) -> Op:
+    rounding = one_of(node, "round_mode", "up", "down", "nearest")
+    return Cast(to, bool(node.get("saturate", 1)), rounding, infinity_overflows=node.version < 24)
 
 
 _BINARY = {
@@ -56,8 +72,14 @@ TABLES: dict[str, Table] = {
         "Asinh": arithmetic.ASINH,
         "Atan": arithmetic.ATAN,
         "Atanh": arithmetic.ATANH,
-        "Cast": lambda node: Cast(node.dtype("to")),
-        "CastLike": Cast(None),
+        "BitCast": lambda node: BitCast(_target(node)),
+        "BitShift": lambda node: choice(node, "direction", {"LEFT": bitwise.SHIFT_LEFT, "RIGHT": bitwise.SHIFT_RIGHT}),
+        "BitwiseAnd": bitwise.AND,
+        "BitwiseNot": bitwise.NOT,
+        "BitwiseOr": bitwise.OR,
+        "BitwiseXor": bitwise.XOR,
+        "Cast": lambda node: _cast(node, _target(node)),
+        "CastLike": _cast,
         "Ceil": arithmetic.CEIL,
         "Clip": _clip,
         "Cos": arithmetic.COS,

@@ -1,0 +1,70 @@
+"""Converting arrays between dtypes, where NumPy's own rules are not those of a graph."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import ml_dtypes
+import numpy as np
+
+from explorer.graph import Array, Misfit
+from explorer.graph.dtypes import BOOL, FLOAT32, FLOAT64, INT64, STRING, DType, is_float, is_integer
+
+Rounding = Literal["up", "down", "nearest"]
+
+_NATIVE_NUMBERS = frozenset(map(np.dtype, "?" + np.typecodes["AllInteger"] + np.typecodes["AllFloat"]))
+_POWER_OF_TWO = np.dtype(ml_dtypes.float8_e8m0fnu)
+_SPECIAL_TEXTS = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
+
+
+def convert(x: Array, dtype: DType, saturate: bool = True, rounding: Rounding = "up") -> Array:
+    """`saturate` keeps what is too large for an 8-bit float at its limit; `rounding` is for float8_e8m0fnu alone."""
+    if x.dtype == dtype or (x.dtype in _NATIVE_NUMBERS and dtype in _NATIVE_NUMBERS):
+        return x.astype(dtype, copy=False)
+    if x.dtype == STRING:
+        x = _parse(x, whole=not is_float(dtype))
+    elif x.dtype not in _NATIVE_NUMBERS:  # the low-precision types convert only to and from NumPy's own
+        x = x.astype(INT64 if is_integer(x.dtype) else FLOAT32)
+    if dtype == STRING:
+        return np.array([_format(number) for number in x.ravel().tolist()], STRING).reshape(x.shape)
+    if dtype == _POWER_OF_TWO:
+        return _to_power_of_two(x.astype(FLOAT64), saturate, rounding)
+    if saturate and dtype.name.startswith("float8"):
+        limit = float(ml_dtypes.finfo(dtype).max)
+        x = np.clip(x.astype(FLOAT64 if x.itemsize > 4 else FLOAT32), -limit, limit)
+    return np.asarray(x).astype(dtype)
+
+
+def _parse(texts: Array, whole: bool) -> Array:
+    def number(text: str) -> Any:
+        try:
+            if not whole:
+                return float(text)
+            # Digits go straight to an integer, as a float would lose the last of them.
+            return (int(text) if text.strip().lstrip("+-").isdigit() else int(float(text))) % 2**64
+        except (ValueError, OverflowError):
+            raise Misfit(f"the string {text!r} is not {'an integer' if whole else 'a number'}") from None
+
+    numbers = np.array([number(text) for text in texts.flat], np.uint64 if whole else FLOAT64).reshape(texts.shape)
+    return numbers.view(INT64) if whole else numbers
+
+
+def _format(number: Any) -> str:
+    text = f"{number:.8g}" if isinstance(number, float) else str(int(number))
+    return _SPECIAL_TEXTS.get(text, text)
+
+
+def _to_power_of_two(x: Array, saturate: bool, rounding: Rounding) -> Array:
+    low, high = 2.0**-127, 2.0**127
+    size = np.abs(x)
+    size = np.clip(size, low, high) if saturate else np.where((size < low) | (size > high), np.nan, size)
+    fraction, exponent = np.frexp(size)  # the fraction lies in [0.5, 1)
+    raised = {"up": fraction > 0.5, "down": np.zeros((), BOOL), "nearest": fraction >= 0.75}[rounding]
+    return np.where(np.isnan(size), 255, exponent + 126 + raised).astype(np.uint8).view(_POWER_OF_TWO)
+
+
+def bit_width(dtype: DType) -> int:
+    """Of one element in a file; NumPy gives each at least a byte."""
+    if dtype in _NATIVE_NUMBERS:
+        return dtype.itemsize * 8
+    return int((ml_dtypes.iinfo(dtype) if is_integer(dtype) else ml_dtypes.finfo(dtype)).bits)
