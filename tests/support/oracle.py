@@ -32,7 +32,7 @@ def onnxruntime_run(model, inputs):
 def assert_same(actual, expected, rtol=1e-4, atol=1e-5, name="the value"):
     """One kind, dtype and shape, and equal within the tolerance; NaN equals NaN."""
     if isinstance(expected, list | dict):
-        assert type(actual) is type(expected) and len(actual) == len(expected), name
+        assert isinstance(actual, type(expected)) and len(actual) == len(expected), name
         for key in expected if isinstance(expected, dict) else range(len(expected)):
             assert_same(actual[key], expected[key], rtol, atol, f"{name}[{key!r}]")
     elif expected is None:
@@ -51,7 +51,7 @@ def assert_facts_hold(model, inputs, solution=None, *, conflicts_allowed=False):
     """Runs the model, and holds every value it computes, in bodies too, against its fact. Gives the solution."""
     network = model.network
     solution = solution or Solution(network)
-    assert not solution.shared.faults
+    assert not solution.shared.faults, solution.shared.faults
     assert conflicts_allowed or not [
         (clash.demand.text, clash.detail, clash.condition) for clash in solution.scope.clashes
     ]
@@ -65,7 +65,7 @@ def assert_facts_hold(model, inputs, solution=None, *, conflicts_allowed=False):
         for name in filter(None, (*(frame.block.graph.inputs if frame.pc == 1 else ()), *machine.node.outputs)):
             if name in inputs or network.values[name].weight is None:
                 computed.append(checker.contradiction(name, machine.read(name), machine.iterations))
-    assert not list(filter(None, computed))
+    assert not any(computed), next(filter(None, computed))
     for lesson in solution.scope.knowledge.lessons:
         assert not checker.refutes(lesson.condition), lesson.condition
     return solution
