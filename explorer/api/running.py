@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.zero_trips import zero_trip_types
+from explorer.analysis.zero_trips import ZeroTrips
 from explorer.api.displayed import Displayed
 from explorer.api.failures import explained
 from explorer.api.inputs import check_complete, size_disagreement
@@ -38,14 +38,14 @@ def positive(number: Any, option: str) -> int:
 class Runner:
     def __init__(self, network: Network) -> None:
         self._network = network
+        self._zero_trips = ZeroTrips(network)
         self._program = functools.lru_cache(maxsize=8)(self._compile)
 
     def _compile(
         self, outputs: tuple[str, ...] | None, targets: tuple[Node, ...], keep_bytes: int, dtypes: object
     ) -> Program:
         """`dtypes` is only part of the cache's key: a program checks each node's dtypes once."""
-        types = functools.partial(zero_trip_types, self._network)
-        return Program(self._network, outputs, frozenset(targets), zero_trip_types=types, keep_bytes=keep_bytes)
+        return Program(self._network, outputs, frozenset(targets), zero_trip_types=self._zero_trips, keep_bytes=keep_bytes)
 
     @functools.cached_property
     def effects(self) -> tuple[Node, ...]:

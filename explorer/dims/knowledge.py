@@ -96,6 +96,8 @@ class Knowledge:
         for name in symbols_of(size):
             for relation in list(self._relations.get(name, ()))[-_MAX_RELATIONS_TRIED:]:
                 slack = relation.right - relation.left
+                if not any(monomial and monomial in algebra.terms_of(slack) for monomial in algebra.terms_of(size)):
+                    continue  # nothing would cancel
                 slacks = {AtMost: (slack,), Equal: (slack, -slack)}.get(type(relation), ())
                 if any(bounds(size - slack)[0] >= 0 for slack in slacks):
                     return True

@@ -11,19 +11,21 @@ import numpy as np
 
 from explorer.dims import AtMost, Contradiction, Dim, Equal, Size, bounds, is_less, maximum, minimum, select, substitute
 from explorer.graph import Carried, Container, Gathered, Invariant, Last, Loop, Misfit, Node, Sliced
-from explorer.graph.dtypes import BOOL, INT64, dtype_name
+from explorer.graph.dtypes import BOOL, dtype_name
 from explorer.solver.branches import SolveGraph
 from explorer.solver.carried import Guess, Slot, slots_of
 from explorer.solver.facts import Fact
+from explorer.solver.parts import Supply, joined_length
 from explorer.solver.scope import Demand, Scope
 from explorer.solver.symbols import Role, stem_of
 from explorer.solver.terms import Aspect, How, Step
-from explorer.solver.trips import count_trips
+from explorer.solver.trips import check_single, count_trips
 from explorer.solver.values import name_unknown_integers
 from explorer.solver.variables import Variable
 
 MAX_GUESSING_DEPTH = 6  # each level of nesting multiplies the passes; deeper bodies get one
 _COUNTER_NAMES = "ijk"
+_NO_LIMIT = 2**63 - 1
 
 
 def solve_loop(scope: Scope, node: Node, loop: Loop, solve_graph: SolveGraph) -> None:
@@ -37,6 +39,9 @@ class _LoopSolver:
         (self.body,) = node.bodies
         self.batch: Size | None = None
         self.guesses = {port: Guess(self._outer_fact(port.outer)) for port in loop.carried}
+        self.supplies: list[Supply] = []
+        self.signed_count: Size | None = None
+        """A trip count that may be negative, and would then set no limit."""
         self.limit = self._limit()
         self.mark = self.symbols.mark()
 
@@ -51,7 +56,8 @@ class _LoopSolver:
         finally:
             self.symbols.loop_depth -= 1
         self._check_carried_dtypes()
-        trips = self.scope.shared.trips[self.node.name] = self._trips()
+        self._check_controls()
+        trips = self.scope.shared.trips[self.node.name] = self._checked(self._trips())
         self.inner.dead |= trips == 0
         if not self.inner.dead:
             self.scope.clashes += self.inner.clashes
@@ -87,15 +93,29 @@ class _LoopSolver:
         for port in self.loop.sliced:
             fact = self._outer_fact(port.outer)
             if port.axis is not None and fact.shape is not None:
-                limits.append(fact.shape[self._axis(port.axis, len(fact.shape))])
+                length = fact.shape[self._axis(port.axis, len(fact.shape))]
+                if port.span is not None and length is not None:
+                    self.supplies.append(
+                        Supply(self.scope, self.node, port, length, self._outer(port.outer).dims[port.axis])
+                    )
+                    length = self.supplies[-1].count
+                limits.append(length)
             elif fact.container is Container.SEQUENCE:
                 limits.append(fact.length)
+        if self.loop.trip_count is not None:
+            return self._counted_limit(self._outer(self.loop.trip_count).scalar.peek())
         known = [limit for limit in limits if limit is not None]
         for other in known[1:]:
             self.scope.learn(Equal(known[0], other), Demand(self.node, "all that it scans must have one length"))
-        if self.loop.trip_count is not None and (count := self._outer(self.loop.trip_count).scalar.peek()) is not None:
+        return self.scope.knowledge.simplify(known[0]) if known else self.loop.fixed_trips
+
+    def _counted_limit(self, count: Any) -> Size | None:
+        if not isinstance(count, int | Dim):
+            return None
+        if not self.loop.negative_is_endless or (is_limit := self.scope.knowledge.decide(AtMost(0, count))):
             return maximum(count, 0)
-        return self.scope.knowledge.simplify(known[0]) if known else None
+        self.signed_count = count if is_limit is None else None
+        return None if is_limit is None else _NO_LIMIT
 
     # The body
 
@@ -115,7 +135,8 @@ class _LoopSolver:
                 inner.dead = True
         self.given_lessons = len(inner.knowledge.lessons)
         if self.loop.counter is not None:
-            counter = Fact(INT64, (), value=np.array(self.iteration, object))
+            form = self.loop.counter_type
+            counter = Fact(form.dtype, form.shape, value=np.array(self.iteration, object, ndmin=len(form.shape or ())))
             self._enter(self.loop.counter, counter, None, {(Aspect.VALUE, None): "it counts the iterations from 0"})
         for port in self.loop.inputs:
             if isinstance(port, Carried):
@@ -162,8 +183,13 @@ class _LoopSolver:
         self.inner.fill(variable, Fact(whole.dtype), Step(How.COPIED, self.node), [self._outer(port.outer)])
         if whole.shape is not None:
             dims = self._outer(port.outer).dims[self.loop.batched :]
-            del dims[self._axis(port.axis, len(dims))]
-            self._shape_from(self.inner, variable, [(dim.peek(), dim) for dim in dims])
+            axis = self._axis(port.axis, len(dims))
+            sizes: list[tuple[Any, Any]] = [(dim.peek(), dim) for dim in dims]
+            sizes[axis : axis + 1] = [] if port.span is None else [(None, dims[axis])]
+            self._shape_from(self.inner, variable, sizes)
+            if port.span is not None:
+                step = Step(How.COMPUTED, self.node, note="it is the size of the part that each iteration reads")
+                self.inner.assign(variable.dims[axis], port.span.size, step)
         return None
 
     def _shape_from(self, scope: Scope, variable: Variable, dims: list[tuple[Any, Any]]) -> None:
@@ -202,6 +228,24 @@ class _LoopSolver:
                 detail += f" and comes back as {leaves.title}, {dtype_name(after)}"
                 self.inner.clash(demand, detail)
 
+    def _check_controls(self) -> None:
+        for role, position in (("trip count", self.loop.trip_count), ("condition", self.loop.condition)):
+            if position is not None:
+                check_single(self.scope, self.node, self._outer(position), role)
+        if self.loop.again is not None:
+            check_single(self.inner, self.node, self._result(self.loop.again), "body's condition", BOOL)
+
+    def _checked(self, trips: Size) -> Size:
+        """Learns what making that many iterations needs."""
+        for supply in self.supplies:
+            supply.lasts_for(trips)
+        fed_back = {port.result for port in self.guesses}
+        for port in self.loop.outputs:
+            if isinstance(port, Last) and port.result not in fed_back:
+                why = f"with no iteration, '{self.body.outputs[port.result]}' would have no value"
+                self.scope.learn(AtMost(1, trips), Demand(self.node, why, (self._limit_cells(),)))
+        return self.scope.knowledge.simplify(trips)
+
     def _trips(self) -> Size:
         loop, counter = self.loop, str(self.iteration)
         enters = 1 if loop.condition is None else self._outer(loop.condition).scalar.peek()
@@ -209,11 +253,19 @@ class _LoopSolver:
         enters, again = (truth if truth is None or isinstance(truth, Dim) else int(truth) for truth in (enters, again))
         if enters == 0 or self.limit == 0:
             return 0
+        signed = self.signed_count
+        if signed is not None and again == 1:  # only the trip count can end it
+            if enters == 1:
+                why = "a negative trip count sets no limit, and its condition is never false"
+                self.scope.learn(AtMost(0, signed), Demand(self.node, why, (self._limit_cells(),)))
+            self.limit, signed = maximum(signed, 0), None
         limit = self.limit if self.limit is not None and bounds(self.limit)[0] < 2**62 else None
         limit_is_known = self.limit is not None or (loop.trip_count is None and not loop.sliced)
-        is_regular = limit_is_known and self.symbols.born_since(self.mark, again) <= {counter}
+        is_regular = (limit_is_known or signed is not None) and self.symbols.born_since(self.mark, again) <= {counter}
         if enters is not None and again is not None and is_regular:
             trips = count_trips(enters, again, counter, limit)
+            if trips is not None and signed is not None:
+                trips = select(is_less(signed, 0), trips, minimum(trips, maximum(signed, 0)))
             if trips is not None:
                 return self.scope.knowledge.simplify(trips)
         least = 0 if enters is None or not limit_is_known else bounds(minimum(enters, 1 if limit is None else limit))[0]
@@ -273,15 +325,37 @@ class _LoopSolver:
 
     def _give_gathered(self, port: Gathered, name: str, trips: Size) -> None:
         output, result = self.scope.variable(name), self._result(port.result)
-        each = result.fact().map(lambda size: None if self._is_local(size) else size)
+        # If the body may never run, nothing vouches for its sizes: they may be negative, or spoilt by a conflict.
+        each = result.fact().map(lambda size: None if self._is_local(size) or self.inner.clashes else maximum(size, 0))
         step = Step(How.COPIED, self.node)
         if port.axis is None:
             return self.scope.fill(
                 output, Fact(each.dtype, each.shape, Container.SEQUENCE, length=trips), step, [result]
             )
         self.scope.fill(output, Fact(each.dtype), step, [result])
-        if each.shape is not None:
+        if port.joined and each.shape:
+            self._give_joined(port, output, result, trips)
+        elif each.shape is not None:
             dims: list[tuple[Any, Any]] = list(zip(each.shape, result.dims, strict=True))
             dims.insert(self._axis(port.axis, len(dims) + 1), (trips, None))
             self._shape_from(self.scope, output, [(self.batch, None), *dims] if self.loop.batched else dims)
         return None
+
+    def _give_joined(self, port: Gathered, output: Variable, result: Variable, trips: Size) -> None:
+        dims: list[tuple[Any, Any]] = [(None if self._is_local(dim.peek()) else dim.peek(), dim) for dim in result.dims]
+        axis = self._axis(port.axis or 0, len(dims))
+        cell, size = result.dims[axis], result.dims[axis].peek()
+        if port.size is not None and size is not None:
+            if not self.inner.dead and self.inner.knowledge.decide(Equal(size, port.size)) is False:
+                demand = Demand(self.node, f"{cell} must be the part size, {port.size}", ((cell,),))
+                self.scope.clash(demand, f"it is {size}")
+            else:
+                size = port.size
+        is_regular = size is not None and self.symbols.born_since(self.mark, size) <= {str(self.iteration)}
+        length = joined_length(size, self.iteration, trips) if size is not None and is_regular else None
+        if length is None:
+            length = self.symbols.fresh(f"{stem_of(self.node)}_length", Role.DATA, self.node)
+        dims[axis] = None, None
+        self._shape_from(self.scope, output, dims)
+        step = Step(How.COMPUTED, self.node, (*self._limit_cells(), cell), note=f"it joins {trips} parts")
+        self.scope.assign(output.dims[axis], length, step)

@@ -1,12 +1,10 @@
 """Checks against onnxruntime, and of facts against runs."""
 
-import functools
-
 import numpy as np
 import onnxruntime
 
 import explorer
-from explorer.analysis.zero_trips import zero_trip_types
+from explorer.analysis.zero_trips import ZeroTrips
 from explorer.evaluator import Machine, Memory, Program, Stops
 from explorer.graph.dtypes import is_float
 from explorer.solver.checking import FactChecker
@@ -55,7 +53,7 @@ def assert_facts_hold(model, inputs, solution=None, *, conflicts_allowed=False):
     assert conflicts_allowed or not [
         (clash.demand.text, clash.detail, clash.condition) for clash in solution.scope.clashes
     ]
-    program = Program(network, None, zero_trip_types=functools.partial(zero_trip_types, network))
+    program = Program(network, None, zero_trip_types=ZeroTrips(network))
     machine, checker = Machine(program, inputs, Memory()), FactChecker(solution, inputs)
     computed, stops = [], Stops()
     while not machine.finished:
