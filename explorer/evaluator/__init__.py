@@ -3,5 +3,8 @@
 from explorer.evaluator.machine import Machine, Position, Stops
 from explorer.evaluator.memory import Memory
 from explorer.evaluator.program import Program
+from explorer.evaluator.tuning import keep_freed_memory
 
 __all__ = ["Machine", "Memory", "Position", "Program", "Stops"]
+
+keep_freed_memory()

@@ -10,11 +10,14 @@ import numpy as np
 
 from explorer.errors import ExplorerError, NodeError
 from explorer.evaluator.frames import Frame, enter_branch, enter_call
+from explorer.evaluator.gates import Skipped
 from explorer.evaluator.instructions import ABSENT, MEMORY, OMITTED_OUTPUT
 from explorer.evaluator.loops import BatchedLoopFrame, LoopFrame
 from explorer.evaluator.memory import Memory
 from explorer.evaluator.program import Block, Program
-from explorer.graph import Branch, Loop, Misfit, Node, describe
+from explorer.evaluator.tuning import UFUNC_BUFFER
+from explorer.evaluator.whiles import GatedFrame, WhileFrame
+from explorer.graph import DEAD, Branch, GatedLoop, Loop, Misfit, Node, While, describe
 
 
 class Position(NamedTuple):
@@ -80,7 +83,13 @@ class Machine:
     def node(self) -> Node | None:
         frame = self.frames[-1]
         place = frame.pc if self.failure else frame.pc - 1
+        while self.finished and place >= 0 and self.is_dead(frame.block.nodes[place]):
+            place -= 1
         return frame.block.nodes[place] if place >= 0 else frame.node
+
+    def is_dead(self, node: Node) -> bool:
+        """Whether it was passed over when its turn last came."""
+        return self.program.has_gates and self.slots[self.program.ending_slot(node)] is DEAD
 
     @property
     def iterations(self) -> tuple[int, ...]:
@@ -98,6 +107,7 @@ class Machine:
         if self.failure:
             return False
         with np.errstate(all="ignore"):
+            np.setbufsize(UFUNC_BUFFER)  # errstate restores it
             try:
                 return self._advance(until, stops)
             except Exception as error:
@@ -116,7 +126,7 @@ class Machine:
                     if frame.node in marked:
                         return True
                     continue
-                start = 0
+                block, start = frame.block, 0
                 if block.size == 0:  # counts as a step, or a loop with an empty body could never be stopped
                     self.step += 1
                     continue
@@ -131,6 +141,9 @@ class Machine:
                 while place < end:
                     code[place](slots)
                     place += 1
+            except Skipped:
+                start, place = start + 1, place + 1
+                continue
             finally:
                 frame.pc = place
                 self.step += place - start
@@ -140,10 +153,20 @@ class Machine:
 
     def _enter(self, parent: Frame) -> None:
         program, slots, node = self.program, self.slots, parent.block.nodes[parent.pc]
+        if program.has_gates:
+            try:
+                parent.block.entrances[node](slots)
+            except Skipped:
+                parent.pc += 1
+                return
         if release := parent.block.releases[parent.pc]:
             release(slots)
         frame: Frame
-        if isinstance(node.op, Loop):
+        if isinstance(node.op, GatedLoop):
+            frame = GatedFrame(program, node)
+        elif isinstance(node.op, While):
+            frame = WhileFrame(program, node, slots)
+        elif isinstance(node.op, Loop):
             frame = (BatchedLoopFrame if node.op.batched else LoopFrame)(program, node, node.op, slots)
             if frame.ending is not None:
                 frame.pc = frame.block.size

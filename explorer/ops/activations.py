@@ -30,12 +30,15 @@ def _activation(function: Callable[[Array], Array], description: str) -> Element
 
 
 def _relu(x: Array) -> Array:
+    if x.dtype == FLOAT32:
+        return x.clip(0, np.inf)  # twice as fast as np.maximum with a scalar
     return np.maximum(x, x.dtype.type(0))
 
 
 def _leak(x: Array, slope: Array | float) -> Array:
     if isinstance(slope, float) and 0 < slope <= 1:  # several times faster than choosing by a mask
-        return np.maximum(x, x * slope)
+        y = np.asarray(x * slope)
+        return np.maximum(x, y, out=y)
     return np.where(x < 0, x * slope, x)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +20,9 @@ _CHANNELS = "the input must have as many channels as the weights expect"
 _GROUPS = "the channels must divide evenly among the groups"
 _BIAS = "there must be one bias for each output channel"
 
+_BLOCK = 1 << 17  # elements
+_MIN_COLUMNS = 256  # with fewer, BLAS spends its time packing the weights
+
 
 def convolve(x: Array, w: Array, window: Window, groups: int = 1) -> Array:
     """With weights `[filters, channels / groups, *taps]`, in the operands' own dtype. The result is a new array."""
@@ -28,9 +32,18 @@ def convolve(x: Array, w: Array, window: Window, groups: int = 1) -> Array:
         raise Misfit(f"{_CHANNELS}, but it has {x.shape[1]} and they expect {w.shape[1] * groups}")
     if filters % groups:
         raise Misfit(f"{_GROUPS}, but there are {filters} for {groups}")
-    depth = math.prod(w.shape[1:])
-    columns = windows.reshape(batch, groups, depth, math.prod(counts))
-    return np.matmul(w.reshape(groups, filters // groups, depth), columns).reshape(batch, filters, *counts)
+    depth, row = math.prod(w.shape[1:]), math.prod(counts[1:])
+    matrices = w.reshape(groups, filters // groups, depth)
+    y = np.empty((batch, groups, filters // groups, counts[0] * row), np.result_type(x, w))
+    # Each window becomes a column of a matrix. That repeats the input once for each tap, so it is done a few rows
+    # at a time, which are multiplied while they are still in the cache.
+    columns = max(_BLOCK // max(depth * groups, 1), _MIN_COLUMNS) if depth > w.shape[1] else y.shape[-1]
+    rows = max(columns // max(row, 1), 1)
+    for sample, start in itertools.product(range(batch), range(0, counts[0], rows)):
+        part = y[sample, :, :, start * row : (start + rows) * row]
+        block = windows[sample, *[slice(None)] * (x.ndim - 1), start : start + rows]
+        np.matmul(matrices, np.ascontiguousarray(block).reshape(groups, depth, part.shape[-1]), out=part)
+    return y.reshape(batch, filters, *counts)
 
 
 class _Convolution(Op):

@@ -11,10 +11,18 @@ from explorer.graph.dtypes import FLOAT32
 
 # erf(x) = tanh(x * P(x²)). P is a minimax fit to atanh(erf(x)) / x, highest power first, which in float32 is within
 # 1.6e-7 of erf everywhere. It grows without bound, so tanh saturates and the tails need no case of their own.
-_P = np.array(
-    [1.5116974e-07, -5.8371306e-06, 8.869969e-05, -6.2263943e-04, -1.8862927e-04, 0.102767855, 1.1283793], FLOAT32
-)
-_BLOCK = 1 << 15  # elements; all fifteen passes over a block stay in the cache
+_P = [
+    np.array(coefficient, FLOAT32)  # a ufunc takes an array sooner than a scalar
+    for coefficient in (1.5116974e-7, -5.8371306e-6, 8.869969e-5, -6.2263943e-4, -1.8862927e-4, 0.102767855, 1.1283793)
+]
+_BLOCK = 1 << 16  # elements; all fifteen passes over a block stay in the cache
+_LINE = 64  # bytes in a cache line
+
+
+def _scratch(count: int) -> Array:
+    """Floats that start on a cache line, so that no vector load straddles two."""
+    raw = np.empty(count * FLOAT32.itemsize + _LINE, np.uint8)
+    return raw[-raw.ctypes.data % _LINE :][: count * FLOAT32.itemsize].view(FLOAT32)
 
 
 def erf(x: Array) -> Array:
@@ -22,15 +30,17 @@ def erf(x: Array) -> Array:
     flat = x.ravel()
     if x.dtype != FLOAT32:
         return np.fromiter(map(math.erf, flat.tolist()), x.dtype, x.size).reshape(x.shape)
-    result = np.empty_like(flat)
+    result, size = np.empty_like(flat), min(x.size, _BLOCK)
+    scratch = _scratch(2 * size).reshape(2, size)
     for start in range(0, x.size, _BLOCK):
-        block, y = flat[start : start + _BLOCK], result[start : start + _BLOCK]
-        square = block * block
+        block = flat[start : start + _BLOCK]
+        square, y = scratch[:, : len(block)]
+        np.square(block, out=square)
         np.multiply(square, _P[0], out=y)
         for coefficient in _P[1:-1]:
             y += coefficient
             y *= square
         y += _P[-1]
         y *= block
-        np.tanh(y, out=y)
+        np.tanh(y, out=result[start : start + _BLOCK])
     return result.reshape(x.shape)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.support.layers import assert_dtypes_agree, assert_refused, normal, ours, randoms, sizes, symbolic_shape
@@ -19,6 +19,7 @@ def test_attention(random, dims, past, data):
     operands = [normal(random, batch, groups * sharing, queries, size)]
     operands += [normal(random, batch, groups, keys, each) for each in (size, value_size)]
     options = {"is_causal": data.draw(st.integers(0, 1)), "softcap": data.draw(st.sampled_from([0.0, 1.5]))}
+    assume(not (options["is_causal"] and past and queries == 1 < keys))  # there, onnxruntime drops the causal mask
     if data.draw(st.booleans()):
         operands = list(map(merged, operands))
         options |= {"q_num_heads": groups * sharing, "kv_num_heads": groups, "scale": 0.3}

@@ -47,12 +47,17 @@ def test_antialias(x, target, mode, exclude):
     assert_op_matches("Resize", [x, None, None, np.array(target)], opset=18, constants=[3], **options)
 
 
-@given(images(), sizes(2, 5, 12), st.sampled_from(["not_larger", "not_smaller"]), st.permutations([2, -1]))
+@given(images(), sizes(2, 5, 12), st.sampled_from(["not_larger", "not_smaller"]), st.permutations([2, 3]))
 def test_keeping_the_aspect_ratio(x, target, policy, axes):
     options = {"mode": "linear", "keep_aspect_ratio_policy": policy, "axes": axes}
     scale = (min if policy == "not_larger" else max)(n / x.shape[axis] for n, axis in zip(target, axes, strict=True))
     assume(all(abs(scale * n % 1 - 0.5) > 1e-6 for n in x.shape[2:]))  # onnxruntime's float32 may round either way
     assert_op_matches("Resize", [x, None, None, np.array(target)], opset=18, constants=[3], **options)
+
+
+def test_negative_axes_keep_the_aspect_ratio_too():
+    operands = [normal(RANDOM, 3, 2, 4), None, None, np.array([6, 6])]
+    assert ours("Resize", operands, keep_aspect_ratio_policy="not_larger", axes=[-2, -1])[0].shape == (3, 3, 6)
 
 
 @given(images(), sizes(2, 1, 12), sizes(4, -2, 10), st.sampled_from(["linear", "cubic"]))
