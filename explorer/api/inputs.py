@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import evaluate
+from explorer.dims import Size, bounds, evaluate
 from explorer.errors import InputError, suggestion
 from explorer.graph import Array, Container, Network, ValueType, describe
 from explorer.graph.dtypes import STRING, DType, dtype_name, is_float, is_integer
+from explorer.graph.types import Map
 from explorer.solver import Fact
 from explorer.solver.checking import bind_sizes
 
@@ -56,7 +57,7 @@ def conform(what: str, data: Any, expected: ValueType, *, copy: bool = False) ->
     if expected.container is Container.MAP:
         if not isinstance(data, Mapping):
             raise InputError(f"{what} is a map, so give a dict, not a {type(data).__name__}.")
-        return dict(data)
+        return Map(data, expected.dtype)
     if expected.container is Container.SEQUENCE:
         if not isinstance(data, list | tuple):
             raise InputError(f"{what} is a {expected}, so give a list of arrays, not a {type(data).__name__}.")
@@ -67,7 +68,7 @@ def conform(what: str, data: Any, expected: ValueType, *, copy: bool = False) ->
         ]
     array = _as_array(what, data, expected)
     sizes = zip(expected.shape or (), array.shape, strict=False)
-    wrong = [(axis, size) for axis, (size, actual) in enumerate(sizes) if isinstance(size, int) and size != actual]
+    wrong = [(axis, allowed) for axis, (size, actual) in enumerate(sizes) if (allowed := _excludes(size, actual))]
     if expected.shape is not None and (array.ndim != len(expected.shape) or wrong):
         need = (
             f"it must have {len(expected.shape)} axes"
@@ -78,6 +79,16 @@ def conform(what: str, data: Any, expected: ValueType, *, copy: bool = False) ->
     array = array.copy() if copy else array.view()
     array.flags.writeable = False
     return array
+
+
+def _excludes(size: Size | None, actual: int) -> str | None:
+    """The sizes that are allowed, if `actual` is not among them."""
+    if size is None or not (isinstance(size, int) or str(size).isidentifier()):
+        return None
+    low, high = bounds(size)
+    if low <= actual <= high:
+        return None
+    return str(low) if low == high else f"{low} or more" if high == np.inf else f"{low} to {high}"
 
 
 def _as_array(what: str, data: Any, expected: ValueType) -> Array:

@@ -15,6 +15,7 @@ from explorer.debugger.search import Search
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Branch, Carried, Control, Gathered, Loop, Node, Origin, Sliced
+from explorer.graph.slices import read_from
 from explorer.graph.tracing import copied_from
 
 _CACHE_BYTES_PER_NAME = 1 << 20
@@ -133,11 +134,12 @@ class Tracer:
         if op.batched or (isinstance(port, Gathered) and (port.axis is None or place.element is None)):
             return None
         if isinstance(port, Gathered):
-            shape = list(self._data(place).shape)
+            shape, axis, seams = list(self._data(place).shape), port.axis or 0, ending.seams(port)
             position = list(map(int, np.unravel_index(place.element or 0, shape)))
-            along = position.pop(port.axis or 0)
-            del shape[port.axis or 0]
-            iteration = ending.trips - 1 - along if port.reverse else along
+            # A stacked result lacks the axis, but an axis of size 1 makes no difference to a flat index.
+            iteration, position[axis] = seams.writer_of(position[axis])
+            start, stop = seams.written_by(iteration)
+            shape[axis] = stop - start
             return self._place(results[port.result], (*place.iterations, iteration), _flat(position, shape))
         if ending.trips:
             return self._place(results[port.result], (*place.iterations, ending.trips - 1), place.element)
@@ -162,10 +164,12 @@ class Tracer:
         outer = self._place(node.inputs[port.outer], place.iterations, place.element)
         if not isinstance(port, Sliced) or place.element is None:
             return outer
-        shape = self._data(outer).shape
-        axis = (port.axis or 0) % len(shape)
-        position = list(map(int, np.unravel_index(place.element, self._data(place).shape)))
-        position.insert(axis, shape[axis] - 1 - place.iterations[-1] if port.reverse else place.iterations[-1])
+        shape, axis = self._data(outer).shape, port.axis or 0
+        start, stop = read_from(port, shape[axis], place.iterations[-1])
+        part = list(shape)
+        part[axis] = stop - start
+        position = list(map(int, np.unravel_index(place.element, part)))
+        position[axis] += start
         return outer._replace(element=_flat(position, shape))
 
 

@@ -5,13 +5,16 @@ A frame holds only numbers and things that are never changed in place, so a shal
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from explorer.evaluator.instructions import OMITTED_OUTPUT, Slots
 from explorer.evaluator.program import Block, Program
-from explorer.graph import Branch, Misfit, Node, describe
+from explorer.graph import Branch, Case, Gathered, Misfit, Node, describe
+from explorer.graph.slices import Seams
 
 
 class Ending(NamedTuple):
@@ -20,6 +23,11 @@ class Ending(NamedTuple):
     reason: str
     body: int = 0
     trips: int | None = None
+    edges: Mapping[Gathered, Sequence[int]] = MappingProxyType({})
+    """Of the parts of each output that a loop concatenated."""
+
+    def seams(self, port: Gathered) -> Seams:
+        return Seams(self.edges.get(port, range((self.trips or 0) + 1)), port.reverse)
 
 
 class Frame:
@@ -56,11 +64,20 @@ def enter_call(program: Program, node: Node, slots: Slots) -> Frame:
 
 def enter_branch(program: Program, node: Node, branch: Branch, slots: Slots) -> Frame:
     operands = [slots[slot] for slot in program.slots_of(node.inputs, OMITTED_OUTPUT)]
-    taken = 0 if single(operands[0], "condition", "b") else 1
+    if isinstance(branch, Case):
+        taken = branch.pick(single(operands[0], "index", "i"))
+    else:
+        taken = 0 if (is_true(operands[0]) if branch.truthy else single(operands[0], "condition", "b")) else 1
     block = program.bodies[node][taken]
     for port in branch.inputs[taken]:
         slots[block.inputs[port.inner]] = operands[port.outer]
     return Frame(node, block, Ending(f"it took the {block.graph.role} branch", taken))
+
+
+def is_true(condition: Any) -> bool:
+    if not isinstance(condition, np.ndarray):
+        raise Misfit(f"its condition must be a tensor, but is {describe(condition)}")
+    return bool(condition.size if condition.ndim else condition)
 
 
 def single(operand: Any, role: str, kinds: str) -> Any:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.evaluator.frames import Ending, Frame, single
 from explorer.evaluator.instructions import Slots
+from explorer.evaluator.parts import Parts, check_axis, join
 from explorer.evaluator.program import Program
 from explorer.graph import Array, Gathered, Invariant, Last, Loop, Misfit, Node, Sliced, describe
-from explorer.graph.dtypes import FLOAT32
+from explorer.graph.dtypes import FLOAT32, INT64
 
 _NO_LIMIT = 2**63 - 1  # what exporters write for a while loop
 _TRUE = np.array(True)
@@ -32,6 +34,10 @@ class _Plan:
         self.gathered_out = [block.outputs[port.result] for port in self.gathered]
         self.sliced = loop.sliced
         self.counter = None if loop.counter is None else block.inputs[loop.counter]
+        dtype, rank = loop.counter_type.dtype, len(loop.counter_type.shape or ())
+        self.count: Callable[[int], Array] = np.array
+        if (dtype, rank) != (INT64, 0):  # keywords would slow every iteration of the usual loop
+            self.count = functools.partial(np.array, dtype=dtype, ndmin=rank)
         self.again = None if loop.again is None else block.outputs[loop.again]
 
 
@@ -69,23 +75,27 @@ class LoopFrame(Frame):
     def _trip_limit(self, operands: Sequence[Any]) -> float:
         ports = zip(self._plan.sliced, self._scanned, strict=True)
         lengths = {len(items) for port, items in ports if port.axis is not None or isinstance(items, list)}
+        loop = self._loop
+        if loop.trip_count is not None:
+            count = single(operands[loop.trip_count], "trip count", "iu")
+            return math.inf if count == _NO_LIMIT or (count < 0 and loop.negative_is_endless) else max(count, 0)
         if len(lengths) > 1:
             raise Misfit(f"all that it scans must have one length, but the lengths are {sorted(lengths)}")
-        if self._loop.trip_count is None:
-            return lengths.pop() if lengths else math.inf
-        count = single(operands[self._loop.trip_count], "trip count", "iu")
-        return math.inf if count == _NO_LIMIT else max(count, 0)
+        return lengths.pop() if lengths else math.inf if loop.fixed_trips is None else loop.fixed_trips
 
     def _feed(self, carried: Sequence[Any], slots: Slots) -> None:
         plan = self._plan
         for slot, value in zip(plan.carried_in, carried):  # noqa: B905 - `strict` is slow, and this is the hot path
             slots[slot] = value
         if plan.counter is not None:
-            slots[plan.counter] = np.array(self.iteration)
+            slots[plan.counter] = plan.count(self.iteration)
         if plan.sliced:
             index = self.iteration - self._first
             for port, items in zip(plan.sliced, self._scanned, strict=True):
-                part = items[index] if isinstance(items, list) else items if port.axis is None else items[index, ...]
+                if isinstance(items, np.ndarray):
+                    part = items if port.axis is None else items[index, ...]
+                else:
+                    part = items[index]
                 slots[self.block.inputs[port.inner]] = part
 
     def repeat(self, slots: Slots) -> bool:
@@ -137,6 +147,8 @@ class LoopFrame(Frame):
             parts = [values[column] for values in (iterations if port.reverse else reversed(iterations))]
             if port.axis is None:
                 results.append(parts)
+            elif port.joined and parts:
+                results.append(self._join(parts, port))
             else:
                 results.append(self._stack(parts, port) if parts else self._nothing(position, port, slots))
         return results
@@ -159,6 +171,12 @@ class LoopFrame(Frame):
             if parts[0].dtype.kind != "O"
             else np.stack(parts, port.axis or 0)
         )
+
+    def _join(self, parts: list[Array], port: Gathered) -> Array:
+        whole, edges = join(parts, port, self.block.graph.outputs[port.result])
+        assert self.ending is not None
+        self.ending = self.ending._replace(edges={**self.ending.edges, port: edges})
+        return whole
 
     def _nothing(self, position: int, port: Gathered, slots: Slots) -> Array:
         """No iteration shows what the stacked values are like, so that is inferred."""
@@ -217,6 +235,6 @@ class BatchedLoopFrame(LoopFrame):
 def _scan_order(whole: Any, port: Sliced) -> Any:
     if port.axis is None:
         return whole
-    if not -whole.ndim <= port.axis < whole.ndim:
-        raise Misfit(f"it goes along axis {port.axis} of a tensor that has {whole.ndim} axes")
-    return np.moveaxis(whole, port.axis, 0)[:: -1 if port.reverse else 1]
+    if port.span is not None:
+        return Parts(whole, port)
+    return np.moveaxis(whole, check_axis(port.axis, whole.ndim), 0)[:: -1 if port.reverse else 1]

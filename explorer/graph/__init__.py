@@ -1,22 +1,41 @@
 """The model as the file has it: graphs, nodes and values, free of any format."""
 
-from explorer.graph.control import Branch, Call, Carried, Control, Gathered, Invariant, Last, Loop, Sliced
+from explorer.graph.control import (
+    Branch,
+    Call,
+    Carried,
+    Case,
+    Control,
+    Gathered,
+    Invariant,
+    Last,
+    Loop,
+    Sliced,
+    Span,
+    While,
+)
+from explorer.graph.gates import DEAD, Gate, GatedLoop
 from explorer.graph.network import Graph, Network, Node, Origin, Value, Weight
 from explorer.graph.operation import Array, Category, Context, Misfit, Operation, Provider
 from explorer.graph.signature import Operand, Signature
-from explorer.graph.types import Container, Shape, ValueType, describe, type_of
+from explorer.graph.types import Container, Handle, Shape, ValueType, describe, type_of
 
 __all__ = [
+    "DEAD",
     "Array",
     "Branch",
     "Call",
     "Carried",
+    "Case",
     "Category",
     "Container",
     "Context",
     "Control",
+    "Gate",
+    "GatedLoop",
     "Gathered",
     "Graph",
+    "Handle",
     "Invariant",
     "Last",
     "Loop",
@@ -30,9 +49,11 @@ __all__ = [
     "Shape",
     "Signature",
     "Sliced",
+    "Span",
     "Value",
     "ValueType",
     "Weight",
+    "While",
     "describe",
     "type_of",
 ]

@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Any
 
 from explorer.graph.control import Call, Control
+from explorer.graph.gates import Gate, GatedLoop
 from explorer.graph.network import Graph, Network, Node, Origin, Value, Weight
 from explorer.graph.operation import Operation
 from explorer.graph.signature import Signature
@@ -29,6 +30,9 @@ class NodeDraft:
     bodies: list[GraphDraft] = field(default_factory=list)
     scope: tuple[str, ...] = ()
     source: Any = None
+    after: list[NodeDraft] = field(default_factory=list)
+    gate: Gate | None = None
+    synthetic: bool = False
 
     def reads(self) -> list[str]:
         free = [] if isinstance(self.op, Call) else [name for body in self.bodies for name in body.free()]
@@ -45,6 +49,7 @@ class GraphDraft:
     nodes: list[NodeDraft]
     weights: dict[str, Weight] = field(default_factory=dict)
     declared: dict[str, ValueType] = field(default_factory=dict)
+    aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def defined(self) -> list[str]:
         made = (name for node in self.nodes for name in node.outputs if name)
@@ -98,6 +103,7 @@ class _Builder:
         self._node_names = _Names(Counter(self._labels.values()))
         self._value_names = _Names(Counter(name for graph in graphs for name in graph.defined()))
         self._node_count = 0
+        self._named: dict[NodeDraft, str] = {}
 
     def graph(self, draft: GraphDraft, outer: ChainMap[str, str], owner: str | None, prefix: str) -> Graph:
         visible = outer.new_child()
@@ -107,7 +113,8 @@ class _Builder:
             name = self._value_names.claim(file_name, prefix, draft.role)
             weight = draft.weights.get(file_name) if producer is None else None
             declared = draft.declared.get(file_name, UNKNOWN)
-            self.values[name] = Value(name, file_name, len(self.values), origin, owner, producer, declared, weight)
+            aliases, index = draft.aliases.get(file_name, ()), len(self.values)
+            self.values[name] = Value(name, file_name, index, origin, owner, producer, declared, weight, aliases)
             visible.maps[0].setdefault(file_name, name)
             own.append(name)
             return name
@@ -121,8 +128,12 @@ class _Builder:
                 define(name, Origin.WEIGHT)
         order, cyclic = _sorted(draft)
         names = {node: self._node_names.claim(self._labels[node], prefix, draft.role) for node in order}
+        self._named |= names
         outputs = {}
         for node in order:
+            if node.gate is Gate.INPUT:
+                outputs[node] = tuple(map(resolve, node.outputs))
+                continue
             if again := [name for name in node.outputs if name in visible.maps[0]]:
                 self.defects[names[node]] = f"'{again[0]}' is defined twice, so its readers are ambiguous"
             outputs[node] = tuple(name and define(name, Origin.NODE, names[node]) for name in node.outputs)
@@ -149,9 +160,11 @@ class _Builder:
         self._node_count += 1
         seen = ChainMap[str, str]() if isinstance(draft.op, Call) else visible
         bodies = tuple(self.graph(body, seen, name, f"{prefix}{self._labels[draft]}>") for body in draft.bodies)
+        if isinstance(draft.op, GatedLoop):  # its Exits read what it leaves
+            visible.maps[0].update(zip(draft.bodies[0].outputs, bodies[0].outputs, strict=True))
         captures: dict[str, None] = {}
         for body in bodies:
-            inside = set(body.values)
+            inside = {*body.values, *(node.inputs[0] for node in body.nodes if node.gate is Gate.EXIT)}
             read = [*(value for node in body.nodes for value in node.reads), *filter(None, body.outputs)]
             captures.update(dict.fromkeys(value for value in read if value not in inside))
         for value in filter(None, (*inputs, *(result for body in bodies for result in body.outputs))):
@@ -173,6 +186,9 @@ class _Builder:
             captures=tuple(captures),
             scope=draft.scope,
             source=draft.source,
+            after=tuple(self._named[node] for node in draft.after if node in self._named),
+            gate=draft.gate,
+            synthetic=draft.synthetic,
         )
 
 
@@ -191,6 +207,12 @@ def _sorted(graph: GraphDraft) -> tuple[list[NodeDraft], list[NodeDraft]]:
             if name not in given:
                 producers.setdefault(name, index)
     waits_for = [{producers[name] for name in node.reads() if name in producers} for node in graph.nodes]
+    places = {node: index for index, node in enumerate(graph.nodes)}
+    for index, node in enumerate(graph.nodes):
+        for source in [source for source in waits_for[index] if graph.nodes[source].gate is Gate.NEXT]:
+            waits_for[index].remove(source)  # a back edge: its value is read before it is replaced
+            waits_for[source].add(index)
+        waits_for[index].update(places[earlier] for earlier in node.after if earlier in places)
     readers: list[list[int]] = [[] for _ in graph.nodes]
     for index, sources in enumerate(waits_for):
         for source in sources:

@@ -6,7 +6,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
+from explorer.graph.dtypes import INT64
 from explorer.graph.operation import Category
+from explorer.graph.types import ValueType
 
 
 class Control:
@@ -30,6 +32,18 @@ class Branch(Control):
     summary = "Runs one of its two branches, as the condition decides."
     inputs: tuple[tuple[Invariant, ...], ...] = ((), ())
     """For each body, what it is handed; a body may also read enclosing graphs."""
+    truthy: bool = False
+    """Any tensor serves as the condition: a scalar is true unless it is 0, and another unless it is empty."""
+
+
+@dataclass(frozen=True)
+class Case(Branch):
+    """Input 0 is the index of the body to run."""
+
+    summary = "Runs the branch with the given index, or the last if there is none such."
+
+    def pick(self, index: int) -> int:
+        return index if 0 <= index < len(self.inputs) else len(self.inputs) - 1
 
 
 @dataclass(frozen=True)
@@ -51,6 +65,16 @@ class Carried:
 
 
 @dataclass(frozen=True)
+class Span:
+    """A range of an axis, to be read in parts. Both limits are included; a negative one counts from the end."""
+
+    low: int = 0
+    high: int = -1
+    size: int = 1
+    stride: int = 1
+
+
+@dataclass(frozen=True)
 class Sliced:
     """One slice of a tensor along `axis`, without that axis, in each iteration.
 
@@ -61,6 +85,8 @@ class Sliced:
     inner: int
     axis: int | None = 0
     reverse: bool = False
+    span: Span | None = None
+    """With one, a slice is a part of that range, and keeps the axis."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +103,15 @@ class Gathered:
     result: int
     axis: int | None = 0
     reverse: bool = False
+    joined: bool = False
+    """They are concatenated along an axis that they have. Scalars count as vectors of one element."""
+    size: int | None = None
+    """The size that each must have on that axis, if the file states one."""
 
 
 @dataclass(frozen=True)
 class Loop(Control):
-    """Runs until the trip count is reached, the condition is false or the slices run out."""
+    """Runs until the trip count is reached or the condition is false; with no trip count, until the slices run out."""
 
     summary = "Runs its body again and again, carrying values from one iteration to the next."
 
@@ -99,6 +129,11 @@ class Loop(Control):
     """The loop runs once for each index of axis 0 of its operands, as ONNX's Scan did in opset 8."""
     lengths: int | None = None
     """The outer input that holds the number of iterations for each index of a batched loop."""
+    fixed_trips: int | None = None
+    """The number of iterations of a loop that has neither a trip count nor slices."""
+    negative_is_endless: bool = False
+    """A negative trip count sets no limit, rather than allowing no iteration."""
+    counter_type: ValueType = ValueType(INT64, ())  # noqa: RUF009 - it is frozen
 
     @property
     def carried(self) -> list[Carried]:
@@ -107,3 +142,10 @@ class Loop(Control):
     @property
     def sliced(self) -> list[Sliced]:
         return [port for port in self.inputs if isinstance(port, Sliced)]
+
+
+@dataclass(frozen=True)
+class While(Loop):
+    """Has two bodies, which both take all its inputs. The first gives a truthy condition, and the second is a trip."""
+
+    summary = "Runs its body for as long as its condition holds, carrying values from one iteration to the next."

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from explorer.errors import UnknownNameError, suggestion
 from explorer.graph.control import Control
 from explorer.graph.dtypes import DType
+from explorer.graph.gates import Gate
 from explorer.graph.operation import Array, Operation
 from explorer.graph.signature import Signature
 from explorer.graph.types import UNKNOWN, ValueType
@@ -58,6 +59,8 @@ class Value:
     declared: ValueType = UNKNOWN
     weight: Weight | None = None
     """The stored tensor: a weight, or the default of an input that may be left out."""
+    aliases: tuple[str, ...] = ()
+    """Its other names in the file."""
 
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
@@ -84,6 +87,11 @@ class Node:
     """The modules that the exporter says it came from, outermost first."""
     source: Any
     """The format's own form of the node, for writing it back."""
+    after: tuple[str, ...] = ()
+    """The nodes that must run before it although it reads nothing of theirs: its control edges."""
+    gate: Gate | None = None
+    synthetic: bool = False
+    """The file has no such node."""
 
     @property
     def reads(self) -> list[str]:
@@ -148,7 +156,15 @@ class Network:
         """Facts about the file for its summary, such as opsets and producer."""
         self.source = source
         """The format's own form of the model, for writing it back."""
+        self.on_demand = False
+        """Only what is asked for runs, even under the debugger; the graph may hold much else, such as initialisers."""
+        self.saved_state: Callable[[], Mapping[str, Any]] = dict
+        """Gives the state that a session starts with."""
         self._nodes = {node.name: node for node in self.nodes}
+
+    @functools.cached_property
+    def file_nodes(self) -> tuple[Node, ...]:
+        return tuple(node for node in self.nodes if not node.synthetic)
 
     @property
     def required_inputs(self) -> list[str]:
@@ -187,6 +203,7 @@ def _find(name: str, known: Mapping[str, _Named], noun: str, others: Mapping[str
     if name in known:
         return known[name]
     matches = [item for item in known.values() if name and (item.file_name == name or item.name.endswith(f">{name}"))]
+    matches = matches or [item for item in known.values() if name in getattr(item, "aliases", ())]
     if len(matches) == 1:
         return matches[0]
     if matches:

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Contradiction, Dim, Equal, Size, bounds, select
+from explorer.dims import Contradiction, Dim, Equal, Size, bounds, is_equal, select
 from explorer.graph import Branch, Container, Graph, Node, Shape
-from explorer.graph.dtypes import dtype_name, is_float
+from explorer.graph.dtypes import BOOL, dtype_name, is_float
 from explorer.solver.facts import Fact
 from explorer.solver.scope import Demand, Scope
 from explorer.solver.symbols import Role, stem_of
 from explorer.solver.terms import How, Step
+from explorer.solver.trips import check_single
 from explorer.solver.variables import Variable
 
 SolveGraph = Callable[[Scope, Graph], None]
@@ -22,7 +23,9 @@ SolveGraph = Callable[[Scope, Graph], None]
 
 def solve_branch(scope: Scope, node: Node, branch: Branch, solve_graph: SolveGraph) -> None:
     test = scope.variable(node.inputs[0])
-    condition = test.scalar.peek()
+    if not branch.truthy:
+        check_single(scope, node, test, "condition")
+    condition = truth_of(test) if branch.truthy else test.scalar.peek()
     condition = condition if condition is None or isinstance(condition, Dim) else int(bool(condition))
     mark = scope.shared.symbols.mark()
     arms = []
@@ -57,6 +60,24 @@ def solve_branch(scope: Scope, node: Node, branch: Branch, solve_graph: SolveGra
             scope.fill(scope.variable(name), join.facts(results), Step(How.COPIED, node), like=results)
 
 
+def truth_of(test: Variable) -> Size | None:
+    """1, 0 or a Dim that is one of them, for a scalar whose value is known."""
+    value = test.scalar.peek() if test.rank.content == 0 else None
+    if isinstance(value, Dim):
+        return value if test.dtype.content == BOOL else 1 - is_equal(value, 0)
+    return int(bool(value)) if isinstance(value, int | float) else None
+
+
+def joined(scope: Scope, node: Node, results: list[Variable], condition: Size | None, mark: int) -> Fact:
+    """What holds whichever of the results is given. Of two, `condition` says whether it is the first."""
+    first, *others = results
+    for other in others:
+        fact = _Join(scope, node, [first.scope, other.scope], condition, mark).facts([first, other])
+        first = scope.define("", node)
+        scope.fill(first, fact, Step(How.COPIED, node))
+    return first.fact()
+
+
 @dataclasses.dataclass
 class _Join:
     scope: Scope
@@ -68,7 +89,7 @@ class _Join:
     def facts(self, results: list[Variable]) -> Fact:
         if len(results) == 1:
             return results[0].fact()
-        one, other = (result.fact() for result in results)
+        one, other = (result.fact().map(self.scope.shared.symbols.as_born) for result in results)
         if one.dtype is not None and other.dtype is not None and one.dtype != other.dtype:
             demand = Demand(self.node, "both branches must give one dtype", tuple((r.dtype,) for r in results))
             self.scope.clash(demand, f"they give {dtype_name(one.dtype)} and {dtype_name(other.dtype)}")

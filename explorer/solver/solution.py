@@ -134,6 +134,7 @@ def _symbols_in(inputs: Iterable[Fact]) -> dict[str, Size]:
     symbols: dict[str, Size] = {}
     for fact in inputs:
         symbols |= {name: symbol(name) for name in sorted(fact.symbols)}
+        symbols |= {str(size): size for size in fact.shape or () if size and str(size) in symbols}  # with its bounds
         if fact.value is not None and is_symbolic(fact.value):
             symbols |= {str(number): number for number in fact.value.flat}
     return symbols
