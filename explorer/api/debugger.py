@@ -26,7 +26,7 @@ from explorer.errors import InputError, NodeError, suggestion
 from explorer.evaluator import Machine, Position
 from explorer.evaluator.frames import Ending
 from explorer.evaluator.instructions import ABSENT
-from explorer.graph import Container, Control, Loop, Node, ValueType, describe, type_of
+from explorer.graph import DEAD, Container, Control, Loop, Node, ValueType, describe, type_of
 from explorer.solver.checking import FactChecker
 
 if TYPE_CHECKING:
@@ -110,7 +110,14 @@ class Debugger(Displayed):
             with self._progress:
                 machine = self._cursor.search.find(node, resolve_iterations(machine, node, iteration))
         ending: Any = machine.slots[machine.program.ending_slot(node)] if is_made(machine, node) else ABSENT
-        return None if ending is ABSENT else ending
+        return None if ending is ABSENT or ending is DEAD else ending
+
+    @property
+    def dead(self) -> list[str]:
+        """The nodes that have been passed over as dead, in the iterations now under way."""
+        machine = self._cursor.machine
+        passed = [node for frame in machine.frames for node in frame.block.nodes[: frame.pc]]
+        return [node.name for node in passed if machine.is_dead(node)]
 
     def trips(self, loop: str | Node) -> int:
         """How many iterations this run of the loop starts, up to a failure or `max_steps`; found without moving."""
@@ -305,7 +312,9 @@ class Debugger(Displayed):
         if machine.failure and machine.node is not None and value.name in machine.node.outputs:
             known: ValueType = self.model.infer()[value.name]
         else:
-            known = type_of(self._cursor.read(value))
+            known = type_of(current := self._cursor.read(value))
+            if current is DEAD or known.container is Container.RESOURCE:
+                raise InputError(f"'{value.name}' is {describe(current)} here, and only a live tensor can be set.")
         container = known.container or (Container.MAP if isinstance(array, dict) else None)
         data = conform(
             f"The value for '{value.name}'", array, ValueType(known.dtype, None, container, known.optional), copy=True

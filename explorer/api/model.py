@@ -45,7 +45,7 @@ class Model(Displayed):
     @property
     def nodes(self) -> tuple[Node, ...]:
         """Every node, each followed by those in its bodies."""
-        return self.network.nodes
+        return self.network.file_nodes
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -97,7 +97,8 @@ class Model(Displayed):
     ) -> Results:
         """Runs what the `outputs` need, from fresh state. Any top-level value may be asked for."""
         given, names = prepare_inputs(self.network, inputs), self._runner.output_names(outputs)
-        machine = self._runner.start(given, Memory(seed), names, self._runner.effects if outputs is None else ())
+        memory = Memory(seed, dict(self.network.saved_state()))
+        machine = self._runner.start(given, memory, names, self._runner.effects if outputs is None else ())
         self._runner.finish(machine, given, positive(max_steps, "max_steps"))
         return Results({name: writable(machine.read(name)) for name in names})
 

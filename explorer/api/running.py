@@ -19,7 +19,7 @@ from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Memory, Program, Stops
 from explorer.evaluator.pacing import Pacer
 from explorer.evaluator.program import has_effect
-from explorer.graph import Network, Node
+from explorer.graph import DEAD, Handle, Network, Node
 
 DEFAULT_MAX_STEPS = 10_000_000
 DEFAULT_MEMORY = 512 * 2**20
@@ -33,6 +33,19 @@ def positive(number: Any, option: str) -> int:
     if isinstance(number, bool) or not isinstance(number, int | float | np.number) or not 1 <= number < np.inf:
         raise InputError(f"`{option}` must be a number from 1 up, not {number!r}.")
     return operator.index(int(number))
+
+
+def _check_result(name: str, result: Any) -> None:
+    if result is DEAD:
+        raise InputError(
+            f"'{name}' is dead for these inputs: it lies on the side of a Switch that is not taken. "
+            "Ask for the Merge that follows it, or give its node among the `targets` of session.run()."
+        )
+    if isinstance(result, Handle):
+        raise InputError(
+            f"'{name}' is only {result}, not a tensor. Ask for a node that reads it, "
+            "after running its initialiser if it has one; or see session.state."
+        )
 
 
 class Runner:
@@ -109,5 +122,7 @@ class Runner:
                 node.name if node else "",
                 machine.iterations,
             )
+        for name in machine.program.outputs:
+            _check_result(name, machine.read(name))
         if disagreement:
             warnings.warn(f"{disagreement} The model ran, but its inferred facts need not hold.", stacklevel=4)

@@ -19,6 +19,7 @@ from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.graph import Node
 from explorer.graph.types import UNKNOWN
+from explorer.ops.variables import Declared
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
@@ -64,13 +65,14 @@ class Session(Displayed):
                     f"`feedback` maps outputs to inputs, but {name!r} is not among {list(network.graph.inputs)}."
                 )
         keys = {key: UNKNOWN for node in network.nodes if (key := getattr(node.op, "state_key", None))}
+        keys |= {node.op.handle.key: node.op.handle.content for node in network.nodes if isinstance(node.op, Declared)}
         self._types = keys | {name: network.values[name].declared for name in self.feedback.values()}
         self._seed = seed
         self.reset()
 
     def reset(self) -> None:
         """Goes back to before the first call."""
-        self._memory = Memory(self._seed)
+        self._memory = Memory(self._seed, dict(self.model.network.saved_state()))
         self._calls: list[_Call] = []
         self._logged_bytes = 0
 
@@ -115,6 +117,7 @@ class Session(Displayed):
         machine = runner.start(given, self._memory.copy(), [*names, *self.feedback], nodes)
         runner.finish(machine, given, positive(max_steps, "max_steps"))
         before, after = self._memory, machine.memory
+        after.scratch = {}
         after.state |= {name: machine.read(output) for output, name in self.feedback.items()}
         after.state = {
             key: data if data is before.state.get(key) else private_copy(data) for key, data in after.state.items()
@@ -156,14 +159,19 @@ class Session(Displayed):
         self,
         inputs: Mapping[str, Any] | None = None,
         *,
+        targets: Iterable[str | Node] = (),
         memory: int = DEFAULT_MEMORY,
         max_steps: int = DEFAULT_MAX_STEPS,
     ) -> Debugger:
-        """A debugger for the next call. It works on a copy of the state, and leaves the session as it is."""
+        """A debugger for the next call. It works on a copy of the state, and leaves the session as it is.
+
+        A TensorFlow graph's `targets`, such as a training step, run only if they are given.
+        """
         network, given = self.model.network, self._with_feedback(inputs)
         if disagreement := size_disagreement(network, given):
             warnings.warn(disagreement, stacklevel=3)
         # A quarter of the budget keeps small values past their last use, which spares a replay to look at them.
         spare = positive(memory, "memory") // 4
-        start = self._runner.start(given, self._memory.copy(), None, keep_bytes=spare // (len(network.values) + 1))
+        nodes, keep_bytes = self._runner.target_nodes(targets), spare // (len(network.values) + 1)
+        start = self._runner.start(given, self._memory.copy(), None, nodes, keep_bytes)
         return Debugger(self.model, start, given, int(memory) - 2 * spare, positive(max_steps, "max_steps"))

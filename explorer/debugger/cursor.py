@@ -13,7 +13,7 @@ from explorer.debugger.search import Search
 from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
-from explorer.graph import Node, Value
+from explorer.graph import DEAD, Gate, Node, Value
 
 
 class Cursor:
@@ -125,9 +125,16 @@ class Cursor:
 
     def read(self, value: Value) -> Any:
         machine = self.machine
+        here, maker, data = machine.node, self.recording.network.producer(value.name), machine.slots[value.index]
+        if here is not None and value.name in here.inputs and not is_made(machine, value):
+            if here.gate is Gate.EXIT:  # from a frame that has ended
+                return machine.read(here.outputs[0])
+            if here.gate is Gate.MERGE:  # from the iteration before, if there is one
+                return DEAD if data is ABSENT else data
         if not is_made(machine, value):
             raise InputError(self._why_unmade(value))
-        data = machine.slots[value.index]
+        if maker is not None and machine.is_dead(maker):
+            return DEAD
         return self.search.value(value, self.iterations_of(value)) if data is ABSENT else data
 
     def _why_unmade(self, value: Value) -> str:
@@ -137,6 +144,8 @@ class Cursor:
             return f"'{value.name}' has no value, because {maker.title} failed. Supply one with set()."  # type: ignore[union-attr]
         if value.owner is not None and all(frame.node is not network.node(value.owner) for frame in machine.frames):
             where = f"it belongs to a body of {network.node(value.owner).title}, and the debugger is outside it"
+        elif maker is not None and not machine.program.runs(maker):
+            where = f"neither the model's outputs nor the `targets` of debug() need {maker.title}"
         else:
             where = f"{maker.title} has not run yet" if maker else "nothing defines it"
         return f"'{value.name}' has no value {machine.position}: {where}. Use goto(), value() or history()."

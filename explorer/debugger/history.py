@@ -8,7 +8,7 @@ from typing import Any
 from explorer.debugger.places import Iterations, witness
 from explorer.debugger.search import Search
 from explorer.evaluator.instructions import ABSENT
-from explorer.graph import Value
+from explorer.graph import DEAD, Value
 
 _ENTRY_OVERHEAD = 200
 
@@ -44,7 +44,7 @@ class Values(Sequence[Any]):
         last = None if value.owner else ()
         start = search.recording.checkpoints[0].copy() if value.owner else search.start_for(node, ())
         for machine in search.visits(node, start, last):
-            if (data := search.read(machine, value)) is not ABSENT:
+            if (data := search.read(machine, value)) is not ABSENT and data is not DEAD:
                 yield machine.iterations, data
 
     def __len__(self) -> int:

@@ -25,6 +25,8 @@ def created(node: Node, inputs: Sequence[Any], output: Any, infinities: bool) ->
     results = [tensor for tensor in float_tensors([output]) if not np.isfinite(tensor).all()]
     if not results or isinstance(node.op, Control) or node.op.category is Category.CONSTANT or node.op.state_key:
         return None
+    if node.gate or node.op.category is Category.STATE:  # it only hands on what was made elsewhere
+        return None
     attributes = [np.asarray(value) for value in node.attributes.values() if isinstance(value, float | np.ndarray)]
     operands = float_tensors([*inputs, *attributes])
     kinds: list[tuple[str, Test]] = [("a NaN", np.isnan), ("an infinity", np.isinf)]

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.debugger import nonfinite
+from explorer.debugger.gates import source_of
 from explorer.debugger.history import bytes_of
 from explorer.debugger.places import Iterations, graph_of, loops_around, witness
 from explorer.debugger.search import Search
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
-from explorer.graph import Branch, Carried, Control, Gathered, Loop, Node, Origin, Sliced
+from explorer.graph import Branch, Carried, Control, Gate, Gathered, Loop, Node, Origin, Sliced
 from explorer.graph.slices import read_from
 from explorer.graph.tracing import copied_from
 
@@ -96,6 +97,9 @@ class Tracer:
         value = self._network.values[place.name]
         if value.producer is not None:
             node = self._network.node(value.producer)
+            if node.gate in (Gate.MERGE, Gate.EXIT) and place.name == node.outputs[0]:
+                source = source_of(self._search, node, place.iterations)
+                return source and self._place(*source, place.element)
             step = self._into_body if isinstance(node.op, Control) else self._through_op
             return step(node, node.outputs.index(place.name), place)
         if value.owner is not None and value.origin is Origin.INPUT:
@@ -104,6 +108,8 @@ class Tracer:
 
     def _through_op(self, node: Node, output: int, place: _Place) -> _Place | None:
         assert not isinstance(node.op, Control)
+        if node.gate is Gate.MERGE:  # its second output, which it makes itself
+            return None
         if place.element is None:
             moved = [at for at in node.op.moved(len(node.inputs)) if node.inputs[at]]
             return self._place(node.inputs[moved[0]], place.iterations) if len(moved) == 1 else None
@@ -156,9 +162,8 @@ class Tracer:
         if port is None or getattr(op, "batched", False):
             return None
         if isinstance(port, Carried) and place.iterations[-1] > 0:
-            return self._place(
-                body.outputs[port.result], (*place.iterations[:-1], place.iterations[-1] - 1), place.element
-            )
+            before = (*place.iterations[:-1], place.iterations[-1] - 1)
+            return self._place(node.bodies[-1].outputs[port.result], before, place.element)
         if port.outer is None or (isinstance(port, Sliced) and port.axis is None):
             return None
         outer = self._place(node.inputs[port.outer], place.iterations, place.element)

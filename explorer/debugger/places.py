@@ -57,6 +57,8 @@ def is_made(machine: Machine, item: Node | Value) -> bool:
     node = item if isinstance(item, Node) else network.producer(item.name)
     if node is None:
         return item.name in frame.block.graph.inputs
+    if not machine.program.runs(node):
+        return False
     return frame.pc > 0 and frame.block.nodes[0].index <= node.index <= frame.block.nodes[frame.pc - 1].index
 
 

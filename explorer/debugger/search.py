@@ -11,7 +11,9 @@ from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
-from explorer.graph import Node, Value
+from explorer.graph import GatedLoop, Node, Value
+
+_DEAD = "it is dead there, being on the side of a Switch that is not taken"
 
 
 class Search:
@@ -54,13 +56,20 @@ class Search:
         raise InputError(f"{node.title} does not run{when}: {self._why_not(node, iterations, machine)}.")
 
     def _why_not(self, node: Node, iterations: Iterations, machine: Machine) -> str:
+        if not machine.program.runs(node):
+            return "neither the model's outputs nor the `targets` of debug() need it"
         if self._key(machine) < order_key(self.network, node, iterations):
             if machine.failure:
                 return f"the run fails before that, {machine.position}"
             return f"it is not reached within max_steps={self._max_steps:,}"
-        owner = self.network.enclosing(node)[-1]
+        if node.owner is None:
+            return _DEAD
+        owner = self.network.node(node.owner)
         outer = self.find(owner, iterations[: len(loops_around(self.network, owner))])
         ending = outer.slots[outer.program.ending_slot(owner)]
+        is_gated = any(each.gate for body in owner.bodies for each in body.nodes)
+        if is_gated and (iterations[-1] <= ending.trips if isinstance(owner.op, GatedLoop) else ending.trips is None):
+            return _DEAD
         if ending.trips is None:
             return f"{owner.title} ran, but {ending.reason}"
         return (

@@ -14,9 +14,11 @@ class Memory:
     seed: int = 0
     state: dict[str, Any] = field(default_factory=dict)
     draws: dict[str, int] = field(default_factory=dict)
+    scratch: dict[Any, Any] = field(default_factory=dict)
+    """What ends with the run, such as the contents of stacks."""
 
     def copy(self) -> Memory:
-        return Memory(self.seed, dict(self.state), dict(self.draws))
+        return Memory(self.seed, dict(self.state), dict(self.draws), dict(self.scratch))
 
 
 class NodeContext:
@@ -24,6 +26,7 @@ class NodeContext:
 
     def __init__(self, memory: Memory, node: str) -> None:
         self.state = memory.state
+        self.scratch = memory.scratch
         self._memory = memory
         self._node = node
 

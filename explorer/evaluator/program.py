@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from explorer.errors import ModelError
+from explorer.evaluator.gates import entrance, gated, own_instruction
 from explorer.evaluator.instructions import (
     ABSENT,
     EXTRA_SLOTS,
@@ -19,7 +20,8 @@ from explorer.evaluator.instructions import (
     with_context,
 )
 from explorer.evaluator.memory import Memory
-from explorer.graph import Control, Graph, Invariant, Loop, Misfit, Network, Node, Origin, ValueType
+from explorer.graph import Control, Gate, GatedLoop, Graph, Invariant, Loop, Misfit, Network, Node, Origin, ValueType
+from explorer.graph.frames import demanded, whole_run
 
 ZeroTripTypes = Callable[[Node, Mapping[str, Any]], Sequence[ValueType]]
 """From a loop and the values it reads, the types of its outputs: all there is to go by if its body never runs."""
@@ -46,12 +48,12 @@ class Block:
         self.code: list[Any] = [
             None if program.enters(node) else self._first_run(program, place) for place, node in enumerate(nodes)
         ]
+        self.entrances = {node: entrance(program, node) for node in nodes if program.has_gates and program.enters(node)}
 
     def _first_run(self, program: Program, place: int) -> Instruction:
         """Checks the operands' dtypes, which NumPy would quietly promote, then makes way for the bare instruction."""
 
         def first_run(slots: Slots) -> None:
-            node = self.nodes[place]
             if defect := program.network.defects.get(node.name):
                 raise Misfit(defect)
             assert not isinstance(node.op, Control)
@@ -59,10 +61,13 @@ class Block:
             node.signature.check([getattr(slots[slot], "dtype", None) for slot in reads], node.inputs)
             if node.op.stateful:
                 reads, kernel = [MEMORY, *reads], with_context(kernel, node.name)
-            self.code[place] = bind(kernel, reads, program.slots_of(node.outputs, OMITTED_OUTPUT), self.releases[place])
-            self.code[place](slots)
+            instruction = bind(kernel, reads, program.slots_of(node.outputs, OMITTED_OUTPUT), self.releases[place])
+            self.code[place] = gated(program, node, instruction) if program.has_gates else instruction
+            instruction(slots)
 
-        return first_run
+        node = self.nodes[place]
+        own = None if node.name in program.network.defects else own_instruction(program, node, self.releases[place])
+        return gated(program, node, own or first_run) if program.has_gates else own or first_run
 
 
 class Program:
@@ -82,8 +87,14 @@ class Program:
         self.keep_bytes = keep_bytes
         """Values up to this size are not freed."""
         graph = network.graph
-        nodes = graph.nodes if outputs is None else needed_nodes(graph, outputs, targets)
-        wanted = graph.outputs if outputs is None else outputs
+        self.outputs = wanted = graph.outputs if outputs is None else outputs
+        self.has_gates = any(node.gate not in (None, Gate.INPUT) for node in network.nodes)
+        self._demanded: set[Node] | None = None
+        if network.on_demand:
+            self._demanded = whole_run(network, targets) if outputs is None else demanded(network, outputs, targets)
+            nodes: Sequence[Node] = [node for node in graph.nodes if node in self._demanded]
+        else:
+            nodes = graph.nodes if outputs is None else needed_nodes(graph, outputs, targets)
         self.main = Block(self, graph, nodes, wanted)
         self.bodies: dict[Node, list[Block]] = {}
         self._used = {*wanted}
@@ -102,9 +113,17 @@ class Program:
                 self.bodies[node] = []
                 for body in node.bodies:
                     invariant = [body.inputs[port.inner] for port in ports if isinstance(port, Invariant)]
-                    self.bodies[node].append(Block(self, body, body.nodes, [*body.outputs, *invariant]))
+                    inner = list(filter(self.runs, body.nodes)) if isinstance(node.op, GatedLoop) else body.nodes
+                    self.bodies[node].append(Block(self, body, inner, [*body.outputs, *invariant]))
                     self._used.update(body.outputs)
-                    self._add_bodies(body.nodes)
+                    self._add_bodies(inner)
+
+    def runs(self, node: Node) -> bool:
+        """False for a node that a graph which runs on demand has no call for."""
+        if self._demanded is None or node in self._demanded:
+            return True
+        calls = [outer for outer in self.network.enclosing(node) if not isinstance(outer.op, GatedLoop)]
+        return bool(calls) and calls[0] in self._demanded
 
     def enters(self, node: Node) -> bool:
         return isinstance(node.op, Control) and node.name not in self.network.defects
@@ -117,12 +136,13 @@ class Program:
         return [values[name].index if name else omitted for name in names]
 
     def ending_slot(self, node: Node) -> int:
-        """Where a node with bodies leaves word of how it ended."""
+        """Where a node with bodies leaves word of how it ended, and any node that it was dead."""
         return len(self.network.values) + node.index
 
     def load(self, inputs: Mapping[str, Any], memory: Memory) -> Slots:
         """The slots before the first node runs."""
-        slots = [ABSENT] * (len(self.network.values) + len(self.network.nodes) * bool(self.bodies) + EXTRA_SLOTS)
+        endings = len(self.network.nodes) if self.bodies or self.has_gates else 0
+        slots = [ABSENT] * (len(self.network.values) + endings + EXTRA_SLOTS)
         slots[MEMORY], slots[OMITTED_INPUT] = memory, None
         for name, value in self.network.values.items():
             if name in inputs:

@@ -56,6 +56,8 @@ class Context(Protocol):
 
     state: dict[str, Any]
     """Outlives the run. Entries are replaced, never changed in place, so that snapshots can share them."""
+    scratch: dict[Any, Any]
+    """The same, for what ends with the run."""
 
     def random(self, seed: int | None = None) -> np.random.Generator:
         """The generator for this draw of this node."""

@@ -18,6 +18,7 @@ class Container(enum.StrEnum):
     TENSOR = "tensor"
     SEQUENCE = "sequence"
     MAP = "map"
+    RESOURCE = "resource"
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,32 @@ class ValueType:
             text += f"[{', '.join('?' if size is None else str(size) for size in self.shape)}]"
         elif self.dtype is not None:
             text += "[...]"
-        if self.container in (Container.SEQUENCE, Container.MAP):
+        if self.container in (Container.SEQUENCE, Container.MAP, Container.RESOURCE):
             text = f"{self.container}<{text}>"
         return f"optional<{text}>" if self.optional else text
 
 
 UNKNOWN = ValueType(container=None)
+
+
+@dataclass(frozen=True)
+class Handle:
+    """Stands for something that changes, such as a variable, and says what it can hold."""
+
+    key: str
+    content: ValueType
+
+    def __repr__(self) -> str:
+        return f"a handle to {self.key!r}"
+
+
+class Map(dict[Any, Any]):
+    """A dict that knows the dtype of its values, as an empty or a plain one cannot."""
+
+    def __init__(self, entries: Any, dtype: DType | None = None) -> None:
+        super().__init__(entries)
+        found = np.array(list(self.values())).dtype if dtype is None else dtype
+        self.dtype: DType = np.dtype(object) if found.kind == "U" else found
 
 
 def type_of(data: Any) -> ValueType:
@@ -56,6 +77,8 @@ def type_of(data: Any) -> ValueType:
         return ValueType(tensors[0].dtype if tensors else None, shape, Container.SEQUENCE)
     if isinstance(data, dict):
         return ValueType(container=Container.MAP)
+    if isinstance(data, Handle):
+        return ValueType(data.content.dtype, data.content.shape, Container.RESOURCE)
     return ValueType(container=None, optional=data is None)
 
 
@@ -63,6 +86,8 @@ def describe(data: Any) -> str:
     """A value's type in a few words, for messages."""
     if data is None:
         return "an empty optional"
+    if isinstance(data, Handle | enum.Enum):  # the one such value is the dead token
+        return repr(data)
     if isinstance(data, list | dict):
         return f"{type_of(data)} of {len(data)}"
     return str(type_of(data))

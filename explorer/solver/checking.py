@@ -10,7 +10,7 @@ import numpy as np
 from explorer.dims import Condition, Dim, Size, bounds, substitute
 from explorer.dims.algebra import linear_atoms
 from explorer.dims.atoms import Kind
-from explorer.graph import Container, Shape, describe, type_of
+from explorer.graph import DEAD, Container, Handle, Shape, describe, type_of
 from explorer.solver.facts import Fact, is_symbolic
 from explorer.solver.solution import Solution
 from explorer.solver.symbols import Role
@@ -67,6 +67,8 @@ class FactChecker:
         self, name: str, data: Any, iterations: Sequence[int] = (), fact: Fact | None = None
     ) -> str | None:
         """In words, how `data` differs from its fact; None if it does not."""
+        if data is DEAD or isinstance(data, Handle):
+            return None
         fact = fact or self._solution.fact(name)
         if _form_fits(fact, data) and all(self._holds(size, actual, iterations) for size, actual in claims(fact, data)):
             return None

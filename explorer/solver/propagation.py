@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from explorer.dims import Equal
-from explorer.graph import Branch, Call, Control, Graph, Loop, Node, Origin
+from explorer.graph import Branch, Call, Case, Control, Gate, Graph, Loop, Node, Origin, While
 from explorer.graph.dtypes import DType
 from explorer.graph.operation import Misfit
 from explorer.solver import values
 from explorer.solver.branches import solve_branch
+from explorer.solver.cases import solve_case
 from explorer.solver.facts import Fact
+from explorer.solver.gates import has_gates, solve_gated
+from explorer.solver.induction import solve_while
 from explorer.solver.loops import solve_loop
 from explorer.solver.rules import Rules
 from explorer.solver.scope import Demand, Scope
@@ -22,6 +25,8 @@ DECLARED_IN_FILE = "as the file declares"
 
 def solve_graph(scope: Scope, graph: Graph) -> None:
     """Solves a graph whose inputs are defined in `scope` already."""
+    if has_gates(graph):
+        return solve_gated(scope, graph, solve_node, _add_outside_knowledge)
     network = scope.shared.network
     for name in graph.values:
         value = network.values[name]
@@ -32,7 +37,9 @@ def solve_graph(scope: Scope, graph: Graph) -> None:
             scope.define(name, network.producer(name))
     scope.settle()
     for node in graph.nodes:
-        solve_node(scope, node)
+        if node.gate is not Gate.INPUT:
+            solve_node(scope, node)
+    return None
 
 
 def solve_node(scope: Scope, node: Node) -> None:
@@ -44,7 +51,11 @@ def solve_node(scope: Scope, node: Node) -> None:
         scope.clash(Demand(node, defect))
     _check_signature(rules, scope, node, inputs)
     op = node.op
-    if isinstance(op, Loop):
+    if isinstance(op, While):
+        rules.guarded(lambda: solve_while(scope, node, solve_graph))
+    elif isinstance(op, Case):
+        rules.guarded(lambda: solve_case(scope, node, op, solve_graph))
+    elif isinstance(op, Loop):
         rules.guarded(lambda: solve_loop(scope, node, op, solve_graph))
     elif isinstance(op, Branch):
         rules.guarded(lambda: solve_branch(scope, node, op, solve_graph))

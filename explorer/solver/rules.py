@@ -27,6 +27,8 @@ from explorer.graph import Array, Container, Misfit, Node, Operation, Provider, 
 from explorer.solver import values
 from explorer.solver.explanation import show
 from explorer.solver.facts import Fact
+from explorer.solver.resources import Access, accesses
+from explorer.solver.sameness import computation
 from explorer.solver.scope import Demand, Scope
 from explorer.solver.symbols import Role, stem_of
 from explorer.solver.terms import Aspect, Cell, Element, How, Source, Step, Term, given, peek, sources_of
@@ -34,12 +36,13 @@ from explorer.solver.variables import Variable
 
 
 class Rules:
-    __slots__ = ("_awaited", "_node", "_scope", "outputs")
+    __slots__ = ("_awaited", "_node", "_scope", "_symbols_made", "outputs")
 
     def __init__(self, scope: Scope, node: Node, outputs: list[Variable]) -> None:
         self._scope = scope
         self._node = node
         self._awaited: tuple[Source, ...] = ()
+        self._symbols_made = 0
         self.outputs = outputs
 
     @property
@@ -143,6 +146,10 @@ class Rules:
             return symbol(name)
         return self.data_dependent(name)
 
+    def accesses(self) -> list[Access]:
+        """The maker, then all users, of the resource whose handle is the node's first input."""
+        return accesses(self._scope, self._node)
+
     # Making terms
 
     def broadcast(self, *shapes: Sequence[Any]) -> list[Any]:
@@ -165,8 +172,13 @@ class Rules:
 
     def data_dependent(self, noun: str = "count", *, at_least: Any = 0, at_most: Any = None) -> Size:
         """A size that only the data can tell, named after the node."""
+        is_whole_node = any(output.name for output in self.outputs)
+        self._symbols_made += 1
+        key = (computation(self._scope, self._node) if is_whole_node else self), noun, self._symbols_made
+        if key in self._scope.named:
+            return self._scope.named[key]
         low, high = peek(at_least), peek(at_most)
-        size = self._scope.shared.symbols.fresh(
+        size = self._scope.named[key] = self._scope.shared.symbols.fresh(
             f"{stem_of(self._node)}_{noun}",
             Role.DATA,
             self._node,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -61,6 +61,8 @@ class Scope:
         self.clashes: list[Clash] = []
         self.dead = False
         """No run gets here."""
+        self.named: dict[Hashable, Any] = dict(parent.named) if parent else {}
+        """The symbols given to what a computation yields, for a node that repeats it."""
         self._variables: dict[str, Variable] = {}
         self._agenda: deque[Callable[[], None]] = deque()
         self._unnamed: deque[Cell[Size]] = deque()
@@ -79,6 +81,13 @@ class Scope:
                 outer = self.parent.variable(name)
                 self.fill(copy, outer.fact(), Step(How.COPIED), like=[outer])
         return self._variables[name]
+
+    def adopt(self, variable: Variable) -> Variable:
+        """As `variable`, for a value of a scope that need not enclose this one, but holds whenever it does."""
+        if variable.name not in self._variables:
+            copy = self._variables[variable.name] = Variable(self, variable.name, None)
+            self.fill(copy, variable.fact(), Step(How.COPIED), like=[variable])
+        return self._variables[variable.name]
 
     # Filling cells
 

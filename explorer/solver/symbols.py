@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from explorer.dims import Size, identifier, symbol, symbols_of
+from explorer.dims import Size, identifier, substitute, symbol, symbols_of
 from explorer.dims.intervals import INF
 from explorer.graph import Node
 
@@ -32,6 +32,7 @@ class Symbols:
         self.births: dict[str, Birth] = {}
         self.loop_depth = 0
         self._suffixes: dict[str, int] = {}
+        self._forms: dict[str, Size] = {}
 
     def register(self, name: str, role: Role, node: Node | None = None) -> None:
         self.births.setdefault(name, Birth(role, node, len(self.births), self.loop_depth))
@@ -42,7 +43,12 @@ class Symbols:
             self._suffixes[stem] = self._suffixes.get(stem, 1) + 1
             name = f"{stem}_{self._suffixes[stem]}"
         self.register(name, role, node)
-        return symbol(name, low, high)
+        self._forms[name] = symbol(name, low, high)
+        return self._forms[name]
+
+    def as_born(self, size: Size) -> Size:
+        """Without the narrower bounds that its symbols took on in a place that may never run."""
+        return substitute(size, {name: self._forms.get(name, symbol(name)) for name in symbols_of(size)})
 
     def mark(self) -> int:
         return len(self.births)

@@ -1,0 +1,29 @@
+"""Facts through a node that runs one of any number of bodies, picked by an index."""
+
+from __future__ import annotations
+
+from explorer.graph import Case, Node
+from explorer.solver.branches import SolveGraph, joined
+from explorer.solver.scope import Scope
+from explorer.solver.terms import How, Step
+
+
+def solve_case(scope: Scope, node: Node, case: Case, solve_graph: SolveGraph) -> None:
+    index, mark = scope.variable(node.inputs[0]).scalar.peek(), scope.shared.symbols.mark()
+    taken = case.pick(index) if isinstance(index, int) else None
+    possible = []
+    for at, (body, ports) in enumerate(zip(node.bodies, case.inputs, strict=True)):
+        arm = scope if at == taken else Scope(scope.shared, scope)
+        for port in ports:
+            outer = scope.variable(node.inputs[port.outer])
+            arm.fill(arm.define(body.inputs[port.inner], None), outer.fact(), Step(How.COPIED, node), [outer])
+        solve_graph(arm, body)
+        if taken is None:
+            scope.clashes += arm.clashes
+        if taken in (None, at):
+            possible.append((arm, body))
+        else:
+            arm.dead = True
+    for position, name in enumerate(node.outputs):
+        results = [arm.variable(body.outputs[position]) for arm, body in possible]
+        scope.fill(scope.variable(name), joined(scope, node, results, None, mark), Step(How.COPIED, node), results)
