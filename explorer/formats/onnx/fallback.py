@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper, shape_inference
+from onnx import defs, helper, numpy_helper, shape_inference
 
-from explorer.dims import Size, SymbolTable
+from explorer.dims import Dim, SymbolTable
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tensors import code_of, read_type
 from explorer.graph import Container, Misfit, Provider
+from explorer.graph.dtypes import STRING, DType
 from explorer.ops.op import Op
 from explorer.solver import Fact, Rules, Variable
 from explorer.solver.facts import is_symbolic
+
+_PROBE = 5040  # a size that most block sizes and head counts divide
 
 
 class Fallback(Op):
@@ -39,56 +45,102 @@ class Fallback(Op):
         return proto
 
     @functools.cached_property
-    def _evaluator(self) -> Any:
+    def _opsets(self) -> dict[str, int]:
+        return {"": defs.onnx_opset_version(), self.node.domain: self.node.opset}
+
+    @functools.cached_property
+    def _evaluators(self) -> dict[tuple[Any, ...], Any]:
+        """One for each combination of dtypes and ranks, since an op that is a function may depend on those."""
+        return {}
+
+    def _evaluator(self, feeds: Mapping[str, Any]) -> Any:
         from onnx.reference import ReferenceEvaluator  # slow to import, and few models need it
 
-        untyped = helper.make_empty_tensor_value_info
-        proto = self._proto
-        graph = helper.make_graph(
-            [proto], "node", [untyped(n) for n in proto.input if n], [untyped(n) for n in proto.output]
-        )
-        return ReferenceEvaluator(graph, opsets={"": self.node.opset, self.node.domain: self.node.opset})
+        kinds = {name: (x.dtype, x.ndim) for name, x in feeds.items() if isinstance(x, np.ndarray)}
+        key = tuple(kinds.items())
+        if key not in self._evaluators:
+            inputs = [
+                helper.make_tensor_value_info(name, code_of(kinds[name][0]), [None] * kinds[name][1])
+                if name in kinds
+                else helper.make_empty_tensor_value_info(name)
+                for name in feeds
+            ]
+            outputs = list(map(helper.make_empty_tensor_value_info, self._proto.output))
+            graph = helper.make_graph([self._proto], "node", inputs, outputs)
+            self._evaluators[key] = ReferenceEvaluator(graph, opsets=self._opsets)
+        return self._evaluators[key]
 
     def run(self, *operands: Any) -> tuple[Any, ...]:
-        feeds = {name: operand for name, operand in zip(self._proto.input, operands, strict=True) if name}
+        # Copies, because some reference kernels work in place.
+        feeds = {name: copy.copy(operand) for name, operand in zip(self._proto.input, operands, strict=True) if name}
         try:
-            results = self._evaluator.run(None, feeds)
+            results = self._evaluator(feeds).run(None, feeds)
         except Exception as error:
             raise Misfit(f"onnx's reference kernel, which runs this op, says: {error.__cause__ or error}") from error
-        return tuple(r.astype(object) if isinstance(r, np.ndarray) and r.dtype.kind == "U" else r for r in results)
+        return tuple(map(_as_specified, results, self._result_dtypes(operands)))
+
+    def _result_dtypes(self, operands: Sequence[Any]) -> list[DType | None]:
+        """As far as the schema tells them."""
+        signature = self.node.signature()
+        groups = {
+            formal.group: operand.dtype
+            for formal, operand in zip(signature.inputs, operands, strict=True)
+            if formal.group and isinstance(operand, np.ndarray)
+        }
+        return [
+            next(iter(formal.allowed))
+            if formal.allowed and len(formal.allowed) == 1
+            else groups.get(formal.group or "")
+            for formal in signature.outputs
+        ]
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        assert self.node.schema is not None
         facts = {name: operand.fact() for name, operand in zip(self._proto.input, operands, strict=True) if operand}
         if any(fact.dtype is None or fact.container is not Container.TENSOR for fact in facts.values()):
             return
-        tokens: dict[Size | None, str] = {}
-
-        def token(size: Size | None) -> int | str | None:
-            return size if size is None or isinstance(size, int) else tokens.setdefault(size, f"token{len(tokens)}")
-
-        types = {
-            name: helper.make_tensor_type_proto(
-                code_of(fact.dtype), None if fact.shape is None else list(map(token, fact.shape))
-            )  # type: ignore[arg-type]
-            for name, fact in facts.items()
-        }
-        data = {
-            n: numpy_helper.from_array(f.value, n)
-            for n, f in facts.items()
-            if f.value is not None and not is_symbolic(f.value)
-        }
-        imports = [helper.make_opsetid(self.node.domain, self.node.opset)]
-        try:
-            inferred = shape_inference.infer_node_outputs(
-                self.node.schema, self._proto, types, data, opset_imports=imports
-            )
-        except (shape_inference.InferenceError, onnx.checker.ValidationError):
-            return  # it also refuses nodes that run, so this is no conflict
-        sizes = {name: size for size, name in tokens.items()}
+        dims = dict.fromkeys(size for fact in facts.values() for size in fact.shape or () if isinstance(size, Dim))
+        tokens = {dim: f"token{at}" for at, dim in enumerate(dims)}
+        inferred = self._inferred(facts, tokens)
+        probed = self._inferred(facts, dict.fromkeys(dims, _PROBE)) if dims else inferred
         for name, output in zip(self._proto.output, s.outputs, strict=True):
             if name in inferred:
-                found = Fact.of(read_type(inferred[name], SymbolTable(sizes)))
-                s.states(
-                    output, found.map(lambda size: size if isinstance(size, int) else sizes.get(str(size))), operands
-                )
+                found = _confirmed(inferred[name], probed.get(name), {token: dim for dim, token in tokens.items()})
+                s.states(output, found, operands)
+
+    def _inferred(self, facts: Mapping[str, Fact], stand_ins: Mapping[Any, int | str]) -> dict[str, onnx.TypeProto]:
+        """What onnx infers with these numbers or names in place of the symbolic sizes."""
+        assert self.node.schema is not None
+        types, data = {}, {}
+        for name, fact in facts.items():
+            assert fact.dtype is not None
+            shape: Any = fact.shape and [stand_ins.get(size, size) for size in fact.shape]
+            types[name] = helper.make_tensor_type_proto(code_of(fact.dtype), shape)
+            if fact.value is not None and not is_symbolic(fact.value):
+                data[name] = numpy_helper.from_array(fact.value, name)
+        imports = [helper.make_opsetid(*entry) for entry in self._opsets.items()]
+        try:
+            return shape_inference.infer_node_outputs(self.node.schema, self._proto, types, data, opset_imports=imports)
+        except (shape_inference.InferenceError, onnx.checker.ValidationError):
+            return {}  # it also refuses nodes that run, so this is no conflict
+
+
+def _as_specified(result: Any, dtype: DType | None) -> Any:
+    """Reference kernels may give NumPy's own strings, or compute in a wider dtype and leave it so."""
+    if not isinstance(result, np.ndarray | np.generic):
+        return result
+    array = np.asarray(result)
+    return array.astype(STRING if array.dtype.kind == "U" else dtype or array.dtype, copy=False)
+
+
+def _confirmed(inferred: onnx.TypeProto, probed: onnx.TypeProto | None, dims: Mapping[str, Dim]) -> Fact:
+    """In places onnx reads a size that it does not know as 0, so a number counts only if the probe bears it out."""
+    fact = Fact.of(read_type(inferred, SymbolTable(dims)))
+    check = None if probed is None else read_type(probed, SymbolTable(())).shape
+    if fact.shape is None:
+        return fact
+    numbers = check if check is not None and len(check) == len(fact.shape) else [None] * len(fact.shape)
+    shape = [
+        (size if size == number else None) if isinstance(size, int) else dims.get(str(size))
+        for size, number in zip(fact.shape, numbers, strict=True)
+    ]
+    return dataclasses.replace(fact, shape=tuple(shape))

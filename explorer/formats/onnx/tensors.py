@@ -40,11 +40,13 @@ def read_type(proto: onnx.TypeProto, symbols: SymbolTable) -> ValueType:
         case "sequence_type":
             element = read_type(proto.sequence_type.elem_type, symbols)
             plain = element.container is Container.TENSOR and not element.optional
-            return dataclasses.replace(element if plain else UNKNOWN, container=Container.SEQUENCE)
+            # A named size may differ from one element to the next, so it binds no symbol.
+            shape = element.shape and tuple(size if isinstance(size, int) else None for size in element.shape)
+            return ValueType(*((element.dtype, shape) if plain else (None, None)), Container.SEQUENCE)
         case "optional_type":
             return dataclasses.replace(read_type(proto.optional_type.elem_type, symbols), optional=True)
         case "map_type":
-            return ValueType(container=Container.MAP)
+            return ValueType(read_type(proto.map_type.value_type, symbols).dtype, container=Container.MAP)
     return UNKNOWN
 
 

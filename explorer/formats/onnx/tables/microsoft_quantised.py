@@ -1,0 +1,81 @@
+"""The ops that onnxruntime's quantiser writes."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+
+from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
+from explorer.formats.onnx.tables.microsoft import _checked, _multi_head
+from explorer.formats.onnx.tables.quantisation import dequantize, quantize
+from explorer.formats.onnx.tables.recurrent import _common
+from explorer.formats.onnx.tables.windows import window
+from explorer.graph import Misfit
+from explorer.ops import activations, arithmetic, pooling
+from explorer.ops import quantised_fusions as fusions
+from explorer.ops.fused_attention import MultiHeadAttention
+from explorer.ops.layout import Concat
+from explorer.ops.op import Op
+from explorer.ops.quantised_layers import PackedMatMul
+from explorer.ops.softmax import Softmax
+
+
+def _binary(op: Op) -> Entry:
+    return _checked(lambda _: fusions.on_codes(op, 2), [0, 1, 3, 4, 6], 8)
+
+
+def _unary(make: Callable[[OnnxNode], Op]) -> Entry:
+    def read(node: OnnxNode) -> Op:
+        return fusions.on_codes(fusions.channels_last(make(node)) if node.get("channels_last") else make(node))
+
+    return _checked(read, [0, 1, 3], 5)
+
+
+def _average_pool(node: OnnxNode) -> Op:
+    return pooling.AveragePool(node["kernel_shape"], window(node), bool(node.get("count_include_pad")))
+
+
+def _concat(node: OnnxNode) -> Op:
+    if len(node.inputs) < 5 or len(node.inputs) % 3 != 2 or not all(node.inputs):
+        raise Misfit("it needs the result's scale and zero point, then codes, a scale and a zero point for each part")
+    return fusions.concat_codes(Concat(node["axis"]))
+
+
+def _gemm(node: OnnxNode) -> Op:
+    return fusions.quantised_gemm(node.get("alpha", 1.0), bool(node.get("transA")), bool(node.get("transB")))
+
+
+def _packed_matmul(node: OnnxNode) -> Op:
+    return PackedMatMul(node["K"], node["N"], node.get("bits", 4), node["block_size"])
+
+
+def _attention(node: OnnxNode) -> Op:
+    return fusions.quantised_attention(MultiHeadAttention(**_multi_head(node)))
+
+
+def _lstm(node: OnnxNode) -> Op:
+    node = dataclasses.replace(node, attributes={"direction": "forward", **node.attributes})
+    return fusions.QuantisedLstm(**_common(node, "Sigmoid", "Tanh", "Tanh"), coupled=bool(node.get("input_forget")))
+
+
+TABLES: dict[str, Table] = {
+    "com.microsoft": {
+        "DequantizeLinear": _checked(dequantize, [0, 1], 3),
+        "DynamicQuantizeLSTM": _checked(_lstm, [0, 1, 2, 8, 9, 10, 11], 12, 3),
+        "DynamicQuantizeMatMul": _checked(lambda _: fusions.DYNAMIC_MATMUL, [0, 1, 2], 5),
+        "MatMulIntegerToFloat": _checked(lambda _: fusions.MATMUL_TO_FLOAT, [0, 1, 2, 3], 7),
+        "MatMulNBits": _checked(_packed_matmul, [0, 1, 2], 6, only=[("weight_prepacked", 0)]),
+        "QAttention": _checked(_attention, range(5), 9, 2, [("do_rotary", 0), ("past_present_share_buffer", 0)]),
+        "QGemm": _checked(_gemm, [0, 1, 3, 4], 9),
+        "QLinearAdd": _binary(arithmetic.ADD),
+        "QLinearAveragePool": _unary(_average_pool),
+        "QLinearConcat": _concat,
+        "QLinearGlobalAveragePool": _unary(lambda _: pooling.GLOBAL_AVERAGE_POOL),
+        "QLinearLeakyRelu": _unary(lambda node: activations.leaky_relu(node.get("alpha", 0.01))),
+        "QLinearMul": _binary(arithmetic.MULTIPLY),
+        "QLinearSigmoid": _unary(lambda _: activations.SIGMOID),
+        "QLinearSoftmax": _unary(lambda node: Softmax(node.get("axis", -1), flatten=node["opset"] < 13)),
+        "QLinearWhere": _checked(lambda _: fusions.select_codes(), range(9), 9),
+        "QuantizeLinear": _checked(quantize, [0, 1], 3),
+    }
+}
