@@ -21,7 +21,7 @@ _GROUPS = "the channels must divide evenly among the groups"
 _BIAS = "there must be one bias for each output channel"
 
 _BLOCK = 1 << 17  # elements
-_MIN_COLUMNS = 256  # with fewer, BLAS spends its time packing the weights
+_MIN_COLUMNS = 400  # with fewer, BLAS spends its time packing the weights
 
 
 def convolve(x: Array, w: Array, window: Window, groups: int = 1) -> Array:
@@ -37,12 +37,12 @@ def convolve(x: Array, w: Array, window: Window, groups: int = 1) -> Array:
     y = np.empty((batch, groups, filters // groups, counts[0] * row), np.result_type(x, w))
     # Each window becomes a column of a matrix. That repeats the input once for each tap, so it is done a few rows
     # at a time, which are multiplied while they are still in the cache.
-    columns = max(_BLOCK // max(depth * groups, 1), _MIN_COLUMNS) if depth > w.shape[1] else y.shape[-1]
+    columns = max(_BLOCK // (depth * groups), _MIN_COLUMNS) if depth > w.shape[1] else y.shape[-1]
     rows = max(columns // max(row, 1), 1)
     for sample, start in itertools.product(range(batch), range(0, counts[0], rows)):
         part = y[sample, :, :, start * row : (start + rows) * row]
         block = windows[sample, *[slice(None)] * (x.ndim - 1), start : start + rows]
-        np.matmul(matrices, np.ascontiguousarray(block).reshape(groups, depth, part.shape[-1]), out=part)
+        np.matmul(matrices, block.reshape(groups, depth, part.shape[-1]), out=part)
     return y.reshape(batch, filters, *counts)
 
 

@@ -86,3 +86,5 @@ class Gemm(Op):
         s.equals(inner, depth, why=_INNER)
         s.shaped(s.output, [*rows, columns])
         await stretches(s, "bias", c, [*rows, columns])
+        for dim, size in zip(s.output.dims[::-1], c.dims[::-1] if c else (), strict=False):
+            s.follows(dim, size)

@@ -9,6 +9,7 @@ from explorer.formats.onnx.tables.activations import choice
 from explorer.graph import Misfit
 from explorer.ops import pooling
 from explorer.ops.convolution import Conv, ConvTranspose
+from explorer.ops.unpooling import Fold, MaxUnpool
 from explorer.ops.windows import Same, Window
 
 
@@ -44,6 +45,7 @@ TABLES: dict[str, Table] = {
         "AveragePool": lambda node: pooling.AveragePool(
             node["kernel_shape"], window(node), bool(node.get("count_include_pad"))
         ),
+        "Col2Im": lambda node: Fold(window(node)),
         "Conv": conv,
         "ConvTranspose": _conv_transpose,
         "GlobalAveragePool": pooling.GLOBAL_AVERAGE_POOL,
@@ -53,5 +55,6 @@ TABLES: dict[str, Table] = {
         "MaxPool": lambda node: pooling.MaxPool(
             node["kernel_shape"], window(node), node.has_output(1), bool(node.get("storage_order"))
         ),
+        "MaxUnpool": lambda node: MaxUnpool(node["kernel_shape"], window(node)),
     }
 }

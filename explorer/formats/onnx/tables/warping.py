@@ -1,0 +1,36 @@
+"""Sampling images at given places."""
+
+from __future__ import annotations
+
+from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.formats.onnx.tables.activations import choice
+from explorer.ops.interpolation import Filter, cubic, triangle
+from explorer.ops.warping import AffineGrid, Edge, GridSample, RoiAlign, reflect, repeat_edge
+
+_LINEAR, _CUBIC = Filter(triangle, 1), Filter(cubic(-0.75), 2)
+_FILTERS = {"nearest": None, "linear": _LINEAR, "bilinear": _LINEAR, "cubic": _CUBIC, "bicubic": _CUBIC}
+_EDGES: dict[str, Edge | None] = {"zeros": None, "border": repeat_edge, "reflection": reflect}
+
+
+def _grid_sample(node: OnnxNode) -> GridSample:
+    return GridSample(choice(node, "mode", _FILTERS), choice(node, "padding_mode", _EDGES), bool(node["align_corners"]))
+
+
+def _roi_align(node: OnnxNode) -> RoiAlign:
+    shifts = {"half_pixel": True, "output_half_pixel": False}
+    return RoiAlign(
+        (node["output_height"], node["output_width"]),
+        node["spatial_scale"],
+        node["sampling_ratio"],
+        half_pixel=choice(node, "coordinate_transformation_mode", shifts, "output_half_pixel"),
+        largest=choice(node, "mode", {"avg": False, "max": True}),
+    )
+
+
+TABLES: dict[str, Table] = {
+    "": {
+        "AffineGrid": lambda node: AffineGrid(bool(node["align_corners"])),
+        "GridSample": _grid_sample,
+        "RoiAlign": _roi_align,
+    }
+}
