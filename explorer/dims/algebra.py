@@ -140,6 +140,15 @@ def symbols_of(*sizes: object) -> frozenset[str]:
     return frozenset().union(*(size.symbols for size in sizes if isinstance(size, Dim)))
 
 
+def symbols_in(size: Size) -> list[Size]:
+    """The symbols themselves, with their bounds, in order of name."""
+    found: dict[str, Size] = {}
+    for atom in (atom for monomial in terms_of(size) for atom in monomial):
+        parts = [from_atom(atom)] if atom.kind is Kind.SYMBOL else [s for arg in atom.args for s in symbols_in(arg)]
+        found |= {str(part): part for part in parts}
+    return [found[name] for name in sorted(found)]
+
+
 def weight(size: Size) -> int:
     """How long `size` is to write."""
     return size.weight if isinstance(size, Dim) else 0
@@ -234,7 +243,11 @@ def bounds(size: Size) -> Interval:
     """An interval that holds every value of `size`."""
     if isinstance(size, int):
         return size, size
-    return _lowest(size, _SPLIT_DEPTH), -_lowest(-size, _SPLIT_DEPTH)
+    return lowest(size), -lowest(-size)
+
+
+def lowest(size: Size) -> float:
+    return _lowest(size, _SPLIT_DEPTH)
 
 
 @functools.lru_cache(maxsize=1 << 15)
@@ -308,7 +321,7 @@ def choices(size: Size, kind: Kind) -> list[Size]:
 
 def _extreme(kind: Kind, sizes: Iterable[Size]) -> Size:
     def beats(one: Size, other: Size) -> bool:
-        return bounds(other - one if kind is Kind.MIN else one - other)[0] >= 0
+        return lowest(other - one if kind is Kind.MIN else one - other) >= 0
 
     def winners(candidates: Iterable[Size]) -> list[Size]:
         kept: list[Size] = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -20,6 +21,12 @@ class Condition:
 
     def map(self, change: Callable[[Size], Size]) -> Self:
         return type(self)(change(self.left), change(self.right))
+
+    @functools.cached_property
+    def slacks(self) -> tuple[Size, ...]:
+        """Sizes that it says are never negative."""
+        gap = self.right - self.left
+        return (gap,) if isinstance(self, AtMost) else (gap, -gap) if isinstance(self, Equal) else ()
 
     def decide(self) -> bool | None:
         raise NotImplementedError

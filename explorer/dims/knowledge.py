@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from explorer.dims import algebra
-from explorer.dims.algebra import Dim, Size, as_atom, bounds, from_atom, linear_atoms, symbol, symbols_of
+from explorer.dims.algebra import Dim, Size, as_atom, bounds, from_atom, linear_atoms, lowest, symbol, symbols_of
 from explorer.dims.atoms import Atom, Kind, Monomial
 from explorer.dims.conditions import AtMost, Broadcastable, Condition, Equal
 from explorer.dims.intervals import INF
 
 _MAX_RELATIONS_TRIED = 16  # the newest; keeps one comparison cheap however much is known
+_MAX_RELATION_WEIGHT = 32  # a longer one is checked when it is met, but costs more to keep than it tells
 _MAX_CASCADE = 24  # two relations can narrow each other's symbols without end
 
 
@@ -78,7 +79,8 @@ class Knowledge:
         condition = condition.map(self.simplify)
         gap = self.simplify(condition.right - condition.left)
         if isinstance(condition, Broadcastable):
-            known = any(condition in self._relations.get(name, ()) for name in condition.symbols)
+            forms = (condition, Broadcastable(condition.right, condition.left))
+            known = any(form in self._relations.get(name, ()) for name in condition.symbols for form in forms)
             verdicts = [self.decide(option) for option in condition.options()]
             return known or any(verdicts) or (None if None in verdicts else False)
         verdict = type(condition)(0, gap).decide()
@@ -91,17 +93,13 @@ class Knowledge:
         return (self._never_negative(gap) and self._never_negative(-gap)) or None
 
     def _never_negative(self, size: Size) -> bool:
-        if bounds(size)[0] >= 0:
+        if lowest(size) >= 0:
             return True
-        for name in symbols_of(size):
-            for relation in list(self._relations.get(name, ()))[-_MAX_RELATIONS_TRIED:]:
-                slack = relation.right - relation.left
-                if not any(monomial and monomial in algebra.terms_of(slack) for monomial in algebra.terms_of(size)):
-                    continue  # nothing would cancel
-                slacks = {AtMost: (slack,), Equal: (slack, -slack)}.get(type(relation), ())
-                if any(bounds(size - slack)[0] >= 0 for slack in slacks):
-                    return True
-        return False
+        varying = algebra.terms_of(size).keys() - {()}
+        newest = (list(self._relations.get(name, ()))[-_MAX_RELATIONS_TRIED:] for name in symbols_of(size))
+        slacks = {slack for relations in newest for relation in relations for slack in relation.slacks}
+        # Only a relation that cancels a term can help.
+        return any(lowest(size - slack) >= 0 for slack in slacks if not varying.isdisjoint(algebra.terms_of(slack)))
 
     def _simplify_atom(self, atom: Atom) -> Size:
         if atom.kind is Kind.SYMBOL:
@@ -168,7 +166,8 @@ class Knowledge:
         equal = Equal(condition.left, condition.right)
         options = [option for option in condition.options() if self.decide(option) is not False]
         # `n` and `min(n, 512)` are 1 together or not at all, so they can only be equal.
-        options = [option for option in options if option == equal or not self.implies(option, equal)]
+        if algebra.weight(condition.left) + algebra.weight(condition.right) <= _MAX_RELATION_WEIGHT:
+            options = [option for option in options if option == equal or not self.implies(option, equal)]
         if len(options) > 1:
             self._relate(condition, reason)
         else:
@@ -287,6 +286,8 @@ class Knowledge:
         return True
 
     def _relate(self, condition: Condition, reason: Any) -> None:
+        if algebra.weight(condition.left) + algebra.weight(condition.right) > _MAX_RELATION_WEIGHT:
+            return
         lesson = Lesson(condition, reason)
         for name in condition.symbols:
             self._relations[name] = {**self._relations.get(name, {}), condition: lesson}

@@ -11,7 +11,7 @@ import numpy as np
 from explorer.dims import Ratio, Size, clamp, maximum, minimum, product, truncating_div
 from explorer.graph import Array, Misfit
 from explorer.graph.dtypes import FLOAT64, is_integer
-from explorer.ops.elementwise import Elementwise, folding
+from explorer.ops.elementwise import Elementwise, folding, on_whole_floats
 
 
 def _ratios(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -96,8 +96,18 @@ TRUNCATED_MODULO = Elementwise(
     _remainder(np.fmod), "The remainder of a division, with the dividend's sign.", on_sizes=_truncated_remainder
 )
 POWER = Elementwise(_power, "Raises one tensor to the power of another.", typed=(0, 1), on_sizes=_power_of_size)
-MINIMUM = Elementwise(folding(np.minimum), "The smallest of several tensors, element by element.", on_sizes=minimum)
-MAXIMUM = Elementwise(folding(np.maximum), "The largest of several tensors, element by element.", on_sizes=maximum)
+MINIMUM = Elementwise(
+    folding(np.minimum),
+    "The smallest of several tensors, element by element.",
+    on_sizes=minimum,
+    on_ratios=on_whole_floats(lambda *sizes: Ratio(minimum(*sizes))),
+)
+MAXIMUM = Elementwise(
+    folding(np.maximum),
+    "The largest of several tensors, element by element.",
+    on_sizes=maximum,
+    on_ratios=on_whole_floats(lambda *sizes: Ratio(maximum(*sizes))),
+)
 SUM = Elementwise(folding(np.add), "Adds several tensors.", on_sizes=folding(operator.add))
 MEAN = Elementwise(_mean, "The mean of several tensors, element by element.")
 CLIP = Elementwise(_clip, "Limits each element to a range.", typed=(0, 1), on_sizes=_clip_size)

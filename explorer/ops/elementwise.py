@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.dims import Ratio, Size
 from explorer.graph import Category
 from explorer.graph.dtypes import DType, is_float
 from explorer.ops.op import Op
@@ -80,6 +81,21 @@ def _infer_operand_rank(s: Rules, operands: list[Variable]) -> None:
                 s.equals(open_ranks[0].rank, s.output.rank)
 
         s.when(conclude, s.output.rank)
+
+
+def on_whole_floats(on_sizes: Callable[..., Any]) -> Callable[..., Any]:
+    """A function of sizes as one of floats that are whole numbers: how converters compare integers."""
+
+    def whole(number: Any) -> Size | None:
+        if isinstance(number, Ratio):
+            return number.numerator if number.denominator == 1 else None
+        return int(number) if float(number).is_integer() else None
+
+    def on_floats(*numbers: Any) -> Any:
+        sizes = list(map(whole, numbers))
+        return None if None in sizes else on_sizes(*sizes)
+
+    return on_floats
 
 
 def folding(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import AtMost
+from explorer.dims import AtMost, Equal
 from explorer.graph import Array, Category, Misfit
+from explorer.ops.extents import largest_element
 from explorer.ops.op import Op, axis_index
 from explorer.solver import Rules, Variable, given
-from explorer.solver.facts import is_symbolic
 
 
 def check_indices(indices: Array, size: int, axis: int) -> None:
@@ -46,10 +46,14 @@ class Gather(Op):
         dims, picked = await x.shape, await indices.shape
         axis = axis_index(self.axis, len(dims))
         s.shaped(s.output, [*dims[:axis], *picked, *dims[axis + 1 :]])
-        chosen = await indices.value
-        if chosen.size and not is_symbolic(chosen):
-            needed = max(int(chosen.max()) + 1, -int(chosen.min()))
-            s.require(given(AtMost, needed, dims[axis]), "each index must lie within the axis")
+        why = "each index must lie within the axis"
+        if (chosen := indices.constant.peek()) is not None and chosen.size:
+            s.require(given(AtMost, max(int(chosen.max()) + 1, -int(chosen.min())), dims[axis]), why)
+        elif (largest := largest_element(indices)) is not None:
+            fits = given(AtMost, largest + 1, dims[axis])
+            # With no indices there is no largest one, so the bound must hold then for another reason.
+            if all(s.is_certain(fits, supposing=Equal(count.peek(), 0)) for count in picked):
+                s.require(fits, why)
 
 
 def element_index(shape: Sequence[int], indices: Array, axis: int) -> tuple[Array, ...]:
@@ -132,7 +136,7 @@ class GatherND(Op):
     """So many leading axes are shared by the data and the indices."""
 
     def run(self, x: Array, indices: Array) -> Array:
-        return x[None][(*tuple_index(x.shape, indices, self.batch_axes), ...)]
+        return x[None][tuple_index(x.shape, indices, self.batch_axes)]
 
     async def infer(self, s: Rules, x: Variable, indices: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)

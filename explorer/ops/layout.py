@@ -37,6 +37,8 @@ class Transpose(_Layout):
 class Expand(_Layout):
     """Broadcasts a tensor against a shape."""
 
+    keeps_order = True
+
     def run(self, x: Array, shape: Array) -> Array:
         return np.broadcast_to(x, np.broadcast_shapes(x.shape, ints(shape)))
 

@@ -10,7 +10,7 @@ import numpy as np
 from explorer.dims import Dim, Size, is_equal, is_less, select
 from explorer.graph import Array, Category
 from explorer.graph.dtypes import BOOL
-from explorer.ops.elementwise import Elementwise
+from explorer.ops.elementwise import Elementwise, on_whole_floats
 from explorer.solver import Rules, Variable
 
 
@@ -20,7 +20,8 @@ def _size(number: Any) -> Size:
 
 def _test(function: Callable[..., Any], description: str, on_sizes: Callable[..., Size] | None = None) -> Elementwise:
     on_numbers = on_sizes and (lambda *numbers: on_sizes(*map(_size, numbers)))
-    return Elementwise(function, description, Category.LOGIC, BOOL, on_sizes=on_numbers)
+    on_ratios = on_sizes and on_whole_floats(on_sizes)
+    return Elementwise(function, description, Category.LOGIC, BOOL, on_sizes=on_numbers, on_ratios=on_ratios)
 
 
 EQUAL = _test(np.equal, "Whether two tensors are equal, element by element.", is_equal)

@@ -36,6 +36,8 @@ class Op:
     """Each element of the result depends on the operands' elements at that place only."""
     moves: ClassVar[slice] = slice(0)
     """The operands whose elements it only copies. Its kernel must take any dtype there, `object` too."""
+    keeps_order: ClassVar[bool] = False
+    """It only reshapes or broadcasts its first operand, so a result of the same shape is that operand."""
     lost_axis: ClassVar[str] = "reduced"
     """What becomes of an axis of an operand that no axis of the result follows."""
 

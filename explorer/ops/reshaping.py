@@ -16,6 +16,7 @@ from explorer.solver.terms import peek
 class _Reshaping(Op):
     category = Category.SHAPE
     moves = slice(1)
+    keeps_order = True
     lost_axis = "removed"
 
 

@@ -59,18 +59,21 @@ def slice_length(size: Size, start: Size, end: Size, step: Any) -> Size | None:
     if step == 0:
         raise Misfit("a step cannot be 0")
     low, high = bounds(step)
+    # A clamp that only matters when the range is empty anyway is left out, which keeps the expression short.
     if low >= 0:
-        first, limit = _position(start, size, 0, size), _position(end, size, 0, size)
-        return tidy(ceil_div(maximum(tidy(limit - first), 0), step))
-    if high <= 0:
-        first, limit = _position(start, size, 0, size - 1), _position(end, size, -1, size - 1)
-        return tidy(ceil_div(maximum(tidy(first - limit), 0), -step))
-    return None
+        span = _position(end, size, high=size) - _position(start, size, low=0)
+    elif high <= 0:
+        span, step = _position(start, size, low=0, high=size - 1) - _position(end, size, low=-1), -step
+    else:
+        return None
+    return tidy(ceil_div(maximum(tidy(span), 0), step))
 
 
-def _position(index: Size, size: Size, low: Size, high: Size) -> Size:
+def _position(index: Size, size: Size, low: Size | None = None, high: Size | None = None) -> Size:
+    def clamped(position: Size) -> Size:
+        position = position if low is None else maximum(position, low)
+        return position if high is None else minimum(position, high)
+
     if isinstance(index, int) and abs(index) >= _BEYOND_ANY_SIZE and not isinstance(size, int):
-        return high if index > 0 else minimum(low, high)
-    from_start = minimum(maximum(index, 0), high)
-    from_end = minimum(maximum(index + size, low), high)
-    return select(is_less(index, 0), from_end, from_start)
+        return clamped(size if index > 0 else -1)
+    return select(is_less(index, 0), clamped(minimum(index, -1) + size), clamped(maximum(index, 0)))

@@ -51,7 +51,7 @@ class Preset(Op):
     fixed: tuple[Array | None, ...]
 
     def __post_init__(self) -> None:
-        for trait in ("category", "stateful", "has_effect", "elementwise", "lost_axis"):
+        for trait in ("category", "stateful", "has_effect", "elementwise", "keeps_order", "lost_axis"):
             object.__setattr__(self, trait, getattr(self.op, trait))
 
     @property

@@ -125,7 +125,10 @@ def _passage(
     if result is not None and not into and node.op.elementwise and len(result) >= len(shape) and shape[axis] == 1:
         into = [(output, len(result) - len(shape) + axis)]
     if not into:
-        return "lost" if result is None else "dropped" if shape[axis] == 1 else node.op.lost_axis, []
+        # An op's word for a lost axis is about its main operands, not about a bias or a table of settings.
+        is_main = name in node.inputs[: 2 if node.op.lost_axis == "contracted" else 1]
+        fate = "dropped" if shape[axis] == 1 else node.op.lost_axis if is_main else "consumed"
+        return "lost" if result is None else fate, []
     if any(heir in heirs[name, other] for other in range(len(shape)) if other != axis for heir in into):
         return "merged", into
     if all((solution.fact(value).shape or ())[at] == shape[axis] for value, at in into):

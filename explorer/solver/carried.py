@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Dim, Equal, Knowledge, Size
+from explorer.dims import AtMost, Dim, Equal, Knowledge, Size
+from explorer.dims.algebra import symbols_in
 from explorer.graph import Container
 from explorer.graph.dtypes import BOOL, INT32, INT64
 from explorer.solver.facts import Fact
@@ -21,6 +22,9 @@ from explorer.solver.values import MAX_SYMBOLIC_SIZE
 
 Slot = tuple[Aspect, int | None]
 """One number in a fact: a dim, an element of its value, or a sequence's length."""
+
+Outside = Callable[[Size], Size | None]
+"""A size from the body as it can be said outside it; None if it speaks of the body's own symbols."""
 
 _LENGTH: Slot = (Aspect.ITEMS, None)
 
@@ -32,6 +36,14 @@ def slots_of(fact: Fact) -> dict[Slot, Size]:
         for index, element in enumerate(fact.value.flat):
             slots[Aspect.VALUE, index] = element if isinstance(element, Dim) else int(element)
     return {slot: size for slot, size in slots.items() if size is not None}
+
+
+def _holds(knowledge: Knowledge, claim: Equal, step: Size) -> bool:
+    """A step such as `min(seq, 1)`, from taking a last column, is checked for 0 and for the rest apart."""
+    if knowledge.decide(claim):
+        return True
+    sizes = symbols_in(step)[:2]
+    return any(all(knowledge.implies(case, claim) for case in (AtMost(size, 0), AtMost(1, size))) for size in sizes)
 
 
 class Guess:
@@ -79,24 +91,28 @@ class Guess:
                 notes[aspect, index if aspect is Aspect.DIM else None] = f"it {how}"
         return notes
 
-    def survives(self, result: Fact, iteration: Size, knowledge: Knowledge, is_local: Callable[[Any], bool]) -> bool:
+    def survives(self, result: Fact, iteration: Size, knowledge: Knowledge, outside: Outside) -> bool:
         """Whether the body's `result` bears the guess out. If not, the guess is weakened."""
-        if not self._form_survives(result, is_local):
+        if not self._form_survives(result, outside):
             return False
         initial, found, survived = slots_of(self.start), slots_of(result), True
         for slot, step in self.steps.items():
             if step is None:
                 continue
-            if slot in found and knowledge.decide(Equal(found[slot], initial[slot] + (iteration + 1) * step)):
+            if slot in found and _holds(knowledge, Equal(found[slot], initial[slot] + (iteration + 1) * step), step):
                 continue
             survived = False
-            change = knowledge.simplify(found[slot] - initial[slot]) if step == 0 and slot in found else None
-            may_move = slot == _LENGTH or (self.start.container is not Container.SEQUENCE and self.start.dtype != BOOL)
-            may_move |= slot[0] is Aspect.DIM and self.start.container is not Container.SEQUENCE
-            self.steps[slot] = change if may_move and change != 0 and not is_local(change) else None
+            may_move = step == 0 and slot in found and self._may_move(slot)
+            self.steps[slot] = (outside(knowledge.simplify(found[slot] - initial[slot])) or None) if may_move else None
         return survived
 
-    def _form_survives(self, result: Fact, is_local: Callable[[Any], bool]) -> bool:
+    def _may_move(self, slot: Slot) -> bool:
+        """Neither a truth value nor a size shared by all of a sequence's elements can move by a step."""
+        if slot[0] is Aspect.DIM:
+            return self.start.container is not Container.SEQUENCE
+        return slot == _LENGTH or self.start.dtype != BOOL
+
+    def _form_survives(self, result: Fact, outside: Outside) -> bool:
         start = self.start
         if start.container is None:
             return True
@@ -108,8 +124,7 @@ class Guess:
             weaker = dataclasses.replace(weaker, element_shapes=None)
             if not start.element_shapes and result.shape is not None:
                 # Any shape is true of the elements of an empty sequence, so take that of the newcomers.
-                shape = tuple(None if is_local(size) else size for size in result.shape)
-                weaker = dataclasses.replace(weaker, shape=shape)
+                weaker = dataclasses.replace(weaker, shape=result.map(outside).shape)
         elif start.shape is not None and (result.shape is None or len(result.shape) != len(start.shape)):
             weaker = dataclasses.replace(weaker, shape=None, value=None)
         if weaker == start and weaker.element_shapes == start.element_shapes:

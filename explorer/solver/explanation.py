@@ -95,7 +95,7 @@ def _lessons_behind(scope: Scope, before: Dim, after: Any) -> list[Lesson]:
         knowledge = Knowledge(scope.shared.symbols.seniority)
         try:
             for lesson in lessons:
-                knowledge.learn(lesson.condition)
+                knowledge.learn(lesson.condition.map(scope.shared.symbols.as_born))
         except Contradiction:
             return False
         return str(knowledge.simplify(before)) == str(after)

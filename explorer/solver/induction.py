@@ -9,7 +9,6 @@ from explorer.dims import AtMost, Contradiction, Dim, Equal, Lesson, Size, subst
 from explorer.graph import Container, Node
 from explorer.solver.branches import SolveGraph, truth_of
 from explorer.solver.carried import Guess, Slot
-from explorer.solver.facts import Fact
 from explorer.solver.loops import MAX_GUESSING_DEPTH
 from explorer.solver.scope import Demand, Scope
 from explorer.solver.symbols import Role, stem_of
@@ -63,14 +62,13 @@ class Induction:
         name_unknown_integers(variable, Role.DATA)
 
     def _survives(self, name: str, result: Variable) -> bool:
-        guess = self._guesses[name]
-        if result.scope.dead or guess.survives(result.fact(), self._iteration, result.scope.knowledge, self._is_local):
-            return True
-        # The weaker guess is for every iteration, so it must not keep bounds that hold only in the body.
-        guess.steps = {slot: step and self._as_outside(step) for slot, step in guess.steps.items()}
-        if guess.start.container is Container.SEQUENCE:
-            guess.start = guess.start.map(self._as_outside)
-        return False
+        knowledge = result.scope.knowledge
+        return result.scope.dead or self._guesses[name].survives(
+            result.fact(), self._iteration, knowledge, self._shared
+        )
+
+    def _shared(self, size: Size) -> Size | None:
+        return None if self._is_local(size) else self._as_outside(size)
 
     def _as_outside(self, size: Size) -> Size:
         return self._scope.knowledge.simplify(self._symbols.as_born(size))

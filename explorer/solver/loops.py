@@ -150,7 +150,7 @@ class _LoopSolver:
             name_unknown_integers(inner.variable(name), Role.DATA)
         self.solve_graph(inner, self.body)
         verdicts = [
-            guess.survives(self._result(port.result).fact(), self.iteration, inner.knowledge, self._is_local)
+            guess.survives(self._result(port.result).fact(), self.iteration, inner.knowledge, self._outside)
             for port, guess in self.guesses.items()
         ]
         return all(verdicts)
@@ -213,8 +213,10 @@ class _LoopSolver:
     def _result(self, position: int) -> Variable:
         return self.inner.variable(self.body.outputs[position])
 
-    def _is_local(self, size: object) -> bool:
-        return bool(self.symbols.born_since(self.mark, size))
+    def _outside(self, size: Size | None) -> Size | None:
+        if size is None or self.symbols.born_since(self.mark, size):
+            return None
+        return self.scope.knowledge.simplify(self.symbols.as_born(size))
 
     # After the body
 
@@ -263,7 +265,7 @@ class _LoopSolver:
         limit_is_known = self.limit is not None or (loop.trip_count is None and not loop.sliced)
         is_regular = (limit_is_known or signed is not None) and self.symbols.born_since(self.mark, again) <= {counter}
         if enters is not None and again is not None and is_regular:
-            trips = count_trips(enters, again, counter, limit)
+            trips = count_trips(enters, self.symbols.as_born(again), counter, limit)
             if trips is not None and signed is not None:
                 trips = select(is_less(signed, 0), trips, minimum(trips, maximum(signed, 0)))
             if trips is not None:
@@ -285,14 +287,16 @@ class _LoopSolver:
             condition = lesson.condition
             if self.symbols.born_since(self.mark, condition.left, condition.right) <= {counter}:
                 for iteration in (0, trips - 1):
-                    there = condition.map(lambda size, at=iteration: substitute(size, {counter: at}))  # type: ignore[misc]
+                    there = condition.map(
+                        lambda size, at=iteration: substitute(self.symbols.as_born(size), {counter: at})
+                    )  # type: ignore[misc]
                     if not self.scope.learn(there, lesson.reason):
                         break
 
     def _in_last_iteration(self, size: Size | None, trips: Size) -> Size | None:
         if size is None or self.symbols.born_since(self.mark, size) - {str(self.iteration)}:
             return None
-        return substitute(size, {str(self.iteration): trips - 1})
+        return substitute(self.symbols.as_born(size), {str(self.iteration): trips - 1})
 
     def _give_last(self, port: Last, name: str, trips: Size) -> None:
         output, result = self.scope.variable(name), self._result(port.result)
@@ -326,7 +330,7 @@ class _LoopSolver:
     def _give_gathered(self, port: Gathered, name: str, trips: Size) -> None:
         output, result = self.scope.variable(name), self._result(port.result)
         # If the body may never run, nothing vouches for its sizes: they may be negative, or spoilt by a conflict.
-        each = result.fact().map(lambda size: None if self._is_local(size) or self.inner.clashes else maximum(size, 0))
+        each = result.fact().map(self._outside).map(lambda size: None if self.inner.clashes else maximum(size, 0))
         step = Step(How.COPIED, self.node)
         if port.axis is None:
             return self.scope.fill(
@@ -342,7 +346,7 @@ class _LoopSolver:
         return None
 
     def _give_joined(self, port: Gathered, output: Variable, result: Variable, trips: Size) -> None:
-        dims: list[tuple[Any, Any]] = [(None if self._is_local(dim.peek()) else dim.peek(), dim) for dim in result.dims]
+        dims: list[tuple[Any, Any]] = [(self._outside(dim.peek()), dim) for dim in result.dims]
         axis = self._axis(port.axis or 0, len(dims))
         cell, size = result.dims[axis], result.dims[axis].peek()
         if port.size is not None and size is not None:
@@ -352,7 +356,11 @@ class _LoopSolver:
             else:
                 size = port.size
         is_regular = size is not None and self.symbols.born_since(self.mark, size) <= {str(self.iteration)}
-        length = joined_length(size, self.iteration, trips) if size is not None and is_regular else None
+        length = (
+            joined_length(self.symbols.as_born(size), self.iteration, trips)
+            if size is not None and is_regular
+            else None
+        )
         if length is None:
             length = self.symbols.fresh(f"{stem_of(self.node)}_length", Role.DATA, self.node)
         dims[axis] = None, None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from dataclasses import dataclass, field
 
-from explorer.dims import AtMost, Condition, Contradiction, Equal, Knowledge, Lesson, substitute
+from explorer.dims import AtMost, Condition, Contradiction, Equal, Knowledge, Lesson
 from explorer.solver.solution import Solution
 
 
@@ -45,8 +45,7 @@ def requirements_of(solution: Solution) -> list[Requirement]:
     found = []
     for _, lesson in sorted(enumerate(lessons), key=strength):
         node = lesson.reason.node
-        # A lesson's symbols carry the bounds learned before it, which would make it seem to go without saying.
-        condition = lesson.condition.map(lambda size: said.simplify(substitute(size, solution.input_symbols)))
+        condition = lesson.condition.map(solution.symbols.as_born).map(said.simplify)
         if node is not None and not said.decide(condition):
             found.append((node.index, Requirement(condition, node.name, lesson.reason.text)))
         with contextlib.suppress(Contradiction):

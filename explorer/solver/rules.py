@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import AtMost, Broadcastable, Condition, Equal, Size, bounds, broadcast, symbol
+from explorer.dims import AtMost, Broadcastable, Condition, Equal, Size, bounds, broadcast
 from explorer.graph import Array, Container, Misfit, Node, Operation, Provider, Weight
 from explorer.solver import values
 from explorer.solver.explanation import show
@@ -143,7 +143,7 @@ class Rules:
         """The size that a user's rule calls `name`: a symbol of the inputs, or else one of this node."""
         symbols = self._scope.shared.symbols
         if name in symbols.births:
-            return symbol(name)
+            return symbols.originals[name]
         return self.data_dependent(name)
 
     def accesses(self) -> list[Access]:

@@ -16,7 +16,7 @@ def computation(scope: Scope, node: Node, depth: int = _DEPTH) -> Hashable:
     """Equal for two nodes only if they give equal results in every run."""
     op = node.op
     is_plain = all(isinstance(value, int | float | str | list) for value in node.attributes.values())
-    if isinstance(op, Control) or op.stateful or op.kernel_provider is not Provider.OURS:
+    if isinstance(op, Control) or node.gate or op.stateful or op.kernel_provider is not Provider.OURS:
         return node
     if depth == 0 or not is_plain or len(node.inputs) > _MAX_OPERANDS:
         return node

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from explorer.dims import Contradiction, Size, parse_conditions, symbol, symbols_of
+from explorer.dims import Contradiction, Size, parse_conditions, symbols_of
+from explorer.dims.algebra import symbols_in
 from explorer.errors import InputError
 from explorer.graph import Network, ValueType
 from explorer.graph.dtypes import is_float
@@ -46,7 +47,9 @@ class Solution:
         self._define_inputs()
         self.inputs = {name: self.shared.variables[name].fact() for name in network.graph.inputs}
         """The inputs' facts before anything was learned: what binds the symbols."""
-        self.input_symbols = _symbols_in(self.inputs.values())
+        self.input_symbols = {
+            name: size for name, size in self.symbols.originals.items() if self.symbols.is_input(name)
+        }
         for text in assumptions:
             self._assume(text)
         solve_graph(self.scope, network.graph)
@@ -62,8 +65,8 @@ class Solution:
             (Role.DECLARED, [*self.shared.stated.values(), *map(Fact.of, self.shared.hints.values())]),
         ):
             for size in (size for fact in facts for size in (*(fact.shape or ()), fact.length)):
-                for name in sorted(symbols_of(size)):
-                    self.symbols.register(name, role)
+                for original in symbols_in(size or 0):
+                    self.symbols.register(str(original), original, role)
         for name, (fact, note) in starts.items():
             self.scope.fill(self.scope.define(name, None), fact, Step(How.STATED, note=note))
         self.scope.settle()
@@ -83,7 +86,7 @@ class Solution:
             if name not in self.symbols.births:
                 names = ", ".join(self.symbols.births) or "none"
                 raise InputError(f"The assumption {text!r} speaks of {name!r}, but the inputs' symbols are: {names}.")
-            return self.input_symbols.get(name, symbol(name))
+            return self.symbols.originals[name]
 
         try:
             for condition in parse_conditions(text, lookup):
@@ -127,14 +130,3 @@ class Solution:
     def trips(self, loop: str) -> Size | None:
         trips = self.shared.trips.get(loop)
         return None if trips is None else self.scope.knowledge.simplify(trips)
-
-
-def _symbols_in(inputs: Iterable[Fact]) -> dict[str, Size]:
-    """Each symbol as it starts out: a size is at least 0, and an integer input is of either sign."""
-    symbols: dict[str, Size] = {}
-    for fact in inputs:
-        symbols |= {name: symbol(name) for name in sorted(fact.symbols)}
-        symbols |= {str(size): size for size in fact.shape or () if size and str(size) in symbols}  # with its bounds
-        if fact.value is not None and is_symbolic(fact.value):
-            symbols |= {str(number): number for number in fact.value.flat}
-    return symbols

@@ -31,24 +31,26 @@ class Symbols:
     def __init__(self) -> None:
         self.births: dict[str, Birth] = {}
         self.loop_depth = 0
+        self.originals: dict[str, Size] = {}
+        """Each symbol with the bounds that it was born with."""
         self._suffixes: dict[str, int] = {}
-        self._forms: dict[str, Size] = {}
 
-    def register(self, name: str, role: Role, node: Node | None = None) -> None:
-        self.births.setdefault(name, Birth(role, node, len(self.births), self.loop_depth))
+    def register(self, name: str, original: Size, role: Role, node: Node | None = None) -> None:
+        if name not in self.births:
+            self.originals[name] = original
+            self.births[name] = Birth(role, node, len(self.births), self.loop_depth)
 
     def fresh(self, stem: str, role: Role, node: Node | None, low: float = 0, high: float = INF) -> Size:
         name = stem = identifier(stem)
         while name in self.births:
             self._suffixes[stem] = self._suffixes.get(stem, 1) + 1
             name = f"{stem}_{self._suffixes[stem]}"
-        self.register(name, role, node)
-        self._forms[name] = symbol(name, low, high)
-        return self._forms[name]
+        self.register(name, symbol(name, low, high), role, node)
+        return self.originals[name]
 
     def as_born(self, size: Size) -> Size:
-        """Without the narrower bounds that its symbols took on in a place that may never run."""
-        return substitute(size, {name: self._forms.get(name, symbol(name)) for name in symbols_of(size)})
+        """Without the narrower bounds that its symbols have taken on, which may hold only where they were learned."""
+        return substitute(size, self.originals)
 
     def mark(self) -> int:
         return len(self.births)
@@ -56,7 +58,7 @@ class Symbols:
     def forget_since(self, mark: int) -> None:
         """Frees the names of an attempt that was given up."""
         while len(self.births) > mark:
-            self.births.popitem()
+            del self.originals[self.births.popitem()[0]]
         self._suffixes.clear()
 
     def born_since(self, mark: int, *sizes: object) -> frozenset[str]:

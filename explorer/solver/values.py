@@ -14,6 +14,7 @@ from explorer.graph import Array, Node, Operation, Provider, Weight
 from explorer.graph.dtypes import INT32, INT64
 from explorer.graph.tracing import element_origins
 from explorer.solver.facts import Fact, is_symbolic
+from explorer.solver.sameness import computation
 from explorer.solver.scope import MAX_DIM_WEIGHT, Demand, Scope
 from explorer.solver.symbols import Role, stem_of
 from explorer.solver.terms import Element, How, Source, Step
@@ -101,5 +102,9 @@ def name_unknown_integers(variable: Variable, role: Role) -> None:
     node, count = variable.maker, math.prod(shape)
     stem = variable.name if node is None else stem_of(node)
     names = [stem] if count == 1 else [f"{stem}_{index}" for index in range(count)]
-    elements = [variable.scope.shared.symbols.fresh(name, role, node, -math.inf) for name in names]
-    variable.scope.assign(variable.value, np.array(elements, object).reshape(shape), Step(How.NAMED, node))
+    scope = variable.scope
+    key = (computation(scope, node), node.outputs.index(variable.name)) if node and variable.name else variable
+    if key not in scope.named:
+        scope.named[key] = [scope.shared.symbols.fresh(name, role, node, -math.inf) for name in names]
+    elements = scope.named[key]
+    scope.assign(variable.value, np.array(elements, object).reshape(shape), Step(How.NAMED, node))
