@@ -56,6 +56,7 @@ def _debugger_report(debugger: Debugger) -> Report:
         f"Debugger of {network.name}",
         debugger.status,
         [
+            Section("Error", [(str(debugger.error),)] if debugger.error else [], alarming=True),
             summaries.values_section("Inputs", at_hand(node.inputs if node else network.required_inputs)),
             summaries.values_section("Outputs", at_hand(node.outputs if node else ())),
         ],

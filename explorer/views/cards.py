@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from explorer.graph import Loop, Node, Origin, Sliced, Value
+from explorer.graph import Loop, Node, Origin, Value
+from explorer.graph.dtypes import BOOL
 from explorer.solver import Fact
+from explorer.solver.facts import is_symbolic
 from explorer.views import palette
 from explorer.views.links import entries
 from explorer.views.outline import Group, Item, Kind, Outlet, Outline
@@ -92,7 +94,8 @@ class Writer:
         if group.kind is Kind.PART:  # its label says nothing of what it does
             commonest = Counter(node.op_type for node in group.nodes).most_common(3)
             details = [shorten(", ".join(f"{number} {op_type}" for op_type, number in commonest), 48)]
-        return Card("folded", group.name, label, size, details, self._results(leaving, most=2))
+        leaving = sorted(leaving, key=lambda name: -len(self._facts[name].shape or ()))  # data before sizes
+        return Card("folded", group.name, label, size, details, self._results(leaving, most=2), palette.SCOPE)
 
     def _node(self, node: Node) -> Card:
         roles = [operand.role for operand in node.signature.inputs]
@@ -117,7 +120,7 @@ class Writer:
             return Card("port", value.name, title, "input", facts=facts)
         owner = self._network.node(value.owner)
         body = next(body for body in owner.bodies if value.name in body.inputs)
-        role = port_role(owner, body.inputs.index(value.name))
+        role = _port_role(owner, body.inputs.index(value.name))
         outer = entries(owner, body).get(value.name)
         verb = {"iteration": "limit", "carried": "first"}.get(role, "given")
         details = [f"{verb} {self._constant(outer)}"] if outer and outer in self._outline.constants else []
@@ -125,19 +128,14 @@ class Writer:
 
     def _constant(self, name: str) -> str:
         fact = self._facts[name]
-        if fact.value is not None and fact.value.size <= 6 and len(text := _contents(fact)) <= 26:
-            return f"= {text}"
-        return "×".join(map(str, fact.shape)) if fact.shape else str(fact)
+        return _contents(fact, 26) or str(fact)
 
     def _results(self, names: Sequence[str], most: int = _MAX_ROWS) -> list[str]:
-        rows = []
-        for fact in (self._facts[name] for name in names if name):
-            known = fact.value is not None and fact.value.size <= 6 and len(_contents(fact)) <= 44
-            rows.append(shorten(f"{fact} = {_contents(fact)}" if known else str(fact), 72))
-        return _at_most(rows, most)
+        facts = [self._facts[name] for name in names if name]
+        return _at_most([shorten(f"{fact} {_contents(fact, 44)}".strip(), 72) for fact in facts], most)
 
 
-def port_role(owner: Node, inner: int) -> str:
+def _port_role(owner: Node, inner: int) -> str:
     """What an input of a body is to its node, in a word."""
     if not isinstance(owner.op, Loop):
         return "argument"
@@ -145,12 +143,15 @@ def port_role(owner: Node, inner: int) -> str:
         return "iteration"
     if any(port.inner == inner for port in owner.op.carried):
         return "carried"
-    return "slice" if any(isinstance(p, Sliced) and p.inner == inner for p in owner.op.inputs) else "invariant"
+    return "slice" if any(port.inner == inner for port in owner.op.sliced) else "invariant"
 
 
-def _contents(fact: Fact) -> str:
-    assert fact.value is not None
-    return elements(fact.value).replace(str(2**63 - 1), "2⁶³−1")  # how exporters write "no limit"
+def _contents(fact: Fact, room: int) -> str:
+    """Like `= [1, seq]`, if the value is known and short. A condition written as arithmetic would only puzzle."""
+    if fact.value is None or fact.value.size > 6 or (is_symbolic(fact.value) and fact.dtype == BOOL):
+        return ""
+    text = elements(fact.value).replace(str(2**63 - 1), "INT64_MAX").replace(str(-(2**63)), "INT64_MIN")
+    return f"= {text}" if len(text) <= room else ""
 
 
 def _at_most(rows: list[str], most: int) -> list[str]:

@@ -101,7 +101,7 @@ def heatmap(axes: Axes, matrix: Array, padding: Array | None = None) -> None:
     colours = LinearSegmentedColormap.from_list("scale", scale.colours)
     shown = np.ma.masked_where(blank, cells.astype(np.float64))
     image = axes.imshow(shown, cmap=colours, vmin=scale.low, vmax=scale.high, **placing)
-    axes.figure.colorbar(image, ax=axes, pad=0.02)
+    axes.figure.colorbar(image, ax=axes, pad=0.02, extend="both" if scale.saturates else "neither")
     for special, colour in ((np.isnan(cells), palette.NAN), (np.isinf(cells), palette.INFINITY)):
         if special.any():
             axes.imshow(np.ma.masked_where(~special, special), cmap=ListedColormap([colour]), **placing)

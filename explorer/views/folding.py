@@ -6,11 +6,10 @@ from collections.abc import Iterable
 
 from explorer.errors import UnknownNameError, suggestion
 from explorer.graph import Loop
-from explorer.views.outline import Group, Item, Kind, Outline
+from explorer.views.outline import SMALL, Group, Item, Kind, Outline
 
-SMALL = 60
-"""A model with no more nodes than this starts fully open."""
 FIRST_VIEW = 110
+"""The most boxes to start with."""
 MAX_VISIBLE = 300
 """Beyond this Graphviz takes seconds, so what was opened longest ago is closed again."""
 
@@ -25,9 +24,15 @@ class Folding:
     def overview(cls, outline: Outline) -> Folding:
         """Shows the architecture: opens loops, and what holds most of the model, as far as there is room."""
         folding, total = cls(outline), len(outline.root.nodes)
+        has_scopes = any(group.kind is Kind.SCOPE for group in outline.groups)
         for group in outline.groups:
-            has_loop = any(isinstance(node.op, Loop) for node in group.nodes)
-            wanted = total <= SMALL or has_loop or group.kind is Kind.CONTROL or 2 * len(group.nodes) > total
+            wanted = (
+                total <= SMALL
+                or 2 * len(group.nodes) > total
+                or group.kind is Kind.CONTROL
+                or any(isinstance(node.op, Loop) for node in group.nodes)
+                or (not has_scopes and group is outline.groups[0])  # with no architecture to show, the beginning
+            )
             if wanted and group.kind is not Kind.BRANCH and folding.representative(group) is group:
                 folding._opened[group] = None
                 if total > SMALL and folding.count() > FIRST_VIEW:

@@ -34,7 +34,8 @@ class Inspection:
                 colour = palette.CATEGORIES.get(item.op.category, palette.GREY)
                 go = tag("button", "Run to here", data_action="goto", data_key=self._outline.key(item))
                 conflicts = [str(each) for each in self._facts.conflicts if each.node == item.name]
-                problems = map(_alarm, filter(None, [failure, *conflicts]))
+                # A failure's message has the shapes on its second line, and tells of the conflict itself.
+                problems = [_account(failure, 2)] if failure else [_account(text, 1) for text in conflicts]
                 return join(_heading(item.op_type, item.name, _purpose(item), colour, go), problems)
             case Outlet():
                 return _heading("Output", "", "")
@@ -54,7 +55,7 @@ class Inspection:
         is_symbolic = fact.value is not None and fact.value.dtype.kind == "O"
         return tag(
             "div",
-            tag("div", name, class_="name"),
+            tag("div", _wrapping(name), class_="name"),
             tag("div", written, f" = {fact.value_text}" if is_symbolic else None, class_="fact"),
             tag("small", "As the file declares it; the graph does not settle it.") if fact.declared else None,
             tag("div", tag("code", actual), " " if actual else None, tag("small", remark), class_="actual"),
@@ -134,7 +135,7 @@ class Inspection:
         rows = [
             tag(
                 "button",
-                tag("span", tag("i", roles[at], " ") if at < len(roles) else None, name, class_="name"),
+                tag("span", tag("i", roles[at], " ") if at < len(roles) else None, _wrapping(name), class_="name"),
                 tag("code", shorten(repr(self._facts[name]), 120)),
                 class_="operand shown" if name == shown else "operand",
                 data_action=action,
@@ -152,15 +153,32 @@ class Inspection:
         return tag("button", name, class_="link", data_action="select", data_key=key)
 
 
-def banner(network: Network, inputs: Mapping[str, Any] | None, is_sampled: bool, problem: Exception | None) -> Markup:
+def banner(network: Network, inputs: Mapping[str, Any] | None, is_sampled: bool, problem: str | None) -> Markup:
     """The model, what it runs on (None if it cannot run), and what went wrong with the last request."""
-    listed = ", ".join(f"{name} {describe(data)}" for name, data in (inputs or {}).items())
+    listed = ", ".join(_given(name, data) for name, data in (inputs or {}).items())
     running = f"Running on {'sample' if is_sampled else 'your'} inputs: {listed}" if inputs else ""
     retry = tag("button", "Run on sample inputs instead", class_="link", data_action="sample")
     return join(
-        tag("div", tag("b", network.name), tag("small", running, title=running), class_="summary"),
-        _alarm([str(problem), ["\n", retry] if inputs is None and not is_sampled else None]) if problem else None,
+        tag(
+            "div",
+            tag("b", network.name),
+            tag("small", running, title=f"{running}\nexplore(model, inputs) sets them."),
+            class_="summary",
+        ),
+        _alarm([problem, ["\n", retry] if inputs is None and not is_sampled else None]) if problem else None,
     )
+
+
+def _given(name: str, data: Any) -> str:
+    is_scalar = isinstance(data, np.ndarray) and data.ndim == 0
+    return f"{name} = {shorten(glimpse(data), 24)}" if is_scalar else f"{name} {describe(data)}"
+
+
+def _account(message: str, lead: int) -> Markup:
+    """Its first lines, and the reasons on request."""
+    lines = message.splitlines()
+    reasons = [tag("p", line.lstrip(" -")) for line in lines[lead:]]
+    return _alarm(["\n".join(lines[:lead]), tag("details", tag("summary", "Why"), reasons) if reasons else None])
 
 
 def _alarm(message: Content) -> Markup:
@@ -173,9 +191,15 @@ def _heading(
     return tag(
         "header",
         tag("div", tag("b", title, style=f"border-color:{colour}"), button, class_="title"),
-        tag("div", name, class_="name") if name and name != title else None,
+        tag("div", _wrapping(name), class_="name") if name and name != title else None,
         tag("small", purpose) if purpose else None,
     )
+
+
+def _wrapping(name: str) -> Markup:
+    """A long name breaks after a slash rather than inside a word."""
+    *scopes, last = name.split("/")
+    return join(([scope, "/", tag("wbr")] for scope in scopes), last)
 
 
 def _purpose(node: Node) -> str:

@@ -62,7 +62,8 @@ def _readings(outline: Outline) -> Iterator[tuple[str, Item, Flow]]:
             if isinstance(node.op, Loop):
                 for port in node.op.carried:
                     yield results[port.result], values[body.inputs[port.inner]], Flow.BACK
-                results = [results[port.result] for port in node.op.outputs]
+                read = [*(port.result for port in node.op.outputs), node.op.again]
+                results = [results[at] for at in read if at is not None]
             yield from ((name, node, Flow.DATA) for name in results)
         yield from ((name, node, Flow.DATA) for name in node.inputs if name not in handed_in)
     yield from ((outlet.value.name, outlet, Flow.DATA) for outlet in outline.outlets)

@@ -14,6 +14,9 @@ from explorer.graph import Category, Graph, Network, Node, Origin, Value
 MAX_CHILDREN = 100
 """A group with more is cut into parts, since layout time grows much faster than the number of boxes."""
 PART_SIZE = 50
+SMALL = 60
+"""So few nodes can be read with nothing folded."""
+_LONG_RUN = 12
 
 Path: TypeAlias = tuple[str, ...]
 
@@ -154,7 +157,7 @@ class Outline:
             full = f"{name}/{label}" if name else label
             inner = [(path[len(shared) :], node) for path, node in within]
             items.append(Group(Kind.SCOPE, label, full, self._arrange(inner, full, depth + 1)))
-        return _in_parts(items, name)
+        return _in_parts(_with_runs_folded(items), name)
 
     def _node(self, node: Node) -> Item:
         if not node.bodies:
@@ -186,6 +189,22 @@ def _constants(network: Network) -> frozenset[str]:
 def _common(paths: Sequence[Path]) -> Path:
     levels = zip(*paths, strict=False)
     return tuple(level[0] for level in itertools.takewhile(lambda level: len(set(level)) == 1, levels))
+
+
+def _with_runs_folded(items: list[Item]) -> list[Item]:
+    """Where scopes hold most of the nodes, long runs of glue between them would hide the architecture."""
+    in_scopes = sum(len(item.nodes) for item in items if isinstance(item, Group) and item.kind is Kind.SCOPE)
+    if in_scopes <= max(SMALL, len(items)):
+        return items
+    folded: list[Item] = []
+    for _, alike in itertools.groupby(items, type):
+        run = list(alike)
+        first, last = run[0], run[-1]
+        if len(run) >= _LONG_RUN and isinstance(first, Node) and isinstance(last, Node):
+            name = f"{first.name} … {last.name}"
+            run = [Group(Kind.PART, f"{first.op_type} … {last.op_type}", name, _in_parts(run, name))]
+        folded += run
+    return folded
 
 
 def _in_parts(items: list[Item], name: str) -> list[Item]:

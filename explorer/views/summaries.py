@@ -104,7 +104,7 @@ def verdict(facts: Findings) -> str:
 def finding_sections(facts: Findings) -> list[Section]:
     return [
         Section("Conflicts", [(str(conflict),) for conflict in facts.conflicts], alarming=True),
-        Section("Requirements", [(str(needed), needed.reason) for needed in facts.requirements]),
+        Section("Requirements", [(str(each), f"at '{each.node}': {each.reason}") for each in facts.requirements]),
         Section("Notes", [(note,) for note in facts.notes]),
     ]
 

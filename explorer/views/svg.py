@@ -59,7 +59,7 @@ def _frame(frame: Frame, place: Rectangle) -> Markup:
         **place._asdict(),
         rx=8,
         fill=colour,
-        fill_opacity=0.06,
+        fill_opacity=0.06 if frame.kind is Kind.CONTROL else 0.03,
         stroke=colour,
         stroke_opacity=0.55,
         stroke_dasharray="4 3" if frame.kind is Kind.BRANCH else None,

@@ -72,14 +72,23 @@ class Scale(NamedTuple):
     low: float
     high: float
     colours: tuple[str, ...]
+    saturates: bool = False
+    """A few outliers lie beyond the ends and take their colours, since they would wash out all the rest."""
 
     @classmethod
     def of(cls, array: Array) -> Scale:
         finite = finite_part(array)
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
-        if low < 0 < high:
-            return cls(-max(-low, high), max(-low, high), palette.DIVERGING)
-        return cls(low, high, palette.SEQUENTIAL)
+        is_signed, saturates = low < 0 < high, False
+        if finite.size >= 400:
+            sample = np.random.default_rng(0).choice(finite, 100_000) if finite.size > 100_000 else finite
+            usual_low, usual_high = map(float, np.quantile(sample, (0.005, 0.995), method="nearest"))
+            if saturates := 0 < 2 * (usual_high - usual_low) < high - low:
+                low, high = usual_low, usual_high
+        if is_signed:
+            reach = max(abs(low), abs(high))
+            return cls(-reach, reach, palette.DIVERGING, saturates)
+        return cls(low, high, palette.SEQUENTIAL, saturates)
 
 
 @dataclass(frozen=True)

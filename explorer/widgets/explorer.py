@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -117,7 +118,7 @@ class Explorer(ipywidgets.VBox):
     def _attach(self, debugger: Debugger) -> None:
         self._debugger, self._refusal, self.inspector.debugger = debugger, None, debugger
         self.controls = Controls(debugger, self._outline.is_folded_constant, self._attempt)
-        self.timeline = Timeline(debugger, self._attempt)
+        self.timeline = Timeline(debugger, self._attempt_slide)
         self.children = [self.banner, self.controls, self._main, self.timeline]
         debugger.observe(self._on_move)
 
@@ -135,10 +136,23 @@ class Explorer(ipywidgets.VBox):
                     try:
                         work()
                     except ExplorerError as error:
-                        problem = error
-                self._announce(problem or self._refusal)
+                        problem = str(error)
+                    except Exception as error:  # from a breakpoint's condition, or a fault of ours
+                        problem = f"{type(error).__name__}: {error}"
+                        logging.getLogger(__name__).exception("The widget could not do what was asked.")
+                self._announce(problem)
             finally:
                 self._is_acting = False
+
+    def _attempt_slide(self, slide: Callable[[], object]) -> None:
+        """A selected input of the loop's body stays selected, so that it can be watched as it changes."""
+
+        def slide_and_stay() -> None:
+            slide()
+            if isinstance(self._selected, Value) and self._selected.owner is not None:
+                self._followed_step = self.debugger.position.step
+
+        self._attempt(slide_and_stay)
 
     def _select(self, item: Item | None) -> None:
         self._selected = item
@@ -155,7 +169,7 @@ class Explorer(ipywidgets.VBox):
         self.inspector.show(self._selected)
         if self.controls is not None and self.timeline is not None:
             self.controls.refresh()
-            self.timeline.refresh(self._selected if isinstance(self._selected, Node) else None)
+            self.timeline.refresh(self._selected if isinstance(self._selected, Node | Value) else None)
 
     def _follow(self, debugger: Debugger) -> None:
         node, _, step = debugger.position
@@ -186,6 +200,7 @@ class Explorer(ipywidgets.VBox):
                 untaken += (item for body in others for item in body.walk())
         return badges, untaken
 
-    def _announce(self, problem: ExplorerError | None) -> None:
+    def _announce(self, problem: str | None) -> None:
         inputs = None if self._debugger is None else self._debugger.inputs
+        problem = str(self._refusal) if self._refusal else problem
         self.banner.html = banner(self.model.network, inputs, self._is_sampled, problem)

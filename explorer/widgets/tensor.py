@@ -90,7 +90,7 @@ class TensorView(Part):
             "block": block,
             "index": [shown.get(axis, plane.fixed.get(axis, 0)) for axis in range(array.ndim)],
             "caption": " \u2003".join(f"{arrow} {self._label(axis)}" for arrow, axis in arrows if axis is not None),
-            "ends": [element(scale.low), element(scale.high)],
+            "ends": ["≤ " * scale.saturates + element(scale.low), "≥ " * scale.saturates + element(scale.high)],
             "nan": palette.NAN,
             "infinity": palette.INFINITY,
         }

@@ -11,7 +11,7 @@ import ipywidgets
 from explorer.api.debugger import Debugger
 from explorer.debugger.places import loops_around
 from explorer.errors import ExplorerError
-from explorer.graph import Loop, Node
+from explorer.graph import Loop, Node, Value
 from explorer.views.markup import join, tag
 from explorer.views.words import count, shorten
 from explorer.widgets.parts import Attempt, Panel, close_all, directly
@@ -37,10 +37,9 @@ class LoopRow(ipywidgets.HBox):
     def follow(self, iteration: int, trips: int, is_inside: bool) -> None:
         self._is_following = True
         try:
-            with self.slider.hold_sync():
-                self.slider.max = max(trips - 1, iteration)
-                self.slider.value = iteration
-                self.slider.disabled = trips == 0
+            self.slider.max = max(trips - 1, iteration)  # sent first and apart, or the browser clamps the value
+            self.slider.value = iteration
+            self.slider.disabled = trips == 0
         finally:
             self._is_following = False
         (self.remove_class if is_inside else self.add_class)("tgx-idle")
@@ -54,15 +53,15 @@ class Timeline(ipywidgets.VBox):
         super().__init__()
         self._debugger, self._network, self._attempt = debugger, debugger.model.network, attempt
         self._first_loop = [node for node in self._network.nodes if isinstance(node.op, Loop)][:1]
-        self._node: Node | None = None
+        self._subject: Node | Value | None = None
         self.rows: list[LoopRow] = []
 
-    def refresh(self, selected: Node | None) -> None:
-        """Shows the loops around the selected node, else those around the debugger, else the model's first."""
+    def refresh(self, selected: Node | Value | None) -> None:
+        """Shows the loops around the selection, else those around the debugger, else the model's first."""
         debugger = self._debugger
-        self._node = selected if self._loops(selected) else debugger.position.node
-        chosen = [selected] if selected and isinstance(selected.op, Loop) else []
-        loops = [*self._loops(selected), *chosen] or self._loops(self._node) or self._first_loop
+        self._subject = selected if self._loops(selected) else debugger.position.node
+        chosen = [selected] if isinstance(selected, Node) and isinstance(selected.op, Loop) else []
+        loops = [*self._loops(selected), *chosen] or self._loops(self._subject) or self._first_loop
         old = {row.loop: row for row in self.rows}
         self.children = self.rows = [old.pop(loop) if loop in old else LoopRow(loop, self._slide) for loop in loops]
         for row in old.values():
@@ -71,17 +70,27 @@ class Timeline(ipywidgets.VBox):
         for row in self.rows:
             row.follow(nearest_iteration(debugger, row.loop), debugger.trips(row.loop), row.loop.name in inside)
 
-    def _loops(self, node: Node | None) -> list[Node]:
-        return [] if node is None else loops_around(self._network, node)
+    def _loops(self, item: Node | Value | None) -> list[Node]:
+        return [] if item is None else loops_around(self._network, item)
 
     def _slide(self, loop: Node, iteration: int) -> None:
         self._attempt(lambda: self._go(loop, iteration))
 
     def _go(self, loop: Node, iteration: int) -> None:
         wanted = current_iterations(self._debugger) | {loop.name: iteration}
-        body = loop.bodies[0].nodes
-        same = [self._node] if self._node and loop in self._loops(self._node) else []
-        for node in (*same, *body[-1:], *body[:1]):
+        for node in self._stops(loop):
             with contextlib.suppress(ExplorerError):  # that iteration may take another branch, or fail on the way
                 self._debugger.goto(node, tuple(wanted.get(outer.name, 0) for outer in self._loops(node)))
                 return
+
+    def _stops(self, loop: Node) -> list[Node]:
+        """Where to rest in its body, best first: on the same node, or else on the one that makes its main result."""
+        assert isinstance(loop.op, Loop)
+        body, subject = loop.bodies[0], self._subject
+        first = list(body.nodes[:1])
+        if loop in self._loops(subject):
+            return [subject, *first] if isinstance(subject, Node) else first
+        facts = self._debugger.model.infer()
+        results = [body.outputs[port.result] for port in loop.op.outputs]
+        results.sort(key=lambda name: len(facts[name].shape or ()), reverse=True)
+        return [*(node for node in map(self._network.producer, results) if node in body.nodes and node), *first]

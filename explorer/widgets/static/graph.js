@@ -2,42 +2,49 @@
 
 const MIN_SCALE = 0.02;
 const MAX_SCALE = 3;
-const READABLE_SCALE = 0.72;
+const READABLE_SCALE = 0.8;
 const MARGIN = 24;
 const DRAG_THRESHOLD = 4;
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
-/** Which part of the picture is on screen: `x` and `y` are the picture's point at the top left of `port`. */
+/** Which part of the picture is on screen: `x` and `y` are the picture's point at the top left of `viewport`. */
 class Camera {
   x = 0;
   y = 0;
   scale = 1;
 
-  constructor(port) {
-    this.port = port;
+  constructor(viewport) {
+    this.viewport = viewport;
   }
 
   attach(svg) {
     this.svg = svg;
-    this.whole = svg?.querySelector(".backdrop").getBBox();
+    const { x, y, width, height } = svg?.viewBox.baseVal ?? {}; // unlike a measurement, right in a hidden tab too
+    this.whole = { x, y, width, height };
     this.apply();
   }
 
   get width() {
-    return this.port.clientWidth / this.scale;
+    return this.viewport.clientWidth / this.scale;
   }
 
   get height() {
-    return this.port.clientHeight / this.scale;
+    return this.viewport.clientHeight / this.scale;
   }
 
   apply() {
-    if (!this.svg || !this.port.clientWidth) return;
+    if (!this.svg || !this.viewport.clientWidth) return;
     const keep = 2 * MARGIN; // the picture can never be lost off an edge
     this.x = clamp(this.x, keep - this.width, this.whole.width - keep);
     this.y = clamp(this.y, keep - this.height, this.whole.height - keep);
     this.svg.setAttribute("viewBox", `${this.x} ${this.y} ${this.width} ${this.height}`);
+  }
+
+  /** Keeps the middle of the view where it was. */
+  resize() {
+    if (this.svg) this.x += (this.svg.viewBox.baseVal.width - this.width) / 2;
+    this.apply();
   }
 
   pan(right, down) {
@@ -46,7 +53,7 @@ class Camera {
     this.apply();
   }
 
-  zoom(factor, left = this.port.clientWidth / 2, top = this.port.clientHeight / 2) {
+  zoom(factor, left = this.viewport.clientWidth / 2, top = this.viewport.clientHeight / 2) {
     const scale = clamp(this.scale * factor, MIN_SCALE, MAX_SCALE);
     this.x += left / this.scale - left / scale;
     this.y += top / this.scale - top / scale;
@@ -55,7 +62,7 @@ class Camera {
   }
 
   scaleToFit({ width, height }) {
-    return Math.min(this.port.clientWidth / width, this.port.clientHeight / height, 1);
+    return Math.min(this.viewport.clientWidth / width, this.viewport.clientHeight / height, 1);
   }
 
   fit() {
@@ -73,7 +80,7 @@ class Camera {
   /** Shows as much of `area` as can be read: all of it, or else its top, around `first`. */
   present(area, first) {
     const fits = this.scaleToFit(area) >= READABLE_SCALE;
-    const across = this.port.clientWidth / (area.width + MARGIN);
+    const across = this.viewport.clientWidth / (area.width + MARGIN);
     this.scale = Math.min(this.scale, fits ? this.scaleToFit(area) : Math.max(across, READABLE_SCALE));
     this.centre(area);
     if (area.height > this.height) this.y = area.y - MARGIN / 2;
@@ -87,7 +94,8 @@ class Camera {
   reveal(area) {
     if (area.x < this.x || area.x + area.width > this.x + this.width) this.x = area.x + (area.width - this.width) / 2;
     if (area.y < this.y || area.y + area.height > this.y + this.height - MARGIN) {
-      this.y = area.y + (area.height - this.height) / 2;
+      const lowest = this.whole.y + this.whole.height + MARGIN - this.height;
+      this.y = Math.max(Math.min(area.y + (area.height - this.height) / 2, lowest), this.whole.y);
     }
     this.apply();
   }
@@ -96,10 +104,9 @@ class Camera {
 /** The rectangle of a box or a frame's heading, in the picture's coordinates; for a heading, the whole frame's. */
 function areaOf(element) {
   const frame = element.ownerSVGElement.querySelector(`[data-frame="${element.dataset.key}"]`);
-  if (frame) return frame.getBBox();
+  const { width, height } = frame ?? element.querySelector(".edge");
   const { e: x, f: y } = element.transform.baseVal[0].matrix;
-  const { width, height } = element.getBBox();
-  return { x, y, width, height };
+  return { x, y, width: width.baseVal.value, height: height.baseVal.value };
 }
 
 function topmostBox(svg, area) {
@@ -109,33 +116,33 @@ function topmostBox(svg, area) {
   return within.reduce((top, box) => (box.y < top.y ? box : top), within[0] ?? area);
 }
 
-function listenForGestures(port, camera, onClick) {
+function listenForGestures(viewport, camera, onClick) {
   let drag = null;
-  port.addEventListener("pointerdown", (event) => {
+  viewport.addEventListener("pointerdown", (event) => {
     if (event.button === 0) drag = { x: event.clientX, y: event.clientY, moved: false };
   });
-  port.addEventListener("pointermove", (event) => {
+  viewport.addEventListener("pointermove", (event) => {
     if (!drag || !event.buttons) return;
     const [right, down] = [drag.x - event.clientX, drag.y - event.clientY];
     if (!drag.moved && Math.hypot(right, down) < DRAG_THRESHOLD) return;
-    port.setPointerCapture(event.pointerId);
+    viewport.setPointerCapture(event.pointerId);
     drag = { x: event.clientX, y: event.clientY, moved: true };
     camera.pan(right, down);
   });
-  port.addEventListener("click", (event) => {
+  viewport.addEventListener("click", (event) => {
     // The second click of a double click would land on whatever the first one moved there.
     if (!drag?.moved && event.detail < 2) onClick(event.target.closest("[data-key]"));
     drag = null;
   });
   const onWheel = (event) => {
     const zooms = event.ctrlKey || event.metaKey; // as a pinch does too
-    if (!zooms && document.activeElement !== port) return; // someone scrolling past must not get caught
+    if (!zooms && document.activeElement !== viewport) return; // someone scrolling past must not get caught
     event.preventDefault();
-    const { left, top } = port.getBoundingClientRect();
+    const { left, top } = viewport.getBoundingClientRect();
     if (zooms) camera.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 200), event.clientX - left, event.clientY - top);
     else camera.pan(event.deltaX, event.deltaY);
   };
-  port.addEventListener("wheel", onWheel, { passive: false });
+  viewport.addEventListener("wheel", onWheel, { passive: false });
   const keys = {
     ArrowLeft: () => camera.pan(-80, 0),
     ArrowRight: () => camera.pan(80, 0),
@@ -145,7 +152,7 @@ function listenForGestures(port, camera, onClick) {
     "-": () => camera.zoom(0.8),
     0: () => camera.fit(),
   };
-  port.addEventListener("keydown", (event) => {
+  viewport.addEventListener("keydown", (event) => {
     if (!(event.key in keys) || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     keys[event.key]();
@@ -155,21 +162,23 @@ function listenForGestures(port, camera, onClick) {
 function render({ model, el }) {
   el.classList.add("tgx-graph");
   el.innerHTML = `
-    <div class="port" tabindex="0" data-lm-suppress-shortcuts="true"></div>
+    <div class="viewport" tabindex="0" data-lm-suppress-shortcuts="true"></div>
     <div class="problem" role="alert"></div>
     <div class="hint">Drag to pan · Ctrl + scroll to zoom</div>
     <div class="zoom">
-      <button title="Zoom out">−</button><button title="Zoom in">+</button><button title="Show everything">Fit</button>
+      <button title="Zoom out">−</button>
+      <button title="Zoom in">+</button>
+      <button title="Show everything">Fit</button>
     </div>`;
-  const port = el.querySelector(".port");
-  const camera = new Camera(port);
-  const find = (key) => port.querySelector(`[data-key="${key}"]`);
+  const viewport = el.querySelector(".viewport");
+  const camera = new Camera(viewport);
+  const find = (key) => viewport.querySelector(`[data-key="${key}"]`);
   let toggled = null; // the group that the user has just opened or closed, and where on screen it was
   let marked = [];
 
   function draw() {
-    port.innerHTML = model.get("svg");
-    camera.attach(port.querySelector("svg"));
+    viewport.innerHTML = model.get("svg");
+    camera.attach(viewport.querySelector("svg"));
     marked = [];
     mark();
     const element = toggled && find(toggled.key);
@@ -192,25 +201,25 @@ function render({ model, el }) {
     marked = Object.entries(marks).flatMap(([style, keys]) =>
       keys.flatMap((key) => {
         const arrows = style === "selected" ? `, [data-source="${key}"], [data-target="${key}"]` : "";
-        return [...port.querySelectorAll(`[data-key="${key}"]${arrows}`)].map((element) => [element, style]);
+        return [...viewport.querySelectorAll(`[data-key="${key}"]${arrows}`)].map((element) => [element, style]);
       }),
     );
     for (const [element, style] of marked) element.classList.add(style);
-    for (const badge of port.querySelectorAll(".badge")) {
+    for (const badge of viewport.querySelectorAll(".badge")) {
       badge.textContent = model.get("badges")[badge.parentNode.dataset.key] ?? "";
     }
   }
 
   function focus() {
     const element = find(model.get("_focus").key);
-    if (element) camera.reveal(areaOf(element));
+    if (element && viewport.clientWidth) camera.reveal(areaOf(element));
   }
 
   function showProblem() {
     el.querySelector(".problem").textContent = model.get("problem");
   }
 
-  listenForGestures(port, camera, (element) => {
+  listenForGestures(viewport, camera, (element) => {
     const key = element?.dataset.key ?? null;
     const toggles = element?.matches(".folded, .heading:not(.branch)");
     if (toggles) {
@@ -226,14 +235,14 @@ function render({ model, el }) {
 
   // Nothing can be measured until the output is on the page, so the first drawing waits for a size.
   const resizing = new ResizeObserver(() => {
-    if (!port.clientWidth) return;
-    if (el.hasAttribute("data-ready")) return camera.attach(port.querySelector("svg"));
+    if (!viewport.clientWidth) return;
+    if (el.hasAttribute("data-ready")) return camera.resize();
     draw();
     if (camera.svg) camera.present(camera.whole, topmostBox(camera.svg, camera.whole));
     focus();
     el.setAttribute("data-ready", "");
   });
-  resizing.observe(port);
+  resizing.observe(viewport);
   showProblem();
   model.on("change:svg", draw);
   model.on("change:marks", mark);

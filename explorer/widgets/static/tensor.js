@@ -4,6 +4,7 @@
 const SHADES = 256;
 
 const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const format = (number) => String(Number.isInteger(number) ? number : Number(number.toPrecision(5)));
 
 function create(name, properties = {}, ...children) {
@@ -28,7 +29,7 @@ function paint(canvas, cells, { low, high, colours, nan, infinity }) {
   cells.forEach((cell, at) => {
     const share = high > low ? (cell / 2 - low / 2) / (high / 2 - low / 2) : 0.5; // halves cannot overflow
     const special = Number.isNaN(cell) ? nanColour : infinityColour;
-    image.data.set(Number.isFinite(cell) ? table[Math.round(share * (SHADES - 1))] : special, 4 * at);
+    image.data.set(Number.isFinite(cell) ? table[Math.round(clamp(share, 0, 1) * (SHADES - 1))] : special, 4 * at);
   });
   canvas.getContext("2d").putImageData(image, 0, 0);
 }
@@ -37,11 +38,11 @@ function heatmap(map) {
   const { buffer, byteOffset, byteLength } = map.cells;
   const cells = new Float64Array(buffer.slice(byteOffset, byteOffset + byteLength));
   const canvas = create("canvas", { width: map.columns, height: map.rows });
-  canvas.style.height = `${Math.min(Math.max(map.rows * 22, 36), 150)}px`;
+  canvas.style.height = `${clamp(map.rows * 22, 36, 150)}px`;
   paint(canvas, cells, map);
   const readout = create("small", { className: "readout" }, map.caption);
   canvas.onpointermove = ({ offsetX, offsetY }) => {
-    const within = (share, size) => Math.min(Math.max(Math.floor(share * size), 0), size - 1);
+    const within = (share, size) => clamp(Math.floor(share * size), 0, size - 1);
     const row = within(offsetY / canvas.clientHeight, map.rows);
     const column = within(offsetX / canvas.clientWidth, map.columns);
     const index = map.index.map((at) => ({ row: row * map.block[0], column: column * map.block[1] })[at] ?? at);
