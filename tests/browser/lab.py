@@ -1,0 +1,124 @@
+"""Real JupyterLab, started by `tgx lab`, and a notebook in it that Chromium drives."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from urllib.parse import urlsplit
+
+import nbformat
+
+PATIENCE_SECONDS = 60
+
+_SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none"},  # or cells out of sight are not rendered
+    "apputils-extension/notification": {"fetchNews": "false"},
+}
+CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+def find_chromium():
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+@contextlib.contextmanager
+def serve(folder):
+    """Gives the address that `tgx lab` prints, with its token. Jupyter's own files stay inside `folder`."""
+    private = folder / ".jupyter"
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("JUPYTER")}
+    for name in ("JUPYTER_CONFIG", "JUPYTER_DATA", "JUPYTER_RUNTIME", "JUPYTERLAB_SETTINGS", "JUPYTERLAB_WORKSPACES"):
+        environment[f"{name}_DIR"] = str(private / name)
+    environment["IPYTHONDIR"] = str(private / "ipython")
+    for plugin, settings in _SETTINGS.items():
+        file = private / "JUPYTERLAB_SETTINGS" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(settings))
+    log = private / "log"
+    flags = ["--no-browser", "--port", "0", "--LabApp.expose_app_in_browser=True"]
+    with log.open("w") as stream:
+        command = [sys.executable, "-m", "explorer", "lab", *flags]
+        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=stream, stderr=stream)
+    try:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (address := re.search(r"http://127\.0\.0\.1:[1-9]\d*/\S*token=\w+(?=\s)", log.read_text())):
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        yield address[0]
+    finally:
+        server.terminate()
+        try:
+            server.wait(30)
+        except subprocess.TimeoutExpired:
+            server.kill()
+
+
+class Lab:
+    """One browser tab. `problems` collects script errors and requests to other hosts."""
+
+    def __init__(self, browser, address, folder, width=1300, height=900, scale=1):
+        self.address, self.folder, self.problems = address, folder, []
+        self.page = page = browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
+        page.set_default_timeout(PATIENCE_SECONDS * 1000)
+        host = urlsplit(address).netloc
+
+        def refuse(route):
+            self.problems.append(f"request to {route.request.url}")
+            route.abort()
+
+        page.route(re.compile(rf"^https?://(?!{re.escape(host)}/)"), refuse)
+        page.on("pageerror", lambda error: self.problems.append(error.stack))
+        page.on("console", lambda message: message.type == "error" and self.problems.append(message.text))
+        page.goto(address)
+        page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
+        page.wait_for_selector(".jp-Notebook")
+
+    @property
+    def notebook(self):
+        return self.page.locator(f"[id='{self.page.evaluate('jupyterapp.shell.currentWidget.id')}']")
+
+    def command(self, name, **arguments):
+        self.page.evaluate(
+            "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }", [name, arguments]
+        )
+
+    def open(self, name, *cells):
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(notebook, self.folder / name)
+        self.command("docmanager:open", path=name)
+        self.page.wait_for_function("name => jupyterapp.shell.currentWidget?.context?.path === name", arg=name)
+
+    def run_all(self):
+        """Gives the first widget of the current notebook, once it is drawn."""
+        self.page.wait_for_function(
+            """() => {
+                const kernel = jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel;
+                return kernel?.connectionStatus === "connected" && kernel.status === "idle";
+            }"""
+        )
+        self.command("notebook:run-all-cells")
+        self.notebook.locator("[data-ready], [data-mime-type='application/vnd.jupyter.stderr']").first.wait_for()
+        assert not self.notebook.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts()
+        return self.notebook.locator(".tgx-explorer").first
+
+    def explore(self, name, arguments):
+        """The widget of a new notebook, in which it is called `view`."""
+        self.open(f"{name}.ipynb", f"import explorer, numpy\nview = explorer.explore({arguments})\nview")
+        return self.run_all()
+
+    def python(self, code):
+        """Runs code in the current notebook's kernel, and gives what it prints."""
+        return self.page.evaluate(
+            """async code => {
+                const future = jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({ code });
+                let printed = "";
+                future.onIOPub = ({ content }) => { printed += content.text ?? content.traceback?.join("\\n") ?? "" };
+                await future.done;
+                return printed.trim();
+            }""",
+            code,
+        )

@@ -1,0 +1,47 @@
+"""Takes the pictures in docs/: `python -m tests.browser.screenshots`. It downloads MiniLM."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks.published import MINILM
+from tests.browser.lab import CHROMIUM_FLAGS, Lab, find_chromium, serve
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def take(widget, name):
+    widget.page.mouse.move(0, 0)
+    widget.screenshot(path=DOCS / name, animations="disabled")
+
+
+def transformer(lab):
+    shutil.copy(MINILM.path, lab.folder / "all-MiniLM-L6-v2.onnx")
+    widget = lab.explore("minilm", "'all-MiniLM-L6-v2.onnx'")
+    for scope in ("encoder/layer.0", "encoder/layer.0/output"):
+        widget.locator(f'[data-node="{scope}"]').click()
+        expect(widget.locator(f'[data-scope="{scope}"]')).to_be_attached()
+    lab.python("view.debugger.goto('/encoder/layer.0/output/Add')")
+    expect(widget.locator(".box.current")).to_be_visible()
+    take(widget, "screenshot.png")
+
+
+def loop(lab):
+    lab.command("apputils:change-theme", theme="JupyterLab Dark")
+    expect(lab.page.locator("body")).to_have_attribute("data-jp-theme-light", "false")
+    expect(lab.page.locator("#jupyterlab-splash")).to_have_count(0)
+    lab.command("docmanager:open", path="tgx-notebooks/start.ipynb")
+    widget = lab.run_all()
+    lab.python("view.debugger.goto('/append', iteration=17)")
+    expect(widget.locator("canvas")).to_be_visible()
+    take(widget, "loop.png")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as address, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=CHROMIUM_FLAGS)
+        lab = Lab(browser, address, Path(folder), width=1440, height=1000, scale=1.5)
+        transformer(lab)
+        loop(lab)
