@@ -8,12 +8,13 @@ import ml_dtypes
 import numpy as np
 
 from explorer.graph import Array, Misfit
-from explorer.graph.dtypes import BOOL, FLOAT32, FLOAT64, INT64, STRING, DType, is_float, is_integer
+from explorer.graph.dtypes import BOOL, FLOAT32, FLOAT64, INT64, STRING, DType, integer_range, is_float, is_integer
 
 Rounding = Literal["up", "down", "nearest"]
 
 _NATIVE_NUMBERS = frozenset(map(np.dtype, "?" + np.typecodes["AllInteger"] + np.typecodes["AllFloat"]))
 _POWER_OF_TWO = np.dtype(ml_dtypes.float8_e8m0fnu)
+_float_limits: Any = ml_dtypes.finfo  # it has no annotations
 _SPECIAL_TEXTS = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
 
 
@@ -30,7 +31,7 @@ def convert(x: Array, dtype: DType, saturate: bool = True, rounding: Rounding = 
     if dtype == _POWER_OF_TWO:
         return _to_power_of_two(x.astype(FLOAT64), saturate, rounding)
     if saturate and dtype.name.startswith("float8"):
-        limit = float(ml_dtypes.finfo(dtype).max)
+        limit = float(_float_limits(dtype).max)
         x = np.clip(x.astype(FLOAT64 if x.itemsize > 4 else FLOAT32), -limit, limit)
     return np.asarray(x).astype(dtype)
 
@@ -67,4 +68,7 @@ def bit_width(dtype: DType) -> int:
     """Of one element in a file; NumPy gives each at least a byte."""
     if dtype in _NATIVE_NUMBERS:
         return dtype.itemsize * 8
-    return int((ml_dtypes.iinfo(dtype) if is_integer(dtype) else ml_dtypes.finfo(dtype)).bits)
+    if is_integer(dtype):
+        low, high = integer_range(dtype)
+        return (high - low).bit_length()
+    return int(_float_limits(dtype).bits)

@@ -91,7 +91,7 @@ def _surround(x: Array, margins: dict[int, tuple[int, int]], value: Array) -> Ar
         source[axis] = slice(max(-before, 0), max(-before, 0) + kept)
         target[axis] = slice(max(before, 0), max(before, 0) + kept)
     result = np.full(shape, value, x.dtype)
-    result[(*target, ...)] = x[(*source, ...)]
+    result[tuple(target)] = x[tuple(source)]
     return result
 
 

@@ -115,6 +115,18 @@ def quantised_attention(attention: MultiHeadAttention) -> Fused:
     return Fused(body, "Projects its quantised input to queries, keys and values, and attends with several heads.")
 
 
+def quantised_embedding(embed: Op) -> Fused:
+    """Its five tables come as codes, and are followed by the mask, all their scales and all their zero points."""
+
+    def body(do: Any, tokens: Any, segments: Any, *rest: Any) -> Any:
+        rest = tuple(filled(rest, 16))
+        parts = zip(rest[:5], rest[6:11], rest[11:], strict=True)
+        tables = [None if part[0] is None else do(Dequantize(), *part) for part in parts]
+        return do(embed, tokens, segments, *tables, rest[5], outputs=2)
+
+    return _described(embed, body)
+
+
 def _rounded(x: Array) -> Array:
     """What is left of it after dynamic quantisation."""
     return Dequantize().run(*DynamicQuantize().run(x))

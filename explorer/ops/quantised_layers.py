@@ -12,19 +12,17 @@ import numpy as np
 
 from explorer.dims import ceil_div
 from explorer.graph import Array, Category, Misfit
-from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType
+from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from explorer.ops.convolution import Conv
-from explorer.ops.fitting import check_shape, check_stretches, per_channel
+from explorer.ops.fitting import check_shape, check_stretches, filled, per_channel
 from explorer.ops.matrices import infer_product_shape, matmul
 from explorer.ops.op import Op
 from explorer.ops.quantisation import UINT8, centred, encode
 from explorer.ops.reductions import widened
 from explorer.solver import Rules, Variable
 
-
-def _exact_dtype(terms: int) -> DType:
-    """A float in which that many products of 8-bit differences add up without rounding."""
-    return FLOAT32 if terms * 255**2 <= 2**24 else FLOAT64
+_EXACT_TERMS = 2**24 // 255**2
+"""So many products of 8-bit differences add up in float32 without rounding."""
 
 
 def _as_int32(sums: Array) -> Array:
@@ -42,9 +40,17 @@ def _fitted(noun: str, parameter: Any, shape: tuple[int, ...], axis: int) -> Any
 
 
 def _product(a: Array, a_zero: Array | None, b: Array, b_zero: Array | None) -> Array:
-    dtype = _exact_dtype(a.shape[-1] if a.ndim else 0)
-    left = centred(a, _fitted("first zero point", a_zero, a.shape, -2), dtype)
-    return np.asarray(matmul(left, centred(b, _fitted("second zero point", b_zero, b.shape, -1), dtype)))
+    left = centred(a, _fitted("first zero point", a_zero, a.shape, -2))
+    right = centred(b, _fitted("second zero point", b_zero, b.shape, -1))
+    if min(a.ndim, b.ndim) < 2 or a.shape[-1] != b.shape[-2]:
+        return np.asarray(matmul(left.astype(FLOAT64), right.astype(FLOAT64)))
+    # Short float32 products, added up in float64, are faster than one long float64 product.
+    sums = matmul(left[..., :_EXACT_TERMS], right[..., :_EXACT_TERMS, :])
+    for start in range(_EXACT_TERMS, a.shape[-1], _EXACT_TERMS):
+        part = slice(start, start + _EXACT_TERMS)
+        sums = sums.astype(FLOAT64, copy=False)
+        sums += matmul(left[..., part], right[..., part, :])
+    return sums
 
 
 def _rescale(sums: Array, unit: Array, scale: Array | None, zero: Array | None) -> Array:
@@ -98,7 +104,7 @@ class QuantisedMatMul(_Layer):
         return result.astype(a_scale.dtype, copy=False) if scale is None else result
 
     async def infer(self, s: Rules, a: Variable, a_scale: Variable, a_zero: Any, b: Variable, *rest: Any) -> None:
-        scale, zero = (*rest, None, None)[2:4]
+        scale, zero = filled(rest, 5)[2:4]
         s.equals(s.output.dtype, a_scale.dtype if scale is None else UINT8 if zero is None else zero.dtype)
         await infer_product_shape(s, a, b)
 
@@ -107,7 +113,7 @@ class _IntegerConvolution(_Layer):
     conv: Conv
 
     def _sums(self, x: Array, x_zero: Array | None, w: Array, w_zero: Array | None) -> Array:
-        dtype = _exact_dtype(math.prod(w.shape[1:]))
+        dtype = FLOAT32 if math.prod(w.shape[1:]) <= _EXACT_TERMS else FLOAT64
         image = centred(x, _fitted("input's zero point", x_zero, (), -1), dtype)
         return self.conv.run(image, centred(w, _fitted("weights' zero point", w_zero, w.shape, -w.ndim), dtype))
 
@@ -144,7 +150,7 @@ class QuantisedConv(_IntegerConvolution):
         return _rescale(sums if bias is None else sums + per_channel(bias, x.ndim), unit, scale, zero)
 
     async def infer(self, s: Rules, x: Variable, x_scale: Any, x_zero: Any, w: Variable, *rest: Any) -> None:
-        zero, bias = (*rest, None)[3:5]
+        zero, bias = filled(rest, 5)[3:]
         s.equals(s.output.dtype, zero.dtype)
         await self.conv.infer_shape(s, x, w, bias)
 

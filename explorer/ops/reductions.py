@@ -66,7 +66,7 @@ class Reduce(Op):
         s.shaped(y, _reduced_shape(dims, self._axes(listed, len(dims)), self.keep))
 
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
-        x, axes = (*values, None)[:2]
+        x, axes = values[0], values[1] if len(values) > 1 else None
         if self.on_sizes is None or dtypes[0] not in (INT32, INT64) or (axes is not None and is_symbolic(axes)):
             return None
         along = self._axes([] if axes is None else ints(axes), x.ndim)

@@ -136,7 +136,7 @@ class Dropout(_Random):
             return InactiveDropout().run(x)
         if not 0 < share < 1:
             raise Misfit(f"its ratio is {share}, but must be at least 0 and less than 1")
-        mask = context.random(self.seed).random(x.shape) >= share
+        mask = np.asarray(context.random(self.seed).random(x.shape) >= share)
         return (x.astype(np.float64) * mask / (1 - share)).astype(x.dtype), mask
 
     async def infer(self, s: Rules, x: Variable, *settings: Variable | None) -> None:

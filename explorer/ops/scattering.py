@@ -33,7 +33,7 @@ class _Scatter(Op):
             return _scatter_mean(x, index, updates)
         result = x.copy()
         if self.combine == "none":
-            result[(*index, ...)] = updates
+            result[index] = updates if updates.ndim else updates[()]  # or an object array would hold the array
         else:
             _UFUNCS[self.combine].at(result, index, updates)
         return result

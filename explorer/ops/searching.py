@@ -11,7 +11,7 @@ from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import INT64, STRING
 from explorer.ops.op import Op, axis_index
 from explorer.ops.reductions import widened
-from explorer.solver import Rules, Variable, given
+from explorer.solver import Rules, Term, Variable, given
 
 
 class TopK(Op):
@@ -68,7 +68,7 @@ class NonZero(Op):
     async def infer(self, s: Rules, x: Variable) -> None:
         s.equals(s.output.dtype, INT64)
         total = None if x.rank.peek() is None else product(x.dims)
-        s.shaped(s.output, [x.rank, s.data_dependent(at_most=total)])
+        s.shaped(s.output, [given(int, x.rank), s.data_dependent(at_most=total)])
 
 
 async def _searched_shape(s: Rules, x: Variable, axis: int | None) -> tuple[list[Any], int]:
@@ -78,6 +78,11 @@ async def _searched_shape(s: Rules, x: Variable, axis: int | None) -> tuple[list
     s.equals(s.output.rank, x.rank)
     dims = await x.shape
     return dims, axis_index(axis, len(dims))
+
+
+def _follows(s: Rules, axis: int, size: Any) -> None:
+    if isinstance(size, Term):  # a flattened scalar, or a tensor of unknown rank, has no axis to follow
+        s.follows(s.output.dims[axis], size)
 
 
 class Compress(Op):
@@ -96,7 +101,7 @@ class Compress(Op):
         s.equals(s.output.dtype, x.dtype)
         dims, axis = await _searched_shape(s, x, self.axis)
         s.shaped(s.output, [*dims[:axis], s.data_dependent(at_most=dims[axis]), *dims[axis + 1 :]])
-        s.follows(s.output.dims[axis], dims[axis])
+        _follows(s, axis, dims[axis])
 
 
 class Unique(Op):
@@ -129,7 +134,7 @@ class Unique(Op):
         size = dims[axis]
         count = s.data_dependent(at_least=0 if size is None else given(minimum, size, 1), at_most=size)
         s.shaped(y, [*dims[:axis], count, *dims[axis + 1 :]])
-        s.follows(y.dims[axis], size)
+        _follows(s, axis, size)
         for vector, length in ((firsts, count), (inverse, size), (counts, count)):
             s.shaped(vector, [length])
 

@@ -133,7 +133,7 @@ def _erased(items: Items, at: Size | None) -> Items:
         shapes = list(items.shapes)
         del shapes[at]
         return Items.of(shapes)
-    return Items(items.length - 1 if items.length not in (None, 0) else None, items.shape)  # type: ignore[operator]
+    return Items(items.length - 1 if items.length not in (None, 0) else None, items.shape)
 
 
 class SequenceAt(_SequenceOp):
@@ -186,7 +186,7 @@ class SplitToSequence(_SequenceOp):
         axis = axis_index(self.axis, x.ndim)
         size, before = x.shape[axis], (slice(None),) * axis
         if split is None and not self.keep:
-            return [x[(*before, at, ...)] for at in range(size)]
+            return [np.moveaxis(x, axis, 0)[at, ...] for at in range(size)]
         if split is None or split.ndim == 0:
             step = 1 if split is None else split.item()
             if step < 1:

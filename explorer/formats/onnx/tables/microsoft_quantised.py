@@ -13,6 +13,7 @@ from explorer.formats.onnx.tables.windows import window
 from explorer.graph import Misfit
 from explorer.ops import activations, arithmetic, pooling
 from explorer.ops import quantised_fusions as fusions
+from explorer.ops.embedding import EmbedAndNormalise
 from explorer.ops.fused_attention import MultiHeadAttention
 from explorer.ops.layout import Concat
 from explorer.ops.op import Op
@@ -53,6 +54,10 @@ def _attention(node: OnnxNode) -> Op:
     return fusions.quantised_attention(MultiHeadAttention(**_multi_head(node)))
 
 
+def _embedding(node: OnnxNode) -> Op:
+    return fusions.quantised_embedding(EmbedAndNormalise(node.get("epsilon", 1e-12)))
+
+
 def _lstm(node: OnnxNode) -> Op:
     node = dataclasses.replace(node, attributes={"direction": "forward", **node.attributes})
     return fusions.QuantisedLstm(**_common(node, "Sigmoid", "Tanh", "Tanh"), coupled=bool(node.get("input_forget")))
@@ -66,6 +71,7 @@ TABLES: dict[str, Table] = {
         "MatMulIntegerToFloat": _checked(lambda _: fusions.MATMUL_TO_FLOAT, [0, 1, 2, 3], 7),
         "MatMulNBits": _checked(_packed_matmul, [0, 1, 2], 6, only=[("weight_prepacked", 0)]),
         "QAttention": _checked(_attention, range(5), 9, 2, [("do_rotary", 0), ("past_present_share_buffer", 0)]),
+        "QEmbedLayerNormalization": _checked(_embedding, [0, 2, 3, 5, 6, 8, 9, 11, 12], 18, 2),
         "QGemm": _checked(_gemm, [0, 1, 3, 4], 9),
         "QLinearAdd": _binary(arithmetic.ADD),
         "QLinearAveragePool": _unary(_average_pool),
