@@ -157,12 +157,13 @@ def banner(network: Network, inputs: Mapping[str, Any] | None, is_sampled: bool,
     """The model, what it runs on (None if it cannot run), and what went wrong with the last request."""
     listed = ", ".join(_given(name, data) for name, data in (inputs or {}).items())
     running = f"Running on {'sample' if is_sampled else 'your'} inputs: {listed}" if inputs else ""
+    tip = f"{running}\nexplore(model, inputs) sets them."
     retry = tag("button", "Run on sample inputs instead", class_="link", data_action="sample")
     return join(
         tag(
             "div",
             tag("b", network.name),
-            tag("small", running, title=f"{running}\nexplore(model, inputs) sets them."),
+            tag("small", running, title=tip),
             class_="summary",
         ),
         _alarm([problem, ["\n", retry] if inputs is None and not is_sampled else None]) if problem else None,
