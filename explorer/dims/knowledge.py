@@ -46,6 +46,7 @@ class Knowledge:
         self._relations: dict[str, dict[Condition, Lesson]] = {}
         self._simplified: dict[Dim, Size] = {}
         self._depth = 0
+        self._is_supposition = False
 
     def branch(self) -> Knowledge:
         """A copy, for a place that may never run."""
@@ -166,7 +167,8 @@ class Knowledge:
         equal = Equal(condition.left, condition.right)
         options = [option for option in condition.options() if self.decide(option) is not False]
         # `n` and `min(n, 512)` are 1 together or not at all, so they can only be equal.
-        if algebra.weight(condition.left) + algebra.weight(condition.right) <= _MAX_RELATION_WEIGHT:
+        is_short = algebra.weight(condition.left) + algebra.weight(condition.right) <= _MAX_RELATION_WEIGHT
+        if is_short and not self._is_supposition:  # suppositions within suppositions take exponential time
             options = [option for option in options if option == equal or not self.implies(option, equal)]
         if len(options) > 1:
             self._relate(condition, reason)
@@ -177,7 +179,7 @@ class Knowledge:
         if premise.symbols.isdisjoint(conclusion.symbols):
             return self.decide(premise) is False or self.decide(conclusion) is True
         supposing = self.branch()
-        supposing._depth = self._depth
+        supposing._depth, supposing._is_supposition = self._depth, True
         try:
             supposing._learn(premise, None)
         except Contradiction:

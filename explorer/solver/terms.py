@@ -135,7 +135,7 @@ class Element(Term[Any]):
 
     def peek(self) -> Any:
         value = self.cell.peek()
-        if value is None:
+        if value is None or self.index >= value.size:
             return None
         element = value.flat[self.index]
         return element if isinstance(element, int | float | Dim | Ratio) else element.item()
