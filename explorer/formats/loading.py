@@ -14,6 +14,8 @@ import onnx
 from explorer.errors import ModelError, suggestion
 from explorer.formats import tract
 from explorer.formats.onnx.reader import parse_model, read_model
+from explorer.formats.openvino.document import is_ir
+from explorer.formats.openvino.reader import read_ir
 from explorer.graph import Network
 
 _DOMAINS = {tract.DOMAIN: tract.find_op}
@@ -21,7 +23,7 @@ _DOMAINS = {tract.DOMAIN: tract.find_op}
 
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Reading makes many objects and no garbage. Looking for some would take a quarter of the time."""
+    """Reading makes many objects and no garbage. Looking for some would take a sixth of the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -38,12 +40,19 @@ def load_network(source: Any) -> Network:
         own.CopyFrom(source)  # weights are read lazily, and the caller may go on changing theirs
         return read_model(own, source.graph.name or "model", None, _DOMAINS)
     if isinstance(source, bytes | bytearray | memoryview):
+        if is_ir(source):
+            return read_ir(bytes(source), None)
         model = parse_model(bytes(source), "The given data")
         return read_model(model, model.graph.name or "model", None, _DOMAINS)
     if not isinstance(source, str | os.PathLike):
         raise ModelError(f"Cannot load a {type(source).__name__}. Give a path, bytes or an onnx.ModelProto.")
     path = Path(os.path.expanduser(source))
-    return read_model(parse_model(_read_file(path), f"'{path}'"), path.name, path, _DOMAINS)
+    if path.suffix == ".bin" and path.with_suffix(".xml").is_file():
+        raise ModelError(f"'{path}' holds only the constants of a model. Load '{path.with_suffix('.xml')}'.")
+    data = _read_file(path)
+    if is_ir(data):
+        return read_ir(data, path)
+    return read_model(parse_model(data, f"'{path}'"), path.name, path, _DOMAINS)
 
 
 def _read_file(path: Path) -> bytes:

@@ -45,7 +45,7 @@ def assert_same(actual, expected, rtol=1e-4, atol=1e-5, name="the value"):
             np.testing.assert_array_equal(actual, expected, err_msg=name)
 
 
-def assert_facts_hold(model, inputs, solution=None, *, conflicts_allowed=False):
+def assert_facts_hold(model, inputs, solution=None, *, conflicts_allowed=False, state=()):
     """Runs the model, and holds every value it computes, in bodies too, against its fact. Gives the solution."""
     network = model.network
     solution = solution or Solution(network)
@@ -54,7 +54,7 @@ def assert_facts_hold(model, inputs, solution=None, *, conflicts_allowed=False):
         (clash.demand.text, clash.detail, clash.condition) for clash in solution.scope.clashes
     ]
     program = Program(network, None, zero_trip_types=ZeroTrips(network))
-    machine, checker = Machine(program, inputs, Memory()), FactChecker(solution, inputs)
+    machine, checker = Machine(program, inputs, Memory(state=dict(state))), FactChecker(solution, inputs)
     computed, stops = [], Stops()
     while not machine.finished:
         machine.advance(machine.step + 1, stops)

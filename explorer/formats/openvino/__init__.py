@@ -1,0 +1,1 @@
+"""OpenVINO IR: an .xml that holds the graph, and a .bin beside it that holds the constants."""

@@ -1,0 +1,161 @@
+"""Reads a `net`. Parameters and Results are a graph's inputs and outputs; every other layer is one node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from explorer.dims import Dim, bounds, identifier
+from explorer.errors import ModelError
+from explorer.formats.openvino import control
+from explorer.formats.openvino.document import parse_net
+from explorer.formats.openvino.layers import Layer
+from explorer.formats.openvino.tables import find_op
+from explorer.formats.openvino.tensors import Constants, dtype_of, parse_shape
+from explorer.formats.openvino.wiring import Wiring, output_name, scope_of
+from explorer.graph import Control, Misfit, Network, Signature, ValueType
+from explorer.graph.builder import GraphDraft, NodeDraft, build
+from explorer.ops.creation import Constant
+from explorer.ops.custom import Custom, is_registered
+from explorer.ops.op import Op
+from explorer.ops.reshaping import Identity
+from explorer.ops.special import Malformed, Unimplemented
+from explorer.ops.state_variables import Assign, ReadValue
+
+DOMAIN = "openvino"
+MAX_NESTING = 64
+
+_BODIES = {"If": ("then_body", "else_body"), "Loop": ("body",), "TensorIterator": ("body",)}
+
+
+def read_ir(data: bytes, path: Path | None) -> Network:
+    net = parse_net(data, "The given data" if path is None else f"'{path}'")
+    draft = _Reader(net, Constants(path)).graph(Wiring(net), "main", ())
+    runtime = net.find("rt_info/info[@name='OpenVINO Runtime']")
+    if runtime is None:
+        runtime = net.find("rt_info/Runtime_version")
+    sizes = [size for name in draft.inputs for size in draft.declared[name].shape or () if isinstance(size, Dim)]
+    about = {
+        "IR version": net.attrib["version"],
+        "producer": "" if runtime is None else f"OpenVINO {runtime.get('value', '').partition('-')[0]}",
+        "bounds": ", ".join("{1} <= {0} <= {2}".format(size, *bounds(size)).removesuffix(" <= inf") for size in sizes),
+    }
+    return build(draft, name=path.name if path else net.get("name", "model"), format="OpenVINO IR", about=about)
+
+
+class _Reader:
+    def __init__(self, net: Element, constants: Constants) -> None:
+        self._constants = constants
+        self._symbols: set[str] = set()
+        readers = (Layer(element) for element in net.iterfind(".//layer[@type='ReadValue']"))
+        self._readers = {layer.data.get("variable_id"): layer for layer in readers}
+
+    def graph(self, wiring: Wiring, role: str, around: tuple[Layer, ...]) -> GraphDraft:
+        """`around` are the layers whose bodies hold it."""
+        if len(around) > MAX_NESTING:
+            raise ModelError(f"At '{around[-1].name}', the model nests more than {MAX_NESTING} deep. Flatten it.")
+        draft = GraphDraft(role, [wiring.outputs(layer)[0] for layer in wiring.parameters], [], [])
+        # Stores come last, since a ReadValue gives what an earlier run stored.
+        for layer in sorted(wiring.layers, key=lambda layer: layer.type == "Assign"):
+            for name, port in zip(wiring.outputs(layer), layer.outputs, strict=True):
+                draft.declared[name] = port.declared
+                draft.aliases[name] = tuple(alias for alias in port.names if alias != name)
+            if layer.type not in ("Parameter", "Result"):
+                draft.nodes.append(self._node(layer, wiring, around))
+        for name, layer in zip(draft.inputs, wiring.parameters, strict=True):
+            draft.declared[name] = self._parameter_type(layer, name, keeps_bounds=not around)
+        for layer in wiring.results:
+            (name,), own_name = wiring.inputs(layer), output_name(layer)
+            if own_name and not around and not wiring.is_taken(own_name):  # one tensor is given out under two names
+                draft.nodes.append(NodeDraft(layer.name, layer.type, [name], [wiring.claim(own_name)], Identity()))
+                name = own_name
+            draft.outputs.append(name)
+        return draft
+
+    def _parameter_type(self, layer: Layer, name: str, keeps_bounds: bool) -> ValueType:
+        (port,) = layer.outputs
+        try:
+            dtype = dtype_of(layer.text("element_type", port.precision))
+            shape = parse_shape(layer.data["shape"], self._namer(name)) if "shape" in layer.data else port.dims
+        except Misfit as misfit:
+            raise ModelError(f"In the Parameter '{layer.name}', {misfit}. Mend it, or export it again.") from None
+        if shape and not keeps_bounds:
+            shape = tuple(size if isinstance(size, int) else None for size in shape)
+        return ValueType(dtype, shape)
+
+    def _namer(self, stem: str) -> Callable[[int], str]:
+        def name_of(axis: int) -> str:
+            name = identifier(f"{stem}_dim{axis}", self._symbols.__contains__)
+            self._symbols.add(name)
+            return name
+
+        return name_of
+
+    def _node(self, layer: Layer, wiring: Wiring, around: tuple[Layer, ...]) -> NodeDraft:
+        custom = Custom(DOMAIN, layer.type, layer.attributes, len(layer.outputs))
+        inputs, outputs = wiring.inputs(layer), wiring.outputs(layer)
+        draft = NodeDraft(layer.name, layer.type, inputs, outputs, custom, custom.attributes, DOMAIN)
+        draft.scope = scope_of(layer.name)
+        if layer.opset is None or is_registered(DOMAIN, layer.type):
+            return draft
+        try:
+            if layer.type in _BODIES:
+                draft.op, draft.signature = self._control(layer, draft, (*around, layer))
+            elif layer.type == "Const":
+                draft.op = self._constant(layer)
+            elif layer.type in ("ReadValue", "Assign"):
+                draft.op = self._state(layer, around)
+            elif found := find_op(layer):
+                draft.op, draft.signature = found
+        except Misfit as misfit:
+            draft.op = Malformed(str(misfit))
+        return draft
+
+    def _control(self, layer: Layer, draft: NodeDraft, around: tuple[Layer, ...]) -> tuple[Control, Signature]:
+        bodies = []
+        for tag in _BODIES[layer.type]:
+            if (element := layer.element.find(tag)) is None:
+                raise Misfit(f"it has no <{tag}>")
+            bodies.append(Wiring(element))
+            draft.bodies.append(self.graph(bodies[-1], tag.removesuffix("_body"), around))
+        if layer.type == "TensorIterator":
+            return control.read_iterator(layer, bodies[0])
+        if layer.type == "Loop":
+            (body,) = draft.bodies
+            return control.read_loop(layer, bodies[0], [body.declared[name] for name in body.inputs])
+        branch, signature, results = control.read_if(layer, bodies)
+        for body, positions in zip(draft.bodies, results, strict=True):
+            body.outputs = [body.outputs[position] for position in positions]
+        return branch, signature
+
+    def _constant(self, layer: Layer) -> Op:
+        _check_ports(layer, inputs=(0,), outputs=(1,))
+        (port,) = layer.outputs
+        shape = parse_shape(layer.data["shape"], str) if "shape" in layer.data else port.dims
+        sizes = tuple(size for size in shape or () if isinstance(size, int))
+        if sizes != shape:
+            raise Misfit("the shape of a constant must be known")
+        place = layer.integer("offset"), layer.integer("size")
+        return Constant(self._constants.weight(layer.name, layer.text("element_type", port.precision), sizes, *place))
+
+    def _state(self, layer: Layer, around: tuple[Layer, ...]) -> Op:
+        key, is_read = layer.text("variable_id"), layer.type == "ReadValue"
+        may_lack_input = is_read and (layer.opset or 0) >= 6
+        _check_ports(layer, inputs=(0, 1) if may_lack_input else (1,), outputs=(1,) if is_read else (0, 1))
+        if any(outer.type != "If" for outer in around):
+            return Unimplemented("state inside the body of a loop")
+        if key not in self._readers:
+            raise Misfit(f"no ReadValue has its variable_id, {key!r}")
+        reader = layer if is_read else self._readers[key]
+        declared = reader.outputs[0].declared if reader.outputs else ValueType()
+        if "variable_shape" in reader.data:
+            shape = parse_shape(reader.text("variable_shape"), "dim{}".format)
+            declared = ValueType(dtype_of(reader.text("variable_type", "dynamic")), shape)
+        return ReadValue(key, declared, like_initial=not may_lack_input) if is_read else Assign(key, declared)
+
+
+def _check_ports(layer: Layer, inputs: tuple[int, ...], outputs: tuple[int, ...]) -> None:
+    for noun, ports, allowed in (("inputs", layer.inputs, inputs), ("outputs", layer.outputs, outputs)):
+        if len(ports) not in allowed:
+            raise Misfit(f"it has {len(ports)} {noun}, but {layer.type} has {' or '.join(map(str, allowed))}")

@@ -1,0 +1,176 @@
+"""Arithmetic, logic and conversion."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.openvino.layers import Layer
+from explorer.formats.openvino.tensors import WIDENED, type_name
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import BOOL, integer_range, is_float, is_integer
+from explorer.ops import arithmetic, bitwise, logic
+from explorer.ops.broadcasting import Aligned, Unbroadcast
+from explorer.ops.casting import Cast
+from explorer.ops.elementwise import Elementwise
+from explorer.ops.op import Op
+from explorer.ops.reductions import widened
+from explorer.ops.special import Unimplemented
+
+
+def floats_only(op: Elementwise) -> Elementwise:
+    """The specification allows integers, but leaves their rounding to each device."""
+
+    def function(x: Array) -> Array:
+        if not is_float(x.dtype):
+            raise Misfit("it is not implemented for integers. Convert its input to a float type")
+        return op.function(x)
+
+    return dataclasses.replace(op, function=function)
+
+
+def _rounds_only_floats(op: Elementwise) -> Elementwise:
+    return dataclasses.replace(op, function=lambda x: op.function(x) if is_float(x.dtype) else x)
+
+
+def _broadcast(layer: Layer, op: Elementwise, target: int = 0) -> Op:
+    axis = layer.integer("auto_broadcast.auto_broadcast_axis", -1)
+    if axis < -1:
+        raise Misfit(f"it cannot broadcast from axis {axis}")
+    aligned = Aligned(op, target, None if axis == -1 else axis)
+    modes: dict[str, Op] = {"numpy": op, "none": Unbroadcast(op), "explicit": Unbroadcast(op), "pdpd": aligned}
+    return layer.choice("auto_broadcast", modes, "numpy")
+
+
+def _binary(op: Elementwise, operands: str = "a:T b:T") -> Form:
+    return Form(operands, lambda layer: _broadcast(layer, op))
+
+
+def _flooring_divide(a: Array, b: Array) -> Array:
+    if not is_integer(a.dtype):
+        return np.divide(a, b)
+    if not b.all():
+        raise Misfit("it divides an integer by zero")
+    return a // b
+
+
+def _square_root(x: Array) -> Array:
+    return np.rint(np.sqrt(x.astype(np.float64))).astype(x.dtype) if is_integer(x.dtype) else np.sqrt(x)
+
+
+def _round_away(x: Array) -> Array:
+    whole = np.trunc(x)
+    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
+
+
+def _clamp(layer: Layer) -> Elementwise:
+    low, high = layer.real("min"), layer.real("max")
+    if not low <= high:
+        raise Misfit(f"its min, {low:g}, is above its max, {high:g}")
+
+    def clamp(x: Array) -> Array:
+        if not is_integer(x.dtype):
+            return np.clip(widened(x), low, high).astype(x.dtype, copy=False)
+        least, most = integer_range(x.dtype)
+        first, last = (min(max(limit, least), most) for limit in (low, high))
+        return np.clip(x, math.ceil(first), math.floor(last)).astype(x.dtype, copy=False)
+
+    return Elementwise(clamp, f"Limits each element to between {low:g} and {high:g}.", Category.ACTIVATION)
+
+
+def _convert(layer: Layer) -> Op:
+    name = type_name(layer.text("destination_type"))
+    if name in (*WIDENED, "f8e8m0", "string"):
+        return Unimplemented(f"converting to {name}")
+    return Cast(layer.dtype("destination_type"), saturate=False)
+
+
+def _fake_quantize(layer: Layer) -> Op:
+    steps = layer.integer("levels") - 1
+    if steps < 1:
+        raise Misfit(f"it needs at least 2 levels, not {steps + 1}")
+
+    def quantize(*operands: Array) -> Array:
+        x, low, high, new_low, new_high = map(widened, operands)
+        inside = np.rint((x - low) / (high - low) * steps) / steps * (new_high - new_low) + new_low
+        y = np.where(x <= np.minimum(low, high), new_low, np.where(x > np.maximum(low, high), new_high, inside))
+        return y.astype(operands[0].dtype, copy=False)
+
+    description = f"Rounds to one of {steps + 1} even levels of one range, and maps that range onto another."
+    op = Elementwise(quantize, description, Category.QUANTISATION, typed=(0, 1))
+    restricted = _broadcast(layer, op)
+    return Aligned(op) if restricted is op else restricted  # the ranges never enlarge the data
+
+
+_FLOOR_DIVIDE = dataclasses.replace(
+    arithmetic.DIVIDE,
+    function=_flooring_divide,
+    description="Divides one tensor by another; integers round down.",
+    on_sizes=operator.floordiv,
+)
+_SQUARED_DIFFERENCE = Elementwise(lambda a, b: np.square(a - b), "The square of the difference of two tensors.")
+_IS_FINITE = Elementwise(np.isfinite, "Whether each element is neither NaN nor infinite.", Category.LOGIC, BOOL)
+_ROUNDINGS = {
+    "half_to_even": arithmetic.ROUND,
+    "half_away_from_zero": Elementwise(_round_away, "Rounds to the nearest whole number, and halves away from zero."),
+}
+_TRANSCENDENTAL = "Acos-1 Acosh-4 Asin-1 Asinh-4 Atan-1 Atanh-4 Cos-1 Cosh-1 Exp-1 Log-1 Sin-1 Sinh-1 Tan-1"
+_UNARY: dict[str, Op | Callable[[Layer], Op]] = {
+    **{name: floats_only(getattr(arithmetic, name[:-2].upper())) for name in _TRANSCENDENTAL.split()},
+    "Abs-1": arithmetic.ABSOLUTE,
+    "BitwiseNot-13": bitwise.NOT,
+    "Ceiling-1": _rounds_only_floats(arithmetic.CEIL),
+    "Clamp-1": _clamp,
+    "Convert-1": _convert,
+    "Floor-1": _rounds_only_floats(arithmetic.FLOOR),
+    "IsFinite-10": _IS_FINITE,
+    "IsInf-10": lambda layer: logic.is_infinite(
+        *(layer.flag(f"detect_{end}", True) for end in ("negative", "positive"))
+    ),
+    "IsNaN-10": logic.IS_NAN,
+    "Negative-1": arithmetic.NEGATE,
+    "Round-5": lambda layer: _rounds_only_floats(layer.choice("mode", _ROUNDINGS, "half_to_even")),
+    "Sign-1": arithmetic.SIGN,
+    "Sqrt-1": dataclasses.replace(arithmetic.SQRT, function=_square_root),
+}
+
+TABLE: Table = {
+    **{name: Form("data", op) for name, op in _UNARY.items()},
+    "Add-1": _binary(arithmetic.ADD),
+    "BitwiseAnd-13": _binary(bitwise.AND),
+    "BitwiseLeftShift-15": _binary(bitwise.SHIFT_LEFT),
+    "BitwiseOr-13": _binary(bitwise.OR),
+    "BitwiseRightShift-15": _binary(bitwise.SHIFT_RIGHT),
+    "BitwiseXor-13": _binary(bitwise.XOR),
+    "ConvertLike-1": Form("data like", Cast(None, saturate=False)),
+    "Divide-1": Form(
+        "a:T b:T",
+        lambda layer: _broadcast(layer, _FLOOR_DIVIDE if layer.flag("m_pythondiv", True) else arithmetic.DIVIDE),
+    ),
+    "Equal-1": _binary(logic.EQUAL),
+    "FakeQuantize-1": Form("data:F input_low input_high output_low output_high", _fake_quantize),
+    "FloorMod-1": _binary(arithmetic.MODULO),
+    "Greater-1": _binary(logic.GREATER),
+    "GreaterEqual-1": _binary(logic.GREATER_EQUAL),
+    "Less-1": _binary(logic.LESS),
+    "LessEqual-1": _binary(logic.LESS_EQUAL),
+    "LogicalAnd-1": _binary(logic.AND, "a:B b:B"),
+    "LogicalNot-1": Form("data:B", logic.NOT),
+    "LogicalOr-1": _binary(logic.OR, "a:B b:B"),
+    "LogicalXor-1": _binary(logic.XOR, "a:B b:B"),
+    "Maximum-1": _binary(arithmetic.MAXIMUM),
+    "Minimum-1": _binary(arithmetic.MINIMUM),
+    "Mod-1": _binary(arithmetic.TRUNCATED_MODULO),
+    "Multiply-1": _binary(arithmetic.MULTIPLY),
+    "NotEqual-1": _binary(logic.NOT_EQUAL),
+    "Power-1": _binary(arithmetic.POWER),
+    "Select-1": Form("condition:B then:T else:T", lambda layer: _broadcast(layer, logic.WHERE, target=1)),
+    "SquaredDifference-1": _binary(_SQUARED_DIFFERENCE),
+    "Subtract-1": _binary(arithmetic.SUBTRACT),
+    "Xor-1": _binary(logic.XOR, "a:B b:B"),
+}

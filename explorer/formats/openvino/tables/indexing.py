@@ -1,0 +1,141 @@
+"""Layers that pick or write elements by position, or find them by value."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.openvino.layers import Layer
+from explorer.graph import Category
+from explorer.graph.dtypes import INT64
+from explorer.ops import arithmetic
+from explorer.ops.adapters import Rearranged
+from explorer.ops.casting import Cast
+from explorer.ops.creation import ShapeOf
+from explorer.ops.gathering import BatchGather, Roll, ScatterSlices
+from explorer.ops.indexing import GatherElements, GatherND
+from explorer.ops.indicators import OneHot
+from explorer.ops.layout import Concat
+from explorer.ops.lenient import ClampedSubscript, NonZeroOfAnyRank
+from explorer.ops.op import Op, int64s
+from explorer.ops.reshaping import Reshape
+from explorer.ops.scattering import Combination, ScatterElements, ScatterND
+from explorer.ops.searching import TopK
+from explorer.ops.shuffling import ReverseSequence
+from explorer.ops.slicing import Slice
+from explorer.ops.special import Fused, Unimplemented
+from explorer.ops.wrappers import Reordered, with_axis
+
+_COMBINATIONS: dict[str, Combination] = {"none": "none", "sum": "add", "prod": "mul", "min": "min", "max": "max"}
+_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+
+
+def _gather(fills: bool) -> Form:
+    def make(layer: Layer) -> Op:
+        return with_axis(functools.partial(BatchGather, batch_axes=layer.integer("batch_dims", 0), fills=fills), 2)
+
+    return Form("data indices:I axis:I", make)
+
+
+def _flattening_gather_nd(layer: Layer) -> Op:
+    batch_axes = layer.integer("batch_dims", 0)
+    return GatherND(batch_axes) if batch_axes < 2 else Unimplemented("merging batch axes, as GatherND did in opset 5,")
+
+
+def _slice(layer: Layer) -> Op:
+    return Reordered(Slice(), (0, 1, 2, 4 if len(layer.inputs) == 5 else None, 3))
+
+
+def _strided_slice(layer: Layer) -> Op:
+    op = ClampedSubscript(*(sum(bool(bit) << at for at, bit in enumerate(layer.integers(mask, []))) for mask in _MASKS))
+    firsts = op.open_starts & op.positions  # a single position with no start is the first
+    if len(layer.inputs) == 4 and not firsts:
+        return op
+    (count, *_) = layer.inputs[1].dims or (None,)
+    if count is None:
+        return Unimplemented("StridedSlice with a number of starts that the file does not state")
+    keep, ones = int64s([not firsts >> at & 1 for at in range(count)]), int64s([1] * count)
+
+    def body(do: Any, x: Any, starts: Any, ends: Any, steps: Any = ones) -> Any:
+        return do(op, x, do(arithmetic.MULTIPLY, do(Cast(INT64), starts), keep), ends, steps)
+
+    return Rearranged(body, op.summary, op.category)
+
+
+def _scatter_elements(layer: Layer) -> Op:
+    combine = layer.choice("reduction", {**_COMBINATIONS, "mean": "mean"}, "none")
+    if combine != "none" and not layer.flag("use_init_val", True):
+        return Unimplemented("a reduction with use_init_val false")
+    return with_axis(functools.partial(ScatterElements, combine), 3)
+
+
+def _scatter_nd(layer: Layer) -> Op:
+    if layer.text("reduction", "none").lower() != "sub":
+        return ScatterND(layer.choice("reduction", _COMBINATIONS, "none"))
+    return Fused(
+        lambda do, x, indices, updates: do(ScatterND("add"), x, indices, do(arithmetic.NEGATE, updates)),
+        "Subtracts elements or slices at the coordinates that lie along the last axis of the indices.",
+        Category.INDEX,
+    )
+
+
+def _like(op: Op, body: Callable[..., Any]) -> Fused:
+    return Fused(body, op.summary, op.category)
+
+
+def _top_k(layer: Layer) -> Op:
+    axis, index_dtype = layer.integer("axis"), layer.dtype("index_element_type", "i32")
+    op = TopK(axis, layer.choice("mode", {"max": True, "min": False}))
+    by_index = layer.choice("sort", {"value": False, "none": False, "index": True})
+
+    def body(do: Any, x: Any, k: Any) -> Any:
+        count = do(arithmetic.MINIMUM, do(Cast(INT64), k), do(ShapeOf(axis, axis + 1 or None), x))
+        values, indices = do(op, x, count, outputs=2)
+        if by_index:
+            indices, order = do(TopK(axis, largest=False), indices, count, outputs=2)
+            values = do(GatherElements(axis), values, order)
+        return values, do(Cast(index_dtype), indices)
+
+    return _like(op, body)
+
+
+def _one_hot(layer: Layer) -> Op:
+    wraps = layer.choice("negative_indices_mode", {"ignore_negative": False, "normalize": True}, "ignore_negative")
+    op = OneHot(layer.integer("axis"), wraps)
+
+    def body(do: Any, indices: Any, depth: Any, on: Any, off: Any) -> Any:
+        return do(op, indices, depth, do(Concat(0), *(do(Reshape(), value, int64s([1])) for value in (off, on))))
+
+    return Fused(body, "Adds an axis of classes, with one value at each index and another elsewhere.", op.category)
+
+
+def _non_zero(layer: Layer) -> Op:
+    op, dtype = NonZeroOfAnyRank(), layer.dtype("output_type", "i64")
+    return op if dtype == INT64 else _like(op, lambda do, x: do(Cast(dtype), do(op, x)))
+
+
+TABLE: Table = {
+    "Gather-1": _gather(fills=False),
+    "Gather-7": _gather(fills=False),
+    "Gather-8": _gather(fills=True),
+    "GatherElements-6": Form("data indices:I", lambda layer: GatherElements(layer.integer("axis"))),
+    "GatherND-5": Form("data indices:I", _flattening_gather_nd),
+    "GatherND-8": Form("data indices:I", lambda layer: GatherND(layer.integer("batch_dims", 0))),
+    "NonZero-3": Form("data", _non_zero),
+    "OneHot-1": Form("indices:I depth:I on_value:T off_value:T", _one_hot),
+    "OneHot-16": Form("indices:I depth:I on_value:T off_value:T", _one_hot),
+    "ReverseSequence-1": Form(
+        "data seq_lengths", lambda layer: ReverseSequence(layer.integer("batch_axis", 0), layer.integer("seq_axis", 1))
+    ),
+    "Roll-7": Form("data shift:I axes:I", Roll()),
+    "ScatterElementsUpdate-3": Form("data:T indices:I updates:T axis:I", _scatter_elements),
+    "ScatterElementsUpdate-12": Form("data:T indices:I updates:T axis:I", _scatter_elements),
+    "ScatterNDUpdate-3": Form("data:T indices:I updates:T", _scatter_nd),
+    "ScatterNDUpdate-15": Form("data:T indices:I updates:T", _scatter_nd),
+    "ScatterUpdate-3": Form("data:T indices:I updates:T axis:I", with_axis(ScatterSlices, 3)),
+    "Slice-8": Form("data start:I stop:I step:I axes:I?", _slice),
+    "StridedSlice-1": Form("data begin:I end:I stride:I?", _strided_slice),
+    **{f"TopK-{version}": Form("data k:I", _top_k, outputs=2) for version in (1, 3, 11)},
+}

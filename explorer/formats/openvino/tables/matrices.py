@@ -1,0 +1,24 @@
+"""Matrix products and attention."""
+
+from __future__ import annotations
+
+from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.openvino.layers import Layer
+from explorer.ops.einsum import Einsum
+from explorer.ops.layer_forms import BroadcastAttention, TransposedMatMul
+from explorer.ops.matrices import MatMul
+from explorer.ops.op import Op
+
+
+def _matmul(layer: Layer) -> Op:
+    swaps = layer.flag("transpose_a", False), layer.flag("transpose_b", False)
+    return TransposedMatMul(*swaps) if any(swaps) else MatMul()
+
+
+TABLE: Table = {
+    "Einsum-7": Form("operand:T*", lambda layer: Einsum(layer.text("equation"))),
+    "MatMul-1": Form("a:T b:T", _matmul),
+    "ScaledDotProductAttention-13": Form(
+        "query:F key value attention_mask? scale:F? sink:F?", lambda layer: BroadcastAttention(layer.flag("causal"))
+    ),
+}

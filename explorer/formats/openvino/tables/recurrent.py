@@ -1,0 +1,106 @@
+"""The recurrent cells and sequences. A cell is a sequence of one step in one direction."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.openvino.layers import Layer
+from explorer.graph import Misfit
+from explorer.ops import activations
+from explorer.ops.layout import Concat, Split, Transpose
+from explorer.ops.op import Op, int64s
+from explorer.ops.padding import Pad
+from explorer.ops.recurrent import Direction, Gru, Lstm, Recurrent, Rnn
+from explorer.ops.reshaping import Squeeze, Unsqueeze
+from explorer.ops.special import Fused, Unimplemented
+
+_BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+_ACTIVATIONS = {"relu": activations.RELU, "sigmoid": activations.SIGMOID, "tanh": activations.TANH}
+_USUAL_ACTIVATIONS = {Rnn: ["tanh"], Gru: ["sigmoid", "tanh"], Lstm: ["sigmoid", "tanh", "tanh"]}
+_GATE_ORDERS = {order: order for order in ("fico", "icof", "ifco", "ifoc", "iofc")}
+
+
+def _recurrent(layer: Layer, kind: type[Recurrent], backwards: list[bool]) -> Recurrent:
+    usual = _USUAL_ACTIVATIONS[kind]
+    names = layer.words("activations", usual)[: len(usual)]
+    if len(names) < len(usual) or not _ACTIVATIONS.keys() >= set(names):
+        raise Misfit(f"it needs {len(usual)} activations from {', '.join(_ACTIVATIONS)}, but has {names}")
+    directions = [Direction(way, [_ACTIVATIONS[name].function for name in names]) for way in backwards]
+    op = kind(directions, layer.integer("hidden_size"), batch_first=True, clip=layer.real("clip", 0) or None)
+    if isinstance(op, Gru):
+        return dataclasses.replace(op, resets_last=layer.flag("linear_before_reset", False))
+    return op
+
+
+def _scan(layer: Layer, op: Recurrent) -> Callable[..., Any]:
+    """Runs the op on operands that are laid out as those of a sequence layer."""
+    hidden, order = op.hidden or 0, layer.choice("weights_format", _GATE_ORDERS, "fico")
+
+    def gates(do: Any, weights: Any) -> Any:
+        if not isinstance(op, Lstm):
+            return weights
+        parts = dict(zip(order, do(Split(1, 4), weights, outputs=4), strict=True))
+        return do(Concat(1), *(parts[gate] for gate in "iofc"))
+
+    def biases(do: Any, summed: Any) -> Any:
+        """The input's and the recurrence's, which the file adds up wherever it can."""
+        if not (isinstance(op, Gru) and op.resets_last):
+            return do(Pad(), gates(do, summed), int64s([0, 0, 0, op.gates * hidden]))
+        given, recalled = do(Split(1, 2), summed, int64s([3 * hidden, hidden]), outputs=2)
+        return do(Concat(1), given, do(Pad(), recalled, int64s([0, 2 * hidden, 0, 0])))
+
+    def scan(do: Any, x: Any, states: Any, lengths: Any, w: Any, r: Any, bias: Any = None) -> Any:
+        both = None if bias is None else biases(do, bias)
+        return do(op, x, gates(do, w), gates(do, r), both, lengths, *states, outputs=1 + op.states)
+
+    return scan
+
+
+def _sequence(kind: type[Recurrent], states: str) -> Form:
+    def make(layer: Layer) -> Op:
+        op = _recurrent(layer, kind, layer.choice("direction", _BACKWARDS))
+        scan = _scan(layer, op)
+
+        def body(do: Any, x: Any, *operands: Any) -> Any:
+            y, *last = scan(do, x, operands[: op.states], *operands[op.states :])
+            return do(Transpose((0, 2, 1, 3)), y), *last
+
+        return Fused(body, op.summary)
+
+    return Form(f"X:F {states} sequence_lengths:I W:F R:F B:F", make, outputs=1 + kind.states)
+
+
+def _cell(kind: type[Recurrent], states: str, extras: str = "") -> Form:
+    def make(layer: Layer) -> Op:
+        op = _recurrent(layer, kind, [False])
+        if isinstance(op, Lstm):
+            op = dataclasses.replace(op, coupled=layer.flag("input_forget", False))
+        if len(layer.inputs) > 4 + op.states:
+            return Unimplemented("an LSTMCell with peepholes")
+        scan, first, second = _scan(layer, op), int64s([0]), int64s([1])
+
+        def body(do: Any, *operands: Any) -> Any:
+            x, *states = (do(Unsqueeze(), operand, second) for operand in operands[: 1 + op.states])
+            weights = (do(Unsqueeze(), operand, first) for operand in operands[1 + op.states :])
+            _, *last = scan(do, x, states, None, *weights)
+            return tuple(do(Squeeze(), state, second) for state in last)
+
+        return Fused(body, f"One step of {op.summary[0].lower()}{op.summary[1:]}")
+
+    return Form(f"X:F {states} W:F R:F B:F? {extras}", make, outputs=kind.states)
+
+
+_HIDDEN, _BOTH = "hidden_state:F", "hidden_state:F cell_state:F"
+
+TABLE: Table = {
+    "GRUCell-3": _cell(Gru, _HIDDEN),
+    "GRUSequence-5": _sequence(Gru, _HIDDEN),
+    "LSTMCell-1": _cell(Lstm, _BOTH, "P:F?"),
+    "LSTMCell-4": _cell(Lstm, _BOTH),
+    "LSTMSequence-5": _sequence(Lstm, _BOTH),
+    "RNNCell-1": _cell(Rnn, _HIDDEN),
+    "RNNSequence-5": _sequence(Rnn, _HIDDEN),
+}

@@ -1,0 +1,106 @@
+"""Interpolate."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from typing import Any
+
+import numpy as np
+
+from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.openvino.layers import Layer
+from explorer.graph import Array
+from explorer.ops import interpolation
+from explorer.ops.adapters import Configured
+from explorer.ops.interpolation import Coordinates, Filter, Nearest, Stretch
+from explorer.ops.op import Op, int64s
+from explorer.ops.padding import Pad
+from explorer.ops.resizing import Resize
+from explorer.ops.special import Fused, Unimplemented
+from explorer.ops.wrappers import Reordered
+
+_COORDINATES = {
+    "align_corners": interpolation.align_corners,
+    "asymmetric": interpolation.asymmetric,
+    "half_pixel": interpolation.half_pixel,
+    "pytorch_half_pixel": interpolation.half_pixel_or_first,
+    "tf_half_pixel_for_nn": interpolation.centres,
+}
+_NEAREST = {
+    "ceil": Nearest(np.ceil),
+    "floor": Nearest(np.floor),
+    "round_prefer_ceil": Nearest(interpolation.round_half_up),
+    "round_prefer_floor": Nearest(interpolation.round_half_down),
+    "simple": Nearest(np.trunc, np.ceil),
+}
+
+
+def _unless_unchanged(coordinates: Coordinates) -> Coordinates:
+    """An axis that keeps its length is not resampled, whatever its scale."""
+
+    def places(at: Array, axis: Stretch) -> Array:
+        return at if axis.old == axis.new else coordinates(at, axis)
+
+    return places
+
+
+def _resize(layer: Layer) -> Resize:
+    cubic = interpolation.cubic(layer.real("cube_coeff", -0.75))
+    samplers: dict[str, Nearest | Filter] = {
+        "nearest": layer.choice("nearest_mode", _NEAREST, "round_prefer_floor"),
+        "linear": Filter(interpolation.triangle, 1, layer.flag("antialias", False), exclude_outside=True),
+        "linear_onnx": Filter(interpolation.triangle, 1),
+        "cubic": Filter(cubic, 2),
+        "bilinear_pillow": Filter(interpolation.triangle, 1, antialias=True, exclude_outside=True),
+        "bicubic_pillow": Filter(cubic, 2, antialias=True, exclude_outside=True),
+    }
+    coordinates = layer.choice("coordinate_transformation_mode", _COORDINATES, "half_pixel")
+    if layer.text("mode").lower().endswith("pillow"):
+        coordinates = interpolation.half_pixel
+    return Resize(layer.choice("mode", samplers), _unless_unchanged(coordinates))
+
+
+def _padded(layer: Layer, op: Resize, by_scales: bool) -> Op:
+    """Takes the image and its scales or sizes."""
+    pads = list(itertools.zip_longest(*(layer.integers(f"pads_{end}", []) for end in ("begin", "end")), fillvalue=0))
+    axes = [axis for axis, amounts in enumerate(pads) if any(amounts)]
+    amounts = [pads[axis][end] for end in (0, 1) for axis in axes]
+    resize = Reordered(op, (0, None, 1) if by_scales else (0, None, None, 1))
+
+    def body(do: Any, x: Any, target: Any) -> Any:
+        return do(resize, do(Pad(), x, int64s(amounts), None, int64s(axes)), target)
+
+    return Fused(body, op.summary, op.category) if axes else resize
+
+
+def _interpolate(layer: Layer, sizes_at: int, scales_at: int) -> Op:
+    op, by_scales = _resize(layer), layer.choice("shape_calculation_mode", {"scales": True, "sizes": False})
+
+    def along(axes: list[int] | None) -> Op:
+        return _padded(layer, dataclasses.replace(op, axes=axes), by_scales)
+
+    target_at, axes_at = scales_at if by_scales else sizes_at, scales_at + 1
+    if len(layer.inputs) == axes_at:
+        return Reordered(along(None), (0, target_at))
+    return Reordered(Configured(along, 2), (0, target_at, axes_at))
+
+
+def _early_interpolate(layer: Layer) -> Op:
+    mode = layer.text("mode").lower()
+    if mode == "area":
+        return Unimplemented("interpolating by area")
+    linear = Filter(interpolation.triangle, 1)
+    samplers = {"nearest": _NEAREST["simple"], "linear": linear, "cubic": Filter(interpolation.cubic(-0.75), 2)}
+    if mode == "linear" and layer.flag("antialias", False):
+        return Unimplemented("antialiasing in the first version of Interpolate")
+    coordinates = interpolation.align_corners if layer.flag("align_corners", True) else interpolation.asymmetric
+    op = Resize(layer.choice("mode", samplers), coordinates, layer.integers("axes"))  # type: ignore[arg-type]
+    return _padded(layer, op, by_scales=False)
+
+
+TABLE: Table = {
+    "Interpolate-1": Form("image sizes:I", _early_interpolate),
+    "Interpolate-4": Form("image sizes scales axes:I?", lambda layer: _interpolate(layer, 1, 2)),
+    "Interpolate-11": Form("image scales_or_sizes axes:I?", lambda layer: _interpolate(layer, 1, 1)),
+}

@@ -1,0 +1,125 @@
+"""Layers that make, measure, join, part or rearrange tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.openvino.layers import Layer
+from explorer.graph import Category
+from explorer.graph.dtypes import FLOAT64, INT64, is_integer
+from explorer.ops.adapters import Configured, Rearranged
+from explorer.ops.broadcasting import BroadcastTo
+from explorer.ops.casting import Cast
+from explorer.ops.creation import Range, ShapeOf
+from explorer.ops.gathering import ShuffleChannels
+from explorer.ops.layout import Concat, Expand, Split, Transpose
+from explorer.ops.lenient import ReshapeAroundCopies, SplitWithRest, SqueezeWherePossible, TileAnyRank
+from explorer.ops.op import Op, int64s
+from explorer.ops.padding import Pad, PadMode
+from explorer.ops.reshaping import Identity, Reshape, Squeeze, Unsqueeze
+from explorer.ops.shuffling import DepthToSpace, SpaceToDepth
+from explorer.ops.special import Fused, Preset, Unimplemented
+from explorer.ops.wrappers import Reordered, with_axis
+
+_PAD_MODES: dict[str, PadMode] = {
+    "constant": "constant",
+    "edge": "edge",
+    "reflect": "reflect",
+    "symmetric": "symmetric",
+}
+
+
+def _reshape(layer: Layer) -> Op:
+    if not layer.flag("special_zero"):
+        return Reshape(zero_copies=False)
+    return ReshapeAroundCopies() if layer.is_constant(1) else Reshape()
+
+
+def _squeeze(layer: Layer) -> Op:
+    """An axis that the file knows not to be 1 is left as it is. One of unknown size must be 1."""
+    if layer.flag("allow_axis_skip", False):
+        return SqueezeWherePossible()
+    dims = layer.inputs[0].dims
+    kept = {axis for at, size in enumerate(dims) if size not in (None, 1) for axis in (at, at - len(dims))}
+    if len(layer.inputs) == 1 or not kept:
+        return Squeeze()
+
+    def along(axes: list[int]) -> Op:
+        removed = [axis for axis in axes if axis not in kept]
+        return Identity() if axes and not removed else Preset(Squeeze(), (int64s(removed),))
+
+    return Configured(along, 1)
+
+
+def _broadcast(layer: Layer) -> Op:
+    modes: dict[str, Op] = {
+        "numpy": Reordered(BroadcastTo(), (0, 1)),  # the first version has a third input in every mode
+        "bidirectional": Reordered(Expand(), (0, 1)),
+        "explicit": BroadcastTo(),
+        "none": BroadcastTo(),
+        "pdpd": Unimplemented("broadcasting to a shape in the mode 'pdpd'"),
+    }
+    return layer.choice("mode", modes, "numpy")
+
+
+def _range(layer: Layer) -> Op:
+    dtype = layer.dtype("output_type")
+    exact = Cast(dtype if is_integer(dtype) else FLOAT64)
+
+    def body(do: Any, *numbers: Any) -> Any:
+        return do(Cast(dtype), do(Range(), *(do(exact, number) for number in numbers)))
+
+    return Fused(body, Range().summary, Category.SHAPE)
+
+
+def _pad(layer: Layer) -> Op:
+    op = Pad(layer.choice("pad_mode", _PAD_MODES))
+
+    def body(do: Any, x: Any, before: Any, after: Any, value: Any = None) -> Any:
+        amounts = do(Concat(0), do(Cast(INT64), before), do(Cast(INT64), after))
+        return do(op, x, amounts, value if op.mode == "constant" else None)
+
+    return Rearranged(body, op.summary, op.category, copied=(0, 3))
+
+
+def _blocks(kind: type[DepthToSpace | SpaceToDepth]) -> Form:
+    def make(layer: Layer) -> Op:
+        if len(layer.inputs[0].dims) not in (0, 4):
+            return Unimplemented(f"{layer.type} over other than two spatial axes")
+        return kind(layer.integer("block_size", 1), layer.choice("mode", {"blocks_first": False, "depth_first": True}))
+
+    return Form("data", make)
+
+
+TABLE: Table = {
+    "Broadcast-1": Form("data target_shape:I axes_mapping?", _broadcast),
+    "Broadcast-3": Form("data target_shape:I axes_mapping:I?", _broadcast),
+    "Concat-1": Form("part:T*", lambda layer: Concat(layer.integer("axis"))),
+    "DepthToSpace-1": _blocks(DepthToSpace),
+    "Identity-16": Form("data", Identity()),
+    "Pad-1": Form("data pads_begin:I pads_end:I pad_value?", _pad),
+    "Pad-12": Form("data pads_begin:I pads_end:I pad_value?", _pad),
+    "Range-1": Form("start:T stop:T step:T", Range()),
+    "Range-4": Form("start stop step", _range),
+    "Reshape-1": Form("data shape:I", _reshape),
+    "ShapeOf-1": Form("data", ShapeOf()),
+    "ShapeOf-3": Form("data", lambda layer: ShapeOf(dtype=layer.dtype("output_type", "i64"))),
+    "ShuffleChannels-1": Form(
+        "data", lambda layer: ShuffleChannels(layer.integer("axis", 1), layer.integer("group", 1))
+    ),
+    "SpaceToDepth-1": _blocks(SpaceToDepth),
+    "Split-1": Form(
+        "data axis:I", lambda layer: with_axis(lambda axis: Split(axis, layer.integer("num_splits")), 1), outputs=None
+    ),
+    "Squeeze-1": Form("data axes:I?", _squeeze),
+    "Squeeze-15": Form("data axes:I?", _squeeze),
+    "Tile-1": Form("data repeats:I", TileAnyRank()),
+    "Transpose-1": Form("data order:I", Configured(lambda order: Transpose(order or None), 1)),
+    "Unsqueeze-1": Form("data axes:I", Unsqueeze()),
+    "VariadicSplit-1": Form(
+        "data axis:I split_lengths:I",
+        lambda layer: with_axis(lambda axis: SplitWithRest(axis, len(layer.outputs)), 1),
+        outputs=None,
+    ),
+}

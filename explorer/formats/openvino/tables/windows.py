@@ -1,0 +1,89 @@
+"""Convolution and pooling."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.openvino.layers import Layer
+from explorer.graph import Misfit
+from explorer.ops.adapters import Configured
+from explorer.ops.adaptive_pooling import AdaptiveAveragePool, AdaptiveMaxPool, IndexedMaxPool
+from explorer.ops.convolution import Conv, ConvTranspose
+from explorer.ops.layer_forms import Grouped
+from explorer.ops.op import Op
+from explorer.ops.pooling import AveragePool, MaxPool
+from explorer.ops.windows import Same, Window
+
+_AUTOMATIC: dict[str, Any] = {"same_upper": Same.UPPER, "same_lower": Same.LOWER, "auto": Same.UPPER, "valid": ()}
+
+
+def _window(layer: Layer) -> Window:
+    padding = layer.choice("auto_pad", {"explicit": None, "notset": None, **_AUTOMATIC}, "explicit")
+    if padding is None:
+        before, after = layer.integers("pads_begin", []), layer.integers("pads_end", [])
+        if len(before) != len(after):
+            raise Misfit(f"it has {len(before)} pads_begin and {len(after)} pads_end, but needs as many of each")
+        padding = tuple(zip(before, after, strict=True))
+    return Window(layer.integers("strides"), layer.integers("dilations", []), padding)
+
+
+def _pooling_window(layer: Layer) -> Window:
+    """Rounding the number of windows up is rounding it down with more padding at the end."""
+    window = _window(layer)
+    rounding = layer.choice("rounding_type", {name: name for name in ("floor", "ceil", "ceil_torch")}, "floor")
+    if rounding == "floor" or isinstance(window.padding, Same):
+        return window
+    padding = []
+    for sweep in window.sweeps(layer.integers("kernel")):
+        before, after = sweep.pads(0)
+        longer = after + sweep.stride - 1
+        # PyTorch starts no window in the padding at the end.
+        padding.append((before, longer if rounding == "ceil" else min(longer, sweep.span - 1)))
+    return dataclasses.replace(window, padding=padding)
+
+
+def _average_pool(layer: Layer) -> Op:
+    padding = _window(layer).padding
+    # What a last window overhangs counts as padding only in a layer that has some.
+    is_padded = isinstance(padding, Same) or any(map(any, padding))
+    excludes = layer.flag("exclude-pad" if "exclude-pad" in layer.data else "exclude_pad")
+    return AveragePool(layer.integers("kernel"), _pooling_window(layer), is_padded and not excludes)
+
+
+def _indexed_max_pool(layer: Layer) -> Op:
+    axis, dtype = layer.integer("axis", 0), layer.dtype("index_element_type", "i64")
+    return IndexedMaxPool(layer.integers("kernel"), _pooling_window(layer), axis=axis, index_dtype=dtype)
+
+
+def _transposed(wrap: Callable[[ConvTranspose], Op]) -> Form:
+    def make(layer: Layer) -> Op:
+        window, extra = _window(layer), layer.integers("output_padding", [])
+        if len(layer.inputs) == 2:
+            explicit = () if isinstance(window.padding, Same) else window.padding
+            return wrap(ConvTranspose(dataclasses.replace(window, padding=explicit), extra=extra))
+        trimmed = dataclasses.replace(window, padding=Same.LOWER if window.padding is Same.UPPER else Same.UPPER)
+
+        def sized(lengths: list[int]) -> Op:
+            return wrap(ConvTranspose(trimmed, extra=extra, lengths=lengths))
+
+        return Configured(sized, 2)
+
+    return Form("data:T filters:T output_shape:I?", make)
+
+
+TABLE: Table = {
+    "AdaptiveAvgPool-8": Form("data:F output_shape:I", AdaptiveAveragePool()),
+    "AdaptiveMaxPool-8": Form(
+        "data output_shape:I", lambda layer: AdaptiveMaxPool(layer.dtype("index_element_type", "i64")), outputs=2
+    ),
+    **{f"AvgPool-{version}": Form("data", _average_pool) for version in (1, 14, 16)},
+    "Convolution-1": Form("data:T filters:T", lambda layer: Conv(_window(layer))),
+    "ConvolutionBackpropData-1": _transposed(lambda op: op),
+    "GroupConvolution-1": Form("data:T filters:T", lambda layer: Grouped(Conv(_window(layer)))),
+    "GroupConvolutionBackpropData-1": _transposed(Grouped),
+    "MaxPool-1": Form("data", lambda layer: MaxPool(layer.integers("kernel"), _pooling_window(layer))),
+    **{f"MaxPool-{version}": Form("data", _indexed_max_pool, outputs=2) for version in (8, 14)},
+}

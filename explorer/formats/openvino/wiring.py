@@ -1,0 +1,96 @@
+"""The layers of one graph, joined by its edges, with a name for every tensor."""
+
+from __future__ import annotations
+
+import re
+from xml.etree.ElementTree import Element
+
+from explorer.errors import ModelError
+from explorer.formats.openvino.document import whole_number
+from explorer.formats.openvino.layers import Layer, Port, split_names
+
+_CURE = "The file is damaged: export the model again."
+
+
+class Wiring:
+    def __init__(self, graph: Element) -> None:
+        self.layers = [Layer(element) for element in graph.findall("layers/layer")]
+        self.parameters = [layer for layer in self.layers if layer.type == "Parameter"]
+        self.results = [layer for layer in self.layers if layer.type == "Result"]
+        self._by_id: dict[int, Layer] = {}
+        for layer in self.layers:
+            if self._by_id.setdefault(layer.id, layer) is not layer:
+                raise ModelError(f"'{layer.name}' and '{self._by_id[layer.id].name}' have one id, {layer.id}. {_CURE}")
+        for layer in (*self.parameters, *self.results):
+            if (len(layer.inputs), len(layer.outputs)) != ((1, 0) if layer.type == "Result" else (0, 1)):
+                raise ModelError(f"The {layer.type} '{layer.name}' must have exactly one port. {_CURE}")
+        for edge in graph.findall("edges/edge"):
+            target, position = self._end(edge, "to")
+            if target.sources[position] is not None:
+                raise ModelError(f"Two edges lead to input {position} of '{target.name}'. {_CURE}")
+            target.sources[position] = self._end(edge, "from")
+        self._taken: set[str] = set()
+        self._names: dict[tuple[Layer, int], str] = {}
+        self._name_tensors()
+
+    def _end(self, edge: Element, side: str) -> tuple[Layer, int]:
+        layer_id, port_id = whole_number(edge, f"{side}-layer"), whole_number(edge, f"{side}-port")
+        if layer := self._by_id.get(layer_id):
+            for position, port in enumerate(layer.inputs if side == "to" else layer.outputs):
+                if port.id == port_id:
+                    return layer, position
+        raise ModelError(f"An edge leads {side} port {port_id} of layer {layer_id}, which does not exist. {_CURE}")
+
+    def _name_tensors(self) -> None:
+        """Names that users pass in and get back are handed out first, then the file's, then those made up."""
+        ports = {(layer, at): port for layer in self.layers for at, port in enumerate(layer.outputs)}
+        wishes = [((layer, 0), _name_of(layer, ports[layer, 0]) or layer.name) for layer in self.parameters]
+        wishes += [(source, output_name(layer)) for layer in self.results if (source := layer.sources[0])]
+        wishes += [(place, _name_of(place[0], port)) for place, port in ports.items()]
+        for layer, at in ports:
+            stem = layer.name or f"{layer.type}#{layer.id}"
+            wishes.append(((layer, at), stem if len(layer.outputs) == 1 else f"{stem}.{at}"))
+        for place, name in wishes:
+            if name and place not in self._names:
+                self._names[place] = self.claim(name)
+
+    def claim(self, wish: str) -> str:
+        name, count = wish, 1
+        while name in self._taken:
+            count += 1
+            name = f"{wish}#{count}"
+        self._taken.add(name)
+        return name
+
+    def is_taken(self, name: str) -> bool:
+        return name in self._taken
+
+    def outputs(self, layer: Layer) -> list[str]:
+        return [self._names[layer, at] for at in range(len(layer.outputs))]
+
+    def inputs(self, layer: Layer) -> list[str]:
+        """An input with no edge gets a name that nothing defines, which makes it a conflict at that layer."""
+        return [
+            f"input {at} of {layer.name}" if source is None else self._names[source]
+            for at, source in enumerate(layer.sources)
+        ]
+
+
+def output_name(result: Layer) -> str:
+    return _best(split_names(result.element.get("output_names", "")))
+
+
+def _name_of(layer: Layer, port: Port) -> str:
+    return layer.name if layer.name in port.names else _best(port.names)
+
+
+def _best(names: tuple[str, ...]) -> str:
+    """Converters add the source framework's serial numbers to the names that people gave."""
+    return min(names, key=str.isdigit, default="")
+
+
+def scope_of(name: str) -> tuple[str, ...]:
+    """The modules in `/encoder/layer.0/Add`, or in PyTorch's `__module.encoder.layer.0/aten::add/Add`."""
+    if name.startswith("__module."):
+        return tuple(re.split(r"\.(?!\d+(?:\.|$))", name.partition("/")[0])[1:])
+    return tuple(part for part in name.split("/")[:-1] if part and "::" not in part)
