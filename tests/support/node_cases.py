@@ -19,9 +19,10 @@ class NodeCase:
     atol: float
 
     def variants(self):
-        """Models and their inputs: as it is and with symbolic sizes, then both with constants for its settings."""
+        """Models and their inputs: as it is, with symbolic sizes, with no shapes, and with constants for settings."""
         yield self.proto, self.inputs
         yield self._undeclared(symbolic=True), self.inputs
+        yield self._shapeless(), self.inputs
         if any(self._is_setting(info) for info in self.proto.graph.input):
             for symbolic in (False, True):
                 yield self._with_constants(self._undeclared(symbolic))
@@ -36,6 +37,13 @@ class NodeCase:
         for at, info in enumerate(proto.graph.input if symbolic else ()):
             for axis, dim in enumerate(info.type.tensor_type.shape.dim):
                 dim.dim_param = f"in{at}_{axis}"
+        return proto
+
+    def _shapeless(self):
+        proto = self._undeclared(symbolic=False)
+        for info in proto.graph.input:
+            if info.type.HasField("tensor_type"):
+                info.type.tensor_type.ClearField("shape")
         return proto
 
     def _is_setting(self, info):

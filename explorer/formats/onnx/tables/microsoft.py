@@ -36,7 +36,7 @@ _ACTIVATIONS: dict[str, Callable[..., Op]] = {
 }
 
 
-def _checked(
+def checked(
     make: Callable[[OnnxNode], Op],
     required: Sequence[int],
     inputs: int,
@@ -73,7 +73,7 @@ def _fused_matmul(node: OnnxNode) -> Op:
     return fusions.scaled_matmul(node.get("alpha", 1.0), *sides)
 
 
-def _multi_head(node: OnnxNode) -> dict[str, Any]:
+def multi_head(node: OnnxNode) -> dict[str, Any]:
     return {
         "heads": node["num_heads"],
         "scale": node.get("scale") or None,
@@ -83,13 +83,13 @@ def _multi_head(node: OnnxNode) -> dict[str, Any]:
 
 
 def _self_attention(node: OnnxNode) -> Op:
-    return SelfAttention(**_multi_head(node), widths=node.get("qkv_hidden_sizes"), gives_cache=node.has_output(1))
+    return SelfAttention(**multi_head(node), widths=node.get("qkv_hidden_sizes"), gives_cache=node.has_output(1))
 
 
 def _multi_head_attention(node: OnnxNode) -> Op:
     if not (node.has_input(1) and node.has_input(2)):
         return Unimplemented("packing the key or the value into another input")
-    return MultiHeadAttention(**_multi_head(node))
+    return MultiHeadAttention(**multi_head(node))
 
 
 def _group_query_attention(node: OnnxNode) -> Op:
@@ -122,19 +122,19 @@ _PLAIN_CACHE = (("k_quant_type", "NONE"), ("v_quant_type", "NONE"), ("sliding_wi
 
 TABLES: dict[str, Table] = {
     "com.microsoft": {
-        "Attention": _checked(_self_attention, [0, 1], 6, 2, [("do_rotary", 0), ("past_present_share_buffer", 0)]),
-        "BiasGelu": _checked(lambda _: fusions.biased(activations.GELU), [0, 1], 2),
-        "EmbedLayerNormalization": _checked(_with_epsilon(EmbedAndNormalise), [0, 2, 3, 5, 6], 9, 3),
-        "FastGelu": _checked(lambda _: fusions.biased(activations.TANH_GELU), [0], 2),
-        "FusedConv": _checked(_fused_conv, [0, 1], 4),
-        "FusedGemm": _checked(_fused_gemm, [0, 1], 3),
-        "FusedMatMul": _checked(_fused_matmul, [0, 1], 2),
-        "Gelu": _checked(lambda _: activations.GELU, [0], 1),
-        "GroupQueryAttention": _checked(_group_query_attention, [0, 5, 6], 12, 3, _PLAIN_CACHE),
-        "MultiHeadAttention": _checked(_multi_head_attention, [0], 8, 3),
-        "QuickGelu": _checked(lambda node: activations.swish(node.get("alpha", 1.702)), [0], 1),
-        "RotaryEmbedding": _checked(_rotary, [0, 1, 2, 3], 4, only=[("is_packed_batching", 0), ("scale", 1.0)]),
-        "SkipLayerNormalization": _checked(_with_epsilon(fusions.residual_layer_norm), [0, 1, 2], 5, 4),
-        "SkipSimplifiedLayerNormalization": _checked(_with_epsilon(fusions.residual_rms_norm), [0, 1, 2], 4, 4),
+        "Attention": checked(_self_attention, [0, 1], 6, 2, [("do_rotary", 0), ("past_present_share_buffer", 0)]),
+        "BiasGelu": checked(lambda _: fusions.biased(activations.GELU), [0, 1], 2),
+        "EmbedLayerNormalization": checked(_with_epsilon(EmbedAndNormalise), [0, 2, 3, 5, 6], 9, 3),
+        "FastGelu": checked(lambda _: fusions.biased(activations.TANH_GELU), [0], 2),
+        "FusedConv": checked(_fused_conv, [0, 1], 4),
+        "FusedGemm": checked(_fused_gemm, [0, 1], 3),
+        "FusedMatMul": checked(_fused_matmul, [0, 1], 2),
+        "Gelu": checked(lambda _: activations.GELU, [0], 1),
+        "GroupQueryAttention": checked(_group_query_attention, [0, 5, 6], 12, 3, _PLAIN_CACHE),
+        "MultiHeadAttention": checked(_multi_head_attention, [0], 8, 3),
+        "QuickGelu": checked(lambda node: activations.swish(node.get("alpha", 1.702)), [0], 1),
+        "RotaryEmbedding": checked(_rotary, [0, 1, 2, 3], 4, only=[("is_packed_batching", 0), ("scale", 1.0)]),
+        "SkipLayerNormalization": checked(_with_epsilon(fusions.residual_layer_norm), [0, 1, 2], 5, 4),
+        "SkipSimplifiedLayerNormalization": checked(_with_epsilon(fusions.residual_rms_norm), [0, 1, 2], 4, 4),
     }
 }

@@ -6,9 +6,9 @@ import dataclasses
 from collections.abc import Callable
 
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
-from explorer.formats.onnx.tables.microsoft import _checked, _multi_head
+from explorer.formats.onnx.tables.microsoft import checked, multi_head
 from explorer.formats.onnx.tables.quantisation import dequantize, quantize
-from explorer.formats.onnx.tables.recurrent import _common
+from explorer.formats.onnx.tables.recurrent import settings
 from explorer.formats.onnx.tables.windows import window
 from explorer.graph import Misfit
 from explorer.ops import activations, arithmetic, pooling
@@ -22,14 +22,14 @@ from explorer.ops.softmax import Softmax
 
 
 def _binary(op: Op) -> Entry:
-    return _checked(lambda _: fusions.on_codes(op, 2), [0, 1, 3, 4, 6], 8)
+    return checked(lambda _: fusions.on_codes(op, 2), [0, 1, 3, 4, 6], 8)
 
 
 def _unary(make: Callable[[OnnxNode], Op]) -> Entry:
     def read(node: OnnxNode) -> Op:
         return fusions.on_codes(fusions.channels_last(make(node)) if node.get("channels_last") else make(node))
 
-    return _checked(read, [0, 1, 3], 5)
+    return checked(read, [0, 1, 3], 5)
 
 
 def _average_pool(node: OnnxNode) -> Op:
@@ -51,7 +51,7 @@ def _packed_matmul(node: OnnxNode) -> Op:
 
 
 def _attention(node: OnnxNode) -> Op:
-    return fusions.quantised_attention(MultiHeadAttention(**_multi_head(node)))
+    return fusions.quantised_attention(MultiHeadAttention(**multi_head(node)))
 
 
 def _embedding(node: OnnxNode) -> Op:
@@ -60,19 +60,19 @@ def _embedding(node: OnnxNode) -> Op:
 
 def _lstm(node: OnnxNode) -> Op:
     node = dataclasses.replace(node, attributes={"direction": "forward", **node.attributes})
-    return fusions.QuantisedLstm(**_common(node, "Sigmoid", "Tanh", "Tanh"), coupled=bool(node.get("input_forget")))
+    return fusions.QuantisedLstm(**settings(node, "Sigmoid", "Tanh", "Tanh"), coupled=bool(node.get("input_forget")))
 
 
 TABLES: dict[str, Table] = {
     "com.microsoft": {
-        "DequantizeLinear": _checked(dequantize, [0, 1], 3),
-        "DynamicQuantizeLSTM": _checked(_lstm, [0, 1, 2, 8, 9, 10, 11], 12, 3),
-        "DynamicQuantizeMatMul": _checked(lambda _: fusions.DYNAMIC_MATMUL, [0, 1, 2], 5),
-        "MatMulIntegerToFloat": _checked(lambda _: fusions.MATMUL_TO_FLOAT, [0, 1, 2, 3], 7),
-        "MatMulNBits": _checked(_packed_matmul, [0, 1, 2], 6, only=[("weight_prepacked", 0)]),
-        "QAttention": _checked(_attention, range(5), 9, 2, [("do_rotary", 0), ("past_present_share_buffer", 0)]),
-        "QEmbedLayerNormalization": _checked(_embedding, [0, 2, 3, 5, 6, 8, 9, 11, 12], 18, 2),
-        "QGemm": _checked(_gemm, [0, 1, 3, 4], 9),
+        "DequantizeLinear": checked(dequantize, [0, 1], 3),
+        "DynamicQuantizeLSTM": checked(_lstm, [0, 1, 2, 8, 9, 10, 11], 12, 3),
+        "DynamicQuantizeMatMul": checked(lambda _: fusions.DYNAMIC_MATMUL, [0, 1, 2], 5),
+        "MatMulIntegerToFloat": checked(lambda _: fusions.MATMUL_TO_FLOAT, [0, 1, 2, 3], 7),
+        "MatMulNBits": checked(_packed_matmul, [0, 1, 2], 6, only=[("weight_prepacked", 0)]),
+        "QAttention": checked(_attention, range(5), 9, 2, [("do_rotary", 0), ("past_present_share_buffer", 0)]),
+        "QEmbedLayerNormalization": checked(_embedding, [0, 2, 3, 5, 6, 8, 9, 11, 12], 18, 2),
+        "QGemm": checked(_gemm, [0, 1, 3, 4], 9),
         "QLinearAdd": _binary(arithmetic.ADD),
         "QLinearAveragePool": _unary(_average_pool),
         "QLinearConcat": _concat,
@@ -81,7 +81,7 @@ TABLES: dict[str, Table] = {
         "QLinearMul": _binary(arithmetic.MULTIPLY),
         "QLinearSigmoid": _unary(lambda _: activations.SIGMOID),
         "QLinearSoftmax": _unary(lambda node: Softmax(node.get("axis", -1), flatten=node["opset"] < 13)),
-        "QLinearWhere": _checked(lambda _: fusions.select_codes(), range(9), 9),
-        "QuantizeLinear": _checked(quantize, [0, 1], 3),
+        "QLinearWhere": checked(lambda _: fusions.select_codes(), range(9), 9),
+        "QuantizeLinear": checked(quantize, [0, 1], 3),
     }
 }

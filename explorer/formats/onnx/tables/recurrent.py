@@ -40,7 +40,7 @@ def _activations(node: OnnxNode, names: Iterable[str]) -> Iterator[Elementwise]:
         yield make(*map(next, supplies, defaults))
 
 
-def _common(node: OnnxNode, *defaults: str) -> dict[str, Any]:
+def settings(node: OnnxNode, *defaults: str) -> dict[str, Any]:
     ways, count = choice(node, "direction", _BACKWARDS), len(defaults)
     functions = [op.function for op in _activations(node, node.get("activations") or defaults * len(ways))]
     if len(functions) < count * len(ways):
@@ -55,8 +55,8 @@ def _common(node: OnnxNode, *defaults: str) -> dict[str, Any]:
 
 TABLES: dict[str, Table] = {
     "": {
-        "GRU": lambda node: Gru(**_common(node, "Sigmoid", "Tanh"), resets_last=bool(node.get("linear_before_reset"))),
-        "LSTM": lambda node: Lstm(**_common(node, "Sigmoid", "Tanh", "Tanh"), coupled=bool(node["input_forget"])),
-        "RNN": lambda node: Rnn(**_common(node, "Tanh")),
+        "GRU": lambda node: Gru(**settings(node, "Sigmoid", "Tanh"), resets_last=bool(node.get("linear_before_reset"))),
+        "LSTM": lambda node: Lstm(**settings(node, "Sigmoid", "Tanh", "Tanh"), coupled=bool(node["input_forget"])),
+        "RNN": lambda node: Rnn(**settings(node, "Tanh")),
     }
 }
