@@ -50,7 +50,7 @@ class Gather(Op):
         if (chosen := indices.constant.peek()) is not None and chosen.size:
             s.require(given(AtMost, max(int(chosen.max()) + 1, -int(chosen.min())), dims[axis]), why)
         elif (largest := largest_element(indices)) is not None:
-            fits = given(AtMost, largest + 1, dims[axis])
+            fits = dims[axis] >= largest + 1
             # With no indices there is no largest one, so the bound must hold then for another reason.
             if all(s.is_certain(fits, supposing=Equal(count.peek(), 0)) for count in picked):
                 s.require(fits, why)

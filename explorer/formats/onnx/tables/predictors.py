@@ -137,11 +137,11 @@ def _tree_regressor(node: OnnxNode) -> Op:
 def _tree_classifier(node: OnnxNode) -> Op:
     labels, link = _labels(node), _link(node)
     forest = _forest(node, "class", len(labels))
-    if len(labels) != 2 or len(set(node["class_ids"])) > 1 or np.size(forest.base) > 1:
+    if len(labels) != 2 or any(node["class_ids"]) or np.size(forest.base) > 1:
         return Classifier(forest, link, labels)
-    # Converters give two classes one score, under either class's id: a chance from a forest, a margin from boosting.
+    # Converters file the second class's score under the id 0: a chance from a forest, or a margin from boosting.
     is_chance = link in (predictors.unchanged, predictors.probit) and bool((forest.leaves >= 0).all())
-    forest = dataclasses.replace(forest, leaves=forest.leaves.sum(1, keepdims=True))
+    forest = dataclasses.replace(forest, leaves=forest.leaves[:, :1])
     return Classifier(forest, link, labels, complement=is_chance, threshold=0.5 if is_chance else 0)
 
 
