@@ -14,7 +14,6 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS
 import argparse
 import math
 import sys
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +23,7 @@ import onnx
 import onnxruntime
 
 import explorer
+from benchmarks.measuring import take_turns
 from benchmarks.published import MINILM, PIPER, RESNET, SILERO, Inputs
 
 LOOP = """
@@ -55,16 +55,6 @@ class Race(NamedTuple):
         if any((a.dtype, a.shape) != (b.dtype, b.shape) for a, b in pairs):
             return math.inf
         return float(np.max([np.abs(a - b).max() for a, b in pairs]))
-
-    def times(self, repeats: int) -> list[float]:
-        """The least CPU time of each side, which is what other work on the machine disturbs least."""
-        return np.min([[_cpu_time(self.ours), _cpu_time(self.theirs)] for _ in range(repeats)], axis=0).tolist()
-
-
-def _cpu_time(action: Callable[[], object]) -> float:
-    start = time.process_time()
-    action()
-    return time.process_time() - start
 
 
 def _session(source: Path | bytes) -> onnxruntime.InferenceSession:
@@ -107,11 +97,11 @@ def races() -> Iterator[Race]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=15)
+    parser.add_argument("--repeats", type=int, default=10)
     repeats, passed = parser.parse_args().repeats, True
     print("| Case | Ours (ms) | onnxruntime (ms) | Ratio | Target | Largest difference |\n|---|---|---|---|---|---|")
     for race in races():
-        difference, (ours, theirs) = race.difference(), race.times(repeats)
+        difference, (ours, theirs) = race.difference(), take_turns(race.ours, race.theirs, repeats=repeats)
         is_fast, is_right = ours / theirs <= (race.target or math.inf), difference <= race.tolerance
         passed &= is_fast and is_right
         print(

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import gc
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,23 +14,12 @@ from explorer.formats.onnx.reader import parse_model, read_model
 from explorer.formats.openvino.document import is_ir
 from explorer.formats.openvino.reader import read_ir
 from explorer.graph import Network
+from explorer.graph.collector import collector_paused
 
 _DOMAINS = {tract.DOMAIN: tract.find_op}
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Reading makes many objects and no garbage. Looking for some would take a sixth of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def load_network(source: Any) -> Network:
     if isinstance(source, onnx.ModelProto):
         own = onnx.ModelProto()

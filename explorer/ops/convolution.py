@@ -41,7 +41,7 @@ def convolve(x: Array, w: Array, window: Window, groups: int = 1) -> Array:
     rows = max(columns // max(row, 1), 1)
     for sample, start in itertools.product(range(batch), range(0, counts[0], rows)):
         part = y[sample, :, :, start * row : (start + rows) * row]
-        block = windows[sample, *[slice(None)] * (x.ndim - 1), start : start + rows]
+        block = windows[sample][(slice(None),) * (x.ndim - 1) + (slice(start, start + rows),)]
         np.matmul(matrices, block.reshape(groups, depth, part.shape[-1]), out=part)
     return y.reshape(batch, filters, *counts)
 

@@ -67,7 +67,8 @@ class GridSample(Op):
         y = np.zeros((*grid.shape[:-1], x.shape[1]), pixels.dtype)
         for corner in itertools.product(*axes) if x.size else ():
             indices, weights = zip(*corner, strict=True)
-            y += pixels[samples, *indices] * math.prod(weights)[..., None]
+            weight = np.prod(weights, 0)[..., None]
+            np.add(y, pixels[samples, *indices] * weight, out=y, where=weight != 0)  # or NaN would leak past the edge
         return np.moveaxis(y, -1, 1).astype(x.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, grid: Variable) -> None:
