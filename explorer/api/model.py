@@ -29,9 +29,14 @@ if TYPE_CHECKING:
     from explorer.api.picture import Picture
 
 
-def load(source: str | os.PathLike[str] | bytes | Any) -> Model:
-    """Opens a model from a path, bytes or an `onnx.ModelProto`. Weights are read when they are first needed."""
-    return source if isinstance(source, Model) else Model(load_network(source))
+def load(
+    source: str | os.PathLike[str] | bytes | Any, *, signature: str | None = None, tags: Iterable[str] | None = None
+) -> Model:
+    """Opens a model from a path, bytes, a ModelProto or a GraphDef. Weights are read when they are first needed.
+
+    `signature` and `tags` choose among those of a TensorFlow SavedModel; by default "serving_default" and "serve".
+    """
+    return source if isinstance(source, Model) else Model(load_network(source, signature, tags))
 
 
 class Model(Displayed):

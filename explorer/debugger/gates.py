@@ -6,14 +6,14 @@ from explorer.debugger.places import Iterations
 from explorer.debugger.search import Search
 from explorer.errors import InputError
 from explorer.graph import DEAD, Gate, Node
-from explorer.graph.frames import back_edges, first_input
+from explorer.graph.frames import back_edges, first_input, frame_of
 
 
 def source_of(search: Search, node: Node, iterations: Iterations) -> tuple[str, Iterations] | None:
     """Its name and iterations; None for an Exit that was given its value before the last iteration."""
     network = search.network
     if node.gate is Gate.EXIT:
-        frame = network.node(network.values[node.inputs[0]].owner or "")
+        frame = frame_of(network, node)
         machine = search.find(frame, iterations)
         last = (*iterations, machine.slots[machine.program.ending_slot(frame)].trips)
         try:

@@ -32,6 +32,11 @@ def back_edges(network: Network, node: Node) -> list[str]:
     return [name for name in node.inputs if (source := network.producer(name)) and source.gate is Gate.NEXT]
 
 
+def frame_of(network: Network, exit: Node) -> Node:
+    """The frame that an Exit leaves, which is the last node that it waits for."""
+    return network.node(exit.after[-1])
+
+
 def first_input(network: Network, merge: Node) -> str:
     """What a Merge with back edges gives in iteration 0."""
     return next(name for name in merge.inputs if name not in back_edges(network, merge))

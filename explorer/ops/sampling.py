@@ -53,6 +53,16 @@ class RandomNormal(_Distribution):
         return (random.standard_normal(shape) * self.deviation + self.mean).astype(dtype)
 
 
+class TruncatedNormal(_Distribution):
+    """Random numbers from a standard normal distribution, drawn again until they lie within 2 of 0."""
+
+    def draw(self, random: np.random.Generator, shape: Any, dtype: DType) -> Array:
+        numbers = np.asarray(random.standard_normal(shape))
+        while (far := np.abs(numbers) >= 2).any():
+            numbers[far] = random.standard_normal(far.sum())
+        return numbers.astype(dtype)
+
+
 class RandomUniform(_Distribution):
     """Random numbers spread evenly from a lower limit up to, but not including, an upper one."""
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from explorer.graph import Gate, GatedLoop, Graph, Network, Node
-from explorer.graph.frames import Wiring, back_edges, copied_input
+from explorer.graph.frames import Wiring, back_edges, copied_input, frame_of
 
 
 class Test(NamedTuple):
@@ -98,7 +98,7 @@ class Liveness:
         return guard
 
     def _exit(self, node: Node) -> Guard:
-        frame = next(name for name in node.after if isinstance(self._network.node(name).op, GatedLoop))
+        frame = frame_of(self._network, node).name
         if frame not in self.frames:  # a cycle holds the frame up
             return _own(node)
         return self.nodes[frame] | (ALWAYS if self.frames[frame].ends_with(node) else _own(node))

@@ -1,0 +1,1 @@
+"""TensorFlow's GraphDef, MetaGraph and SavedModel, read without TensorFlow."""

@@ -1,0 +1,108 @@
+"""The saved values of a model's variables: an index, in the form of a sorted table, and files of raw data."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from explorer.errors import ModelError
+from explorer.formats.tensorflow import schema
+from explorer.formats.tensorflow.tensors import strings, type_of, varint
+from explorer.formats.weight_files import WeightFiles, as_array
+from explorer.graph import Array, Category, Context, Misfit
+from explorer.graph.dtypes import STRING
+from explorer.ops.op import Op
+from explorer.solver import Rules, Variable
+
+_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
+_FOOTER_SIZE = 48
+_CHECKSUM_SIZE = 4
+
+
+def _block(table: bytes, pointer: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """The keys and values of the block at an offset and a size. Each key shares a prefix with the one before."""
+    offset, at = varint(pointer, 0)
+    size, _ = varint(pointer, at)
+    if table[offset + size] != 0:
+        raise ValueError("a block is compressed")
+    block = table[offset : offset + size]
+    end = size - 4 * (int.from_bytes(block[-4:], "little") + 1)  # the rest is there to speed up searches
+    key, at = b"", 0
+    while at < end:
+        shared, at = varint(block, at)
+        own, at = varint(block, at)
+        length, at = varint(block, at)
+        key = key[:shared] + block[at : at + own]
+        yield key, block[at + own : (at := at + own + length)]
+
+
+def _entries(table: bytes) -> dict[str, bytes]:
+    if len(table) < _FOOTER_SIZE or not table.endswith(_MAGIC):
+        raise ValueError("it does not end as one does")
+    footer = table[-_FOOTER_SIZE:]
+    _, second_pointer = varint(footer, varint(footer, 0)[1])
+    blocks = (_block(table, pointer) for _, pointer in _block(table, footer[second_pointer:]))
+    return {schema.text(key): value for block in blocks for key, value in block}
+
+
+class Checkpoint:
+    """It reads only the files beside its index, and those when they are first needed."""
+
+    def __init__(self, index: Path) -> None:
+        self._index = index.absolute()
+        self._files = WeightFiles(index)
+
+    def _damaged(self, cause: object) -> ModelError:
+        return ModelError(f"Cannot read the checkpoint '{self._index}': {cause}. Download or export the model again.")
+
+    @functools.cached_property
+    def _table(self) -> dict[str, bytes]:
+        try:
+            return _entries(self._index.read_bytes())
+        except (OSError, ValueError, IndexError) as error:
+            raise self._damaged(getattr(error, "strerror", error)) from None
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._table
+
+    def _message(self, kind: str, key: str) -> Any:
+        if key not in self._table:
+            raise self._damaged(f"it holds no tensor {key!r}" if key else "it has no header")
+        try:
+            return schema.new(kind).FromString(self._table[key])
+        except DecodeError:
+            raise self._damaged(f"its entry {key!r} is damaged") from None
+
+    def read(self, key: str) -> Array:
+        header, entry = self._message("BundleHeader", ""), self._message("BundleEntry", key)
+        dtype, shape = type_of(entry.dtype), tuple(dim.size for dim in entry.shape.dim)
+        if header.endianness or entry.slices or isinstance(dtype, str):
+            kind = "big-endian" if header.endianness else "partitioned" if entry.slices else f"of the type {dtype}"
+            raise ModelError(f"The saved tensor {key!r} is {kind}, which is not implemented. Freeze the model instead.")
+        file = f"{self._index.stem}.data-{entry.shard_id:05}-of-{header.num_shards:05}"
+        data = self._files.read(file, key, entry.offset, entry.size)
+        try:
+            return strings(data, shape, _CHECKSUM_SIZE) if dtype == STRING else as_array(data, dtype, shape)
+        except ValueError:
+            raise self._damaged(f"the data of {key!r} do not have the stated size") from None
+
+
+class Restore(Op):
+    """Reads tensors from the model's own checkpoint, whatever path it is given."""
+
+    category = Category.STATE
+    stateful = True
+
+    checkpoint: Checkpoint
+
+    def run(self, context: Context, path: Array, keys: Array, slices: Array) -> tuple[Array, ...]:
+        if any(slices.flat):
+            raise Misfit("restoring a part of a partitioned variable is not implemented; freeze the model instead")
+        return tuple(map(self.checkpoint.read, keys.flat))
+
+    async def infer(self, s: Rules, *operands: Variable) -> None:
+        """The node's attributes give the dtypes; only the checkpoint has the shapes."""

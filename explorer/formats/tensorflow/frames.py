@@ -1,0 +1,111 @@
+"""Assigns each node to its frame, by the Enters and Exits before it, and gathers each frame into a body."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NoReturn
+
+from explorer.errors import ModelError
+from explorer.graph import Gate, GatedLoop
+from explorer.graph.builder import GraphDraft, NodeDraft
+
+Path = tuple[str, ...]
+"""The names of the frames around a place, outermost first."""
+
+MAX_NESTING = 64
+_ENTERS = (Gate.START, Gate.INVARIANT)
+
+
+def gather_frames(nodes: list[NodeDraft]) -> list[NodeDraft]:
+    """The nodes that are in no frame, with a new one for each outermost frame."""
+    if not any(node.gate in (*_ENTERS, Gate.NEXT, Gate.EXIT) for node in nodes):
+        return nodes
+    producers = {name: node for node in nodes for name in node.outputs}
+    paths = _assign(nodes, producers)
+    for node in nodes:
+        _check_back_edges(node, producers)
+    members: dict[Path, list[NodeDraft]] = defaultdict(list)
+    frames: dict[Path, NodeDraft] = {}
+    taken = {node.name for node in nodes}
+    for node in nodes:
+        members[paths[node][:-1] if node.gate is Gate.EXIT else paths[node]].append(node)
+        if node.gate in _ENTERS:
+            path = _beyond(node, paths[node])
+            if path not in frames:
+                frames[path] = _frame(path[-1], taken)
+                members[paths[node]].append(frames[path])
+            frames[path].after.append(node)
+    left: dict[Path, list[str]] = defaultdict(list)
+    for node in nodes:
+        if node.gate is Gate.EXIT:
+            node.after.append(frames[paths[node]])
+        if node.gate in (Gate.EXIT, Gate.NEXT):
+            left[paths[node]] += node.inputs if node.gate is Gate.EXIT else node.outputs
+    for path, frame in frames.items():
+        frame.bodies = [GraphDraft("frame", [], list(dict.fromkeys(left[path])), members[path])]
+    return members[()]
+
+
+def _frame(frame_name: str, taken: set[str]) -> NodeDraft:
+    name = frame_name
+    while name in taken:
+        name += " frame"
+    taken.add(name)
+    return NodeDraft(name, "Frame", [], [], GatedLoop((), ()), scope=tuple(name.split("/")[:-1]), synthetic=True)
+
+
+def _malformed(node: NodeDraft, cause: str) -> NoReturn:
+    raise ModelError(f"A frame is malformed at {node.op_type} '{node.name}': {cause}.")
+
+
+def _shown(path: Path) -> str:
+    return f"the frame '{path[-1]}'" if path else "outside any frame"
+
+
+def _beyond(node: NodeDraft, path: Path) -> Path:
+    """The frame of a node's outputs, given that of its inputs."""
+    if node.gate in (Gate.EXIT, Gate.NEXT) and not path:
+        _malformed(node, "it is in no frame. Feed it from a node that follows an Enter")
+    if node.gate not in _ENTERS:
+        return path[:-1] if node.gate is Gate.EXIT else path
+    if not node.attributes.get("frame_name"):
+        _malformed(node, "it names no frame. Give it the attribute 'frame_name'")
+    if len(path) == MAX_NESTING:
+        _malformed(node, f"frames nest more than {MAX_NESTING} deep. Check for Exits that are missing")
+    return (*path, node.attributes["frame_name"])
+
+
+def _assign(nodes: list[NodeDraft], producers: dict[str, NodeDraft]) -> dict[NodeDraft, Path]:
+    followers: dict[NodeDraft, list[NodeDraft]] = defaultdict(list)
+    reached = []
+    for node in nodes:
+        sources = [*(producers[name] for name in node.inputs if name in producers), *node.after]
+        reached += [] if sources else [node]
+        for source in sources:
+            followers[source].append(node)
+    paths: dict[NodeDraft, Path] = dict.fromkeys(reached, ())
+    reasons: dict[NodeDraft, NodeDraft] = {}
+    for source in reached:
+        path = _beyond(source, paths[source])
+        for node in followers[source]:
+            if node not in paths:
+                paths[node], reasons[node] = path, source
+                reached.append(node)
+            elif paths[node] != path:
+                _malformed(
+                    node,
+                    f"its input from '{source.name}' comes from {_shown(path)}, but that from '{reasons[node].name}' "
+                    f"from {_shown(paths[node])}. Bring values in through an Enter, and out through an Exit",
+                )
+    for node in nodes:
+        if node not in paths and node.gate in (*_ENTERS, Gate.NEXT, Gate.EXIT):
+            _malformed(node, "it is on or after a cycle that nothing leads into. Give the loop's Merge an Enter")
+    return {node: paths.get(node, ()) for node in nodes}
+
+
+def _check_back_edges(node: NodeDraft, producers: dict[str, NodeDraft]) -> None:
+    gates = [producers[name].gate if name in producers else None for name in node.inputs]
+    if any(earlier.gate is Gate.NEXT for earlier in node.after) or (Gate.NEXT in gates and node.gate is not Gate.MERGE):
+        _malformed(node, "it follows a NextIteration, which only a Merge may read. Put a Merge between them")
+    if Gate.NEXT in gates and [gate for gate in gates if gate is not Gate.NEXT] != [Gate.START]:
+        _malformed(node, "beside its NextIteration it needs one other input: an Enter without 'is_constant'")

@@ -1,0 +1,183 @@
+"""From the nodes of a graph or a function to drafts. A function is read anew for each call."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from explorer.errors import ModelError, suggestion
+from explorer.formats.tensorflow.frames import MAX_NESTING, gather_frames
+from explorer.formats.tensorflow.nodes import Argument, Form, Port, TfNode, Unsupported, ports, signature
+from explorer.formats.tensorflow.references import bind_references
+from explorer.formats.tensorflow.schema import text
+from explorer.formats.tensorflow.tables import FORMS, touches_outside
+from explorer.formats.tensorflow.tables.control import functions_of
+from explorer.formats.tensorflow.tensors import Function, attributes_of
+from explorer.graph import Branch, Call, Control, Gate, Misfit, While
+from explorer.graph.builder import GraphDraft, NodeDraft
+from explorer.ops.custom import Custom, is_registered
+from explorer.ops.gates import Refused
+from explorer.ops.special import Malformed, Unimplemented
+
+DOMAIN = "tensorflow"
+"""What `register_op` calls TensorFlow's ops."""
+
+MAX_NODES = 2_000_000
+_TENSOR = re.compile(r"(.*?)(?::([A-Za-z_]\w*))?(?::(\d{1,6}))?", re.DOTALL)
+_FRAME_GATES = (Gate.START, Gate.NEXT, Gate.EXIT)
+
+
+def tensor_name(reference: str) -> str:
+    """With the `:0` that may be left out."""
+    return reference if ":" in reference else f"{reference}:0"
+
+
+class Library:
+    """What the graphs of one file share. `forms` holds op types beyond the tables'."""
+
+    def __init__(self, graph: Any, op_list: Iterable[Any], forms: Mapping[str, Form]) -> None:
+        self.functions = {text(function.signature.name): function for function in graph.library.function}
+        self.forms = {**FORMS, **forms}
+        self.definitions = {text(op.name): op for op in op_list}
+        self.definitions |= {name: function.signature for name, function in self.functions.items()}
+        self.node_count = 0
+
+
+class Nodes:
+    """The drafts for one list of nodes, before its frames are gathered. `call` is None for the main graph."""
+
+    def __init__(self, library: Library, protos: Iterable[Any], call: Function | None = None, depth: int = 0) -> None:
+        self._library, self._depth = library, depth
+        self._arguments = [text(each.name) for each in library.definitions[call.name].input_arg] if call else []
+        self.drafts: dict[str, NodeDraft] = {}
+        self.ports: dict[NodeDraft, tuple[list[Port], list[Port]]] = {}
+        self._output_names: dict[NodeDraft, list[str]] = {}
+        self._first_read: dict[NodeDraft, str] = {}
+        self._references = {self._node(proto, call.attributes if call else {}): proto.input for proto in protos}
+        for draft, references in self._references.items():
+            draft.inputs = [self.resolve(text(each)) for each in references if each[:1] not in ("^", b"^")]
+        for draft, references in self._references.items():
+            self._wait(draft, [text(each)[1:] for each in references if each[:1] in ("^", b"^")])
+        bind_references(self.ports)
+
+    def _node(self, proto: Any, arguments: Mapping[str, Any]) -> NodeDraft:
+        name, op_type, library = text(proto.name), text(proto.op), self._library
+        library.node_count += 1
+        if self._depth > MAX_NESTING or library.node_count > MAX_NODES:
+            raise ModelError(
+                f"At {op_type} '{name}', the model nests more than {MAX_NESTING} deep or unfolds to over "
+                f"{MAX_NODES:,} nodes. Check it for functions that call themselves."
+            )
+        if name in self.drafts or not name or not op_type:
+            cause = f"Two nodes are called '{name}'" if name in self.drafts else "A node lacks its name or its op"
+            raise ModelError(f"{cause}, so the graph is ambiguous. Export the model again.")
+        node = TfNode(name, op_type, attributes_of(proto.attr, name, arguments))
+        shown = {key: value for key, value in node.attributes.items() if not key.startswith("_")}
+        draft = NodeDraft(name, op_type, [], [], Call(), shown, scope=tuple(name.split("/")[:-1]), source=node)
+        self.drafts[name] = draft
+        count = sum(each[:1] not in ("^", b"^") for each in proto.input)
+        try:
+            self._interpret(draft, node, count)
+        except (Misfit, Unsupported) as error:
+            if op_type in library.forms and library.forms[op_type].gate in _FRAME_GATES:
+                raise ModelError(f"A frame is malformed at {op_type} '{name}': {error}.") from None
+            draft.op = Malformed(str(error)) if isinstance(error, Misfit) else Unimplemented(str(error))
+            draft.bodies = []
+            self.ports.pop(draft, None)
+        self._widen(draft, len(self._output_names[draft]) if draft in self._output_names else 1)
+        return draft
+
+    def _interpret(self, draft: NodeDraft, node: TfNode, count: int) -> None:
+        library, form = self._library, self._library.forms.get(node.op_type)
+        if form is None or (is_registered(DOMAIN, node.op_type) and form.gate is None):
+            if definition := library.definitions.get(node.op_type):
+                self._output_names[draft] = [port.argument.name for port in ports(_outputs(definition), node)]
+            if node.op_type in library.functions:
+                draft.bodies = [self._function(node.op_type, Function(node.op_type, node.attributes))]
+                return self._check_bodies(draft, count)
+            outside = Refused("it touches what is outside the model, such as files, queues or Python code")
+            is_outside = touches_outside(node.op_type) and not is_registered(DOMAIN, node.op_type)
+            draft.op = outside if is_outside else Custom(DOMAIN, node.op_type, draft.attributes, 1)
+            return None
+        outputs = ports(form.sides[1], node)
+        self._output_names[draft] = [port.argument.name for port in outputs]
+        inputs = ports(form.sides[0], node)
+        if len(inputs) != count:
+            raise Misfit(f"it has {count} input{'s' * (count != 1)}, but must have {len(inputs)}")
+        self.ports[draft], draft.signature, draft.op = (inputs, outputs), signature(inputs, outputs), form.make(node)
+        if isinstance(draft.op, Control):
+            draft.bodies = [self._function(role, function) for role, function in functions_of(node)]
+            self._check_bodies(draft, count)
+        draft.gate = Gate.INVARIANT if form.gate is Gate.START and node.get("is_constant", False) else form.gate
+        return None
+
+    def _check_bodies(self, draft: NodeDraft, count: int) -> None:
+        for body in draft.bodies:
+            takes = count - isinstance(draft.op, Branch)
+            gives = 1 if isinstance(draft.op, While) and body.role == "cond" else len(self._output_names[draft])
+            if (len(body.inputs), len(body.outputs)) != (takes, gives):
+                raise Misfit(
+                    f"its function '{body.role}' has {len(body.inputs)} inputs and {len(body.outputs)} outputs, "
+                    f"but the node's own call for {takes} and {gives}"
+                )
+
+    def _function(self, role: str, call: Function) -> GraphDraft:
+        functions = self._library.functions
+        if call.name not in functions:
+            raise Misfit(f"the file has no function {call.name!r}.{suggestion(call.name, functions)}")
+        function = functions[call.name]
+        if any(
+            each.number_attr or each.type_list_attr
+            for each in (*function.signature.input_arg, *function.signature.output_arg)
+        ):
+            raise Unsupported("a function that takes or gives a list of tensors as one argument")
+        nodes = Nodes(self._library, function.node_def, call, self._depth + 1)
+        for draft in nodes.drafts.values():
+            if draft.gate is Gate.INPUT:
+                draft.op, draft.gate = Refused("it is a placeholder in a function, where nothing can feed it"), None
+        returned = {text(pair.key): text(pair.value) for pair in function.ret}
+        names = [text(each.name) for each in function.signature.output_arg]
+        outputs = [nodes.resolve(returned.get(name, f"{name}:0")) for name in names]
+        return GraphDraft(role, nodes._arguments, outputs, gather_frames(list(nodes.drafts.values())))
+
+    @staticmethod
+    def _widen(draft: NodeDraft, count: int) -> None:
+        draft.outputs += [f"{draft.name}:{at}" for at in range(len(draft.outputs), count)]
+
+    def resolve(self, reference: str) -> str:
+        """The name of the value that `node`, `node:k` or, in a function, `node:argument:k` stands for."""
+        if reference in self._arguments:
+            return reference
+        name, argument, number = _TENSOR.fullmatch(reference).groups()  # type: ignore[union-attr]
+        draft, index = self.drafts.get(name), int(number or 0)
+        if draft is None:
+            return tensor_name(reference)  # the builder reports it, at the node that reads it
+        if draft in self._output_names:
+            names = self._output_names[draft]
+            if argument and any(names):
+                places = [at for at, own in enumerate(names) if own == argument]
+                return f"{name}:{places[index]}" if index < len(places) else reference
+            return f"{name}:{index}"
+        # Nothing says what outputs it has, but for how they are read.
+        if argument and self._first_read.setdefault(draft, argument) != argument:
+            draft.op = Unimplemented("an unknown op with several named outputs, whose order the file does not give,")
+            draft.outputs += [] if reference in draft.outputs else [reference]
+            return reference
+        self._widen(draft, index + 1)
+        return f"{name}:{index}"
+
+    def _wait(self, draft: NodeDraft, names: list[str]) -> None:
+        draft.after = [self.drafts[name] for name in names if name in self.drafts]
+        if missing := [name for name in names if name not in self.drafts and name not in self._arguments]:
+            raise ModelError(
+                f"{draft.op_type} '{draft.name}' waits for '{missing[0]}', and there is no such node."
+                f"{suggestion(missing[0], self.drafts) or ' Export the model again.'}"
+            )
+
+
+def _outputs(definition: Any) -> list[Argument]:
+    return [
+        Argument(text(each.name), False, text(each.type_list_attr), text(each.number_attr))
+        for each in definition.output_arg
+    ]

@@ -1,0 +1,196 @@
+"""Reads a MetaGraph: its graph, with a signature's inputs and outputs, and the way to restore its variables."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import identifier, symbol
+from explorer.errors import InputError, ModelError, suggestion
+from explorer.evaluator import Machine, Memory, Program, Stops
+from explorer.formats.tensorflow.checkpoint import Checkpoint, Restore
+from explorer.formats.tensorflow.frames import gather_frames
+from explorer.formats.tensorflow.graphs import Library, Nodes, tensor_name
+from explorer.formats.tensorflow.nodes import Form
+from explorer.formats.tensorflow.outputs import likely_outputs
+from explorer.formats.tensorflow.schema import text
+from explorer.formats.tensorflow.tables.control import INPUT
+from explorer.formats.tensorflow.tensors import shape_of, type_of
+from explorer.graph import Gate, Network, Provider, Shape, ValueType, Weight
+from explorer.graph.builder import GraphDraft, NodeDraft, build
+from explorer.graph.dtypes import STRING
+from explorer.graph.frames import demanded
+from explorer.ops.creation import Constant
+from explorer.ops.gates import Refused, Relay
+from explorer.ops.reshaping import Identity
+from explorer.ops.variables import Declared
+
+DEFAULT_SIGNATURE = "serving_default"
+_INIT_SIGNATURE = "__saved_model_init_op"
+_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
+_LAST_WITH_VAGUE_SCALARS = 21  # up to this version of the format, a placeholder's empty shape stood for any
+_MAX_RESTORING_STEPS = 10_000_000
+
+
+def read_meta_graph(meta: Any, name: str, checkpoint: Checkpoint | None, signature: str | None) -> Network:
+    forms = {"RestoreV2": Form("string string string -> dtypes", Restore(checkpoint))} if checkpoint else {}
+    nodes = Nodes(Library(meta.graph_def, meta.meta_info_def.stripped_op_list.op, forms), meta.graph_def.node)
+    signatures = {text(entry.key): entry.value for entry in meta.signature_def}
+    key = _choose_signature([key for key in signatures if key != _INIT_SIGNATURE], signature)
+    main = _Main(nodes, meta.graph_def.versions.producer)
+    main.fix_saver_path(text(meta.saver_def.filename_tensor_name))
+    if key is None:
+        main.feed_placeholders()
+    else:
+        main.apply_signature(key, signatures[key])
+    version = text(meta.meta_info_def.tensorflow_version)
+    about = {"producer": version and f"TensorFlow {version}", "signature": key or ""}
+    network = build(main.draft(), name=name, format="TensorFlow", about={k: v for k, v in about.items() if v})
+    network.on_demand = True
+    if key is None:
+        network.graph = dataclasses.replace(network.graph, outputs=likely_outputs(network))
+    if checkpoint is not None or _initialisers(meta):
+        network.saved_state = functools.cache(lambda: _saved_state(network, meta, checkpoint))
+    return network
+
+
+def _choose_signature(keys: list[str], wanted: str | None) -> str | None:
+    if wanted is None and (DEFAULT_SIGNATURE in keys or len(keys) < 2):
+        return DEFAULT_SIGNATURE if DEFAULT_SIGNATURE in keys else next(iter(keys), None)
+    if wanted not in keys:
+        name = DEFAULT_SIGNATURE if wanted is None else wanted
+        cure = f"Give one of {', '.join(map(repr, sorted(keys)))} as `signature`." if keys else "Leave `signature` out."
+        raise InputError(f"The model has no signature {name!r}.{suggestion(str(name), keys)} {cure}")
+    return wanted
+
+
+class _Main:
+    """The main graph, as its inputs and outputs are settled."""
+
+    def __init__(self, nodes: Nodes, version: int) -> None:
+        self._nodes, self._version = nodes, version
+        self._graph = GraphDraft("main", [], [], [])
+        self._names: dict[str, str] = {}
+        """The signature's name for each of its tensors."""
+        self._symbols: set[str] = set()
+
+    def _producer(self, tensor: str) -> NodeDraft | None:
+        return self._nodes.drafts.get(tensor.rpartition(":")[0])
+
+    def fix_saver_path(self, tensor: str) -> None:
+        """It is no input, since only the model's own checkpoint is ever read."""
+        node = self._producer(tensor_name(tensor))
+        while node is not None and node.op_type == "PlaceholderWithDefault" and node.inputs:
+            node.op, node = Identity(), self._producer(node.inputs[0])
+        if node is not None and node.gate is Gate.INPUT:
+            node.op, node.gate = Constant(Weight.of(np.array("", STRING))), None
+
+    def feed_placeholders(self) -> None:
+        for node in self._nodes.drafts.values():
+            if node.gate is Gate.INPUT or self._default(node) is not None:
+                shape = node.source.shape("shape") if isinstance(node.attributes.get("shape"), tuple) else None
+                is_vague = (
+                    shape == () and node.op_type == "Placeholder" and 0 < self._version <= _LAST_WITH_VAGUE_SCALARS
+                )
+                self._feed(node, node.outputs[0], node.attributes.get("dtype"), None if is_vague else shape)
+
+    def _default(self, node: NodeDraft) -> Weight | None:
+        if node.op_type != "PlaceholderWithDefault" or type(node.op) is not Relay:
+            return None
+        source = self._producer(node.inputs[0])
+        return source.op.weight if source and isinstance(source.op, Constant) and not source.after else None
+
+    def _feed(self, node: NodeDraft, name: str, dtype: Any, shape: Shape | None) -> None:
+        if (default := self._default(node)) is not None:
+            self._graph.weights[name] = default
+        sizes = shape and tuple(self._symbol(name, axis) if size is None else size for axis, size in enumerate(shape))
+        self._graph.inputs.append(name)
+        self._graph.declared[name] = ValueType(dtype if isinstance(dtype, np.dtype) else None, sizes)
+        node.op, node.gate, node.after, node.bodies = INPUT, Gate.INPUT, [], []
+
+    def _symbol(self, name: str, axis: int) -> Any:
+        stem = identifier(f"{name.removesuffix(':0')}_dim{axis}")
+        while stem in self._symbols:
+            stem = f"_{stem}"
+        self._symbols.add(stem)
+        return symbol(stem)
+
+    def apply_signature(self, key: str, signature: Any) -> None:
+        unfed = [node for node in self._nodes.drafts.values() if node.gate is Gate.INPUT]
+        for node in unfed:
+            node.op, node.gate = Refused(f"it is no input of the signature {key!r}; load the model with another"), None
+        for name, tensor, known in self._tensors(key, signature.inputs):
+            node = self._producer(tensor)
+            if node is None or len(node.outputs) != 1 or tensor in self._names:
+                raise ModelError(f"The input {name!r} feeds '{tensor}', which is not implemented for such a tensor.")
+            self._names[tensor] = name
+            self._feed(node, name, known.dtype, known.shape)
+        for name, tensor, known in self._tensors(key, signature.outputs):
+            name = f"outputs/{name}" if name in self._graph.inputs else name
+            if tensor in self._names:  # a value has one name, so a second needs a copy
+                self._graph.nodes.append(
+                    NodeDraft(f"{name} copy", "Identity", [tensor], [name], Identity(), synthetic=True)
+                )
+            self._names.setdefault(tensor, name)
+            self._graph.outputs.append(name)
+            self._graph.declared[name] = known
+
+    def _tensors(self, key: str, entries: Iterable[Any]) -> Iterable[tuple[str, str, ValueType]]:
+        for entry in sorted(entries, key=lambda entry: text(entry.key)):
+            name, tensor, dtype = text(entry.key), tensor_name(text(entry.value.name)), type_of(entry.value.dtype)
+            if not entry.value.name:
+                raise ModelError(
+                    f"{name!r} of the signature {key!r} is a sparse or composite tensor, which is not implemented. "
+                    "Export the model with plain tensors."
+                )
+            shape = shape_of(entry.value.tensor_shape) if entry.value.HasField("tensor_shape") else None
+            yield name, self._nodes.resolve(tensor), ValueType(None if isinstance(dtype, str) else dtype, shape)
+
+    def draft(self) -> GraphDraft:
+        nodes = [*self._nodes.drafts.values(), *self._graph.nodes]
+        for node in nodes:
+            node.inputs = [self._names.get(name, name) for name in node.inputs]
+            node.outputs = [self._names.get(name, name) for name in node.outputs]
+        aliases = {name: (tensor,) for tensor, name in self._names.items()}
+        return dataclasses.replace(self._graph, nodes=gather_frames(nodes), aliases=aliases)
+
+
+def _initialisers(meta: Any) -> list[str]:
+    """The nodes that a SavedModel asks to have run once it is restored."""
+    signatures = (entry.value for entry in meta.signature_def if entry.key == _INIT_SIGNATURE)
+    collections = (entry.value for entry in meta.collection_def if entry.key in _INIT_COLLECTIONS)
+    return [
+        *(text(entry.value.name) for signature in signatures for entry in signature.outputs),
+        *(text(name) for collection in collections for name in collection.node_list.value),
+    ]
+
+
+def _saved_state(network: Network, meta: Any, checkpoint: Checkpoint | None) -> Mapping[str, Any]:
+    """Only the graph's own restoring nodes know which saved tensor is which variable."""
+    memory, restorer = Memory(), text(meta.saver_def.restore_op_name)
+    if checkpoint is not None and restorer:
+        _run(network, restorer, memory)
+    elif checkpoint is not None:
+        keys = [node.op.handle.key for node in network.nodes if isinstance(node.op, Declared)]
+        memory.state = {key: checkpoint.read(key) for key in keys if key in checkpoint}
+    for name in _initialisers(meta):
+        # One that fills lookup tables cannot run, and the nodes that need those tables will say so.
+        needed = demanded(network, (), [network.node(name.partition(":")[0])])
+        inside = (*needed, *(inner for node in needed for body in node.bodies for inner in body.walk()))
+        if all(getattr(node.op, "kernel_provider", None) is not Provider.NONE for node in inside):
+            _run(network, name, memory)
+    for tensor in memory.state.values():
+        tensor.flags.writeable = False
+    return memory.state
+
+
+def _run(network: Network, target: str, memory: Memory) -> None:
+    node = network.node(target.partition(":")[0])
+    machine = Machine(Program(network, (), [node], zero_trip_types=lambda loop, operands: []), {}, memory)
+    machine.advance(_MAX_RESTORING_STEPS, Stops())
+    if not machine.finished:
+        raise ModelError(f"The model's variables cannot be restored. {machine.failure or f'{node.title} never ends.'}")

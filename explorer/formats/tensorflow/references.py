@@ -1,0 +1,61 @@
+"""Finds the variable behind each reference, and has the nodes that are handed one go to that variable."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+
+from explorer.formats.tensorflow.nodes import Port
+from explorer.graph import Control, Gate, Handle, ValueType
+from explorer.graph.builder import NodeDraft
+from explorer.ops.special import Malformed, Unimplemented
+from explorer.ops.variables import Assign, ByReference, IsInitialised, Reference
+
+Ports = Mapping[NodeDraft, tuple[list[Port], list[Port]]]
+"""The inputs and outputs of the nodes whose op type is known."""
+
+
+def bind_references(ports: Ports) -> None:
+    sources = {
+        name: node
+        for node, (_, outputs) in ports.items()
+        for name, port in zip(node.outputs, outputs, strict=False)
+        if port.argument.is_reference
+    }
+    variables = {name: _variables_behind(name, sources, ports) for name in sources}
+    for node in ports:
+        if isinstance(node.op, Assign) and node.op_type == "Assign" and not node.op.keeps_shape:
+            for variable in variables.get(node.inputs[0], ()):
+                _forget_shape(variable)
+    for node, (inputs, _) in ports.items():
+        found = {at: variables[name] for at, name in enumerate(node.inputs) if name in variables}
+        is_passed_on = any(port.argument.is_reference for port in inputs)
+        acts_on_it = is_passed_on and isinstance(node.op, Assign | IsInitialised)
+        if acts_on_it and 0 not in found:
+            node.op = Malformed(f"its first input must be a variable, and '{node.inputs[0]}' is none")
+        elif found and (acts_on_it or not is_passed_on) and node.gate not in (Gate.MERGE, Gate.EXIT):
+            if isinstance(node.op, Control) or any(len(each) != 1 for each in found.values()):
+                node.op = Unimplemented("a reference that goes into a function, or may be to either of two variables,")
+                node.bodies = []
+            else:
+                handles = {at: _handle(variable) for at, (variable,) in found.items()}
+                node.op = ByReference(node.op, handles, handed=range(acts_on_it))
+
+
+def _variables_behind(name: str, sources: Mapping[str, NodeDraft], ports: Ports) -> list[NodeDraft]:
+    nodes = [sources[name]]
+    for node in nodes:
+        for earlier, port in zip(node.inputs, ports[node][0], strict=False):
+            if port.argument.is_reference and earlier in sources and sources[earlier] not in nodes:
+                nodes.append(sources[earlier])
+    return [node for node in nodes if isinstance(node.op, Reference)]
+
+
+def _handle(variable: NodeDraft) -> Handle:
+    assert isinstance(variable.op, Reference)
+    return variable.op.handle
+
+
+def _forget_shape(variable: NodeDraft) -> None:
+    handle = _handle(variable)
+    variable.op = Reference(dataclasses.replace(handle, content=ValueType(handle.content.dtype)))

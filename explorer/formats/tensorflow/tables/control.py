@@ -1,0 +1,77 @@
+"""Gates, checks, and the nodes that run functions."""
+
+from __future__ import annotations
+
+from explorer.formats.tensorflow.nodes import Form, Table, TfNode
+from explorer.formats.tensorflow.tensors import Function
+from explorer.graph import Branch, Call, Carried, Case, Gate, Invariant, Last, Misfit, While
+from explorer.ops.gates import Assert, CheckFinite, CheckShape, Marker, Relay, Relays, Switch
+from explorer.ops.op import Op
+from explorer.ops.reshaping import Identity
+from explorer.ops.special import Fused
+
+
+def functions_of(node: TfNode) -> list[tuple[str, Function]]:
+    """The role and the function of each of its bodies, in order."""
+    named = {
+        "While": {"cond": "cond", "body": "body"},
+        "If": {"then": "then_branch", "else": "else_branch"},
+        "PartitionedCall": {"": "f"},
+    }.get(node.op_type.removeprefix("Stateless").removeprefix("Stateful"))
+    if named is None:
+        found = [(f"case {at}", function) for at, function in enumerate(node.get("branches", []))]
+    else:
+        found = [(role, node[attribute]) for role, attribute in named.items()]
+    if not found or not all(isinstance(function, Function) for _, function in found):
+        raise Misfit("its attributes do not name the functions that it runs")
+    return [(role or function.name, function) for role, function in found]
+
+
+def _while(node: TfNode) -> While:
+    places = range(len(node["T"]))
+    return While(tuple(Carried(at, at, at) for at in places), tuple(map(Last, places)))
+
+
+def _arguments(node: TfNode) -> tuple[tuple[Invariant, ...], ...]:
+    return (tuple(Invariant(at + 1, at) for at in range(len(node["Tin"]))),) * len(functions_of(node))
+
+
+def _enter(node: TfNode) -> Op:
+    iterations = "every iteration" if node.get("is_constant", False) else "the first iteration"
+    return Relay(f"Hands its input to {iterations} of the frame {node.get('frame_name', '')!r}.")
+
+
+_MERGE = Marker("Passes on whichever of its inputs is live, and gives that input's position.")
+_NEXT = Relay("Hands its input to a Merge in the next iteration, which takes place if any such input is live.")
+_EXIT = Relay("Takes a value out of its frame, once the frame has ended.")
+INPUT = Marker("Stands for an input of the model.")
+
+TABLE: Table = {
+    "Assert": Form("bool T ->", lambda node: Assert(node.get("summarize", 3))),
+    "Case StatelessCase": Form("int32 Tin -> Tout", lambda node: Case(_arguments(node))),
+    "CheckNumerics CheckNumericsV2": Form("T -> T", lambda node: CheckFinite(node["message"])),
+    "ControlTrigger": Form("->", Marker("Waits for other nodes, and is live even if they are dead."), Gate.TRIGGER),
+    "EnsureShape": Form("T -> T", lambda node: CheckShape(node.shape("shape"))),
+    "Enter": Form("T -> T", _enter, Gate.START),
+    "Exit": Form("T -> T", _EXIT, Gate.EXIT),
+    "Identity Snapshot StopGradient PreventGradient GuaranteeConst DeepCopy": Form("T -> T", Identity()),
+    "IdentityN": Form("T -> T", Relays()),
+    "If StatelessIf": Form("Tcond Tin -> Tout", lambda node: Branch(_arguments(node), truthy=True)),
+    "LoopCond": Form("bool -> bool", Relay("Marks the condition of its loop.")),
+    "Merge": Form("T*N -> output:T value_index:int32", _MERGE, Gate.MERGE),
+    "NextIteration": Form("T -> T", _NEXT, Gate.NEXT),
+    "NoOp": Form("->", Marker("Does nothing, but only after the nodes that it waits for.")),
+    "PartitionedCall StatefulPartitionedCall": Form("Tin -> Tout", Call()),
+    "Placeholder PlaceholderV2": Form("-> dtype", INPUT, Gate.INPUT),
+    "PlaceholderWithDefault": Form("dtype -> dtype", Relay("Gives its default, unless it is fed.")),
+    "Print": Form("T U -> T", Fused(lambda do, x, *shown: x, "Passes its first input on. It prints nothing here.")),
+    "PrintV2": Form("string ->", Marker("Would print its input. It prints nothing here.")),
+    "RefEnter": Form("&T -> &T", _enter, Gate.START),
+    "RefExit": Form("&T -> &T", _EXIT, Gate.EXIT),
+    "RefIdentity": Form("&T -> &T", Identity()),
+    "RefMerge": Form("&T*N -> output:&T value_index:int32", _MERGE, Gate.MERGE),
+    "RefNextIteration": Form("&T -> &T", _NEXT, Gate.NEXT),
+    "RefSwitch": Form("&T bool -> output_false:&T output_true:&T", Switch(), Gate.SWITCH),
+    "Switch": Form("T bool -> output_false:T output_true:T", Switch(), Gate.SWITCH),
+    "While StatelessWhile": Form("T -> T", _while),
+}

@@ -1,0 +1,141 @@
+"""Arithmetic, logic, activations and casts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
+from explorer.graph import Array, Misfit
+from explorer.graph.dtypes import is_float, is_integer
+from explorer.ops import activations, arithmetic, bitwise, formulas, logic
+from explorer.ops.adapters import Checked
+from explorer.ops.alignment import SameShapes, SelectRows, Tolerant
+from explorer.ops.casting import Cast
+from explorer.ops.elementwise import Elementwise
+from explorer.ops.op import Op
+from explorer.ops.softmax import LogSoftmax, Softmax
+from explorer.ops.special import Fused
+
+
+def _cast(node: TfNode) -> Op:
+    source, target = node.attributes.get("SrcT"), node.dtype("DstT")
+    if node.get("Truncate", False) and not is_integer(target) and source != target:
+        raise Unsupported("a Cast to floats that truncates rather than rounds")
+    return Cast(target, saturate=False)
+
+
+def _equality(op: Elementwise, otherwise: bool) -> Callable[[TfNode], Op]:
+    return lambda node: op if node.get("incompatible_shape_error", True) else Tolerant(op, otherwise)
+
+
+def _check_exponent(base: Array, exponent: Array) -> None:
+    if is_integer(exponent.dtype) and (exponent < 0).any():
+        raise Misfit("an integer cannot be raised to a negative power")
+
+
+def _check_limits(x: Array, *limits: Array) -> None:
+    if any(limit.shape not in ((), x.shape) for limit in limits):
+        raise Misfit("each limit must be a scalar, or have the shape of its input")
+
+
+_CLIP = Fused(
+    lambda do, x, low, high: do(arithmetic.MAXIMUM, do(arithmetic.MINIMUM, x, high), low),
+    arithmetic.CLIP.summary,
+    arithmetic.CLIP.category,
+)
+
+
+def _truncating_division(node: TfNode) -> Op:
+    return formulas.TRUNCATED_QUOTIENT if is_float(node.dtype("T")) else arithmetic.DIVIDE
+
+
+_UNARY: dict[str, Op] = {
+    "Abs": arithmetic.ABSOLUTE,
+    "Acos": arithmetic.ACOS,
+    "Acosh": arithmetic.ACOSH,
+    "Asin": arithmetic.ASIN,
+    "Asinh": arithmetic.ASINH,
+    "Atan": arithmetic.ATAN,
+    "Atanh": arithmetic.ATANH,
+    "Ceil": arithmetic.CEIL,
+    "Cos": arithmetic.COS,
+    "Cosh": arithmetic.COSH,
+    "Elu": activations.elu(1.0),
+    "Erf": activations.ERF,
+    "Erfc": formulas.ERFC,
+    "Exp": arithmetic.EXP,
+    "Expm1": arithmetic.EXPM1,
+    "Floor": arithmetic.FLOOR,
+    "Invert": bitwise.NOT,
+    "Log": arithmetic.LOG,
+    "Log1p": arithmetic.LOG1P,
+    "LogSoftmax": LogSoftmax(),
+    "Neg": arithmetic.NEGATE,
+    "Reciprocal Inv": arithmetic.RECIPROCAL,
+    "Relu": activations.RELU,
+    "Relu6": activations.clipped(0, 6),
+    "Round Rint": formulas.ROUND,
+    "Rsqrt": formulas.RECIPROCAL_SQRT,
+    "Selu": activations.selu(1.6732632423543772, 1.0507009873554805),
+    "Sigmoid": activations.SIGMOID,
+    "Sign": arithmetic.SIGN,
+    "Sin": arithmetic.SIN,
+    "Sinh": arithmetic.SINH,
+    "Softmax": Softmax(),
+    "Softplus": activations.SOFTPLUS,
+    "Softsign": activations.SOFTSIGN,
+    "Sqrt": arithmetic.SQRT,
+    "Square": formulas.SQUARE,
+    "Tan": arithmetic.TAN,
+    "Tanh": activations.TANH,
+}
+_BINARY: dict[str, Op] = {
+    "Add AddV2": arithmetic.ADD,
+    "Atan2": formulas.ATAN2,
+    "BitwiseAnd": bitwise.AND,
+    "BitwiseOr": bitwise.OR,
+    "BitwiseXor": bitwise.XOR,
+    "Div RealDiv": arithmetic.DIVIDE,
+    "DivNoNan": formulas.DIVIDE_OR_ZERO,
+    "FloorDiv": formulas.FLOOR_DIVIDE,
+    "FloorMod": arithmetic.MODULO,
+    "Maximum": arithmetic.MAXIMUM,
+    "Minimum": arithmetic.MINIMUM,
+    "Mod TruncateMod": arithmetic.TRUNCATED_MODULO,
+    "Mul": arithmetic.MULTIPLY,
+    "MulNoNan": formulas.MULTIPLY_OR_ZERO,
+    "Pow": Checked(arithmetic.POWER, _check_exponent),
+    "ReciprocalGrad": SameShapes(formulas.RECIPROCAL_GRADIENT),
+    "Relu6Grad": SameShapes(formulas.RELU6_GRADIENT),
+    "ReluGrad": SameShapes(formulas.RELU_GRADIENT),
+    "RsqrtGrad": SameShapes(formulas.RECIPROCAL_SQRT_GRADIENT),
+    "SigmoidGrad": SameShapes(formulas.SIGMOID_GRADIENT),
+    "SqrtGrad": SameShapes(formulas.SQRT_GRADIENT),
+    "SquaredDifference": formulas.SQUARED_DIFFERENCE,
+    "Sub": arithmetic.SUBTRACT,
+    "TanhGrad": SameShapes(formulas.TANH_GRADIENT),
+}
+
+TABLE: Table = {
+    **{op_types: Form("T -> T", op) for op_types, op in _UNARY.items()},
+    **{op_types: Form("T T -> T", op) for op_types, op in _BINARY.items()},
+    "AddN": Form("T*N -> T", SameShapes(arithmetic.SUM)),
+    "Cast": Form("SrcT -> DstT", _cast),
+    "ClipByValue": Form("T T T -> T", Checked(_CLIP, _check_limits)),
+    "Equal": Form("T T -> bool", _equality(logic.EQUAL, otherwise=False)),
+    "Greater": Form("T T -> bool", logic.GREATER),
+    "GreaterEqual": Form("T T -> bool", logic.GREATER_EQUAL),
+    "IsFinite": Form("T -> bool", formulas.IS_FINITE),
+    "IsInf": Form("T -> bool", logic.is_infinite(True, True)),
+    "IsNan": Form("T -> bool", logic.IS_NAN),
+    "LeakyRelu": Form("T -> T", lambda node: activations.leaky_relu(node.get("alpha", 0.2))),
+    "Less": Form("T T -> bool", logic.LESS),
+    "LessEqual": Form("T T -> bool", logic.LESS_EQUAL),
+    "LogicalAnd": Form("bool bool -> bool", logic.AND),
+    "LogicalNot": Form("bool -> bool", logic.NOT),
+    "LogicalOr": Form("bool bool -> bool", logic.OR),
+    "NotEqual": Form("T T -> bool", _equality(logic.NOT_EQUAL, otherwise=True)),
+    "Select": Form("bool T T -> T", SelectRows()),
+    "SelectV2": Form("bool T T -> T", logic.WHERE),
+    "TruncateDiv": Form("T T -> T", _truncating_division),
+}

@@ -1,0 +1,148 @@
+"""Slicing, gathering and scattering. TensorFlow's indices never count from the end."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
+from explorer.formats.tensorflow.tables.reductions import only
+from explorer.formats.tensorflow.tables.shapes import stacking
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import INT64
+from explorer.ops import arithmetic, logic
+from explorer.ops.adapters import Checked, Configured
+from explorer.ops.casting import Cast
+from explorer.ops.creation import Fill, ShapeOf, SizeOf
+from explorer.ops.gathering import BatchGather
+from explorer.ops.indexing import Gather, GatherND
+from explorer.ops.indicators import OneHot
+from explorer.ops.layout import Concat, Expand
+from explorer.ops.op import Op
+from explorer.ops.padding import Triangle, blank
+from explorer.ops.reshaping import Reshape, Unsqueeze
+from explorer.ops.scattering import Combination, ScatterND
+from explorer.ops.slicing import Slice
+from explorer.ops.special import Fused
+from explorer.ops.stitching import Stitch
+from explorer.ops.subscripts import Crop, Subscript, Unsubscript
+
+COMBINATIONS = {"Update": "none", "Add": "add", "Sub": "sub", "Max": "max", "Min": "min"}
+_LAST, _END = np.array([-1]), np.array([2**63 - 1])
+
+
+def _unsigned(op: Op, at: int = 1) -> Op:
+    def check(*operands: Array) -> None:
+        if operands[at].size and operands[at].min() < 0:
+            raise Misfit(f"index {operands[at].min()} is negative")
+
+    return Checked(op, check)
+
+
+def strictly(node: TfNode, op: Op) -> Op:
+    if node.get("bad_indices_policy", "") not in ("", "DEFAULT", "ERROR"):
+        raise Unsupported("ignoring indices that are out of range")
+    return op
+
+
+def gathering(axis: int, batch_axes: int = 0) -> Op:
+    return _unsigned(BatchGather(axis, batch_axes) if batch_axes else Gather(axis))
+
+
+def scattering(combine: Combination | str) -> Op:
+    """At coordinates. It takes the ways to combine that ScatterND does, and "sub"."""
+    if combine != "sub":
+        return _unsigned(ScatterND(combine))  # type: ignore[arg-type]
+    add = scattering("add")
+    return Fused(
+        lambda do, x, indices, updates: do(add, x, indices, do(arithmetic.NEGATE, updates)),
+        "Subtracts elements or slices at the given coordinates.",
+        Category.INDEX,
+    )
+
+
+def scattering_rows(combine: Combination | str) -> Op:
+    """At rows, with updates that may be one scalar."""
+    scatter = scattering(combine)
+
+    def body(do: Any, x: Any, indices: Any, updates: Any) -> Any:
+        shape = do(Concat(0), do(ShapeOf(), indices), do(ShapeOf(1), x))
+        return do(scatter, x, do(Unsqueeze(), indices, _LAST), do(Expand(), updates, shape))
+
+    def check(x: Array, indices: Array, updates: Array) -> None:
+        if updates.shape not in ((), indices.shape + x.shape[1:]):
+            raise Misfit(f"its updates must be a scalar, or have the shape {list(indices.shape + x.shape[1:])}")
+
+    return Checked(Fused(body, "It changes the rows at the given indices.", Category.INDEX), check)
+
+
+def _scatter_into_zeros(node: TfNode) -> Op:
+    zero, add = blank(node.dtype("T")), scattering("add")
+    return Fused(
+        lambda do, indices, updates, shape: do(add, do(Fill(), shape, zero), indices, updates),
+        "Zeros of the given shape, with elements or slices added at the given coordinates.",
+        Category.INDEX,
+    )
+
+
+def _segment_sum(node: TfNode) -> Op:
+    zero, add, one = blank(node.dtype("T")), scattering_rows("add"), np.array([1])
+
+    def body(do: Any, x: Any, segments: Any, count: Any) -> Any:
+        # Negative segments are dropped: they go to a row in front, which is then cut off.
+        rows = do(arithmetic.MAXIMUM, do(arithmetic.ADD, do(Cast(INT64), segments), one[0, ...]), np.array(0))
+        rank = do(Reshape(), do(SizeOf(), do(ShapeOf(), segments)), one)
+        shape = do(
+            Concat(0), do(arithmetic.ADD, do(Cast(INT64), count), one), do(Slice(), do(ShapeOf(), x), rank, _END)
+        )
+        return do(Slice(), do(add, do(Fill(), shape, zero), rows, x), one, _END)
+
+    return Fused(body, "Sums the slices that belong to each segment.", Category.REDUCTION)
+
+
+def _one_hot(node: TfNode) -> Op:
+    mark, pair = OneHot(node.get("axis", -1), wraps=False), stacking(0)
+    return Fused(
+        lambda do, indices, depth, on, off: do(mark, indices, depth, do(pair, off, on)),
+        "Adds an axis of classes, with one value at each index and another elsewhere.",
+        Category.INDEX,
+    )
+
+
+def _band(do: Any, x: Any, below: Any, above: Any) -> Any:
+    def reach(count: Any) -> Any:
+        count = do(Cast(INT64), count)
+        return do(logic.WHERE, do(logic.LESS, count, np.array(0)), _END[0, ...], count)
+
+    return do(Triangle(False), do(Triangle(True), x, do(arithmetic.NEGATE, reach(below))), reach(above))
+
+
+def _subscript(node: TfNode) -> Subscript:
+    return Subscript(*(node.get(f"{mask}_mask", 0) for mask in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")))
+
+
+def _tensor_scatter(node: TfNode) -> Op:
+    return strictly(node, scattering(COMBINATIONS[node.op_type.removeprefix("TensorScatter")]))
+
+
+TABLE: Table = {
+    "DynamicStitch ParallelDynamicStitch": Form("int32*N T*N -> T", Stitch()),
+    "Gather": Form("Tparams Tindices -> Tparams", gathering(0)),
+    "GatherNd": Form("Tparams Tindices -> Tparams", lambda node: strictly(node, _unsigned(GatherND()))),
+    "GatherV2": Form(
+        "Tparams Tindices Taxis -> Tparams",
+        lambda node: Configured(lambda axes: gathering(only(axes), node.get("batch_dims", 0))),
+    ),
+    "MatrixBandPart": Form(
+        "T Tindex Tindex -> T",
+        Fused(_band, "Keeps a band about each matrix's diagonal, and zeroes the rest.", Category.INDEX),
+    ),
+    "OneHot": Form("TI int32 T T -> T", _one_hot),
+    "ScatterNd": Form("Tindices T Tindices -> T", lambda node: strictly(node, _scatter_into_zeros(node))),
+    "Slice": Form("T Index Index -> T", Crop()),
+    "StridedSlice": Form("T Index Index Index -> T", _subscript),
+    "StridedSliceGrad": Form("Index Index Index Index T -> T", lambda node: Unsubscript(_subscript(node))),
+    "UnsortedSegmentSum": Form("T Tindices Tnumsegments -> T", _segment_sum),
+    " ".join(f"TensorScatter{name}" for name in COMBINATIONS): Form("T Tindices T -> T", _tensor_scatter),
+}

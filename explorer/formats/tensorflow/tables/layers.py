@@ -1,0 +1,228 @@
+"""Products, convolutions, pooling, normalisation and resizing. The shared ops have their channels first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import FLOAT32, INT64
+from explorer.ops import arithmetic, interpolation
+from explorer.ops.adapters import Checked, Rearranged
+from explorer.ops.alignment import AddBias, SumPerChannel
+from explorer.ops.casting import Cast
+from explorer.ops.creation import SizeOf
+from explorer.ops.einsum import Einsum
+from explorer.ops.elementwise import Elementwise
+from explorer.ops.fusions import Orient
+from explorer.ops.grouping import ConvBackwards, GroupedConv
+from explorer.ops.layout import Transpose
+from explorer.ops.matrices import Gemm, MatMul
+from explorer.ops.normalisation import BatchNorm, LocalResponseNorm
+from explorer.ops.op import Op
+from explorer.ops.pooling import AveragePool, MaxPool
+from explorer.ops.reshaping import Identity, Reshape
+from explorer.ops.resizing import Resize
+from explorer.ops.shuffling import DepthToSpace, SpaceToDepth
+from explorer.ops.special import Fused
+from explorer.ops.windows import Same, Window
+
+_CONJUGATE = Elementwise(np.conj, "The complex conjugate of each element.")
+
+
+class _Layout:
+    """Where a node has its channels, and the transposes that bring them first and take them back."""
+
+    def __init__(self, node: TfNode, axes: str | None = None) -> None:
+        axes = axes or ("DHW" if "3D" in node.op_type else "HW")
+        if node.get("data_format", "") == "NCHW_VECT_C":
+            raise Unsupported("the data format NCHW_VECT_C")
+        self.node, self.rank = node, len(axes) + 2
+        self.channels_last = node.choice("data_format", {f"N{axes}C": True, f"NC{axes}": False}, f"N{axes}C")
+        order = [0, self.rank - 1, *range(1, self.rank - 1)] if self.channels_last else list(range(self.rank))
+        self.inward, self.outward = Transpose(order), Transpose(np.argsort(order).tolist())
+        self.filters = Transpose([self.rank - 1, self.rank - 2, *range(self.rank - 2)])
+
+    def spatial(self, name: str, values: Sequence[Any], neutral: Any = 1) -> list[Any]:
+        if len(values) != self.rank:
+            raise Misfit(f"its attribute '{name}' speaks of {len(values)} axes, not of {self.rank}")
+        batch, channels, *spatial = (values[axis] for axis in self.inward.perm or ())
+        if (batch, channels) != (neutral, neutral):
+            raise Unsupported(f"'{name}' along the batch or the channels")
+        return spatial
+
+    def window(self) -> Window:
+        node, amounts = self.node, self.node.get("explicit_paddings", [])
+        padding: Any = node.choice("padding", {"SAME": Same.UPPER, "VALID": (), "EXPLICIT": None})
+        if padding is None:
+            padding = self.spatial("explicit_paddings", list(zip(amounts[::2], amounts[1::2], strict=True)), (0, 0))
+        dilations = self.spatial("dilations", node.get("dilations", [1] * self.rank))
+        return Window(self.spatial("strides", node["strides"]), dilations, padding)
+
+    def around(self, op: Op, kind: type[Fused] = Fused) -> Op:
+        return kind(lambda do, x: do(self.outward, do(op, do(self.inward, x))), op.summary, op.category)
+
+
+def _convolution(node: TfNode) -> Op:
+    layout = _Layout(node)
+    conv = GroupedConv(layout.window())
+    return Fused(
+        lambda do, x, w: do(layout.outward, do(conv, do(layout.inward, x), do(layout.filters, w))), conv.summary
+    )
+
+
+def _depthwise(node: TfNode) -> Op:
+    conv, one_each, axis = _convolution(node), np.array([0, 0, 1, -1]), -1 if _Layout(node).channels_last else 1
+
+    def check(x: Array, w: Array) -> None:
+        if x.ndim == w.ndim == 4 and x.shape[axis] != w.shape[2]:
+            raise Misfit(f"its input has {x.shape[axis]} channels, but its weights are for {w.shape[2]}")
+
+    description = "Slides filters over each channel on its own."
+    return Checked(Fused(lambda do, x, w: do(conv, x, do(Reshape(), w, one_each)), description), check)
+
+
+def _convolution_backwards(node: TfNode) -> Op:
+    layout = _Layout(node)
+    conv = ConvBackwards(layout.window(), layout.channels_last)
+    return Fused(
+        lambda do, sizes, w, x: do(layout.outward, do(conv, sizes, do(layout.filters, w), do(layout.inward, x))),
+        conv.summary,
+    )
+
+
+def _pool(node: TfNode) -> Op:
+    layout, kind = _Layout(node), MaxPool if node.op_type.startswith("Max") else AveragePool
+    return layout.around(kind(layout.spatial("ksize", node["ksize"]), layout.window()))
+
+
+def _blocks(node: TfNode) -> Op:
+    kind = DepthToSpace if node.op_type == "DepthToSpace" else SpaceToDepth
+    return _Layout(node).around(kind(node["block_size"]), Rearranged)
+
+
+def _response_norm(node: TfNode) -> Op:
+    size = 2 * node.get("depth_radius", 5) + 1
+    norm = LocalResponseNorm(size, node.get("alpha", 1.0) * size, node.get("beta", 0.5), node.get("bias", 1.0))
+    return _Layout(node).around(norm)
+
+
+def _batch_norm(node: TfNode) -> Op:
+    layout = _Layout(node, "DHW" if "D" in node.get("data_format", "") else "HW")
+    trains, factor = node.get("is_training", True), node.get("exponential_avg_factor", 1.0)
+    norm = BatchNorm(node.get("epsilon", 1e-4), 0.0 if trains else None)
+    scratch = (np.zeros((), FLOAT32),) if node.op_type.endswith("V3") else ()
+    one = np.ones((), FLOAT32)
+
+    def blend(do: Any, old: Any, new: Any) -> Any:
+        if factor == 1:  # the old statistics may then be empty
+            return new
+        parts = (
+            do(arithmetic.MULTIPLY, each, np.array(share, FLOAT32))
+            for each, share in ((old, 1 - factor), (new, factor))
+        )
+        return do(arithmetic.ADD, *parts)
+
+    def body(do: Any, x: Any, scale: Any, offset: Any, mean: Any, variance: Any) -> Any:
+        x, reserved = do(layout.inward, x), (do(Identity(), each) for each in scratch)
+        if not trains:
+            y = do(norm, x, scale, offset, mean, variance)
+            return do(layout.outward, y), mean, variance, mean, variance, *reserved
+        y, _, _, own_mean, own_variance = do(norm, x, scale, offset, offset, scale, outputs=5)
+        count = do(Cast(FLOAT32), do(arithmetic.DIVIDE, do(SizeOf(), x), do(SizeOf(), scale)))
+        freedom = do(arithmetic.MAXIMUM, do(arithmetic.SUBTRACT, count, one), one)
+        unbiased = do(arithmetic.MULTIPLY, own_variance, do(arithmetic.DIVIDE, count, freedom))
+        running = blend(do, mean, own_mean), blend(do, variance, unbiased)
+        return do(layout.outward, y), *running, own_mean, own_variance, *reserved
+
+    return Fused(body, "Standardises each channel, then scales and shifts it.", Category.NORMALISATION)
+
+
+def _matmul(node: TfNode) -> Op:
+    return Gemm(transpose_a=node.get("transpose_a", False), transpose_b=node.get("transpose_b", False))
+
+
+def _channel_axis(node: TfNode) -> int:
+    return node.choice("data_format", {"NHWC": -1, "NCHW": 1}, "NHWC")
+
+
+def _batch_matmul(node: TfNode) -> Op:
+    adjoint = node.get("adj_x", False), node.get("adj_y", False)
+    cast = Cast(node.dtype("Tout")) if node.op_type.endswith("V3") else Identity()
+
+    def operand(do: Any, x: Any, is_adjoint: bool) -> Any:
+        x = do(cast, x)
+        return do(_CONJUGATE, do(Orient(True, False), x)) if is_adjoint else x
+
+    def check(a: Array, b: Array) -> None:
+        if min(a.ndim, b.ndim) < 2 or (node.op_type == "BatchMatMul" and a.shape[:-2] != b.shape[:-2]):
+            raise Misfit("its operands must be stacks of matrices that match")
+
+    product = Fused(
+        lambda do, a, b: do(MatMul(), operand(do, a, adjoint[0]), operand(do, b, adjoint[1])), MatMul().summary
+    )
+    return Checked(product, check)
+
+
+def _places(node: TfNode) -> Callable[[Array, interpolation.Stretch], Array]:
+    """In float32 and in this order, since a rounding error can decide which neighbour is nearest."""
+    corners, centres = node.get("align_corners", False), node.get("half_pixel_centers", False)
+    if corners and centres:
+        raise Misfit("it cannot both align the corners and use the pixels' centres")
+    shift = np.float32(0.5 * (centres and node.op_type != "ResizeNearestNeighbor"))
+
+    def places(at: Array, axis: interpolation.Stretch) -> Array:
+        ends = int(corners and axis.new > 1)
+        found = (at.astype(FLOAT32) + 0.5 * centres) * (
+            np.float32(axis.old - ends) / np.float32(axis.new - ends)
+        ) - shift
+        return np.rint(found * 1024) / 1024 if node.op_type == "ResizeBicubic" else found  # its weights are a table's
+
+    return places
+
+
+def _resize(node: TfNode) -> Op:
+    centres, cast = node.get("half_pixel_centers", False), Cast(FLOAT32)
+    nearest = interpolation.Nearest(interpolation.round_half_up if node.get("align_corners", False) else np.floor)
+    sampler: Any = {
+        "ResizeNearestNeighbor": nearest,
+        "ResizeBilinear": interpolation.Filter(interpolation.triangle, 1),
+        "ResizeBicubic": interpolation.Filter(interpolation.cubic(-0.5 if centres else -0.75), 2, False, centres),
+    }[node.op_type]
+    resize = Resize(sampler, _places(node), axes=(1, 2))
+
+    def check(x: Array, sizes: Array) -> None:
+        if x.ndim != 4 or (sizes < 1).any():
+            raise Misfit("it needs [batch, height, width, channels], and sizes of at least 1")
+
+    def body(do: Any, x: Any, sizes: Any) -> Any:
+        return do(resize, x if sampler is nearest else do(cast, x), None, None, do(Cast(INT64), sizes))
+
+    return Checked(Fused(body, "Resizes images by interpolating between pixels."), check)
+
+
+_STATISTICS = "y:T batch_mean:{0} batch_variance:{0} reserve_space_1:{0} reserve_space_2:{0}"
+
+TABLE: Table = {
+    "AvgPool AvgPool3D MaxPool MaxPool3D": Form("T -> T", _pool),
+    "BatchMatMul BatchMatMulV2": Form("T T -> T", _batch_matmul),
+    "BatchMatMulV3": Form("Ta Tb -> Tout", _batch_matmul),
+    "BiasAdd BiasAddV1": Form("T T -> T", lambda node: AddBias(_channel_axis(node))),
+    "BiasAddGrad": Form("T -> T", lambda node: SumPerChannel(_channel_axis(node))),
+    "Conv2D Conv3D": Form("T T -> T", _convolution),
+    "Conv2DBackpropInput": Form("int32 T T -> T", _convolution_backwards),
+    "Conv3DBackpropInputV2": Form("Tshape T T -> T", _convolution_backwards),
+    "DepthToSpace SpaceToDepth": Form("T -> T", _blocks),
+    "DepthwiseConv2dNative": Form("T T -> T", _depthwise),
+    "Einsum": Form("T*N -> T", lambda node: Einsum(node["equation"])),
+    "FusedBatchNorm": Form(f"T T T T T -> {_STATISTICS.format('T')}", _batch_norm),
+    "FusedBatchNormV2": Form(f"T U U U U -> {_STATISTICS.format('U')}", _batch_norm),
+    "FusedBatchNormV3": Form(f"T U U U U -> {_STATISTICS.format('U')} reserve_space_3:U", _batch_norm),
+    "LRN": Form("T -> T", _response_norm),
+    "MatMul": Form("T T -> T", _matmul),
+    "ResizeBicubic ResizeBilinear": Form("T int32 -> float32", _resize),
+    "ResizeNearestNeighbor": Form("T int32 -> T", _resize),
+}

@@ -1,0 +1,131 @@
+"""Variables, TensorArrays, stacks and TensorLists."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from explorer.formats.tensorflow.nodes import Form, Table, TfNode
+from explorer.formats.tensorflow.tables.indexing import COMBINATIONS, gathering, scattering, scattering_rows, strictly
+from explorer.graph import Handle, ValueType
+from explorer.graph.dtypes import INT32, DType
+from explorer.ops import arithmetic, stacks, tensor_arrays, tensor_lists
+from explorer.ops.alignment import SameShapes
+from explorer.ops.creation import ShapeOf
+from explorer.ops.gates import Marker
+from explorer.ops.op import Op
+from explorer.ops.variables import Assign, Declared, IsInitialised, Read, Reference
+
+_ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # the shared name that stands for none
+_ADD, _SUBTRACT = Assign(SameShapes(arithmetic.ADD)), Assign(SameShapes(arithmetic.SUBTRACT))
+
+
+def _handle(node: TfNode) -> Handle:
+    shared, container, shape = node.get("shared_name", ""), node.get("container", ""), node.shape("shape")
+    name = node.name if shared in ("", _ANONYMOUS) else shared
+    if node.op_type == "Variable":  # it is from a time when a scalar's shape could not be told from none
+        shape = shape or None
+    return Handle(f"{container}/{name}" if container else name, ValueType(node.dtype("dtype"), shape))
+
+
+def _scatter(node: TfNode) -> Op:
+    how = node.op_type.removeprefix("Resource").removeprefix("Scatter")
+    if how.startswith("Nd"):
+        return strictly(node, Assign(scattering(COMBINATIONS[how.removeprefix("Nd")])))
+    return Assign(scattering_rows(COMBINATIONS[how]))
+
+
+def _each(prefix: str) -> str:
+    return " ".join(prefix + name for name in COMBINATIONS)
+
+
+def _resource_gather(node: TfNode) -> Op:
+    return Read(gathering(node.get("batch_dims", 0), node.get("batch_dims", 0)))
+
+
+def _stacked_dtype(node: TfNode) -> DType | None:
+    return None if isinstance(node["elem_type"], str) and node["elem_type"] == "resource" else node.dtype("elem_type")
+
+
+def _array(node: TfNode) -> Op:
+    return tensor_arrays.NewArray(
+        ValueType(node.dtype("dtype"), node.shape("element_shape")),
+        grows=node.get("dynamic_size", False),
+        read_once=node.get("clear_after_read", True),
+        uniform=node.get("identical_element_shapes", False),
+    )
+
+
+def _list(arguments: str, kind: Callable[[DType], Op]) -> Form:
+    return Form(arguments, lambda node: kind(node.dtype("element_dtype")))
+
+
+def _set_item(node: TfNode) -> Op:
+    return tensor_lists.SetItem(node.dtype("element_dtype"), node.get("resize_if_index_out_of_bounds", False))
+
+
+def _stack_list(node: TfNode) -> Op:
+    length = node.get("num_elements", -1)
+    return tensor_lists.Stack(node.dtype("element_dtype"), None if length == -1 else length)
+
+
+TABLE: Table = {
+    # Variables by reference
+    "Assign": Form("&T T -> &T", lambda node: Assign(keeps_shape=node.get("validate_shape", True))),
+    "AssignAdd": Form("&T T -> &T", _ADD),
+    "AssignSub": Form("&T T -> &T", _SUBTRACT),
+    "IsVariableInitialized": Form("&dtype -> bool", IsInitialised()),
+    f"{_each('Scatter')} {_each('ScatterNd')}": Form("&T Tindices T -> &T", _scatter),
+    "Variable VariableV2": Form("-> &dtype", lambda node: Reference(_handle(node))),
+    # Variables by handle
+    "AssignAddVariableOp": Form("resource dtype ->", _ADD),
+    "AssignSubVariableOp": Form("resource dtype ->", _SUBTRACT),
+    "AssignVariableOp": Form("resource dtype ->", lambda node: Assign(keeps_shape=node.get("validate_shape", False))),
+    "DisableCopyOnRead": Form("resource ->", Marker("A hint about a variable's memory, which changes no value.")),
+    "ReadVariableOp": Form("resource -> dtype", Read()),
+    "ResourceGather": Form("resource Tindices -> dtype", _resource_gather),
+    _each("ResourceScatter"): Form("resource Tindices dtype ->", _scatter),
+    _each("ResourceScatterNd"): Form("resource Tindices T ->", _scatter),
+    "VarHandleOp": Form("-> resource", lambda node: Declared(_handle(node))),
+    "VarIsInitializedOp": Form("resource -> bool", IsInitialised()),
+    "VariableShape": Form("resource -> out_type", lambda node: Read(ShapeOf(dtype=node.dtype("out_type", INT32)))),
+    # Stacks
+    "StackCloseV2 TensorArrayCloseV3": Form("resource ->", stacks.Close()),
+    "StackPopV2": Form("resource -> elem_type", lambda node: stacks.Pop(_stacked_dtype(node))),
+    "StackPushV2": Form("resource T -> T", stacks.Push()),
+    "StackV2": Form("int32 -> resource", lambda node: stacks.NewStack(_stacked_dtype(node))),
+    # TensorArrays
+    "TensorArrayConcatV3": Form(
+        "resource float32 -> value:dtype lengths:int64",
+        lambda node: tensor_arrays.Concat(node.dtype("dtype"), node.shape("element_shape_except0")),
+    ),
+    "TensorArrayGatherV3": Form(
+        "resource int32 float32 -> dtype",
+        lambda node: tensor_arrays.Gather(node.dtype("dtype"), node.shape("element_shape")),
+    ),
+    "TensorArrayGradV3": Form(
+        "resource float32 -> grad_handle:resource flow_out:float32",
+        lambda node: tensor_arrays.GradientArray(node["source"]),
+    ),
+    "TensorArrayReadV3": Form("resource int32 float32 -> dtype", lambda node: tensor_arrays.Read(node.dtype("dtype"))),
+    "TensorArrayScatterV3": Form("resource int32 T float32 -> float32", tensor_arrays.Scatter()),
+    "TensorArraySizeV3": Form("resource float32 -> int32", tensor_arrays.Size()),
+    "TensorArraySplitV3": Form("resource T int64 float32 -> float32", tensor_arrays.Split()),
+    "TensorArrayV3": Form("int32 -> handle:resource flow:float32", _array),
+    "TensorArrayWriteV3": Form("resource int32 T float32 -> float32", tensor_arrays.Write()),
+    # TensorLists
+    "EmptyTensorList": _list("shape_type int32 -> variant", tensor_lists.Empty),
+    "TensorListElementShape": Form(
+        "variant -> shape_type", lambda node: tensor_lists.ElementShape(node.dtype("shape_type"))
+    ),
+    "TensorListFromTensor": _list("element_dtype shape_type -> variant", tensor_lists.FromTensor),
+    "TensorListGather": _list("variant int32 int32 -> element_dtype", tensor_lists.Gather),
+    "TensorListGetItem": _list("variant int32 int32 -> element_dtype", tensor_lists.GetItem),
+    "TensorListLength": Form("variant -> int32", tensor_lists.Length()),
+    "TensorListPopBack": _list("variant int32 -> output_handle:variant tensor:element_dtype", tensor_lists.PopBack),
+    "TensorListPushBack": _list("variant element_dtype -> variant", tensor_lists.PushBack),
+    "TensorListReserve": _list("shape_type int32 -> variant", tensor_lists.Reserve),
+    "TensorListResize": Form("variant int32 -> variant", tensor_lists.Resize()),
+    "TensorListScatterIntoExistingList": _list("variant element_dtype int32 -> variant", tensor_lists.Scatter),
+    "TensorListSetItem": Form("variant int32 element_dtype -> variant", _set_item),
+    "TensorListStack": Form("variant int32 -> element_dtype", _stack_list),
+}

@@ -1,0 +1,141 @@
+"""Types, shapes, tensors and attributes, as Python has them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.errors import InputError, ModelError
+from explorer.formats.tensorflow.schema import REFERENCE, TYPE_NAMES, text
+from explorer.formats.weight_files import as_array
+from explorer.graph import Array, Shape, Weight
+from explorer.graph.dtypes import STRING, DType, parse_dtype
+from explorer.ops.padding import blank
+
+_LISTS = {
+    "float32": "float_val",
+    "float64": "double_val",
+    "complex64": "scomplex_val",
+    "complex128": "dcomplex_val",
+    "int64": "int64_val",
+    "uint32": "uint32_val",
+    "uint64": "uint64_val",
+    "bool": "bool_val",
+}
+
+
+class Function(NamedTuple):
+    """An attribute that names a function of the library."""
+
+    name: str
+    attributes: Mapping[str, Any]
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def type_of(code: int) -> DType | str:
+    """A dtype; or the name of a type that is none, such as "resource" or "variant"."""
+    name = TYPE_NAMES.get(code % REFERENCE, "invalid").lower()
+    try:
+        return parse_dtype(name)
+    except InputError:
+        return name
+
+
+def shape_of(proto: Any) -> Shape | None:
+    return None if proto.unknown_rank else tuple(dim.size if dim.size >= 0 else None for dim in proto.dim)
+
+
+def weight_of(proto: Any, owner: str) -> Weight | str:
+    """The tensor; or its type's name, if that is no dtype."""
+    dtype, shape = type_of(proto.dtype), tuple(dim.size for dim in proto.tensor_shape.dim)
+    if isinstance(dtype, str):
+        return dtype
+    damaged = f"The tensor in the node '{owner}' is damaged: %s. Download or export the model again."
+    if min(shape, default=0) < 0:
+        raise ModelError(damaged % f"it has the shape {list(shape)}")
+
+    def read() -> Array:
+        try:
+            return _contents(proto, dtype, shape)
+        except (ValueError, OverflowError, MemoryError):
+            raise ModelError(damaged % f"its data do not make {dtype.name}{list(shape)}") from None
+
+    return Weight(dtype, shape, read)
+
+
+def _contents(proto: Any, dtype: DType, shape: tuple[int, ...]) -> Array:
+    if content := proto.tensor_content:
+        return strings(content, shape, 0) if dtype == STRING else as_array(memoryview(content), dtype, shape)
+    listed, size = _listed(proto, dtype), math.prod(shape)
+    if listed.size <= 1:  # the usual way to store a tensor that is the same everywhere
+        return np.broadcast_to(listed.reshape(()) if listed.size else blank(dtype), shape)
+    return np.concatenate([listed, np.repeat(listed[-1:], size - listed.size)]).reshape(shape)
+
+
+def _listed(proto: Any, dtype: DType) -> Array:
+    if dtype == STRING:
+        return np.array(list(map(text, proto.string_val)), STRING)
+    if dtype.name in ("float16", "bfloat16"):
+        return np.array(proto.half_val, np.int64).astype(np.uint16).view(dtype)
+    if dtype.name.startswith(("float8", "float4")):
+        return np.frombuffer(proto.float8_val, dtype)
+    numbers = getattr(proto, _LISTS.get(dtype.name, "int_val"))
+    if dtype.kind == "c":
+        return np.array(numbers, np.finfo(dtype).dtype).view(dtype)
+    return np.array(numbers, dtype if dtype.name in _LISTS else np.int32).astype(dtype)
+
+
+def varint(data: bytes | memoryview, at: int) -> tuple[int, int]:
+    """The number that starts at that place, and where it ends."""
+    number = 0
+    for count, byte in enumerate(data[at : at + 10]):
+        number |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return number, at + count + 1
+    raise ValueError("a number does not end")
+
+
+def strings(data: bytes | memoryview, shape: tuple[int, ...], gap: int) -> Array:
+    """From all their lengths, then `gap` bytes, then all their contents."""
+    lengths, at = [], 0
+    for _ in range(math.prod(shape)):
+        length, at = varint(data, at)
+        lengths.append(length)
+    at += gap
+    if at + sum(lengths) != len(data):
+        raise ValueError("the strings do not have the stated lengths")
+    return np.array([text(bytes(data[at : (at := at + length)])) for length in lengths], STRING).reshape(shape)
+
+
+def attributes_of(pairs: Any, owner: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """`arguments` are the attributes of the call whose function is being read, which a placeholder stands for."""
+
+    def decode(kind: str, value: Any) -> Any:
+        match kind:
+            case "s":
+                return text(value)
+            case "type":
+                return type_of(value)
+            case "shape":
+                return shape_of(value)
+            case "tensor":
+                return weight_of(value, owner)
+            case "func":
+                return Function(text(value.name), attributes_of(value.attr, owner, arguments))
+            case "list":
+                return [decode(field.name, item) for field, items in value.ListFields() for item in items]
+        return value
+
+    attributes = {}
+    for pair in pairs:
+        for field, value in pair.value.ListFields():
+            if field.name != "placeholder":
+                attributes[text(pair.key)] = decode(field.name, value)
+            elif value in arguments:
+                attributes[text(pair.key)] = arguments[value]
+    return attributes

@@ -1,0 +1,294 @@
+"""TensorLists: sequences that know something of their elements' shape, and in which an element may be unset (None).
+
+What the solver holds as the elements' size on an axis is true of each element that is set, and of the list's own
+size for that axis if it has one. It is then true of the zeros that an unset element reads as.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Equal, Size, maximum
+from explorer.graph import Array, Category, Container, Misfit, Shape, ValueType, describe
+from explorer.graph.dtypes import INT32, DType
+from explorer.ops.op import Op, ints
+from explorer.ops.padding import blank
+from explorer.solver import Fact, Items, Rules, Variable, given
+from explorer.solver.variables import common_shape
+
+
+class TensorList(list[Array | None]):
+    def __init__(self, items: Iterable[Array | None], shape: Shape | None, capacity: int = -1) -> None:
+        super().__init__(items)
+        self.element_shape = shape
+        self.capacity = capacity
+
+
+def merged(one: Shape | None, other: Shape | None) -> Shape | None:
+    """All that two partly known shapes say."""
+    if one is None or other is None:
+        return other if one is None else one
+    if len(one) != len(other) or any(None not in pair and pair[0] != pair[1] for pair in zip(one, other, strict=True)):
+        raise Misfit(f"its elements cannot be both {ValueType(None, one)} and {ValueType(None, other)}")
+    return tuple(second if first is None else first for first, second in zip(one, other, strict=True))
+
+
+def zeros(shape: Shape | None, dtype: DType) -> Array:
+    """What an element that was never set reads as."""
+    if shape is None or None in shape:
+        raise Misfit(f"it reads an element that is not set, or none, and the shape {ValueType(dtype, shape)} is open")
+    return np.broadcast_to(blank(dtype), shape)  # type: ignore[arg-type]
+
+
+def _shape(operand: Array) -> Shape | None:
+    return tuple(None if size < 0 else size for size in ints(operand)) if operand.ndim else None
+
+
+def _own_shape(items: Any) -> Shape | None:
+    if not isinstance(items, list):
+        raise Misfit(f"its first input must be a list, but is {describe(items)}")
+    return getattr(items, "element_shape", None)
+
+
+def _capacity(items: Any) -> int:
+    return getattr(items, "capacity", -1)
+
+
+def _place(items: Sequence[Any], index: int) -> int:
+    if not 0 <= index < len(items):
+        raise Misfit(f"position {index} is outside a list of {len(items)}")
+    return index
+
+
+def _items(variable: Variable) -> Items:
+    return variable.items.peek() or Items(None, None)
+
+
+class _ListOp(Op):
+    category = Category.CONTAINER
+    lost_axis = "stored"
+
+    dtype: DType
+
+    def _gives(self, s: Rules, items: Items, *sources: Variable) -> None:
+        fact = Fact(self.dtype, items.shape, Container.SEQUENCE, length=items.length, element_shapes=items.shapes)
+        s.states(s.output, fact, sources)
+
+    def _with(self, items: Any, placed: dict[int, Array], length: int) -> TensorList:
+        shape = _own_shape(items)
+        result = TensorList(items, shape, _capacity(items))
+        result += [None] * (length - len(result))
+        for index, tensor in placed.items():
+            merged(shape, tensor.shape)
+            result[_place(result, index)] = tensor
+        return result
+
+    @staticmethod
+    def _shape_with(items: Items, shape: Shape | None) -> Shape | None:
+        if items.shapes != ():
+            return common_shape([items.shape, shape])
+        if items.shape is None or shape is None or len(shape) != len(items.shape):
+            return shape if items.shape is None else items.shape
+        return tuple(new if own is None else own for own, new in zip(items.shape, shape, strict=True))
+
+    def _read(self, items: Any, places: Sequence[int], request: Array) -> tuple[list[Array], Shape | None]:
+        shape, picked = merged(_own_shape(items), _shape(request)), [items[_place(items, at)] for at in places]
+        for tensor in (tensor for tensor in picked if tensor is not None):
+            if tensor.dtype != self.dtype:
+                raise Misfit(f"it reads {self.dtype}, but the list holds {tensor.dtype}")
+            shape = merged(shape, tensor.shape)
+        if any(tensor is None for tensor in picked) and (shape is None or None in shape):
+            for tensor in (tensor for tensor in items if tensor is not None):
+                shape = merged(shape, tensor.shape)
+        return [zeros(shape, self.dtype) if tensor is None else tensor for tensor in picked], shape
+
+    def _stacked(self, items: Any, places: Sequence[int], request: Array) -> Array:
+        tensors, shape = self._read(items, places, request)
+        return np.stack(tensors) if tensors else zeros(shape, self.dtype)[None][:0]
+
+    def _infer_read(self, s: Rules, y: Variable, items: Variable, request: Variable, *lead: Size | None) -> None:
+        shape, sizes = _items(items).shape, request.elements.peek()
+        if request.rank.peek() != 0:
+            known = shape if shape is not None and len(shape) == len(sizes or ()) else [None] * len(sizes or ())
+            shape = None if sizes is None else tuple(map(_requested, [s] * len(sizes), sizes, known))
+        s.states(y, Fact(self.dtype, None if shape is None else (*lead, *shape)), [items, request])
+
+
+def _requested(s: Rules, size: Any, own: Size | None) -> Size | None:
+    return size.peek() if s.is_certain(size >= 0) else own if s.is_certain(size < 0) else None
+
+
+class Reserve(_ListOp):
+    """A list of the given length, in which no element is set."""
+
+    def run(self, shape: Array, length: Array) -> TensorList:
+        if length < 0:
+            raise Misfit(f"a list cannot have {length} elements")
+        return TensorList([None] * int(length), _shape(shape))
+
+    async def infer(self, s: Rules, shape: Variable, length: Variable) -> None:
+        s.require(length.scalar >= 0, "a length cannot be negative")
+        self._infer(s, shape, length.scalar.peek(), length)
+
+    def _infer(self, s: Rules, shape: Variable, length: Size | None, *sources: Variable) -> None:
+        sizes = shape.elements.peek() if shape.rank.peek() == 1 else None
+        own = None if sizes is None else tuple(_requested(s, size, None) for size in sizes)
+        is_plain = shape.rank.peek() == 0 or shape.constant.peek() is not None
+        self._gives(s, Items(length, own, () if is_plain else None), shape, *sources)
+
+
+class Empty(Reserve):
+    """A list with nothing in it."""
+
+    def run(self, shape: Array, most: Array) -> TensorList:
+        return TensorList([], _shape(shape), int(most))
+
+    async def infer(self, s: Rules, shape: Variable, most: Variable) -> None:
+        self._infer(s, shape, 0)
+
+
+class FromTensor(_ListOp):
+    """A list of a tensor's rows."""
+
+    def run(self, x: Array, shape: Array) -> TensorList:
+        merged(_shape(shape), x.shape[1:])
+        return TensorList((x[at, ...] for at in range(len(x))), _shape(shape))
+
+    async def infer(self, s: Rules, x: Variable, shape: Variable) -> None:
+        known = x.fact().shape
+        self._gives(s, Items(known[0], known[1:]) if known else Items(None, None), x)
+
+
+class SetItem(_ListOp):
+    """The list with one element replaced."""
+
+    grows: bool
+
+    def run(self, items: Any, index: Array, tensor: Array) -> TensorList:
+        return self._with(items, {int(index): tensor}, int(index) + 1 if self.grows else 0)
+
+    async def infer(self, s: Rules, items: Variable, index: Variable, tensor: Variable) -> None:
+        known = _items(items)
+        length = known.length
+        if self.grows and length is not None:
+            length = given(maximum, length, index.scalar + 1).peek()
+        self._gives(s, Items(length, self._shape_with(known, tensor.fact().shape)), items, tensor)
+
+
+class Scatter(_ListOp):
+    """The list with a tensor's rows at the given positions."""
+
+    def run(self, items: Any, x: Array, indices: Array) -> TensorList:
+        rows = {index: x[at, ...] for at, index in zip(range(len(x)), ints(indices), strict=True)}
+        return self._with(items, rows, max(rows, default=-1) + 1)
+
+    async def infer(self, s: Rules, items: Variable, x: Variable, indices: Variable) -> None:
+        self._gives(s, Items(None, None))
+
+
+class PushBack(_ListOp):
+    """The list with one more element at its end."""
+
+    def run(self, items: Any, tensor: Array) -> TensorList:
+        if len(items) == _capacity(items):
+            raise Misfit(f"the list is full, with {len(items)} elements")
+        return self._with(items, {len(items): tensor}, len(items) + 1)
+
+    async def infer(self, s: Rules, items: Variable, tensor: Variable) -> None:
+        known = _items(items)
+        length = None if known.length is None else known.length + 1
+        self._gives(s, Items(length, self._shape_with(known, tensor.fact().shape)), items, tensor)
+
+
+class PopBack(_ListOp):
+    """The list without its last element, and that element."""
+
+    def run(self, items: Any, request: Array) -> tuple[TensorList, Array]:
+        (last,), _ = self._read(items, [len(items) - 1], request)
+        return TensorList(items[:-1], _own_shape(items), _capacity(items)), last
+
+    async def infer(self, s: Rules, items: Variable, request: Variable) -> None:
+        known = _items(items)
+        self._gives(s, known._replace(length=None if known.length is None else maximum(known.length - 1, 0)), items)
+        self._infer_read(s, s.outputs[1], items, request)
+
+
+class GetItem(_ListOp):
+    """One element of a list."""
+
+    def run(self, items: Any, index: Array, request: Array) -> Array:
+        return self._read(items, [int(index)], request)[0][0]
+
+    async def infer(self, s: Rules, items: Variable, index: Variable, request: Variable) -> None:
+        self._infer_read(s, s.output, items, request)
+
+
+class Gather(_ListOp):
+    """The elements at the given positions, as the rows of a tensor."""
+
+    def run(self, items: Any, indices: Array, request: Array) -> Array:
+        return self._stacked(items, ints(indices), request)
+
+    async def infer(self, s: Rules, items: Variable, indices: Variable, request: Variable) -> None:
+        self._infer_read(s, s.output, items, request, s.ranked(indices, 1)[0].peek())
+
+
+class Stack(_ListOp):
+    """All elements of a list, as the rows of a tensor."""
+
+    length: int | None
+
+    def run(self, items: Any, request: Array) -> Array:
+        if self.length not in (None, len(items)):
+            raise Misfit(f"it expects {self.length} elements, but the list has {len(items)}")
+        return self._stacked(items, range(len(items)), request)
+
+    async def infer(self, s: Rules, items: Variable, request: Variable) -> None:
+        length = _items(items).length
+        if length is not None and self.length is not None:
+            s.require(Equal(length, self.length), "the list must have the stated length")
+        self._infer_read(s, s.output, items, request, length if self.length is None else self.length)
+
+
+class Resize(Op):
+    """The list cut to a length, or filled up to it with unset elements."""
+
+    category = Category.CONTAINER
+
+    def run(self, items: Any, length: Array) -> TensorList:
+        if length < 0:
+            raise Misfit(f"a list cannot have {length} elements")
+        return TensorList([*items, *[None] * (int(length) - len(items))][: int(length)], _own_shape(items))
+
+    async def infer(self, s: Rules, items: Variable, length: Variable) -> None:
+        known = Fact(items.dtype.peek(), _items(items).shape, Container.SEQUENCE, length=length.scalar.peek())
+        s.states(s.output, known, [items, length])
+
+
+class Length(Op):
+    """The number of elements in a list."""
+
+    category = Category.CONTAINER
+
+    def run(self, items: Any) -> Array:
+        _own_shape(items)
+        return np.array(len(items), INT32)
+
+    async def infer(self, s: Rules, items: Variable) -> None:
+        s.equals(s.output.dtype, INT32)
+        s.ranked(s.output, 0)
+        s.lists(s.output, [given(lambda known: known.length, items.items)])
+
+
+class ElementShape(_ListOp):
+    """What a list knows of its elements' shape, with -1 for what it does not."""
+
+    def run(self, items: Any) -> Array:
+        shape = _own_shape(items)
+        return np.array(-1 if shape is None else [-1 if size is None else size for size in shape], self.dtype)
+
+    async def infer(self, s: Rules, items: Variable) -> None:
+        s.equals(s.output.dtype, self.dtype)
