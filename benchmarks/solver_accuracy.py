@@ -47,7 +47,7 @@ SOLVERS: dict[str, Callable[[onnx.ModelProto], Claims]] = {
     "explorer": our_claims,
     "onnx": lambda proto: declared(onnx.shape_inference.infer_shapes(proto, data_prop=True)),
     "onnx-shape-inference": by_onnx_shape_inference,
-    "onnxruntime": lambda proto: declared(SymbolicShapeInference.infer_shapes(proto)),
+    "onnxruntime": lambda proto: declared(SymbolicShapeInference.infer_shapes(proto, auto_merge=True)),
 }
 
 

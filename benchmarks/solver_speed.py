@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import logging
 import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import onnx
 import onnx_ir
@@ -13,7 +16,6 @@ from onnx import helper
 import explorer
 from benchmarks.measuring import report, take_turns
 from benchmarks.published import MODELS
-from tests.support.scoring import stripped
 
 
 def chain(count: int) -> onnx.ModelProto:
@@ -33,21 +35,20 @@ def chain(count: int) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)])
 
 
-def ours(proto: onnx.ModelProto) -> list[explorer.Fact]:
-    """Both sides start from a parsed file and end with a type for every value."""
-    return list(explorer.load(proto).infer().values())
+def ours(source: Any) -> list[explorer.Fact]:
+    """Both sides start from a file and end with a type for every value."""
+    return list(explorer.load(source).infer().values())
 
 
-def theirs(proto: onnx.ModelProto) -> object:
-    return onnx_shape_inference.infer_symbolic_shapes(onnx_ir.from_proto(proto))
+def theirs(path: Path) -> object:
+    return onnx_shape_inference.infer_symbolic_shapes(onnx_ir.load(path))
 
 
 def main() -> int:
     logging.disable()
     totals = [0.0, 0.0]
     for published in MODELS:
-        proto = stripped(onnx.load(published.path))
-        times = take_turns(lambda: ours(proto), lambda: theirs(proto), repeats=3)  # noqa: B023 - called at once
+        times = take_turns(partial(ours, published.path), partial(theirs, published.path))
         print(f"{published!s:<12} ours {times[0]:.3f} s, onnx-shape-inference {times[1]:.3f} s")
         totals = [total + time for total, time in zip(totals, times, strict=True)]
     small, large = chain(10_000), chain(100_000)

@@ -7,7 +7,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 from explorer.dims import atoms, intervals
 from explorer.dims.atoms import Atom, Interval, Kind, Monomial
@@ -18,6 +18,13 @@ Terms: TypeAlias = dict[Monomial, int]
 
 _SPLIT_DEPTH = 4  # how many atoms `bounds` looks inside; the work doubles with each
 _SHIFT_DEGREE = 5
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _remembered(function: _Function) -> _Function:
+    """A model's layers repeat, and so do the sums about their sizes."""
+    return cast(_Function, functools.lru_cache(maxsize=1 << 14, typed=True)(function))
 
 
 def _arithmetic(operation: Callable[[Size, Size], Size], swap: bool = False) -> Callable[[Dim, Size], Size]:
@@ -32,6 +39,7 @@ def _arithmetic(operation: Callable[[Size, Size], Size], swap: bool = False) -> 
     return method
 
 
+@_remembered
 def _add(left: Size, right: Size, sign: int = 1) -> Size:
     terms = dict(terms_of(left))
     for monomial, coefficient in terms_of(right).items():
@@ -39,6 +47,7 @@ def _add(left: Size, right: Size, sign: int = 1) -> Size:
     return from_terms(terms)
 
 
+@_remembered
 def _multiply(left: Size, right: Size) -> Size:
     terms: Terms = {}
     for first, a in terms_of(left).items():
@@ -48,6 +57,7 @@ def _multiply(left: Size, right: Size) -> Size:
     return from_terms(terms)
 
 
+@_remembered
 def _floor_div(dividend: Size, divisor: Size) -> Size:
     if isinstance(divisor, int):
         return _floor_div_by_constant(dividend, divisor)
@@ -91,7 +101,7 @@ class Dim:
         return Dim({monomial: -coefficient for monomial, coefficient in self.terms.items()})
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Dim) and self._hash == other._hash and self.terms == other.terms
+        return self is other or (isinstance(other, Dim) and self._hash == other._hash and self.terms == other.terms)
 
     def __hash__(self) -> int:
         return self._hash
@@ -239,6 +249,7 @@ def truncating_div(dividend: Size, divisor: Size) -> Size | None:
 # Bounds
 
 
+@_remembered
 def bounds(size: Size) -> Interval:
     """An interval that holds every value of `size`."""
     if isinstance(size, int):
@@ -250,7 +261,7 @@ def lowest(size: Size) -> float:
     return _lowest(size, _SPLIT_DEPTH)
 
 
-@functools.lru_cache(maxsize=1 << 15)
+@_remembered
 def _lowest(size: Size, depth: int) -> float:
     if isinstance(size, int):
         return size
@@ -297,10 +308,12 @@ def _lowest_by_shifting(size: Dim) -> float:
 # Choices
 
 
+@_remembered
 def minimum(*sizes: Size) -> Size:
     return _extreme(Kind.MIN, sizes)
 
 
+@_remembered
 def maximum(*sizes: Size) -> Size:
     return _extreme(Kind.MAX, sizes)
 
@@ -340,12 +353,14 @@ def _extreme(kind: Kind, sizes: Iterable[Size]) -> Size:
     return _atom(kind, tuple(args), (pick(lows), pick(highs)))
 
 
+@_remembered
 def tidy(size: Size) -> Size:
     """The same size written shorter, if possible: `n - max(n - 8, 0)` is `min(n, 8)`."""
     forms = [_extreme(kind, parts) for kind in (Kind.MIN, Kind.MAX) if len(parts := choices(size, kind)) > 1]
     return min([size, *forms], key=weight)
 
 
+@_remembered
 def broadcast(*sizes: Size) -> Size:
     """The size that these broadcast to, given that they do."""
     args: dict[Size, None] = {}
@@ -365,6 +380,7 @@ def broadcast(*sizes: Size) -> Size:
 # Truth values: 1 for yes, 0 for no, a Dim for "it depends"
 
 
+@_remembered
 def is_less(left: Size, right: Size) -> Size:
     gap = right - left
     low, high = bounds(gap)
@@ -373,6 +389,7 @@ def is_less(left: Size, right: Size) -> Size:
     return gap if (low, high) == (0, 1) else _atom(Kind.POSITIVE, (gap,), (0, 1))
 
 
+@_remembered
 def is_equal(left: Size, right: Size) -> Size:
     gap = left - right
     if isinstance(gap, int):

@@ -45,6 +45,7 @@ class Knowledge:
         self._rewrites: dict[Atom, Size] = {}
         self._relations: dict[str, dict[Condition, Lesson]] = {}
         self._simplified: dict[Dim, Size] = {}
+        self._decided: dict[Condition | tuple[Condition, Condition], bool | None] = {}
         self._depth = 0
         self._is_supposition = False
 
@@ -60,7 +61,7 @@ class Knowledge:
         self._strides = dict(other._strides)
         self._rewrites = dict(other._rewrites)
         self._relations = dict(other._relations)  # the inner dicts are never changed in place
-        self._simplified = {}
+        self._simplified, self._decided = {}, {}
 
     # Using it
 
@@ -77,6 +78,13 @@ class Knowledge:
         return simple
 
     def decide(self, condition: Condition) -> bool | None:
+        if condition.left == condition.right:
+            return True
+        if condition not in self._decided:
+            self._decided[condition] = self._decide(condition)
+        return self._decided[condition]
+
+    def _decide(self, condition: Condition) -> bool | None:
         condition = condition.map(self.simplify)
         gap = self.simplify(condition.right - condition.left)
         if isinstance(condition, Broadcastable):
@@ -176,6 +184,11 @@ class Knowledge:
             self._learn(options[0] if options else equal, reason)
 
     def implies(self, premise: Condition, conclusion: Condition) -> bool:
+        if (premise, conclusion) not in self._decided:
+            self._decided[premise, conclusion] = self._implies(premise, conclusion)
+        return bool(self._decided[premise, conclusion])
+
+    def _implies(self, premise: Condition, conclusion: Condition) -> bool:
         if premise.symbols.isdisjoint(conclusion.symbols):
             return self.decide(premise) is False or self.decide(conclusion) is True
         supposing = self.branch()
@@ -294,7 +307,7 @@ class Knowledge:
         for name in condition.symbols:
             self._relations[name] = {**self._relations.get(name, {}), condition: lesson}
         self.lessons.append(lesson)
-        self._simplified = {}
+        self._simplified, self._decided = {}, {}
 
     def _replace(self, name: str, value: Size, lesson: Lesson) -> None:
         """Replaces a symbol, and learns again the relations that speak of it, in their new form."""
@@ -304,7 +317,7 @@ class Knowledge:
         stale = self._relations.pop(name, {})
         for other in {other for relation in stale for other in relation.symbols} & self._relations.keys():
             self._relations[other] = {c: kept for c, kept in self._relations[other].items() if c not in stale}
-        self._simplified = {}
+        self._simplified, self._decided = {}, {}
         for relation, old in stale.items():
             self._learn(relation, old.reason)
 

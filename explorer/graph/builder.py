@@ -107,6 +107,7 @@ class _Builder:
 
     def graph(self, draft: GraphDraft, outer: ChainMap[str, str], owner: str | None, prefix: str) -> Graph:
         visible = outer.new_child()
+        local = visible.maps[0]
         own: list[str] = []
 
         def define(file_name: str, origin: Origin, producer: str | None = None) -> str:
@@ -115,16 +116,16 @@ class _Builder:
             declared = draft.declared.get(file_name, UNKNOWN)
             aliases, index = draft.aliases.get(file_name, ()), len(self.values)
             self.values[name] = Value(name, file_name, index, origin, owner, producer, declared, weight, aliases)
-            visible.maps[0].setdefault(file_name, name)
+            local.setdefault(file_name, name)
             own.append(name)
             return name
 
         def resolve(file_name: str) -> str:
-            return file_name and (visible.get(file_name) or define(file_name, Origin.MISSING))
+            return file_name and (local.get(file_name) or visible.get(file_name) or define(file_name, Origin.MISSING))
 
         inputs = tuple(define(name, Origin.INPUT) for name in draft.inputs)
         for name in draft.weights:
-            if name not in visible.maps[0]:
+            if name not in local:
                 define(name, Origin.WEIGHT)
         order, cyclic = _sorted(draft)
         names = {node: self._node_names.claim(self._labels[node], prefix, draft.role) for node in order}
@@ -134,7 +135,7 @@ class _Builder:
             if node.gate is Gate.INPUT:
                 outputs[node] = tuple(map(resolve, node.outputs))
                 continue
-            if again := [name for name in node.outputs if name in visible.maps[0]]:
+            if again := [name for name in node.outputs if name in local]:
                 self.defects[names[node]] = f"'{again[0]}' is defined twice, so its readers are ambiguous"
             outputs[node] = tuple(name and define(name, Origin.NODE, names[node]) for name in node.outputs)
         for node in cyclic:

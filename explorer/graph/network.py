@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from explorer.errors import UnknownNameError, suggestion
@@ -17,23 +17,27 @@ from explorer.graph.signature import Signature
 from explorer.graph.types import UNKNOWN, ValueType
 
 
-@dataclass(frozen=True, eq=False)
 class Weight:
     """A tensor stored in the file, read when it is first needed."""
 
-    dtype: DType
-    shape: tuple[int, ...]
-    read: Callable[[], Array] = field(repr=False)
+    __slots__ = ("_array", "dtype", "read", "shape")
+
+    def __init__(self, dtype: DType, shape: tuple[int, ...], read: Callable[[], Array]) -> None:
+        self.dtype = dtype
+        self.shape = shape
+        self.read = read
+        self._array: Array | None = None
 
     @classmethod
     def of(cls, array: Array) -> Weight:
         return cls(array.dtype, array.shape, array.view)
 
-    @functools.cached_property
+    @property
     def array(self) -> Array:
-        array = self.read()
-        array.flags.writeable = False
-        return array
+        if self._array is None:
+            self._array = self.read()
+            self._array.setflags(write=False)
+        return self._array
 
     def __repr__(self) -> str:
         return str(ValueType(self.dtype, self.shape))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from explorer.dims import Size, bounds, ceil_div, is_less, maximum, minimum, select, tidy
@@ -55,6 +56,7 @@ def _check_counts(*counts: int) -> None:
         raise Misfit("it has {} starts, {} ends, {} axes and {} steps, but needs as many of each".format(*counts))
 
 
+@functools.lru_cache(maxsize=1024)
 def slice_length(size: Size, start: Size, end: Size, step: Any) -> Size | None:
     if step == 0:
         raise Misfit("a step cannot be 0")

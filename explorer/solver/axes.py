@@ -14,7 +14,7 @@ from explorer.dims.algebra import exact_quotient
 from explorer.graph import Control, Loop, Node
 from explorer.solver.explanation import listed
 from explorer.solver.solution import Solution
-from explorer.solver.terms import Aspect, Cell
+from explorer.solver.terms import Aspect, Cell, sources_of
 
 Axis = tuple[str, int]
 
@@ -96,7 +96,7 @@ def _heirs(solution: Solution) -> defaultdict[Axis, list[Axis]]:
 
 
 def _parents(cell: Cell[Any]) -> Iterator[Axis]:
-    sources = [source for term in cell.follows for source in term.sources()]
+    sources = [source for term in cell.follows for source in sources_of(term)]
     if not sources and cell.step is not None and cell.step.node is not None and cell.step.node.bodies:
         sources = list(cell.step.sources)
     for source in (source.cell for source in sources):

@@ -89,6 +89,11 @@ def map_value(value: Array, dtype: DType | None, change: Callable[[Size], Size |
     """`value` with each Dim changed, as a plain array once no symbol is left."""
     if not is_symbolic(value):
         return value
+    # Most often nothing has been learned about these sizes.
+    flat = value.ravel().tolist()
+    kinds = set(map(type, flat))
+    if kinds in ({Dim}, {Dim, int}) and all(type(item) is int or change(item) == item for item in flat):
+        return value
     elements: list[Any] = []
     for element in value.flat:
         if isinstance(element, Ratio):

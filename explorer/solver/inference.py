@@ -90,9 +90,9 @@ class Inference:
         return self.sure
 
     def solution_for(self, name: str) -> Solution:
-        sure = self.sure.fact(name)
-        is_hinted = self.hinted is not self.sure and not declarations.is_complete(self.sure, sure)
-        return self.hinted if is_hinted and self.hinted.fact(name) != sure else self.sure
+        if self.hinted is self.sure or declarations.is_complete(self.sure, self.sure.fact(name)):
+            return self.sure
+        return self.sure if self.hinted.fact(name) == self.sure.fact(name) else self.hinted
 
     def fact(self, name: str) -> Fact:
         solution = self.solution_for(name)

@@ -31,8 +31,7 @@ def solve_graph(scope: Scope, graph: Graph) -> None:
     for name in graph.values:
         value = network.values[name]
         if value.origin is Origin.WEIGHT and value.weight is not None:
-            fact = values.fact_of_weight(value.weight)
-            scope.fill(scope.define(name, None), fact, Step(How.STATED, note="as it is stored in the file"))
+            values.store(scope.define(name, None), value.weight, Step(How.STATED, note="as it is stored in the file"))
         elif value.origin is not Origin.INPUT:
             scope.define(name, network.producer(name))
     scope.settle()
@@ -63,11 +62,12 @@ def solve_node(scope: Scope, node: Node) -> None:
         _solve_call(rules, scope, node, inputs)
     elif not isinstance(op, Control):
         rules.start(op, inputs)
-        scope.set_aside(scope.clashes[earlier_clashes:], outputs)
+        if len(scope.clashes) > earlier_clashes:
+            scope.set_aside(scope.clashes[earlier_clashes:], outputs)
     for operand, output in zip(node.signature.outputs, outputs, strict=False):
         if operand.allowed is not None and len(operand.allowed) == 1 and output.dtype.content is None:
             rules.equals(output.dtype, *operand.allowed)
-    for output in outputs:
+    for output in outputs if scope.shared.stated or scope.shared.hints else ():
         _add_outside_knowledge(scope, output)
     if isinstance(op, Control):
         scope.settle()

@@ -57,10 +57,9 @@ class Rules:
 
     def equals(self, first: Any, *others: Any, why: str = "") -> None:
         """These terms or constants are all equal. `why` is a clause for messages: "the inner sizes must agree"."""
-        is_output_dim = isinstance(first, Cell) and first.axis is not None and first.owner in self.outputs
+        if type(first) is Cell and first.axis is not None and first.owner in self.outputs:
+            first.follows += others
         for other in others:
-            if is_output_dim and isinstance(other, Term):
-                first.follows += (other,)
             self._link(first, other, why, self._awaited)
 
     @staticmethod
@@ -73,7 +72,7 @@ class Rules:
         known = peek(condition)
         if known is None:
             self._watch([condition], lambda: self.require(condition, why))
-        elif isinstance(known, Condition):
+        elif not self._scope.knowledge.decide(known):
             self._scope.learn(known, Demand(self._node, why, tuple(map(sources_of, getattr(condition, "args", ())))))
 
     def remark(self, text: str) -> None:
@@ -120,7 +119,7 @@ class Rules:
         self.equals(variable.container, (container, optional))
 
     def stored(self, variable: Variable, weight: Weight) -> None:
-        self._scope.fill(variable, values.fact_of_weight(weight), Step(How.STATED, self._node))
+        values.store(variable, weight, Step(How.STATED, self._node))
 
     def lists(self, variable: Variable, elements: Sequence[Any]) -> None:
         """Its value is these terms or sizes, in row-major order."""
@@ -233,10 +232,11 @@ class Rules:
             if output.container.content is None and not output.is_alias and op.rule_provider is Provider.OURS:
                 self._scope.assign(output.container, (Container.TENSOR, False), Step(How.COMPUTED, self._node))
         self._scope.settle()
-        self.guarded(lambda: values.fold(self._scope, self._node, op, inputs, self.outputs))
-        for output in self.outputs:
-            values.name_unknown_integers(output, Role.LOST if op.kernel_provider is Provider.NONE else Role.DATA)
-        self._scope.settle()
+        if unvalued := [output for output in self.outputs if output.value.content is None]:
+            self.guarded(lambda: values.fold(self._scope, self._node, op, inputs, self.outputs))
+            for output in unvalued:
+                values.name_unknown_integers(output, Role.LOST if op.kernel_provider is Provider.NONE else Role.DATA)
+            self._scope.settle()
 
     def _advance(self, rule: Coroutine[Any, Any, None], awaited: Term[Any] | None = None) -> None:
         try:
@@ -273,9 +273,11 @@ class Rules:
                 cell.watchers.append(wake)
 
     def _link(self, left: Any, right: Any, why: str, awaited: tuple[Source, ...]) -> None:
-        a, b = peek(left), peek(right)
+        a = left.peek() if isinstance(left, Term) else left
+        b = right.peek() if isinstance(right, Term) else right
         if a is not None and b is not None:
-            self._agree(left, a, right, b, why, awaited)
+            if a is not b:
+                self._agree(left, a, right, b, why, awaited)
         elif b is not None and isinstance(left, Cell):
             self._flow(left, right, b, awaited)
         elif a is not None and isinstance(right, Cell):
@@ -286,8 +288,11 @@ class Rules:
     def _flow(self, cell: Cell[Any], source: Any, content: Any, awaited: tuple[Source, ...]) -> None:
         if cell.content is None:
             how = How.COPIED if isinstance(source, Cell | Element) else How.COMPUTED
-            content = int(content) if isinstance(content, np.integer) else content
-            self._scope.assign(cell, content, Step(how, self._node, sources_of(source), awaited))
+            if isinstance(content, np.integer):
+                content = int(content)
+            self._scope.assign(
+                cell, content, Step(how, self._node, (source,) if how is How.COPIED else sources_of(source), awaited)
+            )
 
     def _agree(self, left: Any, a: Any, right: Any, b: Any, why: str, awaited: tuple[Source, ...]) -> None:
         aspect = next((term.aspect for term in (left, right) if isinstance(term, Cell)), Aspect.DIM)

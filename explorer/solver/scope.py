@@ -105,6 +105,8 @@ class Scope:
     def _accepts(self, cell: Cell[Size], size: Size, step: Step) -> bool:
         if isinstance(size, Dim) and size.weight > MAX_DIM_WEIGHT:
             return False
+        if isinstance(size, int) and size >= 0:
+            return True
         if step.how is How.COPIED and step.sources and step.sources[0].cell.aspect is Aspect.DIM:
             return True
         if bounds(size)[0] >= 0:
@@ -122,7 +124,11 @@ class Scope:
         """Fills the empty cells from `fact`, crediting the matching cells of the variables it is `like`."""
 
         def put(cell: Cell[Any], content: Any) -> None:
-            if content is not None and cell.content is None:
+            if content is None or cell.content is not None:
+                return
+            if not like and not notes:
+                self.assign(cell, content, step)
+            else:
                 sources = tuple(other for source in like if (other := source.counterpart(cell)) is not None)
                 reason = step._replace(sources=sources) if sources else step
                 if note := (notes or {}).get((cell.aspect, cell.axis)):

@@ -10,6 +10,7 @@ from explorer.dims import Contradiction, Size, parse_conditions, symbols_of
 from explorer.dims.algebra import symbols_in
 from explorer.errors import InputError
 from explorer.graph import Network, ValueType
+from explorer.graph.collector import collector_paused
 from explorer.graph.dtypes import is_float
 from explorer.solver import values
 from explorer.solver.facts import Fact, is_symbolic
@@ -25,6 +26,7 @@ class Solution:
     `inputs` are those of an earlier solve, whose names for the inputs' sizes are to be kept.
     """
 
+    @collector_paused()
     def __init__(
         self,
         network: Network,

@@ -101,8 +101,8 @@ class Cell(Term[T]):
         self.content: T | None = None
         self.step: Step | None = None
         self.watchers: list[Callable[[], None]] | None = None
-        self.follows: tuple[Term[Any], ...] = ()
-        """For an output's dim, the terms that its rule made it from: the op's axis mapping."""
+        self.follows: tuple[Any, ...] = ()
+        """For an output's dim, the terms or sizes that its rule made it from: the op's axis mapping."""
 
     @property
     def cell(self) -> Cell[T]:
@@ -134,11 +134,13 @@ class Element(Term[Any]):
         self.index = index
 
     def peek(self) -> Any:
-        value = self.cell.peek()
+        value = self.cell.content
         if value is None or self.index >= value.size:
             return None
-        element = value.flat[self.index]
-        return element if isinstance(element, int | float | Dim | Ratio) else element.item()
+        element = value.item(self.index)
+        if isinstance(element, Dim):
+            return self.cell.owner.refresh(Aspect.DIM, element)
+        return self.cell.peek().item(self.index) if isinstance(element, Ratio) else element  # type: ignore[union-attr]
 
     def sources(self) -> tuple[Source, ...]:
         return (self,)
@@ -167,7 +169,11 @@ class Formula(Term[T]):
         return self.function(*values)
 
     def sources(self) -> tuple[Source, ...]:
-        return tuple(source for arg in self.args for source in sources_of(arg))
+        found: list[Source] = []
+        for arg in self.args:
+            if isinstance(arg, Term):
+                found += arg.sources()
+        return tuple(found)
 
 
 def given(function: Callable[..., T | None], *args: Any) -> Term[T]:

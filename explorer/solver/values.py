@@ -10,14 +10,14 @@ import numpy as np
 
 from explorer.dims import Dim, Equal, bounds
 from explorer.errors import ExplorerError
-from explorer.graph import Array, Node, Operation, Provider, Weight
+from explorer.graph import Array, Container, Node, Operation, Provider, Weight
 from explorer.graph.dtypes import INT32, INT64
 from explorer.graph.tracing import element_origins
 from explorer.solver.facts import Fact, is_symbolic
 from explorer.solver.sameness import computation
 from explorer.solver.scope import MAX_DIM_WEIGHT, Demand, Scope
 from explorer.solver.symbols import Role, stem_of
-from explorer.solver.terms import Element, How, Source, Step
+from explorer.solver.terms import Aspect, Cell, Element, How, Source, Step
 from explorer.solver.variables import Variable
 
 MAX_CONSTANT_SIZE = 1024
@@ -25,14 +25,27 @@ MAX_SYMBOLIC_SIZE = 64
 MAX_NAMED_SIZE = 8  # enough for a shape
 
 
+def _small_contents(weight: Weight) -> Array | None:
+    try:
+        return weight.array if math.prod(weight.shape) <= MAX_CONSTANT_SIZE and weight.dtype.kind != "O" else None
+    except ExplorerError:  # a missing weights file stops a run, not the solver
+        return None
+
+
 def fact_of_weight(weight: Weight) -> Fact:
-    value = None
-    if math.prod(weight.shape) <= MAX_CONSTANT_SIZE and weight.dtype.kind != "O":
-        try:
-            value = weight.array
-        except ExplorerError:  # a missing weights file stops a run, not the solver
-            value = None
-    return Fact(weight.dtype, weight.shape, value=value)
+    return Fact(weight.dtype, weight.shape, value=_small_contents(weight))
+
+
+def store(variable: Variable, weight: Weight, step: Step) -> None:
+    """Makes the variable that weight. Half the nodes of some models are constants, so a new one is filled directly."""
+    scope = variable.scope
+    if any(cell.content is not None or cell.watchers for cell in variable.cells()):
+        return scope.fill(variable, fact_of_weight(weight), step)
+    variable.dims = [Cell(variable, Aspect.DIM, axis) for axis in range(len(weight.shape))]
+    contents = (Container.TENSOR, False), weight.dtype, len(weight.shape), *weight.shape, _small_contents(weight)
+    for cell, content in zip(variable.cells(), contents, strict=False):
+        cell.content, cell.step = content, None if content is None else step
+    return None
 
 
 def fold(scope: Scope, node: Node, op: Operation, inputs: Sequence[Variable | None], outputs: list[Variable]) -> None:

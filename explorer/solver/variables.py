@@ -62,7 +62,7 @@ class Variable:
     @property
     def shape(self) -> Term[list[Any]]:
         """Await it for the list of dim terms."""
-        return given(lambda rank: list(self.dims), self.rank)
+        return given(lambda rank: self.dims[:], self.rank)
 
     @property
     def constant(self) -> Term[Array]:
@@ -79,7 +79,7 @@ class Variable:
         """Await it for a term for each element, as soon as it is known how many there are."""
 
         def listed(rank: int) -> list[Any] | None:
-            count = self.static_size
+            count = self.static_size if self.value.content is None else self.value.content.size
             return None if count is None or count > 1024 else [Element(self.value, at) for at in range(count)]
 
         return given(listed, self.rank)
@@ -91,7 +91,7 @@ class Variable:
 
     @property
     def static_shape(self) -> tuple[int, ...] | None:
-        sizes = tuple(size for dim in self.dims if isinstance(size := dim.peek(), int))
+        sizes = tuple([size for dim in self.dims if isinstance(size := dim.peek(), int)])
         return sizes if len(sizes) == self.rank.content else None
 
     @property
@@ -128,5 +128,5 @@ class Variable:
             return Fact(dtype, items.shape, container, optional, length=items.length, element_shapes=items.shapes)
         if self.rank.content is None:
             return Fact(dtype, None, container, optional)
-        shape = tuple(dim.peek() for dim in self.dims)
+        shape = tuple([dim.peek() for dim in self.dims])
         return Fact(dtype, shape, container or Container.TENSOR, optional, self.value.peek())

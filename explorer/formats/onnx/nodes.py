@@ -18,22 +18,19 @@ from explorer.ops.op import Op
 _Option = defs.OpSchema.FormalParameterOption
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class OnnxNode:
     """`node["axis"]` is an attribute or its default; `node.get("axes")` is None if there is neither."""
 
     proto: onnx.NodeProto
     """With references to a function's attributes resolved."""
+    op_type: str
     domain: str
     opset: int
     schema: defs.OpSchema | None
     attributes: Mapping[str, Any]
     inputs: list[str]
     outputs: list[str]
-
-    @property
-    def op_type(self) -> str:
-        return text(self.proto.op_type)
 
     @property
     def version(self) -> int:
@@ -68,7 +65,7 @@ class OnnxNode:
     def check(self) -> None:
         """Raises Misfit if the node has not the inputs, outputs and attributes that its schema asks for."""
         if self.schema is not None:
-            kinds = tuple((text(attribute.name), attribute.type) for attribute in self.proto.attribute)
+            kinds = tuple([(text(attribute.name), attribute.type) for attribute in self.proto.attribute[:]])
             if reason := _violation(
                 self.domain, self.op_type, self.opset, tuple(map(bool, self.inputs)), len(self.outputs), kinds
             ):

@@ -25,7 +25,6 @@ from explorer.ops.special import Malformed
 
 MAX_NESTING = 64
 MAX_NODES = 2_000_000
-_BODY_ORDER = {"then_branch": 0, "else_branch": 1}
 
 
 Domain = Callable[[str, Mapping[str, Any], list[str], list[str]], tuple[Op, Signature] | None]
@@ -89,6 +88,10 @@ class _Context:
     """The function's inputs that the call leaves out."""
 
 
+def _body_order(name: str) -> tuple[bool, str]:
+    return name != "then_branch", name
+
+
 def _domain(name: str | bytes) -> str:
     return "" if name == "ai.onnx" else text(name)
 
@@ -134,13 +137,14 @@ class _Reader:
                 f"At {text(proto.op_type)} '{text(proto.name)}', the model nests more than {MAX_NESTING} deep or "
                 f"unfolds to over {MAX_NODES:,} nodes. Check it for functions that call themselves."
             )
-        proto = _with_arguments(proto, context.arguments)
+        if context.depth:
+            proto = _with_arguments(proto, context.arguments)
         domain, op_type = _domain(proto.domain), text(proto.op_type)
-        inputs = ["" if name in context.omitted else text(name) for name in proto.input]
+        inputs = ["" if name in context.omitted else text(name) for name in proto.input[:]]
         while inputs and not inputs[-1] and op_type != "Loop":
             inputs.pop()
-        outputs = [text(name) for name in proto.output]
-        attributes = {text(attribute.name): decode(attribute, self.weights) for attribute in proto.attribute}
+        outputs = [text(name) for name in proto.output[:]]
+        attributes = {text(attribute.name): decode(attribute, self.weights) for attribute in proto.attribute[:]}
         plain = {name: value for name, value in attributes.items() if not isinstance(value, onnx.GraphProto)}
         draft = NodeDraft(text(proto.name), op_type, inputs, outputs, Call(), plain, domain, scope=scope_of(proto))
         draft.source = proto
@@ -149,26 +153,27 @@ class _Reader:
             if function := self._functions.get((domain, proto.op_type, proto.overload)):
                 draft.bodies = [self._function(function, proto, draft, context)]
                 return draft
-            for name in sorted(attributes.keys() - plain.keys(), key=lambda name: (_BODY_ORDER.get(name, 0), name)):
+            for name in sorted(attributes.keys() - plain.keys(), key=_body_order):
                 draft.bodies.append(self.graph(attributes[name], name.removesuffix("_branch"), deeper))
             opset = context.opsets.get(domain, 1)
-            node = OnnxNode(proto, domain, opset, find_schema(domain, op_type, opset), attributes, inputs, outputs)
+            node = OnnxNode(
+                proto, op_type, domain, opset, find_schema(domain, op_type, opset), attributes, inputs, outputs
+            )
             draft.op, draft.signature = self._op(node, plain)
         except Misfit as misfit:
             draft.op, draft.signature = Malformed(str(misfit)), Signature()
         return draft
 
     def _op(self, node: OnnxNode, attributes: Mapping[str, Any]) -> tuple[Op | Control, Signature]:
-        custom = Custom(node.domain, node.op_type, attributes, len(node.outputs))
-        if is_registered(node.domain, node.op_type):
-            return custom, Signature()
+        found = None if is_registered(node.domain, node.op_type) else self._known_op(node, attributes)
+        return found or (Custom(node.domain, node.op_type, attributes, len(node.outputs)), Signature())
+
+    def _known_op(self, node: OnnxNode, attributes: Mapping[str, Any]) -> tuple[Op | Control, Signature] | None:
         if node.domain in self._domains:
-            return self._domains[node.domain](node.op_type, attributes, node.inputs, node.outputs) or (
-                custom,
-                Signature(),
-            )
+            return self._domains[node.domain](node.op_type, attributes, node.inputs, node.outputs)
         node.check()
-        return find_op(node) or custom, node.signature()
+        op = find_op(node)
+        return None if op is None else (op, node.signature())
 
     def _function(
         self, function: onnx.FunctionProto, proto: onnx.NodeProto, call: NodeDraft, context: _Context

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 import onnx
@@ -12,10 +13,15 @@ _DYNAMO_KEY = "pkg.torch.onnx.name_scopes"
 
 
 def scope_of(node: onnx.NodeProto) -> tuple[str, ...]:
-    for entry in node.metadata_props:
+    for entry in node.metadata_props or ():
         if entry.key == _DYNAMO_KEY:
             return _from_module_paths(re.findall(r"'([^']*)'", text(entry.value))[:-1])
-    return tuple(part for part in text(node.name).split("/")[:-1] if part)
+    return _from_path(text(node.name).rpartition("/")[0])
+
+
+@functools.lru_cache(maxsize=1024)
+def _from_path(path: str) -> tuple[str, ...]:
+    return tuple(part for part in path.split("/") if part)
 
 
 def _from_module_paths(paths: list[str]) -> tuple[str, ...]:

@@ -107,6 +107,8 @@ class Weights:
     def _read(self, tensor: onnx.TensorProto, dtype: DType, shape: tuple[int, ...]) -> Array:
         try:
             if tensor.data_location != onnx.TensorProto.EXTERNAL:
+                if dtype.kind in "biuf" and dtype.isbuiltin == 1 and tensor.HasField("raw_data"):
+                    return np.frombuffer(tensor.raw_data, dtype).reshape(shape)  # the usual case, and much quicker
                 array = numpy_helper.to_array(tensor)
                 return array.astype(object) if dtype == STRING else array
             data = self._external_bytes(tensor, math.prod(shape) * dtype.itemsize if _is_unpacked(dtype) else None)
