@@ -59,6 +59,17 @@ def bind(
     kernel: Callable[..., Any], reads: Sequence[int], writes: Sequence[int], release: Instruction | None
 ) -> Instruction:
     """`release` frees what the previous node was the last to need, which kept that node's operands readable."""
+    if len(writes) == 1 and not reads:
+        (out,) = writes
+
+        def nullary(slots: Slots) -> None:
+            if release:
+                release(slots)
+            result = kernel()
+            slots[out] = result if result.__class__ is ndarray else _single(result)
+
+        return nullary
+
     if len(writes) == 1 and len(reads) == 1:
         (a,), (out,) = reads, writes
 

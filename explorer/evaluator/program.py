@@ -20,6 +20,7 @@ from explorer.evaluator.instructions import (
     with_context,
 )
 from explorer.evaluator.memory import Memory
+from explorer.evaluator.reuse import is_worthwhile, overwriting
 from explorer.graph import Control, Gate, GatedLoop, Graph, Invariant, Loop, Misfit, Network, Node, Origin, ValueType
 from explorer.graph.frames import demanded, whole_run
 
@@ -44,6 +45,7 @@ class Block:
         dead_before: list[list[str]] = [[] for _ in range(self.size + 2)]
         for name in own.intersection(last_use).difference(live_out):
             dead_before[last_use[name] + 1].append(name)
+        self._dying = [program.slots_of(names) for names in dead_before[1:]]
         self.releases = [releaser(program.slots_of(names), program.keep_bytes) for names in dead_before]
         self.code: list[Any] = [
             None if program.enters(node) else self._first_run(program, place) for place, node in enumerate(nodes)
@@ -62,12 +64,24 @@ class Block:
             if node.op.stateful:
                 reads, kernel = [MEMORY, *reads], with_context(kernel, node.name)
             instruction = bind(kernel, reads, program.slots_of(node.outputs, OMITTED_OUTPUT), self.releases[place])
+            if program.may_overwrite:
+                instruction = self._reusing(program, place, slots, instruction)
             self.code[place] = gated(program, node, instruction) if program.has_gates else instruction
             instruction(slots)
 
         node = self.nodes[place]
         own = None if node.name in program.network.defects else own_instruction(program, node, self.releases[place])
         return gated(program, node, own or first_run) if program.has_gates else own or first_run
+
+    def _reusing(self, program: Program, place: int, slots: Slots, plain: Instruction) -> Instruction:
+        node = self.nodes[place]
+        kernel = None if isinstance(node.op, Control) or len(node.outputs) != 1 else node.op.overwriting()
+        reads, broadcasts = program.slots_of(node.inputs), getattr(node.op, "elementwise", False)
+        for slot in reads[: None if broadcasts else 1]:
+            if kernel and slot in self._dying[place] and is_worthwhile(slots[slot]):
+                (write,) = program.slots_of(node.outputs, OMITTED_OUTPUT)
+                return overwriting(kernel, reads, write, slot, self.releases[place], plain, broadcasts=broadcasts)
+        return plain
 
 
 class Program:
@@ -84,6 +98,8 @@ class Program:
     ) -> None:
         self.network = network
         self.zero_trip_types = zero_trip_types
+        self.may_overwrite = outputs is not None
+        """A program of every node is for stepping, where a node's operands must outlast it."""
         self.keep_bytes = keep_bytes
         """Values up to this size are not freed."""
         graph = network.graph

@@ -18,7 +18,9 @@ from explorer.ops.reductions import widened
 from explorer.solver import Rules, Variable
 
 
-def _activation(function: Callable[[Array], Array], description: str) -> Elementwise:
+def _activation(
+    function: Callable[[Array], Array], description: str, in_place: Callable[..., Array] | None = None
+) -> Elementwise:
     """`function` sees only float32 and float64."""
 
     def kernel(x: Array) -> Array:
@@ -26,7 +28,7 @@ def _activation(function: Callable[[Array], Array], description: str) -> Element
             return function(x)
         return function(x.astype(FLOAT64, copy=False) if is_integer(x.dtype) else widened(x)).astype(x.dtype)
 
-    return Elementwise(kernel, description, Category.ACTIVATION)
+    return Elementwise(kernel, description, Category.ACTIVATION, in_place=in_place)
 
 
 def _relu(x: Array) -> Array:
@@ -66,10 +68,16 @@ def _exponential_below_zero(x: Array, alpha: float, rate: float = 1) -> Array:
     return _relu(x) + alpha * np.expm1(np.minimum(x, 0) * rate)
 
 
-RELU = Elementwise(_relu, "Replaces negative elements with 0.", Category.ACTIVATION, on_sizes=lambda x: maximum(x, 0))
+RELU = Elementwise(
+    _relu,
+    "Replaces negative elements with 0.",
+    Category.ACTIVATION,
+    on_sizes=lambda x: maximum(x, 0),
+    in_place=lambda x, out: x.clip(0, np.inf, out),
+)
 SIGMOID = _activation(_sigmoid, "Squashes each element to between 0 and 1: 1 / (1 + exp(-x)).")
 TANH = _activation(np.tanh, "Squashes each element to between -1 and 1: the hyperbolic tangent.")
-ERF = _activation(erf, "The Gaussian error function of each element.")
+ERF = _activation(erf, "The Gaussian error function of each element.", in_place=erf)
 GELU = _activation(_gelu, "A smooth ReLU: x times the chance that a standard normal variable is below x.")
 TANH_GELU = _activation(_tanh_gelu, "A smooth ReLU: GELU, approximated with tanh.")
 SOFTPLUS = _activation(_softplus, "A smooth ReLU: log(1 + exp(x)).")

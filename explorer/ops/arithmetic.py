@@ -62,6 +62,10 @@ def _power_of_size(base: Size, exponent: Any) -> Size | None:
     return product([base] * exponent) if isinstance(exponent, int) and 0 <= exponent <= 4 else None
 
 
+def _sum_into(*operands: Array, out: Array) -> Array:
+    return np.add(*operands, out=out) if len(operands) == 2 else folding(np.add)(*operands)
+
+
 def _mean(*operands: Array) -> Array:
     total = folding(np.add)(*operands)
     return total / np.asarray(len(operands), total.dtype)
@@ -90,6 +94,7 @@ DIVIDE = Elementwise(
     "Divides one tensor by another; integers round toward zero.",
     on_sizes=truncating_div,
     on_ratios=_ratios(Ratio.over),
+    in_place=np.divide,
 )
 MODULO = Elementwise(_remainder(np.mod), "The remainder of a division, with the divisor's sign.", on_sizes=operator.mod)
 TRUNCATED_MODULO = Elementwise(
@@ -108,7 +113,7 @@ MAXIMUM = Elementwise(
     on_sizes=maximum,
     on_ratios=on_whole_floats(lambda *sizes: Ratio(maximum(*sizes))),
 )
-SUM = Elementwise(folding(np.add), "Adds several tensors.", on_sizes=folding(operator.add))
+SUM = Elementwise(folding(np.add), "Adds several tensors.", on_sizes=folding(operator.add), in_place=_sum_into)
 MEAN = Elementwise(_mean, "The mean of several tensors, element by element.")
 CLIP = Elementwise(_clip, "Limits each element to a range.", typed=(0, 1), on_sizes=_clip_size)
 

@@ -33,6 +33,8 @@ class Elementwise(Op):
     """The range of operands that share a dtype."""
     on_sizes: Callable[..., Any] | None = None
     on_ratios: Callable[..., Any] | None = None
+    in_place: Callable[..., Any] | None = None
+    """See `overwriting`. A ufunc needs none."""
 
     @property
     def summary(self) -> str:
@@ -41,14 +43,22 @@ class Elementwise(Op):
     def kernel(self) -> Callable[..., Any]:
         return self.function
 
-    async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        y, present = s.output, [operand for operand in operands if operand is not None]
+    def overwriting(self) -> Callable[..., Any] | None:
+        is_ufunc = isinstance(self.function, np.ufunc) and self.result_dtype is None
+        return self.function if is_ufunc else self.in_place
+
+    def infer_dtypes(self, s: Rules, operands: Sequence[Variable | None]) -> None:
+        y = s.output
         dtypes = [operand.dtype for operand in operands[slice(*self.typed)] if operand is not None]
         if self.result_dtype is None:
             s.equals(dtypes[0], *dtypes[1:], y.dtype)
         else:
             s.equals(y.dtype, self.result_dtype)
             s.equals(*dtypes)
+
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        y, present = s.output, [operand for operand in operands if operand is not None]
+        self.infer_dtypes(s, operands)
         if len(present) == 1:
             return s.same_shape(y, present[0])
         _infer_operand_rank(s, present)

@@ -25,12 +25,12 @@ def _scratch(count: int) -> Array:
     return raw[-raw.ctypes.data % _LINE :][: count * FLOAT32.itemsize].view(FLOAT32)
 
 
-def erf(x: Array) -> Array:
-    """A new array of the same dtype, for float32 or float64."""
+def erf(x: Array, out: Array | None = None) -> Array:
+    """For float32 or float64. A contiguous float32 `out`, which may be `x`, saves making a new array."""
     flat = x.ravel()
     if x.dtype != FLOAT32:
         return np.fromiter(map(math.erf, flat.tolist()), x.dtype, x.size).reshape(x.shape)
-    result, size = np.empty_like(flat), min(x.size, _BLOCK)
+    result, size = np.empty_like(flat) if out is None else out.ravel(), min(x.size, _BLOCK)
     scratch = _scratch(2 * size).reshape(2, size)
     for start in range(0, x.size, _BLOCK):
         block = flat[start : start + _BLOCK]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,10 @@ class BatchNorm(_Normalisation):
         check_rank("input", len(dims), 1)
         return (dims[1:2] if self.spatial else dims[1:]) or [1]
 
-    def run(self, x: Array, *parameters: Array) -> Any:
+    def overwriting(self) -> Callable[..., Any]:
+        return lambda *operands, out: self.run(*operands, out=out)[0]
+
+    def run(self, x: Array, *parameters: Array, out: Array | None = None) -> Any:
         shape = self._parameter_shape(x.shape)
         for noun, parameter in zip(("scale", "bias", "mean", "variance"), parameters, strict=True):
             check_shape(noun, parameter, shape)
@@ -72,7 +75,7 @@ class BatchNorm(_Normalisation):
             statistics += own
             mean, variance = own
         factor = scale / np.sqrt(variance + self.epsilon)
-        y = wide * factor
+        y = np.multiply(wide, factor, out=out)
         y += bias - mean * factor
         return y.astype(x.dtype, copy=False), *(each.reshape(shape).astype(parameters[2].dtype) for each in statistics)
 

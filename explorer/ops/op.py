@@ -64,6 +64,13 @@ class Op:
         """What the machine calls. Override it to choose a kernel once rather than at every call."""
         return self.run
 
+    def overwriting(self) -> Callable[..., Any] | None:
+        """A kernel for float32 that also takes `out`, an operand that it may write its result over.
+
+        That is the first operand; or, for an elementwise op, any that has the result's shape.
+        """
+        return None
+
     def moved(self, operand_count: int) -> Sequence[int]:
         return range(operand_count)[self.moves]
 

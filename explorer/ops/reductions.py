@@ -11,12 +11,14 @@ import numpy as np
 
 from explorer.dims import maximum, minimum, product
 from explorer.graph import Array, Category, Misfit
-from explorer.graph.dtypes import BOOL, INT32, INT64, DType, integer_range, is_integer
+from explorer.graph.dtypes import BOOL, FLOAT32, INT32, INT64, DType, integer_range, is_integer
 from explorer.ops.op import Op, axis_index, ints
 from explorer.solver import Rules, Variable
 from explorer.solver.facts import is_symbolic
 
 Axes = tuple[int, ...]
+
+_LONGEST_DOT = 1 << 12  # longer rows need NumPy's pairwise summation to stay accurate
 
 
 def widened(x: Array) -> Array:
@@ -75,12 +77,14 @@ class Reduce(Op):
         return results.reshape(_reduced_shape(x.shape, along, self.keep))
 
 
-def _sum(x: Array, axes: Axes) -> Array:
+def total(x: Array, axes: Axes) -> Array:
+    if axes == (x.ndim - 1,) and x.dtype == FLOAT32 and x.shape[-1] <= _LONGEST_DOT:
+        return np.vecdot(x, np.ones(x.shape[-1], FLOAT32))[..., None]  # three times as fast
     return np.add.reduce(x, axes, keepdims=True)
 
 
 def _mean(x: Array, axes: Axes) -> Array:
-    return _sum(x, axes) / math.prod(x.shape[axis] for axis in axes)
+    return total(x, axes) / math.prod(x.shape[axis] for axis in axes)
 
 
 def _limits(dtype: DType) -> tuple[Any, Any]:
@@ -98,22 +102,22 @@ def _min(x: Array, axes: Axes) -> Array:
 def _log_sum_exp(x: Array, axes: Axes) -> Array:
     x = x.astype(np.float64) if is_integer(x.dtype) else x
     peak = np.nan_to_num(_max(x, axes), nan=0, posinf=0, neginf=0)
-    return np.log(_sum(np.exp(x - peak), axes)) + peak
+    return np.log(total(np.exp(x - peak), axes)) + peak
 
 
 def _family(function: Callable[[Array, Axes], Array], description: str, on_sizes: Any = None) -> Callable[..., Reduce]:
     return functools.partial(Reduce, function, description, on_sizes)
 
 
-reduce_sum = _family(_sum, "Sums over axes.", sum)
+reduce_sum = _family(total, "Sums over axes.", sum)
 reduce_mean = _family(_mean, "Averages over axes.")
 reduce_product = _family(lambda x, axes: np.multiply.reduce(x, axes, keepdims=True), "Multiplies over axes.", product)
 reduce_max = _family(_max, "The largest element over axes.", lambda sizes: maximum(*sizes))
 reduce_min = _family(_min, "The smallest element over axes.", lambda sizes: minimum(*sizes))
-reduce_l1 = _family(lambda x, axes: _sum(np.abs(x), axes), "Sums absolute values over axes.")
-reduce_l2 = _family(lambda x, axes: np.sqrt(_sum(x * x, axes)), "The Euclidean length over axes.")
-reduce_sum_square = _family(lambda x, axes: _sum(x * x, axes), "Sums squares over axes.")
-reduce_log_sum = _family(lambda x, axes: np.log(_sum(x, axes)), "The logarithm of the sum over axes.")
+reduce_l1 = _family(lambda x, axes: total(np.abs(x), axes), "Sums absolute values over axes.")
+reduce_l2 = _family(lambda x, axes: np.sqrt(total(x * x, axes)), "The Euclidean length over axes.")
+reduce_sum_square = _family(lambda x, axes: total(x * x, axes), "Sums squares over axes.")
+reduce_log_sum = _family(lambda x, axes: np.log(total(x, axes)), "The logarithm of the sum over axes.")
 reduce_log_sum_exp = _family(_log_sum_exp, "The logarithm of the sum of exponentials over axes.")
 
 

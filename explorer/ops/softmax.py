@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from explorer.graph import Array, Category
 from explorer.ops.op import Op, axis_index
-from explorer.ops.reductions import widened
+from explorer.ops.reductions import total, widened
 from explorer.solver import Rules, Variable
 
 
-def _below_peak(x: Array, axis: int) -> Array:
+def _below_peak(x: Array, axis: int, out: Array | None = None) -> Array:
     if x.size and x.strides[axis] == x.itemsize:  # along rows, finding the peak is faster than reducing to it
-        return x - np.take_along_axis(x, x.argmax(axis, keepdims=True), axis)
-    return x - x.max(axis, keepdims=True, initial=-np.inf)
+        return np.subtract(x, np.take_along_axis(x, x.argmax(axis, keepdims=True), axis), out=out)
+    return np.subtract(x, x.max(axis, keepdims=True, initial=-np.inf), out=out)
 
 
-def _total(x: Array, axis: int) -> Array:
-    if axis % x.ndim == x.ndim - 1:  # BLAS adds up rows three times as fast
-        return np.vecdot(x, np.ones(x.shape[-1], x.dtype))[..., None]
-    return x.sum(axis, keepdims=True)
-
-
-def softmax(x: Array, axis: int) -> Array:
-    y = _below_peak(x, axis)
+def softmax(x: Array, axis: int, out: Array | None = None) -> Array:
+    y = _below_peak(x, axis, out)
     np.exp(y, out=y)
-    y /= _total(y, axis)
+    y /= total(y, (axis % y.ndim,))
     return y
 
 
@@ -58,10 +53,19 @@ class Softmax(Op):
 
     _function = staticmethod(softmax)
 
-    def run(self, x: Array) -> Array:
+    def _scores(self, x: Array) -> tuple[Array, int]:
         axis = axis_index(self.axis, x.ndim)
-        scores = x.reshape(*x.shape[:axis], math.prod(x.shape[axis:])) if self.flatten else x
-        return self._function(widened(scores), axis).astype(x.dtype, copy=False).reshape(x.shape)
+        return widened(x.reshape(*x.shape[:axis], math.prod(x.shape[axis:])) if self.flatten else x), axis
+
+    def run(self, x: Array) -> Array:
+        return self._function(*self._scores(x)).astype(x.dtype, copy=False).reshape(x.shape)
+
+    def overwriting(self) -> Callable[..., Array] | None:
+        def in_place(x: Array, out: Array) -> Array:
+            scores, axis = self._scores(out)
+            return softmax(scores, axis, out=scores).reshape(x.shape)
+
+        return in_place if self._function is softmax else None
 
     async def infer(self, s: Rules, x: Variable) -> None:
         s.like(s.output, x)

@@ -1,0 +1,62 @@
+"""Writes a result over an operand that nothing needs any more, which keeps a large tensor in the cache."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.evaluator.instructions import Instruction, Slots
+from explorer.graph.dtypes import FLOAT32
+
+_WORTHWHILE_BYTES = 1 << 15
+
+
+def is_worthwhile(value: Any) -> bool:
+    return type(value) is np.ndarray and value.dtype == FLOAT32 and value.nbytes >= _WORTHWHILE_BYTES
+
+
+def _references(slots: Slots, slot: int) -> tuple[int, int]:
+    base = slots[slot].base
+    return sys.getrefcount(slots[slot]), 0 if base is None else sys.getrefcount(base)
+
+
+# What the counts are when only a slot holds a view and only the view its base; that differs between Pythons.
+_ALONE, _BASE_ALONE = _references([np.empty(2)[:]], 0)
+
+
+def _is_spare(slots: Slots, slot: int) -> bool:
+    """Whether the slot is the only way to reach the tensor's memory."""
+    own, base = _references(slots, slot)
+    if own != _ALONE or base not in (0, _BASE_ALONE) or not is_worthwhile(tensor := slots[slot]):
+        return False
+    owner = tensor if tensor.base is None else tensor.base
+    return tensor.flags.writeable and tensor.flags.c_contiguous and type(owner) is np.ndarray and owner.flags.owndata
+
+
+def overwriting(
+    kernel: Callable[..., Any],
+    reads: Sequence[int],
+    write: int,
+    victim: int,
+    release: Instruction | None,
+    otherwise: Instruction,
+    *,
+    broadcasts: bool,
+) -> Instruction:
+    """`victim` is the slot of an operand that dies with this node."""
+
+    def instruction(slots: Slots) -> None:
+        if release:
+            release(slots)
+        if not _is_spare(slots, victim):
+            return otherwise(slots)
+        operands, out = [slots[slot] for slot in reads], slots[victim]
+        if broadcasts and np.broadcast(*operands).shape != out.shape:
+            return otherwise(slots)
+        slots[write] = kernel(*operands, out=out)
+        return None
+
+    return instruction
