@@ -22,6 +22,7 @@ from explorer.debugger.history import Values
 from explorer.debugger.origin import Provenance, Tracer
 from explorer.debugger.places import is_made, resolve_iterations
 from explorer.debugger.recording import Recording
+from explorer.debugger.slices import Slice, slices_in
 from explorer.errors import InputError, NodeError, suggestion
 from explorer.evaluator import Machine, Position
 from explorer.evaluator.frames import Ending
@@ -134,6 +135,16 @@ class Debugger(Displayed):
             machine = search.recording.at(machine.step - 1)
         inside = [frame.iteration or 0 for frame in machine.frames if frame.node is node]
         return inside[0] + 1 if inside and machine.iterations[: len(iterations)] == iterations else 0
+
+    def slices(self, loop: str | Node, iteration: Iteration = None) -> list[Slice]:
+        """The slices of outer tensors that the loop reads and writes: in this iteration, or in that one."""
+        node = self._with_bodies(loop)
+        if not isinstance(node.op, Loop):
+            raise InputError(f"{node.title} is not a loop with a port map.")
+        inside = self._network.values[node.bodies[0].values[0]]
+        with self._progress:
+            iterations = resolve_iterations(self._cursor.machine, inside, iteration)
+            return slices_in(self._cursor.search, node, node.op, iterations)
 
     def _with_bodies(self, node: str | Node) -> Node:
         found = self._network.node(node)

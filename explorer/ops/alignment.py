@@ -39,8 +39,9 @@ class SameShapes(Op):
         return self.op.symbolic(values, dtypes)
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
+        self.op.infer_dtypes(s, operands)
         for operand in operands:
-            s.like(s.output, operand)
+            s.same_shape(s.output, operand)
 
 
 class AddBias(Op):

@@ -1,15 +1,11 @@
-"""Broadcasting that goes only one way, or not at all."""
+"""Broadcasting that goes only one way."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from explorer.dims import is_equal
 from explorer.graph import Array, Category, Misfit
-from explorer.graph.dtypes import DType
 from explorer.ops.elementwise import Elementwise
 from explorer.ops.fitting import check_stretches, stretches
 from explorer.ops.op import Op, ints
@@ -55,37 +51,10 @@ class BroadcastTo(Op):
         await stretches(s, "input", x, [target[axis] for axis in along])
 
 
-class _Restricted(Wrapper):
-    op: Elementwise
-
-    def _infer_dtypes(self, s: Rules, operands: Sequence[Variable]) -> None:
-        dtypes = [operand.dtype for operand in operands[slice(*self.op.typed)]]
-        s.equals(*dtypes)
-        s.equals(s.output.dtype, dtypes[0] if self.op.result_dtype is None else self.op.result_dtype)
-
-
-class Unbroadcast(_Restricted):
-    """All the operands must have one shape."""
-
-    elementwise = True
-
-    def run(self, *operands: Array) -> Array:
-        if len({operand.shape for operand in operands}) > 1:
-            raise Misfit("it does not broadcast, so its operands must have one shape")
-        return self.op.function(*operands)
-
-    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
-        return self.op.symbolic(values, dtypes)
-
-    async def infer(self, s: Rules, *operands: Variable) -> None:
-        self._infer_dtypes(s, operands)
-        for operand in operands:
-            s.same_shape(s.output, operand)
-
-
-class Aligned(_Restricted):
+class Aligned(Wrapper):
     """The result has the shape of one operand. The others' axes lie from its `axis` on, or at its end."""
 
+    op: Elementwise
     target: int = 0
     axis: int | None = None
 
@@ -105,7 +74,7 @@ class Aligned(_Restricted):
         return self.op.function(*aligned)
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
-        self._infer_dtypes(s, operands)
+        self.op.infer_dtypes(s, operands)
         s.same_shape(s.output, operands[self.target])
         dims = await operands[self.target].shape
         for operand in operands:

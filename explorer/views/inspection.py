@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from explorer.debugger.slices import Slice
 from explorer.graph import Container, Network, Node, Provider, Value, describe
 from explorer.graph.dtypes import dtype_name
 from explorer.views import palette, summaries
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.outline import Group, Item, Outlet, Outline
+from explorer.views.port_map import port_rows
 from explorer.views.tensors import glimpse
 from explorer.views.words import count, element, shorten
 
@@ -86,6 +88,15 @@ class Inspection:
                 return self._neighbours(value)
             case _:
                 return self._neighbours(item)
+
+    def port_map(self, node: Node, when: str = "", slices: Sequence[Slice] = ()) -> Markup:
+        """`when` says which iteration the slices are of."""
+
+        def link(name: str) -> Markup:
+            key = self._outline.key(self._network.values[name])
+            return tag("button", name.rpartition(">")[2], class_="link", title=name, data_action="show", data_key=key)
+
+        return _section(f"Port map{when and f', {when}'}", port_rows(node, link, slices), "ports")
 
     def results(self, item: Item) -> list[str]:
         """The values that it gives to the rest of the graph, the main one first."""

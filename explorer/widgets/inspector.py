@@ -11,10 +11,11 @@ from explorer.api.facts import Facts
 from explorer.dims import Dim
 from explorer.graph import Node, Value, describe
 from explorer.views.inspection import Inspection
-from explorer.views.markup import join
+from explorer.views.markup import Markup, join
 from explorer.views.outline import Item, Outline
+from explorer.views.port_map import has_slices
 from explorer.widgets.parts import Attempt, Panel, directly
-from explorer.widgets.sightings import sight
+from explorer.widgets.sightings import sight, sight_slices
 from explorer.widgets.tensor import TensorView
 
 
@@ -73,6 +74,18 @@ class Inspector(ipywidgets.VBox):
         debugger = self.debugger
         return str(debugger.error) if debugger and debugger.error and debugger.position.node is self._item else None
 
+    def _port_map(self) -> Markup | None:
+        """That of the selected node; or, inside a loop that goes along tensors, that loop's."""
+        item = self._item
+        if not isinstance(item, Node | Value):
+            return None
+        around = [loop for loop in self._outline.network.enclosing(item) if has_slices(loop)]
+        node = item if isinstance(item, Node) and item.bodies else around[-1] if around else None
+        if node is None:
+            return None
+        when, slices = sight_slices(self.debugger, node) if has_slices(node) else ("", [])
+        return self._inspection.port_map(node, when, slices)
+
     def _draw(self, *, afresh: bool) -> None:
         inspection, name, failure = self._inspection, self._shown, self._failure()
         top, chain = [inspection.heading(self._item, failure)], []
@@ -89,5 +102,5 @@ class Inspector(ipywidgets.VBox):
             self.tensor.show(sighting.data, axis_names, afresh=afresh)
         else:
             self.tensor.clear()
-        self.top.html, self.bottom.html = join(top), inspection.details(self._item, name)
+        self.top.html, self.bottom.html = join(top), join(self._port_map(), inspection.details(self._item, name))
         self._on_explain(chain)

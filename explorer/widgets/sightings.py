@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from explorer.api.debugger import Debugger
 from explorer.debugger.places import loops_around
+from explorer.debugger.slices import Slice
 from explorer.errors import ExplorerError
 from explorer.graph import Node
 
@@ -29,6 +30,15 @@ def nearest_iteration(debugger: Debugger, loop: Node) -> int:
         return current
     ending = debugger.ending(loop)
     return max((ending and ending.trips) or 0, 1) - 1
+
+
+def sight_slices(debugger: Debugger | None, loop: Node) -> tuple[str, list[Slice]]:
+    """Which iteration of the loop is nearest, in words, and its slices."""
+    if debugger is not None:
+        iterations = [nearest_iteration(debugger, each) for each in (*loops_around(debugger.model.network, loop), loop)]
+        with contextlib.suppress(ExplorerError):
+            return f"iteration {', '.join(map(str, iterations))}", debugger.slices(loop, tuple(iterations))
+    return "", []
 
 
 def sight(debugger: Debugger | None, name: str) -> Sighting:

@@ -18,17 +18,18 @@ LEFT_OUT = {
 }
 
 
-def assert_agrees(path, inputs, tolerance=1e-4):
+def assert_agrees(path, inputs, tolerance=1e-4, original=None):
     model = explorer.load(path)
     results = model.run(inputs)
-    assert_same([results[name] for name in model.outputs], real.run(path, inputs), tolerance, tolerance)
+    assert_same([results[name] for name in model.outputs], real.run(original or path, inputs), tolerance, tolerance)
     assert not model.infer().conflicts
     return assert_facts_hold(model, inputs)
 
 
 @pytest.mark.parametrize("layer", CASES, ids=str)
 def test_single_layers(layer, tmp_path):
-    assert_agrees(real.rewritten(layer.save(tmp_path), tmp_path / "rewritten.xml"), layer.inputs)
+    path = layer.save(tmp_path)  # OpenVINO cannot read back a file of its own whose constants are all empty
+    assert_agrees(real.rewritten(path, tmp_path / "rewritten.xml"), layer.inputs, original=path)
 
 
 @pytest.mark.parametrize("seed", range(150))

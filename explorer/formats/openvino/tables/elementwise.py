@@ -15,7 +15,8 @@ from explorer.formats.openvino.tensors import WIDENED, type_name
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import BOOL, integer_range, is_float, is_integer
 from explorer.ops import arithmetic, bitwise, logic
-from explorer.ops.broadcasting import Aligned, Unbroadcast
+from explorer.ops.alignment import SameShapes
+from explorer.ops.broadcasting import Aligned
 from explorer.ops.casting import Cast
 from explorer.ops.elementwise import Elementwise
 from explorer.ops.op import Op
@@ -43,7 +44,7 @@ def _broadcast(layer: Layer, op: Elementwise, target: int = 0) -> Op:
     if axis < -1:
         raise Misfit(f"it cannot broadcast from axis {axis}")
     aligned = Aligned(op, target, None if axis == -1 else axis)
-    modes: dict[str, Op] = {"numpy": op, "none": Unbroadcast(op), "explicit": Unbroadcast(op), "pdpd": aligned}
+    modes: dict[str, Op] = {"numpy": op, "none": SameShapes(op), "explicit": SameShapes(op), "pdpd": aligned}
     return layer.choice("auto_broadcast", modes, "numpy")
 
 
