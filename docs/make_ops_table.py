@@ -8,6 +8,8 @@ from onnx import defs, helper
 from onnx.reference import ReferenceEvaluator
 
 from explorer.formats.onnx.tables import NEWEST_OPSET, entries
+from explorer.formats.openvino.tables import forms as openvino_forms
+from explorer.formats.tensorflow.tables import FORMS
 from explorer.graph import Provider
 
 PAGE = Path(__file__).with_name("ops.md")
@@ -57,9 +59,21 @@ def onnx_rows(domain: str) -> Iterator[Row]:
             )
 
 
+def openvino_rows() -> Iterator[Row]:
+    """Each type with the opsets in which its versions came. The reader itself deals with those added here."""
+    own = {("Assign", 3), ("Assign", 6), ("Const", 1), ("If", 8), ("Loop", 5), ("ReadValue", 3), ("ReadValue", 6)}
+    known = sorted({*openvino_forms(), *own, ("TensorIterator", 1)})
+    for op_type in dict(known):
+        versions = ", ".join(str(version) for other, version in known if other == op_type)
+        yield Row(f"{op_type} ({versions})", Provider.OURS, Provider.OURS)
+
+
 def sections() -> dict[str, list[Row]]:
     domains = ("", "ai.onnx.ml", "com.microsoft", "ai.onnx.preview", "ai.onnx.preview.training")
-    return {f"ONNX: {domain or 'ai.onnx'}": sorted(onnx_rows(domain)) for domain in domains}
+    found = {f"ONNX: {domain or 'ai.onnx'}": sorted(onnx_rows(domain)) for domain in domains}
+    found["TensorFlow"] = [Row(op_type, Provider.OURS, Provider.OURS) for op_type in sorted(FORMS)]
+    found["OpenVINO IR"] = list(openvino_rows())
+    return found
 
 
 def page() -> str:

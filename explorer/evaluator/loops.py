@@ -11,10 +11,11 @@ import numpy as np
 
 from explorer.evaluator.frames import Ending, Frame, single
 from explorer.evaluator.instructions import Slots
-from explorer.evaluator.parts import Parts, check_axis, join
+from explorer.evaluator.parts import Parts, join
 from explorer.evaluator.program import Program
 from explorer.graph import Array, Gathered, Invariant, Last, Loop, Misfit, Node, Sliced, describe
 from explorer.graph.dtypes import FLOAT32, INT64
+from explorer.graph.slices import check_axis
 
 _NO_LIMIT = 2**63 - 1  # what exporters write for a while loop
 _TRUE = np.array(True)

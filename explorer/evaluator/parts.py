@@ -8,13 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from explorer.graph import Array, Gathered, Misfit, Sliced
-from explorer.graph.slices import extent, read_from, slice_count
-
-
-def check_axis(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise Misfit(f"it goes along axis {axis} of a tensor that has {rank} axes")
-    return axis % rank
+from explorer.graph.slices import check_axis, extent, read_from, slice_count
 
 
 class Parts:

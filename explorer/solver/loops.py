@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import AtMost, Contradiction, Dim, Equal, Size, bounds, is_less, maximum, minimum, select, substitute
-from explorer.graph import Carried, Container, Gathered, Invariant, Last, Loop, Misfit, Node, Sliced
+from explorer.graph import Carried, Container, Gathered, Invariant, Last, Loop, Node, Sliced
 from explorer.graph.dtypes import BOOL, dtype_name
+from explorer.graph.slices import check_axis
 from explorer.solver.branches import SolveGraph
 from explorer.solver.carried import Guess, Slot, slots_of
 from explorer.solver.facts import Fact
-from explorer.solver.parts import Supply, joined_length
+from explorer.solver.limits import Limits
+from explorer.solver.parts import joined_length
 from explorer.solver.scope import Demand, Scope
 from explorer.solver.symbols import Role, stem_of
 from explorer.solver.terms import Aspect, How, Step
@@ -25,7 +27,6 @@ from explorer.solver.variables import Variable
 
 MAX_GUESSING_DEPTH = 6  # each level of nesting multiplies the passes; deeper bodies get one
 _COUNTER_NAMES = "ijk"
-_NO_LIMIT = 2**63 - 1
 
 
 def solve_loop(scope: Scope, node: Node, loop: Loop, solve_graph: SolveGraph) -> None:
@@ -39,10 +40,7 @@ class _LoopSolver:
         (self.body,) = node.bodies
         self.batch: Size | None = None
         self.guesses = {port: Guess(self._outer_fact(port.outer)) for port in loop.carried}
-        self.supplies: list[Supply] = []
-        self.signed_count: Size | None = None
-        """A trip count that may be negative, and would then set no limit."""
-        self.limit = self._limit()
+        self.limits = Limits(scope, node, loop)
         self.mark = self.symbols.mark()
 
     def solve(self) -> None:
@@ -56,17 +54,24 @@ class _LoopSolver:
         finally:
             self.symbols.loop_depth -= 1
         self._check_carried_dtypes()
-        self._check_controls()
-        trips = self.scope.shared.trips[self.node.name] = self._checked(self._trips())
+        if self.loop.again is not None:
+            check_single(self.inner, self.node, self._result(self.loop.again), "body's condition", BOOL)
+        trips = self.scope.shared.trips[self.node.name] = self.limits.allow(self._trips())
         self.inner.dead |= trips == 0
         if not self.inner.dead:
-            self.scope.clashes += self.inner.clashes
+            # A loop over something empty is meant to make no trip.
+            is_idle = bounds(trips)[0] == 0 and any(self._is_empty(name) for name in self.node.reads)
+            for clash in self.inner.clashes:
+                self.scope.clashes.append(dataclasses.replace(clash, is_avoidable=clash.is_avoidable or is_idle))
             self._lift_lessons(trips)
         for port, name in zip(self.loop.outputs, self.node.outputs, strict=True):
             if name and isinstance(port, Last):
                 self._give_last(port, name, trips)
             elif name and isinstance(port, Gathered):
                 self._give_gathered(port, name, trips)
+
+    def _is_empty(self, name: str) -> bool:
+        return any(dim.peek() == 0 for dim in self.scope.variable(name).dims)
 
     # Before the body
 
@@ -82,41 +87,6 @@ class _LoopSolver:
             return Fact(fact.dtype, fact.shape[1:])
         return fact
 
-    def _axis(self, axis: int, rank: int) -> int:
-        if not -rank <= axis < rank:
-            raise Misfit(f"it goes along axis {axis} of a tensor that has {rank} axes")
-        return axis % rank
-
-    def _limit(self) -> Size | None:
-        """No more iterations than this are made."""
-        limits = []
-        for port in self.loop.sliced:
-            fact = self._outer_fact(port.outer)
-            if port.axis is not None and fact.shape is not None:
-                length = fact.shape[self._axis(port.axis, len(fact.shape))]
-                if port.span is not None and length is not None:
-                    self.supplies.append(
-                        Supply(self.scope, self.node, port, length, self._outer(port.outer).dims[port.axis])
-                    )
-                    length = self.supplies[-1].count
-                limits.append(length)
-            elif fact.container is Container.SEQUENCE:
-                limits.append(fact.length)
-        if self.loop.trip_count is not None:
-            return self._counted_limit(self._outer(self.loop.trip_count).scalar.peek())
-        known = [limit for limit in limits if limit is not None]
-        for other in known[1:]:
-            self.scope.learn(Equal(known[0], other), Demand(self.node, "all that it scans must have one length"))
-        return self.scope.knowledge.simplify(known[0]) if known else self.loop.fixed_trips
-
-    def _counted_limit(self, count: Any) -> Size | None:
-        if not isinstance(count, int | Dim):
-            return None
-        if not self.loop.negative_is_endless or (is_limit := self.scope.knowledge.decide(AtMost(0, count))):
-            return maximum(count, 0)
-        self.signed_count = count if is_limit is None else None
-        return None if is_limit is None else _NO_LIMIT
-
     # The body
 
     def _try_guesses(self) -> bool:
@@ -125,10 +95,10 @@ class _LoopSolver:
             _COUNTER_NAMES[min(self.symbols.loop_depth, 3) - 1], Role.ITERATION, self.node
         )
         self.scope.shared.counters[self.node.name] = str(self.iteration)
-        if self.limit is not None and bounds(self.limit)[0] < 2**62:  # exporters write 2**63 - 1 for "none"
+        if self.limits.most is not None and bounds(self.limits.most)[0] < 2**62:  # exporters write 2**63 - 1 for "none"
             try:
                 inner.knowledge.learn(
-                    AtMost(self.iteration + 1, self.limit),
+                    AtMost(self.iteration + 1, self.limits.most),
                     Demand(self.node, "the iteration stays below the trip count"),
                 )
             except Contradiction:
@@ -183,7 +153,7 @@ class _LoopSolver:
         self.inner.fill(variable, Fact(whole.dtype), Step(How.COPIED, self.node), [self._outer(port.outer)])
         if whole.shape is not None:
             dims = self._outer(port.outer).dims[self.loop.batched :]
-            axis = self._axis(port.axis, len(dims))
+            axis = check_axis(port.axis, len(dims))
             sizes: list[tuple[Any, Any]] = [(dim.peek(), dim) for dim in dims]
             sizes[axis : axis + 1] = [] if port.span is None else [(None, dims[axis])]
             self._shape_from(self.inner, variable, sizes)
@@ -197,18 +167,12 @@ class _LoopSolver:
         scope.assign(variable.rank, len(dims), Step(How.COMPUTED, self.node))
         for cell, (size, source) in zip(variable.dims, dims, strict=True):
             if source is None:
-                step = Step(How.COMPUTED, self.node, self._limit_cells(), note="it is the number of iterations")
+                step = Step(How.COMPUTED, self.node, self.limits.cells(), note="it is the number of iterations")
             else:
                 step = Step(How.COPIED, self.node, (source,))
             cell.follows = () if source is None else (source,)
             if size is not None:
                 scope.assign(cell, size, step)
-
-    def _limit_cells(self) -> tuple[Any, ...]:
-        if self.loop.trip_count is not None:
-            return (self._outer(self.loop.trip_count).value,)
-        scanned = [(self._outer(port.outer).dims[self.loop.batched :], port.axis) for port in self.loop.sliced]
-        return tuple(dims[axis] for dims, axis in scanned[:1] if dims and axis is not None)
 
     def _result(self, position: int) -> Variable:
         return self.inner.variable(self.body.outputs[position])
@@ -230,39 +194,18 @@ class _LoopSolver:
                 detail += f" and comes back as {leaves.title}, {dtype_name(after)}"
                 self.inner.clash(demand, detail)
 
-    def _check_controls(self) -> None:
-        for role, position in (("trip count", self.loop.trip_count), ("condition", self.loop.condition)):
-            if position is not None:
-                check_single(self.scope, self.node, self._outer(position), role)
-        if self.loop.again is not None:
-            check_single(self.inner, self.node, self._result(self.loop.again), "body's condition", BOOL)
-
-    def _checked(self, trips: Size) -> Size:
-        """Learns what making that many iterations needs."""
-        for supply in self.supplies:
-            supply.lasts_for(trips)
-        fed_back = {port.result for port in self.guesses}
-        for port in self.loop.outputs:
-            if isinstance(port, Last) and port.result not in fed_back:
-                why = f"with no iteration, '{self.body.outputs[port.result]}' would have no value"
-                self.scope.learn(AtMost(1, trips), Demand(self.node, why, (self._limit_cells(),)))
-        return self.scope.knowledge.simplify(trips)
-
     def _trips(self) -> Size:
         loop, counter = self.loop, str(self.iteration)
         enters = 1 if loop.condition is None else self._outer(loop.condition).scalar.peek()
         again = 1 if loop.again is None else self._result(loop.again).scalar.peek()
         enters, again = (truth if truth is None or isinstance(truth, Dim) else int(truth) for truth in (enters, again))
-        if enters == 0 or self.limit == 0:
+        if enters == 0 or self.limits.most == 0:
             return 0
-        signed = self.signed_count
-        if signed is not None and again == 1:  # only the trip count can end it
-            if enters == 1:
-                why = "a negative trip count sets no limit, and its condition is never false"
-                self.scope.learn(AtMost(0, signed), Demand(self.node, why, (self._limit_cells(),)))
-            self.limit, signed = maximum(signed, 0), None
-        limit = self.limit if self.limit is not None and bounds(self.limit)[0] < 2**62 else None
-        limit_is_known = self.limit is not None or (loop.trip_count is None and not loop.sliced)
+        if again == 1:
+            self.limits.only_the_count_ends_it(is_sure_to_start=enters == 1)
+        signed = self.limits.signed_count
+        limit = self.limits.most if self.limits.most is not None and bounds(self.limits.most)[0] < 2**62 else None
+        limit_is_known = self.limits.most is not None or (loop.trip_count is None and not loop.sliced)
         is_regular = (limit_is_known or signed is not None) and self.symbols.born_since(self.mark, again) <= {counter}
         if enters is not None and again is not None and is_regular:
             trips = count_trips(enters, self.symbols.as_born(again), counter, limit)
@@ -288,8 +231,8 @@ class _LoopSolver:
             if self.symbols.born_since(self.mark, condition.left, condition.right) <= {counter}:
                 for iteration in (0, trips - 1):
                     there = condition.map(
-                        lambda size, at=iteration: substitute(self.symbols.as_born(size), {counter: at})
-                    )  # type: ignore[misc]
+                        lambda size, at=iteration: substitute(self.symbols.as_born(size), {counter: at})  # type: ignore[misc]
+                    )
                     if not self.scope.learn(there, lesson.reason):
                         break
 
@@ -341,13 +284,13 @@ class _LoopSolver:
             self._give_joined(port, output, result, trips)
         elif each.shape is not None:
             dims: list[tuple[Any, Any]] = list(zip(each.shape, result.dims, strict=True))
-            dims.insert(self._axis(port.axis, len(dims) + 1), (trips, None))
+            dims.insert(check_axis(port.axis, len(dims) + 1), (trips, None))
             self._shape_from(self.scope, output, [(self.batch, None), *dims] if self.loop.batched else dims)
         return None
 
     def _give_joined(self, port: Gathered, output: Variable, result: Variable, trips: Size) -> None:
         dims: list[tuple[Any, Any]] = [(self._outside(dim.peek()), dim) for dim in result.dims]
-        axis = self._axis(port.axis or 0, len(dims))
+        axis = check_axis(port.axis or 0, len(dims))
         cell, size = result.dims[axis], result.dims[axis].peek()
         if port.size is not None and size is not None:
             if not self.inner.dead and self.inner.knowledge.decide(Equal(size, port.size)) is False:
@@ -355,15 +298,12 @@ class _LoopSolver:
                 self.scope.clash(demand, f"it is {size}")
             else:
                 size = port.size
-        is_regular = size is not None and self.symbols.born_since(self.mark, size) <= {str(self.iteration)}
-        length = (
-            joined_length(self.symbols.as_born(size), self.iteration, trips)
-            if size is not None and is_regular
-            else None
-        )
+        length = None
+        if size is not None and self.symbols.born_since(self.mark, size) <= {str(self.iteration)}:
+            length = joined_length(self.symbols.as_born(size), self.iteration, trips)
         if length is None:
             length = self.symbols.fresh(f"{stem_of(self.node)}_length", Role.DATA, self.node)
         dims[axis] = None, None
         self._shape_from(self.scope, output, dims)
-        step = Step(How.COMPUTED, self.node, (*self._limit_cells(), cell), note=f"it joins {trips} parts")
+        step = Step(How.COMPUTED, self.node, (*self.limits.cells(), cell), note=f"it joins {trips} parts")
         self.scope.assign(output.dims[axis], length, step)

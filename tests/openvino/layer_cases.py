@@ -124,6 +124,7 @@ for kind in ("LogicalAnd-1", "LogicalOr-1", "LogicalXor-2", "Xor-1"):
     case(kind, X > 0, numbers(4) > 0)
 case("Select-1", numbers(3, 1) > 0, X, numbers(4))
 case("Select-1", X > 0, X, -X, auto_broadcast="none")
+case("Select-1", numbers(4) > 0, X, numbers(3, 4), auto_broadcast="pdpd", **{"auto_broadcast.auto_broadcast_axis": -1})
 for levels in (2, 16, 255):
     case("FakeQuantize-1", X, -1.01, 1.5, 0.0, 4.0, levels=levels)
     case("FakeQuantize-1", X, Fixed(np.float32([[-1], [-2], [0]])), 1.3, -1.0, 1.0, levels=levels)
@@ -169,6 +170,8 @@ for name in ("i32", "i64", "f32"):
 for mode in ("constant", "edge", "reflect", "symmetric"):
     case("Pad-1", X, [0, 2, 1], [1, 0, 3], pad_mode=mode)
     case("Pad-12", numbers(3, 6), [-1, 2], [0, -2], 0.5, pad_mode=mode)
+for mode in ("edge", "reflect", "symmetric"):
+    case("Pad-12", numbers(1, 5), [0, -3], [0, 3], pad_mode=mode)
 for mode in ("blocks_first", "depth_first"):
     case("DepthToSpace-1", numbers(1, 8, 2, 1), block_size=2, mode=mode)
     case("SpaceToDepth-1", numbers(1, 2, 4, 2), block_size=2, mode=mode)
@@ -298,6 +301,8 @@ LINE = {"strides": [2], "dilations": [1], "pads_begin": [0], "pads_end": [0]}
 case("ConvolutionBackpropData-1", numbers(1, 2, 3), weights(2, 2, 3), output_padding=[1], **LINE)
 for mode, length in itertools.product(("same_upper", "same_lower"), (4, 5, 6, 7)):
     case("ConvolutionBackpropData-1", numbers(1, 2, 3), weights(2, 2, 3), [length], auto_pad=mode, **LINE)
+for mode, length in (("explicit", 7), ("valid", 9), ("same_upper", 4), ("same_upper", 10), ("same_lower", 9)):
+    case("GroupConvolutionBackpropData-1", numbers(1, 2, 3), weights(2, 1, 1, 3), [length], auto_pad=mode, **LINE)
 for sizes in ([1, 1], [3, 4], [6, 7]):
     case("AdaptiveAvgPool-8", IMAGE, sizes)
     case("AdaptiveMaxPool-8", IMAGE, sizes, outputs=2, index_element_type="i32")
@@ -337,6 +342,7 @@ for mode in ("sizes", "scales"):
     case(
         "Interpolate-4", SMALL, [10, 2], Fixed(np.float32([2, 0.5])), [3, 2], mode="cubic", shape_calculation_mode=mode
     )
+case("Interpolate-1", SMALL, [7, 3], axes=[2, 3], mode="linear", pads_begin=[0, 0, 1, 0], pads_end=[0, 0, 0, 1])
 for attributes in each(mode=("nearest", "linear", "cubic"), align_corners=BOTH):
     case("Interpolate-1", SMALL, [7, 3], axes=[2, 3], **attributes)
 
@@ -358,3 +364,14 @@ for name, gates, versions, variants in (
             operands = numbers(3, 4, 5), *(numbers(3, ways, 2, phase=at) for at in states), np.int32([4, 1, 3])
             operands += weights(ways, rows, 5), weights(ways, rows, 2), weights(ways, biases)
             case(f"{name}Sequence-5", *operands, outputs=1 + len(states), hidden_size=2, direction=direction, **variant)
+for how in ({}, {"weights_format": "ifco"}):
+    operands = numbers(3, 5), numbers(3, 2), numbers(3, 2, phase=1), weights(8, 5), weights(8, 2), weights(8)
+    case(
+        "LSTMCell-1",
+        *operands,
+        Fixed(np.zeros(6, np.float32)),
+        outputs=2,
+        hidden_size=2,
+        activations=USUAL["LSTM"],
+        **how,
+    )

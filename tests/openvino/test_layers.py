@@ -56,6 +56,12 @@ def test_lrn_keeps_the_fraction_of_its_bias(tmp_path):
     assert y.item() == pytest.approx(2 / (0.5 + 3 / 3 * 4))
 
 
+def test_a_stated_output_shape_trims_both_ends_whatever_the_pads(tmp_path):
+    x, filters, window = np.float32([[[1, 2]]]), np.float32([[[1, 10, 100]]]), {"pads_begin": 0, "pads_end": 2}
+    y = run(tmp_path, "ConvolutionBackpropData-1", x, filters, [2], strides=1, dilations=1, **window)
+    assert y.tolist() == [[[12, 120]]]  # of 1, 12, 120, 200
+
+
 def test_squeeze_leaves_an_axis_that_is_known_not_to_be_1(tmp_path):
     assert run(tmp_path, "Squeeze-1", numbers(1, 2), [0, 1]).shape == (2,)
 

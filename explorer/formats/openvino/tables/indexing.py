@@ -13,7 +13,6 @@ from explorer.graph.dtypes import INT64
 from explorer.ops import arithmetic
 from explorer.ops.adapters import Rearranged
 from explorer.ops.casting import Cast
-from explorer.ops.creation import ShapeOf
 from explorer.ops.gathering import BatchGather, Roll, ScatterSlices
 from explorer.ops.indexing import GatherElements, GatherND
 from explorer.ops.indicators import OneHot
@@ -91,10 +90,9 @@ def _top_k(layer: Layer) -> Op:
     by_index = layer.choice("sort", {"value": False, "none": False, "index": True})
 
     def body(do: Any, x: Any, k: Any) -> Any:
-        count = do(arithmetic.MINIMUM, do(Cast(INT64), k), do(ShapeOf(axis, axis + 1 or None), x))
-        values, indices = do(op, x, count, outputs=2)
+        values, indices = do(op, x, k, outputs=2)
         if by_index:
-            indices, order = do(TopK(axis, largest=False), indices, count, outputs=2)
+            indices, order = do(TopK(axis, largest=False), indices, k, outputs=2)
             values = do(GatherElements(axis), values, order)
         return values, do(Cast(index_dtype), indices)
 

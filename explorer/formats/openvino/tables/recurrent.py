@@ -8,8 +8,9 @@ from typing import Any
 
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
-from explorer.graph import Misfit
+from explorer.graph import Array, Misfit
 from explorer.ops import activations
+from explorer.ops.adapters import Checked
 from explorer.ops.layout import Concat, Split, Transpose
 from explorer.ops.op import Op, int64s
 from explorer.ops.padding import Pad
@@ -20,7 +21,6 @@ from explorer.ops.special import Fused, Unimplemented
 _BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 _ACTIVATIONS = {"relu": activations.RELU, "sigmoid": activations.SIGMOID, "tanh": activations.TANH}
 _USUAL_ACTIVATIONS = {Rnn: ["tanh"], Gru: ["sigmoid", "tanh"], Lstm: ["sigmoid", "tanh", "tanh"]}
-_GATE_ORDERS = {order: order for order in ("fico", "icof", "ifco", "ifoc", "iofc")}
 
 
 def _recurrent(layer: Layer, kind: type[Recurrent], backwards: list[bool]) -> Recurrent:
@@ -35,15 +35,16 @@ def _recurrent(layer: Layer, kind: type[Recurrent], backwards: list[bool]) -> Re
     return op
 
 
-def _scan(layer: Layer, op: Recurrent) -> Callable[..., Any]:
+def _scan(op: Recurrent) -> Callable[..., Any]:
     """Runs the op on operands that are laid out as those of a sequence layer."""
-    hidden, order = op.hidden or 0, layer.choice("weights_format", _GATE_ORDERS, "fico")
+    hidden = op.hidden or 0
 
     def gates(do: Any, weights: Any) -> Any:
         if not isinstance(op, Lstm):
             return weights
-        parts = dict(zip(order, do(Split(1, 4), weights, outputs=4), strict=True))
-        return do(Concat(1), *(parts[gate] for gate in "iofc"))
+        # Specification and runtime both keep to this order, whatever `weights_format` an early cell states.
+        forget, write, candidate, read = do(Split(1, 4), weights, outputs=4)
+        return do(Concat(1), write, read, forget, candidate)
 
     def biases(do: Any, summed: Any) -> Any:
         """The input's and the recurrence's, which the file adds up wherever it can."""
@@ -62,7 +63,7 @@ def _scan(layer: Layer, op: Recurrent) -> Callable[..., Any]:
 def _sequence(kind: type[Recurrent], states: str) -> Form:
     def make(layer: Layer) -> Op:
         op = _recurrent(layer, kind, layer.choice("direction", _BACKWARDS))
-        scan = _scan(layer, op)
+        scan = _scan(op)
 
         def body(do: Any, x: Any, *operands: Any) -> Any:
             y, *last = scan(do, x, operands[: op.states], *operands[op.states :])
@@ -76,21 +77,25 @@ def _sequence(kind: type[Recurrent], states: str) -> Form:
 def _cell(kind: type[Recurrent], states: str, extras: str = "") -> Form:
     def make(layer: Layer) -> Op:
         op = _recurrent(layer, kind, [False])
-        if isinstance(op, Lstm):
-            op = dataclasses.replace(op, coupled=layer.flag("input_forget", False))
-        if len(layer.inputs) > 4 + op.states:
-            return Unimplemented("an LSTMCell with peepholes")
-        scan, first, second = _scan(layer, op), int64s([0]), int64s([1])
+        if layer.flag("input_forget", False):
+            return Unimplemented("input_forget, which is not in the specification,")
+        scan, first, second = _scan(op), int64s([0]), int64s([1])
 
         def body(do: Any, *operands: Any) -> Any:
             x, *states = (do(Unsqueeze(), operand, second) for operand in operands[: 1 + op.states])
-            weights = (do(Unsqueeze(), operand, first) for operand in operands[1 + op.states :])
+            weights = (do(Unsqueeze(), operand, first) for operand in operands[1 + op.states : 4 + op.states])
             _, *last = scan(do, x, states, None, *weights)
             return tuple(do(Squeeze(), state, second) for state in last)
 
-        return Fused(body, f"One step of {op.summary[0].lower()}{op.summary[1:]}")
+        step = Fused(body, f"One step of {op.summary[0].lower()}{op.summary[1:]}")
+        return Checked(step, _check_no_peepholes) if len(layer.inputs) > 4 + op.states else step
 
     return Form(f"X:F {states} W:F R:F B:F? {extras}", make, outputs=kind.states)
+
+
+def _check_no_peepholes(*operands: Array) -> None:
+    if operands[-1].any():
+        raise Misfit("peepholes, which are not in the specification, are not implemented")
 
 
 _HIDDEN, _BOTH = "hidden_state:F", "hidden_state:F cell_state:F"

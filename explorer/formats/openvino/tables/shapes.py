@@ -8,6 +8,7 @@ from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Category
 from explorer.graph.dtypes import FLOAT64, INT64, is_integer
+from explorer.ops import arithmetic
 from explorer.ops.adapters import Configured, Rearranged
 from explorer.ops.broadcasting import BroadcastTo
 from explorer.ops.casting import Cast
@@ -78,7 +79,11 @@ def _pad(layer: Layer) -> Op:
 
     def body(do: Any, x: Any, before: Any, after: Any, value: Any = None) -> Any:
         amounts = do(Concat(0), do(Cast(INT64), before), do(Cast(INT64), after))
-        return do(op, x, amounts, value if op.mode == "constant" else None)
+        if op.mode == "constant":
+            return do(op, x, amounts, value)
+        # Elements that one end loses are still there for the other end to copy.
+        added, removed = (do(extreme, amounts, int64s(0)) for extreme in (arithmetic.MAXIMUM, arithmetic.MINIMUM))
+        return do(op, do(op, x, added), removed)
 
     return Rearranged(body, op.summary, op.category, copied=(0, 3))
 

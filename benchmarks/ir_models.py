@@ -1,0 +1,40 @@
+"""Published models converted to IR, against OpenVINO on one thread: `python -m benchmarks.ir_models`."""
+
+from __future__ import annotations
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy reads it once, on import
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import explorer
+from benchmarks.measuring import take_turns
+from benchmarks.published import MINILM, RESNET, Published
+from tests.openvino.runtime import real
+
+
+def row(source: Published, folder: Path) -> str:
+    path, inputs = real.rewritten(source.path, folder / f"{source}.xml"), source.inputs
+    model, request = explorer.load(path), real.request(path)
+    pairs = zip(model.run(inputs).values(), request.infer(inputs).to_tuple(), strict=True)
+    difference = max(np.abs(ours - theirs).max() for ours, theirs in pairs)
+    seconds = take_turns(
+        lambda: explorer.load(path),
+        lambda: explorer.load(path).infer(),
+        lambda: model.run(inputs),
+        lambda: request.infer(inputs),
+    )
+    times = " | ".join(f"{each * 1000:.0f}" for each in seconds)
+    return f"| {source} | {len(model.nodes)} | {times} | {difference:.0e} |"
+
+
+if __name__ == "__main__":
+    print("| Model | Nodes | Load, ms | Load and solve, ms | Run, ms | OpenVINO's run, ms | Largest difference |")
+    print("|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        for published in (MINILM, RESNET):
+            print(row(published, Path(scratch)))
