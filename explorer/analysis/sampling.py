@@ -63,6 +63,12 @@ def _choose_sizes(inference: Inference, fixed: Mapping[str, int]) -> dict[str, i
         if not _accepts(knowledge, Equal(symbols[name], int(size))):
             needs = ", ".join(str(found) for found in inference.requirements if name in found.condition.symbols)
             raise InputError(f"{name} cannot be {size}: the model needs {needs or 'a size of at least 0'}.")
+    # What a body needs is no requirement, since it may never run. But samples are more use if it can.
+    for scope in dict.fromkeys(variable.scope for variable in inference.sure.shared.variables.values()):
+        for lesson in scope.knowledge.lessons if scope.parent and not scope.dead and not scope.clashes else ():
+            is_test = lesson.reason.node is None or bool(lesson.reason.node.bodies)
+            if not is_test and lesson.condition.symbols <= symbols.keys():
+                _accepts(knowledge, lesson.condition.map(inference.sure.symbols.as_born))
     # A symbol that an equation has replaced follows from the others, so it goes last.
     for name in sorted(symbols, key=lambda name: str(knowledge.simplify(symbols[name])) != name):
         if not isinstance(knowledge.simplify(symbols[name]), int):
@@ -143,7 +149,7 @@ def _table_size(inference: Inference, name: str, sizes: Mapping[str, int]) -> in
 def _copies(node: Node, name: str) -> list[str]:
     if isinstance(node.op, Loop):
         ports = [port for port in node.op.inputs if port.outer is not None and node.inputs[port.outer] == name]
-        return [node.bodies[0].inputs[port.inner] for port in ports]
+        return [node.bodies[-1].inputs[port.inner] for port in ports]
     if isinstance(node.op, Control):
         return []
     moved = any(node.inputs[at] == name for at in node.op.moved(len(node.inputs)))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from explorer.api.arguments import whole_number
 from explorer.api.displayed import Displayed
 from explorer.api.failures import explained
 from explorer.api.handouts import read_only
@@ -130,7 +130,7 @@ class Debugger(Displayed):
             machine = search.start_for(node, iterations)
             reached = any(visit.iterations >= iterations for visit in search.visits(node, machine, iterations))
         if reached and machine.iterations == iterations and not machine.failure:
-            return machine.slots[machine.program.ending_slot(node)].trips
+            return getattr(machine.slots[machine.program.ending_slot(node)], "trips", 0)
         if machine.failure and machine.node is node:
             machine = search.recording.at(machine.step - 1)
         inside = [frame.iteration or 0 for frame in machine.frames if frame.node is node]
@@ -193,9 +193,7 @@ class Debugger(Displayed):
 
     def seek(self, step: int) -> Position:
         """Goes to where that many nodes have run, or to the end if the run is shorter."""
-        if not hasattr(step, "__index__") or step < 0:
-            raise InputError(f"A step is a whole number from 0 up, not {step!r}.")
-        return self._move(self._cursor.seek, operator.index(step))
+        return self._move(self._cursor.seek, whole_number(step, "step"))
 
     def goto(self, node: str | Node, iteration: Iteration = None) -> Position:
         """Goes to the node in that iteration: a tuple for nested loops, outermost first."""
@@ -244,7 +242,7 @@ class Debugger(Displayed):
             if nodes := [found for found in every if found.op_type == op_type]:
                 return nodes, f"at every {op_type}"
             raise InputError(
-                f"The model has no {op_type!r} node.{suggestion(op_type, {found.op_type for found in every})}"
+                f"The model has no {op_type!r} node.{suggestion(str(op_type), {found.op_type for found in every})}"
             )
         if node is None and iteration is None:
             return list(every), "at any node"
@@ -254,7 +252,7 @@ class Debugger(Displayed):
         loops = [named] if named else [found for found in every if isinstance(found.op, Loop)]
         if firsts := [first for loop in loops for first in loop.bodies[0].nodes[:1]]:
             return firsts, f"at the start of {f'the body of {named.name!r}' if named else 'a loop body'}"
-        raise InputError("The model has no loop, so there is no iteration to break at.")
+        raise InputError("The model has no loop with nodes in it, so there is no iteration to break at.")
 
     def watch(self, name: str, *, when: Condition | None = None) -> Breakpoint:
         """Stops when the value is first made and whenever it changes; only if `when(debugger)`."""
@@ -295,6 +293,8 @@ class Debugger(Displayed):
     def value(self, name: str, iteration: Iteration = None) -> Any:
         """The value in that iteration, earlier or later. The debugger does not move."""
         value = self._network.value(name)
+        if iteration is None and is_made(self._cursor.machine, value):
+            return self[name]
         with self._progress:
             return read_only(
                 self._cursor.search.value(value, resolve_iterations(self._cursor.machine, value, iteration))
@@ -338,17 +338,19 @@ class Debugger(Displayed):
         return self._move(self._cursor.undo)
 
 
-def _flat_index(name: str, data: Any, index: int | tuple[int, ...] | None) -> int | None:
+def _flat_index(name: str, data: Any, index: Any) -> int | None:
     if index is None:
-        tensors = nonfinite.float_tensors([data]) if isinstance(data, np.ndarray) else []
-        found = [np.flatnonzero(test(tensor)) for tensor in tensors for test in (np.isnan, np.isinf)]
+        tensors = [tensor.ravel() for tensor in nonfinite.float_tensors([data])]
+        found = [np.flatnonzero(test(np.concatenate(tensors))) for test in (np.isnan, np.isinf) if tensors]
         return next((int(places[0]) for places in found if places.size), None)
-    position = tuple(index) if isinstance(index, tuple | list) else (index,)
+    position = tuple(index) if isinstance(index, tuple | list) or np.ndim(index) else (index,)
     shape = data.shape if isinstance(data, np.ndarray) else None
     if (
         shape is None
         or len(position) != len(shape)
-        or not all(hasattr(at, "__index__") and -size <= at < size for at, size in zip(position, shape, strict=True))
+        or not all(
+            isinstance(at, int | np.integer) and -size <= at < size for at, size in zip(position, shape, strict=True)
+        )
     ):
         raise InputError(f"'{name}' is {describe(data)}, so it has no element {index!r}.")
     return int(np.ravel_multi_index(position, shape, mode="wrap")) if shape else 0

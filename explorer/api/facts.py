@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from explorer.api.arguments import by_name, several
 from explorer.api.displayed import Displayed
 from explorer.dims import Size
 from explorer.errors import InputError
@@ -25,13 +26,9 @@ if TYPE_CHECKING:
 
 
 def infer(network: Network, inputs: Mapping[str, Any] | None, assume: str | Sequence[str] | None) -> Inference:
-    if not isinstance(inputs, Mapping | None):
-        raise InputError("`inputs` is a dict from names to arrays or to facts such as 'float32[batch, 3]'.")
-    assumptions = [assume] if isinstance(assume, str) else list(assume or ())
-    if not all(isinstance(text, str) for text in assumptions):
-        raise InputError("`assume` is a list of strings such as 'H % 32 == 0'.")
-    stated = {network.value(name).name: _as_fact(name, given, network) for name, given in (inputs or {}).items()}
-    return Inference(network, stated, assumptions)
+    given = by_name(inputs, "inputs", "names to arrays or to facts such as 'float32[batch, 3]'")
+    stated = {network.value(name).name: _as_fact(name, each, network) for name, each in given.items()}
+    return Inference(network, stated, several(assume, "assume", "conditions such as 'H % 32 == 0'"))
 
 
 def _as_fact(name: str, given: Any, network: Network) -> Fact:
@@ -101,6 +98,6 @@ class Facts(Displayed, Mapping[str, Fact]):
 
     def _axis(self, name: str, axis: Any) -> int:
         rank = len(self[name].shape or ())
-        if not hasattr(axis, "__index__") or not -rank <= axis < rank:
+        if not isinstance(axis, int | np.integer) or not -rank <= axis < rank:
             raise InputError(f"'{name}' is {self[name]}, so it has no axis {axis!r}.")
         return operator.index(axis) % rank

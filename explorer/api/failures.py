@@ -8,6 +8,7 @@ from typing import Any
 from explorer.errors import NodeError
 from explorer.graph import Network, type_of
 from explorer.solver import Fact
+from explorer.solver.conflicts import distinct_conflicts
 from explorer.solver.inference import Inference
 
 
@@ -16,7 +17,11 @@ def explained(network: Network, failure: NodeError, inputs: Mapping[str, Any]) -
     if failure.explanation:
         return failure
     inference = Inference(network, {name: Fact.of(type_of(data)) for name, data in inputs.items() if data is not None})
-    conflicts = [conflict for conflict in inference.conflicts if conflict.node == failure.node and conflict.chains]
+    conflicts = [
+        found
+        for found in distinct_conflicts(inference.sure.scope.clashes)
+        if found.node == failure.node and found.chains
+    ]
     if conflicts:
         failure.explanation = "\n".join(map(str, conflicts))
         failure.args = (f"{failure}\nThe solver finds this without running:\n{failure.explanation}",)

@@ -19,13 +19,15 @@ def _each(data: Any, change: Callable[[Array], Array]) -> Any:
 
 
 def _locked(array: Array) -> Array:
-    array.flags.writeable = False
+    for each in (array, array.base):
+        if isinstance(each, np.ndarray):
+            each.flags.writeable = False
     return array
 
 
 def read_only(data: Any) -> Any:
-    """A view that refuses writes."""
-    return _each(data, lambda array: _locked(array.view()))
+    """A view that refuses writes, and cannot be unlocked since what it views is locked too."""
+    return _each(data, lambda array: _locked(array).view())
 
 
 def private_copy(data: Any) -> Any:

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 from explorer.analysis.folding import plan_folding
 from explorer.analysis.sampling import sample_inputs
 from explorer.api import facts
+from explorer.api.arguments import by_name, whole_number
 from explorer.api.debugger import Debugger
 from explorer.api.displayed import Displayed
 from explorer.api.facts import Facts
 from explorer.api.handouts import writable
 from explorer.api.inputs import prepare_inputs
-from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner, positive
+from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
 from explorer.api.session import Session
 from explorer.errors import InputError
 from explorer.evaluator import Memory
@@ -83,7 +84,11 @@ class Model(Displayed):
 
     def sample_inputs(self, *, seed: int = 0, sizes: Mapping[str, int] | None = None) -> dict[str, Any]:
         """Seeded inputs that meet the model's requirements. `sizes` fixes some of the symbols."""
-        return sample_inputs(self._inference(), seed, sizes or {})
+        fixed = {name: whole_number(size, name) for name, size in by_name(sizes, "sizes", "symbols to sizes").items()}
+        try:
+            return sample_inputs(self._inference(), whole_number(seed, "seed"), fixed)
+        except (MemoryError, ValueError) as error:
+            raise InputError(f"Inputs of these sizes cannot be made ({error}). Give smaller `sizes`.") from None
 
     def sizes(self, inputs: Mapping[str, Any]) -> dict[str, int]:
         """The number that each symbol stands for, given these inputs."""
@@ -102,14 +107,14 @@ class Model(Displayed):
     ) -> Results:
         """Runs what the `outputs` need, from fresh state. Any top-level value may be asked for."""
         given, names = prepare_inputs(self.network, inputs), self._runner.output_names(outputs)
-        memory = Memory(seed, dict(self.network.saved_state()))
+        memory = Memory(whole_number(seed, "seed"), dict(self.network.saved_state()))
         machine = self._runner.start(given, memory, names, self._runner.effects if outputs is None else ())
-        self._runner.finish(machine, given, positive(max_steps, "max_steps"))
+        self._runner.finish(machine, given, whole_number(max_steps, "max_steps", 1))
         return Results({name: writable(machine.read(name)) for name in names})
 
     def session(self, *, feedback: Mapping[str, str] | None = None, seed: int = 0) -> Session:
         """Keeps state between runs. `feedback={"stateN": "state"}` feeds that output to that input in the next call."""
-        return Session(self, self._runner, feedback, seed)
+        return Session(self, self._runner, feedback, whole_number(seed, "seed"))
 
     def debug(
         self,
@@ -126,13 +131,15 @@ class Model(Displayed):
         """A new model for such inputs, in which values known without running are constants and dead nodes are gone."""
         self._check_writable("folded")
         inference = self._inference(inputs, assume)
-        if inference.sure.scope.clashes:
+        if inference.clashes:
             raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
         return Model(writer.rewrite(self.network, plan_folding(inference.sure)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as ONNX, with the inferred shapes. It never overwrites the file that it came from."""
         self._check_writable("saved")
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"Give a path to save to, not {path!r}.")
         writer.save(self.network, self._inference().sure.fact, path)
 
     def _check_writable(self, done: str) -> None:

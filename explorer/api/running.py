@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import functools
-import operator
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from explorer.analysis.zero_trips import ZeroTrips
+from explorer.api.arguments import several
 from explorer.api.displayed import Displayed
 from explorer.api.failures import explained
 from explorer.api.inputs import check_complete, size_disagreement
@@ -27,12 +25,6 @@ DEFAULT_MEMORY = 512 * 2**20
 
 class Results(Displayed, dict[str, Any]):
     """The values that a run was asked for, by name."""
-
-
-def positive(number: Any, option: str) -> int:
-    if isinstance(number, bool) or not isinstance(number, int | float | np.number) or not 1 <= number < np.inf:
-        raise InputError(f"`{option}` must be a number from 1 up, not {number!r}.")
-    return operator.index(int(number))
 
 
 def _check_result(name: str, result: Any) -> None:
@@ -58,7 +50,9 @@ class Runner:
         self, outputs: tuple[str, ...] | None, targets: tuple[Node, ...], keep_bytes: int, dtypes: object
     ) -> Program:
         """`dtypes` is only part of the cache's key: a program checks each node's dtypes once."""
-        return Program(self._network, outputs, frozenset(targets), zero_trip_types=self._zero_trips, keep_bytes=keep_bytes)
+        return Program(
+            self._network, outputs, frozenset(targets), zero_trip_types=self._zero_trips, keep_bytes=keep_bytes
+        )
 
     @functools.cached_property
     def effects(self) -> tuple[Node, ...]:
@@ -68,7 +62,7 @@ class Runner:
     def output_names(self, outputs: str | Iterable[str] | None) -> list[str]:
         if outputs is None:
             return list(self._network.graph.outputs)
-        values = [self._network.value(name) for name in ([outputs] if isinstance(outputs, str) else outputs)]
+        values = [self._network.value(name) for name in several(outputs, "outputs", "value names")]
         for value in values:
             if value.owner is not None:
                 raise InputError(
@@ -78,7 +72,7 @@ class Runner:
         return [value.name for value in values]
 
     def target_nodes(self, targets: str | Node | Iterable[str | Node]) -> tuple[Node, ...]:
-        nodes = tuple(map(self._network.node, [targets] if isinstance(targets, str | Node) else targets))
+        nodes = tuple(map(self._network.node, several(targets, "targets", "node names")))
         for node in nodes:
             if node.owner is not None:
                 raise InputError(f"{node.title} lies inside '{node.owner}'. Give that node as the target.")

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from explorer.api.arguments import by_name, whole_number
 from explorer.api.debugger import Debugger
 from explorer.api.displayed import Displayed
 from explorer.api.handouts import private_copy, writable
 from explorer.api.history import History
 from explorer.api.inputs import prepare_inputs, size_disagreement
-from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner, positive
+from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
 from explorer.api.state import State
 from explorer.debugger.history import bytes_of
 from explorer.errors import InputError
@@ -24,7 +25,7 @@ from explorer.ops.variables import Declared
 if TYPE_CHECKING:
     from explorer.api.model import Model
 
-_LOG_BYTES = 256 * 2**20
+_LOG_BYTES = 256 * 2**20  # older calls are forgotten
 
 
 class _Call(NamedTuple):
@@ -32,6 +33,8 @@ class _Call(NamedTuple):
 
     number: int
     inputs: Mapping[str, Any]
+    outputs: tuple[str, ...]
+    targets: tuple[Node, ...]
     before: Memory
     after: Mapping[str, Any]
     size: int
@@ -56,9 +59,8 @@ class Session(Displayed):
         self.model = model
         self._runner = runner
         network = model.network
-        if not isinstance(feedback, Mapping | None):
-            raise InputError("`feedback` is a dict from an output's name to the input that it feeds in the next call.")
-        self.feedback = dict(zip(runner.output_names(feedback or {}), (feedback or {}).values(), strict=True))
+        feedback = by_name(feedback, "feedback", "outputs to the inputs that they feed in the next call")
+        self.feedback = dict(zip(runner.output_names(feedback), feedback.values(), strict=True))
         for name in self.feedback.values():
             if name not in network.graph.inputs:
                 raise InputError(
@@ -84,7 +86,7 @@ class Session(Displayed):
     @state.setter
     def state(self, entries: Mapping[str, Any]) -> None:
         checked: dict[str, Any] = {}
-        State(lambda: checked, self._types).update(entries)
+        State(lambda: checked, self._types).update(by_name(entries, "state", "keys to arrays"))
         self._memory.state = checked
 
     @property
@@ -115,7 +117,7 @@ class Session(Displayed):
         names = runner.output_names(outputs)
         nodes = runner.target_nodes(targets) + (runner.effects if outputs is None else ())
         machine = runner.start(given, self._memory.copy(), [*names, *self.feedback], nodes)
-        runner.finish(machine, given, positive(max_steps, "max_steps"))
+        runner.finish(machine, given, whole_number(max_steps, "max_steps", 1))
         before, after = self._memory, machine.memory
         after.scratch = {}
         after.state |= {name: machine.read(output) for output, name in self.feedback.items()}
@@ -123,7 +125,7 @@ class Session(Displayed):
             key: data if data is before.state.get(key) else private_copy(data) for key, data in after.state.items()
         }
         size = sum(map(bytes_of, (*given.values(), *after.state.values(), None)))
-        self._log(_Call(self.calls, given, before, dict(after.state), size))
+        self._log(_Call(self.calls, given, (*names, *self.feedback), nodes, before, dict(after.state), size))
         self._memory = after
         return Results({name: writable(machine.read(name)) for name in names})
 
@@ -140,18 +142,23 @@ class Session(Displayed):
             self._logged_bytes -= self._calls.pop(0).size
 
     def history(self, name: str) -> History:
-        """A top-level value in each call, or a stored tensor after each. Calls beyond the last 256 MB are forgotten."""
-        if name in self._types and name not in self.model.network.values:
+        """A top-level value in each call that computed it, or a stored tensor after each call."""
+        if isinstance(name, str) and name in self._types and name not in self.model.network.values:
             calls = [call for call in self._calls if name in call.after]
             values = [call.after[name] for call in calls]
         else:
             (name,) = self._runner.output_names([name])
-            calls, values = self._calls, [self._again(call, name) for call in self._calls]
+            calls = [call for call in self._calls if name in call.inputs or self._has_computed(call, name)]
+            values = [self._again(call, name) for call in calls]
         return History(name, values, [(call.number,) for call in calls])
 
+    def _has_computed(self, call: _Call, name: str) -> bool:
+        program = self._runner.start(call.inputs, call.before, call.outputs, call.targets).program
+        producer = self.model.network.producer(name)
+        return program.uses(name) if producer is None else producer in program.main.nodes
+
     def _again(self, call: _Call, name: str) -> Any:
-        # A load may depend on a store that comes before it, so the stores run too.
-        machine = self._runner.start(call.inputs, call.before.copy(), [name], self._runner.effects)
+        machine = self._runner.start(call.inputs, call.before.copy(), [*call.outputs, name], call.targets)
         self._runner.finish(machine, call.inputs, DEFAULT_MAX_STEPS)
         return machine.read(name)
 
@@ -171,7 +178,7 @@ class Session(Displayed):
         if disagreement := size_disagreement(network, given):
             warnings.warn(disagreement, stacklevel=3)
         # A quarter of the budget keeps small values past their last use, which spares a replay to look at them.
-        spare = positive(memory, "memory") // 4
+        spare = whole_number(memory, "memory", 1) // 4
         nodes, keep_bytes = self._runner.target_nodes(targets), spare // (len(network.values) + 1)
         start = self._runner.start(given, self._memory.copy(), None, nodes, keep_bytes)
-        return Debugger(self.model, start, given, int(memory) - 2 * spare, positive(max_steps, "max_steps"))
+        return Debugger(self.model, start, given, int(memory) - 2 * spare, whole_number(max_steps, "max_steps", 1))

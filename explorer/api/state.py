@@ -17,7 +17,7 @@ class State(MutableMapping[str, Any]):
         self._types = types
 
     def _check(self, key: str) -> None:
-        if key not in self._types:
+        if not isinstance(key, str) or key not in self._types:
             known = f" Its keys are {', '.join(map(repr, self._types))}." if self._types else " The model has no state."
             raise UnknownNameError(f"There is no state {key!r}.{suggestion(str(key), self._types) or known}")
 

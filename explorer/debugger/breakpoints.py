@@ -10,9 +10,10 @@ import numpy as np
 from explorer.debugger import nonfinite
 from explorer.debugger.places import Iterations, witness
 from explorer.debugger.search import Search
+from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
-from explorer.graph import Network, Node, Value
+from explorer.graph import Network, Node, Value, describe
 from explorer.solver.checking import FactChecker
 
 
@@ -30,7 +31,10 @@ class Breakpoint:
     def reason(self, machine: Machine) -> str | None:
         """Why to stop here, if at all."""
         found = self._finding(machine)
-        return found if found and (self._when is None or self._when()) else None
+        verdict = found and (self._when is None or self._when())
+        if isinstance(verdict, np.ndarray) and verdict.size != 1:
+            raise InputError(f"The condition of {self!r} gave {describe(verdict)}. End it with .any() or .all().")
+        return found if verdict else None
 
     def _finding(self, machine: Machine) -> str | None:
         return f"it hit the breakpoint {self._description}"

@@ -13,7 +13,7 @@ from explorer.debugger.search import Search
 from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
-from explorer.graph import DEAD, Gate, Node, Value
+from explorer.graph import DEAD, Gate, Node, Provider, Value
 
 
 class Cursor:
@@ -53,6 +53,7 @@ class Cursor:
 
     def seek(self, step: int) -> None:
         with self._moving():
+            self._reopen_failure()
             self.machine = self.recording.at(max(step, 0), near=self.machine)
 
     def goto(self, node: Node, iteration: Any) -> None:
@@ -83,6 +84,7 @@ class Cursor:
 
     def _run_to(self, goals: Collection[Node]) -> None:
         with self._moving():
+            self._reopen_failure()
             machine, goals = self.machine, frozenset(goals)
             limit = machine.step + self.max_steps
             self._begin_stretch()
@@ -105,6 +107,13 @@ class Cursor:
             found = self.search.last_before(self.machine.step, self._stops(()), hits) if self.breakpoints else None
             step, self.reason = found or (0, "")
             self.machine = self.recording.at(step)
+
+    def _reopen_failure(self) -> None:
+        """A node that failed for want of a kernel, or in a user's, may have a new one by now."""
+        node, step = self.machine.node, self.machine.step
+        if self.machine.failure and node and getattr(node.op, "kernel_provider", None) is Provider.USER:
+            self.recording.forget_from(step)
+            self.machine = self.recording.at(step - 1)
 
     def _stops(self, goals: Collection[Node]) -> Stops:
         return Stops(frozenset(goals).union(*(point.nodes for point in self.breakpoints)))
@@ -135,7 +144,7 @@ class Cursor:
             raise InputError(self._why_unmade(value))
         if maker is not None and machine.is_dead(maker):
             return DEAD
-        return self.search.value(value, self.iterations_of(value)) if data is ABSENT else data
+        return self.search.value(value, self.iterations_of(value), machine.step + 0.5) if data is ABSENT else data
 
     def _why_unmade(self, value: Value) -> str:
         machine, network = self.machine, self.recording.network
@@ -154,7 +163,8 @@ class Cursor:
         with self._moving():
             step = self.machine.step
             self._before_edits.append((self.recording, step))
-            self._switch(self.recording.with_edit(step, Edit(value.name, self.iterations_of(value), data)), step)
+            edit = Edit(value.name, self.iterations_of(value), data, step - 0.5 * bool(self.machine.failure))
+            self._switch(self.recording.with_edit(step, edit), step)
 
     def undo(self) -> None:
         with self._moving():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,6 +20,13 @@ def bytes_of(data: Any) -> int:
     return getattr(data, "nbytes", 0) + _ENTRY_OVERHEAD
 
 
+def _bytes_added(data: Any, previous: Any) -> int:
+    """A sequence that has only grown shares its older tensors with the one before."""
+    if isinstance(data, list) and isinstance(previous, list) and data and previous and data[0] is previous[0]:
+        return sys.getsizeof(data) + bytes_of(data[len(previous) - 1 :])
+    return bytes_of(data)
+
+
 class Values(Sequence[Any]):
     """Keeps them if they fit in a share of the memory budget; if not, replays for each one asked for."""
 
@@ -29,11 +37,11 @@ class Values(Sequence[Any]):
         room = search.recording.budget // 2
         for iterations, data in self._replay():
             self.iterations.append(iterations)
-            room -= bytes_of(data)
+            if self._kept is not None:
+                room -= _bytes_added(data, self._kept[-1] if self._kept else None)
+                self._kept.append(data)
             if room < 0:
                 self._kept = None
-            elif self._kept is not None:
-                self._kept.append(data)
 
     def _replay(self) -> Iterator[tuple[Iterations, Any]]:
         search, value = self._search, self._value

@@ -53,4 +53,9 @@ class Ledger:
 def _holdings(machine: Machine) -> list[Any]:
     # What the outermost loop has gathered is left out: it is one copy for all snapshots, and the run needs it too.
     loops = [frame for frame in machine.frames if frame.iteration is not None]
-    return [machine.slots, machine.memory.state, machine.memory.scratch, *(part for frame in loops[1:] for part in frame.held())]
+    return [
+        machine.slots,
+        machine.memory.state,
+        machine.memory.scratch,
+        *(part for frame in loops[1:] for part in frame.held()),
+    ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,12 +13,15 @@ from explorer.debugger import nonfinite
 from explorer.debugger.gates import source_of
 from explorer.debugger.history import bytes_of
 from explorer.debugger.places import Iterations, graph_of, loops_around, witness
+from explorer.debugger.recording import Edit
 from explorer.debugger.search import Search
+from explorer.evaluator import Stops
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Branch, Carried, Control, Gate, Gathered, Loop, Node, Origin, Sliced
 from explorer.graph.slices import read_from
-from explorer.graph.tracing import copied_from
+from explorer.graph.tracing import copied_from, element_at
+from explorer.ops.state import Load, Store
 
 _CACHE_BYTES_PER_NAME = 1 << 20
 
@@ -47,51 +51,60 @@ class _Place(NamedTuple):
     name: str
     iterations: Iterations
     element: int | None
-    """A flat index; None for the whole value."""
+    """A flat index, running on through a sequence's tensors; None for the whole value."""
+    read_at: float = math.inf
+    """The step that read it, which tells whether an edit came in time to count."""
 
 
 class Tracer:
     def __init__(self, search: Search) -> None:
         self._search = search
         self._network = search.network
-        self._recent: dict[str, dict[Iterations, Any]] = {}
+        self._recent: dict[str, dict[Iterations, tuple[int, Any]]] = {}
 
     def trace(self, name: str, iterations: Iterations, index: int | None) -> Provenance:
         place = _Place(name, iterations, index)
         path: dict[str, None] = {}
-        while (place.name, place.iterations) not in self._search.recording.edited and (earlier := self._back(place)):
+        while not self._edit(place) and (earlier := self._back(place)):
             if producer := self._network.values[place.name].producer:
                 path[producer] = None
-            place = earlier
+            place = earlier._replace(read_at=min(earlier.read_at, self._step(place)))
         value = self._network.values[place.name]
-        maker = value.producer or (value.owner if value.origin is Origin.INPUT else None)
-        if (place.name, place.iterations) in self._search.recording.edited:
-            maker = None
-        position = (
-            None if place.element is None else tuple(map(int, np.unravel_index(place.element, self._data(place).shape)))
-        )
+        maker = None if self._edit(place) else value.producer or (value.owner if value.origin is Origin.INPUT else None)
+        position = None if place.element is None else element_at(self._data(place), place.element)[0]
         return Provenance(maker, place.name, place.iterations, position, tuple(path))
 
-    def _place(self, name: str, iterations: Iterations, index: int | None = None) -> _Place:
-        return _Place(name, iterations[: len(loops_around(self._network, self._network.values[name]))], index)
+    def _place(self, name: str, iterations: Iterations, index: int | None = None, read_at: float = math.inf) -> _Place:
+        depth = len(loops_around(self._network, self._network.values[name]))
+        return _Place(name, iterations[:depth], index, read_at)
+
+    def _edit(self, place: _Place) -> Edit | None:
+        return self._search.recording.edit_of(place.name, place.iterations, place.read_at)
+
+    def _step(self, place: _Place) -> float:
+        """When the value was made. Only edits make that matter."""
+        return self._made(place)[0] if self._search.recording.edits else math.inf
 
     def _data(self, place: _Place) -> Any:
-        """Keeps the iterations just before the one asked for, since the trace goes there next."""
+        return edit.value if (edit := self._edit(place)) else self._made(place)[1]
+
+    def _made(self, place: _Place) -> tuple[int, Any]:
+        """The step and the value. It keeps the iterations just before, since the trace goes there next."""
         search, value = self._search, self._network.values[place.name]
         node = witness(self._network, value)
         if node is not None and place.iterations not in self._recent.get(place.name, ()):
-            kept: deque[tuple[Iterations, Any]] = deque()
+            kept: deque[tuple[Iterations, tuple[int, Any]]] = deque()
             size = 0
             for machine in search.visits(node, search.start_for(node, place.iterations), place.iterations):
-                kept.append((machine.iterations, search.read(machine, value)))
-                size += bytes_of(kept[-1][1])
+                kept.append((machine.iterations, (machine.step, search.read(machine, value, machine.step))))
+                size += bytes_of(kept[-1][1][1])
                 while size > _CACHE_BYTES_PER_NAME and len(kept) > 1:
-                    size -= bytes_of(kept.popleft()[1])
+                    size -= bytes_of(kept.popleft()[1][1])
                 if machine.iterations >= place.iterations:
                     break
             self._recent[place.name] = dict(kept)
-        data = self._recent.get(place.name, {}).get(place.iterations, ABSENT)
-        return search.value(value, place.iterations) if data is ABSENT else data
+        step, data = self._recent.get(place.name, {}).get(place.iterations, (0, ABSENT))
+        return step, search.value(value, place.iterations, 0) if data is ABSENT else data
 
     def _back(self, place: _Place) -> _Place | None:
         value = self._network.values[place.name]
@@ -110,23 +123,35 @@ class Tracer:
         assert not isinstance(node.op, Control)
         if node.gate is Gate.MERGE:  # its second output, which it makes itself
             return None
+        if isinstance(node.op, Load):
+            return self._stored(node, node.op, place)
         if place.element is None:
             moved = [at for at in node.op.moved(len(node.inputs)) if node.inputs[at]]
             return self._place(node.inputs[moved[0]], place.iterations) if len(moved) == 1 else None
-        operands = [self._data(self._place(name, place.iterations)) if name else None for name in node.inputs]
+        step = self._step(place)
+        operands = [
+            self._data(self._place(name, place.iterations, None, step)) if name else None for name in node.inputs
+        ]
         found = None if node.op.stateful else copied_from(node.op, operands, output, place.element)
         if found is None and node.op.stateful and (moved := list(node.op.moved(len(operands)))):
             found = moved[0], place.element
         result = self._data(place)
-        if (
-            found is None
-            and nonfinite.float_tensors([result])
-            and not np.isfinite(element := result.flat[place.element])
-        ):
-            found = nonfinite.handed_by(
-                node, operands, output, place.element, np.isnan if np.isnan(element) else np.isinf
-            )
+        if found is None and isinstance(result, np.ndarray) and nonfinite.float_tensors([result]):
+            element = result.flat[place.element]
+            test = np.isnan if np.isnan(element) else np.isinf
+            found = nonfinite.handed_by(node, operands, output, place.element, test) if test(element) else None
         return found and self._place(node.inputs[found[0]], place.iterations, found[1])
+
+    def _stored(self, node: Node, load: Load, place: _Place) -> _Place | None:
+        """What a Store put there earlier in this run; or the Load's own input, if nothing ever was."""
+        stores = [each for each in self._network.nodes if isinstance(each.op, Store) and each.op.key == load.key]
+        found = self._search.last_before(
+            self._made(place)[0], Stops(stores), lambda visits: (visit.position for visit in visits)
+        )
+        if found is not None:
+            return self._place(found.node.inputs[1], found.iterations, place.element, found.step)
+        was_stored = load.key in self._search.recording.checkpoints[0].memory.state
+        return None if was_stored else self._place(node.inputs[0], place.iterations, place.element)
 
     def _into_body(self, node: Node, output: int, place: _Place) -> _Place | None:
         machine = self._search.find(node, place.iterations)
@@ -166,7 +191,8 @@ class Tracer:
             return self._place(node.bodies[-1].outputs[port.result], before, place.element)
         if port.outer is None or (isinstance(port, Sliced) and port.axis is None):
             return None
-        outer = self._place(node.inputs[port.outer], place.iterations, place.element)
+        entry = place._replace(iterations=(*place.iterations[:-1], 0)) if isinstance(op, Loop) else place
+        outer = self._place(node.inputs[port.outer], place.iterations, place.element, self._step(entry))
         if not isinstance(port, Sliced) or place.element is None:
             return outer
         shape, axis = self._data(outer).shape, port.axis or 0

@@ -19,6 +19,8 @@ class Edit(NamedTuple):
     name: str
     iterations: tuple[int, ...]
     value: Any
+    since: float
+    """Steps after this one see it. Half a step early if it mends a failed node, which then runs again."""
 
 
 Edits = Mapping[int, tuple[Edit, ...]]
@@ -34,9 +36,9 @@ class Recording:
         self.network = start.program.network
         self.budget = budget
         self.edits: Edits = edits or {}
-        self.edited = {
-            (edit.name, edit.iterations): edit.value for step in sorted(self.edits) for edit in self.edits[step]
-        }
+        self._edits_of: dict[tuple[str, tuple[int, ...]], list[Edit]] = {}
+        for edit in (edit for step in sorted(self.edits) for edit in self.edits[step]):
+            self._edits_of.setdefault((edit.name, edit.iterations), []).append(edit)
         self._start = start
         self._progress = progress
         self._edit_steps = sorted(self.edits)
@@ -53,6 +55,10 @@ class Recording:
     @property
     def bytes_held(self) -> int:
         return self._ledger.bytes
+
+    def edit_of(self, name: str, iterations: tuple[int, ...], before: float) -> Edit | None:
+        """The last edit of that value that the step `before` sees."""
+        return next((edit for edit in self._edits_of.get((name, iterations), ())[::-1] if edit.since < before), None)
 
     def with_edit(self, step: int, edit: Edit) -> Recording:
         """Edits that were made later than `step` belong to a history that no longer happens, and are left behind."""
@@ -108,7 +114,7 @@ class Recording:
 
     def _apply_edits(self, machine: Machine) -> None:
         supplied: dict[str, Any] = {}
-        for name, _, value in self.edits.get(machine.step, ()):
+        for name, _, value, _ in self.edits.get(machine.step, ()):
             failed = machine.node if machine.failure else None
             machine.slots[self.network.values[name].index] = value
             if failed is not None and name not in failed.outputs:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -67,6 +68,8 @@ class Search:
         owner = self.network.node(node.owner)
         outer = self.find(owner, iterations[: len(loops_around(self.network, owner))])
         ending = outer.slots[outer.program.ending_slot(owner)]
+        if ending is ABSENT:
+            return f"{owner.title} fails"
         is_gated = any(each.gate for body in owner.bodies for each in body.nodes)
         if is_gated and (iterations[-1] <= ending.trips if isinstance(owner.op, GatedLoop) else ending.trips is None):
             return _DEAD
@@ -76,20 +79,21 @@ class Search:
             f"{owner.title} makes {ending.trips} iteration{'s' * (ending.trips != 1)}, counted from 0 ({ending.reason})"
         )
 
-    def value(self, value: Value, iterations: Iterations) -> Any:
+    def value(self, value: Value, iterations: Iterations, before: float = math.inf) -> Any:
         node = witness(self.network, value)
         machine = self.recording.checkpoints[0] if node is None else self.find(node, iterations)
-        data = self.read(machine, value)
+        data = self.read(machine, value, before)
         if data is ABSENT:
             cause = f"{node.title} fails there" if node else "no value was given for it"
             raise InputError(f"'{value.name}' has no value: {cause}.")
         return data
 
-    def read(self, machine: Machine, value: Value) -> Any:
-        """The value as its witness, on which the machine rests, sees it; with any edit of it."""
-        iterations = machine.iterations[: len(loops_around(self.network, value))] if self.recording.edited else ()
-        if (value.name, iterations) in self.recording.edited:
-            return self.recording.edited[value.name, iterations]
+    def read(self, machine: Machine, value: Value, before: float = math.inf) -> Any:
+        """The value as its witness, on which the machine rests, sees it; or as it was edited before that step."""
+        if self.recording.edits:
+            iterations = machine.iterations[: len(loops_around(self.network, value))]
+            if edit := self.recording.edit_of(value.name, iterations, before):
+                return edit.value
         if machine.failure and machine.node is not None and value.name in machine.node.outputs:
             return ABSENT
         data = machine.slots[value.index]

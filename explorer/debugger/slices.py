@@ -33,7 +33,7 @@ class Slice(NamedTuple):
 
 def slices_in(search: Search, node: Node, loop: Loop, iterations: Iterations) -> list[Slice]:
     """What a loop writes has a place only once it ends, so a loop that fails has only its reads."""
-    (*around, iteration), (body,), network = iterations, node.bodies, search.network
+    (*around, iteration), body, network = iterations, node.bodies[-1], search.network
     if loop.batched:
         raise InputError(f"{node.title} runs once for each member of a batch, and its slices are not followed.")
     found, ending, slots = [], None, []

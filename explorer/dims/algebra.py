@@ -100,8 +100,8 @@ class Dim:
     def __neg__(self) -> Dim:
         return Dim({monomial: -coefficient for monomial, coefficient in self.terms.items()})
 
-    def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Dim) and self._hash == other._hash and self.terms == other.terms)
+    def __eq__(self, other: Any) -> bool:
+        return self is other or (type(other) is type(self) and self._hash == other._hash and self.terms == other.terms)
 
     def __hash__(self) -> int:
         return self._hash

@@ -7,7 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from explorer.dims.algebra import Size, bounds, from_terms, is_equal, symbols_of, terms_of
+from explorer.dims.algebra import (
+    Dim,
+    Size,
+    bounds,
+    common_factor,
+    exact_quotient,
+    from_terms,
+    is_equal,
+    symbols_of,
+    terms_of,
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,9 @@ class Equal(Condition):
 
     def __str__(self) -> str:
         gap = self.left - self.right
+        factor = common_factor(gap)
+        if isinstance(factor, Dim) and isinstance(rest := exact_quotient(gap, factor), Dim):
+            return f"{Equal(rest, 0)} or {from_terms(dict.fromkeys(factor.terms, 1))} == 0"
         for form in (str(gap), str(-gap)):
             if "%" in form and not form.startswith("-") and len(form) < len(_compare(gap, "==", "==")):
                 return f"{form} == 0"

@@ -26,21 +26,38 @@ def element_origins(
     return [(at, None) for at in present]
 
 
+def element_at(data: Any, index: int) -> tuple[tuple[int, ...], Any]:
+    """The position and the element at a flat index. In a sequence, it runs on from one tensor to the next."""
+    if not isinstance(data, list):
+        data = np.asarray(data)
+        return tuple(map(int, np.unravel_index(index, data.shape))), data.flat[index]
+    for place, tensor in enumerate(data):
+        if index < tensor.size:
+            position, element = element_at(tensor, index)
+            return (place, *position), element
+        index -= tensor.size
+    raise IndexError(index)
+
+
 def copied_from(op: Operation, operands: Sequence[Any], output: int, index: int) -> tuple[int, int] | None:
     """If the op only moves elements, the one that lands at `index`: found by moving numbered tags."""
     tagged, starts, count = list(operands), {}, 1  # 0 is what an op pads with
-    for at in op.moved(len(operands)):
-        if operands[at] is None:
-            continue
-        if not isinstance(operands[at], np.ndarray):
+
+    def tags(tensor: Any) -> Any:
+        nonlocal count
+        count += tensor.size
+        return np.arange(count - tensor.size, count).reshape(tensor.shape)
+
+    for at in (at for at in op.moved(len(operands)) if operands[at] is not None):
+        is_sequence = isinstance(operands[at], list)
+        if not all(isinstance(tensor, np.ndarray) for tensor in (operands[at] if is_sequence else [operands[at]])):
             return None
         starts[at] = count
-        tagged[at] = np.arange(count, count + operands[at].size).reshape(operands[at].shape)
-        count += operands[at].size
+        tagged[at] = list(map(tags, operands[at])) if is_sequence else tags(operands[at])
     if not starts:
         return None
     results = op.kernel()(*tagged)
-    tag = int(np.asarray(results[output] if type(results) is tuple else results).flat[index])
+    tag = int(element_at(results[output] if type(results) is tuple else results, index)[1])
     return next(((at, tag - start) for at, start in reversed(starts.items()) if tag >= start), None)
 
 

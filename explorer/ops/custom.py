@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.dims import substitute
+from explorer.dims import parse_size, substitute
 from explorer.errors import InputError
 from explorer.graph import Misfit, Provider, Weight
 from explorer.ops.op import Op
@@ -92,7 +92,10 @@ class Custom(Op):
                 "kernel), or run under model.debug() and supply its outputs with debugger.set()"
             )
         # Copies both ways: the kernel may write to what it is given, or reuse what it gives.
-        return tuple(map(_copy, self._call(self._registration.kernel, list(map(_copy, operands)))))
+        results = self._call(self._registration.kernel, list(map(_copy, operands)))
+        if all(result is None for result in results):
+            raise Misfit("its registered kernel returned nothing")
+        return tuple(map(_copy, results))
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
         if self._registration is None or self._registration.rule is None:
@@ -113,6 +116,8 @@ class Custom(Op):
 def _with_symbols(size: Any, lookup: Callable[[str], Any]) -> Any:
     if hasattr(size, "__index__"):
         return int(size)
+    if isinstance(size, str):
+        return parse_size(size, lookup)
     return substitute(size, {name: lookup(name) for name in size.symbols})
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Ratio, Size
+from explorer.dims import Dim, Ratio, Size
 from explorer.graph import Category
 from explorer.graph.dtypes import DType, is_float
 from explorer.ops.op import Op
@@ -72,7 +72,16 @@ class Elementwise(Op):
         function = (
             self.on_ratios if is_float(dtype) else self.on_sizes if dtype.kind == "b" or _is_wide(dtype) else None
         )
-        return function and np.frompyfunc(function, len(values), 1)(*(value.astype(object) for value in values))
+        if function is None:
+            return None
+        exact = np.frompyfunc(lambda *numbers: _unless_huge(function(*numbers), dtype), len(values), 1)
+        return exact(*(value.astype(object) for value in values))
+
+
+def _unless_huge(result: Any, dtype: DType) -> Any:
+    """With a number this large in it, an expression is no size, and may well wrap round."""
+    limit = 1 << (5 * dtype.itemsize + 4)
+    return None if isinstance(result, Dim) and max(map(abs, result.terms.values())) > limit else result
 
 
 def _is_wide(dtype: DType) -> bool:

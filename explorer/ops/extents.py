@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from explorer.dims import Dim, Size, bounds
+from explorer.dims import Size, bounds
 from explorer.graph.dtypes import INT32, INT64
 from explorer.ops import arithmetic
 from explorer.ops.casting import Cast
@@ -26,8 +26,9 @@ def largest_element(x: Variable, depth: int = _DEPTH) -> Size | None:
         return largest_element(operands[0], depth - 1)
     if isinstance(op, Range):
         start, step, length = operands[0].scalar.peek(), operands[2].scalar.peek(), x.dims[0].peek()
-        is_rising = isinstance(step, int | Dim) and bounds(step)[0] > 0
-        return start + (length - 1) * step if is_rising and start is not None and length is not None else None
+        if start is None or step is None or length is None or bounds(step)[0] <= 0:
+            return None
+        return start + (length - 1) * step
     if op in (arithmetic.ADD, arithmetic.MULTIPLY) and _vary_independently(*operands):
         a, b = (largest_element(operand, depth - 1) for operand in operands)
         if a is None or b is None:

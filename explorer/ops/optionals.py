@@ -42,6 +42,8 @@ class EmptyOptional(_OptionalOp):
 class WrapOptional(_OptionalOp):
     """An optional that holds its input."""
 
+    moves = slice(1)
+
     def run(self, x: Any) -> Any:
         return x
 
@@ -51,6 +53,8 @@ class WrapOptional(_OptionalOp):
 
 class UnwrapOptional(_OptionalOp):
     """What an optional holds; it must not be empty."""
+
+    moves = slice(1)
 
     def run(self, x: Any) -> Any:
         if x is None:

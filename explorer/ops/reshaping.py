@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from explorer.dims import AtMost, Equal, Size, is_equal, product, select
+from explorer.dims import AtMost, Equal, is_equal, product
 from explorer.graph import Array, Category, Misfit
 from explorer.ops.op import Op, axis_index, axis_indices, ints
 from explorer.solver import Rules, Variable, given
@@ -101,10 +101,7 @@ class Reshape(_Reshaping):
         is_zero = Equal(size.peek(), 0)
         if s.is_certain(given(Equal, dims[axis], 0), supposing=is_zero) or _fails_if(s, is_zero, axis, target, dims):
             return size
-        s.remark(
-            f"if {size.peek()} is 0, axis {axis} copies the input's size, {dims[axis].peek()}, and the facts allow "
-            f"for that; for plainer ones, infer with assume=['{size.peek()} >= 1']"
-        )
+        s.allows_for_zero(size.peek(), f"axis {axis} copies the input's size, {dims[axis].peek()}")
         return given(lambda own, copied: own + copied * is_equal(own, 0), size, dims[axis])
 
 

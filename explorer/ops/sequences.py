@@ -83,6 +83,8 @@ class SequenceEmpty(_SequenceOp):
 class SequenceConstruct(_SequenceOp):
     """A sequence of the given tensors."""
 
+    moves = slice(None)
+
     def run(self, *tensors: Array) -> list[Array]:
         return list(tensors)
 
@@ -93,6 +95,8 @@ class SequenceConstruct(_SequenceOp):
 
 class SequenceInsert(_SequenceOp):
     """A sequence with one more tensor: at the given position, or at the end."""
+
+    moves = slice(2)
 
     def run(self, sequence: list[Array], tensor: Array, position: Array | None = None) -> list[Array]:
         if sequence and sequence[0].dtype != tensor.dtype:
@@ -118,6 +122,8 @@ def _inserted(items: Items, shape: Shape | None, at: Size | None) -> Items:
 class SequenceErase(_SequenceOp):
     """A sequence without one of its tensors: that at the given position, or the last."""
 
+    moves = slice(1)
+
     def run(self, sequence: list[Array], position: Array | None = None) -> list[Array]:
         at = _place(-1 if position is None else position.item(), len(sequence))
         return [*sequence[:at], *sequence[at + 1 :]]
@@ -138,6 +144,8 @@ def _erased(items: Items, at: Size | None) -> Items:
 
 class SequenceAt(_SequenceOp):
     """The tensor at one position of a sequence; a negative one counts from the end."""
+
+    moves = slice(1)
 
     def run(self, sequence: list[Array], position: Array) -> Array:
         return sequence[_place(position.item(), len(sequence))]
@@ -177,6 +185,8 @@ class SequenceLength(_SequenceOp):
 
 class SplitToSequence(_SequenceOp):
     """Cuts a tensor along one axis into a sequence: of single slices, of parts of one size, or of listed sizes."""
+
+    moves = slice(1)
 
     axis: int = 0
     keep: bool = True
@@ -232,6 +242,8 @@ def _equal_parts(shape: tuple[Size, ...], axis: int, step: Size, keep: bool) -> 
 
 class ConcatFromSequence(_SequenceOp):
     """Joins the tensors of a sequence along one axis, which may be a new one."""
+
+    moves = slice(1)
 
     axis: int
     new_axis: bool = False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 
@@ -51,21 +52,21 @@ class Softmax(Op):
     flatten: bool = False
     """Take `axis` and all the axes after it as one."""
 
-    _function = staticmethod(softmax)
+    _function: ClassVar[Callable[[Array, int], Array]] = staticmethod(softmax)
 
     def _scores(self, x: Array) -> tuple[Array, int]:
         axis = axis_index(self.axis, x.ndim)
         return widened(x.reshape(*x.shape[:axis], math.prod(x.shape[axis:])) if self.flatten else x), axis
 
     def run(self, x: Array) -> Array:
-        return self._function(*self._scores(x)).astype(x.dtype, copy=False).reshape(x.shape)
+        return type(self)._function(*self._scores(x)).astype(x.dtype, copy=False).reshape(x.shape)
 
     def overwriting(self) -> Callable[..., Array] | None:
         def in_place(x: Array, out: Array) -> Array:
             scores, axis = self._scores(out)
             return softmax(scores, axis, out=scores).reshape(x.shape)
 
-        return in_place if self._function is softmax else None
+        return in_place if type(self)._function is softmax else None
 
     async def infer(self, s: Rules, x: Variable) -> None:
         s.like(s.output, x)

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from explorer.dims import Size
+from explorer.dims import Equal, Size
 from explorer.dims.algebra import exact_quotient
-from explorer.graph import Control, Loop, Node
+from explorer.graph import Category, Control, Loop, Node
 from explorer.solver.explanation import listed
 from explorer.solver.solution import Solution
 from explorer.solver.terms import Aspect, Cell, sources_of
@@ -45,7 +45,8 @@ class AxisTrace:
         (name, axis), count = self.axes[0], len({name for name, _ in self.axes}) - 1
         ends = listed([f"axis {axis} of {name!r}" for name, axis in self.outputs], 8) if self.outputs else "no output"
         opening = f"Axis {axis} of {name!r} goes into {count} other value{'s' * (count != 1)}."
-        return "\n".join([opening, *map(str, self.events), f"It reaches {ends}."])
+        reach = "As far as it can be followed, it" if any(event.what == "lost" for event in self.events) else "It"
+        return "\n".join([opening, *map(str, self.events), f"{reach} reaches {ends}."])
 
     __repr__ = __str__
 
@@ -89,7 +90,7 @@ def _heirs(solution: Solution) -> defaultdict[Axis, list[Axis]]:
                 heirs[parent].append((name, axis))
     for node in solution.network.nodes:
         for port in node.op.carried if isinstance(node.op, Loop) else ():
-            result, inner = node.bodies[0].outputs[port.result], node.bodies[0].inputs[port.inner]
+            result, inner = node.bodies[-1].outputs[port.result], node.bodies[-1].inputs[port.inner]
             for axis in range(min(len(solution.fact(result).shape or ()), len(solution.fact(inner).shape or ()))):
                 heirs[result, axis].append((inner, axis))
     return heirs
@@ -128,10 +129,11 @@ def _passage(
         # An op's word for a lost axis is about its main operands, not about a bias or a table of settings.
         is_main = name in node.inputs[: 2 if node.op.lost_axis == "contracted" else 1]
         fate = "dropped" if shape[axis] == 1 else node.op.lost_axis if is_main else "consumed"
-        return "lost" if result is None else fate, []
+        return "lost" if result is None or node.op.category is Category.CONTAINER else fate, []
     if any(heir in heirs[name, other] for other in range(len(shape)) if other != axis for heir in into):
         return "merged", into
-    if all((solution.fact(value).shape or ())[at] == shape[axis] for value, at in into):
+    there = solution.shared.variables[output].scope.knowledge  # a branch may know more of the size than its source
+    if all(there.decide(Equal((solution.fact(value).shape or ())[at] or 0, shape[axis] or 0)) for value, at in into):
         return "", into
     return "split" if len(into) > 1 else "broadcast" if node.op.elementwise else "resized", into
 

@@ -51,7 +51,10 @@ def solve_branch(scope: Scope, node: Node, branch: Branch, solve_graph: SolveGra
         text = f"its other branch cannot run ({failure.node.title if failure.node else 'it'}: {failure.text})"
         scope.learn(Equal(condition, 1 - working[0]), Demand(node, text, ((test.value,),)))
     else:
-        scope.clashes += [clash for at in possible if arms[at] is not scope for clash in arms[at].clashes]
+        for clash in (clash for at in possible if arms[at] is not scope for clash in arms[at].clashes):
+            scope.clashes.append(
+                dataclasses.replace(clash, is_avoidable=clash.is_avoidable or len(working) < len(possible))
+            )
 
     join = _Join(scope, node, [arms[at] for at in working], condition, mark)
     for position, name in enumerate(node.outputs):

@@ -83,11 +83,7 @@ class Guess:
         notes = {}
         for (aspect, index), step in self.steps.items():
             if step != 0:
-                how = (
-                    "changes in a way that only a run can tell"
-                    if step is None
-                    else f"moves by {step} in each iteration"
-                )
+                how = "changes, but not by a fixed step" if step is None else f"moves by {step} in each iteration"
                 notes[aspect, index if aspect is Aspect.DIM else None] = f"it {how}"
         return notes
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 from explorer.dims import AtMost, Contradiction, Dim, Equal, Lesson, Size, substitute
@@ -10,7 +11,7 @@ from explorer.graph import Container, Node
 from explorer.solver.branches import SolveGraph, truth_of
 from explorer.solver.carried import Guess, Slot
 from explorer.solver.loops import MAX_GUESSING_DEPTH
-from explorer.solver.scope import Demand, Scope
+from explorer.solver.scope import Clash, Demand, Scope
 from explorer.solver.symbols import Role, stem_of
 from explorer.solver.terms import How, Step
 from explorer.solver.trips import count_trips
@@ -35,19 +36,25 @@ class Induction:
             for guess in self._guesses.values():
                 guess.give_up()
         symbols.loop_depth += 1
+        early: list[Clash] = []
         try:
-            while True:
+            for number in itertools.count():
                 self.inner = Scope(scope.shared, scope)
                 self._iteration = symbols.fresh("ijk"[min(symbols.loop_depth, 3) - 1], Role.ITERATION, self._node)
                 results = attempt(self.inner)
                 verdicts = [self._survives(name, each) for name, returning in results.items() for each in returning]
                 if all(verdicts):
                     break
-                symbols.forget_since(self._mark)
+                if number == 0:
+                    # The first guess is exact for iteration 0. A mistake there may spoil it, and pass under a weaker.
+                    sure = [self.inner, *(each.scope for returning in results.values() for each in returning)]
+                    early = [clash for clash in self.inner.clashes if clash.scope in sure]
+                if not early:
+                    symbols.forget_since(self._mark)
         finally:
             symbols.loop_depth -= 1
         scope.shared.counters[self._node.name] = str(self._iteration)
-        scope.clashes += self.inner.clashes
+        scope.clashes += self.inner.clashes or early
 
     def enter(self, name: str, variable: Variable) -> None:
         """Gives `variable` the guess for the carried value of that name."""

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
-from explorer.dims import Dim, Size, substitute
+from explorer.dims import AtMost, Dim, Equal, Lesson, Size, bounds, substitute
 from explorer.errors import InputError
 from explorer.graph import Container, Network
 from explorer.solver import declarations
@@ -15,11 +15,12 @@ from explorer.solver.conflicts import Conflict, distinct_conflicts
 from explorer.solver.explanation import Explanation, explain, listed
 from explorer.solver.facts import Fact
 from explorer.solver.requirements import Requirement, requirements_of
-from explorer.solver.scope import Clash
+from explorer.solver.scope import Clash, Demand
 from explorer.solver.solution import Solution
 from explorer.solver.terms import Source
 
 _MAX_RETRACTIONS = 4  # rounds of dropping hints that conflict, before all are dropped
+_MAX_ZEROS_TRIED = 4  # each costs a solve
 _ASPECTS = ("dtype", "rank", "shape", "value")
 
 
@@ -32,12 +33,30 @@ class Inference:
         stated, bound, is_reshaped = _merged_with_declared(network, stated or {})
         # Declarations that were made for other input shapes say nothing about these.
         declared = {} if is_reshaped else declarations.declarations(network, bound)
+        if is_reshaped:
+            self._notes.append(
+                "The stated inputs differ from those that the file declares, and a run would refuse them."
+            )
         self.sure = Solution(network, stated, assume)
         if names := declarations.names_for_unnamed(self.sure, declared):
             renamed = {name: fact.map(lambda size: substitute(size, names)) for name, fact in self.sure.inputs.items()}
             self.sure = Solution(network, stated, assume, inputs=renamed)
+        if lessons := _zeros_ruled_out(self.sure):
+            self.sure = Solution(network, stated, assume, inputs=self.sure.inputs, lessons=lessons)
+        self.clashes = self._unavoidable(self.sure.scope.clashes)
         self._false_outputs: list[Clash] = []
         self.hinted = self._solve_with_hints(self._usable_hints(declared))
+
+    def _unavoidable(self, clashes: list[Clash]) -> list[Clash]:
+        """A body that fails only for the stated sizes, and need not run, may be guarded against just those."""
+        if not (self.sure.stated or self.sure.assumptions) or not any(clash.is_avoidable for clash in clashes):
+            return clashes
+        always = {clash.demand.node for clash in Solution(self.network).scope.clashes}
+        excused = [clash for clash in clashes if clash.is_avoidable and clash.demand.node not in always]
+        self._notes += [
+            f"A body cannot run with these inputs. {found.message}" for found in distinct_conflicts(excused)
+        ]
+        return [clash for clash in clashes if clash not in excused]
 
     def _usable_hints(self, declared: Mapping[str, Fact]) -> dict[str, Fact]:
         hints, spoilt = {}, self._downstream_of_conflicts()
@@ -56,7 +75,7 @@ class Inference:
 
     def _downstream_of_conflicts(self) -> set[str]:
         """Values that no run reaches, so that their declarations say nothing new."""
-        tripping = {clash.demand.node for clash in self.sure.scope.clashes}
+        tripping = {clash.demand.node for clash in self.clashes}
         tripping |= {outer for node in tripping if node for outer in self.network.enclosing(node)}
         spoilt: set[str] = set()
         for node in self.network.nodes if tripping else ():
@@ -69,7 +88,9 @@ class Inference:
         for _ in range(_MAX_RETRACTIONS):
             if not hints:
                 break
-            solution = Solution(self.network, self.sure.stated, self.sure.assumptions, hints, self.sure.inputs)
+            solution = Solution(
+                self.network, self.sure.stated, self.sure.assumptions, hints, self.sure.inputs, self.sure.lessons
+            )
             clashes = [clash for clash in solution.scope.clashes if clash.demand.node not in known]
             if not clashes:
                 return solution
@@ -100,7 +121,7 @@ class Inference:
 
     @functools.cached_property
     def conflicts(self) -> list[Conflict]:
-        return distinct_conflicts([*self.sure.scope.clashes, *self._false_outputs])
+        return distinct_conflicts([*self.clashes, *self._false_outputs])
 
     @functools.cached_property
     def requirements(self) -> list[Requirement]:
@@ -139,6 +160,18 @@ class Inference:
         asked = {"dtype": [variable.dtype], "rank": [variable.rank], "shape": shape, "value": value}
         everything = [variable.dtype, *shape, *(value if fact.value is not None else ())]
         return explain(solution.shared, shape if axis is not None else everything if aspect is None else asked[aspect])  # type: ignore[arg-type]
+
+
+def _zeros_ruled_out(solution: Solution) -> list[Lesson]:
+    """Tries 0 for each input size that complicates the facts by maybe being 0. If that conflicts, it is at least 1."""
+    lessons = []
+    awkward = [size for name, size in solution.input_symbols.items() if name in solution.shared.awkward_zeros]
+    for size in [size for size in awkward if bounds(size)[0] == 0 and not solution.scope.clashes][:_MAX_ZEROS_TRIED]:
+        supposed = [Lesson(Equal(size, 0), Demand(None, "it is supposed"))]
+        trial = Solution(solution.network, solution.stated, solution.assumptions, None, solution.inputs, supposed)
+        for demand in [clash.demand for clash in trial.scope.clashes if clash.scope is trial.scope][:1]:
+            lessons.append(Lesson(AtMost(1, size), Demand(demand.node, f"with {size} at 0 it fails, as {demand.text}")))
+    return lessons
 
 
 def _merged_with_declared(

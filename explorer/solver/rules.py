@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import AtMost, Broadcastable, Condition, Equal, Size, bounds, broadcast
+from explorer.dims import AtMost, Broadcastable, Condition, Equal, Size, bounds, broadcast, symbols_of
 from explorer.graph import Array, Container, Misfit, Node, Operation, Provider, Weight
 from explorer.solver import values
 from explorer.solver.explanation import show
@@ -75,9 +75,14 @@ class Rules:
         elif not self._scope.knowledge.decide(known):
             self._scope.learn(known, Demand(self._node, why, tuple(map(sources_of, getattr(condition, "args", ())))))
 
-    def remark(self, text: str) -> None:
-        """Something that users should know about this node's facts: a clause, as in `why`."""
-        self._scope.shared.remarks[self._node.name] = f"{self._node.title}: {text}."
+    def allows_for_zero(self, size: Size, consequence: str) -> None:
+        """A fact is long-winded because the node does otherwise if `size` is 0. The solver tries to rule that out."""
+        shared = self._scope.shared
+        shared.awkward_zeros |= symbols_of(size)
+        shared.remarks[self._node.name] = (
+            f"{self._node.title}: if {size} is 0, {consequence}, and the facts allow for that; "
+            f"for plainer ones, infer with assume=['{size} >= 1']."
+        )
 
     def ranked(self, variable: Variable, rank: int) -> list[Any]:
         """Its rank is `rank`. Gives the terms for its dims."""

@@ -27,12 +27,14 @@ class Demand(NamedTuple):
     """The cells behind each of the things compared."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Clash:
     demand: Demand
     detail: str
     scope: Scope
     condition: Condition | None = None
+    is_avoidable: bool = False
+    """It is in a body that a run can do without."""
 
 
 @dataclass
@@ -50,6 +52,8 @@ class Shared:
     faults: dict[str, str] = field(default_factory=dict)
     """Nodes whose rule gave up, and why."""
     remarks: dict[str, str] = field(default_factory=dict)
+    awkward_zeros: set[str] = field(default_factory=set)
+    """Symbols that make some fact long-winded only because they may be 0."""
 
 
 class Scope:
@@ -109,7 +113,7 @@ class Scope:
             return True
         if step.how is How.COPIED and step.sources and step.sources[0].cell.aspect is Aspect.DIM:
             return True
-        if bounds(size)[0] >= 0:
+        if bounds(size)[0] >= 0 or (step.node is not None and step.node.bodies):  # a body's sizes are checked in it
             return True
         return self.learn(AtMost(0, size), Demand(step.node, f"{cell} cannot be negative", (step.sources,)))
 

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
-from explorer.dims import Contradiction, Size, parse_conditions, symbols_of
+from explorer.dims import Contradiction, Lesson, Size, parse_conditions, symbols_of
 from explorer.dims.algebra import symbols_in
 from explorer.errors import InputError
 from explorer.graph import Network, ValueType
@@ -23,7 +23,8 @@ from explorer.solver.terms import How, Step
 class Solution:
     """`stated` facts take the place of what the file declares for inputs, and must hold for other values.
 
-    `inputs` are those of an earlier solve, whose names for the inputs' sizes are to be kept.
+    `inputs` are those of an earlier solve, whose names for the inputs' sizes are to be kept, and
+    `lessons` are taken as known from the start.
     """
 
     @collector_paused()
@@ -34,6 +35,7 @@ class Solution:
         assumptions: Sequence[str] = (),
         hints: Mapping[str, ValueType] | None = None,
         inputs: Mapping[str, Fact] | None = None,
+        lessons: Sequence[Lesson] = (),
     ) -> None:
         self.network = network
         self.stated = stated = stated or {}
@@ -54,6 +56,9 @@ class Solution:
         }
         for text in assumptions:
             self._assume(text)
+        self.lessons = lessons
+        for lesson in lessons:
+            self.scope.learn(lesson.condition, lesson.reason)
         solve_graph(self.scope, network.graph)
 
     def _define_inputs(self) -> None:

@@ -55,3 +55,11 @@ def test_without_a_kernel_the_run_stops_there_and_the_user_can_supply_the_output
     debugger.seek(0)
     debugger.resume()
     assert debugger.finished and debugger["y"].tolist() == [[-1, 5, -5]]
+
+
+def test_a_debugger_that_stopped_for_want_of_a_kernel_goes_on_once_there_is_one(model):
+    debugger = model.debug(X)
+    debugger.resume()
+    explorer.register_op("my", "Scale", lambda x: (x, x))
+    debugger.resume()
+    assert debugger["y"].tolist() == [[-2, 4, -6]]

@@ -150,3 +150,27 @@ def test_sample_inputs_meet_the_requirements_and_the_sizes_asked_for():
     assert model.sizes(model.sample_inputs(sizes={"seq": 33})) == {"batch": 1, "seq": 33}
     with pytest.raises(ExplorerError, match="seq <= 64"):
         model.sample_inputs(sizes={"seq": 65})
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda model, inputs: model.run(inputs, outputs=5),
+        lambda model, inputs: model.run(inputs, seed="a"),
+        lambda model, inputs: model.session().run(inputs, targets=3),
+        lambda model, inputs: model.session().history(["y"]),
+        lambda model, inputs: model.sample_inputs(sizes={"k": "a"}),
+        lambda model, inputs: model.sample_inputs(sizes={"k": 10**15}),
+        lambda model, inputs: model.infer(assume=5),
+        lambda model, inputs: model.save(5),
+        lambda model, inputs: model.debug(inputs, memory=0),
+        lambda model, inputs: model.debug(inputs).seek(1.5),
+        lambda model, inputs: model.debug(inputs).break_at(op_type=5),
+        lambda model, inputs: (
+            (debugger := model.debug(inputs)).break_at("copy", when=lambda d: d["d"] > 0) and debugger.resume()
+        ),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_an_explorer_error(misuse):
+    with pytest.raises(ExplorerError):
+        misuse(from_text(DOUBLING), {"x": TWO[0], "n": 2})

@@ -155,3 +155,10 @@ def test_what_tract_refuses_is_a_conflict_and_an_error(op_type, operands):
     assert {conflict.node for conflict in model.infer().conflicts} == {"node"}
     with pytest.raises(ExplorerError, match="'node'"):
         model.run(inputs)
+
+
+def test_history_holds_only_the_calls_that_computed_the_value(model):
+    session = model.session()
+    session.run(ONES)
+    session.run({"x": ONES["x"]}, outputs=["total"])
+    assert session.history("picked").iterations == ((0,),) and session.history("total").iterations == ((0,), (1,))

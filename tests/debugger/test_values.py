@@ -132,3 +132,48 @@ def test_a_scanned_element_is_traced_to_its_place_in_the_input():
                  body = b (column) => (same) { same = Identity(column) }>(x) }""")
     origin = model.debug({"x": np.zeros((2, 3), np.float32)}).origin("y", (0, 1))
     assert (origin.name, origin.index) == ("x", (1, 2))
+
+
+@pytest.mark.parametrize("memory", [1, 2**28])
+def test_an_edit_does_not_reach_into_the_past(memory):
+    model = from_text("g (float[n] x) => (y) { [log] a = Log(x) b = Identity(a) c = Neg(b) y = Neg(c) }")
+    debugger = model.debug({"x": [1, -1]}, memory=memory)
+    debugger.resume()
+    debugger.set("a", [5])
+    assert debugger["a"].tolist() == [5] and debugger.origin("y").node == "log"
+    debugger.step_back()
+    assert debugger["a"][0] == debugger.value("a")[0] == 0
+    debugger.goto("log")
+    debugger.set("a", [np.nan])
+    assert (debugger.origin("y").node, debugger.origin("y").name) == (None, "a")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = SequenceConstruct(x, a) y = SequenceAt(s, one)",
+        "s = SplitToSequence(a) t = SequenceInsert(s, x) y = ConcatFromSequence<axis = 0>(t)",
+        "o = Optional(a) y = OptionalGetElement(o)",
+        'p = tract.Store<id = "k">(x, a) y = tract.Load<id = "k">(p)',
+        'y = tract.Load<id = "k">(a)',
+    ],
+)
+def test_a_nan_is_traced_through_containers_and_state(body):
+    model = from_text(f"g (float[2] x) => (y) <int64 one = {{1}}> {{ [log] a = Log(x) {body} }}", tract=1)
+    origin = model.debug({"x": [1, -1]}).origin("y")
+    assert (origin.node, origin.index) == ("log", (1,))
+
+
+def test_a_loop_that_fails_before_its_body_starts_is_explained():
+    model = from_text(
+        'g (float x, int64[2] n) => (y) { [loop] y = Loop<body = b (i, go, h) => (go, s) { [neg] s = Neg(h) }>(n, "", x) }'
+    )
+    with pytest.raises(ExplorerError, match="'loop' fails"):
+        model.debug({"x": 1, "n": [1, 2]}).goto("neg")
+
+
+def test_an_array_handed_out_cannot_be_unlocked():
+    debugger = doubling()
+    debugger.goto("double", iteration=1)
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        debugger["d"].flags.writeable = True

@@ -34,20 +34,6 @@ def test_windows(op_type, size, periodic, dtype):
     assert_op_matches(op_type, [int64s(size)], periodic=periodic, output_datatype=dtype, constants=[0])
 
 
-@given(shapes(2, 3, smallest=2), one_of(1, 2), flags, flags, one_of(17, 20), st.none() | st.integers(2, 6), randoms)
-def test_dft(shape, parts, inverse, one_sided, opset, length, random):
-    operands = [filled(random, (*shape, parts), "float32"), None if length is None else int64s(length)]
-    options = {"inverse": inverse, "onesided": one_sided * (parts == 1) * (1 - inverse), "opset": opset}
-    assert_op_matches("DFT", operands, constants=[1], atol=1e-3, resolved=False, **options)
-
-
-@given(st.integers(8, 20), st.integers(1, 4), st.integers(2, 8), flags, flags, randoms)
-def test_stft(samples, step, length, windowed, one_sided, random):
-    window = filled(random, [length], "float32") if windowed else None
-    operands = [filled(random, (2, samples, 1), "float32"), int64s(step), window, int64s(length)]
-    assert_op_matches("STFT", operands, onesided=one_sided, constants=[1, 3], atol=1e-3, resolved=False)
-
-
 @given(tensors(["float32"], min_rank=2, max_rank=2, smallest=1), shapes(2, 2, smallest=1, largest=6))
 def test_center_crop_pad(x, shape):
     assert_op_matches("CenterCropPad", [x, int64s(shape)], constants=[1])

@@ -73,6 +73,16 @@ def test_a_zero_that_copies_is_allowed_for_until_it_is_assumed_away():
     assert str(infer(*graph, assume=["N >= 1"])["y"]) == "float32[N, A * B // N]"
 
 
+def test_a_zero_that_would_fail_further_on_is_ruled_out():
+    facts = infer(
+        "float[6, 2] x, float[N] z",
+        """n = Shape(z) t = Concat<axis = 0>(n, minus) y = Reshape(x, t)
+        [product] p = MatMul(z, y)""",
+    )
+    assert str(facts["y"]) == "float32[N, 12 // N]" and not facts.notes
+    assert (str(facts.requirements[-1]), facts.requirements[-1].node) == ("N >= 1", "product")
+
+
 APPEND = """[loop] y, widths = Loop<body = b (i, go, h) => (again, wider, width) {{
     wider = Concat<axis = 1>(h, five)  width = Size(five)  next = Add(i, one)  again = {again} }}>({limits}, x)"""
 

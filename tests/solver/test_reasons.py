@@ -97,3 +97,23 @@ def test_an_axis_is_traced_through_a_scan():
     facts = explorer.load(case("scan_reverse_axes").path).infer()
     assert [event.what for event in facts.trace_axis("x", 1).events] == ["scanned"]
     assert {("h", 0), ("states", 0)} <= set(facts.trace_axis("x", 0).outputs)
+
+
+def test_a_branch_that_fails_only_for_the_stated_sizes_is_a_note():
+    model = from_text("""g (float[N] x, bool c) => (y) <int64[1] four = {4}> {
+        y = If<then_branch = t () => (p) { [fit] p = Reshape(x, four) }, else_branch = e () => (q) { q = Neg(x) }>(c) }""")
+    facts = model.infer({"x": "float32[3]"})
+    assert not facts.conflicts and "'fit'" in facts.notes[0]
+    assert model.fold({"x": "float32[3]"}).run({"x": [1, 2, 3], "c": False})["y"].tolist() == [-1, -2, -3]
+    assert model.sample_inputs()["x"].shape == (4,)
+
+
+def test_a_size_that_a_loop_replaces_is_no_requirement():
+    model = from_text("""g (float[N] x, int64 n) => (y) {
+        y = Loop<body = b (i, go, h) => (go, total) { total = ReduceSum(h) }>(n, "", x) }""")
+    assert model.infer().requirements == []
+
+
+def test_arithmetic_that_would_wrap_round_is_not_followed():
+    model = from_text("g (float[N] x) => (y) <int64[1] most = {9223372036854775807}> { n = Shape(x) y = Add(n, most) }")
+    assert model.infer()["y"].value is None
