@@ -60,7 +60,7 @@ class Checked(_Adapter):
     """An op that fails for some operands which it could take: `check(*operands)` raises Misfit for those."""
 
     op: Op
-    check: Callable[..., None]
+    check: Callable[..., object]
 
     def __post_init__(self) -> None:
         self._resemble(self.op)

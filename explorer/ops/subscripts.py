@@ -78,7 +78,8 @@ class Subscript(Op):
     async def infer(self, s: Rules, x: Variable, starts: Variable, ends: Variable, steps: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)
         dims, firsts, limits, strides = await x.shape, await starts.elements, await ends.elements, await steps.elements
-        sizes, result = iter(dims), []
+        sizes = iter(dims)
+        result: list[Any] = []
         for kind, at in self._entries(len(dims), len(firsts), len(limits), len(strides)):
             size = 1 if kind == "new" else next(sizes)
             if kind == "range":
@@ -129,7 +130,7 @@ class Crop(Op):
     def run(self, x: Array, starts: Array, sizes: Array) -> Array:
         check_shape("starts", starts, [x.ndim])
         check_shape("sizes", sizes, [x.ndim])
-        index = []
+        index: list[Any] = []
         for axis, (length, start, size) in enumerate(zip(x.shape, ints(starts), ints(sizes), strict=True)):
             end = length if size == -1 else start + size
             if not 0 <= start <= end <= length:

@@ -88,7 +88,7 @@ class Writer:
     def _group(self, group: Group, leaving: Sequence[str]) -> Card:
         label, size = shorten(group.label, 36), count(len(group.nodes), "node")
         if group.kind is Kind.CONTROL and group.node:
-            size = count(len(group.nodes) - 1, "node")
+            size = count(sum(node is not group.node for node in group.nodes), "node")
             return Card("folded", group.name, label, size, (), self._results(group.node.outputs), palette.VIOLET)
         details = []
         if group.kind is Kind.PART:  # its label says nothing of what it does

@@ -27,7 +27,7 @@ def to_dot(scene: Scene) -> str:
         if arrow.flow is Flow.BACK:  # laid out as a forward edge, so that the body keeps its order
             dot.edge(arrow.target, arrow.source, id=str(number), dir="back", weight="0")
         else:
-            dot.edge(arrow.source, arrow.target, id=str(number), weight="1" if arrow.flow is Flow.CAPTURED else "4")
+            dot.edge(arrow.source, arrow.target, id=str(number), weight="4" if arrow.flow is Flow.DATA else "1")
     return dot.source
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from explorer.errors import UnknownNameError, suggestion
-from explorer.graph import Loop
+from explorer.graph import Gate, Loop
 from explorer.views.outline import SMALL, Group, Item, Kind, Outline
 
 FIRST_VIEW = 110
@@ -30,7 +30,7 @@ class Folding:
                 total <= SMALL
                 or 2 * len(group.nodes) > total
                 or group.kind is Kind.CONTROL
-                or any(isinstance(node.op, Loop) for node in group.nodes)
+                or any(isinstance(node.op, Loop) or node.gate is Gate.NEXT for node in group.nodes)
                 or (not has_scopes and group is outline.groups[0])  # with no architecture to show, the beginning
             )
             if wanted and group.kind is not Kind.BRANCH and folding.representative(group) is group:
@@ -49,6 +49,7 @@ class Folding:
 
     def representative(self, item: Item) -> Item:
         """What is drawn for it: the outermost closed group around it, or else itself."""
+        item = self.outline.stand_in(item)
         return next((group for group in self.outline.ancestors(item) if not self.is_open(group)), item)
 
     def count(self, group: Group | None = None) -> int:

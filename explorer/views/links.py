@@ -6,7 +6,8 @@ import enum
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from explorer.graph import Branch, Call, Graph, Loop, Node
+from explorer.graph import Branch, Call, Gate, GatedLoop, Graph, Loop, Node
+from explorer.graph.frames import back_edges
 from explorer.views.outline import Item, Outline
 
 
@@ -14,6 +15,7 @@ class Flow(enum.StrEnum):
     DATA = "data"
     CAPTURED = "captured"  # read by a body straight from an enclosing graph
     BACK = "back"  # into the next iteration
+    CONTROL = "control"  # no value: one node waits for another
 
 
 class Link(NamedTuple):
@@ -29,10 +31,18 @@ def links(outline: Outline) -> list[Link]:
     for name, target, flow in _readings(outline):
         if name and name not in outline.constants:
             value = network.values[name]
-            if flow is Flow.DATA and value.owner != getattr(target, "owner", None) and not _is_port(target, name):
+            if isinstance(target, Node) and name in back_edges(network, target):
+                flow = Flow.BACK
+            elif flow is Flow.DATA and value.owner != getattr(target, "owner", None) and not _is_port(target, name):
                 flow = Flow.CAPTURED
             found.append(Link(network.producer(name) or value, target, name, flow))
-    return found
+    return [*found, *_control_edges(outline)]
+
+
+def _control_edges(outline: Outline) -> Iterator[Link]:
+    drawn = {node.name: node for node in outline.network.file_nodes if node in outline.parents}
+    for node in drawn.values():
+        yield from (Link(drawn[name], node, "", Flow.CONTROL) for name in node.after if name in drawn)
 
 
 def entries(node: Node, body: Graph) -> dict[str, str]:
@@ -53,13 +63,15 @@ def entries(node: Node, body: Graph) -> dict[str, str]:
 def _readings(outline: Outline) -> Iterator[tuple[str, Item, Flow]]:
     values = outline.network.values
     for node in outline.network.nodes:
+        if node.gate is Gate.INPUT or isinstance(node.op, GatedLoop):  # neither has a box of its own
+            continue
         handed_in: set[str] = set()
         for body in node.bodies:
             for inner, outer in entries(node, body).items():
                 handed_in.add(outer)
                 yield outer, values[inner], Flow.DATA
             results = list(body.outputs)
-            if isinstance(node.op, Loop):
+            if isinstance(node.op, Loop) and body is node.bodies[-1]:  # a While has its condition before it
                 for port in node.op.carried:
                     yield results[port.result], values[body.inputs[port.inner]], Flow.BACK
                 read = [*(port.result for port in node.op.outputs), node.op.again]
@@ -71,4 +83,6 @@ def _readings(outline: Outline) -> Iterator[tuple[str, Item, Flow]]:
 
 def _is_port(target: Item, name: str) -> bool:
     """Whether the value crosses the edge of a body by the node's own inputs or results."""
-    return not isinstance(target, Node) or any(name in body.outputs for body in target.bodies)
+    if not isinstance(target, Node) or target.gate in (Gate.MERGE, Gate.EXIT):
+        return True
+    return any(name in body.outputs for body in target.bodies)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from explorer.graph import Category, Graph, Network, Node, Origin, Value
+from explorer.graph import Category, Gate, GatedLoop, Graph, Network, Node, Origin, Value
 
 MAX_CHILDREN = 100
 """A group with more is cut into parts, since layout time grows much faster than the number of boxes."""
@@ -73,6 +73,7 @@ class Outline:
         self.parents: dict[Item, Group] = {}
         self.groups = list(self._adopt(self.root))
         """All but the root, each before those within it."""
+        self._frames = {group.node: group for group in self.groups if group.kind is Kind.CONTROL}
         self._numbers = {group: number for number, group in enumerate(self.groups)}
 
     def key(self, item: Item) -> str:
@@ -93,10 +94,18 @@ class Outline:
 
     def ancestors(self, item: Item) -> list[Group]:
         """The groups around it, outermost first, without the root."""
-        found = []
+        found, item = [], self.stand_in(item)
         while (parent := self.parents.get(item, self.root)) is not self.root:
             found.append(item := parent)
         return found[::-1]
+
+    def stand_in(self, item: Item) -> Item:
+        """What shows a node that has no box: a frame's region, or the input that a placeholder stands for."""
+        if isinstance(item, Node) and item.gate is Gate.INPUT:
+            return self.network.values[item.outputs[0]]
+        if isinstance(item, Node) and isinstance(item.op, GatedLoop):
+            return self._frames[item]
+        return item
 
     def is_folded_constant(self, node: Node) -> bool:
         return bool(node.outputs) and node.outputs[0] in self.constants
@@ -112,7 +121,8 @@ class Outline:
         values = self.network.values
         missing = [value for value in graph.values if values[value].origin is Origin.MISSING]
         ports = [values[value] for value in (*graph.inputs, *missing) if value not in self.constants]
-        nodes = self._in_reading_order([node for node in graph.nodes if not self.is_folded_constant(node)])
+        drawn = [node for node in graph.nodes if not self.is_folded_constant(node) and node.gate is not Gate.INPUT]
+        nodes = self._in_reading_order(drawn)
         scopes = self._scopes(graph)
         placed = [(scopes[node][len(_common([outer, scopes[node]])) :], node) for node in nodes]
         return [*ports, *self._arrange(placed, name)]
@@ -170,7 +180,8 @@ class Outline:
                 Group(Kind.BRANCH, body.role, name, self._contents(body, node.scope, name), node)
                 for body, name in zip(node.bodies, names, strict=True)
             ]
-        return Group(Kind.CONTROL, node.op_type, node.name, [*inside, node], node)
+        result = [] if isinstance(node.op, GatedLoop) else [node]  # a frame's results are its Exits
+        return Group(Kind.CONTROL, node.op_type, node.name, [*inside, *result], node)
 
 
 def _constants(network: Network) -> frozenset[str]:

@@ -41,7 +41,7 @@ def _ties(node: Node) -> Iterator[tuple[str, str, str]]:
             yield from ((node.inputs[port.outer], body.inputs[port.inner], body.role) for port in ports)
             yield from ((inner, outer, body.role) for inner, outer in zip(body.outputs, node.outputs, strict=False))
     elif isinstance(op, Loop):
-        (body,) = node.bodies
+        body = node.bodies[-1]  # a While has its condition before it
         for role, position in (("trip count", op.trip_count), ("decides whether it starts", op.condition)):
             if position is not None:
                 yield "", node.inputs[position], role

@@ -59,8 +59,9 @@ def compose(folding: Folding, links: Sequence[Link], facts: Mapping[str, Fact]) 
     for link in links:
         source, target = drawn_as(link.source), drawn_as(link.target)
         if source is not target or (link.flow is Flow.BACK and source is link.source):
-            bundles.setdefault((source, target, link.flow), {})[link.value] = None
-            leaving.setdefault(source, {})[link.value] = None
+            values = dict.fromkeys(filter(None, [link.value]))
+            bundles.setdefault((source, target, link.flow), {}).update(values)
+            leaving.setdefault(source, {}).update(values)
 
     def draw(item: Item) -> Box | Frame:
         card = writer.card(item, list(leaving.get(item, ())))

@@ -49,7 +49,7 @@ class Findings(Protocol):
 
 def overview(network: Network) -> str:
     weights = sum(math.prod(value.weight.shape) for value in network.values.values() if value.weight)
-    parts = [network.format, count(len(network.nodes), "node"), count(weights, "parameter") if weights else ""]
+    parts = [network.format, count(len(network.file_nodes), "node"), count(weights, "parameter") if weights else ""]
     return ", ".join(filter(None, parts))
 
 

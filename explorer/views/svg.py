@@ -25,7 +25,7 @@ from explorer.views.scene import Arrow, Box, Frame, Scene
 _PAPER, _INK, _QUIET, _LINE = "#ffffff", "#1f2630", "#66707d", "#8a94a0"
 _MARGIN = 12
 _BASELINE = 14.5
-_DASHES = {Flow.CAPTURED: "2 3", Flow.BACK: "6 3"}
+_DASHES = {Flow.CAPTURED: "2 3", Flow.BACK: "6 3", Flow.CONTROL: "1 4"}
 
 
 def draw(scene: Scene) -> Markup:
@@ -138,7 +138,7 @@ def _arrow(arrow: Arrow, route: Route) -> Markup:
     names = ", ".join(arrow.values[:8]) + (", …" if len(arrow.values) > 8 else "")
     return tag(
         "g",
-        tag("title", f"{names} (to the next iteration)" if arrow.flow is Flow.BACK else names),
+        tag("title", f"{names} (to the next iteration)" if arrow.flow is Flow.BACK else names or "control edge"),
         tag("path", d=f"M{start}C{' '.join(rest)}", fill="none", stroke_dasharray=_DASHES.get(arrow.flow)),
         tag("path", d=head, stroke="none"),
         class_=f"arrow {arrow.flow}",

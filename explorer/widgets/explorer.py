@@ -182,7 +182,7 @@ class Explorer(ipywidgets.VBox):
         self.graph.label(badges)
 
     def _progress(self, debugger: Debugger) -> tuple[dict[Group, str], list[Item]]:
-        """What to say of each loop that is on show, and what lies in branches that were not taken."""
+        """What to say of each loop that is on show, and what lies in branches that were not taken or is dead."""
         iterations, inside = current_iterations(debugger), {frame.node: frame.role for frame in debugger.stack}
         badges: dict[Group, str] = {}
         untaken: list[Item] = []
@@ -198,7 +198,7 @@ class Explorer(ipywidgets.VBox):
                 taken = node.bodies[ending.body].role if ending else inside[node.name]
                 others = (body for body in group.children if isinstance(body, Group) and body.label != taken)
                 untaken += (item for body in others for item in body.walk())
-        return badges, untaken
+        return badges, [*untaken, *map(self.model.network.node, debugger.dead)]
 
     def _announce(self, problem: str | None) -> None:
         inputs = None if self._debugger is None else self._debugger.inputs

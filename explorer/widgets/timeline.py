@@ -86,7 +86,7 @@ class Timeline(ipywidgets.VBox):
     def _stops(self, loop: Node) -> list[Node]:
         """Where to rest in its body, best first: on the same node, or else on the one that makes its main result."""
         assert isinstance(loop.op, Loop)
-        body, subject = loop.bodies[0], self._subject
+        body, subject = loop.bodies[-1], self._subject
         first = list(body.nodes[:1])
         if loop in self._loops(subject):
             return [subject, *first] if isinstance(subject, Node) else first

@@ -134,3 +134,27 @@ def test_markup_in_names_is_shown_as_text(lab):
     widget.locator(".box.node").first.click()
     expect(widget.locator(".tgx-inspector header")).to_contain_text("add<img src=x onerror=alert(1)>")
     expect(widget.locator("img")).to_have_count(0)
+
+
+def test_stepping_through_a_tensorflow_frame(lab):
+    widget = lab.explore("frame", f"{literal('v1_cond_in_loop')}, {{'n:0': 6}}")
+    status, current = widget.locator(".tgx-status"), widget.locator(".box.current")
+    expect(widget.locator(".frame.control")).to_have_count(1)
+    expect(widget.locator(".arrow.back")).to_have_count(3)
+
+    lab.python("view.debugger.goto('while/NextIteration_2', iteration=0)")
+    expect(current).to_have_attribute("data-node", "while/NextIteration_2")
+    press(widget, "Step")
+    expect(status).to_contain_text("iteration 1")
+    press(widget, "Back")
+    expect(status).to_contain_text("iteration 0")
+
+    # 6 is even and 3 is odd, so the two sides of the cond are dead in turn.
+    lab.python("view.debugger.goto('while/cond/Merge', iteration=0)")
+    expect(box(widget, "while/cond/mul")).to_have_class(re.compile("dimmed"))
+    widget.locator(".noUi-handle").press("ArrowRight")
+    expect(status).to_contain_text("'while/cond/Merge', iteration 1")
+    expect(box(widget, "while/cond/floordiv")).to_have_class(re.compile("dimmed"))
+    expect(box(widget, "while/cond/mul")).not_to_have_class(re.compile("dimmed"))
+    press(widget, "Out")
+    expect(widget.locator(".frame.control")).to_contain_text("ran 8 times")

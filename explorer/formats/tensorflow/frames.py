@@ -21,9 +21,9 @@ def gather_frames(nodes: list[NodeDraft]) -> list[NodeDraft]:
     if not any(node.gate in (*_ENTERS, Gate.NEXT, Gate.EXIT) for node in nodes):
         return nodes
     producers = {name: node for node in nodes for name in node.outputs}
-    paths = _assign(nodes, producers)
     for node in nodes:
         _check_back_edges(node, producers)
+    paths = _assign(nodes, producers)
     members: dict[Path, list[NodeDraft]] = defaultdict(list)
     frames: dict[Path, NodeDraft] = {}
     taken = {node.name for node in nodes}
@@ -76,31 +76,36 @@ def _beyond(node: NodeDraft, path: Path) -> Path:
 
 
 def _assign(nodes: list[NodeDraft], producers: dict[str, NodeDraft]) -> dict[NodeDraft, Path]:
+    """In running order, so that a mistake is reported where it is made and not at some node after it."""
+    sources = {node: [*(producers[name] for name in node.inputs if name in producers), *node.after] for node in nodes}
+    awaited = {node: {source for source in sources[node] if source.gate is not Gate.NEXT} for node in nodes}
     followers: dict[NodeDraft, list[NodeDraft]] = defaultdict(list)
-    reached = []
     for node in nodes:
-        sources = [*(producers[name] for name in node.inputs if name in producers), *node.after]
-        reached += [] if sources else [node]
-        for source in sources:
+        for source in awaited[node]:
             followers[source].append(node)
-    paths: dict[NodeDraft, Path] = dict.fromkeys(reached, ())
-    reasons: dict[NodeDraft, NodeDraft] = {}
-    for source in reached:
-        path = _beyond(source, paths[source])
-        for node in followers[source]:
-            if node not in paths:
-                paths[node], reasons[node] = path, source
-                reached.append(node)
-            elif paths[node] != path:
-                _malformed(
-                    node,
-                    f"its input from '{source.name}' comes from {_shown(path)}, but that from '{reasons[node].name}' "
-                    f"from {_shown(paths[node])}. Bring values in through an Enter, and out through an Exit",
-                )
+    paths: dict[NodeDraft, Path] = {}
+    beyond: dict[NodeDraft, Path] = {}
+    ready = [node for node in nodes if not awaited[node]]
+    for node in ready:
+        paths[node] = _common_frame(node, sources[node], beyond)
+        beyond[node] = _beyond(node, paths[node])
+        for follower in followers[node]:
+            awaited[follower].remove(node)
+            ready += [] if awaited[follower] else [follower]
     for node in nodes:
-        if node not in paths and node.gate in (*_ENTERS, Gate.NEXT, Gate.EXIT):
-            _malformed(node, "it is on or after a cycle that nothing leads into. Give the loop's Merge an Enter")
+        if node.gate is Gate.MERGE:
+            _common_frame(node, sources[node], beyond)  # now with its back edges
+        elif node not in paths and node.gate in (*_ENTERS, Gate.NEXT, Gate.EXIT):
+            _malformed(node, "it is on or after a cycle with no NextIteration in it. Put one on the back edge")
     return {node: paths.get(node, ()) for node in nodes}
+
+
+def _common_frame(node: NodeDraft, sources: list[NodeDraft], beyond: dict[NodeDraft, Path]) -> Path:
+    frames = {beyond[source]: source.name for source in sources if source in beyond}
+    if len(frames) > 1:
+        one, other, *_ = (f"'{name}' from {_shown(path)}" for path, name in frames.items())
+        _malformed(node, f"it takes {one} and {other}. Bring values in through an Enter, and out through an Exit")
+    return next(iter(frames), ())
 
 
 def _check_back_edges(node: NodeDraft, producers: dict[str, NodeDraft]) -> None:

@@ -68,7 +68,7 @@ class Argument(NamedTuple):
     is_reference: bool
     type: str
     """A type, or the attribute that holds one or a list of them."""
-    count: str
+    counted_by: str
     """The attribute that holds the number of tensors, if there is one."""
 
 
@@ -90,9 +90,9 @@ def ports(arguments: list[Argument], node: TfNode) -> list[Port]:
         if isinstance(kind, list):
             found += [Port(argument, each if isinstance(each, np.dtype | str) else None, None) for each in kind]
             continue
-        count = node[argument.count] if argument.count else 1
+        count = node[argument.counted_by] if argument.counted_by else 1
         if not isinstance(count, int) or not 0 <= count <= _MAX_PORTS:
-            raise Misfit(f"its attribute '{argument.count}' is {count!r}, which is no number of tensors")
+            raise Misfit(f"its attribute '{argument.counted_by}' is {count!r}, which is no number of tensors")
         if not isinstance(kind, np.dtype | str | None):
             raise Misfit(f"its attribute '{argument.type}' is {kind!r}, which is no type")
         found += [Port(argument, kind, None if isinstance(kind, str) else argument.type)] * count
@@ -101,7 +101,7 @@ def ports(arguments: list[Argument], node: TfNode) -> list[Port]:
 
 def signature(inputs: list[Port], outputs: list[Port]) -> Signature:
     def operand(at: int, port: Port) -> Operand:
-        return Operand(f"{at}", port.group, None if port.dtype is None else frozenset([port.dtype]))
+        return Operand(f"#{at}", port.group, None if port.dtype is None else frozenset([port.dtype]))
 
     return Signature(*(tuple(operand(*each) for each in enumerate(side)) for side in (inputs, outputs)))
 

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from explorer.graph import Category, Gate, Network, Node
+import re
+
+from explorer.graph import Gate, Network, Node, While
 from explorer.graph.frames import Wiring, frame_of
 from explorer.ops.gates import Refused
 from explorer.ops.variables import ByReference
 from explorer.solver.liveness import Liveness
+
+_HOUSEKEEPING = re.compile(
+    "Assign|ReadVariableOp|VarIsInitializedOp|IsVariableInitialized|StackPush"
+    "|TensorArray(Write|Scatter|Split|Size)?V3|TensorList(Reserve|FromTensor|SetItem|PushBack)|EmptyTensorList"
+)
 
 
 def likely_outputs(network: Network) -> tuple[str, ...]:
@@ -18,25 +25,26 @@ def likely_outputs(network: Network) -> tuple[str, ...]:
         return node.name not in awaited and not any(network.consumers[name] for name in node.outputs)
 
     def is_left_over(node: Node) -> bool:
-        if node.gate is Gate.EXIT:  # of a counter, say
-            return not all(map(is_end, Wiring(network, frame_of(network, node)).exits))
-        is_snapshot = isinstance(node.op, ByReference) and node.op_type == "Identity"
+        if results := _results_of_its_loop(network, node):  # a counter, say, if another result is put to use
+            return not all(map(is_end, results))
         is_idle = node.gate is Gate.INPUT or not (node.inputs or node.after)
-        return (
-            is_snapshot
-            or is_idle
-            or node.name in unrunnable
-            or (node.op.category is Category.STATE and _on_variable(node))
-        )
+        is_snapshot = isinstance(node.op, ByReference) and node.op_type == "Identity"
+        return is_idle or is_snapshot or node.name in unrunnable or bool(_HOUSEKEEPING.match(node.op_type))
 
     ends = [node for node in network.graph.nodes if node.outputs and is_end(node)]
-    ends = [node for node in ends if not any(liveness.values[name] for name in node.outputs)]
+    ends = [node for node in ends if all(test.outcome is None for test in liveness.values[node.outputs[0]])]
     chosen = [node for node in ends if not is_left_over(node)] or ends
     return tuple(name for node in chosen for name in node.outputs[: 1 if node.gate is Gate.MERGE else None])
 
 
-def _on_variable(node: Node) -> bool:
-    return not node.op_type.startswith(("TensorArrayGather", "TensorArrayRead", "TensorArrayConcat", "ResourceGather"))
+def _results_of_its_loop(network: Network, node: Node) -> list[Node]:
+    """If it is one of the nodes that TensorFlow puts after a loop for each loop variable, all of those."""
+    if node.gate is Gate.EXIT:
+        return Wiring(network, frame_of(network, node)).exits
+    loop = network.producer(node.inputs[0]) if node.op_type == "Identity" and node.inputs else None
+    if loop is None or not isinstance(loop.op, While) or not node.name.startswith(f"{loop.name}/"):
+        return []
+    return [reader for name in loop.outputs for reader in network.consumers[name]]
 
 
 def _unrunnable(network: Network) -> set[str]:

@@ -33,6 +33,7 @@ DEFAULT_SIGNATURE = "serving_default"
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 _LAST_WITH_VAGUE_SCALARS = 21  # up to this version of the format, a placeholder's empty shape stood for any
+_LEFT_BY_FREEZING = "unused_control_flow_input"
 _MAX_RESTORING_STEPS = 10_000_000
 
 
@@ -91,7 +92,9 @@ class _Main:
 
     def feed_placeholders(self) -> None:
         for node in self._nodes.drafts.values():
-            if node.gate is Gate.INPUT or self._default(node) is not None:
+            if node.gate is Gate.INPUT and node.name.startswith(_LEFT_BY_FREEZING):
+                node.op, node.gate = Refused("it is only left over from freezing the model"), None
+            elif node.gate is Gate.INPUT or self._default(node) is not None:
                 shape = node.source.shape("shape") if isinstance(node.attributes.get("shape"), tuple) else None
                 is_vague = (
                     shape == () and node.op_type == "Placeholder" and 0 < self._version <= _LAST_WITH_VAGUE_SCALARS
@@ -120,9 +123,10 @@ class _Main:
         return symbol(stem)
 
     def apply_signature(self, key: str, signature: Any) -> None:
-        unfed = [node for node in self._nodes.drafts.values() if node.gate is Gate.INPUT]
-        for node in unfed:
-            node.op, node.gate = Refused(f"it is no input of the signature {key!r}; load the model with another"), None
+        unfed = Refused(f"it is no input of the signature {key!r}; load the model with another")
+        for other in self._nodes.drafts.values():
+            if other.gate is Gate.INPUT:
+                other.op, other.gate = unfed, None
         for name, tensor, known in self._tensors(key, signature.inputs):
             node = self._producer(tensor)
             if node is None or len(node.outputs) != 1 or tensor in self._names:
@@ -155,7 +159,7 @@ class _Main:
         for node in nodes:
             node.inputs = [self._names.get(name, name) for name in node.inputs]
             node.outputs = [self._names.get(name, name) for name in node.outputs]
-        aliases = {name: (tensor,) for tensor, name in self._names.items()}
+        aliases: dict[str, tuple[str, ...]] = {name: (tensor,) for tensor, name in self._names.items()}
         return dataclasses.replace(self._graph, nodes=gather_frames(nodes), aliases=aliases)
 
 

@@ -6,8 +6,9 @@ import dataclasses
 from collections.abc import Mapping
 
 from explorer.formats.tensorflow.nodes import Port
-from explorer.graph import Control, Gate, Handle, ValueType
+from explorer.graph import Gate, Handle, ValueType
 from explorer.graph.builder import NodeDraft
+from explorer.ops.op import Op
 from explorer.ops.special import Malformed, Unimplemented
 from explorer.ops.variables import Assign, ByReference, IsInitialised, Reference
 
@@ -34,7 +35,7 @@ def bind_references(ports: Ports) -> None:
         if acts_on_it and 0 not in found:
             node.op = Malformed(f"its first input must be a variable, and '{node.inputs[0]}' is none")
         elif found and (acts_on_it or not is_passed_on) and node.gate not in (Gate.MERGE, Gate.EXIT):
-            if isinstance(node.op, Control) or any(len(each) != 1 for each in found.values()):
+            if not isinstance(node.op, Op) or any(len(each) != 1 for each in found.values()):
                 node.op = Unimplemented("a reference that goes into a function, or may be to either of two variables,")
                 node.bodies = []
             else:

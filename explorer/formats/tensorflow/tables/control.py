@@ -19,7 +19,7 @@ def functions_of(node: TfNode) -> list[tuple[str, Function]]:
         "PartitionedCall": {"": "f"},
     }.get(node.op_type.removeprefix("Stateless").removeprefix("Stateful"))
     if named is None:
-        found = [(f"case {at}", function) for at, function in enumerate(node.get("branches", []))]
+        found = [(f"case {at}", function) for at, function in enumerate(node["branches"])]
     else:
         found = [(role, node[attribute]) for role, attribute in named.items()]
     if not found or not all(isinstance(function, Function) for _, function in found):

@@ -55,9 +55,10 @@ class _Layout:
         return spatial
 
     def window(self) -> Window:
-        node, amounts = self.node, self.node.get("explicit_paddings", [])
+        node = self.node
         padding: Any = node.choice("padding", {"SAME": Same.UPPER, "VALID": (), "EXPLICIT": None})
         if padding is None:
+            amounts = node["explicit_paddings"]
             padding = self.spatial("explicit_paddings", list(zip(amounts[::2], amounts[1::2], strict=True)), (0, 0))
         dilations = self.spatial("dilations", node.get("dilations", [1] * self.rank))
         return Window(self.spatial("strides", node["strides"]), dilations, padding)

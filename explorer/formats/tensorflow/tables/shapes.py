@@ -86,6 +86,17 @@ def _split_by_sizes(node: TfNode) -> Op:
     return Configured(along)
 
 
+def _concat_offsets(do: Any, axis: Any, *shapes: Any) -> Any:
+    rank = do(SizeOf(), shapes[0])
+    is_joined = do(
+        logic.EQUAL, do(Range(), np.array(0), rank, np.array(1)), do(arithmetic.MODULO, do(Cast(INT64), axis), rank)
+    )
+    offsets = [do(arithmetic.SUBTRACT, shapes[0], shapes[0])]
+    for shape in shapes[:-1]:
+        offsets.append(do(logic.WHERE, is_joined, do(arithmetic.ADD, offsets[-1], shape), offsets[0]))
+    return tuple(offsets)
+
+
 def _reversal(axes: list[int]) -> Op:
     back = np.full(len(axes), -1)
     reverse = Preset(Slice(), (back, np.full(len(axes), -(2**63) + 1), np.array(axes, INT64), back))
@@ -137,6 +148,10 @@ TABLE: Table = {
     "BroadcastGradientArgs": Form("T T -> r0:T r1:T", BroadcastAxes()),
     "BroadcastTo": Form("T Tidx -> T", Checked(Expand(), _check_target)),
     "Concat": Form("int32 T*N -> T", Configured(lambda axes: Concat(only(axes)), at=0)),
+    "ConcatOffset": Form(
+        "int32 shape_type*N -> shape_type*N",
+        Fused(_concat_offsets, "Where each tensor of these shapes starts, once they are joined.", Category.SHAPE),
+    ),
     "ConcatV2": Form("T*N Tidx -> T", Configured(lambda axes: Concat(only(axes)))),
     "Const HostConst": Form("-> dtype", _constant),
     "ExpandDims": Form("T Tdim -> T", Checked(Unsqueeze(), lambda x, axis: only(ints(axis)))),

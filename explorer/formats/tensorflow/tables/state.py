@@ -119,7 +119,7 @@ TABLE: Table = {
     ),
     "TensorListFromTensor": _list("element_dtype shape_type -> variant", tensor_lists.FromTensor),
     "TensorListGather": _list("variant int32 int32 -> element_dtype", tensor_lists.Gather),
-    "TensorListGetItem": _list("variant int32 int32 -> element_dtype", tensor_lists.GetItem),
+    "TensorListGetItem": _list("variant int32 Tshape -> element_dtype", tensor_lists.GetItem),
     "TensorListLength": Form("variant -> int32", tensor_lists.Length()),
     "TensorListPopBack": _list("variant int32 -> output_handle:variant tensor:element_dtype", tensor_lists.PopBack),
     "TensorListPushBack": _list("variant element_dtype -> variant", tensor_lists.PushBack),
