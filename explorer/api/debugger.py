@@ -6,8 +6,6 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from explorer.api.arguments import whole_number
 from explorer.api.displayed import Displayed
 from explorer.api.failures import explained
@@ -15,15 +13,15 @@ from explorer.api.handouts import read_only
 from explorer.api.history import History
 from explorer.api.inputs import conform
 from explorer.api.progress import Progress
-from explorer.debugger import breakpoints, nonfinite
+from explorer.debugger import breakpoints
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.cursor import Cursor
 from explorer.debugger.history import Values
-from explorer.debugger.origin import Provenance, Tracer
+from explorer.debugger.origin import Provenance, Tracer, flat_index
 from explorer.debugger.places import is_made, resolve_iterations
 from explorer.debugger.recording import Recording
 from explorer.debugger.slices import Slice, slices_in
-from explorer.errors import InputError, NodeError, suggestion
+from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Position
 from explorer.evaluator.frames import Ending
 from explorer.evaluator.instructions import ABSENT
@@ -224,35 +222,13 @@ class Debugger(Displayed):
 
         With only an iteration, it stops on each loop's first node; with only `when`, it tests after every node.
         """
-        nodes, description = self._nodes_to_break_at(node, op_type, iteration)
+        nodes, description = breakpoints.nodes_to_break_at(self._network, node, op_type, iteration)
         if iteration is None:
             return self._add(Breakpoint(description, nodes, self._bound(when)))
         deepest = max(nodes, key=lambda found: len(self._network.enclosing(found)))
         count = len(iteration) if isinstance(iteration, tuple | list) else 1
         wanted = resolve_iterations(self._cursor.machine, deepest, iteration)[-count:]
         return self._add(breakpoints.AtIteration(description, nodes, self._bound(when), wanted))
-
-    def _nodes_to_break_at(
-        self, node: str | Node | None, op_type: str | None, iteration: Iteration
-    ) -> tuple[list[Node], str]:
-        every = self._network.nodes
-        if node is not None and op_type is not None:
-            raise InputError("Give a node or an op type to break at, not both.")
-        if op_type is not None:
-            if nodes := [found for found in every if found.op_type == op_type]:
-                return nodes, f"at every {op_type}"
-            raise InputError(
-                f"The model has no {op_type!r} node.{suggestion(str(op_type), {found.op_type for found in every})}"
-            )
-        if node is None and iteration is None:
-            return list(every), "at any node"
-        named = None if node is None else self._network.node(node)
-        if named is not None and (iteration is None or not isinstance(named.op, Loop)):
-            return [named], f"at '{named.name}'"
-        loops = [named] if named else [found for found in every if isinstance(found.op, Loop)]
-        if firsts := [first for loop in loops for first in loop.bodies[0].nodes[:1]]:
-            return firsts, f"at the start of {f'the body of {named.name!r}' if named else 'a loop body'}"
-        raise InputError("The model has no loop with nodes in it, so there is no iteration to break at.")
 
     def watch(self, name: str, *, when: Condition | None = None) -> Breakpoint:
         """Stops when the value is first made and whenever it changes; only if `when(debugger)`."""
@@ -314,7 +290,7 @@ class Debugger(Displayed):
         value = self._network.value(name)
         iterations = resolve_iterations(self._cursor.machine, value, iteration)
         with self._progress:
-            flat = _flat_index(value.name, self._cursor.search.value(value, iterations), index)
+            flat = flat_index(value.name, self._cursor.search.value(value, iterations), index)
             return Tracer(self._cursor.search).trace(value.name, iterations, flat)
 
     def set(self, name: str, array: Any) -> None:
@@ -336,21 +312,3 @@ class Debugger(Displayed):
     def undo(self) -> Position:
         """Takes back the last `set`, and goes back to where it was made."""
         return self._move(self._cursor.undo)
-
-
-def _flat_index(name: str, data: Any, index: Any) -> int | None:
-    if index is None:
-        tensors = [tensor.ravel() for tensor in nonfinite.float_tensors([data])]
-        found = [np.flatnonzero(test(np.concatenate(tensors))) for test in (np.isnan, np.isinf) if tensors]
-        return next((int(places[0]) for places in found if places.size), None)
-    position = tuple(index) if isinstance(index, tuple | list) or np.ndim(index) else (index,)
-    shape = data.shape if isinstance(data, np.ndarray) else None
-    if (
-        shape is None
-        or len(position) != len(shape)
-        or not all(
-            isinstance(at, int | np.integer) and -size <= at < size for at, size in zip(position, shape, strict=True)
-        )
-    ):
-        raise InputError(f"'{name}' is {describe(data)}, so it has no element {index!r}.")
-    return int(np.ravel_multi_index(position, shape, mode="wrap")) if shape else 0

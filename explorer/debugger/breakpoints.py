@@ -10,10 +10,10 @@ import numpy as np
 from explorer.debugger import nonfinite
 from explorer.debugger.places import Iterations, witness
 from explorer.debugger.search import Search
-from explorer.errors import InputError
+from explorer.errors import InputError, suggestion
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
-from explorer.graph import Network, Node, Value, describe
+from explorer.graph import Loop, Network, Node, Value, describe
 from explorer.solver.checking import FactChecker
 
 
@@ -41,6 +41,29 @@ class Breakpoint:
 
     def __repr__(self) -> str:
         return f"<Breakpoint {self._description}{', with a condition' if self._when else ''}>"
+
+
+def nodes_to_break_at(
+    network: Network, node: str | Node | None, op_type: str | None, iteration: object
+) -> tuple[list[Node], str]:
+    every = network.nodes
+    if node is not None and op_type is not None:
+        raise InputError("Give a node or an op type to break at, not both.")
+    if op_type is not None:
+        if nodes := [found for found in every if found.op_type == op_type]:
+            return nodes, f"at every {op_type}"
+        raise InputError(
+            f"The model has no {op_type!r} node.{suggestion(str(op_type), {found.op_type for found in every})}"
+        )
+    if node is None and iteration is None:
+        return list(every), "at any node"
+    named = None if node is None else network.node(node)
+    if named is not None and (iteration is None or not isinstance(named.op, Loop)):
+        return [named], f"at '{named.name}'"
+    loops = [named] if named else [found for found in every if isinstance(found.op, Loop)]
+    if firsts := [first for loop in loops for first in loop.bodies[0].nodes[:1]]:
+        return firsts, f"at the start of {f'the body of {named.name!r}' if named else 'a loop body'}"
+    raise InputError("The model has no loop with nodes in it, so there is no iteration to break at.")
 
 
 class AtIteration(Breakpoint):

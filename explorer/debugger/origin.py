@@ -15,10 +15,11 @@ from explorer.debugger.history import bytes_of
 from explorer.debugger.places import Iterations, graph_of, loops_around, witness
 from explorer.debugger.recording import Edit
 from explorer.debugger.search import Search
+from explorer.errors import InputError
 from explorer.evaluator import Stops
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
-from explorer.graph import Branch, Carried, Control, Gate, Gathered, Loop, Node, Origin, Sliced
+from explorer.graph import Branch, Carried, Control, Gate, Gathered, Loop, Node, Origin, Sliced, describe
 from explorer.graph.slices import read_from
 from explorer.graph.tracing import copied_from, element_at
 from explorer.ops.state import Load, Store
@@ -206,3 +207,22 @@ class Tracer:
 
 def _flat(position: list[int], shape: Any) -> int:
     return int(np.ravel_multi_index(position, shape)) if position else 0
+
+
+def flat_index(name: str, data: Any, index: Any) -> int | None:
+    """Of the element that the user means; with no index, of the first NaN or infinity, if there is one."""
+    if index is None:
+        tensors = [tensor.ravel() for tensor in nonfinite.float_tensors([data])]
+        found = [np.flatnonzero(test(np.concatenate(tensors))) for test in (np.isnan, np.isinf) if tensors]
+        return next((int(places[0]) for places in found if places.size), None)
+    position = tuple(index) if isinstance(index, tuple | list) or np.ndim(index) else (index,)
+    shape = data.shape if isinstance(data, np.ndarray) else None
+    if (
+        shape is None
+        or len(position) != len(shape)
+        or not all(
+            isinstance(at, int | np.integer) and -size <= at < size for at, size in zip(position, shape, strict=True)
+        )
+    ):
+        raise InputError(f"'{name}' is {describe(data)}, so it has no element {index!r}.")
+    return int(np.ravel_multi_index(position, shape, mode="wrap")) if shape else 0

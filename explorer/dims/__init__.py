@@ -1,29 +1,12 @@
 """Symbolic sizes: integer polynomials over symbols, floor divisions, minima, maxima and broadcasts."""
 
-from explorer.dims.algebra import (
-    Dim,
-    Size,
-    bounds,
-    broadcast,
-    ceil_div,
-    clamp,
-    evaluate,
-    is_equal,
-    is_less,
-    maximum,
-    minimum,
-    product,
-    select,
-    substitute,
-    symbol,
-    symbols_of,
-    tidy,
-    truncating_div,
-)
+from explorer.dims.algebra import Dim, Size, bounds, ceil_div, product, symbol, symbols_of
+from explorer.dims.choices import broadcast, clamp, is_equal, is_less, maximum, minimum, select, tidy, truncating_div
 from explorer.dims.conditions import AtMost, Broadcastable, Condition, Equal
 from explorer.dims.knowledge import Contradiction, Knowledge, Lesson
 from explorer.dims.parsing import SymbolTable, identifier, parse_conditions, parse_size
 from explorer.dims.ratio import Ratio
+from explorer.dims.substitution import evaluate, substitute
 
 __all__ = [
     "AtMost",

@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias, TypeVar, cast
 
 from explorer.dims import atoms, intervals
@@ -22,7 +22,7 @@ _SHIFT_DEGREE = 5
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def _remembered(function: _Function) -> _Function:
+def remembered(function: _Function) -> _Function:
     """A model's layers repeat, and so do the sums about their sizes."""
     return cast(_Function, functools.lru_cache(maxsize=1 << 14, typed=True)(function))
 
@@ -39,7 +39,7 @@ def _arithmetic(operation: Callable[[Size, Size], Size], swap: bool = False) -> 
     return method
 
 
-@_remembered
+@remembered
 def _add(left: Size, right: Size, sign: int = 1) -> Size:
     terms = dict(terms_of(left))
     for monomial, coefficient in terms_of(right).items():
@@ -47,7 +47,7 @@ def _add(left: Size, right: Size, sign: int = 1) -> Size:
     return from_terms(terms)
 
 
-@_remembered
+@remembered
 def _multiply(left: Size, right: Size) -> Size:
     terms: Terms = {}
     for first, a in terms_of(left).items():
@@ -57,7 +57,7 @@ def _multiply(left: Size, right: Size) -> Size:
     return from_terms(terms)
 
 
-@_remembered
+@remembered
 def _floor_div(dividend: Size, divisor: Size) -> Size:
     if isinstance(divisor, int):
         return _floor_div_by_constant(dividend, divisor)
@@ -70,7 +70,7 @@ def _floor_div(dividend: Size, divisor: Size) -> Size:
         return top // bottom
     if bounds(dividend)[0] >= 0 and bounds(divisor - dividend)[0] > 0:
         return 0
-    return _atom(Kind.FLOOR_DIV, (dividend, divisor), intervals.quotient(bounds(dividend), bounds(divisor)))
+    return new_atom(Kind.FLOOR_DIV, (dividend, divisor), intervals.quotient(bounds(dividend), bounds(divisor)))
 
 
 class Dim:
@@ -143,7 +143,7 @@ def linear_atoms(size: Size, *kinds: Kind) -> Iterator[tuple[Atom, int, Size]]:
 
 
 def symbol(name: str, low: float = 0, high: float = INF) -> Size:
-    return _atom(Kind.SYMBOL, (), (low, high), name)
+    return new_atom(Kind.SYMBOL, (), (low, high), name)
 
 
 def symbols_of(*sizes: object) -> frozenset[str]:
@@ -164,7 +164,7 @@ def weight(size: Size) -> int:
     return size.weight if isinstance(size, Dim) else 0
 
 
-def _atom(kind: Kind, args: tuple[Size, ...], interval: Interval, name: str = "") -> Size:
+def new_atom(kind: Kind, args: tuple[Size, ...], interval: Interval, name: str = "") -> Size:
     low, high = interval
     return int(low) if low == high else from_atom(atoms.intern(kind, args, interval, name))
 
@@ -230,7 +230,13 @@ def _floor_div_by_constant(dividend: Size, divisor: int) -> Size:
         numerator, denominator = inner.args
         if times == 1 and isinstance(denominator, int):
             return whole + (numerator + others * denominator) // (denominator * divisor)
-    return whole + _atom(Kind.FLOOR_DIV, (rest, divisor), intervals.quotient(bounds(rest), (divisor, divisor)))
+    return whole + new_atom(Kind.FLOOR_DIV, (rest, divisor), intervals.quotient(bounds(rest), (divisor, divisor)))
+
+
+def may_divide_by_zero(*sizes: Size) -> bool:
+    inside = [atom for size in sizes for monomial in terms_of(size) for atom in monomial]
+    divisors = (bounds(atom.args[1]) for atom in inside if atom.kind is Kind.FLOOR_DIV)
+    return any(low <= 0 <= high for low, high in divisors) or any(may_divide_by_zero(*atom.args) for atom in inside)
 
 
 def ceil_div(dividend: Any, divisor: Any) -> Any:
@@ -238,18 +244,10 @@ def ceil_div(dividend: Any, divisor: Any) -> Any:
     return (dividend + divisor - 1) // divisor
 
 
-def truncating_div(dividend: Size, divisor: Size) -> Size | None:
-    """Division rounded toward zero, if the divisor's sign is known."""
-    low, high = bounds(divisor)
-    if low >= 0:
-        return maximum(dividend, 0) // divisor - maximum(-dividend, 0) // divisor
-    return truncating_div(-dividend, -divisor) if high <= 0 else None
-
-
 # Bounds
 
 
-@_remembered
+@remembered
 def bounds(size: Size) -> Interval:
     """An interval that holds every value of `size`."""
     if isinstance(size, int):
@@ -261,7 +259,7 @@ def lowest(size: Size) -> float:
     return _lowest(size, _SPLIT_DEPTH)
 
 
-@_remembered
+@remembered
 def _lowest(size: Size, depth: int) -> float:
     if isinstance(size, int):
         return size
@@ -303,148 +301,3 @@ def _lowest_by_shifting(size: Dim) -> float:
             least = math.prod(int(atom.interval[0]) for atom, keep in zip(monomial, kept, strict=True) if not keep)
             shifted[key] = shifted.get(key, 0) + times * least
     return shifted.get((), 0) if all(times >= 0 for monomial, times in shifted.items() if monomial) else -INF
-
-
-# Choices
-
-
-@_remembered
-def minimum(*sizes: Size) -> Size:
-    return _extreme(Kind.MIN, sizes)
-
-
-@_remembered
-def maximum(*sizes: Size) -> Size:
-    return _extreme(Kind.MAX, sizes)
-
-
-def clamp(size: Size, low: Size, high: Size) -> Size:
-    return minimum(maximum(size, low), high)
-
-
-def choices(size: Size, kind: Kind) -> list[Size]:
-    """Sizes whose minimum (or maximum) is `size`."""
-    splits = list(linear_atoms(size, Kind.MIN, Kind.MAX))
-    if len(splits) == 1:
-        atom, times, rest = splits[0]
-        if (atom.kind is kind) == (times > 0):
-            return [rest + times * arg for arg in atom.args]
-    return [size]
-
-
-def _extreme(kind: Kind, sizes: Iterable[Size]) -> Size:
-    def beats(one: Size, other: Size) -> bool:
-        return lowest(other - one if kind is Kind.MIN else one - other) >= 0
-
-    def winners(candidates: Iterable[Size]) -> list[Size]:
-        kept: list[Size] = []
-        for size in sorted(candidates, key=weight):
-            if not any(beats(other, size) for other in kept):
-                kept = [other for other in kept if not beats(size, other)] + [size]
-        return kept
-
-    args = winners(sizes)
-    if len(args) > 1:
-        args = winners(choice for size in args for choice in choices(size, kind))
-    if len(args) == 1:
-        return args[0]
-    pick = min if kind is Kind.MIN else max
-    lows, highs = zip(*map(bounds, args), strict=True)
-    return _atom(kind, tuple(args), (pick(lows), pick(highs)))
-
-
-@_remembered
-def tidy(size: Size) -> Size:
-    """The same size written shorter, if possible: `n - max(n - 8, 0)` is `min(n, 8)`."""
-    forms = [_extreme(kind, parts) for kind in (Kind.MIN, Kind.MAX) if len(parts := choices(size, kind)) > 1]
-    return min([size, *forms], key=weight)
-
-
-@_remembered
-def broadcast(*sizes: Size) -> Size:
-    """The size that these broadcast to, given that they do."""
-    args: dict[Size, None] = {}
-    for size in sizes:
-        nested = as_atom(size, Kind.BROADCAST)
-        args.update(dict.fromkeys(nested.args if nested else [size]))
-    args.pop(1, None)
-    if len(args) < 2:
-        return next(iter(args), 1)
-    never_one = [size for size in args if is_equal(size, 1) == 0]
-    if never_one:
-        return min(never_one, key=lambda size: (weight(size), str(size)))
-    lows, highs = zip(*map(bounds, args), strict=True)
-    return _atom(Kind.BROADCAST, tuple(args), (min(lows), max(highs)))
-
-
-# Truth values: 1 for yes, 0 for no, a Dim for "it depends"
-
-
-@_remembered
-def is_less(left: Size, right: Size) -> Size:
-    gap = right - left
-    low, high = bounds(gap)
-    if low > 0 or high <= 0:
-        return int(low > 0)
-    return gap if (low, high) == (0, 1) else _atom(Kind.POSITIVE, (gap,), (0, 1))
-
-
-@_remembered
-def is_equal(left: Size, right: Size) -> Size:
-    gap = left - right
-    if isinstance(gap, int):
-        return int(gap == 0)
-    stride = math.gcd(*(times for monomial, times in gap.terms.items() if monomial))
-    if gap.terms.get((), 0) % stride:
-        return 0
-    return is_less(gap, 1) * is_less(-1, gap)
-
-
-def select(condition: Size, if_true: Size, if_false: Size) -> Size:
-    change = if_true - if_false
-    if test := as_atom(condition, Kind.POSITIVE):
-        gap = test.args[0]
-        for sign in (1, -1):
-            if sign * change in (gap, gap - 1):  # `a if a > b else b` and its kin
-                return tidy(if_false + sign * maximum(sign * change, 0))
-    return if_false + condition * change
-
-
-# Rebuilding
-
-_BUILDERS: dict[Kind, Callable[..., Size]] = {
-    Kind.FLOOR_DIV: operator.floordiv,
-    Kind.MIN: minimum,
-    Kind.MAX: maximum,
-    Kind.BROADCAST: broadcast,
-    Kind.POSITIVE: lambda gap: is_less(0, gap),
-}
-
-
-def rebuild(atom: Atom, args: Iterable[Size]) -> Size:
-    args = tuple(args)
-    return from_atom(atom) if args == atom.args else _BUILDERS[atom.kind](*args)
-
-
-def map_atoms(size: Size, replace: Callable[[Atom], Size]) -> Size:
-    if isinstance(size, int):
-        return size
-    return sum(times * product(map(replace, monomial)) for monomial, times in size.terms.items())
-
-
-def substitute(size: Size, replacements: Mapping[str, Size]) -> Size:
-    def replace(atom: Atom) -> Size:
-        if atom.kind is Kind.SYMBOL:
-            return replacements.get(atom.name, from_atom(atom))
-        return rebuild(atom, (substitute(arg, replacements) for arg in atom.args))
-
-    return map_atoms(size, replace) if any(name in replacements for name in symbols_of(size)) else size
-
-
-def evaluate(size: Size, sizes: Mapping[str, int]) -> int | None:
-    """The number that `size` is at these sizes; None if one is missing or it divides by zero."""
-    try:
-        result = substitute(size, sizes)
-    except ZeroDivisionError:
-        return None
-    return result if isinstance(result, int) else None

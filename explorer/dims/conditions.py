@@ -7,17 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from explorer.dims.algebra import (
-    Dim,
-    Size,
-    bounds,
-    common_factor,
-    exact_quotient,
-    from_terms,
-    is_equal,
-    symbols_of,
-    terms_of,
-)
+from explorer.dims.algebra import Dim, Size, bounds, common_factor, exact_quotient, from_terms, symbols_of, terms_of
+from explorer.dims.choices import is_equal
 
 
 @dataclass(frozen=True)

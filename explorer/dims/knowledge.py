@@ -10,8 +10,10 @@ from typing import Any
 from explorer.dims import algebra
 from explorer.dims.algebra import Dim, Size, as_atom, bounds, from_atom, linear_atoms, lowest, symbol, symbols_of
 from explorer.dims.atoms import Atom, Kind, Monomial
+from explorer.dims.choices import alternatives
 from explorer.dims.conditions import AtMost, Broadcastable, Condition, Equal
 from explorer.dims.intervals import INF
+from explorer.dims.substitution import map_atoms, rebuild, substitute
 
 _MAX_RELATIONS_TRIED = 16  # the newest; keeps one comparison cheap however much is known
 _MAX_RELATION_WEIGHT = 32  # a longer one is checked when it is met, but costs more to keep than it tells
@@ -71,7 +73,7 @@ class Knowledge:
         simple = self._simplified.get(size)
         if simple is None:
             try:
-                simple = self._apply_strides(algebra.map_atoms(size, self._simplify_atom))
+                simple = self._apply_strides(map_atoms(size, self._simplify_atom))
             except ZeroDivisionError:  # no run gets here, so any form is true
                 simple = size
             self._simplified[size] = simple
@@ -119,7 +121,7 @@ class Knowledge:
             if atom.kind is Kind.POSITIVE and (verdict := self.decide(AtMost(1, args[0]))) is not None:
                 return int(verdict)
             args = self._without_losers(atom.kind, args)
-        rebuilt = algebra.rebuild(atom, args)
+        rebuilt = rebuild(atom, args)
         rewrite = self._rewrites.get(as_atom(rebuilt, atom.kind))  # type: ignore[arg-type]
         return rebuilt if rewrite is None else self.simplify(rewrite)
 
@@ -140,7 +142,7 @@ class Knowledge:
         for name in sorted(symbols_of(size) & self._strides.keys()):
             stride = self._strides[name]
             quotient = symbol("#", -INF if bounds(self._replacements[name])[0] < 0 else 0)
-            size = _write_back(algebra.substitute(size, {name: stride * quotient}), stride, self._replacements[name])
+            size = _write_back(substitute(size, {name: stride * quotient}), stride, self._replacements[name])
         return size
 
     # Adding to it
@@ -264,9 +266,9 @@ class Knowledge:
         scale = math.gcd(*(times for monomial, times in slack.terms.items() if monomial))
         if scale > 1:
             return self._learn(AtMost(0, slack // scale), reason)
-        if len(parts := algebra.choices(slack, Kind.MIN)) > 1:
+        if len(parts := alternatives(slack, Kind.MIN)) > 1:
             return self._learn_all([AtMost(0, part) for part in parts], reason)
-        if len(parts := algebra.choices(slack, Kind.MAX)) > 1:
+        if len(parts := alternatives(slack, Kind.MAX)) > 1:
             possible = [part for part in parts if self.decide(AtMost(0, part)) is not False]
             if len(possible) < 2:
                 return self._learn(AtMost(0, possible[0] if possible else -1), reason)
@@ -333,6 +335,6 @@ def _write_back(size: Size, stride: int, whole: Size) -> Size:
                 times //= shared
                 term *= whole // (stride // shared)
             else:
-                term *= algebra.rebuild(atom, (_write_back(arg, stride, whole) for arg in atom.args))
+                term *= rebuild(atom, (_write_back(arg, stride, whole) for arg in atom.args))
         total += times * term
     return total

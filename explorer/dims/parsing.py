@@ -9,7 +9,8 @@ import operator
 import re
 from collections.abc import Callable, Iterable
 
-from explorer.dims.algebra import Size, broadcast, ceil_div, is_equal, maximum, minimum, symbol, weight
+from explorer.dims.algebra import Size, ceil_div, symbol, weight
+from explorer.dims.choices import broadcast, is_equal, maximum, minimum
 from explorer.dims.conditions import AtMost, Condition, Equal
 from explorer.errors import InputError
 

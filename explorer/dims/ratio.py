@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from fractions import Fraction
 
-from explorer.dims.algebra import Size, ceil_div, truncating_div
+from explorer.dims.algebra import Size, ceil_div
+from explorer.dims.choices import truncating_div
 
 _MAX_FACTOR = 1 << 10  # leaves a size 14 of float32's 24 bits before a product rounds
 

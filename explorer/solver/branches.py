@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Contradiction, Dim, Equal, Size, bounds, is_equal, select
+from explorer.dims.algebra import may_divide_by_zero
 from explorer.graph import Branch, Container, Graph, Node, Shape
 from explorer.graph.dtypes import BOOL, dtype_name, is_float
 from explorer.solver.facts import Fact
@@ -44,17 +45,17 @@ def solve_branch(scope: Scope, node: Node, branch: Branch, solve_graph: SolveGra
         arms.append(inner)
 
     possible = [at for at, arm in enumerate(arms) if not arm.dead] or [0, 1]
-    working = [at for at in possible if arms[at] is scope or not arms[at].clashes] or possible
-    if len(working) < len(possible) and isinstance(condition, Dim):
-        # The sizes pick the branch, so sizes that pick the failing one are ruled out, not the model.
-        failure = arms[1 - working[0]].clashes[0].demand
-        text = f"its other branch cannot run ({failure.node.title if failure.node else 'it'}: {failure.text})"
-        scope.learn(Equal(condition, 1 - working[0]), Demand(node, text, ((test.value,),)))
-    else:
-        for clash in (clash for at in possible if arms[at] is not scope for clash in arms[at].clashes):
-            scope.clashes.append(
-                dataclasses.replace(clash, is_avoidable=clash.is_avoidable or len(working) < len(possible))
-            )
+    failures = {at: arms[at].failure for at in possible if arms[at] is not scope}
+    working = [at for at in possible if not failures.get(at)]
+    for at, failure in failures.items():
+        if failure and working and isinstance(condition, Dim):
+            # The sizes pick the branch, so sizes that pick the failing one are ruled out, not the model.
+            culprit, reason, _ = failure.demand
+            text = f"its other branch cannot run ({culprit.title if culprit else 'it'}: {reason})"
+            scope.learn(Equal(condition, at), Demand(node, text, ((test.value,),)))
+        else:
+            scope.inherit_clashes(arms[at], is_sure_to_run=not working, is_avoidable=bool(failure and working))
+    working = working or possible
 
     join = _Join(scope, node, [arms[at] for at in working], condition, mark)
     for position, name in enumerate(node.outputs):
@@ -130,8 +131,8 @@ class _Join:
         for candidate, arm in ((one, self.arms[1]), (other, self.arms[0])):
             if not is_local(self.mark, candidate) and arm.knowledge.decide(Equal(one, other)):
                 return candidate
-        if self.condition is None or is_local(self.mark, one, other) or "//" in f"{one}{other}":
-            return None  # a division may be by zero when its branch is not the one taken
+        if self.condition is None or is_local(self.mark, one, other) or may_divide_by_zero(one, other):
+            return None  # both expressions must make sense whichever branch is taken
         return select(self.condition, one, other)
 
     def _either(self, one: Size | None, other: Size | None) -> Size | None:

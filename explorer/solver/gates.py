@@ -11,9 +11,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from explorer.dims import Contradiction, Dim, Equal, Size
-from explorer.graph import Control, Gate, GatedLoop, Graph, Node
+from explorer.graph import Control, Gate, GatedLoop, Graph, Network, Node
 from explorer.graph.dtypes import INT32
-from explorer.graph.frames import Wiring, back_edges, copied_input, first_input
+from explorer.graph.frames import Wiring, back_edges, copied_input, demanded, first_input
 from explorer.solver.branches import joined, truth_of
 from explorer.solver.facts import Fact
 from explorer.solver.induction import Induction
@@ -30,12 +30,19 @@ Conclude = Callable[[Scope, Variable], None]
 """Adds what the user states about a value."""
 
 
-def has_gates(graph: Graph) -> bool:
-    return any(node.gate not in (None, Gate.INPUT) for node in graph.nodes)
+def has_gates(network: Network, graph: Graph) -> bool:
+    """Whether some of its nodes may not run when others do."""
+    return (network.on_demand and graph is network.graph) or any(
+        node.gate not in (None, Gate.INPUT) for node in graph.nodes
+    )
 
 
 def solve_gated(scope: Scope, graph: Graph, solve_node: SolveNode, conclude: Conclude) -> None:
-    _GatedSolver(scope, Liveness(scope.shared.network, graph), solve_node, conclude).solve(graph)
+    network = scope.shared.network
+    liveness = Liveness(network, graph)
+    if graph is network.graph:
+        liveness.set_apart(demanded(network, graph.outputs, ()))
+    _GatedSolver(scope, liveness, solve_node, conclude).solve(graph)
 
 
 class _Arm:
@@ -131,10 +138,10 @@ class _GatedSolver:
             if arm.scope is parent:
                 continue
             other, truth = self._arms.get(arm.parent | {test.opposite}), self._truth(test)
-            is_choice = not more and other and not other.scope.clashes and test != self._liveness.again
-            if is_choice and isinstance(truth, Dim):
+            is_choice = not more and other and not other.scope.failure and test != self._liveness.again
+            if is_choice and isinstance(truth, Dim) and arm.scope.failure:
                 # The sizes pick the side, so sizes that pick the failing one are ruled out, not the model.
-                failure = arm.scope.clashes[0].demand
+                failure = arm.scope.failure.demand
                 text = f"its {str(test.outcome).lower()} side cannot run ({failure.text})"
                 parent.learn(Equal(truth, 0), Demand(failure.node, text, ((self.variable(test.name).value,),)))
             else:
@@ -155,17 +162,22 @@ class _GatedSolver:
         else:
             names = [name for name in node.inputs if not self.variable(name).scope.dead] or list(node.inputs)
             sources = [self.variable(name) for name in names]
-            guard, guards = self._liveness.nodes[node.name], [self._liveness.values.get(name, ALWAYS) for name in names]
-            sides = [
-                arm for known, arm in self._arms.items() if not known <= guard and any(map(known.issubset, guards))
-            ]
-            mark = min((arm.mark for arm in sides), default=scope.shared.symbols.mark())
-            apart = guards[0] - guard
-            is_choice = len(guards) == 2 and len(apart) == 1 and guards[1] == guard | {min(apart).opposite}
-            condition = self._truth(min(apart)) if is_choice else None
+            condition, mark = self._choice(node, names)
             scope.fill(output, joined(scope, node, sources, condition, mark), step, sources)
             taken = np.array(node.inputs.index(names[0]), INT32) if len(names) == 1 else None
         scope.fill(index, Fact(INT32, (), value=taken), Step(How.COMPUTED, node))
+
+    def _choice(self, merge: Node, names: list[str]) -> tuple[Size | None, int]:
+        """Whether the first of two inputs is the live one; and since when symbols may belong to one side."""
+        guard = self._liveness.nodes[merge.name]
+        guards = [guard | self._liveness.values.get(name, ALWAYS) for name in names]
+        marks = [
+            arm.mark for known, arm in self._arms.items() if not known <= guard and any(map(known.issubset, guards))
+        ]
+        apart = guards[0] - guard
+        is_choice = len(guards) == 2 and len(apart) == 1 and guards[1] == guard | {min(apart).opposite}
+        mark = min(marks, default=self._arms[ALWAYS].scope.shared.symbols.mark())
+        return self._truth(min(apart)) if is_choice else None, mark
 
     def _frame(self, scope: Scope, node: Node) -> None:
         network, wiring, liveness = self._network, Wiring(self._network, node), self._liveness.frames[node.name]
@@ -185,7 +197,7 @@ class _GatedSolver:
         loop.solve(attempt)
         _, body = self._frames[node.name]
         loop.count(body._truth(liveness.again) if liveness.again else None if wiring.nexts else 0)
-        trip = body._arms[frozenset([liveness.again])] if liveness.again else None
+        trip = body._arms.get(frozenset([liveness.again])) if liveness.again else None
         own = trip.scope.knowledge.lessons[trip.given :] if trip and trip.scope is not loop.inner else []
         loop.lift(loop.inner.knowledge.lessons[earlier:], own)
 

@@ -169,7 +169,8 @@ def _zeros_ruled_out(solution: Solution) -> list[Lesson]:
     for size in [size for size in awkward if bounds(size)[0] == 0 and not solution.scope.clashes][:_MAX_ZEROS_TRIED]:
         supposed = [Lesson(Equal(size, 0), Demand(None, "it is supposed"))]
         trial = Solution(solution.network, solution.stated, solution.assumptions, None, solution.inputs, supposed)
-        for demand in [clash.demand for clash in trial.scope.clashes if clash.scope is trial.scope][:1]:
+        if failure := trial.scope.failure:
+            demand = failure.demand
             lessons.append(Lesson(AtMost(1, size), Demand(demand.node, f"with {size} at 0 it fails, as {demand.text}")))
     return lessons
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from explorer.graph import Gate, GatedLoop, Graph, Network, Node
@@ -25,6 +25,8 @@ Guard: TypeAlias = frozenset[Test]
 """A thing is live exactly when its graph runs and all these tests hold."""
 
 ALWAYS: Guard = frozenset()
+ASKED: Guard = frozenset([Test("", None)])
+"""That the run asks for more than the model's outputs, such as an initialiser or a training step."""
 
 
 def is_impossible(guard: Guard) -> bool:
@@ -54,6 +56,15 @@ class Liveness:
                 predicate = self._original(node.inputs[1])
                 for name, outcome in zip(node.outputs, (False, True), strict=True):
                     self.values[name] = guard | {Test(predicate, outcome)}
+
+    def set_apart(self, needed: Container[Node]) -> None:
+        """Guards the nodes that the model's outputs do not need, so that they teach nothing about the others."""
+        for node in map(self._network.node, self.nodes):
+            if node not in needed and node.gate is not Gate.INPUT:
+                self.nodes[node.name] |= ASKED
+                self.values |= {name: self.values[name] | ASKED for name in node.outputs}
+        for inner in self.frames.values():
+            inner.set_apart(needed)
 
     def _guard(self, node: Node) -> Guard:
         if isinstance(node.op, GatedLoop):
@@ -105,7 +116,7 @@ class Liveness:
 
     def ends_with(self, exit: Node) -> bool:
         """Whether this frame's Exit is sure to take its value from the last iteration."""
-        return self.again is not None and self._awaited(exit) == {self.again.opposite}
+        return self.again is not None and self._awaited(exit) - ASKED == {self.again.opposite}
 
 
 def _either(merge: Node, guards: Iterable[Guard]) -> Guard:

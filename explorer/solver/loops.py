@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import AtMost, Contradiction, Dim, Equal, Size, bounds, is_less, maximum, minimum, select, substitute
+from explorer.dims.algebra import may_divide_by_zero
 from explorer.graph import Carried, Container, Gathered, Invariant, Last, Loop, Node, Sliced
 from explorer.graph.dtypes import BOOL, dtype_name
 from explorer.graph.slices import check_axis
@@ -61,8 +62,7 @@ class _LoopSolver:
         if not self.inner.dead:
             # A loop over something empty is meant to make no trip.
             is_idle = bounds(trips)[0] == 0 and any(self._is_empty(name) for name in self.node.reads)
-            for clash in self.inner.clashes:
-                self.scope.clashes.append(dataclasses.replace(clash, is_avoidable=clash.is_avoidable or is_idle))
+            self.scope.inherit_clashes(self.inner, is_sure_to_run=bounds(trips)[0] > 0, is_avoidable=is_idle)
             self._lift_lessons(trips)
         for port, name in zip(self.loop.outputs, self.node.outputs, strict=True):
             if name and isinstance(port, Last):
@@ -256,7 +256,7 @@ class _LoopSolver:
 
         def unknown(slot: Slot) -> Size:
             first, last = slots_of(guess.start).get(slot), self._in_last_iteration(found.get(slot), trips)
-            if first is not None and last is not None and "//" not in str(last):
+            if first is not None and last is not None and not may_divide_by_zero(last):
                 return select(is_less(0, trips), last, first)
             return self.symbols.fresh(f"{stem_of(self.node)}_size", Role.DATA, self.node)
 
@@ -272,8 +272,13 @@ class _LoopSolver:
 
     def _give_gathered(self, port: Gathered, name: str, trips: Size) -> None:
         output, result = self.scope.variable(name), self._result(port.result)
-        # If the body may never run, nothing vouches for its sizes: they may be negative, or spoilt by a conflict.
-        each = result.fact().map(self._outside).map(lambda size: None if self.inner.clashes else maximum(size, 0))
+
+        def even_with_no_trip(size: Size) -> Size | None:
+            """Nothing then vouches for a size: it may be negative, undefined, or spoilt by a conflict."""
+            is_doubtful = self.inner.clashes or (may_divide_by_zero(size) and bounds(trips)[0] == 0)
+            return None if is_doubtful else maximum(size, 0)
+
+        each = result.fact().map(self._outside).map(even_with_no_trip)
         step = Step(How.COPIED, self.node)
         if port.axis is None:
             return self.scope.fill(

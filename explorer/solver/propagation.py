@@ -25,7 +25,7 @@ DECLARED_IN_FILE = "as the file declares"
 
 def solve_graph(scope: Scope, graph: Graph) -> None:
     """Solves a graph whose inputs are defined in `scope` already."""
-    if has_gates(graph):
+    if has_gates(scope.shared.network, graph):
         return solve_gated(scope, graph, solve_node, _add_outside_knowledge)
     network = scope.shared.network
     for name in graph.values:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from explorer.dims import AtMost, Condition, Contradiction, Dim, Knowledge, Size, bounds
@@ -35,6 +35,8 @@ class Clash:
     condition: Condition | None = None
     is_avoidable: bool = False
     """It is in a body that a run can do without."""
+    dooms: Scope | None = None
+    """The outermost scope that no run can get through because of it, if that is not just its own."""
 
 
 @dataclass
@@ -160,6 +162,16 @@ class Scope:
 
     def clash(self, demand: Demand, detail: str = "") -> None:
         self.clashes.append(Clash(demand, detail, self))
+
+    @property
+    def failure(self) -> Clash | None:
+        """A reason why no run gets through this scope. A clash in a body that may never run is none."""
+        return next((clash for clash in self.clashes if (clash.dooms or clash.scope) is self), None)
+
+    def inherit_clashes(self, inner: Scope, *, is_sure_to_run: bool, is_avoidable: bool = False) -> None:
+        for clash in inner.clashes:
+            dooms = self if is_sure_to_run and (clash.dooms or clash.scope) is inner else clash.dooms
+            self.clashes.append(replace(clash, dooms=dooms, is_avoidable=clash.is_avoidable or is_avoidable))
 
     def set_aside(self, clashes: Sequence[Clash], outputs: Sequence[Variable]) -> None:
         """Forgets what a node made of cells that clash, so that one mistake gives one conflict."""

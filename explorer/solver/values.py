@@ -113,7 +113,7 @@ def name_unknown_integers(variable: Variable, role: Role) -> None:
     if shape is None or math.prod(shape) > MAX_NAMED_SIZE or (variable.container.content or (0, False))[1]:
         return
     node, count = variable.maker, math.prod(shape)
-    stem = variable.name if node is None else stem_of(node)
+    stem = variable.name.removesuffix(":0") if node is None else stem_of(node)
     names = [stem] if count == 1 else [f"{stem}_{index}" for index in range(count)]
     scope = variable.scope
     key = (computation(scope, node), node.outputs.index(variable.name)) if node and variable.name else variable

@@ -117,3 +117,11 @@ def test_a_size_that_a_loop_replaces_is_no_requirement():
 def test_arithmetic_that_would_wrap_round_is_not_followed():
     model = from_text("g (float[N] x) => (y) <int64[1] most = {9223372036854775807}> { n = Shape(x) y = Add(n, most) }")
     assert model.infer()["y"].value is None
+
+
+def test_a_branch_is_not_ruled_out_by_a_conflict_in_a_loop_that_may_make_no_trip():
+    facts = from_text("""g (float[N] x, float[3] a, float[4] b, int64 n) => (y) <int64 two = {2}> {
+        s = Size(x)  c = Less(s, two)
+        y = If<then_branch = t () => (p) { p = Neg(a) }, else_branch = e () => (q) {
+            q = Loop<body = l (i, go, h) => (go, r) { [bad] r = Add(h, b) }>(n, "", a) }>(c) }""").infer()
+    assert not facts.requirements and [conflict.node for conflict in facts.conflicts] == ["bad"]
