@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import ClassVar
 
 import numpy as np
 
@@ -52,21 +51,22 @@ class Softmax(Op):
     flatten: bool = False
     """Take `axis` and all the axes after it as one."""
 
-    _function: ClassVar[Callable[[Array, int], Array]] = staticmethod(softmax)
+    def _function(self, scores: Array, axis: int) -> Array:
+        return softmax(scores, axis)
 
     def _scores(self, x: Array) -> tuple[Array, int]:
         axis = axis_index(self.axis, x.ndim)
         return widened(x.reshape(*x.shape[:axis], math.prod(x.shape[axis:])) if self.flatten else x), axis
 
     def run(self, x: Array) -> Array:
-        return type(self)._function(*self._scores(x)).astype(x.dtype, copy=False).reshape(x.shape)
+        return self._function(*self._scores(x)).astype(x.dtype, copy=False).reshape(x.shape)
 
     def overwriting(self) -> Callable[..., Array] | None:
         def in_place(x: Array, out: Array) -> Array:
             scores, axis = self._scores(out)
             return softmax(scores, axis, out=scores).reshape(x.shape)
 
-        return in_place if type(self)._function is softmax else None
+        return in_place if type(self) is Softmax else None
 
     async def infer(self, s: Rules, x: Variable) -> None:
         s.like(s.output, x)
@@ -76,10 +76,12 @@ class Softmax(Op):
 class LogSoftmax(Softmax):
     """Turns scores along one axis into the logarithms of probabilities."""
 
-    _function = staticmethod(_log_softmax)
+    def _function(self, scores: Array, axis: int) -> Array:
+        return _log_softmax(scores, axis)
 
 
 class Hardmax(Softmax):
     """1 for the first of the largest elements along one axis, and 0 for the others."""
 
-    _function = staticmethod(_hardmax)
+    def _function(self, scores: Array, axis: int) -> Array:
+        return _hardmax(scores, axis)

@@ -119,6 +119,8 @@ class _LoopSolver:
         for name in self.body.inputs:
             name_unknown_integers(inner.variable(name), Role.DATA)
         self.solve_graph(inner, self.body)
+        if inner.failure:  # every guess is right about iteration 0, and no other is reached
+            return True
         verdicts = [
             guess.survives(self._result(port.result).fact(), self.iteration, inner.knowledge, self._outside)
             for port, guess in self.guesses.items()
