@@ -57,15 +57,20 @@ class BatchNorm(_Normalisation):
         check_rank("input", len(dims), 1)
         return (dims[1:2] if self.spatial else dims[1:]) or [1]
 
-    def overwriting(self) -> Callable[..., Any]:
-        return lambda *operands, out: self.run(*operands, out=out)[0]
-
-    def run(self, x: Array, *parameters: Array, out: Array | None = None) -> Any:
+    def _per_channel(self, x: Array, parameters: Sequence[Array]) -> list[Array]:
         shape = self._parameter_shape(x.shape)
         for noun, parameter in zip(("scale", "bias", "mean", "variance"), parameters, strict=True):
             check_shape(noun, parameter, shape)
-        scale, bias, mean, variance = (per_channel(widened(parameter), x.ndim) for parameter in parameters)
-        wide, statistics = widened(x), []
+        return [per_channel(widened(parameter), x.ndim) for parameter in parameters]
+
+    def _line(self, scale: Array, bias: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
+        """The factor and the offset that it all comes to."""
+        factor = scale / np.sqrt(variance + self.epsilon)
+        return factor, bias - mean * factor
+
+    def run(self, x: Array, *parameters: Array) -> Any:
+        scale, bias, mean, variance = self._per_channel(x, parameters)
+        wide, statistics, shape = widened(x), [], parameters[2].shape
         if self.momentum is not None:
             axes = (0, *range(1 + len(shape), x.ndim))
             own_mean = _mean(wide, axes)
@@ -74,10 +79,25 @@ class BatchNorm(_Normalisation):
                 statistics.append(old * self.momentum + new * (1 - self.momentum))
             statistics += own
             mean, variance = own
-        factor = scale / np.sqrt(variance + self.epsilon)
-        y = np.multiply(wide, factor, out=out)
-        y += bias - mean * factor
+        factor, offset = self._line(scale, bias, mean, variance)
+        y = wide * factor
+        y += offset
         return y.astype(x.dtype, copy=False), *(each.reshape(shape).astype(parameters[2].dtype) for each in statistics)
+
+    def overwriting(self) -> Callable[..., Array] | None:
+        # The parameters are nearly always weights, the same in every run. Holding them keeps their ids theirs.
+        lines: dict[Any, tuple[Array, Array, object]] = {}
+
+        def in_place(x: Array, *parameters: Array, out: Array) -> Array:
+            key = x.shape, *map(id, parameters)
+            if key not in lines:
+                lines.clear()
+                lines[key] = *self._line(*self._per_channel(x, parameters)), parameters
+            out *= lines[key][0]
+            out += lines[key][1]
+            return out
+
+        return in_place if self.momentum is None else None
 
     async def infer(self, s: Rules, x: Variable, *parameters: Variable) -> None:
         s.like(s.output, x)

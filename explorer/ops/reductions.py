@@ -19,6 +19,7 @@ from explorer.solver.facts import is_symbolic
 Axes = tuple[int, ...]
 
 _LONGEST_DOT = 1 << 12  # longer rows need NumPy's pairwise summation to stay accurate
+_ONES = np.ones(_LONGEST_DOT, FLOAT32)
 
 
 def widened(x: Array) -> Array:
@@ -79,7 +80,7 @@ class Reduce(Op):
 
 def total(x: Array, axes: Axes) -> Array:
     if axes == (x.ndim - 1,) and x.dtype == FLOAT32 and x.shape[-1] <= _LONGEST_DOT:
-        return np.vecdot(x, np.ones(x.shape[-1], FLOAT32))[..., None]  # three times as fast
+        return np.vecdot(x, _ONES[: x.shape[-1]])[..., None]  # three times as fast
     return np.add.reduce(x, axes, keepdims=True)
 
 

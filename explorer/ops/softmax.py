@@ -12,6 +12,8 @@ from explorer.ops.op import Op, axis_index
 from explorer.ops.reductions import total, widened
 from explorer.solver import Rules, Variable
 
+_HARMLESS = 40  # exponentials of scores this small cannot overflow or vanish, so the peak need not be taken off
+
 
 def _below_peak(x: Array, axis: int, out: Array | None = None) -> Array:
     if x.size and x.strides[axis] == x.itemsize:  # along rows, finding the peak is faster than reducing to it
@@ -20,8 +22,11 @@ def _below_peak(x: Array, axis: int, out: Array | None = None) -> Array:
 
 
 def softmax(x: Array, axis: int, out: Array | None = None) -> Array:
-    y = _below_peak(x, axis, out)
-    np.exp(y, out=y)
+    if x.size and x.min() > -_HARMLESS and x.max() < _HARMLESS:
+        y = np.exp(x, out=out)
+    else:
+        y = _below_peak(x, axis, out)
+        np.exp(y, out=y)
     y /= total(y, (axis % y.ndim,))
     return y
 

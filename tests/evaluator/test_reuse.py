@@ -29,3 +29,15 @@ def test_overwriting_spares_whatever_is_still_reachable(body):
     expected, model = onnxruntime_run(proto, {"x": x}), explorer.load(proto)
     for _ in range(2):  # the first run only chooses the instructions
         assert_same(model.run({"x": x}), expected)
+
+
+def test_a_normalisation_written_in_place_follows_parameters_that_change_between_runs():
+    proto = proto_from_text("""g (float[1, 4, 64, 64] x, float[4] scale, float[4] rest) => (y) {
+        a = Neg(x)  y = BatchNormalization(a, scale, rest, rest, rest) }""")
+    random, model = np.random.default_rng(0), explorer.load(proto)
+    inputs = {
+        name: random.random(shape, np.float32) for name, shape in {"x": (1, 4, 64, 64), "scale": 4, "rest": 4}.items()
+    }
+    for _ in range(3):
+        inputs["scale"] += 1
+        assert_same(model.run(inputs), onnxruntime_run(proto, inputs))
