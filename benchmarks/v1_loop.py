@@ -1,6 +1,6 @@
 """What a node of a TensorFlow v1 frame costs, against a node of an ONNX Loop that computes the same.
 
-python benchmarks/v1_loop.py
+python -m benchmarks.v1_loop
 """
 
 from __future__ import annotations
@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx.parser
-from measuring import report, take_turns
 
 import explorer
+from benchmarks.measuring import report, take_turns
 
 TRIPS = 10_000
 FRAME = Path(__file__).parent.parent / "tests/corpus/tensorflow/v1_counter_loop/model.pb"

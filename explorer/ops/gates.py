@@ -6,11 +6,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from explorer.dims import Equal
 from explorer.graph import DEAD, Array, Category, Misfit, Provider, Shape, ValueType, describe
 from explorer.ops.op import Op
 from explorer.ops.reshaping import Identity
 from explorer.ops.variables import fits
-from explorer.solver import Rules, Variable
+from explorer.solver import Rules, Variable, given
 
 
 class Relay(Identity):
@@ -96,6 +97,7 @@ class Assert(Op):
 
     async def infer(self, s: Rules, condition: Variable, *data: Variable) -> None:
         s.equals(condition.rank, 0, why="its condition must be a scalar")
+        s.require(given(lambda truth: Equal(truth + 0, 1), condition.scalar), "what it asserts must hold")
 
 
 class CheckFinite(Identity):

@@ -80,6 +80,7 @@ class Inspection:
                 return join(
                     self._values("Inputs", item.inputs, inputs, shown),
                     self._values("Outputs", item.outputs, outputs, shown),
+                    _section("Waits for", [_row(None, self._node_link(name)) for name in item.after]),
                     _section("Attributes", attributes),
                     self._values("Read from outside", item.captures, (), shown),
                     self._requirements(item),

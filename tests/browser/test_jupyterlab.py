@@ -157,4 +157,4 @@ def test_stepping_through_a_tensorflow_frame(lab):
     expect(box(widget, "while/cond/floordiv")).to_have_class(re.compile("dimmed"))
     expect(box(widget, "while/cond/mul")).not_to_have_class(re.compile("dimmed"))
     press(widget, "Out")
-    expect(widget.locator(".frame.control")).to_contain_text("ran 8 times")
+    expect(widget.locator(".badge").filter(has_text="ran 8 times")).to_have_count(1)

@@ -61,7 +61,7 @@ def test_every_tensor_of_a_frozen_keras_model_is_resolved(name):
     [
         ("v1_dynamic_rnn_lstm", "out_y:0", "float32[x_dim0, x_dim1, 8]"),
         ("v1_bidirectional_rnn", "out_forward_h:0", "float32[x_dim0, 6]"),
-        ("v1_growing_tensor", "out_rows:0", "float32[max(n_0, 0) + 1, 3]"),
+        ("v1_growing_tensor", "out_rows:0", "float32[max(n, 0) + 1, 3]"),
         ("v1_while_gradient", "out_dw:0", "float32[3, 3]"),
         ("v2_while_tensor_list", "out_scanned:0", "float32[x_dim0, 3]"),
         ("saved_model_variables", "hidden", "float32[x_dim0, 4]"),

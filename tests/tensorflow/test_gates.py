@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import explorer
+from tests.support.corpus import case
 from tests.support.oracle import assert_facts_hold
 from tests.tensorflow.writing import floats, graph, loop
 
@@ -61,12 +62,24 @@ def test_sizes_that_pick_a_side_which_cannot_run_are_ruled_out():
     assert (facts.conflicts, list(map(str, facts.requirements))) == ([], ["x_dim0 <= 5"])
 
 
+def test_what_the_outputs_do_not_need_teaches_nothing_about_them():
+    model = graph(VECTOR + "y = Neg(x) \n four = Const() [4] \n flat = Reshape(x, four) \n train = NoOp(^flat)")
+    facts = model.infer()
+    assert (str(facts["y:0"]), str(facts["flat:0"]), facts.requirements) == ("float32[x_dim0]", "float32[4]", [])
+
+
+def test_an_assertion_about_sizes_is_a_requirement():
+    model = explorer.load(case("v1_control_dependencies").path)
+    assert list(map(str, model.infer().requirements)) == ["x_dim0 >= 1"]
+    model.run(model.sample_inputs())
+
+
 def test_facts_reach_a_fixed_point_round_the_back_edge():
     model = graph(GROWING)
     facts = model.infer()
     assert str(facts["merge_y:0"]) == "float32[2 * i + x_dim0]"
-    assert str(facts["out:0"]) == "float32[2 * max(n_0, 0) + x_dim0]"
-    assert str(facts.trips("loop")) == "max(n_0, 0)"
+    assert str(facts["out:0"]) == "float32[2 * max(n, 0) + x_dim0]"
+    assert str(facts.trips("loop")) == "max(n, 0)"
     for n in (-2, 0, 3):
         assert_facts_hold(model, {"x:0": floats(1), "n:0": np.array(n, np.int32)})
 

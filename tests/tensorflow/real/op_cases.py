@@ -203,6 +203,8 @@ add("TensorScatterUpdate", f(3, 2), ints([[2], [0]]), f(2, 2))
 add("TensorScatterUpdate", f(3, 2), ints([[3]]), f(1, 2))
 add("UnsortedSegmentSum", f(4, 2), ints([2, -1, 0, 2]), 4)
 add("UnsortedSegmentSum", f(2, 2), ints([[0, 1], [1, 1]]), ints(2))
+add("InvertPermutation", ints([2, 0, 1]))
+add("InvertPermutation", ints([0, 0]))
 add("DynamicStitch", ([0, 1, 2], ints([1])), (f(3, 2), f(1, 2)))
 for below, above in ((-1, 0), (1, -1), (0, 0), (-1, -1)):
     add("MatrixBandPart", f(2, 3, 4), below, above)
@@ -216,6 +218,7 @@ add("BatchMatMul", f(2, 3, 4), f(2, 4, 1))
 add("BatchMatMul", f(2, 3, 4), f(1, 4, 1))
 add("BatchMatMulV3", fed([[100, 2]], np.int8), fed([[100], [3]], np.int8), Tout=tf.int32)
 add("Einsum", (f(2, 3, 4), f(4, 5)), equation="...ij,jk->...ki")
+add("ExtractImagePatches", f(2, 5, 6, 2), ksizes=[1, 2, 3, 1], strides=[1, 2, 1, 1], rates=[1, 1, 2, 1], padding="SAME")
 add("LRN", f(1, 2, 2, 7), depth_radius=2, alpha=0.3)
 for layout in ("NHWC", "NCHW"):
 

@@ -91,9 +91,11 @@ def test_variables_change_as_in_tensorflow(use_resource):
             v1.scatter_nd_update(table, [[1]], [[7.0, 8.0]]),
             v1.assign_sub(table, tf.ones([3, 2])),
         ]
-        names, start = name_outputs(tf.gather(table, [2, 0, 1])), v1.global_variables_initializer()
+        names = name_outputs([tf.gather(table, [2, 0, 1]), tf.gather_nd(table, [[1, 1]])])
+        train = v1.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(tf.tanh(table / 9)))
+        start = v1.global_variables_initializer()
     theirs, ours = session(graph), explorer.load(graph.as_graph_def()).session()
-    for target in (start, *(change.op for change in changes)):
+    for target in (start, *(change.op for change in changes), train):
         theirs.run(target)
         ours.run(outputs=[], targets=[target.name])
         assert_same(dict(ours.run(outputs=names)), fetch(theirs, names, {}))

@@ -14,7 +14,7 @@ from explorer.graph.dtypes import INT64
 from explorer.ops import arithmetic, logic
 from explorer.ops.adapters import Checked, Configured
 from explorer.ops.casting import Cast
-from explorer.ops.creation import Fill, ShapeOf, SizeOf
+from explorer.ops.creation import Fill, Range, ShapeOf, SizeOf
 from explorer.ops.gathering import BatchGather
 from explorer.ops.indexing import Gather, GatherND
 from explorer.ops.indicators import OneHot
@@ -48,6 +48,10 @@ def strictly(node: TfNode, op: Op) -> Op:
 
 def gathering(axis: int, batch_axes: int = 0) -> Op:
     return _unsigned(BatchGather(axis, batch_axes) if batch_axes else Gather(axis))
+
+
+def gathering_at(node: TfNode) -> Op:
+    return strictly(node, _unsigned(GatherND()))
 
 
 def scattering(combine: Combination | str) -> Op:
@@ -118,6 +122,16 @@ def _band(do: Any, x: Any, below: Any, above: Any) -> Any:
     return do(Triangle(False), do(Triangle(True), x, do(arithmetic.NEGATE, reach(below))), reach(above))
 
 
+def _inverse_permutation(do: Any, order: Any) -> Any:
+    places = do(Range(), np.array(0), do(SizeOf(), order), np.array(1))
+    return do(scattering_rows("none"), order, order, do(Cast(None), places, order))
+
+
+def _check_permutation(order: Array) -> None:
+    if order.ndim != 1 or sorted(order.tolist()) != list(range(order.size)):
+        raise Misfit("its input must hold each of its own positions once")
+
+
 def _subscript(node: TfNode) -> Subscript:
     return Subscript(*(node.get(f"{mask}_mask", 0) for mask in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")))
 
@@ -129,10 +143,14 @@ def _tensor_scatter(node: TfNode) -> Op:
 TABLE: Table = {
     "DynamicStitch ParallelDynamicStitch": Form("int32*N T*N -> T", Stitch()),
     "Gather": Form("Tparams Tindices -> Tparams", gathering(0)),
-    "GatherNd": Form("Tparams Tindices -> Tparams", lambda node: strictly(node, _unsigned(GatherND()))),
+    "GatherNd": Form("Tparams Tindices -> Tparams", gathering_at),
     "GatherV2": Form(
         "Tparams Tindices Taxis -> Tparams",
         lambda node: Configured(lambda axes: gathering(only(axes), node.get("batch_dims", 0))),
+    ),
+    "InvertPermutation": Form(
+        "T -> T",
+        Checked(Fused(_inverse_permutation, "The order that undoes an order.", Category.INDEX), _check_permutation),
     ),
     "MatrixBandPart": Form(
         "T Tindex Tindex -> T",

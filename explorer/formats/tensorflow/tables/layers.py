@@ -23,6 +23,7 @@ from explorer.ops.layout import Transpose
 from explorer.ops.matrices import Gemm, MatMul
 from explorer.ops.normalisation import BatchNorm, LocalResponseNorm
 from explorer.ops.op import Op
+from explorer.ops.patches import Patches
 from explorer.ops.pooling import AveragePool, MaxPool
 from explorer.ops.reshaping import Identity, Reshape
 from explorer.ops.resizing import Resize
@@ -54,13 +55,13 @@ class _Layout:
             raise Unsupported(f"'{name}' along the batch or the channels")
         return spatial
 
-    def window(self) -> Window:
+    def window(self, spacing: str = "dilations") -> Window:
         node = self.node
         padding: Any = node.choice("padding", {"SAME": Same.UPPER, "VALID": (), "EXPLICIT": None})
         if padding is None:
             amounts = node["explicit_paddings"]
             padding = self.spatial("explicit_paddings", list(zip(amounts[::2], amounts[1::2], strict=True)), (0, 0))
-        dilations = self.spatial("dilations", node.get("dilations", [1] * self.rank))
+        dilations = self.spatial(spacing, node.get(spacing, [1] * self.rank))
         return Window(self.spatial("strides", node["strides"]), dilations, padding)
 
     def around(self, op: Op, kind: type[Fused] = Fused) -> Op:
@@ -98,6 +99,11 @@ def _convolution_backwards(node: TfNode) -> Op:
 def _pool(node: TfNode) -> Op:
     layout, kind = _Layout(node), MaxPool if node.op_type.startswith("Max") else AveragePool
     return layout.around(kind(layout.spatial("ksize", node["ksize"]), layout.window()))
+
+
+def _patches(node: TfNode) -> Op:
+    layout = _Layout(node)
+    return layout.around(Patches(layout.spatial("ksizes", node["ksizes"]), layout.window("rates")), Rearranged)
 
 
 def _blocks(node: TfNode) -> Op:
@@ -219,6 +225,7 @@ TABLE: Table = {
     "DepthToSpace SpaceToDepth": Form("T -> T", _blocks),
     "DepthwiseConv2dNative": Form("T T -> T", _depthwise),
     "Einsum": Form("T*N -> T", lambda node: Einsum(node["equation"])),
+    "ExtractImagePatches": Form("T -> T", _patches),
     "FusedBatchNorm": Form(f"T T T T T -> {_STATISTICS.format('T')}", _batch_norm),
     "FusedBatchNormV2": Form(f"T U U U U -> {_STATISTICS.format('U')}", _batch_norm),
     "FusedBatchNormV3": Form(f"T U U U U -> {_STATISTICS.format('U')} reserve_space_3:U", _batch_norm),

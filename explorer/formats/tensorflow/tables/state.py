@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode
-from explorer.formats.tensorflow.tables.indexing import COMBINATIONS, gathering, scattering, scattering_rows, strictly
+from explorer.formats.tensorflow.tables.indexing import (
+    COMBINATIONS,
+    gathering,
+    gathering_at,
+    scattering,
+    scattering_rows,
+    strictly,
+)
 from explorer.graph import Handle, ValueType
 from explorer.graph.dtypes import INT32, DType
 from explorer.ops import arithmetic, stacks, tensor_arrays, tensor_lists
@@ -13,10 +20,17 @@ from explorer.ops.alignment import SameShapes
 from explorer.ops.creation import ShapeOf
 from explorer.ops.gates import Marker
 from explorer.ops.op import Op
+from explorer.ops.special import Fused
 from explorer.ops.variables import Assign, Declared, IsInitialised, Read, Reference
 
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # the shared name that stands for none
 _ADD, _SUBTRACT = Assign(SameShapes(arithmetic.ADD)), Assign(SameShapes(arithmetic.SUBTRACT))
+_DESCEND = Assign(
+    Fused(
+        lambda do, x, rate, gradient: do(SameShapes(arithmetic.SUBTRACT), x, do(arithmetic.MULTIPLY, rate, gradient)),
+        "It takes a step against the gradient.",
+    )
+)
 
 
 def _handle(node: TfNode) -> Handle:
@@ -70,6 +84,7 @@ def _stack_list(node: TfNode) -> Op:
 
 TABLE: Table = {
     # Variables by reference
+    "ApplyGradientDescent": Form("&T T T -> &T", _DESCEND),
     "Assign": Form("&T T -> &T", lambda node: Assign(keeps_shape=node.get("validate_shape", True))),
     "AssignAdd": Form("&T T -> &T", _ADD),
     "AssignSub": Form("&T T -> &T", _SUBTRACT),
@@ -82,7 +97,9 @@ TABLE: Table = {
     "AssignVariableOp": Form("resource dtype ->", lambda node: Assign(keeps_shape=node.get("validate_shape", False))),
     "DisableCopyOnRead": Form("resource ->", Marker("A hint about a variable's memory, which changes no value.")),
     "ReadVariableOp": Form("resource -> dtype", Read()),
+    "ResourceApplyGradientDescent": Form("resource T T ->", _DESCEND),
     "ResourceGather": Form("resource Tindices -> dtype", _resource_gather),
+    "ResourceGatherNd": Form("resource Tindices -> dtype", lambda node: Read(gathering_at(node))),
     _each("ResourceScatter"): Form("resource Tindices dtype ->", _scatter),
     _each("ResourceScatterNd"): Form("resource Tindices T ->", _scatter),
     "VarHandleOp": Form("-> resource", lambda node: Declared(_handle(node))),
