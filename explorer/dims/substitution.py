@@ -30,6 +30,11 @@ def map_atoms(size: Size, replace: Callable[[Atom], Size]) -> Size:
 
 
 def substitute(size: Size, replacements: Mapping[str, Size]) -> Size:
+    if isinstance(size, int):
+        return size
+    if size.weight == 1 and list(size.terms.values()) == [1]:  # a bare symbol, as most sizes are
+        return replacements.get(next(iter(size.symbols)), size)
+
     def replace(atom: Atom) -> Size:
         if atom.kind is Kind.SYMBOL:
             return replacements.get(atom.name, from_atom(atom))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -21,7 +22,20 @@ from explorer.evaluator.instructions import (
 )
 from explorer.evaluator.memory import Memory
 from explorer.evaluator.reuse import is_worthwhile, overwriting
-from explorer.graph import Control, Gate, GatedLoop, Graph, Invariant, Loop, Misfit, Network, Node, Origin, ValueType
+from explorer.graph import (
+    Control,
+    Gate,
+    GatedLoop,
+    Graph,
+    Invariant,
+    Loop,
+    Misfit,
+    Network,
+    Node,
+    Origin,
+    ValueType,
+    Weight,
+)
 from explorer.graph.frames import demanded, whole_run
 
 ZeroTripTypes = Callable[[Node, Mapping[str, Any]], Sequence[ValueType]]
@@ -160,12 +174,17 @@ class Program:
         endings = len(self.network.nodes) if self.bodies or self.has_gates else 0
         slots = [ABSENT] * (len(self.network.values) + endings + EXTRA_SLOTS)
         slots[MEMORY], slots[OMITTED_INPUT] = memory, None
-        for name, value in self.network.values.items():
-            if name in inputs:
-                slots[value.index] = inputs[name]
-            elif value.weight is not None and name in self._used:
-                slots[value.index] = value.weight.array
+        for name, slot, weight in self._weights:
+            if name not in inputs:
+                slots[slot] = weight.array
+        for slot, data in zip(self.slots_of(inputs), inputs.values(), strict=True):
+            slots[slot] = data
         return slots
+
+    @functools.cached_property
+    def _weights(self) -> list[tuple[str, int, Weight]]:
+        values = (value for name, value in self.network.values.items() if name in self._used)
+        return [(value.name, value.index, value.weight) for value in values if value.weight is not None]
 
 
 def needed_nodes(graph: Graph, outputs: Iterable[str], targets: Collection[Node]) -> list[Node]:

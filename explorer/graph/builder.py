@@ -35,6 +35,8 @@ class NodeDraft:
     synthetic: bool = False
 
     def reads(self) -> list[str]:
+        if not self.bodies:
+            return list(filter(None, self.inputs))
         free = [] if isinstance(self.op, Call) else [name for body in self.bodies for name in body.free()]
         return [name for name in (*self.inputs, *free) if name]
 
@@ -214,6 +216,8 @@ def _sorted(graph: GraphDraft) -> tuple[list[NodeDraft], list[NodeDraft]]:
             waits_for[index].remove(source)  # a back edge: its value is read before it is replaced
             waits_for[source].add(index)
         waits_for[index].update(places[earlier] for earlier in node.after if earlier in places)
+    if all(max(sources, default=-1) < index for index, sources in enumerate(waits_for)):
+        return graph.nodes, []
     readers: list[list[int]] = [[] for _ in graph.nodes]
     for index, sources in enumerate(waits_for):
         for source in sources:
