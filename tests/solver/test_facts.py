@@ -213,3 +213,15 @@ def test_a_huge_constant_is_never_built():
         { y = ConstantOfShape(s) r = Range(a, b, c) }""")
     assert [repr(model.infer()[name]) for name in "yr"] == ["float32[1000000, 1000000]", "int64[1000000000000]"]
     assert [node.op_type for node in model.fold().nodes] == ["ConstantOfShape", "Range"]
+
+
+@pytest.mark.parametrize(
+    "control",
+    [
+        "z = If<then_branch = t () => (p) { m = ArgMax(x) p = Neg(x) }, else_branch = e () => (q) { q = Abs(x) }>(c)",
+        "w = Loop<body = b (i, go) => (go, p) { m = ArgMax(x) p = Neg(x) }>(n, c) z = ReduceSum<keepdims = 0>(w, at0)",
+    ],
+)
+def test_a_bound_learned_in_a_body_does_not_leak_out_with_its_result(control):
+    facts = infer("float[N] x, bool c, int64 n", f"{control} y = Slice(z, at0, at1)")
+    assert str(facts["y"]) == "float32[min(N, 1)]"

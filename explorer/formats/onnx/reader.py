@@ -50,6 +50,8 @@ def parse_model(data: bytes, where: str) -> onnx.ModelProto:
         raise ModelError(f"{where} is not an ONNX model, or is damaged or truncated. {cure}") from None
     if not model.HasField("graph"):
         raise ModelError(f"{where} holds no graph: it is not an ONNX model, or is truncated. {cure}")
+    if not all(info.name for info in model.graph.output):
+        raise ModelError(f"{where} has an output with no name, so it is damaged. {cure}")
     if not model.opset_import and model.ir_version >= 3:
         raise ModelError(f"{where} names no opset, so its ops have no meaning: it may be truncated. {cure}")
     return model

@@ -8,6 +8,8 @@ from explorer.graph import Branch, Carried, Gathered, Last, Loop, Misfit, Sliced
 
 def _check_body(node: OnnxNode, name: str, inputs: int, outputs: int) -> None:
     body = node[name]
+    if not all(info.name for info in body.output):
+        raise Misfit(f"an output of its {name} has no name")
     weights = {tensor.name for tensor in body.initializer}
     surplus = [info for info in body.input[inputs:] if info.name not in weights]
     if len(body.input) < inputs or surplus or len(body.output) != outputs:
