@@ -178,6 +178,8 @@ def _saved_state(network: Network, meta: Any, checkpoint: Checkpoint | None) -> 
     memory, restorer = Memory(), text(meta.saver_def.restore_op_name)
     if checkpoint is not None and restorer:
         _run(network, restorer, memory)
+        if meta.HasField("object_graph_def"):
+            _restore_originals(network, memory.state)
     elif checkpoint is not None:
         keys = [node.op.handle.key for node in network.nodes if isinstance(node.op, Declared)]
         memory.state = {key: checkpoint.read(key) for key in keys if key in checkpoint}
@@ -190,6 +192,17 @@ def _saved_state(network: Network, meta: Any, checkpoint: Checkpoint | None) -> 
     for tensor in memory.state.values():
         tensor.flags.writeable = False
     return memory.state
+
+
+def _restore_originals(network: Network, state: dict[str, Any]) -> None:
+    """Saved inside a `tf.Module`, a Keras 3 variable is restored as a copy, while the functions read the original."""
+    for node in network.graph.nodes:
+        read = network.producer(node.inputs[-1]) if node.op_type == "AssignVariableOp" and node.inputs else None
+        if read is None or not read.name.endswith("/Initializer/ReadVariableOp") or not read.inputs:
+            continue
+        copy, original = (getattr(network.producer(each.inputs[0]), "op", None) for each in (node, read))
+        if isinstance(copy, Declared) and isinstance(original, Declared) and copy.handle.key in state:
+            state.setdefault(original.handle.key, state[copy.handle.key])
 
 
 def _run(network: Network, target: str, memory: Memory) -> None:

@@ -49,8 +49,9 @@ _MESSAGES = {
     "NodeList": "1:value:string*",
     "Collection": "1:node_list:NodeList",
     "NamedCollection": "1:key:string 2:value:Collection",
+    "Objects": "",
     "MetaGraph": """1:meta_info_def:MetaInfo 2:graph_def:Graph 3:saver_def:Saver 4:collection_def:NamedCollection*
-        5:signature_def:NamedSignature*""",
+        5:signature_def:NamedSignature* 7:object_graph_def:Objects""",
     "SavedModel": "1:saved_model_schema_version:int64 2:meta_graphs:MetaGraph*",
     "BundleHeader": "1:num_shards:int32 2:endianness:int32",
     "BundleEntry": "1:dtype:DataType 2:shape:Shape 3:shard_id:int32 4:offset:int64 5:size:int64 7:slices:bytes*",
