@@ -217,6 +217,12 @@ for mode in ("ignore_negative", "normalize"):
 case("ReverseSequence-1", X, np.int32([2, 4]), batch_axis=0, seq_axis=2)
 case("Roll-7", X, [1, -2], [0, -1])
 case("Roll-7", X, [1, 1], [2, 2])
+case("SpaceToBatch-2", numbers(2, 3, 5), [1, 1, 2], [0, 0, 2], [0, 0, 1])
+case("SpaceToBatch-2", numbers(2, 3, 5, 4), [1, 2, 3, 2], [0, 1, 0, 2], [0, 0, 1, 0])
+case("BatchToSpace-2", numbers(12, 2, 3, 2), [1, 2, 3, 1], [0, 1, 0, 0], [0, 0, 2, 1])
+for ascending in (True, False):
+    case("Unique-10", np.int32([[3, 1], [3, 0]]), outputs=4, sorted=ascending, index_element_type="i32")
+case("Unique-10", np.float32([[3, 1], [0, 2], [3, 1]]), 0, outputs=4, sorted=True, count_element_type="i32")
 case("ScatterUpdate-3", X, [[2], [0]], numbers(2, 2, 1, 4, phase=1), 1)
 case("ScatterNDUpdate-4", X, [[1, 2], [0, 0]], numbers(2, 4, phase=1))
 case("ScatterElementsUpdate-3", numbers(2, 4), [[3, 0], [1, 2]], numbers(2, 2, phase=1), 1)

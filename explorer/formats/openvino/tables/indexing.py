@@ -21,7 +21,7 @@ from explorer.ops.lenient import ClampedSubscript, NonZeroOfAnyRank
 from explorer.ops.op import Op, int64s
 from explorer.ops.reshaping import Reshape
 from explorer.ops.scattering import Combination, ScatterElements, ScatterND
-from explorer.ops.searching import TopK
+from explorer.ops.searching import TopK, Unique
 from explorer.ops.shuffling import ReverseSequence
 from explorer.ops.slicing import Slice
 from explorer.ops.special import Fused, Unimplemented
@@ -114,6 +114,22 @@ def _non_zero(layer: Layer) -> Op:
     return op if dtype == INT64 else _like(op, lambda do, x: do(Cast(dtype), do(op, x)))
 
 
+def _unique(layer: Layer) -> Op:
+    index, count = (Cast(layer.dtype(f"{role}_element_type", "i64")) for role in ("index", "count"))
+    ascending = layer.flag("sorted", True)
+
+    def along(axis: int | None) -> Op:
+        op = Unique(axis, ascending)
+
+        def body(do: Any, x: Any) -> Any:
+            distinct, firsts, inverse, counts = do(op, x, outputs=4)
+            return distinct, do(index, firsts), do(index, inverse), do(count, counts)
+
+        return _like(op, body)
+
+    return with_axis(along, 1) if len(layer.inputs) == 2 else along(None)
+
+
 TABLE: Table = {
     "Gather-1": _gather(fills=False),
     "Gather-7": _gather(fills=False),
@@ -135,5 +151,6 @@ TABLE: Table = {
     "ScatterUpdate-3": Form("data:T indices:I updates:T axis:I", with_axis(ScatterSlices, 3)),
     "Slice-8": Form("data start:I stop:I step:I axes:I?", _slice),
     "StridedSlice-1": Form("data begin:I end:I stride:I?", _strided_slice),
+    "Unique-10": Form("data axis:I?", _unique, outputs=4),
     **{f"TopK-{version}": Form("data k:I", _top_k, outputs=2) for version in (1, 3, 11)},
 }

@@ -6,10 +6,11 @@ from typing import Any
 
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
-from explorer.graph import Category
+from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import FLOAT64, INT64, is_integer
 from explorer.ops import arithmetic
-from explorer.ops.adapters import Configured, Rearranged
+from explorer.ops.adapters import Checked, Configured, Rearranged
+from explorer.ops.batching import BatchToSpace, SpaceToBatch
 from explorer.ops.broadcasting import BroadcastTo
 from explorer.ops.casting import Cast
 from explorer.ops.creation import Range, ShapeOf
@@ -20,6 +21,7 @@ from explorer.ops.op import Op, int64s
 from explorer.ops.padding import Pad, PadMode
 from explorer.ops.reshaping import Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.shuffling import DepthToSpace, SpaceToDepth
+from explorer.ops.slicing import Slice
 from explorer.ops.special import Fused, Preset, Unimplemented
 from explorer.ops.wrappers import Reordered, with_axis
 
@@ -97,7 +99,24 @@ def _blocks(kind: type[DepthToSpace | SpaceToDepth]) -> Form:
     return Form("data", make)
 
 
+def _batching(op: Op, margins: str) -> Form:
+    """Its operands have an entry for the batch axis too, and the two ends of the margins apart."""
+    spatial = Preset(Slice(), (int64s([1]), int64s([2**63 - 1])))
+
+    def body(do: Any, x: Any, blocks: Any, *ends: Any) -> Any:
+        columns = (do(Unsqueeze(), do(spatial, do(Cast(INT64), end)), int64s([1])) for end in ends)
+        return do(op, x, do(spatial, blocks), do(Concat(1), *columns))
+
+    def check(x: Array, *settings: Array) -> None:
+        if any(each.shape != (x.ndim,) for each in settings) or [each[0] for each in settings] != [1, 0, 0]:
+            raise Misfit("its blocks and margins need an entry for each axis, which for the batch is 1 and 0")
+
+    fused = Checked(Rearranged(body, op.summary, op.category), check)
+    return Form(f"data block_shape:I {margins}_begin:I {margins}_end:I", fused)
+
+
 TABLE: Table = {
+    "BatchToSpace-2": _batching(BatchToSpace(), "crops"),
     "Broadcast-1": Form("data target_shape:I axes_mapping?", _broadcast),
     "Broadcast-3": Form("data target_shape:I axes_mapping:I?", _broadcast),
     "Concat-1": Form("part:T*", lambda layer: Concat(layer.integer("axis"))),
@@ -113,6 +132,7 @@ TABLE: Table = {
     "ShuffleChannels-1": Form(
         "data", lambda layer: ShuffleChannels(layer.integer("axis", 1), layer.integer("group", 1))
     ),
+    "SpaceToBatch-2": _batching(SpaceToBatch(), "pads"),
     "SpaceToDepth-1": _blocks(SpaceToDepth),
     "Split-1": Form(
         "data axis:I", lambda layer: with_axis(lambda axis: Split(axis, layer.integer("num_splits")), 1), outputs=None
