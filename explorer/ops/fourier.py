@@ -103,3 +103,20 @@ class ShortTimeFourier(Op):
         s.require(count <= dims[1], "a frame must fit in the signal")
         frames = (dims[1] - count) // step.scalar + 1
         s.shaped(s.output, [dims[0], frames, count // 2 + 1 if self.one_sided else count, 2])
+
+
+class RealSpectrum(Op):
+    """The half of a real signal's spectrum that does not repeat, along the last axis and as complex numbers."""
+
+    category = Category.LAYER
+
+    dtype: DType
+
+    def run(self, x: Array, length: Array) -> Array:
+        if not x.ndim or not 1 <= length.item() <= x.shape[-1]:
+            raise Misfit(f"a transform of {length.item()} samples does not fit the shape {list(x.shape)}")
+        return np.fft.rfft(x, length.item()).astype(self.dtype, copy=False)
+
+    async def infer(self, s: Rules, x: Variable, length: Variable) -> None:
+        s.equals(s.output.dtype, self.dtype)
+        s.shaped(s.output, [*(await x.shape)[:-1], length.scalar // 2 + 1])

@@ -6,6 +6,7 @@ size for that axis if it has one. It is then true of the zeros that an unset ele
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from explorer.dims import Equal, Size, maximum
 from explorer.graph import Array, Category, Container, Misfit, Shape, ValueType, describe
-from explorer.graph.dtypes import INT32, DType
+from explorer.graph.dtypes import INT32, INT64, DType
 from explorer.ops.op import Op, ints
 from explorer.ops.padding import blank
 from explorer.solver import Fact, Items, Rules, Variable, given
@@ -251,6 +252,33 @@ class Stack(_ListOp):
         if length is not None and self.length is not None:
             s.require(Equal(length, self.length), "the list must have the stated length")
         self._infer_read(s, s.output, items, request, length if self.length is None else self.length)
+
+
+class Concat(_ListOp):
+    """All elements of a list, joined along their first axis, and the length of each."""
+
+    def run(self, items: Any, request: Array, lengths: Array) -> tuple[Array, Array]:
+        own, asked = _own_shape(items), _shape(request)
+        shapes = [own, asked, *(tensor.shape for tensor in items if tensor is not None)]
+        if () in shapes:
+            raise Misfit("scalars cannot be joined")
+        rest = functools.reduce(merged, (shape and shape[1:] for shape in shapes))
+        stated = own[0] if own else None
+        firsts = dict(enumerate(ints(lengths))) if stated is None else {}
+
+        def unset(first: Size | None) -> Array:
+            return zeros(None if rest is None else (first, *rest), self.dtype)
+
+        parts = [unset(firsts.get(at, stated)) if tensor is None else tensor for at, tensor in enumerate(items)]
+        if any(part.dtype != self.dtype for part in parts):
+            raise Misfit(f"it reads {self.dtype}, but the list holds another type")
+        return np.concatenate(parts or [unset(0)]), np.array(list(map(len, parts)), INT64)
+
+    async def infer(self, s: Rules, items: Variable, request: Variable, lengths: Variable) -> None:
+        known = _items(items)
+        shape = (None, *known.shape[1:]) if known.shape else None
+        s.states(s.output, Fact(self.dtype, shape), [items])
+        s.states(s.outputs[1], Fact(INT64, (known.length,)), [items])
 
 
 class Resize(Op):

@@ -263,6 +263,36 @@ add("MaxPool3D AvgPool3D", f(1, 3, 4, 5, 2), ksize=[1, 2, 2, 3, 1], strides=[1, 
 for size, option in itertools.product(([7, 3], [1, 15], [6, 10]), ("", "align_corners", "half_pixel_centers")):
     add("ResizeBilinear ResizeNearestNeighbor ResizeBicubic", f(1, 3, 5, 2), size, **{option: True} if option else {})
 add("ResizeBilinear ResizeNearestNeighbor", Fed(rng.integers(0, 255, (1, 2, 2, 1), np.uint8)), ints([3, 5]))
+add("SoftmaxCrossEntropyWithLogits", f(2, 3), f(2, 3, low=0))
+for labels in ([2, 0], [3, 0], [-1, 0], [1]):
+    add("SparseSoftmaxCrossEntropyWithLogits", f(2, 3), ints(labels))
+for length in (8, 5, 9):
+    add("RFFT", f(2, 8), [length])
+add("ComplexAbs Real Imag", fed([3 + 4j, -1j], np.complex64))
+
+# Diagonals, bins and segments
+for k in (0, 1, -2):
+    for rows, columns in ((-1, -1), (6, -1), (-1, 6), (9, 9)):
+        add("MatrixDiagV3", f(2, 3), k, rows, columns, 0.5)
+    add("MatrixDiagPartV2 MatrixDiagPartV3", f(2, 3, 4), k, 0.0)
+    add("MatrixSetDiagV2 MatrixSetDiagV3", f(2, 3, 4), f(2, 3 + min(k, 0)), k)
+add("MatrixDiagV2", f(0), 0, -1, -1, 0.0)
+add("MatrixDiagPartV3", f(2, 2), 2, 0.0)
+add("Roll", f(2, 5), 2, -1)
+add("Roll", f(2, 5), [1, -7], [0, 1])
+add("Bucketize", fed([[0, 1], [2.5, 9]], np.float32), boundaries=[1.0, 2.5])
+add("LowerBound UpperBound", ints([[1, 2, 2], [0, 5, 6]]), ints([[2, 9], [-1, 5]]))
+for binary in (False, True):
+    add("DenseBincount", ints([[1, 1, 7], [0, 2, 1]]), 3, f(0), binary_output=binary)
+add("DenseBincount", ints([1, 1, 0]), ints(4), f(3))
+for segments in ([0, 0, 2], [1, 0, 2], []):
+    add("SegmentSum", f(len(segments), 2), ints(segments))
+add("ArgMax ArgMin", fed([[np.nan, 1, 2], [1, np.nan, 0], [np.nan] * 3], np.float32), 1)
+for other in ([3, 1, 0], [], [5, 1]):
+    add("BroadcastArgs", ints([2, 1]), ints(other))
+for count in (12, 0):
+    add("NonMaxSuppressionV2", f(count, 4), f(count), 5, 0.1)
+    add("NonMaxSuppressionV3", f(count, 4), f(count), ints(9), 0.1, -0.5)
 
 
 if __name__ == "__main__":

@@ -84,6 +84,56 @@ def test_a_keras_export(tmp_path):
     assert_facts_hold(ours, {"ids": IDS}, state=ours.session().state)
 
 
+def test_a_keras_model_saved_inside_a_module(tmp_path):
+    module = tf.Module()
+    module.model = model = text_model()
+    serve = tf.function(lambda ids: model(ids), input_signature=[tf.TensorSpec([None, None], tf.int32)])
+    tf.saved_model.save(module, tmp_path, serve)
+    assert_same(explorer.load(tmp_path).run({"ids": IDS})["output_0"], np.asarray(model(IDS)))
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_a_list_of_uneven_elements_is_joined(count):
+    @tf.function(input_signature=[tf.TensorSpec([None, 2]), tf.TensorSpec([], tf.int32)])
+    def prefixes(x, n):
+        parts = tf.TensorArray(tf.float32, n, infer_shape=False, element_shape=[None, 2])
+        for at in tf.range(n):
+            parts = parts.write(at, x[:at])
+        return parts.concat()
+
+    inputs = {"x:0": np.eye(3, 2, dtype=np.float32), "n:0": np.array(count, np.int32)}
+    model = explorer.load(prefixes.get_concrete_function().graph.as_graph_def())
+    assert_same(model.run(inputs, ["Identity:0"])["Identity:0"], prefixes(*inputs.values()).numpy())
+    assert_facts_hold(model, inputs)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        np.float32(0.1),
+        np.float32([1 / 3, np.nan, 1e-9]),
+        np.arange(56).reshape(2, 4, 7),
+        np.eye(7) / 3,
+        np.zeros((0, 2)),
+    ],
+)
+def test_a_function_that_prints(x):
+    @tf.function
+    def show(x):
+        tf.print("x is", x)
+        return tf.strings.format("{}, {} and {}", (x, x > 0, tf.constant(["a"])))
+
+    model = explorer.load(show.get_concrete_function(tf.constant(x)).graph.as_graph_def())
+    assert model.run({"x:0": x}, ["Identity:0"])["Identity:0"] == show(x).numpy().decode()
+
+
+def test_drawing_classes():
+    draw = tf.function(lambda x: tf.random.categorical(x, 2, tf.int32)).get_concrete_function(tf.TensorSpec([None, 3]))
+    inputs, model = {"x:0": np.float32([[0, 99, 0]])}, explorer.load(draw.graph.as_graph_def())
+    assert_same(model.run(inputs)["Identity:0"], draw(inputs["x:0"]).numpy())
+    assert_facts_hold(model, inputs)
+
+
 class Counter(tf.Module):
     def __init__(self):
         self.total = tf.Variable(10.0, name="total")

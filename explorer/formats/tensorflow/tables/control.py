@@ -5,6 +5,7 @@ from __future__ import annotations
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode
 from explorer.formats.tensorflow.tensors import Function
 from explorer.graph import Branch, Call, Carried, Case, Gate, Invariant, Last, Misfit, While
+from explorer.ops.formatting import Format
 from explorer.ops.gates import Assert, CheckFinite, CheckShape, Marker, Relay, Relays, Switch
 from explorer.ops.op import Op
 from explorer.ops.reshaping import Identity
@@ -41,6 +42,10 @@ def _enter(node: TfNode) -> Op:
     return Relay(f"Hands its input to {iterations} of the frame {node.get('frame_name', '')!r}.")
 
 
+def _format(node: TfNode) -> Op:
+    return Format(node.get("template", "%s"), node.get("placeholder", "%s"), node.get("summarize", 3))
+
+
 _MERGE = Marker("Passes on whichever of its inputs is live, and gives that input's position.")
 _NEXT = Relay("Hands its input to a Merge in the next iteration, which takes place if any such input is live.")
 _EXIT = Relay("Takes a value out of its frame, once the frame has ended.")
@@ -72,6 +77,7 @@ TABLE: Table = {
     "RefMerge": Form("&T*N -> output:&T value_index:int32", _MERGE, Gate.MERGE),
     "RefNextIteration": Form("&T -> &T", _NEXT, Gate.NEXT),
     "RefSwitch": Form("&T bool -> output_false:&T output_true:&T", Switch(), Gate.SWITCH),
+    "StringFormat": Form("T -> string", _format),
     "Switch": Form("T bool -> output_false:T output_true:T", Switch(), Gate.SWITCH),
     "While StatelessWhile": Form("T -> T", _while),
 }

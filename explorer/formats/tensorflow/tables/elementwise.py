@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
 from explorer.graph import Array, Misfit
-from explorer.graph.dtypes import is_float, is_integer
+from explorer.graph.dtypes import FLOAT32, is_float, is_integer
 from explorer.ops import activations, arithmetic, bitwise, formulas, logic
 from explorer.ops.adapters import Checked
 from explorer.ops.alignment import SameShapes, SelectRows, Tolerant
@@ -47,6 +49,11 @@ _CLIP = Fused(
 
 def _truncating_division(node: TfNode) -> Op:
     return formulas.TRUNCATED_QUOTIENT if is_float(node.dtype("T")) else arithmetic.DIVIDE
+
+
+def _of_complex(function: Callable[[Array], Array], noun: str) -> Form:
+    description = f"The {noun} of each complex number."
+    return Form("T -> Tout", lambda node: Elementwise(function, description, result_dtype=node.dtype("Tout", FLOAT32)))
 
 
 _UNARY: dict[str, Op] = {
@@ -122,9 +129,11 @@ TABLE: Table = {
     "AddN": Form("T*N -> T", SameShapes(arithmetic.SUM)),
     "Cast": Form("SrcT -> DstT", _cast),
     "ClipByValue": Form("T T T -> T", Checked(_CLIP, _check_limits)),
+    "ComplexAbs": _of_complex(np.abs, "magnitude"),
     "Equal": Form("T T -> bool", _equality(logic.EQUAL, otherwise=False)),
     "Greater": Form("T T -> bool", logic.GREATER),
     "GreaterEqual": Form("T T -> bool", logic.GREATER_EQUAL),
+    "Imag": _of_complex(np.imag, "imaginary part"),
     "IsFinite": Form("T -> bool", formulas.IS_FINITE),
     "IsInf": Form("T -> bool", logic.is_infinite(True, True)),
     "IsNan": Form("T -> bool", logic.IS_NAN),
@@ -135,6 +144,7 @@ TABLE: Table = {
     "LogicalNot": Form("bool -> bool", logic.NOT),
     "LogicalOr": Form("bool bool -> bool", logic.OR),
     "NotEqual": Form("T T -> bool", _equality(logic.NOT_EQUAL, otherwise=True)),
+    "Real": _of_complex(np.real, "real part"),
     "Select": Form("bool T T -> T", SelectRows()),
     "SelectV2": Form("bool T T -> T", logic.WHERE),
     "TruncateDiv": Form("T T -> T", _truncating_division),

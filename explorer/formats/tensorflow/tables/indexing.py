@@ -15,12 +15,14 @@ from explorer.ops import arithmetic, logic
 from explorer.ops.adapters import Checked, Configured
 from explorer.ops.casting import Cast
 from explorer.ops.creation import Fill, Range, ShapeOf, SizeOf
-from explorer.ops.gathering import BatchGather
+from explorer.ops.diagonals import Diagonal, FromDiagonal, SetDiagonal
+from explorer.ops.gathering import BatchGather, Roll
 from explorer.ops.indexing import Gather, GatherND
 from explorer.ops.indicators import OneHot
 from explorer.ops.layout import Concat, Expand
 from explorer.ops.op import Op
 from explorer.ops.padding import Triangle, blank
+from explorer.ops.reductions import reduce_max
 from explorer.ops.reshaping import Reshape, Unsqueeze
 from explorer.ops.scattering import Combination, ScatterND
 from explorer.ops.slicing import Slice
@@ -105,6 +107,20 @@ def _segment_sum(node: TfNode) -> Op:
     return Fused(body, "Sums the slices that belong to each segment.", Category.REDUCTION)
 
 
+def _sorted_segment_sum(node: TfNode) -> Op:
+    add = _segment_sum(node)
+
+    def body(do: Any, x: Any, segments: Any) -> Any:
+        last = do(reduce_max(keep=False), do(Concat(0), _LAST, do(Cast(INT64), segments)))
+        return do(add, x, segments, do(arithmetic.ADD, last, np.array(1)))
+
+    def check(x: Array, segments: Array) -> None:
+        if segments.ndim != 1 or (np.diff(segments, prepend=0) < 0).any():
+            raise Misfit("its segments must be a sorted vector, with none negative")
+
+    return Checked(Fused(body, add.summary, add.category), check)
+
+
 def _one_hot(node: TfNode) -> Op:
     mark, pair = OneHot(node.get("axis", -1), wraps=False), stacking(0)
     return Fused(
@@ -156,8 +172,13 @@ TABLE: Table = {
         "T Tindex Tindex -> T",
         Fused(_band, "Keeps a band about each matrix's diagonal, and zeroes the rest.", Category.INDEX),
     ),
+    "MatrixDiagPartV2 MatrixDiagPartV3": Form("T int32 T -> T", Diagonal()),
+    "MatrixDiagV2 MatrixDiagV3": Form("T int32 int32 int32 T -> T", FromDiagonal()),
+    "MatrixSetDiagV2 MatrixSetDiagV3": Form("T T int32 -> T", SetDiagonal()),
     "OneHot": Form("TI int32 T T -> T", _one_hot),
+    "Roll": Form("T Tshift Taxis -> T", Roll()),
     "ScatterNd": Form("Tindices T Tindices -> T", lambda node: strictly(node, _scatter_into_zeros(node))),
+    "SegmentSum": Form("T Tindices -> T", _sorted_segment_sum),
     "Slice": Form("T Index Index -> T", Crop()),
     "StridedSlice": Form("T Index Index Index -> T", _subscript),
     "StridedSliceGrad": Form("Index Index Index Index T -> T", lambda node: Unsubscript(_subscript(node))),

@@ -17,17 +17,22 @@ from explorer.ops.casting import Cast
 from explorer.ops.creation import SizeOf
 from explorer.ops.einsum import Einsum
 from explorer.ops.elementwise import Elementwise
+from explorer.ops.fourier import RealSpectrum
 from explorer.ops.fusions import Orient
 from explorer.ops.grouping import ConvBackwards, GroupedConv
+from explorer.ops.indexing import GatherElements
 from explorer.ops.layout import Transpose
 from explorer.ops.matrices import Gemm, MatMul
 from explorer.ops.normalisation import BatchNorm, LocalResponseNorm
 from explorer.ops.op import Op
 from explorer.ops.patches import Patches
 from explorer.ops.pooling import AveragePool, MaxPool
-from explorer.ops.reshaping import Identity, Reshape
+from explorer.ops.reductions import reduce_sum
+from explorer.ops.reshaping import Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.resizing import Resize
+from explorer.ops.scattering import ScatterElements
 from explorer.ops.shuffling import DepthToSpace, SpaceToDepth
+from explorer.ops.softmax import LogSoftmax
 from explorer.ops.special import Fused
 from explorer.ops.windows import Same, Window
 
@@ -211,6 +216,30 @@ def _resize(node: TfNode) -> Op:
     return Checked(Fused(body, "Resizes images by interpolating between pixels."), check)
 
 
+def _cross_entropy(do: Any, logits: Any, labels: Any) -> Any:
+    logs = do(LogSoftmax(), logits)
+    loss = do(reduce_sum(keep=False), do(arithmetic.MULTIPLY, labels, do(arithmetic.NEGATE, logs)), _CLASSES)
+    return loss, do(arithmetic.SUBTRACT, do(arithmetic.EXP, logs), labels)
+
+
+def _sparse_cross_entropy(node: TfNode) -> Op:
+    one = np.ones((), node.dtype("T"))
+
+    def body(do: Any, logits: Any, labels: Any) -> Any:
+        logs, places = do(LogSoftmax(), logits), do(Unsqueeze(), labels, _CLASSES)
+        own = do(GatherElements(1), logs, places)
+        missed = do(arithmetic.SUBTRACT, do(arithmetic.EXP, own), one)
+        gradient = do(ScatterElements("none", 1), do(arithmetic.EXP, logs), places, missed)
+        return do(arithmetic.NEGATE, do(Squeeze(), own, _CLASSES)), gradient
+
+    def check(logits: Array, labels: Array) -> None:
+        if logits.ndim != 2 or labels.shape != logits.shape[:1] or (labels < 0).any():
+            raise Misfit("it needs [batch, classes], and for each row one label that is not negative")
+
+    return Checked(Fused(body, "Each row's cross-entropy against its class, and the gradient of that."), check)
+
+
+_CLASSES = np.array([1])
 _STATISTICS = "y:T batch_mean:{0} batch_variance:{0} reserve_space_1:{0} reserve_space_2:{0}"
 
 TABLE: Table = {
@@ -231,6 +260,12 @@ TABLE: Table = {
     "FusedBatchNormV3": Form(f"T U U U U -> {_STATISTICS.format('U')} reserve_space_3:U", _batch_norm),
     "LRN": Form("T -> T", _response_norm),
     "MatMul": Form("T T -> T", _matmul),
+    "RFFT": Form("Treal int32 -> Tcomplex", lambda node: RealSpectrum(node.dtype("Tcomplex", np.dtype("complex64")))),
     "ResizeBicubic ResizeBilinear": Form("T int32 -> float32", _resize),
     "ResizeNearestNeighbor": Form("T int32 -> T", _resize),
+    "SoftmaxCrossEntropyWithLogits": Form(
+        "T T -> loss:T backprop:T",
+        Fused(_cross_entropy, "Each row's cross-entropy against its labels, and the gradient of that."),
+    ),
+    "SparseSoftmaxCrossEntropyWithLogits": Form("T Tlabels -> loss:T backprop:T", _sparse_cross_entropy),
 }

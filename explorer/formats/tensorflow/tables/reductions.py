@@ -5,15 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode
 from explorer.graph import Category, Misfit
-from explorer.graph.dtypes import INT32, INT64
+from explorer.graph.dtypes import FLOAT32, INT32, INT64, is_float
 from explorer.ops import cumulative, reductions
 from explorer.ops.adapters import Configured
+from explorer.ops.binning import CountBins, SearchSorted
 from explorer.ops.casting import Cast
+from explorer.ops.elementwise import Elementwise
+from explorer.ops.indexing import Gather
 from explorer.ops.layout import Transpose
 from explorer.ops.op import Op
-from explorer.ops.searching import NonZero, TopK, Unique
+from explorer.ops.reshaping import Identity, Unsqueeze
+from explorer.ops.searching import NonMaxSuppression, NonZero, TopK, Unique
 from explorer.ops.special import Fused
 
 
@@ -34,10 +40,15 @@ def _running(family: Callable[..., Op]) -> Form:
 
 def _arg_extreme(node: TfNode) -> Op:
     cast = Cast(node.dtype("output_type", INT64))
+    largest, dtype = node.op_type == "ArgMax", node.attributes.get("T")
+    # A NaN never wins here, as it does in NumPy.
+    worst = -np.inf if largest else np.inf
+    drop_nans = Elementwise(lambda x: np.where(x != x, np.array(worst, x.dtype), x), "Puts an infinity for each NaN.")
+    clean = drop_nans if isinstance(dtype, np.dtype) and is_float(dtype) else Identity()
 
     def along(axes: list[int]) -> Op:
-        find = reductions.ArgExtreme(node.op_type == "ArgMax", only(axes), keep=False)
-        return Fused(lambda do, x: do(cast, do(find, x)), find.summary, find.category)
+        find = reductions.ArgExtreme(largest, only(axes), keep=False)
+        return Fused(lambda do, x: do(cast, do(find, do(clean, x))), find.summary, find.category)
 
     return Configured(along)
 
@@ -62,6 +73,24 @@ def _unique(node: TfNode) -> Op:
     return Fused(body, "The distinct elements of a vector, and which of them each of its own is.", Category.INDEX)
 
 
+def _bucketize(node: TfNode) -> Op:
+    edges = np.array(node.get("boundaries", []), FLOAT32)
+    if (np.diff(edges) < 0).any():
+        raise Misfit("its boundaries must be sorted")
+    description = "For each element, how many of the boundaries it has reached."
+    return Elementwise(lambda x: edges.searchsorted(x, "right").astype(INT32), description, Category.INDEX, INT32)
+
+
+def _search(node: TfNode) -> Op:
+    return SearchSorted("left" if node.op_type == "LowerBound" else "right", node.dtype("out_type", INT32))
+
+
+def _suppress(do: Any, boxes: Any, scores: Any, *limits: Any) -> Any:
+    boxes, scores = do(Unsqueeze(), boxes, np.array([0])), do(Unsqueeze(), scores, np.array([0, 1]))
+    return do(Cast(INT32), do(Gather(1), do(NonMaxSuppression(), boxes, scores, *limits), np.array(2)))
+
+
+_SUPPRESS = Fused(_suppress, "Picks boxes by falling score, skipping those that overlap too much.", Category.INDEX)
 _WHERE = Fused(
     lambda do, x: do(Transpose(), do(NonZero(), x)),
     "The coordinates of the elements that are true, with one row for each.",
@@ -72,11 +101,16 @@ TABLE: Table = {
     "All": _reduction(reductions.reduce_min, "bool"),
     "Any": _reduction(reductions.reduce_max, "bool"),
     "ArgMax ArgMin": Form("T Tidx -> output_type", _arg_extreme),
+    "Bucketize": Form("T -> int32", _bucketize),
     "Cumprod": _running(cumulative.cumulative_product),
     "Cumsum": _running(cumulative.cumulative_sum),
+    "DenseBincount": Form("Tidx Tidx T -> T", lambda node: CountBins(node.get("binary_output", False))),
+    "LowerBound UpperBound": Form("T T -> out_type", _search),
     "Max": _reduction(reductions.reduce_max),
     "Mean": _reduction(reductions.reduce_mean),
     "Min": _reduction(reductions.reduce_min),
+    "NonMaxSuppressionV2": Form("T T int32 T_threshold -> int32", _SUPPRESS),
+    "NonMaxSuppressionV3": Form("T T int32 T_threshold T_threshold -> int32", _SUPPRESS),
     "Prod": _reduction(reductions.reduce_product),
     "Sum": _reduction(reductions.reduce_sum),
     "TopKV2": Form("T Tk -> values:T indices:index_type", _top_k),

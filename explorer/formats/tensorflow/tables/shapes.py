@@ -24,7 +24,7 @@ from explorer.ops.op import Op, ints
 from explorer.ops.padding import Pad, PadMode, blank
 from explorer.ops.reductions import reduce_sum
 from explorer.ops.reshaping import Reshape, Squeeze, Unsqueeze
-from explorer.ops.sampling import RandomNormal, RandomUniform, TruncatedNormal
+from explorer.ops.sampling import Multinomial, RandomNormal, RandomUniform, TruncatedNormal
 from explorer.ops.shuffling import ReverseSequence
 from explorer.ops.slicing import Slice
 from explorer.ops.special import Fused, Preset
@@ -97,6 +97,10 @@ def _concat_offsets(do: Any, axis: Any, *shapes: Any) -> Any:
     return tuple(offsets)
 
 
+def _broadcast_shape(do: Any, one: Any, other: Any) -> Any:
+    return do(Cast(None), do(ShapeOf(), do(Expand(), do(Expand(), np.array(False), one), other)), one)
+
+
 def _reversal(axes: list[int]) -> Op:
     back = np.full(len(axes), -1)
     reverse = Preset(Slice(), (back, np.full(len(axes), -(2**63) + 1), np.array(axes, INT64), back))
@@ -131,20 +135,20 @@ def _check_target(x: Array, shape: Array) -> None:
         raise Misfit(f"the shape {list(x.shape)} does not broadcast to {ints(shape)}")
 
 
-def _random(distribution: Callable[..., Op]) -> Form:
-    def make(node: TfNode) -> Op:
-        seeds = node.get("seed", 0), node.get("seed2", 0)
-        return distribution(
-            seeds[0] * (2**32 + 1) + seeds[1] if any(seeds) else None, node.dtype("dtype", FLOAT32), False
-        )
+def _seed(node: TfNode) -> int | None:
+    seeds = node.get("seed", 0), node.get("seed2", 0)
+    return seeds[0] * (2**32 + 1) + seeds[1] if any(seeds) else None
 
-    return Form("T -> dtype", make)
+
+def _random(distribution: Callable[..., Op]) -> Form:
+    return Form("T -> dtype", lambda node: distribution(_seed(node), node.dtype("dtype", FLOAT32), False))
 
 
 _RANK = Fused(lambda do, x: do(SizeOf(INT32), do(ShapeOf(), x)), "The number of a tensor's axes.", Category.SHAPE)
 
 TABLE: Table = {
     "BatchToSpaceND": Form("T Tblock_shape Tcrops -> T", BatchToSpace()),
+    "BroadcastArgs": Form("T T -> T", Fused(_broadcast_shape, "The shape that two broadcast to.", Category.SHAPE)),
     "BroadcastGradientArgs": Form("T T -> r0:T r1:T", BroadcastAxes()),
     "BroadcastTo": Form("T Tidx -> T", Checked(Expand(), _check_target)),
     "Concat": Form("int32 T*N -> T", Configured(lambda axes: Concat(only(axes)), at=0)),
@@ -158,6 +162,9 @@ TABLE: Table = {
     "Fill": Form("index_type T -> T", Fill()),
     "MirrorPad": Form(
         "T Tpaddings -> T", lambda node: _padding(node.choice("mode", {"REFLECT": "reflect", "SYMMETRIC": "symmetric"}))
+    ),
+    "Multinomial": Form(
+        "T int32 -> output_dtype", lambda node: Multinomial(_seed(node), node.dtype("output_dtype", INT64))
     ),
     "OnesLike ZerosLike": Form("T -> T", _filled_like),
     "Pack": Form("T*N -> T", lambda node: stacking(node.get("axis", 0))),

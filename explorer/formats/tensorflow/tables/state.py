@@ -131,6 +131,7 @@ TABLE: Table = {
     "TensorArrayWriteV3": Form("resource int32 T float32 -> float32", tensor_arrays.Write()),
     # TensorLists
     "EmptyTensorList": _list("shape_type int32 -> variant", tensor_lists.Empty),
+    "TensorListConcatV2": _list("variant shape_type int64 -> tensor:element_dtype lengths:int64", tensor_lists.Concat),
     "TensorListElementShape": Form(
         "variant -> shape_type", lambda node: tensor_lists.ElementShape(node.dtype("shape_type"))
     ),
