@@ -56,6 +56,14 @@ class Configured(_Adapter):
         await self.make(await operands[self.at].ints).infer(s, *self._without(operands))
 
 
+class Sized(Configured):
+    """A configured op whose integers are sizes, which its rule can take as symbols too."""
+
+    async def infer(self, s: Rules, *operands: Variable) -> None:
+        sizes: list[Any] = list(await operands[self.at].elements)
+        await self.make(sizes).infer(s, *self._without(operands))
+
+
 class Checked(_Adapter):
     """An op that fails for some operands which it could take: `check(*operands)` raises Misfit for those."""
 

@@ -56,6 +56,17 @@ def test_lrn_keeps_the_fraction_of_its_bias(tmp_path):
     assert y.item() == pytest.approx(2 / (0.5 + 3 / 3 * 4))
 
 
+def test_a_computed_output_shape_keeps_its_symbols(tmp_path):
+    net = Net()
+    x = net.parameter("x", "f32", ["?", 1, "?"])
+    sizes = net.layer("Gather-8", net.layer("ShapeOf-3", x), [2], 0)
+    operands = x, np.ones((1, 2, 3), np.float32), net.layer("Multiply-1", sizes, [2])
+    y = net.layer("ConvolutionBackpropData-1", *operands, name="y", strides=2, auto_pad="same_upper")
+    model = net.load(tmp_path, y)
+    assert str(model.infer()["y"]) == "float32[x_dim0, 2, 2 * x_dim2]"
+    assert_facts_hold(model, {"x": numbers(3, 1, 4)})
+
+
 def test_a_stated_output_shape_trims_both_ends_whatever_the_pads(tmp_path):
     x, filters, window = np.float32([[[1, 2]]]), np.float32([[[1, 10, 100]]]), {"pads_begin": 0, "pads_end": 2}
     y = run(tmp_path, "ConvolutionBackpropData-1", x, filters, [2], strides=1, dilations=1, **window)

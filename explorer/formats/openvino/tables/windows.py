@@ -9,7 +9,7 @@ from typing import Any
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Misfit
-from explorer.ops.adapters import Configured
+from explorer.ops.adapters import Sized
 from explorer.ops.adaptive_pooling import AdaptiveAveragePool, AdaptiveMaxPool, IndexedMaxPool
 from explorer.ops.convolution import Conv, ConvTranspose
 from explorer.ops.layer_forms import Grouped
@@ -69,7 +69,7 @@ def _transposed(wrap: Callable[[ConvTranspose], Op]) -> Form:
         def sized(lengths: list[int]) -> Op:
             return wrap(ConvTranspose(trimmed, extra=extra, lengths=lengths))
 
-        return Configured(sized, 2)
+        return Sized(sized, 2)
 
     return Form("data:T filters:T output_shape:I?", make)
 
