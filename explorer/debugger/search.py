@@ -84,7 +84,10 @@ class Search:
         machine = self.recording.checkpoints[0] if node is None else self.find(node, iterations)
         data = self.read(machine, value, before)
         if data is ABSENT:
-            cause = f"{node.title} fails there" if node else "no value was given for it"
+            failure = (
+                f"{node.title} fails there" if node and machine.failure else "nothing reads it, so it is not computed"
+            )
+            cause = failure if node else "no value was given for it"
             raise InputError(f"'{value.name}' has no value: {cause}.")
         return data
 

@@ -17,6 +17,7 @@ from explorer.dims.substitution import map_atoms, rebuild, substitute
 
 _MAX_RELATIONS_TRIED = 16  # the newest; keeps one comparison cheap however much is known
 _MAX_RELATION_WEIGHT = 32  # a longer one is checked when it is met, but costs more to keep than it tells
+_MAX_RIVALS = 6  # arguments of one min, max or broadcast that are compared pair by pair
 _MAX_CASCADE = 24  # two relations can narrow each other's symbols without end
 
 
@@ -130,7 +131,7 @@ class Knowledge:
             gap = other - one if kind is Kind.MIN else one - other
             return self._never_negative(gap) and (kind is not Kind.BROADCAST or self._never_negative(-gap))
 
-        if kind in (Kind.MIN, Kind.MAX, Kind.BROADCAST):
+        if kind in (Kind.MIN, Kind.MAX, Kind.BROADCAST) and len(args) <= _MAX_RIVALS:
             for arg in sorted(args, key=algebra.weight, reverse=True):
                 others = [other for other in args if other != arg]
                 if any(beats(other, arg) for other in others):
@@ -178,7 +179,8 @@ class Knowledge:
         options = [option for option in condition.options() if self.decide(option) is not False]
         # `n` and `min(n, 512)` are 1 together or not at all, so they can only be equal.
         is_short = algebra.weight(condition.left) + algebra.weight(condition.right) <= _MAX_RELATION_WEIGHT
-        if is_short and not self._is_supposition:  # suppositions within suppositions take exponential time
+        are_related = not symbols_of(condition.left).isdisjoint(symbols_of(condition.right))
+        if is_short and are_related and not self._is_supposition:  # nested suppositions take exponential time
             options = [option for option in options if option == equal or not self.implies(option, equal)]
         if len(options) > 1:
             self._relate(condition, reason)

@@ -143,7 +143,7 @@ class Program:
                 self.bodies[node] = []
                 for body in node.bodies:
                     invariant = [body.inputs[port.inner] for port in ports if isinstance(port, Invariant)]
-                    inner = list(filter(self.runs, body.nodes)) if isinstance(node.op, GatedLoop) else body.nodes
+                    inner = list(filter(self.runs, body.nodes)) if self.network.on_demand else body.nodes
                     self.bodies[node].append(Block(self, body, inner, [*body.outputs, *invariant]))
                     self._used.update(body.outputs)
                     self._add_bodies(inner)
@@ -153,7 +153,7 @@ class Program:
         if self._demanded is None or node in self._demanded:
             return True
         calls = [outer for outer in self.network.enclosing(node) if not isinstance(outer.op, GatedLoop)]
-        return bool(calls) and calls[0] in self._demanded
+        return bool(calls) and calls[0] in self._demanded and node not in self.network.pruned
 
     def enters(self, node: Node) -> bool:
         return isinstance(node.op, Control) and node.name not in self.network.defects

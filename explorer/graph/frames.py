@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 
-from explorer.graph.control import Control
+from explorer.graph.control import Call, Control
 from explorer.graph.gates import Gate, GatedLoop
-from explorer.graph.network import Network, Node
+from explorer.graph.network import Graph, Network, Node
 from explorer.graph.operation import Provider
 
 
@@ -51,7 +51,7 @@ def copied_input(node: Node) -> str | None:
 
 
 def demanded(network: Network, outputs: Iterable[str], targets: Iterable[Node]) -> set[Node]:
-    """The nodes that these need, at the top level and in frames. A function's nodes all run with its call."""
+    """The nodes that these need, at the top level and in frames. A function's nodes go with its call."""
     pending = [node for name in outputs if (node := network.producer(name))]
     for target in targets:
         pending += Wiring(network, target).exits if isinstance(target.op, GatedLoop) else [target]
@@ -61,6 +61,31 @@ def demanded(network: Network, outputs: Iterable[str], targets: Iterable[Node]) 
             needed.add(node)
             pending += _prerequisites(network, node)
     return needed
+
+
+def unneeded_in_functions(network: Network) -> frozenset[Node]:
+    """The nodes that TensorFlow prunes from functions: no effect needs them, nor any result that is read."""
+    unneeded: set[Node] = set()
+
+    def visit(nodes: Sequence[Node], read: Container[str]) -> None:
+        for node in nodes:
+            if isinstance(node.op, GatedLoop):
+                visit(node.bodies[0].nodes, read)
+            elif node in unneeded:
+                unneeded.update(inner for body in node.bodies for inner in body.walk())
+            else:
+                for body in node.bodies:
+                    is_call = isinstance(node.op, Call)
+                    unread = {at for at, name in enumerate(node.outputs) if is_call and name not in read}
+                    prune(body, [name for at, name in enumerate(body.outputs) if at not in unread])
+
+    def prune(body: Graph, results: list[str]) -> None:
+        needed = demanded(network, results, [node for node in body.nodes if not _is_harmless(node)])
+        unneeded.update(node for node in body.nodes if node not in needed and node.gate is None)
+        visit(body.nodes, {*results, *(name for node in needed for name in node.inputs)})
+
+    visit(network.graph.nodes, network.values)  # any top-level value may be asked for
+    return frozenset(unneeded)
 
 
 def whole_run(network: Network, targets: Iterable[Node]) -> set[Node]:

@@ -162,6 +162,8 @@ class Network:
         """The format's own form of the model, for writing it back."""
         self.on_demand = False
         """Only what is asked for runs, even under the debugger; the graph may hold much else, such as initialisers."""
+        self.pruned: frozenset[Node] = frozenset()
+        """Nodes of functions that never run, since nothing needs them."""
         self.saved_state: Callable[[], Mapping[str, Any]] = dict
         """Gives the state that a session starts with."""
         self._nodes = {node.name: node for node in self.nodes}

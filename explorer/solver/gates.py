@@ -33,7 +33,7 @@ Conclude = Callable[[Scope, Variable], None]
 def has_gates(network: Network, graph: Graph) -> bool:
     """Whether some of its nodes may not run when others do."""
     return (network.on_demand and graph is network.graph) or any(
-        node.gate not in (None, Gate.INPUT) for node in graph.nodes
+        node.gate not in (None, Gate.INPUT) or node in network.pruned for node in graph.nodes
     )
 
 
@@ -42,6 +42,8 @@ def solve_gated(scope: Scope, graph: Graph, solve_node: SolveNode, conclude: Con
     liveness = Liveness(network, graph)
     if graph is network.graph:
         liveness.set_apart(demanded(network, graph.outputs, ()))
+    else:
+        liveness.set_apart(set(graph.walk()) - network.pruned)
     _GatedSolver(scope, liveness, solve_node, conclude).solve(graph)
 
 
@@ -145,7 +147,7 @@ class _GatedSolver:
                 text = f"its {str(test.outcome).lower()} side cannot run ({failure.text})"
                 parent.learn(Equal(truth, 0), Demand(failure.node, text, ((self.variable(test.name).value,),)))
             else:
-                parent.clashes += arm.scope.clashes
+                parent.inherit_clashes(arm.scope, is_sure_to_run=False, is_avoidable=test != self._liveness.again)
 
     # Gates
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import ChainMap, deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -67,7 +67,7 @@ class Scope:
         self.clashes: list[Clash] = []
         self.dead = False
         """No run gets here."""
-        self.named: dict[Hashable, Any] = dict(parent.named) if parent else {}
+        self.named: ChainMap[Hashable, Any] = parent.named.new_child() if parent else ChainMap()
         """The symbols given to what a computation yields, for a node that repeats it."""
         self._variables: dict[str, Variable] = {}
         self._agenda: deque[Callable[[], None]] = deque()

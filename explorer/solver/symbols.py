@@ -58,8 +58,11 @@ class Symbols:
     def forget_since(self, mark: int) -> None:
         """Frees the names of an attempt that was given up."""
         while len(self.births) > mark:
-            del self.originals[self.births.popitem()[0]]
-        self._suffixes.clear()
+            name, _ = self.births.popitem()
+            del self.originals[name]
+            stem, _, suffix = name.rpartition("_")
+            if suffix == str(self._suffixes.get(stem)):
+                self._suffixes[stem] -= 1
 
     def born_since(self, mark: int, *sizes: object) -> frozenset[str]:
         return frozenset(name for name in symbols_of(*sizes) if self.births[name].serial >= mark)

@@ -23,7 +23,7 @@ from explorer.formats.tensorflow.tensors import shape_of, type_of
 from explorer.graph import Gate, Network, Provider, Shape, ValueType, Weight
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.graph.dtypes import STRING
-from explorer.graph.frames import demanded
+from explorer.graph.frames import demanded, unneeded_in_functions
 from explorer.ops.creation import Constant
 from explorer.ops.gates import Refused, Relay
 from explorer.ops.reshaping import Identity
@@ -51,7 +51,7 @@ def read_meta_graph(meta: Any, name: str, checkpoint: Checkpoint | None, signatu
     version = text(meta.meta_info_def.tensorflow_version)
     about = {"producer": version and f"TensorFlow {version}", "signature": key or ""}
     network = build(main.draft(), name=name, format="TensorFlow", about={k: v for k, v in about.items() if v})
-    network.on_demand = True
+    network.on_demand, network.pruned = True, unneeded_in_functions(network)
     if key is None:
         network.graph = dataclasses.replace(network.graph, outputs=likely_outputs(network))
     if checkpoint is not None or _initialisers(meta):
