@@ -97,7 +97,7 @@ def races() -> Iterator[Race]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=10)
+    parser.add_argument("--repeats", type=int, default=20)
     repeats, passed = parser.parse_args().repeats, True
     print("| Case | Ours (ms) | onnxruntime (ms) | Ratio | Target | Largest difference |\n|---|---|---|---|---|---|")
     for race in races():

@@ -51,7 +51,6 @@ class Stops:
                 ends[place] = place
             else:
                 ends[place] = place + 1 if block.nodes[place] in self.nodes else ends[place + 1]
-        self.stretches[block] = ends
         return ends
 
 
@@ -115,7 +114,8 @@ class Machine:
                 return False
 
     def _advance(self, until: int, stops: Stops) -> bool:
-        slots, frames, stretches, marked = self.slots, self.frames, stops.stretches, stops.nodes
+        slots, frames, marked = self.slots, self.frames, stops.nodes
+        stretches = stops.stretches if marked else self.program.stretches
         while self.step < until:
             frame = frames[-1]
             block, start = frame.block, frame.pc
@@ -130,7 +130,7 @@ class Machine:
                 if block.size == 0:  # counts as a step, or a loop with an empty body could never be stopped
                     self.step += 1
                     continue
-            end = (stretches.get(block) or stops.measure(block))[start]
+            end = (stretches.get(block) or stretches.setdefault(block, stops.measure(block)))[start]
             if end == start:
                 self._enter(frame)
                 continue

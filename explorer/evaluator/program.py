@@ -129,6 +129,8 @@ class Program:
         self.bodies: dict[Node, list[Block]] = {}
         self._used = {*wanted}
         self._add_bodies(nodes)
+        self.stretches: dict[Block, list[int]] = {}
+        """For a run without stops: see `Stops.measure`."""
         self.plans: dict[Node, Any] = {}
         """For the frames: what they work out once for each node."""
         for name in wanted:

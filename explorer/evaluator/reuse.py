@@ -30,10 +30,10 @@ _ALONE, _BASE_ALONE = _references([np.empty(2)[:]], 0)
 def _is_spare(slots: Slots, slot: int) -> bool:
     """Whether the slot is the only way to reach the tensor's memory."""
     own, base = _references(slots, slot)
-    if own != _ALONE or base not in (0, _BASE_ALONE) or not is_worthwhile(tensor := slots[slot]):
+    tensor = slots[slot]
+    if own != _ALONE or base not in (0, _BASE_ALONE) or tensor.dtype != FLOAT32 or not tensor.flags.carray:
         return False
-    owner = tensor if tensor.base is None else tensor.base
-    return tensor.flags.writeable and tensor.flags.c_contiguous and type(owner) is np.ndarray and owner.flags.owndata
+    return type(tensor.base) is np.ndarray and tensor.base.flags.owndata if base else tensor.flags.owndata
 
 
 def overwriting(
@@ -51,7 +51,7 @@ def overwriting(
     def instruction(slots: Slots) -> None:
         if release:
             release(slots)
-        if not _is_spare(slots, victim):
+        if type(slots[victim]) is not np.ndarray or not _is_spare(slots, victim):
             return otherwise(slots)
         operands, out = [slots[slot] for slot in reads], slots[victim]
         if broadcasts and np.broadcast(*operands).shape != out.shape:

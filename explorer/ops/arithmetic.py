@@ -50,7 +50,7 @@ def _truncated_remainder(a: Size, b: Size) -> Size | None:
 
 def _power(base: Array, exponent: Array) -> Array:
     if exponent.size == 1 and exponent.ndim <= base.ndim and (power := exponent.item()) in (2, 3):
-        return base * base if power == 2 else base * base * base  # many times faster than pow
+        return np.square(base) if power == 2 else base * base * base  # many times faster than pow
     if is_integer(base.dtype) and (not is_integer(exponent.dtype) or (exponent < 0).any()):
         return np.power(base.astype(FLOAT64), exponent.astype(FLOAT64)).astype(base.dtype)
     if is_integer(base.dtype) or base.dtype == exponent.dtype:

@@ -15,7 +15,7 @@ _P = [
     np.array(coefficient, FLOAT32)  # a ufunc takes an array sooner than a scalar
     for coefficient in (1.5116974e-7, -5.8371306e-6, 8.869969e-5, -6.2263943e-4, -1.8862927e-4, 0.102767855, 1.1283793)
 ]
-_BLOCK = 1 << 16  # elements; all fifteen passes over a block stay in the cache
+_BLOCK = 1 << 15  # elements; all fifteen passes over a block stay in the cache
 _LINE = 64  # bytes in a cache line
 
 

@@ -80,12 +80,12 @@ class Reduce(Op):
 
 def total(x: Array, axes: Axes) -> Array:
     if axes == (x.ndim - 1,) and x.dtype == FLOAT32 and x.shape[-1] <= _LONGEST_DOT:
-        return np.vecdot(x, _ONES[: x.shape[-1]])[..., None]  # three times as fast
+        return (x @ _ONES[: x.shape[-1]])[..., None]  # three times as fast
     return np.add.reduce(x, axes, keepdims=True)
 
 
 def _mean(x: Array, axes: Axes) -> Array:
-    return total(x, axes) / math.prod(x.shape[axis] for axis in axes)
+    return total(x, axes) / math.prod([x.shape[axis] for axis in axes])
 
 
 def _limits(dtype: DType) -> tuple[Any, Any]:

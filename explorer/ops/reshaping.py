@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -171,18 +172,23 @@ class Squeeze(_Reshaping):
         s.shaped(y, [dim for axis, dim in enumerate(dims) if axis not in removed])
 
 
+def _inserted(sizes: Sequence[Any], axes: Sequence[int]) -> list[Any]:
+    result = list(sizes)
+    for axis in sorted(axis_indices(axes, len(sizes) + len(axes))):
+        result.insert(axis, 1)
+    return result
+
+
+@functools.lru_cache(maxsize=256)
+def _with_new_axes(shape: tuple[int, ...], *axes: int) -> tuple[int, ...]:
+    return tuple(_inserted(shape, axes))
+
+
 class Unsqueeze(_Reshaping):
     """Inserts axes of size 1."""
 
-    @staticmethod
-    def _inserted(sizes: Sequence[Any], axes: list[int]) -> list[Any]:
-        result = list(sizes)
-        for axis in sorted(axis_indices(axes, len(sizes) + len(axes))):
-            result.insert(axis, 1)
-        return result
-
     def run(self, x: Array, axes: Array) -> Array:
-        return x.reshape(self._inserted(x.shape, ints(axes)))
+        return x.reshape(_with_new_axes(x.shape, *ints(axes)))
 
     async def infer(self, s: Rules, x: Variable, axes: Variable) -> None:
         y = s.output
@@ -190,4 +196,4 @@ class Unsqueeze(_Reshaping):
         count = len(await axes.elements)
         s.equals(y.rank, x.rank + count)
         s.equals(x.rank, y.rank - count)
-        s.shaped(y, self._inserted(await x.shape, await axes.ints))
+        s.shaped(y, _inserted(await x.shape, await axes.ints))

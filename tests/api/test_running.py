@@ -8,7 +8,7 @@ import pytest
 
 import explorer
 from explorer import ExplorerError
-from explorer.api import progress
+from explorer.api import handouts, progress
 from tests.support.corpus import case, cases
 from tests.support.loops import DOUBLING
 from tests.support.models import from_text, proto_from_text
@@ -174,3 +174,12 @@ def test_sample_inputs_meet_the_requirements_and_the_sizes_asked_for():
 def test_an_argument_of_the_wrong_kind_is_an_explorer_error(misuse):
     with pytest.raises(ExplorerError):
         misuse(from_text(DOUBLING), {"x": TWO[0], "n": 2})
+
+
+def test_large_weights_are_read_whole_even_after_one_has_been_handed_out():
+    weights = np.random.default_rng(0).random((3, 201, 101), np.float32)
+    proto = proto_from_text("g () => (y) { y = Sum(w0, w1, w2) }")
+    proto.graph.initializer.extend(onnx.numpy_helper.from_array(weight, f"w{at}") for at, weight in enumerate(weights))
+    model = explorer.load(proto)
+    handouts.read_only(model.network.values["w0"].weight.array)
+    np.testing.assert_array_equal(model.run()["y"], weights[0] + weights[1] + weights[2])

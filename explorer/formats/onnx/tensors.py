@@ -13,6 +13,7 @@ from onnx import helper, numpy_helper
 
 from explorer.dims import Size, SymbolTable
 from explorer.errors import ModelError
+from explorer.formats.arena import Arena
 from explorer.formats.weight_files import WeightFiles, as_array
 from explorer.graph import Array, Container, ValueType, Weight
 from explorer.graph.dtypes import STRING, DType
@@ -67,6 +68,7 @@ class Weights:
     def __init__(self, model_path: Path | None) -> None:
         self._model_path = model_path and model_path.absolute()
         self._files = WeightFiles(model_path)
+        self._arena = Arena()
         self._locations: set[str] = set()
 
     @property
@@ -108,7 +110,7 @@ class Weights:
         try:
             if tensor.data_location != onnx.TensorProto.EXTERNAL:
                 if dtype.kind in "biuf" and dtype.isbuiltin == 1 and tensor.HasField("raw_data"):
-                    return np.frombuffer(tensor.raw_data, dtype).reshape(shape)  # the usual case, and much quicker
+                    return self._arena.adopt(np.frombuffer(tensor.raw_data, dtype).reshape(shape))
                 array = numpy_helper.to_array(tensor)
                 return array.astype(object) if dtype == STRING else array
             data = self._external_bytes(tensor, math.prod(shape) * dtype.itemsize if _is_unpacked(dtype) else None)
