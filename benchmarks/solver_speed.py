@@ -53,10 +53,11 @@ def main() -> int:
         totals = [total + time for total, time in zip(totals, times, strict=True)]
     small, large = chain(10_000), chain(100_000)
     assert str(ours(small)[-1]) == "float32[batch, seq, 8]"
-    short, long = take_turns(lambda: ours(small), lambda: ours(large), repeats=2)
+    # Ten short solves in a row last as long as the long one, so the machine's moods touch both alike.
+    tenfold, long = take_turns(lambda: [len(ours(small)) for _ in range(10)], lambda: ours(large), repeats=2)
     verdicts = [
         report("Published models together, against onnx-shape-inference", totals[0] / totals[1], 1),
-        report("A chain of 100,000 nodes, against one of 10,000", long / short, 13, detail=f"{long:.1f} s"),
+        report("A chain of 100,000 nodes, against one of 10,000", 10 * long / tenfold, 13, detail=f"{long:.1f} s"),
     ]
     return 0 if all(verdicts) else 1
 
