@@ -10,7 +10,7 @@ from typing import Any
 from explorer.dims import evaluate
 from explorer.graph import Network, Node, Weight, type_of
 from explorer.solver import Fact
-from explorer.solver.checking import bind_sizes
+from explorer.solver.checking import bind_sizes, claims
 from explorer.solver.propagation import solve_node
 from explorer.solver.scope import Scope, Shared
 from explorer.solver.solution import Solution
@@ -28,10 +28,14 @@ class ZeroTrips:
 
     def __call__(self, loop: Node, operands: Mapping[str, Any]) -> list[Fact]:
         """The model's own facts come first, so that they stay true even at sizes where the body could not run."""
-        sizes = bind_sizes({name: self._general.fact(name) for name in operands}, operands)
+        known = {name: self._general.fact(name) for name in operands}
+        sizes = bind_sizes(known, operands)
+        seen = {size: actual for name, fact in known.items() for size, actual in claims(fact, operands[name])}
         facts = []
         for name, particular in zip(loop.outputs, self._solve_alone(loop, operands), strict=True):
-            general = self._general.fact(name).map(lambda size: evaluate(size, sizes)) if name else particular
+            general = (
+                self._general.fact(name).map(lambda size: seen.get(size, evaluate(size, sizes))) if name else particular
+            )
             if general.shape is not None:
                 others = particular.shape if len(particular.shape or ()) == len(general.shape) else None
                 pairs = zip(general.shape, others or general.shape, strict=True)

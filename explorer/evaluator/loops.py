@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from explorer.evaluator.frames import Ending, Frame, single
-from explorer.evaluator.instructions import Slots
+from explorer.evaluator.instructions import ABSENT, Slots
 from explorer.evaluator.parts import Parts, join
 from explorer.evaluator.program import Program
 from explorer.graph import Array, Gathered, Invariant, Last, Loop, Misfit, Node, Sliced, describe
@@ -182,7 +182,9 @@ class LoopFrame(Frame):
     def _nothing(self, position: int, port: Gathered, slots: Slots) -> Array:
         """No iteration shows what the stacked values are like, so that is inferred."""
         node, program = self._node, self._program
-        read = dict(zip(node.reads, (slots[slot] for slot in program.slots_of(node.reads)), strict=True))
+        names = [*program.network.graph.inputs, *node.reads]
+        found = zip(names, program.slots_of(names), strict=True)
+        read = {name: slots[slot] for name, slot in found if slots[slot] is not ABSENT}
         known = program.zero_trip_types(node, read)[position]
         shape = [size if isinstance(size, int) else 0 for size in known.shape or (0,)][self._loop.batched :]
         shape[port.axis or 0] = 0

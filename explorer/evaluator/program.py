@@ -39,7 +39,7 @@ from explorer.graph import (
 from explorer.graph.frames import demanded, whole_run
 
 ZeroTripTypes = Callable[[Node, Mapping[str, Any]], Sequence[ValueType]]
-"""From a loop and the values it reads, the types of its outputs: all there is to go by if its body never runs."""
+"""From a loop, what it reads and the model's inputs, its outputs' types: all there is to go by with no trip."""
 
 
 class Block:
@@ -125,7 +125,7 @@ class Program:
             nodes: Sequence[Node] = [node for node in graph.nodes if node in self._demanded]
         else:
             nodes = graph.nodes if outputs is None else needed_nodes(graph, outputs, targets)
-        self.main = Block(self, graph, nodes, wanted)
+        self.main = Block(self, graph, nodes, [*wanted, *graph.inputs])  # the caller holds the inputs anyway
         self.bodies: dict[Node, list[Block]] = {}
         self._used = {*wanted}
         self._add_bodies(nodes)

@@ -94,3 +94,12 @@ def test_a_function_that_calls_itself_is_refused():
             'g (float x) => (y) { y = my.F(x) } <domain: "my", opset_import: ["my": 1]> F (a) => (b) { b = my.F(a) }',
             my=1,
         )
+
+
+def test_zero_trips_agree_with_the_facts_even_where_the_body_could_not_run():
+    model = from_text("""g (float[a, b] x, float[3, 1] w, int64[1] from, int64 n) => (all) <int64[1] to = {9}> {
+        part = Slice(x, from, to)
+        all = Loop<body = b (i, go) => (go, t) { p = MatMul(part, w) t = Identity(part) }>(n, "") }""")
+    inputs = {"x": numbered(4, 2), "w": numbered(3, 1), "from": np.array([1]), "n": np.array(0)}
+    assert model.run(inputs)["all"].shape[:2] == (0, 3)
+    assert_facts_hold(model, inputs)
