@@ -233,10 +233,20 @@ def _floor_div_by_constant(dividend: Size, divisor: int) -> Size:
     return whole + new_atom(Kind.FLOOR_DIV, (rest, divisor), intervals.quotient(bounds(rest), (divisor, divisor)))
 
 
+def _atoms_in(*sizes: Size) -> Iterator[Atom]:
+    for atom in (atom for size in sizes for monomial in terms_of(size) for atom in monomial):
+        yield atom
+        yield from _atoms_in(*atom.args)
+
+
 def may_divide_by_zero(*sizes: Size) -> bool:
-    inside = [atom for size in sizes for monomial in terms_of(size) for atom in monomial]
-    divisors = (bounds(atom.args[1]) for atom in inside if atom.kind is Kind.FLOOR_DIV)
-    return any(low <= 0 <= high for low, high in divisors) or any(may_divide_by_zero(*atom.args) for atom in inside)
+    divisors = (bounds(atom.args[1]) for atom in _atoms_in(*sizes) if atom.kind is Kind.FLOOR_DIV)
+    return any(low <= 0 <= high for low, high in divisors)
+
+
+def is_always_defined(size: Size) -> bool:
+    """A broadcast, or a division by a size, has a value only in runs where some node has checked its operands."""
+    return not may_divide_by_zero(size) and all(atom.kind is not Kind.BROADCAST for atom in _atoms_in(size))
 
 
 def ceil_div(dividend: Any, divisor: Any) -> Any:

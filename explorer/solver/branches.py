@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Contradiction, Dim, Equal, Size, bounds, is_equal, select
-from explorer.dims.algebra import may_divide_by_zero
+from explorer.dims.algebra import is_always_defined, may_divide_by_zero
 from explorer.graph import Branch, Container, Graph, Node, Shape
 from explorer.graph.dtypes import BOOL, dtype_name, is_float
 from explorer.solver.facts import Fact
@@ -129,7 +129,8 @@ class _Join:
             return None
         is_local = self.scope.shared.symbols.born_since
         for candidate, arm in ((one, self.arms[1]), (other, self.arms[0])):
-            if not is_local(self.mark, candidate) and arm.knowledge.decide(Equal(one, other)):
+            is_portable = not is_local(self.mark, candidate) and (one == other or is_always_defined(candidate))
+            if is_portable and arm.knowledge.decide(Equal(one, other)):
                 return candidate
         if self.condition is None or is_local(self.mark, one, other) or may_divide_by_zero(one, other):
             return None  # both expressions must make sense whichever branch is taken

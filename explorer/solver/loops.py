@@ -230,7 +230,8 @@ class _LoopSolver:
         counter = str(self.iteration)
         for lesson in self.inner.knowledge.lessons[self.given_lessons :]:
             condition = lesson.condition
-            if self.symbols.born_since(self.mark, condition.left, condition.right) <= {counter}:
+            sides = [self.symbols.as_born(side) for side in (condition.left, condition.right)]
+            if self.symbols.born_since(self.mark, *sides) <= {counter} and not may_divide_by_zero(*sides):
                 for iteration in (0, trips - 1):
                     there = condition.map(
                         lambda size, at=iteration: substitute(self.symbols.as_born(size), {counter: at})  # type: ignore[misc]

@@ -225,3 +225,12 @@ def test_a_huge_constant_is_never_built():
 def test_a_bound_learned_in_a_body_does_not_leak_out_with_its_result(control):
     facts = infer("float[N] x, bool c, int64 n", f"{control} y = Slice(z, at0, at1)")
     assert str(facts["y"]) == "float32[min(N, 1)]"
+
+
+def test_a_broadcast_in_one_branch_says_nothing_of_the_other():
+    facts = infer(
+        "float[A] x, float[B] z",
+        """n = Size(x) small = Less(n, two)
+           y = If<then_branch = t () => (p) { p = Add(x, z) }, else_branch = e () => (q) { q = Neg(x) }>(small)""",
+    )
+    assert eval(str(facts["y"].shape[0]), {"A": 5, "B": 0, "broadcast": lambda a, b: a if b == 1 else b}) == 5
