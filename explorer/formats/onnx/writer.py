@@ -11,6 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from explorer.errors import InputError
+from explorer.evaluator.program import has_effect
 from explorer.formats.onnx.reader import OnnxSource, read_model
 from explorer.formats.onnx.tensors import code_of
 from explorer.graph import Call, Container, Graph, Network, Node, ValueType, Weight
@@ -97,7 +98,7 @@ class _Writer:
         changes, nodes, defined = self._changes, [], list(graph.values)
         for node in reversed(graph.nodes):
             wanted = [name for name in node.outputs if name in needed and name not in changes.constants]
-            if changes.prune and not wanted and not _has_effect(node):
+            if changes.prune and not wanted and not has_effect(node):
                 continue
             if node.name not in changes.taken:
                 nodes.append(self._node(node, needed))
@@ -135,12 +136,6 @@ class _Writer:
             original = declared.get(self._network.values[name].file_name)
             infos.append(onnx.ValueInfoProto(name=name, type=_type(self._changes.type_of(name), original)))
         return infos
-
-
-def _has_effect(node: Node) -> bool:
-    return getattr(node.op, "has_effect", False) or any(
-        _has_effect(inner) for body in node.bodies for inner in body.nodes
-    )
 
 
 def _tensor(name: str, weight: Weight) -> onnx.TensorProto:
