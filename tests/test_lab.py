@@ -12,7 +12,7 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 import explorer
-from explorer.cli import lab
+from explorer.cli.commands import lab
 from tests.support.corpus import case
 
 MODEL = case("cond_dynamo").path
@@ -73,9 +73,9 @@ def test_the_wheel_runs_the_start_notebook_outside_the_checkout(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path)
     script = """
-import os, pathlib, nbformat, explorer.cli.lab
+import os, pathlib, nbformat, explorer.cli.commands.lab
 assert pathlib.Path(explorer.__file__).is_relative_to(os.getcwd())
-notebook = explorer.cli.lab.write_notebook(pathlib.Path.cwd(), None)
+notebook = explorer.cli.commands.lab.write_notebook(pathlib.Path.cwd(), None)
 os.chdir(notebook.parent)
 for cell in nbformat.read(notebook, 4).cells:
     if cell.cell_type == "code":

@@ -12,10 +12,27 @@ from pathlib import Path
 from urllib.parse import quote
 
 import explorer
+from explorer.cli.shared import Commands
 from explorer.errors import InputError
 
 FOLDER = "tgx-notebooks"
 START = "start.ipynb"
+
+
+def add_to(commands: Commands) -> None:
+    # The model is not declared as a positional, or argparse would take the 8889 of `--port 8889` for it.
+    command = commands.add_parser(
+        "lab",
+        help="open JupyterLab on a model, or on the start notebook",
+        usage="tgx lab [MODEL] [--notebook-dir DIR] [JupyterLab's flags]",
+        description=f"Opens JupyterLab on a notebook for MODEL, or on the start notebook. It is written to "
+        f"{FOLDER}/, where nothing is ever overwritten. Lab listens on 127.0.0.1 and asks for a token.",
+        epilog="Other flags go to JupyterLab, for example --no-browser --port=8889.",
+        allow_abbrev=False,
+    )
+    command.add_argument(
+        "--notebook-dir", "--ServerApp.root_dir", metavar="DIR", default=".", help="Lab's root (default: here)"
+    )
 
 
 def launch(arguments: Sequence[str], notebook_dir: str) -> int:

@@ -1,0 +1,51 @@
+"""`tgx facts` and `tgx check`: what is known of a model without running it."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+import explorer
+from explorer.api.facts import Facts
+from explorer.cli.shared import (
+    MODEL_IS_WRONG,
+    SUCCESS,
+    Commands,
+    add_command,
+    add_fact_options,
+    print_json,
+    stated_facts,
+)
+from explorer.views import records, summaries
+from explorer.views.report import Report
+
+
+def add_to(commands: Commands) -> None:
+    add_fact_options(add_command(commands, facts, "print the dtype and shape of every value", "a conflict"))
+    add_fact_options(add_command(commands, check, "print conflicts, and what the inputs must satisfy", "a conflict"))
+
+
+def facts(options: Namespace) -> int:
+    found = _infer(options)
+    network = found.model.network
+    if options.json:
+        values = {name: records.of_fact(fact) for name, fact in found.items()}
+        ends = {"inputs": network.required_inputs, "outputs": network.graph.outputs}
+        print_json({"model": network.name, **ends, "facts": values, **records.of_findings(found)})
+    else:
+        print(summaries.facts_report(network, found, limit=None).text())
+    return MODEL_IS_WRONG if found.conflicts else SUCCESS
+
+
+def check(options: Namespace) -> int:
+    found = _infer(options)
+    name = found.model.network.name
+    if options.json:
+        print_json({"model": name, **records.of_findings(found)})
+    else:
+        print(Report(name, summaries.verdict(found), summaries.finding_sections(found)).text())
+    return MODEL_IS_WRONG if found.conflicts else SUCCESS
+
+
+def _infer(options: Namespace) -> Facts:
+    stated = stated_facts(options)
+    return explorer.load(options.model).infer(stated, assume=options.assume)

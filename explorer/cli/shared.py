@@ -1,0 +1,65 @@
+"""What the commands have in common: how they are declared, how they print, and their exit codes."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from explorer.errors import InputError
+from explorer.views.markup import printable
+
+SUCCESS, MODEL_IS_WRONG, BAD_REQUEST = 0, 1, 2
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def add_command(
+    commands: Commands, perform: Callable[[argparse.Namespace], int], purpose: str, failure: str, *, prints: bool = True
+) -> argparse.ArgumentParser:
+    """A command on one model, named after `perform`. It exits with 1 on `failure`."""
+    command = commands.add_parser(
+        perform.__name__,
+        help=purpose,
+        description=f"{purpose[0].upper()}{purpose[1:]}.",
+        epilog=f"Exit code: 0 for success, 1 for {failure}, 2 for a bad file, input or option.",
+        allow_abbrev=False,
+    )
+    command.set_defaults(perform=perform)
+    command.add_argument("model", metavar="MODEL", help="the model's file")
+    if prints:
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+    return command
+
+
+def add_fact_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        metavar="NAME=FACT",
+        help="state an input's dtype and shape, like 'x=float32[batch, 3, H, W]'; may be repeated",
+    )
+    command.add_argument(
+        "--assume", action="append", default=[], metavar="CONDITION", help="like 'H %% 32 == 0'; may be repeated"
+    )
+
+
+def stated_facts(options: argparse.Namespace) -> dict[str, str] | None:
+    stated = {}
+    for text in options.input:
+        name, _, fact = text.rpartition("=")  # a name may hold "=", a fact cannot
+        if not name:
+            raise InputError(f"--input takes NAME=FACT, like 'x=float32[batch, 3]', not {text!r}.")
+        stated[name.strip()] = fact
+    return stated or None
+
+
+def remark(message: str) -> None:
+    print(f"tgx: {printable(message)}", file=sys.stderr)
+
+
+def print_json(record: dict[str, Any]) -> None:
+    print(json.dumps(record, allow_nan=False))
