@@ -17,10 +17,21 @@ if TYPE_CHECKING:
 
 __all__ = ["ExplorerError", "Fact", "Model", "explore", "load", "plot", "register_op"]
 
-_SLOW_TO_IMPORT = {"explore": "explorer.widgets", "plot": "explorer.views.figures"}
+_SLOW_TO_IMPORT = {
+    "GraphView": "explorer.widgets.graph",
+    "TensorView": "explorer.widgets.tensor",
+    "Timeline": "explorer.widgets.timeline",
+    "compare": "explorer.api.comparison",
+    "explore": "explorer.widgets.explorer",
+    "load_ipython_extension": "explorer.widgets.magic",
+    "plot": "explorer.views.figures",
+    "replay": "explorer.widgets.replay",
+}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "examples":
+        return importlib.import_module("explorer.examples")
     if name not in _SLOW_TO_IMPORT:
         raise AttributeError(f"module 'explorer' has no attribute {name!r}")
     return getattr(importlib.import_module(_SLOW_TO_IMPORT[name]), name)
