@@ -8,6 +8,7 @@ import numpy as np
 
 from explorer.evaluator.instructions import as_value
 from explorer.graph import Array, Branch, Call, Category, Container, Control, Graph, Node, Provider, Weight
+from explorer.graph.operation import as_results
 from explorer.graph.rewriting import Rewrite
 from explorer.solver.facts import is_symbolic
 from explorer.solver.solution import Solution
@@ -66,7 +67,7 @@ class _Folder:
                 results = op.kernel()(*operands)
         except (ValueError, IndexError):  # the node stays, and fails in the folded model as it does in this one
             return
-        for name, result in zip(node.outputs, results if type(results) is tuple else (results,), strict=False):
+        for name, result in zip(node.outputs, as_results(results), strict=False):
             array: Array = as_value(result)
             if name and isinstance(array, np.ndarray):
                 self.constants[name] = Weight.of(array)

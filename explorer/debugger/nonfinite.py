@@ -11,6 +11,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, Control, Node
 from explorer.graph.dtypes import is_float
+from explorer.graph.operation import as_results
 
 Test = Callable[[Array], Array]
 
@@ -70,8 +71,7 @@ def handed_by(node: Node, operands: Sequence[Any], output: int, index: int, test
             cleaned[at].flat[places[max(kept, 0) :]] = 1
             kept -= len(places)
         with np.errstate(all="ignore"):
-            results = kernel(*cleaned)
-        result = np.asarray(results[output] if type(results) is tuple else results)
+            result = np.asarray(as_results(kernel(*cleaned))[output])
         return index < result.size and bool(test(result.flat[index]))
 
     low, high = 0, sum(map(len, bad.values()))

@@ -20,6 +20,11 @@ class Misfit(ValueError):
     """
 
 
+def as_results(returned: Any) -> tuple[Any, ...]:
+    """One entry for each output, whether the kernel gave one value or a tuple."""
+    return returned if type(returned) is tuple else (returned,)
+
+
 class Category(enum.StrEnum):
     """The broad kind of an op, for colours and for ranking suspects."""
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph.operation import Operation
+from explorer.graph.operation import Operation, as_results
 
 
 def element_origins(
@@ -56,8 +56,7 @@ def copied_from(op: Operation, operands: Sequence[Any], output: int, index: int)
         tagged[at] = list(map(tags, operands[at])) if is_sequence else tags(operands[at])
     if not starts:
         return None
-    results = op.kernel()(*tagged)
-    tag = int(element_at(results[output] if type(results) is tuple else results, index)[1])
+    tag = int(element_at(as_results(op.kernel()(*tagged))[output], index)[1])
     return next(((at, tag - start) for at, start in reversed(starts.items()) if tag >= start), None)
 
 

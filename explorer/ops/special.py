@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, Misfit, Provider
 from explorer.graph.dtypes import DType
+from explorer.graph.operation import as_results
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
@@ -33,7 +34,7 @@ class Fused(Op):
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
         results = self.body(s.apply, *operands)
-        for output, result in zip(s.outputs, results if isinstance(results, tuple) else (results,), strict=False):
+        for output, result in zip(s.outputs, as_results(results), strict=False):
             s.alias(output, result)
 
 

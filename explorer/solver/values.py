@@ -12,6 +12,7 @@ from explorer.dims import Dim, Equal, bounds
 from explorer.errors import ExplorerError
 from explorer.graph import Array, Container, Node, Operation, Provider, Weight
 from explorer.graph.dtypes import INT32, INT64
+from explorer.graph.operation import as_results
 from explorer.graph.tracing import element_origins
 from explorer.solver.facts import Fact, is_symbolic
 from explorer.solver.sameness import computation
@@ -66,9 +67,7 @@ def fold(scope: Scope, node: Node, op: Operation, inputs: Sequence[Variable | No
             results = op.symbolic(operands, dtypes) if symbolic else op.kernel()(*operands)
     except Exception:  # whether it fails in a run is for the rule to say, or the run
         return
-    for position, (output, result) in enumerate(
-        zip(outputs, results if type(results) is tuple else (results,), strict=False)
-    ):
+    for position, (output, result) in enumerate(zip(outputs, as_results(results), strict=False)):
         if result is None or output not in wanted:
             continue
         value = np.asarray(result, object if symbolic else None)
