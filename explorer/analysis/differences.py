@@ -1,0 +1,160 @@
+"""How far one value is from another."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.graph import Array, describe
+from explorer.graph.dtypes import is_float
+
+_CHUNK = 1 << 15  # elements at a time, so that the float64 copies stay in the cache whatever the tensor's size
+
+
+class Tolerance(NamedTuple):
+    """Floats agree if `|actual - expected| <= atol + rtol * |expected|`. Anything else must be equal."""
+
+    rtol: float = 1e-3
+    atol: float = 1e-5
+
+
+class Difference(NamedTuple):
+    """NaN equals NaN, and an infinity itself. A NaN or an infinity on one side only makes both errors infinite."""
+
+    absolute: float = 0.0
+    """The largest difference of any element."""
+    relative: float = 0.0
+    """The norm of the difference over that of the expected value; infinite if only the latter is 0."""
+    cosine: float | None = None
+    """Over the finite elements. None if just one side is all zeros, or they are not numbers."""
+    beyond: int = 0
+    """How many elements are beyond the tolerance."""
+    size: int = 0
+    nonfinite: int = 0
+    """How many elements differ by a NaN or an infinity."""
+    index: tuple[int, ...] | None = None
+    """Of the element that is furthest beyond the tolerance. In a sequence or a map, the item's place comes first."""
+    mismatch: str = ""
+    """Why the two cannot be laid over each other, if so."""
+
+    @property
+    def agrees(self) -> bool:
+        return not self.beyond and not self.mismatch
+
+
+def difference(actual: Any, expected: Any, tolerance: Tolerance = Tolerance()) -> Difference:  # noqa: B008 - a tuple
+    """Of two tensors, sequences, maps or empty optionals. Numbers are compared whatever their dtypes."""
+    try:
+        pairs = list(_tensor_pairs(actual, expected, ()))
+    except _Mismatch as mismatch:
+        return Difference(math.inf, math.inf, mismatch=str(mismatch))
+    tally = _Tally(tolerance)
+    with np.errstate(all="ignore"):
+        for one, other, place in pairs:
+            tally.add(one, other, place)
+    return tally.difference()
+
+
+def is_text(tensor: Array) -> bool:
+    return tensor.dtype.kind in "OUST"
+
+
+def is_inexact(tensor: Array) -> bool:
+    return is_float(tensor.dtype) or tensor.dtype.kind == "c"
+
+
+class _Mismatch(Exception):
+    pass
+
+
+def _tensor_pairs(actual: Any, expected: Any, place: tuple[int, ...]) -> Iterator[tuple[Array, Array, tuple[int, ...]]]:
+    if isinstance(actual, dict) and isinstance(expected, dict):
+        if actual.keys() != expected.keys():
+            raise _Mismatch("maps with different keys")
+        actual, expected = [actual[key] for key in expected], list(expected.values())
+    actual, expected = (np.asarray(each) if np.isscalar(each) else each for each in (actual, expected))
+    if isinstance(actual, list) and isinstance(expected, list) and len(actual) == len(expected):
+        for at, pair in enumerate(zip(actual, expected, strict=True)):
+            yield from _tensor_pairs(*pair, (*place, at))
+    elif (
+        isinstance(actual, np.ndarray)
+        and isinstance(expected, np.ndarray)
+        and (actual.shape, is_text(actual)) == (expected.shape, is_text(expected))
+    ):
+        yield actual, expected, place
+    elif actual is not None or expected is not None:
+        where = f" in item {', '.join(map(str, place))}" if place else ""
+        raise _Mismatch(f"{describe(expected)} against {describe(actual)}{where}")
+
+
+class _Tally:
+    """Running sums over the chunks of one or more tensors."""
+
+    def __init__(self, tolerance: Tolerance) -> None:
+        self._tolerance = tolerance
+        self._size = self._beyond = self._nonfinite = 0
+        self._absolute = self._worst = 0.0
+        self._index: tuple[int, ...] | None = None
+        self._has_text = False
+        self._scale = 0.0
+        self._sums = np.zeros(4)
+        """Of the squares of the gap, the actual and the expected, and of their products; in units of the scale."""
+
+    def add(self, actual: Array, expected: Array, place: Sequence[int]) -> None:
+        self._size += expected.size
+        self._has_text |= is_text(expected)
+        ones, others = actual.reshape(-1), expected.reshape(-1)
+        for start in range(0, expected.size, _CHUNK):
+            one, other = ones[start : start + _CHUNK], others[start : start + _CHUNK]
+            excess = (one != other) * 1.0 if is_text(other) else self._add_numbers(one, other)
+            if excess is not None and (beyond := int(np.count_nonzero(excess > 0))):
+                self._beyond += beyond
+                if excess[at := int(excess.argmax())] > self._worst:
+                    self._worst = excess[at]
+                    self._index = (*place, *map(int, np.unravel_index(start + at, expected.shape)))
+
+    def _add_numbers(self, actual: Array, expected: Array) -> Array | None:
+        """Gives how far each element is beyond the tolerance, or None if plainly none is."""
+        wide = np.complex128 if "c" in (actual.dtype.kind, expected.dtype.kind) else np.float64
+        one, other = actual.astype(wide), expected.astype(wide)
+        gap, is_exact = np.abs(one - other), not (is_inexact(actual) or is_inexact(expected))
+        if is_exact and 8 in (actual.itemsize, expected.itemsize):  # float64 cannot tell large integers apart
+            gap = np.maximum(gap, actual != expected)
+        largest, unlike = float(gap.max()), None
+        if not math.isfinite(largest):
+            special = ~(np.isfinite(one) & np.isfinite(other))
+            unlike = special & (one != other) & ~(np.isnan(one) & np.isnan(other))
+            one[special] = other[special] = gap[special] = 0
+            largest = float(gap.max())
+        self._absolute = max(self._absolute, largest)
+        self._add_sums(gap, one, other, may_overflow=8 in (actual.real.itemsize, expected.real.itemsize))
+        rtol, atol = (0.0, 0.0) if is_exact else self._tolerance
+        if largest <= atol and unlike is None:
+            return None
+        excess = gap - (atol + rtol * np.abs(other))
+        if unlike is not None:
+            self._nonfinite += int(unlike.sum())
+            excess[unlike] = math.inf
+        return excess
+
+    def _add_sums(self, gap: Array, one: Array, other: Array, *, may_overflow: bool) -> None:
+        scale = max(self._scale, float(max(np.abs(one).max(), np.abs(other).max())) if may_overflow else 1.0)
+        if not scale:
+            return
+        if scale != 1:
+            gap, one, other = gap / scale, one / scale, other / scale
+        sums = [np.vdot(left, right).real for left, right in ((gap, gap), (one, one), (other, other), (one, other))]
+        self._sums, self._scale = self._sums * (self._scale / scale) ** 2 + sums, scale
+
+    def difference(self) -> Difference:
+        gap, actual, expected = map(math.sqrt, self._sums[:3])
+        absolute, relative = self._absolute, gap / expected if expected else math.inf if gap else 0.0
+        cosine = min(max(float(self._sums[3]) / actual / expected, -1.0), 1.0) if actual and expected else None
+        if self._nonfinite or (self._has_text and self._beyond):
+            absolute = relative = math.inf
+        elif not absolute and not self._has_text:
+            cosine = 1.0
+        return Difference(absolute, relative, cosine, self._beyond, self._size, self._nonfinite, self._index)
