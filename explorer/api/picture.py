@@ -10,12 +10,10 @@ from typing import TYPE_CHECKING
 
 from explorer.errors import InputError
 from explorer.solver import Fact
-from explorer.views import report, svg
+from explorer.views import report
+from explorer.views.drawing import Drawing
 from explorer.views.folding import Folding
 from explorer.views.layout import LayoutError
-from explorer.views.links import links
-from explorer.views.outline import Outline
-from explorer.views.scene import compose
 from explorer.views.words import count
 
 if TYPE_CHECKING:
@@ -27,6 +25,7 @@ class Picture:
 
     `depth` opens that many levels of scopes and bodies instead. `open` names further scopes to open, such as
     "encoder/layer.0". `facts` are written on the nodes in place of those of `model.infer()`.
+    `shape_arithmetic` says whether to draw the nodes that only work out sizes; by default, in small models.
     """
 
     def __init__(
@@ -36,20 +35,21 @@ class Picture:
         depth: int | None = None,
         open: str | Iterable[str] = (),
         facts: Mapping[str, Fact] | None = None,
+        shape_arithmetic: bool | None = None,
     ) -> None:
         if depth is not None and (not isinstance(depth, int) or depth < 0):
             raise InputError(f"depth is a number of levels to open, 0 or more, not {depth!r}.")
         self.model = model
-        self._facts = facts
-        outline = Outline(model.network)
-        self._folding = Folding.overview(outline) if depth is None else Folding(outline)
-        self._folding.open_to_depth(depth or 0)
-        self._folding.open_named([open] if isinstance(open, str) else open)
+        hides = None if shape_arithmetic is None else not shape_arithmetic
+        self._drawing = drawing = Drawing(model.network, model.infer() if facts is None else facts, hides)
+        if depth is not None:
+            drawing.folding = Folding(drawing.outline, drawing.folding.hidden)
+            drawing.folding.open_to_depth(depth)
+        drawing.folding.open_named([open] if isinstance(open, str) else open)
 
     @functools.cached_property
     def svg(self) -> str:
-        facts = self.model.infer() if self._facts is None else self._facts
-        return str(svg.draw(compose(self._folding, links(self._folding.outline), facts)))
+        return str(self._drawing.svg())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         file = Path(path).expanduser()
@@ -61,7 +61,7 @@ class Picture:
             raise InputError(f"Cannot write '{file}': {error.strerror}. Check that its folder exists.") from None
 
     def __repr__(self) -> str:
-        shown = f"{count(len(self.model.nodes), 'node')} in {self._folding.count():,} boxes"
+        shown = f"{count(len(self.model.nodes), 'node')} in {self._drawing.folding.count():,} boxes"
         return f"<picture of {self.model.network.name!r}: {shown}; .save('graph.svg') writes it>"
 
     def _repr_html_(self) -> str:

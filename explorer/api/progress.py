@@ -1,18 +1,38 @@
-"""One line on stderr, once a run has gone on long enough to wonder about."""
+"""Says how a run is getting on, once it has gone on long enough to wonder about."""
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 
 from explorer.evaluator import Machine
 
 QUIET_SECONDS = 2.0
 _REFRESH_SECONDS = 0.25
 
+_listener: ContextVar[Callable[[Machine], None] | None] = ContextVar("listener", default=None)
+
+
+@contextlib.contextmanager
+def reported_to(listener: Callable[[Machine], None]) -> Iterator[None]:
+    """Runs in this thread report to `listener` in place of stderr. It may stop them by raising KeyboardInterrupt."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def whereabouts(machine: Machine) -> str:
+    main = machine.frames[0]
+    return f"node {main.pc + 1:,} of {main.block.size:,}, step {machine.step:,}, {machine.position}"
+
 
 class Progress:
-    """Shows only inside a `with` block, and wipes its line at the end."""
+    """One line on stderr. It shows only inside a `with` block, and is wiped at the end."""
 
     def __init__(self) -> None:
         self._depth = 0
@@ -32,11 +52,11 @@ class Progress:
             self._width = 0
 
     def __call__(self, machine: Machine) -> None:
-        if self._depth and time.monotonic() >= self._due:
+        if listener := _listener.get():
+            listener(machine)
+        elif self._depth and time.monotonic() >= self._due:
             self._due = time.monotonic() + _REFRESH_SECONDS
-            main = machine.frames[0]
-            line = f"Running node {main.pc + 1:,} of {main.block.size:,}, step {machine.step:,}, {machine.position}"
-            self._write("".join(filter(str.isprintable, line))[:110])
+            self._write("".join(filter(str.isprintable, f"Running {whereabouts(machine)}"))[:110])
 
     def _write(self, line: str) -> None:
         self._width = max(self._width, len(line))

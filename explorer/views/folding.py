@@ -1,11 +1,11 @@
-"""Which groups of an outline are open."""
+"""Which groups of an outline are open, and which nodes are hidden."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
 from explorer.errors import UnknownNameError, suggestion
-from explorer.graph import Gate, Loop
+from explorer.graph import Gate, Loop, Node
 from explorer.views.outline import SMALL, Group, Item, Kind, Outline
 
 FIRST_VIEW = 110
@@ -15,15 +15,17 @@ MAX_VISIBLE = 300
 
 
 class Folding:
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: Outline, hidden: frozenset[Node] = frozenset()) -> None:
         self.outline = outline
+        self.hidden = hidden
+        """Nodes that have no box. Like constants, their results are written into the nodes that read them."""
         self._opened: dict[Group, None] = {}  # oldest first
         self._visited: list[Group] = []  # open only while something within them is being followed
 
     @classmethod
-    def overview(cls, outline: Outline) -> Folding:
+    def overview(cls, outline: Outline, hidden: frozenset[Node] = frozenset()) -> Folding:
         """Shows the architecture: opens loops, and what holds most of the model, as far as there is room."""
-        folding, total = cls(outline), len(outline.root.nodes)
+        folding, total = cls(outline, hidden), len(outline.root.nodes)
         has_scopes = any(group.kind is Kind.SCOPE for group in outline.groups)
         for group in outline.groups:
             wanted = (
@@ -52,9 +54,18 @@ class Folding:
         item = self.outline.stand_in(item)
         return next((group for group in self.outline.ancestors(item) if not self.is_open(group)), item)
 
+    def shown_in(self, group: Group) -> list[Item]:
+        """Its children, but for hidden nodes and scopes that hold nothing else."""
+        return [child for child in group.children if not self.is_hidden(child)]
+
+    def is_hidden(self, item: Item) -> bool:
+        if isinstance(item, Group):
+            return item.node is None and self.hidden.issuperset(item.nodes) and all(map(self.is_hidden, item.children))
+        return item in self.hidden
+
     def count(self, group: Group | None = None) -> int:
         """How many boxes are drawn."""
-        children = (group or self.outline.root).children
+        children = self.shown_in(group or self.outline.root)
         return sum(self.count(child) if isinstance(child, Group) and self.is_open(child) else 1 for child in children)
 
     def open(self, group: Group) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import functools
 import itertools
@@ -9,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from explorer.errors import UnknownNameError
 from explorer.graph import Category, Gate, GatedLoop, Graph, Network, Node, Origin, Value
 
 MAX_CHILDREN = 100
@@ -66,7 +68,10 @@ class Outline:
     def __init__(self, network: Network) -> None:
         self.network = network
         graph = network.graph
-        self.constants = _constants(network)
+        graphs = [graph, *(body for node in network.nodes for body in node.bodies)]
+        self.results = frozenset(name for each in graphs for name in each.outputs)
+        """What the model and its bodies give back. These are always drawn."""
+        self.constants = _constants(network, self.results)
         """The values that are written into the nodes that read them, in place of being drawn."""
         self.outlets = [Outlet(network.values[name], at) for at, name in enumerate(graph.outputs) if name]
         self.root = Group(Kind.SCOPE, network.name, "", [*self._contents(graph, (), ""), *self.outlets])
@@ -91,6 +96,20 @@ class Outline:
         """By key. Folded constants are included, since they can be inspected."""
         everything: list[Item] = [*self.groups, *self.outlets, *self.network.nodes, *self.network.values.values()]
         return {self.key(item): item for item in everything}
+
+    def find(self, name: str | Node) -> Item:
+        """The node of that name; else the node that makes that value, or the value if none does; else the scope."""
+        network = self.network
+        try:
+            return network.node(name)
+        except UnknownNameError:
+            scope = next((group for group in self.groups if group.name == name), None)
+            if scope is not None and name not in network.values:
+                return scope
+            with contextlib.suppress(UnknownNameError):
+                value = network.value(str(name))
+                return network.producer(value.name) or value
+            raise
 
     def ancestors(self, item: Item) -> list[Group]:
         """The groups around it, outermost first, without the root."""
@@ -184,10 +203,8 @@ class Outline:
         return Group(Kind.CONTROL, node.op_type, node.name, [*inside, *result], node)
 
 
-def _constants(network: Network) -> frozenset[str]:
-    """Weights, and the results of Constant nodes that some node reads. What a graph gives as a result is drawn."""
-    graphs = [network.graph, *(body for node in network.nodes for body in node.bodies)]
-    results = {name for graph in graphs for name in graph.outputs}
+def _constants(network: Network, results: frozenset[str]) -> frozenset[str]:
+    """Weights, and what Constant nodes make."""
     made = (
         node.outputs[0]
         for node in network.nodes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 
@@ -17,6 +18,10 @@ class Colouring(NamedTuple):
     """From the least remarkable to the most. A folded scope takes the last that any node in it has."""
     places: Mapping[str, int]
     """By a node's name, its place in the legend. Nodes that are left out are drawn blank."""
+    ports: Mapping[str, int] = MappingProxyType({})
+    """The same for inputs and outputs, by the value's name."""
+    is_ranked: bool = True
+    """If not, a folded scope takes its commonest colour instead."""
 
 
 class Row(NamedTuple):

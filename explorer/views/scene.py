@@ -53,10 +53,12 @@ class Scene:
 
 def compose(folding: Folding, links: Sequence[Link], facts: Mapping[str, Fact]) -> Scene:
     outline = folding.outline
-    writer, drawn_as = Writer(outline, facts), functools.cache(folding.representative)
+    writer, drawn_as = Writer(outline, facts, folding.hidden), functools.cache(folding.representative)
     bundles: dict[tuple[Item, Item, Flow], dict[str, None]] = {}
     leaving: dict[Item, dict[str, None]] = {}
     for link in links:
+        if link.source in folding.hidden or link.target in folding.hidden:
+            continue
         source, target = drawn_as(link.source), drawn_as(link.target)
         if source is not target or (link.flow is Flow.BACK and source is link.source):
             values = dict.fromkeys(filter(None, [link.value]))
@@ -68,12 +70,12 @@ def compose(folding: Folding, links: Sequence[Link], facts: Mapping[str, Fact]) 
         if not isinstance(item, Group) or not folding.is_open(item):
             return Box(outline.key(item), card)
         note = shorten(item.name, 32) if item.kind is Kind.CONTROL else ""
-        heading = dataclasses.replace(card, note=note, details=(), facts=())
-        return Frame(outline.key(item), item.kind, heading, [draw(child) for child in item.children])
+        heading = dataclasses.replace(card, note=note, details=(), facts=(), flag=None)
+        return Frame(outline.key(item), item.kind, heading, [draw(child) for child in folding.shown_in(item)])
 
     title = Card("folded", "", outline.root.label)
     arrows = [
         Arrow(outline.key(source), outline.key(target), flow, list(values))
         for (source, target, flow), values in bundles.items()
     ]
-    return Scene(Frame("root", Kind.SCOPE, title, [draw(child) for child in outline.root.children]), arrows)
+    return Scene(Frame("root", Kind.SCOPE, title, [draw(child) for child in folding.shown_in(outline.root)]), arrows)

@@ -14,6 +14,7 @@ from explorer.views.cards import (
     TITLE_SIZE,
     TOGGLE_WIDTH,
     Card,
+    Flag,
 )
 from explorer.views.dot import to_dot
 from explorer.views.layout import Layout, Rectangle, Route, lay_out
@@ -86,25 +87,44 @@ def _box(box: Box, place: Rectangle) -> Markup:
     radius = 12 if card.role == "port" else 5
     shape = {"width": width, "height": height, "rx": radius}
     is_folded = card.role == "folded"
-    rows = [*(("quiet", _QUIET, row) for row in card.details), *(("ink", _INK, row) for row in card.facts)]
+    rows = [
+        *((text, {"class_": "quiet", "fill": _QUIET}) for text in card.details),
+        *(
+            (text, {"class_": "ink", "fill": _INK, "data_fact": key})
+            for text, key in zip(card.facts, card.values, strict=True)
+        ),
+    ]
     return tag(
         "g",
         tag("title", card.name),
         tag("rect", class_="paper", x=3, y=3, **shape, fill=_PAPER, stroke=card.colour) if is_folded else None,
         tag("rect", class_="paper", **shape, fill=_PAPER),
-        tag("rect", **shape, fill=card.colour, fill_opacity=0.12)
+        tag("rect", class_="tint", **shape, fill=card.colour, fill_opacity=0.12)
         if card.role == "port" or not rows
-        else tag("path", d=_band(width, radius), fill=card.colour, fill_opacity=0.24),
+        else tag("path", class_="tint", d=_band(width, radius), fill=card.colour, fill_opacity=0.24),
         tag("rect", class_="edge", **shape, fill="none", stroke=card.colour),
         _title(card, "+" if is_folded else None),
         (
-            tag("text", text, class_=style, x=PADDING, y=HEAD_HEIGHT + (at + 1) * ROW_HEIGHT - 2, fill=colour)
-            for at, (style, colour, text) in enumerate(rows)
+            tag("text", text, x=PADDING, y=HEAD_HEIGHT + (at + 1) * ROW_HEIGHT - 2, **style)
+            for at, (text, style) in enumerate(rows)
         ),
+        card.flag and _flag(card.flag, width),
         class_=f"box {card.role}",
         data_key=box.key,
         transform=_moved_to(place),
         **{"data_value" if card.role == "port" else "data_node": card.name},
+    )
+
+
+def _flag(flag: Flag, x: float) -> Markup:
+    colour, sign = (palette.RED, "!") if flag.kind == "conflict" else (palette.BLUE, "≤")
+    return tag(
+        "g",
+        tag("title", flag.text),
+        tag("circle", r=7, fill=colour),
+        tag("text", sign, y=4, fill=_PAPER, font_weight="bold", text_anchor="middle"),
+        class_=f"flag {flag.kind}",
+        transform=f"translate({x - 2:.1f} 1)",
     )
 
 

@@ -14,7 +14,7 @@ from explorer.api.model import Model, load
 from explorer.errors import ExplorerError, InputError, UnknownNameError
 from explorer.graph import Branch, Loop, Node, Value
 from explorer.views.inspection import banner
-from explorer.views.outline import Group, Item, Kind, Outlet, Outline
+from explorer.views.outline import Group, Item, Kind, Outlet
 from explorer.views.words import count
 from explorer.widgets.controls import Controls
 from explorer.widgets.graph import GraphView
@@ -47,17 +47,16 @@ class Explorer(ipywidgets.VBox):
         super().__init__()
         self.add_class("tgx-explorer")
         self.model, self.facts = model, model.infer()
-        self._outline = Outline(model.network)
         self._debugger: Debugger | None = None
         self._refusal: ExplorerError | None = None  # why there is no debugger
         self._is_sampled = False
-        self._selected: Item | None = None
         self._followed_step: int | None = None
         self._lock = threading.RLock()  # JupyterLab delivers clicks on a thread of their own
         self._is_acting = False
 
         self.banner = Banner(self._attempt, sample=lambda: self._start(None)).add_class("tgx-banner")
-        self.graph = GraphView(self._outline, self.facts, self._select, self._attempt)
+        self.graph = GraphView(model, attempt=self._attempt)
+        self._outline = self.graph.outline
         self.inspector = Inspector(
             self._outline, self.facts, self._reveal, lambda chain: self.graph.mark(lit=chain), self._attempt
         )
@@ -78,7 +77,7 @@ class Explorer(ipywidgets.VBox):
     @property
     def selected(self) -> str | None:
         """The name of the node, value or scope in the inspector."""
-        item = self._selected.value if isinstance(self._selected, Outlet) else self._selected
+        item = self.graph.item.value if isinstance(self.graph.item, Outlet) else self.graph.item
         return None if item is None else item.name
 
     def select(self, name: str | Node) -> None:
@@ -117,7 +116,7 @@ class Explorer(ipywidgets.VBox):
 
     def _attach(self, debugger: Debugger) -> None:
         self._debugger, self._refusal, self.inspector.debugger = debugger, None, debugger
-        self.controls = Controls(debugger, self._outline.is_folded_constant, self._attempt)
+        self.controls = Controls(debugger, self.graph.is_hidden, self._attempt)
         self.timeline = Timeline(debugger, self._attempt_slide)
         self.children = [self.banner, self.controls, self._main, self.timeline]
         debugger.observe(self._on_move)
@@ -149,27 +148,21 @@ class Explorer(ipywidgets.VBox):
 
         def slide_and_stay() -> None:
             slide()
-            if isinstance(self._selected, Value) and self._selected.owner is not None:
+            if isinstance(self.graph.item, Value) and self.graph.item.owner is not None:
                 self._followed_step = self.debugger.position.step
 
         self._attempt(slide_and_stay)
 
-    def _select(self, item: Item | None) -> None:
-        self._selected = item
-
     def _reveal(self, item: Item | None) -> None:
-        outlets = (outlet for outlet in self._outline.outlets if outlet.value is item)
-        self._selected = next(outlets, item)
-        self.graph.reveal(self._selected)
+        self.graph.select(item)
 
     def _refresh(self) -> None:
         if self._debugger is not None:
             self._follow(self._debugger)
-        self.graph.mark(selected=filter(None, [self._selected]))
-        self.inspector.show(self._selected)
+        self.inspector.show(self.graph.item)
         if self.controls is not None and self.timeline is not None:
             self.controls.refresh()
-            self.timeline.refresh(self._selected if isinstance(self._selected, Node | Value) else None)
+            self.timeline.refresh(self.graph.item if isinstance(self.graph.item, Node | Value) else None)
 
     def _follow(self, debugger: Debugger) -> None:
         node, _, step = debugger.position
@@ -186,7 +179,7 @@ class Explorer(ipywidgets.VBox):
         iterations, inside = current_iterations(debugger), {frame.node: frame.role for frame in debugger.stack}
         badges: dict[Group, str] = {}
         untaken: list[Item] = []
-        for group in self.graph.folding.state:
+        for group in self.graph.drawing.folding.state:
             if group.kind is not Kind.CONTROL or (node := group.node) is None:
                 continue
             ending = None if node.name in inside else debugger.ending(node)

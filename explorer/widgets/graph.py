@@ -1,24 +1,37 @@
-"""The picture, with scopes that open in place."""
+"""The picture, with scopes that open in place, a breadcrumb, search and colourings."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import traitlets
 
+from explorer.api.model import load
+from explorer.graph import Node, Value
 from explorer.solver import Fact
-from explorer.views import svg
+from explorer.views import colourings, navigation
+from explorer.views.drawing import Drawing
 from explorer.views.folding import Folding
 from explorer.views.layout import LayoutError
-from explorer.views.links import links
-from explorer.views.outline import Group, Item, Outline
-from explorer.views.scene import compose
+from explorer.views.outline import Group, Item, Outlet
+from explorer.views.overlay import Colouring
+from explorer.views.search import Index
 from explorer.widgets.parts import Attempt, Part, directly, static
+
+BY_KIND = "Op kind"
 
 
 class GraphView(Part):
-    _esm = static("graph.js")
-    _css = static("graph.css")
+    """A model's graph. `selected` is the name of the node, value or scope that was clicked; it can be set and observed.
+
+    `facts` are written on the nodes in place of those of `model.infer()`. `shape_arithmetic` says whether to start
+    with the nodes that only work out sizes on show; by default, in small models.
+    """
+
+    _esm = static("patch.js", "camera.js", "navigation.js", "graph.js")
+    _css = static("theme.css", "graph.css")
+    selected = traitlets.Unicode(None, allow_none=True)
     svg = traitlets.Unicode().tag(sync=True)
     problem = traitlets.Unicode().tag(sync=True)
     """Why there is no picture, or an old one."""
@@ -26,64 +39,222 @@ class GraphView(Part):
     """For each CSS class, the keys of the boxes that have it."""
     badges = traitlets.Dict().tag(sync=True)
     _focus = traitlets.Dict().tag(sync=True)
+    _breadcrumb = traitlets.Unicode().tag(sync=True)
+    _results = traitlets.Dict().tag(sync=True)
+    _options = traitlets.Dict().tag(sync=True)
+    _colours = traitlets.Dict().tag(sync=True)
+    _fact_texts = traitlets.Dict().tag(sync=True)
 
     def __init__(
         self,
-        outline: Outline,
-        facts: Mapping[str, Fact],
-        on_select: Callable[[Item | None], object] = lambda item: None,
+        model: Any,
+        facts: Mapping[str, Fact] | None = None,
+        *,
+        shape_arithmetic: bool | None = None,
         attempt: Attempt = directly,
     ) -> None:
-        super().__init__(attempt, select=self._select, toggle=self._toggle)
-        self.folding = Folding.overview(outline)
-        self._outline, self._facts, self._on_select = outline, facts, on_select
-        self._links = links(outline)
+        model = load(model)
+        hides = None if shape_arithmetic is None else not shape_arithmetic
+        self.drawing = drawing = Drawing(model.network, model.infer() if facts is None else facts, hides)
+        self.outline = drawing.outline
+        self.item: Item | None = None
+        """What is selected."""
+        self.colourings: dict[str, Callable[[], Colouring | None]] = {
+            BY_KIND: lambda: None,
+            "Dtype": lambda: colourings.by_dtype(model.network, drawing.facts),
+            "Unknown facts": lambda: colourings.by_unknowns(model.network, drawing.facts),
+        }
+        self.coloured_by = BY_KIND
+        self.on_breakpoint: Callable[[Node], object] | None = None
+        self._colouring: Colouring | None = None
+        self._index: Index | None = None
         self._marked: dict[str, list[Item]] = {}
-        self._drawn: frozenset[Group] | None = None
+        self._labels: Mapping[Group, str] = {}
+        self._drawn: object = None
+        super().__init__(
+            attempt,
+            select=self._click,
+            toggle=self._toggle,
+            go=lambda key: self.select(self.outline.items[key]),
+            home=self._go_home,
+            search=self._search,
+            colour=self.colour_by,
+            arithmetic=self._show_arithmetic,
+            breakpoint=lambda key: self.on_breakpoint and self.on_breakpoint(self._node(key)),
+        )
         self._draw()
 
-    def mark(self, **items: Iterable[Item]) -> None:
+    def select(self, item: str | Item | None) -> None:
+        """Selects it and brings it into sight."""
+        item = self._item(item)
+        with self.hold_sync():
+            self.reveal(item)
+            self._choose(next((outlet for outlet in self.outline.outlets if outlet.value is item), item))
+
+    def mark(self, **items: Iterable[str | Item]) -> None:
         """Gives each named class to just those items, or to the folded groups that hide them."""
-        self._marked |= {style: list(each) for style, each in items.items()}
-        self.marks = {style: self._keys(style, each) for style, each in self._marked.items()}
+        given = {style: [item for item in map(self._item, each) if item] for style, each in items.items()}
+        changed = {style: each for style, each in given.items() if each != self._marked.get(style)}
+        self._marked |= changed
+        self.marks = self.marks | {style: self._keys(style, each) for style, each in changed.items()}
 
     def label(self, texts: Mapping[Group, str]) -> None:
-        """Writes in the headings of open groups."""
-        self.badges = {self._outline.key(group): text for group, text in texts.items()}
+        """Writes in the headings of open groups, and in the breadcrumb."""
+        self._labels = texts
+        self.badges = {self.outline.key(group): text for group, text in texts.items()}
+        self._breadcrumb = navigation.breadcrumb(self.outline, self.item, texts)
 
-    def reveal(self, item: Item | None) -> None:
+    def reveal(self, item: str | Item | None) -> None:
         """Opens the groups around it until something else is revealed, and brings it into sight."""
-        self.folding.visit(item)
+        item = self._anchor(self._item(item))
+        if item is not None and self.drawing.folding.is_hidden(item):
+            self.drawing.hides_arithmetic = False
+        self.drawing.folding.visit(item)
         with self.hold_sync():
             self._draw()
-            key = None if item is None else self._outline.key(item)
-            self._focus = {"key": key, "count": self._focus.get("count", 0) + 1}  # the user may have panned away
+            self._look_at(None if item is None else self.outline.key(self.outline.stand_in(item)))
 
-    def _select(self, key: str | None) -> None:
-        item = self._outline.items[key] if key else None
+    def use_facts(self, facts: Mapping[str, Fact]) -> None:
+        self.drawing.use(facts)
+        self._index = None
+        with self.hold_sync():
+            self._draw()
+            self._search(self._results.get("query", ""))
+            self.colour_by(self.coloured_by)
+
+    def colour_by(self, name: str) -> None:
+        try:
+            self._colouring, self.coloured_by = self.colourings[name](), name
+        finally:  # if that was cancelled, the menu goes back to what is on show
+            with self.hold_sync():
+                self._paint()
+                self.offer()
+
+    def offer(self) -> None:
+        """Brings the controls above the graph up to date."""
+        self._options = {
+            "colourings": list(self.colourings),
+            "colouring": self.coloured_by,
+            "arithmetic": len(self.drawing.arithmetic),
+            "hides": self.drawing.hides_arithmetic,
+            "breaks": self.on_breakpoint is not None,
+            "count": self._options.get("count", 0) + 1,
+        }
+
+    def is_hidden(self, node: Node) -> bool:
+        return self.outline.is_folded_constant(node) or node in self.drawing.folding.hidden
+
+    def _show_facts(self, texts: Mapping[str, str]) -> None:
+        """Rewrites the facts of these values on the boxes, with no new layout. The others show their own again."""
+        values = self.outline.network.values
+        self._fact_texts = {self.outline.key(values[name]): text for name, text in texts.items()}
+
+    # What the browser asks for
+
+    def _click(self, key: str | None) -> None:
+        item = self.outline.items[key] if key else None
         if item is not None:
-            self.folding.keep(item)
-        self._on_select(item)
+            self.drawing.folding.keep(item)
+        self._choose(item)
 
     def _toggle(self, key: str) -> None:
-        group = self._outline.items[key]
+        group, folding = self.outline.items[key], self.drawing.folding
         assert isinstance(group, Group)
-        (self.folding.close if self.folding.is_open(group) else self.folding.open)(group)
+        (folding.close if folding.is_open(group) else folding.open)(group)
+        with self.hold_sync():
+            self._draw()
+            self._choose(group.node or group)
+
+    def _go_home(self) -> None:
+        self.drawing.folding = Folding.overview(self.outline, self.drawing.folding.hidden)
+        with self.hold_sync():
+            self._draw()
+            self._choose(None)
+            self._look_at("root")
+
+    def _search(self, query: str) -> None:
+        found: list[Node | Value] = []
+        if query.strip():
+            self._index = self._index or Index(self.outline.network, self.drawing.facts)
+            found = self._index.find(query)
+        with self.hold_sync():
+            self._results = {"query": query, "html": navigation.results(self.outline, self.drawing.facts, found)}
+            self.mark(found=filter(None, map(self._anchor, found)))
+
+    def _show_arithmetic(self, shown: bool) -> None:
+        self.drawing.hides_arithmetic = not shown
         self._draw()
-        self._on_select(group.node or group)
+
+    # The selection
+
+    @traitlets.validate("selected")
+    def _check_selected(self, proposal: Any) -> str | None:
+        return proposal.value if proposal.value == _name(self.item) else _name(self._item(proposal.value))
+
+    @traitlets.observe("selected")
+    def _follow_selected(self, change: Any) -> None:
+        if change.new != _name(self.item):
+            self.select(change.new)
+
+    def _choose(self, item: Item | None) -> None:
+        self.item = item
+        with self.hold_sync():
+            self.mark(selected=filter(None, [item]))
+            self.label(self._labels)
+        self.selected = _name(item)
+
+    def _item(self, item: str | Item | None) -> Item | None:
+        return item if item is None or isinstance(item, Group | Value | Outlet) else self.outline.find(item)
+
+    def _node(self, key: str) -> Node:
+        node = self.outline.items[key]
+        assert isinstance(node, Node)
+        return node
+
+    def _anchor(self, item: Item | None) -> Item | None:
+        """Where to look for it: a constant is written into the nodes that read it."""
+        name = next(iter(item.outputs), "") if isinstance(item, Node) else item.name if isinstance(item, Value) else ""
+        if name not in self.outline.constants:
+            return item
+        readers = self.outline.network.consumers[name]
+        return next((node for node in readers if not self.is_hidden(node)), readers[0] if readers else None)
+
+    # What the browser is sent
+
+    def _look_at(self, key: str | None) -> None:
+        self._focus = {"key": key, "count": self._focus.get("count", 0) + 1}  # the user may have panned away
 
     def _draw(self) -> None:
-        if self._drawn == self.folding.state:
+        if self._drawn == self.drawing.state:
             return
-        self._drawn = self.folding.state
+        self._drawn = self.drawing.state
         with self.hold_sync():
             try:
-                self.svg, self.problem = svg.draw(compose(self.folding, self._links, self._facts)), ""
+                self.svg, self.problem = self.drawing.svg(), ""
             except LayoutError as error:
                 self.problem = str(error)
-            self.mark()
+            self.marks = {style: self._keys(style, each) for style, each in self._marked.items()}
+            self.label(self._labels)
+            self._paint()
+            self.offer()
+
+    def _paint(self) -> None:
+        if (colouring := self._colouring) is None:
+            used = {colourings.kind_colour(node) for node in self.outline.network.nodes if not self.is_hidden(node)}
+            self._colours = {"legend": navigation.legend([each for each in colourings.KINDS if each.colour in used])}
+            return
+        places = {*colouring.places.values(), *colouring.ports.values()}
+        self._colours = {
+            "legend": navigation.legend([each for place, each in enumerate(colouring.legend) if place in places]),
+            "palette": [swatch.colour for swatch in colouring.legend],
+            "tints": {key: tint._asdict() for key, tint in self.drawing.tints(colouring).items()},
+        }
 
     def _keys(self, style: str, items: Iterable[Item]) -> list[str]:
         # A group is not dimmed for what it hides.
-        drawn = items if style == "dimmed" else map(self.folding.representative, items)
-        return sorted(set(map(self._outline.key, drawn)))
+        drawn = items if style == "dimmed" else map(self.drawing.folding.representative, items)
+        return sorted(set(map(self.outline.key, drawn)))
+
+
+def _name(item: Item | None) -> str | None:
+    return None if item is None else item.value.name if isinstance(item, Outlet) else item.name

@@ -18,8 +18,9 @@ def directly(action: Callable[[], object]) -> None:
     action()
 
 
-def static(name: str) -> str:
-    return (Path(__file__).parent / "static" / name).read_text(encoding="utf-8")
+def static(*names: str) -> str:
+    """The files, one after another: anywidget takes a single module, and there is no build step."""
+    return "\n".join((Path(__file__).parent / "static" / name).read_text(encoding="utf-8") for name in names)
 
 
 def close_all(widget: ipywidgets.Widget) -> None:

@@ -179,7 +179,7 @@ def test_it_joins_a_debugger_where_that_is_and_leaves_nothing_behind():
 @pytest.mark.parametrize("name", ["local_functions", "script_list_append", "sklearn_pipeline", "scan_reverse_axes"])
 def test_everything_can_be_inspected(name):
     view = explorer.explore(case(name).path, case(name).inputs)
-    for each in view.graph.folding.outline.items:
+    for each in view.graph.outline.items:
         send(view.graph, "select", key=each)
         assert "alert" not in view.banner.html
 
@@ -200,7 +200,7 @@ def test_a_model_with_no_nodes_opens():
 
 def test_names_stay_text():
     view = explorer.explore(marked_up_model())
-    for each in (None, *view.graph.folding.outline.items):
+    for each in (None, *view.graph.outline.items):
         send(view.graph, "select", key=each)
         if 'data-action="why"' in view.inspector.top.html:
             send(view.inspector.top, "why", key="0")

@@ -1,175 +1,62 @@
-// Shows the SVG that the kernel draws. Panning, zooming and marking happen here, with no new layout.
+// Shows the SVG that the kernel draws. Marks and colours are put on here, with no new layout.
 
-const MIN_SCALE = 0.02;
-const MAX_SCALE = 3;
-const READABLE_SCALE = 0.8;
-const MARGIN = 24;
-const DRAG_THRESHOLD = 4;
+const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const FOLDABLE = ".folded, .heading:not(.branch)";
+const PAN_STEP = 80;
 
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+function addShape(parent, name, attributes) {
+  const element = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", name));
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
+  return element;
+}
 
-/** Which part of the picture is on screen: `x` and `y` are the picture's point at the top left of `viewport`. */
-class Camera {
-  x = 0;
-  y = 0;
-  scale = 1;
-
-  constructor(viewport) {
-    this.viewport = viewport;
-  }
-
-  attach(svg) {
-    this.svg = svg;
-    const { x, y, width, height } = svg?.viewBox.baseVal ?? {}; // unlike a measurement, right in a hidden tab too
-    this.whole = { x, y, width, height };
-    this.apply();
-  }
-
-  get width() {
-    return this.viewport.clientWidth / this.scale;
-  }
-
-  get height() {
-    return this.viewport.clientHeight / this.scale;
-  }
-
-  apply() {
-    if (!this.svg || !this.viewport.clientWidth) return;
-    const keep = 2 * MARGIN; // the picture can never be lost off an edge
-    this.x = clamp(this.x, keep - this.width, this.whole.width - keep);
-    this.y = clamp(this.y, keep - this.height, this.whole.height - keep);
-    this.svg.setAttribute("viewBox", `${this.x} ${this.y} ${this.width} ${this.height}`);
-  }
-
-  /** Keeps the middle of the view where it was. */
-  resize() {
-    if (this.svg) this.x += (this.svg.viewBox.baseVal.width - this.width) / 2;
-    this.apply();
-  }
-
-  pan(right, down) {
-    this.x += right / this.scale;
-    this.y += down / this.scale;
-    this.apply();
-  }
-
-  zoom(factor, left = this.viewport.clientWidth / 2, top = this.viewport.clientHeight / 2) {
-    const scale = clamp(this.scale * factor, MIN_SCALE, MAX_SCALE);
-    this.x += left / this.scale - left / scale;
-    this.y += top / this.scale - top / scale;
-    this.scale = scale;
-    this.apply();
-  }
-
-  scaleToFit({ width, height }) {
-    return Math.min(this.viewport.clientWidth / width, this.viewport.clientHeight / height, 1);
-  }
-
-  fit() {
-    if (!this.svg) return;
-    this.scale = this.scaleToFit(this.whole);
-    this.centre(this.whole);
-  }
-
-  centre(area) {
-    this.x = area.x + (area.width - this.width) / 2;
-    this.y = area.y + (area.height - this.height) / 2;
-    this.apply();
-  }
-
-  /** Shows as much of `area` as can be read: all of it, or else its top, around `first`. */
-  present(area, first) {
-    const fits = this.scaleToFit(area) >= READABLE_SCALE;
-    const across = this.viewport.clientWidth / (area.width + MARGIN);
-    this.scale = Math.min(this.scale, fits ? this.scaleToFit(area) : Math.max(across, READABLE_SCALE));
-    this.centre(area);
-    if (area.height > this.height) this.y = area.y - MARGIN / 2;
-    if (area.width > this.width) {
-      this.x = clamp(first.x + (first.width - this.width) / 2, area.x - MARGIN, area.x + area.width - this.width);
+/** A folded scope also gets a bar along its foot, with the share of its nodes that has each colour. */
+function paint(svg, { palette, tints }) {
+  svg.classList.toggle("coloured", Boolean(tints));
+  for (const bar of svg.querySelectorAll(".mix")) bar.remove();
+  for (const box of svg.querySelectorAll(".box")) {
+    const tint = tints?.[box.dataset.key];
+    box.style.setProperty("--tint", tint ? palette[tint.place] : "");
+    const { width, height } = areaOf(box);
+    let x = 4;
+    for (const [place, share] of tint?.mix ?? []) {
+      const length = 3 + share * (width - 8 - 3 * tint.mix.length); // one node in a thousand still shows
+      addShape(box, "rect", { class: "mix", x, y: height - 4, width: length, height: 3, fill: palette[place] });
+      x += length;
     }
-    this.apply();
-  }
-
-  /** Moves only along an axis on which `area` is out of sight. */
-  reveal(area) {
-    if (area.x < this.x || area.x + area.width > this.x + this.width) this.x = area.x + (area.width - this.width) / 2;
-    if (area.y < this.y || area.y + area.height > this.y + this.height - MARGIN) {
-      const lowest = this.whole.y + this.whole.height + MARGIN - this.height;
-      this.y = Math.max(Math.min(area.y + (area.height - this.height) / 2, lowest), this.whole.y);
-    }
-    this.apply();
   }
 }
 
-/** The rectangle of a box or a frame's heading, in the picture's coordinates; for a heading, the whole frame's. */
-function areaOf(element) {
-  const frame = element.ownerSVGElement.querySelector(`[data-frame="${element.dataset.key}"]`);
-  const { width, height } = frame ?? element.querySelector(".edge");
-  const { e: x, f: y } = element.transform.baseVal[0].matrix;
-  return { x, y, width: width.baseVal.value, height: height.baseVal.value };
-}
-
-function topmostBox(svg, area) {
-  const within = [...svg.querySelectorAll(".box")]
-    .map(areaOf)
-    .filter(({ x, y }) => x >= area.x && x < area.x + area.width && y >= area.y);
-  return within.reduce((top, box) => (box.y < top.y ? box : top), within[0] ?? area);
-}
-
-function listenForGestures(viewport, camera, onClick) {
-  let drag = null;
-  viewport.addEventListener("pointerdown", (event) => {
-    if (event.button === 0) drag = { x: event.clientX, y: event.clientY, moved: false };
-  });
-  viewport.addEventListener("pointermove", (event) => {
-    if (!drag || !event.buttons) return;
-    const [right, down] = [drag.x - event.clientX, drag.y - event.clientY];
-    if (!drag.moved && Math.hypot(right, down) < DRAG_THRESHOLD) return;
-    viewport.setPointerCapture(event.pointerId);
-    drag = { x: event.clientX, y: event.clientY, moved: true };
-    camera.pan(right, down);
-  });
-  viewport.addEventListener("click", (event) => {
-    // The second click of a double click would land on whatever the first one moved there.
-    if (!drag?.moved && event.detail < 2) onClick(event.target.closest("[data-key]"));
-    drag = null;
-  });
-  const onWheel = (event) => {
-    const zooms = event.ctrlKey || event.metaKey; // as a pinch does too
-    if (!zooms && document.activeElement !== viewport) return; // someone scrolling past must not get caught
-    event.preventDefault();
-    const { left, top } = viewport.getBoundingClientRect();
-    if (zooms) camera.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 200), event.clientX - left, event.clientY - top);
-    else camera.pan(event.deltaX, event.deltaY);
-  };
-  viewport.addEventListener("wheel", onWheel, { passive: false });
-  const keys = {
-    ArrowLeft: () => camera.pan(-80, 0),
-    ArrowRight: () => camera.pan(80, 0),
-    ArrowUp: () => camera.pan(0, -80),
-    ArrowDown: () => camera.pan(0, 80),
-    "+": () => camera.zoom(1.25),
-    "-": () => camera.zoom(0.8),
-    0: () => camera.fit(),
-  };
-  viewport.addEventListener("keydown", (event) => {
-    if (!(event.key in keys) || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    keys[event.key]();
-  });
+function rewriteFacts(svg, texts) {
+  for (const row of svg.querySelectorAll("[data-fact]")) {
+    row.dataset.own ??= row.textContent;
+    const text = texts[row.dataset.fact] ?? row.dataset.own;
+    if (text === row.textContent) continue;
+    row.textContent = text;
+    row.removeAttribute("textLength");
+    const room = areaOf(row.parentNode).width - 12;
+    if (row.getComputedTextLength() > room) row.setAttribute("textLength", room);
+    row.setAttribute("lengthAdjust", "spacingAndGlyphs");
+  }
 }
 
 function render({ model, el }) {
-  el.classList.add("tgx-graph");
+  el.classList.add("tgx", "tgx-graph");
+  el.dataset.lmSuppressShortcuts = "true";
   el.innerHTML = `
-    <div class="viewport" tabindex="0" data-lm-suppress-shortcuts="true"></div>
-    <div class="problem" role="alert"></div>
-    <div class="hint">Drag to pan · Ctrl + scroll to zoom</div>
-    <div class="zoom">
-      <button title="Zoom out">−</button>
-      <button title="Zoom in">+</button>
-      <button title="Show everything">Fit</button>
-    </div>`;
+    <div class="bar"></div>
+    <div class="stage">
+      <div class="viewport" tabindex="0" role="application"
+        aria-label="The graph. Arrow keys move between nodes, and Enter opens or closes a scope."></div>
+      <div class="problem" role="alert"></div>
+      <div class="zoom">
+        <button title="Zoom out (−)">−</button>
+        <button title="Zoom in (+, or Ctrl with scroll)">+</button>
+        <button title="Show everything (0)">Fit</button>
+      </div>
+    </div>
+    <div class="legend"></div>`;
+  showBar(el.querySelector(".bar"), model);
   const viewport = el.querySelector(".viewport");
   const camera = new Camera(viewport);
   const find = (key) => viewport.querySelector(`[data-key="${key}"]`);
@@ -177,28 +64,43 @@ function render({ model, el }) {
   let marked = [];
 
   function draw() {
+    const anchor = toggled ?? placeOf(central());
     viewport.innerHTML = model.get("svg");
     camera.attach(viewport.querySelector("svg"));
     marked = [];
-    mark();
-    const element = toggled && find(toggled.key);
-    if (element) keepInPlace(element, toggled);
+    [mark, colour, addStops, showFacts].forEach((dress) => dress());
+    const element = anchor && find(anchor.key);
+    if (element) keepInPlace(element, anchor);
     else if (el.hasAttribute("data-ready")) focus();
     toggled = null;
+  }
+
+  /** What the user is most likely looking at, which should stay still when all else moves. */
+  function central() {
+    const [x, y] = [camera.x + camera.width / 2, camera.y + camera.height / 2];
+    const boxes = [...viewport.querySelectorAll(".box")];
+    const distances = boxes.map(areaOf).map((area) => Math.hypot(area.x + area.width / 2 - x, area.y - y));
+    return boxes[distances.indexOf(Math.min(...distances))];
+  }
+
+  function placeOf(element) {
+    if (!element) return null;
+    const { x, y, width } = areaOf(element);
+    return { key: element.dataset.key, left: (x + width / 2 - camera.x) * camera.scale, top: (y - camera.y) * camera.scale };
   }
 
   function keepInPlace(element, { left, top }) {
     const area = areaOf(element);
     camera.x = area.x + area.width / 2 - left / camera.scale;
     camera.y = area.y - top / camera.scale;
-    if (area.width > camera.width || area.height > camera.height) camera.present(area, topmostBox(camera.svg, area));
+    if (!toggled) camera.apply();
+    else if (area.width > camera.width || area.height > camera.height) camera.present(area, topmostBox(camera.svg, area));
     else camera.reveal(area);
   }
 
   function mark() {
     for (const [element, style] of marked) element.classList.remove(style);
-    const marks = model.get("marks");
-    marked = Object.entries(marks).flatMap(([style, keys]) =>
+    marked = Object.entries(model.get("marks")).flatMap(([style, keys]) =>
       keys.flatMap((key) => {
         const arrows = style === "selected" ? `, [data-source="${key}"], [data-target="${key}"]` : "";
         return [...viewport.querySelectorAll(`[data-key="${key}"]${arrows}`)].map((element) => [element, style]);
@@ -210,23 +112,68 @@ function render({ model, el }) {
     }
   }
 
+  function colour() {
+    el.querySelector(".legend").innerHTML = model.get("_colours").legend;
+    if (camera.svg) paint(camera.svg, model.get("_colours"));
+  }
+
+  function addStops() {
+    if (!model.get("_options").breaks) return;
+    for (const box of viewport.querySelectorAll(".box:not(.port):not(:has(.stop))")) {
+      const stop = addShape(box, "circle", { class: "stop", cx: -2, cy: 10.5, r: 5 });
+      addShape(stop, "title", {}).textContent = box.matches(".node") ? "Breakpoint (B)" : "It has a breakpoint inside";
+    }
+  }
+
+  function showFacts() {
+    if (camera.svg) rewriteFacts(camera.svg, model.get("_fact_texts"));
+  }
+
+  function showStart() {
+    camera.scale = 1;
+    if (camera.svg) camera.present(camera.whole, topmostBox(camera.svg, camera.whole));
+  }
+
   function focus() {
-    const element = find(model.get("_focus").key);
-    if (element && viewport.clientWidth) camera.reveal(areaOf(element));
+    if (!viewport.clientWidth) return;
+    const { key } = model.get("_focus");
+    const element = find(key);
+    if (key === "root") showStart();
+    else if (element?.matches(".heading")) camera.present(areaOf(element), topmostBox(camera.svg, areaOf(element)));
+    else if (element) camera.reveal(areaOf(element));
   }
 
   function showProblem() {
     el.querySelector(".problem").textContent = model.get("problem");
   }
 
-  listenForGestures(viewport, camera, (element) => {
-    const key = element?.dataset.key ?? null;
-    const toggles = element?.matches(".folded, .heading:not(.branch)");
-    if (toggles) {
-      const { x, y, width } = areaOf(element);
-      toggled = { key, left: (x + width / 2 - camera.x) * camera.scale, top: (y - camera.y) * camera.scale };
-    }
-    model.send({ action: toggles ? "toggle" : "select", key });
+  function toggle(element) {
+    toggled = placeOf(element);
+    model.send({ action: "toggle", key: element.dataset.key });
+  }
+
+  function onKey({ key, shiftKey }) {
+    const selected = viewport.querySelector(".box.selected, .heading.selected");
+    const direction = DIRECTIONS[key];
+    if (direction && shiftKey) camera.pan(direction[0] * PAN_STEP, direction[1] * PAN_STEP);
+    else if (direction) {
+      const next = selected ? neighbour(camera.svg, selected, direction) : central();
+      if (next) camera.reveal(areaOf(next)), model.send({ action: "select", key: next.dataset.key });
+    } else if (key === "Enter" && !shiftKey && selected?.matches(FOLDABLE)) toggle(selected);
+    else if (key === "+" || key === "=") camera.zoom(1.25);
+    else if (key === "-") camera.zoom(0.8);
+    else if (key === "0") camera.fit();
+    else return false;
+    return true;
+  }
+
+  listenForGestures(viewport, camera, (target) => {
+    const element = target.closest("[data-key]");
+    if (element?.matches(FOLDABLE)) toggle(element);
+    else model.send({ action: target.matches(".stop") ? "breakpoint" : "select", key: element?.dataset.key ?? null });
+  });
+  viewport.addEventListener("keydown", (event) => {
+    if (!event.ctrlKey && !event.metaKey && !event.altKey && onKey(event)) event.preventDefault();
   });
   const [zoomOut, zoomIn, fit] = el.querySelectorAll(".zoom button");
   zoomOut.onclick = () => camera.zoom(0.8);
@@ -238,7 +185,7 @@ function render({ model, el }) {
     if (!viewport.clientWidth) return;
     if (el.hasAttribute("data-ready")) return camera.resize();
     draw();
-    if (camera.svg) camera.present(camera.whole, topmostBox(camera.svg, camera.whole));
+    showStart();
     focus();
     el.setAttribute("data-ready", "");
   });
@@ -247,6 +194,9 @@ function render({ model, el }) {
   model.on("change:svg", draw);
   model.on("change:marks", mark);
   model.on("change:badges", mark);
+  model.on("change:_colours", colour);
+  model.on("change:_options", addStops);
+  model.on("change:_fact_texts", showFacts);
   model.on("change:problem", showProblem);
   model.on("change:_focus", () => queueMicrotask(focus)); // after the new picture, if one comes in the same message
   return () => resizing.disconnect();

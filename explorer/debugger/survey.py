@@ -1,0 +1,101 @@
+"""How large the numbers of a run get: for one value in each iteration, or for every value at once.
+
+A survey takes a whole run. If it is interrupted, it goes on from there when it is asked again.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.debugger.nonfinite import float_tensors
+from explorer.debugger.places import Iterations, witness
+from explorer.debugger.search import Search
+from explorer.evaluator import Machine, Stops
+from explorer.graph import Node, Value
+
+
+class Extent(NamedTuple):
+    """Of the finite elements. With none, `low` is above `high`."""
+
+    low: float = math.inf
+    high: float = -math.inf
+    has_nan: bool = False
+    has_infinity: bool = False
+
+    @classmethod
+    def of(cls, data: Any) -> Extent:
+        if isinstance(data, list):
+            return cls().union(*map(cls.of, data))
+        if not isinstance(data, np.ndarray) or data.dtype.kind in "OUST" or not data.size:
+            return cls()
+        real = np.abs(data) if data.dtype.kind == "c" else data
+        if real.dtype.type.__module__ != "numpy":  # low precision, whose min and max are slow
+            real = real.astype(np.float32)
+        low, high = (float(real.item()),) * 2 if real.size == 1 else (float(real.min()), float(real.max()))
+        if math.isfinite(low) and math.isfinite(high):
+            return cls(low, high)
+        finite = real[np.isfinite(real)]
+        return cls.of(finite)._replace(has_nan=math.isnan(low), has_infinity=bool(np.isinf(real).any()))
+
+    def union(self, *others: Extent) -> Extent:
+        lows, highs, nans, infinities = zip(self, *others, strict=True)
+        return Extent(min(lows), max(highs), any(nans), any(infinities))
+
+
+class _Survey:
+    def __init__(self, search: Search, nodes: Collection[Node]) -> None:
+        self.search = search
+        self._nodes = nodes
+        self._noted_step: int | None = 0 if nodes else None
+
+    def _visits(self) -> Iterator[Machine]:
+        if self._noted_step is None:
+            return
+        recording = self.search.recording
+        machine = recording.at(self._noted_step)
+        for stopped in recording.travel(machine, self.search.horizon, Stops(self._nodes)):
+            if stopped:
+                yield machine
+            self._noted_step = machine.step
+        self._noted_step = None
+
+
+class Course(_Survey):
+    """One value's extent in each iteration."""
+
+    def __init__(self, search: Search, value: Value) -> None:
+        node = witness(search.network, value)
+        super().__init__(search, [node] if node else [])
+        self._value = value
+        self._extents: dict[Iterations, Extent] = {}
+
+    def extents(self) -> dict[Iterations, Extent]:
+        for machine in self._visits():
+            self._extents[machine.iterations] = Extent.of(self.search.read(machine, self._value))
+        return self._extents
+
+
+class Magnitudes(_Survey):
+    """The extent of every float value over all iterations."""
+
+    def __init__(self, search: Search) -> None:
+        super().__init__(search, search.network.nodes)
+        self._extents: dict[str, Extent] = {}
+        start = search.recording.checkpoints[0]
+        self._note(start, search.network.graph.inputs)
+
+    def extents(self) -> dict[str, Extent]:
+        for machine in self._visits():
+            node, frame = machine.node, machine.frames[-1]
+            assert node is not None
+            self._note(machine, (*(frame.block.graph.inputs if frame.pc == 1 else ()), *node.outputs))
+        return self._extents
+
+    def _note(self, machine: Machine, names: Collection[str]) -> None:
+        for name in filter(None, names):
+            if tensors := float_tensors([machine.read(name)]):
+                self._extents[name] = self._extents.get(name, Extent()).union(*map(Extent.of, tensors))

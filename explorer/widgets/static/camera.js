@@ -1,0 +1,146 @@
+// Panning and zooming, and where things are in the picture.
+
+const MIN_SCALE = 0.02;
+const MAX_SCALE = 3;
+const READABLE_SCALE = 0.8;
+const MARGIN = 24;
+const DRAG_THRESHOLD = 4;
+
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/** Which part of the picture is on screen: `x` and `y` are the picture's point at the top left of `viewport`. */
+class Camera {
+  x = 0;
+  y = 0;
+  scale = 1;
+
+  constructor(viewport) {
+    this.viewport = viewport;
+  }
+
+  attach(svg) {
+    this.svg = svg;
+    const { x, y, width, height } = svg?.viewBox.baseVal ?? {}; // unlike a measurement, right in a hidden tab too
+    this.whole = { x, y, width, height };
+    this.apply();
+  }
+
+  get width() {
+    return this.viewport.clientWidth / this.scale;
+  }
+
+  get height() {
+    return this.viewport.clientHeight / this.scale;
+  }
+
+  apply() {
+    if (!this.svg || !this.viewport.clientWidth) return;
+    const keep = 2 * MARGIN; // the picture can never be lost off an edge
+    this.x = clamp(this.x, keep - this.width, this.whole.width - keep);
+    this.y = clamp(this.y, keep - this.height, this.whole.height - keep);
+    this.svg.setAttribute("viewBox", `${this.x} ${this.y} ${this.width} ${this.height}`);
+  }
+
+  /** Keeps the middle of the view where it was. */
+  resize() {
+    if (this.svg) this.x += (this.svg.viewBox.baseVal.width - this.width) / 2;
+    this.apply();
+  }
+
+  pan(right, down) {
+    this.x += right / this.scale;
+    this.y += down / this.scale;
+    this.apply();
+  }
+
+  zoom(factor, left = this.viewport.clientWidth / 2, top = this.viewport.clientHeight / 2) {
+    const scale = clamp(this.scale * factor, MIN_SCALE, MAX_SCALE);
+    this.x += left / this.scale - left / scale;
+    this.y += top / this.scale - top / scale;
+    this.scale = scale;
+    this.apply();
+  }
+
+  scaleToFit({ width, height }) {
+    return Math.min(this.viewport.clientWidth / width, this.viewport.clientHeight / height, 1);
+  }
+
+  fit() {
+    if (!this.svg) return;
+    this.scale = this.scaleToFit(this.whole);
+    this.centre(this.whole);
+  }
+
+  centre(area) {
+    this.x = area.x + (area.width - this.width) / 2;
+    this.y = area.y + (area.height - this.height) / 2;
+    this.apply();
+  }
+
+  /** Shows as much of `area` as can be read: all of it, or else its top, around `first`. */
+  present(area, first) {
+    const fits = this.scaleToFit(area) >= READABLE_SCALE;
+    const across = this.viewport.clientWidth / (area.width + MARGIN);
+    this.scale = Math.min(this.scale, fits ? this.scaleToFit(area) : Math.max(across, READABLE_SCALE));
+    this.centre(area);
+    if (area.height > this.height) this.y = area.y - MARGIN / 2;
+    if (area.width > this.width) {
+      this.x = clamp(first.x + (first.width - this.width) / 2, area.x - MARGIN, area.x + area.width - this.width);
+    }
+    this.apply();
+  }
+
+  /** Moves only along an axis on which `area` is out of sight. */
+  reveal(area) {
+    if (area.x < this.x || area.x + area.width > this.x + this.width) this.x = area.x + (area.width - this.width) / 2;
+    if (area.y < this.y || area.y + area.height > this.y + this.height - MARGIN) {
+      const lowest = this.whole.y + this.whole.height + MARGIN - this.height;
+      this.y = Math.max(Math.min(area.y + (area.height - this.height) / 2, lowest), this.whole.y);
+    }
+    this.apply();
+  }
+}
+
+/** The rectangle of a box or a frame's heading, in the picture's coordinates; for a heading, the whole frame's. */
+function areaOf(element) {
+  const frame = element.ownerSVGElement.querySelector(`[data-frame="${element.dataset.key}"]`);
+  const { width, height } = frame ?? element.querySelector(".edge");
+  const { e: x, f: y } = element.transform.baseVal[0].matrix;
+  return { x, y, width: width.baseVal.value, height: height.baseVal.value };
+}
+
+function topmostBox(svg, area) {
+  const within = [...svg.querySelectorAll(".box")]
+    .map(areaOf)
+    .filter(({ x, y }) => x >= area.x && x < area.x + area.width && y >= area.y);
+  return within.reduce((top, box) => (box.y < top.y ? box : top), within[0] ?? area);
+}
+
+function listenForGestures(viewport, camera, onClick) {
+  let drag = null;
+  viewport.addEventListener("pointerdown", (event) => {
+    if (event.button === 0) drag = { x: event.clientX, y: event.clientY, moved: false };
+  });
+  viewport.addEventListener("pointermove", (event) => {
+    if (!drag || !event.buttons) return;
+    const [right, down] = [drag.x - event.clientX, drag.y - event.clientY];
+    if (!drag.moved && Math.hypot(right, down) < DRAG_THRESHOLD) return;
+    viewport.setPointerCapture(event.pointerId);
+    drag = { x: event.clientX, y: event.clientY, moved: true };
+    camera.pan(right, down);
+  });
+  viewport.addEventListener("click", (event) => {
+    // The second click of a double click would land on whatever the first one moved there.
+    if (!drag?.moved && event.detail < 2) onClick(event.target);
+    drag = null;
+  });
+  const onWheel = (event) => {
+    const zooms = event.ctrlKey || event.metaKey; // as a pinch does too
+    if (!zooms && document.activeElement !== viewport) return; // someone scrolling past must not get caught
+    event.preventDefault();
+    const { left, top } = viewport.getBoundingClientRect();
+    if (zooms) camera.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 200), event.clientX - left, event.clientY - top);
+    else camera.pan(event.deltaX, event.deltaY);
+  };
+  viewport.addEventListener("wheel", onWheel, { passive: false });
+}

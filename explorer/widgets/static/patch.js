@@ -1,0 +1,30 @@
+// Shows new HTML by changing only what differs, so that focus, typed text and scrolling survive an update.
+
+function patch(element, html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  patchChildren(element, template.content);
+}
+
+function patchChildren(parent, wanted) {
+  const fresh = [...wanted.childNodes];
+  fresh.forEach((node, at) => {
+    const old = parent.childNodes[at];
+    if (!old) parent.append(node);
+    else if (old.nodeName !== node.nodeName || old.name !== node.name) old.replaceWith(node);
+    else if (old.nodeType === Node.TEXT_NODE) old.data = node.data;
+    else if (!old.isEqualNode(node)) patchElement(old, node);
+  });
+  while (parent.childNodes.length > fresh.length) parent.lastChild.remove();
+}
+
+function patchElement(old, node) {
+  if (old.matches("input") && old.defaultValue !== node.defaultValue) old.value = node.defaultValue;
+  for (const name of old.getAttributeNames()) {
+    if (!node.hasAttribute(name) && name !== "open") old.removeAttribute(name); // the user opens a <details>
+  }
+  for (const { name, value } of node.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  patchChildren(old, node);
+}
