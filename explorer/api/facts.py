@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from explorer.graph.dtypes import STRING
 from explorer.solver import Fact, parse_fact
 from explorer.solver.axes import AxisTrace, trace_axis
 from explorer.solver.conflicts import Conflict
+from explorer.solver.deductions import Deduction, deductions
 from explorer.solver.explanation import Explanation
 from explorer.solver.inference import Inference
 from explorer.solver.requirements import Requirement
@@ -77,6 +79,11 @@ class Facts(Displayed, Mapping[str, Fact]):
     def notes(self) -> list[str]:
         """What was ignored or taken for granted, such as declared shapes that are false."""
         return list(self._inference.notes)
+
+    @functools.cached_property
+    def steps(self) -> tuple[Deduction, ...]:
+        """What the solver did, in order: `.sentence`, `.kind`, `.node`, `.direction`, `.read` and `.changes`."""
+        return deductions(self._inference)
 
     def why(self, name: str, axis: int | None = None, *, about: str | None = None) -> Explanation:
         """The reasons for one axis, for one of "dtype", "rank", "shape" and "value", or for the whole fact."""

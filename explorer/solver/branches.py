@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Contradiction, Dim, Equal, Size, bounds, is_equal, select
+from explorer.dims import Dim, Equal, Size, bounds, is_equal, select
 from explorer.dims.algebra import is_always_defined, may_divide_by_zero
 from explorer.graph import Branch, Container, Graph, Node, Shape
 from explorer.graph.dtypes import BOOL, dtype_name, is_float
@@ -34,13 +34,10 @@ def solve_branch(scope: Scope, node: Node, branch: Branch, solve_graph: SolveGra
         # A branch that is sure to be taken runs whenever this node does, so what it learns holds here.
         inner = scope if condition == taken_if else Scope(scope.shared, scope)
         if inner is not scope and condition is not None:
-            try:
-                inner.knowledge.learn(Equal(condition, taken_if), Demand(node, "this branch runs only then"))
-            except Contradiction:
-                inner.dead = True
+            why = f"its branch '{body.role}' runs only if the condition is {'true' if taken_if else 'false'}"
+            inner.suppose(Equal(condition, taken_if), Demand(node, why))
         for port in ports:
-            outer = scope.variable(node.inputs[port.outer])
-            inner.fill(inner.define(body.inputs[port.inner], None), outer.fact(), Step(How.COPIED, node), [outer])
+            inner.hand_in(body.inputs[port.inner], scope.variable(node.inputs[port.outer]), node)
         solve_graph(inner, body)
         arms.append(inner)
 

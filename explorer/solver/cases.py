@@ -15,8 +15,7 @@ def solve_case(scope: Scope, node: Node, case: Case, solve_graph: SolveGraph) ->
     for at, (body, ports) in enumerate(zip(node.bodies, case.inputs, strict=True)):
         arm = scope if at == taken else Scope(scope.shared, scope)
         for port in ports:
-            outer = scope.variable(node.inputs[port.outer])
-            arm.fill(arm.define(body.inputs[port.inner], None), outer.fact(), Step(How.COPIED, node), [outer])
+            arm.hand_in(body.inputs[port.inner], scope.variable(node.inputs[port.outer]), node)
         solve_graph(arm, body)
         if taken is None:
             scope.clashes += arm.clashes

@@ -74,6 +74,9 @@ class Fact(ValueType):
         return "?" if self.value is None else format_value(self.value)
 
 
+NOTHING_KNOWN = Fact(container=None)
+
+
 def format_value(value: Array) -> str:
     if value.ndim == 0:
         return str(value[()])

@@ -6,17 +6,17 @@ learned on one side of a Switch stays there.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
-from explorer.dims import Contradiction, Dim, Equal, Size
+from explorer.dims import Dim, Equal, Size
 from explorer.graph import Control, Gate, GatedLoop, Graph, Network, Node
 from explorer.graph.dtypes import INT32
 from explorer.graph.frames import Wiring, back_edges, copied_input, demanded, first_input
 from explorer.solver.branches import joined, truth_of
 from explorer.solver.facts import Fact
-from explorer.solver.induction import Induction
+from explorer.solver.induction import Returning
 from explorer.solver.liveness import ALWAYS, Guard, Liveness, Test, is_impossible
 from explorer.solver.rules import Rules
 from explorer.solver.scope import Demand, Scope
@@ -24,6 +24,7 @@ from explorer.solver.symbols import Role
 from explorer.solver.terms import How, Step
 from explorer.solver.values import name_unknown_integers
 from explorer.solver.variables import Variable
+from explorer.solver.whiles import WhileInduction
 
 SolveNode = Callable[[Scope, Node], None]
 Conclude = Callable[[Scope, Variable], None]
@@ -65,12 +66,12 @@ class _GatedSolver:
         liveness: Liveness,
         solve_node: SolveNode,
         conclude: Conclude,
-        loop: Induction | None = None,
+        loop: WhileInduction | None = None,
     ) -> None:
         self._network, self._liveness, self._loop = scope.shared.network, liveness, loop
         self._solve_node, self._conclude = solve_node, conclude
         self._arms = {ALWAYS: _Arm(scope, None)}
-        self._frames: dict[str, tuple[Induction, _GatedSolver]] = {}
+        self._frames: dict[str, tuple[WhileInduction, _GatedSolver]] = {}
         self._homes: dict[str, Scope] = {}
 
     def solve(self, graph: Graph) -> None:
@@ -123,12 +124,9 @@ class _GatedSolver:
             scope = parent if is_sure else Scope(parent.shared, parent)
             scope.dead |= parent.dead or is_impossible(guard)
             for test, truth in truths:
-                try:
-                    if truth is not None:
-                        reason = Demand(self._network.producer(test.name), f"it is {test.outcome} on this side")
-                        scope.knowledge.learn(Equal(truth, 1), reason)
-                except Contradiction:
-                    scope.dead = True
+                if truth is not None:
+                    reason = Demand(self._network.producer(test.name), f"it is {test.outcome} on this side")
+                    scope.suppose(Equal(truth, 1), reason)
             self._arms[guard] = _Arm(scope, widest)
         return self._arms[guard].scope
 
@@ -184,9 +182,9 @@ class _GatedSolver:
     def _frame(self, scope: Scope, node: Node) -> None:
         network, wiring, liveness = self._network, Wiring(self._network, node), self._liveness.frames[node.name]
         starts = {merge.outputs[0]: self.variable(first_input(network, merge)) for merge in wiring.merges}
-        loop, earlier = Induction(scope, node, starts), len(scope.knowledge.lessons)
+        loop = WhileInduction(scope, node, starts)
 
-        def attempt(inner: Scope) -> Mapping[str, list[Variable]]:
+        def attempt(inner: Scope) -> Returning:
             body = _GatedSolver(inner, liveness, self._solve_node, self._conclude, loop)
             self._frames[node.name] = loop, body
             for enter in wiring.enters:
@@ -198,10 +196,9 @@ class _GatedSolver:
 
         loop.solve(attempt)
         _, body = self._frames[node.name]
-        loop.count(body._truth(liveness.again) if liveness.again else None if wiring.nexts else 0)
         trip = body._arms.get(frozenset([liveness.again])) if liveness.again else None
         own = trip.scope.knowledge.lessons[trip.given :] if trip and trip.scope is not loop.inner else []
-        loop.lift(loop.inner.knowledge.lessons[earlier:], own)
+        loop.conclude(body._truth(liveness.again) if liveness.again else None if wiring.nexts else 0, own)
 
     def _exit(self, node: Node, output: Variable) -> None:
         for frame in filter(self._frames.__contains__, node.after):

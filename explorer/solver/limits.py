@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from explorer.dims import AtMost, Dim, Equal, Size, maximum
+from explorer.dims import AtMost, Dim, Equal, Size, bounds, maximum
 from explorer.graph import Container, Last, Loop, Node, Sliced
 from explorer.graph.slices import check_axis
 from explorer.solver.parts import Supply
@@ -24,6 +24,11 @@ class Limits:
         lengths = [length for port in loop.sliced if (length := self._length(port)) is not None]
         self.most = self._scanned(lengths) if loop.trip_count is None else self._counted(self._outer(loop.trip_count))
         """No more iterations than this are made."""
+
+    @property
+    def binding(self) -> Size | None:
+        """`most`, unless it is as good as no limit, for which exporters write 2**63 - 1."""
+        return self.most if self.most is not None and bounds(self.most)[0] < 2**62 else None
 
     def _outer(self, position: int) -> Variable:
         return self._scope.variable(self._node.inputs[position])

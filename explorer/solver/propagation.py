@@ -11,13 +11,13 @@ from explorer.solver.branches import solve_branch
 from explorer.solver.cases import solve_case
 from explorer.solver.facts import Fact
 from explorer.solver.gates import has_gates, solve_gated
-from explorer.solver.induction import solve_while
 from explorer.solver.loops import solve_loop
 from explorer.solver.rules import Rules
 from explorer.solver.scope import Demand, Scope
 from explorer.solver.symbols import Role
 from explorer.solver.terms import Cell, How, Step
 from explorer.solver.variables import Variable
+from explorer.solver.whiles import solve_while
 
 STATED_BY_USER = "as you stated"
 DECLARED_IN_FILE = "as the file declares"
@@ -75,6 +75,8 @@ def solve_node(scope: Scope, node: Node) -> None:
             values.name_unknown_integers(output, Role.DATA)
     else:
         rules.finish(op, inputs)
+    if scope.shared.witness:
+        scope.shared.witness.visited(node)
 
 
 def _solve_call(rules: Rules, scope: Scope, node: Node, inputs: list[Variable | None]) -> None:

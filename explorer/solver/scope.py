@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import ChainMap, deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.dims import AtMost, Condition, Contradiction, Dim, Knowledge, Size, bounds
 from explorer.graph import Container, Network, Node, ValueType
@@ -13,6 +13,9 @@ from explorer.solver.facts import Fact
 from explorer.solver.symbols import Role, Symbols, stem_of
 from explorer.solver.terms import Aspect, Cell, How, Source, Step
 from explorer.solver.variables import Items, Variable
+
+if TYPE_CHECKING:
+    from explorer.solver.journal import Journal
 
 MAX_DIM_WEIGHT = 160  # a longer expression says less than a name does, and slows every later rule
 
@@ -56,6 +59,8 @@ class Shared:
     remarks: dict[str, str] = field(default_factory=dict)
     awkward_zeros: set[str] = field(default_factory=set)
     """Symbols that make some fact long-winded only because they may be 0."""
+    witness: Journal | None = None
+    """Is told of all that happens, if the solve is to be replayed."""
 
 
 class Scope:
@@ -82,10 +87,9 @@ class Scope:
     def variable(self, name: str) -> Variable:
         """A value of an enclosing scope is copied in, so that nothing learned here flows out."""
         if name not in self._variables:
-            copy = self._variables[name] = Variable(self, name, None)
             if self.parent is not None:
-                outer = self.parent.variable(name)
-                self.fill(copy, outer.fact(), Step(How.COPIED), like=[outer])
+                return self.adopt(self.parent.variable(name))
+            self._variables[name] = Variable(self, name, None)
         return self._variables[name]
 
     def adopt(self, variable: Variable) -> Variable:
@@ -94,6 +98,17 @@ class Scope:
             copy = self._variables[variable.name] = Variable(self, variable.name, None)
             self.fill(copy, variable.fact(), Step(How.COPIED), like=[variable])
         return self._variables[variable.name]
+
+    def hand_in(self, name: str, outer: Variable, node: Node) -> None:
+        """Defines an input of the node's body as a copy of a value from outside."""
+        self.fill(self.define(name, None), outer.fact(), Step(How.COPIED, node), [outer])
+
+    def fact_of(self, variable: Variable) -> Fact:
+        """For a variable of this scope or of one within it, in the light of what both have learned."""
+        fact = variable.fact()
+        if variable.scope is not self:
+            fact = fact.map(self.knowledge.simplify).map(variable.scope.knowledge.simplify)
+        return fact
 
     # Filling cells
 
@@ -107,6 +122,8 @@ class Scope:
         if cell.watchers:
             self._agenda.extend(cell.watchers)
             cell.watchers = None
+        if self.shared.witness:
+            self.shared.witness.filled(cell)
 
     def _accepts(self, cell: Cell[Size], size: Size, step: Step) -> bool:
         if isinstance(size, Dim) and size.weight > MAX_DIM_WEIGHT:
@@ -153,15 +170,31 @@ class Scope:
                 put(variable.value, fact.value)
 
     def learn(self, condition: Condition, demand: Demand) -> bool:
-        try:
-            self.knowledge.learn(condition, demand)
-        except Contradiction:
-            self.clashes.append(Clash(demand, "", self, condition))
-            return False
-        return True
+        """No run gets through this scope unless the condition holds. If it cannot, that is a clash."""
+        holds = self.take(condition, demand)
+        if not holds:
+            self.clash(demand, condition=condition)
+        return holds
 
-    def clash(self, demand: Demand, detail: str = "") -> None:
-        self.clashes.append(Clash(demand, detail, self))
+    def suppose(self, condition: Condition, reason: Demand) -> None:
+        """No run gets to this scope unless the condition holds. If it cannot, the scope is dead."""
+        self.dead |= not self.take(condition, reason, is_supposed=True)
+
+    def take(self, condition: Condition, reason: Demand, *, is_supposed: bool = False) -> bool:
+        """Takes the condition as true, unless it contradicts what is known."""
+        earlier, holds = len(self.knowledge.lessons), True
+        try:
+            self.knowledge.learn(condition, reason)
+        except Contradiction:
+            holds = False
+        if self.shared.witness:
+            self.shared.witness.learned(self.knowledge.lessons[earlier:] if holds else None, reason, is_supposed)
+        return holds
+
+    def clash(self, demand: Demand, detail: str = "", condition: Condition | None = None) -> None:
+        self.clashes.append(Clash(demand, detail, self, condition))
+        if self.shared.witness:
+            self.shared.witness.clashed(self.clashes[-1])
 
     @property
     def failure(self) -> Clash | None:
@@ -182,6 +215,8 @@ class Scope:
             for cell in cells:
                 if cell.step is not None and any(source.cell in disputed for source in cell.step.sources):
                     cell.content = cell.step = None
+                    if self.shared.witness:
+                        self.shared.witness.emptied(cell)
 
     # Propagating
 

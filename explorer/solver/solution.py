@@ -6,14 +6,15 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
-from explorer.dims import Contradiction, Lesson, Size, parse_conditions, symbols_of
+from explorer.dims import Lesson, Size, parse_conditions, symbols_of
 from explorer.dims.algebra import symbols_in
 from explorer.errors import InputError
 from explorer.graph import Network, ValueType
 from explorer.graph.collector import collector_paused
 from explorer.graph.dtypes import is_float
 from explorer.solver import values
-from explorer.solver.facts import Fact, is_symbolic
+from explorer.solver.facts import NOTHING_KNOWN, Fact, is_symbolic
+from explorer.solver.journal import Journal
 from explorer.solver.propagation import DECLARED_IN_FILE, STATED_BY_USER, solve_graph
 from explorer.solver.scope import Demand, Scope, Shared
 from explorer.solver.symbols import Role
@@ -36,17 +37,19 @@ class Solution:
         hints: Mapping[str, ValueType] | None = None,
         inputs: Mapping[str, Fact] | None = None,
         lessons: Sequence[Lesson] = (),
+        witness: Journal | None = None,
     ) -> None:
         self.network = network
         self.stated = stated = stated or {}
         self.assumptions = assumptions
         self._named_inputs = inputs or {}
         input_names = set(network.graph.inputs)
-        self.shared = Shared(
-            network, hints or {}, {name: fact for name, fact in stated.items() if name not in input_names}
-        )
+        inner_facts = {name: fact for name, fact in stated.items() if name not in input_names}
+        self.shared = Shared(network, hints or {}, inner_facts, witness=witness)
         self.symbols = self.shared.symbols
         self.scope = Scope(self.shared)
+        if witness:
+            witness.follow(self.scope)
         self._facts: dict[str, Fact] = {}
         self._define_inputs()
         self.inputs = {name: self.shared.variables[name].fact() for name in network.graph.inputs}
@@ -60,6 +63,11 @@ class Solution:
         for lesson in lessons:
             self.scope.learn(lesson.condition, lesson.reason)
         solve_graph(self.scope, network.graph)
+
+    def again(self, witness: Journal) -> Solution:
+        """The same solve once more, in front of a witness."""
+        given = self.stated, self.assumptions, self.shared.hints, self._named_inputs, self.lessons
+        return Solution(self.network, *given, witness)
 
     def _define_inputs(self) -> None:
         starts = {name: self._input_fact(name) for name in self.network.graph.inputs}
@@ -95,27 +103,17 @@ class Solution:
                 raise InputError(f"The assumption {text!r} speaks of {name!r}, but the inputs' symbols are: {names}.")
             return self.symbols.originals[name]
 
-        try:
-            for condition in parse_conditions(text, lookup):
-                self.scope.knowledge.learn(condition, Demand(None, f"you assumed {text}"))
-        except Contradiction:
-            raise InputError(f"The assumption {text!r} can never hold, given the rest. Change or drop it.") from None
+        for condition in parse_conditions(text, lookup):
+            if not self.scope.take(condition, Demand(None, f"you assumed {text}")):
+                raise InputError(f"The assumption {text!r} can never hold, given the rest. Change or drop it.")
 
     def fact(self, name: str) -> Fact:
         if name not in self._facts:
-            self._facts[name] = self._presentable(self._final(name))
+            variable = self.shared.variables.get(name)  # none in the body of a node that was too malformed to enter
+            self._facts[name] = self.presentable(self.scope.fact_of(variable)) if variable else NOTHING_KNOWN
         return self._facts[name]
 
-    def _final(self, name: str) -> Fact:
-        variable = self.shared.variables.get(name)
-        if variable is None:  # in the body of a node that was too malformed to enter
-            return Fact(container=None)
-        fact = variable.fact()
-        if variable.scope is not self.scope:
-            fact = fact.map(self.scope.knowledge.simplify).map(variable.scope.knowledge.simplify)
-        return fact
-
-    def _presentable(self, fact: Fact) -> Fact:
+    def presentable(self, fact: Fact) -> Fact:
         """Without a value that is only a name for itself, or that went through floating point."""
         if fact.value is not None and is_symbolic(fact.value):
             mere_names = symbols_of(*fact.value.flat) - self._meaningful_symbols
