@@ -10,6 +10,7 @@ dependencies:
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - numpy>=2.3
+  - pillow>=10
   - pygraphviz>=2
   - python-graphviz>=0.20
   - pip

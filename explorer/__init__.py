@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 from explorer.api.model import Model, load
 from explorer.errors import ExplorerError
 from explorer.ops.custom import register_op
+from explorer.settings import limits
 from explorer.solver import Fact
 
 if TYPE_CHECKING:
     from explorer.views.figures import plot
     from explorer.widgets import explore
 
-__all__ = ["ExplorerError", "Fact", "Model", "explore", "load", "plot", "register_op"]
+__all__ = ["ExplorerError", "Fact", "Model", "explore", "limits", "load", "plot", "register_op"]
 
 _SLOW_TO_IMPORT = {
     "GraphView": "explorer.widgets.graph",

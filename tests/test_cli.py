@@ -96,7 +96,7 @@ def test_a_failing_node_is_exit_code_1(tgx):
     ("arguments", "named"),
     [
         (["facts", "lgo.onnx"], "Did you mean 'log.onnx'"),
-        (["check", "damaged"], "'damaged' is not an ONNX model"),
+        (["check", "damaged"], "'damaged' starts as ONNX does, but is a truncated file"),
         (["facts", "log.onnx", "--input", "float32[3]"], "NAME=FACT"),
         (["facts", "log.onnx", "--assume", "m > 1"], "'m'"),
         (["run", "log.onnx", "--inputs", "absent.npz"], "absent.npz"),

@@ -1,37 +1,117 @@
-"""Checks what a user gives as inputs against what the model declares."""
+"""The one gate for inputs: takes them in any form, and checks them against what the model declares."""
 
 from __future__ import annotations
 
-import warnings
+import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from explorer.dims import Size, bounds, evaluate
+from explorer.api.conversion import as_array
+from explorer.api.media import from_image, from_sound
+from explorer.api.shape_hints import hint, misfit
+from explorer.dims import evaluate
 from explorer.errors import InputError, suggestion
-from explorer.graph import Array, Container, Network, ValueType, describe
-from explorer.graph.dtypes import STRING, DType, dtype_name, is_float, is_integer
+from explorer.formats.data.images import Image, as_image
+from explorer.formats.data.reading import Named, read_data
+from explorer.formats.data.sounds import Sound
+from explorer.graph import Container, Network, ValueType, describe
+from explorer.graph.dtypes import STRING
 from explorer.graph.types import Map
 from explorer.solver import Fact
 from explorer.solver.checking import bind_sizes
 
+Inputs: TypeAlias = Any
+"""A dict by name, a list in order, the only input's value, or the path of a file or folder that holds them."""
 
-def prepare_inputs(network: Network, inputs: Any, *, copy: bool = False) -> dict[str, Any]:
-    """The inputs as read-only values of the declared dtypes."""
+
+def prepare_inputs(network: Network, inputs: Inputs, *, copy: bool = False) -> dict[str, Any]:
+    """The inputs by name, as read-only values of the declared dtypes."""
+    is_stored = isinstance(inputs, str | os.PathLike)
+    if is_stored:
+        inputs = read_data(inputs, {name: network.values[name].declared for name in network.required_inputs})
+    prepared = {}
+    for key, data in _by_name(network, inputs).items():
+        name = _input_called(network, key)
+        if name in prepared:
+            raise InputError(f"The input '{name}' is given twice, once as {key!r}. Give it once.")
+        what, expected = f"Input '{name}'", network.values[name].declared
+        # A stranger's file must not be able to name other files.
+        if not is_stored and _is_path(data, expected):
+            data = _read_one(network, name, data)
+        if isinstance(data := as_image(data) or data, Image):
+            data = from_image(what, data, expected, channels_last=network.format == "TensorFlow")
+        elif isinstance(data, Sound):
+            data = from_sound(what, data, expected)
+        prepared[name] = conform(what, data, expected, copy=copy)
+    return prepared
+
+
+def _by_name(network: Network, inputs: Inputs) -> Mapping[Any, Any]:
+    required, all_names = network.required_inputs, network.graph.inputs
     if inputs is None:
-        inputs = {}
-    if not isinstance(inputs, Mapping):
-        raise InputError(f"Inputs are a dict from names to arrays, not a {type(inputs).__name__}. {_listing(network)}")
-    for name in inputs:
-        if name not in network.graph.inputs:
-            raise InputError(
-                f"The model has no input {name!r}.{suggestion(str(name), network.graph.inputs)} {_listing(network)}"
-            )
-    return {
-        name: conform(f"Input '{name}'", data, network.values[name].declared, copy=copy)
-        for name, data in inputs.items()
-    }
+        return {}
+    if isinstance(inputs, Mapping):
+        try:
+            return dict(inputs)
+        except ValueError as error:  # what numpy.load gives reads its arrays only now
+            raise InputError(f"The inputs cannot be read ({error}). Give arrays of numbers or of dtype str.") from None
+    names = required or all_names
+    if len(names) == 1 and not _is_list_of_inputs(inputs, network.values[names[0]].declared, len(all_names)):
+        return {names[0]: inputs}
+    if not isinstance(inputs, list | tuple):
+        raise InputError(f"One value was given, with no name. Give a dict, or a list in order. {_listing(network)}")
+    if len(inputs) not in (len(required), len(all_names)):
+        raise InputError(
+            f"The list of inputs has {len(inputs)}, but the model takes {len(required)}. {_listing(network)}"
+        )
+    return dict(zip(required if len(inputs) == len(required) else all_names, inputs, strict=True))
+
+
+def _is_list_of_inputs(given: Any, first: ValueType, count: int) -> bool:
+    """For a model that needs one input: `[array]` is a list of inputs, and `[1, 2]` is that input."""
+    if not isinstance(given, list | tuple) or len(given) not in (1, count):
+        return False
+    item, depth = given[0], 0
+    if first.container is Container.SEQUENCE:
+        return isinstance(item, list | tuple) and all(hasattr(element, "shape") for element in item)
+    while isinstance(item, list | tuple):
+        item, depth = next(iter(item), 0), depth + 1
+    if isinstance(item, int | float | np.generic) or (isinstance(item, str) and first.dtype == STRING):
+        return first.shape is not None and depth == len(first.shape)
+    return depth == 0
+
+
+def _input_called(network: Network, key: Any) -> str:
+    """A tensor's other names will do, and TensorFlow's `:0` may be left out."""
+    names = network.graph.inputs
+    if key in names:
+        return key
+    matches = [name for name in names if name == f"{key}:0" or key in network.values[name].aliases]
+    if len(matches) != 1:
+        raise InputError(f"The model has no input {key!r}.{suggestion(str(key), names)} {_listing(network)}")
+    return matches[0]
+
+
+def _is_path(data: Any, expected: ValueType) -> bool:
+    """For an input that may hold strings, a str is one of those."""
+    return isinstance(data, os.PathLike) or (
+        isinstance(data, str) and expected.dtype is not None and expected.dtype != STRING
+    )
+
+
+def _read_one(network: Network, name: str, path: Any) -> Any:
+    expected = network.values[name].declared
+    try:
+        data = read_data(path, {name: expected})
+    except InputError as error:
+        raise InputError(f"Input '{name}' ({expected}) is given as a path. {error}") from None
+    if not isinstance(data, Named) or (expected.container is Container.MAP and name not in data):
+        return data
+    if name not in data and len(data) != 1:
+        raise InputError(f"'{path}' holds nothing called {name!r}.{suggestion(name, data)} It holds {list(data)[:12]}.")
+    return data[name] if name in data else next(iter(data.values()))
 
 
 def check_complete(network: Network, inputs: Mapping[str, Any], needed: Iterable[str]) -> None:
@@ -57,7 +137,10 @@ def conform(what: str, data: Any, expected: ValueType, *, copy: bool = False) ->
     if expected.container is Container.MAP:
         if not isinstance(data, Mapping):
             raise InputError(f"{what} is a map, so give a dict, not a {type(data).__name__}.")
-        return Map(data, expected.dtype)
+        try:
+            return Map(data, expected.dtype)
+        except ValueError as error:
+            raise InputError(f"{what} is a map, and its values must be of one kind ({error}).") from None
     if expected.container is Container.SEQUENCE:
         if not isinstance(data, list | tuple):
             raise InputError(f"{what} is a {expected}, so give a list of arrays, not a {type(data).__name__}.")
@@ -66,72 +149,14 @@ def conform(what: str, data: Any, expected: ValueType, *, copy: bool = False) ->
             item if isinstance(item, dict) else conform(f"{what}[{at}]", item, element, copy=copy)
             for at, item in enumerate(data)
         ]
-    array = _as_array(what, data, expected)
-    sizes = zip(expected.shape or (), array.shape, strict=False)
-    wrong = [(axis, allowed) for axis, (size, actual) in enumerate(sizes) if (allowed := _excludes(size, actual))]
-    if expected.shape is not None and (array.ndim != len(expected.shape) or wrong):
-        need = (
-            f"it must have {len(expected.shape)} axes"
-            if array.ndim != len(expected.shape)
-            else "axis {} must have size {}".format(*wrong[0])
+    array = as_array(what, data, expected)
+    if expected.shape is not None and (need := misfit(array.shape, expected.shape)):
+        raise InputError(
+            f"{what} is {describe(array)}, but the model expects {expected}: {need}.{hint(array.shape, expected.shape)}"
         )
-        raise InputError(f"{what} is {describe(array)}, but the model expects {expected}: {need}.")
     array = array.copy() if copy else array.view()
     array.flags.writeable = False
     return array
-
-
-def _excludes(size: Size | None, actual: int) -> str | None:
-    """The sizes that are allowed, if `actual` is not among them."""
-    if size is None or not (isinstance(size, int) or str(size).isidentifier()):
-        return None
-    low, high = bounds(size)
-    if low <= actual <= high:
-        return None
-    return str(low) if low == high else f"{low} or more" if high == np.inf else f"{low} to {high}"
-
-
-def _as_array(what: str, data: Any, expected: ValueType) -> Array:
-    try:
-        array = np.asarray(data)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"{what} cannot be made an array ({error}). The model expects {expected}.") from None
-    if array.dtype.kind in "UST":
-        array = array.astype(str if array.dtype.kind == "S" else array.dtype).astype(STRING)
-    elif array.dtype.kind == "O" and not all(isinstance(item, str) for item in array.flat):
-        raise InputError(
-            f"{what} holds Python objects that are neither numbers nor strings. The model expects {expected}."
-        )
-    dtype = expected.dtype
-    if dtype is None or array.dtype == dtype:
-        return array
-    is_literal = isinstance(data, list | tuple | int | float) and not isinstance(data, np.generic)
-    if not (
-        _same_family(array.dtype, dtype)
-        or (is_literal and (array.size == 0 or (is_integer(array.dtype) and is_float(dtype))))
-    ):
-        raise InputError(
-            f"{what} is {describe(array)}, but the model expects {expected}. "
-            f"If these are the right numbers, convert them with .astype('{dtype_name(dtype)}')."
-        )
-    with np.errstate(all="ignore"):
-        converted = array.astype(dtype)
-        spoilt = (
-            np.isfinite(array) & ~np.isfinite(converted)
-            if is_float(dtype)
-            else converted.astype(object) != array.astype(object)
-        )
-    if np.any(spoilt):
-        raise InputError(
-            f"{what} is {describe(array)} and holds {array[spoilt].flat[0]}, which does not fit the model's {expected}."
-        )
-    if not is_literal:
-        warnings.warn(f"{what} was converted from {dtype_name(array.dtype)} to {dtype_name(dtype)}.", stacklevel=2)
-    return converted
-
-
-def _same_family(one: DType, other: DType) -> bool:
-    return (is_float(one) and is_float(other)) or (is_integer(one) and is_integer(other))
 
 
 def size_disagreement(network: Network, inputs: Mapping[str, Any]) -> str | None:

@@ -14,7 +14,7 @@ from explorer.api.debugger import Debugger
 from explorer.api.displayed import Displayed
 from explorer.api.facts import Facts
 from explorer.api.handouts import writable
-from explorer.api.inputs import prepare_inputs
+from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
 from explorer.api.session import Session
 from explorer.errors import InputError
@@ -90,7 +90,7 @@ class Model(Displayed):
         except (MemoryError, ValueError) as error:
             raise InputError(f"Inputs of these sizes cannot be made ({error}). Give smaller `sizes`.") from None
 
-    def sizes(self, inputs: Mapping[str, Any]) -> dict[str, int]:
+    def sizes(self, inputs: Inputs) -> dict[str, int]:
         """The number that each symbol stands for, given these inputs."""
         inference, given = self._inference(), prepare_inputs(self.network, inputs)
         return bind_sizes(inference.hinted.inputs, given) | bind_sizes(
@@ -99,7 +99,7 @@ class Model(Displayed):
 
     def run(
         self,
-        inputs: Mapping[str, Any] | None = None,
+        inputs: Inputs = None,
         outputs: Iterable[str] | None = None,
         *,
         seed: int = 0,
@@ -118,7 +118,7 @@ class Model(Displayed):
 
     def debug(
         self,
-        inputs: Mapping[str, Any] | None = None,
+        inputs: Inputs = None,
         *,
         memory: int = DEFAULT_MEMORY,
         max_steps: int = DEFAULT_MAX_STEPS,

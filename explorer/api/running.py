@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from explorer.api.arguments import several
 from explorer.api.displayed import Displayed
 from explorer.api.failures import explained
 from explorer.api.inputs import check_complete, size_disagreement
+from explorer.api.notes import note
 from explorer.api.progress import Progress
 from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Memory, Program, Stops
@@ -119,4 +119,4 @@ class Runner:
         for name in machine.program.outputs:
             _check_result(name, machine.read(name))
         if disagreement:
-            warnings.warn(f"{disagreement} The model ran, but its inferred facts need not hold.", stacklevel=4)
+            note(f"{disagreement} The model ran, but its inferred facts need not hold.")

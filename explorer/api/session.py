@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,7 +11,8 @@ from explorer.api.debugger import Debugger
 from explorer.api.displayed import Displayed
 from explorer.api.handouts import private_copy, writable
 from explorer.api.history import History
-from explorer.api.inputs import prepare_inputs, size_disagreement
+from explorer.api.inputs import Inputs, prepare_inputs, size_disagreement
+from explorer.api.notes import note
 from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
 from explorer.api.state import State
 from explorer.debugger.history import bytes_of
@@ -106,7 +106,7 @@ class Session(Displayed):
 
     def run(
         self,
-        inputs: Mapping[str, Any] | None = None,
+        inputs: Inputs = None,
         outputs: Iterable[str] | None = None,
         targets: Iterable[str | Node] = (),
         *,
@@ -129,7 +129,7 @@ class Session(Displayed):
         self._memory = after
         return Results({name: writable(machine.read(name)) for name in names})
 
-    def _with_feedback(self, inputs: Mapping[str, Any] | None) -> dict[str, Any]:
+    def _with_feedback(self, inputs: Inputs) -> dict[str, Any]:
         """An input that the caller gives wins over one that is fed back."""
         state = self._memory.state
         fed = {name: state[name] for name in self.feedback.values() if name in state}
@@ -164,7 +164,7 @@ class Session(Displayed):
 
     def debug(
         self,
-        inputs: Mapping[str, Any] | None = None,
+        inputs: Inputs = None,
         *,
         targets: Iterable[str | Node] = (),
         memory: int = DEFAULT_MEMORY,
@@ -176,7 +176,7 @@ class Session(Displayed):
         """
         network, given = self.model.network, self._with_feedback(inputs)
         if disagreement := size_disagreement(network, given):
-            warnings.warn(disagreement, stacklevel=3)
+            note(disagreement)
         # A quarter of the budget keeps small values past their last use, which spares a replay to look at them.
         spare = whole_number(memory, "memory", 1) // 4
         nodes, keep_bytes = self._runner.target_nodes(targets), spare // (len(network.values) + 1)

@@ -3,20 +3,54 @@
 from __future__ import annotations
 
 import argparse
+import json
+import os
+from pathlib import Path
 from typing import Any
 
+from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.model import Model
-from explorer.cli import archives
 from explorer.cli.shared import remark
 from explorer.graph import describe
 
 
 def add_inputs_option(command: argparse.ArgumentParser, otherwise: str = "seeded sample inputs") -> None:
-    command.add_argument("--inputs", metavar="FILE.npz", help=f"arrays by input name (default: {otherwise})")
+    command.add_argument(
+        "--inputs",
+        action="append",
+        metavar="[NAME=]PATH",
+        help="an .npz, JSON or test_data_set folder with the inputs; or for one input an .npy, TensorProto, image, "
+        f"WAV or a value like 'steps=5'; may be repeated (default: {otherwise})",
+    )
 
 
 def given_inputs(model: Model, options: argparse.Namespace) -> dict[str, Any] | None:
-    return None if options.inputs is None else archives.read_inputs(options.inputs, model.inputs)
+    """Of two values for one input, the later counts."""
+    if options.inputs is None:
+        return None
+    prepared = (prepare_inputs(model.network, _read_option(model, text)) for text in options.inputs)
+    return {name: data for inputs in prepared for name, data in inputs.items()}
+
+
+def input_paths(options: argparse.Namespace) -> list[Path]:
+    """The files and folders that `--inputs` names, which no command may overwrite."""
+    texts = (tail for text in options.inputs or () for tail in (text, text.partition("=")[2]))
+    return [Path(text).expanduser().resolve() for text in texts if os.path.exists(os.path.expanduser(text))]
+
+
+def _read_option(model: Model, text: str) -> Inputs:
+    if "=" not in text or os.path.exists(text):
+        return text
+    # A name may hold "=", and so may a path.
+    known = [name for name in model.inputs if text.startswith(f"{name}=")]
+    name = max(known, key=len, default=text.partition("=")[0])
+    value = text[len(name) + 1 :]
+    if os.path.exists(os.path.expanduser(value)):
+        return {name: Path(value)}
+    try:
+        return {name: json.loads(value)}
+    except (ValueError, RecursionError):
+        return {name: value}
 
 
 def given_or_sample_inputs(model: Model, options: argparse.Namespace) -> dict[str, Any]:

@@ -26,6 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if options.command == "lab":
             return lab.launch(unknown, options.notebook_dir)
+        shared.set_limits(options)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: shared.remark(str(message))
             code: int = options.perform(options)

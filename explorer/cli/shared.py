@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from explorer.errors import InputError
+from explorer.settings import limits
 from explorer.views.markup import printable
 
 SUCCESS, MODEL_IS_WRONG, BAD_REQUEST = 0, 1, 2
@@ -28,10 +29,23 @@ def add_command(
         allow_abbrev=False,
     )
     command.set_defaults(perform=perform)
-    command.add_argument("model", metavar="MODEL", help="the model's file")
+    command.add_argument("model", metavar="MODEL", help="the model's file, folder or archive")
+    command.add_argument(
+        "--limit",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change a limit, like 'tensor_bytes=16GiB'; may be repeated",
+    )
     if prints:
         command.add_argument("--json", action="store_true", help="print one JSON object")
     return command
+
+
+def set_limits(options: argparse.Namespace) -> None:
+    for text in getattr(options, "limit", ()):
+        name, _, value = text.partition("=")
+        setattr(limits, name.strip().replace("-", "_"), value)
 
 
 def add_fact_options(command: argparse.ArgumentParser) -> None:

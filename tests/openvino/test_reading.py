@@ -46,11 +46,6 @@ def test_the_format_is_told_by_content(tmp_path):
         from_bytes.run({"x": [1.0, 2.0]})
 
 
-def test_the_bin_is_not_the_model(tmp_path):
-    with pytest.raises(explorer.ExplorerError, match=r"only the constants of a model. Load '.*model\.xml'"):
-        explorer.load(doubling().save(tmp_path).with_suffix(".bin"))
-
-
 def test_version_10_has_no_tensor_names_and_types_on_its_ports(tmp_path):
     dims = "<dim>2</dim>"
     (tmp_path / "old.bin").write_bytes(np.float32([3, 4]).tobytes())
@@ -202,7 +197,7 @@ def test_entities_are_refused(doctype, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("</net>", "", "not well-formed XML"),
+        ("</net>", "", "not valid XML, at line 1.*truncated"),
         ('version="11"', 'version="7"', "version 7, and only 10 and 11"),
         ("<layers>", "<pre-process/><layers>", "<pre-process> section"),
         ('<layer id="1"', '<layer id="0"', "have one id"),

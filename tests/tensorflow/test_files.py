@@ -75,8 +75,8 @@ def test_a_damaged_file_gives_only_our_own_errors(name):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("node { name: 'a' op: 'Neg' inptu: 'b' }", "1:28.*inptu"),
-        ("node { name: 'a'", "not a TensorFlow model in text form"),
+        ("node { name: 'a' op: 'Neg' inptu: 'b' }", "line 1, column 28.*inptu"),
+        ("node { name: 'a'", "not valid TensorFlow text, at line 1"),
         ("versions { producer: 5 }", "holds no nodes"),
         (text_of("a = NoOp() \n a = NoOp()"), "Two nodes are called 'a'"),
         (text_of("first = NoOp() \n a = NoOp(^frist)"), "'a' waits for 'frist'.*Did you mean 'first'"),

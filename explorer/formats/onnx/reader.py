@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from google.protobuf.message import DecodeError
 from onnx import AttributeProto
 
 from explorer.dims import SymbolTable
 from explorer.errors import ModelError
+from explorer.formats.files import File
 from explorer.formats.onnx.nodes import OnnxNode, decode, find_schema
 from explorer.formats.onnx.scopes import scope_of
 from explorer.formats.onnx.tables import find_op
@@ -39,32 +39,14 @@ class OnnxSource:
     """Those that the model came from, which saving must not overwrite."""
 
 
-def parse_model(data: bytes, where: str) -> onnx.ModelProto:
-    """`where` names the data in messages."""
-    cure = "Download or export it again."
-    if not data:
-        raise ModelError(f"{where} is empty. {cure}")
-    try:
-        model = onnx.ModelProto.FromString(data)
-    except DecodeError:
-        raise ModelError(f"{where} is not an ONNX model, or is damaged or truncated. {cure}") from None
-    if not model.HasField("graph"):
-        raise ModelError(f"{where} holds no graph: it is not an ONNX model, or is truncated. {cure}")
-    if not all(info.name for info in model.graph.output):
-        raise ModelError(f"{where} has an output with no name, so it is damaged. {cure}")
-    if not model.opset_import and model.ir_version >= 3:
-        raise ModelError(f"{where} names no opset, so its ops have no meaning: it may be truncated. {cure}")
-    return model
-
-
 def read_model(
     model: onnx.ModelProto,
     name: str,
-    path: Path | None,
+    file: File | None,
     domains: Mapping[str, Domain],
     files: frozenset[Path] = frozenset(),
 ) -> Network:
-    reader = _Reader(model, Weights(path), domains)
+    reader = _Reader(model, Weights(file), domains)
     opsets = _opsets(model.opset_import) or {"": 1}
     draft = reader.graph(model.graph, "main", _Context(opsets))
     about = {

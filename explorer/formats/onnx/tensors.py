@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import os
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from onnx import helper, numpy_helper
 from explorer.dims import Size, SymbolTable
 from explorer.errors import ModelError
 from explorer.formats.arena import Arena
+from explorer.formats.files import File, GivenData
 from explorer.formats.weight_files import WeightFiles, as_array
 from explorer.graph import Array, Container, ValueType, Weight
 from explorer.graph.dtypes import STRING, DType
@@ -65,9 +67,9 @@ def text(field: str | bytes) -> str:
 class Weights:
     """Reads the tensors of one model, mapping those that lie in files beside it."""
 
-    def __init__(self, model_path: Path | None) -> None:
-        self._model_path = model_path and model_path.absolute()
-        self._files = WeightFiles(model_path)
+    def __init__(self, model: File | None) -> None:
+        self._model_path = model.path if model else None
+        self._files = WeightFiles(model or GivenData())
         self._arena = Arena()
         self._locations: set[str] = set()
 
@@ -77,7 +79,7 @@ class Weights:
         if self._model_path is None:
             return frozenset()
         beside = [self._model_path.parent / location for location in self._locations if "\0" not in location]
-        return frozenset(path.resolve() for path in (self._model_path, *beside))
+        return frozenset(Path(os.path.realpath(path)) for path in (self._model_path, *beside))
 
     def dense(self, tensor: onnx.TensorProto) -> Weight:
         dtype, shape = dtype_of(tensor.data_type), tuple(tensor.dims)

@@ -8,22 +8,31 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from explorer.errors import ModelError
+from explorer.formats.files import File
+from explorer.formats.texts import decode, glimpse, syntax_error
 
 VERSIONS = ("10", "11")
 
-_OPENING = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!|net\b)")
+_DECLARATION = re.compile(r"\s*<\?xml\s[^>]*\?>")
 
 
-def is_ir(data: bytes | bytearray | memoryview) -> bool:
-    return _OPENING.match(data) is not None
+def _text(file: File) -> str | bytes:
+    """Editors change the encoding and leave the declaration, so that counts only for what is not Unicode."""
+    data = file.read()
+    try:
+        text = decode(data, file)
+    except ModelError:
+        return data
+    declaration = _DECLARATION.match(text)
+    return re.sub(".", " ", declaration[0]) + text[declaration.end() :] if declaration else text
 
 
-def parse_net(data: bytes, where: str) -> Element:
-    """The `net` element. `where` names the data in messages."""
+def parse_net(file: File) -> Element:
+    """The `net` element."""
 
     def refuse(*declaration: Any) -> NoReturn:
         raise ModelError(
-            f"{where} declares a document type or XML entities, and that is refused. "
+            f"{file} declares a document type or XML entities, and that is refused. "
             "OpenVINO writes neither: remove the <!DOCTYPE …>, or export the model again."
         )
 
@@ -32,23 +41,25 @@ def parse_net(data: bytes, where: str) -> Element:
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler = builder.data
     parser.StartDoctypeDeclHandler = parser.EntityDeclHandler = refuse
+    text = _text(file)
     try:
-        parser.Parse(data, True)
-    except (expat.ExpatError, LookupError, ValueError) as error:
-        raise ModelError(
-            f"{where} is not well-formed XML ({error}): it is damaged or truncated. Download or export it again."
-        ) from None
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        shown = text if isinstance(text, str) else glimpse(text)
+        raise syntax_error(file, "XML", expat.ErrorString(error.code), shown, error.lineno, error.offset + 1) from None
+    except (LookupError, ValueError) as error:
+        raise ModelError(f"{file} is XML in an encoding that cannot be read ({error}). Save it as UTF-8.") from None
     net = builder.close()
     if net.tag != "net" or net.find("layers") is None:
-        raise ModelError(f"{where} is XML, but not OpenVINO IR, which is a <net> of <layers>. Check the path.")
+        raise ModelError(f"{file} is XML, but not OpenVINO IR, which is a <net> of <layers>. Check the path.")
     if net.get("version") not in VERSIONS:
         raise ModelError(
-            f"{where} is OpenVINO IR of version {net.get('version', 'unknown')}, and only {' and '.join(VERSIONS)} "
+            f"{file} is OpenVINO IR of version {net.get('version', 'unknown')}, and only {' and '.join(VERSIONS)} "
             "can be read. Convert the original model again with a current OpenVINO."
         )
     if net.find("pre-process") is not None:
         raise ModelError(
-            f"{where} has a <pre-process> section, which is not implemented. "
+            f"{file} has a <pre-process> section, which is not implemented. "
             "Convert the original model again, so that the mean values become layers."
         )
     return net

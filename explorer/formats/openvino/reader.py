@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from explorer.dims import Dim, bounds, identifier
 from explorer.errors import ModelError
+from explorer.formats.files import File
 from explorer.formats.openvino import control
 from explorer.formats.openvino.document import parse_net
 from explorer.formats.openvino.layers import Layer
@@ -29,9 +29,9 @@ MAX_NESTING = 64
 _BODIES = {"If": ("then_body", "else_body"), "Loop": ("body",), "TensorIterator": ("body",)}
 
 
-def read_ir(data: bytes, path: Path | None) -> Network:
-    net = parse_net(data, "The given data" if path is None else f"'{path}'")
-    draft = _Reader(net, Constants(path)).graph(Wiring(net), "main", ())
+def read_ir(file: File) -> Network:
+    net = parse_net(file)
+    draft = _Reader(net, Constants(file)).graph(Wiring(net), "main", ())
     runtime = net.find("rt_info/info[@name='OpenVINO Runtime']")
     if runtime is None:
         runtime = net.find("rt_info/Runtime_version")
@@ -41,7 +41,7 @@ def read_ir(data: bytes, path: Path | None) -> Network:
         "producer": "" if runtime is None else f"OpenVINO {runtime.get('value', '').partition('-')[0]}",
         "bounds": ", ".join("{1} <= {0} <= {2}".format(size, *bounds(size)).removesuffix(" <= inf") for size in sizes),
     }
-    return build(draft, name=path.name if path else net.get("name", "model"), format="OpenVINO IR", about=about)
+    return build(draft, name=file.name or net.get("name", "model"), format="OpenVINO IR", about=about)
 
 
 class _Reader:

@@ -6,12 +6,12 @@ import itertools
 import math
 import re
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
 from explorer.dims import Size, symbol
 from explorer.errors import ModelError
+from explorer.formats.files import File
 from explorer.formats.weight_files import WeightFiles, as_array
 from explorer.graph import Array, Misfit, Shape, Weight
 from explorer.graph.dtypes import BOOL, STRING, DType, parse_dtype
@@ -81,9 +81,9 @@ def parse_shape(text: str, name_of: Callable[[int], str]) -> Shape | None:
 class Constants:
     """The .bin of one model. Nothing is asked of it until a constant is needed."""
 
-    def __init__(self, model_path: Path | None) -> None:
-        self._files = WeightFiles(model_path)
-        self._location = "model.bin" if model_path is None else model_path.with_suffix(".bin").name
+    def __init__(self, model: File) -> None:
+        self._files = WeightFiles(model)
+        self._location = model.companion(".bin")
 
     def weight(self, name: str, element_type: str, shape: tuple[int, ...], offset: int, size: int) -> Weight:
         kind, dtype = type_name(element_type), dtype_of(element_type)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from explorer.errors import ModelError
+from explorer.formats.files import File
+from explorer.formats.kinds import varint
 from explorer.formats.tensorflow import schema
-from explorer.formats.tensorflow.tensors import strings, type_of, varint
+from explorer.formats.tensorflow.tensors import strings, type_of
 from explorer.formats.weight_files import WeightFiles, as_array
 from explorer.graph import Array, Category, Context, Misfit
 from explorer.graph.dtypes import STRING
@@ -50,11 +51,11 @@ def _entries(table: bytes) -> dict[str, bytes]:
 
 
 class Checkpoint:
-    """It reads only the files beside its index, and those when they are first needed."""
+    """`index` is a location beside the model. The files are read when they are first needed."""
 
-    def __init__(self, index: Path) -> None:
-        self._index = index.absolute()
-        self._files = WeightFiles(index)
+    def __init__(self, model: File, index: str) -> None:
+        self._index = index
+        self._files = WeightFiles(model)
 
     def _damaged(self, cause: object) -> ModelError:
         return ModelError(f"Cannot read the checkpoint '{self._index}': {cause}. Download or export the model again.")
@@ -62,9 +63,9 @@ class Checkpoint:
     @functools.cached_property
     def _table(self) -> dict[str, bytes]:
         try:
-            return _entries(self._index.read_bytes())
-        except (OSError, ValueError, IndexError) as error:
-            raise self._damaged(getattr(error, "strerror", error)) from None
+            return _entries(bytes(self._files.whole(self._index)))
+        except (ValueError, IndexError) as error:
+            raise self._damaged(error) from None
 
     def __contains__(self, key: str) -> bool:
         return key in self._table
@@ -83,7 +84,7 @@ class Checkpoint:
         if header.endianness or entry.slices or isinstance(dtype, str):
             kind = "big-endian" if header.endianness else "partitioned" if entry.slices else f"of the type {dtype}"
             raise ModelError(f"The saved tensor {key!r} is {kind}, which is not implemented. Freeze the model instead.")
-        file = f"{self._index.stem}.data-{entry.shard_id:05}-of-{header.num_shards:05}"
+        file = f"{self._index.rpartition('.index')[0]}.data-{entry.shard_id:05}-of-{header.num_shards:05}"
         data = self._files.read(file, key, entry.offset, entry.size)
         try:
             return strings(data, shape, _CHECKSUM_SIZE) if dtype == STRING else as_array(data, dtype, shape)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.errors import InputError, ModelError
+from explorer.formats.kinds import varint
 from explorer.formats.tensorflow.schema import REFERENCE, TYPE_NAMES, text
 from explorer.formats.weight_files import as_array
 from explorer.graph import Array, Shape, Weight
@@ -88,16 +89,6 @@ def _listed(proto: Any, dtype: DType) -> Array:
     if dtype.kind == "c":
         return np.array(numbers, np.finfo(dtype).dtype).view(dtype)
     return np.array(numbers, dtype if dtype.name in _LISTS else np.int32).astype(dtype)
-
-
-def varint(data: bytes | memoryview, at: int) -> tuple[int, int]:
-    """The number that starts at that place, and where it ends."""
-    number = 0
-    for count, byte in enumerate(data[at : at + 10]):
-        number |= (byte & 0x7F) << 7 * count
-        if byte < 0x80:
-            return number, at + count + 1
-    raise ValueError("a number does not end")
 
 
 def strings(data: bytes | memoryview, shape: tuple[int, ...], gap: int) -> Array:

@@ -1,0 +1,1 @@
+"""Files of data rather than of models: arrays, JSON, TensorProtos, images and sounds. Nothing is ever unpickled."""

@@ -1,0 +1,124 @@
+"""Reads a file or a folder of tensors, told by its content. No model is needed."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from explorer.errors import InputError, ModelError
+from explorer.formats import kinds
+from explorer.formats.data import arrays, images, records, sounds
+from explorer.formats.data.protos import read_proto
+from explorer.formats.files import DiskFile, File
+from explorer.graph import ValueType
+from explorer.graph.types import UNKNOWN
+
+Side: TypeAlias = Literal["input", "output"]
+
+_FORMS = ".npy, .npz, JSON, a TensorProto, an image or WAV"
+_MOST_LISTED = 8
+
+
+class Named(dict[str, Any]):
+    """Several values, by name."""
+
+
+def read_tensors(path: str | os.PathLike[str], names: Sequence[str] = (), side: Side = "output") -> dict[str, Any]:
+    """The arrays in an .npz, a JSON file, a `test_data_set_N` folder, a folder of .npy files, or one such file.
+
+    Where a run's inputs and outputs are stored together, `side` chooses. What the file does not name takes its name
+    from `names` by its place, or else from the file.
+    """
+    data = read_data(path, dict.fromkeys(names, UNKNOWN), side)
+    named = data if isinstance(data, dict) else {names[0] if len(names) == 1 else Path(path).stem: data}
+    for name, value in named.items():
+        if isinstance(value, images.Image | sounds.Sound):
+            raise InputError(f"'{name}' in '{path}' is an image or a sound, not a tensor. Save it with numpy.save.")
+    return {name: records.as_array(value, f"'{name}' in '{path}'") for name, value in named.items()}
+
+
+def read_data(path: str | os.PathLike[str], expected: Mapping[str, ValueType], side: Side = "input") -> Any:
+    """A `Named`, an array, an image, a sound, or JSON's lists and numbers. `expected` is in the model's order."""
+    place = Path(os.path.expanduser(os.fsdecode(path)))
+    try:
+        if os.path.isdir(place):
+            return _read_folder(place, expected, side)
+        file = DiskFile(place)
+        if not file.exists():
+            raise InputError(file.absence())
+        return _read_file(file, expected, side)
+    except ModelError as error:
+        raise InputError(str(error)) from None
+
+
+def _read_file(file: File, expected: Mapping[str, ValueType], side: Side) -> Any:
+    if file.head.startswith(arrays.NPY):
+        return arrays.read_npy(file)
+    if file.head.startswith(b"PK"):
+        return _one_side(arrays.read_npz(file), expected, side)
+    if sounds.is_wav(file.head):
+        return sounds.read_wav(file)
+    if file.kind in (kinds.PYTORCH, kinds.PICKLE):
+        raise arrays.pickle_refused(file)
+    if isinstance(file.kind, kinds.Stranger):
+        is_accident = file.kind in (kinds.EMPTY, kinds.HTML, kinds.LFS_POINTER)
+        raise InputError(file.kind.about(file) if is_accident else f"{file} is {file.kind.what}. Give {_FORMS}.")
+    if image := images.read_image(file):
+        return image
+    if records.is_json(file.head):
+        data = records.read_json(file, side, expected)
+        return Named(data) if isinstance(data, dict) else data
+    if found := read_proto(file, next(iter(expected.values())) if len(expected) == 1 else UNKNOWN):
+        name, value = found
+        return Named({name: value}) if name and (name in expected or len(expected) != 1) else value
+    what = "a model, not data" if file.kind else "in no format that can be read, or is a truncated file"
+    raise InputError(f"{file} is {what}. Give {_FORMS}; for arrays, numpy.savez(file, name=array) writes one.")
+
+
+def _one_side(stored: dict[str, Any], expected: Mapping[str, ValueType], side: Side) -> Named:
+    """Keys like `in/x` and `out/y` are the record of a run. `arr_0` is what numpy.savez calls a nameless array."""
+    if expected.keys().isdisjoint(stored):
+        if all(key.startswith(("in/", "out/")) for key in stored):
+            prefix = f"{side.removesuffix('put')}/"
+            return Named({key.removeprefix(prefix): each for key, each in stored.items() if key.startswith(prefix)})
+        if list(stored) == [f"arr_{at}" for at in range(len(expected))]:
+            return Named(zip(expected, stored.values(), strict=True))
+    return Named(stored)
+
+
+def _read_folder(folder: Path, expected: Mapping[str, ValueType], side: Side) -> Named:
+    try:
+        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except OSError as error:
+        raise InputError(f"Cannot read the folder '{folder}': {error.strerror}. Check its permissions.") from None
+    pattern = re.compile(rf"{side}_(\d{{1,6}})\.pb", re.IGNORECASE)
+    if numbered := {int(match[1]): DiskFile(folder / name) for name in names if (match := pattern.fullmatch(name))}:
+        return _read_test_data(dict(sorted(numbered.items())), expected, side)
+    if stored := [DiskFile(folder / name) for name in names if name.lower().endswith(".npy")]:
+        return Named({file.name[: -len(".npy")]: arrays.read_npy(file) for file in stored})
+    sets = [name for name in names if name.startswith("test_data_set_") and os.path.isdir(folder / name)]
+    if len(sets) == 1 and not os.path.islink(folder / sets[0]):
+        return _read_folder(folder / sets[0], expected, side)
+    cure = f"Give one of its folders: {', '.join(sets[:_MOST_LISTED])}." if sets else "Check the path."
+    raise InputError(f"The folder '{folder}' holds no {side}_0.pb and no .npy files. {cure}")
+
+
+def _read_test_data(files: Mapping[int, File], expected: Mapping[str, ValueType], side: Side) -> Named:
+    """onnx's own runner goes by the files' numbers, so the names in them are often empty or stale."""
+    order, found = dict(enumerate(expected)), {}
+    for number, file in files.items():
+        if not (proto := read_proto(file, expected.get(order.get(number, ""), UNKNOWN))):
+            raise InputError(
+                file.kind.about(file)
+                if isinstance(file.kind, kinds.Stranger)
+                else f"{file} is not a TensorProto, or is a truncated file. Download or export it again."
+            )
+        found[number] = proto
+    names = [name for name, _ in found.values()]
+    is_stale = side == "input" and order and expected.keys().isdisjoint(names)
+    if is_stale or not all(names) or len(set(names)) < len(names):
+        names = [order.get(number, f"{side}_{number}") for number in found]
+    return Named(zip(names, (value for _, value in found.values()), strict=True))

@@ -1,0 +1,25 @@
+"""Protobuf's complaints, in words that name the cause."""
+
+from __future__ import annotations
+
+import re
+
+from explorer.errors import ModelError
+from explorer.formats.files import AGAIN, File
+from explorer.formats.kinds import damage
+from explorer.formats.texts import syntax_error
+
+_PLACE = re.compile(r"(\d+):(\d+) : (?:'.*?': )?(.*)", re.DOTALL)
+_TOO_DEEP = "it nests deeper than protobuf can read, which is about 32 graphs"
+
+
+def undecodable(file: File, language: str, data: bytes, error: Exception) -> ModelError:
+    if "depth" in str(error).lower():
+        return ModelError(f"{file} cannot be read: {_TOO_DEEP}. Flatten the model.")
+    return ModelError(f"{file} starts as {language} does, but is {damage(data)}. {AGAIN}")
+
+
+def text_error(file: File, language: str, text: str, error: Exception) -> ModelError:
+    if place := _PLACE.match(str(error)):
+        return syntax_error(file, language, place[3], text, int(place[1]), int(place[2]))
+    return syntax_error(file, language, _TOO_DEEP if isinstance(error, RecursionError) else str(error), text, None)
