@@ -18,7 +18,18 @@ from explorer.solver.scope import Clash
 from explorer.solver.solution import Solution
 
 Kind = Literal[
-    "given", "rule", "wait", "symbol", "requirement", "supposition", "guess", "check", "retraction", "conflict", "end"
+    "given",
+    "rule",
+    "wait",
+    "symbol",
+    "requirement",
+    "supposition",
+    "guess",
+    "check",
+    "retraction",
+    "conflict",
+    "dismissal",
+    "end",
 ]
 Direction = Literal["forward", "backward"]
 
@@ -145,7 +156,7 @@ class _Replay:
                     return "conflict", conflict.message
             if found.node in self._tripping:  # a rule may trip twice over one mistake
                 return None
-        return "check", f"{found.message} {narration.NOT_REPORTED}"
+        return "dismissal", f"{found.message} {narration.NOT_REPORTED}"
 
 
 def _direction(entry: Entry) -> Direction | None:

@@ -112,7 +112,7 @@ class Journal:
         else:
             event = Derived(node is not None and not _is_downstream(variable.name, node))
         entry = self._continue(event, node)
-        entry.read += _named_cells([*causes_of(cell), *step.awaited])
+        entry.read += [read for read in _named_cells([*causes_of(cell), *step.awaited]) if not _is_own(read, node)]
         if step.note and variable.maker is node is not None:
             entry.notes[cell] = step.note
         self._note(entry, variable)
@@ -188,6 +188,11 @@ class Journal:
 def _is_downstream(name: str, node: Node) -> bool:
     """Whether the arrows lead from the node to that value."""
     return name in node.outputs or any(name in body.inputs for body in node.bodies)
+
+
+def _is_own(cell: Cell[Any], node: Node | None) -> bool:
+    """Whether the node itself said that of one of its results."""
+    return cell.step is not None and cell.owner.maker is cell.step.node is node is not None
 
 
 def _named_cells(sources: Iterable[Source]) -> list[Cell[Any]]:
