@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.api.arguments import whole_number
@@ -25,10 +25,11 @@ from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Position
 from explorer.evaluator.frames import Ending
 from explorer.evaluator.instructions import ABSENT
-from explorer.graph import DEAD, Container, Control, Loop, Node, ValueType, describe, type_of
+from explorer.graph import DEAD, Container, Control, Loop, Node, Value, ValueType, describe, type_of
 from explorer.solver.checking import FactChecker
 
 if TYPE_CHECKING:
+    from explorer.api.excerpt import Excerpt
     from explorer.api.model import Model
 
 Iteration = int | tuple[int, ...] | None
@@ -268,13 +269,13 @@ class Debugger(Displayed):
 
     def value(self, name: str, iteration: Iteration = None) -> Any:
         """The value in that iteration, earlier or later. The debugger does not move."""
-        value = self._network.value(name)
-        if iteration is None and is_made(self._cursor.machine, value):
-            return self[name]
         with self._progress:
-            return read_only(
-                self._cursor.search.value(value, resolve_iterations(self._cursor.machine, value, iteration))
-            )
+            return read_only(self._find(self._network.value(name), iteration))
+
+    def _find(self, value: Value, iteration: Iteration = None) -> Any:
+        if iteration is None and is_made(self._cursor.machine, value):
+            return self._cursor.read(value)
+        return self._cursor.search.value(value, resolve_iterations(self._cursor.machine, value, iteration))
 
     def history(self, name: str) -> History:
         """Its values over the whole run, in order of execution. The debugger does not move."""
@@ -292,6 +293,22 @@ class Debugger(Displayed):
         with self._progress:
             flat = flat_index(value.name, self._cursor.search.value(value, iterations), index)
             return Tracer(self._cursor.search).trace(value.name, iterations, flat)
+
+    def extract(
+        self,
+        outputs: str | Node | Iterable[str | Node] | None = None,
+        start: str | Node | Iterable[str | Node] | None = None,
+        *,
+        body: bool = False,
+    ) -> Excerpt:
+        """The node at hand as a model of its own, with the inputs that it has here. The debugger does not move.
+
+        With `body`, it is the whole body around that node; with `outputs`, the part that `Model.extract` gives.
+        """
+        from explorer.api.excerpt import extract_here  # it makes a Model
+
+        with self._progress:
+            return extract_here(self, outputs, start, body)
 
     def set(self, name: str, array: Any) -> None:
         """Changes a value here, or supplies an output of the node that failed. What follows is computed anew."""

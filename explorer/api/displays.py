@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from explorer.api.debugger import Debugger
+from explorer.api.excerpt import Excerpt
 from explorer.api.facts import Facts
 from explorer.api.history import History
 from explorer.api.model import Model
@@ -34,6 +35,10 @@ def _report(subject: Any) -> Report:
             return summaries.facts_report(subject.model.network, subject)
         case Debugger():
             return _debugger_report(subject)
+        case Excerpt():
+            ends = ("Inputs", subject.inputs), ("Outputs", subject.outputs)
+            network = subject.model.network
+            return Report(network.name, summaries.overview(network), [summaries.values_section(*end) for end in ends])
         case History():
             return _history_report(subject)
         case Session():

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.folding import plan_folding
@@ -135,12 +136,26 @@ class Model(Displayed):
             raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
         return Model(writer.rewrite(self.network, plan_folding(inference.sure)))
 
+    def extract(
+        self, outputs: str | Node | Iterable[str | Node], start: str | Node | Iterable[str | Node] | None = None
+    ) -> Model:
+        """A new model of the nodes that `outputs` need, back to the values in `start`, which become its inputs.
+
+        The values may lie in loops, branches and functions. A Node stands for its outputs.
+        """
+        from explorer.api.excerpt import extract  # it makes a Model
+
+        return extract(self, outputs, start)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as ONNX, with the inferred shapes. It never overwrites the file that it came from."""
+        self._save(path, {})
+
+    def _save(self, path: str | os.PathLike[str], companions: Mapping[str, Callable[[Path], None]]) -> None:
         self._check_writable("saved")
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"Give a path to save to, not {path!r}.")
-        writer.save(self.network, self._inference().sure.fact, path)
+        writer.save(self.network, self._inference().sure.fact, path, companions)
 
     def _check_writable(self, done: str) -> None:
         if self.network.format != "ONNX":

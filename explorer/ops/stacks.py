@@ -15,6 +15,9 @@ from explorer.ops.variables import as_handle, infer_handle
 from explorer.solver import Fact, Rules, Variable
 from explorer.solver.variables import common_shape
 
+RESOURCE_COUNT = "resources"
+"""The entry that numbers them."""
+
 _Header = TypeVar("_Header")
 
 
@@ -30,7 +33,7 @@ class ResourceOp(Op):
 
 def create(context: Context, noun: str, content: ValueType, header: Any) -> Handle:
     """A node in a loop makes a new resource each time."""
-    number = context.scratch["resources"] = context.scratch.get("resources", 0) + 1
+    number = context.scratch[RESOURCE_COUNT] = context.scratch.get(RESOURCE_COUNT, 0) + 1
     handle = Handle(f"{noun} {number}", content)
     context.scratch[handle.key] = header
     return handle

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 import onnx
@@ -26,26 +26,60 @@ def rewrite(network: Network, changes: Rewrite) -> Network:
     return read_model(_Writer(network, changes).model(), network.name, None, source.domains, source.files)
 
 
-def save(network: Network, type_of: Callable[[str], ValueType], path: str | os.PathLike[str]) -> None:
-    """The file appears whole or not at all. Weights past protobuf's 2 GB go into `<name>.data` beside it."""
+def save(
+    network: Network,
+    type_of: Callable[[str], ValueType],
+    path: str | os.PathLike[str],
+    companions: Mapping[str, Callable[[Path], None]],
+) -> None:
+    """Each file appears whole or not at all. Weights past protobuf's 2 GB go into `<name>.data` beside the model.
+
+    `companions` write further files, which are named as the model is but with these suffixes.
+    """
     target = Path(path).expanduser()
+    if not target.name or target.is_dir():
+        raise InputError(f"'{target}' is a folder. Give the path of a file, such as '{target / 'model.onnx'}'.")
     model = _Writer(network, Rewrite(type_of)).model()
     is_large = sum(value.weight.array.nbytes for value in network.values.values() if value.weight) > _PROTOBUF_LIMIT
-    names = [f"{target.name}.data", target.name] if is_large else [target.name]
+    writers, data = {target.stem + suffix: write for suffix, write in companions.items()}, f"{target.name}.data"
+    names = [*writers, *[data] * is_large, target.name]
     for name in names:
-        if (target.parent / name).resolve() in network.source.files:
+        if _is_among(target.parent / name, network.source.files):
             raise InputError(
                 f"'{target.parent / name}' is a file that this model was loaded from. Save under another name."
             )
     try:
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             onnx.save_model(
-                model, Path(scratch, target.name), "protobuf", save_as_external_data=is_large, location=names[0]
+                model, Path(scratch, target.name), "protobuf", save_as_external_data=is_large, location=data
             )
+            for name, write in writers.items():
+                write(Path(scratch, name))
             for name in names:
                 Path(scratch, name).replace(target.parent / name)
     except OSError as error:
         raise InputError(f"Cannot write '{target}': {error.strerror}. Check the folder and its permissions.") from None
+
+
+def _is_among(path: Path, files: Collection[Path]) -> bool:
+    """Also under another spelling, where the file system ignores case."""
+    return path.resolve() in files or (
+        os.path.exists(path) and any(os.path.exists(file) and path.samefile(file) for file in files)
+    )
+
+
+def header_of(source: onnx.ModelProto) -> onnx.ModelProto:
+    """The model without its graph and functions."""
+    return onnx.ModelProto(
+        ir_version=max(source.ir_version, _IR_WITH_PLAIN_WEIGHTS),
+        opset_import=source.opset_import,
+        producer_name=source.producer_name,
+        producer_version=source.producer_version,
+        domain=source.domain,
+        model_version=source.model_version,
+        doc_string=source.doc_string,
+        metadata_props=source.metadata_props,
+    )
 
 
 class _Writer:
@@ -55,19 +89,9 @@ class _Writer:
         self._source: onnx.ModelProto = network.source.model
 
     def model(self) -> onnx.ModelProto:
-        source = self._source
-        model = onnx.ModelProto(
-            ir_version=max(source.ir_version, _IR_WITH_PLAIN_WEIGHTS),
-            opset_import=source.opset_import,
-            producer_name=source.producer_name,
-            producer_version=source.producer_version,
-            domain=source.domain,
-            model_version=source.model_version,
-            doc_string=source.doc_string,
-            metadata_props=source.metadata_props,
-            functions=source.functions,
-        )
-        self._graph(self._network.graph, model.graph, source.graph)
+        model = header_of(self._source)
+        model.functions.extend(self._source.functions)
+        self._graph(self._network.graph, model.graph, self._source.graph)
         return model
 
     def _graph(self, graph: Graph, proto: onnx.GraphProto, original: onnx.GraphProto) -> set[str]:
@@ -86,7 +110,7 @@ class _Writer:
                 and (name in needed or name in inputs or not self._changes.prune)
             ):
                 proto.initializer.append(_tensor(name, weight))
-        declared = {info.name: info for info in (*original.input, *original.output)}
+        declared = {info.name: info.type for info in (*original.input, *original.output)}
         proto.input.extend(self._infos(inputs, declared))
         proto.output.extend(self._infos(graph.outputs, declared))
         inner = [name for name in defined if name in made and name not in graph.outputs]
@@ -114,13 +138,13 @@ class _Writer:
         return nodes, defined
 
     def _node(self, node: Node, needed: set[str]) -> onnx.NodeProto:
-        proto = onnx.NodeProto()
-        proto.CopyFrom(node.source)
+        proto, source = onnx.NodeProto(), node.source or onnx.NodeProto(op_type=node.op_type)
+        proto.CopyFrom(source)
         proto.name = node.name if node.file_name else ""
         proto.input[:], proto.output[:] = node.inputs, node.outputs
         needed.update(filter(None, node.inputs))
         bodies = {} if isinstance(node.op, Call) else {body.role: body for body in node.bodies}
-        for attribute, original in zip(proto.attribute, node.source.attribute, strict=True):
+        for attribute, original in zip(proto.attribute, source.attribute, strict=True):
             if attribute.type == onnx.AttributeProto.GRAPH and (
                 body := bodies.get(attribute.name.removesuffix("_branch"))
             ):
@@ -130,11 +154,11 @@ class _Writer:
                 attribute.t.CopyFrom(_tensor(attribute.t.name, weight))  # it lay in a file beside the source
         return proto
 
-    def _infos(self, names: Iterable[str], declared: dict[str, onnx.ValueInfoProto]) -> list[onnx.ValueInfoProto]:
+    def _infos(self, names: Iterable[str], declared: dict[str, onnx.TypeProto]) -> list[onnx.ValueInfoProto]:
         infos = []
         for name in names:
             original = declared.get(self._network.values[name].file_name)
-            infos.append(onnx.ValueInfoProto(name=name, type=_type(self._changes.type_of(name), original)))
+            infos.append(onnx.ValueInfoProto(name=name, type=type_proto(self._changes.type_of(name), original)))
         return infos
 
 
@@ -142,9 +166,9 @@ def _tensor(name: str, weight: Weight) -> onnx.TensorProto:
     return numpy_helper.from_array(weight.array, name)
 
 
-def _type(known: ValueType, original: onnx.ValueInfoProto | None) -> onnx.TypeProto | None:
+def type_proto(known: ValueType, original: onnx.TypeProto | None) -> onnx.TypeProto | None:
     """What was inferred; where that is too little to write down, what the file said."""
-    fallback = original.type if original is not None and original.HasField("type") else None
+    fallback = original if original is not None and original.WhichOneof("value") else None
     if known.dtype is None or known.container not in (Container.TENSOR, Container.SEQUENCE):
         return fallback
     if known.shape is None and fallback is not None:

@@ -1,0 +1,166 @@
+"""`Model.extract` and `Debugger.extract`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from explorer.analysis.cuts import Cut
+from explorer.analysis.extraction import build_part, open_types
+from explorer.analysis.surroundings import Surroundings, self_contained_cut, torn_resources
+from explorer.api.arguments import several
+from explorer.api.displayed import Displayed
+from explorer.api.handouts import read_only
+from explorer.api.model import Model
+from explorer.errors import ExplorerError, InputError
+from explorer.formats.onnx.parts import source_of_part
+from explorer.graph import DEAD, Container, Gate, GatedLoop, Handle, Network, Node, ValueType, describe, type_of
+from explorer.graph.frames import Wiring
+from explorer.views import records
+
+if TYPE_CHECKING:
+    from explorer.api.debugger import Debugger
+
+
+class Excerpt(Displayed):
+    """A part of a model, with the values that it had in a run."""
+
+    def __init__(self, model: Model, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
+        self.model = model
+        self.inputs = inputs
+        self.outputs = outputs
+        """Without those that the run did not get to."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `bug.onnx`, and beside it `bug.inputs.npz` with the keys `in/<name>` and `out/<name>`.
+
+        If there are values that `.npz` cannot hold, such as sequences, it is `bug.inputs.json`.
+        """
+        self.model._check_writable("saved")
+        if state := self.model.network.saved_state():
+            raise InputError(
+                f"This part reads the state {next(iter(state))!r}, which a file cannot hold. "
+                "Extract it with a `start` after the node that loads it."
+            )
+        self.model._save(path, {self._suffix: self._write_arrays if self._is_plain else self._write_records})
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether `.npz` can hold its values as they are."""
+        values = *self.inputs.values(), *self.outputs.values()
+        return all(
+            isinstance(data, np.ndarray) and data.dtype.kind in "biufc" and data.dtype.isbuiltin < 2 for data in values
+        )
+
+    @property
+    def _suffix(self) -> str:
+        return ".inputs.npz" if self._is_plain else ".inputs.json"
+
+    def _write_arrays(self, file: Path) -> None:
+        sides = ("in", self.inputs), ("out", self.outputs)
+        np.savez(file, **{f"{side}/{name}": array for side, arrays in sides for name, array in arrays.items()})
+
+    def _write_records(self, file: Path) -> None:
+        file.write_text(json.dumps(records.of_data({"inputs": self.inputs, "outputs": self.outputs})))
+
+
+def extract(model: Model, outputs: Any, start: Any) -> Model:
+    network, fact = model.network, model._inference().fact
+    cut = Cut(network, _wanted(network, outputs), _names(network, start, "start"))
+    for name in [*torn_resources(cut), *(name for name in cut.inputs if fact(name).container is Container.RESOURCE)]:
+        raise InputError(
+            f"The part would need '{name}', a handle to contents that only a run has. Start after the nodes that "
+            "read it, or use debugger.extract(), which takes the contents along."
+        )
+    return _as_model(build_part(cut, open_types([*cut.inputs, *cut.outputs], fact), network.saved_state), network)
+
+
+def extract_here(debugger: Debugger, outputs: Any, start: Any, body: bool) -> Excerpt:
+    network, region = debugger.model.network, None
+    if outputs is None:
+        outputs, region = (_body_around if body else _node_alone)(network, _node_at_hand(debugger))
+    elif body:
+        raise InputError("Give either `outputs` or `body=True`, not both.")
+    names, results = _wanted(network, outputs), {}
+    for name in names:
+        with contextlib.suppress(ExplorerError):  # the run may fail before it
+            results[name] = debugger.value(name)
+    gone = {name for name, data in results.items() if data is DEAD or isinstance(data, Handle)}
+    if not (live := [name for name in names if name not in gone]):
+        raise InputError(f"'{names[0]}' is {describe(results[names[0]])} here, so there is no tensor to extract.")
+    edited = [edit.name for edits in debugger._cursor.recording.edits.values() for edit in edits]
+    cut = self_contained_cut(network, live, _names(network, start, "start"), region, edited)
+    return _with_values(debugger, cut, {name: results[name] for name in live if name in results})
+
+
+def _with_values(debugger: Debugger, cut: Cut, outputs: dict[str, Any]) -> Excerpt:
+    values = {name: _live_value(debugger, name) for name in cut.inputs}
+    types = open_types([*cut.inputs, *cut.outputs], debugger.model._inference().fact)
+    types |= {name: _exact_type(data, types[name]) for name, data in (values | outputs).items()}
+    around = Surroundings(cut, debugger._cursor.recording, debugger._cursor.machine)
+    stand_ins = {name: op for name, data in values.items() if (op := around.stand_in(name, data))}
+    state = around.state
+    part = _as_model(build_part(cut, types, lambda: state, stand_ins), cut.network)
+    return Excerpt(part, {name: read_only(values[name]) for name in part.inputs}, outputs)
+
+
+def _as_model(part: Network, whole: Network) -> Model:
+    part.source = source_of_part(whole.source, part) if whole.format == "ONNX" else whole.source
+    return Model(part)
+
+
+def _names(network: Network, given: Any, option: str) -> list[str]:
+    """A node stands for its outputs."""
+    names: list[str] = []
+    for item in several(given, option, "value names"):
+        names += filter(None, network.node(item).outputs) if isinstance(item, Node) else [network.value(item).name]
+    return names
+
+
+def _wanted(network: Network, outputs: Any) -> list[str]:
+    if not (names := _names(network, outputs, "outputs")):
+        raise InputError("There is nothing to extract. Name at least one value in `outputs`.")
+    return names
+
+
+def _node_at_hand(debugger: Debugger) -> Node:
+    if (node := debugger.position.node) is None:
+        raise InputError("The debugger is before the first node. Go to one with goto(), or name the `outputs`.")
+    return node
+
+
+def _node_alone(network: Network, node: Node) -> tuple[Iterable[str], set[Node]]:
+    if isinstance(node.op, GatedLoop):
+        wiring = Wiring(network, node)
+        return [each.outputs[0] for each in wiring.exits], {node, *wiring.enters, *wiring.body.walk(), *wiring.exits}
+    if node.gate is not None or not any(node.outputs):
+        raise InputError(f"{node.title} computes no value, so there is nothing to extract. Go to another node.")
+    return list(filter(None, node.outputs)), {node}
+
+
+def _body_around(network: Network, node: Node) -> tuple[Iterable[str], set[Node]]:
+    owner = None if node.owner is None else network.node(node.owner)
+    graph = next(each for each in (owner.bodies if owner else [network.graph]) if node in each.nodes)
+    if owner and isinstance(owner.op, GatedLoop):
+        return [each.inputs[0] for each in graph.nodes if each.gate is Gate.NEXT], set(graph.walk())
+    return graph.outputs, set(graph.walk())
+
+
+def _live_value(debugger: Debugger, name: str) -> Any:
+    if (data := debugger._find(debugger.model.network.values[name])) is DEAD:
+        raise InputError(f"'{name}' would be an input, but is dead here. Go to where it is live, or start before it.")
+    return data
+
+
+def _exact_type(data: Any, inferred: ValueType) -> ValueType:
+    found = type_of(data)
+    if isinstance(data, np.ndarray):
+        return replace(found, optional=inferred.optional)
+    return replace(inferred, dtype=found.dtype) if found.dtype is not None else inferred

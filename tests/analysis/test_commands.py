@@ -1,0 +1,35 @@
+import numpy as np
+import onnx
+
+from tests.support.corpus import case
+from tests.support.oracle import assert_same
+from tests.test_cli import tgx  # noqa: F401 - a fixture
+
+# ruff: noqa: F811
+
+
+def test_extract_saves_a_part(tgx):
+    code, out, _ = tgx("extract", "log.onnx", "--output", "y", "--start", "h", "--save", "part.onnx", "--json")
+    assert (code, out["inputs"], out["files"]) == (0, {"h": "float32[n]"}, ["part.onnx"])
+    assert [node.op_type for node in onnx.load("part.onnx").graph.node] == ["Log"]
+
+
+def test_extract_saves_an_iteration_that_run_repeats(tgx):
+    broken = case("nan_at_iteration_37")
+    where = "--node", broken.about["culprit"], "--iteration", 37, "--inputs", broken.folder / "run0.npz"
+    assert tgx("extract", broken.path, *where, "--body", "--save", "bug.onnx")[0] == 0
+    assert tgx("run", "bug.onnx", "--inputs", "bug.inputs.npz", "--save", "again.npz")[0] == 0
+    with np.load("bug.inputs.npz") as record, np.load("again.npz") as again:
+        assert any(np.isnan(again[name]).any() for name in again)
+        for name in again:
+            assert_same(again[name], record[f"out/{name}"])
+    code, _, err = tgx("extract", "bug.onnx", "--output", name, "--inputs", "bug.inputs.npz", "--save", "bug.pb")
+    assert code == 2 and "overwrite the inputs" in err
+
+
+def test_extract_takes_the_node_that_fails(tgx):
+    broken = case("wrong_transpose")
+    code, out, _ = tgx("extract", broken.path, "--inputs", broken.folder / "run0.npz", "--json")
+    assert (code, out["nodes"]) == (0, [broken.about["fails_at"]])
+    code, _, err = tgx("extract", "log.onnx")
+    assert code == 2 and "No node fails" in err
