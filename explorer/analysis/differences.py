@@ -35,7 +35,7 @@ class Difference(NamedTuple):
     size: int = 0
     nonfinite: int = 0
     """How many elements differ by a NaN or an infinity."""
-    index: tuple[int, ...] | None = None
+    index: tuple[int, ...] | None = None  # type: ignore[assignment]  # hides tuple.index
     """Of the element that is furthest beyond the tolerance. In a sequence or a map, the item's place comes first."""
     mismatch: str = ""
     """Why the two cannot be laid over each other, if so."""
@@ -51,6 +51,9 @@ def difference(actual: Any, expected: Any, tolerance: Tolerance = Tolerance()) -
         pairs = list(_tensor_pairs(actual, expected, ()))
     except _Mismatch as mismatch:
         return Difference(math.inf, math.inf, mismatch=str(mismatch))
+    if all(_is_identical(one, other) for one, other, _ in pairs):
+        has_text = any(is_text(other) for _, other, _ in pairs)
+        return Difference(cosine=None if has_text else 1.0, size=sum(other.size for _, other, _ in pairs))
     tally = _Tally(tolerance)
     with np.errstate(all="ignore"):
         for one, other, place in pairs:
@@ -64,6 +67,13 @@ def is_text(tensor: Array) -> bool:
 
 def is_inexact(tensor: Array) -> bool:
     return is_float(tensor.dtype) or tensor.dtype.kind == "c"
+
+
+def _is_identical(one: Array, other: Array) -> bool:
+    """A quick test, which may miss a NaN that is in both."""
+    if one.dtype != other.dtype:
+        return False
+    return one.tobytes() == other.tobytes() if one.size <= _CHUNK else np.array_equal(one, other)
 
 
 class _Mismatch(Exception):

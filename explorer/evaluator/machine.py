@@ -113,6 +113,25 @@ class Machine:
                 self._fail(error)
                 return False
 
+    def nudge(self) -> None:
+        """Makes the least move there is, which unlike a step may end where a body begins, before its first node."""
+        frame = self.frames[-1]
+        with np.errstate(all="ignore"):
+            np.setbufsize(UFUNC_BUFFER)
+            try:
+                if frame.pc == frame.block.size:
+                    self._repeat(frame)
+                elif (instruction := frame.block.code[frame.pc]) is None:
+                    self._enter(frame)
+                else:
+                    instruction(self.slots)
+                    frame.pc += 1
+                    self.step += 1
+            except Skipped:
+                frame.pc += 1
+            except Exception as error:
+                self._fail(error)
+
     def _advance(self, until: int, stops: Stops) -> bool:
         slots, frames, marked = self.slots, self.frames, stops.nodes
         stretches = stops.stretches if marked else self.program.stretches

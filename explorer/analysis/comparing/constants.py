@@ -1,0 +1,40 @@
+"""The part of a model that does not depend on its inputs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from explorer.graph import Array, Category, Control, Network, Origin
+
+_LONGEST_CHAIN = 4  # as in a quantised weight that is converted, shifted, scaled and transposed
+
+
+def constant_names(network: Network) -> set[str]:
+    found = {name for name, value in network.values.items() if value.origin is Origin.WEIGHT}
+    for node in network.nodes:
+        is_pure = not isinstance(node.op, Control) and not node.op.stateful and node.gate is None
+        if is_pure and found.issuperset(node.reads):
+            found.update(filter(None, node.outputs))
+    return found
+
+
+def stored_tensor(network: Network, name: str, depth: int = _LONGEST_CHAIN) -> Array | None:
+    """A weight as a node gets it, after the few nodes that unpack it. None for any other value."""
+    value, node = network.values[name], network.producer(name)
+    if value.origin is Origin.WEIGHT and value.weight is not None:
+        return value.weight.array
+    if node is None or isinstance(node.op, Control) or node.op.stateful or len(node.outputs) != 1:
+        return None
+    if not depth or not (node.inputs or node.op.category is Category.CONSTANT):
+        return None
+    operands = []
+    for each in node.inputs:
+        operands.append(stored_tensor(network, each, depth - 1) if each else None)
+        if each and operands[-1] is None:
+            return None
+    try:
+        with np.errstate(all="ignore"):
+            result = node.op.kernel()(*operands)
+    except Exception:  # the run will say why
+        return None
+    return np.asarray(result) if isinstance(result, np.ndarray | np.generic) else None

@@ -1,0 +1,118 @@
+"""Runs the model, and lays the other side's value beside each of its own as it is made."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from explorer.analysis.comparing.layouts import laid_over
+from explorer.analysis.comparing.pairs import Basis, Pair
+from explorer.analysis.comparing.randomness import has_drawn, may_draw
+from explorer.analysis.comparing.runs import Pulse, maker
+from explorer.analysis.comparing.runtime import RuntimeSide
+from explorer.analysis.comparing.sides import Follower, ModelSide, SavedSide, Source
+from explorer.analysis.differences import is_text
+from explorer.debugger.places import Iterations
+from explorer.evaluator.instructions import ABSENT
+from explorer.graph import Control, Node
+
+Side: TypeAlias = ModelSide | RuntimeSide | SavedSide
+
+
+class Meeting(NamedTuple):
+    name: str
+    iterations: Iterations
+    ours: Any
+    theirs: Any
+    """In our layout. ABSENT if the other side has no such value here."""
+    layout: str = ""
+    """What it took to lay theirs over ours."""
+    is_drawn: bool = False
+    """It is random, so the run goes on with theirs."""
+
+
+class Lockstep:
+    def __init__(self, ours: ModelSide, other: Side, pairs: Mapping[str, Pair], pulse: Pulse) -> None:
+        self.run = ours.run(pulse)
+        self._other, self._pairs = other, pairs
+        network = ours.network
+        self._askers = defaultdict(list)
+        for name, pair in pairs.items():
+            if maker(network, name):
+                self._askers[pair.other].append(name)
+        self._random = {name: node for node in network.nodes if may_draw(node) for name in node.outputs}
+        # Within one format, a value of the same name in another shape is a fault rather than a converter's doing.
+        self._is_converted = isinstance(other, SavedSide) or other.network.format != network.format
+        self.follower: Follower | None = None
+        self._source: Source
+        if isinstance(other, ModelSide):
+            self._source = self.follower = Follower(other.run(lambda _: pulse(self.run.machine)), self._is_awaited)
+        else:
+            self._source = other.source(pulse, self._is_awaited) if isinstance(other, RuntimeSide) else other
+
+    def _is_awaited(self, other: str, iterations: Iterations) -> bool:
+        return not all(self.run.has_reached(name, iterations) for name in self._askers.get(other, ()))
+
+    def inputs(self) -> list[Meeting]:
+        given = {name: self.run.machine.read(name) for name in self.run.network.graph.inputs}
+        return self._meet({name: data for name, data in given.items() if data is not ABSENT}, ())
+
+    def __iter__(self) -> Iterator[list[Meeting]]:
+        """For each move, the values that it made."""
+        while not self.run.is_over:
+            made = self.run.move()
+            yield self._meet(
+                {name: made[name] for name in made if maker(self.run.network, name)}, self.run.machine.iterations
+            )
+
+    def find(self, name: str, iterations: Iterations) -> Meeting | None:
+        """Runs as far as that value. None if the model does not make it."""
+        value = self.run.network.values[name]
+        if maker(self.run.network, name) is None:
+            data = self.run.machine.read(name)
+            data = value.weight.array if data is ABSENT and value.weight else data
+            return None if data is ABSENT else self._meet({name: data}, ())[0]
+        for meetings in self:
+            if self.run.has_reached(name, iterations):
+                return next((each for each in meetings if (each.name, each.iterations) == (name, iterations)), None)
+        return None
+
+    def _meet(self, made: Mapping[str, Any], iterations: Iterations) -> list[Meeting]:
+        pairs = self._pairs
+        found = self._source.fetch({pairs[name].other: None for name in made if name in pairs}, iterations)
+        meetings = []
+        for name, ours in made.items():
+            theirs, layout = found.get(pairs[name].other, ABSENT) if name in pairs else ABSENT, ""
+            if theirs is not ABSENT and self._may_be_laid_out_anew(name):
+                theirs, layout = laid_over(theirs, ours, even_if_alike=pairs[name].basis is Basis.CONTENT)
+            is_drawn = name in self._random and self._takes_draw(self._random[name], name, ours, theirs)
+            if is_drawn:
+                self.run.write(name, in_dtype_of(ours, theirs))
+            meetings.append(Meeting(name, iterations, ours, theirs, layout, is_drawn))
+        return meetings
+
+    def _may_be_laid_out_anew(self, name: str) -> bool:
+        is_input = maker(self.run.network, name) is None
+        return self._is_converted or is_input or self._pairs[name].basis in (Basis.MAPPING, Basis.CONTENT)
+
+    def _takes_draw(self, node: Node, name: str, ours: Any, theirs: Any) -> bool:
+        if theirs is ABSENT or not has_drawn(node, self.run.machine.memory):
+            return False
+        if not isinstance(self._other, ModelSide):  # what was drawn in a body shows only in its node's outputs
+            return isinstance(node.op, Control) or np.shape(ours) == np.shape(theirs)
+        twin = maker(self._other.network, self._pairs[name].other)
+        draws_alike = twin is not None and twin.name == node.name and not self._is_converted
+        return not isinstance(node.op, Control) and not draws_alike and np.shape(ours) == np.shape(theirs)
+
+
+def in_dtype_of(ours: Any, theirs: Any) -> Any:
+    """Their value, as one that the model's next node can take."""
+    if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) and is_text(ours) == is_text(theirs):
+        with np.errstate(all="ignore"):
+            return theirs.astype(ours.dtype, copy=False)
+    if type(ours) is list and isinstance(theirs, list) and ours:
+        return [in_dtype_of(ours[0], item) for item in theirs]
+    return theirs if type(ours) is type(theirs) else ours

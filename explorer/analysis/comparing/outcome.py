@@ -1,0 +1,62 @@
+"""What a comparison finds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from explorer.debugger.places import Iterations
+from explorer.errors import NodeError
+
+
+@dataclass(frozen=True, slots=True)
+class ValueComparison:
+    """One value against its counterpart, in one iteration. Where a run fails there is no value, and no error."""
+
+    node: str
+    """The node that makes the value, or hands it to its body."""
+    name: str | None
+    other_name: str | None = None
+    iterations: Iterations = ()
+    agrees: bool = False
+    absolute: float | None = None
+    relative: float | None = None
+    cosine: float | None = None
+    own: float | None = None
+    """The relative error that is left when the node is given the other side's operands. None if that is not known."""
+    inherited: float | None = None
+    """How far those operands move the node's result, relative to it."""
+    beyond: int = 0
+    size: int = 0
+    index: tuple[int, ...] | None = None
+    matched_by: str = ""
+    remark: str = ""
+    """What the numbers do not say: another shape, dtype or layout, a NaN on one side, a failure."""
+    _is_own: bool | None = field(default=None, repr=False)
+    """Whether the node's own error is beyond the tolerance."""
+
+
+@dataclass
+class Tally:
+    """One value over all its iterations."""
+
+    worst: ValueComparison
+    first_diverging: ValueComparison | None = None
+    compared: int = 0
+    is_own: bool = False
+    """Whether its node's own error is ever beyond the tolerance."""
+
+
+@dataclass
+class Outcome:
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    """In order of execution."""
+    missed: dict[str, int] = field(default_factory=dict)
+    """How often each value was made with nothing to compare it with."""
+    first: ValueComparison | None = None
+    drawn: dict[str, None] = field(default_factory=dict)
+    """The random values that were taken from the other side."""
+    failure: NodeError | None = None
+    other_failure: NodeError | None = None
+    notes: list[str] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)
+    """How the first node to diverge differs from its counterpart."""

@@ -1,0 +1,86 @@
+"""What a model is compared with: something that gives values by name and iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from explorer.analysis.comparing.runs import Pulse, Run, maker
+from explorer.debugger.places import Iterations
+from explorer.evaluator import Machine
+from explorer.evaluator.instructions import ABSENT
+from explorer.graph import Network
+
+IsAwaited: TypeAlias = Callable[[str, Iterations], bool]
+"""Whether a value of the other side is yet to be asked for."""
+
+
+class Source(Protocol):
+    """One pass over the other side's values, which are asked for in the order that the model makes them."""
+
+    def fetch(self, names: Collection[str], iterations: Iterations) -> dict[str, Any]:
+        """Those of the values that it has."""
+
+
+@dataclass(frozen=True)
+class ModelSide:
+    network: Network
+    begin: Callable[[], Machine]
+    """Gives a new machine before its first node."""
+    max_steps: int
+
+    def run(self, pulse: Pulse) -> Run:
+        return Run(self.begin(), pulse, self.max_steps)
+
+
+class Follower:
+    """Runs a model only as far as it is asked to, and holds only what it makes ahead of its turn."""
+
+    def __init__(self, run: Run, is_awaited: IsAwaited) -> None:
+        self.run = run
+        self._is_awaited = is_awaited
+        self._held: dict[tuple[str, Iterations], Any] = {}
+
+    def fetch(self, names: Collection[str], iterations: Iterations) -> dict[str, Any]:
+        run, found = self.run, {}
+        for name in names:
+            if maker(run.network, name) is None:
+                found[name] = self._given(name)
+                continue
+            while not run.is_over and not run.has_reached(name, iterations):
+                made, now = run.move(), run.machine.iterations
+                for each, data in made.items():
+                    if (each in names and now == iterations) or self._is_awaited(each, now):
+                        self._held[each, now] = data
+            take = self._held.get if self._is_awaited(name, iterations) else self._held.pop
+            found[name] = take((name, iterations), ABSENT)
+        return {name: data for name, data in found.items() if data is not ABSENT}
+
+    def _given(self, name: str) -> Any:
+        data, weight = self.run.machine.read(name), self.run.network.values[name].weight
+        return weight.array if data is ABSENT and weight is not None else data
+
+
+@dataclass(frozen=True)
+class SavedSide:
+    """Values by name. One that stands for a value in a loop is indexed by iteration first."""
+
+    values: Mapping[str, Any]
+
+    def fetch(self, names: Collection[str], iterations: Iterations) -> dict[str, Any]:
+        found = {name: _in_iteration(self.values[name], iterations) for name in names}
+        return {name: data for name, data in found.items() if data is not ABSENT}
+
+    def sightings(self) -> Iterator[tuple[str, Iterations, Any]]:
+        return ((name, (), data) for name, data in self.values.items())
+
+
+def _in_iteration(data: Any, iterations: Sequence[int]) -> Any:
+    for at in iterations:
+        if not (isinstance(data, list) or (isinstance(data, np.ndarray) and data.ndim)) or at >= len(data):
+            return ABSENT
+        data = data[at] if isinstance(data, list) else data[at, ...]
+    return data

@@ -1,0 +1,62 @@
+"""`tgx compare`: where two models part."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+import explorer
+from explorer.analysis.comparing.matching import MEANS
+from explorer.api import comparison as api
+from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
+from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json
+from explorer.errors import InputError
+from explorer.views import comparison as views
+
+
+def add_to(commands: Commands) -> None:
+    command = add_command(
+        commands, compare, "find where the model and another part", "a divergence or an inconclusive comparison"
+    )
+    command.add_argument("other", metavar="OTHER", help="a second model, 'onnxruntime', or a file of saved tensors")
+    add_inputs_option(command)
+    command.add_argument("--other-inputs", metavar="PATH", help="inputs that the other model needs in another form")
+    command.add_argument("--rtol", type=float, default=1e-3, help="relative tolerance (default: %(default)s)")
+    command.add_argument("--atol", type=float, default=1e-5, help="absolute tolerance (default: %(default)s)")
+    command.add_argument(
+        "--map",
+        action="append",
+        default=[],
+        metavar="NAME=OTHER",
+        help="pair a value or input of the model with one of the other; may be repeated",
+    )
+    command.add_argument(
+        "--match", choices=MEANS, default="auto", help="how the rest are paired (default: by name, then content)"
+    )
+    command.add_argument("--all", action="store_true", help="print every row of every list")
+
+
+def compare(options: Namespace) -> int:
+    model = explorer.load(options.model)
+    comparison = api.compare(
+        model,
+        options.other,
+        given_or_sample_inputs(model, options),
+        rtol=options.rtol,
+        atol=options.atol,
+        mapping=dict(_pair(text, model) for text in options.map),
+        match=options.match,
+        other_inputs=options.other_inputs,
+    )
+    if options.json:
+        print_json({**views.record(comparison._account), "sample_inputs": options.inputs is None})
+    else:
+        print(views.report(comparison._account, None).text() if options.all else comparison)
+    return SUCCESS if comparison.agrees else MODEL_IS_WRONG
+
+
+def _pair(text: str, model: explorer.Model) -> tuple[str, str]:
+    if "=" not in text:
+        raise InputError(f"--map takes NAME=OTHER, like 'logits=output_0', not {text!r}.")
+    known = [name for name in model.network.values if text.startswith(f"{name}=")]  # a name may hold "="
+    name = max(known, key=len, default=text.partition("=")[0])
+    return name, text[len(name) + 1 :]
