@@ -12,7 +12,7 @@ from explorer.dims import AtMost, Size, ceil_div, minimum
 from explorer.graph import Array, Category, Container, Misfit, Shape
 from explorer.graph.dtypes import INT64, DType
 from explorer.ops.op import Op, axis_index, ints
-from explorer.solver import Items, Rules, Variable, given
+from explorer.solver import Items, Rules, Variable, given, routes
 from explorer.solver.terms import peek
 from explorer.solver.variables import common_shape
 
@@ -63,6 +63,10 @@ def _known(position: Variable | None, default: Any) -> Any:
     return default if position is None else None if position.scalar.peek() is None else position.scalar
 
 
+def _position(items: Any, at: Any) -> int | None:
+    return routes.position(peek(at), peek(items).length)
+
+
 class _SequenceOp(Op):
     category = Category.CONTAINER
     lost_axis = "stored"
@@ -89,6 +93,8 @@ class SequenceConstruct(_SequenceOp):
         return list(tensors)
 
     async def infer(self, s: Rules, *tensors: Variable) -> None:
+        for at, tensor in enumerate(tensors):
+            s.routes(tensor, s.output, routes.put(at))
         s.equals(*(tensor.dtype for tensor in tensors))
         _gives(s, tensors[0].dtype, given(lambda *shapes: _listed(shapes), *map(_shape, tensors)))
 
@@ -106,9 +112,12 @@ class SequenceInsert(_SequenceOp):
 
     async def infer(self, s: Rules, sequence: Variable, tensor: Variable, position: Variable | None = None) -> None:
         items = _items(s, sequence)
+        at = _known(position, peek(items).length)
+        s.routes(tensor, s.output, routes.put(_position(items, at)), at)
+        s.routes(sequence, s.output, routes.same if position is None else routes.making_room(_position(items, at)))
         s.equals(sequence.dtype, tensor.dtype, why="the tensors of a sequence must have one dtype")
         _require_position(s, items, _known(position, None), may_be_end=True)
-        _gives(s, sequence.dtype, given(_inserted, items, _shape(tensor), _known(position, peek(items).length)))
+        _gives(s, sequence.dtype, given(_inserted, items, _shape(tensor), at))
 
 
 def _inserted(items: Items, shape: Shape | None, at: Size | None) -> Items:
@@ -130,6 +139,7 @@ class SequenceErase(_SequenceOp):
 
     async def infer(self, s: Rules, sequence: Variable, position: Variable | None = None) -> None:
         items, at = _items(s, sequence), _known(position, -1)
+        s.routes(sequence, s.output, routes.closing_up(_position(items, at)))
         _require_position(s, items, at)
         _gives(s, sequence.dtype, given(_erased, items, at))
 
@@ -153,6 +163,7 @@ class SequenceAt(_SequenceOp):
     async def infer(self, s: Rules, sequence: Variable, position: Variable) -> None:
         s.equals(s.output.dtype, sequence.dtype)
         items, at = _items(s, sequence), _known(position, None)
+        s.routes(sequence, s.output, routes.take(_position(items, at)), at)
         _require_position(s, items, at)
         s.shaped(s.output, await _sizes(given(_shape_at, items, at)))
 
@@ -212,6 +223,7 @@ class SplitToSequence(_SequenceOp):
         s.equals(s.output.dtype, x.dtype)
         dims = await x.shape
         axis = axis_index(self.axis, len(dims))
+        s.routes(x, s.output, routes.unstack(axis) if split is None and not self.keep else routes.split(axis))
         if split is None or await split.rank == 0:
             step = 1 if split is None else split.scalar
             s.require(given(AtMost, 1, step), "a part must have at least one element")
@@ -259,6 +271,7 @@ class ConcatFromSequence(_SequenceOp):
         s.require(given(lambda known: known.length, items) >= 1, "there must be a tensor to join")
         s.shaped(s.output, await _sizes(given(self._joined, items)))
         axis = axis_index(self.axis, len(s.output.dims))
+        s.routes(sequence, s.output, routes.stack(axis) if self.new_axis else routes.join(axis))
         others = [dim for at, dim in enumerate(s.output.dims) if at != axis]
         for shape in peek(items).shapes or ():
             for dim, size in zip(others, shape if self.new_axis else _with(shape, axis), strict=True):

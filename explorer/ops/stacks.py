@@ -88,6 +88,7 @@ class Push(ResourceOp):
         return tensor
 
     async def infer(self, s: Rules, handle: Variable, tensor: Variable) -> None:
+        s.routes(tensor, s.resource())
         s.alias(s.output, tensor)
 
 
@@ -110,6 +111,7 @@ class Pop(ResourceOp):
         if self.dtype is None:
             s.contains(s.output, Container.RESOURCE)
         else:
+            s.routes(s.resource(), s.output)
             known = stored_in(s, NewStack)
             s.states(s.output, Fact(self.dtype, known.shape, value=known.value))
 

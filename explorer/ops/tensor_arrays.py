@@ -14,7 +14,7 @@ from explorer.ops.op import ints
 from explorer.ops.stacks import ResourceOp, create, header_of, stored_in
 from explorer.ops.tensor_lists import merged, zeros
 from explorer.ops.variables import infer_handle
-from explorer.solver import Fact, Rules, Variable
+from explorer.solver import Fact, Rules, Variable, routes
 
 _FLOW = Fact(FLOAT32, ())
 
@@ -86,6 +86,11 @@ def _infer_elements(s: Rules, handle: Variable, request: Shape | None = None) ->
     return tuple(found if size is None else size for size, found in zip(own, written, strict=True))
 
 
+def _infer_write(s: Rules, tensor: Variable, way: routes.Way, index: Any = None) -> None:
+    s.routes(tensor, s.resource(), way, index)
+    s.states(s.output, _FLOW)
+
+
 class NewArray(ResourceOp):
     """An array of tensors that lasts until the end of the run."""
 
@@ -126,12 +131,7 @@ class GradientArray(ResourceOp):
         s.states(s.outputs[1], _FLOW)
 
 
-class _Writing(ResourceOp):
-    async def infer(self, s: Rules, *operands: Variable) -> None:
-        s.states(s.output, _FLOW)
-
-
-class Write(_Writing):
+class Write(ResourceOp):
     """Writes one element of an array."""
 
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
@@ -141,8 +141,11 @@ class Write(_Writing):
         _write(context, handle, [(int(index), tensor)])
         return flow
 
+    async def infer(self, s: Rules, handle: Variable, index: Variable, tensor: Variable, flow: Variable) -> None:
+        _infer_write(s, tensor, routes.put(routes.position(index.scalar.peek())), index.scalar)
 
-class Scatter(_Writing):
+
+class Scatter(ResourceOp):
     """Writes a tensor's rows to the given elements of an array."""
 
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
@@ -154,8 +157,11 @@ class Scatter(_Writing):
         _write(context, handle, [(index, x[at, ...]) for at, index in enumerate(ints(indices))])
         return flow
 
+    async def infer(self, s: Rules, handle: Variable, indices: Variable, x: Variable, flow: Variable) -> None:
+        _infer_write(s, x, routes.unstack(0))
 
-class Split(_Writing):
+
+class Split(ResourceOp):
     """Cuts a tensor into runs of rows of the given lengths, and writes them as an array's elements."""
 
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
@@ -168,6 +174,9 @@ class Split(_Writing):
         _write(context, handle, list(enumerate(x[start:end] for start, end in itertools.pairwise(edges))))
         return flow
 
+    async def infer(self, s: Rules, handle: Variable, x: Variable, lengths: Variable, flow: Variable) -> None:
+        _infer_write(s, x, routes.split(0))
+
 
 class Read(ResourceOp):
     """Reads one element of an array."""
@@ -178,6 +187,7 @@ class Read(ResourceOp):
         return _read(context, handle, int(index), self.dtype)
 
     async def infer(self, s: Rules, handle: Variable, index: Variable, flow: Variable) -> None:
+        s.routes(s.resource(), s.output, routes.take(routes.position(index.scalar.peek())), index.scalar)
         s.states(s.output, Fact(self.dtype, _infer_elements(s, handle)))
 
 
@@ -196,6 +206,7 @@ class Gather(ResourceOp):
 
     async def infer(self, s: Rules, handle: Variable, indices: Variable, flow: Variable) -> None:
         s.equals(s.output.dtype, self.dtype)
+        s.routes(s.resource(), s.output, routes.stack(0))
         if (shape := _infer_elements(s, handle, self.shape)) is not None:
             s.shaped(s.output, [*s.ranked(indices, 1), *shape])
 
@@ -216,6 +227,7 @@ class Concat(ResourceOp):
 
     async def infer(self, s: Rules, handle: Variable, flow: Variable) -> None:
         s.equals(s.output.dtype, self.dtype)
+        s.routes(s.resource(), s.output, routes.join(0))
         s.states(s.outputs[1], Fact(INT64, (s.data_dependent("size"),)))
         if self.rest is not None:
             s.shaped(s.output, [s.data_dependent("rows"), *self.rest])

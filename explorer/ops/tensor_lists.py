@@ -17,7 +17,7 @@ from explorer.graph import Array, Category, Container, Misfit, Shape, ValueType,
 from explorer.graph.dtypes import INT32, INT64, DType
 from explorer.ops.op import Op, ints
 from explorer.ops.padding import blank
-from explorer.solver import Fact, Items, Rules, Variable, given
+from explorer.solver import Fact, Items, Rules, Variable, given, routes
 from explorer.solver.variables import common_shape
 
 
@@ -159,6 +159,7 @@ class FromTensor(_ListOp):
         return TensorList((x[at, ...] for at in range(len(x))), _shape(shape))
 
     async def infer(self, s: Rules, x: Variable, shape: Variable) -> None:
+        s.routes(x, s.output, routes.unstack(0))
         known = x.fact().shape
         self._gives(s, Items(known[0], known[1:]) if known else Items(None, None), x)
 
@@ -172,7 +173,9 @@ class SetItem(_ListOp):
         return self._with(items, {int(index): tensor}, int(index) + 1 if self.grows else 0)
 
     async def infer(self, s: Rules, items: Variable, index: Variable, tensor: Variable) -> None:
-        known = _items(items)
+        known, at = _items(items), routes.position(index.scalar.peek())
+        s.routes(tensor, s.output, routes.put(at), index.scalar)
+        s.routes(items, s.output, routes.overwritten(at))
         length = known.length
         if self.grows and length is not None:
             length = given(maximum, length, index.scalar + 1).peek()
@@ -187,6 +190,8 @@ class Scatter(_ListOp):
         return self._with(items, rows, max(rows, default=-1) + 1)
 
     async def infer(self, s: Rules, items: Variable, x: Variable, indices: Variable) -> None:
+        s.routes(x, s.output, routes.unstack(0))
+        s.routes(items, s.output)
         self._gives(s, Items(None, None))
 
 
@@ -200,6 +205,8 @@ class PushBack(_ListOp):
 
     async def infer(self, s: Rules, items: Variable, tensor: Variable) -> None:
         known = _items(items)
+        s.routes(tensor, s.output, routes.put(routes.position(known.length)), known.length)
+        s.routes(items, s.output)
         length = None if known.length is None else known.length + 1
         self._gives(s, Items(length, self._shape_with(known, tensor.fact().shape)), items, tensor)
 
@@ -213,6 +220,9 @@ class PopBack(_ListOp):
 
     async def infer(self, s: Rules, items: Variable, request: Variable) -> None:
         known = _items(items)
+        last = routes.position(-1, known.length)
+        s.routes(items, s.output, routes.overwritten(last))
+        s.routes(items, s.outputs[1], routes.take(last))
         self._gives(s, known._replace(length=None if known.length is None else maximum(known.length - 1, 0)), items)
         self._infer_read(s, s.outputs[1], items, request)
 
@@ -224,6 +234,7 @@ class GetItem(_ListOp):
         return self._read(items, [int(index)], request)[0][0]
 
     async def infer(self, s: Rules, items: Variable, index: Variable, request: Variable) -> None:
+        s.routes(items, s.output, routes.take(routes.position(index.scalar.peek())), index.scalar)
         self._infer_read(s, s.output, items, request)
 
 
@@ -234,6 +245,7 @@ class Gather(_ListOp):
         return self._stacked(items, ints(indices), request)
 
     async def infer(self, s: Rules, items: Variable, indices: Variable, request: Variable) -> None:
+        s.routes(items, s.output, routes.stack(0))
         self._infer_read(s, s.output, items, request, s.ranked(indices, 1)[0].peek())
 
 
@@ -248,6 +260,7 @@ class Stack(_ListOp):
         return self._stacked(items, range(len(items)), request)
 
     async def infer(self, s: Rules, items: Variable, request: Variable) -> None:
+        s.routes(items, s.output, routes.stack(0))
         length = _items(items).length
         if length is not None and self.length is not None:
             s.require(Equal(length, self.length), "the list must have the stated length")
@@ -276,6 +289,7 @@ class Concat(_ListOp):
 
     async def infer(self, s: Rules, items: Variable, request: Variable, lengths: Variable) -> None:
         known = _items(items)
+        s.routes(items, s.output, routes.join(0))
         shape = (None, *known.shape[1:]) if known.shape else None
         s.states(s.output, Fact(self.dtype, shape), [items])
         s.states(s.outputs[1], Fact(INT64, (known.length,)), [items])
@@ -292,6 +306,7 @@ class Resize(Op):
         return TensorList([*items, *[None] * (int(length) - len(items))][: int(length)], _own_shape(items))
 
     async def infer(self, s: Rules, items: Variable, length: Variable) -> None:
+        s.routes(items, s.output)
         known = Fact(items.dtype.peek(), _items(items).shape, Container.SEQUENCE, length=length.scalar.peek())
         s.states(s.output, known, [items, length])
 
@@ -300,6 +315,7 @@ class Length(Op):
     """The number of elements in a list."""
 
     category = Category.CONTAINER
+    lost_axis = "measured"
 
     def run(self, items: Any) -> Array:
         _own_shape(items)
@@ -313,6 +329,8 @@ class Length(Op):
 
 class ElementShape(_ListOp):
     """What a list knows of its elements' shape, with -1 for what it does not."""
+
+    lost_axis = "measured"
 
     def run(self, items: Any) -> Array:
         shape = _own_shape(items)

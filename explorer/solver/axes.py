@@ -1,39 +1,40 @@
-"""Where an axis goes, read off the equalities that the rules stated."""
+"""Where an axis goes, from node to node."""
 
 from __future__ import annotations
 
-import itertools
-import operator
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from explorer.dims import Equal, Size
-from explorer.dims.algebra import exact_quotient
-from explorer.graph import Category, Control, Loop, Node
+from explorer.graph import Container, Control, Gate, Loop, Node
+from explorer.solver.control_routes import control_routes, counter_of
 from explorer.solver.explanation import listed
+from explorer.solver.passages import heirs_of, passage
+from explorer.solver.routes import Route, Spot, same
+from explorer.solver.scope import Scope
 from explorer.solver.solution import Solution
-from explorer.solver.terms import Aspect, Cell, sources_of
 
-Axis = tuple[str, int]
+Axis = tuple[str, int | None]
+"""A value and an axis of it, or of the tensors in it. None stands for the order of a sequence's elements."""
 
 
 class AxisEvent(NamedTuple):
     node: str
     what: str
-    """Such as "merged", "split", "resized", "reduced", "contracted" or "indexed"."""
+    """Such as "merged", "split", "resized", "reduced", "contracted", "indexed" or "replaced"."""
     source: Axis
     into: tuple[Axis, ...]
+    proviso: str = ""
 
     def __str__(self) -> str:
-        into = f" into {listed([f'axis {axis} of {name!r}' for name, axis in self.into])}" if self.into else ""
-        return f"At {self.node!r}, axis {self.source[1]} of {self.source[0]!r} is {self.what}{into}."
+        into = f" into {listed(list(map(_named, self.into)))}" if self.into else ""
+        return f"At {self.node!r}, {_named(self.source)} is {self.what}{into}{self.proviso and f', {self.proviso}'}."
 
 
 @dataclass(frozen=True)
 class AxisTrace:
-    axes: tuple[Axis, ...]
+    axes: tuple[tuple[str, int], ...]
     """Every (value, axis) that the axis goes into, starting with itself."""
     events: tuple[AxisEvent, ...]
     """Where it does anything but pass through."""
@@ -43,116 +44,130 @@ class AxisTrace:
 
     def __str__(self) -> str:
         (name, axis), count = self.axes[0], len({name for name, _ in self.axes}) - 1
-        ends = listed([f"axis {axis} of {name!r}" for name, axis in self.outputs], 8) if self.outputs else "no output"
+        ends = listed(list(map(_named, self.outputs)), 8) if self.outputs else "no output"
         opening = f"Axis {axis} of {name!r} goes into {count} other value{'s' * (count != 1)}."
-        reach = "As far as it can be followed, it" if any(event.what == "lost" for event in self.events) else "It"
+        reach = "If the loops run, it" if any(event.proviso for event in self.events) else "It"
+        reach = "As far as it can be followed, it" if any(event.what == "lost" for event in self.events) else reach
         return "\n".join([opening, *map(str, self.events), f"{reach} reaches {ends}."])
 
     __repr__ = __str__
 
 
+def _named(axis: Axis) -> str:
+    return f"the order of {axis[0]!r}" if axis[1] is None else f"axis {axis[1]} of {axis[0]!r}"
+
+
 def trace_axis(solution: Solution, name: str, axis: int) -> AxisTrace:
-    network = solution.network
-    heirs = _heirs(solution)
-    reached, pending = {(name, axis): None}, deque([(name, axis)])
-    events: list[tuple[int, AxisEvent]] = []
-    nodes: dict[Node, None] = {}
-    while pending:
-        source = pending.popleft()
-        onward = [heir for heir in heirs[source] if _crosses_a_body(solution, heir)]
-        for node in network.consumers[source[0]]:
-            nodes[node] = None
-            what, into = _passage(solution, node, source, heirs)
-            onward += into
-            if what:
-                events.append((node.index, AxisEvent(node.name, what, source, tuple(into))))
-        fresh = [heir for heir in dict.fromkeys(onward) if heir not in reached]
-        reached.update(dict.fromkeys(fresh))
-        pending.extend(fresh)
+    tracer = _Tracer(solution)
+    reached = list(dict.fromkeys((value, spot.axis) for value, spot in tracer.follow((name, Spot(axis)))))
     return AxisTrace(
-        tuple(reached),
-        tuple(event for _, event in sorted(events)),
-        tuple(node.name for node in sorted(nodes, key=lambda node: node.index)),
-        tuple(place for place in reached if place[0] in network.graph.outputs),
+        tuple((value, at) for value, at in reached if at is not None),
+        tuple(sorted(tracer.events, key=lambda event: solution.network.node(event.node).index)),
+        tuple(node.name for node in sorted(tracer.nodes, key=lambda node: node.index)),
+        tuple(place for place in reached if place[0] in solution.network.graph.outputs),
     )
 
 
-def _crosses_a_body(solution: Solution, heir: Axis) -> bool:
-    producer = solution.network.producer(heir[0])
-    return producer is None or isinstance(producer.op, Control)
+_Place = tuple[str, Spot]
 
 
-def _heirs(solution: Solution) -> defaultdict[Axis, list[Axis]]:
-    heirs: defaultdict[Axis, list[Axis]] = defaultdict(list)
-    for name, variable in solution.shared.variables.items():
-        for axis, cell in enumerate(variable.dims):
-            for parent in dict.fromkeys(_parents(cell)):
-                heirs[parent].append((name, axis))
-    for node in solution.network.nodes:
-        for port in node.op.carried if isinstance(node.op, Loop) else ():
-            result, inner = node.bodies[-1].outputs[port.result], node.bodies[-1].inputs[port.inner]
-            for axis in range(min(len(solution.fact(result).shape or ()), len(solution.fact(inner).shape or ()))):
-                heirs[result, axis].append((inner, axis))
-    return heirs
+class _Tracer:
+    def __init__(self, solution: Solution) -> None:
+        self._solution, self._heirs = solution, heirs_of(solution)
+        self._routes: defaultdict[str, list[Route]] = defaultdict(list)
+        for route in _all_routes(solution):
+            self._routes[route.source] += [route] if route.target else []
+        self.events: dict[AxisEvent, None] = {}
+        self.nodes: set[Node] = set()
 
+    def follow(self, start: _Place) -> list[_Place]:
+        reached, pending = {start: None}, deque([start])
+        bypasses: list[tuple[Route, Spot]] = []
+        while pending:
+            name, spot = pending.popleft()
+            by_node: dict[Node, list[Route]] = {node: [] for node in self._readers(name, start)}
+            for route in self._routes[name]:
+                if route.trips is not None and route.trips[1] > 0:
+                    bypasses.append((route, spot))
+                elif self._runs_alike(name, route.target):
+                    by_node.setdefault(route.node, []).append(route)
+            for node, routes in by_node.items():
+                self.nodes.add(node)
+                what, into = self._along(routes, node, name, spot) if routes else self._through(node, name, spot)
+                if what:
+                    axes = tuple(dict.fromkeys((value, there.axis) for value, there in into))
+                    self.events[AxisEvent(node.name, what, (name, spot.axis), axes)] = None
+                fresh = [place for place in dict.fromkeys(into) if place not in reached]
+                reached.update(dict.fromkeys(fresh))
+                pending.extend(fresh)
+        self._note_replacements(bypasses, {(name, spot.axis) for name, spot in reached})
+        return list(reached)
 
-def _parents(cell: Cell[Any]) -> Iterator[Axis]:
-    sources = [source for term in cell.follows for source in sources_of(term)]
-    if not sources and cell.step is not None and cell.step.node is not None and cell.step.node.bodies:
-        sources = list(cell.step.sources)
-    for source in (source.cell for source in sources):
-        if source.aspect is Aspect.DIM and source.axis is not None and source.owner is not cell.owner:
-            yield from [(source.owner.name, source.axis)] if source.owner.name else _parents(source)
+    def _note_replacements(self, bypasses: list[tuple[Route, Spot]], reached: set[Axis]) -> None:
+        for route, spot in bypasses:
+            if route.trips and (route.target, spot.axis) not in reached:
+                proviso = "unless the loop makes no trip" if route.trips[0] == 0 else ""
+                self.events[AxisEvent(route.node.name, "replaced", (route.source, spot.axis), (), proviso)] = None
 
+    def _readers(self, name: str, start: _Place) -> list[Node]:
+        """What is stored in a resource does not go wherever its handle does."""
+        kinds = [self._solution.fact(each).container is Container.RESOURCE for each in (start[0], name)]
+        if kinds == [False, True]:
+            return []
+        readers = self._solution.network.consumers[name]
+        return [node for node in readers if any(self._runs_alike(name, made) for made in node.outputs or [name])]
 
-def _passage(
-    solution: Solution, node: Node, source: Axis, heirs: defaultdict[Axis, list[Axis]]
-) -> tuple[str, list[Axis]]:
-    """What the node does to the axis ("" if nothing), and where it goes."""
-    name, axis = source
-    shape = solution.fact(name).shape or ()
-    if isinstance(node.op, Control):
-        ports = node.op.sliced if isinstance(node.op, Loop) else ()
-        scanned = any(
-            node.inputs[p.outer] == name and p.axis is not None and p.axis % len(shape) == axis for p in ports
-        )
-        return "scanned" * scanned, []
-    output = next(filter(None, node.outputs), name)
-    result = solution.fact(output).shape
-    if result is not None and node.op.lost_axis == "regrouped" and node.inputs[0] == name:
-        what, axes = _regrouping(shape, result, axis)
-        return what, [(output, at) for at in axes]
-    into = [heir for heir in heirs[source] if heir[0] in node.outputs]
-    if result is not None and not into and node.op.elementwise and len(result) >= len(shape) and shape[axis] == 1:
-        into = [(output, len(result) - len(shape) + axis)]
-    if not into:
-        # An op's word for a lost axis is about its main operands, not about a bias or a table of settings.
-        is_main = name in node.inputs[: 2 if node.op.lost_axis == "contracted" else 1]
-        fate = "dropped" if shape[axis] == 1 else node.op.lost_axis if is_main else "consumed"
-        return "lost" if result is None or node.op.category is Category.CONTAINER else fate, []
-    if any(heir in heirs[name, other] for other in range(len(shape)) if other != axis for heir in into):
-        return "merged", into
-    there = solution.shared.variables[output].scope.knowledge  # a branch may know more of the size than its source
-    if all(there.decide(Equal((solution.fact(value).shape or ())[at] or 0, shape[axis] or 0)) for value, at in into):
+    def _runs_alike(self, source: str, target: str) -> bool:
+        """Nothing goes into, or comes out of, a body that no run enters."""
+        one, other = map(self._solution.shared.variables.get, (source, target))
+        return one is None or other is None or _is_dead(one.scope) == _is_dead(other.scope)
+
+    def _along(self, routes: list[Route], node: Node, name: str, spot: Spot) -> tuple[str, list[_Place]]:
+        into = [(route.target, there) for route in routes for there in route.way(spot)]
+        if isinstance(node.op, Loop) and self._is_scanned(node, node.op, name, spot.axis):
+            return "scanned", into + self._gathered(counter_of(self._solution, node))
+        if spot.axis is None and not into:
+            counters = routes[0].symbols.intersection(self._solution.shared.counters.values())
+            return ("scanned", self._gathered(counters)) if counters else ("indexed", [])
+        orders = [there.axis is None for _, there in into]
+        if spot.axis is not None and any(orders):
+            return "unstacked" if all(orders) else "split", into
+        if spot.axis is None and not all(orders):
+            return "gathered", into
         return "", into
-    return "split" if len(into) > 1 else "broadcast" if node.op.elementwise else "resized", into
+
+    def _gathered(self, counters: frozenset[str]) -> list[_Place]:
+        """What a loop steps through, it also builds up: the axes that grow by one place in each iteration."""
+        writes = (route for routes in self._routes.values() for route in routes if route.symbols & counters)
+        return [(route.target, there) for route in writes for there in route.way(Spot(None))]
+
+    def _is_scanned(self, node: Node, loop: Loop, name: str, axis: int | None) -> bool:
+        rank = len(self._solution.fact(name).shape or ())
+        scanned = [port.axis for port in loop.sliced if node.inputs[port.outer] == name]
+        return axis in [at if at is None else at + rank if at < 0 else at + loop.batched for at in scanned]
+
+    def _through(self, node: Node, name: str, spot: Spot) -> tuple[str, list[_Place]]:
+        """For a node that has no route from that value."""
+        fact = self._solution.fact(name)
+        if isinstance(node.op, Control):
+            return "", []
+        if spot.axis is None or fact.container is Container.SEQUENCE or spot.axis >= len(fact.shape or ()):
+            return "measured" * (spot.axis is None) if node.op.lost_axis == "measured" else "lost", []
+        what, into = passage(self._solution, node, (name, spot.axis), self._heirs)
+        return what, [(value, Spot(axis)) for value, axis in into]
 
 
-def _regrouping(before: Sequence[Any], after: Sequence[Any], axis: int) -> tuple[str, list[int]]:
-    """Row-major order makes each axis a span of the running product of sizes; spans that overlap share elements."""
-    old, new = ([1, *itertools.accumulate(shape, operator.mul)] for shape in (before, after))
+def _all_routes(solution: Solution) -> Iterator[Route]:
+    shared = solution.shared
+    for node in solution.network.nodes:
+        yield from control_routes(solution, node)
+        for output in filter(None, map(shared.variables.get, node.outputs)):
+            yield from shared.routes.get(output, ())
+            step = output.container.step
+            if output.is_alias and step and not node.bodies and node.gate is not Gate.SWITCH:
+                sources = (source.cell.owner.name for source in step.sources)
+                yield from (Route(node, name, output.name, same) for name in sources if name in node.inputs)
 
-    def divides(part: Size, whole: Size) -> bool:
-        return part == whole or (part != 0 and exact_quotient(whole, part) is not None)
 
-    same = [at for at in range(len(after)) if (new[at], new[at + 1]) == (old[axis], old[axis + 1])]
-    if same or before[axis] == 1:
-        return "" if same else "dropped", same[:1]
-    axes = [
-        at
-        for at in range(len(after))
-        if after[at] != 1 and not (divides(new[at + 1], old[axis]) or divides(old[axis + 1], new[at]))
-    ]
-    if len(axes) == 1:
-        return "merged", axes
-    return "split" if axes and (new[axes[0]], new[axes[-1] + 1]) == (old[axis], old[axis + 1]) else "regrouped", axes
+def _is_dead(scope: Scope | None) -> bool:
+    return scope is not None and (scope.dead or _is_dead(scope.parent))

@@ -148,7 +148,6 @@ class _LoopSolver:
                 step = Step(How.COMPUTED, self.node, self.limits.cells(), note="it is the number of iterations")
             else:
                 step = Step(How.COPIED, self.node, (source,))
-            cell.follows = () if source is None else (source,)
             if size is not None:
                 scope.assign(cell, size, step)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from explorer.dims import Size, symbols_of
-from explorer.graph import Control, Node, Operation
+from explorer.graph import Control, Network, Node, Operation
 from explorer.graph.frames import copied_input
 from explorer.solver.facts import Fact
 from explorer.solver.scope import Scope
@@ -19,11 +19,19 @@ class Access(NamedTuple):
     """As far as they hold for the whole of a run. Nothing is known of a node that is yet to be solved."""
 
 
-def accesses(scope: Scope, reader: Node) -> list[Access]:
-    """For the resource whose handle is the reader's first input: its maker, then all who use it."""
-    network, handle = scope.shared.network, reader.inputs[0]
+def first_handle(network: Network, reader: Node) -> str:
+    """The value of which the reader's first input is a copy."""
+    handle = reader.inputs[0]
     while (maker := network.producer(handle)) and maker.name not in network.defects and copied_input(maker):
         handle = maker.inputs[0]
+    return handle
+
+
+def accesses(scope: Scope, reader: Node) -> list[Access]:
+    """For the resource whose handle is the reader's first input: its maker, then all who use it."""
+    network = scope.shared.network
+    handle = first_handle(network, reader)
+    maker = network.producer(handle)
     if maker is None:
         return []
     users, copies = [maker], [handle]

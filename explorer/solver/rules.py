@@ -27,7 +27,8 @@ from explorer.graph import Array, Container, Misfit, Node, Operation, Provider, 
 from explorer.solver import values
 from explorer.solver.explanation import show
 from explorer.solver.facts import Fact
-from explorer.solver.resources import Access, accesses
+from explorer.solver.resources import Access, accesses, first_handle
+from explorer.solver.routes import Route, Way, same
 from explorer.solver.sameness import computation
 from explorer.solver.scope import Demand, Scope
 from explorer.solver.symbols import Role, stem_of
@@ -66,6 +67,15 @@ class Rules:
     def follows(dim: Cell[Size], source: Term[Size]) -> None:
         """An axis of the result is made from this axis of an operand, though its size is not."""
         dim.follows += (source,)
+
+    def routes(self, source: Variable | None, target: Variable | None, way: Way = same, index: Any = None) -> None:
+        """Where the axes of `source` go, when one of the two holds several tensors: see `solver.routes`.
+
+        `index` is the position of the one element that is read or written.
+        """
+        if source is not None and target is not None and self.outputs:
+            route = Route(self._node, source.name, target.name, way, symbols_of(peek(index)))
+            self._scope.shared.routes.setdefault(self.output, []).append(route)
 
     def require(self, condition: Term[Condition] | Condition, why: str) -> None:
         """The node fails unless this holds: `s.require(size >= 1, "there must be something to pool")`."""
@@ -153,6 +163,11 @@ class Rules:
     def accesses(self) -> list[Access]:
         """The maker, then all users, of the resource whose handle is the node's first input."""
         return accesses(self._scope, self._node)
+
+    def resource(self) -> Variable | None:
+        """The handle that the node's first input is a copy of, which stands for the resource itself."""
+        shared = self._scope.shared
+        return shared.variables.get(first_handle(shared.network, self._node))
 
     # Making terms
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from explorer.dims import AtMost, Condition, Contradiction, Dim, Knowledge, Size, bounds
 from explorer.graph import Container, Network, Node, ValueType
 from explorer.solver.facts import Fact
+from explorer.solver.routes import Route
 from explorer.solver.symbols import Role, Symbols, stem_of
 from explorer.solver.terms import Aspect, Cell, How, Source, Step
 from explorer.solver.variables import Items, Variable
@@ -59,6 +60,8 @@ class Shared:
     remarks: dict[str, str] = field(default_factory=dict)
     awkward_zeros: set[str] = field(default_factory=set)
     """Symbols that make some fact long-winded only because they may be 0."""
+    routes: dict[Variable, list[Route]] = field(default_factory=dict)
+    """Those that rules have stated, by the first output of their node."""
     witness: Journal | None = None
     """Is told of all that happens, if the solve is to be replayed."""
 

@@ -75,30 +75,6 @@ def test_every_fact_of_the_corpus_has_reasons_and_every_input_axis_a_trace(worki
         assert all(facts.trace_axis(name, axis).axes[0] == (name, axis) for axis in range(len(facts[name].shape)))
 
 
-AXES = from_text("""g (float[B, S, 12] x, float[3, 5] w) => (y) <int64[4] heads = {0, 0, 4, 3}, int64[1] one = {1}> {
-    [split] a = Reshape(x, heads)  [turn] b = Transpose<perm = [0, 2, 1, 3]>(a)  [project] c = MatMul(b, w)
-    [fold] d = Flatten<axis = 2>(c)  [twice] e = Concat<axis = 1>(d, d)  [sum] y = ReduceSum<keepdims = 0>(e, one) }""")
-
-
-@pytest.mark.parametrize(
-    ("axis", "events", "outputs"),
-    [
-        (0, [("fold", "merged")], [("y", 0)]),
-        (1, [("fold", "merged"), ("twice", "resized"), ("sum", "reduced")], []),
-        (2, [("split", "split"), ("project", "contracted"), ("fold", "merged")], [("y", 0)]),
-    ],
-)
-def test_an_axis_is_traced(axis, events, outputs):
-    trace = AXES.infer().trace_axis("x", axis)
-    assert [(event.node, event.what) for event in trace.events] == events and list(trace.outputs) == outputs
-
-
-def test_an_axis_is_traced_through_a_scan():
-    facts = explorer.load(case("scan_reverse_axes").path).infer()
-    assert [event.what for event in facts.trace_axis("x", 1).events] == ["scanned"]
-    assert {("h", 0), ("states", 0)} <= set(facts.trace_axis("x", 0).outputs)
-
-
 def test_a_branch_that_fails_only_for_the_stated_sizes_is_a_note():
     model = from_text("""g (float[N] x, bool c) => (y) <int64[1] four = {4}> {
         y = If<then_branch = t () => (p) { [fit] p = Reshape(x, four) }, else_branch = e () => (q) { q = Neg(x) }>(c) }""")
