@@ -2,142 +2,162 @@
 
 from __future__ import annotations
 
-import io
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from explorer.errors import InputError
-from explorer.graph import Array, describe
+from explorer.graph import describe
 from explorer.views import palette
+from explorer.views.canvases import (
+    NotebookFigure,
+    add_legend,
+    in_units,
+    mark_specials,
+    new_figure,
+    tidy,
+    unit_for,
+    whole_ticks,
+    write,
+)
+from explorer.views.charts import Histogram, Line, Page
+from explorer.views.cuts import AxisKey, Cut, Places, as_names, as_tensor, check_kind, choose
+from explorer.views.kinds import ROLES
 from explorer.views.markup import printable
-from explorer.views.tensors import Plane, Scale, as_real, glimpse, histogram, is_numeric, shrink
-from explorer.views.words import shorten
+from explorer.views.raster_figures import draw_grid, draw_plane
+from explorer.views.scales import Wish, as_bounds
+from explorer.views.tensors import Summary, glimpse, in_words
 
-KINDS = ("heatmap", "histogram", "line")
-_MAX_CELLS = 512
+__all__ = [
+    "NotebookFigure",
+    "figure_of",
+    "figure_of_words",
+    "mark_specials",
+    "new_figure",
+    "plot",
+    "tidy",
+    "whole_ticks",
+    "write",
+]
+
+_POINTS = 2048
+_TABLE_CHARACTERS = 76
 
 
-class NotebookFigure(Figure):
-    """Displays in a notebook without pyplot, which would keep every figure alive."""
+def plot(
+    array: Any,
+    kind: str | None = None,
+    *,
+    axes: AxisKey | Iterable[AxisKey] | None = None,
+    at: Places | None = None,
+    axis_names: Iterable[Any] | None = None,
+    scale: tuple[float, float] | None = None,
+    title: str | None = None,
+) -> Figure:
+    """A figure of a tensor. Whatever is left out is chosen to suit it.
 
-    def _repr_png_(self) -> bytes:
-        png = io.BytesIO()
-        self.savefig(png, format="png")
-        return png.getvalue()
-
-
-def plot(array: Any, kind: str | None = None, *, title: str | None = None) -> Figure:
-    """A figure of a tensor. `kind` is "heatmap", "histogram" or "line"; by default, what suits its shape.
-
-    A heatmap shows the last two axes that are longer than 1, at index 0 of the others.
+    `kind` is "heatmap", "line", "histogram", "table", "image" or "channels". `axes` are those to show, by number or
+    by one of `axis_names`: (rows, columns), with the channels before them for the last two kinds. `at` gives other
+    axes an index, and shown ones a slice. `scale` is the (low, high) of the colours or of the value axis.
     """
-    check_kind(kind, KINDS)
-    tensor = _as_tensor(array)
-    heading = f"{title}: {describe(tensor)}" if title else describe(tensor)
-    figure, axes = new_figure(heading)
-    if tensor.size == 0 or not is_numeric(tensor) or (tensor.size == 1 and kind is None):
-        write(axes, glimpse(tensor))
-        return figure
-    plane = Plane.of(tensor)
-    kind = kind or ("line" if 1 in plane.matrix.shape else "heatmap")
-    if kind == "histogram":
-        axes.stairs(*histogram(tensor), fill=True, color=palette.BLUE)
-        axes.set(xlabel="value", ylabel="elements")
-    elif kind == "line":
-        _line(axes, tensor.ravel())
-    else:
-        heatmap(axes, plane.matrix)
-        at = ", ".join(f"axis {axis} at {index}" for axis, index in plane.fixed.items())
-        axes.set_xlabel(_axis_label(plane.column_axis) + (f"   ({at})" if at else ""))
-        axes.set_ylabel(_axis_label(plane.row_axis))
-    if tensor.size > 24:
-        axes.set_title(glimpse(tensor), loc="left", fontsize=9, color="0.35")
+    check_kind(kind, tuple(ROLES))
+    tensor = as_tensor(array)
+    names, bounds = as_names(axis_names, tensor), as_bounds(scale)
+    if tensor.size == 0 or (tensor.size == 1 and kind is None):
+        return figure_of_words(tensor, title)
+    return figure_of(choose(Summary(tensor), kind, axes, at, names), bounds, title)
+
+
+def figure_of_words(data: Any, title: str | None = None) -> Figure:
+    figure, axes = new_figure(_heading(data, title), height=1.2)
+    write(axes, glimpse(data))
     return figure
 
 
-def check_kind(kind: str | None, kinds: Sequence[str]) -> None:
-    if kind is not None and kind not in kinds:
-        raise InputError(f"There is no kind of plot {kind!r}. Use one of: {', '.join(map(repr, kinds))}.")
+def figure_of(cut: Cut, wish: Wish = None, title: str | None = None) -> Figure:
+    figure, axes = new_figure(_heading(cut.array, title), height=4.2 if cut.kind in _RASTERS else 3.4)
+    _DRAWERS[cut.kind](axes, cut, wish)
+    labels = [cut.label(axis) for axis in cut.axes]
+    if cut.kind == "channels" and len(labels) == 3:
+        labels = [labels[0], f"each tile: ↓ {labels[1]}, → {labels[2]}"]
+    elif cut.kind == "table":
+        labels = [", ".join(f"{arrow} {label}" for arrow, label in zip("↓→"[-len(labels) :], labels, strict=False))]
+    if len(labels) > 1:
+        axes.set_ylabel(labels[-2], parse_math=False)
+    if cut.kind != "histogram":
+        where = ", ".join(f"{cut.label(axis)} at {cut.index[axis]}" for axis in cut.others)
+        axes.set_xlabel("".join(labels[-1:]) + (f"   ({where})" if where else ""), parse_math=False)
+    if cut.array.size > 1 and cut.summary.statistics:
+        of_what = "magnitude: " if cut.array.dtype.kind == "c" else ""
+        text = figure.get_suptitle()
+        figure.suptitle(f"{text}\n", x=0.01, ha="left", fontsize=11, parse_math=False)
+        below = 1 - 0.27 / figure.get_figheight()
+        figure.text(0.01, below, of_what + in_words(cut.summary.statistics), va="top", fontsize=9, alpha=0.65)
+    return figure
 
 
-def new_figure(title: str, height: float = 3.4) -> tuple[Figure, Axes]:
-    figure = NotebookFigure(figsize=(7, height), layout="constrained")
-    figure.suptitle(shorten(printable(title), 80), x=0.01, ha="left", fontsize=11, parse_math=False)
-    return figure, tidy(figure.add_subplot())
+def _heading(data: Any, title: str | None) -> str:
+    return f"{title}: {describe(data)}" if title else describe(data)
 
 
-def tidy(axes: Axes) -> Axes:
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.tick_params(labelsize=9)
-    return axes
-
-
-def write(axes: Axes, text: str) -> None:
-    """Words in place of a plot."""
-    axes.set_axis_off()
-    axes.text(0.5, 0.5, shorten(printable(text), 70), ha="center", va="center", fontsize=13, parse_math=False)
-
-
-def whole_ticks() -> MaxNLocator:
-    return MaxNLocator("auto", integer=True, min_n_ticks=1)
-
-
-def heatmap(axes: Axes, matrix: Array, padding: Array | None = None) -> None:
-    """`padding` is true where the matrix has no element."""
-    cells, block = shrink(matrix, _MAX_CELLS, _MAX_CELLS)
-    blank = np.zeros(cells.shape, bool) if padding is None else shrink(~padding * 1.0, *cells.shape)[0] == 0
-    scale = Scale.of(matrix)
-    placing: dict[str, Any] = {
-        "aspect": "auto",
-        "interpolation": "nearest",
-        "extent": (-0.5, cells.shape[1] * block[1] - 0.5, cells.shape[0] * block[0] - 0.5, -0.5),
-    }
-    colours = LinearSegmentedColormap.from_list("scale", scale.colours)
-    shown = np.ma.masked_where(blank, cells.astype(np.float64))
-    image = axes.imshow(shown, cmap=colours, vmin=scale.low, vmax=scale.high, **placing)
-    axes.figure.colorbar(image, ax=axes, pad=0.02, extend="both" if scale.saturates else "neither")
-    for special, colour in ((np.isnan(cells), palette.NAN), (np.isinf(cells), palette.INFINITY)):
-        if special.any():
-            axes.imshow(np.ma.masked_where(~special, special), cmap=ListedColormap([colour]), **placing)
+def _line(axes: Axes, cut: Cut, wish: Wish) -> None:
+    line = Line.of(cut, _POINTS, wish)
+    extremes, scale = line.extremes, line.scale
+    unit = unit_for(scale.low, scale.high, *extremes.bounds)
+    places = (cut.spans[0].start if cut.spans else 0) + np.arange(extremes.low.size) * line.block
+    low, high = (np.where(np.isfinite(each), each.astype(float) / unit, np.nan) for each in extremes[:2])
+    if line.block == 1:
+        is_alone = np.isnan(np.r_[np.nan, low[:-1]]) & np.isnan(np.r_[low[1:], np.nan])
+        dotted = None if places.size <= 64 else is_alone.tolist()
+        axes.plot(places, low, color=palette.BLUE, linewidth=1.2, marker=".", markevery=dotted)
+    else:
+        axes.plot(places.repeat(2), np.column_stack([low, high]).ravel(), color=palette.BLUE, linewidth=1)
+    if scale.low < scale.high:
+        margin = (scale.high / unit - scale.low / unit) / 12
+        axes.set_ylim(scale.low / unit - margin, scale.high / unit + margin)
+    for beyond, end, marker in ((low < scale.low / unit, scale.low, "v"), (high > scale.high / unit, scale.high, "^")):
+        if beyond.any():
+            axes.plot(places[beyond], np.full(beyond.sum(), end / unit), marker, color=palette.ORANGE, markersize=4)
+    axes.set_ylabel(in_units("value", unit))
     axes.xaxis.set_major_locator(whole_ticks())
+    mark_specials(axes, places, extremes.nan, extremes.infinite)
+
+
+def _histogram(axes: Axes, cut: Cut, wish: Wish) -> None:
+    histogram = Histogram.of(cut.summary, wish)
+    unit = unit_for(histogram.edges[0], histogram.edges[-1])
+    counts, edges = histogram.counts, histogram.edges / unit
+    axes.stairs(counts, edges, fill=True, color=palette.BLUE)
+    if (is_faint := (counts > 0) & (counts < counts.max() / 100)).any():  # such a bar would be lower than a pixel
+        centres = (edges[:-1] / 2 + edges[1:] / 2)[is_faint]
+        axes.plot(centres, counts[is_faint], "o", color=palette.BLUE, markersize=3.5, clip_on=False, zorder=3)
+    for name, number in histogram.apart.items():
+        colour = {"NaN": palette.NAN, "inf": palette.INFINITY}.get(name, palette.ORANGE)
+        axes.plot([], [], "s", color=colour, label=f"{name}: {number:,}")
+    add_legend(axes)
+    axes.set(xlabel=in_units("value", unit), ylabel="elements")
     axes.yaxis.set_major_locator(whole_ticks())
 
 
-def mark_specials(axes: Axes, places: Array, nan: Array, infinite: Array) -> None:
-    """Crosses along the top, since a line would only have a gap there."""
-    for label, special, colour in (("NaN", nan, palette.NAN), ("inf", infinite, palette.INFINITY)):
-        if special.any():
-            top = np.full(special.sum(), 0.97)
-            axes.plot(places[special], top, "x", color=colour, label=label, transform=axes.get_xaxis_transform())
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize=8, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+def _table(axes: Axes, cut: Cut, _: Wish) -> None:
+    page = Page.of(cut, _TABLE_CHARACTERS)
+    for y, row in enumerate(page.texts):
+        for x, text in enumerate(row):
+            colour = {"NaN": palette.NAN, "inf": palette.INFINITY, "-inf": palette.INFINITY}.get(text)
+            mark = {"facecolor": colour, "alpha": 0.3, "linewidth": 0} if colour else None
+            style: dict[str, Any] = {"ha": "center", "va": "center", "family": "monospace", "fontsize": 9}
+            axes.text(x, y, printable(text), bbox=mark, parse_math=False, **style)
+    sign = "+" * (len(cut.axes) < 2)
+    axes.set_xticks(range(len(page.columns)), [f"{sign}{column}" for column in page.columns])
+    axes.set_yticks(range(len(page.rows)), list(map(str, page.rows)))
+    axes.set(xlim=(-0.5, len(page.columns) - 0.5), ylim=(len(page.rows) - 0.5, -0.5))
+    axes.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor=palette.GREY)
+    axes.spines[:].set_visible(False)
+    axes.hlines(np.arange(len(page.rows) + 1) - 0.5, *axes.get_xlim(), color=palette.GREY, linewidth=0.4, clip_on=False)
+    axes.figure.set_figheight(1.2 + 0.25 * len(page.rows))  # type: ignore[union-attr]
 
 
-def _line(axes: Axes, vector: Array) -> None:
-    cells, block = shrink(as_real(vector)[np.newaxis], 1, 4096)
-    points, places = cells[0], np.arange(cells.size) * block[1]
-    axes.plot(places, points, color=palette.BLUE, linewidth=1.2, marker="." if points.size <= 64 else "")
-    axes.set_xlabel("index")
-    axes.xaxis.set_major_locator(whole_ticks())
-    mark_specials(axes, places, np.isnan(points), np.isinf(points))
-
-
-def _axis_label(axis: int | None) -> str:
-    return "" if axis is None else f"axis {axis}"
-
-
-def _as_tensor(data: Any) -> Array:
-    cure = "Give one array; for a sequence or a map, one of its elements."
-    try:
-        tensor = np.asarray(data)
-    except (ValueError, TypeError):
-        raise InputError(f"Cannot plot this {type(data).__name__}, as it is not one array. {cure}") from None
-    if tensor.dtype.kind == "O" and not all(isinstance(item, str) for item in tensor.flat):
-        raise InputError(f"Cannot plot a {type(data).__name__} that holds neither numbers nor strings. {cure}")
-    return tensor
+_RASTERS = {"heatmap": draw_plane, "image": draw_plane, "channels": draw_grid}
+_DRAWERS: dict[str, Any] = {"line": _line, "histogram": _histogram, "table": _table, **_RASTERS}

@@ -12,8 +12,12 @@ from matplotlib.ticker import FuncFormatter
 
 from explorer.graph import Array
 from explorer.views import palette
-from explorer.views.figures import check_kind, heatmap, mark_specials, new_figure, tidy, whole_ticks, write
-from explorer.views.tensors import as_real, finite_part, is_numeric
+from explorer.views.canvases import add_legend, mark_specials, new_figure, tidy, whole_ticks, write
+from explorer.views.cuts import check_kind, choose
+from explorer.views.extremes import Extremes
+from explorer.views.raster_figures import ROOM, draw_plane
+from explorer.views.rasters import Raster
+from explorer.views.tensors import Summary, as_real, finite_part, is_numeric
 
 KINDS = ("lines", "band", "heatmap", "shape")
 _MAX_LINES = 8
@@ -96,7 +100,10 @@ def _band(axes: Axes, vectors: Sequence[Array]) -> None:
 
 
 def _heatmap(axes: Axes, vectors: Sequence[Array]) -> None:
-    heatmap(axes, *_padded(vectors))
+    table, padding = _padded(vectors)
+    cut = choose(Summary(table), "heatmap")
+    block = Raster.of(cut, *ROOM).block[1:]
+    draw_plane(axes, cut, None, blank=Extremes.of(padding, block).low == 1)
     axes.set_ylabel("element")
 
 
@@ -106,8 +113,7 @@ def _shapes(axes: Axes, shapes: Sequence[tuple[int, ...]]) -> None:
         axes.plot(sizes, drawstyle="steps-mid", linewidth=1.3, marker=_marker(shapes), label=f"axis {axis}")
     axes.set_ylabel("size")
     axes.yaxis.set_major_locator(whole_ticks())
-    if axes.lines:
-        axes.legend(fontsize=8, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    add_legend(axes)
 
 
 def _marker(points: Sequence[Any]) -> str:

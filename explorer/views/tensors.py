@@ -1,27 +1,38 @@
-"""Reduces a tensor of any size and dtype to what can be shown, without hiding an outlier or a NaN."""
+"""What can be said of a whole tensor, of any size and dtype, without ever copying it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from explorer.graph import Array, describe
 from explorer.graph.dtypes import is_integer
-from explorer.views import palette
+from explorer.views.boxes import boxes
 from explorer.views.words import element, elements
+
+Index: TypeAlias = tuple[int, ...]
+Bounds: TypeAlias = tuple[float, float]
+
+_SAMPLE = 20_000
+_FEWEST_FOR_OUTLIERS = 400
 
 
 def is_numeric(array: Array) -> bool:
     return array.dtype.kind not in "OUST"
 
 
+def is_whole(array: Array) -> bool:
+    return array.dtype.kind == "b" or is_integer(array.dtype)
+
+
 def as_real(array: Array) -> Array:
     """As native floats; complex numbers by their magnitude."""
     if array.dtype.kind == "c":
-        return np.asarray(np.abs(array))
+        return np.asarray(np.abs(array.astype(np.complex128, copy=False)))
     return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
 
 
@@ -31,24 +42,124 @@ def finite_part(array: Array) -> Array:
     return real if finite.all() else real[finite]
 
 
+class Summary:
+    """Of one tensor. Each figure is found once, and all but the counts and the range only when asked for."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+        self.nan = self.infinite = self.finite = 0
+        ends: list[Any] = []
+        for _, part in boxes(array) if is_numeric(array) else ():
+            numbers = _comparable(part)
+            low, high = numbers.min(), numbers.max()
+            if not (math.isfinite(low) and math.isfinite(high)):
+                nan, numbers = int(np.count_nonzero(np.isnan(numbers))), finite_part(numbers)
+                self.nan += nan
+                self.infinite += part.size - numbers.size - nan
+                low, high = numbers.min(initial=np.inf), numbers.max(initial=-np.inf)
+            self.finite += numbers.size
+            ends += (low, high) if numbers.size else ()
+        exactly = int if is_whole(array) else float
+        self.low, self.high = exactly(min(ends, default=0)), exactly(max(ends, default=0))
+        """Of the finite elements; 0 if there are none."""
+
+    @property
+    def bounds(self) -> Bounds:
+        return float(self.low), float(self.high)
+
+    def finite_parts(self) -> Iterator[Array]:
+        for _, part in boxes(self.array):
+            numbers = finite_part(part) if self.nan or self.infinite else as_real(part).ravel("K")
+            if numbers.size:
+                yield numbers
+
+    @functools.cached_property
+    def moments(self) -> tuple[float, float]:
+        """The mean and the standard deviation of the finite elements."""
+        unit = 2.0 ** (math.frexp(max(map(abs, self.bounds)))[1] - 1)  # so that no sum or square overflows
+        rows = []
+        for part in self.finite_parts():
+            numbers = np.divide(part, unit, dtype=np.float64)
+            numbers -= (mean := numbers.mean())
+            rows.append((part.size, mean, np.einsum("i,i", numbers, numbers)))
+        sizes, means, squares = np.array(rows).T
+        mean = (sizes * means).sum() / self.finite
+        variance = (squares + sizes * (means - mean) ** 2).sum() / self.finite
+        return float(mean) * unit, math.sqrt(variance) * unit
+
+    @functools.cached_property
+    def statistics(self) -> dict[str, int | float]:
+        found: dict[str, int | float] = {}
+        if self.finite:
+            found = {"min": self.low, "max": self.high, "mean": self.moments[0], "std": self.moments[1]}
+        return found | {name: number for name, number in (("NaN", self.nan), ("inf", self.infinite)) if number}
+
+    @functools.cached_property
+    def _quantiles(self) -> tuple[float, float, float]:
+        """The 0.5th, 50th and 99.5th percentiles, of a sample if the tensor is large."""
+        array = self.array
+        if array.size > _SAMPLE:
+            array = array[np.unravel_index(np.random.default_rng(0).integers(array.size, size=_SAMPLE), array.shape)]
+        sample = np.sort(finite_part(array)) if self.finite else np.empty(0)
+        middle = float(sample[sample.size // 2] if sample.size else self.low)
+        if sample.size < _FEWEST_FOR_OUTLIERS:
+            return float(self.low), middle, float(self.high)
+        return float(sample[sample.size // 200]), middle, float(sample[-1 - sample.size // 200])
+
+    @property
+    def middle(self) -> float:
+        return self._quantiles[1]
+
+    @property
+    def usual(self) -> Bounds:
+        """The range of nearly all elements, if the other few would wash out its colours; otherwise the whole range."""
+        low, _, high = self._quantiles
+        return (low, high) if 0 < 2 * (high - low) < self.high - self.low else self.bounds
+
+    @property
+    def fences(self) -> Bounds:
+        """An element beyond these is an outlier: further from nearly all the others than twice their range."""
+        low, _, high = self._quantiles
+        return low - 2 * (high - low), high + 2 * (high - low)
+
+    @functools.cached_property
+    def remarkable(self) -> Index | None:
+        """Where the first NaN is, or else the first infinity, or else the furthest outlier."""
+        if self.nan or self.infinite or self.low < self.fences[0] or self.high > self.fences[1]:
+            return self.furthest_from(self.middle)
+        return None
+
+    def furthest_from(self, middle: float) -> Index:
+        is_high = self.high / 2 - middle / 2 >= middle / 2 - self.low / 2
+        return self.find("NaN" if self.nan else "inf" if self.infinite else "max" if is_high else "min")
+
+    def find(self, statistic: str) -> Index:
+        """The first element that is the "min", the "max", a "NaN" or an "inf". There must be one."""
+        tests: dict[str, Callable[[Array], Array]] = {
+            "min": lambda numbers: numbers == self.low,
+            "max": lambda numbers: numbers == self.high,
+            "NaN": np.isnan,
+            "inf": np.isinf,
+        }
+        found = []
+        for box, part in boxes(self.array):
+            if (hits := tests[statistic](_comparable(part))).any():
+                within = np.unravel_index(hits.argmax(), part.shape)
+                found.append(tuple(span.start + int(at) for span, at in zip(box, within, strict=True)))
+        return min(found, default=(0,) * self.array.ndim)  # it may have been changed in place since
+
+
+def _comparable(part: Array) -> Array:
+    return part if part.dtype.kind in "iu" else as_real(part)  # floats would round a large int64
+
+
 def statistics(array: Array) -> dict[str, int | float]:
     """`min`, `max`, `mean` and `std` of the finite elements, if any; the counts `NaN` and `inf` unless they are 0."""
-    if not is_numeric(array):
-        return {}
-    found: dict[str, int | float] = {}
-    real = as_real(array)
-    finite = finite_part(real)
-    if finite.size:
-        if array.dtype.kind in "iub":  # floats would round a large int64
-            found |= {"min": int(array.min()), "max": int(array.max())}
-        else:
-            found |= {"min": float(finite.min()), "max": float(finite.max())}
-        with np.errstate(all="ignore"):
-            found |= {"mean": float(finite.mean(dtype=np.float64)), "std": float(finite.std(dtype=np.float64))}
-    if finite.size < real.size:
-        counts = {"NaN": int(np.isnan(real).sum()), "inf": int(np.isinf(real).sum())}
-        found |= {name: number for name, number in counts.items() if number}
-    return found
+    return Summary(array).statistics
+
+
+def in_words(found: dict[str, int | float]) -> str:
+    return ", ".join(f"{name} {element(number)}" for name, number in found.items())
 
 
 def glimpse(data: Any) -> str:
@@ -62,82 +173,5 @@ def glimpse(data: Any) -> str:
     if data.size <= (24 if is_integer(data.dtype) else 8):
         return elements(data)
     if not is_numeric(data):
-        return f"{elements(data.ravel()[:4])[:-1]}, …]"
-    return ", ".join(f"{name} {element(number)}" for name, number in statistics(data).items())
-
-
-class Scale(NamedTuple):
-    """From numbers to colours. Signed data diverges from a neutral 0."""
-
-    low: float
-    high: float
-    colours: tuple[str, ...]
-    saturates: bool = False
-    """A few outliers lie beyond the ends and take their colours, since they would wash out all the rest."""
-
-    @classmethod
-    def of(cls, array: Array) -> Scale:
-        finite = finite_part(array)
-        low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
-        is_signed, saturates = low < 0 < high, False
-        if finite.size >= 400:
-            sample = np.random.default_rng(0).choice(finite, 100_000) if finite.size > 100_000 else finite
-            usual_low, usual_high = map(float, np.quantile(sample, (0.005, 0.995), method="nearest"))
-            if saturates := 0 < 2 * (usual_high - usual_low) < high - low:
-                low, high = usual_low, usual_high
-        if is_signed:
-            reach = max(abs(low), abs(high))
-            return cls(-reach, reach, palette.DIVERGING, saturates)
-        return cls(low, high, palette.SEQUENTIAL, saturates)
-
-
-@dataclass(frozen=True)
-class Plane:
-    """Two axes of a tensor, at one index of each other axis."""
-
-    matrix: Array
-    row_axis: int | None
-    column_axis: int | None
-    fixed: Mapping[int, int]
-    """The index on each other axis that is longer than 1."""
-
-    @classmethod
-    def of(cls, array: Array, indices: Mapping[int, int] | None = None) -> Plane:
-        """Shows the last two axes that are longer than 1. The tensor must not be empty."""
-        long = [axis for axis, size in enumerate(array.shape) if size > 1]
-        fixed = {axis: min((indices or {}).get(axis, 0), array.shape[axis] - 1) for axis in long[:-2]}
-        *_, row_axis, column_axis = None, None, *long
-        if array.ndim == 2:  # a matrix keeps its orientation while it grows from one row or column
-            row_axis, column_axis = 0, 1
-        part = array[(*(fixed.get(axis, slice(None)) for axis in range(array.ndim)), ...)]
-        width = 1 if column_axis is None else array.shape[column_axis]
-        return cls(part.reshape(-1, width), row_axis, column_axis, fixed)
-
-
-def shrink(matrix: Array, rows: int, columns: int) -> tuple[Array, tuple[int, int]]:
-    """At most that many cells, and the size of the block that each stands for.
-
-    A cell holds the element of its block that is furthest from the mean; NaN beats all others.
-    """
-    highs = lows = real = as_real(matrix)
-    block = -(-real.shape[0] // rows), -(-real.shape[1] // columns)
-    if block == (1, 1):
-        return real, block
-    with np.errstate(all="ignore"):
-        for axis in (1, 0):
-            starts = np.arange(0, real.shape[axis], block[axis])
-            highs, lows = np.maximum.reduceat(highs, starts, axis), np.minimum.reduceat(lows, starts, axis)
-        finite = finite_part(real)
-        middle = finite.mean(dtype=np.float64) if finite.size else 0.0
-        return np.where(highs - middle >= middle - lows, highs, lows), block
-
-
-def histogram(array: Array, bins: int = 48) -> tuple[Array, Array]:
-    """The counts of the finite elements, and the edges of their bins. Nearby integers get a bin each."""
-    finite = finite_part(array)
-    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-    if low == high or (array.dtype.kind in "iub" and high - low < bins):
-        bins, low, high = int(high - low) + 1, low - 0.5, high + 0.5
-    shares = np.linspace(0, 1, bins + 1)
-    edges = np.maximum.accumulate(low * (1 - shares) + high * shares)  # high - low may overflow
-    return np.histogram(finite, edges)[0], edges
+        return f"{elements(data.flat[:4])[:-1]}, …]"
+    return in_words(statistics(data))

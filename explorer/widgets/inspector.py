@@ -35,7 +35,7 @@ class Inspector(ipywidgets.VBox):
         self._shown: str | None = None
         self._asked_axis: int | None = None
         self.top = Panel(attempt, goto=self._run_to, why=self._ask)
-        self.tensor = TensorView(attempt)
+        self.tensor = TensorView(attempt=attempt)
         self.bottom = Panel(attempt, show=self._show_operand, select=lambda key: on_select(outline.items[key]))
         super().__init__([self.top, self.tensor, self.bottom])
         self.add_class("tgx-inspector")

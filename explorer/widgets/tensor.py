@@ -1,103 +1,250 @@
-"""One value: its statistics, and a heatmap, histogram, line or table of it."""
+"""One value: its statistics, and a plot of it that can be turned, slid, zoomed and probed."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import functools
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import traitlets
 
-from explorer.graph import Array
-from explorer.views import palette, tensor_html
-from explorer.views.markup import tag
-from explorer.views.tensors import Plane, Scale, glimpse, shrink
-from explorer.views.words import element, shorten
+from explorer.errors import InputError
+from explorer.graph import describe
+from explorer.views.charts import exactly
+from explorer.views.cuts import AxisKey, Cut, Places, as_names, check_kind, choose
+from explorer.views.kinds import ROLES
+from explorer.views.scales import RANGES, Wish, as_bounds
+from explorer.views.tensor_frames import Frames
+from explorer.views.tensors import Bounds, Summary, glimpse
+from explorer.views.values import as_value, is_same, open_up
+from explorer.views.viewpoint import Viewpoint
 from explorer.widgets.parts import Attempt, Part, directly, static
 
-_MAX_CELLS = 128, 256  # fewer than the canvas has pixels, or the browser would drop some cells
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _ELEMENT = -1  # in place of an axis: the slider that picks an element of a sequence
 
 
 class TensorView(Part):
-    _esm = static("tensor.js")
+    """Shows a tensor, a sequence or a map, alone or in any ipywidgets layout. The options are those of `plot`."""
+
+    _esm = static("tensor_parts.js", "tensor_rasters.js", "tensor_charts.js", "tensor_controls.js", "tensor.js")
     _css = static("tensor.css")
     _view = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, attempt: Attempt = directly) -> None:
-        super().__init__(attempt, kind=self._choose, slide=self._slide)
-        self._data: Any = None
-        self._axis_names: Sequence[str] = ()
-        self._kind: str | None = None
-        self._indices: dict[int, int] = {}
+    _data: Any
+    _length: int | None  # if that is a sequence
+    _inner: Any  # the part of it that is shown
+    _frames: Frames | None  # if that is a tensor with elements
+    _names: tuple[str, ...]
+    _extent: Callable[[], Bounds | None] | None
 
-    def show(self, data: Any, axis_names: Sequence[str] = (), *, afresh: bool = True) -> None:
-        """Unless `afresh`, it is another iteration's value, and the chosen tab and sliders stay."""
-        if afresh:
-            self._kind, self._indices = None, {}
-        self._data, self._axis_names = data, axis_names
+    def __init__(
+        self,
+        array: Any = None,
+        kind: str | None = None,
+        *,
+        axes: AxisKey | Iterable[AxisKey] | None = None,
+        at: Places | None = None,
+        axis_names: Iterable[Any] | None = None,
+        scale: Bounds | None = None,
+        layout: Any = None,
+        attempt: Attempt = directly,
+    ) -> None:
+        self._lock = threading.RLock()  # JupyterLab may deliver messages on a thread of their own
+        self._width, self._serial = 340, 0
+        self._forget()
+        check_kind(kind, tuple(ROLES))
+        self._new_viewpoint = functools.partial(Viewpoint, kind, wish=as_bounds(scale))
+        self._viewpoint: Viewpoint = self._new_viewpoint()
+        if array is not None:
+            self._take(array, axis_names, afresh=True)
+            as_names(self._names, self._frames.summary.array if self._frames and self._length is None else None)
+        if axes is not None or at is not None:
+            if self._frames is None:
+                raise InputError("`axes` and `at` need a tensor that has elements. Give one as the first argument.")
+            self._viewpoint = Viewpoint.of(choose(self._frames.summary, kind, axes, at, self._names), as_bounds(scale))
+        moves: dict[str, Callable[..., None]] = {
+            "kind": self._choose_kind,
+            "axis": self._choose_axis,
+            "slide": self._slide,
+            "point": self._point,
+            "find": self._find,
+            "zoom": self._zoom,
+            "tile": self._open_tile,
+            "scale": self._choose_scale,
+            "hold": self._hold,
+            "resize": self._resize,
+        }
+        handlers = {name: functools.partial(self._move, move) for name, move in moves.items()}
+        super().__init__(attempt, probe=self._probe, **handlers)
+        if layout is not None:
+            unused = self.layout
+            self.set_trait("layout", layout)
+            unused.close()
         self._draw()
+
+    def show(
+        self,
+        data: Any,
+        axis_names: Iterable[Any] | None = None,
+        *,
+        afresh: bool = True,
+        extent: Callable[[], Bounds | None] | None = None,
+    ) -> None:
+        """Unless `afresh`, it is the same value in another iteration, and the user's choices and a held scale stay.
+
+        `extent()` gives the (low, high) over all iterations. It is called only when the user holds the scale.
+        """
+        with self._lock:
+            self._take(data, self._names if axis_names is None and not afresh else axis_names, afresh=afresh)
+            self._extent, self._pointed = extent, False
+            self._draw()
 
     def clear(self) -> None:
-        self._data, self._view = None, {}
+        """Shows nothing. The user's choices stay for a `show` that is not afresh."""
+        with self._lock:
+            self._data = self._inner = self._frames = self._length = self._extent = None
+            self._is_clear = True
+            self._draw()
 
-    def _choose(self, key: str) -> None:
-        self._kind = key
-        self._draw()
+    def plot(self, *, title: str | None = None) -> Figure:
+        """What is shown, with the same axes, position and scale, as a matplotlib figure."""
+        from explorer.views.figures import figure_of, figure_of_words  # matplotlib is slow to import
 
-    def _slide(self, key: int, index: int) -> None:
-        self._indices[key] = index
-        self._draw()
+        with self._lock:
+            if self._is_clear:
+                raise InputError("This view shows nothing, so there is nothing to plot. Call `show` first.")
+            if self._frames is None:
+                return figure_of_words(self._inner, title)
+            scale = self._view["scale"]
+            wish = self._viewpoint.wish or (scale["spans"] if scale and scale["spans"] != "given" else None)
+            return figure_of(self._cut, wish, title)
+
+    def close(self) -> None:
+        if getattr(self, "comm", None) is not None:
+            self.layout.close()
+        super().close()
+        self._forget()
+
+    def __repr__(self) -> str:
+        return f"<TensorView of {'nothing' if self._is_clear else describe(self._data)}>"
+
+    # The value
+
+    def _forget(self) -> None:
+        self._data = self._inner = self._frames = self._length = self._extent = None
+        self._names = ()
+        self._element, self._is_clear, self._pointed = 0, True, False
+
+    def _take(self, data: Any, axis_names: Iterable[Any] | None, *, afresh: bool) -> None:
+        self._names, self._data, self._is_clear = as_names(axis_names), as_value(data), False
+        if afresh:
+            self._viewpoint, self._element = self._new_viewpoint(), 0
+        self._open()
+
+    def _open(self) -> None:
+        inner, self._length = open_up(self._data, self._element)
+        if not (self._frames and is_same(inner, self._inner)):
+            self._frames = Frames(inner) if isinstance(inner, np.ndarray) and inner.size else None
+        self._inner = inner
+
+    @property
+    def _cut(self) -> Cut:
+        assert self._frames is not None
+        return self._viewpoint.cut(self._frames.summary, self._names)
 
     def _draw(self) -> None:
-        data, sliders = self._data, {}
-        if isinstance(data, list) and data:
-            sliders[_ELEMENT] = len(data)
-            data = data[min(self._indices.get(_ELEMENT, 0), len(data) - 1)]
-        if isinstance(data, dict) and data:
-            data = np.array([[str(key), element(item)] for key, item in data.items()], object)
-        view: dict[str, Any]
-        if isinstance(data, np.ndarray) and data.size:
-            plane, kinds = Plane.of(data, self._indices), tensor_html.kinds(data)
-            kind = self._kind if self._kind in kinds else kinds[0]
-            view = {"kinds": kinds, "kind": kind, "statistics": tensor_html.statistics(data)}
-            view |= self._plot(kind, data, plane)
-            if kind != "histogram":  # which is of the whole tensor
-                sliders |= {axis: data.shape[axis] for axis in plane.fixed}
+        self._serial += 1
+        view: dict[str, Any] = {"serial": self._serial}
+        if self._frames is not None:
+            cut = self._cut
+            view |= self._frames.frame(cut, self._viewpoint.wish, self._width)
+            view |= {"held": isinstance(self._viewpoint.wish, tuple), "iterates": self._extent is not None}
+            view["pointed"] = self._pointed and exactly(cut, cut.index)
+        elif not self._is_clear:
+            view |= {"kind": "words", "words": _in_words(self._inner), "sliders": []}
+        if self._length:
+            view["sliders"].insert(0, {"key": _ELEMENT, "label": "element", "size": self._length, "marks": []})
+            view["element"] = min(self._element, self._length - 1)
+        self._view = view
+
+    # What the user does
+
+    def _move(self, move: Callable[..., None], **arguments: Any) -> None:
+        """Each is answered with a view, even if it fails, since the browser sends the next one only then."""
+        with self._lock:
+            try:
+                self._pointed = self._pointed and move in (self._resize, self._choose_kind)
+                if self._frames is not None or move in (self._resize, self._slide):  # a late message may find none
+                    move(**arguments)
+            finally:
+                self._draw()
+
+    def _choose_kind(self, key: str) -> None:
+        self._viewpoint.kind = key
+
+    def _choose_axis(self, key: int, axis: int | None) -> None:
+        self._viewpoint.assign(self._cut, key, axis)
+
+    def _slide(self, key: int, index: int) -> None:
+        if key == _ELEMENT:
+            self._element = index
+            self._open()
         else:
-            view = {"kinds": [], "kind": "words", "statistics": "", "html": tag("small", glimpse(data))}
-        self._view = view | {
-            "sliders": [{"key": axis, "label": self._label(axis), "size": size} for axis, size in sliders.items()],
-            "indices": [self._indices.get(axis, 0) for axis in sliders],
-        }
+            self._viewpoint.point_at({key: index})
 
-    def _plot(self, kind: str, array: Array, plane: Plane) -> dict[str, Any]:
-        match kind:
-            case "table":
-                return {"html": tensor_html.table(plane)}
-            case "histogram":
-                return {"html": tensor_html.histogram(array)}
-            case "line":
-                return {"html": tensor_html.line(array)}
-        cells, block = shrink(plane.matrix, *_MAX_CELLS)
-        scale = Scale.of(array)  # of the whole tensor, so that colours keep their meaning along the sliders
-        shown = {plane.row_axis: "row", plane.column_axis: "column"}
-        arrows = (("↓", plane.row_axis), ("→", plane.column_axis))
-        heatmap = {
-            "cells": cells.astype("<f8").tobytes(),
-            "rows": cells.shape[0],
-            "columns": cells.shape[1],
-            "block": block,
-            "index": [shown.get(axis, plane.fixed.get(axis, 0)) for axis in range(array.ndim)],
-            "caption": " \u2003".join(f"{arrow} {self._label(axis)}" for arrow, axis in arrows if axis is not None),
-            "ends": ["≤ " * scale.saturates + element(scale.low), "≥ " * scale.saturates + element(scale.high)],
-            "nan": palette.NAN,
-            "infinity": palette.INFINITY,
-        }
-        return {"heatmap": heatmap | scale._asdict()}
+    def _point(self, index: Iterable[int]) -> None:
+        self._viewpoint.point_at(dict(enumerate(index)))
+        self._pointed = True
 
-    def _label(self, axis: int) -> str:
-        if axis == _ELEMENT:
-            return "element"
-        name = self._axis_names[axis] if axis < len(self._axis_names) else ""
-        return shorten(name, 24) if name else f"axis {axis}"
+    def _find(self, key: str) -> None:
+        cut = self._cut
+        self._point(cut.summary.find(key))
+        if cut.kind == "histogram":  # which cannot show where an element is
+            self._viewpoint.kind = None
+
+    def _zoom(self, spans: list[list[int]]) -> None:
+        self._viewpoint.zoom = {axis: range(*span) for axis, span in zip(self._cut.axes, spans, strict=False)}
+
+    def _open_tile(self, index: int) -> None:
+        *tiles, rows, columns = self._cut.axes
+        self._viewpoint.point_at(dict.fromkeys(tiles, index))
+        self._viewpoint.kind, self._viewpoint.axes["heatmap"] = "heatmap", (rows, columns)
+
+    def _choose_scale(self, key: str) -> None:
+        self._viewpoint.wish = key if key in RANGES else None
+
+    def _hold(self, on: bool) -> None:
+        wish: Wish = None
+        if on and (scale := self._view.get("scale")):
+            low, high = (self._extent and self._extent()) or (scale["low"], scale["high"])
+            wish = (float(low), float(high)) if np.isfinite([low, high]).all() else (scale["low"], scale["high"])
+        self._viewpoint.wish = wish
+
+    def _resize(self, width: int) -> None:
+        self._width = width
+
+    def _probe(self, spans: list[list[int]], token: int) -> None:
+        """Names the element that a cell stands for, which the browser cannot when the cell is a block or is rounded."""
+        text = None
+        with self._lock:
+            if self._frames is not None and len(spans) == len((cut := self._cut).axes):
+                block = replace(cut, spans=tuple(range(*span) for span in spans))
+                if block.part.size:
+                    text = exactly(cut, block.index_of(Summary(block.part).furthest_from(cut.summary.middle)))
+        self.send({"token": token, "text": text})
+
+
+def _in_words(data: Any) -> str:
+    if isinstance(data, np.ndarray):
+        return f"{describe(data)} has no elements."
+    return (
+        f"An empty {'map' if isinstance(data, dict) else 'sequence'}."
+        if isinstance(data, list | dict)
+        else glimpse(data)
+    )

@@ -1,10 +1,14 @@
-import ml_dtypes
+import io
+
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.image import imread
 
 import explorer
-from explorer.views import history, palette, tensors
+from explorer.views import history, palette
 from explorer.views.history import plot_history
+from explorer.views.kinds import ROLES
 from tests.views.markup_model import MARKUP
 from tests.views.tensor_kinds import TENSORS
 
@@ -22,10 +26,12 @@ def plotted(values, kind=None):
 
 
 @pytest.mark.parametrize("name", TENSORS)
-def test_any_tensor_can_be_plotted(name):
+def test_any_tensor_can_be_plotted_in_every_way(name):
     explorer.plot(TENSORS[name], title=MARKUP).draw_without_rendering()
-    for kind in ("heatmap", "histogram", "line"):
-        explorer.plot(TENSORS[name], kind)
+    for kind in ROLES:
+        figure = explorer.plot(TENSORS[name], kind)
+        if name == "widest range":
+            figure.draw_without_rendering()
 
 
 def test_the_plot_suits_the_shape_and_displays_without_pyplot():
@@ -47,34 +53,89 @@ def test_an_unknown_kind_lists_the_known():
         explorer.plot([1, 2], "pie")
 
 
-def test_statistics_are_of_the_finite_elements_and_exact_for_integers():
-    found = tensors.statistics(np.array([1, 3, np.nan, -np.inf], ml_dtypes.bfloat16))
-    assert found == {"min": 1, "max": 3, "mean": 2, "std": 1, "NaN": 1, "inf": 1}
-    assert tensors.statistics(np.array([0, 2**63 - 1]))["max"] == 2**63 - 1
+def test_axes_are_picked_by_number_or_name_and_the_others_stand_where_asked():
+    array, names = np.arange(2 * 3 * 4 * 5.0).reshape(2, 3, 4, 5), ["batch", "$head$", "seq", ""]
+    axes = explorer.plot(array, axes=(-1, "$head$"), at={"batch": 1, 2: -1}, axis_names=names).axes[0]
+    np.testing.assert_array_equal(axes.images[0].get_array(), array[1, :, 3].T)
+    assert (axes.get_ylabel(), axes.get_xlabel()) == ("axis 3", "$head$   (batch at 1, seq at 3)")
+    line = explorer.plot(array, "line", at={0: 1, 1: 2, 3: 0, 2: slice(1, 3)}).axes[0].lines[0]
+    assert (list(line.get_xdata()), list(line.get_ydata())) == ([1, 2], list(array[1, 2, 1:3, 0]))
 
 
-def test_shrinking_hides_no_outlier_and_no_nan():
-    matrix = np.full((1001, 703), 5, np.float32)
-    matrix[1000, 702], matrix[3, 4], matrix[500, 9], matrix[70, 70] = 9, 1, np.nan, -np.inf
-    cells, (down, across) = tensors.shrink(matrix, 64, 64)
-    assert max(cells.shape) <= 64
-    for row, column in np.argwhere(matrix != 5):
-        np.testing.assert_equal(cells[row // down, column // across], matrix[row, column])
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"axes": (0, 0)}, "only once"),
+        ({"axes": 7}, "rank 3 has no axis 7"),
+        ({"axes": "sq", "axis_names": ["", "seq", ""]}, "Did you mean 'seq'"),
+        ({"axes": "n", "axis_names": ["n", "n", ""]}, "all called"),
+        ({"axis_names": ["a"]}, "1 name"),
+        ({"axis_names": "abc"}, "a name for each axis"),
+        ({"kind": "line", "axes": (0, 1)}, "at most"),
+        ({"kind": "image", "axes": (0, 1, 2)}, "not 3 or 4"),
+        ({"kind": "histogram", "at": {0: 0}}, "whole tensor"),
+        ({"at": {0: 2}}, "has size 2"),
+        ({"at": {2: slice(0, 4, 2)}}, "no step"),
+        ({"at": {0: slice(1)}}, "Choose it in `axes`"),
+        ({"at": 3}, "maps axes"),
+        ({"axes": (1, 2), "at": {1: 0}}, "is shown"),
+        ({"scale": (1, 0)}, "lower first"),
+    ],
+)
+def test_a_choice_that_does_not_fit_is_explained(options, words):
+    with pytest.raises(explorer.ExplorerError, match=words):
+        explorer.plot(np.zeros((2, 5, 6)), **options)
 
 
-def test_signed_data_diverges_from_zero():
-    assert tensors.Scale.of(np.array([-1, 4, np.nan])) == (-4, 4, palette.DIVERGING, False)
-    assert tensors.Scale.of(np.array([1, 4])) == (1, 4, palette.SEQUENTIAL, False)
+def test_signed_data_diverges_from_zero_and_a_scale_can_be_given():
+    def image(array, **options):
+        return explorer.plot(np.array(array), "heatmap", **options).axes[0].images[0]
+
+    assert image([[-1, 4, np.nan]]).get_clim() == (-4, 4)
+    assert to_hex(image([[-1, 4]]).cmap(0.0)) == palette.DIVERGING[0]
+    assert image([[1, 4]]).get_clim() == (1, 4)
+    assert to_hex(image([[1, 4]]).cmap(0.0)) == palette.SEQUENTIAL[0]
+    assert image([[1, 4]], scale=(0, 10)).get_clim() == (0, 10)
 
 
-def test_an_outlier_does_not_wash_out_the_colours():
-    scale = tensors.Scale.of(np.append(np.linspace(-1, 1, 999), 190))
-    assert scale.saturates and scale.high == pytest.approx(1, abs=0.02)
+def test_an_outlier_does_not_wash_out_the_colours_and_is_ringed():
+    axes = explorer.plot(np.append(np.linspace(-1, 1, 999), 190).reshape(25, 40)).axes[0]
+    assert axes.images[0].get_clim()[1] == pytest.approx(1, abs=0.02)
+    assert axes.lines[0].get_xydata().tolist() == [[39, 24]]
 
 
-@pytest.mark.parametrize("name", [name for name, array in TENSORS.items() if tensors.is_numeric(array)])
-def test_a_histogram_counts_every_finite_element(name):
-    assert tensors.histogram(TENSORS[name])[0].sum() == tensors.finite_part(TENSORS[name]).size
+@pytest.mark.parametrize("layout", [(0, 1, 2), (2, 0, 1)])
+def test_an_image_keeps_its_colours_wherever_its_channels_are(layout):
+    photo = TENSORS["photo"]
+    shown = explorer.plot(photo.transpose(layout)[np.newaxis]).axes[0].images[0].get_array()
+    np.testing.assert_allclose(shown, photo / 255)
+
+
+def test_a_grid_has_a_tile_for_each_channel():
+    maps = TENSORS["feature maps"]
+    mosaic = explorer.plot(maps, at={0: 1}).axes[0].images[0].get_array()
+    np.testing.assert_array_equal(mosaic[:6, 7:13], maps[1, 1])
+    np.testing.assert_array_equal(np.sort(mosaic.compressed()), maps[1].ravel())
+
+
+def test_a_table_opens_at_the_first_nan():
+    array = np.ones((3, 500, 500))
+    array[2, 321, 123] = np.nan
+    axes = explorer.plot(array, "table").axes[0]
+    ((x, y),) = (text.get_position() for text in axes.texts if text.get_text() == "NaN")
+    assert (axes.get_yticklabels()[y].get_text(), axes.get_xticklabels()[x].get_text()) == ("321", "123")
+
+
+@pytest.mark.parametrize("kind", ["heatmap", "line", "histogram", "image", "channels"])
+def test_one_nan_among_a_million_colours_some_pixels(kind):
+    array = np.zeros((4, 500, 500), np.float32)
+    array[3, 77, 401] = np.nan
+    figure = explorer.plot(array, kind)
+    figure.legends.clear()  # which have that colour too
+    if kind == "line":
+        figure.axes[0].get_legend().remove()
+    pixels = imread(io.BytesIO(figure._repr_png_()))[..., :3]
+    assert (np.abs(pixels - to_rgb(palette.NAN)).max(axis=-1) < 0.1).any()
 
 
 def test_a_history_suits_the_size_of_its_values():

@@ -9,11 +9,9 @@ import pytest
 
 import explorer
 from explorer.views import layout
-from explorer.widgets.tensor import TensorView
 from tests.support.corpus import case, cases
 from tests.support.models import from_text
 from tests.views.markup_model import assert_only_text, marked_up_model
-from tests.views.tensor_kinds import TENSORS
 
 DECODE = case("script_greedy_decode")
 
@@ -60,7 +58,7 @@ def test_a_click_shows_a_value_that_is_yet_to_be_computed(view):
     send(view.graph, "select", key=key(view, "/Softmax"))
     assert view.selected == "/Softmax" and view.debugger.position.step == 0
     assert "in iteration 0, looking ahead" in inspected(view) and "axis-1" in inspected(view)
-    assert "mean" in view.inspector.tensor._view["statistics"]
+    assert "mean" in str(view.inspector.tensor._view["statistics"])
 
 
 def test_steps_pass_over_constants(view):
@@ -206,22 +204,3 @@ def test_names_stay_text():
             send(view.inspector.top, "why", key="0")
         for panel in (view.banner, view.controls.status, view.inspector.top, view.inspector.bottom):
             assert_only_text(panel.html)
-
-
-@pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("data", [*TENSORS.values(), None, [], [np.ones(2), np.ones((2, 3))], [{"a": 0.5}]])
-def test_any_value_shows_in_every_way_offered(data):
-    tensor = TensorView()
-    tensor.show(data)
-    for kind in tensor._view["kinds"]:
-        send(tensor, "kind", key=kind)
-        assert tensor._view["kind"] == kind
-        assert_only_text(tensor._view.get("html", ""))
-
-
-def test_sliders_pick_the_plane():
-    tensor, array = TensorView(), np.arange(24.0).reshape(2, 3, 4)
-    tensor.show(array, ["batch"])
-    assert tensor._view["sliders"] == [{"key": 0, "label": "batch", "size": 2}]
-    send(tensor, "slide", key=0, index=1)
-    np.testing.assert_array_equal(np.frombuffer(tensor._view["heatmap"]["cells"]), array[1].ravel())

@@ -1,102 +1,207 @@
-// One tensor: its statistics, tabs for the ways to show it, sliders for its other axes, and the plot.
-// The kernel sends everything as HTML, except the heatmap, whose numbers are painted and probed here.
 
-const SHADES = 256;
+// One tensor: its statistics, a plot with a cursor, and the controls. The kernel holds all choices.
 
-const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const format = (number) => String(Number.isInteger(number) ? number : Number(number.toPrecision(5)));
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const LOST_AFTER_MS = 3000;
 
-function create(name, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(name), properties);
-  element.append(...children);
-  return element;
-}
-
-function shades(colours) {
-  const stops = colours.map(rgb);
-  return Array.from({ length: SHADES }, (_, shade) => {
-    const place = (shade / (SHADES - 1)) * (stops.length - 1);
-    const below = Math.min(Math.floor(place), stops.length - 2);
-    return stops[below].map((from, channel) => from + (stops[below + 1][channel] - from) * (place - below));
-  });
-}
-
-function paint(canvas, cells, { low, high, colours, nan, infinity }) {
-  const [table, nanColour, infinityColour] = [shades(colours), rgb(nan), rgb(infinity)];
-  const image = new ImageData(canvas.width, canvas.height);
-  image.data.fill(255);
-  cells.forEach((cell, at) => {
-    const share = high > low ? (cell / 2 - low / 2) / (high / 2 - low / 2) : 0.5; // halves cannot overflow
-    const special = Number.isNaN(cell) ? nanColour : infinityColour;
-    image.data.set(Number.isFinite(cell) ? table[Math.round(clamp(share, 0, 1) * (SHADES - 1))] : special, 4 * at);
-  });
-  canvas.getContext("2d").putImageData(image, 0, 0);
-}
-
-function heatmap(map) {
-  const { buffer, byteOffset, byteLength } = map.cells;
-  const cells = new Float64Array(buffer.slice(byteOffset, byteOffset + byteLength));
-  const canvas = create("canvas", { width: map.columns, height: map.rows });
-  canvas.style.height = `${clamp(map.rows * 22, 36, 150)}px`;
-  paint(canvas, cells, map);
-  const readout = create("small", { className: "readout" }, map.caption);
-  canvas.onpointermove = ({ offsetX, offsetY }) => {
-    const within = (share, size) => clamp(Math.floor(share * size), 0, size - 1);
-    const row = within(offsetY / canvas.clientHeight, map.rows);
-    const column = within(offsetX / canvas.clientWidth, map.columns);
-    const index = map.index.map((at) => ({ row: row * map.block[0], column: column * map.block[1] })[at] ?? at);
-    const isBlock = map.block[0] * map.block[1] > 1;
-    const where = isBlock ? `extreme of ${map.block.join(" × ")} from ` : "";
-    readout.textContent = `${where}[${index.join(", ")}] = ${format(cells[row * map.columns + column])}`;
+/** Keeps one request under way. Of those made meanwhile only the last of each sort is sent, so a drag never queues. */
+function lineTo(model) {
+  const waiting = new Map();
+  let timer = null;
+  function next() {
+    clearTimeout(timer);
+    const [first] = waiting;
+    timer = first ? setTimeout(next, LOST_AFTER_MS) : null;
+    if (first && waiting.delete(first[0])) model.send(first[1]);
+  }
+  return {
+    answered: next,
+    isWaiting: (action, sort = "") => waiting.has(`${action}${sort}`),
+    send(action, details, sort = "") {
+      waiting.delete(`${action}${sort}`);
+      waiting.set(`${action}${sort}`, { action, ...details });
+      if (timer === null) next();
+    },
+    stop: () => clearTimeout(timer),
   };
-  canvas.onpointerleave = () => (readout.textContent = map.caption);
-  const ramp = create("span", { className: "ramp" });
-  ramp.style.background = `linear-gradient(to right, ${map.colours.join(", ")})`;
-  const [low, high] = map.ends.map((text) => create("small", {}, text));
-  return [canvas, create("div", { className: "ends" }, low, ramp, high), readout];
+}
+
+/** The plot, and what the pointer and the keys do on it. */
+function stageFor(kernel) {
+  const [cursor, selection] = ["cursor", "selection"].map((className) => create("div", { className, hidden: true }));
+  const picture = create("div", { className: "picture" });
+  const plotted = create("div", { className: "plot", tabIndex: 0, role: "group" }, picture, selection, cursor);
+  const key = create("div", { className: "ends" });
+  const readout = create("small", { className: "readout", ariaLive: "polite" });
+  const whole = create("button", { onclick: () => zoom([]) }, "zoom out");
+  const element = create("div", { className: "stage" }, plotted, key, create("div", { className: "foot" }, readout, whole));
+  let view, plot, cell, anchor, aim, token = 0;
+
+  const zoom = (spans) => kernel.send("zoom", { spans });
+  const point = (index) => kernel.send("point", { index: (aim = index) });
+  const inside = ([x, y]) => [clamp(x, 0, plot.columns - 1), clamp(y, 0, plot.rows - 1)];
+  const corners = (one, other) => [Math.min, Math.max].map((pick) => one.map((at, nth) => pick(at, other[nth])));
+
+  function place(marker, from, to = from) {
+    const [first, last] = [plot.box(from), plot.box(to)];
+    const [width, height] = [last.x + last.width - first.x, last.y + last.height - first.y];
+    marker.style.cssText = `left:${first.x}px;top:${first.y}px;width:${width}px;height:${height}px`;
+    marker.hidden = false;
+  }
+
+  function caption() {
+    const arrows = view.kind === "channels" ? ["▦", "↓", "→"] : ["", "↓", "→"];
+    const axes = (view.shown ?? []).map((axis, nth) => [arrows.at(nth - view.shown.length), view.axes[axis].label]);
+    const block = [view.drawing?.block ?? 1].flat().reduce((product, size) => product * size);
+    const reduced = view.kind === "image" ? `1 pixel in ${block}` : `extremes of ${block.toLocaleString("en")}`;
+    const words = [...axes.filter(([arrow]) => arrow).map((each) => each.join(" ")), block > 1 && reduced];
+    return words.filter(Boolean).join(" \u2003") || (view.kind === "histogram" ? "of the whole tensor" : "");
+  }
+
+  function moveTo(target, text) {
+    cell = target;
+    token += 1;
+    const found = cell ? plot.read(cell) : {};
+    cursor.hidden = true;
+    if (found.text) place(cursor, cell);
+    readout.textContent = text || found.text || caption();
+    if (found.probe && !text) kernel.send("probe", { spans: found.probe, token });
+  }
+
+  function cellUnder({ clientX, clientY }) {
+    const { left, top } = plotted.getBoundingClientRect();
+    return plot.cellAt(clientX - left, clientY - top);
+  }
+
+  function open(target) {
+    const index = plot.tileAt?.(target);
+    if (Number.isInteger(index)) kernel.send("tile", { index });
+  }
+
+  plotted.onpointermove = (event) => {
+    if (!plot.cellAt) return;
+    const under = cellUnder(event);
+    if (anchor) place(selection, ...corners(anchor, inside(under)));
+    const target = String(under) === String(inside(under)) ? under : null;
+    if (String(target) !== String(cell)) moveTo(target);
+  };
+  plotted.onpointerleave = plotted.onblur = () => plot.cellAt && moveTo(null);
+  plotted.onpointerdown = (event) => {
+    if (!plot.spans || event.button || event.pointerType === "touch") return;
+    anchor = inside(cellUnder(event));
+    plotted.setPointerCapture(event.pointerId);
+  };
+  plotted.onpointerup = (event) => {
+    const [from, to] = anchor ? corners(anchor, inside(cellUnder(event))) : [];
+    if (from && String(from) !== String(to) && selection.offsetWidth > 4) zoom(plot.spans(from, to));
+    else if (plot.tileAt && cell && !event.button) open(cell);
+    [anchor, selection.hidden] = [null, true];
+  };
+  plotted.ondblclick = () => plot.spans && zoom([]);
+  plotted.onkeydown = (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const arrow = ARROWS[event.key]?.map((step) => step * (event.shiftKey ? 10 : 1));
+    if (arrow && plot.moved) point(view.pointed ? plot.moved(aim, arrow) : view.index);
+    else if (arrow && plot.cellAt) moveTo(inside(cell ? cell.map((at, nth) => at + arrow[nth]) : [0, 0]));
+    else if (["Enter", "+"].includes(event.key) && !event.shiftKey && cell && plot.tileAt) open(cell);
+    else if (["Enter", "+"].includes(event.key) && !event.shiftKey && cell && plot.spans) {
+      const reach = [plot.columns, plot.rows].map((size) => Math.ceil(size / 8));
+      zoom(plot.spans(...[-1, 1].map((sign) => inside(cell.map((at, nth) => at + sign * reach[nth])))));
+    } else if (["Escape", "-"].includes(event.key) && !whole.hidden) zoom([]);
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+
+  function show(next, width, isDark) {
+    const isZoomChanged = String(view?.spans) !== String(next.spans) || view?.kind !== next.kind;
+    view = next;
+    if (view.kind === "words") plot = { picture: [create("small", {}, view.words)], key: [] };
+    else if (view.kind === "table") plot = table(view, point);
+    else plot = ({ line, histogram }[view.kind] ?? raster)(view, width, isDark);
+    if (!kernel.isWaiting("point")) aim = view.index;
+    picture.replaceChildren(...plot.picture);
+    key.replaceChildren(...plot.key);
+    key.style.maxWidth = plot.keyWidth ? `${Math.max(plot.keyWidth, 260)}px` : "";
+    plotted.ariaLabel = `${view.kind} of ${view.type ?? "the value"}. Arrow keys read its elements.`;
+    whole.hidden = !view.shown?.some((axis, nth) => view.spans[nth][1] - view.spans[nth][0] < view.axes[axis].size);
+    if (view.pointed && view.kind !== "histogram") moveTo(plot.marked, view.pointed);
+    else moveTo(cell && plot.cellAt && !isZoomChanged ? inside(cell) : null);
+  }
+
+  function refine(answer) {
+    if (answer.token === token && answer.text) readout.textContent = answer.text;
+  }
+
+  return { element, show, refine };
 }
 
 function render({ model, el }) {
   el.classList.add("tgx-tensor");
-  const [statistics, tabs, plot, sliders] = ["statistics", "tabs", "plot", "sliders"].map((className) =>
-    el.appendChild(create("div", { className })),
-  );
-  let slidersShown = "";
-
-  function tab(kind, isChosen) {
-    const onclick = () => model.send({ action: "kind", key: kind });
-    return create("button", { onclick, ariaPressed: String(isChosen) }, kind);
-  }
-
-  function slider({ key, label, size }, index) {
-    const readout = create("small", {}, index);
-    const input = create("input", { type: "range", min: 0, max: size - 1, value: index });
-    input.dataset.lmSuppressShortcuts = "true";
-    input.oninput = () => {
-      readout.textContent = input.value;
-      model.send({ action: "slide", key, index: input.valueAsNumber });
-    };
-    return create("label", {}, create("small", {}, label), input, readout);
-  }
+  const kernel = lineTo(model);
+  const stage = stageFor(kernel);
+  const sections = [statisticsSection, tabsSection, slidersSection, pickersSection, scaleSection].map((make) => make(kernel));
+  const [statistics, tabs, ...settings] = sections.map((each) => each.element);
+  const controls = create("div", { className: "controls" }, ...settings);
+  const type = create("div", { className: "type" });
+  const frame = create("div", { className: "frame" }, type, statistics, tabs, stage.element, controls);
+  el.append(frame);
+  // JupyterLab would take the arrow keys for itself.
+  frame.addEventListener("focusin", ({ target }) => (target.dataset.lmSuppressShortcuts = "true"));
+  let width = 0;
+  let isDark = false;
 
   function show() {
     const view = model.get("_view");
-    el.hidden = !view.kind;
-    if (!view.kind) return;
-    statistics.innerHTML = view.statistics;
-    tabs.replaceChildren(...(view.kinds.length > 1 ? view.kinds : []).map((kind) => tab(kind, kind === view.kind)));
-    if (view.heatmap) plot.replaceChildren(...heatmap(view.heatmap));
-    else plot.innerHTML = view.html;
-    // A slider that was replaced in the middle of a drag would let go of the pointer.
-    if (slidersShown !== JSON.stringify(view.sliders)) {
-      slidersShown = JSON.stringify(view.sliders);
-      sliders.replaceChildren(...view.sliders.map((each, at) => slider(each, view.indices[at])));
-    }
+    frame.hidden = !view.kind;
+    if (!view.kind || !width) return;
+    type.textContent = view.type ?? "";
+    type.classList.toggle("element", "element" in view);
+    for (const each of sections) each.show(view);
+    stage.show(view, width, isDark);
+    Object.assign(el.dataset, { kind: view.kind, serial: view.serial });
+    if (!el.closest(".tgx-explorer")) el.dataset.ready = ""; // there, it is the graph that says so
   }
 
-  model.on("change:_view", show);
-  show();
+  function readTheme() {
+    const [red, green, blue] = getComputedStyle(el).color.match(/[\d.]+/g) ?? [0, 0, 0];
+    isDark = Number(red) + Number(green) + Number(blue) > 384;
+  }
+
+  // It is measured from the outside, since the frame is hidden while there is nothing to show.
+  const sizes = new ResizeObserver(() => {
+    const isWide = el.clientWidth >= 700;
+    const measured = Math.floor(el.clientWidth - (isWide ? 284 : 0));
+    if (measured <= 0 || measured === width) return;
+    width = measured;
+    kernel.send("resize", { width });
+    requestAnimationFrame(() => {
+      frame.classList.toggle("wide", isWide);
+      readTheme();
+      show();
+    });
+  });
+  const themes = new MutationObserver(() => {
+    const wasDark = isDark;
+    readTheme();
+    if (isDark !== wasDark) show();
+  });
+  sizes.observe(el);
+  themes.observe(document.body, { attributes: true });
+
+  model.on("change:_view", () => {
+    show();
+    kernel.answered();
+  });
+  model.on("msg:custom", (answer) => {
+    stage.refine(answer);
+    kernel.answered();
+  });
+  return () => {
+    sizes.disconnect();
+    themes.disconnect();
+    kernel.stop();
+  };
 }
 
 export default { render };

@@ -1,0 +1,36 @@
+"""Cuts a tensor into boxes, so that a pass over it takes little memory whatever its size, dtype and strides."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+from explorer.graph import Array
+
+Box: TypeAlias = tuple[slice, ...]
+
+ELEMENTS = 2**18
+"""The most in a box. Its temporaries then stay in the processor's cache."""
+
+
+def boxes(array: Array, block: Sequence[int] | None = None) -> Iterator[tuple[Box, Array]]:
+    """Each box with a view of its elements. Along each axis, a box is a run of whole blocks or lies within one."""
+    cuts: dict[int, list[slice]] = {}
+    room = ELEMENTS
+    for axis in sorted(range(array.ndim), key=lambda axis: abs(array.strides[axis])):
+        cuts[axis] = _cut(array.shape[axis], room, block[axis] if block else 1)
+        room //= max(min(array.shape[axis], room), 1)
+    for box in itertools.product(*(cuts[axis] for axis in range(array.ndim))):
+        yield box, array[box] if box else array
+
+
+def _cut(size: int, room: int, block: int) -> list[slice]:
+    if 0 < size <= room:
+        return [slice(0, size)]
+    run = max(room - room % block, block)
+    return [
+        slice(at, min(at + room, start + run, size))
+        for start in range(0, size, run)
+        for at in range(start, min(start + run, size), room)
+    ]

@@ -1,0 +1,145 @@
+
+// Lines, histograms and tables. tensor_rasters.js says what a plot gives.
+
+const FLAGS = { nan: 1, plusInfinity: 2, minusInfinity: 4 };
+const HEAD = 12; // above a chart, for its marks
+
+const chartHeight = (width) => clamp(Math.round(0.45 * width), 150, 280);
+
+/** The rules and labels of a value axis, and where they leave the chart to begin. */
+function valueAxis(values, place, width) {
+  const left = Math.max(GUTTER, 6 + 5.8 * Math.max(...tickLabels(values).map((label) => label.length)));
+  const rules = values.map((value) => shape("path", { d: `M${left},${place(value)}H${width}`, class: value ? "rule" : "zero" }));
+  return { left, marks: [...rules, ...ticksBeside(values, place, left)] };
+}
+
+function line(view, width) {
+  const { drawing, scale } = view;
+  const [lows, highs, flags] = [drawing.low, drawing.high, drawing.flags].map(unpack);
+  const height = chartHeight(width);
+  const y = (value) => height - 4 - clamp(share(value, scale), 0, 1) * (height - 4 - HEAD);
+  const axis = valueAxis(ticks(scale.low, scale.high, height / 40, view.numbers === "bool" ? 1 : 0), y, width);
+  const step = (width - axis.left) / lows.length;
+  const x = (at) => axis.left + (at + 0.5) * step;
+  const paths = { trace: "", dots: "", beyond: "", NaN: "", inf: "" };
+  const has = (at) => lows[at] <= highs[at];
+  lows.forEach((low, at) => {
+    const across = x(at).toFixed(1);
+    if (flags[at] & FLAGS.nan) paths.NaN += `M${across},0V${height}`;
+    if (flags[at] & FLAGS.plusInfinity) paths.inf += `M${across},0V${HEAD}`;
+    if (flags[at] & FLAGS.minusInfinity) paths.inf += `M${across},${height}v${-HEAD}`;
+    if (!has(at)) return;
+    const point = `${across},${y(low).toFixed(1)}`;
+    paths.trace += `${has(at - 1) ? "L" : "M"}${point}V${y(highs[at]).toFixed(1)}`;
+    if (step > 7 || !(has(at - 1) || has(at + 1))) paths.dots += `M${point}h0`;
+    if (low < scale.low) paths.beyond += `M${across},${y(low) + 4}l-3,-5h6z`;
+    if (highs[at] > scale.high) paths.beyond += `M${across},${y(highs[at]) - 4}l-3,5h6z`;
+  });
+  const [start, stop] = view.spans[0] ?? [0, 1];
+  const indices = ticks(start, stop - 1, (width - axis.left) / (start > 1e4 ? 90 : 55), 1);
+  const drawn = (name, attributes) => (paths[name] ? [shape("path", { d: paths[name], ...attributes })] : []);
+  const spans = ([from], [to] = [from]) => view.spans.map((_, nth) => spanOf(view, nth, drawing.block, from, to));
+
+  function read([at]) {
+    const found = has(at) ? [[...new Set([lows[at], highs[at]])].map((each) => written(each, view)).join(" to ")] : [];
+    const specials = Object.values(FLAGS).map((flag, nth) => flags[at] & flag && ["NaN", "inf", "-inf"][nth]);
+    const isRounded = drawing.block === 1 && ["complex", "huge"].includes(view.numbers);
+    return { text: reading(view, spans([at]), [...found, ...specials.filter(Boolean)].join(", ")), probe: isRounded && spans([at]) };
+  }
+
+  const chart = shape(
+    "svg",
+    { width, height: height + FOOT, class: "chart" },
+    ...axis.marks,
+    ...ticksBelow(indices, (at) => axis.left + ((at - start + 0.5) / drawing.block) * step, height, width),
+    ...drawn("trace", { class: drawing.block > 1 ? "trace band" : "trace" }),
+    ...drawn("dots", { class: "dots" }),
+    ...drawn("beyond", { class: "beyond" }),
+    ...drawn("NaN", { class: "special nan", stroke: view.special.NaN }),
+    ...drawn("inf", { class: "special inf", stroke: view.special.inf }),
+  );
+  return {
+    picture: [chart],
+    key: legend(view, specialsOf(view)),
+    columns: lows.length,
+    rows: 1,
+    box: ([at]) => ({ x: axis.left + at * step, y: 0, width: step, height }),
+    cellAt: (across) => [Math.floor((across - axis.left) / step), 0],
+    marked: [Math.floor(((view.index[view.shown[0]] ?? 0) - start) / drawing.block), 0],
+    read,
+    spans,
+  };
+}
+
+function histogram(view, width) {
+  const { counts, edges, apart } = view.drawing;
+  const height = chartHeight(width);
+  const range = { low: edges[0], high: edges.at(-1) };
+  const isWhole = edges.every((edge) => Number.isInteger(edge + 0.5) && Math.abs(edge) < 2 ** 50);
+  const describe = (at) => {
+    if (!isWhole) return `from ${rounded(edges[at], 4)} to ${rounded(edges[at + 1], 4)}`;
+    const [first, last] = [edges[at] + 0.5, edges[at + 1] - 0.5].map((end) => written(end, view));
+    return first === last ? `equal to ${first}` : `from ${first} to ${last}`;
+  };
+  const outside = { below: `below ${rounded(range.low, 4)}`, above: `above ${rounded(range.high, 4)}` };
+  const aside = (name) => (apart[name] ? [{ name, count: apart[name], words: outside[name] ?? `equal to ${name}` }] : []);
+  const [before, after] = [aside("below"), ["above", "inf", "NaN"].flatMap(aside)];
+  const bars = [...before, ...counts.map((count, at) => ({ count, words: describe(at) })), ...after];
+  const tallest = Math.max(...bars.map((bar) => bar.count), 1);
+  const y = (count) => height - (count / tallest) * (height - HEAD);
+  const axis = valueAxis(ticks(0, tallest, height / 45, 1), y, width);
+  const ASIDE = 26;
+  const left = axis.left + ASIDE * before.length;
+  const across = Math.min(width - left - ASIDE * after.length, 80 * counts.length);
+  bars.forEach((bar, at) => {
+    const bin = at - before.length;
+    bar.width = bar.name ? ASIDE : across / counts.length;
+    bar.x = bin < 0 ? axis.left : bar.name ? left + across + (bin - counts.length) * ASIDE : left + bin * bar.width;
+  });
+  const rectangles = bars.flatMap(({ name, count, x, width: wide }) => {
+    const top = Math.min(y(count), height - 3); // a lone outlier stays visible
+    const inset = name ? 8 : Math.min(0.5, wide / 8);
+    const rectangle = shape("rect", { x: x + inset, y: top, width: wide - 2 * inset, height: height - top, class: name in outside ? "beyond" : "bar" });
+    if (view.special[name]) rectangle.style.fill = view.special[name];
+    const label = name && shape("text", { x: x + wide / 2, y: top - 3, "text-anchor": "middle" }, { below: "<", above: ">" }[name] ?? name);
+    return count ? [rectangle, label].filter(Boolean) : [];
+  });
+  const values = ticks(range.low, range.high, across / 55, isWhole ? 1 : 0);
+  const labels = ticksBelow(values, (value) => left + share(value, range) * across, height, width);
+  return {
+    picture: [shape("svg", { width, height: height + FOOT, class: "chart" }, ...axis.marks, ...labels, ...rectangles)],
+    key: [],
+    columns: bars.length,
+    rows: 1,
+    box: ([at]) => ({ x: bars[at].x, y: 0, width: bars[at].width, height }),
+    cellAt: (x) => [bars.findIndex((bar) => x >= bar.x && x < bar.x + bar.width), 0],
+    read: ([at]) => ({ text: `${counted(bars[at].count, "element")} ${bars[at].words}` }),
+  };
+}
+
+/** Its cursor is the view's index, which the kernel moves, since that may turn the page. */
+function table(view, point) {
+  const { rows, columns, texts, scalar } = view.drawing;
+  if (!texts) return { picture: [create("div", { className: "scalar" }, scalar)], key: [] };
+  const isWrapped = view.shown.length < 2;
+  const indexAt = (places) => view.index.map((at, axis) => places[view.shown.indexOf(axis)] ?? at);
+  const body = texts.map((row, y) => {
+    const cells = row.map((text, x) => {
+      const index = indexAt(isWrapped ? [rows[y] + x] : [rows[y], columns[x]]);
+      const cell = create("td", { onclick: () => point(index) }, text);
+      const special = view.special[text.replace("-", "")];
+      if (typeof special === "string") cell.style.background = `${special}55`;
+      cell.classList.toggle("marked", Boolean(view.pointed) && String(index) === String(view.index));
+      return cell;
+    });
+    return create("tr", {}, create("th", { scope: "row" }, String(rows[y])), ...cells);
+  });
+  const heads = columns.map((column) => create("th", { scope: "col" }, `${isWrapped && rows.length > 1 ? "+" : ""}${column}`));
+  const moved = (index, [right, down]) => {
+    const steps = isWrapped ? [right + down * columns.length] : [down, right];
+    const along = (at, axis) => clamp(at + (steps[view.shown.indexOf(axis)] ?? 0), 0, view.axes[axis].size - 1);
+    return index.map(along);
+  };
+  const grid = create("table", {}, create("tr", {}, create("th"), ...heads), ...body);
+  return { picture: [create("div", { className: "cells" }, grid)], key: [], moved };
+}
