@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from explorer.analysis.comparing.account import Account
 from explorer.analysis.differences import difference
 from explorer.graph import Array, describe
 from explorer.views import palette
+from explorer.views.canvases import NotebookFigure, new_figure, tidy, whole_ticks, write
 from explorer.views.comparison import headline
-from explorer.views.figures import NotebookFigure, _line, heatmap, new_figure, tidy, whole_ticks, write
+from explorer.views.cuts import Cut, choose
+from explorer.views.figures import draw
 from explorer.views.markup import printable
-from explorer.views.tensors import Plane, Scale, as_real, glimpse, is_numeric
+from explorer.views.scales import Wish
+from explorer.views.tensors import Summary, as_real, glimpse, is_numeric
 from explorer.views.words import shorten
 
 
@@ -66,16 +69,16 @@ def side_by_side(ours: Any, theirs: Any, title: str, other_title: str) -> Figure
             write(axes, shorten(text, 30))
     elif ours.shape != theirs.shape:
         for axes, tensor in zip(panels, (ours, theirs), strict=False):
-            _draw(axes, Plane.of(tensor), None)
+            draw(axes, _plane(tensor))
         write(panels[2], "The shapes differ.")
     else:
         index = index or _widest_gap(ours, theirs)
-        one, other = (Plane.of(tensor, dict(enumerate(index))) for tensor in (ours, theirs))
-        scale = Scale.of(np.stack([as_real(one.matrix), as_real(other.matrix)]))
-        _draw(panels[0], one, scale)
-        _draw(panels[1], other, scale)
-        _draw(panels[2], Plane(_gap(one.matrix, other.matrix), one.row_axis, one.column_axis, one.fixed), None)
-        title += "".join(f", axis {axis} at {at}" for axis, at in one.fixed.items())
+        one, other = (_plane(tensor, index) for tensor in (ours, theirs))
+        shared = _shared_scale(one, other)
+        draw(panels[0], one, shared)
+        draw(panels[1], other, shared)
+        draw(panels[2], _plane(_gap(one.part, other.part)))
+        panels[2].set(xlabel=panels[0].get_xlabel(), ylabel=panels[0].get_ylabel())
     for axes, heading in zip(panels, headings, strict=True):
         axes.set_title(printable(heading), loc="left", fontsize=9, color="0.35", parse_math=False)
     figure.suptitle(shorten(printable(title), 110), x=0.01, ha="left", fontsize=11, parse_math=False)
@@ -98,9 +101,12 @@ def _in_words(ours: Any, theirs: Any) -> str:
     return "They are not alike." if found.mismatch else f"{found.beyond:,} of {found.size:,} differ."
 
 
-def _draw(axes: Axes, plane: Plane, scale: Scale | None) -> None:
-    if 1 in plane.matrix.shape:
-        _line(axes, plane.matrix.ravel())
-    else:
-        heatmap(axes, plane.matrix)
-        axes.set(xlabel=f"axis {plane.column_axis}", ylabel=f"axis {plane.row_axis}")
+def _plane(tensor: Array, index: tuple[int, ...] = ()) -> Cut:
+    """A line or a heatmap, through that element."""
+    cut = choose(Summary(tensor), "heatmap" if sum(size > 1 for size in tensor.shape) > 1 else "line")
+    return replace(cut, index=index or cut.index)
+
+
+def _shared_scale(one: Cut, other: Cut) -> Wish:
+    both = Summary(np.stack([as_real(one.part), as_real(other.part)]))
+    return both.bounds if one.kind == "line" else both.usual

@@ -11,13 +11,12 @@ from matplotlib.figure import Figure
 
 from explorer.graph import describe
 from explorer.views import palette
+from explorer.views.canvases import NotebookFigure as NotebookFigure
 from explorer.views.canvases import (
-    NotebookFigure,
     add_legend,
     in_units,
     mark_specials,
     new_figure,
-    tidy,
     unit_for,
     whole_ticks,
     write,
@@ -29,18 +28,6 @@ from explorer.views.markup import printable
 from explorer.views.raster_figures import draw_grid, draw_plane
 from explorer.views.scales import Wish, as_bounds
 from explorer.views.tensors import Summary, glimpse, in_words
-
-__all__ = [
-    "NotebookFigure",
-    "figure_of",
-    "figure_of_words",
-    "mark_specials",
-    "new_figure",
-    "plot",
-    "tidy",
-    "whole_ticks",
-    "write",
-]
 
 _POINTS = 2048
 _TABLE_CHARACTERS = 76
@@ -78,6 +65,17 @@ def figure_of_words(data: Any, title: str | None = None) -> Figure:
 
 def figure_of(cut: Cut, wish: Wish = None, title: str | None = None) -> Figure:
     figure, axes = new_figure(_heading(cut.array, title), height=4.2 if cut.kind in _RASTERS else 3.4)
+    draw(axes, cut, wish)
+    if cut.array.size > 1 and cut.summary.statistics:
+        of_what = "magnitude: " if cut.array.dtype.kind == "c" else ""
+        text = figure.get_suptitle()
+        figure.suptitle(f"{text}\n", x=0.01, ha="left", fontsize=11, parse_math=False)
+        below = 1 - 0.27 / figure.get_figheight()
+        figure.text(0.01, below, of_what + in_words(cut.summary.statistics), va="top", fontsize=9, alpha=0.65)
+    return figure
+
+
+def draw(axes: Axes, cut: Cut, wish: Wish = None) -> None:
     _DRAWERS[cut.kind](axes, cut, wish)
     labels = [cut.label(axis) for axis in cut.axes]
     if cut.kind == "channels" and len(labels) == 3:
@@ -89,13 +87,6 @@ def figure_of(cut: Cut, wish: Wish = None, title: str | None = None) -> Figure:
     if cut.kind != "histogram":
         where = ", ".join(f"{cut.label(axis)} at {cut.index[axis]}" for axis in cut.others)
         axes.set_xlabel("".join(labels[-1:]) + (f"   ({where})" if where else ""), parse_math=False)
-    if cut.array.size > 1 and cut.summary.statistics:
-        of_what = "magnitude: " if cut.array.dtype.kind == "c" else ""
-        text = figure.get_suptitle()
-        figure.suptitle(f"{text}\n", x=0.01, ha="left", fontsize=11, parse_math=False)
-        below = 1 - 0.27 / figure.get_figheight()
-        figure.text(0.01, below, of_what + in_words(cut.summary.statistics), va="top", fontsize=9, alpha=0.65)
-    return figure
 
 
 def _heading(data: Any, title: str | None) -> str:

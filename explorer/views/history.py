@@ -15,7 +15,7 @@ from explorer.views import palette
 from explorer.views.canvases import add_legend, mark_specials, new_figure, tidy, whole_ticks, write
 from explorer.views.cuts import check_kind, choose
 from explorer.views.extremes import Extremes
-from explorer.views.raster_figures import ROOM, draw_plane
+from explorer.views.raster_figures import draw_plane, room
 from explorer.views.rasters import Raster
 from explorer.views.tensors import Summary, as_real, finite_part, is_numeric
 
@@ -102,7 +102,7 @@ def _band(axes: Axes, vectors: Sequence[Array]) -> None:
 def _heatmap(axes: Axes, vectors: Sequence[Array]) -> None:
     table, padding = _padded(vectors)
     cut = choose(Summary(table), "heatmap")
-    block = Raster.of(cut, *ROOM).block[1:]
+    block = Raster.of(cut, *room(axes)).block[1:]
     draw_plane(axes, cut, None, blank=Extremes.of(padding, block).low == 1)
     axes.set_ylabel("element")
 

@@ -17,13 +17,15 @@ from explorer.views.extremes import blocks
 from explorer.views.rasters import Raster
 from explorer.views.scales import Scale, Wish
 
-ROOM = 256, 512
-"""In cells: fewer than the axes have pixels, or matplotlib would drop some."""
+
+def room(axes: Axes) -> tuple[int, int]:
+    """In cells: fewer than the axes will have pixels once laid out, or matplotlib would drop some."""
+    return int(0.8 * axes.bbox.height), int(0.85 * axes.bbox.width)
 
 
 def draw_plane(axes: Axes, cut: Cut, wish: Wish, blank: Array | None = None) -> None:
     """A heatmap or an image. `blank` is true for each cell that stands for no element."""
-    raster = Raster.of(cut, *ROOM, wish)
+    raster = Raster.of(cut, *room(axes), wish)
     rows, columns = (range(1), range(1), *cut.spans)[-2:]
     (_, tall, wide), (_, down, across) = raster.cells.shape, raster.block
     left, top = columns.start - 0.5, rows.start - 0.5
@@ -45,7 +47,7 @@ def draw_plane(axes: Axes, cut: Cut, wish: Wish, blank: Array | None = None) -> 
 
 
 def draw_grid(axes: Axes, cut: Cut, wish: Wish) -> None:
-    raster = Raster.of(cut, *ROOM, wish)
+    raster = Raster.of(cut, *room(axes), wish)
     tiles, tall, wide = raster.cells.shape
     lines, across = blocks(tiles, raster.across), raster.across
     padded = np.ma.masked_array(np.zeros((lines * across, tall + 1, wide + 1)), mask=True)
