@@ -153,7 +153,7 @@ class _Tracer:
             return "", []
         if spot.axis is None or fact.container is Container.SEQUENCE or spot.axis >= len(fact.shape or ()):
             return "measured" * (spot.axis is None) if node.op.lost_axis == "measured" else "lost", []
-        what, into = passage(self._solution, node, (name, spot.axis), self._heirs)
+        what, into = passage(self._solution, node, node.op, (name, spot.axis), self._heirs)
         return what, [(value, Spot(axis)) for value, axis in into]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from explorer.dims import Equal, Size
 from explorer.dims.algebra import exact_quotient
-from explorer.graph import Category, Control, Node
+from explorer.graph import Category, Node, Operation, Shape
 from explorer.solver.solution import Solution
 from explorer.solver.terms import Aspect, Cell, sources_of
 
@@ -34,31 +34,42 @@ def _parents(cell: Cell[Any]) -> Iterator[Axis]:
 
 
 def passage(
-    solution: Solution, node: Node, source: Axis, heirs: defaultdict[Axis, list[Axis]]
+    solution: Solution, node: Node, op: Operation, source: Axis, heirs: defaultdict[Axis, list[Axis]]
 ) -> tuple[str, list[Axis]]:
     """What the node does to the axis ("" if nothing), and where it goes."""
     name, axis = source
     shape = solution.fact(name).shape or ()
-    assert not isinstance(node.op, Control)
     output = next(filter(None, node.outputs), name)
     result = solution.fact(output).shape
-    if result is not None and node.op.lost_axis == "regrouped" and node.inputs[0] == name:
+    if result is not None and op.lost_axis == "regrouped" and node.inputs[0] == name:
         what, axes = _regrouping(shape, result, axis)
         return what, [(output, at) for at in axes]
     into = [heir for heir in heirs[source] if heir[0] in node.outputs]
-    if result is not None and not into and node.op.elementwise and len(result) >= len(shape) and shape[axis] == 1:
-        into = [(output, len(result) - len(shape) + axis)]
-    if not into:
-        # An op's word for a lost axis is about its main operands, not about a bias or a table of settings.
-        is_main = name in node.inputs[: 2 if node.op.lost_axis == "contracted" else 1]
-        fate = "dropped" if shape[axis] == 1 else node.op.lost_axis if is_main else "consumed"
-        return "lost" if result is None or node.op.category is Category.CONTAINER else fate, []
+    if not into and (result is None or op.category is Category.CONTAINER):
+        return "lost", []
+    if not into and result is not None:
+        aligned = len(result) - len(shape) + axis
+        if not (op.elementwise and aligned >= 0 and shape[axis] in (1, result[aligned])):
+            return _fate(op, node.inputs.index(name), shape[axis], result), []
+        into = [(output, aligned)]
     if any(heir in heirs[name, other] for other in range(len(shape)) if other != axis for heir in into):
         return "merged", into
     there = solution.shared.variables[output].scope.knowledge  # a branch may know more of the size than its source
     if all(there.decide(Equal((solution.fact(value).shape or ())[at] or 0, shape[axis] or 0)) for value, at in into):
         return "", into
-    return "split" if len(into) > 1 else "broadcast" if node.op.elementwise else "resized", into
+    return "split" if len(into) > 1 else "broadcast" if op.elementwise else "resized", into
+
+
+def _fate(op: Operation, operand: int, size: Size | None, result: Shape) -> str:
+    """What becomes of an axis that no rule takes into the result."""
+    if size == 1:
+        return "dropped"
+    # An op's word for it is about its main operands, not about a bias or a table of settings.
+    is_main = operand < (2 if op.lost_axis == "contracted" else 1)
+    if is_main and (op.lost_axis != "reduced" or op.category in (Category.REDUCTION, Category.POOL)):
+        return op.lost_axis
+    may_live_on = size in result and (is_main or not isinstance(size, int))
+    return "lost" if may_live_on else "consumed"
 
 
 def _regrouping(before: Sequence[Any], after: Sequence[Any], axis: int) -> tuple[str, list[int]]:

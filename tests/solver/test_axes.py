@@ -108,3 +108,8 @@ def test_axes_go_through_a_split_a_map_and_a_stack(axis, events, end):
 )
 def test_axes_go_through_tensor_arrays_and_lists(name, axis, outputs):
     assert traced(explorer.load(case(name).path), "x:0", axis)[1] == outputs
+
+
+def test_only_a_reduction_is_said_to_reduce_and_an_axis_that_may_live_on_is_lost():
+    assert traced(graph("x = Placeholder() f[-1]\n y = ZerosLike(x)"), "x:0", 0)[0] == ["lost"]
+    assert traced(from_text("g (int64[2] x) => (y) { y = ConstantOfShape(x) }"), "x", 0)[0] == ["consumed"]
