@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class ExplorerError(Exception):
@@ -20,6 +21,15 @@ class ModelError(ExplorerError):
 
 class InputError(ExplorerError):
     """An input, a fact or an option does not fit the model."""
+
+
+class NoSamplesError(InputError):
+    """Inputs cannot be made up. `inputs` are those that could be; if `is_complete`, a run starts on them, and fails."""
+
+    def __init__(self, message: str, inputs: dict[str, Any] | None = None, is_complete: bool = False) -> None:
+        super().__init__(message)
+        self.inputs = inputs or {}
+        self.is_complete = is_complete
 
 
 class UnknownNameError(ExplorerError, KeyError):

@@ -11,6 +11,7 @@ from typing import Any
 from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.model import Model
 from explorer.cli.shared import remark
+from explorer.errors import NoSamplesError
 from explorer.graph import describe
 
 
@@ -56,7 +57,13 @@ def _read_option(model: Model, text: str) -> Inputs:
 def given_or_sample_inputs(model: Model, options: argparse.Namespace) -> dict[str, Any]:
     if (given := given_inputs(model, options)) is not None:
         return given
-    inputs = model.sample_inputs()
+    try:
+        inputs = model.sample_inputs()
+    except NoSamplesError as error:
+        if not error.is_complete:
+            raise
+        remark(str(error).partition("\n")[0])
+        inputs = error.inputs
     if listed := ", ".join(f"{name} {describe(data)}" for name, data in inputs.items()):
         remark(f"No --inputs were given, so it runs on sample inputs: {listed}.")
     return inputs

@@ -1,0 +1,75 @@
+"""Numbers for the inputs' symbols that meet the solver's requirements."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+
+from explorer.dims import Condition, Contradiction, Equal, Knowledge, Size, evaluate
+from explorer.errors import InputError, suggestion
+from explorer.solver.inference import Inference
+
+_USUAL_SIZES = (
+    (re.compile(r"batch|^(n|b|bs)$|_dim0$", re.IGNORECASE), 1),
+    (re.compile(r"height|width|^[hw]$", re.IGNORECASE), 64),
+    (re.compile(r"^sr$|sampl\w*_rate", re.IGNORECASE), 16000),
+    (re.compile(r"past", re.IGNORECASE), 4),
+    (re.compile(r"total", re.IGNORECASE), 12),  # a decoder's past and new tokens together
+)
+_OTHER_SIZE = 8
+_LARGEST_TRIED = 4096
+
+
+def number_for(size: Size | None, sizes: Mapping[str, int]) -> int:
+    number = None if size is None else evaluate(size, sizes)
+    return _OTHER_SIZE if number is None else max(number, 0)
+
+
+def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | None = None) -> dict[str, int]:
+    """Fixes one symbol after another, each as near its usual size as the requirements then allow.
+
+    `usual` stands for those whose names do not tell theirs.
+    """
+    symbols = inference.sure.input_symbols
+    knowledge = Knowledge(inference.sure.symbols.seniority)
+    for requirement in inference.requirements:
+        _accepts(knowledge, requirement.condition)
+    for name, size in fixed.items():
+        if name not in symbols:
+            raise InputError(f"The inputs have no symbol {name!r}.{suggestion(name, symbols)}")
+        if not _accepts(knowledge, Equal(symbols[name], int(size))):
+            needs = ", ".join(str(found) for found in inference.requirements if name in found.condition.symbols)
+            raise InputError(f"{name} cannot be {size}: the model needs {needs or 'a size of at least 0'}.")
+    # What a body needs is no requirement, since it may never run. But samples are more use if it can.
+    for scope in dict.fromkeys(variable.scope for variable in inference.sure.shared.variables.values()):
+        for lesson in scope.knowledge.lessons if scope.parent and not scope.dead and not scope.clashes else ():
+            is_test = lesson.reason.node is None or bool(lesson.reason.node.bodies)
+            if not is_test and lesson.condition.symbols <= symbols.keys():
+                _accepts(knowledge, lesson.condition.map(inference.sure.symbols.as_born))
+    # A symbol that an equation has replaced follows from the others, so it goes last.
+    for name in sorted(symbols, key=lambda name: str(knowledge.simplify(symbols[name])) != name):
+        if not isinstance(knowledge.simplify(symbols[name]), int):
+            candidates = _candidates(name, knowledge, symbols[name], _OTHER_SIZE if usual is None else usual)
+            any(_accepts(knowledge, Equal(symbols[name], size)) for size in candidates)
+    return {name: number_for(knowledge.simplify(size), {}) for name, size in symbols.items()}
+
+
+def _candidates(name: str, knowledge: Knowledge, size: Size, otherwise: int) -> Iterator[int]:
+    usual = next((size for pattern, size in _USUAL_SIZES if pattern.search(name)), otherwise)
+    # Sizes that broadcast could be 1, but are meant to be equal.
+    for lesson in knowledge.lessons:
+        for option in getattr(lesson.condition.map(knowledge.simplify), "options", list)()[:1]:
+            if option.symbols == {name}:
+                trial = knowledge.branch()
+                if _accepts(trial, option) and isinstance(number := trial.simplify(size), int):
+                    yield number
+    yield from itertools.chain(range(usual, max(usual + 1, _LARGEST_TRIED)), range(usual - 1, -1, -1))
+
+
+def _accepts(knowledge: Knowledge, condition: Condition) -> bool:
+    try:
+        knowledge.learn(condition)
+    except Contradiction:
+        return False
+    return True
