@@ -107,5 +107,5 @@ def over_limit(name: str) -> str:
     """Ends a sentence about something that is too large, and says what to do if it is meant to be."""
     return (
         f"over the limit of {limits._shown(name)}. "
-        f"If that is meant, raise explorer.limits.{name}, or give tgx the option --limit {name}=…"
+        f"If that is meant, raise explorer.limits.{name}, or use tgx with --limit"
     )

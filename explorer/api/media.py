@@ -27,7 +27,7 @@ def from_image(what: str, image: Image, expected: ValueType, *, channels_last: b
     channels = fixed.get("C", 3) if "C" in layout else 1
     size = fixed.get("W", image.pixels.width), fixed.get("H", image.pixels.height)
     if size[0] * size[1] * channels * 8 > limits.tensor_bytes:
-        raise InputError(f"{what} is {expected}, which is {over_limit('tensor_bytes')}")
+        raise InputError(f"{what} is {expected}, which is {over_limit('tensor_bytes')}.")
     pixels = _pixels(what, image, channels, size)
     scaled = pixels / 255 if is_float(dtype) else pixels.round()
     ordered = np.einsum(f"NHWC->{layout}", scaled[None])

@@ -7,16 +7,17 @@ import itertools
 import keyword
 import operator
 import re
+import warnings
 from collections.abc import Callable, Iterable
 
-from explorer.dims.algebra import Size, ceil_div, symbol, weight
+from explorer.dims.algebra import Size, ceil_div, symbol, terms_of, weight
 from explorer.dims.choices import broadcast, is_equal, maximum, minimum
 from explorer.dims.conditions import AtMost, Condition, Equal
 from explorer.errors import InputError
+from explorer.settings import limits, over_limit
 
-MAX_TEXT_LENGTH = 1000
-MAX_WEIGHT = 400
-"""The longest expression kept, in atoms. A longer size is given a name instead."""
+_CHARACTERS_PER_ATOM = 10
+_LARGEST_NUMBER = 2**64
 
 Lookup = Callable[[str], Size]
 
@@ -59,12 +60,17 @@ def parse_conditions(text: str, lookup: Lookup = symbol) -> list[Condition]:
 
 
 def _parse(text: str) -> ast.expr:
-    if len(text) > MAX_TEXT_LENGTH:
-        raise InputError(f"{text[:40]!r}… is over {MAX_TEXT_LENGTH} characters long. Shorten it.")
+    if len(text) > _CHARACTERS_PER_ATOM * max(limits.expression_size, 100):
+        raise _too_large(text)
     try:
-        return ast.parse(text.strip(), mode="eval").body
+        with warnings.catch_warnings(action="ignore"):  # Python's own, about the likes of `1if`
+            return ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise _unreadable(text) from None
+
+
+def _too_large(text: str) -> InputError:
+    return InputError(f"Multiplied out, the expression {text[:60]!r} is {over_limit('expression_size')}.")
 
 
 def _unreadable(text: str) -> InputError:
@@ -73,6 +79,14 @@ def _unreadable(text: str) -> InputError:
 
 def _size(tree: ast.expr, lookup: Lookup, text: str) -> Size:
     def read(node: ast.expr) -> Size:
+        size = compute(node)
+        if weight(size) > limits.expression_size:
+            raise _too_large(text)
+        if any(abs(number) > _LARGEST_NUMBER for number in terms_of(size).values()):
+            raise InputError(f"{text[:60]!r} has a number that is too large for a size. Check it.")
+        return size
+
+    def compute(node: ast.expr) -> Size:
         match node:
             case ast.Constant(value=int(number)):
                 return int(number)
@@ -81,10 +95,7 @@ def _size(tree: ast.expr, lookup: Lookup, text: str) -> Size:
             case ast.UnaryOp(op=ast.USub(), operand=operand):
                 return -read(operand)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-                size = _OPERATORS[type(op)](read(left), read(right))
-                if weight(size) > MAX_WEIGHT:
-                    raise InputError(f"{text!r} multiplies out to too many terms. Simplify it.")
-                return size
+                return _OPERATORS[type(op)](read(left), read(right))
             case ast.Call(func=ast.Name(id=name), args=[_, _, *_], keywords=[]) if name in _FUNCTIONS:
                 return _FUNCTIONS[name](*map(read, node.args))
             case ast.Call(func=ast.Name(id=name), args=[ast.BinOp(op=ast.Div()) as ratio], keywords=[]) if (

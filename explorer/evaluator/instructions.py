@@ -10,6 +10,8 @@ from numpy import ndarray
 
 from explorer.evaluator.memory import NodeContext
 from explorer.graph import Misfit
+from explorer.graph.room import check_broadcast
+from explorer.settings import limits
 
 Slots: TypeAlias = list[Any]
 Instruction: TypeAlias = Callable[[Slots], None]
@@ -53,6 +55,29 @@ def releaser(dead: Sequence[int], keep_bytes: int) -> Instruction | None:
 
 def with_context(kernel: Callable[..., Any], node: str) -> Callable[..., Any]:
     return lambda memory, *operands: kernel(NodeContext(memory, node), *operands)
+
+
+def bind_broadcasting(
+    kernel: Callable[..., Any], reads: Sequence[int], writes: Sequence[int], release: Instruction | None
+) -> Instruction:
+    """For arrays that broadcast together, of which a row and a column can make a result beyond the limit."""
+
+    def checked(*operands: Any) -> Any:
+        check_broadcast(operands)
+        return kernel(*operands)
+
+    if len(reads) != 2 or len(writes) != 1:
+        return bind(checked, reads, writes, release)
+    (a, b), (out,) = reads, writes
+
+    def binary(slots: Slots) -> None:
+        if release:
+            release(slots)
+        x, y = slots[a], slots[b]
+        result = kernel(x, y) if x.nbytes * y.nbytes <= limits.tensor_bytes or x.shape == y.shape else checked(x, y)
+        slots[out] = result if result.__class__ is ndarray else _single(result)
+
+    return binary
 
 
 def bind(

@@ -15,7 +15,9 @@ from explorer.evaluator.parts import Parts, join
 from explorer.evaluator.program import Program
 from explorer.graph import Array, Gathered, Invariant, Last, Loop, Misfit, Node, Sliced, describe
 from explorer.graph.dtypes import FLOAT32, INT64
+from explorer.graph.room import check_total
 from explorer.graph.slices import check_axis
+from explorer.settings import limits
 
 _NO_LIMIT = 2**63 - 1  # what exporters write for a while loop
 _TRUE = np.array(True)
@@ -60,6 +62,7 @@ class LoopFrame(Frame):
         self.ending = None
         self._first = self.iteration
         self._gathered: Any = None  # (the newest iteration's results, the older ones): snapshots share it
+        self._look_again = self.iteration
         self._initial = tuple(_TRUE if port.outer is None else operands[port.outer] for port in plan.carried)
         self._scanned = tuple(_scan_order(operands[port.outer], port) for port in plan.sliced)
         self.limit = self._first + self._trip_limit(operands)
@@ -106,6 +109,8 @@ class LoopFrame(Frame):
         carried = [slots[slot] for slot in plan.carried_out]
         if plan.gathered:
             self._gathered = (tuple([slots[slot] for slot in plan.gathered_out]), self._gathered)
+            if self.iteration >= self._look_again:
+                self._check_gathered()
         if self.iteration == self._first:
             self._check_first_results(carried, slots)
         self.iteration += 1
@@ -117,6 +122,13 @@ class LoopFrame(Frame):
             )
         self._feed(carried, slots)
         return True
+
+    def _check_gathered(self) -> None:
+        """It takes each iteration to add what this one does, and looks again halfway to the limit."""
+        largest = max(getattr(part, "nbytes", 0) for part in self._gathered[0])
+        count = self.iteration - self._first + 1
+        check_total(count * largest)
+        self._look_again = self.iteration + max((limits.tensor_bytes // max(largest, 1) - count) // 2, 1)
 
     def _end(self, reason: str) -> bool:
         self.ending = Ending(reason, trips=self.iteration)
@@ -174,6 +186,7 @@ class LoopFrame(Frame):
         )
 
     def _join(self, parts: list[Array], port: Gathered) -> Array:
+        check_total(sum(part.nbytes for part in parts))
         whole, edges = join(parts, port, self.block.graph.outputs[port.result])
         assert self.ending is not None
         self.ending = self.ending._replace(edges={**self.ending.edges, port: edges})

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from numpy import ndarray
+
 from explorer.errors import ModelError
 from explorer.evaluator.gates import entrance, gated, own_instruction
 from explorer.evaluator.instructions import (
@@ -17,6 +19,7 @@ from explorer.evaluator.instructions import (
     Instruction,
     Slots,
     bind,
+    bind_broadcasting,
     releaser,
     with_context,
 )
@@ -77,7 +80,8 @@ class Block:
             node.signature.check([getattr(slots[slot], "dtype", None) for slot in reads], node.inputs)
             if node.op.stateful:
                 reads, kernel = [MEMORY, *reads], with_context(kernel, node.name)
-            instruction = bind(kernel, reads, program.slots_of(node.outputs, OMITTED_OUTPUT), self.releases[place])
+            binder = bind_broadcasting if _may_outgrow_operands(program, node, slots) else bind
+            instruction = binder(kernel, reads, program.slots_of(node.outputs, OMITTED_OUTPUT), self.releases[place])
             if program.may_overwrite:
                 instruction = self._reusing(program, place, slots, instruction)
             self.code[place] = gated(program, node, instruction) if program.has_gates else instruction
@@ -96,6 +100,15 @@ class Block:
                 (write,) = program.slots_of(node.outputs, OMITTED_OUTPUT)
                 return overwriting(kernel, reads, write, slot, self.releases[place], plain, broadcasts=broadcasts)
         return plain
+
+
+def _may_outgrow_operands(program: Program, node: Node, slots: Slots) -> bool:
+    """By broadcasting. That takes two arrays which are not single stored numbers."""
+    if len(node.inputs) < 2 or not getattr(node.op, "elementwise", False) or getattr(node.op, "stateful", False):
+        return False
+    values = [program.network.values[name] for name in node.inputs if name]
+    arrays = [value for value in values if isinstance(slots[value.index], ndarray)]
+    return sum(value.origin is not Origin.WEIGHT or slots[value.index].size > 1 for value in arrays) > 1
 
 
 class Program:

@@ -152,7 +152,7 @@ class File:
 
     def check_unpacked(self, size: int) -> None:
         if size > limits.unpacked_bytes:
-            raise ModelError(f"Unpacked, {self} is {over_limit('unpacked_bytes')}")
+            raise ModelError(f"Unpacked, {self} is {over_limit('unpacked_bytes')}.")
 
 
 def decompressed(stream: IO[bytes]) -> IO[bytes]:

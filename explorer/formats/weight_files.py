@@ -11,6 +11,7 @@ from explorer.formats.files import File
 from explorer.formats.kinds import HTML, LFS_POINTER
 from explorer.graph import Array
 from explorer.graph.dtypes import DType
+from explorer.graph.room import NoRoom, check_room
 
 
 class WeightFiles:
@@ -40,6 +41,14 @@ class WeightFiles:
                 raise ModelError(file.kind.about(f"The weights file {file}"))
             self._maps[location] = file.mapped()
         return self._maps[location]
+
+
+def check_unfolded(name: str, shape: tuple[int, ...], dtype: DType) -> None:
+    """For a tensor whose file does not hold each element, and so can claim any size."""
+    try:
+        check_room(shape, dtype.itemsize)
+    except NoRoom as error:
+        raise ModelError(f"The stored tensor '{name}' cannot be unfolded: {error}.") from None
 
 
 def as_array(data: memoryview, dtype: DType, shape: tuple[int, ...]) -> Array:

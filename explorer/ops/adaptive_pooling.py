@@ -9,6 +9,7 @@ import numpy as np
 from explorer.dims import ceil_div
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import INT64, DType
+from explorer.graph.room import check_room
 from explorer.ops.op import Op, axis_index, ints
 from explorer.ops.pooling import MaxPool
 from explorer.ops.reductions import widened
@@ -42,6 +43,7 @@ class _AdaptivePool(Op):
         """For each spatial axis, the ranges that cover it."""
         if counts.size != x.ndim - 2 or min((*ints(counts), *x.shape[2:]), default=0) < 1:
             raise Misfit(f"the spatial sizes {list(x.shape[2:])} cannot be pooled into {ints(counts)}")
+        check_room((*x.shape[:2], *map(max, ints(counts), x.shape[2:])), x.itemsize)
         return [
             [slice(at * length // count, ceil_div((at + 1) * length, count)) for at in range(count)]
             for length, count in zip(x.shape[2:], ints(counts), strict=True)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_rank, check_shape
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
@@ -39,6 +40,7 @@ class SpaceToBatch(_Batching):
     def run(self, x: Array, blocks: Array, pads: Array) -> Array:
         sizes, margins, order = self._settings(x, blocks, pads)
         rest = x.shape[1 + len(sizes) :]
+        check_room((len(x), *(n + sum(pad) for n, pad in zip(x.shape[1:], margins, strict=False)), *rest), x.itemsize)
         x = np.pad(x, [(0, 0), *margins, *[(0, 0)] * len(rest)])
         if any(length % size for length, size in zip(x.shape[1:], sizes, strict=False)):
             raise Misfit(f"the padded shape {list(x.shape)} does not divide into blocks of {sizes}")

@@ -8,6 +8,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import DType
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_shape
 from explorer.ops.op import Op
 from explorer.ops.reductions import widened
@@ -49,6 +50,7 @@ class CountBins(Op):
         if weights.size:
             check_shape("weights", weights, x.shape)
         rows = np.atleast_2d(x)
+        check_room((len(rows), size.item()), weights.itemsize)
         counts, kept = np.zeros((len(rows), size.item()), weights.dtype), rows < size
         np.add.at(counts, (kept.nonzero()[0], rows[kept]), np.atleast_2d(weights)[kept] if weights.size else 1)
         if self.binary:

@@ -6,6 +6,7 @@ import numpy as np
 
 from explorer.dims import is_equal
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.elementwise import Elementwise
 from explorer.ops.fitting import check_stretches, stretches
 from explorer.ops.op import Op, ints
@@ -37,6 +38,7 @@ class BroadcastTo(Op):
         target = ints(shape)
         along = self._axes(None if axes is None else ints(axes), x.ndim, len(target))
         check_stretches("input", x, [target[axis] for axis in along])
+        check_room(target, x.itemsize)
         sizes = dict(zip(along, x.shape, strict=True))
         return np.broadcast_to(x.reshape([sizes.get(axis, 1) for axis in range(len(target))]), target)
 

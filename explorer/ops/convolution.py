@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_rank, check_shape, has_shape, per_channel, share_dtype
 from explorer.ops.op import Op
 from explorer.ops.reductions import widened
@@ -34,11 +35,13 @@ def convolve(x: Array, w: Array, window: Window, groups: int = 1) -> Array:
         raise Misfit(f"{_GROUPS}, but there are {filters} for {groups}")
     depth, row = math.prod(w.shape[1:]), math.prod(counts[1:])
     matrices = w.reshape(groups, filters // groups, depth)
+    check_room((batch, filters, *counts), x.itemsize)
     y = np.empty((batch, groups, filters // groups, counts[0] * row), np.result_type(x, w))
     # Each window becomes a column of a matrix. That repeats the input once for each tap, so it is done a few rows
     # at a time, which are multiplied while they are still in the cache.
     columns = max(_BLOCK // (depth * groups), _MIN_COLUMNS) if depth > w.shape[1] else y.shape[-1]
     rows = max(columns // max(row, 1), 1)
+    check_room((groups * depth, min(rows, counts[0]) * row), x.itemsize)
     for sample, start in itertools.product(range(batch), range(0, counts[0], rows)):
         part = y[sample, :, :, start * row : (start + rows) * row]
         block = windows[sample][(slice(None),) * (x.ndim - 1) + (slice(start, start + rows),)]
@@ -142,6 +145,7 @@ class ConvTranspose(_Convolution):
             if isinstance(sweep.padding, Same):
                 surplus = max(sweep.reach(counts[axis]) + extra - lengths[axis], 0)
                 sweeps[axis] = sweep._replace(padding=sweep.padding.split(surplus))
+        check_room((batch, filters * groups, *taps, *counts), x.itemsize)
         windows = np.matmul(
             widened(w).reshape(groups, channels // groups, filters * math.prod(taps)).mT,
             widened(x).reshape(batch, groups, channels // groups, math.prod(counts)),

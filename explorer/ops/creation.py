@@ -10,6 +10,7 @@ import numpy as np
 from explorer.dims import Dim, Ratio, Size, bounds, ceil_div, maximum, product
 from explorer.graph import Array, Category, Misfit, Weight
 from explorer.graph.dtypes import INT64, DType, is_integer
+from explorer.graph.room import check_room
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
 
@@ -34,7 +35,9 @@ class Fill(Op):
     category = Category.SHAPE
 
     def run(self, shape: Array, value: Array) -> Array:
-        return np.full(ints(shape), value.reshape(()), value.dtype)
+        sizes = ints(shape)
+        check_room(sizes, value.itemsize)
+        return np.full(sizes, value.reshape(()), value.dtype)
 
     async def infer(self, s: Rules, shape: Variable, value: Variable) -> None:
         s.equals(s.output.dtype, value.dtype)
@@ -48,6 +51,7 @@ class Range(Op):
 
     def run(self, start: Array, limit: Array, delta: Array) -> Array:
         count: Any = _range_length(start.item(), limit.item(), delta.item())
+        check_room([count], start.itemsize)
         wide = start.dtype if is_integer(start.dtype) else np.float64
         return (start.item() + np.arange(count, dtype=wide) * delta.item()).astype(start.dtype, copy=False)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.dims import Size, minimum
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_rank, check_shape
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
@@ -45,6 +46,7 @@ class FromDiagonal(Op):
         height, width = self._matrix(length, offset, rows.item(), columns.item())
         if min(height - max(-offset, 0), width - max(offset, 0)) != length:
             raise Misfit(f"diagonal {offset} of a {height} by {width} matrix does not have {length} elements")
+        check_room((*diagonal.shape[:-1], height, width), diagonal.itemsize)
         result = np.full((*diagonal.shape[:-1], height, width), rest)
         result[_places(length, offset)] = diagonal
         return result

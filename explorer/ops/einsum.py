@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.fitting import share_dtype
 from explorer.ops.op import Op
 from explorer.ops.reductions import widened
@@ -58,8 +59,11 @@ class Einsum(Op):
         inputs, output = self._axes([operand.ndim for operand in operands])
         numbers: dict[Label, int] = {}
         arguments: list[Any] = []
+        sizes: dict[Label, int] = {}
         for operand, labels in zip(operands, inputs, strict=True):
+            sizes |= {label: size for label, size in zip(labels, operand.shape, strict=True) if size != 1}
             arguments += [widened(operand), [numbers.setdefault(label, len(numbers)) for label in labels]]
+        check_room([sizes.get(label, 1) for label in output], operands[0].itemsize)
         y = np.einsum(*arguments, [numbers[label] for label in output], optimize=len(operands) > 1)
         return np.asarray(y).astype(operands[0].dtype, copy=False)
 

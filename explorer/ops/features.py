@@ -12,6 +12,7 @@ import numpy as np
 from explorer.dims import product
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, STRING, DType, dtype_name
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_rank
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
@@ -171,6 +172,7 @@ class OneHotEncoder(_Keyed):
         places = self._find(x if x.dtype == STRING else x.astype(INT64))
         if self.strict and (places < 0).any():
             raise Misfit(f"{x[places < 0].tolist()[0]!r} is not one of its categories")
+        check_room((*places.shape, self.keys.size), 4)
         return (places[..., None] == np.arange(self.keys.size)).astype(FLOAT32)
 
     async def infer(self, s: Rules, x: Variable) -> None:
@@ -210,6 +212,7 @@ class JoinFeatures(Op):
         tables = [np.atleast_2d(part) for part in parts]
         if len(set(map(len, tables))) > 1:
             raise Misfit(f"its inputs must have as many rows as each other, but have {list(map(len, tables))}")
+        check_room((len(tables[0]), sum(self.widths)), 4)
         result, start = np.zeros((len(tables[0]), sum(self.widths)), FLOAT32), 0
         for table, width in zip(tables, self.widths, strict=True):
             columns = table.reshape(len(table), math.prod(table.shape[1:]))[:, :width]

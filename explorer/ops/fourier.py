@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import DType
+from explorer.graph.room import check_room
 from explorer.ops.op import Op, axis_index
 from explorer.ops.reductions import widened
 from explorer.solver import Rules, Variable
@@ -56,6 +57,7 @@ class Fourier(Op):
     def run(self, x: Array, length: Array | None = None, axis: Array | None = None) -> Array:
         along = self._axis(self.default_axis if axis is None else axis.item(), x.ndim)
         count = self._default_length(x.shape[along]) if length is None else length.item()
+        check_room((*x.shape[:along], count, *x.shape[along + 1 :]), x.itemsize)
         if not self.inverse:
             return _parts(_forward(_numbers(x), count, along, self.one_sided), x.dtype)
         return _parts((np.fft.irfft if self.one_sided else np.fft.ifft)(_numbers(x), count, along), x.dtype)
@@ -88,6 +90,7 @@ class ShortTimeFourier(Op):
         if not 1 <= count <= signal.shape[1] or step.item() < 1:
             raise Misfit(f"frames of {count} samples, {step.item()} apart, do not fit in {signal.shape[1]}")
         frames = sliding_window_view(widened(signal), count, axis=1)[:, :: step.item()]
+        check_room(frames.shape, x.itemsize)
         weighted = frames if window is None else frames * widened(window)
         return _parts(_forward(weighted, count, -1, self.one_sided), x.dtype)
 

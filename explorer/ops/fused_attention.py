@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.dims import maximum
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_shape, filled, has_shape, share_dtype
 from explorer.ops.heads import (
     Heads,
@@ -234,6 +235,7 @@ def _updated(past: Array | None, new: Array, starts: Array, room: int) -> Array:
     batch, heads, tokens, size = new.shape
     past = new[:, :, :0] if past is None else past
     check_shape("cache", past, (batch, heads, *past.shape[2:3], size))
+    check_room((batch, heads, room, size), new.itemsize)
     cache = np.zeros((batch, heads, room, size), new.dtype)
     for sample, start in enumerate(starts.tolist()):
         if not 0 <= start <= min(past.shape[2], room - tokens):

@@ -7,6 +7,7 @@ import contextlib
 import numpy as np
 
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_shape
 from explorer.ops.indexing import Gather, check_indices
 from explorer.ops.op import Op, axis_index, ints
@@ -41,6 +42,7 @@ class BatchGather(Gather):
             x = np.concatenate([x, np.zeros((*before, 1, *after), x.dtype)], axis)
             indices = np.where((indices < -size) | (indices >= size), size, indices + size * (indices < 0))
         check_indices(indices, x.shape[axis], axis)
+        check_room((*before, *indices.shape[batch:], *after), x.itemsize)
         result = np.empty((*before, *indices.shape[batch:], *after), x.dtype)
         for sample in np.ndindex(x.shape[:batch]):
             result[sample] = x[sample].take(indices[sample], axis - batch)

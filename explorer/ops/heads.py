@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Misfit
 from explorer.graph.dtypes import DType
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_shape, check_stretches
 from explorer.ops.reductions import widened
 from explorer.ops.softmax import softmax
@@ -76,6 +77,7 @@ def infer_extended(s: Rules, past: Variable | None, new: Heads) -> Heads:
 
 def band(queries: int, keys: int, first: Any, behind: int | None, ahead: int | None) -> Array:
     """Which keys lie near enough to each query. `first` is the first query's position, in all samples or in each."""
+    check_room((np.size(first), queries, keys), 1)
     lead = np.arange(keys) - np.arange(queries)[:, None] - np.reshape(first, (-1, 1, 1, 1))
     return (lead >= (-np.inf if behind is None else -behind)) & (lead <= (np.inf if ahead is None else ahead))
 
@@ -111,6 +113,7 @@ def attend(
         raise Misfit(f"{_SHARED}, but there are {groups} for {heads}")
     rows = (batch, groups, heads // groups * queries)  # the heads that share a key head make one product
     scaled = widened(q) * (max(size, 1) ** -0.5 if scale is None else scale)
+    check_room((batch, heads, queries, keys), scaled.itemsize)
     scores = (scaled.reshape(*rows, size) @ widened(k).mT).reshape(batch, heads, queries, keys)
     capped = np.tanh(scores / cap) * cap if cap > 0 else scores
     bias = np.zeros(1, scores.dtype)

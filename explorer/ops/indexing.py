@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.dims import AtMost, Equal
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.extents import largest_element
 from explorer.ops.op import Op, axis_index
 from explorer.solver import Rules, Variable, given
@@ -35,6 +36,8 @@ class Gather(Op):
             check_indices(indices, x.shape[axis], axis)
         if not indices.size:
             return np.empty((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.dtype)
+        if indices.size > 1:
+            check_room((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.itemsize)
         try:
             return x.take(indices, axis)
         except IndexError:
@@ -136,7 +139,9 @@ class GatherND(Op):
     """So many leading axes are shared by the data and the indices."""
 
     def run(self, x: Array, indices: Array) -> Array:
-        return x[None][tuple_index(x.shape, indices, self.batch_axes)]
+        index = tuple_index(x.shape, indices, self.batch_axes)
+        check_room((*indices.shape[:-1], *x.shape[len(index) - 1 :]), x.itemsize)
+        return x[None][index]
 
     async def infer(self, s: Rules, x: Variable, indices: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)

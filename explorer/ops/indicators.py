@@ -9,6 +9,7 @@ import numpy as np
 from explorer.dims import Dim, Ratio, Size
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import INT64, DType
+from explorer.graph.room import check_room
 from explorer.ops.op import Op, axis_index
 from explorer.solver import Rules, Variable, given
 
@@ -26,6 +27,7 @@ class OneHot(Op):
         classes = int(depth.item())
         if classes < 0 or values.size != 2:
             raise Misfit(f"it needs a depth of at least 0 and two values, but has {classes} and {values.size}")
+        check_room((*indices.shape, classes), values.itemsize)
         places = indices.astype(INT64)
         if self.wraps:
             places = np.where(places < 0, places + classes, places)

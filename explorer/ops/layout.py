@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.dims import ceil_div
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room, check_total
 from explorer.ops.op import Op, axis_index, axis_indices, ints
 from explorer.solver import Rules, Variable
 
@@ -40,7 +41,9 @@ class Expand(_Layout):
     keeps_order = True
 
     def run(self, x: Array, shape: Array) -> Array:
-        return np.broadcast_to(x, np.broadcast_shapes(x.shape, ints(shape)))
+        sizes = np.broadcast_shapes(x.shape, ints(shape))
+        check_room(sizes, x.itemsize)  # the view takes none, but what is computed from it will
+        return np.broadcast_to(x, sizes)
 
     async def infer(self, s: Rules, x: Variable, shape: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)
@@ -56,7 +59,9 @@ class Tile(_Layout):
     def run(self, x: Array, repeats: Array) -> Array:
         if repeats.size != x.ndim:
             raise Misfit(f"it has {repeats.size} repeat counts for {x.ndim} axes")
-        return np.tile(x, ints(repeats))
+        counts = ints(repeats)
+        check_room([size * count for size, count in zip(x.shape, counts, strict=True)], x.itemsize)
+        return np.tile(x, counts)
 
     async def infer(self, s: Rules, x: Variable, repeats: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)
@@ -73,6 +78,7 @@ class Concat(_Layout):
     axis: int
 
     def run(self, *parts: Array) -> Array:
+        check_total(sum([part.nbytes for part in parts]))
         return np.concatenate(parts, self.axis)
 
     async def infer(self, s: Rules, *parts: Variable) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from explorer.dims import Size, bounds, is_equal, maximum, product
 from explorer.graph import Array, Misfit
 from explorer.graph.dtypes import INT64
+from explorer.graph.room import check_total
 from explorer.ops.layout import Split, Tile
 from explorer.ops.op import axis_index, int64s, ints
 from explorer.ops.reshaping import Reshape, Squeeze
@@ -54,7 +55,9 @@ class TileAnyRank(Tile):
     """Repeats a tensor along each axis. The shorter of its shape and its counts gains leading ones."""
 
     def run(self, x: Array, repeats: Array) -> Array:
-        return np.tile(x, [max(count, 0) for count in ints(repeats)])
+        counts = [max(count, 0) for count in ints(repeats)]
+        check_total(x.nbytes * math.prod(counts))
+        return np.tile(x, counts)
 
     async def infer(self, s: Rules, x: Variable, repeats: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)

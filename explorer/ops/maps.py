@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, Container, Misfit
 from explorer.graph.dtypes import DType
+from explorer.graph.room import check_room
 from explorer.graph.types import Map
 from explorer.ops.conversion import convert
 from explorer.ops.op import Op
@@ -74,6 +75,7 @@ class CastMap(_MapOp):
             return values
         if keys and keys[0] < 0:
             raise Misfit(f"the key {keys[0]} cannot be a position")
+        check_room((1, self.length), 8)
         row = convert(np.zeros((1, self.length), np.int64), self.dtype)
         row[:, keys] = values
         return row

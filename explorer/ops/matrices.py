@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from itertools import zip_longest
 
 import numpy as np
 
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_rank, check_stretches, share_dtype, stretches
 from explorer.ops.op import Op
 from explorer.ops.reductions import widened
+from explorer.settings import limits
 from explorer.solver import Rules, Variable
 
 _INNER = "the inner sizes of a matrix product must agree"
@@ -18,6 +21,9 @@ _INNER = "the inner sizes of a matrix product must agree"
 def matmul(a: Array, b: Array) -> Array:
     if a.ndim and b.ndim and a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
         raise Misfit(f"{_INNER}, but they are {a.shape[-1]} and {b.shape[max(b.ndim - 2, 0)]}")
+    if a.size * b.nbytes > limits.tensor_bytes and a.ndim > 1 < b.ndim:
+        stack = [max(sizes) for sizes in zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1)]
+        check_room((*stack[::-1], a.shape[-2], b.shape[-1]), a.itemsize)
     if a.ndim > 2 and b.ndim == 2:  # one large product is faster than a stack of small ones
         return matmul(a.reshape(math.prod(a.shape[:-1]), a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
     return np.matmul(widened(a), widened(b)).astype(a.dtype, copy=False)

@@ -260,8 +260,9 @@ class LocalResponseNorm(_Normalisation):
     def run(self, x: Array) -> Array:
         check_rank("input", x.ndim, 2)
         wide, channels = widened(x), x.shape[1]
-        squares = np.pad(np.square(wide), [(0, 0), ((self.size - 1) // 2, self.size // 2)] + [(0, 0)] * (x.ndim - 2))
-        total = sum(squares[:, start : start + channels] for start in range(self.size))
+        before, after = min((self.size - 1) // 2, channels), min(self.size // 2, channels)  # beyond lie only zeros
+        squares = np.pad(np.square(wide), [(0, 0), (before, after)] + [(0, 0)] * (x.ndim - 2))
+        total = sum(squares[:, start : start + channels] for start in range(before + after + 1))
         return (wide / (self.bias + self.alpha / self.size * total) ** self.beta).astype(x.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable) -> None:

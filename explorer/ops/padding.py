@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import STRING, DType
+from explorer.graph.room import check_room
 from explorer.ops.op import Op, axis_indices, ints
 from explorer.solver import Rules, Variable
 
@@ -36,6 +37,7 @@ class Pad(Op):
         for axis, (before, after) in margins.items():
             if x.shape[axis] + before + after < 0:
                 raise Misfit(f"it removes {-before - after} elements from axis {axis}, which has {x.shape[axis]}")
+        check_room([size + sum(margins.get(axis, ())) for axis, size in enumerate(x.shape)], x.itemsize)
         if self.mode == "constant":
             return _surround(x, margins, blank(x.dtype) if value is None or not value.size else value.reshape(()))
         for axis, (before, after) in margins.items():

@@ -12,6 +12,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
+from explorer.graph.room import check_room
 from explorer.ops.op import Op
 from explorer.ops.softmax import softmax
 from explorer.solver import Rules, Variable
@@ -88,6 +89,7 @@ class Linear(Scorer):
         return len(self.weights)
 
     def scores(self, rows: Array) -> Array:
+        check_room((len(rows), len(self.weights)), rows.itemsize)
         return rows @ self.weights.T + self.intercepts
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from explorer.dims import ceil_div
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
+from explorer.graph.room import check_room
 from explorer.ops.convolution import Conv
 from explorer.ops.fitting import check_shape, check_stretches, filled, per_channel
 from explorer.ops.matrices import infer_product_shape, matmul
@@ -174,6 +175,7 @@ class PackedMatMul(_Layer):
 
     def _weights(self, packed: Array, scales: Array, zeros: Array | None, groups: Array | None) -> Array:
         if not packed.size:  # a projection that the exporter left out
+            check_room((self.width, self.depth), 4)
             return np.zeros((self.width, self.depth), FLOAT32)
         blocks = ceil_div(self.depth, self.block)
         if packed.size * 8 != self.width * blocks * self.block * self.bits or scales.size != self.width * blocks:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_shape, filled, has_shape, share_dtype
 from explorer.ops.matrices import matmul
 from explorer.ops.op import Op
@@ -85,6 +86,7 @@ class Recurrent(Op):
         for state, start in zip(states, initial, strict=False):
             if start is not None:
                 state[...] = start.swapaxes(0, 1) if self.batch_first else start
+        check_room((steps, ways, batch, hidden), sequence.itemsize)
         y = np.zeros((steps, ways, batch, hidden), sequence.dtype)
         for way, (backwards, activations) in enumerate(self.directions):
             input_bias, own_bias = biases[way].reshape(2, r.shape[1])

@@ -9,6 +9,7 @@ from typing import Any
 
 from explorer.dims import AtMost, Equal, is_equal, product
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.op import Op, axis_index, axis_indices, ints
 from explorer.solver import Rules, Variable, given
 from explorer.solver.terms import peek
@@ -49,6 +50,8 @@ class Reshape(_Reshaping):
             sizes = [size or x.shape[axis] for axis, size in enumerate(sizes)]
         if min(sizes, default=0) < -1:
             raise Misfit(f"the shape {sizes} has a size below -1")
+        if not x.size:
+            check_room([abs(size) for size in sizes], x.itemsize)
         try:
             return x.reshape(sizes)
         except ValueError:

@@ -12,6 +12,7 @@ import numpy as np
 from explorer.dims import Ratio, Size
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import integer_range, is_integer
+from explorer.graph.room import check_room
 from explorer.ops.interpolation import Coordinates, Filter, Nearest, Stretch, crop
 from explorer.ops.op import Op, axis_indices, ints
 from explorer.ops.reductions import widened
@@ -85,6 +86,7 @@ class Resize(Op):
             for axis, (start, end) in zip(list(plan), region.reshape(2, -1).T.astype(np.float32), strict=True):
                 plan[axis] = plan[axis]._replace(start=start, end=end)
         shape = [plan[axis].new if axis in plan else length for axis, length in enumerate(x.shape)]
+        check_room(list(map(max, shape, x.shape)), x.itemsize)  # axes that grow may go before those that shrink
         if 0 in shape:
             return np.empty(shape, x.dtype)
         if isinstance(self.sampler, Nearest):

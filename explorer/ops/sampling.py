@@ -9,6 +9,7 @@ import numpy as np
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import BOOL, DType
 from explorer.graph.operation import Context
+from explorer.graph.room import check_room
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
 
@@ -33,7 +34,9 @@ class _Distribution(_Random):
 
     def run(self, context: Context, x: Array) -> Array:
         dtype = x.dtype if self.dtype is None else self.dtype
-        return self.draw(context.random(self.seed), x.shape if self.like else ints(x), dtype)
+        shape = x.shape if self.like else ints(x)
+        check_room(shape, dtype.itemsize)
+        return self.draw(context.random(self.seed), shape, dtype)
 
     async def infer(self, s: Rules, x: Variable) -> None:
         s.equals(s.output.dtype, x.dtype if self.dtype is None else self.dtype)
@@ -105,6 +108,7 @@ class Multinomial(_Random):
         edges = np.exp(wide - wide.max(1, keepdims=True)).cumsum(1)
         if np.isnan(edges).any():
             raise Misfit("a row of log-probabilities holds NaN or infinity, or rules out every class")
+        check_room((len(edges), samples.item()), 8)
         points = context.random(self.seed).random((len(edges), samples.item())) * edges[:, -1:]
         classes = [row.searchsorted(drawn, "right") for row, drawn in zip(edges, points, strict=True)]
         return np.array(classes, self.dtype).reshape(points.shape)

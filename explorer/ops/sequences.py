@@ -11,6 +11,7 @@ import numpy as np
 from explorer.dims import AtMost, Size, ceil_div, minimum
 from explorer.graph import Array, Category, Container, Misfit, Shape
 from explorer.graph.dtypes import INT64, DType
+from explorer.graph.room import check_total
 from explorer.ops.op import Op, axis_index, ints
 from explorer.solver import Items, Rules, Variable, given, routes
 from explorer.solver.terms import peek
@@ -263,6 +264,7 @@ class ConcatFromSequence(_SequenceOp):
     def run(self, sequence: list[Array]) -> Array:
         if not sequence:
             raise Misfit("the sequence is empty, so there is nothing to join")
+        check_total(sum(tensor.nbytes for tensor in sequence))
         return np.stack(sequence, self.axis) if self.new_axis else np.concatenate(sequence, self.axis)
 
     async def infer(self, s: Rules, sequence: Variable) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from explorer.dims import bounds
 from explorer.graph import Array, Context, Misfit, ValueType, describe
 from explorer.graph.dtypes import dtype_name
+from explorer.graph.room import check_room
 from explorer.ops.state import _Stateful
 from explorer.solver import Rules, Variable
 
@@ -69,6 +70,7 @@ class ReadValue(_Declared):
     def _zeros(self) -> Array:
         if self.declared.dtype is None or self.declared.shape is None:
             raise Misfit(f"the variable {self.key!r} has no input, nor a dtype and a rank for zeros. Set it first")
+        check_room([int(low) for low, _ in self._bounds()], 8)
         return np.zeros([int(low) for low, _ in self._bounds()], self.declared.dtype)
 
     async def infer(self, s: Rules, initial: Variable | None = None) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_shape
 from explorer.ops.op import Op
 from explorer.ops.padding import blank
@@ -25,7 +26,9 @@ class Stitch(Op):
         if any((rows < 0).any() for rows in indices):
             raise Misfit("its indices cannot be negative")
         rest = parts[0].shape[indices[0].ndim :]
-        result = np.full((max(rows.max(initial=-1) for rows in indices) + 1, *rest), blank(parts[0].dtype))
+        shape = (max(int(rows.max(initial=-1)) for rows in indices) + 1, *rest)
+        check_room(shape, parts[0].itemsize)
+        result = np.full(shape, blank(parts[0].dtype))
         for rows, part in zip(indices, parts, strict=True):
             check_shape("data", part, rows.shape + rest)
             result[rows, ...] = part

@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.dims import Size, bounds, is_equal, is_less, select
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_shape
 from explorer.ops.op import Op, ints
 from explorer.ops.slicing import slice_length
@@ -110,6 +111,7 @@ class Unsubscript(Op):
     subscript: Subscript
 
     def run(self, shape: Array, starts: Array, ends: Array, steps: Array, part: Array) -> Array:
+        check_room(ints(shape), part.itemsize)
         whole = np.zeros(ints(shape), part.dtype)
         target = whole[self.subscript.index(whole.shape, starts, ends, steps)]
         check_shape("last input", part, target.shape)

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from explorer.graph import Array, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.predictors import Scorer, logistic
 
 
@@ -22,6 +23,7 @@ class Similarity:
     degree: float = 0
 
     def __call__(self, rows: Array, vectors: Array) -> Array:
+        check_room((len(rows), len(vectors)), rows.itemsize)
         products = rows @ vectors.T
         match self.kind:
             case "POLY":

@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.graph import Array, Context, Handle, Misfit, Shape, ValueType
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, dtype_name
+from explorer.graph.room import check_room, check_total
 from explorer.ops.op import ints
 from explorer.ops.stacks import ResourceOp, create, header_of, stored_in
 from explorer.ops.tensor_lists import merged, zeros
@@ -102,6 +103,7 @@ class NewArray(ResourceOp):
     def run(self, context: Context, size: Array) -> tuple[Handle, Array]:
         if size < 0:
             raise Misfit(f"an array cannot have {size} elements")
+        check_room([int(size)], self.content.dtype.itemsize if self.content.dtype else 1)
         header = _Header(int(size), self.content.shape, self.grows, self.read_once, self.uniform)
         return create(context, "array", self.content, header), np.zeros((), FLOAT32)
 
@@ -202,6 +204,7 @@ class Gather(ResourceOp):
         tensors = [_read(context, handle, index, self.dtype, shape) for index in ints(indices)]
         for tensor in tensors:
             shape = merged(shape, tensor.shape)
+        check_total(sum(tensor.nbytes for tensor in tensors))
         return np.stack(tensors) if tensors else zeros(shape, self.dtype)[None][:0]
 
     async def infer(self, s: Rules, handle: Variable, indices: Variable, flow: Variable) -> None:
@@ -222,6 +225,7 @@ class Concat(ResourceOp):
         tensors = [_read(context, handle, at, self.dtype) for at in range(header_of(context, handle, _Header).size)]
         for tensor in tensors:
             merged(self.rest, tensor.shape[1:])
+        check_total(sum(tensor.nbytes for tensor in tensors))
         whole = np.concatenate(tensors) if tensors else zeros(self.rest, self.dtype)[None][:0]
         return whole, np.array(list(map(len, tensors)), INT64)
 

@@ -15,10 +15,13 @@ import numpy as np
 from explorer.dims import Equal, Size, maximum
 from explorer.graph import Array, Category, Container, Misfit, Shape, ValueType, describe
 from explorer.graph.dtypes import INT32, INT64, DType
+from explorer.graph.room import check_room, check_total
 from explorer.ops.op import Op, ints
 from explorer.ops.padding import blank
 from explorer.solver import Fact, Items, Rules, Variable, given, routes
 from explorer.solver.variables import common_shape
+
+_POINTER_BYTES = 8
 
 
 class TensorList(list[Array | None]):
@@ -41,6 +44,7 @@ def zeros(shape: Shape | None, dtype: DType) -> Array:
     """What an element that was never set reads as."""
     if shape is None or None in shape:
         raise Misfit(f"it reads an element that is not set, or none, and the shape {ValueType(dtype, shape)} is open")
+    check_room(shape, dtype.itemsize)  # type: ignore[arg-type]
     return np.broadcast_to(blank(dtype), shape)  # type: ignore[arg-type]
 
 
@@ -81,6 +85,7 @@ class _ListOp(Op):
     def _with(self, items: Any, placed: dict[int, Array], length: int) -> TensorList:
         shape = _own_shape(items)
         result = TensorList(items, shape, _capacity(items))
+        check_room([length], _POINTER_BYTES)
         result += [None] * (length - len(result))
         for index, tensor in placed.items():
             merged(shape, tensor.shape)
@@ -108,6 +113,7 @@ class _ListOp(Op):
 
     def _stacked(self, items: Any, places: Sequence[int], request: Array) -> Array:
         tensors, shape = self._read(items, places, request)
+        check_total(sum(tensor.nbytes for tensor in tensors))
         return np.stack(tensors) if tensors else zeros(shape, self.dtype)[None][:0]
 
     def _infer_read(self, s: Rules, y: Variable, items: Variable, request: Variable, *lead: Size | None) -> None:
@@ -128,6 +134,7 @@ class Reserve(_ListOp):
     def run(self, shape: Array, length: Array) -> TensorList:
         if length < 0:
             raise Misfit(f"a list cannot have {length} elements")
+        check_room([int(length)], _POINTER_BYTES)
         return TensorList([None] * int(length), _shape(shape))
 
     async def infer(self, s: Rules, shape: Variable, length: Variable) -> None:
@@ -285,6 +292,7 @@ class Concat(_ListOp):
         parts = [unset(firsts.get(at, stated)) if tensor is None else tensor for at, tensor in enumerate(items)]
         if any(part.dtype != self.dtype for part in parts):
             raise Misfit(f"it reads {self.dtype}, but the list holds another type")
+        check_total(sum(part.nbytes for part in parts))
         return np.concatenate(parts or [unset(0)]), np.array(list(map(len, parts)), INT64)
 
     async def infer(self, s: Rules, items: Variable, request: Variable, lengths: Variable) -> None:
@@ -303,6 +311,7 @@ class Resize(Op):
     def run(self, items: Any, length: Array) -> TensorList:
         if length < 0:
             raise Misfit(f"a list cannot have {length} elements")
+        check_room([int(length)], _POINTER_BYTES)
         return TensorList([*items, *[None] * (int(length) - len(items))][: int(length)], _own_shape(items))
 
     async def infer(self, s: Rules, items: Variable, length: Variable) -> None:

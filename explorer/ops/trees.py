@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from explorer.graph import Array, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.predictors import Scorer
 
 Aggregate = Literal["SUM", "AVERAGE", "MIN", "MAX"]
@@ -54,6 +55,7 @@ class Votes(NamedTuple):
         if (self.targets < 0).any() or (self.targets >= targets).any():
             raise Misfit(f"a leaf votes for a target that is not among its {targets}")
         combine, neutral = _UFUNCS[aggregate]
+        check_room((leaves, targets), 8)
         table = np.full((leaves, targets), neutral, np.float64)
         combine.at(table, (self.leaves, self.targets), self.weights)
         return table
@@ -92,6 +94,7 @@ class Forest(Scorer):
 
     def scores(self, rows: Array) -> Array:
         combine, neutral = _UFUNCS[self.aggregate]
+        check_room((len(rows), self.width), 8)
         scores = np.empty((len(rows), self.width))
         step = _BATCH // max(self.roots.size * self.width, 1) + 1
         for start in range(0, len(rows), step):

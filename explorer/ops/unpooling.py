@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.dims import product
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.room import check_room
 from explorer.ops.fitting import check_shape
 from explorer.ops.op import Op, ints
 from explorer.ops.reductions import widened
@@ -34,7 +35,9 @@ class MaxUnpool(Op):
 
     def run(self, x: Array, indices: Array, shape: Array | None = None) -> Array:
         check_shape("indices", indices, x.shape)
-        y = np.zeros(self._shape(x.shape) if shape is None else ints(shape), x.dtype)
+        sizes = self._shape(x.shape) if shape is None else ints(shape)
+        check_room(sizes, x.itemsize)
+        y = np.zeros(sizes, x.dtype)
         if ((indices < 0) | (indices >= y.size)).any():
             raise Misfit(
                 f"its indices run from {indices.min()} to {indices.max()}, but the result has {y.size} elements"

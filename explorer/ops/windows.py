@@ -12,6 +12,7 @@ import numpy as np
 
 from explorer.dims import ceil_div
 from explorer.graph import Array, Misfit
+from explorer.graph.room import check_room
 from explorer.solver import Rules
 from explorer.solver.terms import given
 
@@ -62,6 +63,7 @@ class Sweep(NamedTuple):
 
     def positions(self, length: int) -> Array:
         """`[count, taps]`: the index that each tap of each window reads, which is out of range in the padding."""
+        check_room((self.count(length), self.taps), 8)
         starts = np.arange(self.count(length)) * self.stride - self.pads(length)[0]
         return starts[:, None] + np.arange(self.taps) * self.dilation
 
@@ -127,7 +129,9 @@ def _padded(x: Array, pads: Sequence[tuple[int, int]], fill: Any) -> Array:
     if not any(map(any, pads)):
         return x
     lengths = x.shape[2:]
-    padded = np.full((*x.shape[:2], *(n + sum(pad) for n, pad in zip(lengths, pads, strict=True))), fill, x.dtype)
+    shape = (*x.shape[:2], *(n + sum(pad) for n, pad in zip(lengths, pads, strict=True)))
+    check_room(shape, x.itemsize)
+    padded = np.full(shape, fill, x.dtype)
     _box(padded, [before for before, _ in pads], lengths)[...] = x
     return padded
 
@@ -152,6 +156,7 @@ def overlap_add(windows: Array, sweeps: Sequence[Sweep], lengths: Sequence[int])
     counts, spatial = windows.shape[2 + len(sweeps) :], list(zip(sweeps, lengths, strict=True))
     starts = [sweep.pads(length)[0] for sweep, length in spatial]
     room = [max(sweep.reach(n), at + length) for (sweep, length), n, at in zip(spatial, counts, starts, strict=True)]
+    check_room((*windows.shape[:2], *room), windows.itemsize)
     total = np.zeros((*windows.shape[:2], *room), windows.dtype)
     for tap in np.ndindex(*(sweep.taps for sweep in sweeps)):
         offsets = [k * sweep.dilation for k, sweep in zip(tap, sweeps, strict=True)]

@@ -40,8 +40,8 @@ def _check_header(stream: IO[bytes], file: File) -> None:
     shape, _, dtype = read_header(stream)
     if dtype.hasobject:
         raise pickle_refused(file)
-    if (size := math.prod(shape) * max(dtype.itemsize, 1)) > limits.tensor_bytes:
-        raise InputError(f"The array in {file} takes {in_bytes(size)}, {over_limit('tensor_bytes')}")
+    if (size := math.prod(filter(None, shape)) * max(dtype.itemsize, 1)) > limits.tensor_bytes:
+        raise InputError(f"The array in {file} takes {in_bytes(size)}, {over_limit('tensor_bytes')}.")
 
 
 def read_npz(file: File) -> dict[str, Array]:

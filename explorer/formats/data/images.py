@@ -54,4 +54,4 @@ def read_image(file: File) -> Image | None:
         raise InputError(f"{file} is too large an image. {error} Scale it down.") from None
     except Exception as error:  # each of Pillow's decoders has errors of its own
         raise InputError(f"{file} is a damaged or truncated image ({error}). {AGAIN}") from None
-    raise InputError(f"With {image.width} × {image.height} pixels, {file} is {over_limit('tensor_bytes')}")
+    raise InputError(f"With {image.width} × {image.height} pixels, {file} is {over_limit('tensor_bytes')}.")

@@ -17,11 +17,15 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tensors import code_of, read_type
 from explorer.graph import Container, Misfit, Provider
 from explorer.graph.dtypes import STRING, DType
+from explorer.graph.room import check_room
 from explorer.ops.op import Op
+from explorer.settings import limits
 from explorer.solver import Fact, Rules, Variable
 from explorer.solver.facts import is_symbolic
 
 _PROBE = 5040  # a size that most block sizes and head counts divide
+_LARGEST_SETTING = 16
+_MOST_REMEMBERED = 256
 
 
 class Fallback(Op):
@@ -73,11 +77,33 @@ class Fallback(Op):
     def run(self, *operands: Any) -> tuple[Any, ...]:
         # Copies, because some reference kernels work in place.
         feeds = {name: copy.copy(operand) for name, operand in zip(self._proto.input, operands, strict=True) if name}
+        self._check_room(feeds)
         try:
             results = self._evaluator(feeds).run(None, feeds)
         except Exception as error:
             raise Misfit(f"onnx's reference kernel, which runs this op, says: {error.__cause__ or error}") from error
         return tuple(map(_as_specified, results, self._result_dtypes(operands)))
+
+    @functools.cached_property
+    def _found_small(self) -> set[tuple[Any, ...]]:
+        return set()
+
+    def _check_room(self, feeds: Mapping[str, Any]) -> None:
+        """By onnx's inference, which is slow enough to remember."""
+        if not all(isinstance(x, np.ndarray) for x in feeds.values()):
+            return
+        settings = {name: x for name, x in feeds.items() if x.size <= _LARGEST_SETTING and x.dtype.kind in "iu"}
+        key = limits.tensor_bytes, *(x.shape for x in feeds.values()), *(x.tobytes() for x in settings.values())
+        if key in self._found_small:
+            return
+        facts = {name: Fact(x.dtype, x.shape, value=settings.get(name)) for name, x in feeds.items()}
+        for proto in self._inferred(facts, {}).values():
+            result = read_type(proto, SymbolTable(()))
+            check_room(
+                [size for size in result.shape or () if isinstance(size, int)], (result.dtype or STRING).itemsize
+            )
+        if len(self._found_small) < _MOST_REMEMBERED:
+            self._found_small.add(key)
 
     def _result_dtypes(self, operands: Sequence[Any]) -> list[DType | None]:
         """As far as the schema tells them."""

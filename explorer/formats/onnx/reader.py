@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import onnx
 from onnx import AttributeProto
 
 from explorer.dims import SymbolTable
-from explorer.errors import ModelError
+from explorer.formats.extent import NodeCount, check_calls, check_nesting, check_unfolding
 from explorer.formats.files import File
 from explorer.formats.onnx.nodes import OnnxNode, decode, find_schema
 from explorer.formats.onnx.scopes import scope_of
@@ -23,12 +23,9 @@ from explorer.ops.custom import Custom, is_registered
 from explorer.ops.op import Op
 from explorer.ops.special import Malformed
 
-MAX_NESTING = 64
-MAX_NODES = 2_000_000
-
-
 Domain = Callable[[str, Mapping[str, Any], list[str], list[str]], tuple[Op, Signature] | None]
 """A domain from elsewhere: from an op type, attributes, inputs and outputs to the op, if it has one."""
+_FunctionKey = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,8 @@ def read_model(
 @dataclass(frozen=True)
 class _Context:
     opsets: Mapping[str, int]
-    depth: int = 0
+    nesting: int = 0
+    calls: int = 0
     arguments: Mapping[str, AttributeProto] = field(default_factory=dict)
     """The attributes of the call whose function is being read."""
     omitted: frozenset[str] = frozenset()
@@ -89,6 +87,13 @@ def _dim_names(graph: onnx.GraphProto) -> Iterator[str]:
         yield from (text(dim.dim_param) for dim in info.type.tensor_type.shape.dim if dim.dim_param)
 
 
+def _with_bodies(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    pending = list(nodes)
+    for node in pending:
+        yield node
+        pending += (inner for attribute in node.attribute if attribute.HasField("g") for inner in attribute.g.node)
+
+
 class _Reader:
     def __init__(self, model: onnx.ModelProto, weights: Weights, domains: Mapping[str, Domain]) -> None:
         self.weights = weights
@@ -96,9 +101,20 @@ class _Reader:
         self._functions = {(_domain(f.domain), f.name, f.overload): f for f in model.functions}
         self._symbols = SymbolTable(_dim_names(model.graph))
         self._defaults_are_constants = model.ir_version < 4  # back then, every weight had to be listed as an input
-        self._node_count = 0
+        self._count = NodeCount()
+        if self._functions:
+            check_unfolding(self._calls(model.graph.node), self._contents)
+
+    def _calls(self, nodes: Iterable[onnx.NodeProto]) -> Iterator[_FunctionKey]:
+        keys = ((_domain(node.domain), node.op_type, node.overload) for node in _with_bodies(nodes))
+        return filter(self._functions.__contains__, keys)
+
+    def _contents(self, key: _FunctionKey) -> tuple[str, int, Iterator[_FunctionKey]]:
+        nodes = self._functions[key].node
+        return text(key[1]), sum(1 for _ in _with_bodies(nodes)), self._calls(nodes)
 
     def graph(self, graph: onnx.GraphProto, role: str, context: _Context) -> GraphDraft:
+        self._count.add(len(graph.node))
         weights = {text(tensor.name): self.weights.dense(tensor) for tensor in graph.initializer}
         weights |= {text(tensor.values.name): self.weights.sparse(tensor) for tensor in graph.sparse_initializer}
         inputs = [text(info.name) for info in graph.input]
@@ -115,13 +131,7 @@ class _Reader:
         )
 
     def _node(self, proto: onnx.NodeProto, context: _Context) -> NodeDraft:
-        self._node_count += 1
-        if context.depth > MAX_NESTING or self._node_count > MAX_NODES:
-            raise ModelError(
-                f"At {text(proto.op_type)} '{text(proto.name)}', the model nests more than {MAX_NESTING} deep or "
-                f"unfolds to over {MAX_NODES:,} nodes. Check it for functions that call themselves."
-            )
-        if context.depth:
+        if context.calls or context.nesting:
             proto = _with_arguments(proto, context.arguments)
         domain, op_type = _domain(proto.domain), text(proto.op_type)
         inputs = ["" if name in context.omitted else text(name) for name in proto.input[:]]
@@ -132,12 +142,13 @@ class _Reader:
         plain = {name: value for name, value in attributes.items() if not isinstance(value, onnx.GraphProto)}
         draft = NodeDraft(text(proto.name), op_type, inputs, outputs, Call(), plain, domain, scope=scope_of(proto))
         draft.source = proto
-        deeper = replace(context, depth=context.depth + 1) if len(plain) < len(attributes) else context
         try:
             if function := self._functions.get((domain, proto.op_type, proto.overload)):
                 draft.bodies = [self._function(function, proto, draft, context)]
                 return draft
             for name in sorted(attributes.keys() - plain.keys(), key=_body_order):
+                deeper = replace(context, nesting=context.nesting + 1)
+                check_nesting(deeper.nesting, f"{op_type} '{draft.name}'")
                 draft.bodies.append(self.graph(attributes[name], name.removesuffix("_branch"), deeper))
             opset = context.opsets.get(domain, 1)
             node = OnnxNode(
@@ -170,10 +181,13 @@ class _Reader:
         given = [text(formal) for formal, actual in zip(function.input, call.inputs, strict=False) if actual]
         inner = _Context(
             {**context.opsets, **_opsets(function.opset_import)},
-            context.depth + 1,
+            context.nesting,
+            context.calls + 1,
             {attribute.name: attribute for attribute in (*function.attribute_proto, *proto.attribute)},
             frozenset(map(text, function.input)).difference(given),
         )
+        check_calls(inner.calls, text(function.name))
+        self._count.add(len(function.node))
         nodes = [self._node(node, inner) for node in function.node]
         return GraphDraft(text(function.name), given, [text(name) for name in function.output], nodes)
 

@@ -16,7 +16,7 @@ from explorer.dims import Size, SymbolTable
 from explorer.errors import ModelError
 from explorer.formats.arena import Arena
 from explorer.formats.files import File, GivenData
-from explorer.formats.weight_files import WeightFiles, as_array
+from explorer.formats.weight_files import WeightFiles, as_array, check_unfolded
 from explorer.graph import Array, Container, ValueType, Weight
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.types import UNKNOWN
@@ -95,20 +95,26 @@ class Weights:
     def sparse(self, tensor: onnx.SparseTensorProto) -> Weight:
         values, indices, shape = self.dense(tensor.values), self.dense(tensor.indices), tuple(tensor.dims)
 
+        if min(shape, default=0) < 0:
+            raise _damaged(tensor.values, ValueError(f"it has the shape {list(shape)}"))
+
         def read() -> Array:
+            check_unfolded(text(tensor.values.name), shape, values.dtype)
             try:
                 dense = np.full(shape, "" if values.dtype == STRING else 0, values.dtype)
                 if indices.array.ndim == 1:
                     dense.flat[indices.array] = values.array
                 else:
                     dense[tuple(indices.array.T)] = values.array
-            except (IndexError, ValueError, MemoryError) as error:
+            except (IndexError, ValueError, TypeError, MemoryError) as error:
                 raise _damaged(tensor.values, error) from None
             return dense
 
         return Weight(values.dtype, shape, read)
 
     def _read(self, tensor: onnx.TensorProto, dtype: DType, shape: tuple[int, ...]) -> Array:
+        if 0 in shape:
+            check_unfolded(text(tensor.name), shape, dtype)
         try:
             if tensor.data_location != onnx.TensorProto.EXTERNAL:
                 if dtype.kind in "biuf" and dtype.isbuiltin == 1 and tensor.HasField("raw_data"):

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 
 from explorer.dims import Dim, bounds, identifier
 from explorer.errors import ModelError
+from explorer.formats.extent import NodeCount, check_nesting
 from explorer.formats.files import File
 from explorer.formats.openvino import control
 from explorer.formats.openvino.document import parse_net
@@ -24,13 +25,13 @@ from explorer.ops.special import Malformed, Unimplemented
 from explorer.ops.state_variables import Assign, ReadValue
 
 DOMAIN = "openvino"
-MAX_NESTING = 64
 
 _BODIES = {"If": ("then_body", "else_body"), "Loop": ("body",), "TensorIterator": ("body",)}
 
 
 def read_ir(file: File) -> Network:
     net = parse_net(file)
+    NodeCount().add(sum(layer.get("type") not in ("Parameter", "Result") for layer in net.iter("layer")))
     draft = _Reader(net, Constants(file)).graph(Wiring(net), "main", ())
     runtime = net.find("rt_info/info[@name='OpenVINO Runtime']")
     if runtime is None:
@@ -53,8 +54,8 @@ class _Reader:
 
     def graph(self, wiring: Wiring, role: str, around: tuple[Layer, ...]) -> GraphDraft:
         """`around` are the layers whose bodies hold it."""
-        if len(around) > MAX_NESTING:
-            raise ModelError(f"At '{around[-1].name}', the model nests more than {MAX_NESTING} deep. Flatten it.")
+        if around:
+            check_nesting(len(around), f"{around[-1].type} '{around[-1].name}'")
         draft = GraphDraft(role, [wiring.outputs(layer)[0] for layer in wiring.parameters], [], [])
         # Stores come last, since a ReadValue gives what an earlier run stored.
         for layer in sorted(wiring.layers, key=lambda layer: layer.type == "Assign"):

@@ -12,7 +12,7 @@ import numpy as np
 from explorer.dims import Size, symbol
 from explorer.errors import ModelError
 from explorer.formats.files import File
-from explorer.formats.weight_files import WeightFiles, as_array
+from explorer.formats.weight_files import WeightFiles, as_array, check_unfolded
 from explorer.graph import Array, Misfit, Shape, Weight
 from explorer.graph.dtypes import BOOL, STRING, DType, parse_dtype
 
@@ -95,6 +95,7 @@ class Constants:
 
         def read() -> Array:
             if needed == 0:
+                check_unfolded(name, shape, dtype)
                 return np.empty(shape, dtype)
             data = self._files.read(self._location, name, offset, size)
             if dtype == STRING:

@@ -6,13 +6,13 @@ from collections import defaultdict
 from typing import NoReturn
 
 from explorer.errors import ModelError
+from explorer.formats.extent import check_nesting
 from explorer.graph import Gate, GatedLoop
 from explorer.graph.builder import GraphDraft, NodeDraft
 
 Path = tuple[str, ...]
 """The names of the frames around a place, outermost first."""
 
-MAX_NESTING = 64
 _ENTERS = (Gate.START, Gate.INVARIANT)
 
 
@@ -70,8 +70,7 @@ def _beyond(node: NodeDraft, path: Path) -> Path:
         return path[:-1] if node.gate is Gate.EXIT else path
     if not node.attributes.get("frame_name"):
         _malformed(node, "it names no frame. Give it the attribute 'frame_name'")
-    if len(path) == MAX_NESTING:
-        _malformed(node, f"frames nest more than {MAX_NESTING} deep. Check for Exits that are missing")
+    check_nesting(len(path) + 1, f"{node.op_type} '{node.name}'")
     return (*path, node.attributes["frame_name"])
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from explorer.errors import ModelError, suggestion
-from explorer.formats.tensorflow.frames import MAX_NESTING, gather_frames
+from explorer.formats.extent import NodeCount, check_calls, check_nesting, check_unfolding
+from explorer.formats.tensorflow.frames import gather_frames
 from explorer.formats.tensorflow.nodes import Argument, Form, Port, TfNode, Unsupported, ports, signature
 from explorer.formats.tensorflow.references import bind_references
 from explorer.formats.tensorflow.schema import text
@@ -23,8 +24,9 @@ from explorer.ops.special import Malformed, Unimplemented
 DOMAIN = "tensorflow"
 """What `register_op` calls TensorFlow's ops."""
 
-MAX_NODES = 2_000_000
-_TENSOR = re.compile(r"(.*?)(?::([A-Za-z_]\w*))?(?::(\d{1,6}))?", re.DOTALL)
+_TENSOR = re.compile(r"(.*?)(?::([A-Za-z_]\w*))?(?::(\d{1,5}))?", re.DOTALL)
+_CALLING = re.compile("(Call|If|Case|While)$")
+_FREE_OUTPUTS = 16
 _FRAME_GATES = (Gate.START, Gate.NEXT, Gate.EXIT)
 
 
@@ -41,14 +43,31 @@ class Library:
         self.forms = {**FORMS, **forms}
         self.definitions = {text(op.name): op for op in op_list}
         self.definitions |= {name: function.signature for name, function in self.functions.items()}
-        self.node_count = 0
+        self.count = NodeCount()
+        if self.functions:
+            check_unfolding(self._calls(graph.node), self._contents)
+
+    def _calls(self, nodes: Iterable[Any]) -> Iterator[str]:
+        for node in nodes:
+            names = [node.op]
+            if _CALLING.search(text(node.op)):
+                values = [pair.value for pair in node.attr if not text(pair.key).startswith("_")]
+                names += [function.name for value in values for function in (value.func, *value.list.func)]
+            yield from filter(self.functions.__contains__, map(text, filter(None, names)))
+
+    def _contents(self, name: str) -> tuple[str, int, Iterator[str]]:
+        nodes = self.functions[name].node_def
+        return name, len(nodes), self._calls(nodes)
 
 
 class Nodes:
     """The drafts for one list of nodes, before its frames are gathered. `call` is None for the main graph."""
 
-    def __init__(self, library: Library, protos: Iterable[Any], call: Function | None = None, depth: int = 0) -> None:
-        self._library, self._depth = library, depth
+    def __init__(
+        self, library: Library, protos: Sequence[Any], call: Function | None = None, nesting: int = 0, calls: int = 0
+    ) -> None:
+        library.count.add(len(protos))
+        self._library, self._nesting, self._calls = library, nesting, calls
         self._arguments = [text(each.name) for each in library.definitions[call.name].input_arg] if call else []
         self.drafts: dict[str, NodeDraft] = {}
         self.ports: dict[NodeDraft, tuple[list[Port], list[Port]]] = {}
@@ -63,12 +82,6 @@ class Nodes:
 
     def _node(self, proto: Any, arguments: Mapping[str, Any]) -> NodeDraft:
         name, op_type, library = text(proto.name), text(proto.op), self._library
-        library.node_count += 1
-        if self._depth > MAX_NESTING or library.node_count > MAX_NODES:
-            raise ModelError(
-                f"At {op_type} '{name}', the model nests more than {MAX_NESTING} deep or unfolds to over "
-                f"{MAX_NODES:,} nodes. Check it for functions that call themselves."
-            )
         if name in self.drafts or not name or not op_type:
             cause = f"Two nodes are called '{name}'" if name in self.drafts else "A node lacks its name or its op"
             raise ModelError(f"{cause}, so the graph is ambiguous. Export the model again.")
@@ -94,7 +107,7 @@ class Nodes:
             if definition := library.definitions.get(node.op_type):
                 self._output_names[draft] = [port.argument.name for port in ports(_outputs(definition), node)]
             if node.op_type in library.functions:
-                draft.bodies = [self._function(node.op_type, Function(node.op_type, node.attributes))]
+                draft.bodies = [self._function(draft, node.op_type, Function(node.op_type, node.attributes))]
                 return self._check_bodies(draft, count)
             outside = Refused("it touches what is outside the model, such as files, queues or Python code")
             is_outside = touches_outside(node.op_type) and not is_registered(DOMAIN, node.op_type)
@@ -107,7 +120,7 @@ class Nodes:
             raise Misfit(f"it has {count} input{'s' * (count != 1)}, but must have {len(inputs)}")
         self.ports[draft], draft.signature, draft.op = (inputs, outputs), signature(inputs, outputs), form.make(node)
         if isinstance(draft.op, Control):
-            draft.bodies = [self._function(role, function) for role, function in functions_of(node)]
+            draft.bodies = [self._function(draft, role, function) for role, function in functions_of(node)]
             self._check_bodies(draft, count)
         draft.gate = Gate.INVARIANT if form.gate is Gate.START and node.get("is_constant", False) else form.gate
         return None
@@ -122,7 +135,7 @@ class Nodes:
                     f"but the node's own call for {takes} and {gives}"
                 )
 
-    def _function(self, role: str, call: Function) -> GraphDraft:
+    def _function(self, caller: NodeDraft, role: str, call: Function) -> GraphDraft:
         functions = self._library.functions
         if call.name not in functions:
             raise Misfit(f"the file has no function {call.name!r}.{suggestion(call.name, functions)}")
@@ -132,7 +145,11 @@ class Nodes:
             for each in (*function.signature.input_arg, *function.signature.output_arg)
         ):
             raise Unsupported("a function that takes or gives a list of tensors as one argument")
-        nodes = Nodes(self._library, function.node_def, call, self._depth + 1)
+        is_plain = isinstance(caller.op, Call)
+        nesting, calls = self._nesting + (not is_plain), self._calls + is_plain
+        check_nesting(nesting, f"{caller.op_type} '{caller.name}'")
+        check_calls(calls, call.name)
+        nodes = Nodes(self._library, function.node_def, call, nesting, calls)
         for draft in nodes.drafts.values():
             if draft.gate is Gate.INPUT:
                 draft.op, draft.gate = Refused("it is a placeholder in a function, where nothing can feed it"), None
@@ -141,8 +158,9 @@ class Nodes:
         outputs = [nodes.resolve(returned.get(name, f"{name}:0")) for name in names]
         return GraphDraft(role, nodes._arguments, outputs, gather_frames(list(nodes.drafts.values())))
 
-    @staticmethod
-    def _widen(draft: NodeDraft, count: int) -> None:
+    def _widen(self, draft: NodeDraft, count: int) -> None:
+        if count > 1:  # one number in the file can ask for many outputs, and each costs what a node does
+            self._library.count.add(max(count - max(len(draft.outputs), _FREE_OUTPUTS), 0))
         draft.outputs += [f"{draft.name}:{at}" for at in range(len(draft.outputs), count)]
 
     def resolve(self, reference: str) -> str:

@@ -18,7 +18,7 @@ _T = TypeVar("_T")
 _ARGUMENT = re.compile(r"(?:(\w+):)?(&?)(\w+)(?:\*(\w+))?")
 _FIXED: dict[str, DType | str] = {name: parse_dtype(name) for name in ["bool", "int32", "int64", "float32", "string"]}
 _FIXED |= {"resource": "resource", "variant": "variant"}
-_MAX_PORTS = 1 << 20
+_MAX_PORTS = 1 << 16
 
 
 class Unsupported(Exception):

@@ -11,7 +11,7 @@ import numpy as np
 from explorer.errors import InputError, ModelError
 from explorer.formats.kinds import varint
 from explorer.formats.tensorflow.schema import REFERENCE, TYPE_NAMES, text
-from explorer.formats.weight_files import as_array
+from explorer.formats.weight_files import as_array, check_unfolded
 from explorer.graph import Array, Shape, Weight
 from explorer.graph.dtypes import STRING, DType, parse_dtype
 from explorer.ops.padding import blank
@@ -61,6 +61,8 @@ def weight_of(proto: Any, owner: str) -> Weight | str:
         raise ModelError(damaged % f"it has the shape {list(shape)}")
 
     def read() -> Array:
+        if 0 in shape or not proto.HasField("tensor_content"):
+            check_unfolded(owner, shape, dtype)
         try:
             return _contents(proto, dtype, shape)
         except (ValueError, OverflowError, MemoryError):

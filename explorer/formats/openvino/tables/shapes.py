@@ -39,6 +39,12 @@ def _reshape(layer: Layer) -> Op:
     return ReshapeAroundCopies() if layer.is_constant(1) else Reshape()
 
 
+def _part_count(layer: Layer) -> int:
+    if layer.integer("num_splits") != len(layer.outputs):
+        raise Misfit(f"it has {len(layer.outputs)} outputs, but its 'num_splits' is {layer.integer('num_splits')}")
+    return len(layer.outputs)
+
+
 def _squeeze(layer: Layer) -> Op:
     """An axis that the file knows not to be 1 is left as it is. One of unknown size must be 1."""
     if layer.flag("allow_axis_skip", False):
@@ -135,7 +141,7 @@ TABLE: Table = {
     "SpaceToBatch-2": _batching(SpaceToBatch(), "pads"),
     "SpaceToDepth-1": _blocks(SpaceToDepth),
     "Split-1": Form(
-        "data axis:I", lambda layer: with_axis(lambda axis: Split(axis, layer.integer("num_splits")), 1), outputs=None
+        "data axis:I", lambda layer: with_axis(lambda axis: Split(axis, _part_count(layer)), 1), outputs=None
     ),
     "Squeeze-1": Form("data axes:I?", _squeeze),
     "Squeeze-15": Form("data axes:I?", _squeeze),

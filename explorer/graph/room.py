@@ -1,0 +1,44 @@
+"""Kernels whose result can be far larger than their operands ask here first.
+
+Linux grants almost any request for memory, and kills the process only as it is used. So it is too late to ask after.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.graph.operation import Misfit
+from explorer.settings import in_bytes, limits, over_limit
+
+
+class NoRoom(Misfit):
+    """A tensor would be over the limit."""
+
+
+def check_room(shape: Sequence[int], itemsize: int) -> None:
+    """An axis of size 0 does not count, since a reduction over it would leave the others."""
+    size = math.prod(filter(None, shape)) * itemsize
+    if size > limits.tensor_bytes:
+        raise NoRoom(
+            f"it needs a tensor of shape {list(map(int, shape))}, which takes {in_bytes(size)}, "
+            f"{over_limit('tensor_bytes')}"
+        )
+
+
+def check_total(size: int) -> None:
+    if size > limits.tensor_bytes:
+        raise NoRoom(f"it puts together {in_bytes(size)}, {over_limit('tensor_bytes')}")
+
+
+def check_broadcast(operands: Iterable[Any]) -> None:
+    arrays = [operand for operand in operands if isinstance(operand, np.ndarray)]
+    if math.prod([array.nbytes for array in arrays]) > limits.tensor_bytes:
+        try:
+            shape = np.broadcast(*arrays).shape
+        except ValueError:
+            return  # the kernel has its own way to align them, or its own words for the misfit
+        check_room(shape, max([array.itemsize for array in arrays]))
