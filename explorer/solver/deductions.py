@@ -81,8 +81,8 @@ class _Replay:
     """Solves again, and keeps the entries of the journal that show. It takes the conflicts it meets off `unsaid`."""
 
     def __init__(self, solution: Solution, unsaid: list[Conflict]) -> None:
-        witness = Journal()
-        self._solution, self._unsaid = solution.again(witness), unsaid
+        record = Journal()
+        self._solution, self._unsaid = solution.again(record), unsaid
         self._standing = {id(clash.demand) for clash in self._solution.scope.clashes}
         self._tripping = {conflict.node for conflict in unsaid}
         self._known: dict[str, Fact] = {}
@@ -90,7 +90,7 @@ class _Replay:
         self._have_spoken: set[Node | None] = set()
         self._have_rested: set[Node | None] = set()
         self.steps: list[Deduction] = []
-        for entry in witness.entries:
+        for entry in record.entries:
             self._add(entry)
 
     def _add(self, entry: Entry) -> None:

@@ -44,8 +44,8 @@ class Induction:
                 self.inner = Scope(shared, self.scope)
                 self.iteration = symbols.fresh(_COUNTER_NAMES[: symbols.loop_depth][-1], Role.ITERATION, self.node)
                 shared.counters[self.node.name] = str(self.iteration)
-                if shared.witness:
-                    shared.witness.guessing(self.node, number, self.guesses)
+                if shared.journal:
+                    shared.journal.guessing(self.node, number, self.guesses)
                 returning = attempt(self.inner)
                 wrong = {
                     name: result
@@ -55,8 +55,8 @@ class Induction:
                         result.fact(), self.iteration, result.scope.knowledge, self.outside
                     )
                 }
-                if shared.witness:
-                    shared.witness.checked(self.node, returning, wrong)
+                if shared.journal:
+                    shared.journal.checked(self.node, returning, wrong)
                 if not wrong:
                     return
                 if number == 1:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from explorer.dims import Lesson, symbols_of
+from explorer.dims import Lesson, Ratio, symbols_of
 from explorer.graph import Category, Node
 from explorer.solver.carried import Guess, Slot
 from explorer.solver.chains import causes_of
@@ -126,7 +126,7 @@ class Journal:
             self._begin(Visited(), node)
 
     def learned(self, lessons: Sequence[Lesson] | None, reason: Demand, is_supposed: bool) -> None:
-        if lessons or (lessons is None and is_supposed):
+        if lessons or is_supposed:
             entry = self._begin(Learned(lessons, reason, is_supposed), reason.node, reason.sides)
             symbols = sorted({name for lesson in lessons or () for name in lesson.condition.symbols})
             for variable in {variable: None for name in symbols for variable in self._mentions[name]}:
@@ -169,7 +169,8 @@ class Journal:
             return
         fact = entry.changes[variable.name] = self._scope.fact_of(variable)
         self._latest[variable.name] = variable
-        elements = fact.value.flat if fact.value is not None and is_symbolic(fact.value) else ()
+        numbers = fact.value.flat if fact.value is not None and is_symbolic(fact.value) else ()
+        elements = [number.numerator if isinstance(number, Ratio) else number for number in numbers]
         sizes = [size for shape in fact.element_shapes or () for size in shape or ()]
         for name in fact.symbols | symbols_of(*elements, *sizes):
             self._mentions[name][variable] = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from explorer.graph import Node, Provider
+from explorer.graph import Loop, Node, Provider
 from explorer.solver.carried import Slot
 from explorer.solver.explanation import listed
 from explorer.solver.facts import NOTHING_KNOWN, Fact
@@ -95,12 +95,22 @@ def checked(entry: Entry, is_wrong: bool, known: Mapping[str, Fact], returning: 
         return f"{title} ends pass {number}. Nothing comes round to a next iteration, so there is no guess to check."
     rounds = [
         f"'{name}' goes in as {known.get(name, NOTHING_KNOWN)!r} and comes round as {fact!r}"
+        if is_wrong or name not in _conditions(entry.node)
+        else f"'{name}' is true in any that runs"
         for name, fact in returning.items()
     ]
     found = "; ".join([*rounds[:3], "and so on"] if len(rounds) > 3 else rounds)
     if is_wrong:
         return f"{title} finds its guess wrong: {found}. It forgets all that pass {number} found."
     return f"{title} finds its guess borne out, so it holds in every iteration: {found}."
+
+
+def _conditions(node: Node | None) -> list[str]:
+    """The carried values that decide whether a loop goes on."""
+    if node is None or not isinstance(loop := node.op, Loop):
+        return []
+    ports = (port for port in loop.carried if (port.outer, port.result) == (loop.condition, loop.again))
+    return [node.bodies[0].inputs[port.inner] for port in ports]
 
 
 def set_aside(entry: Entry) -> str:

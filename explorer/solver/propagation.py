@@ -75,8 +75,8 @@ def solve_node(scope: Scope, node: Node) -> None:
             values.name_unknown_integers(output, Role.DATA)
     else:
         rules.finish(op, inputs)
-    if scope.shared.witness:
-        scope.shared.witness.visited(node)
+    if scope.shared.journal:
+        scope.shared.journal.visited(node)
 
 
 def _solve_call(rules: Rules, scope: Scope, node: Node, inputs: list[Variable | None]) -> None:

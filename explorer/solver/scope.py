@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import ChainMap, deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from explorer.dims import AtMost, Condition, Contradiction, Dim, Knowledge, Size, bounds
+from explorer.dims import AtMost, Condition, Contradiction, Dim, Knowledge, Lesson, Size, bounds
 from explorer.graph import Container, Network, Node, ValueType
 from explorer.solver.facts import Fact
 from explorer.solver.routes import Route
@@ -62,7 +63,7 @@ class Shared:
     """Symbols that make some fact long-winded only because they may be 0."""
     routes: dict[Variable, list[Route]] = field(default_factory=dict)
     """Those that rules have stated, by the first output of their node."""
-    witness: Journal | None = None
+    journal: Journal | None = None
     """Is told of all that happens, if the solve is to be replayed."""
 
 
@@ -125,8 +126,8 @@ class Scope:
         if cell.watchers:
             self._agenda.extend(cell.watchers)
             cell.watchers = None
-        if self.shared.witness:
-            self.shared.witness.filled(cell)
+        if self.shared.journal:
+            self.shared.journal.filled(cell)
 
     def _accepts(self, cell: Cell[Size], size: Size, step: Step) -> bool:
         if isinstance(size, Dim) and size.weight > MAX_DIM_WEIGHT:
@@ -185,19 +186,21 @@ class Scope:
 
     def take(self, condition: Condition, reason: Demand, *, is_supposed: bool = False) -> bool:
         """Takes the condition as true, unless it contradicts what is known."""
-        earlier, holds = len(self.knowledge.lessons), True
-        try:
+        if self.knowledge.decide(condition):
+            return True
+        earlier, lessons = len(self.knowledge.lessons), None
+        with contextlib.suppress(Contradiction):
             self.knowledge.learn(condition, reason)
-        except Contradiction:
-            holds = False
-        if self.shared.witness:
-            self.shared.witness.learned(self.knowledge.lessons[earlier:] if holds else None, reason, is_supposed)
-        return holds
+            # A long condition leaves no lesson, but may still change how sizes read.
+            lessons = self.knowledge.lessons[earlier:] or [Lesson(condition, reason)]
+        if self.shared.journal:
+            self.shared.journal.learned(lessons, reason, is_supposed)
+        return lessons is not None
 
     def clash(self, demand: Demand, detail: str = "", condition: Condition | None = None) -> None:
         self.clashes.append(Clash(demand, detail, self, condition))
-        if self.shared.witness:
-            self.shared.witness.clashed(self.clashes[-1])
+        if self.shared.journal:
+            self.shared.journal.clashed(self.clashes[-1])
 
     @property
     def failure(self) -> Clash | None:
@@ -218,8 +221,8 @@ class Scope:
             for cell in cells:
                 if cell.step is not None and any(source.cell in disputed for source in cell.step.sources):
                     cell.content = cell.step = None
-                    if self.shared.witness:
-                        self.shared.witness.emptied(cell)
+                    if self.shared.journal:
+                        self.shared.journal.emptied(cell)
 
     # Propagating
 

@@ -37,7 +37,7 @@ class Solution:
         hints: Mapping[str, ValueType] | None = None,
         inputs: Mapping[str, Fact] | None = None,
         lessons: Sequence[Lesson] = (),
-        witness: Journal | None = None,
+        journal: Journal | None = None,
     ) -> None:
         self.network = network
         self.stated = stated = stated or {}
@@ -45,11 +45,11 @@ class Solution:
         self._named_inputs = inputs or {}
         input_names = set(network.graph.inputs)
         inner_facts = {name: fact for name, fact in stated.items() if name not in input_names}
-        self.shared = Shared(network, hints or {}, inner_facts, witness=witness)
+        self.shared = Shared(network, hints or {}, inner_facts, journal=journal)
         self.symbols = self.shared.symbols
         self.scope = Scope(self.shared)
-        if witness:
-            witness.follow(self.scope)
+        if journal:
+            journal.follow(self.scope)
         self._facts: dict[str, Fact] = {}
         self._define_inputs()
         self.inputs = {name: self.shared.variables[name].fact() for name in network.graph.inputs}
@@ -64,10 +64,10 @@ class Solution:
             self.scope.learn(lesson.condition, lesson.reason)
         solve_graph(self.scope, network.graph)
 
-    def again(self, witness: Journal) -> Solution:
-        """The same solve once more, in front of a witness."""
+    def again(self, journal: Journal) -> Solution:
+        """The same solve once more, keeping a journal."""
         given = self.stated, self.assumptions, self.shared.hints, self._named_inputs, self.lessons
-        return Solution(self.network, *given, witness)
+        return Solution(self.network, *given, journal)
 
     def _define_inputs(self) -> None:
         starts = {name: self._input_fact(name) for name in self.network.graph.inputs}

@@ -46,8 +46,8 @@ def store(variable: Variable, weight: Weight, step: Step) -> None:
     contents = (Container.TENSOR, False), weight.dtype, len(weight.shape), *weight.shape, _small_contents(weight)
     for cell, content in zip(variable.cells(), contents, strict=False):
         cell.content, cell.step = content, None if content is None else step
-    if scope.shared.witness:
-        scope.shared.witness.filled(variable.rank)
+    if scope.shared.journal:
+        scope.shared.journal.filled(variable.rank)
     return None
 
 

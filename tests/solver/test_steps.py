@@ -41,7 +41,7 @@ def test_the_steps_of_the_corpus_end_in_its_facts(case):
 
 
 def test_the_steps_of_random_graphs_end_in_their_facts():
-    for seed in range(40):
+    for seed in (*range(30), 1003, 1777):  # a condition too long to keep; a size that went through a float
         assert_steps_lead_to(from_text(random_model(random.Random(seed))).infer())
 
 
@@ -127,7 +127,7 @@ def test_declared_shapes_come_last_and_say_so():
 
 def test_an_ordinary_solve_keeps_no_journal():
     facts = from_text("g (float[n] x) => (y) { y = Neg(x) }").infer()
-    assert facts.steps and facts._inference.sure.shared.witness is None
+    assert facts.steps and facts._inference.sure.shared.journal is None
 
 
 def test_the_example_in_the_manual_runs():
