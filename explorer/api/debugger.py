@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -56,6 +57,7 @@ class Debugger(Displayed):
         self._inputs = inputs
         self._network = model.network
         self._progress = Progress()
+        self._lock = threading.RLock()  # a widget moves it from a thread of its own
         self._cursor = Cursor(Recording(start, memory, self._progress), max_steps)
         self._observers: list[Callable[[], None]] = []
 
@@ -107,7 +109,7 @@ class Debugger(Displayed):
         """Why a loop ended or which branch was taken: here (None if it has not finished), or in that iteration."""
         node, machine = self._with_bodies(node), self._cursor.machine
         if iteration is not None:
-            with self._progress:
+            with self._lock, self._progress:
                 machine = self._cursor.search.find(node, resolve_iterations(machine, node, iteration))
         ending: Any = machine.slots[machine.program.ending_slot(node)] if is_made(machine, node) else ABSENT
         return None if ending is ABSENT or ending is DEAD else ending
@@ -125,7 +127,7 @@ class Debugger(Displayed):
         if not isinstance(node.op, Loop):
             raise InputError(f"{node.title} is not a loop.")
         iterations = resolve_iterations(self._cursor.machine, node, None)
-        with self._progress:
+        with self._lock, self._progress:
             machine = search.start_for(node, iterations)
             reached = any(visit.iterations >= iterations for visit in search.visits(node, machine, iterations))
         if reached and machine.iterations == iterations and not machine.failure:
@@ -141,7 +143,7 @@ class Debugger(Displayed):
         if not isinstance(node.op, Loop):
             raise InputError(f"{node.title} is not a loop with a port map.")
         inside = self._network.values[node.bodies[0].values[0]]
-        with self._progress:
+        with self._lock, self._progress:
             iterations = resolve_iterations(self._cursor.machine, inside, iteration)
             return slices_in(self._cursor.search, node, node.op, iterations)
 
@@ -156,11 +158,14 @@ class Debugger(Displayed):
     @contextlib.contextmanager
     def _moving(self) -> Iterator[Cursor]:
         try:
-            with self._progress:
+            with self._lock, self._progress:
                 yield self._cursor
         finally:
-            for observer in list(self._observers):
-                observer()
+            self._notify()
+
+    def _notify(self) -> None:
+        for observer in list(self._observers):
+            observer()
 
     def _move(self, move: Callable[..., None], *args: Any) -> Position:
         with self._moving():
@@ -170,6 +175,9 @@ class Debugger(Displayed):
     def step(self) -> Position:
         """Runs one node, going into bodies."""
         return self.seek(self._cursor.machine.step + 1)
+
+    def _step_minding_breakpoints(self) -> Position:
+        return self._move(self._cursor.step_minding_breakpoints)
 
     def step_back(self) -> Position:
         return self.seek(max(self._cursor.machine.step - 1, 0))
@@ -199,7 +207,7 @@ class Debugger(Displayed):
         return self._move(self._cursor.goto, self._network.node(node), iteration)
 
     def observe(self, callback: Callable[[], None]) -> None:
-        """Calls `callback()` after every move or edit."""
+        """Calls `callback()` after every move, edit or change of breakpoints."""
         self._observers.append(callback)
 
     def unobserve(self, callback: Callable[[], None]) -> None:
@@ -248,12 +256,15 @@ class Debugger(Displayed):
         if breakpoint not in self._cursor.breakpoints:
             raise InputError(f"{breakpoint!r} is not one of this debugger's `breakpoints`.")
         self._cursor.breakpoints.remove(breakpoint)
+        self._notify()
 
     def clear_breakpoints(self) -> None:
         self._cursor.breakpoints.clear()
+        self._notify()
 
     def _add(self, breakpoint: Breakpoint) -> Breakpoint:
         self._cursor.breakpoints.append(breakpoint)
+        self._notify()
         return breakpoint
 
     def _bound(self, when: Condition | None) -> Callable[[], Any] | None:
@@ -264,12 +275,12 @@ class Debugger(Displayed):
     # Values
 
     def __getitem__(self, name: str) -> Any:
-        with self._progress:
+        with self._lock, self._progress:
             return read_only(self._cursor.read(self._network.value(name)))
 
     def value(self, name: str, iteration: Iteration = None) -> Any:
         """The value in that iteration, earlier or later. The debugger does not move."""
-        with self._progress:
+        with self._lock, self._progress:
             return read_only(self._find(self._network.value(name), iteration))
 
     def _find(self, value: Value, iteration: Iteration = None) -> Any:
@@ -280,7 +291,7 @@ class Debugger(Displayed):
     def history(self, name: str) -> History:
         """Its values over the whole run, in order of execution. The debugger does not move."""
         value = self._network.value(name)
-        with self._progress:
+        with self._lock, self._progress:
             values = Values(self._cursor.search, value)
         return History(value.name, values, values.iterations)
 
@@ -290,7 +301,7 @@ class Debugger(Displayed):
         """Where that element was made; with no index, the value's first NaN or infinity, or else all of it."""
         value = self._network.value(name)
         iterations = resolve_iterations(self._cursor.machine, value, iteration)
-        with self._progress:
+        with self._lock, self._progress:
             flat = flat_index(value.name, self._cursor.search.value(value, iterations), index)
             return Tracer(self._cursor.search).trace(value.name, iterations, flat)
 
@@ -307,7 +318,7 @@ class Debugger(Displayed):
         """
         from explorer.api.excerpt import extract_here  # it makes a Model
 
-        with self._progress:
+        with self._lock, self._progress:
             return extract_here(self, outputs, start, body)
 
     def set(self, name: str, array: Any) -> None:

@@ -21,9 +21,13 @@ class Breakpoint:
     """Looked at each time one of its nodes has run."""
 
     def __init__(self, description: str, nodes: Collection[Node], when: Callable[[], Any] | None = None) -> None:
-        self._description = description
+        self.description = description
         self._when = when
         self.nodes = frozenset(nodes)
+
+    @property
+    def is_conditional(self) -> bool:
+        return self._when is not None
 
     def begin(self, search: Search) -> None:
         """The machine is about to go through a stretch of steps without a jump."""
@@ -37,10 +41,10 @@ class Breakpoint:
         return found if verdict else None
 
     def _finding(self, machine: Machine) -> str | None:
-        return f"it hit the breakpoint {self._description}"
+        return f"it hit the breakpoint {self.description}"
 
     def __repr__(self) -> str:
-        return f"<Breakpoint {self._description}{', with a condition' if self._when else ''}>"
+        return f"<Breakpoint {self.description}{', with a condition' if self._when else ''}>"
 
 
 def nodes_to_break_at(
@@ -83,14 +87,14 @@ class Watchpoint(Breakpoint):
     def __init__(self, network: Network, value: Value, when: Callable[[], Any] | None) -> None:
         node = witness(network, value)
         super().__init__(f"on changes of '{value.name}'", [node] if node else [], when)
-        self._value = value
+        self.value = value
         self._previous: list[Any] | None = None
 
     def begin(self, search: Search) -> None:
         self._search, self._previous = search, None
 
     def _finding(self, machine: Machine) -> str | None:
-        search, value = self._search, self._value
+        search, value = self._search, self.value
         before = self._previous or search.last_before(
             machine.step, Stops(self.nodes), lambda visits: ([search.read(visit, value)] for visit in visits)
         )

@@ -74,6 +74,9 @@ class Cursor:
         frame = self.machine.frames[-1]
         self._run_to([*frame.block.nodes, *([frame.node] if frame.node else [])])
 
+    def step_minding_breakpoints(self) -> None:
+        self._run_to([], steps=1)
+
     def step_out(self) -> None:
         node = self.machine.frames[-1].node
         self._run_to([node] if node else [])
@@ -82,18 +85,18 @@ class Cursor:
         with contextlib.suppress(KeyboardInterrupt):
             self._run_to([])
 
-    def _run_to(self, goals: Collection[Node]) -> None:
+    def _run_to(self, goals: Collection[Node], steps: int | None = None) -> None:
         with self._moving():
             self._reopen_failure()
             machine, goals = self.machine, frozenset(goals)
-            limit = machine.step + self.max_steps
+            limit = machine.step + (steps or self.max_steps)
             self._begin_stretch()
             for stopped in self.recording.travel(machine, limit, self._stops(goals)):
                 if stopped:
                     self.reason = self._breakpoint_reason() or ""
                     if self.reason or machine.node in goals:
                         return
-            if not machine.finished and not machine.failure:
+            if steps is None and not machine.finished and not machine.failure:
                 self.reason = f"it made max_steps={self.max_steps:,} steps without finishing; resume() goes on"
 
     def reverse(self) -> None:

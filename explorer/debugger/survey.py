@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.debugger.nonfinite import float_tensors
+from explorer.debugger.nonfinite import created, float_tensors
 from explorer.debugger.places import Iterations, witness
 from explorer.debugger.search import Search
 from explorer.evaluator import Machine, Stops
@@ -99,3 +99,25 @@ class Magnitudes(_Survey):
         for name in filter(None, names):
             if tensors := float_tensors([machine.read(name)]):
                 self._extents[name] = self._extents.get(name, Extent()).union(*map(Extent.of, tensors))
+
+
+def first_non_finite(search: Search) -> tuple[int | None, str]:
+    """The step that makes the first NaN; or else that is first handed one, or makes an infinity. And that in words."""
+    machine = search.recording.checkpoints[0].copy()
+    handed = infinite = None
+    for stopped in search.recording.travel(machine, search.horizon, Stops(search.network.nodes)):
+        if not stopped or (node := machine.node) is None:
+            continue
+        inputs = [machine.read(name) for name in node.inputs if name]
+        for name in filter(None, node.outputs):
+            data = machine.read(name)
+            noun = created(node, inputs, data, infinities=True)
+            if noun == "a NaN":
+                before = f" Before it, {handed[1]}" if handed else ""
+                return machine.step, f"{node.title} is the first to make a NaN, in '{name}'.{before}"
+            if noun and infinite is None:
+                infinite = machine.step, f"No NaN appears, but {node.title} makes an infinity in '{name}'."
+            if handed is None and any(np.isnan(tensor).any() for tensor in float_tensors([data])):
+                handed = machine.step, f"{node.title} passes on a NaN from an input or a constant."
+    extent = "this run" if machine.finished else f"the first {machine.step:,} steps"
+    return handed or infinite or (None, f"No node makes a NaN or an infinity in {extent}.")

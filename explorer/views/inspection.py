@@ -1,43 +1,46 @@
-"""The inspector's HTML. What can be clicked has `data-action`, and names its subject by key in `data-key`."""
+"""The inspector's HTML."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.debugger.slices import Slice
-from explorer.graph import Container, Network, Node, Provider, Value, describe
+from explorer.graph import Container, Node, Provider, describe
 from explorer.graph.dtypes import dtype_name
 from explorer.views import palette, summaries
+from explorer.views.colourings import kind_colour
+from explorer.views.drawer.checks import requirement
+from explorer.views.elements import account, button, node_link, row, section, wrapping
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.outline import Group, Item, Outlet, Outline
 from explorer.views.port_map import port_rows
 from explorer.views.tensors import glimpse
 from explorer.views.words import count, element, shorten
 
-_MAX_ROWS = 60
+_MAX_SENTENCES = 12
 
 
 class Inspection:
-    def __init__(self, outline: Outline, facts: summaries.Findings) -> None:
+    def __init__(self, outline: Outline, facts: summaries.Findings, is_running: bool = False) -> None:
+        self._is_running = is_running
         self._outline, self._network, self._facts = outline, outline.network, facts
 
-    def heading(self, item: Item | None, failure: str | None = None) -> Markup:
+    def heading(self, item: Item | None, failure: str | None = None, has_breakpoint: bool = False) -> Markup:
         """What is selected: its kind, name and purpose, and what went wrong there. With no selection, the model."""
         match item:
             case None:
-                hint = "Click a node to see its value, or a folded scope to open it."
+                hint = "Click a node to see its value, or a folded scope to open it. Arrow keys move along the edges."
                 return _heading(self._network.name, summaries.overview(self._network), hint, palette.GREY)
             case Group():
                 return _heading(item.label, item.name, f"A {item.kind} of {count(len(item.nodes), 'node')}.")
             case Node():
-                colour = palette.CATEGORIES.get(item.op.category, palette.GREY)
-                go = tag("button", "Run to here", data_action="goto", data_key=self._outline.key(item))
+                colour, go = kind_colour(item), self._tools(item, has_breakpoint) if self._is_running else None
                 conflicts = [str(each) for each in self._facts.conflicts if each.node == item.name]
                 # A failure's message has the shapes on its second line, and tells of the conflict itself.
-                problems = [_account(failure, 2)] if failure else [_account(text, 1) for text in conflicts]
+                problems = [account(failure, 2)] if failure else [account(text, 1) for text in conflicts]
                 return join(_heading(item.op_type, item.name, _purpose(item), colour, go), problems)
             case Outlet():
                 return _heading("Output", "", "")
@@ -54,18 +57,23 @@ class Inspection:
                 for at, size in enumerate(fact.shape)
             )
             written = [dtype_name(fact.dtype), "[", dims, "]"]
+        watch = button("watch", "watch", self._outline.key(self._network.values[name]), "link")
         is_symbolic = fact.value is not None and fact.value.dtype.kind == "O"
         return tag(
             "div",
-            tag("div", _wrapping(name), class_="name"),
+            tag("div", tag("span", wrapping(name)), watch if self._is_running else None, class_="name"),
             tag("div", written, f" = {fact.value_text}" if is_symbolic else None, class_="fact"),
             tag("small", "As the file declares it; the graph does not settle it.") if fact.declared else None,
             tag("div", tag("code", actual), " " if actual else None, tag("small", remark), class_="actual"),
             class_="value",
         )
 
-    def why(self, sentences: Sequence[str]) -> Markup:
-        return tag("div", (tag("p", sentence) for sentence in sentences), class_="why")
+    def why(self, sentences: Sequence[str], is_trace: bool) -> Markup:
+        """Where an axis comes from, or where it goes."""
+        more = [f"And {len(sentences) - _MAX_SENTENCES:,} more.", sentences[-1]]
+        shown = sentences if len(sentences) <= _MAX_SENTENCES + 1 else [*sentences[: _MAX_SENTENCES - 1], *more]
+        other = button("Why has it this size?" if is_trace else "Trace where this axis goes", "trace", style="link")
+        return tag("div", (tag("p", sentence) for sentence in shown), other, class_="why")
 
     def details(self, item: Item | None, shown: str | None) -> Markup:
         """What it is joined to, and its attributes."""
@@ -73,22 +81,21 @@ class Inspection:
             case None:
                 return self._model()
             case Group():
-                return self._values("Outputs", self.results(item), (), shown)
+                return join(self._values("Outputs", self.results(item), (), shown), self._neighbours(shown))
             case Node():
                 inputs, outputs = ([o.role for o in side] for side in (item.signature.inputs, item.signature.outputs))
-                attributes = [_row(name, _attribute(value)) for name, value in item.attributes.items()]
+                attributes = [row(name, _attribute(value)) for name, value in item.attributes.items()]
                 return join(
+                    self._neighbours(shown, item),
                     self._values("Inputs", item.inputs, inputs, shown),
                     self._values("Outputs", item.outputs, outputs, shown),
-                    _section("Waits for", [_row(None, self._node_link(name)) for name in item.after]),
-                    _section("Attributes", attributes),
+                    section("Waits for", [row(None, node_link(self._outline, name)) for name in item.after]),
+                    section("Attributes", attributes),
                     self._values("Read from outside", item.captures, (), shown),
                     self._requirements(item),
                 )
-            case Outlet(value):
-                return self._neighbours(value)
             case _:
-                return self._neighbours(item)
+                return self._neighbours(shown)
 
     def port_map(self, node: Node, when: str = "", slices: Sequence[Slice] = ()) -> Markup:
         """`when` says which iteration the slices are of."""
@@ -97,7 +104,7 @@ class Inspection:
             key = self._outline.key(self._network.values[name])
             return tag("button", name.rpartition(">")[2], class_="link", title=name, data_action="show", data_key=key)
 
-        return _section(f"Port map{when and f', {when}'}", port_rows(node, link, slices), "ports")
+        return section(f"Port map{when and f', {when}'}", port_rows(node, link, slices), "ports")
 
     def results(self, item: Item) -> list[str]:
         """The values that it gives to the rest of the graph, the main one first."""
@@ -114,31 +121,49 @@ class Inspection:
             case _:
                 return [item.name]
 
+    def _tools(self, node: Node, has_breakpoint: bool) -> Markup:
+        key, pressed = self._outline.key(node), str(has_breakpoint).lower()
+        stop = button(
+            "Break", "breakpoint", key, title="Stop after this node (B)", aria_pressed=pressed, data_shortcut="b"
+        )
+        return tag("span", stop, button("Run to here", "goto", key, title="Run to here (G)", data_shortcut="g"))
+
     def _model(self) -> Markup:
         network, facts = self._network, self._facts
-        conflicts = [_row(self._node_link(each.node), each.message) for each in facts.conflicts]
+        conflicts = [row(node_link(self._outline, each.node), each.message) for each in facts.conflicts]
         return join(
-            _section("Conflicts", conflicts, "alarming"),
+            section("Conflicts", conflicts, "alarming"),
             self._values("Inputs", network.required_inputs, (), None, action="select"),
             self._values("Outputs", network.graph.outputs, (), None, action="select"),
             self._requirements(None),
-            _section("Notes", [_row(None, note) for note in facts.notes]),
-            _section("File", [_row(key, text) for key, text in network.about.items() if text]),
+            section("File", [row(key, text) for key, text in network.about.items() if text]),
         )
 
     def _requirements(self, at: Node | None) -> Markup:
         rows = [
-            tag("div", tag("code", str(each)), tag("small", each.reason), None if at else self._node_link(each.node))
+            requirement(each, None if at else node_link(self._outline, each.node))
             for each in self._facts.requirements
             if at is None or each.node == at.name
         ]
-        return _section("Requires", rows, "requirements")
+        return section("Requires", rows, "requirements")
 
-    def _neighbours(self, value: Value) -> Markup:
-        readers = self._network.consumers[value.name]
+    def _neighbours(self, name: str | None, here: Node | None = None) -> Markup:
+        """Where the value on show comes from and goes to."""
+        if name is None:
+            return Markup()
+        maker = self._network.producer(name)
+
+        def rows(nodes: Iterable[Node | None]) -> list[Markup]:
+            return [
+                row(node.op_type, node_link(self._outline, node.name)) for node in nodes if node and node is not here
+            ]
+
+        readers, owner = self._network.consumers[name], self._network.values[name].owner
+        around = self._network.node(owner) if owner and name in self._outline.results else None
+        is_result = around is not None and any(name in body.outputs for body in around.bodies)
         return join(
-            _section("Made by", [_row(None, self._node_link(value.producer))] if value.producer else []),
-            _section("Read by", [_row(node.op_type, self._node_link(node.name)) for node in readers]),
+            section("Made by", rows([maker]), "maker"),
+            section("Read by", rows([*readers, around if is_result else None]), "readers"),
         )
 
     def _values(
@@ -147,7 +172,7 @@ class Inspection:
         rows = [
             tag(
                 "button",
-                tag("span", tag("i", roles[at], " ") if at < len(roles) else None, _wrapping(name), class_="name"),
+                tag("span", tag("i", roles[at], " ") if at < len(roles) else None, wrapping(name), class_="name"),
                 tag("code", shorten(repr(self._facts[name]), 120)),
                 class_="operand shown" if name == shown else "operand",
                 data_action=action,
@@ -156,63 +181,18 @@ class Inspection:
             for at, name in enumerate(names)
             if name
         ]
-        return _section(heading, rows)
-
-    def _node_link(self, name: str | None) -> Markup | None:
-        if not name:
-            return None
-        key = self._outline.key(self._network.node(name))
-        return tag("button", name, class_="link", data_action="select", data_key=key)
-
-
-def banner(network: Network, inputs: Mapping[str, Any] | None, is_sampled: bool, problem: str | None) -> Markup:
-    """The model, what it runs on (None if it cannot run), and what went wrong with the last request."""
-    listed = ", ".join(_given(name, data) for name, data in (inputs or {}).items())
-    running = f"Running on {'sample' if is_sampled else 'your'} inputs: {listed}" if inputs else ""
-    tip = f"{running}\nexplore(model, inputs) sets them."
-    retry = tag("button", "Run on sample inputs instead", class_="link", data_action="sample")
-    return join(
-        tag(
-            "div",
-            tag("b", network.name),
-            tag("small", running, title=tip),
-            class_="summary",
-        ),
-        _alarm([problem, ["\n", retry] if inputs is None and not is_sampled else None]) if problem else None,
-    )
-
-
-def _given(name: str, data: Any) -> str:
-    is_scalar = isinstance(data, np.ndarray) and data.ndim == 0
-    return f"{name} = {shorten(glimpse(data), 24)}" if is_scalar else f"{name} {describe(data)}"
-
-
-def _account(message: str, lead: int) -> Markup:
-    """Its first lines, and the reasons on request."""
-    lines = message.splitlines()
-    reasons = [tag("p", line.lstrip(" -")) for line in lines[lead:]]
-    return _alarm(["\n".join(lines[:lead]), tag("details", tag("summary", "Why"), reasons) if reasons else None])
-
-
-def _alarm(message: Content) -> Markup:
-    return tag("div", message, class_="error", role="alert")
+        return section(heading, rows)
 
 
 def _heading(
-    title: str, name: str, purpose: str | None, colour: str = palette.GREY, button: Markup | None = None
+    title: str, name: str, purpose: str | None, colour: str = palette.GREY, tools: Markup | None = None
 ) -> Markup:
     return tag(
         "header",
-        tag("div", tag("b", title, style=f"border-color:{colour}"), button, class_="title"),
-        tag("div", _wrapping(name), class_="name") if name and name != title else None,
+        tag("div", tag("b", title, style=f"border-color:{colour}"), tools, class_="title"),
+        tag("div", wrapping(name), class_="name") if name and name != title else None,
         tag("small", purpose) if purpose else None,
     )
-
-
-def _wrapping(name: str) -> Markup:
-    """A long name breaks after a slash rather than inside a word."""
-    *scopes, last = name.split("/")
-    return join(([scope, "/", tag("wbr")] for scope in scopes), last)
 
 
 def _purpose(node: Node) -> str:
@@ -223,17 +203,6 @@ def _purpose(node: Node) -> str:
 def _dim(text: str, axis: int, is_asked: bool) -> Markup:
     style = "dim asked" if is_asked else "dim"
     return tag("button", text, class_=style, title=f"Why is axis {axis} {text}?", data_action="why", data_key=axis)
-
-
-def _section(heading: str, rows: Sequence[Markup], style: str | None = None) -> Markup:
-    if not rows:
-        return Markup()
-    more = tag("small", f"and {len(rows) - _MAX_ROWS:,} more") if len(rows) > _MAX_ROWS else None
-    return tag("section", tag("h4", heading), rows[:_MAX_ROWS], more, class_=style)
-
-
-def _row(label: Content, content: Content) -> Markup:
-    return tag("div", label and tag("i", label), tag("span", content), class_="row")
 
 
 def _attribute(value: Any) -> str:

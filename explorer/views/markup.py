@@ -15,7 +15,7 @@ class Markup(str):
 Content: TypeAlias = str | Iterable["Content"] | None
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_VOID = frozenset({"img", "wbr"})
+_VOID = frozenset({"img", "input", "wbr"})
 
 
 def printable(text: str) -> str:

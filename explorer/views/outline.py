@@ -97,6 +97,14 @@ class Outline:
         everything: list[Item] = [*self.groups, *self.outlets, *self.network.nodes, *self.network.values.values()]
         return {self.key(item): item for item in everything}
 
+    def node(self, key: str) -> Node:
+        return self.network.nodes[int(key.removeprefix("n"))]
+
+    def value(self, key: str) -> Value:
+        value = self.items[key]
+        assert isinstance(value, Value)
+        return value
+
     def find(self, name: str | Node) -> Item:
         """The node of that name; else the node that makes that value, or the value if none does; else the scope."""
         network = self.network

@@ -1,53 +1,91 @@
-"""The debugger's buttons, and where it is."""
+"""The debugger's buttons, where it is, and the progress of long work."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-import ipywidgets
+import traitlets
 
 from explorer.api.debugger import Debugger
+from explorer.debugger.survey import first_non_finite
 from explorer.graph import Node
-from explorer.views.markup import tag
-from explorer.widgets.parts import Attempt, Panel, directly
+from explorer.views import toolbar
+from explorer.widgets.parts import Part, directly, static
+from explorer.widgets.worker import Activity, Worker
+from explorer.widgets.workspace import Workspace
 
 
-class Controls(ipywidgets.HBox):
+class Controls(Part):
     """Moves pass over the nodes for which `is_hidden` holds, since a step that shows nothing looks like a fault."""
 
-    def __init__(
-        self, debugger: Debugger, is_hidden: Callable[[Node], bool] = lambda node: False, attempt: Attempt = directly
-    ) -> None:
-        self._debugger, self._is_hidden, self._attempt = debugger, is_hidden, attempt
-        self.buttons: dict[str, ipywidgets.Button] = {}
-        self._add("Restart", "fast-backward", "Go back to before the first node", lambda: debugger.seek(0))
-        self._add("Back", "step-backward", "Go back one node", lambda: self._move(debugger.step_back))
-        self._add("Step", "step-forward", "Run one node, going into loops", lambda: self._move(debugger.step))
-        self._add("Over", "share", "Run one node, or all of a loop or branch", lambda: self._move(debugger.step_over))
-        self._add("Out", "sign-out", "Run to the end of this loop or branch", debugger.step_out)
-        self._add("Continue", "play", "Run to a breakpoint, a failure or the end", debugger.resume)
-        self.buttons["Step"].button_style = "primary"
-        self.status = Panel().add_class("tgx-status")
-        super().__init__([*self.buttons.values(), self.status])
-        self.add_class("tgx-controls")
+    _esm = static("patch.js", "requests.js", "controls.js")
+    _css = static("theme.css", "panel.css", "explorer.css")  # a plain box cannot bring a style sheet of its own
+    buttons = traitlets.Unicode().tag(sync=True)
+    status = traitlets.Unicode().tag(sync=True)
+    activity = traitlets.Unicode().tag(sync=True)
+    beat = traitlets.Int().tag(sync=True)
+    """While playing, the number of the step that the browser is to ask for after a pause; otherwise 0."""
+    still = traitlets.Unicode().tag(sync=True)
+    """The class of the picture that stands in for the widget, and is hidden while the widget is alive."""
+
+    def __init__(self, workspace: Workspace, worker: Worker, is_hidden: Callable[[Node], bool]) -> None:
+        self._workspace, self._is_hidden = workspace, is_hidden
+        self._beat = 0
+        super().__init__(
+            directly,
+            press=lambda key: worker.submit(lambda: self._press(key)),
+            beat=lambda beat: worker.submit(lambda: self._play(beat)),
+            cancel=worker.cancel,  # at once, while the worker is busy
+        )
 
     def refresh(self) -> None:
-        debugger = self._debugger
-        can_go_back, can_go_on = debugger.position.step > 0, not (debugger.finished or debugger.error)
-        possible = {"Restart": can_go_back, "Back": can_go_back, "Out": can_go_on and bool(debugger.stack)}
-        for name, button in self.buttons.items():
-            button.disabled = not possible.get(name, can_go_on)
-        self.status.html = tag("span", debugger.status, title=debugger.status)
+        debugger, enabled = self._workspace.debugger, []
+        if debugger is not None:
+            enabled += ["First NaN", *["Restart", "Reverse", "Back"] * (debugger.position.step > 0)]
+            if not debugger.finished and not debugger.error:
+                enabled += ["Step", "Over", "Continue", "Play", *["Out"] * bool(debugger.stack)]
+        self._beat *= "Play" in enabled
+        with self.hold_sync():
+            self.buttons, self.beat = toolbar.toolbar(enabled, bool(self._beat)), self._beat
+            self.status = debugger.status if debugger else "The model has not run."
 
-    def _add(self, name: str, icon: str, tooltip: str, move: Callable[[], object]) -> None:
-        button = self.buttons[name] = ipywidgets.Button(description=name, icon=icon, tooltip=tooltip)
-        button.on_click(lambda _: self._attempt(move))
+    def show_activity(self, activity: Activity | None) -> None:
+        self.activity = toolbar.activity(*activity) if activity else ""
 
-    def _move(self, move: Callable[[], object]) -> None:
-        debugger = self._debugger
+    def _press(self, name: str) -> None:
+        self._beat = 0
+        if (debugger := self._workspace.debugger) is None:
+            return
+        moves: dict[str, Callable[[], object]] = {
+            "Restart": lambda: debugger.seek(0),
+            "Reverse": debugger.reverse,
+            "Back": lambda: self._move(debugger, debugger.step_back),
+            "Step": lambda: self._move(debugger, debugger.step),
+            "Over": lambda: self._move(debugger, debugger.step_over),
+            "Out": debugger.step_out,
+            "Continue": debugger.resume,
+            "Play": lambda: self._play(0),
+            "Pause": lambda: None,
+            "First NaN": lambda: self._find_nan(debugger),
+        }
+        moves[name]()
+
+    def _play(self, beat: int) -> None:
+        """A beat that is out of date comes from before a pause, or from a second view of the widget."""
+        if beat == self._beat and (debugger := self._workspace.debugger):
+            self._beat = 0
+            self._move(debugger, debugger._step_minding_breakpoints)
+            self._beat = 0 if debugger._cursor.reason else beat + 1
+
+    def _move(self, debugger: Debugger, move: Callable[[], object]) -> None:
         while True:
             before = debugger.position.step
             move()
-            node = debugger.position.node
-            if node is None or not self._is_hidden(node) or debugger.error or debugger.position.step == before:
+            node, _, step = debugger.position
+            if node is None or not self._is_hidden(node) or debugger.error or debugger._cursor.reason or step == before:
                 return
+
+    def _find_nan(self, debugger: Debugger) -> None:
+        step, self._workspace.notice = first_non_finite(debugger._cursor.search)
+        if step is not None:
+            debugger.seek(step)

@@ -29,7 +29,7 @@ class GraphView(Part):
     with the nodes that only work out sizes on show; by default, in small models.
     """
 
-    _esm = static("patch.js", "camera.js", "navigation.js", "graph.js")
+    _esm = static("patch.js", "requests.js", "camera.js", "navigation.js", "graph.js")
     _css = static("theme.css", "graph.css")
     selected = traitlets.Unicode(None, allow_none=True)
     svg = traitlets.Unicode().tag(sync=True)
@@ -80,7 +80,7 @@ class GraphView(Part):
             search=self._search,
             colour=self.colour_by,
             arithmetic=self._show_arithmetic,
-            breakpoint=lambda key: self.on_breakpoint and self.on_breakpoint(self._node(key)),
+            breakpoint=lambda key: self.on_breakpoint and self.on_breakpoint(self.outline.node(key)),
         )
         self._draw()
 
@@ -205,11 +205,6 @@ class GraphView(Part):
 
     def _item(self, item: str | Item | None) -> Item | None:
         return item if item is None or isinstance(item, Group | Value | Outlet) else self.outline.find(item)
-
-    def _node(self, key: str) -> Node:
-        node = self.outline.items[key]
-        assert isinstance(node, Node)
-        return node
 
     def _anchor(self, item: Item | None) -> Item | None:
         """Where to look for it: a constant is written into the nodes that read it."""

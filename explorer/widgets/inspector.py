@@ -6,101 +6,116 @@ from collections.abc import Callable
 
 import ipywidgets
 
-from explorer.api.debugger import Debugger
-from explorer.api.facts import Facts
+from explorer.debugger.places import loops_around
+from explorer.debugger.survey import Extent
 from explorer.dims import Dim
 from explorer.graph import Node, Value, describe
 from explorer.views.inspection import Inspection
 from explorer.views.markup import Markup, join
-from explorer.views.outline import Item, Outline
+from explorer.views.outline import Item
 from explorer.views.port_map import has_slices
-from explorer.widgets.parts import Attempt, Panel, directly
-from explorer.widgets.sightings import sight, sight_slices
+from explorer.views.tensors import Bounds
+from explorer.widgets.graph import GraphView
+from explorer.widgets.lookout import Sighting
+from explorer.widgets.parts import Panel
 from explorer.widgets.tensor import TensorView
+from explorer.widgets.worker import Worker
+from explorer.widgets.workspace import Workspace
 
 
 class Inspector(ipywidgets.VBox):
-    def __init__(
-        self,
-        outline: Outline,
-        facts: Facts,
-        on_select: Callable[[Item], object] = lambda item: None,
-        on_explain: Callable[[list[Node]], object] = lambda chain: None,
-        attempt: Attempt = directly,
-    ) -> None:
-        self.debugger: Debugger | None = None
-        self._outline, self._facts, self._on_explain = outline, facts, on_explain
-        self._inspection = Inspection(outline, facts)
+    def __init__(self, workspace: Workspace, graph: GraphView, worker: Worker, watch: Callable[[str], object]) -> None:
+        self._workspace, self._graph, self._outline = workspace, graph, graph.outline
         self._item: Item | None = None
-        self._shown: str | None = None
+        self.shown: str | None = None
+        """The name of the value on show."""
+        self._is_new = True
         self._asked_axis: int | None = None
-        self.top = Panel(attempt, goto=self._run_to, why=self._ask)
-        self.tensor = TensorView(attempt=attempt)
-        self.bottom = Panel(attempt, show=self._show_operand, select=lambda key: on_select(outline.items[key]))
+        self._traces = False
+        handlers: dict[str, Callable[..., object]] = {
+            "select": lambda key: graph.select(self._outline.items[key]),
+            "show": lambda key: self._show_value(self._outline.value(key).name),
+            "goto": lambda key: workspace.debugger and workspace.debugger.goto(self._outline.node(key)),
+            "breakpoint": lambda key: workspace.toggle_breakpoint(self._outline.node(key)),
+            "watch": lambda key: watch(self._outline.value(key).name),
+            "why": self._ask,
+            "trace": self._trace,
+        }
+        self.top, self.bottom = Panel(worker.submit, **handlers), Panel(worker.submit, **handlers)
+        self.tensor = TensorView(attempt=lambda action: worker.submit(action, refreshes=False))
         super().__init__([self.top, self.tensor, self.bottom])
         self.add_class("tgx-inspector")
 
-    def show(self, item: Item | None) -> None:
-        """Shown again, as after a move to another iteration, an item keeps the value and the plot that were chosen."""
-        if item is self._item:
-            self._draw(afresh=False)
+    def follow(self, item: Item | None, value: str | None = None) -> None:
+        """Followed again, as after a move to another iteration, an item keeps the value and plot that were chosen."""
+        if item is self._item and value is None:
             return
         self._item = item
-        names = [] if item is None else self._inspection.results(item)
+        names = [] if item is None else Inspection(self._outline, self._workspace.facts).results(item)
         if isinstance(item, Node) and self._failure():
             names = item.reads  # it has no outputs to show
-        self._show_value(names[0] if names else None)
+        self._show_value(value or next(iter(names), None))
 
-    def _show_operand(self, key: str) -> None:
-        value = self._outline.items[key]
-        assert isinstance(value, Value)
-        self._show_value(value.name)
+    def refresh(self) -> None:
+        workspace, item, name = self._workspace, self._item, self.shown
+        inspection = Inspection(self._outline, workspace.facts, workspace.debugger is not None)
+        top = [inspection.heading(item, self._failure(), item in workspace.breakpoint_nodes())]
+        sighting = Sighting(False, "The model has not run, so there is no value.")
+        if name is not None:
+            sighting = workspace.lookout.sight(name) if workspace.lookout else sighting
+            actual = describe(sighting.data) if sighting.is_found else ""
+            top.append(inspection.value(name, actual, sighting.remark, self._asked_axis))
+        self.top.html = join(top, self._explanation(inspection))
+        if name is not None and sighting.is_found:
+            axis_names = [str(size) if isinstance(size, Dim) else "" for size in workspace.facts[name].shape or ()]
+            self.tensor.show(sighting.data, axis_names, afresh=self._is_new, extent=self._extent(name))
+            self._is_new = False
+        else:
+            self.tensor.clear()
+        self.bottom.html = join(self._port_map(inspection), inspection.details(item, name))
 
     def _show_value(self, name: str | None) -> None:
-        self._shown, self._asked_axis = name, None
-        self._draw(afresh=True)
+        self.shown, self._is_new, self._asked_axis = name, True, None
 
     def _ask(self, key: str) -> None:
-        self._asked_axis = None if self._asked_axis == int(key) else int(key)
-        self._draw(afresh=False)
+        self._asked_axis, self._traces = None if self._asked_axis == int(key) else int(key), False
 
-    def _run_to(self, key: str) -> None:
-        node = self._outline.items[key]
-        assert isinstance(node, Node)
-        if self.debugger is not None:
-            self.debugger.goto(node)
+    def _trace(self) -> None:
+        self._traces = not self._traces
+
+    def _explanation(self, inspection: Inspection) -> Markup | None:
+        """Why the axis that was clicked has its size, or where it goes. Those nodes light up."""
+        facts, name, axis = self._workspace.facts, self.shown, self._asked_axis
+        if name is None or axis is None or axis >= len(facts[name].shape or ()):
+            self._graph.mark(lit=[])
+            return None
+        found = facts.trace_axis(name, axis) if self._traces else facts.why(name, axis)
+        self._graph.mark(lit=found.nodes)
+        return inspection.why(getattr(found, "sentences", None) or str(found).splitlines(), self._traces)
+
+    def _extent(self, name: str) -> Callable[[], Bounds | None] | None:
+        """For a value in a loop, what finds its least and greatest element in any iteration."""
+        network, lookout = self._outline.network, self._workspace.lookout
+        if lookout is None or not loops_around(network, network.values[name]):
+            return None
+
+        def extent() -> Bounds | None:
+            whole = Extent().union(*lookout.course(network.values[name]).values())
+            return (whole.low, whole.high) if whole.low <= whole.high else None
+
+        return extent
 
     def _failure(self) -> str | None:
-        debugger = self.debugger
+        debugger = self._workspace.debugger
         return str(debugger.error) if debugger and debugger.error and debugger.position.node is self._item else None
 
-    def _port_map(self) -> Markup | None:
+    def _port_map(self, inspection: Inspection) -> Markup | None:
         """That of the selected node; or, inside a loop that goes along tensors, that loop's."""
-        item = self._item
+        item, lookout = self._item, self._workspace.lookout
         if not isinstance(item, Node | Value):
             return None
         around = [loop for loop in self._outline.network.enclosing(item) if has_slices(loop)]
         node = item if isinstance(item, Node) and item.bodies else around[-1] if around else None
         if node is None:
             return None
-        when, slices = sight_slices(self.debugger, node) if has_slices(node) else ("", [])
-        return self._inspection.port_map(node, when, slices)
-
-    def _draw(self, *, afresh: bool) -> None:
-        inspection, name, failure = self._inspection, self._shown, self._failure()
-        top, chain = [inspection.heading(self._item, failure)], []
-        sighting = None if name is None else sight(self.debugger, name)
-        if name is not None and sighting is not None:
-            actual = describe(sighting.data) if sighting.is_found else ""
-            top.append(inspection.value(name, actual, sighting.remark, self._asked_axis))
-            if self._asked_axis is not None:
-                explanation = self._facts.why(name, self._asked_axis)
-                top.append(inspection.why(explanation.sentences))
-                chain = [self._outline.network.node(node) for node in explanation.nodes]
-        if name is not None and sighting is not None and sighting.is_found:
-            axis_names = [str(size) if isinstance(size, Dim) else "" for size in self._facts[name].shape or ()]
-            self.tensor.show(sighting.data, axis_names, afresh=afresh)
-        else:
-            self.tensor.clear()
-        self.top.html, self.bottom.html = join(top), join(self._port_map(), inspection.details(self._item, name))
-        self._on_explain(chain)
+        return inspection.port_map(node, *(lookout.slices(node) if lookout and has_slices(node) else ()))

@@ -37,16 +37,17 @@ class Part(anywidget.AnyWidget):
     def __init__(self, attempt: Attempt = directly, **handlers: Callable[..., object]) -> None:
         super().__init__()
 
-        def receive(_: Any, message: dict[str, Any], __: Any) -> None:
+        def receive(_: Any, message: dict[str, Any], buffers: list[memoryview]) -> None:
             arguments = {name: value for name, value in message.items() if name != "action"}
+            arguments |= {"content": buffers[0]} if buffers else {}
             attempt(lambda: handlers[message["action"]](**arguments))
 
         self.on_msg(receive)
 
 
 class Panel(Part):
-    """HTML in which elements with `data-action` and `data-key` can be clicked."""
+    """HTML in which elements with `data-action` and `data-key` can be clicked, and forms submitted."""
 
-    _esm = static("panel.js")
-    _css = static("panel.css")
+    _esm = static("patch.js", "requests.js", "panel.js")
+    _css = static("theme.css", "panel.css")
     html = traitlets.Unicode().tag(sync=True)

@@ -1,4 +1,4 @@
-"""A slider over the iterations of each loop that matters here."""
+"""A row for each loop that matters here: a slider over its iterations, on the band of one value."""
 
 from __future__ import annotations
 
@@ -6,91 +6,165 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-import ipywidgets
+import traitlets
 
 from explorer.api.debugger import Debugger
 from explorer.debugger.places import loops_around
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, InputError
 from explorer.graph import Loop, Node, Value
-from explorer.views.markup import join, tag
-from explorer.views.words import count, shorten
-from explorer.widgets.parts import Attempt, Panel, close_all, directly
-from explorer.widgets.sightings import current_iterations, nearest_iteration
+from explorer.views import band
+from explorer.views.words import shorten
+from explorer.widgets.lookout import Lookout
+from explorer.widgets.parts import Part, close_all, static
+from explorer.widgets.worker import Activity, Worker
 
 
-class LoopRow(ipywidgets.HBox):
-    def __init__(self, loop: Node, on_slide: Callable[[Node, int], object]) -> None:
-        self.loop = loop
-        self.slider = ipywidgets.IntSlider(max=0, tooltip=f"The iteration of {loop.op_type}")
-        name, self._total = Panel(), Panel()
-        name.html = join(tag("b", loop.op_type), " ", shorten(loop.name, 40), tag("i", "\u2003iteration"))
-        super().__init__([name, self.slider, self._total])
-        self.add_class("tgx-loop")
-        self._is_following = False
-
-        def slid(change: Any) -> None:
-            if not self._is_following:
-                on_slide(loop, change.new)
-
-        self.slider.observe(slid, "value")
-
-    def follow(self, iteration: int, trips: int, is_inside: bool) -> None:
-        self._is_following = True
-        try:
-            self.slider.max = max(trips - 1, iteration)  # sent first and apart, or the browser clamps the value
-            self.slider.value = iteration
-            self.slider.disabled = trips == 0
-        finally:
-            self._is_following = False
-        (self.remove_class if is_inside else self.add_class)("tgx-idle")
-        self._total.html = tag("small", count(trips, "iteration") if trips else "does not run")
-
-
-class Timeline(ipywidgets.VBox):
+class LoopRows(Part):
     """Sliding takes the debugger to the same node in another iteration."""
 
-    def __init__(self, debugger: Debugger, attempt: Attempt = directly) -> None:
-        super().__init__()
-        self._debugger, self._network, self._attempt = debugger, debugger.model.network, attempt
-        self._first_loop = [node for node in self._network.nodes if isinstance(node.op, Loop)][:1]
+    _esm = static("timeline.js")
+    _css = static("theme.css", "timeline.css")
+    rows = traitlets.List[dict[str, Any]]().tag(sync=True)
+    bands = traitlets.Dict().tag(sync=True)
+    _answered = traitlets.Int().tag(sync=True)
+    """The number of the last slide that the rows take account of. Until then, the browser's own position stands."""
+    _note = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, worker: Worker, after_slide: Callable[[], object] = lambda: None) -> None:
+        super().__init__(lambda action: worker.submit(action, topic=self), slide=self._slide)
+        self._after_slide = after_slide
+        self._lookout: Lookout | None = None
         self._subject: Node | Value | None = None
-        self.rows: list[LoopRow] = []
+        self._loops: list[Node] = []
+        self._last_slide = 0
+        self._drawn: object = None
 
-    def refresh(self, selected: Node | Value | None) -> None:
-        """Shows the loops around the selection, else those around the debugger, else the model's first."""
-        debugger = self._debugger
-        self._subject = selected if self._loops(selected) else debugger.position.node
+    def show(self, lookout: Lookout | None, selected: Node | Value | None) -> None:
+        """The loops around the selection, else those around the debugger, else the model's first."""
+        self._lookout = lookout
+        if lookout is None:
+            self._loops, self.rows = [], []
+            return
+        self._subject = selected if self._around(selected) else lookout.debugger.position.node
         chosen = [selected] if isinstance(selected, Node) and isinstance(selected.op, Loop) else []
-        loops = [*self._loops(selected), *chosen] or self._loops(self._subject) or self._first_loop
-        old = {row.loop: row for row in self.rows}
-        self.children = self.rows = [old.pop(loop) if loop in old else LoopRow(loop, self._slide) for loop in loops]
-        for row in old.values():
-            close_all(row)
-        inside = current_iterations(debugger)
-        for row in self.rows:
-            row.follow(nearest_iteration(debugger, row.loop), debugger.trips(row.loop), row.loop.name in inside)
+        self._loops = [*self._around(selected), *chosen] or self._around(self._subject) or _first_loop(lookout)
+        inside = lookout.current_iterations()
+        rows = [
+            {
+                "key": loop.index,
+                "kind": loop.op_type,
+                "name": shorten(loop.name, 32),
+                "iteration": lookout.nearest_iteration(loop),
+                "inside": loop.name in inside,
+                **lookout.trips(loop)._asdict(),
+            }
+            for loop in self._loops
+        ]
+        with self.hold_sync():
+            self.rows, self._answered = rows, self._last_slide
 
-    def _loops(self, item: Node | Value | None) -> list[Node]:
-        return [] if item is None else loops_around(self._network, item)
+    def show_band(self, name: str | None) -> None:
+        """That value's, in the loops that it lies in; in the others, that of the loop's main result."""
+        if (lookout := self._lookout) is None:
+            return
+        value = None if name is None else lookout.network.values[name]
+        wanted = []
+        for loop, row in zip(self._loops, self.rows, strict=True):
+            shown = value if loop in self._around(value) else next(iter(self._main_results(loop)), None)
+            if shown is not None and row["number"]:
+                wanted.append((loop, shown, lookout.nearest_iterations(loop), row["number"]))
+        state = wanted, lookout.search, lookout.looks_ahead
+        if state == self._drawn:
+            return
+        bands = {}
+        for loop, shown, outer, trips in wanted:
+            if extents := lookout.course(shown):
+                columns = band.columns(extents, outer, trips)
+                name = shorten(shown.name.rpartition(">")[2], 24)
+                bands[str(loop.index)] = {"svg": band.draw(columns), "name": name, "range": band.caption(columns)}
+        self.bands, self._drawn = bands, state
 
-    def _slide(self, loop: Node, iteration: int) -> None:
-        self._attempt(lambda: self._go(loop, iteration))
+    def _around(self, item: Node | Value | None) -> list[Node]:
+        return [] if item is None or self._lookout is None else loops_around(self._lookout.network, item)
 
-    def _go(self, loop: Node, iteration: int) -> None:
-        wanted = current_iterations(self._debugger) | {loop.name: iteration}
+    def _slide(self, key: int, iteration: int, number: int) -> None:
+        self._last_slide = number
+        if (lookout := self._lookout) is None:
+            return
+        loop = lookout.network.nodes[key]
+        wanted = lookout.current_iterations() | {loop.name: iteration}
         for node in self._stops(loop):
             with contextlib.suppress(ExplorerError):  # that iteration may take another branch, or fail on the way
-                self._debugger.goto(node, tuple(wanted.get(outer.name, 0) for outer in self._loops(node)))
-                return
+                lookout.debugger.goto(node, tuple(wanted.get(outer.name, 0) for outer in self._around(node)))
+                break
+        self._after_slide()
 
     def _stops(self, loop: Node) -> list[Node]:
         """Where to rest in its body, best first: on the same node, or else on the one that makes its main result."""
-        assert isinstance(loop.op, Loop)
-        body, subject = loop.bodies[-1], self._subject
-        first = list(body.nodes[:1])
-        if loop in self._loops(subject):
+        assert self._lookout is not None
+        first, subject = list(loop.bodies[-1].nodes[:1]), self._subject
+        if loop in self._around(subject):
             return [subject, *first] if isinstance(subject, Node) else first
-        facts = self._debugger.model.infer()
-        results = [body.outputs[port.result] for port in loop.op.outputs]
-        results.sort(key=lambda name: len(facts[name].shape or ()), reverse=True)
-        return [*(node for node in map(self._network.producer, results) if node in body.nodes and node), *first]
+        return [*filter(None, (self._lookout.network.producer(each.name) for each in self._main_results(loop))), *first]
+
+    def _main_results(self, loop: Node) -> list[Value]:
+        """What its body makes for the loop's outputs, those with most axes first."""
+        assert self._lookout is not None and isinstance(loop.op, Loop)
+        network, facts = self._lookout.network, self._lookout.debugger.model.infer()
+        results = (network.values[loop.bodies[-1].outputs[port.result]] for port in loop.op.outputs)
+        made = [value for value in results if value.producer and value.owner == loop.name]
+        return sorted(made, key=lambda value: len(facts[value.name].shape or ()), reverse=True)
+
+
+def _first_loop(lookout: Lookout) -> list[Node]:
+    return [node for node in lookout.network.nodes if isinstance(node.op, Loop)][:1]
+
+
+class Timeline(LoopRows):
+    """A slider for each loop around the debugger's position, which moves the debugger and follows it.
+
+    `value` names the value whose band it shows, and on which sliding rests; it can be set.
+    """
+
+    value = traitlets.Unicode(None, allow_none=True)
+
+    def __init__(self, debugger: Debugger, value: str | None = None) -> None:
+        if not isinstance(debugger, Debugger):
+            raise InputError(
+                f"A timeline is of a debugger, as from model.debug(inputs), not {type(debugger).__name__}."
+            )
+        value = value and debugger.model.network.value(value).name
+        self._own_lookout = Lookout(debugger)
+        self._worker = Worker(self, debugger._lock)
+        super().__init__(self._worker)
+        self.value = value
+        self.observe(lambda _: self._worker.run(), "value")
+        debugger.observe(self._worker.run)
+        self._worker.run()
+
+    def close(self) -> None:
+        if worker := getattr(self, "_worker", None):
+            worker.cancel()
+            self._own_lookout.debugger.unobserve(worker.run)
+        close_all(self)
+
+    @traitlets.validate("value")
+    def _check_value(self, proposal: Any) -> str | None:
+        return proposal.value and self._own_lookout.network.value(proposal.value).name
+
+    def _refresh(self) -> None:
+        network, name = self._own_lookout.network, self.value
+        self.show(self._own_lookout, (network.producer(name) or network.values[name]) if name else None)
+        self.show_band(name)
+
+    def _show_activity(self, activity: Activity | None) -> None:
+        self._note = activity.text if activity else ""
+
+    def _show_problem(self, problem: str | None) -> None:
+        self._note = problem or ("" if self.rows else "The model has no loop.")
+
+    def _before_request(self) -> None:
+        self._note = ""
+
+    def _after_cancel(self) -> None:
+        self._own_lookout.looks_ahead = False

@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.browser.lab import CHROMIUM_FLAGS, PATIENCE_SECONDS, Lab, find_chromium, serve
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def shared_lab(tmp_path_factory):
     """One server and one tab for all tests, since starting is slow."""
     if (chromium := find_chromium()) is None:

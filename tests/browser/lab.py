@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import nbformat
 
 PATIENCE_SECONDS = 60
+_SCRATCH = "scratch.ipynb"
 
 _SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},  # or cells out of sight are not rendered
@@ -90,7 +91,7 @@ class Lab:
         notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
         nbformat.write(notebook, self.folder / name)
         self.command("docmanager:open", path=name)
-        self.page.wait_for_function("name => jupyterapp.shell.currentWidget?.context?.path === name", arg=name)
+        self._wait_for(name)
 
     def run_all(self):
         """Gives the first widget of the current notebook, once it is drawn."""
@@ -105,10 +106,46 @@ class Lab:
         assert not self.notebook.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts()
         return self.notebook.locator(".tgx-explorer").first
 
-    def explore(self, name, arguments):
-        """The widget of a new notebook, in which it is called `view`."""
-        self.open(f"{name}.ipynb", f"import explorer, numpy\nview = explorer.explore({arguments})\nview")
+    def show(self, *cells):
+        """Runs these cells in place of the last ones. They share one notebook, since a kernel is slow to start."""
+        if (self.folder / _SCRATCH).exists():
+            self.command("docmanager:open", path=_SCRATCH)
+            self._wait_for(_SCRATCH)
+            self.python("import ipywidgets; ipywidgets.Widget.close_all()")
+            self.page.evaluate(
+                """cells => {
+                    const notebook = jupyterapp.shell.currentWidget.content.model.sharedModel;
+                    const old = notebook.cells.length;
+                    notebook.insertCells(old, cells.map(source => ({ cell_type: "code", source })));
+                    notebook.deleteCellRange(0, old);
+                }""",
+                cells,
+            )
+        else:
+            self.open(_SCRATCH, *cells)
         return self.run_all()
+
+    def explore(self, arguments):
+        """The widget, which is called `view` in the notebook, once its first run is over."""
+        widget = self.show(f"import explorer, numpy\nview = explorer.explore({arguments})\nview")
+        self.python("view._worker.wait()")
+        return widget
+
+    @contextlib.contextmanager
+    def dark(self):
+        try:
+            self._set_theme("JupyterLab Dark")
+            yield
+        finally:
+            self._set_theme("JupyterLab Light")
+
+    def _set_theme(self, theme):
+        self.command("apputils:change-theme", theme=theme)
+        self.page.wait_for_selector(f"body[data-jp-theme-name='{theme}']")
+        self.page.wait_for_selector("#jupyterlab-splash", state="detached")
+
+    def _wait_for(self, name):
+        self.page.wait_for_function("name => jupyterapp.shell.currentWidget?.context?.path === name", arg=name)
 
     def python(self, code):
         """Runs code in the current notebook's kernel, and gives what it prints."""

@@ -19,7 +19,7 @@ def take(widget, name):
 
 def transformer(lab):
     shutil.copy(MINILM.path, lab.folder / "all-MiniLM-L6-v2.onnx")
-    widget = lab.explore("minilm", "'all-MiniLM-L6-v2.onnx'")
+    widget = lab.explore("'all-MiniLM-L6-v2.onnx'")
     for scope in ("encoder/layer.0", "encoder/layer.0/output"):
         widget.locator(f'[data-node="{scope}"]').click()
         expect(widget.locator(f'[data-scope="{scope}"]')).to_be_attached()

@@ -8,20 +8,9 @@ import onnx
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.gestures import box, literal, press
 from tests.support.corpus import case
 from tests.views.markup_model import marked_up_model
-
-
-def literal(name):
-    return repr(str(case(name).path))
-
-
-def press(widget, name):
-    widget.locator(".tgx-controls").get_by_role("button", name=name).click()
-
-
-def box(widget, name):
-    return widget.locator(f'[data-node="{name}"]')
 
 
 def view_box(widget):
@@ -40,14 +29,14 @@ def test_lab_opens_on_the_start_notebook_which_runs(lab):
     widget = lab.run_all()
     press(widget, "Step")
     expect(widget.locator(".tgx-status")).to_contain_text("Unsqueeze")
-    expect(lab.notebook.locator(".jp-OutputArea-output img")).to_have_count(3)  # two plots and the picture
+    expect(lab.notebook.locator(".jp-OutputArea-output img:visible")).to_have_count(3)  # two plots and the picture
     expect(lab.notebook.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
 
 
 def test_exploring_a_transformer(lab):
-    widget = lab.explore("bert", literal("bert_legacy"))
+    widget = lab.explore(literal("bert_legacy"))
     inspector, mouse = widget.locator(".tgx-inspector"), lab.page.mouse
-    expect(widget.locator(".tgx-banner")).to_contain_text("sample inputs")
+    expect(widget.locator(".tgx-drawer")).to_contain_text("sample inputs")
     expect(widget.locator('[data-value="hidden"]')).to_contain_text("float32[batch, seq, 32]")
     expect(inspector).to_contain_text("seq <= 64")
 
@@ -89,7 +78,7 @@ def test_stepping_through_a_loop(lab):
     decode = case("script_greedy_decode")
     batch, length = decode.inputs["prompt"].shape
     given = ", ".join(f"{name!r}: {array.tolist()}" for name, array in decode.inputs.items())
-    widget = lab.explore("decode", f"{literal('script_greedy_decode')}, {{{given}}}")
+    widget = lab.explore(f"{literal('script_greedy_decode')}, {{{given}}}")
     status, inspector = widget.locator(".tgx-status"), widget.locator(".tgx-inspector")
     expect(widget.locator(".frame.control").first).to_be_attached()
     expect(widget.locator(".arrow.back")).to_have_count(3)
@@ -111,15 +100,15 @@ def test_stepping_through_a_loop(lab):
     expect(box(widget, "/Concat")).to_be_in_viewport()
     for iteration in (1, 2):
         expect(inspector.locator("td")).to_have_count(batch * (length + iteration))
-        widget.locator(".noUi-handle").press("ArrowRight")
+        widget.locator(".tgx-loop .track").press("ArrowRight")
         expect(inspector).to_contain_text(f"int64[{batch}, {length + iteration + 1}] in iteration {iteration}")
         assert lab.python("print(view.debugger.position.iterations)") == f"({iteration},)"
     lab.python("view.debugger.goto('/Concat', iteration=1)")
-    expect(widget.locator(".tgx-loop .widget-readout")).to_have_text("1")
+    expect(widget.locator(".tgx-loop .count")).to_contain_text("1 of 0–")
 
 
 def test_errors_show_in_place(lab):
-    widget = lab.explore("broken", f"{literal('wrong_transpose')}, {{'x': numpy.zeros(3, 'float32')}}")
+    widget = lab.explore(f"{literal('wrong_transpose')}, {{'x': numpy.zeros(3, 'float32')}}")
     expect(widget.locator(".tgx-banner")).to_contain_text("Input 'x' is float32[3]")
     widget.get_by_role("button", name="Run on sample inputs instead").click()
     expect(widget.locator(".tgx-inspector .error")).to_contain_text("MatMul 'project' failed")
@@ -130,14 +119,14 @@ def test_errors_show_in_place(lab):
 
 def test_markup_in_names_is_shown_as_text(lab):
     onnx.save(marked_up_model(), lab.folder / "names.onnx")
-    widget = lab.explore("names", "'names.onnx'")
+    widget = lab.explore("'names.onnx'")
     widget.locator(".box.node").first.click()
     expect(widget.locator(".tgx-inspector header")).to_contain_text("add<img src=x onerror=alert(1)>")
     expect(widget.locator("img")).to_have_count(0)
 
 
 def test_stepping_through_a_tensorflow_frame(lab):
-    widget = lab.explore("frame", f"{literal('v1_cond_in_loop')}, {{'n:0': 6}}")
+    widget = lab.explore(f"{literal('v1_cond_in_loop')}, {{'n:0': 6}}")
     status, current = widget.locator(".tgx-status"), widget.locator(".box.current")
     expect(widget.locator(".frame.control")).to_have_count(1)
     expect(widget.locator(".arrow.back")).to_have_count(3)
@@ -152,7 +141,7 @@ def test_stepping_through_a_tensorflow_frame(lab):
     # 6 is even and 3 is odd, so the two sides of the cond are dead in turn.
     lab.python("view.debugger.goto('while/cond/Merge', iteration=0)")
     expect(box(widget, "while/cond/mul")).to_have_class(re.compile("dimmed"))
-    widget.locator(".noUi-handle").press("ArrowRight")
+    widget.locator(".tgx-loop .track").press("ArrowRight")
     expect(status).to_contain_text("'while/cond/Merge', iteration 1")
     expect(box(widget, "while/cond/floordiv")).to_have_class(re.compile("dimmed"))
     expect(box(widget, "while/cond/mul")).not_to_have_class(re.compile("dimmed"))

@@ -9,7 +9,7 @@ from tests.support.corpus import case
 
 def test_stepping_moves_the_highlighted_slices(lab):
     path = str(case("iterator_part_size").path)
-    widget = lab.explore("iterator", f"model := explorer.load({path!r}), model.sample_inputs(sizes={{'x_dim1': 6}})")
+    widget = lab.explore(f"model := explorer.load({path!r}), model.sample_inputs(sizes={{'x_dim1': 6}})")
     step = widget.locator(".tgx-controls").get_by_role("button", name="Step")
     ports, status = widget.locator(".tgx-inspector .ports"), widget.locator(".tgx-status")
     body = [node.name for node in explorer.load(path).nodes if node.owner and node.op_type != "Const"]

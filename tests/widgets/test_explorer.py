@@ -1,8 +1,5 @@
 """The widget's Python side, driven by the messages that its scripts send."""
 
-import html
-import re
-
 import ipywidgets
 import numpy as np
 import pytest
@@ -12,50 +9,23 @@ from explorer.views import layout
 from tests.support.corpus import case, cases
 from tests.support.models import from_text
 from tests.views.markup_model import assert_only_text, marked_up_model
+from tests.widgets.driving import explore, inspected, is_enabled, key, press, send, slide, words
 
 DECODE = case("script_greedy_decode")
 
 
-@pytest.fixture(autouse=True)
-def no_faults(caplog):
-    """The widget outlives a fault of its own, and only logs it."""
-    yield
-    assert not caplog.get_records("call")
-
-
 @pytest.fixture
 def view():
-    return explorer.explore(DECODE.path, DECODE.inputs)
-
-
-def send(part, action, **message):
-    part._handle_custom_msg({"action": action, **message}, [])
-
-
-def key(view, name):
-    return re.search(rf'data-key="(\w+)"[^>]* data-(?:node|value|scope)="{re.escape(name)}"', view.graph.svg)[1]
-
-
-def press(view, *names):
-    for name in names:
-        view.controls.buttons[name].click()
-
-
-def words(*panels):
-    return html.unescape(re.sub("<[^>]*>", "", " ".join(panel.html for panel in panels)))
-
-
-def inspected(view):
-    return words(view.inspector.top, view.inspector.bottom)
+    return explore(DECODE.path, DECODE.inputs)
 
 
 def test_it_says_when_it_runs_on_sample_inputs(view):
-    assert "your inputs" in words(view.banner)
-    assert "sample inputs: prompt int64[" in words(explorer.explore(DECODE.path).banner)
+    assert "your inputs" in words(view.drawer)
+    assert "sample inputs: prompt int64[" in words(explore(DECODE.path).drawer)
 
 
 def test_a_click_shows_a_value_that_is_yet_to_be_computed(view):
-    send(view.graph, "select", key=key(view, "/Softmax"))
+    send(view, view.graph, "select", key=key(view, "/Softmax"))
     assert view.selected == "/Softmax" and view.debugger.position.step == 0
     assert "in iteration 0, looking ahead" in inspected(view) and "axis-1" in inspected(view)
     assert "mean" in str(view.inspector.tensor._view["statistics"])
@@ -70,20 +40,20 @@ def test_steps_pass_over_constants(view):
     press(view, "Back")
     assert view.selected == "/Shape" and view.graph.marks["current"] == [key(view, "/Shape")]
     press(view, "Back", "Back", "Back")
-    assert view.debugger.position.step == 0 and view.controls.buttons["Back"].disabled
+    assert view.debugger.position.step == 0 and not is_enabled(view, "Back")
 
 
 def test_over_and_out(view):
     press(view, "Step", "Over")
     assert view.debugger.position.node.name == "/Loop"
     press(view, "Restart", "Step", "Step", "Out")
-    assert view.debugger.position.node.name == "/Loop" and view.controls.buttons["Step"].disabled
+    assert view.debugger.position.node.name == "/Loop" and not is_enabled(view, "Step")
 
 
 def test_the_widget_follows_python(view):
     view.debugger.goto("/Concat", iteration=2)
-    assert view.selected == "/Concat" and view.timeline.rows[0].slider.value == 2
-    assert "iteration 2" in words(view.controls.status) and "iteration 2" in view.graph.badges.values()
+    assert view.selected == "/Concat" and view.timeline.rows[0]["iteration"] == 2
+    assert "iteration 2" in view.controls.status and "iteration 2" in view.graph.badges.values()
     view.debugger.set("/Concat_output_0", np.full((1, 2), 7))
     assert "int64[1, 2] in iteration 2" in inspected(view)
 
@@ -94,18 +64,17 @@ def test_the_slider_shows_the_tokens_grow(view, selected):
         view.select(selected)
     batch, length = DECODE.inputs["prompt"].shape
     for iteration in (1, 2):
-        view.timeline.rows[0].slider.value = iteration
+        slide(view, 0, iteration)
         assert view.debugger.position.iterations == (iteration,)
         grown = length + iteration + (selected != "tokens.15")
         assert f"int64[{batch}, {grown}] in iteration {iteration}" in inspected(view)
 
 
 def test_nested_loops_have_a_slider_each():
-    view = explorer.explore(case("script_nested_loops").path)
+    view = explore(case("script_nested_loops").path)
     view.select("state.19")
-    outer, inner = view.timeline.rows
-    outer.slider.value = 1
-    inner.slider.value = 1
+    slide(view, 0, 1)
+    slide(view, 1, 1)
     assert view.debugger.position.iterations == (1, 1)
 
 
@@ -116,49 +85,49 @@ def test_the_branch_that_was_not_taken_is_dimmed(view):
 
 
 def test_scopes_open_in_place_and_a_dim_says_why():
-    view = explorer.explore(case("bert_legacy").path)
+    view = explore(case("bert_legacy").path)
     layer = key(view, "bert/encoder/layer.0")
-    send(view.graph, "toggle", key=layer)
+    send(view, view.graph, "toggle", key=layer)
     assert 'data-node="bert/encoder/layer.0/attention"' in view.graph.svg
-    send(view.inspector.top, "why", key="1")
+    send(view, view.inspector.top, "why", key="1")
     assert "'input_ids'" in inspected(view) and view.graph.marks["lit"]
-    send(view.graph, "toggle", key=layer)
+    send(view, view.graph, "toggle", key=layer)
     assert 'data-node="bert/encoder/layer.0"' in view.graph.svg
 
 
 def test_a_failing_node_shows_in_place_and_the_widget_lives_on():
     broken = case("wrong_transpose")
-    view = explorer.explore(broken.path, broken.inputs)
-    assert view.graph.marks["failed"] == view.graph.marks["conflict"] == [key(view, "project")]
+    view = explore(broken.path, broken.inputs)
+    assert view.graph.marks["failed"] == [key(view, "project")] and "flag conflict" in view.graph.svg
     assert "MatMul 'project' failed" in inspected(view) and "float32[16, 5]" in inspected(view)
     view.select("y")
-    send(view.inspector.top, "goto", key=view.graph.marks["selected"][0])
+    send(view, view.inspector.top, "goto", key=view.graph.marks["selected"][0])
     assert "the run fails before that" in words(view.banner)
     press(view, "Back")
     assert "fails" not in words(view.banner) and not view.graph.marks["failed"]
 
 
 def test_wrong_inputs_show_in_place_and_the_facts_remain():
-    view = explorer.explore(DECODE.path, DECODE.inputs | {"prompt": np.zeros(3, np.int64)})
+    view = explore(DECODE.path, DECODE.inputs | {"prompt": np.zeros(3, np.int64)})
     assert "Input 'prompt' is int64[3]" in words(view.banner)
     view.select("prompt")
     assert "int64[batch, seq]" in inspected(view)
     with pytest.raises(explorer.ExplorerError, match="'prompt'"):
         view.debugger.step()
-    send(view.banner, "sample")
-    assert "sample inputs" in words(view.banner) and view.debugger.step().step == 1
+    send(view, view.banner, "sample")
+    assert "sample inputs" in words(view.drawer) and view.debugger.step().step == 1
 
 
 def test_a_missing_file_is_an_error(tmp_path):
     with pytest.raises(explorer.ExplorerError, match=r"absent\.onnx"):
-        explorer.explore(tmp_path / "absent.onnx")
+        explore(tmp_path / "absent.onnx")
 
 
 def test_it_works_without_a_picture(monkeypatch):
     monkeypatch.setattr(layout.shutil, "which", lambda name: None)
     monkeypatch.setattr(layout, "_BUNDLED_GRAPHVIZ", "raise ImportError('no libX11')")
     layout.lay_out.cache_clear()
-    view = explorer.explore(DECODE.path)
+    view = explore(DECODE.path)
     press(view, "Step")
     assert "apt-get install graphviz" in view.graph.problem and "Greater" in inspected(view)
 
@@ -167,7 +136,7 @@ def test_it_joins_a_debugger_where_that_is_and_leaves_nothing_behind():
     debugger = explorer.load(DECODE.path).debug(DECODE.inputs)
     debugger.goto("/Concat", iteration=1)
     before = set(ipywidgets.widgets.widget._instances)
-    view = explorer.explore(debugger)
+    view = explore(debugger)
     assert view.debugger is debugger and view.selected == "/Concat"
     view.close()
     debugger.step()
@@ -176,31 +145,42 @@ def test_it_joins_a_debugger_where_that_is_and_leaves_nothing_behind():
 
 @pytest.mark.parametrize("name", ["local_functions", "script_list_append", "sklearn_pipeline", "scan_reverse_axes"])
 def test_everything_can_be_inspected(name):
-    view = explorer.explore(case(name).path, case(name).inputs)
+    view = explore(case(name).path, case(name).inputs)
     for each in view.graph.outline.items:
-        send(view.graph, "select", key=each)
+        send(view, view.graph, "select", key=each)
         assert "alert" not in view.banner.html
 
 
 @pytest.mark.parametrize("each", cases("broken"), ids=str)
 def test_a_broken_model_opens(each, monkeypatch):
-    monkeypatch.setattr("explorer.widgets.explorer.MAX_STEPS", 2000)
-    view = explorer.explore(each.path, each.inputs)
-    press(view, "Continue", "Back")
+    monkeypatch.setattr("explorer.widgets.workspace.MAX_STEPS", 2000)
+    view = explore(each.path, each.inputs)
+    send(view, view.controls, "press", key="Continue")
+    press(view, "Back")
     assert "alert" not in view.banner.html
 
 
 def test_a_model_with_no_nodes_opens():
-    view = explorer.explore(from_text("g (float[n] x) => (x) { }"))
+    view = explore(from_text("g (float[n] x) => (x) { }"))
     view.select("x")
     assert "float32[n]" in inspected(view)
 
 
 def test_names_stay_text():
-    view = explorer.explore(marked_up_model())
+    view = explore(marked_up_model())
     for each in (None, *view.graph.outline.items):
-        send(view.graph, "select", key=each)
+        send(view, view.graph, "select", key=each)
         if 'data-action="why"' in view.inspector.top.html:
-            send(view.inspector.top, "why", key="0")
-        for panel in (view.banner, view.controls.status, view.inspector.top, view.inspector.bottom):
+            send(view, view.inspector.top, "why", key="0")
+        for panel in (view.banner, view.inspector.top, view.inspector.bottom):
             assert_only_text(panel.html)
+        assert_only_text(view.graph._breadcrumb)
+    press(view, "Restart", "Step", "Step")
+    view.debugger.break_at(view.model.nodes[0])
+    view.debugger.watch(view.model.outputs[0])
+    send(view, view.graph, "search", query="img")
+    assert "found" in view.graph._results["html"]
+    assert_only_text(view.graph._results["html"])
+    for tab in view.drawer._tabs:
+        send(view, view.drawer, "tab", key=tab)
+        assert_only_text(view.drawer.html)

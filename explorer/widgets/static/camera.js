@@ -41,6 +41,11 @@ class Camera {
     this.svg.setAttribute("viewBox", `${this.x} ${this.y} ${this.width} ${this.height}`);
   }
 
+  shows({ x, y }) {
+    const view = this.svg.viewBox.baseVal;
+    return x >= view.x && x < view.x + view.width && y >= view.y && y < view.y + view.height;
+  }
+
   /** Keeps the middle of the view where it was. */
   resize() {
     if (this.svg) this.x += (this.svg.viewBox.baseVal.width - this.width) / 2;

@@ -143,6 +143,14 @@ function render({ model, el }) {
     else if (element) camera.reveal(areaOf(element));
   }
 
+  /** What was selected and in sight stays so, as when a tab opens below. */
+  function resize() {
+    const selected = viewport.querySelector(".box.selected");
+    const wasInSight = selected && camera.shows(areaOf(selected));
+    camera.resize();
+    if (wasInSight) camera.reveal(areaOf(selected));
+  }
+
   function showProblem() {
     el.querySelector(".problem").textContent = model.get("problem");
   }
@@ -183,7 +191,7 @@ function render({ model, el }) {
   // Nothing can be measured until the output is on the page, so the first drawing waits for a size.
   const resizing = new ResizeObserver(() => {
     if (!viewport.clientWidth) return;
-    if (el.hasAttribute("data-ready")) return camera.resize();
+    if (el.hasAttribute("data-ready")) return resize();
     draw();
     showStart();
     focus();

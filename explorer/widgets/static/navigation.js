@@ -26,10 +26,7 @@ function showBar(bar, model) {
     patch(crumbs, model.get("_breadcrumb"));
   }
 
-  bar.addEventListener("click", (event) => {
-    const { action, key } = event.target.closest("[data-action]")?.dataset ?? {};
-    if (action) model.send({ action, key });
-  });
+  sendRequests(bar, model);
   arithmetic.onchange = () => model.send({ action: "arithmetic", shown: arithmetic.checked });
   colouring.onchange = () => model.send({ action: "colour", name: colouring.value });
   listenForSearch(bar.querySelector(".search"), model);

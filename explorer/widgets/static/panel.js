@@ -1,14 +1,9 @@
-// Shows HTML from the kernel, and reports clicks on whatever has a `data-action`.
+// Shows HTML from the kernel.
 
 function render({ model, el }) {
-  el.classList.add("tgx-panel");
-  const show = () => {
-    el.innerHTML = model.get("html");
-  };
-  el.addEventListener("click", (event) => {
-    const { action, key } = event.target.closest("[data-action]")?.dataset ?? {};
-    if (action) model.send({ action, key });
-  });
+  el.classList.add("tgx", "tgx-panel");
+  const show = () => patch(el, model.get("html"));
+  sendRequests(el, model);
   model.on("change:html", show);
   show();
 }

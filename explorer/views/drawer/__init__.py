@@ -1,0 +1,1 @@
+"""The HTML of the tabs along the foot of the widget."""

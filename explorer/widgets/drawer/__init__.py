@@ -1,0 +1,43 @@
+"""The tabs along the foot of the widget. Each has its requests here, and its HTML in `views/drawer`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+from explorer.views.drawer import tab_bar
+from explorer.views.markup import Markup, join, tag
+from explorer.widgets.graph import GraphView
+from explorer.widgets.parts import Panel
+from explorer.widgets.worker import Worker
+from explorer.widgets.workspace import Workspace
+
+
+class Tab(Protocol):
+    name: str
+
+    @property
+    def handlers(self) -> Mapping[str, Callable[..., object]]: ...
+    def badge(self) -> tab_bar.Badge | None: ...
+    def html(self) -> Markup: ...
+
+
+class Drawer(Panel):
+    def __init__(self, workspace: Workspace, graph: GraphView, worker: Worker, tabs: Sequence[Tab]) -> None:
+        self._workspace, self._tabs = workspace, {tab.name: tab for tab in tabs}
+        self.opened: str | None = None
+        handlers = {action: handler for tab in tabs for action, handler in tab.handlers.items()}
+        super().__init__(
+            worker.submit, tab=self._open, select=lambda key: graph.select(graph.outline.items[key]), **handlers
+        )
+        self.add_class("tgx-drawer")
+
+    def refresh(self) -> None:
+        workspace, badges = self._workspace, {name: tab.badge() for name, tab in self._tabs.items()}
+        inputs = workspace.debugger.inputs if workspace.debugger else {}
+        bar = tab_bar.tab_bar(badges, self.opened, inputs, workspace.is_sampled)
+        page = self.opened and tag("div", self._tabs[self.opened].html(), class_="page", role="tabpanel")
+        self.html = join(bar, page)
+
+    def _open(self, key: str) -> None:
+        self.opened = None if self.opened == key else key

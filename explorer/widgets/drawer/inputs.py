@@ -1,0 +1,87 @@
+"""The tab that chooses what the model runs on, and what the solver may take for granted."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from explorer.errors import InputError
+from explorer.solver.checking import bind_sizes
+from explorer.views.drawer import inputs
+from explorer.views.drawer.tab_bar import Badge
+from explorer.views.elements import columns
+from explorer.views.markup import Markup
+from explorer.widgets.workspace import Workspace
+
+Fields = Mapping[str, str]
+
+
+class InputsTab:
+    name = "Inputs"
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._names = workspace, workspace.model.network.required_inputs
+
+    @property
+    def handlers(self) -> Mapping[str, Callable[..., object]]:
+        return {
+            "sample": self._sample,
+            "load": lambda fields: self._load(fields["target"], fields["path"].strip()),
+            "upload": self._upload,
+            "state": self._state,
+            "unstate": lambda: self._workspace.edit_facts({}, []),
+        }
+
+    def badge(self) -> Badge | None:
+        return Badge("edited") if self._workspace.is_edited else None
+
+    def html(self) -> Markup:
+        workspace = self._workspace
+        inference, given = workspace.facts._inference, workspace.debugger.inputs if workspace.debugger else {}
+        now = bind_sizes(inference.hinted.inputs, given)
+        sizes = {symbol: now.get(symbol) for symbol in inference.sure.input_symbols}
+        return columns(
+            inputs.sampling(sizes, workspace.sizes, workspace.seed),
+            inputs.files(self._names, workspace.input_notes),
+            inputs.statements(self._own_facts() | workspace.stated, workspace.assumed, workspace.is_edited),
+        )
+
+    def _own_facts(self) -> dict[str, str]:
+        facts = self._workspace.model.infer()
+        return {name: str(facts[name]) for name in self._names}
+
+    def _sample(self, fields: Fields) -> None:
+        typed = {name.removeprefix("size "): text for name, text in fields.items() if name != "seed" and text.strip()}
+        sizes = {symbol: _whole_number(text, symbol) for symbol, text in typed.items()}
+        seed = _whole_number(fields["seed"] or "0", "The seed")
+        if seed < 0:
+            raise InputError(f"The seed must be 0 or more, not {seed}.")
+        self._workspace.sample(seed, sizes)
+
+    def _load(self, target: str, path: str | Path) -> None:
+        if not path:
+            raise InputError("Type the path of a file on the kernel's machine, or upload one.")
+        debugger = self._workspace.debugger
+        others: dict[str, Any] = debugger.inputs if debugger else {}
+        self._workspace.run(others | {self._names[int(target)]: Path(path)} if target else Path(path))
+
+    def _upload(self, fields: Fields, name: str, content: memoryview) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, Path(name).name)
+            file.write_bytes(content)
+            self._load(fields["target"], file)
+
+    def _state(self, fields: Fields) -> None:
+        own = self._own_facts()
+        typed = {name: fields.get(f"fact {at}", "").strip() for at, name in enumerate(self._names)}
+        assumed = [condition.strip() for condition in fields["assume"].split(";") if condition.strip()]
+        self._workspace.edit_facts({name: text for name, text in typed.items() if text not in ("", own[name])}, assumed)
+
+
+def _whole_number(text: str, what: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise InputError(f"{what} must be a whole number, not {text!r}.") from None

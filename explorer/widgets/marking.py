@@ -1,0 +1,44 @@
+"""Shows on the graph where a run is: its node, its breakpoints, how its loops stand and what it passed over."""
+
+from __future__ import annotations
+
+from explorer.graph import Branch, Loop
+from explorer.views.outline import Group, Item, Kind
+from explorer.views.words import count
+from explorer.widgets.graph import GraphView
+from explorer.widgets.lookout import Lookout
+from explorer.widgets.workspace import Workspace
+
+
+def mark_run(graph: GraphView, workspace: Workspace) -> None:
+    if (lookout := workspace.lookout) is None:
+        return
+    debugger = lookout.debugger
+    here = [node] if (node := debugger.position.node) else []
+    opened = [group for group in graph.drawing.folding.state if group.kind is Kind.CONTROL]
+    graph.mark(
+        current=here,
+        failed=here if debugger.error else [],
+        breakpoint=workspace.breakpoint_nodes(),
+        dimmed=[*(item for group in opened for item in _untaken(lookout, group)), *debugger.dead],
+    )
+    graph.label({group: text for group in opened if (text := _standing(lookout, group))})
+
+
+def _standing(lookout: Lookout, group: Group) -> str | None:
+    if group.node is None or not isinstance(group.node.op, Loop):
+        return None
+    if (iteration := lookout.current_iterations().get(group.node.name)) is not None:
+        return f"iteration {iteration:,}"
+    ending = lookout.debugger.ending(group.node)
+    return f"ran {count(ending.trips or 0, 'time')}" if ending else None
+
+
+def _untaken(lookout: Lookout, group: Group) -> list[Item]:
+    if (node := group.node) is None or not isinstance(node.op, Branch):
+        return []
+    taken = next((frame.role for frame in lookout.debugger.stack if frame.node == node.name), None)
+    if taken is None and (ending := lookout.debugger.ending(node)):
+        taken = node.bodies[ending.body].role
+    others = (body for body in group.children if isinstance(body, Group) and taken not in (None, body.label))
+    return [item for body in others for item in body.walk()]

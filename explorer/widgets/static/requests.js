@@ -1,0 +1,28 @@
+// Tells the kernel of clicks on whatever has a `data-action`, of forms that are submitted and of files that are picked.
+
+const MAX_UPLOAD = 8e6; // Jupyter's server drops a connection that sends over 10 MB at once
+
+function sendRequests(element, model) {
+  const fieldsOf = (form) => Object.fromEntries(new FormData(form));
+  element.addEventListener("click", (event) => {
+    const button = event.target.closest("button[data-action]:not([aria-disabled])");
+    if (button) model.send({ action: button.dataset.action, key: button.dataset.key });
+  });
+  element.addEventListener("submit", (event) => {
+    event.preventDefault();
+    model.send({ action: event.target.dataset.action, fields: fieldsOf(event.target) });
+  });
+  element.addEventListener("change", async ({ target }) => {
+    const file = target.files?.[0];
+    if (!file) return;
+    if (file.size > MAX_UPLOAD) {
+      target.setCustomValidity("A file over 8 MB cannot be sent this way. Put it beside the notebook and type its path.");
+      target.reportValidity();
+      target.addEventListener("blur", () => target.setCustomValidity(""), { once: true });
+    } else {
+      const message = { action: "upload", fields: fieldsOf(target.form), name: file.name };
+      model.send(message, undefined, [await file.arrayBuffer()]);
+    }
+    target.value = "";
+  });
+}

@@ -1,0 +1,151 @@
+"""Does a widget's work one piece at a time, and off the thread that hears the browser, so that it can be cancelled."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple, Protocol, TypeAlias
+
+from explorer.api.progress import reported_to, whereabouts
+from explorer.errors import ExplorerError
+from explorer.evaluator import Machine
+
+QUIET_SECONDS = 0.5
+"""Work that is over sooner shows no progress."""
+_REFRESH_SECONDS = 0.2
+
+Action: TypeAlias = Callable[[], object]
+
+
+class Activity(NamedTuple):
+    text: str
+    share: float | None = None
+    """Of the main graph's nodes. None for work that is not a run, which cannot be stopped."""
+
+
+class Client(Protocol):
+    def _refresh(self) -> None:
+        """Brings every part up to date. A new request cuts it short, since another refresh will follow that."""
+
+    def _show_activity(self, activity: Activity | None) -> None: ...
+    def _show_problem(self, problem: str | None) -> None: ...
+    def _before_request(self) -> None: ...
+    def _after_cancel(self) -> None: ...
+
+
+class _Stop(KeyboardInterrupt):
+    """The debugger already knows how to survive an interrupt."""
+
+
+class Worker:
+    def __init__(self, client: Client, lock: threading.RLock) -> None:
+        self.lock = lock
+        """Shared with the debugger, which Python may move from a cell at any time."""
+        self._client = client
+        self._queue: dict[Hashable, tuple[Action, bool]] = {}
+        self._mutex = threading.Lock()  # for the queue, the thread and the activity; never held during work
+        self._thread: threading.Thread | None = None
+        self._busy_thread: int | None = None
+        self._is_stale = self._is_refreshing = self._must_cancel = self._was_cancelled = False
+        self._shown: Activity | None = None
+        self._due = 0.0
+        self._problem: str | None = None
+
+    def submit(self, action: Action, *, refreshes: bool = True, topic: Hashable = None) -> None:
+        """Does it soon, in place of any request on the same `topic` that has not begun, as from a dragged slider."""
+        with self._mutex:
+            self._queue[object() if topic is None else topic] = action, refreshes
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._drain, name="explorer widget", daemon=True)
+                self._thread.start()
+
+    def run(self, action: Action = lambda: None) -> None:
+        """Does it now, and refreshes. From within other work, that work's refresh serves."""
+        if self._busy_thread == threading.get_ident():
+            action()
+            self._is_stale = True
+        else:
+            self._perform([(action, True)])
+
+    def wait(self, seconds: float | None = None) -> None:
+        if (thread := self._thread) is not None and self._busy_thread != threading.get_ident():
+            thread.join(seconds)
+
+    def cancel(self) -> None:
+        """Stops the run under way, and drops the moves behind it. Sliders wait for an answer, so theirs stay."""
+        with self._mutex:
+            for topic, (_, refreshes) in self._queue.items():
+                if refreshes and type(topic) is object:
+                    self._queue[topic] = lambda: None, True
+            self._must_cancel = self._busy_thread is not None
+
+    def _drain(self) -> None:
+        while True:
+            with self._mutex:
+                if not self._queue:
+                    self._thread = None
+                    return
+            self._perform(iter(self._next, None))
+
+    def _next(self) -> tuple[Action, bool] | None:
+        with self._mutex:
+            return self._queue.pop(next(iter(self._queue))) if self._queue else None
+
+    def _perform(self, requests: Iterable[tuple[Action, bool]]) -> None:
+        with self.lock, reported_to(self._listen):
+            self._busy_thread, self._due = threading.get_ident(), time.monotonic() + QUIET_SECONDS
+            timer = threading.Timer(QUIET_SECONDS, lambda: self._show(self._shown or Activity("Working…")))
+            timer.start()
+            try:
+                self._work(requests)
+            finally:
+                timer.cancel()
+                with self._mutex:
+                    self._busy_thread, self._is_refreshing, self._must_cancel = None, False, False
+                self._show(None)
+
+    def _work(self, requests: Iterable[tuple[Action, bool]]) -> None:
+        self._problem = None
+        for action, refreshes in requests:
+            self._is_stale |= refreshes
+            self._client._before_request()
+            self._attempt(action)
+        while self._is_stale and not self._queue:
+            self._is_stale, self._is_refreshing = False, True
+            self._client._show_problem(self._problem)
+            self._attempt(self._client._refresh)
+        self._client._show_problem(self._problem)
+
+    def _attempt(self, action: Action) -> None:
+        try:
+            action()
+        except _Stop:
+            self._is_stale = True
+        except ExplorerError as error:
+            self._problem = str(error)
+        except Exception as error:  # from a breakpoint's condition, or a fault of ours
+            self._problem = f"{type(error).__name__}: {error}"
+            logging.getLogger(__name__).exception("The widget could not do what was asked.")
+        if self._was_cancelled:
+            self._was_cancelled, self._is_stale = False, True
+            self._client._after_cancel()
+
+    def _listen(self, machine: Machine) -> None:
+        if self._must_cancel:
+            self._must_cancel, self._was_cancelled = False, True
+            raise _Stop
+        if self._is_refreshing and self._queue:
+            raise _Stop
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + _REFRESH_SECONDS
+            main, verb = machine.frames[0], "Looking ahead" if self._is_refreshing else "Running"
+            self._show(Activity(f"{verb}: {whereabouts(machine)}", main.pc / max(main.block.size, 1)))
+
+    def _show(self, activity: Activity | None) -> None:
+        with self._mutex:
+            activity = activity if self._busy_thread is not None else None  # the timer may fire as the work ends
+            if activity != self._shown:
+                self._shown = activity
+                self._client._show_activity(activity)

@@ -1,0 +1,139 @@
+"""What the parts of one widget share: the model, its facts as the user has edited them, and the run."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from explorer.analysis.sampling import sample_inputs
+from explorer.api.debugger import Debugger
+from explorer.api.model import Model
+from explorer.api.session import Session
+from explorer.debugger.breakpoints import Breakpoint, OnContradiction
+from explorer.errors import ExplorerError, InputError
+from explorer.graph import Node
+from explorer.widgets.lookout import Lookout
+
+MAX_STEPS = 500_000
+"""Fewer than a debugger's default, since the widget runs ahead unasked."""
+
+
+class Workspace:
+    def __init__(self, model: Model, lock: threading.RLock, on_move: Callable[[], None]) -> None:
+        self.model, self.facts = model, model.infer()
+        self.stated: dict[str, str] = {}
+        self.assumed: list[str] = []
+        self.session: Session | None = None
+        self.lookout: Lookout | None = None
+        self.refusal: ExplorerError | None = None
+        """Why there is no run."""
+        self.first_inputs: dict[str, Any] = {}
+        """Those of the session's first call, before any was fed back."""
+        self.is_sampled = False
+        self.seed, self.sizes = 0, dict[str, int]()
+        self.input_notes: list[str] = []
+        """What was done to the inputs to make them fit."""
+        self.notice = ""
+        """The answer to the last request, if it needs one."""
+        self._lock, self._on_move = lock, on_move
+
+    @property
+    def debugger(self) -> Debugger | None:
+        return self.lookout.debugger if self.lookout else None
+
+    @property
+    def is_edited(self) -> bool:
+        return bool(self.stated or self.assumed)
+
+    def edit_facts(self, stated: Mapping[str, str], assumed: Sequence[str]) -> None:
+        """Sample inputs are made anew, to fit."""
+        self.facts = self.model.infer(stated or None, assumed)
+        self.stated, self.assumed = dict(stated), list(assumed)
+        if self.is_sampled:
+            self.sample(self.seed, {})
+
+    def sample(self, seed: int, sizes: Mapping[str, int]) -> None:
+        if self.is_edited:
+            inputs = sample_inputs(self.facts._inference, seed, sizes)
+        else:
+            inputs = self.model.sample_inputs(seed=seed, sizes=sizes)
+        self.run(inputs, is_sampled=True)
+        self.seed, self.sizes = seed, dict(sizes)
+
+    def run(self, inputs: Any, *, is_sampled: bool = False) -> None:
+        """Starts a new run. If the inputs are refused, the old one stays."""
+        self._start(self._prepare(inputs, is_sampled))
+
+    def open(self, inputs: Any) -> Callable[[], None]:
+        """Takes the first inputs at once, before their owner can change them, and gives the slow rest of the work."""
+        if inputs is None:
+            return self.open_on_samples
+        try:
+            return functools.partial(self._start, self._prepare(inputs, is_sampled=False))
+        except ExplorerError as error:
+            self.refusal = error
+            return lambda: None
+
+    def open_on_samples(self) -> None:
+        self.is_sampled = True
+        try:
+            self.sample(self.seed, {})
+        except ExplorerError as error:  # all but the run still works
+            self.refusal = error
+
+    def _prepare(self, inputs: Any, is_sampled: bool) -> Debugger:
+        self.session = session = self.session or self.model.session()
+        notes: list[warnings.WarningMessage]
+        with (
+            contextlib.nullcontext([]) if is_sampled else warnings.catch_warnings(record=True, action="always") as notes
+        ):
+            debugger = session.debug(inputs, max_steps=MAX_STEPS)
+        debugger._lock = self._lock
+        self.is_sampled, self.input_notes = is_sampled, [str(note.message) for note in notes]
+        if not session.calls or not self.first_inputs:
+            self.first_inputs = debugger.inputs
+        return debugger
+
+    def _start(self, debugger: Debugger) -> None:
+        """It rests on the node that fails, if one does: that is what the user will want to see first."""
+        self.notice = " ".join(self.input_notes)
+        try:
+            debugger.resume()
+            if debugger.error is None:
+                debugger.seek(0)
+        finally:
+            for point in self.debugger.breakpoints if self.debugger else ():
+                if not point.is_conditional and not isinstance(point, OnContradiction):  # those are tied to their run
+                    debugger._add(point)
+            self.attach(debugger)
+
+    def attach(self, debugger: Debugger) -> None:
+        self.detach()
+        debugger.observe(self._on_move)
+        self.lookout, self.refusal = Lookout(debugger), None
+
+    def detach(self) -> None:
+        if self.debugger is not None:
+            self.debugger.unobserve(self._on_move)
+        self.lookout = None
+
+    def breakpoint_nodes(self) -> list[Node]:
+        return [node for point in self._node_breakpoints() for node in sorted(point.nodes, key=lambda node: node.index)]
+
+    def toggle_breakpoint(self, node: Node) -> None:
+        if (debugger := self.debugger) is None:
+            raise InputError("A breakpoint needs a run, and the model has not run. Give it inputs in the Inputs tab.")
+        own = [point for point in self._node_breakpoints() if point.nodes == {node}]
+        for point in own:
+            debugger.remove_breakpoint(point)
+        if not own:
+            debugger.break_at(node)
+
+    def _node_breakpoints(self) -> list[Breakpoint]:
+        """Those that are at particular nodes, rather than on the look-out everywhere."""
+        points = self.debugger.breakpoints if self.debugger else []
+        return [point for point in points if len(point.nodes) < max(len(self.model.network.nodes), 2)]
