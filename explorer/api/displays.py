@@ -6,14 +6,16 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any
 
+from explorer.api.cost import Cost
 from explorer.api.debugger import Debugger
 from explorer.api.excerpt import Excerpt
 from explorer.api.facts import Facts
+from explorer.api.forecast import Forecast
 from explorer.api.history import History
 from explorer.api.model import Model
 from explorer.api.session import Session
 from explorer.errors import ExplorerError
-from explorer.views import summaries
+from explorer.views import costs, forecasts, summaries
 from explorer.views.report import Report, Row, Section
 from explorer.views.words import count
 
@@ -35,6 +37,10 @@ def _report(subject: Any) -> Report:
             return summaries.facts_report(subject.model.network, subject)
         case Debugger():
             return _debugger_report(subject)
+        case Cost():
+            return costs.report(subject.model.network, subject._costs)
+        case Forecast():
+            return forecasts.report(subject.model.network, subject._outlook)
         case Excerpt():
             ends = ("Inputs", subject.inputs), ("Outputs", subject.outputs)
             network = subject.model.network

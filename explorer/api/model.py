@@ -16,7 +16,7 @@ from explorer.api.displayed import Displayed
 from explorer.api.facts import Facts
 from explorer.api.handouts import writable
 from explorer.api.inputs import Inputs, prepare_inputs
-from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
+from explorer.api.running import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
 from explorer.api.session import Session
 from explorer.errors import InputError
 from explorer.evaluator import Memory
@@ -28,6 +28,8 @@ from explorer.solver.checking import bind_sizes
 from explorer.solver.inference import Inference
 
 if TYPE_CHECKING:
+    from explorer.api.cost import Cost
+    from explorer.api.forecast import Forecast
     from explorer.api.picture import Picture
 
 
@@ -127,6 +129,35 @@ class Model(Displayed):
     ) -> Debugger:
         """A debugger, before the first node of a run. It records within `memory` bytes."""
         return self.session(seed=seed).debug(inputs, memory=memory, max_steps=max_steps)
+
+    def cost(self, inputs: Inputs = None, assume: Sequence[str] = (), *, max_steps: int = DEFAULT_MAX_STEPS) -> Cost:
+        """Parameters, multiply-accumulates and activation memory for each node and scope, with loops multiplied out.
+
+        With no `inputs`, or with facts as for `infer`, they are expressions in the symbols. With an array for every
+        input, the model is run, and they are the numbers and the time of that run.
+        """
+        from explorer.api.cost import cost  # with its views, which few runs need
+
+        return cost(self, inputs, assume, whole_number(max_steps, "max_steps", 1))
+
+    def forecast(
+        self,
+        inputs: Inputs = None,
+        dtype: Any = "float16",
+        *,
+        keep: str | Node | Iterable[str | Node] | None = None,
+        tolerance: float | None = None,
+        max_runs: int = DEFAULT_MAX_RUNS,
+        max_steps: int = DEFAULT_MAX_STEPS,
+    ) -> Forecast:
+        """Runs with values rounded to "float16" or "bfloat16", and finds what overflows, underflows or loses accuracy.
+
+        It then looks, in about `max_runs` runs, for few nodes to keep in float32 beside those in `keep`, such that
+        the outputs' relative error is within `tolerance`: by default 0.01, or 0.05 for bfloat16.
+        """
+        from explorer.api.forecast import forecast  # with its views, which few runs need
+
+        return forecast(self, inputs, dtype, keep, tolerance, max_runs, max_steps)
 
     def fold(self, inputs: Mapping[str, Any] | None = None, assume: Sequence[str] = ()) -> Model:
         """A new model for such inputs, in which values known without running are constants and dead nodes are gone."""

@@ -19,6 +19,7 @@ from explorer.evaluator.pacing import Pacer
 from explorer.evaluator.program import has_effect
 from explorer.graph import DEAD, Handle, Network, Node
 
+DEFAULT_MAX_RUNS = 40
 DEFAULT_MAX_STEPS = 10_000_000
 DEFAULT_MEMORY = 512 * 2**20
 

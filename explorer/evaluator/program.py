@@ -35,6 +35,7 @@ from explorer.graph import (
     Misfit,
     Network,
     Node,
+    Operation,
     Origin,
     ValueType,
     Weight,
@@ -76,7 +77,7 @@ class Block:
             if defect := program.network.defects.get(node.name):
                 raise Misfit(defect)
             assert not isinstance(node.op, Control)
-            reads, kernel = program.slots_of(node.inputs), node.op.kernel()
+            reads, kernel = program.slots_of(node.inputs), program.kernel(node, node.op)
             node.signature.check([getattr(slots[slot], "dtype", None) for slot in reads], node.inputs)
             if node.op.stateful:
                 reads, kernel = [MEMORY, *reads], with_context(kernel, node.name)
@@ -124,6 +125,7 @@ class Program:
         keep_bytes: int = 0,
     ) -> None:
         self.network = network
+        self.targets = targets
         self.zero_trip_types = zero_trip_types
         self.may_overwrite = outputs is not None
         """A program of every node is for stepping, where a node's operands must outlast it."""
@@ -162,6 +164,10 @@ class Program:
                     self.bodies[node].append(Block(self, body, inner, [*body.outputs, *invariant]))
                     self._used.update(body.outputs)
                     self._add_bodies(inner)
+
+    def kernel(self, node: Node, op: Operation) -> Callable[..., Any]:
+        """An analysis overrides it to time a node, or to change what it gives."""
+        return op.kernel()
 
     def runs(self, node: Node) -> bool:
         """False for a node that a graph which runs on demand has no call for."""

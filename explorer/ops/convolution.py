@@ -104,6 +104,7 @@ class Conv(_Convolution):
         s.equals(channels, depth if self.groups == 1 else depth * self.groups, why=_CHANNELS)
         self._infer_grouping(s, filters)
         s.shaped(s.output, [batch, filters, *self.window.infer_counts(s, lengths, taps)])
+        s.multiplies(*s.output.dims, depth, *taps)
         has_shape(s, bias, [filters], _BIAS)
 
 
@@ -158,6 +159,7 @@ class ConvTranspose(_Convolution):
         (batch, channels, *counts), (depth, filters, *taps) = await self._shapes(s, x, w)
         s.equals(channels, depth, why=_CHANNELS)
         self._infer_grouping(s, depth)
+        s.multiplies(batch, channels, *counts, filters, *taps)
         filters = filters if self.groups == 1 else filters * self.groups
         lengths = self._lengths(self.window.sweeps(taps), counts)
         s.shaped(s.output, [batch, filters, *lengths])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,15 @@ Label = str | int
 def _labels(term: str, hidden: int) -> list[Label]:
     before, ellipsis, after = term.partition("...")
     return [*before, *(range(-hidden, 0) if ellipsis else ()), *after]
+
+
+def _products(inputs: list[list[Label]], output: list[Label]) -> Iterator[set[Label]]:
+    """The axes of each product, taking the operands from left to right and summing over an axis as soon as it can."""
+    left = set(inputs[0])
+    for at, right in enumerate(inputs[1:], 2):
+        later = set(output).union(*inputs[at:])
+        yield (left & {*right}) | ((left | {*right}) & later)
+        left = (left | {*right}) & later
 
 
 class Einsum(Op):
@@ -79,3 +88,5 @@ class Einsum(Op):
                 uses[label].append(diagonal[:1])
         sizes = {label: s.broadcast(*dims)[0] for label, dims in uses.items()}
         s.shaped(s.output, [sizes[label] for label in output])
+        for axes in _products(inputs, output):
+            s.multiplies(*map(sizes.get, axes))

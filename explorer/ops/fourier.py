@@ -63,6 +63,7 @@ class Fourier(Op):
         return _parts((np.fft.irfft if self.one_sided else np.fft.ifft)(_numbers(x), count, along), x.dtype)
 
     async def infer(self, s: Rules, x: Variable, length: Variable | None = None, axis: Variable | None = None) -> None:
+        s.multiplies(None)  # it depends on the algorithm
         s.equals(s.output.dtype, x.dtype)
         s.equals(s.output.rank, x.rank)
         dims = await x.shape
@@ -97,6 +98,7 @@ class ShortTimeFourier(Op):
     async def infer(
         self, s: Rules, x: Variable, step: Variable, window: Variable | None = None, length: Variable | None = None
     ) -> None:
+        s.multiplies(None)
         s.equals(s.output.dtype, x.dtype)
         s.ranked(s.output, 4)
         dims = await x.shape
@@ -121,5 +123,6 @@ class RealSpectrum(Op):
         return np.fft.rfft(x, length.item()).astype(self.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, length: Variable) -> None:
+        s.multiplies(None)
         s.equals(s.output.dtype, self.dtype)
         s.shaped(s.output, [*(await x.shape)[:-1], length.scalar // 2 + 1])

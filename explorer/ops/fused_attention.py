@@ -111,6 +111,8 @@ class SelfAttention(_MultiHead):
         if past is not None:
             s.shaped(past, [2, *cache._replace(tokens=None)], why="the cache must match the input in all but length")
             cache = cache._replace(tokens=past.dims[3] + tokens)
+        s.multiplies(batch, tokens, features, columns)
+        s.multiplies(batch, tokens, cache.tokens, widths[1] + widths[2])
         if self.gives_cache:
             s.shaped(s.outputs[1], [2, *cache])
 
@@ -220,6 +222,7 @@ class GroupQueryAttention(Op):
         packed = key is None or value is None
         q = infer_split(s, s.ranked(query, 3), self.heads + 2 * self.key_heads * packed)._replace(heads=self.heads)
         s.shaped(y, merged(q))
+        s.multiplies(2, *q, longest.scalar)
         cache = Heads(q.batch, self.key_heads, None, q.size)
         for new in () if packed else (key, value):
             has_shape(s, new, merged(cache._replace(tokens=q.tokens)), "the keys and values must match the queries")

@@ -36,6 +36,7 @@ class GroupedConv(Op):
         filters, depth, *taps = await w.shape
         batch, channels, *lengths = s.ranked(x, len(taps) + 2)
         s.shaped(s.output, [batch, filters, *self.window.infer_counts(s, lengths, taps)])
+        s.multiplies(*s.output.dims, depth, *taps)
         s.require(depth >= 1, "the weights must expect some channels")
         s.equals(channels % depth, 0, why=_GROUPS)
 
@@ -72,3 +73,4 @@ class ConvBackwards(Op):
         s.shaped(s.output, [batch, channels, *lengths])
         counts = self.window.infer_counts(s, lengths, taps)
         s.shaped(x, [batch, filters, *counts], why="its input must be what a convolution of its result would give")
+        s.multiplies(*dims, depth, *taps)

@@ -142,6 +142,7 @@ def infer_attended(s: Rules, q: Heads, k: Heads, v: Heads) -> Heads:
     s.equals(k.heads, v.heads, why="the keys and values must have as many heads")
     s.equals(k.tokens, v.tokens, why="there must be a value for each key")
     s.equals(given(lambda heads, groups: None if groups == 0 else heads % groups, q.heads, k.heads), 0, why=_SHARED)
+    s.multiplies(q.batch, q.heads, q.tokens, k.tokens, q.size + v.size)
     return q._replace(size=v.size)
 
 

@@ -54,6 +54,7 @@ async def infer_product_shape(s: Rules, a: Variable, b: Variable) -> None:
     s.equals(left[-1], right[max(len(right) - 2, 0)], why=_INNER)
     rows, columns = left[-2:-1], right[-1:] if len(right) > 1 else []
     s.shaped(y, [*s.broadcast(left[:-2], right[:-2]), *rows, *columns])
+    s.multiplies(*y.dims, left[-1])
 
 
 class Gemm(Op):
@@ -91,6 +92,7 @@ class Gemm(Op):
         *rows, inner = left[:-2] + left[-2:][:: -1 if self.transpose_a else 1]
         s.equals(inner, depth, why=_INNER)
         s.shaped(s.output, [*rows, columns])
+        s.multiplies(*rows, inner, columns)
         await stretches(s, "bias", c, [*rows, columns])
         for dim, size in zip(s.output.dims[::-1], c.dims[::-1] if c else (), strict=False):
             s.follows(dim, size)

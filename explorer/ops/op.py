@@ -22,7 +22,8 @@ class Op:
     Misfit for operands that do not fit. An operand that is left out is None.
 
     `async infer(self, s, *operands)` is the rule, in the vocabulary of `explorer.solver.rules`. Which input
-    dims an output dim's term is made of is also the op's axis mapping.
+    dims an output dim's term is made of is also the op's axis mapping. A rule also states the op's cost,
+    with `s.multiplies`, so an op that is made of others has theirs.
     """
 
     category: ClassVar[Category] = Category.OTHER
@@ -73,6 +74,10 @@ class Op:
 
     def moved(self, operand_count: int) -> Sequence[int]:
         return range(operand_count)[self.moves]
+
+    def parameters(self, stored: Sequence[int]) -> int:
+        """How many learned numbers it has, given how many stored elements lie behind each operand."""
+        return sum(stored)
 
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
         """The result for small values of which some are object arrays holding Dims; None if there is no telling."""

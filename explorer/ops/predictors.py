@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, ClassVar, TypeAlias
@@ -59,6 +59,15 @@ class Scorer:
     def width(self) -> int:
         raise NotImplementedError
 
+    @property
+    def parameters(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def products(self) -> int:
+        """The multiply-accumulates for one row."""
+        return 0
+
     def scores(self, rows: Array) -> Array:
         raise NotImplementedError
 
@@ -88,6 +97,14 @@ class Linear(Scorer):
     def width(self) -> int:
         return len(self.weights)
 
+    @property
+    def parameters(self) -> int:
+        return self.products + self.intercepts.size
+
+    @property
+    def products(self) -> int:
+        return self.weights.size
+
     def scores(self, rows: Array) -> Array:
         check_room((len(rows), len(self.weights)), rows.itemsize)
         return rows @ self.weights.T + self.intercepts
@@ -99,6 +116,9 @@ class _Predictor(Op):
 
     model: Scorer
     link: Link
+
+    def parameters(self, stored: Sequence[int]) -> int:
+        return self.model.parameters
 
     def _rows(self, x: Array) -> Array:
         """A vector is one row."""
@@ -116,6 +136,7 @@ class _Predictor(Op):
             s.require(dims[-1] >= self.model.features, why)
         else:
             s.equals(dims[-1], self.model.features, why=why)
+        s.multiplies(*dims[:-1], self.model.products)
         return dims[0] if len(dims) == 2 else 1
 
 

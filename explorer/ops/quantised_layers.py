@@ -6,6 +6,7 @@ The sums of integer products are taken in floats wide enough to hold them exactl
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -212,3 +213,8 @@ class PackedMatMul(_Layer):
             raise Misfit("a scalar has no matrix product")
         s.equals(dims[-1], self.depth, why="the inner sizes of a matrix product must agree")
         s.shaped(s.output, [*dims[:-1], self.width])
+        s.multiplies(*dims, self.width)
+
+    def parameters(self, stored: Sequence[int]) -> int:
+        """Each code counts, however many share a byte."""
+        return self.depth * self.width * bool(stored[1]) + sum(stored[2:])

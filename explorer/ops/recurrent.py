@@ -122,6 +122,7 @@ class Recurrent(Op):
         for operand, (noun, shape) in zip(operands, expected, strict=False):
             has_shape(s, operand, shape, f"its {noun} must fit the sequence and the hidden size")
         s.shaped(s.output, [batch, steps, ways, hidden] if self.batch_first else [steps, ways, batch, hidden])
+        s.multiplies(steps, batch, ways, self.gates, hidden, width + hidden)
         for last in s.outputs[1:]:
             s.shaped(last, dict(expected)["initial hidden state"])
 

@@ -58,6 +58,14 @@ class SupportVectors(Scorer):
     def width(self) -> int:
         return self.intercepts.size
 
+    @property
+    def parameters(self) -> int:
+        return self.products + self.intercepts.size
+
+    @property
+    def products(self) -> int:
+        return self.vectors.size + self.weights.size
+
     def scores(self, rows: Array) -> Array:
         return self.similarity(rows, self.vectors) @ self.weights + self.intercepts
 

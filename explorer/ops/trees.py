@@ -89,6 +89,10 @@ class Forest(Scorer):
         return int(self.splits.features.max(initial=-1)) + 1
 
     @property
+    def parameters(self) -> int:
+        return self.splits.thresholds.size + self.leaves.size
+
+    @property
     def width(self) -> int:
         return self.leaves.shape[1]
 

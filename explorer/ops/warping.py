@@ -107,6 +107,7 @@ class AffineGrid(Op):
         batch, _, *lengths = sizes
         s.shaped(theta, [batch, len(lengths), len(lengths) + 1], why="there must be an affine map for each image")
         s.shaped(s.output, [theta.dims[0], *lengths, len(lengths)])
+        s.multiplies(*s.output.dims, len(lengths) + 1)
 
 
 class RoiAlign(Op):

@@ -169,6 +169,12 @@ class Rules:
         shared = self._scope.shared
         return shared.variables.get(first_handle(shared.network, self._node))
 
+    def multiplies(self, *factors: Any) -> None:
+        """The op makes as many multiply-accumulates as the product of these terms or sizes; None if there is no saying.
+
+        Only matrix products and convolutions count, and only ops of the category LAYER. See `explorer.solver.work`.
+        """
+
     # Making terms
 
     def broadcast(self, *shapes: Sequence[Any]) -> list[Any]:
@@ -227,7 +233,7 @@ class Rules:
     def apply(self, op: Operation, *operands: Variable | Array | None, outputs: int = 1) -> Any:
         """The result of another op (a tuple, if several `outputs`): how a fused op reuses rules."""
         results = [self._temporary() for _ in range(outputs)]
-        inner = Rules(self._scope, self._node, results)
+        inner = type(self)(self._scope, self._node, results)
         inputs = [self.constant(operand) for operand in operands]
         inner.start(op, inputs)
         inner.finish(op, inputs)

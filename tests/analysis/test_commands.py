@@ -33,3 +33,22 @@ def test_extract_takes_the_node_that_fails(tgx):
     assert (code, out["nodes"]) == (0, [broken.about["fails_at"]])
     code, _, err = tgx("extract", "log.onnx")
     assert code == 2 and "No node fails" in err
+
+
+def test_cost_gives_expressions_or_the_numbers_of_a_run(tgx):
+    mlp = case("quantised_dynamic_mlp")
+    code, out, _ = tgx("cost", mlp.path, "--json")
+    assert (code, out["macs"], out["seconds"]) == (0, "832 * batch * seq", None)
+    assert "4,992" in tgx("cost", mlp.path, "--assume", "batch == 2", "--assume", "seq == 3")[1]
+    out = tgx("cost", mlp.path, "--inputs", mlp.folder / "run0.npz", "--json")[1]
+    assert out["macs"] == sum(node["macs"] for node in out["nodes"].values()) and out["seconds"] > 0
+
+
+def test_forecast_fails_unless_it_is_safe(tgx):
+    np.savez("x.npz", x=np.array([-1e6], np.float32))
+    code, out, _ = tgx("forecast", "log.onnx", "--inputs", "x.npz", "--json")
+    assert (code, out["errors"], out["overflows"][0]["value"], out["confirmed"]) == (1, {"y": "inf"}, "x", True)
+    assert out["overflows"][0]["iterations"] == []
+    assert tgx("forecast", "log.onnx", "--inputs", "x.npz", *(f"--keep={node}" for node in out["keep"]))[0] == 0
+    code, out, _ = tgx("forecast", "log.onnx", "--inputs", "x.npz", "--dtype", "bfloat16")
+    assert code == 0 and "bfloat16 is safe" in out

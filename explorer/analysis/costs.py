@@ -1,0 +1,147 @@
+"""What each node costs, from the facts or from a run, and the sums over bodies and scopes."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from explorer.dims import Size
+from explorer.evaluator import Program
+from explorer.evaluator.program import Block
+from explorer.graph import Control, Gathered, Invariant, Loop, Network, Node, Provider
+
+
+@dataclass(frozen=True, kw_only=True)
+class Share:
+    """The cost of a node or of several, over all their runs. An amount is None unless all of it is known."""
+
+    parameters: int
+    macs: Size | None
+    activation_bytes: Size | None
+    known_macs: Size
+    known_activation_bytes: Size
+    """The sums of what is known, which the whole is at least."""
+    seconds: float | None
+    runs: Size | None
+    """Of a single node."""
+
+    @property
+    def _is_known(self) -> bool:
+        return self.macs is not None and self.activation_bytes is not None
+
+
+@dataclass
+class Costs:
+    own: dict[Node, Share]
+    """For each node that the outputs need, without its bodies."""
+    peak_bytes: int | None
+    symbols: dict[str, str] = field(default_factory=dict)
+    """What each stands for, if the inputs do not bind it."""
+    examples: dict[str, int] = field(default_factory=dict)
+    """A number for every symbol, by which to rank expressions."""
+    notes: list[str] = field(default_factory=list)
+    is_measured: bool = False
+
+    @functools.cached_property
+    def whole(self) -> Share:
+        whole = total(list(self.own.values()))
+        return whole if self.is_measured else replace(whole, seconds=None)
+
+    @property
+    def unknown(self) -> dict[str, str]:
+        return {node.name: _why_unknown(node, share) for node, share in self.own.items() if not share._is_known}
+
+
+def own_share(
+    node: Node, parameters: int, macs: Size | None, written: Size | None, seconds: float | None, runs: Size | None
+) -> Share:
+    return Share(
+        parameters=parameters,
+        macs=macs,
+        activation_bytes=written,
+        known_macs=macs or 0,
+        known_activation_bytes=written or 0,
+        seconds=seconds,
+        runs=runs,
+    )
+
+
+def _why_unknown(node: Node, share: Share) -> str:
+    if share.macs is not None:
+        return "the size of its result is not known"
+    if not isinstance(node.op, Control) and node.op.rule_provider is not Provider.OURS:
+        return f"the explorer has no count of multiply-accumulates for {node.op_type}"
+    return "its multiply-accumulates do not follow from what is known of its operands' sizes"
+
+
+def total(shares: Sequence[Share], runs: Size | None = None) -> Share:
+    def summed(measure: str) -> Any:
+        amounts = [getattr(share, measure) for share in shares]
+        return None if None in amounts else sum(amounts)
+
+    return Share(runs=runs, **{each.name: summed(each.name) for each in fields(Share) if each.name != "runs"})
+
+
+def with_bodies(own: Mapping[Node, Share]) -> dict[str, Share]:
+    def inside(node: Node) -> list[Share]:
+        return [own[inner] for body in node.bodies for inner in body.walk() if inner in own]
+
+    return {node.name: total([share, *inside(node)], share.runs) for node, share in own.items()}
+
+
+def by_scope(network: Network, own: Mapping[Node, Share]) -> dict[tuple[str, ...], Share]:
+    members: dict[tuple[str, ...], list[Share]] = {}
+    for node, share in own.items():
+        path: tuple[str, ...] = ()
+        for each in (*network.enclosing(node), node):
+            # Some exporters name what is in a body from the top, and others from the body.
+            path = each.scope if each.scope[:1] == path[:1] else (*path, *each.scope)
+        for depth in range(len(path)):
+            members.setdefault(path[: depth + 1], []).append(share)
+    return {path: total(shares) for path, shares in members.items()}
+
+
+def nodes_of(program: Program) -> list[Node]:
+    blocks = [program.main, *(block for blocks in program.bodies.values() for block in blocks)]
+    return sorted((node for block in blocks for node in block.nodes), key=lambda node: node.index)
+
+
+def written_by(node: Node) -> Iterator[str]:
+    """The outputs that it makes, rather than hands on from a body or through a gate."""
+    if isinstance(node.op, Loop):
+        ports = zip(node.outputs, node.op.outputs, strict=False)
+        yield from (name for name, port in ports if name and isinstance(port, Gathered))
+    elif not isinstance(node.op, Control) and node.gate is None:
+        yield from filter(None, node.outputs)
+
+
+def peak_bytes(program: Program, size_of: Callable[[Node, str], int], runs: Callable[[Node], bool]) -> int:
+    """The most that is held at once, if nodes run in order and each value is freed after its last reader.
+
+    `size_of` takes a value with a node of the graph that it is in.
+    """
+
+    def peak(block: Block, borrowed: Sequence[str]) -> int:
+        nodes = list(filter(runs, block.nodes))
+        last_use = {name: place for place, node in enumerate(nodes) for name in node.reads}
+        last_use |= dict.fromkeys(block.graph.outputs, len(nodes))
+        given = [name for name in block.graph.inputs if nodes and name in last_use and name not in borrowed]
+        live = {name: size_of(nodes[0], name) for name in given}
+        highest = 0
+        for place, node in enumerate(nodes):
+            made = {name: size_of(node, name) for name in node.outputs if name}
+            inside = [peak(body, _borrowed(node, body)) for body in program.bodies.get(node, ())]
+            highest = max(highest, sum(live.values()) + max([sum(made.values()), *inside]))
+            live = {name: size for name, size in (live | made).items() if size and last_use.get(name, 0) > place}
+        return highest
+
+    return peak(program.main, ())
+
+
+def _borrowed(node: Node, body: Block) -> Sequence[str]:
+    """The inputs of the body that take no memory of their own."""
+    if not isinstance(node.op, Loop):
+        return body.graph.inputs
+    return [body.graph.inputs[port.inner] for port in node.op.inputs if isinstance(port, Invariant)]

@@ -1,0 +1,168 @@
+"""What a narrower float will break, and which nodes to keep as they are so that it does not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.differences import Difference, difference, is_inexact
+from explorer.analysis.hazards import Finding, Hazards, overflow, record
+from explorer.analysis.instruments import Report, instrumented, nodes_as_run
+from explorer.analysis.rounding import Rounding
+from explorer.evaluator import Machine, Stops
+from explorer.evaluator.pacing import Pacer
+from explorer.graph import Array, Control, Network, Node
+from explorer.graph.dtypes import DType, is_float
+from explorer.ops.creation import Constant
+
+_PATIENCE = 4  # a rounded run may take this many times the steps, as a counter that stalls would never end
+_BLAME = 0.5  # how much of the suspicion on a node falls on those that make its operands
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run with values rounded."""
+
+    differences: Mapping[str, Difference]
+    """Of each output, unless it did not finish."""
+    overflows: Mapping[tuple[str, str], Finding]
+    failure: str
+    steps: int
+    is_close: bool
+
+    @property
+    def passes(self) -> bool:
+        return self.is_close and not self.overflows
+
+
+@dataclass(frozen=True)
+class Outlook:
+    dtype: DType
+    tolerance: float
+    overflows: list[Finding]
+    underflows: list[Finding]
+    losses: list[Finding]
+    rounded: Trial
+    keep: list[str]
+    kept: Trial
+    notes: list[str]
+
+    @property
+    def is_safe(self) -> bool:
+        return self.rounded.passes and not self.overflows
+
+
+def look_ahead(
+    start: Machine,
+    exact: Machine,
+    dtype: DType,
+    kept: Collection[Node],
+    tolerance: float,
+    max_runs: int,
+    report: Report,
+) -> Outlook:
+    """`exact` is a copy of `start` that has run to its end."""
+    network = start.program.network
+    rounding = Rounding(network, dtype)
+    hazards, machine = Hazards(rounding, kept), instrumented(start, lambda node, kernel: kernel)
+    for node in nodes_as_run(machine):
+        hazards.note(node, machine)
+        report(machine)
+
+    trials: dict[frozenset[Node], Trial] = {}
+
+    def trial(nodes: Collection[Node]) -> Trial:
+        if (key := frozenset([*kept, *hazards.out_of_range, *nodes])) not in trials:
+            trials[key] = _run(start, exact, rounding, key, tolerance, report)
+        return trials[key]
+
+    rounded = _run(start, exact, rounding, kept, tolerance, report)
+    trials[frozenset(kept)] = rounded
+    # Where errors build up, a value may overflow that does not in full precision.
+    drifted = [each for each in rounded.overflows.values() if network.node(each.node) not in hazards.out_of_range]
+    suspects = _suspects(network, hazards, {network.node(each.node) for each in drifted})
+    chosen, is_pared = _fewest(suspects, lambda nodes: trial(nodes).passes, lambda: len(trials) < max_runs)
+
+    notes = [] if hazards.errors or kept else ["The run has no float32 or float64 values to round."]
+    if not rounded.failure and rounded.steps != exact.step:
+        notes.append(f"Rounding changes a loop or a branch: {rounded.steps:,} nodes run in place of {exact.step:,}.")
+    if not is_pared:
+        notes.append(f"The search stopped after {len(trials)} runs. With a higher max_runs it may keep fewer nodes.")
+    return Outlook(
+        dtype,
+        tolerance,
+        [*hazards.overflows.values(), *drifted],
+        sorted(hazards.underflows.values(), key=lambda each: -each.amount),
+        sorted(hazards.losses.values(), key=lambda each: -each.amount),
+        rounded,
+        _with_constants(network, {*kept, *hazards.out_of_range, *chosen}),
+        trial(chosen),
+        notes,
+    )
+
+
+def _run(
+    start: Machine, exact: Machine, rounding: Rounding, kept: Collection[Node], tolerance: float, report: Report
+) -> Trial:
+    overflows: dict[tuple[str, str], Finding] = {}
+
+    def on_overflow(node: Node, name: str, lost: Array) -> None:
+        record(overflows, overflow(node, name, machine.iterations, lost))
+
+    machine, limit = rounding.machine(start, kept, on_overflow), _PATIENCE * exact.step + 1000
+    pacer, stops = Pacer(0.05), Stops()
+    while not machine.finished and not machine.failure and machine.step < limit:
+        machine.advance(min(machine.step + pacer.steps, limit), stops)
+        pacer.lap()
+        report(machine)
+    if not machine.finished:
+        endless = f"It is still {machine.position} after {limit:,} steps, where the model needs {exact.step:,}."
+        return Trial({}, overflows, str(machine.failure or endless).splitlines()[0], machine.step, False)
+    found = {name: difference(machine.read(name), exact.read(name)) for name in exact.program.outputs}
+    is_close = all(each.relative <= tolerance * _may_differ(exact.read(name)) for name, each in found.items())
+    return Trial(found, overflows, "", machine.step, is_close)
+
+
+def _may_differ(output: Any) -> bool:
+    """Labels and indices are right or wrong."""
+    return not isinstance(output, np.ndarray) or is_inexact(output)
+
+
+def _suspects(network: Network, hazards: Hazards, drifted: Collection[Node]) -> list[Node]:
+    """The nodes that round, likeliest cause first. An operand must be made in full precision to be read in it."""
+    scores = {node: 1.0 if node in drifted else min(error, 1.0) for node, error in hazards.errors.items()}
+    blame = dict(scores)
+    for node in reversed(network.nodes):
+        is_copy = isinstance(node.op, Control) or node.op.moved(len(node.inputs))
+        for maker in filter(None, map(network.producer, filter(None, node.inputs))):
+            blame[maker] = max(blame.get(maker, 0), blame.get(node, 0) * (1 if is_copy else _BLAME))
+    return sorted((node for node in scores if node not in hazards.out_of_range), key=lambda node: -blame[node])
+
+
+def _fewest(
+    suspects: Sequence[Node], passes: Callable[[Sequence[Node]], bool], may_go_on: Callable[[], bool]
+) -> tuple[Sequence[Node], bool]:
+    """Takes ever more until it passes, then leaves out ever smaller groups. Also says whether it got to the end."""
+    count = 0
+    while count < len(suspects) and not passes(suspects[:count]):
+        count = max(2 * count, 2) if may_go_on() else len(suspects)
+    chosen = list(suspects[:count])
+    size = len(chosen)
+    while size > 1:
+        size = (size + 1) // 2
+        for first in reversed(range(0, len(chosen), size)):
+            if not may_go_on():
+                return chosen, False
+            if passes(rest := chosen[:first] + chosen[first + size :]):
+                chosen = rest
+    return chosen, True
+
+
+def _with_constants(network: Network, nodes: set[Node]) -> list[str]:
+    """A converter would round the float Constant nodes that they read."""
+    makers = (network.producer(name) for node in nodes for name in node.inputs if name)
+    constants = {node for node in makers if node and isinstance(node.op, Constant) and is_float(node.op.weight.dtype)}
+    return [node.name for node in network.nodes if node in nodes or node in constants]

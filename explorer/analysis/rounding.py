@@ -1,0 +1,95 @@
+"""Runs a model as if it had been converted to a narrower float, but for some nodes.
+
+A node's operands and results are rounded, and it computes in their own dtype in between, as most hardware does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.instruments import Kernel, instrumented
+from explorer.evaluator import Machine
+from explorer.graph import Array, Control, Network, Node
+from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
+from explorer.graph.operation import as_results
+from explorer.ops.creation import Constant
+
+
+def is_wide(data: Any) -> bool:
+    return isinstance(data, np.ndarray | np.generic) and data.dtype in (FLOAT32, FLOAT64)
+
+
+def computes(node: Node) -> bool:
+    """Other nodes hold a value or hand it on, and it is rounded where it is read."""
+    return node.gate is None and not isinstance(node.op, Control | Constant)
+
+
+def overflowed(exact: Array, rounded: Array) -> Array | None:
+    """Which elements have become infinite, if any."""
+    if not (infinite := np.isinf(rounded)).any():
+        return None
+    return new if (new := infinite & np.isfinite(exact)).any() else None
+
+
+class Rounding:
+    def __init__(self, network: Network, dtype: DType) -> None:
+        self._network, self.dtype = network, dtype
+        self._weights: dict[str, Any] = {}
+
+    def __call__(self, data: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return data.astype(self.dtype).astype(data.dtype) if is_wide(data) else data
+
+    def operand(self, name: str, data: Any) -> Any:
+        """A stored tensor is rounded only once."""
+        if not self.is_stored(name):
+            return self(data)
+        if name not in self._weights:
+            self._weights[name] = self(data)
+        return self._weights[name]
+
+    def is_stored(self, name: str) -> bool:
+        maker = self._network.producer(name)
+        return self._network.values[name].weight is not None if maker is None else isinstance(maker.op, Constant)
+
+    @staticmethod
+    def rounded_inputs(node: Node) -> list[int]:
+        """Not those that the format wants in float32 whatever the rest is, such as the scales of a Resize."""
+        formal = dict(enumerate(node.signature.inputs))
+        fixed = {at for at, each in formal.items() if each.allowed == {FLOAT32}}
+        return [at for at, name in enumerate(node.inputs) if name and at not in fixed]
+
+    def machine(
+        self, start: Machine, kept: Container[Node], on_overflow: Callable[[Node, str, Array], None]
+    ) -> Machine:
+        """`on_overflow` is given a node, the name of a value, and the elements that rounding has made infinite."""
+
+        def checked(node: Node, name: str, exact: Any, rounded: Any) -> Any:
+            if rounded is not exact and (lost := overflowed(exact, rounded)) is not None:
+                on_overflow(node, name, np.asarray(exact)[lost])
+            return rounded
+
+        def is_rounded(node: Node | None) -> bool:
+            return node is not None and computes(node) and node not in kept
+
+        def wrap(node: Node, kernel: Kernel) -> Kernel:
+            if not is_rounded(node):
+                return kernel
+            assert not isinstance(node.op, Control)
+            first, names = int(node.op.stateful), node.inputs
+            places = [at for at in self.rounded_inputs(node) if not is_rounded(self._network.producer(names[at]))]
+
+            def run(*arguments: Any) -> Sequence[Any]:
+                operands = list(arguments)
+                for at in places:
+                    exact = operands[first + at]
+                    operands[first + at] = checked(node, names[at], exact, self.operand(names[at], exact))
+                results = zip(node.outputs, as_results(kernel(*operands)), strict=False)
+                return tuple(checked(node, name, exact, self(exact)) if name else exact for name, exact in results)
+
+            return run
+
+        return instrumented(start, wrap)

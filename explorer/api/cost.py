@@ -1,0 +1,88 @@
+"""The result of `Model.cost`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from explorer.analysis.costs import Costs, Share, by_scope, with_bodies
+from explorer.analysis.estimates import estimate
+from explorer.analysis.measurements import measure
+from explorer.api import facts
+from explorer.api.displayed import Displayed
+from explorer.api.inputs import Inputs, prepare_inputs
+from explorer.api.progress import Progress
+from explorer.dims import Size
+from explorer.errors import InputError, NodeError
+from explorer.evaluator import Memory
+from explorer.graph import Network
+from explorer.solver import Fact, parse_fact
+from explorer.views import costs as views
+from explorer.views.overlay import Overlay
+
+if TYPE_CHECKING:
+    from explorer.api.model import Model
+
+
+class Cost(Displayed):
+    """What one run of a model's outputs costs. An amount is None if the cost of some node is `unknown`."""
+
+    def __init__(self, model: Model, inputs: dict[str, Any] | None, costs: Costs) -> None:
+        self.model = model
+        self.inputs = inputs
+        """The arrays that it ran on; None if it did not run."""
+        self._costs = costs
+        whole = costs.whole
+        self.parameters: int = whole.parameters
+        self.macs: Size | None = whole.macs
+        self.activation_bytes: Size | None = whole.activation_bytes
+        self.known_macs: Size = whole.known_macs
+        self.known_activation_bytes: Size = whole.known_activation_bytes
+        self.peak_bytes: int | None = costs.peak_bytes
+        self.seconds: float | None = whole.seconds
+        self.nodes: dict[str, Share] = with_bodies(costs.own)
+        self.scopes = {"/".join(path): share for path, share in by_scope(model.network, costs.own).items()}
+        self.unknown: dict[str, str] = costs.unknown
+        self.symbols: dict[str, str] = costs.symbols
+        self.notes: list[str] = costs.notes
+
+    def _overlay(self) -> Overlay:
+        return views.overlay(self._costs)
+
+
+def cost(model: Model, inputs: Inputs, assume: Sequence[str], max_steps: int) -> Cost:
+    network, runner, notes = model.network, model._runner, []
+    program = runner._program(network.graph.outputs, runner.effects, 0, ())
+    named = inputs if isinstance(inputs, Mapping) else {}
+    stated = {name: each for name, each in named.items() if _is_fact(network, name, each)}
+    arrays = prepare_inputs(network, {k: v for k, v in inputs.items() if k not in stated} if stated else inputs)
+    missing = [name for name in network.required_inputs if program.uses(name) and name not in arrays]
+    if inputs is not None and not stated and all(network.values[name].declared.optional for name in missing):
+        start = runner.start(arrays, Memory(0, dict(network.saved_state())), network.graph.outputs, runner.effects)
+        try:
+            with Progress() as progress:
+                return Cost(model, arrays, measure(start, lambda run: runner.finish(run, arrays, max_steps), progress))
+        except NodeError as error:
+            notes.append(f"Nothing was measured, as the run did not finish. {str(error).splitlines()[0]}")
+    elif arrays and missing:
+        notes.append(f"Nothing was measured, as there is no array for '{missing[0]}'.")
+    inference = facts.infer(network, stated | arrays, assume)
+    if inference.sure.scope.failure and inference.conflicts:
+        conflict = inference.conflicts[0]
+        raise NodeError(f"The model cannot run, so it has no cost. {conflict}", conflict.node or "")
+    costs = estimate(program, inference)
+    costs.notes += notes
+    return Cost(model, None, costs)
+
+
+def _is_fact(network: Network, name: Any, given: Any) -> bool:
+    """A string may also be the path of a file, or what an input of strings is to hold."""
+    if isinstance(given, Fact) or (isinstance(given, str) and name not in network.graph.inputs):
+        return True
+    if not isinstance(given, str):
+        return False
+    try:
+        parse_fact(given)
+    except InputError:
+        return given.endswith("]")  # so that a mistake in it is reported as one
+    return True

@@ -1,0 +1,78 @@
+"""How many multiply-accumulates a node makes. Its rule says so, when it is run again on its own to be asked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from explorer.dims import Dim, Size, product, symbols_of
+from explorer.dims.algebra import symbols_in
+from explorer.graph import Category, Control, Network, Node, Operation, Provider
+from explorer.solver.facts import Fact, is_symbolic
+from explorer.solver.rules import Rules
+from explorer.solver.scope import Scope, Shared
+from explorer.solver.symbols import Role
+from explorer.solver.terms import How, Step, peek
+from explorer.solver.values import name_unknown_integers
+from explorer.solver.variables import Variable
+
+
+def may_multiply(node: Node) -> bool:
+    op = node.op
+    return not isinstance(op, Control) and (op.category is Category.LAYER or op.rule_provider is not Provider.OURS)
+
+
+def multiply_accumulates(
+    network: Network, node: Node, operands: Sequence[Fact | None], results: Sequence[Fact | None]
+) -> Size | None:
+    """In one run of a node without bodies, in terms of those facts. None if they do not tell, or its op does not."""
+    if not may_multiply(node):
+        return 0
+    assert not isinstance(node.op, Control)
+    if node.op.rule_provider is not Provider.OURS:
+        return None
+    scope = _Tally(Shared(network))
+    inputs = [None if fact is None else scope.given(fact, None) for fact in operands]
+    outputs = [scope.given(fact or Fact(container=None), node) for fact in results]
+    known = set(scope.shared.symbols.births)
+    for variable in filter(None, inputs):
+        name_unknown_integers(variable, Role.LOST)
+    _Counting(scope, node, outputs).start(node.op, inputs)
+    factors = [[peek(factor) for factor in each] for each in scope.products]
+    if scope.unfinished or scope.clashes or any(None in each for each in factors):
+        return None
+    total = sum(map(product, factors))
+    return total if symbols_of(total) <= known else None
+
+
+class _Tally(Scope):
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared)
+        self.products: list[Sequence[Any]] = []
+        self.unfinished = 0
+        """Rules that still wait for something, and so may have more to say."""
+
+    def given(self, fact: Fact, maker: Node | None) -> Variable:
+        elements = fact.value.flat if fact.value is not None and is_symbolic(fact.value) else ()
+        for size in (*(fact.shape or ()), *elements):
+            for each in symbols_in(size) if isinstance(size, Dim) else ():
+                self.shared.symbols.register(str(each), each, Role.INPUT)
+        variable = self.define("", maker)
+        self.fill(variable, fact, Step(How.STATED))
+        return variable
+
+
+class _Counting(Rules):
+    _scope: _Tally
+
+    def multiplies(self, *factors: Any) -> None:
+        self._scope.products.append(factors)
+
+    def start(self, op: Operation, inputs: Sequence[Variable | None]) -> None:
+        async def rule() -> None:
+            await op.infer(self, *inputs)
+            self._scope.unfinished -= 1
+
+        self._scope.unfinished += 1
+        self.guarded(lambda: self._advance(rule()))
+        self._scope.drain()
