@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.costs import Costs, Share, by_scope, with_bodies
-from explorer.analysis.estimates import estimate
-from explorer.analysis.measurements import measure
+from explorer.analysis.costing.costs import Costs, Share, by_scope, with_bodies
+from explorer.analysis.costing.estimates import estimate
+from explorer.analysis.costing.measurements import measure
 from explorer.api import facts
 from explorer.api.displayed import Displayed
 from explorer.api.inputs import Inputs, prepare_inputs

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.analysis.cuts import Cut
-from explorer.analysis.extraction import build_part, open_types
-from explorer.analysis.surroundings import Surroundings, self_contained_cut, torn_resources
+from explorer.analysis.extracting.cuts import Cut
+from explorer.analysis.extracting.extraction import build_part, open_types
+from explorer.analysis.extracting.surroundings import Surroundings, self_contained_cut, torn_resources
 from explorer.api.arguments import several
 from explorer.api.displayed import Displayed
 from explorer.api.handouts import read_only

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.analysis.hazards import Finding
-from explorer.analysis.precision import Outlook, Trial, look_ahead
+from explorer.analysis.forecasting.hazards import Finding
+from explorer.analysis.forecasting.precision import Outlook, Trial, look_ahead
 from explorer.api.arguments import several, whole_number
 from explorer.api.displayed import Displayed
 from explorer.api.inputs import Inputs, prepare_inputs

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from explorer.analysis.hazards import Finding, damage
-from explorer.analysis.precision import Outlook
+from explorer.analysis.forecasting.hazards import Finding, damage
+from explorer.analysis.forecasting.precision import Outlook
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network
 from explorer.views import palette, records

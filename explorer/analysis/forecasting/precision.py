@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.differences import Difference, difference, is_inexact
-from explorer.analysis.hazards import Finding, Hazards, overflow, record
+from explorer.analysis.forecasting.hazards import Finding, Hazards, overflow, record
+from explorer.analysis.forecasting.rounding import Rounding
 from explorer.analysis.instruments import Report, instrumented, nodes_as_run
-from explorer.analysis.rounding import Rounding
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.pacing import Pacer
 from explorer.graph import Array, Control, Network, Node

@@ -59,7 +59,7 @@ class Rounding:
     def rounded_inputs(node: Node) -> list[int]:
         """Not those that the format wants in float32 whatever the rest is, such as the scales of a Resize."""
         formal = dict(enumerate(node.signature.inputs))
-        fixed = {at for at, each in formal.items() if each.allowed == {FLOAT32}}
+        fixed = {at for at, each in formal.items() if each.allowed == frozenset([FLOAT32])}
         return [at for at, name in enumerate(node.inputs) if name and at not in fixed]
 
     def machine(

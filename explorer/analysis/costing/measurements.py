@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.costs import Costs, Share, nodes_of, own_share, peak_bytes, written_by
+from explorer.analysis.costing.costs import Costs, Share, nodes_of, own_share, peak_bytes, written_by
+from explorer.analysis.costing.parameters import Parameters
 from explorer.analysis.instruments import Kernel, Report, instrumented, nodes_as_run
-from explorer.analysis.parameters import Parameters
 from explorer.evaluator import Machine
 from explorer.graph import Node, Weight, type_of
 from explorer.solver import Fact

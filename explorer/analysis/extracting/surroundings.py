@@ -6,7 +6,7 @@ import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from explorer.analysis.cuts import Cut, uses_state
+from explorer.analysis.extracting.cuts import Cut, uses_state
 from explorer.debugger.places import order_key, resolve_iterations
 from explorer.debugger.recording import Recording
 from explorer.evaluator import Machine, Memory

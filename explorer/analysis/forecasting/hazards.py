@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.differences import Difference, difference
+from explorer.analysis.forecasting.rounding import Rounding, computes, is_wide, overflowed
 from explorer.analysis.instruments import Kernel
-from explorer.analysis.rounding import Rounding, computes, is_wide, overflowed
 from explorer.evaluator import Machine
 from explorer.graph import Array, Control, Node
 from explorer.graph.operation import as_results

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from explorer.analysis.costs import Costs, nodes_of, own_share, peak_bytes, written_by
-from explorer.analysis.parameters import Parameters
-from explorer.analysis.repeats import Repeats
+from explorer.analysis.costing.costs import Costs, nodes_of, own_share, peak_bytes, written_by
+from explorer.analysis.costing.parameters import Parameters
+from explorer.analysis.costing.repeats import Repeats
 from explorer.dims import Size, bounds, product, symbols_of
 from explorer.evaluator import Program
 from explorer.graph import Container, Node

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from explorer.analysis.cuts import Cut
+from explorer.analysis.extracting.cuts import Cut
 from explorer.dims import Dim, Size, identifier, symbol
 from explorer.errors import InputError
 from explorer.graph import Gate, GatedLoop, Graph, Network, Node, Origin, Signature, Value, ValueType

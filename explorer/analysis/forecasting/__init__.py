@@ -1,0 +1,1 @@
+"""What a narrower float will break."""
