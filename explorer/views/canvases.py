@@ -33,6 +33,7 @@ def new_figure(title: str, height: float = 3.4) -> tuple[Figure, Axes]:
 def tidy(axes: Axes) -> Axes:
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=9)
+    axes.set_prop_cycle(color=palette.SERIES)
     return axes
 
 

@@ -1,0 +1,49 @@
+"""Figures as inline SVG, whose words can be searched and take the page's colours."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from explorer.solver import Fact
+from explorer.views.markup import Markup, tag
+from explorer.views.words import shorten
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_PLOTS = 12
+_ELEMENTS_OF_A_SEQUENCE = 2
+
+
+def figures_of(values: Mapping[str, Any], facts: Mapping[str, Fact]) -> list[Figure]:
+    """Of the first tensors that are too large to be read from their row in a table."""
+    from explorer.views.figures import plot  # matplotlib is slow to import
+
+    tensors = []
+    for name, data in values.items():
+        elements = data[:_ELEMENTS_OF_A_SEQUENCE] if isinstance(data, list) else [data]
+        for at, each in enumerate(elements):
+            if isinstance(each, np.ndarray) and each.size > 4:
+                title, shape = shorten(name, 40) + (f"[{at}]" if each is not data else ""), facts[name].shape or ()
+                tensors.append((each, title, shape if len(shape) == each.ndim else None))
+    return [plot(tensor, title=title, axis_names=shape) for tensor, title, shape in tensors[:MOST_PLOTS]]
+
+
+def gallery(figures: Iterable[Figure]) -> Markup:
+    return tag("div", (tag("figure", _svg(figure)) for figure in figures), class_="gallery")
+
+
+def _svg(figure: Figure) -> Markup:
+    import matplotlib
+
+    written, no_metadata = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.image_inline": True}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with fonts of its own
+        figure.savefig(written, format="svg", dpi=144, transparent=True, metadata=no_metadata)
+    text = written.getvalue()
+    return Markup(text[text.index("<svg") :])

@@ -1,0 +1,34 @@
+"""Shares a model's scopes among a few pictures, so that a page with no kernel behind it can still open any of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from explorer.graph import Node
+from explorer.views.outline import Group, Kind, Outline
+
+_BOXES = 240  # Graphviz slows sharply beyond this
+_MOST_SHEETS = 40
+_EFFORT = 250_000  # sheets × nodes, since each picture goes through the whole model
+
+
+def plan_sheets(outline: Outline, urgent: Iterable[Node]) -> tuple[list[list[str]], bool]:
+    """The scopes to open in each picture, and whether that covers them all. Those around `urgent` nodes come first."""
+    first = [group for node in urgent for group in outline.ancestors(node)]
+    sheets: list[dict[Group, None]] = []
+    boxes = _BOXES
+    for group in dict.fromkeys([*first, *outline.groups]):
+        path = [*outline.ancestors(group), group]
+        added = _boxes(each for each in path if not sheets or each not in sheets[-1])
+        if not sheets or boxes + added > _BOXES:
+            sheets.append({})
+            boxes, added = 0, _boxes(path)
+        sheets[-1] |= dict.fromkeys(path)
+        boxes += added
+    most = min(max(_EFFORT // max(len(outline.network.nodes), 1), 2), _MOST_SHEETS)
+    names = [[group.name for group in sheet if group.kind is not Kind.BRANCH] for sheet in sheets[:most]]
+    return names, len(sheets) <= most
+
+
+def _boxes(groups: Iterable[Group]) -> int:
+    return sum(len(group.children) for group in groups)
