@@ -29,7 +29,8 @@ from explorer.debugger.places import Iterations, resolve_iterations
 from explorer.errors import InputError
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
-from explorer.views import comparison as views
+from explorer.views.comparing.overlay import overlay
+from explorer.views.comparing.report import report
 from explorer.views.overlay import Overlay
 
 if TYPE_CHECKING:
@@ -157,19 +158,19 @@ class Comparison:
 
     def plot(self, name: str | None = None, iteration: int | Iterations | None = None) -> Figure:
         """Error against depth; or with a value's name, both its tensors beside their difference."""
-        from explorer.views import comparison_figures  # matplotlib is slow to import
+        from explorer.views.comparing import figures  # matplotlib is slow to import
 
         if name is None:
-            return comparison_figures.error_by_depth(self._account)
+            return figures.error_by_depth(self._account)
         name, iterations = self._place(name, iteration)
         title = f"{name}{in_iteration(iterations)}"
-        return comparison_figures.side_by_side(*self.tensors(name, iterations), title, self._account.other_title)
+        return figures.side_by_side(*self.tensors(name, iterations), title, self._account.other_title)
 
     def _overlay(self) -> Overlay:
-        return views.overlay(self._account)
+        return overlay(self._account)
 
     def __repr__(self) -> str:
-        return views.report(self._account).text()
+        return report(self._account).text()
 
     def _repr_html_(self) -> str:
-        return views.report(self._account).html()
+        return report(self._account).html()

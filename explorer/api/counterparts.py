@@ -18,6 +18,7 @@ from explorer.api.model import load
 from explorer.api.session import Session
 from explorer.api.shape_hints import misfit
 from explorer.errors import InputError, ModelError, UnknownNameError, suggestion
+from explorer.evaluator.instructions import ABSENT
 from explorer.formats.data.reading import read_tensors
 from explorer.graph import Network, ValueType, describe
 from explorer.graph.dtypes import is_float, is_integer
@@ -33,7 +34,8 @@ def as_session(source: Any) -> Session:
 def model_side(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:
     """Its next call, on a copy of its state."""
     start = session._runner.start(inputs, session._memory.copy(), None)
-    return ModelSide(session.model.network, start.copy, max_steps)
+    fed = {name: data for name in session.model.inputs if (data := start.read(name)) is not ABSENT}
+    return ModelSide(start.program, fed, start.memory, max_steps)
 
 
 def other_side(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:

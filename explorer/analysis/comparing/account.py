@@ -5,26 +5,22 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from explorer.analysis.comparing.constants import constant_names, stored_tensor
+import numpy as np
+
+from explorer.analysis.comparing.causes import recipe
+from explorer.analysis.comparing.constants import constant_names
 from explorer.analysis.comparing.lockstep import Side
 from explorer.analysis.comparing.matching import computed_names
 from explorer.analysis.comparing.outcome import Outcome, Tally
 from explorer.analysis.comparing.pairs import Basis, Pairs
-from explorer.analysis.comparing.randomness import may_draw
 from explorer.analysis.comparing.runs import maker
 from explorer.analysis.comparing.sides import ModelSide, SavedSide
-from explorer.analysis.differences import Difference, Tolerance, difference
-from explorer.graph import Network, Origin
+from explorer.analysis.comparing.weights import WeightComparison, compare_weights
+from explorer.analysis.differences import Tolerance
+from explorer.graph import Network
 
 AGREE, DIVERGE, INCONCLUSIVE = "agree", "diverge", "inconclusive"
-
-
-class WeightDifference(NamedTuple):
-    name: str
-    other_name: str
-    difference: Difference
 
 
 @dataclass(frozen=True)
@@ -38,10 +34,15 @@ class Account:
     """What was done to the inputs for the other side."""
 
     @property
+    def other_network(self) -> Network | None:
+        """If the other side is a second model."""
+        return self.other.network if isinstance(self.other, ModelSide) else None
+
+    @property
     def other_title(self) -> str:
         if isinstance(self.other, ModelSide):
             return "the other model" if self.other.network.name == self.network.name else self.other.network.name
-        return "saved tensors" if isinstance(self.other, SavedSide) else "onnxruntime"
+        return "the saved tensors" if isinstance(self.other, SavedSide) else "onnxruntime"
 
     @functools.cached_property
     def constants(self) -> set[str]:
@@ -60,9 +61,16 @@ class Account:
             used |= {pair.other for name, pair in pairs.items() if not maker(self.network, name)}
             return [name for name in self.other.values if name not in used]
         if isinstance(self.other, ModelSide):
-            paired = {pair.other for pair in pairs.values()}
-            return [name for name in computed_names(self.other.network) if name not in paired]
+            return [name for name in computed_names(self.other.network) if name not in pairs.taken]
         return []
+
+    def original_of(self, label: str) -> str | None:
+        """For a saved tensor with no match, a matched one that it equals. A module gives what its last part gives."""
+        saved = self.other.values if isinstance(self.other, SavedSide) else {}
+        if not isinstance(tensor := saved.get(label), np.ndarray):
+            return None
+        matched = (name for name in saved if name in self.pairs.taken and isinstance(saved[name], np.ndarray))
+        return next((name for name in matched if name != label and np.array_equal(saved[name], tensor)), None)
 
     @functools.cached_property
     def diverging(self) -> list[Tally]:
@@ -92,27 +100,18 @@ class Account:
         return DIVERGE if self.outcome.first else INCONCLUSIVE if self.doubt else AGREE
 
     @functools.cached_property
-    def weights(self) -> list[WeightDifference]:
-        """The paired weights that differ beyond the tolerance."""
-        found = []
-        for name, pair in self.pairs.items():
-            value = self.network.values[name]
-            if value.origin is not Origin.WEIGHT or value.weight is None:
-                continue
-            if isinstance(self.other, SavedSide):
-                theirs = self.other.values[pair.other]
-            else:
-                theirs = stored_tensor(self.other.network, pair.other) if isinstance(self.other, ModelSide) else None
-            ours = value.weight.array
-            # A converter may keep a weight's name and lay it out anew.
-            is_comparable = getattr(theirs, "shape", None) == ours.shape or self._is_one_format
-            if theirs is not None and is_comparable and not (gap := difference(theirs, ours, self.tolerance)).agrees:
-                found.append(WeightDifference(name, pair.other, gap))
-        return found
+    def weights(self) -> list[WeightComparison]:
+        theirs = self.other.values if isinstance(self.other, SavedSide) else self.other_network
+        return [] if theirs is None else list(compare_weights(self.network, theirs, self.pairs, self.tolerance))
 
-    @property
-    def _is_one_format(self) -> bool:
-        return isinstance(self.other, ModelSide) and self.other.network.format == self.network.format
+    def recipes(self, name: str) -> tuple[str, str]:
+        """The kinds of node that make a value from paired ones; and those in the other model, if they are others."""
+        node, theirs = maker(self.network, name), self.other_network
+        other = theirs and maker(theirs, self.pairs[name].other)
+        assert node is not None
+        here = recipe(self.network, node, self.pairs)
+        there = recipe(theirs, other, self.pairs.taken) if theirs and other else here
+        return here, "" if there == here else there
 
     @functools.cached_property
     def notes(self) -> list[str]:
@@ -125,11 +124,15 @@ class Account:
         outcome, network = self.outcome, self.network
         if outcome.drawn:
             yield f"The model went on with the other side's random values: {_listed([*outcome.drawn])}."
-        random = [name for name in self.unmatched if (node := network.producer(name)) and may_draw(node)]
-        if random := [name for name in random if not network.node(network.values[name].producer or "").bodies]:
+        if random := [name for name in self.unmatched if name in outcome.own_draws]:
             yield f"These random values have no match, so what follows may differ by chance: {_listed(random)}."
         if partly := [name for name in outcome.missed if name in outcome.tallies]:
             yield f"The other side has these values in only some of the iterations: {_listed(partly)}."
+        if drifting := [name for name, tally in outcome.tallies.items() if tally.worst.agrees and tally.worst.beyond]:
+            yield (
+                "In these values, rounding has added up to more than the tolerance in some elements. They count as "
+                f"agreeing, since each node does on onnxruntime's operands: {_listed(drifting)}."
+            )
         first, outputs = outcome.first, [outcome.tallies.get(name) for name in network.graph.outputs]
         if first and first.matched_by == Basis.NAME and all(each and not each.first_diverging for each in outputs):
             yield (

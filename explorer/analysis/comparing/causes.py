@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
 
-from explorer.analysis.comparing.constants import stored_tensor
-from explorer.analysis.comparing.pairs import Pair
+from explorer.analysis.comparing.constants import stored_as, stored_tensor
+from explorer.analysis.comparing.pairs import Pairs
 from explorer.analysis.differences import Tolerance, difference
 from explorer.graph import Network, Node, Weight
 from explorer.graph.dtypes import dtype_name
 
 _EXACT = Tolerance(0, 0)
+_MOST_KINDS = 5
 
 
 def differing_attributes(node: Node, other: Node) -> list[str]:
@@ -30,11 +31,35 @@ def _is_same(one: Any, other: Any) -> bool:
     return bool(one == other or (one != one and other != other))
 
 
-def edits(ours: Network, theirs: Network, node: Node, other: Node, pairs: Mapping[str, Pair]) -> Iterator[str]:
+def is_kin(ours: Network, theirs: Network, node: Node, other: Node) -> bool:
+    return kind_of(node, ours, theirs) == kind_of(other, ours, theirs)
+
+
+def kind_of(node: Node, ours: Network, theirs: Network) -> str:
+    """Formats have their own names for an op, but share what it does."""
+    return node.op_type if ours.format == theirs.format else node.op.summary
+
+
+def recipe(network: Network, node: Node, paired: Container[str]) -> str:
+    """The kinds of node that lead from paired values to this node's result, as in "MatMulInteger, Cast and Mul"."""
+    found, queue = {node}, [node]
+    while queue:
+        for name in queue.pop().reads:
+            earlier = None if name in paired else network.producer(name)
+            if earlier is not None and earlier not in found and stored_tensor(network, name) is None:
+                found.add(earlier)
+                queue.append(earlier)
+    *kinds, last = reversed(dict.fromkeys(each.op_type for each in sorted(found, key=lambda each: -each.index)))
+    kinds = kinds if len(kinds) <= _MOST_KINDS else ["…", *kinds[-_MOST_KINDS:]]
+    return f"{', '.join(kinds)} and {last}" if kinds else last
+
+
+def edits(ours: Network, theirs: Network, node: Node, other: Node, pairs: Pairs) -> Iterator[str]:
     """Sentences, each of which is a fact about the files; whether it is the cause is for the errors to show."""
     is_one_format = ours.format == theirs.format
-    if node.op_type != other.op_type if is_one_format else node.op.summary != other.op.summary:
-        yield f"The other makes it with {other.title}."
+    if not is_kin(ours, theirs, node, other):
+        here, there = recipe(ours, node, pairs), recipe(theirs, other, pairs.taken)
+        yield f"The model makes it with {here}, and the other with {there}."
         return
     for name in differing_attributes(node, other) if is_one_format else ():
         here, there = _shown(node.attributes.get(name)), _shown(other.attributes.get(name))
@@ -44,12 +69,12 @@ def edits(ours: Network, theirs: Network, node: Node, other: Node, pairs: Mappin
             continue
         one, two = stored_tensor(ours, name), stored_tensor(theirs, partner)
         if one is not None and two is not None:
-            yield from _weight_edit(name, one, two, _stored_as(theirs, partner))
+            yield from _weight_edit(name, one, two, stored_as(theirs, partner))
         elif is_one_format and name in pairs and pairs[name].other != partner:
             yield f"Its input {at} is '{name}', and the other's is '{partner}'."
 
 
-def _weight_edit(name: str, ours: Any, theirs: Any, stored_as: str) -> Iterator[str]:
+def _weight_edit(name: str, ours: Any, theirs: Any, kept_as: str) -> Iterator[str]:
     if ours.size == theirs.size and ours.shape != theirs.shape:  # laid out anew, as converters do
         return
     if ours.ndim == 2 and difference(theirs.T, ours).relative < difference(theirs, ours).relative / 2:
@@ -60,18 +85,11 @@ def _weight_edit(name: str, ours: Any, theirs: Any, stored_as: str) -> Iterator[
     if here != there and (found.mismatch or found.beyond):
         yield f"Its constant '{name}' is {here}, and the other's is {there}."
     elif found.beyond:
-        storage = f"; the other stores it as {stored_as}" if stored_as != dtype_name(ours.dtype) else ""
+        storage = f"; the other stores it as {kept_as}" if kept_as != dtype_name(ours.dtype) else ""
         yield (
             f"Its weight '{name}' differs in {found.beyond:,} of {found.size:,} elements, "
             f"by up to {found.absolute:.3g}{storage}."
         )
-
-
-def _stored_as(network: Network, name: str) -> str:
-    while (node := network.producer(name)) is not None and node.inputs and node.inputs[0]:
-        name = node.inputs[0]
-    tensor = stored_tensor(network, name)
-    return "" if tensor is None else dtype_name(tensor.dtype)
 
 
 def _shown(setting: Any) -> str:

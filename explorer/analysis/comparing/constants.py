@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from explorer.graph import Array, Category, Control, Network, Origin
+from explorer.graph.dtypes import dtype_name
 
 _LONGEST_CHAIN = 4  # as in a quantised weight that is converted, shifted, scaled and transposed
 
@@ -38,3 +39,11 @@ def stored_tensor(network: Network, name: str, depth: int = _LONGEST_CHAIN) -> A
     except Exception:  # the run will say why
         return None
     return np.asarray(result) if isinstance(result, np.ndarray | np.generic) else None
+
+
+def stored_as(network: Network, name: str) -> str:
+    """The dtype that such a weight has in the file."""
+    while (node := network.producer(name)) is not None and node.inputs and node.inputs[0]:
+        name = node.inputs[0]
+    tensor = stored_tensor(network, name)
+    return "" if tensor is None else dtype_name(tensor.dtype)

@@ -33,27 +33,34 @@ class Sketch(NamedTuple):
     """It is of the tensor with its channels moved."""
 
 
+class Survey(NamedTuple):
+    sketches: list[Sketch]
+    """Of the tensors that are telling enough."""
+    shapes: dict[str, tuple[int, ...]]
+
+
 @functools.lru_cache(maxsize=256)
 def _places(size: int) -> Array:
     return np.arange(size) if size <= _SAMPLE else np.sort(np.random.default_rng(0).integers(size, size=_SAMPLE))
 
 
-def sketches(sightings: Iterable[tuple[str, Iterations, Any]], skip: Collection[str], *, moved: bool) -> list[Sketch]:
+def survey(sightings: Iterable[tuple[str, Iterations, Any]], skip: Collection[str], *, moved: bool) -> Survey:
     """A value in a loop is sampled when it is made for the second time: the first often starts from zeros."""
     found: dict[str, list[Sketch]] = {}
-    settled = set(skip)
+    settled, shapes = set(skip), {}
     for name, iterations, data in sightings:
         if name in settled or not isinstance(data, np.ndarray) or is_text(data) or not data.size:
             continue
         if name in found:
             settled.add(name)
+        shapes[name] = data.shape
         ways = [data, *map(data.transpose, channel_moves(data.ndim) if moved else ())]
         found[name] = [
             Sketch(name, way.shape, iterations, numbers, way is not data)
             for way in ways
             if _is_telling(numbers := _sample(way), data)
         ]
-    return [sketch for group in found.values() for sketch in group]
+    return Survey([sketch for group in found.values() for sketch in group], shapes)
 
 
 def _sample(tensor: Array) -> Array:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from explorer.analysis.comparing.layouts import laid_over
+from explorer.analysis.comparing.ordering import in_order_of
 from explorer.analysis.comparing.pairs import Basis, Pair
 from explorer.analysis.comparing.randomness import has_drawn, may_draw
 from explorer.analysis.comparing.runs import Pulse, maker
@@ -16,6 +17,7 @@ from explorer.analysis.comparing.runtime import RuntimeSide
 from explorer.analysis.comparing.sides import Follower, ModelSide, SavedSide, Source
 from explorer.analysis.differences import is_text
 from explorer.debugger.places import Iterations
+from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import Control, Node
 
@@ -37,7 +39,7 @@ class Meeting(NamedTuple):
 class Lockstep:
     def __init__(self, ours: ModelSide, other: Side, pairs: Mapping[str, Pair], pulse: Pulse) -> None:
         self.run = ours.run(pulse)
-        self._other, self._pairs = other, pairs
+        self._other, self._pairs, self._pulse = other, pairs, pulse
         network = ours.network
         self._askers = defaultdict(list)
         for name, pair in pairs.items():
@@ -49,9 +51,14 @@ class Lockstep:
         self.follower: Follower | None = None
         self._source: Source
         if isinstance(other, ModelSide):
-            self._source = self.follower = Follower(other.run(lambda _: pulse(self.run.machine)), self._is_awaited)
+            ordered = other.on(in_order_of(network, other.network, pairs))
+            self._source = self.follower = Follower(ordered.run(self._their_pulse), self._is_awaited)
         else:
             self._source = other.source(pulse, self._is_awaited) if isinstance(other, RuntimeSide) else other
+
+    def _their_pulse(self, machine: Machine) -> None:
+        """Progress is the model's, or the line would jump between two runs."""
+        self._pulse(machine if self.run.machine.finished else self.run.machine)
 
     def _is_awaited(self, other: str, iterations: Iterations) -> bool:
         return not all(self.run.has_reached(name, iterations) for name in self._askers.get(other, ()))

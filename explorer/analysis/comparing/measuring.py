@@ -45,6 +45,8 @@ class Measuring:
             if outcome.first and lockstep.follower:  # once it has gone astray, it may never end
                 assert isinstance(self._other, ModelSide)
                 lockstep.follower.run.limit = min(self._other.max_steps, 10 * lockstep.run.moves + 20_000)
+        nodes = map(self._network.node, lockstep.run.machine.memory.draws)
+        outcome.own_draws = {name for node in nodes for name in node.outputs} - outcome.drawn.keys()
         outcome.failure = _failure(lockstep.run)
         if lockstep.follower and not (outcome.failure and lockstep.run.moves >= lockstep.run.limit):
             for _ in lockstep.follower.run.sightings():
@@ -83,6 +85,9 @@ class Measuring:
             own, inherited = total, Difference()
         elif shadow is not ABSENT:
             own, inherited = beyond_rounding(theirs, shadow, self._tolerance), difference(shadow, ours)
+        # onnxruntime runs the same graph, so what a node only inherits is rounding, until the whole is past rtol.
+        is_drift = isinstance(self._other, RuntimeSide) and own is not None and own.agrees and not total.agrees
+        is_drift = is_drift and total.relative <= self._tolerance.rtol
         node, pair = maker(self._network, name), self._pairs[name]
         assert node is not None
         return ValueComparison(
@@ -90,7 +95,7 @@ class Measuring:
             name,
             pair.other,
             iterations,
-            total.agrees,
+            total.agrees or is_drift,
             total.absolute,
             total.relative,
             total.cosine,
@@ -100,7 +105,7 @@ class Measuring:
             total.size,
             total.index,
             pair.basis.value,
-            _remark(meeting, total),
+            "rounding that has added up" if is_drift else _remark(meeting, total),
             None if own is None else not own.agrees,
         )
 
@@ -108,11 +113,11 @@ class Measuring:
         outcome = self._outcome
         assert found.name is not None
         tally = outcome.tallies.get(found.name) or outcome.tallies.setdefault(found.name, Tally(found))
-        tally.compared += 1
         if (not found.agrees, found.relative) > (not tally.worst.agrees, tally.worst.relative):
             tally.worst = found
         if not found.agrees:
-            tally.is_own |= bool(found._is_own)
+            if found._is_own and (tally.worst_own is None or (found.own or 0) > (tally.worst_own.own or 0)):
+                tally.worst_own = found
             tally.first_diverging = tally.first_diverging or found
             outcome.first = outcome.first or found
 

@@ -41,9 +41,8 @@ class Tally:
 
     worst: ValueComparison
     first_diverging: ValueComparison | None = None
-    compared: int = 0
-    is_own: bool = False
-    """Whether its node's own error is ever beyond the tolerance."""
+    worst_own: ValueComparison | None = None
+    """Where its node's own error is largest, if that makes it diverge."""
 
 
 @dataclass
@@ -55,8 +54,12 @@ class Outcome:
     first: ValueComparison | None = None
     drawn: dict[str, None] = field(default_factory=dict)
     """The random values that were taken from the other side."""
+    own_draws: set[str] = field(default_factory=set)
+    """The values that the model drew itself."""
     failure: NodeError | None = None
     other_failure: NodeError | None = None
     notes: list[str] = field(default_factory=list)
+    source: ValueComparison | None = None
+    """If the first divergence is inherited, the value that it most likely goes back to."""
     causes: list[str] = field(default_factory=list)
-    """How the first node to diverge differs from its counterpart."""
+    """How the node of that value, or else of the first divergence, differs from its counterpart."""

@@ -16,11 +16,12 @@ class Basis(enum.StrEnum):
     NAME = "name"
     POSITION = "position"  # among the inputs or outputs, or in graphs that are wired alike
     CONTENT = "content"
+    MODULE = "module"  # a saved tensor is called after the module that the value leaves
     WIRING = "wiring"  # its node reads values that are paired
 
     @property
     def is_guess(self) -> bool:
-        return self in (Basis.CONTENT, Basis.WIRING)
+        return self in (Basis.CONTENT, Basis.MODULE, Basis.WIRING)
 
 
 class Pair(NamedTuple):
@@ -41,6 +42,11 @@ class Pairs(dict[str, Pair]):
             if name not in self:
                 self[name] = Pair(other, basis)
                 self.taken.add(other)
+
+    def drop(self, names: Iterable[str]) -> None:
+        for name in names:
+            del self[name]
+        self.taken = {pair.other for pair in self.values()}
 
     def add_free(self, found: Iterable[tuple[str, str]], basis: Basis) -> None:
         """Only values that are both without a partner."""

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from explorer.debugger.places import Iterations, graph_of
 from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
-from explorer.graph import DEAD, Handle, Loop, Network, Node, Origin
+from explorer.graph import DEAD, Graph, Handle, Loop, Network, Node, Origin
 
 Pulse: TypeAlias = Callable[[Machine], None]
 """Called after every move. It may show progress, or raise to cancel."""
@@ -34,6 +34,7 @@ class Run:
         self.limit = limit
         self.moves = 0
         self._pulse = pulse
+        self._turns = {node: turn for turn, node in enumerate(self.network.nodes)}
         self._place: _Place = []
         self._paths: dict[str, tuple[list[tuple[int, bool]], tuple[float, float]]] = {}
 
@@ -51,19 +52,20 @@ class Run:
         machine = self.machine
         machine.nudge()
         self.moves += 1
-        self._pulse(machine)
+        if not machine.finished:
+            self._pulse(machine)
         if machine.failure:
             return {}
         frame = machine.frames[-1]
-        self._place = [(each.node.index, each.iteration or 0) for each in machine.frames if each.node]
+        self._place = [(self._turns[each.node], each.iteration or 0) for each in machine.frames if each.node]
         if frame.pc:
             node = frame.block.nodes[frame.pc - 1]
             names = node.outputs
-            self._place.append((node.index, math.inf))
+            self._place.append((self._turns[node], math.inf))
         else:
             body = frame.block.graph
             names = body.inputs
-            self._place.append((body.nodes[0].index if body.nodes else -1, -1))
+            self._place.append(self._start_of(body))
         made = ((name, machine.read(name)) for name in names if name)
         return {name: data for name, data in made if not (data is ABSENT or data is DEAD or isinstance(data, Handle))}
 
@@ -79,15 +81,20 @@ class Run:
     def write(self, name: str, data: Any) -> None:
         self.machine.slots[self.network.values[name].index] = data
 
+    def _start_of(self, body: Graph) -> tuple[float, float]:
+        return self._turns[body.nodes[0]] if body.nodes else -1, -1
+
     def _place_of(self, name: str, iterations: Iterations) -> _Place:
         if name not in self._paths:
             network, value = self.network, self.network.values[name]
             if (producer := network.producer(name)) is not None:
-                end = (producer.index, math.inf)
+                end: tuple[float, float] = self._turns[producer], math.inf
             else:
-                nodes = graph_of(network, value).nodes
-                end = (nodes[0].index if nodes else -1, -1)
-            self._paths[name] = [(node.index, isinstance(node.op, Loop)) for node in network.enclosing(value)], end
+                end = self._start_of(graph_of(network, value))
+            self._paths[name] = (
+                [(self._turns[node], isinstance(node.op, Loop)) for node in network.enclosing(value)],
+                end,
+            )
         around, last = self._paths[name]
         counts = iter(iterations)
         return [*((index, next(counts, 0) if is_loop else 0) for index, is_loop in around), last]

@@ -49,8 +49,7 @@ class RuntimeSide:
         if may_draw(node) or not all(name in self.values for name in made):
             return None
         if self._program is None:
-            zero_trip_types = self._model.begin().program.zero_trip_types
-            self._program = Program(self._delegated(), None, zero_trip_types=zero_trip_types)
+            self._program = self._model.on(self._delegated()).program
         machine = Machine(self._program, self.values, Memory())
         machine.frames[0].pc = self.network.graph.nodes.index(node)
         return Follower(Run(machine, pulse, self._model.max_steps), is_awaited)

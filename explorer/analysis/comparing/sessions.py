@@ -85,6 +85,8 @@ class Sessions:
         """None if it refuses, or the operands are not of kinds that it can be handed."""
         feed = {f"in{at}": data for at, data in enumerate(operands) if node.inputs[at]}
         types = [_type(data) for data in feed.values()]
+        if node.op_type == "SequenceInsert":  # an empty list does not show its dtype
+            types[0] = _type([operands[1]])
         key = node, b"".join(each.SerializeToString() for each in types)
         try:
             if key not in self._sessions:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from explorer.analysis.comparing.runs import Pulse, Run, maker
 from explorer.debugger.places import Iterations
-from explorer.evaluator import Machine
+from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import Network
 
@@ -27,10 +27,24 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class ModelSide:
-    network: Network
-    begin: Callable[[], Machine]
-    """Gives a new machine before its first node."""
+    program: Program
+    """Of every node."""
+    inputs: Mapping[str, Any]
+    memory: Memory
     max_steps: int
+
+    @property
+    def network(self) -> Network:
+        return self.program.network
+
+    def on(self, network: Network) -> ModelSide:
+        """The same, for a network that has the same values."""
+        if network is self.network:
+            return self
+        return replace(self, program=Program(network, None, zero_trip_types=self.program.zero_trip_types))
+
+    def begin(self) -> Machine:
+        return Machine(self.program, self.inputs, self.memory.copy())
 
     def run(self, pulse: Pulse) -> Run:
         return Run(self.begin(), pulse, self.max_steps)

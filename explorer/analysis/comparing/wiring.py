@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from explorer.analysis.comparing.causes import differing_attributes
+from explorer.analysis.comparing.causes import differing_attributes, is_kin, kind_of
 from explorer.analysis.comparing.constants import constant_names, stored_tensor
 from explorer.analysis.comparing.pairs import Basis, Pairs, loop_depth
 from explorer.analysis.differences import Difference, difference
-from explorer.graph import Graph, Network, Node
+from explorer.graph import Graph, Network, Node, Origin
 
 
 def by_position(ours: Network, theirs: Network) -> Mapping[str, str]:
@@ -17,28 +17,30 @@ def by_position(ours: Network, theirs: Network) -> Mapping[str, str]:
     if len(ours.nodes) != len(theirs.nodes):
         return {}
     nodes = list(zip(ours.nodes, theirs.nodes, strict=True))
-    if sum(_kind(one, ours, theirs) != _kind(other, ours, theirs) for one, other in nodes) > max(1, len(nodes) // 20):
+    if sum(not is_kin(ours, theirs, one, other) for one, other in nodes) > max(1, len(nodes) // 20):
         return {}
     if any(len(one.bodies) != len(other.bodies) for one, other in nodes):
         return {}
     graphs = [(ours.graph, theirs.graph), *(p for one, other in nodes for p in zip(one.bodies, other.bodies))]  # noqa: B905
     found: dict[str, str] = {}
+    weights: dict[str, str] = {}
     parts: list[tuple[Graph, Graph] | tuple[Node, Node]] = [*graphs, *nodes]
     for one, other in parts:
         for names, others in ((one.inputs, other.inputs), (one.outputs, other.outputs)):
             if len(names) != len(others):
                 return {}
             for name, partner in zip(names, others, strict=True):
-                if found.setdefault(name, partner) != partner or bool(name) != bool(partner):
+                if _is_weight(ours, name) and _is_weight(theirs, partner):  # one side may share what the other repeats
+                    weights.setdefault(name, partner)
+                elif found.setdefault(name, partner) != partner or bool(name) != bool(partner):
                     return {}
     found.pop("", None)
     is_alike = all(loop_depth(ours, name) == loop_depth(theirs, other) for name, other in found.items())
-    return found if is_alike and len(set(found.values())) == len(found) else {}
+    return found | weights if is_alike and len(set(found.values())) == len(found) else {}
 
 
-def _kind(node: Node, ours: Network, theirs: Network) -> str:
-    """Formats have their own names for an op, but share what it does."""
-    return node.op_type if ours.format == theirs.format else node.op.summary
+def _is_weight(network: Network, name: str) -> bool:
+    return bool(name) and network.values[name].origin is Origin.WEIGHT
 
 
 class Wiring:
@@ -50,17 +52,34 @@ class Wiring:
 
     def extend_pairs(self) -> None:
         for node in self._ours.nodes:
-            if (other := self._partner(node)) is not None:
-                self._pairs.add_free(self._ports(node, other), Basis.WIRING)
+            paired = (self._theirs.producer(self._pairs[name].other) for name in node.outputs if name in self._pairs)
+            if (other := next(paired, None)) is None and (other := self._partner(node)) is not None:
+                self._pair(node.outputs, other.outputs)
+            if other is not None and self._is_same_op(node, other):
+                self._pair_constants(node, other)
+                for body, other_body in zip(node.bodies, other.bodies, strict=False):
+                    self._pair(body.inputs, other_body.inputs)
 
-    def _ports(self, node: Node, other: Node) -> Iterator[tuple[str, str]]:
-        ports = [(node.outputs, other.outputs)]
-        if node.op_type == other.op_type and self._ours.format == self._theirs.format:  # bodies list theirs alike
-            ports += [(one.inputs, two.inputs) for one, two in zip(node.bodies, other.bodies, strict=False)]
-        for names, others in ports:
-            for name, partner in zip(names, others, strict=True) if len(names) == len(others) else ():
-                if name and partner and loop_depth(self._ours, name) == loop_depth(self._theirs, partner):
-                    yield name, partner
+    def _is_same_op(self, node: Node, other: Node) -> bool:
+        """In one format, so that they list their operands and those of their bodies alike."""
+        return self._ours.format == self._theirs.format and node.op_type == other.op_type
+
+    def _pair(self, names: Sequence[str], others: Sequence[str]) -> None:
+        for name, other in zip(names, others, strict=True) if len(names) == len(others) else ():
+            if name and other and loop_depth(self._ours, name) == loop_depth(self._theirs, other):
+                self._pairs.add_free([(name, other)], Basis.WIRING)
+
+    def _pair_constants(self, node: Node, other: Node) -> None:
+        """Nothing leads to a constant from the inputs, so constants are paired backwards from their readers."""
+        queue = [(node, other)]
+        while queue:
+            one, two = queue.pop()
+            for name, partner in zip(one.inputs, two.inputs, strict=False):
+                if name in self._our_constants and partner in self._their_constants and name not in self._pairs:
+                    source, other_source = self._ours.producer(name), self._theirs.producer(partner)
+                    if source and other_source and self._is_same_op(source, other_source):
+                        self._pair([name], [partner])
+                        queue += [(source, other_source)] * (name in self._pairs)
 
     def _partner(self, node: Node) -> Node | None:
         pairs = self._pairs
@@ -87,10 +106,10 @@ class Wiring:
         A node that is not a twin must be read alike, or it may be a fusion of this node and those after it.
         """
         ours, theirs = self._ours, self._theirs
-        is_kin = _kind(node, ours, theirs) == _kind(other, ours, theirs)
-        is_twin = is_kin and ours.format == theirs.format and not differing_attributes(node, other)
+        is_one_kind = is_kin(ours, theirs, node, other)
+        is_twin = is_one_kind and ours.format == theirs.format and not differing_attributes(node, other)
         is_twin = is_twin and all(each.relative < 0.01 for each in self._weight_differences(node, other))
-        return is_twin, self._readers(node, ours) == self._readers(other, theirs), is_kin
+        return is_twin, self._readers(node, ours) == self._readers(other, theirs), is_one_kind
 
     def _weight_differences(self, node: Node, other: Node) -> Iterator[Difference]:
         for name, partner in zip(node.inputs, other.inputs, strict=False):
@@ -103,4 +122,4 @@ class Wiring:
 
     def _readers(self, node: Node, network: Network) -> Counter[str]:
         readers = (reader for name in node.outputs if name for reader in network.consumers[name])
-        return Counter(_kind(reader, self._ours, self._theirs) for reader in readers)
+        return Counter(kind_of(reader, self._ours, self._theirs) for reader in readers)

@@ -10,7 +10,8 @@ from explorer.api import comparison as api
 from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
 from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json
 from explorer.errors import InputError
-from explorer.views import comparison as views
+from explorer.views.comparing.record import record
+from explorer.views.comparing.report import report
 
 
 def add_to(commands: Commands) -> None:
@@ -48,9 +49,9 @@ def compare(options: Namespace) -> int:
         other_inputs=options.other_inputs,
     )
     if options.json:
-        print_json({**views.record(comparison._account), "sample_inputs": options.inputs is None})
+        print_json({**record(comparison._account), "sample_inputs": options.inputs is None})
     else:
-        print(views.report(comparison._account, None).text() if options.all else comparison)
+        print(report(comparison._account, None).text() if options.all else comparison)
     return SUCCESS if comparison.agrees else MODEL_IS_WRONG
 
 

@@ -13,7 +13,7 @@ from explorer.analysis.differences import difference
 from explorer.graph import Array, describe
 from explorer.views import palette
 from explorer.views.canvases import NotebookFigure, new_figure, tidy, whole_ticks, write
-from explorer.views.comparison import headline
+from explorer.views.comparing.phrases import headline
 from explorer.views.cuts import Cut, choose
 from explorer.views.figures import draw
 from explorer.views.markup import printable

@@ -1,0 +1,89 @@
+"""Says whose fault the first divergence is."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Container, Iterator
+
+from explorer.analysis.comparing.causes import differing_attributes, edits
+from explorer.analysis.comparing.outcome import Outcome, ValueComparison
+from explorer.analysis.comparing.pairs import Pairs
+from explorer.analysis.comparing.runs import maker
+from explorer.errors import NodeError
+from explorer.graph import Call, Control, Network, Node, Provider
+
+
+def lay_blame(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> None:
+    """Fills in the outcome. `theirs` is None unless the other side is a second model."""
+    first = outcome.first = outcome.first or _one_sided_failure(ours, theirs, pairs, outcome)
+    if first is None:
+        return
+    if first._is_own is False:
+        outcome.source = _source(ours, first, outcome)
+    culprit = outcome.source or first
+    node = ours.node(culprit.node)
+    name = culprit.name or next((name for name in node.outputs if name in pairs), None)
+    if theirs is None or name is None or (other := maker(theirs, pairs[name].other)) is None:
+        return
+    # What a call's attribute changes shows first at the node of the function that refers to it.
+    while (calls := _calls(ours, theirs, node, other)) and differing_attributes(node, other):
+        node, other = calls
+    if culprit is first:
+        outcome.first = dataclasses.replace(first, node=node.name)
+    outcome.causes = list(edits(ours, theirs, node, other, pairs))
+
+
+def _sources_of(network: Network, name: str) -> Iterator[str]:
+    """The values that this one is made from."""
+    if (node := maker(network, name)) is not None:
+        yield from node.reads
+        yield from (result for body in node.bodies for result in body.outputs if result)
+
+
+def upstream(network: Network, names: list[str], stops: Container[str]) -> set[str]:
+    """The `names` and all that they are made from, as far back as the `stops`, which are left out."""
+    reached, queue = set(), list(names)
+    while queue:
+        if (name := queue.pop()) not in reached:
+            reached.add(name)
+            queue += [each for each in _sources_of(network, name) if each not in stops]
+    return reached
+
+
+def _source(network: Network, first: ValueComparison, outcome: Outcome) -> ValueComparison | None:
+    """Of the values before it that never diverge, the one with the largest error of its own."""
+    before = upstream(network, [first.name or ""], ())
+    tallies = (tally for name, tally in outcome.tallies.items() if name in before and not tally.first_diverging)
+    return max((tally.worst for tally in tallies if tally.worst.own), key=lambda each: each.own or 0, default=None)
+
+
+def _one_sided_failure(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> ValueComparison | None:
+    failure, other_failure = outcome.failure, outcome.other_failure
+    if failure and not other_failure and failure.__cause__ and _has_kernel(ours.node(failure.node)):
+        return ValueComparison(failure.node, None, iterations=failure.iterations, remark="the model fails here")
+    if failure or not other_failure or (theirs and not _has_kernel(theirs.node(other_failure.node))):
+        return None
+    node = other_failure.node if theirs is None else _counterpart(ours, theirs, pairs, outcome, other_failure)
+    if node is None:
+        return None
+    return ValueComparison(node, None, iterations=other_failure.iterations, remark="the other fails here")
+
+
+def _has_kernel(node: Node) -> bool:
+    """That we cannot run an op says nothing about the model."""
+    return isinstance(node.op, Control) or node.op.kernel_provider is not Provider.NONE
+
+
+def _counterpart(ours: Network, theirs: Network, pairs: Pairs, outcome: Outcome, failure: NodeError) -> str | None:
+    """The model's node for the one that failed in the other; or else the first that the failure left unchecked."""
+    failed = theirs.node(failure.node).outputs
+    names = [name for name, pair in pairs.items() if pair.other in failed] or [n for n in outcome.missed if n in pairs]
+    return next((node.name for name in names if (node := maker(ours, name))), None)
+
+
+def _calls(ours: Network, theirs: Network, node: Node, other: Node) -> tuple[Node, Node] | None:
+    """The calls that hold the two nodes, if their attributes differ."""
+    if node.owner is None or other.owner is None or ours.format != theirs.format:
+        return None
+    one, two = ours.node(node.owner), theirs.node(other.owner)
+    return (one, two) if isinstance(one.op, Call) and differing_attributes(one, two) else None
