@@ -23,6 +23,7 @@ from explorer.graph import Branch, Carried, Control, Gate, Gathered, Loop, Node,
 from explorer.graph.slices import read_from
 from explorer.graph.tracing import copied_from, element_at
 from explorer.ops.state import Load, Store
+from explorer.phrases import count
 
 _CACHE_BYTES_PER_NAME = 1 << 20
 
@@ -41,8 +42,7 @@ class Provenance:
     def __str__(self) -> str:
         element = f"'{self.name}'{list(self.index) if self.index else ''}"
         where = f"was made by {self.node!r}{in_iteration(self.iterations)}" if self.node else "comes from outside"
-        count = len(self.path)
-        relay = f", and handed on by {count} other node{'s' * (count > 1)}" if count else ""
+        relay = f", and handed on by {count(len(self.path), 'other node')}" if self.path else ""
         return f"It {where}, as {element}{relay}."
 
     __repr__ = __str__

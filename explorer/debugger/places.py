@@ -10,6 +10,7 @@ from typing import Any
 from explorer.errors import InputError
 from explorer.evaluator import Machine
 from explorer.graph import Graph, Loop, Network, Node, Origin, Value
+from explorer.phrases import count
 
 Iterations = tuple[int, ...]
 
@@ -73,7 +74,7 @@ def resolve_iterations(machine: Machine, item: Node | Value, iteration: Any) -> 
             f"An iteration is a whole number, or a tuple of them for nested loops, not {iteration!r}."
         ) from None
     if len(given) > len(loops):
-        inside = f"{len(loops)} loop{'s' * (len(loops) != 1)}" if loops else "no loop"
+        inside = count(len(loops), "loop") if loops else "no loop"
         raise InputError(f"'{item.name}' is inside {inside}, so iteration={iteration!r} does not fit it.")
     if min(given, default=0) < 0:
         raise InputError(

@@ -13,6 +13,7 @@ from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import GatedLoop, Node, Value
+from explorer.phrases import count
 
 _DEAD = "it is dead there, being on the side of a Switch that is not taken"
 
@@ -75,9 +76,7 @@ class Search:
             return _DEAD
         if ending.trips is None:
             return f"{owner.title} ran, but {ending.reason}"
-        return (
-            f"{owner.title} makes {ending.trips} iteration{'s' * (ending.trips != 1)}, counted from 0 ({ending.reason})"
-        )
+        return f"{owner.title} makes {count(ending.trips or 0, 'iteration')}, counted from 0 ({ending.reason})"
 
     def value(self, value: Value, iterations: Iterations, before: float = math.inf) -> Any:
         node = witness(self.network, value)

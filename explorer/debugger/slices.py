@@ -11,6 +11,7 @@ from explorer.errors import InputError
 from explorer.evaluator.frames import Ending
 from explorer.graph import Gathered, Loop, Node
 from explorer.graph.slices import read_from
+from explorer.phrases import count
 
 
 class Slice(NamedTuple):
@@ -42,7 +43,8 @@ def slices_in(search: Search, node: Node, loop: Loop, iterations: Iterations) ->
         ending, slots = machine.slots[machine.program.ending_slot(node)], machine.slots
         ending = None if machine.failure else ending
     if isinstance(ending, Ending) and iteration >= (ending.trips or 0):
-        raise InputError(f"{node.title} makes {ending.trips} iterations, counted from 0, so none is {iteration}.")
+        trips = count(ending.trips or 0, "iteration")
+        raise InputError(f"{node.title} makes {trips}, counted from 0, so none is {iteration}.")
 
     def measure(whole: Any, axis: int) -> tuple[int, int]:
         return axis % whole.ndim, whole.shape[axis]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -64,16 +65,21 @@ class Map(dict[Any, Any]):
         self.dtype: DType = np.dtype(object) if found.kind == "U" else found
 
 
+def common_shape(shapes: Sequence[Shape | None]) -> Shape | None:
+    """What is true of them all."""
+    known = [shape for shape in shapes if shape is not None]
+    if len(known) < len(shapes) or len(set(map(len, known))) != 1:
+        return None
+    return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*known, strict=True))
+
+
 def type_of(data: Any) -> ValueType:
     """The type of an array, a list (sequence), a dict (map) or None (empty optional)."""
     if isinstance(data, np.ndarray | np.generic):
         return ValueType(data.dtype, data.shape)
     if isinstance(data, list):
         tensors = [item for item in data if isinstance(item, np.ndarray)]
-        shape: Shape | None = None
-        if len({tensor.ndim for tensor in tensors}) == 1:
-            axes = zip(*(tensor.shape for tensor in tensors), strict=True)
-            shape = tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in axes)
+        shape = common_shape([tensor.shape for tensor in tensors])
         return ValueType(tensors[0].dtype if tensors else None, shape, Container.SEQUENCE)
     if isinstance(data, dict):
         return ValueType(container=Container.MAP)

@@ -12,10 +12,10 @@ from explorer.dims import AtMost, Size, ceil_div, minimum
 from explorer.graph import Array, Category, Container, Misfit, Shape
 from explorer.graph.dtypes import INT64, DType
 from explorer.graph.room import check_total
+from explorer.graph.types import common_shape
 from explorer.ops.op import Op, axis_index, ints
 from explorer.solver import Items, Rules, Variable, given, routes
 from explorer.solver.terms import peek
-from explorer.solver.variables import common_shape
 
 MAX_LISTED = 256
 """The shapes of a longer sequence are not kept one by one."""

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from explorer.graph import Array, Category, Container, Context, Handle, Misfit, ValueType, describe
 from explorer.graph.dtypes import DType
+from explorer.graph.types import common_shape
 from explorer.ops.op import Op
 from explorer.ops.variables import as_handle, infer_handle
 from explorer.solver import Fact, Rules, Variable
-from explorer.solver.variables import common_shape
 
 RESOURCE_COUNT = "resources"
 """The entry that numbers them."""

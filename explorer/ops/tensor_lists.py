@@ -16,10 +16,10 @@ from explorer.dims import Equal, Size, maximum
 from explorer.graph import Array, Category, Container, Misfit, Shape, ValueType, describe
 from explorer.graph.dtypes import INT32, INT64, DType
 from explorer.graph.room import check_room, check_total
+from explorer.graph.types import common_shape
 from explorer.ops.op import Op, ints
 from explorer.ops.padding import blank
 from explorer.solver import Fact, Items, Rules, Variable, given, routes
-from explorer.solver.variables import common_shape
 
 _POINTER_BYTES = 8
 

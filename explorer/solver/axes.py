@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from explorer.graph import Container, Control, Gate, Loop, Node
+from explorer.phrases import count, listed
 from explorer.solver.control_routes import control_routes, counter_of
-from explorer.solver.explanation import listed
 from explorer.solver.passages import heirs_of, passage
 from explorer.solver.routes import Route, Spot, same
 from explorer.solver.scope import Scope
@@ -43,9 +43,9 @@ class AxisTrace:
     """Where it reaches the model's outputs."""
 
     def __str__(self) -> str:
-        (name, axis), count = self.axes[0], len({name for name, _ in self.axes}) - 1
+        (name, axis), others = self.axes[0], len({name for name, _ in self.axes}) - 1
         ends = listed(list(map(_named, self.outputs)), 8) if self.outputs else "no output"
-        opening = f"Axis {axis} of {name!r} goes into {count} other value{'s' * (count != 1)}."
+        opening = f"Axis {axis} of {name!r} goes into {count(others, 'other value')}."
         reach = "If the loops run, it" if any(event.proviso for event in self.events) else "It"
         reach = "As far as it can be followed, it" if any(event.what == "lost" for event in self.events) else reach
         return "\n".join([opening, *map(str, self.events), f"{reach} reaches {ends}."])

@@ -10,16 +10,14 @@ import numpy as np
 
 from explorer.dims import Dim, Equal, Size, bounds, is_equal, select
 from explorer.dims.algebra import is_always_defined, may_divide_by_zero
-from explorer.graph import Branch, Container, Graph, Node, Shape
+from explorer.graph import Branch, Container, Node, Shape
 from explorer.graph.dtypes import BOOL, dtype_name, is_float
 from explorer.solver.facts import Fact
-from explorer.solver.scope import Demand, Scope
+from explorer.solver.scope import Demand, Scope, SolveGraph
 from explorer.solver.symbols import Role, stem_of
 from explorer.solver.terms import How, Step
 from explorer.solver.trips import check_single
 from explorer.solver.variables import Variable
-
-SolveGraph = Callable[[Scope, Graph], None]
 
 
 def solve_branch(scope: Scope, node: Node, branch: Branch, solve_graph: SolveGraph) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from explorer.graph import Case, Node
-from explorer.solver.branches import SolveGraph, joined
-from explorer.solver.scope import Scope
+from explorer.solver.branches import joined
+from explorer.solver.scope import Scope, SolveGraph
 from explorer.solver.terms import How, Step
 
 

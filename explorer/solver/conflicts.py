@@ -6,7 +6,8 @@ import functools
 from collections.abc import Iterable
 
 from explorer.dims import AtMost, Equal
-from explorer.solver.explanation import Explanation, explain, lesson_text, lessons_about, listed, show
+from explorer.phrases import listed
+from explorer.solver.explanation import Explanation, explain, lesson_text, lessons_about, show
 from explorer.solver.scope import Clash
 from explorer.solver.suspects import rank_suspects
 
@@ -32,12 +33,16 @@ class Conflict:
         """Node names, the likeliest cause first."""
         return rank_suspects(self._clash.demand.node, self._clash.demand.sides)
 
+    @property
+    def _advice(self) -> str:
+        return f"Look first at {', then '.join(map(repr, self.suspects[:3]))}." if self.suspects else ""
+
     def __str__(self) -> str:
         lines = [self.message]
         for chain in self.chains:
             lines += [f"  {'-' if at == 0 else ' '} {sentence}" for at, sentence in enumerate(chain.sentences)]
-        if self.suspects:
-            lines.append(f"  Look first at {', then '.join(map(repr, self.suspects[:3]))}.")
+        if self._advice:
+            lines.append(f"  {self._advice}")
         return "\n".join(lines)
 
     def __repr__(self) -> str:

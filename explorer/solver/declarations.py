@@ -1,4 +1,4 @@
-"""Types that the file declares for values other than its inputs: compared with the graph, and used as hints."""
+"""Types that the file declares: merged with the user's for inputs; elsewhere compared, and used as hints."""
 
 from __future__ import annotations
 
@@ -17,6 +17,34 @@ from explorer.solver.symbols import Role
 from explorer.solver.terms import Source
 
 _MEANINGLESS = re.compile(r"unk__\d+")  # what onnx's inference writes for "no idea"
+
+
+def merged_with_stated(network: Network, stated: Mapping[str, Fact]) -> tuple[dict[str, Fact], dict[str, Size], bool]:
+    """The inputs' facts; what they make of the file's symbols; and whether they overrule the file."""
+    merged, overrules = dict(stated), False
+    bound: dict[str, Size] = {}
+    for name in (name for name in network.graph.inputs if name in stated):
+        fact, declared = stated[name], network.values[name].declared
+        shape = declared.shape if fact.shape is None else fact.shape
+        if fact.shape is not None and declared.shape is not None:
+            pairs = list(zip(fact.shape, declared.shape, strict=False))
+            fits = len(fact.shape) == len(declared.shape)
+            overrules |= not fits or any(isinstance(old, int) and new not in (None, old) for new, old in pairs)
+            if fits:
+                shape = tuple(old if new is None else new for new, old in pairs)
+                bound |= {
+                    str(old): new
+                    for new, old in reversed(pairs)
+                    if isinstance(old, Dim) and new is not None and str(old) not in bound
+                }
+        overrules |= fact.dtype is not None and declared.dtype is not None and fact.dtype != declared.dtype
+        dtype = declared.dtype if fact.dtype is None else fact.dtype
+        merged[name] = dataclasses.replace(fact, dtype=dtype, shape=shape, optional=fact.optional or declared.optional)
+    for name in network.required_inputs:
+        declared = Fact.of(network.values[name].declared)
+        if name not in stated and not declared.symbols.isdisjoint(bound):
+            merged[name] = declared.map(lambda size: substitute(size, bound))
+    return merged, bound, overrules
 
 
 def declarations(network: Network, bound: Mapping[str, Size]) -> dict[str, Fact]:

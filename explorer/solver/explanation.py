@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from explorer.dims import Contradiction, Dim, Knowledge, Lesson, Ratio, symbols_of
 from explorer.graph import Category, Control, Node, Provider, ValueType
 from explorer.graph.dtypes import dtype_name
+from explorer.phrases import listed
 from explorer.solver.chains import Link, links, written
 from explorer.solver.facts import format_value
 from explorer.solver.scope import Scope, Shared
@@ -45,12 +46,6 @@ def show(content: Any) -> str:
     if isinstance(content, tuple):
         return f"an optional {content[0]}" if content[1] else f"a {content[0]}"
     return str(content)
-
-
-def listed(items: Sequence[str], most: int = 4, noun: str = "more") -> str:
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1} {noun}"]
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
 def _sentence(text: str) -> str:

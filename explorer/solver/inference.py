@@ -6,13 +6,14 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
-from explorer.dims import AtMost, Dim, Equal, Lesson, Size, bounds, substitute
+from explorer.dims import AtMost, Equal, Lesson, bounds, substitute
 from explorer.errors import InputError
 from explorer.graph import Container, Network
+from explorer.phrases import listed
 from explorer.solver import declarations
 from explorer.solver.chains import links
 from explorer.solver.conflicts import Conflict, distinct_conflicts
-from explorer.solver.explanation import Explanation, explain, listed
+from explorer.solver.explanation import Explanation, explain
 from explorer.solver.facts import Fact
 from explorer.solver.requirements import Requirement, requirements_of
 from explorer.solver.scope import Clash, Demand
@@ -30,7 +31,7 @@ class Inference:
     def __init__(self, network: Network, stated: Mapping[str, Fact] | None = None, assume: Sequence[str] = ()) -> None:
         self.network = network
         self._notes: list[str] = []
-        stated, bound, is_reshaped = _merged_with_declared(network, stated or {})
+        stated, bound, is_reshaped = declarations.merged_with_stated(network, stated or {})
         # Declarations that were made for other input shapes say nothing about these.
         declared = {} if is_reshaped else declarations.declarations(network, bound)
         if is_reshaped:
@@ -173,33 +174,3 @@ def _zeros_ruled_out(solution: Solution) -> list[Lesson]:
             demand = failure.demand
             lessons.append(Lesson(AtMost(1, size), Demand(demand.node, f"with {size} at 0 it fails, as {demand.text}")))
     return lessons
-
-
-def _merged_with_declared(
-    network: Network, stated: Mapping[str, Fact]
-) -> tuple[dict[str, Fact], dict[str, Size], bool]:
-    """The inputs' facts; what they make of the file's symbols; and whether they overrule the file."""
-    merged, overrules = dict(stated), False
-    bound: dict[str, Size] = {}
-    for name in (name for name in network.graph.inputs if name in stated):
-        fact, declared = stated[name], network.values[name].declared
-        shape = declared.shape if fact.shape is None else fact.shape
-        if fact.shape is not None and declared.shape is not None:
-            pairs = list(zip(fact.shape, declared.shape, strict=False))
-            fits = len(fact.shape) == len(declared.shape)
-            overrules |= not fits or any(isinstance(old, int) and new not in (None, old) for new, old in pairs)
-            if fits:
-                shape = tuple(old if new is None else new for new, old in pairs)
-                bound |= {
-                    str(old): new
-                    for new, old in reversed(pairs)
-                    if isinstance(old, Dim) and new is not None and str(old) not in bound
-                }
-        overrules |= fact.dtype is not None and declared.dtype is not None and fact.dtype != declared.dtype
-        dtype = declared.dtype if fact.dtype is None else fact.dtype
-        merged[name] = dataclasses.replace(fact, dtype=dtype, shape=shape, optional=fact.optional or declared.optional)
-    for name in network.required_inputs:
-        declared = Fact.of(network.values[name].declared)
-        if name not in stated and not declared.symbols.isdisjoint(bound):
-            merged[name] = declared.map(lambda size: substitute(size, bound))
-    return merged, bound, overrules

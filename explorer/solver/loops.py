@@ -13,13 +13,12 @@ from explorer.dims.algebra import may_divide_by_zero
 from explorer.graph import Carried, Container, Gathered, Invariant, Last, Loop, Node, Sliced
 from explorer.graph.dtypes import BOOL, dtype_name
 from explorer.graph.slices import check_axis
-from explorer.solver.branches import SolveGraph
 from explorer.solver.carried import Slot, slots_of
 from explorer.solver.facts import Fact
 from explorer.solver.induction import Induction, Returning
 from explorer.solver.limits import Limits
 from explorer.solver.parts import joined_length
-from explorer.solver.scope import Demand, Scope
+from explorer.solver.scope import Demand, Scope, SolveGraph
 from explorer.solver.symbols import Role
 from explorer.solver.terms import Aspect, How, Step
 from explorer.solver.trips import check_single, count_trips

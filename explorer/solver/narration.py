@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from explorer.graph import Loop, Node, Provider
+from explorer.phrases import count, listed
 from explorer.solver.carried import Slot
-from explorer.solver.explanation import listed
 from explorer.solver.facts import NOTHING_KNOWN, Fact
 from explorer.solver.journal import Derived, Entry, Given, Guessing, Learned
 from explorer.solver.terms import Aspect, Cell
@@ -121,7 +121,7 @@ def set_aside(entry: Entry) -> str:
 def ending(facts: Sequence[Fact], conflicts: int) -> str:
     whole = sum(fact.dtype is not None and fact.shape is not None for fact in facts)
     share = "Every value has" if whole == len(facts) else f"Of {len(facts):,} values, {whole:,} have"
-    trouble = {0: "no conflict", 1: "one conflict"}.get(conflicts, f"{conflicts} conflicts")
+    trouble = count(conflicts, "conflict") if conflicts else "no conflict"
     return f"No rule can add anything: this is the fixed point. {share} a dtype and a shape, with {trouble}."
 
 

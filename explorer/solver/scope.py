@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.dims import AtMost, Condition, Contradiction, Dim, Knowledge, Lesson, Size, bounds
-from explorer.graph import Container, Network, Node, ValueType
+from explorer.graph import Container, Graph, Network, Node, ValueType
 from explorer.solver.facts import Fact
 from explorer.solver.routes import Route
 from explorer.solver.symbols import Role, Symbols, stem_of
@@ -245,3 +245,7 @@ class Scope:
                     size = symbols.fresh(f"{owner.name}_dim{cell.axis}", role, None)
                 self.assign(cell, size, Step(How.NAMED, owner.maker))
                 self.drain()
+
+
+SolveGraph = Callable[[Scope, Graph], None]
+"""Handed to the solvers of bodies, which the solver of graphs calls in its turn."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from explorer.dims import Size
 from explorer.graph import Array, Container, Node, Shape
 from explorer.graph.dtypes import DType
+from explorer.graph.types import common_shape
 from explorer.solver.facts import Fact, is_symbolic, map_value
 from explorer.solver.terms import Aspect, Cell, Element, Term, given
 
@@ -27,13 +28,6 @@ class Items(NamedTuple):
     @classmethod
     def of(cls, shapes: Sequence[Shape | None]) -> Items:
         return cls(len(shapes), common_shape(shapes), tuple(shapes))
-
-
-def common_shape(shapes: Sequence[Shape | None]) -> Shape | None:
-    known = [shape for shape in shapes if shape is not None]
-    if len(known) < len(shapes) or len(set(map(len, known))) != 1:
-        return None
-    return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*known, strict=True))
 
 
 class Variable:

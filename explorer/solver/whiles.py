@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from explorer.dims import AtMost, Dim, Equal, Lesson, Size
 from explorer.graph import Container, Node
-from explorer.solver.branches import SolveGraph, truth_of
+from explorer.solver.branches import truth_of
 from explorer.solver.induction import Induction, Returning
-from explorer.solver.scope import Demand, Scope
+from explorer.solver.scope import Demand, Scope, SolveGraph
 from explorer.solver.symbols import Role
 from explorer.solver.terms import How, Step
 from explorer.solver.trips import count_trips

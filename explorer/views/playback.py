@@ -138,5 +138,4 @@ def _section(title: str, style: str, rows: Sequence[tuple[str, str]], total: int
 
 def _causes(conflict: Conflict) -> Markup:
     chains = (tag("div", (tag("p", each) for each in chain.sentences), class_="why") for chain in conflict.chains)
-    advice = f"Look first at {', then '.join(map(repr, conflict.suspects[:3]))}." if conflict.suspects else None
-    return tag("section", tag("h4", "Where it comes from"), chains, advice, class_="alarming")
+    return tag("section", tag("h4", "Where it comes from"), chains, conflict._advice, class_="alarming")

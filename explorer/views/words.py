@@ -9,10 +9,7 @@ import numpy as np
 
 from explorer.graph import Array
 from explorer.graph.dtypes import is_float
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+from explorer.phrases import count as count
 
 
 def shorten(text: str, limit: int) -> str:

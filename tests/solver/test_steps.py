@@ -98,7 +98,7 @@ def test_a_conflict_is_met_where_it_trips_and_solving_goes_on():
         ("rule", "neg"),
         ("end", None),
     ]
-    assert facts.steps[2].read == ("x", "w") and "one conflict" in facts.steps[-1].sentence
+    assert facts.steps[2].read == ("x", "w") and "1 conflict" in facts.steps[-1].sentence
 
 
 def test_a_clash_in_a_branch_that_never_runs_is_not_called_a_conflict():

@@ -1,0 +1,15 @@
+"""Bits of English that every layer's messages need."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str], most: int = 4, noun: str = "more") -> str:
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} {noun}"]
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
