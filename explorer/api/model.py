@@ -161,7 +161,7 @@ class Model(Displayed):
 
     def fold(self, inputs: Mapping[str, Any] | None = None, assume: Sequence[str] = ()) -> Model:
         """A new model for such inputs, in which values known without running are constants and dead nodes are gone."""
-        self._check_writable("folded")
+        self._check_writable("folded", "To see what is known without running it, use model.infer().")
         inference = self._inference(inputs, assume)
         if inference.clashes:
             raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
@@ -188,9 +188,6 @@ class Model(Displayed):
             raise InputError(f"Give a path to save to, not {path!r}.")
         writer.save(self.network, self._inference().sure.fact, path, companions)
 
-    def _check_writable(self, done: str) -> None:
+    def _check_writable(self, done: str, cure: str = "To get a file, convert the original to ONNX first.") -> None:
         if self.network.format != "ONNX":
-            raise InputError(
-                f"Only ONNX models can be {done}, and this one is {self.network.format}. "
-                "To see what is known without running it, use model.infer()."
-            )
+            raise InputError(f"Only ONNX models can be {done}, and this one is {self.network.format}. {cure}")

@@ -1,6 +1,8 @@
 import re
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import explorer
@@ -125,6 +127,11 @@ def test_openvinos_layers(kind, shapes, data, expected, tmp_path):
     operands = [net.parameter(name, shape=array.shape) for name, array in inputs.items()]
     model = net.load(tmp_path, net.layer(kind, *operands, name="y", **data))
     assert model.cost().macs == model.cost(inputs).macs == (expected or model.run(inputs)["y"].sum())
+
+
+def test_resnet_50_costs_what_torchs_flop_counter_says():
+    path = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
+    assert explorer.load(path).cost().macs == 4_089_184_256
 
 
 def test_one_network_costs_the_same_however_it_is_exported():

@@ -1,6 +1,5 @@
 """What `tgx report` writes, opened from disk."""
 
-
 import numpy as np
 import onnx
 import pytest
