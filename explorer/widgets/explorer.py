@@ -9,6 +9,7 @@ import ipywidgets
 import traitlets
 from IPython.display import publish_display_data
 
+from explorer.api.comparison import Comparison
 from explorer.api.debugger import Debugger
 from explorer.api.facts import Facts
 from explorer.api.model import Model, load
@@ -19,6 +20,7 @@ from explorer.views import colourings, notices
 from explorer.views.overlay import Colouring
 from explorer.widgets.controls import Controls
 from explorer.widgets.drawer import Drawer, Tab
+from explorer.widgets.drawer.analysis import Analysis, AnalysisTab
 from explorer.widgets.drawer.checks import ChecksTab
 from explorer.widgets.drawer.debugging import DebuggingTab
 from explorer.widgets.drawer.inputs import InputsTab
@@ -27,7 +29,7 @@ from explorer.widgets.inspector import Inspector
 from explorer.widgets.marking import mark_run
 from explorer.widgets.parts import Panel, close_all
 from explorer.widgets.timeline import LoopRows
-from explorer.widgets.worker import Activity, Worker
+from explorer.widgets.worker import Action, Activity, Worker
 from explorer.widgets.workspace import Workspace
 
 BY_MAGNITUDE = "Magnitude and NaN"
@@ -35,10 +37,14 @@ _OPENING_SECONDS = 0.1  # a first run that takes longer goes on while the pictur
 
 
 def explore(model: Any, inputs: Any = None) -> Explorer:
-    """The widget for a path, a Model, a Session or a Debugger. Without `inputs`, the model runs on sample inputs."""
-    if isinstance(model, Debugger) and inputs is not None:
-        raise InputError("A debugger has its inputs already. Give explore the debugger alone, or its .model.")
-    return Explorer(model if isinstance(model, Debugger | Session) else load(model), inputs)
+    """The widget for a path, a Model or a Session, on these `inputs` or else on samples.
+
+    It also takes a Debugger, or the result of `compare`, `forecast` or `cost`, which have their inputs already.
+    """
+    if isinstance(model, Debugger | Analysis) and inputs is not None:
+        kind = type(model).__name__.lower()
+        raise InputError(f"A {kind} has its inputs already. Give explore the {kind} alone, or its .model.")
+    return Explorer(model if isinstance(model, Debugger | Session | Analysis) else load(model), inputs)
 
 
 class Explorer(ipywidgets.VBox):
@@ -47,7 +53,7 @@ class Explorer(ipywidgets.VBox):
     selected = traitlets.Unicode(None, allow_none=True)
     """The name of the node, value or scope in the inspector."""
 
-    def __init__(self, subject: Model | Session | Debugger, inputs: Any = None) -> None:
+    def __init__(self, subject: Model | Session | Debugger | Analysis, inputs: Any = None) -> None:
         super().__init__()
         self.add_class("tgx-explorer")
         self.model = model = subject if isinstance(subject, Model) else subject.model
@@ -65,15 +71,13 @@ class Explorer(ipywidgets.VBox):
         self.inspector = Inspector(workspace, graph, worker, self._watch)
         self.timeline = LoopRows(worker, self._after_slide)
         self._debugging = DebuggingTab(workspace, graph.outline)
-        tabs: list[Tab] = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging]
+        self._analysis = AnalysisTab(workspace, graph, self.inspector)
+        tabs: list[Tab] = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis]
         self.drawer = Drawer(workspace, graph, worker, tabs)
         self.banner.add_class("tgx-banner")
         self.children = [graph, self.controls, self.banner, self.inspector, self.timeline, self.drawer]
 
-        workspace.session = subject if isinstance(subject, Session) else None
-        if isinstance(subject, Debugger):
-            workspace.attach(subject)
-        first_run = (lambda: None) if isinstance(subject, Debugger) else workspace.open(inputs)
+        first_run = self._open(subject, inputs)
         self.controls.refresh()
         self.drawer.refresh()
         self.inspector.refresh()
@@ -93,6 +97,12 @@ class Explorer(ipywidgets.VBox):
         """Those on show, with the user's edits."""
         return self._workspace.facts
 
+    @property
+    def analysis(self) -> Analysis | None:
+        """The comparison, forecast or cost that is on show."""
+        self._finish_opening()
+        return self._analysis.result
+
     def select(self, name: str | Node | None) -> None:
         """Shows a node, a scope, or the node that makes a value, in the graph and the inspector."""
         item = None if name is None else self.graph.outline.find(name)
@@ -111,6 +121,10 @@ class Explorer(ipywidgets.VBox):
             worker.cancel()
             with worker.lock:
                 self._workspace.detach()
+                self._analysis.show(None)
+                self.timeline.show(None, None)
+                self.inspector.tensor.clear()
+                self._workspace.session = self._followed = self._measured = None
         close_all(self)
 
     def __repr__(self) -> str:
@@ -130,8 +144,22 @@ class Explorer(ipywidgets.VBox):
             self.select(proposal.value)
         return self.graph.selected
 
+    def _open(self, subject: Model | Session | Debugger | Analysis, inputs: Any) -> Action:
+        """Gives the slow part of opening, for the worker."""
+        workspace = self._workspace
+        if isinstance(subject, Debugger):
+            workspace.attach(subject)
+            return lambda: None
+        if isinstance(subject, Model | Session):
+            workspace.session = subject if isinstance(subject, Session) else None
+            return workspace.open(inputs)
+        if isinstance(subject, Comparison):
+            workspace.session = subject._session()
+        first_run, self.drawer.opened = workspace.open(subject.inputs), self._analysis.name
+        return lambda: (first_run(), self._analysis.show(subject))
+
     def _finish_opening(self) -> None:
-        if self._workspace.lookout is None:
+        if self._followed is None:
             self._worker.wait()
 
     def _watch(self, name: str) -> None:
@@ -166,6 +194,7 @@ class Explorer(ipywidgets.VBox):
     def _refresh(self) -> None:
         workspace, graph = self._workspace, self.graph
         self.controls.refresh()
+        self._analysis.drop_if_stale()
         with graph.hold_sync():
             if graph.drawing.facts is not workspace.facts:
                 graph.use_facts(workspace.facts)
@@ -181,6 +210,9 @@ class Explorer(ipywidgets.VBox):
             graph.colour_by(BY_KIND)  # better none than those of another run
             if workspace.lookout.looks_ahead:
                 graph.colour_by(BY_MAGNITUDE)
+        if self.drawer.opened == self._analysis.name:
+            self._analysis.draw_figure()
+            self.drawer.refresh()
 
     def _show_activity(self, activity: Activity | None) -> None:
         self.controls.show_activity(activity)

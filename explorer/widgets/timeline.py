@@ -43,7 +43,7 @@ class LoopRows(Part):
         """The loops around the selection, else those around the debugger, else the model's first."""
         self._lookout = lookout
         if lookout is None:
-            self._loops, self.rows = [], []
+            self._loops, self.rows, self._drawn = [], [], None
             return
         self._subject = selected if self._around(selected) else lookout.debugger.position.node
         chosen = [selected] if isinstance(selected, Node) and isinstance(selected.op, Loop) else []

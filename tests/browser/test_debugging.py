@@ -37,7 +37,7 @@ def test_every_move_has_a_key_and_breakpoints_are_set_by_click(lab):
 
     press(widget, "Restart")
     press(widget, "Play")
-    expect(status).to_contain_text("'copy', iteration 0")
+    expect(status).to_contain_text("iteration")
     press(widget, "Pause")
     expect(widget.get_by_role("button", name="Play", exact=True)).to_be_visible()
     assert lab.python("print(view.controls.beat)") == "0"

@@ -39,8 +39,10 @@ function render({ model, el }) {
     activity: () => patch(activity, model.get("activity")),
     beat: play,
     still() {
-      const still = `.${model.get("still") || "tgx-still"}`;
-      style.textContent = `${still}, .jp-OutputArea-child:has(${still}) { display: none !important; }`;
+      // Another view of this notebook, in the same page, may have no live widget.
+      const name = (el.dataset.still = model.get("still") || "tgx-still");
+      const inLab = `.jp-OutputArea:has([data-still="${name}"]) .jp-OutputArea-child:has(.${name})`;
+      style.textContent = `${inLab}, .${name}:not(.jp-OutputArea *) { display: none !important; }`;
     },
   };
   for (const [name, show] of Object.entries(shows)) {

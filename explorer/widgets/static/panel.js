@@ -2,7 +2,20 @@
 
 function render({ model, el }) {
   el.classList.add("tgx", "tgx-panel");
-  const show = () => patch(el, model.get("html"));
+  let current;
+
+  /** The row of a table that has become the current one is scrolled to, without moving the notebook. */
+  function show() {
+    patch(el, model.get("html"));
+    const row = el.querySelector("tr[aria-current]");
+    if (row && row.textContent !== current) {
+      const list = row.closest(".table");
+      const top = row.offsetTop - list.scrollTop;
+      if (top < row.offsetHeight || top > list.clientHeight - row.offsetHeight) list.scrollTop += top - list.clientHeight / 2;
+    }
+    current = row?.textContent;
+  }
+
   sendRequests(el, model);
   model.on("change:html", show);
   show();

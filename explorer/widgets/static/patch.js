@@ -1,5 +1,7 @@
 // Shows new HTML by changing only what differs, so that focus, typed text and scrolling survive an update.
 
+const fieldName = (node) => node.getAttribute?.("name");
+
 function patch(element, html) {
   const template = document.createElement("template");
   template.innerHTML = html;
@@ -11,7 +13,7 @@ function patchChildren(parent, wanted) {
   fresh.forEach((node, at) => {
     const old = parent.childNodes[at];
     if (!old) parent.append(node);
-    else if (old.nodeName !== node.nodeName || old.name !== node.name) old.replaceWith(node);
+    else if (old.nodeName !== node.nodeName || fieldName(old) !== fieldName(node)) old.replaceWith(node);
     else if (old.nodeType === Node.TEXT_NODE) old.data = node.data;
     else if (!old.isEqualNode(node)) patchElement(old, node);
   });

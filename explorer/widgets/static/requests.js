@@ -8,6 +8,12 @@ function sendRequests(element, model) {
     const button = event.target.closest("button[data-action]:not([aria-disabled])");
     if (button) model.send({ action: button.dataset.action, key: button.dataset.key });
   });
+  element.addEventListener("keydown", (event) => {
+    // JupyterLab keeps Enter from submitting a form in a cell.
+    if (event.key !== "Enter" || event.isComposing || !event.target.matches("form input:not([type='file'])")) return;
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  });
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     model.send({ action: event.target.dataset.action, fields: fieldsOf(event.target) });

@@ -1,0 +1,116 @@
+"""The tab of comparisons, forecasts and costs. Each colours the graph, and has a table that follows the selection."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from explorer.api.comparison import Comparison, compare
+from explorer.api.cost import Cost
+from explorer.api.counterparts import RUNTIME
+from explorer.api.forecast import Forecast
+from explorer.debugger.places import Iterations
+from explorer.errors import ExplorerError, InputError
+from explorer.graph import Node
+from explorer.views.drawer import analysis
+from explorer.views.drawer.tab_bar import Badge
+from explorer.views.markup import Markup, join
+from explorer.views.outline import Group
+from explorer.views.overlay import Overlay
+from explorer.widgets.graph import BY_KIND, GraphView
+from explorer.widgets.inspector import Inspector
+from explorer.widgets.workspace import Workspace
+
+Analysis: TypeAlias = Comparison | Forecast | Cost
+
+
+class AnalysisTab:
+    name = "Analyse"
+
+    def __init__(self, workspace: Workspace, graph: GraphView, inspector: Inspector) -> None:
+        self._workspace, self._graph, self._inspector = workspace, graph, inspector
+        self.result: Analysis | None = None
+        self._overlay: Overlay | None = None
+        self._compared: frozenset[str] = frozenset()
+        self._run: object = None
+        self._figure: tuple[object, Markup] | None = None
+
+    @property
+    def handlers(self) -> Mapping[str, Callable[..., object]]:
+        workspace, model = self._workspace, self._workspace.model
+        return {
+            "compare": lambda fields: self.show(
+                compare(workspace.session or model, fields["other"].strip() or RUNTIME, self._inputs())
+            ),
+            "forecast": lambda key: self.show(model.forecast(self._inputs(), key)),
+            "cost": lambda: self.show(model.cost(self._inputs() if workspace.debugger else None)),
+            "finding": lambda key: self._visit(int(key)),
+        }
+
+    def show(self, result: Analysis | None) -> None:
+        graph = self._graph
+        if self._overlay is not None:
+            del graph.colourings[self._overlay.colouring.name]
+        self.result, self._run, self._figure = result, self._workspace.lookout, None
+        self._compared = frozenset(result.values) if isinstance(result, Comparison) else frozenset()
+        self._overlay = overlay = None if result is None else result._overlay()
+        if overlay is not None:
+            graph.colourings[overlay.colouring.name] = lambda: overlay.colouring
+        wanted = overlay.colouring.name if overlay else graph.coloured_by
+        graph.colour_by(wanted if wanted in graph.colourings else BY_KIND)
+        if isinstance(result, Comparison) and result.first is not None:
+            self._visit(0)
+
+    def drop_if_stale(self) -> None:
+        """A result is of the inputs that it was made on."""
+        if self.result is not None and self._run is not self._workspace.lookout:
+            self.show(None)
+
+    def badge(self) -> Badge | None:
+        return Badge(self._overlay.colouring.name.lower()) if self._overlay else None
+
+    def html(self) -> Markup:
+        if self._overlay is None:
+            return analysis.starters()
+        item = self._graph.item
+        nodes = item.nodes if isinstance(item, Group) else [item] if isinstance(item, Node) else []
+        picture = None
+        if isinstance(self.result, Comparison):
+            is_drawn = self._figure is not None and self._figure[0] == self._place()
+            picture = self._figure[1] if self._figure and is_drawn else analysis.figure(None, "Drawing…")
+        return join(analysis.starters(), analysis.findings(self._overlay, {node.name for node in nodes}, picture))
+
+    def draw_figure(self) -> None:
+        """Both sides of the value on show, or else error against depth. It takes a replay, so it is done last."""
+        if not isinstance(self.result, Comparison) or (self._figure and self._figure[0] == self._place()):
+            return
+        place, png = self._place(), io.BytesIO()
+        try:
+            self.result.plot(*place).savefig(png, format="png")
+            caption = f"Both sides of {place[0]}, and their difference" if place else "Error against depth"
+            self._figure = place, analysis.figure(png.getvalue(), caption)
+        except ExplorerError as error:
+            self._figure = place, analysis.figure(None, str(error))
+
+    def _place(self) -> tuple[str, Iterations] | tuple[()]:
+        name, lookout = self._inspector.shown, self._workspace.lookout
+        if name is None or name not in self._compared or lookout is None or not lookout.looks_ahead:
+            return ()
+        return name, lookout.nearest_iterations(lookout.network.values[name])
+
+    def _inputs(self) -> dict[str, Any]:
+        if (debugger := self._workspace.debugger) is None:
+            raise InputError("That needs a run, and the model has not run. Give it inputs in the Inputs tab.")
+        return debugger.inputs
+
+    def _visit(self, number: int) -> None:
+        if self._overlay is None or number >= len(self._overlay.rows):
+            return
+        row, debugger = self._overlay.rows[number], self._workspace.debugger
+        if row.iterations and debugger is not None:
+            with contextlib.suppress(ExplorerError):  # a narrower float may take the run where this one does not go
+                debugger.goto(row.node, row.iterations)
+        self._graph.select(row.node or row.value)
+        self._inspector.follow(self._graph.item, row.value)

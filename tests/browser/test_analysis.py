@@ -1,0 +1,27 @@
+"""A comparison, a forecast and a cost as colours on the graph and a table, in real JupyterLab."""
+
+from playwright.sync_api import expect
+
+from tests.browser.gestures import box, tab, written
+from tests.support import loops
+from tests.support.models import proto_from_text
+
+
+def test_findings_and_the_selection_follow_each_other(lab):
+    changed = proto_from_text(loops.DOUBLING.replace("Neg(d)", "Abs(d)"))
+    (lab.folder / "other.onnx").write_bytes(changed.SerializeToString())
+    widget = lab.explore(f"{written(lab, loops.DOUBLING)}, {{'x': [1, 3], 'n': 20}}")
+    page, legend, current = tab(widget, "Analyse"), widget.locator(".legend"), widget.locator("tr[aria-current]")
+    page.get_by_label("Compare with").press_sequentially("other.onnx\n")
+    expect(legend).to_contain_text("first")
+    expect(widget.locator(".box.selected")).to_have_attribute("data-node", "negate")
+    expect(page.get_by_alt_text("Both sides of seen")).to_be_visible()
+    box(widget, "double").click()
+    expect(current.locator("button")).to_have_text("d")
+
+    page.get_by_role("button", name="Forecast float16").click()
+    expect(legend).to_contain_text("overflows")
+    page.locator("tbody button").first.click()
+    expect(widget.locator(".tgx-status")).to_contain_text("'double', iteration 14")
+    page.get_by_role("button", name="Cost").click()
+    expect(widget.get_by_label("Colour by")).to_contain_text("Share of")

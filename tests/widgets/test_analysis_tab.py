@@ -1,0 +1,78 @@
+"""Comparisons, forecasts and costs in the widget."""
+
+import re
+
+import numpy as np
+import pytest
+
+import explorer
+from tests.support import loops
+from tests.support.models import from_text, proto_from_text
+from tests.views.markup_model import MARKUP, assert_only_text, marked_up_model
+from tests.widgets.driving import click, explore, key, plain, send, words
+
+INPUTS = {"x": np.array([1, 3], np.float32), "n": np.array(20)}
+CHANGED = loops.DOUBLING.replace("Neg(d)", "Abs(d)")
+
+
+def current_rows(view):
+    return [plain(row) for row in re.findall(r'<tr aria-current="true">(.*?)</tr>', view.drawer.html)]
+
+
+def label_of(view, name):
+    colours = view.graph._colours
+    colour = colours["palette"][colours["tints"][key(view, name)]["place"]]
+    return re.search(rf'{colour}"></i>([^<]*)', colours["legend"])[1]
+
+
+def test_a_comparison_opens_on_its_first_divergence():
+    comparison = explorer.compare(from_text(loops.DOUBLING), from_text(CHANGED), INPUTS)
+    view = explore(comparison)
+    assert view.analysis is comparison and loops.where(view.debugger) == ("negate", 0)
+    assert "first" in label_of(view, "negate") and "agree" in label_of(view, "double")
+    assert [row[:4] for row in current_rows(view)] == ["seen"] and 'alt="Both sides of seen' in view.drawer.html
+    view.selected = None
+    assert not current_rows(view) and 'alt="Error against depth' in view.drawer.html
+    with pytest.raises(explorer.ExplorerError, match="has its inputs already"):
+        explorer.explore(comparison, INPUTS)
+
+
+def test_a_comparison_of_a_session_is_shown_in_that_call():
+    counter = from_text(
+        """g (float x) => (y) <float zero = {0}> {
+            before = tract.Load<id = "acc">(zero)  after = Add(before, x)  y = tract.Store<id = "acc">(after, after)
+        }""",
+        tract=1,
+    )
+    (session := counter.session()).run({"x": 2})
+    view = explore(explorer.compare(session, {"y": np.float32(4)}, {"x": 2}))
+    assert view.analysis.agrees and view.debugger.value("y") == 4
+
+
+def test_each_analysis_starts_from_the_tab_and_ends_with_its_inputs(tmp_path):
+    (tmp_path / "other.onnx").write_bytes(proto_from_text(CHANGED).SerializeToString())
+    view = explore(from_text(loops.DOUBLING), INPUTS)
+    send(view, view.drawer, "tab", key="Analyse")
+    send(view, view.drawer, "compare", fields={"other": str(tmp_path / "other.onnx")})
+    assert view.analysis.first.node == view.selected == "negate"
+    send(view, view.drawer, "compare", fields={"other": ""})
+    assert view.analysis.agrees and "onnxruntime" in words(view.drawer)
+    send(view, view.drawer, "compare", fields={"other": "absent.onnx"})
+    assert "absent.onnx" in words(view.banner) and view.analysis.agrees
+
+    click(view, view.drawer, "Forecast float16")
+    assert label_of(view, "double") == "overflows"
+    click(view, view.drawer, "double")
+    assert loops.where(view.debugger) == ("double", 14)  # 3 * 2**15 is the first beyond 65,504
+
+    click(view, view.drawer, "Cost")
+    assert current_rows(view)[0].startswith("doubleAdd") and len(view.graph._options["colourings"]) == 5
+    send(view, view.drawer, "sample", fields={"seed": "1"})
+    assert view.analysis is None and "tints" not in view.graph._colours
+
+
+def test_names_in_findings_stay_text():
+    model = explorer.load(marked_up_model())
+    view = explore(model.cost())
+    assert MARKUP[:10] in words(view.drawer)
+    assert_only_text(view.drawer.html)
