@@ -33,6 +33,9 @@ def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | No
     """
     symbols = inference.sure.input_symbols
     knowledge = Knowledge(inference.sure.symbols.seniority)
+    for lesson in inference.sure.scope.knowledge.lessons:
+        if lesson.reason.node is None and lesson.condition.symbols <= symbols.keys():  # the user's assumptions
+            _accepts(knowledge, lesson.condition.map(inference.sure.symbols.as_born))
     for requirement in inference.requirements:
         _accepts(knowledge, requirement.condition)
     for name, size in fixed.items():

@@ -25,6 +25,7 @@ from explorer.api.model import Model
 from explorer.api.notes import note
 from explorer.api.progress import Progress
 from explorer.api.running import DEFAULT_MAX_STEPS
+from explorer.api.session import Session
 from explorer.debugger.places import Iterations, resolve_iterations
 from explorer.errors import InputError
 from explorer.evaluator.instructions import ABSENT
@@ -165,6 +166,12 @@ class Comparison:
         name, iterations = self._place(name, iteration)
         title = f"{name}{in_iteration(iterations)}"
         return figures.side_by_side(*self.tensors(name, iterations), title, self._account.other_title)
+
+    def _session(self) -> Session:
+        """One whose next call is the model's side."""
+        session = self.model.session()
+        session._memory = self._ours.memory.copy()
+        return session
 
     def _overlay(self) -> Overlay:
         return overlay(self._account)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from typing import Any
 
 from explorer.evaluator import Machine
 
@@ -32,12 +34,13 @@ def whereabouts(machine: Machine) -> str:
 
 
 class Progress:
-    """One line on stderr. It shows only inside a `with` block, and is wiped at the end."""
+    """One line, on stderr or in a notebook's output. It shows only inside a `with` block, and is wiped at the end."""
 
     def __init__(self) -> None:
         self._depth = 0
         self._due = 0.0
         self._width = 0
+        self._output: Any = None
 
     def __enter__(self) -> Progress:
         self._depth += 1
@@ -49,7 +52,7 @@ class Progress:
         self._depth -= 1
         if self._depth == 0 and self._width:
             self._write("")
-            self._width = 0
+            self._width, self._output = 0, None
 
     def __call__(self, machine: Machine) -> None:
         if listener := _listener.get():
@@ -60,4 +63,12 @@ class Progress:
 
     def _write(self, line: str) -> None:
         self._width = max(self._width, len(line))
-        print(f"\r{line:{self._width}}", end="" if line else "\r", file=sys.stderr, flush=True)
+        if "ipykernel" not in type(sys.stderr).__module__:
+            print(f"\r{line:{self._width}}", end="" if line else "\r", file=sys.stderr, flush=True)
+            return
+        # In a notebook, stderr would leave an empty red box behind.
+        is_new, self._output = (
+            self._output is None,
+            self._output or importlib.import_module("IPython.display").DisplayHandle(),
+        )
+        (self._output.display if is_new else self._output.update)({"text/plain": line}, raw=True)

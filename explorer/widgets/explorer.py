@@ -140,9 +140,12 @@ class Explorer(ipywidgets.VBox):
 
     @traitlets.validate("selected")
     def _check_selected(self, proposal: Any) -> str | None:
-        if proposal.value != self.graph.selected:
-            self.select(proposal.value)
-        return self.graph.selected
+        return self.graph.canonical(proposal.value)
+
+    @traitlets.observe("selected")
+    def _follow_selected(self, change: Any) -> None:
+        if change.new != self.graph.selected:
+            self.select(change.new)
 
     def _open(self, subject: Model | Session | Debugger | Analysis, inputs: Any) -> Action:
         """Gives the slow part of opening, for the worker."""

@@ -141,6 +141,10 @@ class GraphView(Part):
             "count": self._options.get("count", 0) + 1,
         }
 
+    def canonical(self, name: str) -> str | None:
+        """What `selected` would be with that selected."""
+        return name if name == _name(self.item) else _name(self._item(name))
+
     def is_hidden(self, node: Node) -> bool:
         return self.outline.is_folded_constant(node) or node in self.drawing.folding.hidden
 
@@ -189,7 +193,7 @@ class GraphView(Part):
 
     @traitlets.validate("selected")
     def _check_selected(self, proposal: Any) -> str | None:
-        return proposal.value if proposal.value == _name(self.item) else _name(self._item(proposal.value))
+        return self.canonical(proposal.value)
 
     @traitlets.observe("selected")
     def _follow_selected(self, change: Any) -> None:

@@ -7,6 +7,7 @@ import pytest
 
 import explorer
 from tests.support import loops
+from tests.support.corpus import case
 from tests.support.models import from_text, proto_from_text
 from tests.views.markup_model import MARKUP, assert_only_text, marked_up_model
 from tests.widgets.driving import click, explore, key, plain, send, words
@@ -55,10 +56,8 @@ def test_each_analysis_starts_from_the_tab_and_ends_with_its_inputs(tmp_path):
     send(view, view.drawer, "tab", key="Analyse")
     send(view, view.drawer, "compare", fields={"other": str(tmp_path / "other.onnx")})
     assert view.analysis.first.node == view.selected == "negate"
-    send(view, view.drawer, "compare", fields={"other": ""})
-    assert view.analysis.agrees and "onnxruntime" in words(view.drawer)
     send(view, view.drawer, "compare", fields={"other": "absent.onnx"})
-    assert "absent.onnx" in words(view.banner) and view.analysis.agrees
+    assert "absent.onnx" in words(view.banner) and view.analysis.first
 
     click(view, view.drawer, "Forecast float16")
     assert label_of(view, "double") == "overflows"
@@ -69,6 +68,13 @@ def test_each_analysis_starts_from_the_tab_and_ends_with_its_inputs(tmp_path):
     assert current_rows(view)[0].startswith("doubleAdd") and len(view.graph._options["colourings"]) == 5
     send(view, view.drawer, "sample", fields={"seed": "1"})
     assert view.analysis is None and "tints" not in view.graph._colours
+
+
+def test_with_nothing_typed_it_compares_with_onnxruntime():
+    view = explore(case("cond_dynamo").path)
+    send(view, view.drawer, "tab", key="Analyse")
+    send(view, view.drawer, "compare", fields={"other": ""})
+    assert view.analysis.agrees and "onnxruntime" in repr(view.analysis)
 
 
 def test_names_in_findings_stay_text():

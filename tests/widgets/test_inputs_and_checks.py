@@ -59,6 +59,7 @@ def test_shapes_and_samples_follow_edited_facts(view):
     fields = {"fact 0": "float32[batch, 2 * half]", "fact 1": "float32[1]", "assume": "batch == 5; half >= 9"}
     send(view, view.drawer, "state", fields=fields)
     assert str(view.facts["y"]) == "float32[5, half, 2]" and "float32[5, half, 2]" in view.graph.svg
+    assert view.debugger.value("y").shape[0] == 5 and view.debugger.value("y").shape[1] >= 9
     assert "Inputsedited" in words(view.drawer)
     click(view, view.drawer, "Reset")
     assert "half" not in view.graph.svg

@@ -32,7 +32,7 @@ def overlay(account: Account) -> Overlay:
     rows = [Row(each.node, cells(each, network), each.name, each.iterations) for each in entries]
     rows += [Row(node.name, (name, node.op_type, "", "", "", "", "no match"), name) for name, node in unmatched.items()]
     ports = {name: _place(tallies[name]) for name in network.graph.outputs if name in tallies}
-    return Overlay(Colouring("comparison", _LEGEND, places, ports), headline(account), COLUMNS, rows)
+    return Overlay(Colouring("Comparison", _LEGEND, places, ports), headline(account), COLUMNS, rows)
 
 
 def _place(tally: Tally) -> int:

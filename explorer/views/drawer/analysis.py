@@ -14,7 +14,9 @@ MAX_ROWS = 150
 
 
 def starters() -> Markup:
-    other = field(None, "other", placeholder="onnxruntime, or the path of a model or of saved tensors", aria_label="Compare with")
+    other = field(
+        None, "other", placeholder="onnxruntime, or the path of a model or of saved tensors", aria_label="Compare with"
+    )
     return tag(
         "div",
         form("compare", other, submit("Compare")),

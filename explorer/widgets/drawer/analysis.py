@@ -69,7 +69,7 @@ class AnalysisTab:
             self.show(None)
 
     def badge(self) -> Badge | None:
-        return Badge(self._overlay.colouring.name.lower()) if self._overlay else None
+        return None if self.result is None else Badge(type(self.result).__name__.lower())
 
     def html(self) -> Markup:
         if self._overlay is None:

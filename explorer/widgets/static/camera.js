@@ -98,9 +98,11 @@ class Camera {
   /** Moves only along an axis on which `area` is out of sight. */
   reveal(area) {
     if (area.x < this.x || area.x + area.width > this.x + this.width) this.x = area.x + (area.width - this.width) / 2;
-    if (area.y < this.y || area.y + area.height > this.y + this.height - MARGIN) {
+    const isOutOfSight = area.y < this.y || area.y + area.height > this.y + this.height - MARGIN;
+    if (isOutOfSight) this.y = area.y + (area.height - this.height) / 2;
+    if (isOutOfSight || this.whole.height > this.height) {
       const lowest = this.whole.y + this.whole.height + MARGIN - this.height;
-      this.y = Math.max(Math.min(area.y + (area.height - this.height) / 2, lowest), this.whole.y);
+      this.y = Math.max(Math.min(this.y, lowest), this.whole.y); // no room is wasted beyond an end
     }
     this.apply();
   }
