@@ -11,6 +11,7 @@ from explorer.analysis.comparing.pairs import Pairs
 from explorer.analysis.comparing.runs import maker
 from explorer.errors import NodeError
 from explorer.graph import Call, Control, Network, Node, Provider
+from explorer.ops.special import Malformed
 
 
 def lay_blame(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> None:
@@ -71,7 +72,7 @@ def _one_sided_failure(ours: Network, theirs: Network | None, pairs: Pairs, outc
 
 def _has_kernel(node: Node) -> bool:
     """That we cannot run an op says nothing about the model."""
-    return isinstance(node.op, Control) or node.op.kernel_provider is not Provider.NONE
+    return isinstance(node.op, Control | Malformed) or node.op.kernel_provider is not Provider.NONE
 
 
 def _counterpart(ours: Network, theirs: Network, pairs: Pairs, outcome: Outcome, failure: NodeError) -> str | None:

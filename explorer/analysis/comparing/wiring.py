@@ -52,13 +52,21 @@ class Wiring:
 
     def extend_pairs(self) -> None:
         for node in self._ours.nodes:
-            paired = (self._theirs.producer(self._pairs[name].other) for name in node.outputs if name in self._pairs)
-            if (other := next(paired, None)) is None and (other := self._partner(node)) is not None:
+            paired = (self._source(self._pairs[name].other, node) for name in node.outputs if name in self._pairs)
+            other = next(paired, None) or self._partner(node)
+            if other is not None and (self._is_same_op(node, other) or self._pairs.keys().isdisjoint(node.outputs)):
                 self._pair(node.outputs, other.outputs)
             if other is not None and self._is_same_op(node, other):
                 self._pair_constants(node, other)
                 for body, other_body in zip(node.bodies, other.bodies, strict=False):
                     self._pair(body.inputs, other_body.inputs)
+
+    def _source(self, name: str, like: Node) -> Node | None:
+        """The node that makes one of the other's values, behind any copies that the model's node does not make."""
+        node = self._theirs.producer(name)
+        while node is not None and node.op_type == "Identity" != like.op_type and node.name not in self._theirs.defects:
+            node = self._theirs.producer(node.inputs[0]) if node.reads else None
+        return node
 
     def _is_same_op(self, node: Node, other: Node) -> bool:
         """In one format, so that they list their operands and those of their bodies alike."""
