@@ -1,0 +1,39 @@
+"""A small gallery of models, each kept as readable text beside this file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from explorer.api import model as _model
+from explorer.errors import UnknownNameError, suggestion
+from explorer.examples._gallery import Gallery as _Gallery
+from explorer.examples._gallery import files as _files
+
+__all__ = ["gallery", "load", "text"]
+
+
+def gallery() -> dict[str, str]:
+    """Each example's name, and a sentence about it. It displays as a table."""
+    return _Gallery()
+
+
+def load(name: str) -> _model.Model:
+    """The example of that name."""
+    return _model.load(_file(name))
+
+
+def text(name: str) -> str:
+    """The example as it is written: ONNX text, GraphDef text or IR XML. It can be pasted into a `%%graph` cell."""
+    return _file(name).read_text(encoding="utf-8")
+
+
+def _file(name: str) -> Path:
+    files = _files()
+    if not isinstance(name, str) or name not in files:
+        cure = suggestion(str(name), files) or " explorer.examples.gallery() lists them."
+        raise UnknownNameError(f"There is no example {name!r}.{cure}")
+    return files[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,32 @@
+"""Finds the examples. A new one needs only its file, whose first comment describes it."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from explorer.views.report import Report, Section
+from explorer.views.words import count
+
+_FORMATS = {".onnxtxt": "ONNX", ".pbtxt": "TensorFlow", ".xml": "OpenVINO"}
+_COMMENT = re.compile(r"^(?:#|<!--) (.+?)(?: -->)?$", re.MULTILINE)
+
+
+def files() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(Path(__file__).parent.iterdir()) if file.suffix in _FORMATS}
+
+
+class Gallery(dict[str, str]):
+    def __init__(self) -> None:
+        super().__init__({name: _COMMENT.findall(file.read_text("utf-8"))[0] for name, file in files().items()})
+
+    def __repr__(self) -> str:
+        return self._report().text()
+
+    def _repr_html_(self) -> str:
+        return self._report().html()
+
+    def _report(self) -> Report:
+        formats = {name: _FORMATS[file.suffix] for name, file in files().items()}
+        rows = [(name, formats[name], about) for name, about in self.items()]
+        return Report("Examples", f"{count(len(rows), 'model')} for explorer.examples.load(name)", [Section("", rows)])
