@@ -1,0 +1,69 @@
+"""`%%graph`, which `%load_ext explorer` provides."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from typing import Any
+
+from explorer.api.model import Model, load
+from explorer.errors import InputError, ModelError
+from explorer.formats.files import GivenData
+from explorer.views import summaries
+from explorer.views.report import Report
+
+_QUIET = "--quiet"
+_XML_DECLARATION = re.compile(r"\A(\s*)<\?xml[^>\n]*\?>")
+
+
+def load_ipython_extension(shell: Any) -> None:
+    def graph(line: str, cell: str) -> Shown | None:
+        """%%graph NAME [--quiet]
+
+        Reads the rest of the cell as ONNX text, GraphDef text or IR XML, binds the model to NAME and shows it.
+        With --quiet it shows nothing.
+        """
+        words = line.partition("#")[0].split()
+        name = _name([word for word in words if word != _QUIET])
+        shell.user_ns[name] = model = _read(cell)
+        return None if _QUIET in words else Shown(model)
+
+    shell.register_magic_function(graph, "cell")
+
+
+class Shown:
+    """What the writer of a graph wants to see: its picture, and whatever is wrong with it."""
+
+    def __init__(self, model: Model) -> None:
+        facts, self._picture = model.infer(), model.draw()
+        about = f"{summaries.overview(model.network)}; {summaries.verdict(facts)}"
+        self._report = Report(model.network.name, about, summaries.finding_sections(facts))
+
+    def __repr__(self) -> str:
+        return self._report.text()
+
+    def _repr_html_(self) -> str:
+        return self._report.html() + self._picture._repr_html_()
+
+
+def _name(words: list[str]) -> str:
+    if len(words) != 1 or not words[0].isidentifier() or keyword.iskeyword(words[0]):
+        given = f", not {' '.join(words)!r}" if words else ""
+        raise InputError(f"%%graph takes one Python name for the model{given}. Write '%%graph model [{_QUIET}]'.")
+    return words[0]
+
+
+def _read(cell: str) -> Model:
+    # A blank line stands in for `%%graph`, so that an error counts lines as the editor does. Nothing may come
+    # before an XML declaration, and a cell has no encoding to declare.
+    text = "\n" + _XML_DECLARATION.sub(r"\1", cell)
+    given = GivenData(text.encode(errors="replace"))
+    if given.kind is None or not cell.strip():
+        raise ModelError(
+            "This cell does not start like a model. GraphDef text starts with 'node {', IR with '<net', "
+            'and ONNX text with a header such as <ir_version: 10, opset_import: ["": 21]>.'
+        )
+    try:
+        return load(given.read())
+    except ModelError as error:
+        raise ModelError(str(error).replace(str(given), "This cell", 1)) from None

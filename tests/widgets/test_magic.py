@@ -1,0 +1,62 @@
+import types
+
+import pytest
+
+import explorer
+from explorer import examples
+
+HEADER = '<ir_version: 10, opset_import: ["": 21]>\n'
+
+
+@pytest.fixture
+def shell():
+    """As much of IPython as the magic uses. tests/course runs it in real kernels."""
+    shell = types.SimpleNamespace(user_ns={})
+    shell.register_magic_function = lambda function, kind: setattr(shell, function.__name__, function)
+    explorer.load_ipython_extension(shell)
+    return shell
+
+
+@pytest.mark.parametrize("name", ["doubling_onnx", "doubling_tensorflow", "doubling_openvino"])
+def test_each_format_is_bound_and_shown(shell, name):
+    shown = shell.graph("net", examples.text(name))
+    assert "<img" in shown._repr_html_() and "no conflicts" in repr(shown)
+    assert [node.name for node in shell.user_ns["net"].nodes] == [node.name for node in examples.load(name).nodes]
+
+
+def test_a_conflict_is_shown_with_the_picture(shell):
+    assert "'typo'" in shell.graph("net", HEADER + "g (float x) => (y) { y = Relu (typo) }")._repr_html_()
+
+
+def test_quiet_binds_without_showing(shell):
+    assert shell.graph("--quiet net  # a comment", examples.text("edges")) is None
+    assert shell.user_ns["net"].inputs == ("image",)
+
+
+@pytest.mark.parametrize(
+    ("cell", "culprit"),
+    [
+        (HEADER + "g (float x) => (y) {\n  y = Relu [x]\n}", "  y = Relu [x]"),
+        ('node { name: "a" op: "NoOp" }\n\nnode { nme: "b" }', 'node { nme: "b" }'),
+        ('<?xml version="1.0"?>\n<net>\n<layers></layer>\n</net>', "<layers></layer>"),
+    ],
+)
+def test_a_syntax_error_points_at_the_line_of_the_cell_and_binds_nothing(shell, cell, culprit):
+    shell.user_ns["net"] = "as it was"
+    line = ["%%graph net", *cell.split("\n")].index(culprit) + 1
+    with pytest.raises(explorer.ExplorerError, match=f"^This cell .* line {line},") as error:
+        shell.graph("net", cell)
+    assert f"{culprit}\n" in str(error.value) and str(error.value).endswith("^")
+    assert shell.user_ns["net"] == "as it was"
+
+
+@pytest.mark.parametrize("cell", ["\n", "y = relu(x)"])
+def test_a_cell_that_is_no_model_is_told_how_one_starts(shell, cell):
+    with pytest.raises(explorer.ExplorerError, match="ONNX text with a header"):
+        shell.graph("net", cell)
+
+
+@pytest.mark.parametrize("line", ["", "a b", "my-net", "class", "net --loud"])
+def test_the_name_must_be_one_of_python(shell, line):
+    with pytest.raises(explorer.ExplorerError, match="one Python name"):
+        shell.graph(line, examples.text("edges"))
