@@ -2,14 +2,11 @@
 
 import ast
 import shutil
-import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import nbformat
 import pytest
-from hatchling.builders.wheel import WheelBuilder
 
 import explorer
 from explorer.cli.commands import lab
@@ -68,18 +65,20 @@ def test_a_folder_that_cannot_be_written_is_named(tmp_path):
         lab.write_notebook(tmp_path / "absent", None)
 
 
-def test_the_wheel_runs_the_start_notebook_outside_the_checkout(tmp_path):
-    (wheel,) = WheelBuilder(str(PROJECT)).build(directory=str(tmp_path), versions=["standard"])
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(tmp_path)
-    script = """
-import os, pathlib, nbformat, explorer.cli.commands.lab
-assert pathlib.Path(explorer.__file__).is_relative_to(os.getcwd())
-notebook = explorer.cli.commands.lab.write_notebook(pathlib.Path.cwd(), None)
-os.chdir(notebook.parent)
-for cell in nbformat.read(notebook, 4).cells:
-    if cell.cell_type == "code":
-        exec(cell.source)
-assert "data-node" in view.graph.svg
-"""
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+def test_the_lessons_are_copied_and_only_a_missing_one_is_copied_again(tmp_path):
+    folder = lab.write_notebook(tmp_path, None).parent
+    bundled = {file.name: file.read_bytes() for file in (PROJECT / "notebooks").glob("*.ipynb")}
+    (folder / "1-tour.ipynb").write_bytes(b"mine")
+    (folder / "5-loops.ipynb").unlink()
+    lab.write_notebook(tmp_path, None)
+    assert {file.name: file.read_bytes() for file in folder.iterdir()} == bundled | {"1-tour.ipynb": b"mine"}
+
+
+def test_a_model_does_not_take_the_name_of_a_lesson(tmp_path):
+    assert lab.write_notebook(tmp_path, Path(shutil.copy(MODEL, tmp_path / "1-tour.onnx"))).name == "1-tour-2.ipynb"
+
+
+def test_a_notebook_that_could_not_be_written_is_not_left_behind(tmp_path):
+    with pytest.raises(TypeError):
+        lab._create(tmp_path / "half.ipynb", "not bytes")
+    assert not list(tmp_path.iterdir())

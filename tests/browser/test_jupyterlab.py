@@ -29,7 +29,7 @@ def test_lab_opens_on_the_start_notebook_which_runs(lab):
     widget = lab.run_all()
     press(widget, "Step")
     expect(widget.locator(".tgx-status")).to_contain_text("Unsqueeze")
-    expect(lab.notebook.locator(".jp-OutputArea-output img:visible")).to_have_count(3)  # two plots and the picture
+    expect(lab.notebook.locator(".tgx-report")).to_contain_text("oscillator")  # the gallery
     expect(lab.notebook.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
 
 

@@ -1,4 +1,4 @@
-"""`tgx lab`: writes a notebook, unless it is there already, and starts JupyterLab on it."""
+"""`tgx lab`: writes the course or a model's notebook, unless they are there already, and starts JupyterLab."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ def add_to(commands: Commands) -> None:
     # The model is not declared as a positional, or argparse would take the 8889 of `--port 8889` for it.
     command = commands.add_parser(
         "lab",
-        help="open JupyterLab on a model, or on the start notebook",
+        help="open JupyterLab on a model, or on the course",
         usage="tgx lab [MODEL] [--notebook-dir DIR] [JupyterLab's flags]",
-        description=f"Opens JupyterLab on a notebook for MODEL, or on the start notebook. It is written to "
+        description=f"Opens JupyterLab on a notebook for MODEL, or on the course. Notebooks are written to "
         f"{FOLDER}/, where nothing is ever overwritten. Lab listens on 127.0.0.1 and asks for a token.",
         epilog="Other flags go to JupyterLab, for example --no-browser --port=8889.",
         allow_abbrev=False,
@@ -90,14 +90,15 @@ def write_notebook(root: Path, model: Path | None) -> Path:
         ) from None
 
 
-def bundled_notebooks() -> Path:
+def bundled_notebooks() -> list[Path]:
     """Inside the package when it comes from a wheel, and beside it in a checkout."""
     package = Path(explorer.__file__).parent
-    return package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
+    folder = package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
+    return sorted(folder.glob("*.ipynb"))
 
 
 def _start_notebook(folder: Path) -> Path:
-    for file in filter(Path.is_file, bundled_notebooks().iterdir()):
+    for file in bundled_notebooks():
         _create(folder / file.name, file.read_bytes())
     return folder / START
 
@@ -106,7 +107,8 @@ def _model_notebook(folder: Path, model: Path) -> Path:
     """The notebook made for this model before, with the user's edits, or else a new one."""
     stem = re.sub(r"[^\w.-]+", "_", model.stem).strip("._")[:80] or "model"
     names = itertools.chain([f"{stem}.ipynb"], (f"{stem}-{number}.ipynb" for number in itertools.count(2)))
-    for notebook in (folder / name for name in names if name != START):
+    reserved = {file.name for file in bundled_notebooks()}
+    for notebook in (folder / name for name in names if name.lower() not in reserved):
         if _create(notebook, _notebook_for(model)) or _model_of(notebook) == str(model):
             return notebook
     raise AssertionError("the names never run out")
@@ -114,10 +116,15 @@ def _model_notebook(folder: Path, model: Path) -> Path:
 
 def _create(file: Path, content: bytes) -> bool:
     try:
-        with file.open("xb") as stream:
-            stream.write(content)
+        stream = file.open("xb")
     except FileExistsError:
         return False
+    try:
+        with stream:
+            stream.write(content)
+    except BaseException:
+        file.unlink()  # or the next launch would take half a notebook for the user's edits
+        raise
     return True
 
 

@@ -1,0 +1,165 @@
+"""The kinds of answer: how each is read, and how two of them differ."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import itertools
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from explorer import dims
+from explorer.errors import InputError
+from explorer.graph import Array, Node
+from explorer.views.words import count
+
+
+class Unreadable(InputError):
+    """What was given is not this kind of answer."""
+
+
+class Kind(ABC):
+    shows_evidence: ClassVar[bool] = False
+    """Whether a difference is worth telling even when the mistake behind it is a known one."""
+
+    @property
+    @abstractmethod
+    def form(self) -> str:
+        """What an answer looks like, to follow "Give"."""
+
+    @abstractmethod
+    def read(self, given: Any) -> Any:
+        """The answer in the form that `difference` takes. Raises `Unreadable`."""
+
+    @abstractmethod
+    def difference(self, attempt: Any, answer: Any) -> str | None:
+        """None if they agree; otherwise where they do not, without giving the answer away."""
+
+    def written(self, answer: Any) -> str:
+        """As a learner would type it."""
+        return f'"{answer}"' if isinstance(answer, str) else repr(answer)
+
+
+@dataclass(frozen=True)
+class Choice(Kind):
+    options: Sequence[str]
+
+    @property
+    def form(self) -> str:
+        return "one of " + ", ".join(f"`{self.written(option)}`" for option in self.options)
+
+    def read(self, given: Any) -> str:
+        if isinstance(given, bool | np.bool_):
+            given = "yes" if given else "no"
+        word = str(given.name if isinstance(given, Node) else given).strip().casefold()
+        for option in self.options:
+            if option.casefold() == word:
+                return option
+        raise Unreadable
+
+    def difference(self, attempt: str, answer: str) -> str | None:
+        return None if attempt == answer else f"It is not `{attempt}`."
+
+
+@dataclass(frozen=True)
+class Number(Kind):
+    tolerance: float = 1e-6
+    form = "a number"
+
+    def read(self, given: Any) -> float:
+        array = _numbers(given)
+        if array.size != 1:
+            raise Unreadable
+        return array.item()
+
+    def difference(self, attempt: float, answer: float) -> str | None:
+        if math.isclose(attempt, answer, rel_tol=self.tolerance, abs_tol=1e-9):
+            return None
+        return f"It is {'less' if answer < attempt else 'more'} than {attempt:g}."
+
+
+class Shape(Kind):
+    form = "a shape as a list of whole numbers, such as `[6, 9]`"
+
+    def read(self, given: Any) -> list[int]:
+        array = _numbers(re.sub(r"^\s*\w+(?=\[)", "", given) if isinstance(given, str) else given)  # float32[6, 9]
+        if array.ndim > 1 or not np.isfinite(array).all() or (array % 1).any():
+            raise Unreadable
+        return [int(size) for size in array.flat]
+
+    def difference(self, attempt: list[int], answer: list[int]) -> str | None:
+        if len(attempt) != len(answer):
+            more = "more" if len(answer) > len(attempt) else "fewer"
+            return f"Your shape has rank {len(attempt)}, and the real one has {more} axes."
+        wrong = [axis for axis, size in enumerate(attempt) if size != answer[axis]]
+        return f"The rank is right, but axis {wrong[0]} does not have size {attempt[wrong[0]]}." if wrong else None
+
+
+class Values(Kind):
+    form = "the elements as a list, such as `[6, 9]`, or as a list of rows"
+
+    def read(self, given: Any) -> Array:
+        return np.atleast_1d(_numbers(given).squeeze())  # a batch of one may be written with or without its axis
+
+    def difference(self, attempt: Array, answer: Array) -> str | None:
+        if attempt.size != answer.size:
+            more = "more" if answer.size > attempt.size else "fewer"
+            return f"You gave {count(attempt.size, 'element')}, and there are {more}."
+        if attempt.shape != answer.shape:
+            return f"The number of elements is right, but they do not have the shape {list(attempt.shape)}."
+        index = first_difference(attempt, answer, 1e-3)
+        return None if index is None else f"The element at {list(index)} is wrong."
+
+
+@dataclass(frozen=True)
+class Size(Kind):
+    """An expression. It is judged by its values, so it may be written in any way."""
+
+    symbols: Mapping[str, Sequence[int]]
+    """The values at which each is tried."""
+
+    shows_evidence = True
+
+    @property
+    def form(self) -> str:
+        names = " and ".join(f"`{name}`" for name in self.symbols)
+        example = f'`"7 * {next(iter(self.symbols))} - 9"`'
+        return f"an expression over {names} in quotes, such as {example}; it may use `+ - * // %`, `min` and `max`"
+
+    def read(self, given: Any) -> dims.Size:
+        try:
+            size = dims.parse_size(str(given), lambda name: dims.symbol(name, -math.inf))
+        except InputError:
+            raise Unreadable from None
+        if not set(dims.symbols_of(size)) <= set(self.symbols):
+            raise Unreadable
+        return size
+
+    def difference(self, attempt: dims.Size, answer: dims.Size) -> str | None:
+        for values in itertools.product(*self.symbols.values()):
+            sizes = dict(zip(self.symbols, values, strict=True))
+            yours, real = dims.evaluate(attempt, sizes), dims.evaluate(answer, sizes)
+            if yours != real:
+                where = " and ".join(f"`{name} = {value}`" for name, value in sizes.items())
+                outcome = "divides by zero" if yours is None else f"gives {yours}"
+                return f"With {where} your expression {outcome}, but a run gives {real}."
+        return None
+
+
+def first_difference(attempt: Array, answer: Array, tolerance: float) -> tuple[int, ...] | None:
+    wrong = np.argwhere(~np.isclose(attempt, answer, rtol=1e-3, atol=tolerance, equal_nan=True))
+    return tuple(map(int, wrong[0])) if len(wrong) else None
+
+
+def _numbers(given: Any) -> Array:
+    with contextlib.suppress(TypeError, ValueError, SyntaxError, OverflowError):
+        array = np.asarray(ast.literal_eval(given.strip()) if isinstance(given, str) else given, np.float64)
+        if not np.isnan(array).any():  # which is also what NumPy makes of None
+            return array
+    raise Unreadable

@@ -1,0 +1,69 @@
+"""The real model of the last lesson, and its attention maps."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from explorer.api.model import Model, load
+from explorer.course.hub import HubFile
+from explorer.course.wordpiece import Tokeniser
+from explorer.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+VOCABULARY = HubFile(
+    _REPOSITORY,
+    "vocab.txt",
+    "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+    "0.2 MB",
+    "minilm-vocab.txt",
+)
+MODEL = HubFile(
+    _REPOSITORY,
+    "onnx/model.onnx",
+    "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
+    "90 MB",
+    "minilm.onnx",
+)
+_MAPS_IN_A_ROW = 4
+
+
+def fetch_minilm() -> tuple[Model, Tokeniser]:
+    """all-MiniLM-L6-v2 and its tokeniser. The first call downloads 91 MB from the Hugging Face hub."""
+    vocabulary = VOCABULARY.fetch().read_text(encoding="utf-8").splitlines()
+    return load(MODEL.fetch()), Tokeniser(vocabulary)
+
+
+def plot_attention(weights: Any, tokens: Sequence[str]) -> Figure:
+    """One map of [tokens, tokens], or one for each head of [heads, tokens, tokens]. All share a scale from 0 to 1."""
+    from explorer.views.figures import NotebookFigure  # matplotlib is slow to import
+
+    maps = np.asarray(weights)
+    if maps.ndim not in (2, 3) or maps.shape[-2:] != (len(tokens),) * 2 or not maps.size:
+        raise InputError(
+            f"For {len(tokens)} tokens the weights must be [{len(tokens)}, {len(tokens)}], or one such map for each "
+            f"head, but they are {list(maps.shape)}. Pick one sentence of the batch, as in weights[0]."
+        )
+    heads = maps.reshape(-1, *maps.shape[-2:])
+    across = min(len(heads), _MAPS_IN_A_ROW)
+    down, side = math.ceil(len(heads) / across), 4.2 if len(heads) == 1 else 2.1
+    figure = NotebookFigure(figsize=(across * side + 1.4, down * side + 0.7), layout="constrained")
+    for at, head in enumerate(heads):
+        axes = figure.add_subplot(down, across, at + 1)
+        image = axes.imshow(head, vmin=0, vmax=1, cmap="Blues")
+        axes.set_title(f"head {at}" if maps.ndim == 3 else "", fontsize=9)
+        axes.set(xticks=[], yticks=[])
+        if at + across >= len(heads):
+            axes.set_xticks(range(len(tokens)), tokens, rotation=90, fontsize=8, parse_math=False)
+        if at % across == 0:
+            axes.set_yticks(range(len(tokens)), tokens, fontsize=8, parse_math=False)
+    figure.supylabel("this token…", fontsize=10)
+    figure.supxlabel("…takes from this one", fontsize=10)
+    figure.colorbar(image, ax=figure.axes, shrink=0.6, label="weight")
+    return figure

@@ -1,0 +1,315 @@
+"""The answers, worked out again by onnxruntime from the lessons' own graphs, and what the lessons say beside them.
+
+It has no tract, TensorFlow or OpenVINO ops. Those answers are held against the explorer here, and against the real
+runtimes in tests/tensorflow/real/test_course.py and tests/openvino/runtime/test_course.py.
+"""
+
+import itertools
+
+import numpy as np
+import onnx
+import pytest
+
+import explorer
+from explorer import examples
+from explorer.course import check, fetch_minilm
+from explorer.course.exercise import exercises
+from explorer.course.graphs import Graph
+from explorer.dims import evaluate
+from tests.course.lessons import graphs
+from tests.support.oracle import assert_same, onnxruntime_run
+
+HEADER = '<ir_version: 10, opset_import: ["": 21]>'
+SENTENCE = "The cat sat on the mat because it was tired."
+START = [0.5, 0.3, 0.2]
+GRID = list(itertools.product(np.linspace(-2, 2, 9), repeat=2))
+
+
+def real(graph, output, /, **inputs):
+    """One value, from onnxruntime. `graph` is a lesson's name for one, or its text."""
+    model = onnx.parser.parse_model(graphs().get(graph, graph))
+    if output not in [each.name for each in model.graph.output]:
+        model.graph.output.add(name=output)
+    for each in model.graph.input:
+        if not each.type.tensor_type.elem_type:
+            each.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+        inputs[each.name] = np.asarray(
+            inputs[each.name], onnx.helper.tensor_dtype_to_np_dtype(each.type.tensor_type.elem_type)
+        )
+    return onnxruntime_run(model, inputs)[output]
+
+
+def runs(graph, output, /, **inputs):
+    try:
+        real(graph, output, **inputs)
+    except Exception as error:
+        assert "onnxruntime" in type(error).__module__
+        return False
+    return True
+
+
+def ours(graph):
+    return explorer.load(graphs()[graph].encode())
+
+
+def ones(*shape):
+    return np.ones(shape)
+
+
+def shape_op(start, end):
+    return real(
+        f"{HEADER} g (float[2, 3, 5, 7] x) => (y) {{ y = Shape <start = {start}, end = {end}> (x) }}",
+        "y",
+        x=ones(2, 3, 5, 7),
+    )
+
+
+def in_the_loop(name):
+    """The values of a tensor of `sharpen`'s body, gathered as one more output."""
+    text = (
+        graphs()["sharpen"]
+        .replace("last, total =", "last, total, all =")
+        .replace("sharper, more)", "sharper, more, seen)")
+    )
+    return real(text.replace("(so_far, sum)", f"(so_far, sum) seen = Identity ({name})"), "all", start=START, rounds=10)
+
+
+def first_to_make(is_sought, among=None):
+    made = {node.outputs[0]: node.name for node in ours("sharpen").nodes[2:] if among is None or node.name in among}
+    firsts = {node: is_sought(in_the_loop(name)).reshape(10, -1).any(1) for name, node in made.items()}
+    return min((node for node in firsts if firsts[node].any()), key=lambda node: firsts[node].argmax())
+
+
+def independent_axis():
+    """The axis along which changing one slice of the input leaves the other slices of the output alone."""
+    x = np.random.default_rng(0).normal(size=(3, 3, 8))
+
+    def others(axis, bump):
+        bumped = x + bump * (np.indices(x.shape)[axis] == 0)
+        return np.delete(real(examples.text("attention"), "y", x=bumped), 0, axis)
+
+    (axis,) = (axis for axis in range(3) if np.allclose(others(axis, 0), others(axis, 1)))
+    return axis
+
+
+def worst_layer():
+    errors = {
+        name: np.abs(real("quantised", f"exact{at}", x=GRID) - real("quantised", name, x=GRID)).max()
+        for at, name in enumerate(("h1", "h2", "score"), 1)
+    }
+    assert errors["h1"] <= 0.015 / 2 + 1e-6 and errors["score"] <= 0.021 / 2 + 1e-6
+    assert real(examples.text("scorer"), "score", x=GRID).max() < 255 * 0.021
+    return max(errors, key=errors.get)
+
+
+def calls():
+    tally = ours("tally")
+    session = tally.session()
+    return [runner.run({"x": x})["y"] for runner, x in ((session, 1), (session, 2), (tally, 4), (session, 8))]
+
+
+def variable_reads():
+    session = examples.load("tally_tensorflow").session()
+    session.run(outputs=[], targets=["init"])
+    return [session.run({"x:0": 5}, [name])[name] for name in ("y:0", "peek:0", "y:0")]
+
+
+def second_read_value():
+    session = examples.load("tally_openvino").session()
+    return [session.run({"x": [1], "opening": [opening]})["y"] for opening in (100, 200)][1]
+
+
+def live_with_no_trip():
+    debugger = examples.load("doubling_tensorflow").debug({"x:0": 7, "limit:0": 5})
+    asked = (node for node in debugger.model.nodes if node.op_type in ("Less", "Identity", "AddV2", "NextIteration"))
+    return only(node.op_type for node in asked if len(debugger.history(node.outputs[0])))
+
+
+def stale_mean():
+    past = []
+    for chunk in ([1, 3], [8]):
+        past = real("listener", "present", chunk=chunk, past=past)
+    return real("listener", "mean", chunk=[20], past=past)
+
+
+def failing_node():
+    with pytest.raises(Exception, match=r"Node \((\w+)\)") as failure:
+        real("mixer", "y", x=ones(2, 3, 5))
+    return str(failure.value).partition("Node (")[2].partition(")")[0]
+
+
+def only(candidates):
+    (found,) = candidates
+    return found
+
+
+WORKED_OUT = {
+    "tour-shape": lambda: real("classifier", "chances", points=ones(5, 2)).shape,
+    "tour-value": lambda: real("classifier", "shifted", points=[[2, 0], [1, 3]])[1],
+    "tour-fact": lambda: only(
+        claim
+        for claim, holds in {
+            "two rows": lambda y: len(y) == 2,
+            "three columns": lambda y: y.shape[1] == 3,
+            "first is largest": lambda y: y.argmax() == 0,
+        }.items()
+        if holds(real("classifier", "chances", points=[[0, 3]]))
+    ),
+    "broadcast-shape": lambda: real("table", "sums", column=ones(3, 1), row=ones(4)).shape,
+    "dtype-formats": lambda: (
+        runs("in_onnx", "y", a=1, b=2)
+        + sum(not ours(f"in_{name}").infer().conflicts for name in ("tract", "tensorflow", "openvino"))
+    ),
+    "dtype-division": lambda: real("divide", "y", a=-7, b=2),
+    "logic-nan": lambda: real("bounds", "inside", x=[-2, 0.5, np.nan]),
+    "where-rows": lambda: real(
+        f"{HEADER} g (bool[2] c, float[2, 2] a, float[2, 2] b) => (y) {{ y = Where (c, a, b) }}",
+        "y",
+        c=[True, False],
+        a=[[1, 2], [3, 4]],
+        b=np.zeros((2, 2)),
+    ),
+    "where-both": lambda: np.isnan(real("guarded", "logs", x=[1, -1])).any(),
+    "shape-slice": lambda: shape_op(-3, -1),
+    "shape-empty": lambda: shape_op(3, 1).shape,
+    "shape-fold": lambda: len(ours("framer").fold({"x": "float32[8, seq, 12]"}).nodes),
+    "shape-axis": independent_axis,
+    "solver-forward": lambda: real("gram", "y", a=ones(10, 3), b=ones(10, 4)).shape,
+    "solver-backward": lambda: only(
+        shape
+        for shape in itertools.product((1, 4, 5), (3, 4, 5, 8))
+        if runs("puzzle", "y", mystery=ones(*shape), extra=ones(4, 3), weights=ones(8, 2))
+    ),
+    "solver-guess": lambda: not runs("pair", "y", a=ones(1), b=ones(5)),
+    "solver-requirement": lambda: next(
+        h for h in itertools.count(1) if runs(examples.text("edges"), "outline", image=ones(1, 1, h, 8))
+    ),
+    "solver-conflict": failing_node,
+    "loop-gathered": lambda: real("saving", "statement", opening=5, months=3),
+    "loop-zero": lambda: real("saving", "closing", opening=5, months=0),
+    "loop-condition": lambda: (real("saver", "closing", opening=50, goal=30, months=12) - 50) / 10,
+    "loop-scan": lambda: real("running", "totals", zeros=[0, 0], x=ones(2, 5)).shape,
+    "formats-minus-one": lambda: real("converted", "y", x=1, limit=5),
+    "formats-merge": lambda: len(
+        examples.load("doubling_tensorflow").debug({"x:0": 1, "limit:0": 5}).history("merge:0")
+    ),
+    "formats-zero": live_with_no_trip,
+    "state-calls": calls,
+    "state-variables": variable_reads,
+    "state-initial": second_read_value,
+    "state-stale": stale_mean,
+    "case-batch-shape": lambda: (
+        real(
+            graphs()["digits"].replace("MatMul (features, weights)", "Identity (features)"),
+            "scores",
+            images=ones(3, 1, 4, 4),
+        ).shape
+    ),
+    "case-nan-node": lambda: first_to_make(np.isnan),
+    "case-nan-zero": lambda: first_to_make(lambda values: values == 0, ("square", "mass", "share")),
+    "case-drift-clip": lambda: real(
+        f"{HEADER} g (float x, float step) => (y) {{ q = QuantizeLinear (x, step) y = DequantizeLinear (q, step) }}",
+        "y",
+        x=4,
+        step=0.01,
+    ),
+    "case-drift-node": worst_layer,
+}
+SIZES = {
+    "shape-minus-one": lambda batch, seq: real("framer", "frames", x=ones(batch, seq, 12)).shape[1],
+    "loop-growth": lambda seq, steps: len(real("writer", "text", prompt=ones(seq), steps=steps)),
+}
+
+
+def softmax(scores):
+    return np.exp(scores) / np.exp(scores).sum(-1, keepdims=True)
+
+
+def entropies(start, rounds):
+    sharpened = (np.power(start, 2.0**at) / np.power(start, 2.0**at).sum() for at in range(1, rounds + 1))
+    return -sum((p[p > 0] * np.log(p[p > 0])).sum() for p in sharpened)
+
+
+# What each exercise asks a graph to compute.
+INTENTIONS = {
+    "tour-mend": lambda paths: softmax(np.maximum(paths @ [[2, -1, 0], [0, 1, -2]] + [0, 0, 1], 0)),
+    "broadcast-loss": lambda guess, truth: np.mean((guess[:, 0] - truth) ** 2),
+    "where-padding": lambda x, lengths: [
+        [*row[:length], *[0] * (4 - length)] for row, length in zip(x, lengths, strict=True)
+    ],
+    "shape-heads": lambda x: [x[:, :2], x[:, 2:]],
+    "solver-mend": lambda x: np.einsum("bct,co->bto", np.maximum(x, 0), [[1, 0], [0, 1], [1, -1]]),
+    "loop-while": lambda opening, goal, months: opening + 10 * np.clip(np.ceil((goal - opening) / 10), 0, months),
+    "case-batch-mend": lambda images: (
+        np.maximum(images.reshape(-1, 2, 2, 2, 2).max((2, 4)).reshape(-1, 4), 0) @ [[1, -1], [2, 0], [0, 1], [-1, 3]]
+    ),
+    "case-nan-mend": entropies,
+    "case-drift-mend": lambda x: real(examples.text("scorer"), "score", x=x),
+}
+BEYOND_ONNX = {"formats-if": [3, 2, 0], "state-difference": [3, 7, 4, -9]}
+
+
+@pytest.mark.parametrize("name", WORKED_OUT)
+def test_what_a_run_gives_is_accepted(name):
+    feedback = check(name, WORKED_OUT[name]())
+    assert feedback.correct, feedback
+
+
+@pytest.mark.parametrize("name", SIZES)
+def test_an_expression_gives_the_sizes_of_runs(name):
+    exercise = exercises()[name]
+    for values in itertools.product(*exercise.kind.symbols.values()):
+        sizes = dict(zip(exercise.kind.symbols, values, strict=True))
+        assert evaluate(exercise.kind.read(exercise.answer), sizes) == SIZES[name](**sizes)
+
+
+@pytest.mark.parametrize("name", INTENTIONS)
+def test_a_mended_graph_does_what_was_asked(name):
+    exercise = exercises()[name]
+    for trial in exercise.kind.trials:
+        intended = np.asarray(INTENTIONS[name](**{key: np.asarray(value) for key, value in trial.items()}), np.float32)
+        assert_same(real(exercise.answer, exercise.kind.output, **trial), intended, atol=exercise.kind.tolerance)
+
+
+@pytest.mark.parametrize("name", BEYOND_ONNX)
+def test_a_graph_that_onnxruntime_cannot_run_does_what_was_asked(name):
+    exercise = exercises()[name]
+    assert exercise.kind.read(exercise.answer) == BEYOND_ONNX[name]
+
+
+def test_every_exercise_is_worked_out():
+    assert {*WORKED_OUT, *SIZES, *INTENTIONS, *BEYOND_ONNX} == {
+        name for name in exercises() if not name.startswith("real-")
+    }
+    assert {*INTENTIONS, *BEYOND_ONNX} == {name for name, each in exercises().items() if isinstance(each.kind, Graph)}
+
+
+def test_onnxruntime_obeys_a_body_whose_loop_has_no_condition():
+    text, inputs = (
+        graphs()["saver"].replace("(months, start,", '(months, "",'),
+        {"opening": 5, "goal": 30, "months": 12},
+    )
+    assert real(text, "closing", **inputs) == 35
+    assert explorer.load(text.encode()).run(inputs)["closing"] == 125
+
+
+def test_the_answers_about_minilm(minilm_folder, monkeypatch):
+    monkeypatch.setenv("TGX_MODELS", str(minilm_folder))
+    model, tokeniser = fetch_minilm()
+    proto = onnx.load(minilm_folder / "minilm.onnx")
+    names = [node.output[0] for node in proto.graph.node if node.op_type == "Softmax"]
+    proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    results = onnxruntime_run(proto, tokeniser.inputs(SENTENCE, "It was tired."))
+    first, last, tokens = results[names[0]], results[names[-1]], tokeniser.tokens(SENTENCE)
+    positions = next(each for each in proto.graph.initializer if "position_embeddings" in each.name)
+    answers = {
+        "real-shape": first[:1].shape,
+        "real-limit": positions.dims[0],
+        "real-previous": np.diagonal(first[0], -1, 1, 2).mean(1).argmax(),
+        "real-pronoun": last[0, :, tokens.index("it"), tokens.index("cat")].argmax(),
+        "real-padding": first[1, :, :, 6:].sum(),
+    }
+    assert [name for name, answer in answers.items() if check(name, answer)] == [
+        name for name in exercises() if name.startswith("real-")
+    ]
+    assert list(map(str, model.infer().requirements)) == [f"sequence_length <= {positions.dims[0]}"]

@@ -1,0 +1,133 @@
+import re
+
+import numpy as np
+import pytest
+
+import explorer
+from explorer.course import check, reveal
+from explorer.course.exercise import exercises
+from tests.course.lessons import LESSONS, NOTEBOOKS, code_cells, graphs
+
+NONSENSE = [
+    "",
+    "<img src=x>",
+    "1 / 0",
+    "x" * 5000,
+    "{",
+    [[1], [2, 3]],
+    {"a": 1},
+    object(),
+    float("nan"),
+    float("inf"),
+    10**400,
+    1j,
+    len,
+    np.zeros((2, 0, 3)),
+]
+
+
+@pytest.mark.parametrize("name", exercises())
+def test_the_right_answer_is_accepted_and_each_mistake_gets_its_own_explanation(name):
+    exercise = exercises()[name]
+    assert check(name, exercise.answer).correct is True
+    assert exercise.mistakes
+    for mistake, why in exercise.mistakes:
+        feedback = check(name, mistake)
+        assert feedback.correct is False and why in repr(feedback) and exercise.why not in repr(feedback)
+    assert exercise.why in repr(reveal(name))
+
+
+@pytest.mark.parametrize("name", exercises())
+def test_no_answer_raises(name):
+    for feedback in (check(name), check(name, ...), check(name, None)):
+        assert feedback.correct is None and "Not answered yet" in feedback._repr_html_()
+    for answer in NONSENSE:
+        feedback = check(name, answer)
+        assert feedback.correct is False and "<img" not in feedback._repr_html_()
+
+
+def test_each_graph_to_be_mended_starts_with_a_known_mistake():
+    cells = (re.fullmatch(r'check\("(.+)", (\w+)\)', cell) for lesson in LESSONS for cell in code_cells(lesson))
+    for name, graph in (cell.groups() for cell in cells if cell):
+        feedback = check(name, explorer.load(graphs()[graph].encode()))
+        assert exercises()[name].mistakes[0][1] in repr(feedback), name
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("tour-shape", (5, 3)),
+        ("tour-shape", "float32[5, 3]"),
+        ("tour-value", np.array([[2, 2, -5]], np.float32)),
+        ("tour-fact", " Three Columns"),
+        ("where-both", True),
+        ("loop-zero", "5"),
+        ("shape-empty", (0,)),
+        ("shape-minus-one", "seq * 12 // 4"),
+        ("loop-growth", "max(seq, steps + seq + steps)"),
+    ],
+)
+def test_an_answer_may_be_written_in_other_ways(name, answer):
+    assert check(name, answer)
+
+
+@pytest.mark.parametrize(
+    ("name", "graph", "old", "new"),
+    [
+        ("tour-mend", "tracker", "axis = 1", "axis = -1"),
+        (
+            "broadcast-loss",
+            "loss",
+            "[miss] miss = Sub (guess,",
+            "flat = Squeeze (guess, second_axis) miss = Sub (flat,",
+        ),
+        ("case-batch-mend", "digits", "{1, -1}", "{0, -1}"),
+        ("case-batch-mend", "digits", "Reshape (pooled, target)", "Flatten (pooled)"),
+        (
+            "case-nan-mend",
+            "sharpen",
+            "[log] logs = Log (sharper)",
+            "tiny = Constant <value_float = 1e-12> () more_than = Add (sharper, tiny) logs = Log (more_than)",
+        ),
+        *(("case-drift-mend", "quantised", "0.018", step) for step in ("0.0374", "0.04", "0.045", "0.05", "0.06")),
+    ],
+)
+def test_a_graph_may_be_mended_in_other_ways(name, graph, old, new):
+    feedback = check(name, explorer.load(graphs()[graph].replace(old, new).encode()))
+    assert feedback, feedback
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "words"),
+    [
+        ("tour-shape", [5, 9], "axis 1 does not have size 9"),
+        ("tour-shape", [5, 3, 1], "rank 3, and the real one has fewer axes"),
+        ("tour-value", [2, 7, -5], "element at [1] is wrong"),
+        ("loop-zero", 99, "less than 99"),
+        ("loop-growth", "seq * steps", "With `seq = 3` and `steps = 4` your expression gives 12, but a run gives 11"),
+        ("loop-growth", "n + 2", "an expression over `seq` and `steps`"),
+        ("solver-conflict", "MatMul", 'one of `"clip"`, `"project"`, `"swap"`'),
+        ("tour-mend", graphs()["tracker"].replace("chances", "y"), "called `chances`"),
+        (
+            "loop-while",
+            graphs()["saver"].replace("(months, start", '("", start').replace("Less (next", "Less (deposit"),
+            "steps",
+        ),
+    ],
+)
+def test_an_unforeseen_mistake_is_located(name, answer, words):
+    feedback = check(name, answer)
+    assert feedback.correct is False and words in repr(feedback)
+
+
+def test_a_misspelt_exercise_is_named():
+    with pytest.raises(explorer.ExplorerError, match="Did you mean 'tour-shape'"):
+        check("tour-shap", [5, 3])
+
+
+def test_the_examples_of_the_manual_run():
+    examples = re.findall(
+        r"```python\n(.*?)```", (NOTEBOOKS.parent / "docs/course.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    assert examples
+    exec("\n".join(examples), {})
