@@ -1,28 +1,19 @@
-"""Asks Graphviz where everything goes.
-
-It runs in a child process: in ours it would hold the GIL, ignore interrupts and print Fontconfig's warnings.
-"""
+"""Asks Graphviz where everything goes."""
 
 from __future__ import annotations
 
 import functools
 import json
-import shutil
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from explorer.errors import ExplorerError
+from explorer.views import graphviz_child
 from explorer.views.dot import POINTS_PER_INCH
 
 TIME_LIMIT = 30.0
-
-_BUNDLED_GRAPHVIZ = (
-    "import sys, pygraphviz;"
-    "sys.stdout.buffer.write(pygraphviz.AGraph(string=sys.stdin.read()).draw(format='json0', prog='dot'))"
-)
 
 Point: TypeAlias = tuple[float, float]
 
@@ -56,23 +47,18 @@ class Layout:
 
 @functools.lru_cache(maxsize=32)  # closing a scope brings back an earlier picture
 def lay_out(dot: str, time_limit: float = TIME_LIMIT) -> Layout:
-    program = shutil.which("dot")
-    # -P keeps the notebook's folder, which may hold anything, off the child's import path.
-    command = [program, "-Tjson0"] if program else [sys.executable, "-P", "-c", _BUNDLED_GRAPHVIZ]
     try:
-        child = subprocess.run(command, input=dot.encode(), capture_output=True, timeout=time_limit, check=False)
+        layout, complaint = graphviz_child.ask(dot, time_limit)
     except subprocess.TimeoutExpired:
         raise LayoutError(f"Graphviz found no layout in {time_limit:g} seconds. Open fewer scopes at once.") from None
     except OSError as error:
         raise _unavailable(str(error)) from None
     try:
-        return _read(json.loads(child.stdout))  # whatever its exit code: dot also fails over one awkward edge
+        return _read(json.loads(layout))
     except (ValueError, KeyError):
-        complaint = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         if complaint.startswith(("ImportError", "ModuleNotFoundError")):
             raise _unavailable(complaint) from None
-        reason = complaint or f"exit code {child.returncode}"
-        raise LayoutError(f"Graphviz could not lay out this view ({reason}). Open or close a scope.") from None
+        raise LayoutError(f"Graphviz could not lay out this view ({complaint}). Open or close a scope.") from None
 
 
 def _unavailable(reason: str) -> LayoutError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ def toolbar(enabled: Collection[str], is_playing: bool) -> Markup:
     return join(_button(_PAUSE if tool is _PLAY and is_playing else tool, tool.name in enabled) for tool in TOOLS)
 
 
+@functools.cache
 def _button(tool: Tool, is_enabled: bool) -> Markup:
     keys = f"Shift+{tool.shortcut}" if tool.shortcut.isupper() else tool.shortcut.upper()
     icon = tag("svg", tag("path", d=tool.icon), viewBox="0 0 12 12") if tool.icon else None

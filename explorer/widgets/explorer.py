@@ -159,7 +159,12 @@ class Explorer(ipywidgets.VBox):
         if isinstance(subject, Comparison):
             workspace.session = subject._session()
         first_run, self.drawer.opened = workspace.open(subject.inputs), self._analysis.name
-        return lambda: (first_run(), self._analysis.show(subject))
+
+        def run_and_show() -> None:
+            first_run()
+            self._analysis.show(subject)
+
+        return run_and_show
 
     def _finish_opening(self) -> None:
         if self._followed is None:

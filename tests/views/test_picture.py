@@ -5,13 +5,14 @@ from xml.etree import ElementTree
 import pytest
 
 import explorer
-from explorer.views import folding, layout
+from explorer.views import folding, graphviz_child, layout
 from explorer.views.dot import to_dot
 from explorer.views.folding import Folding
 from explorer.views.links import Flow, links
 from explorer.views.outline import MAX_CHILDREN, Group, Outline
 from explorer.views.scene import compose
 from tests.support.corpus import case, cases
+from tests.support.graphviz import replace_graphviz
 from tests.support.models import from_text
 from tests.views.markup_model import MARKUP, assert_only_text, marked_up_model
 
@@ -138,18 +139,24 @@ def test_saving(tmp_path):
 
 
 def test_without_graphviz_the_display_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(layout.shutil, "which", lambda name: None)
-    monkeypatch.setattr(layout, "_BUNDLED_GRAPHVIZ", "raise ImportError('libX11.so.6: cannot open shared object')")
-    layout.lay_out.cache_clear()
+    replace_graphviz(monkeypatch, "raise ImportError('libX11.so.6: cannot open shared object')")
     html = chain(3)._repr_html_()
     assert "libX11" in html and "apt-get install graphviz" in html and "float32[n]" in html
 
 
 def test_a_layout_that_takes_too_long_is_stopped(monkeypatch):
-    monkeypatch.setattr(layout.shutil, "which", lambda name: None)
-    monkeypatch.setattr(layout, "_BUNDLED_GRAPHVIZ", "import threading; threading.Event().wait()")
+    replace_graphviz(monkeypatch, "import threading; threading.Event().wait()")
     with pytest.raises(explorer.ExplorerError, match="Open fewer scopes"):
         layout.lay_out("digraph {}", time_limit=0.1)
+
+
+def test_graphviz_is_started_again_if_it_has_died(monkeypatch):
+    replace_graphviz(monkeypatch, graphviz_child._BUNDLED_GRAPHVIZ)
+    before = chain(4).draw().svg
+    graphviz_child._bundled._child.kill()
+    graphviz_child._bundled._child.wait()
+    layout.lay_out.cache_clear()
+    assert chain(4).draw().svg == before
 
 
 def test_importing_and_drawing_need_neither_widgets_nor_matplotlib():

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.views import layout
 from tests.support.corpus import case, cases
+from tests.support.graphviz import replace_graphviz
 from tests.support.models import from_text
 from tests.views.markup_model import assert_only_text, marked_up_model
 from tests.widgets.driving import explore, inspected, is_enabled, key, press, send, slide, words
@@ -124,9 +124,7 @@ def test_a_missing_file_is_an_error(tmp_path):
 
 
 def test_it_works_without_a_picture(monkeypatch):
-    monkeypatch.setattr(layout.shutil, "which", lambda name: None)
-    monkeypatch.setattr(layout, "_BUNDLED_GRAPHVIZ", "raise ImportError('no libX11')")
-    layout.lay_out.cache_clear()
+    replace_graphviz(monkeypatch, "raise ImportError('no libX11')")
     view = explore(DECODE.path)
     press(view, "Step")
     assert "apt-get install graphviz" in view.graph.problem and "Greater" in inspected(view)

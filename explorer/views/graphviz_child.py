@@ -1,0 +1,103 @@
+"""Runs Graphviz in a child process: in ours it would hold the GIL, ignore interrupts and print warnings."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from typing import IO, NamedTuple
+
+_BUNDLED_GRAPHVIZ = """
+import json, sys, pygraphviz
+for line in sys.stdin:
+    print(json.dumps(pygraphviz.AGraph(string=json.loads(line)).draw(format="json0", prog="dot").decode()), flush=True)
+"""
+_LAYOUTS_PER_CHILD = 100  # Graphviz does not free all that it allocates
+
+
+class Answer(NamedTuple):
+    layout: str
+    """As JSON; empty if there is none."""
+    complaint: str
+
+
+def ask(dot: str, time_limit: float) -> Answer:
+    """`dot` on PATH, or else the Graphviz inside pygraphviz. Raises OSError or subprocess.TimeoutExpired."""
+    if (program := shutil.which("dot")) is None:
+        return _bundled.ask(dot, time_limit)
+    # Its exit code says little: it also fails over one awkward edge.
+    child = subprocess.run(
+        [program, "-Tjson0"], input=dot.encode(), capture_output=True, timeout=time_limit, check=False
+    )
+    return Answer(child.stdout.decode(errors="replace"), _complaint(child.stderr, child.returncode))
+
+
+def _complaint(stderr: bytes, exit_code: int) -> str:
+    return stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit code {exit_code}"
+
+
+class _Bundled:
+    """Stays between layouts, since Python takes longer to start than most graphs take to lay out."""
+
+    _child: subprocess.Popen[bytes] | None
+    _stderr: IO[bytes]
+    _layouts: int
+
+    def __init__(self) -> None:
+        self._forget()
+        atexit.register(self.stop)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget)
+
+    def ask(self, dot: str, time_limit: float) -> Answer:
+        with self._lock:
+            child = self._running()
+            assert child.stdin and child.stdout
+            is_late, line = threading.Event(), b""
+            timer = threading.Timer(time_limit, lambda: (is_late.set(), child.kill()))
+            try:
+                timer.start()
+                with contextlib.suppress(OSError):  # it has died, and its stderr says why
+                    child.stdin.write(f"{json.dumps(dot)}\n".encode())
+                    child.stdin.flush()
+                line = child.stdout.readline()
+            finally:
+                timer.cancel()
+                complaint = "" if line.endswith(b"\n") else self.stop()
+            if complaint and is_late.is_set():
+                raise subprocess.TimeoutExpired(child.args, time_limit)
+            return Answer("", complaint) if complaint else Answer(json.loads(line), "")
+
+    def stop(self) -> str:
+        """Gives its last words."""
+        child, self._child = self._child, None
+        if child is None:
+            return ""
+        child.kill()
+        with contextlib.suppress(OSError):
+            child.communicate()
+        with self._stderr as stderr:
+            stderr.seek(0)
+            return _complaint(stderr.read(), child.wait())
+
+    def _running(self) -> subprocess.Popen[bytes]:
+        self._layouts += 1
+        if self._child is None or self._child.poll() is not None or self._layouts > _LAYOUTS_PER_CHILD:
+            self.stop()
+            self._layouts, self._stderr = 1, tempfile.TemporaryFile()  # noqa: SIM115
+            # -P keeps the notebook's folder, which may hold anything, off the child's import path.
+            command = [sys.executable, "-P", "-c", _BUNDLED_GRAPHVIZ]
+            self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._stderr)
+        return self._child
+
+    def _forget(self) -> None:
+        self._lock, self._child, self._layouts = threading.Lock(), None, 0
+
+
+_bundled = _Bundled()
