@@ -43,13 +43,13 @@ def from_image(what: str, image: Image, expected: ValueType, *, channels_last: b
 
 
 def _layout(shape: Shape, channels_last: bool) -> str | None:
-    """Of those that fit, one in which the model fixes the number of channels."""
+    """Of those that fit, one in which the model fixes the number of channels, and best at three."""
     layouts = sorted(_LAYOUTS.get(len(shape), ()), key=lambda layout: layout.endswith("C") != channels_last)
     scores = {}
     for layout in layouts:
         fixed = {axis: size for axis, size in zip(layout, shape, strict=True) if isinstance(size, int)}
         if fixed.get("N", 1) == 1 and fixed.get("C", 3) in _MODES and all(fixed.values()):
-            scores[layout] = "C" in fixed
+            scores[layout] = fixed.get("C") == 3, "C" in fixed
     return max(scores, key=scores.__getitem__, default=None)
 
 

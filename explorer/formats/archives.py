@@ -33,7 +33,8 @@ class _SmallReads:
     """tarfile reads a long name whole, however long its header says that it is."""
 
     def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self.seek, self.tell = stream, stream.seek, stream.tell
+        self._stream = stream
+        self.seek, self.seekable, self.tell = stream.seek, stream.seekable, stream.tell
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= _LARGEST_TAR_HEADER:

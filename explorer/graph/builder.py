@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Any
 
 from explorer.graph.control import Call, Control
+from explorer.graph.cycles import break_cycles, describe_cycle
 from explorer.graph.gates import Gate, GatedLoop
 from explorer.graph.network import Graph, Network, Node, Origin, Value, Weight
 from explorer.graph.operation import Operation
@@ -33,6 +34,8 @@ class NodeDraft:
     after: list[NodeDraft] = field(default_factory=list)
     gate: Gate | None = None
     synthetic: bool = False
+    defect: str = ""
+    """Why it cannot run, if the reader knows of something that the builder would not find."""
 
     def reads(self) -> list[str]:
         if not self.bodies:
@@ -125,11 +128,11 @@ class _Builder:
         def resolve(file_name: str) -> str:
             return file_name and (local.get(file_name) or visible.get(file_name) or define(file_name, Origin.MISSING))
 
-        inputs = tuple(define(name, Origin.INPUT) for name in draft.inputs)
+        inputs = tuple(define(name or f"input#{at}", Origin.INPUT) for at, name in enumerate(draft.inputs))
         for name in draft.weights:
             if name not in local:
                 define(name, Origin.WEIGHT)
-        order, cyclic = _sorted(draft)
+        order, cycles = _sorted(draft)
         names = {node: self._node_names.claim(self._labels[node], prefix, draft.role) for node in order}
         self._named |= names
         outputs = {}
@@ -140,8 +143,8 @@ class _Builder:
             if again := [name for name in node.outputs if name in local]:
                 self.defects[names[node]] = f"'{again[0]}' is defined twice, so its readers are ambiguous"
             outputs[node] = tuple(name and define(name, Origin.NODE, names[node]) for name in node.outputs)
-        for node in cyclic:
-            self.defects[names[node]] = "it is on or after a cycle, so its inputs can never be ready"
+        for node, cycle in cycles.items():
+            self.defects[names[node]] = describe_cycle([names[each] for each in cycle])
         nodes = tuple(
             self._node(node, names[node], tuple(map(resolve, node.inputs)), outputs[node], visible, owner, prefix)
             for node in order
@@ -173,6 +176,8 @@ class _Builder:
         for value in filter(None, (*inputs, *(result for body in bodies for result in body.outputs))):
             if self.values[value].origin is Origin.MISSING:
                 self.defects[name] = f"it reads '{value}', which no node, input or weight defines"
+        if draft.defect:
+            self.defects[name] = draft.defect
         return Node(
             name=name,
             op_type=draft.op_type,
@@ -201,8 +206,8 @@ def _labels(graph: GraphDraft) -> Iterator[tuple[NodeDraft, str]]:
         yield node, node.name if node.name and counts[node.name] == 1 else f"{node.op_type}#{index}"
 
 
-def _sorted(graph: GraphDraft) -> tuple[list[NodeDraft], list[NodeDraft]]:
-    """All nodes, in the file's order as far as their inputs allow; and those that a cycle holds up."""
+def _sorted(graph: GraphDraft) -> tuple[list[NodeDraft], dict[NodeDraft, list[NodeDraft]]]:
+    """All nodes, in the file's order as far as their inputs allow; and the cycles, by where each closes."""
     given = {*graph.inputs, *graph.weights}
     producers: dict[str, int] = {}
     for index, node in enumerate(graph.nodes):
@@ -217,7 +222,7 @@ def _sorted(graph: GraphDraft) -> tuple[list[NodeDraft], list[NodeDraft]]:
             waits_for[source].add(index)
         waits_for[index].update(places[earlier] for earlier in node.after if earlier in places)
     if all(max(sources, default=-1) < index for index, sources in enumerate(waits_for)):
-        return graph.nodes, []
+        return graph.nodes, {}
     readers: list[list[int]] = [[] for _ in graph.nodes]
     for index, sources in enumerate(waits_for):
         for source in sources:
@@ -231,5 +236,6 @@ def _sorted(graph: GraphDraft) -> tuple[list[NodeDraft], list[NodeDraft]]:
             waits_for[reader].discard(index)
             if not waits_for[reader]:
                 heapq.heappush(ready, reader)
-    cyclic = [node for node, sources in zip(graph.nodes, waits_for, strict=True) if sources]
-    return order + cyclic, cyclic
+    rest, cycles = break_cycles([index for index, sources in enumerate(waits_for) if sources], readers)
+    order += (graph.nodes[index] for index in rest)
+    return order, {graph.nodes[first]: [graph.nodes[index] for index in cycle] for first, cycle in cycles.items()}

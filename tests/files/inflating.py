@@ -113,16 +113,17 @@ def _start(source, inputs):
 
 def _is_over(machine, until):
     """Whether running on takes, or gives, or asks the system for far more than the limit."""
-    tracemalloc.reset_peak()
-    before = tracemalloc.get_traced_memory()[0]
-    machine.advance(until, Stops())
-    largest = max(getattr(value, "nbytes", 0) for value in machine.slots)
-    taken = max(tracemalloc.get_traced_memory()[1] - before, largest)
+    tracemalloc.start()
+    try:
+        machine.advance(until, Stops())
+        taken = max(tracemalloc.get_traced_memory()[1], *(getattr(value, "nbytes", 0) for value in machine.slots))
+    finally:
+        tracemalloc.stop()
     return taken > SLACK * LIMIT or isinstance(getattr(machine.failure, "__cause__", None), MemoryError)
 
 
 def breaches(source, inputs, raised, tries):
-    """A description of each way found to get past the limit. tracemalloc must be on, and the limit be LIMIT."""
+    """A description of each way found to get past LIMIT."""
     machine, rng = _start(source, inputs), random.Random(0)
     for node in machine.program.main.nodes:
         slots = [slot for slot in machine.program.slots_of(node.inputs) if isinstance(machine.slots[slot], np.ndarray)]

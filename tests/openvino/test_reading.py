@@ -202,7 +202,7 @@ def test_entities_are_refused(doctype, tmp_path):
         ("<layers>", "<pre-process/><layers>", "<pre-process> section"),
         ('<layer id="1"', '<layer id="0"', "have one id"),
         ('<layer id="1"', "<layer", "needs a whole number as its 'id'"),
-        ('from-layer="1"', 'from-layer="9"', "from port 0 of layer 9, which does not exist"),
+        ('to-port="1"', 'to-port="9"', "to port 9 of layer 2, which does not exist"),
         ('to-port="1"', 'to-port="0"', "Two edges lead to input 0 of 'y'"),
         ('shape="2"', 'shape="two"', "Parameter 'x', the shape 'two' cannot be read"),
         ('shape="2"', 'shape="8..2"', "allows no size"),

@@ -79,7 +79,6 @@ def test_a_damaged_file_gives_only_our_own_errors(name):
         ("node { name: 'a'", "not valid TensorFlow text, at line 1"),
         ("versions { producer: 5 }", "holds no nodes"),
         (text_of("a = NoOp() \n a = NoOp()"), "Two nodes are called 'a'"),
-        (text_of("first = NoOp() \n a = NoOp(^frist)"), "'a' waits for 'frist'.*Did you mean 'first'"),
     ],
 )
 def test_bad_text_is_an_error(text, message):

@@ -14,6 +14,8 @@ from explorer.formats.tensorflow import schema
 from explorer.formats.tensorflow.tensors import weight_of
 from explorer.graph import Container, ValueType
 
+_LAST_HEADER = 3  # the fields of TensorFlow's tensor after this one hold its elements
+
 
 def read_proto(file: File, expected: ValueType) -> tuple[str, Any] | None:
     """Its name and value; None if it is no such message. The wire does not say which kind a message is."""
@@ -31,7 +33,12 @@ def read_proto(file: File, expected: ValueType) -> tuple[str, Any] | None:
         return text(tensor.name), Weights(file).dense(tensor).array
     if (sequence := _parsed(onnx.SequenceProto(), data)) and sequence.elem_type:
         return text(sequence.name), _sequence(sequence, file)
-    if (theirs := _parsed(schema.new("Tensor"), data)) and theirs.HasField("tensor_shape") and file.kind is None:
+    theirs = _parsed(schema.new("Tensor"), data)
+    if (
+        theirs
+        and theirs.HasField("tensor_shape")
+        and any(field.number > _LAST_HEADER for field, _ in theirs.ListFields())
+    ):
         weight = weight_of(theirs, file.name)
         return None if isinstance(weight, str) else ("", weight.array)
     return None

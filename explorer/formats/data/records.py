@@ -16,7 +16,8 @@ from explorer.formats.files import File
 from explorer.formats.texts import decode, glimpse, syntax_error
 from explorer.graph.dtypes import STRING, is_float, parse_dtype
 
-_START = re.compile(r'\s*(?:[\[{"]|(?:-?(?:[\d.eE+-]+|Infinity)|true|false|null|NaN)\s*\Z)')
+# A comment or a Markdown fence counts, so that the error can point at it.
+_START = re.compile(r'\s*(?:[\[{"]|//|/\*|```|(?:-?(?:[\d.eE+-]+|Infinity)|true|false|null|NaN)\s*\Z)')
 _RECORD = {"dtype", "shape", "values"}
 
 

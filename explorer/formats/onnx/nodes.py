@@ -83,7 +83,7 @@ Table: TypeAlias = dict[str, Entry]
 @functools.cache
 def find_schema(domain: str, op_type: str, opset: int) -> defs.OpSchema | None:
     try:
-        return defs.get_schema(op_type, min(opset, 2**31 - 1), domain)
+        return defs.get_schema(op_type, min(max(opset, 0), 2**31 - 1), domain)
     except defs.SchemaError:
         return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -47,7 +48,7 @@ def read_model(
     opsets = _opsets(model.opset_import) or {"": 1}
     draft = reader.graph(model.graph, "main", _Context(opsets))
     about = {
-        "opsets": ", ".join(f"{domain or 'ai.onnx'} {version}" for domain, version in opsets.items()),
+        "opsets": ", ".join(itertools.starmap(_about_opset, opsets.items())),
         "producer": f"{text(model.producer_name)} {text(model.producer_version)}".strip(),
     }
     return build(
@@ -80,6 +81,11 @@ def _domain(name: str | bytes) -> str:
 
 def _opsets(imports: Any) -> dict[str, int]:
     return {_domain(entry.domain): entry.version for entry in imports}
+
+
+def _about_opset(domain: str, version: int) -> str:
+    newest = onnx.defs.onnx_opset_version()
+    return f"{domain or 'ai.onnx'} {version}" + (f" (read as {newest})" if not domain and version > newest else "")
 
 
 def _dim_names(graph: onnx.GraphProto) -> Iterator[str]:

@@ -24,22 +24,28 @@ class Wiring:
         for layer in (*self.parameters, *self.results):
             if (len(layer.inputs), len(layer.outputs)) != ((1, 0) if layer.type == "Result" else (0, 1)):
                 raise ModelError(f"The {layer.type} '{layer.name}' must have exactly one port. {_CURE}")
+        self._dangling: dict[tuple[Layer, int], str] = {}
         for edge in graph.findall("edges/edge"):
-            target, position = self._end(edge, "to")
-            if target.sources[position] is not None:
-                raise ModelError(f"Two edges lead to input {position} of '{target.name}'. {_CURE}")
-            target.sources[position] = self._end(edge, "from")
+            self._join(edge)
         self._taken: set[str] = set()
         self._names: dict[tuple[Layer, int], str] = {}
         self._name_tensors()
 
-    def _end(self, edge: Element, side: str) -> tuple[Layer, int]:
-        layer_id, port_id = whole_number(edge, f"{side}-layer"), whole_number(edge, f"{side}-port")
-        if layer := self._by_id.get(layer_id):
-            for position, port in enumerate(layer.inputs if side == "to" else layer.outputs):
-                if port.id == port_id:
-                    return layer, position
-        raise ModelError(f"An edge leads {side} port {port_id} of layer {layer_id}, which does not exist. {_CURE}")
+    def _join(self, edge: Element) -> None:
+        """A layer that was deleted leaves edges at both ends. Those from it are dangling inputs."""
+        start, end = ([whole_number(edge, f"{side}-{part}") for part in ("layer", "port")] for side in ("from", "to"))
+        source, target = self._by_id.get(start[0]), self._by_id.get(end[0])
+        if target is None:
+            return
+        position = _position(target.inputs, end[1])
+        if position is None:
+            raise ModelError(f"An edge leads to port {end[1]} of layer {end[0]}, which does not exist. {_CURE}")
+        if target.sources[position] is not None:
+            raise ModelError(f"Two edges lead to input {position} of '{target.name}'. {_CURE}")
+        if source is None or (output := _position(source.outputs, start[1])) is None:
+            self._dangling[target, position] = f"port {start[1]} of layer {start[0]}"
+        else:
+            target.sources[position] = source, output
 
     def _name_tensors(self) -> None:
         """Names that users pass in and get back are handed out first, then the file's, then those made up."""
@@ -71,9 +77,13 @@ class Wiring:
     def inputs(self, layer: Layer) -> list[str]:
         """An input with no edge gets a name that nothing defines, which makes it a conflict at that layer."""
         return [
-            f"input {at} of {layer.name}" if source is None else self._names[source]
+            self._dangling.get((layer, at), f"input {at} of {layer.name}") if source is None else self._names[source]
             for at, source in enumerate(layer.sources)
         ]
+
+
+def _position(ports: list[Port], port_id: int) -> int | None:
+    return next((position for position, port in enumerate(ports) if port.id == port_id), None)
 
 
 def output_name(result: Layer) -> str:

@@ -188,10 +188,7 @@ class Nodes:
     def _wait(self, draft: NodeDraft, names: list[str]) -> None:
         draft.after = [self.drafts[name] for name in names if name in self.drafts]
         if missing := [name for name in names if name not in self.drafts and name not in self._arguments]:
-            raise ModelError(
-                f"{draft.op_type} '{draft.name}' waits for '{missing[0]}', and there is no such node."
-                f"{suggestion(missing[0], self.drafts) or ' Export the model again.'}"
-            )
+            draft.defect = f"it waits for '{missing[0]}', and there is no such node"
 
 
 def _outputs(definition: Any) -> list[Argument]:

@@ -1,0 +1,37 @@
+"""Orders the nodes that a cycle holds up, and finds where each cycle closes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+_MOST_SHOWN = 6
+
+
+def break_cycles(held_up: Iterable[int], readers: Sequence[Sequence[int]]) -> tuple[list[int], dict[int, list[int]]]:
+    """An order in which only some nodes read from later ones; and for each of those, the start of its cycle."""
+    finished: list[int] = []
+    cycles: dict[int, list[int]] = {}
+    seen: set[int] = set()
+    path: list[int] = []
+    depths: dict[int, int] = {}
+    pending = [iter(held_up)]
+    while pending:
+        node = next(pending[-1], None)
+        if node is None:
+            pending.pop()
+            if path:
+                del depths[path[-1]]
+                finished.append(path.pop())
+        elif node in depths:
+            cycles.setdefault(node, path[depths[node] : depths[node] + _MOST_SHOWN + 1])
+        elif node not in seen:
+            seen.add(node)
+            depths[node] = len(path)
+            path.append(node)
+            pending.append(iter(readers[node]))
+    return finished[::-1], cycles
+
+
+def describe_cycle(names: Sequence[str]) -> str:
+    shown = [*(f"'{name}'" for name in names[:_MOST_SHOWN]), *["…"] * (len(names) > _MOST_SHOWN), f"'{names[0]}'"]
+    return f"it is on the cycle {' → '.join(shown)}, so its inputs can never be ready"

@@ -1,0 +1,192 @@
+"""Each limit refuses what is past it, lets through what is not, and can be changed."""
+
+import collections
+import gzip
+import tarfile
+import tracemalloc
+
+import numpy as np
+import onnx
+import pytest
+
+import explorer
+from explorer.cli import main
+from explorer.errors import ExplorerError, InputError, ModelError, NodeError
+from tests.files import hostile, inflating
+from tests.files.packing import tarred, write, zipped
+from tests.files.test_media import image
+from tests.files.test_model_files import ONNX
+from tests.support.corpus import case
+from tests.support.models import from_text
+from tests.tensorflow.test_files import function
+from tests.tensorflow.writing import graph
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"), [(5, 5), (2e9, 2 * 10**9), (np.int64(7), 7), ("1.5 GiB", 3 * 2**29), ("64mb", 64 * 10**6)]
+)
+def test_a_limit_is_a_number_or_an_amount(given, expected, limits):
+    limits.tensor_bytes = given
+    assert limits.tensor_bytes == expected
+    limits.reset()
+    assert limits.tensor_bytes > 2**26 and "nodes            2,000,000" in repr(limits)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("nodes", 0),
+        ("nodes", -1),
+        ("nodes", 1.5),
+        ("nodes", True),
+        ("nodes", None),
+        ("nodes", "2 GB"),
+        ("nesting", 1000),
+        ("node", 5),
+        ("tensor_bytes", "lots"),
+    ],
+)
+def test_a_bad_setting_is_refused(name, value, limits):
+    before = repr(limits)
+    with pytest.raises(InputError, match=f"limit '?{name}"):
+        setattr(limits, name, value)
+    assert repr(limits) == before
+
+
+def test_tgx_takes_limits(limits, capsys):
+    assert main(["check", str(ONNX.path), "--limit", "nodes=3"]) == 2
+    assert "over the limit of 3. If that is meant, raise explorer.limits.nodes" in capsys.readouterr().err
+    assert main(["check", str(ONNX.path), "--limit", "nodes=1e3", "--limit", "tensor-bytes=1GiB"]) == 0
+    assert main(["check", str(ONNX.path), "--limit", "nodes"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "limit", "needed"),
+    [
+        *((name, "nesting", 2) for name in ("script_nested_loops", "v1_nested_loops", "loop_nested")),
+        ("local_functions", "call_depth", 2),
+        *((name, "nodes", None) for name in ("local_functions", "v2_if_case_call", "loop_nested")),
+    ],
+)
+def test_a_model_opens_at_a_limit_and_not_below(name, limit, needed, limits):
+    path = case(name).path
+    needed = needed or len(explorer.load(path).nodes)
+    setattr(limits, limit, needed)
+    explorer.load(path)
+    setattr(limits, limit, needed - 1)
+    with pytest.raises(ModelError, match=f"over the limit of {needed - 1}.*limits.{limit}"):
+        explorer.load(path)
+
+
+@pytest.mark.parametrize(
+    "make", [hostile.nested_frames, hostile.nested_ir, hostile.onnx_calls, hostile.tensorflow_calls]
+)
+def test_every_stage_copes_with_the_deepest_that_can_be_allowed(make, limits):
+    limits.nesting, limits.call_depth = 64, 96
+    model = explorer.load(make(64 if "nested" in make.__name__ else 96))
+    assert not model.infer().conflicts and model.draw().svg
+    assert [result.tolist() for result in model.run([[2]] + [True] * (len(model.inputs) - 1)).values()] == [[-2]]
+
+
+@pytest.mark.parametrize("name", hostile.MODELS)
+def test_a_hostile_model_is_refused_without_taking_memory(name, limits):
+    make, words = hostile.MODELS[name]
+    limits.tensor_bytes, limits.unpacked_bytes = "64 MiB", "64 MiB"
+    data = make()
+    tracemalloc.start()
+    try:
+        with pytest.raises(ExplorerError, match=words):
+            hostile.use(data)
+        assert tracemalloc.get_traced_memory()[1] < 2**27
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "pack", [gzip.compress, lambda data: zipped({"m": data}), lambda data: tarred({"m": data}, "gz")]
+)
+def test_unpacked_size(pack, limits):
+    data = ONNX.path.read_bytes()
+    limits.unpacked_bytes = 3 * tarfile.RECORDSIZE
+    explorer.load(pack(data))
+    limits.unpacked_bytes = len(data) - 1
+    with pytest.raises(ModelError, match=r"Unpacked, .* is over the limit.*limits\.unpacked_bytes"):
+        explorer.load(pack(data))
+
+
+def test_expression_size(limits):
+    model, product = from_text("g (float[n] x) => (y) { y = Neg(x) }"), "(a + b + c + d) * (e + f + g + h)"
+    assert model.infer({"x": f"float32[{product}]"})["y"].shape[0].weight == 32
+    limits.expression_size = 31
+    for options in ({"inputs": {"x": f"float32[{product}]"}}, {"assume": ["n" + " + n" * 300 + " > 0"]}):
+        with pytest.raises(InputError, match=r"over the limit of 31.*limits\.expression_size"):
+            model.infer(**options)
+
+
+def test_a_size_that_grows_too_long_gets_a_name_instead():
+    squarings = " ".join(
+        f"r{at} = ReduceSum(v{at}) s{at} = Add(v{at}, r{at}) v{at + 1} = Mul(s{at}, v{at})" for at in range(40)
+    )
+    facts = from_text(f"g (float[n, m] x) => (y) {{ v0 = Shape(x) {squarings} y = ConstantOfShape(v40) }}").infer()
+    assert len(facts["y"].shape) == 2 and len(str(facts["y"])) < 2000
+
+
+def test_a_tensor_past_the_limit_is_an_error_at_its_node_and_the_debugger_rests_there(limits):
+    model = from_text("""g (float[n] durations) => (y) <int64 zero = {0}, int64 one = {1}> {
+        grown = Exp(durations)  total = ReduceSum<keepdims = 0>(grown)  count = Cast<to = 7>(total)
+        [frames] y = Range(zero, count, one) }""")
+    limits.tensor_bytes = 8 * 148
+    assert len(model.run([5])["y"]) == 148
+    with pytest.raises(
+        NodeError, match=r"'frames' failed: it needs a tensor of shape \[403\], which takes 3.148 KiB, over"
+    ):
+        model.run([6])
+    debugger = model.debug([6])
+    debugger.resume()
+    assert debugger.error.node == "frames" and debugger["count"] == 403
+
+
+def test_what_a_loop_gathers_is_one_tensor(limits):
+    model = from_text(
+        """g (int64 n, float[250] x) => (y) { [loop] y = Loop<body = b (i, c) => (c, e) { e = Neg(x) }>(n, "") }"""
+    )
+    limits.tensor_bytes = 100_000
+    assert model.run([100, np.ones(250, np.float32)])["y"].nbytes == 100_000
+    with pytest.raises(NodeError, match=r"'loop' failed: it puts together 98.63 KiB"):
+        model.run([10**9, np.ones(250, np.float32)])
+
+
+def test_an_image_is_held_to_the_limit(limits, tmp_path):
+    limits.tensor_bytes = 100
+    with pytest.raises(InputError, match=r"5 × 2 pixels.* over the limit"):
+        from_text("g (float[h, w] x) => (y) { y = Neg(x) }").run(write(tmp_path, {"i": image()}) / "i")
+
+
+# onnx's own kernels for these work in tensors far larger than their results, or take minutes for a large attribute.
+_BEYOND_REACH = ("CausalConvWithState", "GroupedMatMul", "TfIdfVectorizer")
+
+
+@pytest.mark.parametrize("cases", [inflating.onnx_cases, inflating.tensorflow_cases, inflating.openvino_cases])
+def test_no_op_allocates_first_and_looks_at_the_limit_later(cases, limits, tmp_path):
+    limits.tensor_bytes, seen, found = inflating.LIMIT, collections.Counter(), []
+    for op_type, *sound in cases(tmp_path):
+        seen[op_type] += 1
+        if seen[op_type] == 1 and op_type not in _BEYOND_REACH:
+            found += inflating.breaches(*sound, tries=4)
+    assert len(seen) > 100 and not found
+
+
+def test_the_search_for_such_ops_finds_them(limits):
+    proto = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["": 21]> g (int64[2] s) => (y) { y = ConstantOfShape(s) }'
+    )
+    limits.tensor_bytes = 2**26
+    assert list(inflating.breaches(proto, {"s": [2, 2]}, [], tries=0))
+
+
+def test_a_function_that_calls_itself_through_another_is_refused():
+    library = function(
+        "node_def { name: 'n' op: 'PartitionedCall' input: 't' attr { key: 'f' value { func { name: 'F' } } } }"
+    )
+    with pytest.raises(ModelError, match="'F' calls itself"):
+        graph("x = Const() 2.5 \n y = F(x)", library)

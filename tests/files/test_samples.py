@@ -1,0 +1,62 @@
+"""Made-up inputs either run, or the error says which input to supply."""
+
+import numpy as np
+import pytest
+
+import explorer
+from explorer.errors import NodeError, NoSamplesError
+from tests.support.corpus import cases
+from tests.support.models import from_text
+
+
+@pytest.mark.parametrize("working", cases("tensorflow") + cases("openvino"), ids=str)
+def test_the_other_formats_run_with_no_inputs_given(working):
+    model = explorer.load(working.path)
+    inputs, session = model.sample_inputs(), model.session()
+    session.run(inputs, [], working.about.get("init", ()))
+    assert list(session.run(inputs)) == list(model.outputs)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        # An index that is computed, so that no table bounds the input directly.
+        "g (int64[4] i) => (y) <float[2] t = {1, 2}, int64 k = {5}> { j = Mul(i, k) y = Gather(t, j) }",
+        # Two inputs of which each needs other values.
+        "g (int64[9] i, int64[9] d) => (y, z) <float[2] t = {1, 2}, int64 k = {5}> { j = Mul(i, k) y = Gather(t, j) z = Div(k, d) }",
+        # More trips than there are rows.
+        """g (int64 trips, float[3] x) => (y) { y = Loop<body = b (i, c) => (c, e) { j = Add(i, i) e = Gather(x, j) }>(trips, "") }""",
+        # As in wav2vec2, a mask is counted to find a place in the signal, and the file does not tie their sizes.
+        """g (float[a] signal, int64[b] mask) => (y) <int64[1] start = {39}, int64[1] end = {9999}, int64[1] span = {40}> {
+            frames = Slice(signal, start, end)  count = ReduceSum(mask)  last = Sub(count, span)  y = Gather(frames, last) }""",
+    ],
+    ids=["index", "two inputs", "trips", "mask"],
+)
+def test_values_that_the_solver_cannot_bound_are_found_by_trying(text):
+    model = from_text(text)
+    inputs, again = model.sample_inputs(), model.sample_inputs()
+    assert all(np.array_equal(inputs[name], again[name]) for name in inputs)
+    assert list(model.run(inputs)) == list(model.outputs)
+
+
+def test_if_none_work_it_names_the_input_and_keeps_what_it_tried():
+    model = from_text("""g (float[n, 2] x, int64[n] code) => (y) <int64 k = {7000}> {
+        [shift] j = Sub(code, k)  [pick] y = Gather(x, j) }""")
+    words = r"Supply the input 'code' \(int64\[n\];.* read by Sub 'shift'\)\.\n.*'pick' failed: index -"
+    with pytest.raises(NoSamplesError, match=words) as raised:
+        model.sample_inputs()
+    with pytest.raises(NodeError, match="'pick' failed"):
+        model.run(raised.value.inputs)
+    assert model.run(raised.value.inputs | {"code": [7000] * len(raised.value.inputs["x"])})["y"].shape[1] == 2
+
+
+def test_an_input_of_unknown_rank_is_asked_for():
+    with pytest.raises(NoSamplesError, match=r"Supply the input 'x' \(float32\[\.\.\.\]; read by Add#0\)") as raised:
+        from_text("g (float[] x, float b) => (y) { y = Add(x, b) }").sample_inputs()
+    assert list(raised.value.inputs) == ["b"]
+
+
+@pytest.mark.parametrize("broken", cases("broken"), ids=str)
+def test_a_model_that_is_itself_wrong_still_gets_inputs_to_debug_with(broken):
+    model = explorer.load(broken.path)
+    assert list(model.sample_inputs()) == list(model.inputs)
