@@ -70,10 +70,15 @@ def is_inexact(tensor: Array) -> bool:
 
 
 def _is_identical(one: Array, other: Array) -> bool:
-    """A quick test, which may miss a NaN that is in both."""
+    """A quick test, bit for bit."""
+    if one is other:
+        return True
     if one.dtype != other.dtype:
         return False
-    return one.tobytes() == other.tobytes() if one.size <= _CHUNK else np.array_equal(one, other)
+    if one.size <= _CHUNK:
+        return one.tobytes() == other.tobytes()
+    ones, others = one.reshape(-1), other.reshape(-1)
+    return all(_is_identical(ones[at : at + _CHUNK], others[at : at + _CHUNK]) for at in range(0, one.size, _CHUNK))
 
 
 class _Mismatch(Exception):

@@ -74,7 +74,7 @@ def compare(
         if opened is None:
             if mapping:
                 raise InputError("onnxruntime runs the same model, under the same names. Leave `mapping` out.")
-            side, pairs = RuntimeSide(ours, given), Pairs()
+            side, pairs = RuntimeSide(ours, given, progress), Pairs()
             pairs.add(((name, name) for name in network.values), Basis.NAME)
         elif isinstance(opened, SavedSide):
             side, pairs = opened, counterparts.mapped_pairs(mapping, network, opened)

@@ -146,3 +146,15 @@ def test_only_live_values_are_held_even_if_the_orders_differ():
     tracemalloc.stop()
     assert (found.first.name, len(found.values)) == ("y", 81)
     assert peak < 20 * x.nbytes
+
+
+def test_a_saved_tensor_of_the_same_name_must_have_the_same_shape():
+    model, saved = graph("y = Neg(x)"), -X["x"][None]
+    assert explorer.compare(model, {"y": saved}, X).first.remark == "float32[4, 8] against float32[1, 4, 8]"
+    assert explorer.compare(model, {"out": saved}, X, mapping={"y": "out"}).agrees
+
+
+def test_a_name_that_a_converter_gave_to_another_form_is_no_divergence(tmp_path):
+    x = {"x": X["x"]}
+    found = explorer.compare(graph("act = Shape(x) a = Reshape(x, act) y = Relu(a)"), ir_of_relu(tmp_path, (4, 8)), x)
+    assert (found.agrees, found.unmatched) == (True, ["act", "a"])

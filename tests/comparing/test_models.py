@@ -225,3 +225,10 @@ def test_across_formats():
 def test_bad_requests(other, options, message):
     with pytest.raises(explorer.ExplorerError, match=message):
         explorer.compare(graph("y = Neg(x)"), other, X, **options)
+
+
+def test_an_output_that_no_node_makes_is_checked_too():
+    one, other = (graph("y = Neg(x)", f"float k = {{{k}}}", outputs="y, k") for k in (1, 2))
+    assert explorer.compare(one, one, X).agrees
+    with pytest.warns(UserWarning, match="the output 'k' differs"):
+        assert not explorer.compare(one, other, X).agrees

@@ -10,7 +10,7 @@ import explorer
 from tests.comparing import planting
 from tests.support.corpus import cases
 
-STEPS = 3000  # a change may make a loop endless
+STEPS = 1000  # a change may make a loop endless
 
 
 def is_close(one, other):

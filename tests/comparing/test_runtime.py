@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 import explorer
+from explorer.analysis.comparing.sessions import Sessions
 from explorer.ops import custom
 from tests.comparing.test_models import X, counting, graph
 from tests.support.corpus import cases
@@ -78,3 +79,21 @@ def test_what_onnxruntime_cannot_load_or_is_not_there_for(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(explorer.ExplorerError, match="pip install"):
         explorer.compare(graph("y = Neg(x)"), "onnxruntime", X)
+
+
+def test_a_loop_that_never_ends_is_not_handed_to_onnxruntime():
+    with pytest.raises(explorer.ExplorerError, match="made 500 steps without finishing"):
+        explorer.compare(counting(step=0), "onnxruntime", {"n": 2**63 - 1}, max_steps=500)
+
+
+def test_onnxruntime_s_run_can_be_cancelled():
+    def cancel():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Sessions(counting(step=0).network).run_whole({"n": np.array(2**63 - 1)}, cancel)
+
+
+def test_a_value_that_onnxruntime_cannot_hand_over_is_listed():
+    found = explorer.compare(graph("low = Cast<to = 16>(x) y = Cast<to = 1>(low)"), "onnxruntime", X)
+    assert (found.agrees, found.unmatched) == (True, ["low"])

@@ -90,6 +90,8 @@ class Account:
             return "a run did not finish"
         if not any(name not in self.constants or name in self.network.graph.outputs for name in outcome.tallies):
             return "no value was matched"
+        if unlike := [name for name in self.network.graph.outputs if name in outcome.unlike_from_the_start]:
+            return f"the output '{unlike[0]}' differs, but no node makes it"
         results = self.other.network.graph.outputs if isinstance(self.other, ModelSide) else self.other_unmatched
         if self.unchecked_outputs and set(results).intersection(self.other_unmatched):
             return f"the output '{self.unchecked_outputs[0]}' has no match"

@@ -47,7 +47,7 @@ class Lockstep:
                 self._askers[pair.other].append(name)
         self._random = {name: node for node in network.nodes if may_draw(node) for name in node.outputs}
         # Within one format, a value of the same name in another shape is a fault rather than a converter's doing.
-        self._is_converted = isinstance(other, SavedSide) or other.network.format != network.format
+        self._is_converted = isinstance(other, ModelSide) and other.network.format != network.format
         self.follower: Follower | None = None
         self._source: Source
         if isinstance(other, ModelSide):
@@ -64,7 +64,10 @@ class Lockstep:
         return not all(self.run.has_reached(name, iterations) for name in self._askers.get(other, ()))
 
     def inputs(self) -> list[Meeting]:
-        given = {name: self.run.machine.read(name) for name in self.run.network.graph.inputs}
+        """And the outputs that no node makes."""
+        network = self.run.network
+        names = [*network.graph.inputs, *(name for name in network.graph.outputs if not maker(network, name))]
+        given = {name: self.run.machine.read(name) for name in names}
         return self._meet({name: data for name, data in given.items() if data is not ABSENT}, ())
 
     def __iter__(self) -> Iterator[list[Meeting]]:

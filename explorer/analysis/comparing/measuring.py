@@ -61,7 +61,8 @@ class Measuring:
             found = difference(each.theirs, each.ours, self._tolerance)
             if not found.agrees:
                 how = found.mismatch or f"they differ by up to {found.absolute:.3g}"
-                self._outcome.notes.append(f"The two sides were given different values for '{each.name}': {how}.")
+                self._outcome.notes.append(f"The two sides start with different values for '{each.name}': {how}.")
+                self._outcome.unlike_from_the_start.add(each.name)
             if not found.mismatch:
                 self._shadow.replace([each], differ=found.absolute != 0)
 

@@ -56,6 +56,8 @@ class Outcome:
     """The random values that were taken from the other side."""
     own_draws: set[str] = field(default_factory=set)
     """The values that the model drew itself."""
+    unlike_from_the_start: set[str] = field(default_factory=set)
+    """Inputs, and weights that are outputs too, in which the sides differ. No node is to blame for those."""
     failure: NodeError | None = None
     other_failure: NodeError | None = None
     notes: list[str] = field(default_factory=list)

@@ -16,13 +16,14 @@ from explorer.analysis.comparing.sessions import Sessions
 from explorer.analysis.comparing.sides import Follower, IsAwaited, ModelSide
 from explorer.debugger.places import Iterations
 from explorer.errors import InputError, NodeError
-from explorer.evaluator import Machine, Memory, Program
-from explorer.graph import Category, Control, Graph, Network, Node, Operation
+from explorer.evaluator import Machine, Memory, Program, Stops
+from explorer.evaluator.pacing import Pacer
+from explorer.graph import Category, Control, Graph, Loop, Network, Node, Operation
 from explorer.ops.op import Op
 
 
 class RuntimeSide:
-    def __init__(self, model: ModelSide, inputs: Mapping[str, Any]) -> None:
+    def __init__(self, model: ModelSide, inputs: Mapping[str, Any], pulse: Pulse) -> None:
         self.network = network = model.network
         if network.format != "ONNX":
             raise InputError(
@@ -35,8 +36,11 @@ class RuntimeSide:
         self.values: dict[str, Any] = {}
         self._declined: set[str] = set()
         self._program: Program | None = None
+        if any(isinstance(node.op, Loop) for node in network.nodes):
+            _check_that_it_ends(model, pulse)
+        start = model.begin()
         try:
-            self.values = self._sessions.run_whole(inputs)
+            self.values = self._sessions.run_whole(inputs, lambda: pulse(start))
         except NodeError as failure:
             self.failure = failure
 
@@ -71,6 +75,20 @@ class RuntimeSide:
         return Network(
             graph(own.graph), own.values.values(), own.defects, name=own.name, format=own.format, about={}, source=None
         )
+
+
+def _check_that_it_ends(model: ModelSide, pulse: Pulse) -> None:
+    """onnxruntime has no limit on steps."""
+    machine, pacer, stops = model.begin(), Pacer(0.05), Stops()
+    while not machine.finished and not machine.failure:
+        if machine.step >= model.max_steps:
+            raise InputError(
+                f"The model made {model.max_steps:,} steps without finishing, and was stopped {machine.position}. "
+                "If it never ends, look inside with model.debug(); if it does, raise max_steps."
+            )
+        pulse(machine)
+        machine.advance(min(machine.step + pacer.steps, model.max_steps), stops)
+        pacer.lap()
 
 
 class _RuntimeSource:

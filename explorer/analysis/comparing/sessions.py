@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import importlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class Sessions:
         options.intra_op_num_threads = threads
         return self._module.InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"])
 
-    def run_whole(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    def run_whole(self, inputs: Mapping[str, Any], meanwhile: Callable[[], None]) -> dict[str, Any]:
         """Every top-level value that it can hand over. A NodeError says where it failed."""
         network, proto = self._network, onnx.ModelProto()
         names = {network.values[name].file_name: name for name in network.graph.values if maker(network, name)}
@@ -55,10 +56,22 @@ class Sessions:
         try:
             session = self._session(proto)
             asked = [each.name for each in session.get_outputs() if not _NOT_IN_NUMPY.search(each.type)]
-            results = session.run(asked, feed)
+            results = self._run_stoppably(session, asked, feed, meanwhile) if asked else []
         except Exception as error:  # its errors have no base of their own
             raise self._explained(" ".join(str(error).split())) from None
         return {**inputs, **{names.get(name, name): data for name, data in zip(asked, results, strict=True)}}
+
+    def _run_stoppably(self, session: Any, asked: list[str], feed: Any, meanwhile: Callable[[], None]) -> list[Any]:
+        """On a thread, since an interrupt does not reach into onnxruntime."""
+        options = self._module.RunOptions()
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                running = pool.submit(session.run, asked, feed, options)
+                while not wait([running], timeout=0.1).done:
+                    meanwhile()
+            finally:
+                options.terminate = True
+        return running.result()
 
     def _as_inputs(self, graph: onnx.GraphProto) -> dict[str, Any]:
         """Makes inputs of the weights that lie in other files, so that onnxruntime opens none, and gives them."""

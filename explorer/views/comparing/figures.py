@@ -31,7 +31,7 @@ def error_by_depth(account: Account) -> Figure:
     if not (total > 0).any():
         write(axes, "Every value compared is identical." if values else "No value was compared.")
         return figure
-    for errors, label, colour, size in ((total, "total", palette.BLUE, 7), (own, "the node's own", palette.ORANGE, 3)):
+    for errors, label, colour, size in ((total, "total", palette.SKY, 8), (own, "the node's own", palette.RED, 5)):
         shown = (errors > 0) & np.isfinite(errors)
         axes.plot(depths[shown], errors[shown], ".", color=colour, markersize=size, label=label)
     for special, label, height, colour in (
@@ -44,7 +44,7 @@ def error_by_depth(account: Account) -> Figure:
     if account.tolerance.rtol:
         axes.axhline(account.tolerance.rtol, color=palette.GREY, linewidth=0.8, linestyle=":", label="rtol")
     if first is not None:
-        axes.axvline(network.node(first.node).index, color=palette.RED, linewidth=0.8, label="first divergence")
+        axes.axvline(network.node(first.node).index, color=palette.VIOLET, linewidth=1, label="first divergence")
     if account.tolerance.rtol or np.isfinite(total[total > 0]).any():
         axes.set_yscale("log")
     axes.margins(y=0.1)
@@ -77,7 +77,7 @@ def side_by_side(ours: Any, theirs: Any, title: str, other_title: str) -> Figure
         shared = _shared_scale(one, other)
         draw(panels[0], one, shared)
         draw(panels[1], other, shared)
-        draw(panels[2], _plane(_gap(one.part, other.part)))
+        draw(panels[2], _plane(_gap(one.part, other.part)), "whole")
         panels[2].set(xlabel=panels[0].get_xlabel(), ylabel=panels[0].get_ylabel())
     for axes, heading in zip(panels, headings, strict=True):
         axes.set_title(printable(heading), loc="left", fontsize=9, color="0.35", parse_math=False)

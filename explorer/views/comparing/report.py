@@ -44,7 +44,7 @@ def _first(account: Account) -> Iterator[str]:
     if first is None:
         return
     if first.name is None:
-        yield f"{first.remark.capitalize()}, and every value compared until then agrees."
+        yield first.remark.capitalize() + (", and all that was compared agrees." if account.outcome.tallies else ".")
     else:
         value = f"'{first.name}'"
         if first.other_name != first.name:
