@@ -13,10 +13,31 @@ from explorer.settings import limits
 from explorer.solver import Fact
 
 if TYPE_CHECKING:
+    from explorer import examples
+    from explorer.api.comparison import compare
     from explorer.views.figures import plot
-    from explorer.widgets import explore
+    from explorer.widgets.explorer import explore
+    from explorer.widgets.graph import GraphView
+    from explorer.widgets.replay import replay
+    from explorer.widgets.tensor import TensorView
+    from explorer.widgets.timeline import Timeline
 
-__all__ = ["ExplorerError", "Fact", "Model", "explore", "limits", "load", "plot", "register_op"]
+__all__ = [
+    "ExplorerError",
+    "Fact",
+    "GraphView",
+    "Model",
+    "TensorView",
+    "Timeline",
+    "compare",
+    "examples",
+    "explore",
+    "limits",
+    "load",
+    "plot",
+    "register_op",
+    "replay",
+]
 
 _SLOW_TO_IMPORT = {
     "GraphView": "explorer.widgets.graph",

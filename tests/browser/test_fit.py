@@ -33,7 +33,7 @@ def test_text_can_be_read_in_both_themes_and_nothing_spills_out_of_a_narrow_cell
     lab.python("view.layout.width = '380px'")
     expect(widget).to_have_css("width", "380px")
     frame, stage, inspector = (
-        each.bounding_box() for each in (widget, *map(widget.locator, (".stage", ".tgx-inspector")))
+        each.bounding_box() for each in (widget, *map(widget.locator, (".tgx-graph .stage", ".tgx-inspector")))
     )
     assert inspector["y"] >= stage["y"] + stage["height"] and stage["width"] > 370
     edges = widget.evaluate(
