@@ -62,9 +62,16 @@ def deductions(inference: Inference) -> tuple[Deduction, ...]:
     if inference.hinted is not inference.sure:
         steps += _from_declarations(inference)
     steps += [Deduction("conflict", conflict.message, conflict.node) for conflict in unsaid]
-    facts = [inference.fact(name) for name in inference.network.values]
-    steps.append(Deduction("end", narration.ending(facts, len(inference.conflicts))))
+    steps.append(_ending(inference, steps))
     return tuple(dataclasses.replace(step, changes=MappingProxyType(step.changes)) for step in steps)
+
+
+def _ending(inference: Inference, steps: list[Deduction]) -> Deduction:
+    """It changes nothing, unless solving again went otherwise, as after a rule was registered in between."""
+    facts = {name: inference.fact(name) for name in inference.network.values}
+    known = {name: fact for step in steps for name, fact in step.changes.items()}
+    missed = {name: fact for name, fact in facts.items() if repr(fact) != repr(known.get(name, NOTHING_KNOWN))}
+    return Deduction("end", narration.ending(list(facts.values()), len(inference.conflicts), missed), changes=missed)
 
 
 def _from_declarations(inference: Inference) -> Iterator[Deduction]:

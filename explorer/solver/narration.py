@@ -118,7 +118,9 @@ def set_aside(entry: Entry) -> str:
     return f"{opening}: {_claims(entry.changes)}."
 
 
-def ending(facts: Sequence[Fact], conflicts: int) -> str:
+def ending(facts: Sequence[Fact], conflicts: int, missed: Mapping[str, Fact]) -> str:
+    if missed:
+        return f"Solving again went otherwise than the solve that gave these facts, in which {_claims(missed)}."
     whole = sum(fact.dtype is not None and fact.shape is not None for fact in facts)
     share = "Every value has" if whole == len(facts) else f"Of {len(facts):,} values, {whole:,} have"
     trouble = count(conflicts, "conflict") if conflicts else "no conflict"

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import explorer
+from explorer.ops import custom
 from tests.solver.test_random_graphs import random_model
 from tests.support.corpus import cases
 from tests.support.models import from_text
@@ -134,3 +135,10 @@ def test_the_example_in_the_manual_runs():
     page = (Path(__file__).parents[2] / "docs" / "solver.md").read_text(encoding="utf-8")
     (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(example, {})
+
+
+def test_a_rule_registered_after_the_solve_is_owned_up_to(monkeypatch):
+    monkeypatch.setattr(custom, "_registry", {})
+    facts = from_text("g (float[n] x) => (y) { y = my.Late(x) }", my=1).infer()
+    explorer.register_op("my", "Late", kernel=lambda x: x, rule=lambda x: x)
+    assert repr(facts.steps[-1].changes["y"]) == "?" and "went otherwise" in facts.steps[-1].sentence
