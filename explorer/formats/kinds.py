@@ -82,7 +82,7 @@ _TEXT_STARTS: dict[str, Format | Stranger] = {
     TENSORFLOW_TEXT_START.pattern: Format.TENSORFLOW_TEXT,
     rf"{_BLANK}(?:{_ONNX_FIELDS})\s*[:{{<]": Format.ONNX_TEXTPROTO,
     rf'{_BLANK}(?:[\w.]++|"[^"\n]*+")\s*\([^=]*+(?:=(?!>)[^=]*+)*+=>\s*\(': Format.ONNX_TEXT,
-    r'\s*(?:\{|//|/\*|```).*?(?:"(?:irVersion|ir_version|opsetImport|opset_import)"\s*:|"op_?[tT]ype"\s*:)': Format.ONNX_JSON,
+    r'\s*(?:\{|//|/\*|```).*?"(?:ir_?[vV]ersion|opset_?[iI]mport|op_?[tT]ype)"\s*:': Format.ONNX_JSON,
 }
 
 # ONNX starts with its version, which is never 1 in practice. A graph starts with a node, and that with its name.
