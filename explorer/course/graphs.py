@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from explorer.api.session import Session
 from explorer.course.kinds import Kind, Unreadable, first_difference
 from explorer.errors import ExplorerError, UnknownNameError
 from explorer.graph import Array, describe
+from explorer.ops.special import Malformed
 from explorer.views.words import element, elements
 
 Outcome: TypeAlias = Array | str
@@ -22,6 +24,7 @@ Outcome: TypeAlias = Array | str
 
 _MAX_STEPS = 20_000  # a mistake can make a loop endless
 _MAX_LISTED = 8
+_NAMES = re.compile(r" ?'[^']*'|#\d+")  # two failures are the same, whatever the nodes and values are called
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,6 @@ class Graph(Kind):
     output: str
     trials: Sequence[Mapping[str, Any]]
     """The inputs of each call. The calls share a session, so a graph may keep state."""
-    tolerance: float = 1e-4
     stateful: bool = False
 
     form = "the name that the `%%graph` cell binds, without quotes"
@@ -40,6 +42,8 @@ class Graph(Kind):
             given = load(given.encode())
         if not isinstance(given, Model):
             raise Unreadable
+        if flaw := _flaw(given):
+            return [flaw] * len(self.trials)
         session = given.session()
         return [self._call(session, inputs) for inputs in self.trials]
 
@@ -48,12 +52,16 @@ class Graph(Kind):
         try:
             with warnings.catch_warnings(action="ignore"):
                 result = session.run(inputs, outputs, max_steps=_MAX_STEPS).get(self.output)
+                if race := _race(session.model, inputs):
+                    return race
         except UnknownNameError:
             result = None
         except ExplorerError as error:
-            return str(error).partition("\n")[0]
+            return "the run fails. " + str(error).partition("\n")[0]
         return (
-            result if isinstance(result, np.ndarray) else f"It must keep a tensor called `{self.output}` as its output."
+            result
+            if isinstance(result, np.ndarray)
+            else f"the graph has no tensor called `{self.output}`. Keep that name."
         )
 
     def difference(self, attempt: list[Outcome], answer: list[Outcome]) -> str | None:
@@ -66,12 +74,12 @@ class Graph(Kind):
     def _fault(self, yours: Outcome, real: Outcome) -> str | None:
         name = f"`{self.output}`"
         if isinstance(yours, str):
-            return None if isinstance(real, str) and real == yours else f"the run fails. {yours}"
+            return None if isinstance(real, str) and _NAMES.sub("", real) == _NAMES.sub("", yours) else yours
         if isinstance(real, str):
             return "the run should fail."
         if (yours.dtype, yours.shape) != (real.dtype, real.shape):
             return f"{name} is `{describe(yours)}`, and should be `{describe(real)}`."
-        index = first_difference(yours, real, self.tolerance)
+        index = first_difference(yours, real)
         if index is None:
             return None
         if yours.size <= _MAX_LISTED:
@@ -80,6 +88,24 @@ class Graph(Kind):
 
     def written(self, answer: str) -> str:
         return answer.strip()
+
+
+def _flaw(model: Model) -> str | None:
+    """A run may get past one of these, and then go wrong for no clear reason."""
+    for node in model.nodes:
+        if isinstance(node.op, Malformed):
+            return f"the graph is not valid. {node.title}: {node.op.reason}."
+    return next((f"the solver finds a conflict. {conflict.message}" for conflict in model.infer().conflicts), None)
+
+
+def _race(model: Model, inputs: Mapping[str, Any]) -> str | None:
+    """The explorer lets the first input of a Merge win, which could pass by luck."""
+    for node in model.nodes:
+        if node.op_type == "Merge" and node.owner is None:
+            debugger = model.debug(inputs, max_steps=_MAX_STEPS)
+            if sum(len(debugger.history(name)) for name in node.inputs) > 1:
+                return f"{node.title} gets two live inputs."
+    return None
 
 
 def _input(name: str, value: Any) -> str:

@@ -70,6 +70,9 @@ class Choice(Kind):
 @dataclass(frozen=True)
 class Number(Kind):
     tolerance: float = 1e-6
+    too_low: str = ""
+    too_high: str = ""
+
     form = "a number"
 
     def read(self, given: Any) -> float:
@@ -81,7 +84,8 @@ class Number(Kind):
     def difference(self, attempt: float, answer: float) -> str | None:
         if math.isclose(attempt, answer, rel_tol=self.tolerance, abs_tol=1e-9):
             return None
-        return f"It is {'less' if answer < attempt else 'more'} than {attempt:g}."
+        side, why = ("less", self.too_high) if answer < attempt else ("more", self.too_low)
+        return f"It is {side} than {attempt:g}. {why}".rstrip()
 
 
 class Shape(Kind):
@@ -113,7 +117,7 @@ class Values(Kind):
             return f"You gave {count(attempt.size, 'element')}, and there are {more}."
         if attempt.shape != answer.shape:
             return f"The number of elements is right, but they do not have the shape {list(attempt.shape)}."
-        index = first_difference(attempt, answer, 1e-3)
+        index = first_difference(attempt, answer)
         return None if index is None else f"The element at {list(index)} is wrong."
 
 
@@ -152,8 +156,8 @@ class Size(Kind):
         return None
 
 
-def first_difference(attempt: Array, answer: Array, tolerance: float) -> tuple[int, ...] | None:
-    wrong = np.argwhere(~np.isclose(attempt, answer, rtol=1e-3, atol=tolerance, equal_nan=True))
+def first_difference(attempt: Array, answer: Array) -> tuple[int, ...] | None:
+    wrong = np.argwhere(~np.isclose(attempt, answer, rtol=1e-3, atol=1e-4, equal_nan=True))
     return tuple(map(int, wrong[0])) if len(wrong) else None
 
 

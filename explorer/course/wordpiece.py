@@ -26,7 +26,7 @@ class Tokeniser:
         """The pieces of the sentence, between [CLS] and [SEP]. A piece that starts with ## continues a word."""
         if not isinstance(sentence, str):
             raise InputError(f"Give a sentence as a string, not a {type(sentence).__name__}.")
-        words = "".join(map(_spaced, unicodedata.normalize("NFD", sentence.lower()))).split()
+        words = "".join(map(_normalised, unicodedata.normalize("NFD", sentence))).split()
         return ["[CLS]", *(piece for word in words for piece in self._pieces(word)), "[SEP]"]
 
     def inputs(self, *sentences: str) -> dict[str, Array]:
@@ -53,12 +53,12 @@ class Tokeniser:
         return pieces
 
 
-def _spaced(character: str) -> str:
-    """Accents and control characters go, and a punctuation mark or an ideograph becomes a word."""
+def _normalised(character: str) -> str:
+    """Capitals, accents and control characters go, and a punctuation mark or an ideograph becomes a word."""
     category = unicodedata.category(character)
     if character in "\t\n\r":
         return " "
-    if category in ("Mn", "Cc", "Cf") or character == "\ufffd":
+    if category in ("Mn", "Cc", "Cf", "Co") or character == "\ufffd":
         return ""
     stands_alone = category.startswith("P") or character in string.punctuation or _IDEOGRAPH.match(character)
-    return f" {character} " if stands_alone else character
+    return f" {character} " if stands_alone else character.lower()

@@ -214,6 +214,7 @@ WORKED_OUT = {
         step=0.01,
     ),
     "case-drift-node": worst_layer,
+    "case-drift-step": lambda: real(examples.text("scorer"), "h2", x=GRID).max() / 255,
 }
 SIZES = {
     "shape-minus-one": lambda batch, seq: real("framer", "frames", x=ones(batch, seq, 12)).shape[1],
@@ -244,7 +245,6 @@ INTENTIONS = {
         np.maximum(images.reshape(-1, 2, 2, 2, 2).max((2, 4)).reshape(-1, 4), 0) @ [[1, -1], [2, 0], [0, 1], [-1, 3]]
     ),
     "case-nan-mend": entropies,
-    "case-drift-mend": lambda x: real(examples.text("scorer"), "score", x=x),
 }
 BEYOND_ONNX = {"formats-if": [3, 2, 0], "state-difference": [3, 7, 4, -9]}
 
@@ -268,7 +268,7 @@ def test_a_mended_graph_does_what_was_asked(name):
     exercise = exercises()[name]
     for trial in exercise.kind.trials:
         intended = np.asarray(INTENTIONS[name](**{key: np.asarray(value) for key, value in trial.items()}), np.float32)
-        assert_same(real(exercise.answer, exercise.kind.output, **trial), intended, atol=exercise.kind.tolerance)
+        assert_same(real(exercise.answer, exercise.kind.output, **trial), intended)
 
 
 @pytest.mark.parametrize("name", BEYOND_ONNX)
@@ -282,6 +282,13 @@ def test_every_exercise_is_worked_out():
         name for name in exercises() if not name.startswith("real-")
     }
     assert {*INTENTIONS, *BEYOND_ONNX} == {name for name, each in exercises().items() if isinstance(each.kind, Graph)}
+
+
+def test_the_right_step_ends_the_drift():
+    original = real(examples.text("scorer"), "score", x=GRID)
+    mended = graphs()["quantised"].replace("0.018", str(exercises()["case-drift-step"].answer))
+    assert np.abs(real(mended, "score", x=GRID) - original).max() < 0.05
+    assert (real("quantised", "score", x=GRID) - original).min() < -2
 
 
 def test_onnxruntime_obeys_a_body_whose_loop_has_no_condition():

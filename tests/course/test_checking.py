@@ -89,7 +89,6 @@ def test_an_answer_may_be_written_in_other_ways(name, answer):
             "[log] logs = Log (sharper)",
             "tiny = Constant <value_float = 1e-12> () more_than = Add (sharper, tiny) logs = Log (more_than)",
         ),
-        *(("case-drift-mend", "quantised", "0.018", step) for step in ("0.0374", "0.04", "0.045", "0.05", "0.06")),
     ],
 )
 def test_a_graph_may_be_mended_in_other_ways(name, graph, old, new):
@@ -104,6 +103,18 @@ def test_a_graph_may_be_mended_in_other_ways(name, graph, old, new):
         ("tour-shape", [5, 3, 1], "rank 3, and the real one has fewer axes"),
         ("tour-value", [2, 7, -5], "element at [1] is wrong"),
         ("loop-zero", 99, "less than 99"),
+        (
+            "formats-if",
+            graphs()["absolute"].replace('"Identity"', '"Merge" input: "switch"'),
+            "lacks the attribute 'N'",
+        ),
+        ("case-drift-step", 0.03, "more than 0.03. 255 such steps"),
+        ("loop-while", graphs()["saver"].replace("[loop]", "start = Less (opening, goal) [loop]"), "defined twice"),
+        (
+            "where-padding",
+            graphs()["unpad"].replace("[test] ", "").replace("lengths)\n", "c)\n c = Identity (lengths)\n"),
+            "does not promote",
+        ),
         ("loop-growth", "seq * steps", "With `seq = 3` and `steps = 4` your expression gives 12, but a run gives 11"),
         ("loop-growth", "n + 2", "an expression over `seq` and `steps`"),
         ("solver-conflict", "MatMul", 'one of `"clip"`, `"project"`, `"swap"`'),
