@@ -158,3 +158,15 @@ def test_a_name_that_a_converter_gave_to_another_form_is_no_divergence(tmp_path)
     x = {"x": X["x"]}
     found = explorer.compare(graph("act = Shape(x) a = Reshape(x, act) y = Relu(a)"), ir_of_relu(tmp_path, (4, 8)), x)
     assert (found.agrees, found.unmatched) == (True, ["act", "a"])
+
+
+def test_a_value_that_is_quantised_and_restored_is_taken_after_that():
+    """As onnxruntime's quantiser writes it: the Relu is left to the clipping, and its name moves up."""
+    model = graph("t = Tanh(x) a = Relu(t) y = Neg(a)")
+    quantised = graph("a = Tanh(x) q = QuantizeLinear(a, k) d = DequantizeLinear(q, k) y = Neg(d)", "float k = {0.004}")
+    for found, pair in (
+        (explorer.compare(model, quantised, X), ("a", "d")),
+        (explorer.compare(quantised, model, X), ("d", "a")),
+    ):
+        assert (found.first.name, found.first.other_name) == pair
+        assert found.first.absolute <= 0.002

@@ -64,7 +64,7 @@ class Lockstep:
         return not all(self.run.has_reached(name, iterations) for name in self._askers.get(other, ()))
 
     def inputs(self) -> list[Meeting]:
-        """And the outputs that no node makes."""
+        """The inputs, and the outputs that no node makes: what is there before the first move."""
         network = self.run.network
         names = [*network.graph.inputs, *(name for name in network.graph.outputs if not maker(network, name))]
         given = {name: self.run.machine.read(name) for name in names}

@@ -85,7 +85,29 @@ def by_name(ours: Network, theirs: Network) -> Iterator[tuple[str, str]]:
                 if len(others.get(label, ())) == len(names):
                     yield from zip(names, others[label], strict=True)
 
-    return ((name, other) for name, other in candidates() if loop_depth(ours, name) == loop_depth(theirs, other))
+    for name, other in candidates():
+        if loop_depth(ours, name) == loop_depth(theirs, other):
+            here, there = _dequantised(ours, name), _dequantised(theirs, other)
+            yield (name, other) if _is_quantised(ours, name) == _is_quantised(theirs, other) else (here, there)
+
+
+def _is_quantised(network: Network, name: str) -> bool:
+    return any(node.op_type == "QuantizeLinear" and node.inputs[0] == name for node in network.consumers[name])
+
+
+def _dequantised(network: Network, name: str) -> str:
+    """What the next node gets, if the value is only quantised and at once restored.
+
+    That is what stands for the original. A quantiser may leave a Relu to the clipping of QuantizeLinear, and then
+    gives the Relu's name to the value before it.
+    """
+    found = name
+    for op_type in ("QuantizeLinear", "DequantizeLinear"):
+        readers = network.consumers[found]
+        if not readers or any((node.op_type, node.inputs[0]) != (op_type, found) for node in readers):
+            return name
+        found = next(filter(None, readers[0].outputs), name)
+    return found if network.producer(name) and name not in network.graph.outputs else name
 
 
 def by_saved_name(ours: Network, saved: Iterable[str]) -> Iterator[tuple[str, str]]:
