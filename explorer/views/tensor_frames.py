@@ -15,10 +15,10 @@ from explorer.views.extremes import Extremes, blocks
 from explorer.views.rasters import Raster
 from explorer.views.scales import RANGES, Scale, Wish
 from explorer.views.tensors import Summary
-from explorer.views.words import element
+from explorer.views.words import element, shorten
 
 _MARKS = 100
-_GUTTER, _CHARACTER = 38, 7.3  # in pixels: left of a plot, for its ticks; and in a table
+_GUTTER, _CHARACTER = 38, 6.7  # in pixels: left of a plot, for its ticks; and in a table
 
 
 class Frames:
@@ -40,7 +40,10 @@ class Frames:
             "type": describe(array),
             "numbers": _sort_of_numbers(self.summary),
             "statistics": _statistics(self.summary),
-            "axes": [{"label": cut.label(axis), "size": size} for axis, size in enumerate(array.shape)],
+            "axes": [
+                {"label": cut.label(axis), "name": shorten(name, 24), "size": array.shape[axis]}
+                for axis, name in enumerate(cut.names)
+            ],
             "shown": list(cut.axes),
             "spans": [[span.start, span.stop] for span in cut.spans],
             "index": list(cut.index),

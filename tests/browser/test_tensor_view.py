@@ -85,8 +85,9 @@ def test_a_heatmap_reads_the_value_under_the_pointer_on_the_axes_picked(view):
     expect(view.readout).to_have_text("[0, 5, 7] = 157")
     view.root.get_by_role("slider", name="batch").fill("2")
     expect(view.readout).to_have_text("[2, 5, 7] = 1357")
-    view.root.get_by_label("rows", exact=True).select_option(label="batch · 3")
+    view.root.get_by_label("rows", exact=True).select_option(label="0: batch · 3")
     view.root.get_by_role("slider", name="seq").fill("4")
+    expect(view.root.locator("canvas")).to_have_attribute("height", "3")
     view.point(7, 1)
     expect(view.readout).to_have_text("[1, 4, 7] = 727")
     assert view.python("print((view.plot().axes[0].images[0].get_array() == cube[:, 4]).all())") == "True"

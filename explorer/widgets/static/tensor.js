@@ -29,12 +29,13 @@ function lineTo(model) {
 /** The plot, and what the pointer and the keys do on it. */
 function stageFor(kernel) {
   const [cursor, selection] = ["cursor", "selection"].map((className) => create("div", { className, hidden: true }));
+  const canvas = create("canvas");
   const picture = create("div", { className: "picture" });
   const plotted = create("div", { className: "plot", tabIndex: 0, role: "group" }, picture, selection, cursor);
   const key = create("div", { className: "ends" });
   const readout = create("small", { className: "readout", ariaLive: "polite" });
   const whole = create("button", { onclick: () => zoom([]) }, "zoom out");
-  const element = create("div", { className: "stage" }, plotted, key, create("div", { className: "foot" }, readout, whole));
+  const element = create("div", { className: "stage" }, create("div", { className: "caption" }, readout, whole), plotted, key);
   let view, plot, cell, anchor, aim, token = 0;
 
   const zoom = (spans) => kernel.send("zoom", { spans });
@@ -118,7 +119,7 @@ function stageFor(kernel) {
     view = next;
     if (view.kind === "words") plot = { picture: [create("small", {}, view.words)], key: [] };
     else if (view.kind === "table") plot = table(view, point);
-    else plot = ({ line, histogram }[view.kind] ?? raster)(view, width, isDark);
+    else plot = ({ line, histogram }[view.kind] ?? raster)(view, width, isDark, canvas);
     if (!kernel.isWaiting("point")) aim = view.index;
     picture.replaceChildren(...plot.picture);
     key.replaceChildren(...plot.key);

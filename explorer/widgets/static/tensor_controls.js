@@ -49,7 +49,11 @@ function tabsSection(kernel) {
 }
 
 function pickersSection(kernel) {
-  const named = (view, axis) => (axis === null ? "none" : `${view.axes[axis].label} · ${view.axes[axis].size}`);
+  function named(view, axis) {
+    const { name, size } = view.axes[axis] ?? {};
+    return axis === null ? "none" : `${name ? `${axis}: ${name}` : `axis ${axis}`} · ${size}`;
+  }
+
   return section(
     "pickers",
     (view) => (view.pickers ?? []).map(({ place, role, options }) => [place, role, options.map((axis) => [axis, named(view, axis)])]),

@@ -5,7 +5,7 @@
 // cursor: `cellAt` a point, the `box` of a cell, what to `read` there, and the `spans` between two cells.
 
 const SHADES = 256;
-const LARGEST_CELL = { wide: 64, tall: 30 };
+const LARGEST_CELL = { wide: 64, tall: 26 };
 
 const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
 const pixel = ([red, green, blue], alpha = 255) => ((alpha << 24) | (blue << 16) | (green << 8) | red) >>> 0;
@@ -19,7 +19,7 @@ function shades(colours) {
   });
 }
 
-function raster(view, width, isDark) {
+function raster(view, width, isDark, canvas) {
   const { drawing, scale } = view;
   const [layers, tall, wide] = drawing.shape;
   const cells = unpack(drawing.cells);
@@ -53,9 +53,7 @@ function raster(view, width, isDark) {
         }
       }
     }
-    const canvas = create("canvas", { width: columns, height: rows });
-    canvas.getContext("2d").putImageData(image, 0, 0);
-    return canvas;
+    Object.assign(canvas, { width: columns, height: rows }).getContext("2d").putImageData(image, 0, 0);
   }
 
   function colourAt(at) {
@@ -113,9 +111,9 @@ function raster(view, width, isDark) {
 
   const rings = drawing.rings.flatMap((cell) => {
     const { x, y } = box(placeOf(...cell));
-    const ring = { cx: x + cellWide / 2, cy: y + cellTall / 2, r: Math.max(cellWide, cellTall) / 2 + 4 };
+    const ring = { x: x - 4, y: y - 4, width: cellWide + 8, height: cellTall + 8, rx: Math.min(cellWide, cellTall) / 2 + 4 };
     const isSmall = Math.min(cellWide, cellTall) < 12;
-    return isSmall ? [shape("circle", { ...ring, class: "halo" }), shape("circle", { ...ring, class: "ring" })] : [];
+    return isSmall ? [shape("rect", { ...ring, class: "halo" }), shape("rect", { ...ring, class: "ring" })] : [];
   });
 
   /** The layer, row and column of a cell; nothing between the tiles. */
@@ -143,7 +141,7 @@ function raster(view, width, isDark) {
     return { text: reading(view, covered, text), probe: isRough && !isColour && covered };
   }
 
-  const canvas = paint();
+  paint();
   canvas.style.cssText = `left:${GUTTER}px;width:${across}px;height:${down}px`;
   const bar = create("span", { className: "ramp" });
   const stops = view.numbers === "bool" ? [`${ramp[0]} 50%`, `${ramp.at(-1)} 50%`] : ramp;
