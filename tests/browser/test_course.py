@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 def test_taking_a_lesson(lab):
     lab.notebook.get_by_role("link", name="3. Shapes as values").click()
     lab.page.wait_for_function("jupyterapp.shell.currentWidget?.context?.path.endsWith('3-shapes.ipynb')")
-    lab.run_all()
+    widget = lab.run_all()
     lesson = lab.notebook
     expect(lesson.locator(".tgx-feedback")).to_have_count(6)
     expect(lesson.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
@@ -14,6 +14,11 @@ def test_taking_a_lesson(lab):
     expect(lesson).to_contain_text("is int64[4] = [batch, 3, H, W]")
     lesson.locator(".noUi-handle").first.press("ArrowRight")
     expect(lesson).to_contain_text("is int64[3] = [3, H, W]")
+
+    widget.locator('.box[data-value="x"]').click()
+    widget.locator(".tgx-inspector .dim").first.click()
+    widget.get_by_text("Trace where this axis goes").click()
+    expect(widget.locator(".tgx-inspector")).to_contain_text("It reaches axis 0 of 'y'")
 
     cell = lesson.locator(".jp-CodeCell").filter(has_text='check("shape-slice"')
     expect(cell).to_contain_text("Not answered yet.")
