@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import posixpath
 import tarfile
 import zipfile
@@ -11,7 +12,7 @@ from pathlib import PurePosixPath
 from typing import IO, Any
 
 from explorer.errors import ModelError
-from explorer.formats.files import DAMAGE, HEAD_BYTES, File, decompressed
+from explorer.formats.files import DAMAGE, HEAD_BYTES, File, decompressed, is_compressed
 from explorer.formats.kinds import kind_of
 
 MOST_FILES = 20_000
@@ -79,6 +80,10 @@ class Archive:
                 contents = archive.extractfile(entry) if entry.isfile() else None
                 yield None if contents is None else Member(self, entry.name, entry, contents)
 
+    @functools.cached_property
+    def whole(self) -> memoryview:
+        return self.file.mapped()
+
     @contextlib.contextmanager
     def open(self, entry: Any) -> Iterator[IO[bytes]]:
         with self.file.open() as stream:
@@ -116,6 +121,15 @@ class Member(File):
 
     def raw(self) -> contextlib.AbstractContextManager[IO[bytes]]:
         return self._archive.open(self._entry)
+
+    def mapped(self) -> memoryview:
+        """A tar holds its files as they are. Opening each of many would unpack a compressed one again for each."""
+        entry = self._entry
+        if isinstance(entry, tarfile.TarInfo) and not entry.issparse():
+            data = self._archive.whole[entry.offset_data : entry.offset_data + entry.size]
+            if not is_compressed(bytes(data[:10])):
+                return data
+        return super().mapped()
 
     def exists(self) -> bool:
         return self._entry is not None

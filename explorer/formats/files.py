@@ -126,17 +126,17 @@ class File:
                 )
             return stream.read()
 
-    def mapped(self) -> mmap.mmap | bytes:
+    def mapped(self) -> memoryview:
         """Its contents, read as they are touched. What is packed is first unpacked into a nameless temporary file."""
         with self.open() as stream:
             if self.size(stream) == 0:
-                return b""
+                return memoryview(b"")
             if isinstance(stream, io.BufferedReader) and isinstance(stream.raw, io.FileIO):
-                return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+                return _map(stream)
             with tempfile.TemporaryFile() as copy:
                 shutil.copyfileobj(stream, copy)
                 copy.flush()
-                return mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)
+                return _map(copy)
 
     def size(self, stream: IO[bytes], enough: float = math.inf) -> int:
         """Or any number above `enough`. Only unpacking tells a compressed file's, so that is done without keeping."""
@@ -153,6 +153,14 @@ class File:
     def check_unpacked(self, size: int) -> None:
         if size > limits.unpacked_bytes:
             raise ModelError(f"Unpacked, {self} is {over_limit('unpacked_bytes')}.")
+
+
+def _map(stream: IO[bytes]) -> memoryview:
+    return memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def is_compressed(start: bytes) -> bool:
+    return any(re.match(magic, start) for magic in _COMPRESSIONS)
 
 
 def decompressed(stream: IO[bytes]) -> IO[bytes]:

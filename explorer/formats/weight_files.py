@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
-
 import numpy as np
 
 from explorer.errors import ModelError
@@ -13,13 +11,15 @@ from explorer.graph import Array
 from explorer.graph.dtypes import DType
 from explorer.graph.room import NoRoom, check_room
 
+_MOST_MAPPED = 64  # each holds a file open, and some models have a file for every tensor
+
 
 class WeightFiles:
     """Each file is named by its `location` relative to the model, and opened when it is first needed."""
 
     def __init__(self, model: File) -> None:
         self._model = model
-        self._maps: dict[str, mmap.mmap | bytes] = {}
+        self._maps: dict[str, memoryview] = {}
 
     def read(self, location: str, tensor: str, offset: int, length: int | None) -> memoryview:
         """The bytes of one tensor; with no `length`, up to the end of the file."""
@@ -30,16 +30,17 @@ class WeightFiles:
                 f"The weights file '{location}' has {len(data)} bytes, but '{tensor}' lies at {offset} to "
                 f"{offset + length}. It is cut short or belongs to another model: download or export it again."
             )
-        return memoryview(data)[offset : offset + length]
+        return data[offset : offset + length]
 
-    def whole(self, location: str) -> mmap.mmap | bytes:
+    def whole(self, location: str) -> memoryview:
         if location not in self._maps:
             file = self._model.beside(location)
             if not file.exists():
                 raise ModelError(f"The weights file {file} is missing. Put it beside the model.")
             if file.kind in (LFS_POINTER, HTML):  # their text would pass for the first few weights
                 raise ModelError(file.kind.about(f"The weights file {file}"))
-            self._maps[location] = file.mapped()
+            data = file.mapped()
+            self._maps[location] = data if len(self._maps) < _MOST_MAPPED else memoryview(bytes(data))
         return self._maps[location]
 
 

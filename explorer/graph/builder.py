@@ -80,22 +80,32 @@ def build(draft: GraphDraft, *, name: str, format: str, about: Mapping[str, str]
     )
 
 
+class UniqueNames(dict[str, int]):
+    """Those that are taken, each with the last number that was put after it."""
+
+    def claim(self, wish: str) -> str:
+        name = wish
+        while name in self:
+            self[wish] += 1
+            name = f"{wish}#{self[wish]}"
+        self[name] = 1
+        return name
+
+
 class _Names:
     """Hands out unique names: the file's if it is unique, else prefixed with the enclosing nodes."""
 
     def __init__(self, counts: Counter[str]) -> None:
         self._counts = counts
-        self._taken: set[str] = set()
+        self._taken = UniqueNames()
 
     def claim(self, label: str, prefix: str, role: str) -> str:
         name = label if self._counts[label] <= 1 else prefix + label
         if name in self._taken:
             name = f"{prefix}{role}>{label}" if prefix else label
-        stem, count = name, 1
-        while name in self._taken:
-            count += 1
-            name = f"{stem}#{count}"
-        self._taken.add(name)
+        if name in self._taken:
+            return self._taken.claim(name)
+        self._taken[name] = 1  # the usual case, without a further call
         return name
 
 

@@ -1,12 +1,14 @@
 """Weights beside a model come only from its own folder, and without them it is still drawn and solved."""
 
+import os
+
 import numpy as np
 import onnx
 import pytest
 
 import explorer
 from explorer.errors import ExplorerError
-from tests.files.packing import files_of, write, zipped
+from tests.files.packing import files_of, tarred, write, zipped
 from tests.files.test_model_files import EXTERNAL, IR, LFS, SAVED, assert_opens_as
 from tests.support.models import proto_from_text
 
@@ -46,6 +48,23 @@ def test_a_run_names_the_file_that_it_lacks(files, words, tmp_path):
     for source in (write(tmp_path, files) / "m", zipped(files)):
         with pytest.raises(ExplorerError, match=rf"w\.data'.* {words}"):
             result(source)
+
+
+def test_a_file_for_every_tensor_does_not_use_up_the_open_files(tmp_path):
+    resource, names = pytest.importorskip("resource"), [f"w{at}" for at in range(300)]
+    proto = proto_from_text(f"g (float[3] x) => (y) {{ a = Sum({', '.join(names)}) y = Add(x, a) }}")
+    for name in names:
+        proto.graph.initializer.append(onnx.ModelProto.FromString(model_with(name)).graph.initializer[0])
+        proto.graph.initializer[-1].name = name
+    files, before = (
+        {"m": proto.SerializeToString(), **dict.fromkeys(names, WEIGHTS)},
+        resource.getrlimit(resource.RLIMIT_NOFILE),
+    )
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 200, before[1]))
+    try:
+        assert result(write(tmp_path, files)) == result(tarred(files, "gz")) == [300, 600, 900]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
 
 
 def test_the_constants_of_ir_are_never_read_from_a_pointer(tmp_path):

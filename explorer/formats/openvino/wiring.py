@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 from explorer.errors import ModelError
 from explorer.formats.openvino.document import whole_number
 from explorer.formats.openvino.layers import Layer, Port, split_names
+from explorer.graph.builder import UniqueNames
 
 _CURE = "The file is damaged: export the model again."
 
@@ -27,7 +28,7 @@ class Wiring:
         self._dangling: dict[tuple[Layer, int], str] = {}
         for edge in graph.findall("edges/edge"):
             self._join(edge)
-        self._taken: set[str] = set()
+        self._taken = UniqueNames()
         self._names: dict[tuple[Layer, int], str] = {}
         self._name_tensors()
 
@@ -61,12 +62,7 @@ class Wiring:
                 self._names[place] = self.claim(name)
 
     def claim(self, wish: str) -> str:
-        name, count = wish, 1
-        while name in self._taken:
-            count += 1
-            name = f"{wish}#{count}"
-        self._taken.add(name)
-        return name
+        return self._taken.claim(wish)
 
     def is_taken(self, name: str) -> bool:
         return name in self._taken
