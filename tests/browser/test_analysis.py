@@ -17,7 +17,7 @@ def test_findings_and_the_selection_follow_each_other(lab):
     expect(widget.locator(".box.selected")).to_have_attribute("data-node", "negate")
     expect(page.get_by_alt_text("Both sides of seen")).to_be_visible()
     box(widget, "double").click()
-    expect(current.locator("button")).to_have_text("d")
+    expect(current.locator("button")).to_have_text("d, iteration 0")
 
     page.get_by_role("button", name="Forecast float16").click()
     expect(legend).to_contain_text("overflows")

@@ -50,7 +50,7 @@ def test_several_widgets_keep_to_themselves_and_close_leaves_nothing(lab):
     )
     second = lab.notebook.locator(".tgx-explorer").last
     expect(lab.notebook.locator("[data-ready]")).to_have_count(2)
-    lab.python("one.debugger, two.debugger")
+    lab.python("one._worker.wait(); two._worker.wait()")
     press(second, "Step")
     lab.page.keyboard.press("s")
     lab.python("two._worker.wait()")
@@ -87,10 +87,9 @@ def test_a_saved_notebook_still_shows_the_picture(lab):
     expect(lab.notebook.locator(".jp-OutputArea img")).to_be_hidden()
     lab.command("docmanager:save")
     saved = nbformat.read(lab.folder / "scratch.ipynb", 4)
-    saved.metadata.clear()  # a copy with no kernel, which nobody has signed as trusted
+    saved.metadata.title = "A copy"  # so that it is not trusted either
     nbformat.write(saved, lab.folder / "reopened.ipynb")
-    lab.command("docmanager:open", path="reopened.ipynb", kernelPreference={"shouldStart": False})
+    lab.command("docmanager:open", path="reopened.ipynb")
     picture = lab.notebook.locator(".jp-OutputArea img")
     expect(picture).to_be_visible()
     assert picture.evaluate("image => image.naturalHeight") > 500
-    lab.command("application:close")
