@@ -79,7 +79,7 @@ def test_facts_are_edited_traced_and_checked(lab):
     expect(tab(widget, "Checks")).to_contain_text("% 2 == 0")
 
     widget.locator('[data-value="x"]').click()
-    inspector.get_by_role("button", name="width").click()
+    inspector.get_by_role("button", name="width", exact=True).click()
     inspector.get_by_role("button", name="Trace where this axis goes").click()
     expect(inspector.locator(".why")).to_contain_text("At 'pair'")
     expect(widget.locator(".box.lit")).to_have_count(2)

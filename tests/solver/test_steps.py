@@ -1,8 +1,6 @@
 """`Facts.steps` tells what the solver did, and ends in its facts."""
 
 import random
-import re
-from pathlib import Path
 
 import pytest
 
@@ -129,12 +127,6 @@ def test_declared_shapes_come_last_and_say_so():
 def test_an_ordinary_solve_keeps_no_journal():
     facts = from_text("g (float[n] x) => (y) { y = Neg(x) }").infer()
     assert facts.steps and facts._inference.sure.shared.journal is None
-
-
-def test_the_example_in_the_manual_runs():
-    page = (Path(__file__).parents[2] / "docs" / "solver.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    exec(example, {})
 
 
 def test_a_rule_registered_after_the_solve_is_owned_up_to(monkeypatch):
