@@ -6,8 +6,7 @@ of other hosts is refused. These are wall times, since the work is spread over a
 
 from __future__ import annotations
 
-import contextlib
-import io
+import logging
 import re
 import shutil
 import statistics
@@ -20,7 +19,7 @@ from typing import NamedTuple
 
 import netron
 import onnx
-from playwright.sync_api import BrowserContext, Locator, expect, sync_playwright
+from playwright.sync_api import Locator, expect, sync_playwright
 
 from benchmarks.measuring import report
 from benchmarks.published import MINILM, PIPER
@@ -83,33 +82,30 @@ class Move(NamedTuple):
 def opening(lab: Lab) -> list[bool]:
     """Ours starts in a new kernel, so it counts importing, loading, solving and drawing."""
     model = Path(shutil.copy(PIPER.path, lab.folder / "piper.onnx"))  # Netron does not serve through a link
-    onnx.save(proto_from_text(LOOP), small := lab.folder / "small.onnx")
-    browser = lab.page.context.browser.new_context(viewport=lab.page.viewport_size)
-    netron_seconds(browser, small, is_first_visit=True)
     ours, theirs = [], []
     for turn in range(OPENINGS):
-        theirs.append(netron_seconds(browser, model))
+        theirs.append(netron_seconds(lab, model))
         ours.append(open_anew(lab, f"piper{turn}", model)[1])
         lab.command("notebook:shutdown-kernel")
     detail = f"{min(ours):.1f} s against {min(theirs):.1f} s"
     return [report("Piper's first picture, against Netron's", min(ours) / min(theirs), round(1 / 3, 3), detail=detail)]
 
 
-def netron_seconds(browser: BrowserContext, model: Path, *, is_first_visit: bool = False) -> float:
-    page = browser.new_page()
-    with contextlib.redirect_stdout(io.StringIO()):
+def netron_seconds(lab: Lab, model: Path) -> float:
+    """The clock starts when its notice about cookies is accepted, so its own start is not counted."""
+    logging.getLogger("netron.server").disabled = True
+    page = lab.page.context.browser.new_page(viewport=lab.page.viewport_size)
+    _, port = netron.start(str(model), ("127.0.0.1", 0), browse=False)
+    try:
+        page.route(re.compile(rf"^https?://(?!127\.0\.0\.1:{port}/)"), lambda route: route.abort())
+        page.goto(f"http://127.0.0.1:{port}/")
+        page.get_by_role("button", name="Accept").click()
         began = time.perf_counter()
-        _, port = netron.start(str(model), ("127.0.0.1", 0), browse=False)
-        try:
-            page.route(re.compile(rf"^https?://(?!127\.0\.0\.1:{port}/)"), lambda route: route.abort())
-            page.goto(f"http://127.0.0.1:{port}/")
-            if is_first_visit:  # it asks about cookies once, which is not timed
-                page.get_by_role("button", name="Accept").click()
-            page.wait_for_selector("body.default", timeout=PATIENCE_MS)
-            return time.perf_counter() - began
-        finally:
-            page.close()
-            netron.stop()
+        page.wait_for_selector("body.default .graph-node", state="attached", timeout=PATIENCE_MS)
+        return time.perf_counter() - began
+    finally:
+        page.close()
+        netron.stop()
 
 
 def open_anew(lab: Lab, name: str, model: Path) -> tuple[Locator, float]:
