@@ -37,7 +37,7 @@ _RANGES = {
     # Every stage recurses into bodies, and Python's stack holds no more than these two at their most.
     "nesting": _Range(32, 64),
     "call_depth": _Range(64, 96),
-    "nodes": _Range(2_000_000),
+    "nodes": _Range(1_000_000),
     "expression_size": _Range(400),
     "unpacked_bytes": _Range(8 * _GIB),
     "tensor_bytes": _Range(_memory() // 8),  # a node needs room for its operands, its result and its workings

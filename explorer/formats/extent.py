@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from explorer.errors import ModelError
+from explorer.graph import Call
+from explorer.graph.builder import GraphDraft
 from explorer.settings import limits, over_limit
 
 _Function = TypeVar("_Function", bound=Hashable)
@@ -15,6 +17,15 @@ def check_nesting(depth: int, node: str) -> None:
     """`depth` is that of the node's bodies."""
     if depth > limits.nesting:
         raise ModelError(f"At {node}, loops and branches nest {depth} deep, {over_limit('nesting')}.")
+
+
+def check_all_nesting(main: GraphDraft) -> None:
+    pending = [(main, 0)]
+    for graph, depth in pending:
+        for node in (node for node in graph.nodes if node.bodies):
+            inner = depth + (not isinstance(node.op, Call))
+            check_nesting(inner, f"{node.op_type} '{node.name}'")
+            pending += ((body, inner) for body in node.bodies)
 
 
 def check_calls(depth: int, function: str) -> None:

@@ -29,7 +29,7 @@ def test_a_limit_is_a_number_or_an_amount(given, expected, limits):
     limits.tensor_bytes = given
     assert limits.tensor_bytes == expected
     limits.reset()
-    assert limits.tensor_bytes > 2**26 and "nodes            2,000,000" in repr(limits)
+    assert limits.tensor_bytes > 2**26 and "nodes            1,000,000" in repr(limits)
 
 
 @pytest.mark.parametrize(
@@ -156,6 +156,15 @@ def test_what_a_loop_gathers_is_one_tensor(limits):
         model.run([10**9, np.ones(250, np.float32)])
 
 
+def test_the_text_of_strings_counts(limits):
+    limits.tensor_bytes = 1000
+    onnx_model = from_text("g (string[1] x) => (y) { y = StringConcat(x, x) }")
+    for model in (onnx_model, graph("x = Placeholder() dtype=DT_STRING \n y = Add(x, x) T=DT_STRING")):
+        assert [result.tolist() for result in model.run(np.array(["a" * 500])).values()] == [["a" * 1000]]
+        with pytest.raises(NodeError, match="it puts together 1002 bytes"):
+            model.run(np.array(["a" * 501]))
+
+
 def test_an_image_is_held_to_the_limit(limits, tmp_path):
     limits.tensor_bytes = 100
     with pytest.raises(InputError, match=r"5 × 2 pixels.* over the limit"):
@@ -182,6 +191,29 @@ def test_the_search_for_such_ops_finds_them(limits):
     )
     limits.tensor_bytes = 2**26
     assert list(inflating.breaches(proto, {"s": [2, 2]}, [], tries=0))
+
+
+def test_frames_inside_and_outside_a_function_add_up(limits):
+    enter = "attr { key: 'frame_name' value { s: 'inner' } }"
+    library = function(
+        f"node_def {{ name: 'e' op: 'Enter' input: 't' {enter} }} node_def {{ name: 'n' op: 'Exit' input: 'e:output:0' }}"
+    )
+    text = "x = Const() 2.5 \n e = Enter(x) frame_name=outer \n f = F(e) \n y = Exit(f)"
+    limits.nesting = 2
+    graph(text, library)
+    limits.nesting = 1
+    with pytest.raises(ModelError, match="nest 2 deep"):
+        graph(text, library)
+
+
+def test_all_calls_share_a_functions_constants():
+    model = from_text(
+        """g () => (a, b) { a = f.F() b = f.F() }
+        <domain: "f", opset_import: ["": 21]> F () => (c) { c = Constant<value = float[2] {1, 2}>() }""",
+        f=1,
+    )
+    first, second = (node.attributes["value"] for node in model.nodes if node.op_type == "Constant")
+    assert first is second
 
 
 def test_a_function_that_calls_itself_through_another_is_refused():

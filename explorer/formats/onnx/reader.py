@@ -107,6 +107,9 @@ class _Reader:
         self._functions = {(_domain(f.domain), f.name, f.overload): f for f in model.functions}
         self._symbols = SymbolTable(_dim_names(model.graph))
         self._defaults_are_constants = model.ir_version < 4  # back then, every weight had to be listed as an input
+        self._in_functions: dict[int, dict[str, Any]] = {}
+        """Each node's attributes, so that all calls share a function's constants. `_kept` keeps the ids apart."""
+        self._kept: list[onnx.NodeProto] = []
         self._count = NodeCount()
         if self._functions:
             check_unfolding(self._calls(model.graph.node), self._contents)
@@ -144,7 +147,12 @@ class _Reader:
         while inputs and not inputs[-1] and op_type != "Loop":
             inputs.pop()
         outputs = [text(name) for name in proto.output[:]]
-        attributes = {text(attribute.name): decode(attribute, self.weights) for attribute in proto.attribute[:]}
+        attributes = self._in_functions.get(id(proto)) if context.calls else None
+        if attributes is None:
+            attributes = {text(attribute.name): decode(attribute, self.weights) for attribute in proto.attribute[:]}
+            if context.calls:
+                self._in_functions[id(proto)] = attributes
+                self._kept.append(proto)
         plain = {name: value for name, value in attributes.items() if not isinstance(value, onnx.GraphProto)}
         draft = NodeDraft(text(proto.name), op_type, inputs, outputs, Call(), plain, domain, scope=scope_of(proto))
         draft.source = proto

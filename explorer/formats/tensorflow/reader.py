@@ -12,6 +12,7 @@ import numpy as np
 from explorer.dims import identifier, symbol
 from explorer.errors import InputError, ModelError, suggestion
 from explorer.evaluator import Machine, Memory, Program, Stops
+from explorer.formats.extent import check_all_nesting
 from explorer.formats.tensorflow.checkpoint import Checkpoint, Restore
 from explorer.formats.tensorflow.frames import gather_frames
 from explorer.formats.tensorflow.graphs import Library, Nodes, tensor_name
@@ -50,7 +51,9 @@ def read_meta_graph(meta: Any, name: str, checkpoint: Checkpoint | None, signatu
         main.apply_signature(key, signatures[key])
     version = text(meta.meta_info_def.tensorflow_version)
     about = {"producer": version and f"TensorFlow {version}", "signature": key or ""}
-    network = build(main.draft(), name=name, format="TensorFlow", about={k: v for k, v in about.items() if v})
+    draft = main.draft()
+    check_all_nesting(draft)  # frames in functions in frames add up
+    network = build(draft, name=name, format="TensorFlow", about={k: v for k, v in about.items() if v})
     network.on_demand, network.pruned = True, unneeded_in_functions(network)
     if key is None:
         network.graph = dataclasses.replace(network.graph, outputs=likely_outputs(network))

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from explorer.formats.onnx.nodes import Table
-from explorer.ops.elementwise import Elementwise
+from explorer.ops import strings
 
-TABLES: dict[str, Table] = {"": {"StringConcat": Elementwise(np.add, "Joins strings, element by element.")}}
+TABLES: dict[str, Table] = {"": {"StringConcat": strings.JOIN}}

@@ -8,8 +8,8 @@ import numpy as np
 
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
 from explorer.graph import Array, Misfit
-from explorer.graph.dtypes import FLOAT32, is_float, is_integer
-from explorer.ops import activations, arithmetic, bitwise, formulas, logic
+from explorer.graph.dtypes import FLOAT32, STRING, is_float, is_integer
+from explorer.ops import activations, arithmetic, bitwise, formulas, logic, strings
 from explorer.ops.adapters import Checked
 from explorer.ops.alignment import SameShapes, SelectRows, Tolerant
 from explorer.ops.casting import Cast
@@ -97,7 +97,7 @@ _UNARY: dict[str, Op] = {
     "Tanh": activations.TANH,
 }
 _BINARY: dict[str, Op] = {
-    "Add AddV2": arithmetic.ADD,
+    "AddV2": arithmetic.ADD,
     "Atan2": formulas.ATAN2,
     "BitwiseAnd": bitwise.AND,
     "BitwiseOr": bitwise.OR,
@@ -126,6 +126,7 @@ _BINARY: dict[str, Op] = {
 TABLE: Table = {
     **{op_types: Form("T -> T", op) for op_types, op in _UNARY.items()},
     **{op_types: Form("T T -> T", op) for op_types, op in _BINARY.items()},
+    "Add": Form("T T -> T", lambda node: strings.JOIN if node.attributes.get("T") is STRING else arithmetic.ADD),
     "AddN": Form("T*N -> T", SameShapes(arithmetic.SUM)),
     "Cast": Form("SrcT -> DstT", _cast),
     "ClipByValue": Form("T T T -> T", Checked(_CLIP, _check_limits)),
