@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from explorer.graph import Container, Control, Gate, Loop, Node
-from explorer.phrases import count, listed
+from explorer.phrases import as_paragraphs, count, listed
 from explorer.solver.control_routes import control_routes, counter_of
 from explorer.solver.passages import heirs_of, passage
 from explorer.solver.routes import Route, Spot, same
@@ -51,6 +51,9 @@ class AxisTrace:
         return "\n".join([opening, *map(str, self.events), f"{reach} reaches {ends}."])
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return as_paragraphs(str(self))
 
 
 def _named(axis: Axis) -> str:

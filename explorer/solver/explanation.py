@@ -11,7 +11,7 @@ import numpy as np
 from explorer.dims import Contradiction, Dim, Knowledge, Lesson, Ratio, symbols_of
 from explorer.graph import Category, Control, Node, Provider, ValueType
 from explorer.graph.dtypes import dtype_name
-from explorer.phrases import listed
+from explorer.phrases import as_paragraphs, listed
 from explorer.solver.chains import Link, links, written
 from explorer.solver.facts import format_value
 from explorer.solver.scope import Scope, Shared
@@ -33,6 +33,9 @@ class Explanation:
         return "\n".join(self.sentences)
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return as_paragraphs(str(self))
 
 
 def show(content: Any) -> str:

@@ -60,7 +60,12 @@ class _Bundled:
             child = self._running()
             assert child.stdin and child.stdout
             is_late, line = threading.Event(), b""
-            timer = threading.Timer(time_limit, lambda: (is_late.set(), child.kill()))
+
+            def give_up() -> None:
+                is_late.set()
+                child.kill()
+
+            timer = threading.Timer(time_limit, give_up)
             try:
                 timer.start()
                 with contextlib.suppress(OSError):  # it has died, and its stderr says why

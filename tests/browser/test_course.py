@@ -4,6 +4,8 @@ from playwright.sync_api import expect
 
 
 def test_taking_a_lesson(lab):
+    lab.command("docmanager:open", path="tgx-notebooks/start.ipynb")
+    lab.page.wait_for_function("jupyterapp.shell.currentWidget?.context?.path.endsWith('start.ipynb')")
     lab.notebook.get_by_role("link", name="3. Shapes as values").click()
     lab.page.wait_for_function("jupyterapp.shell.currentWidget?.context?.path.endsWith('3-shapes.ipynb')")
     widget = lab.run_all()

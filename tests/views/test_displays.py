@@ -81,3 +81,10 @@ def test_names_stay_text():
     ):
         assert_only_text(shown._repr_html_())
         assert "\x1b" not in repr(shown)
+
+
+def test_reasons_display_as_text_that_wraps():
+    model = explorer.load(marked_up_model())
+    for told in (model.infer().why(model.outputs[0], 0), model.infer().trace_axis(model.inputs[0], 0)):
+        assert "&lt;img" in told._repr_html_()
+        assert "<img" not in told._repr_html_()

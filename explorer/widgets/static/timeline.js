@@ -28,7 +28,8 @@ function createRow(slide) {
     const total = `${is_final ? "" : "at least "}${numeral(number)}`;
     const span = `0–${numeral(number - 1)}${is_final ? "" : "…"}`;
     const idle = number ? `${total} iteration${number === 1 ? "" : "s"}` : is_final ? "does not run" : "not reached";
-    part(".count").textContent = inside ? `${numeral(iteration)} of ${span}` : idle;
+    const place = iteration < number ? `${numeral(iteration)} of ${span}` : `${numeral(iteration)}: the last test`;
+    part(".count").textContent = inside ? place : idle;
     element.classList.toggle("tgx-idle", !inside);
     Object.assign(track, { ariaLabel: `Iteration of ${name}`, ariaValueNow: iteration, ariaValueMax: number - 1 });
     track.style.setProperty("--place", Math.min(iteration, number - 1) / number);
