@@ -17,10 +17,9 @@ if TYPE_CHECKING:
     from explorer.api.comparison import compare
     from explorer.views.figures import plot
     from explorer.widgets.explorer import explore
-    from explorer.widgets.graph import GraphView
     from explorer.widgets.replay import replay
+    from explorer.widgets.standalone import GraphView, Timeline
     from explorer.widgets.tensor import TensorView
-    from explorer.widgets.timeline import Timeline
 
 __all__ = [
     "ExplorerError",
@@ -40,9 +39,9 @@ __all__ = [
 ]
 
 _SLOW_TO_IMPORT = {
-    "GraphView": "explorer.widgets.graph",
+    "GraphView": "explorer.widgets.standalone",
     "TensorView": "explorer.widgets.tensor",
-    "Timeline": "explorer.widgets.timeline",
+    "Timeline": "explorer.widgets.standalone",
     "compare": "explorer.api.comparison",
     "explore": "explorer.widgets.explorer",
     "load_ipython_extension": "explorer.widgets.magic",

@@ -24,7 +24,7 @@ from explorer.widgets.drawer.analysis import Analysis, AnalysisTab
 from explorer.widgets.drawer.checks import ChecksTab
 from explorer.widgets.drawer.debugging import DebuggingTab
 from explorer.widgets.drawer.inputs import InputsTab
-from explorer.widgets.graph import BY_KIND, GraphView
+from explorer.widgets.graph import BY_KIND, GraphPane
 from explorer.widgets.inspector import Inspector
 from explorer.widgets.marking import mark_run
 from explorer.widgets.parts import Panel, close_all
@@ -62,25 +62,25 @@ class Explorer(ipywidgets.VBox):
         self._followed: tuple[object, int] | None = None
         self._measured: object = None  # the run that the graph's magnitudes are of
 
-        self.graph = graph = GraphView(model, workspace.facts, attempt=worker.submit)
+        self._graph = graph = GraphPane(model, workspace.facts, attempt=worker.submit)
         graph.on_breakpoint = workspace.toggle_breakpoint
         graph.colourings[BY_MAGNITUDE] = self._magnitudes
         graph.offer()
-        self.controls = Controls(workspace, worker, graph.is_hidden)
-        self.banner = Panel(worker.submit, sample=workspace.open_on_samples, look=self._look_ahead_again)
-        self.inspector = Inspector(workspace, graph, worker, self._watch)
-        self.timeline = LoopRows(worker, self._after_slide)
+        self._controls = Controls(workspace, worker, graph.is_hidden)
+        self._banner = Panel(worker.submit, sample=workspace.open_on_samples, look=self._look_ahead_again)
+        self._inspector = Inspector(workspace, graph, worker, self._watch)
+        self._timeline = LoopRows(worker, self._after_slide)
         self._debugging = DebuggingTab(workspace, graph.outline)
-        self._analysis = AnalysisTab(workspace, graph, self.inspector)
+        self._analysis = AnalysisTab(workspace, graph, self._inspector)
         tabs: list[Tab] = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis]
-        self.drawer = Drawer(workspace, graph, worker, tabs)
-        self.banner.add_class("tgx-banner")
-        self.children = [graph, self.controls, self.banner, self.inspector, self.timeline, self.drawer]
+        self._drawer = Drawer(workspace, graph, worker, tabs)
+        self._banner.add_class("tgx-banner")
+        self.children = [graph, self._controls, self._banner, self._inspector, self._timeline, self._drawer]
 
         first_run = self._open(subject, inputs)
-        self.controls.refresh()
-        self.drawer.refresh()
-        self.inspector.refresh()
+        self._controls.refresh()
+        self._drawer.refresh()
+        self._inspector.refresh()
         worker.submit(first_run)
         worker.wait(_OPENING_SECONDS)
 
@@ -105,13 +105,13 @@ class Explorer(ipywidgets.VBox):
 
     def select(self, name: str | Node | None) -> None:
         """Shows a node, a scope, or the node that makes a value, in the graph and the inspector."""
-        item = None if name is None else self.graph.outline.find(name)
+        item = None if name is None else self._graph.outline.find(name)
         value = name if isinstance(item, Node) and isinstance(name, str) and name in item.outputs else None
 
         def show() -> None:
             self._follow_debugger()  # or a move that has not been shown yet would take the selection
-            self.graph.select(item)
-            self.inspector.follow(self.graph.item, value)
+            self._graph.select(item)
+            self._inspector.follow(self._graph.item, value)
 
         self._finish_opening()
         self._worker.run(show)
@@ -122,8 +122,8 @@ class Explorer(ipywidgets.VBox):
             with worker.lock:
                 self._workspace.detach()
                 self._analysis.show(None)
-                self.timeline.show(None, None)
-                self.inspector.tensor.clear()
+                self._timeline.show(None, None)
+                self._inspector.tensor.clear()
                 self._workspace.session = self._followed = self._measured = None
         close_all(self)
 
@@ -132,19 +132,19 @@ class Explorer(ipywidgets.VBox):
 
     def _ipython_display_(self) -> None:
         """A second output holds the picture, since a widget shows nothing once its kernel is gone."""
-        self.controls.still = f"tgx-still-{self.model_id}"
+        self._controls.still = f"tgx-still-{self.model_id}"
         publish_display_data(self._repr_mimebundle_())
-        if self.graph.svg:
-            still = notices.still(self.graph.svg, self.model.network.name, self.controls.still)
+        if self._graph.svg:
+            still = notices.still(self._graph.svg, self.model.network.name, self._controls.still)
             publish_display_data({"text/html": still})
 
     @traitlets.validate("selected")
     def _check_selected(self, proposal: Any) -> str | None:
-        return self.graph.canonical(proposal.value)
+        return self._graph.canonical(proposal.value)
 
     @traitlets.observe("selected")
     def _follow_selected(self, change: Any) -> None:
-        if change.new != self.graph.selected:
+        if change.new != self._graph.selected:
             self.select(change.new)
 
     def _open(self, subject: Model | Session | Debugger | Analysis, inputs: Any) -> Action:
@@ -158,7 +158,7 @@ class Explorer(ipywidgets.VBox):
             return workspace.open(inputs)
         if isinstance(subject, Comparison):
             workspace.session = subject._session()
-        first_run, self.drawer.opened = workspace.open(subject.inputs), self._analysis.name
+        first_run, self._drawer.opened = workspace.open(subject.inputs), self._analysis.name
 
         def run_and_show() -> None:
             first_run()
@@ -172,7 +172,7 @@ class Explorer(ipywidgets.VBox):
 
     def _watch(self, name: str) -> None:
         self._debugging.watch(name)
-        self.drawer.opened = self._debugging.name
+        self._drawer.opened = self._debugging.name
 
     def _magnitudes(self) -> Colouring:
         if (lookout := self._workspace.lookout) is None:
@@ -186,7 +186,7 @@ class Explorer(ipywidgets.VBox):
 
     def _after_slide(self) -> None:
         """A selected input of the loop's body stays selected, so that it can be watched as it changes."""
-        if isinstance(self.graph.item, Value) and self.graph.item.owner is not None:
+        if isinstance(self._graph.item, Value) and self._graph.item.owner is not None:
             self._followed = self._workspace.lookout, self.debugger.position.step
 
     def _follow_debugger(self) -> None:
@@ -194,14 +194,14 @@ class Explorer(ipywidgets.VBox):
             node, _, step = lookout.debugger.position
             is_same_run = self._followed is not None and self._followed[0] is lookout
             if self._followed != (lookout, step) and (node is not None or is_same_run):
-                self.graph.select(node)
+                self._graph.select(node)
             self._followed = lookout, step
 
     # For the worker. What is quickest and matters most comes first, since a new request cuts a refresh short.
 
     def _refresh(self) -> None:
-        workspace, graph = self._workspace, self.graph
-        self.controls.refresh()
+        workspace, graph = self._workspace, self._graph
+        self._controls.refresh()
         self._analysis.drop_if_stale()
         with graph.hold_sync():
             if graph.drawing.facts is not workspace.facts:
@@ -209,25 +209,25 @@ class Explorer(ipywidgets.VBox):
             self._follow_debugger()
             mark_run(graph, workspace)
         self.selected = graph.selected
-        self.inspector.follow(graph.item)
-        self.inspector.refresh()
-        self.timeline.show(workspace.lookout, graph.item if isinstance(graph.item, Node | Value) else None)
-        self.drawer.refresh()
-        self.timeline.show_band(self.inspector.shown)
+        self._inspector.follow(graph.item)
+        self._inspector.refresh()
+        self._timeline.show(workspace.lookout, graph.item if isinstance(graph.item, Node | Value) else None)
+        self._drawer.refresh()
+        self._timeline.show_band(self._inspector.shown)
         if graph.coloured_by == BY_MAGNITUDE and workspace.lookout and workspace.lookout.search is not self._measured:
             graph.colour_by(BY_KIND)  # better none than those of another run
             if workspace.lookout.looks_ahead:
                 graph.colour_by(BY_MAGNITUDE)
-        if self.drawer.opened == self._analysis.name:
+        if self._drawer.opened == self._analysis.name:
             self._analysis.draw_figure()
-            self.drawer.refresh()
+            self._drawer.refresh()
 
     def _show_activity(self, activity: Activity | None) -> None:
-        self.controls.show_activity(activity)
+        self._controls.show_activity(activity)
 
     def _show_problem(self, problem: str | None) -> None:
         workspace = self._workspace
-        self.banner.html = notices.banner(
+        self._banner.html = notices.banner(
             problem or str(workspace.refusal or ""),
             workspace.notice,
             offers_samples=workspace.refusal is not None and not workspace.is_sampled,

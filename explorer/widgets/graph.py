@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
 
 import traitlets
 
-from explorer.api.model import load
+from explorer.api.model import Model
 from explorer.graph import Node, Value
 from explorer.solver import Fact
 from explorer.views import colourings, navigation
@@ -22,16 +21,9 @@ from explorer.widgets.parts import Attempt, Part, directly, static
 BY_KIND = "Op kind"
 
 
-class GraphView(Part):
-    """A model's graph. `selected` is the name of the node, value or scope that was clicked; it can be set and observed.
-
-    `facts` are written on the nodes in place of those of `model.infer()`. `shape_arithmetic` says whether to start
-    with the nodes that only work out sizes on show; by default, in small models.
-    """
-
+class GraphPane(Part):
     _esm = static("patch.js", "requests.js", "camera.js", "navigation.js", "graph.js")
     _css = static("theme.css", "graph.css")
-    selected = traitlets.Unicode(None, allow_none=True)
     svg = traitlets.Unicode().tag(sync=True)
     problem = traitlets.Unicode().tag(sync=True)
     """Why there is no picture, or an old one."""
@@ -47,13 +39,12 @@ class GraphView(Part):
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         facts: Mapping[str, Fact] | None = None,
         *,
         shape_arithmetic: bool | None = None,
         attempt: Attempt = directly,
     ) -> None:
-        model = load(model)
         hides = None if shape_arithmetic is None else not shape_arithmetic
         self.drawing = drawing = Drawing(model.network, model.infer() if facts is None else facts, hides)
         self.outline = drawing.outline
@@ -83,6 +74,10 @@ class GraphView(Part):
             breakpoint=lambda key: self.on_breakpoint and self.on_breakpoint(self.outline.node(key)),
         )
         self._draw()
+
+    @property
+    def selected(self) -> str | None:
+        return _name(self.item)
 
     def select(self, item: str | Item | None) -> None:
         """Selects it and brings it into sight."""
@@ -141,7 +136,7 @@ class GraphView(Part):
             "count": self._options.get("count", 0) + 1,
         }
 
-    def canonical(self, name: str) -> str | None:
+    def canonical(self, name: str | None) -> str | None:
         """What `selected` would be with that selected."""
         return name if name == _name(self.item) else _name(self._item(name))
 
@@ -191,21 +186,11 @@ class GraphView(Part):
 
     # The selection
 
-    @traitlets.validate("selected")
-    def _check_selected(self, proposal: Any) -> str | None:
-        return self.canonical(proposal.value)
-
-    @traitlets.observe("selected")
-    def _follow_selected(self, change: Any) -> None:
-        if change.new != _name(self.item):
-            self.select(change.new)
-
     def _choose(self, item: Item | None) -> None:
         self.item = item
         with self.hold_sync():
             self.mark(selected=filter(None, [item]))
             self.label(self._labels)
-        self.selected = _name(item)
 
     def _item(self, item: str | Item | None) -> Item | None:
         return item if item is None or isinstance(item, Group | Value | Outlet) else self.outline.find(item)

@@ -15,7 +15,7 @@ from explorer.views.markup import Markup, join
 from explorer.views.outline import Item
 from explorer.views.port_map import has_slices
 from explorer.views.tensors import Bounds
-from explorer.widgets.graph import GraphView
+from explorer.widgets.graph import GraphPane
 from explorer.widgets.lookout import Sighting
 from explorer.widgets.parts import Panel
 from explorer.widgets.tensor import TensorView
@@ -24,7 +24,7 @@ from explorer.widgets.workspace import Workspace
 
 
 class Inspector(ipywidgets.VBox):
-    def __init__(self, workspace: Workspace, graph: GraphView, worker: Worker, watch: Callable[[str], object]) -> None:
+    def __init__(self, workspace: Workspace, graph: GraphPane, worker: Worker, watch: Callable[[str], object]) -> None:
         self._workspace, self._graph, self._outline = workspace, graph, graph.outline
         self._item: Item | None = None
         self.shown: str | None = None

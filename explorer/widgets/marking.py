@@ -5,12 +5,12 @@ from __future__ import annotations
 from explorer.graph import Branch, Loop
 from explorer.views.outline import Group, Item, Kind
 from explorer.views.words import count
-from explorer.widgets.graph import GraphView
+from explorer.widgets.graph import GraphPane
 from explorer.widgets.lookout import Lookout
 from explorer.widgets.workspace import Workspace
 
 
-def mark_run(graph: GraphView, workspace: Workspace) -> None:
+def mark_run(graph: GraphPane, workspace: Workspace) -> None:
     if (lookout := workspace.lookout) is None:
         return
     debugger = lookout.debugger

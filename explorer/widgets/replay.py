@@ -18,7 +18,7 @@ from explorer.solver.deductions import Deduction
 from explorer.views.markup import join, tag
 from explorer.views.outline import Group, Item, Outlet
 from explorer.views.playback import Playback
-from explorer.widgets.graph import BY_KIND, GraphView
+from explorer.widgets.graph import BY_KIND, GraphPane
 from explorer.widgets.parts import Panel, Part, close_all, static
 
 
@@ -50,7 +50,7 @@ class Replay(ipywidgets.VBox):
         self._network, self._playback = facts.model.network, Playback(facts.steps, facts.conflicts)
         self._lock = threading.RLock()  # JupyterLab delivers clicks on a thread of their own
         # As a plain mapping, the facts flag no conflict before it is met.
-        self._graph = graph = GraphView(facts.model, dict(facts), shape_arithmetic=True, attempt=self._attempt)
+        self._graph = graph = GraphPane(facts.model, dict(facts), shape_arithmetic=True, attempt=self._attempt)
         graph.colourings = {BY_KIND: graph.colourings[BY_KIND]}  # the others would show the end
         graph.offer()
         self._player = player = Player()

@@ -8,15 +8,14 @@ from typing import Any
 
 import traitlets
 
-from explorer.api.debugger import Debugger
 from explorer.debugger.places import loops_around
-from explorer.errors import ExplorerError, InputError
+from explorer.errors import ExplorerError
 from explorer.graph import Loop, Node, Value
 from explorer.views import band
 from explorer.views.words import shorten
 from explorer.widgets.lookout import Lookout
-from explorer.widgets.parts import Part, close_all, static
-from explorer.widgets.worker import Activity, Worker
+from explorer.widgets.parts import Part, static
+from explorer.widgets.worker import Worker
 
 
 class LoopRows(Part):
@@ -28,7 +27,9 @@ class LoopRows(Part):
     bands = traitlets.Dict().tag(sync=True)
     _answered = traitlets.Int().tag(sync=True)
     """The number of the last slide that the rows take account of. Until then, the browser's own position stands."""
-    _note = traitlets.Unicode().tag(sync=True)
+    note = traitlets.Unicode().tag(sync=True)
+    activity = traitlets.Unicode().tag(sync=True)
+    """Shown in place of the note while it lasts."""
 
     def __init__(self, worker: Worker, after_slide: Callable[[], object] = lambda: None) -> None:
         super().__init__(lambda action: worker.submit(action, topic=self), slide=self._slide)
@@ -118,53 +119,3 @@ class LoopRows(Part):
 
 def _first_loop(lookout: Lookout) -> list[Node]:
     return [node for node in lookout.network.nodes if isinstance(node.op, Loop)][:1]
-
-
-class Timeline(LoopRows):
-    """A slider for each loop around the debugger's position, which moves the debugger and follows it.
-
-    `value` names the value whose band it shows, and on which sliding rests; it can be set.
-    """
-
-    value = traitlets.Unicode(None, allow_none=True)
-
-    def __init__(self, debugger: Debugger, value: str | None = None) -> None:
-        if not isinstance(debugger, Debugger):
-            raise InputError(
-                f"A timeline is of a debugger, as from model.debug(inputs), not {type(debugger).__name__}."
-            )
-        value = value and debugger.model.network.value(value).name
-        self._own_lookout = Lookout(debugger)
-        self._worker = Worker(self, debugger._lock)
-        super().__init__(self._worker)
-        self.value = value
-        self.observe(lambda _: self._worker.run(), "value")
-        debugger.observe(self._worker.run)
-        self._worker.run()
-
-    def close(self) -> None:
-        if worker := getattr(self, "_worker", None):
-            worker.cancel()
-            self._own_lookout.debugger.unobserve(worker.run)
-        close_all(self)
-
-    @traitlets.validate("value")
-    def _check_value(self, proposal: Any) -> str | None:
-        return proposal.value and self._own_lookout.network.value(proposal.value).name
-
-    def _refresh(self) -> None:
-        network, name = self._own_lookout.network, self.value
-        self.show(self._own_lookout, (network.producer(name) or network.values[name]) if name else None)
-        self.show_band(name)
-
-    def _show_activity(self, activity: Activity | None) -> None:
-        self._note = activity.text if activity else ""
-
-    def _show_problem(self, problem: str | None) -> None:
-        self._note = problem or ("" if self.rows else "The model has no loop.")
-
-    def _before_request(self) -> None:
-        self._note = ""
-
-    def _after_cancel(self) -> None:
-        self._own_lookout.looks_ahead = False

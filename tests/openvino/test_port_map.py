@@ -12,7 +12,7 @@ from tests.support.corpus import case
 
 
 def port_map(view):
-    section = re.search(r'<section class="ports">.*?</section>', view.inspector.bottom.html)
+    section = re.search(r'<section class="ports">.*?</section>', view._inspector.bottom.html)
     return section and " ".join(html.unescape(re.sub("<[^>]*>", " ", section[0])).split())
 
 

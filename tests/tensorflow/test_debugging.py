@@ -115,5 +115,5 @@ def test_the_widget_follows_a_run(case):
     for _ in range(4):
         view.debugger.seek(view.debugger.position.step + 13)
     view.debugger.resume()
-    assert "alert" not in view.banner.html
+    assert "alert" not in view._banner.html
     view.close()

@@ -23,18 +23,18 @@ def send(view, part, action, *buffers, **message):
 
 
 def key(view, name):
-    svg = getattr(view, "graph", view).svg
+    svg = getattr(view, "_graph", view).svg
     return re.search(rf'data-key="(\w+)"[^>]* data-(?:node|value|scope)="{re.escape(name)}"', svg)[1]
 
 
 def press(view, *names):
     for name in names:
         assert is_enabled(view, name), name
-        send(view, view.controls, "press", key=name)
+        send(view, view._controls, "press", key=name)
 
 
 def is_enabled(view, name):
-    return "aria-disabled" not in re.search(rf'<button [^>]*data-key="{name}"[^>]*>', view.controls.buttons)[0]
+    return "aria-disabled" not in re.search(rf'<button [^>]*data-key="{name}"[^>]*>', view._controls.buttons)[0]
 
 
 def click(view, panel, text):
@@ -45,7 +45,7 @@ def click(view, panel, text):
 
 
 def slide(view, row, iteration):
-    timeline = getattr(view, "timeline", view)
+    timeline = view._timeline
     send(view, timeline, "slide", key=timeline.rows[row]["key"], iteration=iteration, number=1)
 
 
@@ -58,4 +58,4 @@ def words(*panels):
 
 
 def inspected(view):
-    return words(view.inspector.top, view.inspector.bottom)
+    return words(view._inspector.top, view._inspector.bottom)

@@ -17,11 +17,11 @@ CHANGED = loops.DOUBLING.replace("Neg(d)", "Abs(d)")
 
 
 def current_rows(view):
-    return [plain(row) for row in re.findall(r'<tr aria-current="true">(.*?)</tr>', view.drawer.html)]
+    return [plain(row) for row in re.findall(r'<tr aria-current="true">(.*?)</tr>', view._drawer.html)]
 
 
 def label_of(view, name):
-    colours = view.graph._colours
+    colours = view._graph._colours
     colour = colours["palette"][colours["tints"][key(view, name)]["place"]]
     return re.search(rf'{colour}"></i>([^<]*)', colours["legend"])[1]
 
@@ -31,9 +31,9 @@ def test_a_comparison_opens_on_its_first_divergence():
     view = explore(comparison)
     assert view.analysis is comparison and loops.where(view.debugger) == ("negate", 0)
     assert "first" in label_of(view, "negate") and "agree" in label_of(view, "double")
-    assert [row[:4] for row in current_rows(view)] == ["seen"] and 'alt="Both sides of seen' in view.drawer.html
+    assert [row[:4] for row in current_rows(view)] == ["seen"] and 'alt="Both sides of seen' in view._drawer.html
     view.selected = None
-    assert not current_rows(view) and 'alt="Error against depth' in view.drawer.html
+    assert not current_rows(view) and 'alt="Error against depth' in view._drawer.html
     with pytest.raises(explorer.ExplorerError, match="has its inputs already"):
         explorer.explore(comparison, INPUTS)
 
@@ -53,32 +53,32 @@ def test_a_comparison_of_a_session_is_shown_in_that_call():
 def test_each_analysis_starts_from_the_tab_and_ends_with_its_inputs(tmp_path):
     (tmp_path / "other.onnx").write_bytes(proto_from_text(CHANGED).SerializeToString())
     view = explore(from_text(loops.DOUBLING), INPUTS)
-    send(view, view.drawer, "tab", key="Analyse")
-    send(view, view.drawer, "compare", fields={"other": str(tmp_path / "other.onnx")})
+    send(view, view._drawer, "tab", key="Analyse")
+    send(view, view._drawer, "compare", fields={"other": str(tmp_path / "other.onnx")})
     assert view.analysis.first.node == view.selected == "negate"
-    send(view, view.drawer, "compare", fields={"other": "absent.onnx"})
-    assert "absent.onnx" in words(view.banner) and view.analysis.first
+    send(view, view._drawer, "compare", fields={"other": "absent.onnx"})
+    assert "absent.onnx" in words(view._banner) and view.analysis.first
 
-    click(view, view.drawer, "Forecast float16")
+    click(view, view._drawer, "Forecast float16")
     assert label_of(view, "double") == "overflows"
-    click(view, view.drawer, "double")
+    click(view, view._drawer, "double")
     assert loops.where(view.debugger) == ("double", 14)  # 3 * 2**15 is the first beyond 65,504
 
-    click(view, view.drawer, "Cost")
-    assert current_rows(view)[0].startswith("doubleAdd") and len(view.graph._options["colourings"]) == 5
-    send(view, view.drawer, "sample", fields={"seed": "1"})
-    assert view.analysis is None and "tints" not in view.graph._colours
+    click(view, view._drawer, "Cost")
+    assert current_rows(view)[0].startswith("doubleAdd") and len(view._graph._options["colourings"]) == 5
+    send(view, view._drawer, "sample", fields={"seed": "1"})
+    assert view.analysis is None and "tints" not in view._graph._colours
 
 
 def test_with_nothing_typed_it_compares_with_onnxruntime():
     view = explore(case("cond_dynamo").path)
-    send(view, view.drawer, "tab", key="Analyse")
-    send(view, view.drawer, "compare", fields={"other": ""})
+    send(view, view._drawer, "tab", key="Analyse")
+    send(view, view._drawer, "compare", fields={"other": ""})
     assert view.analysis.agrees and "onnxruntime" in repr(view.analysis)
 
 
 def test_names_in_findings_stay_text():
     model = explorer.load(marked_up_model())
     view = explore(model.cost())
-    assert MARKUP[:10] in words(view.drawer)
-    assert_only_text(view.drawer.html)
+    assert MARKUP[:10] in words(view._drawer)
+    assert_only_text(view._drawer.html)

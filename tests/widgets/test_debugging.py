@@ -20,31 +20,31 @@ NAN = case("nan_at_iteration_37")
 
 def test_a_breakpoint_by_click_stops_both_ways():
     view = explore(loops.doubling())
-    send(view, view.graph, "breakpoint", key=key(view, "negate"))
-    assert view.graph.marks["breakpoint"] == [key(view, "negate")]
+    send(view, view._graph, "breakpoint", key=key(view, "negate"))
+    assert view._graph.marks["breakpoint"] == [key(view, "negate")]
     press(view, "Continue", "Continue")
     assert loops.where(view.debugger) == ("negate", 1)
     press(view, "Reverse")
     assert loops.where(view.debugger) == ("negate", 0)
-    click(view, view.inspector.top, "Break")
-    assert not view.debugger.breakpoints and not view.graph.marks["breakpoint"]
+    click(view, view._inspector.top, "Break")
+    assert not view.debugger.breakpoints and not view._graph.marks["breakpoint"]
     view.debugger.break_at("copy")
-    assert view.graph.marks["breakpoint"] == [key(view, "copy")]
+    assert view._graph.marks["breakpoint"] == [key(view, "copy")]
 
 
 def test_playing_steps_on_each_beat_up_to_a_breakpoint_or_a_pause():
     view = explore(loops.doubling())
     view.debugger.break_at("negate")
     press(view, "Play")
-    while view.controls.beat:
-        beat = view.controls.beat
-        send(view, view.controls, "beat", beat=beat)
-        send(view, view.controls, "beat", beat=beat)  # from a second view of the same widget
+    while view._controls.beat:
+        beat = view._controls.beat
+        send(view, view._controls, "beat", beat=beat)
+        send(view, view._controls, "beat", beat=beat)  # from a second view of the same widget
         assert view.debugger.position.step == beat + 1
     assert loops.where(view.debugger) == ("negate", 0)
     press(view, "Play", "Pause")
-    send(view, view.controls, "beat", beat=1)
-    assert loops.where(view.debugger) == ("keep", 0) and not view.controls.beat
+    send(view, view._controls, "beat", beat=1)
+    assert loops.where(view.debugger) == ("keep", 0) and not view._controls.beat
 
 
 @pytest.mark.parametrize(
@@ -60,29 +60,29 @@ def test_playing_steps_on_each_beat_up_to_a_breakpoint_or_a_pause():
 def test_finding_the_first_nan(x, node, notice):
     view = explore(from_text("g (float[2] x) => (z) { [copy] c = Identity(x) [log] y = Log(c) z = Neg(y) }"), {"x": x})
     press(view, "First NaN")
-    assert view.selected == node and notice in words(view.banner)
+    assert view.selected == node and notice in words(view._banner)
     press(view, "Step")
-    assert not words(view.banner)
+    assert not words(view._banner)
 
 
 def test_the_band_and_the_colours_show_where_nans_begin():
     view = explore(NAN.path, NAN.inputs)
     press(view, "First NaN")
     assert view.debugger.position.iterations == (37,)
-    (drawn,) = view.timeline.bands.values()
+    (drawn,) = view._timeline.bands.values()
     assert re.search(r'class="nan" d="M(\d+),', drawn["svg"])[1] == "37" and "NaN" in drawn["range"]
-    send(view, view.graph, "colour", name="Magnitude and NaN")
-    colours = view.graph._colours
+    send(view, view._graph, "colour", name="Magnitude and NaN")
+    colours = view._graph._colours
     assert colours["palette"][colours["tints"][key(view, view.selected)]["place"]] == palette.NAN
 
 
 def test_bands_of_nested_loops_and_after_an_edit():
     view = explore(loops.nested())
     view.debugger.goto("pick", (1, 0))
-    assert [(row["iteration"], row["number"]) for row in view.timeline.rows] == [(1, 3), (0, 2)]
-    assert [each["range"] for each in view.timeline.bands.values()] == ["2 … 22", "4 … 5"]
+    assert [(row["iteration"], row["number"]) for row in view._timeline.rows] == [(1, 3), (0, 2)]
+    assert [each["range"] for each in view._timeline.bands.values()] == ["2 … 22", "4 … 5"]
     view.debugger.set("b2", 100)
-    assert [each["range"] for each in view.timeline.bands.values()] == ["2 … 406", "100 … 101"]
+    assert [each["range"] for each in view._timeline.bands.values()] == ["2 … 406", "100 … 101"]
 
 
 def test_a_long_band_keeps_a_single_outlier_and_nan():
@@ -93,16 +93,16 @@ def test_a_long_band_keeps_a_single_outlier_and_nan():
 
 def test_the_stack_and_watches_follow_the_debugger():
     view = explore(loops.doubling())
-    send(view, view.drawer, "tab", key="Debug")
-    send(view, view.drawer, "watch", fields={"name": "d"})
-    assert "has no value here" in words(view.drawer)
-    click(view, view.drawer, "stop on change")
+    send(view, view._drawer, "tab", key="Debug")
+    send(view, view._drawer, "watch", fields={"name": "d"})
+    assert "has no value here" in words(view._drawer)
+    click(view, view._drawer, "stop on change")
     press(view, "Continue", "Continue")
-    assert "loop iteration 1 of at most 5" in words(view.drawer) and "float32[2] [4, 12]" in words(view.drawer)
-    click(view, view.drawer, "×")
+    assert "loop iteration 1 of at most 5" in words(view._drawer) and "float32[2] [4, 12]" in words(view._drawer)
+    click(view, view._drawer, "×")
     assert not view.debugger.breakpoints
-    send(view, view.drawer, "watch", fields={"name": "sean"})
-    assert "Did you mean 'seen'" in words(view.banner)
+    send(view, view._drawer, "watch", fields={"name": "sean"})
+    assert "Did you mean 'seen'" in words(view._banner)
 
 
 def test_state_is_carried_from_call_to_call():
@@ -113,21 +113,21 @@ def test_state_is_carried_from_call_to_call():
         tract=1,
     )
     view = explore(session := counter.session(), {"x": 2})
-    send(view, view.drawer, "tab", key="Debug")
-    click(view, view.drawer, "Next call")
-    click(view, view.drawer, "Next call")
-    assert session.calls == 2 and "State in call 2" in words(view.drawer) and "float32[] 4" in words(view.drawer)
+    send(view, view._drawer, "tab", key="Debug")
+    click(view, view._drawer, "Next call")
+    click(view, view._drawer, "Next call")
+    assert session.calls == 2 and "State in call 2" in words(view._drawer) and "float32[] 4" in words(view._drawer)
     press(view, "Continue")
-    assert "float32[] 6" in words(view.drawer)
-    click(view, view.drawer, "Reset")
-    assert "Nothing is stored yet" in words(view.drawer)
+    assert "float32[] 6" in words(view._drawer)
+    click(view, view._drawer, "Reset")
+    assert "Nothing is stored yet" in words(view._drawer)
 
 
 def test_what_is_fed_back_is_the_input_of_the_next_call():
     session = from_text("g (float x) => (y) { y = Add(x, x) }").session(feedback={"y": "x"})
     view = explore(session, {"x": 1})
     for action, expected in (("next_call", 2), ("next_call", 4), ("reset_state", 1)):
-        send(view, view.drawer, action)
+        send(view, view._drawer, action)
         assert view.debugger.inputs == {"x": expected}
 
 
@@ -139,16 +139,16 @@ def test_endless_work_shows_progress_and_can_be_cancelled(monkeypatch):
 
     def cancel_once_it_shows():
         showing = threading.Event()
-        view.controls.observe(lambda change: "Cancel" in change.new and showing.set(), "activity")
-        assert showing.wait(60) and "iteration" in view.controls.activity
-        send(view, view.controls, "cancel")
-        assert not view.controls.activity and "Cancelled" in words(view.banner)
+        view._controls.observe(lambda change: "Cancel" in change.new and showing.set(), "activity")
+        assert showing.wait(60) and "iteration" in view._controls.activity
+        send(view, view._controls, "cancel")
+        assert not view._controls.activity and "Cancelled" in words(view._banner)
 
     cancel_once_it_shows()  # the first run
     assert view.debugger.position.step == 0
-    post(view.controls, "press", key="Continue")
+    post(view._controls, "press", key="Continue")
     cancel_once_it_shows()
-    assert "interrupted" in view.controls.status and not view.timeline.rows[0]["is_final"]
+    assert "interrupted" in view._controls.status and not view._timeline.rows[0]["is_final"]
     step = view.debugger.position.step
     press(view, "Back")
     assert 0 < view.debugger.position.step < step and "in iteration" in inspected(view)
@@ -157,38 +157,39 @@ def test_endless_work_shows_progress_and_can_be_cancelled(monkeypatch):
 def test_a_loop_that_outlasts_the_look_ahead_is_not_given_an_end(monkeypatch):
     monkeypatch.setattr("explorer.widgets.workspace.MAX_STEPS", 100)
     view = explore(from_text(loops.DOUBLING), {"x": [0], "n": 1000})
-    assert 20 < view.timeline.rows[0]["number"] < 30 and not view.timeline.rows[0]["is_final"]
+    assert 20 < view._timeline.rows[0]["number"] < 30 and not view._timeline.rows[0]["is_final"]
 
 
 def test_the_selection_is_shared_both_ways():
     view, heard = explore(loops.doubling()), []
     view.observe(lambda change: heard.append(change.new), "selected")
-    send(view, view.graph, "select", key=key(view, "negate"))
+    send(view, view._graph, "select", key=key(view, "negate"))
     view.selected = "h2"
-    assert heard == ["negate", "copy"] and view.graph.marks["selected"] == [key(view, "copy")]
+    assert heard == ["negate", "copy"] and view._graph.marks["selected"] == [key(view, "copy")]
     view.observe(lambda change: view.debugger.goto(change.new, 3), "selected")
-    send(view, view.graph, "select", key=key(view, "double"))
-    assert "'double', iteration 3" in view.controls.status
+    send(view, view._graph, "select", key=key(view, "double"))
+    assert "'double', iteration 3" in view._controls.status
 
 
 def test_a_value_is_followed_to_its_producer_and_consumers():
     view = explore(loops.doubling())
     view.select("copy")
-    click(view, view.inspector.bottom, "input d")
+    click(view, view._inspector.bottom, "input d")
     assert "Made byAdddouble" in inspected(view) and "Read byNegnegate" in inspected(view)
-    click(view, view.inspector.bottom, "double")
+    click(view, view._inspector.bottom, "double")
     assert view.selected == "double"
 
 
 def test_a_timeline_alone_moves_and_follows_its_debugger():
     before, debugger = set(ipywidgets.widgets.widget._instances), loops.doubling()
     timeline = explorer.Timeline(debugger, "seen")
-    assert [each["range"] for each in timeline.bands.values()] == ["-96 … -2"]
+    assert [each["range"] for each in timeline._timeline.bands.values()] == ["-96 … -2"]
     slide(timeline, 0, 3)
     assert loops.where(debugger) == ("negate", 3)
     debugger.goto("copy", 1)
     timeline.value = "d"
-    assert timeline.rows[0]["iteration"] == 1 and [each["range"] for each in timeline.bands.values()] == ["2 … 96"]
+    assert timeline._timeline.rows[0]["iteration"] == 1
+    assert [each["range"] for each in timeline._timeline.bands.values()] == ["2 … 96"]
     timeline.close()
     assert not debugger._observers and set(ipywidgets.widgets.widget._instances) == before
     with pytest.raises(explorer.ExplorerError, match=r"model\.debug"):

@@ -2,6 +2,7 @@
 
 import re
 
+import ipywidgets
 import pytest
 
 import explorer
@@ -13,9 +14,13 @@ from tests.widgets.driving import key, plain, post
 SOFTMAX = "/bert/encoder/layer.1/attention/self/Softmax"
 
 
+def pane(model, **options):
+    return explorer.GraphView(model, **options)._graph
+
+
 @pytest.fixture
 def graph():
-    return explorer.GraphView(case("bert_legacy").path)
+    return pane(case("bert_legacy").path)
 
 
 def found(graph, query):
@@ -61,7 +66,7 @@ def test_search_by_name_op_dtype_and_shape(query, expected):
         [flip] t = Transpose(x)   [narrow] small = Cast<to = 3>(t)
         [add] y = Add(x, x)       [address] wide = Cast<to = 2>(y)
     }""")
-    assert found(explorer.GraphView(model), query) == expected
+    assert found(pane(model), query) == expected
 
 
 def test_shape_arithmetic_is_written_into_its_readers():
@@ -71,10 +76,10 @@ def test_shape_arithmetic_is_written_into_its_readers():
         [give] size = Size(x)
         [with_data] z0 = Add(rows, k)    [copy] z = Identity(z0)
     }""")
-    graph = explorer.GraphView(model, shape_arithmetic=False)
+    graph = pane(model, shape_arithmetic=False)
     assert re.findall('data-node="([^"]*)"', graph.svg) == ["reshape", "give", "with_data", "copy"]
     assert "shape = [-1, n]" in graph.svg
-    graph.selected = "pick"
+    graph.select("pick")
     assert 'data-node="measure"' in graph.svg and not graph._options["hides"]
     post(graph, "arithmetic", shown=False)
     assert 'data-node="measure"' not in graph.svg
@@ -82,7 +87,7 @@ def test_shape_arithmetic_is_written_into_its_readers():
 
 @pytest.mark.parametrize("each", [*cases("tensorflow"), *cases("openvino")], ids=str)
 def test_every_format_draws_in_every_colouring_without_its_arithmetic(each):
-    graph = explorer.GraphView(each.path, shape_arithmetic=False)
+    graph = pane(each.path, shape_arithmetic=False)
     assert not graph.problem
     for name in ("Dtype", "Unknown facts"):
         post(graph, "colour", name=name)
@@ -96,7 +101,7 @@ def test_colouring_by_dtype_and_by_what_is_unknown():
         }""",
         my=1,
     )
-    graph = explorer.GraphView(model)
+    graph = pane(model)
     post(graph, "colour", name="Dtype")
     assert len({colours(graph)[name] for name in ("x", "positive", "where", "custom")}) == 4
     assert all(name in graph._colours["legend"] for name in ("float32", "bool", "int64"))
@@ -108,16 +113,19 @@ def test_colouring_by_dtype_and_by_what_is_unknown():
     ]
 
 
-def test_the_selection_can_be_set_and_observed(graph):
-    heard = []
-    graph.observe(lambda change: heard.append(change.new), "selected")
-    post(graph, "select", key=key(graph, "input_ids"))
-    graph.selected = f"{SOFTMAX}_output_0"
-    graph.selected = "bert/pooler"
+def test_the_selection_can_be_set_and_observed_and_closing_leaves_nothing():
+    before, heard = set(ipywidgets.widgets.widget._instances), []
+    view = explorer.GraphView(case("bert_legacy").path, layout={"height": "300px"})
+    view.observe(lambda change: heard.append(change.new), "selected")
+    post(view._graph, "select", key=key(view, "input_ids"))
+    view.selected = f"{SOFTMAX}_output_0"
+    view.selected = "bert/pooler"
     assert heard == ["input_ids", SOFTMAX, "bert/pooler"]
     with pytest.raises(explorer.ExplorerError, match="Did you mean"):
-        graph.selected = SOFTMAX[:-1]
-    assert graph.selected == "bert/pooler"
+        view.selected = SOFTMAX[:-1]
+    assert view.selected == view._graph.selected == "bert/pooler"
+    view.close()
+    assert set(ipywidgets.widgets.widget._instances) <= before
 
 
 def test_requirements_are_flagged_on_the_scope_that_hides_them(graph):

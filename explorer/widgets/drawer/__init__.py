@@ -7,7 +7,7 @@ from typing import Protocol
 
 from explorer.views.drawer import tab_bar
 from explorer.views.markup import Markup, join, tag
-from explorer.widgets.graph import GraphView
+from explorer.widgets.graph import GraphPane
 from explorer.widgets.parts import Panel
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
@@ -23,7 +23,7 @@ class Tab(Protocol):
 
 
 class Drawer(Panel):
-    def __init__(self, workspace: Workspace, graph: GraphView, worker: Worker, tabs: Sequence[Tab]) -> None:
+    def __init__(self, workspace: Workspace, graph: GraphPane, worker: Worker, tabs: Sequence[Tab]) -> None:
         self._workspace, self._tabs = workspace, {tab.name: tab for tab in tabs}
         self.opened: str | None = None
         handlers = {action: handler for tab in tabs for action, handler in tab.handlers.items()}

@@ -19,7 +19,7 @@ from explorer.views.drawer.tab_bar import Badge
 from explorer.views.markup import Markup, join
 from explorer.views.outline import Group
 from explorer.views.overlay import Overlay
-from explorer.widgets.graph import BY_KIND, GraphView
+from explorer.widgets.graph import BY_KIND, GraphPane
 from explorer.widgets.inspector import Inspector
 from explorer.widgets.workspace import Workspace
 
@@ -29,7 +29,7 @@ Analysis: TypeAlias = Comparison | Forecast | Cost
 class AnalysisTab:
     name = "Analyse"
 
-    def __init__(self, workspace: Workspace, graph: GraphView, inspector: Inspector) -> None:
+    def __init__(self, workspace: Workspace, graph: GraphPane, inspector: Inspector) -> None:
         self._workspace, self._graph, self._inspector = workspace, graph, inspector
         self.result: Analysis | None = None
         self._overlay: Overlay | None = None

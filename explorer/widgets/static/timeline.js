@@ -126,11 +126,12 @@ function render({ model, el }) {
     for (const [key, row] of rows) row.showBand(model.get("bands")[key]);
   }
 
-  const showNote = () => (note.textContent = model.get("_note"));
+  const showNote = () => (note.textContent = model.get("activity") || model.get("note"));
   model.on("change:rows", show);
   model.on("change:_answered", show);
   model.on("change:bands", showBands);
-  model.on("change:_note", showNote);
+  model.on("change:note", showNote);
+  model.on("change:activity", showNote);
   show();
   showNote();
   return () => rows.forEach((row) => row.stop());

@@ -1,0 +1,124 @@
+"""The graph and the timeline for layouts of one's own. Each is a box around the part that the whole widget uses."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import ipywidgets
+import traitlets
+
+from explorer.api.debugger import Debugger
+from explorer.api.model import load
+from explorer.errors import InputError
+from explorer.solver import Fact
+from explorer.widgets.graph import GraphPane
+from explorer.widgets.lookout import Lookout
+from explorer.widgets.parts import close_all
+from explorer.widgets.timeline import LoopRows
+from explorer.widgets.worker import Activity, Worker
+
+
+class _Holder(ipywidgets.VBox):
+    def __init__(self, part: ipywidgets.Widget, layout: Any) -> None:
+        super().__init__([part], **({} if layout is None else {"layout": layout}))
+        self.add_class("tgx-holder")
+
+    def close(self) -> None:
+        close_all(self)
+
+
+class GraphView(_Holder):
+    """A model's graph. `selected` is the name of the node, value or scope that was clicked; it can be set and observed.
+
+    `facts` are written on the nodes in place of those of `model.infer()`. `shape_arithmetic` says whether to start
+    with the nodes that only work out sizes on show; by default, in small models.
+    """
+
+    selected = traitlets.Unicode(None, allow_none=True)
+
+    def __init__(
+        self,
+        model: Any,
+        facts: Mapping[str, Fact] | None = None,
+        *,
+        shape_arithmetic: bool | None = None,
+        layout: Any = None,
+    ) -> None:
+        self._lock = threading.RLock()  # JupyterLab may deliver messages on a thread of their own
+        self._graph = GraphPane(load(model), facts, shape_arithmetic=shape_arithmetic, attempt=self._attempt)
+        super().__init__(self._graph, layout)
+
+    def __repr__(self) -> str:
+        return f"<GraphView of {self._graph.outline.network.name!r}>"
+
+    def _attempt(self, action: Callable[[], object]) -> None:
+        with self._lock:
+            action()
+            self.selected = self._graph.selected
+
+    @traitlets.validate("selected")
+    def _check_selected(self, proposal: Any) -> str | None:
+        return self._graph.canonical(proposal.value)
+
+    @traitlets.observe("selected")
+    def _follow_selected(self, change: Any) -> None:
+        if change.new != self._graph.selected:
+            self._attempt(lambda: self._graph.select(change.new))
+
+
+class Timeline(_Holder):
+    """A slider for each loop around the debugger's position, which moves the debugger and follows it.
+
+    `value` names the value whose band it shows, and on which sliding rests; it can be set.
+    """
+
+    value = traitlets.Unicode(None, allow_none=True)
+
+    def __init__(self, debugger: Debugger, value: str | None = None, *, layout: Any = None) -> None:
+        if not isinstance(debugger, Debugger):
+            raise InputError(
+                f"A timeline is of a debugger, as from model.debug(inputs), not {type(debugger).__name__}."
+            )
+        value = value and debugger.model.network.value(value).name
+        self._lookout = Lookout(debugger)
+        self._worker = Worker(self, debugger._lock)
+        self._timeline = LoopRows(self._worker)
+        super().__init__(self._timeline, layout)
+        self.value = value
+        self.observe(lambda _: self._worker.run(), "value")
+        debugger.observe(self._worker.run)
+        self._worker.run()
+
+    def close(self) -> None:
+        if worker := getattr(self, "_worker", None):  # __del__ closes one whose __init__ failed too
+            worker.cancel()
+            self._lookout.debugger.unobserve(worker.run)
+        super().close()
+
+    def __repr__(self) -> str:
+        return f"<Timeline of {self._lookout.network.name!r}>"
+
+    @traitlets.validate("value")
+    def _check_value(self, proposal: Any) -> str | None:
+        return proposal.value and self._lookout.network.value(proposal.value).name
+
+    # For the worker
+
+    def _refresh(self) -> None:
+        network, name = self._lookout.network, self.value
+        self._timeline.show(self._lookout, (network.producer(name) or network.values[name]) if name else None)
+        self._timeline.show_band(name)
+
+    def _show_activity(self, activity: Activity | None) -> None:
+        self._timeline.activity = activity.text if activity else ""
+
+    def _show_problem(self, problem: str | None) -> None:
+        self._timeline.note = problem or ("" if self._timeline.rows else "The model has no loop.")
+
+    def _before_request(self) -> None:
+        pass
+
+    def _after_cancel(self) -> None:
+        self._lookout.looks_ahead = False
