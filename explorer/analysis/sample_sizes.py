@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Iterator, Mapping
 
@@ -67,7 +66,10 @@ def _candidates(name: str, knowledge: Knowledge, size: Size, otherwise: int) -> 
                 trial = knowledge.branch()
                 if _accepts(trial, option) and isinstance(number := trial.simplify(size), int):
                     yield number
-    yield from itertools.chain(range(usual, max(usual + 1, _LARGEST_TRIED)), range(usual - 1, -1, -1))
+    yield from range(usual, max(usual + 1, _LARGEST_TRIED))
+    yield from range(usual - 1, 0, -1)
+    yield from (_LARGEST_TRIED << shift for shift in range(5))
+    yield 0
 
 
 def _accepts(knowledge: Knowledge, condition: Condition) -> bool:

@@ -74,7 +74,9 @@ def bind_broadcasting(
         if release:
             release(slots)
         x, y = slots[a], slots[b]
-        result = kernel(x, y) if x.nbytes * y.nbytes <= limits.tensor_bytes or x.shape == y.shape else checked(x, y)
+        if x.ndim and x.nbytes * y.nbytes > limits.tensor_bytes and x.shape != y.shape:
+            check_broadcast((x, y))
+        result = kernel(x, y)
         slots[out] = result if result.__class__ is ndarray else _single(result)
 
     return binary

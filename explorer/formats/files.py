@@ -119,19 +119,31 @@ class File:
 
     def read(self) -> bytes:
         with self.open() as stream:
-            if self.size(stream, _LARGEST_WHOLE) > _LARGEST_WHOLE:
-                raise ModelError(
-                    f"{self} holds over 2 GiB, which is more than one file of a model can. "
-                    "Export the model again with its weights in a separate file."
-                )
+            self._check_whole(stream)
             return stream.read()
+
+    def view(self) -> bytes | memoryview:
+        """For a parser that copies what it keeps. Not reading a large file first halves the time that it takes."""
+        with self.open() as stream:
+            self._check_whole(stream)
+            if _is_on_disk(stream):
+                with contextlib.suppress(OSError, ValueError):  # not every file system can map
+                    return _map(stream)
+            return stream.read()
+
+    def _check_whole(self, stream: IO[bytes]) -> None:
+        if self.size(stream, _LARGEST_WHOLE) > _LARGEST_WHOLE:
+            raise ModelError(
+                f"{self} holds over 2 GiB, which is more than one file of a model can. "
+                "Export the model again with its weights in a separate file."
+            )
 
     def mapped(self) -> memoryview:
         """Its contents, read as they are touched. What is packed is first unpacked into a nameless temporary file."""
         with self.open() as stream:
             if self.size(stream) == 0:
                 return memoryview(b"")
-            if isinstance(stream, io.BufferedReader) and isinstance(stream.raw, io.FileIO):
+            if _is_on_disk(stream):
                 return _map(stream)
             with tempfile.TemporaryFile() as copy:
                 shutil.copyfileobj(stream, copy)
@@ -153,6 +165,10 @@ class File:
     def check_unpacked(self, size: int) -> None:
         if size > limits.unpacked_bytes:
             raise ModelError(f"Unpacked, {self} is {over_limit('unpacked_bytes')}.")
+
+
+def _is_on_disk(stream: IO[bytes]) -> bool:
+    return isinstance(stream, io.BufferedReader) and isinstance(stream.raw, io.FileIO)
 
 
 def _map(stream: IO[bytes]) -> memoryview:

@@ -126,7 +126,7 @@ class Field(NamedTuple):
     end: int
 
 
-def fields(message: bytes) -> Iterator[Field]:
+def fields(message: bytes | memoryview) -> Iterator[Field]:
     """The outermost fields of a protobuf message, up to the first of a type that no model has there."""
     at, wire_type = 0, _VARINT
     while at < len(message) and wire_type in (_VARINT, _SIZED):
@@ -140,7 +140,7 @@ def fields(message: bytes) -> Iterator[Field]:
         yield Field(tag >> 3, wire_type, at)
 
 
-def damage(message: bytes) -> str:
+def damage(message: bytes | memoryview) -> str:
     """What is wrong with a message that starts as a model does, but cannot be parsed."""
     end = max((field.end for field in fields(message)), default=0)
     if len(message) < end < 2**31:

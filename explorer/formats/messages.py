@@ -13,7 +13,7 @@ _PLACE = re.compile(r"(\d+):(\d+) : (?:'.*?': )?(.*)", re.DOTALL)
 _TOO_DEEP = "it nests deeper than protobuf can read, which is about 32 graphs"
 
 
-def undecodable(file: File, language: str, data: bytes, error: Exception) -> ModelError:
+def undecodable(file: File, language: str, data: bytes | memoryview, error: Exception) -> ModelError:
     if "depth" in str(error).lower():
         return ModelError(f"{file} cannot be read: {_TOO_DEEP}. Flatten the model.")
     return ModelError(f"{file} starts as {language} does, but is {damage(data)}. {AGAIN}")

@@ -6,15 +6,17 @@ import random
 import shutil
 import warnings
 
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
 from explorer.dims import SymbolTable, parse_conditions, parse_size
+from explorer.formats.tensorflow import schema
 from explorer.solver import parse_fact
-from tests.files import test_inputs, test_media
-from tests.files.fuzzing import damage_bytes, damage_text, damaged, exercise
+from tests.files import inflating, test_inputs, test_media
+from tests.files.fuzzing import damage_bytes, damage_message, damage_text, damaged, exercise
 from tests.files.packing import files_of, tarred, write, zipped
 from tests.files.test_model_files import IR, SAVED, TEXTS
 from tests.support.corpus import cases
@@ -52,6 +54,24 @@ def test_damaged_corpus_files(kind, scratch):
 
     check()
     assert reached >= {"load", "infer", "draw", "run"}
+
+
+@pytest.mark.parametrize("sound", [inflating.onnx_cases, inflating.tensorflow_cases])
+def test_damaged_models_of_one_op(sound, scratch):
+    models = list(sound(scratch))
+
+    @given(SEEDS)
+    def check(rng):
+        _, source, inputs, _ = rng.choice(models)
+        is_onnx = isinstance(source, onnx.ModelProto)
+        message = (
+            onnx.ModelProto.FromString(source.SerializeToString())
+            if is_onnx
+            else schema.new("Graph").FromString(source)
+        )
+        exercise(damage_message(message, rng), inputs)
+
+    check()
 
 
 @pytest.mark.parametrize("language", ["onnx text", "textproto", "json"])

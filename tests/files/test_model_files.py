@@ -187,6 +187,14 @@ def test_of_several_models_one_is_chosen_by_its_path(tmp_path):
             explorer.load(source / "a" / "modle.onnx")
 
 
+def test_a_model_outlives_its_file(tmp_path):
+    clean = case("lstm_gru_legacy")
+    path = write(tmp_path, {"m": clean.path.read_bytes()}) / "m"
+    model = explorer.load(path)
+    path.write_bytes(bytes(path.stat().st_size))
+    assert_opens_as(model, clean)
+
+
 def test_weights_are_found_after_a_change_of_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(EXTERNAL.folder)
     model = explorer.load("model.onnx")

@@ -39,6 +39,11 @@ def test_values_that_the_solver_cannot_bound_are_found_by_trying(text):
     assert list(model.run(inputs)) == list(model.outputs)
 
 
+def test_a_size_that_must_be_a_large_multiple_is_not_left_empty():
+    model = from_text("g (float[samples] x) => (y) <int64[2] s = {-1, 8192}> { y = Reshape(x, s) }")
+    assert model.sample_inputs()["x"].shape == (8192,)
+
+
 def test_if_none_work_it_names_the_input_and_keeps_what_it_tried():
     model = from_text("""g (float[n, 2] x, int64[n] code) => (y) <int64 k = {7000}> {
         [shift] j = Sub(code, k)  [pick] y = Gather(x, j) }""")

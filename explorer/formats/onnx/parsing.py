@@ -23,7 +23,7 @@ def parse_model(file: File) -> onnx.ModelProto:
     if file.kind is None:
         raise _unknown(file)
     if file.kind is Format.ONNX:
-        model = _from_binary(file.read(), file)
+        model = _from_binary(file.view(), file)
     else:
         parse = {Format.ONNX_TEXT: _from_text, Format.ONNX_TEXTPROTO: _from_textproto, Format.ONNX_JSON: _from_json}
         model = parse[file.kind](decode(file.read(), file), file)  # type: ignore[index]
@@ -47,7 +47,7 @@ def _unknown(file: File) -> ModelError:
     )
 
 
-def _from_binary(data: bytes, file: File) -> onnx.ModelProto:
+def _from_binary(data: bytes | memoryview, file: File) -> onnx.ModelProto:
     try:
         return onnx.ModelProto.FromString(data)
     except DecodeError as error:
