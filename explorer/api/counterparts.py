@@ -53,7 +53,7 @@ def other_side(session: Session, inputs: Mapping[str, Any], max_steps: int) -> M
 
 def open_other(other: Any, ours: Network) -> Session | SavedSide:
     if isinstance(other, Mapping):
-        return _saved(other)
+        return _saved(other, ours)
     if not isinstance(other, str | os.PathLike):
         return as_session(other)
     if not os.path.exists(os.path.expanduser(other)) and suggestion(str(other), [RUNTIME]):
@@ -62,21 +62,36 @@ def open_other(other: Any, ours: Network) -> Session | SavedSide:
         return as_session(other)
     except ModelError as not_a_model:
         try:
-            return _saved(read_tensors(other, ours.graph.outputs))
+            return _saved(read_tensors(other, ours.graph.outputs), ours)
         except InputError as not_tensors:
             is_data = str(other).lower().endswith((".npz", ".npy", ".json"))
             raise (not_tensors if is_data else not_a_model) from None
 
 
-def _saved(tensors: Mapping[Any, Any]) -> SavedSide:
+def _saved(tensors: Mapping[Any, Any], ours: Network) -> SavedSide:
     if not all(isinstance(name, str) for name in tensors):
         raise InputError("Saved tensors are a dict whose keys are names, as strings.")
     try:
-        return SavedSide({name: _saved_value(f"The saved '{name}'", data) for name, data in tensors.items()})
+        saved: dict[str, Any] = {}
+        for name, data in tensors.items():
+            parts = [] if name in ours.values else list(_tensors_within(data, name))
+            for label, part in [(name, parts[0][1]), *parts[1:]] if parts else [(name, data)]:
+                saved[label] = _saved_value(f"The saved '{label}'", part)
+        return SavedSide(saved)
     except ValueError as error:  # what numpy.load gives reads its arrays only now
         raise InputError(
             f"The saved tensors cannot be read ({error}). Give arrays of numbers or of dtype str."
         ) from None
+
+
+def _tensors_within(data: Any, label: str) -> Iterator[tuple[str, Any]]:
+    """Of a tuple or dict, as a module may return. Whatever else is in it, such as a cache, is passed over."""
+    items = data.items() if isinstance(data, Mapping) else enumerate(data) if isinstance(data, tuple) else ()
+    for key, item in items:
+        if hasattr(item, "__array__") and not np.isscalar(item):
+            yield f"{label}[{key}]", item
+        else:
+            yield from _tensors_within(item, f"{label}[{key}]")
 
 
 def _saved_value(what: str, data: Any) -> Any:

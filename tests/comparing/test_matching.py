@@ -92,6 +92,37 @@ def test_an_output_with_no_match_leaves_the_question_open():
         assert explorer.compare(model, {"a": np.tanh(X["x"]), "result": X["x"]}, X).verdict == "inconclusive"
 
 
+def test_outputs_that_are_paired_only_with_inner_values_leave_it_open_too():
+    model, longer = graph("y = Tanh(x)"), "y = Tanh(x) z = Softmax(y)"
+    for one, other in ((model, graph(longer, outputs="z")), (graph(longer, outputs="z"), model)):
+        with pytest.warns(UserWarning, match="no match among the other's outputs"):
+            assert explorer.compare(one, other, X).verdict == "inconclusive"
+    assert explorer.compare(model, graph(longer, outputs="z"), X, mapping={"y": "y"}).agrees
+    assert explorer.compare(model, graph(longer, outputs="y, z"), X).agrees
+    assert explorer.compare(model, graph("y = Tanh(x) z = Identity(y)", outputs="z"), X).agrees
+
+
+def test_an_output_that_comes_out_transposed_diverges():
+    x = np.random.default_rng(0).normal(size=(1, 5, 5)).astype(np.float32)
+    model = graph("y = Exp(x)", x="float[1, 5, 5] x")
+    other = graph("e = Exp(x) z = Transpose<perm = [0, 2, 1]>(e)", outputs="z", x="float[1, 5, 5] x")
+    for side in (other, other.run({"x": x})):
+        assert explorer.compare(model, side, {"x": x}).first.name == "y"
+
+
+def test_what_a_module_returns_may_be_a_tuple_or_a_dict():
+    model, x = graph('["/rnn/Tanh"] a = Tanh(x) ["/head/Exp"] y = Exp(a)'), X["x"]
+    found = explorer.compare(model, {"rnn": (x, (x[0], None)), "head": {"logits": np.exp(x), "cache": object()}}, X)
+    assert partners(found) == {"a": ("rnn", "module"), "y": ("head", "module")}
+    assert (found.first.name, found.other_unmatched) == ("a", ["rnn[1][0]"])
+
+
+def test_saved_iterations_that_the_model_does_not_make_are_noted():
+    saved = {"more": np.float32([0, 1, 3, 6])}
+    assert explorer.compare(counting(), saved, {"n": 4}).notes == []
+    assert "More iterations" in explorer.compare(counting(), saved, {"n": 3}).notes[0]
+
+
 def test_a_mapping_wins_and_match_limits_the_means():
     model, other = graph("[one] a = Tanh(x) b = Exp(a) y = Neg(b)"), graph("b = Tanh(x) a = Exp(b) y = Neg(a)")
     assert 'match="content"' in explorer.compare(model, other, X).notes[0]

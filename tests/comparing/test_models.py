@@ -5,8 +5,9 @@ import pytest
 
 import explorer
 from explorer.api.progress import reported_to
+from tests.comparing import planting
 from tests.support.corpus import case, cases
-from tests.support.models import from_text
+from tests.support.models import from_text, proto_from_text
 
 X = {"x": np.random.default_rng(0).normal(size=(4, 8)).astype(np.float32)}
 
@@ -66,10 +67,19 @@ def test_a_small_error_that_is_magnified_is_traced_back():
     assert "It goes back to Mul 'scale'" in str(found)
 
 
-def test_the_rounding_of_large_sums_is_allowed_but_one_wrong_element_is_not():
-    model, x = graph("y = Identity(x)", x="float[n] x"), np.float32([*range(20, 60), 0])
-    assert explorer.compare(model, {"y": x + np.float32(5e-5)}, {"x": x}).agrees
-    assert explorer.compare(model, {"y": x + np.float32(5e-5) * (x == 0)}, {"x": x}).first.index == (40,)
+def test_a_change_as_small_as_rounding_is_named_if_it_is_beyond_the_tolerance():
+    model, other = (
+        graph("[add] a = Add(x, k) y = ReduceSum(a)", f"float k = {{{k}}}", x="float[n] x") for k in (0, 5e-5)
+    )
+    x = np.float32([*range(20, 60), 0])
+    for side in (other, {"a": x + np.float32(5e-5), "y": x.sum(keepdims=True)}):
+        found = explorer.compare(model, side, {"x": x})
+        assert (found.first.node, found.first.index, found.first.remark) == (
+            "add",
+            (40,),
+            "small enough to be rounding",
+        )
+        assert "raise atol" in found.notes[0]
 
 
 def test_the_iteration_is_named():
@@ -139,6 +149,31 @@ def test_a_side_that_fails():
         assert "Gather 'pick' failed" in str(found)
     with pytest.warns(UserWarning, match="did not finish"):
         assert explorer.compare(bad, bad, X).verdict == "inconclusive"
+
+
+def test_of_two_failures_the_earlier_is_the_divergence():
+    early, late = (
+        graph("[pick] a = Gather(x, i) y = Gather(a, j)", f"int64 i = {{{i}}}, int64 j = {{99}}") for i in (9, 0)
+    )
+    for one, other, remark in ((late, early, "the other fails here"), (early, late, "the model fails here")):
+        first = explorer.compare(one, other, X).first
+        assert (first.node, first.remark) == ("pick", remark)
+
+
+@pytest.mark.parametrize(
+    "branches",
+    [("p = Neg(x)", "q = Abs(x)"), ("p = Mul(x, k)", "q = Mul(x, zero)"), ("p = Neg(x)", "a = Neg(x) q = Exp(a)")],
+)
+def test_swapped_branches_are_laid_at_the_if_under_any_names(branches):
+    proto = proto_from_text(
+        """g (float[4, 8] x) => (y) <bool c = {{1}}, float k = {{2}}, float zero = {{0}}> {{
+        [choice] y = If<then_branch = t () => (p) {{ {} }}, else_branch = e () => (q) {{ {} }}>(c) }}""".format(
+            *branches
+        )
+    )
+    swapped = planting.renamed(planting.planted(proto, "choice", "branches", None))
+    assert explorer.compare(proto, swapped, X).first.node == "choice"
+    assert explorer.compare(proto, planting.renamed(proto), X).agrees
 
 
 def test_an_op_without_a_kernel_is_not_a_divergence():

@@ -58,6 +58,20 @@ def test_inherited_rounding_agrees_until_it_is_large(monkeypatch):
     assert explorer.compare(model, "onnxruntime", {"x": [1, 1.001]}).first.node == "cancel"
 
 
+def test_the_rounding_of_large_sums_is_excused_and_listed_but_one_wrong_element_is_not(monkeypatch):
+    monkeypatch.setattr(custom, "_registry", {})
+    inputs = {"x": [*range(20, 60), 0]}
+    explorer.register_op("", "Abs", kernel=lambda x: x + np.float32(5e-5))
+    found = explorer.compare(graph("y = Abs(x)", x="float[n] x"), "onnxruntime", inputs)
+    assert (found.agrees, found.values["y"].beyond) == (True, 1) and "rounding explains it: 'y'" in found.notes[0]
+    explorer.register_op("", "Abs", kernel=lambda x: x + np.float32(5e-5) * (x == 0))
+    assert explorer.compare(graph("y = Abs(x)", x="float[n] x"), "onnxruntime", inputs).first.index == (40,)
+
+
+def test_an_input_that_nothing_reads_may_be_left_out():
+    assert explorer.compare(graph("y = Neg(x)", x="float[4, 8] x, float unused"), "onnxruntime", X).agrees
+
+
 def test_weights_of_a_body_that_lie_in_another_file(tmp_path):
     proto = counting().network.source.model
     for tensor in (*proto.graph.initializer, *proto.graph.node[0].attribute[0].g.initializer):

@@ -19,6 +19,7 @@ from explorer.analysis.comparing.sides import ModelSide, SavedSide
 from explorer.analysis.comparing.weights import WeightComparison, compare_weights
 from explorer.analysis.differences import Tolerance
 from explorer.graph import Network
+from explorer.graph.frames import copied_input
 
 AGREE, DIVERGE, INCONCLUSIVE = "agree", "diverge", "inconclusive"
 
@@ -92,9 +93,26 @@ class Account:
             return "no value was matched"
         if unlike := [name for name in self.network.graph.outputs if name in outcome.unlike_from_the_start]:
             return f"the output '{unlike[0]}' differs, but no node makes it"
-        results = self.other.network.graph.outputs if isinstance(self.other, ModelSide) else self.other_unmatched
-        if self.unchecked_outputs and set(results).intersection(self.other_unmatched):
+        if self.other_network is not None:
+            return self._doubt_about_outputs(self.other_network)
+        if self.unchecked_outputs and self.other_unmatched:
             return f"the output '{self.unchecked_outputs[0]}' has no match"
+        return ""
+
+    def _doubt_about_outputs(self, theirs: Network) -> str:
+        """One model may give more than the other. If each gives what the other does not, those two may differ."""
+        ours, pairs = self.network, self.pairs
+        outputs, results = ({name: set(_copies(net, name)) for name in net.graph.outputs} for net in (ours, theirs))
+        missed = set(self.unmatched)
+        partners = {
+            name: {pairs[each].other for each in copies if each in pairs and each not in missed}
+            for name, copies in outputs.items()
+        }
+        lone = [name for name in outputs if all(map(partners[name].isdisjoint, results.values()))]
+        lone = [name for name in lone if not (partners[name] and name in pairs and pairs[name].basis is Basis.MAPPING)]
+        spare = [name for name, copies in results.items() if all(map(copies.isdisjoint, partners.values()))]
+        if lone and spare:
+            return f"the output '{lone[0]}' has no match among the other's outputs, such as '{spare[0]}'"
         return ""
 
     @property
@@ -130,17 +148,39 @@ class Account:
             yield f"These random values have no match, so what follows may differ by chance: {_listed(random)}."
         if partly := [name for name in outcome.missed if name in outcome.tallies]:
             yield f"The other side has these values in only some of the iterations: {_listed(partly)}."
-        if drifting := [name for name, tally in outcome.tallies.items() if tally.worst.agrees and tally.worst.beyond]:
+        if longer := [name for name in outcome.tallies if self._has_more_saved(name)]:
+            yield f"More iterations of these values are saved than the model makes: {_listed(longer)}."
+        if excused := [name for name, tally in outcome.tallies.items() if tally.worst.agrees and tally.worst.beyond]:
             yield (
-                "In these values, rounding has added up to more than the tolerance in some elements. They count as "
-                f"agreeing, since each node does on onnxruntime's operands: {_listed(drifting)}."
+                "These values are beyond the tolerance in some elements, but count as agreeing, since the graph is "
+                f"the same and rounding explains it: {_listed(excused)}."
             )
         first, outputs = outcome.first, [outcome.tallies.get(name) for name in network.graph.outputs]
-        if first and first.matched_by == Basis.NAME and all(each and not each.first_diverging for each in outputs):
+        if first is None or not all(each and not each.first_diverging for each in outputs):
+            return
+        if first.name and all((each.worst.relative or 0) <= self.tolerance.rtol for each in self.diverging):
+            yield (
+                "The outputs agree all the same, and each value's relative error is within rtol. "
+                "If it is only rounding in elements near 0, raise atol."
+            )
+        elif first.matched_by == Basis.NAME:
             yield (
                 "The outputs agree all the same. If the two sides use one name for different things, "
                 'as separate exports do with serial numbers, compare with match="content".'
             )
+
+    def _has_more_saved(self, name: str) -> bool:
+        tally = self.outcome.tallies[name]
+        depth = len(tally.worst.iterations)
+        return isinstance(self.other, SavedSide) and self.other.count(self.pairs[name].other, depth) > tally.times
+
+
+def _copies(network: Network, name: str) -> Iterator[str]:
+    """An output, and the values that it is a mere copy of."""
+    yield name
+    node = network.producer(name)
+    if node is not None and node.name not in network.defects and (source := copied_input(node)):
+        yield from _copies(network, source)
 
 
 def _listed(names: Sequence[str], most: int = 3) -> str:

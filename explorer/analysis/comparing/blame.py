@@ -60,14 +60,20 @@ def _source(network: Network, first: ValueComparison, outcome: Outcome) -> Value
 
 def _one_sided_failure(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> ValueComparison | None:
     failure, other_failure = outcome.failure, outcome.other_failure
-    if failure and not other_failure and failure.__cause__ and _has_kernel(ours.node(failure.node)):
+    is_alone = not other_failure or outcome.other_got_past
+    if failure and is_alone and failure.__cause__ and _has_kernel(ours.node(failure.node)):
         return ValueComparison(failure.node, None, iterations=failure.iterations, remark="the model fails here")
-    if failure or not other_failure or (theirs and not _has_kernel(theirs.node(other_failure.node))):
+    if not other_failure or (theirs and not _has_kernel(theirs.node(other_failure.node))):
         return None
     node = other_failure.node if theirs is None else _counterpart(ours, theirs, pairs, outcome, other_failure)
-    if node is None:
+    if node is None or (failure and not _got_past(ours.node(node), pairs, outcome, other_failure)):
         return None
     return ValueComparison(node, None, iterations=other_failure.iterations, remark="the other fails here")
+
+
+def _got_past(node: Node, pairs: Pairs, outcome: Outcome, other_failure: NodeError) -> bool:
+    """Whether the model, before it failed too, made something there that the other did not."""
+    return bool(other_failure.__cause__) and any(name in outcome.missed and name in pairs for name in node.outputs)
 
 
 def _has_kernel(node: Node) -> bool:

@@ -97,7 +97,7 @@ class Lockstep:
         for name, ours in made.items():
             theirs, layout = found.get(pairs[name].other, ABSENT) if name in pairs else ABSENT, ""
             if theirs is not ABSENT and self._may_be_laid_out_anew(name):
-                theirs, layout = laid_over(theirs, ours, even_if_alike=pairs[name].basis is Basis.CONTENT)
+                theirs, layout = laid_over(theirs, ours, even_if_alike=self._may_hide_a_layout(name))
             is_drawn = name in self._random and self._takes_draw(self._random[name], name, ours, theirs)
             if is_drawn:
                 self.run.write(name, in_dtype_of(ours, theirs))
@@ -107,6 +107,11 @@ class Lockstep:
     def _may_be_laid_out_anew(self, name: str) -> bool:
         is_input = maker(self.run.network, name) is None
         return self._is_converted or is_input or self._pairs[name].basis in (Basis.MAPPING, Basis.CONTENT)
+
+    def _may_hide_a_layout(self, name: str) -> bool:
+        """Behind the same shape. An output that comes out transposed is a fault, unless formats differ."""
+        is_output = name in self.run.network.graph.outputs
+        return self._pairs[name].basis is Basis.CONTENT and (self._is_converted or not is_output)
 
     def _takes_draw(self, node: Node, name: str, ours: Any, theirs: Any) -> bool:
         if theirs is ABSENT or not has_drawn(node, self.run.machine.memory):

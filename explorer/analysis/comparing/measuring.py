@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from explorer.analysis.comparing.lockstep import Lockstep, Meeting, Side
 from explorer.analysis.comparing.outcome import Outcome, Tally, ValueComparison
 from explorer.analysis.comparing.pairs import Pair
-from explorer.analysis.comparing.rounding import beyond_rounding
+from explorer.analysis.comparing.rounding import may_be_rounding
 from explorer.analysis.comparing.runs import Pulse, Run, maker
 from explorer.analysis.comparing.runtime import RuntimeSide
 from explorer.analysis.comparing.shadow import Shadow
@@ -52,9 +52,16 @@ class Measuring:
             for _ in lockstep.follower.run.sightings():
                 pass
             outcome.other_failure = _failure(lockstep.follower.run)
+            outcome.other_got_past = self._has_got_past(lockstep.follower.run, outcome.failure)
         elif isinstance(self._other, RuntimeSide):
             outcome.other_failure = self._other.failure
         return outcome
+
+    def _has_got_past(self, other: Run, failure: NodeError | None) -> bool:
+        if failure is None:
+            return False
+        partners = (self._pairs[name].other for name in self._network.node(failure.node).outputs if name in self._pairs)
+        return any(maker(other.network, name) and other.has_reached(name, failure.iterations) for name in partners)
 
     def _check_inputs(self, meetings: Sequence[Meeting]) -> None:
         for each in meetings:
@@ -72,7 +79,7 @@ class Measuring:
             if each.is_drawn:
                 self._outcome.drawn[each.name] = None
                 continue
-            total = beyond_rounding(each.theirs, each.ours, self._tolerance)
+            total = difference(each.theirs, each.ours, self._tolerance)
             differ |= total.absolute != 0
             self._record(self._comparison(each, total, shadows.get(each.name, ABSENT)))
         self._shadow.replace([each for each in meetings if each.name in shadows], differ=differ)
@@ -85,10 +92,17 @@ class Measuring:
         if shadow is ours:
             own, inherited = total, Difference()
         elif shadow is not ABSENT:
-            own, inherited = beyond_rounding(theirs, shadow, self._tolerance), difference(shadow, ours)
-        # onnxruntime runs the same graph, so what a node only inherits is rounding, until the whole is past rtol.
-        is_drift = isinstance(self._other, RuntimeSide) and own is not None and own.agrees and not total.agrees
-        is_drift = is_drift and total.relative <= self._tolerance.rtol
+            own, inherited = difference(theirs, shadow, self._tolerance), difference(shadow, ours)
+        is_slight = may_be_rounding(theirs, ours, total, self._tolerance)
+        is_own, is_excused = None if own is None else not own.agrees, False
+        if isinstance(self._other, RuntimeSide):
+            # It runs the same graph, so what a node only inherits is rounding too, until the whole is past rtol.
+            if own is not None and may_be_rounding(theirs, shadow, own, self._tolerance):
+                is_own = False
+            is_excused = is_slight or (is_own is False and total.relative <= self._tolerance.rtol)
+        remarks = [*_remarks(meeting, total)]
+        if not total.agrees and (is_slight or is_excused):
+            remarks.append("rounding" if is_excused else "small enough to be rounding")
         node, pair = maker(self._network, name), self._pairs[name]
         assert node is not None
         return ValueComparison(
@@ -96,7 +110,7 @@ class Measuring:
             name,
             pair.other,
             iterations,
-            total.agrees or is_drift,
+            total.agrees or is_excused,
             total.absolute,
             total.relative,
             total.cosine,
@@ -106,15 +120,16 @@ class Measuring:
             total.size,
             total.index,
             pair.basis.value,
-            "rounding that has added up" if is_drift else _remark(meeting, total),
-            None if own is None else not own.agrees,
+            "; ".join(remarks),
+            is_own,
         )
 
     def _record(self, found: ValueComparison) -> None:
         outcome = self._outcome
         assert found.name is not None
         tally = outcome.tallies.get(found.name) or outcome.tallies.setdefault(found.name, Tally(found))
-        if (not found.agrees, found.relative) > (not tally.worst.agrees, tally.worst.relative):
+        tally.times += 1
+        if _badness(found) > _badness(tally.worst):
             tally.worst = found
         if not found.agrees:
             if found._is_own and (tally.worst_own is None or (found.own or 0) > (tally.worst_own.own or 0)):
@@ -144,6 +159,10 @@ class Measuring:
         self._outcome.notes.append(f"{node.title}{in_iteration(meeting.iterations, ' in')} {how}.")
 
 
+def _badness(found: ValueComparison) -> tuple[bool, bool, float]:
+    return not found.agrees, bool(found.beyond), found.relative or 0
+
+
 def _ending(run: Run, node: Node) -> Ending | None:
     ending = run.machine.slots[run.machine.program.ending_slot(node)]
     return ending if isinstance(ending, Ending) else None
@@ -160,13 +179,14 @@ def _failure(run: Run) -> NodeError | None:
     return NodeError(message, node.name, machine.iterations[:-1])
 
 
-def _remark(meeting: Meeting, found: Difference) -> str:
+def _remarks(meeting: Meeting, found: Difference) -> Iterator[str]:
     ours, theirs = meeting.ours, meeting.theirs
     if found.mismatch:
-        return found.mismatch
-    remarks = [f"the other's is {meeting.layout}"] if meeting.layout else []
+        yield found.mismatch
+        return
+    if meeting.layout:
+        yield f"the other's is {meeting.layout}"
     if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) and ours.dtype != theirs.dtype:
-        remarks.append(f"{describe(ours)} against {describe(theirs)}")
+        yield f"{describe(ours)} against {describe(theirs)}"
     if found.nonfinite:
-        remarks.append(f"NaN or infinity on one side in {found.nonfinite:,} of {found.size:,}")
-    return "; ".join(remarks)
+        yield f"NaN or infinity on one side in {found.nonfinite:,} of {found.size:,}"

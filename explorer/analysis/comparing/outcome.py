@@ -40,6 +40,7 @@ class Tally:
     """One value over all its iterations."""
 
     worst: ValueComparison
+    times: int = 0
     first_diverging: ValueComparison | None = None
     worst_own: ValueComparison | None = None
     """Where its node's own error is largest, if that makes it diverge."""
@@ -60,6 +61,8 @@ class Outcome:
     """Inputs, and weights that are outputs too, in which the sides differ. No node is to blame for those."""
     failure: NodeError | None = None
     other_failure: NodeError | None = None
+    other_got_past: bool = False
+    """The other model ran the counterpart of the node at which the model failed."""
     notes: list[str] = field(default_factory=list)
     source: ValueComparison | None = None
     """If the first divergence is inherited, the value that it most likely goes back to."""

@@ -1,7 +1,8 @@
-"""Keeps the rounding of sums from counting as a divergence.
+"""Tells the differences that rounding can explain.
 
 A sum of large terms that cancel is near 0, but has the terms' rounding error. In MiniLM's attention scores, which are
 about 20, two correct runtimes differ by 8e-5 in elements so small that no `rtol` of their own size would allow it.
+A small change to a bias looks just the same, so this excuses nothing unless both sides run the same graph.
 """
 
 from __future__ import annotations
@@ -15,11 +16,10 @@ from explorer.analysis.differences import Difference, Tolerance, difference, is_
 _SHARE = 0.01  # of `rtol`
 
 
-def beyond_rounding(actual: Any, expected: Any, tolerance: Tolerance) -> Difference:
-    """Also allows a hundredth of `rtol` of the median size of the elements that differ, if then all agree."""
-    found, share = difference(actual, expected, tolerance), _SHARE * tolerance.rtol
+def may_be_rounding(actual: Any, expected: Any, found: Difference, tolerance: Tolerance) -> bool:
+    """Whether all would agree with `atol` raised by a hundredth of `rtol` of the median of the elements that differ."""
+    share = _SHARE * tolerance.rtol
     if found.agrees or found.relative > share or not (isinstance(expected, np.ndarray) and is_inexact(expected)):
-        return found
+        return False
     usual = float(np.median(np.abs(expected[(actual != expected) & np.isfinite(expected)])))
-    lenient = difference(actual, expected, tolerance._replace(atol=tolerance.atol + share * usual))
-    return lenient if lenient.agrees else found
+    return difference(actual, expected, tolerance._replace(atol=tolerance.atol + share * usual)).agrees

@@ -53,6 +53,10 @@ class Sessions:
         listed = {info.name for info in proto.graph.output}
         proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in listed)
         feed = self._as_inputs(proto.graph) | {network.values[name].file_name: data for name, data in inputs.items()}
+        unread = {network.values[name].file_name for name in network.required_inputs if not network.consumers[name]}
+        for at, info in reversed(list(enumerate(proto.graph.input))):
+            if info.name in unread and info.name not in feed and info.name not in listed:
+                del proto.graph.input[at]
         try:
             session = self._session(proto)
             asked = [each.name for each in session.get_outputs() if not _NOT_IN_NUMPY.search(each.type)]

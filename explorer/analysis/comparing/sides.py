@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
@@ -88,8 +89,18 @@ class SavedSide:
         found = {name: _in_iteration(self.values[name], iterations) for name in names}
         return {name: data for name, data in found.items() if data is not ABSENT}
 
+    def count(self, name: str, depth: int) -> int:
+        """How many iterations it holds of a value in so many loops."""
+        return _count(self.values[name], depth)
+
     def sightings(self) -> Iterator[tuple[str, Iterations, Any]]:
         return ((name, (), data) for name, data in self.values.items())
+
+
+def _count(data: Any, depth: int) -> int:
+    if depth and isinstance(data, list):
+        return sum(_count(item, depth - 1) for item in data)
+    return math.prod(getattr(data, "shape", ())[:depth])
 
 
 def _in_iteration(data: Any, iterations: Sequence[int]) -> Any:

@@ -9,19 +9,17 @@ from explorer.analysis.comparing.causes import differing_attributes, is_kin, kin
 from explorer.analysis.comparing.constants import constant_names, stored_tensor
 from explorer.analysis.comparing.pairs import Basis, Pairs, loop_depth
 from explorer.analysis.differences import Difference, difference
-from explorer.graph import Graph, Network, Node, Origin
+from explorer.graph import Branch, Graph, Network, Node, Origin
 
 
 def by_position(ours: Network, theirs: Network) -> Mapping[str, str]:
     """Every value, if one graph is the other under new names, with at most a few ops changed. Otherwise none."""
     if len(ours.nodes) != len(theirs.nodes):
         return {}
-    nodes = list(zip(ours.nodes, theirs.nodes, strict=True))
-    if sum(not is_kin(ours, theirs, one, other) for one, other in nodes) > max(1, len(nodes) // 20):
+    graphs = _graphs_alike(ours, theirs, ours.graph, theirs.graph)
+    nodes = _nodes_of(graphs)
+    if not graphs or sum(not is_kin(ours, theirs, one, other) for one, other in nodes) > max(1, len(nodes) // 20):
         return {}
-    if any(len(one.bodies) != len(other.bodies) for one, other in nodes):
-        return {}
-    graphs = [(ours.graph, theirs.graph), *(p for one, other in nodes for p in zip(one.bodies, other.bodies))]  # noqa: B905
     found: dict[str, str] = {}
     weights: dict[str, str] = {}
     parts: list[tuple[Graph, Graph] | tuple[Node, Node]] = [*graphs, *nodes]
@@ -37,6 +35,46 @@ def by_position(ours: Network, theirs: Network) -> Mapping[str, str]:
     found.pop("", None)
     is_alike = all(loop_depth(ours, name) == loop_depth(theirs, other) for name, other in found.items())
     return found | weights if is_alike and len(set(found.values())) == len(found) else {}
+
+
+def _graphs_alike(ours: Network, theirs: Network, graph: Graph, other: Graph) -> list[tuple[Graph, Graph]]:
+    """These two and their bodies, if they nest alike. Two branches are paired crosswise if they are more alike so."""
+
+    def changes(graphs: list[tuple[Graph, Graph]]) -> int:
+        return sum(_is_changed(ours, theirs, *pair) for pair in _nodes_of(graphs))
+
+    if [len(node.bodies) for node in graph.nodes] != [len(node.bodies) for node in other.nodes]:
+        return []
+    found = [(graph, other)]
+    for one, two in zip(graph.nodes, other.nodes, strict=True):
+        if not one.bodies:
+            continue
+        ways = []
+        for bodies in (two.bodies, two.bodies[::-1]) if isinstance(one.op, Branch) else (two.bodies,):
+            inner = [_graphs_alike(ours, theirs, *pair) for pair in zip(one.bodies, bodies, strict=True)]
+            ways += [[pair for each in inner for pair in each]] * all(inner)
+        if not ways:
+            return []
+        found += ways[0] if len(ways) == 1 else min(ways, key=changes)
+    return found
+
+
+def _nodes_of(graphs: list[tuple[Graph, Graph]]) -> list[tuple[Node, Node]]:
+    return [pair for one, other in graphs for pair in zip(one.nodes, other.nodes, strict=True)]
+
+
+def _is_changed(ours: Network, theirs: Network, node: Node, other: Node) -> bool:
+    if not is_kin(ours, theirs, node, other):
+        return True
+    is_set_anew = ours.format == theirs.format and not node.bodies and bool(differing_attributes(node, other))
+    return is_set_anew or not all(each.agrees for each in _weight_differences(ours, theirs, node, other))
+
+
+def _weight_differences(ours: Network, theirs: Network, node: Node, other: Node) -> Iterator[Difference]:
+    for name, partner in zip(node.inputs, other.inputs, strict=False):
+        yield difference(
+            stored_tensor(theirs, partner) if partner else None, stored_tensor(ours, name) if name else None
+        )
 
 
 def _is_weight(network: Network, name: str) -> bool:
@@ -116,17 +154,8 @@ class Wiring:
         ours, theirs = self._ours, self._theirs
         is_one_kind = is_kin(ours, theirs, node, other)
         is_twin = is_one_kind and ours.format == theirs.format and not differing_attributes(node, other)
-        is_twin = is_twin and all(each.relative < 0.01 for each in self._weight_differences(node, other))
+        is_twin = is_twin and all(each.relative < 0.01 for each in _weight_differences(ours, theirs, node, other))
         return is_twin, self._readers(node, ours) == self._readers(other, theirs), is_one_kind
-
-    def _weight_differences(self, node: Node, other: Node) -> Iterator[Difference]:
-        for name, partner in zip(node.inputs, other.inputs, strict=False):
-            if name in self._our_constants or partner in self._their_constants:
-                tensors = (
-                    stored_tensor(self._theirs, partner) if partner else None,
-                    stored_tensor(self._ours, name) if name else None,
-                )
-                yield difference(*tensors)
 
     def _readers(self, node: Node, network: Network) -> Counter[str]:
         readers = (reader for name in node.outputs if name for reader in network.consumers[name])
