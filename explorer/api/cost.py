@@ -61,7 +61,9 @@ def cost(model: Model, inputs: Inputs, assume: Sequence[str], max_steps: int) ->
         start = runner.start(arrays, Memory(0, dict(network.saved_state())), network.graph.outputs, runner.effects)
         try:
             with Progress() as progress:
-                return Cost(model, arrays, measure(start, lambda run: runner.finish(run, arrays, max_steps), progress))
+                costs = measure(start, lambda run: runner.finish(run, arrays, max_steps), progress)
+            costs.notes += ["`assume` was not used, as these are the numbers of a run."] if assume else []
+            return Cost(model, arrays, costs)
         except NodeError as error:
             notes.append(f"Nothing was measured, as the run did not finish. {str(error).splitlines()[0]}")
     elif arrays and missing:
@@ -70,6 +72,8 @@ def cost(model: Model, inputs: Inputs, assume: Sequence[str], max_steps: int) ->
     if inference.sure.scope.failure and inference.conflicts:
         conflict = inference.conflicts[0]
         raise NodeError(f"The model cannot run, so it has no cost. {conflict}", conflict.node or "")
+    if inference.conflicts:
+        notes.append(f"The model has a conflict, which model.infer() explains. {inference.conflicts[0].message}")
     costs = estimate(program, inference)
     costs.notes += notes
     return Cost(model, None, costs)

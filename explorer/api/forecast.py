@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from explorer.analysis.forecasting.hazards import Finding
-from explorer.analysis.forecasting.precision import Outlook, Trial, look_ahead
+from explorer.analysis.forecasting.precision import Outlook, Trial, look_ahead, with_bodies
 from explorer.api.arguments import several, whole_number
 from explorer.api.displayed import Displayed
 from explorer.api.inputs import Inputs, prepare_inputs
@@ -63,8 +63,7 @@ def forecast(
     tolerance = TOLERANCES[narrow.name] if tolerance is None else tolerance
     if not isinstance(tolerance, numbers.Real) or not 0 <= tolerance < math.inf:
         raise InputError(f"`tolerance` is a relative error such as 0.01, not {tolerance!r}.")
-    named = [network.node(node) for node in several(keep, "keep", "node names")]
-    kept = {*named, *(inner for node in named for body in node.bodies for inner in body.walk())}
+    kept = with_bodies([network.node(node) for node in several(keep, "keep", "node names")])
     max_runs, given = whole_number(max_runs, "max_runs", 1), prepare_inputs(network, inputs, copy=True)
     start = runner.start(given, Memory(0, dict(network.saved_state())), network.graph.outputs, runner.effects)
     runner.finish(exact := start.copy(), given, whole_number(max_steps, "max_steps", 1))

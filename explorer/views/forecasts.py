@@ -56,6 +56,7 @@ def report(network: Network, outlook: Outlook, limit: int | None = ROWS) -> Repo
     def kept(name: str) -> tuple[str, ...]:
         return name, network.node(name).op_type
 
+    constants_last = sorted(outlook.keep, key=lambda name: not network.node(name).inputs)
     return Report(
         f"Forecast for {network.name}",
         f"{verdict(outlook)}.",
@@ -65,7 +66,7 @@ def report(network: Network, outlook: Outlook, limit: int | None = ROWS) -> Repo
             section("Overflows", outlook.overflows, _account),
             section("Underflows to zero", outlook.underflows, _account),
             section("Most accuracy lost, by the node alone", outlook.losses, _loss),
-            Section.of("Keep in float32", outlook.keep, kept, limit and 3 * limit),
+            Section.of("Keep in float32", constants_last, kept, limit and 3 * limit),
             Section("Notes", [(note,) for note in outlook.notes]),
         ],
     )

@@ -1,14 +1,18 @@
+import copy
+
 import ml_dtypes
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import numpy_helper
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 import explorer
 from explorer.api.progress import reported_to
 from tests.openvino.nets import Net
 from tests.support.corpus import case
-from tests.support.models import from_text
+from tests.support.models import from_text, proto_from_text
 from tests.tensorflow.writing import floats, graph, loop
 
 NORM = """g (float[n] x) => (y) {
@@ -105,7 +109,9 @@ def test_the_iteration_is_named():
 
 def test_a_sum_that_stalls_is_kept():
     forecast = from_text(REPEAT % (1, "Add")).forecast({"x": 200, "n": 100}, "bfloat16")
-    assert forecast.errors["y"] == pytest.approx(44 / 300) and forecast.keep == ["step"] and forecast.confirmed
+    assert (
+        forecast.errors["y"] == pytest.approx(44 / 300) and forecast.keep == ["Loop#0", "step"] and forecast.confirmed
+    )
 
 
 def test_a_loop_that_would_never_end():
@@ -113,7 +119,50 @@ def test_a_loop_that_would_never_end():
         y = Loop<body = b (i, go, v) => (more, w) { [count] w = Add(v, one)  more = Less(w, end) }>("", yes, x) }""")
     forecast = model.forecast({"x": 2040})
     assert "still at" in forecast.failure and forecast.errors == {"y": np.inf}
-    assert forecast.keep == ["count"] and forecast.confirmed and "does not finish" in repr(forecast)
+    assert forecast.keep == ["Loop#0", "count"] and forecast.confirmed and "does not finish" in repr(forecast)
+
+
+def test_a_loop_that_carries_a_large_value_must_be_kept_too():
+    model, inputs = from_text(REPEAT % (2, "Mul")), {"x": 1, "n": 20}
+    assert model.forecast(inputs).keep == ["Loop#0", "step"] and model.forecast(inputs, keep="Loop#0").safe
+    body_only = model.forecast(inputs, keep="step")
+    assert (body_only.safe, body_only.errors, body_only.keep) == (False, {"y": np.inf}, ["Loop#0", "step"])
+
+
+def test_a_constant_that_a_branch_gives_out_overflows():
+    model = from_text("""g (bool c, float x) => (y) {
+        [choice] y = If<then_branch = t () => (p) { p = Constant<value = float {1e9}>() }, else_branch = e () => (q) { q = Neg(x) }>(c) }""")
+    forecast = model.forecast({"c": True, "x": 1})
+    assert (places(forecast.overflows), forecast.keep, forecast.confirmed) == ([("choice", ())], ["choice"], True)
+
+
+def test_it_says_what_curing_only_the_overflows_would_leave():
+    model = from_text("""g (float[n] x) => (y) <float k = {1000}> {
+        [square] s = Mul(k, k) [root] r = Sqrt(s) [up] u = Add(x, r) [down] y = Sub(u, k) }""")
+    forecast = model.forecast({"x": floats(0.125)})
+    assert forecast.keep == ["square", "root", "up", "down"]
+    assert "by keeping 2 nodes, which leaves a relative error of 1." in forecast.notes[0]
+
+
+def converted_run(proto, keep, inputs):
+    """In onnxruntime, after its own conversion, less the casts that it puts between two nodes that are kept."""
+    narrow = convert_float_to_float16(copy.deepcopy(proto), keep_io_types=True, node_block_list=keep)
+    casts = {node.output[0]: node for node in narrow.graph.node if node.op_type == "Cast"}
+    for cast in casts.values():
+        cast.input[0] = casts.get(cast.input[0], cast).input[0]
+    return onnxruntime.InferenceSession(narrow.SerializeToString()).run(None, inputs)[0]
+
+
+def test_the_list_cures_a_real_conversion():
+    proto = proto_from_text("""g (float[2] x, int64 n) => (float[2] y) {
+        [loop] last = Loop<body = b (int64 i, bool go, float[2] v) => (bool on, float[2] w) {
+            [again] on = Identity(go) [double] w = Add(v, v) }>(n, "", x)
+        [log] l = Log(last) [negate] y = Neg(l) }""")
+    inputs = {"x": floats(1, 3), "n": np.array(20)}
+    forecast = explorer.load(proto).forecast(inputs)
+    assert forecast.keep == ["loop", "double", "log"] and forecast.confirmed
+    assert np.isinf(converted_run(proto, [], inputs)).all()
+    assert np.allclose(converted_run(proto, forecast.keep, inputs), -np.log(inputs["x"] * 2**20), rtol=1e-3)
 
 
 def test_a_label_must_stay_the_same():

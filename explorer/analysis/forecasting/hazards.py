@@ -49,6 +49,8 @@ class Hazards:
         self.losses: dict[str, Finding] = {}
         self.out_of_range: set[Node] = set()
         """The nodes that make or read a value that overflows."""
+        self.carriers: set[Node] = set()
+        """The loops and branches that such a value comes through."""
         self.errors: dict[Node, float] = {}
         """For each node that rounds anything, its relative errors summed over its runs."""
         self._examined: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
@@ -58,6 +60,7 @@ class Hazards:
     def note(self, node: Node, machine: Machine) -> None:
         """Of the node that has just run."""
         if not computes(node) or node in self._kept:
+            self._note_carried(node, machine)
             return
         assert not isinstance(node.op, Control)
         operands = [machine.read(name) if name else None for name in node.inputs]
@@ -70,7 +73,9 @@ class Hazards:
             name, exact = node.inputs[at], operands[at]
             operands[at] = self._rounding.operand(name, exact)
             is_new = id(exact) not in self._examined
-            is_handed |= self._examine(node, name, iterations, exact, operands[at], is_new, is_new)
+            if self._examine(node, name, iterations, exact, operands[at], is_new, is_new):
+                is_handed = True
+                self.carriers.update(self._rounding.carriers[name])
         for name, exact in results.items():
             is_own = not is_handed or (node.name, name) in self.overflows
             is_beyond |= self._examine(node, name, iterations, exact, self._rounding(exact), is_own, not is_copy)
@@ -79,6 +84,13 @@ class Hazards:
             self.out_of_range.add(node)
         elif not is_copy:
             self._try(node, iterations, operands, results)
+
+    def _note_carried(self, node: Node, machine: Machine) -> None:
+        """What a loop or branch gives out need not have a reader that rounds it."""
+        for name in filter(None, node.outputs):
+            carriers, exact = self._rounding.carriers[name], machine.read(name)
+            if carriers and is_wide(exact) and overflowed(exact, self._rounding(exact)) is not None:
+                self.carriers.update(carriers)
 
     def _examine(
         self, node: Node, name: str, iterations: tuple[int, ...], exact: Any, rounded: Any, over: bool, under: bool

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from explorer.evaluator.pacing import Pacer
 from explorer.graph import Array, Control, Network, Node
 from explorer.graph.dtypes import DType, is_float
 from explorer.ops.creation import Constant
+from explorer.phrases import count
 
 _PATIENCE = 4  # a rounded run may take this many times the steps, as a counter that stalls would never end
 _BLAME = 0.5  # how much of the suspicion on a node falls on those that make its operands
@@ -36,6 +38,10 @@ class Trial:
     @property
     def passes(self) -> bool:
         return self.is_close and not self.overflows
+
+    @property
+    def error(self) -> float:
+        return max((each.relative for each in self.differences.values()), default=math.inf)
 
 
 @dataclass(frozen=True)
@@ -74,8 +80,10 @@ def look_ahead(
 
     trials: dict[frozenset[Node], Trial] = {}
 
+    needed = {*kept, *hazards.out_of_range, *hazards.carriers}
+
     def trial(nodes: Collection[Node]) -> Trial:
-        if (key := frozenset([*kept, *hazards.out_of_range, *nodes])) not in trials:
+        if (key := frozenset([*needed, *nodes])) not in trials:
             trials[key] = _run(start, exact, rounding, key, tolerance, report)
         return trials[key]
 
@@ -83,7 +91,8 @@ def look_ahead(
     trials[frozenset(kept)] = rounded
     # Where errors build up, a value may overflow that does not in full precision.
     drifted = [each for each in rounded.overflows.values() if network.node(each.node) not in hazards.out_of_range]
-    suspects = _suspects(network, hazards, {network.node(each.node) for each in drifted})
+    suspects = _suspects(network, hazards, rounding, {network.node(each.node) for each in drifted})
+    suspects = [node for node in suspects if node not in needed]
     chosen, is_pared = _fewest(suspects, lambda nodes: trial(nodes).passes, lambda: len(trials) < max_runs)
 
     notes = [] if hazards.errors or kept else ["The run has no float32 or float64 values to round."]
@@ -91,6 +100,11 @@ def look_ahead(
         notes.append(f"Rounding changes a loop or a branch: {rounded.steps:,} nodes run in place of {exact.step:,}.")
     if not is_pared:
         notes.append(f"The search stopped after {len(trials)} runs. With a higher max_runs it may keep fewer nodes.")
+    if chosen and hazards.out_of_range and not (least := trial(())).overflows and math.isfinite(least.error):
+        notes.append(
+            f"The overflows alone are cured by keeping {count(len(_with_constants(network, needed)), 'node')}, which "
+            f"leaves a relative error of {least.error:.2g}. The other nodes are kept to meet the tolerance."
+        )
     return Outlook(
         dtype,
         tolerance,
@@ -98,10 +112,15 @@ def look_ahead(
         sorted(hazards.underflows.values(), key=lambda each: -each.amount),
         sorted(hazards.losses.values(), key=lambda each: -each.amount),
         rounded,
-        _with_constants(network, {*kept, *hazards.out_of_range, *chosen}),
-        trial(chosen),
+        _with_constants(network, {*needed, *chosen}),
+        trial(with_bodies([*needed, *chosen])),
         notes,
     )
+
+
+def with_bodies(nodes: Collection[Node]) -> set[Node]:
+    """A converter that is told to leave a node alone leaves all that is in it."""
+    return {*nodes, *(inner for node in nodes for body in node.bodies for inner in body.walk())}
 
 
 def _run(
@@ -121,17 +140,20 @@ def _run(
     if not machine.finished:
         endless = f"It is still {machine.position} after {limit:,} steps, where the model needs {exact.step:,}."
         return Trial({}, overflows, str(machine.failure or endless).splitlines()[0], machine.step, False)
-    found = {name: difference(machine.read(name), exact.read(name)) for name in exact.program.outputs}
+    outputs = {name: rounding.output(name, machine.read(name), kept, on_overflow) for name in exact.program.outputs}
+    found = {name: difference(data, exact.read(name)) for name, data in outputs.items()}
     is_close = all(each.relative <= tolerance * _may_differ(exact.read(name)) for name, each in found.items())
     return Trial(found, overflows, "", machine.step, is_close)
 
 
 def _may_differ(output: Any) -> bool:
     """Labels and indices are right or wrong."""
+    if isinstance(output, list):
+        return all(map(_may_differ, output))
     return not isinstance(output, np.ndarray) or is_inexact(output)
 
 
-def _suspects(network: Network, hazards: Hazards, drifted: Collection[Node]) -> list[Node]:
+def _suspects(network: Network, hazards: Hazards, rounding: Rounding, drifted: Collection[Node]) -> list[Node]:
     """The nodes that round, likeliest cause first. An operand must be made in full precision to be read in it."""
     scores = {node: 1.0 if node in drifted else min(error, 1.0) for node, error in hazards.errors.items()}
     blame = dict(scores)
@@ -139,17 +161,22 @@ def _suspects(network: Network, hazards: Hazards, drifted: Collection[Node]) -> 
         is_copy = isinstance(node.op, Control) or node.op.moved(len(node.inputs))
         for maker in filter(None, map(network.producer, filter(None, node.inputs))):
             blame[maker] = max(blame.get(maker, 0), blame.get(node, 0) * (1 if is_copy else _BLAME))
-    return sorted((node for node in scores if node not in hazards.out_of_range), key=lambda node: -blame[node])
+    carriers = {node: 0.0 for name in network.graph.outputs for node in rounding.carriers[name]}
+    for node in network.nodes:
+        for carrier in (carrier for name in (*node.inputs, *node.outputs) for carrier in rounding.carriers[name]):
+            carriers[carrier] = max(carriers.get(carrier, 0), blame.get(node, 0))
+    blame = {node: blame[node] for node in scores} | carriers
+    return sorted(blame, key=lambda node: -blame[node])
 
 
 def _fewest(
     suspects: Sequence[Node], passes: Callable[[Sequence[Node]], bool], may_go_on: Callable[[], bool]
 ) -> tuple[Sequence[Node], bool]:
     """Takes ever more until it passes, then leaves out ever smaller groups. Also says whether it got to the end."""
-    count = 0
-    while count < len(suspects) and not passes(suspects[:count]):
-        count = max(2 * count, 2) if may_go_on() else len(suspects)
-    chosen = list(suspects[:count])
+    taken = 0
+    while taken < len(suspects) and not passes(suspects[:taken]):
+        taken = max(2 * taken, 2) if may_go_on() else len(suspects)
+    chosen = list(suspects[:taken])
     size = len(chosen)
     while size > 1:
         size = (size + 1) // 2

@@ -6,16 +6,20 @@ A node's operands and results are rounded, and it computes in their own dtype in
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from explorer.analysis.forecasting.carriers import Carriers
 from explorer.analysis.instruments import Kernel, instrumented
 from explorer.evaluator import Machine
 from explorer.graph import Array, Control, Network, Node
 from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
 from explorer.graph.operation import as_results
 from explorer.ops.creation import Constant
+
+OnOverflow: TypeAlias = Callable[[Node, str, Array], None]
+"""Is given a node, the name of a value, and the elements that rounding has made infinite."""
 
 
 def is_wide(data: Any) -> bool:
@@ -34,9 +38,16 @@ def overflowed(exact: Array, rounded: Array) -> Array | None:
     return new if (new := infinite & np.isfinite(exact)).any() else None
 
 
+def checked(node: Node, name: str, exact: Any, rounded: Any, on_overflow: OnOverflow) -> Any:
+    if rounded is not exact and (lost := overflowed(exact, rounded)) is not None:
+        on_overflow(node, name, np.asarray(exact)[lost])
+    return rounded
+
+
 class Rounding:
     def __init__(self, network: Network, dtype: DType) -> None:
         self._network, self.dtype = network, dtype
+        self.carriers = Carriers(network)
         self._weights: dict[str, Any] = {}
 
     def __call__(self, data: Any) -> Any:
@@ -62,34 +73,41 @@ class Rounding:
         fixed = {at for at, each in formal.items() if each.allowed == frozenset([FLOAT32])}
         return [at for at, name in enumerate(node.inputs) if name and at not in fixed]
 
-    def machine(
-        self, start: Machine, kept: Container[Node], on_overflow: Callable[[Node, str, Array], None]
-    ) -> Machine:
-        """`on_overflow` is given a node, the name of a value, and the elements that rounding has made infinite."""
+    def narrowed_by(self, name: str, kept: Container[Node]) -> Node | None:
+        """A loop or branch that rounds the value on its way, whatever makes it and reads it."""
+        return next((node for node in self.carriers[name] if node not in kept), None)
 
-        def checked(node: Node, name: str, exact: Any, rounded: Any) -> Any:
-            if rounded is not exact and (lost := overflowed(exact, rounded)) is not None:
-                on_overflow(node, name, np.asarray(exact)[lost])
-            return rounded
-
+    def machine(self, start: Machine, kept: Container[Node], on_overflow: OnOverflow) -> Machine:
         def is_rounded(node: Node | None) -> bool:
             return node is not None and computes(node) and node not in kept
 
+        def is_to_round(name: str, reader: Node) -> bool:
+            if reader in kept:
+                return self.narrowed_by(name, kept) is not None
+            return not is_rounded(self._network.producer(name))
+
         def wrap(node: Node, kernel: Kernel) -> Kernel:
-            if not is_rounded(node):
+            places = [at for at in self.rounded_inputs(node) if is_to_round(node.inputs[at], node)]
+            if not computes(node) or (node in kept and not places):
                 return kernel
             assert not isinstance(node.op, Control)
             first, names = int(node.op.stateful), node.inputs
-            places = [at for at in self.rounded_inputs(node) if not is_rounded(self._network.producer(names[at]))]
 
             def run(*arguments: Any) -> Sequence[Any]:
                 operands = list(arguments)
                 for at in places:
                     exact = operands[first + at]
-                    operands[first + at] = checked(node, names[at], exact, self.operand(names[at], exact))
+                    operands[first + at] = checked(node, names[at], exact, self.operand(names[at], exact), on_overflow)
                 results = zip(node.outputs, as_results(kernel(*operands)), strict=False)
-                return tuple(checked(node, name, exact, self(exact)) if name else exact for name, exact in results)
+                return tuple(
+                    checked(node, name, exact, self(exact), on_overflow) if name and node not in kept else exact
+                    for name, exact in results
+                )
 
             return run
 
         return instrumented(start, wrap)
+
+    def output(self, name: str, data: Any, kept: Container[Node], on_overflow: OnOverflow) -> Any:
+        carrier = self.narrowed_by(name, kept)
+        return data if carrier is None else checked(carrier, name, data, self(data), on_overflow)
