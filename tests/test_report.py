@@ -85,7 +85,7 @@ def test_other_formats_are_reported(report, name):
 
 def test_it_says_when_not_every_scope_was_drawn(report, monkeypatch):
     monkeypatch.setattr(sheets, "_BOXES", 20)
-    monkeypatch.setattr(sheets, "_MOST_SHEETS", 1)
+    monkeypatch.setattr("explorer.api.reporting._DRAWING_SECONDS", -1)
     assert "too large for every scope to open" in report(case("bert_legacy").path)[1]
 
 

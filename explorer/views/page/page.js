@@ -90,7 +90,7 @@ function reveal(entry) {
   }
 }
 
-/** Opens or closes a scope, which stays where it is on the screen. */
+/** Opens a scope, or closes it where it is on the screen. */
 function toggle(part) {
   const [key, before] = [part.dataset.key, offset(part)];
   const other = sheets.find((each) => each.parts.has(key) && isOpen(each.parts.get(key)) !== isOpen(part));
@@ -101,11 +101,13 @@ function toggle(part) {
   if (isOpen(sheet.parts.get(key))) centreOnContents(key);
 }
 
-/** An open scope may be far wider than the screen, with its first box nowhere near its title. */
+/** Its title goes near the top. If it is wider than the screen, its first box may be nowhere near that title. */
 function centreOnContents(key) {
+  const frame = sheet.svg.querySelector(`[data-frame="${key}"]`);
   const inside = entries.filter((entry) => placesOf(entry).includes(key)).map(nearest);
   const first = inside.find((part) => part && !isOpen(part));
-  if (first && Math.abs(offset(first)[0]) > 0.4 * viewport.clientWidth) pan(offset(first)[0], 0);
+  const middle = first && frame.getBoundingClientRect().width > viewport.clientWidth ? first : frame;
+  pan(offset(middle)[0], offset(frame)[1] + 0.35 * viewport.clientHeight);
 }
 
 // The list

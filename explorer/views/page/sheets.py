@@ -8,12 +8,10 @@ from explorer.graph import Node
 from explorer.views.outline import Group, Kind, Outline
 
 _BOXES = 240  # Graphviz slows sharply beyond this
-_MOST_SHEETS = 40
-_EFFORT = 250_000  # sheets × nodes, since each picture goes through the whole model
 
 
-def plan_sheets(outline: Outline, urgent: Iterable[Node]) -> tuple[list[list[str]], bool]:
-    """The scopes to open in each picture, and whether that covers them all. Those around `urgent` nodes come first."""
+def plan_sheets(outline: Outline, urgent: Iterable[Node]) -> list[list[str]]:
+    """The scopes to open in each picture. Those around `urgent` nodes come first."""
     first = [group for node in urgent for group in outline.ancestors(node)]
     sheets: list[dict[Group, None]] = []
     boxes = _BOXES
@@ -25,9 +23,7 @@ def plan_sheets(outline: Outline, urgent: Iterable[Node]) -> tuple[list[list[str
             boxes, added = 0, _boxes(path)
         sheets[-1] |= dict.fromkeys(path)
         boxes += added
-    most = min(max(_EFFORT // max(len(outline.network.nodes), 1), 2), _MOST_SHEETS)
-    names = [[group.name for group in sheet if group.kind is not Kind.BRANCH] for sheet in sheets[:most]]
-    return names, len(sheets) <= most
+    return [[group.name for group in sheet if group.kind is not Kind.BRANCH] for sheet in sheets]
 
 
 def _boxes(groups: Iterable[Group]) -> int:
