@@ -30,7 +30,9 @@ def reported_to(listener: Callable[[Machine], None]) -> Iterator[None]:
 
 def whereabouts(machine: Machine) -> str:
     main = machine.frames[0]
-    return f"node {min(main.pc + 1, main.block.size):,} of {main.block.size:,}, step {machine.step:,}, {machine.position}"
+    return (
+        f"node {min(main.pc + 1, main.block.size):,} of {main.block.size:,}, step {machine.step:,}, {machine.position}"
+    )
 
 
 class Progress:

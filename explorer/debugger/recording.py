@@ -52,10 +52,6 @@ class Recording:
         self.furthest = 0
         """The highest step that has been reached."""
 
-    @property
-    def bytes_held(self) -> int:
-        return self._ledger.bytes
-
     def edit_of(self, name: str, iterations: tuple[int, ...], before: float) -> Edit | None:
         """The last edit of that value that the step `before` sees."""
         return next((edit for edit in self._edits_of.get((name, iterations), ())[::-1] if edit.since < before), None)

@@ -20,7 +20,8 @@ class Operand:
     def check(self, dtype: DType, name: str) -> None:
         if self.allowed is not None and dtype not in self.allowed:
             choices = ", ".join(sorted(map(dtype_name, self.allowed)))
-            raise Misfit(f"'{name}' is {dtype_name(dtype)}, but its operand {self.role} must be one of {choices}")
+            wanted = choices if len(self.allowed) == 1 else f"one of {choices}"
+            raise Misfit(f"'{name}' is {dtype_name(dtype)}, but its operand {self.role} must be {wanted}")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from explorer.dims import AtMost, Equal, Lesson, bounds, substitute
 from explorer.errors import InputError
-from explorer.graph import Container, Network
+from explorer.graph import Container, Network, Origin, Provider
 from explorer.phrases import listed
 from explorer.solver import declarations
 from explorer.solver.chains import links
@@ -45,7 +45,11 @@ class Inference:
         if lessons := _zeros_ruled_out(self.sure):
             self.sure = Solution(network, stated, assume, inputs=self.sure.inputs, lessons=lessons)
         self.clashes = self._unavoidable(self.sure.scope.clashes)
-        self._false_outputs: list[Clash] = []
+        self._false_outputs = [
+            Clash(Demand(None, f"The output '{name}' is made by no node"), "", self.sure.scope)
+            for name in network.graph.outputs
+            if name and network.values[name].origin is Origin.MISSING
+        ]
         self.hinted = self._solve_with_hints(self._usable_hints(declared))
 
     def _unavoidable(self, clashes: list[Clash]) -> list[Clash]:
@@ -136,7 +140,10 @@ class Inference:
             repr(name) for name in network.graph.inputs if name not in (*network.required_inputs, *self.sure.stated)
         ]:
             notes.append(f"The facts take the stored defaults of the optional inputs {listed(defaults)}.")
-        return [*notes, *self.sure.shared.remarks.values(), *self._notes]
+        notes += [*self.sure.shared.remarks.values(), *self._notes]
+        if unknown := _ops_without_a_rule(network, {conflict.node for conflict in self.conflicts}):
+            notes.append(f"There is no rule for {listed(unknown, most=8)}, so those nodes are not checked.")
+        return notes
 
     def why(self, name: str, axis: int | None, aspect: str | None) -> Explanation:
         solution = self.solution_for(name)
@@ -161,6 +168,12 @@ class Inference:
         asked = {"dtype": [variable.dtype], "rank": [variable.rank], "shape": shape, "value": value}
         everything = [variable.dtype, *shape, *(value if fact.value is not None else ())]
         return explain(solution.shared, shape if axis is not None else everything if aspect is None else asked[aspect])  # type: ignore[arg-type]
+
+
+def _ops_without_a_rule(network: Network, tripping: set[str | None]) -> list[str]:
+    """Unless they are named, a misspelt op passes as "no conflicts". A malformed node has its conflict instead."""
+    ruleless = (node for node in network.nodes if getattr(node.op, "rule_provider", None) is Provider.NONE)
+    return sorted({node.op_type for node in ruleless if node.name not in tripping})
 
 
 def _zeros_ruled_out(solution: Solution) -> list[Lesson]:

@@ -140,6 +140,20 @@ def test_an_unknown_op_stops_nothing():
     assert (facts["b"].dtype, facts["b"].shape, str(facts["z"])) == (None, None, "float32[B, 4]")
     assert facts["y"].dtype == np.int64 and not facts.conflicts
     assert facts.why("b", 0).nodes[-1] == "odd" and "lost at Odd 'odd'" in str(facts.why("b"))
+    assert list(facts.notes) == ["There is no rule for Odd, so those nodes are not checked."]
+
+
+def test_a_malformed_node_gets_a_conflict_and_no_note():
+    facts = infer("float[B] x", "y = Add(x)")
+    assert len(facts.conflicts) == 1 and not facts.notes
+
+
+def test_an_output_that_no_node_makes_is_a_conflict():
+    model = explorer.load(proto_from_text("g (float[B] x) => (y, z) { z = Relu(x) }"))
+    facts = model.infer()
+    assert [conflict.message for conflict in facts.conflicts] == ["The output 'y' is made by no node."]
+    assert [step.kind for step in facts.steps].count("conflict") == 1
+    assert str(facts["z"]) == "float32[B]" and model.run({"x": [-1]}, ["z"])["z"] == [0]
 
 
 def with_declared(text, **shapes):
