@@ -50,6 +50,24 @@ def test_a_syntax_error_points_at_the_line_of_the_cell_and_binds_nothing(shell, 
     assert shell.user_ns["net"] == "as it was"
 
 
+@pytest.mark.parametrize(
+    ("graph", "advice"),
+    [
+        ("g (float32[n] x) => (y) { y = Relu (x) }", "float32 as 'float'"),
+        ("g (float x) => (y) { y = Add (x, Relu (x)) }", "cannot be nested"),
+        ("g (float x) => (y) { y = Add (x, Cast <to = 1> (x)) }", "cannot be nested"),
+        ("g (float x) => (y) { y = Softmax (x, axis=1) }", "before the operands"),
+        ("g (float x) => (y) { y = Add (x, 1) }", "must be a name"),
+        ("g (float x) => (y) { y = Unsqueeze (x, [1]) }", "must be a name"),
+        ("g (float x) => (y) { y = x * x }", "no operators"),
+        ("g (float x) => (y) <int64[2] t = {1, 1, 1}> { y = Reshape (x, t) }", "'t' is int64.2., so write 2 elements"),
+    ],
+)
+def test_a_likely_slip_in_onnx_text_is_explained(shell, graph, advice):
+    with pytest.raises(explorer.ExplorerError, match=advice):
+        shell.graph("net", HEADER + graph)
+
+
 @pytest.mark.parametrize("cell", ["\n", "y = relu(x)"])
 def test_a_cell_that_is_no_model_is_told_how_one_starts(shell, cell):
     with pytest.raises(explorer.ExplorerError, match="ONNX text with a header"):
