@@ -16,6 +16,7 @@ from explorer.api.session import Session
 from explorer.course.kinds import Kind, Unreadable, first_difference
 from explorer.errors import ExplorerError, UnknownNameError
 from explorer.graph import Array, describe
+from explorer.ops.custom import Custom
 from explorer.ops.special import Malformed
 from explorer.views.words import element, elements
 
@@ -25,6 +26,11 @@ Outcome: TypeAlias = Array | str
 _MAX_STEPS = 20_000  # a mistake can make a loop endless
 _MAX_LISTED = 8
 _NAMES = re.compile(r" ?'[^']*'|#\d+")  # two failures are the same, whatever the nodes and values are called
+_FIRST_SENTENCE_END = re.compile(r"(?<=\.) |\n")
+
+
+class _Flaw(str):
+    """A failure that no input is to blame for."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Graph(Kind):
         if not isinstance(given, Model):
             raise Unreadable
         if flaw := _flaw(given):
-            return [flaw] * len(self.trials)
+            return [_Flaw(flaw)] * len(self.trials)
         session = given.session()
         return [self._call(session, inputs) for inputs in self.trials]
 
@@ -57,7 +63,7 @@ class Graph(Kind):
         except UnknownNameError:
             result = None
         except ExplorerError as error:
-            return "the run fails. " + str(error).partition("\n")[0]
+            return "the run fails. " + _FIRST_SENTENCE_END.split(str(error))[0]  # the rest advises on calling it
         return (
             result
             if isinstance(result, np.ndarray)
@@ -67,6 +73,8 @@ class Graph(Kind):
     def difference(self, attempt: list[Outcome], answer: list[Outcome]) -> str | None:
         for call, (yours, real) in enumerate(zip(attempt, answer, strict=True)):
             if fault := self._fault(yours, real):
+                if isinstance(yours, _Flaw):
+                    return fault
                 inputs = itertools.starmap(_input, self.trials[call].items())
                 return f"{f'In call {call + 1}, with' if self.stateful else 'With'} {' and '.join(inputs)}, {fault}"
         return None
@@ -94,8 +102,10 @@ def _flaw(model: Model) -> str | None:
     """A run may get past one of these, and then go wrong for no clear reason."""
     for node in model.nodes:
         if isinstance(node.op, Malformed):
-            return f"the graph is not valid. {node.title}: {node.op.reason}."
-    return next((f"the solver finds a conflict. {conflict.message}" for conflict in model.infer().conflicts), None)
+            return f"The graph is not valid. {node.title}: {node.op.reason}."
+        if isinstance(node.op, Custom):
+            return f"There is no op called `{node.op_type}`. Check its spelling and its capitals."
+    return next((f"The solver finds a conflict. {conflict.message}" for conflict in model.infer().conflicts), None)
 
 
 def _race(model: Model, inputs: Mapping[str, Any]) -> str | None:

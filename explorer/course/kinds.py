@@ -10,11 +10,12 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, ClassVar
 
 import numpy as np
 
-from explorer import dims
+from explorer.course.expressions import evaluate
 from explorer.errors import InputError
 from explorer.graph import Array, Node
 from explorer.views.words import count
@@ -134,26 +135,26 @@ class Size(Kind):
     def form(self) -> str:
         names = " and ".join(f"`{name}`" for name in self.symbols)
         example = f'`"7 * {next(iter(self.symbols))} - 9"`'
-        return f"an expression over {names} in quotes, such as {example}; it may use `+ - * // %`, `min` and `max`"
+        return f"an expression over {names} in quotes, such as {example}; it may use `+ - * / // %`, `min` and `max`"
 
-    def read(self, given: Any) -> dims.Size:
+    def read(self, given: Any) -> list[Fraction | None]:
+        """Its value in each trial, or None where it divides by zero."""
         try:
-            size = dims.parse_size(str(given), lambda name: dims.symbol(name, -math.inf))
-        except InputError:
+            return [evaluate(str(given), sizes) for sizes in self._trials]
+        except ValueError:
             raise Unreadable from None
-        if not set(dims.symbols_of(size)) <= set(self.symbols):
-            raise Unreadable
-        return size
 
-    def difference(self, attempt: dims.Size, answer: dims.Size) -> str | None:
-        for values in itertools.product(*self.symbols.values()):
-            sizes = dict(zip(self.symbols, values, strict=True))
-            yours, real = dims.evaluate(attempt, sizes), dims.evaluate(answer, sizes)
+    def difference(self, attempt: list[Fraction | None], answer: list[Fraction | None]) -> str | None:
+        for sizes, yours, real in zip(self._trials, attempt, answer, strict=True):
             if yours != real:
                 where = " and ".join(f"`{name} = {value}`" for name, value in sizes.items())
                 outcome = "divides by zero" if yours is None else f"gives {yours}"
                 return f"With {where} your expression {outcome}, but a run gives {real}."
         return None
+
+    @property
+    def _trials(self) -> list[dict[str, int]]:
+        return [dict(zip(self.symbols, values, strict=True)) for values in itertools.product(*self.symbols.values())]
 
 
 def first_difference(attempt: Array, answer: Array) -> tuple[int, ...] | None:

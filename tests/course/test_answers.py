@@ -14,8 +14,8 @@ import explorer
 from explorer import examples
 from explorer.course import check, fetch_minilm
 from explorer.course.exercise import exercises
+from explorer.course.expressions import evaluate
 from explorer.course.graphs import Graph
-from explorer.dims import evaluate
 from tests.course.lessons import graphs
 from tests.support.oracle import assert_same, onnxruntime_run
 
@@ -260,7 +260,7 @@ def test_an_expression_gives_the_sizes_of_runs(name):
     exercise = exercises()[name]
     for values in itertools.product(*exercise.kind.symbols.values()):
         sizes = dict(zip(exercise.kind.symbols, values, strict=True))
-        assert evaluate(exercise.kind.read(exercise.answer), sizes) == SIZES[name](**sizes)
+        assert evaluate(exercise.answer, sizes) == SIZES[name](**sizes)
 
 
 @pytest.mark.parametrize("name", INTENTIONS)

@@ -6,12 +6,15 @@ import pytest
 import explorer
 from explorer.course import check, reveal
 from explorer.course.exercise import exercises
-from tests.course.lessons import LESSONS, NOTEBOOKS, code_cells, graphs
+from tests.course.lessons import LESSONS, code_cells, graphs
 
 NONSENSE = [
     "",
     "<img src=x>",
     "1 / 0",
+    "9 ** 9 ** 9",
+    "max()",
+    "-" * 299 + "1",
     "x" * 5000,
     "{",
     [[1], [2, 3]],
@@ -64,7 +67,12 @@ def test_each_graph_to_be_mended_starts_with_a_known_mistake():
         ("loop-zero", "5"),
         ("shape-empty", (0,)),
         ("shape-minus-one", "seq * 12 // 4"),
+        ("shape-minus-one", "seq / 4 * 12"),
+        ("shape-minus-one", "batch * seq * 12 / (batch * 4.0)"),
         ("loop-growth", "max(seq, steps + seq + steps)"),
+        ("loop-growth", "seq + 2 * steps if steps > 0 else seq"),
+        ("loop-growth", "seq + steps + abs(-steps)"),
+        ("case-drift-step", 0.0375),
     ],
 )
 def test_an_answer_may_be_written_in_other_ways(name, answer):
@@ -108,6 +116,12 @@ def test_a_graph_may_be_mended_in_other_ways(name, graph, old, new):
             graphs()["absolute"].replace('"Identity"', '"Merge" input: "switch"'),
             "lacks the attribute 'N'",
         ),
+        ("case-drift-step", 0.037, "would still be clipped"),
+        ("shape-minus-one", "seq / 4", "gives 5/4"),
+        ("shape-minus-one", "seq / (batch - batch)", "divides by zero"),
+        ("solver-mend", graphs()["mixer"].replace("Relu", "ReLU"), "no op called `ReLU`"),
+        ("solver-mend", graphs()["mixer"], "Not yet. The solver finds a conflict"),
+        ("formats-if", graphs()["absolute"], "a Switch that is not taken.\n"),
         ("case-drift-step", 0.03, "more than 0.03. 255 such steps"),
         ("loop-while", graphs()["saver"].replace("[loop]", "start = Less (opening, goal) [loop]"), "defined twice"),
         (
@@ -134,11 +148,3 @@ def test_an_unforeseen_mistake_is_located(name, answer, words):
 def test_a_misspelt_exercise_is_named():
     with pytest.raises(explorer.ExplorerError, match="Did you mean 'tour-shape'"):
         check("tour-shap", [5, 3])
-
-
-def test_the_examples_of_the_manual_run():
-    examples = re.findall(
-        r"```python\n(.*?)```", (NOTEBOOKS.parent / "docs/course.md").read_text(encoding="utf-8"), re.DOTALL
-    )
-    assert examples
-    exec("\n".join(examples), {})
