@@ -17,7 +17,7 @@ from explorer.course.kinds import Kind, Unreadable, first_difference
 from explorer.errors import ExplorerError, UnknownNameError
 from explorer.graph import Array, describe
 from explorer.ops.custom import Custom
-from explorer.ops.special import Malformed
+from explorer.ops.stand_ins import Malformed
 from explorer.views.words import element, elements
 
 Outcome: TypeAlias = Array | str

@@ -8,8 +8,8 @@ from typing import Any
 
 from explorer.graph import Category
 from explorer.graph.dtypes import DType
+from explorer.ops.composites import Fused
 from explorer.ops.op import Op, ints
-from explorer.ops.special import Fused
 from explorer.solver import Rules, Variable
 from explorer.solver.facts import is_symbolic
 

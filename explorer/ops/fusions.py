@@ -8,11 +8,11 @@ from typing import Any
 from explorer.graph import Array, Category
 from explorer.ops.activations import affine
 from explorer.ops.arithmetic import ADD
+from explorer.ops.composites import Fused
 from explorer.ops.convolution import Conv
 from explorer.ops.matrices import MatMul
 from explorer.ops.normalisation import LayerNorm, RmsNorm
 from explorer.ops.op import Op
-from explorer.ops.special import Fused
 from explorer.solver import Rules, Variable
 
 Do = Callable[..., Any]

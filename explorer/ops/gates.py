@@ -1,13 +1,13 @@
-"""Ops that steer a run rather than compute: gates, checks, and stand-ins for what cannot run."""
+"""Ops that steer a run rather than compute: gates and checks."""
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from explorer.dims import Equal
-from explorer.graph import DEAD, Array, Category, Misfit, Provider, Shape, ValueType, describe
+from explorer.graph import DEAD, Array, Category, Misfit, Shape, ValueType, describe
 from explorer.ops.op import Op
 from explorer.ops.reshaping import Identity
 from explorer.ops.variables import fits
@@ -125,23 +125,3 @@ class CheckShape(Identity):
         s.alias(s.output, x)
         if self.shape is not None:
             s.shaped(x, self.shape, why="its input must have the stated shape")
-
-
-class Refused(Op):
-    """A node that is well formed, but is never run."""
-
-    rule_provider = Provider.NONE
-    kernel_provider = Provider.NONE
-    lost_axis = "lost"
-
-    reason: str
-
-    @property
-    def summary(self) -> str:
-        return f"It is never run: {self.reason}."
-
-    def run(self, *operands: Any) -> NoReturn:
-        raise Misfit(f"{self.reason}. Ask for outputs that do not need it, or supply its own with debugger.set()")
-
-    async def infer(self, s: Rules, *operands: Variable) -> None:
-        pass

@@ -11,6 +11,7 @@ from explorer.graph import Array, Misfit
 from explorer.graph.dtypes import FLOAT32
 from explorer.ops.arithmetic import ADD
 from explorer.ops.casting import Cast
+from explorer.ops.composites import Fused
 from explorer.ops.fitting import check_rank, filled
 from explorer.ops.fused_attention import MultiHeadAttention
 from explorer.ops.indexing import Gather
@@ -21,7 +22,6 @@ from explorer.ops.quantisation import UINT8, Dequantize, DynamicQuantize, Quanti
 from explorer.ops.quantised_layers import QuantisedMatMul
 from explorer.ops.recurrent import Lstm, State
 from explorer.ops.reshaping import Unsqueeze
-from explorer.ops.special import Fused
 from explorer.solver import Rules, Variable
 
 

@@ -16,11 +16,11 @@ from explorer.graph.slices import check_axis
 from explorer.solver.carried import Slot, slots_of
 from explorer.solver.facts import Fact
 from explorer.solver.induction import Induction, Returning
-from explorer.solver.limits import Limits
 from explorer.solver.parts import joined_length
 from explorer.solver.scope import Demand, Scope, SolveGraph
 from explorer.solver.symbols import Role
 from explorer.solver.terms import Aspect, How, Step
+from explorer.solver.trip_limits import TripLimits
 from explorer.solver.trips import check_single, count_trips
 from explorer.solver.values import name_unknown_integers
 from explorer.solver.variables import Variable
@@ -35,7 +35,7 @@ class _LoopSolver:
         self.scope, self.node, self.loop, self.solve_graph = scope, node, loop, solve_graph
         (self.body,) = node.bodies
         self.batch: Size | None = None
-        self.limits = Limits(scope, node, loop)
+        self.limits = TripLimits(scope, node, loop)
         starts = {self._name(port): self._outer_fact(port.outer) for port in loop.carried}
         self.induction = Induction(scope, node, starts)
 

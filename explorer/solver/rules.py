@@ -172,7 +172,7 @@ class Rules:
     def multiplies(self, *factors: Any) -> None:
         """The op makes as many multiply-accumulates as the product of these terms or sizes; None if there is no saying.
 
-        Only matrix products and convolutions count, and only ops of the category LAYER. See `explorer.solver.work`.
+        Only matrix products and convolutions count, and only ops of the category LAYER. See `explorer.solver.macs`.
         """
 
     # Making terms

@@ -11,7 +11,7 @@ from explorer.analysis.comparing.pairs import Pairs
 from explorer.analysis.comparing.runs import maker
 from explorer.errors import NodeError
 from explorer.graph import Call, Control, Network, Node, Provider
-from explorer.ops.special import Malformed
+from explorer.ops.stand_ins import Malformed
 
 
 def lay_blame(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> None:

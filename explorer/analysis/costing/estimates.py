@@ -10,9 +10,9 @@ from explorer.evaluator import Program
 from explorer.graph import Container, Node
 from explorer.solver import Fact
 from explorer.solver.inference import Inference
+from explorer.solver.macs import multiply_accumulates
 from explorer.solver.solution import Solution
 from explorer.solver.symbols import Role
-from explorer.solver.work import multiply_accumulates
 
 _EXAMPLE_SIZE = 128
 

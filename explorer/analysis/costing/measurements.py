@@ -16,8 +16,8 @@ from explorer.analysis.instruments import Kernel, Report, instrumented, nodes_as
 from explorer.evaluator import Machine
 from explorer.graph import Node, Weight, type_of
 from explorer.solver import Fact
+from explorer.solver.macs import may_multiply, multiply_accumulates
 from explorer.solver.values import MAX_NAMED_SIZE, fact_of_weight
-from explorer.solver.work import may_multiply, multiply_accumulates
 
 _MOST_TIMED_RUNS = 4
 _ENOUGH_SECONDS = 2.0

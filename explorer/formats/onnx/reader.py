@@ -22,7 +22,7 @@ from explorer.graph import Call, Control, Misfit, Network, Signature
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.ops.custom import Custom, is_registered
 from explorer.ops.op import Op
-from explorer.ops.special import Malformed
+from explorer.ops.stand_ins import Malformed
 
 Domain = Callable[[str, Mapping[str, Any], list[str], list[str]], tuple[Op, Signature] | None]
 """A domain from elsewhere: from an op type, attributes, inputs and outputs to the op, if it has one."""

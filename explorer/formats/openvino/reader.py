@@ -21,7 +21,7 @@ from explorer.ops.creation import Constant
 from explorer.ops.custom import Custom, is_registered
 from explorer.ops.op import Op
 from explorer.ops.reshaping import Identity
-from explorer.ops.special import Malformed, Unimplemented
+from explorer.ops.stand_ins import Malformed, Unimplemented
 from explorer.ops.state_variables import Assign, ReadValue
 
 DOMAIN = "openvino"

@@ -18,8 +18,7 @@ from explorer.formats.tensorflow.tensors import Function, attributes_of
 from explorer.graph import Branch, Call, Control, Gate, Misfit, While
 from explorer.graph.builder import GraphDraft, NodeDraft
 from explorer.ops.custom import Custom, is_registered
-from explorer.ops.gates import Refused
-from explorer.ops.special import Malformed, Unimplemented
+from explorer.ops.stand_ins import Malformed, Refused, Unimplemented
 
 DOMAIN = "tensorflow"
 """What `register_op` calls TensorFlow's ops."""

@@ -6,7 +6,7 @@ import re
 
 from explorer.graph import Gate, Network, Node, While
 from explorer.graph.frames import Wiring, frame_of
-from explorer.ops.gates import Refused
+from explorer.ops.stand_ins import Refused
 from explorer.ops.variables import ByReference
 from explorer.solver.liveness import Liveness
 

@@ -26,8 +26,9 @@ from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.graph.dtypes import STRING
 from explorer.graph.frames import demanded, unneeded_in_functions
 from explorer.ops.creation import Constant
-from explorer.ops.gates import Refused, Relay
+from explorer.ops.gates import Relay
 from explorer.ops.reshaping import Identity
+from explorer.ops.stand_ins import Refused
 from explorer.ops.variables import Declared
 
 DEFAULT_SIGNATURE = "serving_default"

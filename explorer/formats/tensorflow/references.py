@@ -9,7 +9,7 @@ from explorer.formats.tensorflow.nodes import Port
 from explorer.graph import Gate, Handle, ValueType
 from explorer.graph.builder import NodeDraft
 from explorer.ops.op import Op
-from explorer.ops.special import Malformed, Unimplemented
+from explorer.ops.stand_ins import Malformed, Unimplemented
 from explorer.ops.variables import Assign, ByReference, IsInitialised, Reference
 
 Ports = Mapping[NodeDraft, tuple[list[Port], list[Port]]]

@@ -11,8 +11,8 @@ from explorer.graph import Misfit
 from explorer.graph.dtypes import DType
 from explorer.ops import arithmetic, bitwise, logic
 from explorer.ops.casting import BitCast, Cast
+from explorer.ops.composites import Preset
 from explorer.ops.op import Op
-from explorer.ops.special import Preset
 
 
 def _binary(op: Op) -> Entry:

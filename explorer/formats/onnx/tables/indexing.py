@@ -9,6 +9,7 @@ import numpy as np
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.shapes import with_attributes
+from explorer.ops.composites import Preset
 from explorer.ops.indexing import Gather, GatherElements, GatherND
 from explorer.ops.indicators import EyeLike, OneHot
 from explorer.ops.op import Op, int64s
@@ -16,7 +17,6 @@ from explorer.ops.padding import Pad, Triangle
 from explorer.ops.scattering import Combination, ScatterElements, ScatterND
 from explorer.ops.searching import Compress, NonMaxSuppression, NonZero, TopK, Unique
 from explorer.ops.shuffling import DepthToSpace, ReverseSequence, SpaceToDepth
-from explorer.ops.special import Preset
 
 
 def one_of(node: OnnxNode, name: str, *allowed: str) -> Any:

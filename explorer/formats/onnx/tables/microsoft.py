@@ -12,11 +12,12 @@ from explorer.formats.onnx.tables.matrices import gemm
 from explorer.formats.onnx.tables.windows import conv
 from explorer.graph import Misfit
 from explorer.ops import activations, fusions
+from explorer.ops.composites import Fused
 from explorer.ops.embedding import EmbedAndNormalise
 from explorer.ops.fused_attention import GroupQueryAttention, MultiHeadAttention, SelfAttention
 from explorer.ops.op import Op
 from explorer.ops.reshaping import Identity
-from explorer.ops.special import Fused, Unimplemented
+from explorer.ops.stand_ins import Unimplemented
 
 _ACTIVATIONS: dict[str, Callable[..., Op]] = {
     "": Identity,

@@ -21,7 +21,7 @@ from explorer.ops.casting import Cast
 from explorer.ops.elementwise import Elementwise
 from explorer.ops.op import Op
 from explorer.ops.reductions import widened
-from explorer.ops.special import Unimplemented
+from explorer.ops.stand_ins import Unimplemented
 
 
 def floats_only(op: Elementwise) -> Elementwise:

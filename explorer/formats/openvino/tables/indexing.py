@@ -13,6 +13,7 @@ from explorer.graph.dtypes import INT64
 from explorer.ops import arithmetic
 from explorer.ops.adapters import Rearranged
 from explorer.ops.casting import Cast
+from explorer.ops.composites import Fused
 from explorer.ops.gathering import BatchGather, Roll, ScatterSlices
 from explorer.ops.indexing import GatherElements, GatherND
 from explorer.ops.indicators import OneHot
@@ -24,7 +25,7 @@ from explorer.ops.scattering import Combination, ScatterElements, ScatterND
 from explorer.ops.searching import TopK, Unique
 from explorer.ops.shuffling import ReverseSequence
 from explorer.ops.slicing import Slice
-from explorer.ops.special import Fused, Unimplemented
+from explorer.ops.stand_ins import Unimplemented
 from explorer.ops.wrappers import Reordered, with_axis
 
 _COMBINATIONS: dict[str, Combination] = {"none": "none", "sum": "add", "prod": "mul", "min": "min", "max": "max"}

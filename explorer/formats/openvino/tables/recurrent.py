@@ -11,12 +11,13 @@ from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array, Misfit
 from explorer.ops import activations
 from explorer.ops.adapters import Checked
+from explorer.ops.composites import Fused
 from explorer.ops.layout import Concat, Split, Transpose
 from explorer.ops.op import Op, int64s
 from explorer.ops.padding import Pad
 from explorer.ops.recurrent import Direction, Gru, Lstm, Recurrent, Rnn
 from explorer.ops.reshaping import Squeeze, Unsqueeze
-from explorer.ops.special import Fused, Unimplemented
+from explorer.ops.stand_ins import Unimplemented
 
 _BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 _ACTIVATIONS = {"relu": activations.RELU, "sigmoid": activations.SIGMOID, "tanh": activations.TANH}

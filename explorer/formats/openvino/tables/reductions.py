@@ -13,13 +13,14 @@ from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array, Category, Misfit
 from explorer.ops import reductions
 from explorer.ops.adapters import Checked, Configured
+from explorer.ops.composites import Fused, Preset
 from explorer.ops.cumulative import cumulative_sum
 from explorer.ops.elementwise import Elementwise
 from explorer.ops.layer_forms import Standardise
 from explorer.ops.normalisation import BatchNorm, GroupNorm, LocalResponseNorm
 from explorer.ops.op import Op, int64s, ints
 from explorer.ops.reductions import Reduce, widened
-from explorer.ops.special import Fused, Preset, Unimplemented
+from explorer.ops.stand_ins import Unimplemented
 from explorer.ops.wrappers import Reordered
 
 

@@ -13,11 +13,12 @@ from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array
 from explorer.ops import interpolation
 from explorer.ops.adapters import Configured
+from explorer.ops.composites import Fused
 from explorer.ops.interpolation import Coordinates, Filter, Nearest, Stretch
 from explorer.ops.op import Op, int64s
 from explorer.ops.padding import Pad
 from explorer.ops.resizing import Resize
-from explorer.ops.special import Fused, Unimplemented
+from explorer.ops.stand_ins import Unimplemented
 from explorer.ops.wrappers import Reordered
 
 _COORDINATES = {

@@ -13,6 +13,7 @@ from explorer.ops.adapters import Checked, Configured, Rearranged
 from explorer.ops.batching import BatchToSpace, SpaceToBatch
 from explorer.ops.broadcasting import BroadcastTo
 from explorer.ops.casting import Cast
+from explorer.ops.composites import Fused, Preset
 from explorer.ops.creation import Range, ShapeOf
 from explorer.ops.gathering import ShuffleChannels
 from explorer.ops.layout import Concat, Expand, Split, Transpose
@@ -22,7 +23,7 @@ from explorer.ops.padding import Pad, PadMode
 from explorer.ops.reshaping import Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.shuffling import DepthToSpace, SpaceToDepth
 from explorer.ops.slicing import Slice
-from explorer.ops.special import Fused, Preset, Unimplemented
+from explorer.ops.stand_ins import Unimplemented
 from explorer.ops.wrappers import Reordered, with_axis
 
 _PAD_MODES: dict[str, PadMode] = {

@@ -13,10 +13,10 @@ from explorer.ops import activations, arithmetic, bitwise, formulas, logic, stri
 from explorer.ops.adapters import Checked
 from explorer.ops.alignment import SameShapes, SelectRows, Tolerant
 from explorer.ops.casting import Cast
+from explorer.ops.composites import Fused
 from explorer.ops.elementwise import Elementwise
 from explorer.ops.op import Op
 from explorer.ops.softmax import LogSoftmax, Softmax
-from explorer.ops.special import Fused
 
 
 def _cast(node: TfNode) -> Op:

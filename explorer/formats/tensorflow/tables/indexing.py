@@ -14,6 +14,7 @@ from explorer.graph.dtypes import INT64
 from explorer.ops import arithmetic, logic
 from explorer.ops.adapters import Checked, Configured
 from explorer.ops.casting import Cast
+from explorer.ops.composites import Fused
 from explorer.ops.creation import Fill, Range, ShapeOf, SizeOf
 from explorer.ops.diagonals import Diagonal, FromDiagonal, SetDiagonal
 from explorer.ops.gathering import BatchGather, Roll
@@ -26,7 +27,6 @@ from explorer.ops.reductions import reduce_max
 from explorer.ops.reshaping import Reshape, Unsqueeze
 from explorer.ops.scattering import Combination, ScatterND
 from explorer.ops.slicing import Slice
-from explorer.ops.special import Fused
 from explorer.ops.stitching import Stitch
 from explorer.ops.subscripts import Crop, Subscript, Unsubscript
 

@@ -14,6 +14,7 @@ from explorer.ops import arithmetic, interpolation
 from explorer.ops.adapters import Checked, Rearranged
 from explorer.ops.alignment import AddBias, SumPerChannel
 from explorer.ops.casting import Cast
+from explorer.ops.composites import Fused
 from explorer.ops.creation import SizeOf
 from explorer.ops.einsum import Einsum
 from explorer.ops.elementwise import Elementwise
@@ -33,7 +34,6 @@ from explorer.ops.resizing import Resize
 from explorer.ops.scattering import ScatterElements
 from explorer.ops.shuffling import DepthToSpace, SpaceToDepth
 from explorer.ops.softmax import LogSoftmax
-from explorer.ops.special import Fused
 from explorer.ops.windows import Same, Window
 
 _CONJUGATE = Elementwise(np.conj, "The complex conjugate of each element.")

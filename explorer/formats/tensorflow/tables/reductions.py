@@ -14,13 +14,13 @@ from explorer.ops import cumulative, reductions
 from explorer.ops.adapters import Configured
 from explorer.ops.binning import CountBins, SearchSorted
 from explorer.ops.casting import Cast
+from explorer.ops.composites import Fused
 from explorer.ops.elementwise import Elementwise
 from explorer.ops.indexing import Gather
 from explorer.ops.layout import Transpose
 from explorer.ops.op import Op
 from explorer.ops.reshaping import Identity, Unsqueeze
 from explorer.ops.searching import NonMaxSuppression, NonZero, TopK, Unique
-from explorer.ops.special import Fused
 
 
 def only(numbers: list[int]) -> int:

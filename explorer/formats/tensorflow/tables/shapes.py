@@ -16,18 +16,18 @@ from explorer.ops.adapters import Checked, Configured, Rearranged
 from explorer.ops.alignment import BroadcastAxes
 from explorer.ops.batching import BatchToSpace, SpaceToBatch
 from explorer.ops.casting import Cast
+from explorer.ops.composites import Fused, Preset
 from explorer.ops.creation import Constant, Fill, Range, ShapeOf, SizeOf
 from explorer.ops.fitting import check_shape
 from explorer.ops.indexing import Gather
 from explorer.ops.layout import Concat, Expand, Split, Tile, Transpose
 from explorer.ops.op import Op, ints
 from explorer.ops.padding import Pad, PadMode, blank
+from explorer.ops.randomness import Multinomial, RandomNormal, RandomUniform, TruncatedNormal
 from explorer.ops.reductions import reduce_sum
 from explorer.ops.reshaping import Reshape, Squeeze, Unsqueeze
-from explorer.ops.sampling import Multinomial, RandomNormal, RandomUniform, TruncatedNormal
 from explorer.ops.shuffling import ReverseSequence
 from explorer.ops.slicing import Slice
-from explorer.ops.special import Fused, Preset
 
 
 def _constant(node: TfNode) -> Op:

@@ -17,10 +17,10 @@ from explorer.graph import Handle, ValueType
 from explorer.graph.dtypes import INT32, DType
 from explorer.ops import arithmetic, stacks, tensor_arrays, tensor_lists
 from explorer.ops.alignment import SameShapes
+from explorer.ops.composites import Fused
 from explorer.ops.creation import ShapeOf
 from explorer.ops.gates import Marker
 from explorer.ops.op import Op
-from explorer.ops.special import Fused
 from explorer.ops.variables import Assign, Declared, IsInitialised, Read, Reference
 
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # the shared name that stands for none

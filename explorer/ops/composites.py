@@ -1,13 +1,13 @@
-"""Ops that stand in for others: made of several, partly fixed, or malformed."""
+"""Ops that are made of others: of several in a row, or of one with some operands fixed."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit, Provider
+from explorer.graph import Array, Category
 from explorer.graph.dtypes import DType
 from explorer.graph.operation import as_results
 from explorer.ops.op import Op
@@ -74,35 +74,3 @@ class Preset(Op):
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
         await self.op.infer(s, *operands, *map(s.constant, self.fixed))
-
-
-class Unimplemented(Op):
-    """A form of a known op that the explorer does not implement."""
-
-    rule_provider = Provider.NONE
-    kernel_provider = Provider.NONE
-    lost_axis = "lost"
-
-    feature: str
-
-    def run(self, *operands: Any) -> NoReturn:
-        raise Misfit(f"{self.feature} is not implemented")
-
-    async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        """Nothing is known. The model may well be sound, so this is no conflict."""
-
-
-class Malformed(Op):
-    """A node that does not fit its op's specification."""
-
-    rule_provider = Provider.NONE
-    kernel_provider = Provider.NONE
-    lost_axis = "lost"
-
-    reason: str
-
-    def run(self, *operands: Any) -> NoReturn:
-        raise Misfit(self.reason)
-
-    async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        raise Misfit(self.reason)

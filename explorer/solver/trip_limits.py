@@ -15,7 +15,7 @@ from explorer.solver.variables import Variable
 _NO_LIMIT = 2**63 - 1
 
 
-class Limits:
+class TripLimits:
     def __init__(self, scope: Scope, node: Node, loop: Loop) -> None:
         self._scope, self._node, self._loop = scope, node, loop
         self._supplies: list[Supply] = []
