@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from explorer.evaluator import Machine, Program, Stops
 from explorer.evaluator.frames import Frame
+from explorer.evaluator.pacing import Pacer
 from explorer.graph import Node, Operation
 
 Kernel: TypeAlias = Callable[..., Any]
@@ -31,6 +32,15 @@ def instrumented(start: Machine, wrap: Wrap) -> Machine:
     machine.program = _Instrumented(start.program, wrap)
     machine.frames = [Frame(None, machine.program.main)]
     return machine
+
+
+def run_up_to(machine: Machine, limit: int, report: Report) -> None:
+    """To the end, a failure, or that many steps."""
+    pacer, stops = Pacer(0.05), Stops()
+    while not machine.finished and not machine.failure and machine.step < limit:
+        machine.advance(min(machine.step + pacer.steps, limit), stops)
+        pacer.lap()
+        report(machine)
 
 
 def nodes_as_run(machine: Machine) -> Iterator[Node]:

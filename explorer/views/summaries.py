@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+from explorer.analysis.costing.parameters import parameter_count
 from explorer.graph import Network, Origin, describe
 from explorer.solver import Fact
 from explorer.views.report import Report, Row, Section
@@ -48,7 +48,7 @@ class Findings(Protocol):
 
 
 def overview(network: Network) -> str:
-    weights = sum(math.prod(value.weight.shape) for value in network.values.values() if value.weight)
+    weights = parameter_count(network)
     parts = [network.format, count(len(network.file_nodes), "node"), count(weights, "parameter") if weights else ""]
     return ", ".join(filter(None, parts))
 

@@ -288,3 +288,16 @@ def test_a_run_can_be_cancelled():
 def test_bad_inputs(inputs, message):
     with pytest.raises(explorer.ExplorerError, match=message):
         from_text(CHAIN).cost(inputs)
+
+
+def test_a_model_s_summary_has_the_same_parameters():
+    model = from_text("""g (float[n, 2] x) => (y) <float[2] bias = {1, 2}, int64[1] flat = {-1}, float[3] unused = {1, 2, 3}> {
+        w = Constant<value = float[2, 2] {1, 2, 3, 4}>()  h = Gemm(x, w, bias)  y = Reshape(h, flat) }""")
+    assert model.cost().parameters == 6 and "6 parameters" in repr(model)
+
+
+def test_what_is_passed_over_is_noted():
+    model = from_text("""g (float[n, k] x, int64 steps) => (y) <float[2, 2] w = {3, 1, 1, 3}> {
+        y = Loop<body = b (i, go, h) => (go, next) { next = MatMul(h, w) }>(steps, "", x) }""")
+    assert "`assume` was not used" in model.cost({"x": [[1, 2]], "steps": 1}, ["n == 7"]).notes[0]
+    assert "has a conflict" in model.cost({"x": "float32[5, 3]"}).notes[0]

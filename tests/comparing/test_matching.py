@@ -43,6 +43,7 @@ def test_a_fused_node_answers_for_the_nodes_that_it_replaces():
     model = graph("a = Tanh(x) s = Sigmoid(a) [gate] b = Mul(a, s) y = Neg(b)")
     found = explorer.compare(model, graph("a = Tanh(x) b = HardSwish(a) y = Neg(b)"), X)
     assert (found.first.node, found.first.own, found.unmatched) == ("gate", found.first.relative, ["s"])
+    assert "in the 1 node before it with no match, back to Sigmoid#1." in str(found)
     assert "The model makes it with Sigmoid and Mul, and the other with HardSwish." in str(found)
 
 
@@ -62,6 +63,7 @@ def test_a_guess_that_differs_is_dropped_if_all_that_follows_agrees():
     model = graph("a = Neg(x) y = Abs(a)")
     found = explorer.compare(model, graph("p = Abs(x) q = Abs(p) y = Identity(q)"), X)
     assert (found.agrees, found.unmatched) == (True, ["a"])
+    assert found.notes[0].endswith("left unmatched: 'a'.")
 
 
 def test_values_that_are_alike_by_chance_are_not_paired():

@@ -148,6 +148,11 @@ class Account:
             yield f"These random values have no match, so what follows may differ by chance: {_listed(random)}."
         if partly := [name for name in outcome.missed if name in outcome.tallies]:
             yield f"The other side has these values in only some of the iterations: {_listed(partly)}."
+        if outcome.dropped:
+            yield (
+                "These values differ from what seemed to be their match, but that has no effect on what follows, "
+                f"so they are left unmatched: {_listed(outcome.dropped)}."
+            )
         if longer := [name for name in outcome.tallies if self._has_more_saved(name)]:
             yield f"More iterations of these values are saved than the model makes: {_listed(longer)}."
         if excused := [name for name, tally in outcome.tallies.items() if tally.worst.agrees and tally.worst.beyond]:

@@ -21,6 +21,7 @@ def judge(ours: ModelSide, other: Side, pairs: Pairs, tolerance: Tolerance, puls
     if false := _false_pairs(ours.network, theirs, pairs, outcome):
         pairs.drop(false)
         outcome = Measuring(ours, other, pairs, tolerance, pulse).outcome()  # they had misled the shadow
+        outcome.dropped = [name for name in ours.network.values if name in false]
     lay_blame(ours.network, theirs, pairs, outcome)
     return outcome
 

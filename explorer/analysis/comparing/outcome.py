@@ -59,6 +59,8 @@ class Outcome:
     """The values that the model drew itself."""
     unlike_from_the_start: set[str] = field(default_factory=set)
     """Inputs, and weights that are outputs too, in which the sides differ. No node is to blame for those."""
+    dropped: list[str] = field(default_factory=list)
+    """Values whose partners proved to be something else."""
     failure: NodeError | None = None
     other_failure: NodeError | None = None
     other_got_past: bool = False

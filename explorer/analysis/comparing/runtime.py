@@ -14,10 +14,10 @@ from explorer.analysis.comparing.randomness import may_draw
 from explorer.analysis.comparing.runs import Pulse, Run
 from explorer.analysis.comparing.sessions import Sessions
 from explorer.analysis.comparing.sides import Follower, IsAwaited, ModelSide
+from explorer.analysis.instruments import run_up_to
 from explorer.debugger.places import Iterations
 from explorer.errors import InputError, NodeError
-from explorer.evaluator import Machine, Memory, Program, Stops
-from explorer.evaluator.pacing import Pacer
+from explorer.evaluator import Machine, Memory, Program
 from explorer.graph import Category, Control, Graph, Loop, Network, Node, Operation
 from explorer.ops.op import Op
 
@@ -79,16 +79,12 @@ class RuntimeSide:
 
 def _check_that_it_ends(model: ModelSide, pulse: Pulse) -> None:
     """onnxruntime has no limit on steps."""
-    machine, pacer, stops = model.begin(), Pacer(0.05), Stops()
-    while not machine.finished and not machine.failure:
-        if machine.step >= model.max_steps:
-            raise InputError(
-                f"The model made {model.max_steps:,} steps without finishing, and was stopped {machine.position}. "
-                "If it never ends, look inside with model.debug(); if it does, raise max_steps."
-            )
-        pulse(machine)
-        machine.advance(min(machine.step + pacer.steps, model.max_steps), stops)
-        pacer.lap()
+    run_up_to(machine := model.begin(), model.max_steps, pulse)
+    if not machine.finished and not machine.failure:
+        raise InputError(
+            f"The model made {model.max_steps:,} steps without finishing, and was stopped {machine.position}. "
+            "If it never ends, look inside with model.debug(); if it does, raise max_steps."
+        )
 
 
 class _RuntimeSource:

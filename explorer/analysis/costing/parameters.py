@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Iterator
 
+from explorer.analysis.zero_trips import ZeroTrips
+from explorer.errors import ModelError
 from explorer.evaluator import Program
-from explorer.graph import Call, Category, Control, Gate, Node, ValueType
+from explorer.evaluator.program import has_effect
+from explorer.graph import Call, Category, Control, Gate, Network, Node, ValueType
 from explorer.graph.dtypes import INT32, DType, is_float, is_integer
 from explorer.graph.ports import handed_in
 from explorer.ops.creation import Constant, ShapeOf, SizeOf
@@ -85,6 +89,21 @@ class Parameters:
             sizes.append(sum(self._sizes[key] for key in keys))
             self._sizes |= dict.fromkeys(keys, 0)
         self.counts[node.name] = sum(sizes) if isinstance(node.op, Control) else node.op.parameters(sizes)
+
+
+_counts: weakref.WeakKeyDictionary[Network, int] = weakref.WeakKeyDictionary()
+
+
+def parameter_count(network: Network) -> int:
+    """As a cost has it; 0 if the model lacks an output."""
+    if network not in _counts:
+        effects = frozenset(filter(has_effect, network.graph.nodes))
+        try:
+            program = Program(network, network.graph.outputs, effects, zero_trip_types=ZeroTrips(network))
+        except ModelError:
+            return 0
+        _counts[network] = sum(Parameters(program).counts.values())
+    return _counts[network]
 
 
 def _is_code(dtype: DType) -> bool:

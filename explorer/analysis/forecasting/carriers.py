@@ -21,7 +21,8 @@ class Carriers(dict[str, list[Node]]):
                     self._sources[name].append((source, node))
 
     def __missing__(self, name: str) -> list[Node]:
-        found, names = {}, [name]
+        found: dict[Node, None] = {}
+        names = [name]
         for each in names:
             for source, node in self._sources.get(each, ()):
                 found[node] = None

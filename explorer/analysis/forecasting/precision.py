@@ -12,9 +12,8 @@ import numpy as np
 from explorer.analysis.differences import Difference, difference, is_inexact
 from explorer.analysis.forecasting.hazards import Finding, Hazards, overflow, record
 from explorer.analysis.forecasting.rounding import Rounding
-from explorer.analysis.instruments import Report, instrumented, nodes_as_run
-from explorer.evaluator import Machine, Stops
-from explorer.evaluator.pacing import Pacer
+from explorer.analysis.instruments import Report, instrumented, nodes_as_run, run_up_to
+from explorer.evaluator import Machine
 from explorer.graph import Array, Control, Network, Node
 from explorer.graph.dtypes import DType, is_float
 from explorer.ops.creation import Constant
@@ -132,11 +131,7 @@ def _run(
         record(overflows, overflow(node, name, machine.iterations, lost))
 
     machine, limit = rounding.machine(start, kept, on_overflow), _PATIENCE * exact.step + 1000
-    pacer, stops = Pacer(0.05), Stops()
-    while not machine.finished and not machine.failure and machine.step < limit:
-        machine.advance(min(machine.step + pacer.steps, limit), stops)
-        pacer.lap()
-        report(machine)
+    run_up_to(machine, limit, report)
     if not machine.finished:
         endless = f"It is still {machine.position} after {limit:,} steps, where the model needs {exact.step:,}."
         return Trial({}, overflows, str(machine.failure or endless).splitlines()[0], machine.step, False)

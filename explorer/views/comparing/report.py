@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from explorer.analysis.comparing.account import Account
+from explorer.analysis.comparing.blame import upstream
 from explorer.analysis.comparing.outcome import ValueComparison
 from explorer.analysis.comparing.runs import maker
 from explorer.analysis.comparing.weights import WeightComparison
@@ -64,8 +65,14 @@ def _blame(account: Account, first: ValueComparison) -> Iterator[str]:
     network, source = account.network, account.outcome.source
     if first._is_own:
         unchecked = set(account.unmatched) - account.constants
-        if suspects := [name for name in network.node(first.node).reads if name in unchecked]:
-            yield f"The error arises in this node or in those just before it, as '{suspects[0]}' has no match."
+        read = [name for name in network.node(first.node).reads if name in unchecked]
+        before = upstream(network, read, network.values.keys() - unchecked)
+        if suspects := list(dict.fromkeys(maker(network, name) for name in account.unmatched if name in before)):
+            assert suspects[0] is not None
+            yield (
+                f"The error arises in this node or in the {count(len(suspects), 'node')} before it with no match, "
+                f"back to {suspects[0].title}."
+            )
         else:
             yield "The error is the node's own: it remains when the node is given the other's operands."
     elif first._is_own is not None:
