@@ -2,8 +2,8 @@
 
 from explorer.graph import Category
 
-BLUE, SKY, GREEN, YELLOW = "#0072b2", "#56b4e9", "#009e73", "#d9b300"
-ORANGE, RED, PINK, VIOLET, GREY = "#e69f00", "#d55e00", "#cc79a7", "#8465d6", "#8a94a0"
+BLUE, SKY, GREEN, YELLOW = "#0072b2", "#56b4e9", "#009e73", "#e8dc3a"
+ORANGE, RED, PINK, VIOLET, GREY = "#e69f00", "#d55e00", "#a8406f", "#8660e6", "#8a94a0"
 SCOPE = "#4f7396"
 
 CATEGORIES = {
