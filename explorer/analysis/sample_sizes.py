@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from explorer.dims import Condition, Contradiction, Equal, Knowledge, Size, evaluate
+from explorer.dims import Condition, Contradiction, Equal, Knowledge, Size, evaluate, symbols_of
 from explorer.errors import InputError, suggestion
 from explorer.solver.inference import Inference
 
@@ -49,16 +49,18 @@ def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | No
             is_test = lesson.reason.node is None or bool(lesson.reason.node.bodies)
             if not is_test and lesson.condition.symbols <= symbols.keys():
                 _accepts(knowledge, lesson.condition.map(inference.sure.symbols.as_born))
+    axes = symbols_of(*(size for fact in inference.sure.inputs.values() for size in fact.shape or () if size))
     # A symbol that an equation has replaced follows from the others, so it goes last.
     for name in sorted(symbols, key=lambda name: str(knowledge.simplify(symbols[name])) != name):
         if not isinstance(knowledge.simplify(symbols[name]), int):
-            candidates = _candidates(name, knowledge, symbols[name], _OTHER_SIZE if usual is None else usual)
+            is_count = name.lower() == "n" and name not in axes  # of trips, say, and not a batch
+            by_name = (size for pattern, size in _USUAL_SIZES if pattern.search(name) and not is_count)
+            candidates = _candidates(name, knowledge, symbols[name], next(by_name, usual or _OTHER_SIZE))
             any(_accepts(knowledge, Equal(symbols[name], size)) for size in candidates)
     return {name: number_for(knowledge.simplify(size), {}) for name, size in symbols.items()}
 
 
-def _candidates(name: str, knowledge: Knowledge, size: Size, otherwise: int) -> Iterator[int]:
-    usual = next((size for pattern, size in _USUAL_SIZES if pattern.search(name)), otherwise)
+def _candidates(name: str, knowledge: Knowledge, size: Size, usual: int) -> Iterator[int]:
     # Sizes that broadcast could be 1, but are meant to be equal.
     for lesson in knowledge.lessons:
         for option in getattr(lesson.condition.map(knowledge.simplify), "options", list)()[:1]:
