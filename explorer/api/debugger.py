@@ -121,12 +121,15 @@ class Debugger(Displayed):
         passed = [node for frame in machine.frames for node in frame.block.nodes[: frame.pc]]
         return [node.name for node in passed if machine.is_dead(node)]
 
-    def trips(self, loop: str | Node) -> int:
-        """How many iterations this run of the loop starts, up to a failure or `max_steps`; found without moving."""
+    def trips(self, loop: str | Node, iteration: Iteration = None) -> int:
+        """How many iterations the loop starts, up to a failure or `max_steps`; found without moving.
+
+        `iteration` is that of the loops around it.
+        """
         node, search = self._with_bodies(loop), self._cursor.search
         if not isinstance(node.op, Loop):
             raise InputError(f"{node.title} is not a loop.")
-        iterations = resolve_iterations(self._cursor.machine, node, None)
+        iterations = resolve_iterations(self._cursor.machine, node, iteration)
         with self._lock, self._progress:
             machine = search.start_for(node, iterations)
             reached = any(visit.iterations >= iterations for visit in search.visits(node, machine, iterations))

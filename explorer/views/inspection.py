@@ -9,7 +9,9 @@ import numpy as np
 
 from explorer.debugger.slices import Slice
 from explorer.graph import Container, Node, Provider, describe
-from explorer.graph.dtypes import dtype_name
+from explorer.graph.dtypes import BOOL, dtype_name
+from explorer.solver import Fact
+from explorer.solver.facts import is_symbolic
 from explorer.views import palette, summaries
 from explorer.views.colourings import kind_colour
 from explorer.views.drawer.checks import requirement
@@ -37,7 +39,7 @@ class Inspection:
             case Group():
                 return _heading(item.label, item.name, f"A {item.kind} of {count(len(item.nodes), 'node')}.")
             case Node():
-                colour, go = kind_colour(item), self._tools(item, has_breakpoint) if self._is_running else None
+                colour, go = kind_colour(item), _tools(has_breakpoint) if self._is_running else None
                 conflicts = [str(each) for each in self._facts.conflicts if each.node == item.name]
                 # A failure's message has the shapes on its second line, and tells of the conflict itself.
                 problems = [account(failure, 2)] if failure else [account(text, 1) for text in conflicts]
@@ -58,11 +60,11 @@ class Inspection:
             )
             written = [dtype_name(fact.dtype), "[", dims, "]"]
         watch = button("watch", "watch", self._outline.key(self._network.values[name]), "link")
-        is_symbolic = fact.value is not None and fact.value.dtype.kind == "O"
+        has_formula = fact.value is not None and is_symbolic(fact.value) and not _is_condition(fact)
         return tag(
             "div",
             tag("div", tag("span", wrapping(name)), watch if self._is_running else None, class_="name"),
-            tag("div", written, f" = {fact.value_text}" if is_symbolic else None, class_="fact"),
+            tag("div", written, f" = {fact.value_text}" if has_formula else None, class_="fact"),
             tag("small", "As the file declares it; the graph does not settle it.") if fact.declared else None,
             tag("div", tag("code", actual), " " if actual else None, tag("small", remark), class_="actual"),
             class_="value",
@@ -121,13 +123,6 @@ class Inspection:
             case _:
                 return [item.name]
 
-    def _tools(self, node: Node, has_breakpoint: bool) -> Markup:
-        key, pressed = self._outline.key(node), str(has_breakpoint).lower()
-        stop = button(
-            "Break", "breakpoint", key, title="Stop after this node (B)", aria_pressed=pressed, data_shortcut="b"
-        )
-        return tag("span", stop, button("Run to here", "goto", key, title="Run to here (G)", data_shortcut="g"))
-
     def _model(self) -> Markup:
         network, facts = self._network, self._facts
         conflicts = [row(node_link(self._outline, each.node), each.message) for each in facts.conflicts]
@@ -173,7 +168,7 @@ class Inspection:
             tag(
                 "button",
                 tag("span", tag("i", roles[at], " ") if at < len(roles) else None, wrapping(name), class_="name"),
-                tag("code", shorten(repr(self._facts[name]), 120)),
+                tag("code", shorten(_with_value(self._facts[name]), 120)),
                 class_="operand shown" if name == shown else "operand",
                 data_action=action,
                 data_key=self._outline.key(self._network.values[name]),
@@ -193,6 +188,21 @@ def _heading(
         tag("div", wrapping(name), class_="name") if name and name != title else None,
         tag("small", purpose) if purpose else None,
     )
+
+
+def _tools(has_breakpoint: bool) -> Markup:
+    pressed = str(has_breakpoint).lower()
+    stop = button("Break", "breakpoint", title="Stop after this node (B)", aria_pressed=pressed, data_shortcut="b")
+    return tag("span", stop, button("Run to here", "goto", title="Run to here (G)", data_shortcut="g"))
+
+
+def _is_condition(fact: Fact) -> bool:
+    """The solver writes one as arithmetic, which would only puzzle."""
+    return fact.dtype == BOOL and fact.value is not None and is_symbolic(fact.value)
+
+
+def _with_value(fact: Fact) -> str:
+    return str(fact) if _is_condition(fact) else repr(fact)
 
 
 def _purpose(node: Node) -> str:

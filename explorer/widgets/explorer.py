@@ -24,7 +24,7 @@ from explorer.widgets.drawer.analysis import Analysis, AnalysisTab
 from explorer.widgets.drawer.checks import ChecksTab
 from explorer.widgets.drawer.debugging import DebuggingTab
 from explorer.widgets.drawer.inputs import InputsTab
-from explorer.widgets.graph import BY_KIND, GraphPane
+from explorer.widgets.graph import GraphPane
 from explorer.widgets.inspector import Inspector
 from explorer.widgets.marking import mark_run
 from explorer.widgets.parts import Panel, close_all
@@ -47,18 +47,26 @@ def explore(model: Any, inputs: Any = None) -> Explorer:
     return Explorer(model if isinstance(model, Debugger | Session | Analysis) else load(model), inputs)
 
 
+class _Selection(traitlets.Unicode):  # type: ignore[type-arg]
+    def get(self, obj: Any, cls: Any = None) -> Any:
+        """The widget may lag behind a stream of moves from Python, but not as Python sees it."""
+        if worker := getattr(obj, "_worker", None):
+            worker.catch_up()
+        return super().get(obj, cls)
+
+
 class Explorer(ipywidgets.VBox):
     """A model's graph, facts and debugger. What is done to `.debugger` or `.selected` shows here, and the reverse."""
 
-    selected = traitlets.Unicode(None, allow_none=True)
+    selected = _Selection(None, allow_none=True)
     """The name of the node, value or scope in the inspector."""
 
     def __init__(self, subject: Model | Session | Debugger | Analysis, inputs: Any = None) -> None:
         super().__init__()
-        self.add_class("tgx-explorer")
+        self.add_class("tgx-frame").add_class("tgx-explorer")
         self.model = model = subject if isinstance(subject, Model) else subject.model
         self._worker = worker = Worker(self, subject._lock if isinstance(subject, Debugger) else threading.RLock())
-        self._workspace = workspace = Workspace(model, worker.lock, worker.run)
+        self._workspace = workspace = Workspace(model, worker.lock, worker.follow)
         self._followed: tuple[object, int] | None = None
         self._measured: object = None  # the run that the graph's magnitudes are of
 
@@ -68,7 +76,9 @@ class Explorer(ipywidgets.VBox):
         graph.offer()
         self._controls = Controls(workspace, worker, graph.is_hidden)
         self._banner = Panel(worker.submit, sample=workspace.open_on_samples, look=self._look_ahead_again)
-        self._inspector = Inspector(workspace, graph, worker, self._watch)
+        self._inspector = Inspector(
+            workspace, graph, worker, goto=self._run_to_selected, breakpoint=self._break_at_selected, watch=self._watch
+        )
         self._timeline = LoopRows(worker, self._after_slide)
         self._debugging = DebuggingTab(workspace, graph.outline)
         self._analysis = AnalysisTab(workspace, graph, self._inspector)
@@ -170,15 +180,28 @@ class Explorer(ipywidgets.VBox):
         if self._followed is None:
             self._worker.wait()
 
-    def _watch(self, name: str) -> None:
-        self._debugging.watch(name)
+    def _selected_node(self) -> Node | None:
+        """As it is by now: a key may be pressed before the inspector has shown what the one before it did."""
+        self._follow_debugger()
+        return self._graph.item if isinstance(self._graph.item, Node) else None
+
+    def _run_to_selected(self) -> None:
+        if (node := self._selected_node()) and (debugger := self._workspace.debugger):
+            debugger.goto(node)
+
+    def _break_at_selected(self) -> None:
+        if node := self._selected_node():
+            self._workspace.toggle_breakpoint(node)
+
+    def _watch(self, key: str) -> None:
+        self._debugging.watch(self._graph.outline.value(key).name)
         self._drawer.opened = self._debugging.name
 
     def _magnitudes(self) -> Colouring:
         if (lookout := self._workspace.lookout) is None:
             raise InputError("Magnitudes come from a run, and the model has not run. Give it inputs in the Inputs tab.")
-        self._measured = lookout.search
-        return colourings.by_magnitude(self.model.network, lookout.magnitudes())
+        extents, self._measured = lookout.magnitudes(), lookout.search
+        return colourings.by_magnitude(self.model.network, extents)
 
     def _look_ahead_again(self) -> None:
         if lookout := self._workspace.lookout:
@@ -200,24 +223,25 @@ class Explorer(ipywidgets.VBox):
     # For the worker. What is quickest and matters most comes first, since a new request cuts a refresh short.
 
     def _refresh(self) -> None:
-        workspace, graph = self._workspace, self._graph
+        workspace, graph, lookout = self._workspace, self._graph, self._workspace.lookout
+        needs_colours = graph.coloured_by == BY_MAGNITUDE and lookout and lookout.search is not self._measured
         self._controls.refresh()
         self._analysis.drop_if_stale()
         with graph.hold_sync():
             if graph.drawing.facts is not workspace.facts:
                 graph.use_facts(workspace.facts)
+            if needs_colours:
+                graph.blank()
             self._follow_debugger()
             mark_run(graph, workspace)
         self.selected = graph.selected
         self._inspector.follow(graph.item)
         self._inspector.refresh()
-        self._timeline.show(workspace.lookout, graph.item if isinstance(graph.item, Node | Value) else None)
+        self._timeline.show(lookout, graph.item if isinstance(graph.item, Node | Value) else None)
         self._drawer.refresh()
         self._timeline.show_band(self._inspector.shown)
-        if graph.coloured_by == BY_MAGNITUDE and workspace.lookout and workspace.lookout.search is not self._measured:
-            graph.colour_by(BY_KIND)  # better none than those of another run
-            if workspace.lookout.looks_ahead:
-                graph.colour_by(BY_MAGNITUDE)
+        if needs_colours and lookout and lookout.looks_ahead:
+            graph.colour_by(BY_MAGNITUDE)
         if self._drawer.opened == self._analysis.name:
             self._analysis.draw_figure()
             self._drawer.refresh()

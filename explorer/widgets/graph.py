@@ -18,11 +18,11 @@ from explorer.views.overlay import Colouring
 from explorer.views.search import Index
 from explorer.widgets.parts import Attempt, Part, directly, static
 
-BY_KIND = "Op kind"
+BY_KIND, _BY_DTYPE, _BY_UNKNOWNS = "Op kind", "Dtype", "Unknown facts"
 
 
 class GraphPane(Part):
-    _esm = static("patch.js", "requests.js", "camera.js", "navigation.js", "graph.js")
+    _esm = static("patch.js", "requests.js", "camera.js", "dressing.js", "navigation.js", "graph.js")
     _css = static("theme.css", "graph.css")
     svg = traitlets.Unicode().tag(sync=True)
     problem = traitlets.Unicode().tag(sync=True)
@@ -52,8 +52,8 @@ class GraphPane(Part):
         """What is selected."""
         self.colourings: dict[str, Callable[[], Colouring | None]] = {
             BY_KIND: lambda: None,
-            "Dtype": lambda: colourings.by_dtype(model.network, drawing.facts),
-            "Unknown facts": lambda: colourings.by_unknowns(model.network, drawing.facts),
+            _BY_DTYPE: lambda: colourings.by_dtype(model.network, drawing.facts),
+            _BY_UNKNOWNS: lambda: colourings.by_unknowns(model.network, drawing.facts),
         }
         self.coloured_by = BY_KIND
         self.on_breakpoint: Callable[[Node], object] | None = None
@@ -115,15 +115,22 @@ class GraphPane(Part):
         with self.hold_sync():
             self._draw()
             self._search(self._results.get("query", ""))
-            self.colour_by(self.coloured_by)
+            if self.coloured_by in (_BY_DTYPE, _BY_UNKNOWNS):
+                self.colour_by(self.coloured_by)
 
     def colour_by(self, name: str) -> None:
         try:
-            self._colouring, self.coloured_by = self.colourings[name](), name
+            if name in self.colourings:  # an analysis may have gone since the menu was opened
+                self._colouring, self.coloured_by = self.colourings[name](), name
         finally:  # if that was cancelled, the menu goes back to what is on show
             with self.hold_sync():
                 self._paint()
                 self.offer()
+
+    def blank(self) -> None:
+        """Takes off colours that are no longer true, and leaves the menu as it is."""
+        self._colouring = Colouring(self.coloured_by, (), {})
+        self._paint()
 
     def offer(self) -> None:
         """Brings the controls above the graph up to date."""

@@ -24,7 +24,8 @@ from explorer.widgets.workspace import Workspace
 
 
 class Inspector(ipywidgets.VBox):
-    def __init__(self, workspace: Workspace, graph: GraphPane, worker: Worker, watch: Callable[[str], object]) -> None:
+    def __init__(self, workspace: Workspace, graph: GraphPane, worker: Worker, **tools: Callable[..., object]) -> None:
+        """`tools` answer the buttons that reach beyond it: `goto`, `breakpoint` and `watch`."""
         self._workspace, self._graph, self._outline = workspace, graph, graph.outline
         self._item: Item | None = None
         self.shown: str | None = None
@@ -35,11 +36,9 @@ class Inspector(ipywidgets.VBox):
         handlers: dict[str, Callable[..., object]] = {
             "select": lambda key: graph.select(self._outline.items[key]),
             "show": lambda key: self._show_value(self._outline.value(key).name),
-            "goto": lambda key: workspace.debugger and workspace.debugger.goto(self._outline.node(key)),
-            "breakpoint": lambda key: workspace.toggle_breakpoint(self._outline.node(key)),
-            "watch": lambda key: watch(self._outline.value(key).name),
             "why": self._ask,
             "trace": self._trace,
+            **tools,
         }
         self.top, self.bottom = Panel(worker.submit, **handlers), Panel(worker.submit, **handlers)
         self.tensor = TensorView(attempt=lambda action: worker.submit(action, refreshes=False))

@@ -6,7 +6,7 @@ import contextlib
 from typing import Any, NamedTuple
 
 from explorer.api.debugger import Debugger
-from explorer.debugger.places import Iterations, loops_around
+from explorer.debugger.places import Iterations, is_made, loops_around, order_key, witness
 from explorer.debugger.search import Search
 from explorer.debugger.slices import Slice
 from explorer.debugger.survey import Course, Extent, Magnitudes
@@ -62,15 +62,15 @@ class Lookout:
         return tuple(map(self.nearest_iteration, loops_around(self.network, item)))
 
     def trips(self, loop: Node) -> Trips:
-        """Of this run of the loop."""
+        """Of the nearest run of the loop."""
         debugger, current = self.debugger, self.current_iterations()
         if loop.name not in current and (ending := debugger.ending(loop)):
             return Trips(ending.trips or 0, True)
         so_far = Trips(current.get(loop.name, -1) + 1, False)
-        key = loop, tuple(current.get(outer.name, 0) for outer in loops_around(self.network, loop))
+        key = loop, self.nearest_iterations(loop)
         search = self.search
         if key not in self._trips and self.looks_ahead:
-            number = debugger.trips(loop)
+            number = debugger.trips(*key)
             self._trips[key] = Trips(number, search.recording.furthest < search.horizon or self._ends(*key))
         known = self._trips.get(key, so_far)
         return known if known.is_final else max(known, so_far)
@@ -107,12 +107,15 @@ class Lookout:
         iterations = self.nearest_iterations(value)
         when = f"in iteration {', '.join(map(str, iterations))}" if iterations else "in this run"
         with contextlib.suppress(ExplorerError):
-            return Sighting(True, when, debugger[name])
+            # A Merge reads what the iteration before has made, and an Exit what a frame has left.
+            is_own = is_made(debugger._cursor.machine, value)
+            return Sighting(True, when if is_own else "as the current node read it", debugger[name])
         if not self.looks_ahead:
             return Sighting(False, "The debugger has no value for it here.")
         try:
             data = debugger.value(name, iterations)
         except ExplorerError as error:
             return Sighting(False, str(error))
-        is_past = any(debugger.ending(outer) for outer in self.network.enclosing(value))
+        there = order_key(self.network, witness(self.network, value), iterations)
+        is_past = there < order_key(self.network, debugger.position.node, debugger.position.iterations)
         return Sighting(True, f"{when}, looking {'back' if is_past else 'ahead'}", data)

@@ -58,7 +58,7 @@ class Replay(ipywidgets.VBox):
         player.can_follow = any(isinstance(box, Group) for box in graph.drawing.boxes())
         self._caption = Panel(go=lambda key: setattr(self, "step", int(key))).add_class("tgx-caption")
         super().__init__([player, ipywidgets.Box([graph, self._caption]).add_class("tgx-screen")])
-        self.add_class("tgx-replay").add_class(f"tgx-{self.model_id}")
+        self.add_class("tgx-frame").add_class("tgx-replay").add_class(f"tgx-{self.model_id}")
         player.observe(lambda change: setattr(self, "step", change.new), "step")
         player.observe(lambda _: self._attempt(self._look), "follows")
         self._show()

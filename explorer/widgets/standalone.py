@@ -88,13 +88,13 @@ class Timeline(_Holder):
         super().__init__(self._timeline, layout)
         self.value = value
         self.observe(lambda _: self._worker.run(), "value")
-        debugger.observe(self._worker.run)
+        debugger.observe(self._worker.follow)
         self._worker.run()
 
     def close(self) -> None:
         if worker := getattr(self, "_worker", None):  # __del__ closes one whose __init__ failed too
             worker.cancel()
-            self._lookout.debugger.unobserve(worker.run)
+            self._lookout.debugger.unobserve(worker.follow)
         super().close()
 
     def __repr__(self) -> str:

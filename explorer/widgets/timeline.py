@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import traitlets
 
-from explorer.debugger.places import loops_around
-from explorer.errors import ExplorerError
-from explorer.graph import Loop, Node, Value
+from explorer.api.debugger import Debugger
+from explorer.debugger.places import Iterations, loops_around
+from explorer.errors import InputError
+from explorer.graph import Gate, GatedLoop, Loop, Node, Value
+from explorer.solver import Fact
 from explorer.views import band
 from explorer.views.words import shorten
 from explorer.widgets.lookout import Lookout
@@ -21,7 +22,7 @@ from explorer.widgets.worker import Worker
 class LoopRows(Part):
     """Sliding takes the debugger to the same node in another iteration."""
 
-    _esm = static("timeline.js")
+    _esm = static("patch.js", "timeline.js")
     _css = static("theme.css", "timeline.css")
     rows = traitlets.List[dict[str, Any]]().tag(sync=True)
     bands = traitlets.Dict().tag(sync=True)
@@ -38,13 +39,16 @@ class LoopRows(Part):
         self._subject: Node | Value | None = None
         self._loops: list[Node] = []
         self._last_slide = 0
+        self._search: object = None
         self._drawn: object = None
 
     def show(self, lookout: Lookout | None, selected: Node | Value | None) -> None:
         """The loops around the selection, else those around the debugger, else the model's first."""
         self._lookout = lookout
+        if self._search is not (search := lookout and lookout.search):  # the new bands may be long in coming
+            self._search, self.bands, self._drawn = search, {}, None
         if lookout is None:
-            self._loops, self.rows, self._drawn = [], [], None
+            self._loops, self.rows = [], []
             return
         self._subject = selected if self._around(selected) else lookout.debugger.position.node
         chosen = [selected] if isinstance(selected, Node) and isinstance(selected.op, Loop) else []
@@ -74,7 +78,7 @@ class LoopRows(Part):
             shown = value if loop in self._around(value) else next(iter(self._main_results(loop)), None)
             if shown is not None and row["number"]:
                 wanted.append((loop, shown, lookout.nearest_iterations(loop), row["number"]))
-        state = wanted, lookout.search, lookout.looks_ahead
+        state = wanted, lookout.looks_ahead
         if state == self._drawn:
             return
         bands = {}
@@ -93,10 +97,11 @@ class LoopRows(Part):
         if (lookout := self._lookout) is None:
             return
         loop = lookout.network.nodes[key]
-        wanted = lookout.current_iterations() | {loop.name: iteration}
+        place, current = (*lookout.nearest_iterations(loop), iteration), lookout.current_iterations()
         for node in self._stops(loop):
-            with contextlib.suppress(ExplorerError):  # that iteration may take another branch, or fail on the way
-                lookout.debugger.goto(node, tuple(wanted.get(outer.name, 0) for outer in self._around(node)))
+            inner = tuple(current.get(each.name, 0) for each in self._around(node)[len(place) :])
+            # That iteration may take another branch, fail on the way, or have a shorter inner loop.
+            if any(_reaches(lookout.debugger, node, place + each) for each in (inner, (0,) * len(inner))):
                 break
         self._after_slide()
 
@@ -109,12 +114,27 @@ class LoopRows(Part):
         return [*filter(None, (self._lookout.network.producer(each.name) for each in self._main_results(loop))), *first]
 
     def _main_results(self, loop: Node) -> list[Value]:
-        """What its body makes for the loop's outputs, those with most axes first."""
+        """What its body makes for the loop's outputs or the next iteration: those with most axes, and floats, first."""
         assert self._lookout is not None and isinstance(loop.op, Loop)
-        network, facts = self._lookout.network, self._lookout.debugger.model.infer()
-        results = (network.values[loop.bodies[-1].outputs[port.result]] for port in loop.op.outputs)
-        made = [value for value in results if value.producer and value.owner == loop.name]
-        return sorted(made, key=lambda value: len(facts[value.name].shape or ()), reverse=True)
+        network, facts, body = self._lookout.network, self._lookout.debugger.model.infer(), loop.bodies[-1]
+        if isinstance(loop.op, GatedLoop):
+            names = [node.outputs[0] for node in body.nodes if node.gate is Gate.NEXT]
+        else:
+            names = [body.outputs[port.result] for port in loop.op.outputs]
+        made = [value for name in names if (value := network.values[name]).producer and value.owner == loop.name]
+        return sorted(made, key=lambda value: _interest(facts[value.name]), reverse=True)
+
+
+def _interest(fact: Fact) -> tuple[int, bool]:
+    return len(fact.shape or ()), fact.dtype is not None and fact.dtype.kind not in "biu"
+
+
+def _reaches(debugger: Debugger, node: Node, iterations: Iterations) -> bool:
+    try:
+        debugger.goto(node, iterations)
+    except InputError:
+        return False
+    return True
 
 
 def _first_loop(lookout: Lookout) -> list[Node]:

@@ -15,6 +15,7 @@ from explorer.evaluator import Machine
 QUIET_SECONDS = 0.5
 """Work that is over sooner shows no progress."""
 _REFRESH_SECONDS = 0.2
+_STREAM_MOVES, _STREAM_GAP_SECONDS = 20, 0.05
 
 Action: TypeAlias = Callable[[], object]
 
@@ -52,6 +53,7 @@ class Worker:
         self._shown: Activity | None = None
         self._due = 0.0
         self._problem: str | None = None
+        self._streak, self._idle_since, self._is_behind = 0, 0.0, False
 
     def submit(self, action: Action, *, refreshes: bool = True, topic: Hashable = None) -> None:
         """Does it soon, in place of any request on the same `topic` that has not begun, as from a dragged slider."""
@@ -68,6 +70,26 @@ class Worker:
             self._is_stale = True
         else:
             self._perform([(action, True)])
+
+    def follow(self) -> None:
+        """Shows a move at once. A stream of them, as from a `for` loop, shows now and then, so as not to slow it."""
+        if self._busy_thread == threading.get_ident():
+            self._is_stale = True
+            return
+        now = time.monotonic()
+        self._streak = self._streak + 1 if now - self._idle_since < _STREAM_GAP_SECONDS else 0
+        self._idle_since = now
+        if self._streak < _STREAM_MOVES:
+            self.run()
+        elif not self._is_behind:
+            self._is_behind = True
+            threading.Timer(_REFRESH_SECONDS, self.catch_up).start()
+
+    def catch_up(self) -> None:
+        if self._is_behind and self._busy_thread != threading.get_ident():
+            with self.lock:
+                self.run()
+                self._is_behind = False
 
     def wait(self, seconds: float | None = None) -> None:
         if (thread := self._thread) is not None and self._busy_thread != threading.get_ident():
@@ -100,8 +122,13 @@ class Worker:
             timer.start()
             try:
                 self._work(requests)
+            except KeyboardInterrupt:  # the kernel's own, in a cell: it is a cancel too
+                self._client._after_cancel()
+                self.submit(lambda: None)
+                raise
             finally:
                 timer.cancel()
+                self._idle_since = time.monotonic()
                 with self._mutex:
                     self._busy_thread, self._is_refreshing, self._must_cancel = None, False, False
                 self._show(None)

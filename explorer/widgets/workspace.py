@@ -33,6 +33,8 @@ class Workspace:
         """Why there is no run."""
         self.first_inputs: dict[str, Any] = {}
         """Those of the session's first call, before any was fed back."""
+        self.call = 0
+        """Which of the session's calls the run is. Python may have run the session on since."""
         self.is_sampled = False
         self.seed, self.sizes = 0, dict[str, int]()
         self.input_notes: list[str] = []
@@ -94,21 +96,25 @@ class Workspace:
             debugger = session.debug(inputs, max_steps=MAX_STEPS)
         debugger._lock = self._lock
         self.is_sampled, self.input_notes = is_sampled, [str(note.message) for note in notes]
+        self.call = session.calls
         if not session.calls or not self.first_inputs:
             self.first_inputs = debugger.inputs
         return debugger
 
     def _start(self, debugger: Debugger) -> None:
         """It rests on the node that fails, if one does: that is what the user will want to see first."""
-        self.notice = " ".join(self.input_notes)
+        points = self.debugger.breakpoints if self.debugger else []
+        kept = [point for point in points if not point.is_conditional and not isinstance(point, OnContradiction)]
+        left = [f"the breakpoint {point.description}" for point in points if point not in kept]
+        left += ["your edits"] if self.lookout and self.lookout.search.recording.edits else []
+        self.notice = " ".join(self.input_notes + [f"Left behind with the old run: {', '.join(left)}."] * bool(left))
         try:
             debugger.resume()
             if debugger.error is None:
                 debugger.seek(0)
         finally:
-            for point in self.debugger.breakpoints if self.debugger else ():
-                if not point.is_conditional and not isinstance(point, OnContradiction):  # those are tied to their run
-                    debugger._add(point)
+            for point in kept:
+                debugger._add(point)
             self.attach(debugger)
 
     def attach(self, debugger: Debugger) -> None:

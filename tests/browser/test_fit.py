@@ -93,3 +93,30 @@ def test_a_saved_notebook_still_shows_the_picture(lab):
     picture = lab.notebook.locator(".jp-OutputArea img")
     expect(picture).to_be_visible()
     assert picture.evaluate("image => image.naturalHeight") > 500
+
+
+def test_it_fills_the_screen_keeps_the_focus_and_lets_the_notebook_be_saved_and_run(lab):
+    widget, keyboard = lab.explore(written(lab, loops.DOUBLING)), lab.page.keyboard
+    lab.python("view.selected = 'finish'")
+    widget.locator(".operand", has_text="last").click()
+    widget.locator(".maker .link").press("Enter")  # which takes that link away
+    expect(widget.locator(".box.selected")).to_have_attribute("data-node", "loop")
+    keyboard.press("g")
+    expect(widget.locator(".tgx-status")).to_contain_text("At Loop 'loop'")
+
+    stage = widget.locator(".tgx-graph .stage")
+    height = stage.bounding_box()["height"]
+    keyboard.press("z")
+    expect(widget).to_have_css("width", f"{lab.page.viewport_size['width']}px")
+    assert stage.bounding_box()["height"] > height
+    keyboard.press("z")
+    lab.page.wait_for_function("!document.fullscreenElement")
+
+    assert lab.page.evaluate("jupyterapp.shell.currentWidget.context.model.dirty")
+    stage.locator(".viewport").press("Control+s")
+    lab.page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
+    prompt = lab.notebook.locator(".jp-InputPrompt").first
+    before = prompt.inner_text()
+    stage.locator(".viewport").press("Control+Enter")
+    expect(prompt).not_to_have_text(before)
+    lab.python("view._worker.wait()")

@@ -2,9 +2,10 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.browser.gestures import box, literal, tab, written
+from tests.browser.gestures import box, literal, press, tab, written
 
 SOFTMAX = "/bert/encoder/layer.1/attention/self/Softmax"
 
@@ -115,3 +116,24 @@ def test_a_graph_without_scopes_is_cut_into_parts_and_can_be_searched(lab):
     widget.get_by_label("Search").fill("erf")
     lab.page.keyboard.press("Enter")
     expect(box(widget, "n2345")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize(("name", "op"), [("v2_if_case_call", "Relu"), ("if_branches", "Multiply")])
+def test_branches_of_the_other_formats_are_searched_coloured_and_dimmed(lab, name, op):
+    widget = lab.explore(literal(name))
+    widget.get_by_label("Search").press_sequentially(f"op:{op}\n")
+    expect(widget.locator(".box.selected")).to_contain_text(op)
+    widget.get_by_label("Colour by").select_option("Magnitude and NaN")
+    expect(widget.locator(".legend")).to_contain_text("≤")
+    expect(widget.locator(".box.dimmed")).to_have_count(0)
+    press(widget, "Continue")
+    expect(widget.locator(".box.dimmed").first).to_be_attached()
+
+
+def test_a_wide_frame_keeps_its_heading_in_sight_and_its_last_test_is_no_iteration(lab):
+    widget = lab.explore(f"{literal('v1_nested_loops')}, {{'x:0': [1], 'n:0': 4}}")
+    lab.python("view.debugger.goto('outer/LoopCond', 4)")
+    expect(widget.locator(".tgx-loop .count")).to_have_text("leaving after 4")
+    heading = widget.locator('[data-scope="outer/while_context"]')
+    frame, view, badge = (each.bounding_box() for each in (heading.locator(".grip"), widget, heading.locator(".badge")))
+    assert frame["x"] + 300 < view["x"] < badge["x"]

@@ -101,7 +101,7 @@ def test_a_failing_node_shows_in_place_and_the_widget_lives_on():
     assert view._graph.marks["failed"] == [key(view, "project")] and "flag conflict" in view._graph.svg
     assert "MatMul 'project' failed" in inspected(view) and "float32[16, 5]" in inspected(view)
     view.select("y")
-    send(view, view._inspector.top, "goto", key=view._graph.marks["selected"][0])
+    send(view, view._inspector.top, "goto")
     assert "the run fails before that" in words(view._banner)
     press(view, "Back")
     assert "fails" not in words(view._banner) and not view._graph.marks["failed"]

@@ -58,8 +58,10 @@ class AnalysisTab:
         self._overlay = overlay = None if result is None else result._overlay()
         if overlay is not None:
             graph.colourings[overlay.colouring.name] = lambda: overlay.colouring
-        wanted = overlay.colouring.name if overlay else graph.coloured_by
-        graph.colour_by(wanted if wanted in graph.colourings else BY_KIND)
+            graph.colour_by(overlay.colouring.name)
+        elif graph.coloured_by not in graph.colourings:
+            graph.colour_by(BY_KIND)
+        graph.offer()
         if isinstance(result, Comparison) and result.first is not None:
             self._visit(0)
 

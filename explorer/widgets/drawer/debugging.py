@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from explorer.api.debugger import Debugger
-from explorer.debugger.breakpoints import Breakpoint, Watchpoint
+from explorer.debugger.breakpoints import Breakpoint, OnNonFinite, Watchpoint
 from explorer.errors import ExplorerError
 from explorer.views.drawer import debugging
 from explorer.views.drawer.tab_bar import Badge
@@ -32,7 +32,7 @@ class DebuggingTab:
             "unwatch": lambda key: self._unwatch(name(key)),
             "stop_on_change": lambda key: self._toggle_watchpoint(name(key)),
             "remove_breakpoint": self._remove_breakpoint,
-            "break_on_nan": lambda: self._workspace.debugger and self._workspace.debugger.break_on_nan(),
+            "break_on_nan": self._break_on_nan,
             "next_call": self._next_call,
             "reset_state": self._reset_state,
         }
@@ -56,7 +56,7 @@ class DebuggingTab:
         return columns(
             [debugging.stack(self._outline, debugger.stack, debugger.position.node), debugging.breakpoints(points)],
             debugging.watches(self._outline, watches),
-            debugging.state(debugger.state, session.calls if session else None) if is_stateful else None,
+            debugging.state(debugger.state, self._workspace.call if session else None) if is_stateful else None,
         )
 
     def _watch(self, debugger: Debugger, name: str, stops: bool) -> debugging.Watch:
@@ -71,9 +71,17 @@ class DebuggingTab:
 
     def _toggle_watchpoint(self, name: str) -> None:
         self.watch(name)
-        if debugger := self._workspace.debugger:
-            point = self._watchpoints().get(name)
-            debugger.remove_breakpoint(point) if point else debugger.watch(name)
+        if (debugger := self._workspace.debugger) is None:
+            return
+        if point := self._watchpoints().get(name):
+            debugger.remove_breakpoint(point)
+        else:
+            debugger.watch(name)
+
+    def _break_on_nan(self) -> None:
+        debugger = self._workspace.debugger
+        if debugger and not any(isinstance(point, OnNonFinite) for point in debugger.breakpoints):
+            debugger.break_on_nan()
 
     def _unwatch(self, name: str) -> None:
         if name in self._watchpoints():

@@ -18,8 +18,10 @@ class Camera {
     this.viewport = viewport;
   }
 
-  attach(svg) {
+  /** `onMove` hears of the left edge of the view. */
+  attach(svg, onMove) {
     this.svg = svg;
+    this.onMove = onMove;
     const { x, y, width, height } = svg?.viewBox.baseVal ?? {}; // unlike a measurement, right in a hidden tab too
     this.whole = { x, y, width, height };
     this.apply();
@@ -39,6 +41,7 @@ class Camera {
     this.x = clamp(this.x, keep - this.width, this.whole.width - keep);
     this.y = clamp(this.y, keep - this.height, this.whole.height - keep);
     this.svg.setAttribute("viewBox", `${this.x} ${this.y} ${this.width} ${this.height}`);
+    this.onMove(this.x);
   }
 
   shows({ x, y }) {
@@ -82,14 +85,15 @@ class Camera {
     this.apply();
   }
 
-  /** Shows as much of `area` as can be read: all of it, or else its top, around `first`. */
-  present(area, first) {
+  /** Shows as much of `area` as can be read: all of it, or else its top, around its first box. */
+  present(area) {
     const fits = this.scaleToFit(area) >= READABLE_SCALE;
     const across = this.viewport.clientWidth / (area.width + MARGIN);
     this.scale = Math.min(this.scale, fits ? this.scaleToFit(area) : Math.max(across, READABLE_SCALE));
     this.centre(area);
     if (area.height > this.height) this.y = area.y - MARGIN / 2;
     if (area.width > this.width) {
+      const first = topmostBox(this.svg, area);
       this.x = clamp(first.x + (first.width - this.width) / 2, area.x - MARGIN, area.x + area.width - this.width);
     }
     this.apply();

@@ -2,16 +2,35 @@
 
 const PLAY_PAUSE = 450;
 
+/** The widget keeps JupyterLab's keys out, but those that save the notebook and run the cell must still work. */
+function passOn(event, cell) {
+  const { key, code, keyCode, shiftKey, ctrlKey, metaKey } = event;
+  const isCommand = ctrlKey || metaKey;
+  if (!cell || !(key === "Enter" ? shiftKey || isCommand : key === "s" && isCommand)) return false;
+  cell.focus({ preventScroll: true });
+  const again = { key, code, keyCode, shiftKey, ctrlKey, metaKey, bubbles: true, cancelable: true };
+  cell.dispatchEvent(new KeyboardEvent("keydown", again));
+  return true;
+}
+
+/** Gives whether the key means anything here. */
+function pressShortcut(event, root) {
+  const cell = root.closest(".jp-Cell");
+  if (passOn(event, cell)) return true;
+  if (event.ctrlKey || event.metaKey || event.altKey) return false;
+  const isTyping = event.target.matches("select, input:not([type='checkbox'], [type='range'])");
+  const target = [...root.querySelectorAll("[data-shortcut]")].findLast((each) => each.dataset.shortcut === event.key);
+  if (target && !isTyping) target[target.matches("input") ? "select" : "click"]();
+  else if (event.key === "Escape") cell?.focus(); // gives the keys back to the notebook
+  else return false;
+  return true;
+}
+
 function listenForKeys(root) {
   root.tabIndex = -1; // a click anywhere inside gives it the keys
   root.dataset.lmSuppressShortcuts = "true";
   root.onkeydown = (event) => {
-    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
-    const isTyping = event.target.matches("select, input:not([type='checkbox'], [type='range'])");
-    const target = [...root.querySelectorAll("[data-shortcut]")].findLast((each) => each.dataset.shortcut === event.key);
-    if (target && !isTyping) target.matches("input") ? target.select() : target.click();
-    else if (event.key === "Escape") root.closest(".jp-Cell")?.focus(); // gives the keys back to the notebook
-    else return;
+    if (event.defaultPrevented || !pressShortcut(event, root)) return;
     event.preventDefault();
     event.stopPropagation();
   };
@@ -27,28 +46,23 @@ function render({ model, el }) {
   const [style, buttons, status, activity] = el.children;
   let timer;
 
-  function play() {
+  function play(beat) {
     clearTimeout(timer);
-    const beat = model.get("beat");
     if (beat) timer = setTimeout(() => model.send({ action: "beat", beat }), PLAY_PAUSE);
   }
 
-  const shows = {
-    buttons: () => patch(buttons, model.get("buttons")),
-    status: () => (status.textContent = status.title = model.get("status")),
-    activity: () => patch(activity, model.get("activity")),
-    beat: play,
-    still() {
-      // Another view of this notebook, in the same page, may have no live widget.
-      const name = (el.dataset.still = model.get("still") || "tgx-still");
-      const inLab = `.jp-OutputArea:has([data-still="${name}"]) .jp-OutputArea-child:has(.${name})`;
-      style.textContent = `${inLab}, .${name}:not(.jp-OutputArea *) { display: none !important; }`;
-    },
-  };
-  for (const [name, show] of Object.entries(shows)) {
-    model.on(`change:${name}`, show);
-    show();
+  /** Only beside this view: another view of the notebook, in the same page, may have no live widget. */
+  function hideStill(still) {
+    const name = (el.dataset.still = still || "tgx-still");
+    const inLab = `.jp-OutputArea:has([data-still="${name}"]) .jp-OutputArea-child:has(.${name})`;
+    style.textContent = `${inLab}, .${name}:not(.jp-OutputArea *) { display: none !important; }`;
   }
+
+  follow(model, "buttons", (html) => patch(buttons, html));
+  follow(model, "status", (text) => (status.textContent = status.title = text));
+  follow(model, "activity", (html) => patch(activity, html));
+  follow(model, "beat", play);
+  follow(model, "still", hideStill);
   sendRequests(el, model);
 
   // The widget around this part is not there until the output is on the page.

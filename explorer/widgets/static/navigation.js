@@ -13,8 +13,7 @@ function showBar(bar, model) {
     <select aria-label="Colour by" title="Colour by"></select>`;
   const [crumbs, arithmetic, colouring] = ["nav", ".arithmetic input", "select"].map((part) => bar.querySelector(part));
 
-  function showOptions() {
-    const options = model.get("_options");
+  function showOptions(options) {
     colouring.replaceChildren(...options.colourings.map((name) => new Option(name)));
     colouring.value = options.colouring;
     arithmetic.checked = !options.hides;
@@ -22,18 +21,12 @@ function showBar(bar, model) {
     arithmetic.parentNode.title = `Draw the ${options.arithmetic.toLocaleString("en")} nodes that only work out sizes`;
   }
 
-  function showBreadcrumb() {
-    patch(crumbs, model.get("_breadcrumb"));
-  }
-
   sendRequests(bar, model);
   arithmetic.onchange = () => model.send({ action: "arithmetic", shown: arithmetic.checked });
   colouring.onchange = () => model.send({ action: "colour", name: colouring.value });
   listenForSearch(bar.querySelector(".search"), model);
-  model.on("change:_options", showOptions);
-  model.on("change:_breadcrumb", showBreadcrumb);
-  showOptions();
-  showBreadcrumb();
+  follow(model, "_options", showOptions);
+  follow(model, "_breadcrumb", (html) => patch(crumbs, html));
 }
 
 function listenForSearch(search, model) {
@@ -50,7 +43,19 @@ function listenForSearch(search, model) {
     entered = false;
   }
 
+  function goToFirst() {
+    entered = Boolean(input.value.trim());
+    show();
+  }
+
+  function clear() {
+    input.value = "";
+    input.focus();
+    input.oninput();
+  }
+
   input.oninput = () => {
+    entered = false;
     clearTimeout(timer);
     timer = setTimeout(() => model.send({ action: "search", query: input.value }), SEARCH_DELAY);
     if (!input.value.trim()) list.hidden = true;
@@ -63,8 +68,8 @@ function listenForSearch(search, model) {
     const stops = [input, ...list.querySelectorAll("button")];
     const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (move) stops[stops.indexOf(document.activeElement) + move]?.focus();
-    else if (event.key === "Enter" && event.target === input) (entered = true), show();
-    else if (event.key === "Escape" && input.value) (input.value = ""), input.focus(), input.oninput();
+    else if (event.key === "Enter" && event.target === input) goToFirst();
+    else if (event.key === "Escape" && input.value) clear();
     else return;
     event.preventDefault();
     event.stopPropagation();

@@ -5,8 +5,8 @@ function render({ model, el }) {
   let current;
 
   /** The row of a table that has become the current one is scrolled to, without moving the notebook. */
-  function show() {
-    patch(el, model.get("html"));
+  function show(html) {
+    patch(el, html);
     const row = el.querySelector("tr[aria-current]");
     if (row && row.textContent !== current) {
       const list = row.closest(".table");
@@ -17,8 +17,7 @@ function render({ model, el }) {
   }
 
   sendRequests(el, model);
-  model.on("change:html", show);
-  show();
+  follow(model, "html", show);
 }
 
 export default { render };

@@ -3,90 +3,117 @@
 const PLAY_PAUSE = 150;
 const MOST_TICKS = 120;
 
+const ROW = `
+  <div class="label"><span><b></b> <span></span></span><small></small></div>
+  <button class="turn" aria-label="Previous iteration" title="Previous iteration ([)" data-shortcut="[">‹</button>
+  <div class="track" role="slider" tabindex="0" aria-valuemin="0" data-lm-suppress-shortcuts="true">
+    <div class="band"></div><div class="cursor"></div>
+  </div>
+  <button class="turn" aria-label="Next iteration" title="Next iteration (])" data-shortcut="]">›</button>
+  <button class="turn play" aria-label="Play the iterations" title="Play the iterations"></button>
+  <div class="label figures"><span class="count"></span><small></small></div>`;
+
 const numeral = (number) => number.toLocaleString("en");
 
-function createRow(slide) {
-  const element = document.createElement("div");
-  element.className = "tgx-loop";
-  element.innerHTML = `
-    <div class="label"><span><b></b> <span></span></span><small></small></div>
-    <button class="turn" aria-label="Previous iteration" title="Previous iteration ([)" data-shortcut="[">‹</button>
-    <div class="track" role="slider" tabindex="0" aria-valuemin="0" data-lm-suppress-shortcuts="true">
-      <div class="band"></div><div class="cursor"></div>
-    </div>
-    <button class="turn" aria-label="Next iteration" title="Next iteration (])" data-shortcut="]">›</button>
-    <button class="turn play" aria-label="Play the iterations" title="Play the iterations"></button>
-    <div class="label figures"><span class="count"></span><small></small></div>`;
-  const part = (selector) => element.querySelector(selector);
-  const [track, play] = [part(".track"), part(".play")];
-  let row, timer;
+function standing({ iteration, inside, number, is_final }) {
+  // A TensorFlow loop tests its condition once more than it runs its body.
+  if (inside && iteration >= number) return `leaving after ${numeral(number)}`;
+  if (inside) return `${numeral(iteration)} of 0–${numeral(number - 1)}${is_final ? "" : "…"}`;
+  if (!number) return is_final ? "does not run" : "not reached";
+  return `${is_final ? "" : "at least "}${numeral(number)} iteration${number === 1 ? "" : "s"}`;
+}
 
-  function draw() {
-    const { kind, name, iteration, inside, number, is_final } = row;
-    part("b").textContent = kind;
-    part(".label span span").textContent = name;
-    const total = `${is_final ? "" : "at least "}${numeral(number)}`;
-    const span = `0–${numeral(number - 1)}${is_final ? "" : "…"}`;
-    const idle = number ? `${total} iteration${number === 1 ? "" : "s"}` : is_final ? "does not run" : "not reached";
-    const place = iteration < number ? `${numeral(iteration)} of ${span}` : `${numeral(iteration)}: the last test`;
-    part(".count").textContent = inside ? place : idle;
-    element.classList.toggle("tgx-idle", !inside);
+class LoopRow {
+  element = document.createElement("div");
+  #loop;
+  #slide;
+  #timer;
+
+  constructor(slide) {
+    this.#slide = slide;
+    this.element.className = "tgx-loop";
+    this.element.innerHTML = ROW;
+    const [previous, next, play] = this.element.querySelectorAll(".turn");
+    previous.onclick = () => this.#go(this.#loop.iteration - 1);
+    next.onclick = () => this.#go(this.#loop.iteration + 1);
+    play.onclick = () => this.#playOrPause();
+    this.#listenToTrack(this.#part(".track"));
+  }
+
+  get isPlaying() {
+    return this.#part(".play").ariaPressed === "true";
+  }
+
+  set isPlaying(plays) {
+    this.#part(".play").ariaPressed = String(plays);
+    clearTimeout(this.#timer);
+  }
+
+  /** Playing asks for an iteration only when the one before is on show, however slow that is. */
+  follow(loop) {
+    const isWhereItWent = this.#loop?.iteration === loop.iteration;
+    this.#draw(loop);
+    this.isPlaying = this.isPlaying && isWhereItWent && loop.iteration < loop.number - 1;
+    if (this.isPlaying) this.#timer = setTimeout(() => this.#go(loop.iteration + 1), PLAY_PAUSE);
+  }
+
+  showBand({ svg = "", name = "", range = "" } = {}) {
+    this.#part(".band").innerHTML = svg;
+    this.#part(".label small").textContent = name;
+    this.#part(".figures small").textContent = range;
+  }
+
+  #part(selector) {
+    return this.element.querySelector(selector);
+  }
+
+  #draw(loop) {
+    const { kind, name, iteration, inside, number } = (this.#loop = loop);
+    const track = this.#part(".track");
+    this.#part("b").textContent = kind;
+    this.#part(".label span span").textContent = this.#part(".label").title = name;
+    this.#part(".count").textContent = standing(loop);
+    this.element.classList.toggle("tgx-idle", !inside);
+    this.element.classList.toggle("tgx-leaving", iteration >= number);
     Object.assign(track, { ariaLabel: `Iteration of ${name}`, ariaValueNow: iteration, ariaValueMax: number - 1 });
-    track.style.setProperty("--place", Math.min(iteration, number - 1) / number);
+    track.style.setProperty("--place", iteration / number);
     track.style.setProperty("--width", 1 / number);
-    track.classList.toggle("ticked", number <= MOST_TICKS);
+    track.classList.toggle("ticked", number > 1 && number <= MOST_TICKS);
   }
 
-  function go(wanted) {
-    const iteration = Math.min(Math.max(wanted, 0), row.number - 1);
-    if (!row.number || (row.inside && iteration === row.iteration)) return;
-    row = { ...row, iteration, inside: true };
-    draw();
-    slide(row.key, iteration);
+  #go(wanted) {
+    const { key, number, inside, iteration: now } = this.#loop;
+    const iteration = Math.max(Math.min(wanted, Math.max(number - 1, now)), 0);
+    if (!number || (inside && iteration === now)) return;
+    this.#draw({ ...this.#loop, iteration, inside: true });
+    this.#slide(key, iteration);
   }
 
-  function setPlaying(isPlaying) {
-    play.ariaPressed = String(isPlaying);
-    clearTimeout(timer);
+  #playOrPause() {
+    const { inside, iteration, number } = this.#loop;
+    this.isPlaying = !this.isPlaying && number > 1;
+    if (this.isPlaying) this.#go(inside && iteration < number - 1 ? iteration + 1 : 0);
   }
 
-  const goToPointer = ({ clientX }) => {
-    const { left, width } = track.getBoundingClientRect();
-    setPlaying(false);
-    go(Math.floor(((clientX - left) / width) * row.number));
-  };
-  track.onpointerdown = (event) => (track.setPointerCapture(event.pointerId), goToPointer(event));
-  track.onpointermove = (event) => track.hasPointerCapture(event.pointerId) && goToPointer(event);
-  track.onkeydown = (event) => {
-    const leap = Math.ceil(row.number / 10);
-    const by = { ArrowLeft: -1, ArrowRight: 1, PageUp: -leap, PageDown: leap, Home: -Infinity, End: Infinity }[event.key];
-    if (by) event.preventDefault(), go(row.iteration + by);
-  };
-  const [previous, next] = element.querySelectorAll(".turn");
-  previous.onclick = () => go(row.iteration - 1);
-  next.onclick = () => go(row.iteration + 1);
-  play.onclick = () => {
-    setPlaying(play.ariaPressed !== "true" && row.number > 1);
-    if (play.ariaPressed === "true") go(row.inside && row.iteration < row.number - 1 ? row.iteration + 1 : 0);
-  };
-
-  return {
-    element,
-    stop: () => setPlaying(false),
-    /** Playing asks for an iteration only when the one before is on show, however slow that is. */
-    follow(latest) {
-      const isWhereItWent = row?.iteration === latest.iteration;
-      row = latest;
-      draw();
-      setPlaying(play.ariaPressed === "true" && isWhereItWent && row.iteration < row.number - 1);
-      if (play.ariaPressed === "true") timer = setTimeout(() => go(row.iteration + 1), PLAY_PAUSE);
-    },
-    showBand({ svg = "", name = "", range = "" } = {}) {
-      part(".band").innerHTML = svg;
-      part(".label small").textContent = name;
-      part(".figures small").textContent = range;
-    },
-  };
+  #listenToTrack(track) {
+    track.onpointerdown = (event) => {
+      track.setPointerCapture(event.pointerId);
+      track.onpointermove(event);
+    };
+    track.onpointermove = ({ pointerId, clientX }) => {
+      if (!track.hasPointerCapture(pointerId)) return;
+      const { left, width } = track.getBoundingClientRect();
+      this.isPlaying = false;
+      this.#go(Math.floor(((clientX - left) / width) * this.#loop.number));
+    };
+    track.onkeydown = (event) => {
+      const leap = Math.ceil(this.#loop.number / 10);
+      const moves = { ArrowLeft: -1, ArrowRight: 1, PageUp: -leap, PageDown: leap, Home: -Infinity, End: Infinity };
+      if (!moves[event.key]) return;
+      event.preventDefault();
+      this.#go(this.#loop.iteration + moves[event.key]);
+    };
+  }
 }
 
 function render({ model, el }) {
@@ -102,21 +129,21 @@ function render({ model, el }) {
 
   function show() {
     if (model.get("_answered") < asked) return; // the pointer has moved on since
-    const latest = model.get("rows");
-    if (latest.map(({ key }) => key).join() !== [...rows.keys()].join()) arrange(latest);
-    for (const row of latest) rows.get(row.key).follow(row);
+    const loops = model.get("rows");
+    if (loops.map(({ key }) => key).join() !== [...rows.keys()].join()) arrange(loops);
+    for (const loop of loops) rows.get(loop.key).follow(loop);
   }
 
-  function arrange(latest) {
+  function arrange(loops) {
     for (const [key, row] of rows) {
-      if (latest.some((each) => each.key === key)) continue;
-      row.stop();
-      row.element.remove();
+      if (loops.some((loop) => loop.key === key)) continue;
+      row.isPlaying = false;
+      keepingFocus(el, () => row.element.remove());
       rows.delete(key);
     }
     // Loops come outermost first, so those that stay are at the top and keep the focus.
-    for (const { key } of latest.filter(({ key }) => !rows.has(key))) {
-      rows.set(key, createRow(slide));
+    for (const { key } of loops.filter(({ key }) => !rows.has(key))) {
+      rows.set(key, new LoopRow(slide));
       note.before(rows.get(key).element);
     }
     showBands();
@@ -126,15 +153,16 @@ function render({ model, el }) {
     for (const [key, row] of rows) row.showBand(model.get("bands")[key]);
   }
 
-  const showNote = () => (note.textContent = model.get("activity") || model.get("note"));
-  model.on("change:rows", show);
-  model.on("change:_answered", show);
-  model.on("change:bands", showBands);
-  model.on("change:note", showNote);
-  model.on("change:activity", showNote);
-  show();
-  showNote();
-  return () => rows.forEach((row) => row.stop());
+  function showNote() {
+    note.textContent = model.get("activity") || model.get("note");
+  }
+
+  follow(model, "rows", show);
+  follow(model, "_answered", show);
+  follow(model, "bands", showBands);
+  follow(model, "note", showNote);
+  follow(model, "activity", showNote);
+  return () => rows.forEach((row) => (row.isPlaying = false));
 }
 
 export default { render };
