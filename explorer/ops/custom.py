@@ -109,7 +109,7 @@ class Custom(Op):
                 s.states(output, parse_fact(fact, lookup), operands)
             elif fact is not None:
                 # A rule that hands back its input's fact speaks of the dtype and shape, not of the contents.
-                form = Fact(None if fact.dtype is None else np.dtype(fact.dtype), fact.shape, fact.container)
+                form = Fact(fact.dtype, fact.shape, fact.container)
                 s.states(output, form.map(lambda size: _with_symbols(size, lookup)), operands)
 
 

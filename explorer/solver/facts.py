@@ -32,6 +32,10 @@ class Fact(ValueType):
     element_shapes: tuple[Shape | None, ...] | None = field(default=None, repr=False)
     """For a sequence whose elements are known one by one, the shape of each."""
 
+    def __post_init__(self) -> None:
+        if self.dtype is not None and not isinstance(self.dtype, np.dtype):  # users write np.float32 or "float32"
+            object.__setattr__(self, "dtype", np.dtype(self.dtype))
+
     @classmethod
     def of(cls, known: ValueType) -> Fact:
         return known if isinstance(known, Fact) else cls(known.dtype, known.shape, known.container, known.optional)

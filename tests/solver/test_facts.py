@@ -143,6 +143,13 @@ def test_an_unknown_op_stops_nothing():
     assert list(facts.notes) == ["There is no rule for Odd, so those nodes are not checked."]
 
 
+@pytest.mark.parametrize("dtype", [np.float32, "float32"])
+def test_a_fact_takes_a_dtype_as_numpy_does(dtype):
+    fact = explorer.Fact(dtype, (2, 3))
+    assert repr(fact) == "float32[2, 3]"
+    assert explorer.load(proto_from_text("g (float[n, 3] x) => (y) { y = Relu(x) }")).infer({"x": fact})["y"] == fact
+
+
 def test_a_malformed_node_gets_a_conflict_and_no_note():
     facts = infer("float[B] x", "y = Add(x)")
     assert len(facts.conflicts) == 1 and not facts.notes
