@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import explorer
 from explorer.ops import custom
 
 ROOT = Path(__file__).parent.parent
@@ -19,9 +20,10 @@ def anchors_of(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples_of(page)], ids=lambda page: page.name)
-def test_the_examples_of_a_page_run_in_order_and_their_assertions_hold(page, tmp_path, monkeypatch):
+def test_the_examples_of_a_page_run_in_order_and_their_assertions_hold(page, tmp_path, monkeypatch, request):
     monkeypatch.setattr(custom, "_registry", {})
     monkeypatch.chdir(tmp_path)
+    request.addfinalizer(explorer.limits.reset)
     exec("\n".join(examples_of(page)), {"__name__": "__main__"})
 
 

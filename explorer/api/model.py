@@ -47,6 +47,8 @@ class Model(Displayed):
     """Made by `explorer.load`. It never changes."""
 
     def __init__(self, network: Network) -> None:
+        if not isinstance(network, Network):
+            raise InputError("A Model is made by explorer.load(source), which takes a path, bytes or a parsed model.")
         self.network = network
         self._runner = Runner(network)
         self._inferred: tuple[int, Inference] | None = None

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from explorer.graph import describe
 from explorer.views import palette
-from explorer.views.canvases import NotebookFigure as NotebookFigure
 from explorer.views.canvases import (
     add_legend,
     in_units,

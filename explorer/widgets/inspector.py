@@ -41,7 +41,8 @@ class Inspector(ipywidgets.VBox):
             **tools,
         }
         self.top, self.bottom = Panel(worker.submit, **handlers), Panel(worker.submit, **handlers)
-        self.tensor = TensorView(attempt=lambda action: worker.submit(action, refreshes=False))
+        self.tensor = TensorView()
+        self.tensor._attempt = lambda action: worker.submit(action, refreshes=False)
         super().__init__([self.top, self.tensor, self.bottom])
         self.add_class("tgx-inspector")
 

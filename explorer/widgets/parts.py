@@ -36,11 +36,12 @@ class Part(anywidget.AnyWidget):
 
     def __init__(self, attempt: Attempt = directly, **handlers: Callable[..., object]) -> None:
         super().__init__()
+        self._attempt = attempt
 
         def receive(_: Any, message: dict[str, Any], buffers: list[memoryview]) -> None:
             arguments = {name: value for name, value in message.items() if name != "action"}
             arguments |= {"content": buffers[0]} if buffers else {}
-            attempt(lambda: handlers[message["action"]](**arguments))
+            self._attempt(lambda: handlers[message["action"]](**arguments))
 
         self.on_msg(receive)
 

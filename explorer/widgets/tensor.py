@@ -21,7 +21,7 @@ from explorer.views.tensor_frames import Frames
 from explorer.views.tensors import Bounds, Summary, glimpse
 from explorer.views.values import as_value, is_same, open_up
 from explorer.views.viewpoint import Viewpoint
-from explorer.widgets.parts import Attempt, Part, directly, static
+from explorer.widgets.parts import Part, directly, static
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +53,6 @@ class TensorView(Part):
         axis_names: Iterable[Any] | None = None,
         scale: Bounds | None = None,
         layout: Any = None,
-        attempt: Attempt = directly,
     ) -> None:
         self._lock = threading.RLock()  # JupyterLab may deliver messages on a thread of their own
         self._width, self._serial = 340, 0
@@ -81,7 +80,7 @@ class TensorView(Part):
             "resize": self._resize,
         }
         handlers = {name: functools.partial(self._move, move) for name, move in moves.items()}
-        super().__init__(attempt, probe=self._probe, **handlers)
+        super().__init__(directly, probe=self._probe, **handlers)
         if layout is not None:
             unused = self.layout
             self.set_trait("layout", layout)

@@ -1,9 +1,7 @@
 """The tensor view, driven by the messages that its script sends."""
 
 import gc
-import re
 import weakref
-from pathlib import Path
 from unittest import mock
 
 import ipywidgets
@@ -142,10 +140,3 @@ def test_closing_leaves_no_widget_and_lets_go_of_the_tensor():
     del array
     gc.collect()
     assert held() is None and set(ipywidgets.widgets.widget._instances) == before
-
-
-def test_the_manuals_examples_run():
-    page = (Path(__file__).parents[2] / "docs" / "tensors.md").read_text(encoding="utf-8")
-    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert len(examples) == 2
-    exec("\n".join(examples), {})

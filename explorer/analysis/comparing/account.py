@@ -20,6 +20,7 @@ from explorer.analysis.comparing.weights import WeightComparison, compare_weight
 from explorer.analysis.differences import Tolerance
 from explorer.graph import Network
 from explorer.graph.frames import copied_input
+from explorer.phrases import listed
 
 AGREE, DIVERGE, INCONCLUSIVE = "agree", "diverge", "inconclusive"
 
@@ -189,6 +190,4 @@ def _copies(network: Network, name: str) -> Iterator[str]:
 
 
 def _listed(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(f"'{name}'" for name in names[:most]) + (
-        f" and {len(names) - most:,} more" if names[most:] else ""
-    )
+    return listed([f"'{name}'" for name in names], most + 1)

@@ -34,7 +34,6 @@ _OPS: dict[str, tuple[Op | Callable[[str], Op], tuple[Operand, ...]]] = {
     "Not": (logic.NOT, (_BOOL,)),
     **{name: (Promoted(op), (_ANY, _ANY)) for names, op in _COMPARISONS.items() for name in names},
 }
-OP_TYPES = tuple(_OPS)
 
 
 def find_op(

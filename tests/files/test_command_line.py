@@ -1,8 +1,6 @@
-"""The examples in the manual's pages on files and limits, and the command line's ways to give inputs."""
+"""The command line's ways to give inputs."""
 
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,16 +10,7 @@ from tests.files.packing import write
 from tests.files.test_media import image
 from tests.files.test_model_files import META
 
-DOCS = Path(__file__).parent.parent.parent / "docs"
 HEADER = '<ir_version: 10, opset_import: ["": 21]>'
-
-
-@pytest.mark.parametrize(("page", "count"), [("files.md", 2), ("limits.md", 1)])
-def test_the_examples_run(page, count, limits, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
-    assert len(examples) == count
-    exec("\n".join(examples), {})
 
 
 @pytest.fixture
