@@ -14,6 +14,7 @@ from explorer.analysis.sample_sizes import choose_sizes, number_for
 from explorer.analysis.sample_trials import Trials
 from explorer.analysis.sample_values import PLAIN_FILLINGS, likely_tensor
 from explorer.errors import NodeError, NoSamplesError
+from explorer.evaluator import Machine
 from explorer.graph import Array, Container
 from explorer.graph.dtypes import FLOAT32, STRING
 from explorer.graph.room import NoRoom, check_room
@@ -38,9 +39,11 @@ class _Recipe:
             yield replace(self, fillings={**self.fillings, **dict.fromkeys(names, filling)})
 
 
-def sample_inputs(inference: Inference, seed: int, fixed: Mapping[str, int]) -> dict[str, Any]:
+def sample_inputs(
+    inference: Inference, seed: int, fixed: Mapping[str, int], progress: Callable[[Machine], None]
+) -> dict[str, Any]:
     """If a run fails on them, it tries others, and goes on from each that gets further."""
-    maker, trials, recipe = _Maker(inference, seed, fixed), Trials(inference), _Recipe()
+    maker, trials, recipe = _Maker(inference, seed, fixed), Trials(inference, progress), _Recipe()
     inputs = maker.make(recipe)
     failure, budget = trials.failure(inputs), iter(range(_MAX_TRIALS))
     while failure is not None and (suspects := trials.suspects(failure)):

@@ -16,6 +16,7 @@ from explorer.api.displayed import Displayed
 from explorer.api.facts import Facts
 from explorer.api.handouts import writable
 from explorer.api.inputs import Inputs, prepare_inputs
+from explorer.api.progress import Progress
 from explorer.api.running import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
 from explorer.api.session import Session
 from explorer.errors import InputError
@@ -91,7 +92,8 @@ class Model(Displayed):
         """Seeded inputs that meet the model's requirements. `sizes` fixes some of the symbols."""
         fixed = {name: whole_number(size, name) for name, size in by_name(sizes, "sizes", "symbols to sizes").items()}
         try:
-            return sample_inputs(self._inference(), whole_number(seed, "seed"), fixed)
+            with Progress() as progress:
+                return sample_inputs(self._inference(), whole_number(seed, "seed"), fixed, progress)
         except (MemoryError, ValueError) as error:
             raise InputError(f"Inputs of these sizes cannot be made ({error}). Give smaller `sizes`.") from None
 

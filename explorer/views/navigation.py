@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 from explorer.graph import Node, Value
 from explorer.solver import Fact
@@ -12,6 +13,7 @@ from explorer.views.overlay import Swatch
 from explorer.views.words import shorten
 
 MAX_RESULTS = 50
+_MOST_CRUMBS = 5
 
 
 def breadcrumb(outline: Outline, item: Item | None, badges: Mapping[Group, str]) -> Markup:
@@ -19,16 +21,19 @@ def breadcrumb(outline: Outline, item: Item | None, badges: Mapping[Group, str])
     groups = [] if item is None else outline.ancestors(item)
     if isinstance(item, Group):
         groups.append(item)
+    # Of a long path, the loops and the innermost scopes are named. The last of each run of others stands for it.
+    named = {*groups[-2:], *badges} if len(groups) > _MOST_CRUMBS else set(groups)
+    kept = [group for group, inner in zip_longest(groups, groups[1:]) if group in named or inner in named]
     crumbs = (
         tag(
             "button",
-            shorten(group.label, 28),
+            shorten(group.label, 28) if group in named else "…",
             tag("i", f" {badges[group]}") if group in badges else None,
             title=group.name,
             data_action="go",
             data_key=outline.key(group),
         )
-        for group in groups
+        for group in kept
     )
     name = outline.network.name
     home = tag("button", tag("b", shorten(name, 40)), title=f"{name}: back to the first view", data_action="home")

@@ -10,9 +10,11 @@ from explorer.api.debugger import Debugger
 from explorer.debugger.survey import first_non_finite
 from explorer.graph import Node
 from explorer.views import toolbar
-from explorer.widgets.parts import Part, directly, static
+from explorer.widgets.parts import Part, attempted, static
 from explorer.widgets.worker import Activity, Worker
 from explorer.widgets.workspace import Workspace
+
+_LONGEST_NAME = 28
 
 
 class Controls(Part):
@@ -32,9 +34,8 @@ class Controls(Part):
         self._workspace, self._is_hidden = workspace, is_hidden
         self._beat = 0
         super().__init__(
-            directly,
-            press=lambda key: worker.submit(lambda: self._press(key)),
-            beat=lambda beat: worker.submit(lambda: self._play(beat)),
+            press=attempted(worker.submit, self._press),
+            beat=attempted(worker.submit, self._play),
             cancel=worker.cancel,  # at once, while the worker is busy
         )
 
@@ -47,12 +48,12 @@ class Controls(Part):
         self._beat *= "Play" in enabled
         with self.hold_sync():
             self.buttons, self.beat = toolbar.toolbar(enabled, bool(self._beat)), self._beat
-            self.status = debugger.status if debugger else "The model has not run."
+            self.status = _status(debugger) if debugger else "The model has not run."
 
     def show_activity(self, activity: Activity | None) -> None:
         self.activity = toolbar.activity(*activity) if activity else ""
 
-    def _press(self, name: str) -> None:
+    def _press(self, key: str) -> None:
         self._beat = 0
         if (debugger := self._workspace.debugger) is None:
             return
@@ -68,7 +69,7 @@ class Controls(Part):
             "Pause": lambda: None,
             "First NaN": lambda: self._find_nan(debugger),
         }
-        moves[name]()
+        moves[key]()
 
     def _play(self, beat: int) -> None:
         """A beat that is out of date comes from before a pause, or from a second view of the widget."""
@@ -89,3 +90,10 @@ class Controls(Part):
         step, self._workspace.notice = first_non_finite(debugger._cursor.search)
         if step is not None:
             debugger.seek(step)
+
+
+def _status(debugger: Debugger) -> str:
+    """A long name loses its scopes, which the breadcrumb has, so that there is room for why it stopped."""
+    name = node.name if (node := debugger.position.node) else ""
+    scopes, _, last = name.rpartition("/")
+    return debugger.status.replace(name, f"…/{last}") if scopes and len(name) > _LONGEST_NAME else debugger.status

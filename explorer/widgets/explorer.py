@@ -33,6 +33,7 @@ from explorer.widgets.worker import Action, Activity, Worker
 from explorer.widgets.workspace import Workspace
 
 BY_MAGNITUDE = "Magnitude and NaN"
+_UNMEASURED = Colouring(BY_MAGNITUDE, (), {})
 _OPENING_SECONDS = 0.1  # a first run that takes longer goes on while the picture is drawn
 
 
@@ -68,9 +69,9 @@ class Explorer(ipywidgets.VBox):
         self._worker = worker = Worker(self, subject._lock if isinstance(subject, Debugger) else threading.RLock())
         self._workspace = workspace = Workspace(model, worker.lock, worker.follow)
         self._followed: tuple[object, int] | None = None
-        self._measured: object = None  # the run that the graph's magnitudes are of
+        self._measured: tuple[object, Colouring] | None = None  # a run, and its magnitudes
 
-        self._graph = graph = GraphPane(model, workspace.facts, attempt=worker.submit)
+        self._graph = graph = GraphPane(model, workspace.facts, attempt=worker.submit_aside)
         graph.on_breakpoint = workspace.toggle_breakpoint
         graph.colourings[BY_MAGNITUDE] = self._magnitudes
         graph.offer()
@@ -198,10 +199,11 @@ class Explorer(ipywidgets.VBox):
         self._drawer.opened = self._debugging.name
 
     def _magnitudes(self) -> Colouring:
-        if (lookout := self._workspace.lookout) is None:
+        """They take a whole run to measure, which is left to the end of a refresh."""
+        if self._workspace.refusal is not None:
             raise InputError("Magnitudes come from a run, and the model has not run. Give it inputs in the Inputs tab.")
-        extents, self._measured = lookout.magnitudes(), lookout.search
-        return colourings.by_magnitude(self.model.network, extents)
+        lookout, measured = self._workspace.lookout, self._measured
+        return measured[1] if lookout and measured and measured[0] is lookout.search else _UNMEASURED
 
     def _look_ahead_again(self) -> None:
         if lookout := self._workspace.lookout:
@@ -224,14 +226,14 @@ class Explorer(ipywidgets.VBox):
 
     def _refresh(self) -> None:
         workspace, graph, lookout = self._workspace, self._graph, self._workspace.lookout
-        needs_colours = graph.coloured_by == BY_MAGNITUDE and lookout and lookout.search is not self._measured
+        needs_colours = graph.coloured_by == BY_MAGNITUDE and lookout and self._magnitudes() is _UNMEASURED
         self._controls.refresh()
         self._analysis.drop_if_stale()
         with graph.hold_sync():
             if graph.drawing.facts is not workspace.facts:
                 graph.use_facts(workspace.facts)
             if needs_colours:
-                graph.blank()
+                graph.colour_by(BY_MAGNITUDE)  # better none than those of another run
             self._follow_debugger()
             mark_run(graph, workspace)
         self.selected = graph.selected
@@ -241,9 +243,16 @@ class Explorer(ipywidgets.VBox):
         self._drawer.refresh()
         self._timeline.show_band(self._inspector.shown)
         if needs_colours and lookout and lookout.looks_ahead:
+            self._measured = lookout.search, colourings.by_magnitude(self.model.network, lookout.magnitudes())
             graph.colour_by(BY_MAGNITUDE)
         if self._drawer.opened == self._analysis.name:
             self._analysis.draw_figure()
+            self._drawer.refresh()
+
+    def _refresh_aside(self) -> None:
+        self._inspector.follow(self._graph.item)
+        self._inspector.refresh(is_moving=True)
+        if self._drawer.opened != self._debugging.name:
             self._drawer.refresh()
 
     def _show_activity(self, activity: Activity | None) -> None:

@@ -122,15 +122,10 @@ class GraphPane(Part):
         try:
             if name in self.colourings:  # an analysis may have gone since the menu was opened
                 self._colouring, self.coloured_by = self.colourings[name](), name
-        finally:  # if that was cancelled, the menu goes back to what is on show
+        finally:  # if that was refused, the menu goes back to what is on show
             with self.hold_sync():
                 self._paint()
                 self.offer()
-
-    def blank(self) -> None:
-        """Takes off colours that are no longer true, and leaves the menu as it is."""
-        self._colouring = Colouring(self.coloured_by, (), {})
-        self._paint()
 
     def offer(self) -> None:
         """Brings the controls above the graph up to date."""

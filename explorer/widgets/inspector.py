@@ -16,8 +16,8 @@ from explorer.views.outline import Item
 from explorer.views.port_map import has_slices
 from explorer.views.tensors import Bounds
 from explorer.widgets.graph import GraphPane
-from explorer.widgets.lookout import Sighting
-from explorer.widgets.parts import Panel
+from explorer.widgets.lookout import Lookout, Sighting
+from explorer.widgets.parts import Panel, attempted
 from explorer.widgets.tensor import TensorView
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
@@ -33,14 +33,15 @@ class Inspector(ipywidgets.VBox):
         self._is_new = True
         self._asked_axis: int | None = None
         self._traces = False
-        handlers: dict[str, Callable[..., object]] = {
+        browsing: dict[str, Callable[..., object]] = {
             "select": lambda key: graph.select(self._outline.items[key]),
             "show": lambda key: self._show_value(self._outline.value(key).name),
             "why": self._ask,
             "trace": self._trace,
-            **tools,
         }
-        self.top, self.bottom = Panel(worker.submit, **handlers), Panel(worker.submit, **handlers)
+        handlers = {name: attempted(worker.submit_aside, handler) for name, handler in browsing.items()}
+        handlers |= {name: attempted(worker.submit, handler) for name, handler in tools.items()}
+        self.top, self.bottom = Panel(**handlers), Panel(**handlers)
         self.tensor = TensorView()
         self.tensor._attempt = lambda action: worker.submit(action, refreshes=False)
         super().__init__([self.top, self.tensor, self.bottom])
@@ -56,13 +57,17 @@ class Inspector(ipywidgets.VBox):
             names = item.reads  # it has no outputs to show
         self._show_value(value or next(iter(names), None))
 
-    def refresh(self) -> None:
+    def refresh(self, *, is_moving: bool = False) -> None:
+        """While the debugger `is_moving`, it cannot be asked for values."""
         workspace, item, name = self._workspace, self._item, self.shown
+        lookout = None if is_moving else workspace.lookout
         inspection = Inspection(self._outline, workspace.facts, workspace.debugger is not None)
         top = [inspection.heading(item, self._failure(), item in workspace.breakpoint_nodes())]
-        sighting = Sighting(False, "The model has not run, so there is no value.")
+        sighting = Sighting(
+            False, "A run is under way." if is_moving else "The model has not run, so there is no value."
+        )
         if name is not None:
-            sighting = workspace.lookout.sight(name) if workspace.lookout else sighting
+            sighting = lookout.sight(name) if lookout else sighting
             actual = describe(sighting.data) if sighting.is_found else ""
             top.append(inspection.value(name, actual, sighting.remark, self._asked_axis))
         self.top.html = join(top, self._explanation(inspection))
@@ -72,7 +77,7 @@ class Inspector(ipywidgets.VBox):
             self._is_new = False
         else:
             self.tensor.clear()
-        self.bottom.html = join(self._port_map(inspection), inspection.details(item, name))
+        self.bottom.html = join(self._port_map(inspection, lookout), inspection.details(item, name))
 
     def _show_value(self, name: str | None) -> None:
         self.shown, self._is_new, self._asked_axis = name, True, None
@@ -109,9 +114,9 @@ class Inspector(ipywidgets.VBox):
         debugger = self._workspace.debugger
         return str(debugger.error) if debugger and debugger.error and debugger.position.node is self._item else None
 
-    def _port_map(self, inspection: Inspection) -> Markup | None:
+    def _port_map(self, inspection: Inspection, lookout: Lookout | None) -> Markup | None:
         """That of the selected node; or, inside a loop that goes along tensors, that loop's."""
-        item, lookout = self._item, self._workspace.lookout
+        item = self._item
         if not isinstance(item, Node | Value):
             return None
         around = [loop for loop in self._outline.network.enclosing(item) if has_slices(loop)]

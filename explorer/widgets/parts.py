@@ -18,6 +18,11 @@ def directly(action: Callable[[], object]) -> None:
     action()
 
 
+def attempted(attempt: Attempt, handler: Callable[..., object]) -> Callable[..., None]:
+    """For a part whose handlers are not all carried out in the same way."""
+    return lambda **arguments: attempt(lambda: handler(**arguments))
+
+
 def static(*names: str) -> str:
     """The files, one after another: anywidget takes a single module, and there is no build step."""
     return "\n".join((Path(__file__).parent / "static" / name).read_text(encoding="utf-8") for name in names)

@@ -111,6 +111,9 @@ class Timeline(_Holder):
         self._timeline.show(self._lookout, (network.producer(name) or network.values[name]) if name else None)
         self._timeline.show_band(name)
 
+    def _refresh_aside(self) -> None:
+        pass
+
     def _show_activity(self, activity: Activity | None) -> None:
         self._timeline.activity = activity.text if activity else ""
 

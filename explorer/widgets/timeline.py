@@ -75,7 +75,8 @@ class LoopRows(Part):
         value = None if name is None else lookout.network.values[name]
         wanted = []
         for loop, row in zip(self._loops, self.rows, strict=True):
-            shown = value if loop in self._around(value) else next(iter(self._main_results(loop)), None)
+            varies = value is not None and value.weight is None and loop in self._around(value)
+            shown = value if varies else next(iter(self._main_results(loop)), None)
             if shown is not None and row["number"]:
                 wanted.append((loop, shown, lookout.nearest_iterations(loop), row["number"]))
         state = wanted, lookout.looks_ahead

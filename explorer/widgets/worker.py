@@ -26,9 +26,18 @@ class Activity(NamedTuple):
     """Of the main graph's nodes. None for work that is not a run, which cannot be stopped."""
 
 
+class _Request(NamedTuple):
+    action: Action
+    refreshes: bool = True
+    is_aside: bool = False
+
+
 class Client(Protocol):
     def _refresh(self) -> None:
         """Brings every part up to date. A new request cuts it short, since another refresh will follow that."""
+
+    def _refresh_aside(self) -> None:
+        """Shows what it can without the debugger, which is in the middle of a move."""
 
     def _show_activity(self, activity: Activity | None) -> None: ...
     def _show_problem(self, problem: str | None) -> None: ...
@@ -45,7 +54,7 @@ class Worker:
         self.lock = lock
         """Shared with the debugger, which Python may move from a cell at any time."""
         self._client = client
-        self._queue: dict[Hashable, tuple[Action, bool]] = {}
+        self._queue: dict[Hashable, _Request] = {}
         self._mutex = threading.Lock()  # for the queue, the thread and the activity; never held during work
         self._thread: threading.Thread | None = None
         self._busy_thread: int | None = None
@@ -57,8 +66,15 @@ class Worker:
 
     def submit(self, action: Action, *, refreshes: bool = True, topic: Hashable = None) -> None:
         """Does it soon, in place of any request on the same `topic` that has not begun, as from a dragged slider."""
+        self._enqueue(_Request(action, refreshes), topic)
+
+    def submit_aside(self, action: Action) -> None:
+        """For what runs nothing, such as opening a scope: it need not wait for the end of a run."""
+        self._enqueue(_Request(action, is_aside=True))
+
+    def _enqueue(self, request: _Request, topic: Hashable = None) -> None:
         with self._mutex:
-            self._queue[object() if topic is None else topic] = action, refreshes
+            self._queue[object() if topic is None else topic], self._streak = request, 0
             if self._thread is None:
                 self._thread = threading.Thread(target=self._drain, name="explorer widget", daemon=True)
                 self._thread.start()
@@ -69,7 +85,7 @@ class Worker:
             action()
             self._is_stale = True
         else:
-            self._perform([(action, True)])
+            self._perform([_Request(action)])
 
     def follow(self) -> None:
         """Shows a move at once. A stream of them, as from a `for` loop, shows now and then, so as not to slow it."""
@@ -98,9 +114,9 @@ class Worker:
     def cancel(self) -> None:
         """Stops the run under way, and drops the moves behind it. Sliders wait for an answer, so theirs stay."""
         with self._mutex:
-            for topic, (_, refreshes) in self._queue.items():
-                if refreshes and type(topic) is object:
-                    self._queue[topic] = lambda: None, True
+            for topic, request in self._queue.items():
+                if request.refreshes and not request.is_aside and type(topic) is object:
+                    self._queue[topic] = _Request(lambda: None)
             self._must_cancel = self._busy_thread is not None
 
     def _drain(self) -> None:
@@ -111,11 +127,12 @@ class Worker:
                     return
             self._perform(iter(self._next, None))
 
-    def _next(self) -> tuple[Action, bool] | None:
+    def _next(self, *, only_aside: bool = False) -> _Request | None:
         with self._mutex:
-            return self._queue.pop(next(iter(self._queue))) if self._queue else None
+            topics = (topic for topic, request in self._queue.items() if request.is_aside or not only_aside)
+            return self._queue.pop(next(topics, None), None)
 
-    def _perform(self, requests: Iterable[tuple[Action, bool]]) -> None:
+    def _perform(self, requests: Iterable[_Request]) -> None:
         with self.lock, reported_to(self._listen):
             self._busy_thread, self._due = threading.get_ident(), time.monotonic() + QUIET_SECONDS
             timer = threading.Timer(QUIET_SECONDS, lambda: self._show(self._shown or Activity("Working…")))
@@ -133,9 +150,9 @@ class Worker:
                     self._busy_thread, self._is_refreshing, self._must_cancel = None, False, False
                 self._show(None)
 
-    def _work(self, requests: Iterable[tuple[Action, bool]]) -> None:
+    def _work(self, requests: Iterable[_Request]) -> None:
         self._problem = None
-        for action, refreshes in requests:
+        for action, refreshes, _ in requests:
             self._is_stale |= refreshes
             self._client._before_request()
             self._attempt(action)
@@ -165,6 +182,10 @@ class Worker:
             raise _Stop
         if self._is_refreshing and self._queue:
             raise _Stop
+        while not self._is_refreshing and self._queue and (request := self._next(only_aside=True)):
+            self._is_stale = True
+            self._attempt(request.action)
+            self._attempt(self._client._refresh_aside)
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + _REFRESH_SECONDS
             main, verb = machine.frames[0], "Looking ahead" if self._is_refreshing else "Running"

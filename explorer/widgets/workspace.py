@@ -12,6 +12,7 @@ from typing import Any
 from explorer.analysis.sampling import sample_inputs
 from explorer.api.debugger import Debugger
 from explorer.api.model import Model
+from explorer.api.progress import Progress
 from explorer.api.session import Session
 from explorer.debugger.breakpoints import Breakpoint, OnContradiction
 from explorer.errors import ExplorerError, InputError
@@ -60,7 +61,7 @@ class Workspace:
 
     def sample(self, seed: int, sizes: Mapping[str, int]) -> None:
         if self.is_edited:
-            inputs = sample_inputs(self.facts._inference, seed, sizes)
+            inputs = sample_inputs(self.facts._inference, seed, sizes, Progress())
         else:
             inputs = self.model.sample_inputs(seed=seed, sizes=sizes)
         self.run(inputs, is_sampled=True)
@@ -103,19 +104,25 @@ class Workspace:
 
     def _start(self, debugger: Debugger) -> None:
         """It rests on the node that fails, if one does: that is what the user will want to see first."""
-        points = self.debugger.breakpoints if self.debugger else []
-        kept = [point for point in points if not point.is_conditional and not isinstance(point, OnContradiction)]
-        left = [f"the breakpoint {point.description}" for point in points if point not in kept]
-        left += ["your edits"] if self.lookout and self.lookout.search.recording.edits else []
-        self.notice = " ".join(self.input_notes + [f"Left behind with the old run: {', '.join(left)}."] * bool(left))
         try:
             debugger.resume()
             if debugger.error is None:
                 debugger.seek(0)
         finally:
-            for point in kept:
-                debugger._add(point)
+            self.notice = " ".join([*self.input_notes, *self._hand_over(debugger)])
             self.attach(debugger)
+
+    def _hand_over(self, debugger: Debugger) -> list[str]:
+        """Gives it the breakpoints that are not tied to the old run, and says what stays behind."""
+        left = []
+        for point in self.debugger.breakpoints if self.debugger else ():
+            if point.is_conditional or isinstance(point, OnContradiction):
+                left.append(f"the breakpoint {point.description}")
+            else:
+                debugger._add(point)
+        if self.lookout and self.lookout.search.recording.edits:
+            left.append("your edits")
+        return [f"Left behind with the old run: {', '.join(left)}."] if left else []
 
     def attach(self, debugger: Debugger) -> None:
         self.detach()

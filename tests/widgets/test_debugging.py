@@ -137,17 +137,21 @@ def test_endless_work_shows_progress_and_can_be_cancelled(monkeypatch):
     endless = case("endless_loop")
     view = explorer.explore(endless.path, endless.inputs)
 
-    def cancel_once_it_shows():
+    def cancel_once_it_shows(clicked):
         showing = threading.Event()
         view._controls.observe(lambda change: "Cancel" in change.new and showing.set(), "activity")
         assert showing.wait(60) and "iteration" in view._controls.activity
+        answered = threading.Event()
+        view._inspector.top.observe(lambda change: "A run is under way" in change.new and answered.set(), "html")
+        post(view._graph, "select", key=key(view, clicked))
+        assert answered.wait(60)  # the graph can be browsed meanwhile
         send(view, view._controls, "cancel")
         assert not view._controls.activity and "Cancelled" in words(view._banner)
 
-    cancel_once_it_shows()  # the first run
+    cancel_once_it_shows(view.model.nodes[0].name)  # the first run
     assert view.debugger.position.step == 0
     post(view._controls, "press", key="Continue")
-    cancel_once_it_shows()
+    cancel_once_it_shows(view.model.nodes[-1].name)
     assert "interrupted" in view._controls.status and not view._timeline.rows[0]["is_final"]
     step = view.debugger.position.step
     press(view, "Back")

@@ -8,7 +8,7 @@ from typing import Protocol
 from explorer.views.drawer import tab_bar
 from explorer.views.markup import Markup, join, tag
 from explorer.widgets.graph import GraphPane
-from explorer.widgets.parts import Panel
+from explorer.widgets.parts import Panel, attempted
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
 
@@ -26,9 +26,10 @@ class Drawer(Panel):
     def __init__(self, workspace: Workspace, graph: GraphPane, worker: Worker, tabs: Sequence[Tab]) -> None:
         self._workspace, self._tabs = workspace, {tab.name: tab for tab in tabs}
         self.opened: str | None = None
-        handlers = {action: handler for tab in tabs for action, handler in tab.handlers.items()}
         super().__init__(
-            worker.submit, tab=self._open, select=lambda key: graph.select(graph.outline.items[key]), **handlers
+            tab=attempted(worker.submit_aside, self._open),
+            select=attempted(worker.submit_aside, lambda key: graph.select(graph.outline.items[key])),
+            **{action: attempted(worker.submit, handler) for tab in tabs for action, handler in tab.handlers.items()},
         )
         self.add_class("tgx-drawer")
 
