@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import graphviz
 
 from explorer.views.cards import HEAD_HEIGHT
@@ -28,7 +30,19 @@ def to_dot(scene: Scene) -> str:
             dot.edge(arrow.target, arrow.source, id=str(number), dir="back", weight="0")
         else:
             dot.edge(arrow.source, arrow.target, id=str(number), weight="4" if arrow.flow is Flow.DATA else "1")
+    for unread, below in _tethers(scene):
+        dot.edge(unread, below, dir="none")  # with no head, it is not drawn
     return dot.source
+
+
+def _tethers(scene: Scene) -> Iterator[tuple[str, str]]:
+    """A box with no arrow, such as a counter that nothing reads, would stretch its frame to the top of the picture."""
+    forward = [arrow for arrow in scene.arrows if arrow.flow is not Flow.BACK]
+    joined = {key for arrow in forward for key in (arrow.source, arrow.target)}
+    below = {arrow.source: arrow.target for arrow in reversed(forward)}
+    for frame in (part for part in scene.root.walk() if isinstance(part, Frame)):
+        if anchor := next((below[part.key] for part in frame.walk() if part.key in below), None):
+            yield from ((box.key, anchor) for box in frame.children if isinstance(box, Box) and box.key not in joined)
 
 
 def _fill(dot: graphviz.Digraph, frame: Frame) -> None:

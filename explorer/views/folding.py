@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from explorer.debugger.places import loops_around
 from explorer.errors import UnknownNameError, suggestion
 from explorer.graph import Gate, Loop, Node
 from explorer.views.outline import SMALL, Group, Item, Kind, Outline
@@ -12,6 +13,7 @@ FIRST_VIEW = 110
 """The most boxes to start with."""
 MAX_VISIBLE = 300
 """Beyond this Graphviz takes seconds, so what was opened longest ago is closed again."""
+_MOST_OPEN_LOOPS = 2  # more, side by side, hide the architecture
 
 
 class Folding:
@@ -27,12 +29,14 @@ class Folding:
         """Shows the architecture: opens loops, and what holds most of the model, as far as there is room."""
         folding, total = cls(outline, hidden), len(outline.root.nodes)
         has_scopes = any(group.kind is Kind.SCOPE for group in outline.groups)
+        loops = [node for node in outline.network.nodes if isinstance(node.op, Loop)]
+        outermost = [loop for loop in loops if not loops_around(outline.network, loop)]
         for group in outline.groups:
+            has_loop = any(isinstance(node.op, Loop) or node.gate is Gate.NEXT for node in group.nodes)
             wanted = (
                 total <= SMALL
                 or 2 * len(group.nodes) > total
-                or group.kind is Kind.CONTROL
-                or any(isinstance(node.op, Loop) or node.gate is Gate.NEXT for node in group.nodes)
+                or (len(outermost) <= _MOST_OPEN_LOOPS if has_loop else group.kind is Kind.CONTROL)
                 or (not has_scopes and group is outline.groups[0])  # with no architecture to show, the beginning
             )
             if wanted and group.kind is not Kind.BRANCH and folding.representative(group) is group:

@@ -59,6 +59,7 @@ class Inspection:
                 for at, size in enumerate(fact.shape)
             )
             written = [dtype_name(fact.dtype), "[", dims, "]"]
+        actual = "" if actual == str(fact) else actual
         watch = button("watch", "watch", self._outline.key(self._network.values[name]), "link")
         has_formula = fact.value is not None and is_symbolic(fact.value) and not _is_condition(fact)
         return tag(
@@ -115,7 +116,7 @@ class Inspection:
                 inside, outputs = set(item.nodes), self._network.graph.outputs
                 made = [name for node in reversed(item.nodes) for name in node.outputs if name]
                 leaving = [n for n in made if n in outputs or not inside.issuperset(self._network.consumers[n])]
-                return leaving or made[:1]
+                return sorted(leaving, key=lambda name: -len(self._facts[name].shape or ())) or made[:1]
             case Node():
                 return [name for name in item.outputs if name]
             case Outlet(value):

@@ -8,7 +8,7 @@ from explorer.views.report import image
 
 
 def banner(problem: str | None, notice: str, *, offers_samples: bool, is_halted: bool) -> Markup:
-    retry = ["\n", button("Run on sample inputs instead", "sample", style="link")] if offers_samples else None
+    retry = ["\n", button("Run on sample inputs", "sample", style="link")] if offers_samples else None
     again = button("Look ahead again", "look", style="link")
     halted = ["Cancelled. Only what the debugger has reached is shown. ", again] if is_halted else None
     return join(

@@ -273,3 +273,5 @@ class Explorer(ipywidgets.VBox):
     def _after_cancel(self) -> None:
         if lookout := self._workspace.lookout:
             lookout.looks_ahead = False
+        else:  # while sample inputs were being tried
+            self._workspace.refusal, self._workspace.is_sampled = InputError("The first run was cancelled."), False

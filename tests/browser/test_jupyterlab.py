@@ -110,7 +110,7 @@ def test_stepping_through_a_loop(lab):
 def test_errors_show_in_place(lab):
     widget = lab.explore(f"{literal('wrong_transpose')}, {{'x': numpy.zeros(3, 'float32')}}")
     expect(widget.locator(".tgx-banner")).to_contain_text("Input 'x' is float32[3]")
-    widget.get_by_role("button", name="Run on sample inputs instead").click()
+    widget.get_by_role("button", name="Run on sample inputs").click()
     expect(widget.locator(".tgx-inspector .error")).to_contain_text("MatMul 'project' failed")
     expect(widget.locator(".box.failed")).to_have_attribute("data-node", "project")
     press(widget, "Back")

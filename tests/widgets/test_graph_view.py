@@ -130,3 +130,14 @@ def test_the_selection_can_be_set_and_observed_and_closing_leaves_nothing():
 
 def test_requirements_are_flagged_on_the_scope_that_hides_them(graph):
     assert re.search(r'data-node="bert/embeddings">(?:(?!data-node).)*Requires seq &lt;= 64', graph.svg)
+
+
+def test_a_counter_that_nothing_reads_does_not_stretch_its_frame():
+    svg = pane(case("script_nested_loops").path).svg
+    tops = {name: float(y) for y, name in re.findall(r'translate\([\d.]+ ([\d.]+)\)" data-\w+="([^"]*)"', svg)}
+    assert tops["45"] > tops["/mix/Gemm"]  # which comes before the inner loop
+
+
+def test_a_large_model_of_many_loops_starts_with_them_folded():
+    assert 'class="frame control"' not in pane(case("v2_while_tensor_list").path).svg
+    assert 'class="frame control"' in pane(case("keras_lstm").path).svg

@@ -2,6 +2,7 @@
 
 import pytest
 
+from explorer.widgets.worker import Worker
 from tests.support import loops
 from tests.support.corpus import case
 from tests.support.models import from_text
@@ -99,3 +100,18 @@ def test_interrupting_the_kernel_during_a_look_ahead_cancels_it(monkeypatch):
     view._worker.wait()
     assert "Cancelled" in words(view._banner) and not view._timeline.bands
     press(view, "Step")
+
+
+def test_trying_samples_can_be_cancelled_and_asked_for_again(monkeypatch):
+    view, listen = explore(from_text(loops.DOUBLING), {"x": "wrong"}), Worker._listen
+
+    def cancel_at_once(worker, machine):
+        worker.cancel()
+        listen(worker, machine)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Worker, "_listen", cancel_at_once)
+        click(view, view._banner, "Run on sample inputs")
+    assert "The first run was cancelled" in words(view._banner)
+    click(view, view._banner, "Run on sample inputs")
+    assert view.debugger.inputs and not words(view._banner)
