@@ -19,9 +19,10 @@ def test_search_breadcrumb_shape_arithmetic_and_colourings(lab):
     keyboard, results, legend = lab.page.keyboard, widget.locator(".results"), widget.locator(".legend")
     widget.locator(".viewport").focus()
     keyboard.press("/")
-    for query, number in (("dtype:bool", "found"), ("shape:[batch, 1, 1", "found"), ("op:softmax", "2 found")):
+    for query, first in (("dtype:bool", "bool["), ("shape:[batch, 32]", "[batch, 32]"), ("op:softmax", "Softmax")):
         widget.get_by_label("Search").fill(query)
-        expect(results).to_contain_text(number)
+        expect(results.get_by_role("option").first).to_contain_text(first)
+    expect(results).to_contain_text("2 found")
     expect(widget.locator(".box.found")).to_have_count(2)
     for key in ("ArrowDown", "ArrowDown", "Enter"):
         keyboard.press(key)
