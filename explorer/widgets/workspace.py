@@ -15,7 +15,7 @@ from explorer.api.model import Model
 from explorer.api.progress import Progress
 from explorer.api.session import Session
 from explorer.debugger.breakpoints import Breakpoint, OnContradiction
-from explorer.errors import ExplorerError, InputError
+from explorer.errors import ExplorerError, InputError, NoSamplesError
 from explorer.graph import Node
 from explorer.widgets.lookout import Lookout
 
@@ -60,12 +60,16 @@ class Workspace:
             self.sample(self.seed, {})
 
     def sample(self, seed: int, sizes: Mapping[str, int]) -> None:
-        if self.is_edited:
+        """If the model fails on all that are tried, the run is on the best of them: the failure is worth a look."""
+        warning = ""
+        try:
             inputs = sample_inputs(self.facts._inference, seed, sizes, Progress())
-        else:
-            inputs = self.model.sample_inputs(seed=seed, sizes=sizes)
+        except NoSamplesError as error:
+            if not error.is_complete:
+                raise
+            inputs, warning = error.inputs, str(error)
         self.run(inputs, is_sampled=True)
-        self.seed, self.sizes = seed, dict(sizes)
+        self.seed, self.sizes, self.notice = seed, dict(sizes), f"{warning} {self.notice}".strip()
 
     def run(self, inputs: Any, *, is_sampled: bool = False) -> None:
         """Starts a new run. If the inputs are refused, the old one stays."""

@@ -14,6 +14,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 def take(widget, name):
     widget.page.mouse.move(0, 0)
+    widget.page.wait_for_timeout(1000)
     widget.screenshot(path=DOCS / name, animations="disabled")
 
 
@@ -29,19 +30,17 @@ def transformer(lab):
 
 
 def loop(lab):
-    lab.command("apputils:change-theme", theme="JupyterLab Dark")
-    expect(lab.page.locator("body")).to_have_attribute("data-jp-theme-light", "false")
-    expect(lab.page.locator("#jupyterlab-splash")).to_have_count(0)
-    lab.command("docmanager:open", path="tgx-notebooks/start.ipynb")
-    widget = lab.run_all()
-    lab.python("view.debugger.goto('/append', iteration=17)")
-    expect(widget.locator("canvas")).to_be_visible()
-    take(widget, "loop.png")
+    with lab.dark():
+        widget = lab.explore("explorer.examples.load('oscillator')")
+        lab.python("view.debugger.goto('/cell/squash', iteration=17); view.debugger.break_at('/append')")
+        widget.get_by_role("button", name="watch", exact=True).click()
+        expect(widget.locator(".watches code")).to_be_visible()
+        take(widget, "loop.png")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium(), args=CHROMIUM_FLAGS)
-        lab = Lab(browser, address, Path(folder), width=1440, height=1000, scale=1.5)
+        lab = Lab(browser, address, Path(folder), width=1440, height=1100, scale=1.5)
         transformer(lab)
         loop(lab)

@@ -48,6 +48,9 @@ def test_a_comparison_of_a_session_is_shown_in_that_call():
     (session := counter.session()).run({"x": 2})
     view = explore(explorer.compare(session, {"y": np.float32(4)}, {"x": 2}))
     assert view.analysis.agrees and view.debugger.value("y") == 4
+    view = explore(session, {"x": 2})
+    send(view, view._drawer, "cost")
+    assert "from fresh state, not of call 1" in words(view._banner)
 
 
 def test_each_analysis_starts_from_the_tab_and_ends_with_its_inputs(tmp_path):

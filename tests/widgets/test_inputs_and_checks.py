@@ -32,7 +32,7 @@ def test_sizes_and_seed_choose_the_samples(view):
     ("action", "fields", "problem"),
     [
         ("sample", {"size n": "three", "seed": "0"}, "n must be a whole number"),
-        ("sample", {"size n": "-2", "seed": "0"}, "from 0 up"),
+        ("sample", {"size n": "-2", "seed": "0"}, "n cannot be -2"),
         ("sample", {"seed": "-1"}, "0 or more"),
         ("load", {"target": "", "path": "absent.npz"}, "absent.npz"),
         ("load", {"target": "", "path": " "}, "Type the path"),
@@ -92,3 +92,9 @@ def test_an_axis_is_traced(view):
     click(view, view._inspector.top, "Trace")
     assert "At 'pair', axis 1 of 'scaled' is regrouped" in inspected(view)
     assert view._graph.marks["lit"] == sorted([key(view, "scale"), key(view, "pair")])
+
+
+def test_samples_that_fail_are_debugged_and_say_which_input_to_supply():
+    text = "g (float[4] t, int64 year) => (y) <int64 first = {2020}> { row = Sub(year, first) [pick] y = Gather(t, row) }"
+    view = explore(from_text(text))
+    assert view.debugger.error.node == view.selected == "pick" and "Supply the input 'year'" in words(view._banner)

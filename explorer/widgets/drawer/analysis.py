@@ -44,8 +44,8 @@ class AnalysisTab:
             "compare": lambda fields: self.show(
                 compare(workspace.session or model, fields["other"].strip() or RUNTIME, self._inputs())
             ),
-            "forecast": lambda key: self.show(model.forecast(self._inputs(), key)),
-            "cost": lambda: self.show(model.cost(self._inputs() if workspace.debugger else None)),
+            "forecast": lambda key: self._show_of_first_call(model.forecast(self._inputs(), key)),
+            "cost": lambda: self._show_of_first_call(model.cost(self._inputs() if workspace.debugger else None)),
             "finding": lambda key: self._visit(int(key)),
         }
 
@@ -95,6 +95,11 @@ class AnalysisTab:
             self._figure = place, analysis.figure(png.getvalue(), caption)
         except ExplorerError as error:
             self._figure = place, analysis.figure(None, str(error))
+
+    def _show_of_first_call(self, result: Forecast | Cost) -> None:
+        self.show(result)
+        if call := self._workspace.call:
+            self._workspace.notice = f"This {type(result).__name__.lower()} is of a run from fresh state, not of call {call}."
 
     def _place(self) -> tuple[str, Iterations] | tuple[()]:
         name, lookout = self._inspector.shown, self._workspace.lookout
