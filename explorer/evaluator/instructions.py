@@ -74,7 +74,7 @@ def bind_broadcasting(
         if release:
             release(slots)
         x, y = slots[a], slots[b]
-        if x.ndim and x.nbytes * y.nbytes > limits.tensor_bytes and x.shape != y.shape:
+        if x.ndim and not 0 < x.nbytes * y.nbytes <= limits.tensor_bytes and x.shape != y.shape:
             check_broadcast((x, y))
         result = kernel(x, y)
         slots[out] = result if result.__class__ is ndarray else _single(result)

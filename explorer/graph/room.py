@@ -34,9 +34,18 @@ def check_total(size: int) -> None:
         raise NoRoom(f"it puts together {in_bytes(size)}, {over_limit('tensor_bytes')}")
 
 
+def check_results(results: Iterable[Any]) -> None:
+    """For a kernel that is not ours. It is too late for the result itself, but not for what is computed from it."""
+    for result in results:
+        if isinstance(result, list):
+            check_results(result)
+        elif isinstance(result, np.ndarray):
+            check_room(result.shape, result.itemsize)
+
+
 def check_broadcast(operands: Iterable[Any]) -> None:
     arrays = [operand for operand in operands if isinstance(operand, np.ndarray)]
-    if math.prod([array.nbytes for array in arrays]) > limits.tensor_bytes:
+    if not 0 < math.prod([array.nbytes for array in arrays]) <= limits.tensor_bytes:
         try:
             shape = np.broadcast(*arrays).shape
         except ValueError:

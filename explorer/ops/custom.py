@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Mapping
@@ -11,9 +12,12 @@ import numpy as np
 
 from explorer.dims import parse_size, substitute
 from explorer.errors import InputError
-from explorer.graph import Misfit, Provider, Weight
+from explorer.graph import Misfit, Provider, Weight, type_of
+from explorer.graph.room import check_results, check_room
 from explorer.ops.op import Op
 from explorer.solver import Fact, Rules, Variable, parse_fact
+
+_LARGEST_SETTING = 16
 
 
 class _Registration(NamedTuple):
@@ -91,11 +95,27 @@ class Custom(Op):
                 f"there is no kernel for it. Give it one with explorer.register_op({self.domain!r}, {self.op_type!r}, "
                 "kernel), or run under model.debug() and supply its outputs with debugger.set()"
             )
+        self._check_room(self._registration, operands)
         # Copies both ways: the kernel may write to what it is given, or reuse what it gives.
         results = self._call(self._registration.kernel, list(map(_copy, operands)))
         if all(result is None for result in results):
             raise Misfit("its registered kernel returned nothing")
+        check_results(results)  # before the copy, which would unfold a broadcast view
         return tuple(map(_copy, results))
+
+    def _check_room(self, registration: _Registration, operands: tuple[Any, ...]) -> None:
+        """By the rule, as far as it tells."""
+        if registration.rule is None:
+            return
+        facts = [None if operand is None else _fact_of(operand) for operand in operands]
+        try:
+            stated = self._call(registration.rule, facts)
+            results = [parse_fact(each) if isinstance(each, str) else each for each in stated if each is not None]
+            forms = [(fact.shape or (), np.dtype(fact.dtype or bool).itemsize) for fact in results]
+        except Exception:  # the solver reports a rule that fails, and the kernel may run all the same
+            return
+        for shape, itemsize in forms:
+            check_room([int(size) for size in shape if isinstance(size, int | np.integer)], itemsize)
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
         if self._registration is None or self._registration.rule is None:
@@ -111,6 +131,12 @@ class Custom(Op):
                 # A rule that hands back its input's fact speaks of the dtype and shape, not of the contents.
                 form = Fact(fact.dtype, fact.shape, fact.container)
                 s.states(output, form.map(lambda size: _with_symbols(size, lookup)), operands)
+
+
+def _fact_of(operand: Any) -> Fact:
+    fact = Fact.of(type_of(operand))
+    is_small = isinstance(operand, np.ndarray) and operand.size <= _LARGEST_SETTING
+    return dataclasses.replace(fact, value=operand.copy()) if is_small else fact
 
 
 def _with_symbols(size: Any, lookup: Callable[[str], Any]) -> Any:

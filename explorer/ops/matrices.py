@@ -9,7 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.room import check_room
-from explorer.ops.fitting import check_rank, check_stretches, share_dtype, stretches
+from explorer.ops.fitting import check_rank, check_shape, check_stretches, has_shape, share_dtype, stretches
 from explorer.ops.op import Op
 from explorer.ops.reductions import widened
 from explorer.settings import limits
@@ -21,7 +21,8 @@ _INNER = "the inner sizes of a matrix product must agree"
 def matmul(a: Array, b: Array) -> Array:
     if a.ndim and b.ndim and a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
         raise Misfit(f"{_INNER}, but they are {a.shape[-1]} and {b.shape[max(b.ndim - 2, 0)]}")
-    if a.size * b.nbytes > limits.tensor_bytes and a.ndim > 1 < b.ndim:
+    # The quick bound on the result is exact unless both operands are stacks.
+    if a.ndim > 1 < b.ndim and a.size * b.nbytes >= limits.tensor_bytes * a.shape[-1] ** 2:
         stack = [max(sizes) for sizes in zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1)]
         check_room((*stack[::-1], a.shape[-2], b.shape[-1]), a.itemsize)
     if a.ndim > 2 and b.ndim == 2:  # one large product is faster than a stack of small ones
@@ -96,3 +97,43 @@ class Gemm(Op):
         await stretches(s, "bias", c, [*rows, columns])
         for dim, size in zip(s.output.dims[::-1], c.dims[::-1] if c else (), strict=False):
             s.follows(dim, size)
+
+
+class GroupedMatMul(Op):
+    """Multiplies each row by those of a stack of matrices that its indices choose, as a mixture of experts does."""
+
+    category = Category.LAYER
+    lost_axis = "contracted"
+
+    transposed: bool = False
+
+    def run(self, x: Array, weights: Array, choices: Array, bias: Array | None = None) -> Array:
+        if (ranks := (x.ndim, weights.ndim, choices.ndim)) != (2, 3, 2):
+            raise Misfit(f"its operands must have the ranks [2, 3, 2], not {list(ranks)}")
+        matrices = weights.mT if self.transposed else weights
+        groups, depth, columns = matrices.shape
+        check_shape("input", x, (len(choices), depth))
+        check_shape("bias", bias, (groups, columns))
+        if (strays := choices[(choices < 0) | (choices >= groups)]).size:
+            raise Misfit(f"the index {strays[0]} is out of range for {groups} groups")
+        check_room((*choices.shape, columns), x.itemsize)
+        y = np.empty((*choices.shape, columns), x.dtype)
+        for group in np.unique(choices):  # gathering a matrix for each row would dwarf the result
+            rows, places = np.nonzero(choices == group)
+            chosen, back = np.unique(rows, return_inverse=True)
+            product = widened(x[chosen]) @ widened(matrices[group])
+            y[rows, places] = (product if bias is None else product + widened(bias[group]))[back]
+        return y
+
+    async def infer(
+        self, s: Rules, x: Variable, weights: Variable, choices: Variable, bias: Variable | None = None
+    ) -> None:
+        share_dtype(s, x, weights, bias, s.output)
+        (rows, inner), (chosen_rows, count) = s.ranked(x, 2), s.ranked(choices, 2)
+        groups, *matrix = s.ranked(weights, 3)
+        depth, columns = matrix[:: -1 if self.transposed else 1]
+        s.equals(inner, depth, why=_INNER)
+        s.equals(rows, chosen_rows, why="each row needs its own indices")
+        has_shape(s, bias, [groups, columns], "the bias has a row for each group")
+        s.shaped(s.output, [rows, count, columns])
+        s.multiplies(rows, count, inner, columns)

@@ -171,16 +171,12 @@ def test_an_image_is_held_to_the_limit(limits, tmp_path):
         from_text("g (float[h, w] x) => (y) { y = Neg(x) }").run(write(tmp_path, {"i": image()}) / "i")
 
 
-# onnx's own kernels for these work in tensors far larger than their results, or take minutes for a large attribute.
-_BEYOND_REACH = ("CausalConvWithState", "GroupedMatMul", "TfIdfVectorizer")
-
-
 @pytest.mark.parametrize("cases", [inflating.onnx_cases, inflating.tensorflow_cases, inflating.openvino_cases])
 def test_no_op_allocates_first_and_looks_at_the_limit_later(cases, limits, tmp_path):
     limits.tensor_bytes, seen, found = inflating.LIMIT, collections.Counter(), []
     for op_type, *sound in cases(tmp_path):
         seen[op_type] += 1
-        if seen[op_type] == 1 and op_type not in _BEYOND_REACH:
+        if seen[op_type] == 1:
             found += inflating.breaches(*sound, tries=4)
     assert len(seen) > 100 and not found
 
@@ -222,3 +218,46 @@ def test_a_function_that_calls_itself_through_another_is_refused():
     )
     with pytest.raises(ModelError, match="'F' calls itself"):
         graph("x = Const() 2.5 \n y = F(x)", library)
+
+
+@pytest.mark.parametrize(
+    ("body", "shapes"), [("y = MatMul(a, b)", [(999, 0), (0, 999)]), ("y = Add(a, b)", [(999, 1, 0), (999, 0)])]
+)
+def test_empty_operands_do_not_slip_past_the_limit(body, shapes, limits):
+    limits.tensor_bytes = "1 MiB"
+    a, b = (", ".join("?" * len(shape)) for shape in shapes)
+    with pytest.raises(NodeError, match="over the limit"):
+        from_text(f"g (float[{a}] a, float[{b}] b) => (y) {{ {body} }}").run([np.ones(s, "f") for s in shapes])
+
+
+def test_a_custom_kernel_is_checked_before_by_its_rule_and_after_by_its_result(limits):
+    limits.tensor_bytes, calls = 1000, []
+    model = explorer.load(b'<ir_version: 10, opset_import: ["": 21, "big": 1]> g (int64 n) => (y) { y = big.Ones(n) }')
+
+    def kernel(n):
+        calls.append(int(n))
+        return np.ones(n, np.float32)
+
+    for rule, expected in ((None, [250, 251]), (lambda n: f"float32[{n.value.item()}]", [250])):
+        explorer.register_op("big", "Ones", kernel, rule)
+        calls.clear()
+        assert model.run(250)["y"].size == 250
+        with pytest.raises(NodeError, match="1004 bytes, over the limit"):
+            model.run(251)
+        assert calls == expected
+
+
+def test_a_reference_kernel_is_checked_after_where_its_size_depends_on_the_data(limits):
+    limits.tensor_bytes = 1000
+    with pytest.raises(NodeError, match=r"shape \[1, 200\].* over the limit"):
+        from_text("g (string[1] x) => (y, n) { y, n = StringSplit(x) }").run(np.array(["a " * 200]))
+
+
+def test_grouped_products_need_no_matrix_for_each_row():
+    model = explorer.load(b"""<ir_version: 10, opset_import: ["": 29]>
+        g (float[m, k] x, float[g, k, n] w, int64[m, s] i) => (y) { y = GroupedMatMul(x, w, i) }""")
+    inputs = [np.ones((500, 100), "f"), np.ones((2, 100, 100), "f"), np.ones((500, 2), np.int64)]
+    tracemalloc.start()
+    result, peak = model.run(inputs)["y"], tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (result == 100).all() and peak < 10 * result.nbytes

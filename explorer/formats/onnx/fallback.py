@@ -17,7 +17,7 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tensors import code_of, read_type
 from explorer.graph import Container, Misfit, Provider
 from explorer.graph.dtypes import STRING, DType
-from explorer.graph.room import check_room
+from explorer.graph.room import check_results, check_room
 from explorer.ops.op import Op
 from explorer.settings import limits
 from explorer.solver import Fact, Rules, Variable
@@ -82,6 +82,7 @@ class Fallback(Op):
             results = self._evaluator(feeds).run(None, feeds)
         except Exception as error:
             raise Misfit(f"onnx's reference kernel, which runs this op, says: {error.__cause__ or error}") from error
+        check_results(results)
         return tuple(map(_as_specified, results, self._result_dtypes(operands)))
 
     @functools.cached_property

@@ -1,4 +1,4 @@
-"""The ops of ai.onnx.ml that prepare features."""
+"""The ops that prepare features, nearly all from ai.onnx.ml."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from explorer.graph import Array, Misfit
 from explorer.graph.dtypes import FLOAT32, INT64, STRING, is_float
 from explorer.ops import features, maps
 from explorer.ops.elementwise import Elementwise
+from explorer.ops.ngrams import CountNgrams
 from explorer.ops.op import Op
 
 _DTYPES = {"string": STRING, "int": INT64, "float": FLOAT32}
@@ -76,7 +77,28 @@ def _cast_map(node: OnnxNode) -> Op:
     return maps.CastMap(dtype, choice(node, "map_form", {"DENSE": None, "SPARSE": node["max_map"]}))
 
 
+def _tf_idf(node: OnnxNode) -> Op:
+    pool, starts = listed(node, "pool_strings", "pool_int64s").tolist(), node["ngram_counts"]
+    grams = [
+        tuple(pool[at : at + length])
+        for length, (start, end) in enumerate(zip(starts, [*starts[1:], len(pool)], strict=True), 1)
+        for at in range(len(pool))[start:end:length]
+    ]
+    places, mode = node["ngram_indexes"], one_of(node, "mode", "TF", "IDF", "TFIDF")
+    weights = (mode != "TF" and node.get("weights")) or [1.0] * len(places)
+    if min(len(places), len(weights)) < len(grams) or min(places) < 0:
+        raise Misfit(f"it needs an index from 0 up, and a weight if any, for each of its {len(grams)} n-grams")
+    return CountNgrams(
+        dict(zip(grams, zip(places, weights, strict=False), strict=False)),
+        range(max(node["min_gram_length"], 1), min(node["max_gram_length"], len(starts)) + 1),
+        max(places) + 1,
+        node["max_skip_count"],
+        only_once=mode == "IDF",
+    )
+
+
 TABLES: dict[str, Table] = {
+    "": {"TfIdfVectorizer": _tf_idf},
     "ai.onnx.ml": {
         "ArrayFeatureExtractor": features.PickFeatures(),
         "Binarizer": _binarizer,
@@ -92,5 +114,5 @@ TABLES: dict[str, Table] = {
         ),
         "Scaler": _scaler,
         "ZipMap": lambda node: maps.ZipMap(listed(node, "classlabels_strings", "classlabels_int64s").tolist()),
-    }
+    },
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.ops.einsum import Einsum
-from explorer.ops.matrices import Gemm, MatMul
+from explorer.ops.matrices import Gemm, GroupedMatMul, MatMul
 
 
 def gemm(node: OnnxNode) -> Gemm:
@@ -17,4 +17,11 @@ def gemm(node: OnnxNode) -> Gemm:
     )
 
 
-TABLES: dict[str, Table] = {"": {"Einsum": lambda node: Einsum(node["equation"]), "Gemm": gemm, "MatMul": MatMul()}}
+TABLES: dict[str, Table] = {
+    "": {
+        "Einsum": lambda node: Einsum(node["equation"]),
+        "Gemm": gemm,
+        "GroupedMatMul": lambda node: GroupedMatMul(bool(node.get("transB"))),
+        "MatMul": MatMul(),
+    }
+}

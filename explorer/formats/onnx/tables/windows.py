@@ -6,8 +6,10 @@ import dataclasses
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
+from explorer.formats.onnx.tables.indexing import one_of
 from explorer.graph import Misfit
 from explorer.ops import pooling
+from explorer.ops.causal_convolution import CausalConv
 from explorer.ops.convolution import Conv, ConvTranspose
 from explorer.ops.unpooling import Fold, MaxUnpool
 from explorer.ops.windows import Same, Window
@@ -44,6 +46,9 @@ TABLES: dict[str, Table] = {
     "": {
         "AveragePool": lambda node: pooling.AveragePool(
             node["kernel_shape"], window(node), bool(node.get("count_include_pad"))
+        ),
+        "CausalConvWithState": lambda node: CausalConv(
+            node.get("dilation", 1), one_of(node, "activation", "none", "silu", "swish") != "none"
         ),
         "Col2Im": lambda node: Fold(window(node)),
         "Conv": conv,
