@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import reprlib
 import sys
 from typing import Any
 
 import numpy as np
 
 from explorer.api.notes import note
-from explorer.errors import InputError
+from explorer.errors import InputError, ModelError
+from explorer.formats.data.protos import array_in
 from explorer.graph import Array, ValueType, describe
 from explorer.graph.dtypes import BOOL, STRING, DType, dtype_name, is_float, is_integer, parse_dtype
 
@@ -20,9 +22,7 @@ def as_array(what: str, data: Any, expected: ValueType) -> Array:
     dtype = expected.dtype
     if dtype is None or array.dtype == dtype:
         return array
-    # Python's numbers have no dtype of their own, so only their values count.
-    is_literal = _is_literal(data)
-    if not (_family(array.dtype) == _family(dtype) or (is_literal and _may_stand_for(array, dtype))):
+    if not _is_convertible(data, array, dtype):
         cure = "Give it strings." if dtype == STRING else "Give it numbers, without quotes."
         if STRING not in (array.dtype, dtype):
             cure = f"If these are the right numbers, convert them with .astype('{dtype_name(dtype)}')."
@@ -40,9 +40,29 @@ def as_array(what: str, data: Any, expected: ValueType) -> Array:
             f"{what} is {describe(array)} and holds {array[spoilt].flat[0]}, which does not fit the model's "
             f"{expected}: converting would change it. Give values that fit."
         )
-    if not is_literal:
-        note(f"{what} was converted from {dtype_name(array.dtype)} to {dtype_name(dtype)}.")
+    _note_conversion(what, data, array, dtype)
     return converted
+
+
+def type_in_a_run(what: str, data: Any, expected: ValueType) -> ValueType:
+    """The dtype and shape that `as_array` would give, whatever the values; or the data's own, if it would refuse."""
+    array, dtype = _plain_array(what, data, expected), expected.dtype
+    if dtype is None:
+        return ValueType(None if _is_literal(data) else array.dtype, array.shape)
+    if array.dtype == dtype or not _is_convertible(data, array, dtype):
+        return ValueType(array.dtype, array.shape)
+    _note_conversion(what, data, array, dtype)
+    return ValueType(dtype, array.shape)
+
+
+def _is_convertible(data: Any, array: Array, dtype: DType) -> bool:
+    """Python's numbers have no dtype of their own, so only their values count."""
+    return _family(array.dtype) == _family(dtype) or (_is_literal(data) and _may_stand_for(array, dtype))
+
+
+def _note_conversion(what: str, data: Any, array: Array, dtype: DType) -> None:
+    if not _is_literal(data):
+        note(f"{what} was converted from {dtype_name(array.dtype)} to {dtype_name(dtype)}.")
 
 
 def _cast(array: Array, dtype: DType) -> Array:
@@ -53,32 +73,45 @@ def _cast(array: Array, dtype: DType) -> Array:
 
 
 def _plain_array(what: str, data: Any, expected: ValueType) -> Array:
+    if isinstance(data, np.ndarray) and type(data) is not np.ndarray and np.ma.is_masked(data):
+        raise InputError(f"{what} has masked elements, which no tensor has. Give them values, with .filled().")
     try:
-        array = np.asarray(_without_torch(data))
-        if array.dtype.kind == "S":
-            array = np.char.decode(array, errors="surrogateescape")
-    except (ValueError, TypeError, RuntimeError, OverflowError) as error:
+        array = np.asarray(data := _unwrapped(data))
+        if array.dtype.kind in "SUTO":
+            array = _strings(np.array(data, object))  # not NumPy's own, which drop trailing zeros
+        elif array.dtype.kind == "f" and expected.dtype == np.uint64 and _is_literal(data):
+            array = _large_integers(data, array)
+    except (ValueError, TypeError, RuntimeError, OverflowError, ModelError) as error:
         raise InputError(f"{what} cannot be made an array ({error}). The model expects {expected}.") from None
-    if array.dtype.kind in "UT":
-        return array.astype(STRING)
-    if array.dtype.kind == "O" and not all(isinstance(item, str) for item in array.flat):
-        raise InputError(
-            f"{what} holds Python objects that are neither strings nor numbers of up to 64 bits, such as None. "
-            f"The model expects {expected}."
-        )
     if array.dtype.kind in "mM" or array.dtype.type is np.void:
         raise InputError(f"{what} has the dtype {array.dtype}, which no tensor has. The model expects {expected}.")
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 
-def _without_torch(data: Any) -> Any:
-    """NumPy cannot read a torch tensor that needs gradients, lies on another device or has low precision."""
-    torch = sys.modules.get("torch")
-    if torch is None:
-        return data
+def _strings(objects: Array) -> Array:
+    """TensorFlow hands out its strings as bytes."""
+    if others := [item for item in objects.flat if not isinstance(item, str | bytes)]:
+        odd = next((item for item in others if not isinstance(item, int | float)), others[0])
+        raise TypeError(f"it holds objects such as {reprlib.repr(odd)}; give strings, or numbers within 64 bits")
+    for at, item in enumerate(objects.flat):
+        objects.flat[at] = str(item) if isinstance(item, str) else item.decode(errors="surrogateescape")
+    return objects
+
+
+def _large_integers(data: Any, rounded: Array) -> Array:
+    """NumPy makes floats of a list in which some integers are too large for int64, and some are not."""
+    is_exact = all(isinstance(item, int) and item >= 0 for item in np.array(data, object).flat)
+    return np.array(data, np.uint64) if is_exact else rounded
+
+
+def _unwrapped(data: Any) -> Any:
+    """NumPy cannot read a TensorProto, or a torch tensor that needs gradients, lies elsewhere or has low precision."""
     if isinstance(data, list | tuple):
-        return list(map(_without_torch, data))
-    if not isinstance(data, torch.Tensor):
+        return data if data and isinstance(data[0], int | float) else list(map(_unwrapped, data))
+    if (array := array_in(data)) is not None:
+        return array
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(data, torch.Tensor):
         return data
     name = str(data.dtype).removeprefix("torch.")
     if name.startswith(("bfloat", "float8")):

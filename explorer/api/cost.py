@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.costing.costs import Costs, Share, by_scope, with_bodies
@@ -12,11 +12,10 @@ from explorer.api import facts
 from explorer.api.displayed import Displayed
 from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.progress import Progress
+from explorer.api.statements import split_facts
 from explorer.dims import Size
-from explorer.errors import InputError, NodeError
+from explorer.errors import NodeError
 from explorer.evaluator import Memory
-from explorer.graph import Network
-from explorer.solver import Fact, parse_fact
 from explorer.views import costs as views
 from explorer.views.overlay import Overlay
 
@@ -53,9 +52,8 @@ class Cost(Displayed):
 def cost(model: Model, inputs: Inputs, assume: Sequence[str], max_steps: int) -> Cost:
     network, runner, notes = model.network, model._runner, []
     program = runner._program(network.graph.outputs, runner.effects, 0, ())
-    named = inputs if isinstance(inputs, Mapping) else {}
-    stated = {name: each for name, each in named.items() if _is_fact(network, name, each)}
-    arrays = prepare_inputs(network, {k: v for k, v in inputs.items() if k not in stated} if stated else inputs)
+    stated, rest = split_facts(network, inputs)
+    arrays = prepare_inputs(network, rest)
     missing = [name for name in network.required_inputs if program.uses(name) and name not in arrays]
     if inputs is not None and not stated and all(network.values[name].declared.optional for name in missing):
         start = runner.start(arrays, Memory(0, dict(network.saved_state())), network.graph.outputs, runner.effects)
@@ -77,16 +75,3 @@ def cost(model: Model, inputs: Inputs, assume: Sequence[str], max_steps: int) ->
     costs = estimate(program, inference)
     costs.notes += notes
     return Cost(model, None, costs)
-
-
-def _is_fact(network: Network, name: Any, given: Any) -> bool:
-    """A string may also be the path of a file, or what an input of strings is to hold."""
-    if isinstance(given, Fact) or (isinstance(given, str) and name not in network.graph.inputs):
-        return True
-    if not isinstance(given, str):
-        return False
-    try:
-        parse_fact(given)
-    except InputError:
-        return given.endswith("]")  # so that a mistake in it is reported as one
-    return True

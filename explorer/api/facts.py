@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.api.arguments import by_name, several
+from explorer.api.arguments import several
 from explorer.api.displayed import Displayed
+from explorer.api.inputs import Inputs
+from explorer.api.statements import stated_facts
 from explorer.dims import Size
 from explorer.errors import InputError
-from explorer.graph import Loop, Network, Node, type_of
-from explorer.graph.dtypes import STRING
-from explorer.solver import Fact, parse_fact
+from explorer.graph import Loop, Network, Node
+from explorer.solver import Fact
 from explorer.solver.axes import AxisTrace, trace_axis
 from explorer.solver.conflicts import Conflict
 from explorer.solver.deductions import Deduction, deductions
@@ -27,26 +28,9 @@ if TYPE_CHECKING:
     from explorer.api.model import Model
 
 
-def infer(network: Network, inputs: Mapping[str, Any] | None, assume: str | Sequence[str] | None) -> Inference:
-    given = by_name(inputs, "inputs", "names to arrays or to facts such as 'float32[batch, 3]'")
-    stated = {network.value(name).name: _as_fact(name, each, network) for name, each in given.items()}
+def infer(network: Network, inputs: Inputs, assume: str | Sequence[str] | None) -> Inference:
+    stated = stated_facts(network, inputs)
     return Inference(network, stated, several(assume, "assume", "conditions such as 'H % 32 == 0'"))
-
-
-def _as_fact(name: str, given: Any, network: Network) -> Fact:
-    if isinstance(given, str):
-        return parse_fact(given)
-    if isinstance(given, Fact):
-        return parse_fact(str(given))  # its symbols may carry bounds from another solve
-    declared = network.value(name).declared
-    if given is None or isinstance(given, dict) or (isinstance(given, list) and declared.container == "sequence"):
-        return Fact.of(type_of(given) if given else declared)
-    try:
-        array = np.asarray(given)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"What is given for '{name}' is neither an array nor a fact ({error}).") from None
-    is_literal = not isinstance(given, np.ndarray | np.generic)
-    return Fact(declared.dtype if is_literal else STRING if array.dtype.kind in "UST" else array.dtype, array.shape)
 
 
 class Facts(Displayed, Mapping[str, Fact]):

@@ -28,13 +28,23 @@ Inputs: TypeAlias = Any
 
 def prepare_inputs(network: Network, inputs: Inputs, *, copy: bool = False) -> dict[str, Any]:
     """The inputs by name, as read-only values of the declared dtypes."""
+    return {
+        name: conform(f"Input '{name}'", data, network.values[name].declared, copy=copy)
+        for name, data in read_inputs(network, inputs).items()
+    }
+
+
+def read_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
+    """The inputs by name, with files read, and images and sounds as arrays. They are not checked yet."""
     is_stored = isinstance(inputs, str | os.PathLike)
     if is_stored:
         inputs = read_data(inputs, {name: network.values[name].declared for name in network.required_inputs})
-    prepared = {}
-    for key, data in _by_name(network, inputs).items():
-        name = _input_called(network, key)
-        if name in prepared:
+    found = {}
+    for key, data in inputs_by_name(network, inputs).items():
+        if len(called := inputs_called(network, key)) != 1:
+            cure = f"{suggestion(str(key), network.graph.inputs)} {_listing(network)}"
+            raise InputError(f"The model has no input {key!r}.{cure}")
+        if (name := called[0]) in found:
             raise InputError(f"The input '{name}' is given twice, once as {key!r}. Give it once.")
         what, expected = f"Input '{name}'", network.values[name].declared
         # A stranger's file must not be able to name other files.
@@ -44,11 +54,11 @@ def prepare_inputs(network: Network, inputs: Inputs, *, copy: bool = False) -> d
             data = from_image(what, data, expected, channels_last=network.format == "TensorFlow")
         elif isinstance(data, Sound):
             data = from_sound(what, data, expected)
-        prepared[name] = conform(what, data, expected, copy=copy)
-    return prepared
+        found[name] = data
+    return found
 
 
-def _by_name(network: Network, inputs: Inputs) -> Mapping[Any, Any]:
+def inputs_by_name(network: Network, inputs: Inputs) -> Mapping[Any, Any]:
     required, all_names = network.required_inputs, network.graph.inputs
     if inputs is None:
         return {}
@@ -83,15 +93,12 @@ def _is_list_of_inputs(given: Any, first: ValueType, count: int) -> bool:
     return depth == 0
 
 
-def _input_called(network: Network, key: Any) -> str:
+def inputs_called(network: Network, key: Any) -> list[str]:
     """A tensor's other names will do, and TensorFlow's `:0` may be left out."""
     names = network.graph.inputs
     if key in names:
-        return key
-    matches = [name for name in names if name == f"{key}:0" or key in network.values[name].aliases]
-    if len(matches) != 1:
-        raise InputError(f"The model has no input {key!r}.{suggestion(str(key), names)} {_listing(network)}")
-    return matches[0]
+        return [key]
+    return [name for name in names if name == f"{key}:0" or key in network.values[name].aliases]
 
 
 def _is_path(data: Any, expected: ValueType) -> bool:

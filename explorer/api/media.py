@@ -48,7 +48,9 @@ def _layout(shape: Shape, channels_last: bool) -> str | None:
     scores = {}
     for layout in layouts:
         fixed = {axis: size for axis, size in zip(layout, shape, strict=True) if isinstance(size, int)}
-        if fixed.get("N", 1) == 1 and fixed.get("C", 3) in _MODES and all(fixed.values()):
+        # [1, 784] or [batch, 784] is a row of features, and no picture of that height and width.
+        is_row = 1 in (fixed.get("H"), fixed.get("W")) or (layout == "HW" and len(fixed) == 1)
+        if fixed.get("N", 1) == 1 and fixed.get("C", 3) in _MODES and all(fixed.values()) and not is_row:
             scores[layout] = fixed.get("C") == 3, "C" in fixed
     return max(scores, key=scores.__getitem__, default=None)
 

@@ -73,15 +73,15 @@ class Model(Displayed):
 
         return Picture(self, **options)
 
-    def infer(self, inputs: Mapping[str, Any] | None = None, assume: Sequence[str] = ()) -> Facts:
+    def infer(self, inputs: Inputs = None, assume: Sequence[str] = ()) -> Facts:
         """Every value's dtype and shape, without running.
 
-        `inputs` gives facts such as "float32[batch, 3, H, W]", or arrays, of which only dtype and shape count.
-        It may name any value. `assume` gives conditions such as "H % 32 == 0".
+        `inputs` gives facts such as "float32[batch, 3, H, W]", or inputs in any form that `run` takes, of which only
+        dtype and shape count. It may name any value. `assume` gives conditions such as "H % 32 == 0".
         """
         return Facts(self, self._inference(inputs, assume))
 
-    def _inference(self, inputs: Mapping[str, Any] | None = None, assume: Sequence[str] = ()) -> Inference:
+    def _inference(self, inputs: Inputs = None, assume: Sequence[str] = ()) -> Inference:
         if inputs is not None or assume:
             return facts.infer(self.network, inputs, assume)
         if self._inferred is None or self._inferred[0] != custom.revision():
@@ -114,6 +114,8 @@ class Model(Displayed):
     ) -> Results:
         """Runs what the `outputs` need, from fresh state. Any top-level value may be asked for."""
         given, names = prepare_inputs(self.network, inputs), self._runner.output_names(outputs)
+        if outputs is None:
+            self._runner.note_if_fruitless()
         memory = Memory(whole_number(seed, "seed"), dict(self.network.saved_state()))
         machine = self._runner.start(given, memory, names, self._runner.effects if outputs is None else ())
         self._runner.finish(machine, given, whole_number(max_steps, "max_steps", 1))
@@ -163,7 +165,7 @@ class Model(Displayed):
 
         return forecast(self, inputs, dtype, keep, tolerance, max_runs, max_steps)
 
-    def fold(self, inputs: Mapping[str, Any] | None = None, assume: Sequence[str] = ()) -> Model:
+    def fold(self, inputs: Inputs = None, assume: Sequence[str] = ()) -> Model:
         """A new model for such inputs, in which values known without running are constants and dead nodes are gone."""
         self._check_writable("folded", "To see what is known without running it, use model.infer().")
         inference = self._inference(inputs, assume)

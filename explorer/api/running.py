@@ -41,6 +41,16 @@ def _check_result(name: str, result: Any) -> None:
         )
 
 
+def _no_outputs(network: Network) -> str:
+    ends = [name for node in network.graph.nodes for name in node.outputs if name and not network.consumers[name]]
+    why = ", and any tensor that it ends in may be dead" if network.on_demand and ends else ""
+    among = f", such as {' or '.join(map(repr, ends[:4]))}" if ends else ""
+    return (
+        f"The model names no outputs{why}, so a run gives nothing. "
+        f"Ask for values{among}, with `outputs` or tgx's --output."
+    )
+
+
 class Runner:
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -71,6 +81,12 @@ class Runner:
                     f"Use model.debug(inputs).history({value.name!r})."
                 )
         return [value.name for value in values]
+
+    def note_if_fruitless(self) -> None:
+        """For a run that asks for nothing in particular."""
+        network = self._network
+        if not network.graph.outputs and (network.on_demand or not self.effects):
+            note(_no_outputs(network))
 
     def target_nodes(self, targets: str | Node | Iterable[str | Node]) -> tuple[Node, ...]:
         nodes = tuple(map(self._network.node, several(targets, "targets", "node names")))

@@ -115,7 +115,10 @@ class Session(Displayed):
         """Runs what the `outputs` and `targets` need. By default, that is the model's outputs and every store."""
         runner, given = self._runner, self._with_feedback(inputs)
         names = runner.output_names(outputs)
-        nodes = runner.target_nodes(targets) + (runner.effects if outputs is None else ())
+        chosen = runner.target_nodes(targets)
+        if outputs is None and not chosen:
+            runner.note_if_fruitless()
+        nodes = chosen + (runner.effects if outputs is None else ())
         machine = runner.start(given, self._memory.copy(), [*names, *self.feedback], nodes)
         runner.finish(machine, given, whole_number(max_steps, "max_steps", 1))
         before, after = self._memory, machine.memory

@@ -23,7 +23,16 @@ _LARGEST_TAR_HEADER = 1 << 20
 
 
 def is_archive(file: File) -> bool:
-    return _is_zip(file) or file.head[257:262] == b"ustar"
+    return _is_zip(file) or file.head[257:262] == b"ustar" or _is_old_tar(file)
+
+
+def _is_old_tar(file: File) -> bool:
+    """It has no magic, but its header has a checksum."""
+    try:
+        tarfile.TarInfo.frombuf(file.head[: tarfile.BLOCKSIZE], "utf-8", "replace")
+    except tarfile.HeaderError:
+        return False
+    return True
 
 
 def _is_zip(file: File) -> bool:

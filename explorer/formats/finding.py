@@ -13,6 +13,11 @@ from explorer.formats.kinds import EMPTY, HTML, KERAS, PYTORCH, Format, Stranger
 
 SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 _MOST_LISTED = 8
+_ARCHIVED_STRANGERS = {
+    ("data.pkl",): PYTORCH,
+    ("archive_format", "archive_version"): PYTORCH,
+    ("config.json", "metadata.json", "model.weights.h5"): KERAS,
+}
 
 
 def model_at(path: Path) -> File:
@@ -36,8 +41,9 @@ def model_in(file: File) -> File:
         return file
     members = Archive(file).members
     names = {member.name for member in members.values()}
-    if "data.pkl" in names or {"config.json", "metadata.json", "model.weights.h5"} <= names:
-        raise ModelError((PYTORCH if "data.pkl" in names else KERAS).about(file))
+    for telltales, stranger in _ARCHIVED_STRANGERS.items():
+        if names.issuperset(telltales):
+            raise ModelError(stranger.about(file))
     return _only_model({member.location: member for member in members.values()}, str(file))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 
 from explorer.errors import ModelError
@@ -20,6 +21,9 @@ def undecodable(file: File, language: str, data: bytes | memoryview, error: Exce
 
 
 def text_error(file: File, language: str, text: str, error: Exception) -> ModelError:
+    if isinstance(cause := error.__cause__, json.JSONDecodeError):
+        return syntax_error(file, "JSON", cause.msg, text, cause.lineno, cause.colno)
     if place := _PLACE.match(str(error)):
         return syntax_error(file, language, place[3], text, int(place[1]), int(place[2]))
-    return syntax_error(file, language, _TOO_DEEP if isinstance(error, RecursionError) else str(error), text, None)
+    innermost = re.sub(r"(Failed to parse \w+ field: )+", "", str(error)).partition("\n")[0]
+    return syntax_error(file, language, _TOO_DEEP if isinstance(error, RecursionError) else innermost, text, None)

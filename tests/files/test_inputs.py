@@ -166,7 +166,8 @@ class Trap:
     [
         (pickle.dumps(Trap()), "pickle.*refused"),
         (pickle.dumps(Trap(), 2), "pickle.*refused"),
-        (pickle.dumps(Trap(), 0), "in no format that can be read"),
+        (pickle.dumps(Trap(), 0), "holds a pickle"),
+        (b"1, 2; 3", "in no format that can be read"),
         (saved(np.save, np.array([Trap()])), "pickle.*refused"),
         (saved(np.savez, x=np.array([Trap()])), "pickle.*refused"),
         (saved(np.save, B)[:-1], "truncated file"),
@@ -284,3 +285,56 @@ def test_inputs_are_noted_once_though_they_pass_the_gate_twice():
     with warnings.catch_warnings(record=True, action="always") as noted:
         explorer.load(SUBTRACT).debug([A.astype(float), B]).resume()
     assert len(noted) == 1
+
+
+def test_infer_fold_and_cost_take_the_forms_that_run_takes(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor))
+    write(tmp_path, {"all.npz": saved(np.savez, a=A, b=B), "a.npy": saved(np.save, A)})
+    for inputs in (
+        [Tensor(A), Tensor(B)],
+        {"a": Tensor(A)},
+        {"a": numpy_helper.from_array(A)},
+        {"a": str(tmp_path / "a.npy")},
+        str(tmp_path / "all.npz"),
+        ["float32[2, 2]", B],
+        {"y": A},
+    ):
+        assert str(SUBTRACT.infer(inputs)["y"]) == str(SUBTRACT.fold(inputs).infer()["y"]) == "float32[2, 2]"
+        assert SUBTRACT.cost(inputs).activation_bytes == 16
+
+
+def test_the_only_input_is_stated_without_its_name():
+    model = graph("x = Placeholder() dtype=DT_FLOAT \n y = Neg(x) T=DT_FLOAT")
+    for inputs in ("float32[2]", B, [10, 20], {"x": "float32[2]"}):
+        assert str(model.infer(inputs)["y:0"]) == "float32[2]"
+    with pytest.raises(InputError, match="Cannot read the fact"):
+        model.infer({"x": "float32[2"})
+
+
+def test_infer_converts_and_hints_as_run_does():
+    with pytest.warns(UserWarning, match="from float64 to float32"):
+        facts = SUBTRACT.infer({"a": A.astype(float)})
+    assert str(facts["y"]) == "float32[2, 2]" and not facts.conflicts
+    with pytest.warns(UserWarning, match="batch axis seems to be missing"):
+        assert str(SUBTRACT.infer({"a": B})["a"]) == "float32[2]"
+    assert SUBTRACT.infer({"a": A.astype(np.int32)}).conflicts
+
+
+def test_what_numpy_would_change_arrives_whole_or_is_refused():
+    assert received("uint64[n]", [2**63 + 1, 1]).tolist() == [2**63 + 1, 1]
+    assert received("string[n]", ["a\0", b"b\0"]).tolist() == ["a\0", "b\0"]
+    assert received("string[n]", np.array([b"a"], object)).tolist() == ["a"]
+    assert received("float[2]", numpy_helper.from_array(B)).tolist() == [10, 20]
+    with pytest.raises(InputError, match="objects such as 1"):
+        received("string[n]", ["a", 1])
+    with pytest.raises(InputError, match="masked elements"):
+        received("float[2]", np.ma.array(B, mask=[0, 1]))
+
+
+@pytest.mark.parametrize("form", ["protobuf", "textproto", "json"])
+def test_a_tensor_proto_in_each_form_that_onnx_saves(form, tmp_path):
+    onnx.save_tensor(numpy_helper.from_array(A, "x"), tmp_path / "x", format=form)
+    assert received("float[n, 2]", tmp_path / "x").tolist() == A.tolist()
+    write(tmp_path, {"x": (tmp_path / "x").read_bytes()[:-4]})
+    with pytest.raises(InputError, match="truncated file"):
+        received("float[n, 2]", tmp_path / "x")

@@ -131,3 +131,9 @@ def test_a_sound_takes_the_layout_that_the_input_declares(declared, expected, th
 def test_what_cannot_be_laid_out_is_refused(declared, data, words, tmp_path):
     with pytest.raises(InputError, match=words):
         received(declared, write(tmp_path, {"file": data}) / "file")
+
+
+@pytest.mark.parametrize("declared", ["float[1, 784]", "float[batch, 784]", "float[batch, 1, 784]"])
+def test_a_picture_is_not_squeezed_into_a_row_of_features(declared, tmp_path):
+    with pytest.raises(InputError, match="cannot hold"):
+        received(declared, write(tmp_path, {"file": image()}) / "file")

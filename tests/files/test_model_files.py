@@ -271,3 +271,32 @@ def test_a_model_cut_anywhere_is_called_truncated():
 def test_what_is_not_a_path(source, words):
     with pytest.raises(ModelError, match=words):
         explorer.load(source)
+
+
+@pytest.mark.parametrize("name", ["textproto", "json", "graphdef", "metagraph"])
+def test_text_that_is_cut_short_is_called_truncated(name):
+    text = TEXTS[name][1]().rstrip()
+    for end in (text.rindex('"'), len(text) - 1):
+        with pytest.raises(ModelError, match="truncated file"):
+            explorer.load(text[:end].encode())
+
+
+def test_a_tar_from_before_posix():
+    data = bytearray(tarred({"m.onnx": ONNX.path.read_bytes()}))
+    data[257:265], data[148:156] = bytes(8), b" " * 8
+    data[148:155] = b"%06o\0" % sum(data[:512])
+    assert_opens_as(bytes(data), ONNX)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "words"),
+    [
+        ("m.onnx_data", bytes(100), "seems to hold the weights"),
+        ("m.ckpt.data-00000-of-00001", bytes(100), "seems to hold the weights"),
+        ("m.pt2", zipped({"m/archive_format": b"pt2", "m/archive_version": b"0"}), "PyTorch checkpoint"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_what_lies_beside_a_model_is_named(name, data, words, tmp_path):
+    with pytest.raises(ModelError, match=words):
+        explorer.load(write(tmp_path, {name: data}) / name)

@@ -179,3 +179,16 @@ def test_a_dangling_input_or_a_cycle_is_reported_on_a_graph_that_is_still_drawn(
     assert all(word in model.draw().svg for word in ("Add", "Relu"))
     with pytest.raises(ExplorerError, match=f"'bad' failed: .*{words}"):
         model.run(model.sample_inputs())
+
+
+def test_a_run_says_so_if_every_end_of_the_graph_may_be_dead():
+    model = graph(
+        """x = Placeholder() dtype=DT_FLOAT
+        p = Placeholder() dtype=DT_BOOL
+        s = Switch(x, p) T=DT_FLOAT
+        y = Neg(s:1) T=DT_FLOAT"""
+    )
+    for run in (model.run, model.session().run):
+        with pytest.warns(UserWarning, match="names no outputs.* may be dead.* 'y:0'"):
+            assert not run([2, True])
+    assert model.run([2, True], ["y:0"])["y:0"] == -2

@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import onnx
+from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
 from explorer.errors import InputError
 from explorer.formats.files import File
+from explorer.formats.messages import text_error
 from explorer.formats.onnx.tensors import Weights, text
 from explorer.formats.tensorflow import schema
 from explorer.formats.tensorflow.tensors import weight_of
-from explorer.graph import Container, ValueType
+from explorer.formats.texts import decode, glimpse
+from explorer.graph import Array, Container, ValueType
 
 _LAST_HEADER = 3  # the fields of TensorFlow's tensor after this one hold its elements
+# As onnx.save_tensor writes textproto and JSON: the sizes, and then the element type.
+_TEXT_START = re.compile(
+    r"\s*(?:dims: \d+\s+)*+data_type:"
+    r'|\s*\{\s*(?:"dims":[^]]*+\],\s*)?"data(?:_t|T)ype":\s*\d+,\s*"(?:name|\w+[dD]ata)"'
+)
 
 
 def read_proto(file: File, expected: ValueType) -> tuple[str, Any] | None:
     """Its name and value; None if it is no such message. The wire does not say which kind a message is."""
-    data = file.read()
+    data = _from_text(file) if is_text_proto(file.head) else file.read()
     tensor = _parsed(onnx.TensorProto(), data)
     is_tensor = tensor is not None and tensor.data_type and not tensor.HasField("segment")
     if expected.optional and (optional := _parsed(onnx.OptionalProto(), data)) and optional.ListFields():
@@ -41,6 +50,30 @@ def read_proto(file: File, expected: ValueType) -> tuple[str, Any] | None:
     ):
         weight = weight_of(theirs, file.name)
         return None if isinstance(weight, str) else ("", weight.array)
+    return None
+
+
+def is_text_proto(head: bytes) -> bool:
+    return _TEXT_START.match(glimpse(head)) is not None
+
+
+def _from_text(file: File) -> bytes:
+    written = decode(file.read(), file)
+    parser: Any = json_format if written.lstrip().startswith("{") else text_format
+    try:
+        return parser.Parse(written, onnx.TensorProto()).SerializeToString()
+    except (parser.ParseError, ValueError, RecursionError) as error:
+        raise text_error(file, "text of a TensorProto", written, error) from None
+
+
+def array_in(message: Any) -> Array | None:
+    """If it is a TensorProto in memory, of ONNX or of TensorFlow."""
+    match getattr(getattr(message, "DESCRIPTOR", None), "full_name", None):
+        case "onnx.TensorProto":
+            return Weights(None).dense(message).array
+        case "tensorflow.TensorProto":
+            weight = weight_of(schema.new("Tensor").FromString(message.SerializeToString()), "the input")
+            return None if isinstance(weight, str) else weight.array
     return None
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 from explorer.errors import InputError, ModelError
 from explorer.formats import kinds
 from explorer.formats.data import arrays, images, records, sounds
-from explorer.formats.data.protos import read_proto
+from explorer.formats.data.protos import is_text_proto, read_proto
 from explorer.formats.files import DiskFile, File
 from explorer.graph import ValueType
 from explorer.graph.types import UNKNOWN
@@ -68,7 +68,7 @@ def _read_file(file: File, expected: Mapping[str, ValueType], side: Side) -> Any
         raise InputError(file.kind.about(file) if is_accident else f"{file} is {file.kind.what}. Give {_FORMS}.")
     if image := images.read_image(file):
         return image
-    if records.is_json(file.head):
+    if records.is_json(file.head) and not is_text_proto(file.head):
         data = records.read_json(file, side, expected)
         return Named(data) if isinstance(data, dict) else data
     if found := read_proto(file, next(iter(expected.values())) if len(expected) == 1 else UNKNOWN):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 
 import onnx
@@ -16,6 +15,7 @@ from explorer.formats.messages import text_error, undecodable
 from explorer.formats.texts import decode, syntax_error
 
 _PARSE_ERROR = re.compile(r"\(line: (\d+) column: (\d+)\)\]\nError context: [^\n]*\n(.*)", re.DOTALL)
+_WEIGHTS_SUFFIX = re.compile(r"\.(onnx_data|data|index|data-\d+-of-\d+)", re.IGNORECASE)
 _HEADER = '<ir_version: 10, opset_import: ["": 21]>'
 
 
@@ -40,6 +40,11 @@ def parse_model(file: File) -> onnx.ModelProto:
 def _unknown(file: File) -> ModelError:
     if len(file.head) < 64 and file.head.startswith(b"\x08"):
         return ModelError(f"{file} is a truncated file: it has only {len(file.head)} bytes. {AGAIN}")
+    if _WEIGHTS_SUFFIX.fullmatch(file.plain_name.suffix):
+        return ModelError(
+            f"{file} is not a model, but seems to hold the weights of one. Give the folder, or the file of the graph: "
+            "the .onnx, the .meta or saved_model.pb."
+        )
     hint = f", and there is no '{file.companion('.xml')}' beside it" if file.plain_name.suffix == ".bin" else ""
     return ModelError(
         f"{file} is not an ONNX, TensorFlow or OpenVINO model{hint}. It starts with {str(file.head[:40])[1:]}. "
@@ -82,7 +87,4 @@ def _from_json(text: str, file: File) -> onnx.ModelProto:
     try:
         return json_format.Parse(text, onnx.ModelProto())
     except (json_format.ParseError, RecursionError) as error:
-        if isinstance(cause := error.__cause__, json.JSONDecodeError):
-            raise syntax_error(file, "JSON", cause.msg, text, cause.lineno, cause.colno) from None
-        innermost = re.sub(r"(Failed to parse \w+ field: )+", "", str(error)).partition("\n")[0]
-        raise syntax_error(file, "ONNX in JSON", innermost, text, None) from None
+        raise text_error(file, "ONNX in JSON", text, error) from None

@@ -81,9 +81,14 @@ class Nodes:
 
     def _node(self, proto: Any, arguments: Mapping[str, Any]) -> NodeDraft:
         name, op_type, library = text(proto.name), text(proto.op), self._library
-        if name in self.drafts or not name or not op_type:
-            cause = f"Two nodes are called '{name}'" if name in self.drafts else "A node lacks its name or its op"
-            raise ModelError(f"{cause}, so the graph is ambiguous. Export the model again.")
+        if name in self.drafts:
+            raise ModelError(
+                f"Two nodes are called '{name}'. TensorFlow joins nodes by name, so the graph is ambiguous, and "
+                "TensorFlow refuses it too. Rename one and the inputs that mean it, or export the model again."
+            )
+        if not name or not op_type:
+            lack = f"'{name}' has no op" if name else f"number {len(self.drafts)} has no name"
+            raise ModelError(f"The node {lack}, and TensorFlow needs one. Give it one, or export the model again.")
         node = TfNode(name, op_type, attributes_of(proto.attr, name, arguments))
         shown = {key: value for key, value in node.attributes.items() if not key.startswith("_")}
         draft = NodeDraft(name, op_type, [], [], Call(), shown, scope=tuple(name.split("/")[:-1]), source=node)
