@@ -15,7 +15,7 @@ from explorer.solver import Fact
 if TYPE_CHECKING:
     from explorer import examples
     from explorer.api.comparison import compare
-    from explorer.views.figures import plot
+    from explorer.views.tensors.figures import plot
     from explorer.widgets.explorer import explore
     from explorer.widgets.replay import replay
     from explorer.widgets.standalone import GraphView, Timeline
@@ -45,7 +45,7 @@ _SLOW_TO_IMPORT = {
     "compare": "explorer.api.comparison",
     "explore": "explorer.widgets.explorer",
     "load_ipython_extension": "explorer.widgets.magic",
-    "plot": "explorer.views.figures",
+    "plot": "explorer.views.tensors.figures",
     "replay": "explorer.widgets.replay",
 }
 

@@ -10,8 +10,8 @@ import pytest
 
 import explorer
 from explorer.cli import main
-from explorer.views import layout
 from explorer.views.page import sheets
+from explorer.views.picture import layout
 from tests.support.corpus import case
 from tests.support.models import proto_from_text
 
@@ -93,7 +93,7 @@ def test_without_graphviz_all_but_the_picture_is_there(report, monkeypatch):
     def refuse(*_):
         raise layout.LayoutError("Install Graphviz.")
 
-    monkeypatch.setattr("explorer.views.svg.lay_out", refuse)
+    monkeypatch.setattr("explorer.views.picture.svg.lay_out", refuse)
     code, words = report("g (float[n] x) => (y) { y = Neg(x) }")
     assert code == 0 and "Install Graphviz." in words and "y float32[n]" in words
 

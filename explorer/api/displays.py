@@ -15,9 +15,9 @@ from explorer.api.history import History
 from explorer.api.model import Model
 from explorer.api.session import Session
 from explorer.errors import ExplorerError
+from explorer.phrases import count
 from explorer.views import costs, forecasts, summaries
 from explorer.views.report import Report, Row, Section
-from explorer.views.words import count
 
 
 def text(subject: Any) -> str:

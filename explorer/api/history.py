@@ -30,6 +30,6 @@ class History(Displayed, Sequence[Any]):
 
     def plot(self, kind: str | None = None) -> Figure:
         """As "lines", a min–max "band", a "heatmap" or the "shape" over time; by default, what suits the values."""
-        from explorer.views.history import plot_history  # matplotlib is slow to import
+        from explorer.views.tensors.history import plot_history  # matplotlib is slow to import
 
         return plot_history(self.name, self, self.iterations, kind=kind)

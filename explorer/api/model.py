@@ -90,10 +90,13 @@ class Model(Displayed):
 
     def sample_inputs(self, *, seed: int = 0, sizes: Mapping[str, int] | None = None) -> dict[str, Any]:
         """Seeded inputs that meet the model's requirements. `sizes` fixes some of the symbols."""
+        return self._sample(self._inference(), seed, sizes)
+
+    def _sample(self, inference: Inference, seed: int, sizes: Mapping[str, int] | None) -> dict[str, Any]:
         fixed = {name: whole_number(size, name) for name, size in by_name(sizes, "sizes", "symbols to sizes").items()}
         try:
             with Progress() as progress:
-                return sample_inputs(self._inference(), whole_number(seed, "seed"), fixed, progress)
+                return sample_inputs(inference, whole_number(seed, "seed"), fixed, progress)
         except (MemoryError, ValueError) as error:
             raise InputError(f"Inputs of these sizes cannot be made ({error}). Give smaller `sizes`.") from None
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from explorer.errors import InputError
+from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.views import report
-from explorer.views.drawing import Drawing
-from explorer.views.folding import Folding
-from explorer.views.layout import LayoutError
-from explorer.views.words import count
+from explorer.views.picture.drawing import Drawing
+from explorer.views.picture.folding import Folding
+from explorer.views.picture.layout import LayoutError
 
 if TYPE_CHECKING:
     from explorer.api.model import Model

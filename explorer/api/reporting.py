@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 
 from explorer.api.facts import Facts
-from explorer.views.layout import LayoutError
-from explorer.views.outline import Outline
 from explorer.views.page.document import Pictures, document
 from explorer.views.page.listing import Listing
 from explorer.views.page.sheets import plan_sheets
 from explorer.views.page.story import Story
+from explorer.views.picture.layout import LayoutError
+from explorer.views.picture.outline import Outline
 
 _DRAWING_SECONDS = 30  # how long Graphviz takes cannot be told from the number of boxes
 

@@ -13,7 +13,7 @@ from explorer.debugger import nonfinite
 from explorer.errors import ExplorerError
 from explorer.graph import Node
 from explorer.views.page.story import Incident, Story
-from explorer.views.tensors import Summary
+from explorer.views.tensors.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

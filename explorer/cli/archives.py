@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.errors import InputError
 from explorer.graph import Array, describe
-from explorer.views.tensors import is_numeric
+from explorer.views.tensors.summary import is_numeric
 
 
 def write_results(path: str, results: Mapping[str, Any]) -> None:

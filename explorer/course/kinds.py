@@ -18,7 +18,7 @@ import numpy as np
 from explorer.course.expressions import evaluate
 from explorer.errors import InputError
 from explorer.graph import Array, Node
-from explorer.views.words import count
+from explorer.phrases import count
 
 
 class Unreadable(InputError):

@@ -42,7 +42,7 @@ def fetch_minilm() -> tuple[Model, Tokeniser]:
 
 def plot_attention(weights: Any, tokens: Sequence[str]) -> Figure:
     """One map of [tokens, tokens], or one for each head of [heads, tokens, tokens]. All share a scale from 0 to 1."""
-    from explorer.views.canvases import NotebookFigure  # matplotlib is slow to import
+    from explorer.views.tensors.canvases import NotebookFigure  # matplotlib is slow to import
 
     maps = np.asarray(weights)
     if maps.ndim not in (2, 3) or maps.shape[-2:] != (len(tokens),) * 2 or not maps.size:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from explorer.phrases import count
 from explorer.views.report import Report, Section
-from explorer.views.words import count
 
 _FORMATS = {".onnxtxt": "ONNX", ".pbtxt": "TensorFlow", ".xml": "OpenVINO"}
 _COMMENT = re.compile(r"^(?:#|<!--) (.+?)(?: -->)?$", re.MULTILINE)

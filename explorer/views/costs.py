@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 from explorer.analysis.costing.costs import Costs, Share, by_scope
 from explorer.dims import Dim, Size, evaluate, symbols_of
 from explorer.graph import Network, Node
+from explorer.phrases import count
 from explorer.settings import in_bytes
 from explorer.views import palette
 from explorer.views.overlay import Colouring, Overlay, Row, Swatch
 from explorer.views.report import Report, Section
-from explorer.views.words import count, shorten
+from explorer.views.words import shorten
 
 ROWS = 10
 _LONGEST_FORMULA = 100

@@ -9,10 +9,11 @@ from explorer.analysis.forecasting.hazards import Finding, damage
 from explorer.analysis.forecasting.precision import Outlook
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network
+from explorer.phrases import count
 from explorer.views import palette, records
 from explorer.views.overlay import Colouring, Overlay, Row, Swatch
 from explorer.views.report import Report, Section
-from explorer.views.words import count, shorten
+from explorer.views.words import shorten
 
 ROWS = 8
 _NOTABLE_LOSS = 0.1  # of the tolerance

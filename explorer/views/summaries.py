@@ -7,10 +7,11 @@ from typing import Any, Protocol
 
 from explorer.analysis.costing.parameters import parameter_count
 from explorer.graph import Network, Origin, describe
+from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.views.report import Report, Row, Section
-from explorer.views.tensors import glimpse
-from explorer.views.words import count, shorten
+from explorer.views.tensors.summary import glimpse
+from explorer.views.words import shorten
 
 ROWS = 40
 

@@ -1,4 +1,4 @@
-"""Numbers, counts and columns as people read them."""
+"""Numbers, names and columns as people read them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from explorer.graph import Array
 from explorer.graph.dtypes import is_float
-from explorer.phrases import count as count
 
 
 def shorten(text: str, limit: int) -> str:

@@ -16,8 +16,9 @@ from explorer.api.model import Model, load
 from explorer.api.session import Session
 from explorer.errors import InputError
 from explorer.graph import Node, Value
-from explorer.views import colourings, notices
 from explorer.views.overlay import Colouring
+from explorer.views.panels import notices
+from explorer.views.picture import colourings
 from explorer.widgets.controls import Controls
 from explorer.widgets.drawer import Drawer, Tab
 from explorer.widgets.drawer.analysis import Analysis, AnalysisTab

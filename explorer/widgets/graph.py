@@ -9,13 +9,14 @@ import traitlets
 from explorer.api.model import Model
 from explorer.graph import Node, Value
 from explorer.solver import Fact
-from explorer.views import colourings, navigation
-from explorer.views.drawing import Drawing
-from explorer.views.folding import Folding
-from explorer.views.layout import LayoutError
-from explorer.views.outline import Group, Item, Outlet
 from explorer.views.overlay import Colouring
-from explorer.views.search import Index
+from explorer.views.panels import navigation
+from explorer.views.picture import colourings
+from explorer.views.picture.drawing import Drawing
+from explorer.views.picture.folding import Folding
+from explorer.views.picture.layout import LayoutError
+from explorer.views.picture.outline import Group, Item, Outlet
+from explorer.views.picture.search import Index
 from explorer.widgets.parts import Attempt, Part, directly, static
 
 BY_KIND, _BY_DTYPE, _BY_UNKNOWNS = "Op kind", "Dtype", "Unknown facts"

@@ -10,11 +10,11 @@ from explorer.debugger.places import loops_around
 from explorer.debugger.survey import Extent
 from explorer.dims import Dim
 from explorer.graph import Node, Value, describe
-from explorer.views.inspection import Inspection
 from explorer.views.markup import Markup, join
-from explorer.views.outline import Item
-from explorer.views.port_map import has_slices
-from explorer.views.tensors import Bounds
+from explorer.views.panels.inspection import Inspection
+from explorer.views.panels.port_map import has_slices
+from explorer.views.picture.outline import Item
+from explorer.views.tensors.summary import Bounds
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.lookout import Lookout, Sighting
 from explorer.widgets.parts import Panel, attempted

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from explorer.graph import Branch, Loop
-from explorer.views.outline import Group, Item, Kind
-from explorer.views.words import count
+from explorer.phrases import count
+from explorer.views.picture.outline import Group, Item, Kind
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.lookout import Lookout
 from explorer.widgets.workspace import Workspace

@@ -16,8 +16,8 @@ from explorer.errors import InputError
 from explorer.graph import Node, Value
 from explorer.solver.deductions import Deduction
 from explorer.views.markup import join, tag
-from explorer.views.outline import Group, Item, Outlet
-from explorer.views.playback import Playback
+from explorer.views.panels.playback import Playback
+from explorer.views.picture.outline import Group, Item, Outlet
 from explorer.widgets.graph import BY_KIND, GraphPane
 from explorer.widgets.parts import Panel, Part, close_all, static
 

@@ -13,14 +13,14 @@ import traitlets
 
 from explorer.errors import InputError
 from explorer.graph import describe
-from explorer.views.charts import exactly
-from explorer.views.cuts import AxisKey, Cut, Places, as_names, check_kind, choose
-from explorer.views.kinds import ROLES
-from explorer.views.scales import RANGES, Wish, as_bounds
-from explorer.views.tensor_frames import Frames
-from explorer.views.tensors import Bounds, Summary, glimpse
-from explorer.views.values import as_value, is_same, open_up
-from explorer.views.viewpoint import Viewpoint
+from explorer.views.tensors.charts import exactly
+from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, check_kind, choose
+from explorer.views.tensors.frames import Frames
+from explorer.views.tensors.kinds import ROLES
+from explorer.views.tensors.scales import RANGES, Wish, as_bounds
+from explorer.views.tensors.summary import Bounds, Summary, glimpse
+from explorer.views.tensors.values import as_value, is_same, open_up
+from explorer.views.tensors.viewpoint import Viewpoint
 from explorer.widgets.parts import Part, directly, static
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class TensorView(Part):
 
     def plot(self, *, title: str | None = None) -> Figure:
         """What is shown, with the same axes, position and scale, as a matplotlib figure."""
-        from explorer.views.figures import figure_of, figure_of_words  # matplotlib is slow to import
+        from explorer.views.tensors.figures import figure_of, figure_of_words  # matplotlib is slow to import
 
         with self._lock:
             if self._is_clear:

@@ -12,7 +12,7 @@ from explorer.debugger.places import Iterations, loops_around
 from explorer.errors import InputError
 from explorer.graph import Gate, GatedLoop, Loop, Node, Value
 from explorer.solver import Fact
-from explorer.views import band
+from explorer.views.panels import band
 from explorer.views.words import shorten
 from explorer.widgets.lookout import Lookout
 from explorer.widgets.parts import Part, static

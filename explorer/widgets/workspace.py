@@ -9,10 +9,8 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from explorer.analysis.sampling import sample_inputs
 from explorer.api.debugger import Debugger
 from explorer.api.model import Model
-from explorer.api.progress import Progress
 from explorer.api.session import Session
 from explorer.debugger.breakpoints import Breakpoint, OnContradiction
 from explorer.errors import ExplorerError, InputError, NoSamplesError
@@ -63,7 +61,7 @@ class Workspace:
         """If the model fails on all that are tried, the run is on the best of them: the failure is worth a look."""
         warning = ""
         try:
-            inputs = sample_inputs(self.facts._inference, seed, sizes, Progress())
+            inputs = self.model._sample(self.facts._inference, seed, sizes)
         except NoSamplesError as error:
             if not error.is_complete:
                 raise

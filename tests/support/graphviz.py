@@ -1,6 +1,6 @@
 """Puts another program in the place of Graphviz."""
 
-from explorer.views import graphviz_child, layout
+from explorer.views.picture import graphviz_child, layout
 
 
 def replace_graphviz(monkeypatch, program):

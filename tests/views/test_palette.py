@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from explorer.views.colourings import KINDS
+from explorer.views.picture.colourings import KINDS
 
 # On linear RGB, from Machado, Oliveira and Fernandes (2009), at full severity.
 VISIONS = {

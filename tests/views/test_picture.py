@@ -5,12 +5,12 @@ from xml.etree import ElementTree
 import pytest
 
 import explorer
-from explorer.views import folding, graphviz_child, layout
-from explorer.views.dot import to_dot
-from explorer.views.folding import Folding
-from explorer.views.links import Flow, links
-from explorer.views.outline import MAX_CHILDREN, Group, Outline
-from explorer.views.scene import compose
+from explorer.views.picture import folding, graphviz_child, layout
+from explorer.views.picture.dot import to_dot
+from explorer.views.picture.folding import Folding
+from explorer.views.picture.links import Flow, links
+from explorer.views.picture.outline import MAX_CHILDREN, Group, Outline
+from explorer.views.picture.scene import compose
 from tests.support.corpus import case, cases
 from tests.support.graphviz import replace_graphviz
 from tests.support.models import from_text

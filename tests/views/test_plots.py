@@ -6,9 +6,10 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.image import imread
 
 import explorer
-from explorer.views import history, palette
-from explorer.views.history import plot_history
-from explorer.views.kinds import ROLES
+from explorer.views import palette
+from explorer.views.tensors import history
+from explorer.views.tensors.history import plot_history
+from explorer.views.tensors.kinds import ROLES
 from tests.views.markup_model import MARKUP
 from tests.views.tensor_kinds import TENSORS
 

@@ -11,12 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from explorer.views import boxes, tensors
-from explorer.views.charts import Histogram, Line, Page
-from explorer.views.cuts import choose
-from explorer.views.extremes import Extremes
-from explorer.views.rasters import Raster
-from explorer.views.tensors import Summary
+from explorer.views.tensors import boxes
+from explorer.views.tensors import summary as tensors
+from explorer.views.tensors.charts import Histogram, Line, Page
+from explorer.views.tensors.cuts import choose
+from explorer.views.tensors.extremes import Extremes
+from explorer.views.tensors.rasters import Raster
+from explorer.views.tensors.summary import Summary
 from tests.views.tensor_kinds import TENSORS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -9,7 +9,8 @@ import pytest
 
 import explorer
 from explorer.debugger.survey import Extent
-from explorer.views import band, palette
+from explorer.views import palette
+from explorer.views.panels import band
 from tests.support import loops
 from tests.support.corpus import case
 from tests.support.models import from_text

@@ -32,7 +32,7 @@ def test_sizes_and_seed_choose_the_samples(view):
     ("action", "fields", "problem"),
     [
         ("sample", {"size n": "three", "seed": "0"}, "n must be a whole number"),
-        ("sample", {"size n": "-2", "seed": "0"}, "n cannot be -2"),
+        ("sample", {"size n": "-2", "seed": "0"}, "from 0 up"),
         ("sample", {"seed": "-1"}, "0 or more"),
         ("load", {"target": "", "path": "absent.npz"}, "absent.npz"),
         ("load", {"target": "", "path": " "}, "Type the path"),
@@ -95,6 +95,8 @@ def test_an_axis_is_traced(view):
 
 
 def test_samples_that_fail_are_debugged_and_say_which_input_to_supply():
-    text = "g (float[4] t, int64 year) => (y) <int64 first = {2020}> { row = Sub(year, first) [pick] y = Gather(t, row) }"
+    text = (
+        "g (float[4] t, int64 year) => (y) <int64 first = {2020}> { row = Sub(year, first) [pick] y = Gather(t, row) }"
+    )
     view = explore(from_text(text))
     assert view.debugger.error.node == view.selected == "pick" and "Supply the input 'year'" in words(view._banner)

@@ -10,9 +10,9 @@ from explorer.cli import archives
 from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs, input_paths
 from explorer.cli.shared import SUCCESS, Commands, add_command, print_json
 from explorer.errors import InputError
+from explorer.phrases import count
 from explorer.views import records, summaries
 from explorer.views.report import Report
-from explorer.views.words import count
 
 
 def add_to(commands: Commands) -> None:

@@ -12,13 +12,13 @@ from explorer.analysis.comparing.account import Account
 from explorer.analysis.differences import difference
 from explorer.graph import Array, describe
 from explorer.views import palette
-from explorer.views.canvases import NotebookFigure, new_figure, tidy, whole_ticks, write
 from explorer.views.comparing.phrases import headline
-from explorer.views.cuts import Cut, choose
-from explorer.views.figures import draw
 from explorer.views.markup import printable
-from explorer.views.scales import Wish
-from explorer.views.tensors import Summary, as_real, glimpse, is_numeric
+from explorer.views.tensors.canvases import NotebookFigure, new_figure, tidy, whole_ticks, write
+from explorer.views.tensors.cuts import Cut, choose
+from explorer.views.tensors.figures import draw
+from explorer.views.tensors.scales import Wish
+from explorer.views.tensors.summary import Summary, as_real, glimpse, is_numeric
 from explorer.views.words import shorten
 
 

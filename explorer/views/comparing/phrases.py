@@ -6,7 +6,7 @@ from explorer.analysis.comparing.account import Account
 from explorer.analysis.comparing.outcome import ValueComparison
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network
-from explorer.views.words import count
+from explorer.phrases import count
 
 COLUMNS = ("value", "op", "absolute", "relative", "own", "cosine", "")
 

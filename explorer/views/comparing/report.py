@@ -12,9 +12,9 @@ from explorer.analysis.comparing.outcome import ValueComparison
 from explorer.analysis.comparing.runs import maker
 from explorer.analysis.comparing.weights import WeightComparison
 from explorer.graph import Network, Origin
+from explorer.phrases import count
 from explorer.views.comparing.phrases import COLUMNS, cells, cosine, error, headline
 from explorer.views.report import Report, Row, Section
-from explorer.views.words import count
 
 _MOST_KINDS = 6
 

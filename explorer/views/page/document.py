@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from explorer.graph import Network
+from explorer.phrases import count
 from explorer.views import summaries
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.page import plots
 from explorer.views.page.listing import Listing
 from explorer.views.page.story import Incident, Story
 from explorer.views.summaries import Findings
-from explorer.views.words import count
 
 
 class Pictures(NamedTuple):

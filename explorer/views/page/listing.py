@@ -10,7 +10,7 @@ import numpy as np
 from explorer.graph import Node, Origin, Value, describe
 from explorer.solver import Fact
 from explorer.views.markup import Content, Markup, tag
-from explorer.views.outline import Outline
+from explorer.views.picture.outline import Outline
 from explorer.views.words import element, elements, shorten
 
 _MOST_READERS = 12

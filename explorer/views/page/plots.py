@@ -22,7 +22,7 @@ _ELEMENTS_OF_A_SEQUENCE = 2
 
 def figures_of(values: Mapping[str, Any], facts: Mapping[str, Fact]) -> list[Figure]:
     """Of the first tensors that are too large to be read from their row in a table."""
-    from explorer.views.figures import plot  # matplotlib is slow to import
+    from explorer.views.tensors.figures import plot  # matplotlib is slow to import
 
     tensors = []
     for name, data in values.items():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from explorer.graph import Node
-from explorer.views.outline import Group, Kind, Outline
+from explorer.views.picture.outline import Group, Kind, Outline
 
 _BOXES = 240  # Graphviz slows sharply beyond this
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from explorer.views.drawer import tab_bar
 from explorer.views.markup import Markup, join, tag
+from explorer.views.panels.drawer import tab_bar
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.parts import Panel, attempted
 from explorer.widgets.worker import Worker

@@ -14,11 +14,11 @@ from explorer.api.forecast import Forecast
 from explorer.debugger.places import Iterations
 from explorer.errors import ExplorerError, InputError
 from explorer.graph import Node
-from explorer.views.drawer import analysis
-from explorer.views.drawer.tab_bar import Badge
 from explorer.views.markup import Markup, join
-from explorer.views.outline import Group
 from explorer.views.overlay import Overlay
+from explorer.views.panels.drawer import analysis
+from explorer.views.panels.drawer.tab_bar import Badge
+from explorer.views.picture.outline import Group
 from explorer.widgets.graph import BY_KIND, GraphPane
 from explorer.widgets.inspector import Inspector
 from explorer.widgets.workspace import Workspace
@@ -99,7 +99,9 @@ class AnalysisTab:
     def _show_of_first_call(self, result: Forecast | Cost) -> None:
         self.show(result)
         if call := self._workspace.call:
-            self._workspace.notice = f"This {type(result).__name__.lower()} is of a run from fresh state, not of call {call}."
+            self._workspace.notice = (
+                f"This {type(result).__name__.lower()} is of a run from fresh state, not of call {call}."
+            )
 
     def _place(self) -> tuple[str, Iterations] | tuple[()]:
         name, lookout = self._inspector.shown, self._workspace.lookout

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from explorer.views.drawer import checks
-from explorer.views.drawer.tab_bar import Badge
 from explorer.views.markup import Markup
-from explorer.views.outline import Outline
+from explorer.views.panels.drawer import checks
+from explorer.views.panels.drawer.tab_bar import Badge
+from explorer.views.picture.outline import Outline
 from explorer.widgets.workspace import Workspace
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from explorer.api.debugger import Debugger
 from explorer.debugger.breakpoints import Breakpoint, OnNonFinite, Watchpoint
 from explorer.errors import ExplorerError
-from explorer.views.drawer import debugging
-from explorer.views.drawer.tab_bar import Badge
-from explorer.views.elements import columns
 from explorer.views.markup import Markup, tag
-from explorer.views.outline import Outline
+from explorer.views.panels.drawer import debugging
+from explorer.views.panels.drawer.tab_bar import Badge
+from explorer.views.panels.elements import columns
+from explorer.views.picture.outline import Outline
 from explorer.widgets.workspace import Workspace
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from explorer.errors import InputError
 from explorer.solver.checking import bind_sizes
-from explorer.views.drawer import inputs
-from explorer.views.drawer.tab_bar import Badge
-from explorer.views.elements import columns
 from explorer.views.markup import Markup
+from explorer.views.panels.drawer import inputs
+from explorer.views.panels.drawer.tab_bar import Badge
+from explorer.views.panels.elements import columns
 from explorer.widgets.workspace import Workspace
 
 Fields = Mapping[str, str]

@@ -1,0 +1,66 @@
+"""Pieces of the widget's panels. What can be clicked has `data-action`, and names its subject in `data-key`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from explorer.views.markup import Content, Markup, join, tag
+from explorer.views.picture.outline import Outline
+
+MAX_ROWS = 60
+
+
+def section(heading: str, rows: Sequence[Markup], style: str | None = None, empty: str = "") -> Markup:
+    """With no rows it is left out, unless there is something to say of that."""
+    if not rows and not empty:
+        return Markup()
+    more = f"and {len(rows) - MAX_ROWS:,} more" if len(rows) > MAX_ROWS else None if rows else empty
+    return tag("section", tag("h4", heading), rows[:MAX_ROWS], more and tag("small", more), class_=style)
+
+
+def row(label: Content, content: Content) -> Markup:
+    return tag("div", label and tag("i", label), tag("span", content), class_="row")
+
+
+def button(
+    text: Content, action: str, key: str | int | None = None, style: str = "action", **more: str | None
+) -> Markup:
+    return tag("button", text, type="button", class_=style, data_action=action, data_key=key, **more)
+
+
+def node_link(outline: Outline, name: str | None) -> Markup | None:
+    return button(wrapping(name), "select", outline.key(outline.network.node(name)), "link") if name else None
+
+
+def wrapping(name: str) -> Markup:
+    """A long name breaks after a slash rather than inside a word."""
+    *scopes, last = name.split("/")
+    return join(([scope, "/", tag("wbr")] for scope in scopes), last)
+
+
+def alarm(message: Content) -> Markup:
+    return tag("div", message, class_="error", role="alert")
+
+
+def account(message: str, lead: int, *more: Content) -> Markup:
+    """An error's first lines, and the reasons on request."""
+    lines = message.splitlines()
+    reasons = [tag("p", line.lstrip(" -")) for line in lines[lead:]]
+    return alarm(["\n".join(lines[:lead]), more, tag("details", tag("summary", "Why"), reasons) if reasons else None])
+
+
+def columns(*contents: Content) -> Markup:
+    return tag("div", (tag("div", each) for each in contents if each), class_="columns")
+
+
+def field(label: Content, name: str, **attributes: str | int | None) -> Markup:
+    return tag("label", tag("span", label), tag("input", name=name, spellcheck="false", **attributes))
+
+
+def form(action: str, *contents: Content) -> Markup:
+    """Submitting it sends its fields by name."""
+    return tag("form", contents, data_action=action, autocomplete="off")
+
+
+def submit(text: str) -> Markup:
+    return tag("button", text, class_="action")

@@ -1,0 +1,225 @@
+"""The inspector's HTML."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.debugger.slices import Slice
+from explorer.graph import Container, Node, Provider, describe
+from explorer.graph.dtypes import BOOL, dtype_name
+from explorer.phrases import count
+from explorer.solver import Fact
+from explorer.solver.facts import is_symbolic
+from explorer.views import palette, summaries
+from explorer.views.markup import Content, Markup, join, tag
+from explorer.views.panels.drawer.checks import requirement
+from explorer.views.panels.elements import account, button, node_link, row, section, wrapping
+from explorer.views.panels.port_map import port_rows
+from explorer.views.picture.colourings import kind_colour
+from explorer.views.picture.outline import Group, Item, Outlet, Outline
+from explorer.views.tensors.summary import glimpse
+from explorer.views.words import element, shorten
+
+_MAX_SENTENCES = 12
+
+
+class Inspection:
+    def __init__(self, outline: Outline, facts: summaries.Findings, is_running: bool = False) -> None:
+        self._is_running = is_running
+        self._outline, self._network, self._facts = outline, outline.network, facts
+
+    def heading(self, item: Item | None, failure: str | None = None, has_breakpoint: bool = False) -> Markup:
+        """What is selected: its kind, name and purpose, and what went wrong there. With no selection, the model."""
+        match item:
+            case None:
+                hint = "Click a node to see its value, or a folded scope to open it. Arrow keys move along the edges."
+                return _heading(self._network.name, summaries.overview(self._network), hint, palette.GREY)
+            case Group():
+                return _heading(item.label, item.name, f"A {item.kind} of {count(len(item.nodes), 'node')}.")
+            case Node():
+                colour, go = kind_colour(item), _tools(has_breakpoint) if self._is_running else None
+                conflicts = [str(each) for each in self._facts.conflicts if each.node == item.name]
+                # A failure's message has the shapes on its second line, and tells of the conflict itself.
+                problems = [account(failure, 2)] if failure else [account(text, 1) for text in conflicts]
+                return join(_heading(item.op_type, item.name, _purpose(item), colour, go), problems)
+            case Outlet():
+                return _heading("Output", "", "")
+            case _:
+                return _heading(item.origin.capitalize(), "", item.owner and f"Of the body of '{item.owner}'.")
+
+    def value(self, name: str, actual: str, remark: str, axis: int | None) -> Markup:
+        """A value's fact, with each dim a button that asks why; `actual` is its type in this run."""
+        fact = self._facts[name]
+        written: Content = str(fact)
+        if fact.shape and fact.container is Container.TENSOR and not fact.optional:
+            dims = (
+                [", " * bool(at), _dim("?" if size is None else str(size), at, at == axis)]
+                for at, size in enumerate(fact.shape)
+            )
+            written = [dtype_name(fact.dtype), "[", dims, "]"]
+        actual = "" if actual == str(fact) else actual
+        watch = button("watch", "watch", self._outline.key(self._network.values[name]), "link")
+        has_formula = fact.value is not None and is_symbolic(fact.value) and not _is_condition(fact)
+        return tag(
+            "div",
+            tag("div", tag("span", wrapping(name)), watch if self._is_running else None, class_="name"),
+            tag("div", written, f" = {fact.value_text}" if has_formula else None, class_="fact"),
+            tag("small", "As the file declares it; the graph does not settle it.") if fact.declared else None,
+            tag("div", tag("code", actual), " " if actual else None, tag("small", remark), class_="actual"),
+            class_="value",
+        )
+
+    def why(self, sentences: Sequence[str], is_trace: bool) -> Markup:
+        """Where an axis comes from, or where it goes."""
+        more = [f"And {len(sentences) - _MAX_SENTENCES:,} more.", sentences[-1]]
+        shown = sentences if len(sentences) <= _MAX_SENTENCES + 1 else [*sentences[: _MAX_SENTENCES - 1], *more]
+        other = button("Why has it this size?" if is_trace else "Trace where this axis goes", "trace", style="link")
+        return tag("div", (tag("p", sentence) for sentence in shown), other, class_="why")
+
+    def details(self, item: Item | None, shown: str | None) -> Markup:
+        """What it is joined to, and its attributes."""
+        match item:
+            case None:
+                return self._model()
+            case Group():
+                return join(self._values("Outputs", self.results(item), (), shown), self._neighbours(shown))
+            case Node():
+                inputs, outputs = ([o.role for o in side] for side in (item.signature.inputs, item.signature.outputs))
+                attributes = [row(name, _attribute(value)) for name, value in item.attributes.items()]
+                return join(
+                    self._neighbours(shown, item),
+                    self._values("Inputs", item.inputs, inputs, shown),
+                    self._values("Outputs", item.outputs, outputs, shown),
+                    section("Waits for", [row(None, node_link(self._outline, name)) for name in item.after]),
+                    section("Attributes", attributes),
+                    self._values("Read from outside", item.captures, (), shown),
+                    self._requirements(item),
+                )
+            case _:
+                return self._neighbours(shown)
+
+    def port_map(self, node: Node, when: str = "", slices: Sequence[Slice] = ()) -> Markup:
+        """`when` says which iteration the slices are of."""
+
+        def link(name: str) -> Markup:
+            key = self._outline.key(self._network.values[name])
+            return tag("button", name.rpartition(">")[2], class_="link", title=name, data_action="show", data_key=key)
+
+        return section(f"Port map{when and f', {when}'}", port_rows(node, link, slices), "ports")
+
+    def results(self, item: Item) -> list[str]:
+        """The values that it gives to the rest of the graph, the main one first."""
+        match item:
+            case Group():
+                inside, outputs = set(item.nodes), self._network.graph.outputs
+                made = [name for node in reversed(item.nodes) for name in node.outputs if name]
+                leaving = [n for n in made if n in outputs or not inside.issuperset(self._network.consumers[n])]
+                return sorted(leaving, key=lambda name: -len(self._facts[name].shape or ())) or made[:1]
+            case Node():
+                return [name for name in item.outputs if name]
+            case Outlet(value):
+                return [value.name]
+            case _:
+                return [item.name]
+
+    def _model(self) -> Markup:
+        network, facts = self._network, self._facts
+        conflicts = [row(node_link(self._outline, each.node), each.message) for each in facts.conflicts]
+        return join(
+            section("Conflicts", conflicts, "alarming"),
+            self._values("Inputs", network.required_inputs, (), None, action="select"),
+            self._values("Outputs", network.graph.outputs, (), None, action="select"),
+            self._requirements(None),
+            section("File", [row(key, text) for key, text in network.about.items() if text]),
+        )
+
+    def _requirements(self, at: Node | None) -> Markup:
+        rows = [
+            requirement(each, None if at else node_link(self._outline, each.node))
+            for each in self._facts.requirements
+            if at is None or each.node == at.name
+        ]
+        return section("Requires", rows, "requirements")
+
+    def _neighbours(self, name: str | None, here: Node | None = None) -> Markup:
+        """Where the value on show comes from and goes to."""
+        if name is None:
+            return Markup()
+        maker = self._network.producer(name)
+
+        def rows(nodes: Iterable[Node | None]) -> list[Markup]:
+            return [
+                row(node.op_type, node_link(self._outline, node.name)) for node in nodes if node and node is not here
+            ]
+
+        readers, owner = self._network.consumers[name], self._network.values[name].owner
+        around = self._network.node(owner) if owner and name in self._outline.results else None
+        is_result = around is not None and any(name in body.outputs for body in around.bodies)
+        return join(
+            section("Made by", rows([maker]), "maker"),
+            section("Read by", rows([*readers, around if is_result else None]), "readers"),
+        )
+
+    def _values(
+        self, heading: str, names: Iterable[str], roles: Sequence[str], shown: str | None, action: str = "show"
+    ) -> Markup:
+        rows = [
+            tag(
+                "button",
+                tag("span", tag("i", roles[at], " ") if at < len(roles) else None, wrapping(name), class_="name"),
+                tag("code", shorten(_with_value(self._facts[name]), 120)),
+                class_="operand shown" if name == shown else "operand",
+                data_action=action,
+                data_key=self._outline.key(self._network.values[name]),
+            )
+            for at, name in enumerate(names)
+            if name
+        ]
+        return section(heading, rows)
+
+
+def _heading(
+    title: str, name: str, purpose: str | None, colour: str = palette.GREY, tools: Markup | None = None
+) -> Markup:
+    return tag(
+        "header",
+        tag("div", tag("b", title, style=f"border-color:{colour}"), tools, class_="title"),
+        tag("div", wrapping(name), class_="name") if name and name != title else None,
+        tag("small", purpose) if purpose else None,
+    )
+
+
+def _tools(has_breakpoint: bool) -> Markup:
+    pressed = str(has_breakpoint).lower()
+    stop = button("Break", "breakpoint", title="Stop after this node (B)", aria_pressed=pressed, data_shortcut="b")
+    return tag("span", stop, button("Run to here", "goto", title="Run to here (G)", data_shortcut="g"))
+
+
+def _is_condition(fact: Fact) -> bool:
+    """The solver writes one as arithmetic, which would only puzzle."""
+    return fact.dtype == BOOL and fact.value is not None and is_symbolic(fact.value)
+
+
+def _with_value(fact: Fact) -> str:
+    return str(fact) if _is_condition(fact) else repr(fact)
+
+
+def _purpose(node: Node) -> str:
+    is_borrowed = getattr(node.op, "kernel_provider", None) is Provider.FALLBACK
+    return node.op.summary + (" It runs on the format's reference code." if is_borrowed else "")
+
+
+def _dim(text: str, axis: int, is_asked: bool) -> Markup:
+    style = "dim asked" if is_asked else "dim"
+    return tag("button", text, class_=style, title=f"Why is axis {axis} {text}?", data_action="why", data_key=axis)
+
+
+def _attribute(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{describe(value)} {glimpse(value)}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_attribute, value[:16]))}{f', … {len(value):,} in all' if len(value) > 16 else ''}]"
+    return shorten(f"{value:.7g}" if isinstance(value, float) else element(value), 400)

@@ -1,0 +1,62 @@
+"""The debugger's buttons, as HTML."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection
+from typing import NamedTuple
+
+from explorer.views.markup import Markup, join, tag
+from explorer.views.panels.elements import button
+
+
+class Tool(NamedTuple):
+    name: str
+    shortcut: str
+    purpose: str
+    icon: str
+    """A path on a grid of 12 by 12."""
+    is_labelled: bool = True
+
+
+_PLAY = Tool("Play", "p", "Step on by itself, up to a breakpoint", "M3 1.5v9l7-4.5z")
+_PAUSE = Tool("Pause", "p", "Stop stepping", "M3 2v8h1.5V2zM7.5 2v8H9V2z")
+TOOLS = (
+    Tool("Restart", "r", "Go back to before the first node", "M1 2v8M6.5 2.5v7L2 6zM11 2.5v7L6.5 6z", False),
+    Tool("Reverse", "C", "Run backwards to a breakpoint or the start", "M6 2.5v7L1 6zM11 2.5v7L6 6z", False),
+    Tool("Back", "S", "Go back one node", "M2.5 2v8M9.5 2v8L4 6z"),
+    Tool("Step", "s", "Run one node, going into loops", "M9.5 2v8M2.5 2v8L8 6z"),
+    Tool(
+        "Over", "n", "Run one node, or all of a loop or branch", "M1 7l2-4l6 0l-6 0zM9 3l1 2M8 6l3 1.5V4zM5 9h2v1.5H5z"
+    ),
+    Tool("Out", "o", "Run to the end of this loop or branch", "M6 7V3M3.5 4L6 1l2.5 3zM5 9h2v1.5H5z"),
+    Tool("Continue", "c", "Run to a breakpoint, a failure or the end", "M1 2.5v7L6 6zM6 2.5v7L11 6z"),
+    _PLAY,
+    Tool("First NaN", "f", "Find the node that makes the first NaN, or else the first infinity", ""),
+)
+
+
+def toolbar(enabled: Collection[str], is_playing: bool) -> Markup:
+    return join(_button(_PAUSE if tool is _PLAY and is_playing else tool, tool.name in enabled) for tool in TOOLS)
+
+
+@functools.cache
+def _button(tool: Tool, is_enabled: bool) -> Markup:
+    keys = f"Shift+{tool.shortcut}" if tool.shortcut.isupper() else tool.shortcut.upper()
+    icon = tag("svg", tag("path", d=tool.icon), viewBox="0 0 12 12") if tool.icon else None
+    # Not `disabled`, which would take the focus away from someone who steps to the end by keyboard.
+    return button(
+        [icon, tool.name if tool.is_labelled else None],
+        "press",
+        tool.name,
+        "action primary" if tool.name == "Step" else "action",
+        title=f"{tool.purpose} ({keys})",
+        aria_label=tool.name,
+        aria_disabled=None if is_enabled else "true",
+        data_shortcut=tool.shortcut,
+    )
+
+
+def activity(text: str, share: float | None) -> Markup:
+    cancel = None if share is None else button("Cancel", "cancel", title="Stop this run (Esc)", data_shortcut="Escape")
+    return join(tag("progress", value=share), cancel, tag("small", text, title=text))

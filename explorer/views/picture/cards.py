@@ -1,0 +1,202 @@
+"""What is written on each box of a picture, and how much room that takes."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from explorer.graph import Loop, Network, Node, Origin, Value
+from explorer.graph.dtypes import BOOL
+from explorer.phrases import count
+from explorer.solver import Fact
+from explorer.solver.facts import is_symbolic
+from explorer.views import palette
+from explorer.views.picture.colourings import kind_colour
+from explorer.views.picture.links import entries
+from explorer.views.picture.outline import Group, Item, Kind, Outlet, Outline
+from explorer.views.words import elements, shorten
+
+TITLE_SIZE, TEXT_SIZE = 12, 11
+HEAD_HEIGHT, ROW_HEIGHT, PADDING, GAP, TOGGLE_WIDTH = 21, 15, 8, 8, 16
+_MAX_ROWS = 4
+
+# Helvetica's widths in ems, rounded up. Measuring here keeps layout independent of the kernel's fonts.
+_WIDTHS = {
+    character: width
+    for characters, width in (
+        ("ijl'|", 0.23),
+        (" ,./:;![]\\ftI", 0.28),
+        ('r()-{}*"', 0.36),
+        ("cksvxyzJ", 0.5),
+        ("abdeghnopqu0123456789_#?$L", 0.56),
+        ("+<=>×·FTZ", 0.61),
+        ("wABCDEHKNPRSUVXY&", 0.72),
+        ("mGMOQ", 0.84),
+    )
+    for character in characters
+}
+
+
+def text_width(text: str, size: float, *, bold: bool = False) -> float:
+    return sum(_WIDTHS.get(character, 1.02) for character in text) * size * (1.1 if bold else 1.01)
+
+
+class Flag(NamedTuple):
+    """A mark on the corner of a box."""
+
+    kind: Literal["conflict", "requirement"]
+    text: str
+
+
+def flags(network: Network, facts: Mapping[str, Fact]) -> dict[str, Flag]:
+    """By the name of the node. A plain mapping of facts has no conflicts or requirements."""
+    required: dict[str, list[str]] = {}
+    for requirement in getattr(facts, "requirements", ()):
+        required.setdefault(requirement.node, []).append(str(requirement))
+    return {
+        **{node: Flag("requirement", f"Requires {' and '.join(each)}") for node, each in required.items()},
+        **{node: Flag("conflict", f"It cannot run: {defect}.") for node, defect in network.defects.items()},
+        **{each.node: Flag("conflict", each.message) for each in getattr(facts, "conflicts", ()) if each.node},
+    }
+
+
+@dataclass(frozen=True)
+class Card:
+    role: str
+    """"node", "port" or "folded"."""
+    name: str
+    title: str
+    note: str = ""
+    """Beside the title, in a quieter voice."""
+    details: Sequence[str] = ()
+    facts: Sequence[str] = ()
+    colour: str = palette.GREY
+    values: Sequence[str] = ()
+    """For each of the facts, the key of the value that it is of; "" if it stands for several."""
+    flag: Flag | None = None
+
+    @property
+    def head_width(self) -> float:
+        note = GAP + text_width(self.note, TEXT_SIZE) if self.note else 0
+        return TOGGLE_WIDTH * (self.role == "folded") + text_width(self.title, TITLE_SIZE, bold=True) + note
+
+    @property
+    def width(self) -> float:
+        rows = (text_width(row, TEXT_SIZE) for row in (*self.details, *self.facts))
+        return math.ceil(max(40, self.head_width, *rows)) + 2 * PADDING
+
+    @property
+    def height(self) -> float:
+        rows = len(self.details) + len(self.facts)
+        return HEAD_HEIGHT + (rows * ROW_HEIGHT + 5 if rows else 0)
+
+
+class Writer:
+    def __init__(self, outline: Outline, facts: Mapping[str, Fact], hidden: Collection[Node] = ()) -> None:
+        self._outline, self._network, self._facts = outline, outline.network, facts
+        self._sizes = {name for node in hidden for name in node.outputs}
+        self._flags = flags(outline.network, facts)
+
+    def card(self, item: Item, leaving: Sequence[str] = ()) -> Card:
+        """`leaving` are the values that flow out of a folded group."""
+        match item:
+            case Group():
+                within = (self._flags[node.name] for node in item.nodes if node.name in self._flags)
+                flag = min(within, key=lambda flag: flag.kind != "conflict", default=None)
+                return dataclasses.replace(self._group(item, leaving), flag=flag)
+            case Node():
+                return self._node(item)
+            case Outlet(value):
+                return self._with_facts(Card("port", value.name, shorten(value.name, 36), "output"), [value.name])
+            case _:
+                return self._port(item)
+
+    def _group(self, group: Group, leaving: Sequence[str]) -> Card:
+        label, size = shorten(group.label, 36), count(len(group.nodes), "node")
+        if group.kind is Kind.CONTROL and group.node:
+            size = count(sum(node is not group.node for node in group.nodes), "node")
+            return self._with_facts(Card("folded", group.name, label, size, colour=palette.VIOLET), group.node.outputs)
+        details = []
+        if group.kind is Kind.PART:  # its label says nothing of what it does
+            commonest = Counter(node.op_type for node in group.nodes).most_common(3)
+            details = [shorten(", ".join(f"{number} {op_type}" for op_type, number in commonest), 48)]
+        leaving = sorted(leaving, key=lambda name: -len(self._facts[name].shape or ()))  # data before sizes
+        return self._with_facts(Card("folded", group.name, label, size, details, colour=palette.SCOPE), leaving, 2)
+
+    def _node(self, node: Node) -> Card:
+        roles = [operand.role for operand in node.signature.inputs]
+        details = [
+            f"{shorten(roles[at] if at < len(roles) else name, 20)} {self._written(name)}"
+            for at, name in enumerate(node.inputs)
+            if self._is_written(name) and not node.bodies and not self._repeats_shape(name, node)
+        ]
+        # A scope of one node is not drawn, but its name is what tells one Gather from the next.
+        around = self._outline.ancestors(node)
+        is_named = node.scope and not any(group.label.endswith(node.scope[-1]) for group in around)
+        note = "result" if node.bodies else shorten(node.scope[-1], 24) if is_named else ""
+        colour = kind_colour(node)
+        card = Card("node", node.name, shorten(node.op_type, 36), note, _at_most(details, _MAX_ROWS), colour=colour)
+        return self._with_facts(dataclasses.replace(card, flag=self._flags.get(node.name)), node.outputs)
+
+    def _port(self, value: Value) -> Card:
+        title, facts = shorten(value.file_name, 36), [shorten(str(self._facts[value.name]), 64)]
+        keys = [self._outline.key(value)]
+        if value.origin is Origin.MISSING:
+            return Card("port", value.name, title, "never defined", colour=palette.RED)
+        if value.owner is None:
+            return Card("port", value.name, title, "input", facts=facts, values=keys)
+        owner = self._network.node(value.owner)
+        body = next(body for body in owner.bodies if value.name in body.inputs)
+        role = _port_role(owner, body.inputs.index(value.name))
+        outer = entries(owner, body).get(value.name)
+        verb = {"iteration": "limit", "carried": "first"}.get(role, "given")
+        details = [f"{verb} {self._written(outer)}"] if outer and self._is_written(outer) else []
+        return Card("port", value.name, title, role, details, facts, palette.VIOLET, keys)
+
+    def _is_written(self, name: str) -> bool:
+        return name in self._outline.constants or (name in self._sizes and name != "")
+
+    def _repeats_shape(self, name: str, node: Node) -> bool:
+        """A Reshape's worked-out target says nothing that its result's fact does not."""
+        sizes = self._facts[name].value if name in self._sizes else None
+        return sizes is not None and any(self._facts[made].shape == tuple(sizes.flat) for made in node.outputs if made)
+
+    def _written(self, name: str) -> str:
+        fact = self._facts[name]
+        return _contents(fact, 44 if name in self._sizes else 26) or shorten(str(fact), 64)
+
+    def _with_facts(self, card: Card, names: Sequence[str], most: int = _MAX_ROWS) -> Card:
+        names = [name for name in names if name]
+        shown = names if len(names) <= most else names[: most - 1]
+        facts = [shorten(f"{fact} {_contents(fact, 44)}".strip(), 72) for fact in map(self._facts.__getitem__, shown)]
+        keys = [self._outline.key(self._network.values[name]) for name in shown]
+        if len(shown) < len(names):
+            facts, keys = [*facts, f"and {len(names) - len(shown)} more"], [*keys, ""]
+        return dataclasses.replace(card, facts=facts, values=keys)
+
+
+def _port_role(owner: Node, inner: int) -> str:
+    """What an input of a body is to its node, in a word."""
+    if not isinstance(owner.op, Loop):
+        return "argument"
+    if inner == owner.op.counter:
+        return "iteration"
+    if any(port.inner == inner for port in owner.op.carried):
+        return "carried"
+    return "slice" if any(port.inner == inner for port in owner.op.sliced) else "invariant"
+
+
+def _contents(fact: Fact, room: int) -> str:
+    """Like `= [1, seq]`, if the value is known and short. A condition written as arithmetic would only puzzle."""
+    if fact.value is None or fact.value.size > 6 or (is_symbolic(fact.value) and fact.dtype == BOOL):
+        return ""
+    text = elements(fact.value).replace(str(2**63 - 1), "INT64_MAX").replace(str(-(2**63)), "INT64_MIN")
+    return f"= {text}" if len(text) <= room else ""
+
+
+def _at_most(rows: list[str], most: int) -> list[str]:
+    return rows if len(rows) <= most else [*rows[: most - 1], f"and {len(rows) - most + 1} more"]

@@ -1,0 +1,86 @@
+"""One model's picture as its reader has arranged it: what is open, what is hidden, and the facts that it shows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from explorer.graph import Network, Node
+from explorer.solver import Fact
+from explorer.views.markup import Markup
+from explorer.views.overlay import Colouring
+from explorer.views.picture import svg
+from explorer.views.picture.cards import flags
+from explorer.views.picture.folding import Folding
+from explorer.views.picture.links import links
+from explorer.views.picture.outline import SMALL, Group, Item, Outlet, Outline
+from explorer.views.picture.scene import compose
+from explorer.views.picture.shape_arithmetic import shape_arithmetic
+
+
+class Tint(NamedTuple):
+    place: int
+    """In the colouring's legend."""
+    mix: list[tuple[int, float]]
+    """For a folded group, each place and the share of its nodes that have it."""
+
+
+class Drawing:
+    def __init__(self, network: Network, facts: Mapping[str, Fact], hides_arithmetic: bool | None = None) -> None:
+        """By default, shape arithmetic is hidden in a model that is too large to take in at once."""
+        self.outline = Outline(network)
+        self._links = links(self.outline)
+        self.facts, self.arithmetic = facts, self._arithmetic(facts)
+        if hides_arithmetic is None:
+            hides_arithmetic = len(self.outline.root.nodes) > SMALL
+        self.folding = Folding.overview(self.outline, self.arithmetic if hides_arithmetic else frozenset())
+
+    @property
+    def hides_arithmetic(self) -> bool:
+        return bool(self.folding.hidden)
+
+    @hides_arithmetic.setter
+    def hides_arithmetic(self, hides: bool) -> None:
+        self.folding.hidden = self.arithmetic if hides else frozenset()
+
+    def use(self, facts: Mapping[str, Fact]) -> None:
+        self.facts, self.arithmetic = facts, self._arithmetic(facts)
+        self.hides_arithmetic = self.hides_arithmetic
+
+    @property
+    def state(self) -> object:
+        """Equal states give equal pictures."""
+        return self.folding.state, self.hides_arithmetic, id(self.facts)
+
+    def svg(self) -> Markup:
+        return svg.draw(compose(self.folding, self._links, self.facts))
+
+    def boxes(self, group: Group | None = None) -> Iterator[Item]:
+        for child in self.folding.shown_in(group or self.outline.root):
+            yield from self.boxes(child) if isinstance(child, Group) and self.folding.is_open(child) else [child]
+
+    def tints(self, colouring: Colouring) -> dict[str, Tint]:
+        """By key, for the boxes that the colouring has a place for."""
+        tints = {}
+        for box in self.boxes():
+            if places := Counter(place for place in _places(box, colouring) if place is not None):
+                mix = [(place, number / places.total()) for place, number in sorted(places.items())]
+                place = max(places) if colouring.is_ranked else places.most_common(1)[0][0]
+                tints[self.outline.key(box)] = Tint(place, mix if len(mix) > 1 else [])
+        return tints
+
+    def _arithmetic(self, facts: Mapping[str, Fact]) -> frozenset[Node]:
+        return shape_arithmetic(self.outline, facts, keep=flags(self.outline.network, facts))
+
+
+def _places(box: Item, colouring: Colouring) -> list[int | None]:
+    match box:
+        case Group():
+            return [colouring.places.get(node.name) for node in box.nodes]
+        case Node():
+            return [colouring.places.get(box.name)]
+        case Outlet(value):
+            return [colouring.ports.get(value.name, colouring.places.get(value.producer or ""))]
+        case _:
+            return [colouring.ports.get(box.name)]

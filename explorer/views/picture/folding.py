@@ -1,0 +1,114 @@
+"""Which groups of an outline are open, and which nodes are hidden."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from explorer.debugger.places import loops_around
+from explorer.errors import UnknownNameError, suggestion
+from explorer.graph import Gate, Loop, Node
+from explorer.views.picture.outline import SMALL, Group, Item, Kind, Outline
+
+FIRST_VIEW = 110
+"""The most boxes to start with."""
+MAX_VISIBLE = 300
+"""Beyond this Graphviz takes seconds, so what was opened longest ago is closed again."""
+_MOST_OPEN_LOOPS = 2  # more, side by side, hide the architecture
+
+
+class Folding:
+    def __init__(self, outline: Outline, hidden: frozenset[Node] = frozenset()) -> None:
+        self.outline = outline
+        self.hidden = hidden
+        """Nodes that have no box. Like constants, their results are written into the nodes that read them."""
+        self._opened: dict[Group, None] = {}  # oldest first
+        self._visited: list[Group] = []  # open only while something within them is being followed
+
+    @classmethod
+    def overview(cls, outline: Outline, hidden: frozenset[Node] = frozenset()) -> Folding:
+        """Shows the architecture: opens loops, and what holds most of the model, as far as there is room."""
+        folding, total = cls(outline, hidden), len(outline.root.nodes)
+        has_scopes = any(group.kind is Kind.SCOPE for group in outline.groups)
+        loops = [node for node in outline.network.nodes if isinstance(node.op, Loop)]
+        outermost = [loop for loop in loops if not loops_around(outline.network, loop)]
+        for group in outline.groups:
+            has_loop = any(isinstance(node.op, Loop) or node.gate is Gate.NEXT for node in group.nodes)
+            wanted = (
+                total <= SMALL
+                or 2 * len(group.nodes) > total
+                or (len(outermost) <= _MOST_OPEN_LOOPS if has_loop else group.kind is Kind.CONTROL)
+                or (not has_scopes and group is outline.groups[0])  # with no architecture to show, the beginning
+            )
+            if wanted and group.kind is not Kind.BRANCH and folding.representative(group) is group:
+                folding._opened[group] = None
+                if total > SMALL and folding.count() > FIRST_VIEW:
+                    del folding._opened[group]
+        return folding
+
+    def is_open(self, group: Group) -> bool:
+        return group.kind is Kind.BRANCH or group in self._opened or group in self._visited
+
+    @property
+    def state(self) -> frozenset[Group]:
+        """Equal states give equal pictures."""
+        return frozenset(group for group in (*self._opened, *self._visited) if group.kind is not Kind.BRANCH)
+
+    def representative(self, item: Item) -> Item:
+        """What is drawn for it: the outermost closed group around it, or else itself."""
+        item = self.outline.stand_in(item)
+        return next((group for group in self.outline.ancestors(item) if not self.is_open(group)), item)
+
+    def shown_in(self, group: Group) -> list[Item]:
+        """Its children, but for hidden nodes and scopes that hold nothing else."""
+        return [child for child in group.children if not self.is_hidden(child)]
+
+    def is_hidden(self, item: Item) -> bool:
+        if isinstance(item, Group):
+            return item.node is None and self.hidden.issuperset(item.nodes) and all(map(self.is_hidden, item.children))
+        return item in self.hidden
+
+    def count(self, group: Group | None = None) -> int:
+        """How many boxes are drawn."""
+        children = self.shown_in(group or self.outline.root)
+        return sum(self.count(child) if isinstance(child, Group) and self.is_open(child) else 1 for child in children)
+
+    def open(self, group: Group) -> None:
+        """Opens it and the groups around it."""
+        path = [*self.outline.ancestors(group), group]
+        for each in path:
+            self._opened.pop(each, None)
+            self._opened[each] = None
+        self._make_room(path)
+
+    def open_named(self, names: Iterable[str]) -> None:
+        groups = {group.name.strip("/"): group for group in reversed(self.outline.groups)}
+        for name in names:
+            if (group := groups.get(name.strip("/"))) is None:
+                hint = suggestion(name, groups) or " Use a path like 'encoder/layer.0', or a loop's name."
+                raise UnknownNameError(f"There is no scope {name!r} to open.{hint}")
+            self._opened |= dict.fromkeys([*self.outline.ancestors(group), group])
+
+    def open_to_depth(self, depth: int) -> None:
+        for group in self.outline.groups:
+            if sum(outer.kind is not Kind.BRANCH for outer in self.outline.ancestors(group)) < depth:
+                self._opened[group] = None
+
+    def close(self, group: Group) -> None:
+        self._opened.pop(group, None)
+        self._visited = [each for each in self._visited if each is not group]
+
+    def visit(self, item: Item | None) -> None:
+        """Opens the groups around it until the next visit, so that stepping leaves no trail of open scopes."""
+        self._visited = [] if item is None else self.outline.ancestors(item)
+        self._make_room(self._visited)
+
+    def keep(self, item: Item) -> None:
+        """The groups around it stay open after the next visit."""
+        self._opened |= dict.fromkeys(self.outline.ancestors(item))
+
+    def _make_room(self, keep: list[Group]) -> None:
+        for group in list(self._opened):
+            if self.count() <= MAX_VISIBLE:
+                return
+            if group not in keep:
+                del self._opened[group]

@@ -1,0 +1,81 @@
+"""What a picture shows, before anything has a place: cards, frames around them, and arrows."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from explorer.solver import Fact
+from explorer.views.picture.cards import Card, Writer
+from explorer.views.picture.folding import Folding
+from explorer.views.picture.links import Flow, Link
+from explorer.views.picture.outline import Group, Item, Kind
+from explorer.views.words import shorten
+
+
+@dataclass(frozen=True)
+class Box:
+    key: str
+    card: Card
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An open group. Its card is its heading."""
+
+    key: str
+    kind: Kind
+    card: Card
+    children: Sequence[Box | Frame]
+
+    def walk(self) -> Iterator[Box | Frame]:
+        for child in self.children:
+            yield child
+            if isinstance(child, Frame):
+                yield from child.walk()
+
+
+@dataclass(frozen=True)
+class Arrow:
+    source: str
+    target: str
+    flow: Flow
+    values: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Scene:
+    root: Frame
+    arrows: Sequence[Arrow]
+
+
+def compose(folding: Folding, links: Sequence[Link], facts: Mapping[str, Fact]) -> Scene:
+    outline = folding.outline
+    writer, drawn_as = Writer(outline, facts, folding.hidden), functools.cache(folding.representative)
+    bundles: dict[tuple[Item, Item, Flow], dict[str, None]] = {}
+    leaving: dict[Item, dict[str, None]] = {}
+    for link in links:
+        if link.source in folding.hidden or link.target in folding.hidden:
+            continue
+        source, target = drawn_as(link.source), drawn_as(link.target)
+        if source is not target or (link.flow is Flow.BACK and source is link.source):
+            values = dict.fromkeys(filter(None, [link.value]))
+            bundles.setdefault((source, target, link.flow), {}).update(values)
+            leaving.setdefault(source, {}).update(values)
+
+    def draw(item: Item) -> Box | Frame:
+        card = writer.card(item, list(leaving.get(item, ())))
+        if not isinstance(item, Group) or not folding.is_open(item):
+            return Box(outline.key(item), card)
+        note = shorten(item.name, 32) if item.kind is Kind.CONTROL else ""
+        heading = dataclasses.replace(card, note=note, details=(), facts=(), flag=None)
+        return Frame(outline.key(item), item.kind, heading, [draw(child) for child in folding.shown_in(item)])
+
+    title = Card("folded", "", outline.root.label)
+    arrows = [
+        Arrow(outline.key(source), outline.key(target), flow, list(values))
+        for (source, target, flow), values in bundles.items()
+    ]
+    return Scene(Frame("root", Kind.SCOPE, title, [draw(child) for child in folding.shown_in(outline.root)]), arrows)

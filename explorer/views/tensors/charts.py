@@ -1,0 +1,121 @@
+"""Lines, histograms and tables of a tensor as plain numbers and text, for a figure or a browser to draw."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from explorer.graph import Array
+from explorer.views.tensors.cuts import Cut
+from explorer.views.tensors.extremes import Extremes, blocks
+from explorer.views.tensors.scales import Scale, Wish
+from explorer.views.tensors.summary import Summary, is_numeric, is_whole
+from explorer.views.words import element, shorten
+
+_BINS = 48
+_PAGE_ROWS = 10
+_LONGEST_CELL = 28
+
+
+@dataclass(frozen=True)
+class Line:
+    extremes: Extremes
+    block: int
+    """How many elements each point stands for. With more than one, the line is a band from least to greatest."""
+    scale: Scale
+
+    @classmethod
+    def of(cls, cut: Cut, points: int, wish: Wish = None) -> Line:
+        vector = np.atleast_1d(cut.part)
+        block = blocks(vector.size, points)
+        extremes = Extremes.of(vector, (block,))
+        # An outlier elsewhere in the tensor would flatten this part of it.
+        is_flattened = vector.size < cut.array.size and cut.summary.usual != cut.summary.bounds
+        suitable = "shown" if is_flattened else "whole"
+        return cls(extremes, block, Scale.of(cut.summary, wish or suitable, extremes.bounds))
+
+
+@dataclass(frozen=True)
+class Histogram:
+    counts: Array
+    edges: Array
+    apart: dict[str, int]
+    """The elements that are in no bin: "below" and "above" the scale, "NaN" and "inf"."""
+    scale: Scale
+
+    @classmethod
+    def of(cls, summary: Summary, wish: Wish = None) -> Histogram:
+        scale = Scale.of(summary, wish or "whole")
+        edges = _edges(scale.low, scale.high, is_whole(summary.array))
+        counts, below = np.zeros(len(edges) - 1, np.int64), 0
+        for part in summary.finite_parts():
+            counts += np.histogram(part, edges)[0]
+            below += int(np.count_nonzero(part < edges[0])) if scale.clips_low else 0
+        above = summary.finite - below - int(counts.sum())
+        apart = {"below": below, "above": above, "NaN": summary.nan, "inf": summary.infinite}
+        return cls(counts, edges, {name: number for name, number in apart.items() if number}, scale)
+
+
+def _edges(low: float, high: float, is_whole: bool) -> Array:
+    if is_whole and max(-low, high) < 2**50:  # each bin holds equally many integers, or the bars would look combed
+        first, last = math.floor(low), math.ceil(high)
+        width = blocks(last - first + 1, _BINS)
+        return first - 0.5 + width * np.arange(blocks(last - first + 1, width) + 1.0)
+    if low == high:
+        margin = max(0.5, abs(low) / 2**20)
+        return np.array([low - margin, high + margin]).clip(-np.finfo(float).max, np.finfo(float).max)
+    shares = np.linspace(0, 1, _BINS + 1)
+    return np.maximum.accumulate((low * (1 - shares) + high * shares).clip(low, high))  # high - low may overflow
+
+
+@dataclass(frozen=True)
+class Page:
+    """The part of a table that holds the cut's element. A vector is wrapped, and its rows are labelled by offset."""
+
+    rows: range
+    columns: range
+    texts: list[list[str]]
+
+    @classmethod
+    def of(cls, cut: Cut, characters: int) -> Page:
+        """`characters` is the room for a row."""
+        part = np.atleast_1d(cut.part)
+        spans = cut.spans or (range(1),)
+        within = [cut.index[axis] - span.start for axis, span in zip(cut.axes, cut.spans, strict=True)] or [0]
+        fitting = max((characters - len(str(spans[0].stop))) // (_cell_width(cut.summary) + 1), 1)
+        if part.ndim == 1:
+            fitting = next(size for size in (20, 10, 8, 5, 4, 3, 2, 1) if size <= fitting)
+            page = _page(within[0], fitting * _PAGE_ROWS)
+            texts = list(map(_text, part[page]))
+            wrapped = [texts[start : start + fitting] for start in range(0, len(texts), fitting)]
+            return cls(spans[0][page][::fitting], range(len(wrapped[0])), wrapped)
+        down, across = _page(within[0], _PAGE_ROWS), _page(within[1], fitting)
+        return cls(spans[0][down], spans[1][across], [list(map(_text, row)) for row in part[down, across]])
+
+
+def _page(at: int, size: int) -> slice:
+    return slice(at - at % size, at - at % size + size)
+
+
+def _text(item: object) -> str:
+    return shorten(element(item), _LONGEST_CELL)
+
+
+def _cell_width(summary: Summary) -> int:
+    """The same on every page, so that the columns stay put."""
+    array = summary.array
+    if is_whole(array) and array.dtype.kind != "b":
+        return max(len(str(summary.low)), len(str(summary.high)), len(str(max(array.shape, default=0) - 1)))
+    widest = max(len(_text(item)) for item in array.flat[:64])
+    return widest if array.size <= 64 or not is_numeric(array) else max(widest, 8 * (array.dtype.kind != "b"))
+
+
+def in_full(item: object) -> str:
+    """An element with all its digits."""
+    return shorten(element(item), 2000) if isinstance(item, str | bytes) else str(item).replace("nan", "NaN")
+
+
+def exactly(cut: Cut, index: tuple[int, ...]) -> str:
+    return f"{list(index)} = {in_full(cut.array[index])}"

@@ -1,0 +1,171 @@
+"""A choice of how to look at a tensor: the kind of plot, the axes shown, and where the other axes stand."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from explorer.errors import InputError, suggestion
+from explorer.graph import Array, describe
+from explorer.phrases import count
+from explorer.views.markup import printable
+from explorer.views.tensors import kinds
+from explorer.views.tensors.kinds import ROLES, Axis
+from explorer.views.tensors.summary import Index, Summary, is_numeric
+from explorer.views.words import shorten
+
+AxisKey: TypeAlias = int | str
+Places: TypeAlias = Mapping[Any, int | slice]
+
+
+@dataclass(frozen=True)
+class Cut:
+    summary: Summary
+    names: tuple[str, ...]
+    kind: str
+    axes: tuple[int, ...]
+    """Those shown, in the order of the kind's roles."""
+    spans: tuple[range, ...]
+    """How much of each of them is shown."""
+    index: Index
+    """One element of what is shown. The other axes stand there, and a table turns to its page."""
+
+    @property
+    def array(self) -> Array:
+        return self.summary.array
+
+    @property
+    def part(self) -> Array:
+        """A view of what is shown, with its axes in the order of `axes`."""
+        shown = {axis: slice(span.start, span.stop) for axis, span in zip(self.axes, self.spans, strict=True)}
+        part = self.array[(*(shown.get(axis, at) for axis, at in enumerate(self.index)), ...)]
+        return part.transpose([sorted(self.axes).index(axis) for axis in self.axes])
+
+    @property
+    def others(self) -> list[int]:
+        """The axes that can be slid. A histogram has none, since it is of the whole tensor."""
+        slid = [axis for axis, size in enumerate(self.array.shape) if size > 1 and axis not in self.axes]
+        return [] if self.kind == "histogram" else slid
+
+    def index_of(self, within: Index) -> Index:
+        """From an index into `part` to one into the tensor."""
+        shown = {axis: span[at] for axis, span, at in zip(self.axes, self.spans, within, strict=True)}
+        return tuple(shown.get(axis, at) for axis, at in enumerate(self.index))
+
+    def label(self, axis: int) -> str:
+        name = shorten(printable(self.names[axis]), 24)
+        if not name or self.names.count(self.names[axis]) > 1:
+            return f"{name} (axis {axis})" if name else f"axis {axis}"
+        return name
+
+
+def choose(
+    summary: Summary,
+    kind: str | None = None,
+    axes: AxisKey | Iterable[AxisKey] | None = None,
+    at: Places | None = None,
+    names: Sequence[str] = (),
+) -> Cut:
+    """Checks what the user asked for, and settles the rest. The tensor must not be empty."""
+    check_kind(kind, tuple(ROLES))
+    array = summary.array
+    kind = kind if is_numeric(array) else "table"
+    every = [Axis(axis, size, names[axis] if axis < len(names) else "") for axis, size in enumerate(array.shape)]
+    if not isinstance(at, Mapping | None):
+        raise InputError(f"`at` maps axes to an index or a slice, like {{0: 3}}, and cannot be {at!r}.")
+    places = {(axis := _axis(key, every)): _place(place, every[axis]) for key, place in (at or {}).items()}
+    free = [axis for axis in every if not isinstance(places.get(axis.number), int)]
+    if axes is None:
+        kind = kind or kinds.suitable(array, free)
+        shown = kinds.usual_axes(kind, free)
+    else:
+        keys = [axes] if isinstance(axes, str) or not isinstance(axes, Iterable) else axes
+        shown = tuple(_axis(key, every) for key in keys)
+        kind = kind or {0: "table", 1: "line", 2: "heatmap"}.get(len(shown), "channels")
+    _check_axes(kind, [every[axis] for axis in shown], places)
+    spans = {axis.number: range(axis.size) for axis in every}
+    spans |= {axis: range(place, place + 1) if isinstance(place, int) else place for axis, place in places.items()}
+    opening = summary.remarkable or (0,) * array.ndim
+    index = tuple(start if start in spans[axis] else spans[axis].start for axis, start in enumerate(opening))
+    return Cut(summary, tuple(axis.name for axis in every), kind, shown, tuple(spans[axis] for axis in shown), index)
+
+
+def check_kind(kind: str | None, known: Sequence[str]) -> None:
+    if kind is not None and kind not in known:
+        raise InputError(f"There is no kind of plot {kind!r}. Use one of: {', '.join(map(repr, known))}.")
+
+
+def as_tensor(data: Any) -> Array:
+    cure = "Give one array; for a sequence or a map, one of its elements."
+    try:
+        tensor = np.asarray(data)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"Cannot plot this {type(data).__name__}, as it is not one array ({error}). {cure}") from None
+    is_text = tensor.dtype.kind == "O" and all(isinstance(item, str | bytes) for item in tensor.flat)
+    if (tensor.dtype.kind in "OMm" and not is_text) or tensor.dtype.type is np.void:
+        raise InputError(f"Cannot plot a {type(data).__name__} that holds neither numbers nor strings. {cure}")
+    return tensor
+
+
+def as_names(names: Iterable[Any] | None, array: Array | None = None) -> tuple[str, ...]:
+    """A fact's shape will do, as its plain numbers name nothing. With `array`, there must be one for each axis."""
+    if isinstance(names, str) or not isinstance(names, Iterable | None):
+        raise InputError(f"`axis_names` has a name for each axis, like ['batch', 'seq'], and cannot be {names!r}.")
+    found = tuple("" if isinstance(name, int | None) else str(name) for name in (() if names is None else names))
+    if found and array is not None and len(found) != array.ndim:
+        given = count(len(found), "name")
+        raise InputError(f"`axis_names` has {given}, but the tensor is {describe(array)}. Use '' for an unnamed axis.")
+    return found
+
+
+def _axis(key: Any, every: Sequence[Axis]) -> int:
+    if isinstance(key, str):
+        named = [axis.number for axis in every if axis.name == key]
+        if len(named) > 1:
+            raise InputError(f"The axes {named} are all called {key!r}. Give one of those numbers.")
+        if not named:
+            hint = suggestion(key, (axis.name for axis in every)) or " Give its number, or give `axis_names`."
+            raise InputError(f"No axis is called {key!r}.{hint}")
+        return named[0]
+    try:
+        return every[operator.index(key)].number
+    except (IndexError, TypeError):
+        raise InputError(f"A tensor of rank {len(every)} has no axis {key!r}. Give an axis's number or name.") from None
+
+
+def _place(place: Any, axis: Axis) -> int | range:
+    try:
+        found: int | range = range(axis.size)[place]
+        if isinstance(found, int) or (found and found.step == 1):
+            return found
+    except (IndexError, TypeError, ValueError):
+        pass
+    raise InputError(
+        f"Axis {axis.number} has size {axis.size}, so it cannot be at {place!r}. "
+        "Give an index within it, or a slice that has elements and no step."
+    )
+
+
+def _check_axes(kind: str, shown: Sequence[Axis], places: Mapping[int, int | range]) -> None:
+    roles, numbers = ROLES[kind], [axis.number for axis in shown]
+    if len(shown) > len(roles):
+        takes = f"at most these axes: {', '.join(roles)}" if roles else "the whole tensor, and no `axes`"
+        raise InputError(f"A plot of kind {kind!r} shows {takes}. It cannot show {numbers}.")
+    if len(set(numbers)) < len(numbers):
+        raise InputError(f"An axis can be shown only once, but `axes` is {numbers}.")
+    if kind == "histogram" and places:
+        raise InputError("A histogram is of the whole tensor, so it takes no `at`. Index the array instead.")
+    for axis, place in places.items():
+        if axis in numbers and isinstance(place, int):
+            raise InputError(f"Axis {axis} is shown, so `at` can give it a slice but not one index.")
+        if isinstance(place, range) and axis not in numbers[kind == "image" and len(numbers) == 3 :]:
+            raise InputError(f"Axis {axis} is not laid out in this plot, so `at` cannot slice it. Choose it in `axes`.")
+    if kind == "image" and len(shown) == 3 and shown[0].size not in kinds.COLOUR_SIZES:
+        raise InputError(
+            f"An image's axes are colour, rows and columns, and axis {numbers[0]} has {shown[0].size} colours, "
+            "not 3 or 4. Give two axes for a grey image, or use the kind 'channels'."
+        )

@@ -1,0 +1,75 @@
+"""From numbers to colours and heights."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+from explorer.errors import InputError
+from explorer.views import palette
+from explorer.views.tensors.summary import Bounds, Summary
+
+RANGES = {"whole": "whole tensor", "usual": "without outliers", "shown": "what is shown"}
+"""What a scale can span, with the words for it."""
+
+Wish: TypeAlias = str | Bounds | None
+"""One of RANGES, two numbers, or None for what suits the plot."""
+
+
+class Scale(NamedTuple):
+    low: float
+    high: float
+    spans: str
+    """One of RANGES, or "given"."""
+    clips_low: bool
+    clips_high: bool
+    """Whether some elements lie beyond that end."""
+
+    @classmethod
+    def of(cls, summary: Summary, wish: str | Bounds, shown: Bounds | None = None, margin: float = 0) -> Scale:
+        """`margin` widens the usual range at each end, by that share of it."""
+        if not isinstance(wish, str):
+            spans, (low, high) = "given", wish
+        elif wish == "shown" and shown is not None:
+            return cls(*shown, wish, False, False)
+        else:
+            low, high = summary.usual if wish == "usual" else summary.bounds
+            room = margin * high - margin * low
+            low, high = max(low - room, summary.bounds[0]), min(high + room, summary.bounds[1])
+            spans = "whole" if (low, high) == summary.bounds else "usual"
+        return cls(low, high, spans, False, False)._clipping(summary)
+
+    @property
+    def is_signed(self) -> bool:
+        return self.low < 0 < self.high
+
+    @property
+    def colours(self) -> tuple[str, ...]:
+        return palette.DIVERGING if self.is_signed else palette.SEQUENTIAL
+
+    def centred(self, summary: Summary) -> Scale:
+        """For colours: signed data reaches equally far both ways, so that 0 is neutral."""
+        if summary.array.dtype.kind == "b":
+            return self._replace(low=0.0, high=1.0)
+        # The usual elements may all have one sign and the outliers the other.
+        if not (self.is_signed or (self.spans == "usual" and summary.low < 0 < summary.high)):
+            return self
+        reach = max(abs(self.low), abs(self.high))
+        centred = self._replace(low=-reach, high=reach)
+        return centred if self.spans == "shown" else centred._clipping(summary)
+
+    def _clipping(self, summary: Summary) -> Scale:
+        low, high = summary.bounds if summary.finite else (self.low, self.high)
+        return self._replace(clips_low=low < self.low, clips_high=high > self.high)
+
+
+def as_bounds(scale: Any) -> Bounds | None:
+    if scale is None:
+        return None
+    try:
+        low, high = map(float, scale)
+        if math.isfinite(low) and math.isfinite(high) and low < high:
+            return low, high
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"`scale` is two finite numbers, the lower first, like (-1, 1), and cannot be {scale!r}.")

@@ -1,0 +1,177 @@
+"""What can be said of a whole tensor, of any size and dtype, without ever copying it."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from explorer.graph import Array, describe
+from explorer.graph.dtypes import is_integer
+from explorer.views.tensors.boxes import boxes
+from explorer.views.words import element, elements
+
+Index: TypeAlias = tuple[int, ...]
+Bounds: TypeAlias = tuple[float, float]
+
+_SAMPLE = 20_000
+_FEWEST_FOR_OUTLIERS = 400
+
+
+def is_numeric(array: Array) -> bool:
+    return array.dtype.kind not in "OUST"
+
+
+def is_whole(array: Array) -> bool:
+    return array.dtype.kind == "b" or is_integer(array.dtype)
+
+
+def as_real(array: Array) -> Array:
+    """As native floats; complex numbers by their magnitude."""
+    if array.dtype.kind == "c":
+        return np.asarray(np.abs(array.astype(np.complex128, copy=False)))
+    return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
+
+
+def finite_part(array: Array) -> Array:
+    real = as_real(array).ravel()
+    finite = np.isfinite(real)
+    return real if finite.all() else real[finite]
+
+
+class Summary:
+    """Of one tensor. Each figure is found once, and all but the counts and the range only when asked for."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+        self.nan = self.infinite = self.finite = 0
+        ends: list[Any] = []
+        for _, part in boxes(array) if is_numeric(array) else ():
+            numbers = _comparable(part)
+            low, high = numbers.min(), numbers.max()
+            if not (math.isfinite(low) and math.isfinite(high)):
+                nan, numbers = int(np.count_nonzero(np.isnan(numbers))), finite_part(numbers)
+                self.nan += nan
+                self.infinite += part.size - numbers.size - nan
+                low, high = numbers.min(initial=np.inf), numbers.max(initial=-np.inf)
+            self.finite += numbers.size
+            ends += (low, high) if numbers.size else ()
+        exactly = int if is_whole(array) else float
+        self.low, self.high = exactly(min(ends, default=0)), exactly(max(ends, default=0))
+        """Of the finite elements; 0 if there are none."""
+
+    @property
+    def bounds(self) -> Bounds:
+        return float(self.low), float(self.high)
+
+    def finite_parts(self) -> Iterator[Array]:
+        for _, part in boxes(self.array):
+            numbers = finite_part(part) if self.nan or self.infinite else as_real(part).ravel("K")
+            if numbers.size:
+                yield numbers
+
+    @functools.cached_property
+    def moments(self) -> tuple[float, float]:
+        """The mean and the standard deviation of the finite elements."""
+        unit = 2.0 ** (math.frexp(max(map(abs, self.bounds)))[1] - 1)  # so that no sum or square overflows
+        rows = []
+        for part in self.finite_parts():
+            numbers = np.divide(part, unit, dtype=np.float64)
+            numbers -= (mean := numbers.mean())
+            rows.append((part.size, mean, np.einsum("i,i", numbers, numbers)))
+        sizes, means, squares = np.array(rows).T
+        mean = (sizes * means).sum() / self.finite
+        variance = (squares + sizes * (means - mean) ** 2).sum() / self.finite
+        return float(mean) * unit, math.sqrt(variance) * unit
+
+    @functools.cached_property
+    def statistics(self) -> dict[str, int | float]:
+        found: dict[str, int | float] = {}
+        if self.finite:
+            found = {"min": self.low, "max": self.high, "mean": self.moments[0], "std": self.moments[1]}
+        return found | {name: number for name, number in (("NaN", self.nan), ("inf", self.infinite)) if number}
+
+    @functools.cached_property
+    def _quantiles(self) -> tuple[float, float, float]:
+        """The 0.5th, 50th and 99.5th percentiles, of a sample if the tensor is large."""
+        array = self.array
+        if array.size > _SAMPLE:
+            array = array[np.unravel_index(np.random.default_rng(0).integers(array.size, size=_SAMPLE), array.shape)]
+        sample = np.sort(finite_part(array)) if self.finite else np.empty(0)
+        middle = float(sample[sample.size // 2] if sample.size else self.low)
+        if sample.size < _FEWEST_FOR_OUTLIERS:
+            return float(self.low), middle, float(self.high)
+        return float(sample[sample.size // 200]), middle, float(sample[-1 - sample.size // 200])
+
+    @property
+    def middle(self) -> float:
+        return self._quantiles[1]
+
+    @property
+    def usual(self) -> Bounds:
+        """The range of nearly all elements, if the other few would wash out its colours; otherwise the whole range."""
+        low, _, high = self._quantiles
+        return (low, high) if 0 < 2 * (high - low) < self.high - self.low else self.bounds
+
+    @property
+    def fences(self) -> Bounds:
+        """An element beyond these is an outlier: further from nearly all the others than twice their range."""
+        low, _, high = self._quantiles
+        return low - 2 * (high - low), high + 2 * (high - low)
+
+    @functools.cached_property
+    def remarkable(self) -> Index | None:
+        """Where the first NaN is, or else the first infinity, or else the furthest outlier."""
+        if self.nan or self.infinite or self.low < self.fences[0] or self.high > self.fences[1]:
+            return self.furthest_from(self.middle)
+        return None
+
+    def furthest_from(self, middle: float) -> Index:
+        is_high = self.high / 2 - middle / 2 >= middle / 2 - self.low / 2
+        return self.find("NaN" if self.nan else "inf" if self.infinite else "max" if is_high else "min")
+
+    def find(self, statistic: str) -> Index:
+        """The first element that is the "min", the "max", a "NaN" or an "inf". There must be one."""
+        tests: dict[str, Callable[[Array], Array]] = {
+            "min": lambda numbers: numbers == self.low,
+            "max": lambda numbers: numbers == self.high,
+            "NaN": np.isnan,
+            "inf": np.isinf,
+        }
+        found = []
+        for box, part in boxes(self.array):
+            if (hits := tests[statistic](_comparable(part))).any():
+                within = np.unravel_index(hits.argmax(), part.shape)
+                found.append(tuple(span.start + int(at) for span, at in zip(box, within, strict=True)))
+        return min(found, default=(0,) * self.array.ndim)  # it may have been changed in place since
+
+
+def _comparable(part: Array) -> Array:
+    return part if part.dtype.kind in "iu" else as_real(part)  # floats would round a large int64
+
+
+def statistics(array: Array) -> dict[str, int | float]:
+    """`min`, `max`, `mean` and `std` of the finite elements, if any; the counts `NaN` and `inf` unless they are 0."""
+    return Summary(array).statistics
+
+
+def in_words(found: dict[str, int | float]) -> str:
+    return ", ".join(f"{name} {element(number)}" for name, number in found.items())
+
+
+def glimpse(data: Any) -> str:
+    """The contents of a value in a few words: its elements if they are few, otherwise its statistics."""
+    if isinstance(data, list | dict):
+        return f"{len(data):,} {'entries' if isinstance(data, dict) else 'elements'}"
+    if not isinstance(data, np.ndarray):
+        return describe(data) if data is None else element(data)
+    if data.size == 0:
+        return "empty"
+    if data.size <= (24 if is_integer(data.dtype) else 8):
+        return elements(data)
+    if not is_numeric(data):
+        return f"{elements(data.flat[:4])[:-1]}, …]"
+    return in_words(statistics(data))
