@@ -82,6 +82,11 @@ def test_run_prints_values_and_valid_json_for_nan(tgx):
     assert tgx("run", "log.onnx", "--inputs", "x.npz", "--json")[1]["outputs"]["y"]["values"] == [0, "-inf", "nan"]
 
 
+def test_run_takes_inputs_written_out(tgx):
+    for written in ("[1, 1, 1]", "x=[1, 1, 1]", '{"x": [1, 1, 1]}'):
+        assert tgx("run", "log.onnx", "--inputs", written, "--output", "h")[1].endswith("[-1, -1, -1]\n")
+
+
 def test_run_says_when_it_makes_up_inputs(tgx):
     code, _, err = tgx("run", "log.onnx")
     assert code == 0 and "sample inputs" in err

@@ -107,7 +107,7 @@ def _large_integers(data: Any, rounded: Array) -> Array:
 def _unwrapped(data: Any) -> Any:
     """NumPy cannot read a TensorProto, or a torch tensor that needs gradients, lies elsewhere or has low precision."""
     if isinstance(data, list | tuple):
-        return data if data and isinstance(data[0], int | float) else list(map(_unwrapped, data))
+        return data if set(map(type, data)) <= {int, float, bool, str} else list(map(_unwrapped, data))
     if (array := array_in(data)) is not None:
         return array
     torch = sys.modules.get("torch")

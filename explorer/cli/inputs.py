@@ -40,18 +40,22 @@ def input_paths(options: argparse.Namespace) -> list[Path]:
 
 
 def _read_option(model: Model, text: str) -> Inputs:
-    if "=" not in text or os.path.exists(text):
+    if os.path.exists(text):
         return text
+    if "=" not in text:
+        return _literal(text)
     # A name may hold "=", and so may a path.
     known = [name for name in model.inputs if text.startswith(f"{name}=")]
     name = max(known, key=len, default=text.partition("=")[0])
     value = text[len(name) + 1 :]
-    if os.path.exists(os.path.expanduser(value)):
-        return {name: Path(value)}
+    return {name: Path(value) if os.path.exists(os.path.expanduser(value)) else _literal(value)}
+
+
+def _literal(text: str) -> Any:
     try:
-        return {name: json.loads(value)}
+        return json.loads(text)
     except (ValueError, RecursionError):
-        return {name: value}
+        return text
 
 
 def given_or_sample_inputs(model: Model, options: argparse.Namespace) -> dict[str, Any]:

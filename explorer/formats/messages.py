@@ -11,19 +11,26 @@ from explorer.formats.kinds import damage
 from explorer.formats.texts import syntax_error
 
 _PLACE = re.compile(r"(\d+):(\d+) : (?:'.*?': )?(.*)", re.DOTALL)
-_TOO_DEEP = "it nests deeper than protobuf can read, which is about 32 graphs"
+
+
+def too_deep(file: File) -> ModelError:
+    return ModelError(
+        f"{file} cannot be read: it nests deeper than protobuf can read, which is about 32 graphs. Flatten the model."
+    )
 
 
 def undecodable(file: File, language: str, data: bytes | memoryview, error: Exception) -> ModelError:
     if "depth" in str(error).lower():
-        return ModelError(f"{file} cannot be read: {_TOO_DEEP}. Flatten the model.")
+        return too_deep(file)
     return ModelError(f"{file} starts as {language} does, but is {damage(data)}. {AGAIN}")
 
 
 def text_error(file: File, language: str, text: str, error: Exception) -> ModelError:
+    if isinstance(error, RecursionError):
+        return too_deep(file)
     if isinstance(cause := error.__cause__, json.JSONDecodeError):
         return syntax_error(file, "JSON", cause.msg, text, cause.lineno, cause.colno)
     if place := _PLACE.match(str(error)):
         return syntax_error(file, language, place[3], text, int(place[1]), int(place[2]))
     innermost = re.sub(r"(Failed to parse \w+ field: )+", "", str(error)).partition("\n")[0]
-    return syntax_error(file, language, _TOO_DEEP if isinstance(error, RecursionError) else innermost, text, None)
+    return syntax_error(file, language, innermost, text, None)

@@ -34,6 +34,12 @@ def check_total(size: int) -> None:
         raise NoRoom(f"it puts together {in_bytes(size)}, {over_limit('tensor_bytes')}")
 
 
+def check_sequence(items: Sequence[Any], newest: Any) -> None:
+    """A loop can grow one without end. It is added up only if elements like the newest would be too much."""
+    if len(items) * getattr(newest, "nbytes", 0) > limits.tensor_bytes:
+        check_total(sum({id(item): getattr(item, "nbytes", 0) for item in items}.values()))
+
+
 def check_results(results: Iterable[Any]) -> None:
     """For a kernel that is not ours. It is too late for the result itself, but not for what is computed from it."""
     for result in results:

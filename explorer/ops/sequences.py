@@ -11,7 +11,7 @@ import numpy as np
 from explorer.dims import AtMost, Size, ceil_div, minimum
 from explorer.graph import Array, Category, Container, Misfit, Shape
 from explorer.graph.dtypes import INT64, DType
-from explorer.graph.room import check_total
+from explorer.graph.room import check_sequence, check_total
 from explorer.graph.types import common_shape
 from explorer.ops.op import Op, axis_index, ints
 from explorer.solver import Items, Rules, Variable, given, routes
@@ -109,7 +109,9 @@ class SequenceInsert(_SequenceOp):
         if sequence and sequence[0].dtype != tensor.dtype:
             raise Misfit(f"the sequence holds {sequence[0].dtype}, and cannot take {tensor.dtype}")
         at = len(sequence) if position is None else _place(position.item(), len(sequence), may_be_end=True)
-        return [*sequence[:at], tensor, *sequence[at:]]
+        longer = [*sequence[:at], tensor, *sequence[at:]]
+        check_sequence(longer, tensor)
+        return longer
 
     async def infer(self, s: Rules, sequence: Variable, tensor: Variable, position: Variable | None = None) -> None:
         items = _items(s, sequence)

@@ -15,7 +15,7 @@ import numpy as np
 from explorer.dims import Equal, Size, maximum
 from explorer.graph import Array, Category, Container, Misfit, Shape, ValueType, describe
 from explorer.graph.dtypes import INT32, INT64, DType
-from explorer.graph.room import check_room, check_total
+from explorer.graph.room import check_room, check_sequence, check_total
 from explorer.graph.types import common_shape
 from explorer.ops.op import Op, ints
 from explorer.ops.padding import blank
@@ -90,6 +90,7 @@ class _ListOp(Op):
         for index, tensor in placed.items():
             merged(shape, tensor.shape)
             result[_place(result, index)] = tensor
+        check_sequence(result, next(iter(placed.values()), None))
         return result
 
     @staticmethod

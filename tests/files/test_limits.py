@@ -261,3 +261,18 @@ def test_grouped_products_need_no_matrix_for_each_row():
     result, peak = model.run(inputs)["y"], tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (result == 100).all() and peak < 10 * result.nbytes
+
+
+def test_a_sequence_cannot_grow_past_the_limit(limits):
+    model = from_text("""g (float[250] x, int64 n) => (y) {
+        empty = SequenceEmpty()
+        all = Loop<body = step (i, go, some) => (go, more) {
+            new = Neg(x)
+            more = SequenceInsert(some, new)
+        }>(n, "", empty)
+        y = SequenceLength(all)
+    }""")
+    limits.tensor_bytes = 10_000
+    assert model.run([np.ones(250, "f"), 10])["y"] == 10
+    with pytest.raises(NodeError, match=r"SequenceInsert.* iteration 10: it puts together"):
+        model.run([np.ones(250, "f"), 1000])

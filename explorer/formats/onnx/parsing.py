@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from explorer.errors import ModelError
 from explorer.formats.files import AGAIN, File
 from explorer.formats.kinds import Format
-from explorer.formats.messages import text_error, undecodable
+from explorer.formats.messages import text_error, too_deep, undecodable
 from explorer.formats.texts import decode, syntax_error
 
 _PARSE_ERROR = re.compile(r"\(line: (\d+) column: (\d+)\)\]\nError context: [^\n]*\n(.*)", re.DOTALL)
@@ -67,6 +67,8 @@ def _from_text(text: str, file: File) -> onnx.ModelProto:
     except onnx.parser.ParseError as error:
         (message,) = error.args
         message = message.decode(errors="replace") if isinstance(message, bytes) else message
+        if "recursion depth" in message:
+            raise too_deep(file) from None
         if not (match := _PARSE_ERROR.search(message)):
             raise syntax_error(file, "ONNX text", message, text, None) from None
         line, offset = int(match[1]), int(match[2]) - 1
