@@ -95,6 +95,13 @@ def test_a_graph_without_scopes_is_cut_into_parts_and_never_shows_too_many():
         assert state.count() <= folding.MAX_VISIBLE
 
 
+def test_a_value_that_is_read_all_along_is_named_in_its_readers():
+    nodes = " ".join(f"[n{at}] v{at + 1} = Mul(v{at}, mask) [side{at}] s{at} = Neg(v0)" for at in range(20))
+    picture = from_text(f"g (float[n] v0, float[n] mask) => (v20) {{ {nodes} }}").draw()
+    assert [name for name, text in boxes(picture).items() if "←" in text] == [f"n{at}" for at in range(1, 20)]
+    assert picture.svg.count("<title>mask</title>") == 2  # its box, and the arrow to its first reader
+
+
 def test_a_visit_leaves_no_scope_open():
     outline = Outline(explorer.load(case("bert_legacy").path).network)
     state, node = Folding.overview(outline), outline.root.nodes[-20]

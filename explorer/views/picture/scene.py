@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from explorer.solver import Fact
 from explorer.views.picture.cards import Card, Writer
@@ -13,6 +15,11 @@ from explorer.views.picture.folding import Folding
 from explorer.views.picture.links import Flow, Link
 from explorer.views.picture.outline import Group, Item, Kind
 from explorer.views.words import shorten
+
+MAX_FAN_OUT = 12
+"""A box with more arrows than this is named in its readers instead."""
+
+Bundle: TypeAlias = tuple[Item, Item, Flow]
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class Scene:
 def compose(folding: Folding, links: Sequence[Link], facts: Mapping[str, Fact]) -> Scene:
     outline = folding.outline
     writer, drawn_as = Writer(outline, facts, folding.hidden), functools.cache(folding.representative)
-    bundles: dict[tuple[Item, Item, Flow], dict[str, None]] = {}
+    bundles: dict[Bundle, dict[str, None]] = {}
     leaving: dict[Item, dict[str, None]] = {}
     for link in links:
         if link.source in folding.hidden or link.target in folding.hidden:
@@ -65,8 +72,14 @@ def compose(folding: Folding, links: Sequence[Link], facts: Mapping[str, Fact]) 
             bundles.setdefault((source, target, link.flow), {}).update(values)
             leaving.setdefault(source, {}).update(values)
 
+    named: dict[Item, list[str]] = {}
+    for bundle in _spokes(bundles):
+        named.setdefault(bundle[1], []).extend(bundles.pop(bundle))
+
     def draw(item: Item) -> Box | Frame:
         card = writer.card(item, list(leaving.get(item, ())))
+        if names := named.get(item):
+            card = dataclasses.replace(card, details=[*card.details, f"← {shorten(', '.join(names), 40)}"])
         if not isinstance(item, Group) or not folding.is_open(item):
             return Box(outline.key(item), card)
         note = shorten(item.name, 32) if item.kind is Kind.CONTROL else ""
@@ -79,3 +92,19 @@ def compose(folding: Folding, links: Sequence[Link], facts: Mapping[str, Fact]) 
         for (source, target, flow), values in bundles.items()
     ]
     return Scene(Frame("root", Kind.SCOPE, title, [draw(child) for child in folding.shown_in(outline.root)]), arrows)
+
+
+def _spokes(bundles: Collection[Bundle]) -> list[Bundle]:
+    """The arrows that run from a hub, such as a mask, down the whole picture. They bury it, and stall Graphviz.
+
+    A hub keeps its first arrow, and those that are the only one into their box.
+    """
+    forward = [bundle for bundle in bundles if bundle[2] in (Flow.DATA, Flow.CAPTURED)]
+    fan_out, fan_in = (Counter(bundle[end] for bundle in forward) for end in (0, 1))
+    firsts = {source: target for source, target, _ in reversed(forward)}
+    spokes = []
+    for source, target, flow in forward:
+        if fan_out[source] > MAX_FAN_OUT and fan_in[target] > 1 and target is not firsts[source]:
+            fan_in[target] -= 1
+            spokes.append((source, target, flow))
+    return spokes
