@@ -90,9 +90,10 @@ def _plain_array(what: str, data: Any, expected: ValueType) -> Array:
 
 def _strings(objects: Array) -> Array:
     """TensorFlow hands out its strings as bytes."""
+    words = [item for item in objects.flat if isinstance(item, str | bytes)]
     if others := [item for item in objects.flat if not isinstance(item, str | bytes)]:
-        odd = next((item for item in others if not isinstance(item, int | float)), others[0])
-        raise TypeError(f"it holds objects such as {reprlib.repr(odd)}; give strings, or numbers within 64 bits")
+        odd = reprlib.repr(next((item for item in others if not isinstance(item, int | float)), (words or others)[0]))
+        raise TypeError(f"it holds objects such as {odd}; give only strings, or only numbers that fit 64 bits")
     for at, item in enumerate(objects.flat):
         objects.flat[at] = str(item) if isinstance(item, str) else item.decode(errors="surrogateescape")
     return objects

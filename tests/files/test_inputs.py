@@ -325,7 +325,7 @@ def test_what_numpy_would_change_arrives_whole_or_is_refused():
     assert received("string[n]", ["a\0", b"b\0"]).tolist() == ["a\0", "b\0"]
     assert received("string[n]", np.array([b"a"], object)).tolist() == ["a"]
     assert received("float[2]", numpy_helper.from_array(B)).tolist() == [10, 20]
-    with pytest.raises(InputError, match="objects such as 1"):
+    with pytest.raises(InputError, match="such as 'a'; give only strings, or only numbers"):
         received("string[n]", ["a", 1])
     with pytest.raises(InputError, match="masked elements"):
         received("float[2]", np.ma.array(B, mask=[0, 1]))

@@ -19,11 +19,8 @@ from explorer.formats.texts import decode, glimpse
 from explorer.graph import Array, Container, ValueType
 
 _LAST_HEADER = 3  # the fields of TensorFlow's tensor after this one hold its elements
-# As onnx.save_tensor writes textproto and JSON: the sizes, and then the element type.
-_TEXT_START = re.compile(
-    r"\s*(?:dims: \d+\s+)*+data_type:"
-    r'|\s*\{\s*(?:"dims":[^]]*+\],\s*)?"data(?:_t|T)ype":\s*\d+,\s*"(?:name|\w+[dD]ata)"'
-)
+_TEXTPROTO_START = re.compile(r"(?:dims: \d+\s+)*+data_type:")
+_JSON_KEYS = re.compile(r'"data_?type"\s*:', re.IGNORECASE), re.compile(r'"(?:dims|raw_?data)"\s*:', re.IGNORECASE)
 
 
 def read_proto(file: File, expected: ValueType) -> tuple[str, Any] | None:
@@ -54,7 +51,11 @@ def read_proto(file: File, expected: ValueType) -> tuple[str, Any] | None:
 
 
 def is_text_proto(head: bytes) -> bool:
-    return _TEXT_START.match(glimpse(head)) is not None
+    """As onnx.save_tensor writes textproto and JSON."""
+    start = glimpse(head).lstrip()
+    if start.startswith("{"):
+        return all(key.search(start) for key in _JSON_KEYS)
+    return _TEXTPROTO_START.match(start) is not None
 
 
 def _from_text(file: File) -> bytes:
