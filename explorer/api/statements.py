@@ -33,9 +33,10 @@ def split_facts(network: Network, inputs: Inputs) -> tuple[dict[str, Fact], Inpu
     for key, given in inputs_by_name(network, inputs).items():
         called = inputs_called(network, key)
         value = network.value(called[0] if len(called) == 1 else str(key))
-        if _is_fact(given, value.declared):
+        is_input = value.name in network.graph.inputs
+        if _is_fact(given, value.declared) or (isinstance(given, str) and not is_input):
             facts[value.name] = parse_fact(str(given))  # a Fact's symbols may carry bounds from another solve
-        elif value.name in network.graph.inputs:
+        elif is_input:
             rest[value.name] = given
         else:
             facts[value.name] = _fact_of(f"What is given for '{key}'", given, value.declared)
@@ -65,6 +66,7 @@ def _fact_of(what: str, data: Any, declared: ValueType) -> Fact:
         return Fact(items[0].dtype, common_shape([item.shape for item in items]), Container.SEQUENCE)
     found = type_in_a_run(what, data, declared)
     shape: Any = found.shape
-    if declared.shape is not None and misfit(shape, declared.shape) and (slip := hint(shape, declared.shape)):
+    wanted = declared.shape if declared.container is Container.TENSOR else None
+    if wanted is not None and misfit(shape, wanted) and (slip := hint(shape, wanted)):
         note(f"{what} is {found}, but the model expects {declared}.{slip}")
     return Fact.of(found)

@@ -307,8 +307,9 @@ def test_the_only_input_is_stated_without_its_name():
     model = graph("x = Placeholder() dtype=DT_FLOAT \n y = Neg(x) T=DT_FLOAT")
     for inputs in ("float32[2]", B, [10, 20], {"x": "float32[2]"}):
         assert str(model.infer(inputs)["y:0"]) == "float32[2]"
-    with pytest.raises(InputError, match="Cannot read the fact"):
-        model.infer({"x": "float32[2"})
+    for mistake in ({"x": "float32[2"}, {"y:0": "y.npy"}):
+        with pytest.raises(InputError, match="Cannot read the fact"):
+            model.infer(mistake)
 
 
 def test_infer_converts_and_hints_as_run_does():
