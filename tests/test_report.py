@@ -55,6 +55,9 @@ def test_a_conflict_and_the_failure_that_it_causes_are_told(report):
         ("[log] h = Log(x)  [sub] y = Sub(h, h)", [0], ["at Sub 'sub'", "holds an infinity. It was made by 'log'"]),
         ("[log] h = Log(x)  y = Neg(h)", [0], ["first infinity is made at Log 'log'"]),
         ("y = Neg(x)", [np.nan], ["no node made", "comes from 'x'"]),
+        ("y = Neg(x)", [np.inf], ["an infinity that no node made", "comes from 'x'"]),
+        ("[log] y = Log(x)", [np.nan, 0], ["a NaN that no node made", "first infinity is made at Log 'log'"]),
+        ("h = Log(x)  y = SequenceConstruct(x, x, x, h)", [1, 2, 3, 4, -5], ["4 elements, with NaN", "y[3]: float32"]),
     ],
 )
 def test_what_is_not_finite_is_traced(report, nodes, x, sentences):
@@ -65,6 +68,11 @@ def test_what_is_not_finite_is_traced(report, nodes, x, sentences):
 def test_an_infinity_that_reaches_no_output_is_no_incident(report):
     _, words = report("g (float[n] x) => (y) { h = Log(x)  y = Exp(h) }", x=[0, 1])
     assert "y float32[2] [0, 1]" in words and "The first" not in words
+
+
+def test_a_run_that_cannot_start_is_told(report):
+    code, words = report("g (float[n] x) => (y, z) { y = Relu(x) }", x=[1])
+    assert code == 1 and "could not start" in words and "'z' is made by no node" in words
 
 
 def test_a_run_without_end_is_told(report, monkeypatch):

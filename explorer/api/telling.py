@@ -10,10 +10,10 @@ import numpy as np
 
 from explorer.api.debugger import Debugger
 from explorer.debugger import nonfinite
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, ModelError
 from explorer.graph import Node
 from explorer.views.page.story import Incident, Story
-from explorer.views.tensors.summary import Summary
+from explorer.views.tensors.summary import Summary, specials_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +25,10 @@ _LONG_RUN = 200_000
 
 
 def tell(model: Model, inputs: Mapping[str, Any]) -> Story:
-    debugger = model.debug(inputs)
+    try:
+        debugger = model.debug(inputs)
+    except ModelError as error:
+        return Story(inputs, {}, [Incident("Failure", "The run could not start.", None, [str(error)])], 0, False)
     debugger.resume()
     steps, is_finished = debugger.position.step, debugger.finished and debugger.error is None
     outputs = _at_hand(debugger, model.outputs) if is_finished else {}
@@ -36,12 +39,10 @@ def tell(model: Model, inputs: Mapping[str, Any]) -> Story:
     # An infinity that reaches no output is most likely a mask.
     for special in ("NaN", "inf")[: 1 + bool(_holding(outputs, "inf"))]:
         if _run_to_first(debugger, special):
-            incidents = [_birth(debugger, special, outputs, has_history=steps <= _LONG_RUN)]
+            incidents.append(_birth(debugger, special, outputs, has_history=steps <= _LONG_RUN))
             break
-    if not incidents and (reached := _holding(outputs, "NaN")):
-        source = _listed(_holding(debugger.inputs, "NaN")) or "a weight or a constant"
-        sentences = [f"It is in {_listed(reached)}, and comes from {source}."]
-        incidents = [Incident("NaN", "The outputs hold a NaN that no node made.", None, sentences)]
+        if _holding(outputs, special):
+            incidents.append(_brought_in(special, debugger.inputs, outputs))
     return Story(debugger.inputs, outputs, [*incidents, *ending], steps, is_finished)
 
 
@@ -69,6 +70,13 @@ def _birth(debugger: Debugger, special: str, outputs: Mapping[str, Any], *, has_
     figures = _histories(debugger, [*operands, *results]) if debugger.position.iterations and has_history else []
     heading = f"The first {word} is made {debugger.position}."
     return Incident(f"First {word}", heading, node.name, sentences, operands, results, figures)
+
+
+def _brought_in(special: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> Incident:
+    label, words = ("NaN", "a NaN") if special == "NaN" else ("Infinity", "an infinity")
+    source = _listed(_holding(inputs, special)) or "a weight or a constant"
+    sentence = f"It is in {_listed(_holding(outputs, special))}, and comes from {source}."
+    return Incident(label, f"The outputs hold {words} that no node made.", None, [sentence])
 
 
 def _failure(debugger: Debugger) -> Incident:
@@ -103,13 +111,7 @@ def _where_in(values: Mapping[str, Any], special: str) -> Iterator[str]:
 
 
 def _holding(values: Mapping[str, Any], special: str) -> list[str]:
-    def holds(data: Any) -> bool:
-        if isinstance(data, list):
-            return any(map(holds, data))
-        found = Summary(data) if isinstance(data, np.ndarray) else None
-        return found is not None and bool(found.nan if special == "NaN" else found.infinite)
-
-    return [name for name, data in values.items() if holds(data)]
+    return [name for name, data in values.items() if special in specials_in(data)]
 
 
 def _at_hand(debugger: Debugger, names: Iterable[str]) -> dict[str, Any]:

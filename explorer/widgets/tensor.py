@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import ipywidgets
 import numpy as np
 import traitlets
 
@@ -15,11 +16,11 @@ from explorer.errors import InputError
 from explorer.graph import describe
 from explorer.views.tensors.charts import exactly
 from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, check_kind, choose
-from explorer.views.tensors.frames import Frames
+from explorer.views.tensors.frames import SPECIAL_COLOURS, Frames
 from explorer.views.tensors.kinds import ROLES
 from explorer.views.tensors.scales import RANGES, Wish, as_bounds
 from explorer.views.tensors.summary import Bounds, Summary, glimpse
-from explorer.views.tensors.values import as_value, is_same, open_up
+from explorer.views.tensors.values import as_value, first_remarkable, is_same, marks_along, open_up
 from explorer.views.tensors.viewpoint import Viewpoint
 from explorer.widgets.parts import Part, directly, static
 
@@ -38,6 +39,7 @@ class TensorView(Part):
 
     _data: Any
     _length: int | None  # if that is a sequence
+    _marks: list[tuple[int, str]]  # its elements that are not finite
     _inner: Any  # the part of it that is shown
     _frames: Frames | None  # if that is a tensor with elements
     _names: tuple[str, ...]
@@ -45,7 +47,7 @@ class TensorView(Part):
 
     def __init__(
         self,
-        array: Any = None,
+        data: Any = None,
         kind: str | None = None,
         *,
         axes: AxisKey | Iterable[AxisKey] | None = None,
@@ -58,10 +60,12 @@ class TensorView(Part):
         self._width, self._serial = 340, 0
         self._forget()
         check_kind(kind, tuple(ROLES))
+        if not isinstance(layout, ipywidgets.Layout | dict | None):
+            raise InputError(f"`layout` is an ipywidgets.Layout, or a dict like {{'width': '400px'}}, not {layout!r}.")
         self._new_viewpoint = functools.partial(Viewpoint, kind, wish=as_bounds(scale))
         self._viewpoint: Viewpoint = self._new_viewpoint()
-        if array is not None:
-            self._take(array, axis_names, afresh=True)
+        if data is not None:
+            self._take(data, axis_names, afresh=True)
             as_names(self._names, self._frames.summary.array if self._frames and self._length is None else None)
         if axes is not None or at is not None:
             if self._frames is None:
@@ -99,6 +103,8 @@ class TensorView(Part):
 
         `extent()` gives the (low, high) over all iterations. It is called only when the user holds the scale.
         """
+        if not (extent is None or callable(extent)):
+            raise InputError(f"`extent` is a function that gives (low, high), like `lambda: (-1, 1)`, not {extent!r}.")
         with self._lock:
             self._take(data, self._names if axis_names is None and not afresh else axis_names, afresh=afresh)
             self._extent, self._pointed = extent, False
@@ -118,11 +124,16 @@ class TensorView(Part):
         with self._lock:
             if self._is_clear:
                 raise InputError("This view shows nothing, so there is nothing to plot. Call `show` first.")
+            if self._length:
+                title = ", ".join(filter(None, (title, f"element {self._view['element']}")))
             if self._frames is None:
                 return figure_of_words(self._inner, title)
-            scale = self._view["scale"]
-            wish = self._viewpoint.wish or (scale["spans"] if scale and scale["spans"] != "given" else None)
-            return figure_of(self._cut, wish, title)
+            wish = None
+            if scale := self._view[
+                "scale"
+            ]:  # the figure has blocks of another size, for which another range may be usual
+                wish = scale["spans"] if scale["spans"] in ("whole", "shown") else (scale["low"], scale["high"])
+            return figure_of(self._cut, wish, title, self._map)
 
     def close(self) -> None:
         if getattr(self, "comm", None) is not None:
@@ -137,13 +148,15 @@ class TensorView(Part):
 
     def _forget(self) -> None:
         self._data = self._inner = self._frames = self._length = self._extent = None
-        self._names = ()
+        self._names, self._marks, self._holds_all = (), [], False
         self._element, self._is_clear, self._pointed = 0, True, False
 
     def _take(self, data: Any, axis_names: Iterable[Any] | None, *, afresh: bool) -> None:
         self._names, self._data, self._is_clear = as_names(axis_names), as_value(data), False
+        self._marks = marks_along(self._data)
         if afresh:
-            self._viewpoint, self._element = self._new_viewpoint(), 0
+            self._viewpoint, self._holds_all = self._new_viewpoint(), False
+            self._element = first_remarkable(self._marks)
         self._open()
 
     def _open(self) -> None:
@@ -157,6 +170,12 @@ class TensorView(Part):
         assert self._frames is not None
         return self._viewpoint.cut(self._frames.summary, self._names)
 
+    @property
+    def _map(self) -> dict[Any, Any] | None:
+        """The one that is shown as a table, if any."""
+        shown = self._data[min(self._element, self._length - 1)] if self._length else self._data
+        return shown if isinstance(shown, dict) else None
+
     def _draw(self) -> None:
         self._serial += 1
         view: dict[str, Any] = {"serial": self._serial}
@@ -164,11 +183,15 @@ class TensorView(Part):
             cut = self._cut
             view |= self._frames.frame(cut, self._viewpoint.wish, self._width)
             view |= {"held": isinstance(self._viewpoint.wish, tuple), "iterates": self._extent is not None}
+            view["holds_all"] = self._holds_all
+            view |= {"type": describe(self._map)} if self._map else {}
             view["pointed"] = self._pointed and exactly(cut, cut.index)
         elif not self._is_clear:
             view |= {"kind": "words", "words": _in_words(self._inner), "sliders": []}
         if self._length:
-            view["sliders"].insert(0, {"key": _ELEMENT, "label": "element", "size": self._length, "marks": []})
+            marks = self._marks if self._length > 1 else []
+            view["sliders"].insert(0, {"key": _ELEMENT, "label": "element", "size": self._length, "marks": marks})
+            view |= {"special": SPECIAL_COLOURS}
             view["element"] = min(self._element, self._length - 1)
         self._view = view
 
@@ -221,8 +244,9 @@ class TensorView(Part):
     def _hold(self, on: bool) -> None:
         wish: Wish = None
         if on and (scale := self._view.get("scale")):
-            low, high = (self._extent and self._extent()) or (scale["low"], scale["high"])
-            wish = (float(low), float(high)) if np.isfinite([low, high]).all() else (scale["low"], scale["high"])
+            low, high = (self._extent() if self._extent else None) or (np.nan, np.nan)
+            self._holds_all = bool(-np.inf < low <= high < np.inf)
+            wish = (float(low), float(high)) if self._holds_all else (scale["low"], scale["high"])
         self._viewpoint.wish = wish
 
     def _resize(self, width: int) -> None:

@@ -181,6 +181,21 @@ def test_the_scale_can_be_held_across_iterations(view):
     view.show("cube, extent=lambda: (-5000, 100)")
     view.root.get_by_role("checkbox", name="hold").check()
     expect(ends).to_have_text(["-5000", "5000"])
+    chosen = view.root.get_by_label("scale", exact=True).locator("option:checked")
+    expect(chosen).to_have_text("all iterations")
+    view.show("cube * 9, afresh=False, extent=lambda: (0, 1e5)")  # as after a run on other inputs
+    expect(chosen).to_have_text("held")
+
+
+@pytest.mark.parametrize(
+    ("numbers", "text"), [("np.float32([0.99999994, 0.1])", "0.99999994"), ("np.array([5e-324, 0])", "5e-324")]
+)
+def test_the_pointer_reads_every_digit_and_close_values_differ_in_colour(view, numbers, text):
+    view.show(f"np.tile({numbers}, (4, 4))")
+    view.point(0, 1)
+    expect(view.readout).to_have_text(f"[1, 0] = {text}")
+    colours = view.colours()
+    assert not np.array_equal(colours[0][0], colours[0][1])
 
 
 @pytest.mark.parametrize(

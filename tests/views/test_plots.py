@@ -159,3 +159,27 @@ def test_a_history_shows_a_shape_that_changes():
 def test_a_history_of_anything_can_be_plotted(kind):
     for values in ([], [None, {"a": 1}, [np.ones(2), np.ones(3)], TENSORS["strings"], TENSORS["all NaN"]]):
         plotted(values, kind)
+
+
+@pytest.mark.parametrize("kind", ["lines", "band"])
+def test_a_history_that_overflows_can_be_drawn(kind):
+    figure = plotted([np.full(2, each) for each in (1, -1.7e308, 1.7e308, np.inf)], kind)
+    assert figure.axes[0].get_ylabel() == "value / 1e+300"
+
+
+def test_a_history_names_what_it_draws_and_leaves_nothing_out():
+    figure = plotted([np.full((2, 2), 1j)] * 2)
+    assert legend(figure.axes[0]) == ["[0, 0]", "[0, 1]", "[1, 0]", "[1, 1]"] and "magnitude" in figure.get_suptitle()
+    with pytest.raises(explorer.ExplorerError, match="300 elements are too many"):
+        plotted([np.ones(300)], "lines")
+
+
+def test_subnormals_get_colours_of_their_own():
+    image = explorer.plot(np.arange(9).reshape(3, 3) * 5e-324).axes[0].images[0]
+    np.testing.assert_allclose(image.norm(image.get_array()).ravel(), np.arange(9) / 8)
+
+
+def test_a_torch_tensor_may_have_a_gradient_and_low_precision():
+    torch = pytest.importorskip("torch")
+    figure = explorer.plot(torch.arange(9.0, requires_grad=True).bfloat16())
+    assert figure.get_suptitle().startswith("bfloat16[9]") and list(figure.axes[0].lines[0].get_ydata()) == [*range(9)]

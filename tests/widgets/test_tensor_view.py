@@ -140,3 +140,71 @@ def test_closing_leaves_no_widget_and_lets_go_of_the_tensor():
     del array
     gc.collect()
     assert held() is None and set(ipywidgets.widgets.widget._instances) == before
+
+
+def statistics(array):
+    return {each["name"]: each["text"] for each in explorer.TensorView(array)._view["statistics"]}
+
+
+def test_statistics_survive_rounding():
+    for first in (np.int64(-(2**63)), np.int64(2**62), np.uint64(2**64 - 3)):
+        assert statistics(first + np.array([0, 2], first.dtype))["std"] == "1"
+    assert statistics(np.full(1000, 0.1))["std"] == "0"
+    assert statistics(np.array([1, complex(np.inf, np.nan)]))["NaN"] == "1"
+
+
+def test_numbers_in_a_narrow_range_get_the_digits_that_tell_them_apart():
+    close = np.array([1000.1, 1000.4])
+    assert statistics(close) == {"min": "1000.1", "max": "1000.4", "mean": "1000.25", "std": "0.15"}
+    view = explorer.TensorView(close)
+    assert view._view["drawing"]["texts"] == [["1000.1", "1000.4"]]
+    assert send(view, "kind", key="heatmap")["scale"]["ends"] == ["1000.1", "1000.4"]
+    assert explorer.TensorView([101, 30521], "heatmap")._view["scale"]["ends"] == ["101", "30521"]
+
+
+def test_a_sequence_opens_at_its_nan_and_its_slider_is_marked():
+    view = explorer.TensorView([np.ones(2), np.array([np.inf]), np.array([1, np.nan]), np.ones(3)])
+    assert view._view["element"] == 2 and view._view["sliders"][0]["marks"] == [(1, "inf"), (2, "NaN")]
+    assert view.plot().get_suptitle().startswith("element 2: float64[2]")
+    assert explorer.TensorView([[1, 2], [3]])._view["sliders"][0]["size"] == 2
+
+
+def test_a_map_is_not_called_a_tensor_of_strings():
+    view = explorer.TensorView({"a": 0.5})
+    assert view._view["type"].startswith("map") and view.plot().get_suptitle().startswith("map")
+
+
+def test_names_are_dropped_when_the_rank_changes():
+    view = explorer.TensorView(CUBE, axis_names=["batch", "seq", np.int64(40)])
+    assert view._view["axes"][2]["label"] == "axis 2"
+    view.show(CUBE[0], afresh=False)
+    assert [axis["label"] for axis in view._view["axes"]] == ["axis 0", "axis 1"]
+
+
+def test_a_zoom_does_not_take_colours_from_an_image():
+    view = explorer.TensorView(np.zeros((20, 20, 3), np.uint8), "heatmap", axes=(1, 2))
+    send(view, "zoom", spans=[[0, 10], [0, 2]])
+    assert send(view, "kind", key="image")["drawing"]["shape"] == (3, 20, 10)
+
+
+def test_the_figure_has_the_scale_of_the_view_though_its_blocks_differ():
+    array = np.random.default_rng(0).standard_normal((700, 700), np.float32)
+    array[5, 5] = 100
+    view = explorer.TensorView(array)
+    assert view.plot().axes[0].images[0].get_clim() == ends(view)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        (lambda: explorer.TensorView(CUBE, CUBE), "no kind of plot"),
+        (lambda: explorer.TensorView(CUBE, layout=3), "`layout`"),
+        (lambda: explorer.TensorView(CUBE, scale="12"), "`scale`"),
+        (lambda: explorer.TensorView(CUBE, at={0: 0, -3: 1}), "only once"),
+        (lambda: explorer.TensorView(np.ma.masked_greater(CUBE, 5)), "masks"),
+        (lambda: explorer.TensorView().show(CUBE, extent=(0, 1)), "`extent`"),
+    ],
+)
+def test_a_mistake_is_named(mistake, words):
+    with pytest.raises(explorer.ExplorerError, match=words):
+        mistake()

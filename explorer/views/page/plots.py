@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from explorer.graph.dtypes import is_integer
 from explorer.solver import Fact
 from explorer.views.markup import Markup, tag
+from explorer.views.tensors.values import first_remarkable, marks_along
 from explorer.views.words import shorten
 
 if TYPE_CHECKING:
@@ -26,9 +28,10 @@ def figures_of(values: Mapping[str, Any], facts: Mapping[str, Fact]) -> list[Fig
 
     tensors = []
     for name, data in values.items():
-        elements = data[:_ELEMENTS_OF_A_SEQUENCE] if isinstance(data, list) else [data]
-        for at, each in enumerate(elements):
-            if isinstance(each, np.ndarray) and each.size > 4:
+        elements = data if isinstance(data, list) else [data]
+        for at in sorted({*range(len(elements))[:_ELEMENTS_OF_A_SEQUENCE], first_remarkable(marks_along(data))}):
+            each = elements[at] if elements else None
+            if isinstance(each, np.ndarray) and each.size > (24 if is_integer(each.dtype) else 4):
                 title, shape = shorten(name, 40) + (f"[{at}]" if each is not data else ""), facts[name].shape or ()
                 tensors.append((each, title, shape if len(shape) == each.ndim else None))
     return [plot(tensor, title=title, axis_names=shape) for tensor, title, shape in tensors[:MOST_PLOTS]]

@@ -48,8 +48,13 @@ def whole_ticks() -> MaxNLocator:
 
 
 def unit_for(*ends: float) -> float:
-    """What to divide by before drawing, since matplotlib's own arithmetic overflows near the largest float."""
-    return 1e300 if max(map(abs, ends)) > 1e300 else 1.0
+    """What to divide by before drawing, since matplotlib's own arithmetic fails near the largest and least floats."""
+    reach = max(map(abs, ends))
+    return 1e300 if reach > 1e300 else 1e-300 if 0 < reach < 1e-280 else 1.0
+
+
+def quantity(array: Array) -> str:
+    return "magnitude" if array.dtype.kind == "c" else "value"
 
 
 def in_units(label: str, unit: float) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from explorer.graph import Array
 from explorer.views.tensors.cuts import Cut
 from explorer.views.tensors.extremes import Extremes, blocks
 from explorer.views.tensors.scales import Scale, Wish
-from explorer.views.tensors.summary import Summary, is_numeric, is_whole
+from explorer.views.tensors.summary import Summary, is_numeric, is_whole, written
 from explorer.views.words import element, shorten
 
 _BINS = 48
@@ -85,22 +86,23 @@ class Page:
         spans = cut.spans or (range(1),)
         within = [cut.index[axis] - span.start for axis, span in zip(cut.axes, cut.spans, strict=True)] or [0]
         fitting = max((characters - len(str(spans[0].stop))) // (_cell_width(cut.summary) + 1), 1)
+        text = functools.partial(_text, digits=cut.summary.digits)
         if part.ndim == 1:
             fitting = next(size for size in (20, 10, 8, 5, 4, 3, 2, 1) if size <= fitting)
             page = _page(within[0], fitting * _PAGE_ROWS)
-            texts = list(map(_text, part[page]))
+            texts = list(map(text, part[page]))
             wrapped = [texts[start : start + fitting] for start in range(0, len(texts), fitting)]
             return cls(spans[0][page][::fitting], range(len(wrapped[0])), wrapped)
         down, across = _page(within[0], _PAGE_ROWS), _page(within[1], fitting)
-        return cls(spans[0][down], spans[1][across], [list(map(_text, row)) for row in part[down, across]])
+        return cls(spans[0][down], spans[1][across], [list(map(text, row)) for row in part[down, across]])
 
 
 def _page(at: int, size: int) -> slice:
     return slice(at - at % size, at - at % size + size)
 
 
-def _text(item: object) -> str:
-    return shorten(element(item), _LONGEST_CELL)
+def _text(item: object, digits: int) -> str:
+    return shorten(written(item, digits), _LONGEST_CELL)
 
 
 def _cell_width(summary: Summary) -> int:
@@ -108,8 +110,12 @@ def _cell_width(summary: Summary) -> int:
     array = summary.array
     if is_whole(array) and array.dtype.kind != "b":
         return max(len(str(summary.low)), len(str(summary.high)), len(str(max(array.shape, default=0) - 1)))
-    widest = max(len(_text(item)) for item in array.flat[:64])
-    return widest if array.size <= 64 or not is_numeric(array) else max(widest, 8 * (array.dtype.kind != "b"))
+    widest = max(len(_text(item, summary.digits)) for item in array.flat[:64])
+    return (
+        widest
+        if array.size <= 64 or array.dtype.kind == "b" or not is_numeric(array)
+        else max(widest, summary.digits + 4)
+    )
 
 
 def in_full(item: object) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
 from explorer.errors import InputError, suggestion
@@ -78,6 +79,8 @@ def choose(
     if not isinstance(at, Mapping | None):
         raise InputError(f"`at` maps axes to an index or a slice, like {{0: 3}}, and cannot be {at!r}.")
     places = {(axis := _axis(key, every)): _place(place, every[axis]) for key, place in (at or {}).items()}
+    if len(places) < len(at or {}):
+        raise InputError(f"`at` can place each axis only once, but it is {at!r}.")
     free = [axis for axis in every if not isinstance(places.get(axis.number), int)]
     if axes is None:
         kind = kind or kinds.suitable(array, free)
@@ -95,14 +98,17 @@ def choose(
 
 
 def check_kind(kind: str | None, known: Sequence[str]) -> None:
-    if kind is not None and kind not in known:
-        raise InputError(f"There is no kind of plot {kind!r}. Use one of: {', '.join(map(repr, known))}.")
+    if kind is not None and not (isinstance(kind, str) and kind in known):
+        given = repr(kind) if isinstance(kind, str) else f"of type {type(kind).__name__}"
+        raise InputError(f"There is no kind of plot {given}. Use one of: {', '.join(map(repr, known))}.")
 
 
 def as_tensor(data: Any) -> Array:
     cure = "Give one array; for a sequence or a map, one of its elements."
+    if np.ma.isMaskedArray(data) and np.ma.is_masked(data):
+        raise InputError("A plot would show what this array masks. Give `array.filled(...)` instead.")
     try:
-        tensor = np.asarray(data)
+        tensor = _from_torch(data) if hasattr(data, "detach") else np.asarray(data)
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"Cannot plot this {type(data).__name__}, as it is not one array ({error}). {cure}") from None
     is_text = tensor.dtype.kind == "O" and all(isinstance(item, str | bytes) for item in tensor.flat)
@@ -111,11 +117,20 @@ def as_tensor(data: Any) -> Array:
     return tensor
 
 
+def _from_torch(tensor: Any) -> Array:
+    """NumPy alone refuses one that has a gradient, is on another device or is of low precision."""
+    tensor = tensor.detach().cpu()
+    narrow = getattr(ml_dtypes, str(tensor.dtype).removeprefix("torch."), None)
+    return np.asarray(tensor.float()).astype(narrow) if narrow else np.asarray(tensor)
+
+
 def as_names(names: Iterable[Any] | None, array: Array | None = None) -> tuple[str, ...]:
     """A fact's shape will do, as its plain numbers name nothing. With `array`, there must be one for each axis."""
-    if isinstance(names, str) or not isinstance(names, Iterable | None):
+    if isinstance(names, str | Mapping | set) or not isinstance(names, Iterable | None):
         raise InputError(f"`axis_names` has a name for each axis, like ['batch', 'seq'], and cannot be {names!r}.")
-    found = tuple("" if isinstance(name, int | None) else str(name) for name in (() if names is None else names))
+    found = tuple(
+        "" if isinstance(name, int | np.integer | None) else str(name) for name in (() if names is None else names)
+    )
     if found and array is not None and len(found) != array.ndim:
         given = count(len(found), "name")
         raise InputError(f"`axis_names` has {given}, but the tensor is {describe(array)}. Use '' for an unnamed axis.")

@@ -17,6 +17,7 @@ from explorer.views.tensors.canvases import (
     in_units,
     mark_specials,
     new_figure,
+    quantity,
     unit_for,
     whole_ticks,
     write,
@@ -51,7 +52,7 @@ def plot(
     check_kind(kind, tuple(ROLES))
     tensor = as_tensor(array)
     names, bounds = as_names(axis_names, tensor), as_bounds(scale)
-    if tensor.size == 0 or (tensor.size == 1 and kind is None):
+    if tensor.size == 0 or (tensor.size == 1 and kind is None and axes is None and at is None):
         return figure_of_words(tensor, title)
     return figure_of(choose(Summary(tensor), kind, axes, at, names), bounds, title)
 
@@ -62,8 +63,10 @@ def figure_of_words(data: Any, title: str | None = None) -> Figure:
     return figure
 
 
-def figure_of(cut: Cut, wish: Wish = None, title: str | None = None) -> Figure:
-    figure, axes = new_figure(_heading(cut.array, title), height=4.2 if cut.kind in _RASTERS else 3.4)
+def figure_of(cut: Cut, wish: Wish = None, title: str | None = None, whole: Any = None) -> Figure:
+    """`whole` is what the heading describes, if that is not the tensor: the map that it is a table of."""
+    heading = _heading(cut.array if whole is None else whole, title)
+    figure, axes = new_figure(heading, height=4.2 if cut.kind in _RASTERS else 3.4)
     draw(axes, cut, wish)
     if cut.array.size > 1 and cut.summary.statistics:
         of_what = "magnitude: " if cut.array.dtype.kind == "c" else ""
@@ -110,7 +113,7 @@ def _line(axes: Axes, cut: Cut, wish: Wish) -> None:
     for beyond, end, marker in ((low < scale.low / unit, scale.low, "v"), (high > scale.high / unit, scale.high, "^")):
         if beyond.any():
             axes.plot(places[beyond], np.full(beyond.sum(), end / unit), marker, color=palette.ORANGE, markersize=4)
-    axes.set_ylabel(in_units("value", unit))
+    axes.set_ylabel(in_units(quantity(cut.array), unit))
     axes.xaxis.set_major_locator(whole_ticks())
     mark_specials(axes, places, extremes.nan, extremes.infinite)
 
@@ -127,7 +130,7 @@ def _histogram(axes: Axes, cut: Cut, wish: Wish) -> None:
         colour = {"NaN": palette.NAN, "inf": palette.INFINITY}.get(name, palette.ORANGE)
         axes.plot([], [], "s", color=colour, label=f"{name}: {number:,}")
     add_legend(axes)
-    axes.set(xlabel=in_units("value", unit), ylabel="elements")
+    axes.set(xlabel=in_units(quantity(cut.array), unit), ylabel="elements")
     axes.yaxis.set_major_locator(whole_ticks())
 
 

@@ -15,10 +15,11 @@ from explorer.views.tensors.cuts import Cut
 from explorer.views.tensors.extremes import Extremes, blocks
 from explorer.views.tensors.rasters import Raster
 from explorer.views.tensors.scales import RANGES, Scale, Wish
-from explorer.views.tensors.summary import Summary
-from explorer.views.words import element, shorten
+from explorer.views.tensors.summary import Summary, digits_between, is_whole, statistics_in_words, written
+from explorer.views.tensors.values import MARKS
+from explorer.views.words import shorten
 
-_MARKS = 100
+SPECIAL_COLOURS = {"NaN": palette.NAN, "inf": palette.INFINITY}
 _GUTTER, _CHARACTER = 38, 6.7  # in pixels: left of a plot, for its ticks; and in a table
 
 
@@ -54,7 +55,7 @@ class Frames:
                 for axis in sorted(slid)
             ],
             "scale": scale and _scale(cut, scale),
-            "special": {"NaN": palette.NAN, "inf": palette.INFINITY},
+            "special": SPECIAL_COLOURS,
             "drawing": drawing,
         }
 
@@ -84,7 +85,7 @@ class Frames:
         if not (self.summary.nan or self.summary.infinite):
             return []
         if axis not in self._marks:
-            step = blocks(array.shape[axis], _MARKS)
+            step = blocks(array.shape[axis], MARKS)
             found = Extremes.of(array, [step if each == axis else size for each, size in enumerate(array.shape)])
             self._marks[axis] = [
                 [at * step, name]
@@ -125,10 +126,11 @@ def _statistics(summary: Summary) -> list[dict[str, Any]]:
         true = round(summary.moments[0] * array.size)
         counts = (("true", true, "max"), ("false", array.size - true, "min"))
         return [{"name": name, "text": f"{number:,}", "find": number and find} for name, number, find in counts]
+    texts = statistics_in_words(summary.statistics)
     return [
         {
             "name": f"{name} |z|" if array.dtype.kind == "c" and name not in ("NaN", "inf") else name,
-            "text": f"{number:,}" if name in ("NaN", "inf") else element(number),
+            "text": f"{number:,}" if name in ("NaN", "inf") else texts[name],
             "find": None if name in ("mean", "std") else name,
         }
         for name, number in summary.statistics.items()
@@ -159,10 +161,18 @@ def _scale(cut: Cut, scale: Scale) -> dict[str, Any]:
     is_partial = cut.kind != "histogram" and math.prod(map(len, cut.spans)) < cut.array.size
     possible = {"whole": True, "usual": summary.usual != summary.bounds, "shown": is_partial}
     ramps = (scale.colours, palette.DIVERGING_ON_DARK if scale.is_signed else scale.colours)
+    low, high = (
+        str(int(end))
+        if is_whole(cut.array) and end % 1 == 0 and abs(end) < 1e9
+        else written(end, digits_between(*scale[:2]))
+        for end in scale[:2]
+    )
     return {
         "low": scale.low,
         "high": scale.high,
-        "ends": ["≤ " * scale.clips_low + element(scale.low), "≥ " * scale.clips_high + element(scale.high)],
+        "ends": ["≤ " * scale.clips_low + low, "≥ " * scale.clips_high + high],
+        "clips": scale.clips_low or scale.clips_high,
+        "is_empty": not summary.finite,
         "ramps": (palette.GREYS,) * 2 if cut.kind == "image" else ramps,
         "spans": scale.spans,
         "options": {key: words for key, words in RANGES.items() if possible[key] or key == scale.spans},

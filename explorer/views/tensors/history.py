@@ -10,14 +10,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from explorer.errors import InputError
 from explorer.graph import Array
 from explorer.views import palette
-from explorer.views.tensors.canvases import add_legend, mark_specials, new_figure, tidy, whole_ticks, write
+from explorer.views.tensors.canvases import (
+    add_legend,
+    in_units,
+    mark_specials,
+    new_figure,
+    tidy,
+    unit_for,
+    whole_ticks,
+    write,
+)
 from explorer.views.tensors.cuts import check_kind, choose
 from explorer.views.tensors.extremes import Extremes
 from explorer.views.tensors.raster_figures import draw_plane, room
 from explorer.views.tensors.rasters import Raster
-from explorer.views.tensors.summary import Summary, as_real, finite_part, is_numeric
+from explorer.views.tensors.summary import Summary, as_real, finite_part, is_numeric, statistics
 
 KINDS = ("lines", "band", "heatmap", "shape")
 _MAX_LINES = 8
@@ -30,7 +40,7 @@ def plot_history(
     """`kind` is one of KINDS. By default it suits the size of the values, and a shape that changes is shown below."""
     check_kind(kind, KINDS)
     values = list(values)
-    figure, axes = new_figure(name)
+    figure, axes = new_figure(f"{name}, by magnitude" if any(map(_is_complex, values)) else name)
     if not values:
         write(axes, "never computed in this run")
         return figure
@@ -40,8 +50,10 @@ def plot_history(
         _shapes(axes, shapes)
     elif not any(vector.size for vector in vectors):
         write(axes, "it holds no numbers")
+    elif chosen == "lines":
+        _lines(axes, vectors, shapes[0] if len(set(shapes)) == 1 and isinstance(values[0], np.ndarray) else None)
     else:
-        {"lines": _lines, "band": _band, "heatmap": _heatmap}[chosen](axes, vectors)
+        {"band": _band, "heatmap": _heatmap}[chosen](axes, vectors)
     if kind is None and chosen != "shape" and len(set(shapes)) > 1:
         grid = figure.add_gridspec(2, 1, height_ratios=(2, 1))
         axes.set_subplotspec(grid[0])
@@ -55,6 +67,14 @@ def plot_history(
 
 def _shape(data: Any) -> tuple[int, ...]:
     return (len(data),) if isinstance(data, list | dict) else np.shape(data)
+
+
+def _is_complex(data: Any) -> bool:
+    return (
+        any(map(_is_complex, data))
+        if isinstance(data, list)
+        else isinstance(data, np.ndarray) and data.dtype.kind == "c"
+    )
 
 
 def _numbers(data: Any) -> Array:
@@ -78,23 +98,39 @@ def _padded(vectors: Sequence[Array]) -> tuple[Array, Array]:
     sizes = np.array([vector.size for vector in vectors])
     padding = np.arange(sizes.max()) >= sizes[:, np.newaxis]
     finite = finite_part(numbers := np.concatenate(vectors))
-    table = np.full(padding.shape, np.median(finite) if finite.size else 0.0)  # leaves the colour scale alone
+    table = np.full(
+        padding.shape, np.sort(finite)[finite.size // 2] if finite.size else 0.0
+    )  # leaves the colour scale alone
     table[~padding] = numbers
     return table.T, padding.T
 
 
-def _lines(axes: Axes, vectors: Sequence[Array]) -> None:
-    table, padding = _padded([vector[:_MAX_HEATMAP_ROWS] for vector in vectors])
-    for index, row in enumerate(np.ma.masked_where(padding, table)):
-        label = f"[{index}]" if 1 < len(table) <= _MAX_LINES else None
+def _unit(axes: Axes, numbers: Array) -> float:
+    """What the numbers are divided by, which the axis then says."""
+    unit = unit_for(np.abs(finite_part(numbers)).max(initial=0))
+    axes.set_ylabel(in_units("value", unit) * (unit != 1))
+    return unit
+
+
+def _lines(axes: Axes, vectors: Sequence[Array], shape: tuple[int, ...] | None) -> None:
+    """`shape` is that of every value, if they are tensors of one shape."""
+    if (longest := max(vector.size for vector in vectors)) > _MAX_HEATMAP_ROWS:
+        raise InputError(f"{longest:,} elements are too many for a line each. Use the kind 'band' or 'heatmap'.")
+    table, padding = _padded(vectors)
+    for index, row in enumerate(np.ma.masked_where(padding, table / _unit(axes, table))):
+        name = str(list(map(int, np.unravel_index(index, shape)))) if shape else f"element {index}"
+        label = name if 1 < len(table) <= _MAX_LINES else None
         axes.plot(row, linewidth=1.3, marker=_marker(vectors), label=label)
     _mark(axes, vectors)
 
 
 def _band(axes: Axes, vectors: Sequence[Array]) -> None:
-    parts = map(finite_part, vectors)
-    low, mean, high = np.array([(v.min(), v.mean(dtype=float), v.max()) if v.size else (np.nan,) * 3 for v in parts]).T
+    found = [statistics(vector) for vector in vectors]
+    table = np.array([[each.get(name, np.nan) for each in found] for name in ("min", "mean", "max")])
+    low, mean, high = table / _unit(axes, table)
     axes.fill_between(range(len(vectors)), low, high, color=palette.SKY, alpha=0.35, linewidth=0, label="min to max")
+    is_alone = np.isnan(np.r_[np.nan, low[:-1]]) & np.isnan(np.r_[low[1:], np.nan])  # where a band has no width
+    axes.vlines(np.flatnonzero(is_alone), low[is_alone], high[is_alone], color=palette.SKY, alpha=0.6, linewidth=4)
     axes.plot(mean, color=palette.BLUE, linewidth=1.3, marker=_marker(vectors), label="mean")
     _mark(axes, vectors)
 
@@ -104,7 +140,7 @@ def _heatmap(axes: Axes, vectors: Sequence[Array]) -> None:
     cut = choose(Summary(table), "heatmap")
     block = Raster.of(cut, *room(axes)).block[1:]
     draw_plane(axes, cut, None, blank=Extremes.of(padding, block).low == 1)
-    axes.set_ylabel("element")
+    axes.set_ylabel("element, by flat index")
 
 
 def _shapes(axes: Axes, shapes: Sequence[tuple[int, ...]]) -> None:

@@ -70,7 +70,9 @@ def draw_grid(axes: Axes, cut: Cut, wish: Wish) -> None:
 def _paint(axes: Axes, cells: Array, scale: Scale, colours: tuple[str, ...], placing: dict[str, Any]) -> None:
     unit = unit_for(scale.low, scale.high)
     ramp = LinearSegmentedColormap.from_list("scale", colours)
-    numbers = np.ma.masked_invalid(cells).astype(np.float64) / unit
+    numbers = np.ma.masked_invalid(cells).astype(np.float64)
+    if unit != 1:  # what lies far beyond the scale would overflow
+        numbers = numbers.clip(scale.low, scale.high) / unit
     ends: dict[str, Any] = {"vmin": scale.low / unit, "vmax": scale.high / unit}
     image = axes.imshow(numbers, cmap=ramp, interpolation="nearest", interpolation_stage="rgba", **ends, **placing)
     arrows: tuple[Literal["neither", "min", "max", "both"], ...] = ("neither", "min", "max", "both")
@@ -80,9 +82,10 @@ def _paint(axes: Axes, cells: Array, scale: Scale, colours: tuple[str, ...], pla
 
 
 def _pixels(raster: Raster) -> Array:
-    low, high = raster.scale.low / 2, raster.scale.high / 2  # halves cannot overflow
+    unit = unit_for(raster.scale.low, raster.scale.high)
+    low, high = raster.scale.low / unit, raster.scale.high / unit
     with np.errstate(all="ignore"):
-        shares = (raster.cells.astype(np.float64) / 2 - low) / (high - low)
+        shares = (raster.cells.astype(np.float64) / unit - low) / (high - low)
     return np.nan_to_num(shares, nan=0.5).clip(0, 1).transpose(1, 2, 0)
 
 

@@ -67,9 +67,9 @@ def as_bounds(scale: Any) -> Bounds | None:
     if scale is None:
         return None
     try:
-        low, high = map(float, scale)
+        low, high = map(float, () if isinstance(scale, str) else scale)
         if math.isfinite(low) and math.isfinite(high) and low < high:
             return low, high
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise InputError(f"`scale` is two finite numbers, the lower first, like (-1, 1), and cannot be {scale!r}.")

@@ -11,7 +11,7 @@ import numpy as np
 
 from explorer.graph import Array, describe
 from explorer.graph.dtypes import is_integer
-from explorer.views.tensors.boxes import boxes
+from explorer.views.tensors.boxes import ELEMENTS, boxes
 from explorer.views.words import element, elements
 
 Index: TypeAlias = tuple[int, ...]
@@ -32,7 +32,9 @@ def is_whole(array: Array) -> bool:
 def as_real(array: Array) -> Array:
     """As native floats; complex numbers by their magnitude."""
     if array.dtype.kind == "c":
-        return np.asarray(np.abs(array.astype(np.complex128, copy=False)))
+        return np.where(
+            np.isnan(array), np.nan, np.abs(array.astype(np.complex128, copy=False))
+        )  # |inf + NaN j| is inf
     return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
 
 
@@ -67,6 +69,10 @@ class Summary:
     def bounds(self) -> Bounds:
         return float(self.low), float(self.high)
 
+    @property
+    def digits(self) -> int:
+        return digits_between(self.low, self.high)
+
     def finite_parts(self) -> Iterator[Array]:
         for _, part in boxes(self.array):
             numbers = finite_part(part) if self.nan or self.infinite else as_real(part).ravel("K")
@@ -76,16 +82,20 @@ class Summary:
     @functools.cached_property
     def moments(self) -> tuple[float, float]:
         """The mean and the standard deviation of the finite elements."""
+        if self.low == self.high:
+            return float(self.low), 0.0
+        is_rounded = is_whole(self.array) and max(-self.low, self.high) > 2**53 > self.high - self.low
+        origin = self.low if is_rounded else 0  # floats cannot tell such integers apart, but can their differences
         unit = 2.0 ** (math.frexp(max(map(abs, self.bounds)))[1] - 1)  # so that no sum or square overflows
         rows = []
-        for part in self.finite_parts():
+        for part in ((each - origin).ravel() for _, each in boxes(self.array)) if origin else self.finite_parts():
             numbers = np.divide(part, unit, dtype=np.float64)
             numbers -= (mean := numbers.mean())
             rows.append((part.size, mean, np.einsum("i,i", numbers, numbers)))
         sizes, means, squares = np.array(rows).T
         mean = (sizes * means).sum() / self.finite
         variance = (squares + sizes * (means - mean) ** 2).sum() / self.finite
-        return float(mean) * unit, math.sqrt(variance) * unit
+        return origin + float(mean) * unit, math.sqrt(variance) * unit
 
     @functools.cached_property
     def statistics(self) -> dict[str, int | float]:
@@ -158,14 +168,43 @@ def statistics(array: Array) -> dict[str, int | float]:
     return Summary(array).statistics
 
 
+def digits_between(low: float, high: float) -> int:
+    """Four, or as many as it takes to tell apart the numbers of so narrow a range."""
+    narrowness = max(abs(low), abs(high)) / (high - low) if low < high else 0
+    return min(max(2 + math.ceil(math.log10(max(narrowness, 1))), 4), 15)
+
+
+def written(item: Any, digits: int) -> str:
+    """An element, with that many digits if it is a float."""
+    return f"{float(item):.{digits}g}".replace("nan", "NaN") if isinstance(item, float | np.floating) else element(item)
+
+
+def statistics_in_words(found: dict[str, int | float]) -> dict[str, str]:
+    digits = digits_between(found.get("min", 0), found.get("max", 0))
+    return {name: written(number, 4 if name == "std" else digits) for name, number in found.items()}
+
+
+def specials_in(data: Any) -> list[str]:
+    """Which of "NaN" and "inf" a tensor or a sequence holds."""
+    if isinstance(data, list):
+        return sorted({name for item in data for name in specials_in(item)})
+    if not isinstance(data, np.ndarray) or not is_numeric(data) or is_whole(data):
+        return []
+    if data.size <= ELEMENTS and np.isfinite(data).all():  # a sequence may have thousands of these
+        return []
+    found = Summary(data)
+    return ["NaN"] * bool(found.nan) + ["inf"] * bool(found.infinite)
+
+
 def in_words(found: dict[str, int | float]) -> str:
-    return ", ".join(f"{name} {element(number)}" for name, number in found.items())
+    return ", ".join(f"{name} {text}" for name, text in statistics_in_words(found).items())
 
 
 def glimpse(data: Any) -> str:
     """The contents of a value in a few words: its elements if they are few, otherwise its statistics."""
     if isinstance(data, list | dict):
-        return f"{len(data):,} {'entries' if isinstance(data, dict) else 'elements'}"
+        specials = " and ".join(specials_in(data))
+        return f"{len(data):,} {'entries' if isinstance(data, dict) else 'elements'}{specials and ', with '}{specials}"
     if not isinstance(data, np.ndarray):
         return describe(data) if data is None else element(data)
     if data.size == 0:

@@ -34,13 +34,15 @@ class Viewpoint:
         """As near to the choices as this tensor allows."""
         shape = summary.array.shape
         kind = self.kind if self.kind in kinds.offered(summary.array) else None
-        cut = choose(summary, kind, names=names)
+        cut = choose(summary, kind, names=names if len(names) == len(shape) else ())  # or they would name other axes
         axes = self.axes.get(cut.kind, cut.axes)
         if any(axis >= len(shape) for axis in axes) or not _can_show(cut.kind, [shape[axis] for axis in axes]):
             axes = cut.axes
         if self.opening is None or len(self.opening) != len(shape) or summary.nan:
             self.opening = cut.index
         spans = {axis: _within(self.zoom.get(axis), shape[axis]) for axis in axes}
+        if cut.kind == "image" and len(axes) == 3:  # a zoom made in another kind of plot must not drop a colour
+            spans[axes[0]] = range(shape[axes[0]])
         index = (
             _nearest(self.index.get(axis, start), spans.get(axis, range(shape[axis])))
             for axis, start in enumerate(self.opening)

@@ -76,12 +76,14 @@ function histogram(view, width) {
   const height = chartHeight(width);
   const range = { low: edges[0], high: edges.at(-1) };
   const isWhole = edges.every((edge) => Number.isInteger(edge + 0.5) && Math.abs(edge) < 2 ** 50);
+  const narrowness = Math.max(-range.low, range.high) / (edges[1] - edges[0]) || 1;
+  const edge = (value) => rounded(value, clamp(2 + Math.ceil(Math.log10(narrowness)), 4, 17));
   const describe = (at) => {
-    if (!isWhole) return `from ${rounded(edges[at], 4)} to ${rounded(edges[at + 1], 4)}`;
+    if (!isWhole) return `from ${edge(edges[at])} to ${edge(edges[at + 1])}`;
     const [first, last] = [edges[at] + 0.5, edges[at + 1] - 0.5].map((end) => written(end, view));
     return first === last ? `equal to ${first}` : `from ${first} to ${last}`;
   };
-  const outside = { below: `below ${rounded(range.low, 4)}`, above: `above ${rounded(range.high, 4)}` };
+  const outside = { below: `below ${edge(range.low)}`, above: `above ${edge(range.high)}` };
   const aside = (name) => (apart[name] ? [{ name, count: apart[name], words: outside[name] ?? `equal to ${name}` }] : []);
   const [before, after] = [aside("below"), ["above", "inf", "NaN"].flatMap(aside)];
   const bars = [...before, ...counts.map((count, at) => ({ count, words: describe(at) })), ...after];

@@ -94,9 +94,9 @@ function slidersSection(kernel) {
 }
 
 function scaleSection(kernel) {
-  const describe = ({ scale, held, iterates, numbers }) => {
+  const describe = ({ scale, held, holds_all, iterates, numbers }) => {
     if (!scale || numbers === "bool") return null;
-    const given = held ? (iterates ? "all iterations" : "held") : "usual for images";
+    const given = held ? (holds_all && !scale.clips ? "all iterations" : "held") : "usual for images";
     return { options: [...Object.entries(scale.options), ...(scale.spans === "given" ? [["given", given]] : [])], iterates };
   };
   return section(

@@ -6,8 +6,11 @@ const FOOT = 17; // below it
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-/** How far along the scale a value is. Halves cannot overflow. */
-const share = (value, { low, high }) => (high > low ? (value / 2 - low / 2) / (high / 2 - low / 2) : 0.5);
+/** How far along the scale a value is. Halves cannot overflow, but they would lose a subnormal. */
+function share(value, { low, high }) {
+  if (!(high > low)) return 0.5 + Math.sign(value - low);
+  return high - low < Infinity ? (value - low) / (high - low) : (value / 2 - low / 2) / (high / 2 - low / 2);
+}
 
 function create(name, properties = {}, ...children) {
   const element = Object.assign(document.createElement(name), properties);
@@ -34,10 +37,14 @@ function rounded(number, digits) {
   return number.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");
 }
 
-/** An element of the view's tensor. */
-function written(number, view, digits = 6) {
+/** An element of the view's tensor. Without `digits`, it has all that it takes to tell it from the next float. */
+function written(number, view, digits) {
   if (view.numbers === "bool") return number ? "True" : "False";
-  return Number.isInteger(number) && Math.abs(number) < 1e15 && digits > 4 ? String(number) : rounded(number, digits);
+  if (digits || !Number.isFinite(number)) return rounded(number, digits);
+  if (Number.isInteger(number) && Math.abs(number) < 1e15) return String(number);
+  const stored = (view.drawing.cells ?? view.drawing.low)?.dtype === "float32" ? Math.fround : Number;
+  for (digits = 1; digits < 17 && stored(Number(number.toPrecision(digits))) !== number; ) digits++;
+  return rounded(number, digits);
 }
 
 /** About `wanted` round numbers from low to high. */

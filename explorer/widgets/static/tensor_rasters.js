@@ -100,7 +100,8 @@ function raster(view, width, isDark, canvas) {
     const isPlain = view.kind === "heatmap" && drawing.block.every((size) => size === 1) && view.numbers !== "bool";
     if (!isPlain || cellWide < 36 || cellTall < 15) return [];
     const texts = Array.from(cells, (cell) => written(cell, view, Number.isInteger(cell) || cellWide > 50 ? 4 : 2));
-    if (texts.some((text) => text.length * 5.4 > cellWide)) return [];
+    const isBlurred = scale.low < scale.high && new Set(texts).size === 1 && new Set(cells).size > 1;
+    if (isBlurred || texts.some((text) => text.length * 5.4 > cellWide)) return [];
     return texts.map((text, at) => {
       const [red, green, blue] = Number.isFinite(cells[at]) ? table[shadeOf(cells[at])] : [255, 255, 255];
       const { x, y } = box([at % wide, Math.floor(at / wide)]);
@@ -136,7 +137,7 @@ function raster(view, width, isDark, canvas) {
     if (!covered) return {};
     const [layer, y, x] = locate(cell);
     const parts = isColour ? colourAt(y * wide + x) : [cells[(layer * tall + y) * wide + x]];
-    const text = parts.map((part) => written(part, view, isColour && !Number.isInteger(part) ? 4 : 6)).join(", ");
+    const text = parts.map((part) => written(part, view, isColour && !Number.isInteger(part) ? 4 : null)).join(", ");
     const isRough = drawing.block.some((size) => size > 1) || ["complex", "huge"].includes(view.numbers);
     return { text: reading(view, covered, text), probe: isRough && !isColour && covered };
   }
@@ -150,7 +151,7 @@ function raster(view, width, isDark, canvas) {
   const within = view.shown.map((axis, nth) => view.index[axis] - view.spans[nth][0]);
   return {
     picture: [canvas, shape("svg", { width, height: down + FOOT }, ...axisTicks(), ...numbers(), ...rings)],
-    key: [low, bar, high, ...legend(view, specialsOf(view))],
+    key: [...(scale.is_empty ? [] : [low, bar, high]), ...legend(view, specialsOf(view))],
     keyWidth: across,
     columns,
     rows,
