@@ -17,16 +17,13 @@ def explained(network: Network, failure: NodeError, inputs: Mapping[str, Any]) -
     if failure.explanation:
         return failure
     inference = Inference(network, {name: Fact.of(type_of(data)) for name, data in inputs.items() if data is not None})
-    conflicts = [
-        found
-        for found in distinct_conflicts(inference.sure.scope.clashes)
-        if found.node == failure.node and found.chains
-    ]
-    if conflicts:
+    here = [found for found in distinct_conflicts(inference.sure.scope.clashes) if found.node == failure.node]
+    if conflicts := [found for found in here if found.chains]:
         failure.explanation = "\n".join(map(str, conflicts))
         failure.args = (f"{failure}\nThe solver finds this without running:\n{failure.explanation}",)
     else:
         reasons = (inference.why(name, None, "shape") for name in network.node(failure.node).inputs if name)
         sentences = dict.fromkeys(sentence for reason in reasons for sentence in reason.sentences)
-        failure.explanation = "\n".join(["The solver finds no conflict in this node's dtypes and shapes.", *sentences])
+        verdict = here[0].message if here else "The solver finds no conflict in this node's dtypes and shapes."
+        failure.explanation = "\n".join([verdict, *sentences])
     return failure

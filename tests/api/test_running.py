@@ -183,3 +183,9 @@ def test_large_weights_are_read_whole_even_after_one_has_been_handed_out():
     model = explorer.load(proto)
     handouts.read_only(model.network.values["w0"].weight.array)
     np.testing.assert_array_equal(model.run()["y"], weights[0] + weights[1] + weights[2])
+
+
+def test_a_dangling_input_is_not_said_to_be_free_of_conflict():
+    debugger = from_text("g (float[1] x) => (y) { y = Add(x, nowhere) }").debug([1.0])
+    debugger.resume()
+    assert "nowhere" in debugger.error.explanation and "no conflict" not in debugger.error.explanation
