@@ -16,7 +16,6 @@ from explorer.formats.finding import model_at, model_in
 from explorer.formats.kinds import Format, Stranger
 from explorer.formats.onnx.parsing import parse_model
 from explorer.formats.onnx.reader import read_model
-from explorer.formats.openvino.reader import read_ir
 from explorer.formats.tensorflow import files as tensorflow
 from explorer.graph import Network
 from explorer.graph.collector import collector_paused
@@ -34,6 +33,8 @@ def load_network(source: Any, signature: str | None = None, tags: Iterable[str] 
     if signature is not None or tags is not None:
         raise InputError("Only a TensorFlow model has a `signature` or `tags`. Leave them out.")
     if file.kind in (Format.IR, Format.XML):
+        from explorer.formats.openvino.reader import read_ir  # with its tables, which other files do not need
+
         return read_ir(file)
     if isinstance(source, onnx.ModelProto):
         model = onnx.ModelProto()

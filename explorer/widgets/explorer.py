@@ -35,6 +35,7 @@ from explorer.widgets.workspace import Workspace
 
 BY_MAGNITUDE = "Magnitude and NaN"
 _UNMEASURED = Colouring(BY_MAGNITUDE, (), {})
+_LARGE, _HEAD_START_SECONDS = 1000, 0.5
 _OPENING_SECONDS = 0.1  # a first run that takes longer goes on while the picture is drawn
 
 
@@ -69,6 +70,7 @@ class Explorer(ipywidgets.VBox):
         self.model = model = subject if isinstance(subject, Model) else subject.model
         self._worker = worker = Worker(self, subject._lock if isinstance(subject, Debugger) else threading.RLock())
         self._workspace = workspace = Workspace(model, worker.lock, worker.follow)
+        self._is_awaited = threading.Event()
         self._followed: tuple[object, int] | None = None
         self._measured: tuple[object, Colouring] | None = None  # a run, and its magnitudes
 
@@ -92,9 +94,12 @@ class Explorer(ipywidgets.VBox):
         first_run = self._open(subject, inputs)
         self._controls.refresh()
         self._drawer.refresh()
-        self._inspector.refresh()
-        worker.submit(first_run)
-        worker.wait(_OPENING_SECONDS)
+        if len(model.nodes) < _LARGE:
+            self._inspector.refresh()
+            worker.submit(first_run)
+            worker.wait(_OPENING_SECONDS)
+        else:
+            worker.submit(lambda: self._let_the_picture_go_first(first_run))
 
     @property
     def debugger(self) -> Debugger:
@@ -178,7 +183,14 @@ class Explorer(ipywidgets.VBox):
 
         return run_and_show
 
+    def _let_the_picture_go_first(self, first_run: Action) -> None:
+        """Sending and showing it would otherwise compete with the run, for the GIL and for the processor."""
+        self._is_awaited.wait(_HEAD_START_SECONDS)
+        self._inspector.refresh()
+        first_run()
+
     def _finish_opening(self) -> None:
+        self._is_awaited.set()
         if self._followed is None:
             self._worker.wait()
 

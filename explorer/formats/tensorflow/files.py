@@ -16,7 +16,6 @@ from explorer.formats.finding import SAVED_MODEL_NAMES
 from explorer.formats.messages import text_error, undecodable
 from explorer.formats.tensorflow import schema
 from explorer.formats.tensorflow.checkpoint import Checkpoint
-from explorer.formats.tensorflow.reader import read_meta_graph
 from explorer.formats.texts import decode
 from explorer.graph import Network
 
@@ -40,6 +39,8 @@ def read_file(file: File, signature: str | None, tags: Iterable[str] | None) -> 
 
 
 def _read(message: Any, file: File, signature: str | None, tags: Iterable[str] | None) -> Network:
+    from explorer.formats.tensorflow.reader import read_meta_graph  # with its tables, which other files do not need
+
     is_saved_model = message.DESCRIPTOR.name == "SavedModel"
     meta = _choose_meta_graph(message.meta_graphs if is_saved_model else [message], tags, file)
     if not meta.graph_def.node:
