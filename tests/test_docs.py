@@ -19,6 +19,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if examples_of(page)], ids=lambda page: page.name)
 def test_the_examples_of_a_page_run_in_order_and_their_assertions_hold(page, tmp_path, monkeypatch, request):
     monkeypatch.setattr(custom, "_registry", {})

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import json
 import os
-import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from explorer.cli import commands, shared
-from explorer.cli.commands import lab
+from explorer.cli import shared
+from explorer.cli.commands import compare, cost, extract, facts, forecast, lab, report, run
 from explorer.errors import ExplorerError, NodeError
 from explorer.views.markup import printable
 
@@ -50,6 +48,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tgx {version('tensor-graph-explorer')}")
     subparsers = parser.add_subparsers(dest="command", required=True, title="commands")
 
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").add_to(subparsers)
+    for module in (lab, facts, run, report, compare, forecast, cost, extract):
+        module.add_to(subparsers)
     return parser

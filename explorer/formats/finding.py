@@ -108,7 +108,9 @@ def _only_model(files: Mapping[PurePath, File] | Mapping[PurePosixPath, File], h
         if isinstance(kind, Stranger) and (kind not in (EMPTY, HTML) or len(kinds) == 1):
             raise ModelError(f"{holder} holds no model that can be opened: {kind.about(repr(str(place)))}")
     found = f"only {_listing(list(kinds))}" if kinds else "and no other file"
-    raise ModelError(f"{holder} holds no ONNX, TensorFlow or OpenVINO model, {found}. Check the path.")
+    has_archive = any(str(place).lower().endswith((".zip", ".tar", ".tgz", ".tar.gz")) for place in kinds)
+    cure = "Archives within it are not searched: open one by itself." if has_archive else "Check the path."
+    raise ModelError(f"{holder} holds no ONNX, TensorFlow or OpenVINO model, {found}. {cure}")
 
 
 def _kind(file: File) -> Format | Stranger | None:

@@ -239,6 +239,7 @@ STRANGERS = {
     "a NumPy array": _npy(),
     "not an ONNX, TensorFlow or OpenVINO model. It starts with 'Entry not found'": b"Entry not found",
     "no ONNX, TensorFlow or OpenVINO model, only 'notes.txt'": zipped({"notes.txt": b"hello"}),
+    "Archives within it are not searched": zipped({"inner.zip": zipped({"notes.txt": b"hello"})}),
     "no model that can be opened: 'm.onnx' is a git-LFS pointer": zipped({"m.onnx": LFS, "README": b"hello"}),
     "a method other than deflate": zipped({"m.onnx": ONNX.path.read_bytes()}, zipfile.ZIP_BZIP2),
 }

@@ -49,7 +49,7 @@ def whole_ticks() -> MaxNLocator:
 
 def unit_for(*ends: float) -> float:
     """What to divide by before drawing, since matplotlib's own arithmetic fails near the largest and least floats."""
-    reach = max(map(abs, ends))
+    reach = max(abs(float(end)) for end in ends)
     return 1e300 if reach > 1e300 else 1e-300 if 0 < reach < 1e-280 else 1.0
 
 
