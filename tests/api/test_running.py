@@ -189,3 +189,8 @@ def test_a_dangling_input_is_not_said_to_be_free_of_conflict():
     debugger = from_text("g (float[1] x) => (y) { y = Add(x, nowhere) }").debug([1.0])
     debugger.resume()
     assert "nowhere" in debugger.error.explanation and "no conflict" not in debugger.error.explanation
+
+
+def test_a_weight_with_too_few_numbers_says_so():
+    with pytest.raises(explorer.ExplorerError, match=r"'w' is damaged \(its numbers do not fill its shape \[3\]"):
+        from_text("g (float[3] x) => (y) <float[3] w = {1, 2}> { y = Add(x, w) }").run([1.0, 2.0, 3.0])

@@ -128,7 +128,11 @@ class Weights:
                 )
             return as_array(data, dtype, shape)
         except (ValueError, TypeError) as error:
-            raise _damaged(tensor, error) from None
+            is_miscounted = "reshape" in str(error)  # onnx goes on to speak of protobuf's message types
+            reason = (
+                ValueError(f"its numbers do not fill its shape {list(tensor.dims)} exactly") if is_miscounted else error
+            )
+            raise _damaged(tensor, reason) from None
 
     def _external_bytes(self, tensor: onnx.TensorProto, size: int | None) -> memoryview:
         entries = {entry.key: text(entry.value) for entry in tensor.external_data}
