@@ -20,6 +20,7 @@ from explorer.api.displayed import Displayed
 from explorer.api.handouts import read_only
 from explorer.api.model import Model
 from explorer.errors import ExplorerError, InputError
+from explorer.formats.data.records import VERSION
 from explorer.formats.onnx.parts import source_of_part
 from explorer.graph import DEAD, Container, Gate, GatedLoop, Handle, Network, Node, ValueType, describe, type_of
 from explorer.graph.frames import Wiring
@@ -65,10 +66,13 @@ class Excerpt(Displayed):
 
     def _write_arrays(self, file: Path) -> None:
         sides = ("in", self.inputs), ("out", self.outputs)
-        np.savez(file, **{f"{side}/{name}": array for side, arrays in sides for name, array in arrays.items()})
+        named = {f"{side}/{name}": array for side, arrays in sides for name, array in arrays.items()}
+        np.savez(file, version=VERSION, **named)
 
     def _write_records(self, file: Path) -> None:
-        file.write_text(json.dumps(records.of_data({"inputs": self.inputs, "outputs": self.outputs})))
+        file.write_text(
+            json.dumps(records.of_data({"version": VERSION, "inputs": self.inputs, "outputs": self.outputs}))
+        )
 
 
 def extract(model: Model, outputs: Any, start: Any) -> Model:

@@ -86,7 +86,7 @@ def _notebook_for(model: Path) -> bytes:
         "cells": [{**blank, "id": f"cell-{at}", "source": source} for at, source in enumerate(sources)],
         "metadata": {
             "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-            "tgx": {"model": str(model)},
+            "tgx": {"version": 1, "model": str(model)},
         },
         "nbformat": 4,
         "nbformat_minor": 5,

@@ -90,7 +90,7 @@ def test_the_node_at_hand_takes_the_inputs_of_this_iteration(tmp_path):
     assert_same(saved_and_run(excerpt, tmp_path)["w"], np.log(X - 4) * X * X)
     assert "Inputs:" in repr(excerpt)
     with np.load(tmp_path / "part.inputs.npz") as record:
-        assert set(record) == {"in/u", "in/unit", "out/w"}
+        assert set(record) == {"version", "in/u", "in/unit", "out/w"}
 
 
 def test_the_body_at_hand_takes_what_it_captures_and_keeps_its_weights(tmp_path):

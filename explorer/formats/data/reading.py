@@ -80,6 +80,10 @@ def _read_file(file: File, expected: Mapping[str, ValueType], side: Side) -> Any
 
 def _one_side(stored: dict[str, Any], expected: Mapping[str, ValueType], side: Side) -> Named:
     """Keys like `in/x` and `out/y` are the record of a run. `arr_0` is what numpy.savez calls a nameless array."""
+    others = [key for key in stored if not key.startswith(("in/", "out/"))]
+    if others == ["version"] and len(stored) > 1:
+        records.check_version(stored["version"])
+        stored = {key: each for key, each in stored.items() if key != "version"}
     if expected.keys().isdisjoint(stored):
         if all(key.startswith(("in/", "out/")) for key in stored):
             prefix = f"{side.removesuffix('put')}/"

@@ -20,6 +20,16 @@ from explorer.graph.dtypes import STRING, is_float, parse_dtype
 _START = re.compile(r'\s*(?:[\[{"]|//|/\*|```|(?:-?(?:[\d.eE+-]+|Infinity)|true|false|null|NaN)\s*\Z)')
 _RECORD = {"dtype", "shape", "values"}
 
+VERSION = 1
+"""Of the record of a run, in JSON or `.npz`, that is saved beside an extracted model."""
+
+
+def check_version(version: Any) -> None:
+    if not np.array_equal(version, VERSION):
+        raise InputError(
+            f"This record of a run has version {version}, and only {VERSION} is known. Upgrade the explorer."
+        )
+
 
 def is_json(head: bytes) -> bool:
     return _START.match(glimpse(head)) is not None
@@ -47,6 +57,8 @@ def read_json(file: File, side: str, names: Container[str]) -> Any:
         raise syntax_error(file, "JSON", error.msg, text, error.lineno, error.colno) from None
     except (RecursionError, ValueError) as error:
         raise syntax_error(file, "JSON", str(error), text, None) from None
+    if isinstance(data, dict) and data.keys() == {"version", "inputs", "outputs"} and isinstance(data["inputs"], dict):
+        check_version(data.pop("version"))
     is_wrapped = isinstance(data, dict) and f"{side}s" in data and not any(key in names for key in data)
     return data[f"{side}s"] if is_wrapped and isinstance(data[f"{side}s"], dict) else data
 
