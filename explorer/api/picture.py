@@ -40,8 +40,7 @@ class Picture:
         if depth is not None and (not isinstance(depth, int) or depth < 0):
             raise InputError(f"depth is a number of levels to open, 0 or more, not {depth!r}.")
         self.model = model
-        hides = None if shape_arithmetic is None else not shape_arithmetic
-        self._drawing = drawing = Drawing(model.network, model.infer() if facts is None else facts, hides)
+        self._drawing = drawing = Drawing(model.network, model.infer() if facts is None else facts, shape_arithmetic)
         if depth is not None:
             drawing.folding = Folding(drawing.outline, drawing.folding.hidden)
             drawing.folding.open_to_depth(depth)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.debugger import nonfinite
-from explorer.debugger.places import Iterations, witness
+from explorer.debugger.places import Iterations, just_made, witness
 from explorer.debugger.search import Search
 from explorer.errors import InputError, suggestion
 from explorer.evaluator import Machine, Stops
@@ -138,9 +138,7 @@ class OnContradiction(Breakpoint):
             self._recording, self._checker = search.recording, self._make_checker()
 
     def _finding(self, machine: Machine) -> str | None:
-        node, frame = machine.node, machine.frames[-1]
-        assert node is not None
-        for name in filter(None, (*(frame.block.graph.inputs if frame.pc == 1 else ()), *node.outputs)):
+        for name in just_made(machine):
             data = machine.read(name)
             if data is not ABSENT and (found := self._checker.contradiction(name, data, machine.iterations)):
                 return found

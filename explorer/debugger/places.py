@@ -82,3 +82,10 @@ def resolve_iterations(machine: Machine, item: Node | Value, iteration: Any) -> 
         )
     current = {frame.node: frame.iteration or 0 for frame in machine.frames}
     return (*(current.get(loop, 0) for loop in loops[: len(loops) - len(given)]), *given)
+
+
+def just_made(machine: Machine) -> list[str]:
+    """The outputs of the node that it rests on; on a body's first node, after the body's inputs."""
+    node, frame = machine.node, machine.frames[-1]
+    assert node is not None
+    return list(filter(None, (*(frame.block.graph.inputs if frame.pc == 1 else ()), *node.outputs)))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.debugger.nonfinite import created, float_tensors
-from explorer.debugger.places import Iterations, witness
+from explorer.debugger.places import Iterations, just_made, witness
 from explorer.debugger.search import Search
 from explorer.evaluator import Machine, Stops
 from explorer.graph import Node, Value
@@ -90,9 +90,7 @@ class Magnitudes(_Survey):
 
     def extents(self) -> dict[str, Extent]:
         for machine in self._visits():
-            node, frame = machine.node, machine.frames[-1]
-            assert node is not None
-            self._note(machine, (*(frame.block.graph.inputs if frame.pc == 1 else ()), *node.outputs))
+            self._note(machine, just_made(machine))
         return self._extents
 
     def _note(self, machine: Machine, names: Collection[str]) -> None:

@@ -78,7 +78,7 @@ class Explorer(ipywidgets.VBox):
         graph.on_breakpoint = workspace.toggle_breakpoint
         graph.colourings[BY_MAGNITUDE] = self._magnitudes
         graph.offer()
-        self._controls = Controls(workspace, worker, graph.is_hidden)
+        self._controls = Controls(workspace, worker, graph.drawing.is_hidden)
         self._banner = Panel(worker.submit, sample=workspace.open_on_samples, look=self._look_ahead_again)
         self._inspector = Inspector(
             workspace, graph, worker, goto=self._run_to_selected, breakpoint=self._break_at_selected, watch=self._watch

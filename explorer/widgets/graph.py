@@ -46,8 +46,7 @@ class GraphPane(Part):
         shape_arithmetic: bool | None = None,
         attempt: Attempt = directly,
     ) -> None:
-        hides = None if shape_arithmetic is None else not shape_arithmetic
-        self.drawing = drawing = Drawing(model.network, model.infer() if facts is None else facts, hides)
+        self.drawing = drawing = Drawing(model.network, model.infer() if facts is None else facts, shape_arithmetic)
         self.outline = drawing.outline
         self.item: Item | None = None
         """What is selected."""
@@ -143,9 +142,6 @@ class GraphPane(Part):
         """What `selected` would be with that selected."""
         return name if name == _name(self.item) else _name(self._item(name))
 
-    def is_hidden(self, node: Node) -> bool:
-        return self.outline.is_folded_constant(node) or node in self.drawing.folding.hidden
-
     def _show_facts(self, texts: Mapping[str, str]) -> None:
         """Rewrites the facts of these values on the boxes, with no new layout. The others show their own again."""
         values = self.outline.network.values
@@ -204,7 +200,7 @@ class GraphPane(Part):
         if name not in self.outline.constants:
             return item
         readers = self.outline.network.consumers[name]
-        return next((node for node in readers if not self.is_hidden(node)), readers[0] if readers else None)
+        return next((node for node in readers if not self.drawing.is_hidden(node)), readers[0] if readers else None)
 
     # What the browser is sent
 
@@ -227,8 +223,7 @@ class GraphPane(Part):
 
     def _paint(self) -> None:
         if (colouring := self._colouring) is None:
-            used = {colourings.kind_colour(node) for node in self.outline.network.nodes if not self.is_hidden(node)}
-            self._colours = {"legend": navigation.legend([each for each in colourings.KINDS if each.colour in used])}
+            self._colours = {"legend": navigation.legend(self.drawing.kinds())}
             return
         places = {*colouring.places.values(), *colouring.ports.values()}
         self._colours = {

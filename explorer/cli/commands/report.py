@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +10,7 @@ import explorer
 from explorer.cli.inputs import add_inputs_option, given_inputs, input_paths
 from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, add_fact_options, remark, stated_facts
 from explorer.errors import InputError
+from explorer.formats.saving import drafting, is_one_of
 from explorer.views import summaries
 
 
@@ -42,7 +42,7 @@ def report(options: Namespace) -> int:
 def _check(target: Path, sources: Iterable[Path]) -> None:
     """Before the work, which may be long."""
     try:
-        if target.exists() and any(source.exists() and target.samefile(source) for source in sources):
+        if is_one_of(target, sources):
             raise InputError(f"'{target}' is the model, or another file that this report reads. Give another name.")
         if target.suffix.lower() not in (".html", ".htm") or target.is_dir():
             raise InputError(f"A report is one HTML file, so give a name like 'report.html', not '{target}'.")
@@ -55,10 +55,8 @@ def _check(target: Path, sources: Iterable[Path]) -> None:
 def _write(target: Path, page: str) -> None:
     """Whole or not at all."""
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            draft = Path(scratch, target.name)
-            draft.write_bytes(page.encode())
-            draft.replace(target)
+        with drafting(target.parent, [target.name]) as scratch:
+            (scratch / target.name).write_bytes(page.encode())
     except OSError as error:
         raise _unwritable(target, error) from None
 

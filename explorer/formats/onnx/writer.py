@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import tempfile
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import onnx
@@ -14,6 +13,7 @@ from explorer.errors import InputError
 from explorer.evaluator.program import has_effect
 from explorer.formats.onnx.reader import OnnxSource, read_model
 from explorer.formats.onnx.tensors import code_of
+from explorer.formats.saving import drafting, is_one_of
 from explorer.graph import Call, Container, Graph, Network, Node, ValueType, Weight
 from explorer.graph.rewriting import Rewrite
 
@@ -43,29 +43,16 @@ def save(
     is_large = sum(value.weight.array.nbytes for value in network.values.values() if value.weight) > _PROTOBUF_LIMIT
     writers, data = {target.stem + suffix: write for suffix, write in companions.items()}, f"{target.name}.data"
     names = [*writers, *[data] * is_large, target.name]
-    for name in names:
-        if _is_among(target.parent / name, network.source.files):
-            raise InputError(
-                f"'{target.parent / name}' is a file that this model was loaded from. Save under another name."
-            )
+    for file in (target.parent / name for name in names):
+        if file.resolve() in network.source.files or is_one_of(file, network.source.files):
+            raise InputError(f"'{file}' is a file that this model was loaded from. Save under another name.")
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            onnx.save_model(
-                model, Path(scratch, target.name), "protobuf", save_as_external_data=is_large, location=data
-            )
+        with drafting(target.parent, names) as scratch:
+            onnx.save_model(model, scratch / target.name, "protobuf", save_as_external_data=is_large, location=data)
             for name, write in writers.items():
-                write(Path(scratch, name))
-            for name in names:
-                Path(scratch, name).replace(target.parent / name)
+                write(scratch / name)
     except OSError as error:
         raise InputError(f"Cannot write '{target}': {error.strerror}. Check the folder and its permissions.") from None
-
-
-def _is_among(path: Path, files: Collection[Path]) -> bool:
-    """Also under another spelling, where the file system ignores case."""
-    return path.resolve() in files or (
-        os.path.exists(path) and any(os.path.exists(file) and path.samefile(file) for file in files)
-    )
 
 
 def header_of(source: onnx.ModelProto) -> onnx.ModelProto:

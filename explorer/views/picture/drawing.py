@@ -9,9 +9,10 @@ from typing import NamedTuple
 from explorer.graph import Network, Node
 from explorer.solver import Fact
 from explorer.views.markup import Markup
-from explorer.views.overlay import Colouring
+from explorer.views.overlay import Colouring, Swatch
 from explorer.views.picture import svg
 from explorer.views.picture.cards import flags
+from explorer.views.picture.colourings import KINDS, kind_colour
 from explorer.views.picture.folding import Folding
 from explorer.views.picture.links import links
 from explorer.views.picture.outline import SMALL, Group, Item, Outlet, Outline
@@ -27,14 +28,14 @@ class Tint(NamedTuple):
 
 
 class Drawing:
-    def __init__(self, network: Network, facts: Mapping[str, Fact], hides_arithmetic: bool | None = None) -> None:
+    def __init__(self, network: Network, facts: Mapping[str, Fact], shape_arithmetic: bool | None = None) -> None:
         """By default, shape arithmetic is hidden in a model that is too large to take in at once."""
         self.outline = Outline(network)
         self._links = links(self.outline)
+        self._kinds: dict[frozenset[Node], list[Swatch]] = {}
         self.facts, self.arithmetic = facts, self._arithmetic(facts)
-        if hides_arithmetic is None:
-            hides_arithmetic = len(self.outline.root.nodes) > SMALL
-        self.folding = Folding.overview(self.outline, self.arithmetic if hides_arithmetic else frozenset())
+        is_shown = len(self.outline.root.nodes) <= SMALL if shape_arithmetic is None else shape_arithmetic
+        self.folding = Folding.overview(self.outline, frozenset() if is_shown else self.arithmetic)
 
     @property
     def hides_arithmetic(self) -> bool:
@@ -59,6 +60,16 @@ class Drawing:
     def boxes(self, group: Group | None = None) -> Iterator[Item]:
         for child in self.folding.shown_in(group or self.outline.root):
             yield from self.boxes(child) if isinstance(child, Group) and self.folding.is_open(child) else [child]
+
+    def is_hidden(self, node: Node) -> bool:
+        return self.outline.is_folded_constant(node) or node in self.folding.hidden
+
+    def kinds(self) -> list[Swatch]:
+        """The legend of the op kinds that can be seen. It takes a pass over the model, which each layout is spared."""
+        if (hidden := self.folding.hidden) not in self._kinds:
+            used = {kind_colour(node) for node in self.outline.network.nodes if not self.is_hidden(node)}
+            self._kinds[hidden] = [each for each in KINDS if each.colour in used]
+        return self._kinds[hidden]
 
     def tints(self, colouring: Colouring) -> dict[str, Tint]:
         """By key, for the boxes that the colouring has a place for."""
