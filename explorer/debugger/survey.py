@@ -39,7 +39,7 @@ class Extent(NamedTuple):
         if math.isfinite(low) and math.isfinite(high):
             return cls(low, high)
         finite = real[np.isfinite(real)]
-        return cls.of(finite)._replace(has_nan=math.isnan(low), has_infinity=bool(np.isinf(real).any()))
+        return cls.of(finite)._replace(has_nan=bool(np.isnan(data).any()), has_infinity=bool(np.isinf(real).any()))
 
     def union(self, *others: Extent) -> Extent:
         lows, highs, nans, infinities = zip(self, *others, strict=True)

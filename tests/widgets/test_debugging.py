@@ -92,6 +92,10 @@ def test_a_long_band_keeps_a_single_outlier_and_nan():
     assert len(columns) < 1000 and band.caption(columns) == "0 … 9, NaN"
 
 
+def test_a_complex_infinity_does_not_hide_its_nan():
+    assert Extent.of(np.array([1, complex(np.inf, np.nan)])) == (1, 1, True, True)
+
+
 def test_the_stack_and_watches_follow_the_debugger():
     view = explore(loops.doubling())
     send(view, view._drawer, "tab", key="Debug")
