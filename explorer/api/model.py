@@ -22,7 +22,7 @@ from explorer.api.session import Session
 from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.formats.loading import load_network
-from explorer.formats.onnx import writer
+from explorer.formats.onnx import saving, writer
 from explorer.graph import Network, Node
 from explorer.ops import custom
 from explorer.solver.checking import bind_sizes
@@ -195,7 +195,7 @@ class Model(Displayed):
         self._check_writable("saved")
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"Give a path to save to, not {path!r}.")
-        writer.save(self.network, self._inference().sure.fact, path, companions)
+        saving.save(self.network, self._inference().sure.fact, path, companions)
 
     def _check_writable(self, done: str, cure: str = "To get a file, convert the original to ONNX first.") -> None:
         if self.network.format != "ONNX":
