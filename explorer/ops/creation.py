@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.dims import Dim, Ratio, Size, bounds, ceil_div, maximum, product
 from explorer.graph import Array, Category, Misfit, Weight
-from explorer.graph.dtypes import INT64, DType, is_integer
+from explorer.graph.dtypes import FLOAT64, INT64, DType, is_integer
 from explorer.graph.room import check_room
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
@@ -49,34 +50,75 @@ class Range(Op):
 
     category = Category.SHAPE
 
+    precision: DType | None = FLOAT64
+    """The float type that it counts and steps in; None for its operands' own. Integers are always exact.
+
+    Rounding can change the length: (0.6 - 0) / 0.2 is 3 in float32, and a little more if divided in float64.
+    """
+
     def run(self, start: Array, limit: Array, delta: Array) -> Array:
-        count: Any = _range_length(start.item(), limit.item(), delta.item())
+        count: Any = self._length(start.dtype, start.item(), limit.item(), delta.item())
         check_room([count], start.itemsize)
-        wide = start.dtype if is_integer(start.dtype) else np.float64
-        return (start.item() + np.arange(count, dtype=wide) * delta.item()).astype(start.dtype, copy=False)
+        working = start.dtype if is_integer(start.dtype) else self.precision or start.dtype
+        first, step = (number.reshape(()).astype(working) for number in (start, delta))
+        return (first + np.arange(count).astype(working, copy=False) * step).astype(start.dtype, copy=False)
 
     async def infer(self, s: Rules, start: Variable, limit: Variable, delta: Variable) -> None:
         s.equals(start.dtype, limit.dtype, delta.dtype, s.output.dtype)
         (length,) = s.ranked(s.output, 1)
-        count = given(_range_length, start.scalar, limit.scalar, delta.scalar)
+        count = given(self._length, start.dtype, start.scalar, limit.scalar, delta.scalar)
         s.equals(length, s.data_dependent("length") if count.peek() is None else count)
 
+    def _length(self, dtype: DType, start: Any, limit: Any, delta: Any) -> Size | None:
+        if delta == 0:
+            raise Misfit("its step is 0")
+        numbers = (start, limit, delta)
+        if any(isinstance(number, Ratio) for number in numbers):
+            first, last, step = map(Ratio.of, numbers)
+            span = first and last and last.plus(first, -1)
+            steps = span and step and span.over(step)
+            return maximum(steps.ceil(), 0) if steps else None
+        if not all(isinstance(number, int | Dim) for number in numbers):
+            return _float_range_length(numbers, self.precision or dtype)
+        low, high = bounds(delta)
+        if low < 0 < high:
+            return None
+        return maximum(ceil_div(limit - start, delta) if low >= 0 else ceil_div(start - limit, -delta), 0)
 
-def _range_length(start: Any, limit: Any, delta: Any) -> Size | None:
-    if delta == 0:
-        raise Misfit("its step is 0")
-    numbers = (start, limit, delta)
-    if any(isinstance(number, Ratio) for number in numbers):
-        first, last, step = map(Ratio.of, numbers)
-        span = first and last and last.plus(first, -1)
-        steps = span and step and span.over(step)
-        return maximum(steps.ceil(), 0) if steps else None
-    if not all(isinstance(number, int | Dim) for number in numbers):
-        return max(math.ceil((limit - start) / delta), 0)
-    low, high = bounds(delta)
-    if low < 0 < high:
-        return None
-    return maximum(ceil_div(limit - start, delta) if low >= 0 else ceil_div(start - limit, -delta), 0)
+
+def _float_range_length(numbers: Sequence[float], precision: DType) -> int:
+    with np.errstate(all="ignore"):
+        start, limit, delta = np.array(numbers, precision)
+        steps = float((limit - start) / delta)
+    if not steps < math.inf:
+        raise Misfit(f"the number of steps of {delta} from {start} to {limit} is not finite in {precision}")
+    return math.ceil(max(steps, 0))
+
+
+class LinSpace(Op):
+    """A given number of evenly spaced numbers, from a start up to and including a stop."""
+
+    category = Category.SHAPE
+
+    def run(self, start: Array, stop: Array, count: Array) -> Array:
+        if start.ndim or stop.ndim or count.ndim:
+            raise Misfit("its start, stop and count must be scalars")
+        length = int(count)
+        if length < 1:
+            raise Misfit(f"its count must be at least 1, not {length}")
+        if length == 1:
+            return start.reshape(1)
+        check_room([length], start.itemsize)
+        step = (stop - start) / start.dtype.type(length - 1)
+        return np.append(start + np.arange(length - 1).astype(start.dtype) * step, stop)
+
+    async def infer(self, s: Rules, start: Variable, stop: Variable, count: Variable) -> None:
+        s.equals(start.dtype, stop.dtype, s.output.dtype)
+        for scalar in (start, stop, count):
+            s.ranked(scalar, 0)
+        (length,) = s.ranked(s.output, 1)
+        s.equals(length, s.data_dependent("length") if count.scalar.peek() is None else count.scalar)
+        s.require(length >= 1, "the count must be at least 1")
 
 
 class ShapeOf(Op):

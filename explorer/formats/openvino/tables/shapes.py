@@ -7,7 +7,7 @@ from typing import Any
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array, Category, Misfit
-from explorer.graph.dtypes import FLOAT64, INT64, is_integer
+from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, is_integer
 from explorer.ops import arithmetic
 from explorer.ops.adapters import Checked, Configured, Rearranged
 from explorer.ops.batching import BatchToSpace, SpaceToBatch
@@ -73,14 +73,21 @@ def _broadcast(layer: Layer) -> Op:
     return layer.choice("mode", modes, "numpy")
 
 
-def _range(layer: Layer) -> Op:
-    dtype = layer.dtype("output_type")
-    exact = Cast(dtype if is_integer(dtype) else FLOAT64)
+def _range(layer: Layer) -> Range:
+    """OpenVINO finds a length in float64 when it reads a model, and in float32 when it has to wait for a run."""
+    has_static_length = any(port.dims and None not in port.dims for port in layer.outputs)
+    is_folded = has_static_length or all(map(layer.is_constant, range(len(layer.inputs))))
+    return Range(FLOAT64 if is_folded else FLOAT32)
+
+
+def _range_to_type(layer: Layer) -> Op:
+    op, dtype = _range(layer), layer.dtype("output_type")
+    working = Cast(dtype if is_integer(dtype) else op.precision)
 
     def body(do: Any, *numbers: Any) -> Any:
-        return do(Cast(dtype), do(Range(), *(do(exact, number) for number in numbers)))
+        return do(Cast(dtype), do(op, *(do(working, number) for number in numbers)))
 
-    return Fused(body, Range().summary, Category.SHAPE)
+    return Fused(body, op.summary, Category.SHAPE)
 
 
 def _pad(layer: Layer) -> Op:
@@ -131,8 +138,8 @@ TABLE: Table = {
     "Identity-16": Form("data", Identity()),
     "Pad-1": Form("data pads_begin:I pads_end:I pad_value?", _pad),
     "Pad-12": Form("data pads_begin:I pads_end:I pad_value?", _pad),
-    "Range-1": Form("start:T stop:T step:T", Range()),
-    "Range-4": Form("start stop step", _range),
+    "Range-1": Form("start:T stop:T step:T", _range),
+    "Range-4": Form("start stop step", _range_to_type),
     "Reshape-1": Form("data shape:I", _reshape),
     "ShapeOf-1": Form("data", ShapeOf()),
     "ShapeOf-3": Form("data", lambda layer: ShapeOf(dtype=layer.dtype("output_type", "i64"))),

@@ -17,7 +17,7 @@ from explorer.ops.alignment import BroadcastAxes
 from explorer.ops.batching import BatchToSpace, SpaceToBatch
 from explorer.ops.casting import Cast
 from explorer.ops.composites import Fused, Preset
-from explorer.ops.creation import Constant, Fill, Range, ShapeOf, SizeOf
+from explorer.ops.creation import Constant, Fill, LinSpace, Range, ShapeOf, SizeOf
 from explorer.ops.fitting import check_shape
 from explorer.ops.indexing import Gather
 from explorer.ops.layout import Concat, Expand, Split, Tile, Transpose
@@ -160,6 +160,7 @@ TABLE: Table = {
     "Const HostConst": Form("-> dtype", _constant),
     "ExpandDims": Form("T Tdim -> T", Checked(Unsqueeze(), lambda x, axis: only(ints(axis)))),
     "Fill": Form("index_type T -> T", Fill()),
+    "LinSpace": Form("T T Tidx -> T", LinSpace()),
     "MirrorPad": Form(
         "T Tpaddings -> T", lambda node: _padding(node.choice("mode", {"REFLECT": "reflect", "SYMMETRIC": "symmetric"}))
     ),
@@ -172,7 +173,7 @@ TABLE: Table = {
     "PadV2": Form("T Tpaddings T -> T", _padding("constant")),
     "RandomStandardNormal": _random(RandomNormal),
     "RandomUniform": _random(RandomUniform),
-    "Range": Form("Tidx Tidx Tidx -> Tidx", Checked(Range(), _check_range)),
+    "Range": Form("Tidx Tidx Tidx -> Tidx", Checked(Range(precision=None), _check_range)),
     "Rank": Form("T -> int32", _RANK),
     "Reshape": Form("T Tshape -> T", Reshape(zero_copies=False)),
     "ReverseSequence": Form("T Tlen -> T", lambda node: ReverseSequence(node.get("batch_dim", 0), node["seq_dim"])),
