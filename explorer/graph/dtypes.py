@@ -57,3 +57,12 @@ def is_integer(dtype: DType) -> bool:
 def integer_range(dtype: DType) -> tuple[int, int]:
     limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
     return int(limits.min), int(limits.max)
+
+
+@functools.cache
+def finite_range(dtype: DType) -> tuple[float, float]:
+    """The lowest and the highest finite value of an integer or float type."""
+    if is_integer(dtype):
+        return integer_range(dtype)
+    limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    return float(limits.min), float(limits.max)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from explorer.dims import Ratio, Size, clamp, maximum, minimum, product, truncating_div
 from explorer.graph import Array, Misfit
-from explorer.graph.dtypes import FLOAT64, is_integer
+from explorer.graph.dtypes import FLOAT64, DType, finite_range, is_integer
 from explorer.ops.elementwise import Elementwise, folding, on_whole_floats
 
 
@@ -72,9 +73,19 @@ def _mean(*operands: Array) -> Array:
 
 
 def _clip(x: Array, low: Array | None = None, high: Array | None = None) -> Array:
-    if low is not None:
-        x = np.maximum(x, low.astype(x.dtype, copy=False))
-    return x if high is None else np.minimum(x, high.astype(x.dtype, copy=False))
+    """A limit that is left out is the dtype's extreme finite value, and one that is NaN limits nothing."""
+    lowest, highest = finite_range(x.dtype)
+    return x.clip(_limit(low, lowest, -np.inf, x.dtype), _limit(high, highest, np.inf, x.dtype)).astype(
+        x.dtype, copy=False
+    )
+
+
+def _limit(given: Array | None, default: float, unlimited: float, dtype: DType) -> Array:
+    if given is None:
+        return np.array(default, dtype)
+    if given.size != 1:
+        raise Misfit(f"each of its limits must be a single number, but one has the shape {list(given.shape)}")
+    return np.array(unlimited, dtype) if math.isnan(given.item()) else given.astype(dtype, copy=False)
 
 
 def _clip_size(x: Size, low: Size, high: Size | None = None) -> Size:

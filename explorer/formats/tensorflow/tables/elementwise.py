@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
@@ -40,8 +41,16 @@ def _check_limits(x: Array, *limits: Array) -> None:
         raise Misfit("each limit must be a scalar, or have the shape of its input")
 
 
+def _unless_nan(limit: Array, instead: float) -> Array:
+    is_nan = limit != limit
+    return np.where(is_nan, np.array(instead, limit.dtype), limit) if is_nan.any() else limit
+
+
+# Unlike Minimum and Maximum, these ignore a limit that is NaN.
+_AT_MOST = dataclasses.replace(arithmetic.MINIMUM, function=lambda x, high: np.minimum(x, _unless_nan(high, np.inf)))
+_AT_LEAST = dataclasses.replace(arithmetic.MAXIMUM, function=lambda x, low: np.maximum(x, _unless_nan(low, -np.inf)))
 _CLIP = Fused(
-    lambda do, x, low, high: do(arithmetic.MAXIMUM, do(arithmetic.MINIMUM, x, high), low),
+    lambda do, x, low, high: do(_AT_LEAST, do(_AT_MOST, x, high), low),
     arithmetic.CLIP.summary,
     arithmetic.CLIP.category,
 )
