@@ -6,7 +6,7 @@ from explorer.dims import Equal
 from explorer.graph import Branch, Call, Case, Control, Gate, Graph, Loop, Node, Origin, While
 from explorer.graph.dtypes import DType
 from explorer.graph.operation import Misfit
-from explorer.solver import values
+from explorer.solver import forward, values
 from explorer.solver.branches import solve_branch
 from explorer.solver.cases import solve_case
 from explorer.solver.facts import Fact
@@ -36,13 +36,15 @@ def solve_graph(scope: Scope, graph: Graph) -> None:
             scope.define(name, network.producer(name))
     scope.settle()
     for node in graph.nodes:
-        if node.gate is not Gate.INPUT:
+        if node.gate is not Gate.INPUT and node not in scope.shared.skipped:
             solve_node(scope, node)
     return None
 
 
 def solve_node(scope: Scope, node: Node) -> None:
     inputs = [scope.variable(name) if name else None for name in node.inputs]
+    if scope.shared.forward_only:
+        inputs = [variable and forward.shielded(variable) for variable in inputs]
     outputs = [scope.variable(name) if name else scope.define("", node) for name in node.outputs]
     rules = Rules(scope, node, outputs)
     earlier_clashes = len(scope.clashes)
@@ -75,6 +77,8 @@ def solve_node(scope: Scope, node: Node) -> None:
             values.name_unknown_integers(output, Role.DATA)
     else:
         rules.finish(op, inputs)
+    for output in outputs if scope.shared.forward_only else ():
+        forward.forget_if_overflowing(scope, node, output)
     if scope.shared.journal:
         scope.shared.journal.visited(node)
 
@@ -116,7 +120,7 @@ def _add_outside_knowledge(scope: Scope, output: Variable) -> None:
     """What the user states must hold; what the file declares only fills what is still open."""
     if stated := scope.shared.stated.get(output.name):
         scope.drain()
-        impose(scope, output, stated)
+        (forward.overrule if scope.shared.forward_only else impose)(scope, output, stated)
     if hint := scope.shared.hints.get(output.name):
         scope.drain()
         scope.fill(output, Fact.of(hint), Step(How.STATED, note=DECLARED_IN_FILE))

@@ -65,6 +65,12 @@ class Shared:
     """Those that rules have stated, by the first output of their node."""
     journal: Journal | None = None
     """Is told of all that happens, if the solve is to be replayed."""
+    forward_only: bool = False
+    """Nothing is learned from what nodes require. See `explorer.solver.forward`."""
+    skipped: frozenset[Node] = frozenset()
+    """Nodes whose rules are not started."""
+    fallible: set[Node] = field(default_factory=set)
+    """In a forward-only solve, the nodes that are not known to accept their operands' sizes."""
 
 
 class Scope:
@@ -175,7 +181,13 @@ class Scope:
 
     def learn(self, condition: Condition, demand: Demand) -> bool:
         """No run gets through this scope unless the condition holds. If it cannot, that is a clash."""
-        holds = self.take(condition, demand)
+        if self.shared.forward_only:
+            verdict = self.knowledge.decide(condition)
+            if not verdict and demand.node:
+                self.shared.fallible.add(demand.node)
+            holds = verdict is not False
+        else:
+            holds = self.take(condition, demand)
         if not holds:
             self.clash(demand, condition=condition)
         return holds
@@ -199,6 +211,8 @@ class Scope:
 
     def clash(self, demand: Demand, detail: str = "", condition: Condition | None = None) -> None:
         self.clashes.append(Clash(demand, detail, self, condition))
+        if self.shared.forward_only and demand.node:
+            self.shared.fallible.add(demand.node)
         if self.shared.journal:
             self.shared.journal.clashed(self.clashes[-1])
 

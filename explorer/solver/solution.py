@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from explorer.dims import Lesson, Size, parse_conditions, symbols_of
 from explorer.dims.algebra import symbols_in
 from explorer.errors import InputError
-from explorer.graph import Network, ValueType
+from explorer.graph import Network, Node, ValueType
 from explorer.graph.collector import collector_paused
 from explorer.graph.dtypes import is_float
 from explorer.solver import values
@@ -25,7 +25,7 @@ class Solution:
     """`stated` facts take the place of what the file declares for inputs, and must hold for other values.
 
     `inputs` are those of an earlier solve, whose names for the inputs' sizes are to be kept, and
-    `lessons` are taken as known from the start.
+    `lessons` are taken as known from the start. `explorer.solver.forward` explains `forward_only`.
     """
 
     @collector_paused()
@@ -38,6 +38,9 @@ class Solution:
         inputs: Mapping[str, Fact] | None = None,
         lessons: Sequence[Lesson] = (),
         journal: Journal | None = None,
+        *,
+        forward_only: bool = False,
+        skipped: frozenset[Node] = frozenset(),
     ) -> None:
         self.network = network
         self.stated = stated = stated or {}
@@ -45,7 +48,9 @@ class Solution:
         self._named_inputs = inputs or {}
         input_names = set(network.graph.inputs)
         inner_facts = {name: fact for name, fact in stated.items() if name not in input_names}
-        self.shared = Shared(network, hints or {}, inner_facts, journal=journal)
+        self.shared = Shared(
+            network, hints or {}, inner_facts, journal=journal, forward_only=forward_only, skipped=skipped
+        )
         self.symbols = self.shared.symbols
         self.scope = Scope(self.shared)
         if journal:
@@ -61,7 +66,7 @@ class Solution:
             self._assume(text)
         self.lessons = lessons
         for lesson in lessons:
-            self.scope.learn(lesson.condition, lesson.reason)
+            (self.scope.take if forward_only else self.scope.learn)(lesson.condition, lesson.reason)
         solve_graph(self.scope, network.graph)
 
     def again(self, journal: Journal) -> Solution:
