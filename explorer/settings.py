@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,6 +67,15 @@ class Limits:
     def __init__(self) -> None:
         self.reset()
 
+    @staticmethod
+    @functools.lru_cache(maxsize=16)
+    def frozen_at(amounts: tuple[tuple[str, int], ...]) -> Limits:
+        """Limits of these amounts, which later changes to `explorer.limits` do not reach."""
+        frozen = Limits()
+        for name, amount in amounts:
+            object.__setattr__(frozen, name, amount)
+        return frozen
+
     def reset(self) -> None:
         """Goes back to the defaults."""
         for name, allowed in _RANGES.items():
@@ -95,6 +106,10 @@ class Limits:
 
 limits = Limits()
 
+pinned_limits: ContextVar[Limits] = ContextVar("pinned_limits", default=limits)
+limits_in_force = pinned_limits.get
+"""The limits that a running node must keep: `limits`, or in a replay those that the step first ran with."""
+
 
 def in_bytes(amount: int) -> str:
     for unit in ("TiB", "GiB", "MiB", "KiB"):
@@ -106,6 +121,6 @@ def in_bytes(amount: int) -> str:
 def over_limit(name: str) -> str:
     """Ends a sentence about something that is too large, and says what to do if it is meant to be."""
     return (
-        f"over the limit of {limits._shown(name)}. "
+        f"over the limit of {limits_in_force()._shown(name)}. "
         f"If that is meant, raise explorer.limits.{name}, or use tgx with --limit"
     )

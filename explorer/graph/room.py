@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from explorer.graph.operation import Misfit
-from explorer.settings import in_bytes, limits, over_limit
+from explorer.settings import in_bytes, limits_in_force, over_limit
 
 
 class NoRoom(Misfit):
@@ -22,7 +22,7 @@ class NoRoom(Misfit):
 def check_room(shape: Sequence[int], itemsize: int) -> None:
     """An axis of size 0 does not count, since a reduction over it would leave the others."""
     size = math.prod(filter(None, shape)) * itemsize
-    if size > limits.tensor_bytes:
+    if size > limits_in_force().tensor_bytes:
         raise NoRoom(
             f"it needs a tensor of shape {list(map(int, shape))}, which takes {in_bytes(size)}, "
             f"{over_limit('tensor_bytes')}"
@@ -30,13 +30,13 @@ def check_room(shape: Sequence[int], itemsize: int) -> None:
 
 
 def check_total(size: int) -> None:
-    if size > limits.tensor_bytes:
+    if size > limits_in_force().tensor_bytes:
         raise NoRoom(f"it puts together {in_bytes(size)}, {over_limit('tensor_bytes')}")
 
 
 def check_sequence(items: Sequence[Any], newest: Any) -> None:
     """A loop can grow one without end. It is added up only if elements like the newest would be too much."""
-    if len(items) * getattr(newest, "nbytes", 0) > limits.tensor_bytes:
+    if len(items) * getattr(newest, "nbytes", 0) > limits_in_force().tensor_bytes:
         check_total(sum({id(item): getattr(item, "nbytes", 0) for item in items}.values()))
 
 
@@ -51,7 +51,7 @@ def check_results(results: Iterable[Any]) -> None:
 
 def check_broadcast(operands: Iterable[Any]) -> None:
     arrays = [operand for operand in operands if isinstance(operand, np.ndarray)]
-    if not 0 < math.prod([array.nbytes for array in arrays]) <= limits.tensor_bytes:
+    if not 0 < math.prod([array.nbytes for array in arrays]) <= limits_in_force().tensor_bytes:
         try:
             shape = np.broadcast(*arrays).shape
         except ValueError:
