@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import posixpath
 import tarfile
 import zipfile
@@ -12,7 +11,7 @@ from pathlib import PurePosixPath
 from typing import IO, Any
 
 from explorer.errors import ModelError
-from explorer.formats.files import DAMAGE, HEAD_BYTES, File, decompressed, is_compressed
+from explorer.formats.files import DAMAGE, HEAD_BYTES, File, Span, decompressed
 from explorer.formats.kinds import kind_of
 
 MOST_FILES = 20_000
@@ -89,10 +88,6 @@ class Archive:
                 contents = archive.extractfile(entry) if entry.isfile() else None
                 yield None if contents is None else Member(self, entry.name, entry, contents)
 
-    @functools.cached_property
-    def whole(self) -> memoryview:
-        return self.file.mapped()
-
     @contextlib.contextmanager
     def open(self, entry: Any) -> Iterator[IO[bytes]]:
         with self.file.open() as stream:
@@ -119,9 +114,12 @@ class Member(File):
         self.name, self.path = self.location.name, archive.file.path
         self.folder_name = self.location.parent.name or archive.file.name
         self._archive, self._entry = archive, entry
+        self._is_compressed = False
         if contents is not None:  # now, since coming back would unpack a tar again from its start
             try:
-                self.kind = kind_of(decompressed(contents).read(HEAD_BYTES))
+                unpacked = decompressed(contents)
+                self._is_compressed = unpacked is not contents
+                self.kind = kind_of(unpacked.read(HEAD_BYTES))
             except DAMAGE:
                 self.kind = None
 
@@ -131,14 +129,15 @@ class Member(File):
     def raw(self) -> contextlib.AbstractContextManager[IO[bytes]]:
         return self._archive.open(self._entry)
 
-    def mapped(self) -> memoryview:
+    def pin(self, allowance: int) -> int:
+        return self._archive.file.pin(allowance)
+
+    def span(self) -> Span:
         """A tar holds its files as they are. Opening each of many would unpack a compressed one again for each."""
         entry = self._entry
-        if isinstance(entry, tarfile.TarInfo) and not entry.issparse():
-            data = self._archive.whole[entry.offset_data : entry.offset_data + entry.size]
-            if not is_compressed(bytes(data[:10])):
-                return data
-        return super().mapped()
+        if isinstance(entry, tarfile.TarInfo) and not entry.issparse() and not self._is_compressed:
+            return Span(self._archive.file, entry.offset_data, entry.size)
+        return super().span()
 
     def exists(self) -> bool:
         return self._entry is not None
@@ -147,5 +146,5 @@ class Member(File):
         name = str(self.location.parent / location)
         return self._archive.members.get(name) or Member(self._archive, name)
 
-    def _neighbours(self) -> list[str]:
+    def neighbours(self) -> list[str]:
         return [each.name for each in self._archive.members.values() if each.location.parent == self.location.parent]

@@ -12,17 +12,16 @@ import math
 import mmap
 import os
 import re
-import shutil
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from explorer.errors import ModelError, suggestion
 from explorer.formats.kinds import Format, Stranger, kind_of
+from explorer.formats.stamps import Stamp
 from explorer.settings import limits, over_limit
 
 HEAD_BYTES = 1 << 16
@@ -38,6 +37,14 @@ _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
     rb"\xfd7zXZ\x00": lzma.open,
 }
 _COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
+
+
+class Span(NamedTuple):
+    """Some of the contents of a file. With no `size`, all of them."""
+
+    file: File
+    offset: int = 0
+    size: int | None = None
 
 
 class File:
@@ -59,8 +66,30 @@ class File:
         """None if that leads out of the model's folder."""
         raise NotImplementedError
 
-    def _neighbours(self) -> list[str]:
+    def neighbours(self) -> list[str]:
+        """The names of the files in its folder."""
         return []
+
+    def pin(self, allowance: int) -> int:
+        """From now on, it reads as it is now, or raises a ModelError that says that it has changed.
+
+        If it has no more than `allowance` bytes, it is kept in memory and outlasts any change. Gives the bytes kept.
+        """
+        return 0
+
+    def span(self) -> Span:
+        """Where its contents are best read from."""
+        return Span(self)
+
+    @functools.cached_property
+    def weight_paths(self) -> set[Path]:
+        """For a model's file: where on disk its reader has found that its weights lie."""
+        return set()
+
+    @property
+    def model_paths(self) -> frozenset[Path]:
+        """For a model's file: the real paths of it and of its weights."""
+        return frozenset(Path(os.path.realpath(path)) for path in (self.path, *self.weight_paths) if path)
 
     @property
     def plain_name(self) -> PurePosixPath:
@@ -90,7 +119,7 @@ class File:
     def companion(self, suffix: str) -> str:
         """The name of the file that differs from this one by its suffix, in whatever case that has."""
         wanted = self.plain_name.stem + suffix
-        names = self._neighbours()
+        names = self.neighbours()
         alike = (name for name in names if _COMPRESSED_SUFFIX.sub("", name).lower() == wanted.lower())
         return wanted if wanted in names else next(alike, wanted)
 
@@ -128,7 +157,7 @@ class File:
             self._check_whole(stream)
             if _is_on_disk(stream):
                 with contextlib.suppress(OSError, ValueError):  # not every file system can map
-                    return _map(stream)
+                    return memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
             return stream.read()
 
     def _check_whole(self, stream: IO[bytes]) -> None:
@@ -137,18 +166,6 @@ class File:
                 f"{self} holds over 2 GiB, which is more than one file of a model can. "
                 "Export the model again with its weights in a separate file."
             )
-
-    def mapped(self) -> memoryview:
-        """Its contents, read as they are touched. What is packed is first unpacked into a nameless temporary file."""
-        with self.open() as stream:
-            if self.size(stream) == 0:
-                return memoryview(b"")
-            if _is_on_disk(stream):
-                return _map(stream)
-            with tempfile.TemporaryFile() as copy:
-                shutil.copyfileobj(stream, copy)
-                copy.flush()
-                return _map(copy)
 
     def size(self, stream: IO[bytes], enough: float = math.inf) -> int:
         """Or any number above `enough`. Only unpacking tells a compressed file's, so that is done without keeping."""
@@ -171,12 +188,9 @@ def _is_on_disk(stream: IO[bytes]) -> bool:
     return isinstance(stream, io.BufferedReader) and isinstance(stream.raw, io.FileIO)
 
 
-def _map(stream: IO[bytes]) -> memoryview:
-    return memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
-
-
-def is_compressed(start: bytes) -> bool:
-    return any(re.match(magic, start) for magic in _COMPRESSIONS)
+def has_random_access(stream: IO[bytes]) -> bool:
+    """False for what is unpacked as it is read, where a seek may start again from the beginning."""
+    return isinstance(stream, io.BytesIO) or _is_on_disk(stream)
 
 
 def decompressed(stream: IO[bytes]) -> IO[bytes]:
@@ -190,15 +204,46 @@ class DiskFile(File):
         self.name, self.given = path.name, path
         self.path: Path = path.absolute()
         self.folder_name = self.path.parent.name
+        self._is_pinned = False
+        self._stamp: Stamp | None = None
+        self._kept: bytes | None = None
 
     def __str__(self) -> str:
         return f"'{self.given}'"
 
-    def raw(self) -> IO[bytes]:
-        return self.path.open("rb")
+    def pin(self, allowance: int) -> int:
+        if self._is_pinned:
+            return 0
+        self._is_pinned, self._stamp = True, Stamp.of(self.path) if self.exists() else None
+        if self._stamp is None:
+            return 0
+        if self._stamp.size > allowance:
+            self._stamp.wait_for_next_tick()
+            return 0
+        with contextlib.suppress(OSError), self.raw() as stream:  # an unreadable file stops a run, not the loading
+            self._kept = stream.read()
+        return self._stamp.size
+
+    @contextlib.contextmanager
+    def raw(self) -> Iterator[IO[bytes]]:
+        if self._kept is not None:
+            yield io.BytesIO(self._kept)
+            return
+        self._check_unchanged(self.path)
+        with self.path.open("rb") as stream:
+            try:
+                yield stream
+            finally:  # another process may have written it meanwhile, and that is then the cause of any other error
+                self._check_unchanged(stream.fileno())
+
+    def _check_unchanged(self, file: Path | int) -> None:
+        if self._is_pinned and (stamp := Stamp.of(file)) != self._stamp:
+            how = ": it was moved or deleted" if stamp is None else ": it was missing then" if not self._stamp else ""
+            raise ModelError(f"The file {self} has changed since the model was loaded{how}. Load the model again.")
 
     def exists(self) -> bool:
-        return os.path.isfile(self.path)
+        """Or did when it was pinned."""
+        return self._stamp is not None or os.path.isfile(self.path)
 
     def _relative(self, location: PurePosixPath) -> File | None:
         file = DiskFile(self.path.parent / location)
@@ -207,7 +252,7 @@ class DiskFile(File):
         homes = (os.path.realpath(self.path.parent), os.path.dirname(os.path.realpath(self.path)))
         return file if any(map(Path(os.path.realpath(file.path)).is_relative_to, homes)) else None
 
-    def _neighbours(self) -> list[str]:
+    def neighbours(self) -> list[str]:
         try:
             return sorted(os.listdir(self.path.parent))
         except (OSError, ValueError):
@@ -218,7 +263,7 @@ class DiskFile(File):
         if os.path.islink(self.path):
             return f"{self} is a link to '{os.readlink(self.path)}', which does not exist. Download the file again."
         where = "" if self.given.is_absolute() else f" in {Path.cwd()}"
-        return f"There is no file {self}{where}.{suggestion(self.name, self._neighbours()) or ' Check the path.'}"
+        return f"There is no file {self}{where}.{suggestion(self.name, self.neighbours()) or ' Check the path.'}"
 
 
 class GivenData(File):

@@ -28,6 +28,12 @@ def load_network(source: Any, signature: str | None = None, tags: Iterable[str] 
     if tensorflow.is_message(source):
         return tensorflow.read_message(source, signature, tags)
     file = GivenData() if isinstance(source, onnx.ModelProto) else _model_file(source)
+    network = _read(source, file, signature, tags)
+    network.files = file.model_paths
+    return network
+
+
+def _read(source: Any, file: File, signature: str | None, tags: Iterable[str] | None) -> Network:
     if file.kind in (Format.TENSORFLOW, Format.TENSORFLOW_TEXT):
         return tensorflow.read_file(file, signature, tags)
     if signature is not None or tags is not None:

@@ -6,13 +6,12 @@ import heapq
 from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from types import MappingProxyType
 from typing import Any
 
 from explorer.graph.control import Call, Control
 from explorer.graph.cycles import break_cycles, describe_cycle
 from explorer.graph.gates import Gate, GatedLoop
-from explorer.graph.network import Graph, Network, Node, Origin, Value, Weight
+from explorer.graph.network import Attributes, Graph, Network, Node, Origin, Value, Weight
 from explorer.graph.operation import Operation
 from explorer.graph.signature import Signature
 from explorer.graph.types import UNKNOWN, ValueType
@@ -193,7 +192,7 @@ class _Builder:
             op_type=draft.op_type,
             inputs=inputs,
             outputs=outputs,
-            attributes=MappingProxyType(dict(draft.attributes)),
+            attributes=Attributes(draft.attributes),
             domain=draft.domain,
             file_name=draft.name,
             index=index,

@@ -6,7 +6,10 @@ import enum
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
+
+import numpy as np
 
 from explorer.errors import UnknownNameError, suggestion
 from explorer.graph.control import Control
@@ -41,6 +44,33 @@ class Weight:
 
     def __repr__(self) -> str:
         return str(ValueType(self.dtype, self.shape))
+
+
+class Attributes(Mapping[str, Any]):
+    """A node's attributes. Its op shares them, so a list is given out as a copy and an array as a read-only view."""
+
+    __slots__ = ("_values",)
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = dict(values)
+
+    def __getitem__(self, name: str) -> Any:
+        return _detached(self._values[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
+def _detached(attribute: Any) -> Any:
+    if isinstance(attribute, list):
+        return list(map(_detached, attribute))
+    return np.broadcast_to(attribute, attribute.shape) if isinstance(attribute, np.ndarray) else attribute
 
 
 class Origin(enum.StrEnum):
@@ -160,6 +190,8 @@ class Network:
         """Facts about the file for its summary, such as opsets and producer."""
         self.source = source
         """The format's own form of the model, for writing it back."""
+        self.files: frozenset[Path] = frozenset()
+        """The real paths of the files that it came from: its own or its archive's, and those of its weights."""
         self.on_demand = False
         """Only what is asked for runs, even under the debugger; the graph may hold much else, such as initialisers."""
         self.pruned: frozenset[Node] = frozenset()

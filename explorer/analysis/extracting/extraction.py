@@ -58,6 +58,7 @@ def build_part(
     part = Network(
         graph, builder.values.values(), defects, name=name, format=source.format, about=source.about, source=None
     )
+    part.files = source.files
     if source.on_demand:
         part.on_demand, part.pruned = True, unneeded_in_functions(part)
     keys = {

@@ -51,13 +51,10 @@ def read_model(
         "opsets": ", ".join(itertools.starmap(_about_opset, opsets.items())),
         "producer": f"{text(model.producer_name)} {text(model.producer_version)}".strip(),
     }
-    return build(
-        draft,
-        name=text(name),
-        format="ONNX",
-        about=about,
-        source=OnnxSource(model, domains, files | reader.weights.files),
-    )
+    files |= file.model_paths if file else frozenset()
+    network = build(draft, name=text(name), format="ONNX", about=about, source=OnnxSource(model, domains, files))
+    network.files = files
+    return network
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-import os
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -68,18 +66,8 @@ class Weights:
     """Reads the tensors of one model, mapping those that lie in files beside it."""
 
     def __init__(self, model: File | None) -> None:
-        self._model_path = model.path if model else None
         self._files = WeightFiles(model or GivenData())
         self._arena = Arena()
-        self._locations: set[str] = set()
-
-    @property
-    def files(self) -> frozenset[Path]:
-        """The model's own file, and those that its tensors lie in."""
-        if self._model_path is None:
-            return frozenset()
-        beside = [self._model_path.parent / location for location in self._locations if "\0" not in location]
-        return frozenset(Path(os.path.realpath(path)) for path in (self._model_path, *beside))
 
     def dense(self, tensor: onnx.TensorProto) -> Weight:
         dtype, shape = dtype_of(tensor.data_type), tuple(tensor.dims)
@@ -89,7 +77,7 @@ class Weights:
                 "which is not valid. The file is damaged or needs a newer onnx package."
             )
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            self._locations.update(text(entry.value) for entry in tensor.external_data if entry.key == "location")
+            self._files.pin(_external_entries(tensor).get("location", ""))
         return Weight(dtype, shape, lambda: self._read(tensor, dtype, shape))
 
     def sparse(self, tensor: onnx.SparseTensorProto) -> Weight:
@@ -135,10 +123,14 @@ class Weights:
             raise _damaged(tensor, reason) from None
 
     def _external_bytes(self, tensor: onnx.TensorProto, size: int | None) -> memoryview:
-        entries = {entry.key: text(entry.value) for entry in tensor.external_data}
+        entries = _external_entries(tensor)
         location, offset = entries.get("location", ""), int(entries.get("offset") or 0)
         length = int(entries["length"]) if entries.get("length") else size
         return self._files.read(location, text(tensor.name), offset, length)
+
+
+def _external_entries(tensor: onnx.TensorProto) -> dict[str, str]:
+    return {entry.key: text(entry.value) for entry in tensor.external_data}
 
 
 def _is_unpacked(dtype: DType) -> bool:

@@ -79,11 +79,12 @@ def parse_shape(text: str, name_of: Callable[[int], str]) -> Shape | None:
 
 
 class Constants:
-    """The .bin of one model. Nothing is asked of it until a constant is needed."""
+    """The .bin of one model. A fault in it is told only when a constant is needed."""
 
     def __init__(self, model: File) -> None:
         self._files = WeightFiles(model)
         self._location = model.companion(".bin")
+        self._files.pin(self._location)
 
     def weight(self, name: str, element_type: str, shape: tuple[int, ...], offset: int, size: int) -> Weight:
         kind, dtype = type_name(element_type), dtype_of(element_type)

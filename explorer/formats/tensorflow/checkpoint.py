@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import math
+import posixpath
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,12 +24,37 @@ from explorer.solver import Rules, Variable
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_SIZE = 48
 _CHECKSUM_SIZE = 4
+_CHECKSUM_MASK = 0xA282EAD8
+_CHUNK_BYTES = 1 << 20
+
+
+def _checksum(*parts: bytes | memoryview) -> int:
+    """Their CRC-32C as TensorFlow stores it: rotated right by 15 bits, plus a constant."""
+    import google_crc32c  # only a checkpoint needs it
+
+    crc = 0
+    for part in parts:
+        for start in range(0, len(part), _CHUNK_BYTES):
+            crc = google_crc32c.extend(crc, bytes(part[start : start + _CHUNK_BYTES]))
+    return ((crc >> 15 | crc << 17) + _CHECKSUM_MASK) % 2**32
+
+
+def _checksum_of_strings(data: memoryview, count: int) -> int:
+    """Their lengths are stored as varints, but are summed as integers of four bytes."""
+    lengths, at = bytearray(), 0
+    for _ in range(count):
+        length, at = varint(data, at)
+        lengths += length.to_bytes(4 if length < 2**32 else 8, "little")
+    return _checksum(bytes(lengths), data[at:])
 
 
 def _block(table: bytes, pointer: bytes) -> Iterator[tuple[bytes, bytes]]:
     """The keys and values of the block at an offset and a size. Each key shares a prefix with the one before."""
     offset, at = varint(pointer, 0)
     size, _ = varint(pointer, at)
+    trailer = offset + size + 1  # after the byte that tells how the block is compressed
+    if _checksum(table[offset:trailer]).to_bytes(_CHECKSUM_SIZE, "little") != table[trailer : trailer + _CHECKSUM_SIZE]:
+        raise ValueError(f"its block at byte {offset} does not match its checksum, so the file is damaged")
     if table[offset + size] != 0:
         raise ValueError("a block is compressed")
     block = table[offset : offset + size]
@@ -55,7 +82,19 @@ class Checkpoint:
 
     def __init__(self, model: File, index: str) -> None:
         self._index = index
+        self._shard_prefix = f"{index.rpartition('.index')[0]}.data-"
         self._files = WeightFiles(model)
+        for location in (index, *self._shards(model)):
+            self._files.pin(location)
+
+    def _shards(self, model: File) -> list[str]:
+        """The locations of the data files that are there now."""
+        try:
+            names = model.beside(self._index).neighbours()
+        except ModelError:
+            return []
+        locations = (posixpath.join(posixpath.dirname(self._index), name.removesuffix(".gz")) for name in names)
+        return [location for location in locations if location.startswith(self._shard_prefix)]
 
     def _damaged(self, cause: object) -> ModelError:
         return ModelError(f"Cannot read the checkpoint '{self._index}': {cause}. Download or export the model again.")
@@ -84,12 +123,17 @@ class Checkpoint:
         if header.endianness or entry.slices or isinstance(dtype, str):
             kind = "big-endian" if header.endianness else "partitioned" if entry.slices else f"of the type {dtype}"
             raise ModelError(f"The saved tensor {key!r} is {kind}, which is not implemented. Freeze the model instead.")
-        file = f"{self._index.rpartition('.index')[0]}.data-{entry.shard_id:05}-of-{header.num_shards:05}"
+        file = f"{self._shard_prefix}{entry.shard_id:05}-of-{header.num_shards:05}"
         data = self._files.read(file, key, entry.offset, entry.size)
         try:
-            return strings(data, shape, _CHECKSUM_SIZE) if dtype == STRING else as_array(data, dtype, shape)
+            tensor = strings(data, shape, _CHECKSUM_SIZE) if dtype == STRING else as_array(data, dtype, shape)
         except ValueError:
             raise self._damaged(f"the data of {key!r} do not have the stated size") from None
+        if entry.crc32c != (_checksum_of_strings(data, math.prod(shape)) if dtype == STRING else _checksum(data)):
+            raise self._damaged(
+                f"the data of {key!r} do not match their checksum, so '{file}' is damaged or belongs to another save"
+            )
+        return tensor
 
 
 class Restore(Op):
