@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import maximum
+from explorer.dims import Equal, maximum
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.room import check_room
 from explorer.ops.fitting import check_shape, filled, has_shape, share_dtype
@@ -38,13 +38,16 @@ def _parts(x: Array, widths: Sequence[int]) -> list[Array]:
 
 
 def _unpadded(mask: Array, batch: int, keys: int) -> Array:
-    """Which keys count: from a flag for each, from the end of each sample, or from all ends and then all starts."""
+    """Which keys count: from a flag for each, from the end of each sample, or from all ends and then all starts.
+
+    In a mask of length `3 * batch + 2`, the ends are followed by offsets that only GPU kernels read.
+    """
     if mask.ndim in (2, 3):
         return np.expand_dims(mask > 0, (1, 2) if mask.ndim == 2 else 1)
-    if mask.shape not in ((batch,), (2 * batch,)):
-        raise Misfit(f"a padding mask of shape {list(mask.shape)} is not implemented for a batch of {batch}")
+    if mask.shape not in ((batch,), (2 * batch,), (3 * batch + 2,)):
+        raise Misfit(f"a padding mask of shape {list(mask.shape)} does not fit a batch of {batch}")
     places, limits = np.arange(keys), mask.reshape(-1, 1, 1, 1)
-    return (places < limits[:batch]) & (places >= (limits[batch:] if len(mask) > batch else 0))
+    return (places < limits[:batch]) & (places >= (limits[batch:] if len(mask) == 2 * batch else 0))
 
 
 class _MultiHead(Op):
@@ -63,7 +66,9 @@ class _MultiHead(Op):
         if padding is not None:
             masks.append(np.where(_unpadded(padding, len(q), keys), 0, self.penalty))
         if self.causal and queries > 1:
-            masks.append(band(queries, keys, past, None, 0))
+            visible = band(queries, keys, past, None, 0)
+            visible[..., -1, :] = True  # onnxruntime never masks the last query, even if there are keys beyond it
+            masks.append(visible)
         return merge_heads(attend(q, k, v, masks, self.scale)[0])
 
 
@@ -163,7 +168,8 @@ class MultiHeadAttention(_MultiHead):
 class GroupQueryAttention(Op):
     """Attention in which several query heads share a key head, and each sample has a cache of its own length.
 
-    Without a key and a value, the query holds all three side by side. It also gives the updated caches.
+    Without a key and a value, the query holds all three side by side. With a key and a value of no tokens, it reads
+    the caches that another layer has filled. It also gives the updated caches.
     """
 
     category = Category.LAYER
@@ -186,9 +192,23 @@ class GroupQueryAttention(Op):
             raise Misfit("its query, key and value must have rank 3")
         if key is None or value is None:
             query, key, value = _parts(query, [count * (query.shape[2] // sum(counts)) for count in counts])
-        check_shape("key", key, (*query.shape[:2], key.shape[2]))
+        check_shape("key", key, (len(query), query.shape[1] if key.shape[1] else 0, key.shape[2]))
         check_shape("value", value, key.shape)
         return list(map(split_heads, (query, key, value), counts))
+
+    def _visible(self, starts: Array, ends: Array, tokens: int, total: int, is_plain: bool) -> Array:
+        """Which keys each query sees.
+
+        For a query that is padding, onnxruntime stops the local window at the last real token, unless the softmax
+        `is_plain`: without a cap or a sink.
+        """
+        if (starts < 0).any():
+            raise Misfit(f"its samples have {ends.tolist()} tokens in all, fewer than its {tokens} queries")
+        places = starts[:, None] + np.arange(tokens)
+        if not is_plain:
+            places = np.minimum(places, ends[:, None] - 1)
+        near = band(1, total, places, self.behind, self.ahead).reshape(len(ends), 1, tokens, total)
+        return near & (np.arange(total) < ends.reshape(-1, 1, 1, 1))
 
     def run(self, query: Array, key: Array | None, value: Array | None, *others: Any) -> tuple[Array, ...]:
         past_key, past_value, lasts, longest, cos, sin, positions, bias, sinks = filled(others, 9)
@@ -196,18 +216,24 @@ class GroupQueryAttention(Op):
         (batch, _, tokens, _), total = q.shape, int(longest.item())
         room = max(total, 0 if past_key is None else past_key.shape[2])
         ends = lasts.reshape(batch).astype(np.int64) + 1
-        starts = np.zeros_like(ends) if tokens == total else ends - tokens  # a prompt is padded at its end
+        is_first_prompt = tokens == total
+        starts = np.zeros_like(ends) if is_first_prompt else ends - tokens  # a first prompt is padded at its end
+        shares_cache = k.shape[2] == 0
         if self.rotates:
             if positions is None:
                 positions = starts[:, None] + np.arange(tokens)
+            elif is_first_prompt:  # every sample counts on from the very first position
+                positions = positions.ravel()[:1, None] + np.arange(tokens)
             angles = look_up("position", cos, positions), look_up("position", sin, positions)
-            q, k = rotate(q, *angles, self.interleaved), rotate(k, *angles, self.interleaved)
-        k, v = _updated(past_key, k, starts, room), _updated(past_value, v, starts, room)
-        masks = [band(tokens, total, starts, self.behind, self.ahead), np.arange(total) < ends.reshape(batch, 1, 1, 1)]
-        if bias is not None:
-            masks.append(bias[..., :total])
+            q = rotate(q, *angles, self.interleaved)
+            k = k if shares_cache else rotate(k, *angles, self.interleaved)
+        cached = ends if shares_cache else starts
+        k, v = _updated(past_key, k, cached, room), _updated(past_value, v, cached, room)
         if sinks is None and self.smooth:
             sinks = np.zeros(self.heads)
+        masks = [self._visible(starts, ends, tokens, total, is_plain=sinks is None and not self.cap)]
+        if bias is not None:
+            masks.append(bias[..., :total])
         if (ends > total).any():
             raise Misfit(f"its samples have {ends.tolist()} tokens, more than the stated total of {total}")
         y, _ = attend(q, k[:, :, :total], v[:, :, :total], masks, self.scale, self.cap, sinks)
@@ -224,13 +250,19 @@ class GroupQueryAttention(Op):
         s.shaped(y, merged(q))
         s.multiplies(2, *q, longest.scalar)
         cache = Heads(q.batch, self.key_heads, None, q.size)
-        for new in () if packed else (key, value):
-            has_shape(s, new, merged(cache._replace(tokens=q.tokens)), "the keys and values must match the queries")
         for past in (past_key, past_value):
             has_shape(s, past, cache, "the cache must match the new tokens in all but length")
         room = given(maximum, longest.scalar, 0 if past_key is None else past_key.dims[2])
         for present in caches:
             s.shaped(present, cache._replace(tokens=room))
+        if key is not None and value is not None:
+            s.shaped(key, [q.batch, None, self.key_heads * q.size], "the keys and values must match the queries")
+            s.shaped(value, key.dims, "there must be a value for each key")
+            tokens, why = (await key.shape)[1], "there must be a key for each query, or none if the cache is shared"
+            if s.is_certain(tokens >= 1):
+                s.equals(tokens, q.tokens, why=why)
+            else:
+                s.require(given(Equal, tokens * (tokens - q.tokens), 0), why)
 
 
 def _updated(past: Array | None, new: Array, starts: Array, room: int) -> Array:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from explorer.graph import Array, Category, Misfit
@@ -49,17 +51,23 @@ class Rotary(Op):
     """For an input of rank 3. By default, heads are as large as the angles can turn."""
     turned: int | None = None
     """How many features of each head are turned; by default all."""
+    packed_rows: bool = False
+    """Read the tables as if each row held only the angles that are used, as onnxruntime's own op does."""
 
     def run(self, x: Array, cos: Array, sin: Array, positions: Array | None = None) -> Array:
         heads = self.heads or (x.shape[-1] // (2 * cos.shape[-1]) if x.ndim and cos.ndim and cos.shape[-1] else None)
         split = split_heads(x, heads)
+        turned = self.turned or split.shape[3]
+        if turned % 2 or cos.ndim == 0 or cos.shape[-1] < turned // 2:
+            raise Misfit(f"it cannot turn {turned} features in pairs with angles of shape {list(cos.shape)}")
+        check_shape("sines", sin, cos.shape)
+        if self.packed_rows and cos.ndim == 2:
+            shape = (len(cos), turned // 2)
+            cos, sin = (table.ravel()[: math.prod(shape)].reshape(shape) for table in (cos, sin))
         if positions is not None:
             if positions.ndim < 2 and positions.size == 1:  # only the first token's
                 positions = positions.reshape(1, 1) + np.arange(split.shape[2])
             cos, sin = look_up("position", cos, positions), look_up("position", sin, positions)
-        turned = self.turned or split.shape[3]
-        if turned % 2 or cos.ndim == 0 or cos.shape[-1] < turned // 2:
-            raise Misfit(f"it cannot turn {turned} features in pairs with angles of shape {list(cos.shape)}")
         y = rotate(split, cos[..., : turned // 2], sin[..., : turned // 2], self.interleaved)
         return y if x.ndim == 4 else merge_heads(y)
 

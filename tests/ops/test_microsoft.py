@@ -152,3 +152,52 @@ def test_misfits():
     table = normal(RANDOM, 3, 4)
     operands = [np.zeros((1, 4), np.int32), None, table, table, None, table[0], table[0]]
     assert_refused("EmbedLayerNormalization", operands, "position 3, but its table has 3", **MICROSOFT)
+
+
+def grouped_operands(queries, keys, past, lengths):
+    """For two query heads and one key head of size 16, up to the rotary tables."""
+    batch = len(lengths)
+    operands = [normal(RANDOM, batch, queries, 32), *normal(RANDOM, 2, batch, keys, 16)]
+    operands += [*normal(RANDOM, 2, batch, 1, past, 16), np.int32(lengths) - 1, np.array(max(lengths), np.int32)]
+    return [*operands, *normal(RANDOM, 2, 16, 8)]
+
+
+GROUPED = {"num_heads": 2, "kv_num_heads": 1, "do_rotary": 1, "outputs": 3, "constants": [6]}
+
+
+@pytest.mark.parametrize("options", [{}, {"local_window_size": 2}, {"local_window_size": 2, "softcap": 1.5}])
+@pytest.mark.parametrize("gives_positions", [False, True])
+@pytest.mark.parametrize("shares_cache", [False, True])
+@pytest.mark.parametrize(
+    ("queries", "past", "lengths"),
+    [(4, 4, [4]), (4, 7, [4, 1]), (1, 1, [1, 1]), (3, 8, [8]), (3, 9, [5]), (1, 9, [6, 2])],
+    ids=["first prompt", "padded prompts", "first token", "later prompt", "long buffer", "ragged step"],
+)
+def test_group_query_positions_and_caches(queries, past, lengths, shares_cache, gives_positions, options):
+    operands = grouped_operands(queries, 0 if shares_cache else queries, past, lengths)
+    positions = RANDOM.permutation(10)[: len(lengths) * queries].reshape(-1, queries) if gives_positions else None
+    check("GroupQueryAttention", [*operands, positions], **options, **GROUPED)
+
+
+def test_group_query_attention_needs_a_key_for_each_query_or_none():
+    proto, inputs = one_node("GroupQueryAttention", grouped_operands(3, 2, 5, [5]), **GROUPED, **MICROSOFT)
+    model = explorer.load(proto)
+    assert model.infer().conflicts
+    with pytest.raises(explorer.ExplorerError, match="its key must have shape"):
+        model.run(inputs)
+
+
+@pytest.mark.parametrize("keys", [2, 5])
+def test_unidirectional_attention_with_another_number_of_keys(keys):
+    operands = [normal(RANDOM, 1, 3, 4), *normal(RANDOM, 2, 1, keys, 4)]
+    check("MultiHeadAttention", operands, num_heads=1, unidirectional=1)
+
+
+def test_a_padding_mask_with_offsets():
+    mask = np.int32([3, 2, 0, 3, 6, 0, 3, 5])
+    check("MultiHeadAttention", [*normal(RANDOM, 3, 2, 3, 4), None, mask], num_heads=2)
+
+
+def test_partial_rotation_with_tables_for_a_whole_head():
+    operands = [normal(RANDOM, 1, 2, 8), np.int64([[1, 2]]), *normal(RANDOM, 2, 4, 4)]
+    check("RotaryEmbedding", operands, num_heads=1, rotary_embedding_dim=4)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -111,7 +112,7 @@ def _group_query_attention(node: OnnxNode) -> Op:
 
 
 def _rotary(node: OnnxNode) -> Op:
-    op = rotary(node)
+    op = dataclasses.replace(rotary(node), packed_rows=True)
     return Fused(lambda do, x, positions, cos, sin: do(op, x, cos, sin, positions), op.summary)
 
 
