@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,6 +33,8 @@ def element_at(data: Any, index: int) -> tuple[tuple[int, ...], Any]:
         data = np.asarray(data)
         return tuple(map(int, np.unravel_index(index, data.shape))), data.flat[index]
     for place, tensor in enumerate(data):
+        if tensor is None:  # an unset element of a TensorList
+            continue
         if index < tensor.size:
             position, element = element_at(tensor, index)
             return (place, *position), element
@@ -45,15 +48,21 @@ def copied_from(op: Operation, operands: Sequence[Any], output: int, index: int)
 
     def tags(tensor: Any) -> Any:
         nonlocal count
+        if tensor is None:
+            return None
+        if isinstance(tensor, list):
+            items = copy.copy(tensor)  # a TensorList has attributes
+            items[:] = map(tags, tensor)
+            return items
         count += tensor.size
         return np.arange(count - tensor.size, count).reshape(tensor.shape)
 
     for at in (at for at in op.moved(len(operands)) if operands[at] is not None):
-        is_sequence = isinstance(operands[at], list)
-        if not all(isinstance(tensor, np.ndarray) for tensor in (operands[at] if is_sequence else [operands[at]])):
+        tensors = operands[at] if isinstance(operands[at], list) else [operands[at]]
+        if not all(isinstance(tensor, np.ndarray | None) for tensor in tensors):
             return None
         starts[at] = count
-        tagged[at] = list(map(tags, operands[at])) if is_sequence else tags(operands[at])
+        tagged[at] = tags(operands[at])
     if not starts:
         return None
     tag = int(element_at(as_results(op.kernel()(*tagged))[output], index)[1])

@@ -5,12 +5,13 @@ They live in the run's scratch memory, as entries that are replaced and never ch
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from explorer.graph import Array, Category, Container, Context, Handle, Misfit, ValueType, describe
+from explorer.graph import Array, Container, Context, Handle, Misfit, ValueType, describe
 from explorer.graph.dtypes import DType
 from explorer.graph.types import common_shape
+from explorer.ops.effects import Cell, StateOp, Transfer, copy
 from explorer.ops.op import Op
 from explorer.ops.variables import as_handle, infer_handle
 from explorer.solver import Fact, Rules, Variable
@@ -21,9 +22,7 @@ RESOURCE_COUNT = "resources"
 _Header = TypeVar("_Header")
 
 
-class ResourceOp(Op):
-    category = Category.STATE
-    stateful = True
+class ResourceOp(StateOp):
     lost_axis = "stored"
 
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
@@ -87,6 +86,11 @@ class Push(ResourceOp):
         context.scratch[handle.key] = _Stack(limit, size + 1, (tensor, top))
         return tensor
 
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        key = operands[0].key
+        yield copy(1)
+        yield copy(1, Cell(key, context.scratch[key].size - 1))
+
     async def infer(self, s: Rules, handle: Variable, tensor: Variable) -> None:
         s.routes(tensor, s.resource())
         s.alias(s.output, tensor)
@@ -106,6 +110,10 @@ class Pop(ResourceOp):
             raise Misfit(f"it reads {self.dtype}, but the stack holds {describe(top[0])}")
         context.scratch[handle.key] = _Stack(limit, size - 1, top[1])
         return top[0]
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        key = operands[0].key
+        yield copy(Cell(key, context.scratch[key].size))
 
     async def infer(self, s: Rules, handle: Variable) -> None:
         if self.dtype is None:

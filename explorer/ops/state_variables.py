@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from explorer.dims import bounds
 from explorer.graph import Array, Context, Misfit, ValueType, describe
 from explorer.graph.dtypes import dtype_name
 from explorer.graph.room import check_room
-from explorer.ops.state import _Stateful
+from explorer.ops.effects import Cell, Transfer, copy
+from explorer.ops.state import Keyed
 from explorer.solver import Rules, Variable
 
 
-class _Declared(_Stateful):
+class _Declared(Keyed):
     declared: ValueType
     """A size that is not a number only sets bounds."""
 
@@ -67,6 +71,9 @@ class ReadValue(_Declared):
             raise Misfit(f"{self.key!r} holds {describe(stored)}, but must be {describe(initial)} like its input")
         return stored
 
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        return self._read(context, has_default=bool(operands))
+
     def _zeros(self) -> Array:
         if self.declared.dtype is None or self.declared.shape is None:
             raise Misfit(f"the variable {self.key!r} has no input, nor a dtype and a rank for zeros. Set it first")
@@ -94,12 +101,17 @@ class Assign(_Declared):
     """Stores its input in a variable, for the next run to read."""
 
     has_effect = True
+    is_sink = True
     elementwise = True
     moves = slice(1)
 
     def run(self, context: Context, x: Array) -> Array:
         context.state[self.key] = self._checked(x, "its input")
         return x
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        yield copy(0)
+        yield copy(0, Cell(self.key))
 
     async def infer(self, s: Rules, x: Variable) -> None:
         self._infer_fit(s, x)

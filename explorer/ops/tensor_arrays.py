@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from explorer.graph import Array, Context, Handle, Misfit, Shape, ValueType
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, dtype_name
 from explorer.graph.room import check_room, check_total
+from explorer.ops.arithmetic import ADD
+from explorer.ops.effects import REPLACED, Cell, Source, Transfer, copy
 from explorer.ops.op import ints
 from explorer.ops.stacks import ResourceOp, create, header_of, stored_in
 from explorer.ops.tensor_lists import merged, zeros
@@ -47,6 +50,7 @@ def _check_dtype(handle: Handle, dtype: DType) -> None:
 
 def _write(context: Context, handle: Handle, tensors: Sequence[tuple[int, Array]]) -> None:
     header = header_of(context, handle, _Header)
+    replaced = {}
     for index, tensor in tensors:
         _check_dtype(handle, tensor.dtype)
         if index < 0 or (index >= header.size and not header.grows):
@@ -56,10 +60,42 @@ def _write(context: Context, handle: Handle, tensors: Sequence[tuple[int, Array]
             raise Misfit(f"element {index} has been {'read' if old.was_read else 'written'} already")
         if old:
             merged(old.shape, tensor.shape)
-            tensor = tensor if old.tensor is None else np.asarray(old.tensor + tensor)
+        if old and old.tensor is not None:
+            replaced[Cell(handle.key, index)] = old.tensor
+            tensor = np.asarray(old.tensor + tensor)
         context.scratch[handle.key, index] = _Element(tensor.shape, tensor)
         header = header._replace(size=max(header.size, index + 1), shape=shape if header.uniform else header.shape)
     context.scratch[handle.key] = header
+    context.scratch[REPLACED] = replaced
+
+
+def _written(context: Context, handle: Handle, at: int, tensors: Iterable[tuple[int, Array]]) -> Iterator[Transfer]:
+    """The transfers of a `_write` whose tensors lie one after another in the operand `at`."""
+    start = 0
+    for index, tensor in tensors:
+        cell, part = Cell(handle.key, index), Source(at, tensor, start)
+        if (old := context.scratch[REPLACED].get(cell)) is None:
+            yield Transfer(cell, (part,))
+        else:
+            yield Transfer(cell, (Source(cell, old), part), ADD, context.scratch[handle.key, index].tensor)
+        start += tensor.size
+
+
+def _joined(context: Context, handle: Handle, indices: Iterable[int]) -> Iterator[Transfer]:
+    """The transfers of a read that lays these elements one after another."""
+    start = 0
+    for index in indices:
+        yield copy(Cell(handle.key, index))._replace(start=start)
+        start += math.prod(context.scratch[handle.key, index].shape)
+
+
+def _rows(x: Array, indices: Array) -> list[tuple[int, Array]]:
+    return [(index, x[at, ...]) for at, index in enumerate(ints(indices))]
+
+
+def _runs(x: Array, lengths: Array) -> list[tuple[int, Array]]:
+    edges = [0, *itertools.accumulate(ints(lengths))]
+    return list(enumerate(x[start:end] for start, end in itertools.pairwise(edges)))
 
 
 def _read(context: Context, handle: Handle, index: int, dtype: DType, request: Shape | None = None) -> Array:
@@ -143,6 +179,10 @@ class Write(ResourceOp):
         _write(context, handle, [(int(index), tensor)])
         return flow
 
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        handle, index, tensor, _ = operands
+        return _written(context, handle, 2, [(int(index), tensor)])
+
     async def infer(self, s: Rules, handle: Variable, index: Variable, tensor: Variable, flow: Variable) -> None:
         _infer_write(s, tensor, routes.put(routes.position(index.scalar.peek())), index.scalar)
 
@@ -156,8 +196,12 @@ class Scatter(ResourceOp):
     def run(self, context: Context, handle: Handle, indices: Array, x: Array, flow: Array) -> Array:
         if indices.shape != x.shape[:1] or not x.ndim:
             raise Misfit("it needs one index for each row")
-        _write(context, handle, [(index, x[at, ...]) for at, index in enumerate(ints(indices))])
+        _write(context, handle, _rows(x, indices))
         return flow
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        handle, indices, x, _ = operands
+        return _written(context, handle, 2, _rows(x, indices))
 
     async def infer(self, s: Rules, handle: Variable, indices: Variable, x: Variable, flow: Variable) -> None:
         _infer_write(s, x, routes.unstack(0))
@@ -170,11 +214,15 @@ class Split(ResourceOp):
         return [Fact(None, (None, *operands[1].shape[1:]) if operands[1].shape else None)]
 
     def run(self, context: Context, handle: Handle, x: Array, lengths: Array, flow: Array) -> Array:
-        header, edges = header_of(context, handle, _Header), [0, *itertools.accumulate(ints(lengths))]
-        if edges[-1] != len(x) or (lengths < 0).any() or lengths.size < header.size:
+        header = header_of(context, handle, _Header)
+        if sum(ints(lengths)) != len(x) or (lengths < 0).any() or lengths.size < header.size:
             raise Misfit(f"the lengths {ints(lengths)} do not share {len(x)} rows among {header.size} elements")
-        _write(context, handle, list(enumerate(x[start:end] for start, end in itertools.pairwise(edges))))
+        _write(context, handle, _runs(x, lengths))
         return flow
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        handle, x, lengths, _ = operands
+        return _written(context, handle, 1, _runs(x, lengths))
 
     async def infer(self, s: Rules, handle: Variable, x: Variable, lengths: Variable, flow: Variable) -> None:
         _infer_write(s, x, routes.split(0))
@@ -187,6 +235,9 @@ class Read(ResourceOp):
 
     def run(self, context: Context, handle: Handle, index: Array, flow: Array) -> Array:
         return _read(context, handle, int(index), self.dtype)
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        return _joined(context, operands[0], ints(operands[1]))
 
     async def infer(self, s: Rules, handle: Variable, index: Variable, flow: Variable) -> None:
         s.routes(s.resource(), s.output, routes.take(routes.position(index.scalar.peek())), index.scalar)
@@ -206,6 +257,9 @@ class Gather(ResourceOp):
             shape = merged(shape, tensor.shape)
         check_total(sum(tensor.nbytes for tensor in tensors))
         return np.stack(tensors) if tensors else zeros(shape, self.dtype)[None][:0]
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        return _joined(context, operands[0], ints(operands[1]))
 
     async def infer(self, s: Rules, handle: Variable, indices: Variable, flow: Variable) -> None:
         s.equals(s.output.dtype, self.dtype)
@@ -228,6 +282,9 @@ class Concat(ResourceOp):
         check_total(sum(tensor.nbytes for tensor in tensors))
         whole = np.concatenate(tensors) if tensors else zeros(self.rest, self.dtype)[None][:0]
         return whole, np.array(list(map(len, tensors)), INT64)
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        return _joined(context, operands[0], range(header_of(context, operands[0], _Header).size))
 
     async def infer(self, s: Rules, handle: Variable, flow: Variable) -> None:
         s.equals(s.output.dtype, self.dtype)

@@ -72,11 +72,14 @@ def _items(variable: Variable) -> Items:
     return variable.items.peek() or Items(None, None)
 
 
-class _ListOp(Op):
+class ListOp(Op):
     category = Category.CONTAINER
     lost_axis = "stored"
 
     dtype: DType
+
+    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> None:
+        """The kernel takes elements of its own dtype only, so it cannot move symbols."""
 
     def _gives(self, s: Rules, items: Items, *sources: Variable) -> None:
         fact = Fact(self.dtype, items.shape, Container.SEQUENCE, length=items.length, element_shapes=items.shapes)
@@ -129,7 +132,7 @@ def _requested(s: Rules, size: Any, own: Size | None) -> Size | None:
     return size.peek() if s.is_certain(size >= 0) else own if s.is_certain(size < 0) else None
 
 
-class Reserve(_ListOp):
+class Reserve(ListOp):
     """A list of the given length, in which no element is set."""
 
     def run(self, shape: Array, length: Array) -> TensorList:
@@ -159,8 +162,10 @@ class Empty(Reserve):
         self._infer(s, shape, 0)
 
 
-class FromTensor(_ListOp):
+class FromTensor(ListOp):
     """A list of a tensor's rows."""
+
+    moves = slice(1)
 
     def run(self, x: Array, shape: Array) -> TensorList:
         merged(_shape(shape), x.shape[1:])
@@ -172,8 +177,10 @@ class FromTensor(_ListOp):
         self._gives(s, Items(known[0], known[1:]) if known else Items(None, None), x)
 
 
-class SetItem(_ListOp):
+class SetItem(ListOp):
     """The list with one element replaced."""
+
+    moves = slice(0, 3, 2)
 
     grows: bool
 
@@ -190,8 +197,10 @@ class SetItem(_ListOp):
         self._gives(s, Items(length, self._shape_with(known, tensor.fact().shape)), items, tensor)
 
 
-class Scatter(_ListOp):
+class Scatter(ListOp):
     """The list with a tensor's rows at the given positions."""
+
+    moves = slice(2)
 
     def run(self, items: Any, x: Array, indices: Array) -> TensorList:
         rows = {index: x[at, ...] for at, index in zip(range(len(x)), ints(indices), strict=True)}
@@ -203,8 +212,10 @@ class Scatter(_ListOp):
         self._gives(s, Items(None, None))
 
 
-class PushBack(_ListOp):
+class PushBack(ListOp):
     """The list with one more element at its end."""
+
+    moves = slice(2)
 
     def run(self, items: Any, tensor: Array) -> TensorList:
         if len(items) == _capacity(items):
@@ -219,8 +230,10 @@ class PushBack(_ListOp):
         self._gives(s, Items(length, self._shape_with(known, tensor.fact().shape)), items, tensor)
 
 
-class PopBack(_ListOp):
+class PopBack(ListOp):
     """The list without its last element, and that element."""
+
+    moves = slice(1)
 
     def run(self, items: Any, request: Array) -> tuple[TensorList, Array]:
         (last,), _ = self._read(items, [len(items) - 1], request)
@@ -235,8 +248,10 @@ class PopBack(_ListOp):
         self._infer_read(s, s.outputs[1], items, request)
 
 
-class GetItem(_ListOp):
+class GetItem(ListOp):
     """One element of a list."""
+
+    moves = slice(1)
 
     def run(self, items: Any, index: Array, request: Array) -> Array:
         return self._read(items, [int(index)], request)[0][0]
@@ -246,8 +261,10 @@ class GetItem(_ListOp):
         self._infer_read(s, s.output, items, request)
 
 
-class Gather(_ListOp):
+class Gather(ListOp):
     """The elements at the given positions, as the rows of a tensor."""
+
+    moves = slice(1)
 
     def run(self, items: Any, indices: Array, request: Array) -> Array:
         return self._stacked(items, ints(indices), request)
@@ -257,8 +274,10 @@ class Gather(_ListOp):
         self._infer_read(s, s.output, items, request, s.ranked(indices, 1)[0].peek())
 
 
-class Stack(_ListOp):
+class Stack(ListOp):
     """All elements of a list, as the rows of a tensor."""
+
+    moves = slice(1)
 
     length: int | None
 
@@ -275,8 +294,10 @@ class Stack(_ListOp):
         self._infer_read(s, s.output, items, request, length if self.length is None else self.length)
 
 
-class Concat(_ListOp):
+class Concat(ListOp):
     """All elements of a list, joined along their first axis, and the length of each."""
+
+    moves = slice(1)
 
     def run(self, items: Any, request: Array, lengths: Array) -> tuple[Array, Array]:
         own, asked = _own_shape(items), _shape(request)
@@ -308,6 +329,7 @@ class Resize(Op):
     """The list cut to a length, or filled up to it with unset elements."""
 
     category = Category.CONTAINER
+    moves = slice(1)
 
     def run(self, items: Any, length: Array) -> TensorList:
         if length < 0:
@@ -337,7 +359,7 @@ class Length(Op):
         s.lists(s.output, [given(lambda known: known.length, items.items)])
 
 
-class ElementShape(_ListOp):
+class ElementShape(ListOp):
     """What a list knows of its elements' shape, with -1 for what it does not."""
 
     lost_axis = "measured"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.graph import Array, Category, Container, Context, Handle, Misfit, ValueType, describe
 from explorer.graph.dtypes import BOOL
+from explorer.ops.effects import REPLACED, Cell, Source, StateOp, Transfer, copy
 from explorer.ops.op import Op
 from explorer.solver import Fact, Rules, Variable
 
@@ -38,6 +39,11 @@ def _stored(context: Context, handle: Handle) -> Array:
     return tensor
 
 
+def _sources(cell: Cell, content: Array, operands: Sequence[Any]) -> tuple[Source, ...]:
+    """The sources of an op that takes a variable's tensor in place of the handle that is its first operand."""
+    return Source(cell, content), *(Source(at, operands[at]) for at in range(1, len(operands)))
+
+
 def infer_handle(s: Rules, output: Variable, content: ValueType) -> None:
     s.states(output, Fact(content.dtype, content.shape, Container.RESOURCE))
 
@@ -63,19 +69,18 @@ class Declared(Op):
         infer_handle(s, s.output, self.handle.content)
 
 
-class _Access(Op):
-    category = Category.STATE
-    stateful = True
+class _Access(StateOp):
     lost_axis = "stored"
 
 
-class Reference(Declared):
+class Reference(Declared, StateOp):
     """A variable. Each node that is handed it reads it anew, or changes it."""
-
-    stateful = True
 
     def run(self, context: Context) -> Any:  # type: ignore[override]
         return _stored(context, self.handle) if self.handle.key in context.state else self.handle
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        yield copy(Cell(self.handle.key))
 
     async def infer(self, s: Rules) -> None:
         s.states(s.output, Fact.of(self.handle.content))
@@ -93,6 +98,10 @@ class Read(_Access):
     def run(self, context: Context, handle: Handle, *operands: Any) -> Any:
         tensor = _stored(context, as_handle(handle))
         return self.then.kernel()(tensor, *operands) if self.then else tensor
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        cell = Cell(operands[0].key)
+        yield Transfer(None, _sources(cell, context.state[cell.key], operands), self.then)
 
     async def infer(self, s: Rules, handle: Variable, *operands: Variable) -> None:
         if self.then is None:
@@ -123,13 +132,23 @@ class Assign(_Access):
     def run(self, context: Context, handle: Handle, *operands: Array) -> Array:
         key, new = as_handle(handle).key, operands[0]
         if self.update:
-            new = np.asarray(self.update.kernel()(_stored(context, handle), *operands))
+            old = _stored(context, handle)
+            new = np.asarray(self.update.kernel()(old, *operands))
+            context.scratch[REPLACED] = {Cell(key): old}
         if not fits(new, handle.content):
             raise Misfit(f"the variable {key!r} is declared as {handle.content}, and cannot take {describe(new)}")
         if self.keeps_shape and key in context.state and context.state[key].shape != new.shape:
             raise Misfit(f"the variable {key!r} is {describe(context.state[key])}, and cannot take {describe(new)}")
         context.state[key] = new
         return new
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        cell = Cell(operands[0].key)
+        if self.update is None:
+            yield from (copy(1, cell), copy(1))
+            return
+        sources = _sources(cell, context.scratch[REPLACED][cell], operands)
+        yield from (Transfer(target, sources, self.update, context.state[cell.key]) for target in (cell, None))
 
     async def infer(self, s: Rules, handle: Variable, *operands: Variable) -> None:
         content = s.apply(Read(), handle)
@@ -139,10 +158,8 @@ class Assign(_Access):
             s.like(output, new)
 
 
-class ByReference(Op):
+class ByReference(StateOp):
     """An op of which some operands refer to variables. It takes a handle for those in `handed`."""
-
-    stateful = True
 
     op: Op
     variables: Mapping[int, Handle]
@@ -166,6 +183,22 @@ class ByReference(Op):
             return kernel(context, *current) if self.op.stateful else kernel(*current)
 
         return run
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        current = list(operands)
+        cells: dict[int | Cell, Cell] = {}
+        is_update = isinstance(self.op, Assign) and self.op.update is not None
+        replaced = context.scratch[REPLACED] if is_update else {}
+        for at, handle in self.variables.items():
+            if at in self.handed:
+                current[at] = handle
+            else:
+                cells[at] = Cell(handle.key)
+                current[at] = replaced.get(cells[at], context.state[handle.key])
+        whole = Transfer(None, tuple(Source(at, data) for at, data in enumerate(current)), self.op)
+        for transfer in self.op.transfers(context, *current) if isinstance(self.op, StateOp) else [whole]:
+            sources = (source._replace(place=cells.get(source.place, source.place)) for source in transfer.sources)
+            yield transfer._replace(sources=tuple(sources))
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
         current = list(operands)
