@@ -35,6 +35,18 @@ def private_copy(data: Any) -> Any:
     return _each(data, lambda array: _locked(array.copy()))
 
 
-def writable(data: Any) -> Any:
-    """Whatever the machine must keep is read-only, so all else can be given away as it is."""
-    return _each(data, lambda array: array if array.flags.writeable else array.copy())
+def independent(data: Any) -> Any:
+    """A run's results as writable arrays that share memory with nothing else, nor with each other.
+
+    Whatever the machine must keep is read-only, so a writable array is copied only if an earlier one has its buffer.
+    """
+    buffers: set[int] = set()
+
+    def unshared(array: Array) -> Array:
+        owner = array.base if isinstance(array.base, np.ndarray) else array
+        if not (array.flags.writeable and owner.flags.owndata) or id(owner) in buffers:
+            return array.copy()
+        buffers.add(id(owner))
+        return array
+
+    return _each(data, unshared)

@@ -153,7 +153,7 @@ def conform(what: str, data: Any, expected: ValueType, *, copy: bool = False) ->
             raise InputError(f"{what} is a {expected}, so give a list of arrays, not a {type(data).__name__}.")
         element = ValueType(expected.dtype, expected.shape)
         return [
-            item if isinstance(item, dict) else conform(f"{what}[{at}]", item, element, copy=copy)
+            dict(item) if isinstance(item, dict) else conform(f"{what}[{at}]", item, element, copy=copy)
             for at, item in enumerate(data)
         ]
     array = as_array(what, data, expected)

@@ -14,7 +14,7 @@ from explorer.api.arguments import by_name, whole_number
 from explorer.api.debugger import Debugger
 from explorer.api.displayed import Displayed
 from explorer.api.facts import Facts
-from explorer.api.handouts import writable
+from explorer.api.handouts import independent
 from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.progress import Progress
 from explorer.api.running import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
@@ -122,7 +122,7 @@ class Model(Displayed):
         memory = Memory(whole_number(seed, "seed"), dict(self.network.saved_state()))
         machine = self._runner.start(given, memory, names, self._runner.effects if outputs is None else ())
         self._runner.finish(machine, given, whole_number(max_steps, "max_steps", 1))
-        return Results({name: writable(machine.read(name)) for name in names})
+        return Results(independent({name: machine.read(name) for name in names}))
 
     def session(self, *, feedback: Mapping[str, str] | None = None, seed: int = 0) -> Session:
         """Keeps state between runs. `feedback={"stateN": "state"}` feeds that output to that input in the next call."""

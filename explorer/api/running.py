@@ -18,6 +18,7 @@ from explorer.evaluator import Machine, Memory, Program, Stops
 from explorer.evaluator.pacing import Pacer
 from explorer.evaluator.program import has_effect
 from explorer.graph import DEAD, Handle, Network, Node
+from explorer.ops.effects import StateOp
 
 DEFAULT_MAX_RUNS = 40
 DEFAULT_MAX_STEPS = 10_000_000
@@ -69,6 +70,12 @@ class Runner:
     def effects(self) -> tuple[Node, ...]:
         """The top-level nodes that change the state."""
         return tuple(filter(has_effect, self._network.graph.nodes))
+
+    @functools.cached_property
+    def sinks(self) -> tuple[Node, ...]:
+        """The top-level nodes that every call of a session runs, whichever outputs it names."""
+        inner = (node for node in self._network.nodes if isinstance(node.op, StateOp) and node.op.is_sink)
+        return tuple(dict.fromkeys((*self._network.enclosing(node), node)[0] for node in inner))
 
     def output_names(self, outputs: str | Iterable[str] | None) -> list[str]:
         if outputs is None:

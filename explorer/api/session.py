@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,18 +10,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from explorer.api.arguments import by_name, whole_number
 from explorer.api.debugger import Debugger
 from explorer.api.displayed import Displayed
-from explorer.api.handouts import private_copy, writable
+from explorer.api.handouts import independent, private_copy
 from explorer.api.history import History
 from explorer.api.inputs import Inputs, prepare_inputs, size_disagreement
 from explorer.api.notes import note
 from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
-from explorer.api.state import State
+from explorer.api.state import State, StateTypes
+from explorer.debugger.environment import Environment
 from explorer.debugger.history import bytes_of
 from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.graph import Node
-from explorer.graph.types import UNKNOWN
-from explorer.ops.variables import Declared
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
@@ -32,12 +32,30 @@ class _Call(NamedTuple):
     """Enough to make a run again."""
 
     number: int
+    model: Model
+    """Another than the session's if the call came with a snapshot."""
+    environment: Environment
+    max_steps: int
     inputs: Mapping[str, Any]
     outputs: tuple[str, ...]
     targets: tuple[Node, ...]
     before: Memory
     after: Mapping[str, Any]
-    size: int
+    log_span: range
+    """Where the call lies among the bytes that all calls so far have logged."""
+
+    def has_computed(self, name: str) -> bool:
+        if name not in self.model.network.values:
+            return False
+        program = self.model._runner.start(self.inputs, self.before, self.outputs, self.targets).program
+        producer = self.model.network.producer(name)
+        return program.uses(name) if producer is None else producer in program.main.nodes
+
+    def replay(self, name: str) -> Any:
+        runner = self.model._runner
+        machine = runner.start(self.inputs, self.before.copy(), [*self.outputs, name], self.targets)
+        runner.finish(machine, self.inputs, self.max_steps)
+        return machine.read(name)
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,7 +71,7 @@ class Snapshot:
 
 
 class Session(Displayed):
-    """Keeps state between runs. A run that fails leaves the state as it was."""
+    """Keeps state between runs. A run that fails or is interrupted leaves the state as it was."""
 
     def __init__(self, model: Model, runner: Runner, feedback: Mapping[str, str] | None, seed: int) -> None:
         self.model = model
@@ -66,17 +84,16 @@ class Session(Displayed):
                 raise InputError(
                     f"`feedback` maps outputs to inputs, but {name!r} is not among {list(network.graph.inputs)}."
                 )
-        keys = {key: UNKNOWN for node in network.nodes if (key := getattr(node.op, "state_key", None))}
-        keys |= {node.op.handle.key: node.op.handle.content for node in network.nodes if isinstance(node.op, Declared)}
-        self._types = keys | {name: network.values[name].declared for name in self.feedback.values()}
+        self._types = StateTypes(model, self.feedback.values())
         self._seed = seed
         self.reset()
 
     def reset(self) -> None:
         """Goes back to before the first call."""
-        self._memory = Memory(self._seed, dict(self.model.network.saved_state()))
-        self._calls: list[_Call] = []
-        self._logged_bytes = 0
+        self._go_to(Memory(self._seed, dict(self.model.network.saved_state())), ())
+
+    def _go_to(self, memory: Memory, calls: Iterable[_Call]) -> None:
+        self._memory, self._calls = memory, deque(calls)
 
     @property
     def state(self) -> State:
@@ -100,9 +117,10 @@ class Session(Displayed):
     def restore(self, snapshot: Snapshot) -> None:
         if not isinstance(snapshot, Snapshot) or snapshot._session._types.keys() != self._types.keys():
             raise InputError("restore() takes what snapshot() gave, from a session with the same state.")
-        self._memory = snapshot._memory.copy()
-        self._calls = list(snapshot._calls)
-        self._logged_bytes = sum(call.size for call in self._calls)
+        memory = snapshot._memory.copy()
+        if snapshot._session.model is not self.model:
+            State(lambda: memory.state, self._types).update(memory.state)
+        self._go_to(memory, snapshot._calls)
 
     def run(
         self,
@@ -112,14 +130,18 @@ class Session(Displayed):
         *,
         max_steps: int = DEFAULT_MAX_STEPS,
     ) -> Results:
-        """Runs what the `outputs` and `targets` need. By default, that is the model's outputs and every store."""
+        """Runs what the `outputs` and `targets` need. By default, that is the model's outputs and every store.
+
+        Every Assign of an OpenVINO model, and whatever `feedback` needs, runs in each call.
+        """
         runner, given = self._runner, self._with_feedback(inputs)
         names = runner.output_names(outputs)
         chosen = runner.target_nodes(targets)
         if outputs is None and not chosen:
             runner.note_if_fruitless()
-        nodes = chosen + (runner.effects if outputs is None else ())
-        machine = runner.start(given, self._memory.copy(), [*names, *self.feedback], nodes)
+        nodes = chosen + (runner.effects if outputs is None else runner.sinks)
+        wanted, environment = (*names, *self.feedback), Environment.current()
+        machine = runner.start(given, self._memory.copy(), wanted, nodes)
         runner.finish(machine, given, whole_number(max_steps, "max_steps", 1))
         before, after = self._memory, machine.memory
         after.scratch = {}
@@ -127,10 +149,18 @@ class Session(Displayed):
         after.state = {
             key: data if data is before.state.get(key) else private_copy(data) for key, data in after.state.items()
         }
-        size = sum(map(bytes_of, (*given.values(), *after.state.values(), None)))
-        self._log(_Call(self.calls, given, (*names, *self.feedback), nodes, before, dict(after.state), size))
-        self._memory = after
-        return Results({name: writable(machine.read(name)) for name in names})
+        results = Results(independent({name: machine.read(name) for name in names}))
+        logged = self._calls[-1].log_span.stop if self._calls else 0
+        span = range(logged, logged + sum(map(bytes_of, (*given.values(), *after.state.values(), None))))
+        stored = dict(after.state)
+        call = _Call(self.calls, self.model, environment, max_steps, given, wanted, nodes, before, stored, span)
+        try:
+            self._log(call)
+            self._memory = after
+            return results
+        except KeyboardInterrupt:  # the caller gets no results, so the call must not count
+            self._go_to(before, (each for each in self._calls if each is not call))
+            raise
 
     def _with_feedback(self, inputs: Inputs) -> dict[str, Any]:
         """An input that the caller gives wins over one that is fed back."""
@@ -140,9 +170,9 @@ class Session(Displayed):
 
     def _log(self, call: _Call) -> None:
         self._calls.append(call)
-        self._logged_bytes += call.size
-        while self._logged_bytes > _LOG_BYTES and len(self._calls) > 1:
-            self._logged_bytes -= self._calls.pop(0).size
+        # The call before this one stays too, since it holds the count of calls if this one is taken back.
+        while len(self._calls) > 2 and call.log_span.stop - self._calls[0].log_span.start > _LOG_BYTES:
+            self._calls.popleft()
 
     def history(self, name: str) -> History:
         """A top-level value in each call that computed it, or a stored tensor after each call."""
@@ -151,19 +181,9 @@ class Session(Displayed):
             values = [call.after[name] for call in calls]
         else:
             (name,) = self._runner.output_names([name])
-            calls = [call for call in self._calls if name in call.inputs or self._has_computed(call, name)]
-            values = [self._again(call, name) for call in calls]
+            calls = [call for call in self._calls if name in call.inputs or call.has_computed(name)]
+            values = [call.environment.context().run(call.replay, name) for call in calls]
         return History(name, values, [(call.number,) for call in calls])
-
-    def _has_computed(self, call: _Call, name: str) -> bool:
-        program = self._runner.start(call.inputs, call.before, call.outputs, call.targets).program
-        producer = self.model.network.producer(name)
-        return program.uses(name) if producer is None else producer in program.main.nodes
-
-    def _again(self, call: _Call, name: str) -> Any:
-        machine = self._runner.start(call.inputs, call.before.copy(), [*call.outputs, name], call.targets)
-        self._runner.finish(machine, call.inputs, DEFAULT_MAX_STEPS)
-        return machine.read(name)
 
     def debug(
         self,

@@ -2,16 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from typing import Any
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from typing import TYPE_CHECKING, Any
 
 from explorer.api.handouts import read_only
 from explorer.api.inputs import conform
 from explorer.errors import UnknownNameError, suggestion
-from explorer.graph import ValueType, describe
+from explorer.graph import Node, ValueType, describe
+from explorer.graph.types import UNKNOWN
+from explorer.ops import state, state_variables, variables
+
+if TYPE_CHECKING:
+    from explorer.api.model import Model
+
+
+class StateTypes(Mapping[str, ValueType]):
+    """For each key of a session's state, the type that the model reads there. It is worked out when first needed."""
+
+    def __init__(self, model: Model, fed_inputs: Iterable[str]) -> None:
+        self._model = model
+        self._declared: dict[str, ValueType] = {}
+        self._readers: dict[str, Node] = {}
+        """The nodes that need what is stored to be like their input."""
+        for node in model.network.nodes:
+            match node.op:
+                case variables.Declared(handle=handle):
+                    self._declared[handle.key] = handle.content
+                case state_variables.ReadValue(key=key, declared=declared, like_initial=False):
+                    self._declared[key] = declared
+                case state.Load(key=key) | state_variables.ReadValue(key=key):
+                    self._declared[key], self._readers[key] = ValueType(), node
+                case state.Store(key=key):
+                    self._declared.setdefault(key, UNKNOWN)
+        self._declared |= {name: model.network.values[name].declared for name in fed_inputs}
+
+    def __getitem__(self, key: str) -> ValueType:
+        if key not in self._readers:
+            return self._declared[key]
+        fact = self._model._inference().sure.fact(self._readers[key].outputs[0])
+        shape = fact.shape and tuple(size if isinstance(size, int) else None for size in fact.shape)
+        return ValueType(fact.dtype, shape, fact.container)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._declared
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._declared)
+
+    def __len__(self) -> int:
+        return len(self._declared)
 
 
 class State(MutableMapping[str, Any]):
+    """What is set is converted and checked as an input is, and copied."""
+
     def __init__(self, entries: Callable[[], dict[str, Any]], types: Mapping[str, ValueType]) -> None:
         self._entries = entries
         self._types = types
@@ -28,8 +73,18 @@ class State(MutableMapping[str, Any]):
         return read_only(self._entries()[key])
 
     def __setitem__(self, key: str, data: Any) -> None:
+        self._entries()[key] = self._conformed(key, data)
+
+    def update(self, entries: Any = (), /, **more: Any) -> None:
+        """Sets all of the entries, or none if one of them is refused."""
+        self._entries().update({key: self._conformed(key, data) for key, data in dict(entries, **more).items()})
+
+    def _conformed(self, key: str, data: Any) -> Any:
         self._check(key)
-        self._entries()[key] = conform(f"The state {key!r}", data, self._types[key], copy=True)
+        expected, stored = self._types[key], self._entries().get(key)
+        if expected.dtype is None and isinstance(data, list | tuple | int | float):  # Python's numbers have no dtype
+            expected = dataclasses.replace(expected, dtype=getattr(stored, "dtype", None))
+        return conform(f"The state {key!r}", data, expected, copy=True)
 
     def __delitem__(self, key: str) -> None:
         self[key]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from contextvars import ContextVar
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -26,14 +28,19 @@ class _Registration(NamedTuple):
     serial: int
 
 
+Registry: TypeAlias = Mapping[tuple[str, str], _Registration]
+
 _registry: dict[tuple[str, str], _Registration] = {}
+pinned_ops: ContextVar[Registry] = ContextVar("pinned_ops")
+"""In a replay, the ops as they were registered when the step first ran."""
 
 
 def register_op(domain: str, op_type: str, kernel: Callable[..., Any], rule: Callable[..., Any] | None = None) -> None:
     """Teaches the explorer an op. Models that are already loaded and did not know it learn it too.
 
     `kernel(*arrays, **attributes)` gives an array, or a tuple for several outputs. It must give the same results
-    for the same operands, since the debugger goes back by running again.
+    for the same operands, since the debugger goes back by running again. Steps that have already run keep the
+    kernel that they ran with.
 
     `rule(*facts, **attributes)` gives the output's fact, or a tuple of them: a Fact, or a string such as
     "float32[batch, count]", where a name that is not yet in use stands for a size that depends on the data.
@@ -45,6 +52,11 @@ def register_op(domain: str, op_type: str, kernel: Callable[..., Any], rule: Cal
     ):
         raise InputError("register_op takes a domain, an op type, a kernel function and, optionally, a rule function.")
     _registry["" if domain == "ai.onnx" else domain, op_type] = _Registration(kernel, rule, revision() + 1)
+
+
+def registered_ops() -> Registry:
+    """A copy of the registry, which later registrations do not change."""
+    return dict(_registry)
 
 
 def revision() -> int:
@@ -68,7 +80,7 @@ class Custom(Op):
 
     @property
     def _registration(self) -> _Registration | None:
-        return _registry.get((self.domain, self.op_type))
+        return pinned_ops.get(_registry).get((self.domain, self.op_type))
 
     @property
     def kernel_provider(self) -> Provider:  # type: ignore[override]
@@ -81,7 +93,7 @@ class Custom(Op):
     def _call(self, function: Callable[..., Any], operands: list[Any]) -> tuple[Any, ...]:
         takes = _keywords(function)
         attributes = {
-            name: value.array if isinstance(value, Weight) else value
+            name: value.array if isinstance(value, Weight) else _copy_attribute(value)
             for name, value in self.attributes.items()
             if takes is None or name in takes
         }
@@ -149,11 +161,17 @@ def _with_symbols(size: Any, lookup: Callable[[str], Any]) -> Any:
 
 def _copy(data: Any) -> Any:
     if data is None or isinstance(data, dict):
-        return data
+        return copy.deepcopy(data)
     if isinstance(data, list) and all(isinstance(item, np.ndarray | dict) for item in data):
         return list(map(_copy, data))
     array = np.array(data)
     return array.astype(object) if array.dtype.kind == "U" else array
+
+
+def _copy_attribute(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_copy_attribute, value))
+    return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def _keywords(function: Callable[..., Any]) -> set[str] | None:

@@ -71,9 +71,9 @@ def test_a_stored_tensor_of_another_shape_or_dtype_is_an_error_that_shows_both(m
     session.run(ONES)
     with pytest.raises(ExplorerError, match=r"'load'.*float32\[2\].*float32\[3\]"):
         session.run({**ONES, "x": np.ones(3, np.float32)})
-    session.state["acc"] = np.ones(2, np.int32)
-    with pytest.raises(ExplorerError, match=r"int32\[2\].*float32\[2\]"):
-        session.run(ONES)
+    with pytest.raises(ExplorerError, match=r"int32\[2\].*float32"):
+        session.state["acc"] = np.ones(2, np.int32)
+    assert session.run(ONES)["y"].tolist() == [1, 1]
 
 
 def test_a_load_is_never_folded():

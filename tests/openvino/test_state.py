@@ -69,9 +69,8 @@ def test_state_must_stay_within_its_declared_shape(tmp_path):
     session.run(ONE)
     with pytest.raises(explorer.ExplorerError, match=r"float32\[3, 2\], but the variable 'cache' is float32\[..2, 2\]"):
         session.run(ONE)
-    session.state["cache"] = np.zeros((1, 2), np.int64)
-    with pytest.raises(explorer.ExplorerError, match=r"what is stored is int64\[1, 2\]"):
-        session.run(ONE)
+    with pytest.raises(explorer.ExplorerError, match=r"int64\[1, 2\].*float32"):
+        session.state["cache"] = np.zeros((1, 2), np.int64)
     assert "must fit the variable 'cache'" in str(cache(tmp_path, "1,2").infer(ONE).conflicts[0])
 
 
