@@ -41,10 +41,14 @@ class UnknownNameError(ExplorerError, KeyError):
 class NodeError(ExplorerError):
     """A node could not run."""
 
-    def __init__(self, message: str, node: str = "", iterations: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, message: str, node: str = "", iterations: tuple[int, ...] = (), *, is_model_fault: bool = True
+    ) -> None:
         super().__init__(message)
         self.node = node
         self.iterations = iterations
+        self.is_model_fault = is_model_fault
+        """False if the model may be sound: a limit was reached, an op is not implemented, or a file is missing."""
         self.explanation = ""
         """What the solver has to say about the node's inputs."""
 

@@ -87,5 +87,5 @@ def test_a_model_does_not_take_the_name_of_a_lesson(tmp_path):
 
 def test_a_notebook_that_could_not_be_written_is_not_left_behind(tmp_path):
     with pytest.raises(TypeError):
-        notebooks._create(tmp_path / "half.ipynb", "not bytes")
+        notebooks.write_new(tmp_path / "half.ipynb", "not bytes")
     assert not list(tmp_path.iterdir())

@@ -11,6 +11,7 @@ import pytest
 import explorer
 from explorer.cli import main
 from explorer.views.page import sheets
+from explorer.views.page.paths import Redactor
 from explorer.views.picture import layout
 from tests.support.corpus import case
 from tests.support.models import proto_from_text
@@ -80,7 +81,7 @@ def test_a_run_without_end_is_told(report, monkeypatch):
     monkeypatch.setattr(explorer.Model, "debug", lambda model, inputs, **_: debug(model, inputs, max_steps=500))
     endless = case("endless_loop").path
     code, words = report(endless, "--inputs", str(endless.with_name("run0.npz")))
-    assert code == 1 and "did not finish" in words and "had reached iteration" in words
+    assert code == 2 and "did not finish" in words and "had reached iteration" in words
 
 
 @pytest.mark.parametrize("name", ["v1_cond_in_loop", "iterator_reverse"])
@@ -135,3 +136,42 @@ def test_an_old_report_survives_bad_inputs_and_a_full_disk(report, monkeypatch, 
     monkeypatch.setattr(Path, "write_bytes", fill)
     assert report(model) == (2, "old")
     assert {path.name for path in tmp_path.iterdir()} == {"model.onnx", "inputs.npz", "out.html"}
+
+
+def test_it_says_what_it_was_made_with(report, tmp_path):
+    np.save("given.npy", np.ones(4))
+    options = ["--input", "x=float32[2 * k]", "--assume", "k <= 73519", "--limit", "nodes=99"]
+    _, words = report("g (float[n] x) => (y) { y = Neg(x) }", *options, "--inputs", f"x={tmp_path / 'given.npy'}")
+    explorer.limits.reset()
+    assert "Stated x is float32[2 * k] Assumed k <= 73519 Inputs x=given.npy Limit nodes=99" in words
+    assert "converted from float64 to float32" in words
+
+
+def test_it_holds_no_absolute_path(report, tmp_path):
+    (folder := tmp_path / "secret plans").mkdir()
+    proto = proto_from_text('g (float[512] x) => (y) { ["/encoder/layer.0/Mul"] h = Mul(x, w)  y = far.Op(h) }', far=1)
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(512, np.float32), "w"))
+    proto.producer_name = r"C:\Users\secret\export.py"
+    proto.graph.node[1].attribute.append(onnx.helper.make_attribute("vocabulary", f"/srv/{'secret/' * 50}words.txt"))
+    onnx.save(proto, folder / "m.onnx", save_as_external_data=True, location="m.data")
+    (folder / "m.data").unlink()
+    _, words = report(folder / "m.onnx", x=np.ones(512))
+    assert "secret" not in (page := Path("out.html").read_text(encoding="utf-8")) and tmp_path.name not in page
+    assert all(kept in words for kept in ("…/m.data", "…/words.txt", "…/export.py", "/encoder/layer.0/Mul"))
+
+
+@pytest.mark.parametrize(
+    ("text", "redacted"),
+    [
+        ('File "/opt/my project/net.py", line 3', 'File "…/net.py", line 3'),
+        (r"'f\n/opt/ada/net.py(3): g\n/opt/ada/run.py'", r"'f\n…/net.py(3): g\n…/run.py'"),
+        (r"'C:\\Users\\ada\\net.py' D:/ada/x", "'…/net.py' …/x"),
+        (r"\\server\ada\net.py", "…/net.py"),
+        ("file:///srv/ada/x path=/srv/ada/y", "…/x path=…/y"),
+        ("/home/ada/Add", "…/Add"),
+        ("/var/block/Add: reads /var/bl…/Add.", None),
+        ("https://example.org/a/b and/or (n + 1)/2/3 dense/kernel/read", None),
+    ],
+)
+def test_paths_are_told_from_names(text, redacted):
+    assert Redactor(["/var/block/Add", "/home/ada/Add"]).text(text) == (redacted or text)

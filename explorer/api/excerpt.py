@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,12 +17,14 @@ from explorer.api.arguments import several
 from explorer.api.displayed import Displayed
 from explorer.api.handouts import read_only
 from explorer.api.model import Model
+from explorer.api.tensor_files import json_writer, npz_writer
 from explorer.errors import ExplorerError, InputError
 from explorer.formats.data.records import VERSION
 from explorer.formats.onnx.parts import source_of_part
+from explorer.formats.saving import Target
+from explorer.formats.sources import inherit_inputs, sources_of
 from explorer.graph import DEAD, Container, Gate, GatedLoop, Handle, Network, Node, ValueType, describe, type_of
 from explorer.graph.frames import Wiring
-from explorer.views import records
 
 if TYPE_CHECKING:
     from explorer.api.debugger import Debugger
@@ -50,7 +50,14 @@ class Excerpt(Displayed):
                 f"This part reads the state {next(iter(state))!r}, which a file cannot hold. "
                 "Extract it with a `start` after the node that loads it."
             )
-        self.model._save(path, {self._suffix: self._write_arrays if self._is_plain else self._write_records})
+        target = Target(path, sources_of(self.model.network))
+        if self._is_plain:
+            sides = ("in", self.inputs), ("out", self.outputs)
+            named = {f"{side}/{name}": array for side, arrays in sides for name, array in arrays.items()}
+            write_values = npz_writer({"version": np.array(VERSION), **named})
+        else:
+            write_values = json_writer({"version": VERSION, "inputs": self.inputs, "outputs": self.outputs})
+        self.model._save(path, {self._values_file(target): write_values})
 
     @property
     def _is_plain(self) -> bool:
@@ -64,15 +71,8 @@ class Excerpt(Displayed):
     def _suffix(self) -> str:
         return ".inputs.npz" if self._is_plain else ".inputs.json"
 
-    def _write_arrays(self, file: Path) -> None:
-        sides = ("in", self.inputs), ("out", self.outputs)
-        named = {f"{side}/{name}": array for side, arrays in sides for name, array in arrays.items()}
-        np.savez(file, version=VERSION, **named)
-
-    def _write_records(self, file: Path) -> None:
-        file.write_text(
-            json.dumps(records.of_data({"version": VERSION, "inputs": self.inputs, "outputs": self.outputs}))
-        )
+    def _values_file(self, model: Target) -> Target:
+        return model.beside(model.path.stem + self._suffix)
 
 
 def extract(model: Model, outputs: Any, start: Any) -> Model:
@@ -116,7 +116,8 @@ def _with_values(debugger: Debugger, cut: Cut, outputs: dict[str, Any]) -> Excer
 
 
 def _as_model(part: Network, whole: Network) -> Model:
-    part.source = source_of_part(whole.source, part) if whole.format == "ONNX" else whole.source
+    part.source = source_of_part(whole, part) if whole.format == "ONNX" else whole.source
+    inherit_inputs(part, whole)
     return Model(part)
 
 

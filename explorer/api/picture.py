@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from explorer.errors import InputError
+from explorer.formats.saving import Target
+from explorer.formats.sources import sources_of
 from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.views import report
@@ -51,13 +52,10 @@ class Picture:
         return str(self._drawing.svg())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        file = Path(path).expanduser()
-        if file.suffix.lower() != ".svg":
-            raise InputError(f"A picture is saved as SVG, so give a name like '{file.stem or 'graph'}.svg'.")
-        try:
-            file.write_text(self.svg, encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"Cannot write '{file}': {error.strerror}. Check that its folder exists.") from None
+        """Writes the picture as SVG."""
+        target = Target(path, sources_of(self.model.network))
+        target.suffix_among([".svg"], "A picture")
+        target.write_text(self.svg)
 
     def __repr__(self) -> str:
         shown = f"{count(len(self.model.nodes), 'node')} in {self._drawing.folding.count():,} boxes"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -36,7 +37,7 @@ def whereabouts(machine: Machine) -> str:
 
 
 class Progress:
-    """One line, on stderr or in a notebook's output. It shows only inside a `with` block, and is wiped at the end."""
+    """One line, on a terminal or in a notebook. It shows only inside a `with` block, and is wiped at the end."""
 
     def __init__(self) -> None:
         self._depth = 0
@@ -66,7 +67,7 @@ class Progress:
     def _write(self, line: str) -> None:
         self._width = max(self._width, len(line))
         if "ipykernel" not in type(sys.stderr).__module__:
-            print(f"\r{line:{self._width}}", end="" if line else "\r", file=sys.stderr, flush=True)
+            _draw_on_terminal(f"{line:{self._width}}", is_last=not line)
             return
         # In a notebook, stderr would leave an empty red box behind.
         is_new, self._output = (
@@ -74,3 +75,18 @@ class Progress:
             self._output or importlib.import_module("IPython.display").DisplayHandle(),
         )
         (self._output.display if is_new else self._output.update)({"text/plain": line}, raw=True)
+
+
+def _draw_on_terminal(line: str, *, is_last: bool) -> None:
+    """A log or a pipe gets nothing, and a terminal that has gone away does not stop the run."""
+    with contextlib.suppress(OSError, ValueError):
+        if sys.stderr is not None and sys.stderr.isatty():
+            columns = _columns() - 1  # a line that wraps cannot be drawn over
+            print(f"\r{line[:columns]}", end="\r" if is_last else "", file=sys.stderr, flush=True)
+
+
+def _columns() -> int:
+    try:
+        return os.get_terminal_size(sys.stderr.fileno()).columns or 80
+    except (OSError, AttributeError):
+        return 80

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
+from collections.abc import Sequence
+from pathlib import Path
 
 from explorer.api.facts import Facts
+from explorer.formats.sources import sources_of
+from explorer.graph import Network, Node, Value
 from explorer.views.page.document import Pictures, document
 from explorer.views.page.listing import Listing
+from explorer.views.page.paths import Redactor
 from explorer.views.page.sheets import plan_sheets
 from explorer.views.page.story import Story
 from explorer.views.picture.layout import LayoutError
@@ -15,13 +21,25 @@ from explorer.views.picture.outline import Outline
 _DRAWING_SECONDS = 30  # how long Graphviz takes cannot be told from the number of boxes
 
 
-def report_page(facts: Facts, story: Story | None) -> str:
+def report_page(facts: Facts, story: Story | None, premises: Sequence[tuple[str, str]] = ()) -> str:
+    """`premises` are what was stated, assumed or given to find the facts and to make the run, each with a label."""
     network = facts.model.network
     outline = Outline(network)
     urgent = [incident.node for incident in (story.incidents if story else ())]
     urgent += [name for conflict in facts.conflicts for name in (conflict.node, *conflict.suspects[:3])]
     sheets = plan_sheets(outline, map(network.node, filter(None, urgent)))
-    return document(network, facts, Listing(outline, facts), _draw(facts, sheets), story)
+    page = document(network, facts, Listing(outline, facts), _draw(facts, sheets), story, premises)
+    return _redactor(network).page(page)
+
+
+def _redactor(network: Network) -> Redactor:
+    items: list[Node | Value] = [*network.nodes, *network.values.values()]
+    names = [name for item in items for name in (item.name, item.file_name)]
+    names += ["/" + "/".join(node.scope) for node in network.nodes]
+    folders = [file.parent for file in sources_of(network)]
+    with contextlib.suppress(OSError, RuntimeError):  # either may be gone
+        folders += [Path.cwd(), Path.home()]
+    return Redactor(names, folders)
 
 
 def _draw(facts: Facts, sheets: list[list[str]]) -> Pictures:

@@ -32,6 +32,7 @@ def tell(model: Model, inputs: Mapping[str, Any]) -> Story:
     debugger.resume()
     steps, is_finished = debugger.position.step, debugger.finished and debugger.error is None
     outputs = _at_hand(debugger, model.outputs) if is_finished else {}
+    is_model_fault = debugger.error is not None and debugger.error.is_model_fault
     ending = [] if is_finished else [_failure(debugger) if debugger.error else _endless(debugger)]
     if not is_finished and steps > _LONG_RUN:
         debugger = model.debug(inputs, max_steps=_LONG_RUN)
@@ -43,7 +44,7 @@ def tell(model: Model, inputs: Mapping[str, Any]) -> Story:
             break
         if _holding(outputs, special):
             incidents.append(_brought_in(special, debugger.inputs, outputs))
-    return Story(debugger.inputs, outputs, [*incidents, *ending], steps, is_finished)
+    return Story(debugger.inputs, outputs, [*incidents, *ending], steps, is_finished, is_model_fault)
 
 
 def _run_to_first(debugger: Debugger, special: str) -> bool:

@@ -12,6 +12,7 @@ from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.model import Model
 from explorer.cli.shared import remark
 from explorer.errors import NoSamplesError
+from explorer.formats.sources import remember_input
 from explorer.graph import describe
 
 
@@ -29,14 +30,11 @@ def given_inputs(model: Model, options: argparse.Namespace) -> dict[str, Any] | 
     """Of two values for one input, the later counts."""
     if options.inputs is None:
         return None
+    for text in options.inputs:
+        remember_input(model.network, text)
+        remember_input(model.network, text.partition("=")[2])
     prepared = (prepare_inputs(model.network, _read_option(model, text)) for text in options.inputs)
     return {name: data for inputs in prepared for name, data in inputs.items()}
-
-
-def input_paths(options: argparse.Namespace) -> list[Path]:
-    """The files and folders that `--inputs` names, which no command may overwrite."""
-    texts = (tail for text in options.inputs or () for tail in (text, text.partition("=")[2]))
-    return [Path(text).expanduser().resolve() for text in texts if os.path.exists(os.path.expanduser(text))]
 
 
 def _read_option(model: Model, text: str) -> Inputs:

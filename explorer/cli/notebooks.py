@@ -10,6 +10,7 @@ from pathlib import Path
 
 import explorer
 from explorer.errors import InputError
+from explorer.formats.saving import write_new
 
 FOLDER = "tgx-notebooks"
 _START = "start.ipynb"
@@ -38,7 +39,7 @@ def _bundled_notebooks() -> list[Path]:
 
 def _start_notebook(folder: Path) -> Path:
     for file in _bundled_notebooks():
-        _create(folder / file.name, file.read_bytes())
+        write_new(folder / file.name, file.read_bytes())
     return folder / _START
 
 
@@ -48,23 +49,9 @@ def _model_notebook(folder: Path, model: Path) -> Path:
     names = itertools.chain([f"{stem}.ipynb"], (f"{stem}-{number}.ipynb" for number in itertools.count(2)))
     reserved = {file.name for file in _bundled_notebooks()}
     for notebook in (folder / name for name in names if name.lower() not in reserved):
-        if _create(notebook, _notebook_for(model)) or _model_of(notebook) == str(model):
+        if write_new(notebook, _notebook_for(model)) or _model_of(notebook) == str(model):
             return notebook
     raise AssertionError("the names never run out")
-
-
-def _create(file: Path, content: bytes) -> bool:
-    try:
-        stream = file.open("xb")
-    except FileExistsError:
-        return False
-    try:
-        with stream:
-            stream.write(content)
-    except BaseException:
-        file.unlink()  # or the next launch would take half a notebook for the user's edits
-        raise
-    return True
 
 
 def _model_of(notebook: Path) -> str | None:

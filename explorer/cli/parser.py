@@ -3,44 +3,77 @@
 from __future__ import annotations
 
 import argparse
-import json
-import os
+import contextlib
+import io
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from explorer.cli import shared
+from explorer.cli import shared, streams
 from explorer.cli.commands import compare, cost, extract, facts, forecast, lab, report, run
 from explorer.errors import ExplorerError, NodeError
-from explorer.views.markup import printable
+
+_INTERRUPTED, _BROKEN_PIPE = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = _parser()
-    options, unknown = parser.parse_known_args(arguments)
+    streams.open_closed_streams()
+    try:
+        return _main(arguments)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:  # as in `tgx facts model.onnx | head`
+        return _BROKEN_PIPE
+    except OSError as error:
+        shared.remark(f"error: Cannot write to stdout: {error.strerror}. The output is incomplete.")
+        return shared.NO_VERDICT
+    finally:
+        streams.write_stderr("")  # flushes what argparse has printed
+
+
+def _main(arguments: Sequence[str] | None) -> int:
+    """What is printed is held back until the end, so that a failure of stdout is never taken for one of the work."""
+    parser, printed = _parser(), io.StringIO()
+    try:
+        with contextlib.redirect_stdout(printed):
+            options, unknown = parser.parse_known_args(arguments)
+    except SystemExit:  # after --help or --version
+        streams.write_stdout(printed.getvalue())
+        raise
     if unknown and options.command != "lab":
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     try:
         if options.command == "lab":
             return lab.launch(unknown, options.notebook_dir)
         shared.set_limits(options)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), contextlib.redirect_stdout(printed):
             warnings.showwarning = lambda message, *_, **__: shared.remark(str(message))
             code: int = options.perform(options)
-        sys.stdout.flush()
-        return code
-    except ExplorerError as error:
-        print(f"tgx: error: {printable(str(error))}", file=sys.stderr)
-        if getattr(options, "json", False):
-            node = error.node if isinstance(error, NodeError) else None
-            print(json.dumps({"error": {"type": type(error).__name__, "message": str(error), "node": node}}))
-        return shared.MODEL_IS_WRONG if isinstance(error, NodeError) else shared.BAD_REQUEST
-    except BrokenPipeError:  # as in `tgx facts model.onnx | head`; Python would complain again as it exits
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except KeyboardInterrupt:
-        return 130
+    except Exception as error:
+        if sys.flags.dev_mode and not isinstance(error, ExplorerError):
+            raise
+        with contextlib.redirect_stdout(printed := io.StringIO()):
+            _print_error(error, as_json=getattr(options, "json", False))
+        code = shared.exit_code(error)
+    streams.write_stdout(printed.getvalue())
+    return code
+
+
+def _print_error(error: Exception, *, as_json: bool) -> None:
+    if isinstance(error, ExplorerError):
+        message = str(error)
+    elif isinstance(error, MemoryError):
+        message = "There is not enough memory. Give smaller inputs, or use a machine with more."
+    else:
+        message = (
+            f"The explorer itself failed ({type(error).__name__}: {error}), which says nothing about the model. "
+            "Please report it; set PYTHONDEVMODE=1 to see where it happened."
+        )
+    shared.remark(f"error: {message}")
+    if as_json:
+        node = error.node if isinstance(error, NodeError) else None
+        shared.print_json({"error": {"type": type(error).__name__, "message": message, "node": node}})
 
 
 def _parser() -> argparse.ArgumentParser:

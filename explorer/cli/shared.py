@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import argparse
 import json
-import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from explorer.errors import InputError
+from explorer.cli.streams import write_stderr
+from explorer.errors import InputError, NodeError
 from explorer.settings import limits
 from explorer.views.markup import printable
 
-SUCCESS, MODEL_IS_WRONG, BAD_REQUEST = 0, 1, 2
+SUCCESS, MODEL_IS_WRONG, NO_VERDICT = 0, 1, 2
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -25,7 +25,7 @@ def add_command(
         perform.__name__,
         help=purpose,
         description=f"{purpose[0].upper()}{purpose[1:]}.",
-        epilog=f"Exit code: 0 for success, 1 for {failure}, 2 for a bad file, input or option.",
+        epilog=f"Exit code: 0 for success, 1 for {failure}, 2 if there is no verdict, as with a bad file or a limit.",
         allow_abbrev=False,
     )
     command.set_defaults(perform=perform)
@@ -40,6 +40,10 @@ def add_command(
     if prints:
         command.add_argument("--json", action="store_true", help="print one JSON object")
     return command
+
+
+def exit_code(error: Exception) -> int:
+    return MODEL_IS_WRONG if isinstance(error, NodeError) and error.is_model_fault else NO_VERDICT
 
 
 def set_limits(options: argparse.Namespace) -> None:
@@ -72,7 +76,7 @@ def stated_facts(options: argparse.Namespace) -> dict[str, str] | None:
 
 
 def remark(message: str) -> None:
-    print(f"tgx: {printable(message)}", file=sys.stderr)
+    write_stderr(f"tgx: {printable(message)}\n")
 
 
 def print_json(record: dict[str, Any]) -> None:

@@ -18,6 +18,8 @@ from explorer.evaluator.program import Block, Program
 from explorer.evaluator.tuning import UFUNC_BUFFER
 from explorer.evaluator.whiles import GatedFrame, WhileFrame
 from explorer.graph import DEAD, Branch, GatedLoop, Loop, Misfit, Node, While, describe
+from explorer.graph.operation import CannotRun
+from explorer.graph.room import NoRoom
 
 
 class Position(NamedTuple):
@@ -243,6 +245,12 @@ class Machine:
         operands = [(name, self.read(name)) for name in node.inputs if name]
         listed = ", ".join(f"'{name}' is {describe(value)}" for name, value in operands if value is not ABSENT)
         message = f"{node.title} failed{in_iteration(self.iterations, ' in')}: {cause}."
-        self.failure = NodeError(message + (f"\nIts inputs: {listed}." if listed else ""), node.name, self.iterations)
+        message += f"\nIts inputs: {listed}." if listed else ""
+        self.failure = NodeError(message, node.name, self.iterations, is_model_fault=_is_model_fault(error))
         self.failure.__cause__ = error.with_traceback(None)  # a traceback would pin every value of the run
         self.step += 1
+
+
+def _is_model_fault(error: Exception) -> bool:
+    """Whether the node's operands or attributes are wrong. Other errors come from files, limits or our own bugs."""
+    return isinstance(error, ValueError | IndexError | ArithmeticError) and not isinstance(error, CannotRun | NoRoom)

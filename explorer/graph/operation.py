@@ -20,6 +20,10 @@ class Misfit(ValueError):
     """
 
 
+class CannotRun(Misfit):
+    """The node may be sound, but the explorer cannot run it: it lacks the op or the feature, or a limit forbids it."""
+
+
 def as_results(returned: Any) -> tuple[Any, ...]:
     """One entry for each output, whether the kernel gave one value or a tuple."""
     return returned if type(returned) is tuple else (returned,)

@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.dims import Size, minimum
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.operation import CannotRun
 from explorer.graph.room import check_room
 from explorer.ops.fitting import check_rank, check_shape
 from explorer.ops.op import Op, ints
@@ -17,7 +18,7 @@ from explorer.solver import Rules, Variable, given
 
 def _offset(band: Array, matrix: Sequence[int] | None = None) -> int:
     if len(set(ints(band))) != 1:
-        raise Misfit("a band of several diagonals is not implemented")
+        raise CannotRun("a band of several diagonals is not implemented")
     offset = ints(band)[0]
     if matrix is not None and offset and not -matrix[0] < offset < matrix[1]:
         raise Misfit(f"a matrix of shape {list(matrix)} has no diagonal {offset}")

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category
 from explorer.graph.dtypes import BOOL, dtype_name
+from explorer.graph.operation import CannotRun
 from explorer.ops.activations import PRelu
 from explorer.ops.convolution import Conv, ConvTranspose
 from explorer.ops.fitting import check_rank, check_stretches, per_channel, share_dtype, stretches
@@ -126,7 +127,7 @@ class BroadcastAttention(Op):
         for noun, operand in (("query", q), ("key", k), ("value", v)):
             check_rank(noun, operand.ndim, 2)
             if operand.dtype != q.dtype:
-                raise Misfit(f"a {noun} of {dtype_name(operand.dtype)} is not implemented")
+                raise CannotRun(f"a {noun} of {dtype_name(operand.dtype)} is not implemented")
         scores = matmul(widened(q), widened(k).mT)
         scores *= max(q.shape[-1], 1) ** -0.5 if scale is None else float(scale.item())
         mask = np.tri(*scores.shape[-2:], dtype=BOOL) if self.causal else mask

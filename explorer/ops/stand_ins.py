@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from explorer.graph import Misfit, Provider
+from explorer.graph.operation import CannotRun
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
@@ -24,7 +25,7 @@ class Unimplemented(_StandIn):
     feature: str
 
     def run(self, *operands: Any) -> NoReturn:
-        raise Misfit(f"{self.feature} is not implemented")
+        raise CannotRun(f"{self.feature} is not implemented")
 
 
 class Refused(_StandIn):
@@ -37,7 +38,7 @@ class Refused(_StandIn):
         return f"It is never run: {self.reason}."
 
     def run(self, *operands: Any) -> NoReturn:
-        raise Misfit(f"{self.reason}. Ask for outputs that do not need it, or supply its own with debugger.set()")
+        raise CannotRun(f"{self.reason}. Ask for outputs that do not need it, or supply its own with debugger.set()")
 
 
 class Malformed(_StandIn):

@@ -226,7 +226,7 @@ def test_a_full_disk_leaves_the_older_files_as_they_were(tmp_path, monkeypatch):
     def fail(*arguments, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(np, "savez", fail)
+    monkeypatch.setattr(np, "save", fail)
     with pytest.raises(explorer.ExplorerError, match="No space left"):
         excerpt.save(tmp_path / "part.onnx")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"part.onnx": "older"}

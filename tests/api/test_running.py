@@ -117,6 +117,9 @@ def test_a_long_run_shows_progress_and_a_short_one_does_not(capsys, monkeypatch)
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     model.run(inputs)
+    assert capsys.readouterr().err == ""  # a log or a pipe
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    model.run(inputs)
     assert "Running node 2 of 3" in capsys.readouterr().err
 
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from pathlib import Path
 
 import explorer
 from explorer.api.excerpt import Excerpt
 from explorer.api.model import Model
-from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs, input_paths
+from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
 from explorer.cli.shared import SUCCESS, Commands, add_command, print_json, remark
 from explorer.errors import InputError
+from explorer.formats.saving import Target
 
 
 def add_to(commands: Commands) -> None:
@@ -34,7 +34,9 @@ def extract(options: Namespace) -> int:
     model = explorer.load(options.model)
     is_static = options.output and options.inputs is None and options.iteration is None
     found = model.extract(options.output, start=options.start) if is_static else _from_a_run(model, options)
-    files = [] if options.save is None else _save(found, options)
+    files = [] if options.save is None else _save(found, options.save)
+    if files and Target(options.save).is_stdout:
+        return SUCCESS
     network = (found if isinstance(found, Model) else found.model).network
     if options.json:
         inputs, outputs = (
@@ -67,11 +69,8 @@ def _from_a_run(model: Model, options: Namespace) -> Excerpt:
     return debugger.extract(options.output, start=options.start, body=options.body)
 
 
-def _save(found: Model | Excerpt, options: Namespace) -> list[str]:
-    target = Path(options.save).expanduser()
-    files = [target] if isinstance(found, Model) else [target, target.parent / (target.stem + found._suffix)]
-    for file in files:
-        if file.resolve() in input_paths(options):
-            raise InputError(f"Saving there would overwrite the inputs '{file}'. Save under another name.")
-    found.save(target)
-    return list(map(str, files))
+def _save(found: Model | Excerpt, path: str) -> list[str]:
+    """Returns the names of the files."""
+    found.save(path)
+    target = Target(path)
+    return [str(each.path) for each in ([target] if isinstance(found, Model) else [target, found._values_file(target)])]

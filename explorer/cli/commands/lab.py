@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from explorer.cli.notebooks import FOLDER, write_notebook
-from explorer.cli.shared import Commands
+from explorer.cli.shared import NO_VERDICT, SUCCESS, Commands
 from explorer.errors import InputError
 
 
@@ -37,8 +37,11 @@ def launch(arguments: Sequence[str], notebook_dir: str) -> int:
 
     from jupyterlab.labapp import LabApp
 
-    LabApp.launch_instance(lab_arguments(root, notebook, flags))  # type: ignore[no-untyped-call]
-    return 0
+    try:
+        LabApp.launch_instance(lab_arguments(root, notebook, flags))  # type: ignore[no-untyped-call]
+    except SystemExit as stop:  # Jupyter exits with 1, which would say that the model is wrong
+        return NO_VERDICT if stop.code else SUCCESS
+    return SUCCESS
 
 
 def split_arguments(arguments: Sequence[str]) -> tuple[Path | None, list[str]]:

@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
+import os
+import warnings
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 
 import explorer
-from explorer.cli.inputs import add_inputs_option, given_inputs, input_paths
-from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, add_fact_options, remark, stated_facts
-from explorer.errors import InputError
-from explorer.formats.saving import drafting, is_one_of
+from explorer.cli.inputs import add_inputs_option, given_inputs
+from explorer.cli.shared import (
+    MODEL_IS_WRONG,
+    NO_VERDICT,
+    SUCCESS,
+    Commands,
+    add_command,
+    add_fact_options,
+    remark,
+    stated_facts,
+)
+from explorer.formats.saving import Target
+from explorer.formats.sources import sources_of
 from explorer.views import summaries
+from explorer.views.words import shorten
 
 
 def add_to(commands: Commands) -> None:
     purpose = "write one offline HTML file with the graph, facts, conflicts and, given inputs, plots"
-    command = add_command(commands, report, purpose, "a conflict or a run that does not finish", prints=False)
+    command = add_command(commands, report, purpose, "a conflict or a node that fails", prints=False)
     command.add_argument("-o", "--save", required=True, metavar="FILE.html", help="the file to write")
     add_inputs_option(command, "the model is not run")
     add_fact_options(command)
@@ -26,40 +38,36 @@ def report(options: Namespace) -> int:
     from explorer.api.reporting import report_page  # the other commands need not import the pictures
     from explorer.api.telling import tell
 
-    model, target = explorer.load(options.model), Path(options.save).expanduser()
-    sources = [Path(options.model).expanduser(), *getattr(model.network.source, "files", ()), *input_paths(options)]
-    _check(target, sources)
+    model = explorer.load(options.model)
+    with warnings.catch_warnings(record=True) as caught:
+        inputs = given_inputs(model, options)
+    notes = [str(warning.message) for warning in caught]  # how the inputs were converted
+    for note in notes:
+        remark(note)
+    target = Target(options.save, sources_of(model.network))
+    target.suffix_among((".html", ".htm"), "A report is one HTML file. It")
     facts = model.infer(stated_facts(options), assume=options.assume)
-    inputs = given_inputs(model, options)
     story = None if inputs is None else tell(model, inputs)
-    _write(target, report_page(facts, story))
-    remark(f"Wrote {target}: {summaries.verdict(facts)}.")
+    target.write_text(report_page(facts, story, [*_premises(options), *(("Note", note) for note in notes)]))
+    remark(f"Wrote {target.path}: {summaries.verdict(facts)}.")
     for incident in story.incidents if story else ():
         remark(incident.heading)
-    return MODEL_IS_WRONG if facts.conflicts or (story and not story.is_finished) else SUCCESS
+    if facts.conflicts or (story and story.is_model_fault):
+        return MODEL_IS_WRONG
+    return NO_VERDICT if story and not story.is_finished else SUCCESS
 
 
-def _check(target: Path, sources: Iterable[Path]) -> None:
-    """Before the work, which may be long."""
-    try:
-        if is_one_of(target, sources):
-            raise InputError(f"'{target}' is the model, or another file that this report reads. Give another name.")
-        if target.suffix.lower() not in (".html", ".htm") or target.is_dir():
-            raise InputError(f"A report is one HTML file, so give a name like 'report.html', not '{target}'.")
-        if not target.parent.is_dir():
-            raise InputError(f"Cannot write '{target}', as there is no folder '{target.parent}'. Make it first.")
-    except OSError as error:
-        raise _unwritable(target, error) from None
+def _premises(options: Namespace) -> Iterator[tuple[str, str]]:
+    """Each option that the report's findings depend on."""
+    yield from (("Stated", f"{name} is {fact}") for name, fact in (stated_facts(options) or {}).items())
+    yield from (("Assumed", condition) for condition in options.assume)
+    yield from (("Inputs", shorten(_without_folder(text), 200)) for text in options.inputs or ())
+    yield from (("Limit", text) for text in options.limit)
 
 
-def _write(target: Path, page: str) -> None:
-    """Whole or not at all."""
-    try:
-        with drafting(target.parent, [target.name]) as scratch:
-            (scratch / target.name).write_bytes(page.encode())
-    except OSError as error:
-        raise _unwritable(target, error) from None
-
-
-def _unwritable(target: Path, error: OSError) -> InputError:
-    return InputError(f"Cannot write '{target}': {error.strerror}. Check the folder, its permissions and its space.")
+def _without_folder(text: str) -> str:
+    """For the value of `--inputs`, which may be a path, NAME=PATH or data."""
+    for start in (0, *(at + 1 for at, character in enumerate(text) if character == "=")):
+        if os.path.exists(path := os.path.expanduser(text[start:])):
+            return text[:start] + Path(os.path.abspath(path)).name
+    return text

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from pathlib import Path
 
 import explorer
-from explorer.cli import archives
-from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs, input_paths
+from explorer.api.tensor_files import results_suffix, results_writer
+from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
 from explorer.cli.shared import SUCCESS, Commands, add_command, print_json
-from explorer.errors import InputError
+from explorer.formats.saving import Target
+from explorer.formats.sources import sources_of
 from explorer.phrases import count
 from explorer.views import records, summaries
 from explorer.views.report import Report
@@ -27,24 +27,21 @@ def add_to(commands: Commands) -> None:
         metavar="NODE",
         help="a node to run first, such as TensorFlow's 'init'; may be repeated",
     )
-    command.add_argument("--save", metavar="FILE.npz", help="also write the results to this file")
+    command.add_argument("--save", metavar="FILE.npz", help="also write the results, as .npz, .npy or .json")
 
 
 def run(options: Namespace) -> int:
     model = explorer.load(options.model)
-    if options.save is not None and Path(options.save).resolve() in [
-        Path(options.model).resolve(),
-        *input_paths(options),
-    ]:
-        raise InputError(
-            f"Saving to '{options.save}' would overwrite the model or its inputs. Save under another name."
-        )
     inputs, session = given_or_sample_inputs(model, options), model.session()
+    if target := None if options.save is None else Target(options.save, sources_of(model.network)):
+        results_suffix(target)  # before the run, which may be long
     if options.init:
         session.run(inputs, [], options.init)
     results = session.run(inputs, options.output)
-    if options.save is not None:
-        archives.write_results(options.save, results)
+    if target:
+        target.write(results_writer(target, results))
+        if target.is_stdout:
+            return SUCCESS
     name = model.network.name
     if options.json:
         outputs = {output: records.of_data(data) for output, data in results.items()}

@@ -7,14 +7,17 @@ from dataclasses import replace
 
 import onnx
 
+from explorer.formats.onnx.annotations import Annotations
 from explorer.formats.onnx.reader import OnnxSource
 from explorer.formats.onnx.writer import header_of, type_proto
 from explorer.graph import Network
 
 
-def source_of_part(whole: OnnxSource, part: Network) -> OnnxSource:
+def source_of_part(network: Network, part: Network) -> OnnxSource:
     """With only the functions that it calls, and with the opsets of those that it was taken out of."""
+    whole: OnnxSource = network.source
     model = header_of(whole.model)
+    model.configuration.extend(whole.model.configuration[len(model.configuration) :])
     functions = {(each.domain, each.name, each.overload): each for each in whole.model.functions}
     called = set()
     pending = [node.source for node in part.graph.nodes if node.source is not None]
@@ -34,6 +37,7 @@ def source_of_part(whole: OnnxSource, part: Network) -> OnnxSource:
     for infos, names in ((model.graph.input, part.graph.inputs), (model.graph.output, part.graph.outputs)):
         for name in names:
             infos.add(name=name, type=type_proto(part.values[name].declared, in_file.get(name)))
+    Annotations(network).hand_down(part, model.graph)
     return replace(whole, model=model)
 
 

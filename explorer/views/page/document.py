@@ -1,4 +1,4 @@
-"""The page itself: what is wrong first, then the graph, then the rest."""
+"""The page itself: what was assumed and what is wrong first, then the graph, then the rest."""
 
 from __future__ import annotations
 
@@ -32,8 +32,16 @@ class Part(NamedTuple):
     is_alarming: bool = False
 
 
-def document(network: Network, facts: Findings, listing: Listing, pictures: Pictures, story: Story | None) -> str:
+def document(
+    network: Network,
+    facts: Findings,
+    listing: Listing,
+    pictures: Pictures,
+    story: Story | None,
+    premises: Sequence[tuple[str, str]],
+) -> str:
     parts = [
+        _premises(premises),
         _conflicts(facts, listing),
         *(_incident(at, each, listing) for at, each in enumerate(story.incidents if story else ())),
         Part("graph", "Graph", _graph(pictures, listing)),
@@ -66,6 +74,12 @@ def document(network: Network, facts: Findings, listing: Listing, pictures: Pict
 
 def _tone(part: Part) -> str | None:
     return "alarm" if part.is_alarming else None
+
+
+def _premises(premises: Sequence[tuple[str, str]]) -> Part | None:
+    rows = _table((label, tag("code", text)) for label, text in premises)
+    body = [tag("h2", "Made with"), tag("p", "What this report says holds under these conditions."), rows]
+    return Part("premises", "Made with", body) if premises else None
 
 
 def _conflicts(facts: Findings, listing: Listing) -> Part | None:

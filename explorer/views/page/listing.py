@@ -10,10 +10,12 @@ import numpy as np
 from explorer.graph import Node, Origin, Value, describe
 from explorer.solver import Fact
 from explorer.views.markup import Content, Markup, tag
+from explorer.views.page.paths import Redactor
 from explorer.views.picture.outline import Outline
 from explorer.views.words import element, elements, shorten
 
 _MOST_READERS = 12
+_WITHOUT_NAMES = Redactor()
 
 
 class Listing:
@@ -83,4 +85,4 @@ def _attribute(value: Any) -> str:
         return elements(value) if value.size <= 16 else describe(value)
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_attribute, value[:16]))}{', …' * (len(value) > 16)}]"
-    return shorten(element(value), 200)
+    return shorten(_WITHOUT_NAMES.text(element(value)), 200)  # a path that is cut in two is not recognised

@@ -30,3 +30,5 @@ class Story(NamedTuple):
     """In the order in which they happened."""
     steps: int
     is_finished: bool
+    is_model_fault: bool = False
+    """The run failed, and not for want of an op, a file, memory or steps."""

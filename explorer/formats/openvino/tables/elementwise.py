@@ -14,6 +14,7 @@ from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.tensors import WIDENED, type_name
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import BOOL, integer_range, is_float, is_integer
+from explorer.graph.operation import CannotRun
 from explorer.ops import arithmetic, bitwise, logic
 from explorer.ops.alignment import SameShapes
 from explorer.ops.broadcasting import Aligned
@@ -29,7 +30,7 @@ def floats_only(op: Elementwise) -> Elementwise:
 
     def function(x: Array) -> Array:
         if not is_float(x.dtype):
-            raise Misfit("it is not implemented for integers. Convert its input to a float type")
+            raise CannotRun("it is not implemented for integers. Convert its input to a float type")
         return op.function(x)
 
     return dataclasses.replace(op, function=function)

@@ -9,6 +9,7 @@ from typing import Any
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array, Misfit
+from explorer.graph.operation import CannotRun
 from explorer.ops import activations
 from explorer.ops.adapters import Checked
 from explorer.ops.composites import Fused
@@ -96,7 +97,7 @@ def _cell(kind: type[Recurrent], states: str, extras: str = "") -> Form:
 
 def _check_no_peepholes(*operands: Array) -> None:
     if operands[-1].any():
-        raise Misfit("peepholes, which are not in the specification, are not implemented")
+        raise CannotRun("peepholes, which are not in the specification, are not implemented")
 
 
 _HIDDEN, _BOTH = "hidden_state:F", "hidden_state:F cell_state:F"

@@ -10,7 +10,8 @@ import numpy as np
 
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category
+from explorer.graph.operation import CannotRun
 from explorer.ops import reductions
 from explorer.ops.adapters import Checked, Configured
 from explorer.ops.composites import Fused, Preset
@@ -86,7 +87,7 @@ def _lrn(layer: Layer) -> Op:
 
 def _check_across_channels(x: Array, axes: Array) -> None:
     if ints(axes) != [1]:
-        raise Misfit("LRN over other axes than the channels is not implemented")
+        raise CannotRun("LRN over other axes than the channels is not implemented")
 
 
 TABLE: Table = {

@@ -1,0 +1,72 @@
+"""Writes the values of a run as `.npz`, `.npy` or JSON. Nothing is pickled, and no value is changed."""
+
+from __future__ import annotations
+
+import json
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from explorer.errors import InputError
+from explorer.formats.saving import Target, Writer
+from explorer.graph import Array, describe
+from explorer.views import records
+from explorer.views.tensors.summary import is_numeric
+
+_AS_JSON = "Save the results as .json, or pick others with --output."
+
+
+def results_writer(target: Target, results: Mapping[str, Any]) -> Writer:
+    suffix = results_suffix(target)
+    if suffix == ".json":
+        return json_writer({"outputs": dict(results)})
+    arrays = {name: _storable(name, data, suffix) for name, data in results.items()}
+    if suffix == ".npz":
+        return npz_writer(arrays)
+    if len(arrays) != 1:
+        raise InputError(
+            f"An .npy file holds one array, and there are {len(arrays)}. Save them as .npz, or pick one with --output."
+        )
+
+    def write(file: Path) -> None:
+        with file.open("wb") as stream:
+            np.lib.format.write_array(stream, *arrays.values(), allow_pickle=False)
+
+    return write
+
+
+def results_suffix(target: Target) -> str:
+    return target.suffix_among((".npz", ".npy", ".json"), "Results")
+
+
+def json_writer(record: dict[str, Any]) -> Writer:
+    return lambda file: file.write_text(json.dumps(records.of_data(record)), encoding="ascii")
+
+
+def npz_writer(arrays: Mapping[str, Array]) -> Writer:
+    for name in arrays:
+        # A zip ends a name at a NUL, and numpy.load takes "y.npy" for another spelling of "y".
+        if "\0" in name or f"{name}.npy" in arrays:
+            raise InputError(f"An .npz file cannot keep the name {name!r} apart from the others. {_AS_JSON}")
+
+    def write(file: Path) -> None:
+        with zipfile.ZipFile(file, "w") as archive:  # numpy.savez cannot take an array called "file"
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
+
+    return write
+
+
+def _storable(name: str, data: Any, suffix: str) -> Array:
+    if not isinstance(data, np.ndarray):
+        raise InputError(f"'{name}' is {describe(data)}, which {suffix} cannot hold. {_AS_JSON}")
+    if is_numeric(data):
+        # NumPy's files have no bfloat16, float8 or int4, but float32 holds each of their values exactly.
+        return data if data.dtype.type.__module__ == "numpy" else data.astype(np.float32)
+    if (strings := data.astype(str)).tolist() != data.tolist():
+        raise InputError(f"'{name}' holds a string that ends in a NUL, which {suffix} would drop. {_AS_JSON}")
+    return strings

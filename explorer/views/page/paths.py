@@ -1,0 +1,68 @@
+"""Takes the folders out of absolute paths, since a report is passed on to other people.
+
+ONNX exporters give nodes names such as "/encoder/layer.0/Add". These look like paths, and must be kept.
+"""
+
+from __future__ import annotations
+
+import bisect
+import html
+import re
+from collections.abc import Iterable
+from pathlib import PurePath
+
+_WORD = r"""[^\s/\\'"`<>]+"""
+_SEPARATOR = r"(?:/|\\{1,2})"  # repr() doubles a backslash
+_PATH = re.compile(
+    rf"""(?: (?<!\w)file:/* (?:[A-Za-z]:)?{_SEPARATOR}
+           | (?<!\w)[A-Za-z]:{_SEPARATOR}                   # a drive
+           | (?<![\w\\])\\{{2,4}}(?={_WORD}\\)              # a Windows share
+           | (?: (?<![\w./)\]…*-]) | (?<=\\[nt]) ) /(?={_WORD}(?:\ {_WORD}){{0,3}}/)
+         )
+         (?: {_WORD} (?:\ {_WORD}){{0,3}} (?<![=:,(\[]) (?:/+|\\{{1,2}}(?![nt]/)) )*  # folders, perhaps with spaces
+         (?P<file>{_WORD})?""",
+    re.VERBOSE,
+)
+_HOME = re.compile(r"/(?:home|Users)/[^/]+/")
+_NAME_END = re.compile(r"[\s…,:;)\]]|\.$")
+# `markup.tag` escapes all text, so the page can be told apart by its angle brackets and quotes.
+_PIECE = re.compile(r"(?P<code><(style|script)\b.*?</\2>)|(?P<tag><[^>]*>)|[^<]+", re.DOTALL)
+_VALUE = re.compile(r'(?<==")(?!data:)[^"]*')
+
+
+class Redactor:
+    """`names` are those in the graph. `folders` are known to be real, so they are removed even from those."""
+
+    def __init__(self, names: Iterable[str] = (), folders: Iterable[PurePath] = ()) -> None:
+        self._names = sorted({name[at.start() :] for name in names for at in re.finditer(r"(?<!\w)/", name)})
+        deep = sorted({str(folder) for folder in folders if len(folder.parts) > 2}, key=len, reverse=True)
+        self._folders = re.compile(rf"(?:{'|'.join(map(re.escape, deep))})(?![\w-])") if deep else None
+
+    def text(self, text: str) -> str:
+        """'/home/ada/m.onnx' becomes '…/m.onnx'."""
+        return _PATH.sub(self._without_folder, self._folders.sub("…", text) if self._folders else text)
+
+    def page(self, page: str) -> str:
+        """Redacts all text and attribute values, in the pictures too."""
+
+        def redact(piece: re.Match[str]) -> str:
+            if piece["code"]:
+                return piece[0]
+            return _VALUE.sub(self._escaped, piece[0]) if piece["tag"] else self._escaped(piece)
+
+        return _PIECE.sub(redact, page)
+
+    def _escaped(self, match: re.Match[str]) -> str:
+        if "/" not in match[0] and "\\" not in match[0]:
+            return match[0]
+        text = html.unescape(match[0])
+        return match[0] if (redacted := self.text(text)) == text else html.escape(redacted)
+
+    def _without_folder(self, path: re.Match[str]) -> str:
+        if not _HOME.match(path[0]) and self._starts_a_name(_NAME_END.split(path[0])[0]):
+            return path[0]
+        return f"…/{(path['file'] or '').rpartition('…')[2]}"  # what stands before a cut may be part of a folder
+
+    def _starts_a_name(self, text: str) -> bool:
+        at = bisect.bisect_left(self._names, text)
+        return at < len(self._names) and self._names[at].startswith(text)
