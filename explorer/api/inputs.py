@@ -16,6 +16,7 @@ from explorer.errors import InputError, suggestion
 from explorer.formats.data.images import Image, as_image
 from explorer.formats.data.reading import Named, read_data
 from explorer.formats.data.sounds import Sound
+from explorer.formats.sources import remember_input
 from explorer.graph import Container, Network, ValueType, describe
 from explorer.graph.dtypes import STRING
 from explorer.graph.types import Map
@@ -37,6 +38,8 @@ def prepare_inputs(network: Network, inputs: Inputs, *, copy: bool = False) -> d
 def read_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
     """The inputs by name, with files read, and images and sounds as arrays. They are not checked yet."""
     is_stored = isinstance(inputs, str | os.PathLike)
+    if is_stored or isinstance(inputs, Mapping):
+        remember_input(network, inputs)
     if is_stored:
         inputs = read_data(inputs, {name: network.values[name].declared for name in network.required_inputs})
     found = {}
@@ -49,7 +52,10 @@ def read_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
         what, expected = f"Input '{name}'", network.values[name].declared
         # A stranger's file must not be able to name other files.
         if not is_stored and _is_path(data, expected):
+            remember_input(network, data)
             data = _read_one(network, name, data)
+        elif not isinstance(data, str):
+            remember_input(network, data)
         if isinstance(data := as_image(data) or data, Image):
             data = from_image(what, data, expected, channels_last=network.format == "TensorFlow")
         elif isinstance(data, Sound):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.folding import plan_folding
@@ -23,6 +22,8 @@ from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.formats.loading import load_network
 from explorer.formats.onnx import saving, writer
+from explorer.formats.saving import Target, Writer
+from explorer.formats.sources import inherit_inputs
 from explorer.graph import Network, Node
 from explorer.ops import custom
 from explorer.solver.checking import bind_sizes
@@ -174,7 +175,9 @@ class Model(Displayed):
         inference = self._inference(inputs, assume)
         if inference.clashes:
             raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
-        return Model(writer.rewrite(self.network, plan_folding(inference.sure)))
+        folded = writer.rewrite(self.network, plan_folding(inference.sure))
+        inherit_inputs(folded, self.network)
+        return Model(folded)
 
     def extract(
         self, outputs: str | Node | Iterable[str | Node], start: str | Node | Iterable[str | Node] | None = None
@@ -188,13 +191,11 @@ class Model(Displayed):
         return extract(self, outputs, start)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model as ONNX, with the inferred shapes. It never overwrites the file that it came from."""
+        """Writes ONNX with the inferred shapes, in the format that the suffix names, and never over its own files."""
         self._save(path, {})
 
-    def _save(self, path: str | os.PathLike[str], companions: Mapping[str, Callable[[Path], None]]) -> None:
+    def _save(self, path: str | os.PathLike[str], companions: Mapping[Target, Writer]) -> None:
         self._check_writable("saved")
-        if not isinstance(path, str | os.PathLike):
-            raise InputError(f"Give a path to save to, not {path!r}.")
         saving.save(self.network, self._inference().sure.fact, path, companions)
 
     def _check_writable(self, done: str, cure: str = "To get a file, convert the original to ONNX first.") -> None:

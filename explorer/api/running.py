@@ -139,6 +139,7 @@ class Runner:
                 "if it does, raise max_steps.",
                 node.name if node else "",
                 machine.iterations,
+                is_model_fault=False,
             )
         for name in machine.program.outputs:
             _check_result(name, machine.read(name))

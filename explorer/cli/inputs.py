@@ -12,7 +12,6 @@ from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.model import Model
 from explorer.cli.shared import remark
 from explorer.errors import NoSamplesError
-from explorer.formats.sources import remember_input
 from explorer.graph import describe
 
 
@@ -30,9 +29,6 @@ def given_inputs(model: Model, options: argparse.Namespace) -> dict[str, Any] | 
     """Of two values for one input, the later counts."""
     if options.inputs is None:
         return None
-    for text in options.inputs:
-        remember_input(model.network, text)
-        remember_input(model.network, text.partition("=")[2])
     prepared = (prepare_inputs(model.network, _read_option(model, text)) for text in options.inputs)
     return {name: data for inputs in prepared for name, data in inputs.items()}
 

@@ -15,6 +15,7 @@ import numpy as np
 from explorer.dims import parse_size, substitute
 from explorer.errors import InputError
 from explorer.graph import Misfit, Provider, Weight, type_of
+from explorer.graph.operation import CannotRun
 from explorer.graph.room import check_results, check_room
 from explorer.ops.op import Op
 from explorer.solver import Fact, Rules, Variable, parse_fact
@@ -103,7 +104,7 @@ class Custom(Op):
 
     def run(self, *operands: Any) -> tuple[Any, ...]:
         if self._registration is None:
-            raise Misfit(
+            raise CannotRun(
                 f"there is no kernel for it. Give it one with explorer.register_op({self.domain!r}, {self.op_type!r}, "
                 "kernel), or run under model.debug() and supply its outputs with debugger.set()"
             )
