@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from explorer.graph import Array, Category
 from explorer.graph.dtypes import DType
 from explorer.graph.operation import as_results
 from explorer.ops.op import Op
+from explorer.ops.precision import in_float32
 from explorer.solver import Rules, Variable
 
 
@@ -36,6 +38,20 @@ class Fused(Op):
         results = self.body(s.apply, *operands)
         for output, result in zip(s.outputs, as_results(results), strict=False):
             s.alias(output, result)
+
+
+class FusedInFloat32(Fused):
+    """A fused op that keeps its intermediate values in float32 when its operands are float16 or bfloat16."""
+
+    unrounded: tuple[int, ...] = ()
+    """The positions of the results that are float32 whatever the operands are."""
+
+    def run(self, *operands: Any) -> Any:
+        return self._kernel(*operands)
+
+    @functools.cached_property
+    def _kernel(self) -> Callable[..., Any]:
+        return in_float32(functools.partial(self.body, _run_op), self.unrounded)
 
 
 def _run_op(op: Op, *operands: Any, outputs: int = 1) -> Any:

@@ -59,12 +59,12 @@ TRUNCATED_QUOTIENT = Elementwise(lambda a, b: np.trunc(a / b), "Divides one tens
 
 RECIPROCAL_GRADIENT = Elementwise(lambda y, dy: -dy * _conj(y * y), "Takes a gradient back through y = 1 / x.")
 RECIPROCAL_SQRT_GRADIENT = Elementwise(
-    lambda y, dy: -dy * _conj(y * y * y) / 2, "Takes a gradient back through y = 1 / sqrt(x)."
+    lambda y, dy: dy * _conj(y) * _conj(y * y) / -2, "Takes a gradient back through y = 1 / sqrt(x)."
 )
 RELU_GRADIENT = Elementwise(lambda dy, x: dy * (x > 0), "Takes a gradient back through a ReLU.")
 RELU6_GRADIENT = Elementwise(
     lambda dy, x: dy * ((x > 0) & (x < 6)), "Takes a gradient back through a ReLU capped at 6."
 )
 SIGMOID_GRADIENT = Elementwise(lambda y, dy: dy * _conj(y * (1 - y)), "Takes a gradient back through y = sigmoid(x).")
-SQRT_GRADIENT = Elementwise(lambda y, dy: dy / _conj(y + y), "Takes a gradient back through y = sqrt(x).")
+SQRT_GRADIENT = Elementwise(lambda y, dy: dy / 2 / _conj(y), "Takes a gradient back through y = sqrt(x).")
 TANH_GRADIENT = Elementwise(lambda y, dy: dy * _conj(1 - y * y), "Takes a gradient back through y = tanh(x).")

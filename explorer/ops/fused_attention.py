@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from explorer.ops.heads import (
 )
 from explorer.ops.matrices import matmul
 from explorer.ops.op import Op
+from explorer.ops.precision import in_float32
 from explorer.ops.rotary import look_up, rotate
 from explorer.solver import Rules, Variable
 from explorer.solver.terms import given
@@ -59,6 +60,9 @@ class _MultiHead(Op):
     causal: bool = False
     penalty: float = -10000.0
     """Added to the scores of padding."""
+
+    def kernel(self) -> Callable[..., Any]:
+        return in_float32(self.run)
 
     def _attend(self, q: Array, k: Array, v: Array, past: int, padding: Array | None, bias: Array | None) -> Array:
         queries, keys = q.shape[2], k.shape[2]

@@ -8,7 +8,7 @@ from typing import Any
 from explorer.graph import Array, Category
 from explorer.ops.activations import affine
 from explorer.ops.arithmetic import ADD
-from explorer.ops.composites import Fused
+from explorer.ops.composites import Fused, FusedInFloat32
 from explorer.ops.convolution import Conv
 from explorer.ops.matrices import MatMul
 from explorer.ops.normalisation import LayerNorm, RmsNorm
@@ -16,6 +16,8 @@ from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 Do = Callable[..., Any]
+
+_STATISTICS = (1, 2)  # the mean and 1 / the deviation, among the results of a normalisation
 
 
 def _plus(do: Do, x: Any, addend: Any) -> Any:
@@ -27,7 +29,7 @@ def _then(first: str, op: Op) -> str:
 
 
 def biased(activation: Op) -> Fused:
-    return Fused(
+    return FusedInFloat32(
         lambda do, x, bias=None: do(activation, _plus(do, x, bias)),
         _then("Adds a bias", activation),
         Category.ACTIVATION,
@@ -35,14 +37,14 @@ def biased(activation: Op) -> Fused:
 
 
 def activated(op: Op, activation: Op) -> Fused:
-    return Fused(lambda do, *operands: do(activation, do(op, *operands)), _then(op.summary, activation))
+    return FusedInFloat32(lambda do, *operands: do(activation, do(op, *operands)), _then(op.summary, activation))
 
 
 def residual_conv(conv: Conv, activation: Op) -> Fused:
     def body(do: Do, x: Any, w: Any, bias: Any = None, residual: Any = None) -> Any:
         return do(activation, _plus(do, do(conv, x, w, bias), residual))
 
-    return Fused(body, _then("Convolves, and adds another tensor if there is one", activation))
+    return FusedInFloat32(body, _then("Convolves, and adds another tensor if there is one", activation))
 
 
 def residual_layer_norm(epsilon: float) -> Fused:
@@ -51,7 +53,7 @@ def residual_layer_norm(epsilon: float) -> Fused:
         return *do(LayerNorm(epsilon), total, scale, shift, outputs=3), total
 
     description = "Adds two tensors and a bias, then standardises over the last axis, scales and shifts."
-    return Fused(body, description, Category.NORMALISATION)
+    return FusedInFloat32(body, description, Category.NORMALISATION, _STATISTICS)
 
 
 def residual_rms_norm(epsilon: float) -> Fused:
@@ -61,7 +63,7 @@ def residual_rms_norm(epsilon: float) -> Fused:
         return y, do(affine(0, 0), factor), factor, total  # the mean that it subtracts is 0
 
     description = "Adds two tensors and a bias, then divides by the root mean square over the last axis and scales."
-    return Fused(body, description, Category.NORMALISATION)
+    return FusedInFloat32(body, description, Category.NORMALISATION, _STATISTICS)
 
 
 class Orient(Op):
@@ -89,7 +91,7 @@ class Orient(Op):
 
 def scaled_matmul(alpha: float, left: Orient, right: Orient) -> Fused:
     product, scaling = MatMul(), affine(alpha, 0)
-    return Fused(
+    return FusedInFloat32(
         lambda do, a, b: do(scaling, do(product, do(left, a), do(right, b))),
         "A matrix product times a constant, where either operand may be transposed first.",
     )
