@@ -81,6 +81,8 @@ class AveragePool(_Pool):
     """The mean of each window."""
 
     counts_padding: bool = False
+    counts_overhang: bool = False
+    """Also count what a last window covers beyond the padding, so that every divisor is the window's size."""
 
     def run(self, x: Array) -> Array:
         total = _combine(np.add, self.window.slide(widened(x), self.taps))
@@ -88,7 +90,7 @@ class AveragePool(_Pool):
         for sweep, length in zip(self.window.sweeps(self.taps), x.shape[2:], strict=True):
             before, after = sweep.pads(length) if self.counts_padding else (0, 0)
             positions = sweep.positions(length)
-            counts.append(((positions >= -before) & (positions < length + after)).sum(1))
+            counts.append(((positions >= -before) & ((positions < length + after) | self.counts_overhang)).sum(1))
         divisors = np.maximum(functools.reduce(np.multiply.outer, counts), 1)
         return (total / divisors.astype(total.dtype)).astype(x.dtype, copy=False)
 

@@ -29,7 +29,10 @@ class TopK(Op):
         keys = np.moveaxis(widened(x), axis, -1)
         if self.largest:
             keys = -keys if keys.dtype.kind == "f" else ~keys  # negating the least integer would overflow
-        indices = np.moveaxis(_smallest(keys, count), -1, axis).astype(INT64, copy=False)
+        order = _smallest(keys, count)
+        if self.largest and keys.dtype.kind == "f" and np.isnan(keys.max(initial=0)):  # NaN counts as the largest
+            order = np.lexsort((keys, ~np.isnan(keys)))[..., :count]
+        indices = np.moveaxis(order, -1, axis).astype(INT64, copy=False)
         return np.take_along_axis(x, indices, axis), indices
 
     async def infer(self, s: Rules, x: Variable, k: Variable) -> None:

@@ -33,7 +33,8 @@ def _unary(make: Callable[[OnnxNode], Op]) -> Entry:
 
 
 def _average_pool(node: OnnxNode) -> Op:
-    return pooling.AveragePool(node["kernel_shape"], window(node), bool(node.get("count_include_pad")))
+    whole = bool(node.get("count_include_pad"))
+    return pooling.AveragePool(node["kernel_shape"], window(node), counts_padding=whole, counts_overhang=whole)
 
 
 def _concat(node: OnnxNode) -> Op:

@@ -23,11 +23,12 @@ _COORDINATES = {
     "tf_crop_and_resize": interpolation.crop,
     "tf_half_pixel_for_nn": interpolation.centres,
 }
+_TIE = 1e-6  # onnxruntime takes a place this near to a half as a tie that rounding has moved
 _ROUNDINGS: dict[str, Any] = {
     "ceil": np.ceil,
     "floor": np.floor,
-    "round_prefer_ceil": interpolation.round_half_up,
-    "round_prefer_floor": interpolation.round_half_down,
+    "round_prefer_ceil": lambda places: interpolation.round_half_up(places.astype(np.float64) + _TIE),
+    "round_prefer_floor": lambda places: interpolation.round_half_down(places.astype(np.float64) - _TIE),
 }
 _COMMON_SCALES: dict[str, Any] = {"stretch": None, "not_larger": min, "not_smaller": max}
 
