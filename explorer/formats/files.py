@@ -139,12 +139,15 @@ class File:
 
     @functools.cached_property
     def head(self) -> bytes:
+        return self._read_head()
+
+    def _read_head(self) -> bytes:
         with self.open() as stream:
             return stream.read(HEAD_BYTES)
 
     @functools.cached_property
     def kind(self) -> Format | Stranger | None:
-        return kind_of(self.head)
+        return kind_of(self._read_head())  # without keeping it, as a model may have thousands of weight files
 
     def read(self) -> bytes:
         with self.open() as stream:

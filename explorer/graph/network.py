@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from explorer.errors import UnknownNameError, suggestion
 from explorer.graph.control import Control
 from explorer.graph.dtypes import DType
@@ -47,7 +45,7 @@ class Weight:
 
 
 class Attributes(Mapping[str, Any]):
-    """A node's attributes. Its op shares them, so a list is given out as a copy and an array as a read-only view."""
+    """A node's attributes. Its op shares them, so each list is given out as a copy. Arrays are read-only."""
 
     __slots__ = ("_values",)
 
@@ -68,9 +66,7 @@ class Attributes(Mapping[str, Any]):
 
 
 def _detached(attribute: Any) -> Any:
-    if isinstance(attribute, list):
-        return list(map(_detached, attribute))
-    return np.broadcast_to(attribute, attribute.shape) if isinstance(attribute, np.ndarray) else attribute
+    return list(map(_detached, attribute)) if isinstance(attribute, list) else attribute
 
 
 class Origin(enum.StrEnum):
