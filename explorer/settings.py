@@ -43,6 +43,7 @@ _RANGES = {
     "expression_size": _Range(400),
     "unpacked_bytes": _Range(8 * _GIB),
     "tensor_bytes": _Range(_memory() // 8),  # a node needs room for its operands, its result and its workings
+    "live_bytes": _Range(_memory() // 2),
 }
 
 
@@ -63,6 +64,8 @@ class Limits:
     """How much a compressed file or an archive may hold."""
     tensor_bytes: int
     """How large a tensor may be made."""
+    live_bytes: int
+    """How much all the values that a run holds at once may take, without its weights and inputs."""
 
     def __init__(self) -> None:
         self.reset()

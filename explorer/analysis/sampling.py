@@ -17,7 +17,7 @@ from explorer.errors import NodeError, NoSamplesError
 from explorer.evaluator import Machine
 from explorer.graph import Array, Container
 from explorer.graph.dtypes import FLOAT32, STRING
-from explorer.graph.room import NoRoom, check_room
+from explorer.graph.room import NoRoom, check_live, check_room
 from explorer.solver import Fact
 from explorer.solver.inference import Inference
 
@@ -81,16 +81,19 @@ class _Maker:
     def make(self, recipe: _Recipe) -> dict[str, Any]:
         rng, sizes = np.random.default_rng(self._seed), self._sizes(recipe)
         inputs: dict[str, Any] = {}
+        total = 0
         for name, fact in self._facts.items():
             is_sequence = fact.container is Container.SEQUENCE
             if fact.container in (Container.MAP, Container.RESOURCE) or (fact.shape is None and not is_sequence):
                 continue
             shape = self._shape(fact, recipe)
+            count, itemsize = _SEQUENCE_LENGTH if is_sequence else 1, (fact.dtype or FLOAT32).itemsize
+            total += count * math.prod(shape) * itemsize
             try:
-                check_room(shape, (fact.dtype or FLOAT32).itemsize)
+                check_room(shape, itemsize)
+                check_live(total)
             except NoRoom as error:
                 raise NoSamplesError(f"Cannot make up the input {self._about(name)}: {error}.", inputs) from None
-            count = _SEQUENCE_LENGTH if is_sequence else 1
             tensors = [likely_tensor(self._inference, name, fact, shape, sizes, rng) for _ in range(count)]
             if name in recipe.fillings and fact.dtype != STRING:
                 tensors = list(map(recipe.fillings[name], tensors))

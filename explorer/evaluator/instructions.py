@@ -11,10 +11,12 @@ from numpy import ndarray
 from explorer.evaluator.memory import NodeContext
 from explorer.graph import Misfit
 from explorer.graph.room import check_broadcast
-from explorer.settings import limits
+from explorer.settings import limits_in_force
 
 Slots: TypeAlias = list[Any]
 Instruction: TypeAlias = Callable[[Slots], None]
+Admit: TypeAlias = Callable[[Slots, Any], Any]
+"""From a kernel's result to the value that is stored: see `Meter.admit`."""
 
 ABSENT: Final = object()
 """In a slot whose value is not made yet, or was freed. None is a value: the empty optional."""
@@ -23,7 +25,16 @@ ABSENT: Final = object()
 MEMORY: Final = -1
 OMITTED_INPUT: Final = -2
 OMITTED_OUTPUT: Final = -3
-EXTRA_SLOTS: Final = 3
+FRAMES: Final = -4
+"""The machine's stack."""
+CREDIT: Final = -5
+"""How many more bytes may be allocated before the live values are added up again."""
+COUNTED: Final = -6
+"""The large buffers that were live when they were last added up, as weak references by id."""
+EXTRA_SLOTS: Final = 6
+
+SMALL_BYTES: Final = 4096
+"""A tensor of up to this size that owns its memory is stored as it is. It is charged only if it is gathered."""
 
 
 def as_value(result: Any) -> Any:
@@ -31,10 +42,6 @@ def as_value(result: Any) -> Any:
     if isinstance(result, str):
         return np.array(result, object)
     return np.asarray(result) if isinstance(result, np.generic) else result
-
-
-def _single(result: Any) -> Any:
-    return as_value(result[0] if type(result) is tuple else result)
 
 
 def releaser(dead: Sequence[int], keep_bytes: int) -> Instruction | None:
@@ -58,7 +65,7 @@ def with_context(kernel: Callable[..., Any], node: str) -> Callable[..., Any]:
 
 
 def bind_broadcasting(
-    kernel: Callable[..., Any], reads: Sequence[int], writes: Sequence[int], release: Instruction | None
+    kernel: Callable[..., Any], reads: Sequence[int], writes: Sequence[int], release: Instruction | None, admit: Admit
 ) -> Instruction:
     """For arrays that broadcast together, of which a row and a column can make a result beyond the limit."""
 
@@ -67,23 +74,23 @@ def bind_broadcasting(
         return kernel(*operands)
 
     if len(reads) != 2 or len(writes) != 1:
-        return bind(checked, reads, writes, release)
+        return bind(checked, reads, writes, release, admit)
     (a, b), (out,) = reads, writes
 
     def binary(slots: Slots) -> None:
         if release:
             release(slots)
         x, y = slots[a], slots[b]
-        if x.ndim and not 0 < x.nbytes * y.nbytes <= limits.tensor_bytes and x.shape != y.shape:
+        if x.ndim and not 0 < x.nbytes * y.nbytes <= limits_in_force().tensor_bytes and x.shape != y.shape:
             check_broadcast((x, y))
         result = kernel(x, y)
-        slots[out] = result if result.__class__ is ndarray else _single(result)
+        slots[out] = result if result.__class__ is ndarray and result.nbytes <= SMALL_BYTES else admit(slots, result)
 
     return binary
 
 
 def bind(
-    kernel: Callable[..., Any], reads: Sequence[int], writes: Sequence[int], release: Instruction | None
+    kernel: Callable[..., Any], reads: Sequence[int], writes: Sequence[int], release: Instruction | None, admit: Admit
 ) -> Instruction:
     """`release` frees what the previous node was the last to need, which kept that node's operands readable."""
     if len(writes) == 1 and not reads:
@@ -93,7 +100,8 @@ def bind(
             if release:
                 release(slots)
             result = kernel()
-            slots[out] = result if result.__class__ is ndarray else _single(result)
+            is_plain = result.__class__ is ndarray and result.base is None and result.nbytes <= SMALL_BYTES
+            slots[out] = result if is_plain else admit(slots, result)
 
         return nullary
 
@@ -104,7 +112,8 @@ def bind(
             if release:
                 release(slots)
             result = kernel(slots[a])
-            slots[out] = result if result.__class__ is ndarray else _single(result)
+            is_plain = result.__class__ is ndarray and result.base is None and result.nbytes <= SMALL_BYTES
+            slots[out] = result if is_plain else admit(slots, result)
 
         return unary
 
@@ -115,7 +124,8 @@ def bind(
             if release:
                 release(slots)
             result = kernel(slots[a], slots[b])
-            slots[out] = result if result.__class__ is ndarray else _single(result)
+            is_plain = result.__class__ is ndarray and result.base is None and result.nbytes <= SMALL_BYTES
+            slots[out] = result if is_plain else admit(slots, result)
 
         return binary
 
@@ -128,7 +138,7 @@ def bind(
         if any(slot != OMITTED_OUTPUT for slot in writes[len(results) :]):
             raise Misfit(f"it has {len(writes)} outputs, but the op gives {len(results)}")
         for slot, result in zip(writes, results, strict=False):
-            slots[slot] = as_value(result)
+            slots[slot] = admit(slots, result)
         slots[OMITTED_OUTPUT] = None
 
     return general

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from explorer.evaluator.footprint import OBJECT_BYTES, Meter
 from explorer.evaluator.frames import Ending, Frame, single
-from explorer.evaluator.instructions import ABSENT, Slots
+from explorer.evaluator.instructions import ABSENT, CREDIT, SMALL_BYTES, Slots
 from explorer.evaluator.parts import Parts, join
 from explorer.evaluator.program import Program
 from explorer.graph import Array, Gathered, Invariant, Last, Loop, Misfit, Node, Sliced, describe
 from explorer.graph.dtypes import FLOAT32, INT64
 from explorer.graph.room import check_total
 from explorer.graph.slices import check_axis
-from explorer.settings import limits
+from explorer.settings import limits_in_force
 
 _NO_LIMIT = 2**63 - 1  # what exporters write for a while loop
 _TRUE = np.array(True)
@@ -30,6 +31,7 @@ class _Plan:
     def __init__(self, program: Program, node: Node, loop: Loop) -> None:
         (block,) = program.bodies[node]
         self.operands = program.slots_of(node.inputs)
+        self.meter = Meter(program, block.size)
         self.carried = loop.carried
         self.carried_in = [block.inputs[port.inner] for port in self.carried]
         self.carried_out = [block.outputs[port.result] for port in self.carried]
@@ -63,6 +65,7 @@ class LoopFrame(Frame):
         self._first = self.iteration
         self._gathered: Any = None  # (the newest iteration's results, the older ones): snapshots share it
         self._look_again = self.iteration
+        self._charged = 0
         self._initial = tuple(_TRUE if port.outer is None else operands[port.outer] for port in plan.carried)
         self._scanned = tuple(_scan_order(operands[port.outer], port) for port in plan.sliced)
         self.limit = self._first + self._trip_limit(operands)
@@ -110,7 +113,7 @@ class LoopFrame(Frame):
         if plan.gathered:
             self._gathered = (tuple([slots[slot] for slot in plan.gathered_out]), self._gathered)
             if self.iteration >= self._look_again:
-                self._check_gathered()
+                self._check_gathered(slots)
         if self.iteration == self._first:
             self._check_first_results(carried, slots)
         self.iteration += 1
@@ -123,12 +126,16 @@ class LoopFrame(Frame):
         self._feed(carried, slots)
         return True
 
-    def _check_gathered(self) -> None:
-        """It takes each iteration to add what this one does, and looks again halfway to the limit."""
-        largest = max(getattr(part, "nbytes", 0) for part in self._gathered[0])
-        count = self.iteration - self._first + 1
-        check_total(count * largest)
-        self._look_again = self.iteration + max((limits.tensor_bytes // max(largest, 1) - count) // 2, 1)
+    def _check_gathered(self, slots: Slots) -> None:
+        """It takes each iteration to add what this one does, and looks again halfway to the nearer limit."""
+        sizes = [getattr(part, "nbytes", 0) for part in self._gathered[0]]
+        count, limits = self.iteration - self._first + 1, limits_in_force()
+        check_total(count * max(sizes))
+        each = sum(min(size, SMALL_BYTES) + OBJECT_BYTES for size in sizes)  # large ones were charged when made
+        self._plan.meter.charge(slots, (count - self._charged) * each)
+        self._charged = count
+        trips = min(limits.tensor_bytes // max(*sizes, 1) - count, slots[CREDIT] // each)
+        self._look_again = self.iteration + max(trips // 2, 1)
 
     def _end(self, reason: str) -> bool:
         self.ending = Ending(reason, trips=self.iteration)
@@ -164,7 +171,7 @@ class LoopFrame(Frame):
                 results.append(self._join(parts, port))
             else:
                 results.append(self._stack(parts, port) if parts else self._nothing(position, port, slots))
-        return results
+        return [self._plan.meter.admit(slots, result) for result in results]
 
     def _last(self, port: Last, slots: Slots) -> Any:
         if self.iteration > self._first:

@@ -11,7 +11,7 @@ import numpy as np
 from explorer.errors import ExplorerError, NodeError
 from explorer.evaluator.frames import Frame, enter_branch, enter_call
 from explorer.evaluator.gates import Skipped
-from explorer.evaluator.instructions import ABSENT, MEMORY, OMITTED_OUTPUT
+from explorer.evaluator.instructions import ABSENT, FRAMES, MEMORY, OMITTED_OUTPUT
 from explorer.evaluator.loops import BatchedLoopFrame, LoopFrame
 from explorer.evaluator.memory import Memory
 from explorer.evaluator.program import Block, Program
@@ -60,7 +60,7 @@ class Machine:
     def __init__(self, program: Program, inputs: Mapping[str, Any], memory: Memory) -> None:
         self.program = program
         self.slots = program.load(inputs, memory)
-        self.frames = [Frame(None, program.main)]
+        self.frames = self.slots[FRAMES] = [Frame(None, program.main)]
         self.step = 0
         self.failure: NodeError | None = None
 
@@ -69,7 +69,7 @@ class Machine:
         twin = copy.copy(self)
         twin.slots = list(self.slots)
         twin.slots[MEMORY] = self.memory.copy()
-        twin.frames = [copy.copy(frame) for frame in self.frames]
+        twin.frames = twin.slots[FRAMES] = [copy.copy(frame) for frame in self.frames]
         return twin
 
     @property

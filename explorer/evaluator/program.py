@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from numpy import ndarray
 
 from explorer.errors import ModelError
+from explorer.evaluator.footprint import Meter, open_account
 from explorer.evaluator.gates import entrance, gated, own_instruction
 from explorer.evaluator.instructions import (
     ABSENT,
@@ -70,6 +72,11 @@ class Block:
         ]
         self.entrances = {node: entrance(program, node) for node in nodes if program.has_gates and program.enters(node)}
 
+    def dead_slots(self, program: Program, place: int) -> list[int]:
+        """While the node at `place` runs: those that were last read before it, and those yet to be written anew."""
+        later = [name for node in self.nodes[place:] for name in node.outputs if name]
+        return [*itertools.chain.from_iterable(self._dying[:place]), *program.slots_of(later)]
+
     def _first_run(self, program: Program, place: int) -> Instruction:
         """Checks the operands' dtypes, which NumPy would quietly promote, then makes way for the bare instruction."""
 
@@ -82,7 +89,10 @@ class Block:
             if node.op.stateful:
                 reads, kernel = [MEMORY, *reads], with_context(kernel, node.name)
             binder = bind_broadcasting if _may_outgrow_operands(program, node, slots) else bind
-            instruction = binder(kernel, reads, program.slots_of(node.outputs, OMITTED_OUTPUT), self.releases[place])
+            writes, meter = program.slots_of(node.outputs, OMITTED_OUTPUT), Meter(program, place)
+            instruction = binder(kernel, reads, writes, self.releases[place], meter.admit)
+            if node.op.stateful and len(node.inputs) > 1:
+                instruction = meter.storing(instruction)
             if program.may_overwrite:
                 instruction = self._reusing(program, place, slots, instruction)
             self.code[place] = gated(program, node, instruction) if program.has_gates else instruction
@@ -200,7 +210,13 @@ class Program:
                 slots[slot] = weight.array
         for slot, data in zip(self.slots_of(inputs), inputs.values(), strict=True):
             slots[slot] = data
+        open_account(slots)
         return slots
+
+    @functools.cached_property
+    def given_slots(self) -> list[int]:
+        """Those of the weights and the inputs, which are in memory whatever the run does."""
+        return [*self.main.inputs, *(slot for _, slot, _ in self._weights)]
 
     @functools.cached_property
     def _weights(self) -> list[tuple[str, int, Weight]]:

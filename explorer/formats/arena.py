@@ -24,6 +24,6 @@ class Arena:
             self._free = np.empty(_BLOCK_BYTES, np.uint8)
         start = -self._free.ctypes.data % _LINE
         place, self._free = self._free[start : start + weight.nbytes], self._free[start + weight.nbytes :]
-        home = place.view(weight.dtype).reshape(weight.shape)
-        home[...] = weight
-        return home
+        place.view(weight.dtype).reshape(weight.shape)[...] = weight
+        # As a plain view, it would pass for a small slice of the block, which a run copies to let the block go.
+        return np.frombuffer(place.data.toreadonly(), weight.dtype).reshape(weight.shape)

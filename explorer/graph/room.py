@@ -34,6 +34,11 @@ def check_total(size: int) -> None:
         raise NoRoom(f"it puts together {in_bytes(size)}, {over_limit('tensor_bytes')}")
 
 
+def check_live(size: int) -> None:
+    if size > limits_in_force().live_bytes:
+        raise NoRoom(f"the values that are live at once take {in_bytes(size)}, {over_limit('live_bytes')}")
+
+
 def check_sequence(items: Sequence[Any], newest: Any) -> None:
     """A loop can grow one without end. It is added up only if elements like the newest would be too much."""
     if len(items) * getattr(newest, "nbytes", 0) > limits_in_force().tensor_bytes:

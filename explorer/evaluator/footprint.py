@@ -1,0 +1,124 @@
+"""Keeps a run's memory to what its live values need, and their sum within `limits.live_bytes`.
+
+Adding up the live values is slow, so it is done as a garbage collector does it. Each new buffer is charged to a
+credit, which is what was left below the limit at the last count, and the next count comes when that is used up. All
+of it lies in the slots, so a replay counts at the same steps.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy import ndarray
+
+from explorer.evaluator.instructions import COUNTED, CREDIT, FRAMES, MEMORY, SMALL_BYTES, Instruction, Slots, as_value
+from explorer.graph import Array
+from explorer.graph.room import check_live
+from explorer.settings import limits_in_force
+
+if TYPE_CHECKING:
+    from explorer.evaluator.program import Program
+
+_NUMBERS = frozenset(np.dtype(code).type for code in "?" + np.typecodes["AllInteger"] + np.typecodes["AllFloat"])
+
+OBJECT_BYTES = 100
+"""About what Python takes for an array or a container, beside its elements."""
+_LEAST_CREDIT_PER_OBJECT = 1024  # or a run that stays just below the limit would do little else than count
+_MOST_PINNED = 3  # times a view's own size; the thirds of a fused attention projection stay views
+
+
+def open_account(slots: Slots) -> None:
+    """For a machine that has yet to run. A session's state is live from the start."""
+    held = sum([getattr(data, "nbytes", 0) for data in slots[MEMORY].state.values()])
+    slots[CREDIT], slots[COUNTED] = limits_in_force().live_bytes - held, {}
+
+
+def _buffer(array: Array) -> Array | None:
+    """The array that owns its memory. None if that is not NumPy's, as with a weight or a mapped file."""
+    owner: Any = array
+    while (base := getattr(owner, "base", None)) is not None:
+        owner = base
+    return owner if isinstance(owner, ndarray) else None
+
+
+class Meter:
+    """Takes in the results of the node at one place of a block."""
+
+    __slots__ = ("_place", "_program")
+
+    def __init__(self, program: Program, place: int) -> None:
+        self._program, self._place = program, place
+
+    def admit(self, slots: Slots, result: Any) -> Any:
+        """The value to store for a kernel's result. A small view of a large buffer is copied, to let the buffer go."""
+        if result.__class__ in _NUMBERS:
+            return np.asarray(result)
+        if not isinstance(result, ndarray):
+            return self._admit_other(slots, result)
+        base = result.base
+        if base.__class__ is ndarray and base.nbytes <= SMALL_BYTES and base.base is None:
+            return result
+        buffer = _buffer(result)
+        if buffer is None or buffer.nbytes <= SMALL_BYTES:
+            return result
+        if buffer.nbytes > _MOST_PINNED * result.nbytes:
+            result = buffer = result.copy("K")
+        counted = slots[COUNTED].get(id(buffer))
+        if counted is None or counted() is not buffer:
+            self.charge(slots, buffer.nbytes, result)
+        return result
+
+    def _admit_other(self, slots: Slots, result: Any) -> Any:
+        if type(result) is tuple:
+            return self.admit(slots, result[0])
+        if isinstance(result, list):
+            self.charge(slots, SMALL_BYTES, result)
+        return as_value(result)
+
+    def storing(self, instruction: Instruction) -> Instruction:
+        """For a node that may put a small operand into a stack or a TensorArray, where any number can gather."""
+
+        def charged(slots: Slots) -> None:
+            self.charge(slots, SMALL_BYTES)
+            instruction(slots)
+
+        return charged
+
+    def charge(self, slots: Slots, size: int, newest: Any = None) -> None:
+        """Raises NoRoom if the live values, with `newest` which is in no slot yet, are now over the limit."""
+        slots[CREDIT] -= size
+        if slots[CREDIT] >= 0:
+            return
+        _, given = _reachable(slots[slot] for slot in self._program.given_slots)
+        objects, buffers = _reachable([newest, *self._roots(slots)])
+        live = objects * OBJECT_BYTES + sum(each.nbytes for key, each in buffers.items() if key not in given)
+        check_live(live)
+        slots[CREDIT] = max(limits_in_force().live_bytes - live, objects * _LEAST_CREDIT_PER_OBJECT)
+        slots[COUNTED] = {key: weakref.ref(each) for key, each in buffers.items() if each.nbytes > SMALL_BYTES}
+
+    def _roots(self, slots: Slots) -> Iterator[Any]:
+        """Without the dead values that a debugger keeps to show, for which it has a budget of its own."""
+        frames, values = slots[FRAMES], slots[: len(self._program.network.values)]
+        if self._program.keep_bytes:
+            for frame in frames:
+                for slot in frame.block.dead_slots(self._program, self._place if frame is frames[-1] else frame.pc):
+                    values[slot] = None
+        yield from (values, slots[MEMORY].state, slots[MEMORY].scratch)
+        yield from (frame.held() for frame in frames)
+
+
+def _reachable(roots: Iterable[Any]) -> tuple[int, dict[int, Array]]:
+    """How many arrays and containers the roots reach, and the arrays' buffers by id."""
+    pending, seen, buffers = list(roots), set(), {}
+    while pending:
+        thing = pending.pop()
+        if isinstance(thing, (ndarray, list, tuple, dict)) and id(thing) not in seen:
+            seen.add(id(thing))
+            if not isinstance(thing, ndarray):
+                pending += thing.values() if isinstance(thing, dict) else thing
+            elif (buffer := _buffer(thing)) is not None:
+                buffers[id(buffer)] = buffer
+    return len(seen), buffers
