@@ -1,11 +1,12 @@
-"""Symbolic sizes: integer polynomials over symbols, floor divisions, minima, maxima and broadcasts."""
+"""Symbolic sizes: integer polynomials over symbols, floor divisions, minima, maxima, broadcasts and rounded floats."""
 
 from explorer.dims.algebra import Dim, Size, bounds, ceil_div, product, symbol, symbols_of
 from explorer.dims.choices import broadcast, clamp, is_equal, is_less, maximum, minimum, select, tidy, truncating_div
 from explorer.dims.conditions import AtMost, Broadcastable, Condition, Equal
+from explorer.dims.floats import Real
+from explorer.dims.guarantee import guaranteed_bounds
 from explorer.dims.knowledge import Contradiction, Knowledge, Lesson
 from explorer.dims.parsing import SymbolTable, identifier, parse_conditions, parse_size
-from explorer.dims.ratio import Ratio
 from explorer.dims.substitution import evaluate, substitute
 
 __all__ = [
@@ -17,7 +18,7 @@ __all__ = [
     "Equal",
     "Knowledge",
     "Lesson",
-    "Ratio",
+    "Real",
     "Size",
     "SymbolTable",
     "bounds",
@@ -25,6 +26,7 @@ __all__ = [
     "ceil_div",
     "clamp",
     "evaluate",
+    "guaranteed_bounds",
     "identifier",
     "is_equal",
     "is_less",

@@ -240,8 +240,14 @@ def _atoms_in(*sizes: Size) -> Iterator[Atom]:
 
 
 def may_divide_by_zero(*sizes: Size) -> bool:
-    divisors = (bounds(atom.args[1]) for atom in _atoms_in(*sizes) if atom.kind is Kind.FLOOR_DIV)
-    return any(low <= 0 <= high for low, high in divisors)
+    for atom in _atoms_in(*sizes):
+        if atom.kind is Kind.FLOOR_DIV:
+            low, high = bounds(atom.args[1])
+            if low <= 0 <= high:
+                return True
+        elif atom.formula and atom.formula.may_divide_by_zero:
+            return True
+    return False
 
 
 def is_always_defined(size: Size) -> bool:

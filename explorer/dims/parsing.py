@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import itertools
 import keyword
+import math
 import operator
 import re
 import warnings
 from collections.abc import Callable, Iterable
 
+from explorer.dims import floats
 from explorer.dims.algebra import Size, ceil_div, symbol, terms_of, weight
 from explorer.dims.choices import broadcast, is_equal, maximum, minimum
 from explorer.dims.conditions import AtMost, Condition, Equal
@@ -30,6 +32,7 @@ _OPERATORS = {
 }
 _FUNCTIONS = {"min": minimum, "max": maximum, "broadcast": broadcast, "Min": minimum, "Max": maximum}
 _ROUNDED_DIVISIONS = {"floor": operator.floordiv, "ceil": ceil_div, "ceiling": ceil_div}
+_FLOAT_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _COMPARISONS: dict[type, Callable[[Size, Size], Condition]] = {
     ast.Eq: Equal,
     ast.NotEq: lambda a, b: Equal(is_equal(a, b), 0),
@@ -38,7 +41,7 @@ _COMPARISONS: dict[type, Callable[[Size, Size], Condition]] = {
     ast.GtE: lambda a, b: AtMost(b, a),
     ast.Gt: lambda a, b: AtMost(b + 1, a),
 }
-_RESERVED = frozenset({"min", "max", "broadcast", *keyword.kwlist})
+_RESERVED = frozenset({"min", "max", "broadcast", "floor", "ceil", "float32", *keyword.kwlist})
 
 
 def parse_size(text: str, lookup: Lookup = symbol) -> Size:
@@ -74,7 +77,10 @@ def _too_large(text: str) -> InputError:
 
 
 def _unreadable(text: str) -> InputError:
-    return InputError(f"Cannot read {text!r}. Use whole numbers, names, + - * // %, min, max and broadcast.")
+    return InputError(
+        f"Cannot read {text!r}. Use whole numbers, names, + - * // %, min, max and broadcast. "
+        "Inside floor() and ceil(), you can also use fractions, / and float32()."
+    )
 
 
 def _size(tree: ast.expr, lookup: Lookup, text: str) -> Size:
@@ -99,17 +105,48 @@ def _size(tree: ast.expr, lookup: Lookup, text: str) -> Size:
             case ast.Call(func=ast.Name(id=name), args=[_, _, *_], keywords=[]) if name in _FUNCTIONS:
                 return _FUNCTIONS[name](*map(read, node.args))
             case ast.Call(func=ast.Name(id=name), args=[ast.BinOp(op=ast.Div()) as ratio], keywords=[]) if (
-                name in _ROUNDED_DIVISIONS
+                name in _ROUNDED_DIVISIONS and not _is_float(ratio.left) and not _is_float(ratio.right)
             ):
                 return _ROUNDED_DIVISIONS[name](read(ratio.left), read(ratio.right))
+            case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in _ROUNDED_DIVISIONS:
+                return read_float(operand).floor() if name == "floor" else read_float(operand).ceil()
+        raise _unreadable(text)
+
+    def read_float(node: ast.expr) -> floats.Real:
+        match node:
+            case _ if not _is_float(node):
+                return floats.real(read(node))
+            case ast.Constant(value=float(number)) if math.isfinite(number):
+                return floats.real(number)
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return floats.calculate("*", floats.real(-1), read_float(operand))
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _FLOAT_OPERATORS:
+                result = floats.calculate(_FLOAT_OPERATORS[type(op)], read_float(left), read_float(right))
+                if result.weight > limits.expression_size:
+                    raise _too_large(text)
+                return result
+            case ast.Call(args=[operand], keywords=[]):
+                return floats.float32(read_float(operand))
         raise _unreadable(text)
 
     try:
         return read(tree)
     except ZeroDivisionError:
         raise InputError(f"{text!r} divides by zero.") from None
-    except RecursionError:
+    except (RecursionError, OverflowError):
         raise _unreadable(text) from None
+
+
+def _is_float(node: ast.expr) -> bool:
+    """Whether Python would give this expression a float value."""
+    match node:
+        case ast.Constant(value=float()) | ast.BinOp(op=ast.Div()) | ast.Call(func=ast.Name(id="float32")):
+            return True
+        case ast.BinOp(left=left, right=right):
+            return _is_float(left) or _is_float(right)
+        case ast.UnaryOp(operand=operand):
+            return _is_float(operand)
+    return False
 
 
 def identifier(text: str, taken: Callable[[str], bool] = lambda name: False) -> str:

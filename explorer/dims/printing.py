@@ -37,6 +37,8 @@ def _format_atom(atom: Atom) -> str:
         return atom.name
     if atom.kind is Kind.FLOOR_DIV:
         return _division(atom, "//")
+    if atom.formula:
+        return f"{'floor' if atom.kind is Kind.FLOOR else 'ceil'}({atom.formula})"
     if atom.kind is Kind.POSITIVE:
         gap = atom.args[0]
         if _is_plainly_never_negative(1 - gap):

@@ -20,7 +20,12 @@ _BUILDERS: dict[Kind, Callable[..., Size]] = {
 
 def rebuild(atom: Atom, args: Iterable[Size]) -> Size:
     args = tuple(args)
-    return from_atom(atom) if args == atom.args else _BUILDERS[atom.kind](*args)
+    if args == atom.args:
+        return from_atom(atom)
+    if atom.formula:
+        number = atom.formula.map(dict(zip(atom.args, args, strict=True)).__getitem__)
+        return number.floor() if atom.kind is Kind.FLOOR else number.ceil()
+    return _BUILDERS[atom.kind](*args)
 
 
 def map_atoms(size: Size, replace: Callable[[Atom], Size]) -> Size:

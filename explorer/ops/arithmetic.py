@@ -9,18 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Ratio, Size, clamp, maximum, minimum, product, truncating_div
+from explorer.dims import Size, clamp, maximum, minimum, product, truncating_div
+from explorer.dims.floats import real
 from explorer.graph import Array, Misfit
 from explorer.graph.dtypes import FLOAT64, DType, finite_range, is_integer
-from explorer.ops.elementwise import Elementwise, folding, on_whole_floats
-
-
-def _ratios(function: Callable[..., Any]) -> Callable[..., Any]:
-    def on_numbers(*numbers: Any) -> Any:
-        ratios = [Ratio.of(number) for number in numbers]
-        return None if None in ratios else function(*ratios)
-
-    return on_numbers
+from explorer.ops.elementwise import Elementwise, folding
+from explorer.ops.float_sizes import arithmetic, calculate, on_reals, on_whole_floats
 
 
 def _check_divisor(divisor: Array) -> None:
@@ -92,19 +86,16 @@ def _clip_size(x: Size, low: Size, high: Size | None = None) -> Size:
     return maximum(x, low) if high is None else clamp(x, low, high)
 
 
-ADD = Elementwise(np.add, "Adds two tensors.", on_sizes=operator.add, on_ratios=_ratios(Ratio.plus))
+ADD = Elementwise(np.add, "Adds two tensors.", on_sizes=operator.add, on_floats=arithmetic("+"))
 SUBTRACT = Elementwise(
-    np.subtract,
-    "Subtracts one tensor from another.",
-    on_sizes=operator.sub,
-    on_ratios=_ratios(lambda a, b: a.plus(b, -1)),
+    np.subtract, "Subtracts one tensor from another.", on_sizes=operator.sub, on_floats=arithmetic("-")
 )
-MULTIPLY = Elementwise(np.multiply, "Multiplies two tensors.", on_sizes=operator.mul, on_ratios=_ratios(Ratio.times))
+MULTIPLY = Elementwise(np.multiply, "Multiplies two tensors.", on_sizes=operator.mul, on_floats=arithmetic("*"))
 DIVIDE = Elementwise(
     _divide,
     "Divides one tensor by another; integers round toward zero.",
     on_sizes=truncating_div,
-    on_ratios=_ratios(Ratio.over),
+    on_floats=arithmetic("/"),
     in_place=np.divide,
 )
 MODULO = Elementwise(_remainder(np.mod), "The remainder of a division, with the divisor's sign.", on_sizes=operator.mod)
@@ -116,26 +107,33 @@ MINIMUM = Elementwise(
     folding(np.minimum),
     "The smallest of several tensors, element by element.",
     on_sizes=minimum,
-    on_ratios=on_whole_floats(lambda *sizes: Ratio(minimum(*sizes))),
+    on_floats=on_whole_floats(minimum),
 )
 MAXIMUM = Elementwise(
     folding(np.maximum),
     "The largest of several tensors, element by element.",
     on_sizes=maximum,
-    on_ratios=on_whole_floats(lambda *sizes: Ratio(maximum(*sizes))),
+    on_floats=on_whole_floats(maximum),
 )
 SUM = Elementwise(folding(np.add), "Adds several tensors.", on_sizes=folding(operator.add), in_place=_sum_into)
 MEAN = Elementwise(_mean, "The mean of several tensors, element by element.")
 CLIP = Elementwise(_clip, "Limits each element to a range.", typed=(0, 1), on_sizes=_clip_size)
 
-NEGATE = Elementwise(np.negative, "Changes each element's sign.", on_sizes=operator.neg)
+NEGATE = Elementwise(
+    np.negative,
+    "Changes each element's sign.",
+    on_sizes=operator.neg,
+    on_floats=lambda dtype, x: calculate("*", x, -1, dtype),
+)
 ABSOLUTE = Elementwise(np.abs, "The absolute value of each element.", on_sizes=lambda x: maximum(x, -x))
 SIGN = Elementwise(
     np.sign, "-1, 0 or 1, as each element is negative, zero or positive.", on_sizes=lambda x: clamp(x, -1, 1)
 )
-FLOOR = Elementwise(np.floor, "Rounds down.", on_ratios=_ratios(lambda x: Ratio(x.floor())))
-CEIL = Elementwise(np.ceil, "Rounds up.", on_ratios=_ratios(lambda x: Ratio(x.ceil())))
-ROUND = Elementwise(np.rint, "Rounds to the nearest whole number, and halves to the even one.")
+FLOOR = Elementwise(np.floor, "Rounds down.", on_floats=on_reals(lambda x: real(x.floor())))
+CEIL = Elementwise(np.ceil, "Rounds up.", on_floats=on_reals(lambda x: real(x.ceil())))
+ROUND = Elementwise(
+    np.rint, "Rounds to the nearest whole number, and halves to the even one.", on_floats=on_whole_floats(lambda x: x)
+)
 RECIPROCAL = Elementwise(np.reciprocal, "One divided by each element.")
 SQRT = Elementwise(np.sqrt, "The square root of each element.")
 EXP = Elementwise(np.exp, "e to the power of each element.")

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Dim, Ratio, bounds, is_equal
+from explorer.dims import Dim, Real, bounds, is_equal
+from explorer.dims.floats import real
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import (
     BOOL,
-    FLOAT32,
     FLOAT64,
-    INT32,
     INT64,
     STRING,
     DType,
-    integer_range,
+    is_float,
     is_integer,
     parse_dtype,
 )
 from explorer.ops.conversion import Rounding, bit_width, convert
+from explorer.ops.float_sizes import stored_as
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
@@ -62,7 +62,7 @@ class Cast(Op):
             return None
 
         def cast(element: Any) -> Any:
-            if isinstance(element, Dim | Ratio):
+            if isinstance(element, Dim | Real):
                 return _cast_size(element, source, target)
             return self.run(np.array(element, source)).item()
 
@@ -91,21 +91,16 @@ class BitCast(Op):
         self._check(await x.dtype)
 
 
-def _cast_size(element: Dim | Ratio, source: DType, target: DType) -> Any:
+def _cast_size(element: Dim | Real, source: DType, target: DType) -> Any:
+    """The solver checks afterwards that an integer result fits its dtype."""
     if source == target:
         return element
-    if isinstance(element, Ratio):
-        if target in (FLOAT32, FLOAT64):
-            return element
-        return element.truncate() if target in (INT32, INT64) else None
+    if isinstance(element, Real):
+        return stored_as(element, target) if is_float(target) else element.truncate() if is_integer(target) else None
     if target == BOOL:
         return 1 - is_equal(element, 0)
-    low, high = bounds(element)
-    # A size is taken to fit in int32 and float32. An integer input, which has no lower bound, is not.
-    is_size = low > -np.inf
-    if target in (FLOAT32, FLOAT64):
-        return Ratio(element) if is_size else None
-    if target == INT64 or (target == INT32 and is_size):
+    if target == INT64:
         return element
-    fits = is_integer(target) and integer_range(target)[0] <= low and high <= integer_range(target)[1]
-    return element if fits else None
+    if bounds(element)[0] == -np.inf:  # an integer input, such as a seed, may be far larger than any size
+        return None
+    return stored_as(real(element), target) if is_float(target) else element if is_integer(target) else None

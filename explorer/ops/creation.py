@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Dim, Ratio, Size, bounds, ceil_div, maximum, product
+from explorer.dims import Dim, Real, Size, bounds, ceil_div, maximum, product
 from explorer.graph import Array, Category, Misfit, Weight
 from explorer.graph.dtypes import FLOAT64, INT64, DType, is_integer
 from explorer.graph.room import check_room
+from explorer.ops.float_sizes import calculate
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
 
@@ -73,10 +74,9 @@ class Range(Op):
         if delta == 0:
             raise Misfit("its step is 0")
         numbers = (start, limit, delta)
-        if any(isinstance(number, Ratio) for number in numbers):
-            first, last, step = map(Ratio.of, numbers)
-            span = first and last and last.plus(first, -1)
-            steps = span and step and span.over(step)
+        if any(isinstance(number, Real) for number in numbers):
+            precision = self.precision or dtype
+            steps = calculate("/", calculate("-", limit, start, precision), delta, precision)
             return maximum(steps.ceil(), 0) if steps else None
         if not all(isinstance(number, int | Dim) for number in numbers):
             return _float_range_length(numbers, self.precision or dtype)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Dim, Ratio, Size
 from explorer.graph import Category
 from explorer.graph.dtypes import DType, is_float
 from explorer.ops.op import Op
@@ -18,8 +17,9 @@ from explorer.solver import Rules, Variable
 class Elementwise(Op):
     """Applies `function` to operands that broadcast together; one operand is the simplest case.
 
-    `on_sizes` does the same to integers and truth values that are ints or Dims, and `on_ratios` to floats that
-    came from sizes. Either may give None for "no telling".
+    `on_sizes` does the same to integers and truth values that are ints or Dims, without wrapping around: the
+    solver checks that the result fits. `on_floats` takes the dtype, then floats that came from sizes. Either gives None
+    if the result has no formula.
     """
 
     elementwise = True
@@ -32,7 +32,7 @@ class Elementwise(Op):
     typed: tuple[int, int | None] = (0, None)
     """The range of operands that share a dtype."""
     on_sizes: Callable[..., Any] | None = None
-    on_ratios: Callable[..., Any] | None = None
+    on_floats: Callable[..., Any] | None = None
     in_place: Callable[..., Any] | None = None
     """See `overwriting`. A ufunc needs none."""
 
@@ -69,24 +69,14 @@ class Elementwise(Op):
         dtype = dtypes[slice(*self.typed)][0]
         if dtype is None or any(value is None for value in values):
             return None
-        function = (
-            self.on_ratios if is_float(dtype) else self.on_sizes if dtype.kind == "b" or _is_wide(dtype) else None
-        )
+        function: Callable[..., Any] | None
+        if is_float(dtype):
+            function = self.on_floats and functools.partial(self.on_floats, dtype)
+        else:
+            function = self.on_sizes if dtype.kind in "biu" else None
         if function is None:
             return None
-        exact = np.frompyfunc(lambda *numbers: _unless_huge(function(*numbers), dtype), len(values), 1)
-        return exact(*(value.astype(object) for value in values))
-
-
-def _unless_huge(result: Any, dtype: DType) -> Any:
-    """With a number this large in it, an expression is no size, and may well wrap round."""
-    limit = 1 << (5 * dtype.itemsize + 4)
-    return None if isinstance(result, Dim) and max(map(abs, result.terms.values())) > limit else result
-
-
-def _is_wide(dtype: DType) -> bool:
-    """Sizes are taken not to overflow int32, but they may well wrap round in anything narrower or unsigned."""
-    return dtype.kind == "i" and dtype.itemsize >= 4
+        return np.frompyfunc(function, len(values), 1)(*(value.astype(object) for value in values))
 
 
 def _infer_operand_rank(s: Rules, operands: list[Variable]) -> None:
@@ -100,21 +90,6 @@ def _infer_operand_rank(s: Rules, operands: list[Variable]) -> None:
                 s.equals(open_ranks[0].rank, s.output.rank)
 
         s.when(conclude, s.output.rank)
-
-
-def on_whole_floats(on_sizes: Callable[..., Any]) -> Callable[..., Any]:
-    """A function of sizes as one of floats that are whole numbers: how converters compare integers."""
-
-    def whole(number: Any) -> Size | None:
-        if isinstance(number, Ratio):
-            return number.numerator if number.denominator == 1 else None
-        return int(number) if float(number).is_integer() else None
-
-    def on_floats(*numbers: Any) -> Any:
-        sizes = list(map(whole, numbers))
-        return None if None in sizes else on_sizes(*sizes)
-
-    return on_floats
 
 
 def folding(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:

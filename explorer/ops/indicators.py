@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Dim, Ratio, Size
+from explorer.dims import Dim, Real, Size
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import INT64, DType
 from explorer.graph.room import check_room
@@ -45,7 +45,7 @@ class OneHot(Op):
 
 
 def _whole(number: Any) -> Size | None:
-    return number if isinstance(number, Dim) else number.truncate() if isinstance(number, Ratio) else int(number)
+    return number if isinstance(number, Dim) else number.truncate() if isinstance(number, Real) else int(number)
 
 
 class EyeLike(Op):

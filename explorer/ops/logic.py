@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from explorer.dims import Dim, Size, is_equal, is_less, select
+from explorer.dims import Dim, Real, Size, is_equal, is_less, select
+from explorer.dims.floats import Exact, is_below
 from explorer.graph import Array, Category
 from explorer.graph.dtypes import BOOL
-from explorer.ops.elementwise import Elementwise, on_whole_floats
+from explorer.ops.elementwise import Elementwise
+from explorer.ops.float_sizes import on_reals
 from explorer.solver import Rules, Variable
 
 
@@ -20,16 +23,32 @@ def _size(number: Any) -> Size:
 
 def _test(function: Callable[..., Any], description: str, on_sizes: Callable[..., Size] | None = None) -> Elementwise:
     on_numbers = on_sizes and (lambda *numbers: on_sizes(*map(_size, numbers)))
-    on_ratios = on_sizes and on_whole_floats(on_sizes)
-    return Elementwise(function, description, Category.LOGIC, BOOL, on_sizes=on_numbers, on_ratios=on_ratios)
+    return Elementwise(function, description, Category.LOGIC, BOOL, on_sizes=on_numbers)
 
 
-EQUAL = _test(np.equal, "Whether two tensors are equal, element by element.", is_equal)
-NOT_EQUAL = _test(np.not_equal, "Whether two tensors differ, element by element.", lambda a, b: 1 - is_equal(a, b))
-LESS = _test(np.less, "Whether the first is less than the second.", is_less)
-LESS_EQUAL = _test(np.less_equal, "Whether the first is at most the second.", lambda a, b: is_less(a, b + 1))
-GREATER = _test(np.greater, "Whether the first is greater than the second.", lambda a, b: is_less(b, a))
-GREATER_EQUAL = _test(np.greater_equal, "Whether the first is at least the second.", lambda a, b: is_less(b, a + 1))
+def _comparison(function: np.ufunc, description: str, on_sizes: Callable[[Size, Size], Size]) -> Elementwise:
+    def on_floats(a: Real, b: Real) -> Size | None:
+        if isinstance(a, Exact) and isinstance(b, Exact):
+            return on_sizes(a.numerator * b.denominator, b.numerator * a.denominator)
+        below, above = is_below(a, b), is_below(b, a)
+        if below is None or above is None:
+            return None
+        if_below, if_equal, if_above = (on_sizes(order, 0) for order in (-1, 0, 1))
+        return if_equal + (if_below - if_equal) * below + (if_above - if_equal) * above
+
+    return dataclasses.replace(_test(function, description, on_sizes), on_floats=on_reals(on_floats))
+
+
+EQUAL = _comparison(np.equal, "Whether two tensors are equal, element by element.", is_equal)
+NOT_EQUAL = _comparison(
+    np.not_equal, "Whether two tensors differ, element by element.", lambda a, b: 1 - is_equal(a, b)
+)
+LESS = _comparison(np.less, "Whether the first is less than the second.", is_less)
+LESS_EQUAL = _comparison(np.less_equal, "Whether the first is at most the second.", lambda a, b: is_less(a, b + 1))
+GREATER = _comparison(np.greater, "Whether the first is greater than the second.", lambda a, b: is_less(b, a))
+GREATER_EQUAL = _comparison(
+    np.greater_equal, "Whether the first is at least the second.", lambda a, b: is_less(b, a + 1)
+)
 AND = _test(np.logical_and, "True where both are true.", lambda a, b: a * b)
 OR = _test(np.logical_or, "True where either is true.", lambda a, b: a + b - a * b)
 XOR = _test(np.logical_xor, "True where exactly one is true.", lambda a, b: a + b - 2 * a * b)

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Ratio, Size
+from explorer.dims import Real, Size
+from explorer.dims.floats import real
 from explorer.graph import Array, Category, Misfit
-from explorer.graph.dtypes import integer_range, is_integer
+from explorer.graph.dtypes import FLOAT32, integer_range, is_integer
 from explorer.graph.room import check_room
+from explorer.ops.float_sizes import calculate, stored_as
 from explorer.ops.interpolation import Coordinates, Filter, Nearest, Stretch, crop
 from explorer.ops.op import Op, axis_indices, ints
 from explorer.ops.reductions import widened
@@ -20,18 +22,6 @@ from explorer.solver import Rules, Variable
 from explorer.solver.terms import given
 
 _ONE_TARGET = "it needs either scales or sizes, and not both"
-
-
-def _scaled(length: Size, scale: Any) -> Size | None:
-    """`floor(length * scale)`. A symbolic length has a formula only if the product cannot round."""
-    if isinstance(scale, Ratio):
-        return None
-    if not 0 < scale < math.inf:
-        raise Misfit(f"a scale must be positive, not {scale}")
-    if ratio := Ratio.of(scale):
-        return length * ratio.numerator // ratio.denominator
-    # In float32, 10 * 0.7 is 7, as the model's author meant; more digits would give 6.
-    return int(np.float32(length) * np.float32(scale)) if isinstance(length, int) else None
 
 
 class Resize(Op):
@@ -47,6 +37,24 @@ class Resize(Op):
     """`min` or `max`: keeps the aspect ratio, by choosing one of the scales that the sizes imply."""
     outside: float = 0.0
     """The value where a cropped region leaves the input."""
+    scale_epsilon: float = 0.0
+    """Is added to every scale other than 1 before a length is computed from it."""
+
+    def _scaled(self, length: Size, scale: Real | float) -> Size | None:
+        """`floor(length * scale)` in float32, as runtimes compute it. So 10 * 0.7 is 7, where float64 would give 6."""
+        if isinstance(scale, Real):
+            return None
+        if not 0 < scale < math.inf:
+            raise Misfit(f"a scale must be positive, not {scale}")
+        if scale == 1:
+            return length
+        factor = np.float32(scale) + np.float32(self.scale_epsilon)
+        if isinstance(length, int):
+            with np.errstate(over="ignore"):
+                rounded = np.float32(length) * factor
+            return int(rounded) if rounded < math.inf else length * int(factor)
+        scaled = calculate("*", stored_as(real(length), FLOAT32), float(factor), FLOAT32)
+        return scaled.floor() if scaled else None
 
     def _axes(self, rank: int, count: int) -> Sequence[int]:
         axes = range(rank) if self.axes is None else axis_indices(self.axes, rank)
@@ -74,7 +82,7 @@ class Resize(Op):
         if targets[0] is sizes:
             return dict(zip(axes, self._fit(lengths, ints(sizes)), strict=True))
         factors = targets[0].ravel().tolist()
-        return dict(zip(axes, map(Stretch, lengths, map(_scaled, lengths, factors), factors), strict=True))  # type: ignore[arg-type]
+        return dict(zip(axes, map(Stretch, lengths, map(self._scaled, lengths, factors), factors), strict=True))  # type: ignore[arg-type]
 
     def run(
         self, x: Array, region: Array | None = None, scales: Array | None = None, sizes: Array | None = None
@@ -135,7 +143,7 @@ class Resize(Op):
         axes = self._axes(len(dims), len(factors or targets))
         lengths = [dims[axis] for axis in axes]
         if factors:
-            targets = [given(_scaled, length, factor) for length, factor in zip(lengths, factors, strict=True)]
+            targets = [given(self._scaled, length, factor) for length, factor in zip(lengths, factors, strict=True)]
         elif self.common_scale:
             targets = [given(self._fitted, at, *lengths, *targets) for at in range(len(axes))]
         for axis, target in zip(axes, targets, strict=True):

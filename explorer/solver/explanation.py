@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Contradiction, Dim, Knowledge, Lesson, Ratio, symbols_of
+from explorer.dims import Contradiction, Dim, Knowledge, Lesson, Real, symbols_of
 from explorer.graph import Category, Control, Node, Provider, ValueType
 from explorer.graph.dtypes import dtype_name
 from explorer.phrases import as_paragraphs, listed
@@ -155,8 +155,8 @@ class _Writer:
 
     def _later_lessons(self, source: Source) -> None:
         before, after = written(source), source.peek()
-        before = before.numerator if isinstance(before, Ratio) else before
-        if isinstance(before, Dim) and not isinstance(after, Ratio) and str(before) != str(after):
+        before = before.floor() if isinstance(before, Real) and before.is_whole else before
+        if isinstance(before, Dim) and not isinstance(after, Real) and str(before) != str(after):
             lessons = _lessons_behind(source.cell.owner.scope, before, after)
             reasons = f", because {listed([lesson_text(lesson) for lesson in lessons])}" if lessons else ""
             self._say(f"here {before} is {after}{reasons}", *(lesson.reason.node for lesson in lessons))

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Dim, Ratio, Size, parse_size, symbol, symbols_of
+from explorer.dims import Dim, Real, Size, parse_size, symbol, symbols_of
+from explorer.dims.floats import Exact
 from explorer.errors import InputError
 from explorer.graph import Array, Container, Shape, ValueType
 from explorer.graph.dtypes import DType, parse_dtype
@@ -103,23 +104,32 @@ def map_value(value: Array, dtype: DType | None, change: Callable[[Size], Size |
         return value
     elements: list[Any] = []
     for element in value.flat:
-        if isinstance(element, Ratio):
-            top = change(element.numerator)
-            element = (
-                top / element.denominator
-                if isinstance(top, int)
-                else top and dataclasses.replace(element, numerator=top)
-            )
+        if isinstance(element, Real):
+            element = _map_float(element, change)
         elif isinstance(element, Dim):
             element = change(element)
         if element is None:
             return None
         elements.append(element)
-    plain = dtype is not None and not any(isinstance(element, Dim | Ratio) for element in elements)
+    plain = dtype is not None and not any(isinstance(element, Dim | Real) for element in elements)
     try:
         return np.array(elements, dtype if plain else object).reshape(value.shape)
     except OverflowError:
         return None
+
+
+def _map_float(number: Real, change: Callable[[Size], Size | None]) -> Real | float | None:
+    changed: dict[Size, Size] = {}
+    for size in number.sizes:
+        if (new := size if isinstance(size, int) else change(size)) is None:
+            return None
+        changed[size] = new
+    if any(size != new for size, new in changed.items()):
+        try:
+            number = number.map(changed.__getitem__)
+        except ZeroDivisionError:
+            return None
+    return number.constant if isinstance(number, Exact) and number.constant is not None else number
 
 
 _FACT = re.compile(r"\s*(?P<dtype>\w+|\?)?\s*(?:\[(?P<sizes>.*)\])?\s*", re.DOTALL)

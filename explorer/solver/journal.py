@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from explorer.dims import Lesson, Ratio, symbols_of
+from explorer.dims import Lesson, Real, symbols_of
 from explorer.graph import Category, Node
 from explorer.solver.carried import Guess, Slot
 from explorer.solver.chains import causes_of
@@ -170,7 +170,7 @@ class Journal:
         fact = entry.changes[variable.name] = self._scope.fact_of(variable)
         self._latest[variable.name] = variable
         numbers = fact.value.flat if fact.value is not None and is_symbolic(fact.value) else ()
-        elements = [number.numerator if isinstance(number, Ratio) else number for number in numbers]
+        elements = [size for number in numbers for size in (number.sizes if isinstance(number, Real) else [number])]
         sizes = [size for shape in fact.element_shapes or () for size in shape or ()]
         for name in fact.symbols | symbols_of(*elements, *sizes):
             self._mentions[name][variable] = None

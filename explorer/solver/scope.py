@@ -87,6 +87,8 @@ class Scope:
         self._variables: dict[str, Variable] = {}
         self._agenda: deque[Callable[[], None]] = deque()
         self._unnamed: deque[Cell[Size]] = deque()
+        self._ranked: list[Variable] = []
+        self._shapes: dict[tuple[Size, ...], None] = {}
 
     def define(self, name: str, maker: Node | None) -> Variable:
         variable = Variable(self, name, maker)
@@ -120,6 +122,14 @@ class Scope:
             fact = fact.map(self.knowledge.simplify).map(variable.scope.knowledge.simplify)
         return fact
 
+    def shapes(self) -> list[tuple[Size, ...]]:
+        """The distinct shapes of the tensors solved so far, here and in the enclosing scopes."""
+        for variable in self._ranked:
+            self._shapes[tuple(dim.content for dim in variable.dims if dim.content is not None)] = None
+        self._ranked.clear()
+        shapes = [*self._shapes, *(self.parent.shapes() if self.parent else ())]
+        return [tuple(map(self.knowledge.simplify, shape)) for shape in shapes]
+
     # Filling cells
 
     def assign(self, cell: Cell[Any], content: Any, step: Step) -> None:
@@ -129,6 +139,8 @@ class Scope:
         if cell.aspect is Aspect.RANK:
             cell.owner.dims = [Cell(cell.owner, Aspect.DIM, axis) for axis in range(content)]
             self._unnamed.extend(cell.owner.dims)
+            if cell.owner.name:
+                self._ranked.append(cell.owner)
         if cell.watchers:
             self._agenda.extend(cell.watchers)
             cell.watchers = None

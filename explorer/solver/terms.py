@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from explorer.dims import AtMost, Dim, Ratio
+from explorer.dims import AtMost, Dim, Real
 from explorer.graph import Node
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ class Cell(Term[T]):
 
 
 class Element(Term[Any]):
-    """One element of a small value: an int, a Dim, a float or a Ratio."""
+    """One element of a small value: an int, a Dim, a float or a Real."""
 
     __slots__ = ("cell", "index")
 
@@ -140,7 +140,7 @@ class Element(Term[Any]):
         element = value.item(self.index)
         if isinstance(element, Dim):
             return self.cell.owner.refresh(Aspect.DIM, element)
-        return self.cell.peek().item(self.index) if isinstance(element, Ratio) else element  # type: ignore[union-attr]
+        return self.cell.peek().item(self.index) if isinstance(element, Real) else element  # type: ignore[union-attr]
 
     def sources(self) -> tuple[Source, ...]:
         return (self,)

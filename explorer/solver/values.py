@@ -11,10 +11,11 @@ import numpy as np
 from explorer.dims import Dim, Equal, bounds
 from explorer.errors import ExplorerError
 from explorer.graph import Array, Container, Node, Operation, Provider, Weight
-from explorer.graph.dtypes import INT32, INT64
+from explorer.graph.dtypes import INT32, INT64, integer_range, is_integer
 from explorer.graph.operation import as_results
 from explorer.graph.tracing import element_origins
 from explorer.solver.facts import Fact, is_symbolic
+from explorer.solver.overflow import fits
 from explorer.solver.sameness import computation
 from explorer.solver.scope import MAX_DIM_WEIGHT, Demand, Scope
 from explorer.solver.symbols import Role, stem_of
@@ -73,13 +74,35 @@ def fold(scope: Scope, node: Node, op: Operation, inputs: Sequence[Variable | No
         if result is None or output not in wanted:
             continue
         value = np.asarray(result, object if symbolic else None)
-        if value.ndim != output.rank.content or not _is_usable(value, symbolic):
+        if value.ndim != output.rank.content:
+            continue
+        if symbolic and not op.moved(len(inputs)):
+            value = _without_overflow(value, output, node)
+        if not _is_usable(value, symbolic):
             continue
         for cell, size in zip(output.dims, value.shape, strict=True):
             scope.learn(Equal(cell.peek() or 0, size), Demand(node, "its operands are constants"))
         how = How.COPIED if op.moved(len(inputs)) else How.COMPUTED
         trace = _tracer(op, inputs, operands, position, value.shape)
         scope.assign(output.value, value, Step(how, node, trace=trace))
+
+
+def _without_overflow(value: Array, output: Variable, node: Node) -> Array:
+    """Gives a symbol, bounded by the dtype, to each integer element that has no formula or may wrap around."""
+    scope, dtype = output.scope, output.dtype.content
+    if dtype is None or not is_integer(dtype):
+        return value
+    lost = [at for at, size in enumerate(value.flat) if size is None or not fits(size, dtype, scope)]
+    if not lost:
+        return value
+    key = (computation(scope, node), node.outputs.index(output.name)) if output.name else output
+    value = value.copy()
+    for at in lost:
+        if (key, "element", at) not in scope.named:
+            name = stem_of(node) if value.size == 1 else f"{stem_of(node)}_{at}"
+            scope.named[key, "element", at] = scope.shared.symbols.fresh(name, Role.DATA, node, *integer_range(dtype))
+        value.flat[at] = scope.named[key, "element", at]
+    return value
 
 
 def _largest_size(output: Variable) -> float:

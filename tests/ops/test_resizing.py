@@ -89,9 +89,9 @@ def test_other_floats():
     assert_dtypes_agree("Resize", [normal(RANDOM, 3, 4), None, None, np.array([5, 3])], mode="cubic")
 
 
-def test_a_scale_gives_a_formula_only_if_it_is_exact():
+def test_a_scale_gives_integer_arithmetic_only_if_it_is_exact():
     shape = symbolic_shape("Resize", [normal(RANDOM, 4, 4, 4), None, np.float32([2, 0.5, 0.7])], constants=[2])
-    assert shape[:2] == ["2 * in0_0", "in0_1 // 2"] and "in0_2" not in shape[2]
+    assert shape[:3] == ["2 * in0_0", "in0_1 // 2", "floor(float32(float32(0.7) * in0_2))"]
 
 
 @pytest.mark.parametrize(

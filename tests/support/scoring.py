@@ -1,5 +1,6 @@
 """Scores a solver as tests/corpus/README.md describes. The truth comes from onnxruntime."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -67,7 +68,8 @@ def score(claims, proto, runs, truths):
 
 
 def _bound(proto, inputs):
-    sizes = {"min": min, "max": max, "Min": min, "Max": max, "floor": np.floor, "ceiling": np.ceil, "Mod": np.mod}
+    sizes = {"min": min, "max": max, "Min": min, "Max": max, "floor": math.floor, "ceiling": math.ceil, "Mod": np.mod}
+    sizes |= {"ceil": math.ceil, "float32": lambda number: float(np.float32(number))}
     sizes["broadcast"] = lambda a, b: b if a == 1 else a
     for info in (info for info in proto.graph.input if info.name in inputs):
         data = inputs[info.name]

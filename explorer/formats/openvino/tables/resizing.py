@@ -21,6 +21,7 @@ from explorer.ops.resizing import Resize
 from explorer.ops.stand_ins import Unimplemented
 from explorer.ops.wrappers import Reordered
 
+_SCALE_EPSILON = 1e-6  # OpenVINO's shape inference adds it, so that 100 * 0.53 gives 53 and not 52
 _COORDINATES = {
     "align_corners": interpolation.align_corners,
     "asymmetric": interpolation.asymmetric,
@@ -59,7 +60,7 @@ def _resize(layer: Layer) -> Resize:
     coordinates = layer.choice("coordinate_transformation_mode", _COORDINATES, "half_pixel")
     if layer.text("mode").lower().endswith("pillow"):
         coordinates = interpolation.half_pixel
-    return Resize(layer.choice("mode", samplers), _unless_unchanged(coordinates))
+    return Resize(layer.choice("mode", samplers), _unless_unchanged(coordinates), scale_epsilon=_SCALE_EPSILON)
 
 
 def _padded(layer: Layer, op: Resize, by_scales: bool) -> Op:
