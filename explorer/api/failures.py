@@ -7,6 +7,7 @@ from typing import Any
 
 from explorer.errors import NodeError
 from explorer.graph import Network, type_of
+from explorer.graph.rewriting import is_guard
 from explorer.solver import Fact
 from explorer.solver.conflicts import distinct_conflicts
 from explorer.solver.inference import Inference
@@ -15,6 +16,13 @@ from explorer.solver.inference import Inference
 def explained(network: Network, failure: NodeError, inputs: Mapping[str, Any]) -> NodeError:
     """The conflict at that node for these input shapes, or else where its inputs' shapes come from."""
     if failure.explanation:
+        return failure
+    if is_guard(node := network.node(failure.node)):
+        failure.explanation = (
+            f"The model was folded on the assumption that {node.source.doc_string}, and these inputs break it. "
+            "Run the original model, or fold it with assumptions that these inputs meet."
+        )
+        failure.args = (failure.explanation,)
         return failure
     inference = Inference(network, {name: Fact.of(type_of(data)) for name, data in inputs.items() if data is not None})
     here = [found for found in distinct_conflicts(inference.sure.scope.clashes) if found.node == failure.node]

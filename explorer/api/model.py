@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.folding import plan_folding
+from explorer.analysis.declaring import types_to_save
+from explorer.analysis.folding.planning import plan_folding
 from explorer.analysis.sampling import sample_inputs
 from explorer.api import facts
 from explorer.api.arguments import by_name, whole_number
@@ -21,7 +22,7 @@ from explorer.api.session import Session
 from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.formats.loading import load_network
-from explorer.formats.onnx import saving, writer
+from explorer.formats.onnx import guards, saving, writer
 from explorer.formats.saving import Target, Writer
 from explorer.formats.sources import inherit_inputs
 from explorer.graph import Network, Node
@@ -170,12 +171,16 @@ class Model(Displayed):
         return forecast(self, inputs, dtype, keep, tolerance, max_runs, max_steps)
 
     def fold(self, inputs: Inputs = None, assume: Sequence[str] = ()) -> Model:
-        """A new model for such inputs, in which values known without running are constants and dead nodes are gone."""
+        """A new model for such inputs, in which values known without running are constants and dead nodes are gone.
+
+        It gives this model's results or fails: whatever rests on an assumption is checked in the graph itself.
+        """
         self._check_writable("folded", "To see what is known without running it, use model.infer().")
         inference = self._inference(inputs, assume)
         if inference.clashes:
             raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
-        folded = writer.rewrite(self.network, plan_folding(inference.sure))
+        plan = plan_folding(inference.sure, lambda guard: guards.can_check(self.network, guard))
+        folded = writer.rewrite(self.network, plan, share_weights=True)
         inherit_inputs(folded, self.network)
         return Model(folded)
 
@@ -196,7 +201,7 @@ class Model(Displayed):
 
     def _save(self, path: str | os.PathLike[str], companions: Mapping[Target, Writer]) -> None:
         self._check_writable("saved")
-        saving.save(self.network, self._inference().sure.fact, path, companions)
+        saving.save(self.network, types_to_save(self._inference().sure), path, companions)
 
     def _check_writable(self, done: str, cure: str = "To get a file, convert the original to ONNX first.") -> None:
         if self.network.format != "ONNX":

@@ -2,11 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-from explorer.graph.network import Weight
+from explorer.dims import Condition
+from explorer.graph.network import Node, Weight
 from explorer.graph.types import ValueType
+
+GUARD_PREFIX = "assumed by fold: "
+"""Starts the name of a node that fails when an assumption is broken. Other runtimes show that name in their error."""
+
+
+class Probe(NamedTuple):
+    """A number that a run can read from a top-level value: its rank, one size, or one element in row-major order."""
+
+    value: str
+    kind: Literal["rank", "size", "element"]
+    index: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Guard:
+    """An assumption that the written model checks in each run."""
+
+    text: str
+    conditions: Sequence[Condition]
+    probes: Mapping[str, Probe]
+    """What each symbol of the conditions stands for."""
+
+
+def is_guard(node: Node) -> bool:
+    return node.op_type == "Gather" and node.file_name.startswith(GUARD_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -21,3 +48,5 @@ class Rewrite:
     """Leave out the nodes and weights that nothing needs."""
     fixed_inputs: frozenset[str] = frozenset()
     """Optional inputs that become plain weights."""
+    guarded: Mapping[str, Sequence[Guard]] = field(default_factory=dict)
+    """Constants and results of replaced branches that nodes may read only after these guards have passed."""

@@ -43,8 +43,9 @@ def read_model(
     file: File | None,
     domains: Mapping[str, Domain],
     files: frozenset[Path] = frozenset(),
+    weights: Weights | None = None,
 ) -> Network:
-    reader = _Reader(model, Weights(file), domains)
+    reader = _Reader(model, weights or Weights(file), domains)
     opsets = _opsets(model.opset_import) or {"": 1}
     draft = reader.graph(model.graph, "main", _Context(opsets))
     about = {

@@ -2,28 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import onnx
 from onnx import helper, numpy_helper
+from onnx.external_data_helper import uses_external_data
 
 from explorer.evaluator.program import has_effect
 from explorer.formats.onnx.annotations import copy_annotations
+from explorer.formats.onnx.guards import GuardWriter
 from explorer.formats.onnx.reader import OnnxSource, read_model
+from explorer.formats.onnx.shared_weights import SharedWeights
 from explorer.formats.onnx.tensors import code_of
-from explorer.graph import Call, Container, Graph, Network, Node, ValueType, Weight
+from explorer.graph import Call, Category, Container, Control, Graph, Network, Node, ValueType, Weight
 from explorer.graph.rewriting import Rewrite
 
 _IR_WITH_PLAIN_WEIGHTS = 4  # before it, every weight had to be an input too
+_Store = Callable[[str, Weight], onnx.TensorProto]
 
 
-def rewrite(network: Network, changes: Rewrite) -> Network:
+def rewrite(network: Network, changes: Rewrite, *, share_weights: bool = False) -> Network:
+    """With `share_weights`, large weights are not copied, and the new network's proto only refers to them."""
     source: OnnxSource = network.source
-    return read_model(model_proto(network, changes), network.name, None, source.domains, source.files)
+    shared = SharedWeights() if share_weights else None
+    model = model_proto(network, changes, shared.tensor if shared else _embedded)
+    return read_model(model, network.name, None, source.domains, network.files | source.files, shared)
 
 
-def model_proto(network: Network, changes: Rewrite) -> onnx.ModelProto:
-    model = _Writer(network, changes).model()
+def _embedded(name: str, weight: Weight) -> onnx.TensorProto:
+    return numpy_helper.from_array(weight.array, name)
+
+
+def model_proto(network: Network, changes: Rewrite, store: _Store = _embedded) -> onnx.ModelProto:
+    model = _Writer(network, changes, store).model()
     copy_annotations(network, model)
     return model
 
@@ -43,33 +54,55 @@ def header_of(source: onnx.ModelProto) -> onnx.ModelProto:
 
 
 class _Writer:
-    def __init__(self, network: Network, changes: Rewrite) -> None:
+    def __init__(self, network: Network, changes: Rewrite, store: _Store) -> None:
         self._network = network
         self._changes = changes
+        self._store = store
         self._source: onnx.ModelProto = network.source.model
+        self._guards = GuardWriter(network)
+        self._unguarded = {name: self._guards.fresh(f"{name}>unguarded") for name in changes.guarded}
+        """The name that each guarded constant is stored under."""
 
     def model(self) -> onnx.ModelProto:
         model = header_of(self._source)
         model.functions.extend(self._source.functions)
+        self._store_function_weights(model)
         self._graph(self._network.graph, model.graph, self._source.graph)
         return model
 
+    def _store_function_weights(self, model: onnx.ModelProto) -> None:
+        """Functions are copied as they are, but for tensors that lie in a file beside the source."""
+        weights = {
+            attribute.t.SerializeToString(): weight
+            for node in (self._network.nodes if model.functions else ())
+            for attribute in (node.source.attribute if node.source else ())
+            if attribute.HasField("t") and isinstance(weight := node.attributes.get(attribute.name), Weight)
+        }
+        pending = [node for function in model.functions for node in function.node] if weights else []
+        for attribute in (attribute for node in pending for attribute in node.attribute):
+            pending += attribute.g.node
+            if uses_external_data(attribute.t) and (weight := weights.get(attribute.t.SerializeToString())):
+                attribute.t.CopyFrom(self._store(attribute.t.name, weight))
+
     def _graph(self, graph: Graph, proto: onnx.GraphProto, original: onnx.GraphProto) -> set[str]:
         """Fills `proto`, and gives the names that it reads from outside."""
+        changes = self._changes
         proto.name = original.name or graph.role
         needed = set(graph.outputs)
         nodes, defined = self._nodes(graph, needed)
-        proto.node.extend(reversed(nodes))
-        inputs = [name for name in graph.inputs if name not in self._changes.fixed_inputs]
+        nodes.reverse()
+        proto.node.extend(self._guards.with_checks(nodes) if graph is self._network.graph else nodes)
+        inputs = [name for name in graph.inputs if name not in changes.fixed_inputs]
         made = {name for node in nodes for name in node.output}
+        read = {name for node in nodes for name in node.input}
         for name in defined:
-            weight = self._changes.constants.get(name) or self._network.values[name].weight
-            if (
-                weight is not None
-                and name not in made
-                and (name in needed or name in inputs or not self._changes.prune)
-            ):
-                proto.initializer.append(_tensor(name, weight))
+            weight = changes.constants.get(name) or self._network.values[name].weight
+            if weight is None:
+                continue
+            if name in made and self._unguarded.get(name) in read:
+                proto.initializer.append(self._store(self._unguarded[name], weight))
+            elif name not in made and (name in needed or name in inputs or not changes.prune):
+                proto.initializer.append(self._store(name, weight))
         declared = {info.name: info.type for info in (*original.input, *original.output)}
         proto.input.extend(self._infos(inputs, declared))
         proto.output.extend(self._infos(graph.outputs, declared))
@@ -82,25 +115,36 @@ class _Writer:
         changes, nodes, defined = self._changes, [], list(graph.values)
         for node in reversed(graph.nodes):
             wanted = [name for name in node.outputs if name in needed and name not in changes.constants]
-            if changes.prune and not wanted and not has_effect(node):
-                continue
-            if node.name not in changes.taken:
+            is_kept = not changes.prune or bool(wanted) or has_effect(node)
+            if is_kept and node.name not in changes.taken:
                 nodes.append(self._node(node, needed))
+                continue
+            for name in node.outputs:
+                if name in needed and name in changes.constants and name in changes.guarded:
+                    nodes += self._guarded_copy(self._unguarded[name], name, needed)
+            if not is_kept:
                 continue
             body = node.bodies[changes.taken[node.name]]
             for name, result in zip(node.outputs, body.outputs, strict=True):
                 if name in wanted:
-                    nodes.append(helper.make_node("Identity", [result], [name], f"{node.name}>{name}"))
+                    copy = helper.make_node("Identity", [result], [name], f"{node.name}>{name}")
+                    nodes += self._guarded_copy(result, name, needed) if name in changes.guarded else [copy]
                     needed.add(result)
             inlined, names = self._nodes(body, needed)
             nodes += inlined
             defined += names
         return nodes, defined
 
+    def _guarded_copy(self, source: str, result: str, needed: set[str]) -> list[onnx.NodeProto]:
+        """Its nodes, last first."""
+        guards = self._changes.guarded[result]
+        needed.update(probe.value for guard in guards for probe in guard.probes.values())
+        return self._guards.passing(source, result, guards)[::-1]
+
     def _node(self, node: Node, needed: set[str]) -> onnx.NodeProto:
         proto, source = onnx.NodeProto(), node.source or onnx.NodeProto(op_type=node.op_type)
         proto.CopyFrom(source)
-        proto.name = node.name if node.file_name else ""
+        proto.name = node.name if node.file_name or _draws_at_random(node) else ""  # draws are seeded by the name
         proto.input[:], proto.output[:] = node.inputs, node.outputs
         needed.update(filter(None, node.inputs))
         bodies = {} if isinstance(node.op, Call) else {body.role: body for body in node.bodies}
@@ -111,7 +155,7 @@ class _Writer:
                 attribute.g.Clear()
                 needed |= self._graph(body, attribute.g, original.g)
             elif isinstance(weight := node.attributes.get(attribute.name), Weight) and attribute.HasField("t"):
-                attribute.t.CopyFrom(_tensor(attribute.t.name, weight))  # it lay in a file beside the source
+                attribute.t.CopyFrom(self._store(attribute.t.name, weight))  # it lay in a file beside the source
         return proto
 
     def _infos(self, names: Iterable[str], declared: dict[str, onnx.TypeProto]) -> list[onnx.ValueInfoProto]:
@@ -122,8 +166,10 @@ class _Writer:
         return infos
 
 
-def _tensor(name: str, weight: Weight) -> onnx.TensorProto:
-    return numpy_helper.from_array(weight.array, name)
+def _draws_at_random(node: Node) -> bool:
+    if isinstance(node.op, Control):
+        return any(_draws_at_random(inner) for body in node.bodies for inner in body.nodes)
+    return node.op.stateful and node.op.category is Category.RANDOM
 
 
 def type_proto(known: ValueType, original: onnx.TypeProto | None) -> onnx.TypeProto | None:
