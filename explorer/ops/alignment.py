@@ -35,6 +35,9 @@ class SameShapes(Op):
             raise Misfit(f"it needs tensors of one shape, but has {' and '.join(map(describe, operands))}")
         return self.op.function(*operands)
 
+    def moved(self, operand_count: int) -> Sequence[int]:
+        return self.op.moved(operand_count)
+
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
         return self.op.symbolic(values, dtypes)
 

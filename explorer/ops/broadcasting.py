@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from explorer.dims import is_equal
@@ -74,6 +76,9 @@ class Aligned(Wrapper):
             aligned.append(operand.reshape((operand.shape + (1,) * room)[:room]))
             check_stretches("operand", aligned[-1], shape)
         return self.op.function(*aligned)
+
+    def moved(self, operand_count: int) -> Sequence[int]:
+        return self.op.moved(operand_count)
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
         self.op.infer_dtypes(s, operands)

@@ -33,6 +33,7 @@ class FromDiagonal(Op):
     """Matrices that have the given diagonal, and one value everywhere else."""
 
     category = Category.INDEX
+    moves = slice(0, None, 4)  # the diagonal, and the value for the rest
 
     @staticmethod
     def _matrix(length: Any, offset: int, rows: int, columns: int) -> list[Any]:
@@ -67,6 +68,7 @@ class Diagonal(Op):
     """One diagonal of each matrix."""
 
     category = Category.INDEX
+    moves = slice(1)
 
     def run(self, x: Array, band: Array, padding: Array) -> Array:
         check_rank("input", x.ndim, 2)
@@ -87,6 +89,7 @@ class SetDiagonal(Op):
     """The matrices with one diagonal replaced."""
 
     category = Category.INDEX
+    moves = slice(2)
 
     def run(self, x: Array, diagonal: Array, band: Array) -> Array:
         check_shape("diagonal", diagonal, Diagonal().run(x, band, x).shape)

@@ -101,6 +101,7 @@ class Triangle(Op):
     """Keeps the upper or lower triangle of each matrix, from the k-th diagonal on, and zeroes the rest."""
 
     category = Category.INDEX
+    moves = slice(1)
 
     upper: bool
 
@@ -111,6 +112,9 @@ class Triangle(Op):
         diagonals = np.arange(columns) - np.arange(rows)[:, None]
         edge = 0 if k is None else k.item()
         return np.where(diagonals >= edge if self.upper else diagonals <= edge, x, blank(x.dtype))
+
+    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> None:
+        """The kernel would take an array of symbols for one of strings, and fill it with empty ones."""
 
     async def infer(self, s: Rules, x: Variable, k: Variable | None = None) -> None:
         s.like(s.output, x)

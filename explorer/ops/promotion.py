@@ -71,6 +71,7 @@ class Iff(Op):
 
     category = Category.LOGIC
     elementwise = True
+    moves = slice(1, None)
 
     def run(self, condition: Array, a: Array, b: Array) -> Array:
         if condition.dtype != BOOL or a.dtype != b.dtype or not condition.ndim == a.ndim == b.ndim:

@@ -62,6 +62,8 @@ def select_codes() -> Fused:
 class MoveChannels(Op):
     """Moves the channels from the last axis to the second, or back."""
 
+    moves = slice(1)
+
     to_last: bool
 
     def _transpose(self, rank: int) -> Transpose:

@@ -107,6 +107,7 @@ class Unsubscript(Op):
     """Zeros of the given shape, with a tensor in the part that a subscript picks."""
 
     category = Category.INDEX
+    moves = slice(4, 5)
 
     subscript: Subscript
 

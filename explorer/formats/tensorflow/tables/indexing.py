@@ -12,7 +12,7 @@ from explorer.formats.tensorflow.tables.shapes import stacking
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import INT64
 from explorer.ops import arithmetic, logic
-from explorer.ops.adapters import Checked, Configured
+from explorer.ops.adapters import Checked, Configured, Rearranged
 from explorer.ops.casting import Cast
 from explorer.ops.composites import Fused
 from explorer.ops.creation import Fill, Range, ShapeOf, SizeOf
@@ -80,7 +80,8 @@ def scattering_rows(combine: Combination | str) -> Op:
         if updates.shape not in ((), indices.shape + x.shape[1:]):
             raise Misfit(f"its updates must be a scalar, or have the shape {list(indices.shape + x.shape[1:])}")
 
-    return Checked(Fused(body, "It changes the rows at the given indices.", Category.INDEX), check)
+    copied = (0, 2) if combine == "none" else ()
+    return Checked(Rearranged(body, "It changes the rows at the given indices.", Category.INDEX, copied), check)
 
 
 def _scatter_into_zeros(node: TfNode) -> Op:
