@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.api.arguments import whole_number
@@ -18,7 +17,7 @@ from explorer.debugger import breakpoints
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.cursor import Cursor
 from explorer.debugger.history import Values
-from explorer.debugger.origin import Provenance, Tracer, flat_index
+from explorer.debugger.origin import Provenance, Tracer, element_meant
 from explorer.debugger.places import is_made, resolve_iterations
 from explorer.debugger.recording import Recording
 from explorer.debugger.slices import Slice, slices_in
@@ -27,6 +26,7 @@ from explorer.evaluator import Machine, Position
 from explorer.evaluator.frames import Ending
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import DEAD, Container, Control, Loop, Node, Value, ValueType, describe, type_of
+from explorer.ops.variables import ByReference
 from explorer.solver.checking import FactChecker
 
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ class StackEntry(NamedTuple):
 class Debugger(Displayed):
     """Goes forwards and backwards through one run. It rests on a node that has just run or failed.
 
-    Each move gives the new position. Arrays that it hands out are read-only.
+    Each move gives the new position. Arrays that it hands out are read-only. A KeyboardInterrupt reaches the
+    caller, and leaves the debugger at a step from which it can go on.
     """
 
     def __init__(self, model: Model, start: Machine, inputs: Mapping[str, Any], memory: int, max_steps: int) -> None:
@@ -158,21 +159,16 @@ class Debugger(Displayed):
 
     # Moves
 
-    @contextlib.contextmanager
-    def _moving(self) -> Iterator[Cursor]:
-        try:
-            with self._lock, self._progress:
-                yield self._cursor
-        finally:
-            self._notify()
-
     def _notify(self) -> None:
         for observer in list(self._observers):
             observer()
 
     def _move(self, move: Callable[..., None], *args: Any) -> Position:
-        with self._moving():
-            move(*args)
+        try:
+            with self._lock, self._progress:
+                self._cursor.perform(move, *args)
+        finally:
+            self._notify()
         return self.position
 
     def step(self) -> Position:
@@ -194,7 +190,7 @@ class Debugger(Displayed):
         return self._move(self._cursor.step_out)
 
     def resume(self) -> Position:
-        """Runs on to a breakpoint, a failure or the end; an interrupt or `max_steps` more steps also stop it."""
+        """Runs on to a breakpoint, a failure or the end, for at most `max_steps` more steps."""
         return self._move(self._cursor.resume)
 
     def reverse(self) -> Position:
@@ -305,8 +301,8 @@ class Debugger(Displayed):
         value = self._network.value(name)
         iterations = resolve_iterations(self._cursor.machine, value, iteration)
         with self._lock, self._progress:
-            flat = flat_index(value.name, self._cursor.search.value(value, iterations), index)
-            return Tracer(self._cursor.search).trace(value.name, iterations, flat)
+            element = element_meant(value.name, self._cursor.search.value(value, iterations), index)
+            return Tracer(self._cursor.search).trace(value.name, iterations, element)
 
     def extract(
         self,
@@ -327,18 +323,29 @@ class Debugger(Displayed):
     def set(self, name: str, array: Any) -> None:
         """Changes a value here, or supplies an output of the node that failed. What follows is computed anew."""
         value, machine = self._network.value(name), self._cursor.machine
+        self._refuse_reference(value)
         if machine.failure and machine.node is not None and value.name in machine.node.outputs:
             known: ValueType = self.model.infer()[value.name]
         else:
             known = type_of(current := self._cursor.read(value))
             if current is DEAD or known.container is Container.RESOURCE:
                 raise InputError(f"'{value.name}' is {describe(current)} here, and only a live tensor can be set.")
+            if known.dtype is None:  # an empty sequence or optional does not show what it may hold
+                known = self.model.infer()[value.name]
         container = known.container or (Container.MAP if isinstance(array, dict) else None)
         data = conform(
             f"The value for '{value.name}'", array, ValueType(known.dtype, None, container, known.optional), copy=True
         )
-        with self._moving() as cursor:
-            cursor.write(value, data)
+        self._move(self._cursor.write, value, data)
+
+    def _refuse_reference(self, value: Value) -> None:
+        for reader in self._network.consumers[value.name]:
+            handles = reader.op.variables if isinstance(reader.op, ByReference) else {}
+            if handle := handles.get(reader.inputs.index(value.name)):
+                raise InputError(
+                    f"'{value.name}' refers to a variable, which {reader.title} reads anew, so setting it here would "
+                    f"change nothing. Set what reads it, or session.state[{handle.key!r}] before session.debug()."
+                )
 
     def undo(self) -> Position:
         """Takes back the last `set`, and goes back to where it was made."""

@@ -53,10 +53,8 @@ def _run_to_first(debugger: Debugger, special: str) -> bool:
     debugger.break_on_nan(infinities=special == "inf")
     debugger.resume()
     debugger.clear_breakpoints()
-    if (node := debugger.position.node) is None or debugger.error:
-        return False
-    operands, results = (list(_at_hand(debugger, names).values()) for names in (node.inputs, node.outputs))
-    return any(nonfinite.created(node, operands, result, special == "inf") for result in results)
+    cursor = debugger._cursor
+    return nonfinite.created_at(cursor.recording, cursor.machine, infinities=special == "inf") is not None
 
 
 def _birth(debugger: Debugger, special: str, outputs: Mapping[str, Any], *, has_history: bool) -> Incident:

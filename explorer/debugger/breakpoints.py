@@ -10,6 +10,7 @@ import numpy as np
 from explorer.debugger import nonfinite
 from explorer.debugger.places import Iterations, just_made, witness
 from explorer.debugger.search import Search
+from explorer.debugger.sequences import changed_part
 from explorer.errors import InputError, suggestion
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
@@ -29,8 +30,8 @@ class Breakpoint:
     def is_conditional(self) -> bool:
         return self._when is not None
 
-    def begin(self, search: Search) -> None:
-        """The machine is about to go through a stretch of steps without a jump."""
+    def begin(self, search: Search, step: int | None) -> None:
+        """The machine is about to go through a stretch of steps without a jump: from `step`, if that is known."""
 
     def reason(self, machine: Machine) -> str | None:
         """Why to stop here, if at all."""
@@ -88,25 +89,34 @@ class Watchpoint(Breakpoint):
         node = witness(network, value)
         super().__init__(f"on changes of '{value.name}'", [node] if node else [], when)
         self.value = value
-        self._previous: list[Any] | None = None
+        self._latest: tuple[Search, int, Any] | None = None
+        """The run and the step in which it last saw the value, and that value."""
 
-    def begin(self, search: Search) -> None:
-        self._search, self._previous = search, None
+    def begin(self, search: Search, step: int | None) -> None:
+        self._search = search
+        if self._latest and self._latest[:2] != (search, step):  # going on from a stop needs no replay
+            self._latest = None
 
     def _finding(self, machine: Machine) -> str | None:
         search, value = self._search, self.value
-        before = self._previous or search.last_before(
-            machine.step, Stops(self.nodes), lambda visits: ([search.read(visit, value)] for visit in visits)
-        )
-        self._previous = [search.read(machine, value)]
+        if self._latest:
+            before = [self._latest[2]]
+        else:
+            before = search.last_before(
+                machine.step, Stops(self.nodes), lambda visits: ([search.read(visit, value)] for visit in visits)
+            )
+        self._latest = search, machine.step, search.read(machine, value)
         if before is None:
             return f"'{value.name}' got its first value"
-        return None if _same(before[0], self._previous[0]) else f"'{value.name}' changed"
+        return None if _same(before[0], self._latest[2]) else f"'{value.name}' changed"
 
 
 def _same(one: Any, other: Any) -> bool:
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same, one, other))
+        if len(one) != len(other):
+            return False
+        changed, _ = changed_part(one, other)
+        return all(map(_same, one[changed], other[changed]))
     if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
         return one.shape == other.shape and bool(np.all((one == other) | ((one != one) & (other != other))))
     return type(one) is type(other) and one == other
@@ -117,14 +127,12 @@ class OnNonFinite(Breakpoint):
         super().__init__("on a new NaN or infinity" if infinities else "on a new NaN", network.nodes)
         self._infinities = infinities
 
+    def begin(self, search: Search, step: int | None) -> None:
+        self._recording = search.recording
+
     def _finding(self, machine: Machine) -> str | None:
-        node = machine.node
-        assert node is not None
-        inputs = [machine.read(name) for name in node.inputs if name]
-        for name in filter(None, node.outputs):
-            if noun := nonfinite.created(node, inputs, machine.read(name), self._infinities):
-                return f"it created {noun} in '{name}'"
-        return None
+        found = nonfinite.created_at(self._recording, machine, infinities=self._infinities)
+        return found and f"it created {found.noun} in '{found.name}'"
 
 
 class OnContradiction(Breakpoint):
@@ -133,7 +141,7 @@ class OnContradiction(Breakpoint):
         self._make_checker = make_checker
         self._recording: object = None
 
-    def begin(self, search: Search) -> None:
+    def begin(self, search: Search, step: int | None) -> None:
         if search.recording is not self._recording:  # after an edit, sizes that depend on the data may differ
             self._recording, self._checker = search.recording, self._make_checker()
 

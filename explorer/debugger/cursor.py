@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from explorer.debugger.breakpoints import Breakpoint
@@ -14,60 +13,68 @@ from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import DEAD, Gate, Node, Provider, Value
+from explorer.graph.room import NoRoom
 
 
 class Cursor:
+    """A position in a recording. Its moves are made through `perform`, which survives an interrupt."""
+
     def __init__(self, recording: Recording, max_steps: int) -> None:
         self.max_steps = max_steps
         self.search = Search(recording, max_steps)
-        self.machine = recording.at(0)
         self.breakpoints: list[Breakpoint] = []
         self.reason = ""
         """Why the last move ended where it did, if that is not simply where it was going."""
-        self._before_edits: list[tuple[Recording, int]] = []
+        self._machine: Machine | None = recording.at(0)
+        self._fallback_step = 0
+        """Where to rest if the move under way is interrupted. No breakpoint up to there has been missed."""
+        self._before_edits: tuple[tuple[Recording, int], ...] = ()
         self._is_moving = False
 
     @property
     def recording(self) -> Recording:
         return self.search.recording
 
-    @contextlib.contextmanager
-    def _moving(self) -> Iterator[None]:
+    @property
+    def machine(self) -> Machine:
+        """The machine at the position. One that an interrupt may have left halfway through a step is rebuilt."""
+        if self._machine is None:
+            self._machine = self.recording.at(self._fallback_step)
+        return self._machine
+
+    def perform(self, move: Callable[..., None], *args: Any) -> None:
+        """Makes a move or an edit. An interrupt leaves the cursor at a step of the run, and is raised again."""
         if self._is_moving:
             raise InputError("A breakpoint's condition may read the debugger, but not move or edit it.")
-        self._is_moving, reason, self.reason = True, self.reason, ""
-        try:
-            yield
-        except KeyboardInterrupt:
-            # The machine may be halfway through a step, so it is rebuilt.
-            self.machine = self.recording.at(self.machine.step)
-            self.reason = "it was interrupted"
-            raise
-        except InputError:
-            self.reason = reason
-            raise
-        finally:
+        self._fallback_step, reason = self.machine.step, self.reason
+        try:  # with no `finally`, since an interrupt can also land in that
+            self._is_moving, self.reason = True, ""
+            move(*args)
             self._is_moving = False
+        except Exception as error:
+            self._is_moving = False
+            if isinstance(error, InputError):
+                self.reason = reason
+            raise
+        except BaseException:
+            self._is_moving, self._machine, self.reason = False, None, "it was interrupted"
+            raise
 
     # Moves
 
     def seek(self, step: int) -> None:
-        with self._moving():
-            self._reopen_failure()
-            self.machine = self.recording.at(max(step, 0), near=self.machine)
+        self._reopen_failure()
+        self._machine = self.recording.at(max(step, 0), near=self.machine)
 
     def goto(self, node: Node, iteration: Any) -> None:
-        with self._moving():
-            iterations = resolve_iterations(self.machine, node, iteration)
-            try:
-                self.machine = self.search.find(node, iterations)
-            except InputError:
-                visits = (
-                    self.search.visits(node, self.recording.at(0)) if iteration is None and iterations else iter(())
-                )
-                if (first := next(visits, None)) is None:
-                    raise
-                self.machine = first
+        iterations = resolve_iterations(self.machine, node, iteration)
+        try:
+            self._machine = self.search.find(node, iterations)
+        except InputError:
+            visits = self.search.visits(node, self.recording.at(0)) if iteration is None and iterations else iter(())
+            if (first := next(visits, None)) is None:
+                raise
+            self._machine = first
 
     def step_over(self) -> None:
         """Runs the next node of this body whole. At the body's end that is its first again, or the node around it."""
@@ -82,48 +89,52 @@ class Cursor:
         self._run_to([node] if node else [])
 
     def resume(self) -> None:
-        with contextlib.suppress(KeyboardInterrupt):
-            self._run_to([])
+        self._run_to([])
 
     def _run_to(self, goals: Collection[Node], steps: int | None = None) -> None:
-        with self._moving():
-            self._reopen_failure()
-            machine, goals = self.machine, frozenset(goals)
-            limit = machine.step + (steps or self.max_steps)
-            self._begin_stretch()
-            for stopped in self.recording.travel(machine, limit, self._stops(goals)):
+        self._reopen_failure()
+        machine, goals = self.machine, frozenset(goals)
+        limit, stops = machine.step + (steps or self.max_steps), self._stops(goals)
+        self._begin_stretch(machine.step)
+        try:
+            for stopped in self.recording.travel(machine, limit, stops):
                 if stopped:
                     self.reason = self._breakpoint_reason() or ""
                     if self.reason or machine.node in goals:
                         return
-            if steps is None and not machine.finished and not machine.failure:
-                self.reason = f"it made max_steps={self.max_steps:,} steps without finishing; resume() goes on"
+                self._fallback_step = machine.step
+        except KeyboardInterrupt:
+            # The last step may have reached a stop that nothing has looked at yet, so it is to be made again.
+            self._fallback_step = max(self._fallback_step, machine.step - bool(stops.nodes))
+            raise
+        if steps is None and not machine.finished and not machine.failure:
+            self.reason = f"it made max_steps={self.max_steps:,} steps without finishing; resume() goes on"
 
     def reverse(self) -> None:
         def hits(visits: Iterator[Machine]) -> Iterator[tuple[int, str]]:
-            self._begin_stretch()
-            for self.machine in visits:
+            self._begin_stretch(None)
+            for self._machine in visits:
                 if reason := self._breakpoint_reason():
                     yield self.machine.step, reason
 
-        with contextlib.suppress(KeyboardInterrupt), self._moving():
-            found = self.search.last_before(self.machine.step, self._stops(()), hits) if self.breakpoints else None
-            step, self.reason = found or (0, "")
-            self.machine = self.recording.at(step)
+        found = self.search.last_before(self.machine.step, self._stops(()), hits) if self.breakpoints else None
+        step, self.reason = found or (0, "")
+        self._machine = self.recording.at(step)
 
     def _reopen_failure(self) -> None:
-        """A node that failed for want of a kernel, or in a user's, may have a new one by now."""
-        node, step = self.machine.node, self.machine.step
-        if self.machine.failure and node and getattr(node.op, "kernel_provider", None) is Provider.USER:
-            self.recording.forget_from(step)
-            self.machine = self.recording.at(step - 1)
+        """Steps back from a failed node that a newly registered kernel or a raised limit may have mended."""
+        node, step, failure = self.machine.node, self.machine.step, self.machine.failure
+        if node is None or failure is None:
+            return
+        if getattr(node.op, "kernel_provider", None) is Provider.USER or isinstance(failure.__cause__, NoRoom):
+            self._machine = self.recording.at(step - 1)
 
     def _stops(self, goals: Collection[Node]) -> Stops:
         return Stops(frozenset(goals).union(*(point.nodes for point in self.breakpoints)))
 
-    def _begin_stretch(self) -> None:
+    def _begin_stretch(self, step: int | None) -> None:
         for point in self.breakpoints:
-            point.begin(self.search)
+            point.begin(self.search, step)
 
     def _breakpoint_reason(self) -> str | None:
         node = self.machine.node
@@ -163,18 +174,16 @@ class Cursor:
         return f"'{value.name}' has no value {machine.position}: {where}. Use goto(), value() or history()."
 
     def write(self, value: Value, data: Any) -> None:
-        with self._moving():
-            step = self.machine.step
-            self._before_edits.append((self.recording, step))
-            edit = Edit(value.name, self.iterations_of(value), data, step - 0.5 * bool(self.machine.failure))
-            self._switch(self.recording.with_edit(step, edit), step)
+        step = self.machine.step
+        edit = Edit(value.name, self.iterations_of(value), data, step - 0.5 * bool(self.machine.failure))
+        self._switch(self.recording.with_edit(step, edit), step, (*self._before_edits, (self.recording, step)))
 
     def undo(self) -> None:
-        with self._moving():
-            if not self._before_edits:
-                raise InputError("There is no edit to undo.")
-            self._switch(*self._before_edits.pop())
+        if not self._before_edits:
+            raise InputError("There is no edit to undo.")
+        self._switch(*self._before_edits[-1], self._before_edits[:-1])
 
-    def _switch(self, recording: Recording, step: int) -> None:
-        self.search = Search(recording, self.max_steps)
-        self.machine = recording.at(step)
+    def _switch(self, recording: Recording, step: int, before_edits: tuple[tuple[Recording, int], ...]) -> None:
+        """Moves to another recording in one assignment, so that an interrupt cannot leave half of each."""
+        search, machine = Search(recording, self.max_steps), recording.at(step)
+        self.search, self._machine, self._fallback_step, self._before_edits = search, machine, step, before_edits

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 from explorer.debugger.places import Iterations
 from explorer.debugger.search import Search
 from explorer.errors import InputError
@@ -9,8 +12,13 @@ from explorer.graph import DEAD, Gate, Node
 from explorer.graph.frames import back_edges, first_input, frame_of
 
 
-def source_of(search: Search, node: Node, iterations: Iterations) -> tuple[str, Iterations] | None:
-    """Its name and iterations; None for an Exit that was given its value before the last iteration."""
+def source_of(
+    search: Search, node: Node, iterations: Iterations, read: Callable[[str], Any] | None = None
+) -> tuple[str, Iterations] | None:
+    """Its name and iterations; None for an Exit that was given its value before the last iteration.
+
+    `read` gives a value in those iterations by its name, for a caller that can do so without a replay.
+    """
     network = search.network
     if node.gate is Gate.EXIT:
         frame = frame_of(network, node)
@@ -23,5 +31,6 @@ def source_of(search: Search, node: Node, iterations: Iterations) -> tuple[str, 
         return (node.inputs[0], last) if is_live else None
     if back_edges(network, node) and iterations[-1] == 0:
         return first_input(network, node), iterations
-    name = node.inputs[int(search.value(network.values[node.outputs[1]], iterations))]
+    which = read(node.outputs[1]) if read else search.value(network.values[node.outputs[1]], iterations)
+    name = node.inputs[int(which)]
     return name, (*iterations[:-1], iterations[-1] - 1) if back_edges(network, node) else iterations

@@ -8,6 +8,7 @@ from typing import Any
 
 from explorer.debugger.places import Iterations, witness
 from explorer.debugger.search import Search
+from explorer.debugger.sequences import added_items
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import DEAD, Value
 
@@ -20,11 +21,9 @@ def bytes_of(data: Any) -> int:
     return getattr(data, "nbytes", 0) + _ENTRY_OVERHEAD
 
 
-def _bytes_added(data: Any, previous: Any) -> int:
-    """A sequence that has only grown shares its older tensors with the one before."""
-    if isinstance(data, list) and isinstance(previous, list) and data and previous and data[0] is previous[0]:
-        return sys.getsizeof(data) + bytes_of(data[len(previous) - 1 :])
-    return bytes_of(data)
+def bytes_added(data: Any, previous: Any) -> int:
+    """The memory that keeping `data` takes, if `previous` is kept: versions of a sequence share most tensors."""
+    return sys.getsizeof(data) + bytes_of(added_items(previous, data)) if isinstance(data, list) else bytes_of(data)
 
 
 class Values(Sequence[Any]):
@@ -38,7 +37,7 @@ class Values(Sequence[Any]):
         for iterations, data in self._replay():
             self.iterations.append(iterations)
             if self._kept is not None:
-                room -= _bytes_added(data, self._kept[-1] if self._kept else None)
+                room -= bytes_added(data, self._kept[-1] if self._kept else None)
                 self._kept.append(data)
             if room < 0:
                 self._kept = None

@@ -5,15 +5,38 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.graph import Array, Category, Control, Node
+from explorer.debugger.recording import Recording
+from explorer.debugger.stores import transfers_at
+from explorer.evaluator import Machine
+from explorer.graph import Array, Category, Control, Node, Operation, Provider
 from explorer.graph.dtypes import is_float
 from explorer.graph.operation import as_results
+from explorer.ops.effects import StateOp
 
 Test = Callable[[Array], Array]
+
+NAN, INFINITY = "a NaN", "an infinity"
+_TESTS: dict[str, Test] = {NAN: np.isnan, INFINITY: np.isinf}
+_STAND_IN_SCALES = (1, 256)
+"""Finite numbers of one size might bring about a NaN of their own, so an experiment is made with two."""
+
+
+class Creation(NamedTuple):
+    noun: str
+    """NAN or INFINITY."""
+    name: str
+    """Of the value or the variable that it is in."""
+
+
+class _Computation(NamedTuple):
+    op: Operation
+    operands: Sequence[Any]
+    results: Sequence[tuple[str, Any]]
+    """For each output, its name and value."""
 
 
 def float_tensors(values: Sequence[Any]) -> list[Array]:
@@ -21,27 +44,98 @@ def float_tensors(values: Sequence[Any]) -> list[Array]:
     return [item for item in flat if isinstance(item, np.ndarray) and (is_float(item.dtype) or item.dtype.kind == "c")]
 
 
-def created(node: Node, inputs: Sequence[Any], output: Any, infinities: bool) -> str | None:
-    """ "a NaN" or "an infinity", if the node put one in `output` that its operands do not account for."""
-    results = [tensor for tensor in float_tensors([output]) if not np.isfinite(tensor).all()]
-    if not results or isinstance(node.op, Control) or node.op.category is Category.CONSTANT or node.op.state_key:
+def created_at(recording: Recording, machine: Machine, *, infinities: bool) -> Creation | None:
+    """A NaN, or else an infinity, that the node on which the machine rests made and its operands do not account for."""
+    node = machine.node
+    if node is None or machine.failure:
         return None
-    if node.gate or node.op.category is Category.STATE:  # it only hands on what was made elsewhere
-        return None
-    attributes = [np.asarray(value) for value in node.attributes.values() if isinstance(value, float | np.ndarray)]
-    operands = float_tensors([*inputs, *attributes])
-    kinds: list[tuple[str, Test]] = [("a NaN", np.isnan), ("an infinity", np.isinf)]
-    for noun, test in kinds[: 1 + infinities]:
-        handed = [test(operand) for operand in operands]
-        for result in results:
-            # By position where that is possible, so that a mask's -inf does not excuse an overflow beside it.
-            if node.op.elementwise and all(_fits(mask, result) for mask in handed):
-                excused: Any = functools.reduce(operator.or_, handed, np.False_)
-            else:
-                excused = np.bool_(any(mask.any() for mask in handed))
-            if (test(result) & ~excused).any():
-                return noun
+    suspects = [
+        (computation, output)
+        for computation in _computations(node, machine)
+        for output, (_, result) in enumerate(computation.results)
+        if _may_be_new(computation.op, result)
+    ]
+    for noun in (NAN, INFINITY)[: 1 + infinities] if suspects else ():
+        for computation, output in suspects:
+            if recording.context_of(machine.step).run(_is_created, node, computation, output, _TESTS[noun]):
+                return Creation(noun, computation.results[output][0])
     return None
+
+
+def _computations(node: Node, machine: Machine) -> list[_Computation]:
+    """What the node has computed, leaving out what it only hands on."""
+    op = node.op
+    if isinstance(op, Control) or node.gate:
+        return []
+    outputs = [(name, machine.read(name) if name else None) for name in node.outputs]
+    if isinstance(op, StateOp):
+        return [
+            _Computation(
+                transfer.op,
+                [source.data for source in transfer.sources],
+                [(transfer.target.key, transfer.result)] if transfer.target else outputs,
+            )
+            for transfer in transfers_at(machine)
+            if transfer.op
+        ]
+    if op.category in (Category.CONSTANT, Category.STATE):
+        return []
+    return [_Computation(op, [machine.read(name) if name else None for name in node.inputs], outputs)]
+
+
+def _may_be_new(op: Operation, result: Any) -> bool:
+    if isinstance(result, np.ndarray):
+        return (is_float(result.dtype) or result.dtype.kind == "c") and not np.isfinite(result).all()
+    # Our own ops only rearrange a sequence. Looking into it after each would be quadratic in a loop's trips.
+    is_computed = isinstance(result, list) and op.kernel_provider is not Provider.OURS
+    return is_computed and any(_may_be_new(op, tensor) for tensor in result)
+
+
+def _is_created(node: Node, computation: _Computation, output: int, test: Test) -> bool:
+    """Whether an element of that result meets the test, whatever the operands' elements that meet it."""
+    op, operands, results = computation
+    masks = [test(tensor) for tensor in float_tensors([results[output][1]])]
+    if op.moved(len(operands)) or not any(mask.any() for mask in masks):
+        return False
+    attributes = [np.asarray(value) for value in node.attributes.values() if isinstance(value, float | np.ndarray)]
+    in_attributes = [test(tensor) for tensor in float_tensors(attributes)]
+    handed = [test(tensor) for tensor in float_tensors(operands)] + in_attributes
+    if not any(mask.any() for mask in handed):
+        return True
+    if op.elementwise and all(_fits(mask, masks[0]) for mask in handed):
+        return bool((masks[0] & ~functools.reduce(operator.or_, handed)).any())
+    if op.stateful or any(mask.any() for mask in in_attributes):
+        return False
+    # Any other op is run again without the elements that it was handed, so it needs to declare no mapping.
+    for scale in _STAND_IN_SCALES:
+        again = float_tensors([_rerun(op, [_made_finite(operand, test, scale) for operand in operands], output)])
+        if [tensor.shape for tensor in again] != [mask.shape for mask in masks]:
+            return False
+        masks = [mask & test(tensor) for mask, tensor in zip(masks, again, strict=True)]
+        if not any(mask.any() for mask in masks):
+            return False
+    return True
+
+
+def _made_finite(operand: Any, test: Test, scale: float) -> Any:
+    """The operand with finite numbers for the elements that meet the test. They differ, lest a variance be 0."""
+    if isinstance(operand, list):
+        return [_made_finite(item, test, scale) for item in operand]
+    if not float_tensors([operand]) or not (mask := test(operand)).any():
+        return operand
+    finite = operand.copy()
+    finite[mask] = np.linspace(0.25, 0.75, np.count_nonzero(mask)) * scale
+    return finite
+
+
+def _rerun(op: Operation, operands: Sequence[Any], output: int) -> Any:
+    """One result of the op for altered operands; None if it refuses them."""
+    try:
+        with np.errstate(all="ignore"):
+            result = as_results(op.kernel()(*operands))[output]
+    except Exception:
+        return None
+    return result if isinstance(result, list) else np.asarray(result)
 
 
 def _fits(mask: Array, result: Array) -> bool:
@@ -49,14 +143,17 @@ def _fits(mask: Array, result: Array) -> bool:
     return mask.ndim <= result.ndim and all(own in (1, size) for own, size in sizes)
 
 
-def handed_by(node: Node, operands: Sequence[Any], output: int, index: int, test: Test) -> tuple[int, int] | None:
+def handed_by(
+    op: Operation, operands: Sequence[Any], output: int, result: Array, index: int, test: Test
+) -> tuple[int, int] | None:
     """The operand and flat index of a non-finite element that makes this one of the result so, if there is one.
 
-    Found by experiment: the node is run again with ever more of those elements replaced by 1.
+    Found by experiment: the op is run again with ever more of those elements replaced by 1.
     """
-    if isinstance(node.op, Control) or node.op.stateful:
-        return None
-    kernel = node.op.kernel()
+    if op.stateful:  # a random op cannot be run again, but Dropout keeps each element in its place
+        first = operands[0] if op.elementwise and float_tensors(operands[:1]) else None
+        is_handed = first is not None and first.shape == result.shape and test(first.flat[index])
+        return (0, index) if is_handed else None
     bad = {
         at: np.flatnonzero(test(operand))
         for at, operand in enumerate(operands)
@@ -70,9 +167,8 @@ def handed_by(node: Node, operands: Sequence[Any], output: int, index: int, test
             cleaned[at] = operands[at].copy()
             cleaned[at].flat[places[max(kept, 0) :]] = 1
             kept -= len(places)
-        with np.errstate(all="ignore"):
-            result = np.asarray(as_results(kernel(*cleaned))[output])
-        return index < result.size and bool(test(result.flat[index]))
+        again = _rerun(op, cleaned, output)
+        return isinstance(again, np.ndarray) and index < again.size and bool(test(again.flat[index]))
 
     low, high = 0, sum(map(len, bad.values()))
     if high == 0 or persists(0):

@@ -1,28 +1,30 @@
-"""Where a value, or one element of it, was made: back through copies, back edges and inherited NaNs."""
+"""Where a value, or one element of it, was made: back through copies, back edges, state and inherited NaNs."""
 
 from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from explorer.debugger import nonfinite
+from explorer.debugger.elements import Element, source_element
 from explorer.debugger.gates import source_of
-from explorer.debugger.history import bytes_of
+from explorer.debugger.history import bytes_added
 from explorer.debugger.places import Iterations, graph_of, loops_around, witness
 from explorer.debugger.recording import Edit
 from explorer.debugger.search import Search
+from explorer.debugger.stores import WriteLog, transfers_at
 from explorer.errors import InputError
-from explorer.evaluator import Stops
+from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
-from explorer.graph import Branch, Carried, Control, Gate, Gathered, Loop, Node, Origin, Sliced, describe
+from explorer.graph import Branch, Carried, Control, Gate, Gathered, Loop, Node, Operation, Origin, Sliced, describe
 from explorer.graph.slices import read_from
-from explorer.graph.tracing import copied_from, element_at
-from explorer.ops.state import Load, Store
+from explorer.ops.effects import Cell, Source, StateOp, Transfer
 from explorer.phrases import count
 
 _CACHE_BYTES_PER_NAME = 1 << 20
@@ -33,15 +35,19 @@ class Provenance:
     node: str | None
     """The node that made it; None for an input or a weight."""
     name: str
-    """The value that it first stood in."""
+    """The value that it first stood in; or the variable, if it was made by an update of that."""
     iterations: tuple[int, ...]
     index: tuple[int, ...] | None
     path: tuple[str, ...]
     """The nodes that only handed it on, nearest first, each named once."""
+    state: str | None = None
+    """The key of the state in which it lay before the run began. `node` is then the one that read it there."""
 
     def __str__(self) -> str:
         element = f"'{self.name}'{list(self.index) if self.index else ''}"
         where = f"was made by {self.node!r}{in_iteration(self.iterations)}" if self.node else "comes from outside"
+        if self.state is not None:
+            where = f"was in the state {self.state!r} before this run, and was read by {self.node!r}"
         relay = f", and handed on by {count(len(self.path), 'other node')}" if self.path else ""
         return f"It {where}, as {element}{relay}."
 
@@ -51,33 +57,57 @@ class Provenance:
 class _Place(NamedTuple):
     name: str
     iterations: Iterations
-    element: int | None
-    """A flat index, running on through a sequence's tensors; None for the whole value."""
+    element: Element | None
+    """None for the whole value."""
     read_at: float = math.inf
     """The step that read it, which tells whether an edit came in time to count."""
 
 
+class _Stored(NamedTuple):
+    """An element of a cell, as one run of a node wrote it."""
+
+    node: Node
+    iterations: Iterations
+    element: Element | None
+    cell: Cell
+
+
 class Tracer:
+    """Follows one element back. It serves one trace."""
+
     def __init__(self, search: Search) -> None:
         self._search = search
         self._network = search.network
-        self._recent: dict[str, dict[Iterations, tuple[int, Any]]] = {}
+        self._recent: dict[Hashable, dict[Iterations, tuple[int, Any]]] = {}
+        self._writes = WriteLog(search)
+        self._initial_state: str | None = None
 
-    def trace(self, name: str, iterations: Iterations, index: int | None) -> Provenance:
-        place = _Place(name, iterations, index)
+    def trace(self, name: str, iterations: Iterations, element: Element | None) -> Provenance:
+        place: _Place | _Stored = _Place(name, iterations, element)
         path: dict[str, None] = {}
-        while not self._edit(place) and (earlier := self._back(place)):
-            if producer := self._network.values[place.name].producer:
-                path[producer] = None
-            place = earlier._replace(read_at=min(earlier.read_at, self._step(place)))
-        value = self._network.values[place.name]
-        maker = None if self._edit(place) else value.producer or (value.owner if value.origin is Origin.INPUT else None)
-        position = None if place.element is None else element_at(self._data(place), place.element)[0]
-        return Provenance(maker, place.name, place.iterations, position, tuple(path))
+        while earlier := self._back(place):
+            if relay := place.node.name if isinstance(place, _Stored) else self._network.values[place.name].producer:
+                path[relay] = None
+            if isinstance(earlier, _Place) and isinstance(place, _Place):
+                earlier = earlier._replace(read_at=min(earlier.read_at, self._step(place)))
+            place = earlier
+        if isinstance(place, _Stored):
+            maker: str | None = place.node.name
+            name, data = place.cell.key, getattr(self._transfer(place.node, place)[1], "result", None)
+        else:
+            maker, name, data = self._maker(place), place.name, place.element and self._data(place)
+        index = None if place.element is None or data is None else place.element.position_in(data)
+        return Provenance(maker, name, place.iterations, index, tuple(path), self._initial_state)
 
-    def _place(self, name: str, iterations: Iterations, index: int | None = None, read_at: float = math.inf) -> _Place:
+    def _maker(self, place: _Place) -> str | None:
+        value = self._network.values[place.name]
+        return None if self._edit(place) else value.producer or (value.owner if value.origin is Origin.INPUT else None)
+
+    def _place(
+        self, name: str, iterations: Iterations, element: Element | None = None, read_at: float = math.inf
+    ) -> _Place:
         depth = len(loops_around(self._network, self._network.values[name]))
-        return _Place(name, iterations[:depth], index, read_at)
+        return _Place(name, iterations[:depth], element, read_at)
 
     def _edit(self, place: _Place) -> Edit | None:
         return self._search.recording.edit_of(place.name, place.iterations, place.read_at)
@@ -90,89 +120,143 @@ class Tracer:
         return edit.value if (edit := self._edit(place)) else self._made(place)[1]
 
     def _made(self, place: _Place) -> tuple[int, Any]:
-        """The step and the value. It keeps the iterations just before, since the trace goes there next."""
+        """The step and the value."""
         search, value = self._search, self._network.values[place.name]
-        node = witness(self._network, value)
-        if node is not None and place.iterations not in self._recent.get(place.name, ()):
-            kept: deque[tuple[Iterations, tuple[int, Any]]] = deque()
-            size = 0
-            for machine in search.visits(node, search.start_for(node, place.iterations), place.iterations):
-                kept.append((machine.iterations, (machine.step, search.read(machine, value, machine.step))))
-                size += bytes_of(kept[-1][1][1])
-                while size > _CACHE_BYTES_PER_NAME and len(kept) > 1:
-                    size -= bytes_of(kept.popleft()[1][1])
-                if machine.iterations >= place.iterations:
-                    break
-            self._recent[place.name] = dict(kept)
-        step, data = self._recent.get(place.name, {}).get(place.iterations, (0, ABSENT))
+        step, data = 0, ABSENT
+        if node := witness(self._network, value):
+            step, data = self._seen(value, node, place.iterations, lambda at: search.read(at, value, at.step))
         return step, search.value(value, place.iterations, 0) if data is ABSENT else data
 
-    def _back(self, place: _Place) -> _Place | None:
+    def _seen(
+        self,
+        topic: Hashable,
+        node: Node,
+        iterations: Iterations,
+        read: Callable[[Machine], Any],
+        measure: Callable[[Any, Any], int] = bytes_added,
+    ) -> tuple[int, Any]:
+        """The step of one run of the node, and what `read` gives there.
+
+        It keeps the same for the iterations just before, since the trace goes there next.
+        """
+        if iterations not in self._recent.get(topic, ()):
+            kept: deque[tuple[Iterations, int, Any, int]] = deque()
+            total = 0
+            for machine in self._search.visits(node, self._search.start_for(node, iterations), iterations):
+                data = read(machine)
+                size = measure(data, kept[-1][2] if kept else data)
+                kept.append((machine.iterations, machine.step, data, size))
+                total += size
+                while total > _CACHE_BYTES_PER_NAME and len(kept) > 1:
+                    total -= kept.popleft()[3]
+                if machine.iterations >= iterations:
+                    break
+            self._recent[topic] = {at: (step, data) for at, step, data, _ in kept}
+        return self._recent[topic].get(iterations, (0, ABSENT))
+
+    def _back(self, place: _Place | _Stored) -> _Place | _Stored | None:
+        if isinstance(place, _Stored):
+            return self._through_state(place.node, 0, place)
+        if self._edit(place):
+            return None
         value = self._network.values[place.name]
         if value.producer is not None:
             node = self._network.node(value.producer)
-            if node.gate in (Gate.MERGE, Gate.EXIT) and place.name == node.outputs[0]:
-                source = source_of(self._search, node, place.iterations)
-                return source and self._place(*source, place.element)
-            step = self._into_body if isinstance(node.op, Control) else self._through_op
-            return step(node, node.outputs.index(place.name), place)
+            output = node.outputs.index(place.name)
+            if node.gate in (Gate.MERGE, Gate.EXIT):
+                return self._through_gate(node, place) if output == 0 else None
+            if isinstance(node.op, Control):
+                return self._into_body(node, output, place)
+            if isinstance(node.op, StateOp):
+                return self._through_state(node, output, place)
+            return self._through_op(node, node.op, output, place)
         if value.owner is not None and value.origin is Origin.INPUT:
             return self._out_of_body(self._network.node(value.owner), place)
         return None
 
-    def _through_op(self, node: Node, output: int, place: _Place) -> _Place | None:
-        assert not isinstance(node.op, Control)
-        if node.gate is Gate.MERGE:  # its second output, which it makes itself
-            return None
-        if isinstance(node.op, Load):
-            return self._stored(node, node.op, place)
+    def _through_gate(self, node: Node, place: _Place) -> _Place | None:
+        source = source_of(
+            self._search, node, place.iterations, lambda name: self._data(self._place(name, place.iterations))
+        )
+        return source and self._place(*source, place.element)
+
+    def _through_op(self, node: Node, op: Operation, output: int, place: _Place) -> _Place | None:
         if place.element is None:
-            moved = [at for at in node.op.moved(len(node.inputs)) if node.inputs[at]]
+            moved = [at for at in op.moved(len(node.inputs)) if node.inputs[at]]
             return self._place(node.inputs[moved[0]], place.iterations) if len(moved) == 1 else None
-        step = self._step(place)
+        step, result = self._made(place)
         operands = [
             self._data(self._place(name, place.iterations, None, step)) if name else None for name in node.inputs
         ]
-        found = None if node.op.stateful else copied_from(node.op, operands, output, place.element)
-        if found is None and node.op.stateful and (moved := list(node.op.moved(len(operands)))):
-            found = moved[0], place.element
-        result = self._data(place)
-        if found is None and isinstance(result, np.ndarray) and nonfinite.float_tensors([result]):
-            element = result.flat[place.element]
-            test = np.isnan if np.isnan(element) else np.isinf
-            found = nonfinite.handed_by(node, operands, output, place.element, test) if test(element) else None
+        found = self._search.recording.context_of(step).run(source_element, op, operands, output, result, place.element)
         return found and self._place(node.inputs[found[0]], place.iterations, found[1])
 
-    def _stored(self, node: Node, load: Load, place: _Place) -> _Place | None:
-        """What a Store put there earlier in this run; or the Load's own input, if nothing ever was."""
-        stores = [each for each in self._network.nodes if isinstance(each.op, Store) and each.op.key == load.key]
-        found = self._search.last_before(
-            self._made(place)[0], Stops(stores), lambda visits: (visit.position for visit in visits)
-        )
-        if found is not None:
-            return self._place(found.node.inputs[1], found.iterations, place.element, found.step)
-        was_stored = load.key in self._search.recording.checkpoints[0].memory.state
-        return None if was_stored else self._place(node.inputs[0], place.iterations, place.element)
+    def _transfer(self, node: Node, place: _Place | _Stored) -> tuple[int, Transfer | None]:
+        """The step of the node, and its transfer that covers the place."""
+        step, transfers = self._seen(("transfers", node), node, place.iterations, transfers_at, _bytes_of_transfers)
+        target = place.cell if isinstance(place, _Stored) else None
+        found = [each for each in transfers if each.target == target] if transfers is not ABSENT else []
+        if place.element is None:
+            return step, found[0] if len(found) == 1 else None
+        return step, next((each for each in reversed(found) if each.start <= place.element.flat), None)
+
+    def _through_state(self, node: Node, output: int, place: _Place | _Stored) -> _Place | _Stored | None:
+        step, transfer = self._transfer(node, place)
+        if transfer is None or (output and transfer.op is None):  # a copy fills the first output only
+            return None
+        element = place.element
+        if transfer.op is None:
+            (source,) = transfer.sources
+        elif element is None:
+            if len(moved := transfer.op.moved(len(transfer.sources))) != 1:
+                return None
+            source = transfer.sources[moved[0]]
+        else:
+            operands = [self._as_read(node, place.iterations, step, source) for source in transfer.sources]
+            result = transfer.result if isinstance(place, _Stored) else self._made(place)[1]
+            context = self._search.recording.context_of(step)
+            if (found := context.run(source_element, transfer.op, operands, output, result, element)) is None:
+                return None
+            source, element = transfer.sources[found[0]], found[1]
+        element = element and element._replace(flat=element.flat - transfer.start + source.start)
+        if not isinstance(source.place, Cell):
+            return self._place(node.inputs[source.place], place.iterations, element, step)
+        write = self._writes.last_write(source.place, step)
+        if write is None or write.node is None:
+            self._initial_state = source.place.key if source.place.position is None else None
+            return None
+        return _Stored(write.node, write.iterations, element, source.place)
+
+    def _as_read(self, node: Node, iterations: Iterations, step: int, source: Source) -> Any:
+        """The source's data, without an edit that was made to the operand while the debugger rested on its reader."""
+        if isinstance(source.place, Cell) or step not in self._search.recording.edits:
+            return source.data
+        whole = self._data(self._place(node.inputs[source.place], iterations, None, step))
+        return whole if np.shape(whole) == np.shape(source.data) else source.data
 
     def _into_body(self, node: Node, output: int, place: _Place) -> _Place | None:
-        machine = self._search.find(node, place.iterations)
-        ending, op = machine.slots[machine.program.ending_slot(node)], node.op
+        _, ending = self._seen(node, node, place.iterations, lambda at: at.slots[at.program.ending_slot(node)])
+        op, element = node.op, place.element
         if ending is ABSENT:
             return None
         results = node.bodies[ending.body].outputs
         if not isinstance(op, Loop):
             return self._place(results[output], place.iterations, place.element)
         port = op.outputs[output]
-        if op.batched or (isinstance(port, Gathered) and (port.axis is None or place.element is None)):
+        if op.batched:
             return None
         if isinstance(port, Gathered):
-            shape, axis, seams = list(self._data(place).shape), port.axis or 0, ending.seams(port)
-            position = list(map(int, np.unravel_index(place.element or 0, shape)))
+            if element is None:
+                return None
+            if port.axis is None:  # a sequence with one tensor for each iteration
+                return self._place(results[port.result], (*place.iterations, element.item or 0), Element(element.flat))
+            shape, seams = list(self._data(place).shape), ending.seams(port)
+            position = list(map(int, np.unravel_index(element.flat, shape)))
             # A stacked result lacks the axis, but an axis of size 1 makes no difference to a flat index.
-            iteration, position[axis] = seams.writer_of(position[axis])
+            iteration, position[port.axis] = seams.writer_of(position[port.axis])
             start, stop = seams.written_by(iteration)
-            shape[axis] = stop - start
-            return self._place(results[port.result], (*place.iterations, iteration), _flat(position, shape))
+            shape[port.axis] = stop - start
+            return self._place(results[port.result], (*place.iterations, iteration), _element(position, shape))
         if ending.trips:
             return self._place(results[port.result], (*place.iterations, ending.trips - 1), place.element)
         outer = next(carried.outer for carried in op.carried if carried.result == port.result)
@@ -190,39 +274,57 @@ class Tracer:
         if isinstance(port, Carried) and place.iterations[-1] > 0:
             before = (*place.iterations[:-1], place.iterations[-1] - 1)
             return self._place(node.bodies[-1].outputs[port.result], before, place.element)
-        if port.outer is None or (isinstance(port, Sliced) and port.axis is None):
+        if port.outer is None:
             return None
         entry = place._replace(iterations=(*place.iterations[:-1], 0)) if isinstance(op, Loop) else place
         outer = self._place(node.inputs[port.outer], place.iterations, place.element, self._step(entry))
         if not isinstance(port, Sliced) or place.element is None:
             return outer
-        shape, axis = self._data(outer).shape, port.axis or 0
+        whole, axis = self._data(outer), port.axis
+        if axis is None:  # one tensor of a sequence, or all of an operand that is none
+            item = place.iterations[-1] if isinstance(whole, list) else None
+            return outer._replace(element=Element(place.element.flat, item))
+        shape = whole.shape
         start, stop = read_from(port, shape[axis], place.iterations[-1])
         part = list(shape)
         part[axis] = stop - start
-        position = list(map(int, np.unravel_index(place.element, part)))
+        position = list(map(int, np.unravel_index(place.element.flat, part)))
         position[axis] += start
-        return outer._replace(element=_flat(position, shape))
+        return outer._replace(element=_element(position, shape))
 
 
-def _flat(position: list[int], shape: Any) -> int:
-    return int(np.ravel_multi_index(position, shape)) if position else 0
+def _element(position: Any, shape: Any) -> Element:
+    return Element(int(np.ravel_multi_index(position, shape, mode="wrap")) if len(position) else 0)
 
 
-def flat_index(name: str, data: Any, index: Any) -> int | None:
-    """Of the element that the user means; with no index, of the first NaN or infinity, if there is one."""
+def _bytes_of_transfers(transfers: list[Transfer], previous: object) -> int:
+    tensors = (data for each in transfers for data in (each.result, *(source.data for source in each.sources)))
+    return sum(bytes_added(data, data) for data in tensors)
+
+
+def element_meant(name: str, data: Any, index: Any) -> Element | None:
+    """The element at the user's index; with no index, the first NaN or infinity, if there is one.
+
+    In a sequence, the index begins with the position of a tensor.
+    """
+    tensors: dict[int | None, Any] = dict(enumerate(data)) if isinstance(data, list) else {None: data}
     if index is None:
-        tensors = [tensor.ravel() for tensor in nonfinite.float_tensors([data])]
-        found = [np.flatnonzero(test(np.concatenate(tensors))) for test in (np.isnan, np.isinf) if tensors]
-        return next((int(places[0]) for places in found if places.size), None)
+        for test in (np.isnan, np.isinf):
+            for item, tensor in tensors.items():
+                if nonfinite.float_tensors([tensor]) and (mask := test(tensor)).any():
+                    return Element(int(mask.argmax()), item)
+        return None
     position = tuple(index) if isinstance(index, tuple | list) or np.ndim(index) else (index,)
-    shape = data.shape if isinstance(data, np.ndarray) else None
-    if (
-        shape is None
-        or len(position) != len(shape)
-        or not all(
-            isinstance(at, int | np.integer) and -size <= at < size for at, size in zip(position, shape, strict=True)
-        )
-    ):
+    item, tensor = None, data
+    if isinstance(data, list) and _is_within(position[:1], (len(data),)):
+        item, position = int(position[0]) % len(data), position[1:]
+        tensor = data[item]
+    if not isinstance(tensor, np.ndarray) or not _is_within(position, tensor.shape):
         raise InputError(f"'{name}' is {describe(data)}, so it has no element {index!r}.")
-    return int(np.ravel_multi_index(position, shape, mode="wrap")) if shape else 0
+    return _element(position, tensor.shape)._replace(item=item)
+
+
+def _is_within(position: tuple[Any, ...], shape: tuple[int, ...]) -> bool:
+    return len(position) == len(shape) and all(
+        isinstance(at, int | np.integer) and -size <= at < size for at, size in zip(position, shape, strict=True)
+    )

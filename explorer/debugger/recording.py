@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import bisect
+import math
+import operator
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import Context
 from typing import Any, NamedTuple
 
+from explorer.debugger.environment import Environment
 from explorer.debugger.ledger import Ledger
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.pacing import Pacer
@@ -27,6 +31,13 @@ Edits = Mapping[int, tuple[Edit, ...]]
 """For each step, the values that the user set there."""
 
 
+class _Epoch(NamedTuple):
+    """Steps that first ran in one environment: those after the epoch before, up to `end`."""
+
+    end: float
+    environment: Environment
+
+
 class Recording:
     """It never changes its course: an edit makes a new recording that shares the checkpoints before it."""
 
@@ -43,7 +54,8 @@ class Recording:
         self._progress = progress
         self._edit_steps = sorted(self.edits)
         self._no_stops = Stops()
-        self._ledger = Ledger(start.slots)
+        self._ledger: Ledger | None = None
+        self._epochs: list[_Epoch] = []
         self._spacing = _FIRST_SPACING_SECONDS
         self._unsaved_seconds = 0.0
         first = start.copy()
@@ -63,24 +75,46 @@ class Recording:
         fork = Recording(self._start, self.budget, self._progress, edits)
         self.forget_from(step)
         fork._spacing = self._spacing
-        for checkpoint in self.checkpoints[1:]:
-            fork._ledger.add(checkpoint)
-            fork.checkpoints.append(checkpoint)
+        fork.checkpoints += self.checkpoints[1:]
+        unchanged = math.floor(edit.since)
+        for epoch in self._epochs:
+            fork._settle(min(epoch.end, unchanged), epoch.environment)
         return fork
 
     def forget_from(self, step: int) -> None:
-        while len(self.checkpoints) > 1 and self.checkpoints[-1].step >= step:
-            self._ledger.remove(self.checkpoints.pop())
+        self._ledger = None
+        self.checkpoints = [self.checkpoints[0], *(each for each in self.checkpoints[1:] if each.step < step)]
+
+    def _epoch_after(self, step: int) -> _Epoch:
+        """The epoch of the step that follows `step`. A step that has not yet succeeded takes today's settings."""
+        at = bisect.bisect_right(self._epochs, step, key=operator.itemgetter(0))
+        return self._epochs[at] if at < len(self._epochs) else _Epoch(math.inf, Environment.current())
+
+    def _settle(self, step: float, environment: Environment) -> None:
+        """Notes that the steps up to `step` which had no environment yet have succeeded in this one."""
+        epochs = self._epochs
+        if epochs and step <= epochs[-1].end:
+            return
+        if epochs and epochs[-1].environment == environment:
+            epochs[-1] = _Epoch(step, environment)
+        else:
+            epochs.append(_Epoch(step, environment))
+
+    def context_of(self, step: int) -> Context:
+        """A context in which the kernel of that step computes what it did in the run."""
+        return self._epoch_after(step - 1).environment.context()
 
     def checkpoint_before(self, target: Any, key: Callable[[Machine], Any]) -> Machine:
         """A copy of the last checkpoint whose key is at most `target`, or of the first."""
-        return self.checkpoints[max(bisect.bisect_right(self.checkpoints, target, key=key) - 1, 0)].copy()
+        return self._last_checkpoint(target, key).copy()
+
+    def _last_checkpoint(self, target: Any, key: Callable[[Machine], Any]) -> Machine:
+        return self.checkpoints[max(bisect.bisect_right(self.checkpoints, target, key=key) - 1, 0)]
 
     def at(self, step: int, near: Machine | None = None) -> Machine:
         """A machine at `step`, or where the run ends before it. `near` is used up if it is the best start."""
-        machine = self.checkpoint_before(step, lambda checkpoint: checkpoint.step)
-        if near is not None and machine.step <= near.step <= step:
-            machine = near
+        checkpoint = self._last_checkpoint(step, operator.attrgetter("step"))
+        machine = near if near is not None and checkpoint.step <= near.step <= step else checkpoint.copy()
         for _ in self.travel(machine, step, self._no_stops):
             pass
         return machine
@@ -89,17 +123,23 @@ class Recording:
         """Moves the machine on, pausing with True at each stop, and now and then with False."""
         pacer = Pacer(self._spacing / 2)
         stretch_end = machine.step + pacer.steps
+        epoch_end = -1.0
         while machine.step < until and not machine.finished and not machine.failure:
-            target = min(until, stretch_end)
+            if machine.step >= epoch_end:
+                epoch_end, environment = self._epoch_after(machine.step)
+                context = environment.context()
+            target = int(min(until, stretch_end, epoch_end))
             if self._edit_steps and (later := bisect.bisect_right(self._edit_steps, machine.step)) < len(
                 self._edit_steps
             ):
                 target = min(target, self._edit_steps[later])
             began = time.perf_counter()
-            stopped = machine.advance(target, stops)
+            stopped = context.run(machine.advance, target, stops)
             if machine.step in self.edits:
-                self._apply_edits(machine)
+                context.run(self._apply_edits, machine)
                 stopped = not machine.failure and machine.node in stops.nodes
+            if epoch_end == math.inf:
+                self._settle(machine.step - bool(machine.failure), environment)
             if machine.step > self.checkpoints[-1].step:
                 self._note_new_ground(machine, time.perf_counter() - began)
             if machine.step >= stretch_end:
@@ -123,17 +163,26 @@ class Recording:
     def _note_new_ground(self, machine: Machine, seconds: float) -> None:
         self.furthest = max(self.furthest, machine.step)
         self._unsaved_seconds += seconds
-        if self._unsaved_seconds < self._spacing:
+        if self._unsaved_seconds < self._spacing or machine.failure:  # a failed node may succeed with other settings
             return
         began = time.perf_counter()
         checkpoint = machine.copy()
-        self._ledger.add(checkpoint)
+        # The ledger is put back only once it is up to date, so an interrupt leaves none rather than a wrong one.
+        ledger, self._ledger = self._ledger or self._new_ledger(), None
+        ledger.add(checkpoint)
         self.checkpoints.append(checkpoint)
         self._unsaved_seconds = 0
         self._spacing = max(self._spacing, min(self._spacing * 1.1, _SPACING_PER_COST * (time.perf_counter() - began)))
-        while self._ledger.bytes > self.budget and len(self.checkpoints) > 1:
+        while ledger.bytes > self.budget and len(self.checkpoints) > 1:
             dropped = self.checkpoints[1::2]
             self.checkpoints = self.checkpoints[::2]
             self._spacing *= 2
             for old in dropped:
-                self._ledger.remove(old)
+                ledger.remove(old)
+        self._ledger = ledger
+
+    def _new_ledger(self) -> Ledger:
+        ledger = Ledger(self._start.slots)
+        for checkpoint in self.checkpoints[1:]:
+            ledger.add(checkpoint)
+        return ledger

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.debugger.nonfinite import created, float_tensors
+from explorer.debugger.nonfinite import NAN, created_at, float_tensors
 from explorer.debugger.places import Iterations, just_made, witness
 from explorer.debugger.search import Search
+from explorer.debugger.sequences import added_items, changed_part
 from explorer.evaluator import Machine, Stops
-from explorer.graph import Node, Value
+from explorer.graph import Array, Node, Value
 
 
 class Extent(NamedTuple):
@@ -46,6 +47,37 @@ class Extent(NamedTuple):
         return Extent(min(lows), max(highs), any(nans), any(infinities))
 
 
+class _SequenceExtents:
+    """The extent of each version of a sequence, for which only the tensors that have changed are measured."""
+
+    def __init__(self) -> None:
+        self._items: list[Any] = []
+        self._extents: list[Extent] = []
+        self._whole = Extent()
+
+    def of(self, items: list[Any]) -> Extent:
+        removed, added = changed_part(self._items, items)
+        extents, new = self._extents.copy(), list(map(Extent.of, items[added]))
+        lost, extents[removed] = Extent().union(*extents[removed]), new
+        whole = self._whole.union(*new) if lost == Extent() else Extent().union(*extents)
+        self._items, self._extents, self._whole = items, extents, whole
+        return whole
+
+
+class _NewTensors:
+    """Gives the float tensors of a value, but for those that the same sequence held when it was last read."""
+
+    def __init__(self) -> None:
+        self._sequences: dict[str, list[Any]] = {}
+
+    def read(self, machine: Machine, name: str) -> list[Array]:
+        data = machine.read(name)
+        if not isinstance(data, list):
+            return float_tensors([data])
+        previous, self._sequences[name] = self._sequences.get(name), data
+        return float_tensors(added_items(previous, data))
+
+
 class _Survey:
     def __init__(self, search: Search, nodes: Collection[Node]) -> None:
         self.search = search
@@ -71,11 +103,13 @@ class Course(_Survey):
         node = witness(search.network, value)
         super().__init__(search, [node] if node else [])
         self._value = value
+        self._sequence = _SequenceExtents()
         self._extents: dict[Iterations, Extent] = {}
 
     def extents(self) -> dict[Iterations, Extent]:
         for machine in self._visits():
-            self._extents[machine.iterations] = Extent.of(self.search.read(machine, self._value))
+            data = self.search.read(machine, self._value)
+            self._extents[machine.iterations] = self._sequence.of(data) if isinstance(data, list) else Extent.of(data)
         return self._extents
 
 
@@ -86,16 +120,17 @@ class Magnitudes(_Survey):
         super().__init__(search, search.network.nodes)
         self._extents: dict[str, Extent] = {}
         start = search.recording.checkpoints[0]
-        self._note(start, search.network.graph.inputs)
+        self._note(start, search.network.graph.inputs, _NewTensors())
 
     def extents(self) -> dict[str, Extent]:
+        new_tensors = _NewTensors()
         for machine in self._visits():
-            self._note(machine, just_made(machine))
+            self._note(machine, just_made(machine), new_tensors)
         return self._extents
 
-    def _note(self, machine: Machine, names: Collection[str]) -> None:
+    def _note(self, machine: Machine, names: Collection[str], new_tensors: _NewTensors) -> None:
         for name in filter(None, names):
-            if tensors := float_tensors([machine.read(name)]):
+            if tensors := new_tensors.read(machine, name):
                 self._extents[name] = self._extents.get(name, Extent()).union(*map(Extent.of, tensors))
 
 
@@ -103,19 +138,18 @@ def first_non_finite(search: Search) -> tuple[int | None, str]:
     """The step that makes the first NaN; or else that is first handed one, or makes an infinity. And that in words."""
     machine = search.recording.checkpoints[0].copy()
     handed = infinite = None
+    new_tensors = _NewTensors()
     for stopped in search.recording.travel(machine, search.horizon, Stops(search.network.nodes)):
         if not stopped or (node := machine.node) is None:
             continue
-        inputs = [machine.read(name) for name in node.inputs if name]
-        for name in filter(None, node.outputs):
-            data = machine.read(name)
-            noun = created(node, inputs, data, infinities=True)
-            if noun == "a NaN":
-                before = f" Before it, {handed[1]}" if handed else ""
-                return machine.step, f"{node.title} is the first to make a NaN, in '{name}'.{before}"
-            if noun and infinite is None:
-                infinite = machine.step, f"No NaN appears, but {node.title} makes an infinity in '{name}'."
-            if handed is None and any(np.isnan(tensor).any() for tensor in float_tensors([data])):
-                handed = machine.step, f"{node.title} passes on a NaN from an input or a constant."
+        found = created_at(search.recording, machine, infinities=True)
+        if found and found.noun == NAN:
+            before = f" Before it, {handed[1]}" if handed else ""
+            return machine.step, f"{node.title} is the first to make a NaN, in '{found.name}'.{before}"
+        if found and infinite is None:
+            infinite = machine.step, f"No NaN appears, but {node.title} makes an infinity in '{found.name}'."
+        tensors = (tensor for name in filter(None, node.outputs) for tensor in new_tensors.read(machine, name))
+        if handed is None and any(np.isnan(tensor).any() for tensor in tensors):
+            handed = machine.step, f"{node.title} passes on a NaN from an input or a constant."
     extent = "this run" if machine.finished else f"the first {machine.step:,} steps"
     return handed or infinite or (None, f"No node makes a NaN or an infinity in {extent}.")

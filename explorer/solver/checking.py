@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -21,14 +22,22 @@ def claims(fact: Fact, data: Any) -> Iterator[tuple[Size, int]]:
     if isinstance(data, list):
         if fact.length is not None:
             yield fact.length, len(data)
-        for place, item in enumerate(data):
-            own = fact.element_shapes[place] if place < len(fact.element_shapes or ()) else None  # type: ignore[index]
+        listed = fact.element_shapes or ()
+        for own, item in zip(listed, data, strict=False):
             yield from _shape_claims(own or fact.shape, item)
+        for item in _one_of_each_form(data[len(listed) :]):
+            yield from _shape_claims(fact.shape, item)
     elif isinstance(data, np.ndarray):
         yield from _shape_claims(fact.shape, data)
         if fact.value is not None and is_symbolic(fact.value) and fact.value.shape == data.shape:
             for size, number in zip(fact.value.flat, data.flat, strict=True):
                 yield (size if isinstance(size, Dim) else int(size)), int(number)
+
+
+def _one_of_each_form(items: list[Any]) -> list[Any]:
+    """One item for each dtype and shape in a sequence, found with no Python call for the others."""
+    forms = (map(getattr, items, itertools.repeat(name), itertools.repeat(None)) for name in ("dtype", "shape"))
+    return list(dict(zip(zip(*forms, strict=True), items, strict=True)).values())
 
 
 def _shape_claims(shape: Shape | None, data: Any) -> list[tuple[Size, int]]:
@@ -111,6 +120,8 @@ class FactChecker:
 def _form_fits(fact: Fact, data: Any) -> bool:
     if data is None:
         return fact.optional or fact.container is None
+    if isinstance(data, list):
+        data = _one_of_each_form(data)
     if fact.container not in (None, type_of(data).container):
         return False
     if fact.container is Container.MAP:

@@ -108,9 +108,9 @@ class Workspace:
         """It rests on the node that fails, if one does: that is what the user will want to see first."""
         try:
             debugger.resume()
+        finally:  # also after Cancel
             if debugger.error is None:
                 debugger.seek(0)
-        finally:
             self.notice = " ".join([*self.input_notes, *self._hand_over(debugger)])
             self.attach(debugger)
 

@@ -162,3 +162,21 @@ def test_history_holds_only_the_calls_that_computed_the_value(model):
     session.run(ONES)
     session.run({"x": ONES["x"]}, outputs=["total"])
     assert session.history("picked").iterations == ((0,),) and session.history("total").iterations == ((0,), (1,))
+
+
+def test_an_update_of_the_state_is_converted_and_whole_or_not_at_all(model):
+    session = model.session()
+    session.state.update(acc=[1, 2])
+    with pytest.raises(ExplorerError, match="no state 'other'"):
+        session.state.update({"acc": [5, 5], "other": 1})
+    assert session.run(ONES)["y"].tolist() == [1, 2]
+
+
+def test_a_snapshot_of_another_model_is_checked_and_keeps_its_own_history(model):
+    session, other = model.session(), from_text(ACCUMULATOR.replace("Add", "Sub"), tract=1).session()
+    session.run(ONES)
+    other.restore(session.snapshot())
+    other.run(ONES)
+    assert [total[0] for total in other.history("total")] == [1, 0]
+    with pytest.raises(ExplorerError, match="The state 'acc'"):
+        from_text(ACCUMULATOR.replace("float", "int32"), tract=1).session().restore(session.snapshot())

@@ -119,7 +119,8 @@ def test_an_endless_loop_stops_and_can_be_inspected_and_continued():
 def test_an_interrupt_stops_a_run_where_it_can_be_inspected_and_continued():
     debugger = doubling(n=40)
     once = debugger.break_at("negate", iteration=20, when=lambda d: _thread.interrupt_main())
-    debugger.resume()
+    with pytest.raises(KeyboardInterrupt):
+        debugger.resume()
     assert "interrupted" in debugger.status and debugger.position.iterations[0] in (20, 21)
     assert debugger["h"][0] == 2.0 ** debugger.position.iterations[0]
     debugger.remove_breakpoint(once)

@@ -96,3 +96,22 @@ def test_state_inside_a_loop_is_refused(tmp_path):
     model = net.load(tmp_path, *net.loop(body, [(net.const(np.float32([1, 2])), part, along(0))], [result]))
     with pytest.raises(explorer.ExplorerError, match="state inside the body of a loop is not implemented"):
         model.run()
+
+
+@pytest.mark.parametrize("name", ["state_kv_cache", "state_v3", "state_v6_init_subgraph"])
+def test_every_assign_runs_whichever_outputs_are_named(name):
+    model = explorer.load(case(name).path)
+    for output in model.outputs:
+        session = model.session()
+        for inputs, expected in case(name).runs:
+            np.testing.assert_allclose(session.run(inputs, [output])[output], expected[output], rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("version", [3, 6])
+def test_state_is_converted_and_checked_as_an_input_is(version, tmp_path):
+    session = cache(tmp_path, initial=True, version=version).session()
+    session.state["cache"] = [[1.0, 2.0]]
+    assert session.run(ONE)["all"].tolist() == [[1, 2], [1, 1]]
+    for wrong in ([[1, 2, 3]], [1, 2], [["a", "b"]], None):
+        with pytest.raises(explorer.ExplorerError, match="The state 'cache'"):
+            session.state["cache"] = wrong

@@ -1,0 +1,116 @@
+"""The work of each query grows in step with a loop's trips. It is counted in calls, which no load changes."""
+
+import cProfile
+import pstats
+
+import numpy as np
+import pytest
+
+from explorer.api.telling import tell
+from explorer.debugger.survey import Course, Magnitudes, first_non_finite
+from tests.support.models import from_text
+from tests.tensorflow.writing import floats, graph, loop
+
+F, E = "dtype=DT_FLOAT", "element_dtype=DT_FLOAT"
+START = "x = Placeholder() f[2] \n log = Log(x) \n any = Const() -1 \n first = Const() 0 \n"
+ENTER = "Enter({}) frame_name=loop is_constant=true"
+ITEM = f"inside = {ENTER.format('log')} \n item = Neg(inside, ^i) \n"
+
+
+def sequence(position):
+    model = from_text(f"""g (float[2] x, int64 n) => (y) <int64 zero = {{0}}> {{
+        [log] l = Log(x)
+        e = SequenceConstruct(l)
+        s = Loop<body = b (i, c, a) => (c, step) {{ o = Neg(l)  step = SequenceInsert(a, o{position}) }}>(n, "", e)
+        y = ConcatFromSequence<axis = 0>(s) }}""")
+    return model, "step", "y"
+
+
+def tensorflow(before, step, start, more, after):
+    return graph(f"{START} {before} \n {loop(step, start, ITEM + more)} \n {after}"), "step:0", "result:0"
+
+
+LOOPS = {
+    "appended sequence": lambda: sequence(""),
+    "prepended sequence": lambda: sequence(", zero"),
+    "pushed list": lambda: tensorflow(
+        f"l = EmptyTensorList(any, any) {E}",
+        f"TensorListPushBack(y, item) {E}",
+        "l",
+        "",
+        f"result = TensorListStack(out, any) {E}",
+    ),
+    "reserved list": lambda: tensorflow(
+        f"l = TensorListReserve(any, n) {E}",
+        f"TensorListSetItem(y, i, item) {E}",
+        "l",
+        "",
+        f"result = TensorListStack(out, any) {E}",
+    ),
+    "array": lambda: tensorflow(
+        f"a = TensorArrayV3(n) {F}",
+        "TensorArrayWriteV3(array, i, item, y)",
+        "a:1",
+        f"array = {ENTER.format('a')}",
+        f"result = TensorArrayReadV3(a, first, out) {F}",
+    ),
+    "stack": lambda: tensorflow(
+        "s = StackV2(any) elem_type=DT_FLOAT",
+        "StackPushV2(stack, y)",
+        "log",
+        f"stack = {ENTER.format('s')}",
+        "result = StackPopV2(s, ^out) elem_type=DT_FLOAT",
+    ),
+    "variable": lambda: tensorflow(
+        "v = VarHandleOp() f[2] \n init = AssignVariableOp(v, log) \n ready = Identity(x, ^init)",
+        "Identity(y, ^add)",
+        "ready",
+        f"variable = {ENTER.format('v')} \n add = AssignAddVariableOp(variable, y)",
+        f"result = ReadVariableOp(v, ^out) {F}",
+    ),
+}
+
+
+def to_the_end(debugger):
+    while not debugger.finished:
+        debugger.resume()
+        assert debugger.error is None
+
+
+def origin(debugger, step, result):
+    assert debugger.origin(result).node == "log"
+
+
+JOBS = {
+    "run": lambda d, step, result: d.model.run(d.inputs, [result]),
+    "resume": lambda d, step, result: to_the_end(d),
+    "step": lambda d, step, result: [d.step() for _ in iter(lambda: d.finished, True)],
+    "break_on_nan": lambda d, step, result: (d.break_on_nan(), to_the_end(d)),
+    "break_on_contradiction": lambda d, step, result: (d.break_on_contradiction(), to_the_end(d)),
+    "watch": lambda d, step, result: (d.watch(step), to_the_end(d)),
+    "history": lambda d, step, result: d.history(step),
+    "origin": origin,
+    "first NaN": lambda d, step, result: first_non_finite(d.model.debug(finite(d.inputs))._cursor.search),
+    "magnitudes": lambda d, step, result: Magnitudes(d._cursor.search).extents(),
+    "course": lambda d, step, result: Course(d._cursor.search, d.model.network.values[step]).extents(),
+    "report": lambda d, step, result: tell(d.model, finite(d.inputs)),
+}
+
+
+def finite(inputs):
+    return {name: np.abs(data) for name, data in inputs.items()}
+
+
+@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("kind", LOOPS)
+def test_calls_grow_in_step_with_the_trips(kind, job):
+    model, step, result = LOOPS[kind]()
+
+    def calls(trips):
+        debugger = model.debug({"x": floats(-1, 2), "n": trips})
+        with cProfile.Profile() as profile:
+            JOBS[job](debugger, step, result)
+        return pstats.Stats(profile).total_calls
+
+    calls(2)  # imports and caches
+    assert calls(96) <= 12 * calls(12)
