@@ -15,6 +15,7 @@ from explorer.graph import Array, Misfit
 from explorer.graph.dtypes import FLOAT64, DType, finite_range, is_integer
 from explorer.ops.elementwise import Elementwise, folding
 from explorer.ops.float_sizes import arithmetic, calculate, on_reals, on_whole_floats
+from explorer.ops.precision import in_float32
 
 
 def _check_divisor(divisor: Array) -> None:
@@ -43,9 +44,14 @@ def _truncated_remainder(a: Size, b: Size) -> Size | None:
     return None if quotient is None else a - b * quotient
 
 
+@in_float32
+def _cube(x: Array) -> Array:
+    return x * x * x
+
+
 def _power(base: Array, exponent: Array) -> Array:
     if exponent.size == 1 and exponent.ndim <= base.ndim and (power := exponent.item()) in (2, 3):
-        return np.square(base) if power == 2 else base * base * base  # many times faster than pow
+        return np.square(base) if power == 2 else _cube(base)  # many times faster than pow
     if is_integer(base.dtype) and (not is_integer(exponent.dtype) or (exponent < 0).any()):
         return np.power(base.astype(FLOAT64), exponent.astype(FLOAT64)).astype(base.dtype)
     if is_integer(base.dtype) or base.dtype == exponent.dtype:

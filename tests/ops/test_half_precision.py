@@ -39,6 +39,8 @@ CASES = [
     ("InstanceNormalization", [large(1, 2, 16), *small(2, 2)], {"opset": 22}),
     ("LRN", [large(1, 4, 2, 2)], {"size": 3}),
     ("AveragePool", [large(1, 2, 4, 4)], {"kernel_shape": [3, 3], "opset": 22}),
+    ("Sum", list(large(4, 32)), {}),
+    ("Mean", list(large(4, 32)), {}),
     ("ReduceMean", [large(3, 16)], {}),
 ]
 each_case = pytest.mark.parametrize(("op_type", "operands", "options"), CASES, ids=[case[0] for case in CASES])
@@ -65,3 +67,7 @@ def test_bfloat16_is_the_float32_result_rounded_once(op_type, operands, options)
 def test_tensorflow_gradients_do_not_overflow_on_the_way(op_type, y, dy, expected):
     model = graph(f"y = Placeholder() dtype=DT_HALF \n dy = Placeholder() dtype=DT_HALF \n dx = {op_type}(y, dy)")
     assert model.run({"y:0": np.float16([y]), "dy:0": np.float16([dy])})["dx:0"].tolist() == [expected]
+
+
+def test_a_cube_is_rounded_once():
+    assert_op_matches("Pow", [(small(200) * 10).astype(np.float16), np.array(3, np.float16)], rtol=0, atol=0)

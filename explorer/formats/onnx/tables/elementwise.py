@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 import numpy as np
 
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
@@ -12,7 +14,9 @@ from explorer.graph.dtypes import DType
 from explorer.ops import arithmetic, bitwise, logic
 from explorer.ops.casting import BitCast, Cast
 from explorer.ops.composites import Preset
+from explorer.ops.elementwise import Elementwise
 from explorer.ops.op import Op
+from explorer.ops.precision import in_float32
 
 
 def _binary(op: Op) -> Entry:
@@ -25,6 +29,10 @@ def _binary(op: Op) -> Entry:
         return op
 
     return read
+
+
+def _rounded_once(op: Elementwise) -> Elementwise:
+    return dataclasses.replace(op, function=in_float32(op.function))
 
 
 def _clip(node: OnnxNode) -> Op:
@@ -94,7 +102,7 @@ TABLES: dict[str, Table] = {
         "Log": arithmetic.LOG,
         "Log1p": arithmetic.LOG1P,
         "Max": arithmetic.MAXIMUM,
-        "Mean": arithmetic.MEAN,
+        "Mean": _rounded_once(arithmetic.MEAN),
         "Min": arithmetic.MINIMUM,
         "Mod": lambda node: arithmetic.TRUNCATED_MODULO if node["fmod"] else arithmetic.MODULO,
         "Neg": arithmetic.NEGATE,
@@ -105,7 +113,7 @@ TABLES: dict[str, Table] = {
         "Sin": arithmetic.SIN,
         "Sinh": arithmetic.SINH,
         "Sqrt": arithmetic.SQRT,
-        "Sum": arithmetic.SUM,
+        "Sum": _rounded_once(arithmetic.SUM),
         "Tan": arithmetic.TAN,
         "Where": logic.WHERE,
     }
