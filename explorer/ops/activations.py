@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable
 
@@ -16,6 +17,8 @@ from explorer.ops.fitting import check_shape, check_stretches, stretches
 from explorer.ops.op import Op
 from explorer.ops.reductions import widened
 from explorer.solver import Rules, Variable
+
+_ZEROS = np.zeros(1 << 18, FLOAT32)  # np.fmax is twice as fast against an array as against a scalar
 
 
 def _activation(
@@ -35,6 +38,15 @@ def _relu(x: Array) -> Array:
     if x.dtype == FLOAT32:
         return x.clip(0, np.inf)  # twice as fast as np.maximum with a scalar
     return np.maximum(x, x.dtype.type(0))
+
+
+def _relu_hiding_nan(x: Array, out: Array | None = None) -> Array:
+    if x.dtype != FLOAT32:
+        return np.fmax(x, x.dtype.type(0))
+    shape = x.shape
+    while math.prod(shape) > _ZEROS.size:
+        shape = shape[1:]
+    return np.fmax(x, _ZEROS[: math.prod(shape)].reshape(shape), out=out)
 
 
 def _leak(x: Array, slope: Array | float) -> Array:
@@ -74,6 +86,9 @@ RELU = Elementwise(
     Category.ACTIVATION,
     on_sizes=lambda x: maximum(x, 0),
     in_place=lambda x, out: x.clip(0, np.inf, out),
+)
+RELU_HIDING_NAN = dataclasses.replace(
+    RELU, function=_relu_hiding_nan, description="Replaces negative elements and NaN with 0.", in_place=_relu_hiding_nan
 )
 SIGMOID = _activation(_sigmoid, "Squashes each element to between 0 and 1: 1 / (1 + exp(-x)).")
 TANH = _activation(np.tanh, "Squashes each element to between -1 and 1: the hyperbolic tangent.")
