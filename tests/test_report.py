@@ -168,10 +168,11 @@ def test_it_holds_no_absolute_path(report, tmp_path):
         (r"'C:\\Users\\ada\\net.py' D:/ada/x", "'…/net.py' …/x"),
         (r"\\server\ada\net.py", "…/net.py"),
         ("file:///srv/ada/x path=/srv/ada/y", "…/x path=…/y"),
+        ("in /mnt/a b c d e f/plans/m.onnx", "in …/m.onnx"),
         ("/home/ada/Add", "…/Add"),
         ("/var/block/Add: reads /var/bl…/Add.", None),
         ("https://example.org/a/b and/or (n + 1)/2/3 dense/kernel/read", None),
     ],
 )
 def test_paths_are_told_from_names(text, redacted):
-    assert Redactor(["/var/block/Add", "/home/ada/Add"]).text(text) == (redacted or text)
+    assert Redactor(["/var/block/Add", "/home/ada/Add"], [Path("/mnt/a b c d e f")]).text(text) == (redacted or text)

@@ -13,16 +13,15 @@ from pathlib import PurePath
 
 _WORD = r"""[^\s/\\'"`<>]+"""
 _SEPARATOR = r"(?:/|\\{1,2})"  # repr() doubles a backslash
-_PATH = re.compile(
-    rf"""(?: (?<!\w)file:/* (?:[A-Za-z]:)?{_SEPARATOR}
-           | (?<!\w)[A-Za-z]:{_SEPARATOR}                   # a drive
-           | (?<![\w\\])\\{{2,4}}(?={_WORD}\\)              # a Windows share
-           | (?: (?<![\w./)\]…*-]) | (?<=\\[nt]) ) /(?={_WORD}(?:\ {_WORD}){{0,3}}/)
-         )
-         (?: {_WORD} (?:\ {_WORD}){{0,3}} (?<![=:,(\[]) (?:/+|\\{{1,2}}(?![nt]/)) )*  # folders, perhaps with spaces
-         (?P<file>{_WORD})?""",
-    re.VERBOSE,
+_FOLDER = rf"{_WORD}(?: {_WORD}){{0,3}}"  # its name may hold spaces
+_ROOTS = (
+    rf"(?<!\w)file:/*(?:[A-Za-z]:)?{_SEPARATOR}",
+    rf"(?<!\w)[A-Za-z]:{_SEPARATOR}",  # a drive
+    rf"(?<![\w\\])\\{{2,4}}(?={_WORD}\\)",  # a Windows share
+    rf"(?:(?<![\w./)\]…*-])|(?<=\\[nt]))/(?={_FOLDER}/)",  # not in a URL, a quotient or a relative path
 )
+# A slash after "=" or after an escaped line break starts another path.
+_BELOW_ROOT = rf"(?:{_FOLDER}(?<![=:,(\[])(?:/+|\\{{1,2}}(?![nt]/)))*(?P<file>{_WORD})?"
 _HOME = re.compile(r"/(?:home|Users)/[^/]+/")
 _NAME_END = re.compile(r"[\s…,:;)\]]|\.$")
 # `markup.tag` escapes all text, so the page can be told apart by its angle brackets and quotes.
@@ -36,11 +35,12 @@ class Redactor:
     def __init__(self, names: Iterable[str] = (), folders: Iterable[PurePath] = ()) -> None:
         self._names = sorted({name[at.start() :] for name in names for at in re.finditer(r"(?<!\w)/", name)})
         deep = sorted({str(folder) for folder in folders if len(folder.parts) > 2}, key=len, reverse=True)
-        self._folders = re.compile(rf"(?:{'|'.join(map(re.escape, deep))})(?![\w-])") if deep else None
+        known = "|".join(map(re.escape, deep)) or "(?!)"
+        self._path = re.compile(rf"(?:(?P<known>{known})(?![\w-]){_SEPARATOR}?|{'|'.join(_ROOTS)}){_BELOW_ROOT}")
 
     def text(self, text: str) -> str:
         """'/home/ada/m.onnx' becomes '…/m.onnx'."""
-        return _PATH.sub(self._without_folder, self._folders.sub("…", text) if self._folders else text)
+        return self._path.sub(self._without_folder, text)
 
     def page(self, page: str) -> str:
         """Redacts all text and attribute values, in the pictures too."""
@@ -59,7 +59,8 @@ class Redactor:
         return match[0] if (redacted := self.text(text)) == text else html.escape(redacted)
 
     def _without_folder(self, path: re.Match[str]) -> str:
-        if not _HOME.match(path[0]) and self._starts_a_name(_NAME_END.split(path[0])[0]):
+        is_surely_path = path["known"] or _HOME.match(path[0])
+        if not is_surely_path and self._starts_a_name(_NAME_END.split(path[0])[0]):
             return path[0]
         return f"…/{(path['file'] or '').rpartition('…')[2]}"  # what stands before a cut may be part of a folder
 
