@@ -6,6 +6,7 @@ import json
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,8 @@ def results_writer(target: Target, results: Mapping[str, Any]) -> Writer:
 
     def write(file: Path) -> None:
         with file.open("wb") as stream:
-            np.lib.format.write_array(stream, *arrays.values(), allow_pickle=False)
+            # Given a real file, NumPy writes through a C buffer, and misses a full disk when it flushes that.
+            np.save(SimpleNamespace(write=stream.write), next(iter(arrays.values())), allow_pickle=False)
 
     return write
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.dims import Equal, maximum
 from explorer.graph import Array, Category, Misfit
+from explorer.graph.operation import CannotRun
 from explorer.graph.room import check_room
 from explorer.ops.fitting import check_shape, filled, has_shape, share_dtype
 from explorer.ops.heads import (
@@ -46,7 +47,7 @@ def _unpadded(mask: Array, batch: int, keys: int) -> Array:
     if mask.ndim in (2, 3):
         return np.expand_dims(mask > 0, (1, 2) if mask.ndim == 2 else 1)
     if mask.shape not in ((batch,), (2 * batch,), (3 * batch + 2,)):
-        raise Misfit(f"a padding mask of shape {list(mask.shape)} does not fit a batch of {batch}")
+        raise CannotRun(f"a padding mask of shape {list(mask.shape)} does not fit a batch of {batch}")
     places, limits = np.arange(keys), mask.reshape(-1, 1, 1, 1)
     return (places < limits[:batch]) & (places >= (limits[batch:] if len(mask) == 2 * batch else 0))
 

@@ -24,6 +24,8 @@ import numpy as np
 
 from explorer.dims import AtMost, Broadcastable, Condition, Equal, Size, bounds, broadcast, symbols_of
 from explorer.graph import Array, Container, Misfit, Node, Operation, Provider, Weight
+from explorer.graph.operation import CannotRun
+from explorer.graph.room import NoRoom
 from explorer.solver import values
 from explorer.solver.explanation import show
 from explorer.solver.facts import Fact
@@ -280,6 +282,8 @@ class Rules:
             action()
         except _Reported:
             pass
+        except (CannotRun, NoRoom) as reason:  # the node may be sound, so this is no conflict
+            self._scope.shared.faults[self._node.name] = str(reason)
         except Misfit as misfit:
             self._scope.clash(Demand(self._node, str(misfit), (self._awaited,)))
         except Exception as error:  # a malformed node must cost its own facts and nothing else

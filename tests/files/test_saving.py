@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import stat
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -189,6 +191,21 @@ def test_results_are_saved_in_the_format_that_the_suffix_names():
     assert tgx("compare", "m.onnx", "y.json", "--inputs", "[1, 2]") == 0
 
 
+@pytest.mark.parametrize("name", ["y.npy", "y.npz", "y.json"])
+def test_results_that_are_cut_short_do_not_replace_the_old_ones(name):
+    resource = pytest.importorskip("resource")
+    onnx.save(proto_from_text("g (float[64] x) => (y) { y = Neg(x) }"), "m.onnx")
+    Path(name).write_text("old")
+    command = [sys.executable, "-B", "-m", "explorer", "run", "m.onnx", "--save", name]
+    done = subprocess.run(
+        command,
+        capture_output=True,
+        env=os.environ | {"PYTHONPATH": str(Path(explorer.__file__).parents[1])},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)),
+    )
+    assert (done.returncode, Path(name).read_text()) == (2, "old") and b"Cannot write" in done.stderr
+
+
 def test_results_that_a_format_cannot_hold_are_refused():
     assert tgx("run", "m.onnx", "--output", "x", "--output", "y", "--save", "out.npy") == 2
     onnx.save(proto_from_text("g (string[1] x) => (y) { y = Identity(x) }"), "s.onnx")
@@ -279,3 +296,12 @@ def test_a_path_must_be_one():
     for path in (None, "", "a\0.onnx", "absent/"):
         with pytest.raises(InputError):
             from_text(NEGATE).save(path)
+
+
+def test_training_info_and_device_configurations_are_kept():
+    proto = proto_from_text(NEGATE)
+    proto.training_info.add().update_binding.add(key="w", value="new_w")
+    proto.configuration.add(name="pair", num_devices=2)
+    explorer.load(proto).save("out.onnx")
+    saved = onnx.load("out.onnx")
+    assert (saved.training_info, saved.configuration) == (proto.training_info, proto.configuration)

@@ -62,6 +62,8 @@ def _from_a_run(model: Model, options: Namespace) -> Excerpt:
         debugger.goto(node, options.iteration)
     elif not options.output:
         debugger.resume()
+        if debugger.error is None and not debugger.finished:
+            raise InputError(f"The run did not finish. {debugger.status} Say what to extract with --node or --output.")
         if debugger.error is None or options.iteration:
             cause = "--iteration needs a node" if options.iteration else "No node fails for these inputs"
             raise InputError(f"{cause}. Say what to extract with --node or --output.")

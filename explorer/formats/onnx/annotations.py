@@ -19,7 +19,7 @@ from explorer.graph import Call, Graph, Network, Node
 def copy_annotations(network: Network, model: onnx.ModelProto) -> None:
     """Annotates `model`, which was written from `network` and has its values under their unique names."""
     source = network.source.model
-    model.MergeFrom(onnx.ModelProto(configuration=None if model.configuration else source.configuration))
+    model.configuration.extend(source.configuration)
     Annotations(network).apply(model.graph, source.graph)
 
 
@@ -118,7 +118,7 @@ class Annotations:
     def _stored(self, name: str) -> onnx.TensorProto | None:
         if (value := self._network.values.get(name)) is None:
             return self._tensors.get(name)  # it was handed down to a part
-        return value.weight and onnx.numpy_helper.from_array(value.weight.array, name)
+        return None if value.weight is None else onnx.numpy_helper.from_array(value.weight.array, name)
 
 
 def _defined_in(graph: onnx.GraphProto) -> dict[str, None]:

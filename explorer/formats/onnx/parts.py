@@ -17,7 +17,7 @@ def source_of_part(network: Network, part: Network) -> OnnxSource:
     """With only the functions that it calls, and with the opsets of those that it was taken out of."""
     whole: OnnxSource = network.source
     model = header_of(whole.model)
-    model.configuration.extend(whole.model.configuration[len(model.configuration) :])
+    model.configuration.extend(whole.model.configuration)
     functions = {(each.domain, each.name, each.overload): each for each in whole.model.functions}
     called = set()
     pending = [node.source for node in part.graph.nodes if node.source is not None]

@@ -41,6 +41,7 @@ def save(network: Network, type_of: Callable[[str], ValueType], path: Any, compa
     target = Target(path, sources_of(network))
     form = _FORMATS[target.suffix_among(_FORMATS, "A model")]
     model = model_proto(network, Rewrite(type_of))
+    model.training_info.extend(network.source.model.training_info)  # a folded model or a part has none
     if _stored_bytes(network) > _PROTOBUF_LIMIT:
         name = _data_name(target.path)
         companions = {**companions, target.beside(name): lambda draft: _move_weights(model, draft, name)}
