@@ -16,8 +16,9 @@ from explorer.formats.kinds import varint
 from explorer.formats.tensorflow import schema
 from explorer.formats.tensorflow.tensors import strings, type_of
 from explorer.formats.weight_files import WeightFiles, as_array
-from explorer.graph import Array, Category, Context, Misfit
+from explorer.graph import Array, Category, Context
 from explorer.graph.dtypes import STRING
+from explorer.graph.operation import CannotRun
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
@@ -146,7 +147,7 @@ class Restore(Op):
 
     def run(self, context: Context, path: Array, keys: Array, slices: Array) -> tuple[Array, ...]:
         if any(slices.flat):
-            raise Misfit("restoring a part of a partitioned variable is not implemented; freeze the model instead")
+            raise CannotRun("restoring a part of a partitioned variable is not implemented; freeze the model instead")
         return tuple(map(self.checkpoint.read, keys.flat))
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
