@@ -229,6 +229,8 @@ class GroupQueryAttention(Op):
                 positions = starts[:, None] + np.arange(tokens)
             elif is_first_prompt:  # every sample counts on from the very first position
                 positions = positions.ravel()[:1, None] + np.arange(tokens)
+            elif positions.size > batch * tokens:  # onnxruntime reads only as many as there are queries
+                positions = positions.ravel()[: batch * tokens].reshape(batch, tokens)
             angles = look_up("position", cos, positions), look_up("position", sin, positions)
             q = rotate(q, *angles, self.interleaved)
             k = k if shares_cache else rotate(k, *angles, self.interleaved)

@@ -179,6 +179,10 @@ def test_group_query_positions_and_caches(queries, past, lengths, shares_cache, 
     check("GroupQueryAttention", [*operands, positions], **options, **GROUPED)
 
 
+def test_group_query_attention_with_more_positions_than_queries():
+    check("GroupQueryAttention", [*grouped_operands(1, 1, 5, [6, 3]), np.int64([[5, 1], [2, 7]])], **GROUPED)
+
+
 def test_group_query_attention_needs_a_key_for_each_query_or_none():
     proto, inputs = one_node("GroupQueryAttention", grouped_operands(3, 2, 5, [5]), **GROUPED, **MICROSOFT)
     model = explorer.load(proto)
