@@ -19,6 +19,10 @@ class ModelError(ExplorerError):
     """The model's file is missing, damaged or not a model."""
 
 
+class FileChangedError(ModelError):
+    """A file has changed since the model was loaded. That says nothing about a node, so no result records it."""
+
+
 class InputError(ExplorerError):
     """An input, a fact or an option does not fit the model."""
 

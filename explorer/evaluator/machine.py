@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.errors import ExplorerError, NodeError
+from explorer.errors import ExplorerError, FileChangedError, NodeError
 from explorer.evaluator.frames import Frame, enter_branch, enter_call
 from explorer.evaluator.gates import Skipped
 from explorer.evaluator.instructions import ABSENT, FRAMES, MEMORY, OMITTED_OUTPUT
@@ -235,6 +235,8 @@ class Machine:
         self.advance(self.step + 1, Stops())
 
     def _fail(self, error: Exception) -> None:
+        if isinstance(error, FileChangedError):
+            raise error
         frame = self.frames[-1]
         node = frame.block.nodes[frame.pc]
         cause = str(error).strip().rstrip(".")

@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, Any, NamedTuple
 
-from explorer.errors import ModelError, suggestion
+from explorer.errors import FileChangedError, ModelError, suggestion
 from explorer.formats.kinds import Format, Stranger, kind_of
 from explorer.formats.stamps import Stamp
 from explorer.settings import limits, over_limit
@@ -71,7 +71,7 @@ class File:
         return []
 
     def pin(self, allowance: int) -> int:
-        """From now on, it reads as it is now, or raises a ModelError that says that it has changed.
+        """From now on, it reads as it is now, or raises a FileChangedError.
 
         If it has no more than `allowance` bytes, it is kept in memory and outlasts any change. Gives the bytes kept.
         """
@@ -242,7 +242,9 @@ class DiskFile(File):
     def _check_unchanged(self, file: Path | int) -> None:
         if self._is_pinned and (stamp := Stamp.of(file)) != self._stamp:
             how = ": it was moved or deleted" if stamp is None else ": it was missing then" if not self._stamp else ""
-            raise ModelError(f"The file {self} has changed since the model was loaded{how}. Load the model again.")
+            raise FileChangedError(
+                f"The file {self} has changed since the model was loaded{how}. Load the model again."
+            )
 
     def exists(self) -> bool:
         """Or did when it was pinned."""

@@ -23,6 +23,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import AtMost, Broadcastable, Condition, Equal, Size, bounds, broadcast, symbols_of
+from explorer.errors import FileChangedError
 from explorer.graph import Array, Container, Misfit, Node, Operation, Provider, Weight
 from explorer.graph.operation import CannotRun
 from explorer.graph.room import NoRoom
@@ -286,6 +287,8 @@ class Rules:
             self._scope.shared.faults[self._node.name] = str(reason)
         except Misfit as misfit:
             self._scope.clash(Demand(self._node, str(misfit), (self._awaited,)))
+        except FileChangedError:
+            raise
         except Exception as error:  # a malformed node must cost its own facts and nothing else
             self._scope.shared.faults[self._node.name] = f"{type(error).__name__}: {error}"
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Dim, Equal, bounds
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, FileChangedError
 from explorer.graph import Array, Container, Node, Operation, Provider, Weight
 from explorer.graph.dtypes import INT32, INT64, integer_range, is_integer
 from explorer.graph.operation import as_results
@@ -30,6 +30,8 @@ MAX_NAMED_SIZE = 8  # enough for a shape
 def _small_contents(weight: Weight) -> Array | None:
     try:
         return weight.array if math.prod(weight.shape) <= MAX_CONSTANT_SIZE and weight.dtype.kind != "O" else None
+    except FileChangedError:
+        raise
     except ExplorerError:  # a missing weights file stops a run, not the solver
         return None
 

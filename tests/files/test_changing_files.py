@@ -133,26 +133,47 @@ def test_all_that_was_made_from_a_model_keeps_its_values(change, tmp_path, large
     assert explorer.compare(model, "onnxruntime", X).verdict == "agree"
 
 
+@pytest.mark.parametrize("export", [onnx_files, EXPORTS["ir"]], ids=["onnx", "ir"])
 @pytest.mark.parametrize(
     "use",
     [
-        lambda model, folder: model.debug(X),
+        lambda model, folder: model.debug(X).resume(),
         lambda model, folder: model.session().run(X),
         lambda model, folder: model.extract("y").run(X),
-        lambda model, folder: model.fold().run(X),
-        lambda model, folder: model.save(folder / "saved.onnx"),
         lambda model, folder: model.cost(X),
         lambda model, folder: model.forecast(X),
-        lambda model, folder: explorer.compare(model, "onnxruntime", X),
         lambda model, folder: explorer.compare(model, folder / "model", X),
         lambda model, folder: explorer.compare(explorer.load(folder / "model"), model, X),
     ],
 )
-def test_every_use_of_changed_weights_is_refused(use, tmp_path, large):
+def test_every_use_of_changed_weights_is_refused(use, export, tmp_path, large):
+    model = load(tmp_path, export)
+    export_again(tmp_path, export)
+    with pytest.raises(ModelError, match=CHANGED):
+        use(model, tmp_path)
+
+
+def test_so_are_the_uses_that_only_onnx_has(tmp_path, large):
     model = load(tmp_path)
     export_again(tmp_path)
-    with pytest.raises(ExplorerError, match=CHANGED):
-        use(model, tmp_path)
+    with pytest.raises(ModelError, match=CHANGED):
+        model.fold().run(X)
+    with pytest.raises(ModelError, match=CHANGED):
+        model.save(tmp_path / "saved.onnx")
+    with pytest.raises(ModelError, match=CHANGED):
+        explorer.compare(model, "onnxruntime", X)
+
+
+def test_the_solver_keeps_its_constants_or_refuses(tmp_path, large):
+    def small(fill):
+        return {"model.bin": (X + fill).tobytes(), "model": IR.replace(b'shape="4096"', b'shape="1"')}
+
+    solved, unsolved = load(tmp_path, small), explorer.load(tmp_path / "model")
+    solved.infer()
+    export_again(tmp_path, small)
+    assert solved.infer({"x": "float32[1]"})["w"].value.tolist() == [1]
+    with pytest.raises(ModelError, match=CHANGED):
+        unsolved.infer()
 
 
 def test_a_file_that_is_written_while_it_is_read_is_refused(tmp_path, large, monkeypatch):
