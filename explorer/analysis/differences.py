@@ -6,19 +6,30 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import ml_dtypes
 import numpy as np
 
-from explorer.graph import Array, describe
+from explorer.graph import DEAD, Array, Handle, describe
 from explorer.graph.dtypes import is_float
 
 _CHUNK = 1 << 15  # elements at a time, so that the float64 copies stay in the cache whatever the tensor's size
+_NEAR_INTEGER = 0.25  # how far a float may be from the integer that it stands for
+_TINY = 1e-3  # a larger difference passes only if the user has raised `atol` to allow it
+_WHOLLY = 0.2  # a relative error from which two tensors have little in common
 
 
 class Tolerance(NamedTuple):
-    """Floats agree if `|actual - expected| <= atol + rtol * |expected|`. Anything else must be equal."""
+    """Floats agree if `|actual - expected| <= atol + rtol * |expected|`. Anything else must be equal.
+
+    Two float tensors of whole numbers may be ids, so they must be equal too, unless the tolerance is a loose one.
+    """
 
     rtol: float = 1e-3
     atol: float = 1e-5
+
+    @property
+    def is_loose(self) -> bool:
+        return self.rtol > Tolerance().rtol or self.atol >= 1
 
 
 class Difference(NamedTuple):
@@ -39,6 +50,8 @@ class Difference(NamedTuple):
     """Of the element that is furthest beyond the tolerance. In a sequence or a map, the item's place comes first."""
     mismatch: str = ""
     """Why the two cannot be laid over each other, if so."""
+    wrong_integers: int = 0
+    """How many of the elements beyond the tolerance are integers or whole numbers, which rounding does not excuse."""
 
     @property
     def agrees(self) -> bool:
@@ -59,6 +72,35 @@ def difference(actual: Any, expected: Any, tolerance: Tolerance = Tolerance()) -
         for one, other, place in pairs:
             tally.add(one, other, place)
     return tally.difference()
+
+
+def differs_wholly(actual: Any, expected: Any, found: Difference, tolerance: Tolerance) -> bool:
+    """Whether two values that agree, or two of their items, have little in common but that they are tiny."""
+    if not found.agrees or not found.absolute:
+        return False
+    if isinstance(expected, list):
+        pairs = zip(actual, expected, strict=True)
+        return any(differs_wholly(*pair, difference(*pair, tolerance), tolerance) for pair in pairs)
+    return found.absolute <= _TINY and found.relative > max(_WHOLLY, tolerance.rtol)
+
+
+def holds_whole_numbers(data: Any) -> bool:
+    """Whether all its finite numbers are whole, and small enough that their dtype can hold every integer near them."""
+    if isinstance(data, list | dict):
+        return all(map(holds_whole_numbers, data.values() if isinstance(data, dict) else data))
+    tensor = np.asarray(data)
+    return not is_inexact(tensor) or (is_float(tensor.dtype) and _is_whole(tensor, _largest_exact_integer(tensor)))
+
+
+def _largest_exact_integer(tensor: Array) -> float:
+    return float(2 ** (ml_dtypes.finfo(tensor.dtype).nmant + 1))  # type: ignore[no-untyped-call]
+
+
+def _is_whole(tensor: Array, limit: float) -> bool:
+    if tensor.size and 0 < float(tensor.flat[0]) % 1 < 1:  # the first element settles it for most tensors
+        return False
+    numbers = tensor[np.isfinite(tensor)].astype(np.float64)
+    return bool(np.all((numbers == np.rint(numbers)) & (np.abs(numbers) <= limit)))
 
 
 def is_text(tensor: Array) -> bool:
@@ -91,7 +133,10 @@ def _tensor_pairs(actual: Any, expected: Any, place: tuple[int, ...]) -> Iterato
             raise _Mismatch("maps with different keys")
         actual, expected = [actual[key] for key in expected], list(expected.values())
     actual, expected = (np.asarray(each) if np.isscalar(each) else each for each in (actual, expected))
-    if isinstance(actual, list) and isinstance(expected, list) and len(actual) == len(expected):
+    where = f" in item {', '.join(map(str, place))}" if place else ""
+    if isinstance(actual, list) and isinstance(expected, list):
+        if len(actual) != len(expected):
+            raise _Mismatch(f"a sequence of {len(expected):,} against one of {len(actual):,}{where}")
         for at, pair in enumerate(zip(actual, expected, strict=True)):
             yield from _tensor_pairs(*pair, (*place, at))
     elif (
@@ -100,9 +145,12 @@ def _tensor_pairs(actual: Any, expected: Any, place: tuple[int, ...]) -> Iterato
         and (actual.shape, is_text(actual)) == (expected.shape, is_text(expected))
     ):
         yield actual, expected, place
-    elif actual is not None or expected is not None:
-        where = f" in item {', '.join(map(str, place))}" if place else ""
+    elif not (_holds_no_numbers(actual) and type(actual) is type(expected)):
         raise _Mismatch(f"{describe(expected)} against {describe(actual)}{where}")
+
+
+def _holds_no_numbers(data: Any) -> bool:
+    return data is None or data is DEAD or isinstance(data, Handle)
 
 
 class _Tally:
@@ -110,7 +158,7 @@ class _Tally:
 
     def __init__(self, tolerance: Tolerance) -> None:
         self._tolerance = tolerance
-        self._size = self._beyond = self._nonfinite = 0
+        self._size = self._beyond = self._nonfinite = self._wrong_integers = 0
         self._absolute = self._worst = 0.0
         self._index: tuple[int, ...] | None = None
         self._has_text = False
@@ -122,22 +170,33 @@ class _Tally:
         self._size += expected.size
         self._has_text |= is_text(expected)
         ones, others = actual.reshape(-1), expected.reshape(-1)
+        are_integers = self._are_integers(actual, expected)
         for start in range(0, expected.size, _CHUNK):
             one, other = ones[start : start + _CHUNK], others[start : start + _CHUNK]
-            excess = (one != other) * 1.0 if is_text(other) else self._add_numbers(one, other)
+            excess = (one != other) * 1.0 if is_text(other) else self._add_numbers(one, other, are_integers)
             if excess is not None and (beyond := int(np.count_nonzero(excess > 0))):
                 self._beyond += beyond
+                self._wrong_integers += beyond * are_integers
                 if excess[at := int(excess.argmax())] > self._worst:
                     self._worst = excess[at]
                     self._index = (*place, *map(int, np.unravel_index(start + at, expected.shape)))
 
-    def _add_numbers(self, actual: Array, expected: Array) -> Array | None:
+    def _are_integers(self, actual: Array, expected: Array) -> bool:
+        """By the dtype of either, or by the content of both."""
+        if not (is_inexact(actual) and is_inexact(expected)):
+            return True
+        if self._tolerance.is_loose or not (is_float(actual.dtype) and is_float(expected.dtype)):
+            return False
+        limit = max(map(_largest_exact_integer, (actual, expected)))
+        return _is_whole(expected, limit) and _is_whole(actual, limit)
+
+    def _add_numbers(self, actual: Array, expected: Array, are_integers: bool) -> Array | None:
         """Gives how far each element is beyond the tolerance, or None if plainly none is."""
         wide = np.complex128 if "c" in (actual.dtype.kind, expected.dtype.kind) else np.float64
         one, other = actual.astype(wide), expected.astype(wide)
-        gap, is_exact = np.abs(one - other), not (is_inexact(actual) or is_inexact(expected))
-        if is_exact and 8 in (actual.itemsize, expected.itemsize):  # float64 cannot tell large integers apart
-            gap = np.maximum(gap, actual != expected)
+        gap = np.abs(one - other)
+        if are_integers and 8 in (actual.itemsize, expected.itemsize):
+            gap = np.maximum(gap, _unequal_large_integers(actual, expected))
         largest, unlike = float(gap.max()), None
         if not math.isfinite(largest):
             special = ~(np.isfinite(one) & np.isfinite(other))
@@ -146,10 +205,11 @@ class _Tally:
             largest = float(gap.max())
         self._absolute = max(self._absolute, largest)
         self._add_sums(gap, one, other, may_overflow=8 in (actual.real.itemsize, expected.real.itemsize))
-        rtol, atol = (0.0, 0.0) if is_exact else self._tolerance
-        if largest <= atol and unlike is None:
+        rtol, atol = self._tolerance
+        if largest <= min(atol, _NEAR_INTEGER if are_integers else atol) and unlike is None:
             return None
-        excess = gap - (atol + rtol * np.abs(other))
+        allowed = atol + rtol * np.abs(other)
+        excess = gap - (np.minimum(allowed, _NEAR_INTEGER) if are_integers else allowed)
         if unlike is not None:
             self._nonfinite += int(unlike.sum())
             excess[unlike] = math.inf
@@ -172,4 +232,13 @@ class _Tally:
             absolute = relative = math.inf
         elif not absolute and not self._has_text:
             cosine = 1.0
-        return Difference(absolute, relative, cosine, self._beyond, self._size, self._nonfinite, self._index)
+        counts = self._beyond, self._size, self._nonfinite
+        return Difference(absolute, relative, cosine, *counts, self._index, wrong_integers=self._wrong_integers)
+
+
+def _unequal_large_integers(one: Array, other: Array) -> Array:
+    """Where integers differ that are too large for float64 to tell apart."""
+    if is_inexact(one) == is_inexact(other):
+        return np.asarray(one != other)
+    floats, integers = (one.real, other) if is_inexact(one) else (other.real, one)
+    return np.asarray((np.abs(floats) >= 2.0**53) & (floats.astype(integers.dtype) != integers))

@@ -19,12 +19,13 @@ from explorer.analysis.comparing.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
 from explorer.api import counterparts
 from explorer.api.arguments import by_name, whole_number
-from explorer.api.handouts import read_only
-from explorer.api.inputs import Inputs
+from explorer.api.handouts import private_copy
+from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.model import Model
 from explorer.api.notes import note
 from explorer.api.progress import Progress
 from explorer.api.running import DEFAULT_MAX_STEPS
+from explorer.api.saved_runs import check_same_inputs, saved_inputs
 from explorer.api.session import Session
 from explorer.debugger.places import Iterations, resolve_iterations
 from explorer.errors import InputError
@@ -53,6 +54,7 @@ def compare(
     """Runs `model` beside `other`, and finds the first value in which they part.
 
     `other` is a model in any format, "onnxruntime", or saved tensors by name. A session stands for its next call.
+    A saved run that holds its inputs needs no `inputs`, and refuses others.
     `mapping` pairs the model's values and inputs with the other's. The rest are paired by name and then by content,
     or with `match` by "name" or by "content" alone.
     `other_inputs` are those that the other model needs in another form.
@@ -62,10 +64,14 @@ def compare(
         raise InputError(f"`match` is one of {', '.join(map(repr, MEANS))}, not {match!r}.")
     mapping = by_name(mapping, "mapping", "the model's names to the other's")
     max_steps, session = whole_number(max_steps, "max_steps", 1), counterparts.as_session(model)
-    network, given = session.model.network, session._with_feedback(inputs)
-    ours = counterparts.model_side(session, given, max_steps)
+    network = session.model.network
     is_runtime = isinstance(other, str) and other == counterparts.RUNTIME
     opened = None if is_runtime else counterparts.open_other(other, network)
+    saved = saved_inputs(other, network, mapping) if isinstance(opened, SavedSide) else {}
+    given = session._with_feedback(inputs)
+    check_same_inputs(given, saved)
+    given |= prepare_inputs(network, {name: saved[name] for name in saved if name not in given}, copy=True)
+    ours = counterparts.model_side(session, given, max_steps)
     if other_inputs is not None and (opened is None or isinstance(opened, SavedSide)):
         raise InputError("`other_inputs` are for a second model, and the other side is not one. Leave them out.")
     notes: list[str] = []
@@ -77,7 +83,8 @@ def compare(
             side, pairs = RuntimeSide(ours, given, progress), Pairs()
             pairs.add(((name, name) for name in network.values), Basis.NAME)
         elif isinstance(opened, SavedSide):
-            side, pairs = opened, counterparts.mapped_pairs(mapping, network, opened)
+            results = {name: label for name, label in mapping.items() if name not in saved}
+            side, pairs = opened, counterparts.mapped_pairs(results, network, opened)
             match_saved(ours, side, pairs, match, progress)
         else:
             pairs = counterparts.mapped_pairs(mapping, network, opened.model.network)
@@ -113,7 +120,7 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        """ "agree", "diverge", or "inconclusive" if too little could be compared."""
+        """ "agree", "diverge", or "inconclusive" if what was compared cannot show that they agree."""
         return self._account.verdict
 
     @property
@@ -147,7 +154,7 @@ class Comparison:
         if meeting is None or meeting.theirs is ABSENT:
             side = "model" if meeting is None else "other side"
             raise InputError(f"The {side} does not make '{name}'{in_iteration(iterations, ' in')}. Try another place.")
-        return read_only(meeting.ours), read_only(meeting.theirs)
+        return private_copy(meeting.ours), private_copy(meeting.theirs)
 
     def _place(self, name: str, iteration: Any) -> tuple[str, Iterations]:
         value = self.model.network.value(name)

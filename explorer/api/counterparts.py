@@ -19,7 +19,7 @@ from explorer.api.session import Session
 from explorer.api.shape_hints import misfit
 from explorer.errors import InputError, ModelError, UnknownNameError, suggestion
 from explorer.evaluator.instructions import ABSENT
-from explorer.formats.data.reading import read_tensors
+from explorer.formats.data.reading import read_tensors, run_outputs
 from explorer.graph import Network, ValueType, describe
 from explorer.graph.dtypes import is_float, is_integer
 from explorer.graph.types import UNKNOWN
@@ -73,7 +73,7 @@ def _saved(tensors: Mapping[Any, Any], ours: Network) -> SavedSide:
         raise InputError("Saved tensors are a dict whose keys are names, as strings.")
     try:
         saved: dict[str, Any] = {}
-        for name, data in tensors.items():
+        for name, data in (run_outputs(tensors) if ours.values.keys().isdisjoint(tensors) else tensors).items():
             parts = [] if name in ours.values else list(_tensors_within(data, name))
             for label, part in [(name, parts[0][1]), *parts[1:]] if parts else [(name, data)]:
                 saved[label] = _saved_value(f"The saved '{label}'", part)

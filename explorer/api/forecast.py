@@ -36,14 +36,14 @@ class Forecast(Displayed):
         self.dtype: DType = outlook.dtype
         self.tolerance = outlook.tolerance
         self.safe = outlook.is_safe
-        """Nothing overflows, and every output is within the tolerance."""
+        """Nothing overflows, loops and branches go as before, and the outputs have numbers within the tolerance."""
         self.overflows: list[Finding] = outlook.overflows
         self.underflows: list[Finding] = outlook.underflows
         self.losses: list[Finding] = outlook.losses
         self.errors = self._errors(outlook.rounded)
         self.failure = outlook.rounded.failure or None
         self.keep: list[str] = outlook.keep
-        self.confirmed = outlook.kept.passes
+        self.confirmed = outlook.is_confirmed
         """A run with those nodes left as they are was safe."""
         self.errors_if_kept = self._errors(outlook.kept)
         self.notes: list[str] = outlook.notes

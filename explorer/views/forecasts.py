@@ -25,10 +25,17 @@ def verdict(outlook: Outlook) -> str:
     outcome = f"the outputs' relative error is {'within' if rounded.is_close else 'over'} {outlook.tolerance:g}"
     if outlook.is_safe:
         return f"{name} is safe for these inputs: nothing overflows, and {outcome}"
+    if outlook.doubt:
+        return f"Inconclusive: even in full precision {outlook.doubt}"
+    if rounded.failure:
+        outcome = "the run does not finish"
+    elif not rounded.is_close and rounded.error <= outlook.tolerance:
+        outcome = "an output of whole numbers changes"
+    elif rounded.is_close and not rounded.is_on_course:
+        outcome = "a loop or a branch goes another way"
     overflows = count(len(outlook.overflows), "overflow") if outlook.overflows else "no overflow"
-    link = "but" if bool(outlook.overflows) == rounded.is_close else "and"
-    cure = f"{count(len(outlook.keep), 'node')} kept in float32 is {'' if outlook.kept.passes else 'still not '}safe"
-    outcome = "the run does not finish" if rounded.failure else outcome
+    link = "but" if bool(outlook.overflows) == (rounded.is_close and rounded.is_on_course) else "and"
+    cure = f"{count(len(outlook.keep), 'node')} kept in float32 is {'' if outlook.is_confirmed else 'still not '}safe"
     return f"{name} gives {overflows}, {link} {outcome}. A run with {cure}"
 
 

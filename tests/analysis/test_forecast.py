@@ -1,4 +1,5 @@
 import copy
+import tracemalloc
 
 import ml_dtypes
 import numpy as np
@@ -119,7 +120,8 @@ def test_a_loop_that_would_never_end():
         y = Loop<body = b (i, go, v) => (more, w) { [count] w = Add(v, one)  more = Less(w, end) }>("", yes, x) }""")
     forecast = model.forecast({"x": 2040})
     assert "still at" in forecast.failure and forecast.errors == {"y": np.inf}
-    assert forecast.keep == ["Loop#0", "count"] and forecast.confirmed and "does not finish" in repr(forecast)
+    # Less must be kept too: it would round 2059 up to 2060, and end the loop one trip early.
+    assert forecast.keep == ["Loop#0", "count", "Less#1"] and forecast.confirmed and "does not finish" in repr(forecast)
 
 
 def test_a_loop_that_carries_a_large_value_must_be_kept_too():
@@ -233,3 +235,60 @@ def test_it_can_be_cancelled_during_the_search():
 def test_bad_requests(options, message):
     with pytest.raises(explorer.ExplorerError, match=message):
         from_text(NORM).forecast(**{"inputs": LARGE, **options})
+
+
+def test_handles_are_not_losses():
+    each = case("v1_dynamic_rnn_lstm")
+    forecast = explorer.load(each.path).forecast(each.inputs)
+    assert forecast.losses and all(np.isfinite(loss.amount) for loss in forecast.losses)
+
+
+@pytest.mark.parametrize("body", ["y = Cast<to = 1>(x)", "f = Cast<to = 1>(x) y = SequenceConstruct(f)"])
+def test_an_id_in_a_float_must_stay_the_same(body):
+    forecast = from_text(f"g (int64[n] x) => (y) {{ {body} }}").forecast({"x": [30001]})
+    assert not forecast.safe and forecast.confirmed and "whole numbers" in repr(forecast)
+
+
+def test_round_inputs_do_not_make_ids():
+    assert from_text("g (float[n] x) => (y) { y = Mul(x, x) }").forecast({"x": floats(101, 203)}).safe
+
+
+def test_a_loop_that_ends_early_is_not_safe():
+    model = from_text("""g (float x) => (y) <float one = {1}, float end = {2001.25}, bool yes = {1}> {
+        y = Loop<body = b (i, go, v) => (more, w) { w = Add(v, one)  more = Less(w, end) }>("", yes, x) }""")
+    forecast = model.forecast({"x": 1990})
+    assert forecast.errors["y"] < 1e-3 and not forecast.safe and forecast.confirmed
+    assert "goes another way" in repr(forecast)
+
+
+def test_a_constant_output_overflows():
+    model = from_text("g (float x) => (y, k) { y = Neg(x) [big] k = Constant<value = float {1e9}>() }")
+    forecast = model.forecast({"x": 1})
+    assert (forecast.safe, forecast.keep, forecast.confirmed) == (False, ["big"], True)
+
+
+def test_large_weights_are_not_all_held_rounded():
+    layers, weight = 24, np.eye(512, dtype=np.float32)
+    chain = " ".join(f"h{at + 1} = MatMul(h{at}, w{at})" for at in range(layers))
+    proto = proto_from_text(f"g (float[1, 512] h0) => (h{layers}) {{ {chain} }}")
+    proto.graph.initializer.extend(numpy_helper.from_array(weight, f"w{at}") for at in range(layers))
+    model, inputs = explorer.load(proto), {"h0": weight[:1]}
+    model.run(inputs)
+    tracemalloc.start()
+    assert model.forecast(inputs).safe
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < layers * weight.nbytes / 3
+
+
+def test_stored_state_is_rounded():
+    model = graph("""
+        x = Placeholder() f[]
+        start = Const() 2048.0
+        total = VariableV2() f[]
+        reset = Assign(total, start)
+        first = AssignAdd(reset, x)
+        second = AssignAdd(first, x)
+        y = Identity(second)""")
+    # In float16, 2048 + 1 is 2048 again, twice over.
+    assert model.forecast({"x:0": 1}).errors["y:0"] == pytest.approx(2 / 2050)

@@ -46,7 +46,7 @@ def test_the_model_takes_onnxruntime_s_random_values():
         "int64 n = {2}",
     )
     found = explorer.compare(model, "onnxruntime", X)
-    assert (found.agrees, list(found.values)) == (True, ["y"])
+    assert (found.agrees, list(found.values)) == (True, ["i", "go", "s", "on", "t", "y"])
 
 
 def test_inherited_rounding_agrees_until_it_is_large(monkeypatch):

@@ -14,10 +14,11 @@ from explorer.analysis.comparing.lockstep import Side
 from explorer.analysis.comparing.matching import computed_names
 from explorer.analysis.comparing.outcome import Outcome, Tally
 from explorer.analysis.comparing.pairs import Basis, Pairs
-from explorer.analysis.comparing.runs import maker
 from explorer.analysis.comparing.sides import ModelSide, SavedSide
-from explorer.analysis.comparing.weights import WeightComparison, compare_weights
+from explorer.analysis.comparing.weights import WeightComparison, compare_weights, quantised_on_one_side
 from explorer.analysis.differences import Tolerance
+from explorer.analysis.evidence import Content, content_of
+from explorer.analysis.provenance import maker
 from explorer.graph import Network
 from explorer.graph.frames import copied_input
 from explorer.phrases import listed
@@ -94,10 +95,25 @@ class Account:
             return "no value was matched"
         if unlike := [name for name in self.network.graph.outputs if name in outcome.unlike_from_the_start]:
             return f"the output '{unlike[0]}' differs, but no node makes it"
+        if outcome.lack_of_evidence:
+            return f"{outcome.lack_of_evidence} on both sides"
+        if unchecked := next(iter(outcome.unchecked_draws), None):
+            return f"'{unchecked}' is random, and nothing shows that the other side makes it in the same way"
         if self.other_network is not None:
             return self._doubt_about_outputs(self.other_network)
-        if self.unchecked_outputs and self.other_unmatched:
+        if self.unchecked_outputs and (self.other_unmatched or not isinstance(self.other, SavedSide)):
             return f"the output '{self.unchecked_outputs[0]}' has no match"
+        return self._doubt_about_saved(self.other) if isinstance(self.other, SavedSide) else ""
+
+    def _doubt_about_saved(self, saved: SavedSide) -> str:
+        """Signs that the tensors are from another run: other inputs, or a body that the model never enters."""
+        if unlike := sorted(self.outcome.unlike_from_the_start):
+            return f"the saved tensors were made with another value for the input '{unlike[0]}'"
+        made = self.outcome.tallies.keys() | self.outcome.drawn.keys()
+        for name, pair in self.pairs.items():
+            is_in_body = self.network.values[name].owner is not None and maker(self.network, name) is not None
+            if is_in_body and name not in made and content_of(saved.values[pair.other]) is not Content.EMPTY:
+                return f"'{pair.other}' is saved, but the model does not make it on these inputs"
         return ""
 
     def _doubt_about_outputs(self, theirs: Network) -> str:
@@ -124,6 +140,12 @@ class Account:
     def weights(self) -> list[WeightComparison]:
         theirs = self.other.values if isinstance(self.other, SavedSide) else self.other_network
         return [] if theirs is None else list(compare_weights(self.network, theirs, self.pairs, self.tolerance))
+
+    @functools.cached_property
+    def requantised(self) -> list[str]:
+        """The model's float constants that one side stores as integers, and the other as floats."""
+        ours, theirs = self.network, self.other_network
+        return [] if theirs is None else list(quantised_on_one_side(ours, theirs, self.pairs))
 
     def recipes(self, name: str) -> tuple[str, str]:
         """The kinds of node that make a value from paired ones; and those in the other model, if they are others."""
@@ -154,8 +176,11 @@ class Account:
                 "These values differ from what seemed to be their match, but that has no effect on what follows, "
                 f"so they are left unmatched: {_listed(outcome.dropped)}."
             )
-        if longer := [name for name in outcome.tallies if self._has_more_saved(name)]:
-            yield f"More iterations of these values are saved than the model makes: {_listed(longer)}."
+        if self.requantised:
+            yield (
+                f"Only one side stores these weights quantised: {_listed(self.requantised)}. A runtime may run them "
+                "with integer kernels, and then gives other numbers than the files describe."
+            )
         if excused := [name for name, tally in outcome.tallies.items() if tally.worst.agrees and tally.worst.beyond]:
             yield (
                 "These values are beyond the tolerance in some elements, but count as agreeing, since the graph is "
@@ -174,11 +199,6 @@ class Account:
                 "The outputs agree all the same. If the two sides use one name for different things, "
                 'as separate exports do with serial numbers, compare with match="content".'
             )
-
-    def _has_more_saved(self, name: str) -> bool:
-        tally = self.outcome.tallies[name]
-        depth = len(tally.worst.iterations)
-        return isinstance(self.other, SavedSide) and self.other.count(self.pairs[name].other, depth) > tally.times
 
 
 def _copies(network: Network, name: str) -> Iterator[str]:

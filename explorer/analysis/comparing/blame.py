@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Container, Iterator
 
 from explorer.analysis.comparing.causes import differing_attributes, edits
 from explorer.analysis.comparing.outcome import Outcome, ValueComparison
 from explorer.analysis.comparing.pairs import Pairs
-from explorer.analysis.comparing.runs import maker
+from explorer.analysis.provenance import maker, upstream
 from explorer.errors import NodeError
 from explorer.graph import Call, Control, Network, Node, Provider
 from explorer.ops.stand_ins import Malformed
@@ -34,26 +33,9 @@ def lay_blame(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outc
     outcome.causes = list(edits(ours, theirs, node, other, pairs))
 
 
-def _sources_of(network: Network, name: str) -> Iterator[str]:
-    """The values that this one is made from."""
-    if (node := maker(network, name)) is not None:
-        yield from node.reads
-        yield from (result for body in node.bodies for result in body.outputs if result)
-
-
-def upstream(network: Network, names: list[str], stops: Container[str]) -> set[str]:
-    """The `names` and all that they are made from, as far back as the `stops`, which are left out."""
-    reached, queue = set(), list(names)
-    while queue:
-        if (name := queue.pop()) not in reached:
-            reached.add(name)
-            queue += [each for each in _sources_of(network, name) if each not in stops]
-    return reached
-
-
 def _source(network: Network, first: ValueComparison, outcome: Outcome) -> ValueComparison | None:
     """Of the values before it that never diverge, the one with the largest error of its own."""
-    before = upstream(network, [first.name or ""], ())
+    before = upstream(network, [first.name or ""])
     tallies = (tally for name, tally in outcome.tallies.items() if name in before and not tally.first_diverging)
     return max((tally.worst for tally in tallies if tally.worst.own), key=lambda each: each.own or 0, default=None)
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from explorer.analysis.comparing.blame import lay_blame, upstream
+from collections.abc import Mapping
+
+from explorer.analysis.comparing.blame import lay_blame
 from explorer.analysis.comparing.constants import constant_names
 from explorer.analysis.comparing.lockstep import Side
 from explorer.analysis.comparing.measuring import Measuring
-from explorer.analysis.comparing.outcome import Outcome
+from explorer.analysis.comparing.noise import noise_floors
+from explorer.analysis.comparing.outcome import Outcome, Place
 from explorer.analysis.comparing.pairs import Basis, Pairs
 from explorer.analysis.comparing.runs import Pulse
 from explorer.analysis.comparing.sides import ModelSide
 from explorer.analysis.differences import Tolerance
+from explorer.analysis.provenance import upstream
 from explorer.graph import Network
 
 
@@ -18,12 +22,25 @@ def judge(ours: ModelSide, other: Side, pairs: Pairs, tolerance: Tolerance, puls
     """Pairs that prove false are taken out of `pairs`."""
     theirs = other.network if isinstance(other, ModelSide) else None
     outcome = Measuring(ours, other, pairs, tolerance, pulse).outcome()
+    if faint := _above_noise(ours, other, pairs, outcome.faint, pulse):
+        outcome = Measuring(ours, other, pairs, tolerance, pulse, faint).outcome()
     if false := _false_pairs(ours.network, theirs, pairs, outcome):
         pairs.drop(false)
-        outcome = Measuring(ours, other, pairs, tolerance, pulse).outcome()  # they had misled the shadow
+        outcome = Measuring(ours, other, pairs, tolerance, pulse, faint).outcome()  # they had misled the shadow
         outcome.dropped = [name for name in ours.network.values if name in false]
     lay_blame(ours.network, theirs, pairs, outcome)
     return outcome
+
+
+def _above_noise(ours: ModelSide, other: Side, pairs: Pairs, gaps: Mapping[Place, float], pulse: Pulse) -> set[Place]:
+    """The places at which the two sides are further apart than the rounding of either can explain."""
+    floors = noise_floors(ours, gaps, pulse) if gaps else {}
+    places = {place for place, gap in gaps.items() if gap > floors.get(place, 0)}
+    if places and isinstance(other, ModelSide):
+        partners = {(name, iterations): (pairs[name].other, iterations) for name, iterations in places}
+        floors = noise_floors(other, set(partners.values()), pulse)
+        return {place for place in places if gaps[place] > floors.get(partners[place], 0)}
+    return places
 
 
 def _false_pairs(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> set[str]:
@@ -45,11 +62,12 @@ def _false_pairs(ours: Network, theirs: Network | None, pairs: Pairs, outcome: O
 
 
 def _without_sequel(network: Network, doubted: set[str], faulty: set[str], outcome: Outcome) -> set[str]:
-    """Those of the `doubted` after which nothing more is found at fault, and all that reaches an output is checked."""
+    """Those of the `doubted` after which nothing more is found at fault, and all that reaches a result is checked."""
     if not doubted:
         return set()
     settled = outcome.tallies.keys() - doubted
-    sequels = [*(faulty - doubted), *(name for name in network.graph.outputs if name not in settled)]
+    stored = (name for node in network.nodes if getattr(node.op, "has_effect", False) for name in node.reads)
+    sequels = [*(faulty - doubted), *(name for name in (*network.graph.outputs, *stored) if name not in settled)]
     return doubted - upstream(network, sequels, settled)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -11,17 +12,31 @@ import numpy as np
 from explorer.analysis.comparing.layouts import laid_over
 from explorer.analysis.comparing.ordering import in_order_of
 from explorer.analysis.comparing.pairs import Basis, Pair
-from explorer.analysis.comparing.randomness import has_drawn, may_draw
-from explorer.analysis.comparing.runs import Pulse, maker
+from explorer.analysis.comparing.randomness import could_draw, has_drawn, random_nodes, random_source, same_distribution
+from explorer.analysis.comparing.runs import Pulse
 from explorer.analysis.comparing.runtime import RuntimeSide
 from explorer.analysis.comparing.sides import Follower, ModelSide, SavedSide, Source
 from explorer.analysis.differences import is_text
+from explorer.analysis.provenance import maker
 from explorer.debugger.places import Iterations
 from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import Control, Node
 
 Side: TypeAlias = ModelSide | RuntimeSide | SavedSide
+
+
+class Draw(enum.Enum):
+    """What becomes of a random value."""
+
+    NONE = enum.auto()  # it is not random, or both sides draw the same numbers
+    TAKEN = enum.auto()  # the run goes on with the other side's value
+    UNCHECKED = enum.auto()  # it is taken, but nothing shows that the other side computes it in the same way
+    REJECTED = enum.auto()  # the other side draws from another distribution
+
+    @property
+    def is_taken(self) -> bool:
+        return self in (Draw.TAKEN, Draw.UNCHECKED)
 
 
 class Meeting(NamedTuple):
@@ -32,8 +47,7 @@ class Meeting(NamedTuple):
     """In our layout. ABSENT if the other side has no such value here."""
     layout: str = ""
     """What it took to lay theirs over ours."""
-    is_drawn: bool = False
-    """It is random, so the run goes on with theirs."""
+    draw: Draw = Draw.NONE
 
 
 class Lockstep:
@@ -45,7 +59,9 @@ class Lockstep:
         for name, pair in pairs.items():
             if maker(network, name):
                 self._askers[pair.other].append(name)
-        self._random = {name: node for node in network.nodes if may_draw(node) for name in node.outputs}
+        self._random = {name: node for node in network.nodes if random_nodes(node) for name in node.outputs}
+        self._own_draws: set[Node] = set()
+        """The random nodes whose numbers the other side does not have."""
         # Within one format, a value of the same name in another shape is a fault rather than a converter's doing.
         self._is_converted = isinstance(other, ModelSide) and other.network.format != network.format
         self.follower: Follower | None = None
@@ -98,10 +114,10 @@ class Lockstep:
             theirs, layout = found.get(pairs[name].other, ABSENT) if name in pairs else ABSENT, ""
             if theirs is not ABSENT and self._may_be_laid_out_anew(name):
                 theirs, layout = laid_over(theirs, ours, even_if_alike=self._may_hide_a_layout(name))
-            is_drawn = name in self._random and self._takes_draw(self._random[name], name, ours, theirs)
-            if is_drawn:
+            draw = self._draw(self._random[name], name, ours, theirs) if name in self._random else Draw.NONE
+            if draw.is_taken:
                 self.run.write(name, in_dtype_of(ours, theirs))
-            meetings.append(Meeting(name, iterations, ours, theirs, layout, is_drawn))
+            meetings.append(Meeting(name, iterations, ours, theirs, layout, draw))
         return meetings
 
     def _may_be_laid_out_anew(self, name: str) -> bool:
@@ -113,14 +129,35 @@ class Lockstep:
         is_output = name in self.run.network.graph.outputs
         return self._pairs[name].basis is Basis.CONTENT and (self._is_converted or not is_output)
 
-    def _takes_draw(self, node: Node, name: str, ours: Any, theirs: Any) -> bool:
-        if theirs is ABSENT or not has_drawn(node, self.run.machine.memory):
-            return False
-        if not isinstance(self._other, ModelSide):  # what was drawn in a body shows only in its node's outputs
-            return isinstance(node.op, Control) or np.shape(ours) == np.shape(theirs)
-        twin = maker(self._other.network, self._pairs[name].other)
-        draws_alike = twin is not None and twin.name == node.name and not self._is_converted
-        return not isinstance(node.op, Control) and not draws_alike and np.shape(ours) == np.shape(theirs)
+    def _draw(self, node: Node, name: str, ours: Any, theirs: Any) -> Draw:
+        machine, other = self.run.machine, self._other
+        if not has_drawn(node, machine.memory):
+            return Draw.NONE
+        if isinstance(node.op, Control):
+            return Draw.NONE if theirs is ABSENT else self._draw_in_bodies(node)
+        if theirs is ABSENT:
+            if self.run.network.consumers[name] or name == node.outputs[0]:
+                self._own_draws.add(node)
+            return Draw.NONE
+        if np.shape(ours) != np.shape(theirs):
+            return Draw.NONE
+        is_alike: bool | None = True
+        if isinstance(other, ModelSide):
+            twin = random_source(other.network, self._pairs[name].other)
+            is_alike = same_distribution(self.run.network, other.network, node, twin, self._pairs) if twin else None
+            if is_alike is not False and twin and twin.name == node.name and not self._is_converted:
+                return Draw.NONE
+        operands = [machine.read(each) if each else None for each in node.inputs]
+        if is_alike is False or not could_draw(node, name, operands, ours, theirs):
+            return Draw.REJECTED
+        return Draw.TAKEN if is_alike else Draw.UNCHECKED
+
+    def _draw_in_bodies(self, node: Node) -> Draw:
+        """For the result of a loop, branch or call whose body has drawn."""
+        is_followed = self._own_draws.isdisjoint(random_nodes(node))
+        if isinstance(self._other, RuntimeSide):  # its whole run drew other numbers than its walk through the body
+            return Draw.TAKEN if is_followed else Draw.UNCHECKED
+        return Draw.NONE if is_followed or isinstance(self._other, ModelSide) else Draw.UNCHECKED
 
 
 def in_dtype_of(ours: Any, theirs: Any) -> Any:
@@ -129,5 +166,7 @@ def in_dtype_of(ours: Any, theirs: Any) -> Any:
         with np.errstate(all="ignore"):
             return theirs.astype(ours.dtype, copy=False)
     if type(ours) is list and isinstance(theirs, list) and ours:
+        if theirs and getattr(ours[0], "dtype", None) == getattr(theirs[0], "dtype", None):
+            return theirs  # the items of a sequence share a dtype
         return [in_dtype_of(ours[0], item) for item in theirs]
     return theirs if type(ours) is type(theirs) else ours

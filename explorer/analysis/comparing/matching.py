@@ -9,9 +9,10 @@ from explorer.analysis.comparing.content import Sketch, Survey, by_content, surv
 from explorer.analysis.comparing.layouts import squeezed
 from explorer.analysis.comparing.modules import by_module
 from explorer.analysis.comparing.pairs import Basis, Pairs, by_name, by_saved_name
-from explorer.analysis.comparing.runs import Pulse, maker
+from explorer.analysis.comparing.runs import Pulse
 from explorer.analysis.comparing.sides import ModelSide, SavedSide
 from explorer.analysis.comparing.wiring import Wiring, by_position
+from explorer.analysis.provenance import maker
 from explorer.graph import Network
 
 MEANS = ("auto", "name", "content")

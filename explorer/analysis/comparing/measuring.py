@@ -2,42 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from explorer.analysis.comparing.lockstep import Lockstep, Meeting, Side
-from explorer.analysis.comparing.outcome import Outcome, Tally, ValueComparison
+from explorer.analysis.comparing.constants import constant_names
+from explorer.analysis.comparing.control_flow import Parting, partings_from_model, partings_from_saved
+from explorer.analysis.comparing.lockstep import Draw, Lockstep, Meeting, Side
+from explorer.analysis.comparing.outcome import Outcome, Place, Tally, ValueComparison
 from explorer.analysis.comparing.pairs import Pair
-from explorer.analysis.comparing.rounding import may_be_rounding
-from explorer.analysis.comparing.runs import Pulse, Run, maker
+from explorer.analysis.comparing.rounding import may_be_passed_on, may_be_rounding
+from explorer.analysis.comparing.runs import Pulse, Run
 from explorer.analysis.comparing.runtime import RuntimeSide
+from explorer.analysis.comparing.sequences import SequenceChanges
 from explorer.analysis.comparing.shadow import Shadow
-from explorer.analysis.comparing.sides import ModelSide
-from explorer.analysis.differences import Difference, Tolerance, difference
+from explorer.analysis.comparing.sides import ModelSide, SavedSide
+from explorer.analysis.differences import Difference, Tolerance, difference, differs_wholly
+from explorer.analysis.evidence import Content, Evidence, content_of
+from explorer.analysis.provenance import maker
 from explorer.errors import NodeError
-from explorer.evaluator.frames import Ending
 from explorer.evaluator.instructions import ABSENT
-from explorer.evaluator.machine import in_iteration
 from explorer.graph import Node, describe
 
 
 class Measuring:
     def __init__(
-        self, ours: ModelSide, other: Side, pairs: Mapping[str, Pair], tolerance: Tolerance, pulse: Pulse
+        self,
+        ours: ModelSide,
+        other: Side,
+        pairs: Mapping[str, Pair],
+        tolerance: Tolerance,
+        pulse: Pulse,
+        without_atol: Container[Place] = (),
     ) -> None:
+        """`without_atol` holds the values that are too small for `atol` to say anything about them."""
         self._network, self._other, self._pairs, self._tolerance = ours.network, other, pairs, tolerance
         self._lockstep = Lockstep(ours, other, pairs, pulse)
         self._shadow = Shadow(self._lockstep.run)
         self._outcome = Outcome()
-        self._went_apart: set[Node] = set()
+        self._without_atol = without_atol
+        self._sequences = SequenceChanges()
+        self._evidence = Evidence(ours.network)
+        self._contents: dict[str, Content] = {}
+        self._outputs = set(ours.network.graph.outputs)
+        self._is_any_output_paired = not self._outputs.isdisjoint(pairs)
+        self._trips_made: dict[Place, int] = {}
 
     def outcome(self) -> Outcome:
         lockstep, outcome = self._lockstep, self._outcome
-        self._check_inputs([each for each in lockstep.inputs() if each.theirs is not ABSENT])
+        self._check_inputs(lockstep.inputs())
         for meetings in lockstep:
             for each in meetings:
+                self._observe(each)
                 if each.theirs is ABSENT:
                     outcome.missed[each.name] = outcome.missed.get(each.name, 0) + 1
             if met := [each for each in meetings if each.theirs is not ABSENT]:
@@ -55,7 +73,22 @@ class Measuring:
             outcome.other_got_past = self._has_got_past(lockstep.follower.run, outcome.failure)
         elif isinstance(self._other, RuntimeSide):
             outcome.other_failure = self._other.failure
+        self._compare_control_flow()
+        constants = constant_names(self._network) - self._outputs
+        results = {name: content for name, content in self._contents.items() if name not in constants}
+        outcome.lack_of_evidence = self._evidence.doubt(results)
         return outcome
+
+    def _observe(self, meeting: Meeting) -> None:
+        """The verdict rests on the outputs that are compared or, if there are none, on all values that are."""
+        name, iterations = meeting.name, meeting.iterations
+        self._evidence.observe(name, meeting.ours)
+        is_result = name in self._outputs or (not self._is_any_output_paired and maker(self._network, name))
+        if is_result and meeting.theirs is not ABSENT and self._contents.get(name) is not Content.NUMBERS:
+            self._contents[name] = content_of(meeting.ours)
+        if isinstance(self._other, SavedSide) and name in self._pairs:
+            for depth, iteration in enumerate(iterations):
+                self._trips_made[name, iterations[:depth]] = iteration + 1
 
     def _has_got_past(self, other: Run, failure: NodeError | None) -> bool:
         if failure is None:
@@ -65,8 +98,11 @@ class Measuring:
 
     def _check_inputs(self, meetings: Sequence[Meeting]) -> None:
         for each in meetings:
+            self._observe(each)
+            if each.theirs is ABSENT:
+                continue
             found = difference(each.theirs, each.ours, self._tolerance)
-            if not found.agrees:
+            if not found.agrees or differs_wholly(each.theirs, each.ours, found, self._tolerance):
                 how = found.mismatch or f"they differ by up to {found.absolute:.3g}"
                 self._outcome.notes.append(f"The two sides start with different values for '{each.name}': {how}.")
                 self._outcome.unlike_from_the_start.add(each.name)
@@ -76,31 +112,56 @@ class Measuring:
     def _measure(self, meetings: Sequence[Meeting]) -> None:
         shadows, differ = self._shadow.results(meetings), False
         for each in meetings:
-            if each.is_drawn:
+            if each.draw.is_taken:
                 self._outcome.drawn[each.name] = None
+                if each.draw is Draw.UNCHECKED:
+                    self._outcome.unchecked_draws[each.name] = None
                 continue
-            total = difference(each.theirs, each.ours, self._tolerance)
-            differ |= total.absolute != 0
-            self._record(self._comparison(each, total, shadows.get(each.name, ABSENT)))
+            found = self._compare_new_items(each, shadows.get(each.name, ABSENT))
+            differ |= found.absolute != 0
+            self._record(found)
         self._shadow.replace([each for each in meetings if each.name in shadows], differ=differ)
-        self._compare_endings(meetings[0])
 
-    def _comparison(self, meeting: Meeting, total: Difference, shadow: Any) -> ValueComparison:
+    def _compare_new_items(self, meeting: Meeting, shadow: Any) -> ValueComparison:
+        """Of a sequence in a loop, only the items that earlier iterations have not compared. All of any other value."""
         name, iterations, ours, theirs, *_ = meeting
+        if not iterations:
+            self._sequences.forget()
+        if not (iterations and isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs)):
+            return self._comparison(meeting, shadow)
+        part = self._sequences.changed(name, ours, theirs)
+        items = meeting._replace(ours=ours[part], theirs=theirs[part])
+        if isinstance(shadow, list) and len(shadow) == len(ours):
+            shadow = items.ours if shadow is ours else shadow[part]
+        found = self._comparison(items, shadow)
+        return replace(found, index=(part.start + found.index[0], *found.index[1:])) if found.index else found
+
+    def _comparison(self, meeting: Meeting, shadow: Any) -> ValueComparison:
+        name, iterations, ours, theirs, *_ = meeting
+        is_faint = (name, iterations) in self._without_atol
+        tolerance = self._tolerance._replace(atol=0) if is_faint else self._tolerance
+        total = difference(theirs, ours, tolerance)
+        if differs_wholly(theirs, ours, total, tolerance):
+            self._outcome.faint[name, iterations] = total.absolute
         own: Difference | None = None
         inherited: Difference | None = None
         if shadow is ours:
             own, inherited = total, Difference()
         elif shadow is not ABSENT:
-            own, inherited = difference(theirs, shadow, self._tolerance), difference(shadow, ours)
-        is_slight = may_be_rounding(theirs, ours, total, self._tolerance)
+            own, inherited = difference(theirs, shadow, tolerance), difference(shadow, ours)
+        is_slight = may_be_rounding(theirs, ours, total, tolerance)
         is_own, is_excused = None if own is None else not own.agrees, False
-        if isinstance(self._other, RuntimeSide):
+        is_rejected = meeting.draw is Draw.REJECTED
+        if isinstance(self._other, RuntimeSide) and not total.agrees:
             # It runs the same graph, so what a node only inherits is rounding too, until the whole is past rtol.
-            if own is not None and may_be_rounding(theirs, shadow, own, self._tolerance):
+            if own is not None and may_be_rounding(theirs, shadow, own, tolerance):
                 is_own = False
-            is_excused = is_slight or (is_own is False and total.relative <= self._tolerance.rtol)
+            is_inherited = is_own is False and total.relative <= tolerance.rtol
+            is_harmless = name not in self._outputs or may_be_passed_on(ours, total, tolerance)
+            is_excused = is_slight or (is_inherited and is_harmless)
         remarks = [*_remarks(meeting, total)]
+        if is_faint:
+            remarks.append("under atol, but more than rounding")
         if not total.agrees and (is_slight or is_excused):
             remarks.append("rounding" if is_excused else "small enough to be rounding")
         node, pair = maker(self._network, name), self._pairs[name]
@@ -110,7 +171,7 @@ class Measuring:
             name,
             pair.other,
             iterations,
-            total.agrees or is_excused,
+            (total.agrees or is_excused) and not is_rejected,
             total.absolute,
             total.relative,
             total.cosine,
@@ -121,7 +182,7 @@ class Measuring:
             total.index,
             pair.basis.value,
             "; ".join(remarks),
-            is_own,
+            is_rejected or is_own,
         )
 
     def _record(self, found: ValueComparison) -> None:
@@ -137,35 +198,25 @@ class Measuring:
             tally.first_diverging = tally.first_diverging or found
             outcome.first = outcome.first or found
 
-    def _compare_endings(self, meeting: Meeting) -> None:
-        """Notes the first time that a loop makes other trips than its counterpart, or a branch goes the other way."""
-        node, follower = self._network.producer(meeting.name), self._lockstep.follower
-        if node is None or not node.bodies or follower is None or node in self._went_apart:
-            return
-        other = follower.run.network.producer(self._pairs[meeting.name].other)
-        if other is None or not other.bodies or follower.run.machine.iterations != meeting.iterations:
-            return
-        ours, theirs = _ending(self._lockstep.run, node), _ending(follower.run, other)
-        if ours is None or theirs is None or (ours.trips is None) != (theirs.trips is None):
-            return
-        if ours.trips != theirs.trips:
-            how = f"made {ours.trips:,} trip{'s' * (ours.trips != 1)}, and the other's made {theirs.trips:,}"
-        elif ours.trips is None and ours.body != theirs.body:
-            roles = node.bodies[ours.body].role, other.bodies[theirs.body].role
-            how = "took its {} branch, and the other's took its {} branch".format(*roles)
-        else:
-            return
-        self._went_apart.add(node)
-        self._outcome.notes.append(f"{node.title}{in_iteration(meeting.iterations, ' in')} {how}.")
+    def _compare_control_flow(self) -> None:
+        """Notes the first time that each loop or branch goes another way. For a loop, that is a divergence."""
+        lockstep, outcome = self._lockstep, self._outcome
+        partings: Iterable[Parting] = ()
+        if lockstep.follower:
+            partings = partings_from_model(lockstep.run, lockstep.follower.run, self._pairs)
+        elif isinstance(self._other, SavedSide):
+            partings = partings_from_saved(lockstep.run, self._other, self._pairs, self._trips_made)
+        first: dict[Node, Parting] = {}
+        for parting in partings:
+            first.setdefault(parting.node, parting)
+        outcome.notes += map(str, first.values())
+        if loop := next((each for each in first.values() if each.is_loop), None):
+            found = ValueComparison(loop.node.name, None, iterations=loop.iterations, remark=f"it {loop.how}")
+            outcome.first = outcome.first or found
 
 
 def _badness(found: ValueComparison) -> tuple[bool, bool, float]:
     return not found.agrees, bool(found.beyond), found.relative or 0
-
-
-def _ending(run: Run, node: Node) -> Ending | None:
-    ending = run.machine.slots[run.machine.program.ending_slot(node)]
-    return ending if isinstance(ending, Ending) else None
 
 
 def _failure(run: Run) -> NodeError | None:
@@ -181,6 +232,8 @@ def _failure(run: Run) -> NodeError | None:
 
 def _remarks(meeting: Meeting, found: Difference) -> Iterator[str]:
     ours, theirs = meeting.ours, meeting.theirs
+    if meeting.draw is Draw.REJECTED:
+        yield "the other's is not drawn from this distribution"
     if found.mismatch:
         yield found.mismatch
         return

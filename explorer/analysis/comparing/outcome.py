@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from explorer.debugger.places import Iterations
 from explorer.errors import NodeError
+
+Place: TypeAlias = tuple[str, Iterations]
+"""A value in one iteration."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +61,12 @@ class Outcome:
     """The random values that were taken from the other side."""
     own_draws: set[str] = field(default_factory=set)
     """The values that the model drew itself."""
+    unchecked_draws: dict[str, None] = field(default_factory=dict)
+    """The values that were taken from the other side although it may have computed them in another way."""
+    faint: dict[Place, float] = field(default_factory=dict)
+    """The largest difference in each value that differs wholly, but is small enough to pass `atol`."""
+    lack_of_evidence: str = ""
+    """Why the results that were compared cannot support a verdict, if so."""
     unlike_from_the_start: set[str] = field(default_factory=set)
     """Inputs, and weights that are outputs too, in which the sides differ. No node is to blame for those."""
     dropped: list[str] = field(default_factory=list)

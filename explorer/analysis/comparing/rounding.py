@@ -19,7 +19,17 @@ _SHARE = 0.01  # of `rtol`
 def may_be_rounding(actual: Any, expected: Any, found: Difference, tolerance: Tolerance) -> bool:
     """Whether all would agree with `atol` raised by a hundredth of `rtol` of the median of the elements that differ."""
     share = _SHARE * tolerance.rtol
-    if found.agrees or found.relative > share or not (isinstance(expected, np.ndarray) and is_inexact(expected)):
+    if found.agrees or found.wrong_integers or found.relative > share:
+        return False
+    if not (isinstance(expected, np.ndarray) and is_inexact(expected)):
         return False
     usual = float(np.median(np.abs(expected[(actual != expected) & np.isfinite(expected)])))
     return difference(actual, expected, tolerance._replace(atol=tolerance.atol + share * usual)).agrees
+
+
+def may_be_passed_on(expected: Any, found: Difference, tolerance: Tolerance) -> bool:
+    """Whether an output can bear this error: no integer is wrong, and no element is far off for its scale."""
+    if found.wrong_integers or not isinstance(expected, np.ndarray):
+        return False
+    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+    return found.absolute <= tolerance.atol + tolerance.rtol * largest

@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 
 from explorer.debugger.places import Iterations, graph_of
 from explorer.evaluator import Machine
+from explorer.evaluator.frames import Ending
 from explorer.evaluator.instructions import ABSENT
-from explorer.graph import DEAD, Graph, Handle, Loop, Network, Node, Origin
+from explorer.graph import DEAD, Graph, Handle, Loop, Node
 
 Pulse: TypeAlias = Callable[[Machine], None]
 """Called after every move. It may show progress, or raise to cancel."""
@@ -19,20 +20,14 @@ _Place: TypeAlias = list[tuple[float, float]]
 """For each body around, its node and iteration; then the node within. Places sort as a run meets them."""
 
 
-def maker(network: Network, name: str) -> Node | None:
-    """The node that makes a value, or hands it to its body. None for a weight or an input of the model."""
-    value = network.values[name]
-    if value.origin is Origin.INPUT and value.owner is not None:
-        return network.node(value.owner)
-    return network.producer(name)
-
-
 class Run:
     def __init__(self, machine: Machine, pulse: Pulse, limit: int) -> None:
         self.machine = machine
         self.network = machine.program.network
         self.limit = limit
         self.moves = 0
+        self.endings: dict[tuple[Node, Iterations], Ending] = {}
+        """How each run of a loop or branch ended."""
         self._pulse = pulse
         self._turns = {node: turn for turn, node in enumerate(self.network.nodes)}
         self._place: _Place = []
@@ -40,7 +35,7 @@ class Run:
 
     def fork(self) -> Run:
         twin = copy.copy(self)
-        twin.machine = self.machine.copy()
+        twin.machine, twin.endings = self.machine.copy(), {}
         return twin
 
     @property
@@ -61,6 +56,8 @@ class Run:
         if frame.pc:
             node = frame.block.nodes[frame.pc - 1]
             names = node.outputs
+            if node.bodies and isinstance(ending := machine.slots[machine.program.ending_slot(node)], Ending):
+                self.endings[node, machine.iterations] = ending
             self._place.append((self._turns[node], math.inf))
         else:
             body = frame.block.graph

@@ -10,7 +10,6 @@ import dataclasses
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from explorer.analysis.comparing.randomness import may_draw
 from explorer.analysis.comparing.runs import Pulse, Run
 from explorer.analysis.comparing.sessions import Sessions
 from explorer.analysis.comparing.sides import Follower, IsAwaited, ModelSide
@@ -18,8 +17,11 @@ from explorer.analysis.instruments import run_up_to
 from explorer.debugger.places import Iterations
 from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Memory, Program
+from explorer.evaluator.memory import NodeContext
 from explorer.graph import Category, Control, Graph, Loop, Network, Node, Operation
 from explorer.ops.op import Op
+
+_LONGEST_SEQUENCE = 16
 
 
 class RuntimeSide:
@@ -50,7 +52,7 @@ class RuntimeSide:
     def _follow(self, node: Node, pulse: Pulse, is_awaited: IsAwaited) -> Follower | None:
         """Through the bodies of a top-level node, unless the whole run cannot be repeated there."""
         made = [name for name in node.reads if self.network.values[name].weight is None]
-        if may_draw(node) or not all(name in self.values for name in made):
+        if not all(name in self.values for name in made):
             return None
         if self._program is None:
             self._program = self._model.on(self._delegated()).program
@@ -112,7 +114,15 @@ class _Delegate(Op):
     declined: set[str]
 
     def run(self, *operands: Any) -> Any:
+        if self.own.category is Category.CONTAINER and any(map(_is_long_sequence, operands)):
+            # onnxruntime would copy every item in every trip. The loop's result shows what it makes of the sequence.
+            return self.own.kernel()(*operands)
         if (results := self.run_node(self.node, operands)) is not None:
             return results
         self.declined.update(self.node.outputs)
-        return self.own.kernel()(*operands)
+        context = [NodeContext(Memory(), self.node.name)] if self.own.stateful else []
+        return self.own.kernel()(*context, *operands)
+
+
+def _is_long_sequence(data: Any) -> bool:
+    return isinstance(data, list) and len(data) > _LONGEST_SEQUENCE

@@ -13,7 +13,7 @@ import onnx
 from onnx import helper
 from onnx.external_data_helper import uses_external_data
 
-from explorer.analysis.comparing.runs import maker
+from explorer.analysis.provenance import maker
 from explorer.errors import InputError, ModelError, NodeError
 from explorer.formats.onnx import writer
 from explorer.formats.onnx.tensors import code_of

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from explorer.analysis.comparing.runs import Pulse, Run, maker
+from explorer.analysis.comparing.runs import Pulse, Run
+from explorer.analysis.provenance import maker
 from explorer.debugger.places import Iterations
 from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.instructions import ABSENT
@@ -89,23 +89,22 @@ class SavedSide:
         found = {name: _in_iteration(self.values[name], iterations) for name in names}
         return {name: data for name, data in found.items() if data is not ABSENT}
 
-    def count(self, name: str, depth: int) -> int:
-        """How many iterations it holds of a value in so many loops."""
-        return _count(self.values[name], depth)
+    def length(self, name: str, outer: Iterations) -> int | None:
+        """How many iterations it holds of a value, within those iterations of the outer loops."""
+        data = _in_iteration(self.values[name], outer)
+        return len(data) if _is_indexed(data) else None
 
     def sightings(self) -> Iterator[tuple[str, Iterations, Any]]:
         return ((name, (), data) for name, data in self.values.items())
 
 
-def _count(data: Any, depth: int) -> int:
-    if depth and isinstance(data, list):
-        return sum(_count(item, depth - 1) for item in data)
-    return math.prod(getattr(data, "shape", ())[:depth])
+def _is_indexed(data: Any) -> bool:
+    return isinstance(data, list) or (isinstance(data, np.ndarray) and data.ndim > 0)
 
 
 def _in_iteration(data: Any, iterations: Sequence[int]) -> Any:
     for at in iterations:
-        if not (isinstance(data, list) or (isinstance(data, np.ndarray) and data.ndim)) or at >= len(data):
+        if not _is_indexed(data) or at >= len(data):
             return ABSENT
         data = data[at] if isinstance(data, list) else data[at, ...]
     return data

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.analysis.comparing.causes import is_kin
-from explorer.analysis.comparing.constants import stored_as, stored_tensor
+from explorer.analysis.comparing.constants import constant_names, stored_as, stored_tensor
 from explorer.analysis.comparing.layouts import laid_over
 from explorer.analysis.comparing.pairs import Pair
 from explorer.analysis.differences import Difference, Tolerance, difference
-from explorer.graph import Network, Origin
+from explorer.graph import Category, Network, Origin
 
 
 class WeightComparison(NamedTuple):
@@ -27,8 +27,7 @@ def compare_weights(
     ours: Network, theirs: Network | Mapping[str, Any], pairs: Mapping[str, Pair], tolerance: Tolerance
 ) -> Iterator[WeightComparison]:
     """`theirs` is a model, or saved tensors."""
-    partners = dict(_by_readers(ours, theirs, pairs)) if isinstance(theirs, Network) else {}
-    for name, other in (partners | {name: pair.other for name, pair in pairs.items()}).items():
+    for name, other in _partners(ours, theirs, pairs).items():
         value = ours.values[name]
         if value.origin is not Origin.WEIGHT or value.weight is None:
             continue
@@ -46,6 +45,21 @@ def compare_weights(
                 continue
         dtype = stored_as(theirs, other) if isinstance(theirs, Network) else ""
         yield WeightComparison(name, other, gap, "" if dtype == stored_as(ours, name) else dtype)
+
+
+def quantised_on_one_side(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Iterator[str]:
+    """The model's constants that one side dequantises as it runs, and the other stores as floats."""
+    constants, other_constants = constant_names(ours), constant_names(theirs)
+    for name, other in _partners(ours, theirs, pairs).items():
+        if name in constants and other in other_constants:
+            nodes = ours.producer(name), theirs.producer(other)
+            if sum(node is not None and node.op.category is Category.QUANTISATION for node in nodes) == 1:
+                yield name
+
+
+def _partners(ours: Network, theirs: Network | Mapping[str, Any], pairs: Mapping[str, Pair]) -> dict[str, str]:
+    by_readers = dict(_by_readers(ours, theirs, pairs)) if isinstance(theirs, Network) else {}
+    return by_readers | {name: pair.other for name, pair in pairs.items()}
 
 
 def _by_readers(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Iterator[tuple[str, str]]:

@@ -17,7 +17,7 @@ from explorer.analysis.differences import Difference, difference
 from explorer.analysis.forecasting.rounding import Rounding, computes, is_wide, overflowed
 from explorer.analysis.instruments import Kernel
 from explorer.evaluator import Machine
-from explorer.graph import Array, Control, Node
+from explorer.graph import Array, Control, Handle, Node
 from explorer.graph.operation import as_results
 
 
@@ -64,7 +64,8 @@ class Hazards:
             return
         assert not isinstance(node.op, Control)
         operands = [machine.read(name) if name else None for name in node.inputs]
-        results = {name: machine.read(name) for name in node.outputs if name}
+        made = {name: machine.read(name) for name in node.outputs if name}
+        results = {name: data for name, data in made.items() if not isinstance(data, Handle)}
         if not any(map(is_wide, (*operands, *results.values()))):
             return
         iterations, is_copy = machine.iterations, bool(node.op.moved(len(operands)))
@@ -86,9 +87,9 @@ class Hazards:
             self._try(node, iterations, operands, results)
 
     def _note_carried(self, node: Node, machine: Machine) -> None:
-        """What a loop or branch gives out need not have a reader that rounds it."""
+        """What a loop, a branch or a Constant gives out need not have a reader that rounds it."""
         for name in filter(None, node.outputs):
-            carriers, exact = self._rounding.carriers[name], machine.read(name)
+            carriers, exact = self._rounding.holders(name), machine.read(name)
             if carriers and is_wide(exact) and overflowed(exact, self._rounding(exact)) is not None:
                 self.carriers.update(carriers)
 

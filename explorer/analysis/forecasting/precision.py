@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.differences import Difference, difference, is_inexact
+from explorer.analysis.differences import Difference, difference, holds_whole_numbers, is_inexact
+from explorer.analysis.evidence import Evidence, content_of
 from explorer.analysis.forecasting.hazards import Finding, Hazards, overflow, record
+from explorer.analysis.forecasting.identifiers import holds_identifiers
 from explorer.analysis.forecasting.rounding import Rounding
 from explorer.analysis.instruments import Report, instrumented, nodes_as_run, run_up_to
 from explorer.evaluator import Machine
@@ -33,10 +35,13 @@ class Trial:
     failure: str
     steps: int
     is_close: bool
+    """Every output is within the tolerance, and every id is unchanged."""
+    is_on_course: bool = True
+    """Its loops and branches go as in the exact run."""
 
     @property
     def passes(self) -> bool:
-        return self.is_close and not self.overflows
+        return self.is_close and self.is_on_course and not self.overflows
 
     @property
     def error(self) -> float:
@@ -54,10 +59,16 @@ class Outlook:
     keep: list[str]
     kept: Trial
     notes: list[str]
+    doubt: str
+    """Why the exact run's outputs cannot show that a rounded run is right, if so."""
 
     @property
     def is_safe(self) -> bool:
-        return self.rounded.passes and not self.overflows
+        return self.rounded.passes and not self.overflows and not self.doubt
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.kept.passes and not self.doubt
 
 
 def look_ahead(
@@ -73,9 +84,15 @@ def look_ahead(
     network = start.program.network
     rounding = Rounding(network, dtype)
     hazards, machine = Hazards(rounding, kept), instrumented(start, lambda node, kernel: kernel)
+    evidence = Evidence(network)
+    for name in network.graph.inputs:
+        evidence.observe(name, start.read(name))
     for node in nodes_as_run(machine):
         hazards.note(node, machine)
+        for name in filter(None, node.outputs):
+            evidence.observe(name, machine.read(name))
         report(machine)
+    doubt = evidence.doubt({name: content_of(exact.read(name)) for name in exact.program.outputs})
 
     trials: dict[frozenset[Node], Trial] = {}
 
@@ -95,7 +112,9 @@ def look_ahead(
     chosen, is_pared = _fewest(suspects, lambda nodes: trial(nodes).passes, lambda: len(trials) < max_runs)
 
     notes = [] if hazards.errors or kept else ["The run has no float32 or float64 values to round."]
-    if not rounded.failure and rounded.steps != exact.step:
+    if doubt:
+        notes.append(f"Even in full precision {doubt}, so this run cannot show what rounding does. Try other inputs.")
+    if not rounded.is_on_course:
         notes.append(f"Rounding changes a loop or a branch: {rounded.steps:,} nodes run in place of {exact.step:,}.")
     if not is_pared:
         notes.append(f"The search stopped after {len(trials)} runs. With a higher max_runs it may keep fewer nodes.")
@@ -114,6 +133,7 @@ def look_ahead(
         _with_constants(network, {*needed, *chosen}),
         trial(with_bodies([*needed, *chosen])),
         notes,
+        doubt,
     )
 
 
@@ -137,15 +157,19 @@ def _run(
         return Trial({}, overflows, str(machine.failure or endless).splitlines()[0], machine.step, False)
     outputs = {name: rounding.output(name, machine.read(name), kept, on_overflow) for name in exact.program.outputs}
     found = {name: difference(data, exact.read(name)) for name, data in outputs.items()}
-    is_close = all(each.relative <= tolerance * _may_differ(exact.read(name)) for name, each in found.items())
-    return Trial(found, overflows, "", machine.step, is_close)
+    network = exact.program.network
+    is_close = all(
+        each.relative <= tolerance and not (each.absolute and _must_be_equal(network, name, exact.read(name)))
+        for name, each in found.items()
+    )
+    return Trial(found, overflows, "", machine.step, is_close, machine.step == exact.step)
 
 
-def _may_differ(output: Any) -> bool:
-    """Labels and indices are right or wrong."""
+def _must_be_equal(network: Network, name: str, output: Any) -> bool:
+    """Labels and indices are right or wrong, whatever their dtype."""
     if isinstance(output, list):
-        return all(map(_may_differ, output))
-    return not isinstance(output, np.ndarray) or is_inexact(output)
+        return any(_must_be_equal(network, name, item) for item in output[:1]) and holds_whole_numbers(output)
+    return (isinstance(output, np.ndarray) and not is_inexact(output)) or holds_identifiers(network, name, output)
 
 
 def _suspects(network: Network, hazards: Hazards, rounding: Rounding, drifted: Collection[Node]) -> list[Node]:

@@ -15,8 +15,10 @@ from explorer.analysis.instruments import Kernel, instrumented
 from explorer.evaluator import Machine
 from explorer.graph import Array, Control, Network, Node
 from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
-from explorer.graph.operation import as_results
+from explorer.graph.operation import Context, as_results
 from explorer.ops.creation import Constant
+
+_CACHE_BYTES = 2 * 2**20
 
 OnOverflow: TypeAlias = Callable[[Node, str, Array], None]
 """Is given a node, the name of a value, and the elements that rounding has made infinite."""
@@ -48,19 +50,23 @@ class Rounding:
     def __init__(self, network: Network, dtype: DType) -> None:
         self._network, self.dtype = network, dtype
         self.carriers = Carriers(network)
+        self._outputs = set(network.graph.outputs)
         self._weights: dict[str, Any] = {}
+        self._cached_bytes = 0
 
     def __call__(self, data: Any) -> Any:
         with np.errstate(all="ignore"):
             return data.astype(self.dtype).astype(data.dtype) if is_wide(data) else data
 
     def operand(self, name: str, data: Any) -> Any:
-        """A stored tensor is rounded only once."""
-        if not self.is_stored(name):
-            return self(data)
-        if name not in self._weights:
-            self._weights[name] = self(data)
-        return self._weights[name]
+        """Small weights are rounded only once. Large ones are rounded at each use, so that they stay on disk."""
+        if name in self._weights:
+            return self._weights[name]
+        rounded = self(data)
+        if rounded is not data and self.is_stored(name) and self._cached_bytes + rounded.nbytes <= _CACHE_BYTES:
+            self._weights[name] = rounded
+            self._cached_bytes += rounded.nbytes
+        return rounded
 
     def is_stored(self, name: str) -> bool:
         maker = self._network.producer(name)
@@ -72,6 +78,12 @@ class Rounding:
         formal = dict(enumerate(node.signature.inputs))
         fixed = {at for at, each in formal.items() if each.allowed == frozenset([FLOAT32])}
         return [at for at, name in enumerate(node.inputs) if name and at not in fixed]
+
+    def holders(self, name: str) -> list[Node]:
+        """The nodes that round a value although they compute nothing: its carriers, or the Constant of an output."""
+        maker = self._network.producer(name)
+        is_constant_output = maker is not None and isinstance(maker.op, Constant) and name in self._outputs
+        return [maker] if maker and is_constant_output else self.carriers[name]
 
     def narrowed_by(self, name: str, kept: Container[Node]) -> Node | None:
         """A loop or branch that rounds the value on its way, whatever makes it and reads it."""
@@ -92,6 +104,9 @@ class Rounding:
                 return kernel
             assert not isinstance(node.op, Control)
             first, names = int(node.op.stateful), node.inputs
+            if node not in kept:  # a Gather's result is rounded, so its whole table need not be
+                places = [at for at in places if not (at in node.op.moved(len(names)) and self.is_stored(names[at]))]
+                kernel = self._rounding_state(node, kernel, on_overflow) if node.op.has_effect and first else kernel
 
             def run(*arguments: Any) -> Sequence[Any]:
                 operands = list(arguments)
@@ -108,6 +123,20 @@ class Rounding:
 
         return instrumented(start, wrap)
 
+    def _rounding_state(self, node: Node, kernel: Kernel, on_overflow: OnOverflow) -> Kernel:
+        """Wraps a kernel so that what it stores is rounded too, such as the sum that an AssignAdd leaves."""
+        name = next(filter(None, (*node.outputs, *node.inputs)), node.name)
+
+        def run(context: Context, *operands: Any) -> Any:
+            before = dict(context.state)
+            results = kernel(context, *operands)
+            for key, stored in context.state.items():
+                if stored is not before.get(key):
+                    context.state[key] = checked(node, name, stored, self(stored), on_overflow)
+            return results
+
+        return run
+
     def output(self, name: str, data: Any, kept: Container[Node], on_overflow: OnOverflow) -> Any:
-        carrier = self.narrowed_by(name, kept)
-        return data if carrier is None else checked(carrier, name, data, self(data), on_overflow)
+        holder = next((node for node in self.holders(name) if node not in kept), None)
+        return data if holder is None else checked(holder, name, data, self(data), on_overflow)

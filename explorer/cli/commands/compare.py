@@ -6,8 +6,11 @@ from argparse import Namespace
 
 import explorer
 from explorer.analysis.comparing.matching import MEANS
+from explorer.analysis.comparing.sides import SavedSide
 from explorer.api import comparison as api
-from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
+from explorer.api.counterparts import RUNTIME, open_other
+from explorer.api.saved_runs import saved_inputs
+from explorer.cli.inputs import add_inputs_option, given_inputs, given_or_sample_inputs
 from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json
 from explorer.errors import InputError
 from explorer.views.comparing.record import record
@@ -19,7 +22,7 @@ def add_to(commands: Commands) -> None:
         commands, compare, "find where the model and another part", "a divergence or an inconclusive comparison"
     )
     command.add_argument("other", metavar="OTHER", help="a second model, 'onnxruntime', or a file of saved tensors")
-    add_inputs_option(command)
+    add_inputs_option(command, "those of a saved run, or else seeded sample inputs")
     command.add_argument("--other-inputs", metavar="PATH", help="inputs that the other model needs in another form")
     command.add_argument("--rtol", type=float, default=1e-3, help="relative tolerance (default: %(default)s)")
     command.add_argument("--atol", type=float, default=1e-5, help="absolute tolerance (default: %(default)s)")
@@ -38,18 +41,24 @@ def add_to(commands: Commands) -> None:
 
 def compare(options: Namespace) -> int:
     model = explorer.load(options.model)
+    mapping = dict(_pair(text, model) for text in options.map)
+    opened = options.other if options.other == RUNTIME else open_other(options.other, model.network)
+    other = options.other if isinstance(opened, SavedSide) else opened
+    uses_samples = options.inputs is None and not (
+        isinstance(opened, SavedSide) and saved_inputs(other, model.network, mapping)
+    )
     comparison = api.compare(
         model,
-        options.other,
-        given_or_sample_inputs(model, options),
+        other,
+        given_or_sample_inputs(model, options) if uses_samples else given_inputs(model, options),
         rtol=options.rtol,
         atol=options.atol,
-        mapping=dict(_pair(text, model) for text in options.map),
+        mapping=mapping,
         match=options.match,
         other_inputs=options.other_inputs,
     )
     if options.json:
-        print_json({**record(comparison._account), "sample_inputs": options.inputs is None})
+        print_json({**record(comparison._account), "sample_inputs": uses_samples})
     else:
         print(report(comparison._account, None).text() if options.all else comparison)
     return SUCCESS if comparison.agrees else MODEL_IS_WRONG

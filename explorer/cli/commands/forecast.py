@@ -13,7 +13,7 @@ from explorer.views import forecasts, records
 
 def add_to(commands: Commands) -> None:
     purpose = "find what float16 or bfloat16 will break, and which nodes to keep in float32"
-    command = add_command(commands, forecast, purpose, "an overflow or outputs beyond the tolerance")
+    command = add_command(commands, forecast, purpose, "a forecast that is not safe")
     add_inputs_option(command)
     command.add_argument("--dtype", default="float16", help="float16 (the default) or bfloat16")
     command.add_argument("--keep", action="append", metavar="NODE", help="leave it in float32; may be repeated")

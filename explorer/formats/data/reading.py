@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -54,6 +55,48 @@ def read_data(path: str | os.PathLike[str], expected: Mapping[str, ValueType], s
         raise InputError(str(error)) from None
 
 
+def read_run_inputs(path: str | os.PathLike[str], expected: Mapping[str, ValueType]) -> dict[str, Any]:
+    """The inputs that a run file or a `test_data_set_N` folder holds beside its outputs. Empty if there are none."""
+    place = Path(os.path.expanduser(os.fsdecode(path)))
+    if os.path.isdir(place):
+        files = (file for folder in (place, *place.glob("test_data_set_*")) for file in folder.glob("*"))
+        has_inputs = any(_numbered("input").fullmatch(file.name) for file in files)
+        return dict(read_data(place, expected)) if has_inputs else {}
+    try:
+        if not (file := DiskFile(place)).exists():
+            return {}
+        if file.head.startswith(b"PK") and zipfile.is_zipfile(place):
+            with zipfile.ZipFile(place) as archive:
+                has_inputs = any(name.startswith("in/") and name.endswith(".npy") for name in archive.namelist())
+            return run_inputs(arrays.read_npz(file)) if has_inputs else {}
+        is_json = records.is_json(file.head) and not is_text_proto(file.head)
+        return run_inputs(records.read_json(file, "run", ())) if is_json else {}
+    except (ModelError, zipfile.BadZipFile) as error:
+        raise InputError(str(error)) from None
+
+
+def run_inputs(record: Any) -> dict[str, Any]:
+    """The inputs in the record of a run: its keys like `in/x`, or what it holds under `inputs`."""
+    if not isinstance(record, Mapping):
+        return {}
+    if {"inputs", "outputs"} <= record.keys() and isinstance(record["inputs"], Mapping):
+        return dict(record["inputs"])
+    return {key.removeprefix("in/"): record[key] for key in record if isinstance(key, str) and key.startswith("in/")}
+
+
+def run_outputs(record: Mapping[str, Any]) -> Mapping[str, Any]:
+    """What is left of the record of a run without its inputs. Any other mapping is left as it is."""
+    if not run_inputs(record):
+        return record
+    if isinstance(outputs := record.get("outputs"), Mapping):
+        return outputs
+    return {key.removeprefix("out/"): record[key] for key in record if key != "version" and not key.startswith("in/")}
+
+
+def _numbered(side: Side) -> re.Pattern[str]:
+    return re.compile(rf"{side}_(\d{{1,6}})\.pb", re.IGNORECASE)
+
+
 def _read_file(file: File, expected: Mapping[str, ValueType], side: Side) -> Any:
     if file.head.startswith(arrays.NPY):
         return arrays.read_npy(file)
@@ -98,7 +141,7 @@ def _read_folder(folder: Path, expected: Mapping[str, ValueType], side: Side) ->
         names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
     except OSError as error:
         raise InputError(f"Cannot read the folder '{folder}': {error.strerror}. Check its permissions.") from None
-    pattern = re.compile(rf"{side}_(\d{{1,6}})\.pb", re.IGNORECASE)
+    pattern = _numbered(side)
     if numbered := {int(match[1]): DiskFile(folder / name) for name in names if (match := pattern.fullmatch(name))}:
         return _read_test_data(dict(sorted(numbered.items())), expected, side)
     if stored := [DiskFile(folder / name) for name in names if name.lower().endswith(".npy")]:

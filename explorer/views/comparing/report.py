@@ -7,10 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from explorer.analysis.comparing.account import Account
-from explorer.analysis.comparing.blame import upstream
 from explorer.analysis.comparing.outcome import ValueComparison
-from explorer.analysis.comparing.runs import maker
 from explorer.analysis.comparing.weights import WeightComparison
+from explorer.analysis.provenance import maker, upstream
 from explorer.graph import Network, Origin
 from explorer.phrases import count
 from explorer.views.comparing.phrases import COLUMNS, cells, cosine, error, headline
@@ -45,7 +44,8 @@ def _first(account: Account) -> Iterator[str]:
     if first is None:
         return
     if first.name is None:
-        yield first.remark.capitalize() + (", and all that was compared agrees." if account.outcome.tallies else ".")
+        ending = ", and all that was compared agrees." if account.outcome.tallies else "."
+        yield first.remark[0].upper() + first.remark[1:] + ending
     else:
         value = f"'{first.name}'"
         if first.other_name != first.name:
@@ -56,7 +56,7 @@ def _first(account: Account) -> Iterator[str]:
             errors = f"Absolute error {error(first.absolute)}, relative {error(first.relative)}"
             yield f"{errors}, cosine {cosine(first.cosine)}{'; ' if first.remark else ''}{first.remark}."
         else:
-            yield f"{value} is not of the same form: {first.remark}."
+            yield f"{value} is not of the same {'kind' if first.size else 'form'}: {first.remark}."
         yield from _blame(account, first)
     yield from account.outcome.causes
 
@@ -112,12 +112,15 @@ def _totals(account: Account) -> Iterator[Row]:
         yield "values that diverge", f"{len(diverging):,}", own + "rtol {:g}, atol {:g}".format(*account.tolerance)
     if account.weights:
         changed = [each for each in account.weights if each.gap.absolute]
-        found = "all identical"
+        total = sum(value.origin is Origin.WEIGHT for value in account.network.values.values())
+        skipped = total - len(account.weights)
+        found = "no difference in those" if skipped else "all identical"
         if changed:
             found = f"{len(changed):,} not identical, by up to {error(max(each.gap.relative for each in changed))}"
         for dtype, number in Counter(each.stored_as for each in changed if each.stored_as).items():
             found += f"; the other stores {number:,} as {dtype}"
-        total = sum(value.origin is Origin.WEIGHT for value in account.network.values.values())
+        if skipped:
+            found += f"; {skipped:,} not compared"
         yield "weights compared", f"{len(account.weights):,} of {total:,}", found
 
 

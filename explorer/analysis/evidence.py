@@ -1,0 +1,125 @@
+"""Decides whether the results of a run can support a verdict.
+
+Two runs that both give only NaN, only infinities or nothing at all are equal whatever their models compute.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Mapping
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.differences import is_inexact
+from explorer.analysis.provenance import upstream
+from explorer.graph import Array, Category, Network, Node, Weight
+
+_MASK_BUILDERS = (Category.CONSTANT, Category.SHAPE, Category.INDEX, Category.CAST, Category.LOGIC, Category.CONTROL)
+
+
+class Content(StrEnum):
+    """What a value holds. Each member completes the sentence "The output ..."."""
+
+    NUMBERS = "has finite numbers"
+    NAN = "is all NaN"
+    INFINITE = "is all infinite"
+    EMPTY = "is empty"
+
+
+def content_of(data: Any) -> Content:
+    """Of a tensor, sequence, map or optional. A handle holds no numbers, so it counts as empty."""
+    found = {Content.EMPTY}
+    for content in map(_tensor_content, _tensors(data)):
+        if content is Content.NUMBERS:
+            return content
+        found.add(content)
+    return next(content for content in Content if content in found)
+
+
+def _tensors(data: Any) -> Iterator[Array]:
+    if isinstance(data, list | dict):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _tensors(item)
+    elif isinstance(data, np.ndarray) or np.isscalar(data):
+        yield np.asarray(data)
+
+
+def _tensor_content(tensor: Array) -> Content:
+    if not tensor.size:
+        return Content.EMPTY
+    # The first element settles it for almost every tensor.
+    if not is_inexact(tensor) or np.isfinite(tensor.flat[0]) or np.isfinite(tensor).any():
+        return Content.NUMBERS
+    return Content.NAN if np.isnan(tensor).any() else Content.INFINITE
+
+
+class Evidence:
+    """Watches the values of one run."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._contents: dict[str, Content] = {}
+        """The most that each tensor has held in any iteration."""
+
+    def observe(self, name: str, data: Any) -> None:
+        if isinstance(data, np.ndarray) and self._contents.get(name) is not Content.NUMBERS:
+            self._contents[name] = _tensor_content(data)
+
+    def doubt(self, results: Mapping[str, Content]) -> str:
+        """Why a verdict cannot rest on these results, or "" if it can.
+
+        An empty result or a mask of infinities is normal, provided that another result has numbers from the inputs.
+        """
+        blanks = {name: each for name, each in self._contents.items() if each in (Content.NAN, Content.EMPTY)}
+        reasons = {}
+        for name, content in results.items():
+            if content is not Content.NUMBERS:
+                reasons[name] = f"{self._title(name)} {content}"
+            elif source := self._blank_source(name, blanks):
+                content = blanks[source]
+                reasons[name] = f"{self._title(name)} depends on the inputs only through '{source}', which {content}"
+            if content is Content.NAN or (content is Content.INFINITE and not self._is_mask(name)):
+                return reasons[name]
+        sound = (name for name in results if name not in reasons)
+        if not reasons or any(self._follows_inputs(name, blanks) or not self._network.graph.inputs for name in sound):
+            return ""
+        return next(iter(reasons.values()))
+
+    def _title(self, name: str) -> str:
+        return f"the {'output' if name in self._network.graph.outputs else 'value'} '{name}'"
+
+    def _is_mask(self, name: str) -> bool:
+        """Whether its infinities are copied from a constant of the model, rather than made by an overflow."""
+        network = self._network
+        for each in upstream(network, [name], through=_passes_infinity):
+            node = network.producer(each)
+            stored = [network.values[each].weight, *(node.attributes.values() if node else ())]
+            if any(map(_holds_infinity, stored)):
+                return True
+        return False
+
+    def _blank_source(self, name: str, blanks: Mapping[str, Content]) -> str | None:
+        """An all-NaN or empty value that cuts this one off from the inputs, as NaN logits do with their ArgMax."""
+        if not blanks or self._follows_inputs(name, blanks):
+            return None
+        sources = upstream(self._network, [name], through=_reads_data)
+        return next((each for each in blanks if each in sources and self._follows_inputs(each, ())), None)
+
+    def _follows_inputs(self, name: str, blanks: Container[str]) -> bool:
+        """Whether the numbers in some input reach a value. They do not reach a constant or a size."""
+        return not upstream(self._network, [name], blanks, _reads_data).isdisjoint(self._network.graph.inputs)
+
+
+def _reads_data(node: Node) -> bool:
+    return getattr(node.op, "lost_axis", "") != "measured"
+
+
+def _passes_infinity(node: Node) -> bool:
+    """Whether the node hands on an infinity that one of its operands holds."""
+    return node.op.category in _MASK_BUILDERS or (getattr(node.op, "elementwise", False) and len(node.inputs) > 1)
+
+
+def _holds_infinity(stored: Any) -> bool:
+    stored = stored.array if isinstance(stored, Weight) else stored
+    return any(is_inexact(tensor) and np.isinf(tensor).any() for tensor in _tensors(stored))

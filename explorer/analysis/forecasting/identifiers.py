@@ -1,0 +1,36 @@
+"""Float outputs that hold ids, counts or labels. Rounding such a number makes it wrong, however small the error."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from explorer.analysis.differences import holds_whole_numbers
+from explorer.analysis.provenance import upstream
+from explorer.graph import Category, Control, Network, Node
+
+_ROUNDING_OPS = ("Floor", "Ceil", "Ceiling", "Round", "Rint")
+
+
+def holds_identifiers(network: Network, name: str, data: Any) -> bool:
+    """Whether a value is whole by construction, rather than because the inputs happen to be round numbers.
+
+    It is if it is only copied from inputs and weights, or if it comes from a cast or a rounding op.
+    """
+    if not holds_whole_numbers(data):
+        return False
+    sources = upstream(network, [name], through=lambda node: _copies(node) or _is_elementwise(node))
+    nodes = list(filter(None, map(network.producer, sources)))
+    return all(map(_copies, nodes)) or any(map(_makes_whole_numbers, nodes))
+
+
+def _copies(node: Node) -> bool:
+    op = node.op
+    return isinstance(op, Control) or op.category is Category.CONSTANT or bool(op.moved(len(node.inputs)))
+
+
+def _is_elementwise(node: Node) -> bool:
+    return not isinstance(node.op, Control) and node.op.elementwise
+
+
+def _makes_whole_numbers(node: Node) -> bool:
+    return node.op.category is Category.CAST or node.op_type in _ROUNDING_OPS
