@@ -233,7 +233,7 @@ def test_a_body_that_draws_is_checked_too(monkeypatch):
     assert explorer.compare(model, {"a": ONES["x"], "y": -ONES["x"]}, ONES).verdict == "inconclusive"
     monkeypatch.setattr(custom, "_registry", {})
     explorer.register_op("", "Add", kernel=np.subtract)
-    assert explorer.compare(model, "onnxruntime", ONES).first.node == "add"
+    assert explorer.compare(model.network.source.model, "onnxruntime", ONES).first.node == "add"
 
 
 @pytest.fixture(params=["npz", "loaded npz", "json", "folder", "other name"])

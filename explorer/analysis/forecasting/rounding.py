@@ -5,6 +5,8 @@ A node's operands and results are rounded, and it computes in their own dtype in
 
 from __future__ import annotations
 
+import copy
+from collections import ChainMap
 from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeAlias
 
@@ -106,7 +108,7 @@ class Rounding:
             first, names = int(node.op.stateful), node.inputs
             if node not in kept:  # a Gather's result is rounded, so its whole table need not be
                 places = [at for at in places if not (at in node.op.moved(len(names)) and self.is_stored(names[at]))]
-                kernel = self._rounding_state(node, kernel, on_overflow) if node.op.has_effect and first else kernel
+                kernel = self._rounding_state(node, kernel, on_overflow) if node.op.stateful else kernel
 
             def run(*arguments: Any) -> Sequence[Any]:
                 operands = list(arguments)
@@ -128,11 +130,12 @@ class Rounding:
         name = next(filter(None, (*node.outputs, *node.inputs)), node.name)
 
         def run(context: Context, *operands: Any) -> Any:
-            before = dict(context.state)
-            results = kernel(context, *operands)
-            for key, stored in context.state.items():
-                if stored is not before.get(key):
-                    context.state[key] = checked(node, name, stored, self(stored), on_overflow)
+            written: dict[str, Any] = {}
+            watched: Any = copy.copy(context)
+            watched.state = ChainMap(written, context.state)
+            results = kernel(watched, *operands)
+            for key, stored in written.items():
+                context.state[key] = checked(node, name, stored, self(stored), on_overflow)
             return results
 
         return run
