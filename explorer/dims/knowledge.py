@@ -13,6 +13,7 @@ from explorer.dims.atoms import Atom, Kind, Monomial
 from explorer.dims.choices import alternatives
 from explorer.dims.conditions import AtMost, Broadcastable, Condition, Equal
 from explorer.dims.intervals import INF
+from explorer.dims.inversion import invert
 from explorer.dims.substitution import map_atoms, rebuild, substitute
 
 _MAX_RELATIONS_TRIED = 16  # the newest; keeps one comparison cheap however much is known
@@ -214,7 +215,7 @@ class Knowledge:
         low, high = bounds(gap)
         if 0 in (low, high):
             return self._learn(AtMost(gap, 0) if low == 0 else AtMost(0, gap), reason)
-        splits = list(linear_atoms(gap, Kind.FLOOR_DIV, Kind.MIN, Kind.MAX, Kind.BROADCAST))
+        splits = list(linear_atoms(gap, Kind.FLOOR_DIV, Kind.MIN, Kind.MAX, Kind.BROADCAST, Kind.FLOOR, Kind.CEIL))
         for atom, times, rest in splits:
             if isinstance(rest, int) and atom.kind is not Kind.BROADCAST:
                 return self._learn_all([AtMost(gap, 0), AtMost(0, gap)], reason)
@@ -300,6 +301,10 @@ class Knowledge:
             self._learn(AtMost(limit, atom.args[0]) if sign > 0 else AtMost(atom.args[0], limit), reason)
         elif atom.kind is Kind.BROADCAST and sign > 0 and constant == -1:
             self._learn_all([AtMost(1, arg) for arg in atom.args], reason)
+        elif atom.formula:
+            inversion = invert(atom, sign, constant)
+            self._learn_all(inversion.conditions, reason)
+            return inversion.is_equivalent
         else:
             return False
         return True

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -33,7 +32,7 @@ class Resize(Op):
     coordinates: Coordinates
     axes: Sequence[int] | None = None
     """Those that the region, the scales and the sizes speak of; by default all."""
-    common_scale: Callable[[Iterable[Fraction]], Fraction] | None = None
+    common_scale: Callable[[Iterable[float]], float] | None = None
     """`min` or `max`: keeps the aspect ratio, by choosing one of the scales that the sizes imply."""
     outside: float = 0.0
     """The value where a cropped region leaves the input."""
@@ -65,13 +64,12 @@ class Resize(Op):
     def _fit(self, lengths: Sequence[int], sizes: Sequence[int]) -> list[Stretch]:
         if any(new < 0 or (old == 0 and new > 0) for old, new in zip(lengths, sizes, strict=True)):
             raise Misfit(f"axes of sizes {list(lengths)} cannot be resized to {list(sizes)}")
-        scales = [Fraction(new, old) if old else Fraction(1) for old, new in zip(lengths, sizes, strict=True)]
-        if self.common_scale:
-            scales = [self.common_scale(scales)] * len(scales)
-        return [
-            Stretch(old, int(old * scale + Fraction(1, 2)), float(scale))
-            for old, scale in zip(lengths, scales, strict=True)
-        ]
+        scales = [new / old if old else 1.0 for old, new in zip(lengths, sizes, strict=True)]
+        if not self.common_scale:
+            return list(map(Stretch, lengths, sizes, scales))
+        scale = self.common_scale(scales)
+        # As in `_scaled`, the product is taken in float32. That decides which way a half is rounded.
+        return [Stretch(old, int(float(np.float32(old) * np.float32(scale)) + 0.5), scale) for old in lengths]
 
     def _plan(self, shape: Sequence[int], scales: Array | None, sizes: Array | None) -> dict[int, Stretch]:
         targets = [target for target in (scales, sizes) if target is not None and target.size]

@@ -34,7 +34,7 @@ def fits(size: Size, dtype: DType, scope: Scope) -> bool:
         return True
     if isinstance(size, int):
         return False
-    shapes = [shape for shape in scope.shapes() if not size.symbols.isdisjoint(symbols_of(*shape))]
+    shapes = [shape for shape in scope.shapes() if 0 not in shape and not size.symbols.isdisjoint(symbols_of(*shape))]
     reach = _magnitude(size, shapes, _SPLIT_DEPTH)
     return least <= max(low, -reach) and min(high, reach) <= most
 
@@ -64,7 +64,7 @@ def _magnitude(size: Size, shapes: Shapes, depth: int) -> float:
 
 def _element_count(shape: tuple[Size, ...], symbols: frozenset[str]) -> Size:
     """The product of the constant sizes and of those that are made of these symbols alone."""
-    return product(size for size in shape if size != 0 and symbols_of(size) <= symbols)
+    return product(size for size in shape if symbols_of(size) <= symbols)
 
 
 def _as_element_count(size: Dim, shape: tuple[Size, ...]) -> float:

@@ -15,7 +15,7 @@ from explorer.dims import bounds, evaluate, parse_size
 from explorer.solver.solution import Solution
 from tests.openvino.nets import Net
 from tests.support.models import from_text, proto_from_text
-from tests.support.oracle import onnxruntime_run, onnxruntime_session
+from tests.support.oracle import assert_op_matches, onnxruntime_run, onnxruntime_session
 from tests.tensorflow.writing import graph
 
 LARGEST = 2**24
@@ -267,3 +267,22 @@ def test_a_float_range_up_to_a_size(start, step):
         assert [as_python(size)(n=n) for n in ns.tolist()] == expected.tolist()
     for n in (0, 3, 21, 1000):
         assert evaluate(in_onnx, {"n": n}) == len(onnxruntime_run(proto, {"x": np.zeros(n, np.float32)})["y"])
+
+
+@pytest.mark.parametrize("scale", [0.7, 1.5, 3, 0.1])
+@pytest.mark.parametrize("length", [21, 21000])
+def test_a_requirement_on_a_rounded_size_is_stated_about_the_size(scale, length):
+    model = from_text(f"""g (float[n] x, float[{length}, 1] w) => (y) <float[1] scales = {{{scale}}}> {{
+        r = Resize(x, , scales)  y = MatMul(r, w) }}""")
+    requirements, ns = [str(each) for each in model.infer().requirements], np.arange(250_000)
+    assert not any("float32" in requirement for requirement in requirements)
+    allowed = np.all([eval(requirement, {"n": ns}) for requirement in requirements], axis=0)
+    np.testing.assert_array_equal(allowed, np.floor(ns.astype(np.float32) * np.float32(scale)) == length)
+
+
+@pytest.mark.parametrize(
+    ("policy", "shape", "sizes"), [("not_larger", (6, 27), (7, 47)), ("not_smaller", (51, 36), (36, 42))]
+)
+def test_a_kept_aspect_ratio_is_rounded_as_onnxruntime_does(policy, shape, sizes):
+    operands = [np.zeros(shape, np.float32), None, None, np.array(sizes)]
+    assert_op_matches("Resize", operands, constants=[3], keep_aspect_ratio_policy=policy)
