@@ -139,7 +139,8 @@ class Session(Displayed):
         chosen = runner.target_nodes(targets)
         if outputs is None and not chosen:
             runner.note_if_fruitless()
-        nodes = chosen + (runner.effects if outputs is None else runner.sinks)
+        only_initialises = not names and not given and self.model.network.required_inputs
+        nodes = chosen + (runner.effects if outputs is None else () if only_initialises else runner.sinks)
         wanted, environment = (*names, *self.feedback), Environment.current()
         machine = runner.start(given, self._memory.copy(), wanted, nodes)
         runner.finish(machine, given, whole_number(max_steps, "max_steps", 1))

@@ -115,3 +115,9 @@ def test_state_is_converted_and_checked_as_an_input_is(version, tmp_path):
     for wrong in ([[1, 2, 3]], [1, 2], [["a", "b"]], None):
         with pytest.raises(explorer.ExplorerError, match="The state 'cache'"):
             session.state["cache"] = wrong
+
+
+def test_a_call_that_names_no_output_still_stores(tmp_path):
+    session = cache(tmp_path).session()
+    assert session.run(outputs=[]) == {} and not session.state
+    assert session.run(ONE, outputs=[]) == {} and len(session.state["cache"]) == 1
