@@ -26,7 +26,7 @@ from explorer.evaluator.instructions import (
     with_context,
 )
 from explorer.evaluator.memory import Memory
-from explorer.evaluator.reuse import is_worthwhile, overwriting
+from explorer.evaluator.reuse import is_worthwhile, overwriting, updating
 from explorer.graph import (
     Control,
     Gate,
@@ -104,6 +104,8 @@ class Block:
 
     def _reusing(self, program: Program, place: int, slots: Slots, plain: Instruction) -> Instruction:
         node = self.nodes[place]
+        if not isinstance(node.op, Control) and (update := node.op.updating()):
+            return self._updating(program, place, update, plain)
         kernel = None if isinstance(node.op, Control) or len(node.outputs) != 1 else node.op.overwriting()
         reads, broadcasts = program.slots_of(node.inputs), getattr(node.op, "elementwise", False)
         for slot in reads[: None if broadcasts else 1]:
@@ -111,6 +113,19 @@ class Block:
                 (write,) = program.slots_of(node.outputs, OMITTED_OUTPUT)
                 return overwriting(kernel, reads, write, slot, self.releases[place], plain, broadcasts=broadcasts)
         return plain
+
+    def _updating(self, program: Program, place: int, kernel: Callable[..., Any], plain: Instruction) -> Instruction:
+        node = self.nodes[place]
+        reads, writes = program.slots_of(node.inputs), program.slots_of(node.outputs, OMITTED_OUTPUT)
+        if node.owner is None or reads[0] not in self._dying[place] or reads[0] in reads[1:]:
+            return plain
+        later = self.nodes[place:]
+        merged = {name for each in later if each.gate is Gate.MERGE for name in each.inputs}
+        rewritten = {name for each in later if each.gate in (None, Gate.NEXT) for name in each.outputs if name}
+        siblings = [block for block in program.bodies[program.network.node(node.owner)] if block is not self]
+        stale = [*program.slots_of(rewritten - merged), *(slot for block in siblings for slot in block.own_slots)]
+        in_place = bind(kernel, reads, writes, None, Meter(program, place).admit)
+        return updating(in_place, reads[0], stale, self.releases[place], plain)
 
 
 def _may_outgrow_operands(program: Program, node: Node, slots: Slots) -> bool:

@@ -1,4 +1,7 @@
-"""Writes a result over an operand that nothing needs any more, which keeps a large tensor in the cache."""
+"""Writes a result over an operand that nothing needs any more, which keeps a large tensor in the cache.
+
+The same lets a loop append to a sequence without copying it in every trip.
+"""
 
 from __future__ import annotations
 
@@ -8,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from explorer.evaluator.instructions import Instruction, Slots
+from explorer.evaluator.instructions import ABSENT, Instruction, Slots
 from explorer.graph.dtypes import FLOAT32
 
 _WORTHWHILE_BYTES = 1 << 15
+_WORTHWHILE_LENGTH = 32
 
 
 def is_worthwhile(value: Any) -> bool:
@@ -25,6 +29,13 @@ def _references(slots: Slots, slot: int) -> tuple[int, int]:
 
 # What the counts are when only a slot holds a view and only the view its base; that differs between Pythons.
 _ALONE, _BASE_ALONE = _references([np.empty(2)[:]], 0)
+
+
+def _holders(slots: Slots, slot: int) -> int:
+    return sys.getrefcount(slots[slot])
+
+
+_SOLE_HOLDER = _holders([[]], 0)
 
 
 def _is_spare(slots: Slots, slot: int) -> bool:
@@ -58,5 +69,26 @@ def overwriting(
             return otherwise(slots)
         slots[write] = kernel(*operands, out=out)
         return None
+
+    return instruction
+
+
+def updating(
+    in_place: Instruction, victim: int, stale: Sequence[int], release: Instruction | None, otherwise: Instruction
+) -> Instruction:
+    """`victim` is the slot of a sequence that dies with this node.
+
+    The `stale` slots are written before they are read again, but may still hold the sequence from the trip before.
+    """
+
+    def instruction(slots: Slots) -> None:
+        if not isinstance(slots[victim], list) or len(slots[victim]) < _WORTHWHILE_LENGTH:
+            return otherwise(slots)
+        if release:
+            release(slots)
+        for slot in stale:
+            if slots[slot] is slots[victim]:
+                slots[slot] = ABSENT
+        return (in_place if _holders(slots, victim) == _SOLE_HOLDER else otherwise)(slots)
 
     return instruction

@@ -39,6 +39,9 @@ class WhileFrame(Frame):
             self.iteration += 1
         elif is_true(slots[self._test.outputs[0]]):
             self.block = self._body
+            self._feed(slots)
+            self._carried = ()  # the body may free them, or append to a sequence in place
+            return True
         else:
             self.ending = _ending(self.iteration, body=1)
             return False

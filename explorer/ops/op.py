@@ -72,6 +72,10 @@ class Op:
         """
         return None
 
+    def updating(self) -> Callable[..., Any] | None:
+        """A kernel that changes its first operand, a sequence that nothing else holds, in place of copying it."""
+        return None
+
     def moved(self, operand_count: int) -> Sequence[int]:
         return range(operand_count)[self.moves]
 

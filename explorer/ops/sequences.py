@@ -1,9 +1,9 @@
-"""Sequences: lists of tensors that share a dtype but not always a shape. A list is never changed in place."""
+"""Sequences: lists of tensors that share a dtype but not always a shape. `run` never changes a list in place."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -106,12 +106,18 @@ class SequenceInsert(_SequenceOp):
     moves = slice(2)
 
     def run(self, sequence: list[Array], tensor: Array, position: Array | None = None) -> list[Array]:
+        return self._update(list(sequence), tensor, position)
+
+    def updating(self) -> Callable[..., Any]:
+        return self._update
+
+    def _update(self, sequence: list[Array], tensor: Array, position: Array | None = None) -> list[Array]:
         if sequence and sequence[0].dtype != tensor.dtype:
             raise Misfit(f"the sequence holds {sequence[0].dtype}, and cannot take {tensor.dtype}")
         at = len(sequence) if position is None else _place(position.item(), len(sequence), may_be_end=True)
-        longer = [*sequence[:at], tensor, *sequence[at:]]
-        check_sequence(longer, tensor)
-        return longer
+        sequence.insert(at, tensor)
+        check_sequence(sequence, tensor)
+        return sequence
 
     async def infer(self, s: Rules, sequence: Variable, tensor: Variable, position: Variable | None = None) -> None:
         items = _items(s, sequence)
@@ -137,8 +143,14 @@ class SequenceErase(_SequenceOp):
     moves = slice(1)
 
     def run(self, sequence: list[Array], position: Array | None = None) -> list[Array]:
-        at = _place(-1 if position is None else position.item(), len(sequence))
-        return [*sequence[:at], *sequence[at + 1 :]]
+        return self._update(list(sequence), position)
+
+    def updating(self) -> Callable[..., Any]:
+        return self._update
+
+    def _update(self, sequence: list[Array], position: Array | None = None) -> list[Array]:
+        del sequence[_place(-1 if position is None else position.item(), len(sequence))]
+        return sequence
 
     async def infer(self, s: Rules, sequence: Variable, position: Variable | None = None) -> None:
         items, at = _items(s, sequence), _known(position, -1)

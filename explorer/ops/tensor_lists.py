@@ -7,7 +7,7 @@ size for that axis if it has one. It is then true of the zeros that an unset ele
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,11 @@ def _capacity(items: Any) -> int:
     return getattr(items, "capacity", -1)
 
 
+def _copy(items: Any) -> TensorList:
+    shape = _own_shape(items)
+    return TensorList(items, shape, _capacity(items))
+
+
 def _place(items: Sequence[Any], index: int) -> int:
     if not 0 <= index < len(items):
         raise Misfit(f"position {index} is outside a list of {len(items)}")
@@ -85,9 +90,9 @@ class ListOp(Op):
         fact = Fact(self.dtype, items.shape, Container.SEQUENCE, length=items.length, element_shapes=items.shapes)
         s.states(s.output, fact, sources)
 
-    def _with(self, items: Any, placed: dict[int, Array], length: int) -> TensorList:
-        shape = _own_shape(items)
-        result = TensorList(items, shape, _capacity(items))
+    def _with(self, result: Any, placed: dict[int, Array], length: int) -> Any:
+        """Fills the list up to that length and puts the tensors in, in place."""
+        shape = _own_shape(result)
         check_room([length], _POINTER_BYTES)
         result += [None] * (length - len(result))
         for index, tensor in placed.items():
@@ -185,6 +190,12 @@ class SetItem(ListOp):
     grows: bool
 
     def run(self, items: Any, index: Array, tensor: Array) -> TensorList:
+        return self._update(_copy(items), index, tensor)
+
+    def updating(self) -> Callable[..., Any]:
+        return self._update
+
+    def _update(self, items: Any, index: Array, tensor: Array) -> TensorList:
         return self._with(items, {int(index): tensor}, int(index) + 1 if self.grows else 0)
 
     async def infer(self, s: Rules, items: Variable, index: Variable, tensor: Variable) -> None:
@@ -204,7 +215,7 @@ class Scatter(ListOp):
 
     def run(self, items: Any, x: Array, indices: Array) -> TensorList:
         rows = {index: x[at, ...] for at, index in zip(range(len(x)), ints(indices), strict=True)}
-        return self._with(items, rows, max(rows, default=-1) + 1)
+        return self._with(_copy(items), rows, max(rows, default=-1) + 1)
 
     async def infer(self, s: Rules, items: Variable, x: Variable, indices: Variable) -> None:
         s.routes(x, s.output, routes.unstack(0))
@@ -218,6 +229,12 @@ class PushBack(ListOp):
     moves = slice(2)
 
     def run(self, items: Any, tensor: Array) -> TensorList:
+        return self._update(_copy(items), tensor)
+
+    def updating(self) -> Callable[..., Any]:
+        return self._update
+
+    def _update(self, items: Any, tensor: Array) -> TensorList:
         if len(items) == _capacity(items):
             raise Misfit(f"the list is full, with {len(items)} elements")
         return self._with(items, {len(items): tensor}, len(items) + 1)
@@ -236,8 +253,15 @@ class PopBack(ListOp):
     moves = slice(1)
 
     def run(self, items: Any, request: Array) -> tuple[TensorList, Array]:
+        return self._update(_copy(items), request)
+
+    def updating(self) -> Callable[..., Any]:
+        return self._update
+
+    def _update(self, items: Any, request: Array) -> tuple[TensorList, Array]:
         (last,), _ = self._read(items, [len(items) - 1], request)
-        return TensorList(items[:-1], _own_shape(items), _capacity(items)), last
+        items.pop()
+        return items, last
 
     async def infer(self, s: Rules, items: Variable, request: Variable) -> None:
         known = _items(items)

@@ -8,6 +8,8 @@ import pytest
 
 from explorer.api.telling import tell
 from explorer.debugger.survey import Course, Magnitudes, first_non_finite
+from explorer.ops.sequences import SequenceInsert
+from explorer.ops.tensor_lists import PushBack, SetItem
 from tests.support.models import from_text
 from tests.tensorflow.writing import floats, graph, loop
 
@@ -114,3 +116,24 @@ def test_calls_grow_in_step_with_the_trips(kind, job):
 
     calls(2)  # imports and caches
     assert calls(96) <= 12 * calls(12)
+
+
+@pytest.mark.parametrize("kind", ["appended sequence", "pushed list", "reserved list"])
+def test_a_plain_run_copies_only_short_lists(kind, monkeypatch):
+    model, _, result = LOOPS[kind]()
+    inputs = {"x": floats(3, 2), "n": 100}
+    expected, copies = model.debug(inputs).value(result), []
+    for op in (SequenceInsert, PushBack, SetItem):
+        monkeypatch.setattr(op, "run", lambda *given, run=op.run: copies.append(len(given[1])) or run(*given))
+    np.testing.assert_array_equal(type(model)(model.network).run(inputs, [result])[result], expected)
+    assert 0 < len(copies) <= 33
+
+
+def test_a_sequence_that_something_else_holds_is_not_changed():
+    model = from_text("""g (float[1] x, int64 n, seq(float[1]) given) => (s, behind, lengths) {
+        s, behind, lengths = Loop<body = b (i, c, a, old) => (c, r, kept, length) {
+            kept = Identity(a)  r = SequenceInsert(a, x)  length = SequenceLength(old) }>(n, "", given, given) }""")
+    given = [floats(1)] * 40
+    results = model.run({"x": [2], "n": 3, "given": given})
+    assert [len(given), len(results["behind"]), len(results["s"])] == [40, 42, 43]
+    assert results["lengths"].tolist() == [40, 40, 41]
