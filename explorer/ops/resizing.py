@@ -36,6 +36,8 @@ class Resize(Op):
     """`min` or `max`: keeps the aspect ratio, by choosing one of the scales that the sizes imply."""
     outside: float = 0.0
     """The value where a cropped region leaves the input."""
+    truncates: bool = False
+    """A blend of integers is rounded toward zero, rather than to the nearest."""
     scale_epsilon: float = 0.0
     """Is added to every scale other than 1 before a length is computed from it."""
 
@@ -99,11 +101,9 @@ class Resize(Op):
             return self._resample(x, plan, np.float32)  # which neighbour is nearest must not depend on the dtype
         if not is_integer(x.dtype):
             return self._resample(widened(x), plan, np.float64).astype(x.dtype, copy=False)
-        return (
-            np.rint(self._resample(x.astype(np.float64), plan, np.float64))
-            .clip(*integer_range(x.dtype))
-            .astype(x.dtype)
-        )
+        blend = self._resample(x.astype(np.float64), plan, np.float64)
+        whole = np.trunc(blend.round(6)) if self.truncates else np.rint(blend)  # 254.9999999 stands for 255
+        return whole.clip(*integer_range(x.dtype)).astype(x.dtype)
 
     def _resample(self, x: Array, plan: dict[int, Stretch], real: type[np.floating[Any]]) -> Array:
         beyond = []

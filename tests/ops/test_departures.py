@@ -44,6 +44,12 @@ def test_quantised_average_pool_with_an_overhang(counts_padding, pads):
     assert_op_matches("QLinearAveragePool", [codes, scale, zero, scale, zero], **window, **options)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int32"])
+def test_linear_resize_of_integers_truncates(dtype):
+    x = RANDOM.integers(0 if dtype == "uint8" else -100, 100, (1, 2, 3, 4)).astype(dtype)
+    assert_op_matches("Resize", [x, None, np.float32([1, 1, 2, 2])], constants=[2], mode="linear")
+
+
 def test_valid_padding_ignores_ceil_mode():
     y = run("MaxPool", [signal(1, 2, 3, 4, 5)], kernel_shape=[2], strides=[2], auto_pad="VALID", ceil_mode=1)
     assert_same(y, signal(2, 4))

@@ -41,7 +41,7 @@ def _rescale(node: OnnxNode) -> Op:
         "linear": linear,
         "bilinear": linear,
     }
-    op = Rescale(choice(node, "mode", samplers), interpolation.asymmetric)
+    op = Rescale(choice(node, "mode", samplers), interpolation.asymmetric, truncates=True)
     if node.version >= 9:
         return op
     scales = node["scales"] if node.version >= 7 else [1, 1, node["height_scale"], node["width_scale"]]
@@ -63,6 +63,7 @@ def _resize(node: OnnxNode) -> Op:
         node.get("axes") or None,
         choice(node, "keep_aspect_ratio_policy", _COMMON_SCALES, "stretch"),
         node["extrapolation_value"],
+        truncates=node["mode"] == "linear" and not node.get("antialias"),  # as in onnxruntime
     )
 
 
