@@ -22,6 +22,7 @@ from explorer.solver.conflicts import Conflict
 from explorer.solver.deductions import Deduction, deductions
 from explorer.solver.explanation import Explanation
 from explorer.solver.inference import Inference
+from explorer.solver.pinned_sizes import PinnedSize
 from explorer.solver.requirements import Requirement
 
 if TYPE_CHECKING:
@@ -56,8 +57,18 @@ class Facts(Displayed, Mapping[str, Fact]):
 
     @property
     def requirements(self) -> list[Requirement]:
-        """What the inputs must satisfy. Each prints like `seq <= 512` and has `.node` and `.reason`."""
-        return list(self._inference.requirements)
+        """What the inputs must satisfy. Each prints like `seq <= 512` and has `.node`, `.reason` and `.declared`."""
+        return [*self._inference.requirements, *self._inference.declared_requirements]
+
+    @property
+    def pinned_sizes(self) -> list[PinnedSize]:
+        """Named input sizes that can take only one value. Each has `.name`, `.value`, `.node` and `.reason`."""
+        return list(self._inference.pinned_sizes)
+
+    @property
+    def ok(self) -> bool:
+        """Whether the model passes `tgx check`: it has no conflict and no pinned size."""
+        return not (self._inference.conflicts or self._inference.pinned_sizes)
 
     @property
     def notes(self) -> list[str]:

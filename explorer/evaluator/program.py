@@ -78,14 +78,14 @@ class Block:
         return [*itertools.chain.from_iterable(self._dying[:place]), *program.slots_of(later)]
 
     def _first_run(self, program: Program, place: int) -> Instruction:
-        """Checks the operands' dtypes, which NumPy would quietly promote, then makes way for the bare instruction."""
+        """Checks the operands, which NumPy would quietly promote or flatten, then makes way for the bare instruction."""
 
         def first_run(slots: Slots) -> None:
             if defect := program.network.defects.get(node.name):
                 raise Misfit(defect)
             assert not isinstance(node.op, Control)
             reads, kernel = program.slots_of(node.inputs), program.kernel(node, node.op)
-            node.signature.check([getattr(slots[slot], "dtype", None) for slot in reads], node.inputs)
+            node.signature.check([slots[slot] for slot in reads], node.inputs)
             if node.op.stateful:
                 reads, kernel = [MEMORY, *reads], with_context(kernel, node.name)
             binder = bind_broadcasting if _may_outgrow_operands(program, node, slots) else bind

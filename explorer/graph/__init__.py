@@ -17,6 +17,7 @@ from explorer.graph.control import (
 from explorer.graph.gates import DEAD, Gate, GatedLoop
 from explorer.graph.network import Graph, Network, Node, Origin, Value, Weight
 from explorer.graph.operation import Array, Category, Context, Misfit, Operation, Provider
+from explorer.graph.ranks import Ranks
 from explorer.graph.signature import Operand, Signature
 from explorer.graph.types import Container, Handle, Shape, ValueType, describe, type_of
 
@@ -46,6 +47,7 @@ __all__ = [
     "Operation",
     "Origin",
     "Provider",
+    "Ranks",
     "Shape",
     "Signature",
     "Sliced",

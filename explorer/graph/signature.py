@@ -1,27 +1,52 @@
-"""The dtypes that a format allows for a node's operands."""
+"""What a format allows for a node's operands: their containers, dtypes and ranks."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from explorer.graph.dtypes import DType, dtype_name
 from explorer.graph.operation import Misfit
+from explorer.graph.ranks import Ranks
+from explorer.graph.types import Container, describe
 
 
 @dataclass(frozen=True)
 class Operand:
+    """A constraint that is None allows anything."""
+
     role: str
     """Its name in the op's specification."""
     group: str | None = None
     """Operands of one group share a dtype."""
     allowed: frozenset[DType] | None = None
+    containers: frozenset[Container] | None = None
+    takes_optional: bool = True
+    """Whether a value of an optional type can stand here."""
+    ranks: Ranks | None = None
 
-    def check(self, dtype: DType, name: str) -> None:
+    def check_dtype(self, dtype: DType, name: str) -> None:
         if self.allowed is not None and dtype not in self.allowed:
             choices = ", ".join(sorted(map(dtype_name, self.allowed)))
-            wanted = choices if len(self.allowed) == 1 else f"one of {choices}"
-            raise Misfit(f"'{name}' is {dtype_name(dtype)}, but its operand {self.role} must be {wanted}")
+            raise self.misfit(name, dtype_name(dtype), choices if len(self.allowed) == 1 else f"one of {choices}")
+
+    def check_container(self, container: Container, name: str, is_optional: bool = False) -> None:
+        if self.containers is None or (container in self.containers and (self.takes_optional or not is_optional)):
+            return
+        wanted = " or ".join(f"a {each}" for each in sorted(self.containers))
+        raise self.misfit(name, f"an optional {container}" if is_optional else f"a {container}", wanted)
+
+    def check_array(self, array: np.ndarray[Any, Any], name: str) -> None:
+        self.check_dtype(array.dtype, name)
+        ranks = self.ranks
+        if ranks and not ranks.unless_constant and (array.ndim not in ranks or (ranks.single and array.size != 1)):
+            raise self.misfit(name, describe(array), str(ranks))
+
+    def misfit(self, name: str, found: str, wanted: str) -> Misfit:
+        return Misfit(f"'{name}' is {found}, but its operand {self.role} must be {wanted}")
 
 
 @dataclass(frozen=True)
@@ -31,16 +56,20 @@ class Signature:
     inputs: tuple[Operand, ...] = ()
     outputs: tuple[Operand, ...] = ()
 
-    def check(self, dtypes: Sequence[DType | None], names: Sequence[str]) -> None:
+    def check(self, values: Sequence[Any], names: Sequence[str]) -> None:
+        """Raises Misfit if the values of a run do not fit."""
         first: dict[str, tuple[DType, str]] = {}
-        for operand, dtype, name in zip(self.inputs, dtypes, names, strict=False):
-            if dtype is None:
+        for operand, value, name in zip(self.inputs, values, names, strict=False):
+            if isinstance(value, list):
+                operand.check_container(Container.SEQUENCE, name)
+            if not isinstance(value, np.ndarray):
                 continue
-            operand.check(dtype, name)
+            operand.check_container(Container.TENSOR, name)
+            operand.check_array(value, name)
             if operand.group is not None:
-                other_dtype, other = first.setdefault(operand.group, (dtype, name))
-                if dtype != other_dtype:
+                other_dtype, other = first.setdefault(operand.group, (value.dtype, name))
+                if value.dtype != other_dtype:
                     raise Misfit(
-                        f"'{other}' is {dtype_name(other_dtype)} and '{name}' is {dtype_name(dtype)}, "
+                        f"'{other}' is {dtype_name(other_dtype)} and '{name}' is {dtype_name(value.dtype)}, "
                         "but they must have one dtype; cast one of them"
                     )

@@ -65,16 +65,21 @@ class _Linear(Op):
             return parameter.take(np.arange(size) // self.block, axis)
         return parameter.reshape(size, *[1] * (len(shape) - axis - 1))
 
-    async def _infer_shape(self, s: Rules, x: Variable, scale: Variable) -> None:
+    async def _infer_shape(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None) -> None:
         s.same_shape(s.output, x)
-        dims, sizes = await x.shape, await scale.shape
+        await self._infer_parameter(s, x, scale, "scale")
+        if zero is not None:
+            await self._infer_parameter(s, x, zero, "zero point")
+
+    async def _infer_parameter(self, s: Rules, x: Variable, parameter: Variable, noun: str) -> None:
+        dims, sizes = await x.shape, await parameter.shape
         if len(sizes) > 1 or (sizes and s.is_certain(sizes[0] >= 2)):
             axis = axis_index(self.axis, len(dims))
             if self.block:
                 blocks = [*dims[:axis], ceil_div(dims[axis], self.block), *dims[axis + 1 :]]
-                s.shaped(scale, blocks, why=f"there must be one scale for each block of {self.block}")
+                s.shaped(parameter, blocks, why=f"there must be one {noun} for each block of {self.block}")
             else:
-                s.shaped(scale, [dims[axis]], why=f"there must be one scale for each index of axis {axis}")
+                s.shaped(parameter, [dims[axis]], why=f"there must be one {noun} for each index of axis {axis}")
 
 
 class Quantize(_Linear):
@@ -97,7 +102,7 @@ class Quantize(_Linear):
 
     async def infer(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None = None) -> None:
         s.equals(s.output.dtype, self._code_dtype(zero), *([zero.dtype] if zero else []))
-        await self._infer_shape(s, x, scale)
+        await self._infer_shape(s, x, scale, zero)
 
 
 class Dequantize(_Linear):
@@ -110,7 +115,7 @@ class Dequantize(_Linear):
 
     async def infer(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None = None) -> None:
         s.equals(s.output.dtype, self.dtype or scale.dtype)
-        await self._infer_shape(s, x, scale)
+        await self._infer_shape(s, x, scale, zero)
 
 
 class DynamicQuantize(Op):

@@ -17,6 +17,12 @@ from explorer.solver.symbols import Role
 from explorer.solver.terms import Source
 
 _MEANINGLESS = re.compile(r"unk__\d+")  # what onnx's inference writes for "no idea"
+_PLACEHOLDER = re.compile(r"unk__\d+|.*DynamicDimension_\d+|.*_dim\d+[_\d]*|None_?")
+
+
+def is_placeholder(name: str) -> bool:
+    """Whether a converter or one of our readers made this name up, for a size that had none."""
+    return _PLACEHOLDER.fullmatch(name) is not None
 
 
 def merged_with_stated(network: Network, stated: Mapping[str, Fact]) -> tuple[dict[str, Fact], dict[str, Size], bool]:

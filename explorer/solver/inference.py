@@ -13,11 +13,14 @@ from explorer.phrases import listed
 from explorer.solver import declarations
 from explorer.solver.chains import links
 from explorer.solver.conflicts import Conflict, distinct_conflicts
+from explorer.solver.declared_outputs import declared_requirements, mismatches
 from explorer.solver.explanation import Explanation, explain
 from explorer.solver.facts import Fact
+from explorer.solver.pinned_sizes import PinnedSize, pinned_sizes
 from explorer.solver.requirements import Requirement, requirements_of
 from explorer.solver.scope import Clash, Demand
 from explorer.solver.solution import Solution
+from explorer.solver.static_errors import static_errors
 from explorer.solver.terms import Source
 
 _MAX_RETRACTIONS = 4  # rounds of dropping hints that conflict, before all are dropped
@@ -45,12 +48,14 @@ class Inference:
         if lessons := _zeros_ruled_out(self.sure):
             self.sure = Solution(network, stated, assume, inputs=self.sure.inputs, lessons=lessons)
         self.clashes = self._unavoidable(self.sure.scope.clashes)
+        self._unreached = static_errors(self.sure, {clash.demand.node for clash in self.clashes})
         self._false_outputs = [
             Clash(Demand(None, f"The output '{name}' is made by no node"), "", self.sure.scope)
             for name in network.graph.outputs
             if name and network.values[name].origin is Origin.MISSING
         ]
         self.hinted = self._solve_with_hints(self._usable_hints(declared))
+        self._declared, self._bound, self._is_reshaped = declared, bound, is_reshaped
 
     def _unavoidable(self, clashes: list[Clash]) -> list[Clash]:
         """A body that fails only for the stated sizes, and need not run, may be guarded against just those."""
@@ -126,11 +131,27 @@ class Inference:
 
     @functools.cached_property
     def conflicts(self) -> list[Conflict]:
-        return distinct_conflicts([*self.clashes, *self._false_outputs])
+        return distinct_conflicts([*self.clashes, *self._unreached, *self._false_outputs])
 
     @functools.cached_property
     def requirements(self) -> list[Requirement]:
+        """The conditions without which no run succeeds."""
         return requirements_of(self.sure)
+
+    @functools.cached_property
+    def declared_requirements(self) -> list[Requirement]:
+        """The further conditions under which the outputs have the shapes that the file declares."""
+        return declared_requirements(self.sure, mismatches(self.sure, self._declared_outputs))
+
+    @functools.cached_property
+    def pinned_sizes(self) -> list[PinnedSize]:
+        return [] if self._is_reshaped else pinned_sizes(self.sure, self._declared_outputs, self._bound)
+
+    @functools.cached_property
+    def _declared_outputs(self) -> dict[str, Fact]:
+        """The declarations of the outputs that no conflict leads to."""
+        spoilt, declared = self._downstream_of_conflicts(), self._declared
+        return {name: declared[name] for name in self.network.graph.outputs if name in declared and name not in spoilt}
 
     @functools.cached_property
     def notes(self) -> list[str]:

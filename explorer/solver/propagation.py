@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from explorer.dims import Equal
 from explorer.graph import Branch, Call, Case, Control, Gate, Graph, Loop, Node, Origin, While
-from explorer.graph.dtypes import DType
-from explorer.graph.operation import Misfit
 from explorer.solver import forward, values
 from explorer.solver.branches import solve_branch
 from explorer.solver.cases import solve_case
 from explorer.solver.facts import Fact
 from explorer.solver.gates import has_gates, solve_gated
 from explorer.solver.loops import solve_loop
+from explorer.solver.operands import check_ranks, check_types
 from explorer.solver.rules import Rules
 from explorer.solver.scope import Demand, Scope
 from explorer.solver.symbols import Role
-from explorer.solver.terms import Cell, How, Step
+from explorer.solver.terms import How, Step
 from explorer.solver.variables import Variable
 from explorer.solver.whiles import solve_while
 
@@ -50,7 +49,8 @@ def solve_node(scope: Scope, node: Node) -> None:
     earlier_clashes = len(scope.clashes)
     if defect := scope.shared.network.defects.get(node.name):
         scope.clash(Demand(node, defect))
-    _check_signature(rules, scope, node, inputs)
+    is_usable = check_types(rules, scope, node, inputs)
+    is_usable = is_usable and check_ranks(scope, node, inputs)
     op = node.op
     if isinstance(op, While):
         rules.guarded(lambda: solve_while(scope, node, solve_graph))
@@ -63,7 +63,8 @@ def solve_node(scope: Scope, node: Node) -> None:
     elif isinstance(op, Call):
         _solve_call(rules, scope, node, inputs)
     elif not isinstance(op, Control):
-        rules.start(op, inputs)
+        if is_usable:
+            rules.start(op, inputs)
         if len(scope.clashes) > earlier_clashes:
             scope.set_aside(scope.clashes[earlier_clashes:], outputs)
     for operand, output in zip(node.signature.outputs, outputs, strict=False):
@@ -71,7 +72,7 @@ def solve_node(scope: Scope, node: Node) -> None:
             rules.equals(output.dtype, *operand.allowed)
     for output in outputs if scope.shared.stated or scope.shared.hints else ():
         _add_outside_knowledge(scope, output)
-    if isinstance(op, Control):
+    if isinstance(op, Control) or not is_usable:
         scope.settle()
         for output in outputs:
             values.name_unknown_integers(output, Role.DATA)
@@ -93,27 +94,6 @@ def _solve_call(rules: Rules, scope: Scope, node: Node, inputs: list[Variable | 
     for output, name in zip(rules.outputs, body.outputs, strict=False):
         rules.alias(output, scope.variable(name))
     scope.drain()
-
-
-def _check_signature(rules: Rules, scope: Scope, node: Node, inputs: list[Variable | None]) -> None:
-    first_of_group: dict[str, Cell[DType]] = {}
-    for operand, variable in zip(node.signature.inputs, inputs, strict=False):
-        if variable is None:
-            continue
-        dtype = variable.dtype
-        if dtype.content is not None:
-            try:
-                operand.check(dtype.content, variable.name)
-            except Misfit as misfit:
-                scope.clash(Demand(node, str(misfit), ((dtype,),)))
-                continue
-        elif operand.allowed is not None and len(operand.allowed) == 1:
-            rules.equals(dtype, *operand.allowed)
-        if operand.group is not None and first_of_group.setdefault(operand.group, dtype) is not dtype:
-            rules.equals(first_of_group[operand.group], dtype)
-    for operand, output in zip(node.signature.outputs, rules.outputs, strict=False):
-        if operand.group in first_of_group:
-            rules.equals(output.dtype, first_of_group[operand.group])
 
 
 def _add_outside_knowledge(scope: Scope, output: Variable) -> None:

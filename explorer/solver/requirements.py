@@ -11,11 +11,13 @@ from explorer.solver.solution import Solution
 
 @dataclass(frozen=True)
 class Requirement:
-    """No run of the whole model succeeds without it. It prints as a Python expression."""
+    """A condition on the inputs without which the model fails. It prints as a Python expression."""
 
     condition: Condition = field(repr=False)
     node: str
     reason: str
+    declared: bool = False
+    """A run can succeed without it, but then an output has another shape than the file declares."""
 
     def __str__(self) -> str:
         return str(self.condition)

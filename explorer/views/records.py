@@ -28,8 +28,13 @@ def of_findings(facts: Findings) -> dict[str, Any]:
             {"node": each.node, "message": each.message, "suspects": list(each.suspects), "text": str(each)}
             for each in facts.conflicts
         ],
+        "pinned_sizes": [
+            {"name": each.name, "value": each.value, "node": each.node, "reason": each.reason}
+            for each in facts.pinned_sizes
+        ],
         "requirements": [
-            {"condition": str(each), "node": each.node, "reason": each.reason} for each in facts.requirements
+            {"condition": str(each), "node": each.node, "reason": each.reason, "declared": each.declared}
+            for each in facts.requirements
         ],
         "notes": list(facts.notes),
     }

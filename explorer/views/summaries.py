@@ -34,6 +34,21 @@ class Requirement(Protocol):
     def node(self) -> str | None: ...
     @property
     def reason(self) -> str: ...
+    @property
+    def declared(self) -> bool: ...
+
+
+class PinnedSize(Protocol):
+    """`str()` names the size and its only value."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def value(self) -> int: ...
+    @property
+    def node(self) -> str: ...
+    @property
+    def reason(self) -> str: ...
 
 
 class Findings(Protocol):
@@ -44,6 +59,8 @@ class Findings(Protocol):
     def conflicts(self) -> Sequence[Conflict]: ...
     @property
     def requirements(self) -> Sequence[Requirement]: ...
+    @property
+    def pinned_sizes(self) -> Sequence[PinnedSize]: ...
     @property
     def notes(self) -> Sequence[str]: ...
 
@@ -99,13 +116,18 @@ def facts_report(network: Network, facts: Findings, limit: int | None = ROWS) ->
 
 def verdict(facts: Findings) -> str:
     conflicts = count(len(facts.conflicts), "conflict") if facts.conflicts else "no conflicts"
-    return f"{conflicts}, {count(len(facts.requirements), 'requirement')}" if facts.requirements else conflicts
+    others = ((facts.pinned_sizes, "pinned size"), (facts.requirements, "requirement"))
+    return ", ".join([conflicts, *(count(len(found), noun) for found, noun in others if found)])
 
 
 def finding_sections(facts: Findings) -> list[Section]:
+    def placed(found: Sequence[Requirement | PinnedSize]) -> list[Row]:
+        return [(str(each), f"at '{each.node}': {each.reason}") for each in found]
+
     return [
         Section("Conflicts", [(str(conflict),) for conflict in facts.conflicts], alarming=True),
-        Section("Requirements", [(str(each), f"at '{each.node}': {each.reason}") for each in facts.requirements]),
+        Section("Pinned sizes", placed(facts.pinned_sizes), alarming=True),
+        Section("Requirements", placed(facts.requirements)),
         Section("Notes", [(note,) for note in facts.notes]),
     ]
 

@@ -20,8 +20,12 @@ from explorer.views.report import Report
 
 
 def add_to(commands: Commands) -> None:
-    add_fact_options(add_command(commands, facts, "print the dtype and shape of every value", "a conflict"))
-    add_fact_options(add_command(commands, check, "print conflicts, and what the inputs must satisfy", "a conflict"))
+    add_fact_options(
+        add_command(commands, facts, "print the dtype and shape of every value", "a conflict or a pinned size")
+    )
+    add_fact_options(
+        add_command(commands, check, "print conflicts, and what the inputs must satisfy", "a conflict or a pinned size")
+    )
 
 
 def facts(options: Namespace) -> int:
@@ -33,7 +37,7 @@ def facts(options: Namespace) -> int:
         print_json({"model": network.name, **ends, "facts": values, **records.of_findings(found)})
     else:
         print(summaries.facts_report(network, found, limit=None).text())
-    return MODEL_IS_WRONG if found.conflicts else SUCCESS
+    return SUCCESS if found.ok else MODEL_IS_WRONG
 
 
 def check(options: Namespace) -> int:
@@ -43,7 +47,7 @@ def check(options: Namespace) -> int:
         print_json({"model": name, **records.of_findings(found)})
     else:
         print(Report(name, summaries.verdict(found), summaries.finding_sections(found)).text())
-    return MODEL_IS_WRONG if found.conflicts else SUCCESS
+    return SUCCESS if found.ok else MODEL_IS_WRONG
 
 
 def _infer(options: Namespace) -> Facts:

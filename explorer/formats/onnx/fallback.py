@@ -129,12 +129,32 @@ class Fallback(Op):
         tokens = {dim: f"token{at}" for at, dim in enumerate(dims)}
         inferred = self._inferred(facts, tokens)
         probed = self._inferred(facts, dict.fromkeys(dims, _PROBE)) if dims else inferred
+        if not inferred and not probed:
+            self._check_shapes(facts, tokens)
         for name, output in zip(self._proto.output, s.outputs, strict=True):
             if name in inferred:
                 found = _confirmed(inferred[name], probed.get(name), {token: dim for dim, token in tokens.items()})
                 s.states(output, found, operands)
 
+    def _check_shapes(self, facts: Mapping[str, Fact], tokens: Mapping[Dim, str]) -> None:
+        """Raises Misfit if onnx refuses the shapes alone, as a runtime then does when it loads the model."""
+        if all(fact.shape is not None for fact in facts.values()):
+            try:
+                self._infer({name: dataclasses.replace(fact, value=None) for name, fact in facts.items()}, tokens)
+            except shape_inference.InferenceError as error:
+                reason = str(error).rpartition("Error] ")[2].strip(". \n")
+                raise Misfit(f"onnx's shape inference refuses its operands ({reason})") from None
+            except onnx.checker.ValidationError:
+                return
+
     def _inferred(self, facts: Mapping[str, Fact], stand_ins: Mapping[Any, int | str]) -> dict[str, onnx.TypeProto]:
+        """As `_infer`, but empty where onnx refuses: with unknown ranks or made-up sizes it refuses nodes that run."""
+        try:
+            return self._infer(facts, stand_ins)
+        except (shape_inference.InferenceError, onnx.checker.ValidationError):
+            return {}
+
+    def _infer(self, facts: Mapping[str, Fact], stand_ins: Mapping[Any, int | str]) -> dict[str, onnx.TypeProto]:
         """What onnx infers with these numbers or names in place of the symbolic sizes."""
         assert self.node.schema is not None
         types, data = {}, {}
@@ -145,10 +165,7 @@ class Fallback(Op):
             if fact.value is not None and not is_symbolic(fact.value):
                 data[name] = numpy_helper.from_array(fact.value, name)
         imports = [helper.make_opsetid(*entry) for entry in self._opsets.items()]
-        try:
-            return shape_inference.infer_node_outputs(self.node.schema, self._proto, types, data, opset_imports=imports)
-        except (shape_inference.InferenceError, onnx.checker.ValidationError):
-            return {}  # it also refuses nodes that run, so this is no conflict
+        return shape_inference.infer_node_outputs(self.node.schema, self._proto, types, data, opset_imports=imports)
 
 
 def _as_specified(result: Any, dtype: DType | None) -> Any:

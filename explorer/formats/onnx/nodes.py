@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 import onnx
 from onnx import AttributeProto, defs, helper
 
+from explorer.formats.onnx.ranks import RANKS
 from explorer.formats.onnx.tensors import Weights, dtype_of, text
-from explorer.graph import Control, Misfit, Operand, Signature, Weight
+from explorer.graph import Container, Control, Misfit, Operand, Signature, Weight
 from explorer.graph.dtypes import DType
 from explorer.ops.op import Op
 
@@ -149,13 +150,25 @@ def _signature(domain: str, op_type: str, opset: int, inputs: int, outputs: int)
 
     def operand(formal: Any) -> Operand:
         allowed = frozenset(map(_element_dtype, formal.types))
-        if None in allowed:
-            return Operand(formal.name)
-        return Operand(formal.name, formal.type_str if formal.is_homogeneous else None, allowed)  # type: ignore[arg-type]
+        is_typed = None not in allowed
+        return Operand(
+            formal.name,
+            formal.type_str if is_typed and formal.is_homogeneous else None,
+            allowed if is_typed else None,  # type: ignore[arg-type]
+            containers=frozenset(map(_container, formal.types)),
+            takes_optional=any(each.startswith("optional(") for each in formal.types),
+            ranks=RANKS.get(op_type, {}).get(formal.name),
+        )
 
     return Signature(
         tuple(map(operand, _formals(schema.inputs, inputs))), tuple(map(operand, _formals(schema.outputs, outputs)))
     )
+
+
+def _container(type_string: str) -> Container:
+    """That of `seq(tensor(float))` or `optional(seq(tensor(float)))` is a sequence."""
+    outermost = type_string.removeprefix("optional(").partition("(")[0]
+    return {"seq": Container.SEQUENCE, "map": Container.MAP}.get(outermost, Container.TENSOR)
 
 
 def _element_dtype(type_string: str) -> DType | None:

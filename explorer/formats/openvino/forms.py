@@ -8,23 +8,28 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from explorer.formats.openvino.layers import Layer
+from explorer.formats.openvino.ranks import RANKS
 from explorer.graph import Misfit, Operand, Signature
 from explorer.graph.dtypes import BOOL, DType, parse_dtype
 from explorer.ops.op import Op
 
-_OPERAND = re.compile(r"(\w+)(?::([TFIB]))?([?*]?)")
+_OPERAND = re.compile(r"(\w+)(?::([TFNWIB]))?([?*]?)")
 _ALLOWED: dict[str, frozenset[DType]] = {
     "F": frozenset(map(parse_dtype, ["bf16", "f16", "f32", "f64", "float8_e4m3fn", "float8_e5m2", "float4_e2m1fn"])),
     "I": frozenset(map(parse_dtype, ["int4", "i8", "i16", "i32", "i64", "uint4", "u8", "u16", "u32", "u64"])),
     "B": frozenset([BOOL]),
 }
+_ALLOWED |= {"N": _ALLOWED["F"] | _ALLOWED["I"], "W": _ALLOWED["I"] | _ALLOWED["B"]}
+_SHARED = frozenset("TFNW")
+_RANKS = {op_type.lower(): ranks for op_type, ranks in RANKS.items()}  # OpenVINO ignores case in types
 
 
 @dataclass(frozen=True)
 class Form:
     """`operands` reads like "data:T indices:I axis:I?".
 
-    Those marked T share a dtype, and those marked F a float dtype; I is any integer and B is bool.
+    Those with one of these marks share a dtype: T for any, F for a float, N for a number, and W for an integer or bool.
+    I is any integer and B is bool.
     One that may be left out ends in `?`, and one that may repeat in `*`.
     """
 
@@ -44,7 +49,11 @@ class Form:
             raise Misfit(f"it has {count} inputs, but {layer.type} of {layer.version} takes {roles}")
         if len(layer.outputs) != (self.outputs or max(len(layer.outputs), 1)):
             raise Misfit(f"it has {len(layer.outputs)} outputs, but {layer.type} gives {self.outputs or 'some'}")
-        operands = (Operand(role, kind if kind in ("T", "F") else None, _ALLOWED.get(kind)) for role, kind, _ in listed)
+        ranks = _RANKS.get(layer.type.lower(), {})
+        operands = (
+            Operand(role, kind if kind in _SHARED else None, _ALLOWED.get(kind), ranks=ranks.get(role))
+            for role, kind, _ in listed
+        )
         return Signature(tuple(operands)[:count])
 
 

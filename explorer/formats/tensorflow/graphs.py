@@ -122,7 +122,8 @@ class Nodes:
         inputs = ports(form.sides[0], node)
         if len(inputs) != count:
             raise Misfit(f"it has {count} input{'s' * (count != 1)}, but must have {len(inputs)}")
-        self.ports[draft], draft.signature, draft.op = (inputs, outputs), signature(inputs, outputs), form.make(node)
+        self.ports[draft] = inputs, outputs
+        draft.signature, draft.op = signature(node, form.sides[0], inputs, outputs), form.make(node)
         if isinstance(draft.op, Control):
             draft.bodies = [self._function(draft, role, function) for role, function in functions_of(node)]
             self._check_bodies(draft, count)

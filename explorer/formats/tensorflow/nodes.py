@@ -10,14 +10,17 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from explorer.graph import Control, Gate, Misfit, Operand, Shape, Signature
-from explorer.graph.dtypes import DType, parse_dtype
+from explorer.formats.tensorflow.constraints import RANKS, allowed_dtypes
+from explorer.graph import Container, Control, Gate, Misfit, Operand, Shape, Signature
+from explorer.graph.dtypes import DType, dtype_name, parse_dtype
 from explorer.ops.op import Op
 
 _T = TypeVar("_T")
 _ARGUMENT = re.compile(r"(?:(\w+):)?(&?)(\w+)(?:\*(\w+))?")
 _FIXED: dict[str, DType | str] = {name: parse_dtype(name) for name in ["bool", "int32", "int64", "float32", "string"]}
 _FIXED |= {"resource": "resource", "variant": "variant"}
+_TENSOR = frozenset([Container.TENSOR])
+_CONTAINERS = {"resource": frozenset([Container.RESOURCE]), "variant": frozenset([Container.SEQUENCE])}
 _MAX_PORTS = 1 << 16
 
 
@@ -99,9 +102,21 @@ def ports(arguments: list[Argument], node: TfNode) -> list[Port]:
     return found
 
 
-def signature(inputs: list[Port], outputs: list[Port]) -> Signature:
+def signature(node: TfNode, arguments: list[Argument], inputs: list[Port], outputs: list[Port]) -> Signature:
+    """`arguments` are those of the inputs. Raises Misfit if a type attribute names a type that the op does not take."""
+    ranks = RANKS.get(node.op_type, {})
+    # Two arguments can be equal, as both of "T T" are.
+    ranks_of = {id(argument): ranks.get(str(at)) for at, argument in enumerate(arguments)}
+
     def operand(at: int, port: Port) -> Operand:
-        return Operand(f"#{at}", port.group, None if port.dtype is None else frozenset([port.dtype]))
+        allowed = allowed_dtypes(node.op_type, port.argument.type)
+        if port.dtype is not None:
+            if allowed is not None and port.dtype not in allowed:
+                name = dtype_name(port.dtype)
+                raise Misfit(f"its attribute '{port.argument.type}' is {name}, which {node.op_type} does not take")
+            allowed = frozenset([port.dtype])
+        containers = _CONTAINERS.get(port.type) if isinstance(port.type, str) else allowed and _TENSOR
+        return Operand(f"#{at}", port.group, allowed, containers, ranks=ranks_of.get(id(port.argument)))
 
     return Signature(*(tuple(operand(*each) for each in enumerate(side)) for side in (inputs, outputs)))
 

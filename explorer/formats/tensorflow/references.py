@@ -28,12 +28,22 @@ def bind_references(ports: Ports) -> None:
         if isinstance(node.op, Assign) and node.op_type == "Assign" and not node.op.keeps_shape:
             for variable in variables.get(node.inputs[0], ()):
                 _forget_shape(variable)
+    plain = {name for node in ports for name in node.outputs} - sources.keys()
     for node, (inputs, _) in ports.items():
         found = {at: variables[name] for at, name in enumerate(node.inputs) if name in variables}
         is_passed_on = any(port.argument.is_reference for port in inputs)
         acts_on_it = is_passed_on and isinstance(node.op, Assign | IsInitialised)
-        if acts_on_it and 0 not in found:
+        if acts_on_it and node.inputs[0] in plain:
             node.op = Malformed(f"its first input must be a variable, and '{node.inputs[0]}' is none")
+        elif acts_on_it and 0 not in found:
+            node.op = Unimplemented("a reference that an unknown op gives")
+        elif wrong := [
+            name for name, port in zip(node.inputs, inputs, strict=True) if port.argument.is_reference and name in plain
+        ]:
+            node.defect = (
+                f"it needs a reference to a variable, but '{wrong[0]}' is a plain tensor. "
+                "If the graph was frozen, freeze one that was built for inference"
+            )
         elif found and (acts_on_it or not is_passed_on) and node.gate not in (Gate.MERGE, Gate.EXIT):
             if not isinstance(node.op, Op) or any(len(each) != 1 for each in found.values()):
                 node.op = Unimplemented("a reference that goes into a function, or may be to either of two variables,")

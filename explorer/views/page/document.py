@@ -46,7 +46,8 @@ def document(
         *(_incident(at, each, listing) for at, each in enumerate(story.incidents if story else ())),
         Part("graph", "Graph", _graph(pictures, listing)),
         Part("facts", "Inputs and outputs", _ends(network, listing)),
-        _requirements(facts, listing),
+        _conditions("pinned-sizes", "Pinned sizes", facts.pinned_sizes, listing),
+        _conditions("requirements", "Requirements", facts.requirements, listing),
         story and _run(story, listing),
         Part("file", "File", _file(network, facts)),
     ]
@@ -140,9 +141,11 @@ def _ends(network: Network, listing: Listing) -> Content:
     return tag("div", tables, class_="columns")
 
 
-def _requirements(facts: Findings, listing: Listing) -> Part | None:
-    rows = [(tag("code", str(each)), listing.node_link(each.node), each.reason) for each in facts.requirements]
-    return Part("requirements", "Requirements", [tag("h2", "Requirements"), _table(rows)]) if rows else None
+def _conditions(
+    key: str, heading: str, found: Sequence[summaries.Requirement | summaries.PinnedSize], listing: Listing
+) -> Part | None:
+    rows = [(tag("code", str(each)), listing.node_link(each.node), each.reason) for each in found]
+    return Part(key, heading, [tag("h2", heading), _table(rows)]) if rows else None
 
 
 def _run(story: Story, listing: Listing) -> Part:

@@ -23,7 +23,7 @@ class ChecksTab:
 
     def badge(self) -> Badge | None:
         facts = self._workspace.facts
-        if faults := len(facts.conflicts) + len(checks.other_defects(self._outline.network, facts)):
+        if faults := len(facts.conflicts) + len(facts.pinned_sizes):
             return Badge(str(faults), is_alarming=True)
         return Badge(str(len(facts.requirements))) if facts.requirements else None
 

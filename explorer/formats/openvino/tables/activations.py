@@ -16,7 +16,7 @@ _SWISH = Parametrised(lambda beta=1.0: activations.swish(beta), "A smooth ReLU: 
 
 TABLE: Table = {
     "Elu-1": Form("data:F", lambda layer: activations.elu(layer.real("alpha"))),
-    "Erf-1": Form("data", floats_only(activations.ERF)),
+    "Erf-1": Form("data:N", floats_only(activations.ERF)),
     "Gelu-2": Form("data:F", activations.GELU),
     "Gelu-7": Form("data:F", lambda layer: layer.choice("approximation_mode", _GELUS, "erf")),
     "HardSigmoid-1": Form("data:F alpha:F beta:F", _HARD_SIGMOID),
@@ -25,13 +25,13 @@ TABLE: Table = {
     "LogSoftmax-5": Form("data:F", lambda layer: LogSoftmax(layer.integer("axis", 1))),
     "Mish-4": Form("data:F", activations.MISH),
     "PReLU-1": Form("data:T slope:T", ChannelPRelu()),
-    "ReLU-1": Form("data", activations.RELU),
+    "ReLU-1": Form("data:N", activations.RELU),
     "Selu-1": Form("data:F alpha:F lambda:F", _SELU),
-    "Sigmoid-1": Form("data", floats_only(activations.SIGMOID)),
+    "Sigmoid-1": Form("data:N", floats_only(activations.SIGMOID)),
     "SoftMax-1": Form("data:F", lambda layer: Softmax(layer.integer("axis", 1))),
     "SoftMax-8": Form("data:F", lambda layer: Softmax(layer.integer("axis", 1))),
     "SoftPlus-4": Form("data:F", activations.SOFTPLUS),
     "SoftSign-9": Form("data:F", activations.SOFTSIGN),
     "Swish-4": Form("data:F beta:F?", _SWISH),
-    "Tanh-1": Form("data", floats_only(activations.TANH)),
+    "Tanh-1": Form("data:N", floats_only(activations.TANH)),
 }

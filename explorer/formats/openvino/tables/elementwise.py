@@ -49,7 +49,7 @@ def _broadcast(layer: Layer, op: Elementwise, target: int = 0) -> Op:
     return layer.choice("auto_broadcast", modes, "numpy")
 
 
-def _binary(op: Elementwise, operands: str = "a:T b:T") -> Form:
+def _binary(op: Elementwise, operands: str = "a:N b:N") -> Form:
     return Form(operands, lambda layer: _broadcast(layer, op))
 
 
@@ -125,42 +125,42 @@ _TRANSCENDENTAL = "Acos-1 Acosh-4 Asin-1 Asinh-4 Atan-1 Atanh-4 Cos-1 Cosh-1 Exp
 _UNARY: dict[str, Op | Callable[[Layer], Op]] = {
     **{name: floats_only(getattr(arithmetic, name[:-2].upper())) for name in _TRANSCENDENTAL.split()},
     "Abs-1": arithmetic.ABSOLUTE,
-    "BitwiseNot-13": bitwise.NOT,
     "Ceiling-1": _rounds_only_floats(arithmetic.CEIL),
     "Clamp-1": _clamp,
-    "Convert-1": _convert,
     "Floor-1": _rounds_only_floats(arithmetic.FLOOR),
-    "IsFinite-10": _IS_FINITE,
-    "IsInf-10": lambda layer: logic.is_infinite(
-        *(layer.flag(f"detect_{end}", True) for end in ("negative", "positive"))
-    ),
-    "IsNaN-10": logic.IS_NAN,
     "Negative-1": arithmetic.NEGATE,
-    "Round-5": lambda layer: _rounds_only_floats(layer.choice("mode", _ROUNDINGS, "half_to_even")),
     "Sign-1": arithmetic.SIGN,
     "Sqrt-1": dataclasses.replace(arithmetic.SQRT, function=_square_root),
 }
 
 TABLE: Table = {
-    **{name: Form("data", op) for name, op in _UNARY.items()},
+    **{name: Form("data:N", op) for name, op in _UNARY.items()},
     "Add-1": _binary(arithmetic.ADD),
-    "BitwiseAnd-13": _binary(bitwise.AND),
-    "BitwiseLeftShift-15": _binary(bitwise.SHIFT_LEFT),
-    "BitwiseOr-13": _binary(bitwise.OR),
-    "BitwiseRightShift-15": _binary(bitwise.SHIFT_RIGHT),
-    "BitwiseXor-13": _binary(bitwise.XOR),
+    "BitwiseAnd-13": _binary(bitwise.AND, "a:W b:W"),
+    "BitwiseLeftShift-15": _binary(bitwise.SHIFT_LEFT, "a:W b:W"),
+    "BitwiseNot-13": Form("data:W", bitwise.NOT),
+    "BitwiseOr-13": _binary(bitwise.OR, "a:W b:W"),
+    "BitwiseRightShift-15": _binary(bitwise.SHIFT_RIGHT, "a:W b:W"),
+    "BitwiseXor-13": _binary(bitwise.XOR, "a:W b:W"),
+    "Convert-1": Form("data", _convert),
     "ConvertLike-1": Form("data like", Cast(None, saturate=False)),
     "Divide-1": Form(
-        "a:T b:T",
+        "a:N b:N",
         lambda layer: _broadcast(layer, _FLOOR_DIVIDE if layer.flag("m_pythondiv", True) else arithmetic.DIVIDE),
     ),
-    "Equal-1": _binary(logic.EQUAL),
+    "Equal-1": _binary(logic.EQUAL, "a:T b:T"),
     "FakeQuantize-1": Form("data:F input_low input_high output_low output_high", _fake_quantize),
     "FloorMod-1": _binary(arithmetic.MODULO),
-    "Greater-1": _binary(logic.GREATER),
-    "GreaterEqual-1": _binary(logic.GREATER_EQUAL),
-    "Less-1": _binary(logic.LESS),
-    "LessEqual-1": _binary(logic.LESS_EQUAL),
+    "Greater-1": _binary(logic.GREATER, "a:T b:T"),
+    "GreaterEqual-1": _binary(logic.GREATER_EQUAL, "a:T b:T"),
+    "IsFinite-10": Form("data:F", _IS_FINITE),
+    "IsInf-10": Form(
+        "data:F",
+        lambda layer: logic.is_infinite(*(layer.flag(f"detect_{end}", True) for end in ("negative", "positive"))),
+    ),
+    "IsNaN-10": Form("data:F", logic.IS_NAN),
+    "Less-1": _binary(logic.LESS, "a:T b:T"),
+    "LessEqual-1": _binary(logic.LESS_EQUAL, "a:T b:T"),
     "LogicalAnd-1": _binary(logic.AND, "a:B b:B"),
     "LogicalNot-1": Form("data:B", logic.NOT),
     "LogicalOr-1": _binary(logic.OR, "a:B b:B"),
@@ -169,8 +169,9 @@ TABLE: Table = {
     "Minimum-1": _binary(arithmetic.MINIMUM),
     "Mod-1": _binary(arithmetic.TRUNCATED_MODULO),
     "Multiply-1": _binary(arithmetic.MULTIPLY),
-    "NotEqual-1": _binary(logic.NOT_EQUAL),
+    "NotEqual-1": _binary(logic.NOT_EQUAL, "a:T b:T"),
     "Power-1": _binary(arithmetic.POWER),
+    "Round-5": Form("data", lambda layer: _rounds_only_floats(layer.choice("mode", _ROUNDINGS, "half_to_even"))),
     "Select-1": Form("condition:B then:T else:T", lambda layer: _broadcast(layer, logic.WHERE, target=1)),
     "SquaredDifference-1": _binary(_SQUARED_DIFFERENCE),
     "Subtract-1": _binary(arithmetic.SUBTRACT),

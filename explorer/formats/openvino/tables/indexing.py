@@ -142,7 +142,8 @@ TABLE: Table = {
     "OneHot-1": Form("indices:I depth:I on_value:T off_value:T", _one_hot),
     "OneHot-16": Form("indices:I depth:I on_value:T off_value:T", _one_hot),
     "ReverseSequence-1": Form(
-        "data seq_lengths", lambda layer: ReverseSequence(layer.integer("batch_axis", 0), layer.integer("seq_axis", 1))
+        "data seq_lengths:N",
+        lambda layer: ReverseSequence(layer.integer("batch_axis", 0), layer.integer("seq_axis", 1)),
     ),
     "Roll-7": Form("data shift:I axes:I", Roll()),
     "ScatterElementsUpdate-3": Form("data:T indices:I updates:T axis:I", _scatter_elements),

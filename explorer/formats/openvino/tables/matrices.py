@@ -19,6 +19,6 @@ TABLE: Table = {
     "Einsum-7": Form("operand:T*", lambda layer: Einsum(layer.text("equation"))),
     "MatMul-1": Form("a:T b:T", _matmul),
     "ScaledDotProductAttention-13": Form(
-        "query:F key value attention_mask? scale:F? sink:F?", lambda layer: BroadcastAttention(layer.flag("causal"))
+        "query:F key:F value:F attention_mask? scale:F? sink:F?", lambda layer: BroadcastAttention(layer.flag("causal"))
     ),
 }

@@ -25,7 +25,7 @@ from explorer.ops.stand_ins import Unimplemented
 from explorer.ops.wrappers import Reordered
 
 
-def _reduce(family: Callable[..., Reduce], data: str = "data", description: str = "") -> Form:
+def _reduce(family: Callable[..., Reduce], data: str = "data:N", description: str = "") -> Form:
     def make(layer: Layer) -> Op:
         op = family(keep=layer.flag("keep_dims", False), empty_means_all=False)
         return dataclasses.replace(op, description=description or op.description)

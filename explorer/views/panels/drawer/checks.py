@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from explorer.graph import Network
 from explorer.views.markup import Markup, tag
-from explorer.views.panels.elements import MAX_ROWS, account, alarm, columns, node_link, row, section
+from explorer.views.panels.elements import MAX_ROWS, account, columns, node_link, row, section
 from explorer.views.picture.outline import Outline
-from explorer.views.summaries import Conflict, Findings, Requirement
+from explorer.views.summaries import Conflict, Findings, PinnedSize, Requirement
 
 _SUSPECTS = 3
 
@@ -14,22 +13,14 @@ _SUSPECTS = 3
 def page(outline: Outline, facts: Findings) -> Markup:
     # Rows beyond those that are shown are only counted, since the reasons for one take a search.
     faults = [conflict(outline, each) if at < MAX_ROWS else Markup() for at, each in enumerate(facts.conflicts)]
-    faults += [
-        alarm([node_link(outline, node), f" cannot run: {defect}."])
-        for node, defect in other_defects(outline.network, facts).items()
-    ]
+    pinned = [requirement(each, node_link(outline, each.node)) for each in facts.pinned_sizes]
     required = [requirement(each, node_link(outline, each.node)) for each in facts.requirements]
     return columns(
         section("Conflicts", faults, empty="None was found in the dtypes and shapes."),
+        section("Pinned sizes", pinned, "alarming"),
         section("The inputs must satisfy", required, "requirements", empty="Nothing beyond their own facts is known."),
         section("Notes", [row(None, note) for note in facts.notes]),
     )
-
-
-def other_defects(network: Network, facts: Findings) -> dict[str, str]:
-    """Those that the solver did not get to, and so has no conflict for."""
-    reported = {each.node for each in facts.conflicts}
-    return {node: defect for node, defect in network.defects.items() if node not in reported}
 
 
 def conflict(outline: Outline, found: Conflict) -> Markup:
@@ -39,5 +30,5 @@ def conflict(outline: Outline, found: Conflict) -> Markup:
     return account(reasons, 1, tag("p", where, ["Look first at ", suspects, "."] if suspects else None))
 
 
-def requirement(found: Requirement, link: Markup | None = None) -> Markup:
+def requirement(found: Requirement | PinnedSize, link: Markup | None = None) -> Markup:
     return tag("div", tag("code", str(found)), tag("small", found.reason), link)
