@@ -61,7 +61,7 @@ class Meter:
         base = result.base
         if base.__class__ is ndarray and base.nbytes <= SMALL_BYTES and base.base is None:
             return result
-        buffer = _buffer(result)
+        buffer = result if base is None else _buffer(result)
         if buffer is None or buffer.nbytes <= SMALL_BYTES:
             return result
         if buffer.nbytes > _MOST_PINNED * result.nbytes:

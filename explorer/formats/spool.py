@@ -62,7 +62,7 @@ class _Segment:
 
     def append(self, stream: IO[bytes], size: int) -> memoryview:
         start = self._file.seek(self._end)
-        for chunk in map(memoryview, _chunks(stream, size)):
+        for chunk in _chunks(stream, size):
             try:
                 while chunk:
                     chunk = chunk[self._file.write(chunk) :]

@@ -121,6 +121,16 @@ def test_stacks_and_tensor_arrays_count(resource, storing, size):
         model.run({"x": X[:size], "n": 10000}, "out:0")
 
 
+def test_state_counts_across_the_runs_of_a_session():
+    variables = "\n".join(f"v{at} = VariableV2() f[{len(X)}] \n set{at} = Assign(v{at}, y)" for at in range(8))
+    session = graph(f"x = Placeholder() f[{len(X)}] \n y = Neg(x) \n {variables}").session()
+    explorer.limits.live_bytes = "4.5 MiB"
+    for at in range(4):
+        session.run({"x": X}, [], [f"set{at}"])
+    with pytest.raises(ExplorerError, match=OVER):
+        session.run({"x": X}, [], ["set4"])
+
+
 def test_the_debugger_rests_where_the_limit_is_passed_and_replays_to_there():
     explorer.limits.live_bytes = "8.5 MiB"
     debugger = model_of(HOARDS["values"]).debug(INPUTS)
