@@ -71,14 +71,16 @@ class Evidence:
 
         An empty result or a mask of infinities is normal, provided that another result has numbers from the inputs.
         """
-        blanks = {name: each for name, each in self._contents.items() if each in (Content.NAN, Content.EMPTY)}
+        blanks = {name: each for name, each in self._contents.items() if each is not Content.NUMBERS}
         reasons = {}
         for name, content in results.items():
             if content is not Content.NUMBERS:
                 reasons[name] = f"{self._title(name)} {content}"
             elif source := self._blank_source(name, blanks):
-                content = blanks[source]
-                reasons[name] = f"{self._title(name)} depends on the inputs only through '{source}', which {content}"
+                cause = f"'{source}', which {blanks[source]}"
+                reasons[name] = f"{self._title(name)} depends on the inputs only through {cause}"
+                if blanks[source] is Content.NAN:
+                    return reasons[name]
             if content is Content.NAN or (content is Content.INFINITE and not self._is_mask(name)):
                 return reasons[name]
         sound = (name for name in results if name not in reasons)
@@ -100,7 +102,7 @@ class Evidence:
         return False
 
     def _blank_source(self, name: str, blanks: Mapping[str, Content]) -> str | None:
-        """An all-NaN or empty value that cuts this one off from the inputs, as NaN logits do with their ArgMax."""
+        """A value without numbers that cuts this one off from the inputs, as NaN logits do with their ArgMax."""
         if not blanks or self._follows_inputs(name, blanks):
             return None
         sources = upstream(self._network, [name], through=_reads_data)

@@ -37,6 +37,7 @@ def other_sides(model, inputs):
         ("a = Neg(x) y = Exp(x)", "a, y", [200, 300], "'y' is all infinite"),
         ("a = Neg(x) b = Log(a) y = ArgMax(b)", "y", [1, 2], "only through 'b', which is all NaN"),
         ("a = Neg(x) b = Log(a) y = SequenceConstruct(b, b)", "y", [1, 2], "'y' is all NaN"),
+        ("a = Exp(x) y = ArgMax(a)", "y", [200, 300], "only through 'a', which is all infinite"),
         ("y = Neg(x)", "y", [], "'y' is empty"),
         ("y = Neg(x) size = Shape(x)", "y, size", [], "'y' is empty"),
         ("y = ReduceSum(x)", "y", [], "only through 'x', which is empty"),
@@ -314,3 +315,13 @@ def test_an_item_is_named_by_its_place_in_the_whole_sequence():
     saved = {"r": [items[:1], items, [*items, np.float32([-1, 7])]]}
     first = explorer.compare(from_text(GROWING % ("Neg", "")), saved, {"x": [1, 1], "k": 3}).first
     assert (first.iterations, first.index) == ((2,), (2, 1))
+
+
+def test_the_rounding_of_a_sparse_spectrum_agrees():
+    model = graph('y = DFT(x, "", axis)', "int64 axis = {1}", x="float[1, 10, 10, 1] x")
+    assert explorer.compare(model, "onnxruntime", {"x": np.arange(100, dtype=np.float32).reshape(1, 10, 10, 1)}).agrees
+
+
+def test_the_commands_exit_with_2_without_a_verdict(tmp_path):
+    onnx.save(proto_from_text("g (float[1] x) => (y) { y = Log(x) }"), path := str(tmp_path / "log.onnx"))
+    assert main(["compare", path, path, "--inputs", "x=[-1]"]) == main(["forecast", path, "--inputs", "x=[-1]"]) == 2

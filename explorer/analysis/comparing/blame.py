@@ -43,7 +43,7 @@ def _source(network: Network, first: ValueComparison, outcome: Outcome) -> Value
 def _one_sided_failure(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> ValueComparison | None:
     failure, other_failure = outcome.failure, outcome.other_failure
     is_alone = not other_failure or outcome.other_got_past
-    if failure and is_alone and failure.__cause__ and _has_kernel(ours.node(failure.node)):
+    if failure and is_alone and failure.is_model_fault and failure.__cause__ and _has_kernel(ours.node(failure.node)):
         return ValueComparison(failure.node, None, iterations=failure.iterations, remark="the model fails here")
     if not other_failure or (theirs and not _has_kernel(theirs.node(other_failure.node))):
         return None

@@ -13,7 +13,7 @@ from explorer.analysis.comparing.control_flow import Parting, partings_from_mode
 from explorer.analysis.comparing.lockstep import Draw, Lockstep, Meeting, Side
 from explorer.analysis.comparing.outcome import Outcome, Place, Tally, ValueComparison
 from explorer.analysis.comparing.pairs import Pair
-from explorer.analysis.comparing.rounding import may_be_passed_on, may_be_rounding
+from explorer.analysis.comparing.rounding import is_transform_noise, may_be_passed_on, may_be_rounding
 from explorer.analysis.comparing.runs import Pulse, Run
 from explorer.analysis.comparing.runtime import RuntimeSide
 from explorer.analysis.comparing.sequences import SequenceChanges
@@ -138,6 +138,8 @@ class Measuring:
 
     def _comparison(self, meeting: Meeting, shadow: Any) -> ValueComparison:
         name, iterations, ours, theirs, *_ = meeting
+        node, pair = maker(self._network, name), self._pairs[name]
+        assert node is not None
         is_faint = (name, iterations) in self._without_atol
         tolerance = self._tolerance._replace(atol=0) if is_faint else self._tolerance
         total = difference(theirs, ours, tolerance)
@@ -156,6 +158,7 @@ class Measuring:
             # It runs the same graph, so what a node only inherits is rounding too, until the whole is past rtol.
             if own is not None and may_be_rounding(theirs, shadow, own, tolerance):
                 is_own = False
+            is_slight = is_slight or is_transform_noise(node, ours, total)
             is_inherited = is_own is False and total.relative <= tolerance.rtol
             is_harmless = name not in self._outputs or may_be_passed_on(ours, total, tolerance)
             is_excused = is_slight or (is_inherited and is_harmless)
@@ -164,8 +167,6 @@ class Measuring:
             remarks.append("under atol, but more than rounding")
         if not total.agrees and (is_slight or is_excused):
             remarks.append("rounding" if is_excused else "small enough to be rounding")
-        node, pair = maker(self._network, name), self._pairs[name]
-        assert node is not None
         return ValueComparison(
             node.name,
             name,
@@ -227,7 +228,7 @@ def _failure(run: Run) -> NodeError | None:
     node = loops[-1] if loops else machine.node
     assert node is not None
     message = f"{node.title} had not ended after {machine.step:,} steps, and the run was stopped {machine.position}."
-    return NodeError(message, node.name, machine.iterations[:-1])
+    return NodeError(message, node.name, machine.iterations[:-1], is_model_fault=False)
 
 
 def _remarks(meeting: Meeting, found: Difference) -> Iterator[str]:

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.differences import Difference, Tolerance, difference, is_inexact
+from explorer.graph import Node
 
 _SHARE = 0.01  # of `rtol`
+_TRANSFORM_ULPS = 16
 
 
 def may_be_rounding(actual: Any, expected: Any, found: Difference, tolerance: Tolerance) -> bool:
@@ -25,6 +27,14 @@ def may_be_rounding(actual: Any, expected: Any, found: Difference, tolerance: To
         return False
     usual = float(np.median(np.abs(expected[(actual != expected) & np.isfinite(expected)])))
     return difference(actual, expected, tolerance._replace(atol=tolerance.atol + share * usual)).agrees
+
+
+def is_transform_noise(node: Node, expected: Any, found: Difference) -> bool:
+    """A fast Fourier transform spreads the rounding error of its largest result over all, even those that are 0."""
+    if node.op_type not in ("DFT", "STFT") or found.mismatch or found.nonfinite:
+        return False
+    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+    return found.absolute <= _TRANSFORM_ULPS * float(np.spacing(expected.dtype.type(1))) * largest
 
 
 def may_be_passed_on(expected: Any, found: Difference, tolerance: Tolerance) -> bool:

@@ -11,16 +11,14 @@ from explorer.api import comparison as api
 from explorer.api.counterparts import RUNTIME, open_other
 from explorer.api.saved_runs import saved_inputs
 from explorer.cli.inputs import add_inputs_option, given_inputs, given_or_sample_inputs
-from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json
+from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, print_json
 from explorer.errors import InputError
 from explorer.views.comparing.record import record
 from explorer.views.comparing.report import report
 
 
 def add_to(commands: Commands) -> None:
-    command = add_command(
-        commands, compare, "find where the model and another part", "a divergence or an inconclusive comparison"
-    )
+    command = add_command(commands, compare, "find where the model and another part", "a divergence")
     command.add_argument("other", metavar="OTHER", help="a second model, 'onnxruntime', or a file of saved tensors")
     add_inputs_option(command, "those of a saved run, or else seeded sample inputs")
     command.add_argument("--other-inputs", metavar="PATH", help="inputs that the other model needs in another form")
@@ -61,7 +59,7 @@ def compare(options: Namespace) -> int:
         print_json({**record(comparison._account), "sample_inputs": uses_samples})
     else:
         print(report(comparison._account, None).text() if options.all else comparison)
-    return SUCCESS if comparison.agrees else MODEL_IS_WRONG
+    return SUCCESS if comparison.agrees else MODEL_IS_WRONG if comparison.first else NO_VERDICT
 
 
 def _pair(text: str, model: explorer.Model) -> tuple[str, str]:
