@@ -78,7 +78,7 @@ class Block:
         return [*itertools.chain.from_iterable(self._dying[:place]), *program.slots_of(later)]
 
     def _first_run(self, program: Program, place: int) -> Instruction:
-        """Checks the operands, which NumPy would quietly promote or flatten, then makes way for the bare instruction."""
+        """Checks the operands, which NumPy would promote or flatten, then makes way for the bare instruction."""
 
         def first_run(slots: Slots) -> None:
             if defect := program.network.defects.get(node.name):
