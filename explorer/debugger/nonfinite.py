@@ -143,6 +143,11 @@ def _fits(mask: Array, result: Array) -> bool:
     return mask.ndim <= result.ndim and all(own in (1, size) for own, size in sizes)
 
 
+def _broadcast_source(operand: Array, result: Array, index: int) -> int:
+    """The flat index of the operand's element that broadcasting puts at that one of the result."""
+    return int(np.broadcast_to(np.arange(operand.size).reshape(operand.shape), result.shape).flat[index])
+
+
 def handed_by(
     op: Operation, operands: Sequence[Any], output: int, result: Array, index: int, test: Test
 ) -> tuple[int, int] | None:
@@ -154,18 +159,20 @@ def handed_by(
         first = operands[0] if op.elementwise and float_tensors(operands[:1]) else None
         is_handed = first is not None and first.shape == result.shape and test(first.flat[index])
         return (0, index) if is_handed else None
-    bad = {
-        at: np.flatnonzero(test(operand))
-        for at, operand in enumerate(operands)
-        if isinstance(operand, np.ndarray) and float_tensors([operand])
-    }
+    tensors = {at: each for at, each in enumerate(operands) if isinstance(each, np.ndarray) and float_tensors([each])}
+    if op.elementwise and all(_fits(tensor, result) for tensor in tensors.values()):
+        own = {at: _broadcast_source(tensor, result, index) for at, tensor in tensors.items()}
+        bad = {at: np.array([place] if test(tensors[at].flat[place]) else [], int) for at, place in own.items()}
+    else:
+        bad = {at: np.flatnonzero(test(tensor)) for at, tensor in tensors.items()}
+    bad = {at: places for at, places in bad.items() if places.size}
 
     def persists(kept: int) -> bool:
         """Whether the element is still bad with only the first `kept` bad elements left in."""
         cleaned = list(operands)
         for at, places in bad.items():
             cleaned[at] = operands[at].copy()
-            cleaned[at].flat[places[max(kept, 0) :]] = 1
+            cleaned[at].reshape(-1)[places[max(kept, 0) :]] = 1
             kept -= len(places)
         again = _rerun(op, cleaned, output)
         return isinstance(again, np.ndarray) and index < again.size and bool(test(again.flat[index]))
