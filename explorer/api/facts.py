@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import operator
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 
 from explorer.api.arguments import several
 from explorer.api.displayed import Displayed
+from explorer.api.handouts import private_copy
 from explorer.api.inputs import Inputs
 from explorer.api.statements import stated_facts
 from explorer.dims import Size
@@ -42,7 +44,8 @@ class Facts(Displayed, Mapping[str, Fact]):
         self._inference = inference
 
     def __getitem__(self, name: str) -> Fact:
-        return self._inference.fact(self.model.network.value(name).name)
+        fact = self._inference.fact(self.model.network.value(name).name)
+        return fact if fact.value is None else dataclasses.replace(fact, value=private_copy(fact.value))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.model.network.values)
