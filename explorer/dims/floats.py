@@ -27,6 +27,7 @@ FLOAT32_BITS = 24
 FLOAT64_BITS = 53
 
 _LARGEST_DENOMINATOR = 1 << 100  # keeps an exact quotient clear of float32's subnormal numbers
+_SIMPLE_DENOMINATOR = 1000
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 Bounds = Callable[[Size], tuple[float, float]]
@@ -235,6 +236,17 @@ class Float32(Real):
     def _quotient_with_same_floor_and_ceiling(self, bits: int = FLOAT64_BITS) -> tuple[Size, Size] | None:
         return self.operand._quotient_with_same_floor_and_ceiling(FLOAT32_BITS)
 
+    def _to_integer(self, kind: Kind) -> Size:
+        """Writes `floor(float32(float32(0.7) * n))` as `7 * n // 10`, if `n` is small enough."""
+        if isinstance(self.operand, Exact) and not isinstance(self.operand.numerator, int):
+            content = _content(self.operand.numerator)
+            factor, size = Fraction(content, self.operand.denominator), self.operand.numerator // content
+            simple = factor.limit_denominator(_SIMPLE_DENOMINATOR)
+            if _scales_alike(factor, simple, size, kind):
+                divide = operator.floordiv if kind is Kind.FLOOR else ceil_div
+                return divide(simple.numerator * size, simple.denominator)
+        return super()._to_integer(kind)
+
     def __repr__(self) -> str:
         operand = self.operand
         if isinstance(operand, Float64):
@@ -296,6 +308,18 @@ def is_below(left: Real, right: Real) -> Size | None:
     if right.is_whole:
         return is_less(left.floor(), right.floor())
     return is_less(left.floor(), right.ceil()) if left.is_whole else None
+
+
+def _scales_alike(factor: Fraction, simple: Fraction, size: Size, kind: Kind) -> bool:
+    """Whether `float32(factor * size)` is sure to have the floor (or the ceiling) of `simple * size`."""
+    low, high = guaranteed_bounds(size)
+    if low < 0 or high == INF:
+        return False
+    error, rounding = factor - simple, Fraction(1, 1 << FLOAT32_BITS)
+    # Where `simple * size` is an integer, the error must point the harmless way, or be rounded away.
+    is_harmless = (error >= 0 if kind is Kind.FLOOR else error <= 0) or abs(error) < simple * rounding / 2
+    # Elsewhere it is at least `1 / simple.denominator` from an integer, and both errors together must be less.
+    return is_harmless and (abs(error) + factor * rounding) * int(high) * simple.denominator < 1
 
 
 def _rounded_size(number: Real) -> Size | None:

@@ -190,6 +190,19 @@ def test_a_bound_on_the_size_gives_integer_arithmetic():
         assert stated_length(f"r = Cast<to = {narrow}>(n)", assume=[f"n <= {largest + 1}"]) != "n"
 
 
+@pytest.mark.parametrize("scale", [0.7, 0.1, 0.53, 1 / 3, 1.1, 2.000001, 0.500001, 0.9999995, 2.75625])
+@pytest.mark.parametrize("rounding", ["Floor", "Ceil"])
+def test_a_scale_near_a_simple_fraction_is_exact_under_any_bound(scale, rounding):
+    for largest in (10, 4096, 2**17, 2**19, 2**20, 2**22):
+        stated = stated_length(f"t = Mul(f, k) r = {rounding}(t)", f"float k = {{{scale}}}", assume=[f"n <= {largest}"])
+        if "float32" not in stated:
+            ns = np.arange(largest + 1)
+            expected = UNARY[rounding](ns.astype(np.float32) * np.float32(scale))
+            assert (eval(stated, {"n": ns}) == expected).all(), (stated, largest)
+    assert stated_length("r = Mul(f, k)", "float k = {0.7}", assume=["n <= 4096"]) == "7 * n // 10"
+    assert stated_length("r = Mul(f, k)", "float k = {2.000001}", assume=["n <= 4096"]) == "2 * n"
+
+
 def test_an_int32_product_has_a_formula_only_if_a_tensor_has_that_many_elements():
     product = "s = Shape(p) t = Cast<to = 6>(s) r = ReduceProd(t)"
     assert stated_length(product) == "a * b"
