@@ -41,6 +41,7 @@ CASES = [
     ("AveragePool", [large(1, 2, 4, 4)], {"kernel_shape": [3, 3], "opset": 22}),
     ("Sum", list(large(4, 32)), {}),
     ("Mean", list(large(4, 32)), {}),
+    ("DeformConv", [large(1, 2, 4, 4), small(2, 2, 3, 3) / 2, small(1, 18, 2, 2)], {"opset": 22}),
     ("ReduceMean", [large(3, 16)], {}),
 ]
 each_case = pytest.mark.parametrize(("op_type", "operands", "options"), CASES, ids=[case[0] for case in CASES])

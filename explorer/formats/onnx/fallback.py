@@ -19,6 +19,7 @@ from explorer.graph import Container, Misfit, Provider
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.room import check_results, check_room
 from explorer.ops.op import Op
+from explorer.ops.reductions import widened
 from explorer.settings import limits
 from explorer.solver import Fact, Rules, Variable
 from explorer.solver.facts import is_symbolic
@@ -78,12 +79,16 @@ class Fallback(Op):
         # Copies, because some reference kernels work in place.
         feeds = {name: copy.copy(operand) for name, operand in zip(self._proto.input, operands, strict=True) if name}
         self._check_room(feeds)
+        dtypes = self._result_dtypes(operands)
+        if all(dtype is not None for dtype in dtypes) and not any(each.HasField("g") for each in self._proto.attribute):
+            # The reference would round 16-bit floats after every step. Its results are rounded once, below.
+            feeds = {name: widened(x) if _is_half(x) else x for name, x in feeds.items()}
         try:
             results = self._evaluator(feeds).run(None, feeds)
         except Exception as error:
             raise Misfit(f"onnx's reference kernel, which runs this op, says: {error.__cause__ or error}") from error
         check_results(results)
-        return tuple(map(_as_specified, results, self._result_dtypes(operands)))
+        return tuple(map(_as_specified, results, dtypes))
 
     @functools.cached_property
     def _found_small(self) -> set[tuple[Any, ...]]:
@@ -166,6 +171,10 @@ class Fallback(Op):
                 data[name] = numpy_helper.from_array(fact.value, name)
         imports = [helper.make_opsetid(*entry) for entry in self._opsets.items()]
         return shape_inference.infer_node_outputs(self.node.schema, self._proto, types, data, opset_imports=imports)
+
+
+def _is_half(operand: Any) -> bool:
+    return isinstance(operand, np.ndarray) and operand.dtype.name in ("float16", "bfloat16")
 
 
 def _as_specified(result: Any, dtype: DType | None) -> Any:
