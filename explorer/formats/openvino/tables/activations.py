@@ -25,7 +25,7 @@ TABLE: Table = {
     "LogSoftmax-5": Form("data:F", lambda layer: LogSoftmax(layer.integer("axis", 1))),
     "Mish-4": Form("data:F", activations.MISH),
     "PReLU-1": Form("data:T slope:T", ChannelPRelu()),
-    "ReLU-1": Form("data:N", activations.RELU),
+    "ReLU-1": Form("data:N", activations.RELU_HIDING_NAN),
     "Selu-1": Form("data:F alpha:F lambda:F", _SELU),
     "Sigmoid-1": Form("data:N", floats_only(activations.SIGMOID)),
     "SoftMax-1": Form("data:F", lambda layer: Softmax(layer.integer("axis", 1))),

@@ -11,6 +11,7 @@ import numpy as np
 
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
+from explorer.formats.openvino.saturation import saturating
 from explorer.formats.openvino.tensors import WIDENED, type_name
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import BOOL, integer_range, is_float, is_integer
@@ -21,6 +22,7 @@ from explorer.ops.broadcasting import Aligned
 from explorer.ops.casting import Cast
 from explorer.ops.elementwise import Elementwise
 from explorer.ops.op import Op
+from explorer.ops.precision import in_float32
 from explorer.ops.reductions import widened
 from explorer.ops.stand_ins import Unimplemented
 
@@ -53,6 +55,10 @@ def _binary(op: Elementwise, operands: str = "a:N b:N") -> Form:
     return Form(operands, lambda layer: _broadcast(layer, op))
 
 
+def _saturating_binary(op: Elementwise) -> Form:
+    return dataclasses.replace(_binary(op), op=lambda layer: _broadcast(layer, saturating(layer, op)))
+
+
 def _flooring_divide(a: Array, b: Array) -> Array:
     if not is_integer(a.dtype):
         return np.divide(a, b)
@@ -75,14 +81,19 @@ def _clamp(layer: Layer) -> Elementwise:
     if not low <= high:
         raise Misfit(f"its min, {low:g}, is above its max, {high:g}")
 
+    def clamp_floats(x: Array, out: Array | None = None) -> Array:
+        y = x.clip(low, high, out)
+        return np.fmax(y, low) if np.isnan(y.max(initial=0)) else y  # OpenVINO turns NaN into the lower limit
+
     def clamp(x: Array) -> Array:
         if not is_integer(x.dtype):
-            return np.clip(widened(x), low, high).astype(x.dtype, copy=False)
+            return clamp_floats(widened(x)).astype(x.dtype, copy=False)
         least, most = integer_range(x.dtype)
         first, last = (min(max(limit, least), most) for limit in (low, high))
         return np.clip(x, math.ceil(first), math.floor(last)).astype(x.dtype, copy=False)
 
-    return Elementwise(clamp, f"Limits each element to between {low:g} and {high:g}.", Category.ACTIVATION)
+    description = f"Limits each element to between {low:g} and {high:g}."
+    return Elementwise(clamp, description, Category.ACTIVATION, in_place=clamp_floats)
 
 
 def _convert(layer: Layer) -> Op:
@@ -115,7 +126,9 @@ _FLOOR_DIVIDE = dataclasses.replace(
     description="Divides one tensor by another; integers round down.",
     on_sizes=operator.floordiv,
 )
-_SQUARED_DIFFERENCE = Elementwise(lambda a, b: np.square(a - b), "The square of the difference of two tensors.")
+_SQUARED_DIFFERENCE = Elementwise(
+    in_float32(lambda a, b: np.square(a - b)), "The square of the difference of two tensors."
+)
 _IS_FINITE = Elementwise(np.isfinite, "Whether each element is neither NaN nor infinite.", Category.LOGIC, BOOL)
 _ROUNDINGS = {
     "half_to_even": arithmetic.ROUND,
@@ -124,18 +137,18 @@ _ROUNDINGS = {
 _TRANSCENDENTAL = "Acos-1 Acosh-4 Asin-1 Asinh-4 Atan-1 Atanh-4 Cos-1 Cosh-1 Exp-1 Log-1 Sin-1 Sinh-1 Tan-1"
 _UNARY: dict[str, Op | Callable[[Layer], Op]] = {
     **{name: floats_only(getattr(arithmetic, name[:-2].upper())) for name in _TRANSCENDENTAL.split()},
-    "Abs-1": arithmetic.ABSOLUTE,
+    "Abs-1": lambda layer: saturating(layer, arithmetic.ABSOLUTE),
     "Ceiling-1": _rounds_only_floats(arithmetic.CEIL),
     "Clamp-1": _clamp,
     "Floor-1": _rounds_only_floats(arithmetic.FLOOR),
-    "Negative-1": arithmetic.NEGATE,
+    "Negative-1": lambda layer: saturating(layer, arithmetic.NEGATE),
     "Sign-1": arithmetic.SIGN,
     "Sqrt-1": dataclasses.replace(arithmetic.SQRT, function=_square_root),
 }
 
 TABLE: Table = {
     **{name: Form("data:N", op) for name, op in _UNARY.items()},
-    "Add-1": _binary(arithmetic.ADD),
+    "Add-1": _saturating_binary(arithmetic.ADD),
     "BitwiseAnd-13": _binary(bitwise.AND, "a:W b:W"),
     "BitwiseLeftShift-15": _binary(bitwise.SHIFT_LEFT, "a:W b:W"),
     "BitwiseNot-13": Form("data:W", bitwise.NOT),
@@ -168,12 +181,12 @@ TABLE: Table = {
     "Maximum-1": _binary(arithmetic.MAXIMUM),
     "Minimum-1": _binary(arithmetic.MINIMUM),
     "Mod-1": _binary(arithmetic.TRUNCATED_MODULO),
-    "Multiply-1": _binary(arithmetic.MULTIPLY),
+    "Multiply-1": _saturating_binary(arithmetic.MULTIPLY),
     "NotEqual-1": _binary(logic.NOT_EQUAL, "a:T b:T"),
-    "Power-1": _binary(arithmetic.POWER),
+    "Power-1": _saturating_binary(arithmetic.POWER),
     "Round-5": Form("data", lambda layer: _rounds_only_floats(layer.choice("mode", _ROUNDINGS, "half_to_even"))),
     "Select-1": Form("condition:B then:T else:T", lambda layer: _broadcast(layer, logic.WHERE, target=1)),
     "SquaredDifference-1": _binary(_SQUARED_DIFFERENCE),
-    "Subtract-1": _binary(arithmetic.SUBTRACT),
+    "Subtract-1": _saturating_binary(arithmetic.SUBTRACT),
     "Xor-1": _binary(logic.XOR, "a:B b:B"),
 }

@@ -13,7 +13,7 @@ from explorer.graph.dtypes import INT64
 from explorer.ops import arithmetic
 from explorer.ops.adapters import Rearranged
 from explorer.ops.casting import Cast
-from explorer.ops.composites import Fused
+from explorer.ops.composites import Fused, FusedInFloat32
 from explorer.ops.gathering import BatchGather, Roll, ScatterSlices
 from explorer.ops.indexing import GatherElements, GatherND
 from explorer.ops.indicators import OneHot
@@ -64,17 +64,24 @@ def _strided_slice(layer: Layer) -> Op:
     return Rearranged(body, op.summary, op.category)
 
 
+def _rounded_once(op: ScatterElements | ScatterND) -> Op:
+    """OpenVINO combines the updates of one element in float32."""
+    if op.combine == "none":
+        return op
+    return FusedInFloat32(lambda do, *operands: do(op, *operands), op.summary, op.category)
+
+
 def _scatter_elements(layer: Layer) -> Op:
     combine = layer.choice("reduction", {**_COMBINATIONS, "mean": "mean"}, "none")
     if combine != "none" and not layer.flag("use_init_val", True):
         return Unimplemented("a reduction with use_init_val false")
-    return with_axis(functools.partial(ScatterElements, combine), 3)
+    return with_axis(lambda axis: _rounded_once(ScatterElements(combine, axis)), 3)
 
 
 def _scatter_nd(layer: Layer) -> Op:
     if layer.text("reduction", "none").lower() != "sub":
-        return ScatterND(layer.choice("reduction", _COMBINATIONS, "none"))
-    return Fused(
+        return _rounded_once(ScatterND(layer.choice("reduction", _COMBINATIONS, "none")))
+    return FusedInFloat32(
         lambda do, x, indices, updates: do(ScatterND("add"), x, indices, do(arithmetic.NEGATE, updates)),
         "Subtracts elements or slices at the coordinates that lie along the last axis of the indices.",
         Category.INDEX,

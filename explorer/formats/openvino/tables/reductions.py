@@ -10,17 +10,18 @@ import numpy as np
 
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
+from explorer.formats.openvino.saturation import saturating
 from explorer.graph import Array, Category
 from explorer.graph.operation import CannotRun
 from explorer.ops import reductions
 from explorer.ops.adapters import Checked, Configured
-from explorer.ops.composites import Fused, Preset
+from explorer.ops.composites import FusedInFloat32, Preset
 from explorer.ops.cumulative import cumulative_sum
 from explorer.ops.elementwise import Elementwise
 from explorer.ops.layer_forms import Standardise
 from explorer.ops.normalisation import BatchNorm, GroupNorm, LocalResponseNorm
 from explorer.ops.op import Op, int64s, ints
-from explorer.ops.reductions import Reduce, widened
+from explorer.ops.reductions import Reduce
 from explorer.ops.stand_ins import Unimplemented
 from explorer.ops.wrappers import Reordered
 
@@ -28,7 +29,7 @@ from explorer.ops.wrappers import Reordered
 def _reduce(family: Callable[..., Reduce], data: str = "data:N", description: str = "") -> Form:
     def make(layer: Layer) -> Op:
         op = family(keep=layer.flag("keep_dims", False), empty_means_all=False)
-        return dataclasses.replace(op, description=description or op.description)
+        return saturating(layer, dataclasses.replace(op, description=description or op.description))
 
     return Form(f"{data} axes:I", make)
 
@@ -68,12 +69,12 @@ def _normalize_l2(layer: Layer) -> Op:
             return Elementwise(lambda x: (x != 0).astype(x.dtype), description, Category.NORMALISATION)
 
         def divide(x: Any, squares: Any) -> Any:
-            return (widened(x) / np.sqrt(guard(widened(squares), epsilon))).astype(x.dtype, copy=False)
+            return x / np.sqrt(guard(squares, epsilon))
 
         def body(do: Any, x: Any) -> Any:
             return do(Elementwise(divide, description), x, do(reductions.reduce_sum_square(), x, int64s(axes)))
 
-        return Fused(body, description, Category.NORMALISATION)
+        return FusedInFloat32(body, description, Category.NORMALISATION)
 
     return Configured(along, 1)
 
