@@ -11,6 +11,7 @@ from explorer.ops.op import Op, axis_indices, ints
 from explorer.solver import Rules, Variable, given
 
 _BEYOND_ANY_SIZE = 2**31 - 1  # exporters write this, or 2**63 - 1, for "to the end"
+_BEYOND_ANY_TENSOR = 2**62
 
 
 class Slice(Op):
@@ -47,8 +48,9 @@ class Slice(Op):
         firsts, limits = await starts.elements, await ends.elements
         strides = [1] * len(along) if steps is None else await steps.elements
         _check_counts(len(firsts), len(limits), len(along), len(strides))
+        length = slice_length if s.assumes_small_sizes else functools.partial(slice_length, beyond=_BEYOND_ANY_TENSOR)
         for axis, start, end, step in zip(along, firsts, limits, strides, strict=True):
-            s.equals(y.dims[axis], given(slice_length, dims[axis], start, end, step))
+            s.equals(y.dims[axis], given(length, dims[axis], start, end, step))
 
 
 def _check_counts(*counts: int) -> None:
@@ -57,25 +59,26 @@ def _check_counts(*counts: int) -> None:
 
 
 @functools.lru_cache(maxsize=1024)
-def slice_length(size: Size, start: Size, end: Size, step: Any) -> Size | None:
+def slice_length(size: Size, start: Size, end: Size, step: Any, beyond: int = _BEYOND_ANY_SIZE) -> Size | None:
+    """A position of `beyond` or more is taken to lie past the end."""
     if step == 0:
         raise Misfit("a step cannot be 0")
     low, high = bounds(step)
     # A clamp that only matters when the range is empty anyway is left out, which keeps the expression short.
     if low >= 0:
-        span = _position(end, size, high=size) - _position(start, size, low=0)
+        span = _position(end, size, beyond, high=size) - _position(start, size, beyond, low=0)
     elif high <= 0:
-        span, step = _position(start, size, low=0, high=size - 1) - _position(end, size, low=-1), -step
+        span, step = _position(start, size, beyond, low=0, high=size - 1) - _position(end, size, beyond, low=-1), -step
     else:
         return None
     return tidy(ceil_div(maximum(tidy(span), 0), step))
 
 
-def _position(index: Size, size: Size, low: Size | None = None, high: Size | None = None) -> Size:
+def _position(index: Size, size: Size, beyond: int, low: Size | None = None, high: Size | None = None) -> Size:
     def clamped(position: Size) -> Size:
         position = position if low is None else maximum(position, low)
         return position if high is None else minimum(position, high)
 
-    if isinstance(index, int) and abs(index) >= _BEYOND_ANY_SIZE and not isinstance(size, int):
+    if isinstance(index, int) and abs(index) >= beyond and not isinstance(size, int):
         return clamped(size if index > 0 else -1)
     return select(is_less(index, 0), clamped(minimum(index, -1) + size), clamped(maximum(index, 0)))

@@ -2,28 +2,27 @@
 
 An ordinary solve learns from every node's requirements, so its facts hold only if the whole model runs and succeeds.
 Here the fact of a value rests only on the nodes that compute it, so it stays true when other nodes are removed.
+Nor does it take for granted that sizes are small.
 """
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from explorer.dims import Dim, Size, bounds, substitute, symbol
+from explorer.dims import Dim, Real, bounds, substitute, symbol
 from explorer.dims.algebra import symbols_in
+from explorer.dims.guarantee import LARGEST_SIZE
 from explorer.graph import Container, Control, Node
-from explorer.solver import values
+from explorer.graph.dtypes import INT64, DType, integer_range, is_integer
 from explorer.solver.facts import Fact, is_symbolic
-from explorer.solver.symbols import Role
+from explorer.solver.symbols import Role, Symbols, stem_of
 from explorer.solver.terms import How, Step
 from explorer.solver.variables import Variable
 
 if TYPE_CHECKING:
     from explorer.solver.scope import Scope
-
-_LARGEST_SIZE = 2**31 - 1
-_INT64 = np.iinfo(np.int64)
 
 
 def shielded(variable: Variable) -> Variable:
@@ -45,27 +44,41 @@ def overrule(scope: Scope, variable: Variable, stated: Fact) -> None:
     scope.fill(variable, Fact(shape=stated.shape, container=Container.TENSOR), Step(How.STATED))
 
 
-def forget_if_overflowing(scope: Scope, node: Node, output: Variable) -> None:
-    """Replaces integer expressions by new symbols, if the node's arithmetic may wrap around."""
+def forget_if_inexact(scope: Scope, node: Node, output: Variable) -> None:
+    """Gives a new symbol to each element that may have wrapped around or been rounded, at a size however large."""
     value, dtype = output.value.peek(), output.dtype.content
-    if value is None or not is_symbolic(value) or dtype is None or dtype.kind not in "iu":
+    if value is None or not is_symbolic(value) or dtype is None or dtype.kind == "b":
         return
     if not isinstance(node.op, Control) and node.op.moved(len(node.inputs)):
         return
-    if not all(_fits(scope, size, np.iinfo(dtype)) for size in value.flat if isinstance(size, Dim)):
-        output.value.content = None
-        values.name_unknown_integers(output, Role.DATA)
+    symbols, is_whole = scope.shared.symbols, is_integer(dtype)
+    is_exact = functools.partial(_fits, symbols, dtype) if is_whole else _is_exact_as_float
+    inexact = [at for at, size in enumerate(value.flat) if isinstance(size, Dim | Real) and not is_exact(size)]
+    if not inexact:
+        return
+    source = scope.variable(node.inputs[0]).dtype.content if node.op_type == "Cast" else None
+    if not is_whole and (source is None or not is_integer(source)):
+        output.value.content = None  # a symbol stands for a whole number, which this need not be
+        return
+    output.value.content = value = value.copy()
+    for at in inexact:
+        value.flat[at] = symbols.fresh(stem_of(node), Role.DATA, node, -math.inf)
 
 
-def _fits(scope: Scope, size: Dim, limits: np.iinfo) -> bool:  # type: ignore[type-arg]
-    symbols = scope.shared.symbols
-    integers = {name for name in size.symbols if bounds(symbols.originals[name])[0] < 0}
-    if not integers and limits.max == _INT64.max:  # the sizes of tensors that exist multiply without overflow
+def _is_exact_as_float(size: Dim | Real) -> bool:
+    symbols = (each for part in (size.sizes if isinstance(size, Real) else [size]) for each in symbols_in(part))
+    return all(abs(limit) <= LARGEST_SIZE for each in symbols for limit in bounds(each))
+
+
+def _fits(symbols: Symbols, dtype: DType, size: Dim) -> bool:
+    are_sizes = all(bounds(symbols.originals[name])[0] >= 0 for name in size.symbols)
+    is_count = all(len(set(term)) == len(term) and abs(times) <= LARGEST_SIZE for term, times in size.terms.items())
+    if are_sizes and is_count and dtype == INT64:  # as the number of elements of a tensor does
         return True
-
-    def capped(each: Size) -> Size:
-        (low, high), name = bounds(each), str(each)
-        return symbol(name, max(low, _INT64.min), min(high, _INT64.max if name in integers else _LARGEST_SIZE))
-
-    low, high = bounds(substitute(size, {str(each): capped(each) for each in symbols_in(size)}))
-    return limits.min <= low and high <= limits.max
+    least, most = integer_range(INT64)
+    capped = {
+        str(each): symbol(str(each), max(bounds(each)[0], least), min(bounds(each)[1], most))
+        for each in symbols_in(size)
+    }
+    (low, high), (least, most) = bounds(substitute(size, capped)), integer_range(dtype)
+    return least <= low and high <= most

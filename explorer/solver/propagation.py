@@ -79,7 +79,7 @@ def solve_node(scope: Scope, node: Node) -> None:
     else:
         rules.finish(op, inputs)
     for output in outputs if scope.shared.forward_only else ():
-        forward.forget_if_overflowing(scope, node, output)
+        forward.forget_if_inexact(scope, node, output)
     if scope.shared.journal:
         scope.shared.journal.visited(node)
 

@@ -53,6 +53,11 @@ class Rules:
     def output(self) -> Variable:
         return self.outputs[0]
 
+    @property
+    def assumes_small_sizes(self) -> bool:
+        """Whether every size may be taken to be below 2³¹."""
+        return not self._scope.shared.forward_only
+
     def outputs_up_to(self, count: int) -> list[Variable]:
         """Exactly `count` outputs, with stand-ins for those that the node leaves out."""
         return self.outputs[:count] + [self._temporary() for _ in range(count - len(self.outputs))]

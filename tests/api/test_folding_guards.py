@@ -13,6 +13,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*inferred facts need not hold")
 
 BRANCH = "If<then_branch = a () => (p) { p = Neg(x) }, else_branch = b () => (q) { q = Abs(x) }>"
 BY_SIZE = f"g (float[n] x) => (y) <int64 k = {{8}}> {{ s = Size(x) c = LessOrEqual(s, k) y = {BRANCH}(c) }}"
+THERE_AND_BACK = """g (float[m, n] x) => (y) {
+    s = Shape<start = 1>(x)  f = Cast<to = TYPE>(s)  b = Cast<to = 7>(f)  y = Equal(s, b) }"""
 
 
 def ones(*shape):
@@ -144,11 +146,25 @@ def test_a_node_that_rejects_some_sizes_stays_although_only_its_shape_is_read(ch
             "g (float[n] x) => (y) { s = Size(x) a = Cast<to = 6>(s) b = Mul(a, a) y = GreaterOrEqual(b, a) }",
             {"x": ones(50_000)},
         ),
+        (
+            THERE_AND_BACK.replace("TYPE", "1"),
+            {"x": ones(0, 2**24 + 1)},
+        ),
+        (
+            THERE_AND_BACK.replace("TYPE", "6"),
+            {"x": ones(0, 2**32)},
+        ),
     ],
 )
-def test_integer_overflow_is_not_folded_away(text, inputs, runs):
+def test_overflow_and_rounding_are_not_folded_away(text, inputs, runs):
     for run in runs(from_text(text).fold()):
         assert run(inputs) == [False]
+
+
+def test_a_slice_to_the_largest_int32_is_not_taken_to_reach_the_end():
+    text = """g (float[m, n] x) => (y) <int64[1] start = {0}, int64[1] end = {2147483647}, int64[1] axis = {1}> {
+        cut = Slice(x, start, end, axis)  a = Shape<start = 1>(x)  b = Shape<start = 1>(cut)  y = Equal(a, b) }"""
+    assert not from_text(text).fold().run({"x": ones(0, 2**32)})["y"]
 
 
 def test_an_optional_input_is_refused_once_its_default_is_folded(check):
@@ -162,6 +178,23 @@ def test_an_opset_without_integer_comparisons_is_folded_without_the_assumptions(
     text = "g (float[n] x, float[n] w) => (y) { a = Size(x) b = Size(w) y = Sub(a, b) }"
     model = with_opset(text, 7, ir_version=3)
     check(model, model.fold(), [{"x": ones(4), "w": ones(5)}])
+
+
+def test_a_branch_that_gives_a_sequence_is_valid_in_the_first_opset_that_has_it(check):
+    text = """g (float[2] x) => (y) <bool c = {1}> { s = If<then_branch = a () => (p) { p = SequenceConstruct(x) },
+        else_branch = b () => (q) { q = SequenceConstruct(x, x) }>(c)  y = ConcatFromSequence<axis = 0>(s) }"""
+    model = with_opset(text, 13)
+    check(model, model.fold(), [{"x": ones(2)}])
+
+
+def test_a_guard_reaches_into_a_loop(check):
+    model = from_text("""g (float[n] x, int64 trips) => (y) <int64 k = {8}> {
+        y = Loop<body = b (i, go, total) => (again, more) {
+            again = Identity(go)  s = Size(x)
+            m = Max(s, k)  f = Cast<to = 1>(m)  more = Add(total, f) }>(trips, , x) }""")
+    folded = model.fold(assume=["n <= 8"])
+    assert "Max" not in op_types(folded)
+    check(model, folded, *([{"x": ones(n), "trips": np.array(2)}] for n in (8, 9)), "n <= 8")
 
 
 def test_random_nodes_stay_and_draw_the_same_numbers():

@@ -87,7 +87,7 @@ def test_an_external_tensor_in_a_function_comes_along(tmp_path):
     np.testing.assert_array_equal(onnxruntime_run(saved, {"x": shift})["y"], 2 * shift)
 
 
-@pytest.mark.parametrize("dtype", [np.int8])
+@pytest.mark.parametrize("dtype", [INT4, np.int8])
 def test_a_folded_model_with_large_weights_is_compared_with_onnxruntime(dtype):
     text = "g (float[2, 96] x) => (y) <float s = {0.1}> { w = DequantizeLinear(stored, s) y = MatMul(x, w) }"
     folded = explorer.load(with_weights(text, stored=RANDOM.integers(-7, 7, (96, 96)).astype(dtype))).fold()

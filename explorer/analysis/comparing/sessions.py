@@ -16,7 +16,7 @@ from onnx.external_data_helper import uses_external_data
 from explorer.analysis.provenance import maker
 from explorer.errors import InputError, ModelError, NodeError
 from explorer.formats.onnx import writer
-from explorer.formats.onnx.tensors import code_of
+from explorer.formats.onnx.tensors import code_of, dtype_of
 from explorer.graph import Network, Node
 from explorer.graph.rewriting import Rewrite
 
@@ -31,7 +31,9 @@ class Sessions:
             raise InputError(
                 "onnxruntime is not installed. Get it with: pip install 'tensor-graph-explorer[onnxruntime]'"
             ) from None
-        if any(map(uses_external_data, _inner_tensors(network.source.model.graph.node))):
+        graph = network.source.model.graph
+        unfeedable = (each for each in graph.initializer if getattr(dtype_of(each.data_type), "isbuiltin", 1) != 1)
+        if any(map(uses_external_data, (*_inner_tensors(graph.node), *unfeedable))):
             network = writer.rewrite(network, Rewrite(lambda name: network.values[name].declared))  # embeds them
         self._network = network
         self._proto: onnx.ModelProto = network.source.model

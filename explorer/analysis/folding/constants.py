@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from explorer.evaluator.instructions import as_value
-from explorer.graph import Array, Branch, Call, Category, Container, Control, Graph, Node, Provider, Weight
+from explorer.graph import Array, Branch, Call, Category, Container, Control, Graph, Loop, Node, Provider, Weight
 from explorer.graph.dtypes import is_float
 from explorer.graph.operation import Operation, as_results
 from explorer.ops.creation import Constant
@@ -34,8 +34,8 @@ class Constants:
             if value.weight is not None and name not in solution.stated
         }
         self.taken: dict[str, int] = {}
-        self.fallible = set(solution.shared.fallible)
-        """The nodes that may fail for some sizes, or that fail on their constant operands."""
+        self.fallible = {*solution.shared.fallible, *filter(self._may_fail_on_data, network.nodes)}
+        """The nodes that may fail for some inputs."""
         self._left_to_runtime: set[str] = set()
         """Values whose elements must be computed by the runtime, even if the solver knows them."""
         self._fold(network.graph)
@@ -44,7 +44,8 @@ class Constants:
         for node in graph.nodes:
             if node in self._solution.shared.skipped:
                 continue
-            if isinstance(node.op, Branch) and (test := self.values.get(node.inputs[0])) and test.array.size == 1:
+            test = self.values.get(node.inputs[0]) if self._can_inline(node) else None
+            if test and test.array.size == 1:
                 self.taken[node.name] = 0 if test.array.item() else 1
                 self._fold(node.bodies[self.taken[node.name]])
             elif not isinstance(node.op, Call):  # a function is shared among its calls, so it is left as it is
@@ -58,6 +59,20 @@ class Constants:
                 is_known = fact.value is not None and not is_symbolic(fact.value) and not fact.optional
                 if is_known and name not in self.values:
                     self.values[name] = self._pooled(name, np.asarray(fact.value, fact.dtype))
+
+    def _may_fail_on_data(self, node: Node) -> bool:
+        """The solver's conditions do not cover indices that it cannot follow, or what a loop stacks."""
+        if isinstance(node.op, Control):
+            return isinstance(node.op, Loop)
+        indices = (self._solution.fact(name) for name in node.inputs[1:] if name)
+        return node.op.category is Category.INDEX and any(
+            fact.value is None and fact.dtype is not None and fact.dtype.kind == "i" for fact in indices
+        )
+
+    def _can_inline(self, node: Node) -> bool:
+        """An inlined branch hands on its results with Identity, which older opsets define only for tensors."""
+        results = (self._solution.fact(name) for name in node.outputs if name)
+        return isinstance(node.op, Branch) and all(fact.container is not Container.SEQUENCE for fact in results)
 
     def _is_for_runtime(self, node: Node) -> bool:
         if node.op_type in _MEASURING:
@@ -77,7 +92,7 @@ class Constants:
             fact.dtype.itemsize
             for name, fact in zip(node.reads, operands, strict=True)
             if fact.dtype is not None and fact.dtype.kind != "b" and fact.dtype.itemsize <= 2 and fact.shape != ()
-            if name in self.values or self._solution.network.values[name].owner
+            if name in self.values or fact.value is not None
         ]
         results = [self._solution.fact(name).dtype for name in node.outputs if name]
         is_cast = node.op_type in ("Cast", "CastLike") and len(widths) > 0
@@ -113,6 +128,7 @@ class Constants:
         except (ValueError, IndexError, ArithmeticError):  # the node stays, and does in the folded model what it did
             self.fallible.add(node)
             return False
+        self.fallible.discard(node)
         for name, array in zip(node.outputs, results, strict=False):
             if name and isinstance(array, np.ndarray):
                 is_small = array.nbytes <= _FREE_BYTES and array.dtype.kind != "O"

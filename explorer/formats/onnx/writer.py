@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import onnx
 from onnx import helper, numpy_helper
@@ -72,17 +72,26 @@ class _Writer:
 
     def _store_function_weights(self, model: onnx.ModelProto) -> None:
         """Functions are copied as they are, but for tensors that lie in a file beside the source."""
-        weights = {
-            attribute.t.SerializeToString(): weight
-            for node in (self._network.nodes if model.functions else ())
-            for attribute in (node.source.attribute if node.source else ())
-            if attribute.HasField("t") and isinstance(weight := node.attributes.get(attribute.name), Weight)
-        }
+        weights = dict(self._external_weights()) if model.functions else {}
         pending = [node for function in model.functions for node in function.node] if weights else []
         for attribute in (attribute for node in pending for attribute in node.attribute):
             pending += attribute.g.node
-            if uses_external_data(attribute.t) and (weight := weights.get(attribute.t.SerializeToString())):
-                attribute.t.CopyFrom(self._store(attribute.t.name, weight))
+            for tensor in filter(uses_external_data, (attribute.t, *attribute.g.initializer)):
+                if weight := weights.get(tensor.SerializeToString()):
+                    tensor.CopyFrom(self._store(tensor.name, weight))
+
+    def _external_weights(self) -> Iterator[tuple[bytes, Weight | None]]:
+        """Each external tensor of an attribute or a body, as the file has it and as it was read."""
+        for node in self._network.nodes:
+            bodies = {body.role: body for body in node.bodies}
+            for attribute in node.source.attribute if node.source else ():
+                if uses_external_data(attribute.t):
+                    yield attribute.t.SerializeToString(), node.attributes.get(attribute.name)
+                if body := bodies.get(attribute.name.removesuffix("_branch")):
+                    values = map(self._network.values.__getitem__, body.values)
+                    weights = {value.file_name: value.weight for value in values}
+                    for tensor in filter(uses_external_data, attribute.g.initializer):
+                        yield tensor.SerializeToString(), weights.get(tensor.name)
 
     def _graph(self, graph: Graph, proto: onnx.GraphProto, original: onnx.GraphProto) -> set[str]:
         """Fills `proto`, and gives the names that it reads from outside."""
