@@ -20,9 +20,7 @@ from explorer.views.report import Report
 
 
 def add_to(commands: Commands) -> None:
-    add_fact_options(
-        add_command(commands, facts, "print the dtype and shape of every value", "a conflict or a pinned size")
-    )
+    add_fact_options(add_command(commands, facts, "print the dtype and shape of every value", "a conflict"))
     add_fact_options(
         add_command(commands, check, "print conflicts, and what the inputs must satisfy", "a conflict or a pinned size")
     )
@@ -37,7 +35,7 @@ def facts(options: Namespace) -> int:
         print_json({"model": network.name, **ends, "facts": values, **records.of_findings(found)})
     else:
         print(summaries.facts_report(network, found, limit=None).text())
-    return SUCCESS if found.ok else MODEL_IS_WRONG
+    return MODEL_IS_WRONG if found.conflicts else SUCCESS
 
 
 def check(options: Namespace) -> int:

@@ -52,7 +52,7 @@ def report(options: Namespace) -> int:
     remark(f"Wrote {target.path}: {summaries.verdict(facts)}.")
     for incident in story.incidents if story else ():
         remark(incident.heading)
-    if not facts.ok or (story and story.is_model_fault):
+    if facts.conflicts or (story and story.is_model_fault):
         return MODEL_IS_WRONG
     return NO_VERDICT if story and not story.is_finished else SUCCESS
 

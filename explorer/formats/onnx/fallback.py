@@ -134,7 +134,7 @@ class Fallback(Op):
         tokens = {dim: f"token{at}" for at, dim in enumerate(dims)}
         inferred = self._inferred(facts, tokens)
         probed = self._inferred(facts, dict.fromkeys(dims, _PROBE)) if dims else inferred
-        if not inferred and not probed:
+        if not (inferred or probed or self._inferred(facts, dict.fromkeys(dims, 1))):
             self._check_shapes(facts, tokens)
         for name, output in zip(self._proto.output, s.outputs, strict=True):
             if name in inferred:

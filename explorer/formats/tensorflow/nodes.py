@@ -115,7 +115,7 @@ def signature(node: TfNode, arguments: list[Argument], inputs: list[Port], outpu
                 name = dtype_name(port.dtype)
                 raise Misfit(f"its attribute '{port.argument.type}' is {name}, which {node.op_type} does not take")
             allowed = frozenset([port.dtype])
-        containers = _CONTAINERS.get(port.type) if isinstance(port.type, str) else allowed and _TENSOR
+        containers = _CONTAINERS.get(port.type) if isinstance(port.type, str) else _TENSOR if allowed else None
         return Operand(f"#{at}", port.group, allowed, containers, ranks=ranks_of.get(id(port.argument)))
 
     return Signature(*(tuple(operand(*each) for each in enumerate(side)) for side in (inputs, outputs)))
