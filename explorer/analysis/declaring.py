@@ -94,7 +94,7 @@ class WrittenTypes:
         if not isinstance(size, Dim):
             return size
         if size not in self._labels:
-            label = wish if isinstance(wish, Dim) else size
+            label: Size = wish if isinstance(wish, Dim) else size
             if str(label) in self._claimed:
                 numbered = (f"{identifier(str(label))}_{number}" for number in itertools.count(2))
                 label = symbol(next(text for text in numbered if text not in self._used))

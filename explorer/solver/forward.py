@@ -70,7 +70,9 @@ def _is_exact_as_float(size: Dim | Real) -> bool:
     return all(abs(limit) <= LARGEST_SIZE for each in symbols for limit in bounds(each))
 
 
-def _fits(symbols: Symbols, dtype: DType, size: Dim) -> bool:
+def _fits(symbols: Symbols, dtype: DType, size: Dim | Real) -> bool:
+    if isinstance(size, Real):
+        return False
     are_sizes = all(bounds(symbols.originals[name])[0] >= 0 for name in size.symbols)
     is_count = all(len(set(term)) == len(term) and abs(times) <= LARGEST_SIZE for term, times in size.terms.items())
     if are_sizes and is_count and dtype == INT64:  # as the number of elements of a tensor does

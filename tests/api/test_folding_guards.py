@@ -135,6 +135,19 @@ def test_a_node_that_rejects_some_sizes_stays_although_only_its_shape_is_read(ch
 
 
 @pytest.mark.parametrize(
+    ("inputs", "node", "bad"),
+    [
+        ("optional(float[2]) x", "OptionalGetElement(x)", {"x": None}),
+        ("float[2] x, int64[16] at", "Gather(x, at)", {"x": ones(2), "at": np.arange(16)}),
+    ],
+)
+def test_a_node_that_rejects_some_data_stays_although_only_its_shape_is_read(inputs, node, bad):
+    folded = from_text(f"g ({inputs}) => (y) {{ r = {node} y = Shape(r) }}").fold()
+    with pytest.raises(ExplorerError, match=node.partition("(")[0]):
+        folded.run(bad)
+
+
+@pytest.mark.parametrize(
     ("text", "inputs"),
     [
         ("g (int64 n) => (y) <int64 one = {1}> { m = Add(n, one) y = Less(n, m) }", {"n": np.array(2**63 - 1)}),

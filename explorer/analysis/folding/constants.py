@@ -61,12 +61,14 @@ class Constants:
                     self.values[name] = self._pooled(name, np.asarray(fact.value, fact.dtype))
 
     def _may_fail_on_data(self, node: Node) -> bool:
-        """The solver's conditions do not cover indices that it cannot follow, or what a loop stacks."""
+        """The solver's conditions do not cover indices that it cannot follow, empty optionals, or what a loop stacks."""
         if isinstance(node.op, Control):
             return isinstance(node.op, Loop)
-        indices = (self._solution.fact(name) for name in node.inputs[1:] if name)
+        operands = [self._solution.fact(name) for name in node.inputs if name]
+        if any(fact.optional for fact in operands):
+            return True
         return node.op.category is Category.INDEX and any(
-            fact.value is None and fact.dtype is not None and fact.dtype.kind == "i" for fact in indices
+            fact.value is None and fact.dtype is not None and fact.dtype.kind == "i" for fact in operands[1:]
         )
 
     def _can_inline(self, node: Node) -> bool:
