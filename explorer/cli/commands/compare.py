@@ -18,7 +18,7 @@ from explorer.views.comparing.report import report
 
 
 def add_to(commands: Commands) -> None:
-    command = add_command(commands, compare, "find where the model and another part", "a divergence")
+    command = add_command(commands, compare, "find where the model and another part", "a divergence or a failure")
     command.add_argument("other", metavar="OTHER", help="a second model, 'onnxruntime', or a file of saved tensors")
     add_inputs_option(command, "those of a saved run, or else seeded sample inputs")
     command.add_argument("--other-inputs", metavar="PATH", help="inputs that the other model needs in another form")
@@ -59,7 +59,11 @@ def compare(options: Namespace) -> int:
         print_json({**record(comparison._account), "sample_inputs": uses_samples})
     else:
         print(report(comparison._account, None).text() if options.all else comparison)
-    return SUCCESS if comparison.agrees else MODEL_IS_WRONG if comparison.first else NO_VERDICT
+    if comparison.agrees:
+        return SUCCESS
+    outcome = comparison._account.outcome
+    has_failed = any(failure and failure.is_model_fault for failure in (outcome.failure, outcome.other_failure))
+    return MODEL_IS_WRONG if comparison.first or has_failed else NO_VERDICT
 
 
 def _pair(text: str, model: explorer.Model) -> tuple[str, str]:
