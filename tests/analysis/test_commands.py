@@ -24,7 +24,7 @@ def test_extract_saves_an_iteration_that_run_repeats(tgx):
         for name in again:
             assert_same(again[name], record[f"out/{name}"])
     code, _, err = tgx("extract", "bug.onnx", "--output", name, "--inputs", "bug.inputs.npz", "--save", "bug.pb")
-    assert code == 2 and "overwrite the inputs" in err
+    assert code == 2 and "would overwrite" in err
 
 
 def test_extract_takes_the_node_that_fails(tgx):
