@@ -61,7 +61,7 @@ class Constants:
                     self.values[name] = self._pooled(name, np.asarray(fact.value, fact.dtype))
 
     def _may_fail_on_data(self, node: Node) -> bool:
-        """The solver's conditions do not cover indices that it cannot follow, empty optionals, or what a loop stacks."""
+        """The solver's conditions do not cover unknown indices, empty optionals, or what a loop stacks."""
         if isinstance(node.op, Control):
             return isinstance(node.op, Loop)
         operands = [self._solution.fact(name) for name in node.inputs if name]
