@@ -19,7 +19,7 @@ class Probe(NamedTuple):
 
     value: str
     kind: Literal["rank", "size", "element"]
-    index: int = 0
+    position: int = 0
 
 
 @dataclass(frozen=True, eq=False)

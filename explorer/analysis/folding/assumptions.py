@@ -133,7 +133,7 @@ class Assumptions:
             if probe.kind == "size" and isinstance(said, Dim) and said.symbols <= self._meanings.keys():
                 conditions = [Equal(own, substitute(said, self._meanings))]
                 signs = [AtMost(0, self._meanings[name]) for name in sorted(said.symbols)]
-                text = f"axis {probe.index} of '{probe.value}' is {said}"
+                text = f"axis {probe.position} of '{probe.value}' is {said}"
                 yield from self._guard(text, [*conditions, *(signs if not str(said).isidentifier() else ())])
 
     def _assumed_guards(self) -> Iterator[Guard]:

@@ -128,9 +128,9 @@ class GuardWriter:
         if probe.kind == "rank":
             return self._op("Size", self._op("Shape", probe.value))
         if probe.kind == "size":
-            return self._op("Gather", self._op("Shape", probe.value), self._constant(probe.index))
+            return self._op("Gather", self._op("Shape", probe.value), self._constant(probe.position))
         elements = self._op("Reshape", self._op("Cast", probe.value, to=TensorProto.INT64), self._constant([-1]))
-        return self._op("Gather", elements, self._constant(probe.index))
+        return self._op("Gather", elements, self._constant(probe.position))
 
     def _constant(self, numbers: int | list[int]) -> str:
         return self._op("Constant", value=numpy_helper.from_array(np.array(numbers, np.int64)))
