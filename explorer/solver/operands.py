@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from explorer.dims import Equal
-from explorer.graph import Container, Misfit, Node, Operand, Ranks
+from explorer.graph import Misfit, Node, Operand, Ranks
 from explorer.graph.dtypes import DType, is_integer
 from explorer.solver.rules import Rules
 from explorer.solver.scope import Demand, Scope
@@ -56,13 +56,13 @@ def check_ranks(scope: Scope, node: Node, inputs: Sequence[Variable | None]) -> 
 
 
 def _check_rank(scope: Scope, node: Node, operand: Operand, ranks: Ranks, variable: Variable) -> None:
-    rank, fact = variable.rank.content, variable.fact()
-    if rank is None or fact.container is not Container.TENSOR:
+    rank = variable.rank.content
+    if rank is None or (rank in ranks and not ranks.single):
         return
-    if ranks.unless_constant and (rank in ranks or variable.constant.peek() is not None):
+    if ranks.unless_constant and variable.constant.peek() is not None:
         return
     if rank not in ranks or (ranks.single and variable.static_size not in (None, 1)):
-        misfit = operand.misfit(variable.name, str(fact), str(ranks))
+        misfit = operand.misfit(variable.name, str(variable.fact()), str(ranks))
         scope.clash(Demand(node, str(misfit), ((variable.rank,) if rank not in ranks else tuple(variable.dims),)))
     elif ranks.single:
         for cell in variable.dims:
