@@ -89,7 +89,11 @@ class Assumptions:
                 f"The optional input '{name}' is stated to be {fact}, but its default is {default}. "
                 "State the dtype of the default, or leave the input out."
             )
-        return Fact(found.dtype, fact.shape, found.container, fact.optional).map(self._fixed)
+        shape = fact.shape
+        if shape and found.shape and any(map(self._network.producer, self._sure.stated)):
+            # A stated inner value may fix the input's sizes. Declaring them has the runtime enforce the statement.
+            shape = tuple(size if isinstance(size, int) else own for size, own in zip(found.shape, shape, strict=True))
+        return Fact(found.dtype, shape, found.container, fact.optional).map(self._fixed)
 
     def _can_declare(self, name: str, fact: Fact) -> bool:
         """A default must fit its input's type, and onnxruntime takes any shape for an input declared as a scalar."""
