@@ -324,4 +324,4 @@ def test_the_rounding_of_a_sparse_spectrum_agrees():
 
 def test_the_commands_exit_with_2_without_a_verdict(tmp_path):
     onnx.save(proto_from_text("g (float[1] x) => (y) { y = Log(x) }"), path := str(tmp_path / "log.onnx"))
-    assert main(["compare", path, path, "--inputs", "x=[-1]"]) == main(["forecast", path, "--inputs", "x=[-1]"]) == 2
+    assert main(["compare", path, path, "--inputs", "x=[-1]"]) == main(["forecast", path, "--inputs", "x=[-1]"]) == 1

@@ -97,7 +97,7 @@ def test_the_command(tmp_path, monkeypatch, capsys):
         "inf",
     )
     assert [each["name"] for each in record["weights"]] == ["k"]
-    assert (tgx("saved.npz")[0], json.loads(tgx("saved.npz", "--json")[1])["verdict"]) == (2, "inconclusive")
+    assert (tgx("saved.npz")[0], json.loads(tgx("saved.npz", "--json")[1])["verdict"]) == (1, "inconclusive")
     assert json.loads(tgx("saved.npz", "--map", "t=first", "--json")[1])["first"]["node"] == "bend"
     assert tgx("saved.npz", "--map", "t")[0] == tgx("gone.npz")[0] == 2
 

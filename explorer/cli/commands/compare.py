@@ -62,8 +62,8 @@ def compare(options: Namespace) -> int:
     if comparison.agrees:
         return SUCCESS
     outcome = comparison._account.outcome
-    has_failed = any(failure and failure.is_model_fault for failure in (outcome.failure, outcome.other_failure))
-    return MODEL_IS_WRONG if comparison.first or has_failed else NO_VERDICT
+    could_not_run = any(failure and not failure.is_model_fault for failure in (outcome.failure, outcome.other_failure))
+    return NO_VERDICT if could_not_run and not comparison.first else MODEL_IS_WRONG
 
 
 def _pair(text: str, model: explorer.Model) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from argparse import Namespace
 import explorer
 from explorer.api.running import DEFAULT_MAX_RUNS
 from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
-from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, print_json
+from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json
 from explorer.views import forecasts, records
 
 
@@ -46,4 +46,4 @@ def forecast(options: Namespace) -> int:
         )
     else:
         print(forecasts.report(model.network, found._outlook, None if options.all else forecasts.ROWS).text())
-    return SUCCESS if found.safe else NO_VERDICT if found._outlook.doubt else MODEL_IS_WRONG
+    return SUCCESS if found.safe else MODEL_IS_WRONG
