@@ -14,7 +14,7 @@ import numpy as np
 import explorer
 from benchmarks.measuring import take_turns
 from benchmarks.published import MINILM, RESNET, Published
-from tests.openvino.runtime import real
+from tests.formats.openvino.runtime import real
 
 
 def row(source: Published, folder: Path) -> str:

@@ -20,7 +20,7 @@ import numpy as np
 import explorer
 from benchmarks.measuring import report
 from benchmarks.published import MODELS
-from tests.files import hostile
+from tests.io import hostile
 
 MEMORY_CAP = 2**30
 SECONDS_CAP = 10

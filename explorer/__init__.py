@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.api.model import Model, load
 from explorer.errors import ExplorerError
-from explorer.ops.custom import register_op
+from explorer.ops.base.custom import register_op
 from explorer.settings import limits
 from explorer.solver import Fact
 

@@ -1,9 +1,18 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
+
+import explorer
 
 # Seeded and quick by default. HYPOTHESIS_PROFILE=thorough searches further, from a new seed each time.
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=40, derandomize=True, **_COMMON)
 settings.register_profile("thorough", max_examples=1500, derandomize=False, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture
+def limits():
+    yield explorer.limits
+    explorer.limits.reset()

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import explorer
-from explorer.ops import custom
+from explorer.ops.base import custom
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

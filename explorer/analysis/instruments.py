@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from explorer.evaluator import Machine, Program, Stops
-from explorer.evaluator.frames import Frame
 from explorer.evaluator.pacing import Pacer
+from explorer.evaluator.stack_frames import Frame
 from explorer.graph import Node, Operation
 
 Kernel: TypeAlias = Callable[..., Any]

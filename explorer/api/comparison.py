@@ -8,31 +8,31 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.comparing.account import AGREE, Account
-from explorer.analysis.comparing.judging import judge
-from explorer.analysis.comparing.lockstep import Lockstep, Side
-from explorer.analysis.comparing.matching import MEANS, match_models, match_saved
-from explorer.analysis.comparing.outcome import ValueComparison
-from explorer.analysis.comparing.pairs import Basis, Pairs
-from explorer.analysis.comparing.runtime import RuntimeSide
-from explorer.analysis.comparing.sides import ModelSide, SavedSide
+from explorer.analysis.compare.judging import judge
+from explorer.analysis.compare.lockstep import Lockstep, Side
+from explorer.analysis.compare.matching import MEANS, match_models, match_saved
+from explorer.analysis.compare.onnxruntime_side import RuntimeSide
+from explorer.analysis.compare.outcome import ValueComparison
+from explorer.analysis.compare.pairs import Basis, Pairs
+from explorer.analysis.compare.result import AGREE, Account
+from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
 from explorer.api import counterparts
 from explorer.api.arguments import by_name, whole_number
 from explorer.api.handouts import private_copy
-from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.model import Model
-from explorer.api.notes import note
 from explorer.api.progress import Progress
 from explorer.api.running import DEFAULT_MAX_STEPS
 from explorer.api.saved_runs import check_same_inputs, saved_inputs
 from explorer.api.session import Session
-from explorer.debugger.places import Iterations, resolve_iterations
+from explorer.debugger.positions import Iterations, resolve_iterations
 from explorer.errors import InputError
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
-from explorer.views.comparing.overlay import overlay
-from explorer.views.comparing.report import report
+from explorer.inputs.preparation import Inputs, prepare_inputs
+from explorer.notes import note
+from explorer.views.compare.overlay import overlay
+from explorer.views.compare.report import report
 from explorer.views.overlay import Overlay
 
 if TYPE_CHECKING:
@@ -166,7 +166,7 @@ class Comparison:
 
     def plot(self, name: str | None = None, iteration: int | Iterations | None = None) -> Figure:
         """Error against depth; or with a value's name, both its tensors beside their difference."""
-        from explorer.views.comparing import figures  # matplotlib is slow to import
+        from explorer.views.compare import figures  # matplotlib is slow to import
 
         if name is None:
             return figures.error_by_depth(self._account)

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.costing.costs import Costs, Share, by_scope, with_bodies
-from explorer.analysis.costing.estimates import estimate
-from explorer.analysis.costing.measurements import measure
+from explorer.analysis.cost.costs import Costs, Share, by_scope, with_bodies
+from explorer.analysis.cost.estimates import estimate
+from explorer.analysis.cost.measurements import measure
 from explorer.api import facts
 from explorer.api.displayed import Displayed
-from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.progress import Progress
-from explorer.api.statements import split_facts
 from explorer.dims import Size
 from explorer.errors import NodeError
 from explorer.evaluator import Memory
+from explorer.inputs.preparation import Inputs, prepare_inputs
+from explorer.inputs.stated_facts import split_facts
 from explorer.views import costs as views
 from explorer.views.overlay import Overlay
 

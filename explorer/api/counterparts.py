@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.comparing.layouts import channel_moves
-from explorer.analysis.comparing.pairs import Basis, Pairs, by_name, loop_depth
-from explorer.analysis.comparing.sides import ModelSide, SavedSide
-from explorer.api.conversion import as_array
-from explorer.api.inputs import conform
+from explorer.analysis.compare.layouts import channel_moves
+from explorer.analysis.compare.pairs import Basis, Pairs, by_name, loop_depth
+from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.api.model import load
 from explorer.api.session import Session
-from explorer.api.shape_hints import misfit
 from explorer.errors import InputError, ModelError, UnknownNameError, suggestion
 from explorer.evaluator.instructions import ABSENT
-from explorer.formats.data.reading import read_tensors, run_outputs
 from explorer.graph import Network, ValueType, describe
 from explorer.graph.dtypes import is_float, is_integer
 from explorer.graph.types import UNKNOWN
+from explorer.inputs.coercion import as_array
+from explorer.inputs.files.reading import read_tensors, run_outputs
+from explorer.inputs.preparation import conform
+from explorer.inputs.shape_hints import misfit
 
 RUNTIME = "onnxruntime"
 

@@ -11,22 +11,22 @@ from explorer.api.displayed import Displayed
 from explorer.api.failures import explained
 from explorer.api.handouts import read_only
 from explorer.api.history import History
-from explorer.api.inputs import conform
 from explorer.api.progress import Progress
 from explorer.debugger import breakpoints
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.cursor import Cursor
 from explorer.debugger.history import Values
 from explorer.debugger.origin import Provenance, Tracer, element_meant
-from explorer.debugger.places import is_made, resolve_iterations
+from explorer.debugger.positions import is_made, resolve_iterations
 from explorer.debugger.recording import Recording
 from explorer.debugger.slices import Slice, slices_in
 from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Position
-from explorer.evaluator.frames import Ending
 from explorer.evaluator.instructions import ABSENT
+from explorer.evaluator.stack_frames import Ending
 from explorer.graph import DEAD, Container, Control, Loop, Node, Value, ValueType, describe, type_of
-from explorer.ops.variables import ByReference
+from explorer.inputs.preparation import conform
+from explorer.ops.state.variables import ByReference
 from explorer.solver.checking import FactChecker
 
 if TYPE_CHECKING:

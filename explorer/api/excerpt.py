@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.analysis.extracting.cuts import Cut
-from explorer.analysis.extracting.extraction import build_part, open_types
-from explorer.analysis.extracting.surroundings import Surroundings, self_contained_cut, torn_resources
+from explorer.analysis.extract.cuts import Cut
+from explorer.analysis.extract.extraction import build_part, open_types
+from explorer.analysis.extract.surroundings import Surroundings, self_contained_cut, torn_resources
 from explorer.api.arguments import several
 from explorer.api.displayed import Displayed
 from explorer.api.handouts import read_only
 from explorer.api.model import Model
 from explorer.api.tensor_files import json_writer, npz_writer
 from explorer.errors import ExplorerError, InputError
-from explorer.formats.data.records import VERSION
-from explorer.formats.onnx.parts import source_of_part
-from explorer.formats.saving import Target
-from explorer.formats.sources import inherit_inputs, sources_of
+from explorer.formats.onnx.extracts import source_of_part
 from explorer.graph import DEAD, Container, Gate, GatedLoop, Handle, Network, Node, ValueType, describe, type_of
-from explorer.graph.frames import Wiring
+from explorer.graph.tf_frames import Wiring
+from explorer.inputs.files.records import VERSION
+from explorer.io.sources import inherit_inputs, sources_of
+from explorer.io.writing import Target
 
 if TYPE_CHECKING:
     from explorer.api.debugger import Debugger

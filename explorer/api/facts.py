@@ -13,19 +13,19 @@ import numpy as np
 from explorer.api.arguments import several
 from explorer.api.displayed import Displayed
 from explorer.api.handouts import private_copy
-from explorer.api.inputs import Inputs
-from explorer.api.statements import stated_facts
 from explorer.dims import Size
 from explorer.errors import InputError
 from explorer.graph import Loop, Network, Node
+from explorer.inputs.preparation import Inputs
+from explorer.inputs.stated_facts import stated_facts
 from explorer.solver import Fact
-from explorer.solver.axes import AxisTrace, trace_axis
-from explorer.solver.conflicts import Conflict
-from explorer.solver.deductions import Deduction, deductions
-from explorer.solver.explanation import Explanation
+from explorer.solver.axes.trace import AxisTrace, trace_axis
+from explorer.solver.explain.conflicts import Conflict
+from explorer.solver.explain.deductions import Deduction, deductions
+from explorer.solver.explain.explanation import Explanation
+from explorer.solver.explain.pinned_sizes import PinnedSize
+from explorer.solver.explain.requirements import Requirement
 from explorer.solver.inference import Inference
-from explorer.solver.pinned_sizes import PinnedSize
-from explorer.solver.requirements import Requirement
 
 if TYPE_CHECKING:
     from explorer.api.model import Model

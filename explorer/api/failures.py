@@ -9,7 +9,7 @@ from explorer.errors import NodeError
 from explorer.graph import Network, type_of
 from explorer.graph.rewriting import is_guard
 from explorer.solver import Fact
-from explorer.solver.conflicts import distinct_conflicts
+from explorer.solver.explain.conflicts import distinct_conflicts
 from explorer.solver.inference import Inference
 
 

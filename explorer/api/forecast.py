@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.analysis.forecasting.hazards import Finding
-from explorer.analysis.forecasting.precision import Outlook, Trial, look_ahead, with_bodies
+from explorer.analysis.precision.forecast import Outlook, Trial, look_ahead, with_bodies
+from explorer.analysis.precision.hazards import Finding
 from explorer.api.arguments import several, whole_number
 from explorer.api.displayed import Displayed
-from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.progress import Progress
 from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.graph.dtypes import DType, parse_dtype
+from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.views import forecasts
 from explorer.views.overlay import Overlay
 

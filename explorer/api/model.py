@@ -6,27 +6,27 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.declaring import types_to_save
-from explorer.analysis.folding.planning import plan_folding
-from explorer.analysis.sampling import sample_inputs
+from explorer.analysis.edit.declared_types import types_to_save
+from explorer.analysis.edit.planning import plan_folding
 from explorer.api import facts
 from explorer.api.arguments import by_name, whole_number
 from explorer.api.debugger import Debugger
 from explorer.api.displayed import Displayed
 from explorer.api.facts import Facts
 from explorer.api.handouts import independent
-from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.progress import Progress
 from explorer.api.running import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
 from explorer.api.session import Session
 from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.formats.loading import load_network
-from explorer.formats.onnx import guards, saving, writer
-from explorer.formats.saving import Target, Writer
-from explorer.formats.sources import inherit_inputs
+from explorer.formats.onnx import guards, rewriting, saving
 from explorer.graph import Network, Node
-from explorer.ops import custom
+from explorer.inputs.preparation import Inputs, prepare_inputs
+from explorer.inputs.sampling.sampler import sample_inputs
+from explorer.io.sources import inherit_inputs
+from explorer.io.writing import Target, Writer
+from explorer.ops.base import custom
 from explorer.solver.checking import bind_sizes
 from explorer.solver.inference import Inference
 
@@ -180,7 +180,7 @@ class Model(Displayed):
         if inference.clashes:
             raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
         plan = plan_folding(inference.sure, lambda guard: guards.can_check(self.network, guard))
-        folded = writer.rewrite(self.network, plan, share_weights=True)
+        folded = rewriting.rewrite(self.network, plan, share_weights=True)
         inherit_inputs(folded, self.network)
         return Model(folded)
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from explorer.errors import InputError
-from explorer.formats.saving import Target
-from explorer.formats.sources import sources_of
+from explorer.io.sources import sources_of
+from explorer.io.writing import Target
 from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.views import report

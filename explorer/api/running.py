@@ -6,19 +6,19 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from explorer.analysis.zero_trips import ZeroTrips
 from explorer.api.arguments import several
 from explorer.api.displayed import Displayed
 from explorer.api.failures import explained
-from explorer.api.inputs import check_complete, size_disagreement
-from explorer.api.notes import note
 from explorer.api.progress import Progress
 from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Memory, Program, Stops
 from explorer.evaluator.pacing import Pacer
 from explorer.evaluator.program import has_effect
 from explorer.graph import DEAD, Handle, Network, Node
-from explorer.ops.effects import StateOp
+from explorer.inputs.preparation import check_complete, size_disagreement
+from explorer.notes import note
+from explorer.ops.base.effects import StateOp
+from explorer.solver.control_flow.zero_trips import ZeroTrips
 
 DEFAULT_MAX_RUNS = 40
 DEFAULT_MAX_STEPS = 10_000_000

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.comparing.layouts import laid_over
+from explorer.analysis.compare.layouts import laid_over
 from explorer.analysis.differences import Tolerance, difference
-from explorer.api.inputs import inputs_called
 from explorer.errors import InputError
-from explorer.formats.data import records
-from explorer.formats.data.reading import read_run_inputs, run_inputs
 from explorer.graph import Network
 from explorer.graph.dtypes import is_float
+from explorer.inputs.files import records
+from explorer.inputs.files.reading import read_run_inputs, run_inputs
+from explorer.inputs.preparation import inputs_called
 
 _SAME_INPUT = Tolerance(1e-6, 0)
 

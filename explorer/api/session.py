@@ -12,8 +12,6 @@ from explorer.api.debugger import Debugger
 from explorer.api.displayed import Displayed
 from explorer.api.handouts import independent, private_copy
 from explorer.api.history import History
-from explorer.api.inputs import Inputs, prepare_inputs, size_disagreement
-from explorer.api.notes import note
 from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
 from explorer.api.state import State, StateTypes
 from explorer.debugger.environment import Environment
@@ -21,6 +19,8 @@ from explorer.debugger.history import bytes_of
 from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.graph import Node
+from explorer.inputs.preparation import Inputs, prepare_inputs, size_disagreement
+from explorer.notes import note
 
 if TYPE_CHECKING:
     from explorer.api.model import Model

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMappin
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.handouts import read_only
-from explorer.api.inputs import conform
 from explorer.errors import UnknownNameError, suggestion
 from explorer.graph import Node, ValueType, describe
 from explorer.graph.types import UNKNOWN
-from explorer.ops import state, state_variables, variables
+from explorer.inputs.preparation import conform
+from explorer.ops.state import state_variables, stores, variables
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
@@ -31,9 +31,9 @@ class StateTypes(Mapping[str, ValueType]):
                     self._declared[handle.key] = handle.content
                 case state_variables.ReadValue(key=key, declared=declared, like_initial=False):
                     self._declared[key] = declared
-                case state.Load(key=key) | state_variables.ReadValue(key=key):
+                case stores.Load(key=key) | state_variables.ReadValue(key=key):
                     self._declared[key], self._readers[key] = ValueType(), node
-                case state.Store(key=key):
+                case stores.Store(key=key):
                     self._declared.setdefault(key, UNKNOWN)
         self._declared |= {name: model.network.values[name].declared for name in fed_inputs}
 

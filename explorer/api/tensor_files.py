@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from explorer.errors import InputError
-from explorer.formats.saving import Target, Writer
 from explorer.graph import Array, describe
+from explorer.io.writing import Target, Writer
 from explorer.views import records
 from explorer.views.tensors.summary import is_numeric
 

@@ -8,11 +8,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from explorer.api.inputs import Inputs, prepare_inputs
 from explorer.api.model import Model
 from explorer.cli.shared import remark
 from explorer.errors import NoSamplesError
 from explorer.graph import describe
+from explorer.inputs.preparation import Inputs, prepare_inputs
 
 
 def add_inputs_option(command: argparse.ArgumentParser, otherwise: str = "seeded sample inputs") -> None:

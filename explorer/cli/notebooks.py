@@ -10,7 +10,7 @@ from pathlib import Path
 
 import explorer
 from explorer.errors import InputError
-from explorer.formats.saving import write_new
+from explorer.io.writing import write_new
 
 FOLDER = "tgx-notebooks"
 _START = "start.ipynb"

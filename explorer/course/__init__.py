@@ -1,7 +1,7 @@
 """What the lessons import. Learners keep their copies, so these names and the exercises' names are for good."""
 
+from explorer.course.broadcast_figure import broadcasting
 from explorer.course.checking import check, reveal
-from explorer.course.meetings import broadcasting
 from explorer.course.minilm import fetch_minilm, plot_attention
 
 __all__ = ["broadcasting", "check", "fetch_minilm", "plot_attention", "reveal"]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from explorer.course.answer_kinds import Unreadable
 from explorer.course.exercise import find
-from explorer.course.kinds import Unreadable
 from explorer.errors import ExplorerError
 from explorer.views import palette
 from explorer.views.markup import Content, printable, tag

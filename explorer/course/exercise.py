@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from explorer.course.answer_kinds import Choice, Kind, Number, Shape, Size, Values
 from explorer.course.graphs import Graph
-from explorer.course.kinds import Choice, Kind, Number, Shape, Size, Values
 from explorer.errors import UnknownNameError, suggestion
 
 _KINDS = {"choice": Choice, "graph": Graph, "number": Number, "shape": Shape, "size": Size, "values": Values}

@@ -13,11 +13,11 @@ import numpy as np
 
 from explorer.api.model import Model, load
 from explorer.api.session import Session
-from explorer.course.kinds import Kind, Unreadable, first_difference
+from explorer.course.answer_kinds import Kind, Unreadable, first_difference
 from explorer.errors import ExplorerError, UnknownNameError
 from explorer.graph import Array, describe
-from explorer.ops.custom import Custom
-from explorer.ops.stand_ins import Malformed
+from explorer.ops.base.custom import Custom
+from explorer.ops.base.unsupported import Malformed
 from explorer.views.words import element, elements
 
 Outcome: TypeAlias = Array | str

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from explorer.debugger import nonfinite
-from explorer.debugger.places import Iterations, just_made, witness
+from explorer.debugger.positions import Iterations, just_made, witness
 from explorer.debugger.search import Search
-from explorer.debugger.sequences import changed_part
+from explorer.debugger.sequence_changes import changed_part
 from explorer.errors import InputError, suggestion
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT

@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from explorer.debugger.breakpoints import Breakpoint
-from explorer.debugger.places import Iterations, is_made, loops_around, resolve_iterations
+from explorer.debugger.positions import Iterations, is_made, loops_around, resolve_iterations
 from explorer.debugger.recording import Edit, Recording
 from explorer.debugger.search import Search
 from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import DEAD, Gate, Node, Provider, Value
-from explorer.graph.room import NoRoom
+from explorer.graph.memory_limit import NoRoom
 
 
 class Cursor:

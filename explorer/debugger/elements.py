@@ -15,9 +15,9 @@ import numpy as np
 from explorer.debugger import nonfinite
 from explorer.graph import Array, Operation
 from explorer.graph.dtypes import INT64
+from explorer.graph.element_mapping import copied_from
 from explorer.graph.operation import as_results
-from explorer.graph.tracing import copied_from
-from explorer.ops.tensor_lists import ListOp
+from explorer.ops.containers.tensor_lists import ListOp
 
 
 class Element(NamedTuple):

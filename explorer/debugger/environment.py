@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 from typing import NamedTuple
 
-from explorer.ops import custom
+from explorer.ops.base import custom
 from explorer.settings import Limits, limits, pinned_limits
 
 

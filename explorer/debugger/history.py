@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from explorer.debugger.places import Iterations, witness
+from explorer.debugger.positions import Iterations, witness
 from explorer.debugger.search import Search
-from explorer.debugger.sequences import added_items
+from explorer.debugger.sequence_changes import added_items
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import DEAD, Value
 

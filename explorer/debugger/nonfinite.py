@@ -15,7 +15,7 @@ from explorer.evaluator import Machine
 from explorer.graph import Array, Category, Control, Node, Operation, Provider
 from explorer.graph.dtypes import is_float
 from explorer.graph.operation import as_results
-from explorer.ops.effects import StateOp
+from explorer.ops.base.effects import StateOp
 
 Test = Callable[[Array], Array]
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from explorer.debugger import nonfinite
 from explorer.debugger.elements import Element, source_element
-from explorer.debugger.gates import source_of
 from explorer.debugger.history import bytes_added
-from explorer.debugger.places import Iterations, graph_of, loops_around, witness
+from explorer.debugger.merge_sources import source_of
+from explorer.debugger.positions import Iterations, graph_of, loops_around, witness
 from explorer.debugger.recording import Edit
 from explorer.debugger.search import Search
 from explorer.debugger.stores import WriteLog, transfers_at
@@ -24,7 +24,7 @@ from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Branch, Carried, Control, Gate, Gathered, Loop, Node, Operation, Origin, Sliced, describe
 from explorer.graph.slices import read_from
-from explorer.ops.effects import Cell, Source, StateOp, Transfer
+from explorer.ops.base.effects import Cell, Source, StateOp, Transfer
 from explorer.phrases import count
 
 _CACHE_BYTES_PER_NAME = 1 << 20

@@ -11,7 +11,7 @@ from contextvars import Context
 from typing import Any, NamedTuple
 
 from explorer.debugger.environment import Environment
-from explorer.debugger.ledger import Ledger
+from explorer.debugger.memory_usage import Ledger
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.pacing import Pacer
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from explorer.debugger.places import Iterations, loops_around, order_key, witness
+from explorer.debugger.positions import Iterations, loops_around, order_key, witness
 from explorer.debugger.recording import Recording
 from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 from typing import Any, NamedTuple
 
-from explorer.debugger.places import Iterations, loops_around
+from explorer.debugger.positions import Iterations, loops_around
 from explorer.debugger.search import Search
 from explorer.errors import InputError
-from explorer.evaluator.frames import Ending
+from explorer.evaluator.stack_frames import Ending
 from explorer.graph import Gathered, Loop, Node
 from explorer.graph.slices import read_from
 from explorer.phrases import count

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from explorer.debugger.search import Search
 from explorer.evaluator import Machine, Position, Stops
 from explorer.evaluator.memory import NodeContext
-from explorer.ops.effects import Cell, StateOp, Transfer
+from explorer.ops.base.effects import Cell, StateOp, Transfer
 
 
 def transfers_at(machine: Machine) -> list[Transfer]:

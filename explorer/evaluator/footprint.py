@@ -16,7 +16,7 @@ from numpy import ndarray
 
 from explorer.evaluator.instructions import COUNTED, CREDIT, FRAMES, MEMORY, SMALL_BYTES, Instruction, Slots, as_value
 from explorer.graph import Array
-from explorer.graph.room import check_live
+from explorer.graph.memory_limit import check_live
 from explorer.settings import limits_in_force
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from explorer.evaluator.memory import NodeContext
 from explorer.graph import Misfit
-from explorer.graph.room import check_broadcast
+from explorer.graph.memory_limit import check_broadcast
 from explorer.settings import limits_in_force
 
 Slots: TypeAlias = list[Any]

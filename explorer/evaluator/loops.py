@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from explorer.evaluator.footprint import OBJECT_BYTES, Meter
-from explorer.evaluator.frames import Ending, Frame, single
 from explorer.evaluator.instructions import ABSENT, CREDIT, SMALL_BYTES, Slots
-from explorer.evaluator.parts import Parts, join
 from explorer.evaluator.program import Program
+from explorer.evaluator.sliced_ports import Parts, join
+from explorer.evaluator.stack_frames import Ending, Frame, single
 from explorer.graph import Array, Gathered, Invariant, Last, Loop, Misfit, Node, Sliced, describe
 from explorer.graph.dtypes import FLOAT32, INT64
-from explorer.graph.room import check_total
+from explorer.graph.memory_limit import check_total
 from explorer.graph.slices import check_axis
 from explorer.settings import limits_in_force
 

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.errors import ExplorerError, FileChangedError, NodeError
-from explorer.evaluator.frames import Frame, enter_branch, enter_call
-from explorer.evaluator.gates import Skipped
+from explorer.evaluator.dead_values import Skipped
 from explorer.evaluator.instructions import ABSENT, FRAMES, MEMORY, OMITTED_OUTPUT
 from explorer.evaluator.loops import BatchedLoopFrame, LoopFrame
 from explorer.evaluator.memory import Memory
 from explorer.evaluator.program import Block, Program
+from explorer.evaluator.stack_frames import Frame, enter_branch, enter_call
 from explorer.evaluator.tuning import UFUNC_BUFFER
-from explorer.evaluator.whiles import GatedFrame, WhileFrame
+from explorer.evaluator.while_loops import GatedFrame, WhileFrame
 from explorer.graph import DEAD, Branch, GatedLoop, Loop, Misfit, Node, While, describe
+from explorer.graph.memory_limit import NoRoom
 from explorer.graph.operation import CannotRun
-from explorer.graph.room import NoRoom
 
 
 class Position(NamedTuple):

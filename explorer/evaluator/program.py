@@ -10,8 +10,9 @@ from typing import Any
 from numpy import ndarray
 
 from explorer.errors import ModelError
+from explorer.evaluator.dead_values import entrance, gated, own_instruction
 from explorer.evaluator.footprint import Meter, open_account
-from explorer.evaluator.gates import entrance, gated, own_instruction
+from explorer.evaluator.in_place import is_worthwhile, overwriting, updating
 from explorer.evaluator.instructions import (
     ABSENT,
     EXTRA_SLOTS,
@@ -26,7 +27,6 @@ from explorer.evaluator.instructions import (
     with_context,
 )
 from explorer.evaluator.memory import Memory
-from explorer.evaluator.reuse import is_worthwhile, overwriting, updating
 from explorer.graph import (
     Control,
     Gate,
@@ -42,7 +42,7 @@ from explorer.graph import (
     ValueType,
     Weight,
 )
-from explorer.graph.frames import demanded, whole_run
+from explorer.graph.tf_frames import demanded, whole_run
 
 ZeroTripTypes = Callable[[Node, Mapping[str, Any]], Sequence[ValueType]]
 """From a loop, what it reads and the model's inputs, its outputs' types: all there is to go by with no trip."""

@@ -11,14 +11,14 @@ import onnx
 
 from explorer.errors import InputError, ModelError
 from explorer.formats import tract
-from explorer.formats.files import File, GivenData
-from explorer.formats.finding import model_at, model_in
-from explorer.formats.kinds import Format, Stranger
 from explorer.formats.onnx.parsing import parse_model
 from explorer.formats.onnx.reader import read_model
 from explorer.formats.tensorflow import files as tensorflow
 from explorer.graph import Network
-from explorer.graph.collector import collector_paused
+from explorer.graph.gc_pause import collector_paused
+from explorer.io.detect import Format, Stranger
+from explorer.io.files import File, GivenData
+from explorer.io.resolve import model_at, model_in
 
 _DOMAINS = {tract.DOMAIN: tract.find_op}
 

@@ -73,7 +73,7 @@ class Context(Protocol):
 
 
 class Operation(Protocol):
-    """See `explorer.ops.op.Op`, which documents each member."""
+    """See `explorer.ops.base.op.Op`, which documents each member."""
 
     @property
     def summary(self) -> str: ...

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from explorer.graph.control import Branch, Call, Carried, Invariant, Loop, While
-from explorer.graph.frames import copied_input
 from explorer.graph.network import Graph, Network, Node
+from explorer.graph.tf_frames import copied_input
 
 
 def handed_in(network: Network, node: Node, body: Graph) -> dict[str, str]:

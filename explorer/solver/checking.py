@@ -12,9 +12,9 @@ from explorer.dims import Condition, Dim, Size, bounds, substitute
 from explorer.dims.algebra import linear_atoms
 from explorer.dims.atoms import Kind
 from explorer.graph import DEAD, Container, Handle, Shape, describe, type_of
+from explorer.solver.engine.solution import Solution
+from explorer.solver.engine.symbols import Role
 from explorer.solver.facts import Fact, is_symbolic
-from explorer.solver.solution import Solution
-from explorer.solver.symbols import Role
 
 
 def claims(fact: Fact, data: Any) -> Iterator[tuple[Size, int]]:

@@ -10,18 +10,18 @@ from explorer.dims import AtMost, Equal, Lesson, bounds, substitute
 from explorer.errors import InputError
 from explorer.graph import Container, Network, Origin, Provider
 from explorer.phrases import listed
-from explorer.solver import declarations
-from explorer.solver.chains import links
-from explorer.solver.conflicts import Conflict, distinct_conflicts
-from explorer.solver.declared_outputs import declared_requirements, mismatches
-from explorer.solver.explanation import Explanation, explain
+from explorer.solver.engine import declarations
+from explorer.solver.engine.scope import Clash, Demand
+from explorer.solver.engine.solution import Solution
+from explorer.solver.engine.terms import Source
+from explorer.solver.explain.chains import links
+from explorer.solver.explain.conflicts import Conflict, distinct_conflicts
+from explorer.solver.explain.declared_outputs import declared_requirements, mismatches
+from explorer.solver.explain.explanation import Explanation, explain
+from explorer.solver.explain.pinned_sizes import PinnedSize, pinned_sizes
+from explorer.solver.explain.requirements import Requirement, requirements_of
+from explorer.solver.explain.static_errors import static_errors
 from explorer.solver.facts import Fact
-from explorer.solver.pinned_sizes import PinnedSize, pinned_sizes
-from explorer.solver.requirements import Requirement, requirements_of
-from explorer.solver.scope import Clash, Demand
-from explorer.solver.solution import Solution
-from explorer.solver.static_errors import static_errors
-from explorer.solver.terms import Source
 
 _MAX_RETRACTIONS = 4  # rounds of dropping hints that conflict, before all are dropped
 _MAX_ZEROS_TRIED = 4  # each costs a solve

@@ -8,13 +8,13 @@ from typing import Any
 from explorer.dims import Dim, Size, product, symbols_of
 from explorer.dims.algebra import symbols_in
 from explorer.graph import Category, Control, Network, Node, Operation, Provider
+from explorer.solver.engine.rules import Rules
+from explorer.solver.engine.scope import Scope, Shared
+from explorer.solver.engine.symbols import Role
+from explorer.solver.engine.terms import How, Step, peek
+from explorer.solver.engine.values import name_unknown_integers
+from explorer.solver.engine.variables import Variable
 from explorer.solver.facts import Fact, is_symbolic
-from explorer.solver.rules import Rules
-from explorer.solver.scope import Scope, Shared
-from explorer.solver.symbols import Role
-from explorer.solver.terms import How, Step, peek
-from explorer.solver.values import name_unknown_integers
-from explorer.solver.variables import Variable
 
 
 def may_multiply(node: Node) -> bool:

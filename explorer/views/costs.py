@@ -6,7 +6,7 @@ import bisect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from explorer.analysis.costing.costs import Costs, Share, by_scope
+from explorer.analysis.cost.costs import Costs, Share, by_scope
 from explorer.dims import Dim, Size, evaluate, symbols_of
 from explorer.graph import Network, Node
 from explorer.phrases import count

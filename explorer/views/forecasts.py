@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from explorer.analysis.forecasting.hazards import Finding, damage
-from explorer.analysis.forecasting.precision import Outlook
+from explorer.analysis.precision.forecast import Outlook
+from explorer.analysis.precision.hazards import Finding, damage
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network
 from explorer.phrases import count

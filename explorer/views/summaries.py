@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from explorer.analysis.costing.parameters import parameter_count
+from explorer.analysis.cost.parameters import parameter_count
 from explorer.graph import Network, Origin, describe
 from explorer.phrases import count
 from explorer.solver import Fact

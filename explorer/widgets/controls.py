@@ -7,10 +7,10 @@ from collections.abc import Callable
 import traitlets
 
 from explorer.api.debugger import Debugger
-from explorer.debugger.survey import first_non_finite
+from explorer.debugger.ranges import first_non_finite
 from explorer.graph import Node
 from explorer.views.panels import toolbar
-from explorer.widgets.parts import Part, attempted, static
+from explorer.widgets.base import Part, attempted, static
 from explorer.widgets.worker import Activity, Worker
 from explorer.widgets.workspace import Workspace
 

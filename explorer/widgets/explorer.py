@@ -19,6 +19,7 @@ from explorer.graph import Node, Value
 from explorer.views.overlay import Colouring
 from explorer.views.panels import notices
 from explorer.views.picture import colourings
+from explorer.widgets.base import Panel, close_all
 from explorer.widgets.controls import Controls
 from explorer.widgets.drawer import Drawer, Tab
 from explorer.widgets.drawer.analysis import Analysis, AnalysisTab
@@ -28,7 +29,6 @@ from explorer.widgets.drawer.inputs import InputsTab
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.inspector import Inspector
 from explorer.widgets.marking import mark_run
-from explorer.widgets.parts import Panel, close_all
 from explorer.widgets.timeline import LoopRows
 from explorer.widgets.worker import Action, Activity, Worker
 from explorer.widgets.workspace import Workspace

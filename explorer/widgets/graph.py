@@ -17,7 +17,7 @@ from explorer.views.picture.folding import Folding
 from explorer.views.picture.layout import LayoutError
 from explorer.views.picture.outline import Group, Item, Outlet
 from explorer.views.picture.search import Index
-from explorer.widgets.parts import Attempt, Part, directly, static
+from explorer.widgets.base import Attempt, Part, directly, static
 
 BY_KIND, _BY_DTYPE, _BY_UNKNOWNS = "Op kind", "Dtype", "Unknown facts"
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import ipywidgets
 
-from explorer.debugger.places import loops_around
-from explorer.debugger.survey import Extent
+from explorer.debugger.positions import loops_around
+from explorer.debugger.ranges import Extent
 from explorer.dims import Dim
 from explorer.graph import Node, Value, describe
 from explorer.views.markup import Markup, join
@@ -15,9 +15,9 @@ from explorer.views.panels.inspection import Inspection
 from explorer.views.panels.port_map import has_slices
 from explorer.views.picture.outline import Item
 from explorer.views.tensors.summary import Bounds
+from explorer.widgets.base import Panel, attempted
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.lookout import Lookout, Sighting
-from explorer.widgets.parts import Panel, attempted
 from explorer.widgets.tensor import TensorView
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace

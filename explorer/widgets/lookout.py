@@ -6,10 +6,10 @@ import contextlib
 from typing import Any, NamedTuple
 
 from explorer.api.debugger import Debugger
-from explorer.debugger.places import Iterations, is_made, loops_around, order_key, witness
+from explorer.debugger.positions import Iterations, is_made, loops_around, order_key, witness
+from explorer.debugger.ranges import Course, Extent, Magnitudes
 from explorer.debugger.search import Search
 from explorer.debugger.slices import Slice
-from explorer.debugger.survey import Course, Extent, Magnitudes
 from explorer.errors import ExplorerError
 from explorer.graph import Node, Value
 

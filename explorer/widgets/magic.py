@@ -9,8 +9,8 @@ from typing import Any
 
 from explorer.api.model import Model, load
 from explorer.errors import InputError, ModelError
-from explorer.formats.files import GivenData
-from explorer.formats.kinds import Format
+from explorer.io.detect import Format
+from explorer.io.files import GivenData
 from explorer.phrases import count
 from explorer.views import summaries
 from explorer.views.report import Report

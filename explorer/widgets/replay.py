@@ -14,12 +14,12 @@ from explorer.api.facts import Facts
 from explorer.api.model import load
 from explorer.errors import InputError
 from explorer.graph import Node, Value
-from explorer.solver.deductions import Deduction
+from explorer.solver.explain.deductions import Deduction
 from explorer.views.markup import join, tag
 from explorer.views.panels.playback import Playback
 from explorer.views.picture.outline import Group, Item, Outlet
+from explorer.widgets.base import Panel, Part, close_all, static
 from explorer.widgets.graph import BY_KIND, GraphPane
-from explorer.widgets.parts import Panel, Part, close_all, static
 
 
 def replay(model: Any, inputs: Mapping[str, Any] | None = None, assume: Sequence[str] = ()) -> Replay:

@@ -13,9 +13,9 @@ from explorer.api.debugger import Debugger
 from explorer.api.model import load
 from explorer.errors import InputError
 from explorer.solver import Fact
+from explorer.widgets.base import close_all
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.lookout import Lookout
-from explorer.widgets.parts import close_all
 from explorer.widgets.timeline import LoopRows
 from explorer.widgets.worker import Activity, Worker
 

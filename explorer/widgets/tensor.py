@@ -16,13 +16,13 @@ from explorer.errors import InputError
 from explorer.graph import describe
 from explorer.views.tensors.charts import exactly
 from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, check_kind, choose
-from explorer.views.tensors.frames import SPECIAL_COLOURS, Frames
-from explorer.views.tensors.kinds import ROLES
+from explorer.views.tensors.payloads import SPECIAL_COLOURS, Frames
+from explorer.views.tensors.plot_kinds import ROLES
 from explorer.views.tensors.scales import RANGES, Wish, as_bounds
 from explorer.views.tensors.summary import Bounds, Summary, glimpse
 from explorer.views.tensors.values import as_value, first_remarkable, is_same, marks_along, open_up
 from explorer.views.tensors.viewpoint import Viewpoint
-from explorer.widgets.parts import Part, directly, static
+from explorer.widgets.base import Part, directly, static
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

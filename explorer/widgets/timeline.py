@@ -8,14 +8,14 @@ from typing import Any
 import traitlets
 
 from explorer.api.debugger import Debugger
-from explorer.debugger.places import Iterations, loops_around
+from explorer.debugger.positions import Iterations, loops_around
 from explorer.errors import InputError
 from explorer.graph import Gate, GatedLoop, Loop, Node, Value
 from explorer.solver import Fact
 from explorer.views.panels import band
 from explorer.views.words import shorten
+from explorer.widgets.base import Part, static
 from explorer.widgets.lookout import Lookout
-from explorer.widgets.parts import Part, static
 from explorer.widgets.worker import Worker
 
 

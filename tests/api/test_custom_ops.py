@@ -3,7 +3,7 @@ import pytest
 
 import explorer
 from explorer import ExplorerError
-from explorer.ops import custom
+from explorer.ops.base import custom
 from tests.support.models import from_text
 
 X = {"x": np.array([[1, -2, 3]], np.float32)}

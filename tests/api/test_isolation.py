@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.ops import custom
+from explorer.ops.base import custom
 from tests.support.models import from_text
 
 

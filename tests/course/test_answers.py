@@ -1,7 +1,7 @@
 """The answers, worked out again by onnxruntime from the lessons' own graphs, and what the lessons say beside them.
 
 It has no tract, TensorFlow or OpenVINO ops. Those answers are held against the explorer here, and against the real
-runtimes in tests/tensorflow/real/test_course.py and tests/openvino/runtime/test_course.py.
+runtimes in tests/formats/tensorflow/real/test_course.py and tests/formats/openvino/runtime/test_course.py.
 """
 
 import itertools

@@ -6,12 +6,12 @@ import pstats
 import numpy as np
 import pytest
 
-from explorer.api.telling import tell
-from explorer.debugger.survey import Course, Magnitudes, first_non_finite
-from explorer.ops.sequences import SequenceInsert
-from explorer.ops.tensor_lists import PushBack, SetItem
+from explorer.debugger.ranges import Course, Magnitudes, first_non_finite
+from explorer.ops.containers.sequences import SequenceInsert
+from explorer.ops.containers.tensor_lists import PushBack, SetItem
+from explorer.report.diagnosis import tell
+from tests.formats.tensorflow.writing import floats, graph, loop
 from tests.support.models import from_text
-from tests.tensorflow.writing import floats, graph, loop
 
 F, E = "dtype=DT_FLOAT", "element_dtype=DT_FLOAT"
 START = "x = Placeholder() f[2] \n log = Log(x) \n any = Const() -1 \n first = Const() 0 \n"

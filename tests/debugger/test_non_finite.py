@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import explorer
-from tests.openvino.nets import Net
+from tests.formats.openvino.nets import Net
+from tests.formats.tensorflow.writing import floats, graph
 from tests.support.models import from_text
-from tests.tensorflow.writing import floats, graph
 
 LOG = """
     x = Placeholder() f[3]

@@ -7,8 +7,8 @@ import pytest
 
 import explorer
 from explorer.errors import ExplorerError
+from tests.formats.tensorflow.writing import graph, loop
 from tests.support.models import proto_from_text
-from tests.tensorflow.writing import graph, loop
 
 MIB = 1 << 20
 X = np.arange(MIB // 4, dtype=np.float32)

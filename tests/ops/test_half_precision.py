@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import explorer
+from tests.formats.tensorflow.writing import graph
 from tests.support.models import one_node
 from tests.support.oracle import assert_facts_hold, assert_op_matches, assert_same, onnxruntime_run
-from tests.tensorflow.writing import graph
 
 RANDOM = np.random.default_rng(0)
 MICROSOFT = {"domain": "com.microsoft", "opset": 1}

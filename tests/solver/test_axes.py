@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import explorer
+from tests.formats.tensorflow.writing import graph, loop
 from tests.support.corpus import case
 from tests.support.models import from_text
-from tests.tensorflow.writing import graph, loop
 
 AXES = from_text("""g (float[B, S, 12] x, float[3, 5] w) => (y) <int64[4] heads = {0, 0, 4, 3}, int64[1] one = {1}> {
     [split] a = Reshape(x, heads)  [turn] b = Transpose<perm = [0, 2, 1, 3]>(a)  [project] c = MatMul(b, w)

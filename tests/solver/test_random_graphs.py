@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from explorer.solver.solution import Solution
+from explorer.solver.engine.solution import Solution
 from tests.support.models import from_text
 from tests.support.oracle import assert_facts_hold
 

@@ -12,11 +12,11 @@ from onnx import helper, numpy_helper
 
 import explorer
 from explorer.dims import bounds, evaluate, parse_size
-from explorer.solver.solution import Solution
-from tests.openvino.nets import Net
+from explorer.solver.engine.solution import Solution
+from tests.formats.openvino.nets import Net
+from tests.formats.tensorflow.writing import graph
 from tests.support.models import from_text, proto_from_text
 from tests.support.oracle import assert_op_matches, onnxruntime_run, onnxruntime_session
-from tests.tensorflow.writing import graph
 
 LARGEST = 2**24
 FLOATS = [np.float32] * 12 + [np.float64, np.float64, np.float16, ml_dtypes.bfloat16]

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import explorer
-from explorer.ops import custom
+from explorer.ops.base import custom
 from tests.solver.test_random_graphs import random_model
 from tests.support.corpus import cases
 from tests.support.models import from_text

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import strategies as st
 
 import explorer
-from explorer.solver.solution import Solution
+from explorer.solver.engine.solution import Solution
 from tests.support.models import one_node
 from tests.support.oracle import assert_facts_hold, assert_same
 

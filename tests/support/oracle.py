@@ -4,11 +4,11 @@ import numpy as np
 import onnxruntime
 
 import explorer
-from explorer.analysis.zero_trips import ZeroTrips
 from explorer.evaluator import Machine, Memory, Program, Stops
 from explorer.graph.dtypes import is_float
 from explorer.solver.checking import FactChecker
-from explorer.solver.solution import Solution
+from explorer.solver.control_flow.zero_trips import ZeroTrips
+from explorer.solver.engine.solution import Solution
 from tests.support.models import one_node
 
 

@@ -9,7 +9,7 @@ import explorer
 from explorer.views import palette
 from explorer.views.tensors import history
 from explorer.views.tensors.history import plot_history
-from explorer.views.tensors.kinds import ROLES
+from explorer.views.tensors.plot_kinds import ROLES
 from tests.views.markup_model import MARKUP
 from tests.views.tensor_kinds import TENSORS
 

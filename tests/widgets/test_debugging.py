@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.debugger.survey import Extent
+from explorer.debugger.ranges import Extent
 from explorer.views import palette
 from explorer.views.panels import band
 from tests.support import loops

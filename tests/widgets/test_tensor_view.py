@@ -10,7 +10,7 @@ import pytest
 
 import explorer
 from explorer.api.handouts import read_only
-from explorer.views.tensors import frames as tensor_frames
+from explorer.views.tensors import payloads as tensor_frames
 from tests.views.tensor_kinds import TENSORS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -5,16 +5,16 @@ from __future__ import annotations
 from argparse import Namespace
 
 import explorer
-from explorer.analysis.comparing.matching import MEANS
-from explorer.analysis.comparing.sides import SavedSide
+from explorer.analysis.compare.matching import MEANS
+from explorer.analysis.compare.sides import SavedSide
 from explorer.api import comparison as api
 from explorer.api.counterparts import RUNTIME, open_other
 from explorer.api.saved_runs import saved_inputs
 from explorer.cli.inputs import add_inputs_option, given_inputs, given_or_sample_inputs
 from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, print_json
 from explorer.errors import InputError
-from explorer.views.comparing.record import record
-from explorer.views.comparing.report import report
+from explorer.views.compare.record import record
+from explorer.views.compare.report import report
 
 
 def add_to(commands: Commands) -> None:

@@ -10,7 +10,7 @@ from explorer.api.model import Model
 from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
 from explorer.cli.shared import SUCCESS, Commands, add_command, print_json, remark
 from explorer.errors import InputError
-from explorer.formats.saving import Target
+from explorer.io.writing import Target
 
 
 def add_to(commands: Commands) -> None:

@@ -20,8 +20,8 @@ from explorer.cli.shared import (
     remark,
     stated_facts,
 )
-from explorer.formats.saving import Target
-from explorer.formats.sources import sources_of
+from explorer.io.sources import sources_of
+from explorer.io.writing import Target
 from explorer.views import summaries
 from explorer.views.words import shorten
 
@@ -35,8 +35,8 @@ def add_to(commands: Commands) -> None:
 
 
 def report(options: Namespace) -> int:
-    from explorer.api.reporting import report_page  # the other commands need not import the pictures
-    from explorer.api.telling import tell
+    from explorer.report.assembly import report_page  # the other commands need not import the pictures
+    from explorer.report.diagnosis import tell
 
     model = explorer.load(options.model)
     with warnings.catch_warnings(record=True) as caught:

@@ -8,8 +8,8 @@ import explorer
 from explorer.api.tensor_files import results_suffix, results_writer
 from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
 from explorer.cli.shared import SUCCESS, Commands, add_command, print_json
-from explorer.formats.saving import Target
-from explorer.formats.sources import sources_of
+from explorer.io.sources import sources_of
+from explorer.io.writing import Target
 from explorer.phrases import count
 from explorer.views import records, summaries
 from explorer.views.report import Report

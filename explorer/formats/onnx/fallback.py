@@ -17,9 +17,9 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tensors import code_of, read_type
 from explorer.graph import Container, Misfit, Provider
 from explorer.graph.dtypes import STRING, DType
-from explorer.graph.room import check_results, check_room
-from explorer.ops.op import Op
-from explorer.ops.reductions import widened
+from explorer.graph.memory_limit import check_results, check_room
+from explorer.ops.base.op import Op
+from explorer.ops.math.reductions import widened
 from explorer.settings import limits
 from explorer.solver import Fact, Rules, Variable
 from explorer.solver.facts import is_symbolic

@@ -14,7 +14,7 @@ from explorer.formats.onnx.ranks import RANKS
 from explorer.formats.onnx.tensors import Weights, dtype_of, text
 from explorer.graph import Container, Control, Misfit, Operand, Signature, Weight
 from explorer.graph.dtypes import DType
-from explorer.ops.op import Op
+from explorer.ops.base.op import Op
 
 _Option = defs.OpSchema.FormalParameterOption
 

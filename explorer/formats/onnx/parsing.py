@@ -9,10 +9,10 @@ from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
 from explorer.errors import ModelError
-from explorer.formats.files import AGAIN, File
-from explorer.formats.kinds import Format
-from explorer.formats.messages import text_error, too_deep, undecodable
-from explorer.formats.texts import decode, syntax_error
+from explorer.io.detect import Format
+from explorer.io.files import AGAIN, File
+from explorer.io.protobuf_errors import text_error, too_deep, undecodable
+from explorer.io.texts import decode, syntax_error
 
 _PARSE_ERROR = re.compile(r"\(line: (\d+) column: (\d+)\)\]\nError context: [^\n]*\n(.*)", re.DOTALL)
 _WEIGHTS_SUFFIX = re.compile(r"\.(onnx_data|data|index|data-\d+-of-\d+)", re.IGNORECASE)

@@ -12,17 +12,17 @@ import onnx
 from onnx import AttributeProto
 
 from explorer.dims import SymbolTable
-from explorer.formats.extent import NodeCount, check_calls, check_nesting, check_unfolding
-from explorer.formats.files import File
+from explorer.formats.limits import NodeCount, check_calls, check_nesting, check_unfolding
 from explorer.formats.onnx.nodes import OnnxNode, decode, find_schema
 from explorer.formats.onnx.scopes import scope_of
 from explorer.formats.onnx.tables import find_op
 from explorer.formats.onnx.tensors import Weights, read_type, text
 from explorer.graph import Call, Control, Misfit, Network, Signature
 from explorer.graph.builder import GraphDraft, NodeDraft, build
-from explorer.ops.custom import Custom, is_registered
-from explorer.ops.op import Op
-from explorer.ops.stand_ins import Malformed
+from explorer.io.files import File
+from explorer.ops.base.custom import Custom, is_registered
+from explorer.ops.base.op import Op
+from explorer.ops.base.unsupported import Malformed
 
 Domain = Callable[[str, Mapping[str, Any], list[str], list[str]], tuple[Op, Signature] | None]
 """A domain from elsewhere: from an op type, attributes, inputs and outputs to the op, if it has one."""

@@ -17,11 +17,11 @@ from google.protobuf.message import DecodeError, Message
 from onnx import numpy_helper
 
 from explorer.errors import InputError
-from explorer.formats.onnx.writer import model_proto
-from explorer.formats.saving import Target, Writer
-from explorer.formats.sources import sources_of
+from explorer.formats.onnx.rewriting import model_proto
 from explorer.graph import Network, ValueType, Weight
 from explorer.graph.rewriting import Rewrite
+from explorer.io.sources import sources_of
+from explorer.io.writing import Target, Writer
 
 _PROTOBUF_LIMIT = 2**31 - 2**26
 _SMALLEST_EXTERNAL = 1024  # bytes; runtimes need small tensors, such as shapes, in the model itself

@@ -12,12 +12,12 @@ from onnx import helper, numpy_helper
 
 from explorer.dims import Size, SymbolTable
 from explorer.errors import ModelError
-from explorer.formats.arena import Arena
-from explorer.formats.files import File, GivenData
-from explorer.formats.weight_files import WeightFiles, as_array, check_unfolded
 from explorer.graph import Array, Container, ValueType, Weight
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.types import UNKNOWN
+from explorer.io.arena import Arena
+from explorer.io.files import File, GivenData
+from explorer.io.weight_files import WeightFiles, as_array, check_unfolded
 
 
 @functools.cache

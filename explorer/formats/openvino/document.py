@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from explorer.errors import ModelError
-from explorer.formats.files import File
-from explorer.formats.texts import decode, glimpse, syntax_error
+from explorer.io.files import File
+from explorer.io.texts import decode, glimpse, syntax_error
 
 VERSIONS = ("10", "11")
 

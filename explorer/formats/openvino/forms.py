@@ -11,7 +11,7 @@ from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.ranks import RANKS
 from explorer.graph import Misfit, Operand, Signature
 from explorer.graph.dtypes import BOOL, DType, parse_dtype
-from explorer.ops.op import Op
+from explorer.ops.base.op import Op
 
 _OPERAND = re.compile(r"(\w+)(?::([TFNWIB]))?([?*]?)")
 _ALLOWED: dict[str, frozenset[DType]] = {

@@ -7,8 +7,7 @@ from xml.etree.ElementTree import Element
 
 from explorer.dims import Dim, bounds, identifier
 from explorer.errors import ModelError
-from explorer.formats.extent import NodeCount, check_nesting
-from explorer.formats.files import File
+from explorer.formats.limits import NodeCount, check_nesting
 from explorer.formats.openvino import control
 from explorer.formats.openvino.document import parse_net
 from explorer.formats.openvino.layers import Layer
@@ -17,12 +16,13 @@ from explorer.formats.openvino.tensors import Constants, dtype_of, parse_shape
 from explorer.formats.openvino.wiring import Wiring, output_name, scope_of
 from explorer.graph import Control, Misfit, Network, Signature, ValueType
 from explorer.graph.builder import GraphDraft, NodeDraft, build
-from explorer.ops.creation import Constant
-from explorer.ops.custom import Custom, is_registered
-from explorer.ops.op import Op
-from explorer.ops.reshaping import Identity
-from explorer.ops.stand_ins import Malformed, Unimplemented
-from explorer.ops.state_variables import Assign, ReadValue
+from explorer.io.files import File
+from explorer.ops.array.creation import Constant
+from explorer.ops.array.reshaping import Identity
+from explorer.ops.base.custom import Custom, is_registered
+from explorer.ops.base.op import Op
+from explorer.ops.base.unsupported import Malformed, Unimplemented
+from explorer.ops.state.state_variables import Assign, ReadValue
 
 DOMAIN = "openvino"
 

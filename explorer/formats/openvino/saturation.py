@@ -10,8 +10,8 @@ import numpy as np
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array
 from explorer.graph.dtypes import FLOAT64, integer_range
-from explorer.ops.elementwise import Elementwise
-from explorer.ops.reductions import Reduce
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.math.reductions import Reduce
 
 _Op = TypeVar("_Op", Elementwise, Reduce)
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from explorer.dims import Size, symbol
 from explorer.errors import ModelError
-from explorer.formats.files import File
-from explorer.formats.weight_files import WeightFiles, as_array, check_unfolded
 from explorer.graph import Array, Misfit, Shape, Weight
 from explorer.graph.dtypes import BOOL, STRING, DType, parse_dtype
+from explorer.io.files import File
+from explorer.io.weight_files import WeightFiles, as_array, check_unfolded
 
 _DTYPES: dict[str, DType] = {
     **{f"{kind}{bits}": parse_dtype(f"{kind}{bits}") for kind in "iu" for bits in (8, 16, 32, 64)},

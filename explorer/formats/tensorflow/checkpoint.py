@@ -11,15 +11,15 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from explorer.errors import ModelError
-from explorer.formats.files import File
-from explorer.formats.kinds import varint
 from explorer.formats.tensorflow import schema
 from explorer.formats.tensorflow.tensors import strings, type_of
-from explorer.formats.weight_files import WeightFiles, as_array
 from explorer.graph import Array, Category, Context
 from explorer.graph.dtypes import STRING
 from explorer.graph.operation import CannotRun
-from explorer.ops.op import Op
+from explorer.io.detect import varint
+from explorer.io.files import File
+from explorer.io.weight_files import WeightFiles, as_array
+from explorer.ops.base.op import Op
 from explorer.solver import Rules, Variable
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")

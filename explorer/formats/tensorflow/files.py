@@ -10,14 +10,14 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from explorer.errors import InputError, ModelError
-from explorer.formats import kinds
-from explorer.formats.files import AGAIN, File, GivenData
-from explorer.formats.finding import SAVED_MODEL_NAMES
-from explorer.formats.messages import text_error, undecodable
 from explorer.formats.tensorflow import schema
 from explorer.formats.tensorflow.checkpoint import Checkpoint
-from explorer.formats.texts import decode
 from explorer.graph import Network
+from explorer.io import detect
+from explorer.io.files import AGAIN, File, GivenData
+from explorer.io.protobuf_errors import text_error, undecodable
+from explorer.io.resolve import SAVED_MODEL_NAMES
+from explorer.io.texts import decode
 
 _UNKNOWN_FIELD = re.compile(r'Message type "(\w+)" has no field named "(\w+)"')
 _FULLY_KNOWN = ("Node", "NamedAttribute", "Attribute", "List", "Shape", "Dim")
@@ -64,9 +64,9 @@ def _filled(kind: str, fill: Callable[[Any], object]) -> Any:
 
 def _parse(file: File) -> Any:
     data = file.read()
-    if file.kind is kinds.Format.TENSORFLOW_TEXT:
+    if file.kind is detect.Format.TENSORFLOW_TEXT:
         return _from_text(decode(data, file), file)
-    if kinds.BINARY_SAVED_MODEL.match(data):
+    if detect.BINARY_SAVED_MODEL.match(data):
         return _from_binary("SavedModel", data, file)
     # Where a MetaGraph has its graph, a graph has its functions, and those do not pass for nodes.
     try:
@@ -85,8 +85,8 @@ def _from_binary(kind: str, data: bytes, file: File) -> Any:
 
 def _from_text(text: str, file: File) -> Any:
     """The schema leaves out fields that do not matter here, but a slip in one that does must not pass as such."""
-    start = kinds.TENSORFLOW_TEXT_START.match(text)
-    kind = kinds.TENSORFLOW_TEXT_KINDS[start[1]] if start else "Graph"
+    start = detect.TENSORFLOW_TEXT_START.match(text)
+    kind = detect.TENSORFLOW_TEXT_KINDS[start[1]] if start else "Graph"
     try:
         try:
             return _filled(kind, lambda message: text_format.Parse(text, message))

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from explorer.errors import ModelError, suggestion
-from explorer.formats.extent import NodeCount, check_calls, check_nesting, check_unfolding
-from explorer.formats.tensorflow.frames import gather_frames
+from explorer.formats.limits import NodeCount, check_calls, check_nesting, check_unfolding
+from explorer.formats.tensorflow.frame_assignment import gather_frames
 from explorer.formats.tensorflow.nodes import Argument, Form, Port, TfNode, Unsupported, ports, signature
 from explorer.formats.tensorflow.references import bind_references
 from explorer.formats.tensorflow.schema import text
@@ -17,8 +17,8 @@ from explorer.formats.tensorflow.tables.control import functions_of
 from explorer.formats.tensorflow.tensors import Function, attributes_of
 from explorer.graph import Branch, Call, Control, Gate, Misfit, While
 from explorer.graph.builder import GraphDraft, NodeDraft
-from explorer.ops.custom import Custom, is_registered
-from explorer.ops.stand_ins import Malformed, Refused, Unimplemented
+from explorer.ops.base.custom import Custom, is_registered
+from explorer.ops.base.unsupported import Malformed, Refused, Unimplemented
 
 DOMAIN = "tensorflow"
 """What `register_op` calls TensorFlow's ops."""

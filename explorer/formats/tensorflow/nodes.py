@@ -13,7 +13,7 @@ import numpy as np
 from explorer.formats.tensorflow.constraints import RANKS, allowed_dtypes
 from explorer.graph import Container, Control, Gate, Misfit, Operand, Shape, Signature
 from explorer.graph.dtypes import DType, dtype_name, parse_dtype
-from explorer.ops.op import Op
+from explorer.ops.base.op import Op
 
 _T = TypeVar("_T")
 _ARGUMENT = re.compile(r"(?:(\w+):)?(&?)(\w+)(?:\*(\w+))?")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 
 from explorer.graph import Gate, Network, Node, While
-from explorer.graph.frames import Wiring, frame_of
-from explorer.ops.stand_ins import Refused
-from explorer.ops.variables import ByReference
-from explorer.solver.liveness import Liveness
+from explorer.graph.tf_frames import Wiring, frame_of
+from explorer.ops.base.unsupported import Refused
+from explorer.ops.state.variables import ByReference
+from explorer.solver.control_flow.liveness import Liveness
 
 _HOUSEKEEPING = re.compile(
     "Assign|ReadVariableOp|VarIsInitializedOp|IsVariableInitialized|StackPush"

@@ -12,9 +12,9 @@ import numpy as np
 from explorer.dims import identifier, symbol
 from explorer.errors import InputError, ModelError, suggestion
 from explorer.evaluator import Machine, Memory, Program, Stops
-from explorer.formats.extent import check_all_nesting
+from explorer.formats.limits import check_all_nesting
 from explorer.formats.tensorflow.checkpoint import Checkpoint, Restore
-from explorer.formats.tensorflow.frames import gather_frames
+from explorer.formats.tensorflow.frame_assignment import gather_frames
 from explorer.formats.tensorflow.graphs import Library, Nodes, tensor_name
 from explorer.formats.tensorflow.nodes import Form
 from explorer.formats.tensorflow.outputs import likely_outputs
@@ -24,12 +24,12 @@ from explorer.formats.tensorflow.tensors import shape_of, type_of
 from explorer.graph import Gate, Network, Provider, Shape, ValueType, Weight
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.graph.dtypes import STRING
-from explorer.graph.frames import demanded, unneeded_in_functions
-from explorer.ops.creation import Constant
-from explorer.ops.gates import Relay
-from explorer.ops.reshaping import Identity
-from explorer.ops.stand_ins import Refused
-from explorer.ops.variables import Declared
+from explorer.graph.tf_frames import demanded, unneeded_in_functions
+from explorer.ops.array.creation import Constant
+from explorer.ops.array.reshaping import Identity
+from explorer.ops.base.unsupported import Refused
+from explorer.ops.control_flow import Relay
+from explorer.ops.state.variables import Declared
 
 DEFAULT_SIGNATURE = "serving_default"
 _INIT_SIGNATURE = "__saved_model_init_op"

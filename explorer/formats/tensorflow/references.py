@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from explorer.formats.tensorflow.nodes import Port
 from explorer.graph import Gate, Handle, ValueType
 from explorer.graph.builder import NodeDraft
-from explorer.ops.op import Op
-from explorer.ops.stand_ins import Malformed, Unimplemented
-from explorer.ops.variables import Assign, ByReference, IsInitialised, Reference
+from explorer.ops.base.op import Op
+from explorer.ops.base.unsupported import Malformed, Unimplemented
+from explorer.ops.state.variables import Assign, ByReference, IsInitialised, Reference
 
 Ports = Mapping[NodeDraft, tuple[list[Port], list[Port]]]
 """The inputs and outputs of the nodes whose op type is known."""

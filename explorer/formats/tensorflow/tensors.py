@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.errors import InputError, ModelError
-from explorer.formats.kinds import varint
 from explorer.formats.tensorflow.schema import REFERENCE, TYPE_NAMES, text
-from explorer.formats.weight_files import as_array, check_unfolded
 from explorer.graph import Array, Shape, Weight
 from explorer.graph.dtypes import STRING, DType, parse_dtype
-from explorer.ops.padding import blank
+from explorer.io.detect import varint
+from explorer.io.weight_files import as_array, check_unfolded
+from explorer.ops.array.padding import blank
 
 _LISTS = {
     "float32": "float_val",

@@ -7,10 +7,10 @@ from typing import Any
 
 from explorer.graph import Misfit, Operand, Signature
 from explorer.graph.dtypes import BOOL
-from explorer.ops import logic
-from explorer.ops.op import Op
-from explorer.ops.promotion import Iff, Promoted
-from explorer.ops.state import Load, Store
+from explorer.ops.base.op import Op
+from explorer.ops.base.promotion import Iff, Promoted
+from explorer.ops.math import logic
+from explorer.ops.state.stores import Load, Store
 
 DOMAIN = "tract"
 

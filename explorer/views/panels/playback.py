@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from explorer.graph import Node, Value
 from explorer.phrases import count
-from explorer.solver.conflicts import Conflict
-from explorer.solver.deductions import Deduction
+from explorer.solver.explain.conflicts import Conflict
+from explorer.solver.explain.deductions import Deduction
 from explorer.solver.facts import NOTHING_KNOWN, Fact
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.words import shorten

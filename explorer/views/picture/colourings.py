@@ -6,7 +6,7 @@ import bisect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from explorer.debugger.survey import Extent
+from explorer.debugger.ranges import Extent
 from explorer.dims import symbols_of
 from explorer.graph import Container, Network, Node
 from explorer.graph.dtypes import dtype_name

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import graphviz
 
-from explorer.views.picture.cards import HEAD_HEIGHT
+from explorer.views.picture.labels import HEAD_HEIGHT
 from explorer.views.picture.links import Flow
 from explorer.views.picture.outline import Kind
 from explorer.views.picture.scene import Box, Frame, Scene

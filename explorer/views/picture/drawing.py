@@ -11,9 +11,9 @@ from explorer.solver import Fact
 from explorer.views.markup import Markup
 from explorer.views.overlay import Colouring, Swatch
 from explorer.views.picture import svg
-from explorer.views.picture.cards import flags
 from explorer.views.picture.colourings import KINDS, kind_colour
 from explorer.views.picture.folding import Folding
+from explorer.views.picture.labels import flags
 from explorer.views.picture.links import links
 from explorer.views.picture.outline import SMALL, Group, Item, Outlet, Outline
 from explorer.views.picture.scene import compose

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from explorer.debugger.places import loops_around
+from explorer.debugger.positions import loops_around
 from explorer.errors import UnknownNameError, suggestion
 from explorer.graph import Gate, Loop, Node
 from explorer.views.picture.outline import SMALL, Group, Item, Kind, Outline

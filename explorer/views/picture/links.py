@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from explorer.graph import Branch, Call, Gate, GatedLoop, Graph, Loop, Node
-from explorer.graph.frames import back_edges
+from explorer.graph.tf_frames import back_edges
 from explorer.views.picture.outline import Item, Outline
 
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from explorer.solver import Fact
-from explorer.views.picture.cards import Card, Writer
 from explorer.views.picture.folding import Folding
+from explorer.views.picture.labels import Card, Writer
 from explorer.views.picture.links import Flow, Link
 from explorer.views.picture.outline import Group, Item, Kind
 from explorer.views.words import shorten

@@ -6,7 +6,8 @@ import math
 
 from explorer.views import palette
 from explorer.views.markup import Markup, join, tag
-from explorer.views.picture.cards import (
+from explorer.views.picture.dot import to_dot
+from explorer.views.picture.labels import (
     GAP,
     HEAD_HEIGHT,
     PADDING,
@@ -17,7 +18,6 @@ from explorer.views.picture.cards import (
     Card,
     Flag,
 )
-from explorer.views.picture.dot import to_dot
 from explorer.views.picture.layout import Layout, Rectangle, Route, lay_out
 from explorer.views.picture.links import Flow
 from explorer.views.picture.outline import Kind

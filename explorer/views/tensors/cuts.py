@@ -14,8 +14,8 @@ from explorer.errors import InputError, suggestion
 from explorer.graph import Array, describe
 from explorer.phrases import count
 from explorer.views.markup import printable
-from explorer.views.tensors import kinds
-from explorer.views.tensors.kinds import ROLES, Axis
+from explorer.views.tensors import plot_kinds
+from explorer.views.tensors.plot_kinds import ROLES, Axis
 from explorer.views.tensors.summary import Index, Summary, is_numeric
 from explorer.views.words import shorten
 
@@ -83,8 +83,8 @@ def choose(
         raise InputError(f"`at` can place each axis only once, but it is {at!r}.")
     free = [axis for axis in every if not isinstance(places.get(axis.number), int)]
     if axes is None:
-        kind = kind or kinds.suitable(array, free)
-        shown = kinds.usual_axes(kind, free)
+        kind = kind or plot_kinds.suitable(array, free)
+        shown = plot_kinds.usual_axes(kind, free)
     else:
         keys = [axes] if isinstance(axes, str) or not isinstance(axes, Iterable) else axes
         shown = tuple(_axis(key, every) for key in keys)
@@ -179,7 +179,7 @@ def _check_axes(kind: str, shown: Sequence[Axis], places: Mapping[int, int | ran
             raise InputError(f"Axis {axis} is shown, so `at` can give it a slice but not one index.")
         if isinstance(place, range) and axis not in numbers[kind == "image" and len(numbers) == 3 :]:
             raise InputError(f"Axis {axis} is not laid out in this plot, so `at` cannot slice it. Choose it in `axes`.")
-    if kind == "image" and len(shown) == 3 and shown[0].size not in kinds.COLOUR_SIZES:
+    if kind == "image" and len(shown) == 3 and shown[0].size not in plot_kinds.COLOUR_SIZES:
         raise InputError(
             f"An image's axes are colour, rows and columns, and axis {numbers[0]} has {shown[0].size} colours, "
             "not 3 or 4. Give two axes for a grey image, or use the kind 'channels'."

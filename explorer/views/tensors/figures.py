@@ -24,7 +24,7 @@ from explorer.views.tensors.canvases import (
 )
 from explorer.views.tensors.charts import Histogram, Line, Page
 from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, as_tensor, check_kind, choose
-from explorer.views.tensors.kinds import ROLES
+from explorer.views.tensors.plot_kinds import ROLES
 from explorer.views.tensors.raster_figures import draw_grid, draw_plane
 from explorer.views.tensors.scales import Wish, as_bounds
 from explorer.views.tensors.summary import Summary, glimpse, in_words

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from explorer.views.tensors import kinds
+from explorer.views.tensors import plot_kinds
 from explorer.views.tensors.cuts import Cut, choose
 from explorer.views.tensors.scales import Wish
 from explorer.views.tensors.summary import Summary
@@ -33,7 +33,7 @@ class Viewpoint:
     def cut(self, summary: Summary, names: Sequence[str]) -> Cut:
         """As near to the choices as this tensor allows."""
         shape = summary.array.shape
-        kind = self.kind if self.kind in kinds.offered(summary.array) else None
+        kind = self.kind if self.kind in plot_kinds.offered(summary.array) else None
         cut = choose(summary, kind, names=names if len(names) == len(shape) else ())  # or they would name other axes
         axes = self.axes.get(cut.kind, cut.axes)
         if any(axis >= len(shape) for axis in axes) or not _can_show(cut.kind, [shape[axis] for axis in axes]):
@@ -51,7 +51,7 @@ class Viewpoint:
 
     def assign(self, cut: Cut, role: int, axis: int | None) -> None:
         """Gives an axis one of the kind's roles; if it had another, the two swap. None leaves the first role out."""
-        roles = len(kinds.ROLES[cut.kind])
+        roles = len(plot_kinds.ROLES[cut.kind])
         axes = [*(None,) * (roles - len(cut.axes)), *cut.axes]
         if axis is not None and axis in axes:
             axes[axes.index(axis)] = axes[role]
@@ -66,7 +66,7 @@ class Viewpoint:
 
 
 def _can_show(kind: str, sizes: Sequence[int]) -> bool:
-    return kind != "image" or len(sizes) < 3 or sizes[0] in kinds.COLOUR_SIZES
+    return kind != "image" or len(sizes) < 3 or sizes[0] in plot_kinds.COLOUR_SIZES
 
 
 def _within(span: range | None, size: int) -> range:

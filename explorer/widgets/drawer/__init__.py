@@ -7,8 +7,8 @@ from typing import Protocol
 
 from explorer.views.markup import Markup, join, tag
 from explorer.views.panels.drawer import tab_bar
+from explorer.widgets.base import Panel, attempted
 from explorer.widgets.graph import GraphPane
-from explorer.widgets.parts import Panel, attempted
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
 

@@ -11,7 +11,7 @@ from explorer.api.comparison import Comparison, compare
 from explorer.api.cost import Cost
 from explorer.api.counterparts import RUNTIME
 from explorer.api.forecast import Forecast
-from explorer.debugger.places import Iterations
+from explorer.debugger.positions import Iterations
 from explorer.errors import ExplorerError, InputError
 from explorer.graph import Node
 from explorer.views.markup import Markup, join

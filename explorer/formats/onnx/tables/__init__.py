@@ -9,7 +9,7 @@ import pkgutil
 from explorer.formats.onnx.fallback import Fallback
 from explorer.formats.onnx.nodes import Entry, OnnxNode
 from explorer.graph import Control, Misfit
-from explorer.ops.op import Op
+from explorer.ops.base.op import Op
 
 NEWEST_OPSET = 29
 """The tables know the ops' versions up to here. A later version may mean something else."""

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
 from explorer.graph import Misfit
-from explorer.ops import activations
-from explorer.ops.elementwise import Elementwise
-from explorer.ops.softmax import Hardmax, LogSoftmax, Softmax
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.nn import activations
+from explorer.ops.nn.softmax import Hardmax, LogSoftmax, Softmax
 
 T = TypeVar("T")
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.graph import Misfit
-from explorer.ops.attention import Attention
-from explorer.ops.heads import Stage
-from explorer.ops.rotary import Rotary
+from explorer.ops.nn.attention import Attention
+from explorer.ops.nn.attention_core import Stage
+from explorer.ops.nn.rotary import Rotary
 
 _STAGES = dict(enumerate((Stage.SCALED, Stage.CAPPED, Stage.MASKED, Stage.NORMALISED)))
 

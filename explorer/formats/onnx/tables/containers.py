@@ -8,8 +8,8 @@ from explorer.dims import SymbolTable
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tensors import read_type
 from explorer.graph.dtypes import FLOAT32
-from explorer.ops import optionals, sequences
-from explorer.ops.op import Op
+from explorer.ops.base.op import Op
+from explorer.ops.containers import optionals, sequences
 
 
 def _optional(node: OnnxNode) -> Op:

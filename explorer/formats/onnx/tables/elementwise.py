@@ -11,12 +11,12 @@ from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.indexing import one_of
 from explorer.graph import Misfit
 from explorer.graph.dtypes import DType
-from explorer.ops import arithmetic, bitwise, logic
-from explorer.ops.casting import BitCast, Cast
-from explorer.ops.composites import Preset
-from explorer.ops.elementwise import Elementwise
-from explorer.ops.op import Op
-from explorer.ops.precision import in_float32
+from explorer.ops.base.composites import Preset
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.base.op import Op
+from explorer.ops.base.precision import in_float32
+from explorer.ops.math import arithmetic, bitwise, logic
+from explorer.ops.math.casting import BitCast, Cast
 
 
 def _binary(op: Op) -> Entry:

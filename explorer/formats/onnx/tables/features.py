@@ -11,10 +11,11 @@ from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.indexing import one_of
 from explorer.graph import Array, Misfit
 from explorer.graph.dtypes import FLOAT32, INT64, STRING, is_float
-from explorer.ops import features, maps
-from explorer.ops.elementwise import Elementwise
-from explorer.ops.ngrams import CountNgrams
-from explorer.ops.op import Op
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.base.op import Op
+from explorer.ops.containers import maps
+from explorer.ops.ml import features
+from explorer.ops.ml.ngrams import CountNgrams
 
 _DTYPES = {"string": STRING, "int": INT64, "float": FLOAT32}
 

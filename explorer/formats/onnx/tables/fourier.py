@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from explorer.formats.onnx.nodes import Table
-from explorer.ops.fourier import Fourier, ShortTimeFourier
+from explorer.ops.signal.fourier import Fourier, ShortTimeFourier
 
 TABLES: dict[str, Table] = {
     "": {

@@ -9,14 +9,14 @@ import numpy as np
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.shapes import with_attributes
-from explorer.ops.composites import Preset
-from explorer.ops.indexing import Gather, GatherElements, GatherND
-from explorer.ops.indicators import EyeLike, OneHot
-from explorer.ops.op import Op, int64s
-from explorer.ops.padding import Pad, Triangle
-from explorer.ops.scattering import Combination, ScatterElements, ScatterND
-from explorer.ops.searching import Compress, NonMaxSuppression, NonZero, TopK, Unique
-from explorer.ops.shuffling import DepthToSpace, ReverseSequence, SpaceToDepth
+from explorer.ops.array.indexing import Gather, GatherElements, GatherND
+from explorer.ops.array.one_hot import EyeLike, OneHot
+from explorer.ops.array.padding import Pad, Triangle
+from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND
+from explorer.ops.array.searching import Compress, NonMaxSuppression, NonZero, TopK, Unique
+from explorer.ops.array.shuffling import DepthToSpace, ReverseSequence, SpaceToDepth
+from explorer.ops.base.composites import Preset
+from explorer.ops.base.op import Op, int64s
 
 
 def one_of(node: OnnxNode, name: str, *allowed: str) -> Any:

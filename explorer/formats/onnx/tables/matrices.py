@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
-from explorer.ops.einsum import Einsum
-from explorer.ops.matrices import Gemm, GroupedMatMul, MatMul
+from explorer.ops.math.einsum import Einsum
+from explorer.ops.math.matrices import Gemm, GroupedMatMul, MatMul
 
 
 def gemm(node: OnnxNode) -> Gemm:

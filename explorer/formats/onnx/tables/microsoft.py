@@ -12,13 +12,13 @@ from explorer.formats.onnx.tables.attention import rotary
 from explorer.formats.onnx.tables.matrices import gemm
 from explorer.formats.onnx.tables.windows import conv
 from explorer.graph import Misfit
-from explorer.ops import activations, fusions
-from explorer.ops.composites import Fused
-from explorer.ops.embedding import EmbedAndNormalise
-from explorer.ops.fused_attention import GroupQueryAttention, MultiHeadAttention, SelfAttention
-from explorer.ops.op import Op
-from explorer.ops.reshaping import Identity
-from explorer.ops.stand_ins import Unimplemented
+from explorer.ops.array.reshaping import Identity
+from explorer.ops.base.composites import Fused
+from explorer.ops.base.op import Op
+from explorer.ops.base.unsupported import Unimplemented
+from explorer.ops.nn import activations, fusions
+from explorer.ops.nn.embedding import EmbedAndNormalise
+from explorer.ops.nn.fused_attention import GroupQueryAttention, MultiHeadAttention, SelfAttention
 
 _ACTIVATIONS: dict[str, Callable[..., Op]] = {
     "": Identity,

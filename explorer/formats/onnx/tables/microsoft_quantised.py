@@ -11,14 +11,15 @@ from explorer.formats.onnx.tables.quantisation import dequantize, quantize
 from explorer.formats.onnx.tables.recurrent import settings
 from explorer.formats.onnx.tables.windows import window
 from explorer.graph import Misfit
-from explorer.ops import activations, arithmetic, pooling
-from explorer.ops import quantised_fusions as fusions
-from explorer.ops.embedding import EmbedAndNormalise
-from explorer.ops.fused_attention import MultiHeadAttention
-from explorer.ops.layout import Concat
-from explorer.ops.op import Op
-from explorer.ops.quantised_layers import PackedMatMul
-from explorer.ops.softmax import Softmax
+from explorer.ops.array.layout import Concat
+from explorer.ops.base.op import Op
+from explorer.ops.math import arithmetic
+from explorer.ops.nn import activations, pooling
+from explorer.ops.nn.embedding import EmbedAndNormalise
+from explorer.ops.nn.fused_attention import MultiHeadAttention
+from explorer.ops.nn.softmax import Softmax
+from explorer.ops.quantised import fusions
+from explorer.ops.quantised.layers import PackedMatMul
 
 
 def _binary(op: Op) -> Entry:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
 from explorer.graph import Misfit
 from explorer.graph.dtypes import FLOAT32
-from explorer.ops.normalisation import (
+from explorer.ops.nn.normalisation import (
     BatchNorm,
     GroupNorm,
     LayerNorm,

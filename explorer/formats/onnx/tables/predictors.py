@@ -12,11 +12,11 @@ from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.features import listed
 from explorer.formats.onnx.tables.indexing import one_of
 from explorer.graph import Array, Misfit
-from explorer.ops import predictors
-from explorer.ops.op import Op
-from explorer.ops.predictors import Classifier, Linear, Link, Regressor, Scorer
-from explorer.ops.support_vectors import OneAgainstOne, Similarity, SupportVectors, pairwise_weights
-from explorer.ops.trees import Aggregate, Forest, Outcome, Splits, Votes
+from explorer.ops.base.op import Op
+from explorer.ops.ml import predictors
+from explorer.ops.ml.predictors import Classifier, Linear, Link, Regressor, Scorer
+from explorer.ops.ml.support_vectors import OneAgainstOne, Similarity, SupportVectors, pairwise_weights
+from explorer.ops.ml.trees import Aggregate, Forest, Outcome, Splits, Votes
 
 _SIDES = ("true", "false")
 

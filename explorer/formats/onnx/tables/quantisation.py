@@ -5,8 +5,8 @@ from __future__ import annotations
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.windows import conv
 from explorer.graph.dtypes import FLOAT32
-from explorer.ops.quantisation import Dequantize, DynamicQuantize, Quantize
-from explorer.ops.quantised_layers import IntegerConv, IntegerMatMul, QuantisedConv, QuantisedMatMul
+from explorer.ops.quantised.layers import IntegerConv, IntegerMatMul, QuantisedConv, QuantisedMatMul
+from explorer.ops.quantised.quantise import Dequantize, DynamicQuantize, Quantize
 
 
 def quantize(node: OnnxNode) -> Quantize:

@@ -8,9 +8,9 @@ from typing import Any
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
 from explorer.graph import Misfit
-from explorer.ops import activations
-from explorer.ops.elementwise import Elementwise
-from explorer.ops.recurrent import Direction, Gru, Lstm, Rnn
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.nn import activations
+from explorer.ops.nn.recurrent import Direction, Gru, Lstm, Rnn
 
 _BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from explorer.formats.onnx.nodes import Entry, Table
 from explorer.formats.onnx.tables.shapes import with_attributes
-from explorer.ops import cumulative, reductions
-from explorer.ops.composites import Preset
-from explorer.ops.op import int64s
+from explorer.ops.base.composites import Preset
+from explorer.ops.base.op import int64s
+from explorer.ops.math import cumulative, reductions
 
 
 def _reduce(make: Callable[..., reductions.Reduce], axes_input_since: int = 18) -> Entry:

@@ -8,11 +8,11 @@ import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
-from explorer.ops import interpolation
-from explorer.ops.composites import Preset
-from explorer.ops.interpolation import Filter, Nearest
-from explorer.ops.op import Op
-from explorer.ops.resizing import Rescale, Resize
+from explorer.ops.base.composites import Preset
+from explorer.ops.base.op import Op
+from explorer.ops.nn import interpolation
+from explorer.ops.nn.interpolation import Filter, Nearest
+from explorer.ops.nn.resizing import Rescale, Resize
 
 _COORDINATES = {
     "align_corners": interpolation.align_corners,

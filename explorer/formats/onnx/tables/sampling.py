@@ -6,9 +6,9 @@ import numpy as np
 
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
 from explorer.graph.dtypes import BOOL
-from explorer.ops.composites import Preset
-from explorer.ops.op import Op, int64s
-from explorer.ops.randomness import Bernoulli, Dropout, InactiveDropout, Multinomial, RandomNormal, RandomUniform
+from explorer.ops.base.composites import Preset
+from explorer.ops.base.op import Op, int64s
+from explorer.ops.math.random import Bernoulli, Dropout, InactiveDropout, Multinomial, RandomNormal, RandomUniform
 
 
 def _seed(node: OnnxNode) -> int | None:

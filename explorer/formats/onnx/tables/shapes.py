@@ -6,12 +6,12 @@ import numpy as np
 
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
 from explorer.graph import Misfit, Weight
-from explorer.ops.composites import Preset
-from explorer.ops.creation import Constant, Fill, Range, ShapeOf, SizeOf
-from explorer.ops.layout import Concat, Expand, Split, Tile, Transpose
-from explorer.ops.op import Op, int64s
-from explorer.ops.reshaping import Flatten, Identity, Reshape, Squeeze, Unsqueeze
-from explorer.ops.slicing import Slice
+from explorer.ops.array.creation import Constant, Fill, Range, ShapeOf, SizeOf
+from explorer.ops.array.layout import Concat, Expand, Split, Tile, Transpose
+from explorer.ops.array.reshaping import Flatten, Identity, Reshape, Squeeze, Unsqueeze
+from explorer.ops.array.slicing import Slice
+from explorer.ops.base.composites import Preset
+from explorer.ops.base.op import Op, int64s
 
 _CONSTANT_DTYPES = {"float": np.float32, "int": np.int64, "string": object}
 

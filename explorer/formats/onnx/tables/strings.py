@@ -3,6 +3,6 @@
 from __future__ import annotations
 
 from explorer.formats.onnx.nodes import Table
-from explorer.ops import strings
+from explorer.ops.array import strings
 
 TABLES: dict[str, Table] = {"": {"StringConcat": strings.JOIN}}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
-from explorer.ops.interpolation import Filter, cubic, triangle
-from explorer.ops.warping import AffineGrid, Edge, GridSample, RoiAlign, reflect, repeat_edge
+from explorer.ops.nn.grid_sampling import AffineGrid, Edge, GridSample, RoiAlign, reflect, repeat_edge
+from explorer.ops.nn.interpolation import Filter, cubic, triangle
 
 _LINEAR, _CUBIC = Filter(triangle, 1), Filter(cubic(-0.75), 2)
 _FILTERS = {"nearest": None, "linear": _LINEAR, "bilinear": _LINEAR, "cubic": _CUBIC, "bicubic": _CUBIC}

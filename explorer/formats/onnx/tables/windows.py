@@ -8,11 +8,11 @@ from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.indexing import one_of
 from explorer.graph import Misfit
-from explorer.ops import pooling
-from explorer.ops.causal_convolution import CausalConv
-from explorer.ops.convolution import Conv, ConvTranspose
-from explorer.ops.unpooling import Fold, MaxUnpool
-from explorer.ops.windows import Same, Window
+from explorer.ops.nn import pooling
+from explorer.ops.nn.causal_convolution import CausalConv
+from explorer.ops.nn.convolution import Conv, ConvTranspose
+from explorer.ops.nn.unpooling import Fold, MaxUnpool
+from explorer.ops.nn.windows import Same, Window
 
 
 def window(node: OnnxNode) -> Window:

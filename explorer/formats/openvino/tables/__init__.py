@@ -9,7 +9,7 @@ import pkgutil
 from explorer.formats.openvino.forms import Form
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Signature
-from explorer.ops.op import Op
+from explorer.ops.base.op import Op
 
 NEWEST_OPSET = 17
 """The tables know every version of their types up to here. A later one may mean something else."""

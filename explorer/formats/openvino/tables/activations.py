@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.tables.elementwise import floats_only
-from explorer.ops import activations
-from explorer.ops.layer_forms import ChannelPRelu
-from explorer.ops.softmax import LogSoftmax, Softmax
-from explorer.ops.wrappers import Parametrised
+from explorer.ops.base.wrappers import Parametrised
+from explorer.ops.nn import activations
+from explorer.ops.nn.layer_forms import ChannelPRelu
+from explorer.ops.nn.softmax import LogSoftmax, Softmax
 
 _GELUS = {"erf": activations.GELU, "tanh": activations.TANH_GELU}
 _HARD_SIGMOID = Parametrised(activations.hard_sigmoid, "A cheap sigmoid: clip(alpha * x + beta, 0, 1).")

@@ -16,15 +16,15 @@ from explorer.formats.openvino.tensors import WIDENED, type_name
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import BOOL, integer_range, is_float, is_integer
 from explorer.graph.operation import CannotRun
-from explorer.ops import arithmetic, bitwise, logic
-from explorer.ops.alignment import SameShapes
-from explorer.ops.broadcasting import Aligned
-from explorer.ops.casting import Cast
-from explorer.ops.elementwise import Elementwise
-from explorer.ops.op import Op
-from explorer.ops.precision import in_float32
-from explorer.ops.reductions import widened
-from explorer.ops.stand_ins import Unimplemented
+from explorer.ops.array.broadcasting import Aligned
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.base.op import Op
+from explorer.ops.base.precision import in_float32
+from explorer.ops.base.unsupported import Unimplemented
+from explorer.ops.math import arithmetic, bitwise, logic
+from explorer.ops.math.alignment import SameShapes
+from explorer.ops.math.casting import Cast
+from explorer.ops.math.reductions import widened
 
 
 def floats_only(op: Elementwise) -> Elementwise:

@@ -10,23 +10,23 @@ from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Category
 from explorer.graph.dtypes import INT64
-from explorer.ops import arithmetic
-from explorer.ops.adapters import Rearranged
-from explorer.ops.casting import Cast
-from explorer.ops.composites import Fused, FusedInFloat32
-from explorer.ops.gathering import BatchGather, Roll, ScatterSlices
-from explorer.ops.indexing import GatherElements, GatherND
-from explorer.ops.indicators import OneHot
-from explorer.ops.layout import Concat
-from explorer.ops.lenient import ClampedSubscript, NonZeroOfAnyRank
-from explorer.ops.op import Op, int64s
-from explorer.ops.reshaping import Reshape
-from explorer.ops.scattering import Combination, ScatterElements, ScatterND
-from explorer.ops.searching import TopK, Unique
-from explorer.ops.shuffling import ReverseSequence
-from explorer.ops.slicing import Slice
-from explorer.ops.stand_ins import Unimplemented
-from explorer.ops.wrappers import Reordered, with_axis
+from explorer.ops.array.gathering import BatchGather, Roll, ScatterSlices
+from explorer.ops.array.indexing import GatherElements, GatherND
+from explorer.ops.array.layout import Concat
+from explorer.ops.array.lenient import ClampedSubscript, NonZeroOfAnyRank
+from explorer.ops.array.one_hot import OneHot
+from explorer.ops.array.reshaping import Reshape
+from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND
+from explorer.ops.array.searching import TopK, Unique
+from explorer.ops.array.shuffling import ReverseSequence
+from explorer.ops.array.slicing import Slice
+from explorer.ops.base.adapters import Rearranged
+from explorer.ops.base.composites import Fused, FusedInFloat32
+from explorer.ops.base.op import Op, int64s
+from explorer.ops.base.unsupported import Unimplemented
+from explorer.ops.base.wrappers import Reordered, with_axis
+from explorer.ops.math import arithmetic
+from explorer.ops.math.casting import Cast
 
 _COMBINATIONS: dict[str, Combination] = {"none": "none", "sum": "add", "prod": "mul", "min": "min", "max": "max"}
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
-from explorer.ops.einsum import Einsum
-from explorer.ops.layer_forms import BroadcastAttention, TransposedMatMul
-from explorer.ops.matrices import MatMul
-from explorer.ops.op import Op
+from explorer.ops.base.op import Op
+from explorer.ops.math.einsum import Einsum
+from explorer.ops.math.matrices import MatMul
+from explorer.ops.nn.layer_forms import BroadcastAttention, TransposedMatMul
 
 
 def _matmul(layer: Layer) -> Op:

@@ -10,15 +10,15 @@ from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array, Misfit
 from explorer.graph.operation import CannotRun
-from explorer.ops import activations
-from explorer.ops.adapters import Checked
-from explorer.ops.composites import Fused
-from explorer.ops.layout import Concat, Split, Transpose
-from explorer.ops.op import Op, int64s
-from explorer.ops.padding import Pad
-from explorer.ops.recurrent import Direction, Gru, Lstm, Recurrent, Rnn
-from explorer.ops.reshaping import Squeeze, Unsqueeze
-from explorer.ops.stand_ins import Unimplemented
+from explorer.ops.array.layout import Concat, Split, Transpose
+from explorer.ops.array.padding import Pad
+from explorer.ops.array.reshaping import Squeeze, Unsqueeze
+from explorer.ops.base.adapters import Checked
+from explorer.ops.base.composites import Fused
+from explorer.ops.base.op import Op, int64s
+from explorer.ops.base.unsupported import Unimplemented
+from explorer.ops.nn import activations
+from explorer.ops.nn.recurrent import Direction, Gru, Lstm, Recurrent, Rnn
 
 _BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 _ACTIVATIONS = {"relu": activations.RELU, "sigmoid": activations.SIGMOID, "tanh": activations.TANH}

@@ -13,17 +13,17 @@ from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.saturation import saturating
 from explorer.graph import Array, Category
 from explorer.graph.operation import CannotRun
-from explorer.ops import reductions
-from explorer.ops.adapters import Checked, Configured
-from explorer.ops.composites import FusedInFloat32, Preset
-from explorer.ops.cumulative import cumulative_sum
-from explorer.ops.elementwise import Elementwise
-from explorer.ops.layer_forms import Standardise
-from explorer.ops.normalisation import BatchNorm, GroupNorm, LocalResponseNorm
-from explorer.ops.op import Op, int64s, ints
-from explorer.ops.reductions import Reduce
-from explorer.ops.stand_ins import Unimplemented
-from explorer.ops.wrappers import Reordered
+from explorer.ops.base.adapters import Checked, Configured
+from explorer.ops.base.composites import FusedInFloat32, Preset
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.base.op import Op, int64s, ints
+from explorer.ops.base.unsupported import Unimplemented
+from explorer.ops.base.wrappers import Reordered
+from explorer.ops.math import reductions
+from explorer.ops.math.cumulative import cumulative_sum
+from explorer.ops.math.reductions import Reduce
+from explorer.ops.nn.layer_forms import Standardise
+from explorer.ops.nn.normalisation import BatchNorm, GroupNorm, LocalResponseNorm
 
 
 def _reduce(family: Callable[..., Reduce], data: str = "data:N", description: str = "") -> Form:

@@ -11,15 +11,15 @@ import numpy as np
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array
-from explorer.ops import interpolation
-from explorer.ops.adapters import Configured
-from explorer.ops.composites import Fused
-from explorer.ops.interpolation import Coordinates, Filter, Nearest, Stretch
-from explorer.ops.op import Op, int64s
-from explorer.ops.padding import Pad
-from explorer.ops.resizing import Resize
-from explorer.ops.stand_ins import Unimplemented
-from explorer.ops.wrappers import Reordered
+from explorer.ops.array.padding import Pad
+from explorer.ops.base.adapters import Configured
+from explorer.ops.base.composites import Fused
+from explorer.ops.base.op import Op, int64s
+from explorer.ops.base.unsupported import Unimplemented
+from explorer.ops.base.wrappers import Reordered
+from explorer.ops.nn import interpolation
+from explorer.ops.nn.interpolation import Coordinates, Filter, Nearest, Stretch
+from explorer.ops.nn.resizing import Resize
 
 _SCALE_EPSILON = 1e-6  # OpenVINO's shape inference adds it, so that 100 * 0.53 gives 53 and not 52
 _COORDINATES = {

@@ -8,23 +8,23 @@ from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, is_integer
-from explorer.ops import arithmetic
-from explorer.ops.adapters import Checked, Configured, Rearranged
-from explorer.ops.batching import BatchToSpace, SpaceToBatch
-from explorer.ops.broadcasting import BroadcastTo
-from explorer.ops.casting import Cast
-from explorer.ops.composites import Fused, Preset
-from explorer.ops.creation import Range, ShapeOf
-from explorer.ops.gathering import ShuffleChannels
-from explorer.ops.layout import Concat, Expand, Split, Transpose
-from explorer.ops.lenient import ReshapeAroundCopies, SplitWithRest, SqueezeWherePossible, TileAnyRank
-from explorer.ops.op import Op, int64s
-from explorer.ops.padding import Pad, PadMode
-from explorer.ops.reshaping import Identity, Reshape, Squeeze, Unsqueeze
-from explorer.ops.shuffling import DepthToSpace, SpaceToDepth
-from explorer.ops.slicing import Slice
-from explorer.ops.stand_ins import Unimplemented
-from explorer.ops.wrappers import Reordered, with_axis
+from explorer.ops.array.broadcasting import BroadcastTo
+from explorer.ops.array.creation import Range, ShapeOf
+from explorer.ops.array.gathering import ShuffleChannels
+from explorer.ops.array.layout import Concat, Expand, Split, Transpose
+from explorer.ops.array.lenient import ReshapeAroundCopies, SplitWithRest, SqueezeWherePossible, TileAnyRank
+from explorer.ops.array.padding import Pad, PadMode
+from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
+from explorer.ops.array.shuffling import DepthToSpace, SpaceToDepth
+from explorer.ops.array.slicing import Slice
+from explorer.ops.array.space_to_batch import BatchToSpace, SpaceToBatch
+from explorer.ops.base.adapters import Checked, Configured, Rearranged
+from explorer.ops.base.composites import Fused, Preset
+from explorer.ops.base.op import Op, int64s
+from explorer.ops.base.unsupported import Unimplemented
+from explorer.ops.base.wrappers import Reordered, with_axis
+from explorer.ops.math import arithmetic
+from explorer.ops.math.casting import Cast
 
 _PAD_MODES: dict[str, PadMode] = {
     "constant": "constant",

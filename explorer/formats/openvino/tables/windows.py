@@ -9,13 +9,13 @@ from typing import Any
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Misfit
-from explorer.ops.adapters import Sized
-from explorer.ops.adaptive_pooling import AdaptiveAveragePool, AdaptiveMaxPool, IndexedMaxPool
-from explorer.ops.convolution import Conv, ConvTranspose
-from explorer.ops.layer_forms import Grouped
-from explorer.ops.op import Op
-from explorer.ops.pooling import AveragePool, MaxPool
-from explorer.ops.windows import Same, Window
+from explorer.ops.base.adapters import Sized
+from explorer.ops.base.op import Op
+from explorer.ops.nn.adaptive_pooling import AdaptiveAveragePool, AdaptiveMaxPool, IndexedMaxPool
+from explorer.ops.nn.convolution import Conv, ConvTranspose
+from explorer.ops.nn.layer_forms import Grouped
+from explorer.ops.nn.pooling import AveragePool, MaxPool
+from explorer.ops.nn.windows import Same, Window
 
 _AUTOMATIC: dict[str, Any] = {"same_upper": Same.UPPER, "same_lower": Same.LOWER, "auto": Same.UPPER, "valid": ()}
 

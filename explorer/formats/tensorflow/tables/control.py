@@ -5,11 +5,11 @@ from __future__ import annotations
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode
 from explorer.formats.tensorflow.tensors import Function
 from explorer.graph import Branch, Call, Carried, Case, Gate, Invariant, Last, Misfit, While
-from explorer.ops.composites import Fused
-from explorer.ops.formatting import Format
-from explorer.ops.gates import Assert, CheckFinite, CheckShape, Marker, Relay, Relays, Switch
-from explorer.ops.op import Op
-from explorer.ops.reshaping import Identity
+from explorer.ops.array.formatting import Format
+from explorer.ops.array.reshaping import Identity
+from explorer.ops.base.composites import Fused
+from explorer.ops.base.op import Op
+from explorer.ops.control_flow import Assert, CheckFinite, CheckShape, Marker, Relay, Relays, Switch
 
 
 def functions_of(node: TfNode) -> list[tuple[str, Function]]:

@@ -10,14 +10,16 @@ import numpy as np
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
 from explorer.graph import Array, Misfit
 from explorer.graph.dtypes import FLOAT32, STRING, is_float, is_integer
-from explorer.ops import activations, arithmetic, bitwise, formulas, logic, strings
-from explorer.ops.adapters import Checked
-from explorer.ops.alignment import SameShapes, SelectRows, Tolerant
-from explorer.ops.casting import Cast
-from explorer.ops.composites import Fused
-from explorer.ops.elementwise import Elementwise
-from explorer.ops.op import Op
-from explorer.ops.softmax import LogSoftmax, Softmax
+from explorer.ops.array import strings
+from explorer.ops.base.adapters import Checked
+from explorer.ops.base.composites import Fused
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.base.op import Op
+from explorer.ops.math import arithmetic, bitwise, logic, special
+from explorer.ops.math.alignment import SameShapes, SelectRows, Tolerant
+from explorer.ops.math.casting import Cast
+from explorer.ops.nn import activations
+from explorer.ops.nn.softmax import LogSoftmax, Softmax
 
 
 def _cast(node: TfNode) -> Op:
@@ -57,7 +59,7 @@ _CLIP = Fused(
 
 
 def _truncating_division(node: TfNode) -> Op:
-    return formulas.TRUNCATED_QUOTIENT if is_float(node.dtype("T")) else arithmetic.DIVIDE
+    return special.TRUNCATED_QUOTIENT if is_float(node.dtype("T")) else arithmetic.DIVIDE
 
 
 def _of_complex(function: Callable[[Array], Array], noun: str) -> Form:
@@ -78,7 +80,7 @@ _UNARY: dict[str, Op] = {
     "Cosh": arithmetic.COSH,
     "Elu": activations.elu(1.0),
     "Erf": activations.ERF,
-    "Erfc": formulas.ERFC,
+    "Erfc": special.ERFC,
     "Exp": arithmetic.EXP,
     "Expm1": arithmetic.EXPM1,
     "Floor": arithmetic.FLOOR,
@@ -90,8 +92,8 @@ _UNARY: dict[str, Op] = {
     "Reciprocal Inv": arithmetic.RECIPROCAL,
     "Relu": activations.RELU,
     "Relu6": activations.clipped(0, 6),
-    "Round Rint": formulas.ROUND,
-    "Rsqrt": formulas.RECIPROCAL_SQRT,
+    "Round Rint": special.ROUND,
+    "Rsqrt": special.RECIPROCAL_SQRT,
     "Selu": activations.selu(1.6732632423543772, 1.0507009873554805),
     "Sigmoid": activations.SIGMOID,
     "Sign": arithmetic.SIGN,
@@ -101,35 +103,35 @@ _UNARY: dict[str, Op] = {
     "Softplus": activations.SOFTPLUS,
     "Softsign": activations.SOFTSIGN,
     "Sqrt": arithmetic.SQRT,
-    "Square": formulas.SQUARE,
+    "Square": special.SQUARE,
     "Tan": arithmetic.TAN,
     "Tanh": activations.TANH,
 }
 _BINARY: dict[str, Op] = {
     "AddV2": arithmetic.ADD,
-    "Atan2": formulas.ATAN2,
+    "Atan2": special.ATAN2,
     "BitwiseAnd": bitwise.AND,
     "BitwiseOr": bitwise.OR,
     "BitwiseXor": bitwise.XOR,
     "Div RealDiv": arithmetic.DIVIDE,
-    "DivNoNan": formulas.DIVIDE_OR_ZERO,
-    "FloorDiv": formulas.FLOOR_DIVIDE,
+    "DivNoNan": special.DIVIDE_OR_ZERO,
+    "FloorDiv": special.FLOOR_DIVIDE,
     "FloorMod": arithmetic.MODULO,
     "Maximum": arithmetic.MAXIMUM,
     "Minimum": arithmetic.MINIMUM,
     "Mod TruncateMod": arithmetic.TRUNCATED_MODULO,
     "Mul": arithmetic.MULTIPLY,
-    "MulNoNan": formulas.MULTIPLY_OR_ZERO,
+    "MulNoNan": special.MULTIPLY_OR_ZERO,
     "Pow": Checked(arithmetic.POWER, _check_exponent),
-    "ReciprocalGrad": SameShapes(formulas.RECIPROCAL_GRADIENT),
-    "Relu6Grad": SameShapes(formulas.RELU6_GRADIENT),
-    "ReluGrad": SameShapes(formulas.RELU_GRADIENT),
-    "RsqrtGrad": SameShapes(formulas.RECIPROCAL_SQRT_GRADIENT),
-    "SigmoidGrad": SameShapes(formulas.SIGMOID_GRADIENT),
-    "SqrtGrad": SameShapes(formulas.SQRT_GRADIENT),
-    "SquaredDifference": formulas.SQUARED_DIFFERENCE,
+    "ReciprocalGrad": SameShapes(special.RECIPROCAL_GRADIENT),
+    "Relu6Grad": SameShapes(special.RELU6_GRADIENT),
+    "ReluGrad": SameShapes(special.RELU_GRADIENT),
+    "RsqrtGrad": SameShapes(special.RECIPROCAL_SQRT_GRADIENT),
+    "SigmoidGrad": SameShapes(special.SIGMOID_GRADIENT),
+    "SqrtGrad": SameShapes(special.SQRT_GRADIENT),
+    "SquaredDifference": special.SQUARED_DIFFERENCE,
     "Sub": arithmetic.SUBTRACT,
-    "TanhGrad": SameShapes(formulas.TANH_GRADIENT),
+    "TanhGrad": SameShapes(special.TANH_GRADIENT),
 }
 
 TABLE: Table = {
@@ -144,7 +146,7 @@ TABLE: Table = {
     "Greater": Form("T T -> bool", logic.GREATER),
     "GreaterEqual": Form("T T -> bool", logic.GREATER_EQUAL),
     "Imag": _of_complex(np.imag, "imaginary part"),
-    "IsFinite": Form("T -> bool", formulas.IS_FINITE),
+    "IsFinite": Form("T -> bool", special.IS_FINITE),
     "IsInf": Form("T -> bool", logic.is_infinite(True, True)),
     "IsNan": Form("T -> bool", logic.IS_NAN),
     "LeakyRelu": Form("T -> T", lambda node: activations.leaky_relu(node.get("alpha", 0.2))),

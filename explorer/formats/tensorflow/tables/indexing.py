@@ -11,24 +11,24 @@ from explorer.formats.tensorflow.tables.reductions import only
 from explorer.formats.tensorflow.tables.shapes import stacking
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import INT64
-from explorer.ops import arithmetic, logic
-from explorer.ops.adapters import Checked, Configured, Rearranged
-from explorer.ops.casting import Cast
-from explorer.ops.composites import Fused
-from explorer.ops.creation import Fill, Range, ShapeOf, SizeOf
-from explorer.ops.diagonals import Diagonal, FromDiagonal, SetDiagonal
-from explorer.ops.gathering import BatchGather, Roll
-from explorer.ops.indexing import Gather, GatherND
-from explorer.ops.indicators import OneHot
-from explorer.ops.layout import Concat, Expand
-from explorer.ops.op import Op
-from explorer.ops.padding import Triangle, blank
-from explorer.ops.reductions import reduce_max
-from explorer.ops.reshaping import Reshape, Unsqueeze
-from explorer.ops.scattering import Combination, ScatterND
-from explorer.ops.slicing import Slice
-from explorer.ops.stitching import Stitch
-from explorer.ops.subscripts import Crop, Subscript, Unsubscript
+from explorer.ops.array.creation import Fill, Range, ShapeOf, SizeOf
+from explorer.ops.array.diagonals import Diagonal, FromDiagonal, SetDiagonal
+from explorer.ops.array.gathering import BatchGather, Roll
+from explorer.ops.array.indexing import Gather, GatherND
+from explorer.ops.array.layout import Concat, Expand
+from explorer.ops.array.one_hot import OneHot
+from explorer.ops.array.padding import Triangle, blank
+from explorer.ops.array.reshaping import Reshape, Unsqueeze
+from explorer.ops.array.scattering import Combination, ScatterND
+from explorer.ops.array.slicing import Slice
+from explorer.ops.array.stitching import Stitch
+from explorer.ops.array.subscripts import Crop, Subscript, Unsubscript
+from explorer.ops.base.adapters import Checked, Configured, Rearranged
+from explorer.ops.base.composites import Fused
+from explorer.ops.base.op import Op
+from explorer.ops.math import arithmetic, logic
+from explorer.ops.math.casting import Cast
+from explorer.ops.math.reductions import reduce_max
 
 COMBINATIONS = {"Update": "none", "Add": "add", "Sub": "sub", "Max": "max", "Min": "min"}
 _LAST, _END = np.array([-1]), np.array([2**63 - 1])

@@ -10,31 +10,32 @@ import numpy as np
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
 from explorer.graph import Array, Category, Misfit
 from explorer.graph.dtypes import FLOAT32, INT64
-from explorer.ops import arithmetic, interpolation
-from explorer.ops.adapters import Checked, Rearranged
-from explorer.ops.alignment import AddBias, SumPerChannel
-from explorer.ops.casting import Cast
-from explorer.ops.composites import Fused
-from explorer.ops.creation import SizeOf
-from explorer.ops.einsum import Einsum
-from explorer.ops.elementwise import Elementwise
-from explorer.ops.fourier import RealSpectrum
-from explorer.ops.fusions import Orient
-from explorer.ops.grouping import ConvBackwards, GroupedConv
-from explorer.ops.indexing import GatherElements
-from explorer.ops.layout import Transpose
-from explorer.ops.matrices import Gemm, MatMul
-from explorer.ops.normalisation import BatchNorm, LocalResponseNorm
-from explorer.ops.op import Op
-from explorer.ops.patches import Patches
-from explorer.ops.pooling import AveragePool, MaxPool
-from explorer.ops.reductions import reduce_sum
-from explorer.ops.reshaping import Identity, Reshape, Squeeze, Unsqueeze
-from explorer.ops.resizing import Resize
-from explorer.ops.scattering import ScatterElements
-from explorer.ops.shuffling import DepthToSpace, SpaceToDepth
-from explorer.ops.softmax import LogSoftmax
-from explorer.ops.windows import Same, Window
+from explorer.ops.array.creation import SizeOf
+from explorer.ops.array.indexing import GatherElements
+from explorer.ops.array.layout import Transpose
+from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
+from explorer.ops.array.scattering import ScatterElements
+from explorer.ops.array.shuffling import DepthToSpace, SpaceToDepth
+from explorer.ops.base.adapters import Checked, Rearranged
+from explorer.ops.base.composites import Fused
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.base.op import Op
+from explorer.ops.math import arithmetic
+from explorer.ops.math.alignment import AddBias, SumPerChannel
+from explorer.ops.math.casting import Cast
+from explorer.ops.math.einsum import Einsum
+from explorer.ops.math.matrices import Gemm, MatMul
+from explorer.ops.math.reductions import reduce_sum
+from explorer.ops.nn import interpolation
+from explorer.ops.nn.fusions import Orient
+from explorer.ops.nn.grouping import ConvBackwards, GroupedConv
+from explorer.ops.nn.normalisation import BatchNorm, LocalResponseNorm
+from explorer.ops.nn.patches import Patches
+from explorer.ops.nn.pooling import AveragePool, MaxPool
+from explorer.ops.nn.resizing import Resize
+from explorer.ops.nn.softmax import LogSoftmax
+from explorer.ops.nn.windows import Same, Window
+from explorer.ops.signal.fourier import RealSpectrum
 
 _CONJUGATE = Elementwise(np.conj, "The complex conjugate of each element.")
 

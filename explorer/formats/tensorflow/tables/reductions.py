@@ -10,17 +10,17 @@ import numpy as np
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode
 from explorer.graph import Category, Misfit
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, is_float
-from explorer.ops import cumulative, reductions
-from explorer.ops.adapters import Configured
-from explorer.ops.binning import CountBins, SearchSorted
-from explorer.ops.casting import Cast
-from explorer.ops.composites import Fused
-from explorer.ops.elementwise import Elementwise
-from explorer.ops.indexing import Gather
-from explorer.ops.layout import Transpose
-from explorer.ops.op import Op
-from explorer.ops.reshaping import Identity, Unsqueeze
-from explorer.ops.searching import NonMaxSuppression, NonZero, TopK, Unique
+from explorer.ops.array.indexing import Gather
+from explorer.ops.array.layout import Transpose
+from explorer.ops.array.reshaping import Identity, Unsqueeze
+from explorer.ops.array.searching import NonMaxSuppression, NonZero, TopK, Unique
+from explorer.ops.base.adapters import Configured
+from explorer.ops.base.composites import Fused
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.base.op import Op
+from explorer.ops.math import cumulative, reductions
+from explorer.ops.math.binning import CountBins, SearchSorted
+from explorer.ops.math.casting import Cast
 
 
 def only(numbers: list[int]) -> int:

@@ -11,23 +11,23 @@ from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
 from explorer.formats.tensorflow.tables.reductions import only
 from explorer.graph import Array, Category, Misfit, Weight
 from explorer.graph.dtypes import FLOAT32, INT32, INT64
-from explorer.ops import arithmetic, logic
-from explorer.ops.adapters import Checked, Configured, Rearranged
-from explorer.ops.alignment import BroadcastAxes
-from explorer.ops.batching import BatchToSpace, SpaceToBatch
-from explorer.ops.casting import Cast
-from explorer.ops.composites import Fused, Preset
-from explorer.ops.creation import Constant, Fill, LinSpace, Range, ShapeOf, SizeOf
-from explorer.ops.fitting import check_shape
-from explorer.ops.indexing import Gather
-from explorer.ops.layout import Concat, Expand, Split, Tile, Transpose
-from explorer.ops.op import Op, ints
-from explorer.ops.padding import Pad, PadMode, blank
-from explorer.ops.randomness import Multinomial, RandomNormal, RandomUniform, TruncatedNormal
-from explorer.ops.reductions import reduce_sum
-from explorer.ops.reshaping import Reshape, Squeeze, Unsqueeze
-from explorer.ops.shuffling import ReverseSequence
-from explorer.ops.slicing import Slice
+from explorer.ops.array.creation import Constant, Fill, LinSpace, Range, ShapeOf, SizeOf
+from explorer.ops.array.indexing import Gather
+from explorer.ops.array.layout import Concat, Expand, Split, Tile, Transpose
+from explorer.ops.array.padding import Pad, PadMode, blank
+from explorer.ops.array.reshaping import Reshape, Squeeze, Unsqueeze
+from explorer.ops.array.shuffling import ReverseSequence
+from explorer.ops.array.slicing import Slice
+from explorer.ops.array.space_to_batch import BatchToSpace, SpaceToBatch
+from explorer.ops.base.adapters import Checked, Configured, Rearranged
+from explorer.ops.base.checks import check_shape
+from explorer.ops.base.composites import Fused, Preset
+from explorer.ops.base.op import Op, ints
+from explorer.ops.math import arithmetic, logic
+from explorer.ops.math.alignment import BroadcastAxes
+from explorer.ops.math.casting import Cast
+from explorer.ops.math.random import Multinomial, RandomNormal, RandomUniform, TruncatedNormal
+from explorer.ops.math.reductions import reduce_sum
 
 
 def _constant(node: TfNode) -> Op:

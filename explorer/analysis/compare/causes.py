@@ -1,0 +1,103 @@
+"""What is different about a node and its counterpart, as the two files have them."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.compare.constants import stored_as, stored_tensor
+from explorer.analysis.compare.pairs import Pairs
+from explorer.analysis.differences import Tolerance, difference
+from explorer.graph import Network, Node, Weight
+from explorer.graph.dtypes import dtype_name
+
+_EXACT = Tolerance(0, 0)
+_MOST_KINDS = 5
+
+
+def differing_attributes(node: Node, other: Node) -> list[str]:
+    names = dict.fromkeys([*node.attributes, *other.attributes])
+    return [name for name in names if not _is_same(node.attributes.get(name), other.attributes.get(name))]
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    one, other = (each.array if isinstance(each, Weight) else each for each in (one, other))
+    if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
+        return difference(one, other, _EXACT).agrees
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    return bool(one == other or (one != one and other != other))
+
+
+def is_kin(ours: Network, theirs: Network, node: Node, other: Node) -> bool:
+    return kind_of(node, ours, theirs) == kind_of(other, ours, theirs)
+
+
+def kind_of(node: Node, ours: Network, theirs: Network) -> str:
+    """Formats have their own names for an op, but share what it does."""
+    return node.op_type if ours.format == theirs.format else node.op.summary
+
+
+def recipe(network: Network, node: Node, paired: Container[str]) -> str:
+    """The kinds of node that lead from paired values to this node's result, as in "MatMulInteger, Cast and Mul"."""
+    found, queue = {node}, [node]
+    while queue:
+        for name in queue.pop().reads:
+            earlier = None if name in paired else network.producer(name)
+            if earlier is not None and earlier not in found and stored_tensor(network, name) is None:
+                found.add(earlier)
+                queue.append(earlier)
+    *kinds, last = reversed(dict.fromkeys(each.op_type for each in sorted(found, key=lambda each: -each.index)))
+    kinds = kinds if len(kinds) <= _MOST_KINDS else ["…", *kinds[-_MOST_KINDS:]]
+    return f"{', '.join(kinds)} and {last}" if kinds else last
+
+
+def edits(ours: Network, theirs: Network, node: Node, other: Node, pairs: Pairs) -> Iterator[str]:
+    """Sentences, each of which is a fact about the files; whether it is the cause is for the errors to show."""
+    is_one_format = ours.format == theirs.format
+    if not is_kin(ours, theirs, node, other):
+        here, there = recipe(ours, node, pairs), recipe(theirs, other, pairs.taken)
+        yield f"The model makes it with {here}, and the other with {there}."
+        return
+    for name in differing_attributes(node, other) if is_one_format else ():
+        here, there = _shown(node.attributes.get(name)), _shown(other.attributes.get(name))
+        yield f"Its attribute '{name}' " + ("differs." if here == there else f"is {here}, and the other's is {there}.")
+    for at, (name, partner) in enumerate(zip(node.inputs, other.inputs, strict=False)):
+        if not name or not partner:
+            continue
+        one, two = stored_tensor(ours, name), stored_tensor(theirs, partner)
+        if one is not None and two is not None:
+            yield from _weight_edit(name, one, two, stored_as(theirs, partner))
+        elif is_one_format and name in pairs and pairs[name].other != partner:
+            yield f"Its input {at} is '{name}', and the other's is '{partner}'."
+
+
+def _weight_edit(name: str, ours: Any, theirs: Any, kept_as: str) -> Iterator[str]:
+    if ours.size == theirs.size and ours.shape != theirs.shape:  # laid out anew, as converters do
+        return
+    if ours.ndim == 2 and difference(theirs.T, ours).relative < difference(theirs, ours).relative / 2:
+        yield f"The other stores its weight '{name}' transposed."
+        theirs = theirs.T
+    found = difference(theirs, ours, _EXACT)
+    here, there = _shown(ours), _shown(theirs)
+    if here != there and (found.mismatch or found.beyond):
+        yield f"Its constant '{name}' is {here}, and the other's is {there}."
+    elif found.beyond:
+        storage = f"; the other stores it as {kept_as}" if kept_as != dtype_name(ours.dtype) else ""
+        yield (
+            f"Its weight '{name}' differs in {found.beyond:,} of {found.size:,} elements, "
+            f"by up to {found.absolute:.3g}{storage}."
+        )
+
+
+def _shown(setting: Any) -> str:
+    setting = setting.array if isinstance(setting, Weight) else setting
+    if isinstance(setting, np.ndarray):
+        if setting.size > 8:
+            return f"a tensor of shape {list(setting.shape)}"
+        setting = setting.tolist()
+    if isinstance(setting, list | tuple):
+        return f"[{', '.join(map(_shown, setting))}]" if len(setting) <= 8 else f"a list of {len(setting)}"
+    return "not set" if setting is None else f"{setting:.7g}" if isinstance(setting, float) else repr(setting)

@@ -1,0 +1,79 @@
+"""Finds the loops that make other trips on the two sides, and the branches that go another way."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from explorer.analysis.compare.pairs import Pair
+from explorer.analysis.compare.runs import Run
+from explorer.analysis.compare.sides import SavedSide
+from explorer.debugger.positions import Iterations, loops_around
+from explorer.evaluator.machine import in_iteration
+from explorer.graph import Loop, Network, Node
+from explorer.phrases import count
+
+
+class Parting(NamedTuple):
+    """A run of a loop or branch that its counterpart does not follow."""
+
+    node: Node
+    iterations: Iterations
+    how: str
+    """Completes a sentence whose subject is the node."""
+    gist: str = ""
+
+    @property
+    def is_loop(self) -> bool:
+        return isinstance(self.node.op, Loop)
+
+    def __str__(self) -> str:
+        sentence = f"{self.node.title}{in_iteration(self.iterations, ' in')} {self.how}."
+        return f"{self.gist}: {sentence}" if self.gist else sentence
+
+
+def partings_from_model(ours: Run, theirs: Run, pairs: Mapping[str, Pair]) -> Iterator[Parting]:
+    counterparts = _counterparts(ours.network, theirs.network, pairs)
+    for (node, iterations), ending in ours.endings.items():
+        if (other := counterparts.get(node)) is None or (twin := theirs.endings.get((other, iterations))) is None:
+            continue
+        if ending.trips is not None and twin.trips is not None and ending.trips != twin.trips:
+            yield Parting(node, iterations, f"made {count(ending.trips, 'trip')}, and the other's made {twin.trips:,}")
+        elif ending.trips is None and twin.trips is None and ending.body != twin.body:
+            roles = node.bodies[ending.body].role, other.bodies[twin.body].role
+            yield Parting(node, iterations, "took its {} branch, and the other's took its {} branch".format(*roles))
+
+
+def _counterparts(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> dict[Node, Node]:
+    """Nodes with bodies are paired by their results, and loops also by the values inside them."""
+    by_result: dict[Node, Node] = {}
+    by_body: dict[Node, Node] = {}
+    for name, pair in pairs.items():
+        node, other = ours.producer(name), theirs.producer(pair.other)
+        if node and other and node.bodies and other.bodies:
+            by_result[node] = other
+        if not pair.basis.is_guess:
+            loops = loops_around(ours, ours.values[name]), loops_around(theirs, theirs.values[pair.other])
+            by_body.update(zip(*loops, strict=False))
+    return by_body | by_result
+
+
+def partings_from_saved(
+    run: Run, saved: SavedSide, pairs: Mapping[str, Pair], made: Mapping[tuple[str, Iterations], int]
+) -> Iterator[Parting]:
+    """`made` gives, for a value and the outer iterations of a loop, the number of trips up to the last that made it.
+
+    That can be less than the loop's trips, for a value in a branch, or one more, for a value in the loop's condition.
+    """
+    inside = defaultdict(list)
+    for name, pair in pairs.items():
+        for loop in () if pair.basis.is_guess else loops_around(run.network, run.network.values[name]):
+            inside[loop].append(name)
+    for (node, iterations), ending in run.endings.items():
+        for name in inside.get(node, ()):
+            label, least, trips = pairs[name].other, made.get((name, iterations), 0), ending.trips or 0
+            if (held := saved.length(label, iterations)) is not None and not least <= held <= max(least, trips):
+                how = f"made {count(trips, 'trip')}, and the saved '{label}' holds {count(held, 'iteration')}"
+                gist = f"{'More' if held > least else 'Fewer'} iterations are saved than the model makes"
+                yield Parting(node, iterations, how, gist)

@@ -1,0 +1,77 @@
+"""From two sides and their pairs to the outcome: measures, drops the pairs that prove false, and lays the blame."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from explorer.analysis.compare.blame import lay_blame
+from explorer.analysis.compare.constants import constant_names
+from explorer.analysis.compare.lockstep import Side
+from explorer.analysis.compare.measuring import Measuring
+from explorer.analysis.compare.noise import noise_floors
+from explorer.analysis.compare.outcome import Outcome, Place
+from explorer.analysis.compare.pairs import Basis, Pairs
+from explorer.analysis.compare.runs import Pulse
+from explorer.analysis.compare.sides import ModelSide
+from explorer.analysis.differences import Tolerance
+from explorer.analysis.provenance import upstream
+from explorer.graph import Network
+
+
+def judge(ours: ModelSide, other: Side, pairs: Pairs, tolerance: Tolerance, pulse: Pulse) -> Outcome:
+    """Pairs that prove false are taken out of `pairs`."""
+    theirs = other.network if isinstance(other, ModelSide) else None
+    outcome = Measuring(ours, other, pairs, tolerance, pulse).outcome()
+    if faint := _above_noise(ours, other, pairs, outcome.faint, pulse):
+        outcome = Measuring(ours, other, pairs, tolerance, pulse, faint).outcome()
+    if false := _false_pairs(ours.network, theirs, pairs, outcome):
+        pairs.drop(false)
+        outcome = Measuring(ours, other, pairs, tolerance, pulse, faint).outcome()  # they had misled the shadow
+        outcome.dropped = [name for name in ours.network.values if name in false]
+    lay_blame(ours.network, theirs, pairs, outcome)
+    return outcome
+
+
+def _above_noise(ours: ModelSide, other: Side, pairs: Pairs, gaps: Mapping[Place, float], pulse: Pulse) -> set[Place]:
+    """The places at which the two sides are further apart than the rounding of either can explain."""
+    floors = noise_floors(ours, gaps, pulse) if gaps else {}
+    places = {place for place, gap in gaps.items() if gap > floors.get(place, 0)}
+    if places and isinstance(other, ModelSide):
+        partners = {(name, iterations): (pairs[name].other, iterations) for name, iterations in places}
+        floors = noise_floors(other, set(partners.values()), pulse)
+        return {place for place in places if gaps[place] > floors.get(partners[place], 0)}
+    return places
+
+
+def _false_pairs(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> set[str]:
+    diverging = {name for name, tally in outcome.tallies.items() if tally.first_diverging}
+    doubted, false = {name for name in diverging if pairs[name].basis.is_guess}, set()
+    if theirs is not None and (named := {name for name in diverging if pairs[name].basis is Basis.NAME}):
+        is_converted = ours.format != theirs.format
+        # Tools that fold a value into a constant may put it another way as they do.
+        our_constants, their_constants = constant_names(ours), constant_names(theirs)
+        folded = {name for name in named if pairs[name].other in their_constants}
+        folded -= set() if is_converted else our_constants
+        doubted |= folded
+        false = {name for name in folded if _is_pattern(ours, name)}
+        if is_converted:
+            # A converter may give a name to something of another form, as OpenVINO does with a TensorArray's flow.
+            misshapen = {name for name in diverging if not outcome.tallies[name].worst.beyond}
+            false |= _without_sequel(ours, misshapen & named, misshapen, outcome)
+    return false | _without_sequel(ours, doubted | false, diverging, outcome)
+
+
+def _without_sequel(network: Network, doubted: set[str], faulty: set[str], outcome: Outcome) -> set[str]:
+    """Those of the `doubted` after which nothing more is found at fault, and all that reaches a result is checked."""
+    if not doubted:
+        return set()
+    settled = outcome.tallies.keys() - doubted
+    stored = (name for node in network.nodes if getattr(node.op, "has_effect", False) for name in node.reads)
+    sequels = [*(faulty - doubted), *(name for name in (*network.graph.outputs, *stored) if name not in settled)]
+    return doubted - upstream(network, sequels, settled)
+
+
+def _is_pattern(network: Network, name: str) -> bool:
+    """A Reshape's sizes can be written in several ways, with 0 and -1. Its result shows whether they mean the same."""
+    readers = network.consumers[name]
+    return bool(readers) and all(node.op_type == "Reshape" and node.inputs[0] != name for node in readers)

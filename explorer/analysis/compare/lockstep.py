@@ -1,0 +1,172 @@
+"""Runs the model, and lays the other side's value beside each of its own as it is made."""
+
+from __future__ import annotations
+
+import enum
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from explorer.analysis.compare.layouts import laid_over
+from explorer.analysis.compare.onnxruntime_side import RuntimeSide
+from explorer.analysis.compare.ordering import in_order_of
+from explorer.analysis.compare.pairs import Basis, Pair
+from explorer.analysis.compare.randomness import could_draw, has_drawn, random_nodes, random_source, same_distribution
+from explorer.analysis.compare.runs import Pulse
+from explorer.analysis.compare.sides import Follower, ModelSide, SavedSide, Source
+from explorer.analysis.differences import is_text
+from explorer.analysis.provenance import maker
+from explorer.debugger.positions import Iterations
+from explorer.evaluator import Machine
+from explorer.evaluator.instructions import ABSENT
+from explorer.graph import Control, Node
+
+Side: TypeAlias = ModelSide | RuntimeSide | SavedSide
+
+
+class Draw(enum.Enum):
+    """What becomes of a random value."""
+
+    NONE = enum.auto()  # it is not random, or both sides draw the same numbers
+    TAKEN = enum.auto()  # the run goes on with the other side's value
+    UNCHECKED = enum.auto()  # it is taken, but nothing shows that the other side computes it in the same way
+    REJECTED = enum.auto()  # the other side draws from another distribution
+
+    @property
+    def is_taken(self) -> bool:
+        return self in (Draw.TAKEN, Draw.UNCHECKED)
+
+
+class Meeting(NamedTuple):
+    name: str
+    iterations: Iterations
+    ours: Any
+    theirs: Any
+    """In our layout. ABSENT if the other side has no such value here."""
+    layout: str = ""
+    """What it took to lay theirs over ours."""
+    draw: Draw = Draw.NONE
+
+
+class Lockstep:
+    def __init__(self, ours: ModelSide, other: Side, pairs: Mapping[str, Pair], pulse: Pulse) -> None:
+        self.run = ours.run(pulse)
+        self._other, self._pairs, self._pulse = other, pairs, pulse
+        network = ours.network
+        self._askers = defaultdict(list)
+        for name, pair in pairs.items():
+            if maker(network, name):
+                self._askers[pair.other].append(name)
+        self._random = {name: node for node in network.nodes if random_nodes(node) for name in node.outputs}
+        self._own_draws: set[Node] = set()
+        """The random nodes whose numbers the other side does not have."""
+        # Within one format, a value of the same name in another shape is a fault rather than a converter's doing.
+        self._is_converted = isinstance(other, ModelSide) and other.network.format != network.format
+        self.follower: Follower | None = None
+        self._source: Source
+        if isinstance(other, ModelSide):
+            ordered = other.on(in_order_of(network, other.network, pairs))
+            self._source = self.follower = Follower(ordered.run(self._their_pulse), self._is_awaited)
+        else:
+            self._source = other.source(pulse, self._is_awaited) if isinstance(other, RuntimeSide) else other
+
+    def _their_pulse(self, machine: Machine) -> None:
+        """Progress is the model's, or the line would jump between two runs."""
+        self._pulse(machine if self.run.machine.finished else self.run.machine)
+
+    def _is_awaited(self, other: str, iterations: Iterations) -> bool:
+        return not all(self.run.has_reached(name, iterations) for name in self._askers.get(other, ()))
+
+    def inputs(self) -> list[Meeting]:
+        """The inputs, and the outputs that no node makes: what is there before the first move."""
+        network = self.run.network
+        names = [*network.graph.inputs, *(name for name in network.graph.outputs if not maker(network, name))]
+        given = {name: self.run.machine.read(name) for name in names}
+        return self._meet({name: data for name, data in given.items() if data is not ABSENT}, ())
+
+    def __iter__(self) -> Iterator[list[Meeting]]:
+        """For each move, the values that it made."""
+        while not self.run.is_over:
+            made = self.run.move()
+            yield self._meet(
+                {name: made[name] for name in made if maker(self.run.network, name)}, self.run.machine.iterations
+            )
+
+    def find(self, name: str, iterations: Iterations) -> Meeting | None:
+        """Runs as far as that value. None if the model does not make it."""
+        value = self.run.network.values[name]
+        if maker(self.run.network, name) is None:
+            data = self.run.machine.read(name)
+            data = value.weight.array if data is ABSENT and value.weight else data
+            return None if data is ABSENT else self._meet({name: data}, ())[0]
+        for meetings in self:
+            if self.run.has_reached(name, iterations):
+                return next((each for each in meetings if (each.name, each.iterations) == (name, iterations)), None)
+        return None
+
+    def _meet(self, made: Mapping[str, Any], iterations: Iterations) -> list[Meeting]:
+        pairs = self._pairs
+        found = self._source.fetch({pairs[name].other: None for name in made if name in pairs}, iterations)
+        meetings = []
+        for name, ours in made.items():
+            theirs, layout = found.get(pairs[name].other, ABSENT) if name in pairs else ABSENT, ""
+            if theirs is not ABSENT and self._may_be_laid_out_anew(name):
+                theirs, layout = laid_over(theirs, ours, even_if_alike=self._may_hide_a_layout(name))
+            draw = self._draw(self._random[name], name, ours, theirs) if name in self._random else Draw.NONE
+            if draw.is_taken:
+                self.run.write(name, in_dtype_of(ours, theirs))
+            meetings.append(Meeting(name, iterations, ours, theirs, layout, draw))
+        return meetings
+
+    def _may_be_laid_out_anew(self, name: str) -> bool:
+        is_input = maker(self.run.network, name) is None
+        return self._is_converted or is_input or self._pairs[name].basis in (Basis.MAPPING, Basis.CONTENT)
+
+    def _may_hide_a_layout(self, name: str) -> bool:
+        """Behind the same shape. An output that comes out transposed is a fault, unless formats differ."""
+        is_output = name in self.run.network.graph.outputs
+        return self._pairs[name].basis is Basis.CONTENT and (self._is_converted or not is_output)
+
+    def _draw(self, node: Node, name: str, ours: Any, theirs: Any) -> Draw:
+        machine, other = self.run.machine, self._other
+        if not has_drawn(node, machine.memory):
+            return Draw.NONE
+        if isinstance(node.op, Control):
+            return Draw.NONE if theirs is ABSENT else self._draw_in_bodies(node)
+        if theirs is ABSENT:
+            if self.run.network.consumers[name] or name == node.outputs[0]:
+                self._own_draws.add(node)
+            return Draw.NONE
+        if np.shape(ours) != np.shape(theirs):
+            return Draw.NONE
+        is_alike: bool | None = True
+        if isinstance(other, ModelSide):
+            twin = random_source(other.network, self._pairs[name].other)
+            is_alike = same_distribution(self.run.network, other.network, node, twin, self._pairs) if twin else None
+            if is_alike is not False and twin and twin.name == node.name and not self._is_converted:
+                return Draw.NONE
+        operands = [machine.read(each) if each else None for each in node.inputs]
+        if is_alike is False or not could_draw(node, name, operands, ours, theirs):
+            return Draw.REJECTED
+        return Draw.TAKEN if is_alike else Draw.UNCHECKED
+
+    def _draw_in_bodies(self, node: Node) -> Draw:
+        """For the result of a loop, branch or call whose body has drawn."""
+        is_followed = self._own_draws.isdisjoint(random_nodes(node))
+        if isinstance(self._other, RuntimeSide):  # its whole run drew other numbers than its walk through the body
+            return Draw.TAKEN if is_followed else Draw.UNCHECKED
+        return Draw.NONE if is_followed or isinstance(self._other, ModelSide) else Draw.UNCHECKED
+
+
+def in_dtype_of(ours: Any, theirs: Any) -> Any:
+    """Their value, as one that the model's next node can take."""
+    if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) and is_text(ours) == is_text(theirs):
+        with np.errstate(all="ignore"):
+            return theirs.astype(ours.dtype, copy=False)
+    if type(ours) is list and isinstance(theirs, list) and ours:
+        if theirs and getattr(ours[0], "dtype", None) == getattr(theirs[0], "dtype", None):
+            return theirs  # the items of a sequence share a dtype
+        return [in_dtype_of(ours[0], item) for item in theirs]
+    return theirs if type(ours) is type(theirs) else ours

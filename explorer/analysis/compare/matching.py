@@ -1,0 +1,88 @@
+"""Pairs the model's values with the other side's, by the surest means first."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+
+from explorer.analysis.compare.constants import constant_names
+from explorer.analysis.compare.content import Sketch, Survey, by_content, survey
+from explorer.analysis.compare.layouts import squeezed
+from explorer.analysis.compare.modules import by_module
+from explorer.analysis.compare.pairs import Basis, Pairs, by_name, by_saved_name
+from explorer.analysis.compare.runs import Pulse
+from explorer.analysis.compare.sides import ModelSide, SavedSide
+from explorer.analysis.compare.structure import Wiring, by_position
+from explorer.analysis.provenance import maker
+from explorer.graph import Network
+
+MEANS = ("auto", "name", "content")
+
+
+def computed_names(network: Network) -> list[str]:
+    """The values that nodes make from the inputs."""
+    constants = constant_names(network)
+    return [name for name in network.values if name not in constants and maker(network, name)]
+
+
+def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, means: str, pulse: Pulse) -> None:
+    """`pairs` comes with the user's mapping and the inputs."""
+    one, other = ours.network, theirs.network
+    named = by_name(one, other)
+    if means == "content":
+        named = (
+            (name, partner) for name, partner in named if name in one.graph.outputs and partner in other.graph.outputs
+        )
+    pairs.add(named, Basis.NAME)
+    if means == "name":
+        return
+    placed = by_position(one, other)
+    if all(pairs[name].other == partner for name, partner in placed.items() if name in pairs and maker(one, name)):
+        pairs.add_free(placed.items(), Basis.POSITION)
+    if set(computed_names(one)) <= pairs.keys() or pairs.taken.issuperset(computed_names(other)):
+        return
+    run, other_run = ours.run(pulse), theirs.run(pulse)
+    rows = survey(run.sightings(), constant_names(one), moved=True)
+    other_run.limit = min(other_run.limit, 10 * run.moves + 100_000)  # it may never end
+    columns = survey(other_run.sightings(), constant_names(other), moved=False)
+    # An output stands for an output, even if it equals some inner value of the other.
+    pairs.add_free(by_content(_of_outputs(rows, one), _of_outputs(columns, other), pairs), Basis.CONTENT)
+    pairs.add_free(_remaining_outputs(one, other, rows, columns, pairs), Basis.POSITION)
+    pairs.add_free(by_content(rows.sketches, columns.sketches, pairs), Basis.CONTENT)
+    Wiring(one, other, pairs).extend_pairs()
+
+
+def match_saved(ours: ModelSide, saved: SavedSide, pairs: Pairs, means: str, pulse: Pulse) -> None:
+    if means != "content":
+        pairs.add_free(by_saved_name(ours.network, saved.values), Basis.NAME)
+    if means != "name" and not pairs.taken.issuperset(saved.values):
+        rows = survey(ours.run(pulse).sightings(), constant_names(ours.network), moved=True)
+        columns = survey(saved.sightings(), (), moved=False)
+        if means != "content":
+            pairs.add_free(by_module(ours.network, rows.shapes, saved.values), Basis.MODULE)
+        pairs.add_free(by_content(rows.sketches, columns.sketches, pairs), Basis.CONTENT)
+
+
+def _of_outputs(found: Survey, network: Network) -> list[Sketch]:
+    return [sketch for sketch in found.sketches if sketch.name in network.graph.outputs]
+
+
+def _remaining_outputs(
+    ours: Network, theirs: Network, rows: Survey, columns: Survey, pairs: Pairs
+) -> Iterator[tuple[str, str]]:
+    """If the models have equally many: those of one shape in order, and then the last that is left on each side."""
+
+    def left(network: Network, found: Survey, paired: Container[str], sizes: list[int] | None) -> list[str]:
+        names = (name for name in network.graph.outputs if name not in paired)
+        return [name for name in names if sizes in (None, _sizes(found.shapes.get(name, ())))]
+
+    if len(ours.graph.outputs) != len(theirs.graph.outputs):
+        return
+    for sizes in (*(_sizes(rows.shapes.get(name, ())) for name in ours.graph.outputs), None):
+        names, others = left(ours, rows, pairs, sizes), left(theirs, columns, pairs.taken, sizes)
+        if len(names) == len(others) and (sizes is not None or len(names) == 1):
+            yield from zip(names, others, strict=True)
+
+
+def _sizes(shape: tuple[int, ...]) -> list[int]:
+    """In a form that no layout changes."""
+    return sorted(squeezed(shape))

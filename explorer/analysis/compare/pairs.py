@@ -1,0 +1,120 @@
+"""Which value of the other side stands for which of the model's, as far as names tell."""
+
+from __future__ import annotations
+
+import enum
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from explorer.debugger.positions import loops_around
+from explorer.graph import Network, Value
+
+
+class Basis(enum.StrEnum):
+    MAPPING = "mapping"
+    NAME = "name"
+    POSITION = "position"  # among the inputs or outputs, or in graphs that are wired alike
+    CONTENT = "content"
+    MODULE = "module"  # a saved tensor is called after the module that the value leaves
+    WIRING = "wiring"  # its node reads values that are paired
+
+    @property
+    def is_guess(self) -> bool:
+        return self in (Basis.CONTENT, Basis.MODULE, Basis.WIRING)
+
+
+class Pair(NamedTuple):
+    other: str
+    basis: Basis
+
+
+class Pairs(dict[str, Pair]):
+    """By the model's names."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.taken: set[str] = set()
+
+    def add(self, found: Iterable[tuple[str, str]], basis: Basis) -> None:
+        """What is paired already stays so."""
+        for name, other in found:
+            if name not in self:
+                self[name] = Pair(other, basis)
+                self.taken.add(other)
+
+    def drop(self, names: Iterable[str]) -> None:
+        for name in names:
+            del self[name]
+        self.taken = {pair.other for pair in self.values()}
+
+    def add_free(self, found: Iterable[tuple[str, str]], basis: Basis) -> None:
+        """Only values that are both without a partner."""
+        self.add(((name, other) for name, other in found if other not in self.taken), basis)
+
+
+def loop_depth(network: Network, name: str) -> int:
+    return len(loops_around(network, network.values[name]))
+
+
+def _file_names(value: Value) -> list[str]:
+    return [value.file_name, *value.aliases]
+
+
+def _bare_names(value: Value) -> list[str]:
+    """TensorFlow's `node:0` is `node` to some converters."""
+    return [name.removesuffix(":0") for name in _file_names(value)]
+
+
+def _grouped(network: Network, labels: Callable[[Value], list[str]]) -> Mapping[str, list[str]]:
+    groups = defaultdict(list)
+    for value in network.values.values():
+        for label in dict.fromkeys(labels(value)):
+            groups[label].append(value.name)
+    return groups
+
+
+def by_name(ours: Network, theirs: Network) -> Iterator[tuple[str, str]]:
+    """The surest first. A name that both files use equally often, as in several bodies, is paired in order."""
+
+    def candidates() -> Iterator[tuple[str, str]]:
+        yield from ((name, name) for name in ours.values if name in theirs.values)
+        for labels in (_file_names, _bare_names):
+            others = _grouped(theirs, labels)
+            for label, names in _grouped(ours, labels).items():
+                if len(others.get(label, ())) == len(names):
+                    yield from zip(names, others[label], strict=True)
+
+    for name, other in candidates():
+        if loop_depth(ours, name) == loop_depth(theirs, other):
+            here, there = _dequantised(ours, name), _dequantised(theirs, other)
+            yield (name, other) if _is_quantised(ours, name) == _is_quantised(theirs, other) else (here, there)
+
+
+def _is_quantised(network: Network, name: str) -> bool:
+    return any(node.op_type == "QuantizeLinear" and node.inputs[0] == name for node in network.consumers[name])
+
+
+def _dequantised(network: Network, name: str) -> str:
+    """What the next node gets, if the value is only quantised and at once restored.
+
+    That is what stands for the original. A quantiser may leave a Relu to the clipping of QuantizeLinear, and then
+    gives the Relu's name to the value before it.
+    """
+    found = name
+    for op_type in ("QuantizeLinear", "DequantizeLinear"):
+        readers = network.consumers[found]
+        if not readers or any((node.op_type, node.inputs[0]) != (op_type, found) for node in readers):
+            return name
+        found = next(filter(None, readers[0].outputs), name)
+    return found if network.producer(name) and name not in network.graph.outputs else name
+
+
+def by_saved_name(ours: Network, saved: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """A saved tensor may be called after a value, or after a node with one output."""
+    groups = {**_grouped(ours, _bare_names), **_grouped(ours, _file_names)}
+    nodes = {node.name: node.outputs for node in ours.nodes}
+    for label in saved:
+        names = [label] if label in ours.values else groups.get(label) or nodes.get(label, ())
+        if len(names) == 1:
+            yield names[0], label

@@ -1,0 +1,110 @@
+"""What a model is compared with: something that gives values by name and iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from explorer.analysis.compare.runs import Pulse, Run
+from explorer.analysis.provenance import maker
+from explorer.debugger.positions import Iterations
+from explorer.evaluator import Machine, Memory, Program
+from explorer.evaluator.instructions import ABSENT
+from explorer.graph import Network
+
+IsAwaited: TypeAlias = Callable[[str, Iterations], bool]
+"""Whether a value of the other side is yet to be asked for."""
+
+
+class Source(Protocol):
+    """One pass over the other side's values, which are asked for in the order that the model makes them."""
+
+    def fetch(self, names: Collection[str], iterations: Iterations) -> dict[str, Any]:
+        """Those of the values that it has."""
+
+
+@dataclass(frozen=True)
+class ModelSide:
+    program: Program
+    """Of every node."""
+    inputs: Mapping[str, Any]
+    memory: Memory
+    max_steps: int
+
+    @property
+    def network(self) -> Network:
+        return self.program.network
+
+    def on(self, network: Network) -> ModelSide:
+        """The same, for a network that has the same values."""
+        if network is self.network:
+            return self
+        return replace(self, program=Program(network, None, zero_trip_types=self.program.zero_trip_types))
+
+    def begin(self) -> Machine:
+        return Machine(self.program, self.inputs, self.memory.copy())
+
+    def run(self, pulse: Pulse) -> Run:
+        return Run(self.begin(), pulse, self.max_steps)
+
+
+class Follower:
+    """Runs a model only as far as it is asked to, and holds only what it makes ahead of its turn."""
+
+    def __init__(self, run: Run, is_awaited: IsAwaited) -> None:
+        self.run = run
+        self._is_awaited = is_awaited
+        self._held: dict[tuple[str, Iterations], Any] = {}
+
+    def fetch(self, names: Collection[str], iterations: Iterations) -> dict[str, Any]:
+        run, found = self.run, {}
+        for name in names:
+            if maker(run.network, name) is None:
+                found[name] = self._given(name)
+                continue
+            while not run.is_over and not run.has_reached(name, iterations):
+                made, now = run.move(), run.machine.iterations
+                for each, data in made.items():
+                    if (each in names and now == iterations) or self._is_awaited(each, now):
+                        self._held[each, now] = data
+            take = self._held.get if self._is_awaited(name, iterations) else self._held.pop
+            found[name] = take((name, iterations), ABSENT)
+        return {name: data for name, data in found.items() if data is not ABSENT}
+
+    def _given(self, name: str) -> Any:
+        data, weight = self.run.machine.read(name), self.run.network.values[name].weight
+        return weight.array if data is ABSENT and weight is not None else data
+
+
+@dataclass(frozen=True)
+class SavedSide:
+    """Values by name. One that stands for a value in a loop is indexed by iteration first."""
+
+    values: Mapping[str, Any]
+
+    def fetch(self, names: Collection[str], iterations: Iterations) -> dict[str, Any]:
+        found = {name: _in_iteration(self.values[name], iterations) for name in names}
+        return {name: data for name, data in found.items() if data is not ABSENT}
+
+    def length(self, name: str, outer: Iterations) -> int | None:
+        """How many iterations it holds of a value, within those iterations of the outer loops."""
+        data = _in_iteration(self.values[name], outer)
+        return len(data) if _is_indexed(data) else None
+
+    def sightings(self) -> Iterator[tuple[str, Iterations, Any]]:
+        return ((name, (), data) for name, data in self.values.items())
+
+
+def _is_indexed(data: Any) -> bool:
+    return isinstance(data, list) or (isinstance(data, np.ndarray) and data.ndim > 0)
+
+
+def _in_iteration(data: Any, iterations: Sequence[int]) -> Any:
+    for at in iterations:
+        if not _is_indexed(data) or at >= len(data):
+            return ABSENT
+        data = data[at] if isinstance(data, list) else data[at, ...]
+    return data

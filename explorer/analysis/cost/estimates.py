@@ -1,0 +1,86 @@
+"""Costs as expressions in the symbols of the inputs, without running."""
+
+from __future__ import annotations
+
+from explorer.analysis.cost.costs import Costs, nodes_of, own_share, peak_bytes, written_by
+from explorer.analysis.cost.parameters import Parameters
+from explorer.analysis.cost.repeats import Repeats
+from explorer.dims import Size, bounds, product, symbols_of
+from explorer.evaluator import Program
+from explorer.graph import Container, Node
+from explorer.solver import Fact
+from explorer.solver.engine.solution import Solution
+from explorer.solver.engine.symbols import Role
+from explorer.solver.inference import Inference
+from explorer.solver.macs import multiply_accumulates
+
+_EXAMPLE_SIZE = 128
+
+
+class _NotANumber(Exception):
+    pass
+
+
+def estimate(program: Program, inference: Inference) -> Costs:
+    """It adds symbols to the inference, which must not be used for anything else."""
+    network, solution = program.network, inference.hinted
+    parameters, repeats = Parameters(program), Repeats(solution)
+
+    def facts(names: tuple[str, ...]) -> list[Fact | None]:
+        return [solution.fact(name) if name else None for name in names]
+
+    def bytes_of(name: str, *, sequences: bool) -> Size | None:
+        return 0 if name in parameters.stored else _bytes(solution.fact(name), sequences)
+
+    own = {}
+    for node in nodes_of(program):
+        each = multiply_accumulates(network, node, facts(node.inputs), facts(node.outputs))
+        sizes = [bytes_of(name, sequences=False) for name in written_by(node)]
+        written = None if None in sizes else sum(filter(None, sizes))
+        macs, written, runs = (repeats.total(node, amount) for amount in (each, written, 1))
+        own[node] = own_share(node, parameters.counts.get(node.name, 0), macs, written, None, runs)
+
+    def number_of_bytes(node: Node, name: str) -> int:
+        if isinstance(size := repeats.largest(node, bytes_of(name, sequences=True)), int):
+            return size
+        raise _NotANumber
+
+    try:
+        costs = Costs(own, peak_bytes(program, number_of_bytes, lambda node: own[node].runs != 0))
+    except _NotANumber:
+        costs = Costs(own, None)
+    used = symbols_of(*(size for share in own.values() for size in (share.macs, share.activation_bytes, share.runs)))
+    for name in filter(used.__contains__, solution.symbols.births):
+        costs.examples[name] = 1 if name in repeats.at_most_once else _example(solution, name)
+        if not solution.symbols.is_input(name):
+            costs.symbols[name] = repeats.meanings.get(name) or _meaning(solution, name)
+    if any(inference.fact(name).declared for node in own for name in node.outputs if name):
+        costs.notes.append("Some sizes rest on shapes that the file declares, and so are only the file's word.")
+    return costs
+
+
+def _bytes(fact: Fact, sequences: bool) -> Size | None:
+    """A sequence only refers to tensors, though it keeps them from being freed."""
+    is_sequence = fact.container is Container.SEQUENCE
+    if fact.container in (Container.MAP, Container.RESOURCE) or (is_sequence and not sequences):
+        return 0
+    if fact.dtype is None or fact.shape is None or None in fact.shape or (is_sequence and fact.length is None):
+        return None
+    return product(fact.shape) * fact.dtype.itemsize * (fact.length if is_sequence else 1)
+
+
+def _meaning(solution: Solution, name: str) -> str:
+    role, node, *_ = solution.symbols.births[name]
+    if role is Role.DECLARED or node is None:
+        return "a size that the file declares"
+    if str(solution.trips(node.name)) == name:
+        return f"the number of iterations of {node.title}, which only a run can tell"
+    return f"a number that {node.title} gives, which only a run can tell"
+
+
+def _example(solution: Solution, name: str) -> int:
+    """A first axis is taken for a batch."""
+    shapes = [fact.shape for fact in solution.inputs.values() if fact.shape]
+    is_batch = any(len(shape) > 1 and str(shape[0]) == name for shape in shapes)
+    low, high = bounds(solution.scope.knowledge.simplify(solution.symbols.originals[name]))
+    return int(min(max(1 if is_batch else _EXAMPLE_SIZE, low), high))

@@ -1,0 +1,120 @@
+"""Costs as a run shows them: of the branches that it takes and the iterations that it makes."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.cost.costs import Costs, Share, nodes_of, own_share, peak_bytes, written_by
+from explorer.analysis.cost.parameters import Parameters
+from explorer.analysis.instruments import Kernel, Report, instrumented, nodes_as_run
+from explorer.evaluator import Machine
+from explorer.graph import Node, Weight, type_of
+from explorer.solver import Fact
+from explorer.solver.engine.values import MAX_NAMED_SIZE, fact_of_weight
+from explorer.solver.macs import may_multiply, multiply_accumulates
+
+_MOST_TIMED_RUNS = 4
+_ENOUGH_SECONDS = 2.0
+
+
+def measure(start: Machine, finish: Callable[[Machine], None], report: Report) -> Costs:
+    """`finish` runs a machine to its end, or raises."""
+    seconds = _time(start, finish)
+    program, machine = start.program, start.copy()
+    parameters, count = Parameters(program), _Count(machine)
+    for node in nodes_as_run(machine):
+        count.note(node)
+        report(machine)
+
+    def share(node: Node) -> Share:
+        written = sum(count.written[name] for name in written_by(node) if name not in parameters.stored)
+        amounts = count.macs.get(node, 0), written, seconds.get(node, 0.0), count.runs[node]
+        return own_share(node, parameters.counts.get(node.name, 0), *amounts)
+
+    def largest(node: Node, name: str) -> int:
+        return 0 if name in parameters.stored else count.largest[name]
+
+    peak = peak_bytes(program, largest, count.runs.__contains__)
+    return Costs({node: share(node) for node in nodes_of(program)}, peak, is_measured=True)
+
+
+def _time(start: Machine, finish: Callable[[Machine], None]) -> dict[Node, float]:
+    """Each kernel's best of a few runs, since the first also reads the weights and warms the caches."""
+    spent: defaultdict[Node, float] = defaultdict(float)
+
+    def timed(node: Node, kernel: Kernel) -> Kernel:
+        def run(*operands: Any) -> Any:
+            began = time.perf_counter()
+            results = kernel(*operands)
+            spent[node] += time.perf_counter() - began
+            return results
+
+        return run
+
+    machine, deadline = instrumented(start, timed), time.perf_counter() + _ENOUGH_SECONDS
+    best: dict[Node, float] = {}
+    for _ in range(_MOST_TIMED_RUNS):
+        finish(machine.copy())
+        best = {node: min(seconds, best.get(node, seconds)) for node, seconds in spent.items()}
+        spent.clear()
+        if time.perf_counter() > deadline:
+            break
+    return best
+
+
+class _Count:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self.runs: Counter[Node] = Counter()
+        self.macs: dict[Node, int | None] = {}
+        self.written: Counter[str] = Counter()
+        self.largest: Counter[str] = Counter()
+        self._known: dict[Hashable, int | None] = {}
+        self._may_multiply = functools.cache(may_multiply)
+
+    def note(self, node: Node) -> None:
+        """Of the node that has just run."""
+        read = self._machine.read
+        self.runs[node] += 1
+        for name in (*node.reads, *filter(None, node.outputs)):
+            data = read(name)
+            size = (
+                sum(getattr(item, "nbytes", 0) for item in data)
+                if isinstance(data, list)
+                else getattr(data, "nbytes", 0)
+            )
+            self.largest[name] = max(self.largest[name], size)
+            if isinstance(data, np.ndarray) and name in node.outputs:
+                self.written[name] += size
+        if self._may_multiply(node):
+            before, now = self.macs.get(node, 0), self._macs(node)
+            self.macs[node] = None if before is None or now is None else before + now
+
+    def _macs(self, node: Node) -> int | None:
+        values = [self._machine.read(name) if name else None for name in (*node.inputs, *node.outputs)]
+        key: Hashable = id(node.op), *map(_outline, values)
+        if key not in self._known:
+            facts, split = list(map(_fact, values)), len(node.inputs)
+            found = multiply_accumulates(self._machine.program.network, node, facts[:split], facts[split:])
+            self._known[key] = found if isinstance(found, int) else None
+        return self._known[key]
+
+
+def _may_hold_sizes(data: Any) -> bool:
+    return isinstance(data, np.ndarray) and data.dtype.kind == "i" and data.size <= MAX_NAMED_SIZE
+
+
+def _outline(data: Any) -> Hashable:
+    return getattr(data, "shape", None), data.tobytes() if _may_hold_sizes(data) else None
+
+
+def _fact(data: Any) -> Fact | None:
+    if data is None:
+        return None
+    return fact_of_weight(Weight.of(data)) if _may_hold_sizes(data) else Fact.of(type_of(data))

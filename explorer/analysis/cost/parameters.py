@@ -1,0 +1,110 @@
+"""Which values are made of stored tensors alone, and which nodes those tensors are the parameters of."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Iterator
+
+from explorer.errors import ModelError
+from explorer.evaluator import Program
+from explorer.evaluator.program import has_effect
+from explorer.graph import Call, Category, Control, Gate, Network, Node, ValueType
+from explorer.graph.dtypes import INT32, DType, is_float, is_integer
+from explorer.graph.ports import handed_in
+from explorer.ops.array.creation import Constant, ShapeOf, SizeOf
+from explorer.ops.state.variables import Declared
+from explorer.solver.control_flow.zero_trips import ZeroTrips
+
+
+class Parameters:
+    """A tensor counts once, at the first node that brings it together with something computed from the inputs."""
+
+    def __init__(self, program: Program) -> None:
+        self._program, self._network = program, program.network
+        self.counts: dict[str, int] = {}
+        self.stored: dict[str, frozenset[str]] = {}
+        """For each value that does not depend on the inputs, the parameters that it is made of."""
+        self._sizes: dict[str, int] = {}
+        for name, value in self._network.values.items():
+            if value.weight is not None:
+                self._note(name, name, ValueType(value.weight.dtype, value.weight.shape))
+        for node in program.main.nodes:
+            self._visit(node)
+
+    def _note(self, name: str, key: str, tensor: ValueType) -> None:
+        counts = bool(tensor.shape) and tensor.dtype is not None and self._may_be_learned(name, tensor.dtype)
+        sizes = [size if isinstance(size, int) else 0 for size in tensor.shape or ()]
+        self._sizes.setdefault(key, math.prod(sizes) if counts else 0)
+        self.stored[name] = frozenset([key])
+
+    def _may_be_learned(self, name: str, dtype: DType) -> bool:
+        """Wide integers are shapes and indices, unless they are the biases of a quantised layer."""
+        if dtype == INT32:
+            return any(map(self._is_quantised, self._network.consumers[name]))
+        return is_float(dtype) or dtype.kind == "c" or _is_code(dtype)
+
+    def _is_quantised(self, node: Node) -> bool:
+        weights = (self._network.values[name].weight for name in node.inputs if name)
+        return node.op.category is Category.QUANTISATION or any(each and _is_code(each.dtype) for each in weights)
+
+    def _visit(self, node: Node) -> None:
+        op, stored = node.op, self.stored
+        if isinstance(op, Constant):
+            self._note(node.outputs[0], node.outputs[0], ValueType(op.weight.dtype, op.weight.shape))
+        elif isinstance(op, Declared):
+            self._note(node.outputs[0], f"variable {op.handle.key}", op.handle.content)
+        elif isinstance(op, Control):
+            handed = set(self._visit_bodies(node))
+            self._claim(node, [name for name in node.inputs if name not in handed])
+        elif self._is_fixed(node):
+            operands = () if isinstance(op, ShapeOf | SizeOf) else filter(stored.__contains__, node.inputs)
+            stored |= dict.fromkeys(
+                filter(None, node.outputs), frozenset[str]().union(*map(stored.__getitem__, operands))
+            )
+        else:
+            self._claim(node, list(node.inputs))
+
+    def _is_fixed(self, node: Node) -> bool:
+        operands = [name for name in node.inputs[: 1 if node.gate is Gate.SWITCH else None] if name]
+        changes = node.op.category is Category.RANDOM or getattr(node.op, "state_key", None)
+        return bool(operands) and not changes and all(name in self.stored for name in operands)
+
+    def _visit_bodies(self, node: Node) -> Iterator[str]:
+        """Gives the inputs that it only hands on."""
+        for block in self._program.bodies.get(node, ()):
+            handed = handed_in(self._network, node, block.graph)
+            self.stored |= {inner: self.stored[outer] for inner, outer in handed.items() if outer in self.stored}
+            for inner in block.nodes:
+                self._visit(inner)
+            if isinstance(node.op, Call):
+                pairs = zip(node.outputs, block.graph.outputs, strict=False)
+                self.stored |= {outer: self.stored[inner] for outer, inner in pairs if outer and inner in self.stored}
+            yield from handed.values()
+
+    def _claim(self, node: Node, operands: list[str]) -> None:
+        sizes = []
+        for name in operands:
+            keys = self.stored.get(name, ())
+            sizes.append(sum(self._sizes[key] for key in keys))
+            self._sizes |= dict.fromkeys(keys, 0)
+        self.counts[node.name] = sum(sizes) if isinstance(node.op, Control) else node.op.parameters(sizes)
+
+
+_counts: weakref.WeakKeyDictionary[Network, int] = weakref.WeakKeyDictionary()
+
+
+def parameter_count(network: Network) -> int:
+    """As a cost has it; 0 if the model lacks an output."""
+    if network not in _counts:
+        effects = frozenset(filter(has_effect, network.graph.nodes))
+        try:
+            program = Program(network, network.graph.outputs, effects, zero_trip_types=ZeroTrips(network))
+        except ModelError:
+            return 0
+        _counts[network] = sum(Parameters(program).counts.values())
+    return _counts[network]
+
+
+def _is_code(dtype: DType) -> bool:
+    return is_integer(dtype) and dtype.itemsize <= 2

@@ -1,0 +1,168 @@
+"""Makes a model of its own out of a cut. Nodes and values keep their names, and weights are shared."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from explorer.analysis.extract.cuts import Cut
+from explorer.dims import Dim, Size, identifier, symbol
+from explorer.errors import InputError
+from explorer.graph import Gate, GatedLoop, Graph, Network, Node, Origin, Signature, Value, ValueType
+from explorer.graph.tf_frames import unneeded_in_functions
+from explorer.graph.types import UNKNOWN
+from explorer.ops.array.reshaping import Identity
+from explorer.ops.base.op import Op
+from explorer.ops.state.variables import ByReference, Declared, Reference
+
+
+def open_types(names: Sequence[str], fact: Callable[[str], ValueType]) -> dict[str, ValueType]:
+    """The facts as types to declare: each formula becomes a symbol, since what it is made of may be left behind."""
+    facts = {name: fact(name) for name in names}
+    sizes = [(name, axis, size) for name in names for axis, size in enumerate(facts[name].shape or ())]
+    labels: dict[Size | None, str] = {
+        size: str(size) for _, _, size in sizes if isinstance(size, Dim) and str(size).isidentifier()
+    }
+    for name, axis, size in sizes:
+        if isinstance(size, Dim) and size not in labels:
+            labels[size] = _unused(identifier(f"{name}_dim{axis}"), set(labels.values()))
+    return {
+        name: ValueType(
+            known.dtype,
+            known.shape and tuple(symbol(labels[size]) if size in labels else size for size in known.shape),
+            known.container,
+            known.optional,
+        )
+        for name, known in facts.items()
+    }
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    return next(each for each in (name + "_" * count for count in itertools.count()) if each not in taken)
+
+
+def build_part(
+    cut: Cut,
+    types: Mapping[str, ValueType],
+    state: Callable[[], Mapping[str, Any]],
+    stand_ins: Mapping[str, Op] | None = None,
+) -> Network:
+    """`types` are those of the inputs and outputs. `stand_ins` make those inputs that no array can stand for."""
+    source, builder = cut.network, _Builder(cut, types, {**_references(cut), **(stand_ins or {})})
+    graph = builder.main()
+    kept = {node.name for node in graph.walk()}
+    defects = {name: defect for name, defect in source.defects.items() if name in kept}
+    name = source.name if source.name.startswith("part of ") else f"part of {source.name}"
+    part = Network(
+        graph, builder.values.values(), defects, name=name, format=source.format, about=source.about, source=None
+    )
+    part.files = source.files
+    if source.on_demand:
+        part.on_demand, part.pruned = True, unneeded_in_functions(part)
+    keys = {
+        node.op.handle.key if isinstance(node.op, Declared) else getattr(node.op, "state_key", None)
+        for node in part.nodes
+    }
+    part.saved_state = lambda: {key: data for key, data in state().items() if key in keys}
+    return part
+
+
+def _references(cut: Cut) -> dict[str, Op]:
+    """Nodes that refer to a variable read it whatever they are handed, so such a value cannot be an input."""
+    found: dict[str, Op] = {
+        node.inputs[at]: Reference(handle)
+        for node in cut.nodes
+        if isinstance(node.op, ByReference)
+        for at, handle in node.op.variables.items()
+        if node.inputs[at] in cut.inputs
+    }
+    for name in found.keys() & cut.start:
+        raise InputError(f"'{name}' is a variable. Start at a node that reads it, or set it in session.state.")
+    return found
+
+
+class _Builder:
+    def __init__(self, cut: Cut, types: Mapping[str, ValueType], stand_ins: Mapping[str, Op]) -> None:
+        self._cut, self._network, self._types, self._stand_ins = cut, cut.network, types, stand_ins
+        self.values: dict[str, Value] = {}
+        self._count = itertools.count()
+        self._entering = {name for node in cut.nodes if isinstance(node.op, GatedLoop) for name in node.after}
+        """The Enters whose frames are kept. Those of an opened frame are mere copies now."""
+        self._node_names = {node.name for node in cut.network.nodes}
+
+    def main(self) -> Graph:
+        cut = self._cut
+        inputs = tuple(name for name in cut.inputs if name not in self._stand_ins)
+        for name in inputs:
+            keeps_default = name in self._network.graph.inputs
+            self._define(name, None, origin=Origin.INPUT, producer=None, **({} if keeps_default else {"weight": None}))
+        for name in cut.weights:
+            self._define(name, None)
+        nodes = [self._synthetic(type(op).__name__, op, (), name) for name, op in self._stand_ins.items()]
+        nodes += self._flattened(self._network.graph)
+        return Graph("main", inputs, cut.outputs, tuple(nodes), self._defined_in(None))
+
+    def _define(self, name: str, owner: str | None, source: str | None = None, **changes: Any) -> None:
+        value = self._network.values[source or name]
+        if owner is None:
+            # What exporters declare inside a body is too often false to be believed outside it.
+            changes |= {
+                "file_name": name,
+                "declared": self._types.get(name, UNKNOWN if value.owner else value.declared),
+            }
+        self.values[name] = replace(value, name=name, index=len(self.values), owner=owner, **changes)
+
+    def _defined_in(self, owner: str | None) -> tuple[str, ...]:
+        return tuple(name for name, value in self.values.items() if value.owner == owner)
+
+    def _flattened(self, graph: Graph) -> Iterator[Node]:
+        yield from self._links(graph.inputs)
+        for node in graph.nodes:
+            if node in self._cut.opened:
+                for body in node.bodies:
+                    yield from self._flattened(body)
+                yield from self._links(node.outputs)
+            elif node in self._cut.nodes:
+                yield self._chosen(node, None)
+
+    def _links(self, names: Sequence[str]) -> Iterator[Node]:
+        for name in filter(self._cut.links.__contains__, names):
+            yield self._synthetic("Identity", Identity(), (self._cut.links[name],), name)
+
+    def _synthetic(self, op_type: str, op: Op, inputs: tuple[str, ...], output: str) -> Node:
+        name = _unused(f"{output}>{op_type}", self._node_names)
+        self._node_names.add(name)
+        self._define(output, None, origin=Origin.NODE, producer=name, weight=None)
+        index = next(self._count)
+        return Node(name, op_type, inputs, (output,), {}, "", name, index, op, Signature(), None, (), (), (), None)
+
+    def _chosen(self, node: Node, owner: str | None) -> Node:
+        """A node of the cut. Of a frame, only the nodes that are in the cut too."""
+        cut, index = self._cut, next(self._count)
+        outputs = [_unused(name, self._network.values) if name in cut.inputs else name for name in node.outputs]
+        for name, source in zip(outputs, node.outputs, strict=True):
+            if name:
+                self._define(name, owner, source, **({} if name == source else {"aliases": ()}))
+        after = tuple(earlier.name for earlier in cut.nodes[node] if earlier in cut.nodes)
+        changes: dict[str, Any] = {"index": index, "owner": owner, "outputs": tuple(outputs), "after": after}
+        if node.gate in (Gate.START, Gate.INVARIANT) and node.name not in self._entering:
+            changes["gate"] = None
+        if not isinstance(node.op, GatedLoop):
+            return replace(node, bodies=tuple(self._whole(body, node.name) for body in node.bodies), **changes)
+        (body,) = node.bodies
+        nodes = tuple(self._chosen(inner, node.name) for inner in body.nodes if inner in cut.nodes)
+        values = self._defined_in(node.name)
+        results = tuple(name for name in body.outputs if name in self.values)
+        captures = tuple(name for name in node.captures if name in self.values)
+        return replace(node, bodies=(Graph(body.role, (), results, nodes, values),), captures=captures, **changes)
+
+    def _whole(self, body: Graph, owner: str) -> Graph:
+        for name in body.values:
+            self._define(name, owner)
+        nodes = []
+        for node in body.nodes:
+            index = next(self._count)
+            nodes.append(replace(node, index=index, bodies=tuple(self._whole(each, node.name) for each in node.bodies)))
+        return replace(body, nodes=tuple(nodes))

@@ -1,0 +1,130 @@
+"""What a part of a model needs of a run besides its inputs: variables, tensor arrays, stacks and unfinished lists."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from explorer.analysis.extract.cuts import Cut, uses_state
+from explorer.debugger.positions import order_key, resolve_iterations
+from explorer.debugger.recording import Recording
+from explorer.evaluator import Machine, Memory
+from explorer.graph import Category, Container, Context, Handle, Loop, Network, Node, type_of
+from explorer.graph.tf_frames import copied_input
+from explorer.ops.base.op import Op
+from explorer.ops.containers.stacks import RESOURCE_COUNT, NewStack, Pop, Push
+from explorer.ops.containers.tensor_arrays import NewArray, Scatter, Split, Write
+from explorer.ops.containers.tensor_lists import TensorList
+from explorer.ops.state.variables import Declared
+from explorer.solver import Fact, Rules
+
+
+class Inherited(Op):
+    """A tensor array, stack or list as it was in the run that this model was extracted from."""
+
+    category = Category.STATE
+    stateful = True
+
+    data: Handle | TensorList
+    contents: Mapping[Any, Any]
+    resource_count: int = 0
+
+    def run(self, context: Context) -> Any:
+        context.scratch |= self.contents
+        context.scratch[RESOURCE_COUNT] = max(context.scratch.get(RESOURCE_COUNT, 0), self.resource_count)
+        return self.data
+
+    async def infer(self, s: Rules) -> None:
+        is_list = isinstance(self.data, list)
+        s.states(s.output, Fact(container=Container.SEQUENCE) if is_list else Fact.of(type_of(self.data)))
+
+
+def self_contained_cut(
+    network: Network, outputs: Sequence[str], start: Sequence[str], region: set[Node] | None, stops: Sequence[str]
+) -> Cut:
+    """Ends where the nodes before could not bring the memory to what it is in the run."""
+    cut = Cut(network, outputs, start, region=region, stops=stops)
+    users = [node for node in cut.nodes if uses_state(node) and not isinstance(node.op, Declared)]
+    loops = [loop for node in users for loop in network.enclosing(node) if isinstance(loop.op, Loop)]
+    if region is None and (opened := [loop for loop in loops if loop in cut.opened]):
+        # The earlier iterations came between what is outside the loop and what is inside.
+        innermost = max(opened, key=lambda loop: loop.index)
+        return self_contained_cut(network, outputs, start, {n for b in innermost.bodies for n in b.walk()}, stops)
+    if torn := torn_resources(cut):
+        return self_contained_cut(network, outputs, start, region, [*stops, *torn])
+    return cut
+
+
+def torn_resources(cut: Cut) -> list[str]:
+    """The tensor arrays and stacks that the cut would make but not fill as the whole model does."""
+    network = cut.network
+
+    def is_whole(user: Node) -> bool:
+        loops = (outer for outer in network.enclosing(user) if isinstance(outer.op, Loop))
+        return user in cut.nodes and cut.opened.keys().isdisjoint(loops)
+
+    return [
+        node.outputs[0]
+        for node in cut.nodes
+        if isinstance(node.op, NewArray | NewStack)
+        and node.outputs[0] not in (*cut.inputs, *cut.outputs)
+        and not cut.nodes.keys().isdisjoint(_users(network, node.outputs[0]))
+        and not all(
+            is_whole(user)
+            for user in _users(network, node.outputs[0])
+            if isinstance(user.op, Write | Scatter | Split | Push | Pop)
+        )
+    ]
+
+
+def _users(network: Network, handle: str) -> Iterator[Node]:
+    for node in network.consumers[handle]:
+        if copied_input(node) == handle and node.name not in network.defects:
+            for copy in node.outputs:
+                yield from _users(network, copy)
+        else:
+            yield node
+
+
+class Surroundings:
+    """In the iterations where `machine` is."""
+
+    def __init__(self, cut: Cut, recording: Recording, machine: Machine) -> None:
+        self._cut, self._recording, self._machine = cut, recording, machine
+
+    @property
+    def state(self) -> Mapping[str, Any]:
+        return self._memory_before(node for node in self._cut.nodes if not isinstance(node.op, Declared)).state
+
+    def stand_in(self, name: str, data: Any) -> Op | None:
+        """An op that gives the value of an input, if no array or list of arrays can."""
+        if isinstance(data, TensorList) and (not data or any(item is None for item in data)):
+            return Inherited(data, {})
+        if not isinstance(data, Handle):
+            return None
+        scratch = self._memory_before(filter(self._cut.nodes.__contains__, _users(self._cut.network, name))).scratch
+        if data.key not in scratch:
+            return Declared(data)
+        contents = {key: entry for key, entry in scratch.items() if _belongs(key, data)}
+        return Inherited(data, contents, scratch[RESOURCE_COUNT])
+
+    def _memory_before(self, nodes: Iterable[Node]) -> Memory:
+        """As the first of those that use it finds it."""
+        network, recording = self._cut.network, self._recording
+        first = min(filter(uses_state, nodes), key=lambda node: node.index, default=None)
+        if first is None:
+            return self._machine.memory.copy()
+        *around, _ = order_key(network, first, resolve_iterations(self._machine, first, None))
+
+        def place(step: int) -> Any:
+            machine = recording.at(step)
+            return order_key(network, machine.node, machine.iterations)
+
+        steps = range(max(recording.furthest, self._machine.step) + 1)
+        return recording.at(bisect.bisect_left(steps, [*around, (first.index, 0)], key=place) - 1).memory
+
+
+def _belongs(key: Any, handle: Handle) -> bool:
+    """An element is kept under its array's key and its index, and gradients under a longer key."""
+    return f"{key[0] if isinstance(key, tuple) else key} ".startswith(f"{handle.key} ")

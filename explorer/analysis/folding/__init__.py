@@ -1,1 +1,0 @@
-"""Replaces what is known without running by constants, without changing what the model computes."""

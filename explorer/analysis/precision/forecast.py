@@ -1,0 +1,214 @@
+"""What a narrower float will break, and which nodes to keep as they are so that it does not."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.differences import Difference, difference, holds_whole_numbers, is_inexact
+from explorer.analysis.evidence import Evidence, content_of
+from explorer.analysis.instruments import Report, instrumented, nodes_as_run, run_up_to
+from explorer.analysis.precision.hazards import Finding, Hazards, overflow, record
+from explorer.analysis.precision.identifiers import holds_identifiers
+from explorer.analysis.precision.rounding import Rounding
+from explorer.evaluator import Machine
+from explorer.graph import Array, Control, Network, Node
+from explorer.graph.dtypes import DType, is_float
+from explorer.ops.array.creation import Constant
+from explorer.phrases import count
+
+_PATIENCE = 4  # a rounded run may take this many times the steps, as a counter that stalls would never end
+_BLAME = 0.5  # how much of the suspicion on a node falls on those that make its operands
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run with values rounded."""
+
+    differences: Mapping[str, Difference]
+    """Of each output, unless it did not finish."""
+    overflows: Mapping[tuple[str, str], Finding]
+    failure: str
+    steps: int
+    is_close: bool
+    """Every output is within the tolerance, and every id is unchanged."""
+    is_on_course: bool = True
+    """Its loops and branches go as in the exact run."""
+
+    @property
+    def passes(self) -> bool:
+        return self.is_close and self.is_on_course and not self.overflows
+
+    @property
+    def error(self) -> float:
+        return max((each.relative for each in self.differences.values()), default=math.inf)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    dtype: DType
+    tolerance: float
+    overflows: list[Finding]
+    underflows: list[Finding]
+    losses: list[Finding]
+    rounded: Trial
+    keep: list[str]
+    kept: Trial
+    notes: list[str]
+    doubt: str
+    """Why the exact run's outputs cannot show that a rounded run is right, if so."""
+
+    @property
+    def is_safe(self) -> bool:
+        return self.rounded.passes and not self.overflows and not self.doubt
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.kept.passes and not self.doubt
+
+
+def look_ahead(
+    start: Machine,
+    exact: Machine,
+    dtype: DType,
+    kept: Collection[Node],
+    tolerance: float,
+    max_runs: int,
+    report: Report,
+) -> Outlook:
+    """`exact` is a copy of `start` that has run to its end."""
+    network = start.program.network
+    rounding = Rounding(network, dtype)
+    hazards, machine = Hazards(rounding, kept), instrumented(start, lambda node, kernel: kernel)
+    evidence = Evidence(network)
+    for name in network.graph.inputs:
+        evidence.observe(name, start.read(name))
+    for node in nodes_as_run(machine):
+        hazards.note(node, machine)
+        for name in filter(None, node.outputs):
+            evidence.observe(name, machine.read(name))
+        report(machine)
+    doubt = evidence.doubt({name: content_of(exact.read(name)) for name in exact.program.outputs})
+
+    trials: dict[frozenset[Node], Trial] = {}
+
+    needed = {*kept, *hazards.out_of_range, *hazards.carriers}
+
+    def trial(nodes: Collection[Node]) -> Trial:
+        if (key := frozenset([*needed, *nodes])) not in trials:
+            trials[key] = _run(start, exact, rounding, key, tolerance, report)
+        return trials[key]
+
+    rounded = _run(start, exact, rounding, kept, tolerance, report)
+    trials[frozenset(kept)] = rounded
+    # Where errors build up, a value may overflow that does not in full precision.
+    drifted = [each for each in rounded.overflows.values() if network.node(each.node) not in hazards.out_of_range]
+    suspects = _suspects(network, hazards, rounding, {network.node(each.node) for each in drifted})
+    suspects = [node for node in suspects if node not in needed]
+    chosen, is_pared = _fewest(suspects, lambda nodes: trial(nodes).passes, lambda: len(trials) < max_runs)
+
+    notes = [] if hazards.errors or kept else ["The run has no float32 or float64 values to round."]
+    if doubt:
+        notes.append(f"Even in full precision {doubt}, so this run cannot show what rounding does. Try other inputs.")
+    if not rounded.is_on_course:
+        notes.append(f"Rounding changes a loop or a branch: {rounded.steps:,} nodes run in place of {exact.step:,}.")
+    if not is_pared:
+        notes.append(f"The search stopped after {len(trials)} runs. With a higher max_runs it may keep fewer nodes.")
+    if chosen and hazards.out_of_range and not (least := trial(())).overflows and math.isfinite(least.error):
+        notes.append(
+            f"The overflows alone are cured by keeping {count(len(_with_constants(network, needed)), 'node')}, which "
+            f"leaves a relative error of {least.error:.2g}. The other nodes are kept to meet the tolerance."
+        )
+    return Outlook(
+        dtype,
+        tolerance,
+        [*hazards.overflows.values(), *drifted],
+        sorted(hazards.underflows.values(), key=lambda each: -each.amount),
+        sorted(hazards.losses.values(), key=lambda each: -each.amount),
+        rounded,
+        _with_constants(network, {*needed, *chosen}),
+        trial(with_bodies([*needed, *chosen])),
+        notes,
+        doubt,
+    )
+
+
+def with_bodies(nodes: Collection[Node]) -> set[Node]:
+    """A converter that is told to leave a node alone leaves all that is in it."""
+    return {*nodes, *(inner for node in nodes for body in node.bodies for inner in body.walk())}
+
+
+def _run(
+    start: Machine, exact: Machine, rounding: Rounding, kept: Collection[Node], tolerance: float, report: Report
+) -> Trial:
+    overflows: dict[tuple[str, str], Finding] = {}
+
+    def on_overflow(node: Node, name: str, lost: Array) -> None:
+        record(overflows, overflow(node, name, machine.iterations, lost))
+
+    machine, limit = rounding.machine(start, kept, on_overflow), _PATIENCE * exact.step + 1000
+    run_up_to(machine, limit, report)
+    if not machine.finished:
+        endless = f"It is still {machine.position} after {limit:,} steps, where the model needs {exact.step:,}."
+        return Trial({}, overflows, str(machine.failure or endless).splitlines()[0], machine.step, False)
+    outputs = {name: rounding.output(name, machine.read(name), kept, on_overflow) for name in exact.program.outputs}
+    found = {name: difference(data, exact.read(name)) for name, data in outputs.items()}
+    network = exact.program.network
+    is_close = all(
+        each.relative <= tolerance and not (each.absolute and _must_be_equal(network, name, exact.read(name)))
+        for name, each in found.items()
+    )
+    return Trial(found, overflows, "", machine.step, is_close, machine.step == exact.step)
+
+
+def _must_be_equal(network: Network, name: str, output: Any) -> bool:
+    """Labels and indices are right or wrong, whatever their dtype."""
+    if isinstance(output, list):
+        return any(_must_be_equal(network, name, item) for item in output[:1]) and holds_whole_numbers(output)
+    return (isinstance(output, np.ndarray) and not is_inexact(output)) or holds_identifiers(network, name, output)
+
+
+def _suspects(network: Network, hazards: Hazards, rounding: Rounding, drifted: Collection[Node]) -> list[Node]:
+    """The nodes that round, likeliest cause first. An operand must be made in full precision to be read in it."""
+    scores = {node: 1.0 if node in drifted else min(error, 1.0) for node, error in hazards.errors.items()}
+    blame = dict(scores)
+    for node in reversed(network.nodes):
+        is_copy = isinstance(node.op, Control) or node.op.moved(len(node.inputs))
+        for maker in filter(None, map(network.producer, filter(None, node.inputs))):
+            blame[maker] = max(blame.get(maker, 0), blame.get(node, 0) * (1 if is_copy else _BLAME))
+    carriers = {node: 0.0 for name in network.graph.outputs for node in rounding.carriers[name]}
+    for node in network.nodes:
+        for carrier in (carrier for name in (*node.inputs, *node.outputs) for carrier in rounding.carriers[name]):
+            carriers[carrier] = max(carriers.get(carrier, 0), blame.get(node, 0))
+    blame = {node: blame[node] for node in scores} | carriers
+    return sorted(blame, key=lambda node: -blame[node])
+
+
+def _fewest(
+    suspects: Sequence[Node], passes: Callable[[Sequence[Node]], bool], may_go_on: Callable[[], bool]
+) -> tuple[Sequence[Node], bool]:
+    """Takes ever more until it passes, then leaves out ever smaller groups. Also says whether it got to the end."""
+    taken = 0
+    while taken < len(suspects) and not passes(suspects[:taken]):
+        taken = max(2 * taken, 2) if may_go_on() else len(suspects)
+    chosen = list(suspects[:taken])
+    size = len(chosen)
+    while size > 1:
+        size = (size + 1) // 2
+        for first in reversed(range(0, len(chosen), size)):
+            if not may_go_on():
+                return chosen, False
+            if passes(rest := chosen[:first] + chosen[first + size :]):
+                chosen = rest
+    return chosen, True
+
+
+def _with_constants(network: Network, nodes: set[Node]) -> list[str]:
+    """A converter would round the float Constant nodes that they read."""
+    makers = (network.producer(name) for node in nodes for name in node.inputs if name)
+    constants = {node for node in makers if node and isinstance(node.op, Constant) and is_float(node.op.weight.dtype)}
+    return [node.name for node in network.nodes if node in nodes or node in constants]

@@ -1,0 +1,161 @@
+"""Tries each node of a run in a narrower float, on the operands that it has in full precision.
+
+So what is found at a node is its own doing, and one overflow does not hide the next behind its NaNs.
+"""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.differences import Difference, difference
+from explorer.analysis.instruments import Kernel
+from explorer.analysis.precision.rounding import Rounding, computes, is_wide, overflowed
+from explorer.evaluator import Machine
+from explorer.graph import Array, Control, Handle, Node
+from explorer.graph.operation import as_results
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    node: str
+    value: str
+    """A result of the node, or an input or weight that it reads."""
+    iterations: tuple[int, ...]
+    """Of the first overflow or underflow, or of the worst loss."""
+    amount: float
+    """There: the largest magnitude, the share of the nonzero elements that become 0, or the relative error."""
+    message: str
+    times: int = 1
+    """In how many runs of the node it happens."""
+
+
+def overflow(node: Node, name: str, iterations: tuple[int, ...], lost: Array) -> Finding:
+    extreme = float(lost.flat[np.abs(lost).argmax()])
+    message = f"{extreme:.4g} becomes infinite" + (f", as do {lost.size - 1:,} more" if lost.size > 1 else "")
+    return Finding(node=node.name, value=name, iterations=iterations, amount=abs(extreme), message=message)
+
+
+class Hazards:
+    def __init__(self, rounding: Rounding, kept: Container[Node]) -> None:
+        self._rounding, self._kept = rounding, kept
+        self.overflows: dict[tuple[str, str], Finding] = {}
+        self.underflows: dict[tuple[str, str], Finding] = {}
+        self.losses: dict[str, Finding] = {}
+        self.out_of_range: set[Node] = set()
+        """The nodes that make or read a value that overflows."""
+        self.carriers: set[Node] = set()
+        """The loops and branches that such a value comes through."""
+        self.errors: dict[Node, float] = {}
+        """For each node that rounds anything, its relative errors summed over its runs."""
+        self._examined: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
+        """A value that comes through a port or a gate is the same array, and is not reported again."""
+        self._kernels: dict[Node, Kernel] = {}
+
+    def note(self, node: Node, machine: Machine) -> None:
+        """Of the node that has just run."""
+        if not computes(node) or node in self._kept:
+            self._note_carried(node, machine)
+            return
+        assert not isinstance(node.op, Control)
+        operands = [machine.read(name) if name else None for name in node.inputs]
+        made = {name: machine.read(name) for name in node.outputs if name}
+        results = {name: data for name, data in made.items() if not isinstance(data, Handle)}
+        if not any(map(is_wide, (*operands, *results.values()))):
+            return
+        iterations, is_copy = machine.iterations, bool(node.op.moved(len(operands)))
+        is_handed = is_beyond = False
+        for at in self._rounding.rounded_inputs(node):
+            name, exact = node.inputs[at], operands[at]
+            operands[at] = self._rounding.operand(name, exact)
+            is_new = id(exact) not in self._examined
+            if self._examine(node, name, iterations, exact, operands[at], is_new, is_new):
+                is_handed = True
+                self.carriers.update(self._rounding.carriers[name])
+        for name, exact in results.items():
+            is_own = not is_handed or (node.name, name) in self.overflows
+            is_beyond |= self._examine(node, name, iterations, exact, self._rounding(exact), is_own, not is_copy)
+        self.errors.setdefault(node, 0.0)
+        if is_handed or is_beyond:
+            self.out_of_range.add(node)
+        elif not is_copy:
+            self._try(node, iterations, operands, results)
+
+    def _note_carried(self, node: Node, machine: Machine) -> None:
+        """What a loop, a branch or a Constant gives out need not have a reader that rounds it."""
+        for name in filter(None, node.outputs):
+            carriers, exact = self._rounding.holders(name), machine.read(name)
+            if carriers and is_wide(exact) and overflowed(exact, self._rounding(exact)) is not None:
+                self.carriers.update(carriers)
+
+    def _examine(
+        self, node: Node, name: str, iterations: tuple[int, ...], exact: Any, rounded: Any, over: bool, under: bool
+    ) -> bool:
+        """Says whether it overflows. `over` and `under` say which findings would be this node's."""
+        if not is_wide(exact):
+            return False
+        self._examined[id(exact)] = exact
+        if under and (flushed := (nonzero := np.count_nonzero(exact)) - np.count_nonzero(rounded)):
+            largest = float(np.abs(exact[rounded == 0]).max())
+            message = (
+                f"{float(exact.sum()):.3g} becomes 0"
+                if exact.size == 1
+                else f"{flushed:,} of {nonzero:,} nonzero elements become 0, up to {largest:.3g}"
+            )
+            share = float(flushed / nonzero)
+            record(
+                self.underflows,
+                Finding(node=node.name, value=name, iterations=iterations, amount=share, message=message),
+            )
+        lost = overflowed(exact, rounded)
+        if over and lost is not None:
+            record(self.overflows, overflow(node, name, iterations, exact[lost]))
+        return lost is not None
+
+    def _try(self, node: Node, iterations: tuple[int, ...], operands: list[Any], results: dict[str, Any]) -> None:
+        try:
+            tried = self._results(node, operands, results)
+            found = {name: difference(self._rounding(tried[name]), exact) for name, exact in results.items()}
+        except (ValueError, IndexError, OverflowError) as error:
+            found = {name: Difference(math.inf, math.inf, mismatch=f"it fails: {error}") for name in results}
+        name, worst = max(found.items(), key=lambda item: item[1].relative, default=("", Difference()))
+        if not worst.relative:
+            return
+        self.errors[node] += worst.relative
+        earlier = self.losses.get(node.name)
+        if earlier is None or worst.relative > earlier.amount:
+            loss = Finding(
+                node=node.name, value=name, iterations=iterations, amount=worst.relative, message=damage(worst)
+            )
+        else:
+            loss = earlier
+        self.losses[node.name] = replace(loss, times=earlier.times + 1 if earlier else 1)
+
+    def _results(self, node: Node, operands: list[Any], exact: dict[str, Any]) -> dict[str, Any]:
+        """For these operands. A node with state cannot be run twice, so it is taken to give the same."""
+        assert not isinstance(node.op, Control)
+        if node.op.stateful:
+            return exact
+        if node not in self._kernels:
+            self._kernels[node] = node.op.kernel()
+        with np.errstate(all="ignore"):
+            return dict(zip(node.outputs, as_results(self._kernels[node](*operands)), strict=False))
+
+
+def record(findings: dict[tuple[str, str], Finding], finding: Finding) -> None:
+    """Keeps the first for each node and value, and counts the rest."""
+    first = findings.get(key := (finding.node, finding.value))
+    findings[key] = finding if first is None else replace(first, times=first.times + 1)
+
+
+def damage(found: Difference) -> str:
+    if found.mismatch:
+        return found.mismatch
+    if found.nonfinite:
+        return f"{found.nonfinite:,} of {found.size:,} elements become NaN or infinite"
+    return f"relative error {found.relative:.2g}"

@@ -1,0 +1,36 @@
+"""Which value a Merge or an Exit hands on, which may be one of another iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from explorer.debugger.positions import Iterations
+from explorer.debugger.search import Search
+from explorer.errors import InputError
+from explorer.graph import DEAD, Gate, Node
+from explorer.graph.tf_frames import back_edges, first_input, frame_of
+
+
+def source_of(
+    search: Search, node: Node, iterations: Iterations, read: Callable[[str], Any] | None = None
+) -> tuple[str, Iterations] | None:
+    """Its name and iterations; None for an Exit that was given its value before the last iteration.
+
+    `read` gives a value in those iterations by its name, for a caller that can do so without a replay.
+    """
+    network = search.network
+    if node.gate is Gate.EXIT:
+        frame = frame_of(network, node)
+        machine = search.find(frame, iterations)
+        last = (*iterations, machine.slots[machine.program.ending_slot(frame)].trips)
+        try:
+            is_live = search.value(network.values[node.inputs[0]], last) is not DEAD
+        except InputError:
+            is_live = False
+        return (node.inputs[0], last) if is_live else None
+    if back_edges(network, node) and iterations[-1] == 0:
+        return first_input(network, node), iterations
+    which = read(node.outputs[1]) if read else search.value(network.values[node.outputs[1]], iterations)
+    name = node.inputs[int(which)]
+    return name, (*iterations[:-1], iterations[-1] - 1) if back_edges(network, node) else iterations

@@ -1,0 +1,155 @@
+"""How large the numbers of a run get: for one value in each iteration, or for every value at once.
+
+A survey takes a whole run. If it is interrupted, it goes on from there when it is asked again.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.debugger.nonfinite import NAN, created_at, float_tensors
+from explorer.debugger.positions import Iterations, just_made, witness
+from explorer.debugger.search import Search
+from explorer.debugger.sequence_changes import added_items, changed_part
+from explorer.evaluator import Machine, Stops
+from explorer.graph import Array, Node, Value
+
+
+class Extent(NamedTuple):
+    """Of the finite elements. With none, `low` is above `high`."""
+
+    low: float = math.inf
+    high: float = -math.inf
+    has_nan: bool = False
+    has_infinity: bool = False
+
+    @classmethod
+    def of(cls, data: Any) -> Extent:
+        if isinstance(data, list):
+            return cls().union(*map(cls.of, data))
+        if not isinstance(data, np.ndarray) or data.dtype.kind in "OUST" or not data.size:
+            return cls()
+        real = np.abs(data) if data.dtype.kind == "c" else data
+        if real.dtype.type.__module__ != "numpy":  # low precision, whose min and max are slow
+            real = real.astype(np.float32)
+        low, high = (float(real.item()),) * 2 if real.size == 1 else (float(real.min()), float(real.max()))
+        if math.isfinite(low) and math.isfinite(high):
+            return cls(low, high)
+        finite = real[np.isfinite(real)]
+        return cls.of(finite)._replace(has_nan=bool(np.isnan(data).any()), has_infinity=bool(np.isinf(real).any()))
+
+    def union(self, *others: Extent) -> Extent:
+        lows, highs, nans, infinities = zip(self, *others, strict=True)
+        return Extent(min(lows), max(highs), any(nans), any(infinities))
+
+
+class _SequenceExtents:
+    """The extent of each version of a sequence, for which only the tensors that have changed are measured."""
+
+    def __init__(self) -> None:
+        self._items: list[Any] = []
+        self._extents: list[Extent] = []
+        self._whole = Extent()
+
+    def of(self, items: list[Any]) -> Extent:
+        removed, added = changed_part(self._items, items)
+        extents, new = self._extents.copy(), list(map(Extent.of, items[added]))
+        lost, extents[removed] = Extent().union(*extents[removed]), new
+        whole = self._whole.union(*new) if lost == Extent() else Extent().union(*extents)
+        self._items, self._extents, self._whole = items, extents, whole
+        return whole
+
+
+class _NewTensors:
+    """Gives the float tensors of a value, but for those that the same sequence held when it was last read."""
+
+    def __init__(self) -> None:
+        self._sequences: dict[str, list[Any]] = {}
+
+    def read(self, machine: Machine, name: str) -> list[Array]:
+        data = machine.read(name)
+        if not isinstance(data, list):
+            return float_tensors([data])
+        previous, self._sequences[name] = self._sequences.get(name), data
+        return float_tensors(added_items(previous, data))
+
+
+class _Survey:
+    def __init__(self, search: Search, nodes: Collection[Node]) -> None:
+        self.search = search
+        self._nodes = nodes
+        self._noted_step: int | None = 0 if nodes else None
+
+    def _visits(self) -> Iterator[Machine]:
+        if self._noted_step is None:
+            return
+        recording = self.search.recording
+        machine = recording.at(self._noted_step)
+        for stopped in recording.travel(machine, self.search.horizon, Stops(self._nodes)):
+            if stopped:
+                yield machine
+            self._noted_step = machine.step
+        self._noted_step = None
+
+
+class Course(_Survey):
+    """One value's extent in each iteration."""
+
+    def __init__(self, search: Search, value: Value) -> None:
+        node = witness(search.network, value)
+        super().__init__(search, [node] if node else [])
+        self._value = value
+        self._sequence = _SequenceExtents()
+        self._extents: dict[Iterations, Extent] = {}
+
+    def extents(self) -> dict[Iterations, Extent]:
+        for machine in self._visits():
+            data = self.search.read(machine, self._value)
+            self._extents[machine.iterations] = self._sequence.of(data) if isinstance(data, list) else Extent.of(data)
+        return self._extents
+
+
+class Magnitudes(_Survey):
+    """The extent of every float value over all iterations."""
+
+    def __init__(self, search: Search) -> None:
+        super().__init__(search, search.network.nodes)
+        self._extents: dict[str, Extent] = {}
+        start = search.recording.checkpoints[0]
+        self._note(start, search.network.graph.inputs, _NewTensors())
+
+    def extents(self) -> dict[str, Extent]:
+        new_tensors = _NewTensors()
+        for machine in self._visits():
+            self._note(machine, just_made(machine), new_tensors)
+        return self._extents
+
+    def _note(self, machine: Machine, names: Collection[str], new_tensors: _NewTensors) -> None:
+        for name in filter(None, names):
+            if tensors := new_tensors.read(machine, name):
+                self._extents[name] = self._extents.get(name, Extent()).union(*map(Extent.of, tensors))
+
+
+def first_non_finite(search: Search) -> tuple[int | None, str]:
+    """The step that makes the first NaN; or else that is first handed one, or makes an infinity. And that in words."""
+    machine = search.recording.checkpoints[0].copy()
+    handed = infinite = None
+    new_tensors = _NewTensors()
+    for stopped in search.recording.travel(machine, search.horizon, Stops(search.network.nodes)):
+        if not stopped or (node := machine.node) is None:
+            continue
+        found = created_at(search.recording, machine, infinities=True)
+        if found and found.noun == NAN:
+            before = f" Before it, {handed[1]}" if handed else ""
+            return machine.step, f"{node.title} is the first to make a NaN, in '{found.name}'.{before}"
+        if found and infinite is None:
+            infinite = machine.step, f"No NaN appears, but {node.title} makes an infinity in '{found.name}'."
+        tensors = (tensor for name in filter(None, node.outputs) for tensor in new_tensors.read(machine, name))
+        if handed is None and any(np.isnan(tensor).any() for tensor in tensors):
+            handed = machine.step, f"{node.title} passes on a NaN from an input or a constant."
+    extent = "this run" if machine.finished else f"the first {machine.step:,} steps"
+    return handed or infinite or (None, f"No node makes a NaN or an infinity in {extent}.")

@@ -1,0 +1,122 @@
+"""Frames for loops that test before they go on: N trips take N + 1 iterations, of which the last only tests."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from explorer.evaluator.dead_values import awaited_slots
+from explorer.evaluator.instructions import ABSENT, Slots
+from explorer.evaluator.program import Program
+from explorer.evaluator.stack_frames import Ending, Frame, is_true
+from explorer.graph import DEAD, Gate, Misfit, Node
+from explorer.graph.tf_frames import Wiring
+
+
+def _ending(trips: int, body: int = 0) -> Ending:
+    return Ending("its condition became false" if trips else "its condition was false from the start", body, trips)
+
+
+class WhileFrame(Frame):
+    """Runs its two blocks in turn: the condition, then the body."""
+
+    iteration: int
+
+    def __init__(self, program: Program, node: Node, slots: Slots) -> None:
+        self._test, self._body = program.bodies[node]
+        super().__init__(node, self._test)
+        self.iteration = 0
+        self._carried = tuple([slots[slot] for slot in program.slots_of(node.inputs)])
+        self._feed(slots)
+
+    def _feed(self, slots: Slots) -> None:
+        for slot, value in zip(self.block.inputs, self._carried, strict=True):
+            slots[slot] = value
+
+    def repeat(self, slots: Slots) -> bool:
+        if self.block is self._body:
+            self._carried = tuple([slots[slot] for slot in self._body.outputs])
+            self.block = self._test
+            self.iteration += 1
+        elif is_true(slots[self._test.outputs[0]]):
+            self.block = self._body
+            self._feed(slots)
+            self._carried = ()  # the body may free them, or append to a sequence in place
+            return True
+        else:
+            self.ending = _ending(self.iteration, body=1)
+            return False
+        self._feed(slots)
+        return True
+
+    def results(self, slots: Slots) -> list[Any]:
+        for slot in self._body.own_slots:
+            slots[slot] = ABSENT
+        return list(self._carried)
+
+    def held(self) -> Any:
+        return self._carried
+
+
+class _Gates:
+    """Those of a frame's gates that the program runs, as slots."""
+
+    def __init__(self, program: Program, node: Node) -> None:
+        wiring = Wiring(program.network, node)
+        self.nexts = program.slots_of(each.outputs[0] for each in wiring.nexts if program.runs(each))
+        self.exits = [each for each in wiring.exits if program.runs(each)]
+        self.leaving = [awaited_slots(program, each) for each in self.exits]
+        self.exit_slots = program.slots_of(each.outputs[0] for each in self.exits)
+        others = [each for each in wiring.body.nodes if each not in wiring.merges] + self.exits
+        read = {name for each in others for name in (*each.inputs, *each.after)}
+        starts = [each for each in wiring.enters if each.gate is Gate.START]
+        self.expiring = [
+            *program.slots_of(start.outputs[0] for start in starts if start.outputs[0] in read),
+            *(program.ending_slot(start) for start in starts if start.name in read),
+        ]
+        """What enters for iteration 0 and is read by more than a loop's Merge, which knows when to look."""
+
+
+class GatedFrame(Frame):
+    """Runs its block again for as long as a NextIteration is live."""
+
+    iteration: int
+
+    def __init__(self, program: Program, node: Node) -> None:
+        super().__init__(node, program.bodies[node][0])
+        if node not in program.plans:
+            program.plans[node] = _Gates(program, node)
+        self._gates: _Gates = program.plans[node]
+        self.iteration = 0
+        self._left: tuple[Any, ...] = (DEAD,) * len(self._gates.exits)
+
+    def repeat(self, slots: Slots) -> bool:
+        gates = self._gates
+        for at, awaited in enumerate(gates.leaving):
+            if slots[awaited[0]] is not DEAD and all(slots[slot] is not DEAD for slot in awaited):
+                self._leave(at, slots[awaited[0]])
+        for slot in gates.nexts:
+            if slots[slot] is not DEAD:
+                break
+        else:
+            self.ending = _ending(self.iteration) if gates.nexts else Ending("it has no back edge", trips=0)
+            return False
+        for slot in gates.expiring:
+            slots[slot] = DEAD
+        self.iteration += 1
+        return True
+
+    def _leave(self, at: int, value: Any) -> None:
+        if self._left[at] is not DEAD:
+            raise Misfit(
+                f"{self._gates.exits[at].title} is handed a second live value in iteration {self.iteration}; "
+                "feed it from the false side of a Switch on the loop's condition"
+            )
+        self._left = (*self._left[:at], value, *self._left[at + 1 :])
+
+    def results(self, slots: Slots) -> list[Any]:
+        for slot, value in zip(self._gates.exit_slots, self._left, strict=True):
+            slots[slot] = value
+        return []
+
+    def held(self) -> Any:
+        return self._left

@@ -1,0 +1,48 @@
+"""What a part of an ONNX model needs around its nodes in order to be written as a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import onnx
+
+from explorer.formats.onnx.annotations import Annotations
+from explorer.formats.onnx.reader import OnnxSource
+from explorer.formats.onnx.rewriting import header_of, type_proto
+from explorer.graph import Network
+
+
+def source_of_part(network: Network, part: Network) -> OnnxSource:
+    """With only the functions that it calls, and with the opsets of those that it was taken out of."""
+    whole: OnnxSource = network.source
+    model = header_of(whole.model)
+    model.configuration.extend(whole.model.configuration)
+    functions = {(each.domain, each.name, each.overload): each for each in whole.model.functions}
+    called = set()
+    pending = [node.source for node in part.graph.nodes if node.source is not None]
+    while pending:
+        for node in _with_inner([pending.pop()]):
+            if (key := (node.domain, node.op_type, node.overload)) in functions and key not in called:
+                called.add(key)
+                pending += functions[key].node
+    model.functions.extend(function for key, function in functions.items() if key in called)
+    imported = {entry.domain for entry in model.opset_import}
+    others = {entry.domain: entry for function in functions.values() for entry in function.opset_import}
+    model.opset_import.extend(entry for domain, entry in others.items() if domain not in imported)
+
+    graph = whole.model.graph
+    model.graph.name = graph.name
+    in_file = {info.name: info.type for info in (*graph.value_info, *graph.input, *graph.output)}
+    for infos, names in ((model.graph.input, part.graph.inputs), (model.graph.output, part.graph.outputs)):
+        for name in names:
+            infos.add(name=name, type=type_proto(part.values[name].declared, in_file.get(name)))
+    Annotations(network).hand_down(part, model.graph)
+    return replace(whole, model=model)
+
+
+def _with_inner(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            yield from _with_inner(attribute.g.node)

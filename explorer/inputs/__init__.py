@@ -1,0 +1,1 @@
+"""From what a user gives to a model's inputs: files, coercion, stated facts and sampling."""

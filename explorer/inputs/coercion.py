@@ -1,0 +1,141 @@
+"""From what a user gives to an array of the dtype that is expected, without changing what it says."""
+
+from __future__ import annotations
+
+import reprlib
+import sys
+from typing import Any
+
+import numpy as np
+
+from explorer.errors import InputError, ModelError
+from explorer.graph import Array, ValueType, describe
+from explorer.graph.dtypes import BOOL, STRING, DType, dtype_name, is_float, is_integer, parse_dtype
+from explorer.inputs.files.protos import array_in
+from explorer.notes import note
+
+_EXACT_IN_A_FLOAT = 2**53
+
+
+def as_array(what: str, data: Any, expected: ValueType) -> Array:
+    array = _plain_array(what, data, expected)
+    dtype = expected.dtype
+    if dtype is None or array.dtype == dtype:
+        return array
+    if not _is_convertible(data, array, dtype):
+        cure = "Give it strings." if dtype == STRING else "Give it numbers, without quotes."
+        if STRING not in (array.dtype, dtype):
+            cure = f"If these are the right numbers, convert them with .astype('{dtype_name(dtype)}')."
+        raise InputError(f"{what} is {describe(array)}, but the model expects {expected}. {cure}")
+    with np.errstate(all="ignore"):
+        converted = _cast(array, dtype)
+        is_rounded = not is_integer(array.dtype) and _family(dtype) in ("float", "complex")
+        spoilt = (
+            np.isfinite(array) & ~np.isfinite(converted)
+            if is_rounded
+            else converted.astype(object) != array.astype(object)
+        )
+    if np.any(spoilt):
+        raise InputError(
+            f"{what} is {describe(array)} and holds {array[spoilt].flat[0]}, which does not fit the model's "
+            f"{expected}: converting would change it. Give values that fit."
+        )
+    _note_conversion(what, data, array, dtype)
+    return converted
+
+
+def type_in_a_run(what: str, data: Any, expected: ValueType) -> ValueType:
+    """The dtype and shape that `as_array` would give, whatever the values; or the data's own, if it would refuse."""
+    array, dtype = _plain_array(what, data, expected), expected.dtype
+    if dtype is None:
+        return ValueType(None if _is_literal(data) else array.dtype, array.shape)
+    if array.dtype == dtype or not _is_convertible(data, array, dtype):
+        return ValueType(array.dtype, array.shape)
+    _note_conversion(what, data, array, dtype)
+    return ValueType(dtype, array.shape)
+
+
+def _is_convertible(data: Any, array: Array, dtype: DType) -> bool:
+    """Python's numbers have no dtype of their own, so only their values count."""
+    return _family(array.dtype) == _family(dtype) or (_is_literal(data) and _may_stand_for(array, dtype))
+
+
+def _note_conversion(what: str, data: Any, array: Array, dtype: DType) -> None:
+    if not _is_literal(data):
+        note(f"{what} was converted from {dtype_name(array.dtype)} to {dtype_name(dtype)}.")
+
+
+def _cast(array: Array, dtype: DType) -> Array:
+    try:
+        return array.astype(dtype)
+    except TypeError:  # ml_dtypes has no casts between some of its own types
+        return array.astype(np.float64).astype(dtype)
+
+
+def _plain_array(what: str, data: Any, expected: ValueType) -> Array:
+    if isinstance(data, np.ndarray) and type(data) is not np.ndarray and np.ma.is_masked(data):
+        raise InputError(f"{what} has masked elements, which no tensor has. Give them values, with .filled().")
+    try:
+        array = np.asarray(data := _unwrapped(data))
+        if array.dtype.kind in "SUTO":
+            array = _strings(np.array(data, object))  # not NumPy's own, which drop trailing zeros
+        elif array.dtype.kind == "f" and expected.dtype == np.uint64 and _is_literal(data):
+            array = _large_integers(data, array)
+    except (ValueError, TypeError, RuntimeError, OverflowError, ModelError) as error:
+        raise InputError(f"{what} cannot be made an array ({error}). The model expects {expected}.") from None
+    if array.dtype.kind in "mM" or array.dtype.type is np.void:
+        raise InputError(f"{what} has the dtype {array.dtype}, which no tensor has. The model expects {expected}.")
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
+def _strings(objects: Array) -> Array:
+    """TensorFlow hands out its strings as bytes."""
+    words = [item for item in objects.flat if isinstance(item, str | bytes)]
+    if others := [item for item in objects.flat if not isinstance(item, str | bytes)]:
+        odd = reprlib.repr(next((item for item in others if not isinstance(item, int | float)), (words or others)[0]))
+        raise TypeError(f"it holds objects such as {odd}; give only strings, or only numbers that fit 64 bits")
+    for at, item in enumerate(objects.flat):
+        objects.flat[at] = str(item) if isinstance(item, str) else item.decode(errors="surrogateescape")
+    return objects
+
+
+def _large_integers(data: Any, rounded: Array) -> Array:
+    """NumPy makes floats of a list in which some integers are too large for int64, and some are not."""
+    is_exact = all(isinstance(item, int) and item >= 0 for item in np.array(data, object).flat)
+    return np.array(data, np.uint64) if is_exact else rounded
+
+
+def _unwrapped(data: Any) -> Any:
+    """NumPy cannot read a TensorProto, or a torch tensor that needs gradients, lies elsewhere or has low precision."""
+    if isinstance(data, list | tuple):
+        return data if set(map(type, data)) <= {int, float, bool, str} else list(map(_unwrapped, data))
+    if (array := array_in(data)) is not None:
+        return array
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(data, torch.Tensor):
+        return data
+    name = str(data.dtype).removeprefix("torch.")
+    if name.startswith(("bfloat", "float8")):
+        return data.float().numpy(force=True).astype(parse_dtype(name))
+    return data.numpy(force=True)
+
+
+def _is_literal(data: Any) -> bool:
+    while isinstance(data, list | tuple) and data:
+        data = data[0]
+    return isinstance(data, list | tuple | int | float | complex) and not isinstance(data, np.generic)
+
+
+def _may_stand_for(literal: Array, dtype: DType) -> bool:
+    """3 for a float, 3.0 for an integer, 1 for true."""
+    if literal.size == 0:
+        return True
+    if is_integer(literal.dtype):
+        return dtype != STRING
+    if is_float(literal.dtype) and is_integer(dtype):
+        return bool(np.all(np.abs(literal) < _EXACT_IN_A_FLOAT))
+    return (is_float(literal.dtype) and dtype.kind == "c") or (literal.dtype == BOOL and dtype != STRING)
+
+
+def _family(dtype: DType) -> str:
+    return "float" if is_float(dtype) else "integer" if is_integer(dtype) else dtype.name.rstrip("0123456789")

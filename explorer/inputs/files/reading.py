@@ -1,0 +1,171 @@
+"""Reads a file or a folder of tensors, told by its content. No model is needed."""
+
+from __future__ import annotations
+
+import os
+import re
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from explorer.errors import InputError, ModelError
+from explorer.graph import ValueType
+from explorer.graph.types import UNKNOWN
+from explorer.inputs.files import arrays, images, records, sounds
+from explorer.inputs.files.protos import is_text_proto, read_proto
+from explorer.io import detect
+from explorer.io.files import DiskFile, File
+
+Side: TypeAlias = Literal["input", "output"]
+
+_FORMS = ".npy, .npz, JSON, a TensorProto, an image or WAV"
+_MOST_LISTED = 8
+
+
+class Named(dict[str, Any]):
+    """Several values, by name."""
+
+
+def read_tensors(path: str | os.PathLike[str], names: Sequence[str] = (), side: Side = "output") -> dict[str, Any]:
+    """The arrays in an .npz, a JSON file, a `test_data_set_N` folder, a folder of .npy files, or one such file.
+
+    Where a run's inputs and outputs are stored together, `side` chooses. What the file does not name takes its name
+    from `names` by its place, or else from the file.
+    """
+    data = read_data(path, dict.fromkeys(names, UNKNOWN), side)
+    named = data if isinstance(data, dict) else {names[0] if len(names) == 1 else Path(path).stem: data}
+    for name, value in named.items():
+        if isinstance(value, images.Image | sounds.Sound):
+            raise InputError(f"'{name}' in '{path}' is an image or a sound, not a tensor. Save it with numpy.save.")
+    return {name: records.as_array(value, f"'{name}' in '{path}'") for name, value in named.items()}
+
+
+def read_data(path: str | os.PathLike[str], expected: Mapping[str, ValueType], side: Side = "input") -> Any:
+    """A `Named`, an array, an image, a sound, or JSON's lists and numbers. `expected` is in the model's order."""
+    place = Path(os.path.expanduser(os.fsdecode(path)))
+    try:
+        if os.path.isdir(place):
+            return _read_folder(place, expected, side)
+        file = DiskFile(place)
+        if not file.exists():
+            raise InputError(file.absence())
+        return _read_file(file, expected, side)
+    except ModelError as error:
+        raise InputError(str(error)) from None
+
+
+def read_run_inputs(path: str | os.PathLike[str], expected: Mapping[str, ValueType]) -> dict[str, Any]:
+    """The inputs that a run file or a `test_data_set_N` folder holds beside its outputs. Empty if there are none."""
+    place = Path(os.path.expanduser(os.fsdecode(path)))
+    if os.path.isdir(place):
+        files = (file for folder in (place, *place.glob("test_data_set_*")) for file in folder.glob("*"))
+        has_inputs = any(_numbered("input").fullmatch(file.name) for file in files)
+        return dict(read_data(place, expected)) if has_inputs else {}
+    try:
+        if not (file := DiskFile(place)).exists():
+            return {}
+        if file.head.startswith(b"PK") and zipfile.is_zipfile(place):
+            with zipfile.ZipFile(place) as archive:
+                has_inputs = any(name.startswith("in/") and name.endswith(".npy") for name in archive.namelist())
+            return run_inputs(arrays.read_npz(file)) if has_inputs else {}
+        is_json = records.is_json(file.head) and not is_text_proto(file.head)
+        return run_inputs(records.read_json(file, "run", ())) if is_json else {}
+    except (ModelError, zipfile.BadZipFile) as error:
+        raise InputError(str(error)) from None
+
+
+def run_inputs(record: Any) -> dict[str, Any]:
+    """The inputs in the record of a run: its keys like `in/x`, or what it holds under `inputs`."""
+    if not isinstance(record, Mapping):
+        return {}
+    if {"inputs", "outputs"} <= record.keys() and isinstance(record["inputs"], Mapping):
+        return dict(record["inputs"])
+    return {key.removeprefix("in/"): record[key] for key in record if isinstance(key, str) and key.startswith("in/")}
+
+
+def run_outputs(record: Mapping[str, Any]) -> Mapping[str, Any]:
+    """What is left of the record of a run without its inputs. Any other mapping is left as it is."""
+    if not run_inputs(record):
+        return record
+    if isinstance(outputs := record.get("outputs"), Mapping):
+        return outputs
+    return {key.removeprefix("out/"): record[key] for key in record if key != "version" and not key.startswith("in/")}
+
+
+def _numbered(side: Side) -> re.Pattern[str]:
+    return re.compile(rf"{side}_(\d{{1,6}})\.pb", re.IGNORECASE)
+
+
+def _read_file(file: File, expected: Mapping[str, ValueType], side: Side) -> Any:
+    if file.head.startswith(arrays.NPY):
+        return arrays.read_npy(file)
+    if file.head.startswith(b"PK"):
+        return _one_side(arrays.read_npz(file), expected, side)
+    if sounds.is_wav(file.head):
+        return sounds.read_wav(file)
+    if file.kind in (detect.PYTORCH, detect.PICKLE):
+        raise arrays.pickle_refused(file)
+    if isinstance(file.kind, detect.Stranger):
+        is_accident = file.kind in (detect.EMPTY, detect.HTML, detect.LFS_POINTER)
+        raise InputError(file.kind.about(file) if is_accident else f"{file} is {file.kind.what}. Give {_FORMS}.")
+    if image := images.read_image(file):
+        return image
+    if records.is_json(file.head) and not is_text_proto(file.head):
+        data = records.read_json(file, side, expected)
+        return Named(data) if isinstance(data, dict) else data
+    if found := read_proto(file, next(iter(expected.values())) if len(expected) == 1 else UNKNOWN):
+        name, value = found
+        return Named({name: value}) if name and (name in expected or len(expected) != 1) else value
+    what = "a model, not data" if file.kind else "in no format that can be read, or is a truncated file"
+    raise InputError(f"{file} is {what}. Give {_FORMS}; for arrays, numpy.savez(file, name=array) writes one.")
+
+
+def _one_side(stored: dict[str, Any], expected: Mapping[str, ValueType], side: Side) -> Named:
+    """Keys like `in/x` and `out/y` are the record of a run. `arr_0` is what numpy.savez calls a nameless array."""
+    others = [key for key in stored if not key.startswith(("in/", "out/"))]
+    if others == ["version"] and len(stored) > 1:
+        records.check_version(stored["version"])
+        stored = {key: each for key, each in stored.items() if key != "version"}
+    if expected.keys().isdisjoint(stored):
+        if all(key.startswith(("in/", "out/")) for key in stored):
+            prefix = f"{side.removesuffix('put')}/"
+            return Named({key.removeprefix(prefix): each for key, each in stored.items() if key.startswith(prefix)})
+        if list(stored) == [f"arr_{at}" for at in range(len(expected))]:
+            return Named(zip(expected, stored.values(), strict=True))
+    return Named(stored)
+
+
+def _read_folder(folder: Path, expected: Mapping[str, ValueType], side: Side) -> Named:
+    try:
+        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except OSError as error:
+        raise InputError(f"Cannot read the folder '{folder}': {error.strerror}. Check its permissions.") from None
+    pattern = _numbered(side)
+    if numbered := {int(match[1]): DiskFile(folder / name) for name in names if (match := pattern.fullmatch(name))}:
+        return _read_test_data(dict(sorted(numbered.items())), expected, side)
+    if stored := [DiskFile(folder / name) for name in names if name.lower().endswith(".npy")]:
+        return Named({file.name[: -len(".npy")]: arrays.read_npy(file) for file in stored})
+    sets = [name for name in names if name.startswith("test_data_set_") and os.path.isdir(folder / name)]
+    if len(sets) == 1 and not os.path.islink(folder / sets[0]):
+        return _read_folder(folder / sets[0], expected, side)
+    cure = f"Give one of its folders: {', '.join(sets[:_MOST_LISTED])}." if sets else "Check the path."
+    raise InputError(f"The folder '{folder}' holds no {side}_0.pb and no .npy files. {cure}")
+
+
+def _read_test_data(files: Mapping[int, File], expected: Mapping[str, ValueType], side: Side) -> Named:
+    """onnx's own runner goes by the files' numbers, so the names in them are often empty or stale."""
+    order, found = dict(enumerate(expected)), {}
+    for number, file in files.items():
+        if not (proto := read_proto(file, expected.get(order.get(number, ""), UNKNOWN))):
+            raise InputError(
+                file.kind.about(file)
+                if isinstance(file.kind, detect.Stranger)
+                else f"{file} is not a TensorProto, or is a truncated file. Download or export it again."
+            )
+        found[number] = proto
+    names = [name for name, _ in found.values()]
+    is_stale = side == "input" and order and expected.keys().isdisjoint(names)
+    if is_stale or not all(names) or len(set(names)) < len(names):
+        names = [order.get(number, f"{side}_{number}") for number in found]
+    return Named(zip(names, (value for _, value in found.values()), strict=True))

@@ -1,0 +1,192 @@
+"""The one gate for inputs: takes them in any form, and checks them against what the model declares."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from explorer.dims import evaluate
+from explorer.errors import InputError, suggestion
+from explorer.graph import Container, Network, ValueType, describe
+from explorer.graph.dtypes import STRING
+from explorer.graph.types import Map
+from explorer.inputs.coercion import as_array
+from explorer.inputs.files.images import Image, as_image
+from explorer.inputs.files.reading import Named, read_data
+from explorer.inputs.files.sounds import Sound
+from explorer.inputs.media import from_image, from_sound
+from explorer.inputs.shape_hints import hint, misfit
+from explorer.io.sources import remember_input
+from explorer.solver import Fact
+from explorer.solver.checking import bind_sizes
+
+Inputs: TypeAlias = Any
+"""A dict by name, a list in order, the only input's value, or the path of a file or folder that holds them."""
+
+
+def prepare_inputs(network: Network, inputs: Inputs, *, copy: bool = False) -> dict[str, Any]:
+    """The inputs by name, as read-only values of the declared dtypes."""
+    return {
+        name: conform(f"Input '{name}'", data, network.values[name].declared, copy=copy)
+        for name, data in read_inputs(network, inputs).items()
+    }
+
+
+def read_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
+    """The inputs by name, with files read, and images and sounds as arrays. They are not checked yet."""
+    is_stored = isinstance(inputs, str | os.PathLike)
+    if is_stored or isinstance(inputs, Mapping):
+        remember_input(network, inputs)
+    if is_stored:
+        inputs = read_data(inputs, {name: network.values[name].declared for name in network.required_inputs})
+    found = {}
+    for key, data in inputs_by_name(network, inputs).items():
+        if len(called := inputs_called(network, key)) != 1:
+            cure = f"{suggestion(str(key), network.graph.inputs)} {_listing(network)}"
+            raise InputError(f"The model has no input {key!r}.{cure}")
+        if (name := called[0]) in found:
+            raise InputError(f"The input '{name}' is given twice, once as {key!r}. Give it once.")
+        what, expected = f"Input '{name}'", network.values[name].declared
+        # A stranger's file must not be able to name other files.
+        if not is_stored and _is_path(data, expected):
+            remember_input(network, data)
+            data = _read_one(network, name, data)
+        elif not isinstance(data, str):
+            remember_input(network, data)
+        if isinstance(data := as_image(data) or data, Image):
+            data = from_image(what, data, expected, channels_last=network.format == "TensorFlow")
+        elif isinstance(data, Sound):
+            data = from_sound(what, data, expected)
+        found[name] = data
+    return found
+
+
+def inputs_by_name(network: Network, inputs: Inputs) -> Mapping[Any, Any]:
+    required, all_names = network.required_inputs, network.graph.inputs
+    if inputs is None:
+        return {}
+    if isinstance(inputs, Mapping):
+        try:
+            return dict(inputs)
+        except ValueError as error:  # what numpy.load gives reads its arrays only now
+            raise InputError(f"The inputs cannot be read ({error}). Give arrays of numbers or of dtype str.") from None
+    names = required or all_names
+    if len(names) == 1 and not _is_list_of_inputs(inputs, network.values[names[0]].declared, len(all_names)):
+        return {names[0]: inputs}
+    if not isinstance(inputs, list | tuple):
+        raise InputError(f"One value was given, with no name. Give a dict, or a list in order. {_listing(network)}")
+    if len(inputs) not in (len(required), len(all_names)):
+        raise InputError(
+            f"The list of inputs has {len(inputs)}, but the model takes {len(required)}. {_listing(network)}"
+        )
+    return dict(zip(required if len(inputs) == len(required) else all_names, inputs, strict=True))
+
+
+def _is_list_of_inputs(given: Any, first: ValueType, count: int) -> bool:
+    """For a model that needs one input: `[array]` is a list of inputs, and `[1, 2]` is that input."""
+    if not isinstance(given, list | tuple) or len(given) not in (1, count):
+        return False
+    item, depth = given[0], 0
+    if first.container is Container.SEQUENCE:
+        return isinstance(item, list | tuple) and all(hasattr(element, "shape") for element in item)
+    while isinstance(item, list | tuple):
+        item, depth = next(iter(item), 0), depth + 1
+    if isinstance(item, int | float | np.generic) or (isinstance(item, str) and first.dtype == STRING):
+        return first.shape is not None and depth == len(first.shape)
+    return depth == 0
+
+
+def inputs_called(network: Network, key: Any) -> list[str]:
+    """A tensor's other names will do, and TensorFlow's `:0` may be left out."""
+    names = network.graph.inputs
+    if key in names:
+        return [key]
+    return [name for name in names if name == f"{key}:0" or key in network.values[name].aliases]
+
+
+def _is_path(data: Any, expected: ValueType) -> bool:
+    """For an input that may hold strings, a str is one of those."""
+    return isinstance(data, os.PathLike) or (
+        isinstance(data, str) and expected.dtype is not None and expected.dtype != STRING
+    )
+
+
+def _read_one(network: Network, name: str, path: Any) -> Any:
+    expected = network.values[name].declared
+    try:
+        data = read_data(path, {name: expected})
+    except InputError as error:
+        raise InputError(f"Input '{name}' ({expected}) is given as a path. {error}") from None
+    if not isinstance(data, Named) or (expected.container is Container.MAP and name not in data):
+        return data
+    if name not in data and len(data) != 1:
+        raise InputError(f"'{path}' holds nothing called {name!r}.{suggestion(name, data)} It holds {list(data)[:12]}.")
+    return data[name] if name in data else next(iter(data.values()))
+
+
+def check_complete(network: Network, inputs: Mapping[str, Any], needed: Iterable[str]) -> None:
+    missing = [f"'{name}' ({network.values[name].declared})" for name in needed if name not in inputs]
+    if missing:
+        raise InputError(
+            f"No value was given for the input{'s' * (len(missing) > 1)} {', '.join(missing)}. "
+            "Add what is missing, or start from model.sample_inputs()."
+        )
+
+
+def _listing(network: Network) -> str:
+    listed = ", ".join(f"'{name}' ({network.values[name].declared})" for name in network.required_inputs)
+    return f"Its inputs are {listed}." if listed else "It needs no inputs."
+
+
+def conform(what: str, data: Any, expected: ValueType, *, copy: bool = False) -> Any:
+    """`data` as a value of the expected type. `what` names it in messages."""
+    if data is None:
+        if expected.optional or expected.container is None:
+            return None
+        raise InputError(f"{what} is None, but must be {expected}.")
+    if expected.container is Container.MAP:
+        if not isinstance(data, Mapping):
+            raise InputError(f"{what} is a map, so give a dict, not a {type(data).__name__}.")
+        try:
+            return Map(data, expected.dtype)
+        except ValueError as error:
+            raise InputError(f"{what} is a map, and its values must be of one kind ({error}).") from None
+    if expected.container is Container.SEQUENCE:
+        if not isinstance(data, list | tuple):
+            raise InputError(f"{what} is a {expected}, so give a list of arrays, not a {type(data).__name__}.")
+        element = ValueType(expected.dtype, expected.shape)
+        return [
+            dict(item) if isinstance(item, dict) else conform(f"{what}[{at}]", item, element, copy=copy)
+            for at, item in enumerate(data)
+        ]
+    array = as_array(what, data, expected)
+    if expected.shape is not None and (need := misfit(array.shape, expected.shape)):
+        raise InputError(
+            f"{what} is {describe(array)}, but the model expects {expected}: {need}.{hint(array.shape, expected.shape)}"
+        )
+    array = array.copy() if copy else array.view()
+    array.flags.writeable = False
+    return array
+
+
+def size_disagreement(network: Network, inputs: Mapping[str, Any]) -> str | None:
+    """How the inputs break the file's word that two of their sizes are related. Some such models run all the same."""
+    tensors = {name: data for name, data in inputs.items() if isinstance(data, np.ndarray)}
+    declared = {name: Fact.of(network.values[name].declared) for name in tensors}
+    sizes = bind_sizes(declared, tensors)
+    for name, fact in declared.items():
+        for axis, (size, actual) in enumerate(zip(fact.shape or (), tensors[name].shape, strict=False)):
+            if size is not None and not isinstance(size, int) and evaluate(size, sizes) not in (None, actual):
+                sources = [
+                    f"'{other}' is {describe(tensors[other])}"
+                    for other in declared
+                    if other != name and declared[other].symbols & size.symbols
+                ]
+                return (
+                    f"Input '{name}' is {describe(tensors[name])}, but the model declares {fact}: axis {axis} is "
+                    f"{actual}, while {size} is {evaluate(size, sizes)}{' (' + sources[0] + ')' if sources else ''}."
+                )
+    return None

@@ -1,0 +1,1 @@
+"""Sample inputs that a model accepts."""

@@ -1,0 +1,121 @@
+"""Made-up inputs that a model accepts. The solver knows their shapes; whether their values do, only a run tells."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from explorer.errors import NodeError, NoSamplesError
+from explorer.evaluator import Machine
+from explorer.graph import Array, Container
+from explorer.graph.dtypes import FLOAT32, STRING
+from explorer.graph.memory_limit import NoRoom, check_live, check_room
+from explorer.inputs.sampling.sizes import choose_sizes, number_for
+from explorer.inputs.sampling.trials import Trials
+from explorer.inputs.sampling.values import PLAIN_FILLINGS, likely_tensor
+from explorer.solver import Fact
+from explorer.solver.inference import Inference
+
+_OTHER_USUAL_SIZES = (64, 1, 2, 4, 512)
+_MAX_TRIALS = 32
+_MAX_ELEMENTS_TRIED = 1 << 22
+_SEQUENCE_LENGTH = 3
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    usual_size: int | None = None
+    fillings: Mapping[str, Callable[[Array], Array]] = field(default_factory=dict)
+
+    def variations(self, suspects: list[str]) -> Iterator[_Recipe]:
+        yield from (replace(self, usual_size=size) for size in _OTHER_USUAL_SIZES)
+        groups = [[name] for name in suspects] + [suspects] * (len(suspects) > 1)
+        for filling, names in itertools.product(PLAIN_FILLINGS, groups):
+            yield replace(self, fillings={**self.fillings, **dict.fromkeys(names, filling)})
+
+
+def sample_inputs(
+    inference: Inference, seed: int, fixed: Mapping[str, int], progress: Callable[[Machine], None]
+) -> dict[str, Any]:
+    """If a run fails on them, it tries others, and goes on from each that gets further."""
+    maker, trials, recipe = _Maker(inference, seed, fixed), Trials(inference, progress), _Recipe()
+    inputs = maker.make(recipe)
+    failure, budget = trials.failure(inputs), iter(range(_MAX_TRIALS))
+    while failure is not None and (suspects := trials.suspects(failure)):
+        for _, other in zip(budget, recipe.variations(suspects), strict=False):
+            if maker.element_count(other) > max(_MAX_ELEMENTS_TRIED, maker.element_count(recipe)):
+                continue
+            tried = maker.make(other)
+            outcome = trials.failure(tried)
+            if outcome is None or trials.reach(outcome) > trials.reach(failure):
+                recipe, inputs, failure = other, tried, outcome
+                break
+        else:
+            raise maker.none_work(suspects, failure, inputs)
+    return inputs
+
+
+class _Maker:
+    def __init__(self, inference: Inference, seed: int, fixed: Mapping[str, int]) -> None:
+        self._inference, self._seed, self._fixed = inference, seed, fixed
+        stated = {name: inference.sure.inputs[name] for name in inference.network.required_inputs}
+        self._facts = {name: inference.fact(name) if fact.shape is None else fact for name, fact in stated.items()}
+        self._chosen: dict[int | None, dict[str, int]] = {}
+
+    def _sizes(self, recipe: _Recipe) -> dict[str, int]:
+        if recipe.usual_size not in self._chosen:
+            self._chosen[recipe.usual_size] = choose_sizes(self._inference, self._fixed, recipe.usual_size)
+        return self._chosen[recipe.usual_size]
+
+    def _shape(self, fact: Fact, recipe: _Recipe) -> tuple[int, ...]:
+        return tuple(number_for(size, self._sizes(recipe)) for size in fact.shape or ())
+
+    def element_count(self, recipe: _Recipe) -> int:
+        return sum(math.prod(self._shape(fact, recipe)) for fact in self._facts.values())
+
+    def make(self, recipe: _Recipe) -> dict[str, Any]:
+        rng, sizes = np.random.default_rng(self._seed), self._sizes(recipe)
+        inputs: dict[str, Any] = {}
+        total = 0
+        for name, fact in self._facts.items():
+            is_sequence = fact.container is Container.SEQUENCE
+            if fact.container in (Container.MAP, Container.RESOURCE) or (fact.shape is None and not is_sequence):
+                continue
+            shape = self._shape(fact, recipe)
+            count, itemsize = _SEQUENCE_LENGTH if is_sequence else 1, (fact.dtype or FLOAT32).itemsize
+            total += count * math.prod(shape) * itemsize
+            try:
+                check_room(shape, itemsize)
+                check_live(total)
+            except NoRoom as error:
+                raise NoSamplesError(f"Cannot make up the input {self._about(name)}: {error}.", inputs) from None
+            tensors = [likely_tensor(self._inference, name, fact, shape, sizes, rng) for _ in range(count)]
+            if name in recipe.fillings and fact.dtype != STRING:
+                tensors = list(map(recipe.fillings[name], tensors))
+            inputs[name] = tensors if is_sequence else tensors[0]
+        if missing := [name for name in self._facts if name not in inputs]:
+            raise NoSamplesError(f"Cannot make up inputs, since too little is known. {self._cure(missing)}", inputs)
+        return inputs
+
+    def none_work(self, suspects: list[str], failure: NodeError, inputs: dict[str, Any]) -> NoSamplesError:
+        return NoSamplesError(
+            f"No sample inputs were found that the model accepts. {self._cure(suspects)}\n"
+            f"With those that got furthest, which this error has as `.inputs`, {failure}",
+            inputs,
+            is_complete=True,
+        )
+
+    def _cure(self, names: list[str]) -> str:
+        return f"Supply the input{'s' * (len(names) > 1)} {' and '.join(map(self._about, names))}."
+
+    def _about(self, name: str) -> str:
+        fact, inference = self._facts[name], self._inference
+        needs = [str(each) for each in inference.requirements if each.condition.symbols & fact.symbols]
+        readers = [node.title for node in inference.network.consumers[name]]
+        known = [str(fact), *needs[:4], *([f"read by {', '.join(readers[:3])}"] if readers else [])]
+        return f"'{name}' ({'; '.join(known)})"

@@ -1,0 +1,93 @@
+"""Runs as much of a model as it takes to see whether it accepts some inputs, and tells which are to blame if not."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from explorer.errors import ExplorerError, NodeError
+from explorer.evaluator import Machine, Memory, Program, Stops
+from explorer.evaluator.pacing import Pacer
+from explorer.graph import Category, Node, Provider
+from explorer.graph.dtypes import is_float
+from explorer.solver.control_flow.zero_trips import ZeroTrips
+from explorer.solver.inference import Inference
+
+_MAX_STEPS = 50_000  # a run that gets this far counts as a success
+_RUN_WHOLE_BYTES = 16 * 2**20
+_NOT_RUN_BYTES = 2**30
+
+
+class Trials:
+    """They are bounded by weights and steps rather than by time, so that a seed always gives the same inputs."""
+
+    def __init__(self, inference: Inference, progress: Callable[[Machine], None]) -> None:
+        self._inference, self._network, self._progress = inference, inference.network, progress
+
+    @functools.cached_property
+    def _program(self) -> Program | None:
+        network = self._network
+        stored = (value.weight for value in network.values.values())
+        constants = (getattr(node.op, "weight", None) for node in network.nodes)
+        size = sum(math.prod(each.shape) * each.dtype.itemsize for each in (*stored, *constants) if each)
+        # No inputs mend a conflict, and a user's kernel is not to be run unasked.
+        has_users_kernel = any(getattr(node.op, "kernel_provider", None) is Provider.USER for node in network.nodes)
+        if self._inference.clashes or has_users_kernel or size > _NOT_RUN_BYTES or not network.required_inputs:
+            return None
+        whole = Program(network, network.graph.outputs, zero_trip_types=ZeroTrips(network))
+        if size <= _RUN_WHOLE_BYTES:
+            return whole
+        return Program(network, (), set(filter(self._is_risky, whole.main.nodes)), zero_trip_types=ZeroTrips(network))
+
+    def _is_risky(self, node: Node) -> bool:
+        """Whether it may fail although the inputs meet the requirements."""
+        if node.bodies or any(self._inference.fact(name).shape is None for name in node.outputs if name):
+            return True
+        if getattr(node.op, "category", None) not in (Category.INDEX, Category.SHAPE):
+            return False
+        return any(self._inference.fact(name).value is None for name in self._settings(node.inputs))
+
+    def _settings(self, names: Iterable[str]) -> list[str]:
+        """Those that may hold indices, sizes or conditions."""
+        dtypes = {name: self._inference.fact(name).dtype for name in names if name}
+        return [name for name, dtype in dtypes.items() if dtype is None or not is_float(dtype)]
+
+    def failure(self, inputs: Mapping[str, Any]) -> NodeError | None:
+        try:
+            if self._program is None:
+                return None
+            machine = Machine(self._program, inputs, Memory(0, dict(self._network.saved_state())))
+        except ExplorerError:  # the model's own fault, such as missing weights
+            return None
+        pacer, stops = Pacer(0.05), Stops()
+        while not machine.finished and not machine.failure and machine.step < _MAX_STEPS:
+            machine.advance(min(machine.step + pacer.steps, _MAX_STEPS), stops)
+            pacer.lap()
+            self._progress(machine)
+        return machine.failure
+
+    def reach(self, failure: NodeError) -> int:
+        return self._network.node(failure.node).index
+
+    def suspects(self, failure: NodeError) -> list[str]:
+        """The inputs that the failure may depend on; none if the node would fail on any."""
+        network, node = self._network, self._network.node(failure.node)
+        has_no_kernel = getattr(node.op, "kernel_provider", None) is Provider.NONE
+        is_about_state = getattr(node.op, "category", None) is Category.STATE and "not initialised" in str(failure)
+        if has_no_kernel or is_about_state or isinstance(failure.__cause__, ExplorerError):
+            return []
+        return self._sources(self._settings(node.inputs)) or self._sources(
+            [*node.reads, *(name for outer in network.enclosing(node) for name in outer.reads)]
+        )
+
+    def _sources(self, names: list[str]) -> list[str]:
+        network, pending, seen = self._network, list(names), set(names)
+        while pending:
+            value = network.values[pending.pop()]
+            maker = value.producer or (value.owner if value.weight is None else None)
+            new = set(network.node(maker).reads if maker else ()) - seen
+            seen |= new
+            pending += new
+        return [name for name in network.required_inputs if name in seen]

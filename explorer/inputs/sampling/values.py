@@ -1,0 +1,84 @@
+"""Contents for one input, by its dtype, its name and what the model does with it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from explorer.graph import Array, Control, Loop, Node
+from explorer.graph.dtypes import BOOL, FLOAT32, STRING, integer_range, is_integer
+from explorer.inputs.sampling.sizes import number_for
+from explorer.solver import Fact
+from explorer.solver.facts import is_symbolic
+from explorer.solver.inference import Inference
+
+_MAX_HOPS = 64
+
+PLAIN_FILLINGS: tuple[Callable[[Array], Array], ...] = (
+    np.zeros_like,
+    np.ones_like,
+    lambda like: np.arange(like.size).reshape(like.shape).astype(like.dtype),
+)
+"""What to try in place of a tensor of numbers that the model does not take."""
+
+
+def likely_tensor(
+    inference: Inference,
+    name: str,
+    fact: Fact,
+    shape: tuple[int, ...],
+    sizes: Mapping[str, int],
+    rng: np.random.Generator,
+) -> Array:
+    dtype = FLOAT32 if fact.dtype is None else fact.dtype
+    if dtype == STRING:
+        return np.asarray(rng.choice(np.array(["1", "2", "3"], object), shape), object)  # these also cast to numbers
+    if dtype == BOOL or re.search("mask", name, re.IGNORECASE):
+        return np.ones(shape, dtype)
+    if not is_integer(dtype):
+        # A few numbers on their own are scales or rates more often than signals, and those must be positive.
+        is_setting = all(isinstance(size, int) for size in fact.shape or ()) and len(shape) <= 1 and np.prod(shape) <= 4
+        return np.asarray(rng.uniform(0.5, 1, shape) if is_setting else rng.standard_normal(shape)).astype(dtype)
+    table_size = _table_size(inference, name, sizes)
+    if table_size is None and fact.value is not None and is_symbolic(fact.value):
+        numbers = [min(number_for(element, sizes), integer_range(dtype)[1]) for element in fact.value.flat]
+        return np.array(numbers, dtype).reshape(shape)
+    if table_size is None and re.search("len", name, re.IGNORECASE):
+        return np.full(shape, _sequence_length(inference, sizes), dtype)
+    if re.search("position", name, re.IGNORECASE) and shape:
+        return np.broadcast_to(np.arange(shape[-1]) % (table_size or shape[-1] or 1), shape).astype(dtype)
+    limit = table_size or (integer_range(dtype)[1] + 1 if dtype.itemsize == 1 else 2)
+    return np.asarray(rng.integers(0, limit, shape)).astype(dtype)
+
+
+def _sequence_length(inference: Inference, sizes: Mapping[str, int]) -> int:
+    seconds = [fact.shape[1] for fact in inference.sure.inputs.values() if fact.shape and len(fact.shape) > 1]
+    return min((number_for(size, sizes) for size in seconds), default=1)
+
+
+def _table_size(inference: Inference, name: str, sizes: Mapping[str, int]) -> int | None:
+    """The smallest axis that the input, or a copy of it, is used to index."""
+    found, pending, seen = [], [name], set[str]()
+    while pending and len(seen) < _MAX_HOPS:
+        name = pending.pop()
+        if name in seen:
+            continue
+        seen.add(name)
+        for node in inference.network.consumers[name]:
+            pending += _copies(node, name)
+            table = inference.fact(node.inputs[0]).shape
+            if table and getattr(node.op, "lost_axis", "") == "indexed" and name in node.inputs[1:2]:
+                found.append(number_for(table[getattr(node.op, "axis", 0) % len(table)], sizes))
+    return min(found, default=None) or None
+
+
+def _copies(node: Node, name: str) -> list[str]:
+    if isinstance(node.op, Loop):
+        ports = [port for port in node.op.inputs if port.outer is not None and node.inputs[port.outer] == name]
+        return [node.bodies[-1].inputs[port.inner] for port in ports]
+    if isinstance(node.op, Control):
+        return []
+    moved = any(node.inputs[at] == name for at in node.op.moved(len(node.inputs)))
+    return [output for output in node.outputs if output] if moved or node.op.category == "cast" else []

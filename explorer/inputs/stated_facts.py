@@ -1,0 +1,72 @@
+"""What `infer`, `fold` and `cost` are told: facts, or inputs in any form, of which only dtype and shape count."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from explorer.errors import InputError
+from explorer.graph import Container, Network, ValueType, type_of
+from explorer.graph.dtypes import STRING
+from explorer.graph.types import UNKNOWN, common_shape
+from explorer.inputs.coercion import type_in_a_run
+from explorer.inputs.preparation import Inputs, inputs_by_name, inputs_called, read_inputs
+from explorer.inputs.shape_hints import hint, misfit
+from explorer.notes import note
+from explorer.solver import Fact, parse_fact
+
+
+def stated_facts(network: Network, inputs: Inputs) -> dict[str, Fact]:
+    facts, rest = split_facts(network, inputs)
+    for name, data in read_inputs(network, rest).items():
+        facts[name] = _fact_of(f"Input '{name}'", data, network.values[name].declared)
+    return facts
+
+
+def split_facts(network: Network, inputs: Inputs) -> tuple[dict[str, Fact], Inputs]:
+    """What is only stated, and the rest of `inputs`, which a run could take."""
+    if isinstance(inputs, str) and _is_fact(inputs, UNKNOWN):
+        inputs = [inputs] if len(network.required_inputs) != 1 else {network.required_inputs[0]: inputs}
+    elif inputs is None or isinstance(inputs, str | os.PathLike):
+        return {}, inputs
+    facts, rest = {}, {}
+    for key, given in inputs_by_name(network, inputs).items():
+        called = inputs_called(network, key)
+        value = network.value(called[0] if len(called) == 1 else str(key))
+        is_input = value.name in network.graph.inputs
+        if _is_fact(given, value.declared) or (isinstance(given, str) and not is_input):
+            facts[value.name] = parse_fact(str(given))  # a Fact's symbols may carry bounds from another solve
+        elif is_input:
+            rest[value.name] = given
+        else:
+            facts[value.name] = _fact_of(f"What is given for '{key}'", given, value.declared)
+    return facts, rest
+
+
+def _is_fact(given: Any, declared: ValueType) -> bool:
+    """A string may also be the path of a file, or what an input of strings is to hold."""
+    if not isinstance(given, str):
+        return isinstance(given, Fact)
+    try:
+        parse_fact(given)
+    except InputError:  # if it is meant as one, the mistake is to be reported as such
+        may_be_data = "[" not in given and (declared.dtype == STRING or "." in given or os.sep in given)
+        return not (may_be_data or os.path.exists(os.path.expanduser(given)))
+    return True
+
+
+def _fact_of(what: str, data: Any, declared: ValueType) -> Fact:
+    """What a run would refuse is solved as it is, to show what would come of it."""
+    if data is None or isinstance(data, dict):
+        return Fact.of(type_of(data) if data else declared)
+    if declared.container is Container.SEQUENCE and isinstance(data, list | tuple):
+        if not data or isinstance(data[0], dict):
+            return Fact.of(declared)
+        items = [type_in_a_run(f"{what}[{at}]", item, declared) for at, item in enumerate(data)]
+        return Fact(items[0].dtype, common_shape([item.shape for item in items]), Container.SEQUENCE)
+    found = type_in_a_run(what, data, declared)
+    shape: Any = found.shape
+    wanted = declared.shape if declared.container is Container.TENSOR else None
+    if wanted is not None and misfit(shape, wanted) and (slip := hint(shape, wanted)):
+        note(f"{what} is {found}, but the model expects {declared}.{slip}")
+    return Fact.of(found)

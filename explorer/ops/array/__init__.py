@@ -1,0 +1,1 @@
+"""Ops that create tensors, or reshape, slice, gather and rearrange their elements."""

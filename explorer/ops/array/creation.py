@@ -1,0 +1,164 @@
+"""Ops that make a tensor from little or nothing: constants, ranges, and the shape of another."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Dim, Real, Size, bounds, ceil_div, maximum, product
+from explorer.graph import Array, Category, Misfit, Weight
+from explorer.graph.dtypes import FLOAT64, INT64, DType, is_integer
+from explorer.graph.memory_limit import check_room
+from explorer.ops.base.float_sizes import calculate
+from explorer.ops.base.op import Op, ints
+from explorer.solver import Rules, Variable, given
+
+
+class Constant(Op):
+    """A tensor stored in the file."""
+
+    category = Category.CONSTANT
+
+    weight: Weight
+
+    def run(self) -> Array:
+        return self.weight.array
+
+    async def infer(self, s: Rules) -> None:
+        s.stored(s.output, self.weight)
+
+
+class Fill(Op):
+    """A tensor of the given shape with one value everywhere."""
+
+    category = Category.SHAPE
+
+    def run(self, shape: Array, value: Array) -> Array:
+        sizes = ints(shape)
+        check_room(sizes, value.itemsize)
+        return np.full(sizes, value.reshape(()), value.dtype)
+
+    async def infer(self, s: Rules, shape: Variable, value: Variable) -> None:
+        s.equals(s.output.dtype, value.dtype)
+        s.shaped(s.output, await shape.elements)
+
+
+class Range(Op):
+    """The numbers from a start up to, but not including, a limit, in equal steps."""
+
+    category = Category.SHAPE
+
+    precision: DType | None = FLOAT64
+    """The float type that it counts and steps in; None for its operands' own. Integers are always exact.
+
+    Rounding can change the length: (0.6 - 0) / 0.2 is 3 in float32, and a little more if divided in float64.
+    """
+
+    def run(self, start: Array, limit: Array, delta: Array) -> Array:
+        count: Any = self._length(start.dtype, start.item(), limit.item(), delta.item())
+        check_room([count], start.itemsize)
+        working = start.dtype if is_integer(start.dtype) else self.precision or start.dtype
+        first, step = (number.reshape(()).astype(working) for number in (start, delta))
+        return (first + np.arange(count).astype(working, copy=False) * step).astype(start.dtype, copy=False)
+
+    async def infer(self, s: Rules, start: Variable, limit: Variable, delta: Variable) -> None:
+        s.equals(start.dtype, limit.dtype, delta.dtype, s.output.dtype)
+        (length,) = s.ranked(s.output, 1)
+        count = given(self._length, start.dtype, start.scalar, limit.scalar, delta.scalar)
+        s.equals(length, s.data_dependent("length") if count.peek() is None else count)
+
+    def _length(self, dtype: DType, start: Any, limit: Any, delta: Any) -> Size | None:
+        if delta == 0:
+            raise Misfit("its step is 0")
+        numbers = (start, limit, delta)
+        if any(isinstance(number, Real) for number in numbers):
+            precision = self.precision or dtype
+            steps = calculate("/", calculate("-", limit, start, precision), delta, precision)
+            return maximum(steps.ceil(), 0) if steps else None
+        if not all(isinstance(number, int | Dim) for number in numbers):
+            return _float_range_length(numbers, self.precision or dtype)
+        low, high = bounds(delta)
+        if low < 0 < high:
+            return None
+        return maximum(ceil_div(limit - start, delta) if low >= 0 else ceil_div(start - limit, -delta), 0)
+
+
+def _float_range_length(numbers: Sequence[float], precision: DType) -> int:
+    with np.errstate(all="ignore"):
+        start, limit, delta = np.array(numbers, precision)
+        steps = float((limit - start) / delta)
+    if not steps < math.inf:
+        raise Misfit(f"the number of steps of {delta} from {start} to {limit} is not finite in {precision}")
+    return math.ceil(max(steps, 0))
+
+
+class LinSpace(Op):
+    """A given number of evenly spaced numbers, from a start up to and including a stop."""
+
+    category = Category.SHAPE
+
+    def run(self, start: Array, stop: Array, count: Array) -> Array:
+        if start.ndim or stop.ndim or count.ndim:
+            raise Misfit("its start, stop and count must be scalars")
+        length = int(count)
+        if length < 1:
+            raise Misfit(f"its count must be at least 1, not {length}")
+        if length == 1:
+            return start.reshape(1)
+        check_room([length], start.itemsize)
+        step = (stop - start) / start.dtype.type(length - 1)
+        return np.append(start + np.arange(length - 1).astype(start.dtype) * step, stop)
+
+    async def infer(self, s: Rules, start: Variable, stop: Variable, count: Variable) -> None:
+        s.equals(start.dtype, stop.dtype, s.output.dtype)
+        for scalar in (start, stop, count):
+            s.ranked(scalar, 0)
+        (length,) = s.ranked(s.output, 1)
+        s.equals(length, s.data_dependent("length") if count.scalar.peek() is None else count.scalar)
+        s.require(length >= 1, "the count must be at least 1")
+
+
+class ShapeOf(Op):
+    """The sizes of a tensor's axes, from `start` up to `end`."""
+
+    category = Category.SHAPE
+    lost_axis = "measured"
+
+    start: int = 0
+    end: int | None = None
+    dtype: DType = INT64
+
+    def run(self, x: Array) -> Array:
+        return np.array(x.shape[self.start : self.end], self.dtype)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        y = s.output
+        s.equals(y.dtype, self.dtype)
+        (length,) = s.ranked(y, 1)
+        if (self.start, self.end) == (0, None):
+            s.when(
+                lambda: s.equals(x.rank, given(lambda size: size if isinstance(size, int) else None, length)), length
+            )
+        dims = (await x.shape)[self.start : self.end]
+        s.equals(length, len(dims))
+        s.lists(y, dims)
+
+
+class SizeOf(Op):
+    """The number of elements in a tensor."""
+
+    category = Category.SHAPE
+    lost_axis = "measured"
+
+    dtype: DType = INT64
+
+    def run(self, x: Array) -> Array:
+        return np.array(x.size, self.dtype)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, self.dtype)
+        s.ranked(s.output, 0)
+        s.lists(s.output, [product(await x.shape)])

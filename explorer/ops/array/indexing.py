@@ -1,0 +1,150 @@
+"""Picking elements by index."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import AtMost, Equal
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.memory_limit import check_room
+from explorer.ops.base.index_bounds import largest_element
+from explorer.ops.base.op import Op, axis_index
+from explorer.solver import Rules, Variable, given
+
+
+def check_indices(indices: Array, size: int, axis: int) -> None:
+    if indices.size and not (-size <= indices.min() and indices.max() < size):
+        worst = indices.max() if indices.max() >= size else indices.min()
+        raise Misfit(f"index {worst} is outside axis {axis}, which has size {size}")
+
+
+class Gather(Op):
+    """Picks slices along one axis by their indices; negative ones count from the end."""
+
+    category = Category.INDEX
+    moves = slice(1)
+    lost_axis = "indexed"
+
+    axis: int = 0
+
+    def run(self, x: Array, indices: Array) -> Array:
+        axis = axis_index(self.axis, x.ndim)
+        if indices.size and not x.size:  # NumPy looks at no index when there is nothing to copy
+            check_indices(indices, x.shape[axis], axis)
+        if not indices.size:
+            return np.empty((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.dtype)
+        if indices.size > 1:
+            check_room((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.itemsize)
+        try:
+            return x.take(indices, axis)
+        except IndexError:
+            check_indices(indices, x.shape[axis], axis)
+            raise
+
+    async def infer(self, s: Rules, x: Variable, indices: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        dims, picked = await x.shape, await indices.shape
+        axis = axis_index(self.axis, len(dims))
+        s.shaped(s.output, [*dims[:axis], *picked, *dims[axis + 1 :]])
+        why = "each index must lie within the axis"
+        if (chosen := indices.constant.peek()) is not None and chosen.size:
+            s.require(given(AtMost, max(int(chosen.max()) + 1, -int(chosen.min())), dims[axis]), why)
+        elif (largest := largest_element(indices)) is not None:
+            fits = dims[axis] >= largest + 1
+            # With no indices there is no largest one, so the bound must hold then for another reason.
+            if all(s.is_certain(fits, supposing=Equal(count.peek(), 0)) for count in picked):
+                s.require(fits, why)
+
+
+def element_index(shape: Sequence[int], indices: Array, axis: int) -> tuple[Array, ...]:
+    """A NumPy index that takes `indices` along one axis, and each element's own place along the others."""
+    if indices.ndim != len(shape):
+        raise Misfit(f"its indices have rank {indices.ndim}, but its data has rank {len(shape)}")
+    check_indices(indices, shape[axis], axis)
+    for other, (count, size) in enumerate(zip(indices.shape, shape, strict=True)):
+        if other != axis and count > size:
+            raise Misfit(f"on axis {other} its indices have size {count}, but its data has only {size}")
+    places = np.indices(indices.shape, sparse=True)
+    return (*places[:axis], indices, *places[axis + 1 :])
+
+
+async def infer_element_index(s: Rules, x: Variable, indices: Variable, axis: int) -> None:
+    s.equals(indices.rank, x.rank, why="its indices must have the rank of its data")
+    dims, counts = await x.shape, await indices.shape
+    axis = axis_index(axis, len(dims))
+    for other, (count, dim) in enumerate(zip(counts, dims, strict=False)):
+        if other != axis:
+            s.require(count <= dim, f"on axis {other} its indices cannot be larger than its data")
+
+
+class GatherElements(Op):
+    """Picks one element for each index, which replaces that element's own position along one axis."""
+
+    category = Category.INDEX
+    moves = slice(1)
+    lost_axis = "indexed"
+
+    axis: int = 0
+
+    def run(self, x: Array, indices: Array) -> Array:
+        return x[element_index(x.shape, indices, axis_index(self.axis, x.ndim))]
+
+    async def infer(self, s: Rules, x: Variable, indices: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        s.same_shape(s.output, indices)
+        await infer_element_index(s, x, indices, self.axis)
+
+
+def tuple_index(shape: Sequence[int], indices: Array, batch_axes: int = 0) -> tuple[Array, ...]:
+    """A NumPy index, into the data with a new first axis, from the coordinates along the last axis of `indices`.
+
+    The new axis lets a tuple of no coordinates stand for the whole of the data.
+    """
+    _check_depth(len(shape), indices.shape, batch_axes)
+    if indices.shape[:batch_axes] != tuple(shape[:batch_axes]):
+        raise Misfit(f"its data and its indices must agree on the first {batch_axes} axes")
+    coordinates = [indices[..., at] for at in range(indices.shape[-1])]
+    for axis, coordinate in enumerate(coordinates, batch_axes):
+        check_indices(coordinate, shape[axis], axis)
+    batches = np.indices(indices.shape[:-1], sparse=True)[:batch_axes]
+    return (np.broadcast_to(np.intp(0), indices.shape[:-1]), *batches, *coordinates)
+
+
+def _check_depth(rank: int, index_shape: Sequence[int], batch_axes: int) -> None:
+    if not 0 <= batch_axes < len(index_shape):
+        raise Misfit(f"its indices have rank {len(index_shape)}, but need {batch_axes} batch axes and one more")
+    if batch_axes + index_shape[-1] > rank:
+        raise Misfit(f"each index has {index_shape[-1]} coordinates, but there are {rank - batch_axes} axes to index")
+
+
+async def tuple_indexed_shape(x: Variable, indices: Variable, batch_axes: int = 0) -> list[Any]:
+    """The terms for the shape of what `tuple_index` picks."""
+    dims, counts = await x.shape, await indices.shape
+    depth = await given(lambda size: size if isinstance(size, int) else None, counts[-1]) if counts else 0
+    _check_depth(len(dims), [depth] * len(counts), batch_axes)
+    return [*counts[:-1], *dims[batch_axes + depth :]]
+
+
+class GatherND(Op):
+    """Picks elements or slices by their coordinates, which lie along the last axis of the indices."""
+
+    category = Category.INDEX
+    moves = slice(1)
+    lost_axis = "indexed"
+
+    batch_axes: int = 0
+    """So many leading axes are shared by the data and the indices."""
+
+    def run(self, x: Array, indices: Array) -> Array:
+        index = tuple_index(x.shape, indices, self.batch_axes)
+        check_room((*indices.shape[:-1], *x.shape[len(index) - 1 :]), x.itemsize)
+        return x[None][index]
+
+    async def infer(self, s: Rules, x: Variable, indices: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        s.shaped(s.output, await tuple_indexed_shape(x, indices, self.batch_axes))
+        for dim, count in zip(x.dims[: self.batch_axes], indices.dims, strict=False):
+            s.equals(dim, count, why="its data and its indices must agree on the batch axes")

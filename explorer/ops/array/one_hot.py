@@ -1,0 +1,67 @@
+"""Tensors that mark positions: one value at some places, and another everywhere else."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Dim, Real, Size
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import INT64, DType
+from explorer.graph.memory_limit import check_room
+from explorer.ops.base.op import Op, axis_index
+from explorer.solver import Rules, Variable, given
+
+
+class OneHot(Op):
+    """Adds an axis of classes, with the second of two values at each index and the first elsewhere."""
+
+    category = Category.INDEX
+
+    axis: int = -1
+    wraps: bool = True
+    """A negative index counts from the end; otherwise, like any out of range, it marks nothing."""
+
+    def run(self, indices: Array, depth: Array, values: Array) -> Array:
+        classes = int(depth.item())
+        if classes < 0 or values.size != 2:
+            raise Misfit(f"it needs a depth of at least 0 and two values, but has {classes} and {values.size}")
+        check_room((*indices.shape, classes), values.itemsize)
+        places = indices.astype(INT64)
+        if self.wraps:
+            places = np.where(places < 0, places + classes, places)
+        marks = np.moveaxis(places[..., None] == np.arange(classes), -1, axis_index(self.axis, indices.ndim + 1))
+        return values.take(marks.view(np.uint8))
+
+    async def infer(self, s: Rules, indices: Variable, depth: Variable, values: Variable) -> None:
+        s.equals(s.output.dtype, values.dtype)
+        dims = await indices.shape
+        axis = axis_index(self.axis, len(dims) + 1)
+        classes = given(_whole, depth.scalar)
+        s.shaped(
+            s.output, [*dims[:axis], s.data_dependent("depth") if classes.peek() is None else classes, *dims[axis:]]
+        )
+
+
+def _whole(number: Any) -> Size | None:
+    return number if isinstance(number, Dim) else number.truncate() if isinstance(number, Real) else int(number)
+
+
+class EyeLike(Op):
+    """A matrix of its input's shape, with ones on one diagonal and zeros elsewhere."""
+
+    category = Category.SHAPE
+
+    dtype: DType | None
+    """None for the input's."""
+    diagonal: int = 0
+
+    def run(self, x: Array) -> Array:
+        if x.ndim != 2:
+            raise Misfit(f"it needs a matrix, but its input has rank {x.ndim}")
+        return np.eye(x.shape[0], x.shape[1], self.diagonal, x.dtype if self.dtype is None else self.dtype)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype if self.dtype is None else self.dtype)
+        s.shaped(s.output, s.ranked(x, 2))

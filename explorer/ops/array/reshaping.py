@@ -1,0 +1,202 @@
+"""Ops that keep the elements in their order and change only the shape."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from explorer.dims import AtMost, Equal, is_equal, product
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.memory_limit import check_room
+from explorer.ops.base.op import Op, axis_index, axis_indices, ints
+from explorer.solver import Rules, Variable, given
+from explorer.solver.engine.terms import peek
+
+
+class _Reshaping(Op):
+    category = Category.SHAPE
+    moves = slice(1)
+    keeps_order = True
+    lost_axis = "removed"
+
+
+class Identity(_Reshaping):
+    """Passes its input on unchanged."""
+
+    elementwise = True
+
+    def run(self, x: Any) -> Any:
+        return x
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.alias(s.output, x)
+
+
+class Reshape(_Reshaping):
+    """Gives the same elements another shape. A size of -1 stands for whatever is left."""
+
+    lost_axis = "regrouped"
+
+    zero_copies: bool = True
+    """A size of 0 stands for the input's size on that axis."""
+
+    def run(self, x: Array, shape: Array) -> Array:
+        sizes = ints(shape)
+        if self.zero_copies and 0 in sizes:
+            if 0 in sizes[x.ndim :]:
+                raise Misfit(f"the shape {sizes} copies an axis that its input does not have")
+            sizes = [size or x.shape[axis] for axis, size in enumerate(sizes)]
+        if min(sizes, default=0) < -1:
+            raise Misfit(f"the shape {sizes} has a size below -1")
+        if not x.size:
+            check_room([abs(size) for size in sizes], x.itemsize)
+        try:
+            return x.reshape(sizes)
+        except ValueError:
+            raise Misfit(f"{x.size} elements cannot take the shape {ints(shape)}") from None
+
+    async def infer(self, s: Rules, x: Variable, shape: Variable) -> None:
+        y = s.output
+        s.equals(y.dtype, x.dtype)
+        target = await shape.elements
+        s.ranked(y, len(target))
+        await shape.value
+        certain = [size if s.is_certain(size >= int(self.zero_copies)) else None for size in target]
+        s.shaped(y, certain)
+        dims = await x.shape
+        for dim in dims:
+            await dim
+        sizes = [self._size(s, axis, target, dims) for axis in range(len(target))]
+        total = product(dims)
+        open_axes = [axis for axis, size in enumerate(sizes) if size is None]
+        if len(open_axes) == 1:
+            (axis,) = open_axes
+            rest = [size for size in sizes if size is not None]
+            if target[axis].peek() == -1:
+                for size in rest:
+                    s.require(given(AtMost, 1, size), "the size that -1 stands for cannot be told if another is 0")
+            if all(s.is_certain(given(AtMost, 1, size)) for size in rest):
+                s.require(
+                    given(Equal, total % product(rest), 0),
+                    _count_must(f"be a multiple of {peek(product(rest))}", x, total),
+                )
+                sizes[axis] = total // product(rest)
+        elif sum(size.peek() == -1 for size in target) > 1:
+            raise Misfit("only one size of the new shape can be -1")
+        if not open_axes:
+            s.equals(total, product(sizes), why="the number of elements must stay the same")
+        s.shaped(y, [size if known is None else None for size, known in zip(sizes, certain, strict=True)])
+
+    def _size(self, s: Rules, axis: int, target: list[Any], dims: list[Any]) -> Any:
+        """The size of one axis of the result; None if it may be -1."""
+        size = target[axis]
+        s.require(size >= -1, "a size cannot be below -1")
+        if not s.is_certain(size >= 0):
+            return None
+        if not self.zero_copies or s.is_certain(size >= 1):
+            return size
+        if axis >= len(dims):
+            s.require(size >= 1, "a 0 copies the input's size, and the input has no such axis")
+            return size
+        if size.peek() == 0:
+            return dims[axis]
+        is_zero = Equal(size.peek(), 0)
+        if s.is_certain(given(Equal, dims[axis], 0), supposing=is_zero) or _fails_if(s, is_zero, axis, target, dims):
+            return size
+        s.allows_for_zero(size.peek(), f"axis {axis} copies the input's size, {dims[axis].peek()}")
+        return given(lambda own, copied: own + copied * is_equal(own, 0), size, dims[axis])
+
+
+def _count_must(need: str, x: Variable, total: Any) -> str:
+    return f"the number of elements in {x.title}, {peek(total)}, must {need}"
+
+
+def _fails_if(s: Rules, is_zero: Equal, axis: int, target: list[Any], dims: list[Any]) -> bool:
+    """Whether a 0 here, by copying a size other than 0, is sure to ask an empty input for some elements."""
+    if not s.is_certain(given(Equal, product(dims), 0), supposing=is_zero):
+        return False
+    copied = dims[axis].peek()
+    for other, size in enumerate(target):
+        may_copy = other < len(dims) and s.is_certain(size >= 0)
+        witnesses = [size.peek(), *([dims[other].peek()] if may_copy else [])]
+        if other != axis and not any(s.is_certain(AtMost(1, w), supposing=AtMost(1, copied)) for w in witnesses):
+            return False
+    return True
+
+
+class Flatten(_Reshaping):
+    """Makes a matrix: the axes before `axis` become its rows, and the rest its columns."""
+
+    axis: int
+
+    def _split(self, sizes: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
+        axis = self.axis if self.axis == len(sizes) else axis_index(self.axis, len(sizes))
+        return sizes[:axis], sizes[axis:]
+
+    def run(self, x: Array) -> Array:
+        return x.reshape([math.prod(part) for part in self._split(x.shape)])
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        s.ranked(s.output, 2)
+        s.shaped(s.output, [product(part) for part in self._split(await x.shape)])
+
+
+class Squeeze(_Reshaping):
+    """Removes axes of size 1: those given, or all of them."""
+
+    def run(self, x: Array, axes: Array | None = None) -> Array:
+        if axes is None or axes.size == 0:
+            return x.squeeze()
+        removed = {axis_index(axis, x.ndim) for axis in ints(axes)}
+        for axis in removed:
+            if x.shape[axis] != 1:
+                raise Misfit(f"axis {axis} has size {x.shape[axis]}, and only an axis of size 1 can be removed")
+        return x.squeeze(tuple(removed))
+
+    async def infer(self, s: Rules, x: Variable, axes: Variable | None = None) -> None:
+        y = s.output
+        s.equals(y.dtype, x.dtype)
+        listed = [] if axes is None else await axes.ints
+        if listed and (min(listed) >= 0 or max(listed) < 0):
+            s.equals(x.rank, y.rank + len(set(listed)))
+        dims = await x.shape
+        removed = {axis_index(axis, len(dims)) for axis in listed}
+        for axis in removed:
+            s.equals(dims[axis], 1, why="only an axis of size 1 can be removed")
+        if not listed:
+            for axis, dim in enumerate(dims):
+                verdict = is_equal(await dim, 1)
+                if not isinstance(verdict, int):
+                    return  # the rank depends on the sizes
+                removed |= {axis} if verdict else set()
+        s.shaped(y, [dim for axis, dim in enumerate(dims) if axis not in removed])
+
+
+def _inserted(sizes: Sequence[Any], axes: Sequence[int]) -> list[Any]:
+    result = list(sizes)
+    for axis in sorted(axis_indices(axes, len(sizes) + len(axes))):
+        result.insert(axis, 1)
+    return result
+
+
+@functools.lru_cache(maxsize=256)
+def _with_new_axes(shape: tuple[int, ...], *axes: int) -> tuple[int, ...]:
+    return tuple(_inserted(shape, axes))
+
+
+class Unsqueeze(_Reshaping):
+    """Inserts axes of size 1."""
+
+    def run(self, x: Array, axes: Array) -> Array:
+        return x.reshape(_with_new_axes(x.shape, *ints(axes)))
+
+    async def infer(self, s: Rules, x: Variable, axes: Variable) -> None:
+        y = s.output
+        s.equals(y.dtype, x.dtype)
+        count = len(await axes.elements)
+        s.equals(y.rank, x.rank + count)
+        s.equals(x.rank, y.rank - count)
+        s.shaped(y, _inserted(await x.shape, await axes.ints))

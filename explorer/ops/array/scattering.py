@@ -1,0 +1,89 @@
+"""Writing elements by index, into a copy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import is_float, is_integer
+from explorer.ops.array.indexing import element_index, infer_element_index, tuple_index, tuple_indexed_shape
+from explorer.ops.base.op import Op, axis_index
+from explorer.solver import Rules, Variable
+
+Combination = Literal["none", "add", "mul", "max", "min", "mean"]
+
+_UFUNCS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+class _Scatter(Op):
+    category = Category.INDEX
+    lost_axis = "scattered"
+
+    combine: Combination
+    """How updates join the element that is there; with "none" they replace it."""
+
+    def moved(self, operand_count: int) -> Sequence[int]:
+        return (0, 2) if self.combine == "none" else ()
+
+    def _scatter(self, x: Array, index: tuple[Array, ...], updates: Array) -> Array:
+        if self.combine == "mean":
+            return _scatter_mean(x, index, updates)
+        result = x.copy()
+        if self.combine == "none":
+            result[index] = updates if updates.ndim else updates[()]  # or an object array would hold the array
+        else:
+            _UFUNCS[self.combine].at(result, index, updates)
+        return result
+
+
+def _scatter_mean(x: Array, index: tuple[Array, ...], updates: Array) -> Array:
+    """The element that is there counts as one of those averaged, and integers round down."""
+    counts = np.ones(x.shape, np.int64)
+    np.add.at(counts, index, 1)
+    if is_integer(x.dtype):
+        totals = x.astype(object)  # Python's integers, since the sum may overflow where the mean does not
+        np.add.at(totals, index, updates.astype(object))
+        return (totals // counts).astype(x.dtype)
+    if not is_float(x.dtype):
+        raise Misfit("only integers and floats have a mean")
+    means = x.astype(np.float64) / counts  # dividing first cannot overflow
+    np.add.at(means, index, updates.astype(np.float64) / counts[index])
+    return means.astype(x.dtype)
+
+
+def _check_updates(updates: Array, shape: tuple[int, ...]) -> None:
+    if updates.shape != shape:
+        raise Misfit(f"its updates have the shape {list(updates.shape)}, but its indices call for {list(shape)}")
+
+
+class ScatterElements(_Scatter):
+    """Writes each update at its index along one axis, and at its own position along the others."""
+
+    axis: int = 0
+
+    def run(self, x: Array, indices: Array, updates: Array) -> Array:
+        _check_updates(updates, indices.shape)
+        return self._scatter(x, element_index(x.shape, indices, axis_index(self.axis, x.ndim)), updates)
+
+    async def infer(self, s: Rules, x: Variable, indices: Variable, updates: Variable) -> None:
+        s.like(s.output, x)
+        s.equals(updates.dtype, x.dtype)
+        s.same_shape(updates, indices)
+        await infer_element_index(s, x, indices, self.axis)
+
+
+class ScatterND(_Scatter):
+    """Writes elements or slices at the coordinates that lie along the last axis of the indices."""
+
+    def run(self, x: Array, indices: Array, updates: Array) -> Array:
+        index = tuple_index(x.shape, indices)
+        _check_updates(updates, indices.shape[:-1] + x.shape[indices.shape[-1] :])
+        return self._scatter(x[None], index, updates)[0, ...]
+
+    async def infer(self, s: Rules, x: Variable, indices: Variable, updates: Variable) -> None:
+        s.like(s.output, x)
+        s.equals(updates.dtype, x.dtype)
+        s.shaped(updates, await tuple_indexed_shape(x, indices), why="each index needs one update of the size it picks")

@@ -1,0 +1,205 @@
+"""Ops that find elements by their values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Size, clamp, minimum, product
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import INT64, STRING
+from explorer.ops.base.op import Op, axis_index
+from explorer.ops.math.reductions import widened
+from explorer.solver import Rules, Term, Variable, given
+
+
+class TopK(Op):
+    """The k largest, or smallest, elements along one axis, in order, and their indices."""
+
+    category = Category.INDEX
+
+    axis: int = -1
+    largest: bool = True
+
+    def run(self, x: Array, k: Array) -> tuple[Array, Array]:
+        axis, count = axis_index(self.axis, x.ndim), k.item()
+        if not 0 <= count <= x.shape[axis]:
+            raise Misfit(f"k is {count}, but axis {axis} has {x.shape[axis]} elements")
+        keys = np.moveaxis(widened(x), axis, -1)
+        if self.largest:
+            keys = -keys if keys.dtype.kind == "f" else ~keys  # negating the least integer would overflow
+        order = _smallest(keys, count)
+        if self.largest and keys.dtype.kind == "f" and np.isnan(keys.max(initial=0)):  # NaN counts as the largest
+            order = np.lexsort((keys, ~np.isnan(keys)))[..., :count]
+        indices = np.moveaxis(order, -1, axis).astype(INT64, copy=False)
+        return np.take_along_axis(x, indices, axis), indices
+
+    async def infer(self, s: Rules, x: Variable, k: Variable) -> None:
+        values, indices = s.outputs_up_to(2)
+        s.equals(values.dtype, x.dtype)
+        s.equals(indices.dtype, INT64)
+        s.equals(x.rank, values.rank, indices.rank)
+        dims = await x.shape
+        axis = axis_index(self.axis, len(dims))
+        count = k.scalar if k.scalar.peek() is not None else s.data_dependent("k", at_most=dims[axis])
+        s.require(dims[axis] >= count, "k cannot be more than the axis holds")
+        for y in (values, indices):
+            s.shaped(y, [*dims[:axis], count, *dims[axis + 1 :]])
+            s.follows(y.dims[axis], dims[axis])
+
+
+def _smallest(keys: Array, count: int) -> Array:
+    """The indices of the least keys along the last axis, in order; of equal keys, the earlier comes first."""
+    if keys.size and 0 < count < keys.shape[-1] // 4:
+        chosen = ~(keys > np.partition(keys, count - 1)[..., count - 1 : count])
+        if (chosen.sum(-1) == count).all():  # no tie at the cut, so only these need sorting
+            indices = chosen.nonzero()[-1].reshape(*keys.shape[:-1], count)
+            return np.take_along_axis(indices, np.take_along_axis(keys, indices, -1).argsort(stable=True), -1)
+    return keys.argsort(stable=True)[..., :count]
+
+
+class NonZero(Op):
+    """The coordinates of the elements that are not zero, with one row for each axis."""
+
+    category = Category.INDEX
+    lost_axis = "searched"
+
+    def run(self, x: Array) -> Array:
+        return np.argwhere(x != "" if x.dtype == STRING else x).T.astype(INT64, copy=False)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, INT64)
+        total = None if x.rank.peek() is None else product(x.dims)
+        s.shaped(s.output, [given(int, x.rank), s.data_dependent(at_most=total)])
+
+
+async def _searched_shape(s: Rules, x: Variable, axis: int | None) -> tuple[list[Any], int]:
+    """The dims and the axis of a search; with no axis, those of the flattened tensor."""
+    if axis is None:
+        return [None if x.rank.peek() is None else product(x.dims)], 0
+    s.equals(s.output.rank, x.rank)
+    dims = await x.shape
+    return dims, axis_index(axis, len(dims))
+
+
+def _follows(s: Rules, axis: int, size: Any) -> None:
+    if isinstance(size, Term):  # a flattened scalar, or a tensor of unknown rank, has no axis to follow
+        s.follows(s.output.dims[axis], size)
+
+
+class Compress(Op):
+    """Keeps the slices along one axis, or the elements, for which the condition is true."""
+
+    category = Category.INDEX
+    moves = slice(1)
+
+    axis: int | None
+
+    def run(self, x: Array, condition: Array) -> Array:
+        x, axis = (x.ravel(), 0) if self.axis is None else (x, axis_index(self.axis, x.ndim))
+        return x.take(np.flatnonzero(condition.ravel()[: x.shape[axis]]), axis)
+
+    async def infer(self, s: Rules, x: Variable, condition: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        dims, axis = await _searched_shape(s, x, self.axis)
+        s.shaped(s.output, [*dims[:axis], s.data_dependent(at_most=dims[axis]), *dims[axis + 1 :]])
+        _follows(s, axis, dims[axis])
+
+
+class Unique(Op):
+    """The distinct elements or slices; where each first is; which of them each of the input's is; their counts."""
+
+    category = Category.INDEX
+
+    axis: int | None
+    ascending: bool = True
+    """Otherwise they come in the order in which they first appear."""
+
+    def run(self, x: Array) -> tuple[Array, ...]:
+        x, axis = (x.ravel(), 0) if self.axis is None else (x, axis_index(self.axis, x.ndim))
+        keys = widened(x)
+        if x.ndim > 1:  # slices of ranks sort as the slices do, and NumPy cannot compare slices of strings
+            keys = np.unique(keys, return_inverse=True)[1].reshape(x.shape)
+        _, firsts, inverse, counts = np.unique(keys, True, True, True, axis if x.ndim > 1 else None)
+        if not self.ascending:
+            order = firsts.argsort()
+            firsts, inverse, counts = firsts[order], order.argsort()[inverse], counts[order]
+        return x.take(firsts, axis), *(part.ravel().astype(INT64, copy=False) for part in (firsts, inverse, counts))
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        y, firsts, inverse, counts = s.outputs_up_to(4)
+        s.equals(y.dtype, x.dtype)
+        for vector in (firsts, inverse, counts):
+            s.equals(vector.dtype, INT64)
+            s.ranked(vector, 1)
+        dims, axis = await _searched_shape(s, x, self.axis)
+        size = dims[axis]
+        count = s.data_dependent(at_least=0 if size is None else given(minimum, size, 1), at_most=size)
+        s.shaped(y, [*dims[:axis], count, *dims[axis + 1 :]])
+        _follows(s, axis, size)
+        for vector, length in ((firsts, count), (inverse, size), (counts, count)):
+            s.shaped(vector, [length])
+
+
+class NonMaxSuppression(Op):
+    """Picks boxes by falling score, skipping each that overlaps one already picked for its class too much.
+
+    Each row of the result is (batch, class, box).
+    """
+
+    category = Category.INDEX
+    lost_axis = "searched"
+
+    centred: bool = False
+    """A box is its centre and its extent, rather than two opposite corners."""
+
+    def run(
+        self,
+        boxes: Array,
+        scores: Array,
+        limit: Array | None = None,
+        max_overlap: Array | None = None,
+        min_score: Array | None = None,
+    ) -> Array:
+        if scores.ndim != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
+            raise Misfit(
+                f"its boxes {list(boxes.shape)} and scores {list(scores.shape)} "
+                "must be [batch, boxes, 4] and [batch, classes, boxes]"
+            )
+        first, second = boxes[..., :2], boxes[..., 2:]
+        if self.centred:
+            first, second = first - second / 2, first + second / 2
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        most, overlap = (0 if operand is None else operand.item() for operand in (limit, max_overlap))
+        picked = []
+        for batch, label in np.ndindex(scores.shape[:2]):
+            row = scores[batch, label]
+            eligible = np.arange(row.size) if min_score is None else np.flatnonzero(row > min_score.item())
+            order = eligible[np.argsort(-row[eligible], stable=True)]
+            picked += [(batch, label, box) for box in _suppress(low[batch], high[batch], order, most, overlap)]
+        return np.array(picked, INT64).reshape(-1, 3)
+
+    async def infer(
+        self, s: Rules, boxes: Variable, scores: Variable, limit: Variable | None = None, *thresholds: Variable | None
+    ) -> None:
+        s.equals(s.output.dtype, INT64)
+        batch, classes, count = s.ranked(scores, 3)
+        s.shaped(boxes, [batch, count, 4], why="it needs four numbers for each box that has a score")
+        each = 0 if limit is None else given(_at_most, count, limit.scalar.peek())
+        s.shaped(s.output, [s.data_dependent(at_most=batch * classes * each), 3])
+
+
+def _at_most(count: Size, limit: Size | None) -> Size:
+    return clamp(limit, 0, count) if isinstance(limit, int) and limit < 2**31 - 1 else count
+
+
+def _suppress(low: Array, high: Array, order: Array, limit: int, max_overlap: float) -> list[int]:
+    areas = (high - low).prod(-1)
+    picked: list[int] = []
+    while order.size and len(picked) < limit:
+        best, order = order[0], order[1:]
+        picked.append(best)
+        shared = np.maximum(np.minimum(high[best], high[order]) - np.maximum(low[best], low[order]), 0).prod(-1)
+        order = order[~(shared / (areas[best] + areas[order] - shared) > max_overlap)]
+    return picked

@@ -1,0 +1,96 @@
+"""Ops that move elements to other places by a fixed pattern."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from explorer.graph import Array, Category, Misfit
+from explorer.ops.base.op import Op, axis_indices
+from explorer.solver import Rules, Variable
+
+
+class _Blocks(Op):
+    category = Category.SHAPE
+    moves = slice(1)
+
+    block: int
+    channels_first: bool = False
+    """In the deep form, the index of the channel varies slowest; otherwise the place in the block does."""
+
+    def __post_init__(self) -> None:
+        if self.block < 1:
+            raise Misfit(f"its block size is {self.block}, but must be at least 1")
+
+    @property
+    def _to_space(self) -> tuple[int, ...]:
+        """From the deep form's six axes to (batch, channel, row, row in block, column, column in block)."""
+        return (0, 1, 4, 2, 5, 3) if self.channels_first else (0, 3, 4, 1, 5, 2)
+
+    @staticmethod
+    def _image_shape(x: Array) -> tuple[int, ...]:
+        if x.ndim != 4:
+            raise Misfit(f"it needs [batch, channels, height, width], but its input has rank {x.ndim}")
+        return x.shape
+
+
+class DepthToSpace(_Blocks):
+    """Spreads channels over square blocks of pixels, for a larger image with fewer channels."""
+
+    def run(self, x: Array) -> Array:
+        (batch, depth, height, width), block = self._image_shape(x), self.block
+        channels, left_over = divmod(depth, block**2)
+        if left_over:
+            raise Misfit(f"its {depth} channels do not fill blocks of {block} × {block}")
+        parts = (channels, block, block) if self.channels_first else (block, block, channels)
+        spread = x.reshape(batch, *parts, height, width).transpose(self._to_space)
+        return spread.reshape(batch, channels, height * block, width * block)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        (batch, depth, height, width), block = s.ranked(x, 4), self.block
+        s.equals(depth % block**2, 0, why=f"the channels must fill blocks of {block} × {block}")
+        s.shaped(s.output, [batch, depth // block**2, height * block, width * block])
+
+
+class SpaceToDepth(_Blocks):
+    """Gathers square blocks of pixels into channels, for a smaller image with more channels."""
+
+    def run(self, x: Array) -> Array:
+        (batch, channels, height, width), block = self._image_shape(x), self.block
+        if height % block or width % block:
+            raise Misfit(f"an image of {height} × {width} cannot be cut into blocks of {block} × {block}")
+        rows, columns = height // block, width // block
+        gathered = x.reshape(batch, channels, rows, block, columns, block).transpose(np.argsort(self._to_space))
+        return gathered.reshape(batch, channels * block**2, rows, columns)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        (batch, channels, height, width), block = s.ranked(x, 4), self.block
+        for side in (height, width):
+            s.equals(side % block, 0, why=f"the image must divide into blocks of {block} × {block}")
+        s.shaped(s.output, [batch, channels * block**2, height // block, width // block])
+
+
+class ReverseSequence(Op):
+    """For each member of a batch, reverses as many leading time steps as its length says."""
+
+    category = Category.INDEX
+    moves = slice(1)
+
+    batch_axis: int
+    time_axis: int
+
+    def run(self, x: Array, lengths: Array) -> Array:
+        axes = axis_indices((self.batch_axis, self.time_axis), x.ndim)
+        batch, steps = (x.shape[axis] for axis in axes)
+        if lengths.shape != (batch,) or ((lengths < 0) | (lengths > steps)).any():
+            raise Misfit(f"it needs {batch} lengths from 0 to {steps}, but has {np.array2string(lengths, threshold=8)}")
+        times, ends = np.arange(steps), lengths[:, None]
+        sources = np.where(times < ends, ends - 1 - times, times)
+        return np.moveaxis(np.moveaxis(x, axes, (0, 1))[np.arange(batch)[:, None], sources], (0, 1), axes)
+
+    async def infer(self, s: Rules, x: Variable, lengths: Variable) -> None:
+        s.like(s.output, x)
+        dims = await x.shape
+        batch_axis, _ = axis_indices((self.batch_axis, self.time_axis), len(dims))
+        s.shaped(lengths, [dims[batch_axis]], why="there must be one length for each member of the batch")

@@ -1,0 +1,1 @@
+"""What ops are built from: the Op contract, wrappers, composites and shared operand checks."""

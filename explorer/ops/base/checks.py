@@ -1,0 +1,66 @@
+"""What layers ask of their operands' shapes: each check for a kernel, beside its twin for a rule."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from explorer.dims import Broadcastable
+from explorer.graph import Array, Misfit
+from explorer.solver import Rules, Variable
+from explorer.solver.engine.terms import given, peek
+
+
+def check_rank(noun: str, rank: int, at_least: int) -> None:
+    if rank < at_least:
+        raise Misfit(f"its {noun} has rank {rank}, but must have at least {at_least}")
+
+
+def check_shape(noun: str, operand: Array | None, shape: Sequence[int]) -> None:
+    if operand is not None and operand.shape != tuple(shape):
+        raise Misfit(f"its {noun} must have shape {list(shape)}, not {list(operand.shape)}")
+
+
+def has_shape(s: Rules, operand: Variable | None, dims: Sequence[Any], why: str = "") -> None:
+    if operand is not None:
+        s.shaped(operand, dims, why)
+
+
+def check_stretches(noun: str, operand: Array | None, shape: Sequence[int]) -> None:
+    """The operand broadcasts to `shape`, which does not grow."""
+    if operand is not None and (
+        operand.ndim > len(shape)
+        or any(size not in (1, target) for size, target in zip(operand.shape[::-1], shape[::-1], strict=False))
+    ):
+        raise Misfit(f"its {noun}, of shape {list(operand.shape)}, does not broadcast to {list(shape)}")
+
+
+async def stretches(s: Rules, noun: str, operand: Variable | None, dims: Sequence[Any]) -> None:
+    """The operand broadcasts to `dims`, among which None allows any size."""
+    if operand is None:
+        return
+    sizes = await operand.shape
+    if len(sizes) > len(dims):
+        raise Misfit(f"its {noun} has rank {len(sizes)}, so it does not broadcast to rank {len(dims)}")
+    why = f"each size of its {noun} must be 1 or match what it is applied to"
+    for size, target in zip(sizes[::-1], dims[::-1], strict=False):
+        if target is None or peek(size) == 1:
+            continue
+        if s.is_certain(size >= 2):
+            s.equals(size, target, why=why)
+        else:
+            s.require(given(Broadcastable, size, target), why)
+
+
+def share_dtype(s: Rules, *operands: Variable | None) -> None:
+    s.equals(*(operand.dtype for operand in operands if operand is not None))
+
+
+def per_channel(values: Array, rank: int) -> Array:
+    """A vector shaped to broadcast along axis 1 of a tensor of this rank."""
+    return values.reshape(values.shape + (1,) * (rank - 1 - values.ndim))
+
+
+def filled(operands: Sequence[Any], count: int) -> list[Any]:
+    """Exactly `count` operands, with None for those left out at the end."""
+    return [*operands, *[None] * count][:count]

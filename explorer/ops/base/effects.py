@@ -1,0 +1,61 @@
+"""The base of ops that read or write stored tensors, and the terms in which they declare their effects.
+
+Variables, TensorArrays and stacks all hold tensors in cells. An op lists what it has moved or computed between its
+operands, its outputs and cells, and that is all that the debugger needs to follow an element through any of them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, NamedTuple
+
+from explorer.graph import Array, Category, Context
+from explorer.ops.base.op import Op
+
+REPLACED = "replaced"
+"""The entry of the scratch memory that maps the cells of the latest update to the tensors that they held before."""
+
+
+class Cell(NamedTuple):
+    """A variable, or with a `position` one element of a TensorArray or a stack."""
+
+    key: str
+    position: int | None = None
+
+
+class Source(NamedTuple):
+    place: int | Cell
+    """The position of an operand, or a cell."""
+    data: Any = None
+    """What was read there. A plain copy need not say."""
+    start: int = 0
+    """The flat index at which the part that was read begins."""
+
+
+class Transfer(NamedTuple):
+    """One flow of data through a node: a copy of its only source, or what `op` makes of all its sources."""
+
+    target: Cell | None
+    """None for the node's outputs."""
+    sources: tuple[Source, ...]
+    op: Op | None = None
+    result: Array | None = None
+    """What `op` wrote to the cell."""
+    start: int = 0
+    """The flat index of the target at which the copy begins."""
+
+
+def copy(source: int | Cell, target: Cell | None = None) -> Transfer:
+    """The transfer of a whole operand or cell, by default to the node's output."""
+    return Transfer(target, (Source(source),))
+
+
+class StateOp(Op):
+    category = Category.STATE
+    stateful = True
+    is_sink: ClassVar[bool] = False
+    """Every call of a session runs it, whichever outputs are asked for."""
+
+    def transfers(self, context: Context, *operands: Any) -> Iterable[Transfer]:
+        """What the kernel has just done with these operands, given the memory as it left it."""
+        return ()

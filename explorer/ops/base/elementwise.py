@@ -1,0 +1,97 @@
+"""The two families that work element by element: on one tensor, and on several that broadcast."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.graph import Category
+from explorer.graph.dtypes import DType, is_float
+from explorer.ops.base.op import Op
+from explorer.solver import Rules, Variable
+
+
+class Elementwise(Op):
+    """Applies `function` to operands that broadcast together; one operand is the simplest case.
+
+    `on_sizes` does the same to integers and truth values that are ints or Dims, without wrapping around: the
+    solver checks that the result fits. `on_floats` takes the dtype, then floats that came from sizes. Either gives None
+    if the result has no formula.
+    """
+
+    elementwise = True
+
+    function: Callable[..., Any]
+    description: str
+    category: Category = Category.ELEMENTWISE  # type: ignore[misc]
+    result_dtype: DType | None = None
+    """If it is not that of the operands."""
+    typed: tuple[int, int | None] = (0, None)
+    """The range of operands that share a dtype."""
+    on_sizes: Callable[..., Any] | None = None
+    on_floats: Callable[..., Any] | None = None
+    in_place: Callable[..., Any] | None = None
+    """See `overwriting`. A ufunc needs none."""
+
+    @property
+    def summary(self) -> str:
+        return self.description
+
+    def kernel(self) -> Callable[..., Any]:
+        return self.function
+
+    def overwriting(self) -> Callable[..., Any] | None:
+        is_ufunc = isinstance(self.function, np.ufunc) and self.result_dtype is None
+        return self.function if is_ufunc else self.in_place
+
+    def infer_dtypes(self, s: Rules, operands: Sequence[Variable | None]) -> None:
+        y = s.output
+        dtypes = [operand.dtype for operand in operands[slice(*self.typed)] if operand is not None]
+        if self.result_dtype is None:
+            s.equals(dtypes[0], *dtypes[1:], y.dtype)
+        else:
+            s.equals(y.dtype, self.result_dtype)
+            s.equals(*dtypes)
+
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        y, present = s.output, [operand for operand in operands if operand is not None]
+        self.infer_dtypes(s, operands)
+        if len(present) == 1:
+            return s.same_shape(y, present[0])
+        _infer_operand_rank(s, present)
+        shapes = [await operand.shape for operand in present]
+        return s.shaped(y, s.broadcast(*shapes))
+
+    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
+        dtype = dtypes[slice(*self.typed)][0]
+        if dtype is None or any(value is None for value in values):
+            return None
+        function: Callable[..., Any] | None
+        if is_float(dtype):
+            function = self.on_floats and functools.partial(self.on_floats, dtype)
+        else:
+            function = self.on_sizes if dtype.kind in "biu" else None
+        if function is None:
+            return None
+        return np.frompyfunc(function, len(values), 1)(*(value.astype(object) for value in values))
+
+
+def _infer_operand_rank(s: Rules, operands: list[Variable]) -> None:
+    """Backwards: if only one operand's rank is open and the others fall short of the result's, it is the result's."""
+    open_ranks = [operand for operand in operands if operand.rank.peek() is None]
+    if len(open_ranks) == 1:
+        others = max(operand.rank.peek() or 0 for operand in operands)
+
+        def conclude() -> None:
+            if (s.output.rank.peek() or 0) > others:
+                s.equals(open_ranks[0].rank, s.output.rank)
+
+        s.when(conclude, s.output.rank)
+
+
+def folding(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    """A function of two operands as one of any number."""
+    return lambda *operands: functools.reduce(function, operands)

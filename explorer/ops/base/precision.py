@@ -1,0 +1,34 @@
+"""Runs kernels of several steps in float32, so that float16 and bfloat16 are rounded only once, at the end."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection
+from typing import Any
+
+from explorer.graph.dtypes import FLOAT32, is_float
+from explorer.ops.math.reductions import widened
+
+
+def in_float32(kernel: Callable[..., Any], unrounded: Collection[int] = ()) -> Callable[..., Any]:
+    """Wraps `kernel` so that no intermediate value overflows or is rounded in a float type of under 32 bits.
+
+    If the first operand has such a type, all narrow floats are widened, and the float32 results are rounded to that
+    type, except those at the positions in `unrounded`. Any other call goes straight to `kernel`.
+    """
+
+    @functools.wraps(kernel)
+    def run(*operands: Any) -> Any:
+        dtype = operands[0].dtype
+        if dtype.itemsize >= 4 or not is_float(dtype):
+            return kernel(*operands)
+
+        def rounded(result: Any) -> Any:
+            return result.astype(dtype) if result.dtype == FLOAT32 else result
+
+        results = kernel(*(None if operand is None else widened(operand) for operand in operands))
+        if type(results) is not tuple:
+            return rounded(results)
+        return tuple(result if at in unrounded else rounded(result) for at, result in enumerate(results))
+
+    return run

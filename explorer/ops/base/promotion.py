@@ -1,0 +1,86 @@
+"""Ops whose operands may differ in dtype, and are first brought to the wider one of their family."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import BOOL, DType, dtype_name, is_float, is_integer
+from explorer.ops.base.op import Op
+from explorer.ops.math import logic
+from explorer.ops.math.casting import Cast
+from explorer.solver import Rules, Variable, given
+
+
+def _family(dtype: DType) -> str:
+    if is_integer(dtype):
+        return "unsigned" if dtype.name.startswith("u") else "signed"
+    return "float" if is_float(dtype) else dtype_name(dtype)
+
+
+def common_dtype(one: DType, other: DType) -> DType:
+    if _family(one) != _family(other) or (one != other and one.itemsize == other.itemsize):
+        raise Misfit(f"{dtype_name(one)} and {dtype_name(other)} have no common type; cast one of them")
+    return max(one, other, key=lambda dtype: dtype.itemsize)
+
+
+class Promoted(Op):
+    """With `on_truth`, `op` sees only whether each element is non-zero, and its result is 0 or 1 in the common type."""
+
+    category = Category.LOGIC
+    elementwise = True
+
+    op: Op
+    on_truth: bool = False
+
+    @property
+    def summary(self) -> str:
+        return f"{self.op.summary} The operands are first brought to the wider of their dtypes."
+
+    def _common(self, one: DType, other: DType) -> DType:
+        common = common_dtype(one, other)
+        if self.on_truth and common != BOOL and not is_integer(common):
+            raise Misfit(f"it takes bools and integers, not {dtype_name(common)}")
+        return common
+
+    def run(self, a: Array, b: Array) -> Array:
+        common = self._common(a.dtype, b.dtype)
+        result = self.op.kernel()(a.astype(common, copy=False), b.astype(common, copy=False))
+        return result.astype(common) if self.on_truth else result
+
+    async def infer(self, s: Rules, a: Variable, b: Variable) -> None:
+        if not self.on_truth:
+            s.equals(s.output.dtype, BOOL)
+        shapes = [await a.shape, await b.shape]
+        s.shaped(s.output, s.broadcast(*shapes))
+        common = self._common(await a.dtype, await b.dtype)
+        if self.on_truth:
+            s.equals(s.output.dtype, given(lambda *_: common, a.dtype, b.dtype))
+
+    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
+        if self.on_truth:
+            values = [Cast(BOOL).symbolic([value], [dtype]) for value, dtype in zip(values, dtypes, strict=True)]
+            return self.op.symbolic(values, [BOOL, BOOL])
+        one, other = dtypes
+        return None if one is None or other is None else self.op.symbolic(values, [common_dtype(one, other)] * 2)
+
+
+class Iff(Op):
+    """Takes each element from the second tensor where the condition is true, else from the third. All have one rank."""
+
+    category = Category.LOGIC
+    elementwise = True
+    moves = slice(1, None)
+
+    def run(self, condition: Array, a: Array, b: Array) -> Array:
+        if condition.dtype != BOOL or a.dtype != b.dtype or not condition.ndim == a.ndim == b.ndim:
+            raise Misfit("it takes a bool condition and two tensors of one dtype, all of one rank")
+        return logic.WHERE.kernel()(condition, a, b)
+
+    async def infer(self, s: Rules, condition: Variable, a: Variable, b: Variable) -> None:
+        s.equals(condition.rank, a.rank, b.rank, s.output.rank)
+        await logic.WHERE.infer(s, condition, a, b)
+
+    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
+        return logic.WHERE.symbolic(values, dtypes)

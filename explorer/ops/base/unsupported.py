@@ -1,0 +1,53 @@
+"""Ops for nodes that cannot run. Each says why when it is asked to."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+from explorer.graph import Misfit, Provider
+from explorer.graph.operation import CannotRun
+from explorer.ops.base.op import Op
+from explorer.solver import Rules, Variable
+
+
+class _StandIn(Op):
+    rule_provider = Provider.NONE
+    kernel_provider = Provider.NONE
+    lost_axis = "lost"
+
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        """Nothing is known. The model may well be sound, so this is no conflict."""
+
+
+class Unimplemented(_StandIn):
+    """A form of a known op that the explorer does not implement."""
+
+    feature: str
+
+    def run(self, *operands: Any) -> NoReturn:
+        raise CannotRun(f"{self.feature} is not implemented")
+
+
+class Refused(_StandIn):
+    """A node that is well formed, but is never run."""
+
+    reason: str
+
+    @property
+    def summary(self) -> str:
+        return f"It is never run: {self.reason}."
+
+    def run(self, *operands: Any) -> NoReturn:
+        raise CannotRun(f"{self.reason}. Ask for outputs that do not need it, or supply its own with debugger.set()")
+
+
+class Malformed(_StandIn):
+    """A node that does not fit its op's specification."""
+
+    reason: str
+
+    def run(self, *operands: Any) -> NoReturn:
+        raise Misfit(self.reason)
+
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        raise Misfit(self.reason)

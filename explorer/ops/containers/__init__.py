@@ -1,0 +1,1 @@
+"""Ops on values that hold tensors: sequences, lists, arrays, stacks, optionals and maps."""

@@ -1,0 +1,80 @@
+"""Optionals: a tensor or a sequence that may be missing. In a run, one is its content or None."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from explorer.graph import Array, Category, Container, Misfit, ValueType
+from explorer.graph.dtypes import BOOL
+from explorer.ops.base.op import Op
+from explorer.solver import Fact, Rules, Variable, given
+
+
+def _same_content(s: Rules, x: Variable, *, optional: bool) -> None:
+    y = s.output
+    y.is_alias = True  # so that it is not taken for a tensor while its operand's kind is open
+    s.equals(y.container, given(lambda kind: (kind[0], optional), x.container))
+    s.like(y, x)
+    s.equals(y.items, x.items)
+
+
+class _OptionalOp(Op):
+    category = Category.CONTAINER
+
+
+class EmptyOptional(_OptionalOp):
+    """An optional with nothing in it."""
+
+    content: ValueType
+    """What it would hold."""
+
+    def run(self) -> None:
+        return None
+
+    async def infer(self, s: Rules) -> None:
+        s.states(
+            s.output, Fact(self.content.dtype, self.content.shape, self.content.container or Container.TENSOR, True)
+        )
+
+
+class WrapOptional(_OptionalOp):
+    """An optional that holds its input."""
+
+    moves = slice(1)
+
+    def run(self, x: Any) -> Any:
+        return x
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        _same_content(s, x, optional=True)
+
+
+class UnwrapOptional(_OptionalOp):
+    """What an optional holds; it must not be empty."""
+
+    moves = slice(1)
+
+    def run(self, x: Any) -> Any:
+        if x is None:
+            raise Misfit("the optional is empty")
+        return x
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        _same_content(s, x, optional=False)
+
+
+class HasElement(_OptionalOp):
+    """Whether an optional holds something."""
+
+    lost_axis = "measured"
+
+    def run(self, x: Any = None) -> Array:
+        return np.array(x is not None)
+
+    async def infer(self, s: Rules, x: Variable | None = None) -> None:
+        s.equals(s.output.dtype, BOOL)
+        s.ranked(s.output, 0)
+        if x is not None:
+            s.lists(s.output, [given(lambda kind: None if kind[1] else 1, x.container)])

@@ -1,0 +1,307 @@
+"""TensorArrays: arrays of tensors that are written in place. The scalar `flow` only puts the accesses in order."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.graph import Array, Context, Handle, Misfit, Shape, ValueType
+from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, dtype_name
+from explorer.graph.memory_limit import check_room, check_total
+from explorer.ops.base.effects import REPLACED, Cell, Source, Transfer, copy
+from explorer.ops.base.op import ints
+from explorer.ops.containers.stacks import ResourceOp, create, header_of, stored_in
+from explorer.ops.containers.tensor_lists import merged, zeros
+from explorer.ops.math.arithmetic import ADD
+from explorer.ops.state.variables import infer_handle
+from explorer.solver import Fact, Rules, Variable
+from explorer.solver.axes import routes
+
+_FLOW = Fact(FLOAT32, ())
+
+
+class _Header(NamedTuple):
+    size: int
+    shape: Shape | None
+    grows: bool
+    read_once: bool
+    uniform: bool
+    """The first write fixes the elements' shape."""
+    adds: bool = False
+    """A second write to an element adds to it."""
+
+
+class _Element(NamedTuple):
+    """Kept under (the array's key, its index), so that a write costs the same however long the array is."""
+
+    shape: tuple[int, ...]
+    tensor: Array | None
+    """None for zeros that nothing has written, and once it is cleared."""
+    was_read: bool = False
+
+
+def _check_dtype(handle: Handle, dtype: DType) -> None:
+    if handle.content.dtype != dtype:
+        raise Misfit(f"it deals in {dtype_name(dtype)}, but the array holds {dtype_name(handle.content.dtype)}")
+
+
+def _write(context: Context, handle: Handle, tensors: Sequence[tuple[int, Array]]) -> None:
+    header = header_of(context, handle, _Header)
+    replaced = {}
+    for index, tensor in tensors:
+        _check_dtype(handle, tensor.dtype)
+        if index < 0 or (index >= header.size and not header.grows):
+            raise Misfit(f"it writes element {index} of an array of {header.size} that cannot grow")
+        shape, old = merged(header.shape, tensor.shape), context.scratch.get((handle.key, index))
+        if old and (old.was_read or not header.adds):
+            raise Misfit(f"element {index} has been {'read' if old.was_read else 'written'} already")
+        if old:
+            merged(old.shape, tensor.shape)
+        if old and old.tensor is not None:
+            replaced[Cell(handle.key, index)] = old.tensor
+            tensor = np.asarray(old.tensor + tensor)
+        context.scratch[handle.key, index] = _Element(tensor.shape, tensor)
+        header = header._replace(size=max(header.size, index + 1), shape=shape if header.uniform else header.shape)
+    context.scratch[handle.key] = header
+    context.scratch[REPLACED] = replaced
+
+
+def _written(context: Context, handle: Handle, at: int, tensors: Iterable[tuple[int, Array]]) -> Iterator[Transfer]:
+    """The transfers of a `_write` whose tensors lie one after another in the operand `at`."""
+    start = 0
+    for index, tensor in tensors:
+        cell, part = Cell(handle.key, index), Source(at, tensor, start)
+        if (old := context.scratch[REPLACED].get(cell)) is None:
+            yield Transfer(cell, (part,))
+        else:
+            yield Transfer(cell, (Source(cell, old), part), ADD, context.scratch[handle.key, index].tensor)
+        start += tensor.size
+
+
+def _joined(context: Context, handle: Handle, indices: Iterable[int]) -> Iterator[Transfer]:
+    """The transfers of a read that lays these elements one after another."""
+    start = 0
+    for index in indices:
+        yield copy(Cell(handle.key, index))._replace(start=start)
+        start += math.prod(context.scratch[handle.key, index].shape)
+
+
+def _rows(x: Array, indices: Array) -> list[tuple[int, Array]]:
+    return [(index, x[at, ...]) for at, index in enumerate(ints(indices))]
+
+
+def _runs(x: Array, lengths: Array) -> list[tuple[int, Array]]:
+    edges = [0, *itertools.accumulate(ints(lengths))]
+    return list(enumerate(x[start:end] for start, end in itertools.pairwise(edges)))
+
+
+def _read(context: Context, handle: Handle, index: int, dtype: DType, request: Shape | None = None) -> Array:
+    header = header_of(context, handle, _Header)
+    _check_dtype(handle, dtype)
+    if not 0 <= index < header.size:
+        raise Misfit(f"it reads element {index} of an array of {header.size}")
+    element = context.scratch.get((handle.key, index))
+    if element and element.was_read and header.read_once:
+        raise Misfit(f"element {index} was cleared when it was first read; make the array with clear_after_read=False")
+    tensor = element.tensor if element else None
+    if tensor is None:
+        tensor = zeros(element.shape if element else merged(header.shape, request), dtype)
+    context.scratch[handle.key, index] = _Element(tensor.shape, None if header.read_once else tensor, True)
+    return tensor
+
+
+def _infer_elements(s: Rules, handle: Variable, request: Shape | None = None) -> Shape | None:
+    """Sizes that are declared hold for unwritten elements too. Any other comes from a write, if the read succeeds."""
+    own = handle.fact().shape
+    own = merged(own and tuple(size if isinstance(size, int) else None for size in own), request)
+    written = stored_in(s, NewArray).shape
+    if own is None or written is None or len(own) != len(written):
+        return written if own is None else own
+    return tuple(found if size is None else size for size, found in zip(own, written, strict=True))
+
+
+def _infer_write(s: Rules, tensor: Variable, way: routes.Way, index: Any = None) -> None:
+    s.routes(tensor, s.resource(), way, index)
+    s.states(s.output, _FLOW)
+
+
+class NewArray(ResourceOp):
+    """An array of tensors that lasts until the end of the run."""
+
+    content: ValueType
+    grows: bool
+    read_once: bool
+    uniform: bool
+
+    def run(self, context: Context, size: Array) -> tuple[Handle, Array]:
+        if size < 0:
+            raise Misfit(f"an array cannot have {size} elements")
+        check_room([int(size)], self.content.dtype.itemsize if self.content.dtype else 1)
+        header = _Header(int(size), self.content.shape, self.grows, self.read_once, self.uniform)
+        return create(context, "array", self.content, header), np.zeros((), FLOAT32)
+
+    async def infer(self, s: Rules, size: Variable) -> None:
+        s.require(size.scalar >= 0, "a size cannot be negative")
+        infer_handle(s, s.output, self.content)
+        s.states(s.outputs[1], _FLOW)
+
+
+class GradientArray(ResourceOp):
+    """The array that gathers the gradients of another's elements, for one computation of gradients."""
+
+    source: str
+
+    def run(self, context: Context, handle: Handle, flow: Array) -> tuple[Handle, Array]:
+        header, own = header_of(context, handle, _Header), Handle(f"{handle.key} of {self.source}", handle.content)
+        context.scratch[handle.key] = header._replace(grows=False)
+        if own.key not in context.scratch:
+            context.scratch[own.key] = header._replace(grows=False, read_once=True, adds=True)
+            for index in range(header.size):
+                if element := context.scratch.get((handle.key, index)):
+                    context.scratch[own.key, index] = _Element(element.shape, None)
+        return own, flow
+
+    async def infer(self, s: Rules, handle: Variable, flow: Variable) -> None:
+        s.alias(s.output, handle)
+        s.states(s.outputs[1], _FLOW)
+
+
+class Write(ResourceOp):
+    """Writes one element of an array."""
+
+    def stores(self, operands: Sequence[Fact]) -> list[Fact]:
+        return [Fact(None, operands[2].shape)]
+
+    def run(self, context: Context, handle: Handle, index: Array, tensor: Array, flow: Array) -> Array:
+        _write(context, handle, [(int(index), tensor)])
+        return flow
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        handle, index, tensor, _ = operands
+        return _written(context, handle, 2, [(int(index), tensor)])
+
+    async def infer(self, s: Rules, handle: Variable, index: Variable, tensor: Variable, flow: Variable) -> None:
+        _infer_write(s, tensor, routes.put(routes.position(index.scalar.peek())), index.scalar)
+
+
+class Scatter(ResourceOp):
+    """Writes a tensor's rows to the given elements of an array."""
+
+    def stores(self, operands: Sequence[Fact]) -> list[Fact]:
+        return [Fact(None, operands[2].shape[1:] if operands[2].shape else None)]
+
+    def run(self, context: Context, handle: Handle, indices: Array, x: Array, flow: Array) -> Array:
+        if indices.shape != x.shape[:1] or not x.ndim:
+            raise Misfit("it needs one index for each row")
+        _write(context, handle, _rows(x, indices))
+        return flow
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        handle, indices, x, _ = operands
+        return _written(context, handle, 2, _rows(x, indices))
+
+    async def infer(self, s: Rules, handle: Variable, indices: Variable, x: Variable, flow: Variable) -> None:
+        _infer_write(s, x, routes.unstack(0))
+
+
+class Split(ResourceOp):
+    """Cuts a tensor into runs of rows of the given lengths, and writes them as an array's elements."""
+
+    def stores(self, operands: Sequence[Fact]) -> list[Fact]:
+        return [Fact(None, (None, *operands[1].shape[1:]) if operands[1].shape else None)]
+
+    def run(self, context: Context, handle: Handle, x: Array, lengths: Array, flow: Array) -> Array:
+        header = header_of(context, handle, _Header)
+        if sum(ints(lengths)) != len(x) or (lengths < 0).any() or lengths.size < header.size:
+            raise Misfit(f"the lengths {ints(lengths)} do not share {len(x)} rows among {header.size} elements")
+        _write(context, handle, _runs(x, lengths))
+        return flow
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        handle, x, lengths, _ = operands
+        return _written(context, handle, 1, _runs(x, lengths))
+
+    async def infer(self, s: Rules, handle: Variable, x: Variable, lengths: Variable, flow: Variable) -> None:
+        _infer_write(s, x, routes.split(0))
+
+
+class Read(ResourceOp):
+    """Reads one element of an array."""
+
+    dtype: DType
+
+    def run(self, context: Context, handle: Handle, index: Array, flow: Array) -> Array:
+        return _read(context, handle, int(index), self.dtype)
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        return _joined(context, operands[0], ints(operands[1]))
+
+    async def infer(self, s: Rules, handle: Variable, index: Variable, flow: Variable) -> None:
+        s.routes(s.resource(), s.output, routes.take(routes.position(index.scalar.peek())), index.scalar)
+        s.states(s.output, Fact(self.dtype, _infer_elements(s, handle)))
+
+
+class Gather(ResourceOp):
+    """Reads the given elements of an array, as the rows of a tensor."""
+
+    dtype: DType
+    shape: Shape | None
+
+    def run(self, context: Context, handle: Handle, indices: Array, flow: Array) -> Array:
+        shape = merged(header_of(context, handle, _Header).shape, self.shape)
+        tensors = [_read(context, handle, index, self.dtype, shape) for index in ints(indices)]
+        for tensor in tensors:
+            shape = merged(shape, tensor.shape)
+        check_total(sum(tensor.nbytes for tensor in tensors))
+        return np.stack(tensors) if tensors else zeros(shape, self.dtype)[None][:0]
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        return _joined(context, operands[0], ints(operands[1]))
+
+    async def infer(self, s: Rules, handle: Variable, indices: Variable, flow: Variable) -> None:
+        s.equals(s.output.dtype, self.dtype)
+        s.routes(s.resource(), s.output, routes.stack(0))
+        if (shape := _infer_elements(s, handle, self.shape)) is not None:
+            s.shaped(s.output, [*s.ranked(indices, 1), *shape])
+
+
+class Concat(ResourceOp):
+    """Joins all elements of an array along their first axis, and gives their lengths on it."""
+
+    dtype: DType
+    rest: Shape | None
+    """The elements' shape after the first axis."""
+
+    def run(self, context: Context, handle: Handle, flow: Array) -> tuple[Array, Array]:
+        tensors = [_read(context, handle, at, self.dtype) for at in range(header_of(context, handle, _Header).size)]
+        for tensor in tensors:
+            merged(self.rest, tensor.shape[1:])
+        check_total(sum(tensor.nbytes for tensor in tensors))
+        whole = np.concatenate(tensors) if tensors else zeros(self.rest, self.dtype)[None][:0]
+        return whole, np.array(list(map(len, tensors)), INT64)
+
+    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
+        return _joined(context, operands[0], range(header_of(context, operands[0], _Header).size))
+
+    async def infer(self, s: Rules, handle: Variable, flow: Variable) -> None:
+        s.equals(s.output.dtype, self.dtype)
+        s.routes(s.resource(), s.output, routes.join(0))
+        s.states(s.outputs[1], Fact(INT64, (s.data_dependent("size"),)))
+        if self.rest is not None:
+            s.shaped(s.output, [s.data_dependent("rows"), *self.rest])
+
+
+class Size(ResourceOp):
+    """The number of elements in an array."""
+
+    def run(self, context: Context, handle: Handle, flow: Array) -> Array:
+        return np.array(header_of(context, handle, _Header).size, INT32)
+
+    async def infer(self, s: Rules, handle: Variable, flow: Variable) -> None:
+        maker: Any = next(iter(s.accesses()), None)
+        is_fixed = maker and isinstance(maker.op, NewArray) and not maker.op.grows and maker.operands[0].shape == ()
+        s.states(s.output, Fact(INT32, (), value=maker.operands[0].value if is_fixed else None))

@@ -1,0 +1,127 @@
+"""Ops that steer a run rather than compute: gates and checks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Equal
+from explorer.graph import DEAD, Array, Category, Misfit, Shape, ValueType, describe
+from explorer.ops.array.reshaping import Identity
+from explorer.ops.base.op import Op
+from explorer.ops.state.variables import fits
+from explorer.solver import Rules, Variable, given
+
+
+class Relay(Identity):
+    """Passes its input on, to mark a place in the flow."""
+
+    category = Category.CONTROL
+
+    description: str
+
+    @property
+    def summary(self) -> str:
+        return self.description
+
+
+class Relays(Op):
+    """Passes each of its inputs on unchanged."""
+
+    category = Category.SHAPE
+    moves = slice(None)
+
+    def run(self, *operands: Any) -> tuple[Any, ...]:
+        return operands
+
+    async def infer(self, s: Rules, *operands: Variable) -> None:
+        for output, operand in zip(s.outputs, operands, strict=True):
+            s.alias(output, operand)
+
+
+class Switch(Op):
+    """Passes its input to output 1 if the predicate is true, and to output 0 if not. The other output is dead."""
+
+    category = Category.CONTROL
+    elementwise = True
+    moves = slice(1)
+
+    def run(self, data: Any, predicate: Array) -> tuple[Any, Any]:
+        if predicate.ndim:
+            raise Misfit(f"its predicate must be a scalar, but is {describe(predicate)}")
+        return (DEAD, data) if predicate else (data, DEAD)
+
+    async def infer(self, s: Rules, data: Variable, predicate: Variable) -> None:
+        s.equals(predicate.rank, 0, why="its predicate must be a scalar")
+        for output in s.outputs:
+            s.alias(output, data)
+
+
+class Marker(Op):
+    """Computes nothing. If it does anything, the engines know what from its node's gate."""
+
+    category = Category.CONTROL
+
+    description: str
+
+    @property
+    def summary(self) -> str:
+        return self.description
+
+    def run(self, *operands: Any) -> tuple[()]:
+        return ()
+
+    async def infer(self, s: Rules, *operands: Variable) -> None:
+        pass
+
+
+class Assert(Op):
+    """Fails unless its first input is true, and then shows the others."""
+
+    category = Category.LOGIC
+
+    shown: int
+    """How many elements of each."""
+
+    def run(self, condition: Array, *data: Array) -> tuple[()]:
+        if condition.ndim:
+            raise Misfit(f"its condition must be a scalar, but is {describe(condition)}")
+        if not condition:
+            raise Misfit(f"the assertion does not hold: {' '.join(map(self._show, data))}")
+        return ()
+
+    def _show(self, tensor: Array) -> str:
+        count = tensor.size if self.shown < 0 else self.shown
+        return f"[{' '.join(map(str, tensor.flat[:count]))}{' …' * (tensor.size > count)}]"
+
+    async def infer(self, s: Rules, condition: Variable, *data: Variable) -> None:
+        s.equals(condition.rank, 0, why="its condition must be a scalar")
+        s.require(given(lambda truth: Equal(truth + 0, 1), condition.scalar), "what it asserts must hold")
+
+
+class CheckFinite(Identity):
+    """Passes its input on, but fails if it holds a NaN or an infinity."""
+
+    message: str
+
+    def run(self, x: Array) -> Array:
+        if not np.isfinite(x).all():
+            raise Misfit(f"{self.message}: its input holds {'a NaN' if np.isnan(x).any() else 'an infinity'}")
+        return x
+
+
+class CheckShape(Identity):
+    """Passes its input on, but fails unless it has the stated shape."""
+
+    shape: Shape | None
+
+    def run(self, x: Array) -> Array:
+        if not fits(x, ValueType(None, self.shape)):
+            raise Misfit(f"its input must be {ValueType(x.dtype, self.shape)}")
+        return x
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.alias(s.output, x)
+        if self.shape is not None:
+            s.shaped(x, self.shape, why="its input must have the stated shape")

@@ -1,0 +1,1 @@
+"""Arithmetic, logic, casts, reductions, matrix products and random numbers."""

@@ -1,0 +1,92 @@
+"""Sums of products, written in Einstein's notation."""
+
+from __future__ import annotations
+
+import collections
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.memory_limit import check_room
+from explorer.ops.base.checks import share_dtype
+from explorer.ops.base.op import Op
+from explorer.ops.math.reductions import widened
+from explorer.solver import Rules, Variable
+
+_TERM = r"[A-Za-z]*(?:\.\.\.)?[A-Za-z]*"
+_EQUATION = re.compile(rf"({_TERM}(?:,{_TERM})*)(?:->({_TERM}))?")
+
+Label = str | int
+"""A letter, or a negative number for an axis under the ellipsis, counted from its end."""
+
+
+def _labels(term: str, hidden: int) -> list[Label]:
+    before, ellipsis, after = term.partition("...")
+    return [*before, *(range(-hidden, 0) if ellipsis else ()), *after]
+
+
+def _products(inputs: list[list[Label]], output: list[Label]) -> Iterator[set[Label]]:
+    """The axes of each product, taking the operands from left to right and summing over an axis as soon as it can."""
+    left = set(inputs[0])
+    for at, right in enumerate(inputs[1:], 2):
+        later = set(output).union(*inputs[at:])
+        yield (left & {*right}) | ((left | {*right}) & later)
+        left = (left | {*right}) & later
+
+
+class Einsum(Op):
+    """Multiplies tensors along the axes that share a letter, and sums over the letters that the result lacks."""
+
+    category = Category.LAYER
+    lost_axis = "contracted"
+
+    equation: str
+
+    def _axes(self, ranks: Sequence[int]) -> tuple[list[list[Label]], list[Label]]:
+        """The label of each axis of each operand, and of the result."""
+        match = _EQUATION.fullmatch(self.equation.replace(" ", ""))
+        if match is None:
+            raise Misfit(f"{self.equation!r} is not an einsum equation")
+        terms, result = match[1].split(","), match[2]
+        if len(terms) != len(ranks):
+            raise Misfit(f"its equation has {len(terms)} operands, but it is given {len(ranks)}")
+        hidden = [rank - len(term.replace(".", "")) for term, rank in zip(terms, ranks, strict=True)]
+        for term, rank, count in zip(terms, ranks, hidden, strict=True):
+            if count < 0 or (count and "..." not in term):
+                raise Misfit(f"{term!r} in its equation does not fit an operand of rank {rank}")
+        uses = collections.Counter(filter(str.isalpha, match[1]))
+        if result is None:
+            result = "..." + "".join(sorted(letter for letter, count in uses.items() if count == 1))
+        if any(letter not in uses or result.count(letter) > 1 for letter in result.replace(".", "")):
+            raise Misfit(f"each letter of the result {result!r} must come from an operand, and appear once")
+        return list(map(_labels, terms, hidden)), _labels(result, max(hidden))
+
+    def run(self, *operands: Array) -> Array:
+        inputs, output = self._axes([operand.ndim for operand in operands])
+        numbers: dict[Label, int] = {}
+        arguments: list[Any] = []
+        sizes: dict[Label, int] = {}
+        for operand, labels in zip(operands, inputs, strict=True):
+            sizes |= {label: size for label, size in zip(labels, operand.shape, strict=True) if size != 1}
+            arguments += [widened(operand), [numbers.setdefault(label, len(numbers)) for label in labels]]
+        check_room([sizes.get(label, 1) for label in output], operands[0].itemsize)
+        y = np.einsum(*arguments, [numbers[label] for label in output], optimize=len(operands) > 1)
+        return np.asarray(y).astype(operands[0].dtype, copy=False)
+
+    async def infer(self, s: Rules, *operands: Variable) -> None:
+        share_dtype(s, *operands, s.output)
+        shapes = [await operand.shape for operand in operands]
+        inputs, output = self._axes(list(map(len, shapes)))
+        uses: dict[Label, list[list[Any]]] = collections.defaultdict(list)
+        for labels, dims in zip(inputs, shapes, strict=True):
+            for label in dict.fromkeys(labels):
+                diagonal = [dim for other, dim in zip(labels, dims, strict=True) if other == label]
+                s.equals(*diagonal, why=f"the axes of one operand that are labelled {label!r} must agree")
+                uses[label].append(diagonal[:1])
+        sizes = {label: s.broadcast(*dims)[0] for label, dims in uses.items()}
+        s.shaped(s.output, [sizes[label] for label in output])
+        for axes in _products(inputs, output):
+            s.multiplies(*map(sizes.get, axes))

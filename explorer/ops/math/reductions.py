@@ -1,0 +1,153 @@
+"""Ops that boil axes down to one element."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import maximum, minimum, product
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import BOOL, FLOAT32, INT32, INT64, DType, integer_range, is_integer
+from explorer.ops.base.op import Op, axis_index, ints
+from explorer.solver import Rules, Variable
+from explorer.solver.facts import is_symbolic
+
+Axes = tuple[int, ...]
+
+_LONGEST_DOT = 1 << 12  # longer rows need NumPy's pairwise summation to stay accurate
+_ONES = np.ones(_LONGEST_DOT, FLOAT32)
+
+
+def widened(x: Array) -> Array:
+    """Floats of under 32 bits as float32, in which sums are meant to be taken."""
+    return x.astype(np.float32) if x.dtype.itemsize < 4 and x.dtype.kind not in "biu" else x
+
+
+def _reduced_shape(dims: Sequence[Any], axes: Axes, keep: bool) -> list[Any]:
+    return [1 if axis in axes else dim for axis, dim in enumerate(dims) if keep or axis not in axes]
+
+
+class Reduce(Op):
+    """`function(x, axes)` keeps the reduced axes; `on_sizes` reduces a list of ints and Dims."""
+
+    category = Category.REDUCTION
+
+    function: Callable[[Array, Axes], Array]
+    description: str
+    on_sizes: Callable[[list[Any]], Any] | None = None
+    keep: bool = True
+    empty_means_all: bool = True
+    """With no axes listed it reduces all of them, rather than none."""
+
+    @property
+    def summary(self) -> str:
+        return self.description
+
+    def _axes(self, listed: Sequence[int], rank: int) -> Axes:
+        if not listed and self.empty_means_all:
+            return tuple(range(rank))
+        return tuple(sorted({axis_index(axis, rank) for axis in listed}))
+
+    def run(self, x: Array, axes: Array | None = None) -> Array:
+        along = self._axes([] if axes is None else ints(axes), x.ndim)
+        result = np.asarray(self.function(widened(x), along)).astype(x.dtype, copy=False)
+        return result if self.keep else result.squeeze(along)
+
+    async def infer(self, s: Rules, x: Variable, axes: Variable | None = None) -> None:
+        y = s.output
+        s.equals(y.dtype, x.dtype)
+        if self.keep:
+            s.equals(y.rank, x.rank)
+        listed = [] if axes is None else await axes.ints
+        if not listed and self.empty_means_all and not self.keep:
+            s.ranked(y, 0)
+        dims = await x.shape
+        s.shaped(y, _reduced_shape(dims, self._axes(listed, len(dims)), self.keep))
+
+    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
+        x, axes = values[0], values[1] if len(values) > 1 else None
+        if self.on_sizes is None or dtypes[0] not in (INT32, INT64) or (axes is not None and is_symbolic(axes)):
+            return None
+        along = self._axes([] if axes is None else ints(axes), x.ndim)
+        rows = np.moveaxis(x, along, range(-len(along), 0)).reshape(-1, math.prod(x.shape[axis] for axis in along))
+        results = np.array([self.on_sizes(list(row)) for row in rows], object)
+        return results.reshape(_reduced_shape(x.shape, along, self.keep))
+
+
+def total(x: Array, axes: Axes) -> Array:
+    if axes == (x.ndim - 1,) and x.dtype == FLOAT32 and x.shape[-1] <= _LONGEST_DOT:
+        return (x @ _ONES[: x.shape[-1]])[..., None]  # three times as fast
+    return np.add.reduce(x, axes, keepdims=True)
+
+
+def _mean(x: Array, axes: Axes) -> Array:
+    return total(x, axes) / math.prod([x.shape[axis] for axis in axes])
+
+
+def _limits(dtype: DType) -> tuple[Any, Any]:
+    return (False, True) if dtype == BOOL else integer_range(dtype) if is_integer(dtype) else (-np.inf, np.inf)
+
+
+def _max(x: Array, axes: Axes) -> Array:
+    return np.maximum.reduce(x, axes, keepdims=True, initial=_limits(x.dtype)[0])
+
+
+def _min(x: Array, axes: Axes) -> Array:
+    return np.minimum.reduce(x, axes, keepdims=True, initial=_limits(x.dtype)[1])
+
+
+def _log_sum_exp(x: Array, axes: Axes) -> Array:
+    x = x.astype(np.float64) if is_integer(x.dtype) else x
+    peak = np.nan_to_num(_max(x, axes), nan=0, posinf=0, neginf=0)
+    return np.log(total(np.exp(x - peak), axes)) + peak
+
+
+def _family(function: Callable[[Array, Axes], Array], description: str, on_sizes: Any = None) -> Callable[..., Reduce]:
+    return functools.partial(Reduce, function, description, on_sizes)
+
+
+reduce_sum = _family(total, "Sums over axes.", sum)
+reduce_mean = _family(_mean, "Averages over axes.")
+reduce_product = _family(lambda x, axes: np.multiply.reduce(x, axes, keepdims=True), "Multiplies over axes.", product)
+reduce_max = _family(_max, "The largest element over axes.", lambda sizes: maximum(*sizes))
+reduce_min = _family(_min, "The smallest element over axes.", lambda sizes: minimum(*sizes))
+reduce_l1 = _family(lambda x, axes: total(np.abs(x), axes), "Sums absolute values over axes.")
+reduce_l2 = _family(lambda x, axes: np.sqrt(total(x * x, axes)), "The Euclidean length over axes.")
+reduce_sum_square = _family(lambda x, axes: total(x * x, axes), "Sums squares over axes.")
+reduce_log_sum = _family(lambda x, axes: np.log(total(x, axes)), "The logarithm of the sum over axes.")
+reduce_log_sum_exp = _family(_log_sum_exp, "The logarithm of the sum of exponentials over axes.")
+
+
+class ArgExtreme(Op):
+    """The index of the largest, or the smallest, element along one axis."""
+
+    category = Category.REDUCTION
+
+    largest: bool
+    axis: int
+    keep: bool = True
+    last: bool = False
+    """Of equal elements, give the last one's index."""
+
+    @property
+    def summary(self) -> str:
+        return f"The index of the {'largest' if self.largest else 'smallest'} element along one axis."
+
+    def run(self, x: Array) -> Array:
+        axis = axis_index(self.axis, x.ndim)
+        if x.shape[axis] == 0:
+            raise Misfit(f"axis {axis} is empty, so there is no element to choose")
+        find = np.argmax if self.largest else np.argmin
+        found = np.asarray(find(np.flip(x, axis) if self.last else x, axis, keepdims=self.keep), INT64)
+        return x.shape[axis] - 1 - found if self.last else found
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, INT64)
+        dims = await x.shape
+        axis = axis_index(self.axis, len(dims))
+        s.shaped(s.output, _reduced_shape(dims, (axis,), self.keep))
+        s.require(dims[axis] >= 1, "there must be an element to choose")

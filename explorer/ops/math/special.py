@@ -1,0 +1,70 @@
+"""Further functions of each element: compound ones, and the derivatives that gradients are made of."""
+
+from __future__ import annotations
+
+import math
+import operator
+
+import numpy as np
+
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import BOOL, is_integer
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.math.erf import erf
+from explorer.ops.math.reductions import widened
+
+
+def _floor_divide(a: Array, b: Array) -> Array:
+    if not is_integer(a.dtype):
+        return np.floor(a / b)  # NumPy's own corrects for the rounding of the quotient, so that 1 // 0.1 is 9
+    if not b.all():
+        raise Misfit("it divides an integer by zero")
+    return a // b
+
+
+def _erfc(x: Array) -> Array:
+    wide = widened(x)
+    y, tail = np.asarray(1 - erf(wide)), wide > 1  # there the subtraction would lose the digits
+    y[tail] = list(map(math.erfc, wide[tail].tolist()))
+    return y.astype(x.dtype, copy=False)
+
+
+def _only(kept: Array, x: Array) -> Array:
+    return np.where(kept, x, np.zeros((), x.dtype))
+
+
+def _squared_difference(a: Array, b: Array) -> Array:
+    gap = a - b
+    return gap * np.conj(gap) if gap.dtype.kind == "c" else gap * gap
+
+
+def _conj(y: Array) -> Array:
+    return y.conj() if y.dtype.kind == "c" else y
+
+
+ATAN2 = Elementwise(np.arctan2, "The angle of the point whose y is the first operand and whose x is the second.")
+DIVIDE_OR_ZERO = Elementwise(lambda a, b: _only(b != 0, a / b), "Divides, giving 0 where the divisor is 0.")
+ERFC = Elementwise(_erfc, "1 - erf(x), accurate for large x.", Category.ACTIVATION)
+FLOOR_DIVIDE = Elementwise(_floor_divide, "Divides one tensor by another, rounding down.", on_sizes=operator.floordiv)
+IS_FINITE = Elementwise(np.isfinite, "Whether each element is neither NaN nor infinite.", Category.LOGIC, BOOL)
+MULTIPLY_OR_ZERO = Elementwise(lambda a, b: _only(b != 0, a * b), "Multiplies, giving 0 wherever the second is 0.")
+RECIPROCAL_SQRT = Elementwise(lambda x: np.reciprocal(np.sqrt(x)), "One divided by each element's square root.")
+ROUND = Elementwise(
+    lambda x: x if is_integer(x.dtype) else np.rint(x),
+    "Rounds to the nearest whole number, and halves to the even one.",
+)
+SQUARE = Elementwise(np.square, "Each element times itself.", on_sizes=lambda x: x * x)
+SQUARED_DIFFERENCE = Elementwise(_squared_difference, "The square of the difference of two tensors.")
+TRUNCATED_QUOTIENT = Elementwise(lambda a, b: np.trunc(a / b), "Divides one tensor by another, rounding toward zero.")
+
+RECIPROCAL_GRADIENT = Elementwise(lambda y, dy: -dy * _conj(y * y), "Takes a gradient back through y = 1 / x.")
+RECIPROCAL_SQRT_GRADIENT = Elementwise(
+    lambda y, dy: dy * _conj(y) * _conj(y * y) / -2, "Takes a gradient back through y = 1 / sqrt(x)."
+)
+RELU_GRADIENT = Elementwise(lambda dy, x: dy * (x > 0), "Takes a gradient back through a ReLU.")
+RELU6_GRADIENT = Elementwise(
+    lambda dy, x: dy * ((x > 0) & (x < 6)), "Takes a gradient back through a ReLU capped at 6."
+)
+SIGMOID_GRADIENT = Elementwise(lambda y, dy: dy * _conj(y * (1 - y)), "Takes a gradient back through y = sigmoid(x).")
+SQRT_GRADIENT = Elementwise(lambda y, dy: dy / 2 / _conj(y), "Takes a gradient back through y = sqrt(x).")
+TANH_GRADIENT = Elementwise(lambda y, dy: dy * _conj(1 - y * y), "Takes a gradient back through y = tanh(x).")

@@ -1,0 +1,1 @@
+"""Classical machine learning: feature preparation, linear models, trees and support vector machines."""

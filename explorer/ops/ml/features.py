@@ -1,0 +1,228 @@
+"""Preparing features for classical models: scaling, filling in, encoding and joining."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from explorer.dims import product
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, STRING, DType, dtype_name
+from explorer.graph.memory_limit import check_room
+from explorer.ops.base.checks import check_rank
+from explorer.ops.base.op import Op
+from explorer.solver import Rules, Variable
+
+
+class _PerFeature(Op):
+    """It has one setting for all features, or one for each along the last axis."""
+
+    category = Category.NORMALISATION
+    elementwise = True
+
+    @property
+    def _count(self) -> int:
+        raise NotImplementedError
+
+    def _check(self, x: Array) -> None:
+        if self._count != 1 and x.shape[-1:] != (self._count,):
+            raise Misfit(f"it was fitted to {self._count} features, but its input has the shape {list(x.shape)}")
+
+    async def _infer_shape(self, s: Rules, x: Variable) -> None:
+        s.same_shape(s.output, x)
+        if self._count != 1:
+            dims = await x.shape
+            check_rank("input", len(dims), 1)
+            s.equals(dims[-1], self._count, why=f"it was fitted to {self._count} features")
+
+
+class Scaler(_PerFeature):
+    """Subtracts an offset from each feature, then multiplies it by a scale."""
+
+    offset: Array
+    scale: Array
+
+    @property
+    def _count(self) -> int:
+        return max(self.offset.size, self.scale.size)
+
+    def run(self, x: Array) -> Array:
+        self._check(x)
+        wide = x if x.dtype == FLOAT64 else x.astype(FLOAT32)
+        return np.asarray((wide - self.offset.squeeze()) * self.scale.squeeze(), FLOAT32)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, FLOAT32)
+        await self._infer_shape(s, x)
+
+
+class Imputer(_PerFeature):
+    """Replaces the value that marks a missing feature."""
+
+    missing: float
+    replacements: Array
+
+    @property
+    def _count(self) -> int:
+        return self.replacements.size
+
+    def run(self, x: Array) -> Array:
+        self._check(x)
+        is_missing = x != x if math.isnan(self.missing) else x == self.missing
+        return np.where(is_missing, self.replacements.squeeze().astype(x.dtype), x)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        await self._infer_shape(s, x)
+
+
+class Normalizer(Op):
+    """Divides each row by its largest element, or by its L1 or L2 norm, unless that is 0."""
+
+    category = Category.NORMALISATION
+
+    norm: Literal["MAX", "L1", "L2"]
+
+    def run(self, x: Array) -> Array:
+        check_rank("input", x.ndim, 1)
+        rows = x.astype(FLOAT64)
+        if self.norm == "MAX":
+            divisor = rows.max(-1, keepdims=True, initial=-np.inf)
+        else:
+            divisor = np.linalg.vector_norm(rows, axis=-1, keepdims=True, ord=1 if self.norm == "L1" else 2)
+        return (rows / np.where(divisor == 0, 1, divisor)).astype(FLOAT32)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, FLOAT32)
+        s.same_shape(s.output, x)
+
+
+class _Keyed(Op):
+    category = Category.INDEX
+
+    keys: Array
+
+    @functools.cached_property
+    def _places(self) -> dict[Any, int]:
+        return {_hashable(key): place for place, key in enumerate(self.keys.tolist())}
+
+    def _find(self, x: Array) -> Array:
+        """Each element's place among the keys, or -1."""
+        if (x.dtype == STRING) != (self.keys.dtype == STRING):
+            raise Misfit(f"its keys are {dtype_name(self.keys.dtype)}, but its input is {dtype_name(x.dtype)}")
+        places = self._places
+        return np.array([places.get(_hashable(item), -1) for item in x.ravel().tolist()], np.intp).reshape(x.shape)
+
+
+def _hashable(key: Any) -> Any:
+    return key if key == key else None  # so that NaN finds NaN
+
+
+class Lookup(_Keyed):
+    """Replaces each element by the value that a table gives for it, or by a default."""
+
+    elementwise = True
+
+    values: Array
+    """One for each key, then the default."""
+
+    def __post_init__(self) -> None:
+        if self.values.size != self.keys.size + 1:
+            raise Misfit(f"it has {self.keys.size} keys, but {self.values.size - 1} values")
+
+    def run(self, x: Array) -> Array:
+        return self.values[self._find(x), ...]
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, self.values.dtype)
+        s.same_shape(s.output, x)
+
+
+class TwoWayLookup(Op):
+    """Turns strings into the integers that stand for them, or such integers back into strings."""
+
+    category = Category.INDEX
+    elementwise = True
+
+    encode: Lookup
+    decode: Lookup
+
+    def _way(self, dtype: DType) -> Lookup:
+        return self.encode if dtype == STRING else self.decode
+
+    def run(self, x: Array) -> Array:
+        return self._way(x.dtype).run(x)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.same_shape(s.output, x)
+        s.equals(s.output.dtype, self._way(await x.dtype).values.dtype)
+
+
+class OneHotEncoder(_Keyed):
+    """Adds an axis of categories, with 1 at each element's category and 0 elsewhere."""
+
+    strict: bool = False
+    """An unknown category is an error, rather than all zeros."""
+
+    def run(self, x: Array) -> Array:
+        places = self._find(x if x.dtype == STRING else x.astype(INT64))
+        if self.strict and (places < 0).any():
+            raise Misfit(f"{x[places < 0].tolist()[0]!r} is not one of its categories")
+        check_room((*places.shape, self.keys.size), 4)
+        return (places[..., None] == np.arange(self.keys.size)).astype(FLOAT32)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, FLOAT32)
+        s.shaped(s.output, [*await x.shape, self.keys.size])
+
+
+class PickFeatures(Op):
+    """Picks features along the last axis by their indices. A vector is one row."""
+
+    category = Category.INDEX
+    moves = slice(1)
+    lost_axis = "indexed"
+
+    def run(self, x: Array, indices: Array) -> Array:
+        check_rank("input", x.ndim, 1)
+        outside = indices[(indices < 0) | (indices >= x.shape[-1])]
+        if outside.size:
+            raise Misfit(f"index {outside[0]} is outside its {x.shape[-1]} features")
+        return np.atleast_2d(x).take(indices.ravel(), -1)
+
+    async def infer(self, s: Rules, x: Variable, indices: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        dims = await x.shape
+        check_rank("input", len(dims), 1)
+        s.shaped(s.output, [*(dims[:-1] or [1]), product(await indices.shape)])
+
+
+class JoinFeatures(Op):
+    """Puts the features of several inputs side by side, each cut or filled with zeros to its stated width."""
+
+    category = Category.SHAPE
+
+    widths: Sequence[int]
+
+    def run(self, *parts: Array) -> Array:
+        tables = [np.atleast_2d(part) for part in parts]
+        if len(set(map(len, tables))) > 1:
+            raise Misfit(f"its inputs must have as many rows as each other, but have {list(map(len, tables))}")
+        check_room((len(tables[0]), sum(self.widths)), 4)
+        result, start = np.zeros((len(tables[0]), sum(self.widths)), FLOAT32), 0
+        for table, width in zip(tables, self.widths, strict=True):
+            columns = table.reshape(len(table), math.prod(table.shape[1:]))[:, :width]
+            result[:, start : start + columns.shape[1]] = columns
+            start += width
+        return result
+
+    async def infer(self, s: Rules, *parts: Variable) -> None:
+        s.equals(s.output.dtype, FLOAT32)
+        s.shaped(s.output, [None, sum(self.widths)])
+        for part in parts:
+            dims = await part.shape
+            s.equals(s.output.dims[0], dims[0] if len(dims) > 1 else 1, why="its inputs must have as many rows")

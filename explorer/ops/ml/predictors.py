@@ -1,0 +1,198 @@
+"""Classical models, which score each row of features: the ops, and the links from raw scores to final ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
+from explorer.graph.memory_limit import check_room
+from explorer.ops.base.op import Op
+from explorer.ops.nn.softmax import softmax
+from explorer.solver import Rules, Variable
+
+Link: TypeAlias = Callable[[Array], Array]
+
+
+def unchanged(scores: Array) -> Array:
+    return scores
+
+
+def logistic(scores: Array) -> Array:
+    return 1 / (1 + np.exp(-scores))
+
+
+def softmax_rows(scores: Array) -> Array:
+    return softmax(scores, 1)
+
+
+def softmax_of_nonzero(scores: Array) -> Array:
+    """A score of 0 stands for a class that nothing voted for, and stays 0."""
+    return softmax(np.where(np.abs(scores) > 1e-7, scores, -np.inf), 1)
+
+
+def probit(scores: Array) -> Array:
+    def quantile(chance: float) -> float:
+        return NormalDist().inv_cdf(chance) if 0 < chance < 1 else {0.0: -math.inf, 1.0: math.inf}.get(chance, math.nan)
+
+    return np.vectorize(quantile, [FLOAT64])(scores)
+
+
+class Scorer:
+    """A trained model: from `[rows, features]` to `[rows, width]`, both in float64."""
+
+    noun: ClassVar[str]
+    takes_more_features: ClassVar[bool] = False
+    """It ignores any features beyond those that it knows of."""
+
+    @property
+    def features(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def width(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def parameters(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def products(self) -> int:
+        """The multiply-accumulates for one row."""
+        return 0
+
+    def scores(self, rows: Array) -> Array:
+        raise NotImplementedError
+
+    def classify(self, rows: Array) -> tuple[Array, Array]:
+        """The index of each row's class, and the scores."""
+        scores = self.scores(rows)
+        return scores.argmax(1), scores
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Scorer):
+    noun = "a linear model"
+
+    weights: Array
+    """`[width, features]`"""
+    intercepts: Array
+
+    def __post_init__(self) -> None:
+        if self.intercepts.size not in (1, self.width):
+            raise Misfit(f"it has {self.intercepts.size} intercepts for {self.width} sets of coefficients")
+
+    @property
+    def features(self) -> int:
+        return self.weights.shape[1]
+
+    @property
+    def width(self) -> int:
+        return len(self.weights)
+
+    @property
+    def parameters(self) -> int:
+        return self.products + self.intercepts.size
+
+    @property
+    def products(self) -> int:
+        return self.weights.size
+
+    def scores(self, rows: Array) -> Array:
+        check_room((len(rows), len(self.weights)), rows.itemsize)
+        return rows @ self.weights.T + self.intercepts
+
+
+class _Predictor(Op):
+    category = Category.LAYER
+    lost_axis = "contracted"
+
+    model: Scorer
+    link: Link
+
+    def parameters(self, stored: Sequence[int]) -> int:
+        return self.model.parameters
+
+    def _rows(self, x: Array) -> Array:
+        """A vector is one row."""
+        _check_rank(x.ndim)
+        needed, found = self.model.features, x.shape[-1]
+        if found < needed or (found > needed and not self.model.takes_more_features):
+            raise Misfit(f"it was trained on {needed} features, but its input has {found}")
+        return np.atleast_2d(x).astype(FLOAT64)
+
+    async def _count_rows(self, s: Rules, x: Variable) -> Any:
+        dims = await x.shape
+        _check_rank(len(dims))
+        why = f"it was trained on {self.model.features} features"
+        if self.model.takes_more_features:
+            s.require(dims[-1] >= self.model.features, why)
+        else:
+            s.equals(dims[-1], self.model.features, why=why)
+        s.multiplies(*dims[:-1], self.model.products)
+        return dims[0] if len(dims) == 2 else 1
+
+
+def _check_rank(rank: int) -> None:
+    if rank not in (1, 2):
+        raise Misfit(f"it needs [rows, features], but its input has rank {rank}")
+
+
+class Regressor(_Predictor):
+    dtype: DType | None = FLOAT32
+    """None for the input's."""
+
+    @property
+    def summary(self) -> str:
+        return f"Predicts numbers from each row of features, with {self.model.noun}."
+
+    def run(self, x: Array) -> Array:
+        return self.link(self.model.scores(self._rows(x))).astype(self.dtype or x.dtype)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, self.dtype or x.dtype)
+        s.shaped(s.output, [None, self.model.width])
+        s.equals(s.output.dims[0], await self._count_rows(s, x))
+
+
+class Classifier(_Predictor):
+    """A model of two classes may give one score. That is the second column of the result, and implies the first."""
+
+    labels: Array
+    complement: bool = False
+    """The implied score is one minus the given one, rather than its negative."""
+    threshold: float | None = None
+    """The second class wins where the one score exceeds this; None leaves the choice to the model."""
+
+    @property
+    def summary(self) -> str:
+        return f"Picks a class for each row of features and scores the classes, with {self.model.noun}."
+
+    @property
+    def _implies_a_score(self) -> bool:
+        return self.model.width == 1 and len(self.labels) == 2
+
+    def run(self, x: Array) -> tuple[Array, Array]:
+        winners, scores = self.model.classify(self._rows(x))
+        if self._implies_a_score:
+            if self.threshold is not None:
+                winners = (scores[:, 0] > self.threshold).astype(np.intp)
+            scores = np.hstack([self.complement - scores, scores])
+        return self.labels[winners], self.link(scores).astype(FLOAT32)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        labels, scores = s.outputs_up_to(2)
+        s.equals(labels.dtype, self.labels.dtype)
+        s.equals(scores.dtype, FLOAT32)
+        s.ranked(labels, 1)
+        s.shaped(scores, [None, self.model.width + self._implies_a_score])
+        rows = await self._count_rows(s, x)
+        for output in (labels, scores):
+            s.equals(output.dims[0], rows)

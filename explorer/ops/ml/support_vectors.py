@@ -1,0 +1,126 @@
+"""Support vector machines, in LIBSVM's layout."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from explorer.graph import Array, Misfit
+from explorer.graph.memory_limit import check_room
+from explorer.ops.ml.predictors import Scorer, logistic
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """The kernel function."""
+
+    kind: Literal["LINEAR", "POLY", "RBF", "SIGMOID"]
+    gamma: float = 0
+    offset: float = 0
+    degree: float = 0
+
+    def __call__(self, rows: Array, vectors: Array) -> Array:
+        check_room((len(rows), len(vectors)), rows.itemsize)
+        products = rows @ vectors.T
+        match self.kind:
+            case "POLY":
+                return (self.gamma * products + self.offset) ** self.degree
+            case "SIGMOID":
+                return np.tanh(self.gamma * products + self.offset)
+            case "RBF":
+                return np.exp(-self.gamma * ((rows**2).sum(1)[:, None] - 2 * products + (vectors**2).sum(1)))
+        return products
+
+
+@dataclass(frozen=True, eq=False)
+class SupportVectors(Scorer):
+    noun = "a support vector machine"
+
+    similarity: Similarity
+    vectors: Array
+    """`[vectors, features]`"""
+    weights: Array
+    """`[vectors, decisions]`"""
+    intercepts: Array
+
+    def __post_init__(self) -> None:
+        if self.weights.shape != (len(self.vectors), self.intercepts.size):
+            raise Misfit("its support vectors, coefficients and intercepts do not fit together")
+
+    @property
+    def features(self) -> int:
+        return self.vectors.shape[1]
+
+    @property
+    def width(self) -> int:
+        return self.intercepts.size
+
+    @property
+    def parameters(self) -> int:
+        return self.products + self.intercepts.size
+
+    @property
+    def products(self) -> int:
+        return self.vectors.size + self.weights.size
+
+    def scores(self, rows: Array) -> Array:
+        return self.similarity(rows, self.vectors) @ self.weights + self.intercepts
+
+
+@dataclass(frozen=True, eq=False)
+class OneAgainstOne(SupportVectors):
+    """A decision for each pair of classes, which is a vote for the first of them if it is positive."""
+
+    classes: int
+    calibration: tuple[Array, Array] | None = None
+    """The slope and offset that turn each decision into a chance. With them, the scores are probabilities."""
+
+    @property
+    def width(self) -> int:
+        return self.classes if self.calibration else self.intercepts.size
+
+    def classify(self, rows: Array) -> tuple[Array, Array]:
+        decisions, (first, second) = self.scores(rows), np.triu_indices(self.classes, 1)
+        votes = np.zeros((len(rows), self.classes), np.intp)
+        np.add.at(votes, (np.arange(len(rows))[:, None], np.where(decisions > 0, first, second)), 1)
+        if self.calibration is None:
+            return votes.argmax(1), decisions
+        slope, offset = self.calibration
+        chances = np.clip(logistic(-(slope * decisions + offset)), 1e-7, 1 - 1e-7)
+        beats = np.zeros((len(rows), self.classes, self.classes))
+        beats[:, first, second], beats[:, second, first] = chances, 1 - chances
+        return votes.argmax(1), _couple(beats)
+
+
+def pairwise_weights(coefficients: Array, counts: Sequence[int]) -> Array:
+    """`[vectors, pairs]` from `[classes - 1, vectors]`, where a vector has a coefficient against each other class."""
+    owners = np.repeat(np.arange(len(counts)), counts)[:, None]
+    first, second = np.triu_indices(len(counts), 1)
+    return coefficients[second - 1].T * (owners == first) + coefficients[first].T * (owners == second)
+
+
+def _couple(beats: Array) -> Array:
+    """Class probabilities from the chances that one class beats another, by Wu, Lin and Weng's second method.
+
+    It stops as early as LIBSVM does, since that shows in the third digit.
+    """
+    rows, classes, _ = beats.shape
+    q = -beats * beats.mT
+    q[:, range(classes), range(classes)] = (beats**2).sum(1)
+    p = np.full((rows, classes), 1 / classes)
+
+    def imbalance() -> Array:
+        slopes = np.matvec(q, p)
+        return np.vecdot(p, slopes)[:, None] - slopes
+
+    for _ in range(100):
+        unsettled = np.abs(imbalance()).max(1) >= 0.005 / classes
+        if not unsettled.any():
+            break
+        for at in range(classes):
+            p[:, at] += unsettled * imbalance()[:, at] / q[:, at, at]
+            p /= p.sum(1, keepdims=True)
+    return p

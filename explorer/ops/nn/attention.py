@@ -1,0 +1,106 @@
+"""Scaled dot-product attention."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import DType
+from explorer.ops.base.checks import check_shape, has_shape, share_dtype, stretches
+from explorer.ops.base.op import Op
+from explorer.ops.math.reductions import widened
+from explorer.ops.nn.attention_core import (
+    Stage,
+    attend,
+    band,
+    extend,
+    infer_attended,
+    infer_extended,
+    infer_split,
+    merge_heads,
+    merged,
+    split_heads,
+)
+from explorer.solver import Rules, Variable
+
+
+def _lengthened(mask: Array, keys: int) -> Array:
+    """The keys beyond the end of a mask are hidden."""
+    if mask.ndim == 0 or mask.shape[-1] >= keys:
+        return mask
+    shape = (*mask.shape[:-1], keys - mask.shape[-1])
+    return np.concatenate([widened(mask), np.full(shape, False if mask.dtype == bool else -np.inf)], -1)
+
+
+class Attention(Op):
+    """Gives each query a mean of the values, weighted by how well their keys match it.
+
+    It also gives the keys and the values with their caches before them, and the scores.
+    """
+
+    category = Category.LAYER
+    lost_axis = "contracted"
+
+    heads: int | None = None
+    key_heads: int | None = None
+    """The numbers of heads in operands of rank 3."""
+    scale: float | None = None
+    cap: float = 0
+    behind: int | None = None
+    ahead: int | None = None
+    """How far a query can see each way. Causal attention sees 0 ahead."""
+    shown: Stage | None = None
+    precision: DType | None = None
+    """The dtype that the scores are given before the softmax."""
+
+    def run(
+        self,
+        query: Array,
+        key: Array,
+        value: Array,
+        mask: Array | None = None,
+        past_key: Array | None = None,
+        past_value: Array | None = None,
+        lengths: Array | None = None,
+    ) -> tuple[Array, ...]:
+        if not query.ndim == key.ndim == value.ndim:
+            raise Misfit(f"its query, key and value have the ranks {query.ndim}, {key.ndim} and {value.ndim}")
+        q, new = split_heads(query, self.heads), split_heads(key, self.key_heads)
+        k, v = extend(past_key, new), extend(past_value, split_heads(value, self.key_heads))
+        queries, keys = q.shape[2], k.shape[2]
+        masks = [] if mask is None else [_lengthened(mask, keys)]
+        check_shape("key lengths", lengths, [len(q)])
+        if lengths is not None:
+            masks.append(np.arange(keys) < lengths.reshape(len(q), 1, 1, 1))
+        if self.behind is not None or self.ahead is not None:
+            first = lengths - queries if lengths is not None and past_key is None else keys - new.shape[2]
+            masks.append(band(queries, keys, first, self.behind, self.ahead))
+        y, scores = attend(q, k, v, masks, self.scale, self.cap, precision=self.precision)
+        shown = [] if self.shown is None else [scores[self.shown].astype(q.dtype, copy=False)]
+        return y if query.ndim == 4 else merge_heads(y), k, v, *shown
+
+    async def infer(
+        self,
+        s: Rules,
+        query: Variable,
+        key: Variable,
+        value: Variable,
+        mask: Variable | None = None,
+        past_key: Variable | None = None,
+        past_value: Variable | None = None,
+        lengths: Variable | None = None,
+    ) -> None:
+        y, all_keys, all_values, scores = s.outputs_up_to(4)
+        share_dtype(s, query, key, past_key, y, all_keys, scores)
+        share_dtype(s, value, past_value, all_values)
+        s.equals(query.rank, key.rank, value.rank, y.rank)
+        q = infer_split(s, await query.shape, self.heads)
+        k = infer_extended(s, past_key, infer_split(s, await key.shape, self.key_heads))
+        v = infer_extended(s, past_value, infer_split(s, await value.shape, self.key_heads))
+        attended = infer_attended(s, q, k, v)
+        s.shaped(y, attended if await query.rank == 4 else merged(attended))
+        s.shaped(all_keys, k)
+        s.shaped(all_values, v)
+        s.shaped(scores, q._replace(size=k.tokens))
+        has_shape(s, lengths, [q.batch], "there must be a key length for each sample")
+        await stretches(s, "mask", mask, q._replace(size=None))

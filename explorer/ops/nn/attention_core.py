@@ -1,0 +1,150 @@
+"""What all forms of attention share. Tensors here are `[batch, heads, tokens, size]`."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.graph import Array, Misfit
+from explorer.graph.dtypes import DType
+from explorer.graph.memory_limit import check_room
+from explorer.ops.base.checks import check_shape, check_stretches
+from explorer.ops.math.reductions import widened
+from explorer.ops.nn.softmax import softmax
+from explorer.solver import Rules, Variable
+from explorer.solver.engine.terms import given
+
+_EVEN = "the hidden size must divide evenly among the heads"
+_SHARED = "each key head must serve the same number of query heads"
+
+
+class Heads(NamedTuple):
+    """The four sizes, as ints or as terms."""
+
+    batch: Any
+    heads: Any
+    tokens: Any
+    size: Any
+
+
+def _head_count(rank: int, heads: int | None) -> int:
+    if rank != 3:
+        raise Misfit(f"it takes tensors of rank 3 or 4, not {rank}")
+    if heads is None or heads < 1:
+        raise Misfit("for tensors of rank 3 it must be told the number of heads")
+    return heads
+
+
+def split_heads(x: Array, heads: int | None) -> Array:
+    """From `[batch, tokens, heads * size]`; a tensor of rank 4 is split already."""
+    if x.ndim == 4:
+        return x
+    heads = _head_count(x.ndim, heads)
+    if x.shape[2] % heads:
+        raise Misfit(f"{_EVEN}, but it is {x.shape[2]} for {heads}")
+    return x.reshape(*x.shape[:2], heads, x.shape[2] // heads).swapaxes(1, 2)
+
+
+def infer_split(s: Rules, dims: list[Any], heads: int | None) -> Heads:
+    if len(dims) == 4:
+        return Heads(*dims)
+    heads = _head_count(len(dims), heads)
+    s.equals(dims[2] % heads, 0, why=_EVEN)
+    return Heads(dims[0], heads, dims[1], dims[2] // heads)
+
+
+def merge_heads(x: Array) -> Array:
+    batch, heads, tokens, size = x.shape
+    return x.swapaxes(1, 2).reshape(batch, tokens, heads * size)
+
+
+def extend(past: Array | None, new: Array) -> Array:
+    """A cache with further tokens."""
+    if past is None:
+        return new
+    check_shape("cache", past, (*new.shape[:2], *past.shape[2:3], new.shape[3]))
+    return np.concatenate([past, new], 2)
+
+
+def infer_extended(s: Rules, past: Variable | None, new: Heads) -> Heads:
+    if past is None:
+        return new
+    s.shaped(past, new._replace(tokens=None), why="the cache must match the new tokens in all but length")
+    return new._replace(tokens=past.dims[2] + new.tokens)
+
+
+def band(queries: int, keys: int, first: Any, behind: int | None, ahead: int | None) -> Array:
+    """Which keys lie near enough to each query. `first` is the first query's position, in all samples or in each."""
+    check_room((np.size(first), queries, keys), 1)
+    lead = np.arange(keys) - np.arange(queries)[:, None] - np.reshape(first, (-1, 1, 1, 1))
+    return (lead >= (-np.inf if behind is None else -behind)) & (lead <= (np.inf if ahead is None else ahead))
+
+
+class Stage(enum.Enum):
+    """How far the scores have come."""
+
+    SCALED = enum.auto()
+    CAPPED = enum.auto()
+    MASKED = enum.auto()
+    NORMALISED = enum.auto()
+
+
+def attend(
+    q: Array,
+    k: Array,
+    v: Array,
+    masks: list[Array],
+    scale: float | None = None,
+    cap: float = 0,
+    sinks: Array | None = None,
+    precision: DType | None = None,
+) -> tuple[Array, dict[Stage, Array]]:
+    """The values, weighed by how well their keys match each query; and the scores at each stage.
+
+    A boolean mask says which keys count, and any other is added to the scores. A query with no key gives zeros.
+    `sinks` has a score for each head that takes part in the softmax but has no value.
+    """
+    (batch, heads, queries, size), (_, groups, keys, _) = q.shape, k.shape
+    check_shape("key", k, (batch, groups, keys, size))
+    check_shape("value", v, (batch, groups, keys, v.shape[3]))
+    if groups == 0 or heads % groups:
+        raise Misfit(f"{_SHARED}, but there are {groups} for {heads}")
+    rows = (batch, groups, heads // groups * queries)  # the heads that share a key head make one product
+    scaled = widened(q) * (max(size, 1) ** -0.5 if scale is None else scale)
+    check_room((batch, heads, queries, keys), scaled.itemsize)
+    scores = (scaled.reshape(*rows, size) @ widened(k).mT).reshape(batch, heads, queries, keys)
+    capped = np.tanh(scores / cap) * cap if cap > 0 else scores
+    bias = np.zeros(1, scores.dtype)
+    for mask in masks:
+        check_stretches("mask", mask, scores.shape)
+        bias = np.where(mask, bias, -np.inf) if mask.dtype == bool else bias + mask.astype(bias.dtype, copy=False)
+    masked = capped + bias if masks else capped
+    weights = _weigh(masked if precision is None else widened(masked.astype(precision)), sinks)
+    if (blind := np.isneginf(bias).all(-1, keepdims=True)).any():
+        weights = np.where(blind, 0, weights)
+    y = weights.astype(scores.dtype, copy=False).reshape(*rows, keys) @ widened(v)
+    stages = dict(zip(Stage, (scores, capped, masked, weights), strict=True))
+    return y.reshape(batch, heads, queries, v.shape[3]).astype(q.dtype, copy=False), stages
+
+
+def _weigh(scores: Array, sinks: Array | None) -> Array:
+    if sinks is None:
+        return softmax(scores, -1)
+    column = np.broadcast_to(sinks.astype(scores.dtype)[:, None, None], (*scores.shape[:3], 1))
+    return softmax(np.concatenate([scores, column], -1), -1)[..., :-1]
+
+
+def infer_attended(s: Rules, q: Heads, k: Heads, v: Heads) -> Heads:
+    s.equals(q.batch, k.batch, v.batch, why="the queries, keys and values must have one batch size")
+    s.equals(q.size, k.size, why="the queries and keys must have one head size")
+    s.equals(k.heads, v.heads, why="the keys and values must have as many heads")
+    s.equals(k.tokens, v.tokens, why="there must be a value for each key")
+    s.equals(given(lambda heads, groups: None if groups == 0 else heads % groups, q.heads, k.heads), 0, why=_SHARED)
+    s.multiplies(q.batch, q.heads, q.tokens, k.tokens, q.size + v.size)
+    return q._replace(size=v.size)
+
+
+def merged(dims: Heads) -> list[Any]:
+    return [dims.batch, dims.tokens, dims.heads * dims.size]

@@ -1,0 +1,171 @@
+"""Convolutions over tensors `[batch, channels, *spatial]`."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.memory_limit import check_room
+from explorer.ops.base.checks import check_rank, check_shape, has_shape, per_channel, share_dtype
+from explorer.ops.base.op import Op
+from explorer.ops.math.reductions import widened
+from explorer.ops.nn.windows import Same, Sweep, Window, overlap_add
+from explorer.solver import Rules, Variable
+
+_CHANNELS = "the input must have as many channels as the weights expect"
+_GROUPS = "the channels must divide evenly among the groups"
+_BIAS = "there must be one bias for each output channel"
+
+_BLOCK = 1 << 17  # elements
+_MIN_COLUMNS = 400  # with fewer, BLAS spends its time packing the weights
+
+
+def convolve(x: Array, w: Array, window: Window, groups: int = 1) -> Array:
+    """With weights `[filters, channels / groups, *taps]`, in the operands' own dtype. The result is a new array."""
+    windows = window.slide(x, w.shape[2:])
+    batch, filters, counts = len(x), len(w), windows.shape[x.ndim :]
+    if x.shape[1] != w.shape[1] * groups:
+        raise Misfit(f"{_CHANNELS}, but it has {x.shape[1]} and they expect {w.shape[1] * groups}")
+    if filters % groups:
+        raise Misfit(f"{_GROUPS}, but there are {filters} for {groups}")
+    depth, row = math.prod(w.shape[1:]), math.prod(counts[1:])
+    matrices = w.reshape(groups, filters // groups, depth)
+    check_room((batch, filters, *counts), x.itemsize)
+    y = np.empty((batch, groups, filters // groups, counts[0] * row), np.result_type(x, w))
+    # Each window becomes a column of a matrix. That repeats the input once for each tap, so it is done a few rows
+    # at a time, which are multiplied while they are still in the cache.
+    columns = max(_BLOCK // (depth * groups), _MIN_COLUMNS) if depth > w.shape[1] else y.shape[-1]
+    rows = max(columns // max(row, 1), 1)
+    check_room((groups * depth, min(rows, counts[0]) * row), x.itemsize)
+    for sample, start in itertools.product(range(batch), range(0, counts[0], rows)):
+        part = y[sample, :, :, start * row : (start + rows) * row]
+        block = windows[sample][(slice(None),) * (x.ndim - 1) + (slice(start, start + rows),)]
+        np.matmul(matrices, block.reshape(groups, depth, part.shape[-1]), out=part)
+    return y.reshape(batch, filters, *counts)
+
+
+class _Convolution(Op):
+    category = Category.LAYER
+    lost_axis = "contracted"
+
+    window: Window
+    groups: int = 1
+    taps: Sequence[int] | None = None
+    """The window's size, if the node states it; the weights must agree."""
+
+    def __post_init__(self) -> None:
+        if self.groups < 1:
+            raise Misfit(f"it cannot have {self.groups} groups")
+
+    def _check(self, w: Array) -> None:
+        check_rank("weight", w.ndim, 3)
+        if self.taps is not None:
+            check_shape("weight", w, (*w.shape[:2], *self.taps))
+
+    async def _shapes(self, s: Rules, x: Variable, w: Variable) -> tuple[list[Any], list[Any]]:
+        s.equals(w.rank, x.rank, s.output.rank)
+        if self.taps is not None:
+            s.shaped(w, [None, None, *self.taps], why="the weights must have the stated kernel size")
+        weights = await w.shape
+        check_rank("weight", len(weights), 3)
+        return s.ranked(x, len(weights)), weights
+
+    def _infer_grouping(self, s: Rules, channels: Any) -> None:
+        if self.groups > 1:
+            s.equals(channels % self.groups, 0, why=_GROUPS)
+
+
+def _biased(y: Array, bias: Array | None) -> Array:
+    check_shape("bias", bias, y.shape[1:2])
+    if bias is not None:
+        y += per_channel(widened(bias), y.ndim)
+    return y
+
+
+class Conv(_Convolution):
+    """Slides filters over the spatial axes, and sums their products with the input at each place."""
+
+    def run(self, x: Array, w: Array, bias: Array | None = None) -> Array:
+        self._check(w)
+        y = convolve(widened(x), widened(w), self.window, self.groups)
+        return _biased(y, bias).astype(x.dtype, copy=False)
+
+    async def infer(self, s: Rules, x: Variable, w: Variable, bias: Variable | None = None) -> None:
+        share_dtype(s, x, w, bias, s.output)
+        await self.infer_shape(s, x, w, bias)
+
+    async def infer_shape(self, s: Rules, x: Variable, w: Variable, bias: Variable | None = None) -> None:
+        (batch, channels, *lengths), (filters, depth, *taps) = await self._shapes(s, x, w)
+        s.equals(channels, depth if self.groups == 1 else depth * self.groups, why=_CHANNELS)
+        self._infer_grouping(s, filters)
+        s.shaped(s.output, [batch, filters, *self.window.infer_counts(s, lengths, taps)])
+        s.multiplies(*s.output.dims, depth, *taps)
+        has_shape(s, bias, [filters], _BIAS)
+
+
+class ConvTranspose(_Convolution):
+    """Spreads each input element over a window of the result: a convolution run backwards, to enlarge."""
+
+    extra: Sequence[int] = ()
+    """Elements added at the end of each spatial axis."""
+    lengths: Sequence[int] | None = None
+    """The spatial sizes of the result, if they are stated. The window's padding then says where to trim."""
+
+    def _extras(self, rank: int) -> Sequence[int]:
+        for stated in (self.extra, self.lengths):
+            if stated and len(stated) != rank:
+                raise Misfit(f"it has output sizes or padding for {len(stated)} axes, but its window has {rank}")
+        return self.extra or [0] * rank
+
+    def _lengths(self, sweeps: list[Sweep], counts: Sequence[Any]) -> Sequence[Any]:
+        extras = self._extras(len(sweeps))
+        return self.lengths or [
+            count * sweep.stride if isinstance(sweep.padding, Same) else sweep.reach(count) + extra - sum(sweep.padding)
+            for sweep, count, extra in zip(sweeps, counts, extras, strict=True)
+        ]
+
+    def run(self, x: Array, w: Array, bias: Array | None = None) -> Array:
+        self._check(w)
+        if x.ndim != w.ndim:
+            raise Misfit(f"its input has rank {x.ndim}, but its weight has rank {w.ndim}")
+        (batch, channels, *counts), (_, filters, *taps), groups = x.shape, w.shape, self.groups
+        if channels != len(w):
+            raise Misfit(f"{_CHANNELS}, but it has {channels} and they expect {len(w)}")
+        if channels % groups:
+            raise Misfit(f"{_GROUPS}, but there are {channels} for {groups}")
+        sweeps = self.window.sweeps(taps)
+        lengths = self._lengths(sweeps, counts)
+        if min(lengths) < 0:
+            raise Misfit(f"its padding trims more than there is, leaving sizes {list(lengths)}")
+        for axis, (sweep, extra) in enumerate(zip(sweeps, self._extras(len(taps)), strict=True)):
+            if isinstance(sweep.padding, Same):
+                surplus = max(sweep.reach(counts[axis]) + extra - lengths[axis], 0)
+                sweeps[axis] = sweep._replace(padding=sweep.padding.split(surplus))
+        check_room((batch, filters * groups, *taps, *counts), x.itemsize)
+        windows = np.matmul(
+            widened(w).reshape(groups, channels // groups, filters * math.prod(taps)).mT,
+            widened(x).reshape(batch, groups, channels // groups, math.prod(counts)),
+        )
+        y = overlap_add(windows.reshape(batch, filters * groups, *taps, *counts), sweeps, lengths)
+        return _biased(y, bias).astype(x.dtype, copy=False)
+
+    async def infer(self, s: Rules, x: Variable, w: Variable, bias: Variable | None = None) -> None:
+        share_dtype(s, x, w, bias, s.output)
+        (batch, channels, *counts), (depth, filters, *taps) = await self._shapes(s, x, w)
+        s.equals(channels, depth, why=_CHANNELS)
+        self._infer_grouping(s, depth)
+        s.multiplies(batch, channels, *counts, filters, *taps)
+        filters = filters if self.groups == 1 else filters * self.groups
+        lengths = self._lengths(self.window.sweeps(taps), counts)
+        s.shaped(s.output, [batch, filters, *lengths])
+        has_shape(s, bias, [filters], _BIAS)
+        for dim, count, length in zip(s.output.dims[2:], counts, lengths, strict=True):
+            if self.lengths:
+                s.follows(dim, count)
+            else:
+                s.require(length >= 0, "its padding cannot trim more than there is")

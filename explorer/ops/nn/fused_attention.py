@@ -1,0 +1,287 @@
+"""Attention together with the steps around it: projections, biases, padding masks, rotation and caches."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Equal, maximum
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.memory_limit import check_room
+from explorer.graph.operation import CannotRun
+from explorer.ops.base.checks import check_shape, filled, has_shape, share_dtype
+from explorer.ops.base.op import Op
+from explorer.ops.base.precision import in_float32
+from explorer.ops.math.matrices import matmul
+from explorer.ops.nn.attention_core import (
+    Heads,
+    attend,
+    band,
+    extend,
+    infer_attended,
+    infer_extended,
+    infer_split,
+    merge_heads,
+    merged,
+    split_heads,
+)
+from explorer.ops.nn.rotary import look_up, rotate
+from explorer.solver import Rules, Variable
+from explorer.solver.engine.terms import given
+
+
+def _parts(x: Array, widths: Sequence[int]) -> list[Array]:
+    if x.shape[-1] != sum(widths):
+        raise Misfit(f"an axis of size {x.shape[-1]} cannot hold a query, key and value of sizes {list(widths)}")
+    return np.split(x, list(itertools.accumulate(widths[:-1])), -1)
+
+
+def _unpadded(mask: Array, batch: int, keys: int) -> Array:
+    """Which keys count: from a flag for each, from the end of each sample, or from all ends and then all starts.
+
+    In a mask of length `3 * batch + 2`, the ends are followed by offsets that only GPU kernels read.
+    """
+    if mask.ndim in (2, 3):
+        return np.expand_dims(mask > 0, (1, 2) if mask.ndim == 2 else 1)
+    if mask.shape not in ((batch,), (2 * batch,), (3 * batch + 2,)):
+        raise CannotRun(f"a padding mask of shape {list(mask.shape)} does not fit a batch of {batch}")
+    places, limits = np.arange(keys), mask.reshape(-1, 1, 1, 1)
+    return (places < limits[:batch]) & (places >= (limits[batch:] if len(mask) == 2 * batch else 0))
+
+
+class _MultiHead(Op):
+    category = Category.LAYER
+    lost_axis = "contracted"
+
+    heads: int
+    scale: float | None = None
+    causal: bool = False
+    penalty: float = -10000.0
+    """Added to the scores of padding."""
+
+    def kernel(self) -> Callable[..., Any]:
+        return in_float32(self.run)
+
+    def _attend(self, q: Array, k: Array, v: Array, past: int, padding: Array | None, bias: Array | None) -> Array:
+        queries, keys = q.shape[2], k.shape[2]
+        masks = [] if bias is None else [bias]
+        if padding is not None:
+            masks.append(np.where(_unpadded(padding, len(q), keys), 0, self.penalty))
+        if self.causal and queries > 1:
+            visible = band(queries, keys, past, None, 0)
+            visible[..., -1, :] = True  # onnxruntime never masks the last query, even if there are keys beyond it
+            masks.append(visible)
+        return merge_heads(attend(q, k, v, masks, self.scale)[0])
+
+
+class SelfAttention(_MultiHead):
+    """Projects its input to queries, keys and values, and attends with several heads.
+
+    It also gives the keys and the values stacked as one cache.
+    """
+
+    widths: Sequence[int] | None = None
+    """Of the queries, keys and values; by default they are equal."""
+    gives_cache: bool = False
+
+    def run(
+        self,
+        x: Array,
+        weights: Array,
+        bias: Array | None = None,
+        padding: Array | None = None,
+        past: Array | None = None,
+        score_bias: Array | None = None,
+    ) -> Any:
+        if x.ndim != 3 or weights.ndim != 2:
+            raise Misfit(f"its input and weights must have the ranks 3 and 2, not {x.ndim} and {weights.ndim}")
+        check_shape("bias", bias, weights.shape[1:])
+        projected = matmul(x, weights) if bias is None else matmul(x, weights) + bias
+        parts = _parts(projected, self.widths or [weights.shape[1] // 3] * 3)
+        q, k, v = (split_heads(part, self.heads) for part in parts)
+        if past is not None:
+            check_shape("cache", past, (2, *past.shape[1:]))
+            k, v = extend(past[0], k), extend(past[1], v)
+        y = self._attend(q, k, v, k.shape[2] - q.shape[2], padding, score_bias)
+        return (y, np.stack([k, v])) if self.gives_cache else y
+
+    async def infer(self, s: Rules, x: Variable, weights: Variable, *others: Variable | None) -> None:
+        bias, _, past, _ = filled(others, 4)
+        share_dtype(s, x, weights, bias, past, *s.outputs)
+        (batch, tokens, features), (rows, columns) = s.ranked(x, 3), s.ranked(weights, 2)
+        s.equals(features, rows, why="the weights must have a row for each feature of the input")
+        has_shape(s, bias, [columns], "there must be a bias for each column of the weights")
+        widths = self.widths or [columns // 3] * 3
+        s.equals(columns, s.total(widths), why="the weights must hold the queries, keys and values side by side")
+        s.shaped(s.output, [batch, tokens, widths[2]])
+        cache = infer_split(s, [batch, tokens, widths[1]], self.heads)
+        if past is not None:
+            s.shaped(past, [2, *cache._replace(tokens=None)], why="the cache must match the input in all but length")
+            cache = cache._replace(tokens=past.dims[3] + tokens)
+        s.multiplies(batch, tokens, features, columns)
+        s.multiplies(batch, tokens, cache.tokens, widths[1] + widths[2])
+        if self.gives_cache:
+            s.shaped(s.outputs[1], [2, *cache])
+
+
+class MultiHeadAttention(_MultiHead):
+    """Adds biases to queries, keys and values, and attends with several heads.
+
+    It also gives the keys and the values with their caches before them.
+    """
+
+    def run(
+        self,
+        query: Array,
+        key: Array,
+        value: Array,
+        bias: Array | None = None,
+        padding: Array | None = None,
+        score_bias: Array | None = None,
+        past_key: Array | None = None,
+        past_value: Array | None = None,
+    ) -> tuple[Array, ...]:
+        if query.ndim != 3:
+            raise Misfit(f"its query must have rank 3, not {query.ndim}")
+        q, k, v = (split_heads(operand, self.heads) for operand in (query, key, value))
+        if bias is not None:
+            check_shape("bias", bias, [bias.size])
+            parts = _parts(bias, [x.shape[1] * x.shape[3] for x in (q, k, v)])
+            # Keys and values that come split are from an earlier step, which added their biases.
+            q, k, v = (
+                x + part.reshape(self.heads, 1, x.shape[3]) if operand.ndim == 3 else x
+                for x, part, operand in zip((q, k, v), parts, (query, key, value), strict=True)
+            )
+        keys, values = extend(past_key, k), extend(past_value, v)
+        return self._attend(q, keys, values, keys.shape[2] - k.shape[2], padding, score_bias), keys, values
+
+    async def infer(self, s: Rules, query: Variable, key: Variable, value: Variable, *others: Variable | None) -> None:
+        bias, _, _, past_key, past_value = filled(others, 5)
+        y, all_keys, all_values = s.outputs_up_to(3)
+        share_dtype(s, query, key, value, bias, past_key, past_value, y, all_keys, all_values)
+        q = infer_split(s, s.ranked(query, 3), self.heads)
+        k = infer_extended(s, past_key, infer_split(s, await key.shape, self.heads))
+        v = infer_extended(s, past_value, infer_split(s, await value.shape, self.heads))
+        s.shaped(y, merged(infer_attended(s, q, k, v)))
+        s.shaped(all_keys, k)
+        s.shaped(all_values, v)
+
+
+class GroupQueryAttention(Op):
+    """Attention in which several query heads share a key head, and each sample has a cache of its own length.
+
+    Without a key and a value, the query holds all three side by side. With a key and a value of no tokens, it reads
+    the caches that another layer has filled. It also gives the updated caches.
+    """
+
+    category = Category.LAYER
+    lost_axis = "contracted"
+
+    heads: int
+    key_heads: int
+    scale: float | None = None
+    cap: float = 0
+    behind: int | None = None
+    ahead: int | None = 0
+    rotates: bool = False
+    interleaved: bool = False
+    smooth: bool = False
+    """The softmax has one more score, of 0, so that its weights may add up to less than 1."""
+
+    def _split(self, query: Array, key: Array | None, value: Array | None) -> list[Array]:
+        counts = (self.heads, self.key_heads, self.key_heads)
+        if any(operand is not None and operand.ndim != 3 for operand in (query, key, value)):
+            raise Misfit("its query, key and value must have rank 3")
+        if key is None or value is None:
+            query, key, value = _parts(query, [count * (query.shape[2] // sum(counts)) for count in counts])
+        check_shape("key", key, (len(query), query.shape[1] if key.shape[1] else 0, key.shape[2]))
+        check_shape("value", value, key.shape)
+        return list(map(split_heads, (query, key, value), counts))
+
+    def _visible(self, starts: Array, ends: Array, tokens: int, total: int, is_plain: bool) -> Array:
+        """Which keys each query sees.
+
+        For a query that is padding, onnxruntime stops the local window at the last real token, unless the softmax
+        `is_plain`: without a cap or a sink.
+        """
+        if (starts < 0).any():
+            raise Misfit(f"its samples have {ends.tolist()} tokens in all, fewer than its {tokens} queries")
+        places = starts[:, None] + np.arange(tokens)
+        if not is_plain:
+            places = np.minimum(places, ends[:, None] - 1)
+        near = band(1, total, places, self.behind, self.ahead).reshape(len(ends), 1, tokens, total)
+        return near & (np.arange(total) < ends.reshape(-1, 1, 1, 1))
+
+    def run(self, query: Array, key: Array | None, value: Array | None, *others: Any) -> tuple[Array, ...]:
+        past_key, past_value, lasts, longest, cos, sin, positions, bias, sinks = filled(others, 9)
+        q, k, v = self._split(query, key, value)
+        (batch, _, tokens, _), total = q.shape, int(longest.item())
+        room = max(total, 0 if past_key is None else past_key.shape[2])
+        ends = lasts.reshape(batch).astype(np.int64) + 1
+        is_first_prompt = tokens == total
+        starts = np.zeros_like(ends) if is_first_prompt else ends - tokens  # a first prompt is padded at its end
+        shares_cache = k.shape[2] == 0
+        if self.rotates:
+            if positions is None:
+                positions = starts[:, None] + np.arange(tokens)
+            elif is_first_prompt:  # every sample counts on from the very first position
+                positions = positions.ravel()[:1, None] + np.arange(tokens)
+            elif positions.size > batch * tokens:  # onnxruntime reads only as many as there are queries
+                positions = positions.ravel()[: batch * tokens].reshape(batch, tokens)
+            angles = look_up("position", cos, positions), look_up("position", sin, positions)
+            q = rotate(q, *angles, self.interleaved)
+            k = k if shares_cache else rotate(k, *angles, self.interleaved)
+        cached = ends if shares_cache else starts
+        k, v = _updated(past_key, k, cached, room), _updated(past_value, v, cached, room)
+        if sinks is None and self.smooth:
+            sinks = np.zeros(self.heads)
+        masks = [self._visible(starts, ends, tokens, total, is_plain=sinks is None and not self.cap)]
+        if bias is not None:
+            masks.append(bias[..., :total])
+        if (ends > total).any():
+            raise Misfit(f"its samples have {ends.tolist()} tokens, more than the stated total of {total}")
+        y, _ = attend(q, k[:, :, :total], v[:, :, :total], masks, self.scale, self.cap, sinks)
+        return merge_heads(y), k, v
+
+    async def infer(
+        self, s: Rules, query: Variable, key: Variable | None, value: Variable | None, *others: Any
+    ) -> None:
+        past_key, past_value, _, longest = others[:4]
+        y, *caches = s.outputs_up_to(3)
+        share_dtype(s, query, key, value, past_key, past_value, y, *caches)
+        packed = key is None or value is None
+        q = infer_split(s, s.ranked(query, 3), self.heads + 2 * self.key_heads * packed)._replace(heads=self.heads)
+        s.shaped(y, merged(q))
+        s.multiplies(2, *q, longest.scalar)
+        cache = Heads(q.batch, self.key_heads, None, q.size)
+        for past in (past_key, past_value):
+            has_shape(s, past, cache, "the cache must match the new tokens in all but length")
+        room = given(maximum, longest.scalar, 0 if past_key is None else past_key.dims[2])
+        for present in caches:
+            s.shaped(present, cache._replace(tokens=room))
+        if key is not None and value is not None:
+            s.shaped(key, [q.batch, None, self.key_heads * q.size], "the keys and values must match the queries")
+            s.shaped(value, key.dims, "there must be a value for each key")
+            tokens, why = (await key.shape)[1], "there must be a key for each query, or none if the cache is shared"
+            if s.is_certain(tokens >= 1):
+                s.equals(tokens, q.tokens, why=why)
+            else:
+                s.require(given(Equal, tokens * (tokens - q.tokens), 0), why)
+
+
+def _updated(past: Array | None, new: Array, starts: Array, room: int) -> Array:
+    """A cache for `room` tokens in which each sample's new ones follow its first `start` old ones."""
+    batch, heads, tokens, size = new.shape
+    past = new[:, :, :0] if past is None else past
+    check_shape("cache", past, (batch, heads, *past.shape[2:3], size))
+    check_room((batch, heads, room, size), new.itemsize)
+    cache = np.zeros((batch, heads, room, size), new.dtype)
+    for sample, start in enumerate(starts.tolist()):
+        if not 0 <= start <= min(past.shape[2], room - tokens):
+            raise Misfit(f"sample {sample} would need {start} cached tokens, but the cache has {past.shape[2]}")
+        cache[sample, :, :start] = past[sample, :, :start]
+        cache[sample, :, start : start + tokens] = new[sample]
+    return cache

@@ -1,0 +1,97 @@
+"""Short chains of ops that optimisers join into one node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from explorer.graph import Array, Category
+from explorer.ops.base.composites import Fused, FusedInFloat32
+from explorer.ops.base.op import Op
+from explorer.ops.math.arithmetic import ADD
+from explorer.ops.math.matrices import MatMul
+from explorer.ops.nn.activations import affine
+from explorer.ops.nn.convolution import Conv
+from explorer.ops.nn.normalisation import LayerNorm, RmsNorm
+from explorer.solver import Rules, Variable
+
+Do = Callable[..., Any]
+
+_STATISTICS = (1, 2)  # the mean and 1 / the deviation, among the results of a normalisation
+
+
+def _plus(do: Do, x: Any, addend: Any) -> Any:
+    return x if addend is None else do(ADD, x, addend)
+
+
+def _then(first: str, op: Op) -> str:
+    return f"{first.rstrip('.')}. Then: {op.summary[0].lower()}{op.summary[1:]}"
+
+
+def biased(activation: Op) -> Fused:
+    return FusedInFloat32(
+        lambda do, x, bias=None: do(activation, _plus(do, x, bias)),
+        _then("Adds a bias", activation),
+        Category.ACTIVATION,
+    )
+
+
+def activated(op: Op, activation: Op) -> Fused:
+    return FusedInFloat32(lambda do, *operands: do(activation, do(op, *operands)), _then(op.summary, activation))
+
+
+def residual_conv(conv: Conv, activation: Op) -> Fused:
+    def body(do: Do, x: Any, w: Any, bias: Any = None, residual: Any = None) -> Any:
+        return do(activation, _plus(do, do(conv, x, w, bias), residual))
+
+    return FusedInFloat32(body, _then("Convolves, and adds another tensor if there is one", activation))
+
+
+def residual_layer_norm(epsilon: float) -> Fused:
+    def body(do: Do, x: Any, residual: Any, scale: Any, shift: Any = None, bias: Any = None) -> Any:
+        total = _plus(do, do(ADD, x, residual), bias)
+        return *do(LayerNorm(epsilon), total, scale, shift, outputs=3), total
+
+    description = "Adds two tensors and a bias, then standardises over the last axis, scales and shifts."
+    return FusedInFloat32(body, description, Category.NORMALISATION, _STATISTICS)
+
+
+def residual_rms_norm(epsilon: float) -> Fused:
+    def body(do: Do, x: Any, residual: Any, scale: Any, bias: Any = None) -> Any:
+        total = _plus(do, do(ADD, x, residual), bias)
+        y, factor = do(RmsNorm(epsilon), total, scale, outputs=2)
+        return y, do(affine(0, 0), factor), factor, total  # the mean that it subtracts is 0
+
+    description = "Adds two tensors and a bias, then divides by the root mean square over the last axis and scales."
+    return FusedInFloat32(body, description, Category.NORMALISATION, _STATISTICS)
+
+
+class Orient(Op):
+    """Reorders the axes of a stack of matrices."""
+
+    category = Category.SHAPE
+    moves = slice(1)
+
+    transposed: bool
+    rows_first: bool
+    """The rows are on the first axis, before those of the stack."""
+
+    def _order(self, rank: int) -> list[int]:
+        order = [*range(1, rank - 1), 0, rank - 1] if self.rows_first and rank > 2 else list(range(rank))
+        return order[:-2] + order[-2:][:: -1 if self.transposed else 1]
+
+    def run(self, x: Array) -> Array:
+        return x.transpose(self._order(x.ndim))
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        dims = await x.shape
+        s.shaped(s.output, [dims[axis] for axis in self._order(len(dims))])
+
+
+def scaled_matmul(alpha: float, left: Orient, right: Orient) -> Fused:
+    product, scaling = MatMul(), affine(alpha, 0)
+    return FusedInFloat32(
+        lambda do, a, b: do(scaling, do(product, do(left, a), do(right, b))),
+        "A matrix product times a constant, where either operand may be transposed first.",
+    )

@@ -1,0 +1,122 @@
+"""Resampling one axis: where each new element falls among the old ones, and how its neighbours are weighed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from explorer.graph import Array
+from explorer.graph.memory_limit import check_room
+
+
+class Stretch(NamedTuple):
+    """What happens to one axis. `start` and `end` are fractions of it, which only `crop` heeds."""
+
+    old: int
+    new: int
+    scale: Any
+    start: Any = 0.0
+    end: Any = 1.0
+
+
+Coordinates: TypeAlias = Callable[[Array, Stretch], Array]
+"""From the indices of the new elements to their places among the old ones."""
+
+
+def asymmetric(at: Array, axis: Stretch) -> Array:
+    return at / axis.scale
+
+
+def centres(at: Array, axis: Stretch) -> Array:
+    return (at + 0.5) / axis.scale
+
+
+def half_pixel(at: Array, axis: Stretch) -> Array:
+    return centres(at, axis) - 0.5
+
+
+def half_pixel_or_first(at: Array, axis: Stretch) -> Array:
+    return half_pixel(at, axis) if axis.new > 1 else at
+
+
+def half_pixel_symmetric(at: Array, axis: Stretch) -> Array:
+    return axis.old / 2 * (1 - axis.new / (axis.scale * axis.old)) + centres(at, axis) - 0.5
+
+
+def align_corners(at: Array, axis: Stretch) -> Array:
+    return at * (axis.old - 1) / max(axis.new - 1, 1)
+
+
+def crop(at: Array, axis: Stretch) -> Array:
+    last = axis.old - 1
+    if axis.new == 1:
+        return at + (axis.start + axis.end) / 2 * last
+    return axis.start * last + at * (axis.end - axis.start) * last / (axis.new - 1)
+
+
+def round_half_down(places: Array) -> Array:
+    return np.ceil(places - 0.5)
+
+
+def round_half_up(places: Array) -> Array:
+    return np.floor(places + 0.5)
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """Copies one neighbour."""
+
+    rounding: Callable[[Array], Array] = round_half_down
+    shrinking: Callable[[Array], Array] | None = None
+    """The rounding on an axis that gets shorter, if it differs."""
+
+    def sample(self, x: Array, axis: int, places: Array, scale: float) -> Array:
+        rounding = self.shrinking if self.shrinking and scale < 1 else self.rounding
+        return x.take(rounding(places).astype(np.intp), axis, mode="clip")
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Blends the neighbours within `radius`, each by `weight(distance)`."""
+
+    weight: Callable[[Array], Array]
+    radius: int
+    antialias: bool = False
+    """Widen the filter on an axis that gets shorter, so that every old element counts."""
+    exclude_outside: bool = False
+    """Give no weight to neighbours beyond the edge, rather than repeat the edge."""
+
+    def sample(self, x: Array, axis: int, places: Array, scale: float) -> Array:
+        squeeze = min(float(scale), 1) if self.antialias else 1
+        reach = math.ceil(self.radius / squeeze)
+        check_room((2 * reach, len(places)), 8)
+        neighbours = np.floor(places).astype(np.intp) + np.arange(1 - reach, 1 + reach)[:, None]
+        weights = self.weight(np.abs(neighbours - places) * squeeze)
+        if self.exclude_outside:
+            weights = weights * ((neighbours >= 0) & (neighbours < x.shape[axis]))
+        totals = weights.sum(0)
+        weights = (weights / np.where(totals == 0, 1, totals)).astype(x.dtype)
+        weights = weights.reshape(weights.shape + (1,) * (x.ndim - 1 - axis))
+        y = x.take(neighbours[0], axis, mode="clip") * weights[0]
+        for indices, weight in zip(neighbours[1:], weights[1:], strict=True):
+            y += x.take(indices, axis, mode="clip") * weight
+        return y
+
+
+def triangle(distance: Array) -> Array:
+    """The weight for linear interpolation, of radius 1."""
+    return np.maximum(1 - distance, 0)
+
+
+def cubic(a: float) -> Callable[[Array], Array]:
+    """The weight for cubic convolution, of radius 2; `a` is its slope at distance 1."""
+
+    def weight(d: Array) -> Array:
+        near, far = ((a + 2) * d - (a + 3)) * d * d + 1, a * (d - 1) * (d - 2) ** 2
+        return np.where(d <= 1, near, np.where(d < 2, far, 0))
+
+    return weight

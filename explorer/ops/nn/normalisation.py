@@ -1,0 +1,270 @@
+"""Ops that bring groups of elements to a standard size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import FLOAT32, DType
+from explorer.ops.base.checks import (
+    check_rank,
+    check_shape,
+    check_stretches,
+    has_shape,
+    per_channel,
+    share_dtype,
+    stretches,
+)
+from explorer.ops.base.op import Op, axis_index, axis_indices
+from explorer.ops.math.reductions import Axes, widened
+from explorer.solver import Rules, Variable
+
+_PER_CHANNEL = "it needs one of each parameter for each channel"
+_GROUPS = "the channels must divide evenly among the groups"
+
+
+def _mean(x: Array, axes: Axes) -> Array:
+    return x.sum(axes, keepdims=True) / math.prod(x.shape[axis] for axis in axes)
+
+
+def _standardise(rows: Array, epsilon: float, centre: bool = True) -> tuple[Array, Array, Array]:
+    """Along the last axis: a new array of mean 0 and variance 1, the old mean, and 1 / the old deviation."""
+    mean = _mean(rows, (-1,)) if centre else np.zeros((*rows.shape[:-1], 1), rows.dtype)
+    y = rows - mean
+    factor = 1 / np.sqrt(np.vecdot(y, y)[..., None] / rows.shape[-1] + epsilon)
+    y *= factor
+    return y, mean, factor
+
+
+class _Normalisation(Op):
+    category = Category.NORMALISATION
+
+
+class BatchNorm(_Normalisation):
+    """Standardises each channel by a mean and a variance learned in training, then scales and shifts it."""
+
+    epsilon: float
+    momentum: float | None = None
+    """If set, it trains: it uses the batch's own statistics, and also gives the updated and the batch's ones."""
+    spatial: bool = True
+    """The parameters are for each channel, rather than for each element of a sample."""
+
+    def _parameter_shape(self, dims: Sequence[Any]) -> Sequence[Any]:
+        check_rank("input", len(dims), 1)
+        return (dims[1:2] if self.spatial else dims[1:]) or [1]
+
+    def _per_channel(self, x: Array, parameters: Sequence[Array]) -> list[Array]:
+        shape = self._parameter_shape(x.shape)
+        for noun, parameter in zip(("scale", "bias", "mean", "variance"), parameters, strict=True):
+            check_shape(noun, parameter, shape)
+        return [per_channel(widened(parameter), x.ndim) for parameter in parameters]
+
+    def _line(self, scale: Array, bias: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
+        """The factor and the offset that it all comes to."""
+        factor = scale / np.sqrt(variance + self.epsilon)
+        return factor, bias - mean * factor
+
+    def run(self, x: Array, *parameters: Array) -> Any:
+        scale, bias, mean, variance = self._per_channel(x, parameters)
+        wide, statistics, shape = widened(x), [], parameters[2].shape
+        if self.momentum is not None:
+            axes = (0, *range(1 + len(shape), x.ndim))
+            own_mean = _mean(wide, axes)
+            own = own_mean, _mean(np.square(wide - own_mean), axes)
+            for old, new in zip((mean, variance), own, strict=True):
+                statistics.append(old * self.momentum + new * (1 - self.momentum))
+            statistics += own
+            mean, variance = own
+        factor, offset = self._line(scale, bias, mean, variance)
+        y = wide * factor
+        y += offset
+        return y.astype(x.dtype, copy=False), *(each.reshape(shape).astype(parameters[2].dtype) for each in statistics)
+
+    def overwriting(self) -> Callable[..., Array] | None:
+        # The parameters are nearly always weights, the same in every run. Holding them keeps their ids theirs.
+        lines: dict[Any, tuple[Array, Array, object]] = {}
+
+        def in_place(x: Array, *parameters: Array, out: Array) -> Array:
+            key = x.shape, *map(id, parameters)
+            if key not in lines:
+                lines.clear()
+                lines[key] = *self._line(*self._per_channel(x, parameters)), parameters
+            out *= lines[key][0]
+            out += lines[key][1]
+            return out
+
+        return in_place if self.momentum is None else None
+
+    async def infer(self, s: Rules, x: Variable, *parameters: Variable) -> None:
+        s.like(s.output, x)
+        for statistic in s.outputs[1:]:
+            s.like(statistic, parameters[2])
+        shape = self._parameter_shape(await x.shape)
+        for parameter in parameters:
+            has_shape(s, parameter, shape, _PER_CHANNEL)
+
+
+class GroupNorm(_Normalisation):
+    """Standardises each group of channels of each sample, then scales and shifts each channel."""
+
+    epsilon: float
+    groups: int | None = None
+    """By default each channel is a group of its own."""
+    per_group: bool = False
+    """There is a scale and a bias for each group, rather than for each channel."""
+
+    def __post_init__(self) -> None:
+        if self.groups is not None and self.groups < 1:
+            raise Misfit(f"it cannot have {self.groups} groups")
+
+    @property
+    def summary(self) -> str:
+        return (
+            super().summary if self.groups else "Standardises each channel of each sample, then scales and shifts it."
+        )
+
+    def run(self, x: Array, scale: Array, bias: Array) -> Array:
+        check_rank("input", x.ndim, 2)
+        batch, channels = x.shape[:2]
+        if self.groups and channels % self.groups:
+            raise Misfit(f"{_GROUPS}, but there are {channels} for {self.groups}")
+        groups = self.groups or channels
+        count = groups if self.per_group else channels
+        check_shape("scale", scale, [count])
+        check_shape("bias", bias, [count])
+        if x.size == 0:
+            return x
+        y = _standardise(widened(x).reshape(batch, groups, -1), self.epsilon)[0].reshape(batch, count, -1)
+        y *= widened(scale)[:, None]
+        y += widened(bias)[:, None]
+        return y.astype(x.dtype, copy=False).reshape(x.shape)
+
+    async def infer(self, s: Rules, x: Variable, scale: Variable, bias: Variable) -> None:
+        share_dtype(s, x, scale, bias)
+        s.like(s.output, x)
+        dims = await x.shape
+        check_rank("input", len(dims), 2)
+        if self.groups:
+            s.equals(dims[1] % self.groups, 0, why=_GROUPS)
+        for parameter in (scale, bias):
+            has_shape(s, parameter, [self.groups if self.per_group else dims[1]], _PER_CHANNEL)
+
+
+class LayerNorm(_Normalisation):
+    """Standardises over the last axes, then scales and shifts. It can also give the mean and 1 / the deviation."""
+
+    epsilon: float
+    axis: int = -1
+    """The first of the axes."""
+    statistics_dtype: DType = FLOAT32
+
+    def _normalise(self, x: Array, scale: Array, bias: Array | None, centre: bool) -> tuple[Array, ...]:
+        axis = axis_index(self.axis, x.ndim)
+        check_stretches("scale", scale, x.shape)
+        check_stretches("bias", bias, x.shape)
+        rows = widened(x).reshape(*x.shape[:axis], math.prod(x.shape[axis:]))
+        y, *statistics = _standardise(rows, self.epsilon, centre)
+        y = y.reshape(x.shape)
+        y *= widened(scale)
+        if bias is not None:
+            y += widened(bias)
+        kept = x.shape[:axis] + (1,) * (x.ndim - axis)
+        return y, *(each.reshape(kept).astype(self.statistics_dtype, copy=False) for each in statistics)
+
+    def run(self, x: Array, scale: Array, bias: Array | None = None) -> tuple[Array, ...]:
+        y, mean, factor = self._normalise(x, scale, bias, centre=True)
+        return y.astype(x.dtype, copy=False), mean, factor
+
+    async def infer(self, s: Rules, x: Variable, scale: Variable, bias: Variable | None = None) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        await self._infer_shapes(s, x, scale, bias)
+
+    async def _infer_shapes(self, s: Rules, x: Variable, scale: Variable, bias: Variable | None) -> None:
+        s.same_shape(s.output, x)
+        for statistic in s.outputs[1:]:
+            s.equals(statistic.dtype, self.statistics_dtype)
+        dims = await x.shape
+        axis = axis_index(self.axis, len(dims))
+        for statistic in s.outputs[1:]:
+            s.shaped(statistic, dims[:axis] + [1] * (len(dims) - axis))
+        await stretches(s, "scale", scale, dims)
+        await stretches(s, "bias", bias, dims)
+
+
+class RmsNorm(LayerNorm):
+    """Divides by the root mean square over the last axes, then scales. It can also give 1 / that root."""
+
+    def run(self, x: Array, scale: Array) -> tuple[Array, ...]:  # type: ignore[override]
+        y, _, factor = self._normalise(x, scale, None, centre=False)
+        return y.astype(scale.dtype, copy=False), factor
+
+    async def infer(self, s: Rules, x: Variable, scale: Variable) -> None:  # type: ignore[override]
+        s.equals(s.output.dtype, scale.dtype)
+        await self._infer_shapes(s, x, scale, None)
+
+
+class LpNorm(_Normalisation):
+    """Divides by the length along one axis. A vector of zeros stays as it is."""
+
+    axis: int
+    p: int
+
+    def __post_init__(self) -> None:
+        if self.p not in (1, 2):
+            raise Misfit(f"p must be 1 or 2, not {self.p}")
+
+    def run(self, x: Array) -> Array:
+        wide = widened(x)
+        length = np.linalg.norm(wide, self.p, axis_index(self.axis, x.ndim), keepdims=True)
+        return (wide / np.where(length == 0, 1, length)).astype(x.dtype, copy=False)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.like(s.output, x)
+        axis_index(self.axis, await x.rank)
+
+
+class MeanVarianceNorm(_Normalisation):
+    """Subtracts the mean over some axes, and divides by the standard deviation."""
+
+    axes: Sequence[int]
+    """All of them, if it is empty."""
+    epsilon: float
+    """Added to the deviation, not to the variance."""
+
+    def run(self, x: Array) -> Array:
+        axes = tuple(axis_indices(self.axes, x.ndim) or range(x.ndim))
+        centred = widened(x) - _mean(widened(x), axes)
+        return (centred / (np.sqrt(_mean(np.square(centred), axes)) + self.epsilon)).astype(x.dtype, copy=False)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.like(s.output, x)
+        axis_indices(self.axes, await x.rank)
+
+
+class LocalResponseNorm(_Normalisation):
+    """Damps each element by the squares of its neighbours in the nearest channels."""
+
+    size: int
+    alpha: float
+    beta: float
+    bias: float
+
+    def __post_init__(self) -> None:
+        if self.size < 1:
+            raise Misfit(f"it cannot sum over {self.size} channels")
+
+    def run(self, x: Array) -> Array:
+        check_rank("input", x.ndim, 2)
+        wide, channels = widened(x), x.shape[1]
+        before, after = min((self.size - 1) // 2, channels), min(self.size // 2, channels)  # beyond lie only zeros
+        squares = np.pad(np.square(wide), [(0, 0), (before, after)] + [(0, 0)] * (x.ndim - 2))
+        total = sum(squares[:, start : start + channels] for start in range(before + after + 1))
+        return (wide / (self.bias + self.alpha / self.size * total) ** self.beta).astype(x.dtype, copy=False)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.like(s.output, x)
+        check_rank("input", await x.rank, 2)

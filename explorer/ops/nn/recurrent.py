@@ -1,0 +1,179 @@
+"""Recurrent layers: one cell applied along a sequence, forwards, backwards or both ways."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.memory_limit import check_room
+from explorer.ops.base.checks import check_shape, filled, has_shape, share_dtype
+from explorer.ops.base.op import Op
+from explorer.ops.math.matrices import matmul
+from explorer.ops.math.reductions import widened
+from explorer.solver import Rules, Variable
+
+Activation: TypeAlias = Callable[[Array], Array]
+State: TypeAlias = tuple[Array, ...]
+
+
+class Direction(NamedTuple):
+    backwards: bool
+    activations: Sequence[Activation]
+
+
+class _Cell(NamedTuple):
+    """What one direction needs at every step. The gates lie side by side along the last axis."""
+
+    recurrence: Array
+    bias: Array
+    peepholes: Array | None
+    activations: Sequence[Activation]
+
+
+class Recurrent(Op):
+    """The operands are the sequence, the input weights, the recurrent weights and, optionally, the biases, the length
+    of each sample, the initial states and the peephole weights. It gives every hidden state, then the last states.
+    """
+
+    category = Category.LAYER
+    lost_axis = "contracted"
+    gates: ClassVar[int]
+    states: ClassVar[int] = 1
+
+    directions: Sequence[Direction]
+    hidden: int | None = None
+    batch_first: bool = False
+    clip: float | None = None
+    """Limits what goes into each gate."""
+
+    def _step(self, cell: _Cell, given: Array, state: State) -> State:
+        """The next state. `given` is the input's share in each gate."""
+        raise NotImplementedError
+
+    def _limited(self, x: Array) -> Array:
+        return x if self.clip is None else np.clip(x, -self.clip, self.clip)
+
+    def _expected(self, batch: Any, width: Any, hidden: Any) -> list[tuple[str, list[Any]]]:
+        """The name and shape of each operand after the sequence."""
+        ways, rows = len(self.directions), hidden * self.gates
+        state = [batch, ways, hidden] if self.batch_first else [ways, batch, hidden]
+        return [
+            ("input weights", [ways, rows, width]),
+            ("recurrent weights", [ways, rows, hidden]),
+            ("biases", [ways, 2 * rows]),
+            ("sequence lengths", [batch]),
+            ("initial hidden state", state),
+            ("initial cell state", state),
+            ("peephole weights", [ways, 3 * hidden]),
+        ]
+
+    def run(self, x: Array, *operands: Any) -> tuple[Array, ...]:
+        w, r, bias, lengths, *initial, peepholes = filled(operands, 7)
+        if x.ndim != 3 or r.ndim != 3:
+            raise Misfit(f"its sequence and recurrent weights must have rank 3, not {x.ndim} and {r.ndim}")
+        sequence = widened(x.swapaxes(0, 1) if self.batch_first else x)
+        (steps, batch, width), hidden = sequence.shape, self.hidden or r.shape[2]
+        for operand, (noun, shape) in zip(operands, self._expected(batch, width, hidden), strict=False):
+            check_shape(noun, operand, shape)
+        if lengths is not None and ((lengths < 0) | (lengths > steps)).any():
+            raise Misfit(f"its sequence lengths must be between 0 and {steps}, but they are {lengths.tolist()}")
+        ways = len(self.directions)
+        biases = np.zeros((ways, 2 * r.shape[1]), sequence.dtype) if bias is None else widened(bias)
+        states = np.zeros((self.states, ways, batch, hidden), sequence.dtype)
+        for state, start in zip(states, initial, strict=False):
+            if start is not None:
+                state[...] = start.swapaxes(0, 1) if self.batch_first else start
+        check_room((steps, ways, batch, hidden), sequence.itemsize)
+        y = np.zeros((steps, ways, batch, hidden), sequence.dtype)
+        for way, (backwards, activations) in enumerate(self.directions):
+            input_bias, own_bias = biases[way].reshape(2, r.shape[1])
+            cell = _Cell(
+                widened(r[way]).T, own_bias, None if peepholes is None else widened(peepholes[way]), activations
+            )
+            given = matmul(sequence, widened(w[way]).T) + input_bias
+            states[:, way] = self._scan(cell, given, tuple(states[:, way]), lengths, backwards, y[:, way])
+        if self.batch_first:
+            y, states = y.transpose(2, 0, 1, 3), states.swapaxes(1, 2)
+        return y.astype(x.dtype, copy=False), *states.astype(x.dtype, copy=False)
+
+    def _scan(self, cell: _Cell, given: Array, state: State, lengths: Array | None, backwards: bool, y: Array) -> State:
+        """Fills `y`, and gives the last state. A sample rests at the steps beyond its length."""
+        shortest = len(given) if lengths is None else lengths.min(initial=len(given))
+        for step in range(len(given))[:: -1 if backwards else 1]:
+            following = self._step(cell, given[step], state)
+            if lengths is None or step < shortest:
+                state, y[step] = following, following[0]
+            else:
+                active = (step < lengths)[:, None]
+                state = tuple(np.where(active, new, old) for new, old in zip(following, state, strict=True))
+                y[step] = np.where(active, state[0], 0)
+        # A sample of length 0 has no last state. Like the steps that it lacks, that reads as zeros.
+        return state if lengths is None else tuple(np.where(lengths[:, None] > 0, each, 0) for each in state)
+
+    async def infer(self, s: Rules, x: Variable, *operands: Any) -> None:
+        share_dtype(s, x, *operands[:3], *operands[4:], *s.outputs)
+        first, second, width = s.ranked(x, 3)
+        steps, batch = (second, first) if self.batch_first else (first, second)
+        ways, hidden = len(self.directions), self.hidden or s.ranked(operands[1], 3)[2]
+        expected = self._expected(batch, width, hidden)
+        for operand, (noun, shape) in zip(operands, expected, strict=False):
+            has_shape(s, operand, shape, f"its {noun} must fit the sequence and the hidden size")
+        s.shaped(s.output, [batch, steps, ways, hidden] if self.batch_first else [steps, ways, batch, hidden])
+        s.multiplies(steps, batch, ways, self.gates, hidden, width + hidden)
+        for last in s.outputs[1:]:
+            s.shaped(last, dict(expected)["initial hidden state"])
+
+
+class Rnn(Recurrent):
+    """A simple recurrent layer: each hidden state is an activation of the input and the previous state."""
+
+    gates = 1
+
+    def _step(self, cell: _Cell, given: Array, state: State) -> State:
+        return (cell.activations[0](self._limited(given + state[0] @ cell.recurrence + cell.bias)),)
+
+
+class Gru(Recurrent):
+    """A recurrent layer whose gates choose how much of the previous state to use and how much to keep."""
+
+    gates = 3  # update, reset, candidate
+
+    resets_last: bool = False
+    """The reset gate applies after the recurrent weights, rather than before."""
+
+    def _step(self, cell: _Cell, given: Array, state: State) -> State:
+        (h,), (gate, squash) = state, cell.activations
+        split = 2 * h.shape[1]
+        opened = gate(self._limited(given[:, :split] + h @ cell.recurrence[:, :split] + cell.bias[:split]))
+        update, reset = opened[:, : split // 2], opened[:, split // 2 :]
+        weights, bias = cell.recurrence[:, split:], cell.bias[split:]
+        recalled = reset * (h @ weights + bias) if self.resets_last else (reset * h) @ weights + bias
+        candidate = squash(self._limited(given[:, split:] + recalled))
+        return ((1 - update) * candidate + update * h,)
+
+
+class Lstm(Recurrent):
+    """A recurrent layer with a memory cell, and gates that choose what to write, forget and read."""
+
+    gates = 4  # write, read, forget, candidate
+    states = 2
+
+    coupled: bool = False
+    """It forgets exactly as much as it writes."""
+
+    def _step(self, cell: _Cell, given: Array, state: State) -> State:
+        (h, memory), (gate, squash_input, squash_output) = state, cell.activations
+        sums = given + h @ cell.recurrence + cell.bias
+        write, read, forget, candidate = sums.reshape(len(h), 4, h.shape[1]).swapaxes(0, 1)
+        peepholes = None if cell.peepholes is None else cell.peepholes.reshape(3, h.shape[1])
+        if peepholes is not None:
+            write, forget = write + peepholes[0] * memory, forget + peepholes[2] * memory
+        write = gate(self._limited(write))
+        kept = 1 - write if self.coupled else gate(self._limited(forget))
+        memory = kept * memory + write * squash_input(self._limited(candidate))
+        if peepholes is not None:
+            read = read + peepholes[1] * memory
+        return gate(self._limited(read)) * squash_output(memory), memory

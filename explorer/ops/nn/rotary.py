@@ -1,0 +1,82 @@
+"""Rotary position embeddings."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from explorer.graph import Array, Category, Misfit
+from explorer.ops.base.checks import check_shape, check_stretches, share_dtype
+from explorer.ops.base.op import Op
+from explorer.ops.math.reductions import widened
+from explorer.ops.nn.attention_core import infer_split, merge_heads, split_heads
+from explorer.solver import Rules, Variable
+
+
+def look_up(noun: str, table: Array, rows: Array) -> Array:
+    """Rows of a matrix, where a negative index is a mistake."""
+    if table.ndim != 2:
+        raise Misfit(f"its table of {noun}s must have rank 2, not {table.ndim}")
+    if (wrong := rows[(rows < 0) | (rows >= len(table))]).size:
+        raise Misfit(f"it asks for {noun} {wrong[0]}, but its table has {len(table)}")
+    return table[rows]
+
+
+def rotate(x: Array, cos: Array, sin: Array, interleaved: bool) -> Array:
+    """Turns the first pairs of each head of `[batch, heads, tokens, size]` by angles `[batch, tokens, pairs]`."""
+    check_shape("sines", sin, cos.shape)
+    if cos.ndim != 3 or 2 * cos.shape[2] > x.shape[3]:
+        raise Misfit(f"angles of shape {list(cos.shape)} do not fit heads of size {x.shape[3]}")
+    pairs = cos.shape[2]
+    check_stretches("cosines", cos, (len(x), x.shape[2], pairs))
+    halves = (slice(pairs), slice(pairs, 2 * pairs))
+    first, second = (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)) if interleaved else halves
+    real, imaginary = widened(x[..., first]), widened(x[..., second])
+    cos, sin = widened(cos)[:, None], widened(sin)[:, None]
+    y = np.array(x)
+    y[..., first] = real * cos - imaginary * sin
+    y[..., second] = real * sin + imaginary * cos
+    return y
+
+
+class Rotary(Op):
+    """Encodes each token's position by turning pairs of its features through angles that grow with it."""
+
+    category = Category.LAYER
+
+    interleaved: bool = False
+    """A pair is two neighbours, rather than an element of each half."""
+    heads: int | None = None
+    """For an input of rank 3. By default, heads are as large as the angles can turn."""
+    turned: int | None = None
+    """How many features of each head are turned; by default all."""
+    packed_rows: bool = False
+    """Read the tables as if each row held only the angles that are used, as onnxruntime's own op does."""
+
+    def run(self, x: Array, cos: Array, sin: Array, positions: Array | None = None) -> Array:
+        heads = self.heads or (x.shape[-1] // (2 * cos.shape[-1]) if x.ndim and cos.ndim and cos.shape[-1] else None)
+        split = split_heads(x, heads)
+        turned = self.turned or split.shape[3]
+        if turned % 2 or cos.ndim == 0 or cos.shape[-1] < turned // 2:
+            raise Misfit(f"it cannot turn {turned} features in pairs with angles of shape {list(cos.shape)}")
+        check_shape("sines", sin, cos.shape)
+        if self.packed_rows and cos.ndim == 2:
+            shape = (len(cos), turned // 2)
+            cos, sin = (table.ravel()[: math.prod(shape)].reshape(shape) for table in (cos, sin))
+        if positions is not None:
+            if positions.ndim < 2 and positions.size == 1:  # only the first token's
+                positions = positions.reshape(1, 1) + np.arange(split.shape[2])
+            cos, sin = look_up("position", cos, positions), look_up("position", sin, positions)
+        y = rotate(split, cos[..., : turned // 2], sin[..., : turned // 2], self.interleaved)
+        return y if x.ndim == 4 else merge_heads(y)
+
+    async def infer(
+        self, s: Rules, x: Variable, cos: Variable, sin: Variable, positions: Variable | None = None
+    ) -> None:
+        share_dtype(s, x, cos, sin)
+        s.like(s.output, x)
+        for angles in (cos, sin):
+            s.ranked(angles, 3 if positions is None else 2)
+        if self.heads:
+            infer_split(s, await x.shape, self.heads)

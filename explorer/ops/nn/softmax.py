@@ -1,0 +1,92 @@
+"""Turning scores into probabilities, or into a choice."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from explorer.graph import Array, Category
+from explorer.ops.base.op import Op, axis_index
+from explorer.ops.math.reductions import total, widened
+from explorer.solver import Rules, Variable
+
+_HARMLESS = 40  # exponentials of scores this small cannot overflow or vanish, so the peak need not be taken off
+
+
+def _below_peak(x: Array, axis: int, out: Array | None = None) -> Array:
+    if x.size and x.strides[axis] == x.itemsize:  # along rows, finding the peak is faster than reducing to it
+        return np.subtract(x, np.take_along_axis(x, x.argmax(axis, keepdims=True), axis), out=out)
+    return np.subtract(x, x.max(axis, keepdims=True, initial=-np.inf), out=out)
+
+
+def softmax(x: Array, axis: int, out: Array | None = None) -> Array:
+    if x.size and x.min() > -_HARMLESS and x.max() < _HARMLESS:
+        y = np.exp(x, out=out)
+    else:
+        y = _below_peak(x, axis, out)
+        np.exp(y, out=y)
+    y /= total(y, (axis % y.ndim,))
+    return y
+
+
+def _log_softmax(x: Array, axis: int) -> Array:
+    y = _below_peak(x, axis)
+    # Leaving the peak's own 1 out of the sum keeps the digits of a probability that is nearly 1.
+    at_peak = y == 0
+    others = (np.exp(y) - at_peak).sum(axis, keepdims=True)
+    y -= np.log1p(others + (at_peak.sum(axis, y.dtype, keepdims=True) - 1))
+    return y
+
+
+def _hardmax(x: Array, axis: int) -> Array:
+    y = np.zeros_like(x)
+    if x.size:
+        np.put_along_axis(y, x.argmax(axis, keepdims=True), 1, axis)
+    return y
+
+
+class Softmax(Op):
+    """Turns scores along one axis into probabilities that add up to 1."""
+
+    category = Category.ACTIVATION
+
+    axis: int = -1
+    flatten: bool = False
+    """Take `axis` and all the axes after it as one."""
+
+    def _function(self, scores: Array, axis: int) -> Array:
+        return softmax(scores, axis)
+
+    def _scores(self, x: Array) -> tuple[Array, int]:
+        axis = axis_index(self.axis, x.ndim)
+        return widened(x.reshape(*x.shape[:axis], math.prod(x.shape[axis:])) if self.flatten else x), axis
+
+    def run(self, x: Array) -> Array:
+        return self._function(*self._scores(x)).astype(x.dtype, copy=False).reshape(x.shape)
+
+    def overwriting(self) -> Callable[..., Array] | None:
+        def in_place(x: Array, out: Array) -> Array:
+            scores, axis = self._scores(out)
+            return softmax(scores, axis, out=scores).reshape(x.shape)
+
+        return in_place if type(self) is Softmax else None
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.like(s.output, x)
+        axis_index(self.axis, await x.rank)
+
+
+class LogSoftmax(Softmax):
+    """Turns scores along one axis into the logarithms of probabilities."""
+
+    def _function(self, scores: Array, axis: int) -> Array:
+        return _log_softmax(scores, axis)
+
+
+class Hardmax(Softmax):
+    """1 for the first of the largest elements along one axis, and 0 for the others."""
+
+    def _function(self, scores: Array, axis: int) -> Array:
+        return _hardmax(scores, axis)

@@ -1,0 +1,165 @@
+"""The geometry of a window that slides over the spatial axes of a tensor `[batch, channels, *spatial]`."""
+
+from __future__ import annotations
+
+import enum
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.dims import ceil_div
+from explorer.graph import Array, Misfit
+from explorer.graph.memory_limit import check_room
+from explorer.solver import Rules
+from explorer.solver.engine.terms import given
+
+_FITS = "the window must fit in the padded input"
+
+
+class Same(enum.Enum):
+    """Pads so that only the stride changes the size. The name says which end gets the odd element."""
+
+    UPPER = enum.auto()
+    LOWER = enum.auto()
+
+    def split(self, total: int) -> tuple[int, int]:
+        half = total // 2
+        return (half, total - half) if self is Same.UPPER else (total - half, half)
+
+
+class Sweep(NamedTuple):
+    """A window's way along one axis. `taps` and the lengths may be ints, Dims or terms."""
+
+    taps: Any
+    stride: int
+    dilation: int
+    padding: tuple[int, int] | Same
+    ceil: bool
+
+    @property
+    def span(self) -> Any:
+        return (self.taps - 1) * self.dilation + 1
+
+    def count(self, length: Any) -> Any:
+        """In how many places the window stops."""
+        if isinstance(self.padding, Same):
+            return ceil_div(length, self.stride)
+        before, after = self.padding
+        if self.ceil:  # the last window may overhang, but it must start before the padding at the end
+            return ceil_div(length + before + min(after - self.span + self.stride, 0), self.stride)
+        return (length + before + after - self.span) // self.stride + 1
+
+    def reach(self, count: int) -> int:
+        """How many elements that many windows cover, from the first to the last."""
+        return (count - 1) * self.stride + self.span
+
+    def pads(self, length: int) -> tuple[int, int]:
+        if isinstance(self.padding, Same):
+            return self.padding.split(max(self.reach(self.count(length)) - length, 0))
+        return self.padding
+
+    def positions(self, length: int) -> Array:
+        """`[count, taps]`: the index that each tap of each window reads, which is out of range in the padding."""
+        check_room((self.count(length), self.taps), 8)
+        starts = np.arange(self.count(length)) * self.stride - self.pads(length)[0]
+        return starts[:, None] + np.arange(self.taps) * self.dilation
+
+
+@dataclass(frozen=True)
+class Window:
+    """How a window moves. What is left empty has its default on every axis."""
+
+    strides: Sequence[int] = ()
+    dilations: Sequence[int] = ()
+    padding: Sequence[tuple[int, int]] | Same = ()
+    ceil: bool = False
+    """Keep a last window that only partly fits."""
+
+    def __post_init__(self) -> None:
+        if min((*self.strides, *self.dilations), default=1) < 1:
+            raise Misfit("its strides and dilations must be at least 1")
+        if not isinstance(self.padding, Same) and min(map(min, self.padding), default=0) < 0:
+            raise Misfit("its padding cannot be negative")
+
+    def sweeps(self, taps: Sequence[Any]) -> list[Sweep]:
+        rank = len(taps)
+        padding = [self.padding] * rank if isinstance(self.padding, Same) else self.padding or [(0, 0)] * rank
+        strides, dilations = self.strides or [1] * rank, self.dilations or [1] * rank
+        for noun, values in (("strides", strides), ("dilations", dilations), ("pads", padding)):
+            if len(values) != rank:
+                raise Misfit(f"it has {noun} for {len(values)} axes, but its window has {rank}")
+        return list(map(Sweep, taps, strides, dilations, padding, itertools.repeat(self.ceil)))
+
+    def infer_counts(self, s: Rules, lengths: Sequence[Any], taps: Sequence[Any]) -> list[Any]:
+        """The terms for the spatial sizes of the result."""
+        counts = []
+        for sweep, length in zip(self.sweeps(taps), lengths, strict=True):
+            counts.append(given(lambda n, k, sweep=sweep: sweep._replace(taps=k).count(n), length, sweep.taps))
+            if not isinstance(sweep.padding, Same):
+                s.require(counts[-1] >= 1, _FITS)
+        return counts
+
+    def slide(self, x: Array, taps: Sequence[int], fill: Any = 0) -> Array:
+        """A view `[batch, channels, *taps, *counts]` of every window, with `fill` in the padding."""
+        if x.ndim != len(taps) + 2:
+            raise Misfit(f"a window over {len(taps)} axes needs an input of rank {len(taps) + 2}, not {x.ndim}")
+        sweeps, counts, pads = self.sweeps(taps), [], []
+        for axis, (sweep, length) in enumerate(zip(sweeps, x.shape[2:], strict=True), 2):
+            count, before = sweep.count(length), sweep.pads(length)[0]
+            if sweep.taps < 1 or (count < 1 and not isinstance(sweep.padding, Same)):
+                padded = length + sum(sweep.pads(length))
+                raise Misfit(f"{_FITS}, but on axis {axis} it spans {sweep.span} of {padded} elements")
+            counts.append(count)
+            pads.append((before, max(sweep.reach(count) - before - length, 0)))
+        x = _padded(x, pads, fill)
+        steps = x.strides[2:]
+        strides = (
+            *x.strides[:2],
+            *(step * sweep.dilation for step, sweep in zip(steps, sweeps, strict=True)),
+            *(step * sweep.stride for step, sweep in zip(steps, sweeps, strict=True)),
+        )
+        return np.lib.stride_tricks.as_strided(x, (*x.shape[:2], *taps, *counts), strides, writeable=False)
+
+
+def _padded(x: Array, pads: Sequence[tuple[int, int]], fill: Any) -> Array:
+    """As np.pad, which takes longer to start than a small convolution takes to finish."""
+    if not any(map(any, pads)):
+        return x
+    lengths = x.shape[2:]
+    shape = (*x.shape[:2], *(n + sum(pad) for n, pad in zip(lengths, pads, strict=True)))
+    check_room(shape, x.itemsize)
+    padded = np.full(shape, fill, x.dtype)
+    _box(padded, [before for before, _ in pads], lengths)[...] = x
+    return padded
+
+
+def _box(x: Array, starts: Sequence[int], counts: Sequence[int], steps: Sequence[int] | None = None) -> Array:
+    """A view of so many elements of each spatial axis."""
+    spatial = zip(starts, counts, steps or [1] * len(starts), strict=True)
+    return x[:, :, *[slice(start, start + count * step, step) for start, count, step in spatial]]
+
+
+def each_tap(windows: Array) -> Iterator[Array]:
+    """For each tap of what `Window.slide` gave, in row-major order, what it reads: `[batch, channels, *counts]`."""
+    taps = windows.shape[2 : windows.ndim // 2 + 1]
+    return (windows[:, :, *tap] for tap in np.ndindex(taps))
+
+
+def overlap_add(windows: Array, sweeps: Sequence[Sweep], lengths: Sequence[int]) -> Array:
+    """The transpose of sliding: adds windows `[batch, channels, *taps, *counts]` back where they would be read.
+
+    Each sweep has explicit padding, of which only that before the first element counts.
+    """
+    counts, spatial = windows.shape[2 + len(sweeps) :], list(zip(sweeps, lengths, strict=True))
+    starts = [sweep.pads(length)[0] for sweep, length in spatial]
+    room = [max(sweep.reach(n), at + length) for (sweep, length), n, at in zip(spatial, counts, starts, strict=True)]
+    check_room((*windows.shape[:2], *room), windows.itemsize)
+    total = np.zeros((*windows.shape[:2], *room), windows.dtype)
+    for tap in np.ndindex(*(sweep.taps for sweep in sweeps)):
+        offsets = [k * sweep.dilation for k, sweep in zip(tap, sweeps, strict=True)]
+        places = _box(total, offsets, counts, [sweep.stride for sweep in sweeps])
+        places += windows[:, :, *tap]
+    return _box(total, starts, lengths)

@@ -1,0 +1,1 @@
+"""Quantising and dequantising, and layers that work on quantised tensors."""

@@ -1,0 +1,158 @@
+"""Quantised forms of other ops: each turns codes into real numbers, applies the op, and perhaps quantises again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from explorer.graph import Array, Misfit
+from explorer.graph.dtypes import FLOAT32
+from explorer.ops.array.indexing import Gather
+from explorer.ops.array.layout import Concat, Split, Transpose
+from explorer.ops.array.reshaping import Unsqueeze
+from explorer.ops.base.checks import check_rank, filled
+from explorer.ops.base.composites import Fused
+from explorer.ops.base.op import Op
+from explorer.ops.math.arithmetic import ADD
+from explorer.ops.math.casting import Cast
+from explorer.ops.math.logic import WHERE
+from explorer.ops.nn.fused_attention import MultiHeadAttention
+from explorer.ops.nn.recurrent import Lstm, State
+from explorer.ops.quantised.layers import QuantisedMatMul
+from explorer.ops.quantised.quantise import UINT8, Dequantize, DynamicQuantize, Quantize, centred
+from explorer.solver import Rules, Variable
+
+
+def _described(op: Op, body: Callable[..., Any]) -> Fused:
+    return Fused(body, f"{op.summary} Its operands are quantised.", op.category)
+
+
+def _real(do: Any, triples: Any) -> list[Any]:
+    """Operands that come as codes, scale and zero point."""
+    return [do(Dequantize(), *triples[at : at + 3]) for at in range(0, len(triples), 3)]
+
+
+def on_codes(op: Op, operands: int = 1) -> Fused:
+    """Takes codes, a scale and a zero point for each operand of `op`, then the result's scale and zero point."""
+
+    def body(do: Any, *given: Any) -> Any:
+        *triples, scale, zero = filled(given, 3 * operands + 2)
+        if zero is None:
+            zero = do(Cast(None), np.zeros((), UINT8), triples[0])
+        return do(Quantize(), do(op, *_real(do, triples)), scale, zero)
+
+    return _described(op, body)
+
+
+def concat_codes(concat: Concat) -> Fused:
+    return _described(
+        concat, lambda do, scale, zero, *parts: do(Quantize(), do(concat, *_real(do, parts)), scale, zero)
+    )
+
+
+def select_codes() -> Fused:
+    def body(do: Any, condition: Any, *rest: Any) -> Any:
+        return do(Quantize(), do(WHERE, condition, *_real(do, rest[:6])), *rest[6:])
+
+    return _described(WHERE, body)
+
+
+class MoveChannels(Op):
+    """Moves the channels from the last axis to the second, or back."""
+
+    moves = slice(1)
+
+    to_last: bool
+
+    def _transpose(self, rank: int) -> Transpose:
+        check_rank("input", rank, 2)
+        return Transpose([0, *range(2, rank), 1] if self.to_last else [0, rank - 1, *range(1, rank - 1)])
+
+    def run(self, x: Array) -> Array:
+        return self._transpose(x.ndim).run(x)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        await self._transpose(await x.rank).infer(s, x)
+
+
+def channels_last(op: Op) -> Fused:
+    return Fused(lambda do, x: do(MoveChannels(True), do(op, do(MoveChannels(False), x))), op.summary, op.category)
+
+
+def _projected(do: Any, a: Any, b: Any, a_scale: Any, b_scale: Any, *rest: Any) -> Any:
+    a_zero, b_zero, bias = filled(rest, 3)
+    product = do(QuantisedMatMul(), a, a_scale, a_zero, b, b_scale, b_zero)
+    return product if bias is None else do(ADD, product, bias)
+
+
+def _dynamically_projected(do: Any, a: Any, b: Any, b_scale: Any, *rest: Any) -> Any:
+    codes, scale, zero = do(DynamicQuantize(), a, outputs=3)
+    return _projected(do, codes, b, scale, b_scale, zero, *rest)
+
+
+MATMUL_TO_FLOAT = Fused(_projected, "The matrix product of two quantised tensors as real numbers, plus a bias.")
+DYNAMIC_MATMUL = Fused(_dynamically_projected, "Quantises its input, multiplies by quantised weights and adds a bias.")
+
+
+def quantised_gemm(factor: float, transpose_a: bool, transpose_b: bool) -> Fused:
+    def body(do: Any, a: Any, a_scale: Any, a_zero: Any, b: Any, b_scale: Any, *rest: Any) -> Any:
+        b_zero, bias, scale, zero = filled(rest, 4)
+        a, b = (do(Transpose((1, 0) if flip else (0, 1)), x) for x, flip in ((a, transpose_a), (b, transpose_b)))
+        return do(QuantisedMatMul(factor), a, a_scale, a_zero, b, b_scale, b_zero, scale, zero, bias)
+
+    return Fused(body, "The product of two quantised matrices, plus a bias.")
+
+
+def quantised_attention(attention: MultiHeadAttention) -> Fused:
+    def body(do: Any, x: Any, weights: Any, bias: Any, x_scale: Any, weight_scale: Any, *rest: Any) -> Any:
+        padding, x_zero, weight_zero, past = filled(rest, 4)
+        parts = do(Split(2, 3), _projected(do, x, weights, x_scale, weight_scale, x_zero, weight_zero, bias), outputs=3)
+        cached = [] if past is None else [do(Gather(0), past, np.array(half)) for half in (0, 1)]
+        y, *cache = do(attention, *parts, None, padding, None, *cached, outputs=3)
+        return y, do(Concat(0), *(do(Unsqueeze(), half, np.array([0])) for half in cache))
+
+    return Fused(body, "Projects its quantised input to queries, keys and values, and attends with several heads.")
+
+
+def quantised_embedding(embed: Op) -> Fused:
+    """Its five tables come as codes, and are followed by the mask, all their scales and all their zero points."""
+
+    def body(do: Any, tokens: Any, segments: Any, *rest: Any) -> Any:
+        rest = tuple(filled(rest, 16))
+        parts = zip(rest[:5], rest[6:11], rest[11:], strict=True)
+        tables = [None if part[0] is None else do(Dequantize(), *part) for part in parts]
+        return do(embed, tokens, segments, *tables, rest[5], outputs=2)
+
+    return _described(embed, body)
+
+
+def _rounded(x: Array) -> Array:
+    """What is left of it after dynamic quantisation."""
+    return Dequantize().run(*DynamicQuantize().run(x))
+
+
+class QuantisedLstm(Lstm):
+    """An LSTM with quantised weights, which quantises its input and each hidden state before multiplying by them.
+
+    The weights are transposed, and their scales and zero points follow the usual operands.
+    """
+
+    def _step(self, cell: Any, given: Array, state: State) -> State:
+        return super()._step(cell, given, (_rounded(state[0]), state[1]))
+
+    @staticmethod
+    def _weights(codes: Array, scale: Array, zero: Array) -> Array:
+        if codes.ndim != 3 or {scale.shape, zero.shape} - {codes.shape[:1], codes.shape[::2]}:
+            raise Misfit("its weights need a scale and a zero point for each direction, or for each column of each")
+        return (centred(codes, zero.reshape(len(codes), 1, -1)) * scale.reshape(len(codes), 1, -1)).mT
+
+    def run(self, x: Array, *operands: Any) -> tuple[Array, ...]:
+        w, r, *usual, w_scale, w_zero, r_scale, r_zero = operands
+        return super().run(_rounded(x), self._weights(w, w_scale, w_zero), self._weights(r, r_scale, r_zero), *usual)
+
+    async def infer(self, s: Rules, x: Variable, *operands: Any) -> None:
+        weights = (s.apply(Cast(FLOAT32), s.apply(Transpose((0, 2, 1)), codes)) for codes in operands[:2])
+        await super().infer(s, x, *weights, *operands[2:7])

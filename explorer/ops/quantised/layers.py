@@ -1,0 +1,220 @@
+"""Matrix products and convolutions of quantised tensors.
+
+The sums of integer products are taken in floats wide enough to hold them exactly, since only floats have BLAS.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import ceil_div
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
+from explorer.graph.memory_limit import check_room
+from explorer.ops.base.checks import check_shape, check_stretches, filled, per_channel
+from explorer.ops.base.op import Op
+from explorer.ops.math.matrices import infer_product_shape, matmul
+from explorer.ops.math.reductions import widened
+from explorer.ops.nn.convolution import Conv
+from explorer.ops.quantised.quantise import UINT8, centred, encode
+from explorer.solver import Rules, Variable
+
+_EXACT_TERMS = 2**24 // 255**2
+"""So many products of 8-bit differences add up in float32 without rounding."""
+
+
+def _as_int32(sums: Array) -> Array:
+    return (sums if sums.dtype == FLOAT32 else sums.astype(INT64)).astype(INT32)  # wraps, as the runtimes' sums do
+
+
+def _fitted(noun: str, parameter: Any, shape: tuple[int, ...], axis: int) -> Any:
+    """A scale or a zero point, ready to broadcast to `shape`; a vector lies along the negative `axis`."""
+    if parameter is None or parameter.size == 1:
+        return None if parameter is None else parameter.reshape(())
+    if parameter.ndim == 1:
+        parameter = parameter.reshape(len(parameter), *[1] * (-axis - 1))
+    check_stretches(noun, parameter, shape)
+    return parameter
+
+
+def _product(a: Array, a_zero: Array | None, b: Array, b_zero: Array | None) -> Array:
+    left = centred(a, _fitted("first zero point", a_zero, a.shape, -2))
+    right = centred(b, _fitted("second zero point", b_zero, b.shape, -1))
+    if min(a.ndim, b.ndim) < 2 or a.shape[-1] != b.shape[-2]:
+        return np.asarray(matmul(left.astype(FLOAT64), right.astype(FLOAT64)))
+    # Short float32 products, added up in float64, are faster than one long float64 product.
+    sums = matmul(left[..., :_EXACT_TERMS], right[..., :_EXACT_TERMS, :])
+    for start in range(_EXACT_TERMS, a.shape[-1], _EXACT_TERMS):
+        part = slice(start, start + _EXACT_TERMS)
+        sums = sums.astype(FLOAT64, copy=False)
+        sums += matmul(left[..., part], right[..., part, :])
+    return sums
+
+
+def _rescale(sums: Array, unit: Array, scale: Array | None, zero: Array | None) -> Array:
+    """Sums in steps of `unit` as codes of another scale; with no scale, as real numbers."""
+    sums = sums.astype(FLOAT32, copy=False)
+    if scale is None:
+        return sums * unit
+    steps = sums * (unit / _fitted("result's scale", widened(scale), sums.shape, -1))
+    return encode(steps, _fitted("result's zero point", zero, sums.shape, -1), UINT8 if zero is None else zero.dtype)
+
+
+class _Layer(Op):
+    category = Category.LAYER
+    lost_axis = "contracted"
+
+
+class IntegerMatMul(_Layer):
+    """The exact matrix product of two tensors of 8-bit integers, each less its zero point."""
+
+    def run(self, a: Array, b: Array, a_zero: Array | None = None, b_zero: Array | None = None) -> Array:
+        return _as_int32(_product(a, a_zero, b, b_zero))
+
+    async def infer(self, s: Rules, a: Variable, b: Variable, *zeros: Variable | None) -> None:
+        s.equals(s.output.dtype, INT32)
+        await infer_product_shape(s, a, b)
+
+
+class QuantisedMatMul(_Layer):
+    """The matrix product of two quantised tensors, quantised again if the result has a scale."""
+
+    factor: float = 1.0
+
+    def run(
+        self,
+        a: Array,
+        a_scale: Array,
+        a_zero: Array | None,
+        b: Array,
+        b_scale: Array,
+        b_zero: Array | None,
+        scale: Array | None = None,
+        zero: Array | None = None,
+        offset: Array | None = None,
+    ) -> Array:
+        """`offset` is added to the integer sums."""
+        sums = _product(a, a_zero, b, b_zero)
+        check_stretches("bias", offset, sums.shape)
+        rows = _fitted("first scale", widened(a_scale), sums.shape, -2)
+        unit = self.factor * rows * _fitted("second scale", widened(b_scale), sums.shape, -1)
+        result = _rescale(sums if offset is None else sums + offset, unit, scale, zero)
+        return result.astype(a_scale.dtype, copy=False) if scale is None else result
+
+    async def infer(self, s: Rules, a: Variable, a_scale: Variable, a_zero: Any, b: Variable, *rest: Any) -> None:
+        scale, zero = filled(rest, 5)[2:4]
+        s.equals(s.output.dtype, a_scale.dtype if scale is None else UINT8 if zero is None else zero.dtype)
+        await infer_product_shape(s, a, b)
+
+
+class _IntegerConvolution(_Layer):
+    conv: Conv
+
+    def _sums(self, x: Array, x_zero: Array | None, w: Array, w_zero: Array | None) -> Array:
+        dtype = FLOAT32 if math.prod(w.shape[1:]) <= _EXACT_TERMS else FLOAT64
+        image = centred(x, _fitted("input's zero point", x_zero, (), -1), dtype)
+        return self.conv.run(image, centred(w, _fitted("weights' zero point", w_zero, w.shape, -w.ndim), dtype))
+
+
+class IntegerConv(_IntegerConvolution):
+    """The exact convolution of two tensors of 8-bit integers, each less its zero point."""
+
+    def run(self, x: Array, w: Array, x_zero: Array | None = None, w_zero: Array | None = None) -> Array:
+        return _as_int32(self._sums(x, x_zero, w, w_zero))
+
+    async def infer(self, s: Rules, x: Variable, w: Variable, *zeros: Variable | None) -> None:
+        s.equals(s.output.dtype, INT32)
+        await self.conv.infer_shape(s, x, w)
+
+
+class QuantisedConv(_IntegerConvolution):
+    """The convolution of a quantised input with quantised weights, quantised again."""
+
+    def run(
+        self,
+        x: Array,
+        x_scale: Array,
+        x_zero: Array,
+        w: Array,
+        w_scale: Array,
+        w_zero: Array,
+        scale: Array,
+        zero: Array,
+        bias: Array | None = None,
+    ) -> Array:
+        sums = self._sums(x, x_zero, w, w_zero)
+        check_shape("bias", bias, sums.shape[1:2])
+        unit = _fitted("input's scale", x_scale, (), -1) * _fitted("weights' scale", w_scale, sums.shape, 1 - x.ndim)
+        return _rescale(sums if bias is None else sums + per_channel(bias, x.ndim), unit, scale, zero)
+
+    async def infer(self, s: Rules, x: Variable, x_scale: Any, x_zero: Any, w: Variable, *rest: Any) -> None:
+        zero, bias = filled(rest, 5)[3:]
+        s.equals(s.output.dtype, zero.dtype)
+        await self.conv.infer_shape(s, x, w, bias)
+
+
+class PackedMatMul(_Layer):
+    """Multiplies by a matrix that is stored as codes of a few bits, with a scale for each block of a column."""
+
+    depth: int
+    width: int
+    bits: int
+    block: int
+
+    def __post_init__(self) -> None:
+        if self.bits not in (2, 4, 8) or self.block < 1:
+            raise Misfit(f"codes of {self.bits} bits in blocks of {self.block} are not supported")
+
+    def _unpack(self, packed: Array) -> Array:
+        """`[width, codes]`; the lowest bits of a byte come first."""
+        shifts = np.arange(0, 8, self.bits, dtype=UINT8)
+        return ((packed.reshape(self.width, -1, 1) >> shifts) & (2**self.bits - 1)).reshape(self.width, -1)
+
+    def _weights(self, packed: Array, scales: Array, zeros: Array | None, groups: Array | None) -> Array:
+        if not packed.size:  # a projection that the exporter left out
+            check_room((self.width, self.depth), 4)
+            return np.zeros((self.width, self.depth), FLOAT32)
+        blocks = ceil_div(self.depth, self.block)
+        if packed.size * 8 != self.width * blocks * self.block * self.bits or scales.size != self.width * blocks:
+            raise Misfit(f"its weights and scales do not make {self.width} columns of {blocks} blocks")
+        if zeros is None:
+            zeros = np.full(scales.shape, 2 ** (self.bits - 1), UINT8)
+        elif zeros.dtype == UINT8:
+            zeros = self._unpack(zeros)[:, :blocks]
+        codes, (scales, zeros) = self._unpack(packed), (part.reshape(self.width, blocks) for part in (scales, zeros))
+        if groups is not None:
+            return centred(codes[:, : self.depth], zeros[:, groups[: self.depth]]) * scales[:, groups[: self.depth]]
+        weights = centred(codes.reshape(self.width, blocks, self.block), zeros[..., None])
+        weights *= widened(scales)[..., None]
+        return weights.reshape(self.width, -1)[:, : self.depth]
+
+    def run(
+        self,
+        x: Array,
+        packed: Array,
+        scales: Array,
+        zeros: Array | None = None,
+        groups: Array | None = None,
+        bias: Array | None = None,
+    ) -> Array:
+        check_shape("bias", bias, [self.width])
+        y = matmul(widened(x), self._weights(packed, scales, zeros, groups).T)
+        return (y if bias is None else y + widened(bias)).astype(x.dtype, copy=False)
+
+    async def infer(self, s: Rules, x: Variable, *weights: Variable | None) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        s.equals(s.output.rank, x.rank)
+        dims = await x.shape
+        if not dims:
+            raise Misfit("a scalar has no matrix product")
+        s.equals(dims[-1], self.depth, why="the inner sizes of a matrix product must agree")
+        s.shaped(s.output, [*dims[:-1], self.width])
+        s.multiplies(*dims, self.width)
+
+    def parameters(self, stored: Sequence[int]) -> int:
+        """Each code counts, however many share a byte."""
+        return self.depth * self.width * bool(stored[1]) + sum(stored[2:])

@@ -1,0 +1,137 @@
+"""Between real numbers and the codes that stand for them: `real = (code - zero) * scale`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import ceil_div
+from explorer.graph import Array, Category, Misfit
+from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, integer_range, is_integer
+from explorer.ops.base.op import Op, axis_index
+from explorer.ops.math.conversion import convert
+from explorer.ops.math.reductions import widened
+from explorer.solver import Rules, Variable
+
+UINT8: DType = np.dtype(np.uint8)
+
+
+def encode(steps: Array, zero: Array | None, dtype: DType, saturate: bool = True) -> Array:
+    """The codes that lie so many steps from zero, as far as `dtype` reaches."""
+    steps = np.rint(steps) if is_integer(dtype) else steps
+    if zero is not None and zero.any():  # adding nothing would lose the sign of -0
+        steps = steps + zero.astype(steps.dtype)
+    if is_integer(dtype):
+        return np.asarray(np.clip(steps.astype(np.float64) if dtype == INT32 else steps, *integer_range(dtype))).astype(
+            dtype
+        )
+    return convert(np.asarray(steps), dtype, saturate)
+
+
+def centred(codes: Array, zero: Array | None, dtype: DType = FLOAT32) -> Array:
+    """How many steps each code lies from zero, as a new array."""
+    if zero is None or not zero.any():
+        return codes.astype(dtype)
+    exact = INT64 if codes.dtype == INT32 else dtype
+    steps = codes.astype(exact)
+    steps -= zero.astype(exact)
+    return steps.astype(dtype, copy=False)
+
+
+class _Linear(Op):
+    """One scale and zero serve the whole tensor, each index of `axis`, or each block of indices along it."""
+
+    category = Category.QUANTISATION
+
+    axis: int = 1
+    block: int = 0
+    dtype: DType | None = None
+    """That of the result, if the operands do not tell it."""
+
+    def _spread(self, parameter: Any, shape: tuple[int, ...]) -> Any:
+        """A scale or a zero, ready to broadcast to `shape`."""
+        if parameter is None or (parameter.size == 1 and parameter.ndim <= 1):
+            return None if parameter is None else parameter.reshape(())
+        axis = axis_index(self.axis, len(shape))
+        size = shape[axis]
+        needed = (*shape[:axis], ceil_div(size, self.block), *shape[axis + 1 :]) if self.block else (size,)
+        if parameter.shape != needed:
+            raise Misfit(
+                f"its scale and zero point must be single numbers or have the shape {list(needed)}, "
+                f"not {list(parameter.shape)}"
+            )
+        if self.block:
+            return parameter.take(np.arange(size) // self.block, axis)
+        return parameter.reshape(size, *[1] * (len(shape) - axis - 1))
+
+    async def _infer_shape(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None) -> None:
+        s.same_shape(s.output, x)
+        await self._infer_parameter(s, x, scale, "scale")
+        if zero is not None:
+            await self._infer_parameter(s, x, zero, "zero point")
+
+    async def _infer_parameter(self, s: Rules, x: Variable, parameter: Variable, noun: str) -> None:
+        dims, sizes = await x.shape, await parameter.shape
+        if len(sizes) > 1 or (sizes and s.is_certain(sizes[0] >= 2)):
+            axis = axis_index(self.axis, len(dims))
+            if self.block:
+                blocks = [*dims[:axis], ceil_div(dims[axis], self.block), *dims[axis + 1 :]]
+                s.shaped(parameter, blocks, why=f"there must be one {noun} for each block of {self.block}")
+            else:
+                s.shaped(parameter, [dims[axis]], why=f"there must be one {noun} for each index of axis {axis}")
+
+
+class Quantize(_Linear):
+    """Turns real numbers into low-precision codes: divides by a scale, rounds, and adds a zero point."""
+
+    saturate: bool = True
+    precision: DType | None = FLOAT32
+    """That of the division; None for the scale's."""
+
+    def _code_dtype(self, zero: Any) -> Any:
+        return self.dtype or (UINT8 if zero is None else zero.dtype)
+
+    def run(self, x: Array, scale: Array, zero: Array | None = None) -> Array:
+        dtype = self._code_dtype(zero)
+        if zero is not None and zero.dtype != dtype:
+            raise Misfit(f"its zero point is {zero.dtype}, but its result is to be {dtype}")
+        precision = self.precision or (scale.dtype if scale.dtype.itemsize == 2 else FLOAT32)
+        steps = x.astype(precision, copy=False) / self._spread(scale.astype(precision, copy=False), x.shape)
+        return encode(widened(steps), self._spread(zero, x.shape), dtype, self.saturate)
+
+    async def infer(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None = None) -> None:
+        s.equals(s.output.dtype, self._code_dtype(zero), *([zero.dtype] if zero else []))
+        await self._infer_shape(s, x, scale, zero)
+
+
+class Dequantize(_Linear):
+    """Turns low-precision codes into real numbers: subtracts a zero point and multiplies by a scale."""
+
+    def run(self, x: Array, scale: Array, zero: Array | None = None) -> Array:
+        real = centred(x, self._spread(zero, x.shape))
+        real *= self._spread(widened(scale), x.shape)
+        return real.astype(self.dtype or scale.dtype, copy=False)
+
+    async def infer(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None = None) -> None:
+        s.equals(s.output.dtype, self.dtype or scale.dtype)
+        await self._infer_shape(s, x, scale, zero)
+
+
+class DynamicQuantize(Op):
+    """Quantises to uint8 with a scale and a zero point that just cover the input's range, and gives those too."""
+
+    category = Category.QUANTISATION
+
+    def run(self, x: Array) -> tuple[Array, Array, Array]:
+        low, high = x.min(initial=0), x.max(initial=0)
+        scale = np.asarray((high - low) / 255 if high != low else 1, FLOAT32)
+        zero = encode(-low / scale, None, UINT8)
+        return encode(x / scale, zero, UINT8), scale, zero
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        y, scale, zero = s.outputs_up_to(3)
+        s.same_shape(y, x)
+        for output, dtype in ((y, UINT8), (scale, FLOAT32), (zero, UINT8)):
+            s.equals(output.dtype, dtype)
+        s.equals(0, scale.rank, zero.rank)

@@ -1,0 +1,1 @@
+"""Ops that read and write tensors which outlive a run."""

@@ -1,0 +1,88 @@
+"""Every input and node with its facts, beside the graph. The page's script searches and selects these entries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from explorer.graph import Node, Origin, Value, describe
+from explorer.report.paths import Redactor
+from explorer.solver import Fact
+from explorer.views.markup import Content, Markup, tag
+from explorer.views.picture.outline import Outline
+from explorer.views.words import element, elements, shorten
+
+_MOST_READERS = 12
+_WITHOUT_NAMES = Redactor()
+
+
+class Listing:
+    def __init__(self, outline: Outline, facts: Mapping[str, Fact]) -> None:
+        self._outline, self._network, self.facts = outline, outline.network, facts
+
+    def entries(self) -> Iterator[Markup]:
+        network = self._network
+        unmade = (value for value in network.values.values() if value.origin is not Origin.NODE)
+        ports = {value.name: value for value in unmade}
+        yield from (self._value_entry(ports.pop(name)) for name in network.required_inputs if name in ports)
+        yield from map(self._node_entry, network.nodes)
+        yield from map(self._value_entry, ports.values())
+
+    def node_link(self, name: str | None) -> Content:
+        return name and self._link(name, self._network.node(name))
+
+    def value_link(self, name: str) -> Markup:
+        return self._link(name, self._network.producer(name) or self._network.values[name])
+
+    def fact(self, name: str) -> Markup:
+        fact = self.facts[name]
+        return tag("code", repr(fact), " (as declared)" if fact.declared else None)
+
+    def _link(self, text: str, item: Node | Value) -> Markup:
+        return tag("a", text, href=f"#{self._outline.key(item)}")
+
+    def _node_entry(self, node: Node) -> Markup:
+        attributes = [tag("li", name, " ", tag("code", _attribute(value))) for name, value in node.attributes.items()]
+        return self._entry(
+            node,
+            node.op_type,
+            [name for name in node.outputs if name],
+            _list("Inputs", [tag("li", self.value_link(name), " ", self.fact(name)) for name in node.reads if name]),
+            _list("Attributes", attributes),
+        )
+
+    def _value_entry(self, value: Value) -> Markup:
+        return self._entry(value, value.origin, [value.name])
+
+    def _entry(self, item: Node | Value, kind: str, results: list[str], *more: Content) -> Markup:
+        outline, network = self._outline, self._network
+        readers = list(dict.fromkeys(reader for name in results for reader in network.consumers.get(name, ())))
+        links = [tag("li", self.node_link(reader.name)) for reader in readers[:_MOST_READERS]]
+        links += [tag("li", f"and {len(readers) - _MOST_READERS:,} more")] * (len(readers) > _MOST_READERS)
+        # A constant is written into its readers, so the first of those stands for it.
+        drawn = readers[0] if readers and results[0] in outline.constants else outline.stand_in(item)
+        outlets = [outlet for outlet in outline.outlets if outlet.value.name in results]
+        made = [tag("span", name if name != item.name else None, " ", self.fact(name)) for name in results]
+        return tag(
+            "details",
+            tag("summary", tag("span", tag("b", kind), " ", item.name), made),
+            more,
+            _list("Read by", links),
+            id=outline.key(item),
+            data_places=" ".join(map(outline.key, [drawn, *reversed(outline.ancestors(drawn))])),
+            data_outlets=" ".join(map(outline.key, outlets)) or None,
+        )
+
+
+def _list(heading: str, items: list[Markup]) -> Content:
+    return (tag("h4", heading), tag("ul", items)) if items else None
+
+
+def _attribute(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return elements(value) if value.size <= 16 else describe(value)
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_attribute, value[:16]))}{', …' * (len(value) > 16)}]"
+    return shorten(_WITHOUT_NAMES.text(element(value)), 200)  # a path that is cut in two is not recognised

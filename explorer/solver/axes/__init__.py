@@ -1,0 +1,1 @@
+"""Axis tracing: which axes of later values an axis flows into."""

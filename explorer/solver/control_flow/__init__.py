@@ -1,0 +1,1 @@
+"""Facts through branches, loops and TensorFlow's Switch and Merge."""

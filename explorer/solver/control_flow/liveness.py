@@ -1,0 +1,134 @@
+"""When each node and value of a graph with gates is live."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Container, Iterable, Mapping
+from typing import NamedTuple, TypeAlias
+
+from explorer.graph import Gate, GatedLoop, Graph, Network, Node
+from explorer.graph.tf_frames import Wiring, back_edges, copied_input, frame_of
+
+
+class Test(NamedTuple):
+    """That a predicate is true, or false. With None: that a node is live, where there is no saying when."""
+
+    name: str
+    outcome: bool | None
+
+    @property
+    def opposite(self) -> Test:
+        return Test(self.name, not self.outcome)
+
+
+Guard: TypeAlias = frozenset[Test]
+"""A thing is live exactly when its graph runs and all these tests hold."""
+
+ALWAYS: Guard = frozenset()
+ASKED: Guard = frozenset([Test("", None)])
+"""That the run asks for more than the model's outputs, such as an initialiser or a training step."""
+
+
+def is_impossible(guard: Guard) -> bool:
+    return any(test.outcome and test.opposite in guard for test in guard)
+
+
+def _own(node: Node) -> Guard:
+    return frozenset([Test(node.name, None)])
+
+
+class Liveness:
+    """`entered` holds the guards that a frame's Enters have inside it; `steady` supposes its loop Merges are live."""
+
+    def __init__(
+        self, network: Network, graph: Graph, entered: Mapping[Node, Guard] | None = None, steady: bool = True
+    ) -> None:
+        self._network, self._steady = network, steady
+        self.nodes = {node.name: guard for node, guard in (entered or {}).items()}
+        self.values = {node.outputs[0]: guard for node, guard in (entered or {}).items()}
+        self.frames: dict[str, Liveness] = {}
+        self.again: Test | None = None
+        """For a frame in the usual form: the one test that decides on all its NextIterations."""
+        for node in graph.nodes:
+            guard = self.nodes[node.name] = self._guard(node)
+            self.values.update(dict.fromkeys(node.outputs, guard))
+            if node.gate is Gate.SWITCH:
+                predicate = self._original(node.inputs[1])
+                for name, outcome in zip(node.outputs, (False, True), strict=True):
+                    self.values[name] = guard | {Test(predicate, outcome)}
+
+    def set_apart(self, needed: Container[Node]) -> None:
+        """Guards the nodes that the model's outputs do not need, so that they teach nothing about the others."""
+        for node in map(self._network.node, self.nodes):
+            if node not in needed and node.gate is not Gate.INPUT:
+                self.nodes[node.name] |= ASKED
+                self.values |= {name: self.values[name] | ASKED for name in node.outputs}
+        for inner in self.frames.values():
+            inner.set_apart(needed)
+
+    def _guard(self, node: Node) -> Guard:
+        if isinstance(node.op, GatedLoop):
+            return self._frame(node)
+        if node.gate is Gate.EXIT:
+            return self._exit(node)
+        if back_edges(self._network, node):
+            return ALWAYS if self._steady else _own(node)
+        if node.gate is Gate.MERGE:
+            return _either(node, [self.values.get(name, ALWAYS) for name in node.inputs])
+        return ALWAYS if node.gate in (Gate.TRIGGER, Gate.INPUT) else self._awaited(node)
+
+    def _awaited(self, node: Node) -> Guard:
+        data = (self.values.get(name, ALWAYS) for name in node.inputs)
+        return ALWAYS.union(*data, *(self.nodes.get(name, ALWAYS) for name in node.after))
+
+    def _original(self, name: str) -> str:
+        """The value of this graph that `name` is a copy of, so that Switches on its copies make the same test."""
+        while (node := self._network.producer(name)) and node.name not in self._network.defects:
+            source = None if node.gate in (Gate.START, Gate.INVARIANT) else copied_input(node)
+            if source is None:
+                break
+            name = source
+        return name
+
+    def _frame(self, node: Node) -> Guard:
+        wiring = Wiring(self._network, node)
+        outside = {enter: self.nodes.get(enter.name, _own(enter)) for enter in wiring.enters}
+        guard = frozenset.intersection(*(outside[start] for start in wiring.starts))
+        entered = {
+            enter: ALWAYS if own <= guard and not (enter.gate is Gate.START and wiring.nexts) else _own(enter)
+            for enter, own in outside.items()
+        }
+        inner = Liveness(self._network, wiring.body, entered)
+        # The Merges are all live in every iteration if they start together and go on together.
+        going_on = {inner.nodes[each.name] for each in wiring.nexts}
+        if len(going_on) > 1 or any(outside[start] != guard for start in wiring.starts):
+            inner = Liveness(self._network, wiring.body, entered, steady=False)
+        elif len(tests := ALWAYS.union(*going_on)) == 1 and min(tests).outcome is not None:
+            inner.again = min(tests)
+        self.frames[node.name] = inner
+        return guard
+
+    def _exit(self, node: Node) -> Guard:
+        frame = frame_of(self._network, node).name
+        if frame not in self.frames:  # a cycle holds the frame up
+            return _own(node)
+        return self.nodes[frame] | (ALWAYS if self.frames[frame].ends_with(node) else _own(node))
+
+    def ends_with(self, exit: Node) -> bool:
+        """Whether this frame's Exit is sure to take its value from the last iteration."""
+        return self.again is not None and self._awaited(exit) - ASKED == {self.again.opposite}
+
+
+def _either(merge: Node, guards: Iterable[Guard]) -> Guard:
+    """Joins the two sides of each test. What is left has no simple form, and takes the Merge's name."""
+    guards = list(guards)
+    ways = {guard for guard in guards if not is_impossible(guard)} or set(guards)
+    while len(ways) > 1:
+        for one, other in itertools.permutations(sorted(ways, key=lambda way: sorted(map(str, way))), 2):
+            apart = one ^ other
+            if one <= other or (len(apart) == 2 and is_impossible(apart)):
+                ways = ways - {one, other} | {one & other}
+                break
+        else:
+            return frozenset.intersection(*ways) | _own(merge)
+    return ways.pop()

@@ -1,0 +1,1 @@
+"""Constraint propagation: cells, terms, scopes, and the vocabulary in which ops write their rules."""

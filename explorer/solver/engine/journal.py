@@ -1,0 +1,208 @@
+"""All that happens in one solve, in order. An ordinary solve keeps none; a replay solves again with one."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from explorer.dims import Lesson, Real, symbols_of
+from explorer.graph import Category, Node
+from explorer.solver.control_flow.carried import Guess, Slot
+from explorer.solver.engine.scope import Clash, Demand, Scope
+from explorer.solver.engine.terms import Cell, How, Source
+from explorer.solver.engine.variables import Variable
+from explorer.solver.explain.chains import causes_of
+from explorer.solver.facts import NOTHING_KNOWN, Fact, is_symbolic
+
+Pass = tuple[Node, int]
+"""A loop, and which pass through its body it is making, from 1."""
+
+
+@dataclass(frozen=True)
+class Given:
+    """By the file or the user."""
+
+    note: str
+
+
+@dataclass(frozen=True)
+class Derived:
+    is_backward: bool
+
+
+@dataclass(frozen=True)
+class Named:
+    pass
+
+
+@dataclass(frozen=True)
+class Visited:
+    """The node's rule has been started, and has said all that it can for now."""
+
+
+@dataclass(frozen=True)
+class Learned:
+    lessons: Sequence[Lesson] | None
+    """None if the condition cannot hold."""
+    reason: Demand
+    is_supposed: bool
+
+
+@dataclass(frozen=True)
+class SetAside:
+    pass
+
+
+@dataclass(frozen=True)
+class Guessing:
+    guesses: Mapping[str, tuple[Fact, Mapping[Slot, str]]]
+    """For each carried value, its form, and how its numbers change."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    returning: Mapping[str, Fact]
+    """What comes round to each carried value; if a guess is wrong, only to those that are."""
+    is_wrong: bool
+
+
+Event = Given | Derived | Named | Visited | Learned | Clash | SetAside | Guessing | Checked
+
+
+@dataclass
+class Entry:
+    event: Event
+    node: Node | None
+    passes: tuple[Pass, ...]
+    read: list[Cell[Any]] = field(default_factory=list)
+    changes: dict[str, Fact] = field(default_factory=dict)
+    notes: dict[Cell[Any], str] = field(default_factory=dict)
+    confined: dict[str, Fact] = field(default_factory=dict)
+    """What was learned in a body about values from outside it, which they do not get to keep."""
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self._passes: dict[Pass, int] = {}
+        """Those under way, each with the number of values that had a fact before it."""
+        self._mentions: defaultdict[str, dict[Variable, None]] = defaultdict(dict)
+        """For each symbol, the variables whose facts have spoken of it."""
+        self._latest: dict[str, Variable] = {}
+        """The variable that stands for each value now; each pass makes new ones."""
+
+    def follow(self, outermost: Scope) -> None:
+        self._scope = outermost
+
+    # What the solver tells it
+
+    def filled(self, cell: Cell[Any]) -> None:
+        variable, step = cell.owner, cell.step
+        assert step is not None
+        node = step.node
+        if not variable.name or (step.how is How.COPIED and node is None and not self._is_original(variable)):
+            return  # a result inside a fused op, or a body's copy of an outer value
+        event: Event
+        if step.how is How.STATED:
+            event = Given(step.note)
+        elif step.how is How.NAMED:
+            event = Named()
+        else:
+            event = Derived(node is not None and not _is_downstream(variable.name, node))
+        entry = self._continue(event, node)
+        entry.read += [read for read in _named_cells([*causes_of(cell), *step.awaited]) if not _is_own(read, node)]
+        if step.note and variable.maker is node is not None:
+            entry.notes[cell] = step.note
+        self._note(entry, variable)
+
+    def emptied(self, cell: Cell[Any]) -> None:
+        self._note(self._continue(SetAside(), cell.owner.maker), cell.owner)
+
+    def visited(self, node: Node) -> None:
+        self._end_passes(node)  # a malformed loop gives up in the middle of one
+        if node.op.category is not Category.CONSTANT or node.inputs:
+            self._begin(Visited(), node)
+
+    def learned(self, lessons: Sequence[Lesson] | None, reason: Demand, is_supposed: bool) -> None:
+        if lessons or is_supposed:
+            entry = self._begin(Learned(lessons, reason, is_supposed), reason.node, reason.sides)
+            symbols = sorted({name for lesson in lessons or () for name in lesson.condition.symbols})
+            for variable in {variable: None for name in symbols for variable in self._mentions[name]}:
+                if self._latest.get(variable.name) is variable:
+                    self._note(entry, variable)
+
+    def clashed(self, clash: Clash) -> None:
+        self._begin(clash, clash.demand.node, clash.demand.sides)
+
+    def guessing(self, loop: Node, number: int, guesses: Mapping[str, Guess]) -> None:
+        self._passes[loop, number] = len(self._latest)
+        self._begin(Guessing({name: (guess.start, guess.notes()) for name, guess in guesses.items()}), loop)
+
+    def checked(self, loop: Node, returning: Mapping[str, Sequence[Variable]], wrong: Mapping[str, Variable]) -> None:
+        results = wrong or {name: back[0] for name, back in returning.items() if back}
+        entry = self._begin(Checked({name: result.fact() for name, result in results.items()}, bool(wrong)), loop)
+        earlier = self._end_passes(loop)
+        for name in list(self._latest)[earlier:] if wrong else ():
+            entry.changes[name] = NOTHING_KNOWN
+            del self._latest[name]
+
+    # Writing it down
+
+    def _begin(self, event: Event, node: Node | None, sides: Iterable[Iterable[Source]] = ()) -> Entry:
+        read = _named_cells(source for side in sides for source in side)
+        self.entries.append(Entry(event, node, tuple(self._passes), read))
+        return self.entries[-1]
+
+    def _continue(self, event: Event, node: Node | None) -> Entry:
+        """What one node does in one go is one entry, and so is a run of constants."""
+        last = self.entries[-1] if self.entries else None
+        if last is None or last.event != event or (last.node is not node and not isinstance(event, Given)):
+            return self._begin(event, node)
+        last.node = node if last.node is node else None
+        return last
+
+    def _note(self, entry: Entry, variable: Variable) -> None:
+        if not self._is_original(variable):
+            entry.confined[variable.name] = variable.fact()
+            return
+        fact = entry.changes[variable.name] = self._scope.fact_of(variable)
+        self._latest[variable.name] = variable
+        numbers = fact.value.flat if fact.value is not None and is_symbolic(fact.value) else ()
+        elements = [size for number in numbers for size in (number.sizes if isinstance(number, Real) else [number])]
+        sizes = [size for shape in fact.element_shapes or () for size in shape or ()]
+        for name in fact.symbols | symbols_of(*elements, *sizes):
+            self._mentions[name][variable] = None
+
+    def _is_original(self, variable: Variable) -> bool:
+        return self._scope.shared.variables.get(variable.name) is variable
+
+    def _end_passes(self, loop: Node) -> int | None:
+        """Ends that of the loop and those within it. Gives the number of values that had a fact before it."""
+        start = None
+        while any(under_way is loop for under_way, _ in self._passes):
+            _, start = self._passes.popitem()
+        return start
+
+
+def _is_downstream(name: str, node: Node) -> bool:
+    """Whether the arrows lead from the node to that value."""
+    return name in node.outputs or any(name in body.inputs for body in node.bodies)
+
+
+def _is_own(cell: Cell[Any], node: Node | None) -> bool:
+    """Whether the node itself said that of one of its results."""
+    return cell.step is not None and cell.owner.maker is cell.step.node is node is not None
+
+
+def _named_cells(sources: Iterable[Source]) -> list[Cell[Any]]:
+    """Looks through the results inside a fused op."""
+    seen: dict[Cell[Any], None] = {}
+    pending = list(sources)[::-1]
+    while pending:
+        source = pending.pop()
+        if source.cell not in seen:
+            seen[source.cell] = None
+            pending += [] if source.cell.owner.name else causes_of(source.cell)[::-1]
+    return [cell for cell in seen if cell.owner.name]

@@ -1,0 +1,75 @@
+"""Holds a node's operands against its signature: what its format allows, whichever op it is mapped to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from explorer.dims import Equal
+from explorer.graph import Misfit, Node, Operand, Ranks
+from explorer.graph.dtypes import DType, is_integer
+from explorer.solver.engine.rules import Rules
+from explorer.solver.engine.scope import Demand, Scope
+from explorer.solver.engine.terms import Cell
+from explorer.solver.engine.variables import Variable
+
+
+def check_types(rules: Rules, scope: Scope, node: Node, inputs: Sequence[Variable | None]) -> bool:
+    """Checks containers and dtypes, and links the dtypes that must be equal. False if the op's rule cannot apply."""
+    first_of_group: dict[str, Cell[DType]] = {}
+    is_usable = True
+    for operand, variable in zip(node.signature.inputs, inputs, strict=False):
+        if variable is None:
+            continue
+        kind, dtype = variable.container.content, variable.dtype
+        try:
+            if kind is not None:
+                operand.check_container(kind[0], variable.name, kind[1] and not _is_joined(variable))
+        except Misfit as misfit:
+            scope.clash(Demand(node, str(misfit), ((variable.container,),)))
+            is_usable = False
+            continue
+        if dtype.content is not None:
+            try:
+                operand.check_dtype(dtype.content, variable.name)
+            except Misfit as misfit:
+                scope.clash(Demand(node, str(misfit), ((dtype,),)))
+                # A rule may read integers as sizes, which floats and truth values cannot be.
+                is_usable &= is_integer(dtype.content) or not all(map(is_integer, operand.allowed or ()))
+                continue
+        elif operand.allowed is not None and len(operand.allowed) == 1:
+            rules.equals(dtype, *operand.allowed)
+        if operand.group is not None and first_of_group.setdefault(operand.group, dtype) is not dtype:
+            rules.equals(first_of_group[operand.group], dtype)
+    for operand, output in zip(node.signature.outputs, rules.outputs, strict=False):
+        if operand.group in first_of_group:
+            rules.equals(output.dtype, first_of_group[operand.group])
+    return is_usable
+
+
+def check_ranks(scope: Scope, node: Node, inputs: Sequence[Variable | None]) -> bool:
+    """Checks the ranks that are known, and requires single elements. False if the op's rule cannot apply."""
+    earlier = len(scope.clashes)
+    for operand, variable in zip(node.signature.inputs, inputs, strict=False):
+        if operand.ranks is not None and variable is not None:
+            _check_rank(scope, node, operand, operand.ranks, variable)
+    return len(scope.clashes) == earlier
+
+
+def _check_rank(scope: Scope, node: Node, operand: Operand, ranks: Ranks, variable: Variable) -> None:
+    rank = variable.rank.content
+    if rank is None or (rank in ranks and not ranks.single):
+        return
+    if ranks.unless_constant and variable.constant.peek() is not None:
+        return
+    if rank not in ranks or (ranks.single and variable.static_size not in (None, 1)):
+        misfit = operand.misfit(variable.name, str(variable.fact()), str(ranks))
+        scope.clash(Demand(node, str(misfit), ((variable.rank,) if rank not in ranks else tuple(variable.dims),)))
+    elif ranks.single:
+        for cell in variable.dims:
+            if (size := cell.peek()) is not None:
+                scope.learn(Equal(size, 1), Demand(node, f"its operand {operand.role} holds one element", ((cell,),)))
+
+
+def _is_joined(variable: Variable) -> bool:
+    """Whether it leaves a loop or a branch, where the fact is optional if only the initial value is."""
+    return variable.maker is not None and bool(variable.maker.bodies)

@@ -1,0 +1,277 @@
+"""One place where facts propagate: the main graph, or a body that may never run."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import ChainMap, deque
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from explorer.dims import AtMost, Condition, Contradiction, Dim, Knowledge, Lesson, Size, bounds
+from explorer.graph import Container, Graph, Network, Node, ValueType
+from explorer.solver.axes.routes import Route
+from explorer.solver.engine.symbols import Role, Symbols, stem_of
+from explorer.solver.engine.terms import Aspect, Cell, How, Source, Step
+from explorer.solver.engine.variables import Items, Variable
+from explorer.solver.facts import Fact
+
+if TYPE_CHECKING:
+    from explorer.solver.engine.journal import Journal
+
+MAX_DIM_WEIGHT = 160  # a longer expression says less than a name does, and slows every later rule
+
+
+class Demand(NamedTuple):
+    """Something a node needs in order to run: the reason behind a lesson or a clash."""
+
+    node: Node | None
+    text: str
+    """A clause that can follow the node's name and a colon."""
+    sides: tuple[tuple[Source, ...], ...] = ()
+    """The cells behind each of the things compared."""
+
+
+@dataclass(eq=False)
+class Clash:
+    demand: Demand
+    detail: str
+    scope: Scope
+    condition: Condition | None = None
+    is_avoidable: bool = False
+    """It is in a body that a run can do without."""
+    dooms: Scope | None = None
+    """The outermost scope that no run can get through because of it, if that is not just its own."""
+
+
+@dataclass
+class Shared:
+    """What the scopes of one solve have in common."""
+
+    network: Network
+    hints: Mapping[str, ValueType] = field(default_factory=dict)
+    stated: Mapping[str, Fact] = field(default_factory=dict)
+    symbols: Symbols = field(default_factory=Symbols)
+    variables: dict[str, Variable] = field(default_factory=dict)
+    trips: dict[str, Size] = field(default_factory=dict)
+    counters: dict[str, str] = field(default_factory=dict)
+    """For each loop, the symbol that stands for its iteration."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """Nodes whose rule gave up, and why."""
+    remarks: dict[str, str] = field(default_factory=dict)
+    awkward_zeros: set[str] = field(default_factory=set)
+    """Symbols that make some fact long-winded only because they may be 0."""
+    routes: dict[Variable, list[Route]] = field(default_factory=dict)
+    """Those that rules have stated, by the first output of their node."""
+    journal: Journal | None = None
+    """Is told of all that happens, if the solve is to be replayed."""
+    forward_only: bool = False
+    """Nothing is learned from what nodes require. See `explorer.solver.engine.forward`."""
+    skipped: frozenset[Node] = frozenset()
+    """Nodes whose rules are not started."""
+    fallible: set[Node] = field(default_factory=set)
+    """In a forward-only solve, the nodes that are not known to accept their operands' sizes."""
+
+
+class Scope:
+    def __init__(self, shared: Shared, parent: Scope | None = None) -> None:
+        self.shared = shared
+        self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.knowledge: Knowledge = parent.knowledge.branch() if parent else Knowledge(shared.symbols.seniority)
+        self.clashes: list[Clash] = []
+        self.dead = False
+        """No run gets here."""
+        self.named: ChainMap[Hashable, Any] = parent.named.new_child() if parent else ChainMap()
+        """The symbols given to what a computation yields, for a node that repeats it."""
+        self._variables: dict[str, Variable] = {}
+        self._agenda: deque[Callable[[], None]] = deque()
+        self._unnamed: deque[Cell[Size]] = deque()
+        self._ranked: list[Variable] = []
+        self._shapes: dict[tuple[Size, ...], None] = {}
+
+    def define(self, name: str, maker: Node | None) -> Variable:
+        variable = Variable(self, name, maker)
+        if name:
+            self._variables[name] = self.shared.variables[name] = variable
+        return variable
+
+    def variable(self, name: str) -> Variable:
+        """A value of an enclosing scope is copied in, so that nothing learned here flows out."""
+        if name not in self._variables:
+            if self.parent is not None:
+                return self.adopt(self.parent.variable(name))
+            self._variables[name] = Variable(self, name, None)
+        return self._variables[name]
+
+    def adopt(self, variable: Variable) -> Variable:
+        """As `variable`, for a value of a scope that need not enclose this one, but holds whenever it does."""
+        if variable.name not in self._variables:
+            copy = self._variables[variable.name] = Variable(self, variable.name, None)
+            self.fill(copy, variable.fact(), Step(How.COPIED), like=[variable])
+        return self._variables[variable.name]
+
+    def hand_in(self, name: str, outer: Variable, node: Node) -> None:
+        """Defines an input of the node's body as a copy of a value from outside."""
+        self.fill(self.define(name, None), outer.fact(), Step(How.COPIED, node), [outer])
+
+    def fact_of(self, variable: Variable) -> Fact:
+        """For a variable of this scope or of one within it, in the light of what both have learned."""
+        fact = variable.fact()
+        if variable.scope is not self:
+            fact = fact.map(self.knowledge.simplify).map(variable.scope.knowledge.simplify)
+        return fact
+
+    def shapes(self) -> list[tuple[Size, ...]]:
+        """The distinct shapes of the tensors solved so far, here and in the enclosing scopes."""
+        for variable in self._ranked:
+            self._shapes[tuple(dim.content for dim in variable.dims if dim.content is not None)] = None
+        self._ranked.clear()
+        shapes = [*self._shapes, *(self.parent.shapes() if self.parent else ())]
+        return [tuple(map(self.knowledge.simplify, shape)) for shape in shapes]
+
+    # Filling cells
+
+    def assign(self, cell: Cell[Any], content: Any, step: Step) -> None:
+        if cell.aspect is Aspect.DIM and not self._accepts(cell, content, step):
+            return
+        cell.content, cell.step = content, step
+        if cell.aspect is Aspect.RANK:
+            cell.owner.dims = [Cell(cell.owner, Aspect.DIM, axis) for axis in range(content)]
+            self._unnamed.extend(cell.owner.dims)
+            if cell.owner.name:
+                self._ranked.append(cell.owner)
+        if cell.watchers:
+            self._agenda.extend(cell.watchers)
+            cell.watchers = None
+        if self.shared.journal:
+            self.shared.journal.filled(cell)
+
+    def _accepts(self, cell: Cell[Size], size: Size, step: Step) -> bool:
+        if isinstance(size, Dim) and size.weight > MAX_DIM_WEIGHT:
+            return False
+        if isinstance(size, int) and size >= 0:
+            return True
+        if step.how is How.COPIED and step.sources and step.sources[0].cell.aspect is Aspect.DIM:
+            return True
+        if bounds(size)[0] >= 0 or (step.node is not None and step.node.bodies):  # a body's sizes are checked in it
+            return True
+        return self.learn(AtMost(0, size), Demand(step.node, f"{cell} cannot be negative", (step.sources,)))
+
+    def fill(
+        self,
+        variable: Variable,
+        fact: Fact,
+        step: Step,
+        like: Sequence[Variable] = (),
+        notes: Mapping[Any, str] | None = None,
+    ) -> None:
+        """Fills the empty cells from `fact`, crediting the matching cells of the variables it is `like`."""
+
+        def put(cell: Cell[Any], content: Any) -> None:
+            if content is None or cell.content is not None:
+                return
+            if not like and not notes:
+                self.assign(cell, content, step)
+            else:
+                sources = tuple(other for source in like if (other := source.counterpart(cell)) is not None)
+                reason = step._replace(sources=sources) if sources else step
+                if note := (notes or {}).get((cell.aspect, cell.axis)):
+                    reason = reason._replace(how=How.COMPUTED, note=note)
+                self.assign(cell, content, reason)
+
+        put(variable.container, fact.container and (fact.container, fact.optional))
+        put(variable.dtype, fact.dtype)
+        if fact.container is Container.SEQUENCE:
+            put(variable.items, Items(fact.length, fact.shape, fact.element_shapes))
+        elif fact.shape is not None:
+            put(variable.rank, len(fact.shape))
+            if variable.rank.content == len(fact.shape):
+                for cell, size in zip(variable.dims, fact.shape, strict=True):
+                    put(cell, size)
+                put(variable.value, fact.value)
+
+    def learn(self, condition: Condition, demand: Demand) -> bool:
+        """No run gets through this scope unless the condition holds. If it cannot, that is a clash."""
+        if self.shared.forward_only:
+            verdict = self.knowledge.decide(condition)
+            if not verdict and demand.node:
+                self.shared.fallible.add(demand.node)
+            holds = verdict is not False
+        else:
+            holds = self.take(condition, demand)
+        if not holds:
+            self.clash(demand, condition=condition)
+        return holds
+
+    def suppose(self, condition: Condition, reason: Demand) -> None:
+        """No run gets to this scope unless the condition holds. If it cannot, the scope is dead."""
+        self.dead |= not self.take(condition, reason, is_supposed=True)
+
+    def take(self, condition: Condition, reason: Demand, *, is_supposed: bool = False) -> bool:
+        """Takes the condition as true, unless it contradicts what is known."""
+        if self.knowledge.decide(condition):
+            return True
+        earlier, lessons = len(self.knowledge.lessons), None
+        with contextlib.suppress(Contradiction):
+            self.knowledge.learn(condition, reason)
+            # A long condition leaves no lesson, but may still change how sizes read.
+            lessons = self.knowledge.lessons[earlier:] or [Lesson(condition, reason)]
+        if self.shared.journal:
+            self.shared.journal.learned(lessons, reason, is_supposed)
+        return lessons is not None
+
+    def clash(self, demand: Demand, detail: str = "", condition: Condition | None = None) -> None:
+        self.clashes.append(Clash(demand, detail, self, condition))
+        if self.shared.forward_only and demand.node:
+            self.shared.fallible.add(demand.node)
+        if self.shared.journal:
+            self.shared.journal.clashed(self.clashes[-1])
+
+    @property
+    def failure(self) -> Clash | None:
+        """A reason why no run gets through this scope. A clash in a body that may never run is none."""
+        return next((clash for clash in self.clashes if (clash.dooms or clash.scope) is self), None)
+
+    def inherit_clashes(self, inner: Scope, *, is_sure_to_run: bool, is_avoidable: bool = False) -> None:
+        for clash in inner.clashes:
+            dooms = self if is_sure_to_run and (clash.dooms or clash.scope) is inner else clash.dooms
+            self.clashes.append(replace(clash, dooms=dooms, is_avoidable=clash.is_avoidable or is_avoidable))
+
+    def set_aside(self, clashes: Sequence[Clash], outputs: Sequence[Variable]) -> None:
+        """Forgets what a node made of cells that clash, so that one mistake gives one conflict."""
+        compared = [clash.demand.sides for clash in clashes if len(clash.demand.sides) > 1]
+        disputed = {source.cell for sides in compared for side in sides for source in side}
+        for output in outputs if disputed else ():
+            cells: list[Cell[Any]] = [output.dtype, *output.dims]
+            for cell in cells:
+                if cell.step is not None and any(source.cell in disputed for source in cell.step.sources):
+                    cell.content = cell.step = None
+                    if self.shared.journal:
+                        self.shared.journal.emptied(cell)
+
+    # Propagating
+
+    def drain(self) -> None:
+        while self._agenda:
+            self._agenda.popleft()()
+
+    def settle(self) -> None:
+        """Propagates to a fixed point, naming the sizes that stay unknown one at a time."""
+        self.drain()
+        while self._unnamed:
+            cell = self._unnamed.popleft()
+            if cell.content is None:
+                owner, symbols = cell.owner, self.shared.symbols
+                if owner.maker is not None:
+                    size = symbols.fresh(f"{stem_of(owner.maker)}_dim{cell.axis}", Role.LOST, owner.maker)
+                else:
+                    is_input = self.parent is None and owner.name in self.shared.network.graph.inputs
+                    role = Role.UNNAMED_INPUT if is_input else Role.LOST
+                    size = symbols.fresh(f"{owner.name}_dim{cell.axis}", role, None)
+                self.assign(cell, size, Step(How.NAMED, owner.maker))
+                self.drain()
+
+
+SolveGraph = Callable[[Scope, Graph], None]
+"""Handed to the solvers of bodies, which the solver of graphs calls in its turn."""

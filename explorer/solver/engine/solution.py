@@ -1,0 +1,142 @@
+"""One solve of a model, from its inputs' facts to a fact for every value."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+
+from explorer.dims import Lesson, Size, parse_conditions, symbols_of
+from explorer.dims.algebra import symbols_in
+from explorer.errors import InputError
+from explorer.graph import Network, Node, ValueType
+from explorer.graph.dtypes import is_float
+from explorer.graph.gc_pause import collector_paused
+from explorer.solver.engine import values
+from explorer.solver.engine.journal import Journal
+from explorer.solver.engine.propagation import DECLARED_IN_FILE, STATED_BY_USER, solve_graph
+from explorer.solver.engine.scope import Demand, Scope, Shared
+from explorer.solver.engine.symbols import Role
+from explorer.solver.engine.terms import How, Step
+from explorer.solver.facts import NOTHING_KNOWN, Fact, is_symbolic
+
+
+class Solution:
+    """`stated` facts take the place of what the file declares for inputs, and must hold for other values.
+
+    `inputs` are those of an earlier solve, whose names for the inputs' sizes are to be kept, and
+    `lessons` are taken as known from the start. `explorer.solver.engine.forward` explains `forward_only`.
+    """
+
+    @collector_paused()
+    def __init__(
+        self,
+        network: Network,
+        stated: Mapping[str, Fact] | None = None,
+        assumptions: Sequence[str] = (),
+        hints: Mapping[str, ValueType] | None = None,
+        inputs: Mapping[str, Fact] | None = None,
+        lessons: Sequence[Lesson] = (),
+        journal: Journal | None = None,
+        *,
+        forward_only: bool = False,
+        skipped: frozenset[Node] = frozenset(),
+    ) -> None:
+        self.network = network
+        self.stated = stated = stated or {}
+        self.assumptions = assumptions
+        self._named_inputs = inputs or {}
+        input_names = set(network.graph.inputs)
+        inner_facts = {name: fact for name, fact in stated.items() if name not in input_names}
+        self.shared = Shared(
+            network, hints or {}, inner_facts, journal=journal, forward_only=forward_only, skipped=skipped
+        )
+        self.symbols = self.shared.symbols
+        self.scope = Scope(self.shared)
+        if journal:
+            journal.follow(self.scope)
+        self._facts: dict[str, Fact] = {}
+        self._define_inputs()
+        self.inputs = {name: self.shared.variables[name].fact() for name in network.graph.inputs}
+        """The inputs' facts before anything was learned: what binds the symbols."""
+        self.input_symbols = {
+            name: size for name, size in self.symbols.originals.items() if self.symbols.is_input(name)
+        }
+        for text in assumptions:
+            self._assume(text)
+        self.lessons = lessons
+        for lesson in lessons:
+            (self.scope.take if forward_only else self.scope.learn)(lesson.condition, lesson.reason)
+        solve_graph(self.scope, network.graph)
+
+    def again(self, journal: Journal) -> Solution:
+        """The same solve once more, keeping a journal."""
+        given = self.stated, self.assumptions, self.shared.hints, self._named_inputs, self.lessons
+        return Solution(self.network, *given, journal)
+
+    def _define_inputs(self) -> None:
+        starts = {name: self._input_fact(name) for name in self.network.graph.inputs}
+        starts |= {
+            name: (dataclasses.replace(starts[name][0], shape=fact.shape), starts[name][1])
+            for name, fact in self._named_inputs.items()
+        }
+        for role, facts in (
+            (Role.INPUT, [fact for fact, _ in starts.values()]),
+            (Role.DECLARED, [*self.shared.stated.values(), *map(Fact.of, self.shared.hints.values())]),
+        ):
+            for size in (size for fact in facts for size in (*(fact.shape or ()), fact.length)):
+                for original in symbols_in(size or 0):
+                    self.symbols.register(str(original), original, role)
+        for name, (fact, note) in starts.items():
+            self.scope.fill(self.scope.define(name, None), fact, Step(How.STATED, note=note))
+        self.scope.settle()
+        for name in starts:
+            values.name_unknown_integers(self.scope.variable(name), Role.INPUT)
+
+    def _input_fact(self, name: str) -> tuple[Fact, str]:
+        value = self.network.values[name]
+        if name in self.stated:
+            return self.stated[name], STATED_BY_USER
+        if value.weight is not None:
+            return values.fact_of_weight(value.weight), "as its default is stored in the file"
+        return Fact.of(value.declared), DECLARED_IN_FILE
+
+    def _assume(self, text: str) -> None:
+        def lookup(name: str) -> Size:
+            if name not in self.symbols.births:
+                names = ", ".join(self.symbols.births) or "none"
+                raise InputError(f"The assumption {text!r} speaks of {name!r}, but the inputs' symbols are: {names}.")
+            return self.symbols.originals[name]
+
+        for condition in parse_conditions(text, lookup):
+            if not self.scope.take(condition, Demand(None, f"you assumed {text}")):
+                raise InputError(f"The assumption {text!r} can never hold, given the rest. Change or drop it.")
+
+    def fact(self, name: str) -> Fact:
+        if name not in self._facts:
+            variable = self.shared.variables.get(name)  # none in the body of a node that was too malformed to enter
+            self._facts[name] = self.presentable(self.scope.fact_of(variable)) if variable else NOTHING_KNOWN
+        return self._facts[name]
+
+    def presentable(self, fact: Fact) -> Fact:
+        """Without a value that is only a name for itself, or that went through floating point."""
+        if fact.value is not None and is_symbolic(fact.value):
+            mere_names = symbols_of(*fact.value.flat) - self._meaningful_symbols
+            if mere_names or fact.dtype is None or is_float(fact.dtype):
+                return dataclasses.replace(fact, value=None)
+        return fact
+
+    @functools.cached_property
+    def _meaningful_symbols(self) -> set[str]:
+        names = {
+            name
+            for name, birth in self.symbols.births.items()
+            if birth.role is Role.ITERATION or self.symbols.is_input(name)
+        }
+        for variable in self.shared.variables.values():
+            names |= symbols_of(*(dim.content for dim in variable.dims), *(variable.items.content or ())[:1])
+        return names
+
+    def trips(self, loop: str) -> Size | None:
+        trips = self.shared.trips.get(loop)
+        return None if trips is None else self.scope.knowledge.simplify(trips)

@@ -1,0 +1,189 @@
+"""Things that may become known: cells, and formulas over them.
+
+`await term` suspends a rule until the term is known. Arithmetic and `<`, `<=`, `>`, `>=` on terms give
+further terms, which remember the cells they came from: that is all the provenance a rule has to write.
+"""
+
+from __future__ import annotations
+
+import enum
+import operator
+from collections.abc import Callable, Generator, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from explorer.dims import AtMost, Dim, Real
+from explorer.graph import Node
+
+if TYPE_CHECKING:
+    from explorer.solver.engine.variables import Variable
+
+T = TypeVar("T")
+
+
+class Aspect(enum.StrEnum):
+    CONTAINER = "container"
+    DTYPE = "dtype"
+    RANK = "rank"
+    DIM = "dim"
+    VALUE = "value"
+    ITEMS = "items"
+
+
+_SETTLED = (Aspect.CONTAINER, Aspect.DTYPE, Aspect.RANK)  # nothing learned later can change these
+
+
+class How(enum.Enum):
+    STATED = enum.auto()  # by the file or the user
+    COPIED = enum.auto()
+    COMPUTED = enum.auto()
+    NAMED = enum.auto()  # not known, so given a symbol
+
+
+class Step(NamedTuple):
+    """Why a cell holds what it does."""
+
+    how: How
+    node: Node | None = None
+    sources: tuple[Source, ...] = ()
+    awaited: tuple[Source, ...] = ()
+    """What the rule had waited for by then."""
+    note: str = ""
+    trace: Callable[[int], Sequence[Source]] | None = None
+    """For a value: where the element at a flat index came from."""
+
+
+def _formula(function: Callable[[Any, Any], Any], swap: bool = False) -> Callable[[Any, Any], Term[Any]]:
+    return lambda self, other: Formula(function, (other, self) if swap else (self, other))
+
+
+class Term(Generic[T]):
+    __slots__ = ()
+
+    def peek(self) -> T | None:
+        """What it is, or None while that is not known."""
+        raise NotImplementedError
+
+    def sources(self) -> tuple[Source, ...]:
+        raise NotImplementedError
+
+    def missing(self) -> Cell[Any] | None:
+        """An empty cell that it needs."""
+        return next((source.cell for source in self.sources() if source.cell.content is None), None)
+
+    def __await__(self) -> Generator[Term[T], Any, T]:
+        return (yield self)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a term has no truth value yet: await it, or use it in given()")
+
+    __add__, __radd__ = _formula(operator.add), _formula(operator.add, swap=True)
+    __sub__, __rsub__ = _formula(operator.sub), _formula(operator.sub, swap=True)
+    __mul__, __rmul__ = _formula(operator.mul), _formula(operator.mul, swap=True)
+    __floordiv__, __rfloordiv__ = _formula(operator.floordiv), _formula(operator.floordiv, swap=True)
+    __mod__, __rmod__ = _formula(operator.mod), _formula(operator.mod, swap=True)
+    __le__, __ge__ = _formula(AtMost), _formula(AtMost, swap=True)
+    __lt__ = _formula(lambda a, b: AtMost(a + 1, b))
+    __gt__ = _formula(lambda a, b: AtMost(b + 1, a))
+
+    def __neg__(self) -> Term[Any]:
+        return Formula(operator.neg, (self,))
+
+
+class Cell(Term[T]):
+    """One aspect of one variable. It is filled once; what is learned later shows when it is read."""
+
+    __slots__ = ("aspect", "axis", "content", "follows", "owner", "step", "watchers")
+
+    def __init__(self, owner: Variable, aspect: Aspect, axis: int | None = None) -> None:
+        self.owner = owner
+        self.aspect = aspect
+        self.axis = axis
+        self.content: T | None = None
+        self.step: Step | None = None
+        self.watchers: list[Callable[[], None]] | None = None
+        self.follows: tuple[Any, ...] = ()
+        """For an output's dim, the terms or sizes that its rule made it from: the op's axis mapping."""
+
+    @property
+    def cell(self) -> Cell[T]:
+        return self
+
+    def peek(self) -> T | None:
+        content = self.content
+        if content is None or self.aspect in _SETTLED or type(content) is int:
+            return content
+        return self.owner.refresh(self.aspect, content)
+
+    def sources(self) -> tuple[Source, ...]:
+        return (self,)
+
+    def __repr__(self) -> str:
+        name = self.owner.title
+        if self.aspect is Aspect.DIM:
+            return f"axis {self.axis} of {name}"
+        return name if self.aspect in (Aspect.ITEMS, Aspect.CONTAINER) else f"the {self.aspect} of {name}"
+
+
+class Element(Term[Any]):
+    """One element of a small value: an int, a Dim, a float or a Real."""
+
+    __slots__ = ("cell", "index")
+
+    def __init__(self, cell: Cell[Any], index: int) -> None:
+        self.cell = cell
+        self.index = index
+
+    def peek(self) -> Any:
+        value = self.cell.content
+        if value is None or self.index >= value.size:
+            return None
+        element = value.item(self.index)
+        if isinstance(element, Dim):
+            return self.cell.owner.refresh(Aspect.DIM, element)
+        return self.cell.peek().item(self.index) if isinstance(element, Real) else element  # type: ignore[union-attr]
+
+    def sources(self) -> tuple[Source, ...]:
+        return (self,)
+
+    def __repr__(self) -> str:
+        whole = self.cell.content is None or self.cell.content.size == 1
+        return repr(self.cell) if whole else f"element {self.index} of {self.cell.owner.title}"
+
+
+Source = Cell[Any] | Element
+
+
+class Formula(Term[T]):
+    __slots__ = ("args", "function")
+
+    def __init__(self, function: Callable[..., T | None], args: tuple[Any, ...]) -> None:
+        self.function = function
+        self.args = args
+
+    def peek(self) -> T | None:
+        values = []
+        for arg in self.args:
+            if isinstance(arg, Term) and (arg := arg.peek()) is None:
+                return None
+            values.append(arg)
+        return self.function(*values)
+
+    def sources(self) -> tuple[Source, ...]:
+        found: list[Source] = []
+        for arg in self.args:
+            if isinstance(arg, Term):
+                found += arg.sources()
+        return tuple(found)
+
+
+def given(function: Callable[..., T | None], *args: Any) -> Term[T]:
+    """`function(*args)`, once the terms among the arguments are known. It may return None for "cannot say"."""
+    return Formula(function, args)
+
+
+def peek(term: Any) -> Any:
+    return term.peek() if isinstance(term, Term) else term
+
+
+def sources_of(term: Any) -> tuple[Source, ...]:
+    return term.sources() if isinstance(term, Term) else ()

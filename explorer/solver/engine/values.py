@@ -1,0 +1,149 @@
+"""Small values: constants folded by the op's own kernel, and sizes carried through it as Dims."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Dim, Equal, bounds
+from explorer.errors import ExplorerError, FileChangedError
+from explorer.graph import Array, Container, Node, Operation, Provider, Weight
+from explorer.graph.dtypes import INT32, INT64, integer_range, is_integer
+from explorer.graph.element_mapping import element_origins
+from explorer.graph.operation import as_results
+from explorer.solver.engine.overflow import fits
+from explorer.solver.engine.scope import MAX_DIM_WEIGHT, Demand, Scope
+from explorer.solver.engine.symbols import Role, stem_of
+from explorer.solver.engine.terms import Aspect, Cell, Element, How, Source, Step
+from explorer.solver.engine.value_numbering import computation
+from explorer.solver.engine.variables import Variable
+from explorer.solver.facts import Fact, is_symbolic
+
+MAX_CONSTANT_SIZE = 1024
+MAX_SYMBOLIC_SIZE = 64
+MAX_NAMED_SIZE = 8  # enough for a shape
+
+
+def _small_contents(weight: Weight) -> Array | None:
+    try:
+        return weight.array if math.prod(weight.shape) <= MAX_CONSTANT_SIZE and weight.dtype.kind != "O" else None
+    except FileChangedError:
+        raise
+    except ExplorerError:  # a missing weights file stops a run, not the solver
+        return None
+
+
+def fact_of_weight(weight: Weight) -> Fact:
+    return Fact(weight.dtype, weight.shape, value=_small_contents(weight))
+
+
+def store(variable: Variable, weight: Weight, step: Step) -> None:
+    """Makes the variable that weight. Half the nodes of some models are constants, so a new one is filled directly."""
+    scope = variable.scope
+    if any(cell.content is not None or cell.watchers for cell in variable.cells()):
+        return scope.fill(variable, fact_of_weight(weight), step)
+    variable.dims = [Cell(variable, Aspect.DIM, axis) for axis in range(len(weight.shape))]
+    contents = (Container.TENSOR, False), weight.dtype, len(weight.shape), *weight.shape, _small_contents(weight)
+    for cell, content in zip(variable.cells(), contents, strict=False):
+        cell.content, cell.step = content, None if content is None else step
+    if scope.shared.journal:
+        scope.shared.journal.filled(variable.rank)
+    return None
+
+
+def fold(scope: Scope, node: Node, op: Operation, inputs: Sequence[Variable | None], outputs: list[Variable]) -> None:
+    """Gives the outputs values, if the inputs have them and the results are sure to be small."""
+    if op.stateful or op.kernel_provider in (Provider.NONE, Provider.USER):
+        return
+    if any(variable is not None and variable.value.content is None for variable in inputs):
+        return
+    wanted = [output for output in outputs if output.value.content is None and output.rank.content is not None]
+    operands = [None if variable is None else variable.value.peek() for variable in inputs]
+    symbolic = any(operand is not None and is_symbolic(operand) for operand in operands)
+    limit = MAX_SYMBOLIC_SIZE if symbolic else MAX_CONSTANT_SIZE
+    if not wanted or any(_largest_size(output) > limit for output in outputs):
+        return
+    try:
+        with np.errstate(all="ignore"):
+            dtypes = [None if variable is None else variable.dtype.content for variable in inputs]
+            results = op.symbolic(operands, dtypes) if symbolic else op.kernel()(*operands)
+    except Exception:  # whether it fails in a run is for the rule to say, or the run
+        return
+    for position, (output, result) in enumerate(zip(outputs, as_results(results), strict=False)):
+        if result is None or output not in wanted:
+            continue
+        value = np.asarray(result, object if symbolic else None)
+        if value.ndim != output.rank.content:
+            continue
+        if symbolic and not op.moved(len(inputs)):
+            value = _without_overflow(value, output, node)
+        if not _is_usable(value, symbolic):
+            continue
+        for cell, size in zip(output.dims, value.shape, strict=True):
+            scope.learn(Equal(cell.peek() or 0, size), Demand(node, "its operands are constants"))
+        how = How.COPIED if op.moved(len(inputs)) else How.COMPUTED
+        trace = _tracer(op, inputs, operands, position, value.shape)
+        scope.assign(output.value, value, Step(how, node, trace=trace))
+
+
+def _without_overflow(value: Array, output: Variable, node: Node) -> Array:
+    """Gives a symbol, bounded by the dtype, to each integer element that has no formula or may wrap around."""
+    scope, dtype = output.scope, output.dtype.content
+    if dtype is None or not is_integer(dtype):
+        return value
+    lost = [at for at, size in enumerate(value.flat) if size is None or not fits(size, dtype, scope)]
+    if not lost:
+        return value
+    key = (computation(scope, node), node.outputs.index(output.name)) if output.name else output
+    value = value.copy()
+    for at in lost:
+        if (key, "element", at) not in scope.named:
+            name = stem_of(node) if value.size == 1 else f"{stem_of(node)}_{at}"
+            scope.named[key, "element", at] = scope.shared.symbols.fresh(name, Role.DATA, node, *integer_range(dtype))
+        value.flat[at] = scope.named[key, "element", at]
+    return value
+
+
+def _largest_size(output: Variable) -> float:
+    if output.rank.content is None:
+        return math.inf
+    # An empty tensor can still have an axis that is too long to build.
+    return math.prod(max(bounds(dim.peek() or 0)[1], 1) for dim in output.dims)
+
+
+def _is_usable(value: Array, symbolic: bool) -> bool:
+    if not symbolic:
+        return value.dtype.kind not in "OUS"
+    return not any(item is None or (isinstance(item, Dim) and item.weight > MAX_DIM_WEIGHT) for item in value.flat)
+
+
+def _tracer(
+    op: Operation, inputs: Sequence[Variable | None], operands: list[Any], position: int, shape: tuple[int, ...]
+) -> Callable[[int], list[Source]]:
+    def trace(index: int) -> list[Source]:
+        origins = element_origins(op, operands, position, shape, index)
+        cells = {at: variable.value for at, variable in enumerate(inputs) if variable is not None}
+        return [cells[at] if element is None else Element(cells[at], element) for at, element in origins]
+
+    return trace
+
+
+def name_unknown_integers(variable: Variable, role: Role) -> None:
+    """Gives a symbol to each element of a small integer tensor, so that all sizes made from it agree."""
+    if variable.value.content is not None or variable.dtype.content not in (INT32, INT64):
+        return
+    shape = variable.static_shape
+    if shape is None or math.prod(shape) > MAX_NAMED_SIZE or (variable.container.content or (0, False))[1]:
+        return
+    node, count = variable.maker, math.prod(shape)
+    stem = variable.name.removesuffix(":0") if node is None else stem_of(node)
+    names = [stem] if count == 1 else [f"{stem}_{index}" for index in range(count)]
+    scope = variable.scope
+    key = (computation(scope, node), node.outputs.index(variable.name)) if node and variable.name else variable
+    if key not in scope.named:
+        scope.named[key] = [scope.shared.symbols.fresh(name, role, node, -math.inf) for name in names]
+    elements = scope.named[key]
+    scope.assign(variable.value, np.array(elements, object).reshape(shape), Step(How.NAMED, node))

@@ -1,0 +1,175 @@
+"""The solver's work as steps that a person can follow, each with what it changed."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Literal
+
+from explorer.graph import Node
+from explorer.solver.engine import journal
+from explorer.solver.engine.journal import Entry, Journal
+from explorer.solver.engine.scope import Clash
+from explorer.solver.engine.solution import Solution
+from explorer.solver.explain import narration
+from explorer.solver.explain.conflicts import Conflict
+from explorer.solver.facts import NOTHING_KNOWN, Fact
+from explorer.solver.inference import Inference
+
+Kind = Literal[
+    "given",
+    "rule",
+    "wait",
+    "symbol",
+    "requirement",
+    "supposition",
+    "guess",
+    "check",
+    "retraction",
+    "conflict",
+    "dismissal",
+    "end",
+]
+Direction = Literal["forward", "backward"]
+
+
+@dataclass(frozen=True, repr=False)
+class Deduction:
+    """One step of the solver. It prints as its sentence."""
+
+    kind: Kind
+    sentence: str
+    node: str | None = None
+    """Whose rule took the step."""
+    direction: Direction | None = None
+    """Whether what it learned flowed along the arrows or against them."""
+    read: tuple[str, ...] = ()
+    """The values that it looked at."""
+    changes: Mapping[str, Fact] = field(default_factory=dict)
+    """The new fact of each value that it changed."""
+    _passes: tuple[tuple[str, int], ...] = ()
+    """The loops whose bodies are being solved, outermost first, and the number of the pass in each."""
+
+    def __repr__(self) -> str:
+        return self.sentence
+
+
+def deductions(inference: Inference) -> tuple[Deduction, ...]:
+    """Applying their changes in order gives the inference's facts."""
+    unsaid = list(inference.conflicts)
+    steps = _Replay(inference.sure, unsaid).steps
+    if inference.hinted is not inference.sure:
+        steps += _from_declarations(inference)
+    steps += [Deduction("conflict", conflict.message, conflict.node) for conflict in unsaid]
+    steps.append(_ending(inference, steps))
+    return tuple(dataclasses.replace(step, changes=MappingProxyType(step.changes)) for step in steps)
+
+
+def _ending(inference: Inference, steps: list[Deduction]) -> Deduction:
+    """It changes nothing, unless solving again went otherwise, as after a rule was registered in between."""
+    facts = {name: inference.fact(name) for name in inference.network.values}
+    known = {name: fact for step in steps for name, fact in step.changes.items()}
+    missed = {name: fact for name, fact in facts.items() if repr(fact) != repr(known.get(name, NOTHING_KNOWN))}
+    return Deduction("end", narration.ending(list(facts.values()), len(inference.conflicts), missed), changes=missed)
+
+
+def _from_declarations(inference: Inference) -> Iterator[Deduction]:
+    """Of the second solve, which repeats the first, only the steps that complete a fact that the first lacks."""
+    steps = _Replay(inference.hinted, []).steps
+    last = {name: step for step in steps for name in step.changes}
+    for step in steps:
+        facts = {name: inference.fact(name) for name in step.changes if last[name] is step}
+        if changes := {name: fact for name, fact in facts.items() if fact.declared}:
+            yield dataclasses.replace(step, sentence=f"{narration.SECOND_SOLVE} {step.sentence}", changes=changes)
+
+
+class _Replay:
+    """Solves again, and keeps the entries of the journal that show. It takes the conflicts it meets off `unsaid`."""
+
+    def __init__(self, solution: Solution, unsaid: list[Conflict]) -> None:
+        record = Journal()
+        self._solution, self._unsaid = solution.again(record), unsaid
+        self._standing = {id(clash.demand) for clash in self._solution.scope.clashes}
+        self._tripping = {conflict.node for conflict in unsaid}
+        self._known: dict[str, Fact] = {}
+        self._last_changes: dict[str, dict[str, Fact]] = {}
+        self._have_spoken: set[Node | None] = set()
+        self._have_rested: set[Node | None] = set()
+        self.steps: list[Deduction] = []
+        for entry in record.entries:
+            self._add(entry)
+
+    def _add(self, entry: Entry) -> None:
+        entry = dataclasses.replace(entry, changes=self._visible(entry.changes))
+        if told := self._tell(entry):
+            node = entry.node.name if entry.node else None
+            read = tuple(dict.fromkeys(cell.owner.name for cell in entry.read))
+            passes = tuple((loop.name, number) for loop, number in entry.passes)
+            self.steps.append(Deduction(*told, node, _direction(entry), read, entry.changes, passes))
+            self._have_spoken.add(entry.node)
+        self._known |= entry.changes
+        self._last_changes |= dict.fromkeys(entry.changes, entry.changes)
+        if isinstance(entry.event, journal.Visited):
+            self._have_rested.add(entry.node)
+        elif isinstance(entry.event, journal.Guessing) and entry.node:
+            inside = {node for body in entry.node.bodies for node in body.walk()}
+            self._have_spoken -= inside
+            self._have_rested -= inside
+
+    def _visible(self, changes: Mapping[str, Fact]) -> dict[str, Fact]:
+        """A change that reads the same, such as a tighter bound on a symbol, is put in with the one before it."""
+        visible = {}
+        for name, raw in changes.items():
+            fact, before = self._solution.presentable(raw), self._known.get(name, NOTHING_KNOWN)
+            if (repr(fact), fact.value is None) != (repr(before), before.value is None):
+                visible[name] = fact
+            elif name in self._last_changes:
+                self._last_changes[name][name] = fact
+        return visible
+
+    def _tell(self, entry: Entry) -> tuple[Kind, str] | None:
+        shared = self._solution.shared
+        match event := entry.event:
+            case journal.Given() if entry.changes:
+                return "given", narration.given(entry, event)
+            case journal.Derived() if entry.changes or narration.confined(entry):
+                return "rule", narration.derived(entry, event, is_woken=entry.node in self._have_rested)
+            case journal.Named() if entry.changes:
+                return "symbol", narration.named(entry)
+            case journal.Visited() if entry.node and any(entry.node.outputs) and entry.node not in self._have_spoken:
+                return "wait", narration.silent(entry.node, self._known, shared.faults.get(entry.node.name))
+            case journal.Learned():
+                is_supposed = event.is_supposed or entry.node is None
+                return "supposition" if is_supposed else "requirement", narration.learned(entry, event)
+            case journal.Guessing():
+                return "guess", narration.guessing(entry, event)
+            case journal.Checked():
+                returning = {name: self._solution.presentable(fact) for name, fact in event.returning.items()}
+                sentence = narration.checked(entry, event.is_wrong, self._known, returning)
+                return "retraction" if event.is_wrong else "check", sentence
+            case journal.SetAside() if entry.changes:
+                return "retraction", narration.set_aside(entry)
+            case Clash():
+                return self._tell_clash(event)
+        return None
+
+    def _tell_clash(self, clash: Clash) -> tuple[Kind, str] | None:
+        found = Conflict(clash)
+        if id(clash.demand) in self._standing:
+            for conflict in self._unsaid:
+                if conflict.message == found.message:
+                    self._unsaid.remove(conflict)
+                    return "conflict", conflict.message
+            if found.node in self._tripping:  # a rule may trip twice over one mistake
+                return None
+        return "dismissal", f"{found.message} {narration.NOT_REPORTED}"
+
+
+def _direction(entry: Entry) -> Direction | None:
+    if isinstance(entry.event, journal.Derived):
+        return "backward" if entry.event.is_backward else "forward"
+    if isinstance(entry.event, journal.Learned) and entry.node and entry.changes:
+        return "forward" if entry.changes.keys() <= set(entry.node.outputs) else "backward"
+    return None

@@ -1,0 +1,209 @@
+"""Chains of reasons as sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Contradiction, Dim, Knowledge, Lesson, Real, symbols_of
+from explorer.graph import Category, Control, Node, Provider, ValueType
+from explorer.graph.dtypes import dtype_name
+from explorer.phrases import as_paragraphs, listed
+from explorer.solver.engine.scope import Scope, Shared
+from explorer.solver.engine.symbols import Role
+from explorer.solver.engine.terms import Aspect, How, Source
+from explorer.solver.engine.variables import Items, Variable
+from explorer.solver.explain.chains import Link, links, written
+from explorer.solver.facts import format_value
+
+_MAX_SENTENCES = 40
+_MAX_LESSONS_WEIGHED = 12
+
+
+@dataclass(frozen=True)
+class Explanation:
+    sentences: tuple[str, ...]
+    nodes: tuple[str, ...]
+    """The names of the nodes on the chain, nearest first."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.sentences)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return as_paragraphs(str(self))
+
+
+def show(content: Any) -> str:
+    if isinstance(content, np.dtype):
+        return dtype_name(content)
+    if isinstance(content, np.ndarray):
+        return format_value(content)
+    if isinstance(content, Items):
+        length = "" if content.length is None else f"{content.length} "
+        return f"a sequence of {length}tensors of shape {str(ValueType(None, content.shape)).lstrip('?') or '?'}"
+    if isinstance(content, tuple):
+        return f"an optional {content[0]}" if content[1] else f"a {content[0]}"
+    return str(content)
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def explain(shared: Shared, sources: Iterable[Source]) -> Explanation:
+    writer = _Writer(shared)
+    known = []
+    for source in sources:
+        if source.cell.content is None:
+            writer.unknown(source)
+        else:
+            known.append(source)
+    for link in links(*known):
+        writer.link(link)
+    sentences = list(writer.sentences)
+    if len(sentences) > _MAX_SENTENCES:
+        sentences[_MAX_SENTENCES:] = [f"The chain goes on for {len(sentences) - _MAX_SENTENCES} more steps."]
+    return Explanation(tuple(sentences), tuple(writer.nodes))
+
+
+def lesson_text(lesson: Lesson) -> str:
+    node, text = lesson.reason.node, lesson.reason.text
+    return text if node is None else f"{node.title} needs {lesson.condition} ({text})"
+
+
+def lessons_about(scope: Scope, symbols: frozenset[str]) -> list[Lesson]:
+    """Those that speak of the symbols, or of what replaced them."""
+    found = []
+    for lesson in scope.knowledge.lessons:
+        if not symbols.isdisjoint(lesson.condition.symbols):
+            found.append(lesson)
+            symbols |= lesson.condition.symbols
+    return found
+
+
+def _lessons_behind(scope: Scope, before: Dim, after: Any) -> list[Lesson]:
+    """A smallest set of lessons that turns `before` into `after`."""
+
+    def suffice(lessons: list[Lesson]) -> bool:
+        knowledge = Knowledge(scope.shared.symbols.seniority)
+        try:
+            for lesson in lessons:
+                knowledge.learn(lesson.condition.map(scope.shared.symbols.as_born))
+        except Contradiction:
+            return False
+        return str(knowledge.simplify(before)) == str(after)
+
+    needed = lessons_about(scope, before.symbols)
+    for lesson in list(needed) if len(needed) <= _MAX_LESSONS_WEIGHED else ():
+        if suffice(rest := [other for other in needed if other is not lesson]):
+            needed = rest
+    return needed
+
+
+class _Writer:
+    def __init__(self, shared: Shared) -> None:
+        self.shared = shared
+        self.sentences: dict[str, None] = {}
+        self.nodes: dict[str, None] = {}
+
+    def _say(self, text: str, *nodes: Node | None) -> None:
+        self.sentences[_sentence(text)] = None
+        self.nodes.update(dict.fromkeys(node.name for node in nodes if node is not None))
+
+    def link(self, link: Link) -> None:
+        start, through, end = link.start, link.through, link.end
+        if through and end.cell.owner.name:
+            passers = listed([node.title for node in through], noun="more nodes")
+            self._say(f"{start} is {show(start.peek())}: it comes unchanged from {end}, through {passers}", *through)
+        if not link.is_repeat:
+            self.nodes.update(dict.fromkeys(node.name for node in through))
+            self._origin(link, end if end.cell.owner.name else start)
+            self._later_lessons(end)
+
+    def _origin(self, link: Link, subject: Source) -> None:
+        step, content = link.end.cell.step, written(link.end)
+        assert step is not None
+        node, claim = step.node, f"{subject} is {show(content)}"
+        births = [self.shared.symbols.births[name] for name in symbols_of(content)]
+        born_here = {birth.role for birth in births if birth.node is node}
+        causes = [f"{cause} ({show(cause.peek())})" for cause in link.causes if cause.cell.owner.name]
+        if step.note and step.how is How.COMPUTED and node is not None:
+            basis = f"; that rests on {listed(causes)}" if causes else ""
+            self._say(f"{claim}: in {node.title}, {step.note}{basis}", node)
+        elif step.note:
+            self._say(f"{claim}, {step.note}")
+        elif Role.LOST in born_here or (step.how is How.NAMED and Role.LOST in {birth.role for birth in births}):
+            self._say(f"{subject} could not be worked out, so it is called {show(content)}")
+            self._loss(link.end.cell.owner, Aspect.DIM)
+        elif node is None:
+            self._say(f"{claim}: a name for {'what the input holds' if step.how is How.NAMED else 'it'}")
+        elif Role.DATA in born_here or step.how is How.NAMED:
+            self._say(f"{claim}: it depends on the data that reaches {node.title}, so only a run can tell", node)
+        elif step.how is How.STATED:
+            holder = "holds that constant" if node.op.category is Category.CONSTANT else "has that attribute"
+            self._say(f"{claim}, because {node.title} {holder}", node)
+        else:
+            by_fallback = getattr(node.op, "rule_provider", None) is Provider.FALLBACK
+            aside = " (by onnx's own shape inference)" if by_fallback else ""
+            how = f"works it out from {listed(causes)}" if causes else "makes it so"
+            self._say(f"{claim}: {node.title} {how}{aside}", node)
+
+    def _later_lessons(self, source: Source) -> None:
+        before, after = written(source), source.peek()
+        before = before.floor() if isinstance(before, Real) and before.is_whole else before
+        if isinstance(before, Dim) and not isinstance(after, Real) and str(before) != str(after):
+            lessons = _lessons_behind(source.cell.owner.scope, before, after)
+            reasons = f", because {listed([lesson_text(lesson) for lesson in lessons])}" if lessons else ""
+            self._say(f"here {before} is {after}{reasons}", *(lesson.reason.node for lesson in lessons))
+
+    def unknown(self, source: Source) -> None:
+        variable = source.cell.owner
+        if source.cell.aspect is Aspect.VALUE:
+            self._say(f"{source} is known only in a run: the solver follows small values made of constants and sizes")
+        else:
+            self._say(f"{source} is not known")
+            self._loss(variable, source.cell.aspect)
+
+    def _loss(self, variable: Variable, aspect: Aspect) -> None:
+        """Goes upstream to the first node whose inputs are known and whose output is not."""
+        network = self.shared.network
+        passed: list[Node] = []
+        while (node := variable.maker) is not None and node not in passed[-64:]:
+            passed.append(node)
+            results = [name for body in node.bodies for name in body.outputs]
+            feeders = [self.shared.variables.get(name) for name in (*node.inputs, *results)]
+            upstream = next((feeder for feeder in feeders if feeder and _is_open(feeder, aspect)), None)
+            if upstream is None or getattr(node.op, "rule_provider", None) is Provider.NONE:
+                return self._say(f"it was lost at {node.title}: {self._cause_of_loss(node)}", *passed)
+            variable = upstream
+        owner = network.values[variable.name].owner if variable.name else None
+        if owner is not None:
+            loop = network.node(owner)
+            return self._say(
+                f"it was lost at {loop.title}, whose body takes {variable.title} in no one form", *passed, loop
+            )
+        return self._say(
+            f"the file does not say it for {variable.title}; state it with model.infer(inputs=...)", *passed
+        )
+
+    def _cause_of_loss(self, node: Node) -> str:
+        if node.name in self.shared.faults:
+            return f"its rule gave up ({self.shared.faults[node.name]})"
+        if isinstance(node.op, Control):
+            return "it depends on which way the run goes"
+        return {
+            Provider.NONE: "there is no rule for it; explorer.register_op can give it one",
+            Provider.FALLBACK: "onnx's own shape inference, which stands in for a rule here, does not give it",
+            Provider.USER: "the rule registered for it does not give it",
+        }.get(node.op.rule_provider, "it depends on values that are known only in a run, or on sizes that conflict")
+
+
+def _is_open(variable: Variable, aspect: Aspect) -> bool:
+    if aspect is Aspect.DTYPE:
+        return variable.dtype.content is None
+    return variable.rank.content is None and variable.items.content is None

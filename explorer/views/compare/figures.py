@@ -1,0 +1,112 @@
+"""A comparison's figures: error against depth, and two tensors beside their difference."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from explorer.analysis.compare.result import Account
+from explorer.analysis.differences import difference
+from explorer.graph import Array, describe
+from explorer.views import palette
+from explorer.views.compare.phrases import headline
+from explorer.views.markup import printable
+from explorer.views.tensors.canvases import NotebookFigure, new_figure, tidy, whole_ticks, write
+from explorer.views.tensors.cuts import Cut, choose
+from explorer.views.tensors.figures import draw
+from explorer.views.tensors.scales import Wish
+from explorer.views.tensors.summary import Summary, as_real, glimpse, is_numeric
+from explorer.views.words import shorten
+
+
+def error_by_depth(account: Account) -> Figure:
+    figure, axes = new_figure(headline(account))
+    network, first = account.network, account.outcome.first
+    values = [tally.worst for name, tally in account.outcome.tallies.items() if name not in account.constants]
+    depths = np.array([network.node(each.node).index for each in values])
+    total, own = np.array([(each.relative, each.own) for each in values], float).reshape(-1, 2).T
+    if not (total > 0).any():
+        write(axes, "Every value compared is identical." if values else "No value was compared.")
+        return figure
+    for errors, label, colour, size in ((total, "total", palette.SKY, 8), (own, "the node's own", palette.RED, 5)):
+        shown = (errors > 0) & np.isfinite(errors)
+        axes.plot(depths[shown], errors[shown], ".", color=colour, markersize=size, label=label)
+    for special, label, height, colour in (
+        (total == 0, "identical", 0.02, palette.GREY),
+        (np.isinf(total), "infinite", 0.98, palette.NAN),
+    ):
+        if special.any():
+            edge = np.full(special.sum(), height)
+            axes.plot(depths[special], edge, "|", color=colour, label=label, transform=axes.get_xaxis_transform())
+    if account.tolerance.rtol:
+        axes.axhline(account.tolerance.rtol, color=palette.GREY, linewidth=0.8, linestyle=":", label="rtol")
+    if first is not None:
+        axes.axvline(network.node(first.node).index, color=palette.VIOLET, linewidth=1, label="first divergence")
+    if account.tolerance.rtol or np.isfinite(total[total > 0]).any():
+        axes.set_yscale("log")
+    axes.margins(y=0.1)
+    axes.set(xlabel="node, in order of execution", ylabel="relative error")
+    axes.xaxis.set_major_locator(whole_ticks())
+    axes.legend(fontsize=8, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def side_by_side(ours: Any, theirs: Any, title: str, other_title: str) -> Figure:
+    """Of a sequence it shows the element, and of a tensor the plane, in which they differ most."""
+    index = difference(theirs, ours).index or ()
+    while isinstance(ours, list) and isinstance(theirs, list) and ours and len(ours) == len(theirs):
+        at, index = (index or (0,))[0], index[1:]
+        ours, theirs, title = ours[at], theirs[at], f"{title}, element {at}"
+    are_plottable = all(isinstance(each, np.ndarray) and is_numeric(each) and each.size for each in (ours, theirs))
+    figure = NotebookFigure(figsize=(10, 3.2), layout="constrained")
+    panels = [tidy(axes) for axes in figure.subplots(1, 3)]
+    headings = [f"the model: {describe(ours)}", f"{shorten(other_title, 20)}: {describe(theirs)}", "other − model"]
+    if not are_plottable:
+        for axes, text in zip(panels, (glimpse(ours), glimpse(theirs), _in_words(ours, theirs)), strict=True):
+            write(axes, shorten(text, 30))
+    elif ours.shape != theirs.shape:
+        for axes, tensor in zip(panels, (ours, theirs), strict=False):
+            draw(axes, _plane(tensor))
+        write(panels[2], "The shapes differ.")
+    else:
+        index = index or _widest_gap(ours, theirs)
+        one, other = (_plane(tensor, index) for tensor in (ours, theirs))
+        shared = _shared_scale(one, other)
+        draw(panels[0], one, shared)
+        draw(panels[1], other, shared)
+        draw(panels[2], _plane(_gap(one.part, other.part)), "whole")
+        panels[2].set(xlabel=panels[0].get_xlabel(), ylabel=panels[0].get_ylabel())
+    for axes, heading in zip(panels, headings, strict=True):
+        axes.set_title(printable(heading), loc="left", fontsize=9, color="0.35", parse_math=False)
+    figure.suptitle(shorten(printable(title), 110), x=0.01, ha="left", fontsize=11, parse_math=False)
+    return figure
+
+
+def _gap(ours: Array, theirs: Array) -> Array:
+    """0 where both have the same NaN or infinity."""
+    one, other = (each.astype(np.complex128 if each.dtype.kind == "c" else np.float64) for each in (ours, theirs))
+    with np.errstate(all="ignore"):
+        return np.where((one == other) | (np.isnan(one) & np.isnan(other)), 0, other - one)
+
+
+def _widest_gap(ours: Array, theirs: Array) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(np.abs(_gap(ours, theirs)).argmax(), ours.shape)))
+
+
+def _in_words(ours: Any, theirs: Any) -> str:
+    found = difference(theirs, ours)
+    return "They are not alike." if found.mismatch else f"{found.beyond:,} of {found.size:,} differ."
+
+
+def _plane(tensor: Array, index: tuple[int, ...] = ()) -> Cut:
+    """A line or a heatmap, through that element."""
+    cut = choose(Summary(tensor), "heatmap" if sum(size > 1 for size in tensor.shape) > 1 else "line")
+    return replace(cut, index=index or cut.index)
+
+
+def _shared_scale(one: Cut, other: Cut) -> Wish:
+    both = Summary(np.stack([as_real(one.part), as_real(other.part)]))
+    return both.bounds if one.kind == "line" else both.usual

@@ -1,0 +1,142 @@
+"""A comparison as an account to read: where the two part and why, what that comes to, and what was not checked."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from explorer.analysis.compare.outcome import ValueComparison
+from explorer.analysis.compare.result import Account
+from explorer.analysis.compare.weights import WeightComparison
+from explorer.analysis.provenance import maker, upstream
+from explorer.graph import Network, Origin
+from explorer.phrases import count
+from explorer.views.compare.phrases import COLUMNS, cells, cosine, error, headline
+from explorer.views.report import Report, Row, Section
+
+_MOST_KINDS = 6
+
+
+def report(account: Account, limit: int | None = 8) -> Report:
+    network, tallies = account.network, account.outcome.tallies
+    outputs = [tallies[name].worst for name in dict.fromkeys(network.graph.outputs) if name in tallies]
+    outputs.sort(key=lambda each: each.agrees)
+    sources = sorted(filter(None, (each.worst_own for each in account.diverging)), key=lambda each: -(each.own or 0))
+    weights = sorted((each for each in account.weights if not each.gap.agrees), key=lambda each: -each.gap.relative)
+    sections = [
+        Section("First divergence", [(line,) for line in _first(account)], alarming=True),
+        _table("Outputs", outputs, network, limit),
+        Section.of("Outputs with no match", account.unchecked_outputs, lambda name: (name,), limit),
+        _table("Nodes that add an error of their own, the largest first", sources, network, limit),
+        Section("The same, by op", _by_op(sources, account) if len(sources) > 3 else []),
+        Section.of("Weights that differ", weights, _weight_row, limit),
+        Section("In all", list(_totals(account))),
+        _unmatched("the model", account.unmatched, network, account.constants, limit),
+        _other_unmatched(account, limit),
+        Section("Notes", [(note,) for note in account.notes]),
+    ]
+    return Report(f"{network.name} against {account.other_title}", headline(account), sections)
+
+
+def _first(account: Account) -> Iterator[str]:
+    first = account.outcome.first
+    if first is None:
+        return
+    if first.name is None:
+        ending = ", and all that was compared agrees." if account.outcome.tallies else "."
+        yield first.remark[0].upper() + first.remark[1:] + ending
+    else:
+        value = f"'{first.name}'"
+        if first.other_name != first.name:
+            value += f" (the other's '{first.other_name}', by {first.matched_by})"
+        if first.beyond:
+            at = f"; the worst is at {list(first.index)}" if first.index else ""
+            yield f"{value} differs in {first.beyond:,} of {count(first.size, 'element')}{at}."
+            errors = f"Absolute error {error(first.absolute)}, relative {error(first.relative)}"
+            yield f"{errors}, cosine {cosine(first.cosine)}{'; ' if first.remark else ''}{first.remark}."
+        else:
+            yield f"{value} is not of the same {'kind' if first.size else 'form'}: {first.remark}."
+        yield from _blame(account, first)
+    yield from account.outcome.causes
+
+
+def _blame(account: Account, first: ValueComparison) -> Iterator[str]:
+    network, source = account.network, account.outcome.source
+    if first._is_own:
+        unchecked = set(account.unmatched) - account.constants
+        read = [name for name in network.node(first.node).reads if name in unchecked]
+        before = upstream(network, read, network.values.keys() - unchecked)
+        if suspects := list(dict.fromkeys(maker(network, name) for name in account.unmatched if name in before)):
+            assert suspects[0] is not None
+            yield (
+                f"The error arises in this node or in the {count(len(suspects), 'node')} before it with no match, "
+                f"back to {suspects[0].title}."
+            )
+        else:
+            yield "The error is the node's own: it remains when the node is given the other's operands."
+    elif first._is_own is not None:
+        yield "The error is inherited: given the other's operands, the node agrees."
+        if source is not None:
+            node = network.node(source.node).title
+            yield f"It goes back to {node}, whose own error of {error(source.own)} is within the tolerance."
+
+
+def _table(heading: str, entries: Sequence[ValueComparison], network: Network, limit: int | None) -> Section:
+    section = Section.of(heading, entries, lambda each: cells(each, network), limit)
+    return dataclasses.replace(section, rows=[COLUMNS, *section.rows] if entries else [])
+
+
+def _by_op(sources: Sequence[ValueComparison], account: Account) -> list[Row]:
+    groups = defaultdict(list)
+    for each in sources:
+        groups[account.recipes(each.name or "")].append(each.own or 0)
+    return [
+        (count(len(own), "value"), f"up to {error(max(own))}", f"{here}, against {there}" if there else here)
+        for (here, there), own in groups.items()
+    ]
+
+
+def _weight_row(weight: WeightComparison) -> Row:
+    gap = weight.gap
+    errors = f"absolute {error(gap.absolute)}, relative {error(gap.relative)}, in {gap.beyond:,} of {gap.size:,}"
+    return weight.name, gap.mismatch or errors
+
+
+def _totals(account: Account) -> Iterator[Row]:
+    tallies, diverging = account.outcome.tallies, account.diverging
+    bases = Counter(tally.worst.matched_by for tally in tallies.values())
+    yield "values compared", f"{len(tallies):,}", ", ".join(f"{n:,} by {basis}" for basis, n in bases.items())
+    if tallies:
+        own = f"{sum(bool(tally.worst_own) for tally in diverging):,} by an error of their own; " if diverging else ""
+        yield "values that diverge", f"{len(diverging):,}", own + "rtol {:g}, atol {:g}".format(*account.tolerance)
+    if account.weights:
+        changed = [each for each in account.weights if each.gap.absolute]
+        total = sum(value.origin is Origin.WEIGHT for value in account.network.values.values())
+        skipped = total - len(account.weights)
+        found = "no difference in those" if skipped else "all identical"
+        if changed:
+            found = f"{len(changed):,} not identical, by up to {error(max(each.gap.relative for each in changed))}"
+        for dtype, number in Counter(each.stored_as for each in changed if each.stored_as).items():
+            found += f"; the other stores {number:,} as {dtype}"
+        if skipped:
+            found += f"; {skipped:,} not compared"
+        yield "weights compared", f"{len(account.weights):,} of {total:,}", found
+
+
+def _other_unmatched(account: Account, limit: int | None) -> Section:
+    section = _unmatched(account.other_title, account.other_unmatched, account.other_network, (), limit)
+    rows = [(name, f"equals '{twin}'" if (twin := account.original_of(name)) else op) for name, op in section.rows]
+    return dataclasses.replace(section, rows=rows)
+
+
+def _unmatched(
+    side: str, names: Sequence[str], network: Network | None, constants: Collection[str], limit: int | None
+) -> Section:
+    """Constants come last, since converters fold and merge most of them."""
+    ops = {name: node.op_type for name in names if network and (node := maker(network, name))}
+    kinds = Counter("constant" if name in constants else op for name, op in ops.items()).most_common()
+    shown = [f"{number:,} {kind}" for kind, number in kinds[:_MOST_KINDS]] + ["…"] * (len(kinds) > _MOST_KINDS)
+    heading = f"No match for {count(len(names), 'value')} of {side}" + (f" ({', '.join(shown)})" if shown else "")
+    ordered = sorted(names, key=constants.__contains__)
+    return Section.of(heading, ordered, lambda name: (name, ops.get(name, "")), limit)

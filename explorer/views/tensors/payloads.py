@@ -1,0 +1,179 @@
+"""What the browser needs in order to draw a tensor: plain data, with numbers as bytes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from explorer.graph import Array, describe
+from explorer.views import palette
+from explorer.views.tensors import plot_kinds
+from explorer.views.tensors.charts import Histogram, Line, Page, in_full
+from explorer.views.tensors.cuts import Cut
+from explorer.views.tensors.extremes import Extremes, blocks
+from explorer.views.tensors.rasters import Raster
+from explorer.views.tensors.scales import RANGES, Scale, Wish
+from explorer.views.tensors.summary import Summary, digits_between, is_whole, statistics_in_words, written
+from explorer.views.tensors.values import MARKS
+from explorer.views.words import shorten
+
+SPECIAL_COLOURS = {"NaN": palette.NAN, "inf": palette.INFINITY}
+_GUTTER, _CHARACTER = 38, 6.7  # in pixels: left of a plot, for its ticks; and in a table
+
+
+class Frames:
+    """Of one tensor. What takes a pass over all of it is kept, so that moving a slider costs only the slice."""
+
+    def __init__(self, array: Array) -> None:
+        self.summary = Summary(array)
+        self._marks: dict[int, list[list[Any]]] = {}
+        self._histograms: dict[Wish, Histogram] = {}
+
+    def frame(self, cut: Cut, wish: Wish, width: int) -> dict[str, Any]:
+        """For a plot that is `width` pixels wide."""
+        array = cut.array
+        drawing, scale = self._drawing(cut, wish, width)
+        slid = [*cut.others, *drawing.pop("paged", ())]
+        return {
+            "kind": cut.kind,
+            "kinds": plot_kinds.offered(array),
+            "type": describe(array),
+            "numbers": _sort_of_numbers(self.summary),
+            "statistics": _statistics(self.summary),
+            "axes": [
+                {"label": cut.label(axis), "name": shorten(name, 24), "size": array.shape[axis]}
+                for axis, name in enumerate(cut.names)
+            ],
+            "shown": list(cut.axes),
+            "spans": [[span.start, span.stop] for span in cut.spans],
+            "index": list(cut.index),
+            "pickers": _pickers(cut),
+            "sliders": [
+                {"key": axis, "label": cut.label(axis), "size": array.shape[axis], "marks": self._marks_along(axis)}
+                for axis in sorted(slid)
+            ],
+            "scale": scale and _scale(cut, scale),
+            "special": SPECIAL_COLOURS,
+            "drawing": drawing,
+        }
+
+    def _drawing(self, cut: Cut, wish: Wish, width: int) -> tuple[dict[str, Any], Scale | None]:
+        across, height = max(width - _GUTTER, 32), min(max(round(0.68 * width), 190), 400)
+        match cut.kind:
+            case "table":
+                return _table(cut, width), None
+            case "line":
+                line = Line.of(cut, across - 16, wish)
+                found = line.extremes
+                flags = found.nan + 2 * found.plus_infinity + 4 * found.minus_infinity
+                points = {"low": _packed(found.low), "high": _packed(found.high), "flags": _packed(flags.astype("u1"))}
+                return {**points, "block": line.block}, line.scale
+            case "histogram":
+                if wish not in self._histograms:
+                    self._histograms[wish] = Histogram.of(self.summary, wish)
+                bars = self._histograms[wish]
+                return {"counts": bars.counts.tolist(), "edges": bars.edges.tolist(), "apart": bars.apart}, bars.scale
+        raster = Raster.of(cut, height, across, wish)
+        layout = {"shape": raster.cells.shape, "block": raster.block, "across": raster.across, "height": height}
+        return {"cells": _packed(raster.cells), "rings": raster.rings, **layout}, raster.scale
+
+    def _marks_along(self, axis: int) -> list[list[Any]]:
+        """Where along a slider there is a NaN or an infinity, unless that is everywhere."""
+        array = self.summary.array
+        if not (self.summary.nan or self.summary.infinite):
+            return []
+        if axis not in self._marks:
+            step = blocks(array.shape[axis], MARKS)
+            found = Extremes.of(array, [step if each == axis else size for each, size in enumerate(array.shape)])
+            self._marks[axis] = [
+                [at * step, name]
+                for name, flags in (("inf", found.infinite), ("NaN", found.nan))
+                if not flags.all()
+                for at in np.flatnonzero(flags).tolist()
+            ]
+        return self._marks[axis]
+
+
+def _table(cut: Cut, width: int) -> dict[str, Any]:
+    if cut.array.size == 1:
+        return {"scalar": in_full(cut.array[cut.index])}
+    page = Page.of(cut, int(width / _CHARACTER))
+    seen = (len(page.rows), len(page.columns)) if len(cut.axes) == 2 else (sum(map(len, page.texts)),)
+    paged = [axis for axis, size in zip(cut.axes, seen, strict=False) if size < cut.array.shape[axis]]
+    return {"rows": list(page.rows), "columns": list(page.columns), "texts": page.texts, "paged": paged}
+
+
+def _packed(array: Array) -> dict[str, Any]:
+    return {"dtype": array.dtype.name, "bytes": array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()}
+
+
+def _sort_of_numbers(summary: Summary) -> str:
+    """Complex numbers and huge integers reach the browser only as the nearest float."""
+    kind = summary.array.dtype.kind
+    if kind in "iu" and max(map(abs, summary.bounds)) >= 2**53:
+        return "huge"
+    return {"b": "bool", "c": "complex"}.get(kind, "plain")
+
+
+def _statistics(summary: Summary) -> list[dict[str, Any]]:
+    """Those with a `find` stand for an element, which can be gone to."""
+    array = summary.array
+    if array.size == 1:
+        return []
+    if array.dtype.kind == "b":
+        true = round(summary.moments[0] * array.size)
+        counts = (("true", true, "max"), ("false", array.size - true, "min"))
+        return [{"name": name, "text": f"{number:,}", "find": number and find} for name, number, find in counts]
+    texts = statistics_in_words(summary.statistics)
+    return [
+        {
+            "name": f"{name} |z|" if array.dtype.kind == "c" and name not in ("NaN", "inf") else name,
+            "text": f"{number:,}" if name in ("NaN", "inf") else texts[name],
+            "find": None if name in ("mean", "std") else name,
+        }
+        for name, number in summary.statistics.items()
+    ]
+
+
+def _pickers(cut: Cut) -> list[dict[str, Any]]:
+    """For each role, the axes that could take it. None stands for doing without."""
+    shape, roles = cut.array.shape, plot_kinds.ROLES[cut.kind]
+    long = [axis for axis, size in enumerate(shape) if size > 1 or axis in cut.axes]
+    if len(long) < 2:
+        return []
+    chosen = [*(None,) * (len(roles) - len(cut.axes)), *cut.axes]
+    pickers = []
+    for place, (role, axis) in enumerate(zip(roles, chosen, strict=True)):
+        options: list[int | None] = list(long)
+        if role == "colour":
+            options = [None, *(each for each in long if shape[each] in plot_kinds.COLOUR_SIZES and len(long) > 2)]
+        elif axis is None:
+            options = [None, *long]
+        if len(options) > 1:
+            pickers.append({"place": place, "role": role, "axis": axis, "options": options})
+    return pickers
+
+
+def _scale(cut: Cut, scale: Scale) -> dict[str, Any]:
+    summary = cut.summary
+    is_partial = cut.kind != "histogram" and math.prod(map(len, cut.spans)) < cut.array.size
+    possible = {"whole": True, "usual": summary.usual != summary.bounds, "shown": is_partial}
+    ramps = (scale.colours, palette.DIVERGING_ON_DARK if scale.is_signed else scale.colours)
+    low, high = (
+        str(int(end))
+        if is_whole(cut.array) and end % 1 == 0 and abs(end) < 1e9
+        else written(end, digits_between(*scale[:2]))
+        for end in scale[:2]
+    )
+    return {
+        "low": scale.low,
+        "high": scale.high,
+        "ends": ["≤ " * scale.clips_low + low, "≥ " * scale.clips_high + high],
+        "clips": scale.clips_low or scale.clips_high,
+        "is_empty": not summary.finite,
+        "ramps": (palette.GREYS,) * 2 if cut.kind == "image" else ramps,
+        "spans": scale.spans,
+        "options": {key: words for key, words in RANGES.items() if possible[key] or key == scale.spans},
+    }

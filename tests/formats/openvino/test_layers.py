@@ -1,0 +1,128 @@
+"""Single layers against what OpenVINO gave for them, and against the specification where the two differ."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import explorer
+from explorer.formats.openvino.tables import forms
+from tests.formats.openvino.layer_cases import CASES
+from tests.formats.openvino.nets import Net, numbers
+from tests.support.oracle import assert_facts_hold, assert_same
+
+RECORDED = Path(__file__).with_name("layer_outputs.npz")
+"""Written by `python -m tests.formats.openvino.runtime.record`."""
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    with np.load(RECORDED) as arrays:
+        yield arrays
+
+
+@pytest.mark.parametrize("kind", dict.fromkeys(case.kind for case in CASES))
+def test_gives_what_openvino_gave(kind, recorded, tmp_path):
+    for case in (case for case in CASES if case.kind == kind):
+        expected = [recorded[f"{case}.{at}"] for at in range(case.outputs)]
+        for dynamic in (False, True):
+            model = explorer.load(case.save(tmp_path, dynamic))
+            assert_same(list(model.run(case.inputs).values()), expected, 1e-4, 1e-4, f"{case} {case.attributes}")
+            assert_facts_hold(model, case.inputs)
+
+
+def test_every_type_in_the_tables_has_a_case():
+    assert {op_type for op_type, _ in forms()} == {case.kind.partition("-")[0] for case in CASES}
+
+
+def run(folder, kind, x, *operands, **attributes):
+    net = Net()
+    model = net.load(folder, net.layer(kind, net.const(x), *operands, name="y", **attributes))
+    assert_facts_hold(model, {})
+    return model.run()["y"]
+
+
+def test_what_the_runtime_refuses_follows_the_specification(tmp_path):
+    x = np.float32([[0, 1, 2], [3, 4, 5]])
+    assert run(tmp_path, "CumSum-3", x).tolist() == [[0, 1, 2], [3, 5, 7]]
+    assert run(tmp_path, "Roll-7", x, 1, [0, 1]).tolist() == [[5, 3, 4], [2, 0, 1]]
+    assert run(tmp_path, "FakeQuantize-1", x, 2.0, 2.0, -1.0, 1.0, levels=2).tolist() == [[-1, -1, -1], [1, 1, 1]]
+    assert run(tmp_path, "NormalizeL2-1", x, [], eps=1, eps_mode="add").tolist() == [[0, 1, 1], [1, 1, 1]]
+    assert run(tmp_path, "Sqrt-1", np.int32([4, 7, 12])).tolist() == [2, 3, 3]
+
+
+def test_lrn_keeps_the_fraction_of_its_bias(tmp_path):
+    y = run(tmp_path, "LRN-1", np.full((1, 1, 1, 1), 2, np.float32), [1], alpha=3, beta=1, bias=0.5, size=3)
+    assert y.item() == pytest.approx(2 / (0.5 + 3 / 3 * 4))
+
+
+def test_a_computed_output_shape_keeps_its_symbols(tmp_path):
+    net = Net()
+    x = net.parameter("x", "f32", ["?", 1, "?"])
+    sizes = net.layer("Gather-8", net.layer("ShapeOf-3", x), [2], 0)
+    operands = x, np.ones((1, 2, 3), np.float32), net.layer("Multiply-1", sizes, [2])
+    y = net.layer("ConvolutionBackpropData-1", *operands, name="y", strides=2, auto_pad="same_upper")
+    model = net.load(tmp_path, y)
+    assert str(model.infer()["y"]) == "float32[x_dim0, 2, 2 * x_dim2]"
+    assert_facts_hold(model, {"x": numbers(3, 1, 4)})
+
+
+def test_a_stated_output_shape_trims_both_ends_whatever_the_pads(tmp_path):
+    x, filters, window = np.float32([[[1, 2]]]), np.float32([[[1, 10, 100]]]), {"pads_begin": 0, "pads_end": 2}
+    y = run(tmp_path, "ConvolutionBackpropData-1", x, filters, [2], strides=1, dilations=1, **window)
+    assert y.tolist() == [[[12, 120]]]  # of 1, 12, 120, 200
+
+
+def test_squeeze_leaves_an_axis_that_is_known_not_to_be_1(tmp_path):
+    assert run(tmp_path, "Squeeze-1", numbers(1, 2), [0, 1]).shape == (2,)
+
+
+def test_a_later_opset_holds_the_older_versions(tmp_path):
+    assert run(tmp_path, "Add-13", np.float32([1]), 2.0).tolist() == [3]
+
+
+@pytest.mark.parametrize(
+    ("kind", "operands", "attributes", "message"),
+    [
+        ("Add-1", [numbers(3)], {"auto_broadcast": "none"}, "rank"),
+        ("Add-1", [numbers(3)], {"auto_broadcast": "sideways"}, "must be one of numpy, none"),
+        ("Add-1", [numbers(5, 2, 3)], {"auto_broadcast": "pdpd"}, "does not broadcast to rank 2"),
+        ("Add-1", [np.int32(1)], {}, "dtype"),
+        ("Add-1", [], {}, "it has 1 inputs, but Add of opset1 takes a, b"),
+        ("Broadcast-3", [[4, 3]], {"mode": "numpy"}, "must be 1 or match"),
+        ("Concat-1", [], {}, "lacks the attribute 'axis'"),
+        ("Concat-1", [], {"axis": "last"}, "must be a whole number"),
+        ("Gather-8", [0.5, 0], {}, "operand indices must be one of"),
+        ("Gather-8", [0, 5], {}, "axis 5 does not exist"),
+        ("MatMul-1", [numbers(3, 4)], {"transpose_b": True}, "inner sizes"),
+        ("Reshape-1", [[0, 2, -1]], {"special_zero": True}, "multiple of 2"),
+        ("VariadicSplit-1", [1, [-1, -1]], {"outputs": 2}, "one may be -1"),
+    ],
+)
+def test_a_layer_that_does_not_fit_is_a_conflict_and_fails(kind, operands, attributes, message, tmp_path):
+    net = Net()
+    net.layer(kind, net.parameter("x", shape=[2, 3]), *operands, name="y", **attributes)
+    model = net.load(tmp_path)
+    (conflict,) = model.infer().conflicts
+    assert conflict.node == "y"
+    assert message in str(conflict)
+    with pytest.raises(explorer.ExplorerError, match="'y' failed"):
+        model.session().run({"x": numbers(2, 3)}, targets=["y"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "x", "operands", "attributes"),
+    [
+        ("Convert-1", numbers(2), [], {"destination_type": "nf4"}),
+        ("Exp-1", np.int32([1]), [], {}),
+        ("Interpolate-1", numbers(1, 1, 2, 2), [[1, 1]], {"mode": "area", "axes": [2, 3]}),
+        ("LRN-1", numbers(1, 1, 3, 3), [[2, 3]], {"alpha": 1, "beta": 1, "bias": 1, "size": 3}),
+        ("ScatterElementsUpdate-12", numbers(2), [[0], numbers(1), 0], {"reduction": "sum", "use_init_val": False}),
+    ],
+)
+def test_what_is_not_implemented_says_so(kind, x, operands, attributes, tmp_path):
+    net = Net()
+    model = net.load(tmp_path, net.layer(kind, net.const(x), *operands, **attributes))
+    assert not model.infer().conflicts
+    with pytest.raises(explorer.ExplorerError, match="not implemented"):
+        model.run()

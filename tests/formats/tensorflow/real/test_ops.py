@@ -1,0 +1,29 @@
+import pytest
+from tensorflow.core.framework import types_pb2
+
+from explorer.formats.tensorflow.schema import TYPE_NAMES
+from explorer.formats.tensorflow.tables import FORMS
+from tests.formats.tensorflow.real.op_cases import CASES, build, definition
+from tests.formats.tensorflow.verdicts import assert_agrees
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
+def test_an_op_does_what_it_does_in_tensorflow(case):
+    assert_agrees(*build(case), rtol=2e-3 if "float16" in str(case) else 1e-4)
+
+
+def test_the_types_have_tensorflows_numbers():
+    assert {number: types_pb2.DataType.Name(number)[3:] for number in TYPE_NAMES} == TYPE_NAMES
+
+
+@pytest.mark.parametrize("op_type", FORMS)
+def test_an_op_has_the_arguments_that_tensorflow_defines(op_type):
+    theirs = definition(op_type)
+    for ours, arguments in zip(FORMS[op_type].sides, (theirs.input_arg, theirs.output_arg), strict=True):
+        fixed = [types_pb2.DataType.Name(each.type)[3:].lower().replace("float", "float32") for each in arguments]
+        assert [(each.is_reference, each.type, each.counted_by) for each in ours] == [
+            (each.is_ref, each.type_attr or each.type_list_attr or name, each.number_attr)
+            for each, name in zip(arguments, fixed, strict=True)
+        ]
+    if len(theirs.output_arg) > 1:
+        assert [each.name for each in FORMS[op_type].sides[1]] == [each.name for each in theirs.output_arg]
