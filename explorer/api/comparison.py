@@ -14,7 +14,7 @@ from explorer.analysis.compare.matching import MEANS, match_models, match_saved
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.outcome import ValueComparison
 from explorer.analysis.compare.pairs import Basis, Pairs
-from explorer.analysis.compare.result import AGREE, Account
+from explorer.analysis.compare.result import AGREE, ComparisonResult
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
 from explorer.api import counterparts
@@ -92,7 +92,9 @@ def compare(
             side = counterparts.other_side(opened, translation.inputs(opened._with_feedback(other_inputs)), max_steps)
             notes = translation.notes
             match_models(ours, side, pairs, match, progress)
-        account = Account(network, side, pairs, tolerance, judge(ours, side, pairs, tolerance, progress), notes)
+        account = ComparisonResult(
+            network, side, pairs, tolerance, judge(ours, side, pairs, tolerance, progress), notes
+        )
     if account.outcome.first is None and account.doubt:
         note(f"No divergence was found, but that does not show that the two agree: {account.doubt}.")
     return Comparison(session.model, given, ours, account)
@@ -107,7 +109,7 @@ def _tolerance(number: Any, option: str) -> float:
 class Comparison:
     """Made by `explorer.compare`. It holds a few numbers for each value, and runs both sides again for a tensor."""
 
-    def __init__(self, model: Model, inputs: Mapping[str, Any], ours: ModelSide, account: Account) -> None:
+    def __init__(self, model: Model, inputs: Mapping[str, Any], ours: ModelSide, account: ComparisonResult) -> None:
         self.model = model
         self.inputs = MappingProxyType(inputs)
         self._ours = ours

@@ -25,7 +25,7 @@ def explained(network: Network, failure: NodeError, inputs: Mapping[str, Any]) -
         failure.args = (failure.explanation,)
         return failure
     inference = Inference(network, {name: Fact.of(type_of(data)) for name, data in inputs.items() if data is not None})
-    here = [found for found in distinct_conflicts(inference.sure.scope.clashes) if found.node == failure.node]
+    here = [found for found in distinct_conflicts(inference.sure.scope.violations) if found.node == failure.node]
     if conflicts := [found for found in here if found.chains]:
         failure.explanation = "\n".join(map(str, conflicts))
         failure.args = (f"{failure}\nThe solver finds this without running:\n{failure.explanation}",)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.analysis.precision.forecast import Outlook, Trial, look_ahead, with_bodies
+from explorer.analysis.precision.forecast import PrecisionResult, Trial, look_ahead, with_bodies
 from explorer.analysis.precision.hazards import Finding
 from explorer.api.arguments import several, whole_number
 from explorer.api.displayed import Displayed
@@ -29,7 +29,7 @@ TOLERANCES = {"float16": 0.01, "bfloat16": 0.05}
 class Forecast(Displayed):
     """What becomes of one run in a narrower float."""
 
-    def __init__(self, model: Model, inputs: dict[str, Any], outlook: Outlook) -> None:
+    def __init__(self, model: Model, inputs: dict[str, Any], outlook: PrecisionResult) -> None:
         self.model = model
         self.inputs = inputs
         self._outlook = outlook

@@ -177,7 +177,7 @@ class Model(Displayed):
         """
         self._check_writable("folded", "To see what is known without running it, use model.infer().")
         inference = self._inference(inputs, assume)
-        if inference.clashes:
+        if inference.violations:
             raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
         plan = plan_folding(inference.sure, lambda guard: guards.can_check(self.network, guard))
         folded = rewriting.rewrite(self.network, plan, share_weights=True)
@@ -203,6 +203,6 @@ class Model(Displayed):
         self._check_writable("saved")
         saving.save(self.network, types_to_save(self._inference().sure), path, companions)
 
-    def _check_writable(self, done: str, cure: str = "To get a file, convert the original to ONNX first.") -> None:
+    def _check_writable(self, done: str, advice: str = "To get a file, convert the original to ONNX first.") -> None:
         if self.network.format != "ONNX":
-            raise InputError(f"Only ONNX models can be {done}, and this one is {self.network.format}. {cure}")
+            raise InputError(f"Only ONNX models can be {done}, and this one is {self.network.format}. {advice}")

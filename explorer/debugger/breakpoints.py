@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.debugger import nonfinite
-from explorer.debugger.positions import Iterations, just_made, witness
+from explorer.debugger.positions import Iterations, defining_node, just_made
 from explorer.debugger.search import Search
 from explorer.debugger.sequence_changes import changed_part
 from explorer.errors import InputError, suggestion
@@ -86,7 +86,7 @@ class Watchpoint(Breakpoint):
     """Stops when a value is first made, and whenever it comes out other than the time before."""
 
     def __init__(self, network: Network, value: Value, when: Callable[[], Any] | None) -> None:
-        node = witness(network, value)
+        node = defining_node(network, value)
         super().__init__(f"on changes of '{value.name}'", [node] if node else [], when)
         self.value = value
         self._latest: tuple[Search, int, Any] | None = None

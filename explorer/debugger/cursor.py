@@ -13,7 +13,7 @@ from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import DEAD, Gate, Node, Provider, Value
-from explorer.graph.memory_limit import NoRoom
+from explorer.graph.memory_limit import TensorTooLargeError
 
 
 class Cursor:
@@ -126,7 +126,9 @@ class Cursor:
         node, step, failure = self.machine.node, self.machine.step, self.machine.failure
         if node is None or failure is None:
             return
-        if getattr(node.op, "kernel_provider", None) is Provider.USER or isinstance(failure.__cause__, NoRoom):
+        if getattr(node.op, "kernel_provider", None) is Provider.USER or isinstance(
+            failure.__cause__, TensorTooLargeError
+        ):
             self._machine = self.recording.at(step - 1)
 
     def _stops(self, goals: Collection[Node]) -> Stops:

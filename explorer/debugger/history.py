@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from explorer.debugger.positions import Iterations, witness
+from explorer.debugger.positions import Iterations, defining_node
 from explorer.debugger.search import Search
 from explorer.debugger.sequence_changes import added_items
 from explorer.evaluator.instructions import ABSENT
@@ -44,7 +44,7 @@ class Values(Sequence[Any]):
 
     def _replay(self) -> Iterator[tuple[Iterations, Any]]:
         search, value = self._search, self._value
-        node = witness(search.network, value)
+        node = defining_node(search.network, value)
         if node is None:
             yield (), search.value(value, ())
             return

@@ -19,7 +19,7 @@ def _parts(thing: Any) -> Iterable[Any]:
     return thing.values() if isinstance(thing, dict) else thing
 
 
-class Ledger:
+class MemoryUsage:
     def __init__(self, given: Iterable[Any]) -> None:
         """`given` are the weights and inputs, which are in memory whatever is recorded."""
         self.bytes = 0

@@ -14,7 +14,7 @@ from explorer.debugger import nonfinite
 from explorer.debugger.elements import Element, source_element
 from explorer.debugger.history import bytes_added
 from explorer.debugger.merge_sources import source_of
-from explorer.debugger.positions import Iterations, graph_of, loops_around, witness
+from explorer.debugger.positions import Iterations, defining_node, graph_of, loops_around
 from explorer.debugger.recording import Edit
 from explorer.debugger.search import Search
 from explorer.debugger.stores import WriteLog, transfers_at
@@ -123,7 +123,7 @@ class Tracer:
         """The step and the value."""
         search, value = self._search, self._network.values[place.name]
         step, data = 0, ABSENT
-        if node := witness(self._network, value):
+        if node := defining_node(self._network, value):
             step, data = self._seen(value, node, place.iterations, lambda at: search.read(at, value, at.step))
         return step, search.value(value, place.iterations, 0) if data is ABSENT else data
 

@@ -35,7 +35,7 @@ def graph_of(network: Network, value: Value) -> Graph:
     return next(body for body in bodies if len(bodies) == 1 or value.name in body.values)
 
 
-def witness(network: Network, value: Value) -> Node | None:
+def defining_node(network: Network, value: Value) -> Node | None:
     """The node on which the debugger first sees the value; None if it is there from the start."""
     if value.producer is not None:
         return network.node(value.producer)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.debugger.nonfinite import NAN, created_at, float_tensors
-from explorer.debugger.positions import Iterations, just_made, witness
+from explorer.debugger.positions import Iterations, defining_node, just_made
 from explorer.debugger.search import Search
 from explorer.debugger.sequence_changes import added_items, changed_part
 from explorer.evaluator import Machine, Stops
@@ -96,11 +96,11 @@ class _Survey:
         self._noted_step = None
 
 
-class Course(_Survey):
+class RangeSeries(_Survey):
     """One value's extent in each iteration."""
 
     def __init__(self, search: Search, value: Value) -> None:
-        node = witness(search.network, value)
+        node = defining_node(search.network, value)
         super().__init__(search, [node] if node else [])
         self._value = value
         self._sequence = _SequenceExtents()

@@ -11,7 +11,7 @@ from contextvars import Context
 from typing import Any, NamedTuple
 
 from explorer.debugger.environment import Environment
-from explorer.debugger.memory_usage import Ledger
+from explorer.debugger.memory_usage import MemoryUsage
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.pacing import Pacer
 
@@ -54,7 +54,7 @@ class Recording:
         self._progress = progress
         self._edit_steps = sorted(self.edits)
         self._no_stops = Stops()
-        self._ledger: Ledger | None = None
+        self._memory_usage: MemoryUsage | None = None
         self._epochs: list[_Epoch] = []
         self._spacing = _FIRST_SPACING_SECONDS
         self._unsaved_seconds = 0.0
@@ -82,7 +82,7 @@ class Recording:
         return fork
 
     def forget_from(self, step: int) -> None:
-        self._ledger = None
+        self._memory_usage = None
         self.checkpoints = [self.checkpoints[0], *(each for each in self.checkpoints[1:] if each.step < step)]
 
     def _epoch_after(self, step: int) -> _Epoch:
@@ -168,7 +168,7 @@ class Recording:
         began = time.perf_counter()
         checkpoint = machine.copy()
         # The ledger is put back only once it is up to date, so an interrupt leaves none rather than a wrong one.
-        ledger, self._ledger = self._ledger or self._new_ledger(), None
+        ledger, self._memory_usage = self._memory_usage or self._new_ledger(), None
         ledger.add(checkpoint)
         self.checkpoints.append(checkpoint)
         self._unsaved_seconds = 0
@@ -179,10 +179,10 @@ class Recording:
             self._spacing *= 2
             for old in dropped:
                 ledger.remove(old)
-        self._ledger = ledger
+        self._memory_usage = ledger
 
-    def _new_ledger(self) -> Ledger:
-        ledger = Ledger(self._start.slots)
+    def _new_ledger(self) -> MemoryUsage:
+        ledger = MemoryUsage(self._start.slots)
         for checkpoint in self.checkpoints[1:]:
             ledger.add(checkpoint)
         return ledger

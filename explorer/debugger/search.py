@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from explorer.debugger.positions import Iterations, loops_around, order_key, witness
+from explorer.debugger.positions import Iterations, defining_node, loops_around, order_key
 from explorer.debugger.recording import Recording
 from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
@@ -79,7 +79,7 @@ class Search:
         return f"{owner.title} makes {count(ending.trips or 0, 'iteration')}, counted from 0 ({ending.reason})"
 
     def value(self, value: Value, iterations: Iterations, before: float = math.inf) -> Any:
-        node = witness(self.network, value)
+        node = defining_node(self.network, value)
         machine = self.recording.checkpoints[0] if node is None else self.find(node, iterations)
         data = self.read(machine, value, before)
         if data is ABSENT:

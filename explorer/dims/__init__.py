@@ -3,7 +3,7 @@
 from explorer.dims.algebra import Dim, Size, bounds, ceil_div, product, symbol, symbols_of
 from explorer.dims.choices import broadcast, clamp, is_equal, is_less, maximum, minimum, select, tidy, truncating_div
 from explorer.dims.conditions import AtMost, Broadcastable, Condition, Equal
-from explorer.dims.constraints import Contradiction, Knowledge, Lesson
+from explorer.dims.constraints import Constraint, ConstraintStore, Contradiction
 from explorer.dims.floats import Real
 from explorer.dims.guarantee import guaranteed_bounds
 from explorer.dims.parsing import SymbolTable, identifier, parse_conditions, parse_size
@@ -13,11 +13,11 @@ __all__ = [
     "AtMost",
     "Broadcastable",
     "Condition",
+    "Constraint",
+    "ConstraintStore",
     "Contradiction",
     "Dim",
     "Equal",
-    "Knowledge",
-    "Lesson",
     "Real",
     "Size",
     "SymbolTable",

@@ -27,14 +27,14 @@ class Contradiction(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Constraint:
     """A condition in its simplest form, and whatever the teacher gave as its reason."""
 
     condition: Condition
     reason: Any
 
 
-class Knowledge:
+class ConstraintStore:
     """Equations become substitutions and bounds become narrower symbols; the rest is kept as relations.
 
     `seniority` gives a symbol's (class, place). An equation replaces the symbol that comes last, and
@@ -42,25 +42,25 @@ class Knowledge:
     """
 
     def __init__(self, seniority: Callable[[str], tuple[int, int]] = lambda name: (0, 0)) -> None:
-        self.lessons: list[Lesson] = []
+        self.constraints: list[Constraint] = []
         self._seniority = seniority
         self._replacements: dict[str, Size] = {}
         self._strides: dict[str, int] = {}
         self._rewrites: dict[Atom, Size] = {}
-        self._relations: dict[str, dict[Condition, Lesson]] = {}
+        self._relations: dict[str, dict[Condition, Constraint]] = {}
         self._simplified: dict[Dim, Size] = {}
         self._decided: dict[Condition | tuple[Condition, Condition], bool | None] = {}
         self._depth = 0
         self._is_supposition = False
 
-    def branch(self) -> Knowledge:
+    def branch(self) -> ConstraintStore:
         """A copy, for a place that may never run."""
-        copy = Knowledge(self._seniority)
+        copy = ConstraintStore(self._seniority)
         copy._adopt(self)
         return copy
 
-    def _adopt(self, other: Knowledge) -> None:
-        self.lessons = list(other.lessons)
+    def _adopt(self, other: ConstraintStore) -> None:
+        self.constraints = list(other.constraints)
         self._replacements = dict(other._replacements)
         self._strides = dict(other._strides)
         self._rewrites = dict(other._rewrites)
@@ -70,7 +70,7 @@ class Knowledge:
     # Using it
 
     def simplify(self, size: Size) -> Size:
-        if isinstance(size, int) or not self.lessons:
+        if isinstance(size, int) or not self.constraints:
             return size
         simple = self._simplified.get(size)
         if simple is None:
@@ -243,7 +243,7 @@ class Knowledge:
         # `total = past + seq` reads better than `past = total - seq`.
         atom, value = max(solutions, key=lambda pair: (bounds(pair[1])[0] >= 0, self._seniority(pair[0].name)))
         stride = self._strides.pop(atom.name, 1)
-        self._replace(atom.name, value, Lesson(Equal(from_atom(atom), value), reason))
+        self._replace(atom.name, value, Constraint(Equal(from_atom(atom), value), reason))
         low, high = atom.interval
         kept = [AtMost(int(low), value)] if low > -INF else []
         kept += [AtMost(value, int(high))] if high < INF else []
@@ -259,7 +259,7 @@ class Knowledge:
                 whole = from_atom(atom)
                 if gap in (whole % stride, -(whole % stride), -whole % stride, -(-whole % stride)):
                     self._strides[atom.name] = math.lcm(stride, self._strides.get(atom.name, 1))
-                    self._replace(atom.name, whole, Lesson(Equal(whole % stride, 0), reason))
+                    self._replace(atom.name, whole, Constraint(Equal(whole % stride, 0), reason))
                     return True
         return False
 
@@ -293,7 +293,9 @@ class Knowledge:
             whole = from_atom(atom)
             if low == high:
                 return self._solve_for_symbol(Dim({(atom,): 1, **algebra.terms_of(-int(low))}), reason)
-            self._replace(atom.name, symbol(atom.name, low, high), Lesson(AtMost(0, sign * whole + constant), reason))
+            self._replace(
+                atom.name, symbol(atom.name, low, high), Constraint(AtMost(0, sign * whole + constant), reason)
+            )
         elif atom.kind is Kind.POSITIVE:
             self._learn(AtMost(1, atom.args[0]) if sign > 0 else AtMost(atom.args[0], 0), reason)
         elif atom.kind is Kind.FLOOR_DIV and isinstance(divisor := atom.args[1], int):
@@ -312,16 +314,16 @@ class Knowledge:
     def _relate(self, condition: Condition, reason: Any) -> None:
         if algebra.weight(condition.left) + algebra.weight(condition.right) > _MAX_RELATION_WEIGHT:
             return
-        lesson = Lesson(condition, reason)
+        constraint = Constraint(condition, reason)
         for name in condition.symbols:
-            self._relations[name] = {**self._relations.get(name, {}), condition: lesson}
-        self.lessons.append(lesson)
+            self._relations[name] = {**self._relations.get(name, {}), condition: constraint}
+        self.constraints.append(constraint)
         self._simplified, self._decided = {}, {}
 
-    def _replace(self, name: str, value: Size, lesson: Lesson) -> None:
+    def _replace(self, name: str, value: Size, constraint: Constraint) -> None:
         """Replaces a symbol, and learns again the relations that speak of it, in their new form."""
         self._replacements[name] = value
-        self.lessons.append(lesson)
+        self.constraints.append(constraint)
         self._rewrites = {atom: to for atom, to in self._rewrites.items() if name not in atom.symbols | symbols_of(to)}
         stale = self._relations.pop(name, {})
         for other in {other for relation in stale for other in relation.symbols} & self._relations.keys():

@@ -20,7 +20,7 @@ class Skipped(Exception):
 
 def gated(program: Program, node: Node, instruction: Instruction) -> Instruction:
     """Runs `instruction` only if all that the node waits for is live. The node's ending slot says which it was."""
-    mark, bury = program.ending_slot(node), _burial(program, node)
+    mark, mark_dead = program.ending_slot(node), _burial(program, node)
     if node.gate is Gate.EXIT:  # its frame has put its value in place
         watched = program.slots_of(node.outputs)
     elif node.gate in (Gate.MERGE, Gate.TRIGGER):
@@ -31,7 +31,7 @@ def gated(program: Program, node: Node, instruction: Instruction) -> Instruction
     def run(slots: Slots) -> None:
         for slot in watched:
             if slots[slot] is DEAD:
-                bury(slots)
+                mark_dead(slots)
         slots[mark] = None
         instruction(slots)
 
@@ -50,13 +50,13 @@ def entrance(program: Program, node: Node) -> Instruction:
     wiring = Wiring(program.network, node)
     starts = [program.ending_slot(start) for start in wiring.starts if program.runs(start)]
     exits = program.slots_of(name for each in wiring.exits for name in each.outputs)
-    bury = _burial(program, node)
+    mark_dead = _burial(program, node)
 
     def enter(slots: Slots) -> None:
         if starts and all(slots[slot] is DEAD for slot in starts):
             for slot in exits:
                 slots[slot] = DEAD
-            bury(slots)
+            mark_dead(slots)
 
     return enter
 
@@ -75,7 +75,7 @@ def _merge(program: Program, node: Node, release: Instruction | None) -> Instruc
         index.flags.writeable = False
     later = [source for source, name in zip(sources, node.inputs, strict=True) if name in back]
     first = [source for source, name in zip(sources, node.inputs, strict=True) if name not in back]
-    (value, which), bury = program.slots_of(node.outputs), _burial(program, node)
+    (value, which), mark_dead = program.slots_of(node.outputs), _burial(program, node)
 
     def merge(slots: Slots) -> None:
         # A Merge runs before its NextIteration, whose slot is empty in iteration 0 and holds the last value after.
@@ -85,7 +85,7 @@ def _merge(program: Program, node: Node, release: Instruction | None) -> Instruc
                     release(slots)
                 slots[value], slots[which] = slots[slot], index
                 return
-        bury(slots)
+        mark_dead(slots)
 
     return merge
 
@@ -94,9 +94,9 @@ def _burial(program: Program, node: Node) -> Instruction:
     outputs = () if node.gate is Gate.INPUT else node.outputs
     own = [*program.slots_of(outputs), program.ending_slot(node)]
 
-    def bury(slots: Slots) -> None:
+    def mark_dead(slots: Slots) -> None:
         for slot in own:
             slots[slot] = DEAD
         raise Skipped
 
-    return bury
+    return mark_dead

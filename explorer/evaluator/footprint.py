@@ -88,7 +88,7 @@ class Meter:
         return charged
 
     def charge(self, slots: Slots, size: int, newest: Any = None) -> None:
-        """Raises NoRoom if the live values, with `newest` which is in no slot yet, are now over the limit."""
+        """Raises TensorTooLargeError if the live values, with `newest` (not yet in a slot), pass the limit."""
         slots[CREDIT] -= size
         if slots[CREDIT] >= 0:
             return

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from explorer.evaluator.memory import NodeContext
-from explorer.graph import Misfit
+from explorer.graph import OperandError
 from explorer.graph.memory_limit import check_broadcast
 from explorer.settings import limits_in_force
 
@@ -136,7 +136,7 @@ def bind(
         if type(results) is not tuple:
             results = (results,)
         if any(slot != OMITTED_OUTPUT for slot in writes[len(results) :]):
-            raise Misfit(f"it has {len(writes)} outputs, but the op gives {len(results)}")
+            raise OperandError(f"it has {len(writes)} outputs, but the op gives {len(results)}")
         for slot, result in zip(writes, results, strict=False):
             slots[slot] = admit(slots, result)
         slots[OMITTED_OUTPUT] = None

@@ -14,7 +14,7 @@ from explorer.evaluator.instructions import ABSENT, CREDIT, SMALL_BYTES, Slots
 from explorer.evaluator.program import Program
 from explorer.evaluator.sliced_ports import Parts, join
 from explorer.evaluator.stack_frames import Ending, Frame, single
-from explorer.graph import Array, Gathered, Invariant, Last, Loop, Misfit, Node, Sliced, describe
+from explorer.graph import Array, Gathered, Invariant, Last, Loop, Node, OperandError, Sliced, describe
 from explorer.graph.dtypes import FLOAT32, INT64
 from explorer.graph.memory_limit import check_total
 from explorer.graph.slices import check_axis
@@ -87,7 +87,7 @@ class LoopFrame(Frame):
             count = single(operands[loop.trip_count], "trip count", "iu")
             return math.inf if count == _NO_LIMIT or (count < 0 and loop.negative_is_endless) else max(count, 0)
         if len(lengths) > 1:
-            raise Misfit(f"all that it scans must have one length, but the lengths are {sorted(lengths)}")
+            raise OperandError(f"all that it scans must have one length, but the lengths are {sorted(lengths)}")
         return lengths.pop() if lengths else math.inf if loop.fixed_trips is None else loop.fixed_trips
 
     def _feed(self, carried: Sequence[Any], slots: Slots) -> None:
@@ -147,7 +147,7 @@ class LoopFrame(Frame):
         body = self.block.graph
         for port, before, after in zip(self._plan.carried, self._initial, carried, strict=True):
             if isinstance(before, np.ndarray) and isinstance(after, np.ndarray) and before.dtype != after.dtype:
-                raise Misfit(
+                raise OperandError(
                     f"a carried value must keep its dtype, but '{body.inputs[port.inner]}' enters as "
                     f"{describe(before)} and comes back as '{body.outputs[port.result]}', {describe(after)}"
                 )
@@ -179,13 +179,15 @@ class LoopFrame(Frame):
         for carried, initial in zip(self._plan.carried, self._initial, strict=True):
             if carried.result == port.result:
                 return initial
-        raise Misfit(f"it made no iteration, so '{self.block.graph.outputs[port.result]}' has no value")
+        raise OperandError(f"it made no iteration, so '{self.block.graph.outputs[port.result]}' has no value")
 
     def _stack(self, parts: list[Array], port: Gathered) -> Array:
         if any(part.shape != parts[0].shape for part in parts):
             shapes = sorted({part.shape for part in parts})
             name = self.block.graph.outputs[port.result]
-            raise Misfit(f"it stacks '{name}' over the iterations, but its shape changes: {shapes[0]} and {shapes[1]}")
+            raise OperandError(
+                f"it stacks '{name}' over the iterations, but its shape changes: {shapes[0]} and {shapes[1]}"
+            )
         return (
             np.moveaxis(np.array(parts), 0, port.axis or 0)
             if parts[0].dtype.kind != "O"
@@ -220,7 +222,7 @@ class BatchedLoopFrame(LoopFrame):
     def _begin(self, operands: Sequence[Any], slots: Slots) -> None:
         sizes = {len(operands[port.outer]) for port in self._loop.inputs if port.outer is not None}
         if len(sizes) != 1 or 0 in sizes:
-            raise Misfit(f"its operands must share a batch size of at least 1, but have {sorted(sizes)}")
+            raise OperandError(f"its operands must share a batch size of at least 1, but have {sorted(sizes)}")
         self._operands, self._rows = tuple(operands), sizes.pop()
         self._done: tuple[list[Any], ...] = ()
         self._begin_row(slots)

@@ -17,8 +17,8 @@ from explorer.evaluator.program import Block, Program
 from explorer.evaluator.stack_frames import Frame, enter_branch, enter_call
 from explorer.evaluator.tuning import UFUNC_BUFFER
 from explorer.evaluator.while_loops import GatedFrame, WhileFrame
-from explorer.graph import DEAD, Branch, GatedLoop, Loop, Misfit, Node, While, describe
-from explorer.graph.memory_limit import NoRoom
+from explorer.graph import DEAD, Branch, GatedLoop, Loop, Node, OperandError, While, describe
+from explorer.graph.memory_limit import TensorTooLargeError
 from explorer.graph.operation import CannotRun
 
 
@@ -242,7 +242,7 @@ class Machine:
         cause = str(error).strip().rstrip(".")
         if isinstance(error, MemoryError):
             cause = f"there is not enough memory for its result ({cause})"
-        elif not isinstance(error, Misfit | ExplorerError | ValueError | IndexError):
+        elif not isinstance(error, OperandError | ExplorerError | ValueError | IndexError):
             cause = f"{type(error).__name__}: {cause}"
         operands = [(name, self.read(name)) for name in node.inputs if name]
         listed = ", ".join(f"'{name}' is {describe(value)}" for name, value in operands if value is not ABSENT)
@@ -255,4 +255,6 @@ class Machine:
 
 def _is_model_fault(error: Exception) -> bool:
     """Whether the node's operands or attributes are wrong. Other errors come from files, limits or our own bugs."""
-    return isinstance(error, ValueError | IndexError | ArithmeticError) and not isinstance(error, CannotRun | NoRoom)
+    return isinstance(error, ValueError | IndexError | ArithmeticError) and not isinstance(
+        error, CannotRun | TensorTooLargeError
+    )

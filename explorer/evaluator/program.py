@@ -34,9 +34,9 @@ from explorer.graph import (
     Graph,
     Invariant,
     Loop,
-    Misfit,
     Network,
     Node,
+    OperandError,
     Operation,
     Origin,
     ValueType,
@@ -82,7 +82,7 @@ class Block:
 
         def first_run(slots: Slots) -> None:
             if defect := program.network.defects.get(node.name):
-                raise Misfit(defect)
+                raise OperandError(defect)
             assert not isinstance(node.op, Control)
             reads, kernel = program.slots_of(node.inputs), program.kernel(node, node.op)
             node.signature.check([slots[slot] for slot in reads], node.inputs)

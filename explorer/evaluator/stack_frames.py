@@ -13,7 +13,7 @@ import numpy as np
 
 from explorer.evaluator.instructions import OMITTED_OUTPUT, Slots
 from explorer.evaluator.program import Block, Program
-from explorer.graph import Branch, Case, Gathered, Misfit, Node, describe
+from explorer.graph import Branch, Case, Gathered, Node, OperandError, describe
 from explorer.graph.slices import Seams
 
 
@@ -76,11 +76,13 @@ def enter_branch(program: Program, node: Node, branch: Branch, slots: Slots) -> 
 
 def is_true(condition: Any) -> bool:
     if not isinstance(condition, np.ndarray):
-        raise Misfit(f"its condition must be a tensor, but is {describe(condition)}")
+        raise OperandError(f"its condition must be a tensor, but is {describe(condition)}")
     return bool(condition.size if condition.ndim else condition)
 
 
 def single(operand: Any, role: str, kinds: str) -> Any:
     if not isinstance(operand, np.ndarray) or operand.size != 1 or operand.dtype.kind not in kinds:
-        raise Misfit(f"its {role} must be a single {'bool' if kinds == 'b' else 'integer'}, but is {describe(operand)}")
+        raise OperandError(
+            f"its {role} must be a single {'bool' if kinds == 'b' else 'integer'}, but is {describe(operand)}"
+        )
     return operand.item()

@@ -8,7 +8,7 @@ from explorer.evaluator.dead_values import awaited_slots
 from explorer.evaluator.instructions import ABSENT, Slots
 from explorer.evaluator.program import Program
 from explorer.evaluator.stack_frames import Ending, Frame, is_true
-from explorer.graph import DEAD, Gate, Misfit, Node
+from explorer.graph import DEAD, Gate, Node, OperandError
 from explorer.graph.tf_frames import Wiring
 
 
@@ -107,7 +107,7 @@ class GatedFrame(Frame):
 
     def _leave(self, at: int, value: Any) -> None:
         if self._left[at] is not DEAD:
-            raise Misfit(
+            raise OperandError(
                 f"{self._gates.exits[at].title} is handed a second live value in iteration {self.iteration}; "
                 "feed it from the false side of a Switch on the loop's condition"
             )

@@ -30,8 +30,8 @@ def text(name: str) -> str:
 def _file(name: str) -> Path:
     files = _files()
     if not isinstance(name, str) or name not in files:
-        cure = suggestion(str(name), files) or " explorer.examples.gallery() lists them."
-        raise UnknownNameError(f"There is no example {name!r}.{cure}")
+        advice = suggestion(str(name), files) or " explorer.examples.gallery() lists them."
+        raise UnknownNameError(f"There is no example {name!r}.{advice}")
     return files[name]
 
 

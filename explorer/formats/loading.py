@@ -16,7 +16,7 @@ from explorer.formats.onnx.reader import read_model
 from explorer.formats.tensorflow import files as tensorflow
 from explorer.graph import Network
 from explorer.graph.gc_pause import collector_paused
-from explorer.io.detect import Format, Stranger
+from explorer.io.detect import Format, UnsupportedFile
 from explorer.io.files import File, GivenData
 from explorer.io.resolve import model_at, model_in
 
@@ -58,10 +58,10 @@ def _model_file(source: Any) -> File:
     elif not (path := os.fsdecode(source)):
         raise ModelError("The path is empty. Give that of a model.")
     elif ("\n" in path or "://" in path) and not os.path.exists(path):
-        cure = "Download the model first" if "\n" not in path else "To load a model's text, give text.encode()"
-        raise ModelError(f"{path[:60]!r} is not a path. {cure}.")
+        advice = "Download the model first" if "\n" not in path else "To load a model's text, give text.encode()"
+        raise ModelError(f"{path[:60]!r} is not a path. {advice}.")
     else:
         file = model_at(Path(os.path.expanduser(path)))
-    if isinstance(file.kind, Stranger):
+    if isinstance(file.kind, UnsupportedFile):
         raise ModelError(file.kind.about(file))
     return file

@@ -16,7 +16,7 @@ from explorer.graph.control import (
 )
 from explorer.graph.gates import DEAD, Gate, GatedLoop
 from explorer.graph.network import Graph, Network, Node, Origin, Value, Weight
-from explorer.graph.operation import Array, Category, Context, Misfit, Operation, Provider
+from explorer.graph.operation import Array, Category, Context, OperandError, Operation, Provider
 from explorer.graph.ranks import Ranks
 from explorer.graph.signature import Operand, Signature
 from explorer.graph.types import Container, Handle, Shape, ValueType, describe, type_of
@@ -40,10 +40,10 @@ __all__ = [
     "Invariant",
     "Last",
     "Loop",
-    "Misfit",
     "Network",
     "Node",
     "Operand",
+    "OperandError",
     "Operation",
     "Origin",
     "Provider",

@@ -11,19 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph.operation import Misfit
+from explorer.graph.operation import OperandError
 from explorer.settings import in_bytes, limits_in_force, over_limit
 
 
-class NoRoom(Misfit):
+class TensorTooLargeError(OperandError):
     """A tensor would be over the limit."""
 
 
-def check_room(shape: Sequence[int], itemsize: int) -> None:
+def check_allocation(shape: Sequence[int], itemsize: int) -> None:
     """An axis of size 0 does not count, since a reduction over it would leave the others."""
     size = math.prod(filter(None, shape)) * itemsize
     if size > limits_in_force().tensor_bytes:
-        raise NoRoom(
+        raise TensorTooLargeError(
             f"it needs a tensor of shape {list(map(int, shape))}, which takes {in_bytes(size)}, "
             f"{over_limit('tensor_bytes')}"
         )
@@ -31,12 +31,12 @@ def check_room(shape: Sequence[int], itemsize: int) -> None:
 
 def check_total(size: int) -> None:
     if size > limits_in_force().tensor_bytes:
-        raise NoRoom(f"it puts together {in_bytes(size)}, {over_limit('tensor_bytes')}")
+        raise TensorTooLargeError(f"it puts together {in_bytes(size)}, {over_limit('tensor_bytes')}")
 
 
 def check_live(size: int) -> None:
     if size > limits_in_force().live_bytes:
-        raise NoRoom(f"the values that are live at once take {in_bytes(size)}, {over_limit('live_bytes')}")
+        raise TensorTooLargeError(f"the values that are live at once take {in_bytes(size)}, {over_limit('live_bytes')}")
 
 
 def check_sequence(items: Sequence[Any], newest: Any) -> None:
@@ -51,7 +51,7 @@ def check_results(results: Iterable[Any]) -> None:
         if isinstance(result, list):
             check_results(result)
         elif isinstance(result, np.ndarray):
-            check_room(result.shape, result.itemsize)
+            check_allocation(result.shape, result.itemsize)
 
 
 def check_broadcast(operands: Iterable[Any]) -> None:
@@ -61,4 +61,4 @@ def check_broadcast(operands: Iterable[Any]) -> None:
             shape = np.broadcast(*arrays).shape
         except ValueError:
             return  # the kernel has its own way to align them, or its own words for the misfit
-        check_room(shape, max([array.itemsize for array in arrays]))
+        check_allocation(shape, max([array.itemsize for array in arrays]))

@@ -13,14 +13,14 @@ from explorer.graph.dtypes import DType
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 
-class Misfit(ValueError):
+class OperandError(ValueError):
     """The operands do not fit the op. The solver reports a conflict, and the evaluator a failed node.
 
     The message is a clause that can follow the node's name and a colon.
     """
 
 
-class CannotRun(Misfit):
+class CannotRun(OperandError):
     """The node may be sound, but the explorer cannot run it: it lacks the op or the feature, or a limit forbids it."""
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.graph.dtypes import DType, dtype_name
-from explorer.graph.operation import Misfit
+from explorer.graph.operation import OperandError
 from explorer.graph.ranks import Ranks
 from explorer.graph.types import Container, describe
 
@@ -45,8 +45,8 @@ class Operand:
         if ranks and not ranks.unless_constant and (array.ndim not in ranks or (ranks.single and array.size != 1)):
             raise self.misfit(name, describe(array), str(ranks))
 
-    def misfit(self, name: str, found: str, wanted: str) -> Misfit:
-        return Misfit(f"'{name}' is {found}, but its operand {self.role} must be {wanted}")
+    def misfit(self, name: str, found: str, wanted: str) -> OperandError:
+        return OperandError(f"'{name}' is {found}, but its operand {self.role} must be {wanted}")
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Signature:
     outputs: tuple[Operand, ...] = ()
 
     def check(self, values: Sequence[Any], names: Sequence[str]) -> None:
-        """Raises Misfit if the values of a run do not fit."""
+        """Raises OperandError if the values of a run do not fit."""
         first: dict[str, tuple[DType, str]] = {}
         for operand, value, name in zip(self.inputs, values, names, strict=False):
             if isinstance(value, list):
@@ -69,7 +69,7 @@ class Signature:
             if operand.group is not None:
                 other_dtype, other = first.setdefault(operand.group, (value.dtype, name))
                 if value.dtype != other_dtype:
-                    raise Misfit(
+                    raise OperandError(
                         f"'{other}' is {dtype_name(other_dtype)} and '{name}' is {dtype_name(value.dtype)}, "
                         "but they must have one dtype; cast one of them"
                     )

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from explorer.dims import Size, maximum
 from explorer.graph.control import Sliced, Span
-from explorer.graph.operation import Misfit
+from explorer.graph.operation import OperandError
 
 _Size = TypeVar("_Size", int, Size)
 
@@ -17,7 +17,7 @@ _EACH_ELEMENT = Span()
 
 def check_axis(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
-        raise Misfit(f"it goes along axis {axis} of a tensor that has {rank} axes")
+        raise OperandError(f"it goes along axis {axis} of a tensor that has {rank} axes")
     return axis % rank
 
 

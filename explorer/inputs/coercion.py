@@ -23,10 +23,10 @@ def as_array(what: str, data: Any, expected: ValueType) -> Array:
     if dtype is None or array.dtype == dtype:
         return array
     if not _is_convertible(data, array, dtype):
-        cure = "Give it strings." if dtype == STRING else "Give it numbers, without quotes."
+        advice = "Give it strings." if dtype == STRING else "Give it numbers, without quotes."
         if STRING not in (array.dtype, dtype):
-            cure = f"If these are the right numbers, convert them with .astype('{dtype_name(dtype)}')."
-        raise InputError(f"{what} is {describe(array)}, but the model expects {expected}. {cure}")
+            advice = f"If these are the right numbers, convert them with .astype('{dtype_name(dtype)}')."
+        raise InputError(f"{what} is {describe(array)}, but the model expects {expected}. {advice}")
     with np.errstate(all="ignore"):
         converted = _cast(array, dtype)
         is_rounded = not is_integer(array.dtype) and _family(dtype) in ("float", "complex")

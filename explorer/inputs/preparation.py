@@ -45,8 +45,8 @@ def read_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
     found = {}
     for key, data in inputs_by_name(network, inputs).items():
         if len(called := inputs_called(network, key)) != 1:
-            cure = f"{suggestion(str(key), network.graph.inputs)} {_listing(network)}"
-            raise InputError(f"The model has no input {key!r}.{cure}")
+            advice = f"{suggestion(str(key), network.graph.inputs)} {_listing(network)}"
+            raise InputError(f"The model has no input {key!r}.{advice}")
         if (name := called[0]) in found:
             raise InputError(f"The input '{name}' is given twice, once as {key!r}. Give it once.")
         what, expected = f"Input '{name}'", network.values[name].declared

@@ -21,44 +21,44 @@ class Format(enum.Enum):
     IR = enum.auto()
 
 
-class Stranger(NamedTuple):
+class UnsupportedFile(NamedTuple):
     """A kind of file that people take for a model, but that cannot be opened here."""
 
     what: str
-    cure: str
+    advice: str
 
     def about(self, file: object) -> str:
-        return f"{file} is {self.what}. {self.cure}"
+        return f"{file} is {self.what}. {self.advice}"
 
 
-EMPTY = Stranger("an empty file", "Download or export it again.")
-LFS_POINTER = Stranger(
+EMPTY = UnsupportedFile("an empty file", "Download or export it again.")
+LFS_POINTER = UnsupportedFile(
     "a git-LFS pointer, not the file that it points to", "Run `git lfs pull`, or download the file itself."
 )
-HTML = Stranger(
+HTML = UnsupportedFile(
     "an HTML page, as a download gives for a login, an error or a page about the file",
     "Download the raw file: on Hugging Face, by a link with /resolve/ in place of /blob/.",
 )
 _FROM_TORCH = "Build the model in PyTorch, and export it with torch.onnx.export."
-PYTORCH = Stranger("a PyTorch checkpoint, which is a pickle and is never opened", _FROM_TORCH)
-PICKLE = Stranger(
+PYTORCH = UnsupportedFile("a PyTorch checkpoint, which is a pickle and is never opened", _FROM_TORCH)
+PICKLE = UnsupportedFile(
     "a pickle, such as a PyTorch checkpoint or a scikit-learn model, and is never opened",
     "Export the model to ONNX from the library that made it.",
 )
 _FROM_KERAS = "Load it in Keras, and write a SavedModel with model.export(folder)."
-KERAS = Stranger("a Keras .keras file", _FROM_KERAS)
+KERAS = UnsupportedFile("a Keras .keras file", _FROM_KERAS)
 _FROM_ORIGINAL = "Load the model that it was converted from"
 
 _MAGIC = {
-    rb"....ORTM": Stranger("an .ort file, which is onnxruntime's own format", f"{_FROM_ORIGINAL}."),
-    rb"....TFL3": Stranger("a .tflite file", f"{_FROM_ORIGINAL}, or convert it with `tf2onnx --tflite`."),
+    rb"....ORTM": UnsupportedFile("an .ort file, which is onnxruntime's own format", f"{_FROM_ORIGINAL}."),
+    rb"....TFL3": UnsupportedFile("a .tflite file", f"{_FROM_ORIGINAL}, or convert it with `tf2onnx --tflite`."),
     rb"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19": PYTORCH,
     rb"\x80[\x02\x03][c}\](]|\x80[\x04\x05]\x95.{4}\0{4}": PICKLE,
     rb"c[\w.]+\n\w+\np0\n|\([dl]p\d\n": PICKLE,
-    rb".{4}\0{4}\s*\{\s*[\"}]": Stranger("a safetensors file, which holds weights but no graph", _FROM_TORCH),
-    rb"GGUF": Stranger("a GGUF file, which holds weights but no graph", "Export the original model to ONNX."),
-    rb"\x89HDF\r\n\x1a\n": Stranger("a Keras .h5 file, or other HDF5", _FROM_KERAS),
-    rb"\x93NUMPY": Stranger("a NumPy array, not a model", "Give it as an input of one."),
+    rb".{4}\0{4}\s*\{\s*[\"}]": UnsupportedFile("a safetensors file, which holds weights but no graph", _FROM_TORCH),
+    rb"GGUF": UnsupportedFile("a GGUF file, which holds weights but no graph", "Export the original model to ONNX."),
+    rb"\x89HDF\r\n\x1a\n": UnsupportedFile("a Keras .h5 file, or other HDF5", _FROM_KERAS),
+    rb"\x93NUMPY": UnsupportedFile("a NumPy array, not a model", "Give it as an input of one."),
 }
 
 _BLANK = r"(?:\s|#[^\n]*+)*+"
@@ -73,7 +73,7 @@ TENSORFLOW_TEXT_KINDS = {
 }
 TENSORFLOW_TEXT_START = re.compile(rf"{_BLANK}({'|'.join(TENSORFLOW_TEXT_KINDS)})\s*[:{{<]")
 _XML_PREAMBLE = r"(?:\s|<\?[^>]*+>|<!--(?:[^-]|-(?!->))*+-->)*+"
-_TEXT_STARTS: dict[str, Format | Stranger] = {
+_TEXT_STARTS: dict[str, Format | UnsupportedFile] = {
     r"[\s\ufeff]*+\Z": EMPTY,
     r"\s*version https://(?:git-lfs|hawser)\.github\.com/spec/": LFS_POINTER,
     rf"{_XML_PREAMBLE}(?i:<!doctype\s+html|<(?:html|head|body|meta|script)\b)": HTML,
@@ -97,10 +97,10 @@ _ONNX_GRAPH = 7
 _ONNX_WIRE_TYPES = {1: _VARINT, 5: _VARINT, **dict.fromkeys((2, 3, 4, 6, _ONNX_GRAPH, 8, 14, 20, 25, 26), _SIZED)}
 
 
-def kind_of(head: bytes) -> Format | Stranger | None:
-    for magic, stranger in _MAGIC.items():
+def kind_of(head: bytes) -> Format | UnsupportedFile | None:
+    for magic, unsupported in _MAGIC.items():
         if re.match(magic, head, re.DOTALL):
-            return stranger
+            return unsupported
     if not _NOT_TEXT.search(glimpse(head[:256])):
         text = glimpse(head).replace("\r", "\n")
         if kind := next((kind for start, kind in _TEXT_STARTS.items() if re.match(start, text, re.DOTALL)), None):

@@ -20,7 +20,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, Any, NamedTuple
 
 from explorer.errors import FileChangedError, ModelError, suggestion
-from explorer.io.detect import Format, Stranger, kind_of
+from explorer.io.detect import Format, UnsupportedFile, kind_of
 from explorer.io.stamps import Stamp
 from explorer.settings import limits, over_limit
 
@@ -146,7 +146,7 @@ class File:
             return stream.read(HEAD_BYTES)
 
     @functools.cached_property
-    def kind(self) -> Format | Stranger | None:
+    def kind(self) -> Format | UnsupportedFile | None:
         return kind_of(self._read_head())  # without keeping it, as a model may have thousands of weight files
 
     def read(self) -> bytes:

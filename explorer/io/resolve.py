@@ -8,12 +8,12 @@ from pathlib import Path, PurePath, PurePosixPath
 
 from explorer.errors import ModelError, suggestion
 from explorer.io.archives import MOST_FILES, Archive, is_archive
-from explorer.io.detect import EMPTY, HTML, KERAS, PYTORCH, Format, Stranger
+from explorer.io.detect import EMPTY, HTML, KERAS, PYTORCH, Format, UnsupportedFile
 from explorer.io.files import DiskFile, File, GivenData
 
 SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 _MOST_LISTED = 8
-_ARCHIVED_STRANGERS = {
+_UNSUPPORTED_ARCHIVES = {
     ("data.pkl",): PYTORCH,
     ("archive_format", "archive_version"): PYTORCH,
     ("config.json", "metadata.json", "model.weights.h5"): KERAS,
@@ -41,9 +41,9 @@ def model_in(file: File) -> File:
         return file
     members = Archive(file).members
     names = {member.name for member in members.values()}
-    for telltales, stranger in _ARCHIVED_STRANGERS.items():
+    for telltales, unsupported in _UNSUPPORTED_ARCHIVES.items():
         if names.issuperset(telltales):
-            raise ModelError(stranger.about(file))
+            raise ModelError(unsupported.about(file))
     return _only_model({member.location: member for member in members.values()}, str(file))
 
 
@@ -67,8 +67,8 @@ def _inside(archive: Archive, location: PurePosixPath) -> File:
         return _graph_of(member)
     under = {each.location: each for each in archive.members.values() if each.location.is_relative_to(location)}
     if not under:
-        cure = suggestion(str(location), archive.members) or " Check the path."
-        raise ModelError(f"There is no file '{location}' in {archive.file}.{cure}")
+        advice = suggestion(str(location), archive.members) or " Check the path."
+        raise ModelError(f"There is no file '{location}' in {archive.file}.{advice}")
     return _only_model(under, f"The folder '{location}' in {archive.file}")
 
 
@@ -105,15 +105,15 @@ def _only_model(files: Mapping[PurePath, File] | Mapping[PurePosixPath, File], h
     if models:
         raise ModelError(f"{holder} holds {len(models)} models. Add one of these to the path: {_listing(models)}.")
     for place, kind in kinds.items():
-        if isinstance(kind, Stranger) and (kind not in (EMPTY, HTML) or len(kinds) == 1):
+        if isinstance(kind, UnsupportedFile) and (kind not in (EMPTY, HTML) or len(kinds) == 1):
             raise ModelError(f"{holder} holds no model that can be opened: {kind.about(repr(str(place)))}")
     found = f"only {_listing(list(kinds))}" if kinds else "and no other file"
     has_archive = any(str(place).lower().endswith((".zip", ".tar", ".tgz", ".tar.gz")) for place in kinds)
-    cure = "Archives within it are not searched: open one by itself." if has_archive else "Check the path."
-    raise ModelError(f"{holder} holds no ONNX, TensorFlow or OpenVINO model, {found}. {cure}")
+    advice = "Archives within it are not searched: open one by itself." if has_archive else "Check the path."
+    raise ModelError(f"{holder} holds no ONNX, TensorFlow or OpenVINO model, {found}. {advice}")
 
 
-def _kind(file: File) -> Format | Stranger | None:
+def _kind(file: File) -> Format | UnsupportedFile | None:
     try:
         return file.kind
     except ModelError:

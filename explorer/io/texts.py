@@ -33,8 +33,8 @@ def syntax_error(where: object, language: str, cause: str, text: str, line: int 
     # A parser may point at the last word that it read, or at the start of a string that never ends.
     is_at_end = len(written[column - 1 :].split()) <= 1 or "ending quote" in cause or "Unterminated" in cause
     is_at_end = is_at_end and not "".join(lines[line:]).strip()
-    cure = "It ends there, so it may be a truncated file. Get it again, or mend it" if is_at_end else "Mend it there"
+    advice = "It ends there, so it may be a truncated file. Get it again, or mend it" if is_at_end else "Mend it there"
     return ModelError(
-        f"{where} is not valid {language}, at line {line}, column {column}: {cause}. {cure}:\n"
+        f"{where} is not valid {language}, at line {line}, column {column}: {cause}. {advice}:\n"
         f"    {written[start : column + 40]}\n    {'^':>{max(column - start, 1)}}"
     )

@@ -14,7 +14,7 @@ import numpy as np
 from explorer.errors import ModelError
 from explorer.graph import Array
 from explorer.graph.dtypes import DType
-from explorer.graph.memory_limit import NoRoom, check_room
+from explorer.graph.memory_limit import TensorTooLargeError, check_allocation
 from explorer.io.detect import HTML, LFS_POINTER
 from explorer.io.files import File, has_random_access
 from explorer.io.spool import Spool
@@ -94,8 +94,8 @@ class WeightFiles:
 def check_unfolded(name: str, shape: tuple[int, ...], dtype: DType) -> None:
     """For a tensor whose file does not hold each element, and so can claim any size."""
     try:
-        check_room(shape, dtype.itemsize)
-    except NoRoom as error:
+        check_allocation(shape, dtype.itemsize)
+    except TensorTooLargeError as error:
         raise ModelError(f"The stored tensor '{name}' cannot be unfolded: {error}.") from None
 
 

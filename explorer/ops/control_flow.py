@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Equal
-from explorer.graph import DEAD, Array, Category, Misfit, Shape, ValueType, describe
+from explorer.graph import DEAD, Array, Category, OperandError, Shape, ValueType, describe
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.op import Op
 from explorer.ops.state.variables import fits
@@ -49,7 +49,7 @@ class Switch(Op):
 
     def run(self, data: Any, predicate: Array) -> tuple[Any, Any]:
         if predicate.ndim:
-            raise Misfit(f"its predicate must be a scalar, but is {describe(predicate)}")
+            raise OperandError(f"its predicate must be a scalar, but is {describe(predicate)}")
         return (DEAD, data) if predicate else (data, DEAD)
 
     async def infer(self, s: Rules, data: Variable, predicate: Variable) -> None:
@@ -86,9 +86,9 @@ class Assert(Op):
 
     def run(self, condition: Array, *data: Array) -> tuple[()]:
         if condition.ndim:
-            raise Misfit(f"its condition must be a scalar, but is {describe(condition)}")
+            raise OperandError(f"its condition must be a scalar, but is {describe(condition)}")
         if not condition:
-            raise Misfit(f"the assertion does not hold: {' '.join(map(self._show, data))}")
+            raise OperandError(f"the assertion does not hold: {' '.join(map(self._show, data))}")
         return ()
 
     def _show(self, tensor: Array) -> str:
@@ -107,7 +107,7 @@ class CheckFinite(Identity):
 
     def run(self, x: Array) -> Array:
         if not np.isfinite(x).all():
-            raise Misfit(f"{self.message}: its input holds {'a NaN' if np.isnan(x).any() else 'an infinity'}")
+            raise OperandError(f"{self.message}: its input holds {'a NaN' if np.isnan(x).any() else 'an infinity'}")
         return x
 
 
@@ -118,7 +118,7 @@ class CheckShape(Identity):
 
     def run(self, x: Array) -> Array:
         if not fits(x, ValueType(None, self.shape)):
-            raise Misfit(f"its input must be {ValueType(x.dtype, self.shape)}")
+            raise OperandError(f"its input must be {ValueType(x.dtype, self.shape)}")
         return x
 
     async def infer(self, s: Rules, x: Variable) -> None:

@@ -13,7 +13,7 @@ from explorer.io.sources import sources_of
 from explorer.report.document import Pictures, document
 from explorer.report.listing import Listing
 from explorer.report.paths import Redactor
-from explorer.report.run_summary import Story
+from explorer.report.run_summary import RunSummary
 from explorer.report.sheets import plan_sheets
 from explorer.views.picture.layout import LayoutError
 from explorer.views.picture.outline import Outline
@@ -21,7 +21,7 @@ from explorer.views.picture.outline import Outline
 _DRAWING_SECONDS = 30  # how long Graphviz takes cannot be told from the number of boxes
 
 
-def report_page(facts: Facts, story: Story | None, premises: Sequence[tuple[str, str]] = ()) -> str:
+def report_page(facts: Facts, story: RunSummary | None, premises: Sequence[tuple[str, str]] = ()) -> str:
     """`premises` are what was stated, assumed or given to find the facts and to make the run, each with a label."""
     network = facts.model.network
     outline = Outline(network)

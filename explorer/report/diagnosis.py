@@ -12,7 +12,7 @@ from explorer.api.debugger import Debugger
 from explorer.debugger import nonfinite
 from explorer.errors import ExplorerError, ModelError
 from explorer.graph import Node
-from explorer.report.run_summary import Incident, Story
+from explorer.report.run_summary import Incident, RunSummary
 from explorer.views.tensors.summary import Summary, specials_in
 
 if TYPE_CHECKING:
@@ -24,11 +24,11 @@ _LONG_RUN = 200_000
 """In steps. A longer run is not replayed for histories, nor searched further for a NaN unless it finished."""
 
 
-def tell(model: Model, inputs: Mapping[str, Any]) -> Story:
+def tell(model: Model, inputs: Mapping[str, Any]) -> RunSummary:
     try:
         debugger = model.debug(inputs)
     except ModelError as error:
-        return Story(inputs, {}, [Incident("Failure", "The run could not start.", None, [str(error)])], 0, False)
+        return RunSummary(inputs, {}, [Incident("Failure", "The run could not start.", None, [str(error)])], 0, False)
     debugger.resume()
     steps, is_finished = debugger.position.step, debugger.finished and debugger.error is None
     outputs = _at_hand(debugger, model.outputs) if is_finished else {}
@@ -44,7 +44,7 @@ def tell(model: Model, inputs: Mapping[str, Any]) -> Story:
             break
         if _holding(outputs, special):
             incidents.append(_brought_in(special, debugger.inputs, outputs))
-    return Story(debugger.inputs, outputs, [*incidents, *ending], steps, is_finished, is_model_fault)
+    return RunSummary(debugger.inputs, outputs, [*incidents, *ending], steps, is_finished, is_model_fault)
 
 
 def _run_to_first(debugger: Debugger, special: str) -> bool:

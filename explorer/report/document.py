@@ -12,7 +12,7 @@ from explorer.graph import Network
 from explorer.phrases import count
 from explorer.report import plots
 from explorer.report.listing import Listing
-from explorer.report.run_summary import Incident, Story
+from explorer.report.run_summary import Incident, RunSummary
 from explorer.views import summaries
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.summaries import Findings
@@ -37,7 +37,7 @@ def document(
     facts: Findings,
     listing: Listing,
     pictures: Pictures,
-    story: Story | None,
+    story: RunSummary | None,
     premises: Sequence[tuple[str, str]],
 ) -> str:
     parts = [
@@ -148,7 +148,7 @@ def _conditions(
     return Part(key, heading, [tag("h2", heading), _table(rows)]) if rows else None
 
 
-def _run(story: Story, listing: Listing) -> Part:
+def _run(story: RunSummary, listing: Listing) -> Part:
     figures = plots.figures_of(story.outputs, listing.facts)
     ending = "finished" if story.is_finished else "stopped"
     body = [

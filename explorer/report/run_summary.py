@@ -23,7 +23,7 @@ class Incident:
     figures: Sequence[Figure] = ()
 
 
-class Story(NamedTuple):
+class RunSummary(NamedTuple):
     inputs: Mapping[str, Any]
     outputs: Mapping[str, Any]
     incidents: Sequence[Incident]

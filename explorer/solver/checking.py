@@ -97,7 +97,7 @@ class FactChecker:
         """What those of the symbols that are known by now stand for in these iterations."""
         sizes = {}
         for name in symbols:
-            birth = self._solution.symbols.births[name]
+            birth = self._solution.symbols.origins[name]
             if birth.role is Role.ITERATION:
                 if birth.loop_depth <= len(iterations):
                     sizes[name] = iterations[birth.loop_depth - 1]
@@ -113,7 +113,7 @@ class FactChecker:
                 return False
         low, high = bounds(size)
         if found := solve_for(size, actual):
-            self._bound[found[0]] = iterations[: self._solution.symbols.births[found[0]].loop_depth], found[1]
+            self._bound[found[0]] = iterations[: self._solution.symbols.origins[found[0]].loop_depth], found[1]
         return low <= actual <= high
 
 

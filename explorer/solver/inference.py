@@ -6,12 +6,12 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
-from explorer.dims import AtMost, Equal, Lesson, bounds, substitute
+from explorer.dims import AtMost, Constraint, Equal, bounds, substitute
 from explorer.errors import InputError
 from explorer.graph import Container, Network, Origin, Provider
 from explorer.phrases import listed
 from explorer.solver.engine import declarations
-from explorer.solver.engine.scope import Clash, Demand
+from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution
 from explorer.solver.engine.terms import Source
 from explorer.solver.explain.chains import links
@@ -45,47 +45,51 @@ class Inference:
         if names := declarations.names_for_unnamed(self.sure, declared):
             renamed = {name: fact.map(lambda size: substitute(size, names)) for name, fact in self.sure.inputs.items()}
             self.sure = Solution(network, stated, assume, inputs=renamed)
-        if lessons := _zeros_ruled_out(self.sure):
-            self.sure = Solution(network, stated, assume, inputs=self.sure.inputs, lessons=lessons)
-        self.clashes = self._unavoidable(self.sure.scope.clashes)
-        self._unreached = static_errors(self.sure, {clash.demand.node for clash in self.clashes})
+        if constraints := _zeros_ruled_out(self.sure):
+            self.sure = Solution(network, stated, assume, inputs=self.sure.inputs, constraints=constraints)
+        self.violations = self._unavoidable(self.sure.scope.violations)
+        self._unreached = static_errors(self.sure, {violation.demand.node for violation in self.violations})
         self._false_outputs = [
-            Clash(Demand(None, f"The output '{name}' is made by no node"), "", self.sure.scope)
+            Violation(Reason(None, f"The output '{name}' is made by no node"), "", self.sure.scope)
             for name in network.graph.outputs
             if name and network.values[name].origin is Origin.MISSING
         ]
         self.hinted = self._solve_with_hints(self._usable_hints(declared))
         self._declared, self._bound, self._is_reshaped = declared, bound, is_reshaped
 
-    def _unavoidable(self, clashes: list[Clash]) -> list[Clash]:
+    def _unavoidable(self, violations: list[Violation]) -> list[Violation]:
         """A body that fails only for the stated sizes, and need not run, may be guarded against just those."""
-        if not (self.sure.stated or self.sure.assumptions) or not any(clash.is_avoidable for clash in clashes):
-            return clashes
-        always = {clash.demand.node for clash in Solution(self.network).scope.clashes}
-        excused = [clash for clash in clashes if clash.is_avoidable and clash.demand.node not in always]
+        if not (self.sure.stated or self.sure.assumptions) or not any(
+            violation.is_avoidable for violation in violations
+        ):
+            return violations
+        always = {violation.demand.node for violation in Solution(self.network).scope.violations}
+        excused = [
+            violation for violation in violations if violation.is_avoidable and violation.demand.node not in always
+        ]
         self._notes += [
             f"A body cannot run with these inputs. {found.message}" for found in distinct_conflicts(excused)
         ]
-        return [clash for clash in clashes if clash not in excused]
+        return [violation for violation in violations if violation not in excused]
 
     def _usable_hints(self, declared: Mapping[str, Fact]) -> dict[str, Fact]:
         hints, spoilt = {}, self._downstream_of_conflicts()
         for name, fact in declared.items():
-            clash = declarations.contradiction(self.sure, name, fact)
-            if clash is None:
+            violation = declarations.contradiction(self.sure, name, fact)
+            if violation is None:
                 if hint := declarations.hint(self.sure, self.network.values[name], fact):
                     hints[name] = hint
             elif name in spoilt:
                 continue
             elif name in self.network.graph.outputs:
-                self._false_outputs.append(clash)
+                self._false_outputs.append(violation)
             else:
-                self._notes.append(f"Ignored: {clash.demand.text}, but {clash.detail}.")
+                self._notes.append(f"Ignored: {violation.demand.text}, but {violation.detail}.")
         return hints
 
     def _downstream_of_conflicts(self) -> set[str]:
         """Values that no run reaches, so that their declarations say nothing new."""
-        tripping = {clash.demand.node for clash in self.clashes}
+        tripping = {violation.demand.node for violation in self.violations}
         tripping |= {outer for node in tripping if node for outer in self.network.enclosing(node)}
         spoilt: set[str] = set()
         for node in self.network.nodes if tripping else ():
@@ -94,28 +98,29 @@ class Inference:
         return spoilt
 
     def _solve_with_hints(self, hints: dict[str, Fact]) -> Solution:
-        known = {clash.demand.node for clash in self.sure.scope.clashes}
+        known = {violation.demand.node for violation in self.sure.scope.violations}
         for _ in range(_MAX_RETRACTIONS):
             if not hints:
                 break
             solution = Solution(
-                self.network, self.sure.stated, self.sure.assumptions, hints, self.sure.inputs, self.sure.lessons
+                self.network, self.sure.stated, self.sure.assumptions, hints, self.sure.inputs, self.sure.constraints
             )
-            clashes = [clash for clash in solution.scope.clashes if clash.demand.node not in known]
-            if not clashes:
+            violations = [violation for violation in solution.scope.violations if violation.demand.node not in known]
+            if not violations:
                 return solution
-            for clash in clashes:
-                sources = [source for side in clash.demand.sides for source in side]
+            for violation in violations:
+                sources = [source for side in violation.demand.sides for source in side]
                 for name in sorted({link.end.cell.owner.name for link in links(*sources)} & hints.keys()):
                     text = f"the file declares '{name}' as {hints.pop(name)}"
                     if name in self.network.graph.outputs:
                         self._false_outputs.append(
                             dataclasses.replace(
-                                clash, demand=clash.demand._replace(text=f"{text}, and then {clash.demand.text}")
+                                violation,
+                                demand=violation.demand._replace(text=f"{text}, and then {violation.demand.text}"),
                             )
                         )
                     else:
-                        self._notes.append(f"Ignored: {text}, which leads to a conflict. {Conflict(clash).message}")
+                        self._notes.append(f"Ignored: {text}, which leads to a conflict. {Conflict(violation).message}")
         else:
             self._notes.append("Ignored: all the shapes that the file declares, as they lead to conflicts.")
         return self.sure
@@ -131,7 +136,7 @@ class Inference:
 
     @functools.cached_property
     def conflicts(self) -> list[Conflict]:
-        return distinct_conflicts([*self.clashes, *self._unreached, *self._false_outputs])
+        return distinct_conflicts([*self.violations, *self._unreached, *self._false_outputs])
 
     @functools.cached_property
     def requirements(self) -> list[Requirement]:
@@ -197,14 +202,16 @@ def _ops_without_a_rule(network: Network, tripping: set[str | None]) -> list[str
     return sorted({node.op_type for node in ruleless if node.name not in tripping})
 
 
-def _zeros_ruled_out(solution: Solution) -> list[Lesson]:
+def _zeros_ruled_out(solution: Solution) -> list[Constraint]:
     """Tries 0 for each input size that complicates the facts by maybe being 0. If that conflicts, it is at least 1."""
-    lessons = []
+    constraints = []
     awkward = [size for name, size in solution.input_symbols.items() if name in solution.shared.awkward_zeros]
-    for size in [size for size in awkward if bounds(size)[0] == 0 and not solution.scope.clashes][:_MAX_ZEROS_TRIED]:
-        supposed = [Lesson(Equal(size, 0), Demand(None, "it is supposed"))]
+    for size in [size for size in awkward if bounds(size)[0] == 0 and not solution.scope.violations][:_MAX_ZEROS_TRIED]:
+        supposed = [Constraint(Equal(size, 0), Reason(None, "it is supposed"))]
         trial = Solution(solution.network, solution.stated, solution.assumptions, None, solution.inputs, supposed)
         if failure := trial.scope.failure:
             demand = failure.demand
-            lessons.append(Lesson(AtMost(1, size), Demand(demand.node, f"with {size} at 0 it fails, as {demand.text}")))
-    return lessons
+            constraints.append(
+                Constraint(AtMost(1, size), Reason(demand.node, f"with {size} at 0 it fails, as {demand.text}"))
+            )
+    return constraints

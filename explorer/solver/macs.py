@@ -34,12 +34,12 @@ def multiply_accumulates(
     scope = _Tally(Shared(network))
     inputs = [None if fact is None else scope.given(fact, None) for fact in operands]
     outputs = [scope.given(fact or Fact(container=None), node) for fact in results]
-    known = set(scope.shared.symbols.births)
+    known = set(scope.shared.symbols.origins)
     for variable in filter(None, inputs):
         name_unknown_integers(variable, Role.LOST)
     _Counting(scope, node, outputs).start(node.op, inputs)
     factors = [[peek(factor) for factor in each] for each in scope.products]
-    if scope.unfinished or scope.clashes or any(None in each for each in factors):
+    if scope.unfinished or scope.violations or any(None in each for each in factors):
         return None
     total = sum(map(product, factors))
     return total if symbols_of(total) <= known else None
@@ -65,7 +65,7 @@ class _Tally(Scope):
 class _Counting(Rules):
     _scope: _Tally
 
-    def multiplies(self, *factors: Any) -> None:
+    def count_macs(self, *factors: Any) -> None:
         self._scope.products.append(factors)
 
     def start(self, op: Operation, inputs: Sequence[Variable | None]) -> None:

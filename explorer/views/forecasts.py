@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from explorer.analysis.precision.forecast import Outlook
+from explorer.analysis.precision.forecast import PrecisionResult
 from explorer.analysis.precision.hazards import Finding, damage
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network
@@ -20,7 +20,7 @@ _NOTABLE_LOSS = 0.1  # of the tolerance
 _NOTABLE_UNDERFLOW = 0.01
 
 
-def verdict(outlook: Outlook) -> str:
+def verdict(outlook: PrecisionResult) -> str:
     name, rounded = outlook.dtype.name, outlook.rounded
     outcome = f"the outputs' relative error is {'within' if rounded.is_close else 'over'} {outlook.tolerance:g}"
     if outlook.is_safe:
@@ -35,8 +35,8 @@ def verdict(outlook: Outlook) -> str:
         outcome = "a loop or a branch goes another way"
     overflows = count(len(outlook.overflows), "overflow") if outlook.overflows else "no overflow"
     link = "but" if bool(outlook.overflows) == (rounded.is_close and rounded.is_on_course) else "and"
-    cure = f"{count(len(outlook.keep), 'node')} kept in float32 is {'' if outlook.is_confirmed else 'still not '}safe"
-    return f"{name} gives {overflows}, {link} {outcome}. A run with {cure}"
+    advice = f"{count(len(outlook.keep), 'node')} kept in float32 is {'' if outlook.is_confirmed else 'still not '}safe"
+    return f"{name} gives {overflows}, {link} {outcome}. A run with {advice}"
 
 
 def _account(finding: Finding) -> str:
@@ -48,7 +48,7 @@ def _loss(finding: Finding) -> str:
     return f"{finding.message}{in_iteration(finding.iterations, ' in')}"
 
 
-def report(network: Network, outlook: Outlook, limit: int | None = ROWS) -> Report:
+def report(network: Network, outlook: PrecisionResult, limit: int | None = ROWS) -> Report:
     def section(heading: str, findings: Sequence[Finding], account: Callable[[Finding], str]) -> Section:
         def row(finding: Finding) -> tuple[str, ...]:
             is_operand = finding.value not in network.node(finding.node).outputs
@@ -80,7 +80,7 @@ def report(network: Network, outlook: Outlook, limit: int | None = ROWS) -> Repo
     )
 
 
-def overlay(outlook: Outlook) -> Overlay:
+def overlay(outlook: PrecisionResult) -> Overlay:
     notable = outlook.tolerance * _NOTABLE_LOSS
     lossy = [each for each in outlook.losses if each.amount > notable]
     flushed = [each for each in outlook.underflows if each.amount >= _NOTABLE_UNDERFLOW]

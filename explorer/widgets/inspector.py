@@ -17,7 +17,7 @@ from explorer.views.picture.outline import Item
 from explorer.views.tensors.summary import Bounds
 from explorer.widgets.base import Panel, attempted
 from explorer.widgets.graph import GraphPane
-from explorer.widgets.lookout import Lookout, Sighting
+from explorer.widgets.lookout import Lookout, ValueLookup
 from explorer.widgets.tensor import TensorView
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
@@ -63,7 +63,7 @@ class Inspector(ipywidgets.VBox):
         lookout = None if is_moving else workspace.lookout
         inspection = Inspection(self._outline, workspace.facts, workspace.debugger is not None)
         top = [inspection.heading(item, self._failure(), item in workspace.breakpoint_nodes())]
-        sighting = Sighting(
+        sighting = ValueLookup(
             False, "A run is under way." if is_moving else "The model has not run, so there is no value."
         )
         if name is not None:

@@ -6,8 +6,8 @@ import contextlib
 from typing import Any, NamedTuple
 
 from explorer.api.debugger import Debugger
-from explorer.debugger.positions import Iterations, is_made, loops_around, order_key, witness
-from explorer.debugger.ranges import Course, Extent, Magnitudes
+from explorer.debugger.positions import Iterations, defining_node, is_made, loops_around, order_key
+from explorer.debugger.ranges import Extent, Magnitudes, RangeSeries
 from explorer.debugger.search import Search
 from explorer.debugger.slices import Slice
 from explorer.errors import ExplorerError
@@ -16,7 +16,7 @@ from explorer.graph import Node, Value
 _COURSES_KEPT = 64
 
 
-class Sighting(NamedTuple):
+class ValueLookup(NamedTuple):
     is_found: bool
     remark: str
     """When in the run it is from, or why there is none."""
@@ -43,7 +43,7 @@ class Lookout:
         if self._search is not (search := self.debugger._cursor.search):
             self._search = search
             self._trips: dict[tuple[Node, Iterations], Trips] = {}
-            self._courses: dict[Value, Course] = {}
+            self._courses: dict[Value, RangeSeries] = {}
             self._magnitudes = Magnitudes(search)
         return search
 
@@ -85,7 +85,7 @@ class Lookout:
         search = self.search
         if not self.looks_ahead:
             return {}
-        self._courses[value] = course = self._courses.pop(value, None) or Course(search, value)
+        self._courses[value] = course = self._courses.pop(value, None) or RangeSeries(search, value)
         if len(self._courses) > _COURSES_KEPT:
             del self._courses[next(iter(self._courses))]
         return course.extents()
@@ -102,20 +102,20 @@ class Lookout:
                 return f"iteration {', '.join(map(str, iterations))}", self.debugger.slices(loop, iterations)
         return "", []
 
-    def sight(self, name: str) -> Sighting:
+    def sight(self, name: str) -> ValueLookup:
         debugger, value = self.debugger, self.network.values[name]
         iterations = self.nearest_iterations(value)
         when = f"in iteration {', '.join(map(str, iterations))}" if iterations else "in this run"
         with contextlib.suppress(ExplorerError):
             # A Merge reads what the iteration before has made, and an Exit what a frame has left.
             is_own = is_made(debugger._cursor.machine, value)
-            return Sighting(True, when if is_own else "as the current node read it", debugger[name])
+            return ValueLookup(True, when if is_own else "as the current node read it", debugger[name])
         if not self.looks_ahead:
-            return Sighting(False, "The debugger has no value for it here.")
+            return ValueLookup(False, "The debugger has no value for it here.")
         try:
             data = debugger.value(name, iterations)
         except ExplorerError as error:
-            return Sighting(False, str(error))
-        there = order_key(self.network, witness(self.network, value), iterations)
+            return ValueLookup(False, str(error))
+        there = order_key(self.network, defining_node(self.network, value), iterations)
         is_past = there < order_key(self.network, debugger.position.node, debugger.position.iterations)
-        return Sighting(True, f"{when}, looking {'back' if is_past else 'ahead'}", data)
+        return ValueLookup(True, f"{when}, looking {'back' if is_past else 'ahead'}", data)

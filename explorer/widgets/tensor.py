@@ -18,7 +18,7 @@ from explorer.views.tensors.charts import exactly
 from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, check_kind, choose
 from explorer.views.tensors.payloads import SPECIAL_COLOURS, Frames
 from explorer.views.tensors.plot_kinds import ROLES
-from explorer.views.tensors.scales import RANGES, Wish, as_bounds
+from explorer.views.tensors.scales import RANGES, ScaleSpec, as_bounds
 from explorer.views.tensors.summary import Bounds, Summary, glimpse
 from explorer.views.tensors.values import as_value, first_remarkable, is_same, marks_along, open_up
 from explorer.views.tensors.viewpoint import Viewpoint
@@ -242,7 +242,7 @@ class TensorView(Part):
         self._viewpoint.wish = key if key in RANGES else None
 
     def _hold(self, on: bool) -> None:
-        wish: Wish = None
+        wish: ScaleSpec = None
         if on and (scale := self._view.get("scale")):
             low, high = (self._extent() if self._extent else None) or (np.nan, np.nan)
             self._holds_all = bool(-np.inf < low <= high < np.inf)

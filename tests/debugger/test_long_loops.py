@@ -6,7 +6,7 @@ import pstats
 import numpy as np
 import pytest
 
-from explorer.debugger.ranges import Course, Magnitudes, first_non_finite
+from explorer.debugger.ranges import Magnitudes, RangeSeries, first_non_finite
 from explorer.ops.containers.sequences import SequenceInsert
 from explorer.ops.containers.tensor_lists import PushBack, SetItem
 from explorer.report.diagnosis import tell
@@ -94,7 +94,7 @@ JOBS = {
     "origin": origin,
     "first NaN": lambda d, step, result: first_non_finite(d.model.debug(finite(d.inputs))._cursor.search),
     "magnitudes": lambda d, step, result: Magnitudes(d._cursor.search).extents(),
-    "course": lambda d, step, result: Course(d._cursor.search, d.model.network.values[step]).extents(),
+    "course": lambda d, step, result: RangeSeries(d._cursor.search, d.model.network.values[step]).extents(),
     "report": lambda d, step, result: tell(d.model, finite(d.inputs)),
 }
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from explorer import ExplorerError, dims
-from explorer.dims import AtMost, Broadcastable, Contradiction, Equal, Knowledge, SymbolTable, parse_size, symbol
+from explorer.dims import AtMost, Broadcastable, ConstraintStore, Contradiction, Equal, SymbolTable, parse_size, symbol
 
 SYMBOLS = {"a": symbol("a"), "b": symbol("b"), "n": symbol("n", -float("inf"))}
 GRID = [
@@ -92,13 +92,13 @@ def test_what_is_learned_is_true_wherever_its_premises_are(premises, tree):
     ]
     if not points:
         return
-    knowledge = Knowledge()
+    knowledge = ConstraintStore()
     for kind, left, right in premises:
         knowledge.learn(kind(compute(left, SYMBOLS, 0), compute(right, SYMBOLS, 0)))
     simple = knowledge.simplify(compute(tree, SYMBOLS, 0))
     for sizes, expected in points:
         assert from_text(simple, sizes) == expected
-        assert all(from_text(lesson.condition, sizes) for lesson in knowledge.lessons)
+        assert all(from_text(constraint.condition, sizes) for constraint in knowledge.constraints)
 
 
 @pytest.mark.parametrize(
@@ -130,13 +130,13 @@ def test_sizes_print_in_their_plainest_form(written, printed):
     ],
 )
 def test_knowledge_simplifies(premise, size, simplified):
-    knowledge = Knowledge()
+    knowledge = ConstraintStore()
     knowledge.learn(*dims.parse_conditions(premise))
     assert str(knowledge.simplify(parse_size(size))) == simplified
 
 
 def test_looking_different_is_no_contradiction_but_being_different_is():
-    a, knowledge = SYMBOLS["a"], Knowledge()
+    a, knowledge = SYMBOLS["a"], ConstraintStore()
     assert Equal(a // 2 * 2, a).decide() is None
     knowledge.learn(AtMost(a, 5))
     with pytest.raises(Contradiction):

@@ -24,6 +24,6 @@ def test_an_onnx_example_agrees_with_onnxruntime(name):
 
 
 @pytest.mark.parametrize(("name", "cure"), [("oscilator", "Did you mean 'oscillator'"), ("../zzz", "gallery")])
-def test_an_unknown_example_is_refused(name, cure):
-    with pytest.raises(explorer.ExplorerError, match=cure):
+def test_an_unknown_example_is_refused(name, advice):
+    with pytest.raises(explorer.ExplorerError, match=advice):
         explorer.examples.load(name)

@@ -46,7 +46,7 @@ def assert_refused(op_type, operands, message, **options):
     """The solver finds a conflict, and a run fails with this message."""
     proto, inputs = one_node(op_type, operands, **options)
     model = explorer.load(proto)
-    assert Solution(model.network).scope.clashes
+    assert Solution(model.network).scope.violations
     with pytest.raises(explorer.ExplorerError, match=message):
         model.run(inputs)
 

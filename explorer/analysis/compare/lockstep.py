@@ -14,7 +14,7 @@ from explorer.analysis.compare.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.ordering import in_order_of
 from explorer.analysis.compare.pairs import Basis, Pair
 from explorer.analysis.compare.randomness import could_draw, has_drawn, random_nodes, random_source, same_distribution
-from explorer.analysis.compare.runs import Pulse
+from explorer.analysis.compare.runs import ProgressCallback
 from explorer.analysis.compare.sides import Follower, ModelSide, SavedSide, Source
 from explorer.analysis.differences import is_text
 from explorer.analysis.provenance import maker
@@ -39,7 +39,7 @@ class Draw(enum.Enum):
         return self in (Draw.TAKEN, Draw.UNCHECKED)
 
 
-class Meeting(NamedTuple):
+class ValuePair(NamedTuple):
     name: str
     iterations: Iterations
     ours: Any
@@ -51,9 +51,9 @@ class Meeting(NamedTuple):
 
 
 class Lockstep:
-    def __init__(self, ours: ModelSide, other: Side, pairs: Mapping[str, Pair], pulse: Pulse) -> None:
-        self.run = ours.run(pulse)
-        self._other, self._pairs, self._pulse = other, pairs, pulse
+    def __init__(self, ours: ModelSide, other: Side, pairs: Mapping[str, Pair], progress: ProgressCallback) -> None:
+        self.run = ours.run(progress)
+        self._other, self._pairs, self._progress = other, pairs, progress
         network = ours.network
         self._askers = defaultdict(list)
         for name, pair in pairs.items():
@@ -68,25 +68,25 @@ class Lockstep:
         self._source: Source
         if isinstance(other, ModelSide):
             ordered = other.on(in_order_of(network, other.network, pairs))
-            self._source = self.follower = Follower(ordered.run(self._their_pulse), self._is_awaited)
+            self._source = self.follower = Follower(ordered.run(self._their_progress), self._is_awaited)
         else:
-            self._source = other.source(pulse, self._is_awaited) if isinstance(other, RuntimeSide) else other
+            self._source = other.source(progress, self._is_awaited) if isinstance(other, RuntimeSide) else other
 
-    def _their_pulse(self, machine: Machine) -> None:
+    def _their_progress(self, machine: Machine) -> None:
         """Progress is the model's, or the line would jump between two runs."""
-        self._pulse(machine if self.run.machine.finished else self.run.machine)
+        self._progress(machine if self.run.machine.finished else self.run.machine)
 
     def _is_awaited(self, other: str, iterations: Iterations) -> bool:
         return not all(self.run.has_reached(name, iterations) for name in self._askers.get(other, ()))
 
-    def inputs(self) -> list[Meeting]:
+    def inputs(self) -> list[ValuePair]:
         """The inputs, and the outputs that no node makes: what is there before the first move."""
         network = self.run.network
         names = [*network.graph.inputs, *(name for name in network.graph.outputs if not maker(network, name))]
         given = {name: self.run.machine.read(name) for name in names}
         return self._meet({name: data for name, data in given.items() if data is not ABSENT}, ())
 
-    def __iter__(self) -> Iterator[list[Meeting]]:
+    def __iter__(self) -> Iterator[list[ValuePair]]:
         """For each move, the values that it made."""
         while not self.run.is_over:
             made = self.run.move()
@@ -94,7 +94,7 @@ class Lockstep:
                 {name: made[name] for name in made if maker(self.run.network, name)}, self.run.machine.iterations
             )
 
-    def find(self, name: str, iterations: Iterations) -> Meeting | None:
+    def find(self, name: str, iterations: Iterations) -> ValuePair | None:
         """Runs as far as that value. None if the model does not make it."""
         value = self.run.network.values[name]
         if maker(self.run.network, name) is None:
@@ -106,7 +106,7 @@ class Lockstep:
                 return next((each for each in meetings if (each.name, each.iterations) == (name, iterations)), None)
         return None
 
-    def _meet(self, made: Mapping[str, Any], iterations: Iterations) -> list[Meeting]:
+    def _meet(self, made: Mapping[str, Any], iterations: Iterations) -> list[ValuePair]:
         pairs = self._pairs
         found = self._source.fetch({pairs[name].other: None for name in made if name in pairs}, iterations)
         meetings = []
@@ -117,7 +117,7 @@ class Lockstep:
             draw = self._draw(self._random[name], name, ours, theirs) if name in self._random else Draw.NONE
             if draw.is_taken:
                 self.run.write(name, in_dtype_of(ours, theirs))
-            meetings.append(Meeting(name, iterations, ours, theirs, layout, draw))
+            meetings.append(ValuePair(name, iterations, ours, theirs, layout, draw))
         return meetings
 
     def _may_be_laid_out_anew(self, name: str) -> bool:

@@ -10,13 +10,13 @@ import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.control_flow import Parting, partings_from_model, partings_from_saved
-from explorer.analysis.compare.lockstep import Draw, Lockstep, Meeting, Side
+from explorer.analysis.compare.lockstep import Draw, Lockstep, Side, ValuePair
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.outcome import Outcome, Place, Tally, ValueComparison
 from explorer.analysis.compare.own_error import Shadow
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.compare.rounding import is_transform_noise, may_be_passed_on, may_be_rounding
-from explorer.analysis.compare.runs import Pulse, Run
+from explorer.analysis.compare.runs import ProgressCallback, Run
 from explorer.analysis.compare.sequence_changes import SequenceChanges
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Difference, Tolerance, difference, differs_wholly
@@ -34,12 +34,12 @@ class Measuring:
         other: Side,
         pairs: Mapping[str, Pair],
         tolerance: Tolerance,
-        pulse: Pulse,
+        progress: ProgressCallback,
         without_atol: Container[Place] = (),
     ) -> None:
         """`without_atol` holds the values that are too small for `atol` to say anything about them."""
         self._network, self._other, self._pairs, self._tolerance = ours.network, other, pairs, tolerance
-        self._lockstep = Lockstep(ours, other, pairs, pulse)
+        self._lockstep = Lockstep(ours, other, pairs, progress)
         self._shadow = Shadow(self._lockstep.run)
         self._outcome = Outcome()
         self._without_atol = without_atol
@@ -79,7 +79,7 @@ class Measuring:
         outcome.lack_of_evidence = self._evidence.doubt(results)
         return outcome
 
-    def _observe(self, meeting: Meeting) -> None:
+    def _observe(self, meeting: ValuePair) -> None:
         """The verdict rests on the outputs that are compared or, if there are none, on all values that are."""
         name, iterations = meeting.name, meeting.iterations
         self._evidence.observe(name, meeting.ours)
@@ -96,7 +96,7 @@ class Measuring:
         partners = (self._pairs[name].other for name in self._network.node(failure.node).outputs if name in self._pairs)
         return any(maker(other.network, name) and other.has_reached(name, failure.iterations) for name in partners)
 
-    def _check_inputs(self, meetings: Sequence[Meeting]) -> None:
+    def _check_inputs(self, meetings: Sequence[ValuePair]) -> None:
         for each in meetings:
             self._observe(each)
             if each.theirs is ABSENT:
@@ -109,7 +109,7 @@ class Measuring:
             if not found.mismatch:
                 self._shadow.replace([each], differ=found.absolute != 0)
 
-    def _measure(self, meetings: Sequence[Meeting]) -> None:
+    def _measure(self, meetings: Sequence[ValuePair]) -> None:
         shadows, differ = self._shadow.results(meetings), False
         for each in meetings:
             if each.draw.is_taken:
@@ -122,7 +122,7 @@ class Measuring:
             self._record(found)
         self._shadow.replace([each for each in meetings if each.name in shadows], differ=differ)
 
-    def _compare_new_items(self, meeting: Meeting, shadow: Any) -> ValueComparison:
+    def _compare_new_items(self, meeting: ValuePair, shadow: Any) -> ValueComparison:
         """Of a sequence in a loop, only the items that earlier iterations have not compared. All of any other value."""
         name, iterations, ours, theirs, *_ = meeting
         if not iterations:
@@ -136,7 +136,7 @@ class Measuring:
         found = self._comparison(items, shadow)
         return replace(found, index=(part.start + found.index[0], *found.index[1:])) if found.index else found
 
-    def _comparison(self, meeting: Meeting, shadow: Any) -> ValueComparison:
+    def _comparison(self, meeting: ValuePair, shadow: Any) -> ValueComparison:
         name, iterations, ours, theirs, *_ = meeting
         node, pair = maker(self._network, name), self._pairs[name]
         assert node is not None
@@ -231,7 +231,7 @@ def _failure(run: Run) -> NodeError | None:
     return NodeError(message, node.name, machine.iterations[:-1], is_model_fault=False)
 
 
-def _remarks(meeting: Meeting, found: Difference) -> Iterator[str]:
+def _remarks(meeting: ValuePair, found: Difference) -> Iterator[str]:
     ours, theirs = meeting.ours, meeting.theirs
     if meeting.draw is Draw.REJECTED:
         yield "the other's is not drawn from this distribution"

@@ -15,7 +15,7 @@ import ml_dtypes
 import numpy as np
 
 from explorer.analysis.compare.outcome import Place
-from explorer.analysis.compare.runs import Pulse, Run
+from explorer.analysis.compare.runs import ProgressCallback, Run
 from explorer.analysis.compare.sides import ModelSide
 from explorer.analysis.differences import difference
 from explorer.analysis.instruments import Kernel, instrumented
@@ -36,12 +36,12 @@ _ARITHMETIC = (
 )
 
 
-def noise_floors(side: ModelSide, places: Collection[Place], pulse: Pulse) -> dict[Place, float]:
+def noise_floors(side: ModelSide, places: Collection[Place], progress: ProgressCallback) -> dict[Place, float]:
     """For each place, the largest difference that rounding can explain."""
     floors: dict[Place, float] = defaultdict(float)
     for seed in range(_RUNS):
-        plain = side.run(pulse)
-        noisy = Run(instrumented(side.begin(), _Perturbation(seed)), pulse, side.max_steps)
+        plain = side.run(progress)
+        noisy = Run(instrumented(side.begin(), _Perturbation(seed)), progress, side.max_steps)
         for (name, iterations, data), (*place, moved) in zip(plain.sightings(), noisy.sightings(), strict=False):
             if place != [name, iterations]:  # the noise has changed a loop or a branch
                 break

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from explorer.analysis.compare.onnxruntime_sessions import Sessions
-from explorer.analysis.compare.runs import Pulse, Run
+from explorer.analysis.compare.runs import ProgressCallback, Run
 from explorer.analysis.compare.sides import Follower, IsAwaited, ModelSide
 from explorer.analysis.instruments import run_up_to
 from explorer.debugger.positions import Iterations
@@ -25,7 +25,7 @@ _LONGEST_SEQUENCE = 16
 
 
 class RuntimeSide:
-    def __init__(self, model: ModelSide, inputs: Mapping[str, Any], pulse: Pulse) -> None:
+    def __init__(self, model: ModelSide, inputs: Mapping[str, Any], progress: ProgressCallback) -> None:
         self.network = network = model.network
         if network.format != "ONNX":
             raise InputError(
@@ -39,17 +39,17 @@ class RuntimeSide:
         self._declined: set[str] = set()
         self._program: Program | None = None
         if any(isinstance(node.op, Loop) for node in network.nodes):
-            _check_that_it_ends(model, pulse)
+            _check_that_it_ends(model, progress)
         start = model.begin()
         try:
-            self.values = self._sessions.run_whole(inputs, lambda: pulse(start))
+            self.values = self._sessions.run_whole(inputs, lambda: progress(start))
         except NodeError as failure:
             self.failure = failure
 
-    def source(self, pulse: Pulse, is_awaited: IsAwaited) -> _RuntimeSource:
-        return _RuntimeSource(self, lambda node: self._follow(node, pulse, is_awaited), self._declined)
+    def source(self, progress: ProgressCallback, is_awaited: IsAwaited) -> _RuntimeSource:
+        return _RuntimeSource(self, lambda node: self._follow(node, progress, is_awaited), self._declined)
 
-    def _follow(self, node: Node, pulse: Pulse, is_awaited: IsAwaited) -> Follower | None:
+    def _follow(self, node: Node, progress: ProgressCallback, is_awaited: IsAwaited) -> Follower | None:
         """Through the bodies of a top-level node, unless the whole run cannot be repeated there."""
         made = [name for name in node.reads if self.network.values[name].weight is None]
         if not all(name in self.values for name in made):
@@ -58,7 +58,7 @@ class RuntimeSide:
             self._program = self._model.on(self._delegated()).program
         machine = Machine(self._program, self.values, Memory())
         machine.frames[0].pc = self.network.graph.nodes.index(node)
-        return Follower(Run(machine, pulse, self._model.max_steps), is_awaited)
+        return Follower(Run(machine, progress, self._model.max_steps), is_awaited)
 
     def _delegated(self) -> Network:
         """The same network, with onnxruntime's kernels."""
@@ -79,9 +79,9 @@ class RuntimeSide:
         )
 
 
-def _check_that_it_ends(model: ModelSide, pulse: Pulse) -> None:
+def _check_that_it_ends(model: ModelSide, progress: ProgressCallback) -> None:
     """onnxruntime has no limit on steps."""
-    run_up_to(machine := model.begin(), model.max_steps, pulse)
+    run_up_to(machine := model.begin(), model.max_steps, progress)
     if not machine.finished and not machine.failure:
         raise InputError(
             f"The model made {model.max_steps:,} steps without finishing, and was stopped {machine.position}. "

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from explorer.analysis.compare.lockstep import Meeting, in_dtype_of
+from explorer.analysis.compare.lockstep import ValuePair, in_dtype_of
 from explorer.analysis.compare.runs import Run
 
 
@@ -19,7 +19,7 @@ class Shadow:
         self._run: Run | None = None
         """Until the two sides differ at all, the model's own run will do."""
 
-    def results(self, meetings: Sequence[Meeting]) -> dict[str, Any]:
+    def results(self, meetings: Sequence[ValuePair]) -> dict[str, Any]:
         """What the model makes here from the other side's values. Empty if it fails on them or goes another way."""
         run, (name, iterations, *_) = self._run, meetings[0]
         if run is None:
@@ -30,7 +30,7 @@ class Shadow:
             made = run.move()
         return made if name in made and run.machine.iterations == iterations else {}
 
-    def replace(self, meetings: Sequence[Meeting], *, differ: bool) -> None:
+    def replace(self, meetings: Sequence[ValuePair], *, differ: bool) -> None:
         if self._run is None and differ:
             self._run = self._original.fork()
         for meeting in meetings if self._run else ():

@@ -17,7 +17,7 @@ from explorer.analysis.differences import Tolerance, difference
 from explorer.evaluator import Memory
 from explorer.graph import Array, Category, Control, Network, Node
 from explorer.graph.tf_frames import copied_input
-from explorer.ops.base.composites import Preset
+from explorer.ops.base.composites import BoundOperands
 from explorer.ops.math.random import Bernoulli, Dropout, Multinomial, RandomNormal, RandomUniform, TruncatedNormal
 
 _FALSE_ALARMS = 1e-12  # the chance that a sample of the right distribution is rejected
@@ -67,7 +67,7 @@ def same_distribution(
 
 
 def _bare_op(node: Node) -> Any:
-    return node.op.op if isinstance(node.op, Preset) else node.op
+    return node.op.op if isinstance(node.op, BoundOperands) else node.op
 
 
 def _settings(op: Any) -> list[float]:

@@ -27,7 +27,7 @@ AGREE, DIVERGE, INCONCLUSIVE = "agree", "diverge", "inconclusive"
 
 
 @dataclass(frozen=True)
-class Account:
+class ComparisonResult:
     network: Network
     other: Side
     pairs: Pairs

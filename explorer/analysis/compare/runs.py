@@ -13,7 +13,7 @@ from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.stack_frames import Ending
 from explorer.graph import DEAD, Graph, Handle, Loop, Node
 
-Pulse: TypeAlias = Callable[[Machine], None]
+ProgressCallback: TypeAlias = Callable[[Machine], None]
 """Called after every move. It may show progress, or raise to cancel."""
 
 _Place: TypeAlias = list[tuple[float, float]]
@@ -21,14 +21,14 @@ _Place: TypeAlias = list[tuple[float, float]]
 
 
 class Run:
-    def __init__(self, machine: Machine, pulse: Pulse, limit: int) -> None:
+    def __init__(self, machine: Machine, progress: ProgressCallback, limit: int) -> None:
         self.machine = machine
         self.network = machine.program.network
         self.limit = limit
         self.moves = 0
         self.endings: dict[tuple[Node, Iterations], Ending] = {}
         """How each run of a loop or branch ended."""
-        self._pulse = pulse
+        self._progress = progress
         self._turns = {node: turn for turn, node in enumerate(self.network.nodes)}
         self._place: _Place = []
         self._paths: dict[str, tuple[list[tuple[int, bool]], tuple[float, float]]] = {}
@@ -48,7 +48,7 @@ class Run:
         machine.nudge()
         self.moves += 1
         if not machine.finished:
-            self._pulse(machine)
+            self._progress(machine)
         if machine.failure:
             return {}
         frame = machine.frames[-1]

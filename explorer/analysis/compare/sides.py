@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from explorer.analysis.compare.runs import Pulse, Run
+from explorer.analysis.compare.runs import ProgressCallback, Run
 from explorer.analysis.provenance import maker
 from explorer.debugger.positions import Iterations
 from explorer.evaluator import Machine, Memory, Program
@@ -47,8 +47,8 @@ class ModelSide:
     def begin(self) -> Machine:
         return Machine(self.program, self.inputs, self.memory.copy())
 
-    def run(self, pulse: Pulse) -> Run:
-        return Run(self.begin(), pulse, self.max_steps)
+    def run(self, progress: ProgressCallback) -> Run:
+        return Run(self.begin(), progress, self.max_steps)
 
 
 class Follower:

@@ -50,7 +50,7 @@ def estimate(program: Program, inference: Inference) -> Costs:
     except _NotANumber:
         costs = Costs(own, None)
     used = symbols_of(*(size for share in own.values() for size in (share.macs, share.activation_bytes, share.runs)))
-    for name in filter(used.__contains__, solution.symbols.births):
+    for name in filter(used.__contains__, solution.symbols.origins):
         costs.examples[name] = 1 if name in repeats.at_most_once else _example(solution, name)
         if not solution.symbols.is_input(name):
             costs.symbols[name] = repeats.meanings.get(name) or _meaning(solution, name)
@@ -70,7 +70,7 @@ def _bytes(fact: Fact, sequences: bool) -> Size | None:
 
 
 def _meaning(solution: Solution, name: str) -> str:
-    role, node, *_ = solution.symbols.births[name]
+    role, node, *_ = solution.symbols.origins[name]
     if role is Role.DECLARED or node is None:
         return "a size that the file declares"
     if str(solution.trips(node.name)) == name:

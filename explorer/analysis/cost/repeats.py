@@ -44,13 +44,13 @@ class Repeats:
         levels = self.levels[node]
         if size == 0 or any(level.times == 0 for level in levels):
             return 0
-        return None if size is None or self._symbols.is_lost(size) else self._total(self._symbols.as_born(size), levels)
+        return None if size is None or self._symbols.is_lost(size) else self._total(self._symbols.widen(size), levels)
 
     def largest(self, node: Node, size: Size | None) -> Size | None:
         """The most that `size` is in any iteration of the loops around the node."""
         for level in reversed(self.levels[node]):
             if size is not None and (counter := self._counter(level)) in symbols_of(size):
-                size = self._symbols.as_born(size)
+                size = self._symbols.widen(size)
                 low, high = bounds(substitute(size, {counter: self._symbols.originals[counter] + 1}) - size)
                 last = None if level.times is None else level.times - 1
                 at = last if low >= 0 else 0 if high <= 0 else None
@@ -78,7 +78,7 @@ class Repeats:
 
     def _changing(self, size: Size, depth: int) -> set[str]:
         """Its symbols that take a new value in each iteration of a loop at that depth."""
-        return {name for name in symbols_of(size) if self._symbols.births[name].loop_depth >= depth}
+        return {name for name in symbols_of(size) if self._symbols.origins[name].loop_depth >= depth}
 
     def _counter(self, level: Level) -> str:
         return self._solution.shared.counters.get(level.loop.name, "") if level.loop else ""
@@ -128,7 +128,7 @@ class Repeats:
 
     def _of_loop(self, node: Node, part: str, is_regular: bool) -> Level:
         trips = self._solution.trips(node.name) if is_regular else None
-        count = None if trips is None else self._symbols.as_born(trips) + (part == "condition")
+        count = None if trips is None else self._symbols.widen(trips) + (part == "condition")
         return Level(f"{stem_of(node)}_{part}", f"the {part} of {node.title}", count, node)
 
     def _scalar(self, name: str) -> object:
@@ -140,7 +140,7 @@ class Repeats:
         if truthy and fact.shape != ():
             return None
         if isinstance(value, Dim):
-            return self._symbols.as_born(value) if fact.dtype == BOOL else None
+            return self._symbols.widen(value) if fact.dtype == BOOL else None
         return int(bool(value)) if isinstance(value, int | float) else None
 
 

@@ -11,11 +11,11 @@ from explorer.analysis.edit.declared_types import enforced_part, solve_forward
 from explorer.dims import (
     AtMost,
     Condition,
+    Constraint,
+    ConstraintStore,
     Contradiction,
     Dim,
     Equal,
-    Knowledge,
-    Lesson,
     Size,
     parse_conditions,
     substitute,
@@ -28,7 +28,7 @@ from explorer.errors import InputError
 from explorer.graph import Container, ValueType
 from explorer.graph.rewriting import Guard, Probe
 from explorer.solver import Fact
-from explorer.solver.engine.scope import Demand
+from explorer.solver.engine.scope import Reason
 from explorer.solver.engine.solution import Solution
 
 
@@ -46,7 +46,7 @@ class Assumptions:
         self._assumed = [
             (text, parse_conditions(text, sure.symbols.originals.__getitem__)) for text in sure.assumptions
         ]
-        self._knowledge = Knowledge()
+        self._knowledge = ConstraintStore()
         for _, conditions in self._assumed:
             for condition in conditions:
                 with contextlib.suppress(Contradiction):
@@ -71,13 +71,13 @@ class Assumptions:
     def solve(self, guards: Sequence[Guard]) -> Solution:
         """The facts that hold if these guards pass."""
         stated = {guard.value: guard.fact for guard in guards if isinstance(guard, StatedShape)}
-        lessons = [
-            Lesson(condition, Demand(None, f"you assumed {guard.text}"))
+        constraints = [
+            Constraint(condition, Reason(None, f"you assumed {guard.text}"))
             for guard in guards
             if not isinstance(guard, StatedShape)
             for condition in guard.conditions
         ]
-        return solve_forward(self._network, self._enforced | stated, lessons)
+        return solve_forward(self._network, self._enforced | stated, constraints)
 
     def _declaration(self, name: str) -> Fact:
         fact, declared = self._sure.inputs[name], self._network.values[name].declared

@@ -7,17 +7,17 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 from explorer.analysis.edit.liveness import needed_by
-from explorer.dims import Dim, Lesson, Size, identifier, symbol
+from explorer.dims import Constraint, Dim, Size, identifier, symbol
 from explorer.graph import Container, Network, ValueType
 from explorer.solver import Fact
 from explorer.solver.engine.solution import Solution
 
 
-def solve_forward(network: Network, stated: Mapping[str, Fact], lessons: Sequence[Lesson] = ()) -> Solution:
+def solve_forward(network: Network, stated: Mapping[str, Fact], constraints: Sequence[Constraint] = ()) -> Solution:
     """A forward-only solve. It skips the dead nodes of bodies, since a branch can run although one of those fails."""
     live = needed_by(network.graph).nodes
     dead = frozenset(node for node in network.nodes if node.owner is not None and node not in live)
-    return Solution(network, stated, lessons=lessons, forward_only=True, skipped=dead)
+    return Solution(network, stated, constraints=constraints, forward_only=True, skipped=dead)
 
 
 def enforced_part(inputs: Mapping[str, Fact]) -> dict[str, Fact]:

@@ -49,7 +49,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class PrecisionResult:
     dtype: DType
     tolerance: float
     overflows: list[Finding]
@@ -79,7 +79,7 @@ def look_ahead(
     tolerance: float,
     max_runs: int,
     report: Report,
-) -> Outlook:
+) -> PrecisionResult:
     """`exact` is a copy of `start` that has run to its end."""
     network = start.program.network
     rounding = Rounding(network, dtype)
@@ -123,7 +123,7 @@ def look_ahead(
             f"The overflows alone are cured by keeping {count(len(_with_constants(network, needed)), 'node')}, which "
             f"leaves a relative error of {least.error:.2g}. The other nodes are kept to meet the tolerance."
         )
-    return Outlook(
+    return PrecisionResult(
         dtype,
         tolerance,
         [*hazards.overflows.values(), *drifted],

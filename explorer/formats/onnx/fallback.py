@@ -15,9 +15,9 @@ from onnx import defs, helper, numpy_helper, shape_inference
 from explorer.dims import Dim, SymbolTable
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tensors import code_of, read_type
-from explorer.graph import Container, Misfit, Provider
+from explorer.graph import Container, OperandError, Provider
 from explorer.graph.dtypes import STRING, DType
-from explorer.graph.memory_limit import check_results, check_room
+from explorer.graph.memory_limit import check_allocation, check_results
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
 from explorer.settings import limits
@@ -86,7 +86,9 @@ class Fallback(Op):
         try:
             results = self._evaluator(feeds).run(None, feeds)
         except Exception as error:
-            raise Misfit(f"onnx's reference kernel, which runs this op, says: {error.__cause__ or error}") from error
+            raise OperandError(
+                f"onnx's reference kernel, which runs this op, says: {error.__cause__ or error}"
+            ) from error
         check_results(results)
         return tuple(map(_as_specified, results, dtypes))
 
@@ -105,7 +107,7 @@ class Fallback(Op):
         facts = {name: Fact(x.dtype, x.shape, value=settings.get(name)) for name, x in feeds.items()}
         for proto in self._inferred(facts, {}).values():
             result = read_type(proto, SymbolTable(()))
-            check_room(
+            check_allocation(
                 [size for size in result.shape or () if isinstance(size, int)], (result.dtype or STRING).itemsize
             )
         if len(self._found_small) < _MOST_REMEMBERED:
@@ -142,13 +144,13 @@ class Fallback(Op):
                 s.states(output, found, operands)
 
     def _check_shapes(self, facts: Mapping[str, Fact], tokens: Mapping[Dim, str]) -> None:
-        """Raises Misfit if onnx refuses the shapes alone, as a runtime then does when it loads the model."""
+        """Raises OperandError if onnx refuses the shapes alone, as a runtime then does when it loads the model."""
         if all(fact.shape is not None for fact in facts.values()):
             try:
                 self._infer({name: dataclasses.replace(fact, value=None) for name, fact in facts.items()}, tokens)
             except shape_inference.InferenceError as error:
                 reason = str(error).rpartition("Error] ")[2].strip(". \n")
-                raise Misfit(f"onnx's shape inference refuses its operands ({reason})") from None
+                raise OperandError(f"onnx's shape inference refuses its operands ({reason})") from None
             except onnx.checker.ValidationError:
                 return
 

@@ -12,7 +12,7 @@ from onnx import AttributeProto, defs, helper
 
 from explorer.formats.onnx.ranks import RANKS
 from explorer.formats.onnx.tensors import Weights, dtype_of, text
-from explorer.graph import Container, Control, Misfit, Operand, Signature, Weight
+from explorer.graph import Container, Control, Operand, OperandError, Signature, Weight
 from explorer.graph.dtypes import DType
 from explorer.ops.base.op import Op
 
@@ -47,14 +47,14 @@ class OnnxNode:
     def __getitem__(self, name: str) -> Any:
         value = self.get(name)
         if value is None:
-            raise Misfit(f"it lacks the attribute '{name}'")
+            raise OperandError(f"it lacks the attribute '{name}'")
         return value
 
     def dtype(self, name: str) -> DType | None:
         """An attribute that holds an element type; None if it is absent or 0."""
         code = self.get(name)
         if code and dtype_of(code) is None:
-            raise Misfit(f"its attribute '{name}' is {code}, which is no element type")
+            raise OperandError(f"its attribute '{name}' is {code}, which is no element type")
         return dtype_of(code) if code else None
 
     def has_input(self, position: int) -> bool:
@@ -64,13 +64,13 @@ class OnnxNode:
         return any(self.outputs[position : position + 1])
 
     def check(self) -> None:
-        """Raises Misfit if the node has not the inputs, outputs and attributes that its schema asks for."""
+        """Raises OperandError if the node has not the inputs, outputs and attributes that its schema asks for."""
         if self.schema is not None:
             kinds = tuple([(text(attribute.name), attribute.type) for attribute in self.proto.attribute[:]])
             if reason := _violation(
                 self.domain, self.op_type, self.opset, tuple(map(bool, self.inputs)), len(self.outputs), kinds
             ):
-                raise Misfit(reason)
+                raise OperandError(reason)
 
     def signature(self) -> Signature:
         return _signature(self.domain, self.op_type, self.opset, len(self.inputs), len(self.outputs))

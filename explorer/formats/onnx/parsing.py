@@ -32,8 +32,10 @@ def parse_model(file: File) -> onnx.ModelProto:
     if not all(info.name for info in model.graph.output):
         raise ModelError(f"{file} has an output with no name, so it is damaged. {AGAIN}")
     if not model.opset_import and model.ir_version not in (1, 2):  # those had no opsets
-        cure = f"Start it with {_HEADER}." if file.kind is Format.ONNX_TEXT else f"It may be a truncated file. {AGAIN}"
-        raise ModelError(f"{file} names no opset, so its ops have no meaning. {cure}")
+        advice = (
+            f"Start it with {_HEADER}." if file.kind is Format.ONNX_TEXT else f"It may be a truncated file. {AGAIN}"
+        )
+        raise ModelError(f"{file} names no opset, so its ops have no meaning. {advice}")
     return model
 
 

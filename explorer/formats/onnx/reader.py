@@ -17,7 +17,7 @@ from explorer.formats.onnx.nodes import OnnxNode, decode, find_schema
 from explorer.formats.onnx.scopes import scope_of
 from explorer.formats.onnx.tables import find_op
 from explorer.formats.onnx.tensors import Weights, read_type, text
-from explorer.graph import Call, Control, Misfit, Network, Signature
+from explorer.graph import Call, Control, Network, OperandError, Signature
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.io.files import File
 from explorer.ops.base.custom import Custom, is_registered
@@ -167,7 +167,7 @@ class _Reader:
                 proto, op_type, domain, opset, find_schema(domain, op_type, opset), attributes, inputs, outputs
             )
             draft.op, draft.signature = self._op(node, plain)
-        except Misfit as misfit:
+        except OperandError as misfit:
             draft.op, draft.signature = Malformed(str(misfit)), Signature()
         return draft
 
@@ -186,7 +186,7 @@ class _Reader:
         self, function: onnx.FunctionProto, proto: onnx.NodeProto, call: NodeDraft, context: _Context
     ) -> GraphDraft:
         if len(call.inputs) > len(function.input) or len(call.outputs) > len(function.output):
-            raise Misfit(
+            raise OperandError(
                 f"it has {len(call.inputs)} inputs and {len(call.outputs)} outputs, "
                 f"but the function has {len(function.input)} and {len(function.output)}"
             )

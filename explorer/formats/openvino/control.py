@@ -7,7 +7,19 @@ from xml.etree.ElementTree import Element
 
 from explorer.formats.openvino.layers import Layer, Port
 from explorer.formats.openvino.wiring import Wiring
-from explorer.graph import Branch, Carried, Gathered, Invariant, Last, Loop, Misfit, Operand, Signature, Sliced, Span
+from explorer.graph import (
+    Branch,
+    Carried,
+    Gathered,
+    Invariant,
+    Last,
+    Loop,
+    Operand,
+    OperandError,
+    Signature,
+    Sliced,
+    Span,
+)
 from explorer.graph.dtypes import BOOL, INT32, INT64, dtype_name
 from explorer.graph.types import ValueType
 
@@ -19,13 +31,13 @@ def _number(entry: Element, name: str, default: int | None = None) -> int:
     try:
         return default if name not in entry.attrib and default is not None else int(entry.attrib[name])
     except (KeyError, ValueError):
-        raise Misfit(f"an <{entry.tag}> of its port map needs a whole number as its '{name}'") from None
+        raise OperandError(f"an <{entry.tag}> of its port map needs a whole number as its '{name}'") from None
 
 
 def _position(id: int, among: Sequence[Layer | Port], noun: str) -> int:
     ids = [item.id for item in among]
     if id not in ids:
-        raise Misfit(f"its port map speaks of {noun} {id}, but there {f'are only {ids}' if ids else 'is none'}")
+        raise OperandError(f"its port map speaks of {noun} {id}, but there {f'are only {ids}' if ids else 'is none'}")
     return ids.index(id)
 
 
@@ -34,7 +46,7 @@ class _PortMap:
         self.layer, self.body = layer, body
         entries = layer.element.find(tag)
         if entries is None:
-            raise Misfit(f"it has no <{tag}>")
+            raise OperandError(f"it has no <{tag}>")
         self._entries = entries
 
     def _plain(self, tag: str) -> list[Element]:
@@ -59,7 +71,7 @@ class _PortMap:
             if inner == counter:
                 continue
             if len(own) != 1:
-                raise Misfit(f"its port map must feed the body's '{parameter.name}' once, not {len(own)} times")
+                raise OperandError(f"its port map must feed the body's '{parameter.name}' once, not {len(own)} times")
             outer = _position(_number(own[0], "external_port_id"), self.layer.inputs, "the input port")
             found.append((outer, inner, own[0]))
         return found
@@ -71,7 +83,7 @@ class _PortMap:
         if named == sorted(ids):
             return [entries[named.index(id)] for id in ids]
         if named != list(range(len(ids))):
-            raise Misfit(f"its port map must fill each of the output ports {ids} once, but fills {named}")
+            raise OperandError(f"its port map must fill each of the output ports {ids} once, but fills {named}")
         return entries
 
 
@@ -89,7 +101,7 @@ def read_loop(layer: Layer, body: Wiring, types: Sequence[ValueType]) -> tuple[L
     ports = _PortMap(layer, body, "port_map")
     again, counts = ports.special("output", "execution_condition"), ports.special("input", "current_iteration")
     if again is None:
-        raise Misfit(
+        raise OperandError(
             "its body has no condition output, so nothing decides on the next iteration: the port map needs "
             'an <output purpose="execution_condition">, if only of a constant true'
         )
@@ -131,13 +143,15 @@ def _inputs(ports: _PortMap, counter: int | None = None) -> tuple[Invariant | Ca
     edges = ports.layer.element.findall("back_edges/edge")
     back = {ports.parameter(edge, "to-layer"): ports.result(edge, "from-layer") for edge in edges}
     if len(back) < len(edges):
-        raise Misfit("two of its back edges lead to one Parameter")
+        raise OperandError("two of its back edges lead to one Parameter")
 
     def port(outer: int, inner: int, entry: Element) -> Invariant | Carried | Sliced:
         if "axis" not in entry.attrib:
             return Carried(outer, inner, back[inner]) if inner in back else Invariant(outer, inner)
         if inner in back:
-            raise Misfit(f"the body's '{ports.body.parameters[inner].name}' is fed both by slices and by a back edge")
+            raise OperandError(
+                f"the body's '{ports.body.parameters[inner].name}' is fed both by slices and by a back edge"
+            )
         (size, stride), start, end = _steps(entry), _number(entry, "start", 0), _number(entry, "end", -1)
         span = Span(start, end, size, stride) if stride > 0 else Span(end, start, size, -stride)
         return Sliced(outer, inner, _number(entry, "axis"), stride < 0, span)
@@ -154,26 +168,26 @@ def _output(ports: _PortMap, entry: Element, size: int | None) -> Last | Gathere
 def _steps(entry: Element) -> tuple[int, int]:
     size, stride = _number(entry, "part_size", 1), _number(entry, "stride", 1)
     if size < 1 or stride == 0:
-        raise Misfit(f"its port map cannot step through parts of size {size} with a stride of {stride}")
+        raise OperandError(f"its port map cannot step through parts of size {size} with a stride of {stride}")
     return size, stride
 
 
 def _check_controls(layer: Layer, *controls: Operand) -> None:
     if len(layer.inputs) < len(controls):
-        raise Misfit(f"it has no input for its {controls[len(layer.inputs)].role}")
+        raise OperandError(f"it has no input for its {controls[len(layer.inputs)].role}")
     for control, port in zip(controls, layer.inputs, strict=False):
         _check_rank(control.role, port.dims)
 
 
 def _check_rank(role: str, dims: Sequence[object]) -> None:
     if len(dims) > 1:
-        raise Misfit(f"its {role} has rank {len(dims)}, but must be a scalar or have the shape [1]")
+        raise OperandError(f"its {role} has rank {len(dims)}, but must be a scalar or have the shape [1]")
 
 
 def _counter_type(declared: ValueType) -> ValueType:
     dtype, shape = INT64 if declared.dtype is None else declared.dtype, declared.shape or ()
     if dtype not in (INT32, INT64):
-        raise Misfit(f"its current iteration is {dtype_name(dtype)}, but must be int32 or int64")
+        raise OperandError(f"its current iteration is {dtype_name(dtype)}, but must be int32 or int64")
     if len(shape) > 1 or any(isinstance(size, int) and size != 1 for size in shape):
-        raise Misfit(f"its current iteration is {declared}, but must be a scalar or have the shape [1]")
+        raise OperandError(f"its current iteration is {declared}, but must be a scalar or have the shape [1]")
     return ValueType(dtype, (1,) * len(shape))

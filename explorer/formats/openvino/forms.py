@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.ranks import RANKS
-from explorer.graph import Misfit, Operand, Signature
+from explorer.graph import Operand, OperandError, Signature
 from explorer.graph.dtypes import BOOL, DType, parse_dtype
 from explorer.ops.base.op import Op
 
@@ -39,16 +39,16 @@ class Form:
     """None if there may be any number."""
 
     def signature(self, layer: Layer) -> Signature:
-        """Raises Misfit if the layer has too few or too many ports."""
+        """Raises OperandError if the layer has too few or too many ports."""
         listed = _OPERAND.findall(self.operands)
         least, count = sum(mark != "?" for *_, mark in listed), len(layer.inputs)
         if listed[-1][2] == "*":
             listed += listed[-1:] * (count - len(listed))
         if not least <= count <= len(listed):
             roles = ", ".join(role + " (optional)" * (mark == "?") for role, _, mark in listed)
-            raise Misfit(f"it has {count} inputs, but {layer.type} of {layer.version} takes {roles}")
+            raise OperandError(f"it has {count} inputs, but {layer.type} of {layer.version} takes {roles}")
         if len(layer.outputs) != (self.outputs or max(len(layer.outputs), 1)):
-            raise Misfit(f"it has {len(layer.outputs)} outputs, but {layer.type} gives {self.outputs or 'some'}")
+            raise OperandError(f"it has {len(layer.outputs)} outputs, but {layer.type} gives {self.outputs or 'some'}")
         ranks = _RANKS.get(layer.type.lower(), {})
         operands = (
             Operand(role, kind if kind in _SHARED else None, _ALLOWED.get(kind), ranks=ranks.get(role))

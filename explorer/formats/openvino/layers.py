@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 
 from explorer.formats.openvino.document import whole_number
 from explorer.formats.openvino.tensors import dtype_of
-from explorer.graph import Misfit, ValueType
+from explorer.graph import OperandError, ValueType
 from explorer.graph.dtypes import DType
 
 _T = TypeVar("_T")
@@ -40,7 +40,7 @@ class Port:
 
     @property
     def declared(self) -> ValueType:
-        with contextlib.suppress(Misfit):
+        with contextlib.suppress(OperandError):
             return ValueType(dtype_of(self.precision), self.dims or None)
         return ValueType(None, self.dims or None)
 
@@ -79,12 +79,12 @@ class Layer:
     def _read(self, name: str, parse: Callable[[str], _T], default: _T | None, wanted: str) -> _T:
         if name not in self.data:
             if default is None:
-                raise Misfit(f"it lacks the attribute '{name}'")
+                raise OperandError(f"it lacks the attribute '{name}'")
             return default
         try:
             return parse(self.data[name].strip())
         except (KeyError, ValueError):
-            raise Misfit(f"its attribute '{name}' is {self.data[name]!r}, but must be {wanted}") from None
+            raise OperandError(f"its attribute '{name}' is {self.data[name]!r}, but must be {wanted}") from None
 
     def text(self, name: str, default: str | None = None) -> str:
         return self._read(name, str, default, "text")
@@ -107,13 +107,13 @@ class Layer:
     def choice(self, name: str, options: Mapping[str, _T], default: str | None = None) -> _T:
         written = self.text(name, default)
         if written.lower() not in options:
-            raise Misfit(f"its attribute '{name}' is {written!r}, but must be one of {', '.join(options)}")
+            raise OperandError(f"its attribute '{name}' is {written!r}, but must be one of {', '.join(options)}")
         return options[written.lower()]
 
     def dtype(self, name: str, default: str | None = None) -> DType:
         dtype = dtype_of(self.text(name, default))
         if dtype is None:
-            raise Misfit(f"its attribute '{name}' names no element type")
+            raise OperandError(f"its attribute '{name}' names no element type")
         return dtype
 
 

@@ -14,7 +14,7 @@ from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.tables import find_op
 from explorer.formats.openvino.tensors import Constants, dtype_of, parse_shape
 from explorer.formats.openvino.wiring import Wiring, output_name, scope_of
-from explorer.graph import Control, Misfit, Network, Signature, ValueType
+from explorer.graph import Control, Network, OperandError, Signature, ValueType
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.io.files import File
 from explorer.ops.array.creation import Constant
@@ -79,7 +79,7 @@ class _Reader:
         try:
             dtype = dtype_of(layer.text("element_type", port.precision))
             shape = parse_shape(layer.data["shape"], self._namer(name)) if "shape" in layer.data else port.dims
-        except Misfit as misfit:
+        except OperandError as misfit:
             raise ModelError(f"In the Parameter '{layer.name}', {misfit}. Mend it, or export it again.") from None
         if shape and not keeps_bounds:
             shape = tuple(size if isinstance(size, int) else None for size in shape)
@@ -109,7 +109,7 @@ class _Reader:
                 draft.op = self._state(layer, around)
             elif found := find_op(layer):
                 draft.op, draft.signature = found
-        except Misfit as misfit:
+        except OperandError as misfit:
             draft.op = Malformed(str(misfit))
         return draft
 
@@ -117,7 +117,7 @@ class _Reader:
         bodies = []
         for tag in _BODIES[layer.type]:
             if (element := layer.element.find(tag)) is None:
-                raise Misfit(f"it has no <{tag}>")
+                raise OperandError(f"it has no <{tag}>")
             bodies.append(Wiring(element))
             draft.bodies.append(self.graph(bodies[-1], tag.removesuffix("_body"), around))
         if layer.type == "TensorIterator":
@@ -136,7 +136,7 @@ class _Reader:
         shape = parse_shape(layer.data["shape"], str) if "shape" in layer.data else port.dims
         sizes = tuple(size for size in shape or () if isinstance(size, int))
         if sizes != shape:
-            raise Misfit("the shape of a constant must be known")
+            raise OperandError("the shape of a constant must be known")
         place = layer.integer("offset"), layer.integer("size")
         return Constant(self._constants.weight(layer.name, layer.text("element_type", port.precision), sizes, *place))
 
@@ -147,7 +147,7 @@ class _Reader:
         if any(outer.type != "If" for outer in around):
             return Unimplemented("state inside the body of a loop")
         if key not in self._readers:
-            raise Misfit(f"no ReadValue has its variable_id, {key!r}")
+            raise OperandError(f"no ReadValue has its variable_id, {key!r}")
         reader = layer if is_read else self._readers[key]
         declared = reader.outputs[0].declared if reader.outputs else ValueType()
         if "variable_shape" in reader.data:
@@ -159,4 +159,4 @@ class _Reader:
 def _check_ports(layer: Layer, inputs: tuple[int, ...], outputs: tuple[int, ...]) -> None:
     for noun, ports, allowed in (("inputs", layer.inputs, inputs), ("outputs", layer.outputs, outputs)):
         if len(ports) not in allowed:
-            raise Misfit(f"it has {len(ports)} {noun}, but {layer.type} has {' or '.join(map(str, allowed))}")
+            raise OperandError(f"it has {len(ports)} {noun}, but {layer.type} has {' or '.join(map(str, allowed))}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from explorer.dims import Size, symbol
 from explorer.errors import ModelError
-from explorer.graph import Array, Misfit, Shape, Weight
+from explorer.graph import Array, OperandError, Shape, Weight
 from explorer.graph.dtypes import BOOL, STRING, DType, parse_dtype
 from explorer.io.files import File
 from explorer.io.weight_files import WeightFiles, as_array, check_unfolded
@@ -55,7 +55,7 @@ def type_name(text: str) -> str:
 def dtype_of(text: str) -> DType | None:
     name = type_name(text)
     if name not in (*_DTYPES, *WIDENED, *_UNKNOWN_TYPES):
-        raise Misfit(f"there is no element type {text!r}")
+        raise OperandError(f"there is no element type {text!r}")
     return _DTYPES.get(name, WIDENED.get(name))
 
 
@@ -68,11 +68,11 @@ def parse_shape(text: str, name_of: Callable[[int], str]) -> Shape | None:
     def size(axis: int, written: str) -> Size | None:
         match = _DIM.fullmatch(written.strip())
         if match is None:
-            raise Misfit(f"the shape {text!r} cannot be read")
+            raise OperandError(f"the shape {text!r} cannot be read")
         low = int(match["fixed"] or match["low"] or 0)
         high = int(most) if (most := match["fixed"] or match["high"]) else math.inf
         if low > high:
-            raise Misfit(f"the shape {text!r} allows no size on axis {axis}")
+            raise OperandError(f"the shape {text!r} allows no size on axis {axis}")
         return low if low == high else None if (low, high) == (0, math.inf) else symbol(name_of(axis), low, high)
 
     return tuple(itertools.starmap(size, enumerate(text.split(",")))) if text else ()
@@ -89,10 +89,10 @@ class Constants:
     def weight(self, name: str, element_type: str, shape: tuple[int, ...], offset: int, size: int) -> Weight:
         kind, dtype = type_name(element_type), dtype_of(element_type)
         if dtype is None:
-            raise Misfit("it has no element type")
+            raise OperandError("it has no element type")
         needed = (math.prod(shape) * _PACKED_BITS.get(kind, 8 * dtype.itemsize) + 7) // 8
         if size < needed and dtype != STRING:
-            raise Misfit(f"it has {size} bytes, but {kind}{list(shape)} takes {needed}")
+            raise OperandError(f"it has {size} bytes, but {kind}{list(shape)} takes {needed}")
 
         def read() -> Array:
             if needed == 0:

@@ -10,7 +10,7 @@ from explorer.formats.openvino.document import whole_number
 from explorer.formats.openvino.layers import Layer, Port, split_names
 from explorer.graph.builder import UniqueNames
 
-_CURE = "The file is damaged: export the model again."
+_ADVICE = "The file is damaged: export the model again."
 
 
 class Wiring:
@@ -21,10 +21,12 @@ class Wiring:
         self._by_id: dict[int, Layer] = {}
         for layer in self.layers:
             if self._by_id.setdefault(layer.id, layer) is not layer:
-                raise ModelError(f"'{layer.name}' and '{self._by_id[layer.id].name}' have one id, {layer.id}. {_CURE}")
+                raise ModelError(
+                    f"'{layer.name}' and '{self._by_id[layer.id].name}' have one id, {layer.id}. {_ADVICE}"
+                )
         for layer in (*self.parameters, *self.results):
             if (len(layer.inputs), len(layer.outputs)) != ((1, 0) if layer.type == "Result" else (0, 1)):
-                raise ModelError(f"The {layer.type} '{layer.name}' must have exactly one port. {_CURE}")
+                raise ModelError(f"The {layer.type} '{layer.name}' must have exactly one port. {_ADVICE}")
         self._dangling: dict[tuple[Layer, int], str] = {}
         for edge in graph.findall("edges/edge"):
             self._join(edge)
@@ -40,9 +42,9 @@ class Wiring:
             return
         position = _position(target.inputs, end[1])
         if position is None:
-            raise ModelError(f"An edge leads to port {end[1]} of layer {end[0]}, which does not exist. {_CURE}")
+            raise ModelError(f"An edge leads to port {end[1]} of layer {end[0]}, which does not exist. {_ADVICE}")
         if target.sources[position] is not None:
-            raise ModelError(f"Two edges lead to input {position} of '{target.name}'. {_CURE}")
+            raise ModelError(f"Two edges lead to input {position} of '{target.name}'. {_ADVICE}")
         if source is None or (output := _position(source.outputs, start[1])) is None:
             self._dangling[target, position] = f"port {start[1]} of layer {start[0]}"
         else:

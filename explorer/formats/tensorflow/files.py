@@ -107,5 +107,5 @@ def _choose_meta_graph(metas: Any, tags: Iterable[str] | None, file: File) -> An
     for meta, own in zip(metas, found, strict=True):
         if set(own) == wanted:
             return meta
-    cure = f"Give one of {', '.join(map(str, found))} as `tags`." if any(found) else "It has no tags."
-    raise InputError(f"{file} has no graph with the tags {sorted(wanted)}. {cure}")
+    advice = f"Give one of {', '.join(map(str, found))} as `tags`." if any(found) else "It has no tags."
+    raise InputError(f"{file} has no graph with the tags {sorted(wanted)}. {advice}")

@@ -15,7 +15,7 @@ from explorer.formats.tensorflow.schema import text
 from explorer.formats.tensorflow.tables import FORMS, touches_outside
 from explorer.formats.tensorflow.tables.control import functions_of
 from explorer.formats.tensorflow.tensors import Function, attributes_of
-from explorer.graph import Branch, Call, Control, Gate, Misfit, While
+from explorer.graph import Branch, Call, Control, Gate, OperandError, While
 from explorer.graph.builder import GraphDraft, NodeDraft
 from explorer.ops.base.custom import Custom, is_registered
 from explorer.ops.base.unsupported import Malformed, Refused, Unimplemented
@@ -96,10 +96,10 @@ class Nodes:
         count = sum(each[:1] not in ("^", b"^") for each in proto.input)
         try:
             self._interpret(draft, node, count)
-        except (Misfit, Unsupported) as error:
+        except (OperandError, Unsupported) as error:
             if op_type in library.forms and library.forms[op_type].gate in _FRAME_GATES:
                 raise ModelError(f"A frame is malformed at {op_type} '{name}': {error}.") from None
-            draft.op = Malformed(str(error)) if isinstance(error, Misfit) else Unimplemented(str(error))
+            draft.op = Malformed(str(error)) if isinstance(error, OperandError) else Unimplemented(str(error))
             draft.bodies = []
             self.ports.pop(draft, None)
         self._widen(draft, len(self._output_names[draft]) if draft in self._output_names else 1)
@@ -121,7 +121,7 @@ class Nodes:
         self._output_names[draft] = [port.argument.name for port in outputs]
         inputs = ports(form.sides[0], node)
         if len(inputs) != count:
-            raise Misfit(f"it has {count} input{'s' * (count != 1)}, but must have {len(inputs)}")
+            raise OperandError(f"it has {count} input{'s' * (count != 1)}, but must have {len(inputs)}")
         self.ports[draft] = inputs, outputs
         draft.signature, draft.op = signature(node, form.sides[0], inputs, outputs), form.make(node)
         if isinstance(draft.op, Control):
@@ -135,7 +135,7 @@ class Nodes:
             takes = count - isinstance(draft.op, Branch)
             gives = 1 if isinstance(draft.op, While) and body.role == "cond" else len(self._output_names[draft])
             if (len(body.inputs), len(body.outputs)) != (takes, gives):
-                raise Misfit(
+                raise OperandError(
                     f"its function '{body.role}' has {len(body.inputs)} inputs and {len(body.outputs)} outputs, "
                     f"but the node's own call for {takes} and {gives}"
                 )
@@ -143,7 +143,7 @@ class Nodes:
     def _function(self, caller: NodeDraft, role: str, call: Function) -> GraphDraft:
         functions = self._library.functions
         if call.name not in functions:
-            raise Misfit(f"the file has no function {call.name!r}.{suggestion(call.name, functions)}")
+            raise OperandError(f"the file has no function {call.name!r}.{suggestion(call.name, functions)}")
         function = functions[call.name]
         if any(
             each.number_attr or each.type_list_attr

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from explorer.formats.tensorflow.constraints import RANKS, allowed_dtypes
-from explorer.graph import Container, Control, Gate, Misfit, Operand, Shape, Signature
+from explorer.graph import Container, Control, Gate, Operand, OperandError, Shape, Signature
 from explorer.graph.dtypes import DType, dtype_name, parse_dtype
 from explorer.ops.base.op import Op
 
@@ -38,13 +38,13 @@ class TfNode:
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.attributes:
-            raise Misfit(f"it lacks the attribute '{name}'")
+            raise OperandError(f"it lacks the attribute '{name}'")
         return self.attributes[name]
 
     def get(self, name: str, default: _T) -> _T:
         value = self.attributes.get(name, default)
         if not isinstance(value, np.dtype if isinstance(default, np.dtype) else type(default)):
-            raise Misfit(f"its attribute '{name}' is {value!r}, but must be of the same kind as {default!r}")
+            raise OperandError(f"its attribute '{name}' is {value!r}, but must be of the same kind as {default!r}")
         return value  # type: ignore[return-value]
 
     def dtype(self, name: str, default: DType | None = None) -> DType:
@@ -60,7 +60,7 @@ class TfNode:
     def choice(self, name: str, options: Mapping[str, _T], default: str | None = None) -> _T:
         value = self[name] if default is None else self.get(name, default)
         if value not in options:
-            raise Misfit(f"its attribute '{name}' is {value!r}, but must be one of {', '.join(options)}")
+            raise OperandError(f"its attribute '{name}' is {value!r}, but must be one of {', '.join(options)}")
         return options[value]
 
 
@@ -95,15 +95,15 @@ def ports(arguments: list[Argument], node: TfNode) -> list[Port]:
             continue
         count = node[argument.counted_by] if argument.counted_by else 1
         if not isinstance(count, int) or not 0 <= count <= _MAX_PORTS:
-            raise Misfit(f"its attribute '{argument.counted_by}' is {count!r}, which is no number of tensors")
+            raise OperandError(f"its attribute '{argument.counted_by}' is {count!r}, which is no number of tensors")
         if not isinstance(kind, np.dtype | str | None):
-            raise Misfit(f"its attribute '{argument.type}' is {kind!r}, which is no type")
+            raise OperandError(f"its attribute '{argument.type}' is {kind!r}, which is no type")
         found += [Port(argument, kind, None if isinstance(kind, str) else argument.type)] * count
     return found
 
 
 def signature(node: TfNode, arguments: list[Argument], inputs: list[Port], outputs: list[Port]) -> Signature:
-    """`arguments` are those of the inputs. Raises Misfit if a type attribute names a type that the op does not take."""
+    """Raises OperandError if a type attribute names a type that the op's input `arguments` do not take."""
     ranks = RANKS.get(node.op_type, {})
     # Two arguments can be equal, as both of "T T" are.
     ranks_of = {id(argument): ranks.get(str(at)) for at, argument in enumerate(arguments)}
@@ -113,7 +113,9 @@ def signature(node: TfNode, arguments: list[Argument], inputs: list[Port], outpu
         if port.dtype is not None:
             if allowed is not None and port.dtype not in allowed:
                 name = dtype_name(port.dtype)
-                raise Misfit(f"its attribute '{port.argument.type}' is {name}, which {node.op_type} does not take")
+                raise OperandError(
+                    f"its attribute '{port.argument.type}' is {name}, which {node.op_type} does not take"
+                )
             allowed = frozenset([port.dtype])
         containers = _CONTAINERS.get(port.type) if isinstance(port.type, str) else _TENSOR if allowed else None
         return Operand(f"#{at}", port.group, allowed, containers, ranks=ranks_of.get(id(port.argument)))
@@ -141,10 +143,10 @@ class Form:
     def make(self, node: TfNode) -> Op | Control:
         try:
             return self.op if isinstance(self.op, Op | Control) else self.op(node)
-        except Misfit:
+        except OperandError:
             raise
         except (KeyError, IndexError, TypeError, ValueError) as error:
-            raise Misfit(f"its attributes make no sense ({type(error).__name__}: {error})") from None
+            raise OperandError(f"its attributes make no sense ({type(error).__name__}: {error})") from None
 
 
 Table: TypeAlias = dict[str, Form]

@@ -68,8 +68,10 @@ def _choose_signature(keys: list[str], wanted: str | None) -> str | None:
         return DEFAULT_SIGNATURE if DEFAULT_SIGNATURE in keys else next(iter(keys), None)
     if wanted not in keys:
         name = DEFAULT_SIGNATURE if wanted is None else wanted
-        cure = f"Give one of {', '.join(map(repr, sorted(keys)))} as `signature`." if keys else "Leave `signature` out."
-        raise InputError(f"The model has no signature {name!r}.{suggestion(str(name), keys)} {cure}")
+        advice = (
+            f"Give one of {', '.join(map(repr, sorted(keys)))} as `signature`." if keys else "Leave `signature` out."
+        )
+        raise InputError(f"The model has no signature {name!r}.{suggestion(str(name), keys)} {advice}")
     return wanted
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from explorer.graph import Misfit, Operand, Signature
+from explorer.graph import Operand, OperandError, Signature
 from explorer.graph.dtypes import BOOL
 from explorer.ops.base.op import Op
 from explorer.ops.base.promotion import Iff, Promoted
@@ -43,12 +43,12 @@ def find_op(
         return None
     op, operands = _OPS[op_type]
     if len(inputs) != len(operands) or not all(inputs) or len(outputs) != 1:
-        raise Misfit(
+        raise OperandError(
             f"it has {len(inputs)} inputs and {len(outputs)} outputs, but {op_type} takes {len(operands)} and gives 1"
         )
     if not isinstance(op, Op):
         key = attributes.get("id")
         if not isinstance(key, str) or not key:
-            raise Misfit('it needs a name for its memory, such as id="acc"')
+            raise OperandError('it needs a name for its memory, such as id="acc"')
         op = op(key)
     return op, Signature(operands)

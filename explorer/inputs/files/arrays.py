@@ -16,11 +16,11 @@ from explorer.settings import in_bytes, limits, over_limit
 
 NPY = b"\x93NUMPY"
 
-_CURE = "Write it with numpy.save or numpy.savez, from arrays of numbers or of dtype str."
+_ADVICE = "Write it with numpy.save or numpy.savez, from arrays of numbers or of dtype str."
 
 
 def pickle_refused(file: File) -> InputError:
-    return InputError(f"{file} holds a pickle, which could run any code, and that is refused. {_CURE}")
+    return InputError(f"{file} holds a pickle, which could run any code, and that is refused. {_ADVICE}")
 
 
 def read_npy(file: File) -> Array:
@@ -31,7 +31,7 @@ def read_npy(file: File) -> Array:
             return np.lib.format.read_array(stream, allow_pickle=False)
         except (ValueError, TypeError, SyntaxError, OverflowError, tokenize.TokenError) as error:
             cause = str(error).partition("\n")[0][:200].rstrip(".")
-            raise InputError(f"{file} is not an .npy file, or is a truncated file ({cause}). {_CURE}") from None
+            raise InputError(f"{file} is not an .npy file, or is a truncated file ({cause}). {_ADVICE}") from None
 
 
 def _check_header(stream: IO[bytes], file: File) -> None:

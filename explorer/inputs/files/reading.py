@@ -106,7 +106,7 @@ def _read_file(file: File, expected: Mapping[str, ValueType], side: Side) -> Any
         return sounds.read_wav(file)
     if file.kind in (detect.PYTORCH, detect.PICKLE):
         raise arrays.pickle_refused(file)
-    if isinstance(file.kind, detect.Stranger):
+    if isinstance(file.kind, detect.UnsupportedFile):
         is_accident = file.kind in (detect.EMPTY, detect.HTML, detect.LFS_POINTER)
         raise InputError(file.kind.about(file) if is_accident else f"{file} is {file.kind.what}. Give {_FORMS}.")
     if image := images.read_image(file):
@@ -149,8 +149,8 @@ def _read_folder(folder: Path, expected: Mapping[str, ValueType], side: Side) ->
     sets = [name for name in names if name.startswith("test_data_set_") and os.path.isdir(folder / name)]
     if len(sets) == 1 and not os.path.islink(folder / sets[0]):
         return _read_folder(folder / sets[0], expected, side)
-    cure = f"Give one of its folders: {', '.join(sets[:_MOST_LISTED])}." if sets else "Check the path."
-    raise InputError(f"The folder '{folder}' holds no {side}_0.pb and no .npy files. {cure}")
+    advice = f"Give one of its folders: {', '.join(sets[:_MOST_LISTED])}." if sets else "Check the path."
+    raise InputError(f"The folder '{folder}' holds no {side}_0.pb and no .npy files. {advice}")
 
 
 def _read_test_data(files: Mapping[int, File], expected: Mapping[str, ValueType], side: Side) -> Named:
@@ -160,7 +160,7 @@ def _read_test_data(files: Mapping[int, File], expected: Mapping[str, ValueType]
         if not (proto := read_proto(file, expected.get(order.get(number, ""), UNKNOWN))):
             raise InputError(
                 file.kind.about(file)
-                if isinstance(file.kind, detect.Stranger)
+                if isinstance(file.kind, detect.UnsupportedFile)
                 else f"{file} is not a TensorProto, or is a truncated file. Download or export it again."
             )
         found[number] = proto

@@ -14,7 +14,7 @@ from explorer.errors import NodeError, NoSamplesError
 from explorer.evaluator import Machine
 from explorer.graph import Array, Container
 from explorer.graph.dtypes import FLOAT32, STRING
-from explorer.graph.memory_limit import NoRoom, check_live, check_room
+from explorer.graph.memory_limit import TensorTooLargeError, check_allocation, check_live
 from explorer.inputs.sampling.sizes import choose_sizes, number_for
 from explorer.inputs.sampling.trials import Trials
 from explorer.inputs.sampling.values import PLAIN_FILLINGS, likely_tensor
@@ -90,27 +90,27 @@ class _Maker:
             count, itemsize = _SEQUENCE_LENGTH if is_sequence else 1, (fact.dtype or FLOAT32).itemsize
             total += count * math.prod(shape) * itemsize
             try:
-                check_room(shape, itemsize)
+                check_allocation(shape, itemsize)
                 check_live(total)
-            except NoRoom as error:
+            except TensorTooLargeError as error:
                 raise NoSamplesError(f"Cannot make up the input {self._about(name)}: {error}.", inputs) from None
             tensors = [likely_tensor(self._inference, name, fact, shape, sizes, rng) for _ in range(count)]
             if name in recipe.fillings and fact.dtype != STRING:
                 tensors = list(map(recipe.fillings[name], tensors))
             inputs[name] = tensors if is_sequence else tensors[0]
         if missing := [name for name in self._facts if name not in inputs]:
-            raise NoSamplesError(f"Cannot make up inputs, since too little is known. {self._cure(missing)}", inputs)
+            raise NoSamplesError(f"Cannot make up inputs, since too little is known. {self._advice(missing)}", inputs)
         return inputs
 
     def none_work(self, suspects: list[str], failure: NodeError, inputs: dict[str, Any]) -> NoSamplesError:
         return NoSamplesError(
-            f"No sample inputs were found that the model accepts. {self._cure(suspects)}\n"
+            f"No sample inputs were found that the model accepts. {self._advice(suspects)}\n"
             f"With those that got furthest, which this error has as `.inputs`, {failure}",
             inputs,
             is_complete=True,
         )
 
-    def _cure(self, names: list[str]) -> str:
+    def _advice(self, names: list[str]) -> str:
         return f"Supply the input{'s' * (len(names) > 1)} {' and '.join(map(self._about, names))}."
 
     def _about(self, name: str) -> str:

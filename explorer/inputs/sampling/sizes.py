@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from explorer.dims import Condition, Contradiction, Equal, Knowledge, Size, evaluate, symbols_of
+from explorer.dims import Condition, ConstraintStore, Contradiction, Equal, Size, evaluate, symbols_of
 from explorer.errors import InputError, suggestion
 from explorer.solver.inference import Inference
 
@@ -31,10 +31,10 @@ def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | No
     `usual` stands for those whose names do not tell theirs.
     """
     symbols = inference.sure.input_symbols
-    knowledge = Knowledge(inference.sure.symbols.seniority)
-    for lesson in inference.sure.scope.knowledge.lessons:
-        if lesson.reason.node is None and lesson.condition.symbols <= symbols.keys():  # the user's assumptions
-            _accepts(knowledge, lesson.condition.map(inference.sure.symbols.as_born))
+    knowledge = ConstraintStore(inference.sure.symbols.seniority)
+    for constraint in inference.sure.scope.knowledge.constraints:
+        if constraint.reason.node is None and constraint.condition.symbols <= symbols.keys():  # the user's assumptions
+            _accepts(knowledge, constraint.condition.map(inference.sure.symbols.widen))
     for requirement in inference.requirements:
         _accepts(knowledge, requirement.condition)
     for name, size in fixed.items():
@@ -45,10 +45,12 @@ def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | No
             raise InputError(f"{name} cannot be {size}: the model needs {needs or 'a size of at least 0'}.")
     # What a body needs is no requirement, since it may never run. But samples are more use if it can.
     for scope in dict.fromkeys(variable.scope for variable in inference.sure.shared.variables.values()):
-        for lesson in scope.knowledge.lessons if scope.parent and not scope.dead and not scope.clashes else ():
-            is_test = lesson.reason.node is None or bool(lesson.reason.node.bodies)
-            if not is_test and lesson.condition.symbols <= symbols.keys():
-                _accepts(knowledge, lesson.condition.map(inference.sure.symbols.as_born))
+        for constraint in (
+            scope.knowledge.constraints if scope.parent and not scope.dead and not scope.violations else ()
+        ):
+            is_test = constraint.reason.node is None or bool(constraint.reason.node.bodies)
+            if not is_test and constraint.condition.symbols <= symbols.keys():
+                _accepts(knowledge, constraint.condition.map(inference.sure.symbols.widen))
     axes = symbols_of(*(size for fact in inference.sure.inputs.values() for size in fact.shape or () if size))
     # A symbol that an equation has replaced follows from the others, so it goes last.
     for name in sorted(symbols, key=lambda name: str(knowledge.simplify(symbols[name])) != name):
@@ -60,10 +62,10 @@ def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | No
     return {name: number_for(knowledge.simplify(size), {}) for name, size in symbols.items()}
 
 
-def _candidates(name: str, knowledge: Knowledge, size: Size, usual: int) -> Iterator[int]:
+def _candidates(name: str, knowledge: ConstraintStore, size: Size, usual: int) -> Iterator[int]:
     # Sizes that broadcast could be 1, but are meant to be equal.
-    for lesson in knowledge.lessons:
-        for option in getattr(lesson.condition.map(knowledge.simplify), "options", list)()[:1]:
+    for constraint in knowledge.constraints:
+        for option in getattr(constraint.condition.map(knowledge.simplify), "options", list)()[:1]:
             if option.symbols == {name}:
                 trial = knowledge.branch()
                 if _accepts(trial, option) and isinstance(number := trial.simplify(size), int):
@@ -74,7 +76,7 @@ def _candidates(name: str, knowledge: Knowledge, size: Size, usual: int) -> Iter
     yield 0
 
 
-def _accepts(knowledge: Knowledge, condition: Condition) -> bool:
+def _accepts(knowledge: ConstraintStore, condition: Condition) -> bool:
     try:
         knowledge.learn(condition)
     except Contradiction:

@@ -34,7 +34,7 @@ class Trials:
         size = sum(math.prod(each.shape) * each.dtype.itemsize for each in (*stored, *constants) if each)
         # No inputs mend a conflict, and a user's kernel is not to be run unasked.
         has_users_kernel = any(getattr(node.op, "kernel_provider", None) is Provider.USER for node in network.nodes)
-        if self._inference.clashes or has_users_kernel or size > _NOT_RUN_BYTES or not network.required_inputs:
+        if self._inference.violations or has_users_kernel or size > _NOT_RUN_BYTES or not network.required_inputs:
             return None
         whole = Program(network, network.graph.outputs, zero_trip_types=ZeroTrips(network))
         if size <= _RUN_WHOLE_BYTES:

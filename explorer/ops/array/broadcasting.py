@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from explorer.dims import is_equal
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_stretches, stretches
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op, ints
@@ -29,18 +29,18 @@ class BroadcastTo(Op):
     @staticmethod
     def _axes(listed: list[int] | None, rank: int, target: int) -> list[int]:
         if rank > target:
-            raise Misfit(f"its input has rank {rank}, so it does not broadcast to rank {target}")
+            raise OperandError(f"its input has rank {rank}, so it does not broadcast to rank {target}")
         if listed is None or rank == 0:
             return list(range(target - rank, target))
         if len(listed) != rank or listed != sorted(set(listed) & set(range(target))):
-            raise Misfit(f"it needs {rank} rising axes of a shape of rank {target}, but has {listed}")
+            raise OperandError(f"it needs {rank} rising axes of a shape of rank {target}, but has {listed}")
         return listed
 
     def run(self, x: Array, shape: Array, axes: Array | None = None) -> Array:
         target = ints(shape)
         along = self._axes(None if axes is None else ints(axes), x.ndim, len(target))
         check_stretches("input", x, [target[axis] for axis in along])
-        check_room(target, x.itemsize)
+        check_allocation(target, x.itemsize)
         sizes = dict(zip(along, x.shape, strict=True))
         return np.broadcast_to(x.reshape([sizes.get(axis, 1) for axis in range(len(target))]), target)
 
@@ -64,7 +64,7 @@ class Aligned(Wrapper):
 
     def _start(self, rank: int, target_rank: int) -> int:
         if rank > target_rank:
-            raise Misfit(f"an operand of rank {rank} does not broadcast to rank {target_rank}")
+            raise OperandError(f"an operand of rank {rank} does not broadcast to rank {target_rank}")
         return target_rank - rank if self.axis is None or rank == target_rank else self.axis
 
     def run(self, *operands: Array) -> Array:
@@ -72,7 +72,9 @@ class Aligned(Wrapper):
         for operand in operands:
             room = len(shape[self._start(operand.ndim, len(shape)) :])
             if any(size != 1 for size in operand.shape[room:]):  # axes of size 1 may overhang
-                raise Misfit(f"the shape {list(operand.shape)} does not fit in {list(shape)} from axis {self.axis}")
+                raise OperandError(
+                    f"the shape {list(operand.shape)} does not fit in {list(shape)} from axis {self.axis}"
+                )
             aligned.append(operand.reshape((operand.shape + (1,) * room)[:room]))
             check_stretches("operand", aligned[-1], shape)
         return self.op.function(*aligned)

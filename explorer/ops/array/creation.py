@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Dim, Real, Size, bounds, ceil_div, maximum, product
-from explorer.graph import Array, Category, Misfit, Weight
+from explorer.graph import Array, Category, OperandError, Weight
 from explorer.graph.dtypes import FLOAT64, INT64, DType, is_integer
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.float_sizes import calculate
 from explorer.ops.base.op import Op, ints
 from explorer.solver import Rules, Variable, given
@@ -38,7 +38,7 @@ class Fill(Op):
 
     def run(self, shape: Array, value: Array) -> Array:
         sizes = ints(shape)
-        check_room(sizes, value.itemsize)
+        check_allocation(sizes, value.itemsize)
         return np.full(sizes, value.reshape(()), value.dtype)
 
     async def infer(self, s: Rules, shape: Variable, value: Variable) -> None:
@@ -59,7 +59,7 @@ class Range(Op):
 
     def run(self, start: Array, limit: Array, delta: Array) -> Array:
         count: Any = self._length(start.dtype, start.item(), limit.item(), delta.item())
-        check_room([count], start.itemsize)
+        check_allocation([count], start.itemsize)
         working = start.dtype if is_integer(start.dtype) else self.precision or start.dtype
         first, step = (number.reshape(()).astype(working) for number in (start, delta))
         return (first + np.arange(count).astype(working, copy=False) * step).astype(start.dtype, copy=False)
@@ -72,7 +72,7 @@ class Range(Op):
 
     def _length(self, dtype: DType, start: Any, limit: Any, delta: Any) -> Size | None:
         if delta == 0:
-            raise Misfit("its step is 0")
+            raise OperandError("its step is 0")
         numbers = (start, limit, delta)
         if any(isinstance(number, Real) for number in numbers):
             precision = self.precision or dtype
@@ -91,7 +91,7 @@ def _float_range_length(numbers: Sequence[float], precision: DType) -> int:
         start, limit, delta = np.array(numbers, precision)
         steps = float((limit - start) / delta)
     if not steps < math.inf:
-        raise Misfit(f"the number of steps of {delta} from {start} to {limit} is not finite in {precision}")
+        raise OperandError(f"the number of steps of {delta} from {start} to {limit} is not finite in {precision}")
     return math.ceil(max(steps, 0))
 
 
@@ -102,13 +102,13 @@ class LinSpace(Op):
 
     def run(self, start: Array, stop: Array, count: Array) -> Array:
         if start.ndim or stop.ndim or count.ndim:
-            raise Misfit("its start, stop and count must be scalars")
+            raise OperandError("its start, stop and count must be scalars")
         length = int(count)
         if length < 1:
-            raise Misfit(f"its count must be at least 1, not {length}")
+            raise OperandError(f"its count must be at least 1, not {length}")
         if length == 1:
             return start.reshape(1)
-        check_room([length], start.itemsize)
+        check_allocation([length], start.itemsize)
         step = (stop - start) / start.dtype.type(length - 1)
         return np.append(start + np.arange(length - 1).astype(start.dtype) * step, stop)
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Size, minimum
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.checks import check_rank, check_shape
 from explorer.ops.base.op import Op, ints
@@ -21,7 +21,7 @@ def _offset(band: Array, matrix: Sequence[int] | None = None) -> int:
         raise CannotRun("a band of several diagonals is not implemented")
     offset = ints(band)[0]
     if matrix is not None and offset and not -matrix[0] < offset < matrix[1]:
-        raise Misfit(f"a matrix of shape {list(matrix)} has no diagonal {offset}")
+        raise OperandError(f"a matrix of shape {list(matrix)} has no diagonal {offset}")
     return offset
 
 
@@ -47,8 +47,8 @@ class FromDiagonal(Op):
         length, offset = diagonal.shape[-1], _offset(band)
         height, width = self._matrix(length, offset, rows.item(), columns.item())
         if min(height - max(-offset, 0), width - max(offset, 0)) != length:
-            raise Misfit(f"diagonal {offset} of a {height} by {width} matrix does not have {length} elements")
-        check_room((*diagonal.shape[:-1], height, width), diagonal.itemsize)
+            raise OperandError(f"diagonal {offset} of a {height} by {width} matrix does not have {length} elements")
+        check_allocation((*diagonal.shape[:-1], height, width), diagonal.itemsize)
         result = np.full((*diagonal.shape[:-1], height, width), rest)
         result[_places(length, offset)] = diagonal
         return result

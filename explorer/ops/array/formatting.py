@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import STRING, is_float
 from explorer.ops.base.op import Op
 from explorer.solver import Rules, Variable
@@ -23,7 +23,7 @@ class Format(Op):
     def run(self, *tensors: Array) -> Array:
         first, *pieces = self.template.split(self.marker)
         if len(pieces) != len(tensors):
-            raise Misfit(f"its template has {len(pieces)} places for {len(tensors)} tensors")
+            raise OperandError(f"its template has {len(pieces)} places for {len(tensors)} tensors")
         filled = (self._outline(x, 1) + piece for x, piece in zip(tensors, pieces, strict=True))
         return np.array(first + "".join(filled), STRING)
 

@@ -6,8 +6,8 @@ import contextlib
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.array.indexing import Gather, check_indices
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.op import Op, axis_index, ints
@@ -27,22 +27,22 @@ class BatchGather(Gather):
     def _axes(self, rank: int, index_rank: int) -> tuple[int, int]:
         axis, batch = axis_index(self.axis, rank), self.batch_axes + index_rank * (self.batch_axes < 0)
         if not 0 <= batch <= min(axis, index_rank):
-            raise Misfit(f"{self.batch_axes} batch axes do not fit axis {axis} and indices of rank {index_rank}")
+            raise OperandError(f"{self.batch_axes} batch axes do not fit axis {axis} and indices of rank {index_rank}")
         return axis, batch
 
     def run(self, x: Array, indices: Array) -> Array:
         (axis, batch), indices = self._axes(x.ndim, indices.ndim), indices.astype(np.intp, copy=False)
         if not batch:
-            with contextlib.suppress(Misfit):
+            with contextlib.suppress(OperandError):
                 return super().run(x, indices)
         if x.shape[:batch] != indices.shape[:batch]:
-            raise Misfit(f"{_BATCH}, but they have {list(x.shape[:batch])} and {list(indices.shape[:batch])}")
+            raise OperandError(f"{_BATCH}, but they have {list(x.shape[:batch])} and {list(indices.shape[:batch])}")
         size, before, after = x.shape[axis], x.shape[:axis], x.shape[axis + 1 :]
         if self.fills:
             x = np.concatenate([x, np.zeros((*before, 1, *after), x.dtype)], axis)
             indices = np.where((indices < -size) | (indices >= size), size, indices + size * (indices < 0))
         check_indices(indices, x.shape[axis], axis)
-        check_room((*before, *indices.shape[batch:], *after), x.itemsize)
+        check_allocation((*before, *indices.shape[batch:], *after), x.itemsize)
         result = np.empty((*before, *indices.shape[batch:], *after), x.dtype)
         for sample in np.ndindex(x.shape[:batch]):
             result[sample] = x[sample].take(indices[sample], axis - batch)
@@ -92,7 +92,7 @@ class Roll(Op):
 
     def run(self, x: Array, shifts: Array, axes: Array) -> Array:
         if shifts.size not in (1, axes.size):
-            raise Misfit(f"it has {shifts.size} shifts for {axes.size} axes")
+            raise OperandError(f"it has {shifts.size} shifts for {axes.size} axes")
         return np.roll(x, ints(shifts), [axis_index(axis, x.ndim) for axis in ints(axes)])
 
     async def infer(self, s: Rules, x: Variable, shifts: Variable, axes: Variable) -> None:
@@ -110,12 +110,12 @@ class ShuffleChannels(Op):
 
     def __post_init__(self) -> None:
         if self.groups < 1:
-            raise Misfit(f"it cannot have {self.groups} groups")
+            raise OperandError(f"it cannot have {self.groups} groups")
 
     def run(self, x: Array) -> Array:
         size = x.shape[axis_index(self.axis, x.ndim)]
         if size % self.groups:
-            raise Misfit(f"{size} channels do not divide evenly among {self.groups} groups")
+            raise OperandError(f"{size} channels do not divide evenly among {self.groups} groups")
         return x.take(np.arange(size).reshape(self.groups, size // self.groups).T.ravel(), self.axis)
 
     async def infer(self, s: Rules, x: Variable) -> None:

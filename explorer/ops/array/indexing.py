@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import AtMost, Equal
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.index_bounds import largest_element
 from explorer.ops.base.op import Op, axis_index
 from explorer.solver import Rules, Variable, given
@@ -18,7 +18,7 @@ from explorer.solver import Rules, Variable, given
 def check_indices(indices: Array, size: int, axis: int) -> None:
     if indices.size and not (-size <= indices.min() and indices.max() < size):
         worst = indices.max() if indices.max() >= size else indices.min()
-        raise Misfit(f"index {worst} is outside axis {axis}, which has size {size}")
+        raise OperandError(f"index {worst} is outside axis {axis}, which has size {size}")
 
 
 class Gather(Op):
@@ -37,7 +37,7 @@ class Gather(Op):
         if not indices.size:
             return np.empty((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.dtype)
         if indices.size > 1:
-            check_room((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.itemsize)
+            check_allocation((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.itemsize)
         try:
             return x.take(indices, axis)
         except IndexError:
@@ -62,11 +62,11 @@ class Gather(Op):
 def element_index(shape: Sequence[int], indices: Array, axis: int) -> tuple[Array, ...]:
     """A NumPy index that takes `indices` along one axis, and each element's own place along the others."""
     if indices.ndim != len(shape):
-        raise Misfit(f"its indices have rank {indices.ndim}, but its data has rank {len(shape)}")
+        raise OperandError(f"its indices have rank {indices.ndim}, but its data has rank {len(shape)}")
     check_indices(indices, shape[axis], axis)
     for other, (count, size) in enumerate(zip(indices.shape, shape, strict=True)):
         if other != axis and count > size:
-            raise Misfit(f"on axis {other} its indices have size {count}, but its data has only {size}")
+            raise OperandError(f"on axis {other} its indices have size {count}, but its data has only {size}")
     places = np.indices(indices.shape, sparse=True)
     return (*places[:axis], indices, *places[axis + 1 :])
 
@@ -105,7 +105,7 @@ def tuple_index(shape: Sequence[int], indices: Array, batch_axes: int = 0) -> tu
     """
     _check_depth(len(shape), indices.shape, batch_axes)
     if indices.shape[:batch_axes] != tuple(shape[:batch_axes]):
-        raise Misfit(f"its data and its indices must agree on the first {batch_axes} axes")
+        raise OperandError(f"its data and its indices must agree on the first {batch_axes} axes")
     coordinates = [indices[..., at] for at in range(indices.shape[-1])]
     for axis, coordinate in enumerate(coordinates, batch_axes):
         check_indices(coordinate, shape[axis], axis)
@@ -115,9 +115,11 @@ def tuple_index(shape: Sequence[int], indices: Array, batch_axes: int = 0) -> tu
 
 def _check_depth(rank: int, index_shape: Sequence[int], batch_axes: int) -> None:
     if not 0 <= batch_axes < len(index_shape):
-        raise Misfit(f"its indices have rank {len(index_shape)}, but need {batch_axes} batch axes and one more")
+        raise OperandError(f"its indices have rank {len(index_shape)}, but need {batch_axes} batch axes and one more")
     if batch_axes + index_shape[-1] > rank:
-        raise Misfit(f"each index has {index_shape[-1]} coordinates, but there are {rank - batch_axes} axes to index")
+        raise OperandError(
+            f"each index has {index_shape[-1]} coordinates, but there are {rank - batch_axes} axes to index"
+        )
 
 
 async def tuple_indexed_shape(x: Variable, indices: Variable, batch_axes: int = 0) -> list[Any]:
@@ -140,7 +142,7 @@ class GatherND(Op):
 
     def run(self, x: Array, indices: Array) -> Array:
         index = tuple_index(x.shape, indices, self.batch_axes)
-        check_room((*indices.shape[:-1], *x.shape[len(index) - 1 :]), x.itemsize)
+        check_allocation((*indices.shape[:-1], *x.shape[len(index) - 1 :]), x.itemsize)
         return x[None][index]
 
     async def infer(self, s: Rules, x: Variable, indices: Variable) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import ceil_div
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room, check_total
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation, check_total
 from explorer.ops.base.op import Op, axis_index, axis_indices, ints
 from explorer.solver import Rules, Variable
 
@@ -42,7 +42,7 @@ class Expand(_Layout):
 
     def run(self, x: Array, shape: Array) -> Array:
         sizes = np.broadcast_shapes(x.shape, ints(shape))
-        check_room(sizes, x.itemsize)  # the view takes none, but what is computed from it will
+        check_allocation(sizes, x.itemsize)  # the view takes none, but what is computed from it will
         return np.broadcast_to(x, sizes)
 
     async def infer(self, s: Rules, x: Variable, shape: Variable) -> None:
@@ -58,9 +58,9 @@ class Tile(_Layout):
 
     def run(self, x: Array, repeats: Array) -> Array:
         if repeats.size != x.ndim:
-            raise Misfit(f"it has {repeats.size} repeat counts for {x.ndim} axes")
+            raise OperandError(f"it has {repeats.size} repeat counts for {x.ndim} axes")
         counts = ints(repeats)
-        check_room([size * count for size, count in zip(x.shape, counts, strict=True)], x.itemsize)
+        check_allocation([size * count for size, count in zip(x.shape, counts, strict=True)], x.itemsize)
         return np.tile(x, counts)
 
     async def infer(self, s: Rules, x: Variable, repeats: Variable) -> None:
@@ -115,7 +115,7 @@ class Split(_Layout):
         axis = axis_index(self.axis, x.ndim)
         parts = self._equal_parts(x.shape[axis]) if sizes is None or sizes.size == 0 else ints(sizes)
         if len(parts) != self.count or sum(parts) != x.shape[axis] or min(parts) < 0:
-            raise Misfit(
+            raise OperandError(
                 f"axis {axis}, of size {x.shape[axis]}, cannot be cut into {self.count} parts of sizes {parts}"
             )
         edges = itertools.pairwise([0, *itertools.accumulate(parts)])
@@ -130,7 +130,7 @@ class Split(_Layout):
             s.shaped(y, [*dims[:axis], None, *dims[axis + 1 :]])
         parts = (sizes and await sizes.elements) or self._equal_parts(dims[axis])
         if len(parts) != self.count:
-            raise Misfit(f"it has {len(parts)} sizes for {self.count} outputs")
+            raise OperandError(f"it has {len(parts)} sizes for {self.count} outputs")
         s.equals(dims[axis], s.total(parts), why="the parts must add up to the whole")
         for y, part in zip(s.outputs, parts, strict=True):
             s.equals(y.dims[axis], part)

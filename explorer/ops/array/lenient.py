@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Size, bounds, is_equal, maximum, product
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import INT64
 from explorer.graph.memory_limit import check_total
 from explorer.ops.array.layout import Split, Tile
@@ -26,7 +26,7 @@ class SplitWithRest(Split):
 
     def _check(self, sizes: list[Any]) -> None:
         if len(sizes) != self.count or sizes.count(-1) > 1:
-            raise Misfit(f"it needs {self.count} sizes, of which one may be -1, but has {sizes}")
+            raise OperandError(f"it needs {self.count} sizes, of which one may be -1, but has {sizes}")
 
     def run(self, x: Array, sizes: Array) -> tuple[Array, ...]:  # type: ignore[override]
         self._check(parts := ints(sizes))

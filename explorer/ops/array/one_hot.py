@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Dim, Real, Size
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, DType
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.op import Op, axis_index
 from explorer.solver import Rules, Variable, given
 
@@ -26,8 +26,8 @@ class OneHot(Op):
     def run(self, indices: Array, depth: Array, values: Array) -> Array:
         classes = int(depth.item())
         if classes < 0 or values.size != 2:
-            raise Misfit(f"it needs a depth of at least 0 and two values, but has {classes} and {values.size}")
-        check_room((*indices.shape, classes), values.itemsize)
+            raise OperandError(f"it needs a depth of at least 0 and two values, but has {classes} and {values.size}")
+        check_allocation((*indices.shape, classes), values.itemsize)
         places = indices.astype(INT64)
         if self.wraps:
             places = np.where(places < 0, places + classes, places)
@@ -59,7 +59,7 @@ class EyeLike(Op):
 
     def run(self, x: Array) -> Array:
         if x.ndim != 2:
-            raise Misfit(f"it needs a matrix, but its input has rank {x.ndim}")
+            raise OperandError(f"it needs a matrix, but its input has rank {x.ndim}")
         return np.eye(x.shape[0], x.shape[1], self.diagonal, x.dtype if self.dtype is None else self.dtype)
 
     async def infer(self, s: Rules, x: Variable) -> None:

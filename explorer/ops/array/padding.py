@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import STRING, DType
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.op import Op, axis_indices, ints
 from explorer.solver import Rules, Variable
 
@@ -36,8 +36,8 @@ class Pad(Op):
         margins = _margins(ints(pads), range(x.ndim) if axes is None else ints(axes), x.ndim)
         for axis, (before, after) in margins.items():
             if x.shape[axis] + before + after < 0:
-                raise Misfit(f"it removes {-before - after} elements from axis {axis}, which has {x.shape[axis]}")
-        check_room([size + sum(margins.get(axis, ())) for axis, size in enumerate(x.shape)], x.itemsize)
+                raise OperandError(f"it removes {-before - after} elements from axis {axis}, which has {x.shape[axis]}")
+        check_allocation([size + sum(margins.get(axis, ())) for axis, size in enumerate(x.shape)], x.itemsize)
         if self.mode == "constant":
             return _surround(x, margins, blank(x.dtype) if value is None or not value.size else value.reshape(()))
         for axis, (before, after) in margins.items():
@@ -49,7 +49,7 @@ class Pad(Op):
         """For each place on the padded axis, the index that it copies. What is cut off is not copied."""
         first, kept = max(-before, 0), size + min(before, 0) + min(after, 0)
         if kept <= 0 < size + before + after:
-            raise Misfit(f"padding in the mode '{self.mode}' copies elements, and an axis has none left")
+            raise OperandError(f"padding in the mode '{self.mode}' copies elements, and an axis has none left")
         if kept <= 0:
             return np.arange(0)
         return np.pad(np.arange(first, first + kept), (max(before, 0), max(after, 0)), self.mode)
@@ -81,7 +81,7 @@ class Pad(Op):
 
 def _margins(amounts: Sequence[Any], axes: Sequence[int], rank: int) -> dict[int, tuple[Any, Any]]:
     if len(amounts) != 2 * len(axes):
-        raise Misfit(f"it has {len(amounts)} amounts of padding, but needs two for each of {len(axes)} axes")
+        raise OperandError(f"it has {len(amounts)} amounts of padding, but needs two for each of {len(axes)} axes")
     return {axis: (amounts[at], amounts[at + len(axes)]) for at, axis in enumerate(axis_indices(axes, rank))}
 
 
@@ -107,7 +107,7 @@ class Triangle(Op):
 
     def run(self, x: Array, k: Array | None = None) -> Array:
         if x.ndim < 2:
-            raise Misfit(f"it needs matrices, but its input has rank {x.ndim}")
+            raise OperandError(f"it needs matrices, but its input has rank {x.ndim}")
         rows, columns = x.shape[-2:]
         diagonals = np.arange(columns) - np.arange(rows)[:, None]
         edge = 0 if k is None else k.item()
@@ -119,4 +119,4 @@ class Triangle(Op):
     async def infer(self, s: Rules, x: Variable, k: Variable | None = None) -> None:
         s.like(s.output, x)
         if (rank := await x.rank) < 2:
-            raise Misfit(f"it needs matrices, but its input has rank {rank}")
+            raise OperandError(f"it needs matrices, but its input has rank {rank}")

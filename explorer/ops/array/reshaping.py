@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from explorer.dims import AtMost, Equal, is_equal, product
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.op import Op, axis_index, axis_indices, ints
 from explorer.solver import Rules, Variable, given
 from explorer.solver.engine.terms import peek
@@ -46,16 +46,16 @@ class Reshape(_Reshaping):
         sizes = ints(shape)
         if self.zero_copies and 0 in sizes:
             if 0 in sizes[x.ndim :]:
-                raise Misfit(f"the shape {sizes} copies an axis that its input does not have")
+                raise OperandError(f"the shape {sizes} copies an axis that its input does not have")
             sizes = [size or x.shape[axis] for axis, size in enumerate(sizes)]
         if min(sizes, default=0) < -1:
-            raise Misfit(f"the shape {sizes} has a size below -1")
+            raise OperandError(f"the shape {sizes} has a size below -1")
         if not x.size:
-            check_room([abs(size) for size in sizes], x.itemsize)
+            check_allocation([abs(size) for size in sizes], x.itemsize)
         try:
             return x.reshape(sizes)
         except ValueError:
-            raise Misfit(f"{x.size} elements cannot take the shape {ints(shape)}") from None
+            raise OperandError(f"{x.size} elements cannot take the shape {ints(shape)}") from None
 
     async def infer(self, s: Rules, x: Variable, shape: Variable) -> None:
         y = s.output
@@ -84,7 +84,7 @@ class Reshape(_Reshaping):
                 )
                 sizes[axis] = total // product(rest)
         elif sum(size.peek() == -1 for size in target) > 1:
-            raise Misfit("only one size of the new shape can be -1")
+            raise OperandError("only one size of the new shape can be -1")
         if not open_axes:
             s.equals(total, product(sizes), why="the number of elements must stay the same")
         s.shaped(y, [size if known is None else None for size, known in zip(sizes, certain, strict=True)])
@@ -153,7 +153,7 @@ class Squeeze(_Reshaping):
         removed = {axis_index(axis, x.ndim) for axis in ints(axes)}
         for axis in removed:
             if x.shape[axis] != 1:
-                raise Misfit(f"axis {axis} has size {x.shape[axis]}, and only an axis of size 1 can be removed")
+                raise OperandError(f"axis {axis} has size {x.shape[axis]}, and only an axis of size 1 can be removed")
         return x.squeeze(tuple(removed))
 
     async def infer(self, s: Rules, x: Variable, axes: Variable | None = None) -> None:

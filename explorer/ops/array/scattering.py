@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import is_float, is_integer
 from explorer.ops.array.indexing import element_index, infer_element_index, tuple_index, tuple_indexed_shape
 from explorer.ops.base.op import Op, axis_index
@@ -48,7 +48,7 @@ def _scatter_mean(x: Array, index: tuple[Array, ...], updates: Array) -> Array:
         np.add.at(totals, index, updates.astype(object))
         return (totals // counts).astype(x.dtype)
     if not is_float(x.dtype):
-        raise Misfit("only integers and floats have a mean")
+        raise OperandError("only integers and floats have a mean")
     means = x.astype(np.float64) / counts  # dividing first cannot overflow
     np.add.at(means, index, updates.astype(np.float64) / counts[index])
     return means.astype(x.dtype)
@@ -56,7 +56,7 @@ def _scatter_mean(x: Array, index: tuple[Array, ...], updates: Array) -> Array:
 
 def _check_updates(updates: Array, shape: tuple[int, ...]) -> None:
     if updates.shape != shape:
-        raise Misfit(f"its updates have the shape {list(updates.shape)}, but its indices call for {list(shape)}")
+        raise OperandError(f"its updates have the shape {list(updates.shape)}, but its indices call for {list(shape)}")
 
 
 class ScatterElements(_Scatter):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Size, clamp, minimum, product
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, STRING
 from explorer.ops.base.op import Op, axis_index
 from explorer.ops.math.reductions import widened
@@ -25,7 +25,7 @@ class TopK(Op):
     def run(self, x: Array, k: Array) -> tuple[Array, Array]:
         axis, count = axis_index(self.axis, x.ndim), k.item()
         if not 0 <= count <= x.shape[axis]:
-            raise Misfit(f"k is {count}, but axis {axis} has {x.shape[axis]} elements")
+            raise OperandError(f"k is {count}, but axis {axis} has {x.shape[axis]} elements")
         keys = np.moveaxis(widened(x), axis, -1)
         if self.largest:
             keys = -keys if keys.dtype.kind == "f" else ~keys  # negating the least integer would overflow
@@ -163,7 +163,7 @@ class NonMaxSuppression(Op):
         min_score: Array | None = None,
     ) -> Array:
         if scores.ndim != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
-            raise Misfit(
+            raise OperandError(
                 f"its boxes {list(boxes.shape)} and scores {list(scores.shape)} "
                 "must be [batch, boxes, 4] and [batch, classes, boxes]"
             )

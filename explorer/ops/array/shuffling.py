@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.ops.base.op import Op, axis_indices
 from explorer.solver import Rules, Variable
 
@@ -19,7 +19,7 @@ class _Blocks(Op):
 
     def __post_init__(self) -> None:
         if self.block < 1:
-            raise Misfit(f"its block size is {self.block}, but must be at least 1")
+            raise OperandError(f"its block size is {self.block}, but must be at least 1")
 
     @property
     def _to_space(self) -> tuple[int, ...]:
@@ -29,7 +29,7 @@ class _Blocks(Op):
     @staticmethod
     def _image_shape(x: Array) -> tuple[int, ...]:
         if x.ndim != 4:
-            raise Misfit(f"it needs [batch, channels, height, width], but its input has rank {x.ndim}")
+            raise OperandError(f"it needs [batch, channels, height, width], but its input has rank {x.ndim}")
         return x.shape
 
 
@@ -40,7 +40,7 @@ class DepthToSpace(_Blocks):
         (batch, depth, height, width), block = self._image_shape(x), self.block
         channels, left_over = divmod(depth, block**2)
         if left_over:
-            raise Misfit(f"its {depth} channels do not fill blocks of {block} × {block}")
+            raise OperandError(f"its {depth} channels do not fill blocks of {block} × {block}")
         parts = (channels, block, block) if self.channels_first else (block, block, channels)
         spread = x.reshape(batch, *parts, height, width).transpose(self._to_space)
         return spread.reshape(batch, channels, height * block, width * block)
@@ -58,7 +58,7 @@ class SpaceToDepth(_Blocks):
     def run(self, x: Array) -> Array:
         (batch, channels, height, width), block = self._image_shape(x), self.block
         if height % block or width % block:
-            raise Misfit(f"an image of {height} × {width} cannot be cut into blocks of {block} × {block}")
+            raise OperandError(f"an image of {height} × {width} cannot be cut into blocks of {block} × {block}")
         rows, columns = height // block, width // block
         gathered = x.reshape(batch, channels, rows, block, columns, block).transpose(np.argsort(self._to_space))
         return gathered.reshape(batch, channels * block**2, rows, columns)
@@ -84,7 +84,9 @@ class ReverseSequence(Op):
         axes = axis_indices((self.batch_axis, self.time_axis), x.ndim)
         batch, steps = (x.shape[axis] for axis in axes)
         if lengths.shape != (batch,) or ((lengths < 0) | (lengths > steps)).any():
-            raise Misfit(f"it needs {batch} lengths from 0 to {steps}, but has {np.array2string(lengths, threshold=8)}")
+            raise OperandError(
+                f"it needs {batch} lengths from 0 to {steps}, but has {np.array2string(lengths, threshold=8)}"
+            )
         times, ends = np.arange(steps), lengths[:, None]
         sources = np.where(times < ends, ends - 1 - times, times)
         return np.moveaxis(np.moveaxis(x, axes, (0, 1))[np.arange(batch)[:, None], sources], (0, 1), axes)

@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from explorer.dims import Size, bounds, ceil_div, is_less, maximum, minimum, select, tidy
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.ops.base.op import Op, axis_indices, ints
 from explorer.solver import Rules, Variable, given
 
@@ -55,14 +55,14 @@ class Slice(Op):
 
 def _check_counts(*counts: int) -> None:
     if len(set(counts)) > 1:
-        raise Misfit("it has {} starts, {} ends, {} axes and {} steps, but needs as many of each".format(*counts))
+        raise OperandError("it has {} starts, {} ends, {} axes and {} steps, but needs as many of each".format(*counts))
 
 
 @functools.lru_cache(maxsize=1024)
 def slice_length(size: Size, start: Size, end: Size, step: Any, beyond: int = _BEYOND_ANY_SIZE) -> Size | None:
     """A position of `beyond` or more is taken to lie past the end."""
     if step == 0:
-        raise Misfit("a step cannot be 0")
+        raise OperandError("a step cannot be 0")
     low, high = bounds(step)
     # A clamp that only matters when the range is empty anyway is left out, which keeps the expression short.
     if low >= 0:

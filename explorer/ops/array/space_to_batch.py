@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape
 from explorer.ops.base.op import Op, ints
 from explorer.solver import Rules, Variable
@@ -22,14 +22,14 @@ class _Batching(Op):
     def _check(rank: int, blocks: Sequence[int]) -> None:
         check_rank("input", rank, len(blocks) + 1)
         if min(blocks, default=1) < 1:
-            raise Misfit(f"its block sizes {list(blocks)} must be at least 1")
+            raise OperandError(f"its block sizes {list(blocks)} must be at least 1")
 
     def _settings(self, x: Array, blocks: Array, margins: Array) -> tuple[list[int], list[list[int]], list[int]]:
         """The blocks, the margins, and the order from [batch, *(place, place in block), ...] to the batched form."""
         self._check(x.ndim, ints(blocks))
         check_shape("margins", margins, [blocks.size, 2])
         if (margins < 0).any():
-            raise Misfit("its margins cannot be negative")
+            raise OperandError("its margins cannot be negative")
         end = 2 * blocks.size + 1
         return ints(blocks), margins.tolist(), [*range(2, end, 2), 0, *range(1, end, 2), *range(end, x.ndim + end // 2)]
 
@@ -40,10 +40,12 @@ class SpaceToBatch(_Batching):
     def run(self, x: Array, blocks: Array, pads: Array) -> Array:
         sizes, margins, order = self._settings(x, blocks, pads)
         rest = x.shape[1 + len(sizes) :]
-        check_room((len(x), *(n + sum(pad) for n, pad in zip(x.shape[1:], margins, strict=False)), *rest), x.itemsize)
+        check_allocation(
+            (len(x), *(n + sum(pad) for n, pad in zip(x.shape[1:], margins, strict=False)), *rest), x.itemsize
+        )
         x = np.pad(x, [(0, 0), *margins, *[(0, 0)] * len(rest)])
         if any(length % size for length, size in zip(x.shape[1:], sizes, strict=False)):
-            raise Misfit(f"the padded shape {list(x.shape)} does not divide into blocks of {sizes}")
+            raise OperandError(f"the padded shape {list(x.shape)} does not divide into blocks of {sizes}")
         counts = [length // size for length, size in zip(x.shape[1:], sizes, strict=False)]
         parts = x.reshape(len(x), *(number for pair in zip(counts, sizes, strict=True) for number in pair), *rest)
         return parts.transpose(order).reshape(len(x) * math.prod(sizes), *counts, *rest)
@@ -68,7 +70,7 @@ class BatchToSpace(_Batching):
         batch, left_over = divmod(len(x), math.prod(sizes))
         lengths = [count * size for count, size in zip(x.shape[1:], sizes, strict=False)]
         if left_over or any(sum(margin) > length for margin, length in zip(margins, lengths, strict=True)):
-            raise Misfit(f"the shape {list(x.shape)} does not fit blocks of {sizes} and crops of {margins}")
+            raise OperandError(f"the shape {list(x.shape)} does not fit blocks of {sizes} and crops of {margins}")
         parts = x.reshape(*sizes, batch, *x.shape[1:]).transpose(np.argsort(order))
         kept = (slice(before, length - after) for (before, after), length in zip(margins, lengths, strict=True))
         return parts.reshape(batch, *lengths, *x.shape[1 + len(sizes) :])[:, *kept]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.array.padding import blank
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.op import Op
@@ -24,10 +24,10 @@ class Stitch(Op):
     def run(self, *operands: Array) -> Array:
         indices, parts = operands[: len(operands) // 2], operands[len(operands) // 2 :]
         if any((rows < 0).any() for rows in indices):
-            raise Misfit("its indices cannot be negative")
+            raise OperandError("its indices cannot be negative")
         rest = parts[0].shape[indices[0].ndim :]
         shape = (max(int(rows.max(initial=-1)) for rows in indices) + 1, *rest)
-        check_room(shape, parts[0].itemsize)
+        check_allocation(shape, parts[0].itemsize)
         result = np.full(shape, blank(parts[0].dtype))
         for rows, part in zip(indices, parts, strict=True):
             check_shape("data", part, rows.shape + rest)

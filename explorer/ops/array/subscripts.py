@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from explorer.dims import Size, bounds, is_equal, is_less, select
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.array.slicing import slice_length
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.op import Op, ints
@@ -36,13 +36,13 @@ class Subscript(Op):
 
     def __post_init__(self) -> None:
         if self.ellipsis & (self.ellipsis - 1):
-            raise Misfit("it can have only one ellipsis")
+            raise OperandError("it can have only one ellipsis")
         object.__setattr__(self, "_entries", functools.cache(self._entries))
 
     def _entries(self, rank: int, *counts: int) -> list[tuple[_Kind, int]]:
         """What happens at each axis in turn, and which entry says so."""
         if len(set(counts)) > 1:
-            raise Misfit("it has {} starts, {} ends and {} steps, but needs as many of each".format(*counts))
+            raise OperandError("it has {} starts, {} ends and {} steps, but needs as many of each".format(*counts))
         written = [at for at in range(counts[0]) if not self.ellipsis >> at & 1]
         entries: list[tuple[_Kind, int]] = [
             ("new" if self.new_axes >> at & 1 else "index" if self.positions >> at & 1 else "range", at)
@@ -50,7 +50,7 @@ class Subscript(Op):
         ]
         spare = rank - sum(kind != "new" for kind, _ in entries)
         if spare < 0:
-            raise Misfit(f"it indexes {rank - spare} axes of a tensor that has {rank}")
+            raise OperandError(f"it indexes {rank - spare} axes of a tensor that has {rank}")
         place = self.ellipsis.bit_length() - 1 if len(written) < counts[0] else len(entries)
         entries[place:place] = [("whole", 0)] * spare
         return entries
@@ -66,11 +66,11 @@ class Subscript(Op):
             elif kind != "index":
                 index.append(None if kind == "new" else slice(None))
             elif strides[at] <= 0:
-                raise Misfit(f"a single position cannot have the step {strides[at]}")
+                raise OperandError(f"a single position cannot have the step {strides[at]}")
             elif -size <= firsts[at] < size:
                 index.append(firsts[at])
             else:
-                raise Misfit(f"position {firsts[at]} is outside an axis of size {size}")
+                raise OperandError(f"position {firsts[at]} is outside an axis of size {size}")
         return (*index, ...)
 
     def run(self, x: Array, starts: Array, ends: Array, steps: Array) -> Array:
@@ -112,7 +112,7 @@ class Unsubscript(Op):
     subscript: Subscript
 
     def run(self, shape: Array, starts: Array, ends: Array, steps: Array, part: Array) -> Array:
-        check_room(ints(shape), part.itemsize)
+        check_allocation(ints(shape), part.itemsize)
         whole = np.zeros(ints(shape), part.dtype)
         target = whole[self.subscript.index(whole.shape, starts, ends, steps)]
         check_shape("last input", part, target.shape)
@@ -137,7 +137,7 @@ class Crop(Op):
         for axis, (length, start, size) in enumerate(zip(x.shape, ints(starts), ints(sizes), strict=True)):
             end = length if size == -1 else start + size
             if not 0 <= start <= end <= length:
-                raise Misfit(f"it takes {start} to {end} of axis {axis}, which has size {length}")
+                raise OperandError(f"it takes {start} to {end} of axis {axis}, which has size {length}")
             index.append(slice(start, end))
         return x[(*index, ...)]
 

@@ -65,7 +65,7 @@ class Sized(Configured):
 
 
 class Checked(_Adapter):
-    """An op that fails for some operands which it could take: `check(*operands)` raises Misfit for those."""
+    """An op that fails for some operands which it could take: `check(*operands)` raises OperandError for those."""
 
     op: Op
     check: Callable[..., object]

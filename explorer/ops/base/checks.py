@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from explorer.dims import Broadcastable
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.solver import Rules, Variable
 from explorer.solver.engine.terms import given, peek
 
 
 def check_rank(noun: str, rank: int, at_least: int) -> None:
     if rank < at_least:
-        raise Misfit(f"its {noun} has rank {rank}, but must have at least {at_least}")
+        raise OperandError(f"its {noun} has rank {rank}, but must have at least {at_least}")
 
 
 def check_shape(noun: str, operand: Array | None, shape: Sequence[int]) -> None:
     if operand is not None and operand.shape != tuple(shape):
-        raise Misfit(f"its {noun} must have shape {list(shape)}, not {list(operand.shape)}")
+        raise OperandError(f"its {noun} must have shape {list(shape)}, not {list(operand.shape)}")
 
 
 def has_shape(s: Rules, operand: Variable | None, dims: Sequence[Any], why: str = "") -> None:
@@ -32,7 +32,7 @@ def check_stretches(noun: str, operand: Array | None, shape: Sequence[int]) -> N
         operand.ndim > len(shape)
         or any(size not in (1, target) for size, target in zip(operand.shape[::-1], shape[::-1], strict=False))
     ):
-        raise Misfit(f"its {noun}, of shape {list(operand.shape)}, does not broadcast to {list(shape)}")
+        raise OperandError(f"its {noun}, of shape {list(operand.shape)}, does not broadcast to {list(shape)}")
 
 
 async def stretches(s: Rules, noun: str, operand: Variable | None, dims: Sequence[Any]) -> None:
@@ -41,7 +41,7 @@ async def stretches(s: Rules, noun: str, operand: Variable | None, dims: Sequenc
         return
     sizes = await operand.shape
     if len(sizes) > len(dims):
-        raise Misfit(f"its {noun} has rank {len(sizes)}, so it does not broadcast to rank {len(dims)}")
+        raise OperandError(f"its {noun} has rank {len(sizes)}, so it does not broadcast to rank {len(dims)}")
     why = f"each size of its {noun} must be 1 or match what it is applied to"
     for size, target in zip(sizes[::-1], dims[::-1], strict=False):
         if target is None or peek(size) == 1:

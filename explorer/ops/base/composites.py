@@ -61,7 +61,7 @@ def _run_op(op: Op, *operands: Any, outputs: int = 1) -> Any:
     return np.asarray(results[0]) if outputs == 1 else tuple(map(np.asarray, results[:outputs]))
 
 
-class Preset(Op):
+class BoundOperands(Op):
     """An op whose last operands are fixed: attributes of an older version that later became inputs."""
 
     op: Op

@@ -14,8 +14,8 @@ import numpy as np
 
 from explorer.dims import parse_size, substitute
 from explorer.errors import InputError
-from explorer.graph import Misfit, Provider, Weight, type_of
-from explorer.graph.memory_limit import check_results, check_room
+from explorer.graph import OperandError, Provider, Weight, type_of
+from explorer.graph.memory_limit import check_allocation, check_results
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.op import Op
 from explorer.solver import Fact, Rules, Variable, parse_fact
@@ -112,7 +112,7 @@ class Custom(Op):
         # Copies both ways: the kernel may write to what it is given, or reuse what it gives.
         results = self._call(self._registration.kernel, list(map(_copy, operands)))
         if all(result is None for result in results):
-            raise Misfit("its registered kernel returned nothing")
+            raise OperandError("its registered kernel returned nothing")
         check_results(results)  # before the copy, which would unfold a broadcast view
         return tuple(map(_copy, results))
 
@@ -128,7 +128,7 @@ class Custom(Op):
         except Exception:  # the solver reports a rule that fails, and the kernel may run all the same
             return
         for shape, itemsize in forms:
-            check_room([int(size) for size in shape if isinstance(size, int | np.integer)], itemsize)
+            check_allocation([int(size) for size in shape if isinstance(size, int | np.integer)], itemsize)
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
         if self._registration is None or self._registration.rule is None:

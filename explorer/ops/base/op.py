@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
 import numpy as np
 
-from explorer.graph import Category, Misfit, Provider
+from explorer.graph import Category, OperandError, Provider
 from explorer.graph.dtypes import DType
 from explorer.solver.facts import is_symbolic
 
@@ -19,11 +19,11 @@ class Op:
     """A subclass is a frozen dataclass of its parameters. The first sentence of its docstring is shown to users.
 
     `run(self, *operands)` is the kernel. It gives one value or a tuple, never changes its operands, and raises
-    Misfit for operands that do not fit. An operand that is left out is None.
+    OperandError for operands that do not fit. An operand that is left out is None.
 
     `async infer(self, s, *operands)` is the rule, in the vocabulary of `explorer.solver.engine.rules`. Which input
     dims an output dim's term is made of is also the op's axis mapping. A rule also states the op's cost,
-    with `s.multiplies`, so an op that is made of others has theirs.
+    with `s.count_macs`, so an op that is made of others has theirs.
     """
 
     category: ClassVar[Category] = Category.OTHER
@@ -96,14 +96,14 @@ class Op:
 
 def axis_index(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
-        raise Misfit(f"axis {axis} does not exist in a tensor of rank {rank}")
+        raise OperandError(f"axis {axis} does not exist in a tensor of rank {rank}")
     return int(axis) % rank
 
 
 def axis_indices(axes: Sequence[int], rank: int) -> list[int]:
     indices = [axis_index(axis, rank) for axis in axes]
     if len(set(indices)) < len(indices):
-        raise Misfit(f"the axes {list(axes)} name one axis twice")
+        raise OperandError(f"the axes {list(axes)} name one axis twice")
     return indices
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, DType, dtype_name, is_float, is_integer
 from explorer.ops.base.op import Op
 from explorer.ops.math import logic
@@ -21,7 +21,7 @@ def _family(dtype: DType) -> str:
 
 def common_dtype(one: DType, other: DType) -> DType:
     if _family(one) != _family(other) or (one != other and one.itemsize == other.itemsize):
-        raise Misfit(f"{dtype_name(one)} and {dtype_name(other)} have no common type; cast one of them")
+        raise OperandError(f"{dtype_name(one)} and {dtype_name(other)} have no common type; cast one of them")
     return max(one, other, key=lambda dtype: dtype.itemsize)
 
 
@@ -41,7 +41,7 @@ class Promoted(Op):
     def _common(self, one: DType, other: DType) -> DType:
         common = common_dtype(one, other)
         if self.on_truth and common != BOOL and not is_integer(common):
-            raise Misfit(f"it takes bools and integers, not {dtype_name(common)}")
+            raise OperandError(f"it takes bools and integers, not {dtype_name(common)}")
         return common
 
     def run(self, a: Array, b: Array) -> Array:
@@ -75,7 +75,7 @@ class Iff(Op):
 
     def run(self, condition: Array, a: Array, b: Array) -> Array:
         if condition.dtype != BOOL or a.dtype != b.dtype or not condition.ndim == a.ndim == b.ndim:
-            raise Misfit("it takes a bool condition and two tensors of one dtype, all of one rank")
+            raise OperandError("it takes a bool condition and two tensors of one dtype, all of one rank")
         return logic.WHERE.kernel()(condition, a, b)
 
     async def infer(self, s: Rules, condition: Variable, a: Variable, b: Variable) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from explorer.graph import Misfit, Provider
+from explorer.graph import OperandError, Provider
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.op import Op
 from explorer.solver import Rules, Variable
@@ -47,7 +47,7 @@ class Malformed(_StandIn):
     reason: str
 
     def run(self, *operands: Any) -> NoReturn:
-        raise Misfit(self.reason)
+        raise OperandError(self.reason)
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        raise Misfit(self.reason)
+        raise OperandError(self.reason)

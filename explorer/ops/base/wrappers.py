@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import DType
 from explorer.ops.base.adapters import Configured
 from explorer.ops.base.elementwise import Elementwise
@@ -32,7 +32,7 @@ def with_axis(make: Callable[[int], Op], at: int) -> Configured:
 
     def along(setting: list[int]) -> Op:
         if len(setting) != 1:
-            raise Misfit(f"its axis must be one number, but is {setting}")
+            raise OperandError(f"its axis must be one number, but is {setting}")
         return make(setting[0])
 
     return Configured(along, at)
@@ -74,7 +74,7 @@ class Parametrised(Op):
 
     def run(self, x: Array, *numbers: Array) -> Array:
         if any(number.size != 1 for number in numbers):
-            raise Misfit("each of its parameters must be a single number")
+            raise OperandError("each of its parameters must be a single number")
         return self.make(*(float(number.item()) for number in numbers)).function(x)
 
     async def infer(self, s: Rules, x: Variable, *numbers: Variable) -> None:

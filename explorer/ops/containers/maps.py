@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Container, Misfit
+from explorer.graph import Array, Category, Container, OperandError
 from explorer.graph.dtypes import DType
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.graph.types import Map
 from explorer.ops.array.padding import blank
 from explorer.ops.base.op import Op
@@ -36,14 +36,14 @@ class ZipMap(_MapOp):
 
     def run(self, x: Array) -> list[dict[Any, float]]:
         if x.ndim not in (1, 2) or x.shape[-1] != len(self.keys):
-            raise Misfit(f"it needs rows of {len(self.keys)} scores, but its input has the shape {list(x.shape)}")
+            raise OperandError(f"it needs rows of {len(self.keys)} scores, but its input has the shape {list(x.shape)}")
         return [dict(zip(self.keys, row, strict=True)) for row in np.atleast_2d(x).tolist()]
 
     async def infer(self, s: Rules, x: Variable) -> None:
         s.contains(s.output, Container.SEQUENCE)
         dims = await x.shape
         if len(dims) not in (1, 2):
-            raise Misfit(f"it needs rows of scores, but its input has rank {len(dims)}")
+            raise OperandError(f"it needs rows of scores, but its input has rank {len(dims)}")
         s.equals(dims[-1], len(self.keys), why="there must be one score for each label")
         s.equals(s.output.items, given(Items, dims[0] if len(dims) == 2 else 1, None))
 
@@ -74,8 +74,8 @@ class CastMap(_MapOp):
         if self.length is None:
             return values
         if keys and keys[0] < 0:
-            raise Misfit(f"the key {keys[0]} cannot be a position")
-        check_room((1, self.length), 8)
+            raise OperandError(f"the key {keys[0]} cannot be a position")
+        check_allocation((1, self.length), 8)
         row = convert(np.zeros((1, self.length), np.int64), self.dtype)
         row[:, keys] = values
         return row

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Container, Misfit, ValueType
+from explorer.graph import Array, Category, Container, OperandError, ValueType
 from explorer.graph.dtypes import BOOL
 from explorer.ops.base.op import Op
 from explorer.solver import Fact, Rules, Variable, given
@@ -58,7 +58,7 @@ class UnwrapOptional(_OptionalOp):
 
     def run(self, x: Any) -> Any:
         if x is None:
-            raise Misfit("the optional is empty")
+            raise OperandError("the optional is empty")
         return x
 
     async def infer(self, s: Rules, x: Variable) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import AtMost, Size, ceil_div, minimum
-from explorer.graph import Array, Category, Container, Misfit, Shape
+from explorer.graph import Array, Category, Container, OperandError, Shape
 from explorer.graph.dtypes import INT64, DType
 from explorer.graph.memory_limit import check_sequence, check_total
 from explorer.graph.types import common_shape
@@ -49,7 +49,7 @@ def _listed(shapes: Sequence[Shape | None]) -> Items:
 
 def _place(position: Any, length: int, *, may_be_end: bool = False) -> int:
     if not -length <= position < length + may_be_end:
-        raise Misfit(f"position {position} is outside a sequence of {length}")
+        raise OperandError(f"position {position} is outside a sequence of {length}")
     return position + length if position < 0 else position
 
 
@@ -114,7 +114,7 @@ class SequenceInsert(_SequenceOp):
 
     def _update(self, sequence: list[Array], tensor: Array, position: Array | None = None) -> list[Array]:
         if sequence and sequence[0].dtype != tensor.dtype:
-            raise Misfit(f"the sequence holds {sequence[0].dtype}, and cannot take {tensor.dtype}")
+            raise OperandError(f"the sequence holds {sequence[0].dtype}, and cannot take {tensor.dtype}")
         at = len(sequence) if position is None else _place(position.item(), len(sequence), may_be_end=True)
         sequence.insert(at, tensor)
         check_sequence(sequence, tensor)
@@ -227,11 +227,11 @@ class SplitToSequence(_SequenceOp):
         if split is None or split.ndim == 0:
             step = 1 if split is None else split.item()
             if step < 1:
-                raise Misfit(f"it cannot cut parts of size {step}")
+                raise OperandError(f"it cannot cut parts of size {step}")
             return [x[(*before, slice(start, start + step))] for start in range(0, size, step)]
         parts = ints(split)
         if sum(parts) != size or min(parts, default=0) < 0:
-            raise Misfit(f"axis {axis}, of size {size}, cannot be cut into parts of sizes {parts}")
+            raise OperandError(f"axis {axis}, of size {size}, cannot be cut into parts of sizes {parts}")
         return [x[(*before, slice(*edges))] for edges in itertools.pairwise([0, *itertools.accumulate(parts)])]
 
     async def infer(self, s: Rules, x: Variable, split: Variable | None = None) -> None:
@@ -278,7 +278,7 @@ class ConcatFromSequence(_SequenceOp):
 
     def run(self, sequence: list[Array]) -> Array:
         if not sequence:
-            raise Misfit("the sequence is empty, so there is nothing to join")
+            raise OperandError("the sequence is empty, so there is nothing to join")
         check_total(sum(tensor.nbytes for tensor in sequence))
         return np.stack(sequence, self.axis) if self.new_axis else np.concatenate(sequence, self.axis)
 

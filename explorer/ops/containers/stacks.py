@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from explorer.graph import Array, Container, Context, Handle, Misfit, ValueType, describe
+from explorer.graph import Array, Container, Context, Handle, OperandError, ValueType, describe
 from explorer.graph.dtypes import DType
 from explorer.graph.types import common_shape
 from explorer.ops.base.effects import Cell, StateOp, Transfer, copy
@@ -41,7 +41,7 @@ def create(context: Context, noun: str, content: ValueType, header: Any) -> Hand
 def header_of(context: Context, handle: Any, kind: type[_Header]) -> _Header:
     header = context.scratch.get(as_handle(handle).key)
     if not isinstance(header, kind):
-        raise Misfit(f"{handle.key!r} has been closed, or is not the kind of resource that it needs")
+        raise OperandError(f"{handle.key!r} has been closed, or is not the kind of resource that it needs")
     return header
 
 
@@ -82,7 +82,7 @@ class Push(ResourceOp):
     def run(self, context: Context, handle: Handle, tensor: Any) -> Any:
         limit, size, top = header_of(context, handle, _Stack)
         if size == limit:
-            raise Misfit(f"the stack is full, with {size} tensors")
+            raise OperandError(f"the stack is full, with {size} tensors")
         context.scratch[handle.key] = _Stack(limit, size + 1, (tensor, top))
         return tensor
 
@@ -105,9 +105,9 @@ class Pop(ResourceOp):
     def run(self, context: Context, handle: Handle) -> Any:
         limit, size, top = header_of(context, handle, _Stack)
         if not size:
-            raise Misfit("the stack is empty")
+            raise OperandError("the stack is empty")
         if self.dtype is not None and getattr(top[0], "dtype", None) != self.dtype:
-            raise Misfit(f"it reads {self.dtype}, but the stack holds {describe(top[0])}")
+            raise OperandError(f"it reads {self.dtype}, but the stack holds {describe(top[0])}")
         context.scratch[handle.key] = _Stack(limit, size - 1, top[1])
         return top[0]
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.graph import Array, Context, Handle, Misfit, Shape, ValueType
+from explorer.graph import Array, Context, Handle, OperandError, Shape, ValueType
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, dtype_name
-from explorer.graph.memory_limit import check_room, check_total
+from explorer.graph.memory_limit import check_allocation, check_total
 from explorer.ops.base.effects import REPLACED, Cell, Source, Transfer, copy
 from explorer.ops.base.op import ints
 from explorer.ops.containers.stacks import ResourceOp, create, header_of, stored_in
@@ -46,7 +46,7 @@ class _Element(NamedTuple):
 
 def _check_dtype(handle: Handle, dtype: DType) -> None:
     if handle.content.dtype != dtype:
-        raise Misfit(f"it deals in {dtype_name(dtype)}, but the array holds {dtype_name(handle.content.dtype)}")
+        raise OperandError(f"it deals in {dtype_name(dtype)}, but the array holds {dtype_name(handle.content.dtype)}")
 
 
 def _write(context: Context, handle: Handle, tensors: Sequence[tuple[int, Array]]) -> None:
@@ -55,10 +55,10 @@ def _write(context: Context, handle: Handle, tensors: Sequence[tuple[int, Array]
     for index, tensor in tensors:
         _check_dtype(handle, tensor.dtype)
         if index < 0 or (index >= header.size and not header.grows):
-            raise Misfit(f"it writes element {index} of an array of {header.size} that cannot grow")
+            raise OperandError(f"it writes element {index} of an array of {header.size} that cannot grow")
         shape, old = merged(header.shape, tensor.shape), context.scratch.get((handle.key, index))
         if old and (old.was_read or not header.adds):
-            raise Misfit(f"element {index} has been {'read' if old.was_read else 'written'} already")
+            raise OperandError(f"element {index} has been {'read' if old.was_read else 'written'} already")
         if old:
             merged(old.shape, tensor.shape)
         if old and old.tensor is not None:
@@ -103,10 +103,12 @@ def _read(context: Context, handle: Handle, index: int, dtype: DType, request: S
     header = header_of(context, handle, _Header)
     _check_dtype(handle, dtype)
     if not 0 <= index < header.size:
-        raise Misfit(f"it reads element {index} of an array of {header.size}")
+        raise OperandError(f"it reads element {index} of an array of {header.size}")
     element = context.scratch.get((handle.key, index))
     if element and element.was_read and header.read_once:
-        raise Misfit(f"element {index} was cleared when it was first read; make the array with clear_after_read=False")
+        raise OperandError(
+            f"element {index} was cleared when it was first read; make the array with clear_after_read=False"
+        )
     tensor = element.tensor if element else None
     if tensor is None:
         tensor = zeros(element.shape if element else merged(header.shape, request), dtype)
@@ -139,8 +141,8 @@ class NewArray(ResourceOp):
 
     def run(self, context: Context, size: Array) -> tuple[Handle, Array]:
         if size < 0:
-            raise Misfit(f"an array cannot have {size} elements")
-        check_room([int(size)], self.content.dtype.itemsize if self.content.dtype else 1)
+            raise OperandError(f"an array cannot have {size} elements")
+        check_allocation([int(size)], self.content.dtype.itemsize if self.content.dtype else 1)
         header = _Header(int(size), self.content.shape, self.grows, self.read_once, self.uniform)
         return create(context, "array", self.content, header), np.zeros((), FLOAT32)
 
@@ -196,7 +198,7 @@ class Scatter(ResourceOp):
 
     def run(self, context: Context, handle: Handle, indices: Array, x: Array, flow: Array) -> Array:
         if indices.shape != x.shape[:1] or not x.ndim:
-            raise Misfit("it needs one index for each row")
+            raise OperandError("it needs one index for each row")
         _write(context, handle, _rows(x, indices))
         return flow
 
@@ -217,7 +219,7 @@ class Split(ResourceOp):
     def run(self, context: Context, handle: Handle, x: Array, lengths: Array, flow: Array) -> Array:
         header = header_of(context, handle, _Header)
         if sum(ints(lengths)) != len(x) or (lengths < 0).any() or lengths.size < header.size:
-            raise Misfit(f"the lengths {ints(lengths)} do not share {len(x)} rows among {header.size} elements")
+            raise OperandError(f"the lengths {ints(lengths)} do not share {len(x)} rows among {header.size} elements")
         _write(context, handle, _runs(x, lengths))
         return flow
 

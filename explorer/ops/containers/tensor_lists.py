@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Equal, Size, maximum
-from explorer.graph import Array, Category, Container, Misfit, Shape, ValueType, describe
+from explorer.graph import Array, Category, Container, OperandError, Shape, ValueType, describe
 from explorer.graph.dtypes import INT32, INT64, DType
-from explorer.graph.memory_limit import check_room, check_sequence, check_total
+from explorer.graph.memory_limit import check_allocation, check_sequence, check_total
 from explorer.graph.types import common_shape
 from explorer.ops.array.padding import blank
 from explorer.ops.base.op import Op, ints
@@ -37,15 +37,17 @@ def merged(one: Shape | None, other: Shape | None) -> Shape | None:
     if one is None or other is None:
         return other if one is None else one
     if len(one) != len(other) or any(None not in pair and pair[0] != pair[1] for pair in zip(one, other, strict=True)):
-        raise Misfit(f"its elements cannot be both {ValueType(None, one)} and {ValueType(None, other)}")
+        raise OperandError(f"its elements cannot be both {ValueType(None, one)} and {ValueType(None, other)}")
     return tuple(second if first is None else first for first, second in zip(one, other, strict=True))
 
 
 def zeros(shape: Shape | None, dtype: DType) -> Array:
     """What an element that was never set reads as."""
     if shape is None or None in shape:
-        raise Misfit(f"it reads an element that is not set, or none, and the shape {ValueType(dtype, shape)} is open")
-    check_room(shape, dtype.itemsize)  # type: ignore[arg-type]
+        raise OperandError(
+            f"it reads an element that is not set, or none, and the shape {ValueType(dtype, shape)} is open"
+        )
+    check_allocation(shape, dtype.itemsize)  # type: ignore[arg-type]
     return np.broadcast_to(blank(dtype), shape)  # type: ignore[arg-type]
 
 
@@ -55,7 +57,7 @@ def _shape(operand: Array) -> Shape | None:
 
 def _own_shape(items: Any) -> Shape | None:
     if not isinstance(items, list):
-        raise Misfit(f"its first input must be a list, but is {describe(items)}")
+        raise OperandError(f"its first input must be a list, but is {describe(items)}")
     return getattr(items, "element_shape", None)
 
 
@@ -70,7 +72,7 @@ def _copy(items: Any) -> TensorList:
 
 def _place(items: Sequence[Any], index: int) -> int:
     if not 0 <= index < len(items):
-        raise Misfit(f"position {index} is outside a list of {len(items)}")
+        raise OperandError(f"position {index} is outside a list of {len(items)}")
     return index
 
 
@@ -94,7 +96,7 @@ class ListOp(Op):
     def _with(self, result: Any, placed: dict[int, Array], length: int) -> Any:
         """Fills the list up to that length and puts the tensors in, in place."""
         shape = _own_shape(result)
-        check_room([length], _POINTER_BYTES)
+        check_allocation([length], _POINTER_BYTES)
         result += [None] * (length - len(result))
         for index, tensor in placed.items():
             merged(shape, tensor.shape)
@@ -114,7 +116,7 @@ class ListOp(Op):
         shape, picked = merged(_own_shape(items), _shape(request)), [items[_place(items, at)] for at in places]
         for tensor in (tensor for tensor in picked if tensor is not None):
             if tensor.dtype != self.dtype:
-                raise Misfit(f"it reads {self.dtype}, but the list holds {tensor.dtype}")
+                raise OperandError(f"it reads {self.dtype}, but the list holds {tensor.dtype}")
             shape = merged(shape, tensor.shape)
         if any(tensor is None for tensor in picked) and (shape is None or None in shape):
             for tensor in (tensor for tensor in items if tensor is not None):
@@ -143,8 +145,8 @@ class Reserve(ListOp):
 
     def run(self, shape: Array, length: Array) -> TensorList:
         if length < 0:
-            raise Misfit(f"a list cannot have {length} elements")
-        check_room([int(length)], _POINTER_BYTES)
+            raise OperandError(f"a list cannot have {length} elements")
+        check_allocation([int(length)], _POINTER_BYTES)
         return TensorList([None] * int(length), _shape(shape))
 
     async def infer(self, s: Rules, shape: Variable, length: Variable) -> None:
@@ -237,7 +239,7 @@ class PushBack(ListOp):
 
     def _update(self, items: Any, tensor: Array) -> TensorList:
         if len(items) == _capacity(items):
-            raise Misfit(f"the list is full, with {len(items)} elements")
+            raise OperandError(f"the list is full, with {len(items)} elements")
         return self._with(items, {len(items): tensor}, len(items) + 1)
 
     async def infer(self, s: Rules, items: Variable, tensor: Variable) -> None:
@@ -308,7 +310,7 @@ class Stack(ListOp):
 
     def run(self, items: Any, request: Array) -> Array:
         if self.length not in (None, len(items)):
-            raise Misfit(f"it expects {self.length} elements, but the list has {len(items)}")
+            raise OperandError(f"it expects {self.length} elements, but the list has {len(items)}")
         return self._stacked(items, range(len(items)), request)
 
     async def infer(self, s: Rules, items: Variable, request: Variable) -> None:
@@ -328,7 +330,7 @@ class Concat(ListOp):
         own, asked = _own_shape(items), _shape(request)
         shapes = [own, asked, *(tensor.shape for tensor in items if tensor is not None)]
         if () in shapes:
-            raise Misfit("scalars cannot be joined")
+            raise OperandError("scalars cannot be joined")
         rest = functools.reduce(merged, (shape and shape[1:] for shape in shapes))
         stated = own[0] if own else None
         firsts = dict(enumerate(ints(lengths))) if stated is None else {}
@@ -338,7 +340,7 @@ class Concat(ListOp):
 
         parts = [unset(firsts.get(at, stated)) if tensor is None else tensor for at, tensor in enumerate(items)]
         if any(part.dtype != self.dtype for part in parts):
-            raise Misfit(f"it reads {self.dtype}, but the list holds another type")
+            raise OperandError(f"it reads {self.dtype}, but the list holds another type")
         check_total(sum(part.nbytes for part in parts))
         return np.concatenate(parts or [unset(0)]), np.array(list(map(len, parts)), INT64)
 
@@ -358,8 +360,8 @@ class Resize(Op):
 
     def run(self, items: Any, length: Array) -> TensorList:
         if length < 0:
-            raise Misfit(f"a list cannot have {length} elements")
-        check_room([int(length)], _POINTER_BYTES)
+            raise OperandError(f"a list cannot have {length} elements")
+        check_allocation([int(length)], _POINTER_BYTES)
         return TensorList([*items, *[None] * (int(length) - len(items))][: int(length)], _own_shape(items))
 
     async def infer(self, s: Rules, items: Variable, length: Variable) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Equal
-from explorer.graph import Array, Category, Misfit, describe
+from explorer.graph import Array, Category, OperandError, describe
 from explorer.graph.dtypes import BOOL, DType
 from explorer.ops.base.checks import check_rank, check_shape
 from explorer.ops.base.elementwise import Elementwise
@@ -32,7 +32,7 @@ class SameShapes(Op):
 
     def run(self, *operands: Array) -> Array:
         if any(not isinstance(each, np.ndarray) or each.shape != operands[0].shape for each in operands):
-            raise Misfit(f"it needs tensors of one shape, but has {' and '.join(map(describe, operands))}")
+            raise OperandError(f"it needs tensors of one shape, but has {' and '.join(map(describe, operands))}")
         return self.op.function(*operands)
 
     def moved(self, operand_count: int) -> Sequence[int]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from explorer.dims import Size, clamp, maximum, minimum, product, truncating_div
 from explorer.dims.floats import real
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT64, DType, finite_range, is_integer
 from explorer.ops.base.elementwise import Elementwise, folding
 from explorer.ops.base.float_sizes import arithmetic, calculate, on_reals, on_whole_floats
@@ -20,7 +20,7 @@ from explorer.ops.base.precision import in_float32
 
 def _check_divisor(divisor: Array) -> None:
     if not divisor.all():
-        raise Misfit("it divides an integer by zero")
+        raise OperandError("it divides an integer by zero")
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -84,7 +84,7 @@ def _limit(given: Array | None, default: float, unlimited: float, dtype: DType) 
     if given is None:
         return np.array(default, dtype)
     if given.size != 1:
-        raise Misfit(f"each of its limits must be a single number, but one has the shape {list(given.shape)}")
+        raise OperandError(f"each of its limits must be a single number, but one has the shape {list(given.shape)}")
     return np.array(unlimited, dtype) if math.isnan(given.item()) else given.astype(dtype, copy=False)
 
 

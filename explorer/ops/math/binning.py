@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import DType
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
@@ -26,7 +26,7 @@ class SearchSorted(Op):
 
     def run(self, rows: Array, values: Array) -> Array:
         if (rows.ndim, values.ndim) != (2, 2) or len(rows) != len(values):
-            raise Misfit("it needs two matrices with the same number of rows")
+            raise OperandError("it needs two matrices with the same number of rows")
         places = [row.searchsorted(own, self.side) for row, own in zip(widened(rows), widened(values), strict=True)]
         return np.array(places, self.dtype).reshape(values.shape)
 
@@ -46,11 +46,11 @@ class CountBins(Op):
 
     def run(self, x: Array, size: Array, weights: Array) -> Array:
         if x.ndim > 2 or size < 0 or (x < 0).any():
-            raise Misfit("it needs at most two axes, and neither its numbers nor its size can be negative")
+            raise OperandError("it needs at most two axes, and neither its numbers nor its size can be negative")
         if weights.size:
             check_shape("weights", weights, x.shape)
         rows = np.atleast_2d(x)
-        check_room((len(rows), size.item()), weights.itemsize)
+        check_allocation((len(rows), size.item()), weights.itemsize)
         counts, kept = np.zeros((len(rows), size.item()), weights.dtype), rows < size
         np.add.at(counts, (kept.nonzero()[0], rows[kept]), np.atleast_2d(weights)[kept] if weights.size else 1)
         if self.binary:

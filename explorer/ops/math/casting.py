@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.dims import Dim, Real, bounds, is_equal
 from explorer.dims.floats import real
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import (
     BOOL,
     FLOAT64,
@@ -79,7 +79,7 @@ class BitCast(Op):
 
     def _check(self, dtype: DType) -> None:
         if bit_width(dtype) != bit_width(self.to):
-            raise Misfit(f"{dtype} has {bit_width(dtype)} bits, but {self.to} has {bit_width(self.to)}")
+            raise OperandError(f"{dtype} has {bit_width(dtype)} bits, but {self.to} has {bit_width(self.to)}")
 
     def run(self, x: Array) -> Array:
         self._check(x.dtype)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import ml_dtypes
 import numpy as np
 
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import BOOL, FLOAT32, FLOAT64, INT64, STRING, DType, integer_range, is_float, is_integer
 
 Rounding = Literal["up", "down", "nearest"]
@@ -44,7 +44,7 @@ def _parse(texts: Array, whole: bool) -> Array:
             # Digits go straight to an integer, as a float would lose the last of them.
             return (int(text) if text.strip().lstrip("+-").isdigit() else int(float(text))) % 2**64
         except (ValueError, OverflowError):
-            raise Misfit(f"the string {text!r} is not {'an integer' if whole else 'a number'}") from None
+            raise OperandError(f"the string {text!r} is not {'an integer' if whole else 'a number'}") from None
 
     numbers = np.array([number(text) for text in texts.flat], np.uint64 if whole else FLOAT64).reshape(texts.shape)
     return numbers.view(INT64) if whole else numbers

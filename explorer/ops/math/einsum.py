@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
@@ -49,19 +49,19 @@ class Einsum(Op):
         """The label of each axis of each operand, and of the result."""
         match = _EQUATION.fullmatch(self.equation.replace(" ", ""))
         if match is None:
-            raise Misfit(f"{self.equation!r} is not an einsum equation")
+            raise OperandError(f"{self.equation!r} is not an einsum equation")
         terms, result = match[1].split(","), match[2]
         if len(terms) != len(ranks):
-            raise Misfit(f"its equation has {len(terms)} operands, but it is given {len(ranks)}")
+            raise OperandError(f"its equation has {len(terms)} operands, but it is given {len(ranks)}")
         hidden = [rank - len(term.replace(".", "")) for term, rank in zip(terms, ranks, strict=True)]
         for term, rank, count in zip(terms, ranks, hidden, strict=True):
             if count < 0 or (count and "..." not in term):
-                raise Misfit(f"{term!r} in its equation does not fit an operand of rank {rank}")
+                raise OperandError(f"{term!r} in its equation does not fit an operand of rank {rank}")
         uses = collections.Counter(filter(str.isalpha, match[1]))
         if result is None:
             result = "..." + "".join(sorted(letter for letter, count in uses.items() if count == 1))
         if any(letter not in uses or result.count(letter) > 1 for letter in result.replace(".", "")):
-            raise Misfit(f"each letter of the result {result!r} must come from an operand, and appear once")
+            raise OperandError(f"each letter of the result {result!r} must come from an operand, and appear once")
         return list(map(_labels, terms, hidden)), _labels(result, max(hidden))
 
     def run(self, *operands: Array) -> Array:
@@ -72,7 +72,7 @@ class Einsum(Op):
         for operand, labels in zip(operands, inputs, strict=True):
             sizes |= {label: size for label, size in zip(labels, operand.shape, strict=True) if size != 1}
             arguments += [widened(operand), [numbers.setdefault(label, len(numbers)) for label in labels]]
-        check_room([sizes.get(label, 1) for label in output], operands[0].itemsize)
+        check_allocation([sizes.get(label, 1) for label in output], operands[0].itemsize)
         y = np.einsum(*arguments, [numbers[label] for label in output], optimize=len(operands) > 1)
         return np.asarray(y).astype(operands[0].dtype, copy=False)
 
@@ -89,4 +89,4 @@ class Einsum(Op):
         sizes = {label: s.broadcast(*dims)[0] for label, dims in uses.items()}
         s.shaped(s.output, [sizes[label] for label in output])
         for axes in _products(inputs, output):
-            s.multiplies(*map(sizes.get, axes))
+            s.count_macs(*map(sizes.get, axes))

@@ -7,8 +7,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, check_stretches, has_shape, share_dtype, stretches
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
@@ -20,11 +20,11 @@ _INNER = "the inner sizes of a matrix product must agree"
 
 def matmul(a: Array, b: Array) -> Array:
     if a.ndim and b.ndim and a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
-        raise Misfit(f"{_INNER}, but they are {a.shape[-1]} and {b.shape[max(b.ndim - 2, 0)]}")
+        raise OperandError(f"{_INNER}, but they are {a.shape[-1]} and {b.shape[max(b.ndim - 2, 0)]}")
     # The quick bound on the result is exact unless both operands are stacks.
     if a.ndim > 1 < b.ndim and a.size * b.nbytes >= limits.tensor_bytes * a.shape[-1] ** 2:
         stack = [max(sizes) for sizes in zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1)]
-        check_room((*stack[::-1], a.shape[-2], b.shape[-1]), a.itemsize)
+        check_allocation((*stack[::-1], a.shape[-2], b.shape[-1]), a.itemsize)
     if a.ndim > 2 and b.ndim == 2:  # one large product is faster than a stack of small ones
         return matmul(a.reshape(math.prod(a.shape[:-1]), a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
     return np.matmul(widened(a), widened(b)).astype(a.dtype, copy=False)
@@ -51,11 +51,11 @@ async def infer_product_shape(s: Rules, a: Variable, b: Variable) -> None:
         s.when(lambda k=known, o=other: s.equals(o.rank, y.rank) if k.rank.peek() == 2 else None, known.rank)  # type: ignore[misc]
     left, right = await a.shape, await b.shape
     if not left or not right:
-        raise Misfit("a scalar has no matrix product")
+        raise OperandError("a scalar has no matrix product")
     s.equals(left[-1], right[max(len(right) - 2, 0)], why=_INNER)
     rows, columns = left[-2:-1], right[-1:] if len(right) > 1 else []
     s.shaped(y, [*s.broadcast(left[:-2], right[:-2]), *rows, *columns])
-    s.multiplies(*y.dims, left[-1])
+    s.count_macs(*y.dims, left[-1])
 
 
 class Gemm(Op):
@@ -74,7 +74,7 @@ class Gemm(Op):
     def run(self, a: Array, b: Array, c: Array | None = None) -> Array:
         check_rank("first operand", a.ndim, 1)
         if b.ndim != 2 or not (self.batched or a.ndim == 2):
-            raise Misfit(f"it multiplies matrices, but its operands have ranks {a.ndim} and {b.ndim}")
+            raise OperandError(f"it multiplies matrices, but its operands have ranks {a.ndim} and {b.ndim}")
         left, right = widened(a), widened(b)
         y = matmul(left.mT if self.transpose_a and a.ndim > 1 else left, right.T if self.transpose_b else right)
         check_stretches("bias", c, y.shape)
@@ -93,7 +93,7 @@ class Gemm(Op):
         *rows, inner = left[:-2] + left[-2:][:: -1 if self.transpose_a else 1]
         s.equals(inner, depth, why=_INNER)
         s.shaped(s.output, [*rows, columns])
-        s.multiplies(*rows, inner, columns)
+        s.count_macs(*rows, inner, columns)
         await stretches(s, "bias", c, [*rows, columns])
         for dim, size in zip(s.output.dims[::-1], c.dims[::-1] if c else (), strict=False):
             s.follows(dim, size)
@@ -109,14 +109,14 @@ class GroupedMatMul(Op):
 
     def run(self, x: Array, weights: Array, choices: Array, bias: Array | None = None) -> Array:
         if (ranks := (x.ndim, weights.ndim, choices.ndim)) != (2, 3, 2):
-            raise Misfit(f"its operands must have the ranks [2, 3, 2], not {list(ranks)}")
+            raise OperandError(f"its operands must have the ranks [2, 3, 2], not {list(ranks)}")
         matrices = weights.mT if self.transposed else weights
         groups, depth, columns = matrices.shape
         check_shape("input", x, (len(choices), depth))
         check_shape("bias", bias, (groups, columns))
         if (strays := choices[(choices < 0) | (choices >= groups)]).size:
-            raise Misfit(f"the index {strays[0]} is out of range for {groups} groups")
-        check_room((*choices.shape, columns), x.itemsize)
+            raise OperandError(f"the index {strays[0]} is out of range for {groups} groups")
+        check_allocation((*choices.shape, columns), x.itemsize)
         y = np.empty((*choices.shape, columns), x.dtype)
         for group in np.unique(choices):  # gathering a matrix for each row would dwarf the result
             rows, places = np.nonzero(choices == group)
@@ -136,4 +136,4 @@ class GroupedMatMul(Op):
         s.equals(rows, chosen_rows, why="each row needs its own indices")
         has_shape(s, bias, [groups, columns], "the bias has a row for each group")
         s.shaped(s.output, [rows, count, columns])
-        s.multiplies(rows, count, inner, columns)
+        s.count_macs(rows, count, inner, columns)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, DType
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import Context
 from explorer.ops.base.op import Op, ints
 from explorer.solver import Rules, Variable
@@ -35,7 +35,7 @@ class _Distribution(_Random):
     def run(self, context: Context, x: Array) -> Array:
         dtype = x.dtype if self.dtype is None else self.dtype
         shape = x.shape if self.like else ints(x)
-        check_room(shape, dtype.itemsize)
+        check_allocation(shape, dtype.itemsize)
         return self.draw(context.random(self.seed), shape, dtype)
 
     async def infer(self, s: Rules, x: Variable) -> None:
@@ -103,12 +103,12 @@ class Multinomial(_Random):
 
     def run(self, context: Context, logits: Array, samples: Array) -> Array:
         if logits.ndim != 2 or not logits.shape[1]:
-            raise Misfit(f"it needs [batch, classes] with at least one class, but got {list(logits.shape)}")
+            raise OperandError(f"it needs [batch, classes] with at least one class, but got {list(logits.shape)}")
         wide = logits.astype(np.float64)
         edges = np.exp(wide - wide.max(1, keepdims=True)).cumsum(1)
         if np.isnan(edges).any():
-            raise Misfit("a row of log-probabilities holds NaN or infinity, or rules out every class")
-        check_room((len(edges), samples.item()), 8)
+            raise OperandError("a row of log-probabilities holds NaN or infinity, or rules out every class")
+        check_allocation((len(edges), samples.item()), 8)
         points = context.random(self.seed).random((len(edges), samples.item())) * edges[:, -1:]
         classes = [row.searchsorted(drawn, "right") for row, drawn in zip(edges, points, strict=True)]
         return np.array(classes, self.dtype).reshape(points.shape)
@@ -149,7 +149,7 @@ class Dropout(_Random):
         if not training.item() or share == 0:
             return InactiveDropout().run(x)
         if not 0 < share < 1:
-            raise Misfit(f"its ratio is {share}, but must be at least 0 and less than 1")
+            raise OperandError(f"its ratio is {share}, but must be at least 0 and less than 1")
         mask = np.asarray(context.random(self.seed).random(x.shape) >= share)
         return (x.astype(np.float64) * mask / (1 - share)).astype(x.dtype), mask
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import maximum, minimum, product
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, FLOAT32, INT32, INT64, DType, integer_range, is_integer
 from explorer.ops.base.op import Op, axis_index, ints
 from explorer.solver import Rules, Variable
@@ -140,7 +140,7 @@ class ArgExtreme(Op):
     def run(self, x: Array) -> Array:
         axis = axis_index(self.axis, x.ndim)
         if x.shape[axis] == 0:
-            raise Misfit(f"axis {axis} is empty, so there is no element to choose")
+            raise OperandError(f"axis {axis} is empty, so there is no element to choose")
         find = np.argmax if self.largest else np.argmin
         found = np.asarray(find(np.flip(x, axis) if self.last else x, axis, keepdims=self.keep), INT64)
         return x.shape[axis] - 1 - found if self.last else found

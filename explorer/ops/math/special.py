@@ -7,7 +7,7 @@ import operator
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, is_integer
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.math.erf import erf
@@ -18,7 +18,7 @@ def _floor_divide(a: Array, b: Array) -> Array:
     if not is_integer(a.dtype):
         return np.floor(a / b)  # NumPy's own corrects for the rounding of the quotient, so that 1 // 0.1 is 9
     if not b.all():
-        raise Misfit("it divides an integer by zero")
+        raise OperandError("it divides an integer by zero")
     return a // b
 
 

@@ -10,9 +10,9 @@ from typing import Any, Literal
 import numpy as np
 
 from explorer.dims import product
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, STRING, DType, dtype_name
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank
 from explorer.ops.base.op import Op
 from explorer.solver import Rules, Variable
@@ -30,7 +30,7 @@ class _PerFeature(Op):
 
     def _check(self, x: Array) -> None:
         if self._count != 1 and x.shape[-1:] != (self._count,):
-            raise Misfit(f"it was fitted to {self._count} features, but its input has the shape {list(x.shape)}")
+            raise OperandError(f"it was fitted to {self._count} features, but its input has the shape {list(x.shape)}")
 
     async def _infer_shape(self, s: Rules, x: Variable) -> None:
         s.same_shape(s.output, x)
@@ -113,7 +113,7 @@ class _Keyed(Op):
     def _find(self, x: Array) -> Array:
         """Each element's place among the keys, or -1."""
         if (x.dtype == STRING) != (self.keys.dtype == STRING):
-            raise Misfit(f"its keys are {dtype_name(self.keys.dtype)}, but its input is {dtype_name(x.dtype)}")
+            raise OperandError(f"its keys are {dtype_name(self.keys.dtype)}, but its input is {dtype_name(x.dtype)}")
         places = self._places
         return np.array([places.get(_hashable(item), -1) for item in x.ravel().tolist()], np.intp).reshape(x.shape)
 
@@ -132,7 +132,7 @@ class Lookup(_Keyed):
 
     def __post_init__(self) -> None:
         if self.values.size != self.keys.size + 1:
-            raise Misfit(f"it has {self.keys.size} keys, but {self.values.size - 1} values")
+            raise OperandError(f"it has {self.keys.size} keys, but {self.values.size - 1} values")
 
     def run(self, x: Array) -> Array:
         return self.values[self._find(x), ...]
@@ -171,8 +171,8 @@ class OneHotEncoder(_Keyed):
     def run(self, x: Array) -> Array:
         places = self._find(x if x.dtype == STRING else x.astype(INT64))
         if self.strict and (places < 0).any():
-            raise Misfit(f"{x[places < 0].tolist()[0]!r} is not one of its categories")
-        check_room((*places.shape, self.keys.size), 4)
+            raise OperandError(f"{x[places < 0].tolist()[0]!r} is not one of its categories")
+        check_allocation((*places.shape, self.keys.size), 4)
         return (places[..., None] == np.arange(self.keys.size)).astype(FLOAT32)
 
     async def infer(self, s: Rules, x: Variable) -> None:
@@ -191,7 +191,7 @@ class PickFeatures(Op):
         check_rank("input", x.ndim, 1)
         outside = indices[(indices < 0) | (indices >= x.shape[-1])]
         if outside.size:
-            raise Misfit(f"index {outside[0]} is outside its {x.shape[-1]} features")
+            raise OperandError(f"index {outside[0]} is outside its {x.shape[-1]} features")
         return np.atleast_2d(x).take(indices.ravel(), -1)
 
     async def infer(self, s: Rules, x: Variable, indices: Variable) -> None:
@@ -211,8 +211,8 @@ class JoinFeatures(Op):
     def run(self, *parts: Array) -> Array:
         tables = [np.atleast_2d(part) for part in parts]
         if len(set(map(len, tables))) > 1:
-            raise Misfit(f"its inputs must have as many rows as each other, but have {list(map(len, tables))}")
-        check_room((len(tables[0]), sum(self.widths)), 4)
+            raise OperandError(f"its inputs must have as many rows as each other, but have {list(map(len, tables))}")
+        check_allocation((len(tables[0]), sum(self.widths)), 4)
         result, start = np.zeros((len(tables[0]), sum(self.widths)), FLOAT32), 0
         for table, width in zip(tables, self.widths, strict=True):
             columns = table.reshape(len(table), math.prod(table.shape[1:]))[:, :width]

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.op import Op
 from explorer.solver import Rules, Variable
 
@@ -27,7 +27,7 @@ class CountNgrams(Op):
     def run(self, x: Array) -> Array:
         _check_rank(x.ndim)
         rows = np.atleast_2d(x)
-        check_room((len(rows), self.width), FLOAT32.itemsize)
+        check_allocation((len(rows), self.width), FLOAT32.itemsize)
         counts = np.zeros((len(rows), self.width), FLOAT32)
         for row, tokens in zip(counts, rows.tolist(), strict=True):
             for column, weight in filter(None, map(self.entries.get, self._grams(tokens))):
@@ -49,4 +49,4 @@ class CountNgrams(Op):
 
 def _check_rank(rank: int) -> None:
     if rank > 2:
-        raise Misfit(f"it takes a row of tokens or a batch of rows, but its operand has rank {rank}")
+        raise OperandError(f"it takes a row of tokens or a batch of rows, but its operand has rank {rank}")

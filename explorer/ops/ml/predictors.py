@@ -10,9 +10,9 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.op import Op
 from explorer.ops.nn.softmax import softmax
 from explorer.solver import Rules, Variable
@@ -87,7 +87,7 @@ class Linear(Scorer):
 
     def __post_init__(self) -> None:
         if self.intercepts.size not in (1, self.width):
-            raise Misfit(f"it has {self.intercepts.size} intercepts for {self.width} sets of coefficients")
+            raise OperandError(f"it has {self.intercepts.size} intercepts for {self.width} sets of coefficients")
 
     @property
     def features(self) -> int:
@@ -106,7 +106,7 @@ class Linear(Scorer):
         return self.weights.size
 
     def scores(self, rows: Array) -> Array:
-        check_room((len(rows), len(self.weights)), rows.itemsize)
+        check_allocation((len(rows), len(self.weights)), rows.itemsize)
         return rows @ self.weights.T + self.intercepts
 
 
@@ -125,7 +125,7 @@ class _Predictor(Op):
         _check_rank(x.ndim)
         needed, found = self.model.features, x.shape[-1]
         if found < needed or (found > needed and not self.model.takes_more_features):
-            raise Misfit(f"it was trained on {needed} features, but its input has {found}")
+            raise OperandError(f"it was trained on {needed} features, but its input has {found}")
         return np.atleast_2d(x).astype(FLOAT64)
 
     async def _count_rows(self, s: Rules, x: Variable) -> Any:
@@ -136,13 +136,13 @@ class _Predictor(Op):
             s.require(dims[-1] >= self.model.features, why)
         else:
             s.equals(dims[-1], self.model.features, why=why)
-        s.multiplies(*dims[:-1], self.model.products)
+        s.count_macs(*dims[:-1], self.model.products)
         return dims[0] if len(dims) == 2 else 1
 
 
 def _check_rank(rank: int) -> None:
     if rank not in (1, 2):
-        raise Misfit(f"it needs [rows, features], but its input has rank {rank}")
+        raise OperandError(f"it needs [rows, features], but its input has rank {rank}")
 
 
 class Regressor(_Predictor):

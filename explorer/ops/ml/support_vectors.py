@@ -8,8 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from explorer.graph import Array, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.ml.predictors import Scorer, logistic
 
 
@@ -23,7 +23,7 @@ class Similarity:
     degree: float = 0
 
     def __call__(self, rows: Array, vectors: Array) -> Array:
-        check_room((len(rows), len(vectors)), rows.itemsize)
+        check_allocation((len(rows), len(vectors)), rows.itemsize)
         products = rows @ vectors.T
         match self.kind:
             case "POLY":
@@ -48,7 +48,7 @@ class SupportVectors(Scorer):
 
     def __post_init__(self) -> None:
         if self.weights.shape != (len(self.vectors), self.intercepts.size):
-            raise Misfit("its support vectors, coefficients and intercepts do not fit together")
+            raise OperandError("its support vectors, coefficients and intercepts do not fit together")
 
     @property
     def features(self) -> int:

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from explorer.graph import Array, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.ml.predictors import Scorer
 
 Aggregate = Literal["SUM", "AVERAGE", "MIN", "MAX"]
@@ -53,9 +53,9 @@ class Votes(NamedTuple):
     def table(self, leaves: int, targets: int, aggregate: Aggregate) -> Array:
         """`[leaves, targets]`, with what changes nothing where there is no vote."""
         if (self.targets < 0).any() or (self.targets >= targets).any():
-            raise Misfit(f"a leaf votes for a target that is not among its {targets}")
+            raise OperandError(f"a leaf votes for a target that is not among its {targets}")
         combine, neutral = _UFUNCS[aggregate]
-        check_room((leaves, targets), 8)
+        check_allocation((leaves, targets), 8)
         table = np.full((leaves, targets), neutral, np.float64)
         combine.at(table, (self.leaves, self.targets), self.weights)
         return table
@@ -77,12 +77,12 @@ class Forest(Scorer):
 
     def __post_init__(self) -> None:
         if len(set(map(len, self.splits))) > 1:
-            raise Misfit("the lists that describe its nodes differ in length")
+            raise OperandError("the lists that describe its nodes differ in length")
         links = np.concatenate([self.roots, self.splits.if_true, self.splits.if_false])
         if (links >= len(self.splits.tests)).any() or (~links >= len(self.leaves)).any():
-            raise Misfit("a tree refers to a node or a leaf that does not exist")
+            raise OperandError("a tree refers to a node or a leaf that does not exist")
         if (self.splits.features < 0).any() or np.size(self.base) not in (1, self.width):
-            raise Misfit("its feature indices or its base values are out of range")
+            raise OperandError("its feature indices or its base values are out of range")
 
     @property
     def features(self) -> int:
@@ -98,7 +98,7 @@ class Forest(Scorer):
 
     def scores(self, rows: Array) -> Array:
         combine, neutral = _UFUNCS[self.aggregate]
-        check_room((len(rows), self.width), 8)
+        check_allocation((len(rows), self.width), 8)
         scores = np.empty((len(rows), self.width))
         step = _BATCH // max(self.roots.size * self.width, 1) + 1
         for start in range(0, len(rows), step):
@@ -121,7 +121,7 @@ class Forest(Scorer):
             passed = splits.tests[nodes] & self._outcomes(nodes, rows[moving % len(rows), splits.features[nodes]])
             places[moving] = children = np.where(passed, splits.if_true[nodes], splits.if_false[nodes])
             moving = moving[children >= 0]
-        raise Misfit("one of its trees has a cycle")
+        raise OperandError("one of its trees has a cycle")
 
     def _outcomes(self, nodes: Array, values: Array) -> Array:
         thresholds = self.splits.thresholds[nodes]

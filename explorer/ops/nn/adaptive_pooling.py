@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from explorer.dims import ceil_div
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, DType
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.op import Op, axis_index, ints
 from explorer.ops.math.reductions import widened
 from explorer.ops.nn.pooling import MaxPool
@@ -42,8 +42,8 @@ class _AdaptivePool(Op):
     def _windows(x: Array, counts: Array) -> list[list[slice]]:
         """For each spatial axis, the ranges that cover it."""
         if counts.size != x.ndim - 2 or min((*ints(counts), *x.shape[2:]), default=0) < 1:
-            raise Misfit(f"the spatial sizes {list(x.shape[2:])} cannot be pooled into {ints(counts)}")
-        check_room((*x.shape[:2], *map(max, ints(counts), x.shape[2:])), x.itemsize)
+            raise OperandError(f"the spatial sizes {list(x.shape[2:])} cannot be pooled into {ints(counts)}")
+        check_allocation((*x.shape[:2], *map(max, ints(counts), x.shape[2:])), x.itemsize)
         return [
             [slice(at * length // count, ceil_div((at + 1) * length, count)) for at in range(count)]
             for length, count in zip(x.shape[2:], ints(counts), strict=True)

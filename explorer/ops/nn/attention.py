@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import DType
 from explorer.ops.base.checks import check_shape, has_shape, share_dtype, stretches
 from explorer.ops.base.op import Op
@@ -64,7 +64,7 @@ class Attention(Op):
         lengths: Array | None = None,
     ) -> tuple[Array, ...]:
         if not query.ndim == key.ndim == value.ndim:
-            raise Misfit(f"its query, key and value have the ranks {query.ndim}, {key.ndim} and {value.ndim}")
+            raise OperandError(f"its query, key and value have the ranks {query.ndim}, {key.ndim} and {value.ndim}")
         q, new = split_heads(query, self.heads), split_heads(key, self.key_heads)
         k, v = extend(past_key, new), extend(past_value, split_heads(value, self.key_heads))
         queries, keys = q.shape[2], k.shape[2]

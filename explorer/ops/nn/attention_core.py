@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import DType
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape, check_stretches
 from explorer.ops.math.reductions import widened
 from explorer.ops.nn.softmax import softmax
@@ -31,9 +31,9 @@ class Heads(NamedTuple):
 
 def _head_count(rank: int, heads: int | None) -> int:
     if rank != 3:
-        raise Misfit(f"it takes tensors of rank 3 or 4, not {rank}")
+        raise OperandError(f"it takes tensors of rank 3 or 4, not {rank}")
     if heads is None or heads < 1:
-        raise Misfit("for tensors of rank 3 it must be told the number of heads")
+        raise OperandError("for tensors of rank 3 it must be told the number of heads")
     return heads
 
 
@@ -43,7 +43,7 @@ def split_heads(x: Array, heads: int | None) -> Array:
         return x
     heads = _head_count(x.ndim, heads)
     if x.shape[2] % heads:
-        raise Misfit(f"{_EVEN}, but it is {x.shape[2]} for {heads}")
+        raise OperandError(f"{_EVEN}, but it is {x.shape[2]} for {heads}")
     return x.reshape(*x.shape[:2], heads, x.shape[2] // heads).swapaxes(1, 2)
 
 
@@ -77,7 +77,7 @@ def infer_extended(s: Rules, past: Variable | None, new: Heads) -> Heads:
 
 def band(queries: int, keys: int, first: Any, behind: int | None, ahead: int | None) -> Array:
     """Which keys lie near enough to each query. `first` is the first query's position, in all samples or in each."""
-    check_room((np.size(first), queries, keys), 1)
+    check_allocation((np.size(first), queries, keys), 1)
     lead = np.arange(keys) - np.arange(queries)[:, None] - np.reshape(first, (-1, 1, 1, 1))
     return (lead >= (-np.inf if behind is None else -behind)) & (lead <= (np.inf if ahead is None else ahead))
 
@@ -110,10 +110,10 @@ def attend(
     check_shape("key", k, (batch, groups, keys, size))
     check_shape("value", v, (batch, groups, keys, v.shape[3]))
     if groups == 0 or heads % groups:
-        raise Misfit(f"{_SHARED}, but there are {groups} for {heads}")
+        raise OperandError(f"{_SHARED}, but there are {groups} for {heads}")
     rows = (batch, groups, heads // groups * queries)  # the heads that share a key head make one product
     scaled = widened(q) * (max(size, 1) ** -0.5 if scale is None else scale)
-    check_room((batch, heads, queries, keys), scaled.itemsize)
+    check_allocation((batch, heads, queries, keys), scaled.itemsize)
     scores = (scaled.reshape(*rows, size) @ widened(k).mT).reshape(batch, heads, queries, keys)
     capped = np.tanh(scores / cap) * cap if cap > 0 else scores
     bias = np.zeros(1, scores.dtype)
@@ -142,7 +142,7 @@ def infer_attended(s: Rules, q: Heads, k: Heads, v: Heads) -> Heads:
     s.equals(k.heads, v.heads, why="the keys and values must have as many heads")
     s.equals(k.tokens, v.tokens, why="there must be a value for each key")
     s.equals(given(lambda heads, groups: None if groups == 0 else heads % groups, q.heads, k.heads), 0, why=_SHARED)
-    s.multiplies(q.batch, q.heads, q.tokens, k.tokens, q.size + v.size)
+    s.count_macs(q.batch, q.heads, q.tokens, k.tokens, q.size + v.size)
     return q._replace(size=v.size)
 
 

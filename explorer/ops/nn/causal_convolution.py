@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape, has_shape, share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
@@ -22,17 +22,17 @@ class CausalConv(Op):
 
     def __post_init__(self) -> None:
         if self.dilation < 1:
-            raise Misfit(f"its dilation must be at least 1, not {self.dilation}")
+            raise OperandError(f"its dilation must be at least 1, not {self.dilation}")
 
     def run(self, x: Array, weight: Array, bias: Array | None = None, past: Array | None = None) -> tuple[Array, Array]:
         if x.ndim != 3 or weight.ndim != 3:
-            raise Misfit(f"its input and its weight must have rank 3, not {x.ndim} and {weight.ndim}")
+            raise OperandError(f"its input and its weight must have rank 3, not {x.ndim} and {weight.ndim}")
         (batch, channels, length), taps = x.shape, max(weight.shape[2], 1)
         state = batch, channels, (taps - 1) * self.dilation
         check_shape("weight", weight, (channels, 1, taps))
         check_shape("bias", bias, (channels,))
         check_shape("past state", past, state)
-        check_room((batch, channels, state[2] + length), x.itemsize)
+        check_allocation((batch, channels, state[2] + length), x.itemsize)
         samples = np.concatenate([np.zeros(state, x.dtype) if past is None else past, x], axis=2)
         wide, factors = widened(samples), widened(weight)
         y = np.zeros(x.shape, wide.dtype)
@@ -57,4 +57,4 @@ class CausalConv(Op):
         has_shape(s, past, state, "the state holds the samples that the kernel reaches back to")
         s.shaped(y, [batch, channels, length])
         s.shaped(present, state)
-        s.multiplies(batch, channels, length, taps)
+        s.count_macs(batch, channels, length, taps)

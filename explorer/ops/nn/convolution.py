@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, has_shape, per_channel, share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
@@ -30,18 +30,18 @@ def convolve(x: Array, w: Array, window: Window, groups: int = 1) -> Array:
     windows = window.slide(x, w.shape[2:])
     batch, filters, counts = len(x), len(w), windows.shape[x.ndim :]
     if x.shape[1] != w.shape[1] * groups:
-        raise Misfit(f"{_CHANNELS}, but it has {x.shape[1]} and they expect {w.shape[1] * groups}")
+        raise OperandError(f"{_CHANNELS}, but it has {x.shape[1]} and they expect {w.shape[1] * groups}")
     if filters % groups:
-        raise Misfit(f"{_GROUPS}, but there are {filters} for {groups}")
+        raise OperandError(f"{_GROUPS}, but there are {filters} for {groups}")
     depth, row = math.prod(w.shape[1:]), math.prod(counts[1:])
     matrices = w.reshape(groups, filters // groups, depth)
-    check_room((batch, filters, *counts), x.itemsize)
+    check_allocation((batch, filters, *counts), x.itemsize)
     y = np.empty((batch, groups, filters // groups, counts[0] * row), np.result_type(x, w))
     # Each window becomes a column of a matrix. That repeats the input once for each tap, so it is done a few rows
     # at a time, which are multiplied while they are still in the cache.
     columns = max(_BLOCK // (depth * groups), _MIN_COLUMNS) if depth > w.shape[1] else y.shape[-1]
     rows = max(columns // max(row, 1), 1)
-    check_room((groups * depth, min(rows, counts[0]) * row), x.itemsize)
+    check_allocation((groups * depth, min(rows, counts[0]) * row), x.itemsize)
     for sample, start in itertools.product(range(batch), range(0, counts[0], rows)):
         part = y[sample, :, :, start * row : (start + rows) * row]
         block = windows[sample][(slice(None),) * (x.ndim - 1) + (slice(start, start + rows),)]
@@ -60,7 +60,7 @@ class _Convolution(Op):
 
     def __post_init__(self) -> None:
         if self.groups < 1:
-            raise Misfit(f"it cannot have {self.groups} groups")
+            raise OperandError(f"it cannot have {self.groups} groups")
 
     def _check(self, w: Array) -> None:
         check_rank("weight", w.ndim, 3)
@@ -104,7 +104,7 @@ class Conv(_Convolution):
         s.equals(channels, depth if self.groups == 1 else depth * self.groups, why=_CHANNELS)
         self._infer_grouping(s, filters)
         s.shaped(s.output, [batch, filters, *self.window.infer_counts(s, lengths, taps)])
-        s.multiplies(*s.output.dims, depth, *taps)
+        s.count_macs(*s.output.dims, depth, *taps)
         has_shape(s, bias, [filters], _BIAS)
 
 
@@ -119,7 +119,7 @@ class ConvTranspose(_Convolution):
     def _extras(self, rank: int) -> Sequence[int]:
         for stated in (self.extra, self.lengths):
             if stated and len(stated) != rank:
-                raise Misfit(f"it has output sizes or padding for {len(stated)} axes, but its window has {rank}")
+                raise OperandError(f"it has output sizes or padding for {len(stated)} axes, but its window has {rank}")
         return self.extra or [0] * rank
 
     def _lengths(self, sweeps: list[Sweep], counts: Sequence[Any]) -> Sequence[Any]:
@@ -132,21 +132,21 @@ class ConvTranspose(_Convolution):
     def run(self, x: Array, w: Array, bias: Array | None = None) -> Array:
         self._check(w)
         if x.ndim != w.ndim:
-            raise Misfit(f"its input has rank {x.ndim}, but its weight has rank {w.ndim}")
+            raise OperandError(f"its input has rank {x.ndim}, but its weight has rank {w.ndim}")
         (batch, channels, *counts), (_, filters, *taps), groups = x.shape, w.shape, self.groups
         if channels != len(w):
-            raise Misfit(f"{_CHANNELS}, but it has {channels} and they expect {len(w)}")
+            raise OperandError(f"{_CHANNELS}, but it has {channels} and they expect {len(w)}")
         if channels % groups:
-            raise Misfit(f"{_GROUPS}, but there are {channels} for {groups}")
+            raise OperandError(f"{_GROUPS}, but there are {channels} for {groups}")
         sweeps = self.window.sweeps(taps)
         lengths = self._lengths(sweeps, counts)
         if min(lengths) < 0:
-            raise Misfit(f"its padding trims more than there is, leaving sizes {list(lengths)}")
+            raise OperandError(f"its padding trims more than there is, leaving sizes {list(lengths)}")
         for axis, (sweep, extra) in enumerate(zip(sweeps, self._extras(len(taps)), strict=True)):
             if isinstance(sweep.padding, Same):
                 surplus = max(sweep.reach(counts[axis]) + extra - lengths[axis], 0)
                 sweeps[axis] = sweep._replace(padding=sweep.padding.split(surplus))
-        check_room((batch, filters * groups, *taps, *counts), x.itemsize)
+        check_allocation((batch, filters * groups, *taps, *counts), x.itemsize)
         windows = np.matmul(
             widened(w).reshape(groups, channels // groups, filters * math.prod(taps)).mT,
             widened(x).reshape(batch, groups, channels // groups, math.prod(counts)),
@@ -159,7 +159,7 @@ class ConvTranspose(_Convolution):
         (batch, channels, *counts), (depth, filters, *taps) = await self._shapes(s, x, w)
         s.equals(channels, depth, why=_CHANNELS)
         self._infer_grouping(s, depth)
-        s.multiplies(batch, channels, *counts, filters, *taps)
+        s.count_macs(batch, channels, *counts, filters, *taps)
         filters = filters if self.groups == 1 else filters * self.groups
         lengths = self._lengths(self.window.sweeps(taps), counts)
         s.shaped(s.output, [batch, filters, *lengths])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT32
 from explorer.ops.base.checks import check_shape, check_stretches, filled, has_shape, share_dtype
 from explorer.ops.base.op import Op
@@ -39,7 +39,7 @@ class EmbedAndNormalise(Op):
         positions: Array | None = None,
     ) -> tuple[Array, ...]:
         if words.ndim != 2:
-            raise Misfit(f"its word ids must have rank 2, not {words.ndim}")
+            raise OperandError(f"its word ids must have rank 2, not {words.ndim}")
         check_shape("segment ids", segments, words.shape)
         check_shape("mask", mask, words.shape)
         check_stretches("position ids", positions, words.shape)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Equal, maximum
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.checks import check_shape, filled, has_shape, share_dtype
 from explorer.ops.base.op import Op
@@ -35,7 +35,7 @@ from explorer.solver.engine.terms import given
 
 def _parts(x: Array, widths: Sequence[int]) -> list[Array]:
     if x.shape[-1] != sum(widths):
-        raise Misfit(f"an axis of size {x.shape[-1]} cannot hold a query, key and value of sizes {list(widths)}")
+        raise OperandError(f"an axis of size {x.shape[-1]} cannot hold a query, key and value of sizes {list(widths)}")
     return np.split(x, list(itertools.accumulate(widths[:-1])), -1)
 
 
@@ -97,7 +97,7 @@ class SelfAttention(_MultiHead):
         score_bias: Array | None = None,
     ) -> Any:
         if x.ndim != 3 or weights.ndim != 2:
-            raise Misfit(f"its input and weights must have the ranks 3 and 2, not {x.ndim} and {weights.ndim}")
+            raise OperandError(f"its input and weights must have the ranks 3 and 2, not {x.ndim} and {weights.ndim}")
         check_shape("bias", bias, weights.shape[1:])
         projected = matmul(x, weights) if bias is None else matmul(x, weights) + bias
         parts = _parts(projected, self.widths or [weights.shape[1] // 3] * 3)
@@ -121,8 +121,8 @@ class SelfAttention(_MultiHead):
         if past is not None:
             s.shaped(past, [2, *cache._replace(tokens=None)], why="the cache must match the input in all but length")
             cache = cache._replace(tokens=past.dims[3] + tokens)
-        s.multiplies(batch, tokens, features, columns)
-        s.multiplies(batch, tokens, cache.tokens, widths[1] + widths[2])
+        s.count_macs(batch, tokens, features, columns)
+        s.count_macs(batch, tokens, cache.tokens, widths[1] + widths[2])
         if self.gives_cache:
             s.shaped(s.outputs[1], [2, *cache])
 
@@ -145,7 +145,7 @@ class MultiHeadAttention(_MultiHead):
         past_value: Array | None = None,
     ) -> tuple[Array, ...]:
         if query.ndim != 3:
-            raise Misfit(f"its query must have rank 3, not {query.ndim}")
+            raise OperandError(f"its query must have rank 3, not {query.ndim}")
         q, k, v = (split_heads(operand, self.heads) for operand in (query, key, value))
         if bias is not None:
             check_shape("bias", bias, [bias.size])
@@ -194,7 +194,7 @@ class GroupQueryAttention(Op):
     def _split(self, query: Array, key: Array | None, value: Array | None) -> list[Array]:
         counts = (self.heads, self.key_heads, self.key_heads)
         if any(operand is not None and operand.ndim != 3 for operand in (query, key, value)):
-            raise Misfit("its query, key and value must have rank 3")
+            raise OperandError("its query, key and value must have rank 3")
         if key is None or value is None:
             query, key, value = _parts(query, [count * (query.shape[2] // sum(counts)) for count in counts])
         check_shape("key", key, (len(query), query.shape[1] if key.shape[1] else 0, key.shape[2]))
@@ -208,7 +208,7 @@ class GroupQueryAttention(Op):
         `is_plain`: without a cap or a sink.
         """
         if (starts < 0).any():
-            raise Misfit(f"its samples have {ends.tolist()} tokens in all, fewer than its {tokens} queries")
+            raise OperandError(f"its samples have {ends.tolist()} tokens in all, fewer than its {tokens} queries")
         places = starts[:, None] + np.arange(tokens)
         if not is_plain:
             places = np.minimum(places, ends[:, None] - 1)
@@ -242,7 +242,7 @@ class GroupQueryAttention(Op):
         if bias is not None:
             masks.append(bias[..., :total])
         if (ends > total).any():
-            raise Misfit(f"its samples have {ends.tolist()} tokens, more than the stated total of {total}")
+            raise OperandError(f"its samples have {ends.tolist()} tokens, more than the stated total of {total}")
         y, _ = attend(q, k[:, :, :total], v[:, :, :total], masks, self.scale, self.cap, sinks)
         return merge_heads(y), k, v
 
@@ -255,7 +255,7 @@ class GroupQueryAttention(Op):
         packed = key is None or value is None
         q = infer_split(s, s.ranked(query, 3), self.heads + 2 * self.key_heads * packed)._replace(heads=self.heads)
         s.shaped(y, merged(q))
-        s.multiplies(2, *q, longest.scalar)
+        s.count_macs(2, *q, longest.scalar)
         cache = Heads(q.batch, self.key_heads, None, q.size)
         for past in (past_key, past_value):
             has_shape(s, past, cache, "the cache must match the new tokens in all but length")
@@ -277,11 +277,11 @@ def _updated(past: Array | None, new: Array, starts: Array, room: int) -> Array:
     batch, heads, tokens, size = new.shape
     past = new[:, :, :0] if past is None else past
     check_shape("cache", past, (batch, heads, *past.shape[2:3], size))
-    check_room((batch, heads, room, size), new.itemsize)
+    check_allocation((batch, heads, room, size), new.itemsize)
     cache = np.zeros((batch, heads, room, size), new.dtype)
     for sample, start in enumerate(starts.tolist()):
         if not 0 <= start <= min(past.shape[2], room - tokens):
-            raise Misfit(f"sample {sample} would need {start} cached tokens, but the cache has {past.shape[2]}")
+            raise OperandError(f"sample {sample} would need {start} cached tokens, but the cache has {past.shape[2]}")
         cache[sample, :, :start] = past[sample, :, :start]
         cache[sample, :, start : start + tokens] = new[sample]
     return cache

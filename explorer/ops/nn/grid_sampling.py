@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import is_float
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, share_dtype
 from explorer.ops.base.op import Op, ints
 from explorer.ops.math.reductions import widened
@@ -65,7 +65,7 @@ class GridSample(Op):
         samples = np.arange(len(x)).reshape(len(x), *[1] * (x.ndim - 2))
         # The grid lists the last axis first.
         axes = [self._neighbours(widened(grid[..., -1 - axis]), length) for axis, length in enumerate(x.shape[2:])]
-        check_room((*grid.shape[:-1], x.shape[1]), pixels.itemsize)
+        check_allocation((*grid.shape[:-1], x.shape[1]), pixels.itemsize)
         y = np.zeros((*grid.shape[:-1], x.shape[1]), pixels.dtype)
         for corner in itertools.product(*axes) if x.size else ():
             indices, weights = zip(*corner, strict=True)
@@ -94,7 +94,7 @@ class AffineGrid(Op):
     def run(self, theta: Array, shape: Array) -> Array:
         batch, _, *lengths = ints(shape)
         check_shape("matrices", theta, (batch, len(lengths), len(lengths) + 1))
-        check_room((batch, *lengths, len(lengths)), theta.itemsize)
+        check_allocation((batch, *lengths, len(lengths)), theta.itemsize)
         limits = [1 if self.align_corners else 1 - 1 / max(length, 1) for length in lengths]
         axes = np.meshgrid(*map(np.linspace, np.negative(limits), limits, lengths), indexing="ij")
         points = np.stack([*axes[::-1], np.ones(lengths)], -1).reshape(-1, len(lengths) + 1)
@@ -107,7 +107,7 @@ class AffineGrid(Op):
         batch, _, *lengths = sizes
         s.shaped(theta, [batch, len(lengths), len(lengths) + 1], why="there must be an affine map for each image")
         s.shaped(s.output, [theta.dims[0], *lengths, len(lengths)])
-        s.multiplies(*s.output.dims, len(lengths) + 1)
+        s.count_macs(*s.output.dims, len(lengths) + 1)
 
 
 class RoiAlign(Op):
@@ -128,7 +128,7 @@ class RoiAlign(Op):
         """Along one axis: the indices and weights `[bins, 2 * samples]` of the pixels that each bin reads."""
         size = (end - start if self.half_pixel else max(end - start, 1)) / bins
         samples = self.samples or max(math.ceil(size), 0)
-        check_room((bins, samples), 8)
+        check_allocation((bins, samples), 8)
         steps = np.arange(bins)[:, None] + (np.arange(samples) + 0.5) / max(samples, 1)
         places = start + steps.astype(start.dtype) * size
         inside, places = (places >= -1) & (places <= length), places.clip(0, length - 1)
@@ -138,18 +138,18 @@ class RoiAlign(Op):
 
     def run(self, x: Array, boxes: Array, images: Array) -> Array:
         if x.ndim != 4:
-            raise Misfit(f"its input must have rank 4, not {x.ndim}")
+            raise OperandError(f"its input must have rank 4, not {x.ndim}")
         check_shape("image indices", images, [images.size])
         check_shape("boxes", boxes, [images.size, 4])
         if ((images < 0) | (images >= len(x))).any():
-            raise Misfit(f"its boxes are in the images {sorted(set(images.tolist()))}, but there are {len(x)}")
-        check_room((len(boxes), x.shape[1], *self.bins), x.itemsize)
+            raise OperandError(f"its boxes are in the images {sorted(set(images.tolist()))}, but there are {len(x)}")
+        check_allocation((len(boxes), x.shape[1], *self.bins), x.itemsize)
         y = np.zeros((len(boxes), x.shape[1], *self.bins), x.dtype)
         corners = widened(boxes) * self.scale - 0.5 * self.half_pixel
         for pooled, image, (left, top, right, bottom) in zip(y, images, corners, strict=True):
             rows, down = self._neighbours(top, bottom, self.bins[0], x.shape[2])
             columns, across = self._neighbours(left, right, self.bins[1], x.shape[3])
-            check_room((x.shape[1], *rows.shape, *columns.shape), x.itemsize)
+            check_allocation((x.shape[1], *rows.shape, *columns.shape), x.itemsize)
             pixels = widened(x[image][:, rows[:, :, None, None], columns]) * np.multiply.outer(down, across)
             if pixels.size:
                 pooled[...] = pixels.max((2, 4)) if self.largest else 4 * pixels.mean((2, 4))  # four to a sample

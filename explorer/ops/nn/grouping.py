@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.op import Op, ints
 from explorer.ops.nn.convolution import Conv, ConvTranspose
@@ -16,7 +16,7 @@ _GROUPS = "the input's channels must be a multiple of those that the weights exp
 
 def _groups(channels: int, depth: int) -> int:
     if not channels or not depth or channels % depth:
-        raise Misfit(f"{_GROUPS}, but they are {channels} and {depth}")
+        raise OperandError(f"{_GROUPS}, but they are {channels} and {depth}")
     return channels // depth
 
 
@@ -36,7 +36,7 @@ class GroupedConv(Op):
         filters, depth, *taps = await w.shape
         batch, channels, *lengths = s.ranked(x, len(taps) + 2)
         s.shaped(s.output, [batch, filters, *self.window.infer_counts(s, lengths, taps)])
-        s.multiplies(*s.output.dims, depth, *taps)
+        s.count_macs(*s.output.dims, depth, *taps)
         s.require(depth >= 1, "the weights must expect some channels")
         s.equals(channels % depth, 0, why=_GROUPS)
 
@@ -55,7 +55,7 @@ class ConvBackwards(Op):
         if len(sizes) == rank - 2:
             return [batch, depth, *sizes]
         if len(sizes) != rank:
-            raise Misfit(f"it has {len(sizes)} sizes for a result of rank {rank}")
+            raise OperandError(f"it has {len(sizes)} sizes for a result of rank {rank}")
         return [sizes[0], sizes[-1], *sizes[1:-1]] if self.channels_last else sizes
 
     def run(self, sizes: Array, w: Array, x: Array) -> Array:
@@ -73,4 +73,4 @@ class ConvBackwards(Op):
         s.shaped(s.output, [batch, channels, *lengths])
         counts = self.window.infer_counts(s, lengths, taps)
         s.shaped(x, [batch, filters, *counts], why="its input must be what a convolution of its result would give")
-        s.multiplies(*dims, depth, *taps)
+        s.count_macs(*dims, depth, *taps)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from explorer.graph import Array
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 
 
 class Stretch(NamedTuple):
@@ -93,7 +93,7 @@ class Filter:
     def sample(self, x: Array, axis: int, places: Array, scale: float) -> Array:
         squeeze = min(float(scale), 1) if self.antialias else 1
         reach = math.ceil(self.radius / squeeze)
-        check_room((2 * reach, len(places)), 8)
+        check_allocation((2 * reach, len(places)), 8)
         neighbours = np.floor(places).astype(np.intp) + np.arange(1 - reach, 1 + reach)[:, None]
         weights = self.weight(np.abs(neighbours - places) * squeeze)
         if self.exclude_outside:

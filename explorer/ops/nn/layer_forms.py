@@ -150,5 +150,5 @@ class BroadcastAttention(Op):
         s.equals(keys, values, why="there must be a value for each key")
         batch = s.broadcast(*(shape[:-2] for shape in shapes))
         s.shaped(s.output, [*batch, queries, value_size])
-        s.multiplies(*batch, queries, keys, size + value_size)
+        s.count_macs(*batch, queries, keys, size + value_size)
         await stretches(s, "mask", None if self.causal else mask, [*batch, queries, keys])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, DType
 from explorer.ops.base.checks import (
     check_rank,
@@ -119,7 +119,7 @@ class GroupNorm(_Normalisation):
 
     def __post_init__(self) -> None:
         if self.groups is not None and self.groups < 1:
-            raise Misfit(f"it cannot have {self.groups} groups")
+            raise OperandError(f"it cannot have {self.groups} groups")
 
     @property
     def summary(self) -> str:
@@ -131,7 +131,7 @@ class GroupNorm(_Normalisation):
         check_rank("input", x.ndim, 2)
         batch, channels = x.shape[:2]
         if self.groups and channels % self.groups:
-            raise Misfit(f"{_GROUPS}, but there are {channels} for {self.groups}")
+            raise OperandError(f"{_GROUPS}, but there are {channels} for {self.groups}")
         groups = self.groups or channels
         count = groups if self.per_group else channels
         check_shape("scale", scale, [count])
@@ -215,7 +215,7 @@ class LpNorm(_Normalisation):
 
     def __post_init__(self) -> None:
         if self.p not in (1, 2):
-            raise Misfit(f"p must be 1 or 2, not {self.p}")
+            raise OperandError(f"p must be 1 or 2, not {self.p}")
 
     def run(self, x: Array) -> Array:
         wide = widened(x)
@@ -255,7 +255,7 @@ class LocalResponseNorm(_Normalisation):
 
     def __post_init__(self) -> None:
         if self.size < 1:
-            raise Misfit(f"it cannot sum over {self.size} channels")
+            raise OperandError(f"it cannot sum over {self.size} channels")
 
     def run(self, x: Array) -> Array:
         check_rank("input", x.ndim, 2)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, integer_range, is_integer
 from explorer.ops.base.checks import check_rank
 from explorer.ops.base.op import Op
@@ -37,7 +37,7 @@ class _Pool(Op):
 
     def __post_init__(self) -> None:
         if min(self.taps, default=0) < 1:
-            raise Misfit(f"a window cannot have the size {list(self.taps)}")
+            raise OperandError(f"a window cannot have the size {list(self.taps)}")
 
     async def infer(self, s: Rules, x: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape, filled, has_shape, share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.math.matrices import matmul
@@ -73,20 +73,20 @@ class Recurrent(Op):
     def run(self, x: Array, *operands: Any) -> tuple[Array, ...]:
         w, r, bias, lengths, *initial, peepholes = filled(operands, 7)
         if x.ndim != 3 or r.ndim != 3:
-            raise Misfit(f"its sequence and recurrent weights must have rank 3, not {x.ndim} and {r.ndim}")
+            raise OperandError(f"its sequence and recurrent weights must have rank 3, not {x.ndim} and {r.ndim}")
         sequence = widened(x.swapaxes(0, 1) if self.batch_first else x)
         (steps, batch, width), hidden = sequence.shape, self.hidden or r.shape[2]
         for operand, (noun, shape) in zip(operands, self._expected(batch, width, hidden), strict=False):
             check_shape(noun, operand, shape)
         if lengths is not None and ((lengths < 0) | (lengths > steps)).any():
-            raise Misfit(f"its sequence lengths must be between 0 and {steps}, but they are {lengths.tolist()}")
+            raise OperandError(f"its sequence lengths must be between 0 and {steps}, but they are {lengths.tolist()}")
         ways = len(self.directions)
         biases = np.zeros((ways, 2 * r.shape[1]), sequence.dtype) if bias is None else widened(bias)
         states = np.zeros((self.states, ways, batch, hidden), sequence.dtype)
         for state, start in zip(states, initial, strict=False):
             if start is not None:
                 state[...] = start.swapaxes(0, 1) if self.batch_first else start
-        check_room((steps, ways, batch, hidden), sequence.itemsize)
+        check_allocation((steps, ways, batch, hidden), sequence.itemsize)
         y = np.zeros((steps, ways, batch, hidden), sequence.dtype)
         for way, (backwards, activations) in enumerate(self.directions):
             input_bias, own_bias = biases[way].reshape(2, r.shape[1])
@@ -122,7 +122,7 @@ class Recurrent(Op):
         for operand, (noun, shape) in zip(operands, expected, strict=False):
             has_shape(s, operand, shape, f"its {noun} must fit the sequence and the hidden size")
         s.shaped(s.output, [batch, steps, ways, hidden] if self.batch_first else [steps, ways, batch, hidden])
-        s.multiplies(steps, batch, ways, self.gates, hidden, width + hidden)
+        s.count_macs(steps, batch, ways, self.gates, hidden, width + hidden)
         for last in s.outputs[1:]:
             s.shaped(last, dict(expected)["initial hidden state"])
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from explorer.dims import Real, Size
 from explorer.dims.floats import real
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, integer_range, is_integer
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.float_sizes import calculate, stored_as
 from explorer.ops.base.op import Op, axis_indices, ints
 from explorer.ops.math.reductions import widened
@@ -46,7 +46,7 @@ class Resize(Op):
         if isinstance(scale, Real):
             return None
         if not 0 < scale < math.inf:
-            raise Misfit(f"a scale must be positive, not {scale}")
+            raise OperandError(f"a scale must be positive, not {scale}")
         if scale == 1:
             return length
         factor = np.float32(scale) + np.float32(self.scale_epsilon)
@@ -60,12 +60,12 @@ class Resize(Op):
     def _axes(self, rank: int, count: int) -> Sequence[int]:
         axes = range(rank) if self.axes is None else axis_indices(self.axes, rank)
         if count != len(axes):
-            raise Misfit(f"it has {count} scales or sizes for {len(axes)} axes")
+            raise OperandError(f"it has {count} scales or sizes for {len(axes)} axes")
         return axes
 
     def _fit(self, lengths: Sequence[int], sizes: Sequence[int]) -> list[Stretch]:
         if any(new < 0 or (old == 0 and new > 0) for old, new in zip(lengths, sizes, strict=True)):
-            raise Misfit(f"axes of sizes {list(lengths)} cannot be resized to {list(sizes)}")
+            raise OperandError(f"axes of sizes {list(lengths)} cannot be resized to {list(sizes)}")
         scales = [new / old if old else 1.0 for old, new in zip(lengths, sizes, strict=True)]
         if not self.common_scale:
             return list(map(Stretch, lengths, sizes, scales))
@@ -76,7 +76,7 @@ class Resize(Op):
     def _plan(self, shape: Sequence[int], scales: Array | None, sizes: Array | None) -> dict[int, Stretch]:
         targets = [target for target in (scales, sizes) if target is not None and target.size]
         if len(targets) != 1:
-            raise Misfit(_ONE_TARGET)
+            raise OperandError(_ONE_TARGET)
         axes = self._axes(len(shape), targets[0].size)
         lengths = [shape[axis] for axis in axes]
         if targets[0] is sizes:
@@ -90,11 +90,13 @@ class Resize(Op):
         plan = self._plan(x.shape, scales, sizes)
         if self.coordinates is crop and region is not None and region.size:
             if region.size != 2 * len(plan):
-                raise Misfit(f"its region has {region.size} entries, but needs a start and an end for {len(plan)} axes")
+                raise OperandError(
+                    f"its region has {region.size} entries, but needs a start and an end for {len(plan)} axes"
+                )
             for axis, (start, end) in zip(list(plan), region.reshape(2, -1).T.astype(np.float32), strict=True):
                 plan[axis] = plan[axis]._replace(start=start, end=end)
         shape = [plan[axis].new if axis in plan else length for axis, length in enumerate(x.shape)]
-        check_room(list(map(max, shape, x.shape)), x.itemsize)  # axes that grow may go before those that shrink
+        check_allocation(list(map(max, shape, x.shape)), x.itemsize)  # axes that grow may go before those that shrink
         if 0 in shape:
             return np.empty(shape, x.dtype)
         if isinstance(self.sampler, Nearest):
@@ -137,7 +139,7 @@ class Resize(Op):
         s.shaped(y, [None if axis in resized else dim for axis, dim in enumerate(dims)])
         factors, targets = [[] if operand is None else await operand.elements for operand in (scales, sizes)]
         if bool(factors) == bool(targets):
-            raise Misfit(_ONE_TARGET)
+            raise OperandError(_ONE_TARGET)
         axes = self._axes(len(dims), len(factors or targets))
         lengths = [dims[axis] for axis in axes]
         if factors:

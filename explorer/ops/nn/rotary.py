@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.ops.base.checks import check_shape, check_stretches, share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
@@ -17,9 +17,9 @@ from explorer.solver import Rules, Variable
 def look_up(noun: str, table: Array, rows: Array) -> Array:
     """Rows of a matrix, where a negative index is a mistake."""
     if table.ndim != 2:
-        raise Misfit(f"its table of {noun}s must have rank 2, not {table.ndim}")
+        raise OperandError(f"its table of {noun}s must have rank 2, not {table.ndim}")
     if (wrong := rows[(rows < 0) | (rows >= len(table))]).size:
-        raise Misfit(f"it asks for {noun} {wrong[0]}, but its table has {len(table)}")
+        raise OperandError(f"it asks for {noun} {wrong[0]}, but its table has {len(table)}")
     return table[rows]
 
 
@@ -27,7 +27,7 @@ def rotate(x: Array, cos: Array, sin: Array, interleaved: bool) -> Array:
     """Turns the first pairs of each head of `[batch, heads, tokens, size]` by angles `[batch, tokens, pairs]`."""
     check_shape("sines", sin, cos.shape)
     if cos.ndim != 3 or 2 * cos.shape[2] > x.shape[3]:
-        raise Misfit(f"angles of shape {list(cos.shape)} do not fit heads of size {x.shape[3]}")
+        raise OperandError(f"angles of shape {list(cos.shape)} do not fit heads of size {x.shape[3]}")
     pairs = cos.shape[2]
     check_stretches("cosines", cos, (len(x), x.shape[2], pairs))
     halves = (slice(pairs), slice(pairs, 2 * pairs))
@@ -59,7 +59,7 @@ class Rotary(Op):
         split = split_heads(x, heads)
         turned = self.turned or split.shape[3]
         if turned % 2 or cos.ndim == 0 or cos.shape[-1] < turned // 2:
-            raise Misfit(f"it cannot turn {turned} features in pairs with angles of shape {list(cos.shape)}")
+            raise OperandError(f"it cannot turn {turned} features in pairs with angles of shape {list(cos.shape)}")
         check_shape("sines", sin, cos.shape)
         if self.packed_rows and cos.ndim == 2:
             shape = (len(cos), turned // 2)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import product
-from explorer.graph import Array, Category, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.op import Op, ints
 from explorer.ops.math.reductions import widened
@@ -29,17 +29,17 @@ class MaxUnpool(Op):
 
     def _shape(self, dims: Sequence[Any]) -> list[Any]:
         if len(dims) != len(self.taps) + 2:
-            raise Misfit(f"its input must have rank {len(self.taps) + 2}, not {len(dims)}")
+            raise OperandError(f"its input must have rank {len(self.taps) + 2}, not {len(dims)}")
         spatial = zip(self.window.sweeps(self.taps), dims[2:], strict=True)
         return [*dims[:2], *(sweep.reach(count) - sum(sweep.pads(count)) for sweep, count in spatial)]
 
     def run(self, x: Array, indices: Array, shape: Array | None = None) -> Array:
         check_shape("indices", indices, x.shape)
         sizes = self._shape(x.shape) if shape is None else ints(shape)
-        check_room(sizes, x.itemsize)
+        check_allocation(sizes, x.itemsize)
         y = np.zeros(sizes, x.dtype)
         if ((indices < 0) | (indices >= y.size)).any():
-            raise Misfit(
+            raise OperandError(
                 f"its indices run from {indices.min()} to {indices.max()}, but the result has {y.size} elements"
             )
         y.put(indices, x)
@@ -64,7 +64,7 @@ class Fold(Op):
         sweeps, area = self.window.sweeps(taps), math.prod(taps)
         counts = [sweep.count(length) for sweep, length in zip(sweeps, lengths, strict=True)]
         if min(*taps, *counts) < 1 or x.ndim != 3 or x.shape[1] % area or x.shape[2] != math.prod(counts):
-            raise Misfit(f"a tensor of shape {list(x.shape)} does not hold {counts} windows of size {taps}")
+            raise OperandError(f"a tensor of shape {list(x.shape)} does not hold {counts} windows of size {taps}")
         windows = widened(x).reshape(len(x), x.shape[1] // area, *taps, *counts)
         return overlap_add(windows, sweeps, lengths).astype(x.dtype, copy=False)
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.dims import ceil_div
-from explorer.graph import Array, Misfit
-from explorer.graph.memory_limit import check_room
+from explorer.graph import Array, OperandError
+from explorer.graph.memory_limit import check_allocation
 from explorer.solver import Rules
 from explorer.solver.engine.terms import given
 
@@ -63,7 +63,7 @@ class Sweep(NamedTuple):
 
     def positions(self, length: int) -> Array:
         """`[count, taps]`: the index that each tap of each window reads, which is out of range in the padding."""
-        check_room((self.count(length), self.taps), 8)
+        check_allocation((self.count(length), self.taps), 8)
         starts = np.arange(self.count(length)) * self.stride - self.pads(length)[0]
         return starts[:, None] + np.arange(self.taps) * self.dilation
 
@@ -80,9 +80,9 @@ class Window:
 
     def __post_init__(self) -> None:
         if min((*self.strides, *self.dilations), default=1) < 1:
-            raise Misfit("its strides and dilations must be at least 1")
+            raise OperandError("its strides and dilations must be at least 1")
         if not isinstance(self.padding, Same) and min(map(min, self.padding), default=0) < 0:
-            raise Misfit("its padding cannot be negative")
+            raise OperandError("its padding cannot be negative")
 
     def sweeps(self, taps: Sequence[Any]) -> list[Sweep]:
         rank = len(taps)
@@ -90,7 +90,7 @@ class Window:
         strides, dilations = self.strides or [1] * rank, self.dilations or [1] * rank
         for noun, values in (("strides", strides), ("dilations", dilations), ("pads", padding)):
             if len(values) != rank:
-                raise Misfit(f"it has {noun} for {len(values)} axes, but its window has {rank}")
+                raise OperandError(f"it has {noun} for {len(values)} axes, but its window has {rank}")
         return list(map(Sweep, taps, strides, dilations, padding, itertools.repeat(self.ceil)))
 
     def infer_counts(self, s: Rules, lengths: Sequence[Any], taps: Sequence[Any]) -> list[Any]:
@@ -105,13 +105,13 @@ class Window:
     def slide(self, x: Array, taps: Sequence[int], fill: Any = 0) -> Array:
         """A view `[batch, channels, *taps, *counts]` of every window, with `fill` in the padding."""
         if x.ndim != len(taps) + 2:
-            raise Misfit(f"a window over {len(taps)} axes needs an input of rank {len(taps) + 2}, not {x.ndim}")
+            raise OperandError(f"a window over {len(taps)} axes needs an input of rank {len(taps) + 2}, not {x.ndim}")
         sweeps, counts, pads = self.sweeps(taps), [], []
         for axis, (sweep, length) in enumerate(zip(sweeps, x.shape[2:], strict=True), 2):
             count, before = sweep.count(length), sweep.pads(length)[0]
             if sweep.taps < 1 or (count < 1 and not isinstance(sweep.padding, Same)):
                 padded = length + sum(sweep.pads(length))
-                raise Misfit(f"{_FITS}, but on axis {axis} it spans {sweep.span} of {padded} elements")
+                raise OperandError(f"{_FITS}, but on axis {axis} it spans {sweep.span} of {padded} elements")
             counts.append(count)
             pads.append((before, max(sweep.reach(count) - before - length, 0)))
         x = _padded(x, pads, fill)
@@ -130,7 +130,7 @@ def _padded(x: Array, pads: Sequence[tuple[int, int]], fill: Any) -> Array:
         return x
     lengths = x.shape[2:]
     shape = (*x.shape[:2], *(n + sum(pad) for n, pad in zip(lengths, pads, strict=True)))
-    check_room(shape, x.itemsize)
+    check_allocation(shape, x.itemsize)
     padded = np.full(shape, fill, x.dtype)
     _box(padded, [before for before, _ in pads], lengths)[...] = x
     return padded
@@ -156,7 +156,7 @@ def overlap_add(windows: Array, sweeps: Sequence[Sweep], lengths: Sequence[int])
     counts, spatial = windows.shape[2 + len(sweeps) :], list(zip(sweeps, lengths, strict=True))
     starts = [sweep.pads(length)[0] for sweep, length in spatial]
     room = [max(sweep.reach(n), at + length) for (sweep, length), n, at in zip(spatial, counts, starts, strict=True)]
-    check_room((*windows.shape[:2], *room), windows.itemsize)
+    check_allocation((*windows.shape[:2], *room), windows.itemsize)
     total = np.zeros((*windows.shape[:2], *room), windows.dtype)
     for tap in np.ndindex(*(sweep.taps for sweep in sweeps)):
         offsets = [k * sweep.dilation for k, sweep in zip(tap, sweeps, strict=True)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32
 from explorer.ops.array.indexing import Gather
 from explorer.ops.array.layout import Concat, Split, Transpose
@@ -146,7 +146,9 @@ class QuantisedLstm(Lstm):
     @staticmethod
     def _weights(codes: Array, scale: Array, zero: Array) -> Array:
         if codes.ndim != 3 or {scale.shape, zero.shape} - {codes.shape[:1], codes.shape[::2]}:
-            raise Misfit("its weights need a scale and a zero point for each direction, or for each column of each")
+            raise OperandError(
+                "its weights need a scale and a zero point for each direction, or for each column of each"
+            )
         return (centred(codes, zero.reshape(len(codes), 1, -1)) * scale.reshape(len(codes), 1, -1)).mT
 
     def run(self, x: Array, *operands: Any) -> tuple[Array, ...]:

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import ceil_div
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape, check_stretches, filled, per_channel
 from explorer.ops.base.op import Op
 from explorer.ops.math.matrices import infer_product_shape, matmul
@@ -167,7 +167,7 @@ class PackedMatMul(_Layer):
 
     def __post_init__(self) -> None:
         if self.bits not in (2, 4, 8) or self.block < 1:
-            raise Misfit(f"codes of {self.bits} bits in blocks of {self.block} are not supported")
+            raise OperandError(f"codes of {self.bits} bits in blocks of {self.block} are not supported")
 
     def _unpack(self, packed: Array) -> Array:
         """`[width, codes]`; the lowest bits of a byte come first."""
@@ -176,11 +176,11 @@ class PackedMatMul(_Layer):
 
     def _weights(self, packed: Array, scales: Array, zeros: Array | None, groups: Array | None) -> Array:
         if not packed.size:  # a projection that the exporter left out
-            check_room((self.width, self.depth), 4)
+            check_allocation((self.width, self.depth), 4)
             return np.zeros((self.width, self.depth), FLOAT32)
         blocks = ceil_div(self.depth, self.block)
         if packed.size * 8 != self.width * blocks * self.block * self.bits or scales.size != self.width * blocks:
-            raise Misfit(f"its weights and scales do not make {self.width} columns of {blocks} blocks")
+            raise OperandError(f"its weights and scales do not make {self.width} columns of {blocks} blocks")
         if zeros is None:
             zeros = np.full(scales.shape, 2 ** (self.bits - 1), UINT8)
         elif zeros.dtype == UINT8:
@@ -210,10 +210,10 @@ class PackedMatMul(_Layer):
         s.equals(s.output.rank, x.rank)
         dims = await x.shape
         if not dims:
-            raise Misfit("a scalar has no matrix product")
+            raise OperandError("a scalar has no matrix product")
         s.equals(dims[-1], self.depth, why="the inner sizes of a matrix product must agree")
         s.shaped(s.output, [*dims[:-1], self.width])
-        s.multiplies(*dims, self.width)
+        s.count_macs(*dims, self.width)
 
     def parameters(self, stored: Sequence[int]) -> int:
         """Each code counts, however many share a byte."""

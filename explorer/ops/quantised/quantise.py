@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import ceil_div
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, integer_range, is_integer
 from explorer.ops.base.op import Op, axis_index
 from explorer.ops.math.conversion import convert
@@ -57,7 +57,7 @@ class _Linear(Op):
         size = shape[axis]
         needed = (*shape[:axis], ceil_div(size, self.block), *shape[axis + 1 :]) if self.block else (size,)
         if parameter.shape != needed:
-            raise Misfit(
+            raise OperandError(
                 f"its scale and zero point must be single numbers or have the shape {list(needed)}, "
                 f"not {list(parameter.shape)}"
             )
@@ -95,7 +95,7 @@ class Quantize(_Linear):
     def run(self, x: Array, scale: Array, zero: Array | None = None) -> Array:
         dtype = self._code_dtype(zero)
         if zero is not None and zero.dtype != dtype:
-            raise Misfit(f"its zero point is {zero.dtype}, but its result is to be {dtype}")
+            raise OperandError(f"its zero point is {zero.dtype}, but its result is to be {dtype}")
         precision = self.precision or (scale.dtype if scale.dtype.itemsize == 2 else FLOAT32)
         steps = x.astype(precision, copy=False) / self._spread(scale.astype(precision, copy=False), x.shape)
         return encode(widened(steps), self._spread(zero, x.shape), dtype, self.saturate)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import DType
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.op import Op, axis_index
 from explorer.ops.math.reductions import widened
 from explorer.solver import Rules, Variable
@@ -17,7 +17,7 @@ from explorer.solver import Rules, Variable
 
 def _numbers(parts: Array) -> Array:
     if parts.shape[-1] not in (1, 2):
-        raise Misfit(f"its last axis must have size 1 (real) or 2 (complex), not {parts.shape[-1]}")
+        raise OperandError(f"its last axis must have size 1 (real) or 2 (complex), not {parts.shape[-1]}")
     parts = widened(parts)
     return parts[..., 0] if parts.shape[-1] == 1 else parts[..., 0] + 1j * parts[..., 1]
 
@@ -28,7 +28,7 @@ def _parts(numbers: Array, dtype: DType) -> Array:
 
 def _forward(signal: Array, length: int, axis: int, one_sided: bool) -> Array:
     if one_sided and np.iscomplexobj(signal):
-        raise Misfit("only a real signal has a one-sided spectrum")
+        raise OperandError("only a real signal has a one-sided spectrum")
     return (np.fft.rfft if one_sided else np.fft.fft)(signal, length, axis)
 
 
@@ -48,7 +48,7 @@ class Fourier(Op):
 
     def _axis(self, axis: int, rank: int) -> int:
         if axis_index(axis, rank) == rank - 1:
-            raise Misfit("the last axis holds the real and imaginary parts, and cannot be transformed")
+            raise OperandError("the last axis holds the real and imaginary parts, and cannot be transformed")
         return axis_index(axis, rank)
 
     def _default_length(self, size: Any) -> Any:
@@ -57,13 +57,13 @@ class Fourier(Op):
     def run(self, x: Array, length: Array | None = None, axis: Array | None = None) -> Array:
         along = self._axis(self.default_axis if axis is None else axis.item(), x.ndim)
         count = self._default_length(x.shape[along]) if length is None else length.item()
-        check_room((*x.shape[:along], count, *x.shape[along + 1 :]), x.itemsize)
+        check_allocation((*x.shape[:along], count, *x.shape[along + 1 :]), x.itemsize)
         if not self.inverse:
             return _parts(_forward(_numbers(x), count, along, self.one_sided), x.dtype)
         return _parts((np.fft.irfft if self.one_sided else np.fft.ifft)(_numbers(x), count, along), x.dtype)
 
     async def infer(self, s: Rules, x: Variable, length: Variable | None = None, axis: Variable | None = None) -> None:
-        s.multiplies(None)  # it depends on the algorithm
+        s.count_macs(None)  # it depends on the algorithm
         s.equals(s.output.dtype, x.dtype)
         s.equals(s.output.rank, x.rank)
         dims = await x.shape
@@ -84,26 +84,26 @@ class ShortTimeFourier(Op):
     def run(self, x: Array, step: Array, window: Array | None = None, length: Array | None = None) -> Array:
         signal = x if x.ndim == 2 else _numbers(x)  # exporters leave out the last axis of a real signal
         if signal.ndim != 2:
-            raise Misfit(f"its signal must have rank 3, not {x.ndim}")
+            raise OperandError(f"its signal must have rank 3, not {x.ndim}")
         count = length.item() if length is not None else signal.shape[1] if window is None else len(window)
         if window is not None and window.shape != (count,):
-            raise Misfit(f"its window has shape {window.shape}, but a frame has {count} samples")
+            raise OperandError(f"its window has shape {window.shape}, but a frame has {count} samples")
         if not 1 <= count <= signal.shape[1] or step.item() < 1:
-            raise Misfit(f"frames of {count} samples, {step.item()} apart, do not fit in {signal.shape[1]}")
+            raise OperandError(f"frames of {count} samples, {step.item()} apart, do not fit in {signal.shape[1]}")
         frames = sliding_window_view(widened(signal), count, axis=1)[:, :: step.item()]
-        check_room(frames.shape, x.itemsize)
+        check_allocation(frames.shape, x.itemsize)
         weighted = frames if window is None else frames * widened(window)
         return _parts(_forward(weighted, count, -1, self.one_sided), x.dtype)
 
     async def infer(
         self, s: Rules, x: Variable, step: Variable, window: Variable | None = None, length: Variable | None = None
     ) -> None:
-        s.multiplies(None)
+        s.count_macs(None)
         s.equals(s.output.dtype, x.dtype)
         s.ranked(s.output, 4)
         dims = await x.shape
         if len(dims) not in (2, 3):
-            raise Misfit(f"its signal must have rank 3, not {len(dims)}")
+            raise OperandError(f"its signal must have rank 3, not {len(dims)}")
         count = length.scalar if length is not None else dims[1] if window is None else s.ranked(window, 1)[0]
         s.require(count <= dims[1], "a frame must fit in the signal")
         frames = (dims[1] - count) // step.scalar + 1
@@ -119,10 +119,10 @@ class RealSpectrum(Op):
 
     def run(self, x: Array, length: Array) -> Array:
         if not x.ndim or not 1 <= length.item() <= x.shape[-1]:
-            raise Misfit(f"a transform of {length.item()} samples does not fit the shape {list(x.shape)}")
+            raise OperandError(f"a transform of {length.item()} samples does not fit the shape {list(x.shape)}")
         return np.fft.rfft(x, length.item()).astype(self.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, length: Variable) -> None:
-        s.multiplies(None)
+        s.count_macs(None)
         s.equals(s.output.dtype, self.dtype)
         s.shaped(s.output, [*(await x.shape)[:-1], length.scalar // 2 + 1])

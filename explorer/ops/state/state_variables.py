@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import bounds
-from explorer.graph import Array, Context, Misfit, ValueType, describe
+from explorer.graph import Array, Context, OperandError, ValueType, describe
 from explorer.graph.dtypes import dtype_name
-from explorer.graph.memory_limit import check_room
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.effects import Cell, Transfer, copy
 from explorer.ops.state.stores import Keyed
 from explorer.solver import Rules, Variable
@@ -30,7 +30,7 @@ class _Declared(Keyed):
             or (shape is not None and data.ndim != len(shape))
             or any(not low <= size <= high for (low, high), size in zip(self._bounds(), data.shape, strict=False))
         ):
-            raise Misfit(f"{noun} is {describe(data)}, but the variable {self.key!r} is {self._written()}")
+            raise OperandError(f"{noun} is {describe(data)}, but the variable {self.key!r} is {self._written()}")
         return data
 
     def _written(self) -> str:
@@ -68,7 +68,7 @@ class ReadValue(_Declared):
             return self._zeros() if initial is None else initial
         stored = self._checked(context.state[self.key], "what is stored")
         if self.like_initial and initial is not None and (stored.dtype, stored.shape) != (initial.dtype, initial.shape):
-            raise Misfit(f"{self.key!r} holds {describe(stored)}, but must be {describe(initial)} like its input")
+            raise OperandError(f"{self.key!r} holds {describe(stored)}, but must be {describe(initial)} like its input")
         return stored
 
     def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
@@ -76,8 +76,10 @@ class ReadValue(_Declared):
 
     def _zeros(self) -> Array:
         if self.declared.dtype is None or self.declared.shape is None:
-            raise Misfit(f"the variable {self.key!r} has no input, nor a dtype and a rank for zeros. Set it first")
-        check_room([int(low) for low, _ in self._bounds()], 8)
+            raise OperandError(
+                f"the variable {self.key!r} has no input, nor a dtype and a rank for zeros. Set it first"
+            )
+        check_allocation([int(low) for low, _ in self._bounds()], 8)
         return np.zeros([int(low) for low, _ in self._bounds()], self.declared.dtype)
 
     async def infer(self, s: Rules, initial: Variable | None = None) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from explorer.graph import Array, Context, Misfit, describe, type_of
+from explorer.graph import Array, Context, OperandError, describe, type_of
 from explorer.ops.base.effects import Cell, StateOp, Transfer, copy
 from explorer.solver import Rules, Variable
 
@@ -32,7 +32,7 @@ class Load(Keyed):
     def run(self, context: Context, default: Array) -> Array:
         stored = context.state.get(self.key, default)
         if type_of(stored) != type_of(default):
-            raise Misfit(f"{self.key!r} holds {describe(stored)}, but must be {describe(default)} like its input")
+            raise OperandError(f"{self.key!r} holds {describe(stored)}, but must be {describe(default)} like its input")
         return stored
 
     def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Container, Context, Handle, Misfit, ValueType, describe
+from explorer.graph import Array, Category, Container, Context, Handle, OperandError, ValueType, describe
 from explorer.graph.dtypes import BOOL
 from explorer.ops.base.effects import REPLACED, Cell, Source, StateOp, Transfer, copy
 from explorer.ops.base.op import Op
@@ -23,19 +23,19 @@ def fits(tensor: Any, expected: ValueType) -> bool:
 
 def as_handle(operand: Any) -> Handle:
     if not isinstance(operand, Handle):
-        raise Misfit(f"its first input must be a handle, but is {describe(operand)}")
+        raise OperandError(f"its first input must be a handle, but is {describe(operand)}")
     return operand
 
 
 def _stored(context: Context, handle: Handle) -> Array:
     if handle.key not in context.state:
-        raise Misfit(
+        raise OperandError(
             f"the variable {handle.key!r} is not initialised. In a session, run its initialiser first, as in "
             f"session.run(outputs=[], targets=['init']), or set session.state[{handle.key!r}]"
         )
     tensor = context.state[handle.key]
     if not fits(tensor, handle.content):  # two nodes may declare one variable in two ways
-        raise Misfit(f"the variable {handle.key!r} holds {describe(tensor)}, but is declared as {handle.content}")
+        raise OperandError(f"the variable {handle.key!r} holds {describe(tensor)}, but is declared as {handle.content}")
     return tensor
 
 
@@ -136,9 +136,11 @@ class Assign(_Access):
             new = np.asarray(self.update.kernel()(old, *operands))
             context.scratch[REPLACED] = {Cell(key): old}
         if not fits(new, handle.content):
-            raise Misfit(f"the variable {key!r} is declared as {handle.content}, and cannot take {describe(new)}")
+            raise OperandError(f"the variable {key!r} is declared as {handle.content}, and cannot take {describe(new)}")
         if self.keeps_shape and key in context.state and context.state[key].shape != new.shape:
-            raise Misfit(f"the variable {key!r} is {describe(context.state[key])}, and cannot take {describe(new)}")
+            raise OperandError(
+                f"the variable {key!r} is {describe(context.state[key])}, and cannot take {describe(new)}"
+            )
         context.state[key] = new
         return new
 

@@ -13,7 +13,7 @@ from explorer.dims.algebra import is_always_defined, may_divide_by_zero
 from explorer.graph import Branch, Container, Node, Shape
 from explorer.graph.dtypes import BOOL, dtype_name, is_float
 from explorer.solver.control_flow.trip_counts import check_single
-from explorer.solver.engine.scope import Demand, Scope, SolveGraph
+from explorer.solver.engine.scope import Reason, Scope, SolveGraph
 from explorer.solver.engine.symbols import Role, stem_of
 from explorer.solver.engine.terms import How, Step
 from explorer.solver.engine.variables import Variable
@@ -33,7 +33,7 @@ def solve_branch(scope: Scope, node: Node, branch: Branch, solve_graph: SolveGra
         inner = scope if condition == taken_if else Scope(scope.shared, scope)
         if inner is not scope and condition is not None:
             why = f"its branch '{body.role}' runs only if the condition is {'true' if taken_if else 'false'}"
-            inner.suppose(Equal(condition, taken_if), Demand(node, why))
+            inner.suppose(Equal(condition, taken_if), Reason(node, why))
         for port in ports:
             inner.hand_in(body.inputs[port.inner], scope.variable(node.inputs[port.outer]), node)
         solve_graph(inner, body)
@@ -47,9 +47,9 @@ def solve_branch(scope: Scope, node: Node, branch: Branch, solve_graph: SolveGra
             # The sizes pick the branch, so sizes that pick the failing one are ruled out, not the model.
             culprit, reason, _ = failure.demand
             text = f"its other branch cannot run ({culprit.title if culprit else 'it'}: {reason})"
-            scope.learn(Equal(condition, at), Demand(node, text, ((test.value,),)))
+            scope.learn(Equal(condition, at), Reason(node, text, ((test.value,),)))
         else:
-            scope.inherit_clashes(arms[at], is_sure_to_run=not working, is_avoidable=bool(failure and working))
+            scope.inherit_violations(arms[at], is_sure_to_run=not working, is_avoidable=bool(failure and working))
     working = working or possible
 
     join = _Join(scope, node, [arms[at] for at in working], condition, mark)
@@ -88,10 +88,10 @@ class _Join:
     def facts(self, results: list[Variable]) -> Fact:
         if len(results) == 1:
             return results[0].fact()
-        one, other = (result.fact().map(self.scope.shared.symbols.as_born) for result in results)
+        one, other = (result.fact().map(self.scope.shared.symbols.widen) for result in results)
         if one.dtype is not None and other.dtype is not None and one.dtype != other.dtype:
-            demand = Demand(self.node, "both branches must give one dtype", tuple((r.dtype,) for r in results))
-            self.scope.clash(demand, f"they give {dtype_name(one.dtype)} and {dtype_name(other.dtype)}")
+            demand = Reason(self.node, "both branches must give one dtype", tuple((r.dtype,) for r in results))
+            self.scope.violation(demand, f"they give {dtype_name(one.dtype)} and {dtype_name(other.dtype)}")
         dtype = one.dtype if one.dtype == other.dtype and other.dtype is not None else None
         container = one.container if one.container == other.container else None
         optional = one.optional or other.optional

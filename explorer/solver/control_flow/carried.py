@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import AtMost, Dim, Equal, Knowledge, Size
+from explorer.dims import AtMost, ConstraintStore, Dim, Equal, Size
 from explorer.dims.algebra import symbols_in
 from explorer.graph import Container
 from explorer.graph.dtypes import BOOL, INT32, INT64
@@ -38,7 +38,7 @@ def slots_of(fact: Fact) -> dict[Slot, Size]:
     return {slot: size for slot, size in slots.items() if size is not None}
 
 
-def _holds(knowledge: Knowledge, claim: Equal, step: Size) -> bool:
+def _holds(knowledge: ConstraintStore, claim: Equal, step: Size) -> bool:
     """A step such as `min(seq, 1)`, from taking a last column, is checked for 0 and for the rest apart."""
     if knowledge.decide(claim):
         return True
@@ -87,7 +87,7 @@ class Guess:
                 notes[aspect, index if aspect is Aspect.DIM else None] = f"it {how}"
         return notes
 
-    def survives(self, result: Fact, iteration: Size, knowledge: Knowledge, outside: Outside) -> bool:
+    def survives(self, result: Fact, iteration: Size, knowledge: ConstraintStore, outside: Outside) -> bool:
         """Whether the body's `result` bears the guess out. If not, the guess is weakened."""
         if not self._form_survives(result, outside):
             return False

@@ -18,7 +18,7 @@ def solve_case(scope: Scope, node: Node, case: Case, solve_graph: SolveGraph) ->
             arm.hand_in(body.inputs[port.inner], scope.variable(node.inputs[port.outer]), node)
         solve_graph(arm, body)
         if taken is None:
-            scope.clashes += arm.clashes
+            scope.violations += arm.violations
         if taken in (None, at):
             possible.append((arm, body))
         else:

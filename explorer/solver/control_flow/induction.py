@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 
-from explorer.dims import Lesson, Size, substitute
+from explorer.dims import Constraint, Size, substitute
 from explorer.dims.algebra import may_divide_by_zero
 from explorer.graph import Node
 from explorer.solver.control_flow.carried import Guess, Slot
-from explorer.solver.engine.scope import Clash, Scope
+from explorer.solver.engine.scope import Scope, Violation
 from explorer.solver.engine.symbols import Role, stem_of
 from explorer.solver.engine.variables import Variable
 from explorer.solver.facts import Fact
@@ -29,7 +29,7 @@ class Induction:
         self.guesses = {name: Guess(start) for name, start in starts.items()}
         self.symbols = scope.shared.symbols
         self._mark = self.symbols.mark()
-        self.early_clashes: list[Clash] = []
+        self.early_violations: list[Violation] = []
         """Those of the first pass, if that was not the last."""
 
     def solve(self, attempt: Callable[[Scope], Returning]) -> None:
@@ -62,8 +62,10 @@ class Induction:
                 if number == 1:
                     # The first guess is exact for iteration 0. A mistake there may spoil it, and pass under a weaker.
                     sure = [self.inner, *(result.scope for results in returning.values() for result in results)]
-                    self.early_clashes = [clash for clash in self.inner.clashes if clash.scope in sure]
-                if not self.early_clashes:
+                    self.early_violations = [
+                        violation for violation in self.inner.violations if violation.scope in sure
+                    ]
+                if not self.early_violations:
                     symbols.forget_since(self._mark)
         finally:
             symbols.loop_depth -= 1
@@ -91,22 +93,22 @@ class Induction:
         """None unless it is the same in every iteration."""
         if size is None or self.symbols.born_since(self._mark, size):
             return None
-        return self.scope.knowledge.simplify(self.symbols.as_born(size))
+        return self.scope.knowledge.simplify(self.symbols.widen(size))
 
     def at(self, iteration: Size, size: Size | None) -> Size | None:
         """What it is in that iteration, if that can be told."""
         if size is None or not self.is_regular(size):
             return None
-        there = substitute(self.symbols.as_born(size), {str(self.iteration): iteration})
-        return self.scope.knowledge.simplify(self.symbols.as_born(there))
+        there = substitute(self.symbols.widen(size), {str(self.iteration): iteration})
+        return self.scope.knowledge.simplify(self.symbols.widen(there))
 
-    def lift(self, lessons: Sequence[Lesson], last: Size) -> None:
+    def lift(self, constraints: Sequence[Constraint], last: Size) -> None:
         """What is sure to run in each iteration up to `last` needs of the outside what the first and last need."""
-        for lesson in lessons:
-            sides = [self.symbols.as_born(side) for side in (lesson.condition.left, lesson.condition.right)]
+        for constraint in constraints:
+            sides = [self.symbols.widen(side) for side in (constraint.condition.left, constraint.condition.right)]
             for iteration in () if may_divide_by_zero(*sides) else (0, last):
                 left, right = (self.at(iteration, side) for side in sides)
                 if left is None or right is None:
                     break
-                if not self.scope.learn(type(lesson.condition)(left, right), lesson.reason):
+                if not self.scope.learn(type(constraint.condition)(left, right), constraint.reason):
                     break

@@ -18,7 +18,7 @@ from explorer.solver.control_flow.induction import Induction, Returning
 from explorer.solver.control_flow.sliced_ports import joined_length
 from explorer.solver.control_flow.trip_counts import check_single, count_trips
 from explorer.solver.control_flow.trip_limits import TripLimits
-from explorer.solver.engine.scope import Demand, Scope, SolveGraph
+from explorer.solver.engine.scope import Reason, Scope, SolveGraph
 from explorer.solver.engine.symbols import Role
 from explorer.solver.engine.terms import Aspect, How, Step
 from explorer.solver.engine.values import name_unknown_integers
@@ -49,9 +49,9 @@ class _LoopSolver:
         if not self.inner.dead:
             # A loop over something empty is meant to make no trip.
             is_idle = bounds(trips)[0] == 0 and any(self._is_empty(name) for name in self.node.reads)
-            self.scope.inherit_clashes(self.inner, is_sure_to_run=bounds(trips)[0] > 0, is_avoidable=is_idle)
+            self.scope.inherit_violations(self.inner, is_sure_to_run=bounds(trips)[0] > 0, is_avoidable=is_idle)
             if self.loop.lengths is None and not self.loop.batched and self._is_sure_to_run(trips):
-                self.induction.lift(self.inner.knowledge.lessons[self.given_lessons :], trips - 1)
+                self.induction.lift(self.inner.knowledge.constraints[self.given_constraints :], trips - 1)
         for port, name in zip(self.loop.outputs, self.node.outputs, strict=True):
             if name and isinstance(port, Last):
                 self._give_last(port, name, trips)
@@ -86,8 +86,8 @@ class _LoopSolver:
     def _attempt(self, inner: Scope) -> Returning:
         self.inner, iteration = inner, self.induction.iteration
         if (limit := self.limits.binding) is not None:
-            inner.suppose(AtMost(iteration + 1, limit), Demand(self.node, "the iteration stays below the trip count"))
-        self.given_lessons = len(inner.knowledge.lessons)
+            inner.suppose(AtMost(iteration + 1, limit), Reason(self.node, "the iteration stays below the trip count"))
+        self.given_constraints = len(inner.knowledge.constraints)
         if self.loop.counter is not None:
             form = self.loop.counter_type
             counter = Fact(form.dtype, form.shape, value=np.array(iteration, object, ndmin=len(form.shape or ())))
@@ -160,10 +160,10 @@ class _LoopSolver:
             enters, leaves = self.inner.variable(self._name(port)), self._result(port.result)
             before, after = enters.dtype.content, leaves.dtype.content
             if before is not None and after is not None and before != after:
-                demand = Demand(self.node, "a carried value must keep its dtype", ((leaves.dtype,), (enters.dtype,)))
+                demand = Reason(self.node, "a carried value must keep its dtype", ((leaves.dtype,), (enters.dtype,)))
                 detail = f"{enters.title} enters as {dtype_name(before)}"
                 detail += f" and comes back as {leaves.title}, {dtype_name(after)}"
-                self.inner.clash(demand, detail)
+                self.inner.violation(demand, detail)
 
     def _trips(self) -> Size:
         loop, induction = self.loop, self.induction
@@ -178,7 +178,7 @@ class _LoopSolver:
         limit_is_known = self.limits.most is not None or (loop.trip_count is None and not loop.sliced)
         is_regular = (limit_is_known or signed is not None) and induction.is_regular(again)
         if enters is not None and again is not None and is_regular:
-            trips = count_trips(enters, induction.symbols.as_born(again), str(induction.iteration), limit)
+            trips = count_trips(enters, induction.symbols.widen(again), str(induction.iteration), limit)
             if trips is not None and signed is not None:
                 trips = select(is_less(signed, 0), trips, minimum(trips, maximum(signed, 0)))
             if trips is not None:
@@ -187,7 +187,7 @@ class _LoopSolver:
         most = math.inf if limit is None else bounds(limit)[1]
         trips = induction.fresh("trips", least, most)
         if limit is not None:
-            self.scope.take(AtMost(trips, limit), Demand(self.node, "it stops at its trip count"))
+            self.scope.take(AtMost(trips, limit), Reason(self.node, "it stops at its trip count"))
         return trips
 
     def _give_last(self, port: Last, name: str, trips: Size) -> None:
@@ -221,7 +221,7 @@ class _LoopSolver:
 
         def even_with_no_trip(size: Size) -> Size | None:
             """Nothing then vouches for a size: it may be negative, undefined, or spoilt by a conflict."""
-            is_doubtful = self.inner.clashes or (may_divide_by_zero(size) and bounds(trips)[0] == 0)
+            is_doubtful = self.inner.violations or (may_divide_by_zero(size) and bounds(trips)[0] == 0)
             return None if is_doubtful else maximum(size, 0)
 
         each = result.fact().map(self.induction.outside).map(even_with_no_trip)
@@ -245,13 +245,13 @@ class _LoopSolver:
         cell, size = result.dims[axis], result.dims[axis].peek()
         if port.size is not None and size is not None:
             if not self.inner.dead and self.inner.knowledge.decide(Equal(size, port.size)) is False:
-                demand = Demand(self.node, f"{cell} must be the part size, {port.size}", ((cell,),))
-                self.scope.clash(demand, f"it is {size}")
+                demand = Reason(self.node, f"{cell} must be the part size, {port.size}", ((cell,),))
+                self.scope.violation(demand, f"it is {size}")
             else:
                 size = port.size
         induction, length = self.induction, None
         if size is not None and induction.is_regular(size):
-            length = joined_length(induction.symbols.as_born(size), induction.iteration, trips)
+            length = joined_length(induction.symbols.widen(size), induction.iteration, trips)
         if length is None:
             length = induction.fresh("length")
         dims[axis] = None, None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from explorer.dims import AtMost, Size, substitute
 from explorer.graph import Node, Sliced
 from explorer.graph.slices import extent, read_from, slice_count
-from explorer.solver.engine.scope import Demand, Scope
+from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.terms import Cell
 
 
@@ -32,7 +32,7 @@ class Supply:
             self._require(highest[1], length, within)
 
     def _require(self, less: Size, more: Size, why: str) -> None:
-        self._scope.learn(AtMost(less, more), Demand(self._node, why, ((self._cell,),)))
+        self._scope.learn(AtMost(less, more), Reason(self._node, why, ((self._cell,),)))
 
 
 def joined_length(size: Size, iteration: Size, trips: Size) -> Size | None:

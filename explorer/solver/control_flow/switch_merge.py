@@ -19,7 +19,7 @@ from explorer.solver.control_flow.induction import Returning
 from explorer.solver.control_flow.liveness import ALWAYS, Guard, Liveness, Test, is_impossible
 from explorer.solver.control_flow.while_loops import WhileInduction
 from explorer.solver.engine.rules import Rules
-from explorer.solver.engine.scope import Demand, Scope
+from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.symbols import Role
 from explorer.solver.engine.terms import How, Step
 from explorer.solver.engine.values import name_unknown_integers
@@ -55,7 +55,7 @@ class _Arm:
         self.scope = scope
         self.parent = parent
         self.mark = scope.shared.symbols.mark()
-        self.given = len(scope.knowledge.lessons)
+        self.given = len(scope.knowledge.constraints)
         """Its lessons from here on are its nodes' own."""
 
 
@@ -99,7 +99,7 @@ class _GatedSolver:
                 self._conclude(output.scope, output)
                 output.scope.settle()
                 name_unknown_integers(output, Role.DATA)
-        self._gather_clashes()
+        self._gather_violations()
 
     def variable(self, name: str) -> Variable:
         return self._homes.get(name, self._arms[ALWAYS].scope).variable(name)
@@ -125,14 +125,14 @@ class _GatedSolver:
             scope.dead |= parent.dead or is_impossible(guard)
             for test, truth in truths:
                 if truth is not None:
-                    reason = Demand(self._network.producer(test.name), f"it is {test.outcome} on this side")
+                    reason = Reason(self._network.producer(test.name), f"it is {test.outcome} on this side")
                     scope.suppose(Equal(truth, 1), reason)
             self._arms[guard] = _Arm(scope, widest)
         return self._arms[guard].scope
 
-    def _gather_clashes(self) -> None:
+    def _gather_violations(self) -> None:
         for guard, arm in reversed(self._arms.items()):
-            if arm.parent is None or arm.scope.dead or not arm.scope.clashes:
+            if arm.parent is None or arm.scope.dead or not arm.scope.violations:
                 continue
             parent, (test, *more) = self._arms[arm.parent].scope, guard - arm.parent
             if arm.scope is parent:
@@ -143,9 +143,9 @@ class _GatedSolver:
                 # The sizes pick the side, so sizes that pick the failing one are ruled out, not the model.
                 failure = arm.scope.failure.demand
                 text = f"its {str(test.outcome).lower()} side cannot run ({failure.text})"
-                parent.learn(Equal(truth, 0), Demand(failure.node, text, ((self.variable(test.name).value,),)))
+                parent.learn(Equal(truth, 0), Reason(failure.node, text, ((self.variable(test.name).value,),)))
             else:
-                parent.inherit_clashes(arm.scope, is_sure_to_run=False, is_avoidable=test != self._liveness.again)
+                parent.inherit_violations(arm.scope, is_sure_to_run=False, is_avoidable=test != self._liveness.again)
 
     # Gates
 
@@ -197,7 +197,7 @@ class _GatedSolver:
         loop.solve(attempt)
         _, body = self._frames[node.name]
         trip = body._arms.get(frozenset([liveness.again])) if liveness.again else None
-        own = trip.scope.knowledge.lessons[trip.given :] if trip and trip.scope is not loop.inner else []
+        own = trip.scope.knowledge.constraints[trip.given :] if trip and trip.scope is not loop.inner else []
         loop.conclude(body._truth(liveness.again) if liveness.again else None if wiring.nexts else 0, own)
 
     def _exit(self, node: Node, output: Variable) -> None:

@@ -7,7 +7,7 @@ from explorer.dims.algebra import as_atom, from_atom, terms_of
 from explorer.dims.atoms import Kind
 from explorer.graph import Node
 from explorer.graph.dtypes import DType, dtype_name
-from explorer.solver.engine.scope import Demand, Scope
+from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.variables import Variable
 
 
@@ -15,11 +15,11 @@ def check_single(scope: Scope, node: Node, control: Variable, role: str, dtype: 
     """What steers a loop or a branch holds one element."""
     found = control.dtype.content
     if dtype is not None and found is not None and found != dtype:
-        demand = Demand(node, f"its {role} must be {dtype_name(dtype)}", ((control.dtype,),))
-        scope.clash(demand, f"{control.title} is {dtype_name(found)}")
+        demand = Reason(node, f"its {role} must be {dtype_name(dtype)}", ((control.dtype,),))
+        scope.violation(demand, f"{control.title} is {dtype_name(found)}")
     for cell in control.dims:
         if (size := cell.peek()) is not None:
-            scope.learn(Equal(size, 1), Demand(node, f"its {role} must be a single element", ((cell,),)))
+            scope.learn(Equal(size, 1), Reason(node, f"its {role} must be a single element", ((cell,),)))
 
 
 def count_trips(enters: Size, again: Size, counter: str, limit: Size | None) -> Size | None:

@@ -9,7 +9,7 @@ from explorer.graph import Container, Last, Loop, Node, Sliced
 from explorer.graph.slices import check_axis
 from explorer.solver.control_flow.sliced_ports import Supply
 from explorer.solver.control_flow.trip_counts import check_single
-from explorer.solver.engine.scope import Demand, Scope
+from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.variables import Variable
 
 _NO_LIMIT = 2**63 - 1
@@ -46,7 +46,7 @@ class TripLimits:
 
     def _scanned(self, lengths: list[Size]) -> Size | None:
         for other in lengths[1:]:
-            self._scope.learn(Equal(lengths[0], other), Demand(self._node, "all that it scans must have one length"))
+            self._scope.learn(Equal(lengths[0], other), Reason(self._node, "all that it scans must have one length"))
         return self._scope.knowledge.simplify(lengths[0]) if lengths else self._loop.fixed_trips
 
     def _counted(self, trip_count: Variable) -> Size | None:
@@ -63,7 +63,7 @@ class TripLimits:
         if self.signed_count is not None:
             if is_sure_to_start:
                 why = "a negative trip count sets no limit, and its condition is never false"
-                self._scope.learn(AtMost(0, self.signed_count), Demand(self._node, why, (self.cells(),)))
+                self._scope.learn(AtMost(0, self.signed_count), Reason(self._node, why, (self.cells(),)))
             self.most, self.signed_count = maximum(self.signed_count, 0), None
 
     def cells(self) -> tuple[Any, ...]:
@@ -85,5 +85,5 @@ class TripLimits:
         for port in loop.outputs:
             if isinstance(port, Last) and port.result not in fed_back:
                 why = f"with no iteration, '{node.bodies[0].outputs[port.result]}' would have no value"
-                self._scope.learn(AtMost(1, trips), Demand(node, why, (self.cells(),)))
+                self._scope.learn(AtMost(1, trips), Reason(node, why, (self.cells(),)))
         return self._scope.knowledge.simplify(trips)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
-from explorer.dims import AtMost, Dim, Equal, Lesson, Size
+from explorer.dims import AtMost, Constraint, Dim, Equal, Size
 from explorer.graph import Container, Node
 from explorer.solver.control_flow.branches import truth_of
 from explorer.solver.control_flow.induction import Induction, Returning
 from explorer.solver.control_flow.trip_counts import count_trips
-from explorer.solver.engine.scope import Demand, Scope, SolveGraph
+from explorer.solver.engine.scope import Reason, Scope, SolveGraph
 from explorer.solver.engine.symbols import Role
 from explorer.solver.engine.terms import How, Step
 from explorer.solver.engine.values import name_unknown_integers
@@ -21,7 +21,7 @@ class WhileInduction(Induction):
     def __init__(self, scope: Scope, node: Node, starts: Mapping[str, Variable]) -> None:
         super().__init__(scope, node, {name: start.fact() for name, start in starts.items()})
         self._starts = starts
-        self._earlier_lessons = len(scope.knowledge.lessons)
+        self._earlier_constraints = len(scope.knowledge.constraints)
         self._final_sizes: dict[Size, Size] = {}
 
     def solve(self, attempt: Callable[[Scope], Returning]) -> None:
@@ -29,7 +29,7 @@ class WhileInduction(Induction):
             return {name: [each for each in back if not each.scope.dead] for name, back in attempt(inner).items()}
 
         super().solve(live)
-        self.scope.clashes += self.inner.clashes or self.early_clashes
+        self.scope.violations += self.inner.violations or self.early_violations
 
     def enter(self, name: str, variable: Variable) -> None:
         """Gives `variable` the guess for the carried value of that name."""
@@ -38,7 +38,7 @@ class WhileInduction(Induction):
         variable.scope.settle()
         name_unknown_integers(variable, Role.DATA)
 
-    def conclude(self, test: Size | None, needs_of_body: Sequence[Lesson]) -> None:
+    def conclude(self, test: Size | None, needs_of_body: Sequence[Constraint]) -> None:
         """Counts the trips, from the truth value that decides on each, and learns what they need of the outside."""
         trips: Size | None = 0 if test == 0 else None
         if isinstance(test, Dim) and (enters := self.at(0, test)) is not None:
@@ -48,7 +48,7 @@ class WhileInduction(Induction):
         self._trips = knowledge.simplify(self.fresh("trips") if trips is None else trips)
         self.scope.shared.trips[self.node.name] = self._trips
         body_runs = knowledge.decide(AtMost(1, self._trips))
-        self.lift(self.inner.knowledge.lessons[self._earlier_lessons :], self._trips)
+        self.lift(self.inner.knowledge.constraints[self._earlier_constraints :], self._trips)
         self.lift(needs_of_body if body_runs else (), self._trips - 1)
 
     def leave(self, output: Variable, source: Variable, *, at_the_end: bool = True) -> None:
@@ -84,15 +84,15 @@ def solve_while(scope: Scope, node: Node, solve_graph: SolveGraph) -> None:
         solve_graph(inner, test)
         condition, arm = truth_of(inner.variable(test.outputs[0])), Scope(scope.shared, inner)
         if condition is not None:
-            arm.suppose(Equal(condition, 1), Demand(node, "the body runs only while the condition holds"))
-        given = len(arm.knowledge.lessons)
+            arm.suppose(Equal(condition, 1), Reason(node, "the body runs only while the condition holds"))
+        given = len(arm.knowledge.constraints)
         for name, source in zip(body.inputs, map(inner.variable, test.inputs), strict=True):
             arm.hand_in(name, source, node)
         solve_graph(arm, body)
-        inner.clashes += [] if arm.dead else arm.clashes
+        inner.violations += [] if arm.dead else arm.violations
         return {name: [arm.variable(result)] for name, result in zip(test.inputs, body.outputs, strict=True)}
 
     loop.solve(attempt)
-    loop.conclude(condition, arm.knowledge.lessons[given:])
+    loop.conclude(condition, arm.knowledge.constraints[given:])
     for output, name in zip(node.outputs, test.inputs, strict=True):
         loop.leave(scope.variable(output), loop.inner.variable(name))

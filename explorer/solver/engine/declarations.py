@@ -10,7 +10,7 @@ from typing import Any
 from explorer.dims import Dim, Equal, Size, substitute
 from explorer.graph import Container, Loop, Network, Origin, Value
 from explorer.graph.types import UNKNOWN
-from explorer.solver.engine.scope import Clash, Demand
+from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution
 from explorer.solver.engine.symbols import Role
 from explorer.solver.engine.terms import Source
@@ -71,7 +71,7 @@ def declarations(network: Network, bound: Mapping[str, Size]) -> dict[str, Fact]
     }
 
 
-def contradiction(solution: Solution, name: str, declared: Fact) -> Clash | None:
+def contradiction(solution: Solution, name: str, declared: Fact) -> Violation | None:
     variable, fact = solution.shared.variables.get(name), solution.fact(name)
     if variable is None or variable.scope.dead:
         return None
@@ -90,15 +90,15 @@ def contradiction(solution: Solution, name: str, declared: Fact) -> Clash | None
                     culprit = cell
     if culprit is None:
         return None
-    demand = Demand(variable.maker, f"the file declares '{name}' as {declared}", ((culprit,),))
-    return Clash(demand, f"the graph makes it {fact}", variable.scope)
+    demand = Reason(variable.maker, f"the file declares '{name}' as {declared}", ((culprit,),))
+    return Violation(demand, f"the graph makes it {fact}", variable.scope)
 
 
 def _is_anchored(solution: Solution, size: Size | None) -> bool:
     """Whether a declared size is a number or speaks of the inputs, rather than being a mere name."""
-    births = solution.symbols.births
+    origins = solution.symbols.origins
     names = size.symbols if isinstance(size, Dim) else ()
-    return size is not None and all(name in births and births[name].role is Role.INPUT for name in names)
+    return size is not None and all(name in origins and origins[name].role is Role.INPUT for name in names)
 
 
 def is_complete(solution: Solution, fact: Fact) -> bool:
@@ -125,13 +125,13 @@ def hint(solution: Solution, value: Value, declared: Fact) -> Fact | None:
 
 def names_for_unnamed(solution: Solution, declared: Mapping[str, Fact]) -> dict[str, Size]:
     """For input dims that have no name, the name that an output gives the same size."""
-    births = solution.symbols.births
+    origins = solution.symbols.origins
     names: dict[str, Any] = {}
     for output in solution.network.graph.outputs:
         found, claimed = solution.fact(output).shape, declared.get(output, Fact()).shape
         for size, claim in zip(found or (), claimed or (), strict=False):
-            is_unnamed = str(size) in births and births[str(size)].role is Role.UNNAMED_INPUT
-            is_free = isinstance(claim, Dim) and str(claim).isidentifier() and str(claim) not in births
+            is_unnamed = str(size) in origins and origins[str(size)].role is Role.UNNAMED_INPUT
+            is_free = isinstance(claim, Dim) and str(claim).isidentifier() and str(claim) not in origins
             if is_unnamed and is_free and claim not in names.values():
                 names.setdefault(str(size), claim)
     return names

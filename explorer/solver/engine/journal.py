@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from explorer.dims import Lesson, Real, symbols_of
+from explorer.dims import Constraint, Real, symbols_of
 from explorer.graph import Category, Node
 from explorer.solver.control_flow.carried import Guess, Slot
-from explorer.solver.engine.scope import Clash, Demand, Scope
+from explorer.solver.engine.scope import Reason, Scope, Violation
 from explorer.solver.engine.terms import Cell, How, Source
 from explorer.solver.engine.variables import Variable
 from explorer.solver.explain.chains import causes_of
@@ -44,9 +44,9 @@ class Visited:
 
 @dataclass(frozen=True)
 class Learned:
-    lessons: Sequence[Lesson] | None
+    constraints: Sequence[Constraint] | None
     """None if the condition cannot hold."""
-    reason: Demand
+    reason: Reason
     is_supposed: bool
 
 
@@ -68,7 +68,7 @@ class Checked:
     is_wrong: bool
 
 
-Event = Given | Derived | Named | Visited | Learned | Clash | SetAside | Guessing | Checked
+Event = Given | Derived | Named | Visited | Learned | Violation | SetAside | Guessing | Checked
 
 
 @dataclass
@@ -125,16 +125,16 @@ class Journal:
         if node.op.category is not Category.CONSTANT or node.inputs:
             self._begin(Visited(), node)
 
-    def learned(self, lessons: Sequence[Lesson] | None, reason: Demand, is_supposed: bool) -> None:
-        if lessons or is_supposed:
-            entry = self._begin(Learned(lessons, reason, is_supposed), reason.node, reason.sides)
-            symbols = sorted({name for lesson in lessons or () for name in lesson.condition.symbols})
+    def learned(self, constraints: Sequence[Constraint] | None, reason: Reason, is_supposed: bool) -> None:
+        if constraints or is_supposed:
+            entry = self._begin(Learned(constraints, reason, is_supposed), reason.node, reason.sides)
+            symbols = sorted({name for constraint in constraints or () for name in constraint.condition.symbols})
             for variable in {variable: None for name in symbols for variable in self._mentions[name]}:
                 if self._latest.get(variable.name) is variable:
                     self._note(entry, variable)
 
-    def clashed(self, clash: Clash) -> None:
-        self._begin(clash, clash.demand.node, clash.demand.sides)
+    def clashed(self, violation: Violation) -> None:
+        self._begin(violation, violation.demand.node, violation.demand.sides)
 
     def guessing(self, loop: Node, number: int, guesses: Mapping[str, Guess]) -> None:
         self._passes[loop, number] = len(self._latest)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from explorer.dims import Equal
-from explorer.graph import Misfit, Node, Operand, Ranks
+from explorer.graph import Node, Operand, OperandError, Ranks
 from explorer.graph.dtypes import DType, is_integer
 from explorer.solver.engine.rules import Rules
-from explorer.solver.engine.scope import Demand, Scope
+from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.terms import Cell
 from explorer.solver.engine.variables import Variable
 
@@ -24,15 +24,15 @@ def check_types(rules: Rules, scope: Scope, node: Node, inputs: Sequence[Variabl
         try:
             if kind is not None:
                 operand.check_container(kind[0], variable.name, kind[1] and not _is_joined(variable))
-        except Misfit as misfit:
-            scope.clash(Demand(node, str(misfit), ((variable.container,),)))
+        except OperandError as misfit:
+            scope.violation(Reason(node, str(misfit), ((variable.container,),)))
             is_usable = False
             continue
         if dtype.content is not None:
             try:
                 operand.check_dtype(dtype.content, variable.name)
-            except Misfit as misfit:
-                scope.clash(Demand(node, str(misfit), ((dtype,),)))
+            except OperandError as misfit:
+                scope.violation(Reason(node, str(misfit), ((dtype,),)))
                 # A rule may read integers as sizes, which floats and truth values cannot be.
                 is_usable &= is_integer(dtype.content) or not all(map(is_integer, operand.allowed or ()))
                 continue
@@ -48,11 +48,11 @@ def check_types(rules: Rules, scope: Scope, node: Node, inputs: Sequence[Variabl
 
 def check_ranks(scope: Scope, node: Node, inputs: Sequence[Variable | None]) -> bool:
     """Checks the ranks that are known, and requires single elements. False if the op's rule cannot apply."""
-    earlier = len(scope.clashes)
+    earlier = len(scope.violations)
     for operand, variable in zip(node.signature.inputs, inputs, strict=False):
         if operand.ranks is not None and variable is not None:
             _check_rank(scope, node, operand, operand.ranks, variable)
-    return len(scope.clashes) == earlier
+    return len(scope.violations) == earlier
 
 
 def _check_rank(scope: Scope, node: Node, operand: Operand, ranks: Ranks, variable: Variable) -> None:
@@ -63,11 +63,11 @@ def _check_rank(scope: Scope, node: Node, operand: Operand, ranks: Ranks, variab
         return
     if rank not in ranks or (ranks.single and variable.static_size not in (None, 1)):
         misfit = operand.misfit(variable.name, str(variable.fact()), str(ranks))
-        scope.clash(Demand(node, str(misfit), ((variable.rank,) if rank not in ranks else tuple(variable.dims),)))
+        scope.violation(Reason(node, str(misfit), ((variable.rank,) if rank not in ranks else tuple(variable.dims),)))
     elif ranks.single:
         for cell in variable.dims:
             if (size := cell.peek()) is not None:
-                scope.learn(Equal(size, 1), Demand(node, f"its operand {operand.role} holds one element", ((cell,),)))
+                scope.learn(Equal(size, 1), Reason(node, f"its operand {operand.role} holds one element", ((cell,),)))
 
 
 def _is_joined(variable: Variable) -> bool:

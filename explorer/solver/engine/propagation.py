@@ -12,7 +12,7 @@ from explorer.solver.control_flow.while_loops import solve_while
 from explorer.solver.engine import forward, values
 from explorer.solver.engine.operands import check_ranks, check_types
 from explorer.solver.engine.rules import Rules
-from explorer.solver.engine.scope import Demand, Scope
+from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.symbols import Role
 from explorer.solver.engine.terms import How, Step
 from explorer.solver.engine.variables import Variable
@@ -46,9 +46,9 @@ def solve_node(scope: Scope, node: Node) -> None:
         inputs = [variable and forward.shielded(variable) for variable in inputs]
     outputs = [scope.variable(name) if name else scope.define("", node) for name in node.outputs]
     rules = Rules(scope, node, outputs)
-    earlier_clashes = len(scope.clashes)
+    earlier_violations = len(scope.violations)
     if defect := scope.shared.network.defects.get(node.name):
-        scope.clash(Demand(node, defect))
+        scope.violation(Reason(node, defect))
     is_usable = check_types(rules, scope, node, inputs)
     is_usable = is_usable and check_ranks(scope, node, inputs)
     op = node.op
@@ -65,8 +65,8 @@ def solve_node(scope: Scope, node: Node) -> None:
     elif not isinstance(op, Control):
         if is_usable:
             rules.start(op, inputs)
-        if len(scope.clashes) > earlier_clashes:
-            scope.set_aside(scope.clashes[earlier_clashes:], outputs)
+        if len(scope.violations) > earlier_violations:
+            scope.set_aside(scope.violations[earlier_violations:], outputs)
     for operand, output in zip(node.signature.outputs, outputs, strict=False):
         if operand.allowed is not None and len(operand.allowed) == 1 and output.dtype.content is None:
             rules.equals(output.dtype, *operand.allowed)
@@ -113,8 +113,8 @@ def impose(scope: Scope, variable: Variable, stated: Fact) -> None:
     rank = None if stated.shape is None else len(stated.shape)
     for cell, claim in ((variable.dtype, stated.dtype), (variable.rank, rank)):
         if cell.content is not None and claim is not None and cell.content != claim:
-            return scope.clash(Demand(variable.maker, text, ((cell,),)), f"the graph makes it {known}")
+            return scope.violation(Reason(variable.maker, text, ((cell,),)), f"the graph makes it {known}")
     for dim, size in zip(variable.dims, stated.shape or (), strict=False):
         if size is not None and (found := dim.peek()) is not None:
-            scope.learn(Equal(found, size), Demand(variable.maker, text, ((dim,),)))
+            scope.learn(Equal(found, size), Reason(variable.maker, text, ((dim,),)))
     return scope.fill(variable, stated, Step(How.STATED, note=STATED_BY_USER))

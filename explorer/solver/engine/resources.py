@@ -50,6 +50,6 @@ def _lasting(scope: Scope, name: str, is_solved: bool) -> Fact:
     symbols, variable = scope.shared.symbols, scope.shared.variables.get(name)
 
     def outside_loops(size: Size) -> Size | None:
-        return None if any(symbols.births[each].loop_depth for each in symbols_of(size)) else symbols.as_born(size)
+        return None if any(symbols.origins[each].loop_depth for each in symbols_of(size)) else symbols.widen(size)
 
     return variable.fact().map(outside_loops) if variable and is_solved else Fact(container=None)

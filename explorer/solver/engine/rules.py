@@ -11,7 +11,7 @@ given before it can say more:
 
 Equalities between cells work in both directions. Whatever a rule states must be true of every run in
 which the node succeeds; a size that it leaves open is given a symbol. To report operands that cannot
-fit, it raises Misfit.
+fit, it raises OperandError.
 """
 
 from __future__ import annotations
@@ -24,13 +24,13 @@ import numpy as np
 
 from explorer.dims import AtMost, Broadcastable, Condition, Equal, Size, bounds, broadcast, symbols_of
 from explorer.errors import FileChangedError
-from explorer.graph import Array, Container, Misfit, Node, Operation, Provider, Weight
-from explorer.graph.memory_limit import NoRoom
+from explorer.graph import Array, Container, Node, OperandError, Operation, Provider, Weight
+from explorer.graph.memory_limit import TensorTooLargeError
 from explorer.graph.operation import CannotRun
 from explorer.solver.axes.routes import Route, Way, same
 from explorer.solver.engine import values
 from explorer.solver.engine.resources import Access, accesses, first_handle
-from explorer.solver.engine.scope import Demand, Scope
+from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.symbols import Role, stem_of
 from explorer.solver.engine.terms import Aspect, Cell, Element, How, Source, Step, Term, given, peek, sources_of
 from explorer.solver.engine.value_numbering import computation
@@ -91,7 +91,7 @@ class Rules:
         if known is None:
             self._watch([condition], lambda: self.require(condition, why))
         elif not self._scope.knowledge.decide(known):
-            self._scope.learn(known, Demand(self._node, why, tuple(map(sources_of, getattr(condition, "args", ())))))
+            self._scope.learn(known, Reason(self._node, why, tuple(map(sources_of, getattr(condition, "args", ())))))
 
     def allows_for_zero(self, size: Size, consequence: str) -> None:
         """A fact is long-winded because the node does otherwise if `size` is 0. The solver tries to rule that out."""
@@ -164,7 +164,7 @@ class Rules:
     def symbol(self, name: str) -> Size:
         """The size that a user's rule calls `name`: a symbol of the inputs, or else one of this node."""
         symbols = self._scope.shared.symbols
-        if name in symbols.births:
+        if name in symbols.origins:
             return symbols.originals[name]
         return self.data_dependent(name)
 
@@ -177,7 +177,7 @@ class Rules:
         shared = self._scope.shared
         return shared.variables.get(first_handle(shared.network, self._node))
 
-    def multiplies(self, *factors: Any) -> None:
+    def count_macs(self, *factors: Any) -> None:
         """The op makes as many multiply-accumulates as the product of these terms or sizes; None if there is no saying.
 
         Only matrix products and convolutions count, and only ops of the category LAYER. See `explorer.solver.macs`.
@@ -219,7 +219,7 @@ class Rules:
             np.inf if high is None else bounds(high)[1],
         )
         if high is not None:
-            self._scope.learn(AtMost(size, high), Demand(self._node, f"its {noun} is at most {high}"))
+            self._scope.learn(AtMost(size, high), Reason(self._node, f"its {noun} is at most {high}"))
         return size
 
     def is_certain(self, condition: Term[Condition] | Condition, supposing: Condition | None = None) -> bool:
@@ -288,10 +288,10 @@ class Rules:
             action()
         except _Reported:
             pass
-        except (CannotRun, NoRoom) as reason:  # the node may be sound, so this is no conflict
+        except (CannotRun, TensorTooLargeError) as reason:  # the node may be sound, so this is no conflict
             self._scope.shared.faults[self._node.name] = str(reason)
-        except Misfit as misfit:
-            self._scope.clash(Demand(self._node, str(misfit), (self._awaited,)))
+        except OperandError as misfit:
+            self._scope.violation(Reason(self._node, str(misfit), (self._awaited,)))
         except FileChangedError:
             raise
         except Exception as error:  # a malformed node must cost its own facts and nothing else
@@ -343,11 +343,11 @@ class Rules:
                 for term, known in ((left, a), (right, b))
             ]
             why = f"{named[0]} must {'equal' if isinstance(right, Cell | Element) else 'be'} {named[1]}"
-        demand = Demand(self._node, why, sides)
+        demand = Reason(self._node, why, sides)
         if aspect is Aspect.DIM:
             self._scope.learn(Equal(a, b), demand)
         else:
-            self._scope.clash(
+            self._scope.violation(
                 demand, f"they are {show(a)} and {show(b)}" if all(sides) else f"it is {show(a if sides[0] else b)}"
             )
 

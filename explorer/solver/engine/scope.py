@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from explorer.dims import AtMost, Condition, Contradiction, Dim, Knowledge, Lesson, Size, bounds
+from explorer.dims import AtMost, Condition, Constraint, ConstraintStore, Contradiction, Dim, Size, bounds
 from explorer.graph import Container, Graph, Network, Node, ValueType
 from explorer.solver.axes.routes import Route
 from explorer.solver.engine.symbols import Role, Symbols, stem_of
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MAX_DIM_WEIGHT = 160  # a longer expression says less than a name does, and slows every later rule
 
 
-class Demand(NamedTuple):
+class Reason(NamedTuple):
     """Something a node needs in order to run: the reason behind a lesson or a clash."""
 
     node: Node | None
@@ -33,8 +33,8 @@ class Demand(NamedTuple):
 
 
 @dataclass(eq=False)
-class Clash:
-    demand: Demand
+class Violation:
+    demand: Reason
     detail: str
     scope: Scope
     condition: Condition | None = None
@@ -78,8 +78,10 @@ class Scope:
         self.shared = shared
         self.parent = parent
         self.depth: int = parent.depth + 1 if parent else 0
-        self.knowledge: Knowledge = parent.knowledge.branch() if parent else Knowledge(shared.symbols.seniority)
-        self.clashes: list[Clash] = []
+        self.knowledge: ConstraintStore = (
+            parent.knowledge.branch() if parent else ConstraintStore(shared.symbols.seniority)
+        )
+        self.violations: list[Violation] = []
         self.dead = False
         """No run gets here."""
         self.named: ChainMap[Hashable, Any] = parent.named.new_child() if parent else ChainMap()
@@ -156,7 +158,7 @@ class Scope:
             return True
         if bounds(size)[0] >= 0 or (step.node is not None and step.node.bodies):  # a body's sizes are checked in it
             return True
-        return self.learn(AtMost(0, size), Demand(step.node, f"{cell} cannot be negative", (step.sources,)))
+        return self.learn(AtMost(0, size), Reason(step.node, f"{cell} cannot be negative", (step.sources,)))
 
     def fill(
         self,
@@ -191,7 +193,7 @@ class Scope:
                     put(cell, size)
                 put(variable.value, fact.value)
 
-    def learn(self, condition: Condition, demand: Demand) -> bool:
+    def learn(self, condition: Condition, demand: Reason) -> bool:
         """No run gets through this scope unless the condition holds. If it cannot, that is a clash."""
         if self.shared.forward_only:
             verdict = self.knowledge.decide(condition)
@@ -201,46 +203,46 @@ class Scope:
         else:
             holds = self.take(condition, demand)
         if not holds:
-            self.clash(demand, condition=condition)
+            self.violation(demand, condition=condition)
         return holds
 
-    def suppose(self, condition: Condition, reason: Demand) -> None:
+    def suppose(self, condition: Condition, reason: Reason) -> None:
         """No run gets to this scope unless the condition holds. If it cannot, the scope is dead."""
         self.dead |= not self.take(condition, reason, is_supposed=True)
 
-    def take(self, condition: Condition, reason: Demand, *, is_supposed: bool = False) -> bool:
+    def take(self, condition: Condition, reason: Reason, *, is_supposed: bool = False) -> bool:
         """Takes the condition as true, unless it contradicts what is known."""
         if self.knowledge.decide(condition):
             return True
-        earlier, lessons = len(self.knowledge.lessons), None
+        earlier, constraints = len(self.knowledge.constraints), None
         with contextlib.suppress(Contradiction):
             self.knowledge.learn(condition, reason)
             # A long condition leaves no lesson, but may still change how sizes read.
-            lessons = self.knowledge.lessons[earlier:] or [Lesson(condition, reason)]
+            constraints = self.knowledge.constraints[earlier:] or [Constraint(condition, reason)]
         if self.shared.journal:
-            self.shared.journal.learned(lessons, reason, is_supposed)
-        return lessons is not None
+            self.shared.journal.learned(constraints, reason, is_supposed)
+        return constraints is not None
 
-    def clash(self, demand: Demand, detail: str = "", condition: Condition | None = None) -> None:
-        self.clashes.append(Clash(demand, detail, self, condition))
+    def violation(self, demand: Reason, detail: str = "", condition: Condition | None = None) -> None:
+        self.violations.append(Violation(demand, detail, self, condition))
         if self.shared.forward_only and demand.node:
             self.shared.fallible.add(demand.node)
         if self.shared.journal:
-            self.shared.journal.clashed(self.clashes[-1])
+            self.shared.journal.clashed(self.violations[-1])
 
     @property
-    def failure(self) -> Clash | None:
+    def failure(self) -> Violation | None:
         """A reason why no run gets through this scope. A clash in a body that may never run is none."""
-        return next((clash for clash in self.clashes if (clash.dooms or clash.scope) is self), None)
+        return next((violation for violation in self.violations if (violation.dooms or violation.scope) is self), None)
 
-    def inherit_clashes(self, inner: Scope, *, is_sure_to_run: bool, is_avoidable: bool = False) -> None:
-        for clash in inner.clashes:
-            dooms = self if is_sure_to_run and (clash.dooms or clash.scope) is inner else clash.dooms
-            self.clashes.append(replace(clash, dooms=dooms, is_avoidable=clash.is_avoidable or is_avoidable))
+    def inherit_violations(self, inner: Scope, *, is_sure_to_run: bool, is_avoidable: bool = False) -> None:
+        for violation in inner.violations:
+            dooms = self if is_sure_to_run and (violation.dooms or violation.scope) is inner else violation.dooms
+            self.violations.append(replace(violation, dooms=dooms, is_avoidable=violation.is_avoidable or is_avoidable))
 
-    def set_aside(self, clashes: Sequence[Clash], outputs: Sequence[Variable]) -> None:
+    def set_aside(self, violations: Sequence[Violation], outputs: Sequence[Variable]) -> None:
         """Forgets what a node made of cells that clash, so that one mistake gives one conflict."""
-        compared = [clash.demand.sides for clash in clashes if len(clash.demand.sides) > 1]
+        compared = [violation.demand.sides for violation in violations if len(violation.demand.sides) > 1]
         disputed = {source.cell for sides in compared for side in sides for source in side}
         for output in outputs if disputed else ():
             cells: list[Cell[Any]] = [output.dtype, *output.dims]

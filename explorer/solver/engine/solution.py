@@ -6,7 +6,7 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
-from explorer.dims import Lesson, Size, parse_conditions, symbols_of
+from explorer.dims import Constraint, Size, parse_conditions, symbols_of
 from explorer.dims.algebra import symbols_in
 from explorer.errors import InputError
 from explorer.graph import Network, Node, ValueType
@@ -15,7 +15,7 @@ from explorer.graph.gc_pause import collector_paused
 from explorer.solver.engine import values
 from explorer.solver.engine.journal import Journal
 from explorer.solver.engine.propagation import DECLARED_IN_FILE, STATED_BY_USER, solve_graph
-from explorer.solver.engine.scope import Demand, Scope, Shared
+from explorer.solver.engine.scope import Reason, Scope, Shared
 from explorer.solver.engine.symbols import Role
 from explorer.solver.engine.terms import How, Step
 from explorer.solver.facts import NOTHING_KNOWN, Fact, is_symbolic
@@ -25,7 +25,7 @@ class Solution:
     """`stated` facts take the place of what the file declares for inputs, and must hold for other values.
 
     `inputs` are those of an earlier solve, whose names for the inputs' sizes are to be kept, and
-    `lessons` are taken as known from the start. `explorer.solver.engine.forward` explains `forward_only`.
+    `constraints` are taken as known from the start. `explorer.solver.engine.forward` explains `forward_only`.
     """
 
     @collector_paused()
@@ -36,7 +36,7 @@ class Solution:
         assumptions: Sequence[str] = (),
         hints: Mapping[str, ValueType] | None = None,
         inputs: Mapping[str, Fact] | None = None,
-        lessons: Sequence[Lesson] = (),
+        constraints: Sequence[Constraint] = (),
         journal: Journal | None = None,
         *,
         forward_only: bool = False,
@@ -64,14 +64,14 @@ class Solution:
         }
         for text in assumptions:
             self._assume(text)
-        self.lessons = lessons
-        for lesson in lessons:
-            (self.scope.take if forward_only else self.scope.learn)(lesson.condition, lesson.reason)
+        self.constraints = constraints
+        for constraint in constraints:
+            (self.scope.take if forward_only else self.scope.learn)(constraint.condition, constraint.reason)
         solve_graph(self.scope, network.graph)
 
     def again(self, journal: Journal) -> Solution:
         """The same solve once more, keeping a journal."""
-        given = self.stated, self.assumptions, self.shared.hints, self._named_inputs, self.lessons
+        given = self.stated, self.assumptions, self.shared.hints, self._named_inputs, self.constraints
         return Solution(self.network, *given, journal)
 
     def _define_inputs(self) -> None:
@@ -103,13 +103,13 @@ class Solution:
 
     def _assume(self, text: str) -> None:
         def lookup(name: str) -> Size:
-            if name not in self.symbols.births:
-                names = ", ".join(self.symbols.births) or "none"
+            if name not in self.symbols.origins:
+                names = ", ".join(self.symbols.origins) or "none"
                 raise InputError(f"The assumption {text!r} speaks of {name!r}, but the inputs' symbols are: {names}.")
             return self.symbols.originals[name]
 
         for condition in parse_conditions(text, lookup):
-            if not self.scope.take(condition, Demand(None, f"you assumed {text}")):
+            if not self.scope.take(condition, Reason(None, f"you assumed {text}")):
                 raise InputError(f"The assumption {text!r} can never hold, given the rest. Change or drop it.")
 
     def fact(self, name: str) -> Fact:
@@ -130,7 +130,7 @@ class Solution:
     def _meaningful_symbols(self) -> set[str]:
         names = {
             name
-            for name, birth in self.symbols.births.items()
+            for name, birth in self.symbols.origins.items()
             if birth.role is Role.ITERATION or self.symbols.is_input(name)
         }
         for variable in self.shared.variables.values():

@@ -19,7 +19,7 @@ class Role(enum.Enum):
     LOST = enum.auto()  # the solver could not work it out
 
 
-class Birth(NamedTuple):
+class SymbolOrigin(NamedTuple):
     role: Role
     node: Node | None
     serial: int
@@ -29,52 +29,52 @@ class Birth(NamedTuple):
 
 class Symbols:
     def __init__(self) -> None:
-        self.births: dict[str, Birth] = {}
+        self.origins: dict[str, SymbolOrigin] = {}
         self.loop_depth = 0
         self.originals: dict[str, Size] = {}
         """Each symbol with the bounds that it was born with."""
         self._suffixes: dict[str, int] = {}
 
     def register(self, name: str, original: Size, role: Role, node: Node | None = None) -> None:
-        if name not in self.births:
+        if name not in self.origins:
             self.originals[name] = original
-            self.births[name] = Birth(role, node, len(self.births), self.loop_depth)
+            self.origins[name] = SymbolOrigin(role, node, len(self.origins), self.loop_depth)
 
     def fresh(self, stem: str, role: Role, node: Node | None, low: float = 0, high: float = INF) -> Size:
         name = stem = identifier(stem)
-        while name in self.births:
+        while name in self.origins:
             self._suffixes[stem] = self._suffixes.get(stem, 1) + 1
             name = f"{stem}_{self._suffixes[stem]}"
         self.register(name, symbol(name, low, high), role, node)
         return self.originals[name]
 
-    def as_born(self, size: Size) -> Size:
+    def widen(self, size: Size) -> Size:
         """Without the narrower bounds that its symbols have taken on, which may hold only where they were learned."""
         return substitute(size, self.originals)
 
     def mark(self) -> int:
-        return len(self.births)
+        return len(self.origins)
 
     def forget_since(self, mark: int) -> None:
         """Frees the names of an attempt that was given up."""
-        while len(self.births) > mark:
-            name, _ = self.births.popitem()
+        while len(self.origins) > mark:
+            name, _ = self.origins.popitem()
             del self.originals[name]
             stem, _, suffix = name.rpartition("_")
             if suffix == str(self._suffixes.get(stem)):
                 self._suffixes[stem] -= 1
 
     def born_since(self, mark: int, *sizes: object) -> frozenset[str]:
-        return frozenset(name for name in symbols_of(*sizes) if self.births[name].serial >= mark)
+        return frozenset(name for name in symbols_of(*sizes) if self.origins[name].serial >= mark)
 
     def is_input(self, name: str) -> bool:
-        return self.births[name].role in (Role.INPUT, Role.UNNAMED_INPUT)
+        return self.origins[name].role in (Role.INPUT, Role.UNNAMED_INPUT)
 
     def is_lost(self, size: object) -> bool:
-        return any(self.births[name].role is Role.LOST for name in symbols_of(size))
+        return any(self.origins[name].role is Role.LOST for name in symbols_of(size))
 
     def seniority(self, name: str) -> tuple[int, int]:
-        role, _, serial, _ = self.births[name]
+        role, _, serial, _ = self.origins[name]
         return {Role.INPUT: 0, Role.UNNAMED_INPUT: 1}.get(role, 2 + serial), serial
 
 

@@ -15,7 +15,7 @@ from explorer.graph.dtypes import INT32, INT64, integer_range, is_integer
 from explorer.graph.element_mapping import element_origins
 from explorer.graph.operation import as_results
 from explorer.solver.engine.overflow import fits
-from explorer.solver.engine.scope import MAX_DIM_WEIGHT, Demand, Scope
+from explorer.solver.engine.scope import MAX_DIM_WEIGHT, Reason, Scope
 from explorer.solver.engine.symbols import Role, stem_of
 from explorer.solver.engine.terms import Aspect, Cell, Element, How, Source, Step
 from explorer.solver.engine.value_numbering import computation
@@ -83,7 +83,7 @@ def fold(scope: Scope, node: Node, op: Operation, inputs: Sequence[Variable | No
         if not _is_usable(value, symbolic):
             continue
         for cell, size in zip(output.dims, value.shape, strict=True):
-            scope.learn(Equal(cell.peek() or 0, size), Demand(node, "its operands are constants"))
+            scope.learn(Equal(cell.peek() or 0, size), Reason(node, "its operands are constants"))
         how = How.COPIED if op.moved(len(inputs)) else How.COMPUTED
         trace = _tracer(op, inputs, operands, position, value.shape)
         scope.assign(output.value, value, Step(how, node, trace=trace))

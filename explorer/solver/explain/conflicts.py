@@ -7,31 +7,31 @@ from collections.abc import Iterable
 
 from explorer.dims import AtMost, Equal
 from explorer.phrases import listed
-from explorer.solver.engine.scope import Clash
-from explorer.solver.explain.explanation import Explanation, explain, lesson_text, lessons_about, show
+from explorer.solver.engine.scope import Violation
+from explorer.solver.explain.explanation import Explanation, constraint_text, constraints_about, explain, show
 from explorer.solver.explain.suspects import rank_suspects
 
 
 class Conflict:
     """Two things that the graph implies and that cannot both be true."""
 
-    def __init__(self, clash: Clash) -> None:
-        self._clash = clash
-        node = clash.demand.node
+    def __init__(self, violation: Violation) -> None:
+        self._violation = violation
+        node = violation.demand.node
         self.node = node.name if node else None
         """Where it trips. None if no node is involved."""
-        detail = clash.detail or _detail(clash)
-        self.message: str = f"{f'{node.title}: ' if node else ''}{clash.demand.text}{detail and f', but {detail}'}."
+        detail = violation.detail or _detail(violation)
+        self.message: str = f"{f'{node.title}: ' if node else ''}{violation.demand.text}{detail and f', but {detail}'}."
 
     @functools.cached_property
     def chains(self) -> tuple[Explanation, ...]:
         """Where each side comes from."""
-        return tuple(explain(self._clash.scope.shared, side) for side in self._clash.demand.sides if side)
+        return tuple(explain(self._violation.scope.shared, side) for side in self._violation.demand.sides if side)
 
     @functools.cached_property
     def suspects(self) -> tuple[str, ...]:
         """Node names, the likeliest cause first."""
-        return rank_suspects(self._clash.demand.node, self._clash.demand.sides)
+        return rank_suspects(self._violation.demand.node, self._violation.demand.sides)
 
     @property
     def _advice(self) -> str:
@@ -49,8 +49,8 @@ class Conflict:
         return f"<Conflict: {self.message}>"
 
 
-def _detail(clash: Clash) -> str:
-    condition, sides = clash.condition, clash.demand.sides
+def _detail(violation: Violation) -> str:
+    condition, sides = violation.condition, violation.demand.sides
     if condition is None:
         return ""
     if sides and all(len(side) <= 1 for side in sides) and any(sides):
@@ -61,14 +61,14 @@ def _detail(clash: Clash) -> str:
         text = f"that needs {condition.left} == {condition.right}"
     else:
         text = f"they are {condition.left} and {condition.right}"
-    others = [lesson_text(lesson) for lesson in lessons_about(clash.scope, condition.symbols)]
+    others = [constraint_text(constraint) for constraint in constraints_about(violation.scope, condition.symbols)]
     return f"{text}, and {listed(others)}" if others else text
 
 
-def distinct_conflicts(clashes: Iterable[Clash]) -> list[Conflict]:
+def distinct_conflicts(violations: Iterable[Violation]) -> list[Conflict]:
     """One for each node and kind of thing: a rule may trip twice over one mistake."""
-    first: dict[object, Clash] = {}
-    for clash in clashes:
-        about = frozenset(source.cell.aspect for side in clash.demand.sides for source in side)
-        first.setdefault((clash.demand.node or clash.demand.text, about), clash)
-    return [Conflict(clash) for clash in first.values()]
+    first: dict[object, Violation] = {}
+    for violation in violations:
+        about = frozenset(source.cell.aspect for side in violation.demand.sides for source in side)
+        first.setdefault((violation.demand.node or violation.demand.text, about), violation)
+    return [Conflict(violation) for violation in first.values()]

@@ -44,8 +44,8 @@ def declared_requirements(solution: Solution, found: list[Mismatch]) -> list[Req
             continue
         with contextlib.suppress(Contradiction):
             knowledge.learn(mismatch.condition, mismatch)
-        learned = [lesson.condition for lesson in knowledge.lessons if lesson.reason is mismatch]
-        condition = (learned[0] if len(learned) == 1 else mismatch.condition).map(solution.symbols.as_born)
+        learned = [constraint.condition for constraint in knowledge.constraints if constraint.reason is mismatch]
+        condition = (learned[0] if len(learned) == 1 else mismatch.condition).map(solution.symbols.widen)
         requirements.append(Requirement(condition, mismatch.node.name, mismatch.reason, declared=True))
     return requirements
 
@@ -61,7 +61,7 @@ def _mismatches_of(solution: Solution, name: str, declared: Fact) -> Iterator[Mi
             continue
         if solution.scope.knowledge.decide(Equal(size, claim)) is None:
             reason = f"the file declares '{name}' as {declared}, but the graph makes it {fact}"
-            is_baked = not isinstance(claim, int) and _is_baked(cell, symbols.as_born(size))
+            is_baked = not isinstance(claim, int) and _is_baked(cell, symbols.widen(size))
             yield Mismatch(Equal(size, claim), variable.maker, reason, is_baked)
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 from explorer.graph import Node
 from explorer.solver.engine import journal
 from explorer.solver.engine.journal import Entry, Journal
-from explorer.solver.engine.scope import Clash
+from explorer.solver.engine.scope import Violation
 from explorer.solver.engine.solution import Solution
 from explorer.solver.explain import narration
 from explorer.solver.explain.conflicts import Conflict
@@ -91,7 +91,7 @@ class _Replay:
     def __init__(self, solution: Solution, unsaid: list[Conflict]) -> None:
         record = Journal()
         self._solution, self._unsaid = solution.again(record), unsaid
-        self._standing = {id(clash.demand) for clash in self._solution.scope.clashes}
+        self._standing = {id(violation.demand) for violation in self._solution.scope.violations}
         self._tripping = {conflict.node for conflict in unsaid}
         self._known: dict[str, Fact] = {}
         self._last_changes: dict[str, dict[str, Fact]] = {}
@@ -151,13 +151,13 @@ class _Replay:
                 return "retraction" if event.is_wrong else "check", sentence
             case journal.SetAside() if entry.changes:
                 return "retraction", narration.set_aside(entry)
-            case Clash():
-                return self._tell_clash(event)
+            case Violation():
+                return self._tell_violation(event)
         return None
 
-    def _tell_clash(self, clash: Clash) -> tuple[Kind, str] | None:
-        found = Conflict(clash)
-        if id(clash.demand) in self._standing:
+    def _tell_violation(self, violation: Violation) -> tuple[Kind, str] | None:
+        found = Conflict(violation)
+        if id(violation.demand) in self._standing:
             for conflict in self._unsaid:
                 if conflict.message == found.message:
                     self._unsaid.remove(conflict)

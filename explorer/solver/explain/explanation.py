@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Contradiction, Dim, Knowledge, Lesson, Real, symbols_of
+from explorer.dims import Constraint, ConstraintStore, Contradiction, Dim, Real, symbols_of
 from explorer.graph import Category, Control, Node, Provider, ValueType
 from explorer.graph.dtypes import dtype_name
 from explorer.phrases import as_paragraphs, listed
@@ -20,7 +20,7 @@ from explorer.solver.explain.chains import Link, links, written
 from explorer.solver.facts import format_value
 
 _MAX_SENTENCES = 40
-_MAX_LESSONS_WEIGHED = 12
+_MAX_CONSTRAINTS_WEIGHED = 12
 
 
 @dataclass(frozen=True)
@@ -71,36 +71,36 @@ def explain(shared: Shared, sources: Iterable[Source]) -> Explanation:
     return Explanation(tuple(sentences), tuple(writer.nodes))
 
 
-def lesson_text(lesson: Lesson) -> str:
-    node, text = lesson.reason.node, lesson.reason.text
-    return text if node is None else f"{node.title} needs {lesson.condition} ({text})"
+def constraint_text(constraint: Constraint) -> str:
+    node, text = constraint.reason.node, constraint.reason.text
+    return text if node is None else f"{node.title} needs {constraint.condition} ({text})"
 
 
-def lessons_about(scope: Scope, symbols: frozenset[str]) -> list[Lesson]:
+def constraints_about(scope: Scope, symbols: frozenset[str]) -> list[Constraint]:
     """Those that speak of the symbols, or of what replaced them."""
     found = []
-    for lesson in scope.knowledge.lessons:
-        if not symbols.isdisjoint(lesson.condition.symbols):
-            found.append(lesson)
-            symbols |= lesson.condition.symbols
+    for constraint in scope.knowledge.constraints:
+        if not symbols.isdisjoint(constraint.condition.symbols):
+            found.append(constraint)
+            symbols |= constraint.condition.symbols
     return found
 
 
-def _lessons_behind(scope: Scope, before: Dim, after: Any) -> list[Lesson]:
+def _constraints_behind(scope: Scope, before: Dim, after: Any) -> list[Constraint]:
     """A smallest set of lessons that turns `before` into `after`."""
 
-    def suffice(lessons: list[Lesson]) -> bool:
-        knowledge = Knowledge(scope.shared.symbols.seniority)
+    def suffice(constraints: list[Constraint]) -> bool:
+        knowledge = ConstraintStore(scope.shared.symbols.seniority)
         try:
-            for lesson in lessons:
-                knowledge.learn(lesson.condition.map(scope.shared.symbols.as_born))
+            for constraint in constraints:
+                knowledge.learn(constraint.condition.map(scope.shared.symbols.widen))
         except Contradiction:
             return False
         return str(knowledge.simplify(before)) == str(after)
 
-    needed = lessons_about(scope, before.symbols)
-    for lesson in list(needed) if len(needed) <= _MAX_LESSONS_WEIGHED else ():
-        if suffice(rest := [other for other in needed if other is not lesson]):
+    needed = constraints_about(scope, before.symbols)
+    for constraint in list(needed) if len(needed) <= _MAX_CONSTRAINTS_WEIGHED else ():
+        if suffice(rest := [other for other in needed if other is not constraint]):
             needed = rest
     return needed
 
@@ -123,21 +123,21 @@ class _Writer:
         if not link.is_repeat:
             self.nodes.update(dict.fromkeys(node.name for node in through))
             self._origin(link, end if end.cell.owner.name else start)
-            self._later_lessons(end)
+            self._later_constraints(end)
 
     def _origin(self, link: Link, subject: Source) -> None:
         step, content = link.end.cell.step, written(link.end)
         assert step is not None
         node, claim = step.node, f"{subject} is {show(content)}"
-        births = [self.shared.symbols.births[name] for name in symbols_of(content)]
-        born_here = {birth.role for birth in births if birth.node is node}
+        origins = [self.shared.symbols.origins[name] for name in symbols_of(content)]
+        born_here = {birth.role for birth in origins if birth.node is node}
         causes = [f"{cause} ({show(cause.peek())})" for cause in link.causes if cause.cell.owner.name]
         if step.note and step.how is How.COMPUTED and node is not None:
             basis = f"; that rests on {listed(causes)}" if causes else ""
             self._say(f"{claim}: in {node.title}, {step.note}{basis}", node)
         elif step.note:
             self._say(f"{claim}, {step.note}")
-        elif Role.LOST in born_here or (step.how is How.NAMED and Role.LOST in {birth.role for birth in births}):
+        elif Role.LOST in born_here or (step.how is How.NAMED and Role.LOST in {birth.role for birth in origins}):
             self._say(f"{subject} could not be worked out, so it is called {show(content)}")
             self._loss(link.end.cell.owner, Aspect.DIM)
         elif node is None:
@@ -153,13 +153,17 @@ class _Writer:
             how = f"works it out from {listed(causes)}" if causes else "makes it so"
             self._say(f"{claim}: {node.title} {how}{aside}", node)
 
-    def _later_lessons(self, source: Source) -> None:
+    def _later_constraints(self, source: Source) -> None:
         before, after = written(source), source.peek()
         before = before.floor() if isinstance(before, Real) and before.is_whole else before
         if isinstance(before, Dim) and not isinstance(after, Real) and str(before) != str(after):
-            lessons = _lessons_behind(source.cell.owner.scope, before, after)
-            reasons = f", because {listed([lesson_text(lesson) for lesson in lessons])}" if lessons else ""
-            self._say(f"here {before} is {after}{reasons}", *(lesson.reason.node for lesson in lessons))
+            constraints = _constraints_behind(source.cell.owner.scope, before, after)
+            reasons = (
+                f", because {listed([constraint_text(constraint) for constraint in constraints])}"
+                if constraints
+                else ""
+            )
+            self._say(f"here {before} is {after}{reasons}", *(constraint.reason.node for constraint in constraints))
 
     def unknown(self, source: Source) -> None:
         variable = source.cell.owner

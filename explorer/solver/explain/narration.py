@@ -64,10 +64,10 @@ def silent(node: Node, known: Mapping[str, Fact], fault: str | None) -> str:
 
 def learned(entry: Entry, event: Learned) -> str:
     title, why = _title(entry.node), event.reason.text
-    if event.lessons is None:
+    if event.constraints is None:
         return f"{title} finds that no run gets to some of the nodes that it guards: {why}, which cannot be."
-    own = [lesson for lesson in event.lessons if lesson.reason is event.reason] or event.lessons
-    conditions = listed(list(dict.fromkeys(str(lesson.condition) for lesson in own)))
+    own = [constraint for constraint in event.constraints if constraint.reason is event.reason] or event.constraints
+    conditions = listed(list(dict.fromkeys(str(constraint.condition) for constraint in own)))
     if entry.node is None:
         opening = f"The solver takes {conditions} as true, since {why}"
     elif event.is_supposed:

@@ -7,10 +7,21 @@ import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from explorer.dims import AtMost, Condition, Contradiction, Dim, Equal, Knowledge, Lesson, Size, bounds, symbols_of
+from explorer.dims import (
+    AtMost,
+    Condition,
+    Constraint,
+    ConstraintStore,
+    Contradiction,
+    Dim,
+    Equal,
+    Size,
+    bounds,
+    symbols_of,
+)
 from explorer.graph import Network
 from explorer.solver.engine import declarations
-from explorer.solver.engine.scope import Demand
+from explorer.solver.engine.scope import Reason
 from explorer.solver.engine.solution import Solution
 from explorer.solver.explain.declared_outputs import mismatches
 from explorer.solver.facts import Fact
@@ -73,33 +84,33 @@ def _without_arithmetic(network: Network) -> dict[str, Fact]:
 
 def _left_open_by_user(solution: Solution, sizes: Mapping[str, Size]) -> dict[str, Size]:
     assumed = _without_empty_inputs(solution)
-    for lesson in solution.scope.knowledge.lessons:
-        if lesson.reason.node is None:
-            _learn(assumed, lesson.condition.map(solution.symbols.as_born))
+    for constraint in solution.scope.knowledge.constraints:
+        if constraint.reason.node is None:
+            _learn(assumed, constraint.condition.map(solution.symbols.widen))
     return {name: size for name, size in sizes.items() if _only_value(assumed, size) is None}
 
 
 def _pinned(solution: Solution, declared: Mapping[str, Fact], sizes: Mapping[str, Size]) -> list[PinnedSize]:
     """Learns the requirements one at a time, to find the one that leaves each size a single value."""
-    lessons = [each for each in solution.scope.knowledge.lessons if each.reason.node is not None]
-    lessons += [
-        Lesson(each.condition, Demand(each.node, each.reason))
+    constraints = [each for each in solution.scope.knowledge.constraints if each.reason.node is not None]
+    constraints += [
+        Constraint(each.condition, Reason(each.node, each.reason))
         for each in mismatches(solution, declared)
         if each.is_baked
     ]
     knowledge, found = _without_empty_inputs(solution), dict[str, PinnedSize]()
-    for lesson in lessons:
-        if lesson.condition.symbols <= solution.input_symbols.keys():
-            _learn(knowledge, lesson.condition.map(solution.symbols.as_born))
+    for constraint in constraints:
+        if constraint.condition.symbols <= solution.input_symbols.keys():
+            _learn(knowledge, constraint.condition.map(solution.symbols.widen))
             for name, size in sizes.items():
                 if name not in found and (value := _only_value(knowledge, size)) is not None:
-                    found[name] = PinnedSize(name, value, lesson.reason.node.name, lesson.reason.text)
+                    found[name] = PinnedSize(name, value, constraint.reason.node.name, constraint.reason.text)
     return list(found.values())
 
 
-def _without_empty_inputs(solution: Solution) -> Knowledge:
+def _without_empty_inputs(solution: Solution) -> ConstraintStore:
     """Knows only that each size of an input is at least 1, unless the solution shows that it must be 0."""
-    knowledge = Knowledge(solution.symbols.seniority)
+    knowledge = ConstraintStore(solution.symbols.seniority)
     names = symbols_of(*(size for fact in solution.inputs.values() for size in fact.shape or ()))
     for name, size in solution.input_symbols.items():
         if name in names and solution.scope.knowledge.decide(AtMost(1, size)) is not False:
@@ -107,7 +118,7 @@ def _without_empty_inputs(solution: Solution) -> Knowledge:
     return knowledge
 
 
-def _learn(knowledge: Knowledge, condition: Condition) -> bool:
+def _learn(knowledge: ConstraintStore, condition: Condition) -> bool:
     """Whether the condition can hold. If not, nothing is learned."""
     try:
         knowledge.learn(condition)
@@ -116,7 +127,7 @@ def _learn(knowledge: Knowledge, condition: Condition) -> bool:
     return True
 
 
-def _only_value(knowledge: Knowledge, size: Size) -> int | None:
+def _only_value(knowledge: ConstraintStore, size: Size) -> int | None:
     size = knowledge.simplify(size)
     if isinstance(size, int):
         return size

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from dataclasses import dataclass, field
 
-from explorer.dims import AtMost, Condition, Contradiction, Equal, Knowledge, Lesson
+from explorer.dims import AtMost, Condition, Constraint, ConstraintStore, Contradiction, Equal
 from explorer.solver.engine.solution import Solution
 
 
@@ -27,29 +27,29 @@ class Requirement:
 
 
 def requirements_of(solution: Solution) -> list[Requirement]:
-    lessons = [
-        lesson
-        for lesson in solution.scope.knowledge.lessons
-        if all(map(solution.symbols.is_input, lesson.condition.symbols))
+    constraints = [
+        constraint
+        for constraint in solution.scope.knowledge.constraints
+        if all(map(solution.symbols.is_input, constraint.condition.symbols))
     ]
 
-    def strength(numbered: tuple[int, Lesson]) -> tuple[int, int]:
+    def strength(numbered: tuple[int, Constraint]) -> tuple[int, int]:
         """Strong before weak, so that what follows from the rest drops out."""
-        place, lesson = numbered
-        condition = lesson.condition
-        if lesson.reason.node is None:
+        place, constraint = numbered
+        condition = constraint.condition
+        if constraint.reason.node is None:
             return 0, place
         if isinstance(condition, AtMost):
             return (2, -place) if len(condition.symbols) == 1 else (3, -place)
         return (1, place) if isinstance(condition, Equal) else (4, place)
 
-    said = Knowledge(solution.symbols.seniority)
+    said = ConstraintStore(solution.symbols.seniority)
     found = []
-    for _, lesson in sorted(enumerate(lessons), key=strength):
-        node = lesson.reason.node
-        condition = lesson.condition.map(solution.symbols.as_born).map(said.simplify)
+    for _, constraint in sorted(enumerate(constraints), key=strength):
+        node = constraint.reason.node
+        condition = constraint.condition.map(solution.symbols.widen).map(said.simplify)
         if node is not None and not said.decide(condition):
-            found.append((node.index, Requirement(condition, node.name, lesson.reason.text)))
+            found.append((node.index, Requirement(condition, node.name, constraint.reason.text)))
         with contextlib.suppress(Contradiction):
             said.learn(condition)
     return [requirement for _, requirement in sorted(found, key=lambda pair: pair[0])]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from explorer.analysis.compare.result import Account
+from explorer.analysis.compare.result import ComparisonResult
 from explorer.analysis.differences import difference
 from explorer.graph import Array, describe
 from explorer.views import palette
@@ -17,12 +17,12 @@ from explorer.views.markup import printable
 from explorer.views.tensors.canvases import NotebookFigure, new_figure, tidy, whole_ticks, write
 from explorer.views.tensors.cuts import Cut, choose
 from explorer.views.tensors.figures import draw
-from explorer.views.tensors.scales import Wish
+from explorer.views.tensors.scales import ScaleSpec
 from explorer.views.tensors.summary import Summary, as_real, glimpse, is_numeric
 from explorer.views.words import shorten
 
 
-def error_by_depth(account: Account) -> Figure:
+def error_by_depth(account: ComparisonResult) -> Figure:
     figure, axes = new_figure(headline(account))
     network, first = account.network, account.outcome.first
     values = [tally.worst for name, tally in account.outcome.tallies.items() if name not in account.constants]
@@ -107,6 +107,6 @@ def _plane(tensor: Array, index: tuple[int, ...] = ()) -> Cut:
     return replace(cut, index=index or cut.index)
 
 
-def _shared_scale(one: Cut, other: Cut) -> Wish:
+def _shared_scale(one: Cut, other: Cut) -> ScaleSpec:
     both = Summary(np.stack([as_real(one.part), as_real(other.part)]))
     return both.bounds if one.kind == "line" else both.usual

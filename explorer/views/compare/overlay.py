@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from explorer.analysis.compare.outcome import Tally
-from explorer.analysis.compare.result import Account
+from explorer.analysis.compare.result import ComparisonResult
 from explorer.views import palette
 from explorer.views.compare.phrases import COLUMNS, cells, headline
 from explorer.views.overlay import Colouring, Overlay, Row, Swatch
@@ -18,7 +18,7 @@ _LEGEND = (
 _UNMATCHED, _AGREES, _DIVERGES, _ADDS, _FIRST = range(len(_LEGEND))
 
 
-def overlay(account: Account) -> Overlay:
+def overlay(account: ComparisonResult) -> Overlay:
     network, tallies, first = account.network, account.outcome.tallies, account.outcome.first
     unmatched = {name: node for name in account.unmatched if (node := network.producer(name))}
     places = {node.name: _UNMATCHED for node in unmatched.values()}

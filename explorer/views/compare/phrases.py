@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from explorer.analysis.compare.outcome import ValueComparison
-from explorer.analysis.compare.result import Account
+from explorer.analysis.compare.result import ComparisonResult
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network
 from explorer.phrases import count
@@ -11,7 +11,7 @@ from explorer.phrases import count
 COLUMNS = ("value", "op", "absolute", "relative", "own", "cosine", "")
 
 
-def headline(account: Account) -> str:
+def headline(account: ComparisonResult) -> str:
     first, compared = account.outcome.first, len(account.outcome.tallies)
     if first is not None:
         return f"They part at {account.network.node(first.node).title}{in_iteration(first.iterations)}."

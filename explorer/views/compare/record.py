@@ -6,12 +6,12 @@ import dataclasses
 from typing import Any
 
 from explorer.analysis.compare.outcome import ValueComparison
-from explorer.analysis.compare.result import Account
+from explorer.analysis.compare.result import ComparisonResult
 from explorer.views.compare.phrases import headline
 from explorer.views.records import of_data
 
 
-def record(account: Account) -> dict[str, Any]:
+def record(account: ComparisonResult) -> dict[str, Any]:
     outcome = account.outcome
     return {
         "model": account.network.name,

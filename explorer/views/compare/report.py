@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from explorer.analysis.compare.outcome import ValueComparison
-from explorer.analysis.compare.result import Account
+from explorer.analysis.compare.result import ComparisonResult
 from explorer.analysis.compare.weights import WeightComparison
 from explorer.analysis.provenance import maker, upstream
 from explorer.graph import Network, Origin
@@ -18,7 +18,7 @@ from explorer.views.report import Report, Row, Section
 _MOST_KINDS = 6
 
 
-def report(account: Account, limit: int | None = 8) -> Report:
+def report(account: ComparisonResult, limit: int | None = 8) -> Report:
     network, tallies = account.network, account.outcome.tallies
     outputs = [tallies[name].worst for name in dict.fromkeys(network.graph.outputs) if name in tallies]
     outputs.sort(key=lambda each: each.agrees)
@@ -39,7 +39,7 @@ def report(account: Account, limit: int | None = 8) -> Report:
     return Report(f"{network.name} against {account.other_title}", headline(account), sections)
 
 
-def _first(account: Account) -> Iterator[str]:
+def _first(account: ComparisonResult) -> Iterator[str]:
     first = account.outcome.first
     if first is None:
         return
@@ -61,7 +61,7 @@ def _first(account: Account) -> Iterator[str]:
     yield from account.outcome.causes
 
 
-def _blame(account: Account, first: ValueComparison) -> Iterator[str]:
+def _blame(account: ComparisonResult, first: ValueComparison) -> Iterator[str]:
     network, source = account.network, account.outcome.source
     if first._is_own:
         unchecked = set(account.unmatched) - account.constants
@@ -87,7 +87,7 @@ def _table(heading: str, entries: Sequence[ValueComparison], network: Network, l
     return dataclasses.replace(section, rows=[COLUMNS, *section.rows] if entries else [])
 
 
-def _by_op(sources: Sequence[ValueComparison], account: Account) -> list[Row]:
+def _by_op(sources: Sequence[ValueComparison], account: ComparisonResult) -> list[Row]:
     groups = defaultdict(list)
     for each in sources:
         groups[account.recipes(each.name or "")].append(each.own or 0)
@@ -103,7 +103,7 @@ def _weight_row(weight: WeightComparison) -> Row:
     return weight.name, gap.mismatch or errors
 
 
-def _totals(account: Account) -> Iterator[Row]:
+def _totals(account: ComparisonResult) -> Iterator[Row]:
     tallies, diverging = account.outcome.tallies, account.diverging
     bases = Counter(tally.worst.matched_by for tally in tallies.values())
     yield "values compared", f"{len(tallies):,}", ", ".join(f"{n:,} by {basis}" for basis, n in bases.items())
@@ -124,7 +124,7 @@ def _totals(account: Account) -> Iterator[Row]:
         yield "weights compared", f"{len(account.weights):,} of {total:,}", found
 
 
-def _other_unmatched(account: Account, limit: int | None) -> Section:
+def _other_unmatched(account: ComparisonResult, limit: int | None) -> Section:
     section = _unmatched(account.other_title, account.other_unmatched, account.other_network, (), limit)
     rows = [(name, f"equals '{twin}'" if (twin := account.original_of(name)) else op) for name, op in section.rows]
     return dataclasses.replace(section, rows=rows)

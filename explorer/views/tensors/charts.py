@@ -11,7 +11,7 @@ import numpy as np
 from explorer.graph import Array
 from explorer.views.tensors.cuts import Cut
 from explorer.views.tensors.extremes import Extremes, blocks
-from explorer.views.tensors.scales import Scale, Wish
+from explorer.views.tensors.scales import Scale, ScaleSpec
 from explorer.views.tensors.summary import Summary, is_numeric, is_whole, written
 from explorer.views.words import element, shorten
 
@@ -28,7 +28,7 @@ class Line:
     scale: Scale
 
     @classmethod
-    def of(cls, cut: Cut, points: int, wish: Wish = None) -> Line:
+    def of(cls, cut: Cut, points: int, wish: ScaleSpec = None) -> Line:
         vector = np.atleast_1d(cut.part)
         block = blocks(vector.size, points)
         extremes = Extremes.of(vector, (block,))
@@ -47,7 +47,7 @@ class Histogram:
     scale: Scale
 
     @classmethod
-    def of(cls, summary: Summary, wish: Wish = None) -> Histogram:
+    def of(cls, summary: Summary, wish: ScaleSpec = None) -> Histogram:
         scale = Scale.of(summary, wish or "whole")
         edges = _edges(scale.low, scale.high, is_whole(summary.array))
         counts, below = np.zeros(len(edges) - 1, np.int64), 0

@@ -104,16 +104,18 @@ def check_kind(kind: str | None, known: Sequence[str]) -> None:
 
 
 def as_tensor(data: Any) -> Array:
-    cure = "Give one array; for a sequence or a map, one of its elements."
+    advice = "Give one array; for a sequence or a map, one of its elements."
     if np.ma.isMaskedArray(data) and np.ma.is_masked(data):
         raise InputError("A plot would show what this array masks. Give `array.filled(...)` instead.")
     try:
         tensor = _from_torch(data) if hasattr(data, "detach") else np.asarray(data)
     except (ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"Cannot plot this {type(data).__name__}, as it is not one array ({error}). {cure}") from None
+        raise InputError(
+            f"Cannot plot this {type(data).__name__}, as it is not one array ({error}). {advice}"
+        ) from None
     is_text = tensor.dtype.kind == "O" and all(isinstance(item, str | bytes) for item in tensor.flat)
     if (tensor.dtype.kind in "OMm" and not is_text) or tensor.dtype.type is np.void:
-        raise InputError(f"Cannot plot a {type(data).__name__} that holds neither numbers nor strings. {cure}")
+        raise InputError(f"Cannot plot a {type(data).__name__} that holds neither numbers nor strings. {advice}")
     return tensor
 
 

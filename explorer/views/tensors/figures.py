@@ -26,7 +26,7 @@ from explorer.views.tensors.charts import Histogram, Line, Page
 from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, as_tensor, check_kind, choose
 from explorer.views.tensors.plot_kinds import ROLES
 from explorer.views.tensors.raster_figures import draw_grid, draw_plane
-from explorer.views.tensors.scales import Wish, as_bounds
+from explorer.views.tensors.scales import ScaleSpec, as_bounds
 from explorer.views.tensors.summary import Summary, glimpse, in_words
 
 _POINTS = 2048
@@ -63,7 +63,7 @@ def figure_of_words(data: Any, title: str | None = None) -> Figure:
     return figure
 
 
-def figure_of(cut: Cut, wish: Wish = None, title: str | None = None, whole: Any = None) -> Figure:
+def figure_of(cut: Cut, wish: ScaleSpec = None, title: str | None = None, whole: Any = None) -> Figure:
     """`whole` is what the heading describes, if that is not the tensor: the map that it is a table of."""
     heading = _heading(cut.array if whole is None else whole, title)
     figure, axes = new_figure(heading, height=4.2 if cut.kind in _RASTERS else 3.4)
@@ -77,7 +77,7 @@ def figure_of(cut: Cut, wish: Wish = None, title: str | None = None, whole: Any 
     return figure
 
 
-def draw(axes: Axes, cut: Cut, wish: Wish = None) -> None:
+def draw(axes: Axes, cut: Cut, wish: ScaleSpec = None) -> None:
     _DRAWERS[cut.kind](axes, cut, wish)
     labels = [cut.label(axis) for axis in cut.axes]
     if cut.kind == "channels" and len(labels) == 3:
@@ -95,7 +95,7 @@ def _heading(data: Any, title: str | None) -> str:
     return f"{title}: {describe(data)}" if title else describe(data)
 
 
-def _line(axes: Axes, cut: Cut, wish: Wish) -> None:
+def _line(axes: Axes, cut: Cut, wish: ScaleSpec) -> None:
     line = Line.of(cut, _POINTS, wish)
     extremes, scale = line.extremes, line.scale
     unit = unit_for(scale.low, scale.high, *extremes.bounds)
@@ -118,7 +118,7 @@ def _line(axes: Axes, cut: Cut, wish: Wish) -> None:
     mark_specials(axes, places, extremes.nan, extremes.infinite)
 
 
-def _histogram(axes: Axes, cut: Cut, wish: Wish) -> None:
+def _histogram(axes: Axes, cut: Cut, wish: ScaleSpec) -> None:
     histogram = Histogram.of(cut.summary, wish)
     unit = unit_for(histogram.edges[0], histogram.edges[-1])
     counts, edges = histogram.counts, histogram.edges / unit
@@ -134,7 +134,7 @@ def _histogram(axes: Axes, cut: Cut, wish: Wish) -> None:
     axes.yaxis.set_major_locator(whole_ticks())
 
 
-def _table(axes: Axes, cut: Cut, _: Wish) -> None:
+def _table(axes: Axes, cut: Cut, _: ScaleSpec) -> None:
     page = Page.of(cut, _TABLE_CHARACTERS)
     for y, row in enumerate(page.texts):
         for x, text in enumerate(row):

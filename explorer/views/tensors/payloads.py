@@ -14,7 +14,7 @@ from explorer.views.tensors.charts import Histogram, Line, Page, in_full
 from explorer.views.tensors.cuts import Cut
 from explorer.views.tensors.extremes import Extremes, blocks
 from explorer.views.tensors.rasters import Raster
-from explorer.views.tensors.scales import RANGES, Scale, Wish
+from explorer.views.tensors.scales import RANGES, Scale, ScaleSpec
 from explorer.views.tensors.summary import Summary, digits_between, is_whole, statistics_in_words, written
 from explorer.views.tensors.values import MARKS
 from explorer.views.words import shorten
@@ -29,9 +29,9 @@ class Frames:
     def __init__(self, array: Array) -> None:
         self.summary = Summary(array)
         self._marks: dict[int, list[list[Any]]] = {}
-        self._histograms: dict[Wish, Histogram] = {}
+        self._histograms: dict[ScaleSpec, Histogram] = {}
 
-    def frame(self, cut: Cut, wish: Wish, width: int) -> dict[str, Any]:
+    def frame(self, cut: Cut, wish: ScaleSpec, width: int) -> dict[str, Any]:
         """For a plot that is `width` pixels wide."""
         array = cut.array
         drawing, scale = self._drawing(cut, wish, width)
@@ -59,7 +59,7 @@ class Frames:
             "drawing": drawing,
         }
 
-    def _drawing(self, cut: Cut, wish: Wish, width: int) -> tuple[dict[str, Any], Scale | None]:
+    def _drawing(self, cut: Cut, wish: ScaleSpec, width: int) -> tuple[dict[str, Any], Scale | None]:
         across, height = max(width - _GUTTER, 32), min(max(round(0.68 * width), 190), 400)
         match cut.kind:
             case "table":

@@ -15,7 +15,7 @@ from explorer.views.tensors.canvases import in_units, unit_for, whole_ticks
 from explorer.views.tensors.cuts import Cut
 from explorer.views.tensors.extremes import blocks
 from explorer.views.tensors.rasters import Raster
-from explorer.views.tensors.scales import Scale, Wish
+from explorer.views.tensors.scales import Scale, ScaleSpec
 
 
 def room(axes: Axes) -> tuple[int, int]:
@@ -23,7 +23,7 @@ def room(axes: Axes) -> tuple[int, int]:
     return int(0.8 * axes.bbox.height), int(0.85 * axes.bbox.width)
 
 
-def draw_plane(axes: Axes, cut: Cut, wish: Wish, blank: Array | None = None) -> None:
+def draw_plane(axes: Axes, cut: Cut, wish: ScaleSpec, blank: Array | None = None) -> None:
     """A heatmap or an image. `blank` is true for each cell that stands for no element."""
     raster = Raster.of(cut, *room(axes), wish)
     rows, columns = (range(1), range(1), *cut.spans)[-2:]
@@ -46,7 +46,7 @@ def draw_plane(axes: Axes, cut: Cut, wish: Wish, blank: Array | None = None) -> 
         axes.set_yticks([])
 
 
-def draw_grid(axes: Axes, cut: Cut, wish: Wish) -> None:
+def draw_grid(axes: Axes, cut: Cut, wish: ScaleSpec) -> None:
     raster = Raster.of(cut, *room(axes), wish)
     tiles, tall, wide = raster.cells.shape
     lines, across = blocks(tiles, raster.across), raster.across

@@ -10,7 +10,7 @@ import numpy as np
 from explorer.graph import Array
 from explorer.views.tensors.cuts import Cut
 from explorer.views.tensors.extremes import Extremes, blocks
-from explorer.views.tensors.scales import Scale, Wish
+from explorer.views.tensors.scales import Scale, ScaleSpec
 from explorer.views.tensors.summary import Summary, as_real
 
 _MOST_RINGS = 12
@@ -31,7 +31,7 @@ class Raster:
     """The cells of rare NaNs, infinities and outliers, which are too small to be noticed by their colour."""
 
     @classmethod
-    def of(cls, cut: Cut, height: int, width: int, wish: Wish = None) -> Raster:
+    def of(cls, cut: Cut, height: int, width: int, wish: ScaleSpec = None) -> Raster:
         """At most `height` × `width` cells, counting those between the tiles."""
         summary, part = cut.summary, cut.part
         part = part[(np.newaxis,) * (3 - part.ndim)]

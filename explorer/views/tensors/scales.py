@@ -12,7 +12,7 @@ from explorer.views.tensors.summary import Bounds, Summary
 RANGES = {"whole": "whole tensor", "usual": "without outliers", "shown": "what is shown"}
 """What a scale can span, with the words for it."""
 
-Wish: TypeAlias = str | Bounds | None
+ScaleSpec: TypeAlias = str | Bounds | None
 """One of RANGES, two numbers, or None for what suits the plot."""
 
 

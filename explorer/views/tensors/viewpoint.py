@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from explorer.views.tensors import plot_kinds
 from explorer.views.tensors.cuts import Cut, choose
-from explorer.views.tensors.scales import Wish
+from explorer.views.tensors.scales import ScaleSpec
 from explorer.views.tensors.summary import Summary
 
 
@@ -20,12 +20,12 @@ class Viewpoint:
     """By kind."""
     index: dict[int, int] = field(default_factory=dict)
     zoom: dict[int, range] = field(default_factory=dict)
-    wish: Wish = None
+    wish: ScaleSpec = None
     opening: tuple[int, ...] | None = None
     """Where the axes stand that have not been moved."""
 
     @classmethod
-    def of(cls, cut: Cut, wish: Wish) -> Viewpoint:
+    def of(cls, cut: Cut, wish: ScaleSpec) -> Viewpoint:
         zoom = dict(zip(cut.axes, cut.spans, strict=True))
         zoom = {axis: span for axis, span in zoom.items() if len(span) < cut.array.shape[axis]}
         return cls(cut.kind, {cut.kind: cut.axes}, dict(enumerate(cut.index)), zoom, wish)

@@ -140,7 +140,7 @@ def test_what_is_not_implemented_stops_a_run_but_is_no_conflict():
     operands = [normal(RANDOM, 1, 2, 4), normal(RANDOM, 4, 12)]
     proto, inputs = one_node("Attention", operands, num_heads=2, do_rotary=1, **MICROSOFT)
     model = explorer.load(proto)
-    assert not Solution(model.network).scope.clashes
+    assert not Solution(model.network).scope.violations
     with pytest.raises(explorer.ExplorerError, match="do_rotary=1 is not implemented"):
         model.run(inputs)
 

@@ -8,7 +8,7 @@ import pkgutil
 
 from explorer.formats.onnx.fallback import Fallback
 from explorer.formats.onnx.nodes import Entry, OnnxNode
-from explorer.graph import Control, Misfit
+from explorer.graph import Control, OperandError
 from explorer.ops.base.op import Op
 
 NEWEST_OPSET = 29
@@ -35,8 +35,8 @@ def find_op(node: OnnxNode) -> Op | Control | None:
         entry = None
     try:
         op = entry if entry is None or isinstance(entry, Op) else entry(node)
-    except Misfit:
+    except OperandError:
         raise
     except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise Misfit(f"its attributes make no sense ({type(error).__name__}: {error})") from None
+        raise OperandError(f"its attributes make no sense ({type(error).__name__}: {error})") from None
     return op or (None if node.schema is None else Fallback(node))

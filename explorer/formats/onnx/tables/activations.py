@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
-from explorer.graph import Misfit
+from explorer.graph import OperandError
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.nn import activations
 from explorer.ops.nn.softmax import Hardmax, LogSoftmax, Softmax
@@ -18,7 +18,7 @@ def choice(node: OnnxNode, name: str, options: Mapping[str, T], default: str | N
     """What a string attribute stands for."""
     word = node.get(name, default)
     if word not in options:
-        raise Misfit(f"its attribute '{name}' is {word!r}, but must be one of {', '.join(options)}")
+        raise OperandError(f"its attribute '{name}' is {word!r}, but must be one of {', '.join(options)}")
     return options[word]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
-from explorer.graph import Misfit
+from explorer.graph import OperandError
 from explorer.ops.nn.attention import Attention
 from explorer.ops.nn.attention_core import Stage
 from explorer.ops.nn.rotary import Rotary
@@ -14,13 +14,13 @@ _STAGES = dict(enumerate((Stage.SCALED, Stage.CAPPED, Stage.MASKED, Stage.NORMAL
 def _reach(node: OnnxNode, name: str) -> int | None:
     size = node.get(name, -1)
     if size < -1:
-        raise Misfit(f"its attribute '{name}' must be -1 or more, not {size}")
+        raise OperandError(f"its attribute '{name}' must be -1 or more, not {size}")
     return None if size == -1 else size
 
 
 def _attention(node: OnnxNode) -> Attention:
     if node.has_input(4) != node.has_input(5):
-        raise Misfit("it needs both past_key and past_value, or neither")
+        raise OperandError("it needs both past_key and past_value, or neither")
     return Attention(
         node.get("q_num_heads"),
         node.get("kv_num_heads"),

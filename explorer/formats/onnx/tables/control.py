@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
-from explorer.graph import Branch, Carried, Gathered, Last, Loop, Misfit, Sliced
+from explorer.graph import Branch, Carried, Gathered, Last, Loop, OperandError, Sliced
 
 
 def _check_body(node: OnnxNode, name: str, inputs: int, outputs: int) -> None:
     body = node[name]
     if not all(info.name for info in body.output):
-        raise Misfit(f"an output of its {name} has no name")
+        raise OperandError(f"an output of its {name} has no name")
     weights = {tensor.name for tensor in body.initializer}
     surplus = [info for info in body.input[inputs:] if info.name not in weights]
     if len(body.input) < inputs or surplus or len(body.output) != outputs:
-        raise Misfit(
+        raise OperandError(
             f"its {name} has {len(body.input)} inputs and {len(body.output)} outputs, "
             f"but the node's own call for {inputs} and {outputs}"
         )
@@ -46,13 +46,13 @@ def _scan(node: OnnxNode) -> Loop:
     carried = len(node.inputs) - first - scanned
     gathered = len(node.outputs) - carried
     if scanned < 1 or carried < 0 or gathered < 0:
-        raise Misfit(f"num_scan_inputs is {scanned}, which does not fit its inputs and outputs")
+        raise OperandError(f"num_scan_inputs is {scanned}, which does not fit its inputs and outputs")
     _check_body(node, "body", carried + scanned, len(node.outputs))
 
     def each(name: str, count: int) -> list[int]:
         values = node.get(name) or [0] * count
         if len(values) != count:
-            raise Misfit(f"its attribute '{name}' has {len(values)} entries where {count} are needed")
+            raise OperandError(f"its attribute '{name}' has {len(values)} entries where {count} are needed")
         return values
 
     reads = zip(

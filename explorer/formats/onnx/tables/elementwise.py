@@ -9,9 +9,9 @@ import numpy as np
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.indexing import one_of
-from explorer.graph import Misfit
+from explorer.graph import OperandError
 from explorer.graph.dtypes import DType
-from explorer.ops.base.composites import Preset
+from explorer.ops.base.composites import BoundOperands
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import in_float32
@@ -22,7 +22,7 @@ from explorer.ops.math.casting import BitCast, Cast
 def _binary(op: Op) -> Entry:
     def read(node: OnnxNode) -> Op:
         if node.get("broadcast") and node.get("axis") is not None:
-            raise Misfit(
+            raise OperandError(
                 "broadcasting along `axis`, from before opset 7, is not supported; "
                 "convert the model with onnx.version_converter"
             )
@@ -38,7 +38,7 @@ def _rounded_once(op: Elementwise) -> Elementwise:
 def _clip(node: OnnxNode) -> Op:
     if node.version >= 11:
         return arithmetic.CLIP
-    return Preset(
+    return BoundOperands(
         arithmetic.CLIP,
         tuple(None if node.get(end) is None else np.array(node[end], np.float32) for end in ("min", "max")),
     )
@@ -47,7 +47,7 @@ def _clip(node: OnnxNode) -> Op:
 def _target(node: OnnxNode) -> DType:
     dtype = node.dtype("to")
     if dtype is None:
-        raise Misfit("its attribute 'to' names no element type")
+        raise OperandError("its attribute 'to' names no element type")
     return dtype
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.indexing import one_of
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, INT64, STRING, is_float
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
@@ -28,7 +28,7 @@ def listed(node: OnnxNode, *names: str) -> Array:
             return value.ravel()
         if value:
             return np.array(value, next(dtype for word, dtype in _DTYPES.items() if word in name))
-    raise Misfit(f"it needs one of the attributes {', '.join(names)}")
+    raise OperandError(f"it needs one of the attributes {', '.join(names)}")
 
 
 def _binarizer(node: OnnxNode) -> Op:
@@ -69,7 +69,7 @@ def _label_encoder(node: OnnxNode) -> Op:
 def _feature_vectorizer(node: OnnxNode) -> Op:
     widths = node["inputdimensions"]
     if len(widths) != len(node.inputs) or min(widths) < 0:
-        raise Misfit(f"it needs a width for each of its {len(node.inputs)} inputs, but has {widths}")
+        raise OperandError(f"it needs a width for each of its {len(node.inputs)} inputs, but has {widths}")
     return features.JoinFeatures(widths)
 
 
@@ -88,7 +88,7 @@ def _tf_idf(node: OnnxNode) -> Op:
     places, mode = node["ngram_indexes"], one_of(node, "mode", "TF", "IDF", "TFIDF")
     weights = (mode != "TF" and node.get("weights")) or [1.0] * len(places)
     if min(len(places), len(weights)) < len(grams) or min(places) < 0:
-        raise Misfit(f"it needs an index from 0 up, and a weight if any, for each of its {len(grams)} n-grams")
+        raise OperandError(f"it needs an index from 0 up, and a weight if any, for each of its {len(grams)} n-grams")
     return CountNgrams(
         dict(zip(grams, zip(places, weights, strict=False), strict=False)),
         range(max(node["min_gram_length"], 1), min(node["max_gram_length"], len(starts)) + 1),

@@ -15,7 +15,7 @@ from explorer.ops.array.padding import Pad, Triangle
 from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND
 from explorer.ops.array.searching import Compress, NonMaxSuppression, NonZero, TopK, Unique
 from explorer.ops.array.shuffling import DepthToSpace, ReverseSequence, SpaceToDepth
-from explorer.ops.base.composites import Preset
+from explorer.ops.base.composites import BoundOperands
 from explorer.ops.base.op import Op, int64s
 
 
@@ -28,7 +28,9 @@ def _pad(node: OnnxNode) -> Op:
     pad = Pad(one_of(node, "mode", "constant", "reflect", "edge", "wrap"))
     if node.version >= 11:
         return pad
-    return Preset(pad, (int64s(node["pads" if node.version > 1 else "paddings"]), np.array(node["value"], np.float32)))
+    return BoundOperands(
+        pad, (int64s(node["pads" if node.version > 1 else "paddings"]), np.array(node["value"], np.float32))
+    )
 
 
 def _combination(node: OnnxNode) -> Combination:

@@ -11,7 +11,7 @@ from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.attention import rotary
 from explorer.formats.onnx.tables.matrices import gemm
 from explorer.formats.onnx.tables.windows import conv
-from explorer.graph import Misfit
+from explorer.graph import OperandError
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op
@@ -50,7 +50,7 @@ def checked(
     def read(node: OnnxNode) -> Op:
         for position in required:
             if not node.has_input(position):
-                raise Misfit(f"its input {position} cannot be left out")
+                raise OperandError(f"its input {position} cannot be left out")
         beyond = [f"its input '{name}'" for name in node.inputs[inputs:] if name]
         beyond += [f"its output '{name}'" for name in node.outputs[outputs:] if name]
         beyond += [f"{name}={node[name]!r}" for name, value in only if node.get(name, value) != value]
@@ -97,7 +97,7 @@ def _multi_head_attention(node: OnnxNode) -> Op:
 def _group_query_attention(node: OnnxNode) -> Op:
     rotates, window = bool(node.get("do_rotary")), node.get("local_window_size", -1)
     if rotates and not (node.has_input(7) and node.has_input(8)):
-        raise Misfit("do_rotary needs cos_cache and sin_cache")
+        raise OperandError("do_rotary needs cos_cache and sin_cache")
     return GroupQueryAttention(
         node["num_heads"],
         node["kv_num_heads"],

@@ -10,7 +10,7 @@ from explorer.formats.onnx.tables.microsoft import checked, multi_head
 from explorer.formats.onnx.tables.quantisation import dequantize, quantize
 from explorer.formats.onnx.tables.recurrent import settings
 from explorer.formats.onnx.tables.windows import window
-from explorer.graph import Misfit
+from explorer.graph import OperandError
 from explorer.ops.array.layout import Concat
 from explorer.ops.base.op import Op
 from explorer.ops.math import arithmetic
@@ -40,7 +40,9 @@ def _average_pool(node: OnnxNode) -> Op:
 
 def _concat(node: OnnxNode) -> Op:
     if len(node.inputs) < 5 or len(node.inputs) % 3 != 2 or not all(node.inputs):
-        raise Misfit("it needs the result's scale and zero point, then codes, a scale and a zero point for each part")
+        raise OperandError(
+            "it needs the result's scale and zero point, then codes, a scale and a zero point for each part"
+        )
     return fusions.concat_codes(Concat(node["axis"]))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
-from explorer.graph import Misfit
+from explorer.graph import OperandError
 from explorer.graph.dtypes import FLOAT32
 from explorer.ops.nn.normalisation import (
     BatchNorm,
@@ -20,7 +20,7 @@ def _batch_norm(node: OnnxNode) -> BatchNorm:
     gives_statistics = any(node.outputs[1:])
     trains = node["training_mode"] if node.version >= 14 else gives_statistics
     if gives_statistics and not trains:
-        raise Misfit("it gives statistics only in training mode")
+        raise OperandError("it gives statistics only in training mode")
     spatial = node.version < 7 or bool(node.get("spatial", 1))
     return BatchNorm(node["epsilon"], node["momentum"] if trains else None, spatial)
 

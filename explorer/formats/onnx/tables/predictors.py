@@ -11,7 +11,7 @@ from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.features import listed
 from explorer.formats.onnx.tables.indexing import one_of
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.ops.base.op import Op
 from explorer.ops.ml import predictors
 from explorer.ops.ml.predictors import Classifier, Linear, Link, Regressor, Scorer
@@ -68,7 +68,7 @@ def _linear_classifier(node: OnnxNode) -> Op:
     labels, link = _labels(node), _link(node)
     model = _linear(node, len(node.get("intercepts") or labels))
     if model.width != len(labels) and (model.width, len(labels)) != (1, 2):
-        raise Misfit(f"it has {model.width} sets of coefficients for {len(labels)} classes")
+        raise OperandError(f"it has {model.width} sets of coefficients for {len(labels)} classes")
     return Classifier(model, link, labels, complement=link is predictors.unchanged, threshold=0)
 
 
@@ -82,7 +82,7 @@ def _svm_classifier(node: OnnxNode) -> Op:
     if not sum(counts):
         return Classifier(_linear(node, len(labels), "rho"), _link(node), labels)
     if len(counts) != len(labels):
-        raise Misfit(f"it has support vectors for {len(counts)} classes, but {len(labels)} labels")
+        raise OperandError(f"it has support vectors for {len(counts)} classes, but {len(labels)} labels")
     weights = pairwise_weights(_numbers(node, "coefficients").reshape(len(counts) - 1, sum(counts)), counts)
     calibration = (_numbers(node, "prob_a"), _numbers(node, "prob_b")) if node.get("prob_a") else None
     model = OneAgainstOne(*_support(node, sum(counts)), weights, _numbers(node, "rho"), len(labels), calibration)

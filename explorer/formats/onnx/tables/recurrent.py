@@ -7,7 +7,7 @@ from typing import Any
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
-from explorer.graph import Misfit
+from explorer.graph import OperandError
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.nn import activations
 from explorer.ops.nn.recurrent import Direction, Gru, Lstm, Rnn
@@ -35,7 +35,7 @@ def _activations(node: OnnxNode, names: Iterable[str]) -> Iterator[Elementwise]:
     supplies = iter(node.get("activation_alpha", ())), iter(node.get("activation_beta", ()))
     for name in names:
         if name.lower() not in _ACTIVATIONS:
-            raise Misfit(f"there is no activation {name!r}")
+            raise OperandError(f"there is no activation {name!r}")
         make, defaults = _ACTIVATIONS[name.lower()]
         yield make(*map(next, supplies, defaults))
 
@@ -44,7 +44,7 @@ def settings(node: OnnxNode, *defaults: str) -> dict[str, Any]:
     ways, count = choice(node, "direction", _BACKWARDS), len(defaults)
     functions = [op.function for op in _activations(node, node.get("activations") or defaults * len(ways))]
     if len(functions) < count * len(ways):
-        raise Misfit(f"it has {len(functions)} activations, but needs {count * len(ways)}")
+        raise OperandError(f"it has {len(functions)} activations, but needs {count * len(ways)}")
     return {
         "directions": [Direction(way, functions[at * count : (at + 1) * count]) for at, way in enumerate(ways)],
         "hidden": node.get("hidden_size"),

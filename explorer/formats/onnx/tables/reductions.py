@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from explorer.formats.onnx.nodes import Entry, Table
 from explorer.formats.onnx.tables.shapes import with_attributes
-from explorer.ops.base.composites import Preset
+from explorer.ops.base.composites import BoundOperands
 from explorer.ops.base.op import int64s
 from explorer.ops.math import cumulative, reductions
 
@@ -36,7 +36,7 @@ TABLES: dict[str, Table] = {
         "ArgMin": _arg(largest=False),
         "CumProd": _cumulative(cumulative.cumulative_product),
         "CumSum": _cumulative(cumulative.cumulative_sum),
-        "LogCumSumExp": lambda node: Preset(cumulative.cumulative_log_sum_exp(), (int64s(node["axis"]),)),
+        "LogCumSumExp": lambda node: BoundOperands(cumulative.cumulative_log_sum_exp(), (int64s(node["axis"]),)),
         "ReduceL1": _reduce(reductions.reduce_l1),
         "ReduceL2": _reduce(reductions.reduce_l2),
         "ReduceLogSum": _reduce(reductions.reduce_log_sum),

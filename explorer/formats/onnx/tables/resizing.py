@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
-from explorer.ops.base.composites import Preset
+from explorer.ops.base.composites import BoundOperands
 from explorer.ops.base.op import Op
 from explorer.ops.nn import interpolation
 from explorer.ops.nn.interpolation import Filter, Nearest
@@ -45,7 +45,7 @@ def _rescale(node: OnnxNode) -> Op:
     if node.version >= 9:
         return op
     scales = node["scales"] if node.version >= 7 else [1, 1, node["height_scale"], node["width_scale"]]
-    return Preset(op, (np.array(scales, np.float32),))
+    return BoundOperands(op, (np.array(scales, np.float32),))
 
 
 def _resize(node: OnnxNode) -> Op:

@@ -6,7 +6,7 @@ import numpy as np
 
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
 from explorer.graph.dtypes import BOOL
-from explorer.ops.base.composites import Preset
+from explorer.ops.base.composites import BoundOperands
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.math.random import Bernoulli, Dropout, InactiveDropout, Multinomial, RandomNormal, RandomUniform
 
@@ -20,13 +20,15 @@ def _seed(node: OnnxNode) -> int | None:
 def _distribution(kind: type[RandomNormal | RandomUniform], *parameters: str, like: bool = False) -> Entry:
     def read(node: OnnxNode) -> Op:
         op = kind(_seed(node), node.dtype("dtype"), like, *(node[name] for name in parameters))
-        return op if like else Preset(op, (int64s(node["shape"]),))
+        return op if like else BoundOperands(op, (int64s(node["shape"]),))
 
     return read
 
 
 def _multinomial(node: OnnxNode) -> Op:
-    return Preset(Multinomial(_seed(node), node.dtype("dtype") or np.dtype(np.int32)), (int64s(node["sample_size"]),))
+    return BoundOperands(
+        Multinomial(_seed(node), node.dtype("dtype") or np.dtype(np.int32)), (int64s(node["sample_size"]),)
+    )
 
 
 def _dropout(node: OnnxNode) -> Op:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
-from explorer.graph import Misfit, Weight
+from explorer.graph import OperandError, Weight
 from explorer.ops.array.creation import Constant, Fill, Range, ShapeOf, SizeOf
 from explorer.ops.array.layout import Concat, Expand, Split, Tile, Transpose
 from explorer.ops.array.reshaping import Flatten, Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.slicing import Slice
-from explorer.ops.base.composites import Preset
+from explorer.ops.base.composites import BoundOperands
 from explorer.ops.base.op import Op, int64s
 
 _CONSTANT_DTYPES = {"float": np.float32, "int": np.int64, "string": object}
@@ -18,12 +18,12 @@ _CONSTANT_DTYPES = {"float": np.float32, "int": np.int64, "string": object}
 
 def with_attributes(op: Op, node: OnnxNode, until: int, *names: str) -> Op:
     """Before version `until`, these operands were integer attributes."""
-    return op if node.version >= until else Preset(op, tuple(int64s(node.get(name)) for name in names))
+    return op if node.version >= until else BoundOperands(op, tuple(int64s(node.get(name)) for name in names))
 
 
 def _constant(node: OnnxNode) -> Op:
     if len(node.attributes) != 1:
-        raise Misfit(f"it needs exactly one value, but has {len(node.attributes)}")
+        raise OperandError(f"it needs exactly one value, but has {len(node.attributes)}")
     ((name, value),) = node.attributes.items()
     if isinstance(value, Weight):
         return Constant(value)
@@ -33,7 +33,7 @@ def _constant(node: OnnxNode) -> Op:
 def _split(node: OnnxNode) -> Op:
     count = len(node.outputs)
     if node.get("num_outputs", count) != count:
-        raise Misfit(f"num_outputs is {node['num_outputs']}, but it has {count} outputs")
+        raise OperandError(f"num_outputs is {node['num_outputs']}, but it has {count} outputs")
     split = Split(node.get("axis", 0), count, uneven=node.version >= 18)
     return split if node.has_input(1) else with_attributes(split, node, 13, "split")
 
@@ -46,7 +46,7 @@ TABLES: dict[str, Table] = {
     "": {
         "Concat": lambda node: Concat(node.get("axis", 1)),
         "Constant": _constant,
-        "ConstantOfShape": lambda node: Preset(Fill(), (node.get("value", np.zeros(1, np.float32)),)),
+        "ConstantOfShape": lambda node: BoundOperands(Fill(), (node.get("value", np.zeros(1, np.float32)),)),
         "Expand": Expand(),
         "Flatten": lambda node: Flatten(node["axis"]),
         "Identity": Identity(),

@@ -7,7 +7,7 @@ import dataclasses
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.indexing import one_of
-from explorer.graph import Misfit
+from explorer.graph import OperandError
 from explorer.ops.nn import pooling
 from explorer.ops.nn.causal_convolution import CausalConv
 from explorer.ops.nn.convolution import Conv, ConvTranspose
@@ -18,7 +18,7 @@ from explorer.ops.nn.windows import Same, Window
 def window(node: OnnxNode) -> Window:
     pads = node.get("pads", [])
     if len(pads) % 2:
-        raise Misfit(f"it has {len(pads)} pads, but needs two for each axis")
+        raise OperandError(f"it has {len(pads)} pads, but needs two for each axis")
     explicit = tuple(zip(pads[: len(pads) // 2], pads[len(pads) // 2 :], strict=True))
     paddings: dict[str, tuple[tuple[int, int], ...] | Same] = {
         "NOTSET": explicit,

@@ -13,7 +13,7 @@ from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.saturation import saturating
 from explorer.formats.openvino.tensors import WIDENED, type_name
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, integer_range, is_float, is_integer
 from explorer.graph.operation import CannotRun
 from explorer.ops.array.broadcasting import Aligned
@@ -45,7 +45,7 @@ def _rounds_only_floats(op: Elementwise) -> Elementwise:
 def _broadcast(layer: Layer, op: Elementwise, target: int = 0) -> Op:
     axis = layer.integer("auto_broadcast.auto_broadcast_axis", -1)
     if axis < -1:
-        raise Misfit(f"it cannot broadcast from axis {axis}")
+        raise OperandError(f"it cannot broadcast from axis {axis}")
     aligned = Aligned(op, target, None if axis == -1 else axis)
     modes: dict[str, Op] = {"numpy": op, "none": SameShapes(op), "explicit": SameShapes(op), "pdpd": aligned}
     return layer.choice("auto_broadcast", modes, "numpy")
@@ -63,7 +63,7 @@ def _flooring_divide(a: Array, b: Array) -> Array:
     if not is_integer(a.dtype):
         return np.divide(a, b)
     if not b.all():
-        raise Misfit("it divides an integer by zero")
+        raise OperandError("it divides an integer by zero")
     return a // b
 
 
@@ -79,7 +79,7 @@ def _round_away(x: Array) -> Array:
 def _clamp(layer: Layer) -> Elementwise:
     low, high = layer.real("min"), layer.real("max")
     if not low <= high:
-        raise Misfit(f"its min, {low:g}, is above its max, {high:g}")
+        raise OperandError(f"its min, {low:g}, is above its max, {high:g}")
 
     def clamp_floats(x: Array, out: Array | None = None) -> Array:
         y = x.clip(low, high, out)
@@ -106,7 +106,7 @@ def _convert(layer: Layer) -> Op:
 def _fake_quantize(layer: Layer) -> Op:
     steps = layer.integer("levels") - 1
     if steps < 1:
-        raise Misfit(f"it needs at least 2 levels, not {steps + 1}")
+        raise OperandError(f"it needs at least 2 levels, not {steps + 1}")
 
     def quantize(*operands: Array) -> Array:
         x, low, high, new_low, new_high = map(widened, operands)

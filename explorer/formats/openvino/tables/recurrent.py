@@ -8,7 +8,7 @@ from typing import Any
 
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.graph.operation import CannotRun
 from explorer.ops.array.layout import Concat, Split, Transpose
 from explorer.ops.array.padding import Pad
@@ -29,7 +29,7 @@ def _recurrent(layer: Layer, kind: type[Recurrent], backwards: list[bool]) -> Re
     usual = _USUAL_ACTIVATIONS[kind]
     names = layer.words("activations", usual)[: len(usual)]
     if len(names) < len(usual) or not _ACTIVATIONS.keys() >= set(names):
-        raise Misfit(f"it needs {len(usual)} activations from {', '.join(_ACTIVATIONS)}, but has {names}")
+        raise OperandError(f"it needs {len(usual)} activations from {', '.join(_ACTIVATIONS)}, but has {names}")
     directions = [Direction(way, [_ACTIVATIONS[name].function for name in names]) for way in backwards]
     op = kind(directions, layer.integer("hidden_size"), batch_first=True, clip=layer.real("clip", 0) or None)
     if isinstance(op, Gru):

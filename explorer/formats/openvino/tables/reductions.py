@@ -14,7 +14,7 @@ from explorer.formats.openvino.saturation import saturating
 from explorer.graph import Array, Category
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.adapters import Checked, Configured
-from explorer.ops.base.composites import FusedInFloat32, Preset
+from explorer.ops.base.composites import BoundOperands, FusedInFloat32
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op, int64s, ints
 from explorer.ops.base.unsupported import Unimplemented
@@ -36,7 +36,7 @@ def _reduce(family: Callable[..., Reduce], data: str = "data:N", description: st
 
 def _cumulative_sum(layer: Layer) -> Op:
     op = cumulative_sum(layer.flag("exclusive", False), layer.flag("reverse", False))
-    return op if len(layer.inputs) == 2 else Preset(op, (int64s(0),))
+    return op if len(layer.inputs) == 2 else BoundOperands(op, (int64s(0),))
 
 
 def _batch_norm(layer: Layer) -> Op:

@@ -6,7 +6,7 @@ from typing import Any
 
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, is_integer
 from explorer.ops.array.broadcasting import BroadcastTo
 from explorer.ops.array.creation import Range, ShapeOf
@@ -19,7 +19,7 @@ from explorer.ops.array.shuffling import DepthToSpace, SpaceToDepth
 from explorer.ops.array.slicing import Slice
 from explorer.ops.array.space_to_batch import BatchToSpace, SpaceToBatch
 from explorer.ops.base.adapters import Checked, Configured, Rearranged
-from explorer.ops.base.composites import Fused, Preset
+from explorer.ops.base.composites import BoundOperands, Fused
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.base.wrappers import Reordered, with_axis
@@ -42,7 +42,9 @@ def _reshape(layer: Layer) -> Op:
 
 def _part_count(layer: Layer) -> int:
     if layer.integer("num_splits") != len(layer.outputs):
-        raise Misfit(f"it has {len(layer.outputs)} outputs, but its 'num_splits' is {layer.integer('num_splits')}")
+        raise OperandError(
+            f"it has {len(layer.outputs)} outputs, but its 'num_splits' is {layer.integer('num_splits')}"
+        )
     return len(layer.outputs)
 
 
@@ -57,7 +59,7 @@ def _squeeze(layer: Layer) -> Op:
 
     def along(axes: list[int]) -> Op:
         removed = [axis for axis in axes if axis not in kept]
-        return Identity() if axes and not removed else Preset(Squeeze(), (int64s(removed),))
+        return Identity() if axes and not removed else BoundOperands(Squeeze(), (int64s(removed),))
 
     return Configured(along, 1)
 
@@ -115,7 +117,7 @@ def _blocks(kind: type[DepthToSpace | SpaceToDepth]) -> Form:
 
 def _batching(op: Op, margins: str) -> Form:
     """Its operands have an entry for the batch axis too, and the two ends of the margins apart."""
-    spatial = Preset(Slice(), (int64s([1]), int64s([2**63 - 1])))
+    spatial = BoundOperands(Slice(), (int64s([1]), int64s([2**63 - 1])))
 
     def body(do: Any, x: Any, blocks: Any, *ends: Any) -> Any:
         columns = (do(Unsqueeze(), do(spatial, do(Cast(INT64), end)), int64s([1])) for end in ends)
@@ -123,7 +125,7 @@ def _batching(op: Op, margins: str) -> Form:
 
     def check(x: Array, *settings: Array) -> None:
         if any(each.shape != (x.ndim,) for each in settings) or [each[0] for each in settings] != [1, 0, 0]:
-            raise Misfit("its blocks and margins need an entry for each axis, which for the batch is 1 and 0")
+            raise OperandError("its blocks and margins need an entry for each axis, which for the batch is 1 and 0")
 
     fused = Checked(Rearranged(body, op.summary, op.category), check)
     return Form(f"data block_shape:I {margins}_begin:I {margins}_end:I", fused)

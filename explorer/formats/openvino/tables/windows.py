@@ -8,7 +8,7 @@ from typing import Any
 
 from explorer.formats.openvino.forms import Form, Table
 from explorer.formats.openvino.layers import Layer
-from explorer.graph import Misfit
+from explorer.graph import OperandError
 from explorer.ops.base.adapters import Sized
 from explorer.ops.base.op import Op
 from explorer.ops.nn.adaptive_pooling import AdaptiveAveragePool, AdaptiveMaxPool, IndexedMaxPool
@@ -25,7 +25,7 @@ def _window(layer: Layer) -> Window:
     if padding is None:
         before, after = layer.integers("pads_begin", []), layer.integers("pads_end", [])
         if len(before) != len(after):
-            raise Misfit(f"it has {len(before)} pads_begin and {len(after)} pads_end, but needs as many of each")
+            raise OperandError(f"it has {len(before)} pads_begin and {len(after)} pads_end, but needs as many of each")
         padding = tuple(zip(before, after, strict=True))
     return Window(layer.integers("strides"), layer.integers("dilations", []), padding)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode
 from explorer.formats.tensorflow.tensors import Function
-from explorer.graph import Branch, Call, Carried, Case, Gate, Invariant, Last, Misfit, While
+from explorer.graph import Branch, Call, Carried, Case, Gate, Invariant, Last, OperandError, While
 from explorer.ops.array.formatting import Format
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused
@@ -24,7 +24,7 @@ def functions_of(node: TfNode) -> list[tuple[str, Function]]:
     else:
         found = [(role, node[attribute]) for role, attribute in named.items()]
     if not found or not all(isinstance(function, Function) for _, function in found):
-        raise Misfit("its attributes do not name the functions that it runs")
+        raise OperandError("its attributes do not name the functions that it runs")
     return [(role or function.name, function) for role, function in found]
 
 

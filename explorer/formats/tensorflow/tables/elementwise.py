@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
-from explorer.graph import Array, Misfit
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, STRING, is_float, is_integer
 from explorer.ops.array import strings
 from explorer.ops.base.adapters import Checked
@@ -35,12 +35,12 @@ def _equality(op: Elementwise, otherwise: bool) -> Callable[[TfNode], Op]:
 
 def _check_exponent(base: Array, exponent: Array) -> None:
     if is_integer(exponent.dtype) and (exponent < 0).any():
-        raise Misfit("an integer cannot be raised to a negative power")
+        raise OperandError("an integer cannot be raised to a negative power")
 
 
 def _check_limits(x: Array, *limits: Array) -> None:
     if any(limit.shape not in ((), x.shape) for limit in limits):
-        raise Misfit("each limit must be a scalar, or have the shape of its input")
+        raise OperandError("each limit must be a scalar, or have the shape of its input")
 
 
 def _unless_nan(limit: Array, instead: float) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
 from explorer.formats.tensorflow.tables.reductions import only
 from explorer.formats.tensorflow.tables.shapes import stacking
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64
 from explorer.ops.array.creation import Fill, Range, ShapeOf, SizeOf
 from explorer.ops.array.diagonals import Diagonal, FromDiagonal, SetDiagonal
@@ -37,7 +37,7 @@ _LAST, _END = np.array([-1]), np.array([2**63 - 1])
 def _unsigned(op: Op, at: int = 1) -> Op:
     def check(*operands: Array) -> None:
         if operands[at].size and operands[at].min() < 0:
-            raise Misfit(f"index {operands[at].min()} is negative")
+            raise OperandError(f"index {operands[at].min()} is negative")
 
     return Checked(op, check)
 
@@ -78,7 +78,7 @@ def scattering_rows(combine: Combination | str) -> Op:
 
     def check(x: Array, indices: Array, updates: Array) -> None:
         if updates.shape not in ((), indices.shape + x.shape[1:]):
-            raise Misfit(f"its updates must be a scalar, or have the shape {list(indices.shape + x.shape[1:])}")
+            raise OperandError(f"its updates must be a scalar, or have the shape {list(indices.shape + x.shape[1:])}")
 
     copied = (0, 2) if combine == "none" else ()
     return Checked(Rearranged(body, "It changes the rows at the given indices.", Category.INDEX, copied), check)
@@ -117,7 +117,7 @@ def _sorted_segment_sum(node: TfNode) -> Op:
 
     def check(x: Array, segments: Array) -> None:
         if segments.ndim != 1 or (np.diff(segments, prepend=0) < 0).any():
-            raise Misfit("its segments must be a sorted vector, with none negative")
+            raise OperandError("its segments must be a sorted vector, with none negative")
 
     return Checked(Fused(body, add.summary, add.category), check)
 
@@ -146,7 +146,7 @@ def _inverse_permutation(do: Any, order: Any) -> Any:
 
 def _check_permutation(order: Array) -> None:
     if order.ndim != 1 or sorted(order.tolist()) != list(range(order.size)):
-        raise Misfit("its input must hold each of its own positions once")
+        raise OperandError("its input must hold each of its own positions once")
 
 
 def _subscript(node: TfNode) -> Subscript:

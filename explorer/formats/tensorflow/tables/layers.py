@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
-from explorer.graph import Array, Category, Misfit
+from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, INT64
 from explorer.ops.array.creation import SizeOf
 from explorer.ops.array.indexing import GatherElements
@@ -55,7 +55,7 @@ class _Layout:
 
     def spatial(self, name: str, values: Sequence[Any], neutral: Any = 1) -> list[Any]:
         if len(values) != self.rank:
-            raise Misfit(f"its attribute '{name}' speaks of {len(values)} axes, not of {self.rank}")
+            raise OperandError(f"its attribute '{name}' speaks of {len(values)} axes, not of {self.rank}")
         batch, channels, *spatial = (values[axis] for axis in self.inward.perm or ())
         if (batch, channels) != (neutral, neutral):
             raise Unsupported(f"'{name}' along the batch or the channels")
@@ -87,7 +87,7 @@ def _depthwise(node: TfNode) -> Op:
 
     def check(x: Array, w: Array) -> None:
         if x.ndim == w.ndim == 4 and x.shape[axis] != w.shape[2]:
-            raise Misfit(f"its input has {x.shape[axis]} channels, but its weights are for {w.shape[2]}")
+            raise OperandError(f"its input has {x.shape[axis]} channels, but its weights are for {w.shape[2]}")
 
     description = "Slides filters over each channel on its own."
     return Checked(Fused(lambda do, x, w: do(conv, x, do(Reshape(), w, one_each)), description), check)
@@ -172,7 +172,7 @@ def _batch_matmul(node: TfNode) -> Op:
 
     def check(a: Array, b: Array) -> None:
         if min(a.ndim, b.ndim) < 2 or (node.op_type == "BatchMatMul" and a.shape[:-2] != b.shape[:-2]):
-            raise Misfit("its operands must be stacks of matrices that match")
+            raise OperandError("its operands must be stacks of matrices that match")
 
     product = Fused(
         lambda do, a, b: do(MatMul(), operand(do, a, adjoint[0]), operand(do, b, adjoint[1])), MatMul().summary
@@ -184,7 +184,7 @@ def _places(node: TfNode) -> Callable[[Array, interpolation.Stretch], Array]:
     """In float32 and in this order, since a rounding error can decide which neighbour is nearest."""
     corners, centres = node.get("align_corners", False), node.get("half_pixel_centers", False)
     if corners and centres:
-        raise Misfit("it cannot both align the corners and use the pixels' centres")
+        raise OperandError("it cannot both align the corners and use the pixels' centres")
     shift = np.float32(0.5 * (centres and node.op_type != "ResizeNearestNeighbor"))
 
     def places(at: Array, axis: interpolation.Stretch) -> Array:
@@ -209,7 +209,7 @@ def _resize(node: TfNode) -> Op:
 
     def check(x: Array, sizes: Array) -> None:
         if x.ndim != 4 or (sizes < 1).any():
-            raise Misfit("it needs [batch, height, width, channels], and sizes of at least 1")
+            raise OperandError("it needs [batch, height, width, channels], and sizes of at least 1")
 
     def body(do: Any, x: Any, sizes: Any) -> Any:
         return do(resize, x if sampler is nearest else do(cast, x), None, None, do(Cast(INT64), sizes))
@@ -235,7 +235,7 @@ def _sparse_cross_entropy(node: TfNode) -> Op:
 
     def check(logits: Array, labels: Array) -> None:
         if logits.ndim != 2 or labels.shape != logits.shape[:1] or (labels < 0).any():
-            raise Misfit("it needs [batch, classes], and for each row one label that is not negative")
+            raise OperandError("it needs [batch, classes], and for each row one label that is not negative")
 
     return Checked(Fused(body, "Each row's cross-entropy against its class, and the gradient of that."), check)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode
-from explorer.graph import Category, Misfit
+from explorer.graph import Category, OperandError
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, is_float
 from explorer.ops.array.indexing import Gather
 from explorer.ops.array.layout import Transpose
@@ -26,7 +26,7 @@ from explorer.ops.math.casting import Cast
 def only(numbers: list[int]) -> int:
     """The axis that an operand holds."""
     if len(numbers) != 1:
-        raise Misfit(f"it needs one axis, but is given {numbers}")
+        raise OperandError(f"it needs one axis, but is given {numbers}")
     return numbers[0]
 
 
@@ -76,7 +76,7 @@ def _unique(node: TfNode) -> Op:
 def _bucketize(node: TfNode) -> Op:
     edges = np.array(node.get("boundaries", []), FLOAT32)
     if (np.diff(edges) < 0).any():
-        raise Misfit("its boundaries must be sorted")
+        raise OperandError("its boundaries must be sorted")
     description = "For each element, how many of the boundaries it has reached."
     return Elementwise(lambda x: edges.searchsorted(x, "right").astype(INT32), description, Category.INDEX, INT32)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
 from explorer.formats.tensorflow.tables.reductions import only
-from explorer.graph import Array, Category, Misfit, Weight
+from explorer.graph import Array, Category, OperandError, Weight
 from explorer.graph.dtypes import FLOAT32, INT32, INT64
 from explorer.ops.array.creation import Constant, Fill, LinSpace, Range, ShapeOf, SizeOf
 from explorer.ops.array.indexing import Gather
@@ -21,7 +21,7 @@ from explorer.ops.array.slicing import Slice
 from explorer.ops.array.space_to_batch import BatchToSpace, SpaceToBatch
 from explorer.ops.base.adapters import Checked, Configured, Rearranged
 from explorer.ops.base.checks import check_shape
-from explorer.ops.base.composites import Fused, Preset
+from explorer.ops.base.composites import BoundOperands, Fused
 from explorer.ops.base.op import Op, ints
 from explorer.ops.math import arithmetic, logic
 from explorer.ops.math.alignment import BroadcastAxes
@@ -34,7 +34,7 @@ def _constant(node: TfNode) -> Op:
     if isinstance(node["value"], str):
         raise Unsupported(f"a constant of the type {node['value']}")
     if not isinstance(node["value"], Weight):
-        raise Misfit("its attribute 'value' must be a tensor")
+        raise OperandError("its attribute 'value' must be a tensor")
     return Constant(node["value"])
 
 
@@ -52,7 +52,7 @@ def _shapes(node: TfNode) -> Op:
 
 
 def stacking(axis: int) -> Op:
-    widen, join = Preset(Unsqueeze(), (np.array([axis]),)), Concat(axis)
+    widen, join = BoundOperands(Unsqueeze(), (np.array([axis]),)), Concat(axis)
     return Rearranged(
         lambda do, *parts: do(join, *(do(widen, part) for part in parts)),
         "Joins tensors along a new axis.",
@@ -62,7 +62,7 @@ def stacking(axis: int) -> Op:
 
 def _unstacking(node: TfNode) -> Op:
     axis, count = node.get("axis", 0), node["num"]
-    split, narrow = Split(axis, count), Preset(Squeeze(), (np.array([axis]),))
+    split, narrow = Split(axis, count), BoundOperands(Squeeze(), (np.array([axis]),))
 
     def body(do: Any, x: Any) -> Any:
         parts = do(split, x, outputs=count) if count > 1 else (x,) * count
@@ -103,7 +103,7 @@ def _broadcast_shape(do: Any, one: Any, other: Any) -> Any:
 
 def _reversal(axes: list[int]) -> Op:
     back = np.full(len(axes), -1)
-    reverse = Preset(Slice(), (back, np.full(len(axes), -(2**63) + 1), np.array(axes, INT64), back))
+    reverse = BoundOperands(Slice(), (back, np.full(len(axes), -(2**63) + 1), np.array(axes, INT64), back))
     return Rearranged(lambda do, x: do(reverse, x), "Reverses the order of the elements along some axes.")
 
 
@@ -113,9 +113,9 @@ def _padding(mode: PadMode) -> Op:
     def check(x: Array, pads: Array, *value: Array) -> None:
         check_shape("paddings", pads, [x.ndim, 2])
         if (pads < 0).any():
-            raise Misfit("its paddings cannot be negative")
+            raise OperandError("its paddings cannot be negative")
         if most is not None and (pads > np.maximum(np.array(x.shape)[:, None] + most, 0)).any():
-            raise Misfit(f"its paddings {pads.tolist()} reach further than there is to mirror")
+            raise OperandError(f"its paddings {pads.tolist()} reach further than there is to mirror")
 
     padded = Rearranged(
         lambda do, x, pads, *value: do(pad, x, do(Transpose(), pads), *value),
@@ -127,12 +127,12 @@ def _padding(mode: PadMode) -> Op:
 
 def _check_range(start: Array, limit: Array, delta: Array) -> None:
     if (start > limit and delta > 0) or (start < limit and delta < 0):
-        raise Misfit(f"steps of {delta} do not lead from {start} to {limit}")
+        raise OperandError(f"steps of {delta} do not lead from {start} to {limit}")
 
 
 def _check_target(x: Array, shape: Array) -> None:
     if np.broadcast_shapes(x.shape, ints(shape)) != tuple(ints(shape)):
-        raise Misfit(f"the shape {list(x.shape)} does not broadcast to {ints(shape)}")
+        raise OperandError(f"the shape {list(x.shape)} does not broadcast to {ints(shape)}")
 
 
 def _seed(node: TfNode) -> int | None:
@@ -186,7 +186,7 @@ TABLE: Table = {
         "int32 T -> T*num_split", lambda node: Configured(lambda axes: Split(only(axes), node["num_split"]), at=0)
     ),
     "SplitV": Form("T Tlen int32 -> T*num_split", _split_by_sizes),
-    "Squeeze": Form("T -> T", lambda node: Preset(Squeeze(), (np.array(node.get("squeeze_dims", []), INT64),))),
+    "Squeeze": Form("T -> T", lambda node: BoundOperands(Squeeze(), (np.array(node.get("squeeze_dims", []), INT64),))),
     "Tile": Form("T Tmultiples -> T", Tile()),
     "Transpose": Form("T Tperm -> T", Configured(Transpose)),
     "TruncatedNormal": _random(TruncatedNormal),
