@@ -6,13 +6,18 @@ channels:
 dependencies:
   - python>=3.11
   - anywidget>=0.9
+  - huggingface_hub>=1
   - ipywidgets>=8.1
   - jupyterlab>=4.2
+  - markupsafe>=3
   - matplotlib-base>=3.9
   - numpy>=2.3
   - pillow>=10
   - pygraphviz>=2
+  - pysoundfile>=0.13
   - python-graphviz>=0.20
+  - tokenizers>=0.22
+  - tqdm>=4.67
   - pip
   - pip:
       - --editable .  # with onnx and ml_dtypes, whose newest releases reach PyPI first

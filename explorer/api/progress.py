@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -37,13 +35,12 @@ def whereabouts(machine: Machine) -> str:
 
 
 class Progress:
-    """One line, on a terminal or in a notebook. It shows only inside a `with` block, and is wiped at the end."""
+    """A status line for long runs, on a terminal or in a notebook. It is shown only inside a `with` block."""
 
     def __init__(self) -> None:
         self._depth = 0
         self._due = 0.0
-        self._width = 0
-        self._output: Any = None
+        self._bar: Any = None
 
     def __enter__(self) -> Progress:
         self._depth += 1
@@ -53,40 +50,22 @@ class Progress:
 
     def __exit__(self, *exception: object) -> None:
         self._depth -= 1
-        if self._depth == 0 and self._width:
-            self._write("")
-            self._width, self._output = 0, None
+        if self._depth == 0 and self._bar is not None:
+            self._bar.close()
+            self._bar = None
 
     def __call__(self, machine: Machine) -> None:
         if listener := _listener.get():
             listener(machine)
-        elif self._depth and time.monotonic() >= self._due:
+        elif self._depth and time.monotonic() >= self._due and sys.stderr is not None:
             self._due = time.monotonic() + _REFRESH_SECONDS
-            self._write("".join(filter(str.isprintable, f"Running {whereabouts(machine)}"))[:110])
+            self._show("".join(filter(str.isprintable, f"Running {whereabouts(machine)}"))[:110])
 
-    def _write(self, line: str) -> None:
-        self._width = max(self._width, len(line))
-        if "ipykernel" not in type(sys.stderr).__module__:
-            _draw_on_terminal(f"{line:{self._width}}", is_last=not line)
-            return
-        # In a notebook, stderr would leave an empty red box behind.
-        is_new, self._output = (
-            self._output is None,
-            self._output or importlib.import_module("IPython.display").DisplayHandle(),
-        )
-        (self._output.display if is_new else self._output.update)({"text/plain": line}, raw=True)
+    def _show(self, line: str) -> None:
+        if self._bar is None:
+            from tqdm.auto import tqdm  # a short run needs neither the import nor a notebook widget
 
-
-def _draw_on_terminal(line: str, *, is_last: bool) -> None:
-    """A log or a pipe gets nothing, and a terminal that has gone away does not stop the run."""
-    with contextlib.suppress(OSError, ValueError):
-        if sys.stderr is not None and sys.stderr.isatty():
-            columns = _columns() - 1  # a line that wraps cannot be drawn over
-            print(f"\r{line[:columns]}", end="\r" if is_last else "", file=sys.stderr, flush=True)
-
-
-def _columns() -> int:
-    try:
-        return os.get_terminal_size(sys.stderr.fileno()).columns or 80
-    except (OSError, AttributeError):
-        return 80
+            # With disable=None, nothing is written to a log or a pipe.
+            self._bar = tqdm(desc=line, bar_format="{desc}", leave=False, disable=None)
+        else:
+            self._bar.set_description_str(line)
