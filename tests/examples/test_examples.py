@@ -23,7 +23,7 @@ def test_an_onnx_example_agrees_with_onnxruntime(name):
     assert_facts_hold(model, inputs)
 
 
-@pytest.mark.parametrize(("name", "cure"), [("oscilator", "Did you mean 'oscillator'"), ("../zzz", "gallery")])
+@pytest.mark.parametrize(("name", "advice"), [("oscilator", "Did you mean 'oscillator'"), ("../zzz", "gallery")])
 def test_an_unknown_example_is_refused(name, advice):
     with pytest.raises(explorer.ExplorerError, match=advice):
         explorer.examples.load(name)

@@ -94,7 +94,7 @@ def test_interrupting_the_kernel_during_a_look_ahead_cancels_it(monkeypatch):
         raise KeyboardInterrupt
 
     view = explore(loops.doubling())
-    monkeypatch.setattr("explorer.debugger.ranges.Course.extents", interrupt)
+    monkeypatch.setattr("explorer.debugger.ranges.RangeSeries.extents", interrupt)
     with pytest.raises(KeyboardInterrupt):
         view.debugger.goto("double", 2)
     view._worker.wait()
