@@ -8,7 +8,26 @@ from typing import Any
 
 
 class ExplorerError(Exception):
-    """Base of every error that bad input can cause."""
+    """The base class of every error that bad input can cause.
+
+    Attributes:
+        message: What went wrong.
+        advice: What to do about it, if the message does not say so itself.
+        details: Further lines, such as the operands of a node that failed.
+
+    >>> try:
+    ...     explorer.load("")
+    ... except explorer.ExplorerError as error:
+    ...     print(type(error).__name__)
+    ModelError
+    """
+
+    def __init__(self, message: str, *, advice: str = "", details: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.message, self.advice, self.details = message, advice, list(details)
+
+    def __str__(self) -> str:
+        return "\n".join([f"{self.message} {self.advice}" if self.advice else self.message, *self.details])
 
     def _render_traceback_(self) -> list[str]:
         # IPython prints this in place of our stack, which says nothing about the user's model.
@@ -28,10 +47,12 @@ class InputError(ExplorerError):
 
 
 class NoSamplesError(InputError):
-    """Inputs cannot be made up. `inputs` are those that could be; if `is_complete`, a run starts on them, and fails."""
+    """No valid sample inputs were found. `inputs` are the best attempt; if `is_complete`, a run can start on them."""
 
-    def __init__(self, message: str, inputs: dict[str, Any] | None = None, is_complete: bool = False) -> None:
-        super().__init__(message)
+    def __init__(
+        self, message: str, inputs: dict[str, Any] | None = None, is_complete: bool = False, details: Iterable[str] = ()
+    ) -> None:
+        super().__init__(message, details=details)
         self.inputs = inputs or {}
         self.is_complete = is_complete
 
@@ -39,22 +60,33 @@ class NoSamplesError(InputError):
 class UnknownNameError(ExplorerError, KeyError):
     """A name stands for no node or value, or for several."""
 
-    __str__ = ExplorerError.__str__  # KeyError would wrap the message in quotes
-
 
 class NodeError(ExplorerError):
     """A node could not run."""
 
     def __init__(
-        self, message: str, node: str = "", iterations: tuple[int, ...] = (), *, is_model_fault: bool = True
+        self,
+        message: str,
+        node: str = "",
+        iterations: tuple[int, ...] = (),
+        *,
+        is_model_fault: bool = True,
+        advice: str = "",
+        details: Iterable[str] = (),
     ) -> None:
-        super().__init__(message)
+        super().__init__(message, advice=advice, details=details)
         self.node = node
         self.iterations = iterations
         self.is_model_fault = is_model_fault
         """False if the model may be sound: a limit was reached, an op is not implemented, or a file is missing."""
         self.explanation = ""
         """What the solver has to say about the node's inputs."""
+        self.reasons: list[str] = []
+        """The sentences of the explanation, if the solver finds this failure without running the model."""
+
+    def __str__(self) -> str:
+        predicted = f"\nThe solver finds this without running:\n{self.explanation}" if self.reasons else ""
+        return super().__str__() + predicted
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -4,6 +4,25 @@ from __future__ import annotations
 
 import inspect
 import warnings
+from collections.abc import Iterable
+from typing import Self
+
+
+class Note(str):
+    """A remark on a result. It is the sentence itself; programs should test `kind` and `names`, which do not change.
+
+    Attributes:
+        kind: An identifier such as "false_declaration".
+        names: The nodes or values that the remark is about.
+    """
+
+    kind: str
+    names: tuple[str, ...]
+
+    def __new__(cls, sentence: str, kind: str = "", names: Iterable[str | None] = ()) -> Self:
+        self = super().__new__(cls, sentence)
+        self.kind, self.names = kind, tuple(filter(None, names))
+        return self
 
 
 def note(message: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def count(number: int, noun: str) -> str:
@@ -11,9 +11,16 @@ def count(number: int, noun: str) -> str:
 
 
 def listed(items: Sequence[str], most: int = 4, noun: str = "more") -> str:
+    """The items as "a, b and c". Beyond `most` items, the last ones are only counted."""
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} {noun}"]
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def quoted(names: Iterable[object], most: int = 4) -> str:
+    """The names as "'a', 'b' and 'c'", or "" if there are none."""
+    items = [f"'{name}'" for name in names]
+    return listed(items, most) if items else ""
 
 
 def as_paragraphs(text: str) -> str:

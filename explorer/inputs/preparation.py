@@ -45,8 +45,8 @@ def read_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
     found = {}
     for key, data in inputs_by_name(network, inputs).items():
         if len(called := inputs_called(network, key)) != 1:
-            advice = f"{suggestion(str(key), network.graph.inputs)} {_listing(network)}"
-            raise InputError(f"The model has no input {key!r}.{advice}")
+            advice = f"{suggestion(str(key), network.graph.inputs)} {_listing(network)}".strip()
+            raise InputError(f"The model has no input {key!r}.", advice=advice)
         if (name := called[0]) in found:
             raise InputError(f"The input '{name}' is given twice, once as {key!r}. Give it once.")
         what, expected = f"Input '{name}'", network.values[name].declared
@@ -131,8 +131,8 @@ def check_complete(network: Network, inputs: Mapping[str, Any], needed: Iterable
     missing = [f"'{name}' ({network.values[name].declared})" for name in needed if name not in inputs]
     if missing:
         raise InputError(
-            f"No value was given for the input{'s' * (len(missing) > 1)} {', '.join(missing)}. "
-            "Add what is missing, or start from model.sample_inputs()."
+            f"No value was given for the input{'s' * (len(missing) > 1)} {', '.join(missing)}.",
+            advice="Add what is missing, or start from model.sample_inputs().",
         )
 
 
@@ -165,7 +165,8 @@ def conform(what: str, data: Any, expected: ValueType, *, copy: bool = False) ->
     array = as_array(what, data, expected)
     if expected.shape is not None and (need := misfit(array.shape, expected.shape)):
         raise InputError(
-            f"{what} is {describe(array)}, but the model expects {expected}: {need}.{hint(array.shape, expected.shape)}"
+            f"{what} is {describe(array)}, but the model expects {expected}: {need}.",
+            advice=hint(array.shape, expected.shape).strip(),
         )
     array = array.copy() if copy else array.view()
     array.flags.writeable = False

@@ -13,6 +13,9 @@ from explorer.phrases import count
 from explorer.report import plots
 from explorer.report.listing import Listing
 from explorer.report.run_summary import Incident, RunSummary
+from explorer.solver.explain.conflicts import Conflict
+from explorer.solver.explain.pinned_sizes import PinnedSize
+from explorer.solver.explain.requirements import Requirement
 from explorer.views import summaries
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.summaries import Findings
@@ -84,13 +87,12 @@ def _premises(premises: Sequence[tuple[str, str]]) -> Part | None:
 
 
 def _conflicts(facts: Findings, listing: Listing) -> Part | None:
-    def card(conflict: summaries.Conflict) -> Markup:
-        reasons = str(conflict).removeprefix(conflict.message).partition("\n  Look first at")[0].strip("\n")
+    def card(conflict: Conflict) -> Markup:
         places = [("Trips at", [conflict.node] if conflict.node else []), ("Look first at", conflict.suspects[:3])]
         return tag(
             "article",
             tag("h3", conflict.message),
-            tag("pre", reasons) if reasons else None,
+            tag("pre", "\n".join(conflict.outline)) if conflict.chains else None,
             _table((words, [(listing.node_link(name), " ") for name in names]) for words, names in places if names),
         )
 
@@ -141,9 +143,7 @@ def _ends(network: Network, listing: Listing) -> Content:
     return tag("div", tables, class_="columns")
 
 
-def _conditions(
-    key: str, heading: str, found: Sequence[summaries.Requirement | summaries.PinnedSize], listing: Listing
-) -> Part | None:
+def _conditions(key: str, heading: str, found: Sequence[Requirement | PinnedSize], listing: Listing) -> Part | None:
     rows = [(tag("code", str(each)), listing.node_link(each.node), each.reason) for each in found]
     return Part(key, heading, [tag("h2", heading), _table(rows)]) if rows else None
 

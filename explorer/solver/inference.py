@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from explorer.dims import AtMost, Constraint, Equal, bounds, substitute
 from explorer.errors import InputError
 from explorer.graph import Container, Network, Origin, Provider
-from explorer.phrases import listed
+from explorer.notes import Note
+from explorer.phrases import listed, quoted
 from explorer.solver.engine import declarations
 from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution
@@ -33,14 +34,13 @@ class Inference:
 
     def __init__(self, network: Network, stated: Mapping[str, Fact] | None = None, assume: Sequence[str] = ()) -> None:
         self.network = network
-        self._notes: list[str] = []
+        self._notes: list[Note] = []
         stated, bound, is_reshaped = declarations.merged_with_stated(network, stated or {})
         # Declarations that were made for other input shapes say nothing about these.
         declared = {} if is_reshaped else declarations.declarations(network, bound)
         if is_reshaped:
-            self._notes.append(
-                "The stated inputs differ from those that the file declares, and a run would refuse them."
-            )
+            sentence = "The stated inputs differ from those that the file declares, and a run would refuse them."
+            self._notes.append(Note(sentence, "inputs_differ_from_declared"))
         self.sure = Solution(network, stated, assume)
         if names := declarations.names_for_unnamed(self.sure, declared):
             renamed = {name: fact.map(lambda size: substitute(size, names)) for name, fact in self.sure.inputs.items()}
@@ -68,7 +68,8 @@ class Inference:
             violation for violation in violations if violation.is_avoidable and violation.demand.node not in always
         ]
         self._notes += [
-            f"A body cannot run with these inputs. {found.message}" for found in distinct_conflicts(excused)
+            Note(f"A body cannot run with these inputs. {found.message}", "body_cannot_run", [found.node])
+            for found in distinct_conflicts(excused)
         ]
         return [violation for violation in violations if violation not in excused]
 
@@ -84,8 +85,11 @@ class Inference:
             elif name in self.network.graph.outputs:
                 self._false_outputs.append(violation)
             else:
-                self._notes.append(f"Ignored: {violation.demand.text}, but {violation.detail}.")
+                self._ignore(f"{violation.demand.text}, but {violation.detail}.", name)
         return hints
+
+    def _ignore(self, what: str, *names: str) -> None:
+        self._notes.append(Note(f"Ignored: {what}", "declaration_ignored", names))
 
     def _downstream_of_conflicts(self) -> set[str]:
         """Values that no run reaches, so that their declarations say nothing new."""
@@ -120,9 +124,9 @@ class Inference:
                             )
                         )
                     else:
-                        self._notes.append(f"Ignored: {text}, which leads to a conflict. {Conflict(violation).message}")
+                        self._ignore(f"{text}, which leads to a conflict. {Conflict(violation).message}", name)
         else:
-            self._notes.append("Ignored: all the shapes that the file declares, as they lead to conflicts.")
+            self._ignore("all the shapes that the file declares, as they lead to conflicts.", *hints)
         return self.sure
 
     def solution_for(self, name: str) -> Solution:
@@ -159,16 +163,22 @@ class Inference:
         return {name: declared[name] for name in self.network.graph.outputs if name in declared and name not in spoilt}
 
     @functools.cached_property
-    def notes(self) -> list[str]:
-        notes = [f"The rule for '{node}' gave up ({why})." for node, why in self.sure.shared.faults.items()]
-        network = self.network
+    def notes(self) -> list[Note]:
+        network, shared = self.network, self.sure.shared
+        notes = [
+            Note(f"The rule for '{name}' gave up ({why}).", "rule_failed", [name])
+            for name, why in shared.faults.items()
+        ]
         if defaults := [
-            repr(name) for name in network.graph.inputs if name not in (*network.required_inputs, *self.sure.stated)
+            name for name in network.graph.inputs if name not in (*network.required_inputs, *self.sure.stated)
         ]:
-            notes.append(f"The facts take the stored defaults of the optional inputs {listed(defaults)}.")
-        notes += [*self.sure.shared.remarks.values(), *self._notes]
+            sentence = f"The facts take the stored defaults of the optional inputs {quoted(defaults)}."
+            notes.append(Note(sentence, "defaults_used", defaults))
+        notes += [Note(remark, "rule_remark", [name]) for name, remark in shared.remarks.items()]
+        notes += self._notes
         if unknown := _ops_without_a_rule(network, {conflict.node for conflict in self.conflicts}):
-            notes.append(f"There is no rule for {listed(unknown, most=8)}, so those nodes are not checked.")
+            sentence = f"There is no rule for {listed(unknown, most=8)}, so those nodes are not checked."
+            notes.append(Note(sentence, "no_rule"))
         return notes
 
     def why(self, name: str, axis: int | None, aspect: str | None) -> Explanation:

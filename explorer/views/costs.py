@@ -27,7 +27,11 @@ _LEGEND = (
     Swatch(palette.RED, "more"),
     Swatch(palette.PINK, "unknown"),
 )
-_MEASURES = {"seconds": "time", "known_macs": "multiply-accumulates", "known_activation_bytes": "activations"}
+_MEASURES = (  # the label, the field of the known part, and the field of the exact amount
+    ("time", "seconds", "seconds"),
+    ("multiply-accumulates", "known_macs", "macs"),
+    ("activations", "known_activation_bytes", "activation_bytes"),
+)
 _Key = TypeVar("_Key")
 
 
@@ -49,8 +53,8 @@ class _Table:
 
     def __init__(self, costs: Costs) -> None:
         self._costs, self._whole = costs, costs.whole
-        self._measure = next((name for name in _MEASURES if getattr(self._whole, name)), "known_macs")
-        self.measure = _MEASURES[self._measure]
+        nonzero = (measure for measure in _MEASURES if getattr(self._whole, measure[1]))
+        self.measure, self._measure, self._exact_measure = next(nonzero, _MEASURES[1])
         self._in_all = self.number(getattr(self._whole, self._measure))
         self._has_formulas = isinstance(self._whole.known_macs, Dim)
         self.columns = ["share", *["time"] * costs.is_measured, "MACs", "parameters", "activations"]
@@ -64,7 +68,7 @@ class _Table:
 
     def fraction(self, share: Share) -> float | None:
         part = self.number(getattr(share, self._measure))
-        if part is None or (not part and getattr(share, self._measure.removeprefix("known_")) is None):
+        if part is None or (not part and getattr(share, self._exact_measure) is None):
             return None
         return part / self._in_all if self._in_all else 0.0
 

@@ -9,46 +9,14 @@ from explorer.analysis.cost.parameters import parameter_count
 from explorer.graph import Network, Origin, describe
 from explorer.phrases import count
 from explorer.solver import Fact
+from explorer.solver.explain.conflicts import Conflict
+from explorer.solver.explain.pinned_sizes import PinnedSize
+from explorer.solver.explain.requirements import Requirement
 from explorer.views.report import Report, Row, Section
 from explorer.views.tensors.summary import glimpse
 from explorer.views.words import shorten
 
 ROWS = 40
-
-
-class Conflict(Protocol):
-    """`str()` gives the whole account."""
-
-    @property
-    def node(self) -> str | None: ...
-    @property
-    def message(self) -> str: ...
-    @property
-    def suspects(self) -> Sequence[str]: ...
-
-
-class Requirement(Protocol):
-    """`str()` gives the condition."""
-
-    @property
-    def node(self) -> str | None: ...
-    @property
-    def reason(self) -> str: ...
-    @property
-    def declared(self) -> bool: ...
-
-
-class PinnedSize(Protocol):
-    """`str()` names the size and its only value."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def value(self) -> int: ...
-    @property
-    def node(self) -> str: ...
-    @property
-    def reason(self) -> str: ...
 
 
 class Findings(Protocol):

@@ -9,6 +9,7 @@ import ipywidgets
 from explorer.debugger.positions import loops_around
 from explorer.debugger.ranges import Extent
 from explorer.dims import Dim
+from explorer.errors import NodeError
 from explorer.graph import Node, Value, describe
 from explorer.views.markup import Markup, join
 from explorer.views.panels.inspection import Inspection
@@ -96,7 +97,7 @@ class Inspector(ipywidgets.VBox):
             return None
         found = facts.trace_axis(name, axis) if self._traces else facts.why(name, axis)
         self._graph.mark(lit=found.nodes)
-        return inspection.why(getattr(found, "sentences", None) or str(found).splitlines(), self._traces)
+        return inspection.why(found.sentences, self._traces)
 
     def _extent(self, name: str) -> Callable[[], Bounds | None] | None:
         """For a value in a loop, what finds its least and greatest element in any iteration."""
@@ -110,9 +111,9 @@ class Inspector(ipywidgets.VBox):
 
         return extent
 
-    def _failure(self) -> str | None:
+    def _failure(self) -> NodeError | None:
         debugger = self._workspace.debugger
-        return str(debugger.error) if debugger and debugger.error and debugger.position.node is self._item else None
+        return debugger.error if debugger and debugger.position.node is self._item else None
 
     def _port_map(self, inspection: Inspection, lookout: Lookout | None) -> Markup | None:
         """That of the selected node; or, inside a loop that goes along tensors, that loop's."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -47,7 +46,7 @@ class Replay(ipywidgets.VBox):
 
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
-        self._network, self._playback = facts.model.network, Playback(facts.steps, facts.conflicts)
+        self._network, self._playback = facts.model.network, Playback(facts.steps)
         self._lock = threading.RLock()  # JupyterLab delivers clicks on a thread of their own
         # As a plain mapping, the facts flag no conflict before it is met.
         self._graph = graph = GraphPane(facts.model, dict(facts), shape_arithmetic=True, attempt=self._attempt)
@@ -106,9 +105,7 @@ class Replay(ipywidgets.VBox):
 
     def _show(self) -> None:
         graph, step = self._graph, self._current
-        keys = set(re.findall(r'data-fact="(v\d+)"', graph.svg))  # of thousands of values, few are on show
-        shown = [item.name for key in keys if isinstance(item := graph.outline.items[key], Value)]
-        graph._show_facts(self._playback.unfinished(shown, self.step))
+        graph._show_facts(self._playback.unfinished(graph.drawing.values_shown, self.step))
         graph.mark(
             current=[step.node] if step and step.node else [],
             read=self._boxes(name for name in (step.read if step else ()) if name not in graph.outline.constants),
@@ -116,7 +113,7 @@ class Replay(ipywidgets.VBox):
             conflict=self._playback.tripped(self.step),
             failed=[step.node] if step and step.node and step.kind == "conflict" else [],
         )
-        passes = dict(step._passes if step else ())
+        passes = dict(step.passes if step else ())
         loops = (group for group in graph.drawing.folding.state if group.name in passes)
         graph.label({group: f"pass {passes[group.name]}" for group in loops})
         selected = graph.item.value if isinstance(graph.item, Outlet) else graph.item

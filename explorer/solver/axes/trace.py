@@ -42,13 +42,17 @@ class AxisTrace:
     outputs: tuple[Axis, ...]
     """Where it reaches the model's outputs."""
 
-    def __str__(self) -> str:
+    @property
+    def sentences(self) -> list[str]:
         (name, axis), others = self.axes[0], len({name for name, _ in self.axes}) - 1
         ends = listed(list(map(_named, self.outputs)), 8) if self.outputs else "no output"
         opening = f"Axis {axis} of {name!r} goes into {count(others, 'other value')}."
         reach = "If the loops run, it" if any(event.proviso for event in self.events) else "It"
         reach = "As far as it can be followed, it" if any(event.what == "lost" for event in self.events) else reach
-        return "\n".join([opening, *map(str, self.events), f"{reach} reaches {ends}."])
+        return [opening, *map(str, self.events), f"{reach} reaches {ends}."]
+
+    def __str__(self) -> str:
+        return "\n".join(self.sentences)
 
     __repr__ = __str__
 

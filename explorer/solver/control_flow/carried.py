@@ -78,14 +78,14 @@ class Guess:
                 value = np.array([number(slot) for slot in slots], object).reshape(start.value.shape)
         return dataclasses.replace(start, shape=shape, value=value)
 
-    def notes(self) -> dict[Slot, str]:
-        """For explanations: how each number that changes does so."""
-        notes = {}
-        for (aspect, index), step in self.steps.items():
-            if step != 0:
-                how = "changes, but not by a fixed step" if step is None else f"moves by {step} in each iteration"
-                notes[aspect, index if aspect is Aspect.DIM else None] = f"it {how}"
-        return notes
+    def moving(self) -> dict[Slot, Size | None]:
+        """The step of each number that changes. All elements of a value share one slot."""
+        steps = self.steps.items()
+        return {(aspect, index if aspect is Aspect.DIM else None): step for (aspect, index), step in steps if step != 0}
+
+    def notes(self, trips: Size | None = None) -> dict[Slot, str]:
+        """For explanations: how each number changes, over that many `trips` if they are given."""
+        return {slot: f"it {describe_step(step, trips)}" for slot, step in self.moving().items()}
 
     def survives(self, result: Fact, iteration: Size, knowledge: ConstraintStore, outside: Outside) -> bool:
         """Whether the body's `result` bears the guess out. If not, the guess is weakened."""
@@ -128,3 +128,10 @@ class Guess:
         self.start = weaker
         self.steps = {slot: self.steps.get(slot, 0) for slot in slots_of(weaker)}
         return False
+
+
+def describe_step(step: Size | None, trips: Size | None = None) -> str:
+    """How a carried number changes, as the predicate of a sentence."""
+    if step is None:
+        return "changes, but not by a fixed step"
+    return f"moves by {step} in each iteration" + ("" if trips is None else f", and the loop makes {trips} of them")

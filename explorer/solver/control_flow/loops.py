@@ -210,11 +210,7 @@ class _LoopSolver:
         if self.loop.batched:
             fact = Fact(fact.dtype, None if fact.shape is None else (self.batch, *fact.shape))
         like = [] if carried.outer is None or self.loop.batched else [self._outer(carried.outer)]
-        notes = {
-            slot: f"{note}, and the loop makes {trips} of them" if "each" in note else note
-            for slot, note in guess.notes().items()
-        }
-        return self.scope.fill(output, fact, Step(How.COPIED, self.node), [*like, result], notes)
+        return self.scope.fill(output, fact, Step(How.COPIED, self.node), [*like, result], guess.notes(trips))
 
     def _give_gathered(self, port: Gathered, name: str, trips: Size) -> None:
         output, result = self.scope.variable(name), self._result(port.result)

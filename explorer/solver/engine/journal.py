@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from explorer.dims import Constraint, Real, symbols_of
+from explorer.dims import Constraint, Real, Size, symbols_of
 from explorer.graph import Category, Node
 from explorer.solver.control_flow.carried import Guess, Slot
 from explorer.solver.engine.scope import Reason, Scope, Violation
@@ -57,8 +57,8 @@ class SetAside:
 
 @dataclass(frozen=True)
 class Guessing:
-    guesses: Mapping[str, tuple[Fact, Mapping[Slot, str]]]
-    """For each carried value, its form, and how its numbers change."""
+    guesses: Mapping[str, tuple[Fact, Mapping[Slot, Size | None]]]
+    """For each carried value, its form, and the step of each number that changes."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Journal:
 
     def guessing(self, loop: Node, number: int, guesses: Mapping[str, Guess]) -> None:
         self._passes[loop, number] = len(self._latest)
-        self._begin(Guessing({name: (guess.start, guess.notes()) for name, guess in guesses.items()}), loop)
+        self._begin(Guessing({name: (guess.start, guess.moving()) for name, guess in guesses.items()}), loop)
 
     def checked(self, loop: Node, returning: Mapping[str, Sequence[Variable]], wrong: Mapping[str, Variable]) -> None:
         results = wrong or {name: back[0] for name, back in returning.items() if back}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from explorer.dims import AtMost, Equal
 from explorer.phrases import listed
@@ -19,7 +19,9 @@ class Conflict:
         self._violation = violation
         node = violation.demand.node
         self.node = node.name if node else None
-        """Where it trips. None if no node is involved."""
+        """The node at which the conflict shows. None if no node is involved."""
+        self.key = _key(violation)
+        """Equal for conflicts that report the same mistake."""
         detail = violation.detail or _detail(violation)
         self.message: str = f"{f'{node.title}: ' if node else ''}{violation.demand.text}{detail and f', but {detail}'}."
 
@@ -34,16 +36,22 @@ class Conflict:
         return rank_suspects(self._violation.demand.node, self._violation.demand.sides)
 
     @property
-    def _advice(self) -> str:
+    def advice(self) -> str:
+        """A sentence that names the three likeliest suspects, or ""."""
         return f"Look first at {', then '.join(map(repr, self.suspects[:3]))}." if self.suspects else ""
 
+    @property
+    def reasons(self) -> list[str]:
+        """The sentences of all the chains."""
+        return [sentence for chain in self.chains for sentence in chain.sentences]
+
+    @property
+    def outline(self) -> list[str]:
+        """The chains as the lines of a list, with one bullet for each chain."""
+        return [f"  {' ' if at else '-'} {text}" for chain in self.chains for at, text in enumerate(chain.sentences)]
+
     def __str__(self) -> str:
-        lines = [self.message]
-        for chain in self.chains:
-            lines += [f"  {'-' if at == 0 else ' '} {sentence}" for at, sentence in enumerate(chain.sentences)]
-        if self._advice:
-            lines.append(f"  {self._advice}")
-        return "\n".join(lines)
+        return "\n".join([self.message, *self.outline, *([f"  {self.advice}"] if self.advice else [])])
 
     def __repr__(self) -> str:
         return f"<Conflict: {self.message}>"
@@ -65,10 +73,14 @@ def _detail(violation: Violation) -> str:
     return f"{text}, and {listed(others)}" if others else text
 
 
+def _key(violation: Violation) -> Hashable:
+    aspects = frozenset(source.cell.aspect for side in violation.demand.sides for source in side)
+    return violation.demand.node or violation.demand.text, aspects
+
+
 def distinct_conflicts(violations: Iterable[Violation]) -> list[Conflict]:
-    """One for each node and kind of thing: a rule may trip twice over one mistake."""
-    first: dict[object, Violation] = {}
+    """One conflict for each node and aspect, since a rule may report one mistake twice."""
+    first: dict[Hashable, Violation] = {}
     for violation in violations:
-        about = frozenset(source.cell.aspect for side in violation.demand.sides for source in side)
-        first.setdefault((violation.demand.node or violation.demand.text, about), violation)
+        first.setdefault(_key(violation), violation)
     return [Conflict(violation) for violation in first.values()]

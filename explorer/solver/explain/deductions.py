@@ -49,8 +49,10 @@ class Deduction:
     """The values that it looked at."""
     changes: Mapping[str, Fact] = field(default_factory=dict)
     """The new fact of each value that it changed."""
-    _passes: tuple[tuple[str, int], ...] = ()
+    passes: tuple[tuple[str, int], ...] = ()
     """The loops whose bodies are being solved, outermost first, and the number of the pass in each."""
+    conflict: Conflict | None = field(default=None, compare=False)
+    """The conflict that a step of that kind reports."""
 
     def __repr__(self) -> str:
         return self.sentence
@@ -62,7 +64,7 @@ def deductions(inference: Inference) -> tuple[Deduction, ...]:
     steps = _Replay(inference.sure, unsaid).steps
     if inference.hinted is not inference.sure:
         steps += _from_declarations(inference)
-    steps += [Deduction("conflict", conflict.message, conflict.node) for conflict in unsaid]
+    steps += [Deduction("conflict", conflict.message, conflict.node, conflict=conflict) for conflict in unsaid]
     steps.append(_ending(inference, steps))
     return tuple(dataclasses.replace(step, changes=MappingProxyType(step.changes)) for step in steps)
 
@@ -103,11 +105,15 @@ class _Replay:
 
     def _add(self, entry: Entry) -> None:
         entry = dataclasses.replace(entry, changes=self._visible(entry.changes))
-        if told := self._tell(entry):
+        if step := self._step(entry):
             node = entry.node.name if entry.node else None
             read = tuple(dict.fromkeys(cell.owner.name for cell in entry.read))
             passes = tuple((loop.name, number) for loop, number in entry.passes)
-            self.steps.append(Deduction(*told, node, _direction(entry), read, entry.changes, passes))
+            self.steps.append(
+                dataclasses.replace(
+                    step, node=node, direction=_direction(entry), read=read, changes=entry.changes, passes=passes
+                )
+            )
             self._have_spoken.add(entry.node)
         self._known |= entry.changes
         self._last_changes |= dict.fromkeys(entry.changes, entry.changes)
@@ -128,6 +134,12 @@ class _Replay:
             elif name in self._last_changes:
                 self._last_changes[name][name] = fact
         return visible
+
+    def _step(self, entry: Entry) -> Deduction | None:
+        if isinstance(entry.event, Violation):
+            return self._violation_step(entry.event)
+        told = self._tell(entry)
+        return Deduction(*told) if told else None
 
     def _tell(self, entry: Entry) -> tuple[Kind, str] | None:
         shared = self._solution.shared
@@ -151,20 +163,18 @@ class _Replay:
                 return "retraction" if event.is_wrong else "check", sentence
             case journal.SetAside() if entry.changes:
                 return "retraction", narration.set_aside(entry)
-            case Violation():
-                return self._tell_violation(event)
         return None
 
-    def _tell_violation(self, violation: Violation) -> tuple[Kind, str] | None:
+    def _violation_step(self, violation: Violation) -> Deduction | None:
         found = Conflict(violation)
         if id(violation.demand) in self._standing:
             for conflict in self._unsaid:
-                if conflict.message == found.message:
+                if conflict.key == found.key:
                     self._unsaid.remove(conflict)
-                    return "conflict", conflict.message
+                    return Deduction("conflict", conflict.message, conflict=conflict)
             if found.node in self._tripping:  # a rule may trip twice over one mistake
                 return None
-        return "dismissal", f"{found.message} {narration.NOT_REPORTED}"
+        return Deduction("dismissal", f"{found.message} {narration.NOT_REPORTED}")
 
 
 def _direction(entry: Entry) -> Direction | None:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from explorer.dims import Size
 from explorer.graph import Loop, Node, Provider
 from explorer.phrases import count, listed
-from explorer.solver.control_flow.carried import Slot
+from explorer.solver.control_flow.carried import Slot, describe_step
 from explorer.solver.engine.journal import Derived, Entry, Given, Guessing, Learned
 from explorer.solver.engine.terms import Aspect, Cell
 from explorer.solver.facts import NOTHING_KNOWN, Fact
@@ -136,11 +137,11 @@ def _claims(facts: Mapping[str, Fact]) -> str:
     return listed(claims, 4, "more values change too")
 
 
-def _changes_guessed(name: str, start: Fact, notes: Mapping[Slot, str]) -> list[str]:
+def _changes_guessed(name: str, start: Fact, steps: Mapping[Slot, Size | None]) -> list[str]:
     claims = [f"'{name}' may have any shape"] if start.shape is None and start.length is None else []
-    for (aspect, axis), note in notes.items():
+    for (aspect, axis), step in steps.items():
         part = f"axis {axis}" if aspect is Aspect.DIM else "the value" if aspect is Aspect.VALUE else "the length"
-        claims.append(f"{part} of '{name}' {note.removeprefix('it ')}")
+        claims.append(f"{part} of '{name}' {describe_step(step)}")
     return claims
 
 

@@ -42,11 +42,14 @@ def alarm(message: Content) -> Markup:
     return tag("div", message, class_="error", role="alert")
 
 
-def account(message: str, lead: int, *more: Content) -> Markup:
-    """An error's first lines, and the reasons on request."""
-    lines = message.splitlines()
-    reasons = [tag("p", line.lstrip(" -")) for line in lines[lead:]]
-    return alarm(["\n".join(lines[:lead]), more, tag("details", tag("summary", "Why"), reasons) if reasons else None])
+def explained_alarm(lines: Sequence[str], reasons: Sequence[str], *more: Content) -> Markup:
+    """An error whose reasons unfold on request."""
+    why = (
+        tag("details", tag("summary", "Why"), (tag("p", reason) for reason in reasons if reason))
+        if any(reasons)
+        else None
+    )
+    return alarm(["\n".join(lines), more, why])
 
 
 def columns(*contents: Content) -> Markup:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.debugger.slices import Slice
+from explorer.errors import NodeError
 from explorer.graph import Container, Node, Provider, describe
 from explorer.graph.dtypes import BOOL, dtype_name
 from explorer.phrases import count
@@ -16,7 +17,7 @@ from explorer.solver.facts import is_symbolic
 from explorer.views import palette, summaries
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.panels.drawer.checks import requirement
-from explorer.views.panels.elements import account, button, node_link, row, section, wrapping
+from explorer.views.panels.elements import button, explained_alarm, node_link, row, section, wrapping
 from explorer.views.panels.port_map import port_rows
 from explorer.views.picture.colourings import kind_colour
 from explorer.views.picture.outline import Group, Item, Outlet, Outline
@@ -31,7 +32,7 @@ class Inspection:
         self._is_running = is_running
         self._outline, self._network, self._facts = outline, outline.network, facts
 
-    def heading(self, item: Item | None, failure: str | None = None, has_breakpoint: bool = False) -> Markup:
+    def heading(self, item: Item | None, failure: NodeError | None = None, has_breakpoint: bool = False) -> Markup:
         """What is selected: its kind, name and purpose, and what went wrong there. With no selection, the model."""
         match item:
             case None:
@@ -41,9 +42,11 @@ class Inspection:
                 return _heading(item.label, item.name, f"A {item.kind} of {count(len(item.nodes), 'node')}.")
             case Node():
                 colour, go = kind_colour(item), _tools(has_breakpoint) if self._is_running else None
-                conflicts = [str(each) for each in self._facts.conflicts if each.node == item.name]
-                # A failure's message has the shapes on its second line, and tells of the conflict itself.
-                problems = [account(failure, 2)] if failure else [account(text, 1) for text in conflicts]
+                if failure:  # its reasons tell of the conflict itself
+                    problems = [explained_alarm([failure.message, *failure.details], failure.reasons)]
+                else:
+                    here = (each for each in self._facts.conflicts if each.node == item.name)
+                    problems = [explained_alarm([each.message], [*each.reasons, each.advice]) for each in here]
                 return join(_heading(item.op_type, item.name, _purpose(item), colour, go), problems)
             case Outlet():
                 return _heading("Output", "", "")

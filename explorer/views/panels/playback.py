@@ -36,9 +36,8 @@ _KEYS = "← → step · Space plays · Shift + ← → goes to a marked step ·
 
 
 class Playback:
-    def __init__(self, steps: Sequence[Deduction], conflicts: Iterable[Conflict]) -> None:
+    def __init__(self, steps: Sequence[Deduction]) -> None:
         self.steps = steps
-        self._conflicts = {conflict.message: conflict for conflict in conflicts}
         self._changed_at: defaultdict[str, list[int]] = defaultdict(list)
         self._acted_at: defaultdict[str | None, list[int]] = defaultdict(list)
         self.landmarks: list[tuple[int, str]] = []
@@ -77,7 +76,7 @@ class Playback:
     def _told(self, number: int) -> Content:
         step = self.steps[number - 1]
         heading = " ".join(filter(None, [_HEADINGS[step.kind], _DIRECTIONS.get(step.direction or "")]))
-        passes = (tag("small", f"pass {at} of '{_tail(loop)}'") for loop, at in step._passes)
+        passes = (tag("small", f"pass {at} of '{_tail(loop)}'") for loop, at in step.passes)
         read = [(name, repr(self.fact(name, number - 1))) for name in step.read if step.kind != "given"]
         changed = [
             (name, join(tag("i", repr(self.fact(name, number - 1)), " → "), repr(fact)))
@@ -86,13 +85,12 @@ class Playback:
         sentence = step.sentence
         for name in filter(None, (step.node, *step.read, *list(step.changes)[:_MAX_ROWS])):
             sentence = sentence.replace(f"'{name}'", f"'{_tail(name)}'")
-        conflict = self._conflicts.get(step.sentence)
         return (
             tag("header", tag("b", heading, class_=f"chip {_tone(step)}"), passes),
             tag("p", sentence, class_="sentence", title=step.sentence if sentence != step.sentence else None),
             _section("Read", "read", read[:_MAX_ROWS], len(read)),
             _section("Changed", "changed", changed, len(step.changes)),
-            _causes(conflict) if conflict else None,
+            _causes(step.conflict) if step.conflict else None,
         )
 
     def _steps_about(self, selected: Node | Value, number: int) -> Markup:
@@ -139,4 +137,4 @@ def _section(title: str, style: str, rows: Sequence[tuple[str, str]], total: int
 
 def _causes(conflict: Conflict) -> Markup:
     chains = (tag("div", (tag("p", each) for each in chain.sentences), class_="why") for chain in conflict.chains)
-    return tag("section", tag("h4", "Where it comes from"), chains, conflict._advice, class_="alarming")
+    return tag("section", tag("h4", "Where it comes from"), chains, conflict.advice, class_="alarming")

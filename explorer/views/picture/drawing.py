@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from explorer.graph import Network, Node
+from explorer.graph import Network, Node, Value
 from explorer.solver import Fact
 from explorer.views.markup import Markup
 from explorer.views.overlay import Colouring, Swatch
@@ -16,7 +16,7 @@ from explorer.views.picture.folding import Folding
 from explorer.views.picture.labels import flags
 from explorer.views.picture.links import links
 from explorer.views.picture.outline import SMALL, Group, Item, Outlet, Outline
-from explorer.views.picture.scene import compose
+from explorer.views.picture.scene import Box, compose
 from explorer.views.picture.shape_arithmetic import shape_arithmetic
 
 
@@ -32,6 +32,8 @@ class Drawing:
         """By default, shape arithmetic is hidden in a model that is too large to take in at once."""
         self.outline = Outline(network)
         self._links = links(self.outline)
+        self.values_shown: list[str] = []
+        """The values whose facts are written on the boxes of the latest SVG."""
         self._kinds: dict[frozenset[Node], list[Swatch]] = {}
         self.facts, self.arithmetic = facts, self._arithmetic(facts)
         is_shown = len(self.outline.root.nodes) <= SMALL if shape_arithmetic is None else shape_arithmetic
@@ -55,7 +57,10 @@ class Drawing:
         return self.folding.state, self.hides_arithmetic, id(self.facts)
 
     def svg(self) -> Markup:
-        return svg.draw(compose(self.folding, self._links, self.facts))
+        scene = compose(self.folding, self._links, self.facts)
+        keys = {key for part in scene.root.walk() if isinstance(part, Box) for key in part.card.values if key}
+        self.values_shown = [item.name for key in keys if isinstance(item := self.outline.items[key], Value)]
+        return svg.draw(scene)
 
     def boxes(self, group: Group | None = None) -> Iterator[Item]:
         for child in self.folding.shown_in(group or self.outline.root):

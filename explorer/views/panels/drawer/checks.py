@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from explorer.solver.explain.conflicts import Conflict
+from explorer.solver.explain.pinned_sizes import PinnedSize
+from explorer.solver.explain.requirements import Requirement
 from explorer.views.markup import Markup, tag
-from explorer.views.panels.elements import MAX_ROWS, account, columns, node_link, row, section
+from explorer.views.panels.elements import MAX_ROWS, columns, explained_alarm, node_link, row, section
 from explorer.views.picture.outline import Outline
-from explorer.views.summaries import Conflict, Findings, PinnedSize, Requirement
+from explorer.views.summaries import Findings
 
 _SUSPECTS = 3
 
@@ -26,8 +29,8 @@ def page(outline: Outline, facts: Findings) -> Markup:
 def conflict(outline: Outline, found: Conflict) -> Markup:
     suspects = [[", then " * bool(at), node_link(outline, name)] for at, name in enumerate(found.suspects[:_SUSPECTS])]
     where = ["It trips at ", node_link(outline, found.node), ". "] if found.node else None
-    reasons = str(found).rpartition("\n")[0] if suspects else str(found)  # its last line names the suspects
-    return account(reasons, 1, tag("p", where, ["Look first at ", suspects, "."] if suspects else None))
+    advice = ["Look first at ", suspects, "."] if suspects else None
+    return explained_alarm([found.message], found.reasons, tag("p", where, advice))
 
 
 def requirement(found: Requirement | PinnedSize, link: Markup | None = None) -> Markup:
