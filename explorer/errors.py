@@ -11,7 +11,6 @@ class ExplorerError(Exception):
     """The base class of every error that bad input can cause.
 
     Attributes:
-        message: What went wrong.
         advice: What to do about it, if the message does not say so itself.
         details: Further lines, such as the operands of a node that failed.
 
@@ -24,7 +23,12 @@ class ExplorerError(Exception):
 
     def __init__(self, message: str, *, advice: str = "", details: Iterable[str] = ()) -> None:
         super().__init__(message)
-        self.message, self.advice, self.details = message, advice, list(details)
+        self.advice, self.details = advice, list(details)
+
+    @property
+    def message(self) -> str:
+        """What went wrong."""
+        return str(self.args[0])
 
     def __str__(self) -> str:
         return "\n".join([f"{self.message} {self.advice}" if self.advice else self.message, *self.details])
