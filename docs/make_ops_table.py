@@ -8,7 +8,7 @@ from onnx import defs, helper
 from onnx.reference import ReferenceEvaluator
 
 from explorer.formats.onnx.tables import NEWEST_OPSET, entries
-from explorer.formats.openvino.tables import forms as openvino_forms
+from explorer.formats.openvino.tables import OPENVINO
 from explorer.formats.tensorflow.tables import FORMS
 from explorer.graph import Provider
 
@@ -62,9 +62,10 @@ def onnx_rows(domain: str) -> Iterator[Row]:
 def openvino_rows() -> Iterator[Row]:
     """Each type with the opsets in which its versions came. The reader itself deals with those added here."""
     own = {("Assign", 3), ("Assign", 6), ("Const", 1), ("If", 8), ("Loop", 5), ("ReadValue", 3), ("ReadValue", 6)}
-    known = sorted({*openvino_forms(), *own, ("TensorIterator", 1)})
-    for op_type in dict(known):
-        versions = ", ".join(str(version) for other, version in known if other == op_type)
+    own.add(("TensorIterator", 1))
+    known = own | {(op_type, since) for op_type, versions in OPENVINO.schemas.items() for since in versions}
+    for op_type in dict(sorted(known)):
+        versions = ", ".join(str(version) for other, version in sorted(known) if other == op_type)
         yield Row(f"{op_type} ({versions})", Provider.OURS, Provider.OURS)
 
 

@@ -27,6 +27,8 @@ class Operand:
     takes_optional: bool = True
     """Whether a value of an optional type can stand here."""
     ranks: Ranks | None = None
+    is_reference: bool = False
+    """Whether it is a reference to a variable, as in TensorFlow 1."""
 
     def check_dtype(self, dtype: DType, name: str) -> None:
         if self.allowed is not None and dtype not in self.allowed:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
+from explorer.formats.openvino.layer_graph import LayerGraph
 from explorer.formats.openvino.layers import Layer, Port
-from explorer.formats.openvino.wiring import Wiring
 from explorer.graph import (
     Branch,
     Carried,
@@ -42,7 +42,7 @@ def _position(id: int, among: Sequence[Layer | Port], noun: str) -> int:
 
 
 class _PortMap:
-    def __init__(self, layer: Layer, body: Wiring, tag: str) -> None:
+    def __init__(self, layer: Layer, body: LayerGraph, tag: str) -> None:
         self.layer, self.body = layer, body
         entries = layer.element.find(tag)
         if entries is None:
@@ -87,7 +87,7 @@ class _PortMap:
         return entries
 
 
-def read_if(layer: Layer, bodies: Sequence[Wiring]) -> tuple[Branch, Signature, list[list[int]]]:
+def read_if(layer: Layer, bodies: Sequence[LayerGraph]) -> tuple[Branch, Signature, list[list[int]]]:
     """Also gives, for each body, which of its Results the layer's outputs are."""
     _check_controls(layer, _CONDITION)
     maps = [_PortMap(layer, body, f"{role}_port_map") for role, body in zip(("then", "else"), bodies, strict=True)]
@@ -95,7 +95,7 @@ def read_if(layer: Layer, bodies: Sequence[Wiring]) -> tuple[Branch, Signature, 
     return Branch(handed), Signature((_CONDITION,)), [list(map(ports.result, ports.outputs())) for ports in maps]
 
 
-def read_loop(layer: Layer, body: Wiring, types: Sequence[ValueType]) -> tuple[Loop, Signature]:
+def read_loop(layer: Layer, body: LayerGraph, types: Sequence[ValueType]) -> tuple[Loop, Signature]:
     """`types` are those that the body's Parameters declare."""
     _check_controls(layer, _TRIP_COUNT, _CONDITION)
     ports = _PortMap(layer, body, "port_map")
@@ -121,7 +121,7 @@ def read_loop(layer: Layer, body: Wiring, types: Sequence[ValueType]) -> tuple[L
     return loop, Signature((_TRIP_COUNT, _CONDITION))
 
 
-def read_iterator(layer: Layer, body: Wiring) -> tuple[Loop, Signature]:
+def read_iterator(layer: Layer, body: LayerGraph) -> tuple[Loop, Signature]:
     ports = _PortMap(layer, body, "port_map")
     inputs, entries = _inputs(ports), ports.outputs()
     outputs = tuple(

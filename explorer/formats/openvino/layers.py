@@ -1,22 +1,27 @@
-"""One layer of the file, as the tables see it. Every attribute is text, and is read as the table asks."""
+"""One layer of the file, as the op table sees it. The file stores every attribute as text."""
 
 from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
+from explorer.formats.attributes import SourceNode
 from explorer.formats.openvino.document import whole_number
 from explorer.formats.openvino.tensors import dtype_of
 from explorer.graph import OperandError, ValueType
-from explorer.graph.dtypes import DType
-
-_T = TypeVar("_T")
 
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
+_PARSERS: dict[type[Any], Callable[[str], Any]] = {
+    bool: lambda text: _TRUTHS[text.lower()],
+    list: lambda text: list(map(int, split_list(text))),
+    np.dtype: dtype_of,
+}
 
 
 def split_names(text: str) -> tuple[str, ...]:
@@ -45,79 +50,42 @@ class Port:
         return ValueType(None, self.dims or None)
 
 
-class Layer:
-    """An attribute with no `default` is required."""
+class Layer(SourceNode):
+    """Its opset is 0 if it belongs to an extension."""
+
+    ignores_case = True
+
+    inputs: list[Port]
+    outputs: list[Port]
 
     def __init__(self, element: Element) -> None:
         self.element = element
         self.id = whole_number(element, "id")
         self.name = element.get("name", "")
-        self.type = element.get("type", "")
-        self.version = element.get("version", "opset1")
-        self.inputs = [Port.read(port) for port in element.findall("input/port")]
-        self.outputs = [Port.read(port) for port in element.findall("output/port")]
-        data = element.find("data")
-        self.data: Mapping[str, str] = {} if data is None else data.attrib
+        data, opset = element.find("data"), re.fullmatch(r"opset(\d{1,6})", element.get("version", "opset1"))
+        super().__init__(
+            attributes={} if data is None else data.attrib,
+            op_type=element.get("type", ""),
+            inputs=[Port.read(port) for port in element.findall("input/port")],
+            outputs=[Port.read(port) for port in element.findall("output/port")],
+            opset=int(opset[1]) if opset else 0,
+        )
         self.sources: list[tuple[Layer, int] | None] = [None] * len(self.inputs)
-        """For each input, the layer that feeds it and the position among that one's outputs."""
+        """For each input, the layer that feeds it and the position among that layer's outputs."""
 
-    @property
-    def opset(self) -> int | None:
-        """None for an extension."""
-        match = re.fullmatch(r"opset(\d{1,6})", self.version)
-        return match and int(match[1])
-
-    @property
-    def attributes(self) -> dict[str, Any]:
-        """Each as what it looks like, for showing and for the kernels of users."""
-        return {name: _guess(text) for name, text in self.data.items()}
+    def guessed_attributes(self) -> dict[str, Any]:
+        """Each attribute as the number, list or bool that its text looks like, for display and for users' kernels."""
+        return {name: _guess(text) for name, text in self.attributes.items()}
 
     def is_constant(self, position: int) -> bool:
         source = self.sources[position]
-        return source is not None and source[0].type == "Const"
+        return source is not None and source[0].op_type == "Const"
 
-    def _read(self, name: str, parse: Callable[[str], _T], default: _T | None, wanted: str) -> _T:
-        if name not in self.data:
-            if default is None:
-                raise OperandError(f"it lacks the attribute '{name}'")
-            return default
-        try:
-            return parse(self.data[name].strip())
-        except (KeyError, ValueError):
-            raise OperandError(f"its attribute '{name}' is {self.data[name]!r}, but must be {wanted}") from None
-
-    def text(self, name: str, default: str | None = None) -> str:
-        return self._read(name, str, default, "text")
-
-    def integer(self, name: str, default: int | None = None) -> int:
-        return self._read(name, int, default, "a whole number")
-
-    def real(self, name: str, default: float | None = None) -> float:
-        return self._read(name, float, default, "a number")
-
-    def flag(self, name: str, default: bool | None = None) -> bool:
-        return self._read(name, lambda text: _TRUTHS[text.lower()], default, "true or false")
-
-    def integers(self, name: str, default: list[int] | None = None) -> list[int]:
-        return self._read(name, lambda text: list(map(int, _items(text))), default, "a list of whole numbers")
-
-    def words(self, name: str, default: list[str] | None = None) -> list[str]:
-        return self._read(name, lambda text: _items(text.lower()), default, "a list of names")
-
-    def choice(self, name: str, options: Mapping[str, _T], default: str | None = None) -> _T:
-        written = self.text(name, default)
-        if written.lower() not in options:
-            raise OperandError(f"its attribute '{name}' is {written!r}, but must be one of {', '.join(options)}")
-        return options[written.lower()]
-
-    def dtype(self, name: str, default: str | None = None) -> DType:
-        dtype = dtype_of(self.text(name, default))
-        if dtype is None:
-            raise OperandError(f"its attribute '{name}' names no element type")
-        return dtype
+    def convert(self, value: str, kind: type[Any]) -> Any:
+        return _PARSERS.get(kind, kind)(value.strip())
 
 
-def _items(text: str) -> list[str]:
+def split_list(text: str) -> list[str]:
     return [item.strip() for item in text.split(",")] if text else []
 
 

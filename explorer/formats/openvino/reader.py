@@ -8,23 +8,23 @@ from xml.etree.ElementTree import Element
 from explorer.dims import Dim, bounds, identifier
 from explorer.errors import ModelError
 from explorer.formats.limits import NodeCount, check_nesting
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import stand_in
 from explorer.formats.openvino import control
 from explorer.formats.openvino.document import parse_net
+from explorer.formats.openvino.layer_graph import LayerGraph, output_name, scope_of
 from explorer.formats.openvino.layers import Layer
-from explorer.formats.openvino.tables import find_op
+from explorer.formats.openvino.tables import OPENVINO
 from explorer.formats.openvino.tensors import Constants, dtype_of, parse_shape
-from explorer.formats.openvino.wiring import Wiring, output_name, scope_of
-from explorer.graph import Control, Network, OperandError, Signature, ValueType
+from explorer.graph import Call, Control, Network, OperandError, Signature, ValueType
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.io.files import File
 from explorer.ops.array.creation import Constant
 from explorer.ops.array.reshaping import Identity
-from explorer.ops.base.custom import Custom, is_registered
+from explorer.ops.base.custom import is_registered
 from explorer.ops.base.op import Op
-from explorer.ops.base.unsupported import Malformed, Unimplemented
+from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.state.state_variables import Assign, ReadValue
-
-DOMAIN = "openvino"
 
 _BODIES = {"If": ("then_body", "else_body"), "Loop": ("body",), "TensorIterator": ("body",)}
 
@@ -32,7 +32,7 @@ _BODIES = {"If": ("then_body", "else_body"), "Loop": ("body",), "TensorIterator"
 def read_ir(file: File) -> Network:
     net = parse_net(file)
     NodeCount().add(sum(layer.get("type") not in ("Parameter", "Result") for layer in net.iter("layer")))
-    draft = _Reader(net, Constants(file)).graph(Wiring(net), "main", ())
+    draft = _Reader(net, Constants(file)).graph(LayerGraph(net), "main", ())
     runtime = net.find("rt_info/info[@name='OpenVINO Runtime']")
     if runtime is None:
         runtime = net.find("rt_info/Runtime_version")
@@ -48,28 +48,29 @@ def read_ir(file: File) -> Network:
 class _Reader:
     def __init__(self, net: Element, constants: Constants) -> None:
         self._constants = constants
+        self._table = OPENVINO.extended({"Const-1": OpSchema("-> output:any", self._constant)})
         self._symbols: set[str] = set()
         readers = (Layer(element) for element in net.iterfind(".//layer[@type='ReadValue']"))
-        self._readers = {layer.data.get("variable_id"): layer for layer in readers}
+        self._readers = {layer.attributes.get("variable_id"): layer for layer in readers}
 
-    def graph(self, wiring: Wiring, role: str, around: tuple[Layer, ...]) -> GraphDraft:
+    def graph(self, graph: LayerGraph, role: str, around: tuple[Layer, ...]) -> GraphDraft:
         """`around` are the layers whose bodies hold it."""
         if around:
-            check_nesting(len(around), f"{around[-1].type} '{around[-1].name}'")
-        draft = GraphDraft(role, [wiring.outputs(layer)[0] for layer in wiring.parameters], [], [])
+            check_nesting(len(around), f"{around[-1].op_type} '{around[-1].name}'")
+        draft = GraphDraft(role, [graph.outputs(layer)[0] for layer in graph.parameters], [], [])
         # Stores come last, since a ReadValue gives what an earlier run stored.
-        for layer in sorted(wiring.layers, key=lambda layer: layer.type == "Assign"):
-            for name, port in zip(wiring.outputs(layer), layer.outputs, strict=True):
+        for layer in sorted(graph.layers, key=lambda layer: layer.op_type == "Assign"):
+            for name, port in zip(graph.outputs(layer), layer.outputs, strict=True):
                 draft.declared[name] = port.declared
                 draft.aliases[name] = tuple(alias for alias in port.names if alias != name)
-            if layer.type not in ("Parameter", "Result"):
-                draft.nodes.append(self._node(layer, wiring, around))
-        for name, layer in zip(draft.inputs, wiring.parameters, strict=True):
+            if layer.op_type not in ("Parameter", "Result"):
+                draft.nodes.append(self._node(layer, graph, around))
+        for name, layer in zip(draft.inputs, graph.parameters, strict=True):
             draft.declared[name] = self._parameter_type(layer, name, keeps_bounds=not around)
-        for layer in wiring.results:
-            (name,), own_name = wiring.inputs(layer), output_name(layer)
-            if own_name and not around and not wiring.is_taken(own_name):  # one tensor is given out under two names
-                draft.nodes.append(NodeDraft(layer.name, layer.type, [name], [wiring.claim(own_name)], Identity()))
+        for layer in graph.results:
+            (name,), own_name = graph.inputs(layer), output_name(layer)
+            if own_name and not around and not graph.is_taken(own_name):  # one tensor is given out under two names
+                draft.nodes.append(NodeDraft(layer.name, layer.op_type, [name], [graph.claim(own_name)], Identity()))
                 name = own_name
             draft.outputs.append(name)
         return draft
@@ -78,7 +79,9 @@ class _Reader:
         (port,) = layer.outputs
         try:
             dtype = dtype_of(layer.text("element_type", port.precision))
-            shape = parse_shape(layer.data["shape"], self._namer(name)) if "shape" in layer.data else port.dims
+            shape = (
+                parse_shape(layer.attributes["shape"], self._namer(name)) if "shape" in layer.attributes else port.dims
+            )
         except OperandError as misfit:
             raise ModelError(f"In the Parameter '{layer.name}', {misfit}. Mend it, or export it again.") from None
         if shape and not keeps_bounds:
@@ -93,36 +96,32 @@ class _Reader:
 
         return name_of
 
-    def _node(self, layer: Layer, wiring: Wiring, around: tuple[Layer, ...]) -> NodeDraft:
-        custom = Custom(DOMAIN, layer.type, layer.attributes, len(layer.outputs))
-        inputs, outputs = wiring.inputs(layer), wiring.outputs(layer)
-        draft = NodeDraft(layer.name, layer.type, inputs, outputs, custom, custom.attributes, DOMAIN)
+    def _node(self, layer: Layer, graph: LayerGraph, around: tuple[Layer, ...]) -> NodeDraft:
+        inputs, outputs, attributes = graph.inputs(layer), graph.outputs(layer), layer.guessed_attributes()
+        draft = NodeDraft(layer.name, layer.op_type, inputs, outputs, Call(), attributes, OPENVINO.domain)
         draft.scope = scope_of(layer.name)
-        if layer.opset is None or is_registered(DOMAIN, layer.type):
-            return draft
+        is_built_in = layer.opset and not is_registered(OPENVINO.domain, layer.op_type)
         try:
-            if layer.type in _BODIES:
+            if is_built_in and layer.op_type in _BODIES:
                 draft.op, draft.signature = self._control(layer, draft, (*around, layer))
-            elif layer.type == "Const":
-                draft.op = self._constant(layer)
-            elif layer.type in ("ReadValue", "Assign"):
+            elif is_built_in and layer.op_type in ("ReadValue", "Assign"):
                 draft.op = self._state(layer, around)
-            elif found := find_op(layer):
-                draft.op, draft.signature = found
-        except OperandError as misfit:
-            draft.op = Malformed(str(misfit))
+            else:
+                self._table.interpret(layer, draft)
+        except OperandError as error:
+            draft.op = stand_in(error)
         return draft
 
     def _control(self, layer: Layer, draft: NodeDraft, around: tuple[Layer, ...]) -> tuple[Control, Signature]:
         bodies = []
-        for tag in _BODIES[layer.type]:
+        for tag in _BODIES[layer.op_type]:
             if (element := layer.element.find(tag)) is None:
                 raise OperandError(f"it has no <{tag}>")
-            bodies.append(Wiring(element))
+            bodies.append(LayerGraph(element))
             draft.bodies.append(self.graph(bodies[-1], tag.removesuffix("_body"), around))
-        if layer.type == "TensorIterator":
+        if layer.op_type == "TensorIterator":
             return control.read_iterator(layer, bodies[0])
-        if layer.type == "Loop":
+        if layer.op_type == "Loop":
             (body,) = draft.bodies
             return control.read_loop(layer, bodies[0], [body.declared[name] for name in body.inputs])
         branch, signature, results = control.read_if(layer, bodies)
@@ -131,9 +130,8 @@ class _Reader:
         return branch, signature
 
     def _constant(self, layer: Layer) -> Op:
-        _check_ports(layer, inputs=(0,), outputs=(1,))
         (port,) = layer.outputs
-        shape = parse_shape(layer.data["shape"], str) if "shape" in layer.data else port.dims
+        shape = parse_shape(layer.attributes["shape"], str) if "shape" in layer.attributes else port.dims
         sizes = tuple(size for size in shape or () if isinstance(size, int))
         if sizes != shape:
             raise OperandError("the shape of a constant must be known")
@@ -141,16 +139,16 @@ class _Reader:
         return Constant(self._constants.weight(layer.name, layer.text("element_type", port.precision), sizes, *place))
 
     def _state(self, layer: Layer, around: tuple[Layer, ...]) -> Op:
-        key, is_read = layer.text("variable_id"), layer.type == "ReadValue"
-        may_lack_input = is_read and (layer.opset or 0) >= 6
+        key, is_read = layer.text("variable_id"), layer.op_type == "ReadValue"
+        may_lack_input = is_read and layer.opset >= 6
         _check_ports(layer, inputs=(0, 1) if may_lack_input else (1,), outputs=(1,) if is_read else (0, 1))
-        if any(outer.type != "If" for outer in around):
+        if any(outer.op_type != "If" for outer in around):
             return Unimplemented("state inside the body of a loop")
         if key not in self._readers:
             raise OperandError(f"no ReadValue has its variable_id, {key!r}")
         reader = layer if is_read else self._readers[key]
         declared = reader.outputs[0].declared if reader.outputs else ValueType()
-        if "variable_shape" in reader.data:
+        if "variable_shape" in reader.attributes:
             shape = parse_shape(reader.text("variable_shape"), "dim{}".format)
             declared = ValueType(dtype_of(reader.text("variable_type", "dynamic")), shape)
         return ReadValue(key, declared, like_initial=not may_lack_input) if is_read else Assign(key, declared)
@@ -159,4 +157,4 @@ class _Reader:
 def _check_ports(layer: Layer, inputs: tuple[int, ...], outputs: tuple[int, ...]) -> None:
     for noun, ports, allowed in (("inputs", layer.inputs, inputs), ("outputs", layer.outputs, outputs)):
         if len(ports) not in allowed:
-            raise OperandError(f"it has {len(ports)} {noun}, but {layer.type} has {' or '.join(map(str, allowed))}")
+            raise OperandError(f"it has {len(ports)} {noun}, but {layer.op_type} has {' or '.join(map(str, allowed))}")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.formats.openvino.tables import forms
+from explorer.formats.openvino.tables import OPENVINO
 from tests.formats.openvino.layer_cases import CASES
 from tests.formats.openvino.nets import Net, numbers
 from tests.support.oracle import assert_facts_hold, assert_same
@@ -32,7 +32,7 @@ def test_gives_what_openvino_gave(kind, recorded, tmp_path):
 
 
 def test_every_type_in_the_tables_has_a_case():
-    assert {op_type for op_type, _ in forms()} == {case.kind.partition("-")[0] for case in CASES}
+    assert set(OPENVINO.schemas) == {case.kind.partition("-")[0] for case in CASES}
 
 
 def run(folder, kind, x, *operands, **attributes):
@@ -88,7 +88,7 @@ def test_a_later_opset_holds_the_older_versions(tmp_path):
         ("Add-1", [numbers(3)], {"auto_broadcast": "sideways"}, "must be one of numpy, none"),
         ("Add-1", [numbers(5, 2, 3)], {"auto_broadcast": "pdpd"}, "does not broadcast to rank 2"),
         ("Add-1", [np.int32(1)], {}, "dtype"),
-        ("Add-1", [], {}, "it has 1 inputs, but Add of opset1 takes a, b"),
+        ("Add-1", [], {}, "it has 1 input, but Add takes 2 in opset 1"),
         ("Broadcast-3", [[4, 3]], {"mode": "numpy"}, "must be 1 or match"),
         ("Concat-1", [], {}, "lacks the attribute 'axis'"),
         ("Concat-1", [], {"axis": "last"}, "must be a whole number"),

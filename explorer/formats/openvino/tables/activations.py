@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.formats.openvino.tables.elementwise import floats_only
 from explorer.ops.base.wrappers import Parametrised
 from explorer.ops.nn import activations
@@ -14,24 +15,23 @@ _HARD_SIGMOID = Parametrised(activations.hard_sigmoid, "A cheap sigmoid: clip(al
 _SELU = Parametrised(activations.selu, "Replaces negative elements with alpha * (exp(x) - 1), then scales all.")
 _SWISH = Parametrised(lambda beta=1.0: activations.swish(beta), "A smooth ReLU: x * sigmoid(beta * x).")
 
-TABLE: Table = {
-    "Elu-1": Form("data:F", lambda layer: activations.elu(layer.real("alpha"))),
-    "Erf-1": Form("data:N", floats_only(activations.ERF)),
-    "Gelu-2": Form("data:F", activations.GELU),
-    "Gelu-7": Form("data:F", lambda layer: layer.choice("approximation_mode", _GELUS, "erf")),
-    "HardSigmoid-1": Form("data:F alpha:F beta:F", _HARD_SIGMOID),
-    "HSigmoid-5": Form("data:F", activations.hard_sigmoid(1 / 6, 0.5)),
-    "HSwish-4": Form("data:F", activations.HARD_SWISH),
-    "LogSoftmax-5": Form("data:F", lambda layer: LogSoftmax(layer.integer("axis", 1))),
-    "Mish-4": Form("data:F", activations.MISH),
-    "PReLU-1": Form("data:T slope:T", ChannelPRelu()),
-    "ReLU-1": Form("data:N", activations.RELU_HIDING_NAN),
-    "Selu-1": Form("data:F alpha:F lambda:F", _SELU),
-    "Sigmoid-1": Form("data:N", floats_only(activations.SIGMOID)),
-    "SoftMax-1": Form("data:F", lambda layer: Softmax(layer.integer("axis", 1))),
-    "SoftMax-8": Form("data:F", lambda layer: Softmax(layer.integer("axis", 1))),
-    "SoftPlus-4": Form("data:F", activations.SOFTPLUS),
-    "SoftSign-9": Form("data:F", activations.SOFTSIGN),
-    "Swish-4": Form("data:F beta:F?", _SWISH),
-    "Tanh-1": Form("data:N", floats_only(activations.TANH)),
+TABLE: Entries = {
+    "Elu-1": OpSchema("data:F", lambda layer: activations.elu(layer.real("alpha"))),
+    "Erf-1": OpSchema("data:N", floats_only(activations.ERF)),
+    "Gelu-2": OpSchema("data:F", activations.GELU),
+    "Gelu-7": OpSchema("data:F", lambda layer: layer.choice("approximation_mode", _GELUS, "erf")),
+    "HardSigmoid-1": OpSchema("data:F alpha:F(0) beta:F(0)", _HARD_SIGMOID),
+    "HSigmoid-5": OpSchema("data:F", activations.hard_sigmoid(1 / 6, 0.5)),
+    "HSwish-4": OpSchema("data:F", activations.HARD_SWISH),
+    "LogSoftmax-5": OpSchema("data:F", lambda layer: LogSoftmax(layer.integer("axis", 1))),
+    "Mish-4": OpSchema("data:F", activations.MISH),
+    "PReLU-1": OpSchema("data:T slope:T", ChannelPRelu()),
+    "ReLU-1": OpSchema("data:N", activations.RELU_HIDING_NAN),
+    "Selu-1": OpSchema("data:F alpha:F lambda:F", _SELU),
+    "Sigmoid-1": OpSchema("data:N", floats_only(activations.SIGMOID)),
+    "SoftMax-1 SoftMax-8": OpSchema("data:F", lambda layer: Softmax(layer.integer("axis", 1))),
+    "SoftPlus-4": OpSchema("data:F", activations.SOFTPLUS),
+    "SoftSign-9": OpSchema("data:F", activations.SOFTSIGN),
+    "Swish-4": OpSchema("data:F beta:F(0)?", _SWISH),
+    "Tanh-1": OpSchema("data:N", floats_only(activations.TANH)),
 }

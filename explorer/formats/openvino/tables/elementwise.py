@@ -5,11 +5,11 @@ from __future__ import annotations
 import dataclasses
 import math
 import operator
-from collections.abc import Callable
 
 import numpy as np
 
-from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.op_schema import OpFactory, OpSchema
+from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.saturation import saturating
 from explorer.formats.openvino.tensors import WIDENED, type_name
@@ -51,11 +51,11 @@ def _broadcast(layer: Layer, op: Elementwise, target: int = 0) -> Op:
     return layer.choice("auto_broadcast", modes, "numpy")
 
 
-def _binary(op: Elementwise, operands: str = "a:N b:N") -> Form:
-    return Form(operands, lambda layer: _broadcast(layer, op))
+def _binary(op: Elementwise, operands: str = "a:N b:N") -> OpSchema:
+    return OpSchema(operands, lambda layer: _broadcast(layer, op))
 
 
-def _saturating_binary(op: Elementwise) -> Form:
+def _saturating_binary(op: Elementwise) -> OpSchema:
     return dataclasses.replace(_binary(op), op=lambda layer: _broadcast(layer, saturating(layer, op)))
 
 
@@ -135,7 +135,7 @@ _ROUNDINGS = {
     "half_away_from_zero": Elementwise(_round_away, "Rounds to the nearest whole number, and halves away from zero."),
 }
 _TRANSCENDENTAL = "Acos-1 Acosh-4 Asin-1 Asinh-4 Atan-1 Atanh-4 Cos-1 Cosh-1 Exp-1 Log-1 Sin-1 Sinh-1 Tan-1"
-_UNARY: dict[str, Op | Callable[[Layer], Op]] = {
+_UNARY: dict[str, OpFactory] = {
     **{name: floats_only(getattr(arithmetic, name[:-2].upper())) for name in _TRANSCENDENTAL.split()},
     "Abs-1": lambda layer: saturating(layer, arithmetic.ABSOLUTE),
     "Ceiling-1": _rounds_only_floats(arithmetic.CEIL),
@@ -146,47 +146,49 @@ _UNARY: dict[str, Op | Callable[[Layer], Op]] = {
     "Sqrt-1": dataclasses.replace(arithmetic.SQRT, function=_square_root),
 }
 
-TABLE: Table = {
-    **{name: Form("data:N", op) for name, op in _UNARY.items()},
+TABLE: Entries = {
+    **{name: OpSchema("data:N", op) for name, op in _UNARY.items()},
     "Add-1": _saturating_binary(arithmetic.ADD),
     "BitwiseAnd-13": _binary(bitwise.AND, "a:W b:W"),
     "BitwiseLeftShift-15": _binary(bitwise.SHIFT_LEFT, "a:W b:W"),
-    "BitwiseNot-13": Form("data:W", bitwise.NOT),
+    "BitwiseNot-13": OpSchema("data:W", bitwise.NOT),
     "BitwiseOr-13": _binary(bitwise.OR, "a:W b:W"),
     "BitwiseRightShift-15": _binary(bitwise.SHIFT_RIGHT, "a:W b:W"),
     "BitwiseXor-13": _binary(bitwise.XOR, "a:W b:W"),
-    "Convert-1": Form("data", _convert),
-    "ConvertLike-1": Form("data like", Cast(None, saturate=False)),
-    "Divide-1": Form(
+    "Convert-1": OpSchema("data:any", _convert),
+    "ConvertLike-1": OpSchema("data:any like:any", Cast(None, saturate=False)),
+    "Divide-1": OpSchema(
         "a:N b:N",
         lambda layer: _broadcast(layer, _FLOOR_DIVIDE if layer.flag("m_pythondiv", True) else arithmetic.DIVIDE),
     ),
     "Equal-1": _binary(logic.EQUAL, "a:T b:T"),
-    "FakeQuantize-1": Form("data:F input_low input_high output_low output_high", _fake_quantize),
+    "FakeQuantize-1": OpSchema("data:F input_low:any input_high:any output_low:any output_high:any", _fake_quantize),
     "FloorMod-1": _binary(arithmetic.MODULO),
     "Greater-1": _binary(logic.GREATER, "a:T b:T"),
     "GreaterEqual-1": _binary(logic.GREATER_EQUAL, "a:T b:T"),
-    "IsFinite-10": Form("data:F", _IS_FINITE),
-    "IsInf-10": Form(
+    "IsFinite-10": OpSchema("data:F", _IS_FINITE),
+    "IsInf-10": OpSchema(
         "data:F",
         lambda layer: logic.is_infinite(*(layer.flag(f"detect_{end}", True) for end in ("negative", "positive"))),
     ),
-    "IsNaN-10": Form("data:F", logic.IS_NAN),
+    "IsNaN-10": OpSchema("data:F", logic.IS_NAN),
     "Less-1": _binary(logic.LESS, "a:T b:T"),
     "LessEqual-1": _binary(logic.LESS_EQUAL, "a:T b:T"),
-    "LogicalAnd-1": _binary(logic.AND, "a:B b:B"),
-    "LogicalNot-1": Form("data:B", logic.NOT),
-    "LogicalOr-1": _binary(logic.OR, "a:B b:B"),
-    "LogicalXor-1": _binary(logic.XOR, "a:B b:B"),
+    "LogicalAnd-1": _binary(logic.AND, "a:bool b:bool"),
+    "LogicalNot-1": OpSchema("data:bool", logic.NOT),
+    "LogicalOr-1": _binary(logic.OR, "a:bool b:bool"),
+    "LogicalXor-1": _binary(logic.XOR, "a:bool b:bool"),
     "Maximum-1": _binary(arithmetic.MAXIMUM),
     "Minimum-1": _binary(arithmetic.MINIMUM),
     "Mod-1": _binary(arithmetic.TRUNCATED_MODULO),
     "Multiply-1": _saturating_binary(arithmetic.MULTIPLY),
     "NotEqual-1": _binary(logic.NOT_EQUAL, "a:T b:T"),
     "Power-1": _saturating_binary(arithmetic.POWER),
-    "Round-5": Form("data", lambda layer: _rounds_only_floats(layer.choice("mode", _ROUNDINGS, "half_to_even"))),
-    "Select-1": Form("condition:B then:T else:T", lambda layer: _broadcast(layer, logic.WHERE, target=1)),
+    "Round-5": OpSchema(
+        "data:any", lambda layer: _rounds_only_floats(layer.choice("mode", _ROUNDINGS, "half_to_even"))
+    ),
+    "Select-1": OpSchema("condition:bool then:T else:T", lambda layer: _broadcast(layer, logic.WHERE, target=1)),
     "SquaredDifference-1": _binary(_SQUARED_DIFFERENCE),
     "Subtract-1": _saturating_binary(arithmetic.SUBTRACT),
-    "Xor-1": _binary(logic.XOR, "a:B b:B"),
+    "Xor-1": _binary(logic.XOR, "a:bool b:bool"),
 }

@@ -6,10 +6,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Category
-from explorer.graph.dtypes import INT64
+from explorer.graph.dtypes import INT32, INT64
 from explorer.ops.array.gathering import BatchGather, Roll, ScatterSlices
 from explorer.ops.array.indexing import GatherElements, GatherND
 from explorer.ops.array.layout import Concat
@@ -32,11 +33,11 @@ _COMBINATIONS: dict[str, Combination] = {"none": "none", "sum": "add", "prod": "
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
-def _gather(fills: bool) -> Form:
+def _gather(fills: bool) -> OpSchema:
     def make(layer: Layer) -> Op:
         return with_axis(functools.partial(BatchGather, batch_axes=layer.integer("batch_dims", 0), fills=fills), 2)
 
-    return Form("data indices:I axis:I", make)
+    return OpSchema("data:any indices:int axis:int(0-1!)", make)
 
 
 def _flattening_gather_nd(layer: Layer) -> Op:
@@ -93,7 +94,7 @@ def _like(op: Op, body: Callable[..., Any]) -> Fused:
 
 
 def _top_k(layer: Layer) -> Op:
-    axis, index_dtype = layer.integer("axis"), layer.dtype("index_element_type", "i32")
+    axis, index_dtype = layer.integer("axis"), layer.dtype("index_element_type", INT32)
     op = TopK(axis, layer.choice("mode", {"max": True, "min": False}))
     by_index = layer.choice("sort", {"value": False, "none": False, "index": True})
 
@@ -118,12 +119,12 @@ def _one_hot(layer: Layer) -> Op:
 
 
 def _non_zero(layer: Layer) -> Op:
-    op, dtype = NonZeroOfAnyRank(), layer.dtype("output_type", "i64")
+    op, dtype = NonZeroOfAnyRank(), layer.dtype("output_type", INT64)
     return op if dtype == INT64 else _like(op, lambda do, x: do(Cast(dtype), do(op, x)))
 
 
 def _unique(layer: Layer) -> Op:
-    index, count = (Cast(layer.dtype(f"{role}_element_type", "i64")) for role in ("index", "count"))
+    index, count = (Cast(layer.dtype(f"{role}_element_type", INT64)) for role in ("index", "count"))
     ascending = layer.flag("sorted", True)
 
     def along(axis: int | None) -> Op:
@@ -138,28 +139,26 @@ def _unique(layer: Layer) -> Op:
     return with_axis(along, 1) if len(layer.inputs) == 2 else along(None)
 
 
-TABLE: Table = {
-    "Gather-1": _gather(fills=False),
-    "Gather-7": _gather(fills=False),
+TABLE: Entries = {
+    "Gather-1 Gather-7": _gather(fills=False),
     "Gather-8": _gather(fills=True),
-    "GatherElements-6": Form("data indices:I", lambda layer: GatherElements(layer.integer("axis"))),
-    "GatherND-5": Form("data indices:I", _flattening_gather_nd),
-    "GatherND-8": Form("data indices:I", lambda layer: GatherND(layer.integer("batch_dims", 0))),
-    "NonZero-3": Form("data", _non_zero),
-    "OneHot-1": Form("indices:I depth:I on_value:T off_value:T", _one_hot),
-    "OneHot-16": Form("indices:I depth:I on_value:T off_value:T", _one_hot),
-    "ReverseSequence-1": Form(
-        "data seq_lengths:N",
+    "GatherElements-6": OpSchema("data:any indices:int", lambda layer: GatherElements(layer.integer("axis"))),
+    "GatherND-5": OpSchema("data:any indices:int", _flattening_gather_nd),
+    "GatherND-8": OpSchema("data:any indices:int", lambda layer: GatherND(layer.integer("batch_dims", 0))),
+    "NonZero-3": OpSchema("data:any", _non_zero),
+    "OneHot-1 OneHot-16": OpSchema("indices:int depth:int(0) on_value:T(0) off_value:T(0)", _one_hot),
+    "ReverseSequence-1": OpSchema(
+        "data:any seq_lengths:N",
         lambda layer: ReverseSequence(layer.integer("batch_axis", 0), layer.integer("seq_axis", 1)),
     ),
-    "Roll-7": Form("data shift:I axes:I", Roll()),
-    "ScatterElementsUpdate-3": Form("data:T indices:I updates:T axis:I", _scatter_elements),
-    "ScatterElementsUpdate-12": Form("data:T indices:I updates:T axis:I", _scatter_elements),
-    "ScatterNDUpdate-3": Form("data:T indices:I updates:T", _scatter_nd),
-    "ScatterNDUpdate-15": Form("data:T indices:I updates:T", _scatter_nd),
-    "ScatterUpdate-3": Form("data:T indices:I updates:T axis:I", with_axis(ScatterSlices, 3)),
-    "Slice-8": Form("data start:I stop:I step:I axes:I?", _slice),
-    "StridedSlice-1": Form("data begin:I end:I stride:I?", _strided_slice),
-    "Unique-10": Form("data axis:I?", _unique, outputs=4),
-    **{f"TopK-{version}": Form("data k:I", _top_k, outputs=2) for version in (1, 3, 11)},
+    "Roll-7": OpSchema("data:any shift:int(0-1) axes:int(0-1)", Roll()),
+    "ScatterElementsUpdate-3 ScatterElementsUpdate-12": OpSchema(
+        "data:T indices:int updates:T axis:int(0-1)", _scatter_elements
+    ),
+    "ScatterNDUpdate-3 ScatterNDUpdate-15": OpSchema("data:T indices:int updates:T", _scatter_nd),
+    "ScatterUpdate-3": OpSchema("data:T indices:int updates:T axis:int(0-1!)", with_axis(ScatterSlices, 3)),
+    "Slice-8": OpSchema("data:any start:int(1) stop:int(1) step:int(1) axes:int(1)?", _slice),
+    "StridedSlice-1": OpSchema("data:any begin:int(1) end:int(1) stride:int(1)?", _strided_slice),
+    "Unique-10": OpSchema("data:any axis:int(0-1!)? -> values:any indices:any inverse:any counts:any", _unique),
+    "TopK-1 TopK-3 TopK-11": OpSchema("data:any k:int(0) -> values:any indices:any", _top_k),
 }

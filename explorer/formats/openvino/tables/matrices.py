@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
 from explorer.ops.base.op import Op
 from explorer.ops.math.einsum import Einsum
@@ -15,10 +16,11 @@ def _matmul(layer: Layer) -> Op:
     return TransposedMatMul(*swaps) if any(swaps) else MatMul()
 
 
-TABLE: Table = {
-    "Einsum-7": Form("operand:T*", lambda layer: Einsum(layer.text("equation"))),
-    "MatMul-1": Form("a:T b:T", _matmul),
-    "ScaledDotProductAttention-13": Form(
-        "query:F key:F value:F attention_mask? scale:F? sink:F?", lambda layer: BroadcastAttention(layer.flag("causal"))
+TABLE: Entries = {
+    "Einsum-7": OpSchema("operand:T*", lambda layer: Einsum(layer.text("equation"))),
+    "MatMul-1": OpSchema("a:T b:T", _matmul),
+    "ScaledDotProductAttention-13": OpSchema(
+        "query:F key:F value:F attention_mask:any? scale:F? sink:F?",
+        lambda layer: BroadcastAttention(layer.flag("causal")),
     ),
 }

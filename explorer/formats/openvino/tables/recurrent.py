@@ -6,8 +6,9 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from explorer.formats.openvino.forms import Form, Table
-from explorer.formats.openvino.layers import Layer
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
+from explorer.formats.openvino.layers import Layer, split_list
 from explorer.graph import Array, OperandError
 from explorer.graph.operation import CannotRun
 from explorer.ops.array.layout import Concat, Split, Transpose
@@ -27,11 +28,11 @@ _USUAL_ACTIVATIONS = {Rnn: ["tanh"], Gru: ["sigmoid", "tanh"], Lstm: ["sigmoid",
 
 def _recurrent(layer: Layer, kind: type[Recurrent], backwards: list[bool]) -> Recurrent:
     usual = _USUAL_ACTIVATIONS[kind]
-    names = layer.words("activations", usual)[: len(usual)]
+    names = split_list(layer.text("activations", ",".join(usual)).lower())[: len(usual)]
     if len(names) < len(usual) or not _ACTIVATIONS.keys() >= set(names):
         raise OperandError(f"it needs {len(usual)} activations from {', '.join(_ACTIVATIONS)}, but has {names}")
     directions = [Direction(way, [_ACTIVATIONS[name].function for name in names]) for way in backwards]
-    op = kind(directions, layer.integer("hidden_size"), batch_first=True, clip=layer.real("clip", 0) or None)
+    op = kind(directions, layer.integer("hidden_size"), batch_first=True, clip=layer.real("clip", 0.0) or None)
     if isinstance(op, Gru):
         return dataclasses.replace(op, resets_last=layer.flag("linear_before_reset", False))
     return op
@@ -62,7 +63,7 @@ def _scan(op: Recurrent) -> Callable[..., Any]:
     return scan
 
 
-def _sequence(kind: type[Recurrent], states: str) -> Form:
+def _sequence(kind: type[Recurrent], states: str) -> OpSchema:
     def make(layer: Layer) -> Op:
         op = _recurrent(layer, kind, layer.choice("direction", _BACKWARDS))
         scan = _scan(op)
@@ -73,10 +74,10 @@ def _sequence(kind: type[Recurrent], states: str) -> Form:
 
         return Fused(body, op.summary)
 
-    return Form(f"X:F {states} sequence_lengths:I W:F R:F B:F", make, outputs=1 + kind.states)
+    return OpSchema(f"X:F {states} sequence_lengths:int W:F R:F B:F -> Y:F {states}", make)
 
 
-def _cell(kind: type[Recurrent], states: str, extras: str = "") -> Form:
+def _cell(kind: type[Recurrent], states: str, extras: str = "") -> OpSchema:
     def make(layer: Layer) -> Op:
         op = _recurrent(layer, kind, [False])
         if layer.flag("input_forget", False):
@@ -92,7 +93,7 @@ def _cell(kind: type[Recurrent], states: str, extras: str = "") -> Form:
         step = Fused(body, f"One step of {op.summary[0].lower()}{op.summary[1:]}")
         return Checked(step, _check_no_peepholes) if len(layer.inputs) > 4 + op.states else step
 
-    return Form(f"X:F {states} W:F R:F B:F? {extras}", make, outputs=kind.states)
+    return OpSchema(f"X:F {states} W:F R:F B:F? {extras} -> {states}", make)
 
 
 def _check_no_peepholes(*operands: Array) -> None:
@@ -102,10 +103,10 @@ def _check_no_peepholes(*operands: Array) -> None:
 
 _HIDDEN, _BOTH = "hidden_state:F", "hidden_state:F cell_state:F"
 
-TABLE: Table = {
+TABLE: Entries = {
     "GRUCell-3": _cell(Gru, _HIDDEN),
     "GRUSequence-5": _sequence(Gru, _HIDDEN),
-    "LSTMCell-1": _cell(Lstm, _BOTH, "P:F?"),
+    "LSTMCell-1": _cell(Lstm, _BOTH, "P:F(1)?"),
     "LSTMCell-4": _cell(Lstm, _BOTH),
     "LSTMSequence-5": _sequence(Lstm, _BOTH),
     "RNNCell-1": _cell(Rnn, _HIDDEN),

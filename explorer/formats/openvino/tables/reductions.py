@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.saturation import saturating
 from explorer.graph import Array, Category
@@ -26,12 +27,12 @@ from explorer.ops.nn.layer_forms import Standardise
 from explorer.ops.nn.normalisation import BatchNorm, GroupNorm, LocalResponseNorm
 
 
-def _reduce(family: Callable[..., Reduce], data: str = "data:N", description: str = "") -> Form:
+def _reduce(family: Callable[..., Reduce], data: str = "data:N", description: str = "") -> OpSchema:
     def make(layer: Layer) -> Op:
         op = family(keep=layer.flag("keep_dims", False), empty_means_all=False)
         return saturating(layer, dataclasses.replace(op, description=description or op.description))
 
-    return Form(f"{data} axes:I", make)
+    return OpSchema(f"{data} axes:int(0-1)", make)
 
 
 def _cumulative_sum(layer: Layer) -> Op:
@@ -91,21 +92,21 @@ def _check_across_channels(x: Array, axes: Array) -> None:
         raise CannotRun("LRN over other axes than the channels is not implemented")
 
 
-TABLE: Table = {
-    "BatchNormInference-1": Form("input:F input:F input:F mean:F variance:F", _early_batch_norm),
-    "BatchNormInference-5": Form("data:F gamma:F beta:F mean:F variance:F", _batch_norm),
-    "CumSum-3": Form("data axis:I?", _cumulative_sum),
-    "GroupNormalization-12": Form(
+TABLE: Entries = {
+    "BatchNormInference-1": OpSchema("input:F input:F input:F mean:F variance:F", _early_batch_norm),
+    "BatchNormInference-5": OpSchema("data:F gamma:F beta:F mean:F variance:F", _batch_norm),
+    "CumSum-3": OpSchema("data:any axis:int?", _cumulative_sum),
+    "GroupNormalization-12": OpSchema(
         "data:F scale:F bias:F", lambda layer: GroupNorm(layer.real("epsilon"), layer.integer("num_groups"))
     ),
-    "LRN-1": Form("data:F axes:I", _lrn),
-    "MVN-1": Form("data:F", _early_mvn),
-    "MVN-6": Form("data:F axes:I", _mvn),
-    "NormalizeL2-1": Form("data:F axes:I", _normalize_l2),
+    "LRN-1": OpSchema("data:F axes:int(1)", _lrn),
+    "MVN-1": OpSchema("data:F", _early_mvn),
+    "MVN-6": OpSchema("data:F axes:int(1)", _mvn),
+    "NormalizeL2-1": OpSchema("data:F axes:int(0-1)", _normalize_l2),
     "ReduceL1-4": _reduce(reductions.reduce_l1),
     "ReduceL2-4": _reduce(reductions.reduce_l2),
-    "ReduceLogicalAnd-1": _reduce(reductions.reduce_min, "data:B", "Whether all are true over axes."),
-    "ReduceLogicalOr-1": _reduce(reductions.reduce_max, "data:B", "Whether any is true over axes."),
+    "ReduceLogicalAnd-1": _reduce(reductions.reduce_min, "data:bool", "Whether all are true over axes."),
+    "ReduceLogicalOr-1": _reduce(reductions.reduce_max, "data:bool", "Whether any is true over axes."),
     "ReduceMax-1": _reduce(reductions.reduce_max),
     "ReduceMean-1": _reduce(reductions.reduce_mean),
     "ReduceMin-1": _reduce(reductions.reduce_min),

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array
 from explorer.ops.array.padding import Pad
@@ -101,8 +102,10 @@ def _early_interpolate(layer: Layer) -> Op:
     return _padded(layer, op, by_scales=False)
 
 
-TABLE: Table = {
-    "Interpolate-1": Form("image sizes:I", _early_interpolate),
-    "Interpolate-4": Form("image sizes scales axes:I?", lambda layer: _interpolate(layer, 1, 2)),
-    "Interpolate-11": Form("image scales_or_sizes axes:I?", lambda layer: _interpolate(layer, 1, 1)),
+TABLE: Entries = {
+    "Interpolate-1": OpSchema("image:any sizes:int", _early_interpolate),
+    "Interpolate-4": OpSchema("image:any sizes:any scales:any axes:int(1)?", lambda layer: _interpolate(layer, 1, 2)),
+    "Interpolate-11": OpSchema(
+        "image:any scales_or_sizes:any(1) axes:int(1)?", lambda layer: _interpolate(layer, 1, 1)
+    ),
 }

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, is_integer
@@ -106,16 +107,16 @@ def _pad(layer: Layer) -> Op:
     return Rearranged(body, op.summary, op.category, copied=(0, 3))
 
 
-def _blocks(kind: type[DepthToSpace | SpaceToDepth]) -> Form:
+def _blocks(kind: type[DepthToSpace | SpaceToDepth]) -> OpSchema:
     def make(layer: Layer) -> Op:
         if len(layer.inputs[0].dims) not in (0, 4):
-            return Unimplemented(f"{layer.type} over other than two spatial axes")
+            return Unimplemented(f"{layer.op_type} over other than two spatial axes")
         return kind(layer.integer("block_size", 1), layer.choice("mode", {"blocks_first": False, "depth_first": True}))
 
-    return Form("data", make)
+    return OpSchema("data:any", make)
 
 
-def _batching(op: Op, margins: str) -> Form:
+def _batching(op: Op, margins: str) -> OpSchema:
     """Its operands have an entry for the batch axis too, and the two ends of the margins apart."""
     spatial = BoundOperands(Slice(), (int64s([1]), int64s([2**63 - 1])))
 
@@ -128,39 +129,36 @@ def _batching(op: Op, margins: str) -> Form:
             raise OperandError("its blocks and margins need an entry for each axis, which for the batch is 1 and 0")
 
     fused = Checked(Rearranged(body, op.summary, op.category), check)
-    return Form(f"data block_shape:I {margins}_begin:I {margins}_end:I", fused)
+    return OpSchema(f"data:any block_shape:int {margins}_begin:int {margins}_end:int", fused)
 
 
-TABLE: Table = {
+TABLE: Entries = {
     "BatchToSpace-2": _batching(BatchToSpace(), "crops"),
-    "Broadcast-1": Form("data target_shape:I axes_mapping?", _broadcast),
-    "Broadcast-3": Form("data target_shape:I axes_mapping:I?", _broadcast),
-    "Concat-1": Form("part:T*", lambda layer: Concat(layer.integer("axis"))),
+    "Broadcast-1": OpSchema("data:any target_shape:int(1) axes_mapping:any?", _broadcast),
+    "Broadcast-3": OpSchema("data:any target_shape:int(1) axes_mapping:int?", _broadcast),
+    "Concat-1": OpSchema("part:T*", lambda layer: Concat(layer.integer("axis"))),
     "DepthToSpace-1": _blocks(DepthToSpace),
-    "Identity-16": Form("data", Identity()),
-    "Pad-1": Form("data:T pads_begin:I pads_end:I pad_value:T?", _pad),
-    "Pad-12": Form("data:T pads_begin:I pads_end:I pad_value:T?", _pad),
-    "Range-1": Form("start:T stop:T step:T", _range),
-    "Range-4": Form("start stop step", _range_to_type),
-    "Reshape-1": Form("data shape:I", _reshape),
-    "ShapeOf-1": Form("data", ShapeOf()),
-    "ShapeOf-3": Form("data", lambda layer: ShapeOf(dtype=layer.dtype("output_type", "i64"))),
-    "ShuffleChannels-1": Form(
-        "data", lambda layer: ShuffleChannels(layer.integer("axis", 1), layer.integer("group", 1))
+    "Identity-16": OpSchema("data:any", Identity()),
+    "Pad-1 Pad-12": OpSchema("data:T pads_begin:int pads_end:int pad_value:T(0)?", _pad),
+    "Range-1": OpSchema("start:T(0) stop:T(0) step:T(0)", _range),
+    "Range-4": OpSchema("start:any(0) stop:any(0) step:any(0)", _range_to_type),
+    "Reshape-1": OpSchema("data:any shape:int(0-1)", _reshape),
+    "ShapeOf-1": OpSchema("data:any", ShapeOf()),
+    "ShapeOf-3": OpSchema("data:any", lambda layer: ShapeOf(dtype=layer.dtype("output_type", INT64))),
+    "ShuffleChannels-1": OpSchema(
+        "data:any", lambda layer: ShuffleChannels(layer.integer("axis", 1), layer.integer("group", 1))
     ),
     "SpaceToBatch-2": _batching(SpaceToBatch(), "pads"),
     "SpaceToDepth-1": _blocks(SpaceToDepth),
-    "Split-1": Form(
-        "data axis:I", lambda layer: with_axis(lambda axis: Split(axis, _part_count(layer)), 1), outputs=None
+    "Split-1": OpSchema(
+        "data:any axis:int(0) -> part:any*", lambda layer: with_axis(lambda axis: Split(axis, _part_count(layer)), 1)
     ),
-    "Squeeze-1": Form("data axes:I?", _squeeze),
-    "Squeeze-15": Form("data axes:I?", _squeeze),
-    "Tile-1": Form("data repeats:I", TileAnyRank()),
-    "Transpose-1": Form("data order:I", Configured(lambda order: Transpose(order or None), 1)),
-    "Unsqueeze-1": Form("data axes:I", Unsqueeze()),
-    "VariadicSplit-1": Form(
-        "data axis:I split_lengths:I",
+    "Squeeze-1 Squeeze-15": OpSchema("data:any axes:int(0-1)?", _squeeze),
+    "Tile-1": OpSchema("data:any repeats:int(1)", TileAnyRank()),
+    "Transpose-1": OpSchema("data:any order:int(1)", Configured(lambda order: Transpose(order or None), 1)),
+    "Unsqueeze-1": OpSchema("data:any axes:int(0-1)", Unsqueeze()),
+    "VariadicSplit-1": OpSchema(
+        "data:any axis:int(0-1!) split_lengths:int(1) -> part:any*",
         lambda layer: with_axis(lambda axis: SplitWithRest(axis, len(layer.outputs)), 1),
-        outputs=None,
     ),
 }

@@ -6,9 +6,11 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from explorer.formats.openvino.forms import Form, Table
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import OperandError
+from explorer.graph.dtypes import INT64
 from explorer.ops.base.adapters import Sized
 from explorer.ops.base.op import Op
 from explorer.ops.nn.adaptive_pooling import AdaptiveAveragePool, AdaptiveMaxPool, IndexedMaxPool
@@ -49,16 +51,16 @@ def _average_pool(layer: Layer) -> Op:
     padding = _window(layer).padding
     # What a last window overhangs counts as padding only in a layer that has some.
     is_padded = isinstance(padding, Same) or any(map(any, padding))
-    excludes = layer.flag("exclude-pad" if "exclude-pad" in layer.data else "exclude_pad")
+    excludes = layer.flag("exclude-pad" if "exclude-pad" in layer.attributes else "exclude_pad")
     return AveragePool(layer.integers("kernel"), _pooling_window(layer), is_padded and not excludes)
 
 
 def _indexed_max_pool(layer: Layer) -> Op:
-    axis, dtype = layer.integer("axis", 0), layer.dtype("index_element_type", "i64")
+    axis, dtype = layer.integer("axis", 0), layer.dtype("index_element_type", INT64)
     return IndexedMaxPool(layer.integers("kernel"), _pooling_window(layer), axis=axis, index_dtype=dtype)
 
 
-def _transposed(wrap: Callable[[ConvTranspose], Op]) -> Form:
+def _transposed(wrap: Callable[[ConvTranspose], Op]) -> OpSchema:
     def make(layer: Layer) -> Op:
         window, extra = _window(layer), layer.integers("output_padding", [])
         if len(layer.inputs) == 2:
@@ -71,19 +73,20 @@ def _transposed(wrap: Callable[[ConvTranspose], Op]) -> Form:
 
         return Sized(sized, 2)
 
-    return Form("data:T filters:T output_shape:I?", make)
+    return OpSchema("data:T filters:T output_shape:int(1)?", make)
 
 
-TABLE: Table = {
-    "AdaptiveAvgPool-8": Form("data:F output_shape:I", AdaptiveAveragePool()),
-    "AdaptiveMaxPool-8": Form(
-        "data output_shape:I", lambda layer: AdaptiveMaxPool(layer.dtype("index_element_type", "i64")), outputs=2
+TABLE: Entries = {
+    "AdaptiveAvgPool-8": OpSchema("data:F output_shape:int(1)", AdaptiveAveragePool()),
+    "AdaptiveMaxPool-8": OpSchema(
+        "data:any output_shape:int(1) -> output:any indices:any",
+        lambda layer: AdaptiveMaxPool(layer.dtype("index_element_type", INT64)),
     ),
-    **{f"AvgPool-{version}": Form("data", _average_pool) for version in (1, 14, 16)},
-    "Convolution-1": Form("data:T filters:T", lambda layer: Conv(_window(layer))),
+    "AvgPool-1 AvgPool-14 AvgPool-16": OpSchema("data:any", _average_pool),
+    "Convolution-1": OpSchema("data:T filters:T", lambda layer: Conv(_window(layer))),
     "ConvolutionBackpropData-1": _transposed(lambda op: op),
-    "GroupConvolution-1": Form("data:T filters:T", lambda layer: Grouped(Conv(_window(layer)))),
+    "GroupConvolution-1": OpSchema("data:T filters:T", lambda layer: Grouped(Conv(_window(layer)))),
     "GroupConvolutionBackpropData-1": _transposed(Grouped),
-    "MaxPool-1": Form("data", lambda layer: MaxPool(layer.integers("kernel"), _pooling_window(layer))),
-    **{f"MaxPool-{version}": Form("data", _indexed_max_pool, outputs=2) for version in (8, 14)},
+    "MaxPool-1": OpSchema("data:any", lambda layer: MaxPool(layer.integers("kernel"), _pooling_window(layer))),
+    "MaxPool-8 MaxPool-14": OpSchema("data:any -> output:any indices:any", _indexed_max_pool),
 }

@@ -13,11 +13,11 @@ from explorer.graph.builder import UniqueNames
 _ADVICE = "The file is damaged: export the model again."
 
 
-class Wiring:
+class LayerGraph:
     def __init__(self, graph: Element) -> None:
         self.layers = [Layer(element) for element in graph.findall("layers/layer")]
-        self.parameters = [layer for layer in self.layers if layer.type == "Parameter"]
-        self.results = [layer for layer in self.layers if layer.type == "Result"]
+        self.parameters = [layer for layer in self.layers if layer.op_type == "Parameter"]
+        self.results = [layer for layer in self.layers if layer.op_type == "Result"]
         self._by_id: dict[int, Layer] = {}
         for layer in self.layers:
             if self._by_id.setdefault(layer.id, layer) is not layer:
@@ -25,8 +25,8 @@ class Wiring:
                     f"'{layer.name}' and '{self._by_id[layer.id].name}' have one id, {layer.id}. {_ADVICE}"
                 )
         for layer in (*self.parameters, *self.results):
-            if (len(layer.inputs), len(layer.outputs)) != ((1, 0) if layer.type == "Result" else (0, 1)):
-                raise ModelError(f"The {layer.type} '{layer.name}' must have exactly one port. {_ADVICE}")
+            if (len(layer.inputs), len(layer.outputs)) != ((1, 0) if layer.op_type == "Result" else (0, 1)):
+                raise ModelError(f"The {layer.op_type} '{layer.name}' must have exactly one port. {_ADVICE}")
         self._dangling: dict[tuple[Layer, int], str] = {}
         for edge in graph.findall("edges/edge"):
             self._join(edge)
@@ -57,7 +57,7 @@ class Wiring:
         wishes += [(source, output_name(layer)) for layer in self.results if (source := layer.sources[0])]
         wishes += [(place, _name_of(place[0], port)) for place, port in ports.items()]
         for layer, at in ports:
-            stem = layer.name or f"{layer.type}#{layer.id}"
+            stem = layer.name or f"{layer.op_type}#{layer.id}"
             wishes.append(((layer, at), stem if len(layer.outputs) == 1 else f"{stem}.{at}"))
         for place, name in wishes:
             if name and place not in self._names:

@@ -1,0 +1,91 @@
+"""Maps the nodes of a file to ops. Every format has an OpTable, and writes only its entries."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import importlib
+import math
+import pkgutil
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from explorer.formats.attributes import SourceNode
+from explorer.formats.op_schema import OpFactory, OpSchema, Unsupported
+from explorer.graph import OperandError
+from explorer.graph.builder import NodeDraft
+from explorer.ops.base.custom import Custom, is_registered
+from explorer.ops.base.op import Op
+from explorer.ops.base.unsupported import Malformed, Unimplemented
+
+Entries: TypeAlias = Mapping[str, OpSchema | OpFactory]
+"""A key lists op types. "Gather-8" is the version of Gather that came in opset 8, and holds until the next one."""
+
+
+class OpTable:
+    """The op types of one domain, which is the name that `register_op` knows them by.
+
+    `types` restricts type variables for all entries, as their `where` clause would. A node of an opset after
+    `newest_opset` is unknown, because its op type may have changed.
+    """
+
+    def __init__(self, domain: str, *parts: Entries, types: str = "", newest_opset: float = math.inf) -> None:
+        self.domain, self.types, self.newest_opset = domain, types, newest_opset
+        self.schemas: dict[str, dict[int, OpSchema]] = {}
+        """By op type and version."""
+        self._spellings: dict[str, str] = {}
+        for part in parts:
+            self._add(part)
+
+    def _add(self, entries: Entries) -> None:
+        for keys, entry in entries.items():
+            schema = entry if isinstance(entry, OpSchema) else OpSchema(None, entry)
+            for op_type, _, version in (key.partition("-") for key in keys.split()):
+                own = dataclasses.replace(schema, shared_types=self.types)
+                self.schemas[op_type] = {**self.schemas.get(op_type, {}), int(version or 0): own}
+                self._spellings[op_type.lower()] = op_type
+
+    def extended(self, entries: Entries) -> OpTable:
+        """A copy with further entries, such as those that need the file that is being read."""
+        table = copy.copy(self)
+        table.schemas, table._spellings = dict(self.schemas), dict(self._spellings)
+        table._add(entries)
+        return table
+
+    def schema(self, node: SourceNode) -> OpSchema | None:
+        """The entry for the node's op type and opset."""
+        op_type = self._spellings.get(node.op_type.lower(), "") if node.ignores_case else node.op_type
+        return self.version(op_type, node.opset)
+
+    def version(self, op_type: str, opset: int) -> OpSchema | None:
+        versions = self.schemas.get(op_type, {})
+        newest = max((since for since in versions if since <= opset <= self.newest_opset), default=None)
+        return None if newest is None else versions[newest]
+
+    def find(self, node: SourceNode) -> OpSchema | None:
+        """The node's schema; None if it has none, or if a user has registered an op in its place."""
+        schema = self.schema(node)
+        return None if schema and schema.gate is None and is_registered(self.domain, node.op_type) else schema
+
+    def interpret(self, node: SourceNode, draft: NodeDraft) -> None:
+        """Gives the draft its op and signature. A node that is unknown or invalid gets an op that says so."""
+        schema = self.find(node)
+        if schema is None:
+            draft.op = Custom(self.domain, node.op_type, draft.attributes, len(node.outputs))
+            return
+        try:
+            draft.signature, draft.op, draft.gate = schema.signature(node), schema.make(node), schema.gate
+        except OperandError as error:
+            draft.op = stand_in(error)
+
+
+def stand_in(error: OperandError) -> Op:
+    """The op for a node that could not be read. It reports the error when the node is solved or run."""
+    return Unimplemented(str(error)) if isinstance(error, Unsupported) else Malformed(str(error))
+
+
+def entries_in(package: str, domain: str | None = None) -> list[Entries]:
+    """The `TABLE` of each module in a package whose `DOMAIN` is `domain`, or that has none."""
+    names = (module.name for module in pkgutil.iter_modules(importlib.import_module(package).__path__))
+    modules = [importlib.import_module(f"{package}.{name}") for name in names]
+    return [module.TABLE for module in modules if getattr(module, "DOMAIN", None) == domain]
