@@ -21,7 +21,7 @@ class ExplorerError(Exception):
     ModelError
     """
 
-    def __init__(self, message: str, *, advice: str = "", details: Iterable[str] = ()) -> None:
+    def __init__(self, message: str = "", *, advice: str = "", details: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.advice, self.details = advice, list(details)
 
