@@ -18,18 +18,18 @@ from explorer.analysis.compare.result import AGREE, ComparisonResult
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
 from explorer.api import counterparts
-from explorer.api.arguments import by_name, whole_number
 from explorer.api.handouts import private_copy
 from explorer.api.model import Model
-from explorer.api.progress import Progress
-from explorer.api.running import DEFAULT_MAX_STEPS
 from explorer.api.saved_runs import check_same_inputs, saved_inputs
 from explorer.api.session import Session
 from explorer.debugger.positions import Iterations, resolve_iterations
 from explorer.errors import InputError
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
+from explorer.evaluator.progress import ProgressLine
+from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
+from explorer.model_runner import DEFAULT_MAX_STEPS
 from explorer.notes import note
 from explorer.views.compare.overlay import overlay
 from explorer.views.compare.report import report
@@ -76,25 +76,23 @@ def compare(
         raise InputError("`other_inputs` are for a second model, and the other side is not one. Leave them out.")
     notes: list[str] = []
     side: Side
-    with Progress() as progress:
+    with ProgressLine():
         if opened is None:
             if mapping:
                 raise InputError("onnxruntime runs the same model, under the same names. Leave `mapping` out.")
-            side, pairs = RuntimeSide(ours, given, progress), Pairs()
+            side, pairs = RuntimeSide(ours, given), Pairs()
             pairs.add(((name, name) for name in network.values), Basis.NAME)
         elif isinstance(opened, SavedSide):
             results = {name: label for name, label in mapping.items() if name not in saved}
             side, pairs = opened, counterparts.mapped_pairs(results, network, opened)
-            match_saved(ours, side, pairs, match, progress)
+            match_saved(ours, side, pairs, match)
         else:
             pairs = counterparts.mapped_pairs(mapping, network, opened.model.network)
             translation = counterparts.InputTranslation(network, opened.model.network, given, pairs)
             side = counterparts.other_side(opened, translation.inputs(opened._with_feedback(other_inputs)), max_steps)
             notes = translation.notes
-            match_models(ours, side, pairs, match, progress)
-        account = ComparisonResult(
-            network, side, pairs, tolerance, judge(ours, side, pairs, tolerance, progress), notes
-        )
+            match_models(ours, side, pairs, match)
+        account = ComparisonResult(network, side, pairs, tolerance, judge(ours, side, pairs, tolerance), notes)
     if account.outcome.first is None and account.doubt:
         note(f"No divergence was found, but that does not show that the two agree: {account.doubt}.")
     return Comparison(session.model, given, ours, account)
@@ -150,8 +148,8 @@ class Comparison:
     def tensors(self, name: str, iteration: int | Iterations | None = None) -> tuple[Any, Any]:
         """The model's value, and the other's in the same layout. By default, where it first diverges or is worst."""
         name, iterations = self._place(name, iteration)
-        with Progress() as progress:
-            lockstep = Lockstep(self._ours, self._account.other, self._account.pairs, progress)
+        with ProgressLine():
+            lockstep = Lockstep(self._ours, self._account.other, self._account.pairs)
             meeting = lockstep.find(name, iterations)
         if meeting is None or meeting.theirs is ABSENT:
             side = "model" if meeting is None else "other side"

@@ -10,10 +10,10 @@ from explorer.analysis.cost.estimates import estimate
 from explorer.analysis.cost.measurements import measure
 from explorer.api import facts
 from explorer.api.displayed import Displayed
-from explorer.api.progress import Progress
 from explorer.dims import Size
 from explorer.errors import NodeError
 from explorer.evaluator import Memory
+from explorer.evaluator.progress import ProgressLine
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.inputs.stated_facts import split_facts
 from explorer.views import costs as views
@@ -58,8 +58,8 @@ def cost(model: Model, inputs: Inputs, assume: Sequence[str], max_steps: int) ->
     if inputs is not None and not stated and all(network.values[name].declared.optional for name in missing):
         start = runner.start(arrays, Memory(0, dict(network.saved_state())), network.graph.outputs, runner.effects)
         try:
-            with Progress() as progress:
-                costs = measure(start, lambda run: runner.finish(run, arrays, max_steps), progress)
+            with ProgressLine():
+                costs = measure(start, lambda run: runner.finish(run, arrays, max_steps))
             costs.notes += ["`assume` was not used, as these are the numbers of a run."] if assume else []
             return Cost(model, arrays, costs)
         except NodeError as error:

@@ -6,15 +6,13 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from explorer.api.arguments import whole_number
 from explorer.api.displayed import Displayed
-from explorer.api.failures import explained
 from explorer.api.handouts import read_only
 from explorer.api.history import History
-from explorer.api.progress import Progress
 from explorer.debugger import breakpoints
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.cursor import Cursor
+from explorer.debugger.failures import explained
 from explorer.debugger.history import Values
 from explorer.debugger.origin import Provenance, Tracer, element_meant
 from explorer.debugger.positions import is_made, resolve_iterations
@@ -23,8 +21,10 @@ from explorer.debugger.slices import Slice, slices_in
 from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Position
 from explorer.evaluator.instructions import ABSENT
+from explorer.evaluator.progress import ProgressLine
 from explorer.evaluator.stack_frames import Ending
 from explorer.graph import DEAD, Container, Control, Loop, Node, Value, ValueType, describe, type_of
+from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import conform
 from explorer.ops.state.variables import ByReference
 from explorer.solver.checking import FactChecker
@@ -57,9 +57,8 @@ class Debugger(Displayed):
         self.model = model
         self._inputs = inputs
         self._network = model.network
-        self._progress = Progress()
         self._lock = threading.RLock()  # a widget moves it from a thread of its own
-        self._cursor = Cursor(Recording(start, memory, self._progress), max_steps)
+        self._cursor = Cursor(Recording(start, memory), max_steps)
         self._observers: list[Callable[[], None]] = []
 
     # Where it is
@@ -110,7 +109,7 @@ class Debugger(Displayed):
         """Why a loop ended or which branch was taken: here (None if it has not finished), or in that iteration."""
         node, machine = self._with_bodies(node), self._cursor.machine
         if iteration is not None:
-            with self._lock, self._progress:
+            with self._lock, ProgressLine():
                 machine = self._cursor.search.find(node, resolve_iterations(machine, node, iteration))
         ending: Any = machine.slots[machine.program.ending_slot(node)] if is_made(machine, node) else ABSENT
         return None if ending is ABSENT or ending is DEAD else ending
@@ -131,7 +130,7 @@ class Debugger(Displayed):
         if not isinstance(node.op, Loop):
             raise InputError(f"{node.title} is not a loop.")
         iterations = resolve_iterations(self._cursor.machine, node, iteration)
-        with self._lock, self._progress:
+        with self._lock, ProgressLine():
             machine = search.start_for(node, iterations)
             reached = any(visit.iterations >= iterations for visit in search.visits(node, machine, iterations))
         if reached and machine.iterations == iterations and not machine.failure:
@@ -147,7 +146,7 @@ class Debugger(Displayed):
         if not isinstance(node.op, Loop):
             raise InputError(f"{node.title} is not a loop with a port map.")
         inside = self._network.values[node.bodies[0].values[0]]
-        with self._lock, self._progress:
+        with self._lock, ProgressLine():
             iterations = resolve_iterations(self._cursor.machine, inside, iteration)
             return slices_in(self._cursor.search, node, node.op, iterations)
 
@@ -165,7 +164,7 @@ class Debugger(Displayed):
 
     def _move(self, move: Callable[..., None], *args: Any) -> Position:
         try:
-            with self._lock, self._progress:
+            with self._lock, ProgressLine():
                 self._cursor.perform(move, *args)
         finally:
             self._notify()
@@ -274,12 +273,12 @@ class Debugger(Displayed):
     # Values
 
     def __getitem__(self, name: str) -> Any:
-        with self._lock, self._progress:
+        with self._lock, ProgressLine():
             return read_only(self._cursor.read(self._network.value(name)))
 
     def value(self, name: str, iteration: Iteration = None) -> Any:
         """The value in that iteration, earlier or later. The debugger does not move."""
-        with self._lock, self._progress:
+        with self._lock, ProgressLine():
             return read_only(self._find(self._network.value(name), iteration))
 
     def _find(self, value: Value, iteration: Iteration = None) -> Any:
@@ -290,7 +289,7 @@ class Debugger(Displayed):
     def history(self, name: str) -> History:
         """Its values over the whole run, in order of execution. The debugger does not move."""
         value = self._network.value(name)
-        with self._lock, self._progress:
+        with self._lock, ProgressLine():
             values = Values(self._cursor.search, value)
         return History(value.name, values, values.iterations)
 
@@ -300,7 +299,7 @@ class Debugger(Displayed):
         """Where that element was made; with no index, the value's first NaN or infinity, or else all of it."""
         value = self._network.value(name)
         iterations = resolve_iterations(self._cursor.machine, value, iteration)
-        with self._lock, self._progress:
+        with self._lock, ProgressLine():
             element = element_meant(value.name, self._cursor.search.value(value, iterations), index)
             return Tracer(self._cursor.search).trace(value.name, iterations, element)
 
@@ -317,7 +316,7 @@ class Debugger(Displayed):
         """
         from explorer.api.excerpt import extract_here  # it makes a Model
 
-        with self._lock, self._progress:
+        with self._lock, ProgressLine():
             return extract_here(self, outputs, start, body)
 
     def set(self, name: str, array: Any) -> None:

@@ -13,7 +13,6 @@ import numpy as np
 from explorer.analysis.extract.cuts import Cut
 from explorer.analysis.extract.extraction import build_part, open_types
 from explorer.analysis.extract.surroundings import Surroundings, self_contained_cut, torn_resources
-from explorer.api.arguments import several
 from explorer.api.displayed import Displayed
 from explorer.api.handouts import read_only
 from explorer.api.model import Model
@@ -22,6 +21,7 @@ from explorer.errors import ExplorerError, InputError
 from explorer.formats.onnx.extracts import source_of_part
 from explorer.graph import DEAD, Container, Gate, GatedLoop, Handle, Network, Node, ValueType, describe, type_of
 from explorer.graph.tf_frames import Wiring
+from explorer.inputs.arguments import several
 from explorer.inputs.files.records import VERSION
 from explorer.io.sources import inherit_inputs, sources_of
 from explorer.io.writing import Target

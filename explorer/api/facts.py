@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.api.arguments import several
 from explorer.api.displayed import Displayed
 from explorer.api.handouts import private_copy
 from explorer.dims import Size
 from explorer.errors import InputError
 from explorer.graph import Loop, Network, Node
+from explorer.inputs.arguments import several
 from explorer.inputs.preparation import Inputs
 from explorer.inputs.stated_facts import stated_facts
 from explorer.solver import Fact

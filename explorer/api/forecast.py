@@ -10,12 +10,12 @@ import numpy as np
 
 from explorer.analysis.precision.forecast import PrecisionResult, Trial, look_ahead, with_bodies
 from explorer.analysis.precision.hazards import Finding
-from explorer.api.arguments import several, whole_number
 from explorer.api.displayed import Displayed
-from explorer.api.progress import Progress
 from explorer.errors import InputError
 from explorer.evaluator import Memory
+from explorer.evaluator.progress import ProgressLine
 from explorer.graph.dtypes import DType, parse_dtype
+from explorer.inputs.arguments import several, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.views import forecasts
 from explorer.views.overlay import Overlay
@@ -67,8 +67,8 @@ def forecast(
     max_runs, given = whole_number(max_runs, "max_runs", 1), prepare_inputs(network, inputs, copy=True)
     start = runner.start(given, Memory(0, dict(network.saved_state())), network.graph.outputs, runner.effects)
     runner.finish(exact := start.copy(), given, whole_number(max_steps, "max_steps", 1))
-    with Progress() as progress:
-        return Forecast(model, given, look_ahead(start, exact, narrow, kept, float(tolerance), max_runs, progress))
+    with ProgressLine():
+        return Forecast(model, given, look_ahead(start, exact, narrow, kept, float(tolerance), max_runs))
 
 
 def _narrow_float(dtype: Any) -> DType:

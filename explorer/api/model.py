@@ -9,23 +9,24 @@ from typing import TYPE_CHECKING, Any
 from explorer.analysis.edit.declared_types import types_to_save
 from explorer.analysis.edit.planning import plan_folding
 from explorer.api import facts
-from explorer.api.arguments import by_name, whole_number
 from explorer.api.debugger import Debugger
 from explorer.api.displayed import Displayed
 from explorer.api.facts import Facts
 from explorer.api.handouts import independent
-from explorer.api.progress import Progress
-from explorer.api.running import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
+from explorer.api.results import Results
 from explorer.api.session import Session
 from explorer.errors import InputError
 from explorer.evaluator import Memory
+from explorer.evaluator.progress import ProgressLine
 from explorer.formats.loading import load_network
 from explorer.formats.onnx import guards, rewriting, saving
 from explorer.graph import Network, Node
+from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.inputs.sampling.sampler import sample_inputs
 from explorer.io.sources import inherit_inputs
 from explorer.io.writing import Target, Writer
+from explorer.model_runner import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_MEMORY, ModelRunner
 from explorer.ops.base import custom
 from explorer.solver.checking import bind_sizes
 from explorer.solver.inference import Inference
@@ -53,7 +54,7 @@ class Model(Displayed):
         if not isinstance(network, Network):
             raise InputError("A Model is made by explorer.load(source), which takes a path, bytes or a parsed model.")
         self.network = network
-        self._runner = Runner(network)
+        self._runner = ModelRunner(network)
         self._inferred: tuple[int, Inference] | None = None
 
     @property
@@ -97,8 +98,8 @@ class Model(Displayed):
     def _sample(self, inference: Inference, seed: int, sizes: Mapping[str, int] | None) -> dict[str, Any]:
         fixed = {name: whole_number(size, name) for name, size in by_name(sizes, "sizes", "symbols to sizes").items()}
         try:
-            with Progress() as progress:
-                return sample_inputs(inference, whole_number(seed, "seed"), fixed, progress)
+            with ProgressLine():
+                return sample_inputs(inference, whole_number(seed, "seed"), fixed)
         except (MemoryError, ValueError) as error:
             raise InputError(f"Inputs of these sizes cannot be made ({error}). Give smaller `sizes`.") from None
 

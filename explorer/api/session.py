@@ -7,19 +7,20 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from explorer.api.arguments import by_name, whole_number
 from explorer.api.debugger import Debugger
 from explorer.api.displayed import Displayed
 from explorer.api.handouts import independent, private_copy
 from explorer.api.history import History
-from explorer.api.running import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, Results, Runner
+from explorer.api.results import Results
 from explorer.api.state import State, StateTypes
 from explorer.debugger.environment import Environment
 from explorer.debugger.history import bytes_of
 from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.graph import Node
+from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs, size_disagreement
+from explorer.model_runner import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, ModelRunner
 from explorer.notes import note
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class Snapshot:
 class Session(Displayed):
     """Keeps state between runs. A run that fails or is interrupted leaves the state as it was."""
 
-    def __init__(self, model: Model, runner: Runner, feedback: Mapping[str, str] | None, seed: int) -> None:
+    def __init__(self, model: Model, runner: ModelRunner, feedback: Mapping[str, str] | None, seed: int) -> None:
         self.model = model
         self._runner = runner
         network = model.network

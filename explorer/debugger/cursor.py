@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
+from explorer.cancellation import Cancelled
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.positions import Iterations, is_made, loops_around, resolve_iterations
 from explorer.debugger.recording import Edit, Recording
@@ -103,7 +104,7 @@ class Cursor:
                     if self.reason or machine.node in goals:
                         return
                 self._fallback_step = machine.step
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, Cancelled):
             # The last step may have reached a stop that nothing has looked at yet, so it is to be made again.
             self._fallback_step = max(self._fallback_step, machine.step - bool(stops.nodes))
             raise

@@ -14,7 +14,7 @@ from explorer.debugger import nonfinite
 from explorer.debugger.elements import Element, source_element
 from explorer.debugger.history import bytes_added
 from explorer.debugger.merge_sources import source_of
-from explorer.debugger.positions import Iterations, defining_node, graph_of, loops_around
+from explorer.debugger.positions import Iterations, defining_node, loops_around
 from explorer.debugger.recording import Edit
 from explorer.debugger.search import Search
 from explorer.debugger.stores import WriteLog, transfers_at
@@ -22,6 +22,7 @@ from explorer.errors import InputError
 from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
+from explorer.evaluator.order import graph_of
 from explorer.graph import Branch, Carried, Control, Gate, Gathered, Loop, Node, Operation, Origin, Sliced, describe
 from explorer.graph.slices import read_from
 from explorer.ops.base.effects import Cell, Source, StateOp, Transfer

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 from explorer.errors import InputError
 from explorer.evaluator import Machine
-from explorer.graph import Graph, Loop, Network, Node, Origin, Value
+from explorer.evaluator.order import graph_of
+from explorer.graph import Loop, Network, Node, Origin, Value
 from explorer.phrases import count
 
 Iterations = tuple[int, ...]
@@ -17,22 +16,6 @@ Iterations = tuple[int, ...]
 
 def loops_around(network: Network, item: Node | Value) -> list[Node]:
     return [node for node in network.enclosing(item) if isinstance(node.op, Loop)]
-
-
-def order_key(network: Network, node: Node | None, iterations: Sequence[int]) -> list[tuple[int, float]]:
-    """Sorts places as a run meets them: nodes are numbered in running order, and finish after their bodies."""
-    if node is None:
-        return []
-    counts = iter(iterations)
-    around = [(outer.index, next(counts, 0) if isinstance(outer.op, Loop) else 0) for outer in network.enclosing(node)]
-    return [*around, (node.index, next(counts, math.inf))]
-
-
-def graph_of(network: Network, value: Value) -> Graph:
-    if value.owner is None:
-        return network.graph
-    bodies = network.node(value.owner).bodies
-    return next(body for body in bodies if len(bodies) == 1 or value.name in body.values)
 
 
 def defining_node(network: Network, value: Value) -> Node | None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from explorer.debugger.environment import Environment
 from explorer.debugger.memory_usage import MemoryUsage
 from explorer.evaluator import Machine, Stops
-from explorer.evaluator.pacing import Pacer
+from explorer.evaluator.runner import run_in_batches
 
 _FIRST_SPACING_SECONDS = 0.005
 _SPACING_PER_COST = 20  # keeps the time spent on checkpoints near a twentieth of the run
@@ -41,9 +41,7 @@ class _Epoch(NamedTuple):
 class Recording:
     """It never changes its course: an edit makes a new recording that shares the checkpoints before it."""
 
-    def __init__(
-        self, start: Machine, budget: int, progress: Callable[[Machine], None], edits: Edits | None = None
-    ) -> None:
+    def __init__(self, start: Machine, budget: int, edits: Edits | None = None) -> None:
         self.network = start.program.network
         self.budget = budget
         self.edits: Edits = edits or {}
@@ -51,7 +49,6 @@ class Recording:
         for edit in (edit for step in sorted(self.edits) for edit in self.edits[step]):
             self._edits_of.setdefault((edit.name, edit.iterations), []).append(edit)
         self._start = start
-        self._progress = progress
         self._edit_steps = sorted(self.edits)
         self._no_stops = Stops()
         self._memory_usage: MemoryUsage | None = None
@@ -72,7 +69,7 @@ class Recording:
         """Edits that were made later than `step` belong to a history that no longer happens, and are left behind."""
         edits = {at: made for at, made in self.edits.items() if at <= step}
         edits[step] = (*edits.get(step, ()), edit)
-        fork = Recording(self._start, self.budget, self._progress, edits)
+        fork = Recording(self._start, self.budget, edits)
         self.forget_from(step)
         fork._spacing = self._spacing
         fork.checkpoints += self.checkpoints[1:]
@@ -120,33 +117,29 @@ class Recording:
         return machine
 
     def travel(self, machine: Machine, until: int, stops: Stops) -> Iterator[bool]:
-        """Moves the machine on, pausing with True at each stop, and now and then with False."""
-        pacer = Pacer(self._spacing / 2)
-        stretch_end = machine.step + pacer.steps
-        epoch_end = -1.0
-        while machine.step < until and not machine.finished and not machine.failure:
-            if machine.step >= epoch_end:
-                epoch_end, environment = self._epoch_after(machine.step)
-                context = environment.context()
-            target = int(min(until, stretch_end, epoch_end))
-            if self._edit_steps and (later := bisect.bisect_right(self._edit_steps, machine.step)) < len(
-                self._edit_steps
-            ):
+        """Runs the machine as `run_in_batches` does, while applying the edits and taking checkpoints."""
+        epoch = self._epoch_after(machine.step)
+        context = epoch.environment.context()
+
+        def advance(machine: Machine, target: int, stops: Stops) -> bool:
+            nonlocal epoch, context
+            if machine.step >= epoch.end:
+                epoch = self._epoch_after(machine.step)
+                context = epoch.environment.context()
+            if (later := bisect.bisect_right(self._edit_steps, machine.step)) < len(self._edit_steps):
                 target = min(target, self._edit_steps[later])
             began = time.perf_counter()
-            stopped = context.run(machine.advance, target, stops)
+            stopped = context.run(machine.advance, int(min(target, epoch.end)), stops)
             if machine.step in self.edits:
                 context.run(self._apply_edits, machine)
                 stopped = not machine.failure and machine.node in stops.nodes
-            if epoch_end == math.inf:
-                self._settle(machine.step - bool(machine.failure), environment)
+            if epoch.end == math.inf:
+                self._settle(machine.step - bool(machine.failure), epoch.environment)
             if machine.step > self.checkpoints[-1].step:
                 self._note_new_ground(machine, time.perf_counter() - began)
-            if machine.step >= stretch_end:
-                pacer.lap()
-                stretch_end = machine.step + pacer.steps
-                self._progress(machine)
-            yield stopped
+            return stopped
+
+        return run_in_batches(machine, until, stops, advance, self._spacing / 2)
 
     def _apply_edits(self, machine: Machine) -> None:
         supplied: dict[str, Any] = {}

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from explorer.debugger.positions import Iterations, defining_node, loops_around, order_key
+from explorer.debugger.positions import Iterations, defining_node, loops_around
 from explorer.debugger.recording import Recording
 from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
@@ -22,6 +22,7 @@ class Search:
     def __init__(self, recording: Recording, max_steps: int) -> None:
         self.recording = recording
         self.network = recording.network
+        self._order = recording.checkpoints[0].program.order
         self._max_steps = max_steps
 
     @property
@@ -31,20 +32,17 @@ class Search:
 
     def visits(self, node: Node, machine: Machine, last: Iterations | None = None) -> Iterator[Machine]:
         """Moves `machine` to each run of the node, a failed one included, from where it is up to `last`."""
-        target = None if last is None else order_key(self.network, node, last)
+        target = None if last is None else self._order.key(node, last)
         if machine.node is node and machine.frames[-1].node is not node:
             yield machine
         for stopped in self.recording.travel(machine, self.horizon, Stops([node])):
             if stopped or (machine.failure and machine.node is node):
                 yield machine
-            elif target is not None and self._key(machine) > target:
+            elif target is not None and self._order.key_of_machine(machine) > target:
                 return
 
-    def _key(self, machine: Machine) -> Any:
-        return order_key(self.network, machine.node, machine.iterations)
-
     def start_for(self, node: Node, iterations: Iterations) -> Machine:
-        return self.recording.checkpoint_before(order_key(self.network, node, iterations), self._key)
+        return self.recording.checkpoint_before(self._order.key(node, iterations), self._order.key_of_machine)
 
     def find(self, node: Node, iterations: Iterations) -> Machine:
         """A machine that rests on the node in these iterations."""
@@ -60,7 +58,7 @@ class Search:
     def _why_not(self, node: Node, iterations: Iterations, machine: Machine) -> str:
         if not machine.program.runs(node):
             return "neither the model's outputs nor the `targets` of debug() need it"
-        if self._key(machine) < order_key(self.network, node, iterations):
+        if self._order.key_of_machine(machine) < self._order.key(node, iterations):
             if machine.failure:
                 return f"the run fails before that, {machine.position}"
             return f"it is not reached within max_steps={self._max_steps:,}"

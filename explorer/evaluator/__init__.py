@@ -2,9 +2,9 @@
 
 from explorer.evaluator.machine import Machine, Position, Stops
 from explorer.evaluator.memory import Memory
-from explorer.evaluator.program import Program
+from explorer.evaluator.program import Kernel, Program
 from explorer.evaluator.tuning import keep_freed_memory
 
-__all__ = ["Machine", "Memory", "Position", "Program", "Stops"]
+__all__ = ["Kernel", "Machine", "Memory", "Position", "Program", "Stops"]
 
 keep_freed_memory()

@@ -13,7 +13,7 @@ from explorer.evaluator.dead_values import Skipped
 from explorer.evaluator.instructions import ABSENT, FRAMES, MEMORY, OMITTED_OUTPUT
 from explorer.evaluator.loops import BatchedLoopFrame, LoopFrame
 from explorer.evaluator.memory import Memory
-from explorer.evaluator.program import Block, Program
+from explorer.evaluator.program import Block, KernelChoice, Program
 from explorer.evaluator.stack_frames import Frame, enter_branch, enter_call
 from explorer.evaluator.tuning import UFUNC_BUFFER
 from explorer.evaluator.while_loops import GatedFrame, WhileFrame
@@ -70,6 +70,13 @@ class Machine:
         twin.slots = list(self.slots)
         twin.slots[MEMORY] = self.memory.copy()
         twin.frames = twin.slots[FRAMES] = [copy.copy(frame) for frame in self.frames]
+        return twin
+
+    def with_kernels(self, choose: KernelChoice) -> Machine:
+        """A copy of a machine that has not started, which runs other kernels: see `Program.with_kernels`."""
+        twin = self.copy()
+        twin.program = self.program.with_kernels(choose)
+        twin.frames[0] = Frame(None, twin.program.main)
         return twin
 
     @property

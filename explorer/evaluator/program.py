@@ -27,6 +27,7 @@ from explorer.evaluator.instructions import (
     with_context,
 )
 from explorer.evaluator.memory import Memory
+from explorer.evaluator.order import RunOrder
 from explorer.graph import (
     Control,
     Gate,
@@ -46,6 +47,10 @@ from explorer.graph.tf_frames import demanded, whole_run
 
 ZeroTripTypes = Callable[[Node, Mapping[str, Any]], Sequence[ValueType]]
 """From a loop, what it reads and the model's inputs, its outputs' types: all there is to go by with no trip."""
+
+Kernel = Callable[..., Any]
+KernelChoice = Callable[[Node, Kernel], Kernel]
+"""From a node and its op's own kernel, the kernel to run in its place. A stateful op's kernel takes a Context first."""
 
 
 class Block:
@@ -138,7 +143,10 @@ def _may_outgrow_operands(program: Program, node: Node, slots: Slots) -> bool:
 
 
 class Program:
-    """Runs what `outputs` and `targets` need, or every node if `outputs` is None."""
+    """The instructions for what `outputs` and `targets` need, or for every node if `outputs` is None.
+
+    `kernels` chooses other kernels than the ops' own: to time them, to round their results, or to use another runtime.
+    """
 
     def __init__(
         self,
@@ -148,12 +156,14 @@ class Program:
         *,
         zero_trip_types: ZeroTripTypes,
         keep_bytes: int = 0,
+        kernels: KernelChoice | None = None,
     ) -> None:
         self.network = network
         self.targets = targets
         self.zero_trip_types = zero_trip_types
-        self.may_overwrite = outputs is not None
-        """A program of every node is for stepping, where a node's operands must outlast it."""
+        self._requested, self._kernels = outputs, kernels
+        self.may_overwrite = outputs is not None and kernels is None
+        """Whether a result may reuse an operand's buffer. Stepping reads operands, and reuse bypasses `kernels`."""
         self.keep_bytes = keep_bytes
         """Values up to this size are not freed."""
         graph = network.graph
@@ -190,9 +200,23 @@ class Program:
                     self._used.update(body.outputs)
                     self._add_bodies(inner)
 
-    def kernel(self, node: Node, op: Operation) -> Callable[..., Any]:
-        """An analysis overrides it to time a node, or to change what it gives."""
-        return op.kernel()
+    def kernel(self, node: Node, op: Operation) -> Kernel:
+        return op.kernel() if self._kernels is None else self._kernels(node, op.kernel())
+
+    def with_kernels(self, choose: KernelChoice) -> Program:
+        """The same program with other kernels. `choose` is given each node and the kernel that this program uses."""
+        own = self._kernels
+        return Program(
+            self.network,
+            self._requested,
+            self.targets,
+            zero_trip_types=self.zero_trip_types,
+            kernels=choose if own is None else lambda node, kernel: choose(node, own(node, kernel)),
+        )
+
+    @functools.cached_property
+    def order(self) -> RunOrder:
+        return RunOrder(self.network)
 
     def runs(self, node: Node) -> bool:
         """False for a node that a graph which runs on demand has no call for."""

@@ -6,7 +6,7 @@ import contextlib
 from typing import Any, NamedTuple
 
 from explorer.api.debugger import Debugger
-from explorer.debugger.positions import Iterations, defining_node, is_made, loops_around, order_key
+from explorer.debugger.positions import Iterations, is_made, loops_around
 from explorer.debugger.ranges import Extent, Magnitudes, RangeSeries
 from explorer.debugger.search import Search
 from explorer.debugger.slices import Slice
@@ -116,6 +116,6 @@ class Lookout:
             data = debugger.value(name, iterations)
         except ExplorerError as error:
             return ValueLookup(False, str(error))
-        there = order_key(self.network, defining_node(self.network, value), iterations)
-        is_past = there < order_key(self.network, debugger.position.node, debugger.position.iterations)
+        machine = debugger._cursor.machine
+        is_past = machine.program.order.key(value, iterations) < machine.program.order.key_of_machine(machine)
         return ValueLookup(True, f"{when}, looking {'back' if is_past else 'ahead'}", data)

@@ -8,9 +8,10 @@ import time
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple, Protocol, TypeAlias
 
-from explorer.api.progress import reported_to, whereabouts
 from explorer.errors import ExplorerError
 from explorer.evaluator import Machine
+from explorer.evaluator.progress import describe_progress
+from explorer.evaluator.runner import observed_by
 
 QUIET_SECONDS = 0.5
 """Work that is over sooner shows no progress."""
@@ -133,7 +134,7 @@ class Worker:
             return self._queue.pop(next(topics, None), None)
 
     def _perform(self, requests: Iterable[_Request]) -> None:
-        with self.lock, reported_to(self._listen):
+        with self.lock, observed_by(self._listen):
             self._busy_thread, self._due = threading.get_ident(), time.monotonic() + QUIET_SECONDS
             timer = threading.Timer(QUIET_SECONDS, lambda: self._show(self._shown or Activity("Working…")))
             timer.start()
@@ -189,7 +190,7 @@ class Worker:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + _REFRESH_SECONDS
             main, verb = machine.frames[0], "Looking ahead" if self._is_refreshing else "Running"
-            self._show(Activity(f"{verb}: {whereabouts(machine)}", main.pc / max(main.block.size, 1)))
+            self._show(Activity(f"{verb}: {describe_progress(machine)}", main.pc / max(main.block.size, 1)))
 
     def _show(self, activity: Activity | None) -> None:
         with self._mutex:

@@ -8,7 +8,8 @@ import pytest
 
 import explorer
 from explorer import ExplorerError
-from explorer.api import handouts, progress
+from explorer.api import handouts
+from explorer.evaluator import progress
 from tests.support.corpus import case, cases
 from tests.support.loops import DOUBLING
 from tests.support.models import from_text, proto_from_text

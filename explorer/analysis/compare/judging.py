@@ -11,36 +11,33 @@ from explorer.analysis.compare.measuring import Measuring
 from explorer.analysis.compare.noise import noise_floors
 from explorer.analysis.compare.outcome import Outcome, Place
 from explorer.analysis.compare.pairs import Basis, Pairs
-from explorer.analysis.compare.runs import ProgressCallback
 from explorer.analysis.compare.sides import ModelSide
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.provenance import upstream
 from explorer.graph import Network
 
 
-def judge(ours: ModelSide, other: Side, pairs: Pairs, tolerance: Tolerance, progress: ProgressCallback) -> Outcome:
+def judge(ours: ModelSide, other: Side, pairs: Pairs, tolerance: Tolerance) -> Outcome:
     """Pairs that prove false are taken out of `pairs`."""
     theirs = other.network if isinstance(other, ModelSide) else None
-    outcome = Measuring(ours, other, pairs, tolerance, progress).outcome()
-    if faint := _above_noise(ours, other, pairs, outcome.faint, progress):
-        outcome = Measuring(ours, other, pairs, tolerance, progress, faint).outcome()
+    outcome = Measuring(ours, other, pairs, tolerance).outcome()
+    if faint := _above_noise(ours, other, pairs, outcome.faint):
+        outcome = Measuring(ours, other, pairs, tolerance, faint).outcome()
     if false := _false_pairs(ours.network, theirs, pairs, outcome):
         pairs.drop(false)
-        outcome = Measuring(ours, other, pairs, tolerance, progress, faint).outcome()  # they had misled the shadow
+        outcome = Measuring(ours, other, pairs, tolerance, faint).outcome()  # they had misled the shadow
         outcome.dropped = [name for name in ours.network.values if name in false]
     lay_blame(ours.network, theirs, pairs, outcome)
     return outcome
 
 
-def _above_noise(
-    ours: ModelSide, other: Side, pairs: Pairs, gaps: Mapping[Place, float], progress: ProgressCallback
-) -> set[Place]:
+def _above_noise(ours: ModelSide, other: Side, pairs: Pairs, gaps: Mapping[Place, float]) -> set[Place]:
     """The places at which the two sides are further apart than the rounding of either can explain."""
-    floors = noise_floors(ours, gaps, progress) if gaps else {}
+    floors = noise_floors(ours, gaps) if gaps else {}
     places = {place for place, gap in gaps.items() if gap > floors.get(place, 0)}
     if places and isinstance(other, ModelSide):
         partners = {(name, iterations): (pairs[name].other, iterations) for name, iterations in places}
-        floors = noise_floors(other, set(partners.values()), progress)
+        floors = noise_floors(other, set(partners.values()))
         return {place for place in places if gaps[place] > floors.get(partners[place], 0)}
     return places
 

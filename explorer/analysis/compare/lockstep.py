@@ -14,13 +14,13 @@ from explorer.analysis.compare.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.ordering import in_order_of
 from explorer.analysis.compare.pairs import Basis, Pair
 from explorer.analysis.compare.randomness import could_draw, has_drawn, random_nodes, random_source, same_distribution
-from explorer.analysis.compare.runs import ProgressCallback
 from explorer.analysis.compare.sides import Follower, ModelSide, SavedSide, Source
 from explorer.analysis.differences import is_text
 from explorer.analysis.provenance import maker
 from explorer.debugger.positions import Iterations
 from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
+from explorer.evaluator.runner import report_progress
 from explorer.graph import Control, Node
 
 Side: TypeAlias = ModelSide | RuntimeSide | SavedSide
@@ -51,9 +51,9 @@ class ValuePair(NamedTuple):
 
 
 class Lockstep:
-    def __init__(self, ours: ModelSide, other: Side, pairs: Mapping[str, Pair], progress: ProgressCallback) -> None:
-        self.run = ours.run(progress)
-        self._other, self._pairs, self._progress = other, pairs, progress
+    def __init__(self, ours: ModelSide, other: Side, pairs: Mapping[str, Pair]) -> None:
+        self.run = ours.run()
+        self._other, self._pairs = other, pairs
         network = ours.network
         self._askers = defaultdict(list)
         for name, pair in pairs.items():
@@ -68,13 +68,13 @@ class Lockstep:
         self._source: Source
         if isinstance(other, ModelSide):
             ordered = other.on(in_order_of(network, other.network, pairs))
-            self._source = self.follower = Follower(ordered.run(self._their_progress), self._is_awaited)
+            self._source = self.follower = Follower(ordered.run(self._report_our_progress), self._is_awaited)
         else:
-            self._source = other.source(progress, self._is_awaited) if isinstance(other, RuntimeSide) else other
+            self._source = other.source(self._is_awaited) if isinstance(other, RuntimeSide) else other
 
-    def _their_progress(self, machine: Machine) -> None:
-        """Progress is the model's, or the line would jump between two runs."""
-        self._progress(machine if self.run.machine.finished else self.run.machine)
+    def _report_our_progress(self, machine: Machine) -> None:
+        """Reports the model's progress while the other side runs, so that the line does not jump between two runs."""
+        report_progress(machine if self.run.machine.finished else self.run.machine)
 
     def _is_awaited(self, other: str, iterations: Iterations) -> bool:
         return not all(self.run.has_reached(name, iterations) for name in self._askers.get(other, ()))

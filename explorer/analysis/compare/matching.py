@@ -9,7 +9,6 @@ from explorer.analysis.compare.content import Sketch, Survey, by_content, survey
 from explorer.analysis.compare.layouts import squeezed
 from explorer.analysis.compare.modules import by_module
 from explorer.analysis.compare.pairs import Basis, Pairs, by_name, by_saved_name
-from explorer.analysis.compare.runs import ProgressCallback
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.compare.structure import Wiring, by_position
 from explorer.analysis.provenance import maker
@@ -24,7 +23,7 @@ def computed_names(network: Network) -> list[str]:
     return [name for name in network.values if name not in constants and maker(network, name)]
 
 
-def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, means: str, progress: ProgressCallback) -> None:
+def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, means: str) -> None:
     """`pairs` comes with the user's mapping and the inputs."""
     one, other = ours.network, theirs.network
     named = by_name(one, other)
@@ -40,7 +39,7 @@ def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, means: str, p
         pairs.add_free(placed.items(), Basis.POSITION)
     if set(computed_names(one)) <= pairs.keys() or pairs.taken.issuperset(computed_names(other)):
         return
-    run, other_run = ours.run(progress), theirs.run(progress)
+    run, other_run = ours.run(), theirs.run()
     rows = survey(run.sightings(), constant_names(one), moved=True)
     other_run.limit = min(other_run.limit, 10 * run.moves + 100_000)  # it may never end
     columns = survey(other_run.sightings(), constant_names(other), moved=False)
@@ -51,11 +50,11 @@ def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, means: str, p
     Wiring(one, other, pairs).extend_pairs()
 
 
-def match_saved(ours: ModelSide, saved: SavedSide, pairs: Pairs, means: str, progress: ProgressCallback) -> None:
+def match_saved(ours: ModelSide, saved: SavedSide, pairs: Pairs, means: str) -> None:
     if means != "content":
         pairs.add_free(by_saved_name(ours.network, saved.values), Basis.NAME)
     if means != "name" and not pairs.taken.issuperset(saved.values):
-        rows = survey(ours.run(progress).sightings(), constant_names(ours.network), moved=True)
+        rows = survey(ours.run().sightings(), constant_names(ours.network), moved=True)
         columns = survey(saved.sightings(), (), moved=False)
         if means != "content":
             pairs.add_free(by_module(ours.network, rows.shapes, saved.values), Basis.MODULE)

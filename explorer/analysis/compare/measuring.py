@@ -16,7 +16,7 @@ from explorer.analysis.compare.outcome import Outcome, Place, Tally, ValueCompar
 from explorer.analysis.compare.own_error import Shadow
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.compare.rounding import is_transform_noise, may_be_passed_on, may_be_rounding
-from explorer.analysis.compare.runs import ProgressCallback, Run
+from explorer.analysis.compare.runs import Run
 from explorer.analysis.compare.sequence_changes import SequenceChanges
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Difference, Tolerance, difference, differs_wholly
@@ -34,12 +34,11 @@ class Measuring:
         other: Side,
         pairs: Mapping[str, Pair],
         tolerance: Tolerance,
-        progress: ProgressCallback,
         without_atol: Container[Place] = (),
     ) -> None:
         """`without_atol` holds the values that are too small for `atol` to say anything about them."""
         self._network, self._other, self._pairs, self._tolerance = ours.network, other, pairs, tolerance
-        self._lockstep = Lockstep(ours, other, pairs, progress)
+        self._lockstep = Lockstep(ours, other, pairs)
         self._shadow = Shadow(self._lockstep.run)
         self._outcome = Outcome()
         self._without_atol = without_atol

@@ -15,10 +15,10 @@ import ml_dtypes
 import numpy as np
 
 from explorer.analysis.compare.outcome import Place
-from explorer.analysis.compare.runs import ProgressCallback, Run
+from explorer.analysis.compare.runs import Run
 from explorer.analysis.compare.sides import ModelSide
 from explorer.analysis.differences import difference
-from explorer.analysis.instruments import Kernel, instrumented
+from explorer.evaluator import Kernel
 from explorer.graph import Category, Control, Node
 from explorer.graph.dtypes import is_float
 
@@ -36,12 +36,12 @@ _ARITHMETIC = (
 )
 
 
-def noise_floors(side: ModelSide, places: Collection[Place], progress: ProgressCallback) -> dict[Place, float]:
+def noise_floors(side: ModelSide, places: Collection[Place]) -> dict[Place, float]:
     """For each place, the largest difference that rounding can explain."""
     floors: dict[Place, float] = defaultdict(float)
     for seed in range(_RUNS):
-        plain = side.run(progress)
-        noisy = Run(instrumented(side.begin(), _Perturbation(seed)), progress, side.max_steps)
+        plain = side.run()
+        noisy = Run(side.begin().with_kernels(_Perturbation(seed)), side.max_steps)
         for (name, iterations, data), (*place, moved) in zip(plain.sightings(), noisy.sightings(), strict=False):
             if place != [name, iterations]:  # the noise has changed a loop or a branch
                 break

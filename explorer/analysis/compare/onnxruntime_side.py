@@ -6,26 +6,23 @@ our machine walks the body, from the operands that onnxruntime had, and has onnx
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from explorer.analysis.compare.onnxruntime_sessions import Sessions
-from explorer.analysis.compare.runs import ProgressCallback, Run
+from explorer.analysis.compare.runs import Run
 from explorer.analysis.compare.sides import Follower, IsAwaited, ModelSide
-from explorer.analysis.instruments import run_up_to
 from explorer.debugger.positions import Iterations
 from explorer.errors import InputError, NodeError
-from explorer.evaluator import Machine, Memory, Program
-from explorer.evaluator.memory import NodeContext
-from explorer.graph import Category, Control, Graph, Loop, Network, Node, Operation
-from explorer.ops.base.op import Op
+from explorer.evaluator import Kernel, Machine, Memory, Program
+from explorer.evaluator.runner import report_progress, run
+from explorer.graph import Category, Control, Loop, Node
 
 _LONGEST_SEQUENCE = 16
 
 
 class RuntimeSide:
-    def __init__(self, model: ModelSide, inputs: Mapping[str, Any], progress: ProgressCallback) -> None:
+    def __init__(self, model: ModelSide, inputs: Mapping[str, Any]) -> None:
         self.network = network = model.network
         if network.format != "ONNX":
             raise InputError(
@@ -39,49 +36,49 @@ class RuntimeSide:
         self._declined: set[str] = set()
         self._program: Program | None = None
         if any(isinstance(node.op, Loop) for node in network.nodes):
-            _check_that_it_ends(model, progress)
+            _check_that_it_ends(model)
         start = model.begin()
         try:
-            self.values = self._sessions.run_whole(inputs, lambda: progress(start))
+            self.values = self._sessions.run_whole(inputs, lambda: report_progress(start))
         except NodeError as failure:
             self.failure = failure
 
-    def source(self, progress: ProgressCallback, is_awaited: IsAwaited) -> _RuntimeSource:
-        return _RuntimeSource(self, lambda node: self._follow(node, progress, is_awaited), self._declined)
+    def source(self, is_awaited: IsAwaited) -> _RuntimeSource:
+        return _RuntimeSource(self, lambda node: self._follow(node, is_awaited), self._declined)
 
-    def _follow(self, node: Node, progress: ProgressCallback, is_awaited: IsAwaited) -> Follower | None:
+    def _follow(self, node: Node, is_awaited: IsAwaited) -> Follower | None:
         """Through the bodies of a top-level node, unless the whole run cannot be repeated there."""
         made = [name for name in node.reads if self.network.values[name].weight is None]
         if not all(name in self.values for name in made):
             return None
         if self._program is None:
-            self._program = self._model.on(self._delegated()).program
+            self._program = self._model.program.with_kernels(self._runtime_kernel)
         machine = Machine(self._program, self.values, Memory())
         machine.frames[0].pc = self.network.graph.nodes.index(node)
-        return Follower(Run(machine, progress, self._model.max_steps), is_awaited)
+        return Follower(Run(machine, self._model.max_steps), is_awaited)
 
-    def _delegated(self) -> Network:
-        """The same network, with onnxruntime's kernels."""
+    def _runtime_kernel(self, node: Node, own: Kernel) -> Kernel:
+        """Has onnxruntime run the node. If it cannot, our kernel runs instead, and the outputs are not compared."""
+        op = node.op
+        if isinstance(op, Control) or op.category is Category.CONSTANT:
+            return own
 
-        def graph(own: Graph) -> Graph:
-            return dataclasses.replace(own, nodes=tuple(map(node, own.nodes)))
+        def kernel(*arguments: Any) -> Any:
+            operands = arguments[1:] if op.stateful else arguments
+            if op.category is Category.CONTAINER and any(map(_is_long_sequence, operands)):
+                # onnxruntime would copy every item in every iteration. The loop's result is still compared.
+                return own(*arguments)
+            if (results := self._sessions.run_node(node, operands)) is not None:
+                return results
+            self._declined.update(node.outputs)
+            return own(*arguments)
 
-        def node(own: Node) -> Node:
-            if isinstance(own.op, Control):
-                return dataclasses.replace(own, bodies=tuple(map(graph, own.bodies)))
-            if own.op.category is Category.CONSTANT:
-                return own
-            return dataclasses.replace(own, op=_Delegate(own, own.op, self._sessions.run_node, self._declined))
-
-        own = self.network
-        return Network(
-            graph(own.graph), own.values.values(), own.defects, name=own.name, format=own.format, about={}, source=None
-        )
+        return kernel
 
 
-def _check_that_it_ends(model: ModelSide, progress: ProgressCallback) -> None:
+def _check_that_it_ends(model: ModelSide) -> None:
     """onnxruntime has no limit on steps."""
-    run_up_to(machine := model.begin(), model.max_steps, progress)
+    run(machine := model.begin(), model.max_steps)
     if not machine.finished and not machine.failure:
         raise InputError(
             f"The model made {model.max_steps:,} steps without finishing, and was stopped {machine.position}. "
@@ -103,25 +100,6 @@ class _RuntimeSource:
             self._inside = around[0], self._follow(around[0])
         found = {} if self._inside[1] is None else self._inside[1].fetch(names, iterations)
         return {name: data for name, data in found.items() if name not in self._declined}
-
-
-class _Delegate(Op):
-    """Has onnxruntime run a node. If that cannot be done, our kernel stands in, and the outputs are not compared."""
-
-    node: Node
-    own: Operation
-    run_node: Callable[[Node, tuple[Any, ...]], tuple[Any, ...] | None]
-    declined: set[str]
-
-    def run(self, *operands: Any) -> Any:
-        if self.own.category is Category.CONTAINER and any(map(_is_long_sequence, operands)):
-            # onnxruntime would copy every item in every trip. The loop's result shows what it makes of the sequence.
-            return self.own.kernel()(*operands)
-        if (results := self.run_node(self.node, operands)) is not None:
-            return results
-        self.declined.update(self.node.outputs)
-        context = [NodeContext(Memory(), self.node.name)] if self.own.stateful else []
-        return self.own.kernel()(*context, *operands)
 
 
 def _is_long_sequence(data: Any) -> bool:

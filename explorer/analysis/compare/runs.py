@@ -3,35 +3,29 @@
 from __future__ import annotations
 
 import copy
-import math
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Iterator
+from typing import Any
 
-from explorer.debugger.positions import Iterations, graph_of
+from explorer.debugger.positions import Iterations
 from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
+from explorer.evaluator.order import OrderKey
+from explorer.evaluator.runner import Observer, report_progress
 from explorer.evaluator.stack_frames import Ending
-from explorer.graph import DEAD, Graph, Handle, Loop, Node
-
-ProgressCallback: TypeAlias = Callable[[Machine], None]
-"""Called after every move. It may show progress, or raise to cancel."""
-
-_Place: TypeAlias = list[tuple[float, float]]
-"""For each body around, its node and iteration; then the node within. Places sort as a run meets them."""
+from explorer.graph import DEAD, Handle, Node
 
 
 class Run:
-    def __init__(self, machine: Machine, progress: ProgressCallback, limit: int) -> None:
+    def __init__(self, machine: Machine, limit: int, report: Observer = report_progress) -> None:
         self.machine = machine
         self.network = machine.program.network
         self.limit = limit
         self.moves = 0
         self.endings: dict[tuple[Node, Iterations], Ending] = {}
         """How each run of a loop or branch ended."""
-        self._progress = progress
-        self._turns = {node: turn for turn, node in enumerate(self.network.nodes)}
-        self._place: _Place = []
-        self._paths: dict[str, tuple[list[tuple[int, bool]], tuple[float, float]]] = {}
+        self._report = report
+        self._order = machine.program.order
+        self._reached: OrderKey = []
 
     def fork(self) -> Run:
         twin = copy.copy(self)
@@ -48,21 +42,18 @@ class Run:
         machine.nudge()
         self.moves += 1
         if not machine.finished:
-            self._progress(machine)
+            self._report(machine)
         if machine.failure:
             return {}
         frame = machine.frames[-1]
-        self._place = [(self._turns[each.node], each.iteration or 0) for each in machine.frames if each.node]
+        self._reached = self._order.key_of_machine(machine)
         if frame.pc:
             node = frame.block.nodes[frame.pc - 1]
             names = node.outputs
             if node.bodies and isinstance(ending := machine.slots[machine.program.ending_slot(node)], Ending):
                 self.endings[node, machine.iterations] = ending
-            self._place.append((self._turns[node], math.inf))
         else:
-            body = frame.block.graph
-            names = body.inputs
-            self._place.append(self._start_of(body))
+            names = frame.block.graph.inputs
         made = ((name, machine.read(name)) for name in names if name)
         return {name: data for name, data in made if not (data is ABSENT or data is DEAD or isinstance(data, Handle))}
 
@@ -73,25 +64,7 @@ class Run:
 
     def has_reached(self, name: str, iterations: Iterations) -> bool:
         """Whether the value is made by now, or never will be."""
-        return self._place >= self._place_of(name, iterations)
+        return self._reached >= self._order.key(self.network.values[name], iterations)
 
     def write(self, name: str, data: Any) -> None:
         self.machine.slots[self.network.values[name].index] = data
-
-    def _start_of(self, body: Graph) -> tuple[float, float]:
-        return self._turns[body.nodes[0]] if body.nodes else -1, -1
-
-    def _place_of(self, name: str, iterations: Iterations) -> _Place:
-        if name not in self._paths:
-            network, value = self.network, self.network.values[name]
-            if (producer := network.producer(name)) is not None:
-                end: tuple[float, float] = self._turns[producer], math.inf
-            else:
-                end = self._start_of(graph_of(network, value))
-            self._paths[name] = (
-                [(self._turns[node], isinstance(node.op, Loop)) for node in network.enclosing(value)],
-                end,
-            )
-        around, last = self._paths[name]
-        counts = iter(iterations)
-        return [*((index, next(counts, 0) if is_loop else 0) for index, is_loop in around), last]

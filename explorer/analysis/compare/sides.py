@@ -8,11 +8,12 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from explorer.analysis.compare.runs import ProgressCallback, Run
+from explorer.analysis.compare.runs import Run
 from explorer.analysis.provenance import maker
 from explorer.debugger.positions import Iterations
 from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.instructions import ABSENT
+from explorer.evaluator.runner import Observer, report_progress
 from explorer.graph import Network
 
 IsAwaited: TypeAlias = Callable[[str, Iterations], bool]
@@ -47,8 +48,8 @@ class ModelSide:
     def begin(self) -> Machine:
         return Machine(self.program, self.inputs, self.memory.copy())
 
-    def run(self, progress: ProgressCallback) -> Run:
-        return Run(self.begin(), progress, self.max_steps)
+    def run(self, report: Observer = report_progress) -> Run:
+        return Run(self.begin(), self.max_steps, report)
 
 
 class Follower:

@@ -12,8 +12,8 @@ import numpy as np
 
 from explorer.analysis.cost.costs import Costs, Share, nodes_of, own_share, peak_bytes, written_by
 from explorer.analysis.cost.parameters import Parameters
-from explorer.analysis.instruments import Kernel, Report, instrumented, nodes_as_run
-from explorer.evaluator import Machine
+from explorer.evaluator import Kernel, Machine
+from explorer.evaluator.runner import run_node_by_node
 from explorer.graph import Node, Weight, type_of
 from explorer.solver import Fact
 from explorer.solver.engine.values import MAX_NAMED_SIZE, fact_of_weight
@@ -23,14 +23,13 @@ _MOST_TIMED_RUNS = 4
 _ENOUGH_SECONDS = 2.0
 
 
-def measure(start: Machine, finish: Callable[[Machine], None], report: Report) -> Costs:
+def measure(start: Machine, finish: Callable[[Machine], None]) -> Costs:
     """`finish` runs a machine to its end, or raises."""
     seconds = _time(start, finish)
     program, machine = start.program, start.copy()
     parameters, count = Parameters(program), _Count(machine)
-    for node in nodes_as_run(machine):
+    for node in run_node_by_node(machine):
         count.note(node)
-        report(machine)
 
     def share(node: Node) -> Share:
         written = sum(count.written[name] for name in written_by(node) if name not in parameters.stored)
@@ -57,7 +56,7 @@ def _time(start: Machine, finish: Callable[[Machine], None]) -> dict[Node, float
 
         return run
 
-    machine, deadline = instrumented(start, timed), time.perf_counter() + _ENOUGH_SECONDS
+    machine, deadline = start.with_kernels(timed), time.perf_counter() + _ENOUGH_SECONDS
     best: dict[Node, float] = {}
     for _ in range(_MOST_TIMED_RUNS):
         finish(machine.copy())

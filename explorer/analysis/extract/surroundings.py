@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from explorer.analysis.extract.cuts import Cut, uses_state
-from explorer.debugger.positions import order_key, resolve_iterations
+from explorer.debugger.positions import resolve_iterations
 from explorer.debugger.recording import Recording
 from explorer.evaluator import Machine, Memory
 from explorer.graph import Category, Container, Context, Handle, Loop, Network, Node, type_of
@@ -111,18 +111,17 @@ class Surroundings:
 
     def _memory_before(self, nodes: Iterable[Node]) -> Memory:
         """As the first of those that use it finds it."""
-        network, recording = self._cut.network, self._recording
+        order, recording = self._machine.program.order, self._recording
         first = min(filter(uses_state, nodes), key=lambda node: node.index, default=None)
         if first is None:
             return self._machine.memory.copy()
-        *around, _ = order_key(network, first, resolve_iterations(self._machine, first, None))
+        *around, (rank, _) = order.key(first, resolve_iterations(self._machine, first, None))
 
         def place(step: int) -> Any:
-            machine = recording.at(step)
-            return order_key(network, machine.node, machine.iterations)
+            return order.key_of_machine(recording.at(step))
 
         steps = range(max(recording.furthest, self._machine.step) + 1)
-        return recording.at(bisect.bisect_left(steps, [*around, (first.index, 0)], key=place) - 1).memory
+        return recording.at(bisect.bisect_left(steps, [*around, (rank, 0)], key=place) - 1).memory
 
 
 def _belongs(key: Any, handle: Handle) -> bool:

@@ -11,11 +11,11 @@ import numpy as np
 
 from explorer.analysis.differences import Difference, difference, holds_whole_numbers, is_inexact
 from explorer.analysis.evidence import Evidence, content_of
-from explorer.analysis.instruments import Report, instrumented, nodes_as_run, run_up_to
 from explorer.analysis.precision.hazards import Finding, Hazards, overflow, record
 from explorer.analysis.precision.identifiers import holds_identifiers
 from explorer.analysis.precision.rounding import Rounding
 from explorer.evaluator import Machine
+from explorer.evaluator.runner import run, run_node_by_node
 from explorer.graph import Array, Control, Network, Node
 from explorer.graph.dtypes import DType, is_float
 from explorer.ops.array.creation import Constant
@@ -72,26 +72,22 @@ class PrecisionResult:
 
 
 def look_ahead(
-    start: Machine,
-    exact: Machine,
-    dtype: DType,
-    kept: Collection[Node],
-    tolerance: float,
-    max_runs: int,
-    report: Report,
+    start: Machine, exact: Machine, dtype: DType, kept: Collection[Node], tolerance: float, max_runs: int
 ) -> PrecisionResult:
     """`exact` is a copy of `start` that has run to its end."""
     network = start.program.network
     rounding = Rounding(network, dtype)
-    hazards, machine = Hazards(rounding, kept), instrumented(start, lambda node, kernel: kernel)
+    hazards, machine = (
+        Hazards(rounding, kept),
+        start.with_kernels(lambda node, kernel: kernel),
+    )  # so that no operand is overwritten
     evidence = Evidence(network)
     for name in network.graph.inputs:
         evidence.observe(name, start.read(name))
-    for node in nodes_as_run(machine):
+    for node in run_node_by_node(machine):
         hazards.note(node, machine)
         for name in filter(None, node.outputs):
             evidence.observe(name, machine.read(name))
-        report(machine)
     doubt = evidence.doubt({name: content_of(exact.read(name)) for name in exact.program.outputs})
 
     trials: dict[frozenset[Node], Trial] = {}
@@ -100,10 +96,10 @@ def look_ahead(
 
     def trial(nodes: Collection[Node]) -> Trial:
         if (key := frozenset([*needed, *nodes])) not in trials:
-            trials[key] = _run(start, exact, rounding, key, tolerance, report)
+            trials[key] = _run(start, exact, rounding, key, tolerance)
         return trials[key]
 
-    rounded = _run(start, exact, rounding, kept, tolerance, report)
+    rounded = _run(start, exact, rounding, kept, tolerance)
     trials[frozenset(kept)] = rounded
     # Where errors build up, a value may overflow that does not in full precision.
     drifted = [each for each in rounded.overflows.values() if network.node(each.node) not in hazards.out_of_range]
@@ -142,16 +138,14 @@ def with_bodies(nodes: Collection[Node]) -> set[Node]:
     return {*nodes, *(inner for node in nodes for body in node.bodies for inner in body.walk())}
 
 
-def _run(
-    start: Machine, exact: Machine, rounding: Rounding, kept: Collection[Node], tolerance: float, report: Report
-) -> Trial:
+def _run(start: Machine, exact: Machine, rounding: Rounding, kept: Collection[Node], tolerance: float) -> Trial:
     overflows: dict[tuple[str, str], Finding] = {}
 
     def on_overflow(node: Node, name: str, lost: Array) -> None:
         record(overflows, overflow(node, name, machine.iterations, lost))
 
     machine, limit = rounding.machine(start, kept, on_overflow), _PATIENCE * exact.step + 1000
-    run_up_to(machine, limit, report)
+    run(machine, limit)
     if not machine.finished:
         endless = f"It is still {machine.position} after {limit:,} steps, where the model needs {exact.step:,}."
         return Trial({}, overflows, str(machine.failure or endless).splitlines()[0], machine.step, False)

@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.differences import Difference, difference
-from explorer.analysis.instruments import Kernel
 from explorer.analysis.precision.rounding import Rounding, computes, is_wide, overflowed
-from explorer.evaluator import Machine
+from explorer.evaluator import Kernel, Machine
 from explorer.graph import Array, Control, Handle, Node
 from explorer.graph.operation import as_results
 

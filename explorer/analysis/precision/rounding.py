@@ -12,9 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from explorer.analysis.instruments import Kernel, instrumented
 from explorer.analysis.precision.carriers import Carriers
-from explorer.evaluator import Machine
+from explorer.evaluator import Kernel, Machine
 from explorer.graph import Array, Control, Network, Node
 from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
 from explorer.graph.operation import Context, as_results
@@ -123,7 +122,7 @@ class Rounding:
 
             return run
 
-        return instrumented(start, wrap)
+        return start.with_kernels(wrap)
 
     def _rounding_state(self, node: Node, kernel: Kernel, on_overflow: OnOverflow) -> Kernel:
         """Wraps a kernel so that what it stores is rounded too, such as the sum that an AssignAdd leaves."""

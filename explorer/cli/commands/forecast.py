@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import Namespace
 
 import explorer
-from explorer.api.running import DEFAULT_MAX_RUNS
 from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
 from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json
+from explorer.model_runner import DEFAULT_MAX_RUNS
 from explorer.views import forecasts, records
 
 

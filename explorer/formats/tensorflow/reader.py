@@ -11,7 +11,8 @@ import numpy as np
 
 from explorer.dims import identifier, symbol
 from explorer.errors import InputError, ModelError, suggestion
-from explorer.evaluator import Machine, Memory, Program, Stops
+from explorer.evaluator import Machine, Memory, Program
+from explorer.evaluator.runner import run
 from explorer.formats.limits import check_all_nesting
 from explorer.formats.tensorflow.checkpoint import Checkpoint, Restore
 from explorer.formats.tensorflow.frame_assignment import gather_frames
@@ -214,6 +215,6 @@ def _restore_originals(network: Network, state: dict[str, Any]) -> None:
 def _run(network: Network, target: str, memory: Memory) -> None:
     node = network.node(target.partition(":")[0])
     machine = Machine(Program(network, (), [node], zero_trip_types=lambda loop, operands: []), {}, memory)
-    machine.advance(_MAX_RESTORING_STEPS, Stops())
+    run(machine, _MAX_RESTORING_STEPS)
     if not machine.finished:
         raise ModelError(f"The model's variables cannot be restored. {machine.failure or f'{node.title} never ends.'}")

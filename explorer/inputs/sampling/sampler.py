@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from explorer.errors import NodeError, NoSamplesError
-from explorer.evaluator import Machine
 from explorer.graph import Array, Container
 from explorer.graph.dtypes import FLOAT32, STRING
 from explorer.graph.memory_limit import TensorTooLargeError, check_allocation, check_live
@@ -39,11 +38,9 @@ class _Recipe:
             yield replace(self, fillings={**self.fillings, **dict.fromkeys(names, filling)})
 
 
-def sample_inputs(
-    inference: Inference, seed: int, fixed: Mapping[str, int], progress: Callable[[Machine], None]
-) -> dict[str, Any]:
+def sample_inputs(inference: Inference, seed: int, fixed: Mapping[str, int]) -> dict[str, Any]:
     """If a run fails on them, it tries others, and goes on from each that gets further."""
-    maker, trials, recipe = _Maker(inference, seed, fixed), Trials(inference, progress), _Recipe()
+    maker, trials, recipe = _Maker(inference, seed, fixed), Trials(inference), _Recipe()
     inputs = maker.make(recipe)
     failure, budget = trials.failure(inputs), iter(range(_MAX_TRIALS))
     while failure is not None and (suspects := trials.suspects(failure)):

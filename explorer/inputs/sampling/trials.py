@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from explorer.errors import ExplorerError, NodeError
-from explorer.evaluator import Machine, Memory, Program, Stops
-from explorer.evaluator.pacing import Pacer
+from explorer.evaluator import Machine, Memory, Program
+from explorer.evaluator.runner import run
 from explorer.graph import Category, Node, Provider
 from explorer.graph.dtypes import is_float
 from explorer.solver.control_flow.zero_trips import ZeroTrips
@@ -23,8 +23,8 @@ _NOT_RUN_BYTES = 2**30
 class Trials:
     """They are bounded by weights and steps rather than by time, so that a seed always gives the same inputs."""
 
-    def __init__(self, inference: Inference, progress: Callable[[Machine], None]) -> None:
-        self._inference, self._network, self._progress = inference, inference.network, progress
+    def __init__(self, inference: Inference) -> None:
+        self._inference, self._network = inference, inference.network
 
     @functools.cached_property
     def _program(self) -> Program | None:
@@ -61,11 +61,7 @@ class Trials:
             machine = Machine(self._program, inputs, Memory(0, dict(self._network.saved_state())))
         except ExplorerError:  # the model's own fault, such as missing weights
             return None
-        pacer, stops = Pacer(0.05), Stops()
-        while not machine.finished and not machine.failure and machine.step < _MAX_STEPS:
-            machine.advance(min(machine.step + pacer.steps, _MAX_STEPS), stops)
-            pacer.lap()
-            self._progress(machine)
+        run(machine, _MAX_STEPS)
         return machine.failure
 
     def reach(self, failure: NodeError) -> int:

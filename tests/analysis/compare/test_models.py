@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.api.progress import reported_to
+from explorer.evaluator.runner import observed_by
 from tests.analysis.compare import planting
 from tests.support.corpus import case, cases
 from tests.support.models import from_text, proto_from_text
@@ -225,7 +225,7 @@ def test_it_reports_progress_and_can_be_cancelled():
         if machine.step > 5:
             raise KeyboardInterrupt
 
-    with reported_to(cancel), pytest.raises(KeyboardInterrupt):
+    with observed_by(cancel), pytest.raises(KeyboardInterrupt):
         explorer.compare(counting(), counting(), {"n": 5})
 
 

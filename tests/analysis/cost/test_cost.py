@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 import explorer
-from explorer.api.progress import reported_to
+from explorer.evaluator.runner import observed_by
 from explorer.ops.base import custom
 from tests.formats.openvino.nets import Net
 from tests.formats.tensorflow.writing import text_of
@@ -273,7 +273,7 @@ def test_a_run_can_be_cancelled():
     def cancel(machine):
         raise KeyboardInterrupt
 
-    with reported_to(cancel), pytest.raises(KeyboardInterrupt):
+    with observed_by(cancel), pytest.raises(KeyboardInterrupt):
         from_text(CHAIN).cost({"x": ones(1, 4)})
 
 

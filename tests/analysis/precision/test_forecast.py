@@ -10,7 +10,7 @@ from onnx import numpy_helper
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
 import explorer
-from explorer.api.progress import reported_to
+from explorer.evaluator.runner import observed_by
 from tests.formats.openvino.nets import Net
 from tests.formats.tensorflow.writing import floats, graph, loop
 from tests.support.corpus import case
@@ -218,7 +218,7 @@ def test_it_can_be_cancelled_during_the_search():
         if next(calls, None) is None:
             raise KeyboardInterrupt
 
-    with reported_to(cancel), pytest.raises(KeyboardInterrupt):
+    with observed_by(cancel), pytest.raises(KeyboardInterrupt):
         from_text(NORM).forecast(LARGE, tolerance=0)
 
 

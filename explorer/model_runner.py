@@ -1,4 +1,4 @@
-"""Starts and runs machines for one model."""
+"""Prepares machines for one model, runs them to the end, and explains the runs that go wrong."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from explorer.api.arguments import several
-from explorer.api.displayed import Displayed
-from explorer.api.failures import explained
-from explorer.api.progress import Progress
+from explorer.debugger.failures import explained
 from explorer.errors import InputError, NodeError
-from explorer.evaluator import Machine, Memory, Program, Stops
-from explorer.evaluator.pacing import Pacer
+from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.program import has_effect
+from explorer.evaluator.progress import ProgressLine
+from explorer.evaluator.runner import run
 from explorer.graph import DEAD, Handle, Network, Node
+from explorer.inputs.arguments import several
 from explorer.inputs.preparation import check_complete, size_disagreement
 from explorer.notes import note
 from explorer.ops.base.effects import StateOp
@@ -23,10 +22,6 @@ from explorer.solver.control_flow.zero_trips import ZeroTrips
 DEFAULT_MAX_RUNS = 40
 DEFAULT_MAX_STEPS = 10_000_000
 DEFAULT_MEMORY = 512 * 2**20
-
-
-class Results(Displayed, dict[str, Any]):
-    """The values that a run was asked for, by name."""
 
 
 def _check_result(name: str, result: Any) -> None:
@@ -52,7 +47,9 @@ def _no_outputs(network: Network) -> str:
     )
 
 
-class Runner:
+class ModelRunner:
+    """Compiles and caches the programs of one network."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
         self._zero_trips = ZeroTrips(network)
@@ -119,12 +116,8 @@ class Runner:
 
     def finish(self, machine: Machine, inputs: Mapping[str, Any], max_steps: int) -> None:
         """Runs the machine to its end, or raises."""
-        pacer, stops = Pacer(0.05), Stops()
-        with Progress() as progress:
-            while not machine.finished and not machine.failure and machine.step < max_steps:
-                machine.advance(min(machine.step + pacer.steps, max_steps), stops)
-                pacer.lap()
-                progress(machine)
+        with ProgressLine():
+            run(machine, max_steps)
         disagreement = size_disagreement(self._network, inputs)
         if machine.failure and disagreement:
             raise InputError(f"{disagreement} Make them agree.\nAs a result, {machine.failure}") from None

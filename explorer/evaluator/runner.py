@@ -1,0 +1,80 @@
+"""The loop that drives every machine. It pauses regularly to check for cancellation and to call the observer."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import TypeAlias
+
+from explorer.cancellation import check_cancelled
+from explorer.evaluator.machine import Machine, Stops
+from explorer.graph import Node
+
+Observer: TypeAlias = Callable[[Machine], None]
+"""Is called regularly with a machine that is running. It may read the machine, but must not change or keep it."""
+
+_FIRST_BATCH, _LARGEST_BATCH = 8, 1 << 15
+
+current_observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+
+
+@contextlib.contextmanager
+def observed_by(observer: Observer) -> Iterator[None]:
+    """Every run inside the `with` block, on this thread, reports its progress to `observer`."""
+    previous = current_observer.set(observer)
+    try:
+        yield
+    finally:
+        current_observer.reset(previous)
+
+
+def report_progress(machine: Machine) -> None:
+    """Raises Cancelled if the work has been cancelled, and otherwise shows the machine to the observer."""
+    check_cancelled()
+    if observer := current_observer.get():
+        observer(machine)
+
+
+def run_in_batches(
+    machine: Machine,
+    until: int,
+    stops: Stops,
+    advance: Callable[[Machine, int, Stops], bool] = Machine.advance,
+    seconds: float = 0.05,
+) -> Iterator[bool]:
+    """Runs to step `until`, a failure or the end. Yields True at each of the `stops`, and False between batches.
+
+    A batch of steps is sized to take about `seconds`, and progress is reported after it. A recording passes its own
+    `advance`, which may return early.
+    """
+    size, began = _FIRST_BATCH, time.perf_counter()
+    batch_end = machine.step + size
+    while machine.step < until and not machine.finished and not machine.failure:
+        stopped = advance(machine, min(until, batch_end), stops)
+        if machine.step >= batch_end:
+            now = time.perf_counter()
+            if now - began < seconds / 2:
+                size = min(size * 2, _LARGEST_BATCH)
+            elif now - began > seconds * 2:
+                size = max(size // 2, 1)
+            batch_end, began = machine.step + size, now
+            report_progress(machine)
+        yield stopped
+
+
+def run(machine: Machine, until: int) -> None:
+    """Runs to step `until`, a failure or the end."""
+    for _ in run_in_batches(machine, until, Stops()):
+        pass
+    report_progress(machine)  # so that a series of short runs can be cancelled too
+
+
+def run_node_by_node(machine: Machine) -> Iterator[Node]:
+    """Runs to a failure or the end, and yields each node that has run while its operands can still be read."""
+    for stopped in run_in_batches(machine, sys.maxsize, Stops(machine.program.network.nodes)):
+        if stopped and machine.node is not None:
+            yield machine.node
+            report_progress(machine)
