@@ -48,7 +48,13 @@ _RANGES = {
 
 
 class Limits:
-    """Past one of these, the explorer refuses with an error. Set one to a number, or to text such as "16 GiB"."""
+    """Limits on the size of files and runs. Past a limit, the explorer raises an error that names it.
+
+    Set a limit to a number, or to text such as "16 GiB". Display `explorer.limits` to see them all.
+
+    >>> explorer.limits.tensor_bytes = "16 GiB"
+    >>> explorer.limits.reset()
+    """
 
     __slots__ = tuple(_RANGES)
 
@@ -80,7 +86,7 @@ class Limits:
         return frozen
 
     def reset(self) -> None:
-        """Goes back to the defaults."""
+        """Restores the default of every limit."""
         for name, allowed in _RANGES.items():
             setattr(self, name, allowed.default)
 

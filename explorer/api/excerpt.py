@@ -31,13 +31,23 @@ if TYPE_CHECKING:
 
 
 class Excerpt(Displayed):
-    """A part of a model, with the values that it had in a run."""
+    """A part of a model, with the values that it had in a run. Made by `Debugger.extract`.
+
+    Attributes:
+        model: The part.
+        inputs: Its inputs, by name.
+        outputs: Its outputs, without those that the run did not reach.
+
+    >>> debugger = explorer.examples.load("scorer").debug({"x": [[1, 2]]})
+    >>> position = debugger.goto("mix2")
+    >>> list(debugger.extract().inputs)
+    ['h1']
+    """
 
     def __init__(self, model: Model, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
         self.model = model
         self.inputs = inputs
         self.outputs = outputs
-        """Without those that the run did not get to."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `bug.onnx`, and beside it `bug.inputs.npz` with the keys `in/<name>` and `out/<name>`.

@@ -37,7 +37,12 @@ def infer(network: Network, inputs: Inputs, assume: str | Sequence[str] | None) 
 
 
 class Facts(Displayed, Mapping[str, Fact]):
-    """For each value's name, what is true of it in every run of the model that reaches it and succeeds."""
+    """A mapping from each value's name to its `Fact`, with what else the solver found. Made by `Model.infer`.
+
+    >>> facts = explorer.examples.load("scorer").infer()
+    >>> facts["h1"], facts.conflicts
+    (float32[n, 3], [])
+    """
 
     def __init__(self, model: Model, inference: Inference) -> None:
         self.model = model
@@ -55,7 +60,7 @@ class Facts(Displayed, Mapping[str, Fact]):
 
     @property
     def conflicts(self) -> list[Conflict]:
-        """Everything that cannot hold. Each has `.node`, `.message`, `.chains` and `.suspects`."""
+        """The contradictions in the model. Each has `.node`, `.message`, `.chains` and `.suspects`."""
         return list(self._inference.conflicts)
 
     @property
@@ -75,27 +80,48 @@ class Facts(Displayed, Mapping[str, Fact]):
 
     @property
     def notes(self) -> list[str]:
-        """What was ignored or taken for granted, such as declared shapes that are false."""
+        """Sentences on what was ignored, assumed or not checked. Each also has `.kind` and `.names`."""
         return list(self._inference.notes)
 
     @functools.cached_property
     def steps(self) -> tuple[Deduction, ...]:
-        """What the solver did, in order: `.sentence`, `.kind`, `.node`, `.direction`, `.read` and `.changes`."""
+        """The solver's steps, in order. Each has `.sentence`, `.kind`, `.node`, `.direction`, `.read` and `.changes`."""
         return deductions(self._inference)
 
     def why(self, name: str, axis: int | None = None, *, about: str | None = None) -> Explanation:
-        """The reasons for one axis, for one of "dtype", "rank", "shape" and "value", or for the whole fact."""
+        """Explains where a fact comes from. The result has `.sentences` and `.nodes`.
+
+        Args:
+            name: The value.
+            axis: The one axis to explain. By default, the whole fact.
+            about: "dtype", "rank", "shape" or "value", to explain only that.
+
+        >>> explorer.examples.load("scorer").infer().why("sum1", axis=1).nodes
+        ('mix1',)
+        """
         name = self.model.network.value(name).name
         axis = None if axis is None or self[name].shape is None else self._axis(name, axis)
         return self._inference.why(name, axis, about)
 
     def trace_axis(self, name: str, axis: int) -> AxisTrace:
-        """Where that axis goes, and where it is merged, split or reduced."""
+        """Follows an axis forwards through the graph. The result has `.axes`, `.events`, `.nodes` and `.outputs`.
+
+        Args:
+            name: The value to start from.
+            axis: Its axis.
+
+        >>> explorer.examples.load("scorer").infer().trace_axis("x", 0).outputs
+        (('score', 0),)
+        """
         name = self.model.network.value(name).name
         return trace_axis(self._inference.hinted, name, self._axis(name, axis))
 
     def trips(self, loop: str | Node) -> Size | None:
-        """How many iterations the loop makes: a number, an expression, or a symbol if only a run can tell."""
+        """Returns a loop's number of iterations: a number, an expression, or a symbol if only a run can tell.
+
+        Args:
+            loop: The loop's node, or its name.
+        """
         node = self.model.network.node(loop)
         if not isinstance(node.op, Loop):
             raise InputError(f"{node.title} is not a loop.")

@@ -13,6 +13,14 @@ if TYPE_CHECKING:
 
 
 class History(Displayed, Sequence[Any]):
+    """The values that one name takes, as a read-only sequence. Made by `Debugger.history` and `Session.history`.
+
+    >>> debugger = explorer.examples.load("doubling_onnx").debug({"x": 1, "limit": 8})
+    >>> history = debugger.history("next")
+    >>> np.array(history).tolist(), history.iterations
+    ([2.0, 4.0, 8.0], ((0,), (1,), (2,)))
+    """
+
     def __init__(self, name: str, values: Sequence[Any], iterations: Sequence[tuple[int, ...]]) -> None:
         self.name = name
         self.iterations = tuple(iterations)
@@ -29,7 +37,11 @@ class History(Displayed, Sequence[Any]):
         return read_only(self._values[index])
 
     def plot(self, kind: str | None = None) -> Figure:
-        """As "lines", a min–max "band", a "heatmap" or the "shape" over time; by default, what suits the values."""
+        """Returns a matplotlib Figure of the values over time.
+
+        Args:
+            kind: "lines", a min–max "band", a "heatmap" or the "shape". By default, what suits the values.
+        """
         from explorer.views.tensors.history import plot_history  # matplotlib is slow to import
 
         return plot_history(self.name, self, self.iterations, kind=kind)

@@ -22,11 +22,16 @@ if TYPE_CHECKING:
 
 
 class Picture:
-    """The graph as the widget first shows it, folded by scope. It displays in a notebook.
+    """A static picture of a model's graph, folded by scope. Made by `Model.draw`; it displays in a notebook.
 
-    `depth` opens that many levels of scopes and bodies instead. `open` names further scopes to open, such as
-    "encoder/layer.0". `facts` are written on the nodes in place of those of `model.infer()`.
-    `shape_arithmetic` says whether to draw the nodes that only work out sizes; by default, in small models.
+    Args:
+        model: The model to draw.
+        depth: How many levels of scopes and bodies to open. By default, as many as are easy to read.
+        open: Further scopes to open, such as "encoder/layer.0".
+        facts: The facts to write on the nodes. By default, those of `model.infer()`.
+        shape_arithmetic: Whether to draw the nodes that only compute sizes. By default, in small models only.
+
+    >>> explorer.examples.load("oscillator").draw(depth=1).save("graph.svg")
     """
 
     def __init__(
@@ -49,10 +54,15 @@ class Picture:
 
     @functools.cached_property
     def svg(self) -> str:
+        """The picture as SVG text."""
         return str(self._drawing.svg())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the picture as SVG."""
+        """Writes the picture to a file.
+
+        Args:
+            path: A path that ends in .svg.
+        """
         target = Target(path, sources_of(self.model.network))
         target.suffix_among([".svg"], "A picture")
         target.write_text(self.svg)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class StateTypes(Mapping[str, ValueType]):
-    """For each key of a session's state, the type that the model reads there. It is worked out when first needed."""
+    """For each key of a session's state, the type that the model reads there. Types are inferred on first use."""
 
     def __init__(self, model: Model, fed_inputs: Iterable[str]) -> None:
         self._model = model
@@ -55,7 +55,7 @@ class StateTypes(Mapping[str, ValueType]):
 
 
 class State(MutableMapping[str, Any]):
-    """What is set is converted and checked as an input is, and copied."""
+    """The value of `Session.state`. An array that is assigned is converted, checked and copied as an input is."""
 
     def __init__(self, entries: Callable[[], dict[str, Any]], types: Mapping[str, ValueType]) -> None:
         self._entries = entries

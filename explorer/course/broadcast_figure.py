@@ -23,18 +23,24 @@ _CODE = "font-family:var(--jp-code-font-family,monospace);font-size:12px"
 _CHIP = "display:inline-block;min-width:1.7em;padding:2px 3px;text-align:center;border-radius:3px"
 
 
-def broadcasting(**operands: Any) -> Meetings:
-    """Draws how small arrays are lined up and stretched to one shape: `broadcasting(a=column, b=row)`."""
+def broadcasting(**operands: Any) -> BroadcastFigure:
+    """Returns a figure of how small arrays are aligned and stretched to one shape.
+
+    Args:
+        operands: The arrays, each under the name to show for it.
+
+    >>> figure = explorer.course.broadcasting(a=[[1], [2]], b=[10, 20])
+    """
     try:
         arrays = {name: np.asarray(operand) for name, operand in operands.items()}
     except ValueError as error:
         raise InputError(f"Each operand must be one array ({error}).") from None
     if not 2 <= len(arrays) <= len(_COLOURS):
         raise InputError(f"Give 2 to {len(_COLOURS)} arrays by name, as in broadcasting(a=[[1], [2]], b=[10, 20]).")
-    return Meetings(arrays)
+    return BroadcastFigure(arrays)
 
 
-class Meetings:
+class BroadcastFigure:
     def __init__(self, operands: Mapping[str, Array]) -> None:
         self._operands = operands
         self._colours = dict(zip(operands, _COLOURS, strict=False))

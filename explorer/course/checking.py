@@ -15,7 +15,15 @@ _COLOURS = {True: palette.GREEN, False: palette.ORANGE, None: palette.GREY}
 
 
 def check(exercise: str, answer: Any = ...) -> Feedback:
-    """Says whether the answer is right, and if not, what is wrong with it. No answer makes it raise."""
+    """Marks an answer, and returns feedback that displays in a notebook. A bad answer never raises an error.
+
+    Args:
+        exercise: The exercise's name, as the lesson gives it.
+        answer: Your answer.
+
+    >>> explorer.course.check("loop-growth", "0").correct
+    False
+    """
     found = find(exercise)
     if answer is ... or answer is None:
         return Feedback(None, "Not answered yet.", f"In place of `...`, give {found.kind.form}.", found.hint)
@@ -31,7 +39,13 @@ def check(exercise: str, answer: Any = ...) -> Feedback:
 
 
 def reveal(exercise: str) -> Feedback:
-    """The answer, with its reasons."""
+    """Returns the answer to an exercise and the reasons for it, for display in a notebook.
+
+    Args:
+        exercise: The exercise's name, as the lesson gives it.
+
+    >>> answer = explorer.course.reveal("loop-growth")
+    """
     found = find(exercise)
     return Feedback(None, "The answer.", found.why, _listing=found.kind.written(found.answer))
 

@@ -13,17 +13,35 @@ __all__ = ["gallery", "load", "text"]
 
 
 def gallery() -> dict[str, str]:
-    """Each example's name, and a sentence about it. It displays as a table."""
+    """Returns a dict from each example's name to a sentence about it. It displays as a table.
+
+    >>> explorer.examples.gallery()["scorer"]
+    'Three dense layers that give each point a score.'
+    """
     return _Gallery()
 
 
 def load(name: str) -> _model.Model:
-    """The example of that name."""
+    """Returns an example as a Model.
+
+    Args:
+        name: One of the names in `gallery()`.
+
+    >>> explorer.examples.load("scorer").outputs
+    ('score',)
+    """
     return _model.load(_file(name))
 
 
 def text(name: str) -> str:
-    """The example as it is written: ONNX text, GraphDef text or IR XML. It can be pasted into a `%%graph` cell."""
+    """Returns an example's source, as ONNX text, GraphDef text or IR XML. It can be pasted into a `%%graph` cell.
+
+    Args:
+        name: One of the names in `gallery()`.
+
+    >>> "MatMul" in explorer.examples.text("scorer")
+    True
+    """
     return _file(name).read_text(encoding="utf-8")
 
 

@@ -19,9 +19,14 @@ from explorer.graph.dtypes import DType, parse_dtype
 
 @dataclass(frozen=True, eq=False)
 class Fact(ValueType):
-    """True of every run that reaches the value and succeeds. What is not known is None.
+    """What is true of a value in every run that reaches it and succeeds. Whatever is not known is None.
 
-    For a sequence, `dtype` and `shape` hold for every element.
+    Args:
+        dtype: The NumPy dtype. For a sequence, that of every element.
+        shape: A tuple of numbers and symbolic sizes. For a sequence, that of every element.
+
+    >>> explorer.Fact("float32", (2, None))
+    float32[2, ?]
     """
 
     value: Array | None = None
@@ -39,15 +44,24 @@ class Fact(ValueType):
 
     @classmethod
     def of(cls, known: ValueType) -> Fact:
+        """Returns the fact that a type states.
+
+        Args:
+            known: A declared type, or a fact.
+        """
         return known if isinstance(known, Fact) else cls(known.dtype, known.shape, known.container, known.optional)
 
     @property
     def symbols(self) -> frozenset[str]:
-        """Those in its shape and length."""
+        """The names of the symbols in the shape and the length."""
         return symbols_of(*(self.shape or ()), self.length)
 
     def map(self, change: Callable[[Size], Size | None]) -> Fact:
-        """The fact with each size changed."""
+        """Returns the fact with each size replaced.
+
+        Args:
+            change: Maps a size to its replacement.
+        """
 
         def shape(sizes: Shape | None) -> Shape | None:
             return None if sizes is None else tuple(None if size is None else change(size) for size in sizes)
@@ -76,6 +90,7 @@ class Fact(ValueType):
 
     @property
     def value_text(self) -> str:
+        """The value as text, or "?" if it is not known."""
         return "?" if self.value is None else format_value(self.value)
 
 

@@ -43,11 +43,18 @@ def plot(
     scale: tuple[float, float] | None = None,
     title: str | None = None,
 ) -> Figure:
-    """A figure of a tensor. Whatever is left out is chosen to suit it.
+    """Returns a matplotlib Figure of a tensor. Options that are left out are chosen to suit the tensor.
 
-    `kind` is "heatmap", "line", "histogram", "table", "image" or "channels". `axes` are those to show, by number or
-    by one of `axis_names`: (rows, columns), with the channels before them for the last two kinds. `at` gives other
-    axes an index, and shown ones a slice. `scale` is the (low, high) of the colours or of the value axis.
+    Args:
+        array: The tensor.
+        kind: "heatmap", "line", "histogram", "table", "image" or "channels".
+        axes: The axes to show, by number or name: (rows, columns), after the channel axis for the last two kinds.
+        at: By axis, an index for an axis that is not shown, or a slice for one that is.
+        axis_names: A name for each axis.
+        scale: The (low, high) of the colours, or of the value axis.
+        title: The heading of the figure.
+
+    >>> figure = explorer.plot(np.zeros((2, 8, 8)), "heatmap", at={0: 1})
     """
     check_kind(kind, tuple(ROLES))
     tensor = as_tensor(array)
