@@ -16,7 +16,6 @@ from explorer.graph import DEAD, Handle, Network, Node
 from explorer.inputs.arguments import several
 from explorer.inputs.preparation import check_complete, size_disagreement
 from explorer.notes import note
-from explorer.ops.base.effects import StateOp
 from explorer.solver.control_flow.zero_trips import ZeroTrips
 
 DEFAULT_MAX_RUNS = 40
@@ -71,7 +70,7 @@ class ModelRunner:
     @functools.cached_property
     def sinks(self) -> tuple[Node, ...]:
         """The top-level nodes that every call of a session runs, whichever outputs it names."""
-        inner = (node for node in self._network.nodes if isinstance(node.op, StateOp) and node.op.is_sink)
+        inner = (node for node in self._network.nodes if node.op.is_sink)
         return tuple(dict.fromkeys((*self._network.enclosing(node), node)[0] for node in inner))
 
     def output_names(self, outputs: str | Iterable[str] | None) -> list[str]:

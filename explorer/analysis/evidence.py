@@ -114,12 +114,12 @@ class Evidence:
 
 
 def _reads_data(node: Node) -> bool:
-    return getattr(node.op, "lost_axis", "") != "measured"
+    return node.op.lost_axis != "measured"
 
 
 def _passes_infinity(node: Node) -> bool:
     """Whether the node hands on an infinity that one of its operands holds."""
-    return node.op.category in _MASK_BUILDERS or (getattr(node.op, "elementwise", False) and len(node.inputs) > 1)
+    return node.op.category in _MASK_BUILDERS or (node.op.elementwise and len(node.inputs) > 1)
 
 
 def _holds_infinity(stored: Any) -> bool:

@@ -127,9 +127,7 @@ class Cursor:
         node, step, failure = self.machine.node, self.machine.step, self.machine.failure
         if node is None or failure is None:
             return
-        if getattr(node.op, "kernel_provider", None) is Provider.USER or isinstance(
-            failure.__cause__, TensorTooLargeError
-        ):
+        if node.op.kernel_provider is Provider.USER or isinstance(failure.__cause__, TensorTooLargeError):
             self._machine = self.recording.at(step - 1)
 
     def _stops(self, goals: Collection[Node]) -> Stops:

@@ -112,7 +112,7 @@ class Block:
         if not isinstance(node.op, Control) and (update := node.op.updating()):
             return self._updating(program, place, update, plain)
         kernel = None if isinstance(node.op, Control) or len(node.outputs) != 1 else node.op.overwriting()
-        reads, broadcasts = program.slots_of(node.inputs), getattr(node.op, "elementwise", False)
+        reads, broadcasts = program.slots_of(node.inputs), node.op.elementwise
         for slot in reads[: None if broadcasts else 1]:
             if kernel and slot in self._dying[place] and is_worthwhile(slots[slot]):
                 (write,) = program.slots_of(node.outputs, OMITTED_OUTPUT)
@@ -135,7 +135,7 @@ class Block:
 
 def _may_outgrow_operands(program: Program, node: Node, slots: Slots) -> bool:
     """By broadcasting. That takes two arrays which are not single stored numbers."""
-    if len(node.inputs) < 2 or not getattr(node.op, "elementwise", False) or getattr(node.op, "stateful", False):
+    if len(node.inputs) < 2 or not node.op.elementwise or node.op.stateful:
         return False
     values = [program.network.values[name] for name in node.inputs if name]
     arrays = [value for value in values if isinstance(slots[value.index], ndarray)]

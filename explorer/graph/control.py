@@ -4,18 +4,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from explorer.graph.dtypes import INT64
-from explorer.graph.operation import Category
+from explorer.graph.operation import Category, Traits
 from explorer.graph.types import ValueType
 
 
-class Control:
+class Control(Traits):
     """Base of the descriptions that the solver and the evaluator interpret themselves."""
 
-    summary: ClassVar[str]
-    category: ClassVar[Category] = Category.CONTROL
+    category = Category.CONTROL
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
-"""How the solver and the evaluator reach what a node means, without importing any op."""
+"""The op contract: all that the solver, the evaluator and the debugger may ask of an op, without importing any."""
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Coroutine, Sequence
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Callable, Coroutine, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class Category(enum.StrEnum):
 
 
 class Provider(enum.StrEnum):
-    """Whose code a rule or a kernel is."""
+    """Who supplies an op's rule or kernel."""
 
     OURS = "ours"
     FALLBACK = "fallback"
@@ -66,39 +66,88 @@ class Context(Protocol):
     state: dict[str, Any]
     """Outlives the run. Entries are replaced, never changed in place, so that snapshots can share them."""
     scratch: dict[Any, Any]
-    """The same, for what ends with the run."""
+    """Like `state`, but discarded when the run ends."""
 
     def random(self, seed: int | None = None) -> np.random.Generator:
         """The generator for this draw of this node."""
 
 
-class Operation(Protocol):
-    """See `explorer.ops.base.op.Op`, which documents each member."""
+class Traits:
+    """The static facts that every node's op has, be it an `Operation` or a `Control`. Ops are frozen, so these are too.
+
+    An op overrides those that differ from the defaults. `Wrapper` forwards every trait that is declared here.
+    """
+
+    category: Category = Category.OTHER
+    rule_provider: Provider = Provider.OURS
+    kernel_provider: Provider = Provider.OURS
+    elementwise: bool = False
+    """Each element of the result depends only on the operands' elements at that position, after broadcasting."""
+    keeps_order: bool = False
+    """The op only reshapes or broadcasts its first operand, so a result of the same shape equals that operand."""
+    lost_axis: str = "reduced"
+    """What axis tracing reports for an operand's axis that no axis of the result follows."""
+
+    # Effects. An op on stored tensors also lists what it moves: see `explorer.ops.base.effects`.
+    stateful: bool = False
+    """The kernel takes a Context before its operands, for state or random numbers. Such an op is never folded."""
+    has_effect: bool = False
+    """The op writes state, so a run of the whole model includes it even if no output depends on it."""
+    is_sink: bool = False
+    """Every call of a session includes the op, even a call that asks for only some outputs."""
 
     @property
-    def summary(self) -> str: ...
-    @property
-    def category(self) -> Category: ...
-    @property
-    def rule_provider(self) -> Provider: ...
-    @property
-    def kernel_provider(self) -> Provider: ...
-    @property
-    def stateful(self) -> bool: ...
-    @property
-    def has_effect(self) -> bool: ...
-    @property
-    def state_key(self) -> str | None: ...
-    @property
-    def elementwise(self) -> bool: ...
-    @property
-    def lost_axis(self) -> str: ...
-    @property
-    def infer(self) -> Callable[..., Coroutine[Any, Any, None]]: ...
+    def state_key(self) -> str | None:
+        """The entry of the session's state that the op names, if any."""
+        return None
 
-    def kernel(self) -> Callable[..., Any]: ...
-    def overwriting(self) -> Callable[..., Any] | None: ...
-    def updating(self) -> Callable[..., Any] | None: ...
-    def moved(self, operand_count: int) -> Sequence[int]: ...
-    def parameters(self, stored: Sequence[int]) -> int: ...
-    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any: ...
+    @property
+    def identity(self) -> Hashable:
+        """What the op computes, whatever its parameters. It is equal across formats and through wrappers."""
+        return type(self)
+
+    @property
+    def summary(self) -> str:
+        """What the op does, for users to read. By default, the first paragraph of its docstring."""
+        return " ".join((type(self).__doc__ or "").split("\n\n")[0].split())
+
+
+class Operation(Traits):
+    """An op with a kernel and a rule. To write one, subclass `explorer.ops.base.op.Op`."""
+
+    moves: slice = slice(0)
+    """The operands whose elements the op only copies. Its kernel must accept any dtype there, including `object`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def run(self) -> Callable[..., Any]: ...
+        @property
+        def infer(self) -> Callable[..., Coroutine[Any, Any, None]]: ...
+
+    def kernel(self) -> Callable[..., Any]:
+        """The function that the machine calls. Override this to choose a kernel once rather than at every call."""
+        return self.run
+
+    def overwriting(self) -> Callable[..., Any] | None:
+        """A float32 kernel that also takes `out`, an operand whose buffer it may reuse for the result.
+
+        That is the first operand or, for an elementwise op, any operand of the result's shape.
+        """
+        return None
+
+    def updating(self) -> Callable[..., Any] | None:
+        """A kernel that changes its first operand, a sequence that nothing else holds, instead of copying it."""
+        return None
+
+    def moved(self, operand_count: int) -> Sequence[int]:
+        """The positions of the operands that `moves` selects."""
+        return range(operand_count)[self.moves]
+
+    def parameters(self, stored: Sequence[int]) -> int:
+        """The number of learned parameters, given how many stored elements lie behind each operand."""
+        return sum(stored)
+
+    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
+        """The result for small values of which some are object arrays of Dims, or None if it is unknown."""
+        return None

@@ -208,7 +208,7 @@ class Inference:
 
 def _ops_without_a_rule(network: Network, tripping: set[str | None]) -> list[str]:
     """Unless they are named, a misspelt op passes as "no conflicts". A malformed node has its conflict instead."""
-    ruleless = (node for node in network.nodes if getattr(node.op, "rule_provider", None) is Provider.NONE)
+    ruleless = (node for node in network.nodes if node.op.rule_provider is Provider.NONE)
     return sorted({node.op_type for node in ruleless if node.name not in tripping})
 
 

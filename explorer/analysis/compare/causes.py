@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -35,9 +35,9 @@ def is_kin(ours: Network, theirs: Network, node: Node, other: Node) -> bool:
     return kind_of(node, ours, theirs) == kind_of(other, ours, theirs)
 
 
-def kind_of(node: Node, ours: Network, theirs: Network) -> str:
-    """Formats have their own names for an op, but share what it does."""
-    return node.op_type if ours.format == theirs.format else node.op.summary
+def kind_of(node: Node, ours: Network, theirs: Network) -> Hashable:
+    """What is equal for two nodes of one kind: the op type within a format, and the op's identity across formats."""
+    return node.op_type if ours.format == theirs.format else node.op.identity
 
 
 def recipe(network: Network, node: Node, paired: Container[str]) -> str:

@@ -65,7 +65,7 @@ def _without_sequel(network: Network, doubted: set[str], faulty: set[str], outco
     if not doubted:
         return set()
     settled = outcome.tallies.keys() - doubted
-    stored = (name for node in network.nodes if getattr(node.op, "has_effect", False) for name in node.reads)
+    stored = (name for node in network.nodes if node.op.has_effect for name in node.reads)
     sequels = [*(faulty - doubted), *(name for name in (*network.graph.outputs, *stored) if name not in settled)]
     return doubted - upstream(network, sequels, settled)
 

@@ -12,7 +12,7 @@ import math
 from collections.abc import Iterator, Mapping
 
 from explorer.analysis.compare.pairs import Pair
-from explorer.graph import Category, Control, Gate, Network, Node
+from explorer.graph import Category, Gate, Network, Node
 
 
 def in_order_of(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Network:
@@ -39,7 +39,7 @@ def in_order_of(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Ne
 
 
 def _is_movable(node: Node) -> bool:
-    has_state = not isinstance(node.op, Control) and node.op.stateful and node.op.category is not Category.RANDOM
+    has_state = node.op.stateful and node.op.category is not Category.RANDOM
     return not has_state and node.gate in (None, Gate.INPUT)
 
 

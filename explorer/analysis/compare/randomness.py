@@ -17,7 +17,7 @@ from explorer.analysis.differences import Tolerance, difference
 from explorer.evaluator import Memory
 from explorer.graph import Array, Category, Control, Network, Node
 from explorer.graph.tf_frames import copied_input
-from explorer.ops.base.composites import BoundOperands
+from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math.random import Bernoulli, Dropout, Multinomial, RandomNormal, RandomUniform, TruncatedNormal
 
 _FALSE_ALARMS = 1e-12  # the chance that a sample of the right distribution is rejected

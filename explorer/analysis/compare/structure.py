@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from explorer.analysis.compare.causes import differing_attributes, is_kin, kind_of
 from explorer.analysis.compare.constants import constant_names, stored_tensor
@@ -157,6 +157,6 @@ class Wiring:
         is_twin = is_twin and all(each.relative < 0.01 for each in _weight_differences(ours, theirs, node, other))
         return is_twin, self._readers(node, ours) == self._readers(other, theirs), is_one_kind
 
-    def _readers(self, node: Node, network: Network) -> Counter[str]:
+    def _readers(self, node: Node, network: Network) -> Counter[Hashable]:
         readers = (reader for name in node.outputs if name for reader in network.consumers[name])
         return Counter(kind_of(reader, self._ours, self._theirs) for reader in readers)

@@ -71,7 +71,7 @@ def own_share(
 def _why_unknown(node: Node, share: Share) -> str:
     if share.macs is not None:
         return "the size of its result is not known"
-    if not isinstance(node.op, Control) and node.op.rule_provider is not Provider.OURS:
+    if node.op.rule_provider is not Provider.OURS:
         return f"the explorer has no count of multiply-accumulates for {node.op_type}"
     return "its multiply-accumulates do not follow from what is known of its operands' sizes"
 

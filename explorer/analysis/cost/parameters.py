@@ -67,7 +67,7 @@ class Parameters:
 
     def _is_fixed(self, node: Node) -> bool:
         operands = [name for name in node.inputs[: 1 if node.gate is Gate.SWITCH else None] if name]
-        changes = node.op.category is Category.RANDOM or getattr(node.op, "state_key", None)
+        changes = node.op.category is Category.RANDOM or node.op.state_key
         return bool(operands) and not changes and all(name in self.stored for name in operands)
 
     def _visit_bodies(self, node: Node) -> Iterator[str]:

@@ -158,7 +158,7 @@ class Constants:
 
 def _is_quantising(node: Node) -> bool:
     """Runtimes fuse these nodes with their neighbours into integer kernels, and need to find them as they are."""
-    return getattr(node.op, "category", None) is Category.QUANTISATION or "quantize" in node.op_type.lower()
+    return node.op.category is Category.QUANTISATION or "quantize" in node.op_type.lower()
 
 
 def _run(op: Operation, operands: Sequence[Weight | None], on_invalid: str) -> list[Array]:

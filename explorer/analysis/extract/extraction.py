@@ -61,10 +61,7 @@ def build_part(
     part.files = source.files
     if source.on_demand:
         part.on_demand, part.pruned = True, unneeded_in_functions(part)
-    keys = {
-        node.op.handle.key if isinstance(node.op, Declared) else getattr(node.op, "state_key", None)
-        for node in part.nodes
-    }
+    keys = {node.op.handle.key if isinstance(node.op, Declared) else node.op.state_key for node in part.nodes}
     part.saved_state = lambda: {key: data for key, data in state().items() if key in keys}
     return part
 

@@ -29,7 +29,7 @@ def _copies(node: Node) -> bool:
 
 
 def _is_elementwise(node: Node) -> bool:
-    return not isinstance(node.op, Control) and node.op.elementwise
+    return node.op.elementwise
 
 
 def _makes_whole_numbers(node: Node) -> bool:

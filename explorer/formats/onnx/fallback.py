@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,10 @@ class Fallback(Op):
     lost_axis = "lost"
 
     node: OnnxNode
+
+    @property
+    def identity(self) -> Hashable:
+        return self.node.domain, self.node.op_type
 
     @property
     def summary(self) -> str:

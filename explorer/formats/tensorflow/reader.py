@@ -194,7 +194,7 @@ def _saved_state(network: Network, meta: Any, checkpoint: Checkpoint | None) -> 
         # One that fills lookup tables cannot run, and the nodes that need those tables will say so.
         needed = demanded(network, (), [network.node(name.partition(":")[0])])
         inside = (*needed, *(inner for node in needed for body in node.bodies for inner in body.walk()))
-        if all(getattr(node.op, "kernel_provider", None) is not Provider.NONE for node in inside):
+        if all(node.op.kernel_provider is not Provider.NONE for node in inside):
             _run(network, name, memory)
     for tensor in memory.state.values():
         tensor.flags.writeable = False

@@ -33,7 +33,7 @@ class Trials:
         constants = (getattr(node.op, "weight", None) for node in network.nodes)
         size = sum(math.prod(each.shape) * each.dtype.itemsize for each in (*stored, *constants) if each)
         # No inputs mend a conflict, and a user's kernel is not to be run unasked.
-        has_users_kernel = any(getattr(node.op, "kernel_provider", None) is Provider.USER for node in network.nodes)
+        has_users_kernel = any(node.op.kernel_provider is Provider.USER for node in network.nodes)
         if self._inference.violations or has_users_kernel or size > _NOT_RUN_BYTES or not network.required_inputs:
             return None
         whole = Program(network, network.graph.outputs, zero_trip_types=ZeroTrips(network))
@@ -45,7 +45,7 @@ class Trials:
         """Whether it may fail although the inputs meet the requirements."""
         if node.bodies or any(self._inference.fact(name).shape is None for name in node.outputs if name):
             return True
-        if getattr(node.op, "category", None) not in (Category.INDEX, Category.SHAPE):
+        if node.op.category not in (Category.INDEX, Category.SHAPE):
             return False
         return any(self._inference.fact(name).value is None for name in self._settings(node.inputs))
 
@@ -70,8 +70,8 @@ class Trials:
     def suspects(self, failure: NodeError) -> list[str]:
         """The inputs that the failure may depend on; none if the node would fail on any."""
         network, node = self._network, self._network.node(failure.node)
-        has_no_kernel = getattr(node.op, "kernel_provider", None) is Provider.NONE
-        is_about_state = getattr(node.op, "category", None) is Category.STATE and "not initialised" in str(failure)
+        has_no_kernel = node.op.kernel_provider is Provider.NONE
+        is_about_state = node.op.category is Category.STATE and "not initialised" in str(failure)
         if has_no_kernel or is_about_state or isinstance(failure.__cause__, ExplorerError):
             return []
         return self._sources(self._settings(node.inputs)) or self._sources(

@@ -69,7 +69,7 @@ def _table_size(inference: Inference, name: str, sizes: Mapping[str, int]) -> in
         for node in inference.network.consumers[name]:
             pending += _copies(node, name)
             table = inference.fact(node.inputs[0]).shape
-            if table and getattr(node.op, "lost_axis", "") == "indexed" and name in node.inputs[1:2]:
+            if table and node.op.lost_axis == "indexed" and name in node.inputs[1:2]:
                 found.append(number_for(table[getattr(node.op, "axis", 0) % len(table)], sizes))
     return min(found, default=None) or None
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from explorer.dims import is_equal
@@ -58,6 +56,8 @@ class BroadcastTo(Op):
 class Aligned(Wrapper):
     """The result has the shape of one operand. The others' axes lie from its `axis` on, or at its end."""
 
+    elementwise = False
+
     op: Elementwise
     target: int = 0
     axis: int | None = None
@@ -79,8 +79,7 @@ class Aligned(Wrapper):
             check_stretches("operand", aligned[-1], shape)
         return self.op.function(*aligned)
 
-    def moved(self, operand_count: int) -> Sequence[int]:
-        return self.op.moved(operand_count)
+    symbolic = Op.symbolic  # the wrapped op's own would align the operands by broadcasting
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
         self.op.infer_dtypes(s, operands)

@@ -1,41 +1,39 @@
-"""Ops that are made of others: of several in a row, or of one with some operands fixed."""
+"""Composite ops: several ops applied in a row, as one node."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from explorer.graph import Array, Category
-from explorer.graph.dtypes import DType
+from explorer.graph import Category
 from explorer.graph.operation import as_results
-from explorer.ops.base.op import Op
+from explorer.ops.base.op import FunctionOp, Op
 from explorer.ops.base.precision import in_float32
 from explorer.solver import Rules, Variable
 
 
-class Fused(Op):
-    """A small function over other ops, and still one step.
+class Fused(FunctionOp):
+    """A small function of other ops, which runs as one step.
 
-    `body(do, *operands)` gives a result or a tuple. It applies ops with `do(op, *operands, outputs=1)` and
-    does nothing else to its operands, for they are arrays in a run and variables in the solver.
+    `function(do, *operands)` gives a result or a tuple. It applies ops with `do(op, *operands, outputs=1)` and
+    does nothing else to its operands, because they are arrays in a run and variables in the solver.
     """
 
-    body: Callable[..., Any]
-    description: str
-    category: Category = Category.LAYER  # type: ignore[misc]
+    category: Category = Category.LAYER
 
-    @property
-    def summary(self) -> str:
-        return self.description
+    @classmethod
+    def around(cls, op: Op, function: Callable[..., Any], **parameters: Any) -> Self:
+        """A composite that counts as `op`, because its other steps only adapt the operands or the results."""
+        return cls(function, op.summary, op.category, computes=op.identity, **parameters)
 
     def run(self, *operands: Any) -> Any:
-        return self.body(_run_op, *operands)
+        return self.function(_run_op, *operands)
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        results = self.body(s.apply, *operands)
+        results = self.function(s.apply, *operands)
         for output, result in zip(s.outputs, as_results(results), strict=False):
             s.alias(output, result)
 
@@ -51,7 +49,7 @@ class FusedInFloat32(Fused):
 
     @functools.cached_property
     def _kernel(self) -> Callable[..., Any]:
-        return in_float32(functools.partial(self.body, _run_op), self.unrounded)
+        return in_float32(functools.partial(self.function, _run_op), self.unrounded)
 
 
 def _run_op(op: Op, *operands: Any, outputs: int = 1) -> Any:
@@ -61,32 +59,12 @@ def _run_op(op: Op, *operands: Any, outputs: int = 1) -> Any:
     return np.asarray(results[0]) if outputs == 1 else tuple(map(np.asarray, results[:outputs]))
 
 
-class BoundOperands(Op):
-    """An op whose last operands are fixed: attributes of an older version that later became inputs."""
+class Rearranged(Fused):
+    """A fused op that only copies the elements of some operands."""
 
-    op: Op
-    fixed: tuple[Array | None, ...]
-
-    def __post_init__(self) -> None:
-        for trait in ("category", "stateful", "has_effect", "elementwise", "keeps_order", "lost_axis"):
-            object.__setattr__(self, trait, getattr(self.op, trait))
-
-    @property
-    def summary(self) -> str:
-        return self.op.summary
-
-    def kernel(self) -> Callable[..., Any]:
-        kernel, fixed = self.op.kernel(), self.fixed
-        return lambda *operands: kernel(*operands, *fixed)
+    category: Category = Category.SHAPE
+    copied: tuple[int, ...] | None = (0,)
+    """The positions of those operands, or None for all."""
 
     def moved(self, operand_count: int) -> Sequence[int]:
-        moved = self.op.moved(operand_count + len(self.fixed))
-        pads_with_fixed = any(at >= operand_count and self.fixed[at - operand_count] is not None for at in moved)
-        return () if pads_with_fixed else [at for at in moved if at < operand_count]
-
-    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
-        fixed_dtypes = [None if fixed is None else fixed.dtype for fixed in self.fixed]
-        return self.op.symbolic([*values, *self.fixed], [*dtypes, *fixed_dtypes])
-
-    async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        await self.op.infer(s, *operands, *map(s.constant, self.fixed))
+        return [at for at in range(operand_count) if self.copied is None or at in self.copied]

@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
@@ -78,6 +78,10 @@ class Custom(Op):
     op_type: str
     attributes: Mapping[str, Any]
     output_count: int
+
+    @property
+    def identity(self) -> Hashable:
+        return self.domain, self.op_type
 
     @property
     def _registration(self) -> _Registration | None:

@@ -7,7 +7,7 @@ operands, its outputs and cells, and that is all that the debugger needs to foll
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from explorer.graph import Array, Category, Context
 from explorer.ops.base.op import Op
@@ -53,8 +53,6 @@ def copy(source: int | Cell, target: Cell | None = None) -> Transfer:
 class StateOp(Op):
     category = Category.STATE
     stateful = True
-    is_sink: ClassVar[bool] = False
-    """Every call of a session runs it, whichever outputs are asked for."""
 
     def transfers(self, context: Context, *operands: Any) -> Iterable[Transfer]:
         """What the kernel has just done with these operands, given the memory as it left it."""

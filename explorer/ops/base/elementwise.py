@@ -10,11 +10,11 @@ import numpy as np
 
 from explorer.graph import Category
 from explorer.graph.dtypes import DType, is_float
-from explorer.ops.base.op import Op
+from explorer.ops.base.op import FunctionOp
 from explorer.solver import Rules, Variable
 
 
-class Elementwise(Op):
+class Elementwise(FunctionOp):
     """Applies `function` to operands that broadcast together; one operand is the simplest case.
 
     `on_sizes` does the same to integers and truth values that are ints or Dims, without wrapping around: the
@@ -24,9 +24,7 @@ class Elementwise(Op):
 
     elementwise = True
 
-    function: Callable[..., Any]
-    description: str
-    category: Category = Category.ELEMENTWISE  # type: ignore[misc]
+    category: Category = Category.ELEMENTWISE
     result_dtype: DType | None = None
     """If it is not that of the operands."""
     typed: tuple[int, int | None] = (0, None)
@@ -35,10 +33,6 @@ class Elementwise(Op):
     on_floats: Callable[..., Any] | None = None
     in_place: Callable[..., Any] | None = None
     """See `overwriting`. A ufunc needs none."""
-
-    @property
-    def summary(self) -> str:
-        return self.description
 
     def kernel(self) -> Callable[..., Any]:
         return self.function

@@ -22,7 +22,7 @@ def largest_element(x: Variable, depth: int = _DEPTH) -> Size | None:
     if node is None or not x.name or depth == 0 or not all(node.inputs):
         return None
     op, operands = node.op, [x.scope.variable(name) for name in node.inputs]
-    if getattr(op, "keeps_order", False) or isinstance(op, Cast):
+    if op.keeps_order or isinstance(op, Cast):
         return largest_element(operands[0], depth - 1)
     if isinstance(op, Range):
         start, step, length = operands[0].scalar.peek(), operands[2].scalar.peek(), x.dims[0].peek()

@@ -3,88 +3,35 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
-from collections.abc import Callable, Coroutine, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, dataclass_transform
 
 import numpy as np
 
-from explorer.graph import Category, OperandError, Provider
+from explorer.graph import OperandError, Operation
 from explorer.graph.dtypes import DType
 from explorer.solver.facts import is_symbolic
 
 
-@dataclass_transform(frozen_default=True, eq_default=False)
-class Op:
-    """A subclass is a frozen dataclass of its parameters. The first sentence of its docstring is shown to users.
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
+class Op(Operation):
+    """A subclass is a frozen dataclass of its parameters. The first paragraph of its docstring is shown to users.
 
-    `run(self, *operands)` is the kernel. It gives one value or a tuple, never changes its operands, and raises
-    OperandError for operands that do not fit. An operand that is left out is None.
+    `run(self, *operands)` is the kernel. It returns one value or a tuple, never changes its operands, and raises
+    OperandError for operands that do not fit. An omitted operand is None.
 
-    `async infer(self, s, *operands)` is the rule, in the vocabulary of `explorer.solver.engine.rules`. Which input
-    dims an output dim's term is made of is also the op's axis mapping. A rule also states the op's cost,
-    with `s.count_macs`, so an op that is made of others has theirs.
+    `async infer(self, s, *operands)` is the rule, in the vocabulary of `explorer.solver.engine.rules`. The input dims
+    from which it computes an output dim are also the op's axis mapping. A rule states the op's cost too, with
+    `s.count_macs`, so a composite op has the cost of its parts.
+
+    `explorer.graph.operation` lists the traits and the methods that a subclass may override.
     """
-
-    category: ClassVar[Category] = Category.OTHER
-    rule_provider: ClassVar[Provider] = Provider.OURS
-    kernel_provider: ClassVar[Provider] = Provider.OURS
-    stateful: ClassVar[bool] = False
-    """The kernel takes a Context before its operands, and is never folded."""
-    has_effect: ClassVar[bool] = False
-    """It changes the state, so a run of the whole model runs it even if no output needs it."""
-    elementwise: ClassVar[bool] = False
-    """Each element of the result depends on the operands' elements at that place only."""
-    moves: ClassVar[slice] = slice(0)
-    """The operands whose elements it only copies. Its kernel must take any dtype there, `object` too."""
-    keeps_order: ClassVar[bool] = False
-    """It only reshapes or broadcasts its first operand, so a result of the same shape is that operand."""
-    lost_axis: ClassVar[str] = "reduced"
-    """What becomes of an axis of an operand that no axis of the result follows."""
-
-    if TYPE_CHECKING:
-
-        @property
-        def run(self) -> Callable[..., Any]: ...
-        @property
-        def infer(self) -> Callable[..., Coroutine[Any, Any, None]]: ...
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(cls, frozen=True, eq=False)
 
-    @property
-    def summary(self) -> str:
-        return " ".join((inspect.getdoc(self) or "").split("\n\n")[0].split())
-
-    @property
-    def state_key(self) -> str | None:
-        """The entry of the session's state that it reads or writes."""
-        return None
-
-    def kernel(self) -> Callable[..., Any]:
-        """What the machine calls. Override it to choose a kernel once rather than at every call."""
-        return self.run
-
-    def overwriting(self) -> Callable[..., Any] | None:
-        """A kernel for float32 that also takes `out`, an operand that it may write its result over.
-
-        That is the first operand; or, for an elementwise op, any that has the result's shape.
-        """
-        return None
-
-    def updating(self) -> Callable[..., Any] | None:
-        """A kernel that changes its first operand, a sequence that nothing else holds, in place of copying it."""
-        return None
-
-    def moved(self, operand_count: int) -> Sequence[int]:
-        return range(operand_count)[self.moves]
-
-    def parameters(self, stored: Sequence[int]) -> int:
-        """How many learned numbers it has, given how many stored elements lie behind each operand."""
-        return sum(stored)
-
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
-        """The result for small values of which some are object arrays holding Dims; None if there is no telling."""
+        """Runs the kernel on object arrays, if all the symbolic operands are ones that the op only copies."""
         moved = self.moved(len(values))
         if any(value is not None and is_symbolic(value) for at, value in enumerate(values) if at not in moved):
             return None
@@ -92,6 +39,30 @@ class Op:
             value if value is None or at not in moved else value.astype(object) for at, value in enumerate(values)
         ]
         return self.kernel()(*operands)
+
+
+class FunctionOp(Op):
+    """The base of op families whose members differ in a function, such as Add and Exp among the elementwise ops."""
+
+    function: Callable[..., Any]
+    description: str
+    computes: Hashable = dataclasses.field(default=None, kw_only=True)
+    """The op's identity. It defaults to `function`, so state it if that is a closure made anew for each node.
+
+    `dataclasses.replace` keeps it, so a variant with another function still counts as the same op.
+    """
+
+    def __post_init__(self) -> None:
+        if self.computes is None:
+            object.__setattr__(self, "computes", self.function)
+
+    @property
+    def identity(self) -> Hashable:
+        return self.computes
+
+    @property
+    def summary(self) -> str:
+        return self.description
 
 
 def axis_index(axis: int, rank: int) -> int:
@@ -113,5 +84,5 @@ def ints(operand: Any) -> list[int]:
 
 
 def int64s(values: Any) -> np.ndarray[Any, Any] | None:
-    """An attribute as the operand that it later became."""
+    """An optional list of integers, such as an attribute, as an int64 operand."""
     return None if values is None else np.array(values, np.int64)

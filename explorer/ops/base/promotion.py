@@ -8,6 +8,7 @@ from typing import Any
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, DType, dtype_name, is_float, is_integer
 from explorer.ops.base.op import Op
+from explorer.ops.base.wrappers import Wrapper
 from explorer.ops.math import logic
 from explorer.ops.math.casting import Cast
 from explorer.solver import Rules, Variable, given
@@ -25,13 +26,9 @@ def common_dtype(one: DType, other: DType) -> DType:
     return max(one, other, key=lambda dtype: dtype.itemsize)
 
 
-class Promoted(Op):
+class Promoted(Wrapper):
     """With `on_truth`, `op` sees only whether each element is non-zero, and its result is 0 or 1 in the common type."""
 
-    category = Category.LOGIC
-    elementwise = True
-
-    op: Op
     on_truth: bool = False
 
     @property
@@ -69,6 +66,7 @@ class Promoted(Op):
 class Iff(Op):
     """Takes each element from the second tensor where the condition is true, else from the third. All have one rank."""
 
+    identity = logic.WHERE.identity
     category = Category.LOGIC
     elementwise = True
     moves = slice(1, None)

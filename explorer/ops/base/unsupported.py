@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any, NoReturn
 
 from explorer.graph import OperandError, Provider
@@ -14,6 +15,10 @@ class _StandIn(Op):
     rule_provider = Provider.NONE
     kernel_provider = Provider.NONE
     lost_axis = "lost"
+
+    @property
+    def identity(self) -> Hashable:
+        return self  # nothing is known about what it computes
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
         """Nothing is known. The model may well be sound, so this is no conflict."""

@@ -10,26 +10,21 @@ import numpy as np
 
 from explorer.graph import Array, Category
 from explorer.graph.dtypes import INT32, INT64, DType
-from explorer.ops.base.op import Op, axis_index
+from explorer.ops.base.op import FunctionOp, axis_index
 from explorer.ops.math.reductions import widened
 from explorer.solver import Rules, Variable
 from explorer.solver.facts import is_symbolic
 
 
-class Cumulative(Op):
+class Cumulative(FunctionOp):
     """Combines each element with all before it along an axis."""
 
     category = Category.REDUCTION
 
     function: np.ufunc
-    description: str
     exclusive: bool = False
     """An element is left out of its own total."""
     reverse: bool = False
-
-    @property
-    def summary(self) -> str:
-        return self.description
 
     def run(self, x: Array, axis: Array) -> Array:
         return self._accumulate(widened(x), axis).astype(x.dtype, copy=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from explorer.dims import maximum, minimum, product
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, FLOAT32, INT32, INT64, DType, integer_range, is_integer
-from explorer.ops.base.op import Op, axis_index, ints
+from explorer.ops.base.op import FunctionOp, Op, axis_index, ints
 from explorer.solver import Rules, Variable
 from explorer.solver.facts import is_symbolic
 
@@ -31,21 +31,16 @@ def _reduced_shape(dims: Sequence[Any], axes: Axes, keep: bool) -> list[Any]:
     return [1 if axis in axes else dim for axis, dim in enumerate(dims) if keep or axis not in axes]
 
 
-class Reduce(Op):
+class Reduce(FunctionOp):
     """`function(x, axes)` keeps the reduced axes; `on_sizes` reduces a list of ints and Dims."""
 
     category = Category.REDUCTION
 
     function: Callable[[Array, Axes], Array]
-    description: str
     on_sizes: Callable[[list[Any]], Any] | None = None
     keep: bool = True
     empty_means_all: bool = True
     """With no axes listed it reduces all of them, rather than none."""
-
-    @property
-    def summary(self) -> str:
-        return self.description
 
     def _axes(self, listed: Sequence[int], rank: int) -> Axes:
         if not listed and self.empty_means_all:
@@ -132,6 +127,10 @@ class ArgExtreme(Op):
     keep: bool = True
     last: bool = False
     """Of equal elements, give the last one's index."""
+
+    @property
+    def identity(self) -> Hashable:
+        return ArgExtreme, self.largest
 
     @property
     def summary(self) -> str:

@@ -31,7 +31,9 @@ def _activation(
             return function(x)
         return function(x.astype(FLOAT64, copy=False) if is_integer(x.dtype) else widened(x)).astype(x.dtype)
 
-    return Elementwise(kernel, description, Category.ACTIVATION, in_place=in_place)
+    # All the closures that one factory makes share their code, so a parameter such as alpha is no part of the identity.
+    computes = getattr(function, "__code__", function)
+    return Elementwise(kernel, description, Category.ACTIVATION, in_place=in_place, computes=computes)
 
 
 def _relu(x: Array) -> Array:
@@ -88,7 +90,10 @@ RELU = Elementwise(
     in_place=lambda x, out: x.clip(0, np.inf, out),
 )
 RELU_HIDING_NAN = dataclasses.replace(
-    RELU, function=_relu_hiding_nan, description="Replaces negative elements and NaN with 0.", in_place=_relu_hiding_nan
+    RELU,
+    function=_relu_hiding_nan,
+    description="Replaces negative elements and NaN with 0.",
+    in_place=_relu_hiding_nan,
 )
 SIGMOID = _activation(_sigmoid, "Squashes each element to between 0 and 1: 1 / (1 + exp(-x)).")
 TANH = _activation(np.tanh, "Squashes each element to between -1 and 1: the hyperbolic tangent.")

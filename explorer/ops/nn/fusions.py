@@ -37,7 +37,11 @@ def biased(activation: Op) -> Fused:
 
 
 def activated(op: Op, activation: Op) -> Fused:
-    return FusedInFloat32(lambda do, *operands: do(activation, do(op, *operands)), _then(op.summary, activation))
+    return FusedInFloat32(
+        lambda do, *operands: do(activation, do(op, *operands)),
+        _then(op.summary, activation),
+        computes=(op.identity, activation.identity),
+    )
 
 
 def residual_conv(conv: Conv, activation: Op) -> Fused:

@@ -11,7 +11,7 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, integer_range, is_integer
 from explorer.ops.base.checks import check_rank
-from explorer.ops.base.op import Op
+from explorer.ops.base.op import FunctionOp, Op
 from explorer.ops.math.reductions import Axes, reduce_max, reduce_mean, widened
 from explorer.ops.nn.windows import Window, each_tap
 from explorer.solver import Rules, Variable
@@ -105,17 +105,12 @@ class LpPool(_Pool):
         return (total ** (1 / self.p)).astype(x.dtype, copy=False)
 
 
-class GlobalPool(Op):
+class GlobalPool(FunctionOp):
     """`function(x, axes)` reduces the spatial axes, and keeps them with size 1."""
 
     category = Category.POOL
 
     function: Callable[[Array, Axes], Array]
-    description: str
-
-    @property
-    def summary(self) -> str:
-        return self.description
 
     def run(self, x: Array) -> Array:
         check_rank("input", x.ndim, 2)

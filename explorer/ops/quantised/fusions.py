@@ -79,7 +79,7 @@ class MoveChannels(Op):
 
 
 def channels_last(op: Op) -> Fused:
-    return Fused(lambda do, x: do(MoveChannels(True), do(op, do(MoveChannels(False), x))), op.summary, op.category)
+    return Fused.around(op, lambda do, x: do(MoveChannels(True), do(op, do(MoveChannels(False), x))))
 
 
 def _projected(do: Any, a: Any, b: Any, a_scale: Any, b_scale: Any, *rest: Any) -> Any:

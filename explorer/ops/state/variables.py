@@ -11,6 +11,7 @@ from explorer.graph import Array, Category, Container, Context, Handle, OperandE
 from explorer.graph.dtypes import BOOL
 from explorer.ops.base.effects import REPLACED, Cell, Source, StateOp, Transfer, copy
 from explorer.ops.base.op import Op
+from explorer.ops.base.wrappers import Wrapper
 from explorer.solver import Fact, Rules, Variable
 
 
@@ -160,20 +161,15 @@ class Assign(_Access):
             s.like(output, new)
 
 
-class ByReference(StateOp):
+class ByReference(Wrapper, StateOp):
     """An op of which some operands refer to variables. It takes a handle for those in `handed`."""
 
-    op: Op
+    stateful = True
+    elementwise = False
+    keeps_order = False
+
     variables: Mapping[int, Handle]
     handed: range
-
-    def __post_init__(self) -> None:
-        for trait in ("category", "lost_axis", "rule_provider", "kernel_provider"):
-            object.__setattr__(self, trait, getattr(self.op, trait))
-
-    @property
-    def summary(self) -> str:
-        return self.op.summary
 
     def kernel(self) -> Callable[..., Any]:
         kernel = self.op.kernel()
@@ -185,6 +181,9 @@ class ByReference(StateOp):
             return kernel(context, *current) if self.op.stateful else kernel(*current)
 
         return run
+
+    def moved(self, operand_count: int) -> Sequence[int]:
+        return ()  # `transfers` says what it copies
 
     def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
         current = list(operands)

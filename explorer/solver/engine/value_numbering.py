@@ -39,7 +39,7 @@ def _contents(scope: Scope, variable: Variable, depth: int) -> Hashable:
 def _unchanged_from(scope: Scope, variable: Variable) -> Variable | None:
     """The input, if the variable is a reshaping or a broadcast of it to the shape that it had already."""
     node = variable.maker
-    if node is None or not getattr(node.op, "keeps_order", False) or node.name in scope.shared.network.defects:
+    if node is None or not node.op.keeps_order or node.name in scope.shared.network.defects:
         return None
     source = scope.variable(node.inputs[0])
     shape = variable.fact().shape

@@ -65,7 +65,7 @@ def _passed_on_from(source: Source, step: Step, causes: Sequence[Source]) -> Sou
         return None
     content = written(source)
     op = step.node.op if step.node else None
-    broadcasts = source.cell.aspect is not Aspect.VALUE and getattr(op, "elementwise", False)
+    broadcasts = source.cell.aspect is not Aspect.VALUE and op is not None and op.elementwise
     # A number that equals one of several it was computed from may do so by chance.
     if isinstance(content, Dim) or broadcasts or step.how is How.COPIED or (op and op.category is Category.CAST):
         for cause in causes:

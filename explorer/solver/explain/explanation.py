@@ -148,7 +148,7 @@ class _Writer:
             holder = "holds that constant" if node.op.category is Category.CONSTANT else "has that attribute"
             self._say(f"{claim}, because {node.title} {holder}", node)
         else:
-            by_fallback = getattr(node.op, "rule_provider", None) is Provider.FALLBACK
+            by_fallback = node.op.rule_provider is Provider.FALLBACK
             aside = " (by onnx's own shape inference)" if by_fallback else ""
             how = f"works it out from {listed(causes)}" if causes else "makes it so"
             self._say(f"{claim}: {node.title} {how}{aside}", node)
@@ -182,7 +182,7 @@ class _Writer:
             results = [name for body in node.bodies for name in body.outputs]
             feeders = [self.shared.variables.get(name) for name in (*node.inputs, *results)]
             upstream = next((feeder for feeder in feeders if feeder and _is_open(feeder, aspect)), None)
-            if upstream is None or getattr(node.op, "rule_provider", None) is Provider.NONE:
+            if upstream is None or node.op.rule_provider is Provider.NONE:
                 return self._say(f"it was lost at {node.title}: {self._cause_of_loss(node)}", *passed)
             variable = upstream
         owner = network.values[variable.name].owner if variable.name else None

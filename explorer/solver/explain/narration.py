@@ -55,7 +55,7 @@ def silent(node: Node, known: Mapping[str, Fact], fault: str | None) -> str:
     """For a node whose rule added nothing when it was started."""
     if fault is not None:
         return f"The rule of {node.title} gives up ({fault})."
-    if getattr(node.op, "rule_provider", None) is Provider.NONE:
+    if node.op.rule_provider is Provider.NONE:
         return f"There is no rule for {node.title}, so it says nothing of its results."
     operands = {name: known.get(name, NOTHING_KNOWN) for name in node.inputs if name}
     if lacking := {name: fact for name, fact in operands.items() if fact.dtype is None or fact.shape is None}:

@@ -27,6 +27,6 @@ def static_errors(solution: Solution, reported: Set[Node | None]) -> list[Violat
 
 def _is_static(violation: Violation) -> bool:
     node, aspects = violation.demand.node, {source.cell.aspect for side in violation.demand.sides for source in side}
-    if node is not None and getattr(node.op, "rule_provider", None) is Provider.NONE:
+    if node is not None and node.op.rule_provider is Provider.NONE:
         return True  # only a malformed node clashes without a rule
     return bool(aspects) and aspects <= _TYPE_ASPECTS

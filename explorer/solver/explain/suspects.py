@@ -50,4 +50,4 @@ def _scores(side: Sequence[Source], choosers: Sequence[Category]) -> Iterator[tu
 
 def _is_plain(node: Node, choosers: Sequence[Category]) -> bool:
     """Whether the node could not have done otherwise than hand the thing on."""
-    return choosers is _CHOOSES_DTYPES or getattr(node.op, "elementwise", False)
+    return choosers is _CHOOSES_DTYPES or node.op.elementwise

@@ -211,7 +211,7 @@ def _with_value(fact: Fact) -> str:
 
 
 def _purpose(node: Node) -> str:
-    is_borrowed = getattr(node.op, "kernel_provider", None) is Provider.FALLBACK
+    is_borrowed = node.op.kernel_provider is Provider.FALLBACK
     return node.op.summary + (" It runs on the format's reference code." if is_borrowed else "")
 
 

@@ -19,12 +19,12 @@ def shape_arithmetic(outline: Outline, facts: Mapping[str, Fact], keep: Collecti
     sizes: set[str] = set()
     found = []
     for node in network.nodes:
-        if node.bodies or node.gate or node.name in keep or getattr(node.op, "stateful", True):
+        if node.bodies or node.gate or node.name in keep or node.op.stateful:
             continue
         made = [name for name in node.outputs if name]
         if not node.reads or outline.results.intersection(made) or not any(network.consumers[name] for name in made):
             continue
-        if getattr(node.op, "lost_axis", "") == "measured" or (
+        if node.op.lost_axis == "measured" or (
             all(name in sizes or name in outline.constants for name in node.reads)
             and all(_is_size(facts[name], not sizes.isdisjoint(node.reads)) for name in made)
         ):

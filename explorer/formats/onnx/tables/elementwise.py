@@ -11,10 +11,10 @@ from explorer.formats.onnx.tables.activations import choice
 from explorer.formats.onnx.tables.indexing import one_of
 from explorer.graph import OperandError
 from explorer.graph.dtypes import DType
-from explorer.ops.base.composites import BoundOperands
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import in_float32
+from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math import arithmetic, bitwise, logic
 from explorer.ops.math.casting import BitCast, Cast
 

@@ -15,8 +15,8 @@ from explorer.ops.array.padding import Pad, Triangle
 from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND
 from explorer.ops.array.searching import Compress, NonMaxSuppression, NonZero, TopK, Unique
 from explorer.ops.array.shuffling import DepthToSpace, ReverseSequence, SpaceToDepth
-from explorer.ops.base.composites import BoundOperands
 from explorer.ops.base.op import Op, int64s
+from explorer.ops.base.wrappers import BoundOperands
 
 
 def one_of(node: OnnxNode, name: str, *allowed: str) -> Any:

@@ -113,7 +113,7 @@ def _group_query_attention(node: OnnxNode) -> Op:
 
 def _rotary(node: OnnxNode) -> Op:
     op = dataclasses.replace(rotary(node), packed_rows=True)
-    return Fused(lambda do, x, positions, cos, sin: do(op, x, cos, sin, positions), op.summary)
+    return Fused.around(op, lambda do, x, positions, cos, sin: do(op, x, cos, sin, positions))
 
 
 def _with_epsilon(make: Callable[[float], Op]) -> Callable[[OnnxNode], Op]:

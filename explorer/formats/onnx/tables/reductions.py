@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from explorer.formats.onnx.nodes import Entry, Table
 from explorer.formats.onnx.tables.shapes import with_attributes
-from explorer.ops.base.composites import BoundOperands
 from explorer.ops.base.op import int64s
+from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math import cumulative, reductions
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode, Table
 from explorer.formats.onnx.tables.activations import choice
-from explorer.ops.base.composites import BoundOperands
 from explorer.ops.base.op import Op
+from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.nn import interpolation
 from explorer.ops.nn.interpolation import Filter, Nearest
 from explorer.ops.nn.resizing import Rescale, Resize

@@ -6,8 +6,8 @@ import numpy as np
 
 from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
 from explorer.graph.dtypes import BOOL
-from explorer.ops.base.composites import BoundOperands
 from explorer.ops.base.op import Op, int64s
+from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math.random import Bernoulli, Dropout, InactiveDropout, Multinomial, RandomNormal, RandomUniform
 
 

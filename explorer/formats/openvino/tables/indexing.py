@@ -21,8 +21,7 @@ from explorer.ops.array.scattering import Combination, ScatterElements, ScatterN
 from explorer.ops.array.searching import TopK, Unique
 from explorer.ops.array.shuffling import ReverseSequence
 from explorer.ops.array.slicing import Slice
-from explorer.ops.base.adapters import Rearranged
-from explorer.ops.base.composites import Fused, FusedInFloat32
+from explorer.ops.base.composites import Fused, FusedInFloat32, Rearranged
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.base.wrappers import Reordered, with_axis
@@ -62,14 +61,14 @@ def _strided_slice(layer: Layer) -> Op:
     def body(do: Any, x: Any, starts: Any, ends: Any, steps: Any = ones) -> Any:
         return do(op, x, do(arithmetic.MULTIPLY, do(Cast(INT64), starts), keep), ends, steps)
 
-    return Rearranged(body, op.summary, op.category)
+    return Rearranged.around(op, body)
 
 
 def _rounded_once(op: ScatterElements | ScatterND) -> Op:
     """OpenVINO combines the updates of one element in float32."""
     if op.combine == "none":
         return op
-    return FusedInFloat32(lambda do, *operands: do(op, *operands), op.summary, op.category)
+    return FusedInFloat32.around(op, lambda do, *operands: do(op, *operands))
 
 
 def _scatter_elements(layer: Layer) -> Op:
@@ -90,7 +89,7 @@ def _scatter_nd(layer: Layer) -> Op:
 
 
 def _like(op: Op, body: Callable[..., Any]) -> Fused:
-    return Fused(body, op.summary, op.category)
+    return Fused.around(op, body)
 
 
 def _top_k(layer: Layer) -> Op:

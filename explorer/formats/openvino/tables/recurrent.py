@@ -14,10 +14,10 @@ from explorer.graph.operation import CannotRun
 from explorer.ops.array.layout import Concat, Split, Transpose
 from explorer.ops.array.padding import Pad
 from explorer.ops.array.reshaping import Squeeze, Unsqueeze
-from explorer.ops.base.adapters import Checked
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.unsupported import Unimplemented
+from explorer.ops.base.wrappers import Checked
 from explorer.ops.nn import activations
 from explorer.ops.nn.recurrent import Direction, Gru, Lstm, Recurrent, Rnn
 
@@ -72,7 +72,7 @@ def _sequence(kind: type[Recurrent], states: str) -> OpSchema:
             y, *last = scan(do, x, operands[: op.states], *operands[op.states :])
             return do(Transpose((0, 2, 1, 3)), y), *last
 
-        return Fused(body, op.summary)
+        return Fused.around(op, body)
 
     return OpSchema(f"X:F {states} sequence_lengths:int W:F R:F B:F -> Y:F {states}", make)
 

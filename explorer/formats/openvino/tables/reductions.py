@@ -14,12 +14,11 @@ from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.saturation import saturating
 from explorer.graph import Array, Category
 from explorer.graph.operation import CannotRun
-from explorer.ops.base.adapters import Checked, Configured
-from explorer.ops.base.composites import BoundOperands, FusedInFloat32
+from explorer.ops.base.composites import FusedInFloat32
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op, int64s, ints
 from explorer.ops.base.unsupported import Unimplemented
-from explorer.ops.base.wrappers import Reordered
+from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Reordered
 from explorer.ops.math import reductions
 from explorer.ops.math.cumulative import cumulative_sum
 from explorer.ops.math.reductions import Reduce

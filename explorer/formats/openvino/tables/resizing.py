@@ -13,11 +13,10 @@ from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array
 from explorer.ops.array.padding import Pad
-from explorer.ops.base.adapters import Configured
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.unsupported import Unimplemented
-from explorer.ops.base.wrappers import Reordered
+from explorer.ops.base.wrappers import Configured, Reordered
 from explorer.ops.nn import interpolation
 from explorer.ops.nn.interpolation import Coordinates, Filter, Nearest, Stretch
 from explorer.ops.nn.resizing import Resize
@@ -74,7 +73,7 @@ def _padded(layer: Layer, op: Resize, by_scales: bool) -> Op:
     def body(do: Any, x: Any, target: Any) -> Any:
         return do(resize, do(Pad(), x, int64s(amounts), None, int64s(axes)), target)
 
-    return Fused(body, op.summary, op.category) if axes else resize
+    return Fused.around(op, body) if axes else resize
 
 
 def _interpolate(layer: Layer, sizes_at: int, scales_at: int) -> Op:

@@ -7,7 +7,7 @@ from typing import Any
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
-from explorer.graph import Array, Category, OperandError
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, is_integer
 from explorer.ops.array.broadcasting import BroadcastTo
 from explorer.ops.array.creation import Range, ShapeOf
@@ -19,11 +19,10 @@ from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.shuffling import DepthToSpace, SpaceToDepth
 from explorer.ops.array.slicing import Slice
 from explorer.ops.array.space_to_batch import BatchToSpace, SpaceToBatch
-from explorer.ops.base.adapters import Checked, Configured, Rearranged
-from explorer.ops.base.composites import BoundOperands, Fused
+from explorer.ops.base.composites import Fused, Rearranged
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.unsupported import Unimplemented
-from explorer.ops.base.wrappers import Reordered, with_axis
+from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Reordered, with_axis
 from explorer.ops.math import arithmetic
 from explorer.ops.math.casting import Cast
 
@@ -90,7 +89,7 @@ def _range_to_type(layer: Layer) -> Op:
     def body(do: Any, *numbers: Any) -> Any:
         return do(Cast(dtype), do(op, *(do(working, number) for number in numbers)))
 
-    return Fused(body, op.summary, Category.SHAPE)
+    return Fused.around(op, body)
 
 
 def _pad(layer: Layer) -> Op:
@@ -104,7 +103,7 @@ def _pad(layer: Layer) -> Op:
         added, removed = (do(extreme, amounts, int64s(0)) for extreme in (arithmetic.MAXIMUM, arithmetic.MINIMUM))
         return do(op, do(op, x, added), removed)
 
-    return Rearranged(body, op.summary, op.category, copied=(0, 3))
+    return Rearranged.around(op, body, copied=(0, 3))
 
 
 def _blocks(kind: type[DepthToSpace | SpaceToDepth]) -> OpSchema:
@@ -128,7 +127,7 @@ def _batching(op: Op, margins: str) -> OpSchema:
         if any(each.shape != (x.ndim,) for each in settings) or [each[0] for each in settings] != [1, 0, 0]:
             raise OperandError("its blocks and margins need an entry for each axis, which for the batch is 1 and 0")
 
-    fused = Checked(Rearranged(body, op.summary, op.category), check)
+    fused = Checked(Rearranged.around(op, body), check)
     return OpSchema(f"data:any block_shape:int {margins}_begin:int {margins}_end:int", fused)
 
 

@@ -11,8 +11,8 @@ from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import OperandError
 from explorer.graph.dtypes import INT64
-from explorer.ops.base.adapters import Sized
 from explorer.ops.base.op import Op
+from explorer.ops.base.wrappers import Sized
 from explorer.ops.nn.adaptive_pooling import AdaptiveAveragePool, AdaptiveMaxPool, IndexedMaxPool
 from explorer.ops.nn.convolution import Conv, ConvTranspose
 from explorer.ops.nn.layer_forms import Grouped

@@ -11,10 +11,10 @@ from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, STRING, is_float, is_integer
 from explorer.ops.array import strings
-from explorer.ops.base.adapters import Checked
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
+from explorer.ops.base.wrappers import Checked
 from explorer.ops.math import arithmetic, bitwise, logic, special
 from explorer.ops.math.alignment import SameShapes, SelectRows, Tolerant
 from explorer.ops.math.casting import Cast
@@ -51,11 +51,7 @@ def _unless_nan(limit: Array, instead: float) -> Array:
 # Unlike Minimum and Maximum, these ignore a limit that is NaN.
 _AT_MOST = dataclasses.replace(arithmetic.MINIMUM, function=lambda x, high: np.minimum(x, _unless_nan(high, np.inf)))
 _AT_LEAST = dataclasses.replace(arithmetic.MAXIMUM, function=lambda x, low: np.maximum(x, _unless_nan(low, -np.inf)))
-_CLIP = Fused(
-    lambda do, x, low, high: do(_AT_LEAST, do(_AT_MOST, x, high), low),
-    arithmetic.CLIP.summary,
-    arithmetic.CLIP.category,
-)
+_CLIP = Fused.around(arithmetic.CLIP, lambda do, x, low, high: do(_AT_LEAST, do(_AT_MOST, x, high), low))
 
 
 def _truncating_division(node: TfNode) -> Op:

@@ -23,9 +23,9 @@ from explorer.ops.array.scattering import Combination, ScatterND
 from explorer.ops.array.slicing import Slice
 from explorer.ops.array.stitching import Stitch
 from explorer.ops.array.subscripts import Crop, Subscript, Unsubscript
-from explorer.ops.base.adapters import Checked, Configured, Rearranged
-from explorer.ops.base.composites import Fused
+from explorer.ops.base.composites import Fused, Rearranged
 from explorer.ops.base.op import Op
+from explorer.ops.base.wrappers import Checked, Configured
 from explorer.ops.math import arithmetic, logic
 from explorer.ops.math.casting import Cast
 from explorer.ops.math.reductions import reduce_max
@@ -119,7 +119,7 @@ def _sorted_segment_sum(node: TfNode) -> Op:
         if segments.ndim != 1 or (np.diff(segments, prepend=0) < 0).any():
             raise OperandError("its segments must be a sorted vector, with none negative")
 
-    return Checked(Fused(body, add.summary, add.category), check)
+    return Checked(Fused.around(add, body), check)
 
 
 def _one_hot(node: TfNode) -> Op:

@@ -16,10 +16,10 @@ from explorer.ops.array.layout import Transpose
 from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.scattering import ScatterElements
 from explorer.ops.array.shuffling import DepthToSpace, SpaceToDepth
-from explorer.ops.base.adapters import Checked, Rearranged
-from explorer.ops.base.composites import Fused
+from explorer.ops.base.composites import Fused, Rearranged
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
+from explorer.ops.base.wrappers import Checked
 from explorer.ops.math import arithmetic
 from explorer.ops.math.alignment import AddBias, SumPerChannel
 from explorer.ops.math.casting import Cast
@@ -71,14 +71,14 @@ class _Layout:
         return Window(self.spatial("strides", node["strides"]), dilations, padding)
 
     def around(self, op: Op, kind: type[Fused] = Fused) -> Op:
-        return kind(lambda do, x: do(self.outward, do(op, do(self.inward, x))), op.summary, op.category)
+        return kind.around(op, lambda do, x: do(self.outward, do(op, do(self.inward, x))))
 
 
 def _convolution(node: TfNode) -> Op:
     layout = _Layout(node)
     conv = GroupedConv(layout.window())
-    return Fused(
-        lambda do, x, w: do(layout.outward, do(conv, do(layout.inward, x), do(layout.filters, w))), conv.summary
+    return Fused.around(
+        conv, lambda do, x, w: do(layout.outward, do(conv, do(layout.inward, x), do(layout.filters, w)))
     )
 
 
@@ -96,9 +96,8 @@ def _depthwise(node: TfNode) -> Op:
 def _convolution_backwards(node: TfNode) -> Op:
     layout = _Layout(node)
     conv = ConvBackwards(layout.window(), layout.channels_last)
-    return Fused(
-        lambda do, sizes, w, x: do(layout.outward, do(conv, sizes, do(layout.filters, w), do(layout.inward, x))),
-        conv.summary,
+    return Fused.around(
+        conv, lambda do, sizes, w, x: do(layout.outward, do(conv, sizes, do(layout.filters, w), do(layout.inward, x)))
     )
 
 
@@ -174,8 +173,8 @@ def _batch_matmul(node: TfNode) -> Op:
         if min(a.ndim, b.ndim) < 2 or (node.op_type == "BatchMatMul" and a.shape[:-2] != b.shape[:-2]):
             raise OperandError("its operands must be stacks of matrices that match")
 
-    product = Fused(
-        lambda do, a, b: do(MatMul(), operand(do, a, adjoint[0]), operand(do, b, adjoint[1])), MatMul().summary
+    product = Fused.around(
+        MatMul(), lambda do, a, b: do(MatMul(), operand(do, a, adjoint[0]), operand(do, b, adjoint[1]))
     )
     return Checked(product, check)
 

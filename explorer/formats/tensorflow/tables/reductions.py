@@ -14,10 +14,10 @@ from explorer.ops.array.indexing import Gather
 from explorer.ops.array.layout import Transpose
 from explorer.ops.array.reshaping import Identity, Unsqueeze
 from explorer.ops.array.searching import NonMaxSuppression, NonZero, TopK, Unique
-from explorer.ops.base.adapters import Configured
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
+from explorer.ops.base.wrappers import Configured
 from explorer.ops.math import cumulative, reductions
 from explorer.ops.math.binning import CountBins, SearchSorted
 from explorer.ops.math.casting import Cast
@@ -48,7 +48,7 @@ def _arg_extreme(node: TfNode) -> Op:
 
     def along(axes: list[int]) -> Op:
         find = reductions.ArgExtreme(largest, only(axes), keep=False)
-        return Fused(lambda do, x: do(cast, do(find, do(clean, x))), find.summary, find.category)
+        return Fused.around(find, lambda do, x: do(cast, do(find, do(clean, x))))
 
     return Configured(along)
 

@@ -19,10 +19,10 @@ from explorer.ops.array.reshaping import Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.shuffling import ReverseSequence
 from explorer.ops.array.slicing import Slice
 from explorer.ops.array.space_to_batch import BatchToSpace, SpaceToBatch
-from explorer.ops.base.adapters import Checked, Configured, Rearranged
 from explorer.ops.base.checks import check_shape
-from explorer.ops.base.composites import BoundOperands, Fused
+from explorer.ops.base.composites import Fused, Rearranged
 from explorer.ops.base.op import Op, ints
+from explorer.ops.base.wrappers import BoundOperands, Checked, Configured
 from explorer.ops.math import arithmetic, logic
 from explorer.ops.math.alignment import BroadcastAxes
 from explorer.ops.math.casting import Cast
