@@ -9,7 +9,7 @@ from onnx.reference import ReferenceEvaluator
 
 from explorer.formats.onnx.tables import NEWEST_OPSET, entries
 from explorer.formats.openvino.tables import OPENVINO
-from explorer.formats.tensorflow.tables import FORMS
+from explorer.formats.tensorflow.tables import TENSORFLOW
 from explorer.graph import Provider
 
 PAGE = Path(__file__).with_name("ops.md")
@@ -72,7 +72,7 @@ def openvino_rows() -> Iterator[Row]:
 def sections() -> dict[str, list[Row]]:
     domains = ("", "ai.onnx.ml", "com.microsoft", "ai.onnx.preview", "ai.onnx.preview.training")
     found = {f"ONNX: {domain or 'ai.onnx'}": sorted(onnx_rows(domain)) for domain in domains}
-    found["TensorFlow"] = [Row(op_type, Provider.OURS, Provider.OURS) for op_type in sorted(FORMS)]
+    found["TensorFlow"] = [Row(op_type, Provider.OURS, Provider.OURS) for op_type in sorted(TENSORFLOW.schemas)]
     found["OpenVINO IR"] = list(openvino_rows())
     return found
 

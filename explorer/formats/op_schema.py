@@ -81,8 +81,7 @@ class OpSchema:
 
     @functools.cached_property
     def _variables(self) -> list[str]:
-        names = (name for side in self.parameters for each in side for name in (each.group, each.count_variable))
-        return [name for name in dict.fromkeys(names) if name]
+        return _variables([each for side in self.parameters for each in side])
 
     def signature(self, node: SourceNode) -> Signature:
         """One Operand for each input and output of the node. Raises OperandError if they do not fit the schema."""
@@ -92,7 +91,7 @@ class OpSchema:
         return self._signatures[key]
 
     def _signature(self, node: SourceNode) -> Signature:
-        inputs, outputs = self.bound(node, 0), self.bound(node, 1)
+        inputs, outputs = (bind(side, node) for side in self.parameters)
         if "..." in (self.operands or ""):
             for noun, names, known in (("input", node.inputs, inputs), ("output", node.outputs, outputs)):
                 if extra := next(filter(None, names[len(known) :]), None):
@@ -103,11 +102,6 @@ class OpSchema:
             if not name and (parameter.repeats or not parameter.is_optional):
                 raise OperandError(f"its input {parameter.role} cannot be left out")
         return Signature(tuple(inputs), tuple(outputs))
-
-    def bound(self, node: SourceNode, side: int) -> list[Parameter]:
-        """The inputs (side 0) or outputs (side 1), with the types and counts that the node states filled in."""
-        arguments = dict(zip(self._variables, node.schema_arguments(self._variables), strict=False))
-        return [each for parameter in self.parameters[side] for each in _bind(parameter, node.op_type, arguments)]
 
     def make(self, node: SourceNode) -> Op | Control:
         node.check_attributes()
@@ -141,6 +135,17 @@ def _parse(text: str, types: Mapping[str, str]) -> Parameter:
         repeats=counted_by == "",
         count_variable=counted_by or "",
     )
+
+
+def _variables(parameters: Sequence[Parameter]) -> list[str]:
+    return list(dict.fromkeys(name for each in parameters for name in (each.group, each.count_variable) if name))
+
+
+def bind(parameters: Sequence[Parameter], node: SourceNode) -> list[Parameter]:
+    """The parameters with the types and counts that the node states filled in."""
+    variables = _variables(parameters)
+    arguments = dict(zip(variables, node.schema_arguments(variables), strict=False))
+    return [each for parameter in parameters for each in _bind(parameter, node.op_type, arguments)]
 
 
 def _bind(parameter: Parameter, op_type: str, arguments: Mapping[str, Any]) -> list[Parameter]:

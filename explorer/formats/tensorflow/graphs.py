@@ -8,20 +8,19 @@ from typing import Any
 
 from explorer.errors import ModelError, suggestion
 from explorer.formats.limits import NodeCount, check_calls, check_nesting, check_unfolding
+from explorer.formats.op_schema import OpSchema, Parameter, Unsupported, bind
+from explorer.formats.op_table import Entries, stand_in
 from explorer.formats.tensorflow.frame_assignment import gather_frames
-from explorer.formats.tensorflow.nodes import Argument, Form, Port, TfNode, Unsupported, ports, signature
+from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.references import bind_references
 from explorer.formats.tensorflow.schema import text
-from explorer.formats.tensorflow.tables import FORMS, touches_outside
+from explorer.formats.tensorflow.tables import TENSORFLOW, touches_outside
 from explorer.formats.tensorflow.tables.control import functions_of
 from explorer.formats.tensorflow.tensors import Function, attributes_of
 from explorer.graph import Branch, Call, Control, Gate, OperandError, While
 from explorer.graph.builder import GraphDraft, NodeDraft
-from explorer.ops.base.custom import Custom, is_registered
+from explorer.ops.base.custom import is_registered
 from explorer.ops.base.unsupported import Malformed, Refused, Unimplemented
-
-DOMAIN = "tensorflow"
-"""What `register_op` calls TensorFlow's ops."""
 
 _TENSOR = re.compile(r"(.*?)(?::([A-Za-z_]\w*))?(?::(\d{1,5}))?", re.DOTALL)
 _CALLING = re.compile("(Call|If|Case|While)$")
@@ -35,11 +34,11 @@ def tensor_name(reference: str) -> str:
 
 
 class Library:
-    """What the graphs of one file share. `forms` holds op types beyond the tables'."""
+    """What the graphs of one file share. `entries` are added to the op table."""
 
-    def __init__(self, graph: Any, op_list: Iterable[Any], forms: Mapping[str, Form]) -> None:
+    def __init__(self, graph: Any, op_list: Iterable[Any], entries: Entries) -> None:
         self.functions = {text(function.signature.name): function for function in graph.library.function}
-        self.forms = {**FORMS, **forms}
+        self.table = TENSORFLOW.extended(entries)
         self.definitions = {text(op.name): op for op in op_list}
         self.definitions |= {name: function.signature for name, function in self.functions.items()}
         self.count = NodeCount()
@@ -69,7 +68,7 @@ class Nodes:
         self._library, self._nesting, self._calls = library, nesting, calls
         self._arguments = [text(each.name) for each in library.definitions[call.name].input_arg] if call else []
         self.drafts: dict[str, NodeDraft] = {}
-        self.ports: dict[NodeDraft, tuple[list[Port], list[Port]]] = {}
+        self._understood: list[NodeDraft] = []
         self._output_names: dict[NodeDraft, list[str]] = {}
         self._first_read: dict[NodeDraft, str] = {}
         self._references = {self._node(proto, call.attributes if call else {}): proto.input for proto in protos}
@@ -77,7 +76,7 @@ class Nodes:
             draft.inputs = [self.resolve(text(each)) for each in references if each[:1] not in ("^", b"^")]
         for draft, references in self._references.items():
             self._wait(draft, [text(each)[1:] for each in references if each[:1] in ("^", b"^")])
-        bind_references(self.ports)
+        bind_references(self._understood)
 
     def _node(self, proto: Any, arguments: Mapping[str, Any]) -> NodeDraft:
         name, op_type, library = text(proto.name), text(proto.op), self._library
@@ -89,46 +88,39 @@ class Nodes:
         if not name or not op_type:
             lack = f"'{name}' has no op" if name else f"number {len(self.drafts)} has no name"
             raise ModelError(f"The node {lack}, and TensorFlow needs one. Give it one, or export the model again.")
-        node = TfNode(name, op_type, attributes_of(proto.attr, name, arguments))
+        inputs = [each for each in proto.input if each[:1] not in ("^", b"^")]
+        node = TfNode(attributes_of(proto.attr, name, arguments), op_type, inputs, [], name=name)
         shown = {key: value for key, value in node.attributes.items() if not key.startswith("_")}
         draft = NodeDraft(name, op_type, [], [], Call(), shown, scope=tuple(name.split("/")[:-1]), source=node)
         self.drafts[name] = draft
-        count = sum(each[:1] not in ("^", b"^") for each in proto.input)
+        schema = library.table.find(node)
         try:
-            self._interpret(draft, node, count)
-        except (OperandError, Unsupported) as error:
-            if op_type in library.forms and library.forms[op_type].gate in _FRAME_GATES:
-                raise ModelError(f"A frame is malformed at {op_type} '{name}': {error}.") from None
-            draft.op = Malformed(str(error)) if isinstance(error, OperandError) else Unimplemented(str(error))
-            draft.bodies = []
-            self.ports.pop(draft, None)
+            self._interpret(draft, node, schema)
+        except OperandError as error:
+            draft.op, draft.bodies = stand_in(error), []
+        if schema and schema.gate in _FRAME_GATES and isinstance(draft.op, Malformed):
+            raise ModelError(f"A frame is malformed at {op_type} '{name}': {draft.op.reason}.")
+        if schema and not isinstance(draft.op, Malformed | Unimplemented):
+            self._understood.append(draft)
         self._widen(draft, len(self._output_names[draft]) if draft in self._output_names else 1)
         return draft
 
-    def _interpret(self, draft: NodeDraft, node: TfNode, count: int) -> None:
-        library, form = self._library, self._library.forms.get(node.op_type)
-        if form is None or (is_registered(DOMAIN, node.op_type) and form.gate is None):
-            if definition := library.definitions.get(node.op_type):
-                self._output_names[draft] = [port.argument.name for port in ports(_outputs(definition), node)]
-            if node.op_type in library.functions:
-                draft.bodies = [self._function(draft, node.op_type, Function(node.op_type, node.attributes))]
-                return self._check_bodies(draft, count)
-            outside = Refused("it touches what is outside the model, such as files, queues or Python code")
-            is_outside = touches_outside(node.op_type) and not is_registered(DOMAIN, node.op_type)
-            draft.op = outside if is_outside else Custom(DOMAIN, node.op_type, draft.attributes, 1)
-            return None
-        outputs = ports(form.sides[1], node)
-        self._output_names[draft] = [port.argument.name for port in outputs]
-        inputs = ports(form.sides[0], node)
-        if len(inputs) != count:
-            raise OperandError(f"it has {count} input{'s' * (count != 1)}, but must have {len(inputs)}")
-        self.ports[draft] = inputs, outputs
-        draft.signature, draft.op = signature(node, form.sides[0], inputs, outputs), form.make(node)
-        if isinstance(draft.op, Control):
-            draft.bodies = [self._function(draft, role, function) for role, function in functions_of(node)]
-            self._check_bodies(draft, count)
-        draft.gate = Gate.INVARIANT if form.gate is Gate.START and node.get("is_constant", False) else form.gate
-        return None
+    def _interpret(self, draft: NodeDraft, node: TfNode, schema: OpSchema | None) -> None:
+        library, op_type = self._library, node.op_type
+        if schema or op_type in library.definitions:
+            outputs = schema.parameters[1] if schema else _outputs(library.definitions[op_type])
+            node.outputs = self._output_names[draft] = [each.role for each in bind(outputs, node)]
+        if schema is None and op_type in library.functions:
+            draft.bodies = [self._function(draft, op_type, Function(op_type, node.attributes))]
+        elif schema is None and touches_outside(op_type) and not is_registered(TENSORFLOW.domain, op_type):
+            draft.op = Refused("it touches what is outside the model, such as files, queues or Python code")
+        else:
+            library.table.interpret(node, draft)
+            if isinstance(draft.op, Control):
+                draft.bodies = [self._function(draft, role, function) for role, function in functions_of(node)]
+            if draft.gate is Gate.START and node.flag("is_constant", False):
+                draft.gate = Gate.INVARIANT
+        self._check_bodies(draft, len(node.inputs))
 
     def _check_bodies(self, draft: NodeDraft, count: int) -> None:
         for body in draft.bodies:
@@ -196,8 +188,8 @@ class Nodes:
             draft.defect = f"it waits for '{missing[0]}', and there is no such node"
 
 
-def _outputs(definition: Any) -> list[Argument]:
+def _outputs(definition: Any) -> list[Parameter]:
     return [
-        Argument(text(each.name), False, text(each.type_list_attr), text(each.number_attr))
+        Parameter(text(each.name), text(each.type_list_attr), count_variable=text(each.number_attr))
         for each in definition.output_arg
     ]

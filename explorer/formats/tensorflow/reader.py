@@ -14,10 +14,10 @@ from explorer.errors import InputError, ModelError, suggestion
 from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.runner import run
 from explorer.formats.limits import check_all_nesting
+from explorer.formats.op_schema import OpSchema
 from explorer.formats.tensorflow.checkpoint import Checkpoint, Restore
 from explorer.formats.tensorflow.frame_assignment import gather_frames
 from explorer.formats.tensorflow.graphs import Library, Nodes, tensor_name
-from explorer.formats.tensorflow.nodes import Form
 from explorer.formats.tensorflow.outputs import likely_outputs
 from explorer.formats.tensorflow.schema import text
 from explorer.formats.tensorflow.tables.control import INPUT
@@ -41,8 +41,8 @@ _MAX_RESTORING_STEPS = 10_000_000
 
 
 def read_meta_graph(meta: Any, name: str, checkpoint: Checkpoint | None, signature: str | None) -> Network:
-    forms = {"RestoreV2": Form("string string string -> dtypes", Restore(checkpoint))} if checkpoint else {}
-    nodes = Nodes(Library(meta.graph_def, meta.meta_info_def.stripped_op_list.op, forms), meta.graph_def.node)
+    entries = {"RestoreV2": OpSchema("string string string -> dtypes", Restore(checkpoint))} if checkpoint else {}
+    nodes = Nodes(Library(meta.graph_def, meta.meta_info_def.stripped_op_list.op, entries), meta.graph_def.node)
     signatures = {text(entry.key): entry.value for entry in meta.signature_def}
     key = _choose_signature([key for key in signatures if key != _INIT_SIGNATURE], signature)
     main = _Main(nodes, meta.graph_def.versions.producer)

@@ -3,42 +3,40 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from explorer.formats.tensorflow.nodes import Port
 from explorer.graph import Gate, Handle, ValueType
 from explorer.graph.builder import NodeDraft
 from explorer.ops.base.op import Op
 from explorer.ops.base.unsupported import Malformed, Unimplemented
 from explorer.ops.state.variables import Assign, ByReference, IsInitialised, Reference
 
-Ports = Mapping[NodeDraft, tuple[list[Port], list[Port]]]
-"""The inputs and outputs of the nodes whose op type is known."""
 
-
-def bind_references(ports: Ports) -> None:
+def bind_references(nodes: Sequence[NodeDraft]) -> None:
+    """`nodes` are those that have an entry in the op table, and fit it."""
     sources = {
         name: node
-        for node, (_, outputs) in ports.items()
-        for name, port in zip(node.outputs, outputs, strict=False)
-        if port.argument.is_reference
+        for node in nodes
+        for name, port in zip(node.outputs, node.signature.outputs, strict=False)
+        if port.is_reference
     }
-    variables = {name: _variables_behind(name, sources, ports) for name in sources}
-    for node in ports:
+    variables = {name: _variables_behind(name, sources) for name in sources}
+    for node in nodes:
         if isinstance(node.op, Assign) and node.op_type == "Assign" and not node.op.keeps_shape:
             for variable in variables.get(node.inputs[0], ()):
                 _forget_shape(variable)
-    plain = {name for node in ports for name in node.outputs} - sources.keys()
-    for node, (inputs, _) in ports.items():
+    plain = {name for node in nodes for name in node.outputs} - sources.keys()
+    for node in nodes:
+        inputs = node.signature.inputs
         found = {at: variables[name] for at, name in enumerate(node.inputs) if name in variables}
-        is_passed_on = any(port.argument.is_reference for port in inputs)
+        is_passed_on = any(port.is_reference for port in inputs)
         acts_on_it = is_passed_on and isinstance(node.op, Assign | IsInitialised)
         if acts_on_it and node.inputs[0] in plain:
             node.op = Malformed(f"its first input must be a variable, and '{node.inputs[0]}' is none")
         elif acts_on_it and 0 not in found:
             node.op = Unimplemented("a reference that an unknown op gives")
         elif wrong := [
-            name for name, port in zip(node.inputs, inputs, strict=True) if port.argument.is_reference and name in plain
+            name for name, port in zip(node.inputs, inputs, strict=True) if port.is_reference and name in plain
         ]:
             node.defect = (
                 f"it needs a reference to a variable, but '{wrong[0]}' is a plain tensor. "
@@ -53,11 +51,11 @@ def bind_references(ports: Ports) -> None:
                 node.op = ByReference(node.op, handles, handed=range(acts_on_it))
 
 
-def _variables_behind(name: str, sources: Mapping[str, NodeDraft], ports: Ports) -> list[NodeDraft]:
+def _variables_behind(name: str, sources: Mapping[str, NodeDraft]) -> list[NodeDraft]:
     nodes = [sources[name]]
     for node in nodes:
-        for earlier, port in zip(node.inputs, ports[node][0], strict=False):
-            if port.argument.is_reference and earlier in sources and sources[earlier] not in nodes:
+        for earlier, port in zip(node.inputs, node.signature.inputs, strict=False):
+            if port.is_reference and earlier in sources and sources[earlier] not in nodes:
                 nodes.append(sources[earlier])
     return [node for node in nodes if isinstance(node.op, Reference)]
 

@@ -47,7 +47,7 @@ def test_an_unknown_op_can_be_registered():
         ("MaxPool(x) data_format=NCHW_VECT_C", "NCHW_VECT_C is not implemented"),
         ("MaxPool(x) data_format=HWCN", "must be one of NHWC, NCHW"),
         ("Cast(x)", "lacks the attribute 'DstT'"),
-        ("MatMul(x)", "it has 1 input, but must have 2"),
+        ("MatMul(x)", "it has 1 input, but MatMul takes 2"),
         ("Neg(x) T=DT_INT32", "'x:0' is float32"),
         ("Neg(x:1)", "it reads 'x:1', which no node"),
     ],

@@ -1,17 +1,21 @@
-"""Which op each TensorFlow node is."""
+"""The op table of TensorFlow. Each module of this package has a `TABLE` of entries.
+
+Type and count variables have the names of TensorFlow's attributes. All widths of a class of dtypes are allowed, because
+releases keep adding some. Outputs have names where there are several, because functions refer to them by name.
+"""
 
 from __future__ import annotations
 
 import re
 
-from explorer.formats.tensorflow.tables import control, elementwise, indexing, layers, reductions, shapes, state
+from explorer.formats.op_table import OpTable, entries_in
 
-FORMS = {
-    op_type: form
-    for module in (control, elementwise, indexing, layers, reductions, shapes, state)
-    for op_types, form in module.TABLE.items()
-    for op_type in op_types.split()
-}
+_INDEX_TYPES = """Index Taxis Tblock_shape Tcrops Tdim TI Tidx Tindex Tindices Tk Tlabels Tlen Tmultiples Tnumsegments
+    Tpaddings Tperm Tshape Tshift index_type out_idx out_type output_type shape_type"""
+
+TENSORFLOW = OpTable(
+    "tensorflow", *entries_in(__name__), types=" ".join(f"{name}:int" for name in _INDEX_TYPES.split())
+)
 
 _OUTSIDE = re.compile(
     r"^(Save|Restore|MergeV2Checkpoints|LoadAndRemap|GenerateVocab|ImmutableConst|Abort|Collective|Rpc|TryRpc|Write)"
@@ -20,5 +24,5 @@ _OUTSIDE = re.compile(
 
 
 def touches_outside(op_type: str) -> bool:
-    """Whether it deals with files, Python code, queues or other processes."""
-    return op_type not in FORMS and bool(_OUTSIDE.search(op_type))
+    """Whether an op type that is not in the table deals with files, Python code, queues or other processes."""
+    return bool(_OUTSIDE.search(op_type))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from explorer.formats.tensorflow.nodes import Form, Table, TfNode
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
+from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.tensors import Function
 from explorer.graph import Branch, Call, Carried, Case, Gate, Invariant, Last, OperandError, While
 from explorer.ops.array.formatting import Format
@@ -38,12 +40,12 @@ def _arguments(node: TfNode) -> tuple[tuple[Invariant, ...], ...]:
 
 
 def _enter(node: TfNode) -> Op:
-    iterations = "every iteration" if node.get("is_constant", False) else "the first iteration"
-    return Relay(f"Hands its input to {iterations} of the frame {node.get('frame_name', '')!r}.")
+    iterations = "every iteration" if node.flag("is_constant", False) else "the first iteration"
+    return Relay(f"Hands its input to {iterations} of the frame {node.text('frame_name', '')!r}.")
 
 
 def _format(node: TfNode) -> Op:
-    return Format(node.get("template", "%s"), node.get("placeholder", "%s"), node.get("summarize", 3))
+    return Format(node.text("template", "%s"), node.text("placeholder", "%s"), node.integer("summarize", 3))
 
 
 _MERGE = Marker("Passes on whichever of its inputs is live, and gives that input's position.")
@@ -51,33 +53,33 @@ _NEXT = Relay("Hands its input to a Merge in the next iteration, which takes pla
 _EXIT = Relay("Takes a value out of its frame, once the frame has ended.")
 INPUT = Marker("Stands for an input of the model.")
 
-TABLE: Table = {
-    "Assert": Form("bool T ->", lambda node: Assert(node.get("summarize", 3))),
-    "Case StatelessCase": Form("int32 Tin -> Tout", lambda node: Case(_arguments(node))),
-    "CheckNumerics CheckNumericsV2": Form("T -> T", lambda node: CheckFinite(node["message"])),
-    "ControlTrigger": Form("->", Marker("Waits for other nodes, and is live even if they are dead."), Gate.TRIGGER),
-    "EnsureShape": Form("T -> T", lambda node: CheckShape(node.shape("shape"))),
-    "Enter": Form("T -> T", _enter, Gate.START),
-    "Exit": Form("T -> T", _EXIT, Gate.EXIT),
-    "Identity Snapshot StopGradient PreventGradient GuaranteeConst DeepCopy": Form("T -> T", Identity()),
-    "IdentityN": Form("T -> T", Relays()),
-    "If StatelessIf": Form("Tcond Tin -> Tout", lambda node: Branch(_arguments(node), truthy=True)),
-    "LoopCond": Form("bool -> bool", Relay("Marks the condition of its loop.")),
-    "Merge": Form("T*N -> output:T value_index:int32", _MERGE, Gate.MERGE),
-    "NextIteration": Form("T -> T", _NEXT, Gate.NEXT),
-    "NoOp": Form("->", Marker("Does nothing, but only after the nodes that it waits for.")),
-    "PartitionedCall StatefulPartitionedCall": Form("Tin -> Tout", Call()),
-    "Placeholder PlaceholderV2": Form("-> dtype", INPUT, Gate.INPUT),
-    "PlaceholderWithDefault": Form("dtype -> dtype", Relay("Gives its default, unless it is fed.")),
-    "Print": Form("T U -> T", Fused(lambda do, x, *shown: x, "Passes its first input on. It prints nothing here.")),
-    "PrintV2": Form("string ->", Marker("Would print its input. It prints nothing here.")),
-    "RefEnter": Form("&T -> &T", _enter, Gate.START),
-    "RefExit": Form("&T -> &T", _EXIT, Gate.EXIT),
-    "RefIdentity": Form("&T -> &T", Identity()),
-    "RefMerge": Form("&T*N -> output:&T value_index:int32", _MERGE, Gate.MERGE),
-    "RefNextIteration": Form("&T -> &T", _NEXT, Gate.NEXT),
-    "RefSwitch": Form("&T bool -> output_false:&T output_true:&T", Switch(), Gate.SWITCH),
-    "StringFormat": Form("T -> string", _format),
-    "Switch": Form("T bool -> output_false:T output_true:T", Switch(), Gate.SWITCH),
-    "While StatelessWhile": Form("T -> T", _while),
+TABLE: Entries = {
+    "Assert": OpSchema("bool(0) T ->", lambda node: Assert(node.integer("summarize", 3))),
+    "Case StatelessCase": OpSchema("int32 Tin -> Tout", lambda node: Case(_arguments(node))),
+    "CheckNumerics CheckNumericsV2": OpSchema("T -> T where T:float", lambda node: CheckFinite(node["message"])),
+    "ControlTrigger": OpSchema("->", Marker("Waits for other nodes, and is live even if they are dead."), Gate.TRIGGER),
+    "EnsureShape": OpSchema("T -> T", lambda node: CheckShape(node.shape("shape"))),
+    "Enter": OpSchema("T -> T", _enter, Gate.START),
+    "Exit": OpSchema("T -> T", _EXIT, Gate.EXIT),
+    "Identity Snapshot StopGradient PreventGradient GuaranteeConst DeepCopy": OpSchema("T -> T", Identity()),
+    "IdentityN": OpSchema("T -> T", Relays()),
+    "If StatelessIf": OpSchema("Tcond Tin -> Tout", lambda node: Branch(_arguments(node), truthy=True)),
+    "LoopCond": OpSchema("bool(0) -> bool", Relay("Marks the condition of its loop.")),
+    "Merge": OpSchema("T*N -> output:T value_index:int32", _MERGE, Gate.MERGE),
+    "NextIteration": OpSchema("T -> T", _NEXT, Gate.NEXT),
+    "NoOp": OpSchema("->", Marker("Does nothing, but only after the nodes that it waits for.")),
+    "PartitionedCall StatefulPartitionedCall": OpSchema("Tin -> Tout", Call()),
+    "Placeholder PlaceholderV2": OpSchema("-> dtype", INPUT, Gate.INPUT),
+    "PlaceholderWithDefault": OpSchema("dtype -> dtype", Relay("Gives its default, unless it is fed.")),
+    "Print": OpSchema("T U -> T", Fused(lambda do, x, *shown: x, "Passes its first input on. It prints nothing here.")),
+    "PrintV2": OpSchema("string ->", Marker("Would print its input. It prints nothing here.")),
+    "RefEnter": OpSchema("&T -> &T", _enter, Gate.START),
+    "RefExit": OpSchema("&T -> &T", _EXIT, Gate.EXIT),
+    "RefIdentity": OpSchema("&T -> &T", Identity()),
+    "RefMerge": OpSchema("&T*N -> output:&T value_index:int32", _MERGE, Gate.MERGE),
+    "RefNextIteration": OpSchema("&T -> &T", _NEXT, Gate.NEXT),
+    "RefSwitch": OpSchema("&T bool(0) -> output_false:&T output_true:&T", Switch(), Gate.SWITCH),
+    "StringFormat": OpSchema("T -> string", _format),
+    "Switch": OpSchema("T bool(0) -> output_false:T output_true:T", Switch(), Gate.SWITCH),
+    "While StatelessWhile": OpSchema("T -> T", _while),
 }

@@ -7,7 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
+from explorer.formats.op_schema import OpSchema, Unsupported
+from explorer.formats.op_table import Entries
+from explorer.formats.tensorflow.nodes import TfNode
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, STRING, is_float, is_integer
 from explorer.ops.array import strings
@@ -23,14 +25,14 @@ from explorer.ops.nn.softmax import LogSoftmax, Softmax
 
 
 def _cast(node: TfNode) -> Op:
-    source, target = node.attributes.get("SrcT"), node.dtype("DstT")
-    if node.get("Truncate", False) and not is_integer(target) and source != target:
+    source, target = node.get("SrcT"), node.dtype("DstT")
+    if node.flag("Truncate", False) and not is_integer(target) and source != target:
         raise Unsupported("a Cast to floats that truncates rather than rounds")
     return Cast(target, saturate=False)
 
 
 def _equality(op: Elementwise, otherwise: bool) -> Callable[[TfNode], Op]:
-    return lambda node: op if node.get("incompatible_shape_error", True) else Tolerant(op, otherwise)
+    return lambda node: op if node.flag("incompatible_shape_error", True) else Tolerant(op, otherwise)
 
 
 def _check_exponent(base: Array, exponent: Array) -> None:
@@ -58,102 +60,120 @@ def _truncating_division(node: TfNode) -> Op:
     return special.TRUNCATED_QUOTIENT if is_float(node.dtype("T")) else arithmetic.DIVIDE
 
 
-def _of_complex(function: Callable[[Array], Array], noun: str) -> Form:
+def _of_complex(function: Callable[[Array], Array], noun: str) -> OpSchema:
     description = f"The {noun} of each complex number."
-    return Form("T -> Tout", lambda node: Elementwise(function, description, result_dtype=node.dtype("Tout", FLOAT32)))
+    return OpSchema(
+        "T -> Tout where T:complex",
+        lambda node: Elementwise(function, description, result_dtype=node.dtype("Tout", FLOAT32)),
+    )
 
 
-_UNARY: dict[str, Op] = {
-    "Abs": arithmetic.ABSOLUTE,
-    "Acos": arithmetic.ACOS,
-    "Acosh": arithmetic.ACOSH,
-    "Asin": arithmetic.ASIN,
-    "Asinh": arithmetic.ASINH,
-    "Atan": arithmetic.ATAN,
-    "Atanh": arithmetic.ATANH,
-    "Ceil": arithmetic.CEIL,
-    "Cos": arithmetic.COS,
-    "Cosh": arithmetic.COSH,
-    "Elu": activations.elu(1.0),
-    "Erf": activations.ERF,
-    "Erfc": special.ERFC,
-    "Exp": arithmetic.EXP,
-    "Expm1": arithmetic.EXPM1,
-    "Floor": arithmetic.FLOOR,
-    "Invert": bitwise.NOT,
-    "Log": arithmetic.LOG,
-    "Log1p": arithmetic.LOG1P,
-    "LogSoftmax": LogSoftmax(),
-    "Neg": arithmetic.NEGATE,
-    "Reciprocal Inv": arithmetic.RECIPROCAL,
-    "Relu": activations.RELU,
-    "Relu6": activations.clipped(0, 6),
-    "Round Rint": special.ROUND,
-    "Rsqrt": special.RECIPROCAL_SQRT,
-    "Selu": activations.selu(1.6732632423543772, 1.0507009873554805),
-    "Sigmoid": activations.SIGMOID,
-    "Sign": arithmetic.SIGN,
-    "Sin": arithmetic.SIN,
-    "Sinh": arithmetic.SINH,
-    "Softmax": Softmax(),
-    "Softplus": activations.SOFTPLUS,
-    "Softsign": activations.SOFTSIGN,
-    "Sqrt": arithmetic.SQRT,
-    "Square": special.SQUARE,
-    "Tan": arithmetic.TAN,
-    "Tanh": activations.TANH,
+# By the types that they take.
+_UNARY: dict[str, dict[str, Op]] = {
+    "float": {
+        "Ceil": arithmetic.CEIL,
+        "Elu": activations.elu(1.0),
+        "Erf": activations.ERF,
+        "Erfc": special.ERFC,
+        "Floor": arithmetic.FLOOR,
+        "LogSoftmax": LogSoftmax(),
+        "Rint": special.ROUND,
+        "Selu": activations.selu(1.6732632423543772, 1.0507009873554805),
+        "Softmax": Softmax(),
+        "Softplus": activations.SOFTPLUS,
+        "Softsign": activations.SOFTSIGN,
+    },
+    "float|signed": {"Abs": arithmetic.ABSOLUTE},
+    "inexact": {
+        "Acos": arithmetic.ACOS,
+        "Acosh": arithmetic.ACOSH,
+        "Asin": arithmetic.ASIN,
+        "Asinh": arithmetic.ASINH,
+        "Atan": arithmetic.ATAN,
+        "Atanh": arithmetic.ATANH,
+        "Cos": arithmetic.COS,
+        "Cosh": arithmetic.COSH,
+        "Exp": arithmetic.EXP,
+        "Expm1": arithmetic.EXPM1,
+        "Log": arithmetic.LOG,
+        "Log1p": arithmetic.LOG1P,
+        "Rsqrt": special.RECIPROCAL_SQRT,
+        "Sigmoid": activations.SIGMOID,
+        "Sin": arithmetic.SIN,
+        "Sinh": arithmetic.SINH,
+        "Sqrt": arithmetic.SQRT,
+        "Tan": arithmetic.TAN,
+        "Tanh": activations.TANH,
+    },
+    "inexact|signed": {
+        "Neg": arithmetic.NEGATE,
+        "Reciprocal Inv": arithmetic.RECIPROCAL,
+        "Round": special.ROUND,
+        "Sign": arithmetic.SIGN,
+    },
+    "int": {"Invert": bitwise.NOT},
+    "number": {"Square": special.SQUARE},
+    "real": {"Relu": activations.RELU, "Relu6": activations.clipped(0, 6)},
 }
-_BINARY: dict[str, Op] = {
-    "AddV2": arithmetic.ADD,
-    "Atan2": special.ATAN2,
-    "BitwiseAnd": bitwise.AND,
-    "BitwiseOr": bitwise.OR,
-    "BitwiseXor": bitwise.XOR,
-    "Div RealDiv": arithmetic.DIVIDE,
-    "DivNoNan": special.DIVIDE_OR_ZERO,
-    "FloorDiv": special.FLOOR_DIVIDE,
-    "FloorMod": arithmetic.MODULO,
-    "Maximum": arithmetic.MAXIMUM,
-    "Minimum": arithmetic.MINIMUM,
-    "Mod TruncateMod": arithmetic.TRUNCATED_MODULO,
-    "Mul": arithmetic.MULTIPLY,
-    "MulNoNan": special.MULTIPLY_OR_ZERO,
-    "Pow": Checked(arithmetic.POWER, _check_exponent),
-    "ReciprocalGrad": SameShapes(special.RECIPROCAL_GRADIENT),
-    "Relu6Grad": SameShapes(special.RELU6_GRADIENT),
-    "ReluGrad": SameShapes(special.RELU_GRADIENT),
-    "RsqrtGrad": SameShapes(special.RECIPROCAL_SQRT_GRADIENT),
-    "SigmoidGrad": SameShapes(special.SIGMOID_GRADIENT),
-    "SqrtGrad": SameShapes(special.SQRT_GRADIENT),
-    "SquaredDifference": special.SQUARED_DIFFERENCE,
-    "Sub": arithmetic.SUBTRACT,
-    "TanhGrad": SameShapes(special.TANH_GRADIENT),
+_BINARY: dict[str, dict[str, Op]] = {
+    "float": {"Atan2": special.ATAN2},
+    "float|signed": {"Mod TruncateMod": arithmetic.TRUNCATED_MODULO},
+    "inexact": {
+        "DivNoNan": special.DIVIDE_OR_ZERO,
+        "MulNoNan": special.MULTIPLY_OR_ZERO,
+        "ReciprocalGrad": SameShapes(special.RECIPROCAL_GRADIENT),
+        "RsqrtGrad": SameShapes(special.RECIPROCAL_SQRT_GRADIENT),
+        "SigmoidGrad": SameShapes(special.SIGMOID_GRADIENT),
+        "SqrtGrad": SameShapes(special.SQRT_GRADIENT),
+        "TanhGrad": SameShapes(special.TANH_GRADIENT),
+    },
+    "inexact|signed": {
+        "Pow": Checked(arithmetic.POWER, _check_exponent),
+        "SquaredDifference": special.SQUARED_DIFFERENCE,
+    },
+    "int": {"BitwiseAnd": bitwise.AND, "BitwiseOr": bitwise.OR, "BitwiseXor": bitwise.XOR},
+    "number": {
+        "AddV2": arithmetic.ADD,
+        "Div RealDiv": arithmetic.DIVIDE,
+        "FloorDiv": special.FLOOR_DIVIDE,
+        "Mul": arithmetic.MULTIPLY,
+        "Sub": arithmetic.SUBTRACT,
+    },
+    "real": {
+        "FloorMod": arithmetic.MODULO,
+        "Maximum": arithmetic.MAXIMUM,
+        "Minimum": arithmetic.MINIMUM,
+        "Relu6Grad": SameShapes(special.RELU6_GRADIENT),
+        "ReluGrad": SameShapes(special.RELU_GRADIENT),
+    },
 }
 
-TABLE: Table = {
-    **{op_types: Form("T -> T", op) for op_types, op in _UNARY.items()},
-    **{op_types: Form("T T -> T", op) for op_types, op in _BINARY.items()},
-    "Add": Form("T T -> T", lambda node: strings.JOIN if node.attributes.get("T") is STRING else arithmetic.ADD),
-    "AddN": Form("T*N -> T", SameShapes(arithmetic.SUM)),
-    "Cast": Form("SrcT -> DstT", _cast),
-    "ClipByValue": Form("T T T -> T", Checked(_CLIP, _check_limits)),
+TABLE: Entries = {
+    **{key: OpSchema(f"T -> T where T:{types}", op) for types, ops in _UNARY.items() for key, op in ops.items()},
+    **{key: OpSchema(f"T T -> T where T:{types}", op) for types, ops in _BINARY.items() for key, op in ops.items()},
+    "Add": OpSchema(
+        "T T -> T where T:number|string", lambda node: strings.JOIN if node.get("T") is STRING else arithmetic.ADD
+    ),
+    "AddN": OpSchema("T*N -> T where T:number", SameShapes(arithmetic.SUM)),
+    "Cast": OpSchema("SrcT -> DstT", _cast),
+    "ClipByValue": OpSchema("T T T -> T where T:number", Checked(_CLIP, _check_limits)),
     "ComplexAbs": _of_complex(np.abs, "magnitude"),
-    "Equal": Form("T T -> bool", _equality(logic.EQUAL, otherwise=False)),
-    "Greater": Form("T T -> bool", logic.GREATER),
-    "GreaterEqual": Form("T T -> bool", logic.GREATER_EQUAL),
+    "Equal": OpSchema("T T -> bool", _equality(logic.EQUAL, otherwise=False)),
+    "Greater": OpSchema("T T -> bool where T:real", logic.GREATER),
+    "GreaterEqual": OpSchema("T T -> bool where T:real", logic.GREATER_EQUAL),
     "Imag": _of_complex(np.imag, "imaginary part"),
-    "IsFinite": Form("T -> bool", special.IS_FINITE),
-    "IsInf": Form("T -> bool", logic.is_infinite(True, True)),
-    "IsNan": Form("T -> bool", logic.IS_NAN),
-    "LeakyRelu": Form("T -> T", lambda node: activations.leaky_relu(node.get("alpha", 0.2))),
-    "Less": Form("T T -> bool", logic.LESS),
-    "LessEqual": Form("T T -> bool", logic.LESS_EQUAL),
-    "LogicalAnd": Form("bool bool -> bool", logic.AND),
-    "LogicalNot": Form("bool -> bool", logic.NOT),
-    "LogicalOr": Form("bool bool -> bool", logic.OR),
-    "NotEqual": Form("T T -> bool", _equality(logic.NOT_EQUAL, otherwise=True)),
+    "IsFinite": OpSchema("T -> bool where T:float", special.IS_FINITE),
+    "IsInf": OpSchema("T -> bool where T:float", logic.is_infinite(True, True)),
+    "IsNan": OpSchema("T -> bool where T:float", logic.IS_NAN),
+    "LeakyRelu": OpSchema("T -> T where T:float", lambda node: activations.leaky_relu(node.real("alpha", 0.2))),
+    "Less": OpSchema("T T -> bool where T:real", logic.LESS),
+    "LessEqual": OpSchema("T T -> bool where T:real", logic.LESS_EQUAL),
+    "LogicalAnd": OpSchema("bool bool -> bool", logic.AND),
+    "LogicalNot": OpSchema("bool -> bool", logic.NOT),
+    "LogicalOr": OpSchema("bool bool -> bool", logic.OR),
+    "NotEqual": OpSchema("T T -> bool", _equality(logic.NOT_EQUAL, otherwise=True)),
     "Real": _of_complex(np.real, "real part"),
-    "Select": Form("bool T T -> T", SelectRows()),
-    "SelectV2": Form("bool T T -> T", logic.WHERE),
-    "TruncateDiv": Form("T T -> T", _truncating_division),
+    "Select": OpSchema("bool T T -> T", SelectRows()),
+    "SelectV2": OpSchema("bool T T -> T", logic.WHERE),
+    "TruncateDiv": OpSchema("T T -> T where T:number", _truncating_division),
 }

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
+from explorer.formats.op_schema import OpSchema, Unsupported
+from explorer.formats.op_table import Entries
+from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.tables.reductions import only
 from explorer.formats.tensorflow.tables.shapes import stacking
 from explorer.graph import Array, Category, OperandError
@@ -43,7 +45,7 @@ def _unsigned(op: Op, at: int = 1) -> Op:
 
 
 def strictly(node: TfNode, op: Op) -> Op:
-    if node.get("bad_indices_policy", "") not in ("", "DEFAULT", "ERROR"):
+    if node.text("bad_indices_policy", "") not in ("", "DEFAULT", "ERROR"):
         raise Unsupported("ignoring indices that are out of range")
     return op
 
@@ -123,7 +125,7 @@ def _sorted_segment_sum(node: TfNode) -> Op:
 
 
 def _one_hot(node: TfNode) -> Op:
-    mark, pair = OneHot(node.get("axis", -1), wraps=False), stacking(0)
+    mark, pair = OneHot(node.integer("axis", -1), wraps=False), stacking(0)
     return Fused(
         lambda do, indices, depth, on, off: do(mark, indices, depth, do(pair, off, on)),
         "Adds an axis of classes, with one value at each index and another elsewhere.",
@@ -150,39 +152,43 @@ def _check_permutation(order: Array) -> None:
 
 
 def _subscript(node: TfNode) -> Subscript:
-    return Subscript(*(node.get(f"{mask}_mask", 0) for mask in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")))
+    return Subscript(
+        *(node.integer(f"{mask}_mask", 0) for mask in ("begin", "end", "ellipsis", "new_axis", "shrink_axis"))
+    )
 
 
 def _tensor_scatter(node: TfNode) -> Op:
     return strictly(node, scattering(COMBINATIONS[node.op_type.removeprefix("TensorScatter")]))
 
 
-TABLE: Table = {
-    "DynamicStitch ParallelDynamicStitch": Form("int32*N T*N -> T", Stitch()),
-    "Gather": Form("Tparams Tindices -> Tparams", gathering(0)),
-    "GatherNd": Form("Tparams Tindices -> Tparams", gathering_at),
-    "GatherV2": Form(
-        "Tparams Tindices Taxis -> Tparams",
-        lambda node: Configured(lambda axes: gathering(only(axes), node.get("batch_dims", 0))),
+TABLE: Entries = {
+    "DynamicStitch ParallelDynamicStitch": OpSchema("int32*N T*N -> T", Stitch()),
+    "Gather": OpSchema("Tparams Tindices -> Tparams", gathering(0)),
+    "GatherNd": OpSchema("Tparams Tindices -> Tparams", gathering_at),
+    "GatherV2": OpSchema(
+        "Tparams Tindices Taxis(0) -> Tparams",
+        lambda node: Configured(lambda axes: gathering(only(axes), node.integer("batch_dims", 0))),
     ),
-    "InvertPermutation": Form(
-        "T -> T",
+    "InvertPermutation": OpSchema(
+        "T(1) -> T where T:signed",
         Checked(Fused(_inverse_permutation, "The order that undoes an order.", Category.INDEX), _check_permutation),
     ),
-    "MatrixBandPart": Form(
-        "T Tindex Tindex -> T",
+    "MatrixBandPart": OpSchema(
+        "T(2+) Tindex(0) Tindex(0) -> T",
         Fused(_band, "Keeps a band about each matrix's diagonal, and zeroes the rest.", Category.INDEX),
     ),
-    "MatrixDiagPartV2 MatrixDiagPartV3": Form("T int32 T -> T", Diagonal()),
-    "MatrixDiagV2 MatrixDiagV3": Form("T int32 int32 int32 T -> T", FromDiagonal()),
-    "MatrixSetDiagV2 MatrixSetDiagV3": Form("T T int32 -> T", SetDiagonal()),
-    "OneHot": Form("TI int32 T T -> T", _one_hot),
-    "Roll": Form("T Tshift Taxis -> T", Roll()),
-    "ScatterNd": Form("Tindices T Tindices -> T", lambda node: strictly(node, _scatter_into_zeros(node))),
-    "SegmentSum": Form("T Tindices -> T", _sorted_segment_sum),
-    "Slice": Form("T Index Index -> T", Crop()),
-    "StridedSlice": Form("T Index Index Index -> T", _subscript),
-    "StridedSliceGrad": Form("Index Index Index Index T -> T", lambda node: Unsubscript(_subscript(node))),
-    "UnsortedSegmentSum": Form("T Tindices Tnumsegments -> T", _segment_sum),
-    " ".join(f"TensorScatter{name}" for name in COMBINATIONS): Form("T Tindices T -> T", _tensor_scatter),
+    "MatrixDiagPartV2 MatrixDiagPartV3": OpSchema("T int32(0-1) T(0) -> T", Diagonal()),
+    "MatrixDiagV2 MatrixDiagV3": OpSchema("T int32(0-1) int32(0) int32(0) T(0) -> T", FromDiagonal()),
+    "MatrixSetDiagV2 MatrixSetDiagV3": OpSchema("T T int32(0-1) -> T", SetDiagonal()),
+    "OneHot": OpSchema("TI int32(0) T T -> T", _one_hot),
+    "Roll": OpSchema("T Tshift(0-1) Taxis(0-1) -> T", Roll()),
+    "ScatterNd": OpSchema("Tindices T Tindices(1) -> T", lambda node: strictly(node, _scatter_into_zeros(node))),
+    "SegmentSum": OpSchema("T Tindices(1) -> T where T:number", _sorted_segment_sum),
+    "Slice": OpSchema("T Index(1) Index(1) -> T", Crop()),
+    "StridedSlice": OpSchema("T Index(1) Index(1) Index(1) -> T", _subscript),
+    "StridedSliceGrad": OpSchema(
+        "Index(1) Index(1) Index(1) Index(1) T -> T", lambda node: Unsubscript(_subscript(node))
+    ),
+    "UnsortedSegmentSum": OpSchema("T Tindices Tnumsegments(0) -> T where T:number", _segment_sum),
+    " ".join(f"TensorScatter{name}" for name in COMBINATIONS): OpSchema("T Tindices T -> T", _tensor_scatter),
 }

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
+from explorer.formats.op_schema import OpSchema, Unsupported
+from explorer.formats.op_table import Entries
+from explorer.formats.tensorflow.nodes import TfNode
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, INT64
 from explorer.ops.array.creation import SizeOf
@@ -45,7 +47,7 @@ class _Layout:
 
     def __init__(self, node: TfNode, axes: str | None = None) -> None:
         axes = axes or ("DHW" if "3D" in node.op_type else "HW")
-        if node.get("data_format", "") == "NCHW_VECT_C":
+        if node.text("data_format", "") == "NCHW_VECT_C":
             raise Unsupported("the data format NCHW_VECT_C")
         self.node, self.rank = node, len(axes) + 2
         self.channels_last = node.choice("data_format", {f"N{axes}C": True, f"NC{axes}": False}, f"N{axes}C")
@@ -67,7 +69,7 @@ class _Layout:
         if padding is None:
             amounts = node["explicit_paddings"]
             padding = self.spatial("explicit_paddings", list(zip(amounts[::2], amounts[1::2], strict=True)), (0, 0))
-        dilations = self.spatial(spacing, node.get(spacing, [1] * self.rank))
+        dilations = self.spatial(spacing, node.integers(spacing, [1] * self.rank))
         return Window(self.spatial("strides", node["strides"]), dilations, padding)
 
     def around(self, op: Op, kind: type[Fused] = Fused) -> Op:
@@ -117,15 +119,15 @@ def _blocks(node: TfNode) -> Op:
 
 
 def _response_norm(node: TfNode) -> Op:
-    size = 2 * node.get("depth_radius", 5) + 1
-    norm = LocalResponseNorm(size, node.get("alpha", 1.0) * size, node.get("beta", 0.5), node.get("bias", 1.0))
+    size = 2 * node.integer("depth_radius", 5) + 1
+    norm = LocalResponseNorm(size, node.real("alpha", 1.0) * size, node.real("beta", 0.5), node.real("bias", 1.0))
     return _Layout(node).around(norm)
 
 
 def _batch_norm(node: TfNode) -> Op:
-    layout = _Layout(node, "DHW" if "D" in node.get("data_format", "") else "HW")
-    trains, factor = node.get("is_training", True), node.get("exponential_avg_factor", 1.0)
-    norm = BatchNorm(node.get("epsilon", 1e-4), 0.0 if trains else None)
+    layout = _Layout(node, "DHW" if "D" in node.text("data_format", "") else "HW")
+    trains, factor = node.flag("is_training", True), node.real("exponential_avg_factor", 1.0)
+    norm = BatchNorm(node.real("epsilon", 1e-4), 0.0 if trains else None)
     scratch = (np.zeros((), FLOAT32),) if node.op_type.endswith("V3") else ()
     one = np.ones((), FLOAT32)
 
@@ -154,7 +156,7 @@ def _batch_norm(node: TfNode) -> Op:
 
 
 def _matmul(node: TfNode) -> Op:
-    return Gemm(transpose_a=node.get("transpose_a", False), transpose_b=node.get("transpose_b", False))
+    return Gemm(transpose_a=node.flag("transpose_a", False), transpose_b=node.flag("transpose_b", False))
 
 
 def _channel_axis(node: TfNode) -> int:
@@ -162,7 +164,7 @@ def _channel_axis(node: TfNode) -> int:
 
 
 def _batch_matmul(node: TfNode) -> Op:
-    adjoint = node.get("adj_x", False), node.get("adj_y", False)
+    adjoint = node.flag("adj_x", False), node.flag("adj_y", False)
     cast = Cast(node.dtype("Tout")) if node.op_type.endswith("V3") else Identity()
 
     def operand(do: Any, x: Any, is_adjoint: bool) -> Any:
@@ -181,7 +183,7 @@ def _batch_matmul(node: TfNode) -> Op:
 
 def _places(node: TfNode) -> Callable[[Array, interpolation.Stretch], Array]:
     """In float32 and in this order, since a rounding error can decide which neighbour is nearest."""
-    corners, centres = node.get("align_corners", False), node.get("half_pixel_centers", False)
+    corners, centres = node.flag("align_corners", False), node.flag("half_pixel_centers", False)
     if corners and centres:
         raise OperandError("it cannot both align the corners and use the pixels' centres")
     shift = np.float32(0.5 * (centres and node.op_type != "ResizeNearestNeighbor"))
@@ -197,8 +199,8 @@ def _places(node: TfNode) -> Callable[[Array, interpolation.Stretch], Array]:
 
 
 def _resize(node: TfNode) -> Op:
-    centres, cast = node.get("half_pixel_centers", False), Cast(FLOAT32)
-    nearest = interpolation.Nearest(interpolation.round_half_up if node.get("align_corners", False) else np.floor)
+    centres, cast = node.flag("half_pixel_centers", False), Cast(FLOAT32)
+    nearest = interpolation.Nearest(interpolation.round_half_up if node.flag("align_corners", False) else np.floor)
     sampler: Any = {
         "ResizeNearestNeighbor": nearest,
         "ResizeBilinear": interpolation.Filter(interpolation.triangle, 1),
@@ -242,30 +244,39 @@ def _sparse_cross_entropy(node: TfNode) -> Op:
 _CLASSES = np.array([1])
 _STATISTICS = "y:T batch_mean:{0} batch_variance:{0} reserve_space_1:{0} reserve_space_2:{0}"
 
-TABLE: Table = {
-    "AvgPool AvgPool3D MaxPool MaxPool3D": Form("T -> T", _pool),
-    "BatchMatMul BatchMatMulV2": Form("T T -> T", _batch_matmul),
-    "BatchMatMulV3": Form("Ta Tb -> Tout", _batch_matmul),
-    "BiasAdd BiasAddV1": Form("T T -> T", lambda node: AddBias(_channel_axis(node))),
-    "BiasAddGrad": Form("T -> T", lambda node: SumPerChannel(_channel_axis(node))),
-    "Conv2D Conv3D": Form("T T -> T", _convolution),
-    "Conv2DBackpropInput": Form("int32 T T -> T", _convolution_backwards),
-    "Conv3DBackpropInputV2": Form("Tshape T T -> T", _convolution_backwards),
-    "DepthToSpace SpaceToDepth": Form("T -> T", _blocks),
-    "DepthwiseConv2dNative": Form("T T -> T", _depthwise),
-    "Einsum": Form("T*N -> T", lambda node: Einsum(node["equation"])),
-    "ExtractImagePatches": Form("T -> T", _patches),
-    "FusedBatchNorm": Form(f"T T T T T -> {_STATISTICS.format('T')}", _batch_norm),
-    "FusedBatchNormV2": Form(f"T U U U U -> {_STATISTICS.format('U')}", _batch_norm),
-    "FusedBatchNormV3": Form(f"T U U U U -> {_STATISTICS.format('U')} reserve_space_3:U", _batch_norm),
-    "LRN": Form("T -> T", _response_norm),
-    "MatMul": Form("T T -> T", _matmul),
-    "RFFT": Form("Treal int32 -> Tcomplex", lambda node: RealSpectrum(node.dtype("Tcomplex", np.dtype("complex64")))),
-    "ResizeBicubic ResizeBilinear": Form("T int32 -> float32", _resize),
-    "ResizeNearestNeighbor": Form("T int32 -> T", _resize),
-    "SoftmaxCrossEntropyWithLogits": Form(
-        "T T -> loss:T backprop:T",
+TABLE: Entries = {
+    "AvgPool AvgPool3D MaxPool3D": OpSchema("T -> T where T:float", _pool),
+    "MaxPool": OpSchema("T -> T where T:real", _pool),
+    "BatchMatMul": OpSchema("T(2+) T(2+) -> T where T:inexact|signed", _batch_matmul),
+    "BatchMatMulV2": OpSchema("T(2+) T(2+) -> T where T:number", _batch_matmul),
+    "BatchMatMulV3": OpSchema("Ta(2+) Tb(2+) -> Tout", _batch_matmul),
+    "BiasAdd BiasAddV1": OpSchema("T T -> T where T:number", lambda node: AddBias(_channel_axis(node))),
+    "BiasAddGrad": OpSchema("T -> T where T:number", lambda node: SumPerChannel(_channel_axis(node))),
+    "Conv2D": OpSchema("T T -> T where T:float|signed", _convolution),
+    "Conv3D": OpSchema("T T -> T where T:float", _convolution),
+    "Conv2DBackpropInput": OpSchema("int32(1) T T -> T where T:float|signed", _convolution_backwards),
+    "Conv3DBackpropInputV2": OpSchema("Tshape(1) T T -> T where T:float", _convolution_backwards),
+    "DepthToSpace SpaceToDepth": OpSchema("T -> T", _blocks),
+    "DepthwiseConv2dNative": OpSchema("T(4) T(4) -> T where T:float", _depthwise),
+    "Einsum": OpSchema("T*N -> T", lambda node: Einsum(node["equation"])),
+    "ExtractImagePatches": OpSchema("T -> T where T:number|bool", _patches),
+    "FusedBatchNorm": OpSchema(f"T T T T T -> {_STATISTICS.format('T')} where T:float", _batch_norm),
+    "FusedBatchNormV2": OpSchema(f"T U U U U -> {_STATISTICS.format('U')} where T:float", _batch_norm),
+    "FusedBatchNormV3": OpSchema(
+        f"T U U U U -> {_STATISTICS.format('U')} reserve_space_3:U where T:float", _batch_norm
+    ),
+    "LRN": OpSchema("T -> T where T:float", _response_norm),
+    "MatMul": OpSchema("T T -> T where T:number", _matmul),
+    "RFFT": OpSchema(
+        "Treal int32(1) -> Tcomplex", lambda node: RealSpectrum(node.dtype("Tcomplex", np.dtype("complex64")))
+    ),
+    "ResizeBicubic ResizeBilinear": OpSchema("T(4) int32(1) -> float32 where T:real", _resize),
+    "ResizeNearestNeighbor": OpSchema("T(4) int32(1) -> T where T:real", _resize),
+    "SoftmaxCrossEntropyWithLogits": OpSchema(
+        "T(0-2) T(0-2) -> loss:T backprop:T where T:float",
         Fused(_cross_entropy, "Each row's cross-entropy against its labels, and the gradient of that."),
     ),
-    "SparseSoftmaxCrossEntropyWithLogits": Form("T Tlabels -> loss:T backprop:T", _sparse_cross_entropy),
+    "SparseSoftmaxCrossEntropyWithLogits": OpSchema(
+        "T Tlabels -> loss:T backprop:T where T:float", _sparse_cross_entropy
+    ),
 }

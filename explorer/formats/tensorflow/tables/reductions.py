@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.tensorflow.nodes import Form, Table, TfNode
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
+from explorer.formats.tensorflow.nodes import TfNode
 from explorer.graph import Category, OperandError
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, is_float
 from explorer.ops.array.indexing import Gather
@@ -30,17 +32,20 @@ def only(numbers: list[int]) -> int:
     return numbers[0]
 
 
-def _reduction(family: Callable[..., Op], kind: str = "T") -> Form:
-    return Form(f"{kind} Tidx -> {kind}", lambda node: family(keep=node.get("keep_dims", False), empty_means_all=False))
+def _reduction(family: Callable[..., Op], types: str) -> OpSchema:
+    operands = "bool Tidx(0-1) -> bool" if types == "bool" else f"T Tidx(0-1) -> T where T:{types}"
+    return OpSchema(operands, lambda node: family(keep=node.flag("keep_dims", False), empty_means_all=False))
 
 
-def _running(family: Callable[..., Op]) -> Form:
-    return Form("T Tidx -> T", lambda node: family(node.get("exclusive", False), node.get("reverse", False)))
+def _running(family: Callable[..., Op]) -> OpSchema:
+    return OpSchema(
+        "T Tidx(0) -> T where T:number", lambda node: family(node.flag("exclusive", False), node.flag("reverse", False))
+    )
 
 
 def _arg_extreme(node: TfNode) -> Op:
     cast = Cast(node.dtype("output_type", INT64))
-    largest, dtype = node.op_type == "ArgMax", node.attributes.get("T")
+    largest, dtype = node.op_type == "ArgMax", node.get("T")
     # A NaN never wins here, as it does in NumPy.
     worst = -np.inf if largest else np.inf
     drop_nans = Elementwise(lambda x: np.where(x != x, np.array(worst, x.dtype), x), "Puts an infinity for each NaN.")
@@ -97,23 +102,25 @@ _WHERE = Fused(
     Category.INDEX,
 )
 
-TABLE: Table = {
+TABLE: Entries = {
     "All": _reduction(reductions.reduce_min, "bool"),
     "Any": _reduction(reductions.reduce_max, "bool"),
-    "ArgMax ArgMin": Form("T Tidx -> output_type", _arg_extreme),
-    "Bucketize": Form("T -> int32", _bucketize),
+    "ArgMax ArgMin": OpSchema("T Tidx(0) -> output_type where T:real|bool", _arg_extreme),
+    "Bucketize": OpSchema("T -> int32 where T:float|signed", _bucketize),
     "Cumprod": _running(cumulative.cumulative_product),
     "Cumsum": _running(cumulative.cumulative_sum),
-    "DenseBincount": Form("Tidx Tidx T -> T", lambda node: CountBins(node.get("binary_output", False))),
-    "LowerBound UpperBound": Form("T T -> out_type", _search),
-    "Max": _reduction(reductions.reduce_max),
-    "Mean": _reduction(reductions.reduce_mean),
-    "Min": _reduction(reductions.reduce_min),
-    "NonMaxSuppressionV2": Form("T T int32 T_threshold -> int32", _SUPPRESS),
-    "NonMaxSuppressionV3": Form("T T int32 T_threshold T_threshold -> int32", _SUPPRESS),
-    "Prod": _reduction(reductions.reduce_product),
-    "Sum": _reduction(reductions.reduce_sum),
-    "TopKV2": Form("T Tk -> values:T indices:index_type", _top_k),
-    "Unique": Form("T -> y:T idx:out_idx", _unique),
-    "Where": Form("T -> int64", _WHERE),
+    "DenseBincount": OpSchema(
+        "Tidx(0-2) Tidx(0) T -> T where T:float|signed", lambda node: CountBins(node.flag("binary_output", False))
+    ),
+    "LowerBound UpperBound": OpSchema("T T -> out_type", _search),
+    "Max": _reduction(reductions.reduce_max, "real"),
+    "Mean": _reduction(reductions.reduce_mean, "number"),
+    "Min": _reduction(reductions.reduce_min, "real"),
+    "NonMaxSuppressionV2": OpSchema("T T int32(0) T_threshold(0) -> int32 where T:float", _SUPPRESS),
+    "NonMaxSuppressionV3": OpSchema("T T int32(0) T_threshold(0) T_threshold(0) -> int32 where T:float", _SUPPRESS),
+    "Prod": _reduction(reductions.reduce_product, "number"),
+    "Sum": _reduction(reductions.reduce_sum, "number"),
+    "TopKV2": OpSchema("T Tk(0) -> values:T indices:index_type where T:real", _top_k),
+    "Unique": OpSchema("T(1) -> y:T idx:out_idx", _unique),
+    "Where": OpSchema("T -> int64 where T:number|bool", _WHERE),
 }

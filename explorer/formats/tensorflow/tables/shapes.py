@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.tensorflow.nodes import Form, Table, TfNode, Unsupported
+from explorer.formats.op_schema import OpSchema, Unsupported
+from explorer.formats.op_table import Entries
+from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.tables.reductions import only
 from explorer.graph import Array, Category, OperandError, Weight
 from explorer.graph.dtypes import FLOAT32, INT32, INT64
@@ -61,7 +63,7 @@ def stacking(axis: int) -> Op:
 
 
 def _unstacking(node: TfNode) -> Op:
-    axis, count = node.get("axis", 0), node["num"]
+    axis, count = node.integer("axis", 0), node["num"]
     split, narrow = Split(axis, count), BoundOperands(Squeeze(), (np.array([axis]),))
 
     def body(do: Any, x: Any) -> Any:
@@ -136,59 +138,70 @@ def _check_target(x: Array, shape: Array) -> None:
 
 
 def _seed(node: TfNode) -> int | None:
-    seeds = node.get("seed", 0), node.get("seed2", 0)
+    seeds = node.integer("seed", 0), node.integer("seed2", 0)
     return seeds[0] * (2**32 + 1) + seeds[1] if any(seeds) else None
 
 
-def _random(distribution: Callable[..., Op]) -> Form:
-    return Form("T -> dtype", lambda node: distribution(_seed(node), node.dtype("dtype", FLOAT32), False))
+def _random(distribution: Callable[..., Op]) -> OpSchema:
+    return OpSchema(
+        "T(1) -> dtype where T:signed", lambda node: distribution(_seed(node), node.dtype("dtype", FLOAT32), False)
+    )
 
 
 _RANK = Fused(lambda do, x: do(SizeOf(INT32), do(ShapeOf(), x)), "The number of a tensor's axes.", Category.SHAPE)
 
-TABLE: Table = {
-    "BatchToSpaceND": Form("T Tblock_shape Tcrops -> T", BatchToSpace()),
-    "BroadcastArgs": Form("T T -> T", Fused(_broadcast_shape, "The shape that two broadcast to.", Category.SHAPE)),
-    "BroadcastGradientArgs": Form("T T -> r0:T r1:T", BroadcastAxes()),
-    "BroadcastTo": Form("T Tidx -> T", Checked(Expand(), _check_target)),
-    "Concat": Form("int32 T*N -> T", Configured(lambda axes: Concat(only(axes)), at=0)),
-    "ConcatOffset": Form(
-        "int32 shape_type*N -> shape_type*N",
+TABLE: Entries = {
+    "BatchToSpaceND": OpSchema("T Tblock_shape(1) Tcrops(2) -> T", BatchToSpace()),
+    "BroadcastArgs": OpSchema(
+        "T(1) T(1) -> T where T:signed", Fused(_broadcast_shape, "The shape that two broadcast to.", Category.SHAPE)
+    ),
+    "BroadcastGradientArgs": OpSchema("T(1) T(1) -> r0:T r1:T where T:signed", BroadcastAxes()),
+    "BroadcastTo": OpSchema("T Tidx(1) -> T", Checked(Expand(), _check_target)),
+    "Concat": OpSchema("int32(0) T*N -> T", Configured(lambda axes: Concat(only(axes)), at=0)),
+    "ConcatOffset": OpSchema(
+        "int32(0) shape_type(1)*N -> shape_type*N",
         Fused(_concat_offsets, "Where each tensor of these shapes starts, once they are joined.", Category.SHAPE),
     ),
-    "ConcatV2": Form("T*N Tidx -> T", Configured(lambda axes: Concat(only(axes)))),
-    "Const HostConst": Form("-> dtype", _constant),
-    "ExpandDims": Form("T Tdim -> T", Checked(Unsqueeze(), lambda x, axis: only(ints(axis)))),
-    "Fill": Form("index_type T -> T", Fill()),
-    "LinSpace": Form("T T Tidx -> T", LinSpace()),
-    "MirrorPad": Form(
-        "T Tpaddings -> T", lambda node: _padding(node.choice("mode", {"REFLECT": "reflect", "SYMMETRIC": "symmetric"}))
+    "ConcatV2": OpSchema("T*N Tidx(0) -> T", Configured(lambda axes: Concat(only(axes)))),
+    "Const HostConst": OpSchema("-> dtype", _constant),
+    "ExpandDims": OpSchema("T Tdim -> T", Checked(Unsqueeze(), lambda x, axis: only(ints(axis)))),
+    "Fill": OpSchema("index_type(1) T(0) -> T", Fill()),
+    "LinSpace": OpSchema("T T Tidx -> T", LinSpace()),
+    "MirrorPad": OpSchema(
+        "T Tpaddings(2) -> T",
+        lambda node: _padding(node.choice("mode", {"REFLECT": "reflect", "SYMMETRIC": "symmetric"})),
     ),
-    "Multinomial": Form(
-        "T int32 -> output_dtype", lambda node: Multinomial(_seed(node), node.dtype("output_dtype", INT64))
+    "Multinomial": OpSchema(
+        "T(2) int32(0) -> output_dtype where T:real",
+        lambda node: Multinomial(_seed(node), node.dtype("output_dtype", INT64)),
     ),
-    "OnesLike ZerosLike": Form("T -> T", _filled_like),
-    "Pack": Form("T*N -> T", lambda node: stacking(node.get("axis", 0))),
-    "Pad": Form("T Tpaddings -> T", _padding("constant")),
-    "PadV2": Form("T Tpaddings T -> T", _padding("constant")),
+    "OnesLike": OpSchema("T -> T where T:number|bool", _filled_like),
+    "ZerosLike": OpSchema("T -> T", _filled_like),
+    "Pack": OpSchema("T*N -> T", lambda node: stacking(node.integer("axis", 0))),
+    "Pad": OpSchema("T Tpaddings(2) -> T", _padding("constant")),
+    "PadV2": OpSchema("T Tpaddings(2) T(0) -> T", _padding("constant")),
     "RandomStandardNormal": _random(RandomNormal),
     "RandomUniform": _random(RandomUniform),
-    "Range": Form("Tidx Tidx Tidx -> Tidx", Checked(Range(precision=None), _check_range)),
-    "Rank": Form("T -> int32", _RANK),
-    "Reshape": Form("T Tshape -> T", Reshape(zero_copies=False)),
-    "ReverseSequence": Form("T Tlen -> T", lambda node: ReverseSequence(node.get("batch_dim", 0), node["seq_dim"])),
-    "ReverseV2": Form("T Tidx -> T", Configured(_reversal)),
-    "Shape": Form("T -> out_type", lambda node: ShapeOf(dtype=node.dtype("out_type", INT32))),
-    "ShapeN": Form("T*N -> out_type*N", _shapes),
-    "Size": Form("T -> out_type", lambda node: SizeOf(node.dtype("out_type", INT32))),
-    "SpaceToBatchND": Form("T Tblock_shape Tpaddings -> T", SpaceToBatch()),
-    "Split": Form(
-        "int32 T -> T*num_split", lambda node: Configured(lambda axes: Split(only(axes), node["num_split"]), at=0)
+    "Range": OpSchema("Tidx(0) Tidx(0) Tidx(0) -> Tidx where Tidx:real", Checked(Range(precision=None), _check_range)),
+    "Rank": OpSchema("T -> int32", _RANK),
+    "Reshape": OpSchema("T Tshape(1) -> T", Reshape(zero_copies=False)),
+    "ReverseSequence": OpSchema(
+        "T Tlen -> T", lambda node: ReverseSequence(node.integer("batch_dim", 0), node["seq_dim"])
     ),
-    "SplitV": Form("T Tlen int32 -> T*num_split", _split_by_sizes),
-    "Squeeze": Form("T -> T", lambda node: BoundOperands(Squeeze(), (np.array(node.get("squeeze_dims", []), INT64),))),
-    "Tile": Form("T Tmultiples -> T", Tile()),
-    "Transpose": Form("T Tperm -> T", Configured(Transpose)),
+    "ReverseV2": OpSchema("T Tidx(1) -> T", Configured(_reversal)),
+    "Shape": OpSchema("T -> out_type", lambda node: ShapeOf(dtype=node.dtype("out_type", INT32))),
+    "ShapeN": OpSchema("T*N -> out_type*N", _shapes),
+    "Size": OpSchema("T -> out_type", lambda node: SizeOf(node.dtype("out_type", INT32))),
+    "SpaceToBatchND": OpSchema("T Tblock_shape(1) Tpaddings(2) -> T", SpaceToBatch()),
+    "Split": OpSchema(
+        "int32(0) T -> T*num_split", lambda node: Configured(lambda axes: Split(only(axes), node["num_split"]), at=0)
+    ),
+    "SplitV": OpSchema("T Tlen(1) int32(0) -> T*num_split", _split_by_sizes),
+    "Squeeze": OpSchema(
+        "T -> T", lambda node: BoundOperands(Squeeze(), (np.array(node.integers("squeeze_dims", []), INT64),))
+    ),
+    "Tile": OpSchema("T Tmultiples(1) -> T", Tile()),
+    "Transpose": OpSchema("T Tperm(1) -> T", Configured(Transpose)),
     "TruncatedNormal": _random(TruncatedNormal),
-    "Unpack": Form("T -> T*num", _unstacking),
+    "Unpack": OpSchema("T -> T*num", _unstacking),
 }

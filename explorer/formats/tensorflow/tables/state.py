@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from explorer.formats.tensorflow.nodes import Form, Table, TfNode
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
+from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.tables.indexing import (
     COMBINATIONS,
     gathering,
@@ -35,7 +37,7 @@ _DESCEND = Assign(
 
 
 def _handle(node: TfNode) -> Handle:
-    shared, container, shape = node.get("shared_name", ""), node.get("container", ""), node.shape("shape")
+    shared, container, shape = node.text("shared_name", ""), node.text("container", ""), node.shape("shape")
     name = node.name if shared in ("", _ANONYMOUS) else shared
     if node.op_type == "Variable":  # it is from a time when a scalar's shape could not be told from none
         shape = shape or None
@@ -54,7 +56,7 @@ def _each(prefix: str) -> str:
 
 
 def _resource_gather(node: TfNode) -> Op:
-    return Read(gathering(node.get("batch_dims", 0), node.get("batch_dims", 0)))
+    return Read(gathering(node.integer("batch_dims", 0), node.integer("batch_dims", 0)))
 
 
 def _stacked_dtype(node: TfNode) -> DType | None:
@@ -64,87 +66,95 @@ def _stacked_dtype(node: TfNode) -> DType | None:
 def _array(node: TfNode) -> Op:
     return tensor_arrays.NewArray(
         ValueType(node.dtype("dtype"), node.shape("element_shape")),
-        grows=node.get("dynamic_size", False),
-        read_once=node.get("clear_after_read", True),
-        uniform=node.get("identical_element_shapes", False),
+        grows=node.flag("dynamic_size", False),
+        read_once=node.flag("clear_after_read", True),
+        uniform=node.flag("identical_element_shapes", False),
     )
 
 
-def _list(arguments: str, kind: Callable[[DType], Op]) -> Form:
-    return Form(arguments, lambda node: kind(node.dtype("element_dtype")))
+def _list(arguments: str, kind: Callable[[DType], Op]) -> OpSchema:
+    return OpSchema(arguments, lambda node: kind(node.dtype("element_dtype")))
 
 
 def _set_item(node: TfNode) -> Op:
-    return tensor_lists.SetItem(node.dtype("element_dtype"), node.get("resize_if_index_out_of_bounds", False))
+    return tensor_lists.SetItem(node.dtype("element_dtype"), node.flag("resize_if_index_out_of_bounds", False))
 
 
 def _stack_list(node: TfNode) -> Op:
-    length = node.get("num_elements", -1)
+    length = node.integer("num_elements", -1)
     return tensor_lists.Stack(node.dtype("element_dtype"), None if length == -1 else length)
 
 
-TABLE: Table = {
+TABLE: Entries = {
     # Variables by reference
-    "ApplyGradientDescent": Form("&T T T -> &T", _DESCEND),
-    "Assign": Form("&T T -> &T", lambda node: Assign(keeps_shape=node.get("validate_shape", True))),
-    "AssignAdd": Form("&T T -> &T", _ADD),
-    "AssignSub": Form("&T T -> &T", _SUBTRACT),
-    "IsVariableInitialized": Form("&dtype -> bool", IsInitialised()),
-    f"{_each('Scatter')} {_each('ScatterNd')}": Form("&T Tindices T -> &T", _scatter),
-    "Variable VariableV2": Form("-> &dtype", lambda node: Reference(_handle(node))),
+    "ApplyGradientDescent": OpSchema("&T T T -> &T where T:number", _DESCEND),
+    "Assign": OpSchema("&T T -> &T", lambda node: Assign(keeps_shape=node.flag("validate_shape", True))),
+    "AssignAdd": OpSchema("&T T -> &T where T:number", _ADD),
+    "AssignSub": OpSchema("&T T -> &T where T:number", _SUBTRACT),
+    "IsVariableInitialized": OpSchema("&dtype -> bool", IsInitialised()),
+    "ScatterAdd ScatterSub ScatterNdAdd ScatterNdMax ScatterNdMin ScatterNdSub": OpSchema(
+        "&T Tindices T -> &T where T:number", _scatter
+    ),
+    "ScatterMax ScatterMin": OpSchema("&T Tindices T -> &T where T:float|signed", _scatter),
+    "ScatterUpdate ScatterNdUpdate": OpSchema("&T Tindices T -> &T", _scatter),
+    "Variable VariableV2": OpSchema("-> &dtype", lambda node: Reference(_handle(node))),
     # Variables by handle
-    "AssignAddVariableOp": Form("resource dtype ->", _ADD),
-    "AssignSubVariableOp": Form("resource dtype ->", _SUBTRACT),
-    "AssignVariableOp": Form("resource dtype ->", lambda node: Assign(keeps_shape=node.get("validate_shape", False))),
-    "DisableCopyOnRead": Form("resource ->", Marker("A hint about a variable's memory, which changes no value.")),
-    "ReadVariableOp": Form("resource -> dtype", Read()),
-    "ResourceApplyGradientDescent": Form("resource T T ->", _DESCEND),
-    "ResourceGather": Form("resource Tindices -> dtype", _resource_gather),
-    "ResourceGatherNd": Form("resource Tindices -> dtype", lambda node: Read(gathering_at(node))),
-    _each("ResourceScatter"): Form("resource Tindices dtype ->", _scatter),
-    _each("ResourceScatterNd"): Form("resource Tindices T ->", _scatter),
-    "VarHandleOp": Form("-> resource", lambda node: Declared(_handle(node))),
-    "VarIsInitializedOp": Form("resource -> bool", IsInitialised()),
-    "VariableShape": Form("resource -> out_type", lambda node: Read(ShapeOf(dtype=node.dtype("out_type", INT32)))),
+    "AssignAddVariableOp": OpSchema("resource dtype ->", _ADD),
+    "AssignSubVariableOp": OpSchema("resource dtype ->", _SUBTRACT),
+    "AssignVariableOp": OpSchema(
+        "resource dtype ->", lambda node: Assign(keeps_shape=node.flag("validate_shape", False))
+    ),
+    "DisableCopyOnRead": OpSchema("resource ->", Marker("A hint about a variable's memory, which changes no value.")),
+    "ReadVariableOp": OpSchema("resource -> dtype", Read()),
+    "ResourceApplyGradientDescent": OpSchema("resource T T -> where T:number", _DESCEND),
+    "ResourceGather": OpSchema("resource Tindices -> dtype", _resource_gather),
+    "ResourceGatherNd": OpSchema("resource Tindices -> dtype", lambda node: Read(gathering_at(node))),
+    _each("ResourceScatter"): OpSchema("resource Tindices dtype ->", _scatter),
+    _each("ResourceScatterNd"): OpSchema("resource Tindices T ->", _scatter),
+    "VarHandleOp": OpSchema("-> resource", lambda node: Declared(_handle(node))),
+    "VarIsInitializedOp": OpSchema("resource -> bool", IsInitialised()),
+    "VariableShape": OpSchema("resource -> out_type", lambda node: Read(ShapeOf(dtype=node.dtype("out_type", INT32)))),
     # Stacks
-    "StackCloseV2 TensorArrayCloseV3": Form("resource ->", stacks.Close()),
-    "StackPopV2": Form("resource -> elem_type", lambda node: stacks.Pop(_stacked_dtype(node))),
-    "StackPushV2": Form("resource T -> T", stacks.Push()),
-    "StackV2": Form("int32 -> resource", lambda node: stacks.NewStack(_stacked_dtype(node))),
+    "StackCloseV2 TensorArrayCloseV3": OpSchema("resource ->", stacks.Close()),
+    "StackPopV2": OpSchema("resource -> elem_type", lambda node: stacks.Pop(_stacked_dtype(node))),
+    "StackPushV2": OpSchema("resource T -> T", stacks.Push()),
+    "StackV2": OpSchema("int32(0) -> resource", lambda node: stacks.NewStack(_stacked_dtype(node))),
     # TensorArrays
-    "TensorArrayConcatV3": Form(
+    "TensorArrayConcatV3": OpSchema(
         "resource float32 -> value:dtype lengths:int64",
         lambda node: tensor_arrays.Concat(node.dtype("dtype"), node.shape("element_shape_except0")),
     ),
-    "TensorArrayGatherV3": Form(
-        "resource int32 float32 -> dtype",
+    "TensorArrayGatherV3": OpSchema(
+        "resource int32(1) float32 -> dtype",
         lambda node: tensor_arrays.Gather(node.dtype("dtype"), node.shape("element_shape")),
     ),
-    "TensorArrayGradV3": Form(
+    "TensorArrayGradV3": OpSchema(
         "resource float32 -> grad_handle:resource flow_out:float32",
         lambda node: tensor_arrays.GradientArray(node["source"]),
     ),
-    "TensorArrayReadV3": Form("resource int32 float32 -> dtype", lambda node: tensor_arrays.Read(node.dtype("dtype"))),
-    "TensorArrayScatterV3": Form("resource int32 T float32 -> float32", tensor_arrays.Scatter()),
-    "TensorArraySizeV3": Form("resource float32 -> int32", tensor_arrays.Size()),
-    "TensorArraySplitV3": Form("resource T int64 float32 -> float32", tensor_arrays.Split()),
-    "TensorArrayV3": Form("int32 -> handle:resource flow:float32", _array),
-    "TensorArrayWriteV3": Form("resource int32 T float32 -> float32", tensor_arrays.Write()),
+    "TensorArrayReadV3": OpSchema(
+        "resource int32(0) float32 -> dtype", lambda node: tensor_arrays.Read(node.dtype("dtype"))
+    ),
+    "TensorArrayScatterV3": OpSchema("resource int32(1) T float32 -> float32", tensor_arrays.Scatter()),
+    "TensorArraySizeV3": OpSchema("resource float32 -> int32", tensor_arrays.Size()),
+    "TensorArraySplitV3": OpSchema("resource T int64 float32 -> float32", tensor_arrays.Split()),
+    "TensorArrayV3": OpSchema("int32(0) -> handle:resource flow:float32", _array),
+    "TensorArrayWriteV3": OpSchema("resource int32(0) T float32 -> float32", tensor_arrays.Write()),
     # TensorLists
     "EmptyTensorList": _list("shape_type int32 -> variant", tensor_lists.Empty),
     "TensorListConcatV2": _list("variant shape_type int64 -> tensor:element_dtype lengths:int64", tensor_lists.Concat),
-    "TensorListElementShape": Form(
+    "TensorListElementShape": OpSchema(
         "variant -> shape_type", lambda node: tensor_lists.ElementShape(node.dtype("shape_type"))
     ),
     "TensorListFromTensor": _list("element_dtype shape_type -> variant", tensor_lists.FromTensor),
     "TensorListGather": _list("variant int32 int32 -> element_dtype", tensor_lists.Gather),
     "TensorListGetItem": _list("variant int32 Tshape -> element_dtype", tensor_lists.GetItem),
-    "TensorListLength": Form("variant -> int32", tensor_lists.Length()),
+    "TensorListLength": OpSchema("variant -> int32", tensor_lists.Length()),
     "TensorListPopBack": _list("variant int32 -> output_handle:variant tensor:element_dtype", tensor_lists.PopBack),
     "TensorListPushBack": _list("variant element_dtype -> variant", tensor_lists.PushBack),
     "TensorListReserve": _list("shape_type int32 -> variant", tensor_lists.Reserve),
-    "TensorListResize": Form("variant int32 -> variant", tensor_lists.Resize()),
+    "TensorListResize": OpSchema("variant int32 -> variant", tensor_lists.Resize()),
     "TensorListScatterIntoExistingList": _list("variant element_dtype int32 -> variant", tensor_lists.Scatter),
-    "TensorListSetItem": Form("variant int32 element_dtype -> variant", _set_item),
-    "TensorListStack": Form("variant int32 -> element_dtype", _stack_list),
+    "TensorListSetItem": OpSchema("variant int32 element_dtype -> variant", _set_item),
+    "TensorListStack": OpSchema("variant int32 -> element_dtype", _stack_list),
 }

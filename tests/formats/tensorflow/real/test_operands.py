@@ -2,8 +2,7 @@ import pytest
 import tensorflow as tf
 from google.protobuf import text_format
 
-from explorer.formats.tensorflow.constraints import RANKS, allowed_dtypes
-from explorer.formats.tensorflow.tables import FORMS
+from explorer.formats.tensorflow.tables import TENSORFLOW
 from explorer.graph.dtypes import dtype_name
 from tests.formats.tensorflow.real.graphs import v1
 from tests.formats.tensorflow.real.op_cases import definition
@@ -24,10 +23,10 @@ def test_tensorflow_refuses_the_wrong_operands(lines):
 
 
 def test_every_dtype_that_tensorflow_allows_is_allowed():
-    assert RANKS.keys() <= FORMS.keys()
-    for op_type in FORMS:
+    for op_type in TENSORFLOW.schemas:
+        allowed = {each.group: each.allowed for side in TENSORFLOW.version(op_type, 0).parameters for each in side}
         for attribute in definition(op_type).attr:
-            if ours := allowed_dtypes(op_type, attribute.name):
+            if ours := allowed.get(attribute.name):
                 theirs = [tf.as_dtype(code) for code in attribute.allowed_values.list.type]
                 names = {each.name for each in theirs if not each.is_quantized and each != tf.variant}
                 assert names and names <= set(map(dtype_name, ours)), (op_type, attribute.name)

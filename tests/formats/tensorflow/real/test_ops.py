@@ -2,7 +2,9 @@ import pytest
 from tensorflow.core.framework import types_pb2
 
 from explorer.formats.tensorflow.schema import TYPE_NAMES
-from explorer.formats.tensorflow.tables import FORMS
+from explorer.formats.tensorflow.tables import TENSORFLOW
+from explorer.graph import Container
+from explorer.graph.dtypes import dtype_name
 from tests.formats.tensorflow.real.op_cases import CASES, build, definition
 from tests.formats.tensorflow.verdicts import assert_agrees
 
@@ -16,14 +18,20 @@ def test_the_types_have_tensorflows_numbers():
     assert {number: types_pb2.DataType.Name(number)[3:] for number in TYPE_NAMES} == TYPE_NAMES
 
 
-@pytest.mark.parametrize("op_type", FORMS)
+def type_name(parameter):
+    if parameter.group or parameter.allowed:
+        return parameter.group or dtype_name(*parameter.allowed)
+    return "resource" if Container.RESOURCE in parameter.containers else "variant"
+
+
+@pytest.mark.parametrize("op_type", TENSORFLOW.schemas)
 def test_an_op_has_the_arguments_that_tensorflow_defines(op_type):
-    theirs = definition(op_type)
-    for ours, arguments in zip(FORMS[op_type].sides, (theirs.input_arg, theirs.output_arg), strict=True):
+    theirs, parameters = definition(op_type), TENSORFLOW.version(op_type, 0).parameters
+    for ours, arguments in zip(parameters, (theirs.input_arg, theirs.output_arg), strict=True):
         fixed = [types_pb2.DataType.Name(each.type)[3:].lower().replace("float", "float32") for each in arguments]
-        assert [(each.is_reference, each.type, each.counted_by) for each in ours] == [
+        assert [(each.is_reference, type_name(each), each.count_variable) for each in ours] == [
             (each.is_ref, each.type_attr or each.type_list_attr or name, each.number_attr)
             for each, name in zip(arguments, fixed, strict=True)
         ]
     if len(theirs.output_arg) > 1:
-        assert [each.name for each in FORMS[op_type].sides[1]] == [each.name for each in theirs.output_arg]
+        assert [each.role for each in parameters[1]] == [each.name for each in theirs.output_arg]
