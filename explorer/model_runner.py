@@ -9,7 +9,6 @@ from typing import Any
 from explorer.debugger.failures import explained
 from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Memory, Program
-from explorer.evaluator.program import has_effect
 from explorer.evaluator.progress import ProgressLine
 from explorer.evaluator.runner import run
 from explorer.graph import DEAD, Handle, Network, Node
@@ -65,7 +64,7 @@ class ModelRunner:
     @functools.cached_property
     def effects(self) -> tuple[Node, ...]:
         """The top-level nodes that change the state."""
-        return tuple(filter(has_effect, self._network.graph.nodes))
+        return tuple(node for node in self._network.graph.nodes if node.has_effect)
 
     @functools.cached_property
     def sinks(self) -> tuple[Node, ...]:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.differences import is_inexact
-from explorer.analysis.provenance import upstream
 from explorer.graph import Array, Category, Network, Node, Weight
+from explorer.graph.traversal import ancestors
 
 _MASK_BUILDERS = (Category.CONSTANT, Category.SHAPE, Category.INDEX, Category.CAST, Category.LOGIC, Category.CONTROL)
 
@@ -94,7 +94,7 @@ class Evidence:
     def _is_mask(self, name: str) -> bool:
         """Whether its infinities are copied from a constant of the model, rather than made by an overflow."""
         network = self._network
-        for each in upstream(network, [name], through=_passes_infinity):
+        for each in ancestors(network, [name], through=_passes_infinity):
             node = network.producer(each)
             stored = [network.values[each].weight, *(node.attributes.values() if node else ())]
             if any(map(_holds_infinity, stored)):
@@ -105,12 +105,12 @@ class Evidence:
         """A value without numbers that cuts this one off from the inputs, as NaN logits do with their ArgMax."""
         if not blanks or self._follows_inputs(name, blanks):
             return None
-        sources = upstream(self._network, [name], through=_reads_data)
+        sources = ancestors(self._network, [name], through=_reads_data)
         return next((each for each in blanks if each in sources and self._follows_inputs(each, ())), None)
 
     def _follows_inputs(self, name: str, blanks: Container[str]) -> bool:
         """Whether the numbers in some input reach a value. They do not reach a constant or a size."""
-        return not upstream(self._network, [name], blanks, _reads_data).isdisjoint(self._network.graph.inputs)
+        return not ancestors(self._network, [name], blanks, _reads_data).isdisjoint(self._network.graph.inputs)
 
 
 def _reads_data(node: Node) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -19,8 +18,8 @@ from explorer.api.model import Model
 from explorer.api.tensor_files import json_writer, npz_writer
 from explorer.errors import ExplorerError, InputError
 from explorer.formats.onnx.extracts import source_of_part
-from explorer.graph import DEAD, Container, Gate, GatedLoop, Handle, Network, Node, ValueType, describe, type_of
-from explorer.graph.tf_frames import Wiring
+from explorer.graph import DEAD, Container, Handle, Network, Node, ValueType, describe, type_of
+from explorer.graph.tf_frames import whole_body, whole_node
 from explorer.inputs.arguments import several
 from explorer.inputs.files.records import VERSION
 from explorer.io.sources import inherit_inputs, sources_of
@@ -99,7 +98,9 @@ def extract(model: Model, outputs: Any, start: Any) -> Model:
 def extract_here(debugger: Debugger, outputs: Any, start: Any, body: bool) -> Excerpt:
     network, region = debugger.model.network, None
     if outputs is None:
-        outputs, region = (_body_around if body else _node_alone)(network, _node_at_hand(debugger))
+        outputs, region = (whole_body if body else whole_node)(network, node := _node_at_hand(debugger))
+        if not body and not outputs:
+            raise InputError(f"{node.title} computes no value, so there is nothing to extract. Go to another node.")
     elif body:
         raise InputError("Give either `outputs` or `body=True`, not both.")
     names, results = _wanted(network, outputs), {}
@@ -126,7 +127,8 @@ def _with_values(debugger: Debugger, cut: Cut, outputs: dict[str, Any]) -> Excer
 
 
 def _as_model(part: Network, whole: Network) -> Model:
-    part.source = source_of_part(whole, part) if whole.format == "ONNX" else whole.source
+    if whole.format == "ONNX":
+        part = replace(part, source=source_of_part(whole, part))
     inherit_inputs(part, whole)
     return Model(part)
 
@@ -149,23 +151,6 @@ def _node_at_hand(debugger: Debugger) -> Node:
     if (node := debugger.position.node) is None:
         raise InputError("The debugger is before the first node. Go to one with goto(), or name the `outputs`.")
     return node
-
-
-def _node_alone(network: Network, node: Node) -> tuple[Iterable[str], set[Node]]:
-    if isinstance(node.op, GatedLoop):
-        wiring = Wiring(network, node)
-        return [each.outputs[0] for each in wiring.exits], {node, *wiring.enters, *wiring.body.walk(), *wiring.exits}
-    if node.gate is not None or not any(node.outputs):
-        raise InputError(f"{node.title} computes no value, so there is nothing to extract. Go to another node.")
-    return list(filter(None, node.outputs)), {node}
-
-
-def _body_around(network: Network, node: Node) -> tuple[Iterable[str], set[Node]]:
-    owner = None if node.owner is None else network.node(node.owner)
-    graph = next(each for each in (owner.bodies if owner else [network.graph]) if node in each.nodes)
-    if owner and isinstance(owner.op, GatedLoop):
-        return [each.inputs[0] for each in graph.nodes if each.gate is Gate.NEXT], set(graph.walk())
-    return graph.outputs, set(graph.walk())
 
 
 def _live_value(debugger: Debugger, name: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from explorer.cancellation import Cancelled
 from explorer.debugger.breakpoints import Breakpoint
-from explorer.debugger.positions import Iterations, is_made, loops_around, resolve_iterations
+from explorer.debugger.positions import Iterations, is_made, resolve_iterations
 from explorer.debugger.recording import Edit, Recording
 from explorer.debugger.search import Search
 from explorer.errors import InputError
@@ -145,7 +145,7 @@ class Cursor:
     # Values
 
     def iterations_of(self, value: Value) -> Iterations:
-        return self.machine.iterations[: len(loops_around(self.recording.network, value))]
+        return self.machine.iterations[: len(self.recording.network.enclosing_loops(value))]
 
     def read(self, value: Value) -> Any:
         machine = self.machine

@@ -9,7 +9,7 @@ from explorer.debugger.positions import Iterations
 from explorer.debugger.search import Search
 from explorer.errors import InputError
 from explorer.graph import DEAD, Gate, Node
-from explorer.graph.tf_frames import back_edges, first_input, frame_of
+from explorer.graph.tf_frames import first_input, frame_of
 
 
 def source_of(
@@ -29,8 +29,8 @@ def source_of(
         except InputError:
             is_live = False
         return (node.inputs[0], last) if is_live else None
-    if back_edges(network, node) and iterations[-1] == 0:
-        return first_input(network, node), iterations
+    if node.back_edges and iterations[-1] == 0:
+        return first_input(node), iterations
     which = read(node.outputs[1]) if read else search.value(network.values[node.outputs[1]], iterations)
     name = node.inputs[int(which)]
-    return name, (*iterations[:-1], iterations[-1] - 1) if back_edges(network, node) else iterations
+    return name, (*iterations[:-1], iterations[-1] - 1) if node.back_edges else iterations

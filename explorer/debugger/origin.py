@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import deque
 from collections.abc import Callable, Hashable
@@ -14,7 +15,7 @@ from explorer.debugger import nonfinite
 from explorer.debugger.elements import Element, source_element
 from explorer.debugger.history import bytes_added
 from explorer.debugger.merge_sources import source_of
-from explorer.debugger.positions import Iterations, defining_node, loops_around
+from explorer.debugger.positions import Iterations, defining_node
 from explorer.debugger.recording import Edit
 from explorer.debugger.search import Search
 from explorer.debugger.stores import WriteLog, transfers_at
@@ -22,8 +23,8 @@ from explorer.errors import InputError
 from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
-from explorer.evaluator.order import graph_of
-from explorer.graph import Branch, Carried, Control, Gate, Gathered, Loop, Node, Operation, Origin, Sliced, describe
+from explorer.graph import Control, Gate, Gathered, Loop, Node, Operation, Sliced, describe
+from explorer.graph.edges import EdgeKind, edges_into
 from explorer.graph.slices import read_from
 from explorer.ops.base.effects import Cell, Source, StateOp, Transfer
 from explorer.phrases import count
@@ -80,6 +81,7 @@ class Tracer:
         self._search = search
         self._network = search.network
         self._recent: dict[Hashable, dict[Iterations, tuple[int, Any]]] = {}
+        self._edges_into = functools.cache(functools.partial(edges_into, search.network))
         self._writes = WriteLog(search)
         self._initial_state: str | None = None
 
@@ -101,13 +103,13 @@ class Tracer:
         return Provenance(maker, name, place.iterations, index, tuple(path), self._initial_state)
 
     def _maker(self, place: _Place) -> str | None:
-        value = self._network.values[place.name]
-        return None if self._edit(place) else value.producer or (value.owner if value.origin is Origin.INPUT else None)
+        node = None if self._edit(place) else self._network.maker(place.name)
+        return node.name if node else None
 
     def _place(
         self, name: str, iterations: Iterations, element: Element | None = None, read_at: float = math.inf
     ) -> _Place:
-        depth = len(loops_around(self._network, self._network.values[name]))
+        depth = len(self._network.enclosing_loops(self._network.values[name]))
         return _Place(name, iterations[:depth], element, read_at)
 
     def _edit(self, place: _Place) -> Edit | None:
@@ -160,20 +162,18 @@ class Tracer:
             return self._through_state(place.node, 0, place)
         if self._edit(place):
             return None
-        value = self._network.values[place.name]
-        if value.producer is not None:
-            node = self._network.node(value.producer)
-            output = node.outputs.index(place.name)
-            if node.gate in (Gate.MERGE, Gate.EXIT):
-                return self._through_gate(node, place) if output == 0 else None
-            if isinstance(node.op, Control):
-                return self._into_body(node, output, place)
-            if isinstance(node.op, StateOp):
-                return self._through_state(node, output, place)
-            return self._through_op(node, node.op, output, place)
-        if value.owner is not None and value.origin is Origin.INPUT:
-            return self._out_of_body(self._network.node(value.owner), place)
-        return None
+        if (node := self._network.maker(place.name)) is None:
+            return None
+        if place.name not in node.outputs:
+            return self._out_of_body(node, place)
+        output = node.outputs.index(place.name)
+        if node.gate in (Gate.MERGE, Gate.EXIT):
+            return self._through_gate(node, place) if output == 0 else None
+        if isinstance(node.op, Control):
+            return self._into_body(node, place)
+        if isinstance(node.op, StateOp):
+            return self._through_state(node, output, place)
+        return self._through_op(node, node.op, output, place)
 
     def _through_gate(self, node: Node, place: _Place) -> _Place | None:
         source = source_of(
@@ -235,50 +235,41 @@ class Tracer:
         whole = self._data(self._place(node.inputs[source.place], iterations, None, step))
         return whole if np.shape(whole) == np.shape(source.data) else source.data
 
-    def _into_body(self, node: Node, output: int, place: _Place) -> _Place | None:
+    def _into_body(self, node: Node, place: _Place) -> _Place | None:
         _, ending = self._seen(node, node, place.iterations, lambda at: at.slots[at.program.ending_slot(node)])
-        op, element = node.op, place.element
-        if ending is ABSENT:
+        if ending is ABSENT or getattr(node.op, "batched", False):
             return None
-        results = node.bodies[ending.body].outputs
-        if not isinstance(op, Loop):
-            return self._place(results[output], place.iterations, place.element)
-        port = op.outputs[output]
-        if op.batched:
-            return None
+        edges, element = self._edges_into(place.name), place.element
+        if not isinstance(node.op, Loop):
+            return self._place(edges[ending.body].source, place.iterations, element)
+        result, port = edges[0].source, edges[0].port
         if isinstance(port, Gathered):
             if element is None:
                 return None
             if port.axis is None:  # a sequence with one tensor for each iteration
-                return self._place(results[port.result], (*place.iterations, element.item or 0), Element(element.flat))
+                return self._place(result, (*place.iterations, element.item or 0), Element(element.flat))
             shape, seams = list(self._data(place).shape), ending.seams(port)
             position = list(map(int, np.unravel_index(element.flat, shape)))
             # A stacked result lacks the axis, but an axis of size 1 makes no difference to a flat index.
             iteration, position[port.axis] = seams.writer_of(position[port.axis])
             start, stop = seams.written_by(iteration)
             shape[port.axis] = stop - start
-            return self._place(results[port.result], (*place.iterations, iteration), _element(position, shape))
+            return self._place(result, (*place.iterations, iteration), _element(position, shape))
         if ending.trips:
-            return self._place(results[port.result], (*place.iterations, ending.trips - 1), place.element)
-        outer = next(carried.outer for carried in op.carried if carried.result == port.result)
-        return None if outer is None else self._place(node.inputs[outer], place.iterations, place.element)
+            return self._place(result, (*place.iterations, ending.trips - 1), element)
+        bypass = next((edge for edge in edges if edge.kind is EdgeKind.BYPASS and edge.passes_value), None)
+        return bypass and self._place(bypass.source, place.iterations, element)
 
     def _out_of_body(self, node: Node, place: _Place) -> _Place | None:
-        body = graph_of(self._network, self._network.values[place.name])
-        inner, op = body.inputs.index(place.name), node.op
-        if not isinstance(op, Loop | Branch):
-            return self._place([name for name in node.inputs if name][inner], place.iterations, place.element)
-        ports = op.inputs if isinstance(op, Loop) else op.inputs[node.bodies.index(body)]
-        port = next((port for port in ports if port.inner == inner), None)
-        if port is None or getattr(op, "batched", False):
+        edges = self._edges_into(place.name)
+        if not edges or getattr(node.op, "batched", False):
             return None
-        if isinstance(port, Carried) and place.iterations[-1] > 0:
-            before = (*place.iterations[:-1], place.iterations[-1] - 1)
-            return self._place(node.bodies[-1].outputs[port.result], before, place.element)
-        if port.outer is None:
+        if edges[-1].kind is EdgeKind.BACK and place.iterations[-1] > 0:
+            return self._place(edges[-1].source, (*place.iterations[:-1], place.iterations[-1] - 1), place.element)
+        if not edges[0].passes_value:
             return None
-        entry = place._replace(iterations=(*place.iterations[:-1], 0)) if isinstance(op, Loop) else place
-        outer = self._place(node.inputs[port.outer], place.iterations, place.element, self._step(entry))
+        entry = place._replace(iterations=(*place.iterations[:-1], 0)) if isinstance(node.op, Loop) else place
+        outer, port = self._place(edges[0].source, place.iterations, place.element, self._step(entry)), edges[0].port
         if not isinstance(port, Sliced) or place.element is None:
             return outer
         whole, axis = self._data(outer), port.axis

@@ -7,15 +7,10 @@ from typing import Any
 
 from explorer.errors import InputError
 from explorer.evaluator import Machine
-from explorer.evaluator.order import graph_of
-from explorer.graph import Loop, Network, Node, Origin, Value
+from explorer.graph import Network, Node, Origin, Value
 from explorer.phrases import count
 
 Iterations = tuple[int, ...]
-
-
-def loops_around(network: Network, item: Node | Value) -> list[Node]:
-    return [node for node in network.enclosing(item) if isinstance(node.op, Loop)]
 
 
 def defining_node(network: Network, value: Value) -> Node | None:
@@ -24,7 +19,7 @@ def defining_node(network: Network, value: Value) -> Node | None:
         return network.node(value.producer)
     if value.owner is None or value.origin is Origin.WEIGHT:
         return None
-    body = graph_of(network, value)
+    body = network.graph_of(value)
     if not body.nodes:
         raise InputError(f"'{value.name}' belongs to a body with no nodes, where the debugger never rests.")
     return body.nodes[0]
@@ -48,7 +43,7 @@ def is_made(machine: Machine, item: Node | Value) -> bool:
 
 def resolve_iterations(machine: Machine, item: Node | Value, iteration: Any) -> Iterations:
     """What the user means: loops that they leave out, outermost first, are where the debugger is, or at 0."""
-    loops = loops_around(machine.program.network, item)
+    loops = machine.program.network.enclosing_loops(item)
     try:
         parts = () if iteration is None else iteration if isinstance(iteration, tuple | list) else (iteration,)
         given = tuple(map(operator.index, parts))

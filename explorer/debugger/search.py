@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from explorer.debugger.positions import Iterations, defining_node, loops_around
+from explorer.debugger.positions import Iterations, defining_node
 from explorer.debugger.recording import Recording
 from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
@@ -65,7 +65,7 @@ class Search:
         if node.owner is None:
             return _DEAD
         owner = self.network.node(node.owner)
-        outer = self.find(owner, iterations[: len(loops_around(self.network, owner))])
+        outer = self.find(owner, iterations[: len(self.network.enclosing_loops(owner))])
         ending = outer.slots[outer.program.ending_slot(owner)]
         if ending is ABSENT:
             return f"{owner.title} fails"
@@ -91,7 +91,7 @@ class Search:
     def read(self, machine: Machine, value: Value, before: float = math.inf) -> Any:
         """The value as its witness, on which the machine rests, sees it; or as it was edited before that step."""
         if self.recording.edits:
-            iterations = machine.iterations[: len(loops_around(self.network, value))]
+            iterations = machine.iterations[: len(self.network.enclosing_loops(value))]
             if edit := self.recording.edit_of(value.name, iterations, before):
                 return edit.value
         if machine.failure and machine.node is not None and value.name in machine.node.outputs:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any, NamedTuple
 
-from explorer.debugger.positions import Iterations, loops_around
+from explorer.debugger.positions import Iterations
 from explorer.debugger.search import Search
 from explorer.errors import InputError
 from explorer.evaluator.stack_frames import Ending
@@ -51,7 +51,7 @@ def slices_in(search: Search, node: Node, loop: Loop, iterations: Iterations) ->
 
     for port in loop.sliced:
         outer = network.values[node.inputs[port.outer]]
-        whole = search.value(outer, iterations[: len(loops_around(network, outer))])
+        whole = search.value(outer, iterations[: len(network.enclosing_loops(outer))])
         if port.axis is not None and -whole.ndim <= port.axis < whole.ndim:
             axis, length = measure(whole, port.axis)
             start, stop = read_from(port, length, iteration)

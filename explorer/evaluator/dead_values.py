@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.evaluator.instructions import ABSENT, Instruction, Slots
 from explorer.graph import DEAD, Gate, GatedLoop, Node
-from explorer.graph.tf_frames import Wiring, back_edges
+from explorer.graph.tf_frames import FrameGates
 
 if TYPE_CHECKING:
     from explorer.evaluator.program import Program
@@ -47,7 +47,7 @@ def entrance(program: Program, node: Node) -> Instruction:
     """For a node with bodies: raises Skipped if it is dead."""
     if not isinstance(node.op, GatedLoop):
         return gated(program, node, lambda slots: None)
-    wiring = Wiring(program.network, node)
+    wiring = FrameGates(program.network, node)
     starts = [program.ending_slot(start) for start in wiring.starts if program.runs(start)]
     exits = program.slots_of(name for each in wiring.exits for name in each.outputs)
     mark_dead = _burial(program, node)
@@ -69,7 +69,7 @@ def own_instruction(program: Program, node: Node, release: Instruction | None) -
 
 
 def _merge(program: Program, node: Node, release: Instruction | None) -> Instruction:
-    back = back_edges(program.network, node)
+    back = node.back_edges
     sources = [(slot, np.array(at, np.int32)) for at, slot in enumerate(program.slots_of(node.inputs))]
     for _, index in sources:
         index.flags.writeable = False

@@ -15,14 +15,6 @@ OrderKey: TypeAlias = list[tuple[int, float]]
 """The rank and iteration of each enclosing node, then the rank of the node itself. Keys compare in running order."""
 
 
-def graph_of(network: Network, value: Value) -> Graph:
-    """The main graph or the body that defines the value."""
-    if value.owner is None:
-        return network.graph
-    bodies = network.node(value.owner).bodies
-    return next(body for body in bodies if len(bodies) == 1 or value.name in body.values)
-
-
 class RunOrder:
     """Gives sort keys to the positions of a run. A node with bodies comes after everything in them."""
 
@@ -49,7 +41,7 @@ class RunOrder:
         if isinstance(item, Node):
             return self._ranks[item], math.inf
         producer = self._network.producer(item.name)
-        return self._innermost(producer) if producer else self._start_of(graph_of(self._network, item))
+        return self._innermost(producer) if producer else self._start_of(self._network.graph_of(item))
 
     def _start_of(self, body: Graph) -> tuple[int, float]:
         return self._ranks[body.nodes[0]] if body.nodes else -1, -1

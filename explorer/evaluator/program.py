@@ -43,7 +43,7 @@ from explorer.graph import (
     ValueType,
     Weight,
 )
-from explorer.graph.tf_frames import demanded, whole_run
+from explorer.graph.pruning import demanded, whole_run
 
 ZeroTripTypes = Callable[[Node, Mapping[str, Any]], Sequence[ValueType]]
 """From a loop, what it reads and the model's inputs, its outputs' types: all there is to go by with no trip."""
@@ -274,9 +274,3 @@ def needed_nodes(graph: Graph, outputs: Iterable[str], targets: Collection[Node]
                 needed.add(node)
                 wanted.update(node.reads)
     return [node for node in graph.nodes if node in needed]
-
-
-def has_effect(node: Node) -> bool:
-    if isinstance(node.op, Control):
-        return any(has_effect(inner) for body in node.bodies for inner in body.nodes)
-    return node.op.has_effect

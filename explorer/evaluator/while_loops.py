@@ -9,7 +9,7 @@ from explorer.evaluator.instructions import ABSENT, Slots
 from explorer.evaluator.program import Program
 from explorer.evaluator.stack_frames import Ending, Frame, is_true
 from explorer.graph import DEAD, Gate, Node, OperandError
-from explorer.graph.tf_frames import Wiring
+from explorer.graph.tf_frames import FrameGates
 
 
 def _ending(trips: int, body: int = 0) -> Ending:
@@ -61,7 +61,7 @@ class _Gates:
     """Those of a frame's gates that the program runs, as slots."""
 
     def __init__(self, program: Program, node: Node) -> None:
-        wiring = Wiring(program.network, node)
+        wiring = FrameGates(program.network, node)
         self.nexts = program.slots_of(each.outputs[0] for each in wiring.nexts if program.runs(each))
         self.exits = [each for each in wiring.exits if program.runs(each)]
         self.leaving = [awaited_slots(program, each) for each in self.exits]

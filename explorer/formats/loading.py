@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,7 @@ def load_network(source: Any, signature: str | None = None, tags: Iterable[str] 
         return tensorflow.read_message(source, signature, tags)
     file = GivenData() if isinstance(source, onnx.ModelProto) else _model_file(source)
     network = _read(source, file, signature, tags)
-    network.files = file.model_paths
-    return network
+    return replace(network, files=file.model_paths)
 
 
 def _read(source: Any, file: File, signature: str | None, tags: Iterable[str] | None) -> Network:

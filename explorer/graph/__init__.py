@@ -15,11 +15,11 @@ from explorer.graph.control import (
     While,
 )
 from explorer.graph.gates import DEAD, Gate, GatedLoop
-from explorer.graph.network import Graph, Network, Node, Origin, Value, Weight
+from explorer.graph.network import Graph, Network, Node, Origin, SourceLocation, Value, Weight
 from explorer.graph.operation import Array, Category, Context, OperandError, Operation, Provider
 from explorer.graph.ranks import Ranks
 from explorer.graph.signature import Operand, Signature
-from explorer.graph.types import Container, Handle, Shape, ValueType, describe, type_of
+from explorer.graph.types import Container, Handle, Quantisation, Shape, ValueType, describe, type_of
 
 __all__ = [
     "DEAD",
@@ -47,10 +47,12 @@ __all__ = [
     "Operation",
     "Origin",
     "Provider",
+    "Quantisation",
     "Ranks",
     "Shape",
     "Signature",
     "Sliced",
+    "SourceLocation",
     "Span",
     "Value",
     "ValueType",

@@ -11,10 +11,10 @@ from typing import Any
 from explorer.graph.control import Call, Control
 from explorer.graph.cycles import break_cycles, describe_cycle
 from explorer.graph.gates import Gate, GatedLoop
-from explorer.graph.network import Attributes, Graph, Network, Node, Origin, Value, Weight
+from explorer.graph.network import Attributes, Graph, Network, Node, Origin, SourceLocation, Value, Weight
 from explorer.graph.operation import Operation
 from explorer.graph.signature import Signature
-from explorer.graph.types import UNKNOWN, ValueType
+from explorer.graph.types import UNKNOWN, Quantisation, ValueType
 
 
 @dataclass(eq=False)
@@ -33,6 +33,7 @@ class NodeDraft:
     after: list[NodeDraft] = field(default_factory=list)
     gate: Gate | None = None
     synthetic: bool = False
+    location: SourceLocation | None = None
     defect: str = ""
     """Why it cannot run, if the reader knows of something that the builder would not find."""
 
@@ -54,6 +55,7 @@ class GraphDraft:
     weights: dict[str, Weight] = field(default_factory=dict)
     declared: dict[str, ValueType] = field(default_factory=dict)
     aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    quantisation: dict[str, Quantisation] = field(default_factory=dict)
 
     def defined(self) -> list[str]:
         made = (name for node in self.nodes for name in node.outputs if name)
@@ -71,12 +73,11 @@ class GraphDraft:
                 yield from body.walk()
 
 
-def build(draft: GraphDraft, *, name: str, format: str, about: Mapping[str, str], source: Any = None) -> Network:
+def build(draft: GraphDraft, *, name: str, format: str, **details: Any) -> Network:
+    """`details` are the optional fields of `Network`."""
     builder = _Builder(draft)
     graph = builder.graph(draft, ChainMap(), None, "")
-    return Network(
-        graph, builder.values.values(), builder.defects, name=name, format=format, about=about, source=source
-    )
+    return Network(graph, builder.values, builder.defects, name, format, **details)
 
 
 class UniqueNames(dict[str, int]):
@@ -118,6 +119,8 @@ class _Builder:
         self._value_names = _Names(Counter(name for graph in graphs for name in graph.defined()))
         self._node_count = 0
         self._named: dict[NodeDraft, str] = {}
+        self._carried: set[str] = set()
+        """The outputs of NextIteration nodes."""
 
     def graph(self, draft: GraphDraft, outer: ChainMap[str, str], owner: str | None, prefix: str) -> Graph:
         visible = outer.new_child()
@@ -128,8 +131,10 @@ class _Builder:
             name = self._value_names.claim(file_name, prefix, draft.role)
             weight = draft.weights.get(file_name) if producer is None else None
             declared = draft.declared.get(file_name, UNKNOWN)
-            aliases, index = draft.aliases.get(file_name, ()), len(self.values)
-            self.values[name] = Value(name, file_name, index, origin, owner, producer, declared, weight, aliases)
+            aliases, quantisation = draft.aliases.get(file_name, ()), draft.quantisation.get(file_name)
+            self.values[name] = Value(
+                name, file_name, len(self.values), origin, owner, producer, declared, weight, aliases, quantisation
+            )
             local.setdefault(file_name, name)
             own.append(name)
             return name
@@ -152,6 +157,8 @@ class _Builder:
             if again := [name for name in node.outputs if name in local]:
                 self.defects[names[node]] = f"'{again[0]}' is defined twice, so its readers are ambiguous"
             outputs[node] = tuple(name and define(name, Origin.NODE, names[node]) for name in node.outputs)
+            if node.gate is Gate.NEXT:
+                self._carried.update(outputs[node])
         for node, cycle in cycles.items():
             self.defects[names[node]] = describe_cycle([names[each] for each in cycle])
         nodes = tuple(
@@ -206,6 +213,8 @@ class _Builder:
             after=tuple(self._named[node] for node in draft.after if node in self._named),
             gate=draft.gate,
             synthetic=draft.synthetic,
+            back_edges=tuple(filter(self._carried.__contains__, inputs)) if draft.gate is Gate.MERGE else (),
+            location=draft.location,
         )
 
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from explorer.errors import UnknownNameError, suggestion
-from explorer.graph.control import Control
+from explorer.graph.control import Control, Loop
 from explorer.graph.dtypes import DType
-from explorer.graph.gates import Gate
+from explorer.graph.gates import Gate, GatedLoop
 from explorer.graph.operation import Array, Operation
 from explorer.graph.signature import Signature
-from explorer.graph.types import UNKNOWN, ValueType
+from explorer.graph.types import UNKNOWN, Quantisation, ValueType
 
 
 class Weight:
@@ -91,6 +91,20 @@ class Value:
     """The stored tensor: a weight, or the default of an input that may be left out."""
     aliases: tuple[str, ...] = ()
     """Its other names in the file."""
+    quantisation: Quantisation | None = None
+    """What real numbers its integers stand for, if the file says."""
+
+
+class SourceLocation(NamedTuple):
+    """The line of the user's program that a node was exported from."""
+
+    file: str
+    line: int
+    module: str = ""
+    """The layer that ran this line, as a path such as "encoder.layers.0"."""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
 
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
@@ -122,6 +136,57 @@ class Node:
     gate: Gate | None = None
     synthetic: bool = False
     """The file has no such node."""
+    back_edges: tuple[str, ...] = ()
+    """The inputs that it takes from the previous iteration, as a Merge in a frame does."""
+    location: SourceLocation | None = None
+
+    def walk(self) -> Iterator[Node]:
+        """This node, followed by all nodes in its bodies."""
+        yield self
+        for body in self.bodies:
+            yield from body.walk()
+
+    def operations(self) -> list[Operation]:
+        """Its op; or for a node with bodies, the ops in them."""
+        if not isinstance(self.op, Control):
+            return [self.op]
+        return [node.op for node in self.walk() if not isinstance(node.op, Control)]
+
+    @property
+    def has_effect(self) -> bool:
+        return any(op.has_effect for op in self.operations())
+
+    @property
+    def uses_state(self) -> bool:
+        return any(op.stateful for op in self.operations())
+
+    @property
+    def computes(self) -> bool:
+        """Whether a kernel makes its outputs. Other nodes pass values on, from a body or along their `edges`."""
+        return self.gate is None and not isinstance(self.op, Control)
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether a kernel makes its outputs from its inputs alone."""
+        return self.gate is None and not isinstance(self.op, Control) and not self.op.stateful
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether it only stands for an input of the model."""
+        return self.gate is Gate.INPUT
+
+    @property
+    def is_frame(self) -> bool:
+        """Whether it only groups nodes of the file that form a loop. Those are wired straight to the nodes outside."""
+        return isinstance(self.op, GatedLoop)
+
+    @property
+    def copied_input(self) -> str | None:
+        """The input that it passes on unchanged, if that is all it does."""
+        if isinstance(self.op, Control) or self.op.stateful or self.gate in (Gate.MERGE, Gate.NEXT, Gate.EXIT):
+            return None
+        is_copy = self.op.elementwise and list(self.op.moved(len(self.inputs))) == [0]
+        return self.inputs[0] if is_copy else None
 
     @property
     def reads(self) -> list[str]:
@@ -161,40 +226,44 @@ class Graph:
 _Named = TypeVar("_Named", Node, Value)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """A whole model: its main graph, and every node and value by its unique name."""
+    """A whole model: its main graph, and every node and value by its unique name.
 
-    def __init__(
-        self,
-        graph: Graph,
-        values: Iterable[Value],
-        defects: Mapping[str, str],
-        *,
-        name: str,
-        format: str,
-        about: Mapping[str, str],
-        source: Any,
-    ) -> None:
-        self.graph = graph
-        self.nodes = tuple(graph.walk())
-        self.values = {value.name: value for value in values}
-        self.defects = defects
-        """For each node that cannot run because the graph is malformed, why not."""
-        self.name = name
-        self.format = format
-        self.about = about
-        """Facts about the file for its summary, such as opsets and producer."""
-        self.source = source
-        """The format's own form of the model, for writing it back."""
-        self.files: frozenset[Path] = frozenset()
-        """The real paths of the files that it came from: its own or its archive's, and those of its weights."""
-        self.on_demand = False
-        """Only what is asked for runs, even under the debugger; the graph may hold much else, such as initialisers."""
-        self.pruned: frozenset[Node] = frozenset()
-        """Nodes of functions that never run, since nothing needs them."""
-        self.saved_state: Callable[[], Mapping[str, Any]] = dict
-        """Gives the state that a session starts with."""
-        self._nodes = {node.name: node for node in self.nodes}
+    A network cannot be changed. `dataclasses.replace` makes one that differs.
+    """
+
+    graph: Graph
+    values: Mapping[str, Value]
+    defects: Mapping[str, str]
+    """For each node that cannot run because the graph is malformed, why not."""
+    name: str
+    format: str
+    about: Mapping[str, str] = field(default_factory=dict)
+    """Facts about the file for its summary, such as opsets and producer."""
+    source: Any = None
+    """The format's own form of the model, for writing it back."""
+    files: frozenset[Path] = frozenset()
+    """The real paths of the files that it came from: its own or its archive's, and those of its weights."""
+    on_demand: bool = False
+    """Only what is asked for runs, even under the debugger; the graph may hold much else, such as initialisers."""
+    pruned: frozenset[Node] = frozenset()
+    """Nodes of functions that never run, since nothing needs them."""
+    saved_state: Callable[[], Mapping[str, Any]] = dict
+    """Gives the state that a session starts with."""
+
+    @functools.cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        return tuple(self.graph.walk())
+
+    @functools.cached_property
+    def _nodes(self) -> Mapping[str, Node]:
+        return {node.name: node for node in self.nodes}
+
+    @functools.cached_property
+    def has_dead_values(self) -> bool:
+        """Whether gates may keep some nodes of a running graph from running."""
+        return any(node.gate not in (None, Gate.INPUT) for node in self.nodes)
 
     @functools.cached_property
     def file_nodes(self) -> tuple[Node, ...]:
@@ -213,6 +282,23 @@ class Network:
     def producer(self, name: str) -> Node | None:
         producer = self.values[name].producer
         return None if producer is None else self._nodes[producer]
+
+    def maker(self, name: str) -> Node | None:
+        """The producer of a value, or the node whose body has it as an input. None for a weight or a model's input."""
+        value = self.values[name]
+        maker = value.owner if value.origin is Origin.INPUT else value.producer
+        return None if maker is None else self._nodes[maker]
+
+    def graph_of(self, item: Node | Value) -> Graph:
+        """The main graph or the body that holds `item`."""
+        bodies = (self.graph,) if item.owner is None else self._nodes[item.owner].bodies
+        if isinstance(item, Node):
+            return next(body for body in bodies if item in body.nodes)
+        return next(body for body in bodies if len(bodies) == 1 or item.name in body.values)
+
+    def enclosing_loops(self, item: Node | Value) -> list[Node]:
+        """The loops whose bodies hold `item`, outermost first."""
+        return [node for node in self.enclosing(item) if isinstance(node.op, Loop)]
 
     def enclosing(self, item: Node | Value) -> list[Node]:
         """The nodes whose bodies hold `item`, outermost first."""

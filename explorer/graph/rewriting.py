@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from explorer.dims import Condition
-from explorer.graph.network import Node, Weight
+from explorer.graph.control import Call
+from explorer.graph.network import Graph, Network, Node, Weight
 from explorer.graph.types import ValueType
 
 GUARD_PREFIX = "assumed by fold: "
@@ -50,3 +51,34 @@ class Rewrite:
     """Optional inputs that become plain weights."""
     guarded: Mapping[str, Sequence[Guard]] = field(default_factory=dict)
     """Constants and results of replaced branches that nodes may read only after these guards have passed."""
+
+
+def inherit_metadata(rewritten: Network, original: Network) -> Network:
+    """Gives a network that was written and read again the original's source locations and quantisation."""
+    if not any(node.location for node in original.nodes) and not any(v.quantisation for v in original.values.values()):
+        return rewritten
+    # Values are written under their unique names, except in functions, which are copied as they are.
+    names = {name: value.file_name for name, value in rewritten.values.items() if value.file_name in original.values}
+    twins: dict[Node, Node] = {}
+    for node in rewritten.nodes:
+        output = next((names[name] for name in node.outputs if name in names), None)
+        if node in twins or output is None or (twin := original.producer(output)) is None:
+            continue
+        twins[node] = twin
+        for inner, inner_twin in zip(node.walk(), twin.walk(), strict=False) if isinstance(node.op, Call) else ():
+            twins[inner] = inner_twin
+            for body, twin_body in zip(inner.bodies, inner_twin.bodies, strict=False):
+                names.update(zip(body.values, twin_body.values, strict=False))
+
+    def located(graph: Graph) -> Graph:
+        nodes = (
+            replace(node, location=twins.get(node, node).location, bodies=tuple(map(located, node.bodies)))
+            for node in graph.nodes
+        )
+        return replace(graph, nodes=tuple(nodes))
+
+    values = {
+        name: replace(rewritten.values[name], quantisation=original.values[old].quantisation)
+        for name, old in names.items()
+    }
+    return replace(rewritten, graph=located(rewritten.graph), values={**rewritten.values, **values})

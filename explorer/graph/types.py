@@ -46,6 +46,16 @@ UNKNOWN = ValueType(container=None)
 
 
 @dataclass(frozen=True)
+class Quantisation:
+    """The integer `q` stands for the real number `(q - zero_point) * scale`."""
+
+    scale: tuple[float, ...]
+    zero_point: tuple[int, ...]
+    axis: int | None = None
+    """The axis that has one scale and zero point for each index. With None, one pair serves the whole tensor."""
+
+
+@dataclass(frozen=True)
 class Handle:
     """Stands for something that changes, such as a variable, and says what it can hold."""
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import ipywidgets
 
-from explorer.debugger.positions import loops_around
 from explorer.debugger.ranges import Extent
 from explorer.dims import Dim
 from explorer.errors import NodeError
@@ -102,7 +101,7 @@ class Inspector(ipywidgets.VBox):
     def _extent(self, name: str) -> Callable[[], Bounds | None] | None:
         """For a value in a loop, what finds its least and greatest element in any iteration."""
         network, lookout = self._outline.network, self._workspace.lookout
-        if lookout is None or not loops_around(network, network.values[name]):
+        if lookout is None or not network.enclosing_loops(network.values[name]):
             return None
 
         def extent() -> Bounds | None:

@@ -6,7 +6,7 @@ import contextlib
 from typing import Any, NamedTuple
 
 from explorer.api.debugger import Debugger
-from explorer.debugger.positions import Iterations, is_made, loops_around
+from explorer.debugger.positions import Iterations, is_made
 from explorer.debugger.ranges import Extent, Magnitudes, RangeSeries
 from explorer.debugger.search import Search
 from explorer.debugger.slices import Slice
@@ -59,7 +59,7 @@ class Lookout:
         return max((ending and ending.trips) or 0, 1) - 1
 
     def nearest_iterations(self, item: Node | Value) -> Iterations:
-        return tuple(map(self.nearest_iteration, loops_around(self.network, item)))
+        return tuple(map(self.nearest_iteration, self.network.enclosing_loops(item)))
 
     def trips(self, loop: Node) -> Trips:
         """Of the nearest run of the loop."""

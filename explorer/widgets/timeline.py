@@ -8,9 +8,10 @@ from typing import Any
 import traitlets
 
 from explorer.api.debugger import Debugger
-from explorer.debugger.positions import Iterations, loops_around
+from explorer.debugger.positions import Iterations
 from explorer.errors import InputError
-from explorer.graph import Gate, GatedLoop, Loop, Node, Value
+from explorer.graph import Loop, Node, Value
+from explorer.graph.edges import iteration_results
 from explorer.solver import Fact
 from explorer.views.panels import band
 from explorer.views.words import shorten
@@ -91,7 +92,7 @@ class LoopRows(Part):
         self.bands, self._drawn = bands, state
 
     def _around(self, item: Node | Value | None) -> list[Node]:
-        return [] if item is None or self._lookout is None else loops_around(self._lookout.network, item)
+        return [] if item is None or self._lookout is None else self._lookout.network.enclosing_loops(item)
 
     def _slide(self, key: int, iteration: int, number: int) -> None:
         self._last_slide = number
@@ -116,12 +117,8 @@ class LoopRows(Part):
 
     def _main_results(self, loop: Node) -> list[Value]:
         """What its body makes for the loop's outputs or the next iteration: those with most axes, and floats, first."""
-        assert self._lookout is not None and isinstance(loop.op, Loop)
-        network, facts, body = self._lookout.network, self._lookout.debugger.model.infer(), loop.bodies[-1]
-        if isinstance(loop.op, GatedLoop):
-            names = [node.outputs[0] for node in body.nodes if node.gate is Gate.NEXT]
-        else:
-            names = [body.outputs[port.result] for port in loop.op.outputs]
+        assert self._lookout is not None
+        network, facts, names = self._lookout.network, self._lookout.debugger.model.infer(), iteration_results(loop)
         made = [value for name in names if (value := network.values[name]).producer and value.owner == loop.name]
         return sorted(made, key=lambda value: _interest(facts[value.name]), reverse=True)
 

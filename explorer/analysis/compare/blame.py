@@ -7,9 +7,9 @@ import dataclasses
 from explorer.analysis.compare.causes import differing_attributes, edits
 from explorer.analysis.compare.outcome import Outcome, ValueComparison
 from explorer.analysis.compare.pairs import Pairs
-from explorer.analysis.provenance import maker, upstream
 from explorer.errors import NodeError
 from explorer.graph import Call, Control, Network, Node, Provider
+from explorer.graph.traversal import ancestors
 from explorer.ops.base.unsupported import Malformed
 
 
@@ -23,7 +23,7 @@ def lay_blame(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outc
     culprit = outcome.source or first
     node = ours.node(culprit.node)
     name = culprit.name or next((name for name in node.outputs if name in pairs), None)
-    if theirs is None or name is None or (other := maker(theirs, pairs[name].other)) is None:
+    if theirs is None or name is None or (other := theirs.maker(pairs[name].other)) is None:
         return
     # What a call's attribute changes shows first at the node of the function that refers to it.
     while (calls := _calls(ours, theirs, node, other)) and differing_attributes(node, other):
@@ -35,7 +35,7 @@ def lay_blame(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outc
 
 def _source(network: Network, first: ValueComparison, outcome: Outcome) -> ValueComparison | None:
     """Of the values before it that never diverge, the one with the largest error of its own."""
-    before = upstream(network, [first.name or ""])
+    before = ancestors(network, [first.name or ""])
     tallies = (tally for name, tally in outcome.tallies.items() if name in before and not tally.first_diverging)
     return max((tally.worst for tally in tallies if tally.worst.own), key=lambda each: each.own or 0, default=None)
 
@@ -67,7 +67,7 @@ def _counterpart(ours: Network, theirs: Network, pairs: Pairs, outcome: Outcome,
     """The model's node for the one that failed in the other; or else the first that the failure left unchecked."""
     failed = theirs.node(failure.node).outputs
     names = [name for name, pair in pairs.items() if pair.other in failed] or [n for n in outcome.missed if n in pairs]
-    return next((node.name for name in names if (node := maker(ours, name))), None)
+    return next((node.name for name in names if (node := ours.maker(name))), None)
 
 
 def _calls(ours: Network, theirs: Network, node: Node, other: Node) -> tuple[Node, Node] | None:

@@ -13,8 +13,7 @@ _LONGEST_CHAIN = 4  # as in a quantised weight that is converted, shifted, scale
 def constant_names(network: Network) -> set[str]:
     found = {name for name, value in network.values.items() if value.origin is Origin.WEIGHT}
     for node in network.nodes:
-        is_pure = not isinstance(node.op, Control) and not node.op.stateful and node.gate is None
-        if is_pure and found.issuperset(node.reads):
+        if node.is_pure and found.issuperset(node.reads):
             found.update(filter(None, node.outputs))
     return found
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.compare.runs import Run
 from explorer.analysis.compare.sides import SavedSide
-from explorer.debugger.positions import Iterations, loops_around
+from explorer.debugger.positions import Iterations
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Loop, Network, Node
 from explorer.phrases import count
@@ -54,7 +54,7 @@ def _counterparts(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> 
         if node and other and node.bodies and other.bodies:
             by_result[node] = other
         if not pair.basis.is_guess:
-            loops = loops_around(ours, ours.values[name]), loops_around(theirs, theirs.values[pair.other])
+            loops = ours.enclosing_loops(ours.values[name]), theirs.enclosing_loops(theirs.values[pair.other])
             by_body.update(zip(*loops, strict=False))
     return by_body | by_result
 
@@ -68,7 +68,7 @@ def partings_from_saved(
     """
     inside = defaultdict(list)
     for name, pair in pairs.items():
-        for loop in () if pair.basis.is_guess else loops_around(run.network, run.network.values[name]):
+        for loop in () if pair.basis.is_guess else run.network.enclosing_loops(run.network.values[name]):
             inside[loop].append(name)
     for (node, iterations), ending in run.endings.items():
         for name in inside.get(node, ()):

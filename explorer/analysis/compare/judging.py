@@ -13,8 +13,8 @@ from explorer.analysis.compare.outcome import Outcome, Place
 from explorer.analysis.compare.pairs import Basis, Pairs
 from explorer.analysis.compare.sides import ModelSide
 from explorer.analysis.differences import Tolerance
-from explorer.analysis.provenance import upstream
 from explorer.graph import Network
+from explorer.graph.traversal import ancestors
 
 
 def judge(ours: ModelSide, other: Side, pairs: Pairs, tolerance: Tolerance) -> Outcome:
@@ -67,7 +67,7 @@ def _without_sequel(network: Network, doubted: set[str], faulty: set[str], outco
     settled = outcome.tallies.keys() - doubted
     stored = (name for node in network.nodes if node.op.has_effect for name in node.reads)
     sequels = [*(faulty - doubted), *(name for name in (*network.graph.outputs, *stored) if name not in settled)]
-    return doubted - upstream(network, sequels, settled)
+    return doubted - ancestors(network, sequels, settled)
 
 
 def _is_pattern(network: Network, name: str) -> bool:

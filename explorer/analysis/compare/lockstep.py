@@ -16,7 +16,6 @@ from explorer.analysis.compare.pairs import Basis, Pair
 from explorer.analysis.compare.randomness import could_draw, has_drawn, random_nodes, random_source, same_distribution
 from explorer.analysis.compare.sides import Follower, ModelSide, SavedSide, Source
 from explorer.analysis.differences import is_text
-from explorer.analysis.provenance import maker
 from explorer.debugger.positions import Iterations
 from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
@@ -57,7 +56,7 @@ class Lockstep:
         network = ours.network
         self._askers = defaultdict(list)
         for name, pair in pairs.items():
-            if maker(network, name):
+            if network.maker(name):
                 self._askers[pair.other].append(name)
         self._random = {name: node for node in network.nodes if random_nodes(node) for name in node.outputs}
         self._own_draws: set[Node] = set()
@@ -82,7 +81,7 @@ class Lockstep:
     def inputs(self) -> list[ValuePair]:
         """The inputs, and the outputs that no node makes: what is there before the first move."""
         network = self.run.network
-        names = [*network.graph.inputs, *(name for name in network.graph.outputs if not maker(network, name))]
+        names = [*network.graph.inputs, *(name for name in network.graph.outputs if not network.maker(name))]
         given = {name: self.run.machine.read(name) for name in names}
         return self._meet({name: data for name, data in given.items() if data is not ABSENT}, ())
 
@@ -91,13 +90,13 @@ class Lockstep:
         while not self.run.is_over:
             made = self.run.move()
             yield self._meet(
-                {name: made[name] for name in made if maker(self.run.network, name)}, self.run.machine.iterations
+                {name: made[name] for name in made if self.run.network.maker(name)}, self.run.machine.iterations
             )
 
     def find(self, name: str, iterations: Iterations) -> ValuePair | None:
         """Runs as far as that value. None if the model does not make it."""
         value = self.run.network.values[name]
-        if maker(self.run.network, name) is None:
+        if self.run.network.maker(name) is None:
             data = self.run.machine.read(name)
             data = value.weight.array if data is ABSENT and value.weight else data
             return None if data is ABSENT else self._meet({name: data}, ())[0]
@@ -121,7 +120,7 @@ class Lockstep:
         return meetings
 
     def _may_be_laid_out_anew(self, name: str) -> bool:
-        is_input = maker(self.run.network, name) is None
+        is_input = self.run.network.maker(name) is None
         return self._is_converted or is_input or self._pairs[name].basis in (Basis.MAPPING, Basis.CONTENT)
 
     def _may_hide_a_layout(self, name: str) -> bool:

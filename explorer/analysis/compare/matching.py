@@ -11,7 +11,6 @@ from explorer.analysis.compare.modules import by_module
 from explorer.analysis.compare.pairs import Basis, Pairs, by_name, by_saved_name
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.compare.structure import Wiring, by_position
-from explorer.analysis.provenance import maker
 from explorer.graph import Network
 
 MEANS = ("auto", "name", "content")
@@ -20,7 +19,7 @@ MEANS = ("auto", "name", "content")
 def computed_names(network: Network) -> list[str]:
     """The values that nodes make from the inputs."""
     constants = constant_names(network)
-    return [name for name in network.values if name not in constants and maker(network, name)]
+    return [name for name in network.values if name not in constants and network.maker(name)]
 
 
 def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, means: str) -> None:
@@ -35,7 +34,7 @@ def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, means: str) -
     if means == "name":
         return
     placed = by_position(one, other)
-    if all(pairs[name].other == partner for name, partner in placed.items() if name in pairs and maker(one, name)):
+    if all(pairs[name].other == partner for name, partner in placed.items() if name in pairs and one.maker(name)):
         pairs.add_free(placed.items(), Basis.POSITION)
     if set(computed_names(one)) <= pairs.keys() or pairs.taken.issuperset(computed_names(other)):
         return

@@ -21,7 +21,6 @@ from explorer.analysis.compare.sequence_changes import SequenceChanges
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Difference, Tolerance, difference, differs_wholly
 from explorer.analysis.evidence import Content, Evidence, content_of
-from explorer.analysis.provenance import maker
 from explorer.errors import NodeError
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import Node, describe
@@ -82,7 +81,7 @@ class Measuring:
         """The verdict rests on the outputs that are compared or, if there are none, on all values that are."""
         name, iterations = meeting.name, meeting.iterations
         self._evidence.observe(name, meeting.ours)
-        is_result = name in self._outputs or (not self._is_any_output_paired and maker(self._network, name))
+        is_result = name in self._outputs or (not self._is_any_output_paired and self._network.maker(name))
         if is_result and meeting.theirs is not ABSENT and self._contents.get(name) is not Content.NUMBERS:
             self._contents[name] = content_of(meeting.ours)
         if isinstance(self._other, SavedSide) and name in self._pairs:
@@ -93,7 +92,7 @@ class Measuring:
         if failure is None:
             return False
         partners = (self._pairs[name].other for name in self._network.node(failure.node).outputs if name in self._pairs)
-        return any(maker(other.network, name) and other.has_reached(name, failure.iterations) for name in partners)
+        return any(other.network.maker(name) and other.has_reached(name, failure.iterations) for name in partners)
 
     def _check_inputs(self, meetings: Sequence[ValuePair]) -> None:
         for each in meetings:
@@ -137,7 +136,7 @@ class Measuring:
 
     def _comparison(self, meeting: ValuePair, shadow: Any) -> ValueComparison:
         name, iterations, ours, theirs, *_ = meeting
-        node, pair = maker(self._network, name), self._pairs[name]
+        node, pair = self._network.maker(name), self._pairs[name]
         assert node is not None
         is_faint = (name, iterations) in self._without_atol
         tolerance = self._tolerance._replace(atol=0) if is_faint else self._tolerance

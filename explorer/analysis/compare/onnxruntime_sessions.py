@@ -13,7 +13,6 @@ import onnx
 from onnx import helper
 from onnx.external_data_helper import uses_external_data
 
-from explorer.analysis.provenance import maker
 from explorer.errors import InputError, ModelError, NodeError
 from explorer.formats.onnx import rewriting
 from explorer.formats.onnx.tensors import code_of, dtype_of
@@ -50,7 +49,7 @@ class Sessions:
     def run_whole(self, inputs: Mapping[str, Any], meanwhile: Callable[[], None]) -> dict[str, Any]:
         """Every top-level value that it can hand over. A NodeError says where it failed."""
         network, proto = self._network, onnx.ModelProto()
-        names = {network.values[name].file_name: name for name in network.graph.values if maker(network, name)}
+        names = {network.values[name].file_name: name for name in network.graph.values if network.maker(name)}
         proto.CopyFrom(self._proto)
         listed = {info.name for info in proto.graph.output}
         proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in listed)

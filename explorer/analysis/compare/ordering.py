@@ -6,18 +6,19 @@ other model might have to run to its end, and all that it made on the way would 
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping
 
 from explorer.analysis.compare.pairs import Pair
-from explorer.graph import Category, Gate, Network, Node
+from explorer.graph import Category, Network, Node
 
 
 def in_order_of(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Network:
     """`theirs` itself if it is in that order, or if more than its data flow sets its order."""
-    if theirs.defects or not all(map(_is_movable, theirs.nodes)):
+    ops = (op for node in theirs.graph.nodes for op in node.operations())
+    has_state = any(op.stateful and op.category is not Category.RANDOM for op in ops)
+    if theirs.defects or theirs.has_dead_values or has_state:
         return theirs
     turns: dict[Node, float] = dict.fromkeys(theirs.graph.nodes, math.inf)
     for name, pair in pairs.items():
@@ -32,15 +33,7 @@ def in_order_of(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Ne
     nodes = tuple(sorted(theirs.graph.nodes, key=turns.__getitem__))
     if nodes == theirs.graph.nodes:
         return theirs
-    ordered = copy.copy(theirs)
-    ordered.graph = dataclasses.replace(theirs.graph, nodes=nodes)
-    ordered.nodes = tuple(ordered.graph.walk())
-    return ordered
-
-
-def _is_movable(node: Node) -> bool:
-    has_state = node.op.stateful and node.op.category is not Category.RANDOM
-    return not has_state and node.gate in (None, Gate.INPUT)
+    return dataclasses.replace(theirs, graph=dataclasses.replace(theirs.graph, nodes=nodes))
 
 
 def _outermost(network: Network, name: str) -> Node | None:

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from explorer.debugger.positions import loops_around
 from explorer.graph import Network, Value
 
 
@@ -54,7 +53,7 @@ class Pairs(dict[str, Pair]):
 
 
 def loop_depth(network: Network, name: str) -> int:
-    return len(loops_around(network, network.values[name]))
+    return len(network.enclosing_loops(network.values[name]))
 
 
 def _file_names(value: Value) -> list[str]:

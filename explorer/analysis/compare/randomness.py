@@ -16,7 +16,6 @@ from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.differences import Tolerance, difference
 from explorer.evaluator import Memory
 from explorer.graph import Array, Category, Control, Network, Node
-from explorer.graph.tf_frames import copied_input
 from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math.random import Bernoulli, Dropout, Multinomial, RandomNormal, RandomUniform, TruncatedNormal
 
@@ -28,9 +27,7 @@ _SAME_SETTING = Tolerance(1e-6, 0)
 
 def random_nodes(node: Node) -> list[Node]:
     """Itself, or those in its bodies."""
-    if isinstance(node.op, Control):
-        return [found for body in node.bodies for inner in body.nodes for found in random_nodes(inner)]
-    return [node] if node.op.category is Category.RANDOM and node.op.stateful else []
+    return [each for each in node.walk() if each.op.category is Category.RANDOM and each.uses_state]
 
 
 def has_drawn(node: Node, memory: Memory) -> bool:
@@ -43,7 +40,7 @@ def random_source(network: Network, name: str) -> Node | None:
     while (node := network.producer(name)) is not None and not isinstance(node.op, Control):
         if random_nodes(node):
             return node
-        if not (source := node.inputs[0] if node.op.category is Category.CAST else copied_input(node)):
+        if not (source := node.inputs[0] if node.op.category is Category.CAST else node.copied_input):
             break
         name = source
     return None

@@ -18,9 +18,8 @@ from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.compare.weights import WeightComparison, compare_weights, quantised_on_one_side
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.evidence import Content, content_of
-from explorer.analysis.provenance import maker
 from explorer.graph import Network
-from explorer.graph.tf_frames import copied_input
+from explorer.graph.traversal import copy_chain
 from explorer.phrases import listed
 
 AGREE, DIVERGE, INCONCLUSIVE = "agree", "diverge", "inconclusive"
@@ -61,7 +60,7 @@ class ComparisonResult:
         pairs, outcome = self.pairs, self.outcome
         used = {pairs[name].other for name in (*outcome.tallies, *outcome.drawn)}
         if isinstance(self.other, SavedSide):
-            used |= {pair.other for name, pair in pairs.items() if not maker(self.network, name)}
+            used |= {pair.other for name, pair in pairs.items() if not self.network.maker(name)}
             return [name for name in self.other.values if name not in used]
         if isinstance(self.other, ModelSide):
             return [name for name in computed_names(self.other.network) if name not in pairs.taken]
@@ -82,7 +81,7 @@ class ComparisonResult:
     @functools.cached_property
     def unchecked_outputs(self) -> list[str]:
         outcome = self.outcome
-        made = (name for name in self.network.graph.outputs if maker(self.network, name))
+        made = (name for name in self.network.graph.outputs if self.network.maker(name))
         return [name for name in made if name not in outcome.tallies and name not in outcome.drawn]
 
     @functools.cached_property
@@ -111,7 +110,7 @@ class ComparisonResult:
             return f"the saved tensors were made with another value for the input '{unlike[0]}'"
         made = self.outcome.tallies.keys() | self.outcome.drawn.keys()
         for name, pair in self.pairs.items():
-            is_in_body = self.network.values[name].owner is not None and maker(self.network, name) is not None
+            is_in_body = self.network.values[name].owner is not None and self.network.maker(name) is not None
             if is_in_body and name not in made and content_of(saved.values[pair.other]) is not Content.EMPTY:
                 return f"'{pair.other}' is saved, but the model does not make it on these inputs"
         return ""
@@ -119,7 +118,7 @@ class ComparisonResult:
     def _doubt_about_outputs(self, theirs: Network) -> str:
         """One model may give more than the other. If each gives what the other does not, those two may differ."""
         ours, pairs = self.network, self.pairs
-        outputs, results = ({name: set(_copies(net, name)) for name in net.graph.outputs} for net in (ours, theirs))
+        outputs, results = ({name: set(copy_chain(net, name)) for name in net.graph.outputs} for net in (ours, theirs))
         missed = set(self.unmatched)
         partners = {
             name: {pairs[each].other for each in copies if each in pairs and each not in missed}
@@ -149,8 +148,8 @@ class ComparisonResult:
 
     def recipes(self, name: str) -> tuple[str, str]:
         """The kinds of node that make a value from paired ones; and those in the other model, if they are others."""
-        node, theirs = maker(self.network, name), self.other_network
-        other = theirs and maker(theirs, self.pairs[name].other)
+        node, theirs = self.network.maker(name), self.other_network
+        other = theirs and theirs.maker(self.pairs[name].other)
         assert node is not None
         here = recipe(self.network, node, self.pairs)
         there = recipe(theirs, other, self.pairs.taken) if theirs and other else here
@@ -199,14 +198,6 @@ class ComparisonResult:
                 "The outputs agree all the same. If the two sides use one name for different things, "
                 'as separate exports do with serial numbers, compare with match="content".'
             )
-
-
-def _copies(network: Network, name: str) -> Iterator[str]:
-    """An output, and the values that it is a mere copy of."""
-    yield name
-    node = network.producer(name)
-    if node is not None and node.name not in network.defects and (source := copied_input(node)):
-        yield from _copies(network, source)
 
 
 def _listed(names: Sequence[str], most: int = 3) -> str:

@@ -9,7 +9,6 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from explorer.analysis.compare.runs import Run
-from explorer.analysis.provenance import maker
 from explorer.debugger.positions import Iterations
 from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.instructions import ABSENT
@@ -63,7 +62,7 @@ class Follower:
     def fetch(self, names: Collection[str], iterations: Iterations) -> dict[str, Any]:
         run, found = self.run, {}
         for name in names:
-            if maker(run.network, name) is None:
+            if run.network.maker(name) is None:
                 found[name] = self._given(name)
                 continue
             while not run.is_over and not run.has_reached(name, iterations):

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from explorer.dims import Size
 from explorer.evaluator import Program
 from explorer.evaluator.program import Block
-from explorer.graph import Control, Gathered, Invariant, Loop, Network, Node, Provider
+from explorer.graph import Network, Node, Provider
+from explorer.graph.edges import EdgeKind, edges
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,10 +86,7 @@ def total(shares: Sequence[Share], runs: Size | None = None) -> Share:
 
 
 def with_bodies(own: Mapping[Node, Share]) -> dict[str, Share]:
-    def inside(node: Node) -> list[Share]:
-        return [own[inner] for body in node.bodies for inner in body.walk() if inner in own]
-
-    return {node.name: total([share, *inside(node)], share.runs) for node, share in own.items()}
+    return {node.name: total([own[each] for each in node.walk() if each in own], own[node].runs) for node in own}
 
 
 def by_scope(network: Network, own: Mapping[Node, Share]) -> dict[tuple[str, ...], Share]:
@@ -108,13 +106,10 @@ def nodes_of(program: Program) -> list[Node]:
     return sorted((node for block in blocks for node in block.nodes), key=lambda node: node.index)
 
 
-def written_by(node: Node) -> Iterator[str]:
-    """The outputs that it makes, rather than hands on from a body or through a gate."""
-    if isinstance(node.op, Loop):
-        ports = zip(node.outputs, node.op.outputs, strict=False)
-        yield from (name for name, port in ports if name and isinstance(port, Gathered))
-    elif not isinstance(node.op, Control) and node.gate is None:
-        yield from filter(None, node.outputs)
+def written_by(node: Node) -> list[str]:
+    """The outputs that a node makes, rather than hands on from a body or through a gate."""
+    made = node.outputs if node.computes else [edge.target for edge in edges(node) if edge.kind is EdgeKind.GATHER]
+    return list(filter(None, made))
 
 
 def peak_bytes(program: Program, size_of: Callable[[Node, str], int], runs: Callable[[Node], bool]) -> int:
@@ -132,7 +127,7 @@ def peak_bytes(program: Program, size_of: Callable[[Node, str], int], runs: Call
         highest = 0
         for place, node in enumerate(nodes):
             made = {name: size_of(node, name) for name in node.outputs if name}
-            inside = [peak(body, _borrowed(node, body)) for body in program.bodies.get(node, ())]
+            inside = [peak(body, _borrowed(node)) for body in program.bodies.get(node, ())]
             highest = max(highest, sum(live.values()) + max([sum(made.values()), *inside]))
             live = {name: size for name, size in (live | made).items() if size and last_use.get(name, 0) > place}
         return highest
@@ -140,8 +135,6 @@ def peak_bytes(program: Program, size_of: Callable[[Node, str], int], runs: Call
     return peak(program.main, ())
 
 
-def _borrowed(node: Node, body: Block) -> Sequence[str]:
-    """The inputs of the body that take no memory of their own."""
-    if not isinstance(node.op, Loop):
-        return body.graph.inputs
-    return [body.graph.inputs[port.inner] for port in node.op.inputs if isinstance(port, Invariant)]
+def _borrowed(node: Node) -> list[str]:
+    """The inputs of a node's bodies that take no memory of their own."""
+    return [edge.target for edge in edges(node) if edge.kind is EdgeKind.ARGUMENT]

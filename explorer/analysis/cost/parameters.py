@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from explorer.errors import ModelError
 from explorer.evaluator import Program
-from explorer.evaluator.program import has_effect
-from explorer.graph import Call, Category, Control, Gate, Network, Node, ValueType
+from explorer.graph import Call, Category, Control, Network, Node, ValueType
 from explorer.graph.dtypes import INT32, DType, is_float, is_integer
-from explorer.graph.ports import handed_in
+from explorer.graph.edges import edges, invariant_inputs
 from explorer.ops.array.creation import Constant, ShapeOf, SizeOf
 from explorer.ops.state.variables import Declared
 from explorer.solver.control_flow.zero_trips import ZeroTrips
@@ -66,21 +65,22 @@ class Parameters:
             self._claim(node, list(node.inputs))
 
     def _is_fixed(self, node: Node) -> bool:
-        operands = [name for name in node.inputs[: 1 if node.gate is Gate.SWITCH else None] if name]
+        operands = [edge.source for edge in edges(node)] or node.reads
         changes = node.op.category is Category.RANDOM or node.op.state_key
         return bool(operands) and not changes and all(name in self.stored for name in operands)
 
-    def _visit_bodies(self, node: Node) -> Iterator[str]:
-        """Gives the inputs that it only hands on."""
-        for block in self._program.bodies.get(node, ()):
-            handed = handed_in(self._network, node, block.graph)
-            self.stored |= {inner: self.stored[outer] for inner, outer in handed.items() if outer in self.stored}
+    def _visit_bodies(self, node: Node) -> Iterable[str]:
+        """Returns the inputs that the node only hands on."""
+        blocks = self._program.bodies.get(node, ())
+        handed = invariant_inputs(self._network, node) if blocks else {}
+        self.stored |= {inner: self.stored[outer] for inner, outer in handed.items() if outer in self.stored}
+        for block in blocks:
             for inner in block.nodes:
                 self._visit(inner)
-            if isinstance(node.op, Call):
-                pairs = zip(node.outputs, block.graph.outputs, strict=False)
-                self.stored |= {outer: self.stored[inner] for outer, inner in pairs if outer and inner in self.stored}
-            yield from handed.values()
+        if isinstance(node.op, Call):
+            results = (edge for edge in edges(node) if edge.passes_value and edge.source in self.stored)
+            self.stored |= {edge.target: self.stored[edge.source] for edge in results}
+        return handed.values()
 
     def _claim(self, node: Node, operands: list[str]) -> None:
         sizes = []
@@ -97,7 +97,7 @@ _counts: weakref.WeakKeyDictionary[Network, int] = weakref.WeakKeyDictionary()
 def parameter_count(network: Network) -> int:
     """As a cost has it; 0 if the model lacks an output."""
     if network not in _counts:
-        effects = frozenset(filter(has_effect, network.graph.nodes))
+        effects = frozenset(node for node in network.graph.nodes if node.has_effect)
         try:
             program = Program(network, network.graph.outputs, effects, zero_trip_types=ZeroTrips(network))
         except ModelError:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from explorer.dims import Dim, Size, bounds, product, substitute, symbols_of
 from explorer.dims.algebra import terms_of
-from explorer.graph import Branch, Case, GatedLoop, Graph, Loop, Node, While
+from explorer.graph import Branch, Case, Graph, Loop, Node, While
 from explorer.graph.dtypes import BOOL
 from explorer.solver.control_flow.liveness import ALWAYS, Liveness, Test
 from explorer.solver.control_flow.switch_merge import has_gates
@@ -98,14 +98,14 @@ class Repeats:
             tests = liveness.nodes[node.name] if liveness else ALWAYS
             levels = self.levels[node] = (*around, *self._gated(node, tests, liveness.again if liveness else None))
             for at, body in enumerate(node.bodies):
-                if liveness and isinstance(node.op, GatedLoop):
+                if liveness and node.name in liveness.frames:
                     self._visit(body, levels, liveness.frames[node.name])
                 else:
                     self._visit(body, (*levels, *self._of_body(node, at)), None)
 
     def _gated(self, node: Node, tests: frozenset[Test], again: Test | None) -> Iterator[Level]:
         """A frame's condition runs once more than the nodes that it lets through."""
-        if node.owner is not None and isinstance((frame := self._network.node(node.owner)).op, GatedLoop):
+        if node.owner is not None and (frame := self._network.node(node.owner)).is_frame:
             yield self._of_loop(frame, "body" if again in tests else "condition", is_regular=again is not None)
         for test in sorted(tests - {again}, key=str):
             truth = None if test.outcome is None else self._truth(test.name)

@@ -15,7 +15,7 @@ from explorer.solver.engine.solution import Solution
 
 def solve_forward(network: Network, stated: Mapping[str, Fact], constraints: Sequence[Constraint] = ()) -> Solution:
     """A forward-only solve. It skips the dead nodes of bodies, since a branch can run although one of those fails."""
-    live = needed_by(network.graph).nodes
+    live = needed_by(network)
     dead = frozenset(node for node in network.nodes if node.owner is not None and node not in live)
     return Solution(network, stated, constraints=constraints, forward_only=True, skipped=dead)
 

@@ -1,47 +1,40 @@
-"""Which nodes and values a graph's outputs need."""
+"""Liveness analysis: which nodes and values a model's outputs need."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from types import MappingProxyType
-from typing import NamedTuple
 
-from explorer.evaluator.program import has_effect
-from explorer.graph import Graph, Node
-
-
-class Needed(NamedTuple):
-    nodes: set[Node]
-    values: set[str]
+from explorer.graph import Graph, Network, Node
+from explorer.graph.traversal import reachable
 
 
 def needed_by(
-    graph: Graph,
+    network: Network,
     constants: Container[str] = (),
     taken: Mapping[str, int] = MappingProxyType({}),
     also: Iterable[str] = (),
-) -> Needed:
-    """What the outputs, the effects and the values in `also` need, in bodies too.
+) -> set[Node | str]:
+    """The nodes and value names that the outputs, the effects and the values in `also` need, in bodies too.
 
     `constants` need no node, and a branching node in `taken` needs only that body.
     """
-    needed = Needed(set(), {*graph.outputs, *also})
 
-    def visit(inner: Graph) -> None:
-        for node in reversed(inner.nodes):
-            wanted = [at for at, name in enumerate(node.outputs) if name in needed.values and name not in constants]
-            if not wanted and not has_effect(node):
-                continue
-            needed.nodes.add(node)
-            if node.name in taken:
-                body = node.bodies[taken[node.name]]
-                needed.values.update(body.outputs[at] for at in wanted)
-                visit(body)
-                continue
-            needed.values.update(filter(None, node.inputs))
-            for body in node.bodies:
-                needed.values.update(body.outputs)
-                visit(body)
+    def needs(item: Node | str) -> Iterator[Node | str]:
+        if isinstance(item, str):
+            if item and item not in constants and (node := network.producer(item)):
+                yield node
+                if node.name in taken:
+                    yield node.bodies[taken[node.name]].outputs[node.outputs.index(item)]
+        elif item.name in taken:
+            yield from _effects(item.bodies[taken[item.name]])
+        else:
+            yield from item.inputs
+            for body in item.bodies:
+                yield from (*body.outputs, *_effects(body))
 
-    visit(graph)
-    return needed
+    return set(reachable([*network.graph.outputs, *also, *_effects(network.graph)], needs))
+
+
+def _effects(graph: Graph) -> list[Node | str]:
+    return [node for node in graph.nodes if node.has_effect]

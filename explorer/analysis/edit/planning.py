@@ -12,10 +12,10 @@ from collections.abc import Callable, Collection, Sequence
 from explorer.analysis.edit.assumptions import Assumptions, StatedShape
 from explorer.analysis.edit.constants import Constants, Pool
 from explorer.analysis.edit.declared_types import WrittenTypes
-from explorer.analysis.edit.liveness import Needed, needed_by
-from explorer.evaluator.program import has_effect
+from explorer.analysis.edit.liveness import needed_by
 from explorer.graph import Container, Network, Node, ValueType
 from explorer.graph.rewriting import Guard, Rewrite, is_guard
+from explorer.graph.traversal import descendants
 from explorer.solver.engine.solution import Solution
 
 _MAX_TRIALS = 16  # each costs a solve; guards that have not been tried are kept
@@ -75,8 +75,8 @@ class _Plan:
     def follows_from(self, other: _Plan) -> bool:
         return not self._beyond(other)
 
-    def _needed(self) -> Needed:
-        return needed_by(self._network.graph, self.constants, self.taken, self._measured)
+    def _needed(self) -> set[Node | str]:
+        return needed_by(self._network, self.constants, self.taken, self._measured)
 
     def _beyond(self, other: _Plan) -> set[str]:
         """The needed values that are folded here, but not in the same way in `other`."""
@@ -84,20 +84,19 @@ class _Plan:
         for name, body in self.taken.items():
             if other.taken.get(name) != body:
                 names.update(result for result in self._network.node(name).outputs if result not in self.constants)
-        return names & self._needed().values
+        return names & self._needed()
 
     def _unfold(self, node: Node) -> None:
         self.taken.pop(node.name, None)
         for name in node.outputs:
             self.constants.pop(name, None)
 
-    def _unfold_from(self, sources: Collection[Node], staying: Collection[Node] = ()) -> None:
+    def _unfold_from(self, sources: Collection[Node], staying: Collection[Node | str] = ()) -> None:
         """Unfolds these nodes, and what depends on them other than through a node that is `staying`."""
-        reached: set[str] = set()
-        for node in self._network.nodes if sources else ():
-            if node in sources or (node not in staying and not reached.isdisjoint(node.reads)):
+        if sources:
+            results = [name for node in sources for name in node.outputs]
+            for node in (*sources, *descendants(self._network, results, lambda node: node not in staying)):
                 self._unfold(node)
-                reached.update(filter(None, node.outputs))
 
     def _keep_earlier_guards(self) -> None:
         """What an earlier fold has guarded stays behind that guard, unless it is now sure to pass."""
@@ -106,13 +105,13 @@ class _Plan:
 
     def _keep_failures(self, fallible: Collection[Node]) -> None:
         """A node that rejects some sizes stays even if only its shape is read, or the model would accept them."""
-        live = needed_by(self._network.graph).nodes.intersection(fallible)
+        live = set(fallible) & needed_by(self._network)
         while True:
-            needed = self._needed().nodes
+            needed = self._needed()
             lost = {node for node in live - needed if not self._is_in_untaken_body(node)}
             before = len(self.constants), len(self.taken)
             around = {outer for node in lost for outer in self._network.enclosing(node) if outer not in needed}
-            self._unfold_from(lost | around, {node for node in needed if node.name not in self.taken})
+            self._unfold_from(lost | around, needed.difference(map(self._network.node, self.taken)))
             if (len(self.constants), len(self.taken)) == before:
                 return
 
@@ -130,7 +129,7 @@ class _Plan:
             is_conditional = self.taken.get(node.name) != plain.taken.get(node.name) or any(
                 self.constants.get(name) is not plain.constants.get(name) for name in names
             )
-            if is_conditional and (has_effect(node) or not all(_is_ordinary(self._solution.fact(n)) for n in names)):
+            if is_conditional and (node.has_effect or not all(_is_ordinary(self._solution.fact(n)) for n in names)):
                 self._unfold(node)
 
 
@@ -141,9 +140,4 @@ def _is_ordinary(known: ValueType) -> bool:
 
 def _downstream(network: Network, start: str) -> set[str]:
     """The values that depend on a top-level value, and all those in the bodies of the nodes that do."""
-    reached = {start}
-    for node in network.graph.nodes:
-        if not reached.isdisjoint(node.reads):
-            inside = (inner for body in node.bodies for inner in body.walk())
-            reached.update(name for each in (node, *inside) for name in each.outputs if name)
-    return reached - {start}
+    return {name for node in descendants(network, [start]) for inner in node.walk() for name in inner.outputs if name}

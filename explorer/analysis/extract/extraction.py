@@ -10,8 +10,9 @@ from typing import Any
 from explorer.analysis.extract.cuts import Cut
 from explorer.dims import Dim, Size, identifier, symbol
 from explorer.errors import InputError
-from explorer.graph import Gate, GatedLoop, Graph, Network, Node, Origin, Signature, Value, ValueType
-from explorer.graph.tf_frames import unneeded_in_functions
+from explorer.graph import Graph, Network, Node, Origin, Signature, Value, ValueType
+from explorer.graph.pruning import with_functions_pruned
+from explorer.graph.tf_frames import without_frame
 from explorer.graph.types import UNKNOWN
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.op import Op
@@ -55,15 +56,14 @@ def build_part(
     kept = {node.name for node in graph.walk()}
     defects = {name: defect for name, defect in source.defects.items() if name in kept}
     name = source.name if source.name.startswith("part of ") else f"part of {source.name}"
-    part = Network(
-        graph, builder.values.values(), defects, name=name, format=source.format, about=source.about, source=None
-    )
-    part.files = source.files
-    if source.on_demand:
-        part.on_demand, part.pruned = True, unneeded_in_functions(part)
-    keys = {node.op.handle.key if isinstance(node.op, Declared) else node.op.state_key for node in part.nodes}
-    part.saved_state = lambda: {key: data for key, data in state().items() if key in keys}
-    return part
+    ops = (node.op for node in graph.walk())
+    keys = {op.handle.key if isinstance(op, Declared) else op.state_key for op in ops}
+
+    def saved_state() -> dict[str, Any]:
+        return {key: data for key, data in state().items() if key in keys}
+
+    part = replace(source, graph=graph, values=builder.values, defects=defects, name=name, saved_state=saved_state)
+    return with_functions_pruned(part)
 
 
 def _references(cut: Cut) -> dict[str, Op]:
@@ -85,7 +85,7 @@ class _Builder:
         self._cut, self._network, self._types, self._stand_ins = cut, cut.network, types, stand_ins
         self.values: dict[str, Value] = {}
         self._count = itertools.count()
-        self._entering = {name for node in cut.nodes if isinstance(node.op, GatedLoop) for name in node.after}
+        self._entering = {name for node in cut.nodes if node.is_frame for name in node.after}
         """The Enters whose frames are kept. Those of an opened frame are mere copies now."""
         self._node_names = {node.name for node in cut.network.nodes}
 
@@ -144,9 +144,9 @@ class _Builder:
                 self._define(name, owner, source, **({} if name == source else {"aliases": ()}))
         after = tuple(earlier.name for earlier in cut.nodes[node] if earlier in cut.nodes)
         changes: dict[str, Any] = {"index": index, "owner": owner, "outputs": tuple(outputs), "after": after}
-        if node.gate in (Gate.START, Gate.INVARIANT) and node.name not in self._entering:
-            changes["gate"] = None
-        if not isinstance(node.op, GatedLoop):
+        if node.name not in self._entering:
+            node = without_frame(node)
+        if not node.is_frame:
             return replace(node, bodies=tuple(self._whole(body, node.name) for body in node.bodies), **changes)
         (body,) = node.bodies
         nodes = tuple(self._chosen(inner, node.name) for inner in body.nodes if inner in cut.nodes)

@@ -6,12 +6,11 @@ import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from explorer.analysis.extract.cuts import Cut, uses_state
+from explorer.analysis.extract.cuts import Cut
 from explorer.debugger.positions import resolve_iterations
 from explorer.debugger.recording import Recording
 from explorer.evaluator import Machine, Memory
-from explorer.graph import Category, Container, Context, Handle, Loop, Network, Node, type_of
-from explorer.graph.tf_frames import copied_input
+from explorer.graph import Category, Container, Context, Handle, Network, Node, type_of
 from explorer.ops.base.op import Op
 from explorer.ops.containers.stacks import RESOURCE_COUNT, NewStack, Pop, Push
 from explorer.ops.containers.tensor_arrays import NewArray, Scatter, Split, Write
@@ -45,12 +44,12 @@ def self_contained_cut(
 ) -> Cut:
     """Ends where the nodes before could not bring the memory to what it is in the run."""
     cut = Cut(network, outputs, start, region=region, stops=stops)
-    users = [node for node in cut.nodes if uses_state(node) and not isinstance(node.op, Declared)]
-    loops = [loop for node in users for loop in network.enclosing(node) if isinstance(loop.op, Loop)]
+    users = [node for node in cut.nodes if node.uses_state and not isinstance(node.op, Declared)]
+    loops = [loop for node in users for loop in network.enclosing_loops(node)]
     if region is None and (opened := [loop for loop in loops if loop in cut.opened]):
         # The earlier iterations came between what is outside the loop and what is inside.
         innermost = max(opened, key=lambda loop: loop.index)
-        return self_contained_cut(network, outputs, start, {n for b in innermost.bodies for n in b.walk()}, stops)
+        return self_contained_cut(network, outputs, start, set(innermost.walk()) - {innermost}, stops)
     if torn := torn_resources(cut):
         return self_contained_cut(network, outputs, start, region, [*stops, *torn])
     return cut
@@ -61,8 +60,7 @@ def torn_resources(cut: Cut) -> list[str]:
     network = cut.network
 
     def is_whole(user: Node) -> bool:
-        loops = (outer for outer in network.enclosing(user) if isinstance(outer.op, Loop))
-        return user in cut.nodes and cut.opened.keys().isdisjoint(loops)
+        return user in cut.nodes and cut.opened.keys().isdisjoint(network.enclosing_loops(user))
 
     return [
         node.outputs[0]
@@ -80,7 +78,7 @@ def torn_resources(cut: Cut) -> list[str]:
 
 def _users(network: Network, handle: str) -> Iterator[Node]:
     for node in network.consumers[handle]:
-        if copied_input(node) == handle and node.name not in network.defects:
+        if node.copied_input == handle and node.name not in network.defects:
             for copy in node.outputs:
                 yield from _users(network, copy)
         else:
@@ -112,7 +110,7 @@ class Surroundings:
     def _memory_before(self, nodes: Iterable[Node]) -> Memory:
         """As the first of those that use it finds it."""
         order, recording = self._machine.program.order, self._recording
-        first = min(filter(uses_state, nodes), key=lambda node: node.index, default=None)
+        first = min((node for node in nodes if node.uses_state), key=lambda node: node.index, default=None)
         if first is None:
             return self._machine.memory.copy()
         *around, (rank, _) = order.key(first, resolve_iterations(self._machine, first, None))

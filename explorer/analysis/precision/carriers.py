@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 
-from explorer.graph import Branch, Call, GatedLoop, Loop, Network, Node
-from explorer.graph.ports import handed_in
+from explorer.graph import Call, Network, Node
+from explorer.graph.edges import EdgeKind, edges
+from explorer.graph.traversal import reachable
 
 
 class Carriers(dict[str, list[Node]]):
@@ -14,32 +14,15 @@ class Carriers(dict[str, list[Node]]):
 
     def __init__(self, network: Network) -> None:
         super().__init__()
-        self._sources: dict[str, list[tuple[str, Node]]] = defaultdict(list)
+        self._network = network
+        self._sources: dict[str, list[str]] = defaultdict(list)
         for node in network.nodes:
-            if node.bodies and not isinstance(node.op, GatedLoop) and node.name not in network.defects:
-                for name, source in _ports(network, node):
-                    self._sources[name].append((source, node))
+            for edge in edges(node) if node.bodies and node.name not in network.defects else ():
+                if edge.passes_value and edge.kind is not EdgeKind.BYPASS:
+                    self._sources[edge.target].append(edge.source)
 
     def __missing__(self, name: str) -> list[Node]:
-        found: dict[Node, None] = {}
-        names = [name]
-        for each in names:
-            for source, node in self._sources.get(each, ()):
-                found[node] = None
-                names += [source] * (source not in names)
-        self[name] = [node for node in found if not isinstance(node.op, Call)]
+        names = reachable([name], self._sources.__getitem__)
+        nodes = dict.fromkeys(self._network.maker(each) for each in names if self._sources[each])
+        self[name] = [node for node in nodes if node and not isinstance(node.op, Call)]
         return self[name]
-
-
-def _ports(network: Network, node: Node) -> Iterator[tuple[str, str]]:
-    """Each value that the node gives out or hands to a body, with one that it is taken from."""
-    if isinstance(op := node.op, Loop):
-        results = node.bodies[-1].outputs
-        yield from ((name, results[port.result]) for name, port in zip(node.outputs, op.outputs, strict=False))
-        for body in node.bodies:
-            yield from ((body.inputs[port.inner], results[port.result]) for port in op.carried)
-            yield from ((body.inputs[p.inner], node.inputs[p.outer]) for p in op.inputs if p.outer is not None)
-    elif isinstance(op, Branch | Call):
-        for body in node.bodies:
-            yield from zip(node.outputs, body.outputs, strict=False)
-            yield from handed_in(network, node, body).items()

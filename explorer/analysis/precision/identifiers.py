@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from explorer.analysis.differences import holds_whole_numbers
-from explorer.analysis.provenance import upstream
 from explorer.graph import Category, Control, Network, Node
+from explorer.graph.traversal import ancestors
 
 _ROUNDING_OPS = ("Floor", "Ceil", "Ceiling", "Round", "Rint")
 
@@ -18,7 +18,7 @@ def holds_identifiers(network: Network, name: str, data: Any) -> bool:
     """
     if not holds_whole_numbers(data):
         return False
-    sources = upstream(network, [name], through=lambda node: _copies(node) or _is_elementwise(node))
+    sources = ancestors(network, [name], through=lambda node: _copies(node) or _is_elementwise(node))
     nodes = list(filter(None, map(network.producer, sources)))
     return all(map(_copies, nodes)) or any(map(_makes_whole_numbers, nodes))
 

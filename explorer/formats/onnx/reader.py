@@ -53,9 +53,8 @@ def read_model(
         "producer": f"{text(model.producer_name)} {text(model.producer_version)}".strip(),
     }
     files |= file.model_paths if file else frozenset()
-    network = build(draft, name=text(name), format="ONNX", about=about, source=OnnxSource(model, domains, files))
-    network.files = files
-    return network
+    source = OnnxSource(model, domains, files)
+    return build(draft, name=text(name), format="ONNX", about=about, source=source, files=files)
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,13 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.external_data_helper import uses_external_data
 
-from explorer.evaluator.program import has_effect
 from explorer.formats.onnx.annotations import copy_annotations
 from explorer.formats.onnx.guards import GuardWriter
 from explorer.formats.onnx.reader import OnnxSource, read_model
 from explorer.formats.onnx.shared_weights import SharedWeights
 from explorer.formats.onnx.tensors import code_of
-from explorer.graph import Call, Category, Container, Control, Graph, Network, Node, ValueType, Weight
-from explorer.graph.rewriting import Rewrite
+from explorer.graph import Call, Category, Container, Graph, Network, Node, ValueType, Weight
+from explorer.graph.rewriting import Rewrite, inherit_metadata
 
 _IR_WITH_PLAIN_WEIGHTS = 4  # before it, every weight had to be an input too
 _Store = Callable[[str, Weight], onnx.TensorProto]
@@ -26,7 +25,8 @@ def rewrite(network: Network, changes: Rewrite, *, share_weights: bool = False) 
     source: OnnxSource = network.source
     shared = SharedWeights() if share_weights else None
     model = model_proto(network, changes, shared.tensor if shared else _embedded)
-    return read_model(model, network.name, None, source.domains, network.files | source.files, shared)
+    rewritten = read_model(model, network.name, None, source.domains, network.files | source.files, shared)
+    return inherit_metadata(rewritten, network)
 
 
 def _embedded(name: str, weight: Weight) -> onnx.TensorProto:
@@ -124,7 +124,7 @@ class _Writer:
         changes, nodes, defined = self._changes, [], list(graph.values)
         for node in reversed(graph.nodes):
             wanted = [name for name in node.outputs if name in needed and name not in changes.constants]
-            is_kept = not changes.prune or bool(wanted) or has_effect(node)
+            is_kept = not changes.prune or bool(wanted) or node.has_effect
             if is_kept and node.name not in changes.taken:
                 nodes.append(self._node(node, needed))
                 continue
@@ -176,9 +176,7 @@ class _Writer:
 
 
 def _draws_at_random(node: Node) -> bool:
-    if isinstance(node.op, Control):
-        return any(_draws_at_random(inner) for body in node.bodies for inner in body.nodes)
-    return node.op.stateful and node.op.category is Category.RANDOM
+    return any(op.stateful and op.category is Category.RANDOM for op in node.operations())
 
 
 def type_proto(known: ValueType, original: onnx.TypeProto | None) -> onnx.TypeProto | None:

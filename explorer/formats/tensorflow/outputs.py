@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from explorer.graph import Gate, Network, Node, While
-from explorer.graph.tf_frames import Wiring, frame_of
+from explorer.graph.tf_frames import FrameGates, frame_of
 from explorer.ops.base.unsupported import Refused
 from explorer.ops.state.variables import ByReference
 from explorer.solver.control_flow.liveness import Liveness
@@ -40,7 +40,7 @@ def likely_outputs(network: Network) -> tuple[str, ...]:
 def _results_of_its_loop(network: Network, node: Node) -> list[Node]:
     """If it is one of the nodes that TensorFlow puts after a loop for each loop variable, all of those."""
     if node.gate is Gate.EXIT:
-        return Wiring(network, frame_of(network, node)).exits
+        return FrameGates(network, frame_of(network, node)).exits
     loop = network.producer(node.inputs[0]) if node.op_type == "Identity" and node.inputs else None
     if loop is None or not isinstance(loop.op, While) or not node.name.startswith(f"{loop.name}/"):
         return []
@@ -52,7 +52,7 @@ def _unrunnable(network: Network) -> set[str]:
     found: set[str] = set()
     for node in network.graph.nodes:
         earlier = [*node.after, *(network.values[name].producer for name in node.inputs)]
-        inside = [node, *(inner for body in node.bodies for inner in body.walk())]
+        inside = node.walk()
         if not found.isdisjoint(earlier) or any(isinstance(n.op, Refused) or n.op_type == "RestoreV2" for n in inside):
             found.add(node.name)
     return found

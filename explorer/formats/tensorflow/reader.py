@@ -25,7 +25,7 @@ from explorer.formats.tensorflow.tensors import shape_of, type_of
 from explorer.graph import Gate, Network, Provider, Shape, ValueType, Weight
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.graph.dtypes import STRING
-from explorer.graph.tf_frames import demanded, unneeded_in_functions
+from explorer.graph.pruning import demanded, with_functions_pruned
 from explorer.ops.array.creation import Constant
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.unsupported import Refused
@@ -55,13 +55,15 @@ def read_meta_graph(meta: Any, name: str, checkpoint: Checkpoint | None, signatu
     about = {"producer": version and f"TensorFlow {version}", "signature": key or ""}
     draft = main.draft()
     check_all_nesting(draft)  # frames in functions in frames add up
-    network = build(draft, name=name, format="TensorFlow", about={k: v for k, v in about.items() if v})
-    network.on_demand, network.pruned = True, unneeded_in_functions(network)
+    about = {label: fact for label, fact in about.items() if fact}
+    network = with_functions_pruned(build(draft, name=name, format="TensorFlow", about=about, on_demand=True))
     if key is None:
-        network.graph = dataclasses.replace(network.graph, outputs=likely_outputs(network))
-    if checkpoint is not None or _initialisers(meta):
-        network.saved_state = functools.cache(lambda: _saved_state(network, meta, checkpoint))
-    return network
+        network = dataclasses.replace(
+            network, graph=dataclasses.replace(network.graph, outputs=likely_outputs(network))
+        )
+    if checkpoint is None and not _initialisers(meta):
+        return network
+    return dataclasses.replace(network, saved_state=functools.cache(lambda: _saved_state(network, meta, checkpoint)))
 
 
 def _choose_signature(keys: list[str], wanted: str | None) -> str | None:
@@ -193,8 +195,7 @@ def _saved_state(network: Network, meta: Any, checkpoint: Checkpoint | None) -> 
     for name in _initialisers(meta):
         # One that fills lookup tables cannot run, and the nodes that need those tables will say so.
         needed = demanded(network, (), [network.node(name.partition(":")[0])])
-        inside = (*needed, *(inner for node in needed for body in node.bodies for inner in body.walk()))
-        if all(node.op.kernel_provider is not Provider.NONE for node in inside):
+        if all(op.kernel_provider is not Provider.NONE for node in needed for op in node.operations()):
             _run(network, name, memory)
     for tensor in memory.state.values():
         tensor.flags.writeable = False

@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from explorer.graph import Array, Control, Loop, Node
+from explorer.graph import Array, Control, Node
 from explorer.graph.dtypes import BOOL, FLOAT32, STRING, integer_range, is_integer
+from explorer.graph.edges import edges
+from explorer.graph.traversal import reachable
 from explorer.inputs.sampling.sizes import number_for
 from explorer.solver import Fact
 from explorer.solver.facts import is_symbolic
@@ -60,25 +62,18 @@ def _sequence_length(inference: Inference, sizes: Mapping[str, int]) -> int:
 
 def _table_size(inference: Inference, name: str, sizes: Mapping[str, int]) -> int | None:
     """The smallest axis that the input, or a copy of it, is used to index."""
-    found, pending, seen = [], [name], set[str]()
-    while pending and len(seen) < _MAX_HOPS:
-        name = pending.pop()
-        if name in seen:
-            continue
-        seen.add(name)
-        for node in inference.network.consumers[name]:
-            pending += _copies(node, name)
+    found, consumers = [], inference.network.consumers
+    copies = reachable([name], lambda each: (copy for node in consumers[each] for copy in _copies(node, each)))
+    for copy in copies[:_MAX_HOPS]:
+        for node in consumers[copy]:
             table = inference.fact(node.inputs[0]).shape
-            if table and node.op.lost_axis == "indexed" and name in node.inputs[1:2]:
+            if table and node.op.lost_axis == "indexed" and copy in node.inputs[1:2]:
                 found.append(number_for(table[getattr(node.op, "axis", 0) % len(table)], sizes))
     return min(found, default=None) or None
 
 
 def _copies(node: Node, name: str) -> list[str]:
-    if isinstance(node.op, Loop):
-        ports = [port for port in node.op.inputs if port.outer is not None and node.inputs[port.outer] == name]
-        return [node.bodies[-1].inputs[port.inner] for port in ports]
     if isinstance(node.op, Control):
-        return []
+        return [edge.target for edge in edges(node) if edge.source == name and edge.passes_value]
     moved = any(node.inputs[at] == name for at in node.op.moved(len(node.inputs)))
     return [output for output in node.outputs if output] if moved or node.op.category == "cast" else []

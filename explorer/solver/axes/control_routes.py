@@ -5,33 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from explorer.dims import bounds
-from explorer.graph import Branch, Call, Container, Gate, GatedLoop, Gathered, Loop, Node, Sliced, While
-from explorer.graph.tf_frames import back_edges, first_input
+from explorer.graph import Container, Gate, Gathered, Loop, Node, Sliced
+from explorer.graph.edges import Edge, EdgeKind, edges
+from explorer.graph.tf_frames import first_input
 from explorer.solver.axes import routes
 from explorer.solver.axes.routes import Route, Way, same, shuffled, then
 from explorer.solver.engine.solution import Solution
 
 
 def control_routes(solution: Solution, node: Node) -> Iterator[Route]:
-    op = node.op
     if node.name in solution.network.defects:
         return
-    if isinstance(op, Call | Branch):
-        for at, body in enumerate(node.bodies):
-            if isinstance(op, Branch):
-                given = [(node.inputs[port.outer], body.inputs[port.inner]) for port in op.inputs[at]]
-            else:
-                given = list(zip(filter(None, node.inputs), body.inputs, strict=False))
-            yield from (Route(node, *pair, same) for pair in (*given, *zip(body.outputs, node.outputs, strict=False)))
-    elif isinstance(op, Loop) and not isinstance(op, GatedLoop):
-        yield from _into_loop(solution, node, op)
-        yield from _out_of_loop(solution, node, op)
-    elif node.gate is Gate.MERGE:
-        yield from (Route(node, name, node.outputs[0], shuffled) for name in node.inputs)
-    elif node.gate in (Gate.NEXT, Gate.EXIT):
-        yield Route(node, node.inputs[0], node.outputs[0], same)
-    elif node.gate is Gate.SWITCH:
+    if node.gate is Gate.SWITCH:
         yield from _through_switch(solution, node)
+        return
+    for edge in edges(node):
+        if not edge.passes_value:
+            continue
+        if isinstance(node.op, Loop):
+            yield from _through_loop(solution, node, node.op, edge)
+        else:
+            yield Route(node, edge.source, edge.target, shuffled if node.gate is Gate.MERGE else same)
 
 
 def counter_of(solution: Solution, loop: Node) -> frozenset[str]:
@@ -47,51 +41,44 @@ def _rank(solution: Solution, name: str) -> int:
     return len(solution.fact(name).shape or ())
 
 
-def _into_loop(solution: Solution, node: Node, loop: Loop) -> Iterator[Route]:
-    _, most = _trips(solution, node.name)
-    for port in loop.inputs:
-        if port.outer is None:
-            continue
-        outer = node.inputs[port.outer]
-        way: Way = same
-        if isinstance(port, Sliced) and port.axis is None:
-            way = routes.take(None) if solution.fact(outer).container is Container.SEQUENCE else same
-        elif isinstance(port, Sliced) and port.span is None:
-            if (rank := _rank(solution, outer) - loop.batched) < 1 and (port.axis or 0) < 0:
-                continue
-            way = _without((port.axis or 0) % rank if rank > 0 else port.axis or 0)
-        for body in node.bodies:
-            yield Route(node, outer, body.inputs[port.inner], then(_without(0), way) if loop.batched else way)
-    for port in loop.carried:
-        result = node.bodies[-1].outputs[port.result]
-        # A While's test comes after its last trip too.
-        for body in node.bodies if most > 1 else node.bodies[:1] if isinstance(loop, While) else ():
-            yield Route(node, result, body.inputs[port.inner], shuffled)
+def _through_loop(solution: Solution, node: Node, loop: Loop, edge: Edge) -> Iterator[Route]:
+    fewest, most = _trips(solution, node.name)
+    if edge.kind is EdgeKind.BYPASS:
+        yield Route(node, edge.source, edge.target, same, trips=(fewest, most))
+    elif edge.kind is EdgeKind.BACK:
+        if most > 1 or edge.body is not node.bodies[-1]:  # a While tests its condition after its last iteration too
+            yield Route(node, edge.source, edge.target, shuffled)
+    elif edge.kind in (EdgeKind.RESULT, EdgeKind.GATHER):
+        if most > 0 and (way := _way_out(solution, loop, edge)):
+            index = counter_of(solution, node) if edge.kind is EdgeKind.GATHER else frozenset()
+            yield Route(node, edge.source, edge.target, then(way, routes.stack(0)) if loop.batched else way, index)
+    elif way := _way_in(solution, loop, edge):
+        yield Route(node, edge.source, edge.target, then(_without(0), way) if loop.batched else way)
+
+
+def _way_in(solution: Solution, loop: Loop, edge: Edge) -> Way | None:
+    if not isinstance(port := edge.port, Sliced):
+        return same
+    if port.axis is None:
+        return routes.take(None) if solution.fact(edge.source).container is Container.SEQUENCE else same
+    if port.span is not None:
+        return same
+    if (rank := _rank(solution, edge.source) - loop.batched) > 0:
+        return _without(port.axis % rank)
+    return _without(port.axis) if port.axis >= 0 else None
 
 
 def _without(axis: int) -> Way:
     return then(routes.unstack(axis), routes.take(None))
 
 
-def _out_of_loop(solution: Solution, node: Node, loop: Loop) -> Iterator[Route]:
-    fewest, most = _trips(solution, node.name)
-    for port, output in zip(loop.outputs, node.outputs, strict=False):
-        if not output:
-            continue
-        way: Way = same
-        if isinstance(port, Gathered) and port.axis is None:
-            way = routes.put(None)
-        elif isinstance(port, Gathered):
-            if (rank := _rank(solution, output) - loop.batched) < 1:
-                continue
-            way = (routes.join if port.joined else routes.stack)((port.axis or 0) % rank)
-        if most > 0:
-            result = node.bodies[-1].outputs[port.result]
-            index = counter_of(solution, node) if isinstance(port, Gathered) else frozenset()
-            yield Route(node, result, output, then(way, routes.stack(0)) if loop.batched else way, index)
-        for carried in loop.carried if not isinstance(port, Gathered) else ():
-            if carried.result == port.result and carried.outer is not None:
-                yield Route(node, node.inputs[carried.outer], output, same, trips=(fewest, most))
+def _way_out(solution: Solution, loop: Loop, edge: Edge) -> Way | None:
+    if not isinstance(port := edge.port, Gathered):
+        return same
+    if port.axis is None:
+        return routes.put(None)
+    rank = _rank(solution, edge.target) - loop.batched
+    return (routes.join if port.joined else routes.stack)(port.axis % rank) if rank > 0 else None
 
 
 def _through_switch(solution: Solution, switch: Node) -> Iterator[Route]:
@@ -100,8 +87,8 @@ def _through_switch(solution: Solution, switch: Node) -> Iterator[Route]:
     merge, (leaving, staying) = network.producer(data), switch.outputs
     is_way_out = any(node.gate is Gate.EXIT for node in network.consumers[leaving])
     yield Route(switch, data, staying, same)
-    if merge is None or merge.owner is None or not is_way_out or not back_edges(network, merge):
+    if merge is None or merge.owner is None or not is_way_out or not merge.back_edges:
         yield Route(switch, data, leaving, same)
         return
-    yield from (Route(switch, name, leaving, same) for name in back_edges(network, merge))
-    yield Route(switch, first_input(network, merge), leaving, same, trips=_trips(solution, merge.owner))
+    yield from (Route(switch, name, leaving, same) for name in merge.back_edges)
+    yield Route(switch, first_input(merge), leaving, same, trips=_trips(solution, merge.owner))

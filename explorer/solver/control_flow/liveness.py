@@ -7,7 +7,8 @@ from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from explorer.graph import Gate, GatedLoop, Graph, Network, Node
-from explorer.graph.tf_frames import Wiring, back_edges, copied_input, frame_of
+from explorer.graph.tf_frames import FrameGates, frame_of
+from explorer.graph.traversal import copy_chain
 
 
 class Test(NamedTuple):
@@ -71,7 +72,7 @@ class Liveness:
             return self._frame(node)
         if node.gate is Gate.EXIT:
             return self._exit(node)
-        if back_edges(self._network, node):
+        if node.back_edges:
             return ALWAYS if self._steady else _own(node)
         if node.gate is Gate.MERGE:
             return _either(node, [self.values.get(name, ALWAYS) for name in node.inputs])
@@ -83,15 +84,10 @@ class Liveness:
 
     def _original(self, name: str) -> str:
         """The value of this graph that `name` is a copy of, so that Switches on its copies make the same test."""
-        while (node := self._network.producer(name)) and node.name not in self._network.defects:
-            source = None if node.gate in (Gate.START, Gate.INVARIANT) else copied_input(node)
-            if source is None:
-                break
-            name = source
-        return name
+        return copy_chain(self._network, name, lambda node: node.gate not in (Gate.START, Gate.INVARIANT))[-1]
 
     def _frame(self, node: Node) -> Guard:
-        wiring = Wiring(self._network, node)
+        wiring = FrameGates(self._network, node)
         outside = {enter: self.nodes.get(enter.name, _own(enter)) for enter in wiring.enters}
         guard = frozenset.intersection(*(outside[start] for start in wiring.starts))
         entered = {

@@ -13,7 +13,8 @@ import numpy as np
 from explorer.dims import Dim, Equal, Size
 from explorer.graph import Control, Gate, GatedLoop, Graph, Network, Node
 from explorer.graph.dtypes import INT32
-from explorer.graph.tf_frames import Wiring, back_edges, copied_input, demanded, first_input
+from explorer.graph.pruning import demanded
+from explorer.graph.tf_frames import FrameGates, first_input
 from explorer.solver.control_flow.branches import joined, truth_of
 from explorer.solver.control_flow.induction import Returning
 from explorer.solver.control_flow.liveness import ALWAYS, Guard, Liveness, Test, is_impossible
@@ -157,7 +158,7 @@ class _GatedSolver:
 
     def _merge(self, node: Node, output: Variable, index: Variable) -> None:
         scope, step, taken = output.scope, Step(How.COPIED, node), None
-        if self._loop is not None and back_edges(self._network, node):
+        if self._loop is not None and node.back_edges:
             self._loop.enter(output.name, output)
         else:
             names = [name for name in node.inputs if not self.variable(name).scope.dead] or list(node.inputs)
@@ -180,8 +181,8 @@ class _GatedSolver:
         return self._truth(min(apart)) if is_choice else None, mark
 
     def _frame(self, scope: Scope, node: Node) -> None:
-        network, wiring, liveness = self._network, Wiring(self._network, node), self._liveness.frames[node.name]
-        starts = {merge.outputs[0]: self.variable(first_input(network, merge)) for merge in wiring.merges}
+        wiring, liveness = FrameGates(self._network, node), self._liveness.frames[node.name]
+        starts = {merge.outputs[0]: self.variable(first_input(merge)) for merge in wiring.merges}
         loop = WhileInduction(scope, node, starts)
 
         def attempt(inner: Scope) -> Returning:
@@ -192,7 +193,7 @@ class _GatedSolver:
                 body._homes[name] = body._scope(liveness.values[name])
                 body._homes[name].adopt(self.variable(name))
             body.solve(wiring.body)
-            return {each.outputs[0]: list(map(body.variable, back_edges(network, each))) for each in wiring.merges}
+            return {each.outputs[0]: list(map(body.variable, each.back_edges)) for each in wiring.merges}
 
         loop.solve(attempt)
         _, body = self._frames[node.name]
@@ -205,5 +206,5 @@ class _GatedSolver:
             loop, body = self._frames[frame]
             (name,), switch = node.inputs, self._network.producer(node.inputs[0])
             if switch is not None and switch.gate is Gate.SWITCH:
-                name = copied_input(switch) or name  # the plainer form: as it is before the test is taken as known
+                name = switch.copied_input or name  # the plainer form: as it is before the test is taken as known
             loop.leave(output, body.variable(name), at_the_end=body._liveness.ends_with(node))

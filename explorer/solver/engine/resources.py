@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from explorer.dims import Size, symbols_of
 from explorer.graph import Control, Network, Node, Operation
-from explorer.graph.tf_frames import copied_input
 from explorer.solver.engine.scope import Scope
 from explorer.solver.facts import Fact
 
@@ -22,7 +21,7 @@ class Access(NamedTuple):
 def first_handle(network: Network, reader: Node) -> str:
     """The value of which the reader's first input is a copy."""
     handle = reader.inputs[0]
-    while (maker := network.producer(handle)) and maker.name not in network.defects and copied_input(maker):
+    while (maker := network.producer(handle)) and maker.name not in network.defects and maker.copied_input:
         handle = maker.inputs[0]
     return handle
 
@@ -37,7 +36,7 @@ def accesses(scope: Scope, reader: Node) -> list[Access]:
     users, copies = [maker], [handle]
     for copy in copies:
         for node in network.consumers[copy]:
-            if copied_input(node) == copy and node.name not in network.defects:
+            if node.copied_input == copy and node.name not in network.defects:
                 copies += node.outputs
             else:
                 users.append(node)

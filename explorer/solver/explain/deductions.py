@@ -120,7 +120,7 @@ class _Replay:
         if isinstance(entry.event, journal.Visited):
             self._have_rested.add(entry.node)
         elif isinstance(entry.event, journal.Guessing) and entry.node:
-            inside = {node for body in entry.node.bodies for node in body.walk()}
+            inside = set(entry.node.walk()) - {entry.node}
             self._have_spoken -= inside
             self._have_rested -= inside
 

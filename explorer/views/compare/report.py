@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator, Sequence
 from explorer.analysis.compare.outcome import ValueComparison
 from explorer.analysis.compare.result import ComparisonResult
 from explorer.analysis.compare.weights import WeightComparison
-from explorer.analysis.provenance import maker, upstream
 from explorer.graph import Network, Origin
+from explorer.graph.traversal import ancestors
 from explorer.phrases import count
 from explorer.views.compare.phrases import COLUMNS, cells, cosine, error, headline
 from explorer.views.report import Report, Row, Section
@@ -66,8 +66,8 @@ def _blame(account: ComparisonResult, first: ValueComparison) -> Iterator[str]:
     if first._is_own:
         unchecked = set(account.unmatched) - account.constants
         read = [name for name in network.node(first.node).reads if name in unchecked]
-        before = upstream(network, read, network.values.keys() - unchecked)
-        if suspects := list(dict.fromkeys(maker(network, name) for name in account.unmatched if name in before)):
+        before = ancestors(network, read, network.values.keys() - unchecked)
+        if suspects := list(dict.fromkeys(network.maker(name) for name in account.unmatched if name in before)):
             assert suspects[0] is not None
             yield (
                 f"The error arises in this node or in the {count(len(suspects), 'node')} before it with no match, "
@@ -134,7 +134,7 @@ def _unmatched(
     side: str, names: Sequence[str], network: Network | None, constants: Collection[str], limit: int | None
 ) -> Section:
     """Constants come last, since converters fold and merge most of them."""
-    ops = {name: node.op_type for name in names if network and (node := maker(network, name))}
+    ops = {name: node.op_type for name in names if network and (node := network.maker(name))}
     kinds = Counter("constant" if name in constants else op for name, op in ops.items()).most_common()
     shown = [f"{number:,} {kind}" for kind, number in kinds[:_MOST_KINDS]] + ["…"] * (len(kinds) > _MOST_KINDS)
     heading = f"No match for {count(len(names), 'value')} of {side}" + (f" ({', '.join(shown)})" if shown else "")

@@ -5,10 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from explorer.debugger.slices import Slice
-from explorer.graph import Branch, Carried, Gathered, Invariant, Last, Loop, Node, Sliced
+from explorer.graph import Branch, Gathered, Loop, Node, Sliced, Span
+from explorer.graph.edges import Edge, EdgeKind, edges
 from explorer.views.markup import Content, Markup, tag
 
 _MAX_TICKS = 64
+_LOOP_EDGES = {
+    EdgeKind.TRIP_COUNT: "trip count",
+    EdgeKind.START: "decides whether it starts",
+    EdgeKind.COUNTER: "counts the iterations",
+    EdgeKind.ARGUMENT: "every iteration",
+    EdgeKind.INITIAL: "first iteration",
+    EdgeKind.BACK: "back edge",
+    EdgeKind.CONTINUE: "decides on the next iteration",
+    EdgeKind.RESULT: "last iteration",
+}
 
 Link = Callable[[str], Content]
 """From a value's name to what stands for it."""
@@ -26,53 +37,41 @@ def has_slices(node: Node) -> bool:
 def port_rows(node: Node, link: Link, slices: Sequence[Slice] = ()) -> list[Markup]:
     marks = {(each.inner, each.outer) if each.is_written else (each.outer, each.inner): each for each in slices}
     rows = []
-    for source, target, how in _ties(node):
+    for edge in edges(node):
+        if not (how := _describe(node, edge)):
+            continue
+        source, target = (edge.source, edge.target) if edge.passes_value else ("", edge.source or edge.target)
         ends = tag("span", [link(source), " → "] if source else None, link(target) if target else None)
         mark = marks.get((source, target))
         rows.append(tag("div", tag("div", ends, tag("i", how), class_="row"), mark and _strip(mark), class_="port"))
     return rows
 
 
-def _ties(node: Node) -> Iterator[tuple[str, str, str]]:
-    """(from, to, how). An end that is the loop itself has no name."""
-    op = node.op
-    if isinstance(op, Branch):
-        for body, ports in zip(node.bodies, op.inputs, strict=True):
-            yield from ((node.inputs[port.outer], body.inputs[port.inner], body.role) for port in ports)
-            yield from ((inner, outer, body.role) for inner, outer in zip(body.outputs, node.outputs, strict=False))
-    elif isinstance(op, Loop):
-        body = node.bodies[-1]  # a While has its condition before it
-        for role, position in (("trip count", op.trip_count), ("decides whether it starts", op.condition)):
-            if position is not None:
-                yield "", node.inputs[position], role
-        if op.counter is not None:
-            yield "", body.inputs[op.counter], "counts the iterations"
-        for port in op.inputs:
-            yield "" if port.outer is None else node.inputs[port.outer], body.inputs[port.inner], _reading(port)
-        yield from ((body.outputs[port.result], body.inputs[port.inner], "back edge") for port in op.carried)
-        if op.again is not None:
-            yield "", body.outputs[op.again], "decides on the next iteration"
-        for output, name in zip(op.outputs, node.outputs, strict=True):
-            if name:
-                yield body.outputs[output.result], name, _writing(output)
+def _describe(node: Node, edge: Edge) -> str:
+    """What an edge does, in a few words; "" for an edge that the map leaves out."""
+    if isinstance(node.op, Branch):
+        return edge.body.role if edge.body and edge.passes_value else ""
+    if not isinstance(node.op, Loop) or edge.body in node.bodies[:-1] or (edge.port and not edge.target):
+        return ""  # a While's condition has the same ports as its body
+    port = edge.port
+    if isinstance(port, Gathered):
+        how = "listed" if port.axis is None else f"{'concatenated' if port.joined else 'stacked'} on axis {port.axis}"
+    elif isinstance(port, Sliced):
+        how = " ".join(_slicing(port))
+    else:
+        return _LOOP_EDGES.get(edge.kind, "")
+    return f"{how}, last first" if port.reverse else how
 
 
-def _reading(port: Invariant | Carried | Sliced) -> str:
-    if not isinstance(port, Sliced):
-        return "first iteration" if isinstance(port, Carried) else "every iteration"
-    words = ["element by element" if port.axis is None else f"sliced on axis {port.axis}"]
-    if span := port.span:
-        words += [f"from {span.low} to {span.high}"] * ((span.low, span.high) != (0, -1))
-        words += [f"in parts of {span.size}"] * (span.size != 1)
-        words += [f"with a stride of {span.stride}"] * (span.stride != span.size)
-    return " ".join(words) + ", last first" * port.reverse
-
-
-def _writing(port: Last | Gathered) -> str:
-    if isinstance(port, Last):
-        return "last iteration"
-    how = "listed" if port.axis is None else f"{'concatenated' if port.joined else 'stacked'} on axis {port.axis}"
-    return how + ", last first" * port.reverse
+def _slicing(port: Sliced) -> Iterator[str]:
+    yield "element by element" if port.axis is None else f"sliced on axis {port.axis}"
+    span = port.span or Span()
+    if (span.low, span.high) != (0, -1):
+        yield f"from {span.low} to {span.high}"
+    if span.size != 1:
+        yield f"in parts of {span.size}"
+    if span.stride != span.size:
+        yield f"with a stride of {span.stride}"
 
 
 def _strip(mark: Slice) -> Markup:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from explorer.debugger.positions import loops_around
 from explorer.errors import UnknownNameError, suggestion
-from explorer.graph import Gate, Loop, Node
+from explorer.graph import Loop, Node
 from explorer.views.picture.outline import SMALL, Group, Item, Kind, Outline
 
 FIRST_VIEW = 110
@@ -30,9 +29,9 @@ class Folding:
         folding, total = cls(outline, hidden), len(outline.root.nodes)
         has_scopes = any(group.kind is Kind.SCOPE for group in outline.groups)
         loops = [node for node in outline.network.nodes if isinstance(node.op, Loop)]
-        outermost = [loop for loop in loops if not loops_around(outline.network, loop)]
+        outermost = [loop for loop in loops if not outline.network.enclosing_loops(loop)]
         for group in outline.groups:
-            has_loop = any(isinstance(node.op, Loop) or node.gate is Gate.NEXT for node in group.nodes)
+            has_loop = any(isinstance(node.op, Loop) or node.back_edges for node in group.nodes)
             wanted = (
                 total <= SMALL
                 or 2 * len(group.nodes) > total

@@ -9,20 +9,26 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from explorer.graph import Loop, Network, Node, Origin, Value
+from explorer.graph import Network, Node, Origin, Value
 from explorer.graph.dtypes import BOOL
+from explorer.graph.edges import Edge, EdgeKind, edges_into
 from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.solver.facts import is_symbolic
 from explorer.views import palette
 from explorer.views.picture.colourings import kind_colour
-from explorer.views.picture.links import entries
 from explorer.views.picture.outline import Group, Item, Kind, Outlet, Outline
 from explorer.views.words import elements, shorten
 
 TITLE_SIZE, TEXT_SIZE = 12, 11
 HEAD_HEIGHT, ROW_HEIGHT, PADDING, GAP, TOGGLE_WIDTH = 21, 15, 8, 8, 16
 _MAX_ROWS = 4
+_PORT_ROLES = {
+    EdgeKind.TRIP_COUNT: "iteration",
+    EdgeKind.COUNTER: "iteration",
+    EdgeKind.INITIAL: "carried",
+    EdgeKind.SLICE: "slice",
+}
 
 # Helvetica's widths in ems, rounded up. Measuring here keeps layout independent of the kernel's fonts.
 _WIDTHS = {
@@ -149,10 +155,8 @@ class Writer:
             return Card("port", value.name, title, "never defined", colour=palette.RED)
         if value.owner is None:
             return Card("port", value.name, title, "input", facts=facts, values=keys)
-        owner = self._network.node(value.owner)
-        body = next(body for body in owner.bodies if value.name in body.inputs)
-        role = _port_role(owner, body.inputs.index(value.name))
-        outer = entries(owner, body).get(value.name)
+        edge = next(iter(edges_into(self._network, value.name)), Edge("", value.name, EdgeKind.ARGUMENT))
+        outer, role = edge.source, _PORT_ROLES.get(edge.kind, "invariant" if edge.port else "argument")
         verb = {"iteration": "limit", "carried": "first"}.get(role, "given")
         details = [f"{verb} {self._written(outer)}"] if outer and self._is_written(outer) else []
         return Card("port", value.name, title, role, details, facts, palette.VIOLET, keys)
@@ -177,17 +181,6 @@ class Writer:
         if len(shown) < len(names):
             facts, keys = [*facts, f"and {len(names) - len(shown)} more"], [*keys, ""]
         return dataclasses.replace(card, facts=facts, values=keys)
-
-
-def _port_role(owner: Node, inner: int) -> str:
-    """What an input of a body is to its node, in a word."""
-    if not isinstance(owner.op, Loop):
-        return "argument"
-    if inner == owner.op.counter:
-        return "iteration"
-    if any(port.inner == inner for port in owner.op.carried):
-        return "carried"
-    return "slice" if any(port.inner == inner for port in owner.op.sliced) else "invariant"
 
 
 def _contents(fact: Fact, room: int) -> str:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from explorer.errors import UnknownNameError
-from explorer.graph import Category, Gate, GatedLoop, Graph, Network, Node, Origin, Value
+from explorer.graph import Category, Graph, Network, Node, Origin, Value
 
 MAX_CHILDREN = 100
 """A group with more is cut into parts, since layout time grows much faster than the number of boxes."""
@@ -128,9 +128,9 @@ class Outline:
 
     def stand_in(self, item: Item) -> Item:
         """What shows a node that has no box: a frame's region, or the input that a placeholder stands for."""
-        if isinstance(item, Node) and item.gate is Gate.INPUT:
+        if isinstance(item, Node) and item.is_placeholder:
             return self.network.values[item.outputs[0]]
-        if isinstance(item, Node) and isinstance(item.op, GatedLoop):
+        if isinstance(item, Node) and item.is_frame:
             return self._frames[item]
         return item
 
@@ -148,7 +148,7 @@ class Outline:
         values = self.network.values
         missing = [value for value in graph.values if values[value].origin is Origin.MISSING]
         ports = [values[value] for value in (*graph.inputs, *missing) if value not in self.constants]
-        drawn = [node for node in graph.nodes if not self.is_folded_constant(node) and node.gate is not Gate.INPUT]
+        drawn = [node for node in graph.nodes if not self.is_folded_constant(node) and not node.is_placeholder]
         nodes = self._in_reading_order(drawn)
         scopes = self._scopes(graph)
         placed = [(scopes[node][len(_common([outer, scopes[node]])) :], node) for node in nodes]
@@ -207,7 +207,7 @@ class Outline:
                 Group(Kind.BRANCH, body.role, name, self._contents(body, node.scope, name), node)
                 for body, name in zip(node.bodies, names, strict=True)
             ]
-        result = [] if isinstance(node.op, GatedLoop) else [node]  # a frame's results are its Exits
+        result = [] if node.is_frame else [node]  # a frame's results are its Exits
         return Group(Kind.CONTROL, node.op_type, node.name, [*inside, *result], node)
 
 

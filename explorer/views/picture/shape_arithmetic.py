@@ -19,7 +19,7 @@ def shape_arithmetic(outline: Outline, facts: Mapping[str, Fact], keep: Collecti
     sizes: set[str] = set()
     found = []
     for node in network.nodes:
-        if node.bodies or node.gate or node.name in keep or node.op.stateful:
+        if not node.is_pure or node.name in keep:
             continue
         made = [name for name in node.outputs if name]
         if not node.reads or outline.results.intersection(made) or not any(network.consumers[name] for name in made):
