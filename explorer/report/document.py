@@ -5,9 +5,9 @@ from __future__ import annotations
 import base64
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from explorer import frontend
 from explorer.graph import Network
 from explorer.phrases import count
 from explorer.report import plots
@@ -55,7 +55,7 @@ def document(
         Part("file", "File", _file(network, facts)),
     ]
     shown = [part for part in parts if part]
-    style, script = (Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
+    style, script = frontend.styles("graph/graph.css", "report/page.css"), frontend.script("report/page.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     head = join(
@@ -114,21 +114,22 @@ def _incident(number: int, incident: Incident, listing: Listing) -> Part:
 
 
 def _graph(pictures: Pictures, listing: Listing) -> Content:
-    buttons = (("out", "−", "Zoom out"), ("in", "+", "Zoom in"), ("fit", "Fit", "Show everything"))
-    tools = tag(
+    keys = "The graph. Arrow keys pan it, and + and − zoom."
+    overview = map(Markup, pictures.svgs[:1])
+    stage = tag(
         "div",
+        tag("div", overview, id="viewport", class_="viewport", tabindex=0, role="group", aria_label=keys),
         tag("button", "Overview", id="overview", hidden=""),
-        (tag("button", text, id=f"zoom-{key}", title=title) for key, text, title in buttons),
-        class_="tools",
+        tag("div", class_="zoom"),
+        class_="stage",
     )
-    how = "The graph. Arrow keys pan it, and + and − zoom."
-    viewport = tag("div", map(Markup, pictures.svgs[:1]), id="viewport", tabindex=0, role="group", aria_label=how)
-    search = tag("input", id="search", type="search", placeholder="Name, op, dtype or shape", aria_label="Search")
+    hint = "Search, as in: attention op:MatMul dtype:float32"
+    search = tag("input", id="search", type="search", placeholder=hint, aria_label="Search")
     side = tag("aside", search, tag("p", id="tally", aria_live="polite"), tag("div", listing.entries(), id="entries"))
     return [
         tag("h2", "Graph"),
         tag("p", pictures.remark, class_="remark") if pictures.remark else None,
-        tag("div", tag("div", viewport, tools, class_="stage"), side, class_="explorer"),
+        tag("div", tag("div", stage, class_="tgx-graph"), side, class_="explorer"),
         (tag("template", Markup(svg)) for svg in pictures.svgs[1:]),
     ]
 

@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
-import numpy as np
-
-from explorer.graph import Node, Origin, Value, describe
+from explorer.graph import Node, Origin, Value
 from explorer.report.paths import Redactor
 from explorer.solver import Fact
+from explorer.views.attributes import attribute_text
 from explorer.views.markup import Content, Markup, tag
 from explorer.views.picture.outline import Outline
-from explorer.views.words import element, elements, shorten
+from explorer.views.picture.search import search_fields
 
-_MOST_READERS = 12
-_WITHOUT_NAMES = Redactor()
+_MAX_READERS = 12
+_redact = Redactor().text
 
 
 class Listing:
     def __init__(self, outline: Outline, facts: Mapping[str, Fact]) -> None:
         self._outline, self._network, self.facts = outline, outline.network, facts
+        searchable = search_fields(outline.network, facts).items()
+        self._search_data = {item: {"rank": rank, **fields._asdict()} for rank, (item, fields) in enumerate(searchable)}
 
     def entries(self) -> Iterator[Markup]:
         network = self._network
-        unmade = (value for value in network.values.values() if value.origin is not Origin.NODE)
-        ports = {value.name: value for value in unmade}
+        sources = (value for value in network.values.values() if value.origin is not Origin.NODE)
+        ports = {value.name: value for value in sources}
         yield from (self._value_entry(ports.pop(name)) for name in network.required_inputs if name in ports)
         yield from map(self._node_entry, network.nodes)
         yield from map(self._value_entry, ports.values())
@@ -44,7 +44,9 @@ class Listing:
         return tag("a", text, href=f"#{self._outline.key(item)}")
 
     def _node_entry(self, node: Node) -> Markup:
-        attributes = [tag("li", name, " ", tag("code", _attribute(value))) for name, value in node.attributes.items()]
+        attributes = [
+            tag("li", name, " ", tag("code", attribute_text(value, _redact))) for name, value in node.attributes.items()
+        ]
         return self._entry(
             node,
             node.op_type,
@@ -59,30 +61,24 @@ class Listing:
     def _entry(self, item: Node | Value, kind: str, results: list[str], *more: Content) -> Markup:
         outline, network = self._outline, self._network
         readers = list(dict.fromkeys(reader for name in results for reader in network.consumers.get(name, ())))
-        links = [tag("li", self.node_link(reader.name)) for reader in readers[:_MOST_READERS]]
-        links += [tag("li", f"and {len(readers) - _MOST_READERS:,} more")] * (len(readers) > _MOST_READERS)
+        links = [tag("li", self.node_link(reader.name)) for reader in readers[:_MAX_READERS]]
+        if len(readers) > _MAX_READERS:
+            links.append(tag("li", f"and {len(readers) - _MAX_READERS:,} more"))
         # A constant is written into its readers, so the first of those stands for it.
         drawn = readers[0] if readers and results[0] in outline.constants else outline.stand_in(item)
         outlets = [outlet for outlet in outline.outlets if outlet.value.name in results]
-        made = [tag("span", name if name != item.name else None, " ", self.fact(name)) for name in results]
+        outputs = [tag("span", name if name != item.name else None, " ", self.fact(name)) for name in results]
         return tag(
             "details",
-            tag("summary", tag("span", tag("b", kind), " ", item.name), made),
+            tag("summary", tag("span", tag("b", kind), " ", item.name), outputs),
             more,
             _list("Read by", links),
             id=outline.key(item),
             data_places=" ".join(map(outline.key, [drawn, *reversed(outline.ancestors(drawn))])),
             data_outlets=" ".join(map(outline.key, outlets)) or None,
+            **{f"data_{name}": text for name, text in self._search_data.get(item, {}).items()},
         )
 
 
 def _list(heading: str, items: list[Markup]) -> Content:
     return (tag("h4", heading), tag("ul", items)) if items else None
-
-
-def _attribute(value: Any) -> str:
-    if isinstance(value, np.ndarray):
-        return elements(value) if value.size <= 16 else describe(value)
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_attribute, value[:16]))}{', …' * (len(value) > 16)}]"
-    return shorten(_WITHOUT_NAMES.text(element(value)), 200)  # a path that is cut in two is not recognised

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import anywidget
 import ipywidgets
 import traitlets
+
+from explorer import frontend
 
 Attempt: TypeAlias = Callable[[Callable[[], object]], None]
 """Carries out what a user asked for in the browser, where an exception would reach nobody."""
@@ -21,11 +22,6 @@ def directly(action: Callable[[], object]) -> None:
 def attempted(attempt: Attempt, handler: Callable[..., object]) -> Callable[..., None]:
     """For a part whose handlers are not all carried out in the same way."""
     return lambda **arguments: attempt(lambda: handler(**arguments))
-
-
-def static(*names: str) -> str:
-    """The files, one after another: anywidget takes a single module, and there is no build step."""
-    return "\n".join((Path(__file__).parent / "static" / name).read_text(encoding="utf-8") for name in names)
 
 
 def close_all(widget: ipywidgets.Widget) -> None:
@@ -54,6 +50,6 @@ class Part(anywidget.AnyWidget):
 class Panel(Part):
     """HTML in which elements with `data-action` and `data-key` can be clicked, and forms submitted."""
 
-    _esm = static("patch.js", "requests.js", "panel.js")
-    _css = static("theme.css", "panel.css")
+    _esm = frontend.script("widgets/panel.js")
+    _css = frontend.styles("widgets/theme.css", "widgets/panel.css")
     html = traitlets.Unicode().tag(sync=True)

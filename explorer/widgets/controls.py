@@ -6,11 +6,12 @@ from collections.abc import Callable
 
 import traitlets
 
+from explorer import frontend
 from explorer.api.debugger import Debugger
 from explorer.debugger.ranges import first_non_finite
 from explorer.graph import Node
 from explorer.views.panels import toolbar
-from explorer.widgets.base import Part, attempted, static
+from explorer.widgets.base import Part, attempted
 from explorer.widgets.worker import Activity, Worker
 from explorer.widgets.workspace import Workspace
 
@@ -20,8 +21,9 @@ _LONGEST_NAME = 28
 class Controls(Part):
     """Moves pass over the nodes for which `is_hidden` holds, since a step that shows nothing looks like a fault."""
 
-    _esm = static("patch.js", "requests.js", "controls.js")
-    _css = static("theme.css", "panel.css", "explorer.css")  # a plain box cannot bring a style sheet of its own
+    _esm = frontend.script("widgets/controls.js")
+    # explorer.css is here because the plain box around the parts cannot have a style sheet.
+    _css = frontend.styles("widgets/theme.css", "widgets/panel.css", "widgets/explorer.css")
     buttons = traitlets.Unicode().tag(sync=True)
     status = traitlets.Unicode().tag(sync=True)
     activity = traitlets.Unicode().tag(sync=True)

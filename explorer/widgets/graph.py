@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 import traitlets
 
+from explorer import frontend
 from explorer.api.model import Model
 from explorer.graph import Node, Value
 from explorer.solver import Fact
@@ -17,14 +18,14 @@ from explorer.views.picture.folding import Folding
 from explorer.views.picture.layout import LayoutError
 from explorer.views.picture.outline import Group, Item, Outlet
 from explorer.views.picture.search import Index
-from explorer.widgets.base import Attempt, Part, directly, static
+from explorer.widgets.base import Attempt, Part, directly
 
 BY_KIND, _BY_DTYPE, _BY_UNKNOWNS = "Op kind", "Dtype", "Unknown facts"
 
 
 class GraphPane(Part):
-    _esm = static("patch.js", "requests.js", "camera.js", "dressing.js", "navigation.js", "graph.js")
-    _css = static("theme.css", "graph.css")
+    _esm = frontend.script("widgets/graph.js")
+    _css = frontend.styles("widgets/theme.css", "graph/graph.css")
     svg = traitlets.Unicode().tag(sync=True)
     problem = traitlets.Unicode().tag(sync=True)
     """Why there is no picture, or an old one."""

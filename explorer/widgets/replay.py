@@ -9,6 +9,7 @@ from typing import Any
 import ipywidgets
 import traitlets
 
+from explorer import frontend
 from explorer.api.facts import Facts
 from explorer.api.model import load
 from explorer.errors import InputError
@@ -17,7 +18,7 @@ from explorer.solver.explain.deductions import Deduction
 from explorer.views.markup import join, tag
 from explorer.views.panels.playback import Playback
 from explorer.views.picture.outline import Group, Item, Outlet
-from explorer.widgets.base import Panel, Part, close_all, static
+from explorer.widgets.base import Panel, Part, close_all
 from explorer.widgets.graph import BY_KIND, GraphPane
 
 
@@ -29,8 +30,8 @@ def replay(model: Any, inputs: Mapping[str, Any] | None = None, assume: Sequence
 class Player(Part):
     """The buttons, keys and slider. Playing is timed in the browser."""
 
-    _esm = static("player.js")
-    _css = static("theme.css", "replay.css")
+    _esm = frontend.script("widgets/player.js")
+    _css = frontend.styles("widgets/theme.css", "widgets/replay.css")
     step = traitlets.Int().tag(sync=True)
     last = traitlets.Int().tag(sync=True)
     landmarks = traitlets.List[tuple[int, str]]().tag(sync=True)

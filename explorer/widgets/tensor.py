@@ -12,6 +12,7 @@ import ipywidgets
 import numpy as np
 import traitlets
 
+from explorer import frontend
 from explorer.errors import InputError
 from explorer.graph import describe
 from explorer.views.tensors.charts import exactly
@@ -22,7 +23,7 @@ from explorer.views.tensors.scales import RANGES, ScaleSpec, as_bounds
 from explorer.views.tensors.summary import Bounds, Summary, glimpse
 from explorer.views.tensors.values import as_value, first_remarkable, is_same, marks_along, open_up
 from explorer.views.tensors.viewpoint import Viewpoint
-from explorer.widgets.base import Part, directly, static
+from explorer.widgets.base import Part, directly
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,8 +34,8 @@ _ELEMENT = -1  # in place of an axis: the slider that picks an element of a sequ
 class TensorView(Part):
     """Shows a tensor, a sequence or a map, alone or in any ipywidgets layout. The options are those of `plot`."""
 
-    _esm = static("tensor_parts.js", "tensor_rasters.js", "tensor_charts.js", "tensor_controls.js", "tensor.js")
-    _css = static("tensor.css")
+    _esm = frontend.script("tensor/view.js")
+    _css = frontend.styles("tensor/view.css")
     _view = traitlets.Dict().tag(sync=True)
 
     _data: Any

@@ -7,6 +7,7 @@ from typing import Any
 
 import traitlets
 
+from explorer import frontend
 from explorer.api.debugger import Debugger
 from explorer.debugger.positions import Iterations
 from explorer.errors import InputError
@@ -15,7 +16,7 @@ from explorer.graph.edges import iteration_results
 from explorer.solver import Fact
 from explorer.views.panels import band
 from explorer.views.words import shorten
-from explorer.widgets.base import Part, static
+from explorer.widgets.base import Part
 from explorer.widgets.lookout import Lookout
 from explorer.widgets.worker import Worker
 
@@ -23,8 +24,8 @@ from explorer.widgets.worker import Worker
 class LoopRows(Part):
     """Sliding takes the debugger to the same node in another iteration."""
 
-    _esm = static("patch.js", "timeline.js")
-    _css = static("theme.css", "timeline.css")
+    _esm = frontend.script("widgets/timeline.js")
+    _css = frontend.styles("widgets/theme.css", "widgets/timeline.css")
     rows = traitlets.List[dict[str, Any]]().tag(sync=True)
     bands = traitlets.Dict().tag(sync=True)
     _answered = traitlets.Int().tag(sync=True)

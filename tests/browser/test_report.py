@@ -5,8 +5,12 @@ import onnx
 import pytest
 from playwright.sync_api import expect
 
+import explorer
 from explorer.cli import main
+from explorer.views.picture.outline import Outline
+from explorer.views.picture.search import Index
 from tests.support.corpus import case
+from tests.support.models import proto_from_text
 from tests.views.markup_model import MARKUP, marked_up_model
 
 
@@ -63,6 +67,48 @@ def test_a_transformer_can_be_opened_searched_and_panned(report):
     assert (after["x"] - before["x"], after["y"] - before["y"]) == pytest.approx((60, -80), abs=1)
     page.keyboard.press("+")
     assert box(page, softmax).bounding_box()["width"] > 1.2 * after["width"]
+
+
+QUERIES = [
+    *("add", "ADD", "op:add", "name:add", "op:a", "op:input", "op:", "x", "name:x", "layer.1 op:MatMul", "no such thing"),
+    *("int", "dtype:int", "dtype:int8", "dtype:int64", "dtype:bool op:less", "dtype:?", "float32[3,n", "op:cast [n, 3]"),
+    *("shape:[3, n]", "shape:[batch, seq", "shape:[]", "shape:32]", "[", "/bert/encoder/layer.0/output/Add", "while :0"),
+]  # fmt: skip
+CASTS = """g (float[n, 3] x) => (small, wide, list) {
+    [address] wide = Cast<to = 2>(x)   [flip] t = Transpose(x)   [narrow] small = Cast<to = 3>(t)
+    [add] y = Add(x, x)   [gather] list = SequenceConstruct(x, y)
+}"""
+
+
+@pytest.mark.parametrize("name", [None, "bert_legacy", "v1_nested_loops", "if_branches"])
+def test_search_gives_the_same_answers_as_in_the_widget(report, tmp_path, name):
+    path = case(name).path if name else tmp_path / "casts.onnx"
+    if not name:
+        onnx.save(proto_from_text(CASTS), path)
+    page, model = report(path), explorer.load(path)
+    index, outline = Index(model.network, model.infer()), Outline(model.network)
+    assert any(map(index.find, QUERIES))
+    for query in QUERIES:
+        expected = [outline.key(item) for item in index.find(query)]
+        page.get_by_label("Search").fill(query)
+        listed = page.locator("#entries details").evaluate_all("entries => entries.map((entry) => entry.id)")
+        assert page.locator("#tally").inner_text() == f"{len(expected):,} found", query
+        assert listed == expected[:200], query
+
+
+def test_a_long_list_grows_in_both_directions_as_it_is_scrolled(report, tmp_path):
+    nodes = " ".join(f"[n{at}] v{at + 1} = Relu(v{at})" for at in range(700))
+    onnx.save(proto_from_text(f"g (float[n] v0) => (v700) {{ {nodes} }}"), tmp_path / "chain.onnx")
+    page = report(tmp_path / "chain.onnx")
+    page.get_by_label("Search").fill("n350")
+    page.keyboard.press("Enter")
+    page.get_by_label("Search").fill("")
+    box(page, "n351").click()
+    expect(page.locator("details[open]")).to_be_in_viewport()
+    for top, name in ((0, "input v0"), (10**6, "Relu n699")):
+        page.locator("#entries").evaluate("(list, top) => list.scrollTo({ top })", top)
+        expect(page.locator("summary", has_text=name)).to_be_attached()
+    expect(page.locator("#entries details")).to_have_count(701)
 
 
 def test_the_first_nan_is_told_plotted_and_selected_in_either_theme(report):

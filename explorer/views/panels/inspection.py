@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
-
-import numpy as np
 
 from explorer.debugger.slices import Slice
 from explorer.errors import NodeError
-from explorer.graph import Container, Node, Provider, describe
+from explorer.graph import Container, Node, Provider
 from explorer.graph.dtypes import BOOL, dtype_name
 from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.solver.facts import is_symbolic
 from explorer.views import palette, summaries
+from explorer.views.attributes import attribute_text
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.panels.drawer.checks import requirement
 from explorer.views.panels.elements import button, explained_alarm, node_link, row, section, wrapping
 from explorer.views.panels.port_map import port_rows
 from explorer.views.picture.colourings import kind_colour
 from explorer.views.picture.outline import Group, Item, Outlet, Outline
-from explorer.views.tensors.summary import glimpse
-from explorer.views.words import element, shorten
+from explorer.views.words import shorten
 
 _MAX_SENTENCES = 12
 
@@ -91,7 +88,7 @@ class Inspection:
                 return join(self._values("Outputs", self.results(item), (), shown), self._neighbours(shown))
             case Node():
                 inputs, outputs = ([o.role for o in side] for side in (item.signature.inputs, item.signature.outputs))
-                attributes = [row(name, _attribute(value)) for name, value in item.attributes.items()]
+                attributes = [row(name, attribute_text(value)) for name, value in item.attributes.items()]
                 return join(
                     self._neighbours(shown, item),
                     self._values("Inputs", item.inputs, inputs, shown),
@@ -218,11 +215,3 @@ def _purpose(node: Node) -> str:
 def _dim(text: str, axis: int, is_asked: bool) -> Markup:
     style = "dim asked" if is_asked else "dim"
     return tag("button", text, class_=style, title=f"Why is axis {axis} {text}?", data_action="why", data_key=axis)
-
-
-def _attribute(value: Any) -> str:
-    if isinstance(value, np.ndarray):
-        return f"{describe(value)} {glimpse(value)}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_attribute, value[:16]))}{f', … {len(value):,} in all' if len(value) > 16 else ''}]"
-    return shorten(f"{value:.7g}" if isinstance(value, float) else element(value), 400)

@@ -1,4 +1,7 @@
-"""Finds nodes and inputs by name, op type, dtype or shape, wherever they are folded away."""
+"""Finds nodes and inputs by name, op type, dtype or shape, wherever they are folded away.
+
+The offline report has no Python, so frontend/report/search.js repeats the matching over the same `Fields`.
+"""
 
 from __future__ import annotations
 
@@ -12,43 +15,61 @@ from explorer.solver import Fact
 _TERM = re.compile(r"(?:(name|op|dtype|shape):)?((?:\[[^\]]*\]?|[^\s\[])+)")
 
 
-class Entry(NamedTuple):
+class Fields(NamedTuple):
+    """What a node or an input can be found by."""
+
+    names: str
+    """Its own name and those of its outputs, one on each line."""
+    op: str
+    types: str
+    """The type of each output, one on each line."""
+    dtypes: str
+
+
+def search_fields(network: Network, facts: Mapping[str, Fact]) -> dict[Node | Value, Fields]:
+    """Everything that can be found, in the order in which results are listed."""
+
+    def fields(name: str, op: str, values: tuple[str, ...]) -> Fields:
+        known = [facts[value] for value in values if value]
+        dtypes = " ".join(str(fact.dtype or "?") for fact in known)
+        return Fields("\n".join((name, *values)), op, "\n".join(map(str, known)), dtypes)
+
+    sources = (value for value in network.values.values() if value.origin is not Origin.NODE)
+    return {
+        **{node: fields(node.name, node.op_type, node.outputs) for node in network.file_nodes},
+        **{value: fields(value.name, value.origin, (value.name,)) for value in sources},
+    }
+
+
+class Index:
+    def __init__(self, network: Network, facts: Mapping[str, Fact]) -> None:
+        self._entries = [_entry(*each) for each in search_fields(network, facts).items()]
+
+    def find(self, query: str) -> list[Node | Value]:
+        """What matches every word, exact matches first. A word may start with `name:`, `op:`, `dtype:` or `shape:`."""
+        terms = [(field or "anything", _normalise(text)) for field, text in _TERM.findall(query.lower())]
+        found = self._entries if terms else []
+        for field, text in terms:
+            found = [each for each in found if text in getattr(each, field)]
+            if field in ("op", "dtype"):  # op:add is not meant to find AddN, nor dtype:int8 uint8
+                found = [each for each in found if text in getattr(each, field).split()] or found
+        whole = _normalise(query)
+        return [each.item for each in sorted(found, key=lambda each: whole not in (each.op, *each.name.split("\n")))]
+
+
+class _Entry(NamedTuple):
     item: Node | Value
     name: str
-    """Its own name and those of its outputs, one on each line."""
     op: str
     dtype: str
     shape: str
     anything: str
 
 
-class Index:
-    def __init__(self, network: Network, facts: Mapping[str, Fact]) -> None:
-        sources = (value for value in network.values.values() if value.origin is not Origin.NODE)
-        self._entries = [
-            *(_entry(node, node.op_type, node.outputs, facts) for node in network.file_nodes),
-            *(_entry(value, value.origin, (value.name,), facts) for value in sources),
-        ]
-
-    def find(self, query: str) -> list[Node | Value]:
-        """What matches every word, exact matches first. A word may start with `name:`, `op:`, `dtype:` or `shape:`."""
-        terms = [(field or "anything", _plain(text)) for field, text in _TERM.findall(query.lower())]
-        found = self._entries if terms else []
-        for field, text in terms:
-            found = [each for each in found if text in getattr(each, field)]
-            if field in ("op", "dtype"):  # op:add is not meant to find AddN, nor dtype:int8 uint8
-                found = [each for each in found if text in getattr(each, field).split()] or found
-        whole = _plain(query)
-        return [each.item for each in sorted(found, key=lambda each: whole not in (each.op, *each.name.split("\n")))]
+def _entry(item: Node | Value, fields: Fields) -> _Entry:
+    name, op, types = map(_normalise, (fields.names, fields.op, fields.types))
+    return _Entry(item, name, op, fields.dtypes, "\n".join(re.findall(r"\[.*", types)), "\n".join((name, op, types)))
 
 
-def _entry(item: Node | Value, op: str, values: tuple[str, ...], facts: Mapping[str, Fact]) -> Entry:
-    types = [_plain(str(facts[name])) for name in values if name]
-    name = "\n".join(map(_plain, (item.name, *values)))
-    dtypes = " ".join(str(facts[value].dtype or "?") for value in values if value)
-    shapes = "\n".join(text[text.find("[") :] for text in types if "[" in text)
-    return Entry(item, name, _plain(op), dtypes, shapes, "\n".join((name, _plain(op), *types)))
-
-
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
     return text.lower().replace(" ", "")

@@ -3,19 +3,19 @@
 const fieldName = (node) => node.getAttribute?.("name");
 
 /** Calls `show` with the trait's value now, and whenever it changes. */
-function follow(model, trait, show) {
+export function follow(model, trait, show) {
   model.on(`change:${trait}`, () => show(model.get(trait)));
   show(model.get(trait));
 }
 
-/** If the change removes what has the focus, the widget takes it, or its keys would go dead. */
-function keepingFocus(element, change) {
+/** Runs `change`. If that removes the focused element, the widget takes the focus, so that its keys still work. */
+export function keepingFocus(element, change) {
   const hadFocus = element.contains(document.activeElement);
   change();
   if (hadFocus && !element.contains(document.activeElement)) element.closest("[tabindex]")?.focus({ preventScroll: true });
 }
 
-function patch(element, html) {
+export function patch(element, html) {
   const template = document.createElement("template");
   template.innerHTML = html;
   keepingFocus(element, () => patchChildren(element, template.content));

@@ -1,8 +1,10 @@
-
 // Heatmaps, images and channel grids.
 //
-// Like every plot, this gives its `picture`, a `key` to go below it, and a grid of `columns` × `rows` cells for the
+// Like every plot, this returns its `picture`, a `key` to go below it, and a grid of `columns` × `rows` cells for the
 // cursor: `cellAt` a point, the `box` of a cell, what to `read` there, and the `spans` between two cells.
+
+import { clamp, create, shape } from "../dom.js";
+import { FOOT, formatCell, formatElement, fraction, GUTTER, legend, spanOf, specialsOf, ticks, ticksBelow, ticksBeside, unpack } from "./axes.js";
 
 const SHADES = 256;
 const LARGEST_CELL = { wide: 64, tall: 26 };
@@ -19,7 +21,7 @@ function shades(colours) {
   });
 }
 
-function raster(view, width, isDark, canvas) {
+export function raster(view, width, isDark, canvas) {
   const { drawing, scale } = view;
   const [layers, tall, wide] = drawing.shape;
   const cells = unpack(drawing.cells);
@@ -30,7 +32,7 @@ function raster(view, width, isDark, canvas) {
   const rows = (isGrid ? Math.ceil(layers / drawing.across) : 1) * (tall + gap) - gap;
   const ramp = scale.ramps[Number(isDark)];
   const table = shades(ramp);
-  const shadeOf = (cell) => Math.round(clamp(share(cell, scale), 0, 1) * (SHADES - 1));
+  const shadeOf = (cell) => Math.round(clamp(fraction(cell, scale), 0, 1) * (SHADES - 1));
   const placeOf = (layer, y, x) =>
     isGrid ? [(layer % drawing.across) * (wide + 1) + x, Math.floor(layer / drawing.across) * (tall + 1) + y] : [x, y];
 
@@ -44,7 +46,7 @@ function raster(view, width, isDark, canvas) {
         const [left, top] = placeOf(layer, y, 0);
         for (let to = top * columns + left, end = at + wide; at < end; at++, to++) {
           const cell = cells[at];
-          if (!isColour) pixels[to] = cell - cell === 0 ? colours[shadeOf(cell)] : cell !== cell ? nan : infinity;
+          if (!isColour) pixels[to] = Number.isFinite(cell) ? colours[shadeOf(cell)] : Number.isNaN(cell) ? nan : infinity;
           else {
             const parts = colourAt(at);
             if (parts.every(Number.isFinite)) pixels[to] = pixel(parts.map(shadeOf), layers > 3 ? shadeOf(parts[3]) : 255);
@@ -62,7 +64,7 @@ function raster(view, width, isDark, canvas) {
     return parts;
   }
 
-  // Sizes, in pixels. Pictures and square matrices keep their shape; other heatmaps fill the room.
+  // Sizes, in pixels. Pictures and square matrices keep their shape; other heatmaps fill the width.
   const lengths = view.spans.map(([start, stop]) => stop - start);
   let cellWide = Math.min((width - GUTTER) / columns, LARGEST_CELL.wide);
   let cellTall = Math.min(drawing.height / rows, LARGEST_CELL.tall);
@@ -99,7 +101,7 @@ function raster(view, width, isDark, canvas) {
   function numbers() {
     const isPlain = view.kind === "heatmap" && drawing.block.every((size) => size === 1) && view.numbers !== "bool";
     if (!isPlain || cellWide < 36 || cellTall < 15) return [];
-    const texts = Array.from(cells, (cell) => written(cell, view, Number.isInteger(cell) || cellWide > 50 ? 4 : 2));
+    const texts = Array.from(cells, (cell) => formatElement(cell, view, Number.isInteger(cell) || cellWide > 50 ? 4 : 2));
     const isBlurred = scale.low < scale.high && new Set(texts).size === 1 && new Set(cells).size > 1;
     if (isBlurred || texts.some((text) => text.length * 5.4 > cellWide)) return [];
     return texts.map((text, at) => {
@@ -137,9 +139,9 @@ function raster(view, width, isDark, canvas) {
     if (!covered) return {};
     const [layer, y, x] = locate(cell);
     const parts = isColour ? colourAt(y * wide + x) : [cells[(layer * tall + y) * wide + x]];
-    const text = parts.map((part) => written(part, view, isColour && !Number.isInteger(part) ? 4 : null)).join(", ");
+    const text = parts.map((part) => formatElement(part, view, isColour && !Number.isInteger(part) ? 4 : null)).join(", ");
     const isRough = drawing.block.some((size) => size > 1) || ["complex", "huge"].includes(view.numbers);
-    return { text: reading(view, covered, text), probe: isRough && !isColour && covered };
+    return { text: formatCell(view, covered, text), probe: isRough && !isColour && covered };
   }
 
   paint();

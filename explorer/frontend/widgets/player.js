@@ -1,5 +1,7 @@
 // The replay's buttons, keys and slider. It sets `step`, and the kernel shows that step.
 
+import { clamp, hasModifier } from "../dom.js";
+
 const STEP_MILLISECONDS = 1600;
 const ICONS = {
   first: "M3 3h2v10H3zM13 3v10L6 8z",
@@ -43,7 +45,7 @@ function render({ model, el }) {
 
   function go(to) {
     pause();
-    set("step", Math.min(Math.max(to, 0), last));
+    set("step", clamp(to, 0, last));
   }
 
   function pause() {
@@ -52,7 +54,7 @@ function render({ model, el }) {
     show();
   }
 
-  /** Playing rests at the end, and at each conflict. */
+  /** Playing pauses at the end, and at each conflict. */
   function advance() {
     timer = setTimeout(advance, STEP_MILLISECONDS / speed.value);
     set("step", step() === last ? 0 : step() + 1);
@@ -86,7 +88,7 @@ function render({ model, el }) {
   el.addEventListener("keydown", (event) => {
     const move = (event.shiftKey ? shiftedKeys : keys)[event.key];
     const isTaken = event.target === speed || (event.target === follow && event.key === " ");
-    if (!move || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!move || isTaken || hasModifier(event)) return;
     event.preventDefault();
     event.stopPropagation();
     move();

@@ -1,23 +1,25 @@
+// Lines, histograms and tables. rasters.js describes what every plot returns.
 
-// Lines, histograms and tables. tensor_rasters.js says what a plot gives.
+import { clamp, counted, create, shape } from "../dom.js";
+import { FOOT, formatCell, formatElement, formatNumber, fraction, GUTTER, legend, spanOf, specialsOf, tickLabels, ticks, ticksBelow, ticksBeside, unpack } from "./axes.js";
 
 const FLAGS = { nan: 1, plusInfinity: 2, minusInfinity: 4 };
 const HEAD = 12; // above a chart, for its marks
 
 const chartHeight = (width) => clamp(Math.round(0.45 * width), 150, 280);
 
-/** The rules and labels of a value axis, and where they leave the chart to begin. */
+/** The grid lines and labels of a value axis, and the x at which the chart begins. */
 function valueAxis(values, place, width) {
   const left = Math.max(GUTTER, 6 + 5.8 * Math.max(...tickLabels(values).map((label) => label.length)));
   const rules = values.map((value) => shape("path", { d: `M${left},${place(value)}H${width}`, class: value ? "rule" : "zero" }));
   return { left, marks: [...rules, ...ticksBeside(values, place, left)] };
 }
 
-function line(view, width) {
+export function line(view, width) {
   const { drawing, scale } = view;
   const [lows, highs, flags] = [drawing.low, drawing.high, drawing.flags].map(unpack);
   const height = chartHeight(width);
-  const y = (value) => height - 4 - clamp(share(value, scale), 0, 1) * (height - 4 - HEAD);
+  const y = (value) => height - 4 - clamp(fraction(value, scale), 0, 1) * (height - 4 - HEAD);
   const axis = valueAxis(ticks(scale.low, scale.high, height / 40, view.numbers === "bool" ? 1 : 0), y, width);
   const step = (width - axis.left) / lows.length;
   const x = (at) => axis.left + (at + 0.5) * step;
@@ -41,10 +43,10 @@ function line(view, width) {
   const spans = ([from], [to] = [from]) => view.spans.map((_, nth) => spanOf(view, nth, drawing.block, from, to));
 
   function read([at]) {
-    const found = has(at) ? [[...new Set([lows[at], highs[at]])].map((each) => written(each, view)).join(" to ")] : [];
+    const found = has(at) ? [[...new Set([lows[at], highs[at]])].map((each) => formatElement(each, view)).join(" to ")] : [];
     const specials = Object.values(FLAGS).map((flag, nth) => flags[at] & flag && ["NaN", "inf", "-inf"][nth]);
     const isRounded = drawing.block === 1 && ["complex", "huge"].includes(view.numbers);
-    return { text: reading(view, spans([at]), [...found, ...specials.filter(Boolean)].join(", ")), probe: isRounded && spans([at]) };
+    return { text: formatCell(view, spans([at]), [...found, ...specials.filter(Boolean)].join(", ")), probe: isRounded && spans([at]) };
   }
 
   const chart = shape(
@@ -71,16 +73,16 @@ function line(view, width) {
   };
 }
 
-function histogram(view, width) {
+export function histogram(view, width) {
   const { counts, edges, apart } = view.drawing;
   const height = chartHeight(width);
   const range = { low: edges[0], high: edges.at(-1) };
   const isWhole = edges.every((edge) => Number.isInteger(edge + 0.5) && Math.abs(edge) < 2 ** 50);
   const narrowness = Math.max(-range.low, range.high) / (edges[1] - edges[0]) || 1;
-  const edge = (value) => rounded(value, clamp(2 + Math.ceil(Math.log10(narrowness)), 4, 17));
+  const edge = (value) => formatNumber(value, clamp(2 + Math.ceil(Math.log10(narrowness)), 4, 17));
   const describe = (at) => {
     if (!isWhole) return `from ${edge(edges[at])} to ${edge(edges[at + 1])}`;
-    const [first, last] = [edges[at] + 0.5, edges[at + 1] - 0.5].map((end) => written(end, view));
+    const [first, last] = [edges[at] + 0.5, edges[at + 1] - 0.5].map((end) => formatElement(end, view));
     return first === last ? `equal to ${first}` : `from ${first} to ${last}`;
   };
   const outside = { below: `below ${edge(range.low)}`, above: `above ${edge(range.high)}` };
@@ -107,7 +109,7 @@ function histogram(view, width) {
     return count ? [rectangle, label].filter(Boolean) : [];
   });
   const values = ticks(range.low, range.high, across / 55, isWhole ? 1 : 0);
-  const labels = ticksBelow(values, (value) => left + share(value, range) * across, height, width);
+  const labels = ticksBelow(values, (value) => left + fraction(value, range) * across, height, width);
   return {
     picture: [shape("svg", { width, height: height + FOOT, class: "chart" }, ...axis.marks, ...labels, ...rectangles)],
     key: [],
@@ -119,8 +121,8 @@ function histogram(view, width) {
   };
 }
 
-/** Its cursor is the view's index, which the kernel moves, since that may turn the page. */
-function table(view, point) {
+/** A page of elements. Its cursor is the view's index, which the kernel moves, since that may turn the page. */
+export function table(view, point) {
   const { rows, columns, texts, scalar } = view.drawing;
   if (!texts) return { picture: [create("div", { className: "scalar" }, scalar)], key: [] };
   const isWrapped = view.shown.length < 2;

@@ -1,5 +1,8 @@
 // Shows HTML from the kernel.
 
+import { follow, patch } from "./patch.js";
+import { sendRequests } from "./requests.js";
+
 function render({ model, el }) {
   el.classList.add("tgx", "tgx-panel");
   let current;

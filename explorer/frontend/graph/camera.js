@@ -1,15 +1,17 @@
 // Panning and zooming, and where things are in the picture.
 
+import { ARROWS, clamp } from "../dom.js";
+
 const MIN_SCALE = 0.02;
 const MAX_SCALE = 3;
-const READABLE_SCALE = 0.8;
+export const READABLE_SCALE = 0.8;
 const MARGIN = 24;
 const DRAG_THRESHOLD = 4;
-
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const PAN_STEP = 80;
+const ZOOM_STEP = 1.25;
 
 /** Which part of the picture is on screen: `x` and `y` are the picture's point at the top left of `viewport`. */
-class Camera {
+export class Camera {
   x = 0;
   y = 0;
   scale = 1;
@@ -18,7 +20,7 @@ class Camera {
     this.viewport = viewport;
   }
 
-  /** `onMove` hears of the left edge of the view. */
+  /** `onMove` is called with the left edge of the view whenever the camera moves. */
   attach(svg, onMove) {
     this.svg = svg;
     this.onMove = onMove;
@@ -69,6 +71,16 @@ class Camera {
     this.apply();
   }
 
+  /** Pans or zooms for a key, and returns whether the key is one of the camera's. */
+  press(key) {
+    if (ARROWS[key]) this.pan(...ARROWS[key].map((step) => step * PAN_STEP));
+    else if (key === "+" || key === "=") this.zoom(ZOOM_STEP);
+    else if (key === "-") this.zoom(1 / ZOOM_STEP);
+    else if (key === "0") this.fit();
+    else return false;
+    return true;
+  }
+
   scaleToFit({ width, height }) {
     return Math.min(this.viewport.clientWidth / width, this.viewport.clientHeight / height, 1);
   }
@@ -106,14 +118,14 @@ class Camera {
     if (isOutOfSight) this.y = area.y + (area.height - this.height) / 2;
     if (isOutOfSight || this.whole.height > this.height) {
       const lowest = this.whole.y + this.whole.height + MARGIN - this.height;
-      this.y = Math.max(Math.min(this.y, lowest), this.whole.y); // no room is wasted beyond an end
+      this.y = Math.max(Math.min(this.y, lowest), this.whole.y); // show no blank space beyond either end
     }
     this.apply();
   }
 }
 
 /** The rectangle of a box or a frame's heading, in the picture's coordinates; for a heading, the whole frame's. */
-function areaOf(element) {
+export function areaOf(element) {
   const frame = element.ownerSVGElement.querySelector(`[data-frame="${element.dataset.key}"]`);
   const { width, height } = frame ?? element.querySelector(".edge");
   const { e: x, f: y } = element.transform.baseVal[0].matrix;
@@ -127,7 +139,8 @@ function topmostBox(svg, area) {
   return within.reduce((top, box) => (box.y < top.y ? box : top), within[0] ?? area);
 }
 
-function listenForGestures(viewport, camera, onClick) {
+/** Dragging and the wheel move the camera. `onClick` is called with the target of a click that is no drag. */
+export function listenForGestures(viewport, camera, onClick) {
   let drag = null;
   viewport.addEventListener("pointerdown", (event) => {
     if (event.button === 0) drag = { x: event.clientX, y: event.clientY, moved: false };
@@ -147,7 +160,7 @@ function listenForGestures(viewport, camera, onClick) {
   });
   const onWheel = (event) => {
     const zooms = event.ctrlKey || event.metaKey; // as a pinch does too
-    if (!zooms && document.activeElement !== viewport) return; // someone scrolling past must not get caught
+    if (!zooms && document.activeElement !== viewport) return; // the page scrolls until the graph is clicked
     event.preventDefault();
     const { left, top } = viewport.getBoundingClientRect();
     if (zooms) camera.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 200), event.clientX - left, event.clientY - top);

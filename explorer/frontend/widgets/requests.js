@@ -2,7 +2,7 @@
 
 const MAX_UPLOAD = 8e6; // Jupyter's server drops a connection that sends over 10 MB at once
 
-function sendRequests(element, model) {
+export function sendRequests(element, model) {
   const fieldsOf = (form) => Object.fromEntries(new FormData(form));
   element.addEventListener("click", (event) => {
     const button = event.target.closest("button[data-action]:not([aria-disabled])");

@@ -1,8 +1,12 @@
-// The bar above the graph, and moving from box to box by keyboard.
+// The bar above the graph: breadcrumb, search and options.
+
+import { numeral } from "../dom.js";
+import { follow, patch } from "./patch.js";
+import { sendRequests } from "./requests.js";
 
 const SEARCH_DELAY = 120;
 
-function showBar(bar, model) {
+export function showBar(bar, model) {
   bar.innerHTML = `
     <nav aria-label="Breadcrumb"></nav>
     <div class="search">
@@ -18,7 +22,7 @@ function showBar(bar, model) {
     colouring.value = options.colouring;
     arithmetic.checked = !options.hides;
     arithmetic.parentNode.hidden = !options.arithmetic;
-    arithmetic.parentNode.title = `Draw the ${options.arithmetic.toLocaleString("en")} nodes that only work out sizes`;
+    arithmetic.parentNode.title = `Draw the ${numeral(options.arithmetic)} nodes that only work out sizes`;
   }
 
   sendRequests(bar, model);
@@ -75,25 +79,4 @@ function listenForSearch(search, model) {
     event.stopPropagation();
   };
   model.on("change:_results", show);
-}
-
-/** The box that an arrow key leads to: along an edge, up to a producer or down to a consumer; else the nearest. */
-function neighbour(svg, from, [right, down]) {
-  const centre = (element) => {
-    const { x, y, width, height } = areaOf(element);
-    return [x + width / 2, element.matches(".heading") ? y : y + height / 2];
-  };
-  const [x, y] = centre(from);
-  const [own, other] = down > 0 ? ["source", "target"] : ["target", "source"];
-  const joined = [...svg.querySelectorAll(`.arrow:not(.back)[data-${own}="${from.dataset.key}"]`)].map((arrow) =>
-    svg.querySelector(`.box[data-key="${arrow.dataset[other]}"]`),
-  );
-  const candidates = down && joined.length ? joined : [...svg.querySelectorAll(".box")];
-  const distances = candidates.map((box) => {
-    const [across, along] = centre(box).map((at, axis) => at - [x, y][axis]);
-    const ahead = across * right + along * down;
-    return ahead > 1 ? ahead + (down ? 1 : 4) * Math.abs(across * down + along * right) : Infinity;
-  });
-  const least = Math.min(...distances);
-  return least < Infinity ? candidates[distances.indexOf(least)] : null;
 }

@@ -1,11 +1,14 @@
-
 // One tensor: its statistics, a plot with a cursor, and the controls. The kernel holds all choices.
 
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+import { ARROWS, clamp, create, hasModifier, numeral } from "../dom.js";
+import { histogram, line, table } from "./charts.js";
+import { pickersSection, scaleSection, slidersSection, statisticsSection, tabsSection } from "./controls.js";
+import { raster } from "./rasters.js";
+
 const LOST_AFTER_MS = 3000;
 
 /** Keeps one request under way. Of those made meanwhile only the last of each sort is sent, so a drag never queues. */
-function lineTo(model) {
+function requestQueue(model) {
   const waiting = new Map();
   let timer = null;
   function next() {
@@ -27,7 +30,7 @@ function lineTo(model) {
 }
 
 /** The plot, and what the pointer and the keys do on it. */
-function stageFor(kernel) {
+function plotArea(kernel) {
   const [cursor, selection] = ["cursor", "selection"].map((className) => create("div", { className, hidden: true }));
   const canvas = create("canvas");
   const picture = create("div", { className: "picture" });
@@ -54,7 +57,7 @@ function stageFor(kernel) {
     const arrows = view.kind === "channels" ? ["▦", "↓", "→"] : ["", "↓", "→"];
     const axes = (view.shown ?? []).map((axis, nth) => [arrows.at(nth - view.shown.length), view.axes[axis].label]);
     const block = [view.drawing?.block ?? 1].flat().reduce((product, size) => product * size);
-    const reduced = view.kind === "image" ? `1 pixel in ${block}` : `extremes of ${block.toLocaleString("en")}`;
+    const reduced = view.kind === "image" ? `1 pixel in ${block}` : `extremes of ${numeral(block)}`;
     const words = [...axes.filter(([arrow]) => arrow).map((each) => each.join(" ")), block > 1 && reduced];
     return words.filter(Boolean).join(" \u2003") || (view.kind === "histogram" ? "of the whole tensor" : "");
   }
@@ -100,7 +103,7 @@ function stageFor(kernel) {
   };
   plotted.ondblclick = () => plot.spans && zoom([]);
   plotted.onkeydown = (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (hasModifier(event)) return;
     const arrow = ARROWS[event.key]?.map((step) => step * (event.shiftKey ? 10 : 1));
     if (arrow && plot.moved) point(view.pointed ? plot.moved(aim, arrow) : view.index);
     else if (arrow && plot.cellAt) moveTo(inside(cell ? cell.map((at, nth) => at + arrow[nth]) : [0, 0]));
@@ -139,8 +142,8 @@ function stageFor(kernel) {
 
 function render({ model, el }) {
   el.classList.add("tgx-tensor");
-  const kernel = lineTo(model);
-  const stage = stageFor(kernel);
+  const kernel = requestQueue(model);
+  const stage = plotArea(kernel);
   const sections = [statisticsSection, tabsSection, slidersSection, pickersSection, scaleSection].map((make) => make(kernel));
   const [statistics, tabs, ...settings] = sections.map((each) => each.element);
   const controls = create("div", { className: "controls" }, ...settings);

@@ -1,9 +1,13 @@
 // The debugger's buttons, and the keys of the whole widget: each presses whatever has it as its `data-shortcut`.
 
-const PLAY_PAUSE = 450;
+import { hasModifier } from "../dom.js";
+import { follow, patch } from "./patch.js";
+import { sendRequests } from "./requests.js";
+
+const PLAY_INTERVAL_MS = 450;
 
 /** The widget keeps JupyterLab's keys out, but those that save the notebook and run the cell must still work. */
-function passOn(event, cell) {
+function forwardToNotebook(event, cell) {
   const { key, code, keyCode, shiftKey, ctrlKey, metaKey } = event;
   const isCommand = ctrlKey || metaKey;
   if (!cell || !(key === "Enter" ? shiftKey || isCommand : key === "s" && isCommand)) return false;
@@ -13,11 +17,11 @@ function passOn(event, cell) {
   return true;
 }
 
-/** Gives whether the key means anything here. */
+/** Handles a key of the widget, and returns whether it was one. */
 function pressShortcut(event, root) {
   const cell = root.closest(".jp-Cell");
-  if (passOn(event, cell)) return true;
-  if (event.ctrlKey || event.metaKey || event.altKey) return false;
+  if (forwardToNotebook(event, cell)) return true;
+  if (hasModifier(event)) return false;
   const isTyping = event.target.matches("select, input:not([type='checkbox'], [type='range'])");
   const target = [...root.querySelectorAll("[data-shortcut]")].findLast((each) => each.dataset.shortcut === event.key);
   if (target && !isTyping) target[target.matches("input") ? "select" : "click"]();
@@ -48,10 +52,10 @@ function render({ model, el }) {
 
   function play(beat) {
     clearTimeout(timer);
-    if (beat) timer = setTimeout(() => model.send({ action: "beat", beat }), PLAY_PAUSE);
+    if (beat) timer = setTimeout(() => model.send({ action: "beat", beat }), PLAY_INTERVAL_MS);
   }
 
-  /** Only beside this view: another view of the notebook, in the same page, may have no live widget. */
+  /** Hides the static picture, but only beside this view: another view of the notebook, in the same page, may have no live widget. */
   function hideStill(still) {
     const name = (el.dataset.still = still || "tgx-still");
     const inLab = `.jp-OutputArea:has([data-still="${name}"]) .jp-OutputArea-child:has(.${name})`;
@@ -66,13 +70,13 @@ function render({ model, el }) {
   sendRequests(el, model);
 
   // The widget around this part is not there until the output is on the page.
-  const arrival = new ResizeObserver(() => {
+  const attachment = new ResizeObserver(() => {
     const root = el.closest(".tgx-explorer");
     if (root) listenForKeys(root);
   });
-  arrival.observe(el);
+  attachment.observe(el);
   return () => {
-    arrival.disconnect();
+    attachment.disconnect();
     clearTimeout(timer);
   };
 }

@@ -1,15 +1,12 @@
-// What is put on the kernel's picture with no new layout: marks, colours, breakpoints and other facts.
+// Changes to a drawn picture that need no new layout: marks, colours, breakpoints and the facts of a run.
 
-const BADGE_ROOM = 90;
+import { clamp, shape } from "../dom.js";
+import { areaOf } from "./camera.js";
 
-function addShape(parent, name, attributes) {
-  const element = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", name));
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
-  return element;
-}
+const BADGE_WIDTH = 90;
 
-/** Gives each element and class that it has marked, so that they can be unmarked. */
-function mark(svg, marks) {
+/** Adds the classes in `marks`, and returns the pairs of element and class, so that they can be removed. */
+export function mark(svg, marks) {
   const marked = Object.entries(marks).flatMap(([style, keys]) =>
     keys.flatMap((key) => {
       const arrows = style === "selected" ? `, [data-source="${key}"], [data-target="${key}"]` : "";
@@ -20,12 +17,12 @@ function mark(svg, marks) {
   return marked;
 }
 
-function writeBadges(svg, texts) {
+export function writeBadges(svg, texts) {
   for (const badge of svg.querySelectorAll(".badge")) badge.textContent = texts[badge.parentNode.dataset.key] ?? "";
 }
 
-/** A folded scope also gets a bar along its foot, with the share of its nodes that has each colour. */
-function paint(svg, { palette, tints }) {
+/** Tints the boxes. A folded scope also gets a bar along its foot, with the share of its nodes that has each colour. */
+export function paint(svg, { palette, tints }) {
   svg.classList.toggle("coloured", Boolean(tints));
   for (const bar of svg.querySelectorAll(".mix")) bar.remove();
   for (const box of svg.querySelectorAll(".box")) {
@@ -35,39 +32,39 @@ function paint(svg, { palette, tints }) {
     let x = 4;
     for (const [place, share] of tint?.mix ?? []) {
       const length = 3 + share * (width - 8 - 3 * tint.mix.length); // one node in a thousand still shows
-      addShape(box, "rect", { class: "mix", x, y: height - 4, width: length, height: 3, fill: palette[place] });
+      box.append(shape("rect", { class: "mix", x, y: height - 4, width: length, height: 3, fill: palette[place] }));
       x += length;
     }
   }
 }
 
-function addStops(svg, { breaks }) {
+export function addBreakpointDots(svg, { breaks }) {
   for (const box of breaks ? svg.querySelectorAll(".box:not(.port):not(:has(.stop))") : []) {
-    const stop = addShape(box, "circle", { class: "stop", cx: -2, cy: 10.5, r: 5 });
-    addShape(stop, "title", {}).textContent = box.matches(".node") ? "Breakpoint (B)" : "It has a breakpoint inside";
+    const title = shape("title", {}, box.matches(".node") ? "Breakpoint (B)" : "It has a breakpoint inside");
+    box.append(shape("circle", { class: "stop", cx: -2, cy: 10.5, r: 5 }, title));
   }
 }
 
-function rewriteFacts(svg, texts) {
+export function rewriteFacts(svg, texts) {
   for (const row of svg.querySelectorAll("[data-fact]")) {
     row.dataset.own ??= row.textContent;
     const text = texts[row.dataset.fact] ?? row.dataset.own;
     if (text === row.textContent) continue;
     row.textContent = text;
     row.removeAttribute("textLength");
-    const room = areaOf(row.parentNode).width - 12;
-    if (row.getComputedTextLength() > room) row.setAttribute("textLength", room);
+    const maxWidth = areaOf(row.parentNode).width - 12;
+    if (row.getComputedTextLength() > maxWidth) row.setAttribute("textLength", maxWidth);
     row.setAttribute("lengthAdjust", "spacingAndGlyphs");
   }
 }
 
-/** Gives a function of the view's left edge, which slides each heading along its frame so that it stays in sight. */
-function slidingHeadings(svg) {
+/** Returns a function of the view's left edge, which slides each heading along its frame so that it stays in sight. */
+export function slidingHeadings(svg) {
   const headings = [...svg.querySelectorAll(".heading")].map((element) => {
     const { x, width } = areaOf(element);
-    return { element, x, room: Math.max(width - element.querySelector(".badge").getAttribute("x") - BADGE_ROOM, 0) };
+    return { element, x, maxSlide: Math.max(width - element.querySelector(".badge").getAttribute("x") - BADGE_WIDTH, 0) };
   });
   return (left) => {
-    for (const { element, x, room } of headings) element.style.setProperty("--slide", `${clamp(left - x, 0, room)}px`);
+    for (const { element, x, maxSlide } of headings) element.style.setProperty("--slide", `${clamp(left - x, 0, maxSlide)}px`);
   };
 }

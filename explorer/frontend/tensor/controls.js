@@ -1,6 +1,7 @@
-
 // The controls around the plot. Each is rebuilt only when its choices change, since a control that was replaced
 // would lose the keyboard's focus, or let go of the pointer in the middle of a drag.
+
+import { create } from "../dom.js";
 
 function section(className, describe, build, update = () => {}) {
   const element = create("div", { className });
@@ -26,7 +27,7 @@ function menu(label, options, onchange) {
   return create("label", {}, create("small", {}, label), select);
 }
 
-function statisticsSection(kernel) {
+export function statisticsSection(kernel) {
   return section(
     "statistics",
     (view) => view.statistics ?? [],
@@ -39,16 +40,18 @@ function statisticsSection(kernel) {
   );
 }
 
-function tabsSection(kernel) {
+export function tabsSection(kernel) {
   return section(
     "tabs",
     (view) => (view.kinds?.length > 1 ? view.kinds : []),
     (kinds) => kinds.map((key) => create("button", { onclick: () => kernel.send("kind", { key }) }, key)),
-    (element, view) => [...element.children].forEach((tab) => (tab.ariaPressed = String(tab.textContent === view.kind))),
+    (element, view) => {
+      for (const tab of element.children) tab.ariaPressed = String(tab.textContent === view.kind);
+    },
   );
 }
 
-function pickersSection(kernel) {
+export function pickersSection(kernel) {
   function named(view, axis) {
     const { name, size } = view.axes[axis] ?? {};
     return axis === null ? "none" : `${name ? `${axis}: ${name}` : `axis ${axis}`} · ${size}`;
@@ -58,11 +61,13 @@ function pickersSection(kernel) {
     "pickers",
     (view) => (view.pickers ?? []).map(({ place, role, options }) => [place, role, options.map((axis) => [axis, named(view, axis)])]),
     (pickers) => pickers.map(([key, role, options]) => menu(role, options, (axis) => kernel.send("axis", { key, axis }, key))),
-    (element, view) => element.querySelectorAll("select").forEach((select, at) => (select.value = String(view.pickers[at].axis))),
+    (element, view) => {
+      for (const [at, select] of element.querySelectorAll("select").entries()) select.value = String(view.pickers[at].axis);
+    },
   );
 }
 
-function slidersSection(kernel) {
+export function slidersSection(kernel) {
   function slider({ key, label, size, marks }, view) {
     const input = create("input", { type: "range", min: 0, max: size - 1, ariaLabel: label });
     const output = create("output");
@@ -86,14 +91,14 @@ function slidersSection(kernel) {
     (sliders, view) => sliders.map((each) => slider(each, view)),
     (element, view) =>
       view.sliders.forEach(({ key }, at) => {
-        if (kernel.isWaiting("slide", key)) return; // the hand is ahead of the kernel
+        if (kernel.isWaiting("slide", key)) return; // the user has dragged on since
         const [input, output] = element.children[at].querySelectorAll("input, output");
         output.textContent = input.value = key < 0 ? view.element : view.index[key];
       }),
   );
 }
 
-function scaleSection(kernel) {
+export function scaleSection(kernel) {
   const describe = ({ scale, held, holds_all, iterates, numbers }) => {
     if (!scale || numbers === "bool") return null;
     const given = held ? (holds_all && !scale.clips ? "all iterations" : "held") : "usual for images";

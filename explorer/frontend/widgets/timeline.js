@@ -1,7 +1,10 @@
 // A row for each loop: a slider over its iterations, drawn on the band that the kernel sends.
 
-const PLAY_PAUSE = 150;
-const MOST_TICKS = 120;
+import { clamp, counted, create, numeral } from "../dom.js";
+import { follow, keepingFocus } from "./patch.js";
+
+const PLAY_INTERVAL_MS = 150;
+const MAX_TICKS = 120;
 
 const ROW = `
   <div class="label"><span><b></b> <span></span></span><small></small></div>
@@ -13,26 +16,22 @@ const ROW = `
   <button class="turn play" aria-label="Play the iterations" title="Play the iterations"></button>
   <div class="label figures"><span class="count"></span><small></small></div>`;
 
-const numeral = (number) => number.toLocaleString("en");
-
-function standing({ iteration, inside, number, is_final }) {
+function positionText({ iteration, inside, number, is_final }) {
   // A TensorFlow loop tests its condition once more than it runs its body.
   if (inside && iteration >= number) return `leaving after ${numeral(number)}`;
   if (inside) return `${numeral(iteration)} of 0–${numeral(number - 1)}${is_final ? "" : "…"}`;
   if (!number) return is_final ? "does not run" : "not reached";
-  return `${is_final ? "" : "at least "}${numeral(number)} iteration${number === 1 ? "" : "s"}`;
+  return `${is_final ? "" : "at least "}${counted(number, "iteration")}`;
 }
 
 class LoopRow {
-  element = document.createElement("div");
+  element = create("div", { className: "tgx-loop", innerHTML: ROW });
   #loop;
   #slide;
   #timer;
 
   constructor(slide) {
     this.#slide = slide;
-    this.element.className = "tgx-loop";
-    this.element.innerHTML = ROW;
     const [previous, next, play] = this.element.querySelectorAll(".turn");
     previous.onclick = () => this.#go(this.#loop.iteration - 1);
     next.onclick = () => this.#go(this.#loop.iteration + 1);
@@ -54,7 +53,7 @@ class LoopRow {
     const isWhereItWent = this.#loop?.iteration === loop.iteration;
     this.#draw(loop);
     this.isPlaying = this.isPlaying && isWhereItWent && loop.iteration < loop.number - 1;
-    if (this.isPlaying) this.#timer = setTimeout(() => this.#go(loop.iteration + 1), PLAY_PAUSE);
+    if (this.isPlaying) this.#timer = setTimeout(() => this.#go(loop.iteration + 1), PLAY_INTERVAL_MS);
   }
 
   showBand({ svg = "", name = "", range = "" } = {}) {
@@ -72,18 +71,18 @@ class LoopRow {
     const track = this.#part(".track");
     this.#part("b").textContent = kind;
     this.#part(".label span span").textContent = this.#part(".label").title = name;
-    this.#part(".count").textContent = standing(loop);
+    this.#part(".count").textContent = positionText(loop);
     this.element.classList.toggle("tgx-idle", !inside);
     this.element.classList.toggle("tgx-leaving", iteration >= number);
     Object.assign(track, { ariaLabel: `Iteration of ${name}`, ariaValueNow: iteration, ariaValueMax: number - 1 });
     track.style.setProperty("--place", iteration / number);
     track.style.setProperty("--width", 1 / number);
-    track.classList.toggle("ticked", number > 1 && number <= MOST_TICKS);
+    track.classList.toggle("ticked", number > 1 && number <= MAX_TICKS);
   }
 
   #go(wanted) {
     const { key, number, inside, iteration: now } = this.#loop;
-    const iteration = Math.max(Math.min(wanted, Math.max(number - 1, now)), 0);
+    const iteration = clamp(wanted, 0, Math.max(number - 1, now));
     if (!number || (inside && iteration === now)) return;
     this.#draw({ ...this.#loop, iteration, inside: true });
     this.#slide(key, iteration);
@@ -118,7 +117,7 @@ class LoopRow {
 
 function render({ model, el }) {
   el.classList.add("tgx", "tgx-timeline");
-  const note = el.appendChild(document.createElement("small"));
+  const note = el.appendChild(create("small"));
   const rows = new Map();
   let asked = 0;
 
@@ -162,7 +161,9 @@ function render({ model, el }) {
   follow(model, "bands", showBands);
   follow(model, "note", showNote);
   follow(model, "activity", showNote);
-  return () => rows.forEach((row) => (row.isPlaying = false));
+  return () => {
+    for (const row of rows.values()) row.isPlaying = false;
+  };
 }
 
 export default { render };
