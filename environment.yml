@@ -16,8 +16,7 @@ dependencies:
   - pygraphviz>=2
   - pysoundfile>=0.13
   - python-graphviz>=0.20
-  - tokenizers>=0.22
   - tqdm>=4.67
   - pip
   - pip:
-      - --editable .  # with onnx and ml_dtypes, whose newest releases reach PyPI first
+      - --editable .  # with onnx, ml_dtypes and tokenizers, whose newest releases reach PyPI first

@@ -1,7 +1,6 @@
 """Four published models, and inputs for each. They are downloaded on first use and never committed.
 
 Files are kept in the folder that TGX_MODELS names, by default ~/.cache/tensor-graph-explorer.
-MiniLM and Piper need `huggingface_hub`.
 """
 
 from __future__ import annotations
@@ -20,7 +19,11 @@ from typing import Any
 
 import numpy as np
 import onnx
+from huggingface_hub import hf_hub_download
 from onnx import numpy_helper
+
+from explorer.course import minilm
+from explorer.course.hub import model_folder
 
 Inputs = dict[str, np.ndarray[Any, Any]]
 
@@ -35,7 +38,7 @@ class Published:
 
     @property
     def path(self) -> Path:
-        path = Path(os.environ.get("TGX_MODELS", "~/.cache/tensor-graph-explorer")).expanduser() / self.file
+        path = model_folder() / self.file
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             partial = path.with_suffix(f".{os.getpid()}.partial")
@@ -53,8 +56,6 @@ class Published:
 
 def _from_hub(repository: str, file: str) -> Callable[[Path], object]:
     def fetch(path: Path) -> None:
-        from huggingface_hub import hf_hub_download
-
         shutil.copyfile(hf_hub_download(repository, file), path)
 
     return fetch
@@ -115,7 +116,9 @@ def _image(random: np.random.Generator) -> Inputs:
     return {"gpu_0/data_0": random.normal(size=(1, 3, 224, 224)).astype(np.float32)}
 
 
-MINILM = Published("MiniLM", "minilm.onnx", _from_hub("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), _sentence)
+MINILM = Published(
+    "MiniLM", minilm.MODEL.cached_as, lambda path: shutil.copyfile(minilm.MODEL.fetch(), path), _sentence
+)
 RESNET = Published("ResNet-50", "resnet50.onnx", _build_resnet, _image)
 PIPER = Published(
     "Piper",

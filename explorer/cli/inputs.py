@@ -21,7 +21,7 @@ def add_inputs_option(command: argparse.ArgumentParser, otherwise: str = "seeded
         action="append",
         metavar="[NAME=]PATH",
         help="an .npz, JSON or test_data_set folder with the inputs; or for one input an .npy, TensorProto, image, "
-        f"WAV or a value like 'steps=5'; may be repeated (default: {otherwise})",
+        f"a sound or a value like 'steps=5'; may be repeated (default: {otherwise})",
     )
 
 

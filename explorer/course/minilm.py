@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 VOCABULARY = HubFile(
     _REPOSITORY,
+    _REVISION,
     "vocab.txt",
     "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
     "0.2 MB",
@@ -26,6 +28,7 @@ VOCABULARY = HubFile(
 )
 MODEL = HubFile(
     _REPOSITORY,
+    _REVISION,
     "onnx/model.onnx",
     "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
     "90 MB",
@@ -41,7 +44,7 @@ def fetch_minilm() -> tuple[Model, Tokeniser]:
 
 
 def plot_attention(weights: Any, tokens: Sequence[str]) -> Figure:
-    """One map of [tokens, tokens], or one for each head of [heads, tokens, tokens]. All share a scale from 0 to 1."""
+    """Plots attention weights of shape [tokens, tokens] or [heads, tokens, tokens], on a scale from 0 to 1."""
     from explorer.views.tensors.canvases import NotebookFigure  # matplotlib is slow to import
 
     maps = np.asarray(weights)

@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from explorer.formats.base import Format
+from explorer.formats.registry import identify
 from explorer.phrases import count
 from explorer.views.report import Report, Section
 
-_FORMATS = {".onnxtxt": "ONNX", ".pbtxt": "TensorFlow", ".xml": "OpenVINO"}
 _COMMENT = re.compile(r"^(?:#|<!--) (.+?)(?: -->)?$", re.MULTILINE)
 
 
 def files() -> dict[str, Path]:
-    return {file.stem: file for file in sorted(Path(__file__).parent.iterdir()) if file.suffix in _FORMATS}
+    return {file.stem: file for file in sorted(Path(__file__).parent.glob("[a-z]*.*"))}
 
 
 class Gallery(dict[str, str]):
@@ -27,6 +28,7 @@ class Gallery(dict[str, str]):
         return self._report().html()
 
     def _report(self) -> Report:
-        formats = {name: _FORMATS[file.suffix] for name, file in files().items()}
+        kinds = {name: identify(file.read_bytes()) for name, file in files().items()}
+        formats = {name: kind.short_name for name, kind in kinds.items() if isinstance(kind, Format)}
         rows = [(name, formats[name], about) for name, about in self.items()]
         return Report("Examples", f"{count(len(rows), 'model')} for explorer.examples.load(name)", [Section("", rows)])

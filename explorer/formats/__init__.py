@@ -1,1 +1,1 @@
-"""Readers: each turns one kind of file into a Network, with a table from its op types to `explorer.ops`."""
+"""Model formats. Each reads its files into a Network, with a table from its op types to `explorer.ops`."""

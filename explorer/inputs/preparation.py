@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.dims import evaluate
 from explorer.errors import InputError, suggestion
+from explorer.formats.registry import format_of
 from explorer.graph import Container, Network, ValueType, describe
 from explorer.graph.dtypes import STRING
 from explorer.graph.types import Map
@@ -57,7 +58,7 @@ def read_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
         elif not isinstance(data, str):
             remember_input(network, data)
         if isinstance(data := as_image(data) or data, Image):
-            data = from_image(what, data, expected, channels_last=network.format == "TensorFlow")
+            data = from_image(what, data, expected, channels_last=format_of(network).channels_last)
         elif isinstance(data, Sound):
             data = from_sound(what, data, expected)
         found[name] = data

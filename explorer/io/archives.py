@@ -1,4 +1,4 @@
-"""The files in a zip or a tar. They are read where they lie: nothing is ever extracted under its name."""
+"""Reads the members of a zip or tar archive in place. Nothing is extracted to disk under a member's name."""
 
 from __future__ import annotations
 
@@ -6,32 +6,23 @@ import contextlib
 import posixpath
 import tarfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import IO, Any
 
 from explorer.errors import ModelError
-from explorer.io.detect import kind_of
+from explorer.io.downloads import failed_download
 from explorer.io.files import DAMAGE, HEAD_BYTES, File, Span, decompressed
 
 MOST_FILES = 20_000
-"""How many files of an archive or a folder are looked at."""
+"""How many files of an archive or a folder are examined at most."""
 
 _ENCRYPTED = 1
 _LARGEST_TAR_HEADER = 1 << 20
 
 
 def is_archive(file: File) -> bool:
-    return _is_zip(file) or file.head[257:262] == b"ustar" or _is_old_tar(file)
-
-
-def _is_old_tar(file: File) -> bool:
-    """It has no magic, but its header has a checksum."""
-    try:
-        tarfile.TarInfo.frombuf(file.head[: tarfile.BLOCKSIZE], "utf-8", "replace")
-    except tarfile.HeaderError:
-        return False
-    return True
+    return _is_zip(file) or file.head[257:262] == b"ustar"
 
 
 def _is_zip(file: File) -> bool:
@@ -39,7 +30,7 @@ def _is_zip(file: File) -> bool:
 
 
 class _SmallReads:
-    """tarfile reads a long name whole, however long its header says that it is."""
+    """Bounds each read, because tarfile reads a long name in one piece, whatever size its header claims."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
@@ -52,8 +43,10 @@ class _SmallReads:
 
 
 class Archive:
-    def __init__(self, file: File) -> None:
-        self.file = file
+    """`classify` gets the first bytes of each member as the archive is listed. Its result is the member's `kind`."""
+
+    def __init__(self, file: File, classify: Callable[[bytes], Any] = lambda head: None) -> None:
+        self.file, self.classify = file, classify
         self.stored: list[Member] = []
         with file.open() as stream:
             for count, member in enumerate(self._list_zip(stream) if _is_zip(file) else self._list_tar(stream)):
@@ -64,7 +57,7 @@ class Archive:
 
     def _list_zip(self, stream: IO[bytes]) -> Iterator[Member | None]:
         self.file.size(stream)  # the zip may itself be compressed
-        with _refusals(), zipfile.ZipFile(stream) as archive:
+        with _as_value_error(), zipfile.ZipFile(stream) as archive:
             entries = [entry for entry in archive.infolist() if not entry.is_dir()]
             self.file.check_unpacked(sum(entry.file_size for entry in entries))
             for entry in entries:
@@ -81,7 +74,7 @@ class Archive:
 
     def _list_tar(self, stream: IO[bytes]) -> Iterator[Member | None]:
         unpacked = 0
-        with _refusals(), tarfile.TarFile(fileobj=_SmallReads(stream)) as archive:  # type: ignore[arg-type]
+        with _as_value_error(), tarfile.TarFile(fileobj=_SmallReads(stream)) as archive:  # type: ignore[arg-type]
             for entry in archive:
                 unpacked += entry.size
                 self.file.check_unpacked(max(unpacked, entry.offset_data))
@@ -100,7 +93,7 @@ class Archive:
 
 
 @contextlib.contextmanager
-def _refusals() -> Iterator[None]:
+def _as_value_error() -> Iterator[None]:
     try:
         yield
     except (NotImplementedError, OverflowError, RecursionError) as error:
@@ -115,13 +108,13 @@ class Member(File):
         self.folder_name = self.location.parent.name or archive.file.name
         self._archive, self._entry = archive, entry
         self._is_compressed = False
-        if contents is not None:  # now, since coming back would unpack a tar again from its start
-            try:
+        self.kind = self.failed_download = None
+        if contents is not None:  # read now, since coming back would decompress a tar again from its start
+            with contextlib.suppress(*DAMAGE):
                 unpacked = decompressed(contents)
                 self._is_compressed = unpacked is not contents
-                self.kind = kind_of(unpacked.read(HEAD_BYTES))
-            except DAMAGE:
-                self.kind = None
+                head = unpacked.read(HEAD_BYTES)
+                self.kind, self.failed_download = archive.classify(head), failed_download(head)
 
     def __str__(self) -> str:
         return f"'{self.location}' in {str(self._archive.file).replace('The given', 'the given', 1)}"
@@ -133,7 +126,7 @@ class Member(File):
         return self._archive.file.pin(allowance)
 
     def span(self) -> Span:
-        """A tar holds its files as they are. Opening each of many would unpack a compressed one again for each."""
+        """A range of the tar itself, so that a compressed tar is decompressed once and not once for each member."""
         entry = self._entry
         if isinstance(entry, tarfile.TarInfo) and not entry.issparse() and not self._is_compressed:
             return Span(self._archive.file, entry.offset_data, entry.size)

@@ -20,15 +20,15 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, Any, NamedTuple
 
 from explorer.errors import FileChangedError, ModelError, suggestion
-from explorer.io.detect import Format, UnsupportedFile, kind_of
+from explorer.io.downloads import UnsupportedFile, failed_download
 from explorer.io.stamps import Stamp
 from explorer.settings import limits, over_limit
 
 HEAD_BYTES = 1 << 16
-"""How much of a file is looked at to tell what it is."""
+"""How much of a file is read to recognise its format."""
 AGAIN = "Download or export it again."
 DAMAGE = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
-"""What reading and unpacking raise."""
+"""The exceptions that reading and decompressing can raise."""
 
 _LARGEST_WHOLE = 2**31  # protobuf holds no more
 _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
@@ -40,7 +40,7 @@ _COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 
 
 class Span(NamedTuple):
-    """Some of the contents of a file. With no `size`, all of them."""
+    """A range of a file's contents; the whole file if `size` is None."""
 
     file: File
     offset: int = 0
@@ -48,22 +48,22 @@ class Span(NamedTuple):
 
 
 class File:
-    """`str(file)` is how messages speak of it."""
+    """A file on disk, in an archive or in memory. `read()` gives its contents, and `str(file)` its name in messages."""
 
     name = ""
     folder_name = ""
     path: Path | None = None
-    """Where it is on disk, or the archive that it is in."""
+    """The path on disk of the file, or of the archive that holds it."""
 
     def raw(self) -> contextlib.AbstractContextManager[IO[bytes]]:
-        """Opens it as it is stored."""
+        """Opens the file without decompressing it."""
         raise NotImplementedError
 
     def exists(self) -> bool:
         raise NotImplementedError
 
     def _relative(self, location: PurePosixPath) -> File | None:
-        """None if that leads out of the model's folder."""
+        """The file at a relative path; None if the path leads out of the model's folder."""
         raise NotImplementedError
 
     def neighbours(self) -> list[str]:
@@ -71,33 +71,33 @@ class File:
         return []
 
     def pin(self, allowance: int) -> int:
-        """From now on, it reads as it is now, or raises a FileChangedError.
+        """Freezes the file: later reads give its present contents or raise FileChangedError.
 
-        If it has no more than `allowance` bytes, it is kept in memory and outlasts any change. Gives the bytes kept.
+        A file of at most `allowance` bytes is copied to memory. Returns the number of bytes copied.
         """
         return 0
 
     def span(self) -> Span:
-        """Where its contents are best read from."""
+        """The file and range from which the contents can be read most cheaply."""
         return Span(self)
 
     @functools.cached_property
     def weight_paths(self) -> set[Path]:
-        """For a model's file: where on disk its reader has found that its weights lie."""
+        """The paths of the weight files that the reader of this model has found."""
         return set()
 
     @property
     def model_paths(self) -> frozenset[Path]:
-        """For a model's file: the real paths of it and of its weights."""
+        """The real paths of this model's file and of its weight files."""
         return frozenset(Path(os.path.realpath(path)) for path in (self.path, *self.weight_paths) if path)
 
     @property
     def plain_name(self) -> PurePosixPath:
-        """Without the `.gz`."""
+        """The file's name without a compression suffix such as `.gz`."""
         return PurePosixPath(_COMPRESSED_SUFFIX.sub("", self.name))
 
     def beside(self, location: str) -> File:
-        """The file that a model names, or else its gzipped form. It need not exist."""
+        """The file at a relative path that the model names. It need not exist, but must be in the model's folder."""
         written = PureWindowsPath(location)  # which takes either kind of slash
         is_inside = not written.anchor and ".." not in written.parts and "\0" not in location
         file = self._relative(PurePosixPath(*written.parts)) if is_inside else None
@@ -106,26 +106,22 @@ class File:
                 f"The model asks for weights from '{location}', which is outside its folder, and that is refused. "
                 "Put the file itself beside the model, and save the model again with that location."
             )
-        packed = None if file.exists() else self._relative(PurePosixPath(f"{written.as_posix()}.gz"))
-        return packed if packed and packed.exists() else file
+        return file
 
     def has_beside(self, location: str) -> bool:
-        """True also for one that is refused, so that reading it can say why."""
+        """Whether the file exists. True also for a refused location, so that reading it reports the refusal."""
         try:
             return self.beside(location).exists()
         except ModelError:
             return True
 
     def companion(self, suffix: str) -> str:
-        """The name of the file that differs from this one by its suffix, in whatever case that has."""
-        wanted = self.plain_name.stem + suffix
-        names = self.neighbours()
-        alike = (name for name in names if _COMPRESSED_SUFFIX.sub("", name).lower() == wanted.lower())
-        return wanted if wanted in names else next(alike, wanted)
+        """The name of the file that differs from this one only by its suffix."""
+        return self.plain_name.stem + suffix
 
     @contextlib.contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """Opens its contents. What goes wrong in reading them becomes a ModelError."""
+        """Opens the decompressed contents. Errors in reading them become a ModelError."""
         try:
             with self.raw() as stream:
                 yield decompressed(stream)
@@ -146,8 +142,8 @@ class File:
             return stream.read(HEAD_BYTES)
 
     @functools.cached_property
-    def kind(self) -> Format | UnsupportedFile | None:
-        return kind_of(self._read_head())  # without keeping it, as a model may have thousands of weight files
+    def failed_download(self) -> UnsupportedFile | None:
+        return failed_download(self._read_head())  # not cached, as a model may have thousands of weight files
 
     def read(self) -> bytes:
         with self.open() as stream:
@@ -155,7 +151,7 @@ class File:
             return stream.read()
 
     def view(self) -> bytes | memoryview:
-        """For a parser that copies what it keeps. Not reading a large file first halves the time that it takes."""
+        """The contents, memory-mapped if possible. Only for a parser that copies what it keeps."""
         with self.open() as stream:
             self._check_whole(stream)
             if _is_on_disk(stream):
@@ -171,7 +167,7 @@ class File:
             )
 
     def size(self, stream: IO[bytes], enough: float = math.inf) -> int:
-        """Or any number above `enough`. Only unpacking tells a compressed file's, so that is done without keeping."""
+        """The decompressed size. Counting stops early once the size exceeds `enough`."""
         if not isinstance(stream, gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile):
             size = stream.seek(0, os.SEEK_END)
         else:
@@ -192,7 +188,7 @@ def _is_on_disk(stream: IO[bytes]) -> bool:
 
 
 def has_random_access(stream: IO[bytes]) -> bool:
-    """False for what is unpacked as it is read, where a seek may start again from the beginning."""
+    """False for a stream that is decompressed as it is read, where a seek may restart from the beginning."""
     return isinstance(stream, io.BytesIO) or _is_on_disk(stream)
 
 
@@ -241,13 +237,15 @@ class DiskFile(File):
 
     def _check_unchanged(self, file: Path | int) -> None:
         if self._is_pinned and (stamp := Stamp.of(file)) != self._stamp:
-            how = ": it was moved or deleted" if stamp is None else ": it was missing then" if not self._stamp else ""
+            how = ""
+            if stamp is None or self._stamp is None:
+                how = ": it was moved or deleted" if stamp is None else ": it was missing then"
             raise FileChangedError(
                 f"The file {self} has changed since the model was loaded{how}. Load the model again."
             )
 
     def exists(self) -> bool:
-        """Or did when it was pinned."""
+        """Whether the file exists, or existed when it was pinned."""
         return self._stamp is not None or os.path.isfile(self.path)
 
     def _relative(self, location: PurePosixPath) -> File | None:
@@ -264,7 +262,7 @@ class DiskFile(File):
             return []
 
     def absence(self) -> str:
-        """Sentences for a file that does not exist."""
+        """The error message for a file that does not exist."""
         if os.path.islink(self.path):
             return f"{self} is a link to '{os.readlink(self.path)}', which does not exist. Download the file again."
         where = "" if self.given.is_absolute() else f" in {Path.cwd()}"
@@ -272,7 +270,7 @@ class DiskFile(File):
 
 
 class GivenData(File):
-    """Bytes that come from no folder."""
+    """A file given as bytes, with no folder around it."""
 
     def __init__(self, data: bytes = b"") -> None:
         self._data = data

@@ -1,39 +1,89 @@
-"""Text as editors save it: with or without a byte-order mark, in UTF-8 or UTF-16, with any line ending."""
+"""Decodes text and JSON, and reports syntax errors with their line and column."""
 
 from __future__ import annotations
 
+import io
 import json
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
 
 from explorer.errors import ModelError
 
+XML_PROLOG = r"(?:\s|<\?[^>]*+>|<!--(?:[^-]|-(?!->))*+-->)*+"
+"""A pattern for the blanks, declarations and comments before an XML document's first element."""
+BLANKS = r"(?:\s|#[^\r\n]*+)*+"
+"""A pattern for blanks and `#` comments."""
 
-def glimpse(head: bytes) -> str:
-    """The start of a file as text, whatever it really is."""
-    return head.decode(json.detect_encoding(head), errors="replace")
+_CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x1f]")
+
+
+def is_binary(head: bytes) -> bool:
+    return _CONTROL_BYTE.search(head) is not None
+
+
+def leading_text(head: bytes) -> str:
+    """The start of a text file, for recognising its format; "" for a binary file.
+
+    Byte-order marks and NUL bytes are dropped, so that a file in UTF-16 is recognised too.
+    """
+    return "" if is_binary(head[:256]) else head.replace(b"\0", b"").decode(errors="replace").lstrip("\ufeff\ufffd")
 
 
 def decode(data: bytes, where: object) -> str:
-    encoding = json.detect_encoding(data)
+    """Decodes UTF-8, with or without a byte-order mark and with any line ending."""
+    if b"\0" in data[:2]:  # UTF-16 without a byte-order mark would pass for UTF-8
+        raise not_utf8(where, 1)
     try:
-        text = data.decode(encoding)
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, errors="replace").count("\n") + 1
-        raise ModelError(f"{where} is not valid {encoding.upper()} in line {line}. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        raise not_utf8(where, error.object.count(b"\n", 0, error.start) + 1) from None
 
 
-def syntax_error(where: object, language: str, cause: str, text: str, line: int | None, column: int = 1) -> ModelError:
-    """It shows the place, where that is known. Lines and columns count from 1."""
+def not_utf8(where: object, line: int) -> ModelError:
+    return ModelError(f"{where} is not valid UTF-8 in line {line}. Save it as UTF-8.")
+
+
+def decode_string(element: bytes) -> str:
+    """An element of a string tensor. Bytes that are not UTF-8 are kept, so that it can be encoded again."""
+    return element.decode(errors="surrogateescape")
+
+
+def parse_json(data: bytes, where: object, convert: Callable[[dict[str, Any]], Any] = dict, **options: Any) -> Any:
+    """Parses JSON, refusing repeated keys. Each object passes through `convert`; `options` go to `json.loads`."""
+
+    def to_object(pairs: list[tuple[str, Any]]) -> Any:
+        if len(found := dict(pairs)) < len(pairs):
+            repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise ModelError(f"{where} has the key {repeated!r} twice. Remove one.")
+        return convert(found)
+
+    try:
+        return json.loads(data, object_pairs_hook=to_object, **options)
+    except UnicodeDecodeError as error:
+        raise not_utf8(where, error.object.count(b"\n", 0, error.start) + 1) from None
+    except json.JSONDecodeError as error:
+        before = re.split(r"\r\n?|\n", error.doc[: error.pos])  # json counts only \n as a line ending
+        raise syntax_error(where, "JSON", error.msg, error.doc, len(before), len(before[-1]) + 1) from None
+    except (RecursionError, ValueError) as error:
+        raise syntax_error(where, "JSON", str(error)) from None
+
+
+def syntax_error(
+    where: object, language: str, cause: str, text: str = "", line: int = 0, column: int = 1
+) -> ModelError:
+    """An error that quotes the offending line of `text`, if that is known. Lines and columns count from 1."""
     cause = cause[:300].strip().rstrip(".")
-    lines = text.split("\n")
-    if line is None or not 1 <= line <= len(lines):
-        return ModelError(f"{where} is not valid {language}: {cause}. Mend it, or export it again.")
+    lines = re.split(r"\r\n?|\n", text)
+    if not 1 <= line <= len(lines):
+        return ModelError(f"{where} is not valid {language}: {cause}. Correct it, or export it again.")
     written = lines[line - 1].replace("\t", " ")
     start = max(column - 60, 0)
     # A parser may point at the last word that it read, or at the start of a string that never ends.
     is_at_end = len(written[column - 1 :].split()) <= 1 or "ending quote" in cause or "Unterminated" in cause
     is_at_end = is_at_end and not "".join(lines[line:]).strip()
-    advice = "It ends there, so it may be a truncated file. Get it again, or mend it" if is_at_end else "Mend it there"
+    advice = "It ends there, so it may be a truncated file. Get it again, or correct it" if is_at_end else "Correct it"
     return ModelError(
         f"{where} is not valid {language}, at line {line}, column {column}: {cause}. {advice}:\n"
         f"    {written[start : column + 40]}\n    {'^':>{max(column - start, 1)}}"

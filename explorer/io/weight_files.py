@@ -1,4 +1,4 @@
-"""Files of weights that lie beside a model, and only in the model's folder.
+"""Reads the weight files in a model's folder.
 
 A loaded model never changes. Each file is pinned as the model is loaded, and a tensor is copied from it to the model's
 spool when it is first needed. That copy is the only time that the file is read, so nothing else has to check it.
@@ -15,12 +15,12 @@ from explorer.errors import ModelError
 from explorer.graph import Array
 from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import TensorTooLargeError, check_allocation
-from explorer.io.detect import HTML, LFS_POINTER
+from explorer.io.downloads import HTML, LFS_POINTER
 from explorer.io.files import File, has_random_access
 from explorer.io.spool import Spool
 
 _KEPT_BYTES = 16 << 20
-"""How much of a model's weight files is read as it is loaded, so that a small model outlasts them."""
+"""How much of a model's weight files is read as it is loaded, so that a small model no longer needs them."""
 
 
 class _Contents:
@@ -44,7 +44,7 @@ class _Contents:
 
 
 class WeightFiles:
-    """Each file is named by its `location` relative to the model."""
+    """The weight files of one model, each named by its `location` relative to the model."""
 
     def __init__(self, model: File) -> None:
         self._model = model
@@ -55,7 +55,7 @@ class WeightFiles:
         self._lock = threading.Lock()  # the widget runs a model on a thread of its own
 
     def pin(self, location: str) -> None:
-        """A reader calls it for each file, while it loads the model. What is wrong with one is told when it is read."""
+        """Freezes a file while the model is loaded. Problems with the file are reported only when it is read."""
         if location not in self._pinned:
             with contextlib.suppress(ModelError):
                 file = self._pinned[location] = self._model.beside(location)
@@ -85,14 +85,16 @@ class WeightFiles:
     def _usable(self, location: str) -> File:
         file = self._pinned.get(location) or self._model.beside(location)
         if location not in self._pinned or not file.exists():
-            raise ModelError(f"The weights file {file} is missing. Put it beside the model, and load the model again.")
-        if file.kind in (LFS_POINTER, HTML):  # their text would pass for the first few weights
-            raise ModelError(file.kind.about(f"The weights file {file}"))
+            packed = f"{file.name}.gz"
+            advice = f"Unpack '{packed}' with gunzip" if packed in file.neighbours() else "Put it beside the model"
+            raise ModelError(f"The weights file {file} is missing. {advice}, and load the model again.")
+        if (kind := file.failed_download) in (LFS_POINTER, HTML):  # their text would be read as weights
+            raise ModelError(kind.about(f"The weights file {file}"))
         return file
 
 
 def check_unfolded(name: str, shape: tuple[int, ...], dtype: DType) -> None:
-    """For a tensor whose file does not hold each element, and so can claim any size."""
+    """Checks the memory limit for a sparse or repeated tensor, which can claim any size in a few bytes."""
     try:
         check_allocation(shape, dtype.itemsize)
     except TensorTooLargeError as error:
@@ -100,6 +102,6 @@ def check_unfolded(name: str, shape: tuple[int, ...], dtype: DType) -> None:
 
 
 def as_array(data: memoryview, dtype: DType, shape: tuple[int, ...]) -> Array:
-    """Without copying, where the elements are aligned. Raises ValueError if there are too few or too many."""
+    """Views bytes as an array, copying only if they are misaligned. Raises ValueError if the size is wrong."""
     array = np.frombuffer(data, dtype).reshape(shape)
     return array if array.flags.aligned else array.copy()  # or BLAS would copy it at every call

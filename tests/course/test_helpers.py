@@ -2,9 +2,9 @@
 
 import dataclasses
 import hashlib
+import http.server
 import re
-import urllib.error
-import urllib.request
+import threading
 
 import numpy as np
 import pytest
@@ -46,15 +46,47 @@ def test_words_are_cut_into_the_longest_pieces():
     assert inputs["attention_mask"].tolist() == [[1, 1, 1, 1], [1, 1, 0, 0]]
 
 
+REVISION = "ab" * 20
+
+
+class Hub(http.server.BaseHTTPRequestHandler):
+    """Serves one file as the Hugging Face hub does."""
+
+    def do_HEAD(self):
+        self.server.requests.append(self)
+        is_known = self.path == f"/some/model/resolve/{REVISION}/vocab.txt"
+        self.send_response(self.server.status if is_known else 404)
+        if not is_known:
+            self.send_header("X-Error-Code", "EntryNotFound")
+        for name, value in {"X-Repo-Commit": REVISION, "ETag": '"1"', "Content-Length": "5"}.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(b"words")
+
+    def log_message(self, *arguments):
+        pass
+
+
 @pytest.fixture
-def published(tmp_path, monkeypatch):
-    """A file on a hub that is a folder."""
-    source = tmp_path / "hub/some/model/resolve/main/vocab.txt"
-    source.parent.mkdir(parents=True)
-    source.write_bytes(b"words")
-    monkeypatch.setenv("HF_ENDPOINT", (tmp_path / "hub").as_uri())
+def hub():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.status, server.requests = 200, []
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def published(hub, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}/")
+    monkeypatch.setenv("HF_TOKEN", "made-up")
     monkeypatch.setenv("TGX_MODELS", str(tmp_path / "cache"))
-    return HubFile("some/model", "vocab.txt", hashlib.sha256(b"words").hexdigest(), "5 bytes", "kept.txt")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("huggingface_hub.utils._http.time.sleep", lambda seconds: None)  # between retries
+    return HubFile("some/model", REVISION, "vocab.txt", hashlib.sha256(b"words").hexdigest(), "5 bytes", "kept.txt")
 
 
 def test_a_file_is_announced_and_fetched_once_unless_it_is_damaged(published, capsys):
@@ -71,15 +103,27 @@ def test_another_file_than_was_expected_is_not_kept(published, tmp_path):
     assert not list((tmp_path / "cache").iterdir())
 
 
-@pytest.mark.parametrize(("status", "error"), [(404, DownloadError), (503, HubUnreachableError)])
-def test_a_file_that_is_gone_is_told_from_a_hub_that_is_down(published, monkeypatch, status, error):
-    def refuse(url, timeout):
-        raise urllib.error.HTTPError(url, status, "refused", None, None)
-
-    monkeypatch.setattr(urllib.request, "urlopen", refuse)
-    with pytest.raises(DownloadError) as raised:
+def test_a_file_that_is_gone_is_told_from_a_hub_that_is_down(published, hub):
+    with pytest.raises(DownloadError, match="no longer has") as raised:
+        dataclasses.replace(published, file="gone.txt").fetch()
+    assert raised.type is DownloadError
+    hub.status = 503
+    with pytest.raises(HubUnreachableError):
         published.fetch()
-    assert raised.type is error
+
+
+def test_the_token_is_sent(published, hub):
+    published.fetch()
+    assert {request.headers["Authorization"] for request in hub.requests if "vocab" in request.path} == {
+        "Bearer made-up"
+    }
+
+
+def test_offline_mode_makes_no_request(published, hub, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(HubUnreachableError, match="save it here as"):
+        published.fetch()
+    assert not hub.requests
 
 
 def test_a_cache_that_cannot_be_written_is_named(published, tmp_path):

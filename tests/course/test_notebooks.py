@@ -74,10 +74,8 @@ def execute(installed, name, **variables):
         *notebook.cells,
         nbformat.v4.new_code_cell("assert not failures, failures"),
     ]
-    private = {key: str(site / key) for key in ("IPYTHONDIR", "TGX_MODELS")}
-    environment = (
-        os.environ | private | {"PYTHONPATH": str(site), "HF_ENDPOINT": (site / "no-hub").as_uri()} | variables
-    )
+    private = {key: str(site / key) for key in ("HF_HOME", "IPYTHONDIR", "TGX_MODELS")}
+    environment = os.environ | private | {"PYTHONPATH": str(site), "HF_HUB_OFFLINE": "1"} | variables
     client = NotebookClient(notebook, timeout=300, shutdown_kernel="immediate")
     client.execute(cwd=site / "tgx-notebooks", env=environment)
     return [output for cell in notebook.cells for output in cell.get("outputs", ())]

@@ -7,6 +7,7 @@ import wave
 import numpy as np
 import PIL.Image
 import pytest
+import soundfile
 
 from explorer.errors import InputError
 from tests.formats.tensorflow.writing import graph
@@ -93,13 +94,33 @@ def test_tensorflow_has_its_channels_last_and_pillows_images_will_do():
     [
         *(pcm(STEREO, width) for width in (1, 2, 3, 4)),
         floats(STEREO),
-        floats(STEREO, 0xFFFE, struct.pack("<HHIH14x", 22, 32, 3, 3)),
+        floats(STEREO, 0xFFFE, struct.pack("<HHI", 22, 32, 3) + bytes.fromhex("0300000000001000800000aa00389b71")),
     ],
     ids=["8 bits", "16 bits", "24 bits", "32 bits", "floats", "extensible"],
 )
 def test_a_sound_is_scaled_and_mixed(data, through):
     words = r"time on axis 1, 2 channels averaged to mono, scaled to \[-1, 1\], at its own 8000 Hz"
     assert through("float[batch, samples]", data, words).tolist() == [[0.25, -0.75, 0.25]]
+
+
+def encoded(container, samples=STEREO, subtype="PCM_16"):
+    soundfile.write(stream := io.BytesIO(), samples, 8000, subtype, format=container)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("container", ["FLAC", "AIFF"])
+def test_other_sound_formats_are_read(container, through):
+    assert through("float[t, 2]", encoded(container), "8000 Hz").tolist() == STEREO.tolist()
+
+
+@pytest.mark.parametrize(
+    ("container", "subtype"), [("WAV", "PCM_16"), ("FLAC", "PCM_16"), ("AIFF", "PCM_16"), ("OGG", "VORBIS")]
+)
+def test_a_sound_that_is_cut_short_is_refused(container, subtype, tmp_path, through):
+    data = encoded(container, np.random.default_rng(0).uniform(-0.5, 0.5, 40_000), subtype)
+    assert through("float[t]", data, "mono").shape == (40_000,)
+    with pytest.raises(InputError, match="truncated"):
+        received("float[t]", write(tmp_path, {"cut": data[: len(data) * 2 // 3]}) / "cut")
 
 
 @pytest.mark.parametrize(
@@ -123,7 +144,7 @@ def test_a_sound_takes_the_layout_that_the_input_declares(declared, expected, th
         ("float[1, 3, h, w]", image()[:45], "truncated image"),
         ("float[1, 80, 3000]", pcm(STEREO, 2), "spectrogram"),
         ("float[1, n]", pcm(STEREO, 2)[:-1], "truncated file"),
-        ("float[1, n]", floats(STEREO, encoding=7), "Save it as PCM"),
+        ("float[1, n]", floats(STEREO, encoding=0x1234), "Save it as PCM"),
         ("float[2, n]", pcm(STEREO[:, :1], 2), "Give a stereo file"),
     ],
     ids=range(7),

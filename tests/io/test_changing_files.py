@@ -48,7 +48,7 @@ def onnx_files(fill):
 EXPORTS = {
     "onnx": onnx_files,
     "ir": lambda fill: {"model.bin": (X + fill).tobytes(), "model": IR},
-    "gzip": lambda fill: {"w.gz": gzip.compress((X + fill).tobytes(), 0), "model": onnx_files(fill)["model"]},
+    "gzip": lambda fill: {"w": gzip.compress((X + fill).tobytes(), 0), "model": onnx_files(fill)["model"]},
     "zip": lambda fill: {"model": zipped(onnx_files(fill))},
     "tar": lambda fill: {"model": tarred(onnx_files(fill))},
     "tar.gz": lambda fill: {"model": tarred(onnx_files(fill), "gz")},

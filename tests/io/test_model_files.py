@@ -6,7 +6,6 @@ import io
 import lzma
 import os
 import pickle
-import threading
 import zipfile
 
 import numpy as np
@@ -55,8 +54,6 @@ SAVINGS = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
-    "utf-16": lambda text: text.encode("utf-16"),
-    "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
     "after blank lines": lambda text: f"\n\n  {text}".encode(),
     "gzipped": lambda text: gzip.compress(text.encode()),
 }
@@ -66,7 +63,9 @@ SAVINGS = {
 def test_text_is_read_however_it_was_saved(language, tmp_path):
     clean, text = TEXTS[language][0], TEXTS[language][1]()
     write(tmp_path, {"model.bin": IR.path.with_suffix(".bin").read_bytes()})
-    for save in SAVINGS.values():
+    for name, save in SAVINGS.items():
+        if (language, name) == ("ir", "after blank lines"):
+            text = text.partition("?>")[2]  # XML allows nothing before its declaration
         assert_opens_as(write(tmp_path, {"model.DAT": save(text)}) / "model.DAT", clean)
     assert len(explorer.load(text.encode()).nodes) == len(explorer.load(clean.path).nodes)
 
@@ -95,6 +94,18 @@ def test_a_syntax_error_gives_its_place(text, place):
         explorer.load(text.encode())
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+@pytest.mark.parametrize("language", TEXTS)
+def test_utf16_is_read_where_the_language_allows_it_and_named_elsewhere(language, encoding):
+    clean, text = TEXTS[language][0], TEXTS[language][1]()
+    if not language.startswith("json"):
+        with pytest.raises(ModelError, match="Save it as UTF-8"):
+            explorer.load(text.encode(encoding))
+    if language.startswith("json") or language == "ir":
+        model = explorer.load(text.replace('encoding="UTF-8"', 'encoding="UTF-16"').encode(encoding))
+        assert len(model.nodes) == len(explorer.load(clean.path).nodes)
+
+
 def test_text_in_another_encoding_is_not_misread():
     with pytest.raises(ModelError, match=r"not valid UTF-8 in line 2\. Save it as UTF-8"):
         explorer.load('<ir_version: 10>\ng (float "é") => (y) {}'.encode("cp1252"))
@@ -110,21 +121,25 @@ def test_the_name_does_not_count(clean, name, tmp_path):
     assert_opens_as(write(tmp_path, {name: clean.path.read_bytes()}) / name, clean)
 
 
-@pytest.mark.parametrize(
-    "names",
-    [
-        ("m.xml", "m.bin"),
-        ("M.XML", "M.BIN"),
-        ("m.xml.gz", "m.bin"),
-        ("m.xml", "m.bin.gz"),
-        ("m.v1.Xml.GZ", "m.v1.bin.gz"),
-    ],
-)
-def test_ir_is_given_by_either_file(names, tmp_path):
-    for name, path in zip(names, (IR.path, IR.path.with_suffix(".bin")), strict=True):
-        write(tmp_path, {name: (gzip.compress if name.lower().endswith(".gz") else bytes)(path.read_bytes())})
-    for source in (tmp_path / names[0], tmp_path / names[1], tmp_path):
-        assert_opens_as(source, IR)
+@pytest.mark.parametrize("stem", ["m", "M.v1"])
+def test_ir_is_given_by_either_file(stem, tmp_path):
+    files = {f"{stem}{suffix}": IR.path.with_suffix(suffix).read_bytes() for suffix in (".xml", ".bin")}
+    write(tmp_path, files)
+    for name in (*files, ""):
+        assert_opens_as(tmp_path / name, IR)
+
+
+def test_ir_does_not_hide_another_model_of_the_same_stem(tmp_path):
+    write(tmp_path, files_of(IR.folder) | {"model.onnx": ONNX.path.read_bytes()})
+    with pytest.raises(ModelError, match="holds 2 models"):
+        explorer.load(tmp_path)
+
+
+@pytest.mark.parametrize("clean", [EXTERNAL, IR, SAVED], ids=str)
+def test_weights_under_a_gz_name_are_to_be_unpacked(clean, tmp_path):
+    write(tmp_path, {f"{name}.gz": gzip.compress(data) for name, data in files_of(clean.folder).items()})
+    with pytest.raises(explorer.ExplorerError, match=r"Unpack '.*\.gz' with gunzip"):
+        assert_opens_as(tmp_path, clean)
 
 
 def test_a_saved_model_is_given_by_its_folder_or_its_file():
@@ -134,7 +149,7 @@ def test_a_saved_model_is_given_by_its_folder_or_its_file():
 
 @EACH_FORMAT
 def test_every_file_may_be_gzipped(clean, tmp_path):
-    write(tmp_path, {f"{name}.gz": gzip.compress(data) for name, data in files_of(clean.folder).items()})
+    write(tmp_path, {name: gzip.compress(data) for name, data in files_of(clean.folder).items()})
     assert_opens_as(tmp_path, clean)
 
 
@@ -203,10 +218,10 @@ def test_weights_are_found_after_a_change_of_folder(monkeypatch, tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs named pipes")
-def test_a_pipe_is_read(tmp_path):
+def test_a_pipe_is_refused_without_waiting_for_it(tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[ONNX.path.read_bytes()], daemon=True).start()
-    assert_opens_as(tmp_path / "pipe", ONNX)
+    with pytest.raises(ModelError, match=r"is a pipe.*Save the model to a file"):
+        explorer.load(tmp_path / "pipe")
 
 
 def _npy():
@@ -280,13 +295,6 @@ def test_text_that_is_cut_short_is_called_truncated(name):
     for end in (text.rindex('"'), len(text) - 1):
         with pytest.raises(ModelError, match="truncated file"):
             explorer.load(text[:end].encode())
-
-
-def test_a_tar_from_before_posix():
-    data = bytearray(tarred({"m.onnx": ONNX.path.read_bytes()}))
-    data[257:265], data[148:156] = bytes(8), b" " * 8
-    data[148:155] = b"%06o\0" % sum(data[:512])
-    assert_opens_as(bytes(data), ONNX)
 
 
 @pytest.mark.parametrize(

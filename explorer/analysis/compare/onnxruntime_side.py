@@ -16,6 +16,7 @@ from explorer.debugger.positions import Iterations
 from explorer.errors import InputError, NodeError
 from explorer.evaluator import Kernel, Machine, Memory, Program
 from explorer.evaluator.runner import report_progress, run
+from explorer.formats.registry import format_of
 from explorer.graph import Category, Control, Loop, Node
 
 _LONGEST_SEQUENCE = 16
@@ -24,7 +25,7 @@ _LONGEST_SEQUENCE = 16
 class RuntimeSide:
     def __init__(self, model: ModelSide, inputs: Mapping[str, Any]) -> None:
         self.network = network = model.network
-        if network.format != "ONNX":
+        if "onnxruntime" not in format_of(network).runtimes:
             raise InputError(
                 f"onnxruntime runs only ONNX models, and this one is {network.format}. "
                 "Compare it with its conversion to ONNX, or with saved tensors."

@@ -12,8 +12,8 @@ from typing import Any
 
 import onnx
 
-from explorer.formats.onnx.tensors import text
 from explorer.graph import Call, Graph, Network, Node
+from explorer.io.protobuf import text
 
 
 def copy_annotations(network: Network, model: onnx.ModelProto) -> None:

@@ -13,12 +13,12 @@ from explorer.formats.onnx.rewriting import header_of, type_proto
 from explorer.graph import Network
 
 
-def source_of_part(network: Network, part: Network) -> OnnxSource:
+def source_of_part(whole: Network, part: Network) -> OnnxSource:
     """With only the functions that it calls, and with the opsets of those that it was taken out of."""
-    whole: OnnxSource = network.source
-    model = header_of(whole.model)
-    model.configuration.extend(whole.model.configuration)
-    functions = {(each.domain, each.name, each.overload): each for each in whole.model.functions}
+    source: OnnxSource = whole.source
+    model = header_of(source.model)
+    model.configuration.extend(source.model.configuration)
+    functions = {(each.domain, each.name, each.overload): each for each in source.model.functions}
     called = set()
     pending = [node.source for node in part.graph.nodes if node.source is not None]
     while pending:
@@ -31,14 +31,14 @@ def source_of_part(network: Network, part: Network) -> OnnxSource:
     others = {entry.domain: entry for function in functions.values() for entry in function.opset_import}
     model.opset_import.extend(entry for domain, entry in others.items() if domain not in imported)
 
-    graph = whole.model.graph
+    graph = source.model.graph
     model.graph.name = graph.name
     in_file = {info.name: info.type for info in (*graph.value_info, *graph.input, *graph.output)}
     for infos, names in ((model.graph.input, part.graph.inputs), (model.graph.output, part.graph.outputs)):
         for name in names:
             infos.add(name=name, type=type_proto(part.values[name].declared, in_file.get(name)))
-    Annotations(network).hand_down(part, model.graph)
-    return replace(whole, model=model)
+    Annotations(whole).hand_down(part, model.graph)
+    return replace(source, model=model)
 
 
 def _with_inner(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:

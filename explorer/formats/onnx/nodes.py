@@ -11,9 +11,10 @@ import onnx
 from onnx import AttributeProto, defs, helper
 
 from explorer.formats.onnx.ranks import RANKS
-from explorer.formats.onnx.tensors import Weights, dtype_of, text
+from explorer.formats.onnx.tensors import Weights, dtype_of
 from explorer.graph import Container, Control, Operand, OperandError, Signature, Weight
 from explorer.graph.dtypes import DType
+from explorer.io.protobuf import text
 from explorer.ops.base.op import Op
 
 _Option = defs.OpSchema.FormalParameterOption

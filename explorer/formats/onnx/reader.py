@@ -16,10 +16,11 @@ from explorer.formats.limits import NodeCount, check_calls, check_nesting, check
 from explorer.formats.onnx.nodes import OnnxNode, decode, find_schema
 from explorer.formats.onnx.scopes import scope_of
 from explorer.formats.onnx.tables import find_op
-from explorer.formats.onnx.tensors import Weights, read_type, text
+from explorer.formats.onnx.tensors import Weights, read_type
 from explorer.graph import Call, Control, Network, OperandError, Signature
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.io.files import File
+from explorer.io.protobuf import text
 from explorer.ops.base.custom import Custom, is_registered
 from explorer.ops.base.op import Op
 from explorer.ops.base.unsupported import Malformed

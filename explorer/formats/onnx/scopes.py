@@ -7,7 +7,7 @@ import re
 
 import onnx
 
-from explorer.formats.onnx.tensors import text
+from explorer.io.protobuf import text
 
 _DYNAMO_KEY = "pkg.torch.onnx.name_scopes"
 

@@ -17,6 +17,7 @@ from explorer.graph.dtypes import STRING, DType
 from explorer.graph.types import UNKNOWN
 from explorer.io.arena import Arena
 from explorer.io.files import File, GivenData
+from explorer.io.protobuf import text
 from explorer.io.weight_files import WeightFiles, as_array, check_unfolded
 
 
@@ -55,11 +56,6 @@ def _read_dim(dim: onnx.TensorShapeProto.Dimension, symbols: SymbolTable) -> Siz
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else None
     return symbols.size(text(dim.dim_param))
-
-
-def text(field: str | bytes) -> str:
-    """Protobuf hands over bytes where a string is not valid UTF-8."""
-    return field if isinstance(field, str) else field.decode(errors="backslashreplace")
 
 
 class Weights:

@@ -2,29 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from explorer.errors import ModelError
 from explorer.io.files import File
-from explorer.io.texts import decode, glimpse, syntax_error
+from explorer.io.texts import decode, syntax_error
 
 VERSIONS = ("10", "11")
-
-_DECLARATION = re.compile(r"\s*<\?xml\s[^>]*\?>")
-
-
-def _text(file: File) -> str | bytes:
-    """Editors change the encoding and leave the declaration, so that counts only for what is not Unicode."""
-    data = file.read()
-    try:
-        text = decode(data, file)
-    except ModelError:
-        return data
-    declaration = _DECLARATION.match(text)
-    return re.sub(".", " ", declaration[0]) + text[declaration.end() :] if declaration else text
 
 
 def parse_net(file: File) -> Element:
@@ -41,12 +27,15 @@ def parse_net(file: File) -> Element:
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler = builder.data
     parser.StartDoctypeDeclHandler = parser.EntityDeclHandler = refuse
-    text = _text(file)
+    data = file.read()
     try:
-        parser.Parse(text, True)
+        parser.Parse(data, True)
     except expat.ExpatError as error:
-        shown = text if isinstance(text, str) else glimpse(text)
-        raise syntax_error(file, "XML", expat.ErrorString(error.code), shown, error.lineno, error.offset + 1) from None
+        cause = expat.ErrorString(error.code)
+        if cause == expat.errors.XML_ERROR_INCORRECT_ENCODING:
+            raise ModelError(f"{file} is not in the encoding that it declares. Save it as UTF-8.") from None
+        text = decode(data, file)  # raises if the true cause is a byte that is not UTF-8
+        raise syntax_error(file, "XML", cause, text, error.lineno, error.offset + 1) from None
     except (LookupError, ValueError) as error:
         raise ModelError(f"{file} is XML in an encoding that cannot be read ({error}). Save it as UTF-8.") from None
     net = builder.close()

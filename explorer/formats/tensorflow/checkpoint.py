@@ -16,8 +16,9 @@ from explorer.formats.tensorflow.tensors import strings, type_of
 from explorer.graph import Array, Category, Context
 from explorer.graph.dtypes import STRING
 from explorer.graph.operation import CannotRun
-from explorer.io.detect import varint
 from explorer.io.files import File
+from explorer.io.protobuf import varint
+from explorer.io.texts import decode_string
 from explorer.io.weight_files import WeightFiles, as_array
 from explorer.ops.base.op import Op
 from explorer.solver import Rules, Variable
@@ -75,7 +76,7 @@ def _entries(table: bytes) -> dict[str, bytes]:
     footer = table[-_FOOTER_SIZE:]
     _, second_pointer = varint(footer, varint(footer, 0)[1])
     blocks = (_block(table, pointer) for _, pointer in _block(table, footer[second_pointer:]))
-    return {schema.text(key): value for block in blocks for key, value in block}
+    return {decode_string(key): value for block in blocks for key, value in block}
 
 
 class Checkpoint:
@@ -94,7 +95,7 @@ class Checkpoint:
             names = model.beside(self._index).neighbours()
         except ModelError:
             return []
-        locations = (posixpath.join(posixpath.dirname(self._index), name.removesuffix(".gz")) for name in names)
+        locations = (posixpath.join(posixpath.dirname(self._index), name) for name in names)
         return [location for location in locations if location.startswith(self._shard_prefix)]
 
     def _damaged(self, cause: object) -> ModelError:

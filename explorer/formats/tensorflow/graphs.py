@@ -13,12 +13,12 @@ from explorer.formats.op_table import Entries, stand_in
 from explorer.formats.tensorflow.frame_assignment import gather_frames
 from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.references import bind_references
-from explorer.formats.tensorflow.schema import text
 from explorer.formats.tensorflow.tables import TENSORFLOW, touches_outside
 from explorer.formats.tensorflow.tables.control import functions_of
 from explorer.formats.tensorflow.tensors import Function, attributes_of
 from explorer.graph import Branch, Call, Control, Gate, OperandError, While
 from explorer.graph.builder import GraphDraft, NodeDraft
+from explorer.io.protobuf import text
 from explorer.ops.base.custom import is_registered
 from explorer.ops.base.unsupported import Malformed, Refused, Unimplemented
 

@@ -19,13 +19,13 @@ from explorer.formats.tensorflow.checkpoint import Checkpoint, Restore
 from explorer.formats.tensorflow.frame_assignment import gather_frames
 from explorer.formats.tensorflow.graphs import Library, Nodes, tensor_name
 from explorer.formats.tensorflow.outputs import likely_outputs
-from explorer.formats.tensorflow.schema import text
 from explorer.formats.tensorflow.tables.control import INPUT
 from explorer.formats.tensorflow.tensors import shape_of, type_of
 from explorer.graph import Gate, Network, Provider, Shape, ValueType, Weight
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.graph.dtypes import STRING
 from explorer.graph.pruning import demanded, with_functions_pruned
+from explorer.io.protobuf import text
 from explorer.ops.array.creation import Constant
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.unsupported import Refused

@@ -89,8 +89,3 @@ def _pool() -> Any:
 def new(name: str) -> Any:
     """An empty message of that type."""
     return message_factory.GetMessageClass(_pool().FindMessageTypeByName(name))()
-
-
-def text(field: str | bytes) -> str:
-    """TensorFlow's strings are bytes, and need not be UTF-8."""
-    return field if isinstance(field, str) else field.decode(errors="surrogateescape")

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.errors import InputError, ModelError
-from explorer.formats.tensorflow.schema import REFERENCE, TYPE_NAMES, text
+from explorer.formats.tensorflow.schema import REFERENCE, TYPE_NAMES
 from explorer.graph import Array, Shape, Weight
 from explorer.graph.dtypes import STRING, DType, parse_dtype
-from explorer.io.detect import varint
+from explorer.io.protobuf import text, varint
+from explorer.io.texts import decode_string
 from explorer.io.weight_files import as_array, check_unfolded
 from explorer.ops.array.padding import blank
 
@@ -82,7 +83,7 @@ def _contents(proto: Any, dtype: DType, shape: tuple[int, ...]) -> Array:
 
 def _listed(proto: Any, dtype: DType) -> Array:
     if dtype == STRING:
-        return np.array(list(map(text, proto.string_val)), STRING)
+        return np.array(list(map(decode_string, proto.string_val)), STRING)
     if dtype.name in ("float16", "bfloat16"):
         return np.array(proto.half_val, np.int64).astype(np.uint16).view(dtype)
     if dtype.name.startswith(("float8", "float4")):
@@ -102,7 +103,7 @@ def strings(data: bytes | memoryview, shape: tuple[int, ...], gap: int) -> Array
     at += gap
     if at + sum(lengths) != len(data):
         raise ValueError("the strings do not have the stated lengths")
-    return np.array([text(bytes(data[at : (at := at + length)])) for length in lengths], STRING).reshape(shape)
+    return np.array([decode_string(bytes(data[at : (at := at + length)])) for length in lengths], STRING).reshape(shape)
 
 
 def attributes_of(pairs: Any, owner: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -111,7 +112,7 @@ def attributes_of(pairs: Any, owner: str, arguments: Mapping[str, Any]) -> dict[
     def decode(kind: str, value: Any) -> Any:
         match kind:
             case "s":
-                return text(value)
+                return decode_string(value)
             case "type":
                 return type_of(value)
             case "shape":

@@ -6,17 +6,16 @@ import re
 from typing import Any
 
 import onnx
-from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
 from explorer.errors import InputError
-from explorer.formats.onnx.tensors import Weights, text
+from explorer.formats.onnx.tensors import Weights
 from explorer.formats.tensorflow import schema
 from explorer.formats.tensorflow.tensors import weight_of
 from explorer.graph import Array, Container, ValueType
 from explorer.io.files import File
-from explorer.io.protobuf_errors import text_error
-from explorer.io.texts import decode, glimpse
+from explorer.io.protobuf import read_json_proto, read_textproto, text
+from explorer.io.texts import leading_text
 
 _LAST_HEADER = 3  # the fields of TensorFlow's tensor after this one hold its elements
 _TEXTPROTO_START = re.compile(r"(?:dims: \d+\s+)*+data_type:")
@@ -24,7 +23,7 @@ _JSON_KEYS = re.compile(r'"data_?type"\s*:', re.IGNORECASE), re.compile(r'"(?:di
 
 
 def read_proto(file: File, expected: ValueType) -> tuple[str, Any] | None:
-    """Its name and value; None if it is no such message. The wire does not say which kind a message is."""
+    """The name and value in the file, or None. Protobuf does not store a message's type, so each is tried."""
     data = _from_text(file) if is_text_proto(file.head) else file.read()
     tensor = _parsed(onnx.TensorProto(), data)
     is_tensor = tensor is not None and tensor.data_type and not tensor.HasField("segment")
@@ -39,36 +38,32 @@ def read_proto(file: File, expected: ValueType) -> tuple[str, Any] | None:
         return text(tensor.name), Weights(file).dense(tensor).array
     if (sequence := _parsed(onnx.SequenceProto(), data)) and sequence.elem_type:
         return text(sequence.name), _sequence(sequence, file)
-    theirs = _parsed(schema.new("Tensor"), data)
+    tf_tensor = _parsed(schema.new("Tensor"), data)
     if (
-        theirs
-        and theirs.HasField("tensor_shape")
-        and any(field.number > _LAST_HEADER for field, _ in theirs.ListFields())
+        tf_tensor
+        and tf_tensor.HasField("tensor_shape")
+        and any(field.number > _LAST_HEADER for field, _ in tf_tensor.ListFields())
     ):
-        weight = weight_of(theirs, file.name)
+        weight = weight_of(tf_tensor, file.name)
         return None if isinstance(weight, str) else ("", weight.array)
     return None
 
 
 def is_text_proto(head: bytes) -> bool:
-    """As onnx.save_tensor writes textproto and JSON."""
-    start = glimpse(head).lstrip()
+    """Whether the file is a TensorProto in textproto or JSON, as onnx.save_tensor writes them."""
+    start = leading_text(head).lstrip()
     if start.startswith("{"):
         return all(key.search(start) for key in _JSON_KEYS)
     return _TEXTPROTO_START.match(start) is not None
 
 
 def _from_text(file: File) -> bytes:
-    written = decode(file.read(), file)
-    parser: Any = json_format if written.lstrip().startswith("{") else text_format
-    try:
-        return parser.Parse(written, onnx.TensorProto()).SerializeToString()
-    except (parser.ParseError, ValueError, RecursionError) as error:
-        raise text_error(file, "text of a TensorProto", written, error) from None
+    read = read_json_proto if leading_text(file.head).lstrip().startswith("{") else read_textproto
+    return read(file, "text of a TensorProto", onnx.TensorProto()).SerializeToString()
 
 
 def array_in(message: Any) -> Array | None:
-    """If it is a TensorProto in memory, of ONNX or of TensorFlow."""
+    """The array in an ONNX or TensorFlow TensorProto object; None for any other object."""
     match getattr(getattr(message, "DESCRIPTOR", None), "full_name", None):
         case "onnx.TensorProto":
             return Weights(None).dense(message).array

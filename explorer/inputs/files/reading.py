@@ -1,4 +1,4 @@
-"""Reads a file or a folder of tensors, told by its content. No model is needed."""
+"""Reads a file or a folder of tensors, recognised by content. No model is needed."""
 
 from __future__ import annotations
 
@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from explorer.errors import InputError, ModelError
+from explorer.formats import registry, unsupported
 from explorer.graph import ValueType
 from explorer.graph.types import UNKNOWN
 from explorer.inputs.files import arrays, images, records, sounds
 from explorer.inputs.files.protos import is_text_proto, read_proto
-from explorer.io import detect
 from explorer.io.files import DiskFile, File
 
 Side: TypeAlias = Literal["input", "output"]
 
-_FORMS = ".npy, .npz, JSON, a TensorProto, an image or WAV"
+_FORMS = ".npy, .npz, JSON, a TensorProto, an image or a sound"
 _MOST_LISTED = 8
 
 
@@ -85,7 +85,7 @@ def run_inputs(record: Any) -> dict[str, Any]:
 
 
 def run_outputs(record: Mapping[str, Any]) -> Mapping[str, Any]:
-    """What is left of the record of a run without its inputs. Any other mapping is left as it is."""
+    """The outputs in the record of a run. Any other mapping is returned unchanged."""
     if not run_inputs(record):
         return record
     if isinstance(outputs := record.get("outputs"), Mapping):
@@ -102,13 +102,13 @@ def _read_file(file: File, expected: Mapping[str, ValueType], side: Side) -> Any
         return arrays.read_npy(file)
     if file.head.startswith(b"PK"):
         return _one_side(arrays.read_npz(file), expected, side)
-    if sounds.is_wav(file.head):
-        return sounds.read_wav(file)
-    if file.kind in (detect.PYTORCH, detect.PICKLE):
+    if sounds.is_sound(file.head):
+        return sounds.read_sound(file)
+    kind = unsupported.unsupported_kind(file.head)
+    if kind in (unsupported.PYTORCH, unsupported.PICKLE):
         raise arrays.pickle_refused(file)
-    if isinstance(file.kind, detect.UnsupportedFile):
-        is_accident = file.kind in (detect.EMPTY, detect.HTML, detect.LFS_POINTER)
-        raise InputError(file.kind.about(file) if is_accident else f"{file} is {file.kind.what}. Give {_FORMS}.")
+    if kind:
+        raise InputError(kind.about(file) if file.failed_download else f"{file} is {kind.what}. Give {_FORMS}.")
     if image := images.read_image(file):
         return image
     if records.is_json(file.head) and not is_text_proto(file.head):
@@ -117,12 +117,13 @@ def _read_file(file: File, expected: Mapping[str, ValueType], side: Side) -> Any
     if found := read_proto(file, next(iter(expected.values())) if len(expected) == 1 else UNKNOWN):
         name, value = found
         return Named({name: value}) if name and (name in expected or len(expected) != 1) else value
-    what = "a model, not data" if file.kind else "in no format that can be read, or is a truncated file"
+    is_model = registry.identify(file.head) is not None
+    what = "a model, not data" if is_model else "in no format that can be read, or is a truncated file"
     raise InputError(f"{file} is {what}. Give {_FORMS}; for arrays, numpy.savez(file, name=array) writes one.")
 
 
 def _one_side(stored: dict[str, Any], expected: Mapping[str, ValueType], side: Side) -> Named:
-    """Keys like `in/x` and `out/y` are the record of a run. `arr_0` is what numpy.savez calls a nameless array."""
+    """Names the arrays of an .npz. Keys like `in/x` and `out/y` are a run's record; `arr_0` is a nameless array."""
     others = [key for key in stored if not key.startswith(("in/", "out/"))]
     if others == ["version"] and len(stored) > 1:
         records.check_version(stored["version"])
@@ -154,15 +155,13 @@ def _read_folder(folder: Path, expected: Mapping[str, ValueType], side: Side) ->
 
 
 def _read_test_data(files: Mapping[int, File], expected: Mapping[str, ValueType], side: Side) -> Named:
-    """onnx's own runner goes by the files' numbers, so the names in them are often empty or stale."""
+    """Reads a `test_data_set_N`. onnx's runner uses the files' numbers, so names are often empty or stale."""
     order, found = dict(enumerate(expected)), {}
     for number, file in files.items():
         if not (proto := read_proto(file, expected.get(order.get(number, ""), UNKNOWN))):
-            raise InputError(
-                file.kind.about(file)
-                if isinstance(file.kind, detect.UnsupportedFile)
-                else f"{file} is not a TensorProto, or is a truncated file. Download or export it again."
-            )
+            if kind := unsupported.unsupported_kind(file.head):
+                raise InputError(kind.about(file))
+            raise InputError(f"{file} is not a TensorProto, or is a truncated file. Download or export it again.")
         found[number] = proto
     names = [name for name, _ in found.values()]
     is_stale = side == "input" and order and expected.keys().isdisjoint(names)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
-from collections import Counter
 from collections.abc import Container
 from typing import Any
 
@@ -14,14 +12,14 @@ import numpy as np
 from explorer.errors import InputError
 from explorer.graph.dtypes import STRING, is_float, parse_dtype
 from explorer.io.files import File
-from explorer.io.texts import decode, glimpse, syntax_error
+from explorer.io.texts import leading_text, parse_json
 
 # A comment or a Markdown fence counts, so that the error can point at it.
 _START = re.compile(r'\s*(?:[\[{"]|//|/\*|```|(?:-?(?:[\d.eE+-]+|Infinity)|true|false|null|NaN)\s*\Z)')
 _RECORD = {"dtype", "shape", "values"}
 
 VERSION = 1
-"""Of the record of a run, in JSON or `.npz`, that is saved beside an extracted model."""
+"""The version of the run record, in JSON or `.npz`, that is saved beside an extracted model."""
 
 
 def check_version(version: Any) -> None:
@@ -32,31 +30,21 @@ def check_version(version: Any) -> None:
 
 
 def is_json(head: bytes) -> bool:
-    return _START.match(glimpse(head)) is not None
+    return _START.match(leading_text(head)) is not None
 
 
 def read_json(file: File, side: str, names: Container[str]) -> Any:
-    """An object may hold it all under the key `inputs` or `outputs`, unless that is one of the `names`."""
+    """Reads tensors. They may be nested under the key `inputs` or `outputs`, unless a key is one of the `names`."""
 
-    def entries(pairs: list[tuple[str, Any]]) -> Any:
-        found = dict(pairs)
-        if len(found) < len(pairs):
-            twice = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            raise InputError(f"{file} has the key {twice!r} twice. Remove one.")
+    def tensor_or_object(found: dict[str, Any]) -> Any:
         return _tensor(found, file) if found.keys() == _RECORD and isinstance(found["dtype"], str) else found
 
     def real(written: str) -> float:
         if math.isinf(number := float(written)):
-            raise InputError(f"{file} holds {written[:40]}, which is too large for any float. Mend it.")
+            raise InputError(f"{file} holds {written[:40]}, which is too large for any float. Correct it.")
         return number
 
-    text = decode(file.read(), file)
-    try:
-        data = json.loads(text, object_pairs_hook=entries, parse_float=real)
-    except json.JSONDecodeError as error:
-        raise syntax_error(file, "JSON", error.msg, text, error.lineno, error.colno) from None
-    except (RecursionError, ValueError) as error:
-        raise syntax_error(file, "JSON", str(error), text, None) from None
+    data = parse_json(file.read(), file, tensor_or_object, parse_float=real)
     if isinstance(data, dict) and data.keys() == {"version", "inputs", "outputs"} and isinstance(data["inputs"], dict):
         check_version(data.pop("version"))
     is_wrapped = isinstance(data, dict) and f"{side}s" in data and not any(key in names for key in data)
@@ -78,13 +66,13 @@ def _tensor(record: dict[str, Any], file: File) -> Any:
             raise ValueError("a value does not fit the dtype")
     except (ValueError, TypeError, OverflowError) as error:
         raise InputError(
-            f"In {file}, the values do not make {record['dtype']}{str(record['shape'])[:80]}: {error}. Mend it."
+            f"In {file}, the values do not make {record['dtype']}{str(record['shape'])[:80]}: {error}. Correct it."
         ) from None
     return array
 
 
 def as_array(data: Any, what: str) -> Any:
-    """JSON's lists and numbers as an array. All else, such as a sequence of arrays, as it is."""
+    """Converts JSON's lists and numbers to an array. Anything else, such as a list of arrays, is unchanged."""
     if data is None or isinstance(data, np.ndarray | dict):
         return data
     if isinstance(data, list) and data and all(isinstance(item, np.ndarray | dict) for item in data):

@@ -1,20 +1,19 @@
-"""WAV files. The standard library's reader takes neither floats nor, before Python 3.12, the extensible header."""
+"""Sound files: WAV, FLAC, Ogg and AIFF."""
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Iterator
+import io
+import re
 from dataclasses import dataclass
-
-import numpy as np
 
 from explorer.errors import InputError
 from explorer.graph import Array
+from explorer.graph.memory_limit import TensorTooLargeError, check_allocation
 from explorer.io.files import AGAIN, File
 
-_PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
-_WIDTHS = {_PCM: (1, 2, 3, 4), _FLOAT: (4, 8)}
-_OPEN_ENDED = 0x7FFF0000  # a program that writes to a pipe cannot know the length, and puts this or more
+_UNKNOWN_LENGTH = 0x7FFF0000  # a program that writes to a pipe cannot know the length, and declares this or more
+_SHORT_DATA = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_UNFINISHED_OGG = re.compile(r"^Ogg ?: (?:Last page lacks|Junk after)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -25,41 +24,25 @@ class Sound:
     source: str
 
 
-def is_wav(head: bytes) -> bool:
-    return head.startswith(b"RIFF") and head[8:12] == b"WAVE"
+def is_sound(head: bytes) -> bool:
+    return re.match(rb"RIFF....WAVE|fLaC|OggS|FORM....AIF[FC]", head, re.DOTALL) is not None
 
 
-def read_wav(file: File) -> Sound:
-    chunks = dict(_chunks(file))
-    if len(chunks.get(b"fmt ", b"")) < 16 or b"data" not in chunks:
-        raise InputError(f"{file} is a damaged or truncated WAV file. {AGAIN}")
-    header, data = chunks[b"fmt "], chunks[b"data"]
-    encoding, channels, rate, _, frame, _ = struct.unpack_from("<HHIIHH", header)
-    if encoding == _EXTENSIBLE:
-        encoding = int.from_bytes(header[24:26], "little")
-    if not channels or frame % channels or frame // channels not in _WIDTHS.get(encoding, ()):
-        raise InputError(f"{file} is a compressed or damaged WAV file. Save it as PCM or as floats.")
-    samples = _samples(data[: len(data) - len(data) % frame], encoding, frame // channels)
-    return Sound(samples.reshape(-1, channels), rate, str(file))
+def read_sound(file: File) -> Sound:
+    import soundfile  # it loads libsndfile, which few runs need
 
-
-def _chunks(file: File) -> Iterator[tuple[bytes, memoryview]]:
-    data, at = memoryview(file.read()), 12
-    while at + 8 <= len(data):
-        name, size = struct.unpack_from("<4sI", data, at)
-        body = data[at + 8 : at + 8 + size]
-        if name == b"data" and len(body) < size < _OPEN_ENDED:
-            raise InputError(f"{file} is a truncated file: it has {len(body):,} of {size:,} bytes of sound. {AGAIN}")
-        yield name, body
-        at += 8 + size + size % 2
-
-
-def _samples(data: memoryview, encoding: int, width: int) -> Array:
-    if encoding == _FLOAT:
-        with np.errstate(invalid="ignore"):
-            return np.frombuffer(data, f"<f{width}").astype(np.float64)
-    if width == 1:
-        return np.frombuffer(data, np.uint8) / 128 - 1
-    widened = np.zeros((len(data) // width, 4), np.uint8)
-    widened[:, -width:] = np.frombuffer(data, np.uint8).reshape(-1, width)
-    return widened.view("<i4")[:, 0] / 2**31
+    try:
+        with soundfile.SoundFile(io.BytesIO(file.read())) as sound:
+            # libsndfile reads what is left of a truncated file, and mentions that only in its log.
+            if (short := _SHORT_DATA.search(sound.extra_info)) and int(short[2]) < int(short[1]) < _UNKNOWN_LENGTH:
+                raise InputError(f"{file} is a truncated file: it has {short[2]} of {short[1]} bytes of sound. {AGAIN}")
+            if _UNFINISHED_OGG.search(sound.extra_info):
+                raise InputError(f"{file} is a damaged or truncated file. {AGAIN}")
+            check_allocation((sound.frames, sound.channels), 8)
+            return Sound(sound.read(sound.frames, always_2d=True), sound.samplerate, str(file))
+    except TensorTooLargeError as error:
+        raise InputError(f"{file} cannot be decoded: {error}.") from None
+    except soundfile.LibsndfileError as error:
+        raise InputError(
+            f"{file} is a damaged or truncated file, or has an unknown codec: {error.error_string} Save it as PCM."
+        ) from None

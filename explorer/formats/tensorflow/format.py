@@ -1,4 +1,4 @@
-"""Opens a GraphDef, a MetaGraph or a SavedModel."""
+"""TensorFlow's GraphDef, MetaGraph and SavedModel as a Format."""
 
 from __future__ import annotations
 
@@ -10,36 +10,61 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from explorer.errors import InputError, ModelError
+from explorer.formats.base import Format
 from explorer.formats.tensorflow import schema
 from explorer.formats.tensorflow.checkpoint import Checkpoint
 from explorer.graph import Network
-from explorer.io import detect
+from explorer.io import protobuf
 from explorer.io.files import AGAIN, File, GivenData
-from explorer.io.protobuf_errors import text_error, undecodable
-from explorer.io.resolve import SAVED_MODEL_NAMES
-from explorer.io.texts import decode
+from explorer.io.texts import BLANKS, decode, is_binary, leading_text
 
+_MESSAGE_BY_FIRST_FIELD = {
+    **dict.fromkeys(("node", "library", "versions"), "Graph"),
+    **dict.fromkeys(("meta_info_def", "graph_def"), "MetaGraph"),
+    **dict.fromkeys(("saved_model_schema_version", "meta_graphs"), "SavedModel"),
+}
+_TEXT_START = re.compile(rf"{BLANKS}({'|'.join(_MESSAGE_BY_FIRST_FIELD)})\s*[:{{<]")
+# A SavedModel starts with its version, which is 1. A graph starts with a node or with its library.
+_BINARY_SAVED_MODEL = re.compile(rb"\x08\x01\x12[\x80-\xff]*[\x00-\x7f][\x0a\x12]")
+_BINARY_GRAPH = re.compile(
+    rb"\x0a[\x80-\xff]{0,4}[\x00-\x7f][\x0a\x12\x22\x2a]|\x0a\x00\x12|\x12[\x80-\xff]{0,4}[\x00-\x7f]\x0a"
+)
 _UNKNOWN_FIELD = re.compile(r'Message type "(\w+)" has no field named "(\w+)"')
 _FULLY_KNOWN = ("Node", "NamedAttribute", "Attribute", "List", "Shape", "Dim")
 
 
-def is_message(source: Any) -> bool:
-    """Whether it is one of TensorFlow's own objects for a graph."""
-    name = getattr(getattr(source, "DESCRIPTOR", None), "full_name", None)
-    return name in ("tensorflow.GraphDef", "tensorflow.MetaGraphDef", "tensorflow.SavedModel")
+class TensorFlow(Format):
+    name = "TensorFlow"
+    options = ("signature", "tags")
+    folder_files = ("saved_model.pb", "saved_model.pbtxt")
+    channels_last = True
+    text_start = "GraphDef text with 'node {'"
+
+    def sniff(self, head: bytes) -> bool:
+        if _TEXT_START.match(leading_text(head)):
+            return True
+        return is_binary(head) and bool(_BINARY_SAVED_MODEL.match(head) or _BINARY_GRAPH.match(head))
+
+    def read(self, file: File, **options: Any) -> Network:
+        return _read(_parse(file), file, **options)
+
+    def accepts(self, source: object) -> bool:
+        name = getattr(getattr(source, "DESCRIPTOR", None), "full_name", None)
+        return name in ("tensorflow.GraphDef", "tensorflow.MetaGraphDef", "tensorflow.SavedModel")
+
+    def read_object(self, source: Any, **options: Any) -> Network:
+        file, kind = GivenData(), source.DESCRIPTOR.name.removesuffix("Def")
+        return _read(_from_binary(kind, source.SerializeToString(), file), file, **options)
+
+    def diagnose(self, file: File) -> None:
+        if re.fullmatch(r"\.(index|data-\d+-of-\d+)", file.plain_name.suffix):
+            raise ModelError(
+                f"{file} is not a model, but seems to hold the weights of one. Give the .meta or saved_model.pb."
+            )
 
 
-def read_message(source: Any, signature: str | None, tags: Iterable[str] | None) -> Network:
-    file, kind = GivenData(), source.DESCRIPTOR.name.removesuffix("Def")
-    return _read(_from_binary(kind, source.SerializeToString(), file), file, signature, tags)
-
-
-def read_file(file: File, signature: str | None, tags: Iterable[str] | None) -> Network:
-    return _read(_parse(file), file, signature, tags)
-
-
-def _read(message: Any, file: File, signature: str | None, tags: Iterable[str] | None) -> Network:
-    from explorer.formats.tensorflow.reader import read_meta_graph  # with its tables, which other files do not need
+def _read(message: Any, file: File, signature: str | None = None, tags: Iterable[str] | None = None) -> Network:
+    from explorer.formats.tensorflow.reader import read_meta_graph  # its op tables are slow to import
 
     is_saved_model = message.DESCRIPTOR.name == "SavedModel"
     meta = _choose_meta_graph(message.meta_graphs if is_saved_model else [message], tags, file)
@@ -51,12 +76,12 @@ def _read(message: Any, file: File, signature: str | None, tags: Iterable[str] |
         # A SavedModel with a saver is nothing without its variables, so it is an error to run it if they are missing.
         if (is_saved_model and meta.saver_def.restore_op_name) or file.has_beside(index):
             checkpoint = Checkpoint(file, index)
-    name = file.folder_name if file.plain_name.name in SAVED_MODEL_NAMES else file.name
+    name = file.folder_name if file.plain_name.name in TensorFlow.folder_files else file.name
     return read_meta_graph(meta, name or "model", checkpoint, signature)
 
 
 def _filled(kind: str, fill: Callable[[Any], object]) -> Any:
-    """A message of that kind; but a graph comes inside a MetaGraph that has nothing else."""
+    """A new message, filled by `fill`. A Graph is wrapped in an otherwise empty MetaGraph."""
     message = schema.new("MetaGraph" if kind == "Graph" else kind)
     fill(message.graph_def if kind == "Graph" else message)
     return message
@@ -64,11 +89,11 @@ def _filled(kind: str, fill: Callable[[Any], object]) -> Any:
 
 def _parse(file: File) -> Any:
     data = file.read()
-    if file.kind is detect.Format.TENSORFLOW_TEXT:
-        return _from_text(decode(data, file), file)
-    if detect.BINARY_SAVED_MODEL.match(data):
+    if start := _TEXT_START.match(leading_text(file.head)):
+        return _from_text(_MESSAGE_BY_FIRST_FIELD[start[1]], decode(data, file), file)
+    if _BINARY_SAVED_MODEL.match(data):
         return _from_binary("SavedModel", data, file)
-    # Where a MetaGraph has its graph, a graph has its functions, and those do not pass for nodes.
+    # Field 2 is a MetaGraph's graph but a Graph's library, and functions do not parse as nodes.
     try:
         meta = schema.new("MetaGraph").FromString(data)
     except DecodeError:
@@ -80,13 +105,11 @@ def _from_binary(kind: str, data: bytes, file: File) -> Any:
     try:
         return _filled(kind, lambda message: message.MergeFromString(data))
     except DecodeError as error:
-        raise undecodable(file, "a TensorFlow model", data, error) from None
+        raise protobuf.binary_error(file, "a TensorFlow model", data, error) from None
 
 
-def _from_text(text: str, file: File) -> Any:
-    """The schema leaves out fields that do not matter here, but a slip in one that does must not pass as such."""
-    start = detect.TENSORFLOW_TEXT_START.match(text)
-    kind = detect.TENSORFLOW_TEXT_KINDS[start[1]] if start else "Graph"
+def _from_text(kind: str, text: str, file: File) -> Any:
+    """Parses strictly first, so that a misspelt field of a node is an error. Our schema omits other fields."""
     try:
         try:
             return _filled(kind, lambda message: text_format.Parse(text, message))
@@ -96,14 +119,14 @@ def _from_text(text: str, file: File) -> Any:
                 raise
         return _filled(kind, lambda message: text_format.Parse(text, message, allow_unknown_field=True))
     except (text_format.ParseError, ValueError, RecursionError) as error:
-        raise text_error(file, "TensorFlow text", text, error) from None
+        raise protobuf.text_error(file, "TensorFlow text", text, error) from None
 
 
 def _choose_meta_graph(metas: Any, tags: Iterable[str] | None, file: File) -> Any:
     if tags is None and len(metas) == 1:
         return metas[0]
     wanted = {"serve"} if tags is None else {tags} if isinstance(tags, str) else set(tags)
-    found = [sorted(map(schema.text, meta.meta_info_def.tags)) for meta in metas]
+    found = [sorted(map(protobuf.text, meta.meta_info_def.tags)) for meta in metas]
     for meta, own in zip(metas, found, strict=True):
         if set(own) == wanted:
             return meta

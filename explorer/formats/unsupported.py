@@ -1,0 +1,41 @@
+"""Files that are often mistaken for models that can be opened here."""
+
+from __future__ import annotations
+
+import re
+
+from explorer.io.downloads import UnsupportedFile, failed_download
+
+_FROM_TORCH = "Build the model in PyTorch, and export it with torch.onnx.export."
+PYTORCH = UnsupportedFile("a PyTorch checkpoint, which is a pickle and is never opened", _FROM_TORCH)
+PICKLE = UnsupportedFile(
+    "a pickle, such as a PyTorch checkpoint or a scikit-learn model, and is never opened",
+    "Export the model to ONNX from the library that made it.",
+)
+_FROM_KERAS = "Load it in Keras, and write a SavedModel with model.export(folder)."
+KERAS = UnsupportedFile("a Keras .keras file", _FROM_KERAS)
+_FROM_ORIGINAL = "Load the model that it was converted from"
+
+_MAGIC = {
+    rb"....ORTM": UnsupportedFile("an .ort file, which is onnxruntime's own format", f"{_FROM_ORIGINAL}."),
+    rb"....TFL3": UnsupportedFile("a .tflite file", f"{_FROM_ORIGINAL}, or convert it with `tf2onnx --tflite`."),
+    rb"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19": PYTORCH,
+    rb"\x80[\x02\x03][c}\](]|\x80[\x04\x05]\x95.{4}\0{4}": PICKLE,
+    rb"c[\w.]+\n\w+\np0\n|\([dl]p\d\n": PICKLE,
+    rb".{4}\0{4}\s*\{\s*[\"}]": UnsupportedFile("a safetensors file, which holds weights but no graph", _FROM_TORCH),
+    rb"GGUF": UnsupportedFile("a GGUF file, which holds weights but no graph", "Export the original model to ONNX."),
+    rb"\x89HDF\r\n\x1a\n": UnsupportedFile("a Keras .h5 file, or other HDF5", _FROM_KERAS),
+    rb"\x93NUMPY": UnsupportedFile("a NumPy array, not a model", "Give it as an input of one."),
+}
+
+ARCHIVES = {
+    ("data.pkl",): PYTORCH,
+    ("archive_format", "archive_version"): PYTORCH,
+    ("config.json", "metadata.json", "model.weights.h5"): KERAS,
+}
+"""By the names of files that the archive holds."""
+
+
+def unsupported_kind(head: bytes) -> UnsupportedFile | None:
+    by_magic = (kind for magic, kind in _MAGIC.items() if re.match(magic, head, re.DOTALL))
+    return next(by_magic, None) or failed_download(head)
