@@ -19,6 +19,14 @@ Writer: TypeAlias = Callable[[Path], object]
 
 _STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
+_FORMAT_SUFFIXES = {
+    *(".onnx", ".onnxtxt", ".ort", ".pb", ".pbtxt", ".textproto", ".meta", ".tflite", ".xml", ".mlmodel", ".engine"),
+    *(".pt", ".pth", ".pt2", ".h5", ".hdf5", ".keras", ".safetensors", ".gguf", ".pkl", ".pickle"),
+    *(".npy", ".npz", ".json", ".csv", ".tsv", ".mat", ".parquet", ".xlsx", ".yaml", ".wav"),
+    *(".svg", ".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".pdf", ".eps", ".ps", ".dot", ".gv"),
+    *(".html", ".htm", ".md", ".txt", ".py", ".ipynb", ".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz"),
+}
+"""Suffixes that promise a format. Others, as in `model.v2` or `model.tmp`, are only part of the name."""
 
 
 class Target:
@@ -65,14 +73,17 @@ class Target:
         return self._descriptor == 1
 
     def suffix_among(self, suffixes: Collection[str], what: str) -> str:
-        """The suffix that chooses the format; the first of `suffixes` if the name has none. `what` is being saved."""
+        """The suffix that chooses the format; the first of `suffixes` if the name gives no format.
+
+        `what` names the thing being saved, for the error.
+        """
         suffix, default = self.path.suffix.lower(), next(iter(suffixes))
-        if suffix and suffix not in suffixes:
+        if suffix in _FORMAT_SUFFIXES and suffix not in suffixes:
             raise InputError(
                 f"{what} cannot be saved as '{self.path.suffix}', only as {', '.join(suffixes)}. "
                 f"Give a name like '{self.path.stem}{default}'."
             )
-        return suffix or default
+        return suffix if suffix in suffixes else default
 
     def beside(self, name: str) -> Target:
         """The place for a file that belongs with this one."""

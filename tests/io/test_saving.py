@@ -305,3 +305,9 @@ def test_training_info_and_device_configurations_are_kept():
     explorer.load(proto).save("out.onnx")
     saved = onnx.load("out.onnx")
     assert (saved.training_info, saved.configuration) == (proto.training_info, proto.configuration)
+
+
+@pytest.mark.parametrize("name", ["m", "m.v2", "m.bin", "m.onnx.tmp"])
+def test_a_suffix_that_names_no_format_gets_the_binary_one(tmp_path, name):
+    explorer.examples.load("scorer").save(tmp_path / name)
+    onnx.checker.check_model(onnx.load_model_from_string((tmp_path / name).read_bytes()))
