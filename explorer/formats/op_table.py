@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 import importlib
 import math
 import pkgutil
 from collections.abc import Mapping
+from types import ModuleType
 from typing import TypeAlias
 
 from explorer.formats.attributes import SourceNode
@@ -34,6 +36,7 @@ class OpTable:
         self.schemas: dict[str, dict[int, OpSchema]] = {}
         """By op type and version."""
         self._spellings: dict[str, str] = {}
+        self._found: dict[tuple[str, int], OpSchema | None] = {}
         for part in parts:
             self._add(part)
 
@@ -48,23 +51,23 @@ class OpTable:
     def extended(self, entries: Entries) -> OpTable:
         """A copy with further entries, such as those that need the file that is being read."""
         table = copy.copy(self)
-        table.schemas, table._spellings = dict(self.schemas), dict(self._spellings)
+        table.schemas, table._spellings, table._found = dict(self.schemas), dict(self._spellings), {}
         table._add(entries)
         return table
 
-    def schema(self, node: SourceNode) -> OpSchema | None:
-        """The entry for the node's op type and opset."""
-        op_type = self._spellings.get(node.op_type.lower(), "") if node.ignores_case else node.op_type
-        return self.version(op_type, node.opset)
-
     def version(self, op_type: str, opset: int) -> OpSchema | None:
+        """The schema that an op type has in an opset."""
         versions = self.schemas.get(op_type, {})
         newest = max((since for since in versions if since <= opset <= self.newest_opset), default=None)
         return None if newest is None else versions[newest]
 
     def find(self, node: SourceNode) -> OpSchema | None:
         """The node's schema; None if it has none, or if a user has registered an op in its place."""
-        schema = self.schema(node)
+        key = node.op_type, node.opset
+        if key not in self._found:
+            op_type = self._spellings.get(node.op_type.lower(), "") if node.ignores_case else node.op_type
+            self._found[key] = self.version(op_type, node.opset)
+        schema = self._found[key]
         return None if schema and schema.gate is None and is_registered(self.domain, node.op_type) else schema
 
     def interpret(self, node: SourceNode, draft: NodeDraft) -> None:
@@ -84,8 +87,12 @@ def stand_in(error: OperandError) -> Op:
     return Unimplemented(str(error)) if isinstance(error, Unsupported) else Malformed(str(error))
 
 
-def entries_in(package: str, domain: str | None = None) -> list[Entries]:
-    """The `TABLE` of each module in a package whose `DOMAIN` is `domain`, or that has none."""
+def entries_in(package: str, domain: str = "") -> list[Entries]:
+    """The `TABLE` of each module in a package whose `DOMAIN` is `domain`; by default, of those that have none."""
+    return [module.TABLE for module in _modules(package) if getattr(module, "DOMAIN", "") == domain]
+
+
+@functools.cache
+def _modules(package: str) -> list[ModuleType]:
     names = (module.name for module in pkgutil.iter_modules(importlib.import_module(package).__path__))
-    modules = [importlib.import_module(f"{package}.{name}") for name in names]
-    return [module.TABLE for module in modules if getattr(module, "DOMAIN", None) == domain]
+    return [importlib.import_module(f"{package}.{name}") for name in names]

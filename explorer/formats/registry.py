@@ -24,7 +24,7 @@ from explorer.io.files import File
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-BUILT_IN: tuple[Format, ...] = (Onnx({tract.DOMAIN: tract.find_op}), TensorFlow(), OpenVino())
+BUILT_IN: tuple[Format, ...] = (Onnx({tract.TRACT.domain: tract.TRACT}), TensorFlow(), OpenVino())
 
 
 @functools.cache

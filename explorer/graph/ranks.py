@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 _NOTATION = re.compile(r"(?P<low>\d)(?:-(?P<high>\d)|(?P<open>\+))?(?P<single>!)?(?P<lenient>\?)?")
@@ -38,12 +37,3 @@ class Ranks:
         if self.single:
             return "a single element" if self.high == math.inf else f"{noun} with one element"
         return noun
-
-
-def rank_table(rows: Mapping[str, str]) -> dict[str, dict[str, Ranks]]:
-    """The ranks by op type and operand, from rows such as `{"Squeeze Unsqueeze": "axes:0-1"}`."""
-    return {
-        op_type: {role: Ranks.parse(ranks) for role, ranks in (entry.split(":") for entry in entries.split())}
-        for op_types, entries in rows.items()
-        for op_type in op_types.split()
-    }

@@ -5,12 +5,19 @@ import onnx
 import pytest
 
 import explorer
-from explorer.formats.onnx.ranks import RANKS
+from explorer.formats.onnx.tables import onnx_table
 from tests.support.models import one_node, proto_from_text
 from tests.support.oracle import onnxruntime_run
 
 X = np.ones((2, 3), np.float32)
 CODES, ONE = np.ones((2, 3), np.uint8), np.float32(1)
+RANKS = {
+    op_type: [parameter.role for parameter in schema.parameters[0]]
+    for domain in ("", "ai.onnx.ml")
+    for op_type, versions in onnx_table(domain).schemas.items()
+    for schema in versions.values()
+    if schema.operands
+}
 
 
 def is_refused(proto, inputs):

@@ -13,9 +13,9 @@ import onnx
 from onnx import defs, helper, numpy_helper, shape_inference
 
 from explorer.dims import Dim, SymbolTable
-from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.onnx.nodes import DefinedSchema, OnnxNode
 from explorer.formats.onnx.tensors import code_of, read_type
-from explorer.graph import Container, OperandError, Provider
+from explorer.graph import Container, OperandError, Provider, Signature
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.memory_limit import check_allocation, check_results
 from explorer.ops.base.op import Op
@@ -42,7 +42,7 @@ class Fallback(Op):
 
     @property
     def summary(self) -> str:
-        doc = self.node.schema.doc if self.node.schema else ""
+        doc = self.node.definition.doc if self.node.definition else ""
         return " ".join((doc or "").split()).partition(". ")[0].rstrip(".")[:200] + "."
 
     @functools.cached_property
@@ -117,9 +117,14 @@ class Fallback(Op):
         if len(self._found_small) < _MOST_REMEMBERED:
             self._found_small.add(key)
 
+    @functools.cached_property
+    def _signature(self) -> Signature:
+        assert self.node.definition is not None
+        return DefinedSchema("", self, definition=self.node.definition).signature(self.node)
+
     def _result_dtypes(self, operands: Sequence[Any]) -> list[DType | None]:
         """As far as the schema tells them."""
-        signature = self.node.signature()
+        signature = self._signature
         groups = {
             formal.group: operand.dtype
             for formal, operand in zip(signature.inputs, operands, strict=True)
@@ -167,7 +172,7 @@ class Fallback(Op):
 
     def _infer(self, facts: Mapping[str, Fact], stand_ins: Mapping[Any, int | str]) -> dict[str, onnx.TypeProto]:
         """What onnx infers with these numbers or names in place of the symbolic sizes."""
-        assert self.node.schema is not None
+        assert self.node.definition is not None
         types, data = {}, {}
         for name, fact in facts.items():
             assert fact.dtype is not None
@@ -176,7 +181,7 @@ class Fallback(Op):
             if fact.value is not None and not is_symbolic(fact.value):
                 data[name] = numpy_helper.from_array(fact.value, name)
         imports = [helper.make_opsetid(*entry) for entry in self._opsets.items()]
-        return shape_inference.infer_node_outputs(self.node.schema, self._proto, types, data, opset_imports=imports)
+        return shape_inference.infer_node_outputs(self.node.definition, self._proto, types, data, opset_imports=imports)
 
 
 def _is_half(operand: Any) -> bool:

@@ -12,7 +12,8 @@ from explorer.errors import ModelError
 from explorer.formats.base import WritableFormat
 from explorer.formats.onnx import extracts, guards, rewriting, saving
 from explorer.formats.onnx.parsing import HEADER, Encoding, encoding_of, parse_model
-from explorer.formats.onnx.reader import Domain, read_model
+from explorer.formats.onnx.reader import read_model
+from explorer.formats.op_table import OpTable
 from explorer.graph import Network
 from explorer.graph.rewriting import Rewrite
 from explorer.io.files import AGAIN, File, GivenData
@@ -28,7 +29,7 @@ class Onnx(WritableFormat):
     can_check = staticmethod(guards.can_check)
     source_of_part = staticmethod(extracts.source_of_part)
 
-    def __init__(self, domains: Mapping[str, Domain]) -> None:
+    def __init__(self, domains: Mapping[str, OpTable]) -> None:
         self._domains = domains
 
     def sniff(self, head: bytes) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,27 +13,23 @@ from onnx import AttributeProto
 
 from explorer.dims import SymbolTable
 from explorer.formats.limits import NodeCount, check_calls, check_nesting, check_unfolding
-from explorer.formats.onnx.nodes import OnnxNode, decode, find_schema
+from explorer.formats.onnx.nodes import OnnxNode, decode
 from explorer.formats.onnx.scopes import scope_of
-from explorer.formats.onnx.tables import find_op
+from explorer.formats.onnx.tables import onnx_table
 from explorer.formats.onnx.tensors import Weights, read_type
-from explorer.graph import Call, Control, Network, OperandError, Signature
+from explorer.formats.op_table import OpTable, stand_in
+from explorer.graph import Call, Network, OperandError
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.io.files import File
 from explorer.io.protobuf import text
-from explorer.ops.base.custom import Custom, is_registered
-from explorer.ops.base.op import Op
-from explorer.ops.base.unsupported import Malformed
 
-Domain = Callable[[str, Mapping[str, Any], list[str], list[str]], tuple[Op, Signature] | None]
-"""A domain from elsewhere: from an op type, attributes, inputs and outputs to the op, if it has one."""
 _FunctionKey = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
 class OnnxSource:
     model: onnx.ModelProto
-    domains: Mapping[str, Domain]
+    domains: Mapping[str, OpTable]
     files: frozenset[Path]
     """Those that the model came from, which saving must not overwrite."""
 
@@ -42,7 +38,7 @@ def read_model(
     model: onnx.ModelProto,
     name: str,
     file: File | None,
-    domains: Mapping[str, Domain],
+    domains: Mapping[str, OpTable],
     files: frozenset[Path] = frozenset(),
     weights: Weights | None = None,
 ) -> Network:
@@ -99,7 +95,7 @@ def _with_bodies(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
 
 
 class _Reader:
-    def __init__(self, model: onnx.ModelProto, weights: Weights, domains: Mapping[str, Domain]) -> None:
+    def __init__(self, model: onnx.ModelProto, weights: Weights, domains: Mapping[str, OpTable]) -> None:
         self.weights = weights
         self._domains = domains
         self._functions = {(_domain(f.domain), f.name, f.overload): f for f in model.functions}
@@ -162,25 +158,12 @@ class _Reader:
                 deeper = replace(context, nesting=context.nesting + 1)
                 check_nesting(deeper.nesting, f"{op_type} '{draft.name}'")
                 draft.bodies.append(self.graph(attributes[name], name.removesuffix("_branch"), deeper))
-            opset = context.opsets.get(domain, 1)
-            node = OnnxNode(
-                proto, op_type, domain, opset, find_schema(domain, op_type, opset), attributes, inputs, outputs
-            )
-            draft.op, draft.signature = self._op(node, plain)
-        except OperandError as misfit:
-            draft.op, draft.signature = Malformed(str(misfit)), Signature()
+        except OperandError as error:
+            draft.op = stand_in(error)
+            return draft
+        node = OnnxNode(attributes, op_type, inputs, outputs, context.opsets.get(domain, 1), proto=proto, domain=domain)
+        (self._domains.get(domain) or onnx_table(domain)).interpret(node, draft)
         return draft
-
-    def _op(self, node: OnnxNode, attributes: Mapping[str, Any]) -> tuple[Op | Control, Signature]:
-        found = None if is_registered(node.domain, node.op_type) else self._known_op(node, attributes)
-        return found or (Custom(node.domain, node.op_type, attributes, len(node.outputs)), Signature())
-
-    def _known_op(self, node: OnnxNode, attributes: Mapping[str, Any]) -> tuple[Op | Control, Signature] | None:
-        if node.domain in self._domains:
-            return self._domains[node.domain](node.op_type, attributes, node.inputs, node.outputs)
-        node.check()
-        op = find_op(node)
-        return None if op is None else (op, node.signature())
 
     def _function(
         self, function: onnx.FunctionProto, proto: onnx.NodeProto, call: NodeDraft, context: _Context

@@ -147,7 +147,7 @@ def test_what_is_not_implemented_stops_a_run_but_is_no_conflict():
 
 def test_misfits():
     x = normal(RANDOM, 1, 2, 4)
-    assert_refused("BiasGelu", [x], "input 1 cannot be left out", **MICROSOFT)
+    assert_refused("BiasGelu", [x], "it has 1 input, but BiasGelu takes 2", **MICROSOFT)
     assert_refused("Attention", [x, normal(RANDOM, 4, 12)], "lacks the attribute 'num_heads'", **MICROSOFT)
     table = normal(RANDOM, 3, 4)
     operands = [np.zeros((1, 4), np.int32), None, table, table, None, table[0], table[0]]

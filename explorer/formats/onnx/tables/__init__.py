@@ -1,42 +1,36 @@
-"""Which op each ONNX node is. Each module of this package has `TABLES`: for each domain, a Table."""
+"""The op tables of ONNX. Each module of this package has a `TABLE` of entries, and a `DOMAIN` unless it is the default.
+
+onnx defines the operands of its own ops, but gives their ranks only in prose. So an entry for such an op is the op,
+or a schema that names the operands whose ranks the op's rule does not check. What onnxruntime accepts beyond the
+specification, such as a vector of one element for a scalar, is allowed.
+"""
 
 from __future__ import annotations
 
 import functools
-import importlib
-import pkgutil
 
 from explorer.formats.onnx.fallback import Fallback
-from explorer.formats.onnx.nodes import Entry, OnnxNode
-from explorer.graph import Control, OperandError
-from explorer.ops.base.op import Op
+from explorer.formats.onnx.nodes import DefinedSchema, find_definition
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import OpTable, entries_in
 
 NEWEST_OPSET = 29
-"""The tables know the ops' versions up to here. A later version may mean something else."""
 
 _ONNXRUNTIME_EXTRAS = ("LayerNormalization", "SimplifiedLayerNormalization")
 """onnxruntime's optimiser writes these into the default domain, whatever the opset."""
 
 
+class _OnnxTable(OpTable):
+    def version(self, op_type: str, opset: int) -> OpSchema | None:
+        definition = find_definition(self.domain, op_type, opset)
+        if definition is None:
+            needs_definition = self.domain in ("", "ai.onnx.ml") and op_type not in _ONNXRUNTIME_EXTRAS
+            return None if needs_definition else super().version(op_type, opset)
+        entry = super().version(op_type, definition.since_version) or OpSchema(None, Fallback)
+        return DefinedSchema(entry.operands or "", entry.op, definition=definition)
+
+
 @functools.cache
-def entries() -> dict[tuple[str, str], Entry]:
-    modules = [importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
-    return {
-        (domain, op_type): entry
-        for module in modules
-        for domain, table in module.TABLES.items()
-        for op_type, entry in table.items()
-    }
-
-
-def find_op(node: OnnxNode) -> Op | Control | None:
-    entry = entries().get((node.domain, node.op_type)) if node.version <= NEWEST_OPSET else None
-    if node.domain in ("", "ai.onnx.ml") and node.schema is None and node.op_type not in _ONNXRUNTIME_EXTRAS:
-        entry = None
-    try:
-        op = entry if entry is None or isinstance(entry, Op) else entry(node)
-    except OperandError:
-        raise
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise OperandError(f"its attributes make no sense ({type(error).__name__}: {error})") from None
-    return op or (None if node.schema is None else Fallback(node))
+def onnx_table(domain: str) -> OpTable:
+    types = "F:float Q:int8|uint8 W:int8|uint8"
+    return _OnnxTable(domain, *entries_in(__name__, domain), types=types, newest_opset=NEWEST_OPSET)

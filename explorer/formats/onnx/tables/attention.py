@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.graph import OperandError
 from explorer.ops.nn.attention import Attention
 from explorer.ops.nn.attention_core import Stage
@@ -29,7 +31,7 @@ def _attention(node: OnnxNode) -> Attention:
         behind=_reach(node, "left_window_size"),
         ahead=0 if node["is_causal"] else _reach(node, "right_window_size"),
         shown=_STAGES[node["qk_matmul_output_mode"]] if node.has_output(3) else None,
-        precision=node.dtype("softmax_precision"),
+        precision=node.optional_dtype("softmax_precision"),
     )
 
 
@@ -39,4 +41,4 @@ def rotary(node: OnnxNode) -> Rotary:
     )
 
 
-TABLES: dict[str, Table] = {"": {"Attention": _attention, "RotaryEmbedding": rotary}}
+TABLE: Entries = {"Attention": _attention, "RotaryEmbedding": OpSchema("X:(3-4) position_ids:(2)", rotary)}

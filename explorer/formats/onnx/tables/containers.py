@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 
 from explorer.dims import SymbolTable
-from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tensors import read_type
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.graph.dtypes import FLOAT32
 from explorer.ops.base.op import Op
 from explorer.ops.containers import optionals, sequences
@@ -21,18 +23,18 @@ def _optional(node: OnnxNode) -> Op:
     return optionals.EmptyOptional(dataclasses.replace(content, shape=shape))
 
 
-TABLES: dict[str, Table] = {
-    "": {
-        "ConcatFromSequence": lambda node: sequences.ConcatFromSequence(node["axis"], bool(node["new_axis"])),
-        "Optional": _optional,
-        "OptionalGetElement": optionals.UnwrapOptional(),
-        "OptionalHasElement": optionals.HasElement(),
-        "SequenceAt": sequences.SequenceAt(),
-        "SequenceConstruct": sequences.SequenceConstruct(),
-        "SequenceEmpty": lambda node: sequences.SequenceEmpty(node.dtype("dtype") or FLOAT32),
-        "SequenceErase": sequences.SequenceErase(),
-        "SequenceInsert": sequences.SequenceInsert(),
-        "SequenceLength": sequences.SequenceLength(),
-        "SplitToSequence": lambda node: sequences.SplitToSequence(node["axis"], bool(node["keepdims"])),
-    }
+TABLE: Entries = {
+    "ConcatFromSequence": lambda node: sequences.ConcatFromSequence(node["axis"], bool(node["new_axis"])),
+    "Optional": _optional,
+    "OptionalGetElement": optionals.UnwrapOptional(),
+    "OptionalHasElement": optionals.HasElement(),
+    "SequenceAt": sequences.SequenceAt(),
+    "SequenceConstruct": sequences.SequenceConstruct(),
+    "SequenceEmpty": lambda node: sequences.SequenceEmpty(node.optional_dtype("dtype") or FLOAT32),
+    "SequenceErase": sequences.SequenceErase(),
+    "SequenceInsert": sequences.SequenceInsert(),
+    "SequenceLength": sequences.SequenceLength(),
+    "SplitToSequence": OpSchema(
+        "split:(0-1)", lambda node: sequences.SplitToSequence(node["axis"], bool(node["keepdims"]))
+    ),
 }

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_table import Entries
 from explorer.graph import Branch, Carried, Gathered, Last, Loop, OperandError, Sliced
 
 
@@ -83,4 +84,4 @@ def _sequence_map(node: OnnxNode) -> Loop:
     )
 
 
-TABLES: dict[str, Table] = {"": {"If": _if, "Loop": _loop, "Scan": _scan, "SequenceMap": _sequence_map}}
+TABLE: Entries = {"If": _if, "Loop": _loop, "Scan": _scan, "SequenceMap": _sequence_map}

@@ -6,9 +6,9 @@ import dataclasses
 
 import numpy as np
 
-from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
-from explorer.formats.onnx.tables.activations import choice
-from explorer.formats.onnx.tables.indexing import one_of
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_schema import OpFactory, OpSchema
+from explorer.formats.op_table import Entries
 from explorer.graph import OperandError
 from explorer.graph.dtypes import DType
 from explorer.ops.base.elementwise import Elementwise
@@ -19,7 +19,7 @@ from explorer.ops.math import arithmetic, bitwise, logic
 from explorer.ops.math.casting import BitCast, Cast
 
 
-def _binary(op: Op) -> Entry:
+def _binary(op: Op) -> OpFactory:
     def read(node: OnnxNode) -> Op:
         if node.get("broadcast") and node.get("axis") is not None:
             raise OperandError(
@@ -44,15 +44,8 @@ def _clip(node: OnnxNode) -> Op:
     )
 
 
-def _target(node: OnnxNode) -> DType:
-    dtype = node.dtype("to")
-    if dtype is None:
-        raise OperandError("its attribute 'to' names no element type")
-    return dtype
-
-
 def _cast(node: OnnxNode, to: DType | None = None) -> Op:
-    rounding = one_of(node, "round_mode", "up", "down", "nearest")
+    rounding = node.one_of("round_mode", "up", "down", "nearest")
     return Cast(to, bool(node.get("saturate", 1)), rounding, infinity_overflows=node.version < 24)
 
 
@@ -70,51 +63,49 @@ _BINARY = {
     "Xor": logic.XOR,
 }
 
-TABLES: dict[str, Table] = {
-    "": {
-        **{op_type: _binary(op) for op_type, op in _BINARY.items()},
-        "Abs": arithmetic.ABSOLUTE,
-        "Acos": arithmetic.ACOS,
-        "Acosh": arithmetic.ACOSH,
-        "Asin": arithmetic.ASIN,
-        "Asinh": arithmetic.ASINH,
-        "Atan": arithmetic.ATAN,
-        "Atanh": arithmetic.ATANH,
-        "BitCast": lambda node: BitCast(_target(node)),
-        "BitShift": lambda node: choice(node, "direction", {"LEFT": bitwise.SHIFT_LEFT, "RIGHT": bitwise.SHIFT_RIGHT}),
-        "BitwiseAnd": bitwise.AND,
-        "BitwiseNot": bitwise.NOT,
-        "BitwiseOr": bitwise.OR,
-        "BitwiseXor": bitwise.XOR,
-        "Cast": lambda node: _cast(node, _target(node)),
-        "CastLike": _cast,
-        "Ceil": arithmetic.CEIL,
-        "Clip": _clip,
-        "Cos": arithmetic.COS,
-        "Cosh": arithmetic.COSH,
-        "Exp": arithmetic.EXP,
-        "Expm1": arithmetic.EXPM1,
-        "Floor": arithmetic.FLOOR,
-        "GreaterOrEqual": logic.GREATER_EQUAL,
-        "IsInf": lambda node: logic.is_infinite(bool(node["detect_negative"]), bool(node["detect_positive"])),
-        "IsNaN": logic.IS_NAN,
-        "LessOrEqual": logic.LESS_EQUAL,
-        "Log": arithmetic.LOG,
-        "Log1p": arithmetic.LOG1P,
-        "Max": arithmetic.MAXIMUM,
-        "Mean": _rounded_once(arithmetic.MEAN),
-        "Min": arithmetic.MINIMUM,
-        "Mod": lambda node: arithmetic.TRUNCATED_MODULO if node["fmod"] else arithmetic.MODULO,
-        "Neg": arithmetic.NEGATE,
-        "Not": logic.NOT,
-        "Reciprocal": arithmetic.RECIPROCAL,
-        "Round": arithmetic.ROUND,
-        "Sign": arithmetic.SIGN,
-        "Sin": arithmetic.SIN,
-        "Sinh": arithmetic.SINH,
-        "Sqrt": arithmetic.SQRT,
-        "Sum": _rounded_once(arithmetic.SUM),
-        "Tan": arithmetic.TAN,
-        "Where": logic.WHERE,
-    }
+TABLE: Entries = {
+    **{op_type: _binary(op) for op_type, op in _BINARY.items()},
+    "Abs": arithmetic.ABSOLUTE,
+    "Acos": arithmetic.ACOS,
+    "Acosh": arithmetic.ACOSH,
+    "Asin": arithmetic.ASIN,
+    "Asinh": arithmetic.ASINH,
+    "Atan": arithmetic.ATAN,
+    "Atanh": arithmetic.ATANH,
+    "BitCast": lambda node: BitCast(node.dtype("to")),
+    "BitShift": lambda node: node.choice("direction", {"LEFT": bitwise.SHIFT_LEFT, "RIGHT": bitwise.SHIFT_RIGHT}),
+    "BitwiseAnd": bitwise.AND,
+    "BitwiseNot": bitwise.NOT,
+    "BitwiseOr": bitwise.OR,
+    "BitwiseXor": bitwise.XOR,
+    "Cast": lambda node: _cast(node, node.dtype("to")),
+    "CastLike": _cast,
+    "Ceil": arithmetic.CEIL,
+    "Clip": OpSchema("min:(0-1!) max:(0-1!)", _clip),
+    "Cos": arithmetic.COS,
+    "Cosh": arithmetic.COSH,
+    "Exp": arithmetic.EXP,
+    "Expm1": arithmetic.EXPM1,
+    "Floor": arithmetic.FLOOR,
+    "GreaterOrEqual": logic.GREATER_EQUAL,
+    "IsInf": lambda node: logic.is_infinite(bool(node["detect_negative"]), bool(node["detect_positive"])),
+    "IsNaN": logic.IS_NAN,
+    "LessOrEqual": logic.LESS_EQUAL,
+    "Log": arithmetic.LOG,
+    "Log1p": arithmetic.LOG1P,
+    "Max": arithmetic.MAXIMUM,
+    "Mean": _rounded_once(arithmetic.MEAN),
+    "Min": arithmetic.MINIMUM,
+    "Mod": lambda node: arithmetic.TRUNCATED_MODULO if node["fmod"] else arithmetic.MODULO,
+    "Neg": arithmetic.NEGATE,
+    "Not": logic.NOT,
+    "Reciprocal": arithmetic.RECIPROCAL,
+    "Round": arithmetic.ROUND,
+    "Sign": arithmetic.SIGN,
+    "Sin": arithmetic.SIN,
+    "Sinh": arithmetic.SINH,
+    "Sqrt": arithmetic.SQRT,
+    "Sum": _rounded_once(arithmetic.SUM),
+    "Tan": arithmetic.TAN,
+    "Where": logic.WHERE,
 }

@@ -1,4 +1,4 @@
-"""The ops that prepare features, nearly all from ai.onnx.ml."""
+"""The ops that prepare features, from ai.onnx.ml."""
 
 from __future__ import annotations
 
@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.onnx.nodes import OnnxNode, Table
-from explorer.formats.onnx.tables.activations import choice
-from explorer.formats.onnx.tables.indexing import one_of
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_table import Entries
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, INT64, STRING, is_float
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.containers import maps
 from explorer.ops.ml import features
-from explorer.ops.ml.ngrams import CountNgrams
 
 _DTYPES = {"string": STRING, "int": INT64, "float": FLOAT32}
 
@@ -74,46 +72,24 @@ def _feature_vectorizer(node: OnnxNode) -> Op:
 
 
 def _cast_map(node: OnnxNode) -> Op:
-    dtype = choice(node, "cast_to", {"TO_FLOAT": FLOAT32, "TO_STRING": STRING, "TO_INT64": INT64})
-    return maps.CastMap(dtype, choice(node, "map_form", {"DENSE": None, "SPARSE": node["max_map"]}))
+    dtype = node.choice("cast_to", {"TO_FLOAT": FLOAT32, "TO_STRING": STRING, "TO_INT64": INT64})
+    return maps.CastMap(dtype, node.choice("map_form", {"DENSE": None, "SPARSE": node["max_map"]}))
 
 
-def _tf_idf(node: OnnxNode) -> Op:
-    pool, starts = listed(node, "pool_strings", "pool_int64s").tolist(), node["ngram_counts"]
-    grams = [
-        tuple(pool[at : at + length])
-        for length, (start, end) in enumerate(zip(starts, [*starts[1:], len(pool)], strict=True), 1)
-        for at in range(len(pool))[start:end:length]
-    ]
-    places, mode = node["ngram_indexes"], one_of(node, "mode", "TF", "IDF", "TFIDF")
-    weights = (mode != "TF" and node.get("weights")) or [1.0] * len(places)
-    if min(len(places), len(weights)) < len(grams) or min(places) < 0:
-        raise OperandError(f"it needs an index from 0 up, and a weight if any, for each of its {len(grams)} n-grams")
-    return CountNgrams(
-        dict(zip(grams, zip(places, weights, strict=False), strict=False)),
-        range(max(node["min_gram_length"], 1), min(node["max_gram_length"], len(starts)) + 1),
-        max(places) + 1,
-        node["max_skip_count"],
-        only_once=mode == "IDF",
-    )
-
-
-TABLES: dict[str, Table] = {
-    "": {"TfIdfVectorizer": _tf_idf},
-    "ai.onnx.ml": {
-        "ArrayFeatureExtractor": features.PickFeatures(),
-        "Binarizer": _binarizer,
-        "CastMap": _cast_map,
-        "CategoryMapper": lambda node: _two_way(node, listed(node, "cats_strings"), listed(node, "cats_int64s")),
-        "DictVectorizer": lambda node: maps.MapToRow(listed(node, "string_vocabulary", "int64_vocabulary").tolist()),
-        "FeatureVectorizer": _feature_vectorizer,
-        "Imputer": _imputer,
-        "LabelEncoder": _label_encoder,
-        "Normalizer": lambda node: features.Normalizer(one_of(node, "norm", "MAX", "L1", "L2")),
-        "OneHotEncoder": lambda node: features.OneHotEncoder(
-            listed(node, "cats_strings", "cats_int64s"), strict=not node["zeros"]
-        ),
-        "Scaler": _scaler,
-        "ZipMap": lambda node: maps.ZipMap(listed(node, "classlabels_strings", "classlabels_int64s").tolist()),
-    },
+DOMAIN = "ai.onnx.ml"
+TABLE: Entries = {
+    "ArrayFeatureExtractor": features.PickFeatures(),
+    "Binarizer": _binarizer,
+    "CastMap": _cast_map,
+    "CategoryMapper": lambda node: _two_way(node, listed(node, "cats_strings"), listed(node, "cats_int64s")),
+    "DictVectorizer": lambda node: maps.MapToRow(listed(node, "string_vocabulary", "int64_vocabulary").tolist()),
+    "FeatureVectorizer": _feature_vectorizer,
+    "Imputer": _imputer,
+    "LabelEncoder": _label_encoder,
+    "Normalizer": lambda node: features.Normalizer(node.one_of("norm", "MAX", "L1", "L2")),
+    "OneHotEncoder": lambda node: features.OneHotEncoder(
+        listed(node, "cats_strings", "cats_int64s"), strict=not node["zeros"]
+    ),
+    "Scaler": _scaler,
+    "ZipMap": lambda node: maps.ZipMap(listed(node, "classlabels_strings", "classlabels_int64s").tolist()),
 }

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from explorer.formats.onnx.nodes import Table
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.ops.signal.fourier import Fourier, ShortTimeFourier
 
-TABLES: dict[str, Table] = {
-    "": {
-        "DFT": lambda node: Fourier(bool(node["inverse"]), bool(node["onesided"]), node.get("axis", -2)),
-        "STFT": lambda node: ShortTimeFourier(bool(node["onesided"])),
-    }
+TABLE: Entries = {
+    "DFT": OpSchema(
+        "dft_length:(0-1!) axis:(0+!)",
+        lambda node: Fourier(bool(node["inverse"]), bool(node["onesided"]), node.get("axis", -2)),
+    ),
+    "STFT": OpSchema("frame_step:(0+!) frame_length:(0+!)", lambda node: ShortTimeFourier(bool(node["onesided"]))),
 }

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from explorer.formats.onnx.nodes import OnnxNode, Table
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_table import Entries
 from explorer.ops.math.einsum import Einsum
 from explorer.ops.math.matrices import Gemm, GroupedMatMul, MatMul
 
@@ -17,11 +18,9 @@ def gemm(node: OnnxNode) -> Gemm:
     )
 
 
-TABLES: dict[str, Table] = {
-    "": {
-        "Einsum": lambda node: Einsum(node["equation"]),
-        "Gemm": gemm,
-        "GroupedMatMul": lambda node: GroupedMatMul(bool(node.get("transB"))),
-        "MatMul": MatMul(),
-    }
+TABLE: Entries = {
+    "Einsum": lambda node: Einsum(node["equation"]),
+    "Gemm": gemm,
+    "GroupedMatMul": lambda node: GroupedMatMul(bool(node.get("transB"))),
+    "MatMul": MatMul(),
 }

@@ -1,21 +1,21 @@
-"""The float ops that onnxruntime's optimiser writes. onnx has no schemas for them, so their checks are here."""
+"""The float ops that onnxruntime's optimiser writes. onnx does not define them, so their operands are listed here."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from typing import Any
 
-from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
-from explorer.formats.onnx.tables.activations import choice
+from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.attention import rotary
 from explorer.formats.onnx.tables.matrices import gemm
 from explorer.formats.onnx.tables.windows import conv
+from explorer.formats.op_schema import OpSchema, Unsupported
+from explorer.formats.op_table import Entries
 from explorer.graph import OperandError
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op
-from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.nn import activations, fusions
 from explorer.ops.nn.embedding import EmbedAndNormalise
 from explorer.ops.nn.fused_attention import GroupQueryAttention, MultiHeadAttention, SelfAttention
@@ -38,35 +38,21 @@ _ACTIVATIONS: dict[str, Callable[..., Op]] = {
 }
 
 
-def checked(
-    make: Callable[[OnnxNode], Op],
-    required: Sequence[int],
-    inputs: int,
-    outputs: int = 1,
-    only: Collection[tuple[str, Any]] = (),
-) -> Entry:
-    """We implement so many `inputs` and `outputs`, and these attributes `only` with these values."""
-
-    def read(node: OnnxNode) -> Op:
-        for position in required:
-            if not node.has_input(position):
-                raise OperandError(f"its input {position} cannot be left out")
-        beyond = [f"its input '{name}'" for name in node.inputs[inputs:] if name]
-        beyond += [f"its output '{name}'" for name in node.outputs[outputs:] if name]
-        beyond += [f"{name}={node[name]!r}" for name, value in only if node.get(name, value) != value]
-        return Unimplemented(beyond[0]) if beyond else make(node)
-
-    return read
+def require_defaults(node: OnnxNode, **defaults: Any) -> None:
+    """Only these values of the attributes are implemented."""
+    for name, default in defaults.items():
+        if node.get(name, default) != default:
+            raise Unsupported(f"{name}={node[name]!r}")
 
 
 def _fused_gemm(node: OnnxNode) -> Op:
     parameters = [node.get(f"activation_{name}") for name in ("alpha", "beta", "gamma")]
-    activation = choice(node, "activation", _ACTIVATIONS, "")(*(value for value in parameters if value is not None))
+    activation = node.choice("activation", _ACTIVATIONS, "")(*(value for value in parameters if value is not None))
     return fusions.activated(gemm(node), activation)
 
 
 def _fused_conv(node: OnnxNode) -> Op:
-    activation = choice(node, "activation", _ACTIVATIONS, "")(*node.get("activation_params", ()))
+    activation = node.choice("activation", _ACTIVATIONS, "")(*node.get("activation_params", ()))
     return fusions.residual_conv(conv(node), activation)
 
 
@@ -76,6 +62,7 @@ def _fused_matmul(node: OnnxNode) -> Op:
 
 
 def multi_head(node: OnnxNode) -> dict[str, Any]:
+    require_defaults(node, do_rotary=0, past_present_share_buffer=0)
     return {
         "heads": node["num_heads"],
         "scale": node.get("scale") or None,
@@ -90,11 +77,12 @@ def _self_attention(node: OnnxNode) -> Op:
 
 def _multi_head_attention(node: OnnxNode) -> Op:
     if not (node.has_input(1) and node.has_input(2)):
-        return Unimplemented("packing the key or the value into another input")
+        raise Unsupported("packing the key or the value into another input")
     return MultiHeadAttention(**multi_head(node))
 
 
 def _group_query_attention(node: OnnxNode) -> Op:
+    require_defaults(node, k_quant_type="NONE", v_quant_type="NONE", sliding_window_cache=0)
     rotates, window = bool(node.get("do_rotary")), node.get("local_window_size", -1)
     if rotates and not (node.has_input(7) and node.has_input(8)):
         raise OperandError("do_rotary needs cos_cache and sin_cache")
@@ -112,6 +100,7 @@ def _group_query_attention(node: OnnxNode) -> Op:
 
 
 def _rotary(node: OnnxNode) -> Op:
+    require_defaults(node, is_packed_batching=0, scale=1.0)
     op = dataclasses.replace(rotary(node), packed_rows=True)
     return Fused.around(op, lambda do, x, positions, cos, sin: do(op, x, cos, sin, positions))
 
@@ -120,23 +109,42 @@ def _with_epsilon(make: Callable[[float], Op]) -> Callable[[OnnxNode], Op]:
     return lambda node: make(node.get("epsilon", 1e-12))
 
 
-_PLAIN_CACHE = (("k_quant_type", "NONE"), ("v_quant_type", "NONE"), ("sliding_window_cache", 0))
+_NORMALISED = "output:F mean:float32? inv_std_var:float32? input_skip_bias_sum:F?"
 
-TABLES: dict[str, Table] = {
-    "com.microsoft": {
-        "Attention": checked(_self_attention, [0, 1], 6, 2, [("do_rotary", 0), ("past_present_share_buffer", 0)]),
-        "BiasGelu": checked(lambda _: fusions.biased(activations.GELU), [0, 1], 2),
-        "EmbedLayerNormalization": checked(_with_epsilon(EmbedAndNormalise), [0, 2, 3, 5, 6], 9, 3),
-        "FastGelu": checked(lambda _: fusions.biased(activations.TANH_GELU), [0], 2),
-        "FusedConv": checked(_fused_conv, [0, 1], 4),
-        "FusedGemm": checked(_fused_gemm, [0, 1], 3),
-        "FusedMatMul": checked(_fused_matmul, [0, 1], 2),
-        "Gelu": checked(lambda _: activations.GELU, [0], 1),
-        "GroupQueryAttention": checked(_group_query_attention, [0, 5, 6], 12, 3, _PLAIN_CACHE),
-        "MultiHeadAttention": checked(_multi_head_attention, [0], 8, 3),
-        "QuickGelu": checked(lambda node: activations.swish(node.get("alpha", 1.702)), [0], 1),
-        "RotaryEmbedding": checked(_rotary, [0, 1, 2, 3], 4, only=[("is_packed_batching", 0), ("scale", 1.0)]),
-        "SkipLayerNormalization": checked(_with_epsilon(fusions.residual_layer_norm), [0, 1, 2], 5, 4),
-        "SkipSimplifiedLayerNormalization": checked(_with_epsilon(fusions.residual_rms_norm), [0, 1, 2], 4, 4),
-    }
+DOMAIN = "com.microsoft"
+TABLE: Entries = {
+    "Attention": OpSchema(
+        "input:F weights:F bias:F? mask_index:int32? past:F? attention_bias:F? ... -> output:F present:F?",
+        _self_attention,
+    ),
+    "BiasGelu": OpSchema("A:F B:F -> C:F", fusions.biased(activations.GELU)),
+    "EmbedLayerNormalization": OpSchema(
+        """input_ids:int32 segment_ids:int32? word_embedding:F position_embedding:F segment_embedding:F? gamma:F beta:F
+        mask:int32? position_ids:int32? -> output:F mask_index:int32? embedding_sum:F?""",
+        _with_epsilon(EmbedAndNormalise),
+    ),
+    "FastGelu": OpSchema("X:F bias:F? -> Y:F", fusions.biased(activations.TANH_GELU)),
+    "FusedConv": OpSchema("X:F W:F B:F? Z:F? -> Y:F", _fused_conv),
+    "FusedGemm": OpSchema("A:T B:T C:T? -> Y:T where T:real", _fused_gemm),
+    "FusedMatMul": OpSchema("A:F B:F -> Y:F", _fused_matmul),
+    "Gelu": OpSchema("X:F -> Y:F", activations.GELU),
+    "GroupQueryAttention": OpSchema(
+        """query:F key:F? value:F? past_key:C? past_value:C? seqlens_k:int32 total_sequence_length:int32
+        cos_cache:F? sin_cache:F? position_ids:int64? attention_bias:F? head_sink:F? ...
+        -> output:F present_key:C? present_value:C?""",
+        _group_query_attention,
+    ),
+    "MultiHeadAttention": OpSchema(
+        """query:F key:F? value:F? bias:F? key_padding_mask:int32? attention_bias:F? past_key:F? past_value:F? ...
+        -> output:F present_key:F? present_value:F?""",
+        _multi_head_attention,
+    ),
+    "QuickGelu": OpSchema("X:F -> Y:F", lambda node: activations.swish(node.get("alpha", 1.702))),
+    "RotaryEmbedding": OpSchema("input:F position_ids:int64 cos_cache:F sin_cache:F -> output:F", _rotary),
+    "SkipLayerNormalization": OpSchema(
+        f"input:F skip:F gamma:F beta:F? bias:F? -> {_NORMALISED}", _with_epsilon(fusions.residual_layer_norm)
+    ),
+    "SkipSimplifiedLayerNormalization": OpSchema(
+        f"input:F skip:F gamma:F bias:F? -> {_NORMALISED}", _with_epsilon(fusions.residual_rms_norm)
+    ),
 }

@@ -5,11 +5,13 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 
-from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
-from explorer.formats.onnx.tables.microsoft import checked, multi_head
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.onnx.tables.microsoft import multi_head, require_defaults
 from explorer.formats.onnx.tables.quantisation import dequantize, quantize
 from explorer.formats.onnx.tables.recurrent import settings
 from explorer.formats.onnx.tables.windows import window
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.graph import OperandError
 from explorer.ops.array.layout import Concat
 from explorer.ops.base.op import Op
@@ -22,15 +24,16 @@ from explorer.ops.quantised import fusions
 from explorer.ops.quantised.layers import PackedMatMul
 
 
-def _binary(op: Op) -> Entry:
-    return checked(lambda _: fusions.on_codes(op, 2), [0, 1, 3, 4, 6], 8)
+def _binary(op: Op) -> OpSchema:
+    operands = "A:Q A_scale:float32 A_zero_point:Q? B:Q B_scale:float32 B_zero_point:Q? C_scale:float32 C_zero_point:Q?"
+    return OpSchema(f"{operands} -> C:Q", fusions.on_codes(op, 2))
 
 
-def _unary(make: Callable[[OnnxNode], Op]) -> Entry:
+def _unary(make: Callable[[OnnxNode], Op]) -> OpSchema:
     def read(node: OnnxNode) -> Op:
         return fusions.on_codes(fusions.channels_last(make(node)) if node.get("channels_last") else make(node))
 
-    return checked(read, [0, 1, 3], 5)
+    return OpSchema("X:Q x_scale:float32 x_zero_point:Q? y_scale:float32 y_zero_point:Q? -> Y:Q", read)
 
 
 def _average_pool(node: OnnxNode) -> Op:
@@ -39,7 +42,7 @@ def _average_pool(node: OnnxNode) -> Op:
 
 
 def _concat(node: OnnxNode) -> Op:
-    if len(node.inputs) < 5 or len(node.inputs) % 3 != 2 or not all(node.inputs):
+    if len(node.inputs) % 3 != 2:
         raise OperandError(
             "it needs the result's scale and zero point, then codes, a scale and a zero point for each part"
         )
@@ -51,6 +54,7 @@ def _gemm(node: OnnxNode) -> Op:
 
 
 def _packed_matmul(node: OnnxNode) -> Op:
+    require_defaults(node, weight_prepacked=0)
     return PackedMatMul(node["K"], node["N"], node.get("bits", 4), node["block_size"])
 
 
@@ -67,25 +71,50 @@ def _lstm(node: OnnxNode) -> Op:
     return fusions.QuantisedLstm(**settings(node, "Sigmoid", "Tanh", "Tanh"), coupled=bool(node.get("input_forget")))
 
 
-TABLES: dict[str, Table] = {
-    "com.microsoft": {
-        "DequantizeLinear": checked(dequantize, [0, 1], 3),
-        "DynamicQuantizeLSTM": checked(_lstm, [0, 1, 2, 8, 9, 10, 11], 12, 3),
-        "DynamicQuantizeMatMul": checked(lambda _: fusions.DYNAMIC_MATMUL, [0, 1, 2], 5),
-        "MatMulIntegerToFloat": checked(lambda _: fusions.MATMUL_TO_FLOAT, [0, 1, 2, 3], 7),
-        "MatMulNBits": checked(_packed_matmul, [0, 1, 2], 6, only=[("weight_prepacked", 0)]),
-        "QAttention": checked(_attention, range(5), 9, 2, [("do_rotary", 0), ("past_present_share_buffer", 0)]),
-        "QEmbedLayerNormalization": checked(_embedding, [0, 2, 3, 5, 6, 8, 9, 11, 12], 18, 2),
-        "QGemm": checked(_gemm, [0, 1, 3, 4], 9),
-        "QLinearAdd": _binary(arithmetic.ADD),
-        "QLinearAveragePool": _unary(_average_pool),
-        "QLinearConcat": _concat,
-        "QLinearGlobalAveragePool": _unary(lambda _: pooling.GLOBAL_AVERAGE_POOL),
-        "QLinearLeakyRelu": _unary(lambda node: activations.leaky_relu(node.get("alpha", 0.01))),
-        "QLinearMul": _binary(arithmetic.MULTIPLY),
-        "QLinearSigmoid": _unary(lambda _: activations.SIGMOID),
-        "QLinearSoftmax": _unary(lambda node: Softmax(node.get("axis", -1), flatten=node["opset"] < 13)),
-        "QLinearWhere": checked(lambda _: fusions.select_codes(), range(9), 9),
-        "QuantizeLinear": checked(quantize, [0, 1], 3),
-    }
+DOMAIN = "com.microsoft"
+TABLE: Entries = {
+    "DequantizeLinear": OpSchema("x:T x_scale:F x_zero_point:T? -> y:F where T:int", dequantize),
+    "DynamicQuantizeLSTM": OpSchema(
+        """X:F W:Q R:Q B:F? sequence_lens:int32? initial_h:F? initial_c:F? P:F? W_scale:F W_zero_point:Q R_scale:F
+        R_zero_point:Q -> Y:F? Y_h:F? Y_c:F?""",
+        _lstm,
+    ),
+    "DynamicQuantizeMatMul": OpSchema("A:F B:Q b_scale:F b_zero_point:Q? bias:F? -> Y:F", fusions.DYNAMIC_MATMUL),
+    "MatMulIntegerToFloat": OpSchema(
+        "A:Q B:W a_scale:F b_scale:F a_zero_point:Q? b_zero_point:W? bias:F? -> Y:F", fusions.MATMUL_TO_FLOAT
+    ),
+    "MatMulNBits": OpSchema(
+        "A:F B:uint8 scales:F zero_points:uint8|float? g_idx:int32? bias:F? -> Y:F", _packed_matmul
+    ),
+    "QAttention": OpSchema(
+        """input:Q weight:W bias:F input_scale:F weight_scale:F mask_index:int32? input_zero_point:Q?
+        weight_zero_point:W? past:F? -> output:F present:F?""",
+        _attention,
+    ),
+    "QEmbedLayerNormalization": OpSchema(
+        """input_ids:int32 segment_ids:int32? word_embedding:Q position_embedding:Q segment_embedding:Q? gamma:Q beta:Q
+        mask:int32? word_scale:F position_scale:F segment_scale:F? gamma_scale:F beta_scale:F word_zero_point:Q?
+        position_zero_point:Q? segment_zero_point:Q? gamma_zero_point:Q? beta_zero_point:Q?
+        -> output:F mask_index:int32?""",
+        _embedding,
+    ),
+    "QGemm": OpSchema(
+        """A:Q a_scale:float32 a_zero_point:Q? B:W b_scale:float32 b_zero_point:W? C:int32? y_scale:float32?
+        y_zero_point:int8|uint8?""",
+        _gemm,
+    ),
+    "QLinearAdd": _binary(arithmetic.ADD),
+    "QLinearAveragePool": _unary(_average_pool),
+    "QLinearGlobalAveragePool": _unary(lambda _: pooling.GLOBAL_AVERAGE_POOL),
+    "QLinearLeakyRelu": _unary(lambda node: activations.leaky_relu(node.get("alpha", 0.01))),
+    "QLinearMul": _binary(arithmetic.MULTIPLY),
+    "QLinearSigmoid": _unary(lambda _: activations.SIGMOID),
+    "QLinearSoftmax": _unary(lambda node: Softmax(node.get("axis", -1), flatten=node["opset"] < 13)),
+    "QLinearConcat": OpSchema("Y_scale:float32 Y_zero_point:Q inputs:any* -> Y:Q", _concat),
+    "QLinearWhere": OpSchema(
+        """condition:bool X:Q x_scale:float32 x_zero_point:Q Y:Q y_scale:float32 y_zero_point:Q z_scale:float32
+        z_zero_point:Q -> Z:Q""",
+        fusions.select_codes(),
+    ),
+    "QuantizeLinear": OpSchema("x:F y_scale:F y_zero_point:int?", quantize),
 }

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_schema import OpFactory
+from explorer.formats.op_table import Entries
 from explorer.graph import OperandError
 from explorer.graph.dtypes import FLOAT32
 from explorer.ops.nn.normalisation import (
@@ -25,21 +27,21 @@ def _batch_norm(node: OnnxNode) -> BatchNorm:
     return BatchNorm(node["epsilon"], node["momentum"] if trains else None, spatial)
 
 
-def _over_last_axes(kind: type[LayerNorm]) -> Entry:
+def _over_last_axes(kind: type[LayerNorm]) -> OpFactory:
     # onnxruntime writes these into opsets that have no schema for them, and so no defaults.
-    return lambda node: kind(node.get("epsilon", 1e-5), node.get("axis", -1), node.dtype("stash_type") or FLOAT32)
+    return lambda node: kind(
+        node.get("epsilon", 1e-5), node.get("axis", -1), node.optional_dtype("stash_type") or FLOAT32
+    )
 
 
-TABLES: dict[str, Table] = {
-    "": {
-        "BatchNormalization": _batch_norm,
-        "GroupNormalization": lambda node: GroupNorm(node["epsilon"], node["num_groups"], per_group=node.version < 21),
-        "InstanceNormalization": lambda node: GroupNorm(node["epsilon"]),
-        "LRN": lambda node: LocalResponseNorm(node["size"], node["alpha"], node["beta"], node["bias"]),
-        "LayerNormalization": _over_last_axes(LayerNorm),
-        "LpNormalization": lambda node: LpNorm(node["axis"], node["p"]),
-        "MeanVarianceNormalization": lambda node: MeanVarianceNorm(node["axes"], node.get("epsilon", 1e-9)),
-        "RMSNormalization": _over_last_axes(RmsNorm),
-        "SimplifiedLayerNormalization": _over_last_axes(RmsNorm),
-    }
+TABLE: Entries = {
+    "BatchNormalization": _batch_norm,
+    "GroupNormalization": lambda node: GroupNorm(node["epsilon"], node["num_groups"], per_group=node.version < 21),
+    "InstanceNormalization": lambda node: GroupNorm(node["epsilon"]),
+    "LRN": lambda node: LocalResponseNorm(node["size"], node["alpha"], node["beta"], node["bias"]),
+    "LayerNormalization": _over_last_axes(LayerNorm),
+    "LpNormalization": lambda node: LpNorm(node["axis"], node["p"]),
+    "MeanVarianceNormalization": lambda node: MeanVarianceNorm(node["axes"], node.get("epsilon", 1e-9)),
+    "RMSNormalization": _over_last_axes(RmsNorm),
+    "SimplifiedLayerNormalization": _over_last_axes(RmsNorm),
 }

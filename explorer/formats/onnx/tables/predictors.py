@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.onnx.nodes import OnnxNode, Table
-from explorer.formats.onnx.tables.activations import choice
+from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.features import listed
-from explorer.formats.onnx.tables.indexing import one_of
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.graph import Array, OperandError
 from explorer.ops.base.op import Op
 from explorer.ops.ml import predictors
@@ -41,7 +41,7 @@ _TESTS = {
 
 
 def _link(node: OnnxNode) -> Link:
-    return choice(node, "post_transform", _LINKS)
+    return node.choice("post_transform", _LINKS)
 
 
 def _numbers(node: OnnxNode, name: str, default: Any = None) -> Array:
@@ -73,7 +73,7 @@ def _linear_classifier(node: OnnxNode) -> Op:
 
 
 def _support(node: OnnxNode, count: int) -> tuple[Similarity, Array]:
-    kind = one_of(node, "kernel_type", "LINEAR", "POLY", "RBF", "SIGMOID")
+    kind = node.one_of("kernel_type", "LINEAR", "POLY", "RBF", "SIGMOID")
     return Similarity(kind, *node.get("kernel_params", ())), _numbers(node, "support_vectors").reshape(count, -1)
 
 
@@ -130,7 +130,7 @@ def _forest(node: OnnxNode, prefix: str, targets: int, aggregate: Aggregate = "S
 
 
 def _tree_regressor(node: OnnxNode) -> Op:
-    aggregate = one_of(node, "aggregate_function", *_AGGREGATES.values())
+    aggregate = node.one_of("aggregate_function", *_AGGREGATES.values())
     return Regressor(_forest(node, "target", node["n_targets"], aggregate), _link(node))
 
 
@@ -163,14 +163,13 @@ def _tree_ensemble(node: OnnxNode) -> Op:
     return Regressor(forest, list(_LINKS.values())[node["post_transform"]], dtype=None)
 
 
-TABLES: dict[str, Table] = {
-    "ai.onnx.ml": {
-        "LinearClassifier": _linear_classifier,
-        "LinearRegressor": lambda node: Regressor(_linear(node, node["targets"]), _link(node)),
-        "SVMClassifier": _svm_classifier,
-        "SVMRegressor": _svm_regressor,
-        "TreeEnsemble": _tree_ensemble,
-        "TreeEnsembleClassifier": _tree_classifier,
-        "TreeEnsembleRegressor": _tree_regressor,
-    }
+DOMAIN = "ai.onnx.ml"
+TABLE: Entries = {
+    "LinearClassifier": _linear_classifier,
+    "LinearRegressor": lambda node: Regressor(_linear(node, node["targets"]), _link(node)),
+    "SVMClassifier": _svm_classifier,
+    "SVMRegressor": _svm_regressor,
+    "TreeEnsemble": OpSchema("X:(2)", _tree_ensemble),
+    "TreeEnsembleClassifier": _tree_classifier,
+    "TreeEnsembleRegressor": _tree_regressor,
 }

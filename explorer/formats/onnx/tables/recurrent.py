@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from explorer.formats.onnx.nodes import OnnxNode, Table
-from explorer.formats.onnx.tables.activations import choice
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_table import Entries
 from explorer.graph import OperandError
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.nn import activations
@@ -41,7 +41,7 @@ def _activations(node: OnnxNode, names: Iterable[str]) -> Iterator[Elementwise]:
 
 
 def settings(node: OnnxNode, *defaults: str) -> dict[str, Any]:
-    ways, count = choice(node, "direction", _BACKWARDS), len(defaults)
+    ways, count = node.choice("direction", _BACKWARDS), len(defaults)
     functions = [op.function for op in _activations(node, node.get("activations") or defaults * len(ways))]
     if len(functions) < count * len(ways):
         raise OperandError(f"it has {len(functions)} activations, but needs {count * len(ways)}")
@@ -53,10 +53,8 @@ def settings(node: OnnxNode, *defaults: str) -> dict[str, Any]:
     }
 
 
-TABLES: dict[str, Table] = {
-    "": {
-        "GRU": lambda node: Gru(**settings(node, "Sigmoid", "Tanh"), resets_last=bool(node.get("linear_before_reset"))),
-        "LSTM": lambda node: Lstm(**settings(node, "Sigmoid", "Tanh", "Tanh"), coupled=bool(node["input_forget"])),
-        "RNN": lambda node: Rnn(**settings(node, "Tanh")),
-    }
+TABLE: Entries = {
+    "GRU": lambda node: Gru(**settings(node, "Sigmoid", "Tanh"), resets_last=bool(node.get("linear_before_reset"))),
+    "LSTM": lambda node: Lstm(**settings(node, "Sigmoid", "Tanh", "Tanh"), coupled=bool(node["input_forget"])),
+    "RNN": lambda node: Rnn(**settings(node, "Tanh")),
 }

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.onnx.nodes import OnnxNode, Table
-from explorer.formats.onnx.tables.activations import choice
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.nn import interpolation
@@ -41,7 +42,7 @@ def _rescale(node: OnnxNode) -> Op:
         "linear": linear,
         "bilinear": linear,
     }
-    op = Rescale(choice(node, "mode", samplers), interpolation.asymmetric, truncates=True)
+    op = Rescale(node.choice("mode", samplers), interpolation.asymmetric, truncates=True)
     if node.version >= 9:
         return op
     scales = node["scales"] if node.version >= 7 else [1, 1, node["height_scale"], node["width_scale"]]
@@ -53,18 +54,18 @@ def _resize(node: OnnxNode) -> Op:
         return _rescale(node)
     edges = bool(node.get("antialias")), bool(node["exclude_outside"])
     samplers: dict[str, Nearest | Filter] = {
-        "nearest": Nearest(choice(node, "nearest_mode", _ROUNDINGS)),
+        "nearest": Nearest(node.choice("nearest_mode", _ROUNDINGS)),
         "linear": Filter(interpolation.triangle, 1, *edges),
         "cubic": Filter(interpolation.cubic(node["cubic_coeff_a"]), 2, *edges),
     }
     return Resize(
-        choice(node, "mode", samplers),
-        choice(node, "coordinate_transformation_mode", _COORDINATES),
+        node.choice("mode", samplers),
+        node.choice("coordinate_transformation_mode", _COORDINATES),
         node.get("axes") or None,
-        choice(node, "keep_aspect_ratio_policy", _COMMON_SCALES, "stretch"),
+        node.choice("keep_aspect_ratio_policy", _COMMON_SCALES, "stretch"),
         node["extrapolation_value"],
         truncates=node["mode"] == "linear" and not node.get("antialias"),  # as in onnxruntime
     )
 
 
-TABLES: dict[str, Table] = {"": {"Resize": _resize, "Upsample": _rescale}}
+TABLE: Entries = {"Resize": OpSchema("sizes:(1?)", _resize), "Upsample": _rescale}

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_schema import OpFactory, OpSchema
+from explorer.formats.op_table import Entries
 from explorer.graph.dtypes import BOOL
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import BoundOperands
@@ -17,9 +19,9 @@ def _seed(node: OnnxNode) -> int | None:
     return int(np.float32(seed).view(np.uint32)) if isinstance(seed, float) else seed
 
 
-def _distribution(kind: type[RandomNormal | RandomUniform], *parameters: str, like: bool = False) -> Entry:
+def _distribution(kind: type[RandomNormal | RandomUniform], *parameters: str, like: bool = False) -> OpFactory:
     def read(node: OnnxNode) -> Op:
-        op = kind(_seed(node), node.dtype("dtype"), like, *(node[name] for name in parameters))
+        op = kind(_seed(node), node.optional_dtype("dtype"), like, *(node[name] for name in parameters))
         return op if like else BoundOperands(op, (int64s(node["shape"]),))
 
     return read
@@ -27,7 +29,7 @@ def _distribution(kind: type[RandomNormal | RandomUniform], *parameters: str, li
 
 def _multinomial(node: OnnxNode) -> Op:
     return BoundOperands(
-        Multinomial(_seed(node), node.dtype("dtype") or np.dtype(np.int32)), (int64s(node["sample_size"]),)
+        Multinomial(_seed(node), node.optional_dtype("dtype") or np.dtype(np.int32)), (int64s(node["sample_size"]),)
     )
 
 
@@ -35,14 +37,12 @@ def _dropout(node: OnnxNode) -> Op:
     return Dropout(_seed(node)) if node.has_input(2) else InactiveDropout(BOOL if node.version >= 10 else None)
 
 
-TABLES: dict[str, Table] = {
-    "": {
-        "Bernoulli": lambda node: Bernoulli(_seed(node), node.dtype("dtype")),
-        "Dropout": _dropout,
-        "Multinomial": _multinomial,
-        "RandomNormal": _distribution(RandomNormal, "mean", "scale"),
-        "RandomNormalLike": _distribution(RandomNormal, "mean", "scale", like=True),
-        "RandomUniform": _distribution(RandomUniform, "low", "high"),
-        "RandomUniformLike": _distribution(RandomUniform, "low", "high", like=True),
-    }
+TABLE: Entries = {
+    "Bernoulli": lambda node: Bernoulli(_seed(node), node.optional_dtype("dtype")),
+    "Dropout": OpSchema("ratio:(0) training_mode:(0)", _dropout),
+    "Multinomial": _multinomial,
+    "RandomNormal": _distribution(RandomNormal, "mean", "scale"),
+    "RandomNormalLike": _distribution(RandomNormal, "mean", "scale", like=True),
+    "RandomUniform": _distribution(RandomUniform, "low", "high"),
+    "RandomUniformLike": _distribution(RandomUniform, "low", "high", like=True),
 }

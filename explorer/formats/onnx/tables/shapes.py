@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from explorer.formats.onnx.nodes import Entry, OnnxNode, Table
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.graph import OperandError, Weight
 from explorer.ops.array.creation import Constant, Fill, Range, ShapeOf, SizeOf
 from explorer.ops.array.layout import Concat, Expand, Split, Tile, Transpose
@@ -38,27 +40,28 @@ def _split(node: OnnxNode) -> Op:
     return split if node.has_input(1) else with_attributes(split, node, 13, "split")
 
 
-def _since(version: int, op: Op) -> Entry:
-    return lambda node: op if node.version >= version else None
-
-
-TABLES: dict[str, Table] = {
-    "": {
-        "Concat": lambda node: Concat(node.get("axis", 1)),
-        "Constant": _constant,
-        "ConstantOfShape": lambda node: BoundOperands(Fill(), (node.get("value", np.zeros(1, np.float32)),)),
-        "Expand": Expand(),
-        "Flatten": lambda node: Flatten(node["axis"]),
-        "Identity": Identity(),
-        "Range": Range(),
-        "Reshape": lambda node: with_attributes(Reshape(not node.get("allowzero")), node, 5, "shape"),
-        "Shape": lambda node: ShapeOf(node.get("start", 0), node.get("end")),
-        "Size": SizeOf(),
-        "Slice": lambda node: with_attributes(Slice(), node, 10, "starts", "ends", "axes"),
-        "Split": _split,
-        "Squeeze": lambda node: with_attributes(Squeeze(), node, 13, "axes"),
-        "Tile": _since(6, Tile()),
-        "Transpose": lambda node: Transpose(node.get("perm")),
-        "Unsqueeze": lambda node: with_attributes(Unsqueeze(), node, 13, "axes"),
-    }
+TABLE: Entries = {
+    "Concat": lambda node: Concat(node.get("axis", 1)),
+    "Constant": _constant,
+    "ConstantOfShape": OpSchema(
+        "input:(1)", lambda node: BoundOperands(Fill(), (node.get("value", np.zeros(1, np.float32)),))
+    ),
+    "Expand": OpSchema("shape:(1?)", Expand()),
+    "Flatten": lambda node: Flatten(node["axis"]),
+    "Identity": Identity(),
+    "Range": OpSchema("start:(0-1!) limit:(0-1!) delta:(0-1!)", Range()),
+    "Reshape": OpSchema(
+        "shape:(1)", lambda node: with_attributes(Reshape(not node.get("allowzero")), node, 5, "shape")
+    ),
+    "Shape": lambda node: ShapeOf(node.get("start", 0), node.get("end")),
+    "Size": SizeOf(),
+    "Slice": OpSchema(
+        "starts:(1) ends:(1) axes:(1) steps:(1)",
+        lambda node: with_attributes(Slice(), node, 10, "starts", "ends", "axes"),
+    ),
+    "Split": OpSchema("split:(1)", _split),
+    "Squeeze": OpSchema("axes:(1)", lambda node: with_attributes(Squeeze(), node, 13, "axes")),
+    "Tile-6": OpSchema("repeats:(1)", Tile()),
+    "Transpose": lambda node: Transpose(node.get("perm")),
+    "Unsqueeze": OpSchema("axes:(0-1)", lambda node: with_attributes(Unsqueeze(), node, 13, "axes")),
 }

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from explorer.formats.onnx.nodes import OnnxNode, Table
-from explorer.formats.onnx.tables.activations import choice
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.ops.nn.grid_sampling import AffineGrid, Edge, GridSample, RoiAlign, reflect, repeat_edge
 from explorer.ops.nn.interpolation import Filter, cubic, triangle
 
@@ -13,7 +14,7 @@ _EDGES: dict[str, Edge | None] = {"zeros": None, "border": repeat_edge, "reflect
 
 
 def _grid_sample(node: OnnxNode) -> GridSample:
-    return GridSample(choice(node, "mode", _FILTERS), choice(node, "padding_mode", _EDGES), bool(node["align_corners"]))
+    return GridSample(node.choice("mode", _FILTERS), node.choice("padding_mode", _EDGES), bool(node["align_corners"]))
 
 
 def _roi_align(node: OnnxNode) -> RoiAlign:
@@ -22,15 +23,13 @@ def _roi_align(node: OnnxNode) -> RoiAlign:
         (node["output_height"], node["output_width"]),
         node["spatial_scale"],
         node["sampling_ratio"],
-        half_pixel=choice(node, "coordinate_transformation_mode", shifts, "output_half_pixel"),
-        largest=choice(node, "mode", {"avg": False, "max": True}),
+        half_pixel=node.choice("coordinate_transformation_mode", shifts, "output_half_pixel"),
+        largest=node.choice("mode", {"avg": False, "max": True}),
     )
 
 
-TABLES: dict[str, Table] = {
-    "": {
-        "AffineGrid": lambda node: AffineGrid(bool(node["align_corners"])),
-        "GridSample": _grid_sample,
-        "RoiAlign": _roi_align,
-    }
+TABLE: Entries = {
+    "AffineGrid": OpSchema("theta:(3) size:(1)", lambda node: AffineGrid(bool(node["align_corners"]))),
+    "GridSample": _grid_sample,
+    "RoiAlign": _roi_align,
 }

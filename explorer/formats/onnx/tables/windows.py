@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 
-from explorer.formats.onnx.nodes import OnnxNode, Table
-from explorer.formats.onnx.tables.activations import choice
-from explorer.formats.onnx.tables.indexing import one_of
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import Entries
 from explorer.graph import OperandError
 from explorer.ops.nn import pooling
 from explorer.ops.nn.causal_convolution import CausalConv
@@ -26,7 +26,7 @@ def window(node: OnnxNode) -> Window:
         "SAME_UPPER": Same.UPPER,
         "SAME_LOWER": Same.LOWER,
     }
-    padding = choice(node, "auto_pad", paddings) if node.get("auto_pad") else explicit
+    padding = node.choice("auto_pad", paddings) if node.get("auto_pad") else explicit
     ceil = bool(node.get("ceil_mode")) and node.get("auto_pad") != "VALID"
     return Window(node.get("strides", ()), node.get("dilations", ()), padding, ceil)
 
@@ -42,24 +42,22 @@ def _conv_transpose(node: OnnxNode) -> ConvTranspose:
     return ConvTranspose(moves, node["group"], node.get("kernel_shape"), node.get("output_padding", ()), lengths)
 
 
-TABLES: dict[str, Table] = {
-    "": {
-        "AveragePool": lambda node: pooling.AveragePool(
-            node["kernel_shape"], window(node), bool(node.get("count_include_pad"))
-        ),
-        "CausalConvWithState": lambda node: CausalConv(
-            node.get("dilation", 1), one_of(node, "activation", "none", "silu", "swish") != "none"
-        ),
-        "Col2Im": lambda node: Fold(window(node)),
-        "Conv": conv,
-        "ConvTranspose": _conv_transpose,
-        "GlobalAveragePool": pooling.GLOBAL_AVERAGE_POOL,
-        "GlobalLpPool": lambda node: pooling.global_lp_pool(node["p"]),
-        "GlobalMaxPool": pooling.GLOBAL_MAX_POOL,
-        "LpPool": lambda node: pooling.LpPool(node["kernel_shape"], window(node), node["p"]),
-        "MaxPool": lambda node: pooling.MaxPool(
-            node["kernel_shape"], window(node), node.has_output(1), bool(node.get("storage_order"))
-        ),
-        "MaxUnpool": lambda node: MaxUnpool(node["kernel_shape"], window(node)),
-    }
+TABLE: Entries = {
+    "AveragePool": lambda node: pooling.AveragePool(
+        node["kernel_shape"], window(node), bool(node.get("count_include_pad"))
+    ),
+    "CausalConvWithState": lambda node: CausalConv(
+        node.get("dilation", 1), node.one_of("activation", "none", "silu", "swish") != "none"
+    ),
+    "Col2Im": lambda node: Fold(window(node)),
+    "Conv": conv,
+    "ConvTranspose": _conv_transpose,
+    "GlobalAveragePool": pooling.GLOBAL_AVERAGE_POOL,
+    "GlobalLpPool": lambda node: pooling.global_lp_pool(node["p"]),
+    "GlobalMaxPool": pooling.GLOBAL_MAX_POOL,
+    "LpPool": lambda node: pooling.LpPool(node["kernel_shape"], window(node), node["p"]),
+    "MaxPool": lambda node: pooling.MaxPool(
+        node["kernel_shape"], window(node), node.has_output(1), bool(node.get("storage_order"))
+    ),
+    "MaxUnpool": OpSchema("output_shape:(1)", lambda node: MaxUnpool(node["kernel_shape"], window(node))),
 }
