@@ -25,13 +25,13 @@ DEFAULT_MEMORY = 512 * 2**20
 def _check_result(name: str, result: Any) -> None:
     if result is DEAD:
         raise InputError(
-            f"'{name}' is dead for these inputs: it lies on the side of a Switch that is not taken. "
-            "Ask for the Merge that follows it, or give its node among the `targets` of session.run()."
+            f"'{name}' is dead for these inputs: it lies on the side of a Switch that is not taken.",
+            advice="Ask for the Merge that follows it, or give its node among the `targets` of session.run().",
         )
     if isinstance(result, Handle):
         raise InputError(
-            f"'{name}' is only {result}, not a tensor. Ask for a node that reads it, "
-            "after running its initialiser if it has one; or see session.state."
+            f"'{name}' is only {result}, not a tensor.",
+            advice="Ask for a node that reads it, after running its initialiser if it has one; or see session.state.",
         )
 
 
@@ -49,7 +49,7 @@ class ModelRunner:
     """Compiles and caches the programs of one network."""
 
     def __init__(self, network: Network) -> None:
-        self._network = network
+        self.network = network
         self._zero_trips = ZeroTrips(network)
         self._program = functools.lru_cache(maxsize=8)(self._compile)
 
@@ -58,24 +58,24 @@ class ModelRunner:
     ) -> Program:
         """`dtypes` is only part of the cache's key: a program checks each node's dtypes once."""
         return Program(
-            self._network, outputs, frozenset(targets), zero_trip_types=self._zero_trips, keep_bytes=keep_bytes
+            self.network, outputs, frozenset(targets), zero_trip_types=self._zero_trips, keep_bytes=keep_bytes
         )
 
     @functools.cached_property
     def effects(self) -> tuple[Node, ...]:
         """The top-level nodes that change the state."""
-        return tuple(node for node in self._network.graph.nodes if node.has_effect)
+        return tuple(node for node in self.network.graph.nodes if node.has_effect)
 
     @functools.cached_property
     def sinks(self) -> tuple[Node, ...]:
         """The top-level nodes that every call of a session runs, whichever outputs it names."""
-        inner = (node for node in self._network.nodes if node.op.is_sink)
-        return tuple(dict.fromkeys((*self._network.enclosing(node), node)[0] for node in inner))
+        inner = (node for node in self.network.nodes if node.op.is_sink)
+        return tuple(dict.fromkeys((*self.network.enclosing(node), node)[0] for node in inner))
 
     def output_names(self, outputs: str | Iterable[str] | None) -> list[str]:
         if outputs is None:
-            return list(self._network.graph.outputs)
-        values = [self._network.value(name) for name in several(outputs, "outputs", "value names")]
+            return list(self.network.graph.outputs)
+        values = [self.network.value(name) for name in several(outputs, "outputs", "value names")]
         for value in values:
             if value.owner is not None:
                 raise InputError(
@@ -86,12 +86,12 @@ class ModelRunner:
 
     def note_if_fruitless(self) -> None:
         """For a run that asks for nothing in particular."""
-        network = self._network
+        network = self.network
         if not network.graph.outputs and (network.on_demand or not self.effects):
             note(_no_outputs(network))
 
     def target_nodes(self, targets: str | Node | Iterable[str | Node]) -> tuple[Node, ...]:
-        nodes = tuple(map(self._network.node, several(targets, "targets", "node names")))
+        nodes = tuple(map(self.network.node, several(targets, "targets", "node names")))
         for node in nodes:
             if node.owner is not None:
                 raise InputError(f"{node.title} lies inside '{node.owner}'. Give that node as the target.")
@@ -107,30 +107,38 @@ class ModelRunner:
     ) -> Machine:
         dtypes = tuple((name, getattr(data, "dtype", None)) for name, data in (*inputs.items(), *memory.state.items()))
         program = self._program(None if outputs is None else tuple(outputs), targets, keep_bytes, dtypes)
-        empty = {name: None for name in self._network.required_inputs if self._network.values[name].declared.optional}
+        empty = {name: None for name in self.network.required_inputs if self.network.values[name].declared.optional}
         inputs = {**empty, **inputs}
-        check_complete(self._network, inputs, filter(program.uses, self._network.required_inputs))
+        check_complete(self.network, inputs, filter(program.uses, self.network.required_inputs))
         return Machine(program, inputs, memory)
+
+    def plain_program(self) -> Program:
+        """The program of a run that asks for the model's outputs."""
+        return self._program(self.network.graph.outputs, self.effects, 0, ())
+
+    def start_plain(self, inputs: Mapping[str, Any]) -> Machine:
+        """A machine that computes the model's outputs from fresh state."""
+        return self.start(inputs, Memory(0, dict(self.network.saved_state())), self.network.graph.outputs, self.effects)
 
     def finish(self, machine: Machine, inputs: Mapping[str, Any], max_steps: int) -> None:
         """Runs the machine to its end, or raises."""
         with ProgressLine():
             run(machine, max_steps)
-        disagreement = size_disagreement(self._network, inputs)
+        disagreement = size_disagreement(self.network, inputs)
         if machine.failure and disagreement:
-            raise InputError(f"{disagreement} Make them agree.\nAs a result, {machine.failure}") from None
+            raise InputError(disagreement, advice="Make them agree.", details=[f"As a result, {machine.failure}"])
         if machine.failure:
-            raise explained(self._network, machine.failure, inputs)
+            raise explained(self.network, machine.failure, inputs)
         if not machine.finished:
             loops = [frame.node for frame in machine.frames if frame.node and frame.iteration is not None]
             node = loops[-1] if loops else machine.node
             raise NodeError(
-                f"The run made {max_steps:,} steps without finishing, and was stopped {machine.position}. If "
-                f"{node.title if node else 'it'} never ends, look inside with model.debug(); "
-                "if it does, raise max_steps.",
+                f"The run made {max_steps:,} steps without finishing, and was stopped {machine.position}.",
                 node.name if node else "",
                 machine.iterations,
                 is_model_fault=False,
+                advice=f"If {node.title if node else 'it'} never ends, look inside with model.debug(); "
+                "if it does, raise max_steps.",
             )
         for name in machine.program.outputs:
             _check_result(name, machine.read(name))

@@ -4,39 +4,44 @@ from __future__ import annotations
 
 import math
 import numbers
+import os
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.compare.judging import judge
-from explorer.analysis.compare.lockstep import Lockstep, Side
-from explorer.analysis.compare.matching import MEANS, match_models, match_saved
-from explorer.analysis.compare.onnxruntime_side import RuntimeSide
+from explorer.analysis.compare.input_translation import InputTranslation
+from explorer.analysis.compare.lockstep import Lockstep
+from explorer.analysis.compare.matching import MEANS, mapped_pairs
 from explorer.analysis.compare.outcome import ValueComparison
-from explorer.analysis.compare.pairs import Basis, Pairs
+from explorer.analysis.compare.pipeline import compare_with_model, compare_with_runtime, compare_with_saved
 from explorer.analysis.compare.result import AGREE, ComparisonResult
+from explorer.analysis.compare.saved_runs import check_same_inputs, saved_inputs, saved_side
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
-from explorer.api import counterparts
-from explorer.api.handouts import private_copy
-from explorer.api.model import Model
-from explorer.api.saved_runs import check_same_inputs, saved_inputs
+from explorer.api.model import Model, load
 from explorer.api.session import Session
 from explorer.debugger.positions import Iterations, resolve_iterations
-from explorer.errors import InputError
+from explorer.errors import InputError, ModelError, NodeError, suggestion
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
 from explorer.evaluator.progress import ProgressLine
+from explorer.evaluator.readonly import private_copy
+from explorer.graph import Network
 from explorer.inputs.arguments import by_name, whole_number
+from explorer.inputs.files.reading import read_tensors
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.model_runner import DEFAULT_MAX_STEPS
-from explorer.notes import note
+from explorer.notes import Note, note
 from explorer.views.compare.overlay import overlay
+from explorer.views.compare.record import record
 from explorer.views.compare.report import report
 from explorer.views.overlay import Overlay
+from explorer.views.report import Displayed, Report
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+RUNTIME = "onnxruntime"
 
 
 def compare(
@@ -63,39 +68,74 @@ def compare(
     if match not in MEANS:
         raise InputError(f"`match` is one of {', '.join(map(repr, MEANS))}, not {match!r}.")
     mapping = by_name(mapping, "mapping", "the model's names to the other's")
-    max_steps, session = whole_number(max_steps, "max_steps", 1), counterparts.as_session(model)
+    max_steps, session = whole_number(max_steps, "max_steps", 1), _as_session(model)
     network = session.model.network
-    is_runtime = isinstance(other, str) and other == counterparts.RUNTIME
-    opened = None if is_runtime else counterparts.open_other(other, network)
+    opened = open_other(other, network)
     saved = saved_inputs(other, network, mapping) if isinstance(opened, SavedSide) else {}
     given = session._with_feedback(inputs)
     check_same_inputs(given, saved)
     given |= prepare_inputs(network, {name: saved[name] for name in saved if name not in given}, copy=True)
-    ours = counterparts.model_side(session, given, max_steps)
-    if other_inputs is not None and (opened is None or isinstance(opened, SavedSide)):
+    ours = _next_call(session, given, max_steps)
+    if other_inputs is not None and not isinstance(opened, Session):
         raise InputError("`other_inputs` are for a second model, and the other side is not one. Leave them out.")
-    notes: list[str] = []
-    side: Side
     with ProgressLine():
-        if opened is None:
-            if mapping:
-                raise InputError("onnxruntime runs the same model, under the same names. Leave `mapping` out.")
-            side, pairs = RuntimeSide(ours, given), Pairs()
-            pairs.add(((name, name) for name in network.values), Basis.NAME)
-        elif isinstance(opened, SavedSide):
-            results = {name: label for name, label in mapping.items() if name not in saved}
-            side, pairs = opened, counterparts.mapped_pairs(results, network, opened)
-            match_saved(ours, side, pairs, match)
+        if isinstance(opened, Session):
+            pairs = mapped_pairs(mapping, network, opened.model.network)
+            translation = InputTranslation(network, opened.model.network, given, pairs)
+            theirs = _other_call(opened, translation.inputs(opened._with_feedback(other_inputs)), max_steps)
+            result = compare_with_model(ours, theirs, pairs, match, tolerance, translation.notes)
+        elif opened is not None:
+            mapping = {name: label for name, label in mapping.items() if name not in saved}
+            result = compare_with_saved(ours, opened, mapping, match, tolerance)
+        elif mapping:
+            raise InputError("onnxruntime runs the same model, under the same names. Leave `mapping` out.")
         else:
-            pairs = counterparts.mapped_pairs(mapping, network, opened.model.network)
-            translation = counterparts.InputTranslation(network, opened.model.network, given, pairs)
-            side = counterparts.other_side(opened, translation.inputs(opened._with_feedback(other_inputs)), max_steps)
-            notes = translation.notes
-            match_models(ours, side, pairs, match)
-        account = ComparisonResult(network, side, pairs, tolerance, judge(ours, side, pairs, tolerance), notes)
-    if account.outcome.first is None and account.doubt:
-        note(f"No divergence was found, but that does not show that the two agree: {account.doubt}.")
-    return Comparison(session.model, given, ours, account)
+            result = compare_with_runtime(ours, given, tolerance)
+    if result.outcome.first is None and result.doubt:
+        note(f"No divergence was found, but that does not show that the two agree: {result.doubt}.")
+    return Comparison(session.model, given, ours, result)
+
+
+def open_other(other: Any, ours: Network) -> Session | SavedSide | None:
+    """Opens the `other` argument of `compare`. None stands for onnxruntime."""
+    if isinstance(other, Mapping):
+        return saved_side(other, ours)
+    if not isinstance(other, str | os.PathLike):
+        return _as_session(other)
+    if other == RUNTIME:
+        return None
+    if not os.path.exists(os.path.expanduser(other)) and suggestion(str(other), [RUNTIME]):
+        raise InputError(f"There is no file '{other}'. The one runtime that can be named is '{RUNTIME}'.")
+    try:
+        return _as_session(other)
+    except ModelError as not_a_model:
+        try:
+            return saved_side(read_tensors(other, ours.graph.outputs), ours)
+        except InputError as not_tensors:
+            is_data = str(other).lower().endswith((".npz", ".npy", ".json"))
+            raise (not_tensors if is_data else not_a_model) from None
+
+
+def _as_session(source: Any) -> Session:
+    return source if isinstance(source, Session) else load(source).session()
+
+
+def _next_call(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:
+    """The session's next call, on a copy of its state."""
+    return ModelSide.of(session._runner.start(inputs, session._memory.copy(), None), max_steps)
+
+
+def _other_call(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:
+    network = session.model.network
+    try:
+        return _next_call(session, inputs, max_steps)
+    except InputError:
+        if not (missing := [name for name in network.required_inputs if name not in inputs]):
+            raise
+    raise InputError(
+        f"None of the inputs fits the other model's '{missing[0]}' ({network.values[missing[0]].declared}). "
+        "Give it in `other_inputs`, or pair it with one of the model's in `mapping`."
+    )
 
 
 def _tolerance(number: Any, option: str) -> float:
@@ -104,24 +144,24 @@ def _tolerance(number: Any, option: str) -> float:
     return float(number)
 
 
-class Comparison:
+class Comparison(Displayed):
     """Made by `explorer.compare`. It holds a few numbers for each value, and runs both sides again for a tensor."""
 
-    def __init__(self, model: Model, inputs: Mapping[str, Any], ours: ModelSide, account: ComparisonResult) -> None:
+    def __init__(self, model: Model, inputs: Mapping[str, Any], ours: ModelSide, result: ComparisonResult) -> None:
         self.model = model
         self.inputs = MappingProxyType(inputs)
         self._ours = ours
-        self._account = account
+        self._result = result
 
     @property
     def first(self) -> ValueComparison | None:
         """The first divergence, in the model's order of execution."""
-        return self._account.outcome.first
+        return self._result.outcome.first
 
     @property
     def verdict(self) -> str:
         """ "agree", "diverge", or "inconclusive" if what was compared cannot show that they agree."""
-        return self._account.verdict
+        return self._result.verdict
 
     @property
     def agrees(self) -> bool:
@@ -130,37 +170,42 @@ class Comparison:
     @property
     def values(self) -> dict[str, ValueComparison]:
         """Each value that was compared, in order of execution; one in a loop at its worst iteration."""
-        return {name: tally.worst for name, tally in self._account.outcome.tallies.items()}
+        return {name: tally.worst for name, tally in self._result.outcome.tallies.items()}
 
     @property
     def unmatched(self) -> list[str]:
         """The model's values that were made, but had nothing to be compared with."""
-        return list(self._account.unmatched)
+        return list(self._result.unmatched)
 
     @property
     def other_unmatched(self) -> list[str]:
-        return list(self._account.other_unmatched)
+        return list(self._result.other_unmatched)
 
     @property
-    def notes(self) -> list[str]:
-        return list(self._account.notes)
+    def failures(self) -> list[NodeError]:
+        """The errors that stopped either side."""
+        return list(filter(None, (self._result.outcome.failure, self._result.outcome.other_failure)))
+
+    @property
+    def notes(self) -> list[Note]:
+        return list(self._result.notes)
 
     def tensors(self, name: str, iteration: int | Iterations | None = None) -> tuple[Any, Any]:
         """The model's value, and the other's in the same layout. By default, where it first diverges or is worst."""
         name, iterations = self._place(name, iteration)
         with ProgressLine():
-            lockstep = Lockstep(self._ours, self._account.other, self._account.pairs)
-            meeting = lockstep.find(name, iterations)
-        if meeting is None or meeting.theirs is ABSENT:
-            side = "model" if meeting is None else "other side"
+            lockstep = Lockstep(self._ours, self._result.other, self._result.pairs)
+            pair = lockstep.find(name, iterations)
+        if pair is None or pair.theirs is ABSENT:
+            side = "model" if pair is None else "other side"
             raise InputError(f"The {side} does not make '{name}'{in_iteration(iterations, ' in')}. Try another place.")
-        return private_copy(meeting.ours), private_copy(meeting.theirs)
+        return private_copy(pair.ours), private_copy(pair.theirs)
 
     def _place(self, name: str, iteration: Any) -> tuple[str, Iterations]:
         value = self.model.network.value(name)
-        if value.name not in self._account.pairs:
+        if value.name not in self._result.pairs:
             raise InputError(f"'{value.name}' has no match on the other side. Give it one with `mapping`.")
-        if iteration is None and (tally := self._account.outcome.tallies.get(value.name)):
+        if iteration is None and (tally := self._result.outcome.tallies.get(value.name)):
             return value.name, (tally.first_diverging or tally.worst).iterations
         return value.name, resolve_iterations(self._ours.begin(), value, iteration)
 
@@ -169,22 +214,28 @@ class Comparison:
         from explorer.views.compare import figures  # matplotlib is slow to import
 
         if name is None:
-            return figures.error_by_depth(self._account)
+            return figures.error_by_depth(self._result)
         name, iterations = self._place(name, iteration)
         title = f"{name}{in_iteration(iterations)}"
-        return figures.side_by_side(*self.tensors(name, iterations), title, self._account.other_title)
+        return figures.side_by_side(*self.tensors(name, iterations), title, self._result.other_title)
 
-    def _session(self) -> Session:
-        """One whose next call is the model's side."""
+    def session(self) -> Session:
+        """Returns a new session of the model, with the state that the comparison started from."""
         session = self.model.session()
         session._memory = self._ours.memory.copy()
         return session
 
-    def _overlay(self) -> Overlay:
-        return overlay(self._account)
+    def full_report(self) -> Report:
+        """Returns the report with every row of every list, for display or printing."""
+        return report(self._result, None)
 
-    def __repr__(self) -> str:
-        return report(self._account).text()
+    def overlay(self) -> Overlay:
+        """Returns the colours for the graph and the table that the widget shows."""
+        return overlay(self._result)
 
-    def _repr_html_(self) -> str:
-        return report(self._account).html()
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the plain data that `tgx compare --json` prints."""
+        return record(self._result)
+
+    def _report(self) -> Report:
+        return report(self._result)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.api.displayed import Displayed
-from explorer.api.handouts import read_only
 from explorer.api.history import History
 from explorer.debugger import breakpoints
 from explorer.debugger.breakpoints import Breakpoint
@@ -22,6 +21,7 @@ from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Position
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.progress import ProgressLine
+from explorer.evaluator.readonly import read_only
 from explorer.evaluator.stack_frames import Ending
 from explorer.graph import DEAD, Container, Control, Loop, Node, Value, ValueType, describe, type_of
 from explorer.inputs.arguments import whole_number

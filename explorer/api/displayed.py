@@ -1,20 +1,29 @@
-"""Gives a public object its text and HTML forms."""
+"""How a debugger displays."""
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterable
+from typing import Any
 
-class Displayed:
-    # `displays` knows every public class, so it can only be imported once they exist.
+from explorer.errors import ExplorerError
+from explorer.views import report, summaries
+from explorer.views.report import Report, Section
 
-    def __repr__(self) -> str:
-        from explorer.api import displays
 
-        return displays.text(self)
+class Displayed(report.Displayed):
+    def _report(self: Any) -> Report:
+        def at_hand(names: Iterable[str]) -> dict[str, Any]:
+            values = {}
+            for name in filter(None, names):
+                with contextlib.suppress(ExplorerError):  # a node that failed has no outputs
+                    values[name] = self[name]
+            return values
 
-    def _repr_html_(self) -> str:
-        from explorer.api import displays
-
-        return displays.html(self)
-
-    def _repr_pretty_(self, printer: object, cycle: bool) -> None:
-        printer.text(repr(self))  # type: ignore[attr-defined]
+        node, network = self.position.node, self.model.network
+        sections = [
+            Section("Error", [(str(self.error),)] if self.error else [], alarming=True),
+            summaries.values_section("Inputs", at_hand(node.inputs if node else network.required_inputs)),
+            summaries.values_section("Outputs", at_hand(node.outputs if node else ())),
+        ]
+        return Report(f"Debugger of {network.name}", self.status, sections)

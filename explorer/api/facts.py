@@ -5,35 +5,34 @@ from __future__ import annotations
 import dataclasses
 import functools
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.api.displayed import Displayed
-from explorer.api.handouts import private_copy
 from explorer.dims import Size
 from explorer.errors import InputError
-from explorer.graph import Loop, Network, Node
-from explorer.inputs.arguments import several
-from explorer.inputs.preparation import Inputs
-from explorer.inputs.stated_facts import stated_facts
+from explorer.evaluator.progress import ProgressLine
+from explorer.evaluator.readonly import private_copy
+from explorer.graph import Loop, Node
+from explorer.inputs.arguments import by_name, whole_number
+from explorer.inputs.preparation import Inputs, prepare_inputs
+from explorer.inputs.sampling.sampler import sample_inputs
+from explorer.notes import Note
 from explorer.solver import Fact
 from explorer.solver.axes.trace import AxisTrace, trace_axis
+from explorer.solver.checking import bind_sizes
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.deductions import Deduction, deductions
 from explorer.solver.explain.explanation import Explanation
 from explorer.solver.explain.pinned_sizes import PinnedSize
 from explorer.solver.explain.requirements import Requirement
 from explorer.solver.inference import Inference
+from explorer.views import summaries
+from explorer.views.report import Displayed, Report
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
-
-
-def infer(network: Network, inputs: Inputs, assume: str | Sequence[str] | None) -> Inference:
-    stated = stated_facts(network, inputs)
-    return Inference(network, stated, several(assume, "assume", "conditions such as 'H % 32 == 0'"))
 
 
 class Facts(Displayed, Mapping[str, Fact]):
@@ -79,13 +78,13 @@ class Facts(Displayed, Mapping[str, Fact]):
         return not (self._inference.conflicts or self._inference.pinned_sizes)
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """Sentences on what was ignored, assumed or not checked. Each also has `.kind` and `.names`."""
         return list(self._inference.notes)
 
     @functools.cached_property
     def steps(self) -> tuple[Deduction, ...]:
-        """The solver's steps, in order. Each has `.sentence`, `.kind`, `.node`, `.direction`, `.read` and `.changes`."""
+        """The solver's steps in order, with `.sentence`, `.kind`, `.node`, `.direction`, `.read` and `.changes`."""
         return deductions(self._inference)
 
     def why(self, name: str, axis: int | None = None, *, about: str | None = None) -> Explanation:
@@ -126,6 +125,39 @@ class Facts(Displayed, Mapping[str, Fact]):
         if not isinstance(node.op, Loop):
             raise InputError(f"{node.title} is not a loop.")
         return self._inference.sure.trips(node.name)
+
+    @property
+    def input_symbols(self) -> list[str]:
+        """The names of the symbols in the shapes of the inputs."""
+        return list(self._inference.sure.input_symbols)
+
+    def sample_inputs(self, *, seed: int = 0, sizes: Mapping[str, int] | None = None) -> dict[str, Any]:
+        """Returns random inputs by name that fit these facts and meet the requirements.
+
+        Args:
+            seed: The same seed gives the same inputs.
+            sizes: Numbers for some of the symbols.
+        """
+        fixed = {name: whole_number(size, name) for name, size in by_name(sizes, "sizes", "symbols to sizes").items()}
+        try:
+            with ProgressLine():
+                return sample_inputs(self._inference, whole_number(seed, "seed"), fixed)
+        except (MemoryError, ValueError) as error:
+            raise InputError(f"Inputs of these sizes cannot be made ({error}). Give smaller `sizes`.") from None
+
+    def sizes(self, inputs: Inputs) -> dict[str, int]:
+        """Returns the number that each symbol stands for.
+
+        Args:
+            inputs: In any form that `Model.run` takes.
+        """
+        given = prepare_inputs(self.model.network, inputs)
+        return bind_sizes(self._inference.hinted.inputs, given) | bind_sizes(
+            {name: self[name] for name in given}, given
+        )
+
+    def _report(self) -> Report:
+        return summaries.facts_report(self.model.network, self)
 
     def _axis(self, name: str, axis: Any) -> int:
         rank = len(self[name].shape or ())

@@ -10,15 +10,15 @@ import numpy as np
 
 from explorer.analysis.precision.forecast import PrecisionResult, Trial, look_ahead, with_bodies
 from explorer.analysis.precision.hazards import Finding
-from explorer.api.displayed import Displayed
 from explorer.errors import InputError
-from explorer.evaluator import Memory
 from explorer.evaluator.progress import ProgressLine
 from explorer.graph.dtypes import DType, parse_dtype
 from explorer.inputs.arguments import several, whole_number
+from explorer.inputs.files.writing import to_json
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.views import forecasts
 from explorer.views.overlay import Overlay
+from explorer.views.report import Displayed, Report
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
@@ -29,31 +29,47 @@ TOLERANCES = {"float16": 0.01, "bfloat16": 0.05}
 class Forecast(Displayed):
     """What becomes of one run in a narrower float."""
 
-    def __init__(self, model: Model, inputs: dict[str, Any], outlook: PrecisionResult) -> None:
+    def __init__(self, model: Model, inputs: dict[str, Any], result: PrecisionResult) -> None:
         self.model = model
         self.inputs = inputs
-        self._outlook = outlook
-        self.dtype: DType = outlook.dtype
-        self.tolerance = outlook.tolerance
-        self.safe = outlook.is_safe
+        self._result = result
+        self.dtype: DType = result.dtype
+        self.tolerance = result.tolerance
+        self.safe = result.is_safe
         """Nothing overflows, loops and branches go as before, and the outputs have numbers within the tolerance."""
-        self.overflows: list[Finding] = outlook.overflows
-        self.underflows: list[Finding] = outlook.underflows
-        self.losses: list[Finding] = outlook.losses
-        self.errors = self._errors(outlook.rounded)
-        self.failure = outlook.rounded.failure or None
-        self.keep: list[str] = outlook.keep
-        self.confirmed = outlook.is_confirmed
+        self.overflows: list[Finding] = result.overflows
+        self.underflows: list[Finding] = result.underflows
+        self.losses: list[Finding] = result.losses
+        self.errors = self._errors(result.rounded)
+        self.failure = result.rounded.failure or None
+        self.keep: list[str] = result.keep
+        self.confirmed = result.is_confirmed
         """A run with those nodes left as they are was safe."""
-        self.errors_if_kept = self._errors(outlook.kept)
-        self.notes: list[str] = outlook.notes
+        self.errors_if_kept = self._errors(result.kept)
+        self.notes = result.notes
 
     def _errors(self, trial: Trial) -> dict[str, float]:
         found = trial.differences
         return {name: found[name].relative if name in found else math.inf for name in self.model.outputs}
 
-    def _overlay(self) -> Overlay:
-        return forecasts.overlay(self._outlook)
+    def full_report(self) -> Report:
+        """Returns the report with every finding in it, for display or printing."""
+        return forecasts.report(self.model.network, self._result, None)
+
+    def overlay(self) -> Overlay:
+        """Returns the colours for the graph and the table that the widget shows."""
+        return forecasts.overlay(self._result)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns the plain data that `tgx forecast --json` prints."""
+        members = ["tolerance", "safe", "errors", "failure", "keep", "confirmed", "errors_if_kept", "notes"]
+        data = {key: to_json(getattr(self, key)) for key in members}
+        for key in ("overflows", "underflows", "losses"):
+            data[key] = [to_json(vars(finding)) for finding in getattr(self, key)]
+        return {"model": self.model.network.name, "dtype": self.dtype.name, **data}
+
+    def _report(self) -> Report:
+        return forecasts.report(self.model.network, self._result)
 
 
 def forecast(
@@ -65,7 +81,7 @@ def forecast(
         raise InputError(f"`tolerance` is a relative error such as 0.01, not {tolerance!r}.")
     kept = with_bodies([network.node(node) for node in several(keep, "keep", "node names")])
     max_runs, given = whole_number(max_runs, "max_runs", 1), prepare_inputs(network, inputs, copy=True)
-    start = runner.start(given, Memory(0, dict(network.saved_state())), network.graph.outputs, runner.effects)
+    start = runner.start_plain(given)
     runner.finish(exact := start.copy(), given, whole_number(max_steps, "max_steps", 1))
     with ProgressLine():
         return Forecast(model, given, look_ahead(start, exact, narrow, kept, float(tolerance), max_runs))

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.api.displayed import Displayed
-from explorer.api.handouts import read_only
+from explorer.evaluator.readonly import read_only
+from explorer.phrases import count
+from explorer.views import summaries
+from explorer.views.report import Displayed, Report, Row, Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,3 +47,10 @@ class History(Displayed, Sequence[Any]):
         from explorer.views.tensors.history import plot_history  # matplotlib is slow to import
 
         return plot_history(self.name, self, self.iterations, kind=kind)
+
+    def _report(self) -> Report:
+        def row(at: int) -> Row:
+            return summaries.value_row(", ".join(map(str, self.iterations[at])), self[at])
+
+        section = Section.of("In order", range(len(self)), row, summaries.ROWS // 2)
+        return Report(f"History of {self.name!r}", count(len(self), "value"), [section])

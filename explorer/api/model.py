@@ -8,28 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.edit.declared_types import types_to_save
 from explorer.analysis.edit.planning import plan_folding
-from explorer.api import facts
 from explorer.api.debugger import Debugger
-from explorer.api.displayed import Displayed
 from explorer.api.facts import Facts
-from explorer.api.handouts import independent
 from explorer.api.results import Results
 from explorer.api.session import Session
 from explorer.errors import InputError
 from explorer.evaluator import Memory
-from explorer.evaluator.progress import ProgressLine
+from explorer.evaluator.readonly import independent
 from explorer.formats.loading import load_network
 from explorer.formats.onnx import guards, rewriting, saving
 from explorer.graph import Network, Node
-from explorer.inputs.arguments import by_name, whole_number
+from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
-from explorer.inputs.sampling.sampler import sample_inputs
+from explorer.inputs.stated_facts import infer_with
 from explorer.io.sources import inherit_inputs
 from explorer.io.writing import Target, Writer
 from explorer.model_runner import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_MEMORY, ModelRunner
 from explorer.ops.base import custom
-from explorer.solver.checking import bind_sizes
 from explorer.solver.inference import Inference
+from explorer.views import summaries
+from explorer.views.report import Displayed, Report
 
 if TYPE_CHECKING:
     from explorer.api.cost import Cost
@@ -72,7 +70,7 @@ class Model(Displayed):
 
     def draw(self, **options: Any) -> Picture:
         """A static picture, which displays in a notebook and has `.save(path)`."""
-        from explorer.api.picture import Picture  # a picture knows its model
+        from explorer.api.picture import Picture  # with its views, which few runs need
 
         return Picture(self, **options)
 
@@ -86,29 +84,18 @@ class Model(Displayed):
 
     def _inference(self, inputs: Inputs = None, assume: Sequence[str] = ()) -> Inference:
         if inputs is not None or assume:
-            return facts.infer(self.network, inputs, assume)
+            return infer_with(self.network, inputs, assume)
         if self._inferred is None or self._inferred[0] != custom.revision():
             self._inferred = custom.revision(), Inference(self.network)
         return self._inferred[1]
 
     def sample_inputs(self, *, seed: int = 0, sizes: Mapping[str, int] | None = None) -> dict[str, Any]:
         """Seeded inputs that meet the model's requirements. `sizes` fixes some of the symbols."""
-        return self._sample(self._inference(), seed, sizes)
-
-    def _sample(self, inference: Inference, seed: int, sizes: Mapping[str, int] | None) -> dict[str, Any]:
-        fixed = {name: whole_number(size, name) for name, size in by_name(sizes, "sizes", "symbols to sizes").items()}
-        try:
-            with ProgressLine():
-                return sample_inputs(inference, whole_number(seed, "seed"), fixed)
-        except (MemoryError, ValueError) as error:
-            raise InputError(f"Inputs of these sizes cannot be made ({error}). Give smaller `sizes`.") from None
+        return self.infer().sample_inputs(seed=seed, sizes=sizes)
 
     def sizes(self, inputs: Inputs) -> dict[str, int]:
         """The number that each symbol stands for, given these inputs."""
-        inference, given = self._inference(), prepare_inputs(self.network, inputs)
-        return bind_sizes(inference.hinted.inputs, given) | bind_sizes(
-            {name: inference.fact(name) for name in given}, given
-        )
+        return self.infer().sizes(inputs)
 
     def run(
         self,
@@ -148,9 +135,10 @@ class Model(Displayed):
         With no `inputs`, or with facts as for `infer`, they are expressions in the symbols. With an array for every
         input, the model is run, and they are the numbers and the time of that run.
         """
-        from explorer.api.cost import cost  # with its views, which few runs need
+        from explorer.analysis.cost.pipeline import find_costs  # few runs need these
+        from explorer.api.cost import Cost
 
-        return cost(self, inputs, assume, whole_number(max_steps, "max_steps", 1))
+        return Cost(self, *find_costs(self._runner, inputs, assume, whole_number(max_steps, "max_steps", 1)))
 
     def forecast(
         self,
@@ -181,9 +169,7 @@ class Model(Displayed):
         if inference.violations:
             raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
         plan = plan_folding(inference.sure, lambda guard: guards.can_check(self.network, guard))
-        folded = rewriting.rewrite(self.network, plan, share_weights=True)
-        inherit_inputs(folded, self.network)
-        return Model(folded)
+        return self._derive(rewriting.rewrite(self.network, plan, share_weights=True))
 
     def extract(
         self, outputs: str | Node | Iterable[str | Node], start: str | Node | Iterable[str | Node] | None = None
@@ -192,9 +178,14 @@ class Model(Displayed):
 
         The values may lie in loops, branches and functions. A Node stands for its outputs.
         """
-        from explorer.api.excerpt import extract  # it makes a Model
+        from explorer.analysis.extract.selection import part_between  # few runs need it
 
-        return extract(self, outputs, start)
+        return self._derive(part_between(self.network, self._inference().fact, outputs, start))
+
+    def _derive(self, network: Network) -> Model:
+        """A model that was made from this one, and so must not be saved over this one's input files either."""
+        inherit_inputs(network, self.network)
+        return Model(network)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes ONNX with the inferred shapes, in the format that the suffix names, and never over its own files."""
@@ -207,3 +198,9 @@ class Model(Displayed):
     def _check_writable(self, done: str, advice: str = "To get a file, convert the original to ONNX first.") -> None:
         if self.network.format != "ONNX":
             raise InputError(f"Only ONNX models can be {done}, and this one is {self.network.format}. {advice}")
+
+    def _report(self) -> Report:
+        return summaries.model_report(self.network)
+
+    def _repr_html_(self) -> str:
+        return str(super()._repr_html_()) + self.draw()._repr_html_()

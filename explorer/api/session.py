@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.api.debugger import Debugger
-from explorer.api.displayed import Displayed
-from explorer.api.handouts import independent, private_copy
 from explorer.api.history import History
 from explorer.api.results import Results
 from explorer.api.state import State, StateTypes
@@ -17,11 +15,15 @@ from explorer.debugger.environment import Environment
 from explorer.debugger.history import bytes_of
 from explorer.errors import InputError
 from explorer.evaluator import Memory
+from explorer.evaluator.readonly import independent, private_copy
 from explorer.graph import Node
 from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs, size_disagreement
 from explorer.model_runner import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, ModelRunner
 from explorer.notes import note
+from explorer.phrases import count
+from explorer.views import summaries
+from explorer.views.report import Displayed, Report
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
@@ -207,3 +209,7 @@ class Session(Displayed):
         nodes, keep_bytes = self._runner.target_nodes(targets), spare // (len(network.values) + 1)
         start = self._runner.start(given, self._memory.copy(), None, nodes, keep_bytes)
         return Debugger(self.model, start, given, int(memory) - 2 * spare, whole_number(max_steps, "max_steps", 1))
+
+    def _report(self) -> Report:
+        title, calls = f"Session of {self.model.network.name}", f"{count(self.calls, 'call')} so far"
+        return Report(title, calls, [summaries.values_section("State", self.state)])

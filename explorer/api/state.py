@@ -6,8 +6,8 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any
 
-from explorer.api.handouts import read_only
 from explorer.errors import UnknownNameError, suggestion
+from explorer.evaluator.readonly import read_only
 from explorer.graph import Node, ValueType, describe
 from explorer.graph.types import UNKNOWN
 from explorer.inputs.preparation import conform
@@ -60,6 +60,11 @@ class State(MutableMapping[str, Any]):
     def __init__(self, entries: Callable[[], dict[str, Any]], types: Mapping[str, ValueType]) -> None:
         self._entries = entries
         self._types = types
+
+    @property
+    def types(self) -> Mapping[str, ValueType]:
+        """The type of every key, also of those that hold nothing yet."""
+        return self._types
 
     def _check(self, key: str) -> None:
         if not isinstance(key, str) or key not in self._types:

@@ -60,7 +60,7 @@ def given_or_sample_inputs(model: Model, options: argparse.Namespace) -> dict[st
     except NoSamplesError as error:
         if not error.is_complete:
             raise
-        remark(str(error).partition("\n")[0])
+        remark(error.message)
         inputs = error.inputs
     if listed := ", ".join(f"{name} {describe(data)}" for name, data in inputs.items()):
         remark(f"No --inputs were given, so it runs on sample inputs: {listed}.")

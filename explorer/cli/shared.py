@@ -7,6 +7,9 @@ import json
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from explorer.api.comparison import Comparison
+from explorer.api.cost import Cost
+from explorer.api.forecast import Forecast
 from explorer.cli.streams import write_stderr
 from explorer.errors import InputError, NodeError
 from explorer.settings import limits
@@ -81,3 +84,11 @@ def remark(message: str) -> None:
 
 def print_json(record: dict[str, Any]) -> None:
     print(json.dumps(record, allow_nan=False))
+
+
+def print_result(result: Comparison | Cost | Forecast, options: argparse.Namespace, **more_json: Any) -> None:
+    """Prints the result of an analysis in the form that `--json` and `--all` ask for."""
+    if options.json:
+        print_json(result.to_dict() | more_json)
+    else:
+        print(result.full_report() if options.all else result)

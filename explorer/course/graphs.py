@@ -3,34 +3,36 @@
 from __future__ import annotations
 
 import itertools
-import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from explorer.api.model import Model, load
 from explorer.api.session import Session
 from explorer.course.answer_kinds import Kind, Unreadable, first_difference
-from explorer.errors import ExplorerError, UnknownNameError
+from explorer.errors import ExplorerError, NodeError, UnknownNameError
 from explorer.graph import Array, describe
 from explorer.ops.base.custom import Custom
 from explorer.ops.base.unsupported import Malformed
 from explorer.views.words import element, elements
 
-Outcome: TypeAlias = Array | str
-"""The output of one call, or why it failed."""
-
 _MAX_STEPS = 20_000  # a mistake can make a loop endless
 _MAX_LISTED = 8
-_NAMES = re.compile(r" ?'[^']*'|#\d+")  # two failures are the same, whatever the nodes and values are called
-_FIRST_SENTENCE_END = re.compile(r"(?<=\.) |\n")
 
 
-class _Flaw(str):
-    """A failure that no input is to blame for."""
+class Failure(NamedTuple):
+    """Why a call gave no output."""
+
+    sentence: str
+    cause: Hashable
+    """Equal for two failures of one kind, whatever their nodes and values are called."""
+    depends_on_inputs: bool = True
+
+
+Outcome: TypeAlias = Array | Failure
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Graph(Kind):
         if not isinstance(given, Model):
             raise Unreadable
         if flaw := _flaw(given):
-            return [_Flaw(flaw)] * len(self.trials)
+            return [Failure(flaw, "invalid", depends_on_inputs=False)] * len(self.trials)
         session = given.session()
         return [self._call(session, inputs) for inputs in self.trials]
 
@@ -59,21 +61,19 @@ class Graph(Kind):
             with warnings.catch_warnings(action="ignore"):
                 result = session.run(inputs, outputs, max_steps=_MAX_STEPS).get(self.output)
                 if race := _race(session.model, inputs):
-                    return race
+                    return Failure(race, "race")
         except UnknownNameError:
             result = None
         except ExplorerError as error:
-            return "the run fails. " + _FIRST_SENTENCE_END.split(str(error))[0]  # the rest advises on calling it
-        return (
-            result
-            if isinstance(result, np.ndarray)
-            else f"the graph has no tensor called `{self.output}`. Keep that name."
-        )
+            return Failure(f"the run fails. {error.message}", _cause_of(error, session.model))
+        if isinstance(result, np.ndarray):
+            return result
+        return Failure(f"the graph has no tensor called `{self.output}`. Keep that name.", "no output")
 
     def difference(self, attempt: list[Outcome], answer: list[Outcome]) -> str | None:
         for call, (yours, real) in enumerate(zip(attempt, answer, strict=True)):
             if fault := self._fault(yours, real):
-                if isinstance(yours, _Flaw):
+                if isinstance(yours, Failure) and not yours.depends_on_inputs:
                     return fault
                 inputs = itertools.starmap(_input, self.trials[call].items())
                 return f"{f'In call {call + 1}, with' if self.stateful else 'With'} {' and '.join(inputs)}, {fault}"
@@ -81,9 +81,9 @@ class Graph(Kind):
 
     def _fault(self, yours: Outcome, real: Outcome) -> str | None:
         name = f"`{self.output}`"
-        if isinstance(yours, str):
-            return None if isinstance(real, str) and _NAMES.sub("", real) == _NAMES.sub("", yours) else yours
-        if isinstance(real, str):
+        if isinstance(yours, Failure):
+            return None if isinstance(real, Failure) and real.cause == yours.cause else yours.sentence
+        if isinstance(real, Failure):
             return "the run should fail."
         if (yours.dtype, yours.shape) != (real.dtype, real.shape):
             return f"{name} is `{describe(yours)}`, and should be `{describe(real)}`."
@@ -96,6 +96,13 @@ class Graph(Kind):
 
     def written(self, answer: str) -> str:
         return answer.strip()
+
+
+def _cause_of(error: ExplorerError, model: Model) -> Hashable:
+    """For a node that failed, its op type and what its kernel raised."""
+    if not isinstance(error, NodeError):
+        return type(error), error.args
+    return model.network.node(error.node).op_type, repr(error.__cause__)
 
 
 def _flaw(model: Model) -> str | None:

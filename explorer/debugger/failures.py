@@ -18,17 +18,19 @@ def explained(network: Network, failure: NodeError, inputs: Mapping[str, Any]) -
     if failure.explanation:
         return failure
     if is_guard(node := network.node(failure.node)):
-        failure.explanation = (
-            f"The model was folded on the assumption that {node.source.doc_string}, and these inputs break it. "
-            "Run the original model, or fold it with assumptions that these inputs meet."
-        )
-        failure.args = (failure.explanation,)
+        assumed = node.source.doc_string
+        failure.args = (f"The model was folded on the assumption that {assumed}, and these inputs break it.",)
+        failure.advice = "Run the original model, or fold it with assumptions that these inputs meet."
+        failure.details = []
+        failure.explanation = str(failure)
         return failure
     inference = Inference(network, {name: Fact.of(type_of(data)) for name, data in inputs.items() if data is not None})
     here = [found for found in distinct_conflicts(inference.sure.scope.violations) if found.node == failure.node]
     if conflicts := [found for found in here if found.chains]:
         failure.explanation = "\n".join(map(str, conflicts))
-        failure.args = (f"{failure}\nThe solver finds this without running:\n{failure.explanation}",)
+        failure.reasons = [
+            text for found in conflicts for text in (found.message, *found.reasons, found.advice) if text
+        ]
     else:
         reasons = (inference.why(name, None, "shape") for name in network.node(failure.node).inputs if name)
         sentences = dict.fromkeys(sentence for reason in reasons for sentence in reason.sentences)

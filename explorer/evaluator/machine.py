@@ -254,8 +254,10 @@ class Machine:
         operands = [(name, self.read(name)) for name in node.inputs if name]
         listed = ", ".join(f"'{name}' is {describe(value)}" for name, value in operands if value is not ABSENT)
         message = f"{node.title} failed{in_iteration(self.iterations, ' in')}: {cause}."
-        message += f"\nIts inputs: {listed}." if listed else ""
-        self.failure = NodeError(message, node.name, self.iterations, is_model_fault=_is_model_fault(error))
+        details = [f"Its inputs: {listed}."] if listed else []
+        self.failure = NodeError(
+            message, node.name, self.iterations, is_model_fault=_is_model_fault(error), details=details
+        )
         self.failure.__cause__ = error.with_traceback(None)  # a traceback would pin every value of the run
         self.step += 1
 

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from explorer.errors import InputError
 from explorer.graph import Container, Network, ValueType, type_of
 from explorer.graph.dtypes import STRING
 from explorer.graph.types import UNKNOWN, common_shape
+from explorer.inputs.arguments import several
 from explorer.inputs.coercion import type_in_a_run
 from explorer.inputs.preparation import Inputs, inputs_by_name, inputs_called, read_inputs
 from explorer.inputs.shape_hints import hint, misfit
 from explorer.notes import note
 from explorer.solver import Fact, parse_fact
+from explorer.solver.inference import Inference
 
 
 def stated_facts(network: Network, inputs: Inputs) -> dict[str, Fact]:
@@ -70,3 +73,9 @@ def _fact_of(what: str, data: Any, declared: ValueType) -> Fact:
     if wanted is not None and misfit(shape, wanted) and (slip := hint(shape, wanted)):
         note(f"{what} is {found}, but the model expects {declared}.{slip}")
     return Fact.of(found)
+
+
+def infer_with(network: Network, inputs: Inputs, assume: str | Sequence[str] | None) -> Inference:
+    """Solves the network for the facts and assumptions that a user gives."""
+    stated = stated_facts(network, inputs)
+    return Inference(network, stated, several(assume, "assume", "conditions such as 'H % 32 == 0'"))

@@ -178,8 +178,3 @@ def overlay(costs: Costs) -> Overlay:
         ["node", "op", *table.columns],
         rows,
     )
-
-
-def record(share: Share) -> dict[str, Any]:
-    """An expression is a string."""
-    return {name: str(amount) if isinstance(amount, Dim) else amount for name, amount in vars(share).items()}

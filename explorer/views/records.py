@@ -1,13 +1,11 @@
-"""Facts and values as plain data, for JSON."""
+"""Facts as plain data, for JSON."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
-import numpy as np
-
 from explorer.graph.dtypes import dtype_name
+from explorer.inputs.files.writing import to_json
 from explorer.solver import Fact
 from explorer.views.summaries import Findings
 
@@ -16,8 +14,8 @@ def of_fact(fact: Fact) -> dict[str, Any]:
     return {
         "text": str(fact),
         "dtype": None if fact.dtype is None else dtype_name(fact.dtype),
-        "shape": _plain(fact.shape),
-        "value": None if fact.value is None else _plain(fact.value.tolist()),
+        "shape": to_json(fact.shape),
+        "value": None if fact.value is None else to_json(fact.value.tolist()),
         "declared": fact.declared,
     }
 
@@ -38,22 +36,3 @@ def of_findings(facts: Findings) -> dict[str, Any]:
         ],
         "notes": list(facts.notes),
     }
-
-
-def of_data(data: Any) -> Any:
-    """A tensor is an object with its dtype, shape and values; a sequence is a list."""
-    if isinstance(data, np.ndarray):
-        return {"dtype": dtype_name(data.dtype), "shape": list(data.shape), "values": _plain(data.tolist())}
-    if isinstance(data, list):
-        return list(map(of_data, data))
-    if isinstance(data, dict):
-        return {str(key): of_data(item) for key, item in data.items()}
-    return _plain(data.item() if isinstance(data, np.generic) else data)
-
-
-def _plain(item: Any) -> Any:
-    """What JSON has no number for becomes a string: a symbolic size, "nan", "inf", a complex number."""
-    if isinstance(item, list | tuple):
-        return list(map(_plain, item))
-    is_plain = item is None or isinstance(item, int | str) or (isinstance(item, float) and math.isfinite(item))
-    return item if is_plain else str(item)

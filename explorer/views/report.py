@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from explorer.views.markup import Markup, printable, tag
 from explorer.views.words import columns
@@ -34,11 +34,30 @@ class Section:
         return cls(heading, rows, omitted=len(entries) - len(rows))
 
 
-@dataclass(frozen=True)
-class Report:
+class Displayed:
+    """A base class for objects that display as a report, both as text and in a notebook."""
+
+    def _report(self) -> Report:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self._report().text()
+
+    def _repr_html_(self) -> str:
+        return self._report().html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # IPython would otherwise print a subclass of dict as a dict
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Displayed):
     title: str
     subtitle: str
     sections: Sequence[Section]
+
+    def _report(self) -> Report:
+        return self
 
     def text(self) -> str:
         return printable("\n".join(self._lines()))

@@ -174,7 +174,7 @@ class Explorer(ipywidgets.VBox):
             workspace.session = subject if isinstance(subject, Session) else None
             return workspace.open(inputs)
         if isinstance(subject, Comparison):
-            workspace.session = subject._session()
+            workspace.session = subject.session()
         first_run, self._drawer.opened = workspace.open(subject.inputs), self._analysis.name
 
         def run_and_show() -> None:

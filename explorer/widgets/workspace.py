@@ -61,7 +61,7 @@ class Workspace:
         """If the model fails on all that are tried, the run is on the best of them: the failure is worth a look."""
         warning = ""
         try:
-            inputs = self.model._sample(self.facts._inference, seed, sizes)
+            inputs = self.facts.sample_inputs(seed=seed, sizes=sizes)
         except NoSamplesError as error:
             if not error.is_complete:
                 raise

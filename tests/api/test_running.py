@@ -8,8 +8,7 @@ import pytest
 
 import explorer
 from explorer import ExplorerError
-from explorer.api import handouts
-from explorer.evaluator import progress
+from explorer.evaluator import progress, readonly
 from tests.support.corpus import case, cases
 from tests.support.loops import DOUBLING
 from tests.support.models import from_text, proto_from_text
@@ -185,7 +184,7 @@ def test_large_weights_are_read_whole_even_after_one_has_been_handed_out():
     proto = proto_from_text("g () => (y) { y = Sum(w0, w1, w2) }")
     proto.graph.initializer.extend(onnx.numpy_helper.from_array(weight, f"w{at}") for at, weight in enumerate(weights))
     model = explorer.load(proto)
-    handouts.read_only(model.network.values["w0"].weight.array)
+    readonly.read_only(model.network.values["w0"].weight.array)
     np.testing.assert_array_equal(model.run()["y"], weights[0] + weights[1] + weights[2])
 
 

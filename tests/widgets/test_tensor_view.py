@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.api.handouts import read_only
+from explorer.evaluator.readonly import read_only
 from explorer.views.tensors import payloads as tensor_frames
 from tests.views.tensor_kinds import TENSORS
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
+from typing import Any
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.content import Sketch, Survey, by_content, survey
 from explorer.analysis.compare.layouts import squeezed
 from explorer.analysis.compare.modules import by_module
-from explorer.analysis.compare.pairs import Basis, Pairs, by_name, by_saved_name
+from explorer.analysis.compare.pairs import Basis, Pairs, by_name, by_saved_name, loop_depth
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.compare.structure import Wiring, by_position
+from explorer.errors import InputError, UnknownNameError, suggestion
 from explorer.graph import Network
 
 MEANS = ("auto", "name", "content")
@@ -20,6 +22,24 @@ def computed_names(network: Network) -> list[str]:
     """The values that nodes make from the inputs."""
     constants = constant_names(network)
     return [name for name in network.values if name not in constants and network.maker(name)]
+
+
+def mapped_pairs(mapping: Mapping[str, Any], ours: Network, other: Network | SavedSide) -> Pairs:
+    """The pairs that the user gave, checked against both sides."""
+    pairs = Pairs()
+    for key, label in mapping.items():
+        name = ours.value(key).name
+        if isinstance(other, Network):
+            label = other.value(label).name
+            if loop_depth(ours, name) != loop_depth(other, label):
+                raise InputError(
+                    f"`mapping` pairs '{name}' with '{label}', but they lie in different numbers of loops, "
+                    "so their iterations cannot be lined up. Pair what the loops give out."
+                )
+        elif not isinstance(label, str) or label not in other.values:
+            raise UnknownNameError(f"There is no saved tensor {label!r}.{suggestion(str(label), other.values)}")
+        pairs.add([(name, label)], Basis.MAPPING)
+    return pairs
 
 
 def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, means: str) -> None:

@@ -34,6 +34,13 @@ class ModelSide:
     memory: Memory
     max_steps: int
 
+    @classmethod
+    def of(cls, start: Machine, max_steps: int) -> ModelSide:
+        """From a machine that has not started."""
+        names = start.program.network.graph.inputs
+        inputs = {name: data for name in names if (data := start.read(name)) is not ABSENT}
+        return cls(start.program, inputs, start.memory, max_steps)
+
     @property
     def network(self) -> Network:
         return self.program.network

@@ -12,6 +12,7 @@ from explorer.evaluator import Program
 from explorer.evaluator.program import Block
 from explorer.graph import Network, Node, Provider
 from explorer.graph.edges import EdgeKind, edges
+from explorer.notes import Note
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +43,7 @@ class Costs:
     """What each stands for, if the inputs do not bind it."""
     examples: dict[str, int] = field(default_factory=dict)
     """A number for every symbol, by which to rank expressions."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     is_measured: bool = False
 
     @functools.cached_property

@@ -8,6 +8,7 @@ from explorer.analysis.cost.repeats import Repeats
 from explorer.dims import Size, bounds, product, symbols_of
 from explorer.evaluator import Program
 from explorer.graph import Container, Node
+from explorer.notes import Note
 from explorer.solver import Fact
 from explorer.solver.engine.solution import Solution
 from explorer.solver.engine.symbols import Role
@@ -55,7 +56,8 @@ def estimate(program: Program, inference: Inference) -> Costs:
         if not solution.symbols.is_input(name):
             costs.symbols[name] = repeats.meanings.get(name) or _meaning(solution, name)
     if any(inference.fact(name).declared for node in own for name in node.outputs if name):
-        costs.notes.append("Some sizes rest on shapes that the file declares, and so are only the file's word.")
+        sentence = "Some sizes rest on shapes that the file declares, and so are only the file's word."
+        costs.notes.append(Note(sentence, "declared_shapes_used"))
     return costs
 
 

@@ -148,7 +148,7 @@ def _run(start: Machine, exact: Machine, rounding: Rounding, kept: Collection[No
     run(machine, limit)
     if not machine.finished:
         endless = f"It is still {machine.position} after {limit:,} steps, where the model needs {exact.step:,}."
-        return Trial({}, overflows, str(machine.failure or endless).splitlines()[0], machine.step, False)
+        return Trial({}, overflows, machine.failure.message if machine.failure else endless, machine.step, False)
     outputs = {name: rounding.output(name, machine.read(name), kept, on_overflow) for name in exact.program.outputs}
     found = {name: difference(data, exact.read(name)) for name, data in outputs.items()}
     network = exact.program.network

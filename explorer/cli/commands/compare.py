@@ -6,15 +6,13 @@ from argparse import Namespace
 
 import explorer
 from explorer.analysis.compare.matching import MEANS
+from explorer.analysis.compare.saved_runs import saved_inputs
 from explorer.analysis.compare.sides import SavedSide
-from explorer.api import comparison as api
-from explorer.api.counterparts import RUNTIME, open_other
-from explorer.api.saved_runs import saved_inputs
+from explorer.api.comparison import open_other
+from explorer.api.session import Session
 from explorer.cli.inputs import add_inputs_option, given_inputs, given_or_sample_inputs
-from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, print_json
+from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, print_result
 from explorer.errors import InputError
-from explorer.views.compare.record import record
-from explorer.views.compare.report import report
 
 
 def add_to(commands: Commands) -> None:
@@ -40,12 +38,12 @@ def add_to(commands: Commands) -> None:
 def compare(options: Namespace) -> int:
     model = explorer.load(options.model)
     mapping = dict(_pair(text, model) for text in options.map)
-    opened = options.other if options.other == RUNTIME else open_other(options.other, model.network)
-    other = options.other if isinstance(opened, SavedSide) else opened
+    opened = open_other(options.other, model.network)
+    other = opened if isinstance(opened, Session) else options.other
     uses_samples = options.inputs is None and not (
         isinstance(opened, SavedSide) and saved_inputs(other, model.network, mapping)
     )
-    comparison = api.compare(
+    comparison = explorer.compare(
         model,
         other,
         given_or_sample_inputs(model, options) if uses_samples else given_inputs(model, options),
@@ -55,14 +53,10 @@ def compare(options: Namespace) -> int:
         match=options.match,
         other_inputs=options.other_inputs,
     )
-    if options.json:
-        print_json({**record(comparison._account), "sample_inputs": uses_samples})
-    else:
-        print(report(comparison._account, None).text() if options.all else comparison)
+    print_result(comparison, options, sample_inputs=uses_samples)
     if comparison.agrees:
         return SUCCESS
-    outcome = comparison._account.outcome
-    could_not_run = any(failure and not failure.is_model_fault for failure in (outcome.failure, outcome.other_failure))
+    could_not_run = any(not failure.is_model_fault for failure in comparison.failures)
     return NO_VERDICT if could_not_run and not comparison.first else MODEL_IS_WRONG
 
 

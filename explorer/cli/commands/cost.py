@@ -6,8 +6,7 @@ from argparse import Namespace
 
 import explorer
 from explorer.cli.inputs import add_inputs_option, given_inputs
-from explorer.cli.shared import SUCCESS, Commands, add_command, add_fact_options, print_json, stated_facts
-from explorer.views import costs
+from explorer.cli.shared import SUCCESS, Commands, add_command, add_fact_options, print_result, stated_facts
 
 
 def add_to(commands: Commands) -> None:
@@ -21,19 +20,5 @@ def cost(options: Namespace) -> int:
     model = explorer.load(options.model)
     arrays, stated = given_inputs(model, options), stated_facts(options)
     found = model.cost(arrays if stated is None else {**(arrays or {}), **stated}, assume=options.assume)
-    if not options.json:
-        print(costs.report(model.network, found._costs, None if options.all else costs.ROWS).text())
-        return SUCCESS
-    print_json(
-        {
-            "model": model.network.name,
-            **{key: amount for key, amount in costs.record(found._costs.whole).items() if key != "runs"},
-            "peak_bytes": found.peak_bytes,
-            "nodes": {name: costs.record(share) for name, share in found.nodes.items()},
-            "scopes": {name: costs.record(share) for name, share in found.scopes.items()},
-            "unknown": found.unknown,
-            "symbols": found.symbols,
-            "notes": found.notes,
-        }
-    )
+    print_result(found, options)
     return SUCCESS

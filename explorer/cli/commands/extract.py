@@ -67,12 +67,12 @@ def _from_a_run(model: Model, options: Namespace) -> Excerpt:
         if debugger.error is None or options.iteration:
             cause = "--iteration needs a node" if options.iteration else "No node fails for these inputs"
             raise InputError(f"{cause}. Say what to extract with --node or --output.")
-        remark(str(debugger.error).partition("\n")[0])
+        remark(f"{debugger.error.message} {debugger.error.advice}".rstrip())
     return debugger.extract(options.output, start=options.start, body=options.body)
 
 
 def _save(found: Model | Excerpt, path: str) -> list[str]:
     """Returns the names of the files."""
     found.save(path)
-    target = Target(path)
-    return [str(each.path) for each in ([target] if isinstance(found, Model) else [target, found._values_file(target)])]
+    values = [] if isinstance(found, Model) else [found.values_path(path)]
+    return [str(each) for each in (Target(path).path, *values)]

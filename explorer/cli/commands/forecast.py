@@ -6,9 +6,8 @@ from argparse import Namespace
 
 import explorer
 from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
-from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json
+from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_result
 from explorer.model_runner import DEFAULT_MAX_RUNS
-from explorer.views import forecasts, records
 
 
 def add_to(commands: Commands) -> None:
@@ -32,18 +31,5 @@ def forecast(options: Namespace) -> int:
     found = model.forecast(
         inputs, options.dtype, keep=options.keep, tolerance=options.tolerance, max_runs=options.max_runs
     )
-    if options.json:
-        plain = ["tolerance", "safe", "errors", "failure", "keep", "confirmed", "errors_if_kept", "notes"]
-        findings = "overflows", "underflows", "losses"
-        print_json(
-            {
-                "model": model.network.name,
-                "sample_inputs": options.inputs is None,
-                "dtype": found.dtype.name,
-                **{key: records.of_data(getattr(found, key)) for key in plain},
-                **{key: list(map(forecasts.record, getattr(found, key))) for key in findings},
-            }
-        )
-    else:
-        print(forecasts.report(model.network, found._outlook, None if options.all else forecasts.ROWS).text())
+    print_result(found, options, sample_inputs=options.inputs is None)
     return SUCCESS if found.safe else MODEL_IS_WRONG

@@ -5,13 +5,13 @@ from __future__ import annotations
 from argparse import Namespace
 
 import explorer
-from explorer.api.tensor_files import results_suffix, results_writer
 from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
 from explorer.cli.shared import SUCCESS, Commands, add_command, print_json
+from explorer.inputs.files.writing import results_suffix, results_writer, to_json
 from explorer.io.sources import sources_of
 from explorer.io.writing import Target
 from explorer.phrases import count
-from explorer.views import records, summaries
+from explorer.views import summaries
 from explorer.views.report import Report
 
 
@@ -44,8 +44,7 @@ def run(options: Namespace) -> int:
             return SUCCESS
     name = model.network.name
     if options.json:
-        outputs = {output: records.of_data(data) for output, data in results.items()}
-        print_json({"model": name, "sample_inputs": options.inputs is None, "outputs": outputs})
+        print_json({"model": name, "sample_inputs": options.inputs is None, "outputs": to_json(results)})
     else:
         print(Report(name, count(len(results), "output"), [summaries.values_section("", results, None)]).text())
     return SUCCESS

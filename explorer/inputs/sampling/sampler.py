@@ -101,10 +101,10 @@ class _Maker:
 
     def none_work(self, suspects: list[str], failure: NodeError, inputs: dict[str, Any]) -> NoSamplesError:
         return NoSamplesError(
-            f"No sample inputs were found that the model accepts. {self._advice(suspects)}\n"
-            f"With those that got furthest, which this error has as `.inputs`, {failure}",
+            f"No sample inputs were found that the model accepts. {self._advice(suspects)}",
             inputs,
             is_complete=True,
+            details=[f"With those that got furthest, which this error has as `.inputs`, {failure}"],
         )
 
     def _advice(self, names: list[str]) -> str:

@@ -22,10 +22,10 @@ from explorer.views.tensors.summary import Summary, as_real, glimpse, is_numeric
 from explorer.views.words import shorten
 
 
-def error_by_depth(account: ComparisonResult) -> Figure:
-    figure, axes = new_figure(headline(account))
-    network, first = account.network, account.outcome.first
-    values = [tally.worst for name, tally in account.outcome.tallies.items() if name not in account.constants]
+def error_by_depth(result: ComparisonResult) -> Figure:
+    figure, axes = new_figure(headline(result))
+    network, first = result.network, result.outcome.first
+    values = [tally.worst for name, tally in result.outcome.tallies.items() if name not in result.constants]
     depths = np.array([network.node(each.node).index for each in values])
     total, own = np.array([(each.relative, each.own) for each in values], float).reshape(-1, 2).T
     if not (total > 0).any():
@@ -41,11 +41,11 @@ def error_by_depth(account: ComparisonResult) -> Figure:
         if special.any():
             edge = np.full(special.sum(), height)
             axes.plot(depths[special], edge, "|", color=colour, label=label, transform=axes.get_xaxis_transform())
-    if account.tolerance.rtol:
-        axes.axhline(account.tolerance.rtol, color=palette.GREY, linewidth=0.8, linestyle=":", label="rtol")
+    if result.tolerance.rtol:
+        axes.axhline(result.tolerance.rtol, color=palette.GREY, linewidth=0.8, linestyle=":", label="rtol")
     if first is not None:
         axes.axvline(network.node(first.node).index, color=palette.VIOLET, linewidth=1, label="first divergence")
-    if account.tolerance.rtol or np.isfinite(total[total > 0]).any():
+    if result.tolerance.rtol or np.isfinite(total[total > 0]).any():
         axes.set_yscale("log")
     axes.margins(y=0.1)
     axes.set(xlabel="node, in order of execution", ylabel="relative error")

@@ -18,9 +18,9 @@ _LEGEND = (
 _UNMATCHED, _AGREES, _DIVERGES, _ADDS, _FIRST = range(len(_LEGEND))
 
 
-def overlay(account: ComparisonResult) -> Overlay:
-    network, tallies, first = account.network, account.outcome.tallies, account.outcome.first
-    unmatched = {name: node for name in account.unmatched if (node := network.producer(name))}
+def overlay(result: ComparisonResult) -> Overlay:
+    network, tallies, first = result.network, result.outcome.tallies, result.outcome.first
+    unmatched = {name: node for name in result.unmatched if (node := network.producer(name))}
     places = {node.name: _UNMATCHED for node in unmatched.values()}
     for tally in tallies.values():
         places[tally.worst.node] = max(places.get(tally.worst.node, _AGREES), _place(tally))
@@ -32,7 +32,7 @@ def overlay(account: ComparisonResult) -> Overlay:
     rows = [Row(each.node, cells(each, network), each.name, each.iterations) for each in entries]
     rows += [Row(node.name, (name, node.op_type, "", "", "", "", "no match"), name) for name, node in unmatched.items()]
     ports = {name: _place(tallies[name]) for name in network.graph.outputs if name in tallies}
-    return Overlay(Colouring("Comparison", _LEGEND, places, ports), headline(account), COLUMNS, rows)
+    return Overlay(Colouring("Comparison", _LEGEND, places, ports), headline(result), COLUMNS, rows)
 
 
 def _place(tally: Tally) -> int:

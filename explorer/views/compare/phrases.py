@@ -11,13 +11,13 @@ from explorer.phrases import count
 COLUMNS = ("value", "op", "absolute", "relative", "own", "cosine", "")
 
 
-def headline(account: ComparisonResult) -> str:
-    first, compared = account.outcome.first, len(account.outcome.tallies)
+def headline(result: ComparisonResult) -> str:
+    first, compared = result.outcome.first, len(result.outcome.tallies)
     if first is not None:
-        return f"They part at {account.network.node(first.node).title}{in_iteration(first.iterations)}."
-    if account.doubt:
-        return f"Inconclusive: {account.doubt}."
-    unchecked = f"; {count(len(account.unmatched), 'value')} had no match" if account.unmatched else ""
+        return f"They part at {result.network.node(first.node).title}{in_iteration(first.iterations)}."
+    if result.doubt:
+        return f"Inconclusive: {result.doubt}."
+    unchecked = f"; {count(len(result.unmatched), 'value')} had no match" if result.unmatched else ""
     return f"They agree in the {count(compared, 'value')} compared{unchecked}."
 
 

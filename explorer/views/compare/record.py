@@ -7,32 +7,32 @@ from typing import Any
 
 from explorer.analysis.compare.outcome import ValueComparison
 from explorer.analysis.compare.result import ComparisonResult
+from explorer.inputs.files.writing import to_json
 from explorer.views.compare.phrases import headline
-from explorer.views.records import of_data
 
 
-def record(account: ComparisonResult) -> dict[str, Any]:
-    outcome = account.outcome
+def record(result: ComparisonResult) -> dict[str, Any]:
+    outcome = result.outcome
     return {
-        "model": account.network.name,
-        "other": account.other_title,
-        "verdict": account.verdict,
-        "summary": headline(account),
-        "rtol": account.tolerance.rtol,
-        "atol": account.tolerance.atol,
+        "model": result.network.name,
+        "other": result.other_title,
+        "verdict": result.verdict,
+        "summary": headline(result),
+        "rtol": result.tolerance.rtol,
+        "atol": result.tolerance.atol,
         "first": outcome.first and _of_value(outcome.first),
         "causes": outcome.causes,
         "values": [_of_value(tally.worst) for tally in outcome.tallies.values()],
         "weights": [
-            of_data({"name": name, "other_name": other, "absolute": gap.absolute, "relative": gap.relative})
-            for name, other, gap, _ in account.weights
+            to_json({"name": name, "other_name": other, "absolute": gap.absolute, "relative": gap.relative})
+            for name, other, gap, _ in result.weights
             if not gap.agrees
         ],
-        "unmatched": account.unmatched,
-        "other_unmatched": account.other_unmatched,
-        "notes": account.notes,
+        "unmatched": result.unmatched,
+        "other_unmatched": result.other_unmatched,
+        "notes": result.notes,
     }
 
 
 def _of_value(found: ValueComparison) -> dict[str, Any]:
-    return of_data({key: item for key, item in dataclasses.asdict(found).items() if not key.startswith("_")})
+    return to_json({key: item for key, item in dataclasses.asdict(found).items() if not key.startswith("_")})

@@ -1,4 +1,4 @@
-"""A comparison as an account to read: where the two part and why, what that comes to, and what was not checked."""
+"""A comparison as a report: the first divergence and its cause, the totals, and what was not checked."""
 
 from __future__ import annotations
 
@@ -18,33 +18,33 @@ from explorer.views.report import Report, Row, Section
 _MOST_KINDS = 6
 
 
-def report(account: ComparisonResult, limit: int | None = 8) -> Report:
-    network, tallies = account.network, account.outcome.tallies
+def report(result: ComparisonResult, limit: int | None = 8) -> Report:
+    network, tallies = result.network, result.outcome.tallies
     outputs = [tallies[name].worst for name in dict.fromkeys(network.graph.outputs) if name in tallies]
     outputs.sort(key=lambda each: each.agrees)
-    sources = sorted(filter(None, (each.worst_own for each in account.diverging)), key=lambda each: -(each.own or 0))
-    weights = sorted((each for each in account.weights if not each.gap.agrees), key=lambda each: -each.gap.relative)
+    sources = sorted(filter(None, (each.worst_own for each in result.diverging)), key=lambda each: -(each.own or 0))
+    weights = sorted((each for each in result.weights if not each.gap.agrees), key=lambda each: -each.gap.relative)
     sections = [
-        Section("First divergence", [(line,) for line in _first(account)], alarming=True),
+        Section("First divergence", [(line,) for line in _first(result)], alarming=True),
         _table("Outputs", outputs, network, limit),
-        Section.of("Outputs with no match", account.unchecked_outputs, lambda name: (name,), limit),
+        Section.of("Outputs with no match", result.unchecked_outputs, lambda name: (name,), limit),
         _table("Nodes that add an error of their own, the largest first", sources, network, limit),
-        Section("The same, by op", _by_op(sources, account) if len(sources) > 3 else []),
+        Section("The same, by op", _by_op(sources, result) if len(sources) > 3 else []),
         Section.of("Weights that differ", weights, _weight_row, limit),
-        Section("In all", list(_totals(account))),
-        _unmatched("the model", account.unmatched, network, account.constants, limit),
-        _other_unmatched(account, limit),
-        Section("Notes", [(note,) for note in account.notes]),
+        Section("In all", list(_totals(result))),
+        _unmatched("the model", result.unmatched, network, result.constants, limit),
+        _other_unmatched(result, limit),
+        Section("Notes", [(note,) for note in result.notes]),
     ]
-    return Report(f"{network.name} against {account.other_title}", headline(account), sections)
+    return Report(f"{network.name} against {result.other_title}", headline(result), sections)
 
 
-def _first(account: ComparisonResult) -> Iterator[str]:
-    first = account.outcome.first
+def _first(result: ComparisonResult) -> Iterator[str]:
+    first = result.outcome.first
     if first is None:
         return
     if first.name is None:
-        ending = ", and all that was compared agrees." if account.outcome.tallies else "."
+        ending = ", and all that was compared agrees." if result.outcome.tallies else "."
         yield first.remark[0].upper() + first.remark[1:] + ending
     else:
         value = f"'{first.name}'"
@@ -57,17 +57,17 @@ def _first(account: ComparisonResult) -> Iterator[str]:
             yield f"{errors}, cosine {cosine(first.cosine)}{'; ' if first.remark else ''}{first.remark}."
         else:
             yield f"{value} is not of the same {'kind' if first.size else 'form'}: {first.remark}."
-        yield from _blame(account, first)
-    yield from account.outcome.causes
+        yield from _blame(result, first)
+    yield from result.outcome.causes
 
 
-def _blame(account: ComparisonResult, first: ValueComparison) -> Iterator[str]:
-    network, source = account.network, account.outcome.source
+def _blame(result: ComparisonResult, first: ValueComparison) -> Iterator[str]:
+    network, source = result.network, result.outcome.source
     if first._is_own:
-        unchecked = set(account.unmatched) - account.constants
+        unchecked = set(result.unmatched) - result.constants
         read = [name for name in network.node(first.node).reads if name in unchecked]
         before = ancestors(network, read, network.values.keys() - unchecked)
-        if suspects := list(dict.fromkeys(network.maker(name) for name in account.unmatched if name in before)):
+        if suspects := list(dict.fromkeys(network.maker(name) for name in result.unmatched if name in before)):
             assert suspects[0] is not None
             yield (
                 f"The error arises in this node or in the {count(len(suspects), 'node')} before it with no match, "
@@ -87,10 +87,10 @@ def _table(heading: str, entries: Sequence[ValueComparison], network: Network, l
     return dataclasses.replace(section, rows=[COLUMNS, *section.rows] if entries else [])
 
 
-def _by_op(sources: Sequence[ValueComparison], account: ComparisonResult) -> list[Row]:
+def _by_op(sources: Sequence[ValueComparison], result: ComparisonResult) -> list[Row]:
     groups = defaultdict(list)
     for each in sources:
-        groups[account.recipes(each.name or "")].append(each.own or 0)
+        groups[result.recipes(each.name or "")].append(each.own or 0)
     return [
         (count(len(own), "value"), f"up to {error(max(own))}", f"{here}, against {there}" if there else here)
         for (here, there), own in groups.items()
@@ -103,17 +103,17 @@ def _weight_row(weight: WeightComparison) -> Row:
     return weight.name, gap.mismatch or errors
 
 
-def _totals(account: ComparisonResult) -> Iterator[Row]:
-    tallies, diverging = account.outcome.tallies, account.diverging
+def _totals(result: ComparisonResult) -> Iterator[Row]:
+    tallies, diverging = result.outcome.tallies, result.diverging
     bases = Counter(tally.worst.matched_by for tally in tallies.values())
     yield "values compared", f"{len(tallies):,}", ", ".join(f"{n:,} by {basis}" for basis, n in bases.items())
     if tallies:
         own = f"{sum(bool(tally.worst_own) for tally in diverging):,} by an error of their own; " if diverging else ""
-        yield "values that diverge", f"{len(diverging):,}", own + "rtol {:g}, atol {:g}".format(*account.tolerance)
-    if account.weights:
-        changed = [each for each in account.weights if each.gap.absolute]
-        total = sum(value.origin is Origin.WEIGHT for value in account.network.values.values())
-        skipped = total - len(account.weights)
+        yield "values that diverge", f"{len(diverging):,}", own + "rtol {:g}, atol {:g}".format(*result.tolerance)
+    if result.weights:
+        changed = [each for each in result.weights if each.gap.absolute]
+        total = sum(value.origin is Origin.WEIGHT for value in result.network.values.values())
+        skipped = total - len(result.weights)
         found = "no difference in those" if skipped else "all identical"
         if changed:
             found = f"{len(changed):,} not identical, by up to {error(max(each.gap.relative for each in changed))}"
@@ -121,12 +121,12 @@ def _totals(account: ComparisonResult) -> Iterator[Row]:
             found += f"; the other stores {number:,} as {dtype}"
         if skipped:
             found += f"; {skipped:,} not compared"
-        yield "weights compared", f"{len(account.weights):,} of {total:,}", found
+        yield "weights compared", f"{len(result.weights):,} of {total:,}", found
 
 
-def _other_unmatched(account: ComparisonResult, limit: int | None) -> Section:
-    section = _unmatched(account.other_title, account.other_unmatched, account.other_network, (), limit)
-    rows = [(name, f"equals '{twin}'" if (twin := account.original_of(name)) else op) for name, op in section.rows]
+def _other_unmatched(result: ComparisonResult, limit: int | None) -> Section:
+    section = _unmatched(result.other_title, result.other_unmatched, result.other_network, (), limit)
+    rows = [(name, f"equals '{twin}'" if (twin := result.original_of(name)) else op) for name, op in section.rows]
     return dataclasses.replace(section, rows=rows)
 
 

@@ -7,9 +7,8 @@ import io
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from explorer.api.comparison import Comparison, compare
+from explorer.api.comparison import RUNTIME, Comparison, compare
 from explorer.api.cost import Cost
-from explorer.api.counterparts import RUNTIME
 from explorer.api.forecast import Forecast
 from explorer.debugger.positions import Iterations
 from explorer.errors import ExplorerError, InputError
@@ -55,7 +54,7 @@ class AnalysisTab:
             del graph.colourings[self._overlay.colouring.name]
         self.result, self._run, self._figure = result, self._workspace.lookout, None
         self._compared = frozenset(result.values) if isinstance(result, Comparison) else frozenset()
-        self._overlay = overlay = None if result is None else result._overlay()
+        self._overlay = overlay = None if result is None else result.overlay()
         if overlay is not None:
             graph.colourings[overlay.colouring.name] = lambda: overlay.colouring
             graph.colour_by(overlay.colouring.name)

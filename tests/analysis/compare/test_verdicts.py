@@ -47,7 +47,7 @@ def test_outputs_without_numbers_show_nothing(body, outputs, x, reason):
     model, inputs = vector(body, outputs=outputs), {"x": np.float32(x)}
     for other in other_sides(model, inputs):
         found = explorer.compare(model, other, inputs)
-        assert found.verdict == "inconclusive" and reason in str(found) and reason in found._overlay().headline
+        assert found.verdict == "inconclusive" and reason in str(found) and reason in found.overlay().headline
     forecast = model.forecast(inputs)
     assert not forecast.safe and not forecast.confirmed and reason in str(forecast)
 

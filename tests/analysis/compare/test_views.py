@@ -21,7 +21,7 @@ def found():
 
 
 def test_the_overlay(found):
-    colouring, headline, columns, rows = found._overlay()
+    colouring, headline, columns, rows = found.overlay()
     assert {node: colouring.legend[place].label for node, place in colouring.places.items()} == {
         "spare": "no match",
         "bend": "agrees",
@@ -32,7 +32,7 @@ def test_the_overlay(found):
     assert headline == "They part at Mul 'scale'."
     assert [row.value for row in rows] == ["a", "y", "b", "t", "s"]
     assert {len(row.cells) for row in rows} == {len(columns)}
-    assert explorer.compare(counting(), counting(step=2), {"n": 5})._overlay().rows[0].iterations == (1,)
+    assert explorer.compare(counting(), counting(step=2), {"n": 5}).overlay().rows[0].iterations == (1,)
 
 
 def test_names_stay_text():

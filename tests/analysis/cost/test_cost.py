@@ -256,7 +256,7 @@ def test_an_unknown_op_is_never_counted_as_nothing(monkeypatch):
     for cost in (failed, model.cost({"x": ones(3, 3)})):
         assert (cost.macs, cost.known_macs, cost.nodes["odd"].macs, list(cost.unknown)) == (None, 27, None, ["odd"])
         assert "at least 27" in repr(cost)
-    colouring = failed._overlay().colouring
+    colouring = failed.overlay().colouring
     assert colouring.legend[colouring.places["odd"]].label == "unknown"
 
 
@@ -265,7 +265,7 @@ def test_a_fourier_transform_is_unknown():
 
 
 def test_the_overlay_ranks_the_nodes():
-    overlay = from_text(GROWING).cost({"x": "float32[1, 4]"})._overlay()
+    overlay = from_text(GROWING).cost({"x": "float32[1, 4]"}).overlay()
     assert overlay.rows[0].node == "scores" and {len(row.cells) for row in overlay.rows} == {len(overlay.columns)}
 
 

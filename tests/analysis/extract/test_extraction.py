@@ -38,7 +38,7 @@ def saved_and_run(part, folder, inputs=None):
     part.save(path)
     onnx.checker.check_model(path, full_check=True)
     if inputs is None:
-        inputs = prepare_inputs(explorer.load(path).network, folder / f"part{part._suffix}")
+        inputs = prepare_inputs(explorer.load(path).network, part.values_path(path))
     return onnxruntime_run(path, inputs)
 
 

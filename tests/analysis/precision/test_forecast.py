@@ -206,7 +206,7 @@ def test_an_overflow_planted_in_the_corpus_is_found(name):
 
 
 def test_the_overlay_leads_to_the_iteration():
-    overlay = from_text(REPEAT % (2, "Mul")).forecast({"x": 1, "n": 20})._overlay()
+    overlay = from_text(REPEAT % (2, "Mul")).forecast({"x": 1, "n": 20}).overlay()
     assert (overlay.rows[0].node, overlay.rows[0].value, overlay.rows[0].iterations) == ("step", "w", (15,))
     assert overlay.colouring.legend[overlay.colouring.places["step"]].label == "overflows"
 

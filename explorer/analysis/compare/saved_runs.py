@@ -1,4 +1,4 @@
-"""The inputs that were saved beside a run's results. Results say nothing about a model that gets other inputs."""
+"""Saved tensors as the other side, and the check that they were made from the same inputs."""
 
 from __future__ import annotations
 
@@ -9,15 +9,57 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.compare.layouts import laid_over
+from explorer.analysis.compare.sides import SavedSide
 from explorer.analysis.differences import Tolerance, difference
 from explorer.errors import InputError
 from explorer.graph import Network
 from explorer.graph.dtypes import is_float
+from explorer.graph.types import UNKNOWN
+from explorer.inputs.coercion import as_array
 from explorer.inputs.files import records
-from explorer.inputs.files.reading import read_run_inputs, run_inputs
+from explorer.inputs.files.reading import read_run_inputs, run_inputs, run_outputs
 from explorer.inputs.preparation import inputs_called
 
 _SAME_INPUT = Tolerance(1e-6, 0)
+
+
+def saved_side(tensors: Mapping[Any, Any], ours: Network) -> SavedSide:
+    """Reads tensors by name, the record of a run, or what PyTorch's forward hooks recorded."""
+    if not all(isinstance(name, str) for name in tensors):
+        raise InputError("Saved tensors are a dict whose keys are names, as strings.")
+    try:
+        saved: dict[str, Any] = {}
+        for name, data in (run_outputs(tensors) if ours.values.keys().isdisjoint(tensors) else tensors).items():
+            parts = [] if name in ours.values else list(_tensors_within(data, name))
+            for label, part in [(name, parts[0][1]), *parts[1:]] if parts else [(name, data)]:
+                saved[label] = _saved_value(f"The saved '{label}'", part)
+        return SavedSide(saved)
+    except ValueError as error:  # what numpy.load gives reads its arrays only now
+        raise InputError(
+            f"The saved tensors cannot be read ({error}). Give arrays of numbers or of dtype str."
+        ) from None
+
+
+def _tensors_within(data: Any, label: str) -> Iterator[tuple[str, Any]]:
+    """Of a tuple or dict, as a module may return. Whatever else is in it, such as a cache, is passed over."""
+    items = data.items() if isinstance(data, Mapping) else enumerate(data) if isinstance(data, tuple) else ()
+    for key, item in items:
+        if hasattr(item, "__array__") and not np.isscalar(item):
+            yield f"{label}[{key}]", item
+        else:
+            yield from _tensors_within(item, f"{label}[{key}]")
+
+
+def _saved_value(what: str, data: Any) -> Any:
+    """A list of numbers is a tensor, and a list of tensors a sequence."""
+    if data is None or isinstance(data, dict):
+        return data
+    innermost = data
+    while isinstance(innermost, list | tuple) and innermost:
+        innermost = innermost[0]
+    if isinstance(data, list | tuple) and not np.isscalar(innermost):
+        return [_saved_value(f"{what}[{at}]", item) for at, item in enumerate(data)]
+    return as_array(what, data, UNKNOWN)
 
 
 def saved_inputs(other: Any, network: Network, mapping: Mapping[str, str]) -> dict[str, Any]:

@@ -1,24 +1,53 @@
-"""From two sides and their pairs to the outcome: measures, drops the pairs that prove false, and lays the blame."""
+"""The stages of a comparison: match values, measure them, drop false matches, and find the root cause."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from explorer.analysis.compare.blame import lay_blame
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.lockstep import Side
+from explorer.analysis.compare.matching import mapped_pairs, match_models, match_saved
 from explorer.analysis.compare.measuring import Measuring
 from explorer.analysis.compare.noise import noise_floors
+from explorer.analysis.compare.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.outcome import Outcome, Place
 from explorer.analysis.compare.pairs import Basis, Pairs
-from explorer.analysis.compare.sides import ModelSide
+from explorer.analysis.compare.result import ComparisonResult
+from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
 from explorer.graph import Network
 from explorer.graph.traversal import ancestors
+from explorer.notes import Note
 
 
-def judge(ours: ModelSide, other: Side, pairs: Pairs, tolerance: Tolerance) -> Outcome:
-    """Pairs that prove false are taken out of `pairs`."""
+def compare_with_runtime(ours: ModelSide, inputs: Mapping[str, Any], tolerance: Tolerance) -> ComparisonResult:
+    pairs = Pairs()
+    pairs.add(((name, name) for name in ours.network.values), Basis.NAME)
+    return _compare(ours, RuntimeSide(ours, inputs), pairs, tolerance)
+
+
+def compare_with_saved(
+    ours: ModelSide, saved: SavedSide, mapping: Mapping[str, str], match: str, tolerance: Tolerance
+) -> ComparisonResult:
+    pairs = mapped_pairs(mapping, ours.network, saved)
+    match_saved(ours, saved, pairs, match)
+    return _compare(ours, saved, pairs, tolerance)
+
+
+def compare_with_model(
+    ours: ModelSide, theirs: ModelSide, pairs: Pairs, match: str, tolerance: Tolerance, notes: Sequence[Note]
+) -> ComparisonResult:
+    """`pairs` has the user's mapping and the inputs, and `notes` say how the inputs were translated."""
+    match_models(ours, theirs, pairs, match)
+    return _compare(ours, theirs, pairs, tolerance, notes)
+
+
+def _compare(
+    ours: ModelSide, other: Side, pairs: Pairs, tolerance: Tolerance, notes: Sequence[Note] = ()
+) -> ComparisonResult:
+    """Pairs that prove false are removed from `pairs`."""
     theirs = other.network if isinstance(other, ModelSide) else None
     outcome = Measuring(ours, other, pairs, tolerance).outcome()
     if faint := _above_noise(ours, other, pairs, outcome.faint):
@@ -28,7 +57,7 @@ def judge(ours: ModelSide, other: Side, pairs: Pairs, tolerance: Tolerance) -> O
         outcome = Measuring(ours, other, pairs, tolerance, faint).outcome()  # they had misled the shadow
         outcome.dropped = [name for name in ours.network.values if name in false]
     lay_blame(ours.network, theirs, pairs, outcome)
-    return outcome
+    return ComparisonResult(ours.network, other, pairs, tolerance, outcome, notes)
 
 
 def _above_noise(ours: ModelSide, other: Side, pairs: Pairs, gaps: Mapping[Place, float]) -> set[Place]:
