@@ -44,6 +44,7 @@ from explorer.graph import (
     Weight,
 )
 from explorer.graph.pruning import demanded, whole_run
+from explorer.graph.traversal import reachable
 
 ZeroTripTypes = Callable[[Node, Mapping[str, Any]], Sequence[ValueType]]
 """From a loop, what it reads and the model's inputs, its outputs' types: all there is to go by with no trip."""
@@ -168,13 +169,13 @@ class Program:
         """Values up to this size are not freed."""
         graph = network.graph
         self.outputs = wanted = graph.outputs if outputs is None else outputs
-        self.has_gates = any(node.gate not in (None, Gate.INPUT) for node in network.nodes)
+        self.has_gates = network.has_dead_values
         self._demanded: set[Node] | None = None
         if network.on_demand:
             self._demanded = whole_run(network, targets) if outputs is None else demanded(network, outputs, targets)
             nodes: Sequence[Node] = [node for node in graph.nodes if node in self._demanded]
         else:
-            nodes = graph.nodes if outputs is None else needed_nodes(graph, outputs, targets)
+            nodes = graph.nodes if outputs is None else needed_nodes(network, outputs, targets)
         self.main = Block(self, graph, nodes, [*wanted, *graph.inputs])  # the caller holds the inputs anyway
         self.bodies: dict[Node, list[Block]] = {}
         self._used = {*wanted}
@@ -263,14 +264,7 @@ class Program:
         return [(value.name, value.index, value.weight) for value in values if value.weight is not None]
 
 
-def needed_nodes(graph: Graph, outputs: Iterable[str], targets: Collection[Node]) -> list[Node]:
-    wanted = set(outputs)
-    needed: set[Node] = set()
-    count = -1
-    while count < len(needed):  # one pass is enough unless there is a cycle
-        count = len(needed)
-        for node in reversed(graph.nodes):
-            if node not in needed and (node in targets or not wanted.isdisjoint(node.outputs)):
-                needed.add(node)
-                wanted.update(node.reads)
-    return [node for node in graph.nodes if node in needed]
+def needed_nodes(network: Network, outputs: Iterable[str], targets: Collection[Node]) -> list[Node]:
+    starts = [*filter(None, map(network.producer, outputs)), *targets]
+    needed = set(reachable(starts, lambda node: filter(None, map(network.producer, node.reads))))
+    return [node for node in network.graph.nodes if node in needed]

@@ -146,19 +146,15 @@ class Node:
         for body in self.bodies:
             yield from body.walk()
 
-    def operations(self) -> list[Operation]:
-        """Its op; or for a node with bodies, the ops in them."""
-        if not isinstance(self.op, Control):
-            return [self.op]
-        return [node.op for node in self.walk() if not isinstance(node.op, Control)]
-
     @property
     def has_effect(self) -> bool:
-        return any(op.has_effect for op in self.operations())
+        """Whether it, or a node in its bodies, writes state."""
+        return any(node.op.has_effect for node in self.walk()) if self.bodies else self.op.has_effect
 
     @property
     def uses_state(self) -> bool:
-        return any(op.stateful for op in self.operations())
+        """Whether it, or a node in its bodies, reads or writes state or draws random numbers."""
+        return any(node.op.stateful for node in self.walk())
 
     @property
     def computes(self) -> bool:
@@ -168,7 +164,7 @@ class Node:
     @property
     def is_pure(self) -> bool:
         """Whether a kernel makes its outputs from its inputs alone."""
-        return self.gate is None and not isinstance(self.op, Control) and not self.op.stateful
+        return self.computes and not self.op.stateful
 
     @property
     def is_placeholder(self) -> bool:
@@ -181,12 +177,17 @@ class Node:
         return isinstance(self.op, GatedLoop)
 
     @property
+    def moved_inputs(self) -> list[str]:
+        """The inputs whose elements its kernel only copies or rearranges."""
+        return [] if isinstance(self.op, Control) else [self.inputs[at] for at in self.op.moved(len(self.inputs))]
+
+    @property
     def copied_input(self) -> str | None:
         """The input that it passes on unchanged, if that is all it does."""
-        if isinstance(self.op, Control) or self.op.stateful or self.gate in (Gate.MERGE, Gate.NEXT, Gate.EXIT):
+        if self.op.stateful or self.gate in (Gate.MERGE, Gate.NEXT, Gate.EXIT):
             return None
-        is_copy = self.op.elementwise and list(self.op.moved(len(self.inputs))) == [0]
-        return self.inputs[0] if is_copy else None
+        moved = self.moved_inputs if self.op.elementwise else []
+        return moved[0] if len(moved) == 1 and moved[0] == self.inputs[0] else None
 
     @property
     def reads(self) -> list[str]:

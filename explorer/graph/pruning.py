@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 
-from explorer.graph.control import Call, Control
+from explorer.graph.control import Call
 from explorer.graph.network import Graph, Network, Node
 from explorer.graph.operation import Provider
 from explorer.graph.tf_frames import FrameGates
@@ -74,6 +74,10 @@ def _prerequisites(network: Network, node: Node) -> list[Node]:
 
 def _is_harmless(node: Node) -> bool:
     """Whether running the node can neither fail for lack of a kernel, nor change state, nor go on for ever."""
-    if isinstance(node.op, Control):
-        return not node.is_frame and all(_is_harmless(inner) for body in node.bodies for inner in body.nodes)
-    return bool(node.outputs) and not node.op.stateful and node.op.kernel_provider is not Provider.NONE
+    return all(
+        not each.is_frame
+        and (each.bodies or each.outputs)
+        and not each.op.stateful
+        and each.op.kernel_provider is not Provider.NONE
+        for each in node.walk()
+    )

@@ -19,7 +19,7 @@ from explorer.solver.facts import Fact, is_symbolic
 
 def may_multiply(node: Node) -> bool:
     op = node.op
-    return not isinstance(op, Control) and (op.category is Category.LAYER or op.rule_provider is not Provider.OURS)
+    return op.category is Category.LAYER or op.rule_provider is not Provider.OURS
 
 
 def multiply_accumulates(

@@ -8,7 +8,7 @@ from explorer.analysis.compare.causes import differing_attributes, edits
 from explorer.analysis.compare.outcome import Outcome, ValueComparison
 from explorer.analysis.compare.pairs import Pairs
 from explorer.errors import NodeError
-from explorer.graph import Call, Control, Network, Node, Provider
+from explorer.graph import Call, Network, Node, Provider
 from explorer.graph.traversal import ancestors
 from explorer.ops.base.unsupported import Malformed
 
@@ -60,7 +60,7 @@ def _got_past(node: Node, pairs: Pairs, outcome: Outcome, other_failure: NodeErr
 
 def _has_kernel(node: Node) -> bool:
     """That we cannot run an op says nothing about the model."""
-    return isinstance(node.op, Control | Malformed) or node.op.kernel_provider is not Provider.NONE
+    return isinstance(node.op, Malformed) or node.op.kernel_provider is not Provider.NONE
 
 
 def _counterpart(ours: Network, theirs: Network, pairs: Pairs, outcome: Outcome, failure: NodeError) -> str | None:

@@ -12,6 +12,7 @@ from explorer.analysis.compare.pairs import Pairs
 from explorer.analysis.differences import Tolerance, difference
 from explorer.graph import Network, Node, Weight
 from explorer.graph.dtypes import dtype_name
+from explorer.graph.traversal import reachable
 
 _EXACT = Tolerance(0, 0)
 _MOST_KINDS = 5
@@ -42,13 +43,12 @@ def kind_of(node: Node, ours: Network, theirs: Network) -> Hashable:
 
 def recipe(network: Network, node: Node, paired: Container[str]) -> str:
     """The kinds of node that lead from paired values to this node's result, as in "MatMulInteger, Cast and Mul"."""
-    found, queue = {node}, [node]
-    while queue:
-        for name in queue.pop().reads:
-            earlier = None if name in paired else network.producer(name)
-            if earlier is not None and earlier not in found and stored_tensor(network, name) is None:
-                found.add(earlier)
-                queue.append(earlier)
+
+    def producers(reader: Node) -> list[Node]:
+        computed = (name for name in reader.reads if name not in paired and stored_tensor(network, name) is None)
+        return list(filter(None, map(network.producer, computed)))
+
+    found = reachable([node], producers)
     *kinds, last = reversed(dict.fromkeys(each.op_type for each in sorted(found, key=lambda each: -each.index)))
     kinds = kinds if len(kinds) <= _MOST_KINDS else ["…", *kinds[-_MOST_KINDS:]]
     return f"{', '.join(kinds)} and {last}" if kinds else last

@@ -20,7 +20,7 @@ from explorer.debugger.positions import Iterations
 from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.runner import report_progress
-from explorer.graph import Control, Node
+from explorer.graph import Node
 
 Side: TypeAlias = ModelSide | RuntimeSide | SavedSide
 
@@ -132,7 +132,7 @@ class Lockstep:
         machine, other = self.run.machine, self._other
         if not has_drawn(node, machine.memory):
             return Draw.NONE
-        if isinstance(node.op, Control):
+        if node.bodies:
             return Draw.NONE if theirs is ABSENT else self._draw_in_bodies(node)
         if theirs is ABSENT:
             if self.run.network.consumers[name] or name == node.outputs[0]:

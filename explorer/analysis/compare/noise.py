@@ -19,7 +19,7 @@ from explorer.analysis.compare.runs import Run
 from explorer.analysis.compare.sides import ModelSide
 from explorer.analysis.differences import difference
 from explorer.evaluator import Kernel
-from explorer.graph import Category, Control, Node
+from explorer.graph import Category, Node
 from explorer.graph.dtypes import is_float
 
 _RUNS = 3
@@ -57,7 +57,7 @@ class _Perturbation:
         self._random = np.random.default_rng(seed)
 
     def __call__(self, node: Node, kernel: Kernel) -> Kernel:
-        if isinstance(node.op, Control) or node.op.category not in _ARITHMETIC:
+        if node.op.category not in _ARITHMETIC:
             return kernel
 
         def run(*operands: Any) -> Any:

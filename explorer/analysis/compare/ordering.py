@@ -16,8 +16,7 @@ from explorer.graph import Category, Network, Node
 
 def in_order_of(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Network:
     """`theirs` itself if it is in that order, or if more than its data flow sets its order."""
-    ops = (op for node in theirs.graph.nodes for op in node.operations())
-    has_state = any(op.stateful and op.category is not Category.RANDOM for op in ops)
+    has_state = any(node.op.stateful and node.op.category is not Category.RANDOM for node in theirs.nodes)
     if theirs.defects or theirs.has_dead_values or has_state:
         return theirs
     turns: dict[Node, float] = dict.fromkeys(theirs.graph.nodes, math.inf)

@@ -15,7 +15,7 @@ from explorer.analysis.compare.constants import stored_tensor
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.differences import Tolerance, difference
 from explorer.evaluator import Memory
-from explorer.graph import Array, Category, Control, Network, Node
+from explorer.graph import Array, Category, Network, Node
 from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math.random import Bernoulli, Dropout, Multinomial, RandomNormal, RandomUniform, TruncatedNormal
 
@@ -27,7 +27,7 @@ _SAME_SETTING = Tolerance(1e-6, 0)
 
 def random_nodes(node: Node) -> list[Node]:
     """Itself, or those in its bodies."""
-    return [each for each in node.walk() if each.op.category is Category.RANDOM and each.uses_state]
+    return [each for each in node.walk() if each.op.category is Category.RANDOM and each.op.stateful]
 
 
 def has_drawn(node: Node, memory: Memory) -> bool:
@@ -37,7 +37,7 @@ def has_drawn(node: Node, memory: Memory) -> bool:
 
 def random_source(network: Network, name: str) -> Node | None:
     """The random node that draws a value, perhaps behind copies and casts."""
-    while (node := network.producer(name)) is not None and not isinstance(node.op, Control):
+    while (node := network.producer(name)) is not None and not node.bodies:
         if random_nodes(node):
             return node
         if not (source := node.inputs[0] if node.op.category is Category.CAST else node.copied_input):

@@ -62,7 +62,7 @@ class Constants:
 
     def _may_fail_on_data(self, node: Node) -> bool:
         """The solver's conditions do not cover unknown indices, empty optionals, or what a loop stacks."""
-        if isinstance(node.op, Control):
+        if node.bodies:
             return isinstance(node.op, Loop)
         operands = [self._solution.fact(name) for name in node.inputs if name]
         if any(fact.optional for fact in operands):
@@ -81,7 +81,7 @@ class Constants:
             return False
         if not self._left_to_runtime.isdisjoint(node.reads):
             return True
-        if isinstance(node.op, Control):
+        if node.bodies:
             return any(self._is_for_runtime(inner) for body in node.bodies for inner in body.nodes)
         # Runtimes differ on Dropout's mask, and onnx's reference kernels are wrong in places.
         is_uncertain = node.op.category is Category.RANDOM or node.op.kernel_provider is not Provider.OURS

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from explorer.analysis.differences import holds_whole_numbers
-from explorer.graph import Category, Control, Network, Node
+from explorer.graph import Category, Network, Node
 from explorer.graph.traversal import ancestors
 
 _ROUNDING_OPS = ("Floor", "Ceil", "Ceiling", "Round", "Rint")
@@ -18,18 +18,13 @@ def holds_identifiers(network: Network, name: str, data: Any) -> bool:
     """
     if not holds_whole_numbers(data):
         return False
-    sources = ancestors(network, [name], through=lambda node: _copies(node) or _is_elementwise(node))
+    sources = ancestors(network, [name], through=lambda node: _copies(node) or node.op.elementwise)
     nodes = list(filter(None, map(network.producer, sources)))
     return all(map(_copies, nodes)) or any(map(_makes_whole_numbers, nodes))
 
 
 def _copies(node: Node) -> bool:
-    op = node.op
-    return isinstance(op, Control) or op.category is Category.CONSTANT or bool(op.moved(len(node.inputs)))
-
-
-def _is_elementwise(node: Node) -> bool:
-    return node.op.elementwise
+    return bool(node.bodies or node.moved_inputs) or node.op.category is Category.CONSTANT
 
 
 def _makes_whole_numbers(node: Node) -> bool:

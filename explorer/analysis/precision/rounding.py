@@ -31,7 +31,7 @@ def is_wide(data: Any) -> bool:
 
 def computes(node: Node) -> bool:
     """Other nodes hold a value or hand it on, and it is rounded where it is read."""
-    return node.gate is None and not isinstance(node.op, Control | Constant)
+    return node.computes and not isinstance(node.op, Constant)
 
 
 def overflowed(exact: Array, rounded: Array) -> Array | None:

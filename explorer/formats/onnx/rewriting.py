@@ -176,7 +176,7 @@ class _Writer:
 
 
 def _draws_at_random(node: Node) -> bool:
-    return any(op.stateful and op.category is Category.RANDOM for op in node.operations())
+    return any(each.op.stateful and each.op.category is Category.RANDOM for each in node.walk())
 
 
 def type_proto(known: ValueType, original: onnx.TypeProto | None) -> onnx.TypeProto | None:

@@ -195,7 +195,7 @@ def _saved_state(network: Network, meta: Any, checkpoint: Checkpoint | None) -> 
     for name in _initialisers(meta):
         # One that fills lookup tables cannot run, and the nodes that need those tables will say so.
         needed = demanded(network, (), [network.node(name.partition(":")[0])])
-        if all(op.kernel_provider is not Provider.NONE for node in needed for op in node.operations()):
+        if all(each.op.kernel_provider is not Provider.NONE for node in needed for each in node.walk()):
             _run(network, name, memory)
     for tensor in memory.state.values():
         tensor.flags.writeable = False

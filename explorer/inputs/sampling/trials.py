@@ -12,6 +12,7 @@ from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.runner import run
 from explorer.graph import Category, Node, Provider
 from explorer.graph.dtypes import is_float
+from explorer.graph.traversal import ancestors
 from explorer.solver.control_flow.zero_trips import ZeroTrips
 from explorer.solver.inference import Inference
 
@@ -74,16 +75,10 @@ class Trials:
         is_about_state = node.op.category is Category.STATE and "not initialised" in str(failure)
         if has_no_kernel or is_about_state or isinstance(failure.__cause__, ExplorerError):
             return []
-        return self._sources(self._settings(node.inputs)) or self._sources(
+        return self._inputs_behind(self._settings(node.inputs)) or self._inputs_behind(
             [*node.reads, *(name for outer in network.enclosing(node) for name in outer.reads)]
         )
 
-    def _sources(self, names: list[str]) -> list[str]:
-        network, pending, seen = self._network, list(names), set(names)
-        while pending:
-            value = network.values[pending.pop()]
-            maker = value.producer or (value.owner if value.weight is None else None)
-            new = set(network.node(maker).reads if maker else ()) - seen
-            seen |= new
-            pending += new
-        return [name for name in network.required_inputs if name in seen]
+    def _inputs_behind(self, names: list[str]) -> list[str]:
+        sources = ancestors(self._network, names)
+        return [name for name in self._network.required_inputs if name in sources]

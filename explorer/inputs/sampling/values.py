@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from explorer.graph import Array, Control, Node
+from explorer.graph import Array, Node
 from explorer.graph.dtypes import BOOL, FLOAT32, STRING, integer_range, is_integer
 from explorer.graph.edges import edges
 from explorer.graph.traversal import reachable
@@ -73,7 +73,7 @@ def _table_size(inference: Inference, name: str, sizes: Mapping[str, int]) -> in
 
 
 def _copies(node: Node, name: str) -> list[str]:
-    if isinstance(node.op, Control):
+    if node.bodies:
         return [edge.target for edge in edges(node) if edge.source == name and edge.passes_value]
-    moved = any(node.inputs[at] == name for at in node.op.moved(len(node.inputs)))
+    moved = name in node.moved_inputs
     return [output for output in node.outputs if output] if moved or node.op.category == "cast" else []

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from explorer.dims import Dim, Real, bounds, substitute, symbol
 from explorer.dims.algebra import symbols_in
 from explorer.dims.guarantee import LARGEST_SIZE
-from explorer.graph import Container, Control, Node
+from explorer.graph import Container, Node
 from explorer.graph.dtypes import INT64, DType, integer_range, is_integer
 from explorer.solver.engine.symbols import Role, Symbols, stem_of
 from explorer.solver.engine.terms import How, Step
@@ -49,7 +49,7 @@ def forget_if_inexact(scope: Scope, node: Node, output: Variable) -> None:
     value, dtype = output.value.peek(), output.dtype.content
     if value is None or not is_symbolic(value) or dtype is None or dtype.kind == "b":
         return
-    if not isinstance(node.op, Control) and node.op.moved(len(node.inputs)):
+    if node.moved_inputs:
         return
     symbols, is_whole = scope.shared.symbols, is_integer(dtype)
     is_exact = functools.partial(_fits, symbols, dtype) if is_whole else _is_exact_as_float

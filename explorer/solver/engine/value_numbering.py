@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from explorer.graph import Control, Node, Provider
+from explorer.graph import Node, Provider
 from explorer.solver.engine.scope import Scope
 from explorer.solver.engine.variables import Variable
 
@@ -14,9 +14,8 @@ _MAX_OPERANDS = 5
 
 def computation(scope: Scope, node: Node, depth: int = _DEPTH) -> Hashable:
     """Equal for two nodes only if they give equal results in every run."""
-    op = node.op
     is_plain = all(isinstance(value, int | float | str | list) for value in node.attributes.values())
-    if isinstance(op, Control) or node.gate or op.stateful or op.kernel_provider is not Provider.OURS:
+    if not node.is_pure or node.op.kernel_provider is not Provider.OURS:
         return node
     if depth == 0 or not is_plain or len(node.inputs) > _MAX_OPERANDS:
         return node

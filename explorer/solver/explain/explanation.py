@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Constraint, ConstraintStore, Contradiction, Dim, Real, symbols_of
-from explorer.graph import Category, Control, Node, Provider, ValueType
+from explorer.graph import Category, Node, Provider, ValueType
 from explorer.graph.dtypes import dtype_name
 from explorer.phrases import as_paragraphs, listed
 from explorer.solver.engine.scope import Scope, Shared
@@ -198,7 +198,7 @@ class _Writer:
     def _cause_of_loss(self, node: Node) -> str:
         if node.name in self.shared.faults:
             return f"its rule gave up ({self.shared.faults[node.name]})"
-        if isinstance(node.op, Control):
+        if node.bodies:
             return "it depends on which way the run goes"
         return {
             Provider.NONE: "there is no rule for it; explorer.register_op can give it one",
