@@ -18,17 +18,17 @@ from explorer.report.sheets import plan_sheets
 from explorer.views.picture.layout import LayoutError
 from explorer.views.picture.outline import Outline
 
-_DRAWING_SECONDS = 30  # how long Graphviz takes cannot be told from the number of boxes
+_DRAWING_SECONDS = 30  # a time limit, since the number of boxes does not predict how long Graphviz takes
 
 
-def report_page(facts: Facts, story: RunSummary | None, premises: Sequence[tuple[str, str]] = ()) -> str:
-    """`premises` are what was stated, assumed or given to find the facts and to make the run, each with a label."""
+def report_page(facts: Facts, run: RunSummary | None, premises: Sequence[tuple[str, str]] = ()) -> str:
+    """The report's HTML. `premises` are the labelled facts, assumptions and inputs that the findings depend on."""
     network = facts.model.network
     outline = Outline(network)
-    urgent = [incident.node for incident in (story.incidents if story else ())]
+    urgent = [incident.node for incident in (run.incidents if run else ())]
     urgent += [name for conflict in facts.conflicts for name in (conflict.node, *conflict.suspects[:3])]
     sheets = plan_sheets(outline, map(network.node, filter(None, urgent)))
-    page = document(network, facts, Listing(outline, facts), _draw(facts, sheets), story, premises)
+    page = document(network, facts, Listing(outline, facts), _draw(facts, sheets), run, premises)
     return _redactor(network).page(page)
 
 

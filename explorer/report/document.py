@@ -1,4 +1,4 @@
-"""The page itself: what was assumed and what is wrong first, then the graph, then the rest."""
+"""The report's HTML: premises and problems first, then the graph, then the details."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Pictures(NamedTuple):
     svgs: Sequence[str]
     """The overview, then others with scopes open."""
     remark: str
-    """What could not be drawn."""
+    """A note on what could not be drawn."""
 
 
 class Part(NamedTuple):
@@ -40,18 +40,18 @@ def document(
     facts: Findings,
     listing: Listing,
     pictures: Pictures,
-    story: RunSummary | None,
+    run: RunSummary | None,
     premises: Sequence[tuple[str, str]],
 ) -> str:
     parts = [
         _premises(premises),
         _conflicts(facts, listing),
-        *(_incident(at, each, listing) for at, each in enumerate(story.incidents if story else ())),
+        *(_incident(at, each, listing) for at, each in enumerate(run.incidents if run else ())),
         Part("graph", "Graph", _graph(pictures, listing)),
-        Part("facts", "Inputs and outputs", _ends(network, listing)),
+        Part("facts", "Inputs and outputs", _inputs_and_outputs(network, listing)),
         _conditions("pinned-sizes", "Pinned sizes", facts.pinned_sizes, listing),
         _conditions("requirements", "Requirements", facts.requirements, listing),
-        story and _run(story, listing),
+        run and _run(run, listing),
         Part("file", "File", _file(network, facts)),
     ]
     shown = [part for part in parts if part]
@@ -68,15 +68,15 @@ def document(
         "header",
         tag("h1", network.name),
         tag("p", f"{summaries.overview(network)}; {summaries.verdict(facts)}"),
-        tag("nav", (tag("a", part.label, href=f"#{part.anchor}", class_=_tone(part)) for part in shown)),
+        tag("nav", (tag("a", part.label, href=f"#{part.anchor}", class_=_css_class(part)) for part in shown)),
         tag("button", "◐", id="theme", title="Light or dark", aria_label="Light or dark"),
     )
-    sections = (tag("section", part.body, id=part.anchor, class_=_tone(part)) for part in shown)
+    sections = (tag("section", part.body, id=part.anchor, class_=_css_class(part)) for part in shown)
     body = tag("body", header, tag("main", sections), tag("script", Markup(script), type="module"))
     return f"<!DOCTYPE html>\n{tag('html', tag('head', head), body, lang='en')}\n"
 
 
-def _tone(part: Part) -> str | None:
+def _css_class(part: Part) -> str | None:
     return "alarm" if part.is_alarming else None
 
 
@@ -134,11 +134,11 @@ def _graph(pictures: Pictures, listing: Listing) -> Content:
     ]
 
 
-def _ends(network: Network, listing: Listing) -> Content:
-    ends = (("Inputs", network.required_inputs), ("Outputs", [name for name in network.graph.outputs if name]))
+def _inputs_and_outputs(network: Network, listing: Listing) -> Content:
+    sides = (("Inputs", network.required_inputs), ("Outputs", [name for name in network.graph.outputs if name]))
     tables = (
         tag("div", tag("h2", heading), _table((listing.value_link(name), listing.fact(name)) for name in names))
-        for heading, names in ends
+        for heading, names in sides
         if names
     )
     return tag("div", tables, class_="columns")
@@ -149,16 +149,16 @@ def _conditions(key: str, heading: str, found: Sequence[Requirement | PinnedSize
     return Part(key, heading, [tag("h2", heading), _table(rows)]) if rows else None
 
 
-def _run(story: RunSummary, listing: Listing) -> Part:
-    figures = plots.figures_of(story.outputs, listing.facts)
-    ending = "finished" if story.is_finished else "stopped"
+def _run(run: RunSummary, listing: Listing) -> Part:
+    figures = plots.figures_of(run.outputs, listing.facts)
+    ending = "finished" if run.is_finished else "stopped"
     body = [
         tag("h2", "Run"),
-        tag("p", f"It {ending} after {count(story.steps, 'step')}."),
-        _values("Inputs", story.inputs, listing),
-        _values("Outputs", story.outputs, listing),
+        tag("p", f"It {ending} after {count(run.steps, 'step')}."),
+        _values("Inputs", run.inputs, listing),
+        _values("Outputs", run.outputs, listing),
         plots.gallery(figures),
-        tag("p", f"At most {plots.MOST_PLOTS} outputs are plotted.") if len(figures) == plots.MOST_PLOTS else None,
+        tag("p", f"At most {plots.MAX_PLOTS} outputs are plotted.") if len(figures) == plots.MAX_PLOTS else None,
     ]
     return Part("run", "Run", body)
 

@@ -24,13 +24,13 @@ _ROOTS = (
 _BELOW_ROOT = rf"(?:{_FOLDER}(?<![=:,(\[])(?:/+|\\{{1,2}}(?![nt]/)))*(?P<file>{_WORD})?"
 _HOME = re.compile(r"/(?:home|Users)/[^/]+/")
 _NAME_END = re.compile(r"[\s…,:;)\]]|\.$")
-# `markup.tag` escapes all text, so the page can be told apart by its angle brackets and quotes.
+# `markup.tag` escapes all text, so angle brackets and quotes are enough to split the page into tags and text.
 _PIECE = re.compile(r"(?P<code><(style|script)\b.*?</\2>)|(?P<tag><[^>]*>)|[^<]+", re.DOTALL)
 _VALUE = re.compile(r'(?<==")(?!data:)[^"]*')
 
 
 class Redactor:
-    """`names` are those in the graph. `folders` are known to be real, so they are removed even from those."""
+    """Removes folders from paths. `names` from the graph are kept, unless they start with one of the real `folders`."""
 
     def __init__(self, names: Iterable[str] = (), folders: Iterable[PurePath] = ()) -> None:
         self._names = sorted({name[at.start() :] for name in names for at in re.finditer(r"(?<!\w)/", name)})

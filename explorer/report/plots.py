@@ -1,4 +1,4 @@
-"""Figures as inline SVG, whose words can be searched and take the page's colours."""
+"""Figures as inline SVG, whose text can be searched and takes the page's colours."""
 
 from __future__ import annotations
 
@@ -12,29 +12,29 @@ import numpy as np
 from explorer.graph.dtypes import is_integer
 from explorer.solver import Fact
 from explorer.views.markup import Markup, tag
-from explorer.views.tensors.values import first_remarkable, marks_along
+from explorer.views.tensors.values import first_nonfinite, marks_along
 from explorer.views.words import shorten
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_PLOTS = 12
+MAX_PLOTS = 12
 _ELEMENTS_OF_A_SEQUENCE = 2
 
 
 def figures_of(values: Mapping[str, Any], facts: Mapping[str, Fact]) -> list[Figure]:
-    """Of the first tensors that are too large to be read from their row in a table."""
+    """Plots of the first MAX_PLOTS tensors that are too large to read in a table row."""
     from explorer.views.tensors.figures import plot  # matplotlib is slow to import
 
     tensors = []
     for name, data in values.items():
         elements = data if isinstance(data, list) else [data]
-        for at in sorted({*range(len(elements))[:_ELEMENTS_OF_A_SEQUENCE], first_remarkable(marks_along(data))}):
+        for at in sorted({*range(len(elements))[:_ELEMENTS_OF_A_SEQUENCE], first_nonfinite(marks_along(data))}):
             each = elements[at] if elements else None
             if isinstance(each, np.ndarray) and each.size > (24 if is_integer(each.dtype) else 4):
                 title, shape = shorten(name, 40) + (f"[{at}]" if each is not data else ""), facts[name].shape or ()
                 tensors.append((each, title, shape if len(shape) == each.ndim else None))
-    return [plot(tensor, title=title, axis_names=shape) for tensor, title, shape in tensors[:MOST_PLOTS]]
+    return [plot(tensor, title=title, axis_names=shape) for tensor, title, shape in tensors[:MAX_PLOTS]]
 
 
 def gallery(figures: Iterable[Figure]) -> Markup:

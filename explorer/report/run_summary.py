@@ -1,4 +1,4 @@
-"""What a report tells of one run."""
+"""What a report shows of one run."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Incident:
-    """Something that went wrong, or may have."""
+    """A failure, an unfinished loop or a non-finite value in the run."""
 
     label: str
     heading: str
@@ -27,8 +27,8 @@ class RunSummary(NamedTuple):
     inputs: Mapping[str, Any]
     outputs: Mapping[str, Any]
     incidents: Sequence[Incident]
-    """In the order in which they happened."""
+    """The incidents, in the order in which they happened."""
     steps: int
     is_finished: bool
     is_model_fault: bool = False
-    """The run failed, and not for want of an op, a file, memory or steps."""
+    """Whether the run failed because of the model, and not for a missing op or file, or a limit."""

@@ -1,4 +1,4 @@
-"""Shares a model's scopes among a few pictures, so that a page with no kernel behind it can still open any of them."""
+"""Distributes a model's scopes over a few pictures, so that the report can open any scope without a kernel."""
 
 from __future__ import annotations
 

@@ -15,13 +15,13 @@ class Swatch(NamedTuple):
 class Colouring(NamedTuple):
     name: str
     legend: Sequence[Swatch]
-    """From the least remarkable to the most. A folded scope takes the last that any node in it has."""
+    """The colours, from least to most important. A folded scope takes the last that any node in it has."""
     places: Mapping[str, int]
-    """By a node's name, its place in the legend. Nodes that are left out are drawn blank."""
+    """For each node's name, its index in the legend. Nodes that are left out are drawn blank."""
     ports: Mapping[str, int] = MappingProxyType({})
     """The same for inputs and outputs, by the value's name."""
     is_ranked: bool = True
-    """If not, a folded scope takes its commonest colour instead."""
+    """If false, a folded scope takes its most common colour instead."""
 
 
 class Row(NamedTuple):
@@ -36,4 +36,4 @@ class Overlay(NamedTuple):
     headline: str
     columns: Sequence[str]
     rows: Sequence[Row]
-    """What most deserves a look comes first."""
+    """The rows of the table, the most important first."""

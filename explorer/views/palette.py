@@ -1,4 +1,4 @@
-"""The colours that pictures, figures and widgets share. They are told apart with any colour vision."""
+"""The colours that pictures, figures and widgets share. They are safe for colour-blind readers."""
 
 from explorer.graph import Category
 
@@ -21,7 +21,7 @@ CATEGORIES = {
     Category.STATE: PINK,
     Category.CONTROL: VIOLET,
 }
-"""Ops of the other categories only move or relabel data, and recede in grey."""
+"""The colour of each op category. The other categories only move or relabel data, and are grey."""
 
 SEQUENTIAL = ("#440154", "#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#fde725")
 DIVERGING = ("#053061", "#2f79b5", "#87beda", "#f7f7f7", "#f5a886", "#c94741", "#67001f")

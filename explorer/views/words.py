@@ -12,7 +12,7 @@ from explorer.graph.dtypes import is_float
 
 
 def shorten(text: str, limit: int) -> str:
-    """Cuts out the middle, since names tend to differ at their ends."""
+    """Shortens text to `limit` characters by cutting out the middle, since names tend to differ at their ends."""
     text = " ".join(text.splitlines())
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[limit // 2 + 1 - limit :]}"
 

@@ -15,13 +15,13 @@ import traitlets
 from explorer import frontend
 from explorer.errors import InputError
 from explorer.graph import describe
-from explorer.views.tensors.charts import exactly
+from explorer.views.tensors.charts import element_at
 from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, check_kind, choose
-from explorer.views.tensors.payloads import SPECIAL_COLOURS, Frames
+from explorer.views.tensors.payloads import SPECIAL_COLOURS, Payloads
 from explorer.views.tensors.plot_kinds import ROLES
 from explorer.views.tensors.scales import RANGES, ScaleSpec, as_bounds
 from explorer.views.tensors.summary import Bounds, Summary, glimpse
-from explorer.views.tensors.values import as_value, first_remarkable, is_same, marks_along, open_up
+from explorer.views.tensors.values import as_value, first_nonfinite, is_same_view, marks_along, unwrap
 from explorer.views.tensors.viewpoint import Viewpoint
 from explorer.widgets.base import Part, directly
 
@@ -42,7 +42,7 @@ class TensorView(Part):
     _length: int | None  # if that is a sequence
     _marks: list[tuple[int, str]]  # its elements that are not finite
     _inner: Any  # the part of it that is shown
-    _frames: Frames | None  # if that is a tensor with elements
+    _payloads: Payloads | None  # if that is a tensor with elements
     _names: tuple[str, ...]
     _extent: Callable[[], Bounds | None] | None
 
@@ -63,15 +63,17 @@ class TensorView(Part):
         check_kind(kind, tuple(ROLES))
         if not isinstance(layout, ipywidgets.Layout | dict | None):
             raise InputError(f"`layout` is an ipywidgets.Layout, or a dict like {{'width': '400px'}}, not {layout!r}.")
-        self._new_viewpoint = functools.partial(Viewpoint, kind, wish=as_bounds(scale))
+        self._new_viewpoint = functools.partial(Viewpoint, kind, scale_spec=as_bounds(scale))
         self._viewpoint: Viewpoint = self._new_viewpoint()
         if data is not None:
             self._take(data, axis_names, afresh=True)
-            as_names(self._names, self._frames.summary.array if self._frames and self._length is None else None)
+            as_names(self._names, self._payloads.summary.array if self._payloads and self._length is None else None)
         if axes is not None or at is not None:
-            if self._frames is None:
+            if self._payloads is None:
                 raise InputError("`axes` and `at` need a tensor that has elements. Give one as the first argument.")
-            self._viewpoint = Viewpoint.of(choose(self._frames.summary, kind, axes, at, self._names), as_bounds(scale))
+            self._viewpoint = Viewpoint.of(
+                choose(self._payloads.summary, kind, axes, at, self._names), as_bounds(scale)
+            )
         moves: dict[str, Callable[..., None]] = {
             "kind": self._choose_kind,
             "axis": self._choose_axis,
@@ -114,7 +116,7 @@ class TensorView(Part):
     def clear(self) -> None:
         """Shows nothing. The user's choices stay for a `show` that is not afresh."""
         with self._lock:
-            self._data = self._inner = self._frames = self._length = self._extent = None
+            self._data = self._inner = self._payloads = self._length = self._extent = None
             self._is_clear = True
             self._draw()
 
@@ -127,14 +129,14 @@ class TensorView(Part):
                 raise InputError("This view shows nothing, so there is nothing to plot. Call `show` first.")
             if self._length:
                 title = ", ".join(filter(None, (title, f"element {self._view['element']}")))
-            if self._frames is None:
+            if self._payloads is None:
                 return figure_of_words(self._inner, title)
-            wish = None
+            scale_spec = None
             if scale := self._view[
                 "scale"
             ]:  # the figure has blocks of another size, for which another range may be usual
-                wish = scale["spans"] if scale["spans"] in ("whole", "shown") else (scale["low"], scale["high"])
-            return figure_of(self._cut, wish, title, self._map)
+                scale_spec = scale["spans"] if scale["spans"] in ("whole", "shown") else (scale["low"], scale["high"])
+            return figure_of(self._cut, scale_spec, title, self._map)
 
     def close(self) -> None:
         if getattr(self, "comm", None) is not None:
@@ -148,7 +150,7 @@ class TensorView(Part):
     # The value
 
     def _forget(self) -> None:
-        self._data = self._inner = self._frames = self._length = self._extent = None
+        self._data = self._inner = self._payloads = self._length = self._extent = None
         self._names, self._marks, self._holds_all = (), [], False
         self._element, self._is_clear, self._pointed = 0, True, False
 
@@ -157,19 +159,19 @@ class TensorView(Part):
         self._marks = marks_along(self._data)
         if afresh:
             self._viewpoint, self._holds_all = self._new_viewpoint(), False
-            self._element = first_remarkable(self._marks)
+            self._element = first_nonfinite(self._marks)
         self._open()
 
     def _open(self) -> None:
-        inner, self._length = open_up(self._data, self._element)
-        if not (self._frames and is_same(inner, self._inner)):
-            self._frames = Frames(inner) if isinstance(inner, np.ndarray) and inner.size else None
+        inner, self._length = unwrap(self._data, self._element)
+        if not (self._payloads and is_same_view(inner, self._inner)):
+            self._payloads = Payloads(inner) if isinstance(inner, np.ndarray) and inner.size else None
         self._inner = inner
 
     @property
     def _cut(self) -> Cut:
-        assert self._frames is not None
-        return self._viewpoint.cut(self._frames.summary, self._names)
+        assert self._payloads is not None
+        return self._viewpoint.cut(self._payloads.summary, self._names)
 
     @property
     def _map(self) -> dict[Any, Any] | None:
@@ -180,13 +182,13 @@ class TensorView(Part):
     def _draw(self) -> None:
         self._serial += 1
         view: dict[str, Any] = {"serial": self._serial}
-        if self._frames is not None:
+        if self._payloads is not None:
             cut = self._cut
-            view |= self._frames.frame(cut, self._viewpoint.wish, self._width)
-            view |= {"held": isinstance(self._viewpoint.wish, tuple), "iterates": self._extent is not None}
+            view |= self._payloads.build(cut, self._viewpoint.scale_spec, self._width)
+            view |= {"held": isinstance(self._viewpoint.scale_spec, tuple), "iterates": self._extent is not None}
             view["holds_all"] = self._holds_all
             view |= {"type": describe(self._map)} if self._map else {}
-            view["pointed"] = self._pointed and exactly(cut, cut.index)
+            view["pointed"] = self._pointed and element_at(cut, cut.index)
         elif not self._is_clear:
             view |= {"kind": "words", "words": _in_words(self._inner), "sliders": []}
         if self._length:
@@ -203,7 +205,7 @@ class TensorView(Part):
         with self._lock:
             try:
                 self._pointed = self._pointed and move in (self._resize, self._choose_kind)
-                if self._frames is not None or move in (self._resize, self._slide):  # a late message may find none
+                if self._payloads is not None or move in (self._resize, self._slide):  # a late message may find none
                     move(**arguments)
             finally:
                 self._draw()
@@ -240,15 +242,15 @@ class TensorView(Part):
         self._viewpoint.kind, self._viewpoint.axes["heatmap"] = "heatmap", (rows, columns)
 
     def _choose_scale(self, key: str) -> None:
-        self._viewpoint.wish = key if key in RANGES else None
+        self._viewpoint.scale_spec = key if key in RANGES else None
 
     def _hold(self, on: bool) -> None:
-        wish: ScaleSpec = None
+        scale_spec: ScaleSpec = None
         if on and (scale := self._view.get("scale")):
             low, high = (self._extent() if self._extent else None) or (np.nan, np.nan)
             self._holds_all = bool(-np.inf < low <= high < np.inf)
-            wish = (float(low), float(high)) if self._holds_all else (scale["low"], scale["high"])
-        self._viewpoint.wish = wish
+            scale_spec = (float(low), float(high)) if self._holds_all else (scale["low"], scale["high"])
+        self._viewpoint.scale_spec = scale_spec
 
     def _resize(self, width: int) -> None:
         self._width = width
@@ -257,10 +259,10 @@ class TensorView(Part):
         """Names the element that a cell stands for, which the browser cannot when the cell is a block or is rounded."""
         text = None
         with self._lock:
-            if self._frames is not None and len(spans) == len((cut := self._cut).axes):
+            if self._payloads is not None and len(spans) == len((cut := self._cut).axes):
                 block = replace(cut, spans=tuple(range(*span) for span in spans))
                 if block.part.size:
-                    text = exactly(cut, block.index_of(Summary(block.part).furthest_from(cut.summary.middle)))
+                    text = element_at(cut, block.index_of(Summary(block.part).furthest_from(cut.summary.middle)))
         self.send({"token": token, "text": text})
 
 

@@ -30,7 +30,7 @@ NUMBERS = st.integers(-9, 9).map(float) | st.sampled_from([np.nan, np.inf, -np.i
 def test_boxes_of_any_size_and_order_give_what_one_pass_would(array, data):
     array = array.transpose(data.draw(st.permutations(range(array.ndim))))[::-1]
     block = [data.draw(st.integers(1, size + 1)) for size in array.shape]
-    with mock.patch.object(boxes, "ELEMENTS", data.draw(st.integers(2, 40))):
+    with mock.patch.object(boxes, "BOX_ELEMENTS", data.draw(st.integers(2, 40))):
         found, summary = Extremes.of(array, block), Summary(array)
         finite = array[np.isfinite(array)].astype(float)
         if finite.size:
@@ -52,10 +52,10 @@ def test_statistics_are_of_the_finite_elements_and_exact_for_integers():
     assert tensors.statistics(np.array([1e308, 1e308, 1e308]))["mean"] == pytest.approx(1e308)
 
 
-@pytest.mark.parametrize("wish", [None, "usual", (0.5, 1.5)])
+@pytest.mark.parametrize("scale_spec", [None, "usual", (0.5, 1.5)])
 @pytest.mark.parametrize("name", [name for name, array in TENSORS.items() if tensors.is_numeric(array)])
-def test_a_histogram_counts_every_element(name, wish):
-    histogram = Histogram.of(Summary(TENSORS[name]), wish)
+def test_a_histogram_counts_every_element(name, scale_spec):
+    histogram = Histogram.of(Summary(TENSORS[name]), scale_spec)
     assert histogram.counts.sum() + sum(histogram.apart.values()) == TENSORS[name].size
 
 

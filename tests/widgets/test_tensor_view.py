@@ -10,7 +10,7 @@ import pytest
 
 import explorer
 from explorer.evaluator.readonly import read_only
-from explorer.views.tensors import payloads as tensor_frames
+from explorer.views.tensors import payloads
 from tests.views.tensor_kinds import TENSORS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -110,7 +110,7 @@ def test_a_move_that_fails_is_still_answered():
 
 def test_a_tensor_is_summarised_once_unless_it_may_have_changed():
     array = CUBE.copy()
-    with mock.patch.object(tensor_frames, "Summary", wraps=tensor_frames.Summary) as summary:
+    with mock.patch.object(payloads, "Summary", wraps=payloads.Summary) as summary:
         view = explorer.TensorView(array)
         send(view, "slide", key=0, index=1)
         assert summary.call_count == 1

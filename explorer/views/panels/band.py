@@ -10,13 +10,13 @@ from explorer.views import palette
 from explorer.views.markup import Markup, join, tag
 from explorer.views.words import element
 
-_MOST_COLUMNS = 400
+_MAX_COLUMNS = 400
 _HEIGHT, _MARGIN = 100, 10
 
 
 def columns(extents: Mapping[Iterations, Extent], outer: Iterations, trips: int) -> list[Extent]:
-    """For the run of the loop in those outer iterations. A column takes in inner loops, and neighbours if need be."""
-    count, depth = min(trips, _MOST_COLUMNS), len(outer)
+    """The value's range in each column, within the `outer` iterations. A column may cover several iterations."""
+    count, depth = min(trips, _MAX_COLUMNS), len(outer)
     members: list[list[Extent]] = [[] for _ in range(count)]
     for iterations, extent in extents.items():
         if iterations[:depth] == outer and iterations[depth] < trips:
@@ -27,7 +27,8 @@ def columns(extents: Mapping[Iterations, Extent], outer: Iterations, trips: int)
 def caption(band: list[Extent]) -> str:
     whole = Extent().union(*band)
     ends = dict.fromkeys(map(element, (whole.low, whole.high))) if whole.low <= whole.high else ()
-    return ", ".join(filter(None, [" … ".join(ends), "NaN" * whole.has_nan, "inf" * whole.has_infinity]))
+    parts = [" … ".join(ends), "NaN" if whole.has_nan else "", "inf" if whole.has_infinity else ""]
+    return ", ".join(filter(None, parts))
 
 
 def draw(band: list[Extent]) -> Markup:

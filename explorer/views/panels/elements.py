@@ -11,7 +11,7 @@ MAX_ROWS = 60
 
 
 def section(heading: str, rows: Sequence[Markup], style: str | None = None, empty: str = "") -> Markup:
-    """With no rows it is left out, unless there is something to say of that."""
+    """A heading above rows. With no rows it shows the text `empty`, or is left out if that is empty too."""
     if not rows and not empty:
         return Markup()
     more = f"and {len(rows) - MAX_ROWS:,} more" if len(rows) > MAX_ROWS else None if rows else empty
@@ -33,7 +33,7 @@ def node_link(outline: Outline, name: str | None) -> Markup | None:
 
 
 def wrapping(name: str) -> Markup:
-    """A long name breaks after a slash rather than inside a word."""
+    """A name that wraps after a slash, not inside a word."""
     *scopes, last = name.split("/")
     return join(([scope, "/", tag("wbr")] for scope in scopes), last)
 
@@ -44,12 +44,8 @@ def alarm(message: Content) -> Markup:
 
 def explained_alarm(lines: Sequence[str], reasons: Sequence[str], *more: Content) -> Markup:
     """An error whose reasons unfold on request."""
-    why = (
-        tag("details", tag("summary", "Why"), (tag("p", reason) for reason in reasons if reason))
-        if any(reasons)
-        else None
-    )
-    return alarm(["\n".join(lines), more, why])
+    paragraphs = [tag("p", reason) for reason in reasons if reason]
+    return alarm(["\n".join(lines), more, tag("details", tag("summary", "Why"), paragraphs) if paragraphs else None])
 
 
 def columns(*contents: Content) -> Markup:
@@ -61,7 +57,7 @@ def field(label: Content, name: str, **attributes: str | int | None) -> Markup:
 
 
 def form(action: str, *contents: Content) -> Markup:
-    """Submitting it sends its fields by name."""
+    """A form that sends `action` to the kernel, with its fields by name."""
     return tag("form", contents, data_action=action, autocomplete="off")
 
 

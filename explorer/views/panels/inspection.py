@@ -30,7 +30,7 @@ class Inspection:
         self._outline, self._network, self._facts = outline, outline.network, facts
 
     def heading(self, item: Item | None, failure: NodeError | None = None, has_breakpoint: bool = False) -> Markup:
-        """What is selected: its kind, name and purpose, and what went wrong there. With no selection, the model."""
+        """The selected item's kind, name, purpose and errors. With no selection, a summary of the model."""
         match item:
             case None:
                 hint = "Click a node to see its value, or a folded scope to open it. Arrow keys move along the edges."
@@ -56,7 +56,7 @@ class Inspection:
         written: Content = str(fact)
         if fact.shape and fact.container is Container.TENSOR and not fact.optional:
             dims = (
-                [", " * bool(at), _dim("?" if size is None else str(size), at, at == axis)]
+                [", " if at else None, _dim("?" if size is None else str(size), at, at == axis)]
                 for at, size in enumerate(fact.shape)
             )
             written = [dtype_name(fact.dtype), "[", dims, "]"]
@@ -73,14 +73,14 @@ class Inspection:
         )
 
     def why(self, sentences: Sequence[str], is_trace: bool) -> Markup:
-        """Where an axis comes from, or where it goes."""
+        """The explanation of where an axis comes from or, if `is_trace`, of where it goes."""
         more = [f"And {len(sentences) - _MAX_SENTENCES:,} more.", sentences[-1]]
         shown = sentences if len(sentences) <= _MAX_SENTENCES + 1 else [*sentences[: _MAX_SENTENCES - 1], *more]
         other = button("Why has it this size?" if is_trace else "Trace where this axis goes", "trace", style="link")
         return tag("div", (tag("p", sentence) for sentence in shown), other, class_="why")
 
     def details(self, item: Item | None, shown: str | None) -> Markup:
-        """What it is joined to, and its attributes."""
+        """The item's inputs, outputs, neighbours and attributes."""
         match item:
             case None:
                 return self._model()
@@ -102,7 +102,7 @@ class Inspection:
                 return self._neighbours(shown)
 
     def port_map(self, node: Node, when: str = "", slices: Sequence[Slice] = ()) -> Markup:
-        """`when` says which iteration the slices are of."""
+        """The port map of a loop or branch. `when` names the iteration that `slices` are from."""
 
         def link(name: str) -> Markup:
             key = self._outline.key(self._network.values[name])
@@ -111,7 +111,7 @@ class Inspection:
         return section(f"Port map{when and f', {when}'}", port_rows(node, link, slices), "ports")
 
     def results(self, item: Item) -> list[str]:
-        """The values that it gives to the rest of the graph, the main one first."""
+        """The values that the item gives to the rest of the graph, the main one first."""
         match item:
             case Group():
                 inside, outputs = set(item.nodes), self._network.graph.outputs
@@ -145,7 +145,7 @@ class Inspection:
         return section("Requires", rows, "requirements")
 
     def _neighbours(self, name: str | None, here: Node | None = None) -> Markup:
-        """Where the value on show comes from and goes to."""
+        """The nodes that produce and read the value that is shown."""
         if name is None:
             return Markup()
         maker = self._network.producer(name)
@@ -199,7 +199,7 @@ def _tools(has_breakpoint: bool) -> Markup:
 
 
 def _is_condition(fact: Fact) -> bool:
-    """The solver writes one as arithmetic, which would only puzzle."""
+    """Whether the fact is a symbolic boolean. The solver writes those as arithmetic, which is confusing to show."""
     return fact.dtype == BOOL and fact.value is not None and is_symbolic(fact.value)
 
 

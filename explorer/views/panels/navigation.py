@@ -13,16 +13,16 @@ from explorer.views.picture.outline import Group, Item, Outline
 from explorer.views.words import shorten
 
 MAX_RESULTS = 50
-_MOST_CRUMBS = 5
+_MAX_CRUMBS = 5
 
 
 def breadcrumb(outline: Outline, item: Item | None, badges: Mapping[Group, str]) -> Markup:
-    """From the model down to the group around the item. The first crumb has no key."""
+    """The path of scopes from the model down to the item. The first crumb has no key."""
     groups = [] if item is None else outline.ancestors(item)
     if isinstance(item, Group):
         groups.append(item)
-    # Of a long path, the loops and the innermost scopes are named. The last of each run of others stands for it.
-    named = {*groups[-2:], *badges} if len(groups) > _MOST_CRUMBS else set(groups)
+    # In a long path only the loops and the innermost scopes are named. Each run of other scopes becomes "…".
+    named = {*groups[-2:], *badges} if len(groups) > _MAX_CRUMBS else set(groups)
     kept = [group for group, inner in zip_longest(groups, groups[1:]) if group in named or inner in named]
     crumbs = (
         tag(

@@ -1,4 +1,4 @@
-"""What the widget has to say about itself: an error, an answer, or that it has no kernel."""
+"""The widget's banners for errors and notices, and the static picture for when there is no kernel."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The solver's steps as a film: what is known after each, and what to say of it. Step 0 is before the first."""
+"""Replays the solver's steps: the facts after each step, and its caption. Step 0 is before the first."""
 
 from __future__ import annotations
 
@@ -41,13 +41,13 @@ class Playback:
         self._changed_at: defaultdict[str, list[int]] = defaultdict(list)
         self._acted_at: defaultdict[str | None, list[int]] = defaultdict(list)
         self.landmarks: list[tuple[int, str]] = []
-        """The steps that are more than a fact flowing forwards, each with its tone."""
+        """The notable steps, which are all but forward inference, each with its CSS class."""
         for number, step in enumerate(steps, 1):
             self._acted_at[step.node].append(number)
             for name in step.changes:
                 self._changed_at[name].append(number)
-            if (tone := _tone(step)) not in ("forward", "plain"):
-                self.landmarks.append((number, tone))
+            if (style := _css_class(step)) not in ("forward", "plain"):
+                self.landmarks.append((number, style))
 
     def fact(self, name: str, number: int) -> Fact:
         """What is known of the value after that step."""
@@ -62,18 +62,18 @@ class Playback:
 
     def tripped(self, number: int) -> list[str]:
         """The nodes at which a conflict has been met by then."""
-        met = (self.steps[at - 1] for at, tone in self.landmarks if tone == "conflict" and at <= number)
+        met = (self.steps[at - 1] for at, style in self.landmarks if style == "conflict" and at <= number)
         return [step.node for step in met if step.node]
 
     def caption(self, number: int, selected: Node | Value | None) -> Markup:
-        body = self._told(number) if number else self._opening()
+        body = self._describe(number) if number else self._opening()
         return join(body, self._steps_about(selected, number) if selected else None, tag("footer", _KEYS))
 
     def _opening(self) -> Content:
         sentence = f"Nothing is known yet. The solver takes {count(len(self.steps), 'step')} to reach its facts."
         return tag("header", tag("b", "Start", class_="chip plain")), tag("p", sentence, class_="sentence")
 
-    def _told(self, number: int) -> Content:
+    def _describe(self, number: int) -> Content:
         step = self.steps[number - 1]
         heading = " ".join(filter(None, [_HEADINGS[step.kind], _DIRECTIONS.get(step.direction or "")]))
         passes = (tag("small", f"pass {at} of '{_tail(loop)}'") for loop, at in step.passes)
@@ -86,7 +86,7 @@ class Playback:
         for name in filter(None, (step.node, *step.read, *list(step.changes)[:_MAX_ROWS])):
             sentence = sentence.replace(f"'{name}'", f"'{_tail(name)}'")
         return (
-            tag("header", tag("b", heading, class_=f"chip {_tone(step)}"), passes),
+            tag("header", tag("b", heading, class_=f"chip {_css_class(step)}"), passes),
             tag("p", sentence, class_="sentence", title=step.sentence if sentence != step.sentence else None),
             _section("Read", "read", read[:_MAX_ROWS], len(read)),
             _section("Changed", "changed", changed, len(step.changes)),
@@ -106,7 +106,7 @@ class Playback:
         return tag("section", title, tag("div", links, more, class_="row"), class_="about")
 
 
-def _tone(step: Deduction) -> str:
+def _css_class(step: Deduction) -> str:
     if step.kind == "conflict":
         return "conflict"
     if step.direction == "backward":
@@ -117,7 +117,7 @@ def _tone(step: Deduction) -> str:
 
 
 def _tail(name: str) -> str:
-    """Exporters name things by their whole path, of which the end says most."""
+    """The end of a long name, which is its most specific part."""
     if len(name) <= _NAME_LENGTH:
         return name
     end = name[-_NAME_LENGTH:]
@@ -125,7 +125,7 @@ def _tail(name: str) -> str:
 
 
 def _brief(fact: Fact) -> str:
-    """A box has room for the final fact, and for little more."""
+    """A fact as text that fits a box, which was sized for the final fact."""
     return repr(fact) if len(repr(fact)) <= len(str(fact)) + 14 else shorten(str(fact), 72)
 
 

@@ -47,7 +47,7 @@ def kind_colour(node: Node) -> str:
 
 
 def by_dtype(network: Network, facts: Mapping[str, Fact]) -> Colouring:
-    """That of each node's first output."""
+    """Colours each node by the dtype of its first output."""
     dtypes = {name: dtype_name(fact.dtype) for name, fact in facts.items()}
     spare = [*_SPARE_COLOURS, *(colour for name, colour in _USUAL_DTYPES.items() if name not in dtypes.values())]
     legend: list[Swatch] = []
@@ -84,7 +84,7 @@ def by_unknowns(network: Network, facts: Mapping[str, Fact]) -> Colouring:
 
 
 def by_magnitude(network: Network, extents: Mapping[str, Extent]) -> Colouring:
-    """The largest absolute value that each float tensor holds, in any iteration."""
+    """Colours each node by the largest absolute value in its float outputs, over all iterations."""
 
     def place(extent: Extent) -> int:
         if extent.has_nan or extent.has_infinity:

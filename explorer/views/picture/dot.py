@@ -13,7 +13,7 @@ from explorer.views.picture.scene import Box, Frame, Scene
 
 POINTS_PER_INCH = 72
 BADGE_WIDTH = 96
-"""Left free in the heading of a loop or branch, for the debugger to say where it is."""
+"""The space left in the heading of a loop or branch, where the debugger writes the iteration."""
 
 
 def to_dot(scene: Scene) -> str:
@@ -30,13 +30,13 @@ def to_dot(scene: Scene) -> str:
             dot.edge(arrow.target, arrow.source, id=str(number), dir="back", weight="0")
         else:
             dot.edge(arrow.source, arrow.target, id=str(number), weight="4" if arrow.flow is Flow.DATA else "1")
-    for unread, below in _tethers(scene):
+    for unread, below in _invisible_edges(scene):
         dot.edge(unread, below, dir="none")  # with no head, it is not drawn
     return dot.source
 
 
-def _tethers(scene: Scene) -> Iterator[tuple[str, str]]:
-    """A box with no arrow, such as a counter that nothing reads, would stretch its frame to the top of the picture."""
+def _invisible_edges(scene: Scene) -> Iterator[tuple[str, str]]:
+    """Invisible edges for boxes that have no arrow. Such a box would stretch its frame to the top of the picture."""
     forward = [arrow for arrow in scene.arrows if arrow.flow is not Flow.BACK]
     joined = {key for arrow in forward for key in (arrow.source, arrow.target)}
     below = {arrow.source: arrow.target for arrow in reversed(forward)}
@@ -52,9 +52,9 @@ def _fill(dot: graphviz.Digraph, frame: Frame) -> None:
             dot.node(child.key, width=_inches(card.width), height=_inches(card.height))
             continue
         with dot.subgraph(name=f"cluster_{child.key}") as cluster:
-            width = int(card.width) + BADGE_WIDTH * (child.kind is Kind.CONTROL)
-            room = f'<td fixedsize="true" width="{width}" height="{HEAD_HEIGHT - 8}"></td>'
-            cluster.attr(margin="10", label=f'<<table border="0" cellspacing="0"><tr>{room}</tr></table>>')
+            width = int(card.width) + (BADGE_WIDTH if child.kind is Kind.CONTROL else 0)
+            spacer = f'<td fixedsize="true" width="{width}" height="{HEAD_HEIGHT - 8}"></td>'
+            cluster.attr(margin="10", label=f'<<table border="0" cellspacing="0"><tr>{spacer}</tr></table>>')
             _fill(cluster, child)
             if not child.children:  # Graphviz drops an empty cluster
                 cluster.node(f"in_{child.key}", width="0.1", height="0.1")

@@ -22,14 +22,14 @@ from explorer.views.picture.shape_arithmetic import shape_arithmetic
 
 class Tint(NamedTuple):
     place: int
-    """In the colouring's legend."""
+    """The index of the box's colour in the legend."""
     mix: list[tuple[int, float]]
-    """For a folded group, each place and the share of its nodes that have it."""
+    """For a folded group, each legend index and the fraction of its nodes that have it."""
 
 
 class Drawing:
     def __init__(self, network: Network, facts: Mapping[str, Fact], shape_arithmetic: bool | None = None) -> None:
-        """By default, shape arithmetic is hidden in a model that is too large to take in at once."""
+        """By default, shape arithmetic is hidden in a model with more than SMALL nodes."""
         self.outline = Outline(network)
         self._links = links(self.outline)
         self.values_shown: list[str] = []
@@ -70,14 +70,14 @@ class Drawing:
         return self.outline.is_folded_constant(node) or node in self.folding.hidden
 
     def kinds(self) -> list[Swatch]:
-        """The legend of the op kinds that can be seen. It takes a pass over the model, which each layout is spared."""
+        """The legend of the visible op kinds. It is cached, since it takes a pass over the model."""
         if (hidden := self.folding.hidden) not in self._kinds:
             used = {kind_colour(node) for node in self.outline.network.nodes if not self.is_hidden(node)}
             self._kinds[hidden] = [each for each in KINDS if each.colour in used]
         return self._kinds[hidden]
 
     def tints(self, colouring: Colouring) -> dict[str, Tint]:
-        """By key, for the boxes that the colouring has a place for."""
+        """The tint of each box that the colouring covers, by key."""
         tints = {}
         for box in self.boxes():
             if places := Counter(place for place in _places(box, colouring) if place is not None):

@@ -9,10 +9,10 @@ from explorer.graph import Loop, Node
 from explorer.views.picture.outline import SMALL, Group, Item, Kind, Outline
 
 FIRST_VIEW = 110
-"""The most boxes to start with."""
+"""The maximum number of boxes in the first picture."""
 MAX_VISIBLE = 300
-"""Beyond this Graphviz takes seconds, so what was opened longest ago is closed again."""
-_MOST_OPEN_LOOPS = 2  # more, side by side, hide the architecture
+"""The maximum number of boxes, since Graphviz takes seconds for more. The oldest open groups close first."""
+_MAX_OPEN_LOOPS = 2  # more, side by side, hide the architecture
 
 
 class Folding:
@@ -25,7 +25,7 @@ class Folding:
 
     @classmethod
     def overview(cls, outline: Outline, hidden: frozenset[Node] = frozenset()) -> Folding:
-        """Shows the architecture: opens loops, and what holds most of the model, as far as there is room."""
+        """The first picture: loops and the scopes that hold most of the model are open, up to FIRST_VIEW boxes."""
         folding, total = cls(outline, hidden), len(outline.root.nodes)
         has_scopes = any(group.kind is Kind.SCOPE for group in outline.groups)
         loops = [node for node in outline.network.nodes if isinstance(node.op, Loop)]
@@ -35,7 +35,7 @@ class Folding:
             wanted = (
                 total <= SMALL
                 or 2 * len(group.nodes) > total
-                or (len(outermost) <= _MOST_OPEN_LOOPS if has_loop else group.kind is Kind.CONTROL)
+                or (len(outermost) <= _MAX_OPEN_LOOPS if has_loop else group.kind is Kind.CONTROL)
                 or (not has_scopes and group is outline.groups[0])  # with no architecture to show, the beginning
             )
             if wanted and group.kind is not Kind.BRANCH and folding.representative(group) is group:
@@ -49,16 +49,16 @@ class Folding:
 
     @property
     def state(self) -> frozenset[Group]:
-        """Equal states give equal pictures."""
+        """The open groups. Equal states give equal pictures."""
         return frozenset(group for group in (*self._opened, *self._visited) if group.kind is not Kind.BRANCH)
 
     def representative(self, item: Item) -> Item:
-        """What is drawn for it: the outermost closed group around it, or else itself."""
+        """What is drawn for the item: the outermost closed group around it, or else the item itself."""
         item = self.outline.stand_in(item)
         return next((group for group in self.outline.ancestors(item) if not self.is_open(group)), item)
 
     def shown_in(self, group: Group) -> list[Item]:
-        """Its children, but for hidden nodes and scopes that hold nothing else."""
+        """The group's children, without hidden nodes and without scopes that hold only hidden nodes."""
         return [child for child in group.children if not self.is_hidden(child)]
 
     def is_hidden(self, item: Item) -> bool:
@@ -72,12 +72,12 @@ class Folding:
         return sum(self.count(child) if isinstance(child, Group) and self.is_open(child) else 1 for child in children)
 
     def open(self, group: Group) -> None:
-        """Opens it and the groups around it."""
+        """Opens the group and the groups around it."""
         path = [*self.outline.ancestors(group), group]
         for each in path:
             self._opened.pop(each, None)
             self._opened[each] = None
-        self._make_room(path)
+        self._close_oldest(path)
 
     def open_named(self, names: Iterable[str]) -> None:
         groups = {group.name.strip("/"): group for group in reversed(self.outline.groups)}
@@ -97,15 +97,15 @@ class Folding:
         self._visited = [each for each in self._visited if each is not group]
 
     def visit(self, item: Item | None) -> None:
-        """Opens the groups around it until the next visit, so that stepping leaves no trail of open scopes."""
+        """Opens the groups around the item until the next visit, so that stepping leaves no trail of open scopes."""
         self._visited = [] if item is None else self.outline.ancestors(item)
-        self._make_room(self._visited)
+        self._close_oldest(self._visited)
 
     def keep(self, item: Item) -> None:
-        """The groups around it stay open after the next visit."""
+        """Keeps the groups around the item open after the next visit."""
         self._opened |= dict.fromkeys(self.outline.ancestors(item))
 
-    def _make_room(self, keep: list[Group]) -> None:
+    def _close_oldest(self, keep: list[Group]) -> None:
         for group in list(self._opened):
             if self.count() <= MAX_VISIBLE:
                 return

@@ -23,27 +23,27 @@ _LAYOUTS_PER_CHILD = 100  # Graphviz does not free all that it allocates
 
 class Answer(NamedTuple):
     layout: str
-    """As JSON; empty if there is none."""
-    complaint: str
+    """The layout as JSON; empty if Graphviz failed."""
+    error_text: str
 
 
 def ask(dot: str, time_limit: float) -> Answer:
-    """`dot` on PATH, or else the Graphviz inside pygraphviz. Raises OSError or subprocess.TimeoutExpired."""
+    """Runs `dot` from PATH, or else pygraphviz's Graphviz. Raises OSError or subprocess.TimeoutExpired."""
     if (program := shutil.which("dot")) is None:
         return _bundled.ask(dot, time_limit)
-    # Its exit code says little: it also fails over one awkward edge.
+    # The exit code is not checked, since it is also non-zero when a single edge could not be routed.
     child = subprocess.run(
         [program, "-Tjson0"], input=dot.encode(), capture_output=True, timeout=time_limit, check=False
     )
-    return Answer(child.stdout.decode(errors="replace"), _complaint(child.stderr, child.returncode))
+    return Answer(child.stdout.decode(errors="replace"), _error_text(child.stderr, child.returncode))
 
 
-def _complaint(stderr: bytes, exit_code: int) -> str:
+def _error_text(stderr: bytes, exit_code: int) -> str:
     return stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit code {exit_code}"
 
 
 class _Bundled:
-    """Stays between layouts, since Python takes longer to start than most graphs take to lay out."""
+    """A child process with pygraphviz. It is reused, since starting Python takes longer than most layouts."""
 
     _child: subprocess.Popen[bytes] | None
     _stderr: IO[bytes]
@@ -74,13 +74,13 @@ class _Bundled:
                 line = child.stdout.readline()
             finally:
                 timer.cancel()
-                complaint = "" if line.endswith(b"\n") else self.stop()
-            if complaint and is_late.is_set():
+                error_text = "" if line.endswith(b"\n") else self.stop()
+            if error_text and is_late.is_set():
                 raise subprocess.TimeoutExpired(child.args, time_limit)
-            return Answer("", complaint) if complaint else Answer(json.loads(line), "")
+            return Answer("", error_text) if error_text else Answer(json.loads(line), "")
 
     def stop(self) -> str:
-        """Gives its last words."""
+        """Kills the child, and returns the last line of its stderr."""
         child, self._child = self._child, None
         if child is None:
             return ""
@@ -89,7 +89,7 @@ class _Bundled:
             child.communicate()
         with self._stderr as stderr:
             stderr.seek(0)
-            return _complaint(stderr.read(), child.wait())
+            return _error_text(stderr.read(), child.wait())
 
     def _running(self) -> subprocess.Popen[bytes]:
         self._layouts += 1

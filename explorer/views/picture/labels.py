@@ -1,4 +1,4 @@
-"""What is written on each box of a picture, and how much room that takes."""
+"""The text on each box of a picture, and the size that it needs."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Flag(NamedTuple):
 
 
 def flags(network: Network, facts: Mapping[str, Fact]) -> dict[str, Flag]:
-    """By the name of the node. A plain mapping of facts has no conflicts or requirements."""
+    """The flag of each node, by name. A plain mapping of facts has no conflicts or requirements."""
     required: dict[str, list[str]] = {}
     for requirement in getattr(facts, "requirements", ()):
         required.setdefault(requirement.node, []).append(str(requirement))
@@ -77,18 +77,19 @@ class Card:
     name: str
     title: str
     note: str = ""
-    """Beside the title, in a quieter voice."""
+    """Grey text beside the title."""
     details: Sequence[str] = ()
     facts: Sequence[str] = ()
     colour: str = palette.GREY
     values: Sequence[str] = ()
-    """For each of the facts, the key of the value that it is of; "" if it stands for several."""
+    """For each fact, the key of its value; "" for a row that stands for several values."""
     flag: Flag | None = None
 
     @property
     def head_width(self) -> float:
         note = GAP + text_width(self.note, TEXT_SIZE) if self.note else 0
-        return TOGGLE_WIDTH * (self.role == "folded") + text_width(self.title, TITLE_SIZE, bold=True) + note
+        toggle = TOGGLE_WIDTH if self.role == "folded" else 0
+        return toggle + text_width(self.title, TITLE_SIZE, bold=True) + note
 
     @property
     def width(self) -> float:
@@ -101,14 +102,14 @@ class Card:
         return HEAD_HEIGHT + (rows * ROW_HEIGHT + 5 if rows else 0)
 
 
-class Writer:
+class Labeller:
     def __init__(self, outline: Outline, facts: Mapping[str, Fact], hidden: Collection[Node] = ()) -> None:
         self._outline, self._network, self._facts = outline, outline.network, facts
         self._sizes = {name for node in hidden for name in node.outputs}
         self._flags = flags(outline.network, facts)
 
     def card(self, item: Item, leaving: Sequence[str] = ()) -> Card:
-        """`leaving` are the values that flow out of a folded group."""
+        """The text of an item's box. `leaving` are the values that flow out of a folded group."""
         match item:
             case Group():
                 within = (self._flags[node.name] for node in item.nodes if node.name in self._flags)
@@ -165,7 +166,7 @@ class Writer:
         return name in self._outline.constants or (name in self._sizes and name != "")
 
     def _repeats_shape(self, name: str, node: Node) -> bool:
-        """A Reshape's worked-out target says nothing that its result's fact does not."""
+        """Whether an operand only repeats the node's output shape, as a Reshape's computed target does."""
         sizes = self._facts[name].value if name in self._sizes else None
         return sizes is not None and any(self._facts[made].shape == tuple(sizes.flat) for made in node.outputs if made)
 
@@ -173,9 +174,9 @@ class Writer:
         fact = self._facts[name]
         return _contents(fact, 44 if name in self._sizes else 26) or shorten(str(fact), 64)
 
-    def _with_facts(self, card: Card, names: Sequence[str], most: int = _MAX_ROWS) -> Card:
+    def _with_facts(self, card: Card, names: Sequence[str], limit: int = _MAX_ROWS) -> Card:
         names = [name for name in names if name]
-        shown = names if len(names) <= most else names[: most - 1]
+        shown = names if len(names) <= limit else names[: limit - 1]
         facts = [shorten(f"{fact} {_contents(fact, 44)}".strip(), 72) for fact in map(self._facts.__getitem__, shown)]
         keys = [self._outline.key(self._network.values[name]) for name in shown]
         if len(shown) < len(names):
@@ -183,13 +184,13 @@ class Writer:
         return dataclasses.replace(card, facts=facts, values=keys)
 
 
-def _contents(fact: Fact, room: int) -> str:
-    """Like `= [1, seq]`, if the value is known and short. A condition written as arithmetic would only puzzle."""
+def _contents(fact: Fact, max_length: int) -> str:
+    """A known, short value as text, like `= [1, seq]`. Symbolic booleans are left out, as they read as arithmetic."""
     if fact.value is None or fact.value.size > 6 or (is_symbolic(fact.value) and fact.dtype == BOOL):
         return ""
     text = elements(fact.value).replace(str(2**63 - 1), "INT64_MAX").replace(str(-(2**63)), "INT64_MIN")
-    return f"= {text}" if len(text) <= room else ""
+    return f"= {text}" if len(text) <= max_length else ""
 
 
-def _at_most(rows: list[str], most: int) -> list[str]:
-    return rows if len(rows) <= most else [*rows[: most - 1], f"and {len(rows) - most + 1} more"]
+def _at_most(rows: list[str], limit: int) -> list[str]:
+    return rows if len(rows) <= limit else [*rows[: limit - 1], f"and {len(rows) - limit + 1} more"]

@@ -1,4 +1,4 @@
-"""Asks Graphviz where everything goes."""
+"""Computes the positions of boxes and the routes of arrows with Graphviz."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Route(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """In pixels, from the top left."""
+    """The result of layout. Coordinates are in pixels from the top left."""
 
     width: float
     height: float
@@ -48,7 +48,7 @@ class Layout:
 @functools.lru_cache(maxsize=32)  # closing a scope brings back an earlier picture
 def lay_out(dot: str, time_limit: float = TIME_LIMIT) -> Layout:
     try:
-        layout, complaint = graphviz_child.ask(dot, time_limit)
+        layout, error_text = graphviz_child.ask(dot, time_limit)
     except subprocess.TimeoutExpired:
         raise LayoutError(f"Graphviz found no layout in {time_limit:g} seconds. Open fewer scopes at once.") from None
     except OSError as error:
@@ -56,9 +56,9 @@ def lay_out(dot: str, time_limit: float = TIME_LIMIT) -> Layout:
     try:
         return _read(json.loads(layout))
     except (ValueError, KeyError):
-        if complaint.startswith(("ImportError", "ModuleNotFoundError")):
-            raise _unavailable(complaint) from None
-        raise LayoutError(f"Graphviz could not lay out this view ({complaint}). Open or close a scope.") from None
+        if error_text.startswith(("ImportError", "ModuleNotFoundError")):
+            raise _unavailable(error_text) from None
+        raise LayoutError(f"Graphviz could not lay out this view ({error_text}). Open or close a scope.") from None
 
 
 def _unavailable(reason: str) -> LayoutError:

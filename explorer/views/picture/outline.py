@@ -14,10 +14,10 @@ from explorer.errors import UnknownNameError
 from explorer.graph import Category, Graph, Network, Node, Origin, Value
 
 MAX_CHILDREN = 100
-"""A group with more is cut into parts, since layout time grows much faster than the number of boxes."""
+"""A group with more children is cut into parts, since layout time grows much faster than the number of boxes."""
 PART_SIZE = 50
 SMALL = 60
-"""So few nodes can be read with nothing folded."""
+"""A model with at most this many nodes is drawn with nothing folded."""
 _LONG_RUN = 12
 
 Path: TypeAlias = tuple[str, ...]
@@ -50,11 +50,11 @@ class Group:
 
     @functools.cached_property
     def nodes(self) -> list[Node]:
-        """All that are drawn within it, at any depth."""
+        """All the nodes in the group, at any depth."""
         return [item for item in self.walk() if isinstance(item, Node)]
 
     def walk(self) -> Iterator[Item]:
-        """Itself, then everything within it."""
+        """The group, then everything within it."""
         yield self
         for child in self.children:
             yield from child.walk() if isinstance(child, Group) else (child,)
@@ -70,14 +70,14 @@ class Outline:
         graph = network.graph
         graphs = [graph, *(body for node in network.nodes for body in node.bodies)]
         self.results = frozenset(name for each in graphs for name in each.outputs)
-        """What the model and its bodies give back. These are always drawn."""
+        """The outputs of the model and of its bodies. These are always drawn."""
         self.constants = _constants(network, self.results)
         """The values that are written into the nodes that read them, in place of being drawn."""
         self.outlets = [Outlet(network.values[name], at) for at, name in enumerate(graph.outputs) if name]
         self.root = Group(Kind.SCOPE, network.name, "", [*self._contents(graph, (), ""), *self.outlets])
         self.parents: dict[Item, Group] = {}
         self.groups = list(self._adopt(self.root))
-        """All but the root, each before those within it."""
+        """All groups but the root, each before those within it."""
         self._frames = {group.node: group for group in self.groups if group.kind is Kind.CONTROL}
         self._numbers = {group: number for number, group in enumerate(self.groups)}
 
@@ -93,7 +93,7 @@ class Outline:
 
     @functools.cached_property
     def items(self) -> Mapping[str, Item]:
-        """By key. Folded constants are included, since they can be inspected."""
+        """Every item by its key. Folded constants are included, since they can be inspected."""
         everything: list[Item] = [*self.groups, *self.outlets, *self.network.nodes, *self.network.values.values()]
         return {self.key(item): item for item in everything}
 
@@ -120,7 +120,7 @@ class Outline:
             raise
 
     def ancestors(self, item: Item) -> list[Group]:
-        """The groups around it, outermost first, without the root."""
+        """The groups around the item, outermost first, without the root."""
         found, item = [], self.stand_in(item)
         while (parent := self.parents.get(item, self.root)) is not self.root:
             found.append(item := parent)
@@ -167,7 +167,7 @@ class Outline:
         return sorted(nodes, key=places.__getitem__)
 
     def _scopes(self, graph: Graph) -> dict[Node, Path]:
-        """A node about which the exporter says nothing takes the scope that its readers have in common."""
+        """The scope of each node. A node that has none takes the scope that its readers have in common."""
         scopes: dict[Node, Path] = {}
         results = set(graph.outputs)
         for node in reversed(graph.nodes):
@@ -228,7 +228,7 @@ def _common(paths: Sequence[Path]) -> Path:
 
 
 def _with_runs_folded(items: list[Item]) -> list[Item]:
-    """Where scopes hold most of the nodes, long runs of glue between them would hide the architecture."""
+    """Folds long runs of loose nodes between scopes, which would hide the architecture."""
     in_scopes = sum(len(item.nodes) for item in items if isinstance(item, Group) and item.kind is Kind.SCOPE)
     if in_scopes <= max(SMALL, len(items)):
         return items

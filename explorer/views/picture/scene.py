@@ -1,4 +1,4 @@
-"""What a picture shows, before anything has a place: cards, frames around them, and arrows."""
+"""A scene is the content of a picture before layout: boxes, the frames around them, and arrows."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from explorer.solver import Fact
 from explorer.views.picture.folding import Folding
-from explorer.views.picture.labels import Card, Writer
+from explorer.views.picture.labels import Card, Labeller
 from explorer.views.picture.links import Flow, Link
 from explorer.views.picture.outline import Group, Item, Kind
 from explorer.views.words import shorten
@@ -60,7 +60,7 @@ class Scene:
 
 def compose(folding: Folding, links: Sequence[Link], facts: Mapping[str, Fact]) -> Scene:
     outline = folding.outline
-    writer, drawn_as = Writer(outline, facts, folding.hidden), functools.cache(folding.representative)
+    labeller, drawn_as = Labeller(outline, facts, folding.hidden), functools.cache(folding.representative)
     bundles: dict[Bundle, dict[str, None]] = {}
     leaving: dict[Item, dict[str, None]] = {}
     for link in links:
@@ -73,11 +73,11 @@ def compose(folding: Folding, links: Sequence[Link], facts: Mapping[str, Fact]) 
             leaving.setdefault(source, {}).update(values)
 
     named: dict[Item, list[str]] = {}
-    for bundle in _spokes(bundles):
+    for bundle in _hub_arrows(bundles):
         named.setdefault(bundle[1], []).extend(bundles.pop(bundle))
 
     def draw(item: Item) -> Box | Frame:
-        card = writer.card(item, list(leaving.get(item, ())))
+        card = labeller.card(item, list(leaving.get(item, ())))
         if names := named.get(item):
             card = dataclasses.replace(card, details=[*card.details, f"← {shorten(', '.join(names), 40)}"])
         if not isinstance(item, Group) or not folding.is_open(item):
@@ -94,17 +94,17 @@ def compose(folding: Folding, links: Sequence[Link], facts: Mapping[str, Fact]) 
     return Scene(Frame("root", Kind.SCOPE, title, [draw(child) for child in folding.shown_in(outline.root)]), arrows)
 
 
-def _spokes(bundles: Collection[Bundle]) -> list[Bundle]:
-    """The arrows that run from a hub, such as a mask, down the whole picture. They bury it, and stall Graphviz.
+def _hub_arrows(bundles: Collection[Bundle]) -> list[Bundle]:
+    """The arrows to leave out: those from a hub, such as a mask, that clutter the picture and slow Graphviz.
 
     A hub keeps its first arrow, and those that are the only one into their box.
     """
     forward = [bundle for bundle in bundles if bundle[2] in (Flow.DATA, Flow.CAPTURED)]
     fan_out, fan_in = (Counter(bundle[end] for bundle in forward) for end in (0, 1))
     firsts = {source: target for source, target, _ in reversed(forward)}
-    spokes = []
+    omitted = []
     for source, target, flow in forward:
         if fan_out[source] > MAX_FAN_OUT and fan_in[target] > 1 and target is not firsts[source]:
             fan_in[target] -= 1
-            spokes.append((source, target, flow))
-    return spokes
+            omitted.append((source, target, flow))
+    return omitted

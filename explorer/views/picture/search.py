@@ -46,7 +46,7 @@ class Index:
         self._entries = [_entry(*each) for each in search_fields(network, facts).items()]
 
     def find(self, query: str) -> list[Node | Value]:
-        """What matches every word, exact matches first. A word may start with `name:`, `op:`, `dtype:` or `shape:`."""
+        """The items that match every word, exact matches first. A word may have a prefix such as `op:`."""
         terms = [(field or "anything", _normalise(text)) for field, text in _TERM.findall(query.lower())]
         found = self._entries if terms else []
         for field, text in terms:

@@ -1,4 +1,4 @@
-"""Finds the nodes that only work out sizes. In a transformer they are half the graph, and none of its meaning."""
+"""Finds shape arithmetic: the nodes that only compute sizes. They can be half of a transformer's graph."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from explorer.graph.dtypes import is_float
 from explorer.solver import Fact
 from explorer.views.picture.outline import Outline
 
-_MOST_ELEMENTS = 16
+_MAX_ELEMENTS = 16
 
 
 def shape_arithmetic(outline: Outline, facts: Mapping[str, Fact], keep: Collection[str] = ()) -> frozenset[Node]:
-    """Those that measure a tensor, or make a few numbers of such measures and constants; but none named in `keep`."""
+    """The nodes that read a shape, or compute a few numbers from shapes and constants, except those in `keep`."""
     network = outline.network
     sizes: set[str] = set()
     found = []
@@ -34,8 +34,8 @@ def shape_arithmetic(outline: Outline, facts: Mapping[str, Fact], keep: Collecti
 
 
 def _is_size(fact: Fact, is_from_sizes: bool) -> bool:
-    """A float counts only as a scalar made of sizes, like attention's scale: any other may be a weight or a state."""
+    """Whether a value looks like sizes. A float does only if it is a scalar made from sizes, like attention's scale."""
     if fact.dtype is None or fact.shape is None or not all(isinstance(size, int) for size in fact.shape):
         return False
     elements = math.prod(size for size in fact.shape if isinstance(size, int))
-    return is_from_sizes and elements == 1 if is_float(fact.dtype) else elements <= _MOST_ELEMENTS
+    return is_from_sizes and elements == 1 if is_float(fact.dtype) else elements <= _MAX_ELEMENTS

@@ -131,7 +131,7 @@ def _flag(flag: Flag, x: float) -> Markup:
 def _title(card: Card, sign: str | None) -> Markup:
     note = tag("tspan", card.note, class_="quiet", dx=GAP, fill=_QUIET) if card.note else None
     title = tag("tspan", card.title, class_="ink", font_size=TITLE_SIZE, font_weight="bold", fill=_INK)
-    text = tag("text", title, note, class_="title", x=PADDING + TOGGLE_WIDTH * bool(sign), y=_BASELINE)
+    text = tag("text", title, note, class_="title", x=PADDING + (TOGGLE_WIDTH if sign else 0), y=_BASELINE)
     if sign is None:
         return text
     button = tag("rect", class_="paper", x=PADDING - 2, y=4, width=13, height=13, rx=3, fill=_PAPER, stroke=_LINE)

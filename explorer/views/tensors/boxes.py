@@ -10,27 +10,27 @@ from explorer.graph import Array
 
 Box: TypeAlias = tuple[slice, ...]
 
-ELEMENTS = 2**18
-"""The most in a box. Its temporaries then stay in the processor's cache."""
+BOX_ELEMENTS = 2**18
+"""The maximum number of elements in a box, so that temporary arrays stay in the processor's cache."""
 
 
 def boxes(array: Array, block: Sequence[int] | None = None) -> Iterator[tuple[Box, Array]]:
     """Each box with a view of its elements. Along each axis, a box is a run of whole blocks or lies within one."""
     cuts: dict[int, list[slice]] = {}
-    room = ELEMENTS
+    budget = BOX_ELEMENTS
     for axis in sorted(range(array.ndim), key=lambda axis: abs(array.strides[axis])):
-        cuts[axis] = _cut(array.shape[axis], room, block[axis] if block else 1)
-        room //= max(min(array.shape[axis], room), 1)
+        cuts[axis] = _cut(array.shape[axis], budget, block[axis] if block else 1)
+        budget //= max(min(array.shape[axis], budget), 1)
     for box in itertools.product(*(cuts[axis] for axis in range(array.ndim))):
         yield box, array[box] if box else array
 
 
-def _cut(size: int, room: int, block: int) -> list[slice]:
-    if 0 < size <= room:
+def _cut(size: int, budget: int, block: int) -> list[slice]:
+    if 0 < size <= budget:
         return [slice(0, size)]
-    run = max(room - room % block, block)
+    run = max(budget - budget % block, block)
     return [
-        slice(at, min(at + room, start + run, size))
+        slice(at, min(at + budget, start + run, size))
         for start in range(0, size, run)
-        for at in range(start, min(start + run, size), room)
+        for at in range(start, min(start + run, size), budget)
     ]

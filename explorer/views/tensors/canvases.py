@@ -38,7 +38,7 @@ def tidy(axes: Axes) -> Axes:
 
 
 def write(axes: Axes, text: str) -> None:
-    """Words in place of a plot."""
+    """Shows text in place of a plot."""
     axes.set_axis_off()
     axes.text(0.5, 0.5, shorten(printable(text), 70), ha="center", va="center", fontsize=13, parse_math=False)
 
@@ -48,7 +48,7 @@ def whole_ticks() -> MaxNLocator:
 
 
 def unit_for(*ends: float) -> float:
-    """What to divide by before drawing, since matplotlib's own arithmetic fails near the largest and least floats."""
+    """The factor to divide by before drawing, since matplotlib overflows on very large and very small floats."""
     reach = max(abs(float(end)) for end in ends)
     return 1e300 if reach > 1e300 else 1e-300 if 0 < reach < 1e-280 else 1.0
 
@@ -62,7 +62,7 @@ def in_units(label: str, unit: float) -> str:
 
 
 def mark_specials(axes: Axes, places: Array, nan: Array, infinite: Array) -> None:
-    """Marks along the top, since a line would only have a gap there."""
+    """Marks NaNs and infinities along the top of the axes, since a line would only have a gap there."""
     for label, special, colour, marker in (("NaN", nan, palette.NAN, "x"), ("inf", infinite, palette.INFINITY, "d")):
         if special.any():
             top = np.full(special.sum(), 0.97)

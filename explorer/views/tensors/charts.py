@@ -28,14 +28,14 @@ class Line:
     scale: Scale
 
     @classmethod
-    def of(cls, cut: Cut, points: int, wish: ScaleSpec = None) -> Line:
+    def of(cls, cut: Cut, points: int, scale_spec: ScaleSpec = None) -> Line:
         vector = np.atleast_1d(cut.part)
         block = blocks(vector.size, points)
         extremes = Extremes.of(vector, (block,))
         # An outlier elsewhere in the tensor would flatten this part of it.
         is_flattened = vector.size < cut.array.size and cut.summary.usual != cut.summary.bounds
         suitable = "shown" if is_flattened else "whole"
-        return cls(extremes, block, Scale.of(cut.summary, wish or suitable, extremes.bounds))
+        return cls(extremes, block, Scale.of(cut.summary, scale_spec or suitable, extremes.bounds))
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Histogram:
     scale: Scale
 
     @classmethod
-    def of(cls, summary: Summary, wish: ScaleSpec = None) -> Histogram:
-        scale = Scale.of(summary, wish or "whole")
+    def of(cls, summary: Summary, scale_spec: ScaleSpec = None) -> Histogram:
+        scale = Scale.of(summary, scale_spec or "whole")
         edges = _edges(scale.low, scale.high, is_whole(summary.array))
         counts, below = np.zeros(len(edges) - 1, np.int64), 0
         for part in summary.finite_parts():
@@ -60,7 +60,7 @@ class Histogram:
 
 
 def _edges(low: float, high: float, is_whole: bool) -> Array:
-    if is_whole and max(-low, high) < 2**50:  # each bin holds equally many integers, or the bars would look combed
+    if is_whole and max(-low, high) < 2**50:  # every bin must hold equally many integers
         first, last = math.floor(low), math.ceil(high)
         width = blocks(last - first + 1, _BINS)
         return first - 0.5 + width * np.arange(blocks(last - first + 1, width) + 1.0)
@@ -81,7 +81,7 @@ class Page:
 
     @classmethod
     def of(cls, cut: Cut, characters: int) -> Page:
-        """`characters` is the room for a row."""
+        """The page of a table whose rows are at most `characters` wide."""
         part = np.atleast_1d(cut.part)
         spans = cut.spans or (range(1),)
         within = [cut.index[axis] - span.start for axis, span in zip(cut.axes, cut.spans, strict=True)] or [0]
@@ -106,16 +106,13 @@ def _text(item: object, digits: int) -> str:
 
 
 def _cell_width(summary: Summary) -> int:
-    """The same on every page, so that the columns stay put."""
+    """The width of a cell in characters. It is the same on every page, so that the columns do not move."""
     array = summary.array
     if is_whole(array) and array.dtype.kind != "b":
         return max(len(str(summary.low)), len(str(summary.high)), len(str(max(array.shape, default=0) - 1)))
     widest = max(len(_text(item, summary.digits)) for item in array.flat[:64])
-    return (
-        widest
-        if array.size <= 64 or array.dtype.kind == "b" or not is_numeric(array)
-        else max(widest, summary.digits + 4)
-    )
+    is_exact = array.size <= 64 or array.dtype.kind == "b" or not is_numeric(array)
+    return widest if is_exact else max(widest, summary.digits + 4)
 
 
 def in_full(item: object) -> str:
@@ -123,5 +120,5 @@ def in_full(item: object) -> str:
     return shorten(element(item), 2000) if isinstance(item, str | bytes) else str(item).replace("nan", "NaN")
 
 
-def exactly(cut: Cut, index: tuple[int, ...]) -> str:
+def element_at(cut: Cut, index: tuple[int, ...]) -> str:
     return f"{list(index)} = {in_full(cut.array[index])}"

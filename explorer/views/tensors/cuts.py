@@ -1,4 +1,4 @@
-"""A choice of how to look at a tensor: the kind of plot, the axes shown, and where the other axes stand."""
+"""A cut is the slice of a tensor that a plot shows: the kind of plot, its axes, and an index on the other axes."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ class Cut:
     names: tuple[str, ...]
     kind: str
     axes: tuple[int, ...]
-    """Those shown, in the order of the kind's roles."""
+    """The axes that are shown, in the order of the kind's roles."""
     spans: tuple[range, ...]
-    """How much of each of them is shown."""
+    """The visible range of each shown axis."""
     index: Index
-    """One element of what is shown. The other axes stand there, and a table turns to its page."""
+    """One visible element. It fixes the axes that are not shown, and the page of a table."""
 
     @property
     def array(self) -> Array:
@@ -48,12 +48,12 @@ class Cut:
 
     @property
     def others(self) -> list[int]:
-        """The axes that can be slid. A histogram has none, since it is of the whole tensor."""
-        slid = [axis for axis, size in enumerate(self.array.shape) if size > 1 and axis not in self.axes]
-        return [] if self.kind == "histogram" else slid
+        """The axes that get a slider. A histogram has none, since it covers the whole tensor."""
+        hidden = [axis for axis, size in enumerate(self.array.shape) if size > 1 and axis not in self.axes]
+        return [] if self.kind == "histogram" else hidden
 
     def index_of(self, within: Index) -> Index:
-        """From an index into `part` to one into the tensor."""
+        """Converts an index into `part` to an index into the tensor."""
         shown = {axis: span[at] for axis, span, at in zip(self.axes, self.spans, within, strict=True)}
         return tuple(shown.get(axis, at) for axis, at in enumerate(self.index))
 
@@ -71,30 +71,30 @@ def choose(
     at: Places | None = None,
     names: Sequence[str] = (),
 ) -> Cut:
-    """Checks what the user asked for, and settles the rest. The tensor must not be empty."""
+    """Validates the user's options and chooses defaults for the rest. The tensor must not be empty."""
     check_kind(kind, tuple(ROLES))
     array = summary.array
     kind = kind if is_numeric(array) else "table"
-    every = [Axis(axis, size, names[axis] if axis < len(names) else "") for axis, size in enumerate(array.shape)]
+    all_axes = [Axis(axis, size, names[axis] if axis < len(names) else "") for axis, size in enumerate(array.shape)]
     if not isinstance(at, Mapping | None):
         raise InputError(f"`at` maps axes to an index or a slice, like {{0: 3}}, and cannot be {at!r}.")
-    places = {(axis := _axis(key, every)): _place(place, every[axis]) for key, place in (at or {}).items()}
+    places = {(axis := _axis(key, all_axes)): _place(place, all_axes[axis]) for key, place in (at or {}).items()}
     if len(places) < len(at or {}):
         raise InputError(f"`at` can place each axis only once, but it is {at!r}.")
-    free = [axis for axis in every if not isinstance(places.get(axis.number), int)]
+    free = [axis for axis in all_axes if not isinstance(places.get(axis.number), int)]
     if axes is None:
         kind = kind or plot_kinds.suitable(array, free)
         shown = plot_kinds.usual_axes(kind, free)
     else:
         keys = [axes] if isinstance(axes, str) or not isinstance(axes, Iterable) else axes
-        shown = tuple(_axis(key, every) for key in keys)
+        shown = tuple(_axis(key, all_axes) for key in keys)
         kind = kind or {0: "table", 1: "line", 2: "heatmap"}.get(len(shown), "channels")
-    _check_axes(kind, [every[axis] for axis in shown], places)
-    spans = {axis.number: range(axis.size) for axis in every}
+    _check_axes(kind, [all_axes[axis] for axis in shown], places)
+    spans = {axis.number: range(axis.size) for axis in all_axes}
     spans |= {axis: range(place, place + 1) if isinstance(place, int) else place for axis, place in places.items()}
-    opening = summary.remarkable or (0,) * array.ndim
-    index = tuple(start if start in spans[axis] else spans[axis].start for axis, start in enumerate(opening))
-    return Cut(summary, tuple(axis.name for axis in every), kind, shown, tuple(spans[axis] for axis in shown), index)
+    initial = summary.remarkable or (0,) * array.ndim
+    index = tuple(start if start in spans[axis] else spans[axis].start for axis, start in enumerate(initial))
+    return Cut(summary, tuple(axis.name for axis in all_axes), kind, shown, tuple(spans[axis] for axis in shown), index)
 
 
 def check_kind(kind: str | None, known: Sequence[str]) -> None:
@@ -110,9 +110,8 @@ def as_tensor(data: Any) -> Array:
     try:
         tensor = _from_torch(data) if hasattr(data, "detach") else np.asarray(data)
     except (ValueError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"Cannot plot this {type(data).__name__}, as it is not one array ({error}). {advice}"
-        ) from None
+        kind = type(data).__name__
+        raise InputError(f"Cannot plot this {kind}, as it is not one array ({error}). {advice}") from None
     is_text = tensor.dtype.kind == "O" and all(isinstance(item, str | bytes) for item in tensor.flat)
     if (tensor.dtype.kind in "OMm" and not is_text) or tensor.dtype.type is np.void:
         raise InputError(f"Cannot plot a {type(data).__name__} that holds neither numbers nor strings. {advice}")
@@ -120,14 +119,14 @@ def as_tensor(data: Any) -> Array:
 
 
 def _from_torch(tensor: Any) -> Array:
-    """NumPy alone refuses one that has a gradient, is on another device or is of low precision."""
+    """Converts a PyTorch tensor, including one that has a gradient, is on a GPU or has a dtype that NumPy lacks."""
     tensor = tensor.detach().cpu()
     narrow = getattr(ml_dtypes, str(tensor.dtype).removeprefix("torch."), None)
     return np.asarray(tensor.float()).astype(narrow) if narrow else np.asarray(tensor)
 
 
 def as_names(names: Iterable[Any] | None, array: Array | None = None) -> tuple[str, ...]:
-    """A fact's shape will do, as its plain numbers name nothing. With `array`, there must be one for each axis."""
+    """Validates axis names. A fact's shape is accepted, and its integer sizes give unnamed axes."""
     if isinstance(names, str | Mapping | set) or not isinstance(names, Iterable | None):
         raise InputError(f"`axis_names` has a name for each axis, like ['batch', 'seq'], and cannot be {names!r}.")
     found = tuple(
@@ -139,19 +138,21 @@ def as_names(names: Iterable[Any] | None, array: Array | None = None) -> tuple[s
     return found
 
 
-def _axis(key: Any, every: Sequence[Axis]) -> int:
+def _axis(key: Any, all_axes: Sequence[Axis]) -> int:
     if isinstance(key, str):
-        named = [axis.number for axis in every if axis.name == key]
+        named = [axis.number for axis in all_axes if axis.name == key]
         if len(named) > 1:
             raise InputError(f"The axes {named} are all called {key!r}. Give one of those numbers.")
         if not named:
-            hint = suggestion(key, (axis.name for axis in every)) or " Give its number, or give `axis_names`."
+            hint = suggestion(key, (axis.name for axis in all_axes)) or " Give its number, or give `axis_names`."
             raise InputError(f"No axis is called {key!r}.{hint}")
         return named[0]
     try:
-        return every[operator.index(key)].number
+        return all_axes[operator.index(key)].number
     except (IndexError, TypeError):
-        raise InputError(f"A tensor of rank {len(every)} has no axis {key!r}. Give an axis's number or name.") from None
+        raise InputError(
+            f"A tensor of rank {len(all_axes)} has no axis {key!r}. Give an axis's number or name."
+        ) from None
 
 
 def _place(place: Any, axis: Axis) -> int | range:
@@ -176,12 +177,13 @@ def _check_axes(kind: str, shown: Sequence[Axis], places: Mapping[int, int | ran
         raise InputError(f"An axis can be shown only once, but `axes` is {numbers}.")
     if kind == "histogram" and places:
         raise InputError("A histogram is of the whole tensor, so it takes no `at`. Index the array instead.")
+    has_colour = kind == "image" and len(shown) == 3
     for axis, place in places.items():
         if axis in numbers and isinstance(place, int):
             raise InputError(f"Axis {axis} is shown, so `at` can give it a slice but not one index.")
-        if isinstance(place, range) and axis not in numbers[kind == "image" and len(numbers) == 3 :]:
+        if isinstance(place, range) and axis not in (numbers[1:] if has_colour else numbers):
             raise InputError(f"Axis {axis} is not laid out in this plot, so `at` cannot slice it. Choose it in `axes`.")
-    if kind == "image" and len(shown) == 3 and shown[0].size not in plot_kinds.COLOUR_SIZES:
+    if has_colour and shown[0].size not in plot_kinds.COLOUR_SIZES:
         raise InputError(
             f"An image's axes are colour, rows and columns, and axis {numbers[0]} has {shown[0].size} colours, "
             "not 3 or 4. Give two axes for a grey image, or use the kind 'channels'."

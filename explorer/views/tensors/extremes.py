@@ -15,11 +15,11 @@ _LONGEST_STRIDED_BLOCK = 48
 
 
 class Extremes(NamedTuple):
-    """Arrays with a cell for each block."""
+    """The minimum, maximum and non-finite flags of a tensor's blocks, as arrays with a cell for each block."""
 
     low: Array
     high: Array
-    """Of the finite elements. In a block that has none, `low` is inf and `high` is -inf."""
+    """`low` and `high` cover finite elements only. In a block that has none, they are inf and -inf."""
     nan: Array
     plus_infinity: Array
     minus_infinity: Array
@@ -63,7 +63,7 @@ class Extremes(NamedTuple):
 
 
 def blocks(size: int, block: int) -> int:
-    """How many blocks cover that size; equally, how long each of that many blocks must be."""
+    """The number of blocks that cover `size`: a division that rounds up."""
     return -(-size // block)
 
 
@@ -72,7 +72,7 @@ def _fold(pick: np.ufunc, array: Array, block: Sequence[int]) -> Array:
         step = min(block[axis], array.shape[axis])
         if step > _LONGEST_STRIDED_BLOCK:
             array = pick.reduceat(array, np.arange(0, array.shape[axis], step), axis)
-        elif step > 1:  # reduceat pays for each block, which short ones do not repay
+        elif step > 1:  # reduceat has a cost per block, so it is slow for short blocks
             along = array.swapaxes(0, axis)
             folded = along[::step].copy("K")
             for offset in range(1, step):

@@ -70,11 +70,11 @@ def figure_of_words(data: Any, title: str | None = None) -> Figure:
     return figure
 
 
-def figure_of(cut: Cut, wish: ScaleSpec = None, title: str | None = None, whole: Any = None) -> Figure:
-    """`whole` is what the heading describes, if that is not the tensor: the map that it is a table of."""
+def figure_of(cut: Cut, scale_spec: ScaleSpec = None, title: str | None = None, whole: Any = None) -> Figure:
+    """The figure of a cut. If the tensor is the table of a map, `whole` is that map, which the heading describes."""
     heading = _heading(cut.array if whole is None else whole, title)
     figure, axes = new_figure(heading, height=4.2 if cut.kind in _RASTERS else 3.4)
-    draw(axes, cut, wish)
+    draw(axes, cut, scale_spec)
     if cut.array.size > 1 and cut.summary.statistics:
         of_what = "magnitude: " if cut.array.dtype.kind == "c" else ""
         text = figure.get_suptitle()
@@ -84,8 +84,8 @@ def figure_of(cut: Cut, wish: ScaleSpec = None, title: str | None = None, whole:
     return figure
 
 
-def draw(axes: Axes, cut: Cut, wish: ScaleSpec = None) -> None:
-    _DRAWERS[cut.kind](axes, cut, wish)
+def draw(axes: Axes, cut: Cut, scale_spec: ScaleSpec = None) -> None:
+    _DRAWERS[cut.kind](axes, cut, scale_spec)
     labels = [cut.label(axis) for axis in cut.axes]
     if cut.kind == "channels" and len(labels) == 3:
         labels = [labels[0], f"each tile: ↓ {labels[1]}, → {labels[2]}"]
@@ -102,8 +102,8 @@ def _heading(data: Any, title: str | None) -> str:
     return f"{title}: {describe(data)}" if title else describe(data)
 
 
-def _line(axes: Axes, cut: Cut, wish: ScaleSpec) -> None:
-    line = Line.of(cut, _POINTS, wish)
+def _line(axes: Axes, cut: Cut, scale_spec: ScaleSpec) -> None:
+    line = Line.of(cut, _POINTS, scale_spec)
     extremes, scale = line.extremes, line.scale
     unit = unit_for(scale.low, scale.high, *extremes.bounds)
     places = (cut.spans[0].start if cut.spans else 0) + np.arange(extremes.low.size) * line.block
@@ -125,8 +125,8 @@ def _line(axes: Axes, cut: Cut, wish: ScaleSpec) -> None:
     mark_specials(axes, places, extremes.nan, extremes.infinite)
 
 
-def _histogram(axes: Axes, cut: Cut, wish: ScaleSpec) -> None:
-    histogram = Histogram.of(cut.summary, wish)
+def _histogram(axes: Axes, cut: Cut, scale_spec: ScaleSpec) -> None:
+    histogram = Histogram.of(cut.summary, scale_spec)
     unit = unit_for(histogram.edges[0], histogram.edges[-1])
     counts, edges = histogram.counts, histogram.edges / unit
     axes.stairs(counts, edges, fill=True, color=palette.BLUE)
@@ -149,7 +149,7 @@ def _table(axes: Axes, cut: Cut, _: ScaleSpec) -> None:
             mark = {"facecolor": colour, "alpha": 0.3, "linewidth": 0} if colour else None
             style: dict[str, Any] = {"ha": "center", "va": "center", "family": "monospace", "fontsize": 9}
             axes.text(x, y, printable(text), bbox=mark, parse_math=False, **style)
-    sign = "+" * (len(cut.axes) < 2)
+    sign = "+" if len(cut.axes) < 2 else ""
     axes.set_xticks(range(len(page.columns)), [f"{sign}{column}" for column in page.columns])
     axes.set_yticks(range(len(page.rows)), list(map(str, page.rows)))
     axes.set(xlim=(-0.5, len(page.columns) - 0.5), ylim=(len(page.rows) - 0.5, -0.5))

@@ -25,7 +25,7 @@ from explorer.views.tensors.canvases import (
 )
 from explorer.views.tensors.cuts import check_kind, choose
 from explorer.views.tensors.extremes import Extremes
-from explorer.views.tensors.raster_figures import draw_plane, room
+from explorer.views.tensors.raster_figures import capacity, draw_plane
 from explorer.views.tensors.rasters import Raster
 from explorer.views.tensors.summary import Summary, as_real, finite_part, is_numeric, statistics
 
@@ -37,7 +37,7 @@ _MAX_HEATMAP_ROWS = 256
 def plot_history(
     name: str, values: Sequence[Any], iterations: Sequence[tuple[int, ...]], kind: str | None = None
 ) -> Figure:
-    """`kind` is one of KINDS. By default it suits the size of the values, and a shape that changes is shown below."""
+    """Plots a value's history. `kind` is one of KINDS; by default it suits the size of the values."""
     check_kind(kind, KINDS)
     values = list(values)
     figure, axes = new_figure(f"{name}, by magnitude" if any(map(_is_complex, values)) else name)
@@ -70,11 +70,9 @@ def _shape(data: Any) -> tuple[int, ...]:
 
 
 def _is_complex(data: Any) -> bool:
-    return (
-        any(map(_is_complex, data))
-        if isinstance(data, list)
-        else isinstance(data, np.ndarray) and data.dtype.kind == "c"
-    )
+    if isinstance(data, list):
+        return any(map(_is_complex, data))
+    return isinstance(data, np.ndarray) and data.dtype.kind == "c"
 
 
 def _numbers(data: Any) -> Array:
@@ -94,26 +92,25 @@ def _suitable(vectors: Sequence[Array], shapes: Sequence[tuple[int, ...]]) -> st
 
 
 def _padded(vectors: Sequence[Array]) -> tuple[Array, Array]:
-    """A row for each element and a column for each iteration; and where that table has no element."""
+    """A table with a row for each element and a column for each iteration, and the mask of its padding."""
     sizes = np.array([vector.size for vector in vectors])
     padding = np.arange(sizes.max()) >= sizes[:, np.newaxis]
     finite = finite_part(numbers := np.concatenate(vectors))
-    table = np.full(
-        padding.shape, np.sort(finite)[finite.size // 2] if finite.size else 0.0
-    )  # leaves the colour scale alone
+    median = np.sort(finite)[finite.size // 2] if finite.size else 0.0
+    table = np.full(padding.shape, median)  # this padding does not widen the colour scale
     table[~padding] = numbers
     return table.T, padding.T
 
 
 def _unit(axes: Axes, numbers: Array) -> float:
-    """What the numbers are divided by, which the axis then says."""
+    """The factor to divide the numbers by. It is also written in the axis label."""
     unit = unit_for(np.abs(finite_part(numbers)).max(initial=0))
-    axes.set_ylabel(in_units("value", unit) * (unit != 1))
+    axes.set_ylabel("" if unit == 1 else in_units("value", unit))
     return unit
 
 
 def _lines(axes: Axes, vectors: Sequence[Array], shape: tuple[int, ...] | None) -> None:
-    """`shape` is that of every value, if they are tensors of one shape."""
+    """Draws a line for each element. `shape` is given if all values are tensors of that shape."""
     if (longest := max(vector.size for vector in vectors)) > _MAX_HEATMAP_ROWS:
         raise InputError(f"{longest:,} elements are too many for a line each. Use the kind 'band' or 'heatmap'.")
     table, padding = _padded(vectors)
@@ -138,7 +135,7 @@ def _band(axes: Axes, vectors: Sequence[Array]) -> None:
 def _heatmap(axes: Axes, vectors: Sequence[Array]) -> None:
     table, padding = _padded(vectors)
     cut = choose(Summary(table), "heatmap")
-    block = Raster.of(cut, *room(axes)).block[1:]
+    block = Raster.of(cut, *capacity(axes)).block[1:]
     draw_plane(axes, cut, None, blank=Extremes.of(padding, block).low == 1)
     axes.set_ylabel("element, by flat index")
 
@@ -162,7 +159,7 @@ def _mark(axes: Axes, vectors: Sequence[Array]) -> None:
 
 
 def _label_iterations(axes: Axes, iterations: Sequence[tuple[int, ...]]) -> None:
-    """Entries are evenly spaced, whichever iterations they are from: a branch may skip some, and loops may nest."""
+    """Labels the x axis. Entries are evenly spaced, although a branch may skip iterations and loops may nest."""
 
     def label(place: float, _: Any) -> str:
         return ", ".join(map(str, iterations[int(place)])) if 0 <= place < len(iterations) else ""

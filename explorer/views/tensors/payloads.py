@@ -23,24 +23,24 @@ SPECIAL_COLOURS = {"NaN": palette.NAN, "inf": palette.INFINITY}
 _GUTTER, _CHARACTER = 38, 6.7  # in pixels: left of a plot, for its ticks; and in a table
 
 
-class Frames:
-    """Of one tensor. What takes a pass over all of it is kept, so that moving a slider costs only the slice."""
+class Payloads:
+    """Builds the payloads of one tensor. Whole-tensor results are cached, so moving a slider reads only a slice."""
 
     def __init__(self, array: Array) -> None:
         self.summary = Summary(array)
         self._marks: dict[int, list[list[Any]]] = {}
         self._histograms: dict[ScaleSpec, Histogram] = {}
 
-    def frame(self, cut: Cut, wish: ScaleSpec, width: int) -> dict[str, Any]:
-        """For a plot that is `width` pixels wide."""
+    def build(self, cut: Cut, scale_spec: ScaleSpec, width: int) -> dict[str, Any]:
+        """The payload for a plot that is `width` pixels wide."""
         array = cut.array
-        drawing, scale = self._drawing(cut, wish, width)
-        slid = [*cut.others, *drawing.pop("paged", ())]
+        drawing, scale = self._drawing(cut, scale_spec, width)
+        slider_axes = [*cut.others, *drawing.pop("paged", ())]
         return {
             "kind": cut.kind,
             "kinds": plot_kinds.offered(array),
             "type": describe(array),
-            "numbers": _sort_of_numbers(self.summary),
+            "numbers": _number_kind(self.summary),
             "statistics": _statistics(self.summary),
             "axes": [
                 {"label": cut.label(axis), "name": shorten(name, 24), "size": array.shape[axis]}
@@ -52,30 +52,30 @@ class Frames:
             "pickers": _pickers(cut),
             "sliders": [
                 {"key": axis, "label": cut.label(axis), "size": array.shape[axis], "marks": self._marks_along(axis)}
-                for axis in sorted(slid)
+                for axis in sorted(slider_axes)
             ],
             "scale": scale and _scale(cut, scale),
             "special": SPECIAL_COLOURS,
             "drawing": drawing,
         }
 
-    def _drawing(self, cut: Cut, wish: ScaleSpec, width: int) -> tuple[dict[str, Any], Scale | None]:
+    def _drawing(self, cut: Cut, scale_spec: ScaleSpec, width: int) -> tuple[dict[str, Any], Scale | None]:
         across, height = max(width - _GUTTER, 32), min(max(round(0.68 * width), 190), 400)
         match cut.kind:
             case "table":
                 return _table(cut, width), None
             case "line":
-                line = Line.of(cut, across - 16, wish)
+                line = Line.of(cut, across - 16, scale_spec)
                 found = line.extremes
                 flags = found.nan + 2 * found.plus_infinity + 4 * found.minus_infinity
                 points = {"low": _packed(found.low), "high": _packed(found.high), "flags": _packed(flags.astype("u1"))}
                 return {**points, "block": line.block}, line.scale
             case "histogram":
-                if wish not in self._histograms:
-                    self._histograms[wish] = Histogram.of(self.summary, wish)
-                bars = self._histograms[wish]
+                if scale_spec not in self._histograms:
+                    self._histograms[scale_spec] = Histogram.of(self.summary, scale_spec)
+                bars = self._histograms[scale_spec]
                 return {"counts": bars.counts.tolist(), "edges": bars.edges.tolist(), "apart": bars.apart}, bars.scale
-        raster = Raster.of(cut, height, across, wish)
+        raster = Raster.of(cut, height, across, scale_spec)
         layout = {"shape": raster.cells.shape, "block": raster.block, "across": raster.across, "height": height}
         return {"cells": _packed(raster.cells), "rings": raster.rings, **layout}, raster.scale
 
@@ -109,8 +109,8 @@ def _packed(array: Array) -> dict[str, Any]:
     return {"dtype": array.dtype.name, "bytes": array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()}
 
 
-def _sort_of_numbers(summary: Summary) -> str:
-    """Complex numbers and huge integers reach the browser only as the nearest float."""
+def _number_kind(summary: Summary) -> str:
+    """How the browser must label elements. It gets complex numbers and huge integers only as the nearest float."""
     kind = summary.array.dtype.kind
     if kind in "iu" and max(map(abs, summary.bounds)) >= 2**53:
         return "huge"
@@ -118,7 +118,7 @@ def _sort_of_numbers(summary: Summary) -> str:
 
 
 def _statistics(summary: Summary) -> list[dict[str, Any]]:
-    """Those with a `find` stand for an element, which can be gone to."""
+    """The statistics above the plot. One with a `find` is a button that goes to its element."""
     array = summary.array
     if array.size == 1:
         return []
@@ -138,7 +138,7 @@ def _statistics(summary: Summary) -> list[dict[str, Any]]:
 
 
 def _pickers(cut: Cut) -> list[dict[str, Any]]:
-    """For each role, the axes that could take it. None stands for doing without."""
+    """For each role in the plot, the axes that could take it. None means that the role is left out."""
     shape, roles = cut.array.shape, plot_kinds.ROLES[cut.kind]
     long = [axis for axis, size in enumerate(shape) if size > 1 or axis in cut.axes]
     if len(long) < 2:
@@ -170,7 +170,7 @@ def _scale(cut: Cut, scale: Scale) -> dict[str, Any]:
     return {
         "low": scale.low,
         "high": scale.high,
-        "ends": ["≤ " * scale.clips_low + low, "≥ " * scale.clips_high + high],
+        "ends": [f"≤ {low}" if scale.clips_low else low, f"≥ {high}" if scale.clips_high else high],
         "clips": scale.clips_low or scale.clips_high,
         "is_empty": not summary.finite,
         "ramps": (palette.GREYS,) * 2 if cut.kind == "image" else ramps,

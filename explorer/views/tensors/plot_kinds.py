@@ -32,7 +32,7 @@ class Axis(NamedTuple):
 
 
 def offered(array: Array) -> list[str]:
-    """The kinds that would tell something about it."""
+    """The kinds of plot that make sense for the array."""
     long = sum(size > 1 for size in array.shape)
     if not is_numeric(array) or not long:
         return ["table"]
@@ -40,13 +40,10 @@ def offered(array: Array) -> list[str]:
 
 
 def suitable(array: Array, free: Sequence[Axis]) -> str:
-    """`free` are the axes that may be shown."""
+    """The default kind of plot. `free` are the axes that may be shown."""
     long = _long(free)
-    if (
-        not is_numeric(array)
-        or not long
-        or math.prod(axis.size for axis in long) <= (4 if is_float(array.dtype) else 64)
-    ):
+    is_small = math.prod(axis.size for axis in long) <= (4 if is_float(array.dtype) else 64)
+    if is_small or not is_numeric(array):
         return "table"
     if len(long) == 1:
         return "line"
@@ -55,7 +52,7 @@ def suitable(array: Array, free: Sequence[Axis]) -> str:
     stack, rows, columns = _as_stack(long)
     is_colour = stack.size == 3 or (stack.size == 4 and array.dtype == "uint8")
     is_whole_picture = stack.number > 0 or array.ndim == 3  # otherwise the first axis is a batch
-    if is_colour and is_whole_picture and min(rows.size, columns.size) >= _SMALLEST_PHOTO and _is_plain(stack):
+    if is_colour and is_whole_picture and min(rows.size, columns.size) >= _SMALLEST_PHOTO and _may_be_colour(stack):
         return "image" if array.ndim > 3 or stack.number == 2 or _are_sides(rows, columns) else "heatmap"
     return "channels" if array.ndim > 3 and _are_sides(rows, columns) else "heatmap"
 
@@ -98,6 +95,6 @@ def _are_sides(rows: Axis, columns: Axis) -> bool:
     return is_named or (rows.size == columns.size and bool(rows.name) == bool(columns.name))
 
 
-def _is_plain(axis: Axis) -> bool:
-    """An axis that is 3 long by chance, such as a batch or a sequence, has a name that says nothing of colour."""
+def _may_be_colour(axis: Axis) -> bool:
+    """Whether the axis's name allows it to be colour. A batch or sequence axis may have size 3 by chance."""
     return not axis.name or axis.name.lower().startswith(("c", "rgb", "bgr", "num_c"))

@@ -1,4 +1,4 @@
-"""From numbers to colours and heights."""
+"""Scales, which map a tensor's numbers to colours and heights."""
 
 from __future__ import annotations
 
@@ -26,16 +26,16 @@ class Scale(NamedTuple):
     """Whether some elements lie beyond that end."""
 
     @classmethod
-    def of(cls, summary: Summary, wish: str | Bounds, shown: Bounds | None = None, margin: float = 0) -> Scale:
-        """`margin` widens the usual range at each end, by that share of it."""
-        if not isinstance(wish, str):
-            spans, (low, high) = "given", wish
-        elif wish == "shown" and shown is not None:
-            return cls(*shown, wish, False, False)
+    def of(cls, summary: Summary, scale_spec: str | Bounds, shown: Bounds | None = None, margin: float = 0) -> Scale:
+        """The scale that `scale_spec` asks for. `margin` widens the usual range at each end, by that fraction."""
+        if not isinstance(scale_spec, str):
+            spans, (low, high) = "given", scale_spec
+        elif scale_spec == "shown" and shown is not None:
+            return cls(*shown, scale_spec, False, False)
         else:
-            low, high = summary.usual if wish == "usual" else summary.bounds
-            room = margin * high - margin * low
-            low, high = max(low - room, summary.bounds[0]), min(high + room, summary.bounds[1])
+            low, high = summary.usual if scale_spec == "usual" else summary.bounds
+            padding = margin * high - margin * low
+            low, high = max(low - padding, summary.bounds[0]), min(high + padding, summary.bounds[1])
             spans = "whole" if (low, high) == summary.bounds else "usual"
         return cls(low, high, spans, False, False)._clipping(summary)
 
@@ -48,7 +48,7 @@ class Scale(NamedTuple):
         return palette.DIVERGING if self.is_signed else palette.SEQUENTIAL
 
     def centred(self, summary: Summary) -> Scale:
-        """For colours: signed data reaches equally far both ways, so that 0 is neutral."""
+        """The scale made symmetric about 0 if the data is signed, so that 0 gets the neutral colour."""
         if summary.array.dtype.kind == "b":
             return self._replace(low=0.0, high=1.0)
         # The usual elements may all have one sign and the outliers the other.

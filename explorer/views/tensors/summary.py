@@ -1,4 +1,4 @@
-"""What can be said of a whole tensor, of any size and dtype, without ever copying it."""
+"""Statistics of a whole tensor, of any size and dtype, computed without copying it."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ import numpy as np
 
 from explorer.graph import Array, describe
 from explorer.graph.dtypes import is_integer
-from explorer.views.tensors.boxes import ELEMENTS, boxes
+from explorer.views.tensors.boxes import BOX_ELEMENTS, boxes
 from explorer.views.words import element, elements
 
 Index: TypeAlias = tuple[int, ...]
 Bounds: TypeAlias = tuple[float, float]
 
 _SAMPLE = 20_000
-_FEWEST_FOR_OUTLIERS = 400
+_MIN_SIZE_FOR_OUTLIERS = 400
 
 
 def is_numeric(array: Array) -> bool:
@@ -30,11 +30,10 @@ def is_whole(array: Array) -> bool:
 
 
 def as_real(array: Array) -> Array:
-    """As native floats; complex numbers by their magnitude."""
+    """The array as float32 or float64. Complex numbers become their magnitude."""
     if array.dtype.kind == "c":
-        return np.where(
-            np.isnan(array), np.nan, np.abs(array.astype(np.complex128, copy=False))
-        )  # |inf + NaN j| is inf
+        magnitude = np.abs(array.astype(np.complex128, copy=False))
+        return np.where(np.isnan(array), np.nan, magnitude)  # abs() alone would make inf of inf + NaN j
     return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
 
 
@@ -45,7 +44,7 @@ def finite_part(array: Array) -> Array:
 
 
 class Summary:
-    """Of one tensor. Each figure is found once, and all but the counts and the range only when asked for."""
+    """One tensor's statistics. The counts and the range are computed at once, and the others on first use."""
 
     def __init__(self, array: Array) -> None:
         self.array = array
@@ -61,9 +60,9 @@ class Summary:
                 low, high = numbers.min(initial=np.inf), numbers.max(initial=-np.inf)
             self.finite += numbers.size
             ends += (low, high) if numbers.size else ()
-        exactly = int if is_whole(array) else float
-        self.low, self.high = exactly(min(ends, default=0)), exactly(max(ends, default=0))
-        """Of the finite elements; 0 if there are none."""
+        number_type = int if is_whole(array) else float
+        self.low, self.high = number_type(min(ends, default=0)), number_type(max(ends, default=0))
+        """The minimum and maximum of the finite elements; 0 if there are none."""
 
     @property
     def bounds(self) -> Bounds:
@@ -112,7 +111,7 @@ class Summary:
             array = array[np.unravel_index(np.random.default_rng(0).integers(array.size, size=_SAMPLE), array.shape)]
         sample = np.sort(finite_part(array)) if self.finite else np.empty(0)
         middle = float(sample[sample.size // 2] if sample.size else self.low)
-        if sample.size < _FEWEST_FOR_OUTLIERS:
+        if sample.size < _MIN_SIZE_FOR_OUTLIERS:
             return float(self.low), middle, float(self.high)
         return float(sample[sample.size // 200]), middle, float(sample[-1 - sample.size // 200])
 
@@ -134,7 +133,7 @@ class Summary:
 
     @functools.cached_property
     def remarkable(self) -> Index | None:
-        """Where the first NaN is, or else the first infinity, or else the furthest outlier."""
+        """The index of the first NaN, or else of the first infinity, or else of the furthest outlier."""
         if self.nan or self.infinite or self.low < self.fences[0] or self.high > self.fences[1]:
             return self.furthest_from(self.middle)
         return None
@@ -169,13 +168,13 @@ def statistics(array: Array) -> dict[str, int | float]:
 
 
 def digits_between(low: float, high: float) -> int:
-    """Four, or as many as it takes to tell apart the numbers of so narrow a range."""
+    """The significant digits needed to tell apart the numbers in a range: at least four."""
     narrowness = max(abs(low), abs(high)) / (high - low) if low < high else 0
     return min(max(2 + math.ceil(math.log10(max(narrowness, 1))), 4), 15)
 
 
 def written(item: Any, digits: int) -> str:
-    """An element, with that many digits if it is a float."""
+    """An element as text, with `digits` significant digits if it is a float."""
     return f"{float(item):.{digits}g}".replace("nan", "NaN") if isinstance(item, float | np.floating) else element(item)
 
 
@@ -190,10 +189,10 @@ def specials_in(data: Any) -> list[str]:
         return sorted({name for item in data for name in specials_in(item)})
     if not isinstance(data, np.ndarray) or not is_numeric(data) or is_whole(data):
         return []
-    if data.size <= ELEMENTS and np.isfinite(data).all():  # a sequence may have thousands of these
+    if data.size <= BOX_ELEMENTS and np.isfinite(data).all():  # a sequence may have thousands of these
         return []
     found = Summary(data)
-    return ["NaN"] * bool(found.nan) + ["inf"] * bool(found.infinite)
+    return [name for name, number in (("NaN", found.nan), ("inf", found.infinite)) if number]
 
 
 def in_words(found: dict[str, int | float]) -> str:

@@ -1,4 +1,4 @@
-"""From any value of a run, or whatever a user has at hand, to the one tensor that is shown of it."""
+"""Converts a value of a run, or a user's data, to the one tensor that the tensor view shows."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from explorer.views.tensors.cuts import as_tensor
 from explorer.views.tensors.summary import specials_in
 
 MARKS = 100
-"""The most places at which a slider is marked."""
+"""The maximum number of marks on a slider."""
 
 
 def as_value(data: Any) -> Any:
@@ -30,7 +30,7 @@ def _is_sequence(items: Sequence[Any]) -> bool:
 
 
 def marks_along(data: Any) -> list[tuple[int, str]]:
-    """The elements of a sequence that hold a NaN or an infinity, with the word for it; of close ones, the first."""
+    """The positions in a sequence that hold "NaN" or "inf", with that word. Close neighbours share one mark."""
     items = data if isinstance(data, list) else []
     marks: dict[tuple[int, str], tuple[int, str]] = {}
     for at, item in enumerate(items):
@@ -39,13 +39,13 @@ def marks_along(data: Any) -> list[tuple[int, str]]:
     return list(marks.values())
 
 
-def first_remarkable(marks: Sequence[tuple[int, str]]) -> int:
-    """The first element with a NaN, or else with an infinity, or else the first."""
+def first_nonfinite(marks: Sequence[tuple[int, str]]) -> int:
+    """The position of the first mark for a NaN, or else for an infinity, or else 0."""
     return min(marks, key=lambda mark: mark[1] != "NaN", default=(0, ""))[0]
 
 
-def open_up(data: Any, element: int) -> tuple[Any, int | None]:
-    """That element of a sequence, with the sequence's length. A map becomes a table of its keys and values."""
+def unwrap(data: Any, element: int) -> tuple[Any, int | None]:
+    """The data to show and, for a sequence, its length. A map becomes a table of its keys and values."""
     length = len(data) if isinstance(data, list) else None
     if length:
         data = data[min(element, length - 1)]
@@ -57,8 +57,8 @@ def open_up(data: Any, element: int) -> tuple[Any, int | None]:
     return data, length
 
 
-def is_same(one: Any, other: Any) -> bool:
-    """Whether they are views of the same locked memory, as two reads of one value from the debugger are."""
+def is_same_view(one: Any, other: Any) -> bool:
+    """Whether two arrays view the same read-only memory, as two reads of one value from the debugger do."""
     if not (isinstance(one, np.ndarray) and isinstance(other, np.ndarray)) or one.dtype != other.dtype:
         return False
     owners = [each for each in (one, one.base, other, other.base) if each is not None]

@@ -1,4 +1,4 @@
-"""Where a user stands in a tensor. It outlasts the tensor, since the next iteration's may have another shape."""
+"""A user's choices in the tensor view. They are kept when the tensor changes, even to another shape."""
 
 from __future__ import annotations
 
@@ -13,39 +13,39 @@ from explorer.views.tensors.summary import Summary
 
 @dataclass
 class Viewpoint:
-    """Only what has been chosen. The rest follows the tensor."""
+    """The choices that the user has made. All others are derived from the tensor."""
 
     kind: str | None = None
     axes: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    """By kind."""
+    """The axes to show, for each kind of plot."""
     index: dict[int, int] = field(default_factory=dict)
     zoom: dict[int, range] = field(default_factory=dict)
-    wish: ScaleSpec = None
-    opening: tuple[int, ...] | None = None
-    """Where the axes stand that have not been moved."""
+    scale_spec: ScaleSpec = None
+    initial_index: tuple[int, ...] | None = None
+    """The initial index, used for each axis that the user has not moved."""
 
     @classmethod
-    def of(cls, cut: Cut, wish: ScaleSpec) -> Viewpoint:
+    def of(cls, cut: Cut, scale_spec: ScaleSpec) -> Viewpoint:
         zoom = dict(zip(cut.axes, cut.spans, strict=True))
         zoom = {axis: span for axis, span in zoom.items() if len(span) < cut.array.shape[axis]}
-        return cls(cut.kind, {cut.kind: cut.axes}, dict(enumerate(cut.index)), zoom, wish)
+        return cls(cut.kind, {cut.kind: cut.axes}, dict(enumerate(cut.index)), zoom, scale_spec)
 
     def cut(self, summary: Summary, names: Sequence[str]) -> Cut:
-        """As near to the choices as this tensor allows."""
+        """The cut of this tensor that is closest to the user's choices."""
         shape = summary.array.shape
         kind = self.kind if self.kind in plot_kinds.offered(summary.array) else None
         cut = choose(summary, kind, names=names if len(names) == len(shape) else ())  # or they would name other axes
         axes = self.axes.get(cut.kind, cut.axes)
         if any(axis >= len(shape) for axis in axes) or not _can_show(cut.kind, [shape[axis] for axis in axes]):
             axes = cut.axes
-        if self.opening is None or len(self.opening) != len(shape) or summary.nan:
-            self.opening = cut.index
+        if self.initial_index is None or len(self.initial_index) != len(shape) or summary.nan:
+            self.initial_index = cut.index
         spans = {axis: _within(self.zoom.get(axis), shape[axis]) for axis in axes}
         if cut.kind == "image" and len(axes) == 3:  # a zoom made in another kind of plot must not drop a colour
             spans[axes[0]] = range(shape[axes[0]])
         index = (
             _nearest(self.index.get(axis, start), spans.get(axis, range(shape[axis])))
-            for axis, start in enumerate(self.opening)
+            for axis, start in enumerate(self.initial_index)
         )
         return replace(cut, axes=axes, spans=tuple(spans.values()), index=tuple(index))
 

@@ -1,4 +1,4 @@
-"""What starts a comparison, a forecast or a count of costs, and the table of its result."""
+"""The Analysis tab: the controls that start a comparison, a forecast or a cost count, and the table of results."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def starters() -> Markup:
 
 
 def findings(overlay: Overlay, selected: Collection[str], picture: Content) -> Markup:
-    """The rows of the `selected` nodes are marked, and shown however far down they come."""
+    """The table of results. The rows of the `selected` nodes are marked, and shown even beyond MAX_ROWS."""
     numbered = list(enumerate(overlay.rows))
     shown = numbered[:MAX_ROWS] + [(at, row) for at, row in numbered[MAX_ROWS:] if row.node in selected][:MAX_ROWS]
     table = tag(

@@ -14,7 +14,7 @@ _SUSPECTS = 3
 
 
 def page(outline: Outline, facts: Findings) -> Markup:
-    # Rows beyond those that are shown are only counted, since the reasons for one take a search.
+    # Conflicts beyond MAX_ROWS are only counted, since explaining one is slow.
     faults = [conflict(outline, each) if at < MAX_ROWS else Markup() for at, each in enumerate(facts.conflicts)]
     pinned = [requirement(each, node_link(outline, each.node)) for each in facts.pinned_sizes]
     required = [requirement(each, node_link(outline, each.node)) for each in facts.requirements]
@@ -27,9 +27,9 @@ def page(outline: Outline, facts: Findings) -> Markup:
 
 
 def conflict(outline: Outline, found: Conflict) -> Markup:
-    suspects = [[", then " * bool(at), node_link(outline, name)] for at, name in enumerate(found.suspects[:_SUSPECTS])]
+    suspects = [node_link(outline, name) for name in found.suspects[:_SUSPECTS]]
     where = ["It trips at ", node_link(outline, found.node), ". "] if found.node else None
-    advice = ["Look first at ", suspects, "."] if suspects else None
+    advice = ["Look first at ", suspects[0], [(", then ", link) for link in suspects[1:]], "."] if suspects else None
     return explained_alarm([found.message], found.reasons, tag("p", where, advice))
 
 

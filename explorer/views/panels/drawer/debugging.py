@@ -63,12 +63,11 @@ def watches(outline: Outline, watched: Sequence[Watch]) -> Markup:
 
 
 def state(stored: Mapping[str, Any], call: int | None) -> Markup:
-    """`call` is None if the debugger came without its session."""
+    """The session's stored state. `call` is None if the debugger has no session."""
     rows = [tag("div", tag("span", wrapping(key)), _contents(data), class_="entry") for key, data in stored.items()]
+    purpose = "Finish this call, keep its state, and debug the next on the same inputs"
     tools = [
-        button(
-            "Next call", "next_call", title="Finish this call, keep its state, and debug the next on the same inputs"
-        ),
+        button("Next call", "next_call", title=purpose),
         button("Reset", "reset_state", title="Go back to before the first call") if call else None,
     ]
     first = [] if call is None else [tag("p", tools, class_="tools")]

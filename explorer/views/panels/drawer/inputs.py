@@ -10,7 +10,7 @@ from explorer.views.words import shorten
 
 
 def sampling(sizes: Mapping[str, int | None], fixed: Mapping[str, int], seed: int) -> Markup:
-    """A size that is left empty is chosen to fit the others, and shows what it is now."""
+    """The form for sample inputs. An empty size is chosen automatically, and shows its value as a placeholder."""
     fields = [
         field(symbol, f"size {symbol}", value=fixed.get(symbol), placeholder=size, inputmode="numeric")
         for symbol, size in sizes.items()
@@ -40,7 +40,5 @@ def statements(facts: Mapping[str, str], assumed: Sequence[str], is_edited: bool
         submit("Infer"),
         button("Reset", "unstate") if is_edited else None,
     )
-    caveat = (
-        tag("p", tag("small", "The shapes on show hold only for inputs that fit these.")) if is_edited else Markup()
-    )
+    caveat = tag("p", tag("small", "The shapes shown hold only for inputs that fit these.")) if is_edited else Markup()
     return section("Infer shapes from", [fields, caveat], "statements")

@@ -1,4 +1,4 @@
-"""The tabs themselves, and beside them what the model runs on."""
+"""The row of tabs, with a summary of the current inputs beside it."""
 
 from __future__ import annotations
 
