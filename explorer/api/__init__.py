@@ -1,1 +1,1 @@
-"""Thin public objects that join results to their views."""
+"""The public classes. Each checks its arguments, calls a lower layer, and displays the result."""

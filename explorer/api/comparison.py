@@ -1,4 +1,4 @@
-"""`explorer.compare`, and what it gives."""
+"""`explorer.compare`, and the Comparison that it returns."""
 
 from __future__ import annotations
 
@@ -56,13 +56,21 @@ def compare(
     other_inputs: Inputs = None,
     max_steps: int = DEFAULT_MAX_STEPS,
 ) -> Comparison:
-    """Runs `model` beside `other`, and finds the first value in which they part.
+    """Runs a model beside a reference, and returns a Comparison that names the first value in which they diverge.
 
-    `other` is a model in any format, "onnxruntime", or saved tensors by name. A session stands for its next call.
-    A saved run that holds its inputs needs no `inputs`, and refuses others.
-    `mapping` pairs the model's values and inputs with the other's. The rest are paired by name and then by content,
-    or with `match` by "name" or by "content" alone.
-    `other_inputs` are those that the other model needs in another form.
+    Args:
+        model: A Model, anything that `load` takes, or a Session, which stands for its next call.
+        other: A second model or session in any format; "onnxruntime"; or saved tensors, as a dict or a path.
+        inputs: In any form that `Model.run` takes. A saved run that holds its inputs needs none.
+        rtol, atol: Floats agree if `|other - model| <= atol + rtol * |model|`.
+        mapping: Pairs the model's values and inputs with the other side's, by name.
+        match: How the remaining values are paired: by "name", by "content", or with "auto" by both in turn.
+        other_inputs: Inputs that the other model needs in a form of its own.
+        max_steps: The most nodes to run, in case a loop never ends.
+
+    >>> model, other = map(explorer.examples.load, ["doubling_onnx", "doubling_openvino"])
+    >>> explorer.compare(model, other, {"x": 3, "limit": 20}).verdict
+    'agree'
     """
     tolerance = Tolerance(_tolerance(rtol, "rtol"), _tolerance(atol, "atol"))
     if match not in MEANS:
@@ -145,7 +153,16 @@ def _tolerance(number: Any, option: str) -> float:
 
 
 class Comparison(Displayed):
-    """Made by `explorer.compare`. It holds a few numbers for each value, and runs both sides again for a tensor."""
+    """The result of `explorer.compare`. It holds error statistics for each value, but no tensors.
+
+    Attributes:
+        model, inputs: What was run.
+
+    >>> model = explorer.examples.load("doubling_onnx")
+    >>> first = explorer.compare(model, {"y": 25.0}, {"x": 3, "limit": 20}).first
+    >>> first.node, first.absolute
+    ('loop', 1.0)
+    """
 
     def __init__(self, model: Model, inputs: Mapping[str, Any], ours: ModelSide, result: ComparisonResult) -> None:
         self.model = model
@@ -155,30 +172,32 @@ class Comparison(Displayed):
 
     @property
     def first(self) -> ValueComparison | None:
-        """The first divergence, in the model's order of execution."""
+        """The first divergence in the model's order of execution, or None."""
         return self._result.outcome.first
 
     @property
     def verdict(self) -> str:
-        """ "agree", "diverge", or "inconclusive" if what was compared cannot show that they agree."""
+        """One of "agree", "diverge" and "inconclusive", which means that there is too little evidence."""
         return self._result.verdict
 
     @property
     def agrees(self) -> bool:
+        """Whether the verdict is "agree"."""
         return self.verdict == AGREE
 
     @property
     def values(self) -> dict[str, ValueComparison]:
-        """Each value that was compared, in order of execution; one in a loop at its worst iteration."""
+        """The errors of each compared value, by name. For a value in a loop, those of its worst iteration."""
         return {name: tally.worst for name, tally in self._result.outcome.tallies.items()}
 
     @property
     def unmatched(self) -> list[str]:
-        """The model's values that were made, but had nothing to be compared with."""
+        """The model's values that were computed, but have no match on the other side."""
         return list(self._result.unmatched)
 
     @property
     def other_unmatched(self) -> list[str]:
+        """The other side's values that have no match in the model."""
         return list(self._result.other_unmatched)
 
     @property
@@ -188,10 +207,16 @@ class Comparison(Displayed):
 
     @property
     def notes(self) -> list[Note]:
+        """Sentences on failures, control flow and changes to inputs. Each also has `.kind` and `.names`."""
         return list(self._result.notes)
 
     def tensors(self, name: str, iteration: int | Iterations | None = None) -> tuple[Any, Any]:
-        """The model's value, and the other's in the same layout. By default, where it first diverges or is worst."""
+        """Runs both sides again, and returns the model's value and the other's in the same layout.
+
+        Args:
+            name: A value of the model.
+            iteration: By default, the iteration in which the value first diverges, or else its worst.
+        """
         name, iterations = self._place(name, iteration)
         with ProgressLine():
             lockstep = Lockstep(self._ours, self._result.other, self._result.pairs)
@@ -210,7 +235,11 @@ class Comparison(Displayed):
         return value.name, resolve_iterations(self._ours.begin(), value, iteration)
 
     def plot(self, name: str | None = None, iteration: int | Iterations | None = None) -> Figure:
-        """Error against depth; or with a value's name, both its tensors beside their difference."""
+        """Returns a matplotlib Figure of error against depth, or of one value's two tensors and their difference.
+
+        Args:
+            name, iteration: The value to plot, as for `tensors`.
+        """
         from explorer.views.compare import figures  # matplotlib is slow to import
 
         if name is None:

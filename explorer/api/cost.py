@@ -16,12 +16,27 @@ if TYPE_CHECKING:
 
 
 class Cost(Displayed):
-    """What one run of a model's outputs costs. An amount is None if the cost of some node is `unknown`."""
+    """What one run of a model costs. Made by `Model.cost`. An amount is None if the cost of some node is unknown.
+
+    Attributes:
+        parameters: The elements of the stored tensors, without scalars, shapes and indices.
+        macs: The multiply-accumulates of matrix products and convolutions.
+        activation_bytes, peak_bytes: The size of all computed tensors, and the most that is held at once.
+        known_macs, known_activation_bytes: The sums over the nodes whose cost is known.
+        seconds: The time spent in the explorer's kernels. None without a run.
+        nodes, scopes: The same amounts for each node and scope, by name.
+        unknown: For each node whose cost is not known, the reason.
+        symbols: What each symbol stands for, if the inputs do not bind it.
+        model, inputs, notes: `inputs` is None without a run.
+
+    >>> cost = explorer.examples.load("scorer").cost()
+    >>> cost.parameters, cost.nodes["mix1"].macs
+    (14, 6 * n)
+    """
 
     def __init__(self, model: Model, inputs: dict[str, Any] | None, costs: Costs) -> None:
         self.model = model
         self.inputs = inputs
-        """The arrays that it ran on; None if it did not run."""
         self._costs = costs
         whole = costs.whole
         self.parameters: int = whole.parameters

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.extract.selection import part_at
 from explorer.errors import InputError
+from explorer.formats.registry import writable_format
 from explorer.inputs.files.writing import run_writer
 from explorer.io.sources import sources_of
 from explorer.io.writing import Target, Writer
@@ -46,7 +47,7 @@ class Excerpt(Displayed):
         Args:
             path: The path of the model.
         """
-        self.model._check_writable("saved")
+        writable_format(self.model.network, "saved")
         if state := self.model.network.saved_state():
             raise InputError(
                 f"This part reads the state {next(iter(state))!r}, which a file cannot hold. "

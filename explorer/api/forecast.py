@@ -27,7 +27,21 @@ TOLERANCES = {"float16": 0.01, "bfloat16": 0.05}
 
 
 class Forecast(Displayed):
-    """What becomes of one run in a narrower float."""
+    """What happens to one run in float16 or bfloat16. Made by `Model.forecast`.
+
+    Attributes:
+        safe: Whether nothing overflows, control flow is unchanged, and the outputs are within the tolerance.
+        errors: The relative error of each output.
+        failure: Why the rounded run did not finish, or None.
+        overflows, underflows, losses: Findings, each with `.node`, `.value`, `.iterations`, `.amount` and `.message`.
+        keep: The nodes to leave in float32.
+        confirmed, errors_if_kept: Whether a run with those nodes kept was safe, and its errors.
+        model, inputs, dtype, tolerance, notes: What was simulated, and remarks on it.
+
+    >>> forecast = explorer.examples.load("scorer").forecast({"x": [[5e4, 5e4]]})
+    >>> forecast.safe, forecast.overflows[0].node
+    (False, 'mix1')
+    """
 
     def __init__(self, model: Model, inputs: dict[str, Any], result: PrecisionResult) -> None:
         self.model = model
@@ -36,7 +50,6 @@ class Forecast(Displayed):
         self.dtype: DType = result.dtype
         self.tolerance = result.tolerance
         self.safe = result.is_safe
-        """Nothing overflows, loops and branches go as before, and the outputs have numbers within the tolerance."""
         self.overflows: list[Finding] = result.overflows
         self.underflows: list[Finding] = result.underflows
         self.losses: list[Finding] = result.losses
@@ -44,7 +57,6 @@ class Forecast(Displayed):
         self.failure = result.rounded.failure or None
         self.keep: list[str] = result.keep
         self.confirmed = result.is_confirmed
-        """A run with those nodes left as they are was safe."""
         self.errors_if_kept = self._errors(result.kept)
         self.notes = result.notes
 
@@ -89,7 +101,7 @@ def forecast(
 
 def _narrow_float(dtype: Any) -> DType:
     try:
-        found = parse_dtype(dtype.replace("fp", "float")) if isinstance(dtype, str) else np.dtype(dtype)
+        found = parse_dtype(dtype) if isinstance(dtype, str) else np.dtype(dtype)
     except (InputError, TypeError, ValueError):
         found = None
     if found is None or found.name not in TOLERANCES:

@@ -1,4 +1,4 @@
-"""A loaded model: where all else starts."""
+"""`explorer.load`, and the Model that it returns."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.evaluator.readonly import independent
 from explorer.formats.loading import load_network
-from explorer.formats.onnx import guards, rewriting, saving
+from explorer.formats.registry import writable_format
 from explorer.graph import Network, Node
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
@@ -38,15 +38,26 @@ if TYPE_CHECKING:
 def load(
     source: str | os.PathLike[str] | bytes | Any, *, signature: str | None = None, tags: Iterable[str] | None = None
 ) -> Model:
-    """Opens a model from a path, bytes, a ModelProto or a GraphDef. Weights are read when they are first needed.
+    """Opens a model in any supported format, and returns a Model. Weights are read when they are first needed.
 
-    `signature` and `tags` choose among those of a TensorFlow SavedModel; by default "serving_default" and "serve".
+    Args:
+        source: The path of a file, folder or archive; bytes; or a parsed model such as a ModelProto or a GraphDef.
+        signature: The signature of a TensorFlow SavedModel. By default, "serving_default".
+        tags: The tags of a TensorFlow SavedModel. By default, "serve".
+
+    >>> explorer.load(explorer.examples.text("scorer").encode()).inputs
+    ('x',)
     """
     return source if isinstance(source, Model) else Model(load_network(source, signature, tags))
 
 
 class Model(Displayed):
-    """Made by `explorer.load`. It never changes."""
+    """A loaded model. It is made by `explorer.load`, and never changes.
+
+    >>> model = explorer.examples.load("scorer")
+    >>> [node.op_type for node in model.nodes[:2]]
+    ['MatMul', 'Relu']
+    """
 
     def __init__(self, network: Network) -> None:
         if not isinstance(network, Network):
@@ -62,23 +73,35 @@ class Model(Displayed):
 
     @property
     def inputs(self) -> tuple[str, ...]:
+        """The names of the inputs."""
         return self.network.graph.inputs
 
     @property
     def outputs(self) -> tuple[str, ...]:
+        """The names of the outputs."""
         return self.network.graph.outputs
 
     def draw(self, **options: Any) -> Picture:
-        """A static picture, which displays in a notebook and has `.save(path)`."""
+        """Returns a static picture of the graph, which displays in a notebook and has `.save(path)`.
+
+        Args:
+            options: `depth`, the levels of scopes to open; `open`, further scopes by name; `facts`, to write on the
+                nodes; and `shape_arithmetic`, whether to draw the nodes that only compute sizes.
+        """
         from explorer.api.picture import Picture  # with its views, which few runs need
 
         return Picture(self, **options)
 
     def infer(self, inputs: Inputs = None, assume: Sequence[str] = ()) -> Facts:
-        """Every value's dtype and shape, without running.
+        """Infers the dtype and shape of every value without running the model, and returns them as Facts.
 
-        `inputs` gives facts such as "float32[batch, 3, H, W]", or inputs in any form that `run` takes, of which only
-        dtype and shape count. It may name any value. `assume` gives conditions such as "H % 32 == 0".
+        Args:
+            inputs: By name, facts such as "float32[batch, 3, H, W]" for any values; or inputs as for `run`, of which
+                only the dtypes and shapes count.
+            assume: Conditions on sizes, such as "H % 32 == 0".
+
+        >>> explorer.examples.load("scorer").infer({"x": "float32[8, 2]"})["score"]
+        float32[8, 1]
         """
         return Facts(self, self._inference(inputs, assume))
 
@@ -90,11 +113,20 @@ class Model(Displayed):
         return self._inferred[1]
 
     def sample_inputs(self, *, seed: int = 0, sizes: Mapping[str, int] | None = None) -> dict[str, Any]:
-        """Seeded inputs that meet the model's requirements. `sizes` fixes some of the symbols."""
+        """Returns random inputs by name that meet the model's requirements.
+
+        Args:
+            seed: The same seed gives the same inputs.
+            sizes: Numbers for some of the symbols, such as `{"seq": 32}`.
+        """
         return self.infer().sample_inputs(seed=seed, sizes=sizes)
 
     def sizes(self, inputs: Inputs) -> dict[str, int]:
-        """The number that each symbol stands for, given these inputs."""
+        """Returns the number that each symbol stands for.
+
+        Args:
+            inputs: In any form that `run` takes.
+        """
         return self.infer().sizes(inputs)
 
     def run(
@@ -105,7 +137,17 @@ class Model(Displayed):
         seed: int = 0,
         max_steps: int = DEFAULT_MAX_STEPS,
     ) -> Results:
-        """Runs what the `outputs` need, from fresh state. Any top-level value may be asked for."""
+        """Runs the model from fresh state, and returns a dict of results by name.
+
+        Args:
+            inputs: A dict by name, a list in order, the only input's value, or the path of a file or folder.
+            outputs: The top-level values to compute. By default, the model's outputs.
+            seed: The seed for random ops.
+            max_steps: The most nodes to run, in case a loop never ends.
+
+        >>> float(explorer.examples.load("doubling_onnx").run({"x": 3, "limit": 20})["y"])
+        24.0
+        """
         given, names = prepare_inputs(self.network, inputs), self._runner.output_names(outputs)
         if outputs is None:
             self._runner.note_if_fruitless()
@@ -115,7 +157,12 @@ class Model(Displayed):
         return Results(independent({name: machine.read(name) for name in names}))
 
     def session(self, *, feedback: Mapping[str, str] | None = None, seed: int = 0) -> Session:
-        """Keeps state between runs. `feedback={"stateN": "state"}` feeds that output to that input in the next call."""
+        """Returns a Session, which keeps state between runs.
+
+        Args:
+            feedback: Maps outputs to the inputs that they feed in the next call, such as `{"stateN": "state"}`.
+            seed: The seed for random ops.
+        """
         return Session(self, self._runner, feedback, whole_number(seed, "seed"))
 
     def debug(
@@ -126,14 +173,30 @@ class Model(Displayed):
         max_steps: int = DEFAULT_MAX_STEPS,
         seed: int = 0,
     ) -> Debugger:
-        """A debugger, before the first node of a run. It records within `memory` bytes."""
+        """Returns a Debugger that rests before the first node of a run.
+
+        Args:
+            inputs: In any form that `run` takes.
+            memory: How many bytes to spend on recording. Less only makes going back slower.
+            max_steps: The most nodes that one move may run.
+            seed: The seed for random ops.
+
+        >>> explorer.examples.load("scorer").debug({"x": [[1, 2]]}).step().node.name
+        'mix1'
+        """
         return self.session(seed=seed).debug(inputs, memory=memory, max_steps=max_steps)
 
     def cost(self, inputs: Inputs = None, assume: Sequence[str] = (), *, max_steps: int = DEFAULT_MAX_STEPS) -> Cost:
-        """Parameters, multiply-accumulates and activation memory for each node and scope, with loops multiplied out.
+        """Counts parameters, multiply-accumulates and activation memory for each node and scope, and returns a Cost.
 
-        With no `inputs`, or with facts as for `infer`, they are expressions in the symbols. With an array for every
-        input, the model is run, and they are the numbers and the time of that run.
+        Args:
+            inputs: None, or facts as for `infer`, gives expressions in the symbols. An array for every input gives
+                the numbers and the time of a run.
+            assume: Conditions on sizes, as for `infer`.
+            max_steps: The most nodes to run, in case a loop never ends.
+
+        >>> explorer.examples.load("scorer").cost({"x": "float32[10, 2]"}).macs
+        140
         """
         from explorer.analysis.cost.pipeline import find_costs  # few runs need these
         from explorer.api.cost import Cost
@@ -150,33 +213,53 @@ class Model(Displayed):
         max_runs: int = DEFAULT_MAX_RUNS,
         max_steps: int = DEFAULT_MAX_STEPS,
     ) -> Forecast:
-        """Runs with values rounded to "float16" or "bfloat16", and finds what overflows, underflows or loses accuracy.
+        """Simulates a run in lower precision, and returns a Forecast of what breaks and which nodes to keep in float32.
 
-        It then looks, in about `max_runs` runs, for few nodes to keep in float32 beside those in `keep`, such that
-        the outputs' relative error is within `tolerance`: by default 0.01, or 0.05 for bfloat16.
+        Args:
+            inputs: Realistic inputs, in any form that `run` takes. The forecast holds only for them.
+            dtype: "float16" or "bfloat16".
+            keep: Nodes to leave in float32 from the start.
+            tolerance: The relative error allowed in the outputs. By default 0.01, or 0.05 for bfloat16.
+            max_runs: About how many runs to spend on the search for nodes to keep.
+            max_steps: The most nodes to run, in case a loop never ends.
+
+        >>> explorer.examples.load("scorer").forecast({"x": [[1, 2]]}, "bfloat16").safe
+        True
         """
         from explorer.api.forecast import forecast  # with its views, which few runs need
 
         return forecast(self, inputs, dtype, keep, tolerance, max_runs, max_steps)
 
     def fold(self, inputs: Inputs = None, assume: Sequence[str] = ()) -> Model:
-        """A new model for such inputs, in which values known without running are constants and dead nodes are gone.
+        """Returns a new ONNX model with constants folded and dead nodes removed.
 
-        It gives this model's results or fails: whatever rests on an assumption is checked in the graph itself.
+        The new model gives this model's results or fails, since it checks every assumption that it rests on.
+
+        Args:
+            inputs: Facts about the inputs, as for `infer`.
+            assume: Conditions on sizes, as for `infer`.
+
+        >>> explorer.examples.load("scorer").fold({"x": "float32[8, 2]"}).infer()["score"]
+        float32[8, 1]
         """
-        self._check_writable("folded", "To see what is known without running it, use model.infer().")
+        format = writable_format(self.network, "folded", "To see what is known without running it, use model.infer().")
         inference = self._inference(inputs, assume)
         if inference.violations:
             raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
-        plan = plan_folding(inference.sure, lambda guard: guards.can_check(self.network, guard))
-        return self._derive(rewriting.rewrite(self.network, plan, share_weights=True))
+        plan = plan_folding(inference.sure, lambda guard: format.can_check(self.network, guard))
+        return self._derive(format.rewrite(self.network, plan))
 
     def extract(
         self, outputs: str | Node | Iterable[str | Node], start: str | Node | Iterable[str | Node] | None = None
     ) -> Model:
-        """A new model of the nodes that `outputs` need, back to the values in `start`, which become its inputs.
+        """Returns a part of the model as a new Model. It may lie inside loops, branches and functions.
 
-        The values may lie in loops, branches and functions. A Node stands for its outputs.
+        Args:
+            outputs: The values that the part computes. A Node stands for its outputs.
+            start: Values at which the part begins. They become its inputs.
+
+        >>> [node.name for node in explorer.examples.load("scorer").extract("h2", start="h1").nodes]
+        ['mix2', 'layer2']
         """
         from explorer.analysis.extract.selection import part_between  # few runs need it
 
@@ -188,19 +271,19 @@ class Model(Displayed):
         return Model(network)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes ONNX with the inferred shapes, in the format that the suffix names, and never over its own files."""
+        """Writes the model as ONNX, with the inferred shapes. It never overwrites the files that the model came from.
+
+        Args:
+            path: The file to write. Its suffix chooses binary, text or JSON.
+        """
         self._save(path, {})
 
     def _save(self, path: str | os.PathLike[str], companions: Mapping[Target, Writer]) -> None:
-        self._check_writable("saved")
-        saving.save(self.network, types_to_save(self._inference().sure), path, companions)
-
-    def _check_writable(self, done: str, advice: str = "To get a file, convert the original to ONNX first.") -> None:
-        if self.network.format != "ONNX":
-            raise InputError(f"Only ONNX models can be {done}, and this one is {self.network.format}. {advice}")
+        format = writable_format(self.network, "saved")
+        format.save(self.network, types_to_save(self._inference().sure), path, companions)
 
     def _report(self) -> Report:
         return summaries.model_report(self.network)
 
     def _repr_html_(self) -> str:
-        return str(super()._repr_html_()) + self.draw()._repr_html_()
+        return f"{super()._repr_html_()}{self.draw()._repr_html_()}"

@@ -73,6 +73,6 @@ class Picture:
 
     def _repr_html_(self) -> str:
         try:
-            return str(report.image(self.svg, f"The graph of {self.model.network.name}"))
+            return report.image(self.svg, f"The graph of {self.model.network.name}")
         except LayoutError as error:
-            return str(report.alarm(str(error)))
+            return report.alarm(str(error))

@@ -32,11 +32,11 @@ _LOG_BYTES = 256 * 2**20  # older calls are forgotten
 
 
 class _Call(NamedTuple):
-    """Enough to make a run again."""
+    """What is needed to repeat one call of a session."""
 
     number: int
     model: Model
-    """Another than the session's if the call came with a snapshot."""
+    """Differs from the session's model if the call was restored from another session's snapshot."""
     environment: Environment
     max_steps: int
     inputs: Mapping[str, Any]
@@ -45,7 +45,7 @@ class _Call(NamedTuple):
     before: Memory
     after: Mapping[str, Any]
     log_span: range
-    """Where the call lies among the bytes that all calls so far have logged."""
+    """The call's share of the running total of logged bytes."""
 
     def has_computed(self, name: str) -> bool:
         if name not in self.model.network.values:
@@ -74,7 +74,14 @@ class Snapshot:
 
 
 class Session(Displayed):
-    """Keeps state between runs. A run that fails or is interrupted leaves the state as it was."""
+    """Runs a model many times, keeping its state in between. Made by `Model.session`.
+
+    A run that fails or is interrupted leaves the state as it was.
+
+    >>> session = explorer.examples.load("tally_tract").session()
+    >>> [float(session.run({"x": 2})["y"]) for _ in range(3)]
+    [2.0, 4.0, 6.0]
+    """
 
     def __init__(self, model: Model, runner: ModelRunner, feedback: Mapping[str, str] | None, seed: int) -> None:
         self.model = model
@@ -92,7 +99,7 @@ class Session(Displayed):
         self.reset()
 
     def reset(self) -> None:
-        """Goes back to before the first call."""
+        """Restores the state from before the first call."""
         self._go_to(Memory(self._seed, dict(self.model.network.saved_state())), ())
 
     def _go_to(self, memory: Memory, calls: Iterable[_Call]) -> None:
@@ -115,9 +122,15 @@ class Session(Displayed):
         return self._calls[-1].number + 1 if self._calls else 0
 
     def snapshot(self) -> Snapshot:
+        """Returns a copy of the state and the history, for `restore`."""
         return Snapshot(self, self._memory.copy(), tuple(self._calls))
 
     def restore(self, snapshot: Snapshot) -> None:
+        """Goes back to an earlier state.
+
+        Args:
+            snapshot: What `snapshot()` returned, from a session with the same state keys.
+        """
         if not isinstance(snapshot, Snapshot) or snapshot._session._types.keys() != self._types.keys():
             raise InputError("restore() takes what snapshot() gave, from a session with the same state.")
         memory = snapshot._memory.copy()
@@ -133,9 +146,15 @@ class Session(Displayed):
         *,
         max_steps: int = DEFAULT_MAX_STEPS,
     ) -> Results:
-        """Runs what the `outputs` and `targets` need. By default, that is the model's outputs and every store.
+        """Makes the next call, and returns a dict of results by name.
 
         Every Assign of an OpenVINO model, and whatever `feedback` needs, runs in each call.
+
+        Args:
+            inputs: In any form that `Model.run` takes. An input that is given overrides one that is fed back.
+            outputs: The top-level values to compute. By default the model's outputs, and then every store runs too.
+            targets: Nodes to run for their effect, such as TensorFlow's initialiser.
+            max_steps: The most nodes to run, in case a loop never ends.
         """
         runner, given = self._runner, self._with_feedback(inputs)
         names = runner.output_names(outputs)
@@ -167,7 +186,7 @@ class Session(Displayed):
             raise
 
     def _with_feedback(self, inputs: Inputs) -> dict[str, Any]:
-        """An input that the caller gives wins over one that is fed back."""
+        """The caller's inputs, completed with those that are fed back."""
         state = self._memory.state
         fed = {name: state[name] for name in self.feedback.values() if name in state}
         return prepare_inputs(self.model.network, fed) | prepare_inputs(self.model.network, inputs, copy=True)
@@ -179,7 +198,11 @@ class Session(Displayed):
             self._calls.popleft()
 
     def history(self, name: str) -> History:
-        """A top-level value in each call that computed it, or a stored tensor after each call."""
+        """Returns a History with one entry for each call that computed the value.
+
+        Args:
+            name: A top-level value, or the key of a stored tensor.
+        """
         if isinstance(name, str) and name in self._types and name not in self.model.network.values:
             calls = [call for call in self._calls if name in call.after]
             values = [call.after[name] for call in calls]
@@ -197,9 +220,12 @@ class Session(Displayed):
         memory: int = DEFAULT_MEMORY,
         max_steps: int = DEFAULT_MAX_STEPS,
     ) -> Debugger:
-        """A debugger for the next call. It works on a copy of the state, and leaves the session as it is.
+        """Returns a Debugger for the next call. It works on a copy of the state, so the session does not change.
 
-        A TensorFlow graph's `targets`, such as a training step, run only if they are given.
+        Args:
+            inputs: As for `run`.
+            targets: Nodes that run only on request, such as a TensorFlow training step.
+            memory, max_steps: As for `Model.debug`.
         """
         network, given = self.model.network, self._with_feedback(inputs)
         if disagreement := size_disagreement(network, given):

@@ -26,7 +26,7 @@ def add_inputs_option(command: argparse.ArgumentParser, otherwise: str = "seeded
 
 
 def given_inputs(model: Model, options: argparse.Namespace) -> dict[str, Any] | None:
-    """Of two values for one input, the later counts."""
+    """The inputs from the command line, or None. If an input is given twice, the later value counts."""
     if options.inputs is None:
         return None
     prepared = (prepare_inputs(model.network, _read_option(model, text)) for text in options.inputs)

@@ -1,4 +1,4 @@
-"""Writes the course, or a notebook for a model, and never over a file that is there."""
+"""Writes the course, or a notebook for a model. No existing file is overwritten."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _START = "start.ipynb"
 
 
 def write_notebook(root: Path, model: Path | None) -> Path:
-    """Gives the notebook to open: the model's, or without one the course's index."""
+    """Returns the notebook to open: the model's, or the course's index if there is no model."""
     if model is not None:
         explorer.load(model)  # a bad file is better reported now than after Lab has started
     folder = root / FOLDER
@@ -31,7 +31,7 @@ def write_notebook(root: Path, model: Path | None) -> Path:
 
 
 def _bundled_notebooks() -> list[Path]:
-    """Inside the package when it comes from a wheel, and beside it in a checkout."""
+    """The course's notebooks, which are inside the package in a wheel, and beside it in a checkout."""
     package = Path(explorer.__file__).parent
     folder = package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
     return sorted(folder.glob("*.ipynb"))
@@ -44,7 +44,7 @@ def _start_notebook(folder: Path) -> Path:
 
 
 def _model_notebook(folder: Path, model: Path) -> Path:
-    """The notebook made for this model before, with the user's edits, or else a new one."""
+    """The notebook that was made for this model earlier, with the user's edits, or else a new one."""
     stem = re.sub(r"[^\w.-]+", "_", model.stem).strip("._")[:80] or "model"
     names = itertools.chain([f"{stem}.ipynb"], (f"{stem}-{number}.ipynb" for number in itertools.count(2)))
     reserved = {file.name for file in _bundled_notebooks()}

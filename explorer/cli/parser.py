@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _main(arguments: Sequence[str] | None) -> int:
-    """What is printed is held back until the end, so that a failure of stdout is never taken for one of the work."""
+    """Buffers stdout until the command ends, so that an error in writing it is not blamed on the command."""
     parser, printed = _parser(), io.StringIO()
     try:
         with contextlib.redirect_stdout(printed):

@@ -23,7 +23,7 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 def add_command(
     commands: Commands, perform: Callable[[argparse.Namespace], int], purpose: str, failure: str, *, prints: bool = True
 ) -> argparse.ArgumentParser:
-    """A command on one model, named after `perform`. It exits with 1 on `failure`."""
+    """Declares a command that takes a model, named after `perform`. `failure` describes exit code 1."""
     command = commands.add_parser(
         perform.__name__,
         help=purpose,

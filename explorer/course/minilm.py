@@ -38,13 +38,23 @@ _MAPS_IN_A_ROW = 4
 
 
 def fetch_minilm() -> tuple[Model, Tokeniser]:
-    """all-MiniLM-L6-v2 and its tokeniser. The first call downloads 91 MB from the Hugging Face hub."""
+    """Returns the model all-MiniLM-L6-v2 and its tokeniser. The first call downloads 91 MB from the Hugging Face hub.
+
+    >>> model, tokeniser = explorer.course.fetch_minilm()  # doctest: +SKIP
+    """
     vocabulary = VOCABULARY.fetch().read_text(encoding="utf-8").splitlines()
     return load(MODEL.fetch()), Tokeniser(vocabulary)
 
 
 def plot_attention(weights: Any, tokens: Sequence[str]) -> Figure:
-    """Plots attention weights of shape [tokens, tokens] or [heads, tokens, tokens], on a scale from 0 to 1."""
+    """Returns a matplotlib Figure of attention weights, on a scale from 0 to 1.
+
+    Args:
+        weights: An array of shape [tokens, tokens], or [heads, tokens, tokens].
+        tokens: The label of each token.
+
+    >>> figure = explorer.course.plot_attention(np.eye(2), ["a", "cat"])
+    """
     from explorer.views.tensors.canvases import NotebookFigure  # matplotlib is slow to import
 
     maps = np.asarray(weights)

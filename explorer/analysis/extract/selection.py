@@ -15,7 +15,7 @@ from explorer.analysis.extract.surroundings import Surroundings, self_contained_
 from explorer.debugger.cursor import Cursor
 from explorer.errors import ExplorerError, InputError
 from explorer.evaluator.readonly import read_only
-from explorer.formats.onnx.extracts import source_of_part
+from explorer.formats.registry import WritableFormat, format_of
 from explorer.graph import DEAD, Container, Handle, Network, Node, ValueType, describe, type_of
 from explorer.graph.tf_frames import whole_body, whole_node
 from explorer.inputs.arguments import several
@@ -70,7 +70,8 @@ def part_at(
 
 
 def _with_source(part: Network, whole: Network) -> Network:
-    return replace(part, source=source_of_part(whole, part)) if whole.format == "ONNX" else part
+    format = format_of(whole)
+    return replace(part, source=format.source_of_part(whole, part)) if isinstance(format, WritableFormat) else part
 
 
 def _names(network: Network, given: Any, option: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""`tgx compare`: where two models part."""
+"""`tgx compare`: finds the first value in which two models diverge."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from explorer.errors import InputError
 
 
 def add_to(commands: Commands) -> None:
-    command = add_command(commands, compare, "find where the model and another part", "a divergence or a failure")
+    command = add_command(commands, compare, "find where the model and another diverge", "a divergence or a failure")
     command.add_argument("other", metavar="OTHER", help="a second model, 'onnxruntime', or a file of saved tensors")
     add_inputs_option(command, "those of a saved run, or else seeded sample inputs")
     command.add_argument("--other-inputs", metavar="PATH", help="inputs that the other model needs in another form")

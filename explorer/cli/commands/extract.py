@@ -72,7 +72,7 @@ def _from_a_run(model: Model, options: Namespace) -> Excerpt:
 
 
 def _save(found: Model | Excerpt, path: str) -> list[str]:
-    """Returns the names of the files."""
+    """Saves the part, and returns the paths of the files written."""
     found.save(path)
     values = [] if isinstance(found, Model) else [found.values_path(path)]
     return [str(each) for each in (Target(path).path, *values)]

@@ -61,7 +61,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[Path | None, list[str]]:
 
 
 def lab_arguments(root: Path, notebook: Path, flags: Sequence[str]) -> list[str]:
-    """Our settings, less those that the user's flags make. Jupyter itself makes the token."""
+    """Our default settings, except those that the user's flags set. Jupyter generates the token itself."""
     given = {flag.lstrip("-").partition("=")[0].rpartition(".")[2].replace("-", "_") for flag in flags}
     settings = {
         "ServerApp.ip": "127.0.0.1",

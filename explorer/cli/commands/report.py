@@ -47,17 +47,17 @@ def report(options: Namespace) -> int:
     target = Target(options.save, sources_of(model.network))
     target.suffix_among((".html", ".htm"), "A report is one HTML file. It")
     facts = model.infer(stated_facts(options), assume=options.assume)
-    story = None if inputs is None else tell(model, inputs)
-    target.write_text(report_page(facts, story, [*_premises(options), *(("Note", note) for note in notes)]))
+    run = None if inputs is None else tell(model, inputs)
+    target.write_text(report_page(facts, run, [*_conditions(options), *(("Note", note) for note in notes)]))
     remark(f"Wrote {target.path}: {summaries.verdict(facts)}.")
-    for incident in story.incidents if story else ():
+    for incident in run.incidents if run else ():
         remark(incident.heading)
-    if facts.conflicts or (story and story.is_model_fault):
+    if facts.conflicts or (run and run.is_model_fault):
         return MODEL_IS_WRONG
-    return NO_VERDICT if story and not story.is_finished else SUCCESS
+    return NO_VERDICT if run and not run.is_finished else SUCCESS
 
 
-def _premises(options: Namespace) -> Iterator[tuple[str, str]]:
+def _conditions(options: Namespace) -> Iterator[tuple[str, str]]:
     """Each option that the report's findings depend on."""
     yield from (("Stated", f"{name} is {fact}") for name, fact in (stated_facts(options) or {}).items())
     yield from (("Assumed", condition) for condition in options.assume)
