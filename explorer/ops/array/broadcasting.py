@@ -1,11 +1,15 @@
-"""Broadcasting that goes only one way."""
+"""Broadcasting a tensor to a shape, and elementwise ops that broadcast by stricter rules than NumPy's."""
 
 from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from explorer.dims import is_equal
-from explorer.graph import Array, Category, OperandError
+from explorer.graph import Array, Category, OperandError, describe
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_stretches, stretches
 from explorer.ops.base.elementwise import Elementwise
@@ -14,12 +18,33 @@ from explorer.ops.base.wrappers import Wrapper
 from explorer.solver import Rules, Variable, given
 
 
+class Expand(Op):
+    """Broadcasts a tensor and a shape against each other, so a size of 1 in either takes the size in the other."""
+
+    category = Category.SHAPE
+    moves = slice(1)
+    keeps_order = True
+
+    def run(self, x: Array, shape: Array) -> Array:
+        sizes = np.broadcast_shapes(x.shape, ints(shape))
+        check_allocation(sizes, x.itemsize)  # the view takes none, but what is computed from it will
+        return np.broadcast_to(x, sizes)
+
+    async def infer(self, s: Rules, x: Variable, shape: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        dims, target = await x.shape, await shape.elements
+        for size in target:
+            s.require(size >= 0, "a size cannot be negative")
+        s.shaped(s.output, s.broadcast(dims, target))
+
+
 class BroadcastTo(Op):
     """Repeats a tensor to fill a shape.
 
     Its axes are the last of that shape, or those that a third operand lists.
     """
 
+    identity = Expand
     category = Category.SHAPE
     moves = slice(1)
     keeps_order = True
@@ -53,41 +78,68 @@ class BroadcastTo(Op):
         await stretches(s, "input", x, [target[axis] for axis in along])
 
 
-class Aligned(Wrapper):
-    """The result has the shape of one operand. The others' axes lie from its `axis` on, or at its end."""
-
-    elementwise = False
+class SameShapes(Wrapper):
+    """An elementwise op whose operands must all have the same shape."""
 
     op: Elementwise
-    target: int = 0
-    axis: int | None = None
-
-    def _start(self, rank: int, target_rank: int) -> int:
-        if rank > target_rank:
-            raise OperandError(f"an operand of rank {rank} does not broadcast to rank {target_rank}")
-        return target_rank - rank if self.axis is None or rank == target_rank else self.axis
 
     def run(self, *operands: Array) -> Array:
-        shape, aligned = operands[self.target].shape, []
-        for operand in operands:
-            room = len(shape[self._start(operand.ndim, len(shape)) :])
-            if any(size != 1 for size in operand.shape[room:]):  # axes of size 1 may overhang
-                raise OperandError(
-                    f"the shape {list(operand.shape)} does not fit in {list(shape)} from axis {self.axis}"
-                )
-            aligned.append(operand.reshape((operand.shape + (1,) * room)[:room]))
-            check_stretches("operand", aligned[-1], shape)
-        return self.op.function(*aligned)
-
-    symbolic = Op.symbolic  # the wrapped op's own would align the operands by broadcasting
+        if any(not isinstance(each, np.ndarray) or each.shape != operands[0].shape for each in operands):
+            raise OperandError(f"it needs tensors of one shape, but has {' and '.join(map(describe, operands))}")
+        return self.op.function(*operands)
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
         self.op.infer_dtypes(s, operands)
-        s.same_shape(s.output, operands[self.target])
-        dims = await operands[self.target].shape
         for operand in operands:
+            s.same_shape(s.output, operand)
+
+
+class Unidirectional(Wrapper):
+    """An elementwise op whose result has the shape of one operand, to which the others are broadcast."""
+
+    symbolic = Op.symbolic  # the wrapped op's own method would align the operands as NumPy does
+
+    op: Elementwise
+    target: int = 0
+    """The position of that operand."""
+    axis: int | None = None
+    """The axis of the result at which an operand of lower rank starts. By default the last axes are aligned."""
+    exact: bool = False
+    """Operands only gain axes: a size of 1 does not broadcast. A bias, with one number for each channel, needs this."""
+
+    @property
+    def elementwise(self) -> bool:  # type: ignore[override]
+        return self.axis is None
+
+    def _aligned_dims(self, rank: int, target: Sequence[Any]) -> list[Any]:
+        """The dims of the target, from the first one that an operand of this rank is aligned with."""
+        if rank > len(target):
+            raise OperandError(f"an operand of rank {rank} does not broadcast to rank {len(target)}")
+        return list(target[len(target) - rank if self.axis is None or rank == len(target) else self.axis :])
+
+    def _aligned_shapes(self, *shapes: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+        """The shape that each operand needs for NumPy to broadcast it correctly."""
+        for shape in shapes:
+            dims = self._aligned_dims(len(shape), shapes[self.target])
+            for size, dim in zip(shape, dims + [1] * len(shape), strict=False):
+                if size != dim and (self.exact or size != 1):
+                    where = "" if self.axis is None else f" from axis {self.axis}"
+                    raise OperandError(f"the shape {list(shape)} does not fit in {list(shapes[self.target])}{where}")
+            yield (shape + (1,) * len(dims))[: len(dims)]
+
+    def kernel(self) -> Callable[..., Array]:
+        function, aligned = self.op.function, functools.lru_cache(8)(lambda *shapes: [*self._aligned_shapes(*shapes)])
+        return lambda *operands: function(*map(np.ndarray.reshape, operands, aligned(*[x.shape for x in operands])))
+
+    async def infer(self, s: Rules, *operands: Variable) -> None:
+        self.op.infer_dtypes(s, operands)
+        s.same_shape(s.output, target := operands[self.target])
+        dims = await target.shape
+        for operand in (operand for operand in operands if operand is not target):
             sizes = await operand.shape
-            room = dims[self._start(len(sizes), len(dims)) :]
-            for size, dim in zip(sizes, room + [1] * len(sizes), strict=False):
-                fits = given(lambda size, dim: is_equal(size, 1) + is_equal(size, dim), size, dim)
-                s.require(fits >= 1, "each size that is broadcast must be 1 or match what it is applied to")
+            for size, dim in zip(sizes, self._aligned_dims(len(sizes), dims) + [1] * len(sizes), strict=False):
+                if self.exact:
+                    s.equals(size, dim, why="there must be one number for each channel")
+                else:
+                    fits = given(lambda size, dim: is_equal(size, 1) + is_equal(size, dim), size, dim)
+                    s.require(fits >= 1, "each size that is broadcast must be 1 or match what it is applied to")

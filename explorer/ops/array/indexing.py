@@ -14,11 +14,27 @@ from explorer.ops.base.index_bounds import largest_element
 from explorer.ops.base.op import Op, axis_index
 from explorer.solver import Rules, Variable, given
 
+_BATCH = "its data and its indices must agree on the batch axes"
+
 
 def check_indices(indices: Array, size: int, axis: int) -> None:
     if indices.size and not (-size <= indices.min() and indices.max() < size):
         worst = indices.max() if indices.max() >= size else indices.min()
         raise OperandError(f"index {worst} is outside axis {axis}, which has size {size}")
+
+
+def _take(x: Array, indices: Array, axis: int) -> Array:
+    if indices.size and not x.size:  # NumPy looks at no index when there is nothing to copy
+        check_indices(indices, x.shape[axis], axis)
+    if not indices.size:
+        return np.empty((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.dtype)
+    if indices.size > 1:
+        check_allocation((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.itemsize)
+    try:
+        return x.take(indices, axis)
+    except IndexError:
+        check_indices(indices, x.shape[axis], axis)
+        raise
 
 
 class Gather(Op):
@@ -29,26 +45,51 @@ class Gather(Op):
     lost_axis = "indexed"
 
     axis: int = 0
+    batch_axes: int = 0
+    """The number of leading axes that the data and the indices share. If negative, it counts from the indices' rank."""
+    fills: bool = False
+    """An index outside the axis gives zeros, rather than an error."""
+
+    def _batch_rank(self, axis: int, index_rank: int) -> int:
+        batch = self.batch_axes + index_rank if self.batch_axes < 0 else self.batch_axes
+        if not 0 <= batch <= min(axis, index_rank):
+            raise OperandError(f"{self.batch_axes} batch axes do not fit axis {axis} and indices of rank {index_rank}")
+        return batch
+
+    def _take_per_sample(self, x: Array, indices: Array, axis: int) -> Array:
+        batch = self._batch_rank(axis, indices.ndim)
+        if x.shape[:batch] != indices.shape[:batch]:
+            raise OperandError(f"{_BATCH}, but they have {list(x.shape[:batch])} and {list(indices.shape[:batch])}")
+        check_indices(indices, x.shape[axis], axis)
+        shape = (*x.shape[:axis], *indices.shape[batch:], *x.shape[axis + 1 :])
+        check_allocation(shape, x.itemsize)
+        result = np.empty(shape, x.dtype)
+        for sample in np.ndindex(x.shape[:batch]):
+            result[sample] = x[sample].take(indices[sample], axis - batch)
+        return result
 
     def run(self, x: Array, indices: Array) -> Array:
-        axis = axis_index(self.axis, x.ndim)
-        if indices.size and not x.size:  # NumPy looks at no index when there is nothing to copy
-            check_indices(indices, x.shape[axis], axis)
-        if not indices.size:
-            return np.empty((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.dtype)
-        if indices.size > 1:
-            check_allocation((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.itemsize)
+        take, axis = self._take_per_sample if self.batch_axes else _take, axis_index(self.axis, x.ndim)
+        indices = indices.astype(np.intp, copy=False)
         try:
-            return x.take(indices, axis)
-        except IndexError:
-            check_indices(indices, x.shape[axis], axis)
-            raise
+            return take(x, indices, axis)
+        except OperandError:
+            if not self.fills:
+                raise
+        size = x.shape[axis]
+        padded = np.concatenate([x, np.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), x.dtype)], axis)
+        return take(padded, np.where((indices < -size) | (indices >= size), size, indices + size * (indices < 0)), axis)
 
     async def infer(self, s: Rules, x: Variable, indices: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)
         dims, picked = await x.shape, await indices.shape
         axis = axis_index(self.axis, len(dims))
-        s.shaped(s.output, [*dims[:axis], *picked, *dims[axis + 1 :]])
+        batch = self._batch_rank(axis, len(picked))
+        for dim, count in zip(dims[:batch], picked, strict=False):
+            s.equals(dim, count, why=_BATCH)
+        s.shaped(s.output, [*dims[:axis], *picked[batch:], *dims[axis + 1 :]])
+        if self.fills:
+            return
         why = "each index must lie within the axis"
         if (chosen := indices.constant.peek()) is not None and chosen.size:
             s.require(given(AtMost, max(int(chosen.max()) + 1, -int(chosen.min())), dims[axis]), why)
@@ -149,4 +190,4 @@ class GatherND(Op):
         s.equals(s.output.dtype, x.dtype)
         s.shaped(s.output, await tuple_indexed_shape(x, indices, self.batch_axes))
         for dim, count in zip(x.dims[: self.batch_axes], indices.dims, strict=False):
-            s.equals(dim, count, why="its data and its indices must agree on the batch axes")
+            s.equals(dim, count, why=_BATCH)

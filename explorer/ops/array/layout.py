@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from explorer.dims import ceil_div
+from explorer.dims import ceil_div, maximum
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation, check_total
+from explorer.ops.array.slicing import size_or_rest
 from explorer.ops.base.op import Op, axis_index, axis_indices, ints
-from explorer.solver import Rules, Variable
+from explorer.solver import Rules, Variable, given
 
 
 class _Layout(Op):
@@ -23,51 +24,46 @@ class _Layout(Op):
 class Transpose(_Layout):
     """Reorders the axes; by default it reverses them."""
 
-    perm: Sequence[int] | None = None
+    perm: Sequence[int] | Callable[[int], Sequence[int]] | None = None
+    """The new order of the axes, or a function that gives it for the input's rank."""
 
     def run(self, x: Array) -> Array:
-        return x.transpose(self.perm)
+        return x.transpose(self.perm(x.ndim) if callable(self.perm) else self.perm)
 
     async def infer(self, s: Rules, x: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)
         s.equals(s.output.rank, x.rank)
-        dims = await x.shape if self.perm is None else s.ranked(x, len(self.perm))
-        s.shaped(s.output, dims[::-1] if self.perm is None else [dims[at] for at in axis_indices(self.perm, len(dims))])
-
-
-class Expand(_Layout):
-    """Broadcasts a tensor against a shape."""
-
-    keeps_order = True
-
-    def run(self, x: Array, shape: Array) -> Array:
-        sizes = np.broadcast_shapes(x.shape, ints(shape))
-        check_allocation(sizes, x.itemsize)  # the view takes none, but what is computed from it will
-        return np.broadcast_to(x, sizes)
-
-    async def infer(self, s: Rules, x: Variable, shape: Variable) -> None:
-        s.equals(s.output.dtype, x.dtype)
-        dims, target = await x.shape, await shape.elements
-        for size in target:
-            s.require(size >= 0, "a size cannot be negative")
-        s.shaped(s.output, s.broadcast(dims, target))
+        perm = self.perm(await x.rank) if callable(self.perm) else self.perm
+        dims = await x.shape if perm is None else s.ranked(x, len(perm))
+        s.shaped(s.output, dims[::-1] if perm is None else [dims[at] for at in axis_indices(perm, len(dims))])
 
 
 class Tile(_Layout):
     """Repeats a tensor along each axis."""
 
+    any_rank: bool = False
+    """As in OpenVINO, the shorter of the shape and the counts gains leading ones, and a negative count means 0."""
+
     def run(self, x: Array, repeats: Array) -> Array:
-        if repeats.size != x.ndim:
-            raise OperandError(f"it has {repeats.size} repeat counts for {x.ndim} axes")
-        counts = ints(repeats)
-        check_allocation([size * count for size, count in zip(x.shape, counts, strict=True)], x.itemsize)
+        counts = [max(count, 0) for count in ints(repeats)] if self.any_rank else ints(repeats)
+        if len(counts) != x.ndim and not self.any_rank:
+            raise OperandError(f"it has {len(counts)} repeat counts for {x.ndim} axes")
+        check_allocation(_tiled(x.shape, counts), x.itemsize)
         return np.tile(x, counts)
 
     async def infer(self, s: Rules, x: Variable, repeats: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)
-        s.equals(s.output.rank, x.rank)
-        counts = await repeats.elements
-        s.shaped(s.output, [dim * count for dim, count in zip(s.ranked(x, len(counts)), counts, strict=True)])
+        if self.any_rank:
+            dims, counts = await x.shape, [given(maximum, count, 0) for count in await repeats.elements]
+        else:
+            s.equals(s.output.rank, x.rank)
+            counts = await repeats.elements
+            dims = s.ranked(x, len(counts))
+        s.shaped(s.output, _tiled(dims, counts))
+
+
+def _tiled(dims: Sequence[Any], counts: Sequence[Any]) -> list[Any]:
+    return [dim * count for dim, count in itertools.zip_longest(dims[::-1], counts[::-1], fillvalue=1)][::-1]
 
 
 class Concat(_Layout):
@@ -106,6 +102,8 @@ class Split(_Layout):
     count: int
     uneven: bool = False
     """The last part may be smaller, where the size is no multiple of `count`."""
+    allows_rest: bool = False
+    """The sizes are required, and one of them may be -1, which stands for the rest of the axis."""
 
     def _equal_parts(self, size: Any) -> list[Any]:
         part = ceil_div(size, self.count) if self.uneven else size // self.count
@@ -113,7 +111,11 @@ class Split(_Layout):
 
     def run(self, x: Array, sizes: Array | None = None) -> tuple[Array, ...]:
         axis = axis_index(self.axis, x.ndim)
-        parts = self._equal_parts(x.shape[axis]) if sizes is None or sizes.size == 0 else ints(sizes)
+        parts = [] if sizes is None else ints(sizes)
+        if not self.allows_rest:
+            parts = parts or self._equal_parts(x.shape[axis])
+        elif -1 in parts:
+            parts[parts.index(-1)] = x.shape[axis] - sum(parts) - 1
         if len(parts) != self.count or sum(parts) != x.shape[axis] or min(parts) < 0:
             raise OperandError(
                 f"axis {axis}, of size {x.shape[axis]}, cannot be cut into {self.count} parts of sizes {parts}"
@@ -128,10 +130,21 @@ class Split(_Layout):
         axis = axis_index(self.axis, len(dims))
         for y in s.outputs:
             s.shaped(y, [*dims[:axis], None, *dims[axis + 1 :]])
-        parts = (sizes and await sizes.elements) or self._equal_parts(dims[axis])
+            s.follows(y.dims[axis], dims[axis])
+        parts = [] if sizes is None else await sizes.elements
+        parts = await _with_rest(s, parts, dims[axis]) if self.allows_rest else parts or self._equal_parts(dims[axis])
         if len(parts) != self.count:
             raise OperandError(f"it has {len(parts)} sizes for {self.count} outputs")
         s.equals(dims[axis], s.total(parts), why="the parts must add up to the whole")
         for y, part in zip(s.outputs, parts, strict=True):
             s.equals(y.dims[axis], part)
-            s.follows(y.dims[axis], dims[axis])
+
+
+async def _with_rest(s: Rules, parts: list[Any], whole: Any) -> list[Any]:
+    """The terms for the sizes of a split, with the rest of the axis in place of a size that is, or may be, -1."""
+    known, rest = [await part for part in parts], whole - s.total(parts) - 1
+    if known.count(-1) > 1:
+        raise OperandError(f"its sizes are {known}, but only one may be -1")
+    if -1 in known:
+        return [rest if size == -1 else part for size, part in zip(known, parts, strict=True)]
+    return [part if s.is_certain(part >= 0) else given(size_or_rest, part, rest) for part in parts]

@@ -10,12 +10,16 @@ from explorer.dims import Dim, Real, Size
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, DType
 from explorer.graph.memory_limit import check_allocation
+from explorer.ops.base.checks import share_dtype
 from explorer.ops.base.op import Op, axis_index
 from explorer.solver import Rules, Variable, given
 
 
 class OneHot(Op):
-    """Adds an axis of classes, with the second of two values at each index and the first elsewhere."""
+    """Adds an axis of classes, with an "on" value at each index and an "off" value elsewhere.
+
+    The values come last, "off" before "on", as one operand or as two.
+    """
 
     category = Category.INDEX
 
@@ -23,8 +27,8 @@ class OneHot(Op):
     wraps: bool = True
     """A negative index counts from the end; otherwise, like any out of range, it marks nothing."""
 
-    def run(self, indices: Array, depth: Array, values: Array) -> Array:
-        classes = int(depth.item())
+    def run(self, indices: Array, depth: Array, *off_and_on: Array) -> Array:
+        classes, values = int(depth.item()), np.concatenate(off_and_on, axis=None)
         if classes < 0 or values.size != 2:
             raise OperandError(f"it needs a depth of at least 0 and two values, but has {classes} and {values.size}")
         check_allocation((*indices.shape, classes), values.itemsize)
@@ -34,8 +38,8 @@ class OneHot(Op):
         marks = np.moveaxis(places[..., None] == np.arange(classes), -1, axis_index(self.axis, indices.ndim + 1))
         return values.take(marks.view(np.uint8))
 
-    async def infer(self, s: Rules, indices: Variable, depth: Variable, values: Variable) -> None:
-        s.equals(s.output.dtype, values.dtype)
+    async def infer(self, s: Rules, indices: Variable, depth: Variable, *off_and_on: Variable) -> None:
+        share_dtype(s, s.output, *off_and_on)
         dims = await indices.shape
         axis = axis_index(self.axis, len(dims) + 1)
         classes = given(_whole, depth.scalar)

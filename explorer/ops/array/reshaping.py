@@ -41,12 +41,16 @@ class Reshape(_Reshaping):
 
     zero_copies: bool = True
     """A size of 0 stands for the input's size on that axis."""
+    skips_copies: bool = False
+    """As in OpenVINO, -1 is inferred without the copied axes, so those may be empty. The shape must be a constant."""
 
     def run(self, x: Array, shape: Array) -> Array:
         sizes = ints(shape)
         if self.zero_copies and 0 in sizes:
             if 0 in sizes[x.ndim :]:
                 raise OperandError(f"the shape {sizes} copies an axis that its input does not have")
+            if self.skips_copies and not x.size and (counts := _counts_without_copies(x.shape, sizes)):
+                sizes[sizes.index(-1)] = -1 if counts[0] % counts[1] else counts[0] // counts[1]
             sizes = [size or x.shape[axis] for axis, size in enumerate(sizes)]
         if min(sizes, default=0) < -1:
             raise OperandError(f"the shape {sizes} has a size below -1")
@@ -66,6 +70,11 @@ class Reshape(_Reshaping):
         certain = [size if s.is_certain(size >= int(self.zero_copies)) else None for size in target]
         s.shaped(y, certain)
         dims = await x.shape
+        if self.skips_copies and (counts := _counts_without_copies(dims, listed := await shape.ints)):
+            old, new = counts
+            s.equals(old % new, 0, why=f"the sizes that are not copied must multiply to a multiple of {new}")
+            s.shaped(y, [old // new if size < 0 else size or dims[axis] for axis, size in enumerate(listed)])
+            return
         for dim in dims:
             await dim
         sizes = [self._size(s, axis, target, dims) for axis in range(len(target))]
@@ -109,6 +118,14 @@ class Reshape(_Reshaping):
         return given(lambda own, copied: own + copied * is_equal(own, 0), size, dims[axis])
 
 
+def _counts_without_copies(dims: Sequence[Any], sizes: list[int]) -> tuple[Any, int] | None:
+    """For a new shape with zeros and one -1: the products of the old sizes and of the stated ones, less the copies."""
+    if 0 not in sizes or 0 in sizes[len(dims) :] or [size for size in sizes if size < 0] != [-1]:
+        return None
+    old = product(dim for axis, dim in enumerate(dims) if sizes[axis : axis + 1] != [0])
+    return old, math.prod(size for size in sizes if size > 0)
+
+
 def _count_must(need: str, x: Variable, total: Any) -> str:
     return f"the number of elements in {x.title}, {peek(total)}, must {need}"
 
@@ -147,31 +164,36 @@ class Flatten(_Reshaping):
 class Squeeze(_Reshaping):
     """Removes axes of size 1: those given, or all of them."""
 
+    skips_others: bool = False
+    """A given axis whose size is not 1 stays, rather than being an error."""
+
     def run(self, x: Array, axes: Array | None = None) -> Array:
         if axes is None or axes.size == 0:
             return x.squeeze()
         removed = {axis_index(axis, x.ndim) for axis in ints(axes)}
-        for axis in removed:
-            if x.shape[axis] != 1:
+        for axis in [axis for axis in removed if x.shape[axis] != 1]:
+            if not self.skips_others:
                 raise OperandError(f"axis {axis} has size {x.shape[axis]}, and only an axis of size 1 can be removed")
+            removed.remove(axis)
         return x.squeeze(tuple(removed))
 
     async def infer(self, s: Rules, x: Variable, axes: Variable | None = None) -> None:
         y = s.output
         s.equals(y.dtype, x.dtype)
         listed = [] if axes is None else await axes.ints
-        if listed and (min(listed) >= 0 or max(listed) < 0):
+        is_strict = bool(listed) and not self.skips_others
+        if is_strict and (min(listed) >= 0 or max(listed) < 0):
             s.equals(x.rank, y.rank + len(set(listed)))
         dims = await x.shape
-        removed = {axis_index(axis, len(dims)) for axis in listed}
-        for axis in removed:
-            s.equals(dims[axis], 1, why="only an axis of size 1 can be removed")
-        if not listed:
-            for axis, dim in enumerate(dims):
-                verdict = is_equal(await dim, 1)
-                if not isinstance(verdict, int):
-                    return  # the rank depends on the sizes
-                removed |= {axis} if verdict else set()
+        removed = set()
+        for axis in {axis_index(axis, len(dims)) for axis in listed} or range(len(dims)):
+            if is_strict:
+                s.equals(dims[axis], 1, why="only an axis of size 1 can be removed")
+            is_one = 1 if is_strict else is_equal(await dims[axis], 1)
+            if not isinstance(is_one, int):
+                return  # the rank depends on the sizes
+            if is_one:
+                removed.add(axis)
         s.shaped(y, [dim for axis, dim in enumerate(dims) if axis not in removed])
 
 

@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import is_float, is_integer
-from explorer.ops.array.indexing import element_index, infer_element_index, tuple_index, tuple_indexed_shape
+from explorer.ops.array.indexing import (
+    check_indices,
+    element_index,
+    infer_element_index,
+    tuple_index,
+    tuple_indexed_shape,
+)
+from explorer.ops.base.checks import check_shape
 from explorer.ops.base.op import Op, axis_index
 from explorer.solver import Rules, Variable
 
-Combination = Literal["none", "add", "mul", "max", "min", "mean"]
+Combination = Literal["none", "add", "sub", "mul", "max", "min", "mean"]
 
-_UFUNCS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+_UPDATES = "each index needs one update of the size it picks"
+_UFUNCS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+}
 
 
 class _Scatter(Op):
@@ -28,7 +42,7 @@ class _Scatter(Op):
     def moved(self, operand_count: int) -> Sequence[int]:
         return (0, 2) if self.combine == "none" else ()
 
-    def _scatter(self, x: Array, index: tuple[Array, ...], updates: Array) -> Array:
+    def _scatter(self, x: Array, index: tuple[Any, ...], updates: Array) -> Array:
         if self.combine == "mean":
             return _scatter_mean(x, index, updates)
         result = x.copy()
@@ -54,18 +68,13 @@ def _scatter_mean(x: Array, index: tuple[Array, ...], updates: Array) -> Array:
     return means.astype(x.dtype)
 
 
-def _check_updates(updates: Array, shape: tuple[int, ...]) -> None:
-    if updates.shape != shape:
-        raise OperandError(f"its updates have the shape {list(updates.shape)}, but its indices call for {list(shape)}")
-
-
 class ScatterElements(_Scatter):
     """Writes each update at its index along one axis, and at its own position along the others."""
 
     axis: int = 0
 
     def run(self, x: Array, indices: Array, updates: Array) -> Array:
-        _check_updates(updates, indices.shape)
+        check_shape("updates", updates, indices.shape)
         return self._scatter(x, element_index(x.shape, indices, axis_index(self.axis, x.ndim)), updates)
 
     async def infer(self, s: Rules, x: Variable, indices: Variable, updates: Variable) -> None:
@@ -80,10 +89,33 @@ class ScatterND(_Scatter):
 
     def run(self, x: Array, indices: Array, updates: Array) -> Array:
         index = tuple_index(x.shape, indices)
-        _check_updates(updates, indices.shape[:-1] + x.shape[indices.shape[-1] :])
+        check_shape("updates", updates, indices.shape[:-1] + x.shape[indices.shape[-1] :])
         return self._scatter(x[None], index, updates)[0, ...]
 
     async def infer(self, s: Rules, x: Variable, indices: Variable, updates: Variable) -> None:
         s.like(s.output, x)
         s.equals(updates.dtype, x.dtype)
-        s.shaped(updates, await tuple_indexed_shape(x, indices), why="each index needs one update of the size it picks")
+        s.shaped(updates, await tuple_indexed_shape(x, indices), why=_UPDATES)
+
+
+class ScatterSlices(_Scatter):
+    """Writes slices along one axis, at the given indices."""
+
+    axis: int = 0
+    allows_scalar: bool = False
+    """The updates may be one scalar, which is used for every element."""
+
+    def run(self, x: Array, indices: Array, updates: Array) -> Array:
+        axis = axis_index(self.axis, x.ndim)
+        check_indices(indices, x.shape[axis], axis)
+        if updates.ndim or not self.allows_scalar:
+            check_shape("updates", updates, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+        return self._scatter(x, (slice(None),) * axis + (indices,), updates)
+
+    async def infer(self, s: Rules, x: Variable, indices: Variable, updates: Variable) -> None:
+        s.like(s.output, x)
+        s.equals(updates.dtype, x.dtype)
+        dims = await x.shape
+        axis = axis_index(self.axis, len(dims))
+        if not self.allows_scalar or await updates.rank:
+            s.shaped(updates, [*dims[:axis], *await indices.shape, *dims[axis + 1 :]], why=_UPDATES)

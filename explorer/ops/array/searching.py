@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.dims import Size, clamp, minimum, product
 from explorer.graph import Array, Category, OperandError
-from explorer.graph.dtypes import INT64, STRING
+from explorer.graph.dtypes import INT64, STRING, DType
 from explorer.ops.base.op import Op, axis_index
 from explorer.ops.math.reductions import widened
 from explorer.solver import Rules, Term, Variable, given
@@ -21,6 +21,7 @@ class TopK(Op):
 
     axis: int = -1
     largest: bool = True
+    index_dtype: DType = INT64
 
     def run(self, x: Array, k: Array) -> tuple[Array, Array]:
         axis, count = axis_index(self.axis, x.ndim), k.item()
@@ -32,13 +33,13 @@ class TopK(Op):
         order = _smallest(keys, count)
         if self.largest and keys.dtype.kind == "f" and np.isnan(keys.max(initial=0)):  # NaN counts as the largest
             order = np.lexsort((keys, ~np.isnan(keys)))[..., :count]
-        indices = np.moveaxis(order, -1, axis).astype(INT64, copy=False)
-        return np.take_along_axis(x, indices, axis), indices
+        indices = np.moveaxis(order, -1, axis)
+        return np.take_along_axis(x, indices, axis), indices.astype(self.index_dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, k: Variable) -> None:
         values, indices = s.outputs_up_to(2)
         s.equals(values.dtype, x.dtype)
-        s.equals(indices.dtype, INT64)
+        s.equals(indices.dtype, self.index_dtype)
         s.equals(x.rank, values.rank, indices.rank)
         dims = await x.shape
         axis = axis_index(self.axis, len(dims))
@@ -65,13 +66,18 @@ class NonZero(Op):
     category = Category.INDEX
     lost_axis = "searched"
 
+    index_dtype: DType = INT64
+    scalar_as_vector: bool = False
+    """A scalar counts as a vector of one element, so the result has one row rather than none."""
+
     def run(self, x: Array) -> Array:
-        return np.argwhere(x != "" if x.dtype == STRING else x).T.astype(INT64, copy=False)
+        x = np.atleast_1d(x) if self.scalar_as_vector else x
+        return np.argwhere(x != "" if x.dtype == STRING else x).T.astype(self.index_dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable) -> None:
-        s.equals(s.output.dtype, INT64)
+        s.equals(s.output.dtype, self.index_dtype)
         total = None if x.rank.peek() is None else product(x.dims)
-        s.shaped(s.output, [given(int, x.rank), s.data_dependent(at_most=total)])
+        s.shaped(s.output, [given(max, x.rank, int(self.scalar_as_vector)), s.data_dependent(at_most=total)])
 
 
 async def _searched_shape(s: Rules, x: Variable, axis: int | None) -> tuple[list[Any], int]:
@@ -115,6 +121,8 @@ class Unique(Op):
     axis: int | None
     ascending: bool = True
     """Otherwise they come in the order in which they first appear."""
+    index_dtype: DType = INT64
+    count_dtype: DType = INT64
 
     def run(self, x: Array) -> tuple[Array, ...]:
         x, axis = (x.ravel(), 0) if self.axis is None else (x, axis_index(self.axis, x.ndim))
@@ -125,13 +133,14 @@ class Unique(Op):
         if not self.ascending:
             order = firsts.argsort()
             firsts, inverse, counts = firsts[order], order.argsort()[inverse], counts[order]
-        return x.take(firsts, axis), *(part.ravel().astype(INT64, copy=False) for part in (firsts, inverse, counts))
+        indices = (part.ravel().astype(self.index_dtype, copy=False) for part in (firsts, inverse))
+        return x.take(firsts, axis), *indices, counts.astype(self.count_dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable) -> None:
         y, firsts, inverse, counts = s.outputs_up_to(4)
         s.equals(y.dtype, x.dtype)
         for vector in (firsts, inverse, counts):
-            s.equals(vector.dtype, INT64)
+            s.equals(vector.dtype, self.count_dtype if vector is counts else self.index_dtype)
             s.ranked(vector, 1)
         dims, axis = await _searched_shape(s, x, self.axis)
         size = dims[axis]

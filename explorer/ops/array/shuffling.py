@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
-from explorer.ops.base.op import Op, axis_indices
+from explorer.ops.base.op import Op, axis_index, axis_indices, ints
 from explorer.solver import Rules, Variable
 
 
@@ -96,3 +96,44 @@ class ReverseSequence(Op):
         dims = await x.shape
         batch_axis, _ = axis_indices((self.batch_axis, self.time_axis), len(dims))
         s.shaped(lengths, [dims[batch_axis]], why="there must be one length for each member of the batch")
+
+
+class Roll(Op):
+    """Shifts elements along axes; those that leave at one end come back at the other."""
+
+    category = Category.INDEX
+    moves = slice(1)
+
+    def run(self, x: Array, shifts: Array, axes: Array) -> Array:
+        if shifts.size not in (1, axes.size):
+            raise OperandError(f"it has {shifts.size} shifts for {axes.size} axes")
+        return np.roll(x, ints(shifts), [axis_index(axis, x.ndim) for axis in ints(axes)])
+
+    async def infer(self, s: Rules, x: Variable, shifts: Variable, axes: Variable) -> None:
+        s.like(s.output, x)
+
+
+class ShuffleChannels(Op):
+    """Cuts an axis into groups and interleaves them."""
+
+    category = Category.SHAPE
+    moves = slice(1)
+
+    axis: int
+    groups: int
+
+    def __post_init__(self) -> None:
+        if self.groups < 1:
+            raise OperandError(f"it cannot have {self.groups} groups")
+
+    def run(self, x: Array) -> Array:
+        size = x.shape[axis_index(self.axis, x.ndim)]
+        if size % self.groups:
+            raise OperandError(f"{size} channels do not divide evenly among {self.groups} groups")
+        return x.take(np.arange(size).reshape(self.groups, size // self.groups).T.ravel(), self.axis)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.like(s.output, x)
+        dims = await x.shape
+        size = dims[axis_index(self.axis, len(dims))]
+        s.equals(size % self.groups, 0, why="the channels must divide evenly among the groups")

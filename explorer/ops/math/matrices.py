@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.checks import check_rank, check_shape, check_stretches, has_shape, share_dtype, stretches
+from explorer.ops.base.checks import check_shape, check_stretches, has_shape, share_dtype, stretches
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
 from explorer.settings import limits
@@ -30,53 +31,55 @@ def matmul(a: Array, b: Array) -> Array:
     return np.matmul(widened(a), widened(b)).astype(a.dtype, copy=False)
 
 
+def _swapped(dims: list[Any], transpose: bool) -> list[Any]:
+    return dims[:-2] + dims[-2:][::-1] if transpose else dims
+
+
 class MatMul(Op):
     """The matrix product over the last two axes; the axes before them broadcast."""
 
     category = Category.LAYER
     lost_axis = "contracted"
 
+    transpose_a: bool = False
+    transpose_b: bool = False
+    """The last two axes of that operand are swapped first. A vector stays as it is."""
+
     def run(self, a: Array, b: Array) -> Array:
-        return matmul(a, b)
+        return matmul(a.mT if self.transpose_a and a.ndim > 1 else a, b.mT if self.transpose_b and b.ndim > 1 else b)
 
     async def infer(self, s: Rules, a: Variable, b: Variable) -> None:
         s.equals(a.dtype, b.dtype, s.output.dtype)
-        await infer_product_shape(s, a, b)
+        await self.infer_shape(s, a, b)
+
+    async def infer_shape(self, s: Rules, a: Variable, b: Variable) -> list[Any]:
+        """States the shape and the cost of the product, and returns the terms for that shape."""
+        y = s.output
+        for known, other in ((a, b), (b, a)):
+            # Backward inference: if one operand is a matrix, the other has the result's rank.
+            s.when(lambda k=known, o=other: s.equals(o.rank, y.rank) if k.rank.peek() == 2 else None, known.rank)  # type: ignore[misc]
+        left, right = _swapped(await a.shape, self.transpose_a), _swapped(await b.shape, self.transpose_b)
+        if not left or not right:
+            raise OperandError("a scalar has no matrix product")
+        s.equals(left[-1], right[max(len(right) - 2, 0)], why=_INNER)
+        rows, columns = left[-2:-1], right[-1:] if len(right) > 1 else []
+        s.shaped(y, shape := [*s.broadcast(left[:-2], right[:-2]), *rows, *columns])
+        s.count_macs(*y.dims, left[-1])
+        return shape
 
 
-async def infer_product_shape(s: Rules, a: Variable, b: Variable) -> None:
-    y = s.output
-    for known, other in ((a, b), (b, a)):
-        # Backwards: against a plain matrix, the other operand has the result's rank.
-        s.when(lambda k=known, o=other: s.equals(o.rank, y.rank) if k.rank.peek() == 2 else None, known.rank)  # type: ignore[misc]
-    left, right = await a.shape, await b.shape
-    if not left or not right:
-        raise OperandError("a scalar has no matrix product")
-    s.equals(left[-1], right[max(len(right) - 2, 0)], why=_INNER)
-    rows, columns = left[-2:-1], right[-1:] if len(right) > 1 else []
-    s.shaped(y, [*s.broadcast(left[:-2], right[:-2]), *rows, *columns])
-    s.count_macs(*y.dims, left[-1])
-
-
-class Gemm(Op):
+class Gemm(MatMul):
     """A matrix product plus a bias: alpha * A @ B + beta * C, where A and B may be transposed first."""
-
-    category = Category.LAYER
-    lost_axis = "contracted"
 
     alpha: float = 1.0
     beta: float = 1.0
-    transpose_a: bool = False
-    transpose_b: bool = False
     batched: bool = False
     """A may have any rank from 1 up, and need not be a matrix."""
 
     def run(self, a: Array, b: Array, c: Array | None = None) -> Array:
-        check_rank("first operand", a.ndim, 1)
-        if b.ndim != 2 or not (self.batched or a.ndim == 2):
+        if b.ndim != 2 or not (a.ndim >= 1 if self.batched else a.ndim == 2):
             raise OperandError(f"it multiplies matrices, but its operands have ranks {a.ndim} and {b.ndim}")
-        left, right = widened(a), widened(b)
-        y = matmul(left.mT if self.transpose_a and a.ndim > 1 else left, right.T if self.transpose_b else right)
+        y = super().run(widened(a), widened(b))
         check_stretches("bias", c, y.shape)
         if self.alpha != 1:
             y = y * self.alpha
@@ -87,14 +90,10 @@ class Gemm(Op):
     async def infer(self, s: Rules, a: Variable, b: Variable, c: Variable | None = None) -> None:
         share_dtype(s, a, b, c, s.output)
         s.equals(s.output.rank, a.rank)
-        depth, columns = s.ranked(b, 2)[:: -1 if self.transpose_b else 1]
-        left = await a.shape if self.batched else s.ranked(a, 2)
-        check_rank("first operand", len(left), 1)
-        *rows, inner = left[:-2] + left[-2:][:: -1 if self.transpose_a else 1]
-        s.equals(inner, depth, why=_INNER)
-        s.shaped(s.output, [*rows, columns])
-        s.count_macs(*rows, inner, columns)
-        await stretches(s, "bias", c, [*rows, columns])
+        s.ranked(b, 2)
+        if not self.batched:
+            s.ranked(a, 2)
+        await stretches(s, "bias", c, await self.infer_shape(s, a, b))
         for dim, size in zip(s.output.dims[::-1], c.dims[::-1] if c else (), strict=False):
             s.follows(dim, size)
 
@@ -130,8 +129,7 @@ class GroupedMatMul(Op):
     ) -> None:
         share_dtype(s, x, weights, bias, s.output)
         (rows, inner), (chosen_rows, count) = s.ranked(x, 2), s.ranked(choices, 2)
-        groups, *matrix = s.ranked(weights, 3)
-        depth, columns = matrix[:: -1 if self.transposed else 1]
+        groups, depth, columns = _swapped(s.ranked(weights, 3), self.transposed)
         s.equals(inner, depth, why=_INNER)
         s.equals(rows, chosen_rows, why="each row needs its own indices")
         has_shape(s, bias, [groups, columns], "the bias has a row for each group")

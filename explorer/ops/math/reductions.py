@@ -73,47 +73,47 @@ class Reduce(FunctionOp):
         return results.reshape(_reduced_shape(x.shape, along, self.keep))
 
 
-def total(x: Array, axes: Axes) -> Array:
+def sum_over(x: Array, axes: Axes) -> Array:
     if axes == (x.ndim - 1,) and x.dtype == FLOAT32 and x.shape[-1] <= _LONGEST_DOT:
         return (x @ _ONES[: x.shape[-1]])[..., None]  # three times as fast
     return np.add.reduce(x, axes, keepdims=True)
 
 
-def _mean(x: Array, axes: Axes) -> Array:
-    return total(x, axes) / math.prod([x.shape[axis] for axis in axes])
+def mean_over(x: Array, axes: Axes) -> Array:
+    return sum_over(x, axes) / math.prod([x.shape[axis] for axis in axes])
 
 
 def _limits(dtype: DType) -> tuple[Any, Any]:
     return (False, True) if dtype == BOOL else integer_range(dtype) if is_integer(dtype) else (-np.inf, np.inf)
 
 
-def _max(x: Array, axes: Axes) -> Array:
+def max_over(x: Array, axes: Axes) -> Array:
     return np.maximum.reduce(x, axes, keepdims=True, initial=_limits(x.dtype)[0])
 
 
-def _min(x: Array, axes: Axes) -> Array:
+def min_over(x: Array, axes: Axes) -> Array:
     return np.minimum.reduce(x, axes, keepdims=True, initial=_limits(x.dtype)[1])
 
 
 def _log_sum_exp(x: Array, axes: Axes) -> Array:
     x = x.astype(np.float64) if is_integer(x.dtype) else x
-    peak = np.nan_to_num(_max(x, axes), nan=0, posinf=0, neginf=0)
-    return np.log(total(np.exp(x - peak), axes)) + peak
+    peak = np.nan_to_num(max_over(x, axes), nan=0, posinf=0, neginf=0)
+    return np.log(sum_over(np.exp(x - peak), axes)) + peak
 
 
 def _family(function: Callable[[Array, Axes], Array], description: str, on_sizes: Any = None) -> Callable[..., Reduce]:
     return functools.partial(Reduce, function, description, on_sizes)
 
 
-reduce_sum = _family(total, "Sums over axes.", sum)
-reduce_mean = _family(_mean, "Averages over axes.")
+reduce_sum = _family(sum_over, "Sums over axes.", sum)
+reduce_mean = _family(mean_over, "Averages over axes.")
 reduce_product = _family(lambda x, axes: np.multiply.reduce(x, axes, keepdims=True), "Multiplies over axes.", product)
-reduce_max = _family(_max, "The largest element over axes.", lambda sizes: maximum(*sizes))
-reduce_min = _family(_min, "The smallest element over axes.", lambda sizes: minimum(*sizes))
-reduce_l1 = _family(lambda x, axes: total(np.abs(x), axes), "Sums absolute values over axes.")
-reduce_l2 = _family(lambda x, axes: np.sqrt(total(x * x, axes)), "The Euclidean length over axes.")
-reduce_sum_square = _family(lambda x, axes: total(x * x, axes), "Sums squares over axes.")
-reduce_log_sum = _family(lambda x, axes: np.log(total(x, axes)), "The logarithm of the sum over axes.")
+reduce_max = _family(max_over, "The largest element over axes.", lambda sizes: maximum(*sizes))
+reduce_min = _family(min_over, "The smallest element over axes.", lambda sizes: minimum(*sizes))
+reduce_l1 = _family(lambda x, axes: sum_over(np.abs(x), axes), "Sums absolute values over axes.")
+reduce_l2 = _family(lambda x, axes: np.sqrt(sum_over(x * x, axes)), "The Euclidean length over axes.")
+reduce_sum_square = _family(lambda x, axes: sum_over(x * x, axes), "Sums squares over axes.")
+reduce_log_sum = _family(lambda x, axes: np.log(sum_over(x, axes)), "The logarithm of the sum over axes.")
 reduce_log_sum_exp = _family(_log_sum_exp, "The logarithm of the sum of exponentials over axes.")
 
 

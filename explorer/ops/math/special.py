@@ -1,4 +1,4 @@
-"""Further functions of each element: compound ones, and the derivatives that gradients are made of."""
+"""Elementwise functions that are made of several basic ones."""
 
 from __future__ import annotations
 
@@ -38,10 +38,6 @@ def _squared_difference(a: Array, b: Array) -> Array:
     return gap * np.conj(gap) if gap.dtype.kind == "c" else gap * gap
 
 
-def _conj(y: Array) -> Array:
-    return y.conj() if y.dtype.kind == "c" else y
-
-
 ATAN2 = Elementwise(np.arctan2, "The angle of the point whose y is the first operand and whose x is the second.")
 DIVIDE_OR_ZERO = Elementwise(lambda a, b: _only(b != 0, a / b), "Divides, giving 0 where the divisor is 0.")
 ERFC = Elementwise(_erfc, "1 - erf(x), accurate for large x.", Category.ACTIVATION)
@@ -56,15 +52,3 @@ ROUND = Elementwise(
 SQUARE = Elementwise(np.square, "Each element times itself.", on_sizes=lambda x: x * x)
 SQUARED_DIFFERENCE = Elementwise(_squared_difference, "The square of the difference of two tensors.")
 TRUNCATED_QUOTIENT = Elementwise(lambda a, b: np.trunc(a / b), "Divides one tensor by another, rounding toward zero.")
-
-RECIPROCAL_GRADIENT = Elementwise(lambda y, dy: -dy * _conj(y * y), "Takes a gradient back through y = 1 / x.")
-RECIPROCAL_SQRT_GRADIENT = Elementwise(
-    lambda y, dy: dy * _conj(y) * _conj(y * y) / -2, "Takes a gradient back through y = 1 / sqrt(x)."
-)
-RELU_GRADIENT = Elementwise(lambda dy, x: dy * (x > 0), "Takes a gradient back through a ReLU.")
-RELU6_GRADIENT = Elementwise(
-    lambda dy, x: dy * ((x > 0) & (x < 6)), "Takes a gradient back through a ReLU capped at 6."
-)
-SIGMOID_GRADIENT = Elementwise(lambda y, dy: dy * _conj(y * (1 - y)), "Takes a gradient back through y = sigmoid(x).")
-SQRT_GRADIENT = Elementwise(lambda y, dy: dy / 2 / _conj(y), "Takes a gradient back through y = sqrt(x).")
-TANH_GRADIENT = Elementwise(lambda y, dy: dy * _conj(1 - y * y), "Takes a gradient back through y = tanh(x).")

@@ -11,7 +11,7 @@ import numpy as np
 from explorer.dims import maximum
 from explorer.graph import Array, Category
 from explorer.graph.dtypes import FLOAT32, FLOAT64, is_integer
-from explorer.ops.base.checks import check_shape, check_stretches, stretches
+from explorer.ops.base.checks import check_shape, check_stretches, per_channel, stretches
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.math.erf import erf
@@ -167,16 +167,27 @@ class PRelu(Op):
     """Multiplies negative elements by a learned slope."""
 
     category = Category.ACTIVATION
-    elementwise = True
+
+    channel_slopes: bool = False
+    """As in OpenVINO, a vector as long as axis 1 has one slope for each channel, and a single slope has any rank."""
+
+    @property
+    def elementwise(self) -> bool:  # type: ignore[override]
+        return not self.channel_slopes
 
     def run(self, x: Array, slope: Array) -> Array:
+        if self.channel_slopes and slope.size == 1:
+            slope = slope.reshape(())
+        elif self.channel_slopes and slope.shape == x.shape[1:2]:
+            slope = per_channel(slope, x.ndim)
         check_stretches("slope", slope, x.shape)
         return _leak(x, slope)
 
     async def infer(self, s: Rules, x: Variable, slope: Variable) -> None:
         s.equals(x.dtype, slope.dtype)
         s.like(s.output, x)
-        await stretches(s, "slope", slope, await x.shape)
+        if not self.channel_slopes or (await slope.rank > 1 and slope.static_size != 1):
+            await stretches(s, "slope", slope, await x.shape)
 
 
 class Gated(Op):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
-from explorer.graph.dtypes import DType
-from explorer.ops.base.checks import check_shape, has_shape, share_dtype, stretches
+from explorer.graph.dtypes import DType, dtype_name
+from explorer.graph.operation import CannotRun
+from explorer.ops.base.checks import check_rank, check_shape, has_shape, share_dtype, stretches
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
 from explorer.ops.nn.attention_core import (
@@ -104,3 +107,43 @@ class Attention(Op):
         s.shaped(scores, q._replace(size=k.tokens))
         has_shape(s, lengths, [q.batch], "there must be a key length for each sample")
         await stretches(s, "mask", mask, q._replace(size=None))
+
+
+class ScaledDotProductAttention(Op):
+    """Gives each query a mean of the values, weighted by how well their keys match it.
+
+    The axes before the last two broadcast. A boolean mask says which keys count, and any other is added to the
+    scores. A sink is a further score that takes part in the softmax but has no value.
+    """
+
+    identity = Attention
+    category = Category.LAYER
+    lost_axis = "contracted"
+
+    causal: bool
+    """Query i sees the keys up to i, whatever the mask says."""
+
+    def run(self, q: Array, k: Array, v: Array, mask: Any = None, scale: Any = None, sink: Any = None) -> Array:
+        for noun, operand in (("query", q), ("key", k), ("value", v)):
+            check_rank(noun, operand.ndim, 2)
+            if operand.dtype != q.dtype:
+                raise CannotRun(f"a {noun} of {dtype_name(operand.dtype)} is not implemented")
+        batch = np.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
+        q, k, v = (np.broadcast_to(x, (*(batch or [1]), *x.shape[-2:])) for x in (q, k, v))
+        mask = np.tri(q.shape[-2], k.shape[-2], dtype=bool) if self.causal else mask
+        factor = None if scale is None else float(scale.item())
+        y, _ = attend(q, k, v, [] if mask is None else [mask], factor, sinks=sink, zeroes_masked=False)
+        return y if batch else y[0]
+
+    async def infer(self, s: Rules, q: Variable, k: Variable, v: Variable, mask: Any = None, *numbers: Any) -> None:
+        share_dtype(s, q, s.output)
+        shapes = [await operand.shape for operand in (q, k, v)]
+        for noun, shape in zip(("query", "key", "value"), shapes, strict=True):
+            check_rank(noun, len(shape), 2)
+        (queries, size), (keys, key_size), (values, value_size) = (shape[-2:] for shape in shapes)
+        s.equals(size, key_size, why="the queries and keys must have one head size")
+        s.equals(keys, values, why="there must be a value for each key")
+        batch = s.broadcast(*(shape[:-2] for shape in shapes))
+        s.shaped(s.output, [*batch, queries, value_size])
+        s.count_macs(*batch, queries, keys, size + value_size)
+        await stretches(s, "mask", None if self.causal else mask, [*batch, queries, keys])

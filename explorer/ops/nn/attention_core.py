@@ -100,39 +100,41 @@ def attend(
     cap: float = 0,
     sinks: Array | None = None,
     precision: DType | None = None,
+    zeroes_masked: bool = True,
 ) -> tuple[Array, dict[Stage, Array]]:
-    """The values, weighed by how well their keys match each query; and the scores at each stage.
+    """Scaled dot-product attention over any number of batch axes. Returns the result and the scores at each stage.
 
-    A boolean mask says which keys count, and any other is added to the scores. A query with no key gives zeros.
-    `sinks` has a score for each head that takes part in the softmax but has no value.
+    A boolean mask says which keys count, and any other is added to the scores. A query whose keys are all masked gives
+    zeros if `zeroes_masked`, and otherwise NaN. `sinks` broadcasts to one more score for each query, which takes part
+    in the softmax but has no value.
     """
-    (batch, heads, queries, size), (_, groups, keys, _) = q.shape, k.shape
-    check_shape("key", k, (batch, groups, keys, size))
-    check_shape("value", v, (batch, groups, keys, v.shape[3]))
-    if groups == 0 or heads % groups:
+    (*batch, heads, queries, size), (groups, keys) = q.shape, k.shape[-3:-1]
+    check_shape("key", k, (*batch, groups, keys, size))
+    check_shape("value", v, (*batch, groups, keys, v.shape[-1]))
+    if groups != heads and (groups == 0 or heads % groups):
         raise OperandError(f"{_SHARED}, but there are {groups} for {heads}")
-    rows = (batch, groups, heads // groups * queries)  # the heads that share a key head make one product
+    rows = (*batch, groups, heads // max(groups, 1) * queries)  # the heads that share a key head make one product
     scaled = widened(q) * (max(size, 1) ** -0.5 if scale is None else scale)
-    check_allocation((batch, heads, queries, keys), scaled.itemsize)
-    scores = (scaled.reshape(*rows, size) @ widened(k).mT).reshape(batch, heads, queries, keys)
+    check_allocation((*batch, heads, queries, keys), scaled.itemsize)
+    scores = (scaled.reshape(*rows, size) @ widened(k).mT).reshape(*batch, heads, queries, keys)
     capped = np.tanh(scores / cap) * cap if cap > 0 else scores
     bias = np.zeros(1, scores.dtype)
     for mask in masks:
         check_stretches("mask", mask, scores.shape)
         bias = np.where(mask, bias, -np.inf) if mask.dtype == bool else bias + mask.astype(bias.dtype, copy=False)
     masked = capped + bias if masks else capped
-    weights = _weigh(masked if precision is None else widened(masked.astype(precision)), sinks)
-    if (blind := np.isneginf(bias).all(-1, keepdims=True)).any():
-        weights = np.where(blind, 0, weights)
+    weights = _softmax_with_sinks(masked if precision is None else widened(masked.astype(precision)), sinks)
+    if zeroes_masked and (sees_nothing := np.isneginf(bias).all(-1, keepdims=True)).any():
+        weights = np.where(sees_nothing, 0, weights)
     y = weights.astype(scores.dtype, copy=False).reshape(*rows, keys) @ widened(v)
     stages = dict(zip(Stage, (scores, capped, masked, weights), strict=True))
-    return y.reshape(batch, heads, queries, v.shape[3]).astype(q.dtype, copy=False), stages
+    return y.reshape(*batch, heads, queries, v.shape[-1]).astype(q.dtype, copy=False), stages
 
 
-def _weigh(scores: Array, sinks: Array | None) -> Array:
+def _softmax_with_sinks(scores: Array, sinks: Array | None) -> Array:
     if sinks is None:
         return softmax(scores, -1)
-    column = np.broadcast_to(sinks.astype(scores.dtype)[:, None, None], (*scores.shape[:3], 1))
+    column = np.broadcast_to(sinks.astype(scores.dtype), (*scores.shape[:-1], 1))
     return softmax(np.concatenate([scores, column], -1), -1)[..., :-1]
 
 

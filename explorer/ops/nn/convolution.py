@@ -18,6 +18,7 @@ from explorer.ops.nn.windows import Same, Sweep, Window, overlap_add
 from explorer.solver import Rules, Variable
 
 _CHANNELS = "the input must have as many channels as the weights expect"
+_MULTIPLE = "the input's channels must be a multiple of those that the weights expect"
 _GROUPS = "the channels must divide evenly among the groups"
 _BIAS = "there must be one bias for each output channel"
 
@@ -25,10 +26,18 @@ _BLOCK = 1 << 17  # elements
 _MIN_COLUMNS = 400  # with fewer, BLAS spends its time packing the weights
 
 
-def convolve(x: Array, w: Array, window: Window, groups: int = 1) -> Array:
+def count_groups(channels: int, depth: int) -> int:
+    """The number of groups, for an input with so many channels and filters that each read `depth` of them."""
+    if not channels or not depth or channels % depth:
+        raise OperandError(f"{_MULTIPLE}, but they are {channels} and {depth}")
+    return channels // depth
+
+
+def convolve(x: Array, w: Array, window: Window, groups: int | None) -> Array:
     """With weights `[filters, channels / groups, *taps]`, in the operands' own dtype. The result is a new array."""
     windows = window.slide(x, w.shape[2:])
     batch, filters, counts = len(x), len(w), windows.shape[x.ndim :]
+    groups = groups or count_groups(x.shape[1], w.shape[1])
     if x.shape[1] != w.shape[1] * groups:
         raise OperandError(f"{_CHANNELS}, but it has {x.shape[1]} and they expect {w.shape[1] * groups}")
     if filters % groups:
@@ -54,30 +63,40 @@ class _Convolution(Op):
     lost_axis = "contracted"
 
     window: Window
-    groups: int = 1
+    groups: int | None = 1
+    """None lets a Conv have as many groups as its input's channels call for, as in TensorFlow."""
     taps: Sequence[int] | None = None
-    """The window's size, if the node states it; the weights must agree."""
+    """The kernel size, if the node states it. The weights must agree."""
+    grouped_weights: bool = False
+    """The weights have an extra first axis, whose size is the number of groups, as in OpenVINO."""
 
     def __post_init__(self) -> None:
-        if self.groups < 1:
+        if self.groups is not None and self.groups < 1:
             raise OperandError(f"it cannot have {self.groups} groups")
 
-    def _check(self, w: Array) -> None:
-        check_rank("weight", w.ndim, 3)
+    def _groups_and_shape(self, dims: Sequence[Any]) -> tuple[Any, list[Any]]:
+        """From the dims of the weights: the number of groups, and those dims without an axis for the groups."""
+        check_rank("weight", len(dims), 4 if self.grouped_weights else 3)
+        return (dims[0], [dims[0] * dims[1], *dims[2:]]) if self.grouped_weights else (self.groups, list(dims))
+
+    def _groups_and_weights(self, w: Array) -> tuple[Any, Array]:
+        groups, shape = self._groups_and_shape(w.shape)
+        if groups == 0:
+            raise OperandError("it cannot have 0 groups")
         if self.taps is not None:
             check_shape("weight", w, (*w.shape[:2], *self.taps))
+        return groups, widened(w).reshape(shape)
 
-    async def _shapes(self, s: Rules, x: Variable, w: Variable) -> tuple[list[Any], list[Any]]:
-        s.equals(w.rank, x.rank, s.output.rank)
+    async def _infer_operands(self, s: Rules, x: Variable, w: Variable) -> tuple[Any, list[Any], list[Any]]:
+        """The number of groups, and the dims of the input and of the weights."""
+        s.equals(w.rank - 1 if self.grouped_weights else w.rank, x.rank, s.output.rank)
+        s.equals(x.rank, s.output.rank)
         if self.taps is not None:
             s.shaped(w, [None, None, *self.taps], why="the weights must have the stated kernel size")
-        weights = await w.shape
-        check_rank("weight", len(weights), 3)
-        return s.ranked(x, len(weights)), weights
-
-    def _infer_grouping(self, s: Rules, channels: Any) -> None:
-        if self.groups > 1:
-            s.equals(channels % self.groups, 0, why=_GROUPS)
+        groups, weights = self._groups_and_shape(await w.shape)
+        if self.groups not in (None, 1):
+            s.equals(weights[0] % groups, 0, why=_GROUPS)
+        return groups, s.ranked(x, len(weights)), weights
 
 
 def _biased(y: Array, bias: Array | None) -> Array:
@@ -91,8 +110,8 @@ class Conv(_Convolution):
     """Slides filters over the spatial axes, and sums their products with the input at each place."""
 
     def run(self, x: Array, w: Array, bias: Array | None = None) -> Array:
-        self._check(w)
-        y = convolve(widened(x), widened(w), self.window, self.groups)
+        groups, w = self._groups_and_weights(w)
+        y = convolve(widened(x), w, self.window, groups)
         return _biased(y, bias).astype(x.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, w: Variable, bias: Variable | None = None) -> None:
@@ -100,9 +119,12 @@ class Conv(_Convolution):
         await self.infer_shape(s, x, w, bias)
 
     async def infer_shape(self, s: Rules, x: Variable, w: Variable, bias: Variable | None = None) -> None:
-        (batch, channels, *lengths), (filters, depth, *taps) = await self._shapes(s, x, w)
-        s.equals(channels, depth if self.groups == 1 else depth * self.groups, why=_CHANNELS)
-        self._infer_grouping(s, filters)
+        groups, (batch, channels, *lengths), (filters, depth, *taps) = await self._infer_operands(s, x, w)
+        if groups is None:
+            s.require(depth >= 1, "the weights must expect some channels")
+            s.equals(channels % depth, 0, why=_MULTIPLE)
+        else:
+            s.equals(channels, depth if groups == 1 else depth * groups, why=_CHANNELS)
         s.shaped(s.output, [batch, filters, *self.window.infer_counts(s, lengths, taps)])
         s.count_macs(*s.output.dims, depth, *taps)
         has_shape(s, bias, [filters], _BIAS)
@@ -130,10 +152,10 @@ class ConvTranspose(_Convolution):
         ]
 
     def run(self, x: Array, w: Array, bias: Array | None = None) -> Array:
-        self._check(w)
+        groups, w = self._groups_and_weights(w)
         if x.ndim != w.ndim:
             raise OperandError(f"its input has rank {x.ndim}, but its weight has rank {w.ndim}")
-        (batch, channels, *counts), (_, filters, *taps), groups = x.shape, w.shape, self.groups
+        (batch, channels, *counts), (_, filters, *taps) = x.shape, w.shape
         if channels != len(w):
             raise OperandError(f"{_CHANNELS}, but it has {channels} and they expect {len(w)}")
         if channels % groups:
@@ -148,7 +170,7 @@ class ConvTranspose(_Convolution):
                 sweeps[axis] = sweep._replace(padding=sweep.padding.split(surplus))
         check_allocation((batch, filters * groups, *taps, *counts), x.itemsize)
         windows = np.matmul(
-            widened(w).reshape(groups, channels // groups, filters * math.prod(taps)).mT,
+            w.reshape(groups, channels // groups, filters * math.prod(taps)).mT,
             widened(x).reshape(batch, groups, channels // groups, math.prod(counts)),
         )
         y = overlap_add(windows.reshape(batch, filters * groups, *taps, *counts), sweeps, lengths)
@@ -156,11 +178,10 @@ class ConvTranspose(_Convolution):
 
     async def infer(self, s: Rules, x: Variable, w: Variable, bias: Variable | None = None) -> None:
         share_dtype(s, x, w, bias, s.output)
-        (batch, channels, *counts), (depth, filters, *taps) = await self._shapes(s, x, w)
+        groups, (batch, channels, *counts), (depth, filters, *taps) = await self._infer_operands(s, x, w)
         s.equals(channels, depth, why=_CHANNELS)
-        self._infer_grouping(s, depth)
         s.count_macs(batch, channels, *counts, filters, *taps)
-        filters = filters if self.groups == 1 else filters * self.groups
+        filters = filters if groups == 1 else filters * groups
         lengths = self._lengths(self.window.sweeps(taps), counts)
         s.shaped(s.output, [batch, filters, *lengths])
         has_shape(s, bias, [filters], _BIAS)

@@ -243,6 +243,7 @@ class GroupQueryAttention(Op):
             masks.append(bias[..., :total])
         if (ends > total).any():
             raise OperandError(f"its samples have {ends.tolist()} tokens, more than the stated total of {total}")
+        sinks = None if sinks is None else sinks[:, None, None]
         y, _ = attend(q, k[:, :, :total], v[:, :, :total], masks, self.scale, self.cap, sinks)
         return merge_heads(y), k, v
 

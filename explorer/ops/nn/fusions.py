@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from explorer.graph import Array, Category
+from explorer.graph import Category
+from explorer.ops.array.layout import Transpose
+from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused, FusedInFloat32
 from explorer.ops.base.op import Op
 from explorer.ops.math.arithmetic import ADD
@@ -13,7 +15,6 @@ from explorer.ops.math.matrices import MatMul
 from explorer.ops.nn.activations import affine
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.nn.normalisation import LayerNorm, RmsNorm
-from explorer.solver import Rules, Variable
 
 Do = Callable[..., Any]
 
@@ -70,31 +71,14 @@ def residual_rms_norm(epsilon: float) -> Fused:
     return FusedInFloat32(body, description, Category.NORMALISATION, _STATISTICS)
 
 
-class Orient(Op):
-    """Reorders the axes of a stack of matrices."""
-
-    category = Category.SHAPE
-    moves = slice(1)
-
-    transposed: bool
-    rows_first: bool
-    """The rows are on the first axis, before those of the stack."""
-
-    def _order(self, rank: int) -> list[int]:
-        order = [*range(1, rank - 1), 0, rank - 1] if self.rows_first and rank > 2 else list(range(rank))
-        return order[:-2] + order[-2:][:: -1 if self.transposed else 1]
-
-    def run(self, x: Array) -> Array:
-        return x.transpose(self._order(x.ndim))
-
-    async def infer(self, s: Rules, x: Variable) -> None:
-        s.equals(s.output.dtype, x.dtype)
-        dims = await x.shape
-        s.shaped(s.output, [dims[axis] for axis in self._order(len(dims))])
+def _rows_after_batch(rank: int) -> list[int]:
+    return [*range(1, rank - 1), 0, rank - 1] if rank > 2 else list(range(rank))
 
 
-def scaled_matmul(alpha: float, left: Orient, right: Orient) -> Fused:
-    product, scaling = MatMul(), affine(alpha, 0)
+def scaled_matmul(alpha: float, product: MatMul, rows_first: Sequence[bool]) -> Fused:
+    """`rows_first` says, for each operand, whether the rows of its matrices come before its batch axes."""
+    left, right = (Transpose(_rows_after_batch) if is_first else Identity() for is_first in rows_first)
+    scaling = affine(alpha, 0)
     return FusedInFloat32(
         lambda do, a, b: do(scaling, do(product, do(left, a), do(right, b))),
         "A matrix product times a constant, where either operand may be transposed first.",

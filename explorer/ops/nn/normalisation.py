@@ -20,20 +20,16 @@ from explorer.ops.base.checks import (
     stretches,
 )
 from explorer.ops.base.op import Op, axis_index, axis_indices
-from explorer.ops.math.reductions import Axes, widened
+from explorer.ops.math.reductions import Axes, mean_over, widened
 from explorer.solver import Rules, Variable
 
 _PER_CHANNEL = "it needs one of each parameter for each channel"
 _GROUPS = "the channels must divide evenly among the groups"
 
 
-def _mean(x: Array, axes: Axes) -> Array:
-    return x.sum(axes, keepdims=True) / math.prod(x.shape[axis] for axis in axes)
-
-
 def _standardise(rows: Array, epsilon: float, centre: bool = True) -> tuple[Array, Array, Array]:
     """Along the last axis: a new array of mean 0 and variance 1, the old mean, and 1 / the old deviation."""
-    mean = _mean(rows, (-1,)) if centre else np.zeros((*rows.shape[:-1], 1), rows.dtype)
+    mean = rows.sum(-1, keepdims=True) / rows.shape[-1] if centre else np.zeros((*rows.shape[:-1], 1), rows.dtype)
     y = rows - mean
     factor = 1 / np.sqrt(np.vecdot(y, y)[..., None] / rows.shape[-1] + epsilon)
     y *= factor
@@ -73,8 +69,8 @@ class BatchNorm(_Normalisation):
         wide, statistics, shape = widened(x), [], parameters[2].shape
         if self.momentum is not None:
             axes = (0, *range(1 + len(shape), x.ndim))
-            own_mean = _mean(wide, axes)
-            own = own_mean, _mean(np.square(wide - own_mean), axes)
+            own_mean = mean_over(wide, axes)
+            own = own_mean, mean_over(np.square(wide - own_mean), axes)
             for old, new in zip((mean, variance), own, strict=True):
                 statistics.append(old * self.momentum + new * (1 - self.momentum))
             statistics += own
@@ -228,21 +224,29 @@ class LpNorm(_Normalisation):
 
 
 class MeanVarianceNorm(_Normalisation):
-    """Subtracts the mean over some axes, and divides by the standard deviation."""
+    """Subtracts the mean over some axes, and may then divide by the standard deviation."""
 
-    axes: Sequence[int]
-    """All of them, if it is empty."""
+    axes: Sequence[int] | slice
     epsilon: float
-    """Added to the deviation, not to the variance."""
+    scales: bool = True
+    """Whether it divides by the standard deviation."""
+    inside_root: bool = False
+    """Epsilon is added to the variance, rather than to the standard deviation."""
+
+    def _axes(self, rank: int) -> Axes:
+        return tuple(range(rank)[self.axes] if isinstance(self.axes, slice) else axis_indices(self.axes, rank))
 
     def run(self, x: Array) -> Array:
-        axes = tuple(axis_indices(self.axes, x.ndim) or range(x.ndim))
-        centred = widened(x) - _mean(widened(x), axes)
-        return (centred / (np.sqrt(_mean(np.square(centred), axes)) + self.epsilon)).astype(x.dtype, copy=False)
+        wide, axes = widened(x), self._axes(x.ndim)
+        y = wide - mean_over(wide, axes)
+        if self.scales:
+            variance = mean_over(y * y, axes)
+            y /= np.sqrt(variance + self.epsilon) if self.inside_root else np.sqrt(variance) + self.epsilon
+        return y.astype(x.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable) -> None:
         s.like(s.output, x)
-        axis_indices(self.axes, await x.rank)
+        self._axes(await x.rank)
 
 
 class LocalResponseNorm(_Normalisation):

@@ -8,11 +8,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from explorer.dims import ceil_div
 from explorer.graph import Array, Category, OperandError
-from explorer.graph.dtypes import INT64, integer_range, is_integer
+from explorer.graph.dtypes import INT64, DType, integer_range, is_integer
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank
-from explorer.ops.base.op import FunctionOp, Op
-from explorer.ops.math.reductions import Axes, reduce_max, reduce_mean, widened
+from explorer.ops.base.op import FunctionOp, Op, axis_index, ints
+from explorer.ops.math.reductions import Axes, max_over, mean_over, widened
 from explorer.ops.nn.windows import Window, each_tap
 from explorer.solver import Rules, Variable
 
@@ -52,6 +54,9 @@ class MaxPool(_Pool):
     """Also give where each came from, as an index into the flattened input."""
     column_major: bool = False
     """Those indices count the spatial axes with the first varying fastest."""
+    index_axis: int | None = None
+    """If set, the indices count only within the axes from this one on, as in OpenVINO."""
+    index_dtype: DType = INT64
 
     def run(self, x: Array) -> Array | tuple[Array, Array]:
         lowest = integer_range(x.dtype)[0] if is_integer(x.dtype) else -np.inf
@@ -68,12 +73,14 @@ class MaxPool(_Pool):
         found = np.full(peaks.shape, -1, INT64)
         for values, at in zip(each_tap(windows), each_tap(place_windows), strict=True):
             np.copyto(found, at, where=(found < 0) & ((values == peaks) | (values != values)))
-        return found
+        if self.index_axis is not None:
+            found = np.maximum(found, 0) % max(math.prod(shape[axis_index(self.index_axis, len(shape)) :]), 1)
+        return found.astype(self.index_dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable) -> None:
         await super().infer(s, x)
         for indices in s.outputs[1:]:
-            s.equals(indices.dtype, INT64)
+            s.equals(indices.dtype, self.index_dtype)
             s.same_shape(indices, s.output)
 
 
@@ -124,11 +131,65 @@ class GlobalPool(FunctionOp):
         s.shaped(s.output, dims[:2] + [1] * (len(dims) - 2))
 
 
-GLOBAL_AVERAGE_POOL = GlobalPool(reduce_mean().function, "The mean of each channel.")
-GLOBAL_MAX_POOL = GlobalPool(reduce_max().function, "The largest element of each channel.")
+GLOBAL_AVERAGE_POOL = GlobalPool(mean_over, "The mean of each channel.")
+GLOBAL_MAX_POOL = GlobalPool(max_over, "The largest element of each channel.")
 
 
 def global_lp_pool(p: float) -> GlobalPool:
     return GlobalPool(
         lambda x, axes: (np.abs(x) ** p).sum(axes, keepdims=True) ** (1 / p), "The p-norm of each channel."
     )
+
+
+class _AdaptivePool(Op):
+    category = Category.POOL
+
+    @staticmethod
+    def _windows(x: Array, counts: Array) -> list[list[slice]]:
+        """For each spatial axis, the ranges that cover it."""
+        if counts.size != x.ndim - 2 or min((*ints(counts), *x.shape[2:]), default=0) < 1:
+            raise OperandError(f"the spatial sizes {list(x.shape[2:])} cannot be pooled into {ints(counts)}")
+        check_allocation((*x.shape[:2], *map(max, ints(counts), x.shape[2:])), x.itemsize)
+        return [
+            [slice(at * length // count, ceil_div((at + 1) * length, count)) for at in range(count)]
+            for length, count in zip(x.shape[2:], ints(counts), strict=True)
+        ]
+
+    async def infer(self, s: Rules, x: Variable, counts: Variable) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        sizes = await counts.elements
+        batch, channels, *lengths = s.ranked(x, len(sizes) + 2)
+        for y in s.outputs:
+            s.shaped(y, [batch, channels, *sizes])
+            for dim, length in zip(y.dims[2:], lengths, strict=True):
+                s.follows(dim, length)
+
+
+class AdaptiveAveragePool(_AdaptivePool):
+    """The mean of each of a given number of windows that cover the input."""
+
+    def run(self, x: Array, counts: Array) -> Array:
+        y = widened(x)
+        for axis, windows in enumerate(self._windows(x, counts), 2):
+            y = np.stack([y[(slice(None),) * axis + (window,)].mean(axis) for window in windows], axis)
+        return y.astype(x.dtype, copy=False)
+
+
+class AdaptiveMaxPool(_AdaptivePool):
+    """The largest element in each of a given number of windows that cover the input, and its place in the image."""
+
+    index_dtype: DType = INT64
+
+    def run(self, x: Array, counts: Array) -> tuple[Array, Array]:
+        windows, places = self._windows(x, counts), np.arange(math.prod(x.shape[2:])).reshape(x.shape[2:])
+        flat = x.reshape(*x.shape[:2], places.size)
+        found = np.empty((*x.shape[:2], math.prod(ints(counts))), self.index_dtype)
+        for at, position in enumerate(np.ndindex(*ints(counts))):
+            inside = places[tuple(ranges[index] for ranges, index in zip(windows, position, strict=True))].ravel()
+            found[..., at] = inside[flat[..., inside].argmax(-1)]
+        shape = (*x.shape[:2], *ints(counts))
+        return np.take_along_axis(flat, found, -1).reshape(shape), found.reshape(shape)
+
+    async def infer(self, s: Rules, x: Variable, counts: Variable) -> None:
+        s.equals(s.outputs_up_to(2)[1].dtype, self.index_dtype)
+        await super().infer(s, x, counts)

@@ -155,13 +155,3 @@ class Resize(Op):
             return None
         half = len(lengths_and_sizes) // 2
         return self._fit(lengths_and_sizes[:half], lengths_and_sizes[half:])[at].new
-
-
-class Rescale(Resize):
-    """Makes axes longer or shorter by given factors, interpolating between elements."""
-
-    def run(self, x: Array, scales: Array) -> Array:  # type: ignore[override]
-        return super().run(x, None, scales)
-
-    async def infer(self, s: Rules, x: Variable, scales: Variable) -> None:  # type: ignore[override]
-        await super().infer(s, x, None, scales)

@@ -9,7 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category
 from explorer.ops.base.op import Op, axis_index
-from explorer.ops.math.reductions import total, widened
+from explorer.ops.math.reductions import sum_over, widened
 from explorer.solver import Rules, Variable
 
 _HARMLESS = 40  # exponentials of scores this small cannot overflow or vanish, so the peak need not be taken off
@@ -27,7 +27,7 @@ def softmax(x: Array, axis: int, out: Array | None = None) -> Array:
     else:
         y = _below_peak(x, axis, out)
         np.exp(y, out=y)
-    y /= total(y, (axis % y.ndim,))
+    y /= sum_over(y, (axis % y.ndim,))
     return y
 
 

@@ -12,7 +12,7 @@ from explorer.graph.dtypes import FLOAT32
 from explorer.ops.array.indexing import Gather
 from explorer.ops.array.layout import Concat, Split, Transpose
 from explorer.ops.array.reshaping import Unsqueeze
-from explorer.ops.base.checks import check_rank, filled
+from explorer.ops.base.checks import filled
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op
 from explorer.ops.math.arithmetic import ADD
@@ -57,29 +57,6 @@ def select_codes() -> Fused:
         return do(Quantize(), do(WHERE, condition, *_real(do, rest[:6])), *rest[6:])
 
     return _described(WHERE, body)
-
-
-class MoveChannels(Op):
-    """Moves the channels from the last axis to the second, or back."""
-
-    moves = slice(1)
-
-    to_last: bool
-
-    def _transpose(self, rank: int) -> Transpose:
-        check_rank("input", rank, 2)
-        return Transpose([0, *range(2, rank), 1] if self.to_last else [0, rank - 1, *range(1, rank - 1)])
-
-    def run(self, x: Array) -> Array:
-        return self._transpose(x.ndim).run(x)
-
-    async def infer(self, s: Rules, x: Variable) -> None:
-        s.equals(s.output.dtype, x.dtype)
-        await self._transpose(await x.rank).infer(s, x)
-
-
-def channels_last(op: Op) -> Fused:
-    return Fused.around(op, lambda do, x: do(MoveChannels(True), do(op, do(MoveChannels(False), x))))
 
 
 def _projected(do: Any, a: Any, b: Any, a_scale: Any, b_scale: Any, *rest: Any) -> Any:

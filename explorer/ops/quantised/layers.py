@@ -17,7 +17,7 @@ from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape, check_stretches, filled, per_channel
 from explorer.ops.base.op import Op
-from explorer.ops.math.matrices import infer_product_shape, matmul
+from explorer.ops.math.matrices import MatMul, matmul
 from explorer.ops.math.reductions import widened
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.quantised.quantise import UINT8, centred, encode
@@ -77,7 +77,7 @@ class IntegerMatMul(_Layer):
 
     async def infer(self, s: Rules, a: Variable, b: Variable, *zeros: Variable | None) -> None:
         s.equals(s.output.dtype, INT32)
-        await infer_product_shape(s, a, b)
+        await MatMul().infer_shape(s, a, b)
 
 
 class QuantisedMatMul(_Layer):
@@ -108,7 +108,7 @@ class QuantisedMatMul(_Layer):
     async def infer(self, s: Rules, a: Variable, a_scale: Variable, a_zero: Any, b: Variable, *rest: Any) -> None:
         scale, zero = filled(rest, 5)[2:4]
         s.equals(s.output.dtype, a_scale.dtype if scale is None else UINT8 if zero is None else zero.dtype)
-        await infer_product_shape(s, a, b)
+        await MatMul().infer_shape(s, a, b)
 
 
 class _IntegerConvolution(_Layer):

@@ -37,6 +37,7 @@ class Corner(NamedTuple):
 
 _EDGES = np.float32([np.nan, -np.inf, np.inf, 2])
 _START, _UPDATES, _SUM = np.float16([60000]), np.float16([60000, -60000, -60000]), {"reduction": "sum"}
+_ONE, _KEYS, _VALUES = np.float32([[[1]]]), np.float32([[[1], [np.nan]]]), np.float32([[[1], [3]]])
 
 CORNERS = [
     Corner("Add-1", [np.uint8([200, 1]), np.uint8([100, 2])], [255, 3]),
@@ -51,6 +52,8 @@ CORNERS = [
     Corner("ReLU-1", [_EDGES.astype(np.float16)], [0, 0, np.inf, 2]),
     Corner("Clamp-1", [_EDGES], [1, 1, 6, 2], {"min": 1, "max": 6}),
     Corner("NormalizeL2-1", [np.float16([300, 400]), [0]], [0.6, 0.8], {"eps": 1e-6, "eps_mode": "add"}),
+    Corner("ScaledDotProductAttention-13", [_ONE, _KEYS, _VALUES, np.bool_([[1, 0]])], [[[np.nan]]], {"causal": False}),
+    Corner("ScaledDotProductAttention-13", [_ONE, _ONE, _ONE, np.bool_([[0]])], [[[np.nan]]], {"causal": False}),
     Corner("ScatterNDUpdate-15", [_START, [[0]] * 3, _UPDATES], [0], _SUM),
     Corner("ScatterElementsUpdate-12", [_START, [0] * 3, _UPDATES, [0]], [0], _SUM),
 ]

@@ -95,7 +95,7 @@ def test_an_index_out_of_range_is_named(op_type, indices):
 
 
 def test_updates_must_match_the_indices():
-    assert_refused("ScatterND", [np.ones((3, 2)), int64s([[0]]), np.ones((1, 3))], "its updates have the shape")
+    assert_refused("ScatterND", [np.ones((3, 2)), int64s([[0]]), np.ones((1, 3))], "its updates must have shape")
 
 
 def test_a_size_can_be_scattered_into_a_shape():

@@ -10,10 +10,10 @@ from explorer.ops.math.matrices import Gemm, GroupedMatMul, MatMul
 
 def gemm(node: OnnxNode) -> Gemm:
     return Gemm(
-        node.get("alpha", 1.0),
-        node.get("beta", 1.0),
         bool(node.get("transA")),
         bool(node.get("transB")),
+        node.get("alpha", 1.0),
+        node.get("beta", 1.0),
         batched=node.version >= 29,
     )
 

@@ -16,6 +16,7 @@ from explorer.graph import OperandError
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op
+from explorer.ops.math.matrices import MatMul
 from explorer.ops.nn import activations, fusions
 from explorer.ops.nn.embedding import EmbedAndNormalise
 from explorer.ops.nn.fused_attention import GroupQueryAttention, MultiHeadAttention, SelfAttention
@@ -57,8 +58,8 @@ def _fused_conv(node: OnnxNode) -> Op:
 
 
 def _fused_matmul(node: OnnxNode) -> Op:
-    sides = (fusions.Orient(bool(node.get(f"trans{side}")), bool(node.get(f"transBatch{side}"))) for side in "AB")
-    return fusions.scaled_matmul(node.get("alpha", 1.0), *sides)
+    product = MatMul(bool(node.get("transA")), bool(node.get("transB")))
+    return fusions.scaled_matmul(node.get("alpha", 1.0), product, [node.get(f"transBatch{side}") for side in "AB"])
 
 
 def multi_head(node: OnnxNode) -> dict[str, Any]:

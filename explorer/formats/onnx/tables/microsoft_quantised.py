@@ -17,6 +17,7 @@ from explorer.ops.array.layout import Concat
 from explorer.ops.base.op import Op
 from explorer.ops.math import arithmetic
 from explorer.ops.nn import activations, pooling
+from explorer.ops.nn.channels_last import ChannelsLast
 from explorer.ops.nn.embedding import EmbedAndNormalise
 from explorer.ops.nn.fused_attention import MultiHeadAttention
 from explorer.ops.nn.softmax import Softmax
@@ -31,7 +32,7 @@ def _binary(op: Op) -> OpSchema:
 
 def _unary(make: Callable[[OnnxNode], Op]) -> OpSchema:
     def read(node: OnnxNode) -> Op:
-        return fusions.on_codes(fusions.channels_last(make(node)) if node.get("channels_last") else make(node))
+        return fusions.on_codes(ChannelsLast(make(node)) if node.get("channels_last") else make(node))
 
     return OpSchema("X:Q x_scale:float32 x_zero_point:Q? y_scale:float32 y_zero_point:Q? -> Y:Q", read)
 

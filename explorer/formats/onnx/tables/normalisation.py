@@ -41,7 +41,7 @@ TABLE: Entries = {
     "LRN": lambda node: LocalResponseNorm(node["size"], node["alpha"], node["beta"], node["bias"]),
     "LayerNormalization": _over_last_axes(LayerNorm),
     "LpNormalization": lambda node: LpNorm(node["axis"], node["p"]),
-    "MeanVarianceNormalization": lambda node: MeanVarianceNorm(node["axes"], node.get("epsilon", 1e-9)),
+    "MeanVarianceNormalization": lambda node: MeanVarianceNorm(node["axes"] or slice(None), node.get("epsilon", 1e-9)),
     "RMSNormalization": _over_last_axes(RmsNorm),
     "SimplifiedLayerNormalization": _over_last_axes(RmsNorm),
 }

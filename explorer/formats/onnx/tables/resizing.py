@@ -10,10 +10,10 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import Entries
 from explorer.ops.base.op import Op
-from explorer.ops.base.wrappers import BoundOperands
+from explorer.ops.base.wrappers import BoundOperands, Reordered
 from explorer.ops.nn import interpolation
 from explorer.ops.nn.interpolation import Filter, Nearest
-from explorer.ops.nn.resizing import Rescale, Resize
+from explorer.ops.nn.resizing import Resize
 
 _COORDINATES = {
     "align_corners": interpolation.align_corners,
@@ -42,7 +42,7 @@ def _rescale(node: OnnxNode) -> Op:
         "linear": linear,
         "bilinear": linear,
     }
-    op = Rescale(node.choice("mode", samplers), interpolation.asymmetric, truncates=True)
+    op = Reordered(Resize(node.choice("mode", samplers), interpolation.asymmetric, truncates=True), (0, None, 1))
     if node.version >= 9:
         return op
     scales = node["scales"] if node.version >= 7 else [1, 1, node["height_scale"], node["width_scale"]]

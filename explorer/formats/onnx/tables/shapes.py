@@ -8,8 +8,9 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import Entries
 from explorer.graph import OperandError, Weight
+from explorer.ops.array.broadcasting import Expand
 from explorer.ops.array.creation import Constant, Fill, Range, ShapeOf, SizeOf
-from explorer.ops.array.layout import Concat, Expand, Split, Tile, Transpose
+from explorer.ops.array.layout import Concat, Split, Tile, Transpose
 from explorer.ops.array.reshaping import Flatten, Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.slicing import Slice
 from explorer.ops.base.op import Op, int64s

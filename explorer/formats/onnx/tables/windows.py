@@ -39,7 +39,9 @@ def _conv_transpose(node: OnnxNode) -> ConvTranspose:
     moves, lengths = window(node), node.get("output_shape")
     if lengths and moves.padding is not Same.UPPER:
         moves = dataclasses.replace(moves, padding=Same.LOWER)
-    return ConvTranspose(moves, node["group"], node.get("kernel_shape"), node.get("output_padding", ()), lengths)
+    return ConvTranspose(
+        moves, node["group"], node.get("kernel_shape"), extra=node.get("output_padding", ()), lengths=lengths
+    )
 
 
 TABLE: Entries = {

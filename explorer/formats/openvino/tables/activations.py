@@ -7,7 +7,6 @@ from explorer.formats.op_table import Entries
 from explorer.formats.openvino.tables.elementwise import floats_only
 from explorer.ops.base.wrappers import Parametrised
 from explorer.ops.nn import activations
-from explorer.ops.nn.layer_forms import ChannelPRelu
 from explorer.ops.nn.softmax import LogSoftmax, Softmax
 
 _GELUS = {"erf": activations.GELU, "tanh": activations.TANH_GELU}
@@ -25,7 +24,7 @@ TABLE: Entries = {
     "HSwish-4": OpSchema("data:F", activations.HARD_SWISH),
     "LogSoftmax-5": OpSchema("data:F", lambda layer: LogSoftmax(layer.integer("axis", 1))),
     "Mish-4": OpSchema("data:F", activations.MISH),
-    "PReLU-1": OpSchema("data:T slope:T", ChannelPRelu()),
+    "PReLU-1": OpSchema("data:T slope:T", activations.PRelu(channel_slopes=True)),
     "ReLU-1": OpSchema("data:N", activations.RELU_HIDING_NAN),
     "Selu-1": OpSchema("data:F alpha:F lambda:F", _SELU),
     "Sigmoid-1": OpSchema("data:N", floats_only(activations.SIGMOID)),

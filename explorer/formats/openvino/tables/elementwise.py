@@ -14,15 +14,14 @@ from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.saturation import saturating
 from explorer.formats.openvino.tensors import WIDENED, type_name
 from explorer.graph import Array, Category, OperandError
-from explorer.graph.dtypes import BOOL, integer_range, is_float, is_integer
+from explorer.graph.dtypes import integer_range, is_float, is_integer
 from explorer.graph.operation import CannotRun
-from explorer.ops.array.broadcasting import Aligned
+from explorer.ops.array.broadcasting import SameShapes, Unidirectional
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import in_float32
 from explorer.ops.base.unsupported import Unimplemented
-from explorer.ops.math import arithmetic, bitwise, logic
-from explorer.ops.math.alignment import SameShapes
+from explorer.ops.math import arithmetic, bitwise, logic, special
 from explorer.ops.math.casting import Cast
 from explorer.ops.math.reductions import widened
 
@@ -46,7 +45,7 @@ def _broadcast(layer: Layer, op: Elementwise, target: int = 0) -> Op:
     axis = layer.integer("auto_broadcast.auto_broadcast_axis", -1)
     if axis < -1:
         raise OperandError(f"it cannot broadcast from axis {axis}")
-    aligned = Aligned(op, target, None if axis == -1 else axis)
+    aligned = Unidirectional(op, target, None if axis == -1 else axis)
     modes: dict[str, Op] = {"numpy": op, "none": SameShapes(op), "explicit": SameShapes(op), "pdpd": aligned}
     return layer.choice("auto_broadcast", modes, "numpy")
 
@@ -60,11 +59,7 @@ def _saturating_binary(op: Elementwise) -> OpSchema:
 
 
 def _flooring_divide(a: Array, b: Array) -> Array:
-    if not is_integer(a.dtype):
-        return np.divide(a, b)
-    if not b.all():
-        raise OperandError("it divides an integer by zero")
-    return a // b
+    return special.FLOOR_DIVIDE.function(a, b) if is_integer(a.dtype) else np.divide(a, b)
 
 
 def _square_root(x: Array) -> Array:
@@ -117,7 +112,7 @@ def _fake_quantize(layer: Layer) -> Op:
     description = f"Rounds to one of {steps + 1} even levels of one range, and maps that range onto another."
     op = Elementwise(quantize, description, Category.QUANTISATION, typed=(0, 1))
     restricted = _broadcast(layer, op)
-    return Aligned(op) if restricted is op else restricted  # the ranges never enlarge the data
+    return Unidirectional(op) if restricted is op else restricted  # the ranges never enlarge the data
 
 
 _FLOOR_DIVIDE = dataclasses.replace(
@@ -126,10 +121,9 @@ _FLOOR_DIVIDE = dataclasses.replace(
     description="Divides one tensor by another; integers round down.",
     on_sizes=operator.floordiv,
 )
-_SQUARED_DIFFERENCE = Elementwise(
-    in_float32(lambda a, b: np.square(a - b)), "The square of the difference of two tensors."
+_SQUARED_DIFFERENCE = dataclasses.replace(
+    special.SQUARED_DIFFERENCE, function=in_float32(special.SQUARED_DIFFERENCE.function)
 )
-_IS_FINITE = Elementwise(np.isfinite, "Whether each element is neither NaN nor infinite.", Category.LOGIC, BOOL)
 _ROUNDINGS = {
     "half_to_even": arithmetic.ROUND,
     "half_away_from_zero": Elementwise(_round_away, "Rounds to the nearest whole number, and halves away from zero."),
@@ -166,7 +160,7 @@ TABLE: Entries = {
     "FloorMod-1": _binary(arithmetic.MODULO),
     "Greater-1": _binary(logic.GREATER, "a:T b:T"),
     "GreaterEqual-1": _binary(logic.GREATER_EQUAL, "a:T b:T"),
-    "IsFinite-10": OpSchema("data:F", _IS_FINITE),
+    "IsFinite-10": OpSchema("data:F", special.IS_FINITE),
     "IsInf-10": OpSchema(
         "data:F",
         lambda layer: logic.is_infinite(*(layer.flag(f"detect_{end}", True) for end in ("negative", "positive"))),

@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
-from explorer.graph import Category
 from explorer.graph.dtypes import INT32, INT64
-from explorer.ops.array.gathering import BatchGather, Roll, ScatterSlices
-from explorer.ops.array.indexing import GatherElements, GatherND
-from explorer.ops.array.layout import Concat
-from explorer.ops.array.lenient import ClampedSubscript, NonZeroOfAnyRank
+from explorer.ops.array.indexing import Gather, GatherElements, GatherND
 from explorer.ops.array.one_hot import OneHot
-from explorer.ops.array.reshaping import Reshape
-from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND
-from explorer.ops.array.searching import TopK, Unique
-from explorer.ops.array.shuffling import ReverseSequence
-from explorer.ops.array.slicing import Slice
+from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND, ScatterSlices
+from explorer.ops.array.searching import NonZero, TopK, Unique
+from explorer.ops.array.shuffling import ReverseSequence, Roll
+from explorer.ops.array.slicing import Slice, StridedSlice
 from explorer.ops.base.composites import Fused, FusedInFloat32, Rearranged
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.unsupported import Unimplemented
@@ -34,7 +28,7 @@ _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_ax
 
 def _gather(fills: bool) -> OpSchema:
     def make(layer: Layer) -> Op:
-        return with_axis(functools.partial(BatchGather, batch_axes=layer.integer("batch_dims", 0), fills=fills), 2)
+        return with_axis(functools.partial(Gather, batch_axes=layer.integer("batch_dims", 0), fills=fills), 2)
 
     return OpSchema("data:any indices:int axis:int(0-1!)", make)
 
@@ -49,7 +43,8 @@ def _slice(layer: Layer) -> Op:
 
 
 def _strided_slice(layer: Layer) -> Op:
-    op = ClampedSubscript(*(sum(bool(bit) << at for at, bit in enumerate(layer.integers(mask, []))) for mask in _MASKS))
+    masks = (sum(bool(bit) << at for at, bit in enumerate(layer.integers(mask, []))) for mask in _MASKS)
+    op = StridedSlice(*masks, clamps_start=True)
     firsts = op.open_starts & op.positions  # a single position with no start is the first
     if len(layer.inputs) == 4 and not firsts:
         return op
@@ -79,62 +74,33 @@ def _scatter_elements(layer: Layer) -> Op:
 
 
 def _scatter_nd(layer: Layer) -> Op:
-    if layer.text("reduction", "none").lower() != "sub":
-        return _rounded_once(ScatterND(layer.choice("reduction", _COMBINATIONS, "none")))
-    return FusedInFloat32(
-        lambda do, x, indices, updates: do(ScatterND("add"), x, indices, do(arithmetic.NEGATE, updates)),
-        "Subtracts elements or slices at the coordinates that lie along the last axis of the indices.",
-        Category.INDEX,
-    )
-
-
-def _like(op: Op, body: Callable[..., Any]) -> Fused:
-    return Fused.around(op, body)
+    return _rounded_once(ScatterND(layer.choice("reduction", {**_COMBINATIONS, "sub": "sub"}, "none")))
 
 
 def _top_k(layer: Layer) -> Op:
     axis, index_dtype = layer.integer("axis"), layer.dtype("index_element_type", INT32)
-    op = TopK(axis, layer.choice("mode", {"max": True, "min": False}))
-    by_index = layer.choice("sort", {"value": False, "none": False, "index": True})
+    op = TopK(axis, layer.choice("mode", {"max": True, "min": False}), index_dtype)
 
-    def body(do: Any, x: Any, k: Any) -> Any:
+    def sorted_by_index(do: Any, x: Any, k: Any) -> Any:
         values, indices = do(op, x, k, outputs=2)
-        if by_index:
-            indices, order = do(TopK(axis, largest=False), indices, k, outputs=2)
-            values = do(GatherElements(axis), values, order)
-        return values, do(Cast(index_dtype), indices)
+        indices, order = do(TopK(axis, largest=False), indices, k, outputs=2)
+        return do(GatherElements(axis), values, order), indices
 
-    return _like(op, body)
+    return layer.choice("sort", {"value": op, "none": op, "index": Fused.around(op, sorted_by_index)})
 
 
 def _one_hot(layer: Layer) -> Op:
     wraps = layer.choice("negative_indices_mode", {"ignore_negative": False, "normalize": True}, "ignore_negative")
-    op = OneHot(layer.integer("axis"), wraps)
-
-    def body(do: Any, indices: Any, depth: Any, on: Any, off: Any) -> Any:
-        return do(op, indices, depth, do(Concat(0), *(do(Reshape(), value, int64s([1])) for value in (off, on))))
-
-    return Fused(body, "Adds an axis of classes, with one value at each index and another elsewhere.", op.category)
+    return Reordered(OneHot(layer.integer("axis"), wraps), (0, 1, 3, 2))
 
 
 def _non_zero(layer: Layer) -> Op:
-    op, dtype = NonZeroOfAnyRank(), layer.dtype("output_type", INT64)
-    return op if dtype == INT64 else _like(op, lambda do, x: do(Cast(dtype), do(op, x)))
+    return NonZero(layer.dtype("output_type", INT64), scalar_as_vector=True)
 
 
 def _unique(layer: Layer) -> Op:
-    index, count = (Cast(layer.dtype(f"{role}_element_type", INT64)) for role in ("index", "count"))
-    ascending = layer.flag("sorted", True)
-
-    def along(axis: int | None) -> Op:
-        op = Unique(axis, ascending)
-
-        def body(do: Any, x: Any) -> Any:
-            distinct, firsts, inverse, counts = do(op, x, outputs=4)
-            return distinct, do(index, firsts), do(index, inverse), do(count, counts)
-
-        return _like(op, body)
-
+    index, count = (layer.dtype(f"{role}_element_type", INT64) for role in ("index", "count"))
+    along = functools.partial(Unique, ascending=layer.flag("sorted", True), index_dtype=index, count_dtype=count)
     return with_axis(along, 1) if len(layer.inputs) == 2 else along(None)
 
 
@@ -155,7 +121,9 @@ TABLE: Entries = {
         "data:T indices:int updates:T axis:int(0-1)", _scatter_elements
     ),
     "ScatterNDUpdate-3 ScatterNDUpdate-15": OpSchema("data:T indices:int updates:T", _scatter_nd),
-    "ScatterUpdate-3": OpSchema("data:T indices:int updates:T axis:int(0-1!)", with_axis(ScatterSlices, 3)),
+    "ScatterUpdate-3": OpSchema(
+        "data:T indices:int updates:T axis:int(0-1!)", with_axis(functools.partial(ScatterSlices, "none"), 3)
+    ),
     "Slice-8": OpSchema("data:any start:int(1) stop:int(1) step:int(1) axes:int(1)?", _slice),
     "StridedSlice-1": OpSchema("data:any begin:int(1) end:int(1) stride:int(1)?", _strided_slice),
     "Unique-10": OpSchema("data:any axis:int(0-1!)? -> values:any indices:any inverse:any counts:any", _unique),

@@ -8,12 +8,11 @@ from explorer.formats.openvino.layers import Layer
 from explorer.ops.base.op import Op
 from explorer.ops.math.einsum import Einsum
 from explorer.ops.math.matrices import MatMul
-from explorer.ops.nn.layer_forms import BroadcastAttention, TransposedMatMul
+from explorer.ops.nn.attention import ScaledDotProductAttention
 
 
 def _matmul(layer: Layer) -> Op:
-    swaps = layer.flag("transpose_a", False), layer.flag("transpose_b", False)
-    return TransposedMatMul(*swaps) if any(swaps) else MatMul()
+    return MatMul(layer.flag("transpose_a", False), layer.flag("transpose_b", False))
 
 
 TABLE: Entries = {
@@ -21,6 +20,6 @@ TABLE: Entries = {
     "MatMul-1": OpSchema("a:T b:T", _matmul),
     "ScaledDotProductAttention-13": OpSchema(
         "query:F key:F value:F attention_mask:any? scale:F? sink:F?",
-        lambda layer: BroadcastAttention(layer.flag("causal")),
+        lambda layer: ScaledDotProductAttention(layer.flag("causal")),
     ),
 }

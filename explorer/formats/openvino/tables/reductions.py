@@ -22,8 +22,7 @@ from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Reord
 from explorer.ops.math import reductions
 from explorer.ops.math.cumulative import cumulative_sum
 from explorer.ops.math.reductions import Reduce
-from explorer.ops.nn.layer_forms import Standardise
-from explorer.ops.nn.normalisation import BatchNorm, GroupNorm, LocalResponseNorm
+from explorer.ops.nn.normalisation import BatchNorm, GroupNorm, LocalResponseNorm, MeanVarianceNorm
 
 
 def _reduce(family: Callable[..., Reduce], data: str = "data:N", description: str = "") -> OpSchema:
@@ -51,12 +50,12 @@ def _early_batch_norm(layer: Layer) -> Op:
 
 def _early_mvn(layer: Layer) -> Op:
     axes = tuple(layer.integers("reduction_axes", [])) or slice(1 if layer.flag("across_channels", False) else 2, None)
-    return Standardise(layer.real("eps"), layer.flag("normalize_variance"), True, axes)
+    return MeanVarianceNorm(axes, layer.real("eps"), layer.flag("normalize_variance"), inside_root=True)
 
 
 def _mvn(layer: Layer) -> Op:
     inside_root = layer.choice("eps_mode", {"inside_sqrt": True, "outside_sqrt": False})
-    op = Standardise(layer.real("eps"), layer.flag("normalize_variance"), inside_root)
+    op = MeanVarianceNorm((), layer.real("eps"), layer.flag("normalize_variance"), inside_root)
     return Configured(lambda axes: dataclasses.replace(op, axes=tuple(axes)), 1)
 
 

@@ -9,14 +9,12 @@ from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, is_integer
-from explorer.ops.array.broadcasting import BroadcastTo
+from explorer.ops.array.broadcasting import BroadcastTo, Expand
 from explorer.ops.array.creation import Range, ShapeOf
-from explorer.ops.array.gathering import ShuffleChannels
-from explorer.ops.array.layout import Concat, Expand, Split, Transpose
-from explorer.ops.array.lenient import ReshapeAroundCopies, SplitWithRest, SqueezeWherePossible, TileAnyRank
+from explorer.ops.array.layout import Concat, Split, Tile, Transpose
 from explorer.ops.array.padding import Pad, PadMode
 from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
-from explorer.ops.array.shuffling import DepthToSpace, SpaceToDepth
+from explorer.ops.array.shuffling import DepthToSpace, ShuffleChannels, SpaceToDepth
 from explorer.ops.array.slicing import Slice
 from explorer.ops.array.space_to_batch import BatchToSpace, SpaceToBatch
 from explorer.ops.base.composites import Fused, Rearranged
@@ -35,9 +33,8 @@ _PAD_MODES: dict[str, PadMode] = {
 
 
 def _reshape(layer: Layer) -> Op:
-    if not layer.flag("special_zero"):
-        return Reshape(zero_copies=False)
-    return ReshapeAroundCopies() if layer.is_constant(1) else Reshape()
+    zero_copies = layer.flag("special_zero")
+    return Reshape(zero_copies, skips_copies=zero_copies and layer.is_constant(1))
 
 
 def _part_count(layer: Layer) -> int:
@@ -51,7 +48,7 @@ def _part_count(layer: Layer) -> int:
 def _squeeze(layer: Layer) -> Op:
     """An axis that the file knows not to be 1 is left as it is. One of unknown size must be 1."""
     if layer.flag("allow_axis_skip", False):
-        return SqueezeWherePossible()
+        return Squeeze(skips_others=True)
     dims = layer.inputs[0].dims
     kept = {axis for at, size in enumerate(dims) if size not in (None, 1) for axis in (at, at - len(dims))}
     if len(layer.inputs) == 1 or not kept:
@@ -153,11 +150,11 @@ TABLE: Entries = {
         "data:any axis:int(0) -> part:any*", lambda layer: with_axis(lambda axis: Split(axis, _part_count(layer)), 1)
     ),
     "Squeeze-1 Squeeze-15": OpSchema("data:any axes:int(0-1)?", _squeeze),
-    "Tile-1": OpSchema("data:any repeats:int(1)", TileAnyRank()),
+    "Tile-1": OpSchema("data:any repeats:int(1)", Tile(any_rank=True)),
     "Transpose-1": OpSchema("data:any order:int(1)", Configured(lambda order: Transpose(order or None), 1)),
     "Unsqueeze-1": OpSchema("data:any axes:int(0-1)", Unsqueeze()),
     "VariadicSplit-1": OpSchema(
         "data:any axis:int(0-1!) split_lengths:int(1) -> part:any*",
-        lambda layer: with_axis(lambda axis: SplitWithRest(axis, len(layer.outputs)), 1),
+        lambda layer: with_axis(lambda axis: Split(axis, len(layer.outputs), allows_rest=True), 1),
     ),
 }

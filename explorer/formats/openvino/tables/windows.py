@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 from explorer.formats.op_schema import OpSchema
@@ -13,10 +12,8 @@ from explorer.graph import OperandError
 from explorer.graph.dtypes import INT64
 from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Sized
-from explorer.ops.nn.adaptive_pooling import AdaptiveAveragePool, AdaptiveMaxPool, IndexedMaxPool
 from explorer.ops.nn.convolution import Conv, ConvTranspose
-from explorer.ops.nn.layer_forms import Grouped
-from explorer.ops.nn.pooling import AveragePool, MaxPool
+from explorer.ops.nn.pooling import AdaptiveAveragePool, AdaptiveMaxPool, AveragePool, MaxPool
 from explorer.ops.nn.windows import Same, Window
 
 _AUTOMATIC: dict[str, Any] = {"same_upper": Same.UPPER, "same_lower": Same.LOWER, "auto": Same.UPPER, "valid": ()}
@@ -57,21 +54,17 @@ def _average_pool(layer: Layer) -> Op:
 
 def _indexed_max_pool(layer: Layer) -> Op:
     axis, dtype = layer.integer("axis", 0), layer.dtype("index_element_type", INT64)
-    return IndexedMaxPool(layer.integers("kernel"), _pooling_window(layer), axis=axis, index_dtype=dtype)
+    return MaxPool(layer.integers("kernel"), _pooling_window(layer), True, index_axis=axis, index_dtype=dtype)
 
 
-def _transposed(wrap: Callable[[ConvTranspose], Op]) -> OpSchema:
+def _transposed(grouped: bool) -> OpSchema:
     def make(layer: Layer) -> Op:
         window, extra = _window(layer), layer.integers("output_padding", [])
         if len(layer.inputs) == 2:
             explicit = () if isinstance(window.padding, Same) else window.padding
-            return wrap(ConvTranspose(dataclasses.replace(window, padding=explicit), extra=extra))
+            return ConvTranspose(dataclasses.replace(window, padding=explicit), grouped_weights=grouped, extra=extra)
         trimmed = dataclasses.replace(window, padding=Same.LOWER if window.padding is Same.UPPER else Same.UPPER)
-
-        def sized(lengths: list[int]) -> Op:
-            return wrap(ConvTranspose(trimmed, extra=extra, lengths=lengths))
-
-        return Sized(sized, 2)
+        return Sized(lambda lengths: ConvTranspose(trimmed, grouped_weights=grouped, extra=extra, lengths=lengths), 2)
 
     return OpSchema("data:T filters:T output_shape:int(1)?", make)
 
@@ -84,9 +77,9 @@ TABLE: Entries = {
     ),
     "AvgPool-1 AvgPool-14 AvgPool-16": OpSchema("data:any", _average_pool),
     "Convolution-1": OpSchema("data:T filters:T", lambda layer: Conv(_window(layer))),
-    "ConvolutionBackpropData-1": _transposed(lambda op: op),
-    "GroupConvolution-1": OpSchema("data:T filters:T", lambda layer: Grouped(Conv(_window(layer)))),
-    "GroupConvolutionBackpropData-1": _transposed(Grouped),
+    "ConvolutionBackpropData-1": _transposed(grouped=False),
+    "GroupConvolution-1": OpSchema("data:T filters:T", lambda layer: Conv(_window(layer), grouped_weights=True)),
+    "GroupConvolutionBackpropData-1": _transposed(grouped=True),
     "MaxPool-1": OpSchema("data:any", lambda layer: MaxPool(layer.integers("kernel"), _pooling_window(layer))),
     "MaxPool-8 MaxPool-14": OpSchema("data:any -> output:any indices:any", _indexed_max_pool),
 }

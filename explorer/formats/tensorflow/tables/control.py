@@ -5,9 +5,9 @@ from __future__ import annotations
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import Entries
 from explorer.formats.tensorflow.nodes import TfNode
+from explorer.formats.tensorflow.ops import StringFormat
 from explorer.formats.tensorflow.tensors import Function
 from explorer.graph import Branch, Call, Carried, Case, Gate, Invariant, Last, OperandError, While
-from explorer.ops.array.formatting import Format
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op
@@ -45,7 +45,7 @@ def _enter(node: TfNode) -> Op:
 
 
 def _format(node: TfNode) -> Op:
-    return Format(node.text("template", "%s"), node.text("placeholder", "%s"), node.integer("summarize", 3))
+    return StringFormat(node.text("template", "%s"), node.text("placeholder", "%s"), node.integer("summarize", 3))
 
 
 _MERGE = Marker("Passes on whichever of its inputs is live, and gives that input's position.")

@@ -9,16 +9,18 @@ import numpy as np
 
 from explorer.formats.op_schema import OpSchema, Unsupported
 from explorer.formats.op_table import Entries
+from explorer.formats.tensorflow import gradients
 from explorer.formats.tensorflow.nodes import TfNode
+from explorer.formats.tensorflow.ops import CompareAnyShapes, SelectRows
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, STRING, is_float, is_integer
 from explorer.ops.array import strings
+from explorer.ops.array.broadcasting import SameShapes
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Checked
 from explorer.ops.math import arithmetic, bitwise, logic, special
-from explorer.ops.math.alignment import SameShapes, SelectRows, Tolerant
 from explorer.ops.math.casting import Cast
 from explorer.ops.nn import activations
 from explorer.ops.nn.softmax import LogSoftmax, Softmax
@@ -32,7 +34,7 @@ def _cast(node: TfNode) -> Op:
 
 
 def _equality(op: Elementwise, otherwise: bool) -> Callable[[TfNode], Op]:
-    return lambda node: op if node.flag("incompatible_shape_error", True) else Tolerant(op, otherwise)
+    return lambda node: op if node.flag("incompatible_shape_error", True) else CompareAnyShapes(op, otherwise)
 
 
 def _check_exponent(base: Array, exponent: Array) -> None:
@@ -121,11 +123,11 @@ _BINARY: dict[str, dict[str, Op]] = {
     "inexact": {
         "DivNoNan": special.DIVIDE_OR_ZERO,
         "MulNoNan": special.MULTIPLY_OR_ZERO,
-        "ReciprocalGrad": SameShapes(special.RECIPROCAL_GRADIENT),
-        "RsqrtGrad": SameShapes(special.RECIPROCAL_SQRT_GRADIENT),
-        "SigmoidGrad": SameShapes(special.SIGMOID_GRADIENT),
-        "SqrtGrad": SameShapes(special.SQRT_GRADIENT),
-        "TanhGrad": SameShapes(special.TANH_GRADIENT),
+        "ReciprocalGrad": gradients.RECIPROCAL,
+        "RsqrtGrad": gradients.RECIPROCAL_SQRT,
+        "SigmoidGrad": gradients.SIGMOID,
+        "SqrtGrad": gradients.SQRT,
+        "TanhGrad": gradients.TANH,
     },
     "inexact|signed": {
         "Pow": Checked(arithmetic.POWER, _check_exponent),
@@ -143,8 +145,8 @@ _BINARY: dict[str, dict[str, Op]] = {
         "FloorMod": arithmetic.MODULO,
         "Maximum": arithmetic.MAXIMUM,
         "Minimum": arithmetic.MINIMUM,
-        "Relu6Grad": SameShapes(special.RELU6_GRADIENT),
-        "ReluGrad": SameShapes(special.RELU_GRADIENT),
+        "Relu6Grad": gradients.RELU6,
+        "ReluGrad": gradients.RELU,
     },
 }
 

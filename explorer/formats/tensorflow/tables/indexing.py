@@ -8,31 +8,29 @@ import numpy as np
 
 from explorer.formats.op_schema import OpSchema, Unsupported
 from explorer.formats.op_table import Entries
+from explorer.formats.tensorflow.gradients import StridedSliceGrad
 from explorer.formats.tensorflow.nodes import TfNode
-from explorer.formats.tensorflow.tables.reductions import only
-from explorer.formats.tensorflow.tables.shapes import stacking
+from explorer.formats.tensorflow.ops import DynamicStitch
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64
 from explorer.ops.array.creation import Fill, Range, ShapeOf, SizeOf
 from explorer.ops.array.diagonals import Diagonal, FromDiagonal, SetDiagonal
-from explorer.ops.array.gathering import BatchGather, Roll
 from explorer.ops.array.indexing import Gather, GatherND
-from explorer.ops.array.layout import Concat, Expand
+from explorer.ops.array.layout import Concat
 from explorer.ops.array.one_hot import OneHot
 from explorer.ops.array.padding import Triangle, blank
-from explorer.ops.array.reshaping import Reshape, Unsqueeze
-from explorer.ops.array.scattering import Combination, ScatterND
-from explorer.ops.array.slicing import Slice
-from explorer.ops.array.stitching import Stitch
-from explorer.ops.array.subscripts import Crop, Subscript, Unsubscript
-from explorer.ops.base.composites import Fused, Rearranged
+from explorer.ops.array.reshaping import Reshape
+from explorer.ops.array.scattering import Combination, ScatterND, ScatterSlices
+from explorer.ops.array.shuffling import Roll
+from explorer.ops.array.slicing import Crop, Slice, StridedSlice
+from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op
-from explorer.ops.base.wrappers import Checked, Configured
+from explorer.ops.base.wrappers import Checked, Reordered, with_axis
 from explorer.ops.math import arithmetic, logic
 from explorer.ops.math.casting import Cast
 from explorer.ops.math.reductions import reduce_max
 
-COMBINATIONS = {"Update": "none", "Add": "add", "Sub": "sub", "Max": "max", "Min": "min"}
+COMBINATIONS: dict[str, Combination] = {"Update": "none", "Add": "add", "Sub": "sub", "Max": "max", "Min": "min"}
 _LAST, _END = np.array([-1]), np.array([2**63 - 1])
 
 
@@ -51,39 +49,19 @@ def strictly(node: TfNode, op: Op) -> Op:
 
 
 def gathering(axis: int, batch_axes: int = 0) -> Op:
-    return _unsigned(BatchGather(axis, batch_axes) if batch_axes else Gather(axis))
+    return _unsigned(Gather(axis, batch_axes))
 
 
 def gathering_at(node: TfNode) -> Op:
     return strictly(node, _unsigned(GatherND()))
 
 
-def scattering(combine: Combination | str) -> Op:
-    """At coordinates. It takes the ways to combine that ScatterND does, and "sub"."""
-    if combine != "sub":
-        return _unsigned(ScatterND(combine))  # type: ignore[arg-type]
-    add = scattering("add")
-    return Fused(
-        lambda do, x, indices, updates: do(add, x, indices, do(arithmetic.NEGATE, updates)),
-        "Subtracts elements or slices at the given coordinates.",
-        Category.INDEX,
-    )
+def scattering(combine: Combination) -> Op:
+    return _unsigned(ScatterND(combine))
 
 
-def scattering_rows(combine: Combination | str) -> Op:
-    """At rows, with updates that may be one scalar."""
-    scatter = scattering(combine)
-
-    def body(do: Any, x: Any, indices: Any, updates: Any) -> Any:
-        shape = do(Concat(0), do(ShapeOf(), indices), do(ShapeOf(1), x))
-        return do(scatter, x, do(Unsqueeze(), indices, _LAST), do(Expand(), updates, shape))
-
-    def check(x: Array, indices: Array, updates: Array) -> None:
-        if updates.shape not in ((), indices.shape + x.shape[1:]):
-            raise OperandError(f"its updates must be a scalar, or have the shape {list(indices.shape + x.shape[1:])}")
-
-    copied = (0, 2) if combine == "none" else ()
-    return Checked(Rearranged(body, "It changes the rows at the given indices.", Category.INDEX, copied), check)
+def scattering_rows(combine: Combination) -> Op:
+    return _unsigned(ScatterSlices(combine, allows_scalar=True))
 
 
 def _scatter_into_zeros(node: TfNode) -> Op:
@@ -125,12 +103,7 @@ def _sorted_segment_sum(node: TfNode) -> Op:
 
 
 def _one_hot(node: TfNode) -> Op:
-    mark, pair = OneHot(node.integer("axis", -1), wraps=False), stacking(0)
-    return Fused(
-        lambda do, indices, depth, on, off: do(mark, indices, depth, do(pair, off, on)),
-        "Adds an axis of classes, with one value at each index and another elsewhere.",
-        Category.INDEX,
-    )
+    return Reordered(OneHot(node.integer("axis", -1), wraps=False), (0, 1, 3, 2))
 
 
 def _band(do: Any, x: Any, below: Any, above: Any) -> Any:
@@ -151,10 +124,9 @@ def _check_permutation(order: Array) -> None:
         raise OperandError("its input must hold each of its own positions once")
 
 
-def _subscript(node: TfNode) -> Subscript:
-    return Subscript(
-        *(node.integer(f"{mask}_mask", 0) for mask in ("begin", "end", "ellipsis", "new_axis", "shrink_axis"))
-    )
+def _strided_slice(node: TfNode) -> StridedSlice:
+    masks = (node.integer(f"{mask}_mask", 0) for mask in ("begin", "end", "ellipsis", "new_axis", "shrink_axis"))
+    return StridedSlice(*masks, clamps_start=False)
 
 
 def _tensor_scatter(node: TfNode) -> Op:
@@ -162,12 +134,12 @@ def _tensor_scatter(node: TfNode) -> Op:
 
 
 TABLE: Entries = {
-    "DynamicStitch ParallelDynamicStitch": OpSchema("int32*N T*N -> T", Stitch()),
+    "DynamicStitch ParallelDynamicStitch": OpSchema("int32*N T*N -> T", DynamicStitch()),
     "Gather": OpSchema("Tparams Tindices -> Tparams", gathering(0)),
     "GatherNd": OpSchema("Tparams Tindices -> Tparams", gathering_at),
     "GatherV2": OpSchema(
         "Tparams Tindices Taxis(0) -> Tparams",
-        lambda node: Configured(lambda axes: gathering(only(axes), node.integer("batch_dims", 0))),
+        lambda node: with_axis(lambda axis: gathering(axis, node.integer("batch_dims", 0)), 2),
     ),
     "InvertPermutation": OpSchema(
         "T(1) -> T where T:signed",
@@ -185,9 +157,9 @@ TABLE: Entries = {
     "ScatterNd": OpSchema("Tindices T Tindices(1) -> T", lambda node: strictly(node, _scatter_into_zeros(node))),
     "SegmentSum": OpSchema("T Tindices(1) -> T where T:number", _sorted_segment_sum),
     "Slice": OpSchema("T Index(1) Index(1) -> T", Crop()),
-    "StridedSlice": OpSchema("T Index(1) Index(1) Index(1) -> T", _subscript),
+    "StridedSlice": OpSchema("T Index(1) Index(1) Index(1) -> T", _strided_slice),
     "StridedSliceGrad": OpSchema(
-        "Index(1) Index(1) Index(1) Index(1) T -> T", lambda node: Unsubscript(_subscript(node))
+        "Index(1) Index(1) Index(1) Index(1) T -> T", lambda node: StridedSliceGrad(_strided_slice(node))
     ),
     "UnsortedSegmentSum": OpSchema("T Tindices Tnumsegments(0) -> T where T:number", _segment_sum),
     " ".join(f"TensorScatter{name}" for name in COMBINATIONS): OpSchema("T Tindices T -> T", _tensor_scatter),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,28 +10,29 @@ import numpy as np
 
 from explorer.formats.op_schema import OpSchema, Unsupported
 from explorer.formats.op_table import Entries
+from explorer.formats.tensorflow.gradients import BiasAddGrad, ConvBackpropInput
 from explorer.formats.tensorflow.nodes import TfNode
-from explorer.graph import Array, Category, OperandError
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, INT64
+from explorer.ops.array.broadcasting import Unidirectional
 from explorer.ops.array.creation import SizeOf
 from explorer.ops.array.indexing import GatherElements
 from explorer.ops.array.layout import Transpose
 from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.scattering import ScatterElements
 from explorer.ops.array.shuffling import DepthToSpace, SpaceToDepth
-from explorer.ops.base.composites import Fused, Rearranged
+from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Checked
 from explorer.ops.math import arithmetic
-from explorer.ops.math.alignment import AddBias, SumPerChannel
 from explorer.ops.math.casting import Cast
 from explorer.ops.math.einsum import Einsum
 from explorer.ops.math.matrices import Gemm, MatMul
 from explorer.ops.math.reductions import reduce_sum
 from explorer.ops.nn import interpolation
-from explorer.ops.nn.fusions import Orient
-from explorer.ops.nn.grouping import ConvBackwards, GroupedConv
+from explorer.ops.nn.channels_last import ChannelsLast
+from explorer.ops.nn.convolution import Conv
 from explorer.ops.nn.normalisation import BatchNorm, LocalResponseNorm
 from explorer.ops.nn.patches import Patches
 from explorer.ops.nn.pooling import AveragePool, MaxPool
@@ -43,7 +45,7 @@ _CONJUGATE = Elementwise(np.conj, "The complex conjugate of each element.")
 
 
 class _Layout:
-    """Where a node has its channels, and the transposes that bring them first and take them back."""
+    """A node's `data_format`, which orders the axes of its data and the entries of its attributes."""
 
     def __init__(self, node: TfNode, axes: str | None = None) -> None:
         axes = axes or ("DHW" if "3D" in node.op_type else "HW")
@@ -51,14 +53,15 @@ class _Layout:
             raise Unsupported("the data format NCHW_VECT_C")
         self.node, self.rank = node, len(axes) + 2
         self.channels_last = node.choice("data_format", {f"N{axes}C": True, f"NC{axes}": False}, f"N{axes}C")
-        order = [0, self.rank - 1, *range(1, self.rank - 1)] if self.channels_last else list(range(self.rank))
-        self.inward, self.outward = Transpose(order), Transpose(np.argsort(order).tolist())
         self.filters = Transpose([self.rank - 1, self.rank - 2, *range(self.rank - 2)])
 
     def spatial(self, name: str, values: Sequence[Any], neutral: Any = 1) -> list[Any]:
         if len(values) != self.rank:
-            raise OperandError(f"its attribute '{name}' speaks of {len(values)} axes, not of {self.rank}")
-        batch, channels, *spatial = (values[axis] for axis in self.inward.perm or ())
+            raise OperandError(
+                f"its attribute '{name}' has {len(values)} entries, but needs one for each of {self.rank} axes"
+            )
+        batch, *spatial = values
+        channels = spatial.pop(-1 if self.channels_last else 0)
         if (batch, channels) != (neutral, neutral):
             raise Unsupported(f"'{name}' along the batch or the channels")
         return spatial
@@ -72,16 +75,15 @@ class _Layout:
         dilations = self.spatial(spacing, node.integers(spacing, [1] * self.rank))
         return Window(self.spatial("strides", node["strides"]), dilations, padding)
 
-    def around(self, op: Op, kind: type[Fused] = Fused) -> Op:
-        return kind.around(op, lambda do, x: do(self.outward, do(op, do(self.inward, x))))
+    def around(self, op: Op, data: int = 0) -> Op:
+        """The op for this layout, given the one that has its channels first."""
+        return ChannelsLast(op, data, self.rank) if self.channels_last else op
 
 
 def _convolution(node: TfNode) -> Op:
     layout = _Layout(node)
-    conv = GroupedConv(layout.window())
-    return Fused.around(
-        conv, lambda do, x, w: do(layout.outward, do(conv, do(layout.inward, x), do(layout.filters, w)))
-    )
+    conv = layout.around(Conv(layout.window(), groups=None))
+    return Fused.around(conv, lambda do, x, w: do(conv, x, do(layout.filters, w)))
 
 
 def _depthwise(node: TfNode) -> Op:
@@ -97,10 +99,8 @@ def _depthwise(node: TfNode) -> Op:
 
 def _convolution_backwards(node: TfNode) -> Op:
     layout = _Layout(node)
-    conv = ConvBackwards(layout.window(), layout.channels_last)
-    return Fused.around(
-        conv, lambda do, sizes, w, x: do(layout.outward, do(conv, sizes, do(layout.filters, w), do(layout.inward, x)))
-    )
+    conv = layout.around(ConvBackpropInput(layout.window(), layout.channels_last), data=2)
+    return Fused.around(conv, lambda do, sizes, w, x: do(conv, sizes, do(layout.filters, w), x))
 
 
 def _pool(node: TfNode) -> Op:
@@ -110,12 +110,12 @@ def _pool(node: TfNode) -> Op:
 
 def _patches(node: TfNode) -> Op:
     layout = _Layout(node)
-    return layout.around(Patches(layout.spatial("ksizes", node["ksizes"]), layout.window("rates")), Rearranged)
+    return layout.around(Patches(layout.spatial("ksizes", node["ksizes"]), layout.window("rates")))
 
 
 def _blocks(node: TfNode) -> Op:
     kind = DepthToSpace if node.op_type == "DepthToSpace" else SpaceToDepth
-    return _Layout(node).around(kind(node["block_size"]), Rearranged)
+    return _Layout(node).around(kind(node["block_size"]))
 
 
 def _response_norm(node: TfNode) -> Op:
@@ -127,7 +127,7 @@ def _response_norm(node: TfNode) -> Op:
 def _batch_norm(node: TfNode) -> Op:
     layout = _Layout(node, "DHW" if "D" in node.text("data_format", "") else "HW")
     trains, factor = node.flag("is_training", True), node.real("exponential_avg_factor", 1.0)
-    norm = BatchNorm(node.real("epsilon", 1e-4), 0.0 if trains else None)
+    norm = layout.around(BatchNorm(node.real("epsilon", 1e-4), 0.0 if trains else None))
     scratch = (np.zeros((), FLOAT32),) if node.op_type.endswith("V3") else ()
     one = np.ones((), FLOAT32)
 
@@ -141,18 +141,17 @@ def _batch_norm(node: TfNode) -> Op:
         return do(arithmetic.ADD, *parts)
 
     def body(do: Any, x: Any, scale: Any, offset: Any, mean: Any, variance: Any) -> Any:
-        x, reserved = do(layout.inward, x), (do(Identity(), each) for each in scratch)
+        reserved = (do(Identity(), each) for each in scratch)
         if not trains:
-            y = do(norm, x, scale, offset, mean, variance)
-            return do(layout.outward, y), mean, variance, mean, variance, *reserved
+            return do(norm, x, scale, offset, mean, variance), mean, variance, mean, variance, *reserved
         y, _, _, own_mean, own_variance = do(norm, x, scale, offset, offset, scale, outputs=5)
         count = do(Cast(FLOAT32), do(arithmetic.DIVIDE, do(SizeOf(), x), do(SizeOf(), scale)))
         freedom = do(arithmetic.MAXIMUM, do(arithmetic.SUBTRACT, count, one), one)
         unbiased = do(arithmetic.MULTIPLY, own_variance, do(arithmetic.DIVIDE, count, freedom))
         running = blend(do, mean, own_mean), blend(do, variance, unbiased)
-        return do(layout.outward, y), *running, own_mean, own_variance, *reserved
+        return y, *running, own_mean, own_variance, *reserved
 
-    return Fused(body, "Standardises each channel, then scales and shifts it.", Category.NORMALISATION)
+    return Fused(body, "Standardises each channel, then scales and shifts it.", norm.category, computes=BatchNorm)
 
 
 def _matmul(node: TfNode) -> Op:
@@ -163,20 +162,25 @@ def _channel_axis(node: TfNode) -> int:
     return node.choice("data_format", {"NHWC": -1, "NCHW": 1}, "NHWC")
 
 
+def _bias_add(node: TfNode) -> Op:
+    add = dataclasses.replace(arithmetic.ADD, description="Adds one number for each channel.")
+    return Unidirectional(add, axis=1 if _channel_axis(node) == 1 else None, exact=True)
+
+
 def _batch_matmul(node: TfNode) -> Op:
     adjoint = node.flag("adj_x", False), node.flag("adj_y", False)
     cast = Cast(node.dtype("Tout")) if node.op_type.endswith("V3") else Identity()
 
     def operand(do: Any, x: Any, is_adjoint: bool) -> Any:
         x = do(cast, x)
-        return do(_CONJUGATE, do(Orient(True, False), x)) if is_adjoint else x
+        return do(_CONJUGATE, x) if is_adjoint else x
 
     def check(a: Array, b: Array) -> None:
         if min(a.ndim, b.ndim) < 2 or (node.op_type == "BatchMatMul" and a.shape[:-2] != b.shape[:-2]):
             raise OperandError("its operands must be stacks of matrices that match")
 
     product = Fused.around(
-        MatMul(), lambda do, a, b: do(MatMul(), operand(do, a, adjoint[0]), operand(do, b, adjoint[1]))
+        MatMul(), lambda do, a, b: do(MatMul(*adjoint), operand(do, a, adjoint[0]), operand(do, b, adjoint[1]))
     )
     return Checked(product, check)
 
@@ -250,8 +254,8 @@ TABLE: Entries = {
     "BatchMatMul": OpSchema("T(2+) T(2+) -> T where T:inexact|signed", _batch_matmul),
     "BatchMatMulV2": OpSchema("T(2+) T(2+) -> T where T:number", _batch_matmul),
     "BatchMatMulV3": OpSchema("Ta(2+) Tb(2+) -> Tout", _batch_matmul),
-    "BiasAdd BiasAddV1": OpSchema("T T -> T where T:number", lambda node: AddBias(_channel_axis(node))),
-    "BiasAddGrad": OpSchema("T -> T where T:number", lambda node: SumPerChannel(_channel_axis(node))),
+    "BiasAdd BiasAddV1": OpSchema("T(2+) T(1) -> T where T:number", _bias_add),
+    "BiasAddGrad": OpSchema("T -> T where T:number", lambda node: BiasAddGrad(_channel_axis(node))),
     "Conv2D": OpSchema("T T -> T where T:float|signed", _convolution),
     "Conv3D": OpSchema("T T -> T where T:float", _convolution),
     "Conv2DBackpropInput": OpSchema("int32(1) T T -> T where T:float|signed", _convolution_backwards),

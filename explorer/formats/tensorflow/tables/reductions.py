@@ -19,17 +19,10 @@ from explorer.ops.array.searching import NonMaxSuppression, NonZero, TopK, Uniqu
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
-from explorer.ops.base.wrappers import Configured
+from explorer.ops.base.wrappers import with_axis
 from explorer.ops.math import cumulative, reductions
 from explorer.ops.math.binning import CountBins, SearchSorted
 from explorer.ops.math.casting import Cast
-
-
-def only(numbers: list[int]) -> int:
-    """The axis that an operand holds."""
-    if len(numbers) != 1:
-        raise OperandError(f"it needs one axis, but is given {numbers}")
-    return numbers[0]
 
 
 def _reduction(family: Callable[..., Op], types: str) -> OpSchema:
@@ -51,29 +44,19 @@ def _arg_extreme(node: TfNode) -> Op:
     drop_nans = Elementwise(lambda x: np.where(x != x, np.array(worst, x.dtype), x), "Puts an infinity for each NaN.")
     clean = drop_nans if isinstance(dtype, np.dtype) and is_float(dtype) else Identity()
 
-    def along(axes: list[int]) -> Op:
-        find = reductions.ArgExtreme(largest, only(axes), keep=False)
+    def along(axis: int) -> Op:
+        find = reductions.ArgExtreme(largest, axis, keep=False)
         return Fused.around(find, lambda do, x: do(cast, do(find, do(clean, x))))
 
-    return Configured(along)
-
-
-def _top_k(node: TfNode) -> Op:
-    cast, top = Cast(node.dtype("index_type", INT32)), TopK()
-
-    def body(do: Any, x: Any, k: Any) -> Any:
-        values, indices = do(top, x, k, outputs=2)
-        return values, do(cast, indices)
-
-    return Fused(body, "The k largest elements along the last axis, in order, and their indices.", top.category)
+    return with_axis(along, 1)
 
 
 def _unique(node: TfNode) -> Op:
-    cast = Cast(node.dtype("out_idx", INT32))
+    unique = Unique(0, ascending=False, index_dtype=node.dtype("out_idx", INT32))
 
     def body(do: Any, x: Any) -> Any:
-        distinct, _, inverse = do(Unique(0, ascending=False), x, outputs=3)
-        return distinct, do(cast, inverse)
+        distinct, _, inverse = do(unique, x, outputs=3)
+        return distinct, inverse
 
     return Fused(body, "The distinct elements of a vector, and which of them each of its own is.", Category.INDEX)
 
@@ -120,7 +103,10 @@ TABLE: Entries = {
     "NonMaxSuppressionV3": OpSchema("T T int32(0) T_threshold(0) T_threshold(0) -> int32 where T:float", _SUPPRESS),
     "Prod": _reduction(reductions.reduce_product, "number"),
     "Sum": _reduction(reductions.reduce_sum, "number"),
-    "TopKV2": OpSchema("T Tk(0) -> values:T indices:index_type where T:real", _top_k),
+    "TopKV2": OpSchema(
+        "T Tk(0) -> values:T indices:index_type where T:real",
+        lambda node: TopK(index_dtype=node.dtype("index_type", INT32)),
+    ),
     "Unique": OpSchema("T(1) -> y:T idx:out_idx", _unique),
     "Where": OpSchema("T -> int64 where T:number|bool", _WHERE),
 }

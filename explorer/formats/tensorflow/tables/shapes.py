@@ -9,13 +9,13 @@ import numpy as np
 
 from explorer.formats.op_schema import OpSchema, Unsupported
 from explorer.formats.op_table import Entries
+from explorer.formats.tensorflow.gradients import BroadcastGradientArgs
 from explorer.formats.tensorflow.nodes import TfNode
-from explorer.formats.tensorflow.tables.reductions import only
 from explorer.graph import Array, Category, OperandError, Weight
 from explorer.graph.dtypes import FLOAT32, INT32, INT64
+from explorer.ops.array.broadcasting import BroadcastTo, Expand
 from explorer.ops.array.creation import Constant, Fill, LinSpace, Range, ShapeOf, SizeOf
-from explorer.ops.array.indexing import Gather
-from explorer.ops.array.layout import Concat, Expand, Split, Tile, Transpose
+from explorer.ops.array.layout import Concat, Split, Tile, Transpose
 from explorer.ops.array.padding import Pad, PadMode, blank
 from explorer.ops.array.reshaping import Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.shuffling import ReverseSequence
@@ -24,12 +24,10 @@ from explorer.ops.array.space_to_batch import BatchToSpace, SpaceToBatch
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.composites import Fused, Rearranged
 from explorer.ops.base.op import Op, ints
-from explorer.ops.base.wrappers import BoundOperands, Checked, Configured
+from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, with_axis
 from explorer.ops.math import arithmetic, logic
-from explorer.ops.math.alignment import BroadcastAxes
 from explorer.ops.math.casting import Cast
 from explorer.ops.math.random import Multinomial, RandomNormal, RandomUniform, TruncatedNormal
-from explorer.ops.math.reductions import reduce_sum
 
 
 def _constant(node: TfNode) -> Op:
@@ -53,7 +51,7 @@ def _shapes(node: TfNode) -> Op:
     return Fused(lambda do, *xs: tuple(do(shape, x) for x in xs), "The shape of each of its inputs.", Category.SHAPE)
 
 
-def stacking(axis: int) -> Op:
+def _stacking(axis: int) -> Op:
     widen, join = BoundOperands(Unsqueeze(), (np.array([axis]),)), Concat(axis)
     return Rearranged(
         lambda do, *parts: do(join, *(do(widen, part) for part in parts)),
@@ -74,18 +72,7 @@ def _unstacking(node: TfNode) -> Op:
 
 
 def _split_by_sizes(node: TfNode) -> Op:
-    def along(axes: list[int]) -> Op:
-        split, axis, rest = Split(only(axes), node["num_split"]), np.array(axes), np.array(-1)
-
-        def body(do: Any, x: Any, sizes: Any) -> Any:
-            sizes = do(Cast(INT64), sizes)
-            stated = do(arithmetic.SUBTRACT, do(reduce_sum(), sizes), rest)
-            left = do(arithmetic.SUBTRACT, do(Gather(), do(ShapeOf(), x), axis), stated)
-            return do(split, x, do(logic.WHERE, do(logic.EQUAL, sizes, rest), left, sizes), outputs=split.count)
-
-        return Rearranged(body, "Cuts a tensor into parts of the given sizes, where -1 stands for the rest.")
-
-    return Configured(along)
+    return with_axis(lambda axis: Split(axis, node["num_split"], allows_rest=True), 2)
 
 
 def _concat_offsets(do: Any, axis: Any, *shapes: Any) -> Any:
@@ -132,9 +119,9 @@ def _check_range(start: Array, limit: Array, delta: Array) -> None:
         raise OperandError(f"steps of {delta} do not lead from {start} to {limit}")
 
 
-def _check_target(x: Array, shape: Array) -> None:
-    if np.broadcast_shapes(x.shape, ints(shape)) != tuple(ints(shape)):
-        raise OperandError(f"the shape {list(x.shape)} does not broadcast to {ints(shape)}")
+def _check_one_axis(x: Array, axis: Array) -> None:
+    if axis.size != 1:
+        raise OperandError(f"its axis must be one number, but is {ints(axis)}")
 
 
 def _seed(node: TfNode) -> int | None:
@@ -155,16 +142,16 @@ TABLE: Entries = {
     "BroadcastArgs": OpSchema(
         "T(1) T(1) -> T where T:signed", Fused(_broadcast_shape, "The shape that two broadcast to.", Category.SHAPE)
     ),
-    "BroadcastGradientArgs": OpSchema("T(1) T(1) -> r0:T r1:T where T:signed", BroadcastAxes()),
-    "BroadcastTo": OpSchema("T Tidx(1) -> T", Checked(Expand(), _check_target)),
-    "Concat": OpSchema("int32(0) T*N -> T", Configured(lambda axes: Concat(only(axes)), at=0)),
+    "BroadcastGradientArgs": OpSchema("T(1) T(1) -> r0:T r1:T where T:signed", BroadcastGradientArgs()),
+    "BroadcastTo": OpSchema("T Tidx(1) -> T", BroadcastTo()),
+    "Concat": OpSchema("int32(0) T*N -> T", with_axis(Concat, 0)),
     "ConcatOffset": OpSchema(
         "int32(0) shape_type(1)*N -> shape_type*N",
         Fused(_concat_offsets, "Where each tensor of these shapes starts, once they are joined.", Category.SHAPE),
     ),
-    "ConcatV2": OpSchema("T*N Tidx(0) -> T", Configured(lambda axes: Concat(only(axes)))),
+    "ConcatV2": OpSchema("T*N Tidx(0) -> T", with_axis(Concat, -1)),
     "Const HostConst": OpSchema("-> dtype", _constant),
-    "ExpandDims": OpSchema("T Tdim -> T", Checked(Unsqueeze(), lambda x, axis: only(ints(axis)))),
+    "ExpandDims": OpSchema("T Tdim -> T", Checked(Unsqueeze(), _check_one_axis)),
     "Fill": OpSchema("index_type(1) T(0) -> T", Fill()),
     "LinSpace": OpSchema("T T Tidx -> T", LinSpace()),
     "MirrorPad": OpSchema(
@@ -177,7 +164,7 @@ TABLE: Entries = {
     ),
     "OnesLike": OpSchema("T -> T where T:number|bool", _filled_like),
     "ZerosLike": OpSchema("T -> T", _filled_like),
-    "Pack": OpSchema("T*N -> T", lambda node: stacking(node.integer("axis", 0))),
+    "Pack": OpSchema("T*N -> T", lambda node: _stacking(node.integer("axis", 0))),
     "Pad": OpSchema("T Tpaddings(2) -> T", _padding("constant")),
     "PadV2": OpSchema("T Tpaddings(2) T(0) -> T", _padding("constant")),
     "RandomStandardNormal": _random(RandomNormal),
@@ -194,7 +181,7 @@ TABLE: Entries = {
     "Size": OpSchema("T -> out_type", lambda node: SizeOf(node.dtype("out_type", INT32))),
     "SpaceToBatchND": OpSchema("T Tblock_shape(1) Tpaddings(2) -> T", SpaceToBatch()),
     "Split": OpSchema(
-        "int32(0) T -> T*num_split", lambda node: Configured(lambda axes: Split(only(axes), node["num_split"]), at=0)
+        "int32(0) T -> T*num_split", lambda node: with_axis(lambda axis: Split(axis, node["num_split"]), 0)
     ),
     "SplitV": OpSchema("T Tlen(1) int32(0) -> T*num_split", _split_by_sizes),
     "Squeeze": OpSchema(

@@ -1,0 +1,132 @@
+"""Ops that only TensorFlow has."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.dims import Equal
+from explorer.graph import Array, Category, OperandError
+from explorer.graph.dtypes import BOOL, STRING, DType, is_float
+from explorer.graph.memory_limit import check_allocation
+from explorer.ops.array.padding import blank
+from explorer.ops.base.checks import check_shape
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.base.op import Op
+from explorer.ops.base.wrappers import Wrapper
+from explorer.ops.math import logic
+from explorer.solver import Rules, Variable, given
+
+
+class SelectRows(Op):
+    """Chooses between two tensors of one shape: as a whole, row by row, or element by element."""
+
+    identity = logic.WHERE.identity
+    category = Category.LOGIC
+    moves = slice(1, None)
+
+    def run(self, condition: Array, if_true: Array, if_false: Array) -> Array:
+        check_shape("third input", if_false, if_true.shape)
+        check_shape("condition", condition, if_true.shape[: condition.ndim] if condition.ndim < 2 else if_true.shape)
+        return np.where(condition.reshape(condition.shape + (1,) * (if_true.ndim - condition.ndim)), if_true, if_false)
+
+    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
+        return logic.WHERE.symbolic(values, dtypes) if values[0].ndim in (0, values[1].ndim) else None
+
+    async def infer(self, s: Rules, condition: Variable, if_true: Variable, if_false: Variable) -> None:
+        s.like(s.output, if_true)
+        s.like(s.output, if_false)
+        rank, dims = await condition.rank, await s.output.shape
+        s.shaped(condition, dims[:rank] if rank < 2 else dims, why="its condition must match the rows, or the whole")
+
+
+class CompareAnyShapes(Wrapper):
+    """A comparison that gives one fixed `answer` for shapes that do not broadcast, instead of failing."""
+
+    elementwise = False
+
+    op: Elementwise
+    answer: bool
+
+    def run(self, a: Array, b: Array) -> Array:
+        fit = all(one == other or 1 in (one, other) for one, other in zip(a.shape[::-1], b.shape[::-1], strict=False))
+        return self.op.function(a, b) if fit else np.array(self.answer)
+
+    async def infer(self, s: Rules, a: Variable, b: Variable) -> None:
+        s.equals(s.output.dtype, BOOL)
+        pairs = zip((await a.shape)[::-1], (await b.shape)[::-1], strict=False)
+        options = [[(one, other), (one, 1), (other, 1)] for one, other in pairs]
+        if all(any(s.is_certain(given(Equal, *option)) for option in each) for each in options):
+            await self.op.infer(s, a, b)
+
+
+class DynamicStitch(Op):
+    """Merges slices of several tensors into one. The first half of its operands gives the row for each slice."""
+
+    category = Category.INDEX
+    lost_axis = "scattered"
+
+    def moved(self, operand_count: int) -> range:
+        return range(operand_count // 2, operand_count)
+
+    def run(self, *operands: Array) -> Array:
+        indices, parts = operands[: len(operands) // 2], operands[len(operands) // 2 :]
+        if any((rows < 0).any() for rows in indices):
+            raise OperandError("its indices cannot be negative")
+        rest = parts[0].shape[indices[0].ndim :]
+        shape = (max(int(rows.max(initial=-1)) for rows in indices) + 1, *rest)
+        check_allocation(shape, parts[0].itemsize)
+        result = np.full(shape, blank(parts[0].dtype))
+        for rows, part in zip(indices, parts, strict=True):
+            check_shape("data", part, rows.shape + rest)
+            result[rows, ...] = part
+        return result
+
+    async def infer(self, s: Rules, *operands: Variable) -> None:
+        indices, first = operands[: len(operands) // 2], operands[len(operands) // 2]
+        s.equals(s.output.dtype, first.dtype)
+        rest, known = (await first.shape)[await indices[0].rank :], [rows.constant.peek() for rows in indices]
+        tops = [int(rows.max(initial=-1)) for rows in known if rows is not None]
+        s.shaped(s.output, [max(tops) + 1 if len(tops) == len(known) else s.data_dependent("rows"), *rest])
+
+
+class StringFormat(Op):
+    """Fills each placeholder of a template with a summary of a tensor, as TensorFlow prints it."""
+
+    template: str
+    placeholder: str
+    ends: int
+    """How many elements to show at each end of an axis; -1 for all."""
+
+    def run(self, *tensors: Array) -> Array:
+        first, *pieces = self.template.split(self.placeholder)
+        if len(pieces) != len(tensors):
+            raise OperandError(f"its template has {len(pieces)} places for {len(tensors)} tensors")
+        filled = (self._summarise(x, 1) + piece for x, piece in zip(tensors, pieces, strict=True))
+        return np.array(first + "".join(filled), STRING)
+
+    def _summarise(self, x: Array, depth: int) -> str:
+        if not x.ndim:
+            return _element(x[()], x.dtype, quoted=depth > 1)
+        if not x.size:
+            return "" if x.dtype == bool else "[]"
+        is_cut = 0 <= 2 * self.ends < len(x)
+        places = [*range(self.ends), None, *range(len(x) - self.ends, len(x))] if is_cut else range(len(x))
+        gap = " " if x.ndim == 1 else "\n" * (x.ndim - 1) + " " * depth
+        return f"[{gap.join('...' if at is None else self._summarise(x[at, ...], depth + 1) for at in places)}]"
+
+    async def infer(self, s: Rules, *tensors: Variable) -> None:
+        s.equals(s.output.dtype, STRING)
+        s.ranked(s.output, 0)
+
+
+def _element(value: Any, dtype: Any, quoted: bool) -> str:
+    if dtype == STRING:
+        return f'"{value}"' if quoted else value
+    if not is_float(dtype):
+        return str(value) if dtype.kind == "c" else str(int(value))
+    real, digits = (np.float64, (15, 17)) if dtype == np.float64 else (np.float32, (6, 9))
+    short, exact = (f"{float(value):.{count}g}" for count in digits)
+    return short if real(short) == real(value) else exact
