@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from typing import Self
 
 
@@ -25,8 +27,25 @@ class Note(str):
         return self
 
 
+_collector: ContextVar[Callable[[str], None] | None] = ContextVar("note_collector", default=None)
+
+
+@contextlib.contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """Notes made inside the `with` block, on this thread, go into the list and do not become warnings."""
+    notes: list[str] = []
+    previous = _collector.set(notes.append)
+    try:
+        yield notes
+    finally:
+        _collector.reset(previous)
+
+
 def note(message: str) -> None:
-    """A warning, laid at the user's own line."""
+    """Tells the user with a warning that points at their own line of code, unless notes are being collected."""
+    if collect := _collector.get():
+        collect(message)
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "explorer":
         frame, level = frame.f_back, level + 1

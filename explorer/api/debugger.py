@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypeVar
 
-from explorer.api.displayed import Displayed
+from explorer.api.excerpt import Excerpt, extract_here
 from explorer.api.history import History
-from explorer.debugger import breakpoints
+from explorer.debugger import breakpoints, loop_queries
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.cursor import Cursor
 from explorer.debugger.failures import explained
+from explorer.debugger.first_nonfinite import NonFinite, first_nonfinite
 from explorer.debugger.history import Values
 from explorer.debugger.origin import Provenance, Tracer, element_meant
-from explorer.debugger.positions import is_made, resolve_iterations
+from explorer.debugger.positions import Iterations, is_made, resolve_iterations
+from explorer.debugger.ranges import Extent
 from explorer.debugger.recording import Recording
 from explorer.debugger.slices import Slice, slices_in
-from explorer.errors import InputError, NodeError
+from explorer.errors import ExplorerError, InputError, NodeError
 from explorer.evaluator import Machine, Position
-from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.progress import ProgressLine
 from explorer.evaluator.readonly import read_only
 from explorer.evaluator.stack_frames import Ending
@@ -28,13 +32,26 @@ from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import conform
 from explorer.ops.state.variables import ByReference
 from explorer.solver.checking import FactChecker
+from explorer.views import summaries
+from explorer.views.report import Displayed, Report, Section
 
 if TYPE_CHECKING:
-    from explorer.api.excerpt import Excerpt
     from explorer.api.model import Model
 
 Iteration = int | tuple[int, ...] | None
 Condition = Callable[["Debugger"], Any]
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+class Lookup(NamedTuple):
+    """A value, and where in the run it was found."""
+
+    data: Any
+    iterations: Iterations
+    source: Literal["here", "operand", "earlier", "later"]
+    """"operand" is a value from a previous iteration that the current node reads, as a TensorFlow Merge does."""
 
 
 class StackEntry(NamedTuple):
@@ -46,109 +63,177 @@ class StackEntry(NamedTuple):
     """The most iterations that the loop will make, if it has a limit."""
 
 
-class Debugger(Displayed):
-    """Goes forwards and backwards through one run. It rests on a node that has just run or failed.
+def _exclusive(method: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Makes a method of Debugger hold the lock, and show progress if it has to run the model for long."""
 
-    Each move gives the new position. Arrays that it hands out are read-only. A KeyboardInterrupt reaches the
-    caller, and leaves the debugger at a step from which it can go on.
+    @functools.wraps(method)
+    def locked(*args: Any, **options: Any) -> _R:
+        with args[0].lock, ProgressLine():
+            return method(*args, **options)
+
+    return locked
+
+
+class Debugger(Displayed):
+    """Goes forwards and backwards through one run. It is made by `Model.debug`.
+
+    It is always at a node that has just run or failed, and each move returns the new position. The arrays that it
+    returns are read-only. A KeyboardInterrupt reaches the caller, and leaves the debugger ready to go on.
+
+    Attributes:
+        model: The model that it runs.
+        lock: A re-entrant lock that each call holds. Hold it yourself to keep a widget from moving the debugger
+            between several calls.
+
+    >>> debugger = explorer.examples.load("oscillator").debug({"start": [[0.5, 0.0]]})
+    >>> debugger.goto("/append", iteration=3).iterations
+    (3,)
     """
 
     def __init__(self, model: Model, start: Machine, inputs: Mapping[str, Any], memory: int, max_steps: int) -> None:
         self.model = model
+        self.lock = threading.RLock()
         self._inputs = inputs
         self._network = model.network
-        self._lock = threading.RLock()  # a widget moves it from a thread of its own
         self._cursor = Cursor(Recording(start, memory), max_steps)
         self._observers: list[Callable[[], None]] = []
+
+    @property
+    def _machine(self) -> Machine:
+        with self.lock:  # waits for a move that another thread is making
+            return self._cursor.machine
+
+    def _report(self) -> Report:
+        node, network = self.position.node, self._network
+        sections = [
+            Section("Error", [(str(self.error),)] if self.error else [], alarming=True),
+            summaries.values_section("Inputs", self.available(node.inputs if node else network.required_inputs)),
+            summaries.values_section("Outputs", self.available(node.outputs if node else ())),
+        ]
+        return Report(f"Debugger of {network.name}", self.status, sections)
 
     # Where it is
 
     @property
     def inputs(self) -> dict[str, Any]:
+        """The inputs of the run, by name."""
         return read_only(dict(self._inputs))
 
     @property
     def position(self) -> Position:
-        return self._cursor.machine.position
+        """The `node` that has just run or failed, the `iterations` of the loops around it, and the `step`."""
+        return self._machine.position
 
     @property
     def finished(self) -> bool:
-        return self._cursor.machine.finished
+        """Whether the position is the end of the run."""
+        return self._machine.finished
 
     @property
     def error(self) -> NodeError | None:
-        """While it rests on a node that failed: the error, with the solver's `.explanation`."""
-        failure = self._cursor.machine.failure
+        """At a node that failed, its error, with the solver's `.explanation`. Otherwise None."""
+        failure = self._machine.failure
         return failure and explained(self._network, failure, self._inputs)
 
     @property
+    def stop_reason(self) -> str:
+        """Why the last move stopped early: a breakpoint, an interrupt or `max_steps`. Empty if it did not."""
+        return self._cursor.reason
+
+    @property
     def status(self) -> str:
-        """Where it is, and why it stopped there."""
-        where, reason = str(self.position), self._cursor.reason
-        if self._cursor.machine.failure:
+        """A sentence on where the debugger is, and why it stopped there."""
+        where, reason = str(self.position), self.stop_reason
+        if self._machine.failure:
             reason = "it failed"
         elif self.finished:
             reason = reason or "the run is over"
         return f"{where[0].upper()}{where[1:]}{reason and f': {reason}'}."
 
     @property
+    def furthest_step(self) -> int:
+        """The highest step that any move or query has reached."""
+        return self._cursor.recording.furthest
+
+    @property
+    def max_steps(self) -> int:
+        """The most steps that one move makes. Queries look no further than this, or than `furthest_step`."""
+        return self._cursor.max_steps
+
+    @property
     def stack(self) -> list[StackEntry]:
         """The loops, branches and function calls around the position, outermost first."""
         return [
             StackEntry(f.node.name, f.block.graph.role, f.iteration, f.limit if isinstance(f.limit, int) else None)
-            for f in self._cursor.machine.frames
+            for f in self._machine.frames
             if f.node is not None
         ]
 
     @property
     def state(self) -> dict[str, Any]:
         """The stored tensors, as they are here."""
-        return read_only(self._cursor.machine.memory.state)
-
-    def ending(self, node: str | Node, iteration: Iteration = None) -> Ending | None:
-        """Why a loop ended or which branch was taken: here (None if it has not finished), or in that iteration."""
-        node, machine = self._with_bodies(node), self._cursor.machine
-        if iteration is not None:
-            with self._lock, ProgressLine():
-                machine = self._cursor.search.find(node, resolve_iterations(machine, node, iteration))
-        ending: Any = machine.slots[machine.program.ending_slot(node)] if is_made(machine, node) else ABSENT
-        return None if ending is ABSENT or ending is DEAD else ending
+        return read_only(self._machine.memory.state)
 
     @property
     def dead(self) -> list[str]:
-        """The nodes that have been passed over as dead, in the iterations now under way."""
-        machine = self._cursor.machine
+        """The TensorFlow nodes that have been skipped as dead in the current iterations."""
+        machine = self._machine
         passed = [node for frame in machine.frames for node in frame.block.nodes[: frame.pc]]
         return [node.name for node in passed if machine.is_dead(node)]
 
-    def trips(self, loop: str | Node, iteration: Iteration = None) -> int:
-        """How many iterations the loop starts, up to a failure or `max_steps`; found without moving.
+    # Loops and branches
 
-        `iteration` is that of the loops around it.
+    @_exclusive
+    def ending(self, node: str | Node, iteration: Iteration = None) -> Ending | None:
+        """Why a loop ended or which branch was taken: here (None if it has not finished), or in that iteration.
+
+        Args:
+            node: The node, or its name.
+            iteration: The iteration of the loops around it.
         """
-        node, search = self._with_bodies(loop), self._cursor.search
-        if not isinstance(node.op, Loop):
-            raise InputError(f"{node.title} is not a loop.")
-        iterations = resolve_iterations(self._cursor.machine, node, iteration)
-        with self._lock, ProgressLine():
-            machine = search.start_for(node, iterations)
-            reached = any(visit.iterations >= iterations for visit in search.visits(node, machine, iterations))
-        if reached and machine.iterations == iterations and not machine.failure:
-            return getattr(machine.slots[machine.program.ending_slot(node)], "trips", 0)
-        if machine.failure and machine.node is node:
-            machine = search.recording.at(machine.step - 1)
-        inside = [frame.iteration or 0 for frame in machine.frames if frame.node is node]
-        return inside[0] + 1 if inside and machine.iterations[: len(iterations)] == iterations else 0
+        node, machine = self._with_bodies(node), self._machine
+        if iteration is not None:
+            machine = self._cursor.search.find(node, resolve_iterations(machine, node, iteration))
+        return loop_queries.ending_of(machine, node)
 
+    @_exclusive
+    def trips(self, loop: str | Node, iteration: Iteration = None) -> int:
+        """How many iterations the loop starts, up to a failure or `max_steps`. The debugger does not move.
+
+        Args:
+            loop: The loop node, or its name.
+            iteration: The iteration of the loops around it.
+        """
+        node = self._loop(loop)
+        return loop_queries.count_trips(self._cursor.search, node, resolve_iterations(self._machine, node, iteration))
+
+    def nearest_iteration(self, loop: str | Node) -> int:
+        """The loop's current iteration, its last if the loop is over, or 0 if it has not started.
+
+        Args:
+            loop: The loop node, or its name.
+        """
+        return loop_queries.nearest_iteration(self._machine, self._loop(loop))
+
+    @_exclusive
     def slices(self, loop: str | Node, iteration: Iteration = None) -> list[Slice]:
-        """The slices of outer tensors that the loop reads and writes: in this iteration, or in that one."""
+        """The slices of outer tensors that the loop reads and writes: in this iteration, or in that one.
+
+        Args:
+            loop: The loop node, or its name.
+            iteration: A number, or a tuple for nested loops, outermost first. By default, the current one or 0.
+        """
         node = self._with_bodies(loop)
         if not isinstance(node.op, Loop):
             raise InputError(f"{node.title} is not a loop with a port map.")
         inside = self._network.values[node.bodies[0].values[0]]
-        with self._lock, ProgressLine():
-            iterations = resolve_iterations(self._cursor.machine, inside, iteration)
-            return slices_in(self._cursor.search, node, node.op, iterations)
+        return slices_in(self._cursor.search, node, node.op, resolve_iterations(self._machine, inside, iteration))
+
+    def _loop(self, node: str | Node) -> Node:
+        found = self._with_bodies(node)
+        if not isinstance(found.op, Loop):
+            raise InputError(f"{found.title} is not a loop.")
+        return found
 
     def _with_bodies(self, node: str | Node) -> Node:
         found = self._network.node(node)
@@ -164,21 +249,19 @@ class Debugger(Displayed):
 
     def _move(self, move: Callable[..., None], *args: Any) -> Position:
         try:
-            with self._lock, ProgressLine():
+            with self.lock, ProgressLine():
                 self._cursor.perform(move, *args)
+                return self._cursor.machine.position
         finally:
             self._notify()
-        return self.position
 
     def step(self) -> Position:
         """Runs one node, going into bodies."""
-        return self.seek(self._cursor.machine.step + 1)
-
-    def _step_minding_breakpoints(self) -> Position:
-        return self._move(self._cursor.step_minding_breakpoints)
+        return self._move(self._cursor.move_by, 1)
 
     def step_back(self) -> Position:
-        return self.seek(max(self._cursor.machine.step - 1, 0))
+        """Goes back one node."""
+        return self._move(self._cursor.move_by, -1)
 
     def step_over(self) -> Position:
         """Runs the next node whole, bodies and all, unless a breakpoint stops it."""
@@ -188,33 +271,56 @@ class Debugger(Displayed):
         """Runs on until the loop, branch or call around the position has finished."""
         return self._move(self._cursor.step_out)
 
-    def resume(self) -> Position:
-        """Runs on to a breakpoint, a failure or the end, for at most `max_steps` more steps."""
-        return self._move(self._cursor.resume)
+    def resume(self, steps: int | None = None) -> Position:
+        """Runs on to a breakpoint, a failure or the end.
+
+        Args:
+            steps: The most steps to make. By default, `max_steps`.
+        """
+        return self._move(self._cursor.resume, None if steps is None else whole_number(steps, "steps", 1))
 
     def reverse(self) -> Position:
         """Goes back to the last breakpoint hit before here, or to the start."""
         return self._move(self._cursor.reverse)
 
     def seek(self, step: int) -> Position:
-        """Goes to where that many nodes have run, or to the end if the run is shorter."""
+        """Goes to where that many nodes have run, or to the end if the run is shorter.
+
+        Args:
+            step: The number of nodes that have run.
+        """
         return self._move(self._cursor.seek, whole_number(step, "step"))
 
     def goto(self, node: str | Node, iteration: Iteration = None) -> Position:
-        """Goes to the node in that iteration: a tuple for nested loops, outermost first."""
+        """Goes to a node, forwards or backwards.
+
+        Args:
+            node: The node, or its name.
+            iteration: A number, or a tuple for nested loops, outermost first. By default, the current one or 0.
+        """
         return self._move(self._cursor.goto, self._network.node(node), iteration)
 
     def observe(self, callback: Callable[[], None]) -> None:
-        """Calls `callback()` after every move, edit or change of breakpoints."""
+        """Calls `callback()` after every move, edit or change of breakpoints.
+
+        Args:
+            callback: A function with no arguments.
+        """
         self._observers.append(callback)
 
     def unobserve(self, callback: Callable[[], None]) -> None:
+        """Stops calling a callback that was given to `observe`.
+
+        Args:
+            callback: A function with no arguments.
+        """
         self._observers = [observer for observer in self._observers if observer != callback]
 
     # Breakpoints
 
     @property
     def breakpoints(self) -> list[Breakpoint]:
+        """The breakpoints, in the order in which they were added."""
         return list(self._cursor.breakpoints)
 
     def break_at(
@@ -225,42 +331,77 @@ class Debugger(Displayed):
         op_type: str | None = None,
         iteration: Iteration = None,
     ) -> Breakpoint:
-        """Stops after that node, or any of that op type; only in that iteration, and only if `when(debugger)`.
+        """Adds a breakpoint, which stops after a node has run.
 
         With only an iteration, it stops on each loop's first node; with only `when`, it tests after every node.
+
+        Args:
+            node: The node, or its name.
+            when: A function of the debugger. The breakpoint stops only if it returns true.
+            op_type: In place of a node: every node of this op type.
+            iteration: Stops only in this iteration.
+
+        >>> debugger = explorer.examples.load("oscillator").debug({"start": [[0.5, 0.0]]})
+        >>> point = debugger.break_at("/append", iteration=5)
+        >>> debugger.resume().iterations
+        (5,)
         """
         nodes, description = breakpoints.nodes_to_break_at(self._network, node, op_type, iteration)
         if iteration is None:
-            return self._add(Breakpoint(description, nodes, self._bound(when)))
+            return self.add_breakpoint(Breakpoint(description, nodes, self._bound(when)))
         deepest = max(nodes, key=lambda found: len(self._network.enclosing(found)))
         count = len(iteration) if isinstance(iteration, tuple | list) else 1
-        wanted = resolve_iterations(self._cursor.machine, deepest, iteration)[-count:]
-        return self._add(breakpoints.AtIteration(description, nodes, self._bound(when), wanted))
+        wanted = resolve_iterations(self._machine, deepest, iteration)[-count:]
+        return self.add_breakpoint(breakpoints.AtIteration(description, nodes, self._bound(when), wanted))
 
     def watch(self, name: str, *, when: Condition | None = None) -> Breakpoint:
-        """Stops when the value is first made and whenever it changes; only if `when(debugger)`."""
-        return self._add(breakpoints.Watchpoint(self._network, self._network.value(name), self._bound(when)))
+        """Adds a breakpoint that stops when the value is first made, and whenever it changes.
+
+        Args:
+            name: The name of the value.
+            when: A function of the debugger. The breakpoint stops only if it returns true.
+        """
+        return self.add_breakpoint(breakpoints.Watchpoint(self._network, self._network.value(name), self._bound(when)))
 
     def break_on_nan(self, *, infinities: bool = True) -> Breakpoint:
-        """Stops on a node that creates a NaN or an infinity, rather than one that is handed it, as by a mask."""
-        return self._add(breakpoints.OnNonFinite(self._network, infinities))
+        """Stops on a node that creates a NaN or an infinity, but not on one that only receives it, as from a mask.
+
+        Args:
+            infinities: Whether to stop on infinities as well as NaNs.
+        """
+        return self.add_breakpoint(breakpoints.OnNonFinite(self._network, infinities))
 
     def break_on_contradiction(self) -> Breakpoint:
         """Stops on a value that contradicts its fact, as one may after an edit or a false declaration."""
         solution = self.model.infer()._inference.hinted
-        return self._add(breakpoints.OnContradiction(self._network, lambda: FactChecker(solution, self._inputs)))
+        return self.add_breakpoint(
+            breakpoints.OnContradiction(self._network, lambda: FactChecker(solution, self._inputs))
+        )
 
     def remove_breakpoint(self, breakpoint: Breakpoint) -> None:
+        """Removes one of the `breakpoints`.
+
+        Args:
+            breakpoint: What `break_at`, `watch` or a similar method returned.
+        """
         if breakpoint not in self._cursor.breakpoints:
             raise InputError(f"{breakpoint!r} is not one of this debugger's `breakpoints`.")
         self._cursor.breakpoints.remove(breakpoint)
         self._notify()
 
     def clear_breakpoints(self) -> None:
+        """Removes all breakpoints."""
         self._cursor.breakpoints.clear()
         self._notify()
 
-    def _add(self, breakpoint: Breakpoint) -> Breakpoint:
+    def add_breakpoint(self, breakpoint: Breakpoint) -> Breakpoint:
+        """Adds a breakpoint that was removed, or one from another debugger of this model if it `is_transferable`.
+
+        Args:
+            breakpoint: What `break_at`, `watch` or a similar method returned.
+        """
+        if not isinstance(breakpoint, Breakpoint) or not breakpoint.nodes.issubset(self._network.nodes):
+            raise InputError(f"{breakpoint!r} is not a breakpoint of this model. Make one with break_at() or watch().")
         self._cursor.breakpoints.append(breakpoint)
         self._notify()
         return breakpoint
@@ -272,37 +413,102 @@ class Debugger(Displayed):
 
     # Values
 
+    @_exclusive
     def __getitem__(self, name: str) -> Any:
-        with self._lock, ProgressLine():
-            return read_only(self._cursor.read(self._network.value(name)))
+        """The value here. It is an error if the current iteration has not made it yet."""
+        return read_only(self._cursor.read(self._network.value(name)))
 
+    def available(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those of the named values that exist here, by name.
+
+        Args:
+            names: The names of the values.
+        """
+        values = {}
+        for name in filter(None, names):
+            with contextlib.suppress(InputError):
+                values[name] = self[name]
+        return values
+
+    @_exclusive
     def value(self, name: str, iteration: Iteration = None) -> Any:
-        """The value in that iteration, earlier or later. The debugger does not move."""
-        with self._lock, ProgressLine():
-            return read_only(self._find(self._network.value(name), iteration))
+        """The value in that iteration, earlier or later. The debugger does not move.
 
-    def _find(self, value: Value, iteration: Iteration = None) -> Any:
-        if iteration is None and is_made(self._cursor.machine, value):
-            return self._cursor.read(value)
-        return self._cursor.search.value(value, resolve_iterations(self._cursor.machine, value, iteration))
-
-    def history(self, name: str) -> History:
-        """Its values over the whole run, in order of execution. The debugger does not move."""
+        Args:
+            name: The name of the value.
+            iteration: A number, or a tuple for nested loops, outermost first. By default, the current one or 0.
+        """
         value = self._network.value(name)
-        with self._lock, ProgressLine():
-            values = Values(self._cursor.search, value)
+        if iteration is None and is_made(self._machine, value):
+            return self[name]
+        return read_only(self._cursor.search.value(value, resolve_iterations(self._machine, value, iteration)))
+
+    @_exclusive
+    def lookup(self, name: str) -> Lookup:
+        """The value here if it exists, and otherwise in the nearest iteration. This is what the widget shows.
+
+        Args:
+            name: The name of the value.
+        """
+        value, machine = self._network.value(name), self._machine
+        iterations = tuple(map(self.nearest_iteration, self._network.enclosing_loops(value)))
+        with contextlib.suppress(ExplorerError):
+            return Lookup(self[name], iterations, "here" if is_made(machine, value) else "operand")
+        order = machine.program.order
+        is_past = order.key(value, iterations) < order.key_of_machine(machine)
+        return Lookup(self.value(name, iterations), iterations, "earlier" if is_past else "later")
+
+    @_exclusive
+    def history(self, name: str) -> History:
+        """The values that `name` takes over the whole run, in order. The debugger does not move.
+
+        Args:
+            name: The name of the value.
+        """
+        value = self._network.value(name)
+        values = Values(self._cursor.search, value)
         return History(value.name, values, values.iterations)
 
+    @_exclusive
+    def ranges(self, name: str) -> Mapping[Iterations, Extent]:
+        """For each iteration, the `low` and `high` of the value's finite elements, `has_nan` and `has_infinity`.
+
+        Args:
+            name: The name of the value.
+        """
+        return MappingProxyType(self._cursor.ranges.series(self._network.value(name)).extents())
+
+    @_exclusive
+    def magnitudes(self) -> Mapping[str, Extent]:
+        """For each float value, its range over the whole run, in the form that `ranges` gives."""
+        return MappingProxyType(self._cursor.ranges.magnitudes().extents())
+
+    @_exclusive
+    def first_nonfinite(self) -> NonFinite | None:
+        """The first NaN or infinity that a node creates, which is where `break_on_nan()` first stops.
+
+        If no node creates one, it is the first NaN that a node passes on from an input, or else None. The debugger
+        does not move: go there with `seek(found.position.step)`.
+        """
+        return first_nonfinite(self._cursor.search)
+
+    @_exclusive
     def origin(
         self, name: str, index: int | tuple[int, ...] | None = None, *, iteration: Iteration = None
     ) -> Provenance:
-        """Where that element was made; with no index, the value's first NaN or infinity, or else all of it."""
-        value = self._network.value(name)
-        iterations = resolve_iterations(self._cursor.machine, value, iteration)
-        with self._lock, ProgressLine():
-            element = element_meant(value.name, self._cursor.search.value(value, iterations), index)
-            return Tracer(self._cursor.search).trace(value.name, iterations, element)
+        """Finds the node that made an element, through copies, back edges, sequences and state.
 
+        Args:
+            name: The name of the value.
+            index: The element. By default, the first NaN or infinity, or else the whole value.
+            iteration: A number, or a tuple for nested loops, outermost first. By default, the current one or 0.
+        """
+        value = self._network.value(name)
+        iterations = resolve_iterations(self._machine, value, iteration)
+        element = element_meant(value.name, self._cursor.search.value(value, iterations), index)
+        return Tracer(self._cursor.search).trace(value.name, iterations, element)
+
+    @_exclusive
     def extract(
         self,
         outputs: str | Node | Iterable[str | Node] | None = None,
@@ -310,18 +516,44 @@ class Debugger(Displayed):
         *,
         body: bool = False,
     ) -> Excerpt:
-        """The node at hand as a model of its own, with the inputs that it has here. The debugger does not move.
+        """The current node as a model of its own, with the inputs that it has here. The debugger does not move.
 
-        With `body`, it is the whole body around that node; with `outputs`, the part that `Model.extract` gives.
+        Args:
+            outputs: In place of the current node: the part that `Model.extract` gives for these outputs.
+            start: With `outputs`, the values at which that part begins.
+            body: Whether to extract the whole body around the current node.
         """
-        from explorer.api.excerpt import extract_here  # it makes a Model
+        return extract_here(self, outputs, start, body)
 
-        with self._lock, ProgressLine():
-            return extract_here(self, outputs, start, body)
+    @_exclusive
+    def release_memory(self) -> None:
+        """Frees the checkpoints and current values. The position and edits stay, and values are recomputed on use."""
+        self._cursor.release_memory()
+
+    # Edits
+
+    @property
+    def edits(self) -> list[str]:
+        """The names of the values that `set` has changed in this run, in the order of their steps."""
+        edits = self._cursor.recording.edits
+        return [edit.name for step in sorted(edits) for edit in edits[step]]
+
+    @property
+    def revision(self) -> int:
+        """A number that goes up with each `set` and `undo`. While it stays the same, so do the run's values."""
+        return self._cursor.revision
 
     def set(self, name: str, array: Any) -> None:
-        """Changes a value here, or supplies an output of the node that failed. What follows is computed anew."""
-        value, machine = self._network.value(name), self._cursor.machine
+        """Changes a value here, or supplies an output of the node that failed. What follows is computed anew.
+
+        Args:
+            name: The name of the value.
+            array: The new value, which is converted to the same dtype.
+        """
+        self._move(self._write, self._network.value(name), array)
+
+    def _write(self, value: Value, array: Any) -> None:
+        machine = self._machine
         self._refuse_reference(value)
         if machine.failure and machine.node is not None and value.name in machine.node.outputs:
             known: ValueType = self.model.infer()[value.name]
@@ -335,7 +567,7 @@ class Debugger(Displayed):
         data = conform(
             f"The value for '{value.name}'", array, ValueType(known.dtype, None, container, known.optional), copy=True
         )
-        self._move(self._cursor.write, value, data)
+        self._cursor.write(value, data)
 
     def _refuse_reference(self, value: Value) -> None:
         for reader in self._network.consumers[value.name]:

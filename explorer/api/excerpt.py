@@ -76,9 +76,5 @@ class Excerpt(Displayed):
 
 def extract_here(debugger: Debugger, outputs: Any, start: Any, body: bool) -> Excerpt:
     model = debugger.model
-
-    def read(name: str) -> Any:
-        return debugger._find(model.network.values[name])
-
-    part, *values = part_at(debugger._cursor, read, model._inference().fact, outputs, start, body)
+    part, *values = part_at(debugger._cursor, debugger.value, model._inference().fact, outputs, start, body)
     return Excerpt(model._derive(part), *values)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -15,6 +14,7 @@ from explorer.api.session import Session
 from explorer.course.answer_kinds import Kind, Unreadable, first_difference
 from explorer.errors import ExplorerError, NodeError, UnknownNameError
 from explorer.graph import Array, describe
+from explorer.notes import collected_notes
 from explorer.ops.base.custom import Custom
 from explorer.ops.base.unsupported import Malformed
 from explorer.views.words import element, elements
@@ -58,7 +58,7 @@ class Graph(Kind):
     def _call(self, session: Session, inputs: Mapping[str, Any]) -> Outcome:
         outputs = None if self.stateful else [self.output]  # with no outputs named, every store runs
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with collected_notes():
                 result = session.run(inputs, outputs, max_steps=_MAX_STEPS).get(self.output)
                 if race := _race(session.model, inputs):
                     return Failure(race, "race")

@@ -30,6 +30,11 @@ class Breakpoint:
     def is_conditional(self) -> bool:
         return self._when is not None
 
+    @property
+    def is_transferable(self) -> bool:
+        """Whether it also works in another run. A condition or a fact checker is tied to the run it was made for."""
+        return not self.is_conditional and not isinstance(self, OnContradiction)
+
     def begin(self, search: Search, step: int | None) -> None:
         """The machine is about to go through a stretch of steps without a jump: from `step`, if that is known."""
 
@@ -132,7 +137,7 @@ class OnNonFinite(Breakpoint):
 
     def _finding(self, machine: Machine) -> str | None:
         found = nonfinite.created_at(self._recording, machine, infinities=self._infinities)
-        return found and f"it created {found.noun} in '{found.name}'"
+        return found and f"it created {found.kind.noun} in '{found.name}'"
 
 
 class OnContradiction(Breakpoint):

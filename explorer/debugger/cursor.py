@@ -8,6 +8,7 @@ from typing import Any
 from explorer.cancellation import Cancelled
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.positions import Iterations, is_made, resolve_iterations
+from explorer.debugger.ranges import Ranges
 from explorer.debugger.recording import Edit, Recording
 from explorer.debugger.search import Search
 from explorer.errors import InputError
@@ -23,6 +24,8 @@ class Cursor:
     def __init__(self, recording: Recording, max_steps: int) -> None:
         self.max_steps = max_steps
         self.search = Search(recording, max_steps)
+        self.ranges = Ranges(self.search)
+        self.revision = 0
         self.breakpoints: list[Breakpoint] = []
         self.reason = ""
         """Why the last move ended where it did, if that is not simply where it was going."""
@@ -67,6 +70,9 @@ class Cursor:
         self._reopen_failure()
         self._machine = self.recording.at(max(step, 0), near=self.machine)
 
+    def move_by(self, steps: int) -> None:
+        self.seek(self.machine.step + steps)
+
     def goto(self, node: Node, iteration: Any) -> None:
         iterations = resolve_iterations(self.machine, node, iteration)
         try:
@@ -82,15 +88,12 @@ class Cursor:
         frame = self.machine.frames[-1]
         self._run_to([*frame.block.nodes, *([frame.node] if frame.node else [])])
 
-    def step_minding_breakpoints(self) -> None:
-        self._run_to([], steps=1)
-
     def step_out(self) -> None:
         node = self.machine.frames[-1].node
         self._run_to([node] if node else [])
 
-    def resume(self) -> None:
-        self._run_to([])
+    def resume(self, steps: int | None) -> None:
+        self._run_to([], steps)
 
     def _run_to(self, goals: Collection[Node], steps: int | None = None) -> None:
         self._reopen_failure()
@@ -187,4 +190,14 @@ class Cursor:
     def _switch(self, recording: Recording, step: int, before_edits: tuple[tuple[Recording, int], ...]) -> None:
         """Moves to another recording in one assignment, so that an interrupt cannot leave half of each."""
         search, machine = Search(recording, self.max_steps), recording.at(step)
-        self.search, self._machine, self._fallback_step, self._before_edits = search, machine, step, before_edits
+        state = search, Ranges(search), self.revision + 1, machine, step, before_edits
+        self.search, self.ranges, self.revision, self._machine, self._fallback_step, self._before_edits = state
+
+    def release_memory(self) -> None:
+        """Drops the checkpoints and the current machine. They are recomputed when they are next needed."""
+        if self._machine is not None:
+            # One step past the end, so that the replay also passes the dead nodes that follow the last live one.
+            self._fallback_step = self._machine.step + self._machine.finished
+        self._machine, self.ranges = None, Ranges(self.search)
+        for recording in (self.recording, *(recording for recording, _ in self._before_edits)):
+            recording.forget_from(0)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.debugger import nonfinite
+from explorer.debugger.sequence_changes import float_tensors
 from explorer.graph import Array, Operation
 from explorer.graph.dtypes import INT64
 from explorer.graph.element_mapping import copied_from
@@ -44,7 +45,7 @@ def source_element(
             if found := _passed_whole(op, operands, output, element) or _copied(op, operands, output, result, element):
                 return found
     tensor = element.tensor_in(result)
-    if not nonfinite.float_tensors([tensor]) or np.isfinite(number := tensor.flat[element.flat]):
+    if not float_tensors([tensor]) or np.isfinite(number := tensor.flat[element.flat]):
         return None
     test = np.isnan if np.isnan(number) else np.isinf
     handed = None if element.item is not None else nonfinite.handed_by(op, operands, output, tensor, element.flat, test)

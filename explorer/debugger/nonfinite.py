@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.debugger.recording import Recording
+from explorer.debugger.sequence_changes import float_tensors
 from explorer.debugger.stores import transfers_at
 from explorer.evaluator import Machine
 from explorer.graph import Array, Category, Control, Node, Operation, Provider
@@ -19,17 +21,25 @@ from explorer.ops.base.effects import StateOp
 
 Test = Callable[[Array], Array]
 
-NAN, INFINITY = "a NaN", "an infinity"
-_TESTS: dict[str, Test] = {NAN: np.isnan, INFINITY: np.isinf}
+
+class Kind(enum.StrEnum):
+    NAN = "NaN"
+    INFINITY = "infinity"
+
+    @property
+    def noun(self) -> str:
+        return "a NaN" if self is Kind.NAN else "an infinity"
+
+
+_TESTS: dict[Kind, Test] = {Kind.NAN: np.isnan, Kind.INFINITY: np.isinf}
 _STAND_IN_SCALES = (1, 256)
 """Finite numbers of one size might bring about a NaN of their own, so an experiment is made with two."""
 
 
 class Creation(NamedTuple):
-    noun: str
-    """NAN or INFINITY."""
+    kind: Kind
     name: str
-    """Of the value or the variable that it is in."""
+    """The value or variable that holds it."""
 
 
 class _Computation(NamedTuple):
@@ -37,11 +47,6 @@ class _Computation(NamedTuple):
     operands: Sequence[Any]
     results: Sequence[tuple[str, Any]]
     """For each output, its name and value."""
-
-
-def float_tensors(values: Sequence[Any]) -> list[Array]:
-    flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
-    return [item for item in flat if isinstance(item, np.ndarray) and (is_float(item.dtype) or item.dtype.kind == "c")]
 
 
 def created_at(recording: Recording, machine: Machine, *, infinities: bool) -> Creation | None:
@@ -55,10 +60,12 @@ def created_at(recording: Recording, machine: Machine, *, infinities: bool) -> C
         for output, (_, result) in enumerate(computation.results)
         if _may_be_new(computation.op, result)
     ]
-    for noun in (NAN, INFINITY)[: 1 + infinities] if suspects else ():
+    if not suspects:
+        return None
+    for kind in list(Kind) if infinities else [Kind.NAN]:
         for computation, output in suspects:
-            if recording.context_of(machine.step).run(_is_created, node, computation, output, _TESTS[noun]):
-                return Creation(noun, computation.results[output][0])
+            if recording.context_of(machine.step).run(_is_created, node, computation, output, _TESTS[kind]):
+                return Creation(kind, computation.results[output][0])
     return None
 
 

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.debugger import nonfinite
 from explorer.debugger.elements import Element, source_element
 from explorer.debugger.history import bytes_added
 from explorer.debugger.merge_sources import source_of
 from explorer.debugger.positions import Iterations, defining_node
 from explorer.debugger.recording import Edit
 from explorer.debugger.search import Search
+from explorer.debugger.sequence_changes import float_tensors
 from explorer.debugger.stores import WriteLog, transfers_at
 from explorer.errors import InputError
 from explorer.evaluator import Machine
@@ -303,7 +303,7 @@ def element_meant(name: str, data: Any, index: Any) -> Element | None:
     if index is None:
         for test in (np.isnan, np.isinf):
             for item, tensor in tensors.items():
-                if nonfinite.float_tensors([tensor]) and (mask := test(tensor)).any():
+                if float_tensors([tensor]) and (mask := test(tensor)).any():
                     return Element(int(mask.argmax()), item)
         return None
     position = tuple(index) if isinstance(index, tuple | list) or np.ndim(index) else (index,)

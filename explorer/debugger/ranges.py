@@ -5,18 +5,18 @@ A survey takes a whole run. If it is interrupted, it goes on from there when it 
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.debugger.nonfinite import NAN, created_at, float_tensors
 from explorer.debugger.positions import Iterations, defining_node, just_made
 from explorer.debugger.search import Search
-from explorer.debugger.sequence_changes import added_items, changed_part
+from explorer.debugger.sequence_changes import NewTensors, changed_part
 from explorer.evaluator import Machine, Stops
-from explorer.graph import Array, Node, Value
+from explorer.graph import Node, Value
 
 
 class Extent(NamedTuple):
@@ -64,20 +64,6 @@ class _SequenceExtents:
         return whole
 
 
-class _NewTensors:
-    """Gives the float tensors of a value, but for those that the same sequence held when it was last read."""
-
-    def __init__(self) -> None:
-        self._sequences: dict[str, list[Any]] = {}
-
-    def read(self, machine: Machine, name: str) -> list[Array]:
-        data = machine.read(name)
-        if not isinstance(data, list):
-            return float_tensors([data])
-        previous, self._sequences[name] = self._sequences.get(name), data
-        return float_tensors(added_items(previous, data))
-
-
 class _Survey:
     def __init__(self, search: Search, nodes: Collection[Node]) -> None:
         self.search = search
@@ -120,36 +106,23 @@ class Magnitudes(_Survey):
         super().__init__(search, search.network.nodes)
         self._extents: dict[str, Extent] = {}
         start = search.recording.checkpoints[0]
-        self._note(start, search.network.graph.inputs, _NewTensors())
+        self._note(start, search.network.graph.inputs, NewTensors())
 
     def extents(self) -> dict[str, Extent]:
-        new_tensors = _NewTensors()
+        new_tensors = NewTensors()
         for machine in self._visits():
             self._note(machine, just_made(machine), new_tensors)
         return self._extents
 
-    def _note(self, machine: Machine, names: Collection[str], new_tensors: _NewTensors) -> None:
+    def _note(self, machine: Machine, names: Collection[str], new_tensors: NewTensors) -> None:
         for name in filter(None, names):
             if tensors := new_tensors.read(machine, name):
                 self._extents[name] = self._extents.get(name, Extent()).union(*map(Extent.of, tensors))
 
 
-def first_non_finite(search: Search) -> tuple[int | None, str]:
-    """The step that makes the first NaN; or else that is first handed one, or makes an infinity. And that in words."""
-    machine = search.recording.checkpoints[0].copy()
-    handed = infinite = None
-    new_tensors = _NewTensors()
-    for stopped in search.recording.travel(machine, search.horizon, Stops(search.network.nodes)):
-        if not stopped or (node := machine.node) is None:
-            continue
-        found = created_at(search.recording, machine, infinities=True)
-        if found and found.noun == NAN:
-            before = f" Before it, {handed[1]}" if handed else ""
-            return machine.step, f"{node.title} is the first to make a NaN, in '{found.name}'.{before}"
-        if found and infinite is None:
-            infinite = machine.step, f"No NaN appears, but {node.title} makes an infinity in '{found.name}'."
-        tensors = (tensor for name in filter(None, node.outputs) for tensor in new_tensors.read(machine, name))
-        if handed is None and any(np.isnan(tensor).any() for tensor in tensors):
-            handed = machine.step, f"{node.title} passes on a NaN from an input or a constant."
-    extent = "this run" if machine.finished else f"the first {machine.step:,} steps"
-    return handed or infinite or (None, f"No node makes a NaN or an infinity in {extent}.")
+class Ranges:
+    """The surveys of one recording, which are kept so that each is made only once."""
+
+    def __init__(self, search: Search) -> None:
+        self.series = functools.lru_cache(maxsize=64)(functools.partial(RangeSeries, search))
+        self.magnitudes = functools.cache(functools.partial(Magnitudes, search))

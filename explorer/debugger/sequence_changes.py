@@ -7,6 +7,12 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
+from explorer.evaluator import Machine
+from explorer.graph import Array
+from explorer.graph.dtypes import is_float
+
 
 def changed_part(old: list[Any], new: list[Any]) -> tuple[slice, slice]:
     """The stretch of `old` that was replaced, and the stretch of `new` that replaced it.
@@ -30,3 +36,22 @@ def added_items(old: Any, new: list[Any]) -> list[Any]:
 
 def _shared_length(one: Iterable[Any], other: Iterable[Any], most: int) -> int:
     return next(itertools.compress(range(most), map(operator.is_not, one, other)), most)
+
+
+def float_tensors(values: Iterable[Any]) -> list[Array]:
+    flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    return [item for item in flat if isinstance(item, np.ndarray) and (is_float(item.dtype) or item.dtype.kind == "c")]
+
+
+class NewTensors:
+    """Reads the float tensors of values, leaving out those that a sequence already held when it was last read."""
+
+    def __init__(self) -> None:
+        self._sequences: dict[str, list[Any]] = {}
+
+    def read(self, machine: Machine, name: str) -> list[Array]:
+        data = machine.read(name)
+        if not isinstance(data, list):
+            return float_tensors([data])
+        previous, self._sequences[name] = self._sequences.get(name), data
+        return float_tensors(added_items(previous, data))

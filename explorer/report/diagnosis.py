@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from explorer.api.debugger import Debugger
-from explorer.debugger import nonfinite
-from explorer.errors import ExplorerError, ModelError
+from explorer.debugger.first_nonfinite import NonFinite
+from explorer.debugger.nonfinite import Kind
+from explorer.errors import ModelError
 from explorer.graph import Node
+from explorer.phrases import quoted
 from explorer.report.run_summary import Incident, RunSummary
 from explorer.views.tensors.summary import Summary, specials_in
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
     from explorer.api.model import Model
 
+_STATISTICS = {Kind.NAN: "NaN", Kind.INFINITY: "inf"}  # their names in the summary of a tensor
 _LONG_RUN = 200_000
 """In steps. A longer run is not replayed for histories, nor searched further for a NaN unless it finished."""
 
@@ -31,59 +33,52 @@ def tell(model: Model, inputs: Mapping[str, Any]) -> RunSummary:
         return RunSummary(inputs, {}, [Incident("Failure", "The run could not start.", None, [str(error)])], 0, False)
     debugger.resume()
     steps, is_finished = debugger.position.step, debugger.finished and debugger.error is None
-    outputs = _at_hand(debugger, model.outputs) if is_finished else {}
+    outputs = debugger.available(model.outputs) if is_finished else {}
     is_model_fault = debugger.error is not None and debugger.error.is_model_fault
     ending = [] if is_finished else [_failure(debugger) if debugger.error else _endless(debugger)]
     if not is_finished and steps > _LONG_RUN:
         debugger = model.debug(inputs, max_steps=_LONG_RUN)
-    incidents = []
-    # An infinity that reaches no output is most likely a mask.
-    for special in ("NaN", "inf")[: 1 + bool(_holding(outputs, "inf"))]:
-        if _run_to_first(debugger, special):
-            incidents.append(_birth(debugger, special, outputs, has_history=steps <= _LONG_RUN))
-            break
-        if _holding(outputs, special):
-            incidents.append(_brought_in(special, debugger.inputs, outputs))
+    incidents = _nonfinite(debugger, outputs, has_history=steps <= _LONG_RUN)
     return RunSummary(debugger.inputs, outputs, [*incidents, *ending], steps, is_finished, is_model_fault)
 
 
-def _run_to_first(debugger: Debugger, special: str) -> bool:
-    """Whether a node makes one. If so, the debugger rests there."""
-    debugger.seek(0)
-    debugger.break_on_nan(infinities=special == "inf")
-    debugger.resume()
-    debugger.clear_breakpoints()
-    cursor = debugger._cursor
-    return nonfinite.created_at(cursor.recording, cursor.machine, infinities=special == "inf") is not None
+def _nonfinite(debugger: Debugger, outputs: Mapping[str, Any], *, has_history: bool) -> list[Incident]:
+    first = debugger.first_nonfinite()
+    created = {each.kind: each for each in (first, first and first.later_nan) if each and each.is_created}
+    # The search ends at the first NaN that is created, so it says nothing about what is created after that.
+    given = [] if Kind.NAN in created else [kind for kind in Kind if kind not in created and _holding(outputs, kind)]
+    return [
+        *(_brought_in(kind, debugger.inputs, outputs) for kind in given),
+        *(_creation(debugger, each, outputs, has_history=has_history) for each in created.values()),
+    ]
 
 
-def _birth(debugger: Debugger, special: str, outputs: Mapping[str, Any], *, has_history: bool) -> Incident:
-    node, word = _node(debugger), "NaN" if special == "NaN" else "infinity"
-    operands, results = _at_hand(debugger, node.reads), _at_hand(debugger, node.outputs)
-    sentences = list(_where_in(results, special))
-    for name in _holding(operands, "inf"):
+def _creation(debugger: Debugger, found: NonFinite, outputs: Mapping[str, Any], *, has_history: bool) -> Incident:
+    debugger.seek(found.position.step)
+    node, kind = _node(debugger), found.kind
+    operands, results = debugger.available(node.reads), debugger.available(node.outputs)
+    sentences = list(_where_in(results, _STATISTICS[kind]))
+    for name in _holding(operands, Kind.INFINITY):
         sentences.append(f"Its input '{name}' holds an infinity. {debugger.origin(name)}")
     if outputs:
-        reached = _holding(outputs, special)
-        sentences.append(f"In the end, there is {word} in {_listed(reached) or 'none of the outputs'}.")
-    figures = _histories(debugger, [*operands, *results]) if debugger.position.iterations and has_history else []
-    heading = f"The first {word} is made {debugger.position}."
-    return Incident(f"First {word}", heading, node.name, sentences, operands, results, figures)
+        sentences.append(f"In the end, there is {kind} in {quoted(_holding(outputs, kind)) or 'none of the outputs'}.")
+    figures = _histories(debugger, [*operands, *results]) if found.position.iterations and has_history else []
+    heading = f"The first {kind} is made {found.position}."
+    return Incident(f"First {kind}", heading, node.name, sentences, operands, results, figures)
 
 
-def _brought_in(special: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> Incident:
-    label, words = ("NaN", "a NaN") if special == "NaN" else ("Infinity", "an infinity")
-    source = _listed(_holding(inputs, special)) or "a weight or a constant"
-    sentence = f"It is in {_listed(_holding(outputs, special))}, and comes from {source}."
-    return Incident(label, f"The outputs hold {words} that no node made.", None, [sentence])
+def _brought_in(kind: Kind, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> Incident:
+    source = quoted(_holding(inputs, kind)) or "a weight or a constant"
+    sentence = f"It is in {quoted(_holding(outputs, kind))}, and comes from {source}."
+    label = "NaN" if kind is Kind.NAN else "Infinity"
+    return Incident(label, f"The outputs hold {kind.noun} that no node made.", None, [sentence])
 
 
 def _failure(debugger: Debugger) -> Incident:
     node, error = _node(debugger), debugger.error
     assert error is not None
-    heading, _, rest = str(error).partition("\n")
-    sentences = [rest] * bool(rest) + [error.explanation] * (error.explanation not in rest)
-    return Incident("Failure", heading, node.name, sentences, _at_hand(debugger, node.reads))
+    sentences = [each for each in (error.advice, *error.details, error.explanation) if each not in ("", error.message)]
+    return Incident("Failure", error.message, node.name, sentences, debugger.available(node.reads))
 
 
 def _endless(debugger: Debugger) -> Incident:
@@ -109,22 +104,10 @@ def _where_in(values: Mapping[str, Any], special: str) -> Iterator[str]:
             yield f"'{name}' has {special} in {number:,} of its {data.size:,} elements, first at {first}."
 
 
-def _holding(values: Mapping[str, Any], special: str) -> list[str]:
-    return [name for name, data in values.items() if special in specials_in(data)]
-
-
-def _at_hand(debugger: Debugger, names: Iterable[str]) -> dict[str, Any]:
-    values = {}
-    for name in filter(None, names):
-        with contextlib.suppress(ExplorerError):  # such as what only an untaken branch reads
-            values[name] = debugger[name]
-    return values
+def _holding(values: Mapping[str, Any], kind: Kind) -> list[str]:
+    return [name for name, data in values.items() if _STATISTICS[kind] in specials_in(data)]
 
 
 def _node(debugger: Debugger) -> Node:
     assert debugger.position.node is not None
     return debugger.position.node
-
-
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join(map(repr, names))

@@ -8,9 +8,9 @@ import traitlets
 
 from explorer import frontend
 from explorer.api.debugger import Debugger
-from explorer.debugger.ranges import first_non_finite
 from explorer.graph import Node
 from explorer.views.panels import toolbar
+from explorer.views.panels.toolbar import Command
 from explorer.widgets.base import Part, attempted
 from explorer.widgets.worker import Activity, Worker
 from explorer.widgets.workspace import Workspace
@@ -42,12 +42,10 @@ class Controls(Part):
         )
 
     def refresh(self) -> None:
-        debugger, enabled = self._workspace.debugger, []
-        if debugger is not None:
-            enabled += ["First NaN", *["Restart", "Reverse", "Back"] * (debugger.position.step > 0)]
-            if not debugger.finished and not debugger.error:
-                enabled += ["Step", "Over", "Continue", "Play", *["Out"] * bool(debugger.stack)]
-        self._beat *= "Play" in enabled
+        debugger = self._workspace.debugger
+        enabled = _enabled(debugger) if debugger else []
+        if Command.PLAY not in enabled:
+            self._beat = 0
         with self.hold_sync():
             self.buttons, self.beat = toolbar.toolbar(enabled, bool(self._beat)), self._beat
             self.status = _status(debugger) if debugger else "The model has not run."
@@ -59,39 +57,58 @@ class Controls(Part):
         self._beat = 0
         if (debugger := self._workspace.debugger) is None:
             return
-        moves: dict[str, Callable[[], object]] = {
-            "Restart": lambda: debugger.seek(0),
-            "Reverse": debugger.reverse,
-            "Back": lambda: self._move(debugger, debugger.step_back),
-            "Step": lambda: self._move(debugger, debugger.step),
-            "Over": lambda: self._move(debugger, debugger.step_over),
-            "Out": debugger.step_out,
-            "Continue": debugger.resume,
-            "Play": lambda: self._play(0),
-            "Pause": lambda: None,
-            "First NaN": lambda: self._find_nan(debugger),
+        moves: dict[Command, Callable[[], object]] = {
+            Command.RESTART: lambda: debugger.seek(0),
+            Command.REVERSE: debugger.reverse,
+            Command.BACK: lambda: self._move(debugger, debugger.step_back),
+            Command.STEP: lambda: self._move(debugger, debugger.step),
+            Command.OVER: lambda: self._move(debugger, debugger.step_over),
+            Command.OUT: debugger.step_out,
+            Command.CONTINUE: debugger.resume,
+            Command.PLAY: lambda: self._play(0),
+            Command.PAUSE: lambda: None,
+            Command.FIRST_NAN: lambda: self._find_nan(debugger),
         }
-        moves[key]()
+        moves[Command(key)]()
 
     def _play(self, beat: int) -> None:
         """A beat that is out of date comes from before a pause, or from a second view of the widget."""
         if beat == self._beat and (debugger := self._workspace.debugger):
             self._beat = 0
-            self._move(debugger, debugger._step_minding_breakpoints)
-            self._beat = 0 if debugger._cursor.reason else beat + 1
+            self._move(debugger, lambda: debugger.resume(steps=1))
+            self._beat = 0 if debugger.stop_reason else beat + 1
 
     def _move(self, debugger: Debugger, move: Callable[[], object]) -> None:
         while True:
             before = debugger.position.step
             move()
             node, _, step = debugger.position
-            if node is None or not self._is_hidden(node) or debugger.error or debugger._cursor.reason or step == before:
+            if node is None or not self._is_hidden(node) or debugger.error or debugger.stop_reason or step == before:
                 return
 
     def _find_nan(self, debugger: Debugger) -> None:
-        step, self._workspace.notice = first_non_finite(debugger._cursor.search)
-        if step is not None:
-            debugger.seek(step)
+        """Goes to the first NaN or infinity. From that infinity, it goes on to the first NaN."""
+        found = debugger.first_nonfinite()
+        if found is None:
+            is_whole = debugger.furthest_step < debugger.max_steps
+            extent = "this run" if is_whole else f"the first {debugger.furthest_step:,} steps"
+            self._workspace.notice = f"No node makes a NaN or an infinity in {extent}."
+            return
+        if found.later_nan and debugger.position == found.position:
+            found = found.later_nan
+        self._workspace.notice = f"{found} Press again to go there." if found.later_nan else str(found)
+        debugger.seek(found.position.step)
+
+
+def _enabled(debugger: Debugger) -> list[Command]:
+    enabled = [Command.FIRST_NAN]
+    if debugger.position.step > 0:
+        enabled += [Command.RESTART, Command.REVERSE, Command.BACK]
+    if not debugger.finished and not debugger.error:
+        enabled += [Command.STEP, Command.OVER, Command.CONTINUE, Command.PLAY]
+        if debugger.stack:
+            enabled.append(Command.OUT)
+    return enabled
 
 
 def _status(debugger: Debugger) -> str:

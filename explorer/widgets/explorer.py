@@ -36,6 +36,7 @@ from explorer.widgets.workspace import Workspace
 BY_MAGNITUDE = "Magnitude and NaN"
 _UNMEASURED = Colouring(BY_MAGNITUDE, (), {})
 _LARGE, _HEAD_START_SECONDS = 1000, 0.5
+_HIDDEN_SECONDS = 2.0  # moving a cell also removes its view, but only for a moment
 _OPENING_SECONDS = 0.1  # a first run that takes longer goes on while the picture is drawn
 
 
@@ -68,13 +69,14 @@ class Explorer(ipywidgets.VBox):
         super().__init__()
         self.add_class("tgx-frame").add_class("tgx-explorer")
         self.model = model = subject if isinstance(subject, Model) else subject.model
-        self._worker = worker = Worker(self, subject._lock if isinstance(subject, Debugger) else threading.RLock())
-        self._workspace = workspace = Workspace(model, worker.lock, worker.follow)
+        self._worker = worker = Worker(self)
+        self._workspace = workspace = Workspace(model, worker.follow)
         self._is_awaited = threading.Event()
+        self._is_suspended = False
         self._followed: tuple[object, int] | None = None
         self._measured: tuple[object, Colouring] | None = None  # a run, and its magnitudes
 
-        self._graph = graph = GraphPane(model, workspace.facts, attempt=worker.submit_aside)
+        self._graph = graph = GraphPane(model, workspace.facts, attempt=worker.submit_browsing)
         graph.on_breakpoint = workspace.toggle_breakpoint
         graph.colourings[BY_MAGNITUDE] = self._magnitudes
         graph.offer()
@@ -85,11 +87,13 @@ class Explorer(ipywidgets.VBox):
         )
         self._timeline = LoopRows(worker, self._after_slide)
         self._debugging = DebuggingTab(workspace, graph.outline)
-        self._analysis = AnalysisTab(workspace, graph, self._inspector)
+        self._analysis = AnalysisTab(workspace, graph, self._inspector, worker)
         tabs: list[Tab] = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis]
         self._drawer = Drawer(workspace, graph, worker, tabs)
         self._banner.add_class("tgx-banner")
         self.children = [graph, self._controls, self._banner, self._inspector, self._timeline, self._drawer]
+
+        self._view_count = 0  # makes the browser count the views of this widget
 
         first_run = self._open(subject, inputs)
         self._controls.refresh()
@@ -126,17 +130,20 @@ class Explorer(ipywidgets.VBox):
         value = name if isinstance(item, Node) and isinstance(name, str) and name in item.outputs else None
 
         def show() -> None:
-            self._follow_debugger()  # or a move that has not been shown yet would take the selection
-            self._graph.select(item)
-            self._inspector.follow(self._graph.item, value)
+            with self._worker.views:
+                self._follow_debugger()  # or a move that has not been shown yet would take the selection
+                self._graph.select(item)
+                self._inspector.follow(self._graph.item, value)
 
         self._finish_opening()
-        self._worker.run(show)
+        self._worker.call(show)
 
     def close(self) -> None:
-        if worker := getattr(self, "_worker", None):  # __del__ closes one whose __init__ failed too
-            worker.cancel()
-            with worker.lock:
+        """Stops the widget's work, drops its run and closes every part."""
+        if self.children:  # __del__ also closes a widget whose __init__ failed
+            self._worker.cancel()
+            self._worker.wait()
+            with self._worker.views:
                 self._workspace.detach()
                 self._analysis.show(None)
                 self._timeline.show(None, None)
@@ -164,6 +171,34 @@ class Explorer(ipywidgets.VBox):
         if change.new != self._graph.selected:
             self.select(change.new)
 
+    @traitlets.observe("_view_count")
+    def _follow_views(self, change: Any) -> None:
+        if change.new:
+            self._wake()
+        elif change.old:
+            threading.Timer(_HIDDEN_SECONDS, self._suspend).start()
+
+    def _suspend(self) -> None:
+        """With its last view gone, the widget stops its work and frees what it can recompute."""
+
+        def release_memory() -> None:
+            self._inspector.tensor.clear()
+            if self._workspace.session and self._workspace.debugger:  # a debugger that the user gave is theirs
+                self._workspace.debugger.release_memory()
+
+        if not self._view_count and self.comm is not None:
+            self._is_suspended = True
+            self._worker.suspend(release_memory)
+
+    def _wake(self) -> None:
+        def resume_opening() -> None:
+            if self._workspace.reader is None and self._workspace.refusal is None:
+                self._workspace.open_on_samples()
+
+        if self._is_suspended:
+            self._is_suspended = False
+            self._worker.submit(resume_opening)
+
     def _open(self, subject: Model | Session | Debugger | Analysis, inputs: Any) -> Action:
         """Gives the slow part of opening, for the worker."""
         workspace = self._workspace
@@ -186,18 +221,21 @@ class Explorer(ipywidgets.VBox):
     def _let_the_picture_go_first(self, first_run: Action) -> None:
         """Sending and showing it would otherwise compete with the run, for the GIL and for the processor."""
         self._is_awaited.wait(_HEAD_START_SECONDS)
-        self._inspector.refresh()
+        with self._worker.views:
+            self._inspector.refresh()
         first_run()
 
     def _finish_opening(self) -> None:
         self._is_awaited.set()
+        self._wake()
         if self._followed is None:
             self._worker.wait()
 
     def _selected_node(self) -> Node | None:
         """As it is by now: a key may be pressed before the inspector has shown what the one before it did."""
-        self._follow_debugger()
-        return self._graph.item if isinstance(self._graph.item, Node) else None
+        with self._worker.views:
+            self._follow_debugger()
+            return self._graph.item if isinstance(self._graph.item, Node) else None
 
     def _run_to_selected(self) -> None:
         if (node := self._selected_node()) and (debugger := self._workspace.debugger):
@@ -215,31 +253,34 @@ class Explorer(ipywidgets.VBox):
         """They take a whole run to measure, which is left to the end of a refresh."""
         if self._workspace.refusal is not None:
             raise InputError("Magnitudes come from a run, and the model has not run. Give it inputs in the Inputs tab.")
-        lookout, measured = self._workspace.lookout, self._measured
-        return measured[1] if lookout and measured and measured[0] is lookout.search else _UNMEASURED
+        reader, measured = self._workspace.reader, self._measured
+        return measured[1] if reader and measured and measured[0] == reader.run_id else _UNMEASURED
 
     def _look_ahead_again(self) -> None:
-        if lookout := self._workspace.lookout:
-            lookout.looks_ahead = True
+        if reader := self._workspace.reader:
+            reader.looks_ahead = True
 
     def _after_slide(self) -> None:
         """A selected input of the loop's body stays selected, so that it can be watched as it changes."""
         if isinstance(self._graph.item, Value) and self._graph.item.owner is not None:
-            self._followed = self._workspace.lookout, self.debugger.position.step
+            self._followed = self._workspace.reader, self.debugger.position.step
 
     def _follow_debugger(self) -> None:
-        if (lookout := self._workspace.lookout) is not None:
-            node, _, step = lookout.debugger.position
-            is_same_run = self._followed is not None and self._followed[0] is lookout
-            if self._followed != (lookout, step) and (node is not None or is_same_run):
+        if (reader := self._workspace.reader) is not None:
+            node, _, step = reader.debugger.position
+            is_same_run = self._followed is not None and self._followed[0] is reader
+            if self._followed != (reader, step) and (node is not None or is_same_run):
                 self._graph.select(node)
-            self._followed = lookout, step
+            self._followed = reader, step
 
     # For the worker. What is quickest and matters most comes first, since a new request cuts a refresh short.
 
+    def _live_debugger(self) -> Debugger | None:
+        return self._workspace.debugger
+
     def _refresh(self) -> None:
-        workspace, graph, lookout = self._workspace, self._graph, self._workspace.lookout
-        needs_colours = graph.coloured_by == BY_MAGNITUDE and lookout and self._magnitudes() is _UNMEASURED
+        workspace, graph, reader = self._workspace, self._graph, self._workspace.reader
+        needs_colours = graph.coloured_by == BY_MAGNITUDE and reader and self._magnitudes() is _UNMEASURED
         self._controls.refresh()
         self._analysis.drop_if_stale()
         with graph.hold_sync():
@@ -252,19 +293,19 @@ class Explorer(ipywidgets.VBox):
         self.selected = graph.selected
         self._inspector.follow(graph.item)
         self._inspector.refresh()
-        self._timeline.show(lookout, graph.item if isinstance(graph.item, Node | Value) else None)
+        self._timeline.show(reader, graph.item if isinstance(graph.item, Node | Value) else None)
         self._drawer.refresh()
         self._timeline.show_band(self._inspector.shown)
-        if needs_colours and lookout and lookout.looks_ahead:
-            self._measured = lookout.search, colourings.by_magnitude(self.model.network, lookout.magnitudes())
+        if needs_colours and reader and reader.looks_ahead:
+            self._measured = reader.run_id, colourings.by_magnitude(self.model.network, reader.debugger.magnitudes())
             graph.colour_by(BY_MAGNITUDE)
         if self._drawer.opened == self._analysis.name:
             self._analysis.draw_figure()
             self._drawer.refresh()
 
-    def _refresh_aside(self) -> None:
+    def _refresh_browsing(self) -> None:
         self._inspector.follow(self._graph.item)
-        self._inspector.refresh(is_moving=True)
+        self._inspector.refresh()
         if self._drawer.opened != self._debugging.name:
             self._drawer.refresh()
 
@@ -277,14 +318,14 @@ class Explorer(ipywidgets.VBox):
             problem or str(workspace.refusal or ""),
             workspace.notice,
             offers_samples=workspace.refusal is not None and not workspace.is_sampled,
-            is_halted=workspace.lookout is not None and not workspace.lookout.looks_ahead,
+            is_halted=workspace.reader is not None and not workspace.reader.looks_ahead,
         )
 
     def _before_request(self) -> None:
         self._workspace.notice = ""
 
     def _after_cancel(self) -> None:
-        if lookout := self._workspace.lookout:
-            lookout.looks_ahead = False
+        if reader := self._workspace.reader:
+            reader.looks_ahead = False
         else:  # while sample inputs were being tried
             self._workspace.refusal, self._workspace.is_sampled = InputError("The first run was cancelled."), False

@@ -17,9 +17,9 @@ from explorer.views.picture.outline import Item
 from explorer.views.tensors.summary import Bounds
 from explorer.widgets.base import Panel, attempted
 from explorer.widgets.graph import GraphPane
-from explorer.widgets.lookout import Lookout, ValueLookup
+from explorer.widgets.reader import RunReader, ShownValue
 from explorer.widgets.tensor import TensorView
-from explorer.widgets.worker import Worker
+from explorer.widgets.worker import Action, Worker
 from explorer.widgets.workspace import Workspace
 
 
@@ -27,6 +27,7 @@ class Inspector(ipywidgets.VBox):
     def __init__(self, workspace: Workspace, graph: GraphPane, worker: Worker, **tools: Callable[..., object]) -> None:
         """`tools` answer the buttons that reach beyond it: `goto`, `breakpoint` and `watch`."""
         self._workspace, self._graph, self._outline = workspace, graph, graph.outline
+        self._worker = worker
         self._item: Item | None = None
         self.shown: str | None = None
         """The name of the value on show."""
@@ -39,13 +40,18 @@ class Inspector(ipywidgets.VBox):
             "why": self._ask,
             "trace": self._trace,
         }
-        handlers = {name: attempted(worker.submit_aside, handler) for name, handler in browsing.items()}
+        handlers = {name: attempted(worker.submit_browsing, handler) for name, handler in browsing.items()}
         handlers |= {name: attempted(worker.submit, handler) for name, handler in tools.items()}
         self.top, self.bottom = Panel(**handlers), Panel(**handlers)
         self.tensor = TensorView()
-        self.tensor._attempt = lambda action: worker.submit(action, refreshes=False)
+        self.tensor._attempt = self._submit_tensor_request
         super().__init__([self.top, self.tensor, self.bottom])
         self.add_class("tgx-inspector")
+
+    @property
+    def reader(self) -> RunReader | None:
+        """None while the graph is browsed during a run, since only the worker thread may use the debugger."""
+        return self._workspace.reader if self._worker.is_current_thread else None
 
     def follow(self, item: Item | None, value: str | None = None) -> None:
         """Followed again, as after a move to another iteration, an item keeps the value and plot that were chosen."""
@@ -57,27 +63,31 @@ class Inspector(ipywidgets.VBox):
             names = item.reads  # it has no outputs to show
         self._show_value(value or next(iter(names), None))
 
-    def refresh(self, *, is_moving: bool = False) -> None:
-        """While the debugger `is_moving`, it cannot be asked for values."""
-        workspace, item, name = self._workspace, self._item, self.shown
-        lookout = None if is_moving else workspace.lookout
+    def refresh(self) -> None:
+        workspace, reader, item, name = self._workspace, self.reader, self._item, self.shown
         inspection = Inspection(self._outline, workspace.facts, workspace.debugger is not None)
         top = [inspection.heading(item, self._failure(), item in workspace.breakpoint_nodes())]
-        sighting = ValueLookup(
-            False, "A run is under way." if is_moving else "The model has not run, so there is no value."
-        )
+        why_not = "The model has not run, so there is no value." if workspace.refusal else "A run is under way."
+        shown = ShownValue(False, why_not)
         if name is not None:
-            sighting = lookout.sight(name) if lookout else sighting
-            actual = describe(sighting.data) if sighting.is_found else ""
-            top.append(inspection.value(name, actual, sighting.remark, self._asked_axis))
+            shown = reader.value(name) if reader else shown
+            actual = describe(shown.data) if shown.is_found else ""
+            top.append(inspection.value(name, actual, shown.remark, self._asked_axis))
         self.top.html = join(top, self._explanation(inspection))
-        if name is not None and sighting.is_found:
+        if name is not None and shown.is_found:
             axis_names = [str(size) if isinstance(size, Dim) else "" for size in workspace.facts[name].shape or ()]
-            self.tensor.show(sighting.data, axis_names, afresh=self._is_new, extent=self._extent(name))
+            self.tensor.show(shown.data, axis_names, afresh=self._is_new, extent=self._extent(name))
             self._is_new = False
         else:
             self.tensor.clear()
-        self.bottom.html = join(self._port_map(inspection, lookout), inspection.details(item, name))
+        self.bottom.html = join(self._port_map(inspection, reader), inspection.details(item, name))
+
+    def _submit_tensor_request(self, action: Action) -> None:
+        def change_view() -> None:
+            with self._worker.views:
+                action()
+
+        self._worker.submit(change_view, refreshes=False)
 
     def _show_value(self, name: str | None) -> None:
         self.shown, self._is_new, self._asked_axis = name, True, None
@@ -100,21 +110,21 @@ class Inspector(ipywidgets.VBox):
 
     def _extent(self, name: str) -> Callable[[], Bounds | None] | None:
         """For a value in a loop, what finds its least and greatest element in any iteration."""
-        network, lookout = self._outline.network, self._workspace.lookout
-        if lookout is None or not network.enclosing_loops(network.values[name]):
+        network, reader = self._outline.network, self._workspace.reader
+        if reader is None or not network.enclosing_loops(network.values[name]):
             return None
 
         def extent() -> Bounds | None:
-            whole = Extent().union(*lookout.course(network.values[name]).values())
+            whole = Extent().union(*reader.ranges(name).values())
             return (whole.low, whole.high) if whole.low <= whole.high else None
 
         return extent
 
     def _failure(self) -> NodeError | None:
-        debugger = self._workspace.debugger
-        return debugger.error if debugger and debugger.position.node is self._item else None
+        reader = self.reader
+        return reader.debugger.error if reader and reader.debugger.position.node is self._item else None
 
-    def _port_map(self, inspection: Inspection, lookout: Lookout | None) -> Markup | None:
+    def _port_map(self, inspection: Inspection, reader: RunReader | None) -> Markup | None:
         """That of the selected node; or, inside a loop that goes along tensors, that loop's."""
         item = self._item
         if not isinstance(item, Node | Value):
@@ -123,4 +133,4 @@ class Inspector(ipywidgets.VBox):
         node = item if isinstance(item, Node) and item.bodies else around[-1] if around else None
         if node is None:
             return None
-        return inspection.port_map(node, *(lookout.slices(node) if lookout and has_slices(node) else ()))
+        return inspection.port_map(node, *(reader.slices(node) if reader and has_slices(node) else ()))

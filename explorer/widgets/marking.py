@@ -6,39 +6,39 @@ from explorer.graph import Branch, Loop
 from explorer.phrases import count
 from explorer.views.picture.outline import Group, Item, Kind
 from explorer.widgets.graph import GraphPane
-from explorer.widgets.lookout import Lookout
+from explorer.widgets.reader import RunReader
 from explorer.widgets.workspace import Workspace
 
 
 def mark_run(graph: GraphPane, workspace: Workspace) -> None:
-    if (lookout := workspace.lookout) is None:
+    if (reader := workspace.reader) is None:
         return
-    debugger = lookout.debugger
+    debugger = reader.debugger
     here = [node] if (node := debugger.position.node) else []
     opened = [group for group in graph.drawing.folding.state if group.kind is Kind.CONTROL]
     graph.mark(
         current=here,
         failed=here if debugger.error else [],
         breakpoint=workspace.breakpoint_nodes(),
-        dimmed=[*(item for group in opened for item in _untaken(lookout, group)), *debugger.dead],
+        dimmed=[*(item for group in opened for item in _untaken(reader, group)), *debugger.dead],
     )
-    graph.label({group: text for group in opened if (text := _standing(lookout, group))})
+    graph.label({group: text for group in opened if (text := _standing(reader, group))})
 
 
-def _standing(lookout: Lookout, group: Group) -> str | None:
+def _standing(reader: RunReader, group: Group) -> str | None:
     if group.node is None or not isinstance(group.node.op, Loop):
         return None
-    if (iteration := lookout.current_iterations().get(group.node.name)) is not None:
+    if (iteration := reader.current_iterations().get(group.node.name)) is not None:
         return f"iteration {iteration:,}"
-    ending = lookout.debugger.ending(group.node)
+    ending = reader.debugger.ending(group.node)
     return f"ran {count(ending.trips or 0, 'time')}" if ending else None
 
 
-def _untaken(lookout: Lookout, group: Group) -> list[Item]:
+def _untaken(reader: RunReader, group: Group) -> list[Item]:
     if (node := group.node) is None or not isinstance(node.op, Branch):
         return []
-    taken = next((frame.role for frame in lookout.debugger.stack if frame.node == node.name), None)
-    if taken is None and (ending := lookout.debugger.ending(node)):
+    taken = next((frame.role for frame in reader.debugger.stack if frame.node == node.name), None)
+    if taken is None and (ending := reader.debugger.ending(node)):
         taken = node.bodies[ending.body].role
     others = (body for body in group.children if isinstance(body, Group) and taken not in (None, body.label))
     return [item for body in others for item in body.walk()]

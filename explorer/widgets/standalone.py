@@ -15,7 +15,7 @@ from explorer.errors import InputError
 from explorer.solver import Fact
 from explorer.widgets.base import close_all
 from explorer.widgets.graph import GraphPane
-from explorer.widgets.lookout import Lookout
+from explorer.widgets.reader import RunReader
 from explorer.widgets.timeline import LoopRows
 from explorer.widgets.worker import Activity, Worker
 
@@ -82,36 +82,39 @@ class Timeline(_Holder):
                 f"A timeline is of a debugger, as from model.debug(inputs), not {type(debugger).__name__}."
             )
         value = value and debugger.model.network.value(value).name
-        self._lookout = Lookout(debugger)
-        self._worker = Worker(self, debugger._lock)
+        self._reader = RunReader(debugger)
+        self._worker = Worker(self)
         self._timeline = LoopRows(self._worker)
         super().__init__(self._timeline, layout)
         self.value = value
-        self.observe(lambda _: self._worker.run(), "value")
+        self.observe(lambda _: self._worker.call(), "value")
         debugger.observe(self._worker.follow)
-        self._worker.run()
+        self._worker.call()
 
     def close(self) -> None:
         if worker := getattr(self, "_worker", None):  # __del__ closes one whose __init__ failed too
             worker.cancel()
-            self._lookout.debugger.unobserve(worker.follow)
+            self._reader.debugger.unobserve(worker.follow)
         super().close()
 
     def __repr__(self) -> str:
-        return f"<Timeline of {self._lookout.network.name!r}>"
+        return f"<Timeline of {self._reader.network.name!r}>"
 
     @traitlets.validate("value")
     def _check_value(self, proposal: Any) -> str | None:
-        return proposal.value and self._lookout.network.value(proposal.value).name
+        return proposal.value and self._reader.network.value(proposal.value).name
 
     # For the worker
 
+    def _live_debugger(self) -> Debugger:
+        return self._reader.debugger
+
     def _refresh(self) -> None:
-        network, name = self._lookout.network, self.value
-        self._timeline.show(self._lookout, (network.producer(name) or network.values[name]) if name else None)
+        network, name = self._reader.network, self.value
+        self._timeline.show(self._reader, (network.producer(name) or network.values[name]) if name else None)
         self._timeline.show_band(name)
 
-    def _refresh_aside(self) -> None:
+    def _refresh_browsing(self) -> None:
         pass
 
     def _show_activity(self, activity: Activity | None) -> None:
@@ -124,4 +127,4 @@ class Timeline(_Holder):
         pass
 
     def _after_cancel(self) -> None:
-        self._lookout.looks_ahead = False
+        self._reader.looks_ahead = False

@@ -17,7 +17,7 @@ from explorer.solver import Fact
 from explorer.views.panels import band
 from explorer.views.words import shorten
 from explorer.widgets.base import Part
-from explorer.widgets.lookout import Lookout
+from explorer.widgets.reader import RunReader
 from explorer.widgets.worker import Worker
 
 
@@ -37,33 +37,33 @@ class LoopRows(Part):
     def __init__(self, worker: Worker, after_slide: Callable[[], object] = lambda: None) -> None:
         super().__init__(lambda action: worker.submit(action, topic=self), slide=self._slide)
         self._after_slide = after_slide
-        self._lookout: Lookout | None = None
+        self._reader: RunReader | None = None
         self._subject: Node | Value | None = None
         self._loops: list[Node] = []
         self._last_slide = 0
-        self._search: object = None
+        self._run_id: object = None
         self._drawn: object = None
 
-    def show(self, lookout: Lookout | None, selected: Node | Value | None) -> None:
+    def show(self, reader: RunReader | None, selected: Node | Value | None) -> None:
         """The loops around the selection, else those around the debugger, else the model's first."""
-        self._lookout = lookout
-        if self._search is not (search := lookout and lookout.search):  # the new bands may be long in coming
-            self._search, self.bands, self._drawn = search, {}, None
-        if lookout is None:
+        self._reader = reader
+        if self._run_id != (run_id := reader and reader.run_id):  # the new bands may be long in coming
+            self._run_id, self.bands, self._drawn = run_id, {}, None
+        if reader is None:
             self._loops, self.rows = [], []
             return
-        self._subject = selected if self._around(selected) else lookout.debugger.position.node
+        self._subject = selected if self._around(selected) else reader.debugger.position.node
         chosen = [selected] if isinstance(selected, Node) and isinstance(selected.op, Loop) else []
-        self._loops = [*self._around(selected), *chosen] or self._around(self._subject) or _first_loop(lookout)
-        inside = lookout.current_iterations()
+        self._loops = [*self._around(selected), *chosen] or self._around(self._subject) or _first_loop(reader)
+        inside = reader.current_iterations()
         rows = [
             {
                 "key": loop.index,
                 "kind": loop.op_type,
                 "name": shorten(loop.name, 32),
-                "iteration": lookout.nearest_iteration(loop),
+                "iteration": reader.debugger.nearest_iteration(loop),
                 "inside": loop.name in inside,
-                **lookout.trips(loop)._asdict(),
+                **reader.trips(loop)._asdict(),
             }
             for loop in self._loops
         ]
@@ -72,54 +72,54 @@ class LoopRows(Part):
 
     def show_band(self, name: str | None) -> None:
         """That value's, in the loops that it lies in; in the others, that of the loop's main result."""
-        if (lookout := self._lookout) is None:
+        if (reader := self._reader) is None:
             return
-        value = None if name is None else lookout.network.values[name]
+        value = None if name is None else reader.network.values[name]
         wanted = []
         for loop, row in zip(self._loops, self.rows, strict=True):
             varies = value is not None and value.weight is None and loop in self._around(value)
             shown = value if varies else next(iter(self._main_results(loop)), None)
             if shown is not None and row["number"]:
-                wanted.append((loop, shown, lookout.nearest_iterations(loop), row["number"]))
-        state = wanted, lookout.looks_ahead
+                wanted.append((loop, shown, reader.nearest_iterations(loop), row["number"]))
+        state = wanted, reader.looks_ahead
         if state == self._drawn:
             return
         bands = {}
         for loop, shown, outer, trips in wanted:
-            if extents := lookout.course(shown):
+            if extents := reader.ranges(shown.name):
                 columns = band.columns(extents, outer, trips)
                 name = shorten(shown.name.rpartition(">")[2], 24)
                 bands[str(loop.index)] = {"svg": band.draw(columns), "name": name, "range": band.caption(columns)}
         self.bands, self._drawn = bands, state
 
     def _around(self, item: Node | Value | None) -> list[Node]:
-        return [] if item is None or self._lookout is None else self._lookout.network.enclosing_loops(item)
+        return [] if item is None or self._reader is None else self._reader.network.enclosing_loops(item)
 
     def _slide(self, key: int, iteration: int, number: int) -> None:
         self._last_slide = number
-        if (lookout := self._lookout) is None:
+        if (reader := self._reader) is None:
             return
-        loop = lookout.network.nodes[key]
-        place, current = (*lookout.nearest_iterations(loop), iteration), lookout.current_iterations()
+        loop = reader.network.nodes[key]
+        place, current = (*reader.nearest_iterations(loop), iteration), reader.current_iterations()
         for node in self._stops(loop):
             inner = tuple(current.get(each.name, 0) for each in self._around(node)[len(place) :])
             # That iteration may take another branch, fail on the way, or have a shorter inner loop.
-            if any(_reaches(lookout.debugger, node, place + each) for each in (inner, (0,) * len(inner))):
+            if any(_reaches(reader.debugger, node, place + each) for each in (inner, (0,) * len(inner))):
                 break
         self._after_slide()
 
     def _stops(self, loop: Node) -> list[Node]:
         """Where to rest in its body, best first: on the same node, or else on the one that makes its main result."""
-        assert self._lookout is not None
+        assert self._reader is not None
         first, subject = list(loop.bodies[-1].nodes[:1]), self._subject
         if loop in self._around(subject):
             return [subject, *first] if isinstance(subject, Node) else first
-        return [*filter(None, (self._lookout.network.producer(each.name) for each in self._main_results(loop))), *first]
+        return [*filter(None, (self._reader.network.producer(each.name) for each in self._main_results(loop))), *first]
 
     def _main_results(self, loop: Node) -> list[Value]:
         """What its body makes for the loop's outputs or the next iteration: those with most axes, and floats, first."""
-        assert self._lookout is not None
-        network, facts, names = self._lookout.network, self._lookout.debugger.model.infer(), iteration_results(loop)
+        assert self._reader is not None
+        network, facts, names = self._reader.network, self._reader.debugger.model.infer(), iteration_results(loop)
         made = [value for name in names if (value := network.values[name]).producer and value.owner == loop.name]
         return sorted(made, key=lambda value: _interest(facts[value.name]), reverse=True)
 
@@ -136,5 +136,5 @@ def _reaches(debugger: Debugger, node: Node, iterations: Iterations) -> bool:
     return True
 
 
-def _first_loop(lookout: Lookout) -> list[Node]:
-    return [node for node in lookout.network.nodes if isinstance(node.op, Loop)][:1]
+def _first_loop(reader: RunReader) -> list[Node]:
+    return [node for node in reader.network.nodes if isinstance(node.op, Loop)][:1]

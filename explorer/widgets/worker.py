@@ -1,21 +1,28 @@
-"""Does a widget's work one piece at a time, and off the thread that hears the browser, so that it can be cancelled."""
+"""Runs a widget's requests on a thread of its own, so that the kernel stays free to hear Cancel.
+
+Only the worker thread uses the debugger on the widget's behalf, and it holds the debugger's lock while it does. When
+it has been busy for a moment, a second thread shows its progress and serves the requests that only browse the graph.
+"""
 
 from __future__ import annotations
 
 import logging
+import sys
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable
-from typing import NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from explorer.api.debugger import Debugger
+from explorer.cancellation import Cancelled, CancelToken
 from explorer.errors import ExplorerError
 from explorer.evaluator import Machine
 from explorer.evaluator.progress import describe_progress
 from explorer.evaluator.runner import observed_by
 
 QUIET_SECONDS = 0.5
-"""Work that is over sooner shows no progress."""
-_REFRESH_SECONDS = 0.2
+"""Work that ends sooner shows no progress."""
+_REFRESH_SECONDS, _POLL_SECONDS = 0.2, 0.05
 _STREAM_MOVES, _STREAM_GAP_SECONDS = 20, 0.05
 
 Action: TypeAlias = Callable[[], object]
@@ -24,21 +31,25 @@ Action: TypeAlias = Callable[[], object]
 class Activity(NamedTuple):
     text: str
     share: float | None = None
-    """Of the main graph's nodes. None for work that is not a run, which cannot be stopped."""
+    """The fraction of the main graph's nodes that have run. None for other work, which cannot be cancelled."""
 
 
 class _Request(NamedTuple):
-    action: Action
+    action: Action = lambda: None
     refreshes: bool = True
-    is_aside: bool = False
+    is_browsing: bool = False
+    is_dropped_by_cancel: bool = False
 
 
 class Client(Protocol):
-    def _refresh(self) -> None:
-        """Brings every part up to date. A new request cuts it short, since another refresh will follow that."""
+    """The widget that a worker serves."""
 
-    def _refresh_aside(self) -> None:
-        """Shows what it can without the debugger, which is in the middle of a move."""
+    def _live_debugger(self) -> Debugger | None: ...
+    def _refresh(self) -> None:
+        """Brings every part up to date. A new request cancels it, since another refresh follows that request."""
+
+    def _refresh_browsing(self) -> None:
+        """Updates what can be shown without the debugger, which the worker thread is using."""
 
     def _show_activity(self, activity: Activity | None) -> None: ...
     def _show_problem(self, problem: str | None) -> None: ...
@@ -46,155 +57,212 @@ class Client(Protocol):
     def _after_cancel(self) -> None: ...
 
 
-class _Stop(KeyboardInterrupt):
-    """The debugger already knows how to survive an interrupt."""
+class _WidgetThread(threading.Thread):
+    """A thread of any widget. It never waits for a worker, since two widgets could then wait for each other."""
 
 
 class Worker:
-    def __init__(self, client: Client, lock: threading.RLock) -> None:
-        self.lock = lock
-        """Shared with the debugger, which Python may move from a cell at any time."""
+    def __init__(self, client: Client) -> None:
+        self.views = threading.RLock()
+        """Held by whichever thread is changing the widget's parts. Take it after the debugger's lock, never before."""
         self._client = client
+        self._idle = threading.Event()
+        self._idle.set()
+        self._mutex = threading.RLock()  # guards the fields of the next group, and is never held during work
+
         self._queue: dict[Hashable, _Request] = {}
-        self._mutex = threading.Lock()  # for the queue, the thread and the activity; never held during work
         self._thread: threading.Thread | None = None
-        self._busy_thread: int | None = None
-        self._is_stale = self._is_refreshing = self._must_cancel = self._was_cancelled = False
-        self._shown: Activity | None = None
-        self._due = 0.0
+        self._current: _Request | None = None  # None during a refresh
+        self._token = CancelToken()
+        self._user_cancelled = self._is_stale = False
+
         self._problem: str | None = None
-        self._streak, self._idle_since, self._is_behind = 0, 0.0, False
+        self._activity, self._progress_due = Activity(""), 0.0
+        self._streak, self._last_move, self._is_behind = 0, 0.0, False
+
+    @property
+    def lock(self) -> Any:
+        """The lock of the widget's present debugger, if it has one."""
+        return debugger.lock if (debugger := self._client._live_debugger()) else threading.RLock()
+
+    @property
+    def is_current_thread(self) -> bool:
+        return threading.current_thread() is self._thread
+
+    # Requests, from any thread
 
     def submit(self, action: Action, *, refreshes: bool = True, topic: Hashable = None) -> None:
-        """Does it soon, in place of any request on the same `topic` that has not begun, as from a dragged slider."""
-        self._enqueue(_Request(action, refreshes), topic)
+        """Queues work that may run the model. It must hold `views` while it changes a part.
 
-    def submit_aside(self, action: Action) -> None:
-        """For what runs nothing, such as opening a scope: it need not wait for the end of a run."""
-        self._enqueue(_Request(action, is_aside=True))
+        It replaces a waiting request with the same `topic`, as when a slider is dragged.
+        """
+        self._streak = 0
+        self._enqueue(_Request(action, refreshes, is_dropped_by_cancel=refreshes and topic is None), topic)
 
-    def _enqueue(self, request: _Request, topic: Hashable = None) -> None:
-        with self._mutex:
-            self._queue[object() if topic is None else topic], self._streak = request, 0
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._drain, name="explorer widget", daemon=True)
-                self._thread.start()
+    def submit_browsing(self, action: Action) -> None:
+        """Queues work that does not need the debugger, such as opening a scope. It is served during a run too."""
+        self._enqueue(_Request(action, is_browsing=True))
 
-    def run(self, action: Action = lambda: None) -> None:
-        """Does it now, and refreshes. From within other work, that work's refresh serves."""
-        if self._busy_thread == threading.get_ident():
+    def call(self, action: Action = lambda: None) -> None:
+        """Does work that Python asks for, and waits until the widget shows the result."""
+        if self.is_current_thread:
             action()
             self._is_stale = True
         else:
-            self._perform([_Request(action)])
+            self._enqueue(_Request(action))
+            self.wait()
 
     def follow(self) -> None:
-        """Shows a move at once. A stream of them, as from a `for` loop, shows now and then, so as not to slow it."""
-        if self._busy_thread == threading.get_ident():
+        """Shows a move of the debugger. A stream of moves, as from a `for` loop, is shown a few times a second."""
+        if self.is_current_thread:
             self._is_stale = True
             return
         now = time.monotonic()
-        self._streak = self._streak + 1 if now - self._idle_since < _STREAM_GAP_SECONDS else 0
-        self._idle_since = now
+        self._streak = self._streak + 1 if now - self._last_move < _STREAM_GAP_SECONDS else 0
+        was_behind, self._is_behind, self._last_move = self._is_behind, True, now
         if self._streak < _STREAM_MOVES:
-            self.run()
-        elif not self._is_behind:
-            self._is_behind = True
-            threading.Timer(_REFRESH_SECONDS, self.catch_up).start()
+            self.call()
+        elif not was_behind:
+            threading.Timer(_REFRESH_SECONDS, self._enqueue, [_Request()]).start()
 
     def catch_up(self) -> None:
-        if self._is_behind and self._busy_thread != threading.get_ident():
-            with self.lock:
-                self.run()
-                self._is_behind = False
+        """Shows the moves that `follow` has put off."""
+        if self._is_behind and not self.is_current_thread:
+            self.call()
 
     def wait(self, seconds: float | None = None) -> None:
-        if (thread := self._thread) is not None and self._busy_thread != threading.get_ident():
-            thread.join(seconds)
+        """Waits until the worker is idle, unless that would be a deadlock. Interrupting the kernel cancels the work."""
+        if isinstance(threading.current_thread(), _WidgetThread) or self.lock._is_owned() or sys.is_finalizing():
+            return
+        try:
+            self._idle.wait(seconds)
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
 
     def cancel(self) -> None:
-        """Stops the run under way, and drops the moves behind it. Sliders wait for an answer, so theirs stay."""
+        """Stops the current work and drops the moves behind it. A slider waits for its answer, so its request stays."""
         with self._mutex:
-            for topic, request in self._queue.items():
-                if request.refreshes and not request.is_aside and type(topic) is object:
-                    self._queue[topic] = _Request(lambda: None)
-            self._must_cancel = self._busy_thread is not None
+            if self._thread is not None:
+                self._queue = {topic: each for topic, each in self._queue.items() if not each.is_dropped_by_cancel}
+                self._user_cancelled = self._is_stale = True
+                self._token.cancel()
 
-    def _drain(self) -> None:
+    def suspend(self, action: Action) -> None:
+        """Stops the current work silently and does `action`. Nothing is refreshed until the next request."""
+
+        def last_action() -> None:
+            action()
+            self._is_stale = False
+
+        with self._mutex:
+            self._token.cancel()
+            self._enqueue(_Request(last_action, refreshes=False))
+
+    def _enqueue(self, request: _Request, topic: Hashable = None) -> None:
+        with self._mutex:
+            self._queue[object() if topic is None else topic] = request
+            if self._thread is None:
+                self._idle.clear()
+                self._thread = _WidgetThread(target=self._work_until_idle, name="explorer widget", daemon=True)
+                self._thread.start()
+            elif self._current is None:
+                self._token.cancel()  # the refresh is out of date
+
+    # The worker thread
+
+    def _work_until_idle(self) -> None:
         while True:
+            self._activity, self._progress_due = Activity("Working…"), time.monotonic() + QUIET_SECONDS
+            done = threading.Event()
+            attendant = _WidgetThread(target=self._attend, args=[done], name="explorer progress", daemon=True)
+            attendant.start()
+            with observed_by(self._listen):
+                while self._serve_next():
+                    pass
+            done.set()
+            attendant.join()
             with self._mutex:
-                if not self._queue:
-                    self._thread = None
+                if not self._queue and not self._is_stale:
+                    self._thread, self._user_cancelled, self._last_move = None, False, time.monotonic()
+                    self._idle.set()
                     return
-            self._perform(iter(self._next, None))
 
-    def _next(self, *, only_aside: bool = False) -> _Request | None:
+    def _serve_next(self) -> bool:
+        """Serves the first request, or refreshes if there is none. Returns False if there was nothing to do."""
         with self._mutex:
-            topics = (topic for topic, request in self._queue.items() if request.is_aside or not only_aside)
-            return self._queue.pop(next(topics, None), None)
-
-    def _perform(self, requests: Iterable[_Request]) -> None:
-        with self.lock, observed_by(self._listen):
-            self._busy_thread, self._due = threading.get_ident(), time.monotonic() + QUIET_SECONDS
-            timer = threading.Timer(QUIET_SECONDS, lambda: self._show(self._shown or Activity("Working…")))
-            timer.start()
-            try:
-                self._work(requests)
-            except KeyboardInterrupt:  # the kernel's own, in a cell: it is a cancel too
+            if not self._queue and not self._is_stale:
+                return False
+            self._current = request = self._queue.pop(next(iter(self._queue))) if self._queue else None
+            self._is_stale = request is not None and (self._is_stale or request.refreshes)
+            if not self._user_cancelled:
+                self._token = CancelToken()
+        try:
+            with self._token.applied():
+                self._guarded(self._refresh if request is None else lambda: self._serve(request))
+        except Cancelled:
+            with self._mutex:
+                by_user, self._user_cancelled, self._is_stale = self._user_cancelled, False, True
+            if by_user:
                 self._client._after_cancel()
-                self.submit(lambda: None)
-                raise
-            finally:
-                timer.cancel()
-                self._idle_since = time.monotonic()
-                with self._mutex:
-                    self._busy_thread, self._is_refreshing, self._must_cancel = None, False, False
-                self._show(None)
+        return True
 
-    def _work(self, requests: Iterable[_Request]) -> None:
-        self._problem = None
-        for action, refreshes, _ in requests:
-            self._is_stale |= refreshes
-            self._client._before_request()
-            self._attempt(action)
-        while self._is_stale and not self._queue:
-            self._is_stale, self._is_refreshing = False, True
+    def _serve(self, request: _Request) -> None:
+        with self.views if request.is_browsing else self.lock:
+            if request.refreshes:
+                self._problem = None
+                self._client._before_request()
+            request.action()
+
+    def _refresh(self) -> None:
+        with self.lock, self.views:
             self._client._show_problem(self._problem)
-            self._attempt(self._client._refresh)
-        self._client._show_problem(self._problem)
+            try:
+                self._client._refresh()
+            finally:
+                self._last_move = time.monotonic()  # a stream of moves has been waiting for the lock
+            self._is_behind = False
 
-    def _attempt(self, action: Action) -> None:
+    def _guarded(self, action: Action) -> None:
+        """Shows an error in the widget, since there is no caller to raise it to."""
         try:
             action()
-        except _Stop:
-            self._is_stale = True
+            return
+        except Cancelled:
+            raise
         except ExplorerError as error:
             self._problem = str(error)
-        except Exception as error:  # from a breakpoint's condition, or a fault of ours
+        except BaseException as error:  # from the user's callback, or a bug of ours; the thread must survive it
             self._problem = f"{type(error).__name__}: {error}"
             logging.getLogger(__name__).exception("The widget could not do what was asked.")
-        if self._was_cancelled:
-            self._was_cancelled, self._is_stale = False, True
-            self._client._after_cancel()
+        self._client._show_problem(self._problem)
 
     def _listen(self, machine: Machine) -> None:
-        if self._must_cancel:
-            self._must_cancel, self._was_cancelled = False, True
-            raise _Stop
-        if self._is_refreshing and self._queue:
-            raise _Stop
-        while not self._is_refreshing and self._queue and (request := self._next(only_aside=True)):
-            self._is_stale = True
-            self._attempt(request.action)
-            self._attempt(self._client._refresh_aside)
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + _REFRESH_SECONDS
-            main, verb = machine.frames[0], "Looking ahead" if self._is_refreshing else "Running"
-            self._show(Activity(f"{verb}: {describe_progress(machine)}", main.pc / max(main.block.size, 1)))
+        if time.monotonic() >= self._progress_due:
+            self._progress_due = time.monotonic() + _REFRESH_SECONDS
+            main, verb = machine.frames[0], "Looking ahead" if self._current is None else "Running"
+            self._activity = Activity(f"{verb}: {describe_progress(machine)}", main.pc / max(main.block.size, 1))
 
-    def _show(self, activity: Activity | None) -> None:
+    # The attendant thread
+
+    def _attend(self, done: threading.Event) -> None:
+        quiet_until = time.monotonic() + QUIET_SECONDS
+        while not done.wait(_POLL_SECONDS):
+            if time.monotonic() >= quiet_until:
+                self._client._show_activity(self._activity)
+            if self.views.acquire(blocking=False):
+                try:
+                    while request := self._take_browsing_request():
+                        self._guarded(request.action)
+                        self._guarded(self._client._refresh_browsing)
+                finally:
+                    self.views.release()
+        self._client._show_activity(None)
+
+    def _take_browsing_request(self) -> _Request | None:
         with self._mutex:
-            activity = activity if self._busy_thread is not None else None  # the timer may fire as the work ends
-            if activity != self._shown:
-                self._shown = activity
-                self._client._show_activity(activity)
+            topic = next((topic for topic, request in self._queue.items() if request.is_browsing), None)
+            if topic is None or (self._current and self._current.is_browsing):  # they are served in order
+                return None
+            self._is_stale = True
+            return self._queue.pop(topic)

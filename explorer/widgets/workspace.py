@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import threading
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from explorer.api.debugger import Debugger
 from explorer.api.model import Model
 from explorer.api.session import Session
-from explorer.debugger.breakpoints import Breakpoint, OnContradiction
+from explorer.cancellation import CancelToken
+from explorer.debugger.breakpoints import Breakpoint
 from explorer.errors import ExplorerError, InputError, NoSamplesError
 from explorer.graph import Node
-from explorer.widgets.lookout import Lookout
+from explorer.notes import collected_notes
+from explorer.widgets.reader import RunReader
 
 MAX_STEPS = 500_000
 """Fewer than a debugger's default, since the widget runs ahead unasked."""
 
 
 class Workspace:
-    def __init__(self, model: Model, lock: threading.RLock, on_move: Callable[[], None]) -> None:
+    def __init__(self, model: Model, on_move: Callable[[], None]) -> None:
         self.model, self.facts = model, model.infer()
         self.stated: dict[str, str] = {}
         self.assumed: list[str] = []
         self.session: Session | None = None
-        self.lookout: Lookout | None = None
+        self.reader: RunReader | None = None
         self.refusal: ExplorerError | None = None
         """Why there is no run."""
         self.first_inputs: dict[str, Any] = {}
@@ -40,11 +39,11 @@ class Workspace:
         """What was done to the inputs to make them fit."""
         self.notice = ""
         """The answer to the last request, if it needs one."""
-        self._lock, self._on_move = lock, on_move
+        self._on_move = on_move
 
     @property
     def debugger(self) -> Debugger | None:
-        return self.lookout.debugger if self.lookout else None
+        return self.reader.debugger if self.reader else None
 
     @property
     def is_edited(self) -> bool:
@@ -92,13 +91,9 @@ class Workspace:
 
     def _prepare(self, inputs: Any, is_sampled: bool) -> Debugger:
         self.session = session = self.session or self.model.session()
-        notes: list[warnings.WarningMessage]
-        with (
-            contextlib.nullcontext([]) if is_sampled else warnings.catch_warnings(record=True, action="always") as notes
-        ):
+        with collected_notes() as notes:
             debugger = session.debug(inputs, max_steps=MAX_STEPS)
-        debugger._lock = self._lock
-        self.is_sampled, self.input_notes = is_sampled, [str(note.message) for note in notes]
+        self.is_sampled, self.input_notes = is_sampled, [] if is_sampled else notes
         self.call = session.calls
         if not session.calls or not self.first_inputs:
             self.first_inputs = debugger.inputs
@@ -108,9 +103,10 @@ class Workspace:
         """It rests on the node that fails, if one does: that is what the user will want to see first."""
         try:
             debugger.resume()
-        finally:  # also after Cancel
-            if debugger.error is None:
-                debugger.seek(0)
+        finally:
+            with CancelToken().applied():  # a fresh token, since this must also be done after Cancel
+                if debugger.error is None:
+                    debugger.seek(0)
             self.notice = " ".join([*self.input_notes, *self._hand_over(debugger)])
             self.attach(debugger)
 
@@ -118,23 +114,23 @@ class Workspace:
         """Gives it the breakpoints that are not tied to the old run, and says what stays behind."""
         left = []
         for point in self.debugger.breakpoints if self.debugger else ():
-            if point.is_conditional or isinstance(point, OnContradiction):
-                left.append(f"the breakpoint {point.description}")
+            if point.is_transferable:
+                debugger.add_breakpoint(point)
             else:
-                debugger._add(point)
-        if self.lookout and self.lookout.search.recording.edits:
+                left.append(f"the breakpoint {point.description}")
+        if self.debugger and self.debugger.edits:
             left.append("your edits")
         return [f"Left behind with the old run: {', '.join(left)}."] if left else []
 
     def attach(self, debugger: Debugger) -> None:
         self.detach()
         debugger.observe(self._on_move)
-        self.lookout, self.refusal = Lookout(debugger), None
+        self.reader, self.refusal = RunReader(debugger), None
 
     def detach(self) -> None:
         if self.debugger is not None:
             self.debugger.unobserve(self._on_move)
-        self.lookout = None
+        self.reader = None
 
     def breakpoint_nodes(self) -> list[Node]:
         return [node for point in self._node_breakpoints() for node in sorted(point.nodes, key=lambda node: node.index)]

@@ -6,7 +6,6 @@ import pstats
 import numpy as np
 import pytest
 
-from explorer.debugger.ranges import Magnitudes, RangeSeries, first_non_finite
 from explorer.ops.containers.sequences import SequenceInsert
 from explorer.ops.containers.tensor_lists import PushBack, SetItem
 from explorer.report.diagnosis import tell
@@ -92,9 +91,9 @@ JOBS = {
     "watch": lambda d, step, result: (d.watch(step), to_the_end(d)),
     "history": lambda d, step, result: d.history(step),
     "origin": origin,
-    "first NaN": lambda d, step, result: first_non_finite(d.model.debug(finite(d.inputs))._cursor.search),
-    "magnitudes": lambda d, step, result: Magnitudes(d._cursor.search).extents(),
-    "course": lambda d, step, result: RangeSeries(d._cursor.search, d.model.network.values[step]).extents(),
+    "first NaN": lambda d, step, result: d.model.debug(finite(d.inputs)).first_nonfinite(),
+    "magnitudes": lambda d, step, result: d.magnitudes(),
+    "course": lambda d, step, result: d.ranges(step),
     "report": lambda d, step, result: tell(d.model, finite(d.inputs)),
 }
 

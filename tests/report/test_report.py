@@ -66,9 +66,9 @@ def test_what_is_not_finite_is_traced(report, nodes, x, sentences):
     assert code == 0 and [sentence for sentence in sentences if sentence not in words] == []
 
 
-def test_an_infinity_that_reaches_no_output_is_no_incident(report):
+def test_an_infinity_that_reaches_no_output_is_said_not_to(report):
     _, words = report("g (float[n] x) => (y) { h = Log(x)  y = Exp(h) }", x=[0, 1])
-    assert "y float32[2] [0, 1]" in words and "The first" not in words
+    assert "y float32[2] [0, 1]" in words and "there is infinity in none of the outputs" in words
 
 
 def test_a_run_that_cannot_start_is_told(report):

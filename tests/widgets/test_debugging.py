@@ -9,6 +9,7 @@ import pytest
 
 import explorer
 from explorer.debugger.ranges import Extent
+from explorer.report.diagnosis import tell
 from explorer.views import palette
 from explorer.views.panels import band
 from tests.support import loops
@@ -64,6 +65,21 @@ def test_finding_the_first_nan(x, node, notice):
     assert view.selected == node and notice in words(view._banner)
     press(view, "Step")
     assert not words(view._banner)
+
+
+@pytest.mark.parametrize(("last", "then"), [("Sub(e, e)", "last"), ("Reciprocal(e)", "exp")])
+def test_the_breakpoint_the_button_and_the_report_agree_on_the_first_nonfinite_value(last, then):
+    model, inputs = from_text(f"g (float[2] x) => (y) {{ [exp] e = Exp(x)  [last] y = {last} }}"), {"x": [1, 200]}
+    debugger = model.debug(inputs)
+    debugger.break_on_nan()
+    assert debugger.resume() == debugger.first_nonfinite().position and debugger.position.node.name == "exp"
+    view = explore(model, inputs)
+    press(view, "First NaN")
+    assert view.selected == "exp"
+    press(view, "First NaN")  # goes on to the NaN, if there is one
+    assert view.selected == then
+    incidents = tell(model, inputs).incidents
+    assert (incidents[0].node, incidents[-1].node) == ("exp", then)
 
 
 def test_the_band_and_the_colours_show_where_nans_begin():

@@ -1,7 +1,11 @@
 """What is on show is true of the run on show, wherever the debugger is and whatever has gone before."""
 
+import signal
+import threading
+
 import pytest
 
+from explorer.cancellation import check_cancelled
 from explorer.widgets.worker import Worker
 from tests.support import loops
 from tests.support.corpus import case
@@ -91,7 +95,9 @@ def test_a_stream_of_moves_from_python_is_not_drawn_one_by_one(monkeypatch):
 
 def test_interrupting_the_kernel_during_a_look_ahead_cancels_it(monkeypatch):
     def interrupt(*_):
-        raise KeyboardInterrupt
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        while True:
+            check_cancelled()
 
     view = explore(loops.doubling())
     monkeypatch.setattr("explorer.debugger.ranges.RangeSeries.extents", interrupt)
@@ -103,11 +109,11 @@ def test_interrupting_the_kernel_during_a_look_ahead_cancels_it(monkeypatch):
 
 
 def test_trying_samples_can_be_cancelled_and_asked_for_again(monkeypatch):
-    view, listen = explore(from_text(loops.DOUBLING), {"x": "wrong"}), Worker._listen
+    view = explore(from_text(loops.DOUBLING), {"x": "wrong"})
 
     def cancel_at_once(worker, machine):
         worker.cancel()
-        listen(worker, machine)
+        check_cancelled()
 
     with monkeypatch.context() as patch:
         patch.setattr(Worker, "_listen", cancel_at_once)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,7 +14,7 @@ from explorer.graph import Network, ValueType, describe
 from explorer.graph.dtypes import is_float, is_integer
 from explorer.inputs.preparation import conform
 from explorer.inputs.shape_hints import misfit
-from explorer.notes import Note
+from explorer.notes import Note, collected_notes
 
 
 class InputTranslation:
@@ -83,7 +82,7 @@ def _forms(data: Any, expected: ValueType) -> Iterator[tuple[Any, str]]:
             if is_plain and expected.dtype.kind != "O" and np.array_equal(way.astype(expected.dtype), way):
                 way = way.astype(expected.dtype)  # such as a mask of ones and zeros, as bools or floats
         try:
-            with warnings.catch_warnings(action="ignore"):  # the comparison's notes say what was done
+            with collected_notes():  # the comparison's notes say what was done
                 conformed = conform("", way, expected)
         except InputError:
             continue

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections.abc import Collection
 from typing import NamedTuple
@@ -10,8 +11,23 @@ from explorer.views.markup import Markup, join, tag
 from explorer.views.panels.elements import button
 
 
+class Command(enum.StrEnum):
+    """What a button asks for. The value is also its label."""
+
+    RESTART = "Restart"
+    REVERSE = "Reverse"
+    BACK = "Back"
+    STEP = "Step"
+    OVER = "Over"
+    OUT = "Out"
+    CONTINUE = "Continue"
+    PLAY = "Play"
+    PAUSE = "Pause"
+    FIRST_NAN = "First NaN"
+
+
 class Tool(NamedTuple):
-    name: str
+    name: Command
     shortcut: str
     purpose: str
     icon: str
@@ -19,24 +35,27 @@ class Tool(NamedTuple):
     is_labelled: bool = True
 
 
-_PLAY = Tool("Play", "p", "Step on by itself, up to a breakpoint", "M3 1.5v9l7-4.5z")
-_PAUSE = Tool("Pause", "p", "Stop stepping", "M3 2v8h1.5V2zM7.5 2v8H9V2z")
+_PLAY = Tool(Command.PLAY, "p", "Step on by itself, up to a breakpoint", "M3 1.5v9l7-4.5z")
+_PAUSE = Tool(Command.PAUSE, "p", "Stop stepping", "M3 2v8h1.5V2zM7.5 2v8H9V2z")
 TOOLS = (
-    Tool("Restart", "r", "Go back to before the first node", "M1 2v8M6.5 2.5v7L2 6zM11 2.5v7L6.5 6z", False),
-    Tool("Reverse", "C", "Run backwards to a breakpoint or the start", "M6 2.5v7L1 6zM11 2.5v7L6 6z", False),
-    Tool("Back", "S", "Go back one node", "M2.5 2v8M9.5 2v8L4 6z"),
-    Tool("Step", "s", "Run one node, going into loops", "M9.5 2v8M2.5 2v8L8 6z"),
+    Tool(Command.RESTART, "r", "Go back to before the first node", "M1 2v8M6.5 2.5v7L2 6zM11 2.5v7L6.5 6z", False),
+    Tool(Command.REVERSE, "C", "Run backwards to a breakpoint or the start", "M6 2.5v7L1 6zM11 2.5v7L6 6z", False),
+    Tool(Command.BACK, "S", "Go back one node", "M2.5 2v8M9.5 2v8L4 6z"),
+    Tool(Command.STEP, "s", "Run one node, going into loops", "M9.5 2v8M2.5 2v8L8 6z"),
     Tool(
-        "Over", "n", "Run one node, or all of a loop or branch", "M1 7l2-4l6 0l-6 0zM9 3l1 2M8 6l3 1.5V4zM5 9h2v1.5H5z"
+        Command.OVER,
+        "n",
+        "Run one node, or all of a loop or branch",
+        "M1 7l2-4l6 0l-6 0zM9 3l1 2M8 6l3 1.5V4zM5 9h2v1.5H5z",
     ),
-    Tool("Out", "o", "Run to the end of this loop or branch", "M6 7V3M3.5 4L6 1l2.5 3zM5 9h2v1.5H5z"),
-    Tool("Continue", "c", "Run to a breakpoint, a failure or the end", "M1 2.5v7L6 6zM6 2.5v7L11 6z"),
+    Tool(Command.OUT, "o", "Run to the end of this loop or branch", "M6 7V3M3.5 4L6 1l2.5 3zM5 9h2v1.5H5z"),
+    Tool(Command.CONTINUE, "c", "Run to a breakpoint, a failure or the end", "M1 2.5v7L6 6zM6 2.5v7L11 6z"),
     _PLAY,
-    Tool("First NaN", "f", "Find the node that makes the first NaN, or else the first infinity", ""),
+    Tool(Command.FIRST_NAN, "f", "Go to the node that makes the first NaN or infinity", ""),
 )
 
 
-def toolbar(enabled: Collection[str], is_playing: bool) -> Markup:
+def toolbar(enabled: Collection[Command], is_playing: bool) -> Markup:
     return join(_button(_PAUSE if tool is _PLAY and is_playing else tool, tool.name in enabled) for tool in TOOLS)
 
 
@@ -49,7 +68,7 @@ def _button(tool: Tool, is_enabled: bool) -> Markup:
         [icon, tool.name if tool.is_labelled else None],
         "press",
         tool.name,
-        "action primary" if tool.name == "Step" else "action",
+        "action primary" if tool.name is Command.STEP else "action",
         title=f"{tool.purpose} ({keys})",
         aria_label=tool.name,
         aria_disabled=None if is_enabled else "true",

@@ -27,8 +27,8 @@ class Drawer(Panel):
         self._workspace, self._tabs = workspace, {tab.name: tab for tab in tabs}
         self.opened: str | None = None
         super().__init__(
-            tab=attempted(worker.submit_aside, self._open),
-            select=attempted(worker.submit_aside, lambda key: graph.select(graph.outline.items[key])),
+            tab=attempted(worker.submit_browsing, self._open),
+            select=attempted(worker.submit_browsing, lambda key: graph.select(graph.outline.items[key])),
             **{action: attempted(worker.submit, handler) for tab in tabs for action, handler in tab.handlers.items()},
         )
         self.add_class("tgx-drawer")

@@ -20,6 +20,7 @@ from explorer.views.panels.drawer.tab_bar import Badge
 from explorer.views.picture.outline import Group
 from explorer.widgets.graph import BY_KIND, GraphPane
 from explorer.widgets.inspector import Inspector
+from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
 
 Analysis: TypeAlias = Comparison | Forecast | Cost
@@ -28,7 +29,8 @@ Analysis: TypeAlias = Comparison | Forecast | Cost
 class AnalysisTab:
     name = "Analyse"
 
-    def __init__(self, workspace: Workspace, graph: GraphPane, inspector: Inspector) -> None:
+    def __init__(self, workspace: Workspace, graph: GraphPane, inspector: Inspector, worker: Worker) -> None:
+        self._views = worker.views
         self._workspace, self._graph, self._inspector = workspace, graph, inspector
         self.result: Analysis | None = None
         self._overlay: Overlay | None = None
@@ -49,10 +51,16 @@ class AnalysisTab:
         }
 
     def show(self, result: Analysis | None) -> None:
+        with self._views:
+            self._replace_overlay(result)
+        if isinstance(result, Comparison) and result.first is not None:
+            self._visit(0)
+
+    def _replace_overlay(self, result: Analysis | None) -> None:
         graph = self._graph
         if self._overlay is not None:
             del graph.colourings[self._overlay.colouring.name]
-        self.result, self._run, self._figure = result, self._workspace.lookout, None
+        self.result, self._run, self._figure = result, self._workspace.reader, None
         self._compared = frozenset(result.values) if isinstance(result, Comparison) else frozenset()
         self._overlay = overlay = None if result is None else result.overlay()
         if overlay is not None:
@@ -61,12 +69,10 @@ class AnalysisTab:
         elif graph.coloured_by not in graph.colourings:
             graph.colour_by(BY_KIND)
         graph.offer()
-        if isinstance(result, Comparison) and result.first is not None:
-            self._visit(0)
 
     def drop_if_stale(self) -> None:
         """A result is of the inputs that it was made on."""
-        if self.result is not None and self._run is not self._workspace.lookout:
+        if self.result is not None and self._run is not self._workspace.reader:
             self.show(None)
 
     def badge(self) -> Badge | None:
@@ -103,10 +109,10 @@ class AnalysisTab:
             )
 
     def _place(self) -> tuple[str, Iterations] | tuple[()]:
-        name, lookout = self._inspector.shown, self._workspace.lookout
-        if name is None or name not in self._compared or lookout is None or not lookout.looks_ahead:
+        name, reader = self._inspector.shown, self._inspector.reader
+        if name is None or name not in self._compared or reader is None or not reader.looks_ahead:
             return ()
-        return name, lookout.nearest_iterations(lookout.network.values[name])
+        return name, reader.nearest_iterations(reader.network.values[name])
 
     def _inputs(self) -> dict[str, Any]:
         if (debugger := self._workspace.debugger) is None:
@@ -120,5 +126,6 @@ class AnalysisTab:
         if row.iterations and debugger is not None:
             with contextlib.suppress(ExplorerError):  # a narrower float may take the run where this one does not go
                 debugger.goto(row.node, row.iterations)
-        self._graph.select(row.node or row.value)
-        self._inspector.follow(self._graph.item, row.value)
+        with self._views:
+            self._graph.select(row.node or row.value)
+            self._inspector.follow(self._graph.item, row.value)

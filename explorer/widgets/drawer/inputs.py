@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from explorer.errors import InputError
-from explorer.solver.checking import bind_sizes
 from explorer.views.markup import Markup
 from explorer.views.panels.drawer import inputs
 from explorer.views.panels.drawer.tab_bar import Badge
@@ -39,9 +38,8 @@ class InputsTab:
 
     def html(self) -> Markup:
         workspace = self._workspace
-        inference, given = workspace.facts._inference, workspace.debugger.inputs if workspace.debugger else {}
-        now = bind_sizes(inference.hinted.inputs, given)
-        sizes = {symbol: now.get(symbol) for symbol in inference.sure.input_symbols}
+        now = workspace.facts.sizes(workspace.debugger.inputs if workspace.debugger else {})
+        sizes = {symbol: now.get(symbol) for symbol in workspace.facts.input_symbols}
         return columns(
             inputs.sampling(sizes, workspace.sizes, workspace.seed),
             inputs.files(self._names, workspace.input_notes),
