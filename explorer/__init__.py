@@ -1,6 +1,6 @@
 """Tensor Graph Explorer: a debugger for tensor graphs that lives in Jupyter.
 
-What this module does not export is internal.
+What neither this module nor `explorer.ext` exports is internal.
 """
 
 import importlib
@@ -51,8 +51,8 @@ _SLOW_TO_IMPORT = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "examples":
-        return importlib.import_module("explorer.examples")
+    if name in ("examples", "ext"):
+        return importlib.import_module(f"explorer.{name}")
     if name not in _SLOW_TO_IMPORT:
         raise AttributeError(f"module 'explorer' has no attribute {name!r}")
     return getattr(importlib.import_module(_SLOW_TO_IMPORT[name]), name)

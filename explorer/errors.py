@@ -43,7 +43,7 @@ class ModelError(ExplorerError):
 
 
 class FileChangedError(ModelError):
-    """A file has changed since the model was loaded. That says nothing about a node, so no result records it."""
+    """A file has changed since the model was loaded. This is no fault of a node, so no result stores it."""
 
 
 class InputError(ExplorerError):
@@ -62,7 +62,7 @@ class NoSamplesError(InputError):
 
 
 class UnknownNameError(ExplorerError, KeyError):
-    """A name stands for no node or value, or for several."""
+    """A name matches no node or value, or matches several."""
 
 
 class NodeError(ExplorerError):
@@ -84,7 +84,7 @@ class NodeError(ExplorerError):
         self.is_model_fault = is_model_fault
         """False if the model may be sound: a limit was reached, an op is not implemented, or a file is missing."""
         self.explanation = ""
-        """What the solver has to say about the node's inputs."""
+        """The solver's explanation of the node's inputs."""
         self.reasons: list[str] = []
         """The sentences of the explanation, if the solver finds this failure without running the model."""
 
@@ -94,6 +94,6 @@ class NodeError(ExplorerError):
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence offering the known names nearest to `name`, with a leading space; or nothing."""
+    """A " Did you mean...?" sentence with the known names nearest to `name`; empty if none is near."""
     nearest = difflib.get_close_matches(name, list(known), n=3, cutoff=0.5)
     return f" Did you mean {' or '.join(map(repr, nearest))}?" if nearest else ""

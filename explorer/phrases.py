@@ -1,4 +1,4 @@
-"""Bits of English that every layer's messages need."""
+"""Helpers for the wording of messages."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ _CONTAINER_MEMORY = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def _memory() -> int:
-    """The machine's, or its container's if that is less."""
+    """The machine's memory in bytes, or its container's limit if that is less."""
     amounts = []
     with contextlib.suppress(AttributeError, ValueError, OSError):
         amounts.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -36,13 +36,13 @@ class _Range(NamedTuple):
 
 
 _RANGES = {
-    # Every stage recurses into bodies, and Python's stack holds no more than these two at their most.
+    # Every stage recurses into bodies. These two maximums keep that within Python's recursion limit.
     "nesting": _Range(32, 64),
     "call_depth": _Range(64, 96),
     "nodes": _Range(1_000_000),
     "expression_size": _Range(400),
     "unpacked_bytes": _Range(8 * _GIB),
-    "tensor_bytes": _Range(_memory() // 8),  # a node needs room for its operands, its result and its workings
+    "tensor_bytes": _Range(_memory() // 8),  # a node also holds operands and temporary arrays
     "live_bytes": _Range(_memory() // 2),
 }
 
@@ -59,7 +59,7 @@ class Limits:
     __slots__ = tuple(_RANGES)
 
     nesting: int
-    """How deep loops and branches may lie in one another."""
+    """How deep loops and branches may be nested."""
     call_depth: int
     """How deep functions may call one another."""
     nodes: int
@@ -69,7 +69,7 @@ class Limits:
     unpacked_bytes: int
     """How much a compressed file or an archive may hold."""
     tensor_bytes: int
-    """How large a tensor may be made."""
+    """How many bytes one new tensor may take."""
     live_bytes: int
     """How much all the values that a run holds at once may take, without its weights and inputs."""
 
@@ -79,7 +79,7 @@ class Limits:
     @staticmethod
     @functools.lru_cache(maxsize=16)
     def frozen_at(amounts: tuple[tuple[str, int], ...]) -> Limits:
-        """Limits of these amounts, which later changes to `explorer.limits` do not reach."""
+        """A snapshot with these amounts, which later changes to `explorer.limits` do not affect."""
         frozen = Limits()
         for name, amount in amounts:
             object.__setattr__(frozen, name, amount)
@@ -128,7 +128,7 @@ def in_bytes(amount: int) -> str:
 
 
 def over_limit(name: str) -> str:
-    """Ends a sentence about something that is too large, and says what to do if it is meant to be."""
+    """The end of an error message about exceeding a limit, with advice on raising it."""
     return (
         f"over the limit of {limits_in_force()._shown(name)}. "
         f"If that is meant, raise explorer.limits.{name}, or use tgx with --limit"

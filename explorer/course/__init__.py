@@ -1,4 +1,4 @@
-"""What the lessons import. Learners keep their copies, so these names and the exercises' names are for good."""
+"""What the lessons import. Learners keep their notebooks, so do not rename these or the exercises."""
 
 from explorer.course.broadcast_figure import broadcasting
 from explorer.course.checking import check, reveal

@@ -27,7 +27,7 @@ class Unreadable(InputError):
 
 class Kind(ABC):
     shows_evidence: ClassVar[bool] = False
-    """Whether a difference is worth telling even when the mistake behind it is a known one."""
+    """Whether feedback shows the difference even for a known mistake."""
 
     @property
     @abstractmethod
@@ -43,7 +43,7 @@ class Kind(ABC):
         """None if they agree; otherwise where they do not, without giving the answer away."""
 
     def written(self, answer: Any) -> str:
-        """As a learner would type it."""
+        """The answer as a learner would type it."""
         return f'"{answer}"' if isinstance(answer, str) else repr(answer)
 
 
@@ -127,7 +127,7 @@ class Size(Kind):
     """An expression. It is judged by its values, so it may be written in any way."""
 
     symbols: Mapping[str, Sequence[int]]
-    """The values at which each is tried."""
+    """The values at which each symbol is tested."""
 
     shows_evidence = True
 
@@ -138,7 +138,7 @@ class Size(Kind):
         return f"an expression over {names} in quotes, such as {example}; it may use `+ - * / // %`, `min` and `max`"
 
     def read(self, given: Any) -> list[Fraction | None]:
-        """Its value in each trial, or None where it divides by zero."""
+        """The expression's value in each trial, or None where it divides by zero."""
         try:
             return [evaluate(str(given), sizes) for sizes in self._trials]
         except ValueError:
@@ -165,6 +165,6 @@ def first_difference(attempt: Array, answer: Array) -> tuple[int, ...] | None:
 def _numbers(given: Any) -> Array:
     with contextlib.suppress(TypeError, ValueError, SyntaxError, OverflowError):
         array = np.asarray(ast.literal_eval(given.strip()) if isinstance(given, str) else given, np.float64)
-        if not np.isnan(array).any():  # which is also what NumPy makes of None
+        if not np.isnan(array).any():  # NumPy converts None to NaN
             return array
     raise Unreadable

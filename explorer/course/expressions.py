@@ -1,4 +1,4 @@
-"""A learner's arithmetic, worked out exactly. It allows more than the solver's sizes do, such as `seq / 4 * 12`."""
+"""Evaluates a learner's arithmetic exactly. It allows more than the solver's sizes do, such as `seq / 4 * 12`."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 
 
 def evaluate(text: str, sizes: Mapping[str, int]) -> Fraction | None:
-    """None if it divides by zero. Raises ValueError if it is not arithmetic on those sizes."""
+    """The expression's value; None if it divides by zero. Raises ValueError if it is not arithmetic on the sizes."""
 
     def value(node: ast.expr) -> Fraction:
         match node:

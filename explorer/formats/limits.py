@@ -1,4 +1,4 @@
-"""Holds a model to the limits on nesting, calls and nodes as it is read."""
+"""Enforces the limits on nesting, call depth and node count while a model is read."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _Function = TypeVar("_Function", bound=Hashable)
 
 
 def check_nesting(depth: int, node: str) -> None:
-    """`depth` is that of the node's bodies."""
+    """`depth` is the nesting depth of the node's bodies."""
     if depth > limits.nesting:
         raise ModelError(f"At {node}, loops and branches nest {depth} deep, {over_limit('nesting')}.")
 
@@ -49,7 +49,7 @@ class NodeCount:
 def check_unfolding(
     called: Iterable[_Function], contents: Callable[[_Function], tuple[str, int, Iterable[_Function]]]
 ) -> None:
-    """Counts what the `called` functions unfold to without unfolding them, for a few lines can stand for billions.
+    """Counts the nodes that inlining the `called` functions would give. A few lines can expand to billions.
 
     `contents` gives a function's name, its number of nodes, and a function for each call that it makes.
     """

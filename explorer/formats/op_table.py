@@ -10,15 +10,20 @@ import math
 import pkgutil
 from collections.abc import Mapping
 from types import ModuleType
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
+from explorer.errors import ExplorerError
+from explorer.formats import plugins
 from explorer.formats.attributes import SourceNode
 from explorer.formats.op_schema import OpFactory, OpSchema, Unsupported
-from explorer.graph import OperandError
+from explorer.graph import Call, OperandError
 from explorer.graph.builder import NodeDraft
 from explorer.ops.base.custom import Custom, is_registered
 from explorer.ops.base.op import Op
-from explorer.ops.base.unsupported import Malformed, Unimplemented
+from explorer.ops.base.unsupported import Malformed, Refused, Unimplemented
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 Entries: TypeAlias = Mapping[str, OpSchema | OpFactory]
 """A key lists op types. "Gather-8" is the version of Gather that came in opset 8, and holds until the next one."""
@@ -62,24 +67,53 @@ class OpTable:
         return None if newest is None else versions[newest]
 
     def find(self, node: SourceNode) -> OpSchema | None:
-        """The node's schema; None if it has none, or if a user has registered an op in its place."""
+        """The node's schema, perhaps from a plug-in; None if it has none, or if a user has registered an op."""
         key = node.op_type, node.opset
         if key not in self._found:
             op_type = self._spellings.get(node.op_type.lower(), "") if node.ignores_case else node.op_type
             self._found[key] = self.version(op_type, node.opset)
-        schema = self._found[key]
+        schema = self._found[key] or _plugin_ops(self.domain)[0].version(*key)
         return None if schema and schema.gate is None and is_registered(self.domain, node.op_type) else schema
+
+    def draft(self, name: str, node: SourceNode) -> NodeDraft:
+        """A new draft of a node without bodies, with its op chosen."""
+        draft = NodeDraft(name, node.op_type, list(node.inputs), list(node.outputs), Call(), node.attributes)
+        self.interpret(node, draft)
+        return draft
 
     def interpret(self, node: SourceNode, draft: NodeDraft) -> None:
         """Gives the draft its op and signature. A node that is unknown or invalid gets an op that says so."""
         schema = self.find(node)
         if schema is None:
             draft.op = Custom(self.domain, node.op_type, draft.attributes, len(node.outputs))
+            if (failure := _plugin_ops(self.domain)[1]) and not is_registered(self.domain, node.op_type):
+                draft.op = Refused(f"its op is unknown. {failure}".rstrip("."))
             return
         try:
             draft.signature, draft.op, draft.gate = schema.signature(node), schema.make(node), schema.gate
         except OperandError as error:
             draft.op = stand_in(error)
+
+
+@functools.cache
+def _plugin_ops(domain: str) -> tuple[OpTable, ExplorerError | None]:
+    """The ops that packages offer for a domain under the entry point `tgx.ops`, and the error of one that is broken."""
+    table, failure = OpTable(domain), None
+    for entry in plugins.installed("tgx.ops"):
+        if entry.name == (domain or "ai.onnx"):
+            try:
+                with plugins.blaming(entry):
+                    table = table.extended({key: _blamed(entry, each) for key, each in entry.load().items()})
+            except ExplorerError as error:
+                failure = error
+    return table, failure
+
+
+def _blamed(plugin: EntryPoint, entry: OpSchema | OpFactory) -> OpSchema:
+    """A plug-in's entry, checked now and wrapped so that its factory's exceptions name the package."""
+    schema = entry if isinstance(entry, OpSchema) else OpSchema(None, entry)
+    schema.parameters  # noqa: B018 - parses the notation
+    return dataclasses.replace(schema, op=plugins.blaming(plugin, OperandError)(schema.make))
 
 
 def stand_in(error: OperandError) -> Op:

@@ -25,11 +25,11 @@ def installed(group: str) -> tuple[EntryPoint, ...]:
 
 
 @contextlib.contextmanager
-def blaming(entry: EntryPoint) -> Iterator[None]:
+def blaming(entry: EntryPoint, *expected: type[Exception]) -> Iterator[None]:
     """Turns an unexpected exception from a plug-in's code into an error that names its package."""
     try:
         yield
-    except (ExplorerError, MemoryError):
+    except (ExplorerError, MemoryError, *expected):
         raise
     except Exception as error:
         package = entry.dist.name if entry.dist else entry.module

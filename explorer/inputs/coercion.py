@@ -1,4 +1,4 @@
-"""From what a user gives to an array of the dtype that is expected, without changing what it says."""
+"""Converts a user's data to an array of the expected dtype, and refuses conversions that change values."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from explorer.errors import InputError, ModelError
 from explorer.graph import Array, ValueType, describe
 from explorer.graph.dtypes import BOOL, STRING, DType, dtype_name, is_float, is_integer, parse_dtype
 from explorer.inputs.files.protos import array_in
+from explorer.io.texts import decode_string
 from explorer.notes import note
 
 _EXACT_IN_A_FLOAT = 2**53
@@ -30,14 +31,14 @@ def as_array(what: str, data: Any, expected: ValueType) -> Array:
     with np.errstate(all="ignore"):
         converted = _cast(array, dtype)
         is_rounded = not is_integer(array.dtype) and _family(dtype) in ("float", "complex")
-        spoilt = (
+        changed = (
             np.isfinite(array) & ~np.isfinite(converted)
             if is_rounded
             else converted.astype(object) != array.astype(object)
         )
-    if np.any(spoilt):
+    if np.any(changed):
         raise InputError(
-            f"{what} is {describe(array)} and holds {array[spoilt].flat[0]}, which does not fit the model's "
+            f"{what} is {describe(array)} and holds {array[changed].flat[0]}, which does not fit the model's "
             f"{expected}: converting would change it. Give values that fit."
         )
     _note_conversion(what, data, array, dtype)
@@ -89,13 +90,13 @@ def _plain_array(what: str, data: Any, expected: ValueType) -> Array:
 
 
 def _strings(objects: Array) -> Array:
-    """TensorFlow hands out its strings as bytes."""
+    """Decodes the elements that are bytes, as TensorFlow's strings are. Raises TypeError for other objects."""
     words = [item for item in objects.flat if isinstance(item, str | bytes)]
     if others := [item for item in objects.flat if not isinstance(item, str | bytes)]:
         odd = reprlib.repr(next((item for item in others if not isinstance(item, int | float)), (words or others)[0]))
         raise TypeError(f"it holds objects such as {odd}; give only strings, or only numbers that fit 64 bits")
     for at, item in enumerate(objects.flat):
-        objects.flat[at] = str(item) if isinstance(item, str) else item.decode(errors="surrogateescape")
+        objects.flat[at] = str(item) if isinstance(item, str) else decode_string(item)
     return objects
 
 
@@ -106,7 +107,7 @@ def _large_integers(data: Any, rounded: Array) -> Array:
 
 
 def _unwrapped(data: Any) -> Any:
-    """NumPy cannot read a TensorProto, or a torch tensor that needs gradients, lies elsewhere or has low precision."""
+    """Converts what NumPy cannot: TensorProtos, and torch tensors with gradients, on a GPU or of low precision."""
     if isinstance(data, list | tuple):
         return data if set(map(type, data)) <= {int, float, bool, str} else list(map(_unwrapped, data))
     if (array := array_in(data)) is not None:
@@ -127,7 +128,7 @@ def _is_literal(data: Any) -> bool:
 
 
 def _may_stand_for(literal: Array, dtype: DType) -> bool:
-    """3 for a float, 3.0 for an integer, 1 for true."""
+    """Whether a Python literal may have this dtype: 3 as a float, 3.0 as an integer, 1 as true."""
     if literal.size == 0:
         return True
     if is_integer(literal.dtype):

@@ -1,4 +1,4 @@
-"""An image or a sound as the tensor that an input declares. No file says how, so each choice is stated."""
+"""Converts images and sounds to input tensors. Models do not specify preprocessing, so each choice is reported."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _LAYOUTS = {4: ("NCHW", "NHWC"), 3: ("CHW", "HWC", "NHW"), 2: ("HW",)}
 
 
 def from_image(what: str, image: Image, expected: ValueType, *, channels_last: bool) -> Array:
-    """`channels_last` is the format's habit, which decides where the shape does not."""
+    """Converts an image. `channels_last` chooses the layout if the input's shape allows several."""
     shape, dtype = expected.shape or (None,) * 4, expected.dtype or FLOAT32
     layout = _layout(shape, channels_last) if expected.shape != () else None
     if layout is None or not (is_float(dtype) or (is_integer(dtype) and np.can_cast(np.uint8, dtype))):
@@ -43,12 +43,12 @@ def from_image(what: str, image: Image, expected: ValueType, *, channels_last: b
 
 
 def _layout(shape: Shape, channels_last: bool) -> str | None:
-    """Of those that fit, one in which the model fixes the number of channels, and best at three."""
+    """The best layout that fits: preferably one in which the model fixes the number of channels, at three."""
     layouts = sorted(_LAYOUTS.get(len(shape), ()), key=lambda layout: layout.endswith("C") != channels_last)
     scores = {}
     for layout in layouts:
         fixed = {axis: size for axis, size in zip(layout, shape, strict=True) if isinstance(size, int)}
-        # [1, 784] or [batch, 784] is a row of features, and no picture of that height and width.
+        # [1, 784] or [batch, 784] is a row of features, not an image of that height and width.
         is_row = 1 in (fixed.get("H"), fixed.get("W")) or (layout == "HW" and len(fixed) == 1)
         if fixed.get("N", 1) == 1 and fixed.get("C", 3) in _MODES and all(fixed.values()) and not is_row:
             scores[layout] = fixed.get("C") == 3, "C" in fixed
@@ -85,7 +85,7 @@ def from_sound(what: str, sound: Sound, expected: ValueType) -> Array:
             "If the model takes features such as a spectrogram, compute those yourself."
         )
     if wide and channels != 2:
-        raise InputError(f"{what} is {expected}, but {sound.source} has not two channels. Give a stereo file.")
+        raise InputError(f"{what} is {expected}, but {sound.source} does not have two channels. Give a stereo file.")
     with np.errstate(all="ignore"):
         samples = sound.samples if wide else sound.samples.mean(axis=1, keepdims=True)
         scaled = samples if is_float(dtype) else (samples * 2**15).round().clip(-(2**15), 2**15 - 1)

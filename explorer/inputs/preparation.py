@@ -1,4 +1,4 @@
-"""The one gate for inputs: takes them in any form, and checks them against what the model declares."""
+"""Takes a model's inputs in any form, and checks them against their declared types."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def read_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
         if (name := called[0]) in found:
             raise InputError(f"The input '{name}' is given twice, once as {key!r}. Give it once.")
         what, expected = f"Input '{name}'", network.values[name].declared
-        # A stranger's file must not be able to name other files.
+        # An untrusted file must not be able to name other files.
         if not is_stored and _is_path(data, expected):
             remember_input(network, data)
             data = _read_one(network, name, data)
@@ -72,7 +72,7 @@ def inputs_by_name(network: Network, inputs: Inputs) -> Mapping[Any, Any]:
     if isinstance(inputs, Mapping):
         try:
             return dict(inputs)
-        except ValueError as error:  # what numpy.load gives reads its arrays only now
+        except ValueError as error:  # numpy.load reads an .npz lazily
             raise InputError(f"The inputs cannot be read ({error}). Give arrays of numbers or of dtype str.") from None
     names = required or all_names
     if len(names) == 1 and not _is_list_of_inputs(inputs, network.values[names[0]].declared, len(all_names)):
@@ -101,7 +101,7 @@ def _is_list_of_inputs(given: Any, first: ValueType, count: int) -> bool:
 
 
 def inputs_called(network: Network, key: Any) -> list[str]:
-    """A tensor's other names will do, and TensorFlow's `:0` may be left out."""
+    """The inputs that a key may name. Aliases count, and a `:0` suffix may be left out."""
     names = network.graph.inputs
     if key in names:
         return [key]
@@ -109,7 +109,7 @@ def inputs_called(network: Network, key: Any) -> list[str]:
 
 
 def _is_path(data: Any, expected: ValueType) -> bool:
-    """For an input that may hold strings, a str is one of those."""
+    """Whether the data is a path. For an input that may hold strings, a str is a value instead."""
     return isinstance(data, os.PathLike) or (
         isinstance(data, str) and expected.dtype is not None and expected.dtype != STRING
     )
@@ -132,7 +132,7 @@ def check_complete(network: Network, inputs: Mapping[str, Any], needed: Iterable
     missing = [f"'{name}' ({network.values[name].declared})" for name in needed if name not in inputs]
     if missing:
         raise InputError(
-            f"No value was given for the input{'s' * (len(missing) > 1)} {', '.join(missing)}.",
+            f"No value was given for the input{'s' if len(missing) > 1 else ''} {', '.join(missing)}.",
             advice="Add what is missing, or start from model.sample_inputs().",
         )
 
@@ -175,7 +175,7 @@ def conform(what: str, data: Any, expected: ValueType, *, copy: bool = False) ->
 
 
 def size_disagreement(network: Network, inputs: Mapping[str, Any]) -> str | None:
-    """How the inputs break the file's word that two of their sizes are related. Some such models run all the same."""
+    """Describes how the inputs violate a declared relation between their sizes. Some models still run."""
     tensors = {name: data for name, data in inputs.items() if isinstance(data, np.ndarray)}
     declared = {name: Fact.of(network.values[name].declared) for name in tensors}
     sizes = bind_sizes(declared, tensors)

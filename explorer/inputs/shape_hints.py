@@ -1,4 +1,4 @@
-"""Why an array's shape is not the one that an input declares, and what may have gone wrong."""
+"""Explains a mismatch between an array's shape and an input's declared shape, and suggests a fix."""
 
 from __future__ import annotations
 
@@ -29,9 +29,9 @@ _SWAPS: dict[int, dict[tuple[int, ...], str]] = {
 
 
 def misfit(actual: tuple[int, ...], expected: Shape) -> str | None:
-    """A clause on what the shape must be, if it is not."""
+    """A clause that says what the shape must be; None if it fits."""
     if len(actual) != len(expected):
-        return f"it must have {len(expected)} ax{'i' if len(expected) == 1 else 'e'}s"
+        return "it must have 1 axis" if len(expected) == 1 else f"it must have {len(expected)} axes"
     for axis, (size, number) in enumerate(zip(expected, actual, strict=True)):
         if allowed := _excludes(size, number):
             return f"axis {axis} must have size {allowed}"
@@ -49,18 +49,18 @@ def _excludes(size: Size | None, actual: int) -> str | None:
 
 
 def hint(actual: tuple[int, ...], expected: Shape) -> str:
-    """A sentence with a leading space, on a slip that would explain the shape; or nothing."""
+    """A sentence, with a leading space, on a common mistake that would explain the shape; or empty."""
     if len(actual) == len(expected) + 1 and actual[0] == 1 and not misfit(actual[1:], expected):
         return " It seems to have a batch axis too many: try array[0]."
     lacks_batch = len(actual) == len(expected) - 1
     batched = (1, *actual) if lacks_batch else actual
     if lacks_batch and not misfit(batched, expected):
         return " The batch axis seems to be missing: try array[None]."
-    for order, slip in _SWAPS.get(len(batched), {}).items():
+    for order, mistake in _SWAPS.get(len(batched), {}).items():
         if not misfit(tuple(batched[axis] for axis in order), expected):
             if lacks_batch:
-                return f" {slip}, and the batch axis to be missing: try array[None].transpose{order}."
-            return f" {slip}: try array.transpose{order}."
+                return f" {mistake}, and the batch axis to be missing: try array[None].transpose{order}."
+            return f" {mistake}: try array.transpose{order}."
     for axis in range(1, len(expected)) if lacks_batch else ():
         if not misfit((*actual[:axis], 1, *actual[axis:]), expected):
             return f" An axis of size 1 seems to be missing: try numpy.expand_dims(array, {axis})."

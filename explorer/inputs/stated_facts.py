@@ -1,4 +1,4 @@
-"""What `infer`, `fold` and `cost` are told: facts, or inputs in any form, of which only dtype and shape count."""
+"""The input facts for `infer`, `fold` and `cost`: stated as text, or taken from the dtype and shape of data."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def stated_facts(network: Network, inputs: Inputs) -> dict[str, Fact]:
 
 
 def split_facts(network: Network, inputs: Inputs) -> tuple[dict[str, Fact], Inputs]:
-    """What is only stated, and the rest of `inputs`, which a run could take."""
+    """Splits `inputs` into stated facts and data that a run could take."""
     if isinstance(inputs, str) and _is_fact(inputs, UNKNOWN):
         inputs = [inputs] if len(network.required_inputs) != 1 else {network.required_inputs[0]: inputs}
     elif inputs is None or isinstance(inputs, str | os.PathLike):
@@ -47,19 +47,19 @@ def split_facts(network: Network, inputs: Inputs) -> tuple[dict[str, Fact], Inpu
 
 
 def _is_fact(given: Any, declared: ValueType) -> bool:
-    """A string may also be the path of a file, or what an input of strings is to hold."""
+    """Whether `given` states a fact. A string may also be a path, or the value of a string input."""
     if not isinstance(given, str):
         return isinstance(given, Fact)
     try:
         parse_fact(given)
-    except InputError:  # if it is meant as one, the mistake is to be reported as such
+    except InputError:  # a malformed fact must be reported as a fact, not as a missing file
         may_be_data = "[" not in given and (declared.dtype == STRING or "." in given or os.sep in given)
         return not (may_be_data or os.path.exists(os.path.expanduser(given)))
     return True
 
 
 def _fact_of(what: str, data: Any, declared: ValueType) -> Fact:
-    """What a run would refuse is solved as it is, to show what would come of it."""
+    """The fact for some data. Data that a run would refuse keeps its own type, so the solver shows the conflict."""
     if data is None or isinstance(data, dict):
         return Fact.of(type_of(data) if data else declared)
     if declared.container is Container.SEQUENCE and isinstance(data, list | tuple):
@@ -70,8 +70,8 @@ def _fact_of(what: str, data: Any, declared: ValueType) -> Fact:
     found = type_in_a_run(what, data, declared)
     shape: Any = found.shape
     wanted = declared.shape if declared.container is Container.TENSOR else None
-    if wanted is not None and misfit(shape, wanted) and (slip := hint(shape, wanted)):
-        note(f"{what} is {found}, but the model expects {declared}.{slip}")
+    if wanted is not None and misfit(shape, wanted) and (advice := hint(shape, wanted)):
+        note(f"{what} is {found}, but the model expects {declared}.{advice}")
     return Fact.of(found)
 
 

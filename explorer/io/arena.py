@@ -1,4 +1,4 @@
-"""A home for weights that have to be copied out of their file anyway."""
+"""An arena allocator for weights that have to be copied out of their file."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _LINE = 64  # bytes in a cache line
 
 
 class Arena:
-    """Packs them into large blocks, for which NumPy asks Linux for huge pages. Matrix products read those faster."""
+    """Packs weights into large blocks, which NumPy backs with huge pages on Linux. That speeds up matrix products."""
 
     def __init__(self) -> None:
         self._free: Array = np.empty(0, np.uint8)
@@ -25,5 +25,5 @@ class Arena:
         start = -self._free.ctypes.data % _LINE
         place, self._free = self._free[start : start + weight.nbytes], self._free[start + weight.nbytes :]
         place.view(weight.dtype).reshape(weight.shape)[...] = weight
-        # As a plain view, it would pass for a small slice of the block, which a run copies to let the block go.
+        # Not a plain view: a run copies small views of large arrays, so that it can free the large ones.
         return np.frombuffer(place.data.toreadonly(), weight.dtype).reshape(weight.shape)

@@ -1,4 +1,4 @@
-"""Which files a model and its inputs came from. Saving never overwrites these."""
+"""Tracks the files that a model and its inputs came from, so that saving never overwrites them."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def sources_of(network: Network) -> frozenset[Path]:
 
 
 def remember_input(network: Network, given: Any) -> None:
-    """Notes the files behind a path, or behind what `numpy.load` or `PIL.Image.open` has left open."""
+    """Records the files behind an input: a path, or an object from `numpy.load` or `PIL.Image.open`."""
     if isinstance(given, np.lib.npyio.NpzFile):
         given = given.zip
     path = given if isinstance(given, str | os.PathLike) else getattr(given, "filename", None)
@@ -32,7 +32,7 @@ def remember_input(network: Network, given: Any) -> None:
 
 
 def inherit_inputs(derived: Network, source: Network) -> None:
-    """For a model that was made from `source`, perhaps with the help of its inputs."""
+    """Passes the input files of `source` on to a model that was derived from it."""
     _input_files[derived] = set(_input_files.get(source, ()))
 
 

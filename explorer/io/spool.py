@@ -24,7 +24,7 @@ _FOLDER_ON_DISK = "/var/tmp"  # many systems keep /tmp in memory
 
 
 class _CannotWrite(Exception):
-    """Tells a failure of the temporary file from one of the file that is being read."""
+    """The temporary file failed, as opposed to the file that is being read."""
 
 
 def _folder() -> str:
@@ -81,7 +81,7 @@ class Spool:
         self._unmapped_bytes = 0
 
     def copy(self, stream: IO[bytes], offset: int, size: int) -> memoryview:
-        """A read-only copy of a part of the stream. With no temporary file to be had, it is made in memory."""
+        """A read-only copy of a part of the stream. It is made in memory if no temporary file can be written."""
         stream.seek(offset)
         if size >= _SMALLEST_MAPPED:
             try:

@@ -1,6 +1,6 @@
 """Reads the weight files in a model's folder.
 
-A loaded model never changes. Each file is pinned as the model is loaded, and a tensor is copied from it to the model's
+A loaded model never changes. Each file is pinned at load time, and a tensor is copied from it to the model's
 spool when it is first needed. That copy is the only time that the file is read, so nothing else has to check it.
 """
 

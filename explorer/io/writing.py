@@ -1,4 +1,4 @@
-"""The one way in which files are written: whole or not at all, and never over a file that the work came from."""
+"""Writes files atomically, and never over a file that the model or its inputs came from."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 from explorer.errors import InputError
 
 Writer: TypeAlias = Callable[[Path], object]
-"""Writes a file's contents to the path that it is given, which is that of a draft."""
+"""Writes a file's contents to the given path, which is a temporary draft."""
 
 _STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
@@ -30,7 +30,7 @@ _FORMAT_SUFFIXES = {
 
 
 class Target:
-    """A place that may be written. Make it before long work, so that a bad path is refused early.
+    """A checked path to write to. Create it before long work, so that a bad path is refused early.
 
     `sources` are the real paths of the files that must stay as they are.
     """
@@ -59,7 +59,7 @@ class Target:
             folder = self._real.parent if self.path.is_symlink() else self.path.parent
             raise InputError(f"Cannot write '{self.path}', as there is no folder '{folder}'. Make it first.")
         with contextlib.suppress(FileNotFoundError):
-            # A draft could take the place of a read-only file, but its owner has asked that nothing should.
+            # Renaming a draft would replace even a read-only file, so check for that here.
             if not self._real.stat().st_mode & 0o222 or not os.access(self._real, os.W_OK):
                 raise InputError(f"'{self.path}' is read-only. Make it writable, or save under another name.")
 
@@ -86,7 +86,7 @@ class Target:
         return suffix if suffix in suffixes else default
 
     def beside(self, name: str) -> Target:
-        """The place for a file that belongs with this one."""
+        """The target for a companion file in the same folder."""
         if self.is_stream:
             raise InputError(f"'{self.path}' takes one file, but '{name}' must go beside it. Give the path of a file.")
         return Target(self.path.with_name(name), self._sources)
@@ -95,7 +95,7 @@ class Target:
         self.write(lambda draft: draft.write_bytes(text.encode()))
 
     def write(self, writer: Writer, companions: Mapping[Target, Writer] | None = None) -> None:
-        """Drafts the `companions` and then this file. Then all of them take their places, or none does."""
+        """Writes drafts of the `companions` and of this file, then moves all of them into place, or none."""
         with _write_errors(self.path), contextlib.ExitStack() as scratch:
             drafts = {}
             for target, write in {**(companions or {}), self: writer}.items():
@@ -109,14 +109,14 @@ class Target:
             with contextlib.ExitStack() as rollback:
                 for target, draft in drafts.items():
                     if target.is_stream:
-                        target._pour(draft)
+                        target._copy_to_stream(draft)
                         continue
                     if target is not self:
                         rollback.callback(_undoing(target._real, draft.with_name("old")))
                     draft.replace(target._real)
                 rollback.pop_all()
 
-    def _pour(self, draft: Path) -> None:
+    def _copy_to_stream(self, draft: Path) -> None:
         place = self.path if self._descriptor is None else os.dup(self._descriptor)
         with draft.open("rb") as contents, open(place, "wb") as stream:
             shutil.copyfileobj(contents, stream)
@@ -143,7 +143,7 @@ def _descriptor(path: Path) -> int | None:
 
 
 def _is_one_of(path: Path, files: Iterable[Path]) -> bool:
-    """Also through a hard link, or under another spelling where the file system ignores case."""
+    """Whether `path` is one of the `files`, also through a hard link or in another letter case."""
     return os.path.isfile(path) and any(os.path.exists(file) and path.samefile(file) for file in files)
 
 
@@ -159,13 +159,13 @@ def _write_errors(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _scratch_in(folder: Path | None) -> Iterator[Path]:
-    """Only its owner can enter it, so the draft of a private file is private too."""
+    """A temporary folder that only its owner can enter, so the draft of a private file is private too."""
     with tempfile.TemporaryDirectory(prefix=".tgx-", dir=folder) as scratch:
         yield Path(scratch)
 
 
 def _sync(draft: Path) -> None:
-    """Some file systems report a full disk only now. It also keeps a power cut from leaving an empty file."""
+    """Flushes to disk, so that a full disk is reported and a power cut cannot leave an empty file."""
     with draft.open("rb+") as stream:
         os.fsync(stream.fileno())
 

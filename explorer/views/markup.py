@@ -1,4 +1,4 @@
-"""Builds HTML and SVG. Whatever is not already markup is escaped, so text from a model stays text."""
+"""Builds HTML and SVG. Any string that is not a `Markup` is escaped, so text from a model stays text."""
 
 from __future__ import annotations
 
@@ -7,10 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import TypeAlias
 
-
-class Markup(str):
-    """Text that is safe to put in a page as it is."""
-
+from markupsafe import Markup as Markup
 
 Content: TypeAlias = str | Iterable["Content"] | None
 
@@ -19,7 +16,7 @@ _VOID = frozenset({"img", "input", "wbr"})
 
 
 def printable(text: str) -> str:
-    """Without the characters that XML forbids and that terminals obey."""
+    """Replaces the control characters that XML forbids or that terminals interpret."""
     return _UNPRINTABLE.sub("\ufffd", text)
 
 
@@ -34,7 +31,9 @@ def tag(name: str, /, *contents: Content, **attributes: str | float | None) -> M
         for key, value in attributes.items()
         if value is not None
     )
-    return Markup(f"<{name}{written}>" if name in _VOID else f"<{name}{written}>{join(*contents)}</{name}>")
+    if name in _VOID:
+        return Markup(f"<{name}{written}>")
+    return Markup(f"<{name}{written}>{''.join(map(_render, contents))}</{name}>")
 
 
 def _render(content: Content) -> str:
@@ -42,7 +41,7 @@ def _render(content: Content) -> str:
         return content
     if isinstance(content, str):
         return html.escape(printable(content), quote=False)
-    return "" if content is None else join(*content)
+    return "" if content is None else "".join(map(_render, content))
 
 
 def _attribute(value: str | float) -> str:

@@ -44,7 +44,7 @@ class Shown:
         return self._report.text()
 
     def _repr_html_(self) -> str:
-        return self._report.html() + self._picture._repr_html_()
+        return f"{self._report.html()}{self._picture._repr_html_()}"
 
 
 def _name(words: list[str]) -> str:

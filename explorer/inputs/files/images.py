@@ -1,4 +1,4 @@
-"""Pictures, as Pillow reads them."""
+"""Image files, read with Pillow."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Image:
 
 
 def as_image(data: Any) -> Image | None:
-    """If it is one of Pillow's."""
+    """Wraps a Pillow image; None for any other object."""
     pillow = sys.modules.get("PIL.Image")
     return Image(data, "the image") if pillow and isinstance(data, pillow.Image) else None
 

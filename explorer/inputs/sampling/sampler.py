@@ -1,4 +1,4 @@
-"""Made-up inputs that a model accepts. The solver knows their shapes; whether their values do, only a run tells."""
+"""Generates inputs that a model accepts. The solver gives their shapes, and trial runs check their values."""
 
 from __future__ import annotations
 
@@ -33,13 +33,13 @@ class _Recipe:
 
     def variations(self, suspects: list[str]) -> Iterator[_Recipe]:
         yield from (replace(self, usual_size=size) for size in _OTHER_USUAL_SIZES)
-        groups = [[name] for name in suspects] + [suspects] * (len(suspects) > 1)
+        groups = [[name] for name in suspects] + ([suspects] if len(suspects) > 1 else [])
         for filling, names in itertools.product(PLAIN_FILLINGS, groups):
             yield replace(self, fillings={**self.fillings, **dict.fromkeys(names, filling)})
 
 
 def sample_inputs(inference: Inference, seed: int, fixed: Mapping[str, int]) -> dict[str, Any]:
-    """If a run fails on them, it tries others, and goes on from each that gets further."""
+    """Generates inputs. If a trial run fails, it varies them and keeps each variation that runs further."""
     maker, trials, recipe = _Maker(inference, seed, fixed), Trials(inference), _Recipe()
     inputs = maker.make(recipe)
     failure, budget = trials.failure(inputs), iter(range(_MAX_TRIALS))
@@ -108,7 +108,7 @@ class _Maker:
         )
 
     def _advice(self, names: list[str]) -> str:
-        return f"Supply the input{'s' * (len(names) > 1)} {' and '.join(map(self._about, names))}."
+        return f"Supply the input{'s' if len(names) > 1 else ''} {' and '.join(map(self._about, names))}."
 
     def _about(self, name: str) -> str:
         fact, inference = self._facts[name], self._inference

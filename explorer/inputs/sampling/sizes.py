@@ -28,7 +28,7 @@ def number_for(size: Size | None, sizes: Mapping[str, int]) -> int:
 def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | None = None) -> dict[str, int]:
     """Fixes one symbol after another, each as near its usual size as the requirements then allow.
 
-    `usual` stands for those whose names do not tell theirs.
+    `usual` is the size for symbols whose names suggest none.
     """
     symbols = inference.sure.input_symbols
     knowledge = ConstraintStore(inference.sure.symbols.seniority)
@@ -43,7 +43,7 @@ def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | No
         if not _accepts(knowledge, Equal(symbols[name], int(size))):
             needs = ", ".join(str(found) for found in inference.requirements if name in found.condition.symbols)
             raise InputError(f"{name} cannot be {size}: the model needs {needs or 'a size of at least 0'}.")
-    # What a body needs is no requirement, since it may never run. But samples are more use if it can.
+    # A body's constraints are optional, since it may never run, but samples that meet them are more useful.
     for scope in dict.fromkeys(variable.scope for variable in inference.sure.shared.variables.values()):
         for constraint in (
             scope.knowledge.constraints if scope.parent and not scope.dead and not scope.violations else ()
@@ -55,7 +55,7 @@ def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | No
     # A symbol that an equation has replaced follows from the others, so it goes last.
     for name in sorted(symbols, key=lambda name: str(knowledge.simplify(symbols[name])) != name):
         if not isinstance(knowledge.simplify(symbols[name]), int):
-            is_count = name.lower() == "n" and name not in axes  # of trips, say, and not a batch
+            is_count = name.lower() == "n" and name not in axes  # such as a trip count, and not a batch size
             by_name = (size for pattern, size in _USUAL_SIZES if pattern.search(name) and not is_count)
             candidates = _candidates(name, knowledge, symbols[name], next(by_name, usual or _OTHER_SIZE))
             any(_accepts(knowledge, Equal(symbols[name], size)) for size in candidates)
