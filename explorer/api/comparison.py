@@ -32,11 +32,11 @@ from explorer.inputs.files.reading import read_tensors
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.model_runner import DEFAULT_MAX_STEPS
 from explorer.notes import Note, note
+from explorer.views.compare.display import display
 from explorer.views.compare.overlay import overlay
 from explorer.views.compare.record import record
-from explorer.views.compare.report import report
+from explorer.views.display import Display, Displayed
 from explorer.views.overlay import Overlay
-from explorer.views.report import Displayed, Report
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -254,9 +254,9 @@ class Comparison(Displayed):
         session._memory = self._ours.memory.copy()
         return session
 
-    def full_report(self) -> Report:
+    def full_report(self) -> Display:
         """Returns the report with every row of every list, for display or printing."""
-        return report(self._result, None)
+        return display(self._result, None)
 
     def overlay(self) -> Overlay:
         """Returns the colours for the graph and the table that the widget shows."""
@@ -266,5 +266,5 @@ class Comparison(Displayed):
         """Returns the plain data that `tgx compare --json` prints."""
         return record(self._result)
 
-    def _report(self) -> Report:
-        return report(self._result)
+    def _display(self) -> Display:
+        return display(self._result)

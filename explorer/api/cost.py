@@ -8,8 +8,8 @@ from explorer.analysis.cost.costs import Costs, Share, by_scope, with_bodies
 from explorer.dims import Size
 from explorer.inputs.files.writing import to_json
 from explorer.views import costs as views
+from explorer.views.display import Display, Displayed
 from explorer.views.overlay import Overlay
-from explorer.views.report import Displayed, Report
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
@@ -52,9 +52,9 @@ class Cost(Displayed):
         self.symbols: dict[str, str] = costs.symbols
         self.notes = costs.notes
 
-    def full_report(self) -> Report:
+    def full_report(self) -> Display:
         """Returns the report with every node in it, for display or printing."""
-        return views.report(self.model.network, self._costs, None)
+        return views.display(self.model.network, self._costs, None)
 
     def overlay(self) -> Overlay:
         """Returns the colours for the graph and the table that the widget shows."""
@@ -71,5 +71,5 @@ class Cost(Displayed):
             **{key: to_json(getattr(self, key)) for key in members},
         }
 
-    def _report(self) -> Report:
-        return views.report(self.model.network, self._costs)
+    def _display(self) -> Display:
+        return views.display(self.model.network, self._costs)

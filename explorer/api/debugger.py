@@ -33,7 +33,7 @@ from explorer.inputs.preparation import conform
 from explorer.ops.state.variables import ByReference
 from explorer.solver.checking import FactChecker
 from explorer.views import summaries
-from explorer.views.report import Displayed, Report, Section
+from explorer.views.display import Display, Displayed, Section
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
@@ -103,14 +103,14 @@ class Debugger(Displayed):
         with self.lock:  # waits for a move that another thread is making
             return self._cursor.machine
 
-    def _report(self) -> Report:
+    def _display(self) -> Display:
         node, network = self.position.node, self._network
         sections = [
             Section("Error", [(str(self.error),)] if self.error else [], alarming=True),
             summaries.values_section("Inputs", self.available(node.inputs if node else network.required_inputs)),
             summaries.values_section("Outputs", self.available(node.outputs if node else ())),
         ]
-        return Report(f"Debugger of {network.name}", self.status, sections)
+        return Display(f"Debugger of {network.name}", self.status, sections)
 
     # Where it is
 

@@ -13,7 +13,7 @@ from explorer.inputs.files.writing import run_writer
 from explorer.io.sources import sources_of
 from explorer.io.writing import Target, Writer
 from explorer.views import summaries
-from explorer.views.report import Displayed, Report
+from explorer.views.display import Display, Displayed
 
 if TYPE_CHECKING:
     from explorer.api.debugger import Debugger
@@ -68,10 +68,10 @@ class Excerpt(Displayed):
         suffix, write = run_writer(self.inputs, self.outputs)
         return target.beside(target.path.stem + suffix), write
 
-    def _report(self) -> Report:
+    def _display(self) -> Display:
         network = self.model.network
         sections = [summaries.values_section("Inputs", self.inputs), summaries.values_section("Outputs", self.outputs)]
-        return Report(network.name, summaries.overview(network), sections)
+        return Display(network.name, summaries.overview(network), sections)
 
 
 def extract_here(debugger: Debugger, outputs: Any, start: Any, body: bool) -> Excerpt:

@@ -29,7 +29,7 @@ from explorer.solver.explain.pinned_sizes import PinnedSize
 from explorer.solver.explain.requirements import Requirement
 from explorer.solver.inference import Inference
 from explorer.views import summaries
-from explorer.views.report import Displayed, Report
+from explorer.views.display import Display, Displayed
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
@@ -156,8 +156,8 @@ class Facts(Displayed, Mapping[str, Fact]):
             {name: self[name] for name in given}, given
         )
 
-    def _report(self) -> Report:
-        return summaries.facts_report(self.model.network, self)
+    def _display(self) -> Display:
+        return summaries.facts_display(self.model.network, self)
 
     def _axis(self, name: str, axis: Any) -> int:
         rank = len(self[name].shape or ())

@@ -17,8 +17,8 @@ from explorer.inputs.arguments import several, whole_number
 from explorer.inputs.files.writing import to_json
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.views import forecasts
+from explorer.views.display import Display, Displayed
 from explorer.views.overlay import Overlay
-from explorer.views.report import Displayed, Report
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
@@ -64,9 +64,9 @@ class Forecast(Displayed):
         found = trial.differences
         return {name: found[name].relative if name in found else math.inf for name in self.model.outputs}
 
-    def full_report(self) -> Report:
+    def full_report(self) -> Display:
         """Returns the report with every finding in it, for display or printing."""
-        return forecasts.report(self.model.network, self._result, None)
+        return forecasts.display(self.model.network, self._result, None)
 
     def overlay(self) -> Overlay:
         """Returns the colours for the graph and the table that the widget shows."""
@@ -80,8 +80,8 @@ class Forecast(Displayed):
             data[key] = [to_json(vars(finding)) for finding in getattr(self, key)]
         return {"model": self.model.network.name, "dtype": self.dtype.name, **data}
 
-    def _report(self) -> Report:
-        return forecasts.report(self.model.network, self._result)
+    def _display(self) -> Display:
+        return forecasts.display(self.model.network, self._result)
 
 
 def forecast(

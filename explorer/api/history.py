@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from explorer.evaluator.readonly import read_only
 from explorer.phrases import count
 from explorer.views import summaries
-from explorer.views.report import Displayed, Report, Row, Section
+from explorer.views.display import Display, Displayed, Row, Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,9 +48,9 @@ class History(Displayed, Sequence[Any]):
 
         return plot_history(self.name, self, self.iterations, kind=kind)
 
-    def _report(self) -> Report:
+    def _display(self) -> Display:
         def row(at: int) -> Row:
             return summaries.value_row(", ".join(map(str, self.iterations[at])), self[at])
 
         section = Section.of("In order", range(len(self)), row, summaries.ROWS // 2)
-        return Report(f"History of {self.name!r}", count(len(self), "value"), [section])
+        return Display(f"History of {self.name!r}", count(len(self), "value"), [section])

@@ -27,7 +27,7 @@ from explorer.model_runner import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_M
 from explorer.ops.base import custom
 from explorer.solver.inference import Inference
 from explorer.views import summaries
-from explorer.views.report import Displayed, Report
+from explorer.views.display import Display, Displayed
 
 if TYPE_CHECKING:
     from explorer.api.cost import Cost
@@ -282,8 +282,8 @@ class Model(Displayed):
         format = writable_format(self.network, "saved")
         format.save(self.network, types_to_save(self._inference().sure), path, companions)
 
-    def _report(self) -> Report:
-        return summaries.model_report(self.network)
+    def _display(self) -> Display:
+        return summaries.model_display(self.network)
 
     def _repr_html_(self) -> str:
         return f"{super()._repr_html_()}{self.draw()._repr_html_()}"

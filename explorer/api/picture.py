@@ -12,7 +12,7 @@ from explorer.io.sources import sources_of
 from explorer.io.writing import Target
 from explorer.phrases import count
 from explorer.solver import Fact
-from explorer.views import report
+from explorer.views import display
 from explorer.views.picture.drawing import Drawing
 from explorer.views.picture.folding import Folding
 from explorer.views.picture.layout import LayoutError
@@ -73,6 +73,6 @@ class Picture:
 
     def _repr_html_(self) -> str:
         try:
-            return report.image(self.svg, f"The graph of {self.model.network.name}")
+            return display.image(self.svg, f"The graph of {self.model.network.name}")
         except LayoutError as error:
-            return report.alarm(str(error))
+            return display.alarm(str(error))

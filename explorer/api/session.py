@@ -23,7 +23,7 @@ from explorer.model_runner import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, ModelRunner
 from explorer.notes import note
 from explorer.phrases import count
 from explorer.views import summaries
-from explorer.views.report import Displayed, Report
+from explorer.views.display import Display, Displayed
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
@@ -236,6 +236,6 @@ class Session(Displayed):
         start = self._runner.start(given, self._memory.copy(), None, nodes, keep_bytes)
         return Debugger(self.model, start, given, int(memory) - 2 * spare, whole_number(max_steps, "max_steps", 1))
 
-    def _report(self) -> Report:
+    def _display(self) -> Display:
         title, calls = f"Session of {self.model.network.name}", f"{count(self.calls, 'call')} so far"
-        return Report(title, calls, [summaries.values_section("State", self.state)])
+        return Display(title, calls, [summaries.values_section("State", self.state)])

@@ -12,8 +12,8 @@ import numpy as np
 from explorer.errors import InputError
 from explorer.graph import Array
 from explorer.views import palette
+from explorer.views.display import alarm
 from explorer.views.markup import Content, Markup, join, tag
-from explorer.views.report import alarm
 from explorer.views.words import columns, element
 
 MAX_ELEMENTS = 200

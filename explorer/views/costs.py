@@ -1,4 +1,4 @@
-"""A model's costs as a report, as an overlay and as plain data."""
+"""A model's costs as tables and as an overlay on the graph."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from explorer.graph import Network, Node
 from explorer.phrases import count
 from explorer.settings import in_bytes
 from explorer.views import palette
+from explorer.views.display import Display, Section
 from explorer.views.overlay import Colouring, Overlay, Row, Swatch
-from explorer.views.report import Report, Section
 from explorer.views.words import shorten
 
 ROWS = 10
@@ -49,7 +49,7 @@ def duration(seconds: float) -> str:
 
 
 class _Table:
-    """Ranks shares by the best measure that there is, with numbers in place of any symbols."""
+    """Ranks nodes and scopes by the best available measure, with example sizes in place of symbols."""
 
     def __init__(self, costs: Costs) -> None:
         self._costs, self._whole = costs, costs.whole
@@ -57,8 +57,9 @@ class _Table:
         self.measure, self._measure, self._exact_measure = next(nonzero, _MEASURES[1])
         self._in_all = self.number(getattr(self._whole, self._measure))
         self._has_formulas = isinstance(self._whole.known_macs, Dim)
-        self.columns = ["share", *["time"] * costs.is_measured, "MACs", "parameters", "activations"]
-        self.columns += ["MACs for any sizes"] * self._has_formulas
+        self.columns = ["share", *(["time"] if costs.is_measured else []), "MACs", "parameters", "activations"]
+        if self._has_formulas:
+            self.columns.append("MACs for any sizes")
         used = symbols_of(self._whole.known_macs, self._whole.known_activation_bytes)
         self.symbols = [(name, meaning) for name, meaning in costs.symbols.items() if name in used]
         self.sizes = ", ".join(f"{name} = {size}" for name, size in costs.examples.items() if name in used)
@@ -86,17 +87,17 @@ class _Table:
             self._amount(share.macs, share.known_macs, large),
             large(share.parameters),
             self._amount(share.activation_bytes, share.known_activation_bytes, in_bytes),
-            *[formula if len(formula) <= _LONGEST_FORMULA else "…"] * self._has_formulas,
+            *([formula if len(formula) <= _LONGEST_FORMULA else "…"] if self._has_formulas else []),
         ]
 
     def _amount(self, exact: Size | None, known: Size, written: Callable[[int], str]) -> str:
         number = self.number(known)
         if number is None or (exact is None and not number):
             return "unknown"
-        return "at least " * (exact is None) + written(number)
+        return f"at least {written(number)}" if exact is None else written(number)
 
     def totals(self) -> list[tuple[str, str, str]]:
-        """Each with its formula, if it has one that can be read."""
+        """The totals of the model: a label, an amount and, if it is short enough to read, a formula."""
         whole, peak = self._whole, self._costs.peak_bytes
         rows = [("parameters", large(whole.parameters), "")]
         for label, exact, known, written in (
@@ -112,7 +113,7 @@ class _Table:
 
 
 def _main_scopes(scopes: Mapping[tuple[str, ...], Share], table: _Table) -> dict[str, Share]:
-    """The outermost ones; but one that is most of the model gives way to those in it."""
+    """The outermost scopes. One that costs over half of the model is replaced by the scopes in it."""
 
     def split(path: tuple[str, ...]) -> list[tuple[str, ...]]:
         inner = [each for each in scopes if each[:-1] == path]
@@ -123,7 +124,7 @@ def _main_scopes(scopes: Mapping[tuple[str, ...], Share], table: _Table) -> dict
     return {"/".join(path): scopes[path] for path in split(())}
 
 
-def report(network: Network, costs: Costs, limit: int | None = ROWS) -> Report:
+def display(network: Network, costs: Costs, limit: int | None = ROWS) -> Display:
     table = _Table(costs)
 
     def ranking(
@@ -138,7 +139,7 @@ def report(network: Network, costs: Costs, limit: int | None = ROWS) -> Report:
         runs = table.number(costs.own[node].runs)
         return node.name, node.op_type, "?" if runs is None else large(runs)
 
-    return Report(
+    return Display(
         f"Cost of {network.name}",
         _basis(costs, table),
         [

@@ -1,4 +1,4 @@
-"""A forecast as a report, as an overlay and as plain data."""
+"""A precision forecast as tables and as an overlay on the graph."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network
 from explorer.phrases import count
 from explorer.views import palette
+from explorer.views.display import Display, Section
 from explorer.views.overlay import Colouring, Overlay, Row, Swatch
-from explorer.views.report import Report, Section
 from explorer.views.words import shorten
 
 ROWS = 8
@@ -47,11 +47,12 @@ def _loss(finding: Finding) -> str:
     return f"{finding.message}{in_iteration(finding.iterations, ' in')}"
 
 
-def report(network: Network, result: PrecisionResult, limit: int | None = ROWS) -> Report:
+def display(network: Network, result: PrecisionResult, limit: int | None = ROWS) -> Display:
     def section(heading: str, findings: Sequence[Finding], describe: Callable[[Finding], str]) -> Section:
         def row(finding: Finding) -> tuple[str, ...]:
             is_operand = finding.value not in network.node(finding.node).outputs
-            return finding.node, f"its operand '{shorten(finding.value, 50)}': " * is_operand + describe(finding)
+            prefix = f"its operand '{shorten(finding.value, 50)}': " if is_operand else ""
+            return finding.node, prefix + describe(finding)
 
         return Section.of(heading, findings, row, limit)
 
@@ -64,7 +65,7 @@ def report(network: Network, result: PrecisionResult, limit: int | None = ROWS) 
         return name, network.node(name).op_type
 
     constants_last = sorted(result.keep, key=lambda name: not network.node(name).inputs)
-    return Report(
+    return Display(
         f"Forecast for {network.name}",
         f"{verdict(result)}.",
         [

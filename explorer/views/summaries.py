@@ -1,4 +1,4 @@
-"""Reports on a model, its facts and its values."""
+"""Displays of a model, its facts and its values."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from explorer.solver import Fact
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.pinned_sizes import PinnedSize
 from explorer.solver.explain.requirements import Requirement
-from explorer.views.report import Report, Row, Section
+from explorer.views.display import Display, Row, Section
 from explorer.views.tensors.summary import glimpse
 from explorer.views.words import shorten
 
@@ -39,11 +39,11 @@ def overview(network: Network) -> str:
     return ", ".join(filter(None, parts))
 
 
-def model_report(network: Network) -> Report:
+def model_display(network: Network) -> Display:
     def declared(name: str) -> Row:
         return name, str(network.values[name].declared)
 
-    return Report(
+    return Display(
         network.name,
         overview(network),
         [
@@ -66,11 +66,11 @@ def inner_values(network: Network) -> list[str]:
     return [name for name in names if name not in outputs]
 
 
-def facts_report(network: Network, facts: Findings, limit: int | None = ROWS) -> Report:
+def facts_display(network: Network, facts: Findings, limit: int | None = ROWS) -> Display:
     def row(name: str) -> Row:
         return name, repr(facts[name]) + (" (as declared)" if facts[name].declared else "")
 
-    return Report(
+    return Display(
         network.name,
         verdict(facts),
         [

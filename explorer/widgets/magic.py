@@ -11,7 +11,7 @@ from explorer.errors import InputError, ModelError
 from explorer.formats import registry
 from explorer.io.files import GivenData
 from explorer.views import summaries
-from explorer.views.report import Report
+from explorer.views.display import Display
 
 _QUIET = "--quiet"
 _XML_DECLARATION = re.compile(r"\A(\s*)<\?xml[^>\n]*\?>")
@@ -38,13 +38,13 @@ class Shown:
     def __init__(self, model: Model) -> None:
         facts, self._picture = model.infer(), model.draw()
         about = f"{summaries.overview(model.network)}; {summaries.verdict(facts)}"
-        self._report = Report(model.network.name, about, summaries.finding_sections(facts))
+        self._display = Display(model.network.name, about, summaries.finding_sections(facts))
 
     def __repr__(self) -> str:
-        return self._report.text()
+        return self._display.text()
 
     def _repr_html_(self) -> str:
-        return f"{self._report.html()}{self._picture._repr_html_()}"
+        return f"{self._display.html()}{self._picture._repr_html_()}"
 
 
 def _name(words: list[str]) -> str:

@@ -16,7 +16,7 @@ from explorer.cli.shared import (
     stated_facts,
 )
 from explorer.views import records, summaries
-from explorer.views.report import Report
+from explorer.views.display import Display
 
 
 def add_to(commands: Commands) -> None:
@@ -34,7 +34,7 @@ def facts(options: Namespace) -> int:
         ends = {"inputs": network.required_inputs, "outputs": network.graph.outputs}
         print_json({"model": network.name, **ends, "facts": values, **records.of_findings(found)})
     else:
-        print(summaries.facts_report(network, found, limit=None).text())
+        print(summaries.facts_display(network, found, limit=None).text())
     return MODEL_IS_WRONG if found.conflicts else SUCCESS
 
 
@@ -44,7 +44,7 @@ def check(options: Namespace) -> int:
     if options.json:
         print_json({"model": name, **records.of_findings(found)})
     else:
-        print(Report(name, summaries.verdict(found), summaries.finding_sections(found)).text())
+        print(Display(name, summaries.verdict(found), summaries.finding_sections(found)).text())
     return SUCCESS if found.ok else MODEL_IS_WRONG
 
 

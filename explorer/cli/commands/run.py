@@ -12,7 +12,7 @@ from explorer.io.sources import sources_of
 from explorer.io.writing import Target
 from explorer.phrases import count
 from explorer.views import summaries
-from explorer.views.report import Report
+from explorer.views.display import Display
 
 
 def add_to(commands: Commands) -> None:
@@ -46,5 +46,5 @@ def run(options: Namespace) -> int:
     if options.json:
         print_json({"model": name, "sample_inputs": options.inputs is None, "outputs": to_json(results)})
     else:
-        print(Report(name, count(len(results), "output"), [summaries.values_section("", results, None)]).text())
+        print(Display(name, count(len(results), "output"), [summaries.values_section("", results, None)]).text())
     return SUCCESS

@@ -1,1 +1,1 @@
-"""A comparison as a report, an overlay on the graph, plain data and figures."""
+"""A comparison as tables, an overlay on the graph, plain data and figures."""

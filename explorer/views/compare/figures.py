@@ -55,7 +55,7 @@ def error_by_depth(result: ComparisonResult) -> Figure:
 
 
 def side_by_side(ours: Any, theirs: Any, title: str, other_title: str) -> Figure:
-    """Of a sequence it shows the element, and of a tensor the plane, in which they differ most."""
+    """Two values beside their difference, at the sequence element and the plane where they differ most."""
     index = difference(theirs, ours).index or ()
     while isinstance(ours, list) and isinstance(theirs, list) and ours and len(ours) == len(theirs):
         at, index = (index or (0,))[0], index[1:]
@@ -86,7 +86,7 @@ def side_by_side(ours: Any, theirs: Any, title: str, other_title: str) -> Figure
 
 
 def _gap(ours: Array, theirs: Array) -> Array:
-    """0 where both have the same NaN or infinity."""
+    """The difference of two tensors. It is 0 where both have the same NaN or infinity."""
     one, other = (each.astype(np.complex128 if each.dtype.kind == "c" else np.float64) for each in (ours, theirs))
     with np.errstate(all="ignore"):
         return np.where((one == other) | (np.isnan(one) & np.isnan(other)), 0, other - one)
@@ -102,7 +102,7 @@ def _in_words(ours: Any, theirs: Any) -> str:
 
 
 def _plane(tensor: Array, index: tuple[int, ...] = ()) -> Cut:
-    """A line or a heatmap, through that element."""
+    """A line or a heatmap of the slice that contains `index`."""
     cut = choose(Summary(tensor), "heatmap" if sum(size > 1 for size in tensor.shape) > 1 else "line")
     return replace(cut, index=index or cut.index)
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from explorer.views.display import image
 from explorer.views.markup import Markup, join, tag
 from explorer.views.panels.elements import alarm, button
-from explorer.views.report import image
 
 
 def banner(problem: str | None, notice: str, *, offers_samples: bool, is_halted: bool) -> Markup:

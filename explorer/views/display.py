@@ -1,4 +1,4 @@
-"""A titled list of tables that renders to both text and HTML."""
+"""How results display in a terminal and in a notebook: a titled list of tables, as text or HTML."""
 
 from __future__ import annotations
 
@@ -29,34 +29,34 @@ class Section:
 
     @classmethod
     def of(cls, heading: str, entries: Sequence[_Entry], row: Callable[[_Entry], Row], limit: int | None) -> Section:
-        """The first `limit` entries. Rows are made only for those, as one may take a replay or a pass over a tensor."""
+        """A section of the first `limit` entries. Rows are made only for those, since each may be slow to make."""
         rows = [row(entries[at]) for at in range(len(entries))[:limit]]
         return cls(heading, rows, omitted=len(entries) - len(rows))
 
 
 class Displayed:
-    """A base class for objects that display as a report, both as text and in a notebook."""
+    """A base class for objects that show a `Display`, both as text and in a notebook."""
 
-    def _report(self) -> Report:
+    def _display(self) -> Display:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return self._report().text()
+        return self._display().text()
 
     def _repr_html_(self) -> str:
-        return self._report().html()
+        return self._display().html()
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))  # IPython would otherwise print a subclass of dict as a dict
 
 
 @dataclass(frozen=True, repr=False)
-class Report(Displayed):
+class Display(Displayed):
     title: str
     subtitle: str
     sections: Sequence[Section]
 
-    def _report(self) -> Report:
+    def _display(self) -> Display:
         return self
 
     def text(self) -> str:
@@ -93,7 +93,7 @@ def _table(section: Section) -> Markup:
 
 
 def image(svg: str, description: str) -> Markup:
-    """As an `<img>`, which unlike inline SVG survives untrusted notebooks and exports."""
+    """An SVG as an `<img>`, which unlike inline SVG survives untrusted notebooks and exports."""
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
     picture = tag("img", src=source, alt=description, style="max-width:100%;border-radius:6px")
     return tag("div", picture, style="max-height:640px;overflow:auto;margin-top:8px")

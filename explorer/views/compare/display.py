@@ -1,4 +1,4 @@
-"""A comparison as a report: the first divergence and its cause, the totals, and what was not checked."""
+"""A comparison as tables: the first divergence and its cause, the totals, and what was not checked."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from explorer.graph import Network, Origin
 from explorer.graph.traversal import ancestors
 from explorer.phrases import count
 from explorer.views.compare.phrases import COLUMNS, cells, cosine, error, headline
-from explorer.views.report import Report, Row, Section
+from explorer.views.display import Display, Row, Section
 
-_MOST_KINDS = 6
+_MAX_KINDS = 6
 
 
-def report(result: ComparisonResult, limit: int | None = 8) -> Report:
+def display(result: ComparisonResult, limit: int | None = 8) -> Display:
     network, tallies = result.network, result.outcome.tallies
     outputs = [tallies[name].worst for name in dict.fromkeys(network.graph.outputs) if name in tallies]
     outputs.sort(key=lambda each: each.agrees)
@@ -36,7 +36,7 @@ def report(result: ComparisonResult, limit: int | None = 8) -> Report:
         _other_unmatched(result, limit),
         Section("Notes", [(note,) for note in result.notes]),
     ]
-    return Report(f"{network.name} against {result.other_title}", headline(result), sections)
+    return Display(f"{network.name} against {result.other_title}", headline(result), sections)
 
 
 def _first(result: ComparisonResult) -> Iterator[str]:
@@ -133,10 +133,10 @@ def _other_unmatched(result: ComparisonResult, limit: int | None) -> Section:
 def _unmatched(
     side: str, names: Sequence[str], network: Network | None, constants: Collection[str], limit: int | None
 ) -> Section:
-    """Constants come last, since converters fold and merge most of them."""
+    """The values with no match. Constants come last, since converters fold and merge most of them."""
     ops = {name: node.op_type for name in names if network and (node := network.maker(name))}
     kinds = Counter("constant" if name in constants else op for name, op in ops.items()).most_common()
-    shown = [f"{number:,} {kind}" for kind, number in kinds[:_MOST_KINDS]] + ["…"] * (len(kinds) > _MOST_KINDS)
+    shown = [f"{number:,} {kind}" for kind, number in kinds[:_MAX_KINDS]] + (["…"] if len(kinds) > _MAX_KINDS else [])
     heading = f"No match for {count(len(names), 'value')} of {side}" + (f" ({', '.join(shown)})" if shown else "")
     ordered = sorted(names, key=constants.__contains__)
     return Section.of(heading, ordered, lambda name: (name, ops.get(name, "")), limit)
