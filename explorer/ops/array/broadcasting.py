@@ -27,7 +27,7 @@ class Expand(Op):
 
     def run(self, x: Array, shape: Array) -> Array:
         sizes = np.broadcast_shapes(x.shape, ints(shape))
-        check_allocation(sizes, x.itemsize)  # the view takes none, but what is computed from it will
+        check_allocation(sizes, x.itemsize)  # the view needs no memory, but results computed from it do
         return np.broadcast_to(x, sizes)
 
     async def infer(self, s: Rules, x: Variable, shape: Variable) -> None:
@@ -39,9 +39,9 @@ class Expand(Op):
 
 
 class BroadcastTo(Op):
-    """Repeats a tensor to fill a shape.
+    """Broadcasts a tensor to a given shape.
 
-    Its axes are the last of that shape, or those that a third operand lists.
+    The tensor's axes are aligned with the last axes of that shape, or with those that a third operand lists.
     """
 
     identity = Expand
@@ -56,7 +56,7 @@ class BroadcastTo(Op):
         if listed is None or rank == 0:
             return list(range(target - rank, target))
         if len(listed) != rank or listed != sorted(set(listed) & set(range(target))):
-            raise OperandError(f"it needs {rank} rising axes of a shape of rank {target}, but has {listed}")
+            raise OperandError(f"it needs {rank} increasing axes of a shape of rank {target}, but has {listed}")
         return listed
 
     def run(self, x: Array, shape: Array, axes: Array | None = None) -> Array:

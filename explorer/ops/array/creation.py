@@ -1,4 +1,4 @@
-"""Ops that make a tensor from little or nothing: constants, ranges, and the shape of another."""
+"""Ops that create tensors: constants, ranges, and the shape or size of another tensor."""
 
 from __future__ import annotations
 
@@ -52,9 +52,10 @@ class Range(Op):
     category = Category.SHAPE
 
     precision: DType | None = FLOAT64
-    """The float type that it counts and steps in; None for its operands' own. Integers are always exact.
+    """The float type in which the length and the steps are computed; None for that of the operands.
 
-    Rounding can change the length: (0.6 - 0) / 0.2 is 3 in float32, and a little more if divided in float64.
+    Integers are always exact. For floats, rounding can change the length: (0.6 - 0) / 0.2 is 3 in float32, and a
+    little more if divided in float64.
     """
 
     def run(self, start: Array, limit: Array, delta: Array) -> Array:

@@ -25,7 +25,7 @@ def _offset(band: Array, matrix: Sequence[int] | None = None) -> int:
     return offset
 
 
-def _places(length: int, offset: int) -> tuple[Any, ...]:
+def _diagonal_index(length: int, offset: int) -> tuple[Any, ...]:
     return ..., np.arange(length) + max(-offset, 0), np.arange(length) + max(offset, 0)
 
 
@@ -37,7 +37,7 @@ class FromDiagonal(Op):
 
     @staticmethod
     def _matrix(length: Any, offset: int, rows: int, columns: int) -> list[Any]:
-        """A size of -1 is the least that fits; if both are, the matrix is square."""
+        """The shape of each matrix. A size of -1 is the smallest that fits; if both are -1, the matrix is square."""
         if rows == columns == -1:
             return [length + abs(offset)] * 2
         return [length + max(-offset, 0) if rows == -1 else rows, length + max(offset, 0) if columns == -1 else columns]
@@ -50,7 +50,7 @@ class FromDiagonal(Op):
             raise OperandError(f"diagonal {offset} of a {height} by {width} matrix does not have {length} elements")
         check_allocation((*diagonal.shape[:-1], height, width), diagonal.itemsize)
         result = np.full((*diagonal.shape[:-1], height, width), rest)
-        result[_places(length, offset)] = diagonal
+        result[_diagonal_index(length, offset)] = diagonal
         return result
 
     async def infer(
@@ -94,7 +94,7 @@ class SetDiagonal(Op):
     def run(self, x: Array, diagonal: Array, band: Array) -> Array:
         check_shape("diagonal", diagonal, Diagonal().run(x, band, x).shape)
         result = x.copy()
-        result[_places(diagonal.shape[-1], _offset(band))] = diagonal
+        result[_diagonal_index(diagonal.shape[-1], _offset(band))] = diagonal
         return result
 
     async def infer(self, s: Rules, x: Variable, diagonal: Variable, band: Variable) -> None:

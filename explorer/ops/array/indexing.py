@@ -1,4 +1,4 @@
-"""Picking elements by index."""
+"""Gathering elements and slices by index."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def check_indices(indices: Array, size: int, axis: int) -> None:
 
 
 def _take(x: Array, indices: Array, axis: int) -> Array:
-    if indices.size and not x.size:  # NumPy looks at no index when there is nothing to copy
+    if indices.size and not x.size:  # NumPy does not check the indices when there is nothing to copy
         check_indices(indices, x.shape[axis], axis)
     if not indices.size:
         return np.empty((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.dtype)
@@ -95,13 +95,13 @@ class Gather(Op):
             s.require(given(AtMost, max(int(chosen.max()) + 1, -int(chosen.min())), dims[axis]), why)
         elif (largest := largest_element(indices)) is not None:
             fits = dims[axis] >= largest + 1
-            # With no indices there is no largest one, so the bound must hold then for another reason.
+            # Empty indices have no largest element, so require the bound only if it holds in that case anyway.
             if all(s.is_certain(fits, supposing=Equal(count.peek(), 0)) for count in picked):
                 s.require(fits, why)
 
 
 def element_index(shape: Sequence[int], indices: Array, axis: int) -> tuple[Array, ...]:
-    """A NumPy index that takes `indices` along one axis, and each element's own place along the others."""
+    """A NumPy index that takes `indices` along one axis, and each element's own position along the others."""
     if indices.ndim != len(shape):
         raise OperandError(f"its indices have rank {indices.ndim}, but its data has rank {len(shape)}")
     check_indices(indices, shape[axis], axis)
@@ -179,7 +179,7 @@ class GatherND(Op):
     lost_axis = "indexed"
 
     batch_axes: int = 0
-    """So many leading axes are shared by the data and the indices."""
+    """The number of leading axes that the data and the indices share."""
 
     def run(self, x: Array, indices: Array) -> Array:
         index = tuple_index(x.shape, indices, self.batch_axes)

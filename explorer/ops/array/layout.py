@@ -1,4 +1,4 @@
-"""Ops that rearrange, repeat, join or part elements along axes."""
+"""Transposing, tiling, concatenating and splitting."""
 
 from __future__ import annotations
 
@@ -101,7 +101,7 @@ class Split(_Layout):
     axis: int
     count: int
     uneven: bool = False
-    """The last part may be smaller, where the size is no multiple of `count`."""
+    """The last part may be smaller, if the size is not a multiple of `count`."""
     allows_rest: bool = False
     """The sizes are required, and one of them may be -1, which stands for the rest of the axis."""
 

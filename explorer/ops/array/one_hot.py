@@ -1,4 +1,4 @@
-"""Tensors that mark positions: one value at some places, and another everywhere else."""
+"""One-hot encodings and identity matrices."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class OneHot(Op):
 
     axis: int = -1
     wraps: bool = True
-    """A negative index counts from the end; otherwise, like any out of range, it marks nothing."""
+    """A negative index counts from the end; otherwise it sets no element, like any index out of range."""
 
     def run(self, indices: Array, depth: Array, *off_and_on: Array) -> Array:
         classes, values = int(depth.item()), np.concatenate(off_and_on, axis=None)
@@ -42,13 +42,13 @@ class OneHot(Op):
         share_dtype(s, s.output, *off_and_on)
         dims = await indices.shape
         axis = axis_index(self.axis, len(dims) + 1)
-        classes = given(_whole, depth.scalar)
+        classes = given(_truncated, depth.scalar)
         s.shaped(
             s.output, [*dims[:axis], s.data_dependent("depth") if classes.peek() is None else classes, *dims[axis:]]
         )
 
 
-def _whole(number: Any) -> Size | None:
+def _truncated(number: Any) -> Size | None:
     return number if isinstance(number, Dim) else number.truncate() if isinstance(number, Real) else int(number)
 
 
@@ -58,7 +58,7 @@ class EyeLike(Op):
     category = Category.SHAPE
 
     dtype: DType | None
-    """None for the input's."""
+    """None for the input's dtype."""
     diagonal: int = 0
 
     def run(self, x: Array) -> Array:

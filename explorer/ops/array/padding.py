@@ -1,4 +1,4 @@
-"""Ops that put a filler around, or in place of, a tensor's elements."""
+"""Padding a tensor, and zeroing a triangle of a matrix."""
 
 from __future__ import annotations
 
@@ -39,14 +39,14 @@ class Pad(Op):
                 raise OperandError(f"it removes {-before - after} elements from axis {axis}, which has {x.shape[axis]}")
         check_allocation([size + sum(margins.get(axis, ())) for axis, size in enumerate(x.shape)], x.itemsize)
         if self.mode == "constant":
-            return _surround(x, margins, blank(x.dtype) if value is None or not value.size else value.reshape(()))
+            return _pad_with_value(x, margins, blank(x.dtype) if value is None or not value.size else value.reshape(()))
         for axis, (before, after) in margins.items():
             if before or after:
                 x = x.take(self._sources(x.shape[axis], before, after), axis)
         return x
 
     def _sources(self, size: int, before: int, after: int) -> Array:
-        """For each place on the padded axis, the index that it copies. What is cut off is not copied."""
+        """For each position on the padded axis, the index that it copies. Removed elements are never copied."""
         first, kept = max(-before, 0), size + min(before, 0) + min(after, 0)
         if kept <= 0 < size + before + after:
             raise OperandError(f"padding in the mode '{self.mode}' copies elements, and an axis has none left")
@@ -85,7 +85,7 @@ def _margins(amounts: Sequence[Any], axes: Sequence[int], rank: int) -> dict[int
     return {axis: (amounts[at], amounts[at + len(axes)]) for at, axis in enumerate(axis_indices(axes, rank))}
 
 
-def _surround(x: Array, margins: dict[int, tuple[int, int]], value: Array) -> Array:
+def _pad_with_value(x: Array, margins: dict[int, tuple[int, int]], value: Array) -> Array:
     shape, source, target = list(x.shape), [slice(None)] * x.ndim, [slice(None)] * x.ndim
     for axis, (before, after) in margins.items():
         shape[axis] += before + after
@@ -114,7 +114,7 @@ class Triangle(Op):
         return np.where(diagonals >= edge if self.upper else diagonals <= edge, x, blank(x.dtype))
 
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> None:
-        """The kernel would take an array of symbols for one of strings, and fill it with empty ones."""
+        """Gives no value, because the kernel would mistake an object array of symbols for strings."""
 
     async def infer(self, s: Rules, x: Variable, k: Variable | None = None) -> None:
         s.like(s.output, x)

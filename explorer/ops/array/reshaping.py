@@ -35,7 +35,7 @@ class Identity(_Reshaping):
 
 
 class Reshape(_Reshaping):
-    """Gives the same elements another shape. A size of -1 stands for whatever is left."""
+    """Gives the same elements another shape. A size of -1 is inferred from the number of elements."""
 
     lost_axis = "regrouped"
 
@@ -85,7 +85,7 @@ class Reshape(_Reshaping):
             rest = [size for size in sizes if size is not None]
             if target[axis].peek() == -1:
                 for size in rest:
-                    s.require(given(AtMost, 1, size), "the size that -1 stands for cannot be told if another is 0")
+                    s.require(given(AtMost, 1, size), "it cannot infer -1 when another dimension is 0")
             if all(s.is_certain(given(AtMost, 1, size)) for size in rest):
                 s.require(
                     given(Equal, total % product(rest), 0),
@@ -112,7 +112,9 @@ class Reshape(_Reshaping):
         if size.peek() == 0:
             return dims[axis]
         is_zero = Equal(size.peek(), 0)
-        if s.is_certain(given(Equal, dims[axis], 0), supposing=is_zero) or _fails_if(s, is_zero, axis, target, dims):
+        if s.is_certain(given(Equal, dims[axis], 0), supposing=is_zero) or _copy_must_fail(
+            s, is_zero, axis, target, dims
+        ):
             return size
         s.allows_for_zero(size.peek(), f"axis {axis} copies the input's size, {dims[axis].peek()}")
         return given(lambda own, copied: own + copied * is_equal(own, 0), size, dims[axis])
@@ -130,15 +132,15 @@ def _count_must(need: str, x: Variable, total: Any) -> str:
     return f"the number of elements in {x.title}, {peek(total)}, must {need}"
 
 
-def _fails_if(s: Rules, is_zero: Equal, axis: int, target: list[Any], dims: list[Any]) -> bool:
-    """Whether a 0 here, by copying a size other than 0, is sure to ask an empty input for some elements."""
+def _copy_must_fail(s: Rules, is_zero: Equal, axis: int, target: list[Any], dims: list[Any]) -> bool:
+    """Whether Reshape must fail if a 0 here copies a non-zero size: the input is empty, but the result is not."""
     if not s.is_certain(given(Equal, product(dims), 0), supposing=is_zero):
         return False
     copied = dims[axis].peek()
     for other, size in enumerate(target):
         may_copy = other < len(dims) and s.is_certain(size >= 0)
-        witnesses = [size.peek(), *([dims[other].peek()] if may_copy else [])]
-        if other != axis and not any(s.is_certain(AtMost(1, w), supposing=AtMost(1, copied)) for w in witnesses):
+        candidates = [size.peek(), *([dims[other].peek()] if may_copy else [])]
+        if other != axis and not any(s.is_certain(AtMost(1, n), supposing=AtMost(1, copied)) for n in candidates):
             return False
     return True
 

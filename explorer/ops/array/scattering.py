@@ -1,4 +1,4 @@
-"""Writing elements by index, into a copy."""
+"""Scattering: writing elements or slices by index, into a copy of a tensor."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class _Scatter(Op):
     lost_axis = "scattered"
 
     combine: Combination
-    """How updates join the element that is there; with "none" they replace it."""
+    """The reduction that combines the updates with the existing element. With "none" they replace it."""
 
     def moved(self, operand_count: int) -> Sequence[int]:
         return (0, 2) if self.combine == "none" else ()
@@ -47,14 +47,14 @@ class _Scatter(Op):
             return _scatter_mean(x, index, updates)
         result = x.copy()
         if self.combine == "none":
-            result[index] = updates if updates.ndim else updates[()]  # or an object array would hold the array
+            result[index] = updates if updates.ndim else updates[()]  # an object array needs the element itself
         else:
             _UFUNCS[self.combine].at(result, index, updates)
         return result
 
 
 def _scatter_mean(x: Array, index: tuple[Array, ...], updates: Array) -> Array:
-    """The element that is there counts as one of those averaged, and integers round down."""
+    """Scatters with the mean as reduction. The existing element is included, and integers round down."""
     counts = np.ones(x.shape, np.int64)
     np.add.at(counts, index, 1)
     if is_integer(x.dtype):

@@ -29,7 +29,7 @@ class TopK(Op):
             raise OperandError(f"k is {count}, but axis {axis} has {x.shape[axis]} elements")
         keys = np.moveaxis(widened(x), axis, -1)
         if self.largest:
-            keys = -keys if keys.dtype.kind == "f" else ~keys  # negating the least integer would overflow
+            keys = -keys if keys.dtype.kind == "f" else ~keys  # negating the smallest integer would overflow
         order = _smallest(keys, count)
         if self.largest and keys.dtype.kind == "f" and np.isnan(keys.max(initial=0)):  # NaN counts as the largest
             order = np.lexsort((keys, ~np.isnan(keys)))[..., :count]
@@ -51,7 +51,7 @@ class TopK(Op):
 
 
 def _smallest(keys: Array, count: int) -> Array:
-    """The indices of the least keys along the last axis, in order; of equal keys, the earlier comes first."""
+    """The indices of the smallest keys along the last axis, in order; of equal keys, the earlier comes first."""
     if keys.size and 0 < count < keys.shape[-1] // 4:
         chosen = ~(keys > np.partition(keys, count - 1)[..., count - 1 : count])
         if (chosen.sum(-1) == count).all():  # no tie at the cut, so only these need sorting
@@ -114,20 +114,20 @@ class Compress(Op):
 
 
 class Unique(Op):
-    """The distinct elements or slices; where each first is; which of them each of the input's is; their counts."""
+    """The distinct elements or slices, their first indices, the inverse indices, and how often each occurs."""
 
     category = Category.INDEX
 
     axis: int | None
     ascending: bool = True
-    """Otherwise they come in the order in which they first appear."""
+    """Whether the results are sorted. Otherwise they come in the order in which they first appear."""
     index_dtype: DType = INT64
     count_dtype: DType = INT64
 
     def run(self, x: Array) -> tuple[Array, ...]:
         x, axis = (x.ravel(), 0) if self.axis is None else (x, axis_index(self.axis, x.ndim))
         keys = widened(x)
-        if x.ndim > 1:  # slices of ranks sort as the slices do, and NumPy cannot compare slices of strings
+        if x.ndim > 1:  # NumPy cannot compare slices of strings, so replace each element by its sort position
             keys = np.unique(keys, return_inverse=True)[1].reshape(x.shape)
         _, firsts, inverse, counts = np.unique(keys, True, True, True, axis if x.ndim > 1 else None)
         if not self.ascending:
@@ -152,7 +152,7 @@ class Unique(Op):
 
 
 class NonMaxSuppression(Op):
-    """Picks boxes by falling score, skipping each that overlaps one already picked for its class too much.
+    """Picks boxes from the highest score down, skipping any that overlaps too much with a picked box of its class.
 
     Each row of the result is (batch, class, box).
     """
@@ -161,7 +161,7 @@ class NonMaxSuppression(Op):
     lost_axis = "searched"
 
     centred: bool = False
-    """A box is its centre and its extent, rather than two opposite corners."""
+    """A box is given by its centre and its size, rather than two opposite corners."""
 
     def run(
         self,

@@ -1,4 +1,4 @@
-"""Ops that move elements to other places by a fixed pattern."""
+"""Ops that permute elements by a fixed pattern."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ class _Blocks(Op):
 
     block: int
     channels_first: bool = False
-    """In the deep form, the index of the channel varies slowest; otherwise the place in the block does."""
+    """On the depth axis the channel varies slowest (CRD order); otherwise the position in the block does (DCR)."""
 
     def __post_init__(self) -> None:
         if self.block < 1:
@@ -23,7 +23,7 @@ class _Blocks(Op):
 
     @property
     def _to_space(self) -> tuple[int, ...]:
-        """From the deep form's six axes to (batch, channel, row, row in block, column, column in block)."""
+        """The permutation of the split input into (batch, channel, row, row in block, column, column in block)."""
         return (0, 1, 4, 2, 5, 3) if self.channels_first else (0, 3, 4, 1, 5, 2)
 
     @staticmethod
@@ -72,7 +72,7 @@ class SpaceToDepth(_Blocks):
 
 
 class ReverseSequence(Op):
-    """For each member of a batch, reverses as many leading time steps as its length says."""
+    """Reverses the first time steps of each sample, as many as that sample's length."""
 
     category = Category.INDEX
     moves = slice(1)
@@ -95,7 +95,7 @@ class ReverseSequence(Op):
         s.like(s.output, x)
         dims = await x.shape
         batch_axis, _ = axis_indices((self.batch_axis, self.time_axis), len(dims))
-        s.shaped(lengths, [dims[batch_axis]], why="there must be one length for each member of the batch")
+        s.shaped(lengths, [dims[batch_axis]], why="there must be one length for each sample")
 
 
 class Roll(Op):

@@ -63,7 +63,10 @@ def _check_counts(*counts: int) -> None:
 
 @functools.lru_cache(maxsize=1024)
 def slice_length(size: Size, start: Size, end: Size, step: Any, beyond: int = _BEYOND_ANY_SIZE) -> Size | None:
-    """A position of `beyond` or more is taken to lie past the end."""
+    """The length of an ONNX-style slice, or None if the sign of the step is unknown.
+
+    A position of `beyond` or more is taken to lie past the end.
+    """
     if step == 0:
         raise OperandError("a step cannot be 0")
     low, high = bounds(step)
@@ -93,7 +96,7 @@ _Kind = Literal["whole", "new", "index", "range"]
 class StridedSlice(Op):
     """Indexes a tensor as Python would: with ranges, single positions, new axes and an ellipsis.
 
-    Bit k of each mask speaks of entry k of the starts, ends and steps.
+    Bit k of each mask applies to entry k of the starts, ends and steps.
     """
 
     identity = Slice
@@ -114,7 +117,7 @@ class StridedSlice(Op):
         object.__setattr__(self, "_entries", functools.cache(self._entries))
 
     def _entries(self, rank: int, *counts: int) -> list[tuple[_Kind, int]]:
-        """What happens at each axis in turn, and which entry says so."""
+        """For each axis in turn, the kind of subscript and the position of the entry that gives it."""
         if len(set(counts)) > 1:
             raise OperandError("it has {} starts, {} ends and {} steps, but needs as many of each".format(*counts))
         written = [at for at in range(counts[0]) if not self.ellipsis >> at & 1]

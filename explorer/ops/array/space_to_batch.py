@@ -1,4 +1,4 @@
-"""Moving blocks of an image's places into the batch and back: how a dilated convolution is made of a plain one."""
+"""Moving blocks of pixels into the batch and back, which turns a dilated convolution into a plain one."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class _Batching(Op):
             raise OperandError(f"its block sizes {list(blocks)} must be at least 1")
 
     def _settings(self, x: Array, blocks: Array, margins: Array) -> tuple[list[int], list[list[int]], list[int]]:
-        """The blocks, the margins, and the order from [batch, *(place, place in block), ...] to the batched form."""
+        """The block sizes, the margins, and the permutation from [batch, *(block, offset), ...] to the result."""
         self._check(x.ndim, ints(blocks))
         check_shape("margins", margins, [blocks.size, 2])
         if (margins < 0).any():
@@ -35,7 +35,7 @@ class _Batching(Op):
 
 
 class SpaceToBatch(_Batching):
-    """Pads the spatial axes, and makes a member of the batch of each place within a block."""
+    """Pads the spatial axes, cuts them into blocks, and makes a sample of each position within a block."""
 
     def run(self, x: Array, blocks: Array, pads: Array) -> Array:
         sizes, margins, order = self._settings(x, blocks, pads)
@@ -63,7 +63,7 @@ class SpaceToBatch(_Batching):
 
 
 class BatchToSpace(_Batching):
-    """Interleaves members of the batch as the places within blocks of the spatial axes, and crops those."""
+    """Interleaves samples of the batch into blocks of the spatial axes, then crops those axes."""
 
     def run(self, x: Array, blocks: Array, crops: Array) -> Array:
         sizes, margins, order = self._settings(x, blocks, crops)

@@ -1,4 +1,4 @@
-"""Strings."""
+"""Ops on strings."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from explorer.ops.base.elementwise import Elementwise
 
 
 def _join(a: Array, b: Array) -> Array:
-    """An array of strings only points to them, so its own size says nothing of the memory that they take."""
+    """Checks the memory limit against the lengths of the strings, because an object array holds only pointers."""
     count = np.broadcast(a, b).size
     check_total(sum(sum(map(len, x.flat)) * count // max(x.size, 1) for x in (a, b)))
     return np.add(a, b)

@@ -18,7 +18,7 @@ from explorer.ops.base.float_sizes import arithmetic, calculate, on_reals, on_wh
 from explorer.ops.base.precision import in_float32
 
 
-def _check_divisor(divisor: Array) -> None:
+def check_divisor(divisor: Array) -> None:
     if not divisor.all():
         raise OperandError("it divides an integer by zero")
 
@@ -26,14 +26,14 @@ def _check_divisor(divisor: Array) -> None:
 def _divide(a: Array, b: Array) -> Array:
     if a.dtype.kind == "f" or not is_integer(a.dtype):
         return np.divide(a, b)
-    _check_divisor(b)
+    check_divisor(b)
     return (a - np.fmod(a, b)) // b
 
 
 def _remainder(function: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
     def remainder(a: Array, b: Array) -> Array:
         if b.dtype.kind in "iu":
-            _check_divisor(b)
+            check_divisor(b)
         return function(a, b)
 
     return remainder
@@ -73,7 +73,7 @@ def _mean(*operands: Array) -> Array:
 
 
 def _clip(x: Array, low: Array | None = None, high: Array | None = None) -> Array:
-    """A limit that is left out is the dtype's extreme finite value, and one that is NaN limits nothing."""
+    """An omitted limit is the dtype's extreme finite value, and a limit that is NaN is ignored."""
     lowest, highest = finite_range(x.dtype)
     return x.clip(_limit(low, lowest, -np.inf, x.dtype), _limit(high, highest, np.inf, x.dtype)).astype(
         x.dtype, copy=False

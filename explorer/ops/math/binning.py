@@ -1,4 +1,4 @@
-"""Sorting numbers into bins, and counting them there."""
+"""Searching sorted rows, and counting values in bins."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from explorer.solver import Rules, Variable
 
 
 class SearchSorted(Op):
-    """Where each value would go in its row of sorted numbers, to keep that in order."""
+    """For each value, the index at which inserting it keeps its sorted row in order."""
 
     category = Category.INDEX
     lost_axis = "searched"
@@ -42,7 +42,7 @@ class CountBins(Op):
     category = Category.REDUCTION
 
     binary: bool = False
-    """Only whether it occurs."""
+    """The result is 1 for a number that occurs at all, rather than its count."""
 
     def run(self, x: Array, size: Array, weights: Array) -> Array:
         if x.ndim > 2 or size < 0 or (x < 0).any():

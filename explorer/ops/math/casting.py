@@ -92,7 +92,7 @@ class BitCast(Op):
 
 
 def _cast_size(element: Dim | Real, source: DType, target: DType) -> Any:
-    """The solver checks afterwards that an integer result fits its dtype."""
+    """Casts one symbolic element. The solver checks afterwards that an integer result fits its dtype."""
     if source == target:
         return element
     if isinstance(element, Real):

@@ -1,4 +1,4 @@
-"""Converting arrays between dtypes, where NumPy's own rules are not those of a graph."""
+"""Converting arrays between dtypes, including strings and the low-precision types that NumPy lacks."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SPECIAL_TEXTS = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
 
 
 def convert(x: Array, dtype: DType, saturate: bool = True, rounding: Rounding = "up") -> Array:
-    """`saturate` keeps what is too large for an 8-bit float at its limit; `rounding` is for float8_e8m0fnu alone."""
+    """Casts `x`. `saturate` clips values to the range of an 8-bit float; `rounding` applies only to float8_e8m0fnu."""
     if x.dtype == dtype or (x.dtype in _NATIVE_NUMBERS and dtype in _NATIVE_NUMBERS):
         return x.astype(dtype, copy=False)
     if x.dtype == STRING:
@@ -41,7 +41,7 @@ def _parse(texts: Array, whole: bool) -> Array:
         try:
             if not whole:
                 return float(text)
-            # Digits go straight to an integer, as a float would lose the last of them.
+            # Digits go straight to an integer, because a float would lose the last digits.
             return (int(text) if text.strip().lstrip("+-").isdigit() else int(float(text))) % 2**64
         except (ValueError, OverflowError):
             raise OperandError(f"the string {text!r} is not {'an integer' if whole else 'a number'}") from None
@@ -65,7 +65,7 @@ def _to_power_of_two(x: Array, saturate: bool, rounding: Rounding) -> Array:
 
 
 def bit_width(dtype: DType) -> int:
-    """Of one element in a file; NumPy gives each at least a byte."""
+    """The number of bits that one element takes in a file. In memory, each takes at least a byte."""
     if dtype in _NATIVE_NUMBERS:
         return dtype.itemsize * 8
     if is_integer(dtype):

@@ -1,4 +1,4 @@
-"""Running totals along an axis."""
+"""Cumulative sums and products along an axis."""
 
 from __future__ import annotations
 

@@ -29,7 +29,7 @@ def _labels(term: str, hidden: int) -> list[Label]:
 
 
 def _products(inputs: list[list[Label]], output: list[Label]) -> Iterator[set[Label]]:
-    """The axes of each product, taking the operands from left to right and summing over an axis as soon as it can."""
+    """The axes of each pairwise product, contracting from left to right and summing as early as possible."""
     left = set(inputs[0])
     for at, right in enumerate(inputs[1:], 2):
         later = set(output).union(*inputs[at:])

@@ -1,4 +1,4 @@
-"""Comparisons, logic and selection. On sizes, a truth value is 1, 0 or a Dim that is one of them."""
+"""Comparisons, logic and selection. In the solver, a truth value is 1, 0, or a Dim that equals one of them."""
 
 from __future__ import annotations
 

@@ -16,13 +16,13 @@ from explorer.ops.math.reductions import widened
 from explorer.settings import limits
 from explorer.solver import Rules, Variable
 
-_INNER = "the inner sizes of a matrix product must agree"
+INNER_SIZES = "the inner sizes of a matrix product must agree"
 
 
 def matmul(a: Array, b: Array) -> Array:
     if a.ndim and b.ndim and a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
-        raise OperandError(f"{_INNER}, but they are {a.shape[-1]} and {b.shape[max(b.ndim - 2, 0)]}")
-    # The quick bound on the result is exact unless both operands are stacks.
+        raise OperandError(f"{INNER_SIZES}, but they are {a.shape[-1]} and {b.shape[max(b.ndim - 2, 0)]}")
+    # A cheap upper bound on the result's size. It is exact unless both operands have batch axes.
     if a.ndim > 1 < b.ndim and a.size * b.nbytes >= limits.tensor_bytes * a.shape[-1] ** 2:
         stack = [max(sizes) for sizes in zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1)]
         check_allocation((*stack[::-1], a.shape[-2], b.shape[-1]), a.itemsize)
@@ -61,7 +61,7 @@ class MatMul(Op):
         left, right = _swapped(await a.shape, self.transpose_a), _swapped(await b.shape, self.transpose_b)
         if not left or not right:
             raise OperandError("a scalar has no matrix product")
-        s.equals(left[-1], right[max(len(right) - 2, 0)], why=_INNER)
+        s.equals(left[-1], right[max(len(right) - 2, 0)], why=INNER_SIZES)
         rows, columns = left[-2:-1], right[-1:] if len(right) > 1 else []
         s.shaped(y, shape := [*s.broadcast(left[:-2], right[:-2]), *rows, *columns])
         s.count_macs(*y.dims, left[-1])
@@ -99,7 +99,7 @@ class Gemm(MatMul):
 
 
 class GroupedMatMul(Op):
-    """Multiplies each row by those of a stack of matrices that its indices choose, as a mixture of experts does."""
+    """Multiplies each row by the matrices that its indices select from a stack, as in a mixture of experts."""
 
     category = Category.LAYER
     lost_axis = "contracted"
@@ -113,11 +113,11 @@ class GroupedMatMul(Op):
         groups, depth, columns = matrices.shape
         check_shape("input", x, (len(choices), depth))
         check_shape("bias", bias, (groups, columns))
-        if (strays := choices[(choices < 0) | (choices >= groups)]).size:
-            raise OperandError(f"the index {strays[0]} is out of range for {groups} groups")
+        if (outside := choices[(choices < 0) | (choices >= groups)]).size:
+            raise OperandError(f"the index {outside[0]} is out of range for {groups} groups")
         check_allocation((*choices.shape, columns), x.itemsize)
         y = np.empty((*choices.shape, columns), x.dtype)
-        for group in np.unique(choices):  # gathering a matrix for each row would dwarf the result
+        for group in np.unique(choices):  # gathering a matrix for each row would take far too much memory
             rows, places = np.nonzero(choices == group)
             chosen, back = np.unique(rows, return_inverse=True)
             product = widened(x[chosen]) @ widened(matrices[group])
@@ -130,7 +130,7 @@ class GroupedMatMul(Op):
         share_dtype(s, x, weights, bias, s.output)
         (rows, inner), (chosen_rows, count) = s.ranked(x, 2), s.ranked(choices, 2)
         groups, depth, columns = _swapped(s.ranked(weights, 3), self.transposed)
-        s.equals(inner, depth, why=_INNER)
+        s.equals(inner, depth, why=INNER_SIZES)
         s.equals(rows, chosen_rows, why="each row needs its own indices")
         has_shape(s, bias, [groups, columns], "the bias has a row for each group")
         s.shaped(s.output, [rows, count, columns])

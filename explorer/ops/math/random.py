@@ -19,14 +19,14 @@ class _Random(Op):
     stateful = True
 
     seed: int | None
-    """None leaves it to the run."""
+    """None uses the seed of the run."""
 
 
 class _Distribution(_Random):
-    """Its operand lists the sizes of the result; or, if `like`, has the result's shape."""
+    """Samples a distribution. The operand lists the sizes of the result or, if `like`, has the result's shape."""
 
     dtype: DType | None
-    """None for the operand's."""
+    """None for the operand's dtype."""
     like: bool
 
     def draw(self, random: np.random.Generator, shape: Any, dtype: DType) -> Array:
@@ -79,23 +79,23 @@ class RandomUniform(_Distribution):
 
 
 class Bernoulli(_Random):
-    """For each probability, 1 with that chance and otherwise 0."""
+    """For each probability, 1 with that probability and otherwise 0."""
 
     elementwise = True
 
     dtype: DType | None
 
-    def run(self, context: Context, chances: Array) -> Array:
-        hits = context.random(self.seed).random(chances.shape) < chances.astype(np.float64)
-        return hits.astype(chances.dtype if self.dtype is None else self.dtype)
+    def run(self, context: Context, probabilities: Array) -> Array:
+        hits = context.random(self.seed).random(probabilities.shape) < probabilities.astype(np.float64)
+        return hits.astype(probabilities.dtype if self.dtype is None else self.dtype)
 
-    async def infer(self, s: Rules, chances: Variable) -> None:
-        s.equals(s.output.dtype, chances.dtype if self.dtype is None else self.dtype)
-        s.same_shape(s.output, chances)
+    async def infer(self, s: Rules, probabilities: Variable) -> None:
+        s.equals(s.output.dtype, probabilities.dtype if self.dtype is None else self.dtype)
+        s.same_shape(s.output, probabilities)
 
 
 class Multinomial(_Random):
-    """For each row of unnormalised log-probabilities, draws class indices with those chances."""
+    """For each row of unnormalised log-probabilities, samples class indices from that distribution."""
 
     lost_axis = "sampled"
 
@@ -127,7 +127,7 @@ class InactiveDropout(Op):
     elementwise = True
 
     mask_dtype: DType | None = BOOL
-    """None for the input's."""
+    """None for the input's dtype."""
 
     def run(self, x: Array, ratio: Array | None = None) -> tuple[Array, Array]:
         return x, np.broadcast_to(np.ones((), x.dtype if self.mask_dtype is None else self.mask_dtype), x.shape)
@@ -140,7 +140,7 @@ class InactiveDropout(Op):
 
 
 class Dropout(_Random):
-    """In training, zeroes a random share of the elements and scales up the rest; otherwise changes nothing."""
+    """In training, zeroes a random fraction of the elements and scales up the rest; otherwise changes nothing."""
 
     elementwise = True
 

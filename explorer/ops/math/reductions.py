@@ -1,4 +1,4 @@
-"""Ops that boil axes down to one element."""
+"""Reductions: ops that reduce axes to one element."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def _reduced_shape(dims: Sequence[Any], axes: Axes, keep: bool) -> list[Any]:
 
 
 class Reduce(FunctionOp):
-    """`function(x, axes)` keeps the reduced axes; `on_sizes` reduces a list of ints and Dims."""
+    """A reduction. `function(x, axes)` keeps the reduced axes; `on_sizes` reduces a list of ints and Dims."""
 
     category = Category.REDUCTION
 
@@ -126,7 +126,7 @@ class ArgExtreme(Op):
     axis: int
     keep: bool = True
     last: bool = False
-    """Of equal elements, give the last one's index."""
+    """A tie goes to the last element, rather than the first."""
 
     @property
     def identity(self) -> Hashable:

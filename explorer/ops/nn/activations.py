@@ -24,7 +24,7 @@ _ZEROS = np.zeros(1 << 18, FLOAT32)  # np.fmax is twice as fast against an array
 def _activation(
     function: Callable[[Array], Array], description: str, in_place: Callable[..., Array] | None = None
 ) -> Elementwise:
-    """`function` sees only float32 and float64."""
+    """An activation that computes in float32 or float64, and casts the result back to the input's dtype."""
 
     def kernel(x: Array) -> Array:
         if x.dtype == FLOAT32:
@@ -98,7 +98,7 @@ RELU_HIDING_NAN = dataclasses.replace(
 SIGMOID = _activation(_sigmoid, "Squashes each element to between 0 and 1: 1 / (1 + exp(-x)).")
 TANH = _activation(np.tanh, "Squashes each element to between -1 and 1: the hyperbolic tangent.")
 ERF = _activation(erf, "The Gaussian error function of each element.", in_place=erf)
-GELU = _activation(_gelu, "A smooth ReLU: x times the chance that a standard normal variable is below x.")
+GELU = _activation(_gelu, "A smooth ReLU: x times the probability that a standard normal variable is below x.")
 TANH_GELU = _activation(_tanh_gelu, "A smooth ReLU: GELU, approximated with tanh.")
 SOFTPLUS = _activation(_softplus, "A smooth ReLU: log(1 + exp(x)).")
 SOFTSIGN = _activation(lambda x: x / (1 + np.abs(x)), "Squashes each element to between -1 and 1: x / (1 + |x|).")

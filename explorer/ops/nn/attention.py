@@ -15,7 +15,6 @@ from explorer.ops.math.reductions import widened
 from explorer.ops.nn.attention_core import (
     Stage,
     attend,
-    band,
     extend,
     infer_attended,
     infer_extended,
@@ -23,12 +22,13 @@ from explorer.ops.nn.attention_core import (
     merge_heads,
     merged,
     split_heads,
+    window_mask,
 )
 from explorer.solver import Rules, Variable
 
 
-def _lengthened(mask: Array, keys: int) -> Array:
-    """The keys beyond the end of a mask are hidden."""
+def _padded_mask(mask: Array, keys: int) -> Array:
+    """Pads a mask that is too short, so that it hides the remaining keys."""
     if mask.ndim == 0 or mask.shape[-1] >= keys:
         return mask
     shape = (*mask.shape[:-1], keys - mask.shape[-1])
@@ -36,9 +36,9 @@ def _lengthened(mask: Array, keys: int) -> Array:
 
 
 class Attention(Op):
-    """Gives each query a mean of the values, weighted by how well their keys match it.
+    """Scaled dot-product attention: for each query, a mean of the values, weighted by how well their keys match it.
 
-    It also gives the keys and the values with their caches before them, and the scores.
+    Further outputs are the keys and the values appended to their caches, and the scores.
     """
 
     category = Category.LAYER
@@ -51,10 +51,11 @@ class Attention(Op):
     cap: float = 0
     behind: int | None = None
     ahead: int | None = None
-    """How far a query can see each way. Causal attention sees 0 ahead."""
+    """The sliding window: how many keys before and after its position a query sees. Causal attention has 0 ahead."""
     shown: Stage | None = None
+    """The stage at which the scores are taken for the last output."""
     precision: DType | None = None
-    """The dtype that the scores are given before the softmax."""
+    """The dtype to which the scores are rounded before the softmax."""
 
     def run(
         self,
@@ -71,13 +72,13 @@ class Attention(Op):
         q, new = split_heads(query, self.heads), split_heads(key, self.key_heads)
         k, v = extend(past_key, new), extend(past_value, split_heads(value, self.key_heads))
         queries, keys = q.shape[2], k.shape[2]
-        masks = [] if mask is None else [_lengthened(mask, keys)]
+        masks = [] if mask is None else [_padded_mask(mask, keys)]
         check_shape("key lengths", lengths, [len(q)])
         if lengths is not None:
             masks.append(np.arange(keys) < lengths.reshape(len(q), 1, 1, 1))
         if self.behind is not None or self.ahead is not None:
             first = lengths - queries if lengths is not None and past_key is None else keys - new.shape[2]
-            masks.append(band(queries, keys, first, self.behind, self.ahead))
+            masks.append(window_mask(queries, keys, first, self.behind, self.ahead))
         y, scores = attend(q, k, v, masks, self.scale, self.cap, precision=self.precision)
         shown = [] if self.shown is None else [scores[self.shown].astype(q.dtype, copy=False)]
         return y if query.ndim == 4 else merge_heads(y), k, v, *shown
@@ -110,7 +111,7 @@ class Attention(Op):
 
 
 class ScaledDotProductAttention(Op):
-    """Gives each query a mean of the values, weighted by how well their keys match it.
+    """Scaled dot-product attention: for each query, a mean of the values, weighted by how well their keys match it.
 
     The axes before the last two broadcast. A boolean mask says which keys count, and any other is added to the
     scores. A sink is a further score that takes part in the softmax but has no value.

@@ -1,4 +1,4 @@
-"""What all forms of attention share. Tensors here are `[batch, heads, tokens, size]`."""
+"""The steps that all attention ops share. Tensors here are `[batch, heads, tokens, size]`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _SHARED = "each key head must serve the same number of query heads"
 
 
 class Heads(NamedTuple):
-    """The four sizes, as ints or as terms."""
+    """The shape of a tensor that is split into heads, as ints or as terms."""
 
     batch: Any
     heads: Any
@@ -33,12 +33,12 @@ def _head_count(rank: int, heads: int | None) -> int:
     if rank != 3:
         raise OperandError(f"it takes tensors of rank 3 or 4, not {rank}")
     if heads is None or heads < 1:
-        raise OperandError("for tensors of rank 3 it must be told the number of heads")
+        raise OperandError("for tensors of rank 3 it needs the number of heads")
     return heads
 
 
 def split_heads(x: Array, heads: int | None) -> Array:
-    """From `[batch, tokens, heads * size]`; a tensor of rank 4 is split already."""
+    """Splits `[batch, tokens, heads * size]` into heads. A tensor of rank 4 is split already."""
     if x.ndim == 4:
         return x
     heads = _head_count(x.ndim, heads)
@@ -61,7 +61,7 @@ def merge_heads(x: Array) -> Array:
 
 
 def extend(past: Array | None, new: Array) -> Array:
-    """A cache with further tokens."""
+    """Appends new tokens to a key or value cache."""
     if past is None:
         return new
     check_shape("cache", past, (*new.shape[:2], *past.shape[2:3], new.shape[3]))
@@ -75,15 +75,15 @@ def infer_extended(s: Rules, past: Variable | None, new: Heads) -> Heads:
     return new._replace(tokens=past.dims[2] + new.tokens)
 
 
-def band(queries: int, keys: int, first: Any, behind: int | None, ahead: int | None) -> Array:
-    """Which keys lie near enough to each query. `first` is the first query's position, in all samples or in each."""
+def window_mask(queries: int, keys: int, first: Any, behind: int | None, ahead: int | None) -> Array:
+    """The mask of a sliding window. `first` is the first query's position: one number, or one for each sample."""
     check_allocation((np.size(first), queries, keys), 1)
     lead = np.arange(keys) - np.arange(queries)[:, None] - np.reshape(first, (-1, 1, 1, 1))
     return (lead >= (-np.inf if behind is None else -behind)) & (lead <= (np.inf if ahead is None else ahead))
 
 
 class Stage(enum.Enum):
-    """How far the scores have come."""
+    """A stage in the computation of the attention scores."""
 
     SCALED = enum.auto()
     CAPPED = enum.auto()

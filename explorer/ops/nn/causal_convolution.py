@@ -13,7 +13,7 @@ from explorer.solver import Rules, Variable
 
 
 class CausalConv(Op):
-    """Convolves each channel with its own past, and also gives the samples that the next call needs."""
+    """A causal depthwise convolution. It also gives the last input samples, as the state for the next call."""
 
     category = Category.LAYER
 

@@ -34,7 +34,7 @@ def count_groups(channels: int, depth: int) -> int:
 
 
 def convolve(x: Array, w: Array, window: Window, groups: int | None) -> Array:
-    """With weights `[filters, channels / groups, *taps]`, in the operands' own dtype. The result is a new array."""
+    """Convolves with weights `[filters, channels / groups, *taps]`, in the operands' dtype, into a new array."""
     windows = window.slide(x, w.shape[2:])
     batch, filters, counts = len(x), len(w), windows.shape[x.ndim :]
     groups = groups or count_groups(x.shape[1], w.shape[1])
@@ -46,7 +46,7 @@ def convolve(x: Array, w: Array, window: Window, groups: int | None) -> Array:
     matrices = w.reshape(groups, filters // groups, depth)
     check_allocation((batch, filters, *counts), x.itemsize)
     y = np.empty((batch, groups, filters // groups, counts[0] * row), np.result_type(x, w))
-    # Each window becomes a column of a matrix. That repeats the input once for each tap, so it is done a few rows
+    # im2col: each window becomes a column of a matrix. That copies the input once per tap, so it is done a few rows
     # at a time, which are multiplied while they are still in the cache.
     columns = max(_BLOCK // (depth * groups), _MIN_COLUMNS) if depth > w.shape[1] else y.shape[-1]
     rows = max(columns // max(row, 1), 1)
@@ -107,7 +107,7 @@ def _biased(y: Array, bias: Array | None) -> Array:
 
 
 class Conv(_Convolution):
-    """Slides filters over the spatial axes, and sums their products with the input at each place."""
+    """A convolution: slides filters over the spatial axes, and sums their products with the input at each position."""
 
     def run(self, x: Array, w: Array, bias: Array | None = None) -> Array:
         groups, w = self._groups_and_weights(w)
@@ -131,10 +131,10 @@ class Conv(_Convolution):
 
 
 class ConvTranspose(_Convolution):
-    """Spreads each input element over a window of the result: a convolution run backwards, to enlarge."""
+    """A transposed convolution: spreads each input element over a window of the result, which upsamples the input."""
 
     extra: Sequence[int] = ()
-    """Elements added at the end of each spatial axis."""
+    """The output padding: elements added at the end of each spatial axis."""
     lengths: Sequence[int] | None = None
     """The spatial sizes of the result, if they are stated. The window's padding then says where to trim."""
 

@@ -19,7 +19,6 @@ from explorer.ops.math.matrices import matmul
 from explorer.ops.nn.attention_core import (
     Heads,
     attend,
-    band,
     extend,
     infer_attended,
     infer_extended,
@@ -27,6 +26,7 @@ from explorer.ops.nn.attention_core import (
     merge_heads,
     merged,
     split_heads,
+    window_mask,
 )
 from explorer.ops.nn.rotary import look_up, rotate
 from explorer.solver import Rules, Variable
@@ -40,7 +40,7 @@ def _parts(x: Array, widths: Sequence[int]) -> list[Array]:
 
 
 def _unpadded(mask: Array, batch: int, keys: int) -> Array:
-    """Which keys count: from a flag for each, from the end of each sample, or from all ends and then all starts.
+    """The keys that are not padding. `mask` holds a flag for each key, each sample's end, or all ends then all starts.
 
     In a mask of length `3 * batch + 2`, the ends are followed by offsets that only GPU kernels read.
     """
@@ -60,7 +60,7 @@ class _MultiHead(Op):
     scale: float | None = None
     causal: bool = False
     penalty: float = -10000.0
-    """Added to the scores of padding."""
+    """The value that is added to the scores of keys that are padding."""
 
     def kernel(self) -> Callable[..., Any]:
         return in_float32(self.run)
@@ -71,7 +71,7 @@ class _MultiHead(Op):
         if padding is not None:
             masks.append(np.where(_unpadded(padding, len(q), keys), 0, self.penalty))
         if self.causal and queries > 1:
-            visible = band(queries, keys, past, None, 0)
+            visible = window_mask(queries, keys, past, None, 0)
             visible[..., -1, :] = True  # onnxruntime never masks the last query, even if there are keys beyond it
             masks.append(visible)
         return merge_heads(attend(q, k, v, masks, self.scale)[0])
@@ -84,7 +84,7 @@ class SelfAttention(_MultiHead):
     """
 
     widths: Sequence[int] | None = None
-    """Of the queries, keys and values; by default they are equal."""
+    """The hidden sizes of the queries, keys and values. By default they are equal."""
     gives_cache: bool = False
 
     def run(
@@ -130,7 +130,7 @@ class SelfAttention(_MultiHead):
 class MultiHeadAttention(_MultiHead):
     """Adds biases to queries, keys and values, and attends with several heads.
 
-    It also gives the keys and the values with their caches before them.
+    Further outputs are the keys and the values appended to their caches.
     """
 
     def run(
@@ -212,14 +212,14 @@ class GroupQueryAttention(Op):
         places = starts[:, None] + np.arange(tokens)
         if not is_plain:
             places = np.minimum(places, ends[:, None] - 1)
-        near = band(1, total, places, self.behind, self.ahead).reshape(len(ends), 1, tokens, total)
+        near = window_mask(1, total, places, self.behind, self.ahead).reshape(len(ends), 1, tokens, total)
         return near & (np.arange(total) < ends.reshape(-1, 1, 1, 1))
 
     def run(self, query: Array, key: Array | None, value: Array | None, *others: Any) -> tuple[Array, ...]:
         past_key, past_value, lasts, longest, cos, sin, positions, bias, sinks = filled(others, 9)
         q, k, v = self._split(query, key, value)
         (batch, _, tokens, _), total = q.shape, int(longest.item())
-        room = max(total, 0 if past_key is None else past_key.shape[2])
+        capacity = max(total, 0 if past_key is None else past_key.shape[2])
         ends = lasts.reshape(batch).astype(np.int64) + 1
         is_first_prompt = tokens == total
         starts = np.zeros_like(ends) if is_first_prompt else ends - tokens  # a first prompt is padded at its end
@@ -235,7 +235,7 @@ class GroupQueryAttention(Op):
             q = rotate(q, *angles, self.interleaved)
             k = k if shares_cache else rotate(k, *angles, self.interleaved)
         cached = ends if shares_cache else starts
-        k, v = _updated(past_key, k, cached, room), _updated(past_value, v, cached, room)
+        k, v = _updated_cache(past_key, k, cached, capacity), _updated_cache(past_value, v, cached, capacity)
         if sinks is None and self.smooth:
             sinks = np.zeros(self.heads)
         masks = [self._visible(starts, ends, tokens, total, is_plain=sinks is None and not self.cap)]
@@ -260,9 +260,9 @@ class GroupQueryAttention(Op):
         cache = Heads(q.batch, self.key_heads, None, q.size)
         for past in (past_key, past_value):
             has_shape(s, past, cache, "the cache must match the new tokens in all but length")
-        room = given(maximum, longest.scalar, 0 if past_key is None else past_key.dims[2])
+        capacity = given(maximum, longest.scalar, 0 if past_key is None else past_key.dims[2])
         for present in caches:
-            s.shaped(present, cache._replace(tokens=room))
+            s.shaped(present, cache._replace(tokens=capacity))
         if key is not None and value is not None:
             s.shaped(key, [q.batch, None, self.key_heads * q.size], "the keys and values must match the queries")
             s.shaped(value, key.dims, "there must be a value for each key")
@@ -273,15 +273,15 @@ class GroupQueryAttention(Op):
                 s.require(given(Equal, tokens * (tokens - q.tokens), 0), why)
 
 
-def _updated(past: Array | None, new: Array, starts: Array, room: int) -> Array:
-    """A cache for `room` tokens in which each sample's new ones follow its first `start` old ones."""
+def _updated_cache(past: Array | None, new: Array, starts: Array, capacity: int) -> Array:
+    """A cache for `capacity` tokens, in which each sample's new tokens are written from its position in `starts`."""
     batch, heads, tokens, size = new.shape
     past = new[:, :, :0] if past is None else past
     check_shape("cache", past, (batch, heads, *past.shape[2:3], size))
-    check_allocation((batch, heads, room, size), new.itemsize)
-    cache = np.zeros((batch, heads, room, size), new.dtype)
+    check_allocation((batch, heads, capacity, size), new.itemsize)
+    cache = np.zeros((batch, heads, capacity, size), new.dtype)
     for sample, start in enumerate(starts.tolist()):
-        if not 0 <= start <= min(past.shape[2], room - tokens):
+        if not 0 <= start <= min(past.shape[2], capacity - tokens):
             raise OperandError(f"sample {sample} would need {start} cached tokens, but the cache has {past.shape[2]}")
         cache[sample, :, :start] = past[sample, :, :start]
         cache[sample, :, start : start + tokens] = new[sample]

@@ -1,4 +1,4 @@
-"""Short chains of ops that optimisers join into one node."""
+"""Short chains of ops that graph optimisers fuse into one node."""
 
 from __future__ import annotations
 

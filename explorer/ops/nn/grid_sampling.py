@@ -1,4 +1,4 @@
-"""Reading an image `[batch, channels, *spatial]` at places that another tensor gives."""
+"""Sampling an image `[batch, channels, *spatial]` at coordinates that another tensor gives."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from explorer.ops.nn.interpolation import Filter
 from explorer.solver import Rules, Variable
 
 Edge: TypeAlias = Callable[[Array, int, bool], Array]
-"""Brings indices onto an axis of some length, whose corners may be aligned."""
+"""A padding mode: maps `(indices, length, align_corners)` to indices that lie within the axis."""
 
 
 def repeat_edge(indices: Array, length: int, align_corners: bool) -> Array:
@@ -33,7 +33,7 @@ def reflect(indices: Array, length: int, align_corners: bool) -> Array:
 
 
 class GridSample(Op):
-    """Reads an image at the places in a grid, where -1 and 1 are its edges, interpolating between pixels."""
+    """Samples an image at the coordinates in a grid, where -1 and 1 are its edges, interpolating between pixels."""
 
     category = Category.LAYER
 
@@ -46,12 +46,12 @@ class GridSample(Op):
 
     def _neighbours(self, coordinates: Array, length: int) -> list[tuple[Array, Array]]:
         """Along one axis: each neighbour's index and weight."""
-        places = (coordinates + 1) / 2 * (length - 1) if self.align_corners else ((coordinates + 1) * length - 1) / 2
+        positions = (coordinates + 1) / 2 * (length - 1) if self.align_corners else ((coordinates + 1) * length - 1) / 2
         if self.filter is None:
-            taps = [(np.rint(places), np.ones_like(places))]
+            taps = [(np.rint(positions), np.ones_like(positions))]
         else:
-            near = [np.floor(places) + step for step in range(1 - self.filter.radius, 1 + self.filter.radius)]
-            taps = [(at, self.filter.weight(np.abs(at - places))) for at in near]
+            near = [np.floor(positions) + step for step in range(1 - self.filter.radius, 1 + self.filter.radius)]
+            taps = [(at, self.filter.weight(np.abs(at - positions))) for at in near]
         if self.edge is None:
             taps = [(at, weight * ((at >= 0) & (at < length))) for at, weight in taps]
         edge = self.edge or repeat_edge
@@ -80,12 +80,12 @@ class GridSample(Op):
         check_rank("input", rank, 3)
         batch, *lengths, coordinates = s.ranked(grid, rank)
         s.equals(x.dims[0], batch, why="there must be a grid for each image")
-        s.equals(coordinates, rank - 2, why="each place needs a coordinate for each spatial axis")
+        s.equals(coordinates, rank - 2, why="each grid point needs a coordinate for each spatial axis")
         s.shaped(s.output, [*x.dims[:2], *lengths])
 
 
 class AffineGrid(Op):
-    """The places to which an affine map takes the pixels of an image, as a grid to sample with."""
+    """A sampling grid: the coordinates to which an affine map takes the pixels of an image."""
 
     category = Category.LAYER
 
@@ -116,10 +116,10 @@ class RoiAlign(Op):
     category = Category.POOL
 
     bins: Sequence[int]
-    """Down and across."""
+    """The height and the width of each pooled box."""
     scale: float
     samples: int
-    """Along each side of a bin; 0 for about one to a pixel."""
+    """The number of samples along each side of a bin. 0 takes about one for each pixel."""
     half_pixel: bool
     largest: bool = False
     """Take the largest of the weighted pixels, rather than the mean of the samples."""
@@ -130,11 +130,11 @@ class RoiAlign(Op):
         samples = self.samples or max(math.ceil(size), 0)
         check_allocation((bins, samples), 8)
         steps = np.arange(bins)[:, None] + (np.arange(samples) + 0.5) / max(samples, 1)
-        places = start + steps.astype(start.dtype) * size
-        inside, places = (places >= -1) & (places <= length), places.clip(0, length - 1)
-        below = np.floor(places)
+        positions = start + steps.astype(start.dtype) * size
+        inside, positions = (positions >= -1) & (positions <= length), positions.clip(0, length - 1)
+        below = np.floor(positions)
         indices = np.hstack([below, np.minimum(below + 1, length - 1)]).astype(np.intp)
-        return indices, np.hstack([(1 - (places - below)) * inside, (places - below) * inside])
+        return indices, np.hstack([(1 - (positions - below)) * inside, (positions - below) * inside])
 
     def run(self, x: Array, boxes: Array, images: Array) -> Array:
         if x.ndim != 4:
@@ -152,7 +152,9 @@ class RoiAlign(Op):
             check_allocation((x.shape[1], *rows.shape, *columns.shape), x.itemsize)
             pixels = widened(x[image][:, rows[:, :, None, None], columns]) * np.multiply.outer(down, across)
             if pixels.size:
-                pooled[...] = pixels.max((2, 4)) if self.largest else 4 * pixels.mean((2, 4))  # four to a sample
+                pooled[...] = (
+                    pixels.max((2, 4)) if self.largest else 4 * pixels.mean((2, 4))
+                )  # each sample reads four pixels
         return y
 
     async def infer(self, s: Rules, x: Variable, boxes: Variable, images: Variable) -> None:

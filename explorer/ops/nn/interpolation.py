@@ -1,4 +1,4 @@
-"""Resampling one axis: where each new element falls among the old ones, and how its neighbours are weighed."""
+"""Resampling one axis: where each new element falls among the old ones, and how its neighbours are weighted."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from explorer.graph.memory_limit import check_allocation
 
 
 class Stretch(NamedTuple):
-    """What happens to one axis. `start` and `end` are fractions of it, which only `crop` heeds."""
+    """The old and new length of an axis. `start` and `end` are fractions of the axis, which only `crop` uses."""
 
     old: int
     new: int
@@ -24,7 +24,7 @@ class Stretch(NamedTuple):
 
 
 Coordinates: TypeAlias = Callable[[Array, Stretch], Array]
-"""From the indices of the new elements to their places among the old ones."""
+"""A coordinate transformation: maps the indices of the new elements to positions among the old ones."""
 
 
 def asymmetric(at: Array, axis: Stretch) -> Array:
@@ -58,30 +58,30 @@ def crop(at: Array, axis: Stretch) -> Array:
     return axis.start * last + at * (axis.end - axis.start) * last / (axis.new - 1)
 
 
-def round_half_down(places: Array) -> Array:
-    return np.ceil(places - 0.5)
+def round_half_down(positions: Array) -> Array:
+    return np.ceil(positions - 0.5)
 
 
-def round_half_up(places: Array) -> Array:
-    return np.floor(places + 0.5)
+def round_half_up(positions: Array) -> Array:
+    return np.floor(positions + 0.5)
 
 
 @dataclass(frozen=True)
 class Nearest:
-    """Copies one neighbour."""
+    """Nearest-neighbour sampling."""
 
     rounding: Callable[[Array], Array] = round_half_down
     shrinking: Callable[[Array], Array] | None = None
     """The rounding on an axis that gets shorter, if it differs."""
 
-    def sample(self, x: Array, axis: int, places: Array, scale: float) -> Array:
+    def sample(self, x: Array, axis: int, positions: Array, scale: float) -> Array:
         rounding = self.shrinking if self.shrinking and scale < 1 else self.rounding
-        return x.take(rounding(places).astype(np.intp), axis, mode="clip")
+        return x.take(rounding(positions).astype(np.intp), axis, mode="clip")
 
 
 @dataclass(frozen=True)
 class Filter:
-    """Blends the neighbours within `radius`, each by `weight(distance)`."""
+    """Interpolates between the neighbours within `radius`, weighting each by `weight(distance)`."""
 
     weight: Callable[[Array], Array]
     radius: int
@@ -90,12 +90,12 @@ class Filter:
     exclude_outside: bool = False
     """Give no weight to neighbours beyond the edge, rather than repeat the edge."""
 
-    def sample(self, x: Array, axis: int, places: Array, scale: float) -> Array:
-        squeeze = min(float(scale), 1) if self.antialias else 1
-        reach = math.ceil(self.radius / squeeze)
-        check_allocation((2 * reach, len(places)), 8)
-        neighbours = np.floor(places).astype(np.intp) + np.arange(1 - reach, 1 + reach)[:, None]
-        weights = self.weight(np.abs(neighbours - places) * squeeze)
+    def sample(self, x: Array, axis: int, positions: Array, scale: float) -> Array:
+        shrinkage = min(float(scale), 1) if self.antialias else 1
+        reach = math.ceil(self.radius / shrinkage)
+        check_allocation((2 * reach, len(positions)), 8)
+        neighbours = np.floor(positions).astype(np.intp) + np.arange(1 - reach, 1 + reach)[:, None]
+        weights = self.weight(np.abs(neighbours - positions) * shrinkage)
         if self.exclude_outside:
             weights = weights * ((neighbours >= 0) & (neighbours < x.shape[axis]))
         totals = weights.sum(0)

@@ -1,4 +1,4 @@
-"""Ops that bring groups of elements to a standard size."""
+"""Normalisation layers."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _GROUPS = "the channels must divide evenly among the groups"
 
 
 def _standardise(rows: Array, epsilon: float, centre: bool = True) -> tuple[Array, Array, Array]:
-    """Along the last axis: a new array of mean 0 and variance 1, the old mean, and 1 / the old deviation."""
+    """Standardises the last axis. Returns a new array, the mean, and the inverse standard deviation."""
     mean = rows.sum(-1, keepdims=True) / rows.shape[-1] if centre else np.zeros((*rows.shape[:-1], 1), rows.dtype)
     y = rows - mean
     factor = 1 / np.sqrt(np.vecdot(y, y)[..., None] / rows.shape[-1] + epsilon)
@@ -45,7 +45,7 @@ class BatchNorm(_Normalisation):
 
     epsilon: float
     momentum: float | None = None
-    """If set, it trains: it uses the batch's own statistics, and also gives the updated and the batch's ones."""
+    """Set in training mode, which uses the batch's statistics and also outputs the running and the batch statistics."""
     spatial: bool = True
     """The parameters are for each channel, rather than for each element of a sample."""
 
@@ -59,8 +59,8 @@ class BatchNorm(_Normalisation):
             check_shape(noun, parameter, shape)
         return [per_channel(widened(parameter), x.ndim) for parameter in parameters]
 
-    def _line(self, scale: Array, bias: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
-        """The factor and the offset that it all comes to."""
+    def _folded(self, scale: Array, bias: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
+        """Folds the four parameters into one factor and one offset."""
         factor = scale / np.sqrt(variance + self.epsilon)
         return factor, bias - mean * factor
 
@@ -75,22 +75,22 @@ class BatchNorm(_Normalisation):
                 statistics.append(old * self.momentum + new * (1 - self.momentum))
             statistics += own
             mean, variance = own
-        factor, offset = self._line(scale, bias, mean, variance)
+        factor, offset = self._folded(scale, bias, mean, variance)
         y = wide * factor
         y += offset
         return y.astype(x.dtype, copy=False), *(each.reshape(shape).astype(parameters[2].dtype) for each in statistics)
 
     def overwriting(self) -> Callable[..., Array] | None:
-        # The parameters are nearly always weights, the same in every run. Holding them keeps their ids theirs.
-        lines: dict[Any, tuple[Array, Array, object]] = {}
+        # The parameters are nearly always weights, so cache by id. Keeping them alive prevents reuse of an id.
+        cache: dict[Any, tuple[Array, Array, object]] = {}
 
         def in_place(x: Array, *parameters: Array, out: Array) -> Array:
             key = x.shape, *map(id, parameters)
-            if key not in lines:
-                lines.clear()
-                lines[key] = *self._line(*self._per_channel(x, parameters)), parameters
-            out *= lines[key][0]
-            out += lines[key][1]
+            if key not in cache:
+                cache.clear()
+                cache[key] = *self._folded(*self._per_channel(x, parameters)), parameters
+            out *= cache[key][0]
+            out += cache[key][1]
             return out
 
         return in_place if self.momentum is None else None
@@ -151,11 +151,11 @@ class GroupNorm(_Normalisation):
 
 
 class LayerNorm(_Normalisation):
-    """Standardises over the last axes, then scales and shifts. It can also give the mean and 1 / the deviation."""
+    """Standardises over the last axes, then scales and shifts. It can also give the mean and inverse deviation."""
 
     epsilon: float
     axis: int = -1
-    """The first of the axes."""
+    """The first of the axes that are normalised."""
     statistics_dtype: DType = FLOAT32
 
     def _normalise(self, x: Array, scale: Array, bias: Array | None, centre: bool) -> tuple[Array, ...]:
@@ -192,7 +192,7 @@ class LayerNorm(_Normalisation):
 
 
 class RmsNorm(LayerNorm):
-    """Divides by the root mean square over the last axes, then scales. It can also give 1 / that root."""
+    """Divides by the root mean square over the last axes, then scales. It can also give the inverse of that root."""
 
     def run(self, x: Array, scale: Array) -> tuple[Array, ...]:  # type: ignore[override]
         y, _, factor = self._normalise(x, scale, None, centre=False)
@@ -204,7 +204,7 @@ class RmsNorm(LayerNorm):
 
 
 class LpNorm(_Normalisation):
-    """Divides by the length along one axis. A vector of zeros stays as it is."""
+    """Divides by the L1 or L2 norm along one axis. A vector of zeros stays as it is."""
 
     axis: int
     p: int
@@ -250,7 +250,7 @@ class MeanVarianceNorm(_Normalisation):
 
 
 class LocalResponseNorm(_Normalisation):
-    """Damps each element by the squares of its neighbours in the nearest channels."""
+    """Divides each element by a power of the sum of squares over the neighbouring channels."""
 
     size: int
     alpha: float
@@ -264,7 +264,7 @@ class LocalResponseNorm(_Normalisation):
     def run(self, x: Array) -> Array:
         check_rank("input", x.ndim, 2)
         wide, channels = widened(x), x.shape[1]
-        before, after = min((self.size - 1) // 2, channels), min(self.size // 2, channels)  # beyond lie only zeros
+        before, after = min((self.size - 1) // 2, channels), min(self.size // 2, channels)  # more would only add zeros
         squares = np.pad(np.square(wide), [(0, 0), (before, after)] + [(0, 0)] * (x.ndim - 2))
         total = sum(squares[:, start : start + channels] for start in range(before + after + 1))
         return (wide / (self.bias + self.alpha / self.size * total) ** self.beta).astype(x.dtype, copy=False)

@@ -12,7 +12,7 @@ from explorer.solver import Rules, Variable
 
 
 class Patches(Op):
-    """Makes the contents of each window the channels at its place, with the input's channels varying fastest."""
+    """Flattens each window into the channels of one output position, with the input's channels varying fastest."""
 
     category = Category.SHAPE
     moves = slice(1)

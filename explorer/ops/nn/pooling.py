@@ -20,7 +20,7 @@ from explorer.solver import Rules, Variable
 
 
 def _combine(ufunc: np.ufunc, windows: Array) -> Array:
-    """Reduces each window. NumPy is quickest with the longer of the two loops inside."""
+    """Reduces each window. NumPy is fastest when it runs the longer loop: over the taps, or over the windows."""
     rank = windows.ndim // 2 - 1
     if math.prod(windows.shape[2 : 2 + rank]) > math.prod(windows.shape[2 + rank :]):
         return ufunc.reduce(windows, tuple(range(2, 2 + rank)))
@@ -51,7 +51,7 @@ class MaxPool(_Pool):
     """The largest element in each window."""
 
     with_indices: bool = False
-    """Also give where each came from, as an index into the flattened input."""
+    """Whether it also outputs the index of each maximum in the flattened input."""
     column_major: bool = False
     """Those indices count the spatial axes with the first varying fastest."""
     index_axis: int | None = None
@@ -113,7 +113,7 @@ class LpPool(_Pool):
 
 
 class GlobalPool(FunctionOp):
-    """`function(x, axes)` reduces the spatial axes, and keeps them with size 1."""
+    """Global pooling: `function(x, axes)` reduces the spatial axes, and keeps them with size 1."""
 
     category = Category.POOL
 
@@ -176,7 +176,7 @@ class AdaptiveAveragePool(_AdaptivePool):
 
 
 class AdaptiveMaxPool(_AdaptivePool):
-    """The largest element in each of a given number of windows that cover the input, and its place in the image."""
+    """The largest element in each of a given number of windows that cover the input, and its index in the image."""
 
     index_dtype: DType = INT64
 

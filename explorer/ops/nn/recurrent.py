@@ -1,4 +1,4 @@
-"""Recurrent layers: one cell applied along a sequence, forwards, backwards or both ways."""
+"""Recurrent layers: one cell applied along a sequence, forwards, backwards or both count."""
 
 from __future__ import annotations
 
@@ -34,7 +34,9 @@ class _Cell(NamedTuple):
 
 
 class Recurrent(Op):
-    """The operands are the sequence, the input weights, the recurrent weights and, optionally, the biases, the length
+    """The base of the recurrent layers.
+
+    The operands are the sequence, the input weights, the recurrent weights and, optionally, the biases, the length
     of each sample, the initial states and the peephole weights. It gives every hidden state, then the last states.
     """
 
@@ -47,27 +49,27 @@ class Recurrent(Op):
     hidden: int | None = None
     batch_first: bool = False
     clip: float | None = None
-    """Limits what goes into each gate."""
+    """The largest magnitude of the input to each gate's activation."""
 
-    def _step(self, cell: _Cell, given: Array, state: State) -> State:
-        """The next state. `given` is the input's share in each gate."""
+    def _step(self, cell: _Cell, projected: Array, state: State) -> State:
+        """The next state. `projected` is this step's input times the input weights, plus their bias."""
         raise NotImplementedError
 
-    def _limited(self, x: Array) -> Array:
+    def _clipped(self, x: Array) -> Array:
         return x if self.clip is None else np.clip(x, -self.clip, self.clip)
 
     def _expected(self, batch: Any, width: Any, hidden: Any) -> list[tuple[str, list[Any]]]:
         """The name and shape of each operand after the sequence."""
-        ways, rows = len(self.directions), hidden * self.gates
-        state = [batch, ways, hidden] if self.batch_first else [ways, batch, hidden]
+        count, rows = len(self.directions), hidden * self.gates
+        state = [batch, count, hidden] if self.batch_first else [count, batch, hidden]
         return [
-            ("input weights", [ways, rows, width]),
-            ("recurrent weights", [ways, rows, hidden]),
-            ("biases", [ways, 2 * rows]),
+            ("input weights", [count, rows, width]),
+            ("recurrent weights", [count, rows, hidden]),
+            ("biases", [count, 2 * rows]),
             ("sequence lengths", [batch]),
             ("initial hidden state", state),
             ("initial cell state", state),
-            ("peephole weights", [ways, 3 * hidden]),
+            ("peephole weights", [count, 3 * hidden]),
         ]
 
     def run(self, x: Array, *operands: Any) -> tuple[Array, ...]:
@@ -80,49 +82,49 @@ class Recurrent(Op):
             check_shape(noun, operand, shape)
         if lengths is not None and ((lengths < 0) | (lengths > steps)).any():
             raise OperandError(f"its sequence lengths must be between 0 and {steps}, but they are {lengths.tolist()}")
-        ways = len(self.directions)
-        biases = np.zeros((ways, 2 * r.shape[1]), sequence.dtype) if bias is None else widened(bias)
-        states = np.zeros((self.states, ways, batch, hidden), sequence.dtype)
+        count = len(self.directions)
+        biases = np.zeros((count, 2 * r.shape[1]), sequence.dtype) if bias is None else widened(bias)
+        states = np.zeros((self.states, count, batch, hidden), sequence.dtype)
         for state, start in zip(states, initial, strict=False):
             if start is not None:
                 state[...] = start.swapaxes(0, 1) if self.batch_first else start
-        check_allocation((steps, ways, batch, hidden), sequence.itemsize)
-        y = np.zeros((steps, ways, batch, hidden), sequence.dtype)
-        for way, (backwards, activations) in enumerate(self.directions):
-            input_bias, own_bias = biases[way].reshape(2, r.shape[1])
-            cell = _Cell(
-                widened(r[way]).T, own_bias, None if peepholes is None else widened(peepholes[way]), activations
-            )
-            given = matmul(sequence, widened(w[way]).T) + input_bias
-            states[:, way] = self._scan(cell, given, tuple(states[:, way]), lengths, backwards, y[:, way])
+        check_allocation((steps, count, batch, hidden), sequence.itemsize)
+        y = np.zeros((steps, count, batch, hidden), sequence.dtype)
+        for at, (backwards, activations) in enumerate(self.directions):
+            input_bias, own_bias = biases[at].reshape(2, r.shape[1])
+            cell = _Cell(widened(r[at]).T, own_bias, None if peepholes is None else widened(peepholes[at]), activations)
+            projected = matmul(sequence, widened(w[at]).T) + input_bias
+            states[:, at] = self._scan(cell, projected, tuple(states[:, at]), lengths, backwards, y[:, at])
         if self.batch_first:
             y, states = y.transpose(2, 0, 1, 3), states.swapaxes(1, 2)
         return y.astype(x.dtype, copy=False), *states.astype(x.dtype, copy=False)
 
-    def _scan(self, cell: _Cell, given: Array, state: State, lengths: Array | None, backwards: bool, y: Array) -> State:
-        """Fills `y`, and gives the last state. A sample rests at the steps beyond its length."""
-        shortest = len(given) if lengths is None else lengths.min(initial=len(given))
-        for step in range(len(given))[:: -1 if backwards else 1]:
-            following = self._step(cell, given[step], state)
+    def _scan(
+        self, cell: _Cell, projected: Array, state: State, lengths: Array | None, backwards: bool, y: Array
+    ) -> State:
+        """Fills `y`, and gives the last state. Steps beyond a sample's length are skipped."""
+        shortest = len(projected) if lengths is None else lengths.min(initial=len(projected))
+        for step in range(len(projected))[:: -1 if backwards else 1]:
+            following = self._step(cell, projected[step], state)
             if lengths is None or step < shortest:
                 state, y[step] = following, following[0]
             else:
                 active = (step < lengths)[:, None]
                 state = tuple(np.where(active, new, old) for new, old in zip(following, state, strict=True))
                 y[step] = np.where(active, state[0], 0)
-        # A sample of length 0 has no last state. Like the steps that it lacks, that reads as zeros.
+        # A sample of length 0 has no last state. It gives zeros, as skipped steps do.
         return state if lengths is None else tuple(np.where(lengths[:, None] > 0, each, 0) for each in state)
 
     async def infer(self, s: Rules, x: Variable, *operands: Any) -> None:
         share_dtype(s, x, *operands[:3], *operands[4:], *s.outputs)
         first, second, width = s.ranked(x, 3)
         steps, batch = (second, first) if self.batch_first else (first, second)
-        ways, hidden = len(self.directions), self.hidden or s.ranked(operands[1], 3)[2]
+        count, hidden = len(self.directions), self.hidden or s.ranked(operands[1], 3)[2]
         expected = self._expected(batch, width, hidden)
         for operand, (noun, shape) in zip(operands, expected, strict=False):
             has_shape(s, operand, shape, f"its {noun} must fit the sequence and the hidden size")
-        s.shaped(s.output, [batch, steps, ways, hidden] if self.batch_first else [steps, ways, batch, hidden])
-        s.count_macs(steps, batch, ways, self.gates, hidden, width + hidden)
+        s.shaped(s.output, [batch, steps, count, hidden] if self.batch_first else [steps, count, batch, hidden])
+        s.count_macs(steps, batch, count, self.gates, hidden, width + hidden)
         for last in s.outputs[1:]:
             s.shaped(last, dict(expected)["initial hidden state"])
 
@@ -132,48 +134,48 @@ class Rnn(Recurrent):
 
     gates = 1
 
-    def _step(self, cell: _Cell, given: Array, state: State) -> State:
-        return (cell.activations[0](self._limited(given + state[0] @ cell.recurrence + cell.bias)),)
+    def _step(self, cell: _Cell, projected: Array, state: State) -> State:
+        return (cell.activations[0](self._clipped(projected + state[0] @ cell.recurrence + cell.bias)),)
 
 
 class Gru(Recurrent):
-    """A recurrent layer whose gates choose how much of the previous state to use and how much to keep."""
+    """A GRU: a recurrent layer whose gates choose how much of the previous state to use and how much to keep."""
 
     gates = 3  # update, reset, candidate
 
     resets_last: bool = False
     """The reset gate applies after the recurrent weights, rather than before."""
 
-    def _step(self, cell: _Cell, given: Array, state: State) -> State:
-        (h,), (gate, squash) = state, cell.activations
+    def _step(self, cell: _Cell, projected: Array, state: State) -> State:
+        (h,), (gate, activation) = state, cell.activations
         split = 2 * h.shape[1]
-        opened = gate(self._limited(given[:, :split] + h @ cell.recurrence[:, :split] + cell.bias[:split]))
+        opened = gate(self._clipped(projected[:, :split] + h @ cell.recurrence[:, :split] + cell.bias[:split]))
         update, reset = opened[:, : split // 2], opened[:, split // 2 :]
         weights, bias = cell.recurrence[:, split:], cell.bias[split:]
-        recalled = reset * (h @ weights + bias) if self.resets_last else (reset * h) @ weights + bias
-        candidate = squash(self._limited(given[:, split:] + recalled))
+        recurrent = reset * (h @ weights + bias) if self.resets_last else (reset * h) @ weights + bias
+        candidate = activation(self._clipped(projected[:, split:] + recurrent))
         return ((1 - update) * candidate + update * h,)
 
 
 class Lstm(Recurrent):
-    """A recurrent layer with a memory cell, and gates that choose what to write, forget and read."""
+    """An LSTM: a recurrent layer with a memory cell, and gates that choose what to write, forget and read."""
 
-    gates = 4  # write, read, forget, candidate
+    gates = 4  # input (write), output (read), forget, candidate
     states = 2
 
     coupled: bool = False
-    """It forgets exactly as much as it writes."""
+    """The forget gate is 1 minus the input gate."""
 
-    def _step(self, cell: _Cell, given: Array, state: State) -> State:
-        (h, memory), (gate, squash_input, squash_output) = state, cell.activations
-        sums = given + h @ cell.recurrence + cell.bias
+    def _step(self, cell: _Cell, projected: Array, state: State) -> State:
+        (h, memory), (gate, input_activation, output_activation) = state, cell.activations
+        sums = projected + h @ cell.recurrence + cell.bias
         write, read, forget, candidate = sums.reshape(len(h), 4, h.shape[1]).swapaxes(0, 1)
         peepholes = None if cell.peepholes is None else cell.peepholes.reshape(3, h.shape[1])
         if peepholes is not None:
             write, forget = write + peepholes[0] * memory, forget + peepholes[2] * memory
-        write = gate(self._limited(write))
-        kept = 1 - write if self.coupled else gate(self._limited(forget))
-        memory = kept * memory + write * squash_input(self._limited(candidate))
+        write = gate(self._clipped(write))
+        kept = 1 - write if self.coupled else gate(self._clipped(forget))
+        memory = kept * memory + write * input_activation(self._clipped(candidate))
         if peepholes is not None:
             read = read + peepholes[1] * memory
-        return gate(self._limited(read)) * squash_output(memory), memory
+        return gate(self._clipped(read)) * output_activation(memory), memory

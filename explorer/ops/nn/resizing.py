@@ -31,15 +31,15 @@ class Resize(Op):
     sampler: Nearest | Filter
     coordinates: Coordinates
     axes: Sequence[int] | None = None
-    """Those that the region, the scales and the sizes speak of; by default all."""
+    """The axes to which the region, the scales and the sizes apply; by default all."""
     common_scale: Callable[[Iterable[float]], float] | None = None
     """`min` or `max`: keeps the aspect ratio, by choosing one of the scales that the sizes imply."""
     outside: float = 0.0
-    """The value where a cropped region leaves the input."""
+    """The extrapolation value, used where a cropped region lies outside the input."""
     truncates: bool = False
-    """A blend of integers is rounded toward zero, rather than to the nearest."""
+    """An interpolated integer is rounded toward zero, rather than to the nearest."""
     scale_epsilon: float = 0.0
-    """Is added to every scale other than 1 before a length is computed from it."""
+    """A number that is added to every scale other than 1 before a length is computed from it."""
 
     def _scaled(self, length: Size, scale: Real | float) -> Size | None:
         """`floor(length * scale)` in float32, as runtimes compute it. So 10 * 0.7 is 7, where float64 would give 6."""
@@ -110,15 +110,15 @@ class Resize(Op):
     def _resample(self, x: Array, plan: dict[int, Stretch], real: type[np.floating[Any]]) -> Array:
         beyond = []
         # The last axis is the slowest to gather along, so it goes first, before the others have grown.
-        for axis, stretch in sorted(plan.items(), reverse=True):
-            if stretch != Stretch(stretch.old, stretch.old, 1):
-                places = self.coordinates(
-                    np.arange(stretch.new, dtype=real), stretch._replace(scale=real(stretch.scale))
+        for axis, resize in sorted(plan.items(), reverse=True):
+            if resize != Stretch(resize.old, resize.old, 1):
+                positions = self.coordinates(
+                    np.arange(resize.new, dtype=real), resize._replace(scale=real(resize.scale))
                 )
-                x = self.sampler.sample(x, axis, places, stretch.scale)
+                x = self.sampler.sample(x, axis, positions, resize.scale)
                 if self.coordinates is crop:
-                    rounded = places.astype(np.float32)  # the region's precision
-                    beyond.append((slice(None),) * axis + ((rounded < 0) | (rounded > stretch.old - 1),))
+                    rounded = positions.astype(np.float32)  # the region's precision
+                    beyond.append((slice(None),) * axis + ((rounded < 0) | (rounded > resize.old - 1),))
         for part in beyond:
             x[part] = self.outside
         return x

@@ -15,7 +15,7 @@ from explorer.solver import Rules, Variable
 
 
 def look_up(noun: str, table: Array, rows: Array) -> Array:
-    """Rows of a matrix, where a negative index is a mistake."""
+    """Looks up rows of an embedding table. A negative index is an error."""
     if table.ndim != 2:
         raise OperandError(f"its table of {noun}s must have rank 2, not {table.ndim}")
     if (wrong := rows[(rows < 0) | (rows >= len(table))]).size:
@@ -24,7 +24,7 @@ def look_up(noun: str, table: Array, rows: Array) -> Array:
 
 
 def rotate(x: Array, cos: Array, sin: Array, interleaved: bool) -> Array:
-    """Turns the first pairs of each head of `[batch, heads, tokens, size]` by angles `[batch, tokens, pairs]`."""
+    """Rotates the first pairs of each head of `[batch, heads, tokens, size]` by angles `[batch, tokens, pairs]`."""
     check_shape("sines", sin, cos.shape)
     if cos.ndim != 3 or 2 * cos.shape[2] > x.shape[3]:
         raise OperandError(f"angles of shape {list(cos.shape)} do not fit heads of size {x.shape[3]}")
@@ -41,34 +41,34 @@ def rotate(x: Array, cos: Array, sin: Array, interleaved: bool) -> Array:
 
 
 class Rotary(Op):
-    """Encodes each token's position by turning pairs of its features through angles that grow with it."""
+    """Encodes each token's position by rotating pairs of its features through angles that depend on the position."""
 
     category = Category.LAYER
 
     interleaved: bool = False
     """A pair is two neighbours, rather than an element of each half."""
     heads: int | None = None
-    """For an input of rank 3. By default, heads are as large as the angles can turn."""
-    turned: int | None = None
-    """How many features of each head are turned; by default all."""
+    """The number of heads in an input of rank 3. By default, a head has two features for each angle."""
+    rotated: int | None = None
+    """How many features of each head are rotated; by default all."""
     packed_rows: bool = False
     """Read the tables as if each row held only the angles that are used, as onnxruntime's own op does."""
 
     def run(self, x: Array, cos: Array, sin: Array, positions: Array | None = None) -> Array:
         heads = self.heads or (x.shape[-1] // (2 * cos.shape[-1]) if x.ndim and cos.ndim and cos.shape[-1] else None)
         split = split_heads(x, heads)
-        turned = self.turned or split.shape[3]
-        if turned % 2 or cos.ndim == 0 or cos.shape[-1] < turned // 2:
-            raise OperandError(f"it cannot turn {turned} features in pairs with angles of shape {list(cos.shape)}")
+        rotated = self.rotated or split.shape[3]
+        if rotated % 2 or cos.ndim == 0 or cos.shape[-1] < rotated // 2:
+            raise OperandError(f"it cannot rotate {rotated} features in pairs with angles of shape {list(cos.shape)}")
         check_shape("sines", sin, cos.shape)
         if self.packed_rows and cos.ndim == 2:
-            shape = (len(cos), turned // 2)
+            shape = (len(cos), rotated // 2)
             cos, sin = (table.ravel()[: math.prod(shape)].reshape(shape) for table in (cos, sin))
         if positions is not None:
             if positions.ndim < 2 and positions.size == 1:  # only the first token's
                 positions = positions.reshape(1, 1) + np.arange(split.shape[2])
             cos, sin = look_up("position", cos, positions), look_up("position", sin, positions)
-        y = rotate(split, cos[..., : turned // 2], sin[..., : turned // 2], self.interleaved)
+        y = rotate(split, cos[..., : rotated // 2], sin[..., : rotated // 2], self.interleaved)
         return y if x.ndim == 4 else merge_heads(y)
 
     async def infer(

@@ -1,4 +1,4 @@
-"""Turning scores into probabilities, or into a choice."""
+"""Softmax, LogSoftmax and Hardmax."""
 
 from __future__ import annotations
 
@@ -12,31 +12,31 @@ from explorer.ops.base.op import Op, axis_index
 from explorer.ops.math.reductions import sum_over, widened
 from explorer.solver import Rules, Variable
 
-_HARMLESS = 40  # exponentials of scores this small cannot overflow or vanish, so the peak need not be taken off
+_SAFE_SCORE = 40  # exp cannot overflow or underflow within this bound, so the maximum need not be subtracted
 
 
-def _below_peak(x: Array, axis: int, out: Array | None = None) -> Array:
-    if x.size and x.strides[axis] == x.itemsize:  # along rows, finding the peak is faster than reducing to it
+def _minus_max(x: Array, axis: int, out: Array | None = None) -> Array:
+    if x.size and x.strides[axis] == x.itemsize:  # along contiguous rows, argmax is faster than max
         return np.subtract(x, np.take_along_axis(x, x.argmax(axis, keepdims=True), axis), out=out)
     return np.subtract(x, x.max(axis, keepdims=True, initial=-np.inf), out=out)
 
 
 def softmax(x: Array, axis: int, out: Array | None = None) -> Array:
-    if x.size and x.min() > -_HARMLESS and x.max() < _HARMLESS:
+    if x.size and x.min() > -_SAFE_SCORE and x.max() < _SAFE_SCORE:
         y = np.exp(x, out=out)
     else:
-        y = _below_peak(x, axis, out)
+        y = _minus_max(x, axis, out)
         np.exp(y, out=y)
     y /= sum_over(y, (axis % y.ndim,))
     return y
 
 
 def _log_softmax(x: Array, axis: int) -> Array:
-    y = _below_peak(x, axis)
-    # Leaving the peak's own 1 out of the sum keeps the digits of a probability that is nearly 1.
-    at_peak = y == 0
-    others = (np.exp(y) - at_peak).sum(axis, keepdims=True)
-    y -= np.log1p(others + (at_peak.sum(axis, y.dtype, keepdims=True) - 1))
+    y = _minus_max(x, axis)
+    # Leaving the maximum's term, which is 1, out of the sum keeps a probability near 1 accurate.
+    is_max = y == 0
+    others = (np.exp(y) - is_max).sum(axis, keepdims=True)
+    y -= np.log1p(others + (is_max.sum(axis, y.dtype, keepdims=True) - 1))
     return y
 
 
@@ -54,7 +54,7 @@ class Softmax(Op):
 
     axis: int = -1
     flatten: bool = False
-    """Take `axis` and all the axes after it as one."""
+    """Treat `axis` and all later axes as one axis, as ONNX did before opset 13."""
 
     def _function(self, scores: Array, axis: int) -> Array:
         return softmax(scores, axis)

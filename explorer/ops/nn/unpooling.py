@@ -1,4 +1,4 @@
-"""Putting what was taken from windows back into an image `[batch, channels, *spatial]`."""
+"""Unpooling and col2im: putting the contents of windows back into an image `[batch, channels, *spatial]`."""
 
 from __future__ import annotations
 
@@ -16,11 +16,10 @@ from explorer.ops.base.op import Op, ints
 from explorer.ops.math.reductions import widened
 from explorer.ops.nn.windows import Window, overlap_add
 from explorer.solver import Rules, Variable
-from explorer.solver.engine.terms import given
 
 
 class MaxUnpool(Op):
-    """Puts each element where max pooling found it, among zeros."""
+    """Puts each element where max pooling found it, and fills the rest with zeros."""
 
     category = Category.POOL
 
@@ -52,7 +51,7 @@ class MaxUnpool(Op):
 
 
 class Fold(Op):
-    """Adds columns, each holding one window, back into the image that they would be cut from."""
+    """Col2Im: adds columns, each of which holds one window, into their positions in an image."""
 
     category = Category.LAYER
 
@@ -74,5 +73,5 @@ class Fold(Op):
         batch, depth, columns = s.ranked(x, 3)
         lengths, taps = await image.elements, await block.elements
         counts = self.window.infer_counts(s, lengths, taps)
-        s.equals(columns, given(lambda *known: product(known), *counts), why="there must be a column for each window")
-        s.shaped(s.output, [batch, depth // given(lambda *known: product(known), *taps), *lengths])
+        s.equals(columns, product(counts), why="there must be a column for each window")
+        s.shaped(s.output, [batch, depth // product(taps), *lengths])

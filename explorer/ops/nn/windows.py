@@ -20,7 +20,7 @@ _FITS = "the window must fit in the padded input"
 
 
 class Same(enum.Enum):
-    """Pads so that only the stride changes the size. The name says which end gets the odd element."""
+    """SAME padding, with which only the stride changes the size. The name says which end gets an odd element."""
 
     UPPER = enum.auto()
     LOWER = enum.auto()
@@ -31,7 +31,7 @@ class Same(enum.Enum):
 
 
 class Sweep(NamedTuple):
-    """A window's way along one axis. `taps` and the lengths may be ints, Dims or terms."""
+    """A sliding window along one axis. `taps`, the kernel size, and the lengths may be ints, Dims or terms."""
 
     taps: Any
     stride: int
@@ -44,7 +44,7 @@ class Sweep(NamedTuple):
         return (self.taps - 1) * self.dilation + 1
 
     def count(self, length: Any) -> Any:
-        """In how many places the window stops."""
+        """The number of window positions, which is the length of the output."""
         if isinstance(self.padding, Same):
             return ceil_div(length, self.stride)
         before, after = self.padding
@@ -70,7 +70,7 @@ class Sweep(NamedTuple):
 
 @dataclass(frozen=True)
 class Window:
-    """How a window moves. What is left empty has its default on every axis."""
+    """The strides, dilations and padding of a sliding window. An empty field has its default on every axis."""
 
     strides: Sequence[int] = ()
     dilations: Sequence[int] = ()
@@ -125,7 +125,7 @@ class Window:
 
 
 def _padded(x: Array, pads: Sequence[tuple[int, int]], fill: Any) -> Array:
-    """As np.pad, which takes longer to start than a small convolution takes to finish."""
+    """Pads the spatial axes. It avoids np.pad, whose overhead exceeds the time of a small convolution."""
     if not any(map(any, pads)):
         return x
     lengths = x.shape[2:]
@@ -137,13 +137,13 @@ def _padded(x: Array, pads: Sequence[tuple[int, int]], fill: Any) -> Array:
 
 
 def _box(x: Array, starts: Sequence[int], counts: Sequence[int], steps: Sequence[int] | None = None) -> Array:
-    """A view of so many elements of each spatial axis."""
+    """A view of `counts` elements along each spatial axis."""
     spatial = zip(starts, counts, steps or [1] * len(starts), strict=True)
     return x[:, :, *[slice(start, start + count * step, step) for start, count, step in spatial]]
 
 
 def each_tap(windows: Array) -> Iterator[Array]:
-    """For each tap of what `Window.slide` gave, in row-major order, what it reads: `[batch, channels, *counts]`."""
+    """The elements that each tap of `Window.slide`'s result reads, in row-major order: `[batch, channels, *counts]`."""
     taps = windows.shape[2 : windows.ndim // 2 + 1]
     return (windows[:, :, *tap] for tap in np.ndindex(taps))
 
@@ -151,13 +151,13 @@ def each_tap(windows: Array) -> Iterator[Array]:
 def overlap_add(windows: Array, sweeps: Sequence[Sweep], lengths: Sequence[int]) -> Array:
     """The transpose of sliding: adds windows `[batch, channels, *taps, *counts]` back where they would be read.
 
-    Each sweep has explicit padding, of which only that before the first element counts.
+    Each axis has explicit padding, of which only the amount before the first element is used.
     """
     counts, spatial = windows.shape[2 + len(sweeps) :], list(zip(sweeps, lengths, strict=True))
     starts = [sweep.pads(length)[0] for sweep, length in spatial]
-    room = [max(sweep.reach(n), at + length) for (sweep, length), n, at in zip(spatial, counts, starts, strict=True)]
-    check_allocation((*windows.shape[:2], *room), windows.itemsize)
-    total = np.zeros((*windows.shape[:2], *room), windows.dtype)
+    extents = [max(sweep.reach(n), at + length) for (sweep, length), n, at in zip(spatial, counts, starts, strict=True)]
+    check_allocation((*windows.shape[:2], *extents), windows.itemsize)
+    total = np.zeros((*windows.shape[:2], *extents), windows.dtype)
     for tap in np.ndindex(*(sweep.taps for sweep in sweeps)):
         offsets = [k * sweep.dilation for k, sweep in zip(tap, sweeps, strict=True)]
         places = _box(total, offsets, counts, [sweep.stride for sweep in sweeps])

@@ -1,4 +1,4 @@
-"""Quantised forms of other ops: each turns codes into real numbers, applies the op, and perhaps quantises again."""
+"""Quantised forms of other ops: each dequantises its operands, applies the op, and may quantise the result."""
 
 from __future__ import annotations
 
@@ -29,32 +29,35 @@ def _described(op: Op, body: Callable[..., Any]) -> Fused:
     return Fused(body, f"{op.summary} Its operands are quantised.", op.category)
 
 
-def _real(do: Any, triples: Any) -> list[Any]:
-    """Operands that come as codes, scale and zero point."""
+def _dequantised(do: Any, triples: Any) -> list[Any]:
+    """Dequantises operands that come as triples of codes, scale and zero point."""
     return [do(Dequantize(), *triples[at : at + 3]) for at in range(0, len(triples), 3)]
 
 
 def on_codes(op: Op, operands: int = 1) -> Fused:
-    """Takes codes, a scale and a zero point for each operand of `op`, then the result's scale and zero point."""
+    """The quantised form of `op`.
+
+    It takes codes, a scale and a zero point for each operand of `op`, then the result's scale and zero point.
+    """
 
     def body(do: Any, *given: Any) -> Any:
         *triples, scale, zero = filled(given, 3 * operands + 2)
         if zero is None:
             zero = do(Cast(None), np.zeros((), UINT8), triples[0])
-        return do(Quantize(), do(op, *_real(do, triples)), scale, zero)
+        return do(Quantize(), do(op, *_dequantised(do, triples)), scale, zero)
 
     return _described(op, body)
 
 
 def concat_codes(concat: Concat) -> Fused:
     return _described(
-        concat, lambda do, scale, zero, *parts: do(Quantize(), do(concat, *_real(do, parts)), scale, zero)
+        concat, lambda do, scale, zero, *parts: do(Quantize(), do(concat, *_dequantised(do, parts)), scale, zero)
     )
 
 
 def select_codes() -> Fused:
     def body(do: Any, condition: Any, *rest: Any) -> Any:
-        return do(Quantize(), do(WHERE, condition, *_real(do, rest[:6])), *rest[6:])
+        return do(Quantize(), do(WHERE, condition, *_dequantised(do, rest[:6])), *rest[6:])
 
     return _described(WHERE, body)
 
@@ -95,7 +98,7 @@ def quantised_attention(attention: MultiHeadAttention) -> Fused:
 
 
 def quantised_embedding(embed: Op) -> Fused:
-    """Its five tables come as codes, and are followed by the mask, all their scales and all their zero points."""
+    """The quantised form of `embed`: five tables of codes, then the mask, their scales and their zero points."""
 
     def body(do: Any, tokens: Any, segments: Any, *rest: Any) -> Any:
         rest = tuple(filled(rest, 16))
@@ -106,8 +109,8 @@ def quantised_embedding(embed: Op) -> Fused:
     return _described(embed, body)
 
 
-def _rounded(x: Array) -> Array:
-    """What is left of it after dynamic quantisation."""
+def _fake_quantised(x: Array) -> Array:
+    """Quantises `x` dynamically and dequantises it again."""
     return Dequantize().run(*DynamicQuantize().run(x))
 
 
@@ -117,8 +120,8 @@ class QuantisedLstm(Lstm):
     The weights are transposed, and their scales and zero points follow the usual operands.
     """
 
-    def _step(self, cell: Any, given: Array, state: State) -> State:
-        return super()._step(cell, given, (_rounded(state[0]), state[1]))
+    def _step(self, cell: Any, projected: Array, state: State) -> State:
+        return super()._step(cell, projected, (_fake_quantised(state[0]), state[1]))
 
     @staticmethod
     def _weights(codes: Array, scale: Array, zero: Array) -> Array:
@@ -130,7 +133,9 @@ class QuantisedLstm(Lstm):
 
     def run(self, x: Array, *operands: Any) -> tuple[Array, ...]:
         w, r, *usual, w_scale, w_zero, r_scale, r_zero = operands
-        return super().run(_rounded(x), self._weights(w, w_scale, w_zero), self._weights(r, r_scale, r_zero), *usual)
+        return super().run(
+            _fake_quantised(x), self._weights(w, w_scale, w_zero), self._weights(r, r_scale, r_zero), *usual
+        )
 
     async def infer(self, s: Rules, x: Variable, *operands: Any) -> None:
         weights = (s.apply(Cast(FLOAT32), s.apply(Transpose((0, 2, 1)), codes)) for codes in operands[:2])

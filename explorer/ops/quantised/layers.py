@@ -17,21 +17,21 @@ from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape, check_stretches, filled, per_channel
 from explorer.ops.base.op import Op
-from explorer.ops.math.matrices import MatMul, matmul
+from explorer.ops.math.matrices import INNER_SIZES, MatMul, matmul
 from explorer.ops.math.reductions import widened
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.quantised.quantise import UINT8, centred, encode
 from explorer.solver import Rules, Variable
 
 _EXACT_TERMS = 2**24 // 255**2
-"""So many products of 8-bit differences add up in float32 without rounding."""
+"""The most products of 8-bit differences that float32 can add up without rounding."""
 
 
 def _as_int32(sums: Array) -> Array:
     return (sums if sums.dtype == FLOAT32 else sums.astype(INT64)).astype(INT32)  # wraps, as the runtimes' sums do
 
 
-def _fitted(noun: str, parameter: Any, shape: tuple[int, ...], axis: int) -> Any:
+def _aligned(noun: str, parameter: Any, shape: tuple[int, ...], axis: int) -> Any:
     """A scale or a zero point, ready to broadcast to `shape`; a vector lies along the negative `axis`."""
     if parameter is None or parameter.size == 1:
         return None if parameter is None else parameter.reshape(())
@@ -42,8 +42,8 @@ def _fitted(noun: str, parameter: Any, shape: tuple[int, ...], axis: int) -> Any
 
 
 def _product(a: Array, a_zero: Array | None, b: Array, b_zero: Array | None) -> Array:
-    left = centred(a, _fitted("first zero point", a_zero, a.shape, -2))
-    right = centred(b, _fitted("second zero point", b_zero, b.shape, -1))
+    left = centred(a, _aligned("first zero point", a_zero, a.shape, -2))
+    right = centred(b, _aligned("second zero point", b_zero, b.shape, -1))
     if min(a.ndim, b.ndim) < 2 or a.shape[-1] != b.shape[-2]:
         return np.asarray(matmul(left.astype(FLOAT64), right.astype(FLOAT64)))
     # Short float32 products, added up in float64, are faster than one long float64 product.
@@ -55,13 +55,13 @@ def _product(a: Array, a_zero: Array | None, b: Array, b_zero: Array | None) -> 
     return sums
 
 
-def _rescale(sums: Array, unit: Array, scale: Array | None, zero: Array | None) -> Array:
-    """Sums in steps of `unit` as codes of another scale; with no scale, as real numbers."""
+def _requantise(sums: Array, unit: Array, scale: Array | None, zero: Array | None) -> Array:
+    """Requantises integer sums whose scale is `unit`. With no new `scale`, it dequantises them."""
     sums = sums.astype(FLOAT32, copy=False)
     if scale is None:
         return sums * unit
-    steps = sums * (unit / _fitted("result's scale", widened(scale), sums.shape, -1))
-    return encode(steps, _fitted("result's zero point", zero, sums.shape, -1), UINT8 if zero is None else zero.dtype)
+    steps = sums * (unit / _aligned("result's scale", widened(scale), sums.shape, -1))
+    return encode(steps, _aligned("result's zero point", zero, sums.shape, -1), UINT8 if zero is None else zero.dtype)
 
 
 class _Layer(Op):
@@ -70,7 +70,7 @@ class _Layer(Op):
 
 
 class IntegerMatMul(_Layer):
-    """The exact matrix product of two tensors of 8-bit integers, each less its zero point."""
+    """The exact matrix product of two tensors of 8-bit integers, after subtracting their zero points."""
 
     def run(self, a: Array, b: Array, a_zero: Array | None = None, b_zero: Array | None = None) -> Array:
         return _as_int32(_product(a, a_zero, b, b_zero))
@@ -100,9 +100,9 @@ class QuantisedMatMul(_Layer):
         """`offset` is added to the integer sums."""
         sums = _product(a, a_zero, b, b_zero)
         check_stretches("bias", offset, sums.shape)
-        rows = _fitted("first scale", widened(a_scale), sums.shape, -2)
-        unit = self.factor * rows * _fitted("second scale", widened(b_scale), sums.shape, -1)
-        result = _rescale(sums if offset is None else sums + offset, unit, scale, zero)
+        rows = _aligned("first scale", widened(a_scale), sums.shape, -2)
+        unit = self.factor * rows * _aligned("second scale", widened(b_scale), sums.shape, -1)
+        result = _requantise(sums if offset is None else sums + offset, unit, scale, zero)
         return result.astype(a_scale.dtype, copy=False) if scale is None else result
 
     async def infer(self, s: Rules, a: Variable, a_scale: Variable, a_zero: Any, b: Variable, *rest: Any) -> None:
@@ -116,12 +116,12 @@ class _IntegerConvolution(_Layer):
 
     def _sums(self, x: Array, x_zero: Array | None, w: Array, w_zero: Array | None) -> Array:
         dtype = FLOAT32 if math.prod(w.shape[1:]) <= _EXACT_TERMS else FLOAT64
-        image = centred(x, _fitted("input's zero point", x_zero, (), -1), dtype)
-        return self.conv.run(image, centred(w, _fitted("weights' zero point", w_zero, w.shape, -w.ndim), dtype))
+        image = centred(x, _aligned("input's zero point", x_zero, (), -1), dtype)
+        return self.conv.run(image, centred(w, _aligned("weights' zero point", w_zero, w.shape, -w.ndim), dtype))
 
 
 class IntegerConv(_IntegerConvolution):
-    """The exact convolution of two tensors of 8-bit integers, each less its zero point."""
+    """The exact convolution of two tensors of 8-bit integers, after subtracting their zero points."""
 
     def run(self, x: Array, w: Array, x_zero: Array | None = None, w_zero: Array | None = None) -> Array:
         return _as_int32(self._sums(x, x_zero, w, w_zero))
@@ -148,8 +148,8 @@ class QuantisedConv(_IntegerConvolution):
     ) -> Array:
         sums = self._sums(x, x_zero, w, w_zero)
         check_shape("bias", bias, sums.shape[1:2])
-        unit = _fitted("input's scale", x_scale, (), -1) * _fitted("weights' scale", w_scale, sums.shape, 1 - x.ndim)
-        return _rescale(sums if bias is None else sums + per_channel(bias, x.ndim), unit, scale, zero)
+        unit = _aligned("input's scale", x_scale, (), -1) * _aligned("weights' scale", w_scale, sums.shape, 1 - x.ndim)
+        return _requantise(sums if bias is None else sums + per_channel(bias, x.ndim), unit, scale, zero)
 
     async def infer(self, s: Rules, x: Variable, x_scale: Any, x_zero: Any, w: Variable, *rest: Any) -> None:
         zero, bias = filled(rest, 5)[3:]
@@ -170,7 +170,7 @@ class PackedMatMul(_Layer):
             raise OperandError(f"codes of {self.bits} bits in blocks of {self.block} are not supported")
 
     def _unpack(self, packed: Array) -> Array:
-        """`[width, codes]`; the lowest bits of a byte come first."""
+        """Unpacks bytes into `[width, codes]`. The lowest bits of a byte come first."""
         shifts = np.arange(0, 8, self.bits, dtype=UINT8)
         return ((packed.reshape(self.width, -1, 1) >> shifts) & (2**self.bits - 1)).reshape(self.width, -1)
 
@@ -211,10 +211,10 @@ class PackedMatMul(_Layer):
         dims = await x.shape
         if not dims:
             raise OperandError("a scalar has no matrix product")
-        s.equals(dims[-1], self.depth, why="the inner sizes of a matrix product must agree")
+        s.equals(dims[-1], self.depth, why=INNER_SIZES)
         s.shaped(s.output, [*dims[:-1], self.width])
         s.count_macs(*dims, self.width)
 
     def parameters(self, stored: Sequence[int]) -> int:
-        """Each code counts, however many share a byte."""
-        return self.depth * self.width * bool(stored[1]) + sum(stored[2:])
+        """Counts each code as one parameter, although several share a byte."""
+        return (self.depth * self.width if stored[1] else 0) + sum(stored[2:])

@@ -1,4 +1,4 @@
-"""Between real numbers and the codes that stand for them: `real = (code - zero) * scale`."""
+"""Linear quantisation, between real numbers and low-precision codes: `real = (code - zero) * scale`."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ UINT8: DType = np.dtype(np.uint8)
 
 
 def encode(steps: Array, zero: Array | None, dtype: DType, saturate: bool = True) -> Array:
-    """The codes that lie so many steps from zero, as far as `dtype` reaches."""
+    """Turns values that are already divided by the scale into codes: rounds, adds the zero point and saturates."""
     steps = np.rint(steps) if is_integer(dtype) else steps
-    if zero is not None and zero.any():  # adding nothing would lose the sign of -0
+    if zero is not None and zero.any():  # adding 0 would lose the sign of -0
         steps = steps + zero.astype(steps.dtype)
     if is_integer(dtype):
         return np.asarray(np.clip(steps.astype(np.float64) if dtype == INT32 else steps, *integer_range(dtype))).astype(
@@ -30,7 +30,7 @@ def encode(steps: Array, zero: Array | None, dtype: DType, saturate: bool = True
 
 
 def centred(codes: Array, zero: Array | None, dtype: DType = FLOAT32) -> Array:
-    """How many steps each code lies from zero, as a new array."""
+    """The codes minus their zero point, as a new array."""
     if zero is None or not zero.any():
         return codes.astype(dtype)
     exact = INT64 if codes.dtype == INT32 else dtype
@@ -40,17 +40,17 @@ def centred(codes: Array, zero: Array | None, dtype: DType = FLOAT32) -> Array:
 
 
 class _Linear(Op):
-    """One scale and zero serve the whole tensor, each index of `axis`, or each block of indices along it."""
+    """Linear quantisation, with a scale and a zero point per tensor, per index of `axis`, or per block along it."""
 
     category = Category.QUANTISATION
 
     axis: int = 1
     block: int = 0
     dtype: DType | None = None
-    """That of the result, if the operands do not tell it."""
+    """The dtype of the result, if it does not follow from the operands."""
 
-    def _spread(self, parameter: Any, shape: tuple[int, ...]) -> Any:
-        """A scale or a zero, ready to broadcast to `shape`."""
+    def _aligned(self, parameter: Any, shape: tuple[int, ...]) -> Any:
+        """A scale or a zero point, ready to broadcast to `shape`."""
         if parameter is None or (parameter.size == 1 and parameter.ndim <= 1):
             return None if parameter is None else parameter.reshape(())
         axis = axis_index(self.axis, len(shape))
@@ -87,7 +87,7 @@ class Quantize(_Linear):
 
     saturate: bool = True
     precision: DType | None = FLOAT32
-    """That of the division; None for the scale's."""
+    """The dtype in which it divides; None for the scale's dtype."""
 
     def _code_dtype(self, zero: Any) -> Any:
         return self.dtype or (UINT8 if zero is None else zero.dtype)
@@ -95,10 +95,10 @@ class Quantize(_Linear):
     def run(self, x: Array, scale: Array, zero: Array | None = None) -> Array:
         dtype = self._code_dtype(zero)
         if zero is not None and zero.dtype != dtype:
-            raise OperandError(f"its zero point is {zero.dtype}, but its result is to be {dtype}")
+            raise OperandError(f"its zero point is {zero.dtype}, but its result must be {dtype}")
         precision = self.precision or (scale.dtype if scale.dtype.itemsize == 2 else FLOAT32)
-        steps = x.astype(precision, copy=False) / self._spread(scale.astype(precision, copy=False), x.shape)
-        return encode(widened(steps), self._spread(zero, x.shape), dtype, self.saturate)
+        steps = x.astype(precision, copy=False) / self._aligned(scale.astype(precision, copy=False), x.shape)
+        return encode(widened(steps), self._aligned(zero, x.shape), dtype, self.saturate)
 
     async def infer(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None = None) -> None:
         s.equals(s.output.dtype, self._code_dtype(zero), *([zero.dtype] if zero else []))
@@ -109,8 +109,8 @@ class Dequantize(_Linear):
     """Turns low-precision codes into real numbers: subtracts a zero point and multiplies by a scale."""
 
     def run(self, x: Array, scale: Array, zero: Array | None = None) -> Array:
-        real = centred(x, self._spread(zero, x.shape))
-        real *= self._spread(widened(scale), x.shape)
+        real = centred(x, self._aligned(zero, x.shape))
+        real *= self._aligned(widened(scale), x.shape)
         return real.astype(self.dtype or scale.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None = None) -> None:
