@@ -114,7 +114,7 @@ class ConvBackpropInput(Op):
 
     def run(self, sizes: Array, w: Array, x: Array) -> Array:
         batch, channels, *lengths = self._shape(ints(sizes), len(x), w.shape[1], w.ndim)
-        counts = [sweep.count(length) for sweep, length in zip(self.window.sweeps(w.shape[2:]), lengths, strict=True)]
+        counts = [dim.count(length) for dim, length in zip(self.window.dims(w.shape[2:]), lengths, strict=True)]
         check_shape("last input, with its channels first,", x, [batch, len(w), *counts])
         return ConvTranspose(self.window, count_groups(channels, w.shape[1]), lengths=lengths).run(x, w)
 

@@ -11,7 +11,7 @@ from explorer.dims import Equal
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, STRING, DType, is_float
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.array.padding import blank
+from explorer.ops.array.padding import zero_value
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
@@ -78,7 +78,7 @@ class DynamicStitch(Op):
         rest = parts[0].shape[indices[0].ndim :]
         shape = (max(int(rows.max(initial=-1)) for rows in indices) + 1, *rest)
         check_allocation(shape, parts[0].itemsize)
-        result = np.full(shape, blank(parts[0].dtype))
+        result = np.full(shape, zero_value(parts[0].dtype))
         for rows, part in zip(indices, parts, strict=True):
             check_shape("data", part, rows.shape + rest)
             result[rows, ...] = part

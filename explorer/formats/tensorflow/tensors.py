@@ -15,7 +15,7 @@ from explorer.graph.dtypes import STRING, DType, parse_dtype
 from explorer.io.protobuf import text, varint
 from explorer.io.texts import decode_string
 from explorer.io.weight_files import as_array, check_unfolded
-from explorer.ops.array.padding import blank
+from explorer.ops.array.padding import zero_value
 
 _LISTS = {
     "float32": "float_val",
@@ -77,7 +77,7 @@ def _contents(proto: Any, dtype: DType, shape: tuple[int, ...]) -> Array:
         return strings(content, shape, 0) if dtype == STRING else as_array(memoryview(content), dtype, shape)
     listed, size = _listed(proto, dtype), math.prod(shape)
     if listed.size <= 1:  # the usual way to store a tensor that is the same everywhere
-        return np.broadcast_to(listed.reshape(()) if listed.size else blank(dtype), shape)
+        return np.broadcast_to(listed.reshape(()) if listed.size else zero_value(dtype), shape)
     return np.concatenate([listed, np.repeat(listed[-1:], size - listed.size)]).reshape(shape)
 
 

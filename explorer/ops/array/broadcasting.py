@@ -11,7 +11,7 @@ import numpy as np
 from explorer.dims import is_equal
 from explorer.graph import Array, Category, OperandError, describe
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.checks import check_stretches, stretches
+from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op, ints
 from explorer.ops.base.wrappers import Wrapper
@@ -62,7 +62,7 @@ class BroadcastTo(Op):
     def run(self, x: Array, shape: Array, axes: Array | None = None) -> Array:
         target = ints(shape)
         along = self._axes(None if axes is None else ints(axes), x.ndim, len(target))
-        check_stretches("input", x, [target[axis] for axis in along])
+        check_broadcasts_to("input", x, [target[axis] for axis in along])
         check_allocation(target, x.itemsize)
         sizes = dict(zip(along, x.shape, strict=True))
         return np.broadcast_to(x.reshape([sizes.get(axis, 1) for axis in range(len(target))]), target)
@@ -75,7 +75,7 @@ class BroadcastTo(Op):
         along = self._axes(None if axes is None else await axes.ints, len(dims), len(target))
         for axis, dim in zip(along, dims, strict=True):
             s.follows(s.output.dims[axis], dim)
-        await stretches(s, "input", x, [target[axis] for axis in along])
+        await broadcasts_to(s, "input", x, [target[axis] for axis in along])
 
 
 class SameShapes(Wrapper):

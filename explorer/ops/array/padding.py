@@ -16,7 +16,7 @@ from explorer.solver import Rules, Variable
 PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 
 
-def blank(dtype: DType) -> Array:
+def zero_value(dtype: DType) -> Array:
     """Zero, False or the empty string."""
     return np.array("", STRING) if dtype == STRING else np.zeros((), dtype)
 
@@ -39,7 +39,9 @@ class Pad(Op):
                 raise OperandError(f"it removes {-before - after} elements from axis {axis}, which has {x.shape[axis]}")
         check_allocation([size + sum(margins.get(axis, ())) for axis, size in enumerate(x.shape)], x.itemsize)
         if self.mode == "constant":
-            return _pad_with_value(x, margins, blank(x.dtype) if value is None or not value.size else value.reshape(()))
+            return _pad_with_value(
+                x, margins, zero_value(x.dtype) if value is None or not value.size else value.reshape(())
+            )
         for axis, (before, after) in margins.items():
             if before or after:
                 x = x.take(self._sources(x.shape[axis], before, after), axis)
@@ -97,7 +99,7 @@ def _pad_with_value(x: Array, margins: dict[int, tuple[int, int]], value: Array)
     return result
 
 
-class Triangle(Op):
+class Trilu(Op):
     """Keeps the upper or lower triangle of each matrix, from the k-th diagonal on, and zeroes the rest."""
 
     category = Category.INDEX
@@ -111,7 +113,7 @@ class Triangle(Op):
         rows, columns = x.shape[-2:]
         diagonals = np.arange(columns) - np.arange(rows)[:, None]
         edge = 0 if k is None else k.item()
-        return np.where(diagonals >= edge if self.upper else diagonals <= edge, x, blank(x.dtype))
+        return np.where(diagonals >= edge if self.upper else diagonals <= edge, x, zero_value(x.dtype))
 
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> None:
         """Gives no value, because the kernel would mistake an object array of symbols for strings."""

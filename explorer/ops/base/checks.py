@@ -26,7 +26,7 @@ def has_shape(s: Rules, operand: Variable | None, dims: Sequence[Any], why: str 
         s.shaped(operand, dims, why)
 
 
-def check_stretches(noun: str, operand: Array | None, shape: Sequence[int]) -> None:
+def check_broadcasts_to(noun: str, operand: Array | None, shape: Sequence[int]) -> None:
     """The operand broadcasts to `shape`, which does not grow."""
     if operand is not None and (
         operand.ndim > len(shape)
@@ -35,7 +35,7 @@ def check_stretches(noun: str, operand: Array | None, shape: Sequence[int]) -> N
         raise OperandError(f"its {noun}, of shape {list(operand.shape)}, does not broadcast to {list(shape)}")
 
 
-async def stretches(s: Rules, noun: str, operand: Variable | None, dims: Sequence[Any]) -> None:
+async def broadcasts_to(s: Rules, noun: str, operand: Variable | None, dims: Sequence[Any]) -> None:
     """The operand broadcasts to `dims`, among which None allows any size."""
     if operand is None:
         return

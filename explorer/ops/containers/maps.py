@@ -11,7 +11,7 @@ from explorer.graph import Array, Category, Container, OperandError
 from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.types import Map
-from explorer.ops.array.padding import blank
+from explorer.ops.array.padding import zero_value
 from explorer.ops.base.op import Op
 from explorer.ops.math.conversion import convert
 from explorer.solver import Items, Rules, Variable, given
@@ -20,7 +20,7 @@ from explorer.solver import Items, Rules, Variable, given
 def _values(entries: dict[Any, Any], keys: Sequence[Any]) -> Array:
     """Its values for these keys as one row, with blanks for those that it lacks."""
     dtype = entries.dtype if isinstance(entries, Map) else Map(entries).dtype
-    return np.array([[entries.get(key, blank(dtype).item()) for key in keys]], dtype)
+    return np.array([[entries.get(key, zero_value(dtype).item()) for key in keys]], dtype)
 
 
 class _MapOp(Op):

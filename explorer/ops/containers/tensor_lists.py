@@ -17,7 +17,7 @@ from explorer.graph import Array, Category, Container, OperandError, Shape, Valu
 from explorer.graph.dtypes import INT32, INT64, DType
 from explorer.graph.memory_limit import check_allocation, check_sequence, check_total
 from explorer.graph.types import common_shape
-from explorer.ops.array.padding import blank
+from explorer.ops.array.padding import zero_value
 from explorer.ops.base.op import Op, ints
 from explorer.solver import Fact, Items, Rules, Variable, given
 from explorer.solver.axes import routes
@@ -48,7 +48,7 @@ def zeros(shape: Shape | None, dtype: DType) -> Array:
             f"it reads an element that is not set, or none, and the shape {ValueType(dtype, shape)} is open"
         )
     check_allocation(shape, dtype.itemsize)  # type: ignore[arg-type]
-    return np.broadcast_to(blank(dtype), shape)  # type: ignore[arg-type]
+    return np.broadcast_to(zero_value(dtype), shape)  # type: ignore[arg-type]
 
 
 def _shape(operand: Array) -> Shape | None:

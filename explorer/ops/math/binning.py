@@ -36,7 +36,7 @@ class SearchSorted(Op):
         s.same_shape(s.output, values)
 
 
-class CountBins(Op):
+class Bincount(Op):
     """How often each number below a limit occurs in each row, or the sum of its weights if there are any."""
 
     category = Category.REDUCTION

@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.checks import check_shape, check_stretches, has_shape, share_dtype, stretches
+from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, has_shape, share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
 from explorer.settings import limits
@@ -80,7 +80,7 @@ class Gemm(MatMul):
         if b.ndim != 2 or not (a.ndim >= 1 if self.batched else a.ndim == 2):
             raise OperandError(f"it multiplies matrices, but its operands have ranks {a.ndim} and {b.ndim}")
         y = super().run(widened(a), widened(b))
-        check_stretches("bias", c, y.shape)
+        check_broadcasts_to("bias", c, y.shape)
         if self.alpha != 1:
             y = y * self.alpha
         if c is not None and self.beta != 0:
@@ -93,7 +93,7 @@ class Gemm(MatMul):
         s.ranked(b, 2)
         if not self.batched:
             s.ranked(a, 2)
-        await stretches(s, "bias", c, await self.infer_shape(s, a, b))
+        await broadcasts_to(s, "bias", c, await self.infer_shape(s, a, b))
         for dim, size in zip(s.output.dims[::-1], c.dims[::-1] if c else (), strict=False):
             s.follows(dim, size)
 

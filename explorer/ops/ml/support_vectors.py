@@ -14,7 +14,7 @@ from explorer.ops.ml.predictors import Scorer, logistic
 
 
 @dataclass(frozen=True)
-class Similarity:
+class KernelFunction:
     """The kernel function."""
 
     kind: Literal["LINEAR", "POLY", "RBF", "SIGMOID"]
@@ -39,7 +39,7 @@ class Similarity:
 class SupportVectors(Scorer):
     noun = "a support vector machine"
 
-    similarity: Similarity
+    kernel_function: KernelFunction
     vectors: Array
     """`[vectors, features]`"""
     weights: Array
@@ -67,7 +67,7 @@ class SupportVectors(Scorer):
         return self.vectors.size + self.weights.size
 
     def scores(self, rows: Array) -> Array:
-        return self.similarity(rows, self.vectors) @ self.weights + self.intercepts
+        return self.kernel_function(rows, self.vectors) @ self.weights + self.intercepts
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import numpy as np
 from explorer.dims import maximum
 from explorer.graph import Array, Category
 from explorer.graph.dtypes import FLOAT32, FLOAT64, is_integer
-from explorer.ops.base.checks import check_shape, check_stretches, per_channel, stretches
+from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, per_channel
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.math.erf import erf
@@ -180,17 +180,17 @@ class PRelu(Op):
             slope = slope.reshape(())
         elif self.channel_slopes and slope.shape == x.shape[1:2]:
             slope = per_channel(slope, x.ndim)
-        check_stretches("slope", slope, x.shape)
+        check_broadcasts_to("slope", slope, x.shape)
         return _leak(x, slope)
 
     async def infer(self, s: Rules, x: Variable, slope: Variable) -> None:
         s.equals(x.dtype, slope.dtype)
         s.like(s.output, x)
         if not self.channel_slopes or (await slope.rank > 1 and slope.static_size != 1):
-            await stretches(s, "slope", slope, await x.shape)
+            await broadcasts_to(s, "slope", slope, await x.shape)
 
 
-class Gated(Op):
+class GatedActivation(Op):
     """Passes one tensor through an activation, and multiplies it by another of the same shape."""
 
     category = Category.ACTIVATION

@@ -9,7 +9,7 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import DType, dtype_name
 from explorer.graph.operation import CannotRun
-from explorer.ops.base.checks import check_rank, check_shape, has_shape, share_dtype, stretches
+from explorer.ops.base.checks import broadcasts_to, check_rank, check_shape, has_shape, share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
 from explorer.ops.nn.attention_core import (
@@ -107,7 +107,7 @@ class Attention(Op):
         s.shaped(all_values, v)
         s.shaped(scores, q._replace(size=k.tokens))
         has_shape(s, lengths, [q.batch], "there must be a key length for each sample")
-        await stretches(s, "mask", mask, q._replace(size=None))
+        await broadcasts_to(s, "mask", mask, q._replace(size=None))
 
 
 class ScaledDotProductAttention(Op):
@@ -147,4 +147,4 @@ class ScaledDotProductAttention(Op):
         batch = s.broadcast(*(shape[:-2] for shape in shapes))
         s.shaped(s.output, [*batch, queries, value_size])
         s.count_macs(*batch, queries, keys, size + value_size)
-        await stretches(s, "mask", None if self.causal else mask, [*batch, queries, keys])
+        await broadcasts_to(s, "mask", None if self.causal else mask, [*batch, queries, keys])

@@ -10,7 +10,7 @@ import numpy as np
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.checks import check_shape, check_stretches
+from explorer.ops.base.checks import check_broadcasts_to, check_shape
 from explorer.ops.math.reductions import widened
 from explorer.ops.nn.softmax import softmax
 from explorer.solver import Rules, Variable
@@ -120,7 +120,7 @@ def attend(
     capped = np.tanh(scores / cap) * cap if cap > 0 else scores
     bias = np.zeros(1, scores.dtype)
     for mask in masks:
-        check_stretches("mask", mask, scores.shape)
+        check_broadcasts_to("mask", mask, scores.shape)
         bias = np.where(mask, bias, -np.inf) if mask.dtype == bool else bias + mask.astype(bias.dtype, copy=False)
     masked = capped + bias if masks else capped
     weights = _softmax_with_sinks(masked if precision is None else widened(masked.astype(precision)), sinks)

@@ -14,7 +14,7 @@ from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, has_shape, per_channel, share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
-from explorer.ops.nn.windows import Same, Sweep, Window, overlap_add
+from explorer.ops.nn.windows import SamePadding, Window, WindowDim, overlap_add
 from explorer.solver import Rules, Variable
 
 _CHANNELS = "the input must have as many channels as the weights expect"
@@ -144,11 +144,11 @@ class ConvTranspose(_Convolution):
                 raise OperandError(f"it has output sizes or padding for {len(stated)} axes, but its window has {rank}")
         return self.extra or [0] * rank
 
-    def _lengths(self, sweeps: list[Sweep], counts: Sequence[Any]) -> Sequence[Any]:
-        extras = self._extras(len(sweeps))
+    def _lengths(self, window_dims: list[WindowDim], counts: Sequence[Any]) -> Sequence[Any]:
+        extras = self._extras(len(window_dims))
         return self.lengths or [
-            count * sweep.stride if isinstance(sweep.padding, Same) else sweep.reach(count) + extra - sum(sweep.padding)
-            for sweep, count, extra in zip(sweeps, counts, extras, strict=True)
+            count * dim.stride if isinstance(dim.padding, SamePadding) else dim.reach(count) + extra - sum(dim.padding)
+            for dim, count, extra in zip(window_dims, counts, extras, strict=True)
         ]
 
     def run(self, x: Array, w: Array, bias: Array | None = None) -> Array:
@@ -160,20 +160,20 @@ class ConvTranspose(_Convolution):
             raise OperandError(f"{_CHANNELS}, but it has {channels} and they expect {len(w)}")
         if channels % groups:
             raise OperandError(f"{_GROUPS}, but there are {channels} for {groups}")
-        sweeps = self.window.sweeps(taps)
-        lengths = self._lengths(sweeps, counts)
+        window_dims = self.window.dims(taps)
+        lengths = self._lengths(window_dims, counts)
         if min(lengths) < 0:
             raise OperandError(f"its padding trims more than there is, leaving sizes {list(lengths)}")
-        for axis, (sweep, extra) in enumerate(zip(sweeps, self._extras(len(taps)), strict=True)):
-            if isinstance(sweep.padding, Same):
-                surplus = max(sweep.reach(counts[axis]) + extra - lengths[axis], 0)
-                sweeps[axis] = sweep._replace(padding=sweep.padding.split(surplus))
+        for axis, (dim, extra) in enumerate(zip(window_dims, self._extras(len(taps)), strict=True)):
+            if isinstance(dim.padding, SamePadding):
+                surplus = max(dim.reach(counts[axis]) + extra - lengths[axis], 0)
+                window_dims[axis] = dim._replace(padding=dim.padding.split(surplus))
         check_allocation((batch, filters * groups, *taps, *counts), x.itemsize)
         windows = np.matmul(
             w.reshape(groups, channels // groups, filters * math.prod(taps)).mT,
             widened(x).reshape(batch, groups, channels // groups, math.prod(counts)),
         )
-        y = overlap_add(windows.reshape(batch, filters * groups, *taps, *counts), sweeps, lengths)
+        y = overlap_add(windows.reshape(batch, filters * groups, *taps, *counts), window_dims, lengths)
         return _biased(y, bias).astype(x.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, w: Variable, bias: Variable | None = None) -> None:
@@ -182,7 +182,7 @@ class ConvTranspose(_Convolution):
         s.equals(channels, depth, why=_CHANNELS)
         s.count_macs(batch, channels, *counts, filters, *taps)
         filters = filters if groups == 1 else filters * groups
-        lengths = self._lengths(self.window.sweeps(taps), counts)
+        lengths = self._lengths(self.window.dims(taps), counts)
         s.shaped(s.output, [batch, filters, *lengths])
         has_shape(s, bias, [filters], _BIAS)
         for dim, count, length in zip(s.output.dims[2:], counts, lengths, strict=True):

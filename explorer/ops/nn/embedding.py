@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT32
-from explorer.ops.base.checks import check_shape, check_stretches, filled, has_shape, share_dtype
+from explorer.ops.base.checks import check_broadcasts_to, check_shape, filled, has_shape, share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
 from explorer.ops.nn.normalisation import LayerNorm
@@ -42,7 +42,7 @@ class EmbedAndNormalise(Op):
             raise OperandError(f"its word ids must have rank 2, not {words.ndim}")
         check_shape("segment ids", segments, words.shape)
         check_shape("mask", mask, words.shape)
-        check_stretches("position ids", positions, words.shape)
+        check_broadcasts_to("position ids", positions, words.shape)
         total = widened(look_up("word", word_table, words))
         others = [look_up("position", position_table, np.arange(words.shape[1]) if positions is None else positions)]
         if segments is not None and segment_table is not None:

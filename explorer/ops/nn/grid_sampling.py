@@ -18,7 +18,7 @@ from explorer.ops.math.reductions import widened
 from explorer.ops.nn.interpolation import Filter
 from explorer.solver import Rules, Variable
 
-Edge: TypeAlias = Callable[[Array, int, bool], Array]
+PaddingMode: TypeAlias = Callable[[Array, int, bool], Array]
 """A padding mode: maps `(indices, length, align_corners)` to indices that lie within the axis."""
 
 
@@ -39,7 +39,7 @@ class GridSample(Op):
 
     filter: Filter | None
     """None for the nearest pixel."""
-    edge: Edge | None
+    edge: PaddingMode | None
     """None for zeros beyond the edge."""
     align_corners: bool
     """-1 and 1 are the centres of the outermost pixels, rather than their outer sides."""

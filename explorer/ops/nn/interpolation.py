@@ -13,7 +13,7 @@ from explorer.graph import Array
 from explorer.graph.memory_limit import check_allocation
 
 
-class Stretch(NamedTuple):
+class AxisResize(NamedTuple):
     """The old and new length of an axis. `start` and `end` are fractions of the axis, which only `crop` uses."""
 
     old: int
@@ -23,35 +23,35 @@ class Stretch(NamedTuple):
     end: Any = 1.0
 
 
-Coordinates: TypeAlias = Callable[[Array, Stretch], Array]
+Coordinates: TypeAlias = Callable[[Array, AxisResize], Array]
 """A coordinate transformation: maps the indices of the new elements to positions among the old ones."""
 
 
-def asymmetric(at: Array, axis: Stretch) -> Array:
+def asymmetric(at: Array, axis: AxisResize) -> Array:
     return at / axis.scale
 
 
-def centres(at: Array, axis: Stretch) -> Array:
+def centres(at: Array, axis: AxisResize) -> Array:
     return (at + 0.5) / axis.scale
 
 
-def half_pixel(at: Array, axis: Stretch) -> Array:
+def half_pixel(at: Array, axis: AxisResize) -> Array:
     return centres(at, axis) - 0.5
 
 
-def half_pixel_or_first(at: Array, axis: Stretch) -> Array:
+def half_pixel_or_first(at: Array, axis: AxisResize) -> Array:
     return half_pixel(at, axis) if axis.new > 1 else at
 
 
-def half_pixel_symmetric(at: Array, axis: Stretch) -> Array:
+def half_pixel_symmetric(at: Array, axis: AxisResize) -> Array:
     return axis.old / 2 * (1 - axis.new / (axis.scale * axis.old)) + centres(at, axis) - 0.5
 
 
-def align_corners(at: Array, axis: Stretch) -> Array:
+def align_corners(at: Array, axis: AxisResize) -> Array:
     return at * (axis.old - 1) / max(axis.new - 1, 1)
 
 
-def crop(at: Array, axis: Stretch) -> Array:
+def crop(at: Array, axis: AxisResize) -> Array:
     last = axis.old - 1
     if axis.new == 1:
         return at + (axis.start + axis.end) / 2 * last

@@ -11,13 +11,13 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, DType
 from explorer.ops.base.checks import (
+    broadcasts_to,
+    check_broadcasts_to,
     check_rank,
     check_shape,
-    check_stretches,
     has_shape,
     per_channel,
     share_dtype,
-    stretches,
 )
 from explorer.ops.base.op import Op, axis_index, axis_indices
 from explorer.ops.math.reductions import Axes, mean_over, widened
@@ -160,8 +160,8 @@ class LayerNorm(_Normalisation):
 
     def _normalise(self, x: Array, scale: Array, bias: Array | None, centre: bool) -> tuple[Array, ...]:
         axis = axis_index(self.axis, x.ndim)
-        check_stretches("scale", scale, x.shape)
-        check_stretches("bias", bias, x.shape)
+        check_broadcasts_to("scale", scale, x.shape)
+        check_broadcasts_to("bias", bias, x.shape)
         rows = widened(x).reshape(*x.shape[:axis], math.prod(x.shape[axis:]))
         y, *statistics = _standardise(rows, self.epsilon, centre)
         y = y.reshape(x.shape)
@@ -187,8 +187,8 @@ class LayerNorm(_Normalisation):
         axis = axis_index(self.axis, len(dims))
         for statistic in s.outputs[1:]:
             s.shaped(statistic, dims[:axis] + [1] * (len(dims) - axis))
-        await stretches(s, "scale", scale, dims)
-        await stretches(s, "bias", bias, dims)
+        await broadcasts_to(s, "scale", scale, dims)
+        await broadcasts_to(s, "bias", bias, dims)
 
 
 class RmsNorm(LayerNorm):

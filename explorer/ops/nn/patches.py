@@ -11,7 +11,7 @@ from explorer.ops.nn.windows import Window
 from explorer.solver import Rules, Variable
 
 
-class Patches(Op):
+class ExtractPatches(Op):
     """Flattens each window into the channels of one output position, with the input's channels varying fastest."""
 
     category = Category.SHAPE

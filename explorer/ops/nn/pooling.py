@@ -94,9 +94,9 @@ class AveragePool(_Pool):
     def run(self, x: Array) -> Array:
         total = _combine(np.add, self.window.slide(widened(x), self.taps))
         counts = []
-        for sweep, length in zip(self.window.sweeps(self.taps), x.shape[2:], strict=True):
-            before, after = sweep.pads(length) if self.counts_padding else (0, 0)
-            positions = sweep.positions(length)
+        for dim, length in zip(self.window.dims(self.taps), x.shape[2:], strict=True):
+            before, after = dim.pads(length) if self.counts_padding else (0, 0)
+            positions = dim.positions(length)
             counts.append(((positions >= -before) & ((positions < length + after) | self.counts_overhang)).sum(1))
         divisors = np.maximum(functools.reduce(np.multiply.outer, counts), 1)
         return (total / divisors.astype(total.dtype)).astype(x.dtype, copy=False)

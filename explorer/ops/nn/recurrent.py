@@ -1,4 +1,4 @@
-"""Recurrent layers: one cell applied along a sequence, forwards, backwards or both count."""
+"""Recurrent layers: one cell applied along a sequence, forwards, backwards or in both directions."""
 
 from __future__ import annotations
 

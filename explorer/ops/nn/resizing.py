@@ -16,7 +16,7 @@ from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.float_sizes import calculate, stored_as
 from explorer.ops.base.op import Op, axis_indices, ints
 from explorer.ops.math.reductions import widened
-from explorer.ops.nn.interpolation import Coordinates, Filter, Nearest, Stretch, crop
+from explorer.ops.nn.interpolation import AxisResize, Coordinates, Filter, Nearest, crop
 from explorer.solver import Rules, Variable
 from explorer.solver.engine.terms import given
 
@@ -63,17 +63,17 @@ class Resize(Op):
             raise OperandError(f"it has {count} scales or sizes for {len(axes)} axes")
         return axes
 
-    def _fit(self, lengths: Sequence[int], sizes: Sequence[int]) -> list[Stretch]:
+    def _fit(self, lengths: Sequence[int], sizes: Sequence[int]) -> list[AxisResize]:
         if any(new < 0 or (old == 0 and new > 0) for old, new in zip(lengths, sizes, strict=True)):
             raise OperandError(f"axes of sizes {list(lengths)} cannot be resized to {list(sizes)}")
         scales = [new / old if old else 1.0 for old, new in zip(lengths, sizes, strict=True)]
         if not self.common_scale:
-            return list(map(Stretch, lengths, sizes, scales))
+            return list(map(AxisResize, lengths, sizes, scales))
         scale = self.common_scale(scales)
         # As in `_scaled`, the product is taken in float32. That decides which way a half is rounded.
-        return [Stretch(old, int(float(np.float32(old) * np.float32(scale)) + 0.5), scale) for old in lengths]
+        return [AxisResize(old, int(float(np.float32(old) * np.float32(scale)) + 0.5), scale) for old in lengths]
 
-    def _plan(self, shape: Sequence[int], scales: Array | None, sizes: Array | None) -> dict[int, Stretch]:
+    def _plan(self, shape: Sequence[int], scales: Array | None, sizes: Array | None) -> dict[int, AxisResize]:
         targets = [target for target in (scales, sizes) if target is not None and target.size]
         if len(targets) != 1:
             raise OperandError(_ONE_TARGET)
@@ -82,7 +82,7 @@ class Resize(Op):
         if targets[0] is sizes:
             return dict(zip(axes, self._fit(lengths, ints(sizes)), strict=True))
         factors = targets[0].ravel().tolist()
-        return dict(zip(axes, map(Stretch, lengths, map(self._scaled, lengths, factors), factors), strict=True))  # type: ignore[arg-type]
+        return dict(zip(axes, map(AxisResize, lengths, map(self._scaled, lengths, factors), factors), strict=True))  # type: ignore[arg-type]
 
     def run(
         self, x: Array, region: Array | None = None, scales: Array | None = None, sizes: Array | None = None
@@ -107,11 +107,11 @@ class Resize(Op):
         whole = np.trunc(blend.round(6)) if self.truncates else np.rint(blend)  # 254.9999999 stands for 255
         return whole.clip(*integer_range(x.dtype)).astype(x.dtype)
 
-    def _resample(self, x: Array, plan: dict[int, Stretch], real: type[np.floating[Any]]) -> Array:
+    def _resample(self, x: Array, plan: dict[int, AxisResize], real: type[np.floating[Any]]) -> Array:
         beyond = []
         # The last axis is the slowest to gather along, so it goes first, before the others have grown.
         for axis, resize in sorted(plan.items(), reverse=True):
-            if resize != Stretch(resize.old, resize.old, 1):
+            if resize != AxisResize(resize.old, resize.old, 1):
                 positions = self.coordinates(
                     np.arange(resize.new, dtype=real), resize._replace(scale=real(resize.scale))
                 )

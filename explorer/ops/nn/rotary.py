@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
-from explorer.ops.base.checks import check_shape, check_stretches, share_dtype
+from explorer.ops.base.checks import check_broadcasts_to, check_shape, share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.math.reductions import widened
 from explorer.ops.nn.attention_core import infer_split, merge_heads, split_heads
@@ -29,7 +29,7 @@ def rotate(x: Array, cos: Array, sin: Array, interleaved: bool) -> Array:
     if cos.ndim != 3 or 2 * cos.shape[2] > x.shape[3]:
         raise OperandError(f"angles of shape {list(cos.shape)} do not fit heads of size {x.shape[3]}")
     pairs = cos.shape[2]
-    check_stretches("cosines", cos, (len(x), x.shape[2], pairs))
+    check_broadcasts_to("cosines", cos, (len(x), x.shape[2], pairs))
     halves = (slice(pairs), slice(pairs, 2 * pairs))
     first, second = (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)) if interleaved else halves
     real, imaginary = widened(x[..., first]), widened(x[..., second])

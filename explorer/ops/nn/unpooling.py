@@ -29,8 +29,8 @@ class MaxUnpool(Op):
     def _shape(self, dims: Sequence[Any]) -> list[Any]:
         if len(dims) != len(self.taps) + 2:
             raise OperandError(f"its input must have rank {len(self.taps) + 2}, not {len(dims)}")
-        spatial = zip(self.window.sweeps(self.taps), dims[2:], strict=True)
-        return [*dims[:2], *(sweep.reach(count) - sum(sweep.pads(count)) for sweep, count in spatial)]
+        spatial = zip(self.window.dims(self.taps), dims[2:], strict=True)
+        return [*dims[:2], *(dim.reach(count) - sum(dim.pads(count)) for dim, count in spatial)]
 
     def run(self, x: Array, indices: Array, shape: Array | None = None) -> Array:
         check_shape("indices", indices, x.shape)
@@ -50,7 +50,7 @@ class MaxUnpool(Op):
         s.shaped(s.output, self._shape(await x.shape) if shape is None else await shape.elements)
 
 
-class Fold(Op):
+class Col2Im(Op):
     """Col2Im: adds columns, each of which holds one window, into their positions in an image."""
 
     category = Category.LAYER
@@ -60,12 +60,12 @@ class Fold(Op):
     def run(self, x: Array, image: Array, block: Array) -> Array:
         check_shape("window size", block, image.shape)
         lengths, taps = ints(image), ints(block)
-        sweeps, area = self.window.sweeps(taps), math.prod(taps)
-        counts = [sweep.count(length) for sweep, length in zip(sweeps, lengths, strict=True)]
+        window_dims, area = self.window.dims(taps), math.prod(taps)
+        counts = [dim.count(length) for dim, length in zip(window_dims, lengths, strict=True)]
         if min(*taps, *counts) < 1 or x.ndim != 3 or x.shape[1] % area or x.shape[2] != math.prod(counts):
             raise OperandError(f"a tensor of shape {list(x.shape)} does not hold {counts} windows of size {taps}")
         windows = widened(x).reshape(len(x), x.shape[1] // area, *taps, *counts)
-        return overlap_add(windows, sweeps, lengths).astype(x.dtype, copy=False)
+        return overlap_add(windows, window_dims, lengths).astype(x.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, image: Variable, block: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)

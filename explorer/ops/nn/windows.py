@@ -19,7 +19,7 @@ from explorer.solver.engine.terms import given
 _FITS = "the window must fit in the padded input"
 
 
-class Same(enum.Enum):
+class SamePadding(enum.Enum):
     """SAME padding, with which only the stride changes the size. The name says which end gets an odd element."""
 
     UPPER = enum.auto()
@@ -27,16 +27,16 @@ class Same(enum.Enum):
 
     def split(self, total: int) -> tuple[int, int]:
         half = total // 2
-        return (half, total - half) if self is Same.UPPER else (total - half, half)
+        return (half, total - half) if self is SamePadding.UPPER else (total - half, half)
 
 
-class Sweep(NamedTuple):
+class WindowDim(NamedTuple):
     """A sliding window along one axis. `taps`, the kernel size, and the lengths may be ints, Dims or terms."""
 
     taps: Any
     stride: int
     dilation: int
-    padding: tuple[int, int] | Same
+    padding: tuple[int, int] | SamePadding
     ceil: bool
 
     @property
@@ -45,7 +45,7 @@ class Sweep(NamedTuple):
 
     def count(self, length: Any) -> Any:
         """The number of window positions, which is the length of the output."""
-        if isinstance(self.padding, Same):
+        if isinstance(self.padding, SamePadding):
             return ceil_div(length, self.stride)
         before, after = self.padding
         if self.ceil:  # the last window may overhang, but it must start before the padding at the end
@@ -57,7 +57,7 @@ class Sweep(NamedTuple):
         return (count - 1) * self.stride + self.span
 
     def pads(self, length: int) -> tuple[int, int]:
-        if isinstance(self.padding, Same):
+        if isinstance(self.padding, SamePadding):
             return self.padding.split(max(self.reach(self.count(length)) - length, 0))
         return self.padding
 
@@ -74,31 +74,31 @@ class Window:
 
     strides: Sequence[int] = ()
     dilations: Sequence[int] = ()
-    padding: Sequence[tuple[int, int]] | Same = ()
+    padding: Sequence[tuple[int, int]] | SamePadding = ()
     ceil: bool = False
     """Keep a last window that only partly fits."""
 
     def __post_init__(self) -> None:
         if min((*self.strides, *self.dilations), default=1) < 1:
             raise OperandError("its strides and dilations must be at least 1")
-        if not isinstance(self.padding, Same) and min(map(min, self.padding), default=0) < 0:
+        if not isinstance(self.padding, SamePadding) and min(map(min, self.padding), default=0) < 0:
             raise OperandError("its padding cannot be negative")
 
-    def sweeps(self, taps: Sequence[Any]) -> list[Sweep]:
+    def dims(self, taps: Sequence[Any]) -> list[WindowDim]:
         rank = len(taps)
-        padding = [self.padding] * rank if isinstance(self.padding, Same) else self.padding or [(0, 0)] * rank
+        padding = [self.padding] * rank if isinstance(self.padding, SamePadding) else self.padding or [(0, 0)] * rank
         strides, dilations = self.strides or [1] * rank, self.dilations or [1] * rank
         for noun, values in (("strides", strides), ("dilations", dilations), ("pads", padding)):
             if len(values) != rank:
                 raise OperandError(f"it has {noun} for {len(values)} axes, but its window has {rank}")
-        return list(map(Sweep, taps, strides, dilations, padding, itertools.repeat(self.ceil)))
+        return list(map(WindowDim, taps, strides, dilations, padding, itertools.repeat(self.ceil)))
 
     def infer_counts(self, s: Rules, lengths: Sequence[Any], taps: Sequence[Any]) -> list[Any]:
         """The terms for the spatial sizes of the result."""
         counts = []
-        for sweep, length in zip(self.sweeps(taps), lengths, strict=True):
-            counts.append(given(lambda n, k, sweep=sweep: sweep._replace(taps=k).count(n), length, sweep.taps))
-            if not isinstance(sweep.padding, Same):
+        for dim, length in zip(self.dims(taps), lengths, strict=True):
+            counts.append(given(lambda n, k, dim=dim: dim._replace(taps=k).count(n), length, dim.taps))
+            if not isinstance(dim.padding, SamePadding):
                 s.require(counts[-1] >= 1, _FITS)
         return counts
 
@@ -106,20 +106,20 @@ class Window:
         """A view `[batch, channels, *taps, *counts]` of every window, with `fill` in the padding."""
         if x.ndim != len(taps) + 2:
             raise OperandError(f"a window over {len(taps)} axes needs an input of rank {len(taps) + 2}, not {x.ndim}")
-        sweeps, counts, pads = self.sweeps(taps), [], []
-        for axis, (sweep, length) in enumerate(zip(sweeps, x.shape[2:], strict=True), 2):
-            count, before = sweep.count(length), sweep.pads(length)[0]
-            if sweep.taps < 1 or (count < 1 and not isinstance(sweep.padding, Same)):
-                padded = length + sum(sweep.pads(length))
-                raise OperandError(f"{_FITS}, but on axis {axis} it spans {sweep.span} of {padded} elements")
+        window_dims, counts, pads = self.dims(taps), [], []
+        for axis, (dim, length) in enumerate(zip(window_dims, x.shape[2:], strict=True), 2):
+            count, before = dim.count(length), dim.pads(length)[0]
+            if dim.taps < 1 or (count < 1 and not isinstance(dim.padding, SamePadding)):
+                padded = length + sum(dim.pads(length))
+                raise OperandError(f"{_FITS}, but on axis {axis} it spans {dim.span} of {padded} elements")
             counts.append(count)
-            pads.append((before, max(sweep.reach(count) - before - length, 0)))
+            pads.append((before, max(dim.reach(count) - before - length, 0)))
         x = _padded(x, pads, fill)
         steps = x.strides[2:]
         strides = (
             *x.strides[:2],
-            *(step * sweep.dilation for step, sweep in zip(steps, sweeps, strict=True)),
-            *(step * sweep.stride for step, sweep in zip(steps, sweeps, strict=True)),
+            *(step * dim.dilation for step, dim in zip(steps, window_dims, strict=True)),
+            *(step * dim.stride for step, dim in zip(steps, window_dims, strict=True)),
         )
         return np.lib.stride_tricks.as_strided(x, (*x.shape[:2], *taps, *counts), strides, writeable=False)
 
@@ -148,18 +148,18 @@ def each_tap(windows: Array) -> Iterator[Array]:
     return (windows[:, :, *tap] for tap in np.ndindex(taps))
 
 
-def overlap_add(windows: Array, sweeps: Sequence[Sweep], lengths: Sequence[int]) -> Array:
+def overlap_add(windows: Array, window_dims: Sequence[WindowDim], lengths: Sequence[int]) -> Array:
     """The transpose of sliding: adds windows `[batch, channels, *taps, *counts]` back where they would be read.
 
     Each axis has explicit padding, of which only the amount before the first element is used.
     """
-    counts, spatial = windows.shape[2 + len(sweeps) :], list(zip(sweeps, lengths, strict=True))
-    starts = [sweep.pads(length)[0] for sweep, length in spatial]
-    extents = [max(sweep.reach(n), at + length) for (sweep, length), n, at in zip(spatial, counts, starts, strict=True)]
+    counts, spatial = windows.shape[2 + len(window_dims) :], list(zip(window_dims, lengths, strict=True))
+    starts = [dim.pads(length)[0] for dim, length in spatial]
+    extents = [max(dim.reach(n), at + length) for (dim, length), n, at in zip(spatial, counts, starts, strict=True)]
     check_allocation((*windows.shape[:2], *extents), windows.itemsize)
     total = np.zeros((*windows.shape[:2], *extents), windows.dtype)
-    for tap in np.ndindex(*(sweep.taps for sweep in sweeps)):
-        offsets = [k * sweep.dilation for k, sweep in zip(tap, sweeps, strict=True)]
-        places = _box(total, offsets, counts, [sweep.stride for sweep in sweeps])
+    for tap in np.ndindex(*(dim.taps for dim in window_dims)):
+        offsets = [k * dim.dilation for k, dim in zip(tap, window_dims, strict=True)]
+        places = _box(total, offsets, counts, [dim.stride for dim in window_dims])
         places += windows[:, :, *tap]
     return _box(total, starts, lengths)

@@ -15,7 +15,7 @@ from explorer.dims import ceil_div
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.checks import check_shape, check_stretches, filled, per_channel
+from explorer.ops.base.checks import check_broadcasts_to, check_shape, filled, per_channel
 from explorer.ops.base.op import Op
 from explorer.ops.math.matrices import INNER_SIZES, MatMul, matmul
 from explorer.ops.math.reductions import widened
@@ -37,7 +37,7 @@ def _aligned(noun: str, parameter: Any, shape: tuple[int, ...], axis: int) -> An
         return None if parameter is None else parameter.reshape(())
     if parameter.ndim == 1:
         parameter = parameter.reshape(len(parameter), *[1] * (-axis - 1))
-    check_stretches(noun, parameter, shape)
+    check_broadcasts_to(noun, parameter, shape)
     return parameter
 
 
@@ -99,7 +99,7 @@ class QuantisedMatMul(_Layer):
     ) -> Array:
         """`offset` is added to the integer sums."""
         sums = _product(a, a_zero, b, b_zero)
-        check_stretches("bias", offset, sums.shape)
+        check_broadcasts_to("bias", offset, sums.shape)
         rows = _aligned("first scale", widened(a_scale), sums.shape, -2)
         unit = self.factor * rows * _aligned("second scale", widened(b_scale), sums.shape, -1)
         result = _requantise(sums if offset is None else sums + offset, unit, scale, zero)

@@ -12,7 +12,7 @@ from explorer.formats.op_schema import OpFactory, OpSchema
 from explorer.formats.op_table import Entries
 from explorer.ops.array.indexing import Gather, GatherElements, GatherND
 from explorer.ops.array.one_hot import EyeLike, OneHot
-from explorer.ops.array.padding import Pad, Triangle
+from explorer.ops.array.padding import Pad, Trilu
 from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND
 from explorer.ops.array.searching import Compress, NonMaxSuppression, NonZero, TopK, Unique
 from explorer.ops.array.shuffling import DepthToSpace, ReverseSequence, SpaceToDepth
@@ -60,6 +60,6 @@ TABLE: Entries = {
     "ScatterND": lambda node: ScatterND(_combination(node)),
     "SpaceToDepth": _blocks(SpaceToDepth),
     "TopK": OpSchema("K:(1!)", _top_k),
-    "Trilu": OpSchema("k:(0-1!)", lambda node: Triangle(bool(node["upper"]))),
+    "Trilu": OpSchema("k:(0-1!)", lambda node: Trilu(bool(node["upper"]))),
     "Unique": lambda node: Unique(node.get("axis"), bool(node["sorted"])),
 }

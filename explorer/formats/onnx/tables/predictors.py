@@ -15,7 +15,7 @@ from explorer.graph import Array, OperandError
 from explorer.ops.base.op import Op
 from explorer.ops.ml import predictors
 from explorer.ops.ml.predictors import Classifier, Linear, Link, Regressor, Scorer
-from explorer.ops.ml.support_vectors import OneAgainstOne, Similarity, SupportVectors, pairwise_weights
+from explorer.ops.ml.support_vectors import KernelFunction, OneAgainstOne, SupportVectors, pairwise_weights
 from explorer.ops.ml.trees import Aggregate, Forest, Outcome, Splits, Votes
 
 _SIDES = ("true", "false")
@@ -72,9 +72,9 @@ def _linear_classifier(node: OnnxNode) -> Op:
     return Classifier(model, link, labels, complement=link is predictors.unchanged, threshold=0)
 
 
-def _support(node: OnnxNode, count: int) -> tuple[Similarity, Array]:
+def _support(node: OnnxNode, count: int) -> tuple[KernelFunction, Array]:
     kind = node.one_of("kernel_type", "LINEAR", "POLY", "RBF", "SIGMOID")
-    return Similarity(kind, *node.get("kernel_params", ())), _numbers(node, "support_vectors").reshape(count, -1)
+    return KernelFunction(kind, *node.get("kernel_params", ())), _numbers(node, "support_vectors").reshape(count, -1)
 
 
 def _svm_classifier(node: OnnxNode) -> Op:

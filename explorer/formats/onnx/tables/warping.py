@@ -5,7 +5,7 @@ from __future__ import annotations
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import Entries
-from explorer.ops.nn.grid_sampling import AffineGrid, Edge, GridSample, RoiAlign, reflect, repeat_edge
+from explorer.ops.nn.grid_sampling import AffineGrid, GridSample, RoiAlign, reflect, repeat_edge
 from explorer.ops.nn.interpolation import Filter, cubic, triangle
 
 _LINEAR, _CUBIC = Filter(triangle, 1), Filter(cubic(-0.75), 2)

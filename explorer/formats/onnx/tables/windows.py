@@ -11,8 +11,8 @@ from explorer.graph import OperandError
 from explorer.ops.nn import pooling
 from explorer.ops.nn.causal_convolution import CausalConv
 from explorer.ops.nn.convolution import Conv, ConvTranspose
-from explorer.ops.nn.unpooling import Fold, MaxUnpool
-from explorer.ops.nn.windows import Same, Window
+from explorer.ops.nn.unpooling import Col2Im, MaxUnpool
+from explorer.ops.nn.windows import SamePadding, Window
 
 
 def window(node: OnnxNode) -> Window:
@@ -20,11 +20,11 @@ def window(node: OnnxNode) -> Window:
     if len(pads) % 2:
         raise OperandError(f"it has {len(pads)} pads, but needs two for each axis")
     explicit = tuple(zip(pads[: len(pads) // 2], pads[len(pads) // 2 :], strict=True))
-    paddings: dict[str, tuple[tuple[int, int], ...] | Same] = {
+    paddings: dict[str, tuple[tuple[int, int], ...] | SamePadding] = {
         "NOTSET": explicit,
         "VALID": (),
-        "SAME_UPPER": Same.UPPER,
-        "SAME_LOWER": Same.LOWER,
+        "SAME_UPPER": SamePadding.UPPER,
+        "SAME_LOWER": SamePadding.LOWER,
     }
     padding = node.choice("auto_pad", paddings) if node.get("auto_pad") else explicit
     ceil = bool(node.get("ceil_mode")) and node.get("auto_pad") != "VALID"
@@ -37,8 +37,8 @@ def conv(node: OnnxNode) -> Conv:
 
 def _conv_transpose(node: OnnxNode) -> ConvTranspose:
     moves, lengths = window(node), node.get("output_shape")
-    if lengths and moves.padding is not Same.UPPER:
-        moves = dataclasses.replace(moves, padding=Same.LOWER)
+    if lengths and moves.padding is not SamePadding.UPPER:
+        moves = dataclasses.replace(moves, padding=SamePadding.LOWER)
     return ConvTranspose(
         moves, node["group"], node.get("kernel_shape"), extra=node.get("output_padding", ()), lengths=lengths
     )
@@ -51,7 +51,7 @@ TABLE: Entries = {
     "CausalConvWithState": lambda node: CausalConv(
         node.get("dilation", 1), node.one_of("activation", "none", "silu", "swish") != "none"
     ),
-    "Col2Im": lambda node: Fold(window(node)),
+    "Col2Im": lambda node: Col2Im(window(node)),
     "Conv": conv,
     "ConvTranspose": _conv_transpose,
     "GlobalAveragePool": pooling.GLOBAL_AVERAGE_POOL,

@@ -18,7 +18,7 @@ from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.base.wrappers import Configured, Reordered
 from explorer.ops.nn import interpolation
-from explorer.ops.nn.interpolation import Coordinates, Filter, Nearest, Stretch
+from explorer.ops.nn.interpolation import AxisResize, Coordinates, Filter, Nearest
 from explorer.ops.nn.resizing import Resize
 
 _SCALE_EPSILON = 1e-6  # OpenVINO's shape inference adds it, so that 100 * 0.53 gives 53 and not 52
@@ -41,7 +41,7 @@ _NEAREST = {
 def _unless_unchanged(coordinates: Coordinates) -> Coordinates:
     """An axis that keeps its length is not resampled, whatever its scale."""
 
-    def places(at: Array, axis: Stretch) -> Array:
+    def places(at: Array, axis: AxisResize) -> Array:
         return at if axis.old == axis.new else coordinates(at, axis)
 
     return places

@@ -14,9 +14,14 @@ from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Sized
 from explorer.ops.nn.convolution import Conv, ConvTranspose
 from explorer.ops.nn.pooling import AdaptiveAveragePool, AdaptiveMaxPool, AveragePool, MaxPool
-from explorer.ops.nn.windows import Same, Window
+from explorer.ops.nn.windows import SamePadding, Window
 
-_AUTOMATIC: dict[str, Any] = {"same_upper": Same.UPPER, "same_lower": Same.LOWER, "auto": Same.UPPER, "valid": ()}
+_AUTOMATIC: dict[str, Any] = {
+    "same_upper": SamePadding.UPPER,
+    "same_lower": SamePadding.LOWER,
+    "auto": SamePadding.UPPER,
+    "valid": (),
+}
 
 
 def _window(layer: Layer) -> Window:
@@ -33,21 +38,21 @@ def _pooling_window(layer: Layer) -> Window:
     """Rounding the number of windows up is rounding it down with more padding at the end."""
     window = _window(layer)
     rounding = layer.choice("rounding_type", {name: name for name in ("floor", "ceil", "ceil_torch")}, "floor")
-    if rounding == "floor" or isinstance(window.padding, Same):
+    if rounding == "floor" or isinstance(window.padding, SamePadding):
         return window
     padding = []
-    for sweep in window.sweeps(layer.integers("kernel")):
-        before, after = sweep.pads(0)
-        longer = after + sweep.stride - 1
+    for dim in window.dims(layer.integers("kernel")):
+        before, after = dim.pads(0)
+        longer = after + dim.stride - 1
         # PyTorch starts no window in the padding at the end.
-        padding.append((before, longer if rounding == "ceil" else min(longer, sweep.span - 1)))
+        padding.append((before, longer if rounding == "ceil" else min(longer, dim.span - 1)))
     return dataclasses.replace(window, padding=padding)
 
 
 def _average_pool(layer: Layer) -> Op:
     padding = _window(layer).padding
     # What a last window overhangs counts as padding only in a layer that has some.
-    is_padded = isinstance(padding, Same) or any(map(any, padding))
+    is_padded = isinstance(padding, SamePadding) or any(map(any, padding))
     excludes = layer.flag("exclude-pad" if "exclude-pad" in layer.attributes else "exclude_pad")
     return AveragePool(layer.integers("kernel"), _pooling_window(layer), is_padded and not excludes)
 
@@ -61,9 +66,11 @@ def _transposed(grouped: bool) -> OpSchema:
     def make(layer: Layer) -> Op:
         window, extra = _window(layer), layer.integers("output_padding", [])
         if len(layer.inputs) == 2:
-            explicit = () if isinstance(window.padding, Same) else window.padding
+            explicit = () if isinstance(window.padding, SamePadding) else window.padding
             return ConvTranspose(dataclasses.replace(window, padding=explicit), grouped_weights=grouped, extra=extra)
-        trimmed = dataclasses.replace(window, padding=Same.LOWER if window.padding is Same.UPPER else Same.UPPER)
+        trimmed = dataclasses.replace(
+            window, padding=SamePadding.LOWER if window.padding is SamePadding.UPPER else SamePadding.UPPER
+        )
         return Sized(lambda lengths: ConvTranspose(trimmed, grouped_weights=grouped, extra=extra, lengths=lengths), 2)
 
     return OpSchema("data:T filters:T output_shape:int(1)?", make)

@@ -18,7 +18,7 @@ from explorer.ops.array.diagonals import Diagonal, FromDiagonal, SetDiagonal
 from explorer.ops.array.indexing import Gather, GatherND
 from explorer.ops.array.layout import Concat
 from explorer.ops.array.one_hot import OneHot
-from explorer.ops.array.padding import Triangle, blank
+from explorer.ops.array.padding import Trilu, zero_value
 from explorer.ops.array.reshaping import Reshape
 from explorer.ops.array.scattering import Combination, ScatterND, ScatterSlices
 from explorer.ops.array.shuffling import Roll
@@ -65,7 +65,7 @@ def scattering_rows(combine: Combination) -> Op:
 
 
 def _scatter_into_zeros(node: TfNode) -> Op:
-    zero, add = blank(node.dtype("T")), scattering("add")
+    zero, add = zero_value(node.dtype("T")), scattering("add")
     return Fused(
         lambda do, indices, updates, shape: do(add, do(Fill(), shape, zero), indices, updates),
         "Zeros of the given shape, with elements or slices added at the given coordinates.",
@@ -74,7 +74,7 @@ def _scatter_into_zeros(node: TfNode) -> Op:
 
 
 def _segment_sum(node: TfNode) -> Op:
-    zero, add, one = blank(node.dtype("T")), scattering_rows("add"), np.array([1])
+    zero, add, one = zero_value(node.dtype("T")), scattering_rows("add"), np.array([1])
 
     def body(do: Any, x: Any, segments: Any, count: Any) -> Any:
         # Negative segments are dropped: they go to a row in front, which is then cut off.
@@ -111,7 +111,7 @@ def _band(do: Any, x: Any, below: Any, above: Any) -> Any:
         count = do(Cast(INT64), count)
         return do(logic.WHERE, do(logic.LESS, count, np.array(0)), _END[0, ...], count)
 
-    return do(Triangle(False), do(Triangle(True), x, do(arithmetic.NEGATE, reach(below))), reach(above))
+    return do(Trilu(False), do(Trilu(True), x, do(arithmetic.NEGATE, reach(below))), reach(above))
 
 
 def _inverse_permutation(do: Any, order: Any) -> Any:

@@ -34,11 +34,11 @@ from explorer.ops.nn import interpolation
 from explorer.ops.nn.channels_last import ChannelsLast
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.nn.normalisation import BatchNorm, LocalResponseNorm
-from explorer.ops.nn.patches import Patches
+from explorer.ops.nn.patches import ExtractPatches
 from explorer.ops.nn.pooling import AveragePool, MaxPool
 from explorer.ops.nn.resizing import Resize
 from explorer.ops.nn.softmax import LogSoftmax
-from explorer.ops.nn.windows import Same, Window
+from explorer.ops.nn.windows import SamePadding, Window
 from explorer.ops.signal.fourier import RealSpectrum
 
 _CONJUGATE = Elementwise(np.conj, "The complex conjugate of each element.")
@@ -68,7 +68,7 @@ class _Layout:
 
     def window(self, spacing: str = "dilations") -> Window:
         node = self.node
-        padding: Any = node.choice("padding", {"SAME": Same.UPPER, "VALID": (), "EXPLICIT": None})
+        padding: Any = node.choice("padding", {"SAME": SamePadding.UPPER, "VALID": (), "EXPLICIT": None})
         if padding is None:
             amounts = node["explicit_paddings"]
             padding = self.spatial("explicit_paddings", list(zip(amounts[::2], amounts[1::2], strict=True)), (0, 0))
@@ -110,7 +110,7 @@ def _pool(node: TfNode) -> Op:
 
 def _patches(node: TfNode) -> Op:
     layout = _Layout(node)
-    return layout.around(Patches(layout.spatial("ksizes", node["ksizes"]), layout.window("rates")))
+    return layout.around(ExtractPatches(layout.spatial("ksizes", node["ksizes"]), layout.window("rates")))
 
 
 def _blocks(node: TfNode) -> Op:
@@ -185,14 +185,14 @@ def _batch_matmul(node: TfNode) -> Op:
     return Checked(product, check)
 
 
-def _places(node: TfNode) -> Callable[[Array, interpolation.Stretch], Array]:
+def _places(node: TfNode) -> Callable[[Array, interpolation.AxisResize], Array]:
     """In float32 and in this order, since a rounding error can decide which neighbour is nearest."""
     corners, centres = node.flag("align_corners", False), node.flag("half_pixel_centers", False)
     if corners and centres:
         raise OperandError("it cannot both align the corners and use the pixels' centres")
     shift = np.float32(0.5 * (centres and node.op_type != "ResizeNearestNeighbor"))
 
-    def places(at: Array, axis: interpolation.Stretch) -> Array:
+    def places(at: Array, axis: interpolation.AxisResize) -> Array:
         ends = int(corners and axis.new > 1)
         found = (at.astype(FLOAT32) + 0.5 * centres) * (
             np.float32(axis.old - ends) / np.float32(axis.new - ends)

@@ -21,7 +21,7 @@ from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import with_axis
 from explorer.ops.math import cumulative, reductions
-from explorer.ops.math.binning import CountBins, SearchSorted
+from explorer.ops.math.binning import Bincount, SearchSorted
 from explorer.ops.math.casting import Cast
 
 
@@ -93,7 +93,7 @@ TABLE: Entries = {
     "Cumprod": _running(cumulative.cumulative_product),
     "Cumsum": _running(cumulative.cumulative_sum),
     "DenseBincount": OpSchema(
-        "Tidx(0-2) Tidx(0) T -> T where T:float|signed", lambda node: CountBins(node.flag("binary_output", False))
+        "Tidx(0-2) Tidx(0) T -> T where T:float|signed", lambda node: Bincount(node.flag("binary_output", False))
     ),
     "LowerBound UpperBound": OpSchema("T T -> out_type", _search),
     "Max": _reduction(reductions.reduce_max, "real"),

@@ -16,7 +16,7 @@ from explorer.graph.dtypes import FLOAT32, INT32, INT64
 from explorer.ops.array.broadcasting import BroadcastTo, Expand
 from explorer.ops.array.creation import Constant, Fill, LinSpace, Range, ShapeOf, SizeOf
 from explorer.ops.array.layout import Concat, Split, Tile, Transpose
-from explorer.ops.array.padding import Pad, PadMode, blank
+from explorer.ops.array.padding import Pad, PadMode, zero_value
 from explorer.ops.array.reshaping import Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.shuffling import ReverseSequence
 from explorer.ops.array.slicing import Slice
@@ -40,7 +40,7 @@ def _constant(node: TfNode) -> Op:
 
 def _filled_like(node: TfNode) -> Op:
     ones, dtype = node.op_type == "OnesLike", node.dtype("T")
-    value, description = np.ones((), dtype) if ones else blank(dtype), "Ones" if ones else "Zeros"
+    value, description = np.ones((), dtype) if ones else zero_value(dtype), "Ones" if ones else "Zeros"
     return Fused(
         lambda do, x: do(Fill(), do(ShapeOf(), x), value), f"{description} in the shape of its input.", Category.SHAPE
     )
