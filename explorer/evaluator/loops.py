@@ -17,7 +17,7 @@ from explorer.evaluator.stack_frames import Ending, Frame, single
 from explorer.graph import Array, Gathered, Invariant, Last, Loop, Node, OperandError, Sliced, describe
 from explorer.graph.dtypes import FLOAT32, INT64
 from explorer.graph.memory_limit import check_total
-from explorer.graph.slices import check_axis
+from explorer.graph.operation import axis_index
 from explorer.settings import limits_in_force
 
 _NO_LIMIT = 2**63 - 1  # what exporters write for a while loop
@@ -262,4 +262,4 @@ def _scan_order(whole: Any, port: Sliced) -> Any:
         return whole
     if port.span is not None:
         return Parts(whole, port)
-    return np.moveaxis(whole, check_axis(port.axis, whole.ndim), 0)[:: -1 if port.reverse else 1]
+    return np.moveaxis(whole, axis_index(port.axis, whole.ndim), 0)[:: -1 if port.reverse else 1]

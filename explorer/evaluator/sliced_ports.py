@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from explorer.graph import Array, Gathered, OperandError, Sliced
-from explorer.graph.slices import check_axis, extent, read_from, slice_count
+from explorer.graph.operation import axis_index
+from explorer.graph.slices import extent, read_from, slice_count
 
 
 class Parts:
@@ -16,7 +17,7 @@ class Parts:
 
     def __init__(self, whole: Array, port: Sliced) -> None:
         self._whole, self._port = whole, port
-        self._axis = check_axis(port.axis or 0, whole.ndim)
+        self._axis = axis_index(port.axis or 0, whole.ndim)
         self._length: int = whole.shape[self._axis]
         count = slice_count(port, self._length)
         assert isinstance(count, int)
@@ -43,7 +44,7 @@ class Parts:
 def join(results: Sequence[Array], port: Gathered, name: str) -> tuple[Array, Sequence[int]]:
     """The results concatenated, and the edges between them."""
     parts = [np.atleast_1d(result) for result in results]
-    axis, first = check_axis(port.axis or 0, parts[0].ndim), parts[0].shape
+    axis, first = axis_index(port.axis or 0, parts[0].ndim), parts[0].shape
     for shape in dict.fromkeys(part.shape for part in parts):
         if len(shape) != len(first) or (shape[:axis], shape[axis + 1 :]) != (first[:axis], first[axis + 1 :]):
             raise OperandError(f"it joins '{name}' along axis {axis}, but another axis changes: {first} and {shape}")

@@ -151,3 +151,17 @@ class Operation(Traits):
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
         """The result for small values of which some are object arrays of Dims, or None if it is unknown."""
         return None
+
+
+def axis_index(axis: int, rank: int) -> int:
+    """An axis that may count from the end, as a non-negative index."""
+    if not -rank <= axis < rank:
+        raise OperandError(f"axis {axis} does not exist in a tensor of rank {rank}")
+    return int(axis) % rank
+
+
+def axis_indices(axes: Sequence[int], rank: int) -> list[int]:
+    indices = [axis_index(axis, rank) for axis in axes]
+    if len(set(indices)) < len(indices):
+        raise OperandError(f"the axes {list(axes)} name one axis twice")
+    return indices

@@ -8,17 +8,10 @@ from typing import NamedTuple, TypeVar
 
 from explorer.dims import Size, maximum
 from explorer.graph.control import Sliced, Span
-from explorer.graph.operation import OperandError
 
 _Size = TypeVar("_Size", int, Size)
 
 _EACH_ELEMENT = Span()
-
-
-def check_axis(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise OperandError(f"it goes along axis {axis} of a tensor that has {rank} axes")
-    return axis % rank
 
 
 def extent(port: Sliced, length: Size) -> Size:

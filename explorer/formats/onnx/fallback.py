@@ -19,7 +19,7 @@ from explorer.graph import Container, OperandError, Provider, Signature
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.memory_limit import check_allocation, check_results
 from explorer.ops.base.op import Op
-from explorer.ops.math.reductions import widened
+from explorer.ops.base.precision import widened
 from explorer.settings import limits
 from explorer.solver import Fact, Rules, Variable
 from explorer.solver.facts import is_symbolic

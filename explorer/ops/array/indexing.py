@@ -10,8 +10,9 @@ import numpy as np
 from explorer.dims import AtMost, Equal
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
+from explorer.graph.operation import axis_index
 from explorer.ops.base.index_bounds import largest_element
-from explorer.ops.base.op import Op, axis_index
+from explorer.ops.base.op import Op
 from explorer.solver import Rules, Variable, given
 
 _BATCH = "its data and its indices must agree on the batch axes"

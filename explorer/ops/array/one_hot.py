@@ -10,8 +10,9 @@ from explorer.dims import Dim, Real, Size
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, DType
 from explorer.graph.memory_limit import check_allocation
+from explorer.graph.operation import axis_index
 from explorer.ops.base.checks import share_dtype
-from explorer.ops.base.op import Op, axis_index
+from explorer.ops.base.op import Op
 from explorer.solver import Rules, Variable, given
 
 

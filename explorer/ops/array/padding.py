@@ -10,7 +10,8 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.op import Op, axis_indices, ints
+from explorer.graph.operation import axis_indices
+from explorer.ops.base.op import Op, ints
 from explorer.solver import Rules, Variable
 
 PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]

@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import is_float, is_integer
+from explorer.graph.operation import axis_index
 from explorer.ops.array.indexing import (
     check_indices,
     element_index,
@@ -17,7 +18,7 @@ from explorer.ops.array.indexing import (
     tuple_indexed_shape,
 )
 from explorer.ops.base.checks import check_shape
-from explorer.ops.base.op import Op, axis_index
+from explorer.ops.base.op import Op
 from explorer.solver import Rules, Variable
 
 Combination = Literal["none", "add", "sub", "mul", "max", "min", "mean"]

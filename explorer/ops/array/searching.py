@@ -9,8 +9,9 @@ import numpy as np
 from explorer.dims import Size, clamp, minimum, product
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, STRING, DType
-from explorer.ops.base.op import Op, axis_index
-from explorer.ops.math.reductions import widened
+from explorer.graph.operation import axis_index
+from explorer.ops.base.op import Op
+from explorer.ops.base.precision import widened
 from explorer.solver import Rules, Term, Variable, given
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
-from explorer.ops.base.op import Op, axis_index, axis_indices, ints
+from explorer.graph.operation import axis_index, axis_indices
+from explorer.ops.base.op import Op, ints
 from explorer.solver import Rules, Variable
 
 

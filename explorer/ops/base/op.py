@@ -8,7 +8,7 @@ from typing import Any, dataclass_transform
 
 import numpy as np
 
-from explorer.graph import OperandError, Operation
+from explorer.graph import Operation
 from explorer.graph.dtypes import DType
 from explorer.solver.facts import is_symbolic
 
@@ -63,19 +63,6 @@ class FunctionOp(Op):
     @property
     def summary(self) -> str:
         return self.description
-
-
-def axis_index(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise OperandError(f"axis {axis} does not exist in a tensor of rank {rank}")
-    return int(axis) % rank
-
-
-def axis_indices(axes: Sequence[int], rank: int) -> list[int]:
-    indices = [axis_index(axis, rank) for axis in axes]
-    if len(set(indices)) < len(indices):
-        raise OperandError(f"the axes {list(axes)} name one axis twice")
-    return indices
 
 
 def ints(operand: Any) -> list[int]:

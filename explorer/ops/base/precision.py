@@ -6,8 +6,13 @@ import functools
 from collections.abc import Callable, Collection
 from typing import Any
 
+from explorer.graph import Array
 from explorer.graph.dtypes import FLOAT32, is_float
-from explorer.ops.math.reductions import widened
+
+
+def widened(x: Array) -> Array:
+    """Converts floats of under 32 bits to float32, in which kernels accumulate. Other dtypes stay as they are."""
+    return x.astype(FLOAT32) if x.dtype.itemsize < 4 and x.dtype.kind not in "biu" else x
 
 
 def in_float32(kernel: Callable[..., Any], unrounded: Collection[int] = ()) -> Callable[..., Any]:

@@ -12,8 +12,9 @@ from explorer.dims import AtMost, Size, ceil_div, minimum
 from explorer.graph import Array, Category, Container, OperandError, Shape
 from explorer.graph.dtypes import INT64, DType
 from explorer.graph.memory_limit import check_sequence, check_total
+from explorer.graph.operation import axis_index
 from explorer.graph.types import common_shape
-from explorer.ops.base.op import Op, axis_index, ints
+from explorer.ops.base.op import Op, ints
 from explorer.solver import Items, Rules, Variable, given
 from explorer.solver.axes import routes
 from explorer.solver.engine.terms import peek

@@ -11,7 +11,7 @@ from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.op import Op
-from explorer.ops.math.reductions import widened
+from explorer.ops.base.precision import widened
 from explorer.solver import Rules, Variable
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from explorer.graph import Array, Category
 from explorer.graph.dtypes import INT32, INT64, DType
-from explorer.ops.base.op import FunctionOp, axis_index
-from explorer.ops.math.reductions import widened
+from explorer.graph.operation import axis_index
+from explorer.ops.base.op import FunctionOp
+from explorer.ops.base.precision import widened
 from explorer.solver import Rules, Variable
 from explorer.solver.facts import is_symbolic
 

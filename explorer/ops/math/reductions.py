@@ -12,7 +12,9 @@ import numpy as np
 from explorer.dims import maximum, minimum, product
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, FLOAT32, INT32, INT64, DType, integer_range, is_integer
-from explorer.ops.base.op import FunctionOp, Op, axis_index, ints
+from explorer.graph.operation import axis_index
+from explorer.ops.base.op import FunctionOp, Op, ints
+from explorer.ops.base.precision import widened
 from explorer.solver import Rules, Variable
 from explorer.solver.facts import is_symbolic
 
@@ -20,11 +22,6 @@ Axes = tuple[int, ...]
 
 _LONGEST_DOT = 1 << 12  # longer rows need NumPy's pairwise summation to stay accurate
 _ONES = np.ones(_LONGEST_DOT, FLOAT32)
-
-
-def widened(x: Array) -> Array:
-    """Floats of under 32 bits as float32, in which sums are meant to be taken."""
-    return x.astype(np.float32) if x.dtype.itemsize < 4 and x.dtype.kind not in "biu" else x
 
 
 def _reduced_shape(dims: Sequence[Any], axes: Axes, keep: bool) -> list[Any]:

@@ -10,9 +10,9 @@ import numpy as np
 from explorer.graph import Array, Category
 from explorer.graph.dtypes import BOOL, is_integer
 from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.base.precision import widened
 from explorer.ops.math.arithmetic import check_divisor
 from explorer.ops.math.erf import erf
-from explorer.ops.math.reductions import widened
 
 
 def _floor_divide(a: Array, b: Array) -> Array:

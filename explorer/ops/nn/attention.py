@@ -11,7 +11,7 @@ from explorer.graph.dtypes import DType, dtype_name
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.checks import broadcasts_to, check_rank, check_shape, has_shape, share_dtype
 from explorer.ops.base.op import Op
-from explorer.ops.math.reductions import widened
+from explorer.ops.base.precision import widened
 from explorer.ops.nn.attention_core import (
     Stage,
     attend,

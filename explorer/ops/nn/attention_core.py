@@ -11,7 +11,7 @@ from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_broadcasts_to, check_shape
-from explorer.ops.math.reductions import widened
+from explorer.ops.base.precision import widened
 from explorer.ops.nn.softmax import softmax
 from explorer.solver import Rules, Variable
 from explorer.solver.engine.terms import given

@@ -13,7 +13,7 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, has_shape, per_channel, share_dtype
 from explorer.ops.base.op import Op
-from explorer.ops.math.reductions import widened
+from explorer.ops.base.precision import widened
 from explorer.ops.nn.windows import SamePadding, Window, WindowDim, overlap_add
 from explorer.solver import Rules, Variable
 

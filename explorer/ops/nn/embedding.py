@@ -10,7 +10,7 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT32
 from explorer.ops.base.checks import check_broadcasts_to, check_shape, filled, has_shape, share_dtype
 from explorer.ops.base.op import Op
-from explorer.ops.math.reductions import widened
+from explorer.ops.base.precision import widened
 from explorer.ops.nn.normalisation import LayerNorm
 from explorer.ops.nn.rotary import look_up
 from explorer.solver import Rules, Variable

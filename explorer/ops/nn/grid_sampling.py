@@ -14,7 +14,7 @@ from explorer.graph.dtypes import is_float
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, share_dtype
 from explorer.ops.base.op import Op, ints
-from explorer.ops.math.reductions import widened
+from explorer.ops.base.precision import widened
 from explorer.ops.nn.interpolation import Filter
 from explorer.solver import Rules, Variable
 

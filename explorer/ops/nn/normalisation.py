@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, DType
+from explorer.graph.operation import axis_index, axis_indices
 from explorer.ops.base.checks import (
     broadcasts_to,
     check_broadcasts_to,
@@ -19,8 +20,9 @@ from explorer.ops.base.checks import (
     per_channel,
     share_dtype,
 )
-from explorer.ops.base.op import Op, axis_index, axis_indices
-from explorer.ops.math.reductions import Axes, mean_over, widened
+from explorer.ops.base.op import Op
+from explorer.ops.base.precision import widened
+from explorer.ops.math.reductions import Axes, mean_over
 from explorer.solver import Rules, Variable
 
 _PER_CHANNEL = "it needs one of each parameter for each channel"

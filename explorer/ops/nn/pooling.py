@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from explorer.dims import ceil_div
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, DType, integer_range, is_integer
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.checks import check_rank
-from explorer.ops.base.op import FunctionOp, Op, axis_index, ints
-from explorer.ops.math.reductions import Axes, max_over, mean_over, widened
+from explorer.graph.operation import axis_index
+from explorer.ops.base.checks import check_rank, check_shape
+from explorer.ops.base.op import FunctionOp, Op, ints
+from explorer.ops.base.precision import widened
+from explorer.ops.math.reductions import Axes, max_over, mean_over
 from explorer.ops.nn.windows import Window, each_tap
 from explorer.solver import Rules, Variable
 
@@ -193,3 +196,35 @@ class AdaptiveMaxPool(_AdaptivePool):
     async def infer(self, s: Rules, x: Variable, counts: Variable) -> None:
         s.equals(s.outputs_up_to(2)[1].dtype, self.index_dtype)
         await super().infer(s, x, counts)
+
+
+class MaxUnpool(Op):
+    """Puts each element where max pooling found it, and fills the rest with zeros."""
+
+    category = Category.POOL
+
+    taps: Sequence[int]
+    window: Window
+
+    def _shape(self, dims: Sequence[Any]) -> list[Any]:
+        if len(dims) != len(self.taps) + 2:
+            raise OperandError(f"its input must have rank {len(self.taps) + 2}, not {len(dims)}")
+        spatial = zip(self.window.dims(self.taps), dims[2:], strict=True)
+        return [*dims[:2], *(dim.reach(count) - sum(dim.pads(count)) for dim, count in spatial)]
+
+    def run(self, x: Array, indices: Array, shape: Array | None = None) -> Array:
+        check_shape("indices", indices, x.shape)
+        sizes = self._shape(x.shape) if shape is None else ints(shape)
+        check_allocation(sizes, x.itemsize)
+        y = np.zeros(sizes, x.dtype)
+        if ((indices < 0) | (indices >= y.size)).any():
+            raise OperandError(
+                f"its indices run from {indices.min()} to {indices.max()}, but the result has {y.size} elements"
+            )
+        y.put(indices, x)
+        return y
+
+    async def infer(self, s: Rules, x: Variable, indices: Variable, shape: Variable | None = None) -> None:
+        s.equals(s.output.dtype, x.dtype)
+        s.same_shape(indices, x)
+        s.shaped(s.output, self._shape(await x.shape) if shape is None else await shape.elements)

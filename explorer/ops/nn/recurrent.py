@@ -11,8 +11,8 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape, filled, has_shape, share_dtype
 from explorer.ops.base.op import Op
+from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import matmul
-from explorer.ops.math.reductions import widened
 from explorer.solver import Rules, Variable
 
 Activation: TypeAlias = Callable[[Array], Array]

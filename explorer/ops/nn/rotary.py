@@ -9,7 +9,7 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.ops.base.checks import check_broadcasts_to, check_shape, share_dtype
 from explorer.ops.base.op import Op
-from explorer.ops.math.reductions import widened
+from explorer.ops.base.precision import widened
 from explorer.ops.nn.attention_core import infer_split, merge_heads, split_heads
 from explorer.solver import Rules, Variable
 

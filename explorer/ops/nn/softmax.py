@@ -8,8 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from explorer.graph import Array, Category
-from explorer.ops.base.op import Op, axis_index
-from explorer.ops.math.reductions import sum_over, widened
+from explorer.graph.operation import axis_index
+from explorer.ops.base.op import Op
+from explorer.ops.base.precision import widened
+from explorer.ops.math.reductions import sum_over
 from explorer.solver import Rules, Variable
 
 _SAFE_SCORE = 40  # exp cannot overflow or underflow within this bound, so the maximum need not be subtracted

@@ -17,8 +17,8 @@ from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_broadcasts_to, check_shape, filled, per_channel
 from explorer.ops.base.op import Op
+from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import INNER_SIZES, MatMul, matmul
-from explorer.ops.math.reductions import widened
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.quantised.quantise import UINT8, centred, encode
 from explorer.solver import Rules, Variable

@@ -10,8 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.op import Op, axis_index
-from explorer.ops.math.reductions import widened
+from explorer.graph.operation import axis_index
+from explorer.ops.base.op import Op
+from explorer.ops.base.precision import widened
 from explorer.solver import Rules, Variable
 
 

@@ -12,7 +12,7 @@ from explorer.dims import AtMost, Dim, Equal, Size, bounds, is_less, maximum, mi
 from explorer.dims.algebra import may_divide_by_zero
 from explorer.graph import Carried, Container, Gathered, Invariant, Last, Loop, Node, Sliced
 from explorer.graph.dtypes import BOOL, dtype_name
-from explorer.graph.slices import check_axis
+from explorer.graph.operation import axis_index
 from explorer.solver.control_flow.carried import Slot, slots_of
 from explorer.solver.control_flow.induction import Induction, Returning
 from explorer.solver.control_flow.sliced_ports import joined_length
@@ -130,7 +130,7 @@ class _LoopSolver:
         self.inner.fill(variable, Fact(whole.dtype), Step(How.COPIED, self.node), [self._outer(port.outer)])
         if whole.shape is not None:
             dims = self._outer(port.outer).dims[self.loop.batched :]
-            axis = check_axis(port.axis, len(dims))
+            axis = axis_index(port.axis, len(dims))
             sizes: list[tuple[Any, Any]] = [(dim.peek(), dim) for dim in dims]
             sizes[axis : axis + 1] = [] if port.span is None else [(None, dims[axis])]
             self._shape_from(self.inner, variable, sizes)
@@ -231,13 +231,13 @@ class _LoopSolver:
             self._give_joined(port, output, result, trips)
         elif each.shape is not None:
             dims: list[tuple[Any, Any]] = list(zip(each.shape, result.dims, strict=True))
-            dims.insert(check_axis(port.axis, len(dims) + 1), (trips, None))
+            dims.insert(axis_index(port.axis, len(dims) + 1), (trips, None))
             self._shape_from(self.scope, output, [(self.batch, None), *dims] if self.loop.batched else dims)
         return None
 
     def _give_joined(self, port: Gathered, output: Variable, result: Variable, trips: Size) -> None:
         dims: list[tuple[Any, Any]] = [(self.induction.outside(dim.peek()), dim) for dim in result.dims]
-        axis = check_axis(port.axis or 0, len(dims))
+        axis = axis_index(port.axis or 0, len(dims))
         cell, size = result.dims[axis], result.dims[axis].peek()
         if port.size is not None and size is not None:
             if not self.inner.dead and self.inner.knowledge.decide(Equal(size, port.size)) is False:

@@ -6,7 +6,7 @@ from typing import Any
 
 from explorer.dims import AtMost, Dim, Equal, Size, bounds, maximum
 from explorer.graph import Container, Last, Loop, Node, Sliced
-from explorer.graph.slices import check_axis
+from explorer.graph.operation import axis_index
 from explorer.solver.control_flow.sliced_ports import Supply
 from explorer.solver.control_flow.trip_counts import check_single
 from explorer.solver.engine.scope import Reason, Scope
@@ -38,7 +38,7 @@ class TripLimits:
         if port.axis is None or whole.rank.content is None:
             return fact.length if (fact := whole.fact()).container is Container.SEQUENCE else None
         dims = whole.dims[self._loop.batched :]
-        cell = dims[check_axis(port.axis, len(dims))]
+        cell = dims[axis_index(port.axis, len(dims))]
         if (length := cell.peek()) is None or port.span is None:
             return length
         self._supplies.append(Supply(self._scope, self._node, port, length, cell))

@@ -5,12 +5,12 @@ from __future__ import annotations
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import Entries
-from explorer.ops.nn.grid_sampling import AffineGrid, GridSample, RoiAlign, reflect, repeat_edge
+from explorer.ops.nn.grid_sampling import AffineGrid, GridSample, PaddingMode, RoiAlign, reflect, repeat_edge
 from explorer.ops.nn.interpolation import Filter, cubic, triangle
 
 _LINEAR, _CUBIC = Filter(triangle, 1), Filter(cubic(-0.75), 2)
 _FILTERS = {"nearest": None, "linear": _LINEAR, "bilinear": _LINEAR, "cubic": _CUBIC, "bicubic": _CUBIC}
-_EDGES: dict[str, Edge | None] = {"zeros": None, "border": repeat_edge, "reflection": reflect}
+_EDGES: dict[str, PaddingMode | None] = {"zeros": None, "border": repeat_edge, "reflection": reflect}
 
 
 def _grid_sample(node: OnnxNode) -> GridSample:

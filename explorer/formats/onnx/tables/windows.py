@@ -11,7 +11,8 @@ from explorer.graph import OperandError
 from explorer.ops.nn import pooling
 from explorer.ops.nn.causal_convolution import CausalConv
 from explorer.ops.nn.convolution import Conv, ConvTranspose
-from explorer.ops.nn.unpooling import Col2Im, MaxUnpool
+from explorer.ops.nn.patches import Col2Im
+from explorer.ops.nn.pooling import MaxUnpool
 from explorer.ops.nn.windows import SamePadding, Window
 
 

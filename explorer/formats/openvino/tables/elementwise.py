@@ -19,11 +19,10 @@ from explorer.graph.operation import CannotRun
 from explorer.ops.array.broadcasting import SameShapes, Unidirectional
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
-from explorer.ops.base.precision import in_float32
+from explorer.ops.base.precision import in_float32, widened
 from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.math import arithmetic, bitwise, logic, special
 from explorer.ops.math.casting import Cast
-from explorer.ops.math.reductions import widened
 
 
 def floats_only(op: Elementwise) -> Elementwise:
