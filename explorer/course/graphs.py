@@ -106,7 +106,7 @@ def _cause_of(error: ExplorerError, model: Model) -> Hashable:
 
 
 def _flaw(model: Model) -> str | None:
-    """A run may get past one of these, and then go wrong for no clear reason."""
+    """A fault in the graph's structure. It is reported first, since a run would fail later and less clearly."""
     for node in model.nodes:
         if isinstance(node.op, Malformed):
             return f"The graph is not valid. {node.title}: {node.op.reason}."
@@ -116,7 +116,7 @@ def _flaw(model: Model) -> str | None:
 
 
 def _race(model: Model, inputs: Mapping[str, Any]) -> str | None:
-    """The explorer lets the first input of a Merge win, which could pass by luck."""
+    """Finds a Merge with several live inputs. The explorer takes the first, so such a graph could pass by luck."""
     for node in model.nodes:
         if node.op_type == "Merge" and node.owner is None:
             debugger = model.debug(inputs, max_steps=_MAX_STEPS)

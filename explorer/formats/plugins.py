@@ -29,9 +29,9 @@ def blaming(entry: EntryPoint, *expected: type[Exception]) -> Iterator[None]:
     """Turns an unexpected exception from a plug-in's code into an error that names its package."""
     try:
         yield
-    except (ExplorerError, MemoryError, *expected):
-        raise
     except Exception as error:
+        if isinstance(error, (ExplorerError, MemoryError, *expected)):
+            raise
         package = entry.dist.name if entry.dist else entry.module
         raise PluginError(
             f"The {entry.group} plug-in '{entry.name}' failed with {type(error).__name__}: {error}. "

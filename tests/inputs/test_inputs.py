@@ -16,7 +16,7 @@ from onnx import numpy_helper
 import explorer
 from explorer.errors import InputError
 from explorer.inputs.files.reading import read_tensors
-from explorer.views import records
+from explorer.inputs.files.writing import to_json
 from tests.formats.tensorflow.writing import graph
 from tests.io.packing import write
 from tests.io.test_model_files import IR, LFS
@@ -78,7 +78,7 @@ FILES = {
     "npz of a run": {"in": saved(np.savez, **{"in/a": A, "in/b": B, "out/y": A})},
     "json": {"in": json.dumps({"a": A.tolist(), "b": [10, 20]}).encode("utf-16")},
     "json in order": {"in": json.dumps([A.tolist(), [10, 20]]).encode("utf-8-sig")},
-    "json records": {"in": json.dumps({"inputs": records.of_data({"a": A, "b": B})}).encode()},
+    "json records": {"in": json.dumps({"inputs": to_json({"a": A, "b": B})}).encode()},
     "npy folder": {"in/a.npy": saved(np.save, np.asfortranarray(A)), "in/b.npy": saved(np.save, B), "in/._a.npy": b"?"},
     "test data by name": {"in/input_0.pb": proto(B, "b"), "in/input_1.pb": proto(A, "a"), "in/output_0.pb": proto(A)},
     "test data by number": {"in/input_0.pb": proto(A), "in/input_1.pb": proto(B)},
@@ -138,7 +138,7 @@ def test_what_tgx_prints_as_json_reads_back(tmp_path):
         "none": np.empty((0, 3), np.int8),
     }
     stored |= {"s": np.array("é", object), "c": np.complex64([1j]), "u": np.uint64([2**64 - 1]), "b": np.array(True)}
-    (tmp_path / "out").write_text(json.dumps({"model": "m", "outputs": records.of_data(stored)}))
+    (tmp_path / "out").write_text(json.dumps({"model": "m", "outputs": to_json(stored)}))
     assert repr(read_tensors(tmp_path / "out")) == repr(stored)
 
 

@@ -1,4 +1,4 @@
-"""Runs as much of a model as it takes to see whether it accepts some inputs, and tells which are to blame if not."""
+"""Trial runs that check whether a model accepts sample inputs, and find the inputs behind a failure."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _NOT_RUN_BYTES = 2**30
 
 
 class Trials:
-    """They are bounded by weights and steps rather than by time, so that a seed always gives the same inputs."""
+    """Trial runs, bounded by weights and steps rather than by time, so that a seed always gives the same inputs."""
 
     def __init__(self, inference: Inference) -> None:
         self._inference, self._network = inference, inference.network
@@ -33,7 +33,7 @@ class Trials:
         stored = (value.weight for value in network.values.values())
         constants = (getattr(node.op, "weight", None) for node in network.nodes)
         size = sum(math.prod(each.shape) * each.dtype.itemsize for each in (*stored, *constants) if each)
-        # No inputs mend a conflict, and a user's kernel is not to be run unasked.
+        # No inputs can fix a conflict, and a user's kernel runs only when the user asks for it.
         has_users_kernel = any(node.op.kernel_provider is Provider.USER for node in network.nodes)
         if self._inference.violations or has_users_kernel or size > _NOT_RUN_BYTES or not network.required_inputs:
             return None
@@ -43,7 +43,7 @@ class Trials:
         return Program(network, (), set(filter(self._is_risky, whole.main.nodes)), zero_trip_types=ZeroTrips(network))
 
     def _is_risky(self, node: Node) -> bool:
-        """Whether it may fail although the inputs meet the requirements."""
+        """Whether the node may fail although the inputs meet the requirements."""
         if node.bodies or any(self._inference.fact(name).shape is None for name in node.outputs if name):
             return True
         if node.op.category not in (Category.INDEX, Category.SHAPE):
@@ -51,7 +51,7 @@ class Trials:
         return any(self._inference.fact(name).value is None for name in self._settings(node.inputs))
 
     def _settings(self, names: Iterable[str]) -> list[str]:
-        """Those that may hold indices, sizes or conditions."""
+        """The operands that may hold indices, sizes or conditions."""
         dtypes = {name: self._inference.fact(name).dtype for name in names if name}
         return [name for name, dtype in dtypes.items() if dtype is None or not is_float(dtype)]
 

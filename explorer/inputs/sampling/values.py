@@ -1,4 +1,4 @@
-"""Contents for one input, by its dtype, its name and what the model does with it."""
+"""Generates the values of one input from its dtype, its name and how the model uses it."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ PLAIN_FILLINGS: tuple[Callable[[Array], Array], ...] = (
     np.ones_like,
     lambda like: np.arange(like.size).reshape(like.shape).astype(like.dtype),
 )
-"""What to try in place of a tensor of numbers that the model does not take."""
+"""Fallback values for a numeric input whose first sample the model rejects."""
 
 
 def likely_tensor(
