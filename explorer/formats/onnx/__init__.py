@@ -1,1 +1,1 @@
-"""ONNX: the reader, the tables from its op types to ops, and the fallback to onnx's own code."""
+"""ONNX: the reader, the writer, the op tables, and the fallback to onnx's reference implementation."""

@@ -31,7 +31,7 @@ class Annotations:
         self._infos: dict[str, list[onnx.ValueInfoProto]] = {}
         self._tensors: dict[str, onnx.TensorProto] = {}
         self._quantisation: dict[str, onnx.TensorAnnotation] = {}
-        """The tensors that these name have their unique names too."""
+        """The scales and zero points in these annotations also have their unique names."""
         self._functions = {(each.domain, each.name, each.overload): each for each in network.source.model.functions}
         self._collect(network.graph, network.source.model.graph, ChainMap())
 
@@ -62,7 +62,7 @@ class Annotations:
         yield from ((body, originals[body.role]) for body in node.bodies if body.role in originals)
 
     def apply(self, graph: onnx.GraphProto, original: onnx.GraphProto, outer: Set[str] = frozenset()) -> None:
-        """Annotates `graph` and its bodies. It stands for the file's `original`, and can read the names in `outer`."""
+        """Annotates `graph` and its bodies from `original`, its source. `outer` has the names of enclosing graphs."""
         _copy_notes(original, graph)
         self._add_quantisation(graph, defined := _defined_in(graph), {*outer, *defined})
         for tensor in graph.initializer:
@@ -78,7 +78,7 @@ class Annotations:
             self._apply_to_node(node, visible)
 
     def hand_down(self, part: Network, graph: onnx.GraphProto) -> None:
-        """Annotates `graph`, which stands for the file of a part of this network and holds only annotations."""
+        """Copies the annotations of an extracted `part` into `graph`, which serves as the source of that part."""
         _copy_notes(self._network.source.model.graph, graph)
         for name in part.graph.values:
             for info in self._infos.get(name, ()):
@@ -107,7 +107,7 @@ class Annotations:
                 self.apply(attribute.g, original.g, visible)
 
     def _add_quantisation(self, graph: onnx.GraphProto, names: Iterable[str], present: set[str]) -> None:
-        """A scale or a zero point that only an annotation names has been dropped as unused, so it is put back."""
+        """Copies quantisation annotations, and restores the scales and zero points that were dropped as unused."""
         for name in filter(self._quantisation.__contains__, names):
             graph.quantization_annotation.append(annotation := self._quantisation[name])
             for entry in annotation.quant_parameter_tensor_names:
@@ -132,7 +132,7 @@ def _has_notes(info: onnx.ValueInfoProto) -> bool:
 
 
 def _copy_notes(original: Any, copy: Any) -> None:
-    """Copies the doc string and the metadata, but for what the copy has already."""
+    """Copies the doc string and the metadata, without overwriting any that the copy has."""
     if original.doc_string and not copy.doc_string:
         copy.doc_string = text(original.doc_string)
     keys = {entry.key for entry in copy.metadata_props}

@@ -1,4 +1,4 @@
-"""The long tail of ONNX, left to onnx's own reference kernels and shape inference, and labelled as such."""
+"""The fallback for ONNX ops that have no op of ours: onnx's reference kernels and shape inference."""
 
 from __future__ import annotations
 
@@ -24,9 +24,9 @@ from explorer.settings import limits
 from explorer.solver import Fact, Rules, Variable
 from explorer.solver.facts import is_symbolic
 
-_PROBE = 5040  # a size that most block sizes and head counts divide
-_LARGEST_SETTING = 16
-_MOST_REMEMBERED = 256
+_PROBE = 5040  # stands for symbolic sizes; most block sizes and head counts divide it
+_MAX_SHAPE_OPERAND_SIZE = 16
+_MAX_CHECKED_SIZES = 256
 
 
 class Fallback(Op):
@@ -47,7 +47,7 @@ class Fallback(Op):
 
     @functools.cached_property
     def _proto(self) -> onnx.NodeProto:
-        """The node with names that say only where each operand stands."""
+        """A copy of the node whose inputs and outputs are named by position."""
         proto = onnx.NodeProto(op_type=self.node.op_type, domain=self.node.domain, attribute=self.node.proto.attribute)
         proto.input.extend(name and f"in{at}" for at, name in enumerate(self.node.inputs))
         proto.output.extend(f"out{at}" for at in range(len(self.node.outputs)))
@@ -59,7 +59,7 @@ class Fallback(Op):
 
     @functools.cached_property
     def _evaluators(self) -> dict[tuple[Any, ...], Any]:
-        """One for each combination of dtypes and ranks, since an op that is a function may depend on those."""
+        """A reference evaluator for each combination of dtypes and ranks, on which a function op may depend."""
         return {}
 
     def _evaluator(self, feeds: Mapping[str, Any]) -> Any:
@@ -82,7 +82,7 @@ class Fallback(Op):
     def run(self, *operands: Any) -> tuple[Any, ...]:
         # Copies, because some reference kernels work in place.
         feeds = {name: copy.copy(operand) for name, operand in zip(self._proto.input, operands, strict=True) if name}
-        self._check_room(feeds)
+        self._check_result_size(feeds)
         dtypes = self._result_dtypes(operands)
         if all(dtype is not None for dtype in dtypes) and not any(each.HasField("g") for each in self._proto.attribute):
             # The reference would round 16-bit floats after every step. Its results are rounded once, below.
@@ -97,16 +97,16 @@ class Fallback(Op):
         return tuple(map(_as_specified, results, dtypes))
 
     @functools.cached_property
-    def _found_small(self) -> set[tuple[Any, ...]]:
+    def _checked_sizes(self) -> set[tuple[Any, ...]]:
         return set()
 
-    def _check_room(self, feeds: Mapping[str, Any]) -> None:
-        """By onnx's inference, which is slow enough to remember."""
+    def _check_result_size(self, feeds: Mapping[str, Any]) -> None:
+        """Raises if onnx infers a result over the memory limit. Inference is slow, so cases that pass are cached."""
         if not all(isinstance(x, np.ndarray) for x in feeds.values()):
             return
-        settings = {name: x for name, x in feeds.items() if x.size <= _LARGEST_SETTING and x.dtype.kind in "iu"}
+        settings = {name: x for name, x in feeds.items() if x.size <= _MAX_SHAPE_OPERAND_SIZE and x.dtype.kind in "iu"}
         key = limits.tensor_bytes, *(x.shape for x in feeds.values()), *(x.tobytes() for x in settings.values())
-        if key in self._found_small:
+        if key in self._checked_sizes:
             return
         facts = {name: Fact(x.dtype, x.shape, value=settings.get(name)) for name, x in feeds.items()}
         for proto in self._inferred(facts, {}).values():
@@ -114,8 +114,8 @@ class Fallback(Op):
             check_allocation(
                 [size for size in result.shape or () if isinstance(size, int)], (result.dtype or STRING).itemsize
             )
-        if len(self._found_small) < _MOST_REMEMBERED:
-            self._found_small.add(key)
+        if len(self._checked_sizes) < _MAX_CHECKED_SIZES:
+            self._checked_sizes.add(key)
 
     @functools.cached_property
     def _signature(self) -> Signature:
@@ -123,7 +123,7 @@ class Fallback(Op):
         return DefinedSchema("", self, definition=self.node.definition).signature(self.node)
 
     def _result_dtypes(self, operands: Sequence[Any]) -> list[DType | None]:
-        """As far as the schema tells them."""
+        """The dtype of each output, or None where the schema does not determine it."""
         signature = self._signature
         groups = {
             formal.group: operand.dtype
@@ -163,20 +163,20 @@ class Fallback(Op):
             except onnx.checker.ValidationError:
                 return
 
-    def _inferred(self, facts: Mapping[str, Fact], stand_ins: Mapping[Any, int | str]) -> dict[str, onnx.TypeProto]:
-        """As `_infer`, but empty where onnx refuses: with unknown ranks or made-up sizes it refuses nodes that run."""
+    def _inferred(self, facts: Mapping[str, Fact], substitutes: Mapping[Any, int | str]) -> dict[str, onnx.TypeProto]:
+        """Like `_infer`, but empty if onnx raises. With unknown ranks or substituted sizes, it rejects valid nodes."""
         try:
-            return self._infer(facts, stand_ins)
+            return self._infer(facts, substitutes)
         except (shape_inference.InferenceError, onnx.checker.ValidationError):
             return {}
 
-    def _infer(self, facts: Mapping[str, Fact], stand_ins: Mapping[Any, int | str]) -> dict[str, onnx.TypeProto]:
+    def _infer(self, facts: Mapping[str, Fact], substitutes: Mapping[Any, int | str]) -> dict[str, onnx.TypeProto]:
         """What onnx infers with these numbers or names in place of the symbolic sizes."""
         assert self.node.definition is not None
         types, data = {}, {}
         for name, fact in facts.items():
             assert fact.dtype is not None
-            shape: Any = fact.shape and [stand_ins.get(size, size) for size in fact.shape]
+            shape: Any = fact.shape and [substitutes.get(size, size) for size in fact.shape]
             types[name] = helper.make_tensor_type_proto(code_of(fact.dtype), shape)
             if fact.value is not None and not is_symbolic(fact.value):
                 data[name] = numpy_helper.from_array(fact.value, name)
@@ -189,7 +189,7 @@ def _is_half(operand: Any) -> bool:
 
 
 def _as_specified(result: Any, dtype: DType | None) -> Any:
-    """Reference kernels may give NumPy's own strings, or compute in a wider dtype and leave it so."""
+    """The result in its specified dtype. Reference kernels may return NumPy strings, or a wider dtype."""
     if not isinstance(result, np.ndarray | np.generic):
         return result
     array = np.asarray(result)
@@ -197,7 +197,7 @@ def _as_specified(result: Any, dtype: DType | None) -> Any:
 
 
 def _confirmed(inferred: onnx.TypeProto, probed: onnx.TypeProto | None, dims: Mapping[str, Dim]) -> Fact:
-    """In places onnx reads a size that it does not know as 0, so a number counts only if the probe bears it out."""
+    """The inferred fact, with only the constant sizes that the probe confirms: onnx may read an unknown size as 0."""
     fact = Fact.of(read_type(inferred, SymbolTable(dims)))
     check = None if probed is None else read_type(probed, SymbolTable(())).shape
     if fact.shape is None:

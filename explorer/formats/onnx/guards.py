@@ -40,7 +40,7 @@ def _opset(network: Network) -> int:
 
 
 def _is_computable(size: Size) -> bool:
-    """A symbolic divisor may be 0, which ends the process in some runtimes."""
+    """Whether ONNX nodes can compute the size. A symbolic divisor cannot be used: 0 crashes some runtimes."""
     return all(abs(times) < 2**63 for times in terms_of(size).values()) and all(
         atom.kind in _KINDS
         and (atom.kind is not Kind.FLOOR_DIV or (isinstance(atom.args[1], int) and atom.args[1] > 0))
@@ -51,6 +51,8 @@ def _is_computable(size: Size) -> bool:
 
 
 class GuardWriter:
+    """Makes the nodes that check guards, and the copies that make a value wait for those checks."""
+
     def __init__(self, network: Network) -> None:
         self._opset = _opset(network)
         self._names = UniqueNames(dict.fromkeys([*network.values, *(node.name for node in network.nodes)], 1))
@@ -59,8 +61,8 @@ class GuardWriter:
         self._probes: Mapping[str, Probe] = {}
         self._checks: dict[Guard, list[onnx.NodeProto]] = {}
 
-    def fresh(self, wish: str) -> str:
-        return self._names.claim(wish)
+    def fresh(self, preferred: str) -> str:
+        return self._names.claim(preferred)
 
     def passing(self, source: str, result: str, guards: Sequence[Guard]) -> list[onnx.NodeProto]:
         """Nodes that copy `source` to `result` once the guards have passed."""

@@ -31,7 +31,7 @@ class OnnxSource:
     model: onnx.ModelProto
     domains: Mapping[str, OpTable]
     files: frozenset[Path]
-    """Those that the model came from, which saving must not overwrite."""
+    """The files that the model was read from, which saving must not overwrite."""
 
 
 def read_model(
@@ -87,7 +87,8 @@ def _dim_names(graph: onnx.GraphProto) -> Iterator[str]:
         yield from (text(dim.dim_param) for dim in info.type.tensor_type.shape.dim if dim.dim_param)
 
 
-def _with_bodies(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+def nested_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    """The nodes, followed by those in their bodies at any depth."""
     pending = list(nodes)
     for node in pending:
         yield node
@@ -100,21 +101,21 @@ class _Reader:
         self._domains = domains
         self._functions = {(_domain(f.domain), f.name, f.overload): f for f in model.functions}
         self._symbols = SymbolTable(_dim_names(model.graph))
-        self._defaults_are_constants = model.ir_version < 4  # back then, every weight had to be listed as an input
+        self._defaults_are_constants = model.ir_version < 4  # before IR 4, every weight was also an input
         self._in_functions: dict[int, dict[str, Any]] = {}
-        """Each node's attributes, so that all calls share a function's constants. `_kept` keeps the ids apart."""
+        """The attributes of functions' nodes by `id`, so that calls share constants. `_kept` keeps each `id` in use."""
         self._kept: list[onnx.NodeProto] = []
         self._count = NodeCount()
         if self._functions:
             check_unfolding(self._calls(model.graph.node), self._contents)
 
     def _calls(self, nodes: Iterable[onnx.NodeProto]) -> Iterator[_FunctionKey]:
-        keys = ((_domain(node.domain), node.op_type, node.overload) for node in _with_bodies(nodes))
+        keys = ((_domain(node.domain), node.op_type, node.overload) for node in nested_nodes(nodes))
         return filter(self._functions.__contains__, keys)
 
     def _contents(self, key: _FunctionKey) -> tuple[str, int, Iterator[_FunctionKey]]:
         nodes = self._functions[key].node
-        return text(key[1]), sum(1 for _ in _with_bodies(nodes)), self._calls(nodes)
+        return text(key[1]), sum(1 for _ in nested_nodes(nodes)), self._calls(nodes)
 
     def graph(self, graph: onnx.GraphProto, role: str, context: _Context) -> GraphDraft:
         self._count.add(len(graph.node))

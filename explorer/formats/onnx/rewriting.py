@@ -21,7 +21,7 @@ _Store = Callable[[str, Weight], onnx.TensorProto]
 
 
 def rewrite(network: Network, changes: Rewrite, *, share_weights: bool = False) -> Network:
-    """With `share_weights`, large weights are not copied, and the new network's proto only refers to them."""
+    """The network with the changes applied. With `share_weights`, it shares large weights with the original."""
     source: OnnxSource = network.source
     shared = SharedWeights() if share_weights else None
     model = model_proto(network, changes, shared.tensor if shared else _embedded)
@@ -71,7 +71,7 @@ class _Writer:
         return model
 
     def _store_function_weights(self, model: onnx.ModelProto) -> None:
-        """Functions are copied as they are, but for tensors that lie in a file beside the source."""
+        """Replaces the external tensors in the copied functions, since those refer to files beside the source."""
         weights = dict(self._external_weights()) if model.functions else {}
         pending = [node for function in model.functions for node in function.node] if weights else []
         for attribute in (attribute for node in pending for attribute in node.attribute):
@@ -145,7 +145,7 @@ class _Writer:
         return nodes, defined
 
     def _guarded_copy(self, source: str, result: str, needed: set[str]) -> list[onnx.NodeProto]:
-        """Its nodes, last first."""
+        """The nodes that copy `source` to `result` after its guards have passed, in reverse order."""
         guards = self._changes.guarded[result]
         needed.update(probe.value for guard in guards for probe in guard.probes.values())
         return self._guards.passing(source, result, guards)[::-1]
@@ -153,7 +153,7 @@ class _Writer:
     def _node(self, node: Node, needed: set[str]) -> onnx.NodeProto:
         proto, source = onnx.NodeProto(), node.source or onnx.NodeProto(op_type=node.op_type)
         proto.CopyFrom(source)
-        proto.name = node.name if node.file_name or _draws_at_random(node) else ""  # draws are seeded by the name
+        proto.name = node.name if node.file_name or _is_random(node) else ""  # draws are seeded by the name
         proto.input[:], proto.output[:] = node.inputs, node.outputs
         needed.update(filter(None, node.inputs))
         bodies = {} if isinstance(node.op, Call) else {body.role: body for body in node.bodies}
@@ -164,7 +164,7 @@ class _Writer:
                 attribute.g.Clear()
                 needed |= self._graph(body, attribute.g, original.g)
             elif isinstance(weight := node.attributes.get(attribute.name), Weight) and attribute.HasField("t"):
-                attribute.t.CopyFrom(self._store(attribute.t.name, weight))  # it lay in a file beside the source
+                attribute.t.CopyFrom(self._store(attribute.t.name, weight))  # an external tensor
         return proto
 
     def _infos(self, names: Iterable[str], declared: dict[str, onnx.TypeProto]) -> list[onnx.ValueInfoProto]:
@@ -175,12 +175,12 @@ class _Writer:
         return infos
 
 
-def _draws_at_random(node: Node) -> bool:
+def _is_random(node: Node) -> bool:
     return any(each.op.stateful and each.op.category is Category.RANDOM for each in node.walk())
 
 
 def type_proto(known: ValueType, original: onnx.TypeProto | None) -> onnx.TypeProto | None:
-    """What was inferred; where that is too little to write down, what the file said."""
+    """The known type as a proto; or the type in the file, if the dtype or the rank is not known."""
     fallback = original if original is not None and original.WhichOneof("value") else None
     if known.dtype is None or known.container not in (Container.TENSOR, Container.SEQUENCE):
         return fallback

@@ -37,11 +37,11 @@ _TEXT_ERRORS = (ValueError, RuntimeError, DecodeError, onnx.parser.ParseError, t
 
 
 def save(network: Network, type_of: Callable[[str], ValueType], path: Any, companions: Mapping[Target, Writer]) -> None:
-    """Weights past protobuf's 2 GB go into a data file beside the model. `companions` are written with them."""
+    """Saves the model with its `companions`. Weights over protobuf's limit of 2 GB go into a data file."""
     target = Target(path, sources_of(network))
     form = _FORMATS[target.suffix_among(_FORMATS, "A model")]
     model = model_proto(network, Rewrite(type_of))
-    model.training_info.extend(network.source.model.training_info)  # a folded model or a part has none
+    model.training_info.extend(network.source.model.training_info)  # a folded or extracted model has none
     if _stored_bytes(network) > _PROTOBUF_LIMIT:
         name = _data_name(target.path)
         companions = {**companions, target.beside(name): lambda draft: _move_weights(model, draft, name)}
@@ -96,7 +96,7 @@ def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
 
 
 def _serialised(model: onnx.ModelProto, form: str, target: Target) -> bytes:
-    """Text formats cannot say all that a model can, so text is read back and compared with the model."""
+    """The bytes of the model. Text formats can lose information, so text is parsed again and compared."""
     serializer = onnx.serialization.registry.get(form)
     if form == _BINARY:
         return bytes(serializer.serialize_proto(model))

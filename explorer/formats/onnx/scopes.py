@@ -25,7 +25,7 @@ def _from_path(path: str) -> tuple[str, ...]:
 
 
 def _from_module_paths(paths: list[str]) -> tuple[str, ...]:
-    """['', 'encoder', 'encoder.layer.0'] is ('encoder', 'layer.0')."""
+    """Turns full module paths into nested names: ['', 'encoder', 'encoder.layer.0'] gives ('encoder', 'layer.0')."""
     parts, parent = [], ""
     for path in paths:
         if path and path != parent:

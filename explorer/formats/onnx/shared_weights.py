@@ -16,7 +16,7 @@ _KEY = "shared"
 
 
 class SharedWeights(Weights):
-    """Writes a large weight as an external tensor that holds only a number, and reads that back as the same object."""
+    """Writes a large weight as an external tensor that holds an index, and reads it back as the same object."""
 
     def __init__(self) -> None:
         super().__init__(None)

@@ -1,4 +1,4 @@
-"""ONNX's tensors and types as ours."""
+"""Converts ONNX's tensors and types to arrays, dtypes and ValueTypes."""
 
 from __future__ import annotations
 
@@ -112,7 +112,7 @@ class Weights:
                 )
             return as_array(data, dtype, shape)
         except (ValueError, TypeError) as error:
-            is_miscounted = "reshape" in str(error)  # onnx goes on to speak of protobuf's message types
+            is_miscounted = "reshape" in str(error)  # the rest of onnx's message is about protobuf
             reason = (
                 ValueError(f"its numbers do not fill its shape {list(tensor.dims)} exactly") if is_miscounted else error
             )

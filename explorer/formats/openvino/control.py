@@ -1,4 +1,4 @@
-"""The port maps of Loop, TensorIterator and If, as descriptions of ports."""
+"""Reads the port maps of Loop, TensorIterator and If, which say how values enter and leave their bodies."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _number(entry: Element, name: str, default: int | None = None) -> int:
 def _position(id: int, among: Sequence[Layer | Port], noun: str) -> int:
     ids = [item.id for item in among]
     if id not in ids:
-        raise OperandError(f"its port map speaks of {noun} {id}, but there {f'are only {ids}' if ids else 'is none'}")
+        raise OperandError(f"its port map refers to {noun} {id}, but there {f'are only {ids}' if ids else 'is none'}")
     return ids.index(id)
 
 
@@ -49,8 +49,8 @@ class _PortMap:
             raise OperandError(f"it has no <{tag}>")
         self._entries = entries
 
-    def _plain(self, tag: str) -> list[Element]:
-        """Those that tie the body to a port of the layer."""
+    def _external(self, tag: str) -> list[Element]:
+        """The entries that connect the body to a port of the layer."""
         return [entry for entry in self._entries.findall(tag) if _number(entry, "external_port_id") >= 0]
 
     def parameter(self, entry: Element, name: str = "internal_layer_id") -> int:
@@ -65,7 +65,7 @@ class _PortMap:
     def inputs(self, counter: int | None = None) -> list[tuple[int, int, Element]]:
         """For each Parameter but the counter: the layer's input that feeds it, its own position, and the entry."""
         found = []
-        entries = [(self.parameter(entry), entry) for entry in self._plain("input")]
+        entries = [(self.parameter(entry), entry) for entry in self._external("input")]
         for inner, parameter in enumerate(self.body.parameters):
             own = [entry for fed, entry in entries if fed == inner]
             if inner == counter:
@@ -78,7 +78,7 @@ class _PortMap:
 
     def outputs(self) -> list[Element]:
         """One entry for each output of the layer, which it names by port id or else by position."""
-        entries = sorted(self._plain("output"), key=lambda entry: _number(entry, "external_port_id"))
+        entries = sorted(self._external("output"), key=lambda entry: _number(entry, "external_port_id"))
         named, ids = [_number(entry, "external_port_id") for entry in entries], [port.id for port in self.layer.outputs]
         if named == sorted(ids):
             return [entries[named.index(id)] for id in ids]
@@ -88,7 +88,7 @@ class _PortMap:
 
 
 def read_if(layer: Layer, bodies: Sequence[LayerGraph]) -> tuple[Branch, Signature, list[list[int]]]:
-    """Also gives, for each body, which of its Results the layer's outputs are."""
+    """The branch, its signature, and for each body the positions of the Results that are the layer's outputs."""
     _check_controls(layer, _CONDITION)
     maps = [_PortMap(layer, body, f"{role}_port_map") for role, body in zip(("then", "else"), bodies, strict=True)]
     handed = tuple(tuple(Invariant(outer, inner) for outer, inner, _ in ports.inputs()) for ports in maps)
@@ -96,7 +96,7 @@ def read_if(layer: Layer, bodies: Sequence[LayerGraph]) -> tuple[Branch, Signatu
 
 
 def read_loop(layer: Layer, body: LayerGraph, types: Sequence[ValueType]) -> tuple[Loop, Signature]:
-    """`types` are those that the body's Parameters declare."""
+    """Reads a Loop. `types` are the declared types of the body's Parameters."""
     _check_controls(layer, _TRIP_COUNT, _CONDITION)
     ports = _PortMap(layer, body, "port_map")
     again, counts = ports.special("output", "execution_condition"), ports.special("input", "current_iteration")
@@ -132,7 +132,7 @@ def read_iterator(layer: Layer, body: LayerGraph) -> tuple[Loop, Signature]:
 
 
 def _trips_to_fill(outputs: Sequence[Element]) -> int:
-    """With nothing to slice, OpenVINO counts the parts of the first concatenated output, leaving its end out."""
+    """The trip count if no input is sliced: the parts of the first concatenated output, with its `end` excluded."""
     for entry in outputs:
         if "axis" in entry.attrib:
             return abs(_number(entry, "end", -1) - _number(entry, "start", 0)) // _steps(entry)[0]

@@ -14,7 +14,7 @@ VERSIONS = ("10", "11")
 
 
 def parse_net(file: File) -> Element:
-    """The `net` element."""
+    """Parses the file and returns its `net` element."""
 
     def refuse(*declaration: Any) -> NoReturn:
         raise ModelError(
@@ -55,7 +55,7 @@ def parse_net(file: File) -> Element:
 
 
 def whole_number(element: Element, name: str) -> int:
-    """An attribute that holds the file together, such as an id."""
+    """A structural attribute, such as an id. Without it the whole file is unreadable, so this raises ModelError."""
     try:
         return int(element.attrib[name])
     except (KeyError, ValueError):

@@ -35,7 +35,7 @@ class LayerGraph:
         self._name_tensors()
 
     def _join(self, edge: Element) -> None:
-        """A layer that was deleted leaves edges at both ends. Those from it are dangling inputs."""
+        """Connects an edge. One to a missing layer is ignored, and one from a missing layer is a dangling input."""
         start, end = ([whole_number(edge, f"{side}-{part}") for part in ("layer", "port")] for side in ("from", "to"))
         source, target = self._by_id.get(start[0]), self._by_id.get(end[0])
         if target is None:
@@ -51,20 +51,20 @@ class LayerGraph:
             target.sources[position] = source, output
 
     def _name_tensors(self) -> None:
-        """Names that users pass in and get back are handed out first, then the file's, then those made up."""
+        """Gives each tensor a unique name. Inputs and outputs choose first, then named ports, then unnamed ones."""
         ports = {(layer, at): port for layer in self.layers for at, port in enumerate(layer.outputs)}
-        wishes = [((layer, 0), _name_of(layer, ports[layer, 0]) or layer.name) for layer in self.parameters]
-        wishes += [(source, output_name(layer)) for layer in self.results if (source := layer.sources[0])]
-        wishes += [(place, _name_of(place[0], port)) for place, port in ports.items()]
+        candidates = [((layer, 0), _name_of(layer, ports[layer, 0]) or layer.name) for layer in self.parameters]
+        candidates += [(source, output_name(layer)) for layer in self.results if (source := layer.sources[0])]
+        candidates += [(place, _name_of(place[0], port)) for place, port in ports.items()]
         for layer, at in ports:
             stem = layer.name or f"{layer.op_type}#{layer.id}"
-            wishes.append(((layer, at), stem if len(layer.outputs) == 1 else f"{stem}.{at}"))
-        for place, name in wishes:
+            candidates.append(((layer, at), stem if len(layer.outputs) == 1 else f"{stem}.{at}"))
+        for place, name in candidates:
             if name and place not in self._names:
                 self._names[place] = self.claim(name)
 
-    def claim(self, wish: str) -> str:
-        return self._taken.claim(wish)
+    def claim(self, preferred: str) -> str:
+        return self._taken.claim(preferred)
 
     def is_taken(self, name: str) -> bool:
         return name in self._taken
@@ -73,7 +73,7 @@ class LayerGraph:
         return [self._names[layer, at] for at in range(len(layer.outputs))]
 
     def inputs(self, layer: Layer) -> list[str]:
-        """An input with no edge gets a name that nothing defines, which makes it a conflict at that layer."""
+        """The names of a layer's inputs. An unconnected one gets an undefined name, and so becomes a conflict."""
         return [
             self._dangling.get((layer, at), f"input {at} of {layer.name}") if source is None else self._names[source]
             for at, source in enumerate(layer.sources)
@@ -85,15 +85,15 @@ def _position(ports: list[Port], port_id: int) -> int | None:
 
 
 def output_name(result: Layer) -> str:
-    return _best(split_names(result.element.get("output_names", "")))
+    return _preferred_name(split_names(result.element.get("output_names", "")))
 
 
 def _name_of(layer: Layer, port: Port) -> str:
-    return layer.name if layer.name in port.names else _best(port.names)
+    return layer.name if layer.name in port.names else _preferred_name(port.names)
 
 
-def _best(names: tuple[str, ...]) -> str:
-    """Converters add the source framework's serial numbers to the names that people gave."""
+def _preferred_name(names: tuple[str, ...]) -> str:
+    """The first name that is not a number. Converters add the source framework's serial numbers as names."""
     return min(names, key=str.isdigit, default="")
 
 

@@ -34,7 +34,7 @@ class Port:
     names: tuple[str, ...]
     precision: str
     dims: tuple[int | None, ...]
-    """As OpenVINO inferred them. There are none both for a scalar and for an unknown rank."""
+    """The sizes that OpenVINO inferred. Empty both for a scalar and for an unknown rank."""
 
     @classmethod
     def read(cls, element: Element) -> Port:
@@ -51,7 +51,7 @@ class Port:
 
 
 class Layer(SourceNode):
-    """Its opset is 0 if it belongs to an extension."""
+    """A `layer` element. A layer of an extension has opset 0."""
 
     ignores_case = True
 

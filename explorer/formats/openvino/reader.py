@@ -54,11 +54,11 @@ class _Reader:
         self._readers = {layer.attributes.get("variable_id"): layer for layer in readers}
 
     def graph(self, graph: LayerGraph, role: str, around: tuple[Layer, ...]) -> GraphDraft:
-        """`around` are the layers whose bodies hold it."""
+        """The draft of a graph. `around` has the layers whose bodies contain it, outermost first."""
         if around:
             check_nesting(len(around), f"{around[-1].op_type} '{around[-1].name}'")
         draft = GraphDraft(role, [graph.outputs(layer)[0] for layer in graph.parameters], [], [])
-        # Stores come last, since a ReadValue gives what an earlier run stored.
+        # Assigns come last, because a ReadValue gives the value from the previous run.
         for layer in sorted(graph.layers, key=lambda layer: layer.op_type == "Assign"):
             for name, port in zip(graph.outputs(layer), layer.outputs, strict=True):
                 draft.declared[name] = port.declared
@@ -69,7 +69,7 @@ class _Reader:
             draft.declared[name] = self._parameter_type(layer, name, keeps_bounds=not around)
         for layer in graph.results:
             (name,), own_name = graph.inputs(layer), output_name(layer)
-            if own_name and not around and not graph.is_taken(own_name):  # one tensor is given out under two names
+            if own_name and not around and not graph.is_taken(own_name):  # one tensor is two outputs
                 draft.nodes.append(NodeDraft(layer.name, layer.op_type, [name], [graph.claim(own_name)], Identity()))
                 name = own_name
             draft.outputs.append(name)
@@ -82,8 +82,8 @@ class _Reader:
             shape = (
                 parse_shape(layer.attributes["shape"], self._namer(name)) if "shape" in layer.attributes else port.dims
             )
-        except OperandError as misfit:
-            raise ModelError(f"In the Parameter '{layer.name}', {misfit}. Mend it, or export it again.") from None
+        except OperandError as error:
+            raise ModelError(f"In the Parameter '{layer.name}', {error}. Fix it, or export it again.") from None
         if shape and not keeps_bounds:
             shape = tuple(size if isinstance(size, int) else None for size in shape)
         return ValueType(dtype, shape)

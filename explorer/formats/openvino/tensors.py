@@ -1,4 +1,4 @@
-"""OpenVINO's element types, shapes and constants as ours."""
+"""Converts OpenVINO's element types, shapes and constants to dtypes, shapes and weights."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def dtype_of(text: str) -> DType | None:
 
 
 def parse_shape(text: str, name_of: Callable[[int], str]) -> Shape | None:
-    """A size with bounds, such as `1..8`, is a symbol within them; `name_of` names it by its axis."""
+    """Parses a shape. A size with bounds, such as `1..8`, becomes a symbol, which `name_of` names by its axis."""
     text = text.strip().removeprefix("[").removesuffix("]")
     if text == "...":
         return None
@@ -79,7 +79,7 @@ def parse_shape(text: str, name_of: Callable[[int], str]) -> Shape | None:
 
 
 class Constants:
-    """The .bin of one model. A fault in it is told only when a constant is needed."""
+    """The .bin file of a model. A damaged file is reported only when a constant is read."""
 
     def __init__(self, model: File) -> None:
         self._files = WeightFiles(model)
@@ -111,7 +111,7 @@ class Constants:
 
 
 def _unpack(data: memoryview, kind: str, count: int) -> Array:
-    """One element to a byte, as NumPy keeps them."""
+    """Unpacks elements of fewer than 8 bits to one byte each, as NumPy stores them."""
     packed, bits = np.frombuffer(data, np.uint8), _PACKED_BITS[kind]
     if 8 % bits:
         raise ModelError(f"Constants of type {kind} are not implemented. Compress the weights to 4 or 8 bits.")
@@ -122,7 +122,7 @@ def _unpack(data: memoryview, kind: str, count: int) -> Array:
 
 
 def _strings(data: memoryview, shape: tuple[int, ...], name: str) -> Array:
-    """The count, then where each string starts and the last one ends, then the text."""
+    """Decodes a string tensor. It holds the count, the offset of each string and of the last one's end, and the text."""
     count = math.prod(shape)
     try:
         stated, *edges = np.frombuffer(data, "<i4", count + 2).tolist()

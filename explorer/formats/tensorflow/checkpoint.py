@@ -31,7 +31,7 @@ _CHUNK_BYTES = 1 << 20
 
 
 def _checksum(*parts: bytes | memoryview) -> int:
-    """Their CRC-32C as TensorFlow stores it: rotated right by 15 bits, plus a constant."""
+    """The CRC-32C of the parts as TensorFlow stores it: rotated right by 15 bits, plus a constant."""
     import google_crc32c  # only a checkpoint needs it
 
     crc = 0
@@ -42,7 +42,7 @@ def _checksum(*parts: bytes | memoryview) -> int:
 
 
 def _checksum_of_strings(data: memoryview, count: int) -> int:
-    """Their lengths are stored as varints, but are summed as integers of four bytes."""
+    """The checksum of a string tensor. It covers the lengths as 4-byte integers, though they are stored as varints."""
     lengths, at = bytearray(), 0
     for _ in range(count):
         length, at = varint(data, at)
@@ -60,7 +60,7 @@ def _block(table: bytes, pointer: bytes) -> Iterator[tuple[bytes, bytes]]:
     if table[offset + size] != 0:
         raise ValueError("a block is compressed")
     block = table[offset : offset + size]
-    end = size - 4 * (int.from_bytes(block[-4:], "little") + 1)  # the rest is there to speed up searches
+    end = size - 4 * (int.from_bytes(block[-4:], "little") + 1)  # the restart points follow
     key, at = b"", 0
     while at < end:
         shared, at = varint(block, at)
@@ -72,7 +72,7 @@ def _block(table: bytes, pointer: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 def _entries(table: bytes) -> dict[str, bytes]:
     if len(table) < _FOOTER_SIZE or not table.endswith(_MAGIC):
-        raise ValueError("it does not end as one does")
+        raise ValueError("it does not end with the footer of an index")
     footer = table[-_FOOTER_SIZE:]
     _, second_pointer = varint(footer, varint(footer, 0)[1])
     blocks = (_block(table, pointer) for _, pointer in _block(table, footer[second_pointer:]))
@@ -80,7 +80,7 @@ def _entries(table: bytes) -> dict[str, bytes]:
 
 
 class Checkpoint:
-    """`index` is a location beside the model. The files are read when they are first needed."""
+    """A checkpoint whose index file is at `index`, relative to the model. Its files are read on first use."""
 
     def __init__(self, model: File, index: str) -> None:
         self._index = index

@@ -73,7 +73,7 @@ def _read(message: Any, file: File, signature: str | None = None, tags: Iterable
     checkpoint = None
     if file.name and (is_saved_model or meta.HasField("saver_def") or meta.HasField("meta_info_def")):
         index = "variables/variables.index" if is_saved_model else file.companion(".index")
-        # A SavedModel with a saver is nothing without its variables, so it is an error to run it if they are missing.
+        # A SavedModel with a saver needs its variables, so running it is an error if they are missing.
         if (is_saved_model and meta.saver_def.restore_op_name) or file.has_beside(index):
             checkpoint = Checkpoint(file, index)
     name = file.folder_name if file.plain_name.name in TensorFlow.folder_files else file.name

@@ -11,7 +11,7 @@ from explorer.graph import Gate, GatedLoop
 from explorer.graph.builder import GraphDraft, NodeDraft
 
 Path = tuple[str, ...]
-"""The names of the frames around a place, outermost first."""
+"""The names of the frames that enclose a node, outermost first."""
 
 _ENTERS = (Gate.START, Gate.INVARIANT)
 
@@ -30,7 +30,7 @@ def gather_frames(nodes: list[NodeDraft]) -> list[NodeDraft]:
     for node in nodes:
         members[paths[node][:-1] if node.gate is Gate.EXIT else paths[node]].append(node)
         if node.gate in _ENTERS:
-            path = _beyond(node, paths[node])
+            path = _output_frame(node, paths[node])
             if path not in frames:
                 frames[path] = _frame(path[-1], taken)
                 members[paths[node]].append(frames[path])
@@ -58,11 +58,11 @@ def _malformed(node: NodeDraft, cause: str) -> NoReturn:
     raise ModelError(f"A frame is malformed at {node.op_type} '{node.name}': {cause}.")
 
 
-def _shown(path: Path) -> str:
+def _describe(path: Path) -> str:
     return f"the frame '{path[-1]}'" if path else "outside any frame"
 
 
-def _beyond(node: NodeDraft, path: Path) -> Path:
+def _output_frame(node: NodeDraft, path: Path) -> Path:
     """The frame of a node's outputs, given that of its inputs."""
     if node.gate in (Gate.EXIT, Gate.NEXT) and not path:
         _malformed(node, "it is in no frame. Feed it from a node that follows an Enter")
@@ -75,7 +75,7 @@ def _beyond(node: NodeDraft, path: Path) -> Path:
 
 
 def _assign(nodes: list[NodeDraft], producers: dict[str, NodeDraft]) -> dict[NodeDraft, Path]:
-    """In running order, so that a mistake is reported where it is made and not at some node after it."""
+    """The frame of each node's inputs. It works in topological order, so that an error names the first wrong node."""
     sources = {node: [*(producers[name] for name in node.inputs if name in producers), *node.after] for node in nodes}
     awaited = {node: {source for source in sources[node] if source.gate is not Gate.NEXT} for node in nodes}
     followers: dict[NodeDraft, list[NodeDraft]] = defaultdict(list)
@@ -83,26 +83,27 @@ def _assign(nodes: list[NodeDraft], producers: dict[str, NodeDraft]) -> dict[Nod
         for source in awaited[node]:
             followers[source].append(node)
     paths: dict[NodeDraft, Path] = {}
-    beyond: dict[NodeDraft, Path] = {}
+    output_frames: dict[NodeDraft, Path] = {}
     ready = [node for node in nodes if not awaited[node]]
     for node in ready:
-        paths[node] = _common_frame(node, sources[node], beyond)
-        beyond[node] = _beyond(node, paths[node])
+        paths[node] = _common_frame(node, sources[node], output_frames)
+        output_frames[node] = _output_frame(node, paths[node])
         for follower in followers[node]:
             awaited[follower].remove(node)
-            ready += [] if awaited[follower] else [follower]
+            if not awaited[follower]:
+                ready.append(follower)
     for node in nodes:
         if node.gate is Gate.MERGE:
-            _common_frame(node, sources[node], beyond)  # now with its back edges
+            _common_frame(node, sources[node], output_frames)  # now with its back edges
         elif node not in paths and node.gate in (*_ENTERS, Gate.NEXT, Gate.EXIT):
             _malformed(node, "it is on or after a cycle with no NextIteration in it. Put one on the back edge")
     return {node: paths.get(node, ()) for node in nodes}
 
 
-def _common_frame(node: NodeDraft, sources: list[NodeDraft], beyond: dict[NodeDraft, Path]) -> Path:
-    frames = {beyond[source]: source.name for source in sources if source in beyond}
+def _common_frame(node: NodeDraft, sources: list[NodeDraft], output_frames: dict[NodeDraft, Path]) -> Path:
+    frames = {output_frames[source]: source.name for source in sources if source in output_frames}
     if len(frames) > 1:
-        one, other, *_ = (f"'{name}' from {_shown(path)}" for path, name in frames.items())
+        one, other, *_ = (f"'{name}' from {_describe(path)}" for path, name in frames.items())
         _malformed(node, f"it takes {one} and {other}. Bring values in through an Enter, and out through an Exit")
     return next(iter(frames), ())
 

@@ -1,4 +1,4 @@
-"""From the nodes of a graph or a function to drafts. A function is read anew for each call."""
+"""Turns the nodes of a graph or a function into drafts. A function is read again for each call."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from explorer.formats.op_table import Entries, stand_in
 from explorer.formats.tensorflow.frame_assignment import gather_frames
 from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.references import bind_references
-from explorer.formats.tensorflow.tables import TENSORFLOW, touches_outside
+from explorer.formats.tensorflow.tables import TENSORFLOW, does_external_io
 from explorer.formats.tensorflow.tables.control import functions_of
 from explorer.formats.tensorflow.tensors import Function, attributes_of
 from explorer.graph import Branch, Call, Control, Gate, OperandError, While
@@ -29,12 +29,12 @@ _FRAME_GATES = (Gate.START, Gate.NEXT, Gate.EXIT)
 
 
 def tensor_name(reference: str) -> str:
-    """With the `:0` that may be left out."""
+    """The full name of a tensor: `node` is short for `node:0`."""
     return reference if ":" in reference else f"{reference}:0"
 
 
 class Library:
-    """What the graphs of one file share. `entries` are added to the op table."""
+    """The functions and op definitions of a file. `entries` are added to the op table."""
 
     def __init__(self, graph: Any, op_list: Iterable[Any], entries: Entries) -> None:
         self.functions = {text(function.signature.name): function for function in graph.library.function}
@@ -58,7 +58,7 @@ class Library:
         return name, len(nodes), self._calls(nodes)
 
 
-class Nodes:
+class GraphReader:
     """The drafts for one list of nodes, before its frames are gathered. `call` is None for the main graph."""
 
     def __init__(
@@ -75,7 +75,7 @@ class Nodes:
         for draft, references in self._references.items():
             draft.inputs = [self.resolve(text(each)) for each in references if each[:1] not in ("^", b"^")]
         for draft, references in self._references.items():
-            self._wait(draft, [text(each)[1:] for each in references if each[:1] in ("^", b"^")])
+            self._add_control_inputs(draft, [text(each)[1:] for each in references if each[:1] in ("^", b"^")])
         bind_references(self._understood)
 
     def _node(self, proto: Any, arguments: Mapping[str, Any]) -> NodeDraft:
@@ -83,7 +83,7 @@ class Nodes:
         if name in self.drafts:
             raise ModelError(
                 f"Two nodes are called '{name}'. TensorFlow joins nodes by name, so the graph is ambiguous, and "
-                "TensorFlow refuses it too. Rename one and the inputs that mean it, or export the model again."
+                "TensorFlow refuses it too. Rename one and the inputs that refer to it, or export the model again."
             )
         if not name or not op_type:
             lack = f"'{name}' has no op" if name else f"number {len(self.drafts)} has no name"
@@ -102,7 +102,7 @@ class Nodes:
             raise ModelError(f"A frame is malformed at {op_type} '{name}': {draft.op.reason}.")
         if schema and not isinstance(draft.op, Malformed | Unimplemented):
             self._understood.append(draft)
-        self._widen(draft, len(self._output_names[draft]) if draft in self._output_names else 1)
+        self._add_outputs(draft, len(self._output_names[draft]) if draft in self._output_names else 1)
         return draft
 
     def _interpret(self, draft: NodeDraft, node: TfNode, schema: OpSchema | None) -> None:
@@ -112,7 +112,7 @@ class Nodes:
             node.outputs = self._output_names[draft] = [each.role for each in bind(outputs, node)]
         if schema is None and op_type in library.functions:
             draft.bodies = [self._function(draft, op_type, Function(op_type, node.attributes))]
-        elif schema is None and touches_outside(op_type) and not is_registered(TENSORFLOW.domain, op_type):
+        elif schema is None and does_external_io(op_type) and not is_registered(TENSORFLOW.domain, op_type):
             draft.op = Refused("it touches what is outside the model, such as files, queues or Python code")
         else:
             library.table.interpret(node, draft)
@@ -129,7 +129,7 @@ class Nodes:
             if (len(body.inputs), len(body.outputs)) != (takes, gives):
                 raise OperandError(
                     f"its function '{body.role}' has {len(body.inputs)} inputs and {len(body.outputs)} outputs, "
-                    f"but the node's own call for {takes} and {gives}"
+                    f"but the node needs {takes} and {gives}"
                 )
 
     def _function(self, caller: NodeDraft, role: str, call: Function) -> GraphDraft:
@@ -146,7 +146,7 @@ class Nodes:
         nesting, calls = self._nesting + (not is_plain), self._calls + is_plain
         check_nesting(nesting, f"{caller.op_type} '{caller.name}'")
         check_calls(calls, call.name)
-        nodes = Nodes(self._library, function.node_def, call, nesting, calls)
+        nodes = GraphReader(self._library, function.node_def, call, nesting, calls)
         for draft in nodes.drafts.values():
             if draft.gate is Gate.INPUT:
                 draft.op, draft.gate = Refused("it is a placeholder in a function, where nothing can feed it"), None
@@ -155,8 +155,8 @@ class Nodes:
         outputs = [nodes.resolve(returned.get(name, f"{name}:0")) for name in names]
         return GraphDraft(role, nodes._arguments, outputs, gather_frames(list(nodes.drafts.values())))
 
-    def _widen(self, draft: NodeDraft, count: int) -> None:
-        if count > 1:  # one number in the file can ask for many outputs, and each costs what a node does
+    def _add_outputs(self, draft: NodeDraft, count: int) -> None:
+        if count > 1:  # outputs count towards the node limit, since one attribute can ask for many
             self._library.count.add(max(count - max(len(draft.outputs), _FREE_OUTPUTS), 0))
         draft.outputs += [f"{draft.name}:{at}" for at in range(len(draft.outputs), count)]
 
@@ -174,15 +174,16 @@ class Nodes:
                 places = [at for at, own in enumerate(names) if own == argument]
                 return f"{name}:{places[index]}" if index < len(places) else reference
             return f"{name}:{index}"
-        # Nothing says what outputs it has, but for how they are read.
+        # The op is unknown, so its outputs are inferred from the references to them.
         if argument and self._first_read.setdefault(draft, argument) != argument:
             draft.op = Unimplemented("an unknown op with several named outputs, whose order the file does not give,")
-            draft.outputs += [] if reference in draft.outputs else [reference]
+            if reference not in draft.outputs:
+                draft.outputs.append(reference)
             return reference
-        self._widen(draft, index + 1)
+        self._add_outputs(draft, index + 1)
         return f"{name}:{index}"
 
-    def _wait(self, draft: NodeDraft, names: list[str]) -> None:
+    def _add_control_inputs(self, draft: NodeDraft, names: list[str]) -> None:
         draft.after = [self.drafts[name] for name in names if name in self.drafts]
         if missing := [name for name in names if name not in self.drafts and name not in self._arguments]:
             draft.defect = f"it waits for '{missing[0]}', and there is no such node"

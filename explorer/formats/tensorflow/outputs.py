@@ -1,4 +1,4 @@
-"""Which tensors are the outputs of a graph that does not say."""
+"""Guesses the outputs of a graph that has no signature."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _HOUSEKEEPING = re.compile(
 
 
 def likely_outputs(network: Network) -> tuple[str, ...]:
-    """Those of the nodes that nothing follows, but for what TensorFlow leaves lying about as it builds a graph."""
+    """The outputs of the nodes that nothing reads or waits for, except TensorFlow's own bookkeeping nodes."""
     awaited = {name for node in network.nodes for name in node.after}
     liveness, unrunnable = Liveness(network, network.graph), _unrunnable(network)
 
@@ -25,7 +25,7 @@ def likely_outputs(network: Network) -> tuple[str, ...]:
         return node.name not in awaited and not any(network.consumers[name] for name in node.outputs)
 
     def is_left_over(node: Node) -> bool:
-        if results := _results_of_its_loop(network, node):  # a counter, say, if another result is put to use
+        if results := _results_of_its_loop(network, node):  # such as a counter, when another result is used
             return not all(map(is_end, results))
         is_idle = node.gate is Gate.INPUT or not (node.inputs or node.after)
         is_snapshot = isinstance(node.op, ByReference) and node.op_type == "Identity"
@@ -38,7 +38,7 @@ def likely_outputs(network: Network) -> tuple[str, ...]:
 
 
 def _results_of_its_loop(network: Network, node: Node) -> list[Node]:
-    """If it is one of the nodes that TensorFlow puts after a loop for each loop variable, all of those."""
+    """If the node is one of those that TensorFlow puts after a loop, one for each loop variable, all of them."""
     if node.gate is Gate.EXIT:
         return FrameGates(network, frame_of(network, node)).exits
     loop = network.producer(node.inputs[0]) if node.op_type == "Identity" and node.inputs else None
@@ -48,7 +48,7 @@ def _results_of_its_loop(network: Network, node: Node) -> list[Node]:
 
 
 def _unrunnable(network: Network) -> set[str]:
-    """The nodes that touch the outside, as a saver does, or come after one that does."""
+    """The nodes that do external I/O, as a saver does, or depend on one that does."""
     found: set[str] = set()
     for node in network.graph.nodes:
         earlier = [*node.after, *(network.values[name].producer for name in node.inputs)]

@@ -17,7 +17,7 @@ from explorer.formats.limits import check_all_nesting
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.tensorflow.checkpoint import Checkpoint, Restore
 from explorer.formats.tensorflow.frame_assignment import gather_frames
-from explorer.formats.tensorflow.graphs import Library, Nodes, tensor_name
+from explorer.formats.tensorflow.graphs import GraphReader, Library, tensor_name
 from explorer.formats.tensorflow.outputs import likely_outputs
 from explorer.formats.tensorflow.tables.control import INPUT
 from explorer.formats.tensorflow.tensors import shape_of, type_of
@@ -35,14 +35,14 @@ from explorer.ops.state.variables import Declared
 DEFAULT_SIGNATURE = "serving_default"
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
-_LAST_WITH_VAGUE_SCALARS = 21  # up to this version of the format, a placeholder's empty shape stood for any
+_LAST_AMBIGUOUS_VERSION = 21  # up to this GraphDef version, an empty placeholder shape meant unknown
 _LEFT_BY_FREEZING = "unused_control_flow_input"
 _MAX_RESTORING_STEPS = 10_000_000
 
 
 def read_meta_graph(meta: Any, name: str, checkpoint: Checkpoint | None, signature: str | None) -> Network:
     entries = {"RestoreV2": OpSchema("string string string -> dtypes", Restore(checkpoint))} if checkpoint else {}
-    nodes = Nodes(Library(meta.graph_def, meta.meta_info_def.stripped_op_list.op, entries), meta.graph_def.node)
+    nodes = GraphReader(Library(meta.graph_def, meta.meta_info_def.stripped_op_list.op, entries), meta.graph_def.node)
     signatures = {text(entry.key): entry.value for entry in meta.signature_def}
     key = _choose_signature([key for key in signatures if key != _INIT_SIGNATURE], signature)
     main = _Main(nodes, meta.graph_def.versions.producer)
@@ -54,7 +54,7 @@ def read_meta_graph(meta: Any, name: str, checkpoint: Checkpoint | None, signatu
     version = text(meta.meta_info_def.tensorflow_version)
     about = {"producer": version and f"TensorFlow {version}", "signature": key or ""}
     draft = main.draft()
-    check_all_nesting(draft)  # frames in functions in frames add up
+    check_all_nesting(draft)  # the depths of frames and functions add up
     about = {label: fact for label, fact in about.items() if fact}
     network = with_functions_pruned(build(draft, name=name, format="TensorFlow", about=about, on_demand=True))
     if key is None:
@@ -79,9 +79,9 @@ def _choose_signature(keys: list[str], wanted: str | None) -> str | None:
 
 
 class _Main:
-    """The main graph, as its inputs and outputs are settled."""
+    """Chooses the inputs and outputs of the main graph."""
 
-    def __init__(self, nodes: Nodes, version: int) -> None:
+    def __init__(self, nodes: GraphReader, version: int) -> None:
         self._nodes, self._version = nodes, version
         self._graph = GraphDraft("main", [], [], [])
         self._names: dict[str, str] = {}
@@ -92,7 +92,7 @@ class _Main:
         return self._nodes.drafts.get(tensor.rpartition(":")[0])
 
     def fix_saver_path(self, tensor: str) -> None:
-        """It is no input, since only the model's own checkpoint is ever read."""
+        """Makes the saver's file name a constant and not an input, since only the model's checkpoint is read."""
         node = self._producer(tensor_name(tensor))
         while node is not None and node.op_type == "PlaceholderWithDefault" and node.inputs:
             node.op, node = Identity(), self._producer(node.inputs[0])
@@ -105,10 +105,10 @@ class _Main:
                 node.op, node.gate = Refused("it is only left over from freezing the model"), None
             elif node.gate is Gate.INPUT or self._default(node) is not None:
                 shape = node.source.shape("shape") if isinstance(node.attributes.get("shape"), tuple) else None
-                is_vague = (
-                    shape == () and node.op_type == "Placeholder" and 0 < self._version <= _LAST_WITH_VAGUE_SCALARS
+                is_ambiguous = (
+                    shape == () and node.op_type == "Placeholder" and 0 < self._version <= _LAST_AMBIGUOUS_VERSION
                 )
-                self._feed(node, node.outputs[0], node.attributes.get("dtype"), None if is_vague else shape)
+                self._feed(node, node.outputs[0], node.attributes.get("dtype"), None if is_ambiguous else shape)
 
     def _default(self, node: NodeDraft) -> Weight | None:
         if node.op_type != "PlaceholderWithDefault" or type(node.op) is not Relay:
@@ -183,7 +183,7 @@ def _initialisers(meta: Any) -> list[str]:
 
 
 def _saved_state(network: Network, meta: Any, checkpoint: Checkpoint | None) -> Mapping[str, Any]:
-    """Only the graph's own restoring nodes know which saved tensor is which variable."""
+    """The variables' saved values, from running the graph's restore op, which maps saved tensors to variables."""
     memory, restorer = Memory(), text(meta.saver_def.restore_op_name)
     if checkpoint is not None and restorer:
         _run(network, restorer, memory)
@@ -193,7 +193,7 @@ def _saved_state(network: Network, meta: Any, checkpoint: Checkpoint | None) -> 
         keys = [node.op.handle.key for node in network.nodes if isinstance(node.op, Declared)]
         memory.state = {key: checkpoint.read(key) for key in keys if key in checkpoint}
     for name in _initialisers(meta):
-        # One that fills lookup tables cannot run, and the nodes that need those tables will say so.
+        # An initialiser of lookup tables cannot run. The nodes that need those tables report it later.
         needed = demanded(network, (), [network.node(name.partition(":")[0])])
         if all(each.op.kernel_provider is not Provider.NONE for node in needed for each in node.walk()):
             _run(network, name, memory)
@@ -203,7 +203,7 @@ def _saved_state(network: Network, meta: Any, checkpoint: Checkpoint | None) -> 
 
 
 def _restore_originals(network: Network, state: dict[str, Any]) -> None:
-    """Saved inside a `tf.Module`, a Keras 3 variable is restored as a copy, while the functions read the original."""
+    """Fills the variables that Keras 3 saved as copies inside a `tf.Module`, since functions read the originals."""
     for node in network.graph.nodes:
         read = network.producer(node.inputs[-1]) if node.op_type == "AssignVariableOp" and node.inputs else None
         if read is None or not read.name.endswith("/Initializer/ReadVariableOp") or not read.inputs:

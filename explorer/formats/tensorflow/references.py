@@ -1,4 +1,4 @@
-"""Finds the variable behind each reference, and has the nodes that are handed one go to that variable."""
+"""Resolves TensorFlow 1's reference edges: binds each node that takes a reference to the variable behind it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from explorer.ops.state.variables import Assign, ByReference, IsInitialised, Ref
 
 
 def bind_references(nodes: Sequence[NodeDraft]) -> None:
-    """`nodes` are those that have an entry in the op table, and fit it."""
+    """Updates the ops of `nodes`, which are those that fit their entry in the op table."""
     sources = {
         name: node
         for node in nodes

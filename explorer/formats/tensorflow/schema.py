@@ -1,6 +1,6 @@
-"""As much of TensorFlow's file formats as is read here.
+"""The parts of TensorFlow's protobuf schema that the reader uses.
 
-The messages live in a pool of their own, so that TensorFlow can be imported beside them.
+The messages have their own descriptor pool, so that they do not clash with TensorFlow's if that is imported too.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ _TYPES = """INVALID FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 B
     FLOAT8_E4M3B11FNUZ FLOAT8_E5M2FNUZ INT4 UINT4 INT2 UINT2 FLOAT4_E2M1FN"""
 TYPE_NAMES = dict(enumerate(_TYPES.split()))
 REFERENCE = 100
-"""Added to a type's number, it gives that of a reference to a variable of the type."""
+"""The number of a reference type is that of its base type plus this."""
 
 # Each field is number:name:type, with a star if it repeats. A map is written as the list of pairs that it is stored as.
 _MESSAGES = {

@@ -1,4 +1,4 @@
-"""Types, shapes, tensors and attributes, as Python has them."""
+"""Converts TensorFlow's types, shapes, tensors and attributes to Python values."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Function(NamedTuple):
 
 
 def type_of(code: int) -> DType | str:
-    """A dtype; or the name of a type that is none, such as "resource" or "variant"."""
+    """The dtype with this code; or the name of a type that has no dtype, such as "resource" or "variant"."""
     name = TYPE_NAMES.get(code % REFERENCE, "invalid").lower()
     try:
         return parse_dtype(name)
@@ -53,7 +53,7 @@ def shape_of(proto: Any) -> Shape | None:
 
 
 def weight_of(proto: Any, owner: str) -> Weight | str:
-    """The tensor; or its type's name, if that is no dtype."""
+    """The tensor as a weight; or the name of its type, if that has no dtype."""
     dtype, shape = type_of(proto.dtype), tuple(dim.size for dim in proto.tensor_shape.dim)
     if isinstance(dtype, str):
         return dtype
@@ -76,7 +76,7 @@ def _contents(proto: Any, dtype: DType, shape: tuple[int, ...]) -> Array:
     if content := proto.tensor_content:
         return strings(content, shape, 0) if dtype == STRING else as_array(memoryview(content), dtype, shape)
     listed, size = _listed(proto, dtype), math.prod(shape)
-    if listed.size <= 1:  # the usual way to store a tensor that is the same everywhere
+    if listed.size <= 1:  # a tensor whose elements are all equal stores just one
         return np.broadcast_to(listed.reshape(()) if listed.size else zero_value(dtype), shape)
     return np.concatenate([listed, np.repeat(listed[-1:], size - listed.size)]).reshape(shape)
 
@@ -95,7 +95,7 @@ def _listed(proto: Any, dtype: DType) -> Array:
 
 
 def strings(data: bytes | memoryview, shape: tuple[int, ...], gap: int) -> Array:
-    """From all their lengths, then `gap` bytes, then all their contents."""
+    """Decodes a string tensor, which holds all the lengths, then `gap` bytes, then all the contents."""
     lengths, at = [], 0
     for _ in range(math.prod(shape)):
         length, at = varint(data, at)
@@ -107,7 +107,7 @@ def strings(data: bytes | memoryview, shape: tuple[int, ...], gap: int) -> Array
 
 
 def attributes_of(pairs: Any, owner: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """`arguments` are the attributes of the call whose function is being read, which a placeholder stands for."""
+    """Decodes a node's attributes. In a function, placeholders take their values from the call's `arguments`."""
 
     def decode(kind: str, value: Any) -> Any:
         match kind:

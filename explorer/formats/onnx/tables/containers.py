@@ -18,7 +18,7 @@ def _optional(node: OnnxNode) -> Op:
     if node.has_input(0):
         return optionals.WrapOptional()
     content = read_type(node["type"], SymbolTable(()))
-    # A name here is not one of the model's symbols.
+    # Named sizes in this type are not symbols of the model.
     shape = content.shape and tuple(size if isinstance(size, int) else None for size in content.shape)
     return optionals.EmptyOptional(dataclasses.replace(content, shape=shape))
 

@@ -1,4 +1,4 @@
-"""If, Loop, Scan and SequenceMap as descriptions of ports."""
+"""If, Loop, Scan and SequenceMap, described by how values enter and leave their bodies."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def _check_body(node: OnnxNode, name: str, inputs: int, outputs: int) -> None:
     if len(body.input) < inputs or surplus or len(body.output) != outputs:
         raise OperandError(
             f"its {name} has {len(body.input)} inputs and {len(body.output)} outputs, "
-            f"but the node's own call for {inputs} and {outputs}"
+            f"but the node needs {inputs} and {outputs}"
         )
 
 

@@ -1,4 +1,4 @@
-"""The ops that prepare features, from ai.onnx.ml."""
+"""The feature preprocessing ops of ai.onnx.ml."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _DTYPES = {"string": STRING, "int": INT64, "float": FLOAT32}
 
 
 def listed(node: OnnxNode, *names: str) -> Array:
-    """The one of these attributes that the node has, in the dtype that its name tells."""
+    """The first of these attributes that the node has, as an array. Its name gives its dtype."""
     for name in names:
         value = node.get(name)
         if isinstance(value, np.ndarray):

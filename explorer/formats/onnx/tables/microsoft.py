@@ -40,7 +40,7 @@ _ACTIVATIONS: dict[str, Callable[..., Op]] = {
 
 
 def require_defaults(node: OnnxNode, **defaults: Any) -> None:
-    """Only these values of the attributes are implemented."""
+    """Raises Unsupported if one of the attributes has another value than its default."""
     for name, default in defaults.items():
         if node.get(name, default) != default:
             raise Unsupported(f"{name}={node[name]!r}")

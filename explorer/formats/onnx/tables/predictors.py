@@ -104,7 +104,7 @@ def _tests(node: OnnxNode, modes: list[Any]) -> Array:
 
 
 def _forest(node: OnnxNode, prefix: str, targets: int, aggregate: Aggregate = "SUM") -> Forest:
-    """The older layout, with leaves among the nodes, and each named by its tree and a number within that tree."""
+    """Reads the trees of TreeEnsembleClassifier and TreeEnsembleRegressor, whose nodes have a tree id and a node id."""
     trees, modes = node["nodes_treeids"], node["nodes_modes"]
     is_split = np.array([mode != "LEAF" for mode in modes])
     places = np.where(is_split, is_split.cumsum() - 1, -(~is_split).cumsum()).tolist()
@@ -121,7 +121,7 @@ def _forest(node: OnnxNode, prefix: str, targets: int, aggregate: Aggregate = "S
         *(find(owners, _indices(node, f"nodes_{side}nodeids")[is_split].tolist()) for side in _SIDES),
     )
     roots = np.setdiff1d(places, np.concatenate([splits.if_true, splits.if_false]))
-    if roots.size != len(set(trees)):  # there are nodes that nothing leads to; a tree's first node is its root
+    if roots.size != len(set(trees)):  # some nodes are unreachable, so take each tree's first node
         roots = np.array(places)[np.unique(trees, return_index=True)[1]]
     voters = find(node[f"{prefix}_treeids"], node[f"{prefix}_nodeids"])
     votes = (~voters, _indices(node, f"{prefix}_ids"), _numbers(node, f"{prefix}_weights"))
@@ -139,10 +139,10 @@ def _tree_classifier(node: OnnxNode) -> Op:
     forest = _forest(node, "class", len(labels))
     if len(labels) != 2 or any(node["class_ids"]) or np.size(forest.base) > 1:
         return Classifier(forest, link, labels)
-    # Converters file the second class's score under the id 0: a chance from a forest, or a margin from boosting.
-    is_chance = link in (predictors.unchanged, predictors.probit) and bool((forest.leaves >= 0).all())
+    # Converters store the second class's score under id 0: a probability from a forest, or a margin from boosting.
+    is_probability = link in (predictors.unchanged, predictors.probit) and bool((forest.leaves >= 0).all())
     forest = dataclasses.replace(forest, leaves=forest.leaves[:, :1])
-    return Classifier(forest, link, labels, complement=is_chance, threshold=0.5 if is_chance else 0)
+    return Classifier(forest, link, labels, complement=is_probability, threshold=0.5 if is_probability else 0)
 
 
 def _tree_ensemble(node: OnnxNode) -> Op:

@@ -14,7 +14,7 @@ from explorer.ops.nn.recurrent import Direction, Gru, Lstm, Rnn
 
 _BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 
-# For each name, what makes it and the defaults of the parameters that it takes: alpha, then beta.
+# Each activation's constructor, and the defaults of its parameters: alpha, then beta.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Elementwise], tuple[float, ...]]] = {
     "affine": (activations.affine, (1, 0)),
     "elu": (activations.elu, (1,)),
@@ -31,7 +31,7 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Elementwise], tuple[float, ...]]] = 
 
 
 def _activations(node: OnnxNode, names: Iterable[str]) -> Iterator[Elementwise]:
-    """Each takes the next alpha and the next beta, if it has a use for them."""
+    """The named activations. Each that has parameters consumes the next alpha and the next beta."""
     supplies = iter(node.get("activation_alpha", ())), iter(node.get("activation_beta", ()))
     for name in names:
         if name.lower() not in _ACTIVATIONS:

@@ -24,7 +24,7 @@ _COORDINATES = {
     "tf_crop_and_resize": interpolation.crop,
     "tf_half_pixel_for_nn": interpolation.centres,
 }
-_TIE = 1e-6  # onnxruntime takes a place this near to a half as a tie that rounding has moved
+_TIE = 1e-6  # onnxruntime treats a coordinate this close to a half as a tie
 _ROUNDINGS: dict[str, Any] = {
     "ceil": np.ceil,
     "floor": np.floor,
@@ -35,7 +35,7 @@ _COMMON_SCALES: dict[str, Any] = {"stretch": None, "not_larger": min, "not_small
 
 
 def _rescale(node: OnnxNode) -> Op:
-    """Upsample, and Resize in opset 10. Their text leaves the rounding open; this is onnxruntime's."""
+    """Upsample, and Resize in opset 10. Their specification leaves the rounding open, so it follows onnxruntime."""
     linear = Filter(interpolation.triangle, 1)
     samplers: dict[str, Nearest | Filter] = {
         "nearest": Nearest(np.floor, np.ceil),

@@ -14,7 +14,7 @@ from explorer.ops.math.random import Bernoulli, Dropout, InactiveDropout, Multin
 
 
 def _seed(node: OnnxNode) -> int | None:
-    """Most seeds are floats; their bits keep 0.25 and 0.5 apart."""
+    """The seed as an integer. A float seed is converted by its bits, so that 0.25 and 0.5 differ."""
     seed = node.get("seed")
     return int(np.float32(seed).view(np.uint32)) if isinstance(seed, float) else seed
 

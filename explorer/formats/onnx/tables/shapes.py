@@ -20,7 +20,7 @@ _CONSTANT_DTYPES = {"float": np.float32, "int": np.int64, "string": object}
 
 
 def with_attributes(op: Op, node: OnnxNode, until: int, *names: str) -> Op:
-    """Before version `until`, these operands were integer attributes."""
+    """Binds integer attributes as the last operands, for versions before `until`, which made them inputs."""
     return op if node.version >= until else BoundOperands(op, tuple(int64s(node.get(name)) for name in names))
 
 

@@ -1,4 +1,4 @@
-"""Sampling images at given places."""
+"""Sampling images at given coordinates: grids and regions of interest."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ from explorer.ops.math.casting import Cast
 
 
 def floats_only(op: Elementwise) -> Elementwise:
-    """The specification allows integers, but leaves their rounding to each device."""
+    """The op, refusing integers. The specification allows them, but leaves their rounding to each device."""
 
     def function(x: Array) -> Array:
         if not is_float(x.dtype):

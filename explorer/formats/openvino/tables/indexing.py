@@ -45,7 +45,7 @@ def _slice(layer: Layer) -> Op:
 def _strided_slice(layer: Layer) -> Op:
     masks = (sum(bool(bit) << at for at, bit in enumerate(layer.integers(mask, []))) for mask in _MASKS)
     op = StridedSlice(*masks, clamps_start=True)
-    firsts = op.open_starts & op.positions  # a single position with no start is the first
+    firsts = op.open_starts & op.positions  # a shrunk axis with no start takes index 0
     if len(layer.inputs) == 4 and not firsts:
         return op
     (count, *_) = layer.inputs[1].dims or (None,)
@@ -60,7 +60,7 @@ def _strided_slice(layer: Layer) -> Op:
 
 
 def _rounded_once(op: ScatterElements | ScatterND) -> Op:
-    """OpenVINO combines the updates of one element in float32."""
+    """The scatter op, combining the updates of an element in float32 as OpenVINO does."""
     if op.combine == "none":
         return op
     return FusedInFloat32.around(op, lambda do, *operands: do(op, *operands))

@@ -45,12 +45,12 @@ def _scan(op: Recurrent) -> Callable[..., Any]:
     def gates(do: Any, weights: Any) -> Any:
         if not isinstance(op, Lstm):
             return weights
-        # Specification and runtime both keep to this order, whatever `weights_format` an early cell states.
+        # The specification and the runtime use this gate order, whatever `weights_format` LSTMCell-1 states.
         forget, write, candidate, read = do(Split(1, 4), weights, outputs=4)
         return do(Concat(1), write, read, forget, candidate)
 
     def biases(do: Any, summed: Any) -> Any:
-        """The input's and the recurrence's, which the file adds up wherever it can."""
+        """The input bias and the recurrence bias. The file stores their sum where the formula allows it."""
         if not (isinstance(op, Gru) and op.resets_last):
             return do(Pad(), gates(do, summed), int64s([0, 0, 0, op.gates * hidden]))
         given, recalled = do(Split(1, 2), summed, int64s([3 * hidden, hidden]), outputs=2)

@@ -42,13 +42,13 @@ def _batch_norm(layer: Layer) -> Op:
     return BatchNorm(layer.real("epsilon"))
 
 
-def _early_batch_norm(layer: Layer) -> Op:
+def _batch_norm_v1(layer: Layer) -> Op:
     """The specification has the data first, but OpenVINO writes it after the scale and the shift."""
     is_third = len(layer.inputs[0].dims) == 1
     return Reordered(_batch_norm(layer), (2, 0, 1, 3, 4)) if is_third else _batch_norm(layer)
 
 
-def _early_mvn(layer: Layer) -> Op:
+def _mvn_v1(layer: Layer) -> Op:
     axes = tuple(layer.integers("reduction_axes", [])) or slice(1 if layer.flag("across_channels", False) else 2, None)
     return MeanVarianceNorm(axes, layer.real("eps"), layer.flag("normalize_variance"), inside_root=True)
 
@@ -91,14 +91,14 @@ def _check_across_channels(x: Array, axes: Array) -> None:
 
 
 TABLE: Entries = {
-    "BatchNormInference-1": OpSchema("input:F input:F input:F mean:F variance:F", _early_batch_norm),
+    "BatchNormInference-1": OpSchema("input:F input:F input:F mean:F variance:F", _batch_norm_v1),
     "BatchNormInference-5": OpSchema("data:F gamma:F beta:F mean:F variance:F", _batch_norm),
     "CumSum-3": OpSchema("data:any axis:int?", _cumulative_sum),
     "GroupNormalization-12": OpSchema(
         "data:F scale:F bias:F", lambda layer: GroupNorm(layer.real("epsilon"), layer.integer("num_groups"))
     ),
     "LRN-1": OpSchema("data:F axes:int(1)", _lrn),
-    "MVN-1": OpSchema("data:F", _early_mvn),
+    "MVN-1": OpSchema("data:F", _mvn_v1),
     "MVN-6": OpSchema("data:F axes:int(1)", _mvn),
     "NormalizeL2-1": OpSchema("data:F axes:int(0-1)", _normalize_l2),
     "ReduceL1-4": _reduce(reductions.reduce_l1),

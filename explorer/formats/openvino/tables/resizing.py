@@ -39,7 +39,7 @@ _NEAREST = {
 
 
 def _unless_unchanged(coordinates: Coordinates) -> Coordinates:
-    """An axis that keeps its length is not resampled, whatever its scale."""
+    """The coordinate mapping, except that an axis whose length stays the same is not resampled."""
 
     def places(at: Array, axis: AxisResize) -> Array:
         return at if axis.old == axis.new else coordinates(at, axis)
@@ -64,7 +64,7 @@ def _resize(layer: Layer) -> Resize:
 
 
 def _padded(layer: Layer, op: Resize, by_scales: bool) -> Op:
-    """Takes the image and its scales or sizes."""
+    """The resize op with its padding. The operands are the image, and its scales or sizes."""
     pads = list(itertools.zip_longest(*(layer.integers(f"pads_{end}", []) for end in ("begin", "end")), fillvalue=0))
     axes = [axis for axis, amounts in enumerate(pads) if any(amounts)]
     amounts = [pads[axis][end] for end in (0, 1) for axis in axes]
@@ -88,7 +88,7 @@ def _interpolate(layer: Layer, sizes_at: int, scales_at: int) -> Op:
     return Reordered(Configured(along, 2), (0, target_at, axes_at))
 
 
-def _early_interpolate(layer: Layer) -> Op:
+def _interpolate_v1(layer: Layer) -> Op:
     mode = layer.text("mode").lower()
     if mode == "area":
         return Unimplemented("interpolating by area")
@@ -102,7 +102,7 @@ def _early_interpolate(layer: Layer) -> Op:
 
 
 TABLE: Entries = {
-    "Interpolate-1": OpSchema("image:any sizes:int", _early_interpolate),
+    "Interpolate-1": OpSchema("image:any sizes:int", _interpolate_v1),
     "Interpolate-4": OpSchema("image:any sizes:any scales:any axes:int(1)?", lambda layer: _interpolate(layer, 1, 2)),
     "Interpolate-11": OpSchema(
         "image:any scales_or_sizes:any(1) axes:int(1)?", lambda layer: _interpolate(layer, 1, 1)

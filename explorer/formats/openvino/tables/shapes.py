@@ -1,4 +1,4 @@
-"""Layers that make, measure, join, part or rearrange tensors."""
+"""Layers that create, measure, join, split or rearrange tensors."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def _part_count(layer: Layer) -> int:
 
 
 def _squeeze(layer: Layer) -> Op:
-    """An axis that the file knows not to be 1 is left as it is. One of unknown size must be 1."""
+    """Squeeze keeps an axis whose declared size is not 1. An axis of unknown size must be 1."""
     if layer.flag("allow_axis_skip", False):
         return Squeeze(skips_others=True)
     dims = layer.inputs[0].dims
@@ -73,7 +73,7 @@ def _broadcast(layer: Layer) -> Op:
 
 
 def _range(layer: Layer) -> Range:
-    """OpenVINO finds a length in float64 when it reads a model, and in float32 when it has to wait for a run."""
+    """OpenVINO computes the length in float64 if it can do so on loading, and otherwise in float32."""
     has_static_length = any(port.dims and None not in port.dims for port in layer.outputs)
     is_folded = has_static_length or all(map(layer.is_constant, range(len(layer.inputs))))
     return Range(FLOAT64 if is_folded else FLOAT32)
@@ -96,7 +96,7 @@ def _pad(layer: Layer) -> Op:
         amounts = do(Concat(0), do(Cast(INT64), before), do(Cast(INT64), after))
         if op.mode == "constant":
             return do(op, x, amounts, value)
-        # Elements that one end loses are still there for the other end to copy.
+        # Pad before cropping, because the padding may copy elements that the other end crops.
         added, removed = (do(extreme, amounts, int64s(0)) for extreme in (arithmetic.MAXIMUM, arithmetic.MINIMUM))
         return do(op, do(op, x, added), removed)
 
@@ -113,7 +113,7 @@ def _blocks(kind: type[DepthToSpace | SpaceToDepth]) -> OpSchema:
 
 
 def _batching(op: Op, margins: str) -> OpSchema:
-    """Its operands have an entry for the batch axis too, and the two ends of the margins apart."""
+    """BatchToSpace or SpaceToBatch. Unlike the shared op, it has entries for the batch axis, and separate margins."""
     spatial = BoundOperands(Slice(), (int64s([1]), int64s([2**63 - 1])))
 
     def body(do: Any, x: Any, blocks: Any, *ends: Any) -> Any:

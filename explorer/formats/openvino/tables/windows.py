@@ -35,7 +35,7 @@ def _window(layer: Layer) -> Window:
 
 
 def _pooling_window(layer: Layer) -> Window:
-    """Rounding the number of windows up is rounding it down with more padding at the end."""
+    """The window of a pooling layer. Rounding the number of windows up is expressed as more padding at the end."""
     window = _window(layer)
     rounding = layer.choice("rounding_type", {name: name for name in ("floor", "ceil", "ceil_torch")}, "floor")
     if rounding == "floor" or isinstance(window.padding, SamePadding):
@@ -51,7 +51,7 @@ def _pooling_window(layer: Layer) -> Window:
 
 def _average_pool(layer: Layer) -> Op:
     padding = _window(layer).padding
-    # What a last window overhangs counts as padding only in a layer that has some.
+    # Where the last window extends past the input, that part counts as padding only if the layer has padding.
     is_padded = isinstance(padding, SamePadding) or any(map(any, padding))
     excludes = layer.flag("exclude-pad" if "exclude-pad" in layer.attributes else "exclude_pad")
     return AveragePool(layer.integers("kernel"), _pooling_window(layer), is_padded and not excludes)

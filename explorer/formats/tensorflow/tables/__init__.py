@@ -17,12 +17,12 @@ TENSORFLOW = OpTable(
     "tensorflow", *entries_in(__name__), types=" ".join(f"{name}:int" for name in _INDEX_TYPES.split())
 )
 
-_OUTSIDE = re.compile(
+_EXTERNAL_IO = re.compile(
     r"^(Save|Restore|MergeV2Checkpoints|LoadAndRemap|GenerateVocab|ImmutableConst|Abort|Collective|Rpc|TryRpc|Write)"
     r"|PyFunc|Queue|Reader|Dataset|Iterator|SummaryWriter|File(?!name)|^_?(Host)?(Send|Recv)$"
 )
 
 
-def touches_outside(op_type: str) -> bool:
+def does_external_io(op_type: str) -> bool:
     """Whether an op type that is not in the table deals with files, Python code, queues or other processes."""
-    return bool(_OUTSIDE.search(op_type))
+    return bool(_EXTERNAL_IO.search(op_type))

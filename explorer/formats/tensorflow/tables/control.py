@@ -1,4 +1,4 @@
-"""Gates, checks, and the nodes that run functions."""
+"""Control flow primitives, assertions, and the nodes that call functions."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from explorer.ops.control_flow import Assert, CheckFinite, CheckShape, Marker, R
 
 
 def functions_of(node: TfNode) -> list[tuple[str, Function]]:
-    """The role and the function of each of its bodies, in order."""
+    """The role and the function of each of the node's bodies, in order."""
     named = {
         "While": {"cond": "cond", "body": "body"},
         "If": {"then": "then_branch", "else": "else_branch"},

@@ -70,7 +70,7 @@ def _of_complex(function: Callable[[Array], Array], noun: str) -> OpSchema:
     )
 
 
-# By the types that they take.
+# Grouped by the dtypes that they take.
 _UNARY: dict[str, dict[str, Op]] = {
     "float": {
         "Ceil": arithmetic.CEIL,

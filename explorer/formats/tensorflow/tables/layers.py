@@ -185,8 +185,8 @@ def _batch_matmul(node: TfNode) -> Op:
     return Checked(product, check)
 
 
-def _places(node: TfNode) -> Callable[[Array, interpolation.AxisResize], Array]:
-    """In float32 and in this order, since a rounding error can decide which neighbour is nearest."""
+def _coordinates(node: TfNode) -> Callable[[Array, interpolation.AxisResize], Array]:
+    """TensorFlow's source coordinates, in its float32 arithmetic: rounding can decide which pixel is nearest."""
     corners, centres = node.flag("align_corners", False), node.flag("half_pixel_centers", False)
     if corners and centres:
         raise OperandError("it cannot both align the corners and use the pixels' centres")
@@ -197,7 +197,9 @@ def _places(node: TfNode) -> Callable[[Array, interpolation.AxisResize], Array]:
         found = (at.astype(FLOAT32) + 0.5 * centres) * (
             np.float32(axis.old - ends) / np.float32(axis.new - ends)
         ) - shift
-        return np.rint(found * 1024) / 1024 if node.op_type == "ResizeBicubic" else found  # its weights are a table's
+        return (
+            np.rint(found * 1024) / 1024 if node.op_type == "ResizeBicubic" else found
+        )  # its weights come from a table
 
     return places
 
@@ -210,7 +212,7 @@ def _resize(node: TfNode) -> Op:
         "ResizeBilinear": interpolation.Filter(interpolation.triangle, 1),
         "ResizeBicubic": interpolation.Filter(interpolation.cubic(-0.5 if centres else -0.75), 2, False, centres),
     }[node.op_type]
-    resize = Resize(sampler, _places(node), axes=(1, 2))
+    resize = Resize(sampler, _coordinates(node), axes=(1, 2))
 
     def check(x: Array, sizes: Array) -> None:
         if x.ndim != 4 or (sizes < 1).any():

@@ -39,7 +39,7 @@ def _running(family: Callable[..., Op]) -> OpSchema:
 def _arg_extreme(node: TfNode) -> Op:
     cast = Cast(node.dtype("output_type", INT64))
     largest, dtype = node.op_type == "ArgMax", node.get("T")
-    # A NaN never wins here, as it does in NumPy.
+    # Unlike NumPy, TensorFlow never picks a NaN.
     worst = -np.inf if largest else np.inf
     drop_nans = Elementwise(lambda x: np.where(x != x, np.array(worst, x.dtype), x), "Puts an infinity for each NaN.")
     clean = drop_nans if isinstance(dtype, np.dtype) and is_float(dtype) else Identity()

@@ -1,4 +1,4 @@
-"""Making tensors, measuring them, and rearranging their elements."""
+"""Ops that create, measure or rearrange tensors."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ from explorer.ops.control_flow import Marker
 from explorer.ops.math import arithmetic
 from explorer.ops.state.variables import Assign, Declared, IsInitialised, Read, Reference
 
-_ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # the shared name that stands for none
+_ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # the shared name of a variable that is not shared
 _ADD, _SUBTRACT = Assign(SameShapes(arithmetic.ADD)), Assign(SameShapes(arithmetic.SUBTRACT))
 _DESCEND = Assign(
     Fused(
@@ -39,7 +39,7 @@ _DESCEND = Assign(
 def _handle(node: TfNode) -> Handle:
     shared, container, shape = node.text("shared_name", ""), node.text("container", ""), node.shape("shape")
     name = node.name if shared in ("", _ANONYMOUS) else shared
-    if node.op_type == "Variable":  # it is from a time when a scalar's shape could not be told from none
+    if node.op_type == "Variable":  # this old op writes an unknown shape like that of a scalar
         shape = shape or None
     return Handle(f"{container}/{name}" if container else name, ValueType(node.dtype("dtype"), shape))
 
