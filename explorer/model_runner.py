@@ -37,7 +37,7 @@ def _check_result(name: str, result: Any) -> None:
 
 def _no_outputs(network: Network) -> str:
     ends = [name for node in network.graph.nodes for name in node.outputs if name and not network.consumers[name]]
-    why = ", and any tensor that it ends in may be dead" if network.on_demand and ends else ""
+    why = ", and any tensor that it ends in may be dead" if network.has_dead_values and ends else ""
     among = f", such as {' or '.join(map(repr, ends[:4]))}" if ends else ""
     return (
         f"The model names no outputs{why}, so a run gives nothing. "
@@ -87,7 +87,7 @@ class ModelRunner:
     def note_if_fruitless(self) -> None:
         """For a run that asks for nothing in particular."""
         network = self.network
-        if not network.graph.outputs and (network.on_demand or not self.effects):
+        if not network.graph.outputs and not self.effects:
             note(_no_outputs(network))
 
     def target_nodes(self, targets: str | Node | Iterable[str | Node]) -> tuple[Node, ...]:

@@ -16,14 +16,14 @@ from explorer.dims.printing import format_terms
 
 Terms: TypeAlias = dict[Monomial, int]
 
-_SPLIT_DEPTH = 4  # how many atoms `bounds` looks inside; the work doubles with each
+_SPLIT_DEPTH = 4  # how many nested atoms `bounds` expands; each one doubles the work
 _SHIFT_DEGREE = 5
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def remembered(function: _Function) -> _Function:
-    """A model's layers repeat, and so do the sums about their sizes."""
+    """Caches a function of sizes. A model's layers repeat, so the same expressions come up many times."""
     return cast(_Function, functools.lru_cache(maxsize=1 << 14, typed=True)(function))
 
 
@@ -152,15 +152,12 @@ def symbols_of(*sizes: object) -> frozenset[str]:
 
 def symbols_in(size: Size) -> list[Size]:
     """The symbols themselves, with their bounds, in order of name."""
-    found: dict[str, Size] = {}
-    for atom in (atom for monomial in terms_of(size) for atom in monomial):
-        parts = [from_atom(atom)] if atom.kind is Kind.SYMBOL else [s for arg in atom.args for s in symbols_in(arg)]
-        found |= {str(part): part for part in parts}
+    found = {atom.name: from_atom(atom) for atom in _atoms_in(size) if atom.kind is Kind.SYMBOL}
     return [found[name] for name in sorted(found)]
 
 
 def weight(size: Size) -> int:
-    """How long `size` is to write."""
+    """The length of the expression, counted in atoms."""
     return size.weight if isinstance(size, Dim) else 0
 
 
@@ -289,7 +286,7 @@ def _lowest(size: Size, depth: int) -> float:
         return low
     if any(len(monomial) > 1 for monomial in size.terms):
         low = max(low, _lowest_by_shifting(size))
-    # Terms that share symbols move together, as in `n - min(n, 8)`: look inside the outermost atom.
+    # Terms that share symbols are correlated, as in `n - min(n, 8)`, so expand the outermost atom.
     compound = linear_atoms(size, Kind.FLOOR_DIV, Kind.MIN, Kind.MAX, Kind.BROADCAST)
     entangled = [split for split in compound if split[0].symbols & symbols_of(split[2])]
     if not entangled:
@@ -307,7 +304,7 @@ def _lowest(size: Size, depth: int) -> float:
 
 
 def _lowest_by_shifting(size: Dim) -> float:
-    """With each atom written as its least value plus something, `n * n - n` shows itself never negative if n >= 1."""
+    """A lower bound, by writing each atom as its minimum plus a rest. This proves `n * n - n >= 0` if n >= 1."""
     shifted: Terms = {}
     for monomial, times in size.terms.items():
         if len(monomial) > _SHIFT_DEGREE or any(atom.interval[0] == -INF for atom in monomial):

@@ -1,4 +1,4 @@
-"""Sizes that are one thing or another: minima, maxima, broadcasts and truth values."""
+"""Minima, maxima, broadcasts and truth values of sizes."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def truncating_div(dividend: Size, divisor: Size) -> Size | None:
 
 @remembered
 def broadcast(*sizes: Size) -> Size:
-    """The size that these broadcast to, given that they do."""
+    """The result of broadcasting these sizes together, assuming that they are compatible."""
     args: dict[Size, None] = {}
     for size in sizes:
         nested = as_atom(size, Kind.BROADCAST)
@@ -114,6 +114,6 @@ def select(condition: Size, if_true: Size, if_false: Size) -> Size:
     if test := as_atom(condition, Kind.POSITIVE):
         gap = test.args[0]
         for sign in (1, -1):
-            if sign * change in (gap, gap - 1):  # `a if a > b else b` and its kin
+            if sign * change in (gap, gap - 1):  # `a if a > b else b` and similar forms
                 return tidy(if_false + sign * maximum(sign * change, 0))
     return if_false + condition * change

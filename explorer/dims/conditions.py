@@ -25,7 +25,7 @@ class Condition:
 
     @functools.cached_property
     def slacks(self) -> tuple[Size, ...]:
-        """Sizes that it says are never negative."""
+        """Expressions that are never negative if the condition holds."""
         gap = self.right - self.left
         return (gap,) if isinstance(self, AtMost) else (gap, -gap) if isinstance(self, Equal) else ()
 
@@ -60,7 +60,7 @@ class AtMost(Condition):
 
 class Broadcastable(Condition):
     def options(self) -> list[Equal]:
-        """The ways in which this can still hold."""
+        """The equalities that would satisfy this condition and are not known to be false."""
         ways = [Equal(self.left, self.right), Equal(self.left, 1), Equal(self.right, 1)]
         return [way for way in ways if way.decide() is not False]
 

@@ -1,4 +1,4 @@
-"""What has been learned about symbols, and sizes simplified in its light."""
+"""A store of constraints on symbols, which decides conditions and simplifies sizes."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from explorer.dims.intervals import INF
 from explorer.dims.inversion import invert
 from explorer.dims.substitution import map_atoms, rebuild, substitute
 
-_MAX_RELATIONS_TRIED = 16  # the newest; keeps one comparison cheap however much is known
-_MAX_RELATION_WEIGHT = 32  # a longer one is checked when it is met, but costs more to keep than it tells
+_MAX_RELATIONS_TRIED = 16  # only the newest are tried, so a comparison stays cheap however many there are
+_MAX_RELATION_WEIGHT = 32  # a longer relation is checked once but not stored, since it would cost more than it helps
 _MAX_RIVALS = 6  # arguments of one min, max or broadcast that are compared pair by pair
 _MAX_CASCADE = 24  # two relations can narrow each other's symbols without end
 
@@ -28,7 +28,7 @@ class Contradiction(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Constraint:
-    """A condition in its simplest form, and whatever the teacher gave as its reason."""
+    """A condition in its simplest form, with the reason that was given when it was learned."""
 
     condition: Condition
     reason: Any
@@ -54,7 +54,7 @@ class ConstraintStore:
         self._is_supposition = False
 
     def branch(self) -> ConstraintStore:
-        """A copy, for a place that may never run."""
+        """A copy, for the scope of a body that may never run."""
         copy = ConstraintStore(self._seniority)
         copy._adopt(self)
         return copy
@@ -67,7 +67,7 @@ class ConstraintStore:
         self._relations = dict(other._relations)  # the inner dicts are never changed in place
         self._simplified, self._decided = {}, {}
 
-    # Using it
+    # Queries
 
     def simplify(self, size: Size) -> Size:
         if isinstance(size, int) or not self.constraints:
@@ -76,7 +76,7 @@ class ConstraintStore:
         if simple is None:
             try:
                 simple = self._apply_strides(map_atoms(size, self._simplify_atom))
-            except ZeroDivisionError:  # no run gets here, so any form is true
+            except ZeroDivisionError:  # no run gets here, so any form is correct
                 simple = size
             self._simplified[size] = simple
         return simple
@@ -147,15 +147,23 @@ class ConstraintStore:
             size = _write_back(substitute(size, {name: stride * quotient}), stride, self._replacements[name])
         return size
 
-    # Adding to it
+    # Learning
 
     def learn(self, condition: Condition, reason: Any = None) -> None:
-        """Takes `condition` as true, or raises Contradiction and stays as it was."""
+        """Adds a constraint. If it contradicts the others, raises Contradiction and leaves the store unchanged."""
         if self.decide(condition):
             return
         trial = self.branch()
         trial._learn(condition, reason)
         self._adopt(trial)
+
+    def try_learn(self, condition: Condition, reason: Any = None) -> bool:
+        """Like `learn`, but returns whether the condition was consistent instead of raising."""
+        try:
+            self.learn(condition, reason)
+        except Contradiction:
+            return False
+        return True
 
     def _learn(self, condition: Condition, reason: Any) -> None:
         verdict = self.decide(condition)
@@ -178,7 +186,7 @@ class ConstraintStore:
     def _learn_broadcast(self, condition: Broadcastable, reason: Any) -> None:
         equal = Equal(condition.left, condition.right)
         options = [option for option in condition.options() if self.decide(option) is not False]
-        # `n` and `min(n, 512)` are 1 together or not at all, so they can only be equal.
+        # `n` and `min(n, 512)` are either both 1 or both not 1, so they broadcast only if they are equal.
         is_short = algebra.weight(condition.left) + algebra.weight(condition.right) <= _MAX_RELATION_WEIGHT
         are_related = not symbols_of(condition.left).isdisjoint(symbols_of(condition.right))
         if is_short and are_related and not self._is_supposition:  # nested suppositions take exponential time
@@ -321,7 +329,7 @@ class ConstraintStore:
         self._simplified, self._decided = {}, {}
 
     def _replace(self, name: str, value: Size, constraint: Constraint) -> None:
-        """Replaces a symbol, and learns again the relations that speak of it, in their new form."""
+        """Substitutes a value for a symbol, and learns the symbol's relations again in their new form."""
         self._replacements[name] = value
         self.constraints.append(constraint)
         self._rewrites = {atom: to for atom, to in self._rewrites.items() if name not in atom.symbols | symbols_of(to)}

@@ -43,7 +43,7 @@ class Real:
 
     @property
     def weight(self) -> int:
-        """How long it is to write."""
+        """The length of the expression, counted in atoms and operations."""
         raise NotImplementedError
 
     @property
@@ -316,7 +316,7 @@ def _scales_alike(factor: Fraction, simple: Fraction, size: Size, kind: Kind) ->
     if low < 0 or high == INF:
         return False
     error, rounding = factor - simple, Fraction(1, 1 << FLOAT32_BITS)
-    # Where `simple * size` is an integer, the error must point the harmless way, or be rounded away.
+    # Where `simple * size` is an integer, the error must not change the floor or ceiling, or must be rounded away.
     is_harmless = (error >= 0 if kind is Kind.FLOOR else error <= 0) or abs(error) < simple * rounding / 2
     # Elsewhere it is at least `1 / simple.denominator` from an integer, and both errors together must be less.
     return is_harmless and (abs(error) + factor * rounding) * int(high) * simple.denominator < 1

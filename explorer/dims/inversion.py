@@ -15,9 +15,9 @@ _SEARCHED = 1 << 53  # float64 holds every integer up to here
 
 class Inversion(NamedTuple):
     conditions: list[AtMost]
-    """Follow from the bound."""
+    """Conditions that follow from the bound."""
     is_equivalent: bool
-    """The bound also follows from them."""
+    """Whether the bound also follows from the conditions."""
 
 
 def invert(atom: Atom, sign: int, constant: int) -> Inversion:

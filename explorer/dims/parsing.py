@@ -66,7 +66,7 @@ def _parse(text: str) -> ast.expr:
     if len(text) > _CHARACTERS_PER_ATOM * max(limits.expression_size, 100):
         raise _too_large(text)
     try:
-        with warnings.catch_warnings(action="ignore"):  # Python's own, about the likes of `1if`
+        with warnings.catch_warnings(action="ignore"):  # Python's parser warns about text such as `1if`
             return ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise _unreadable(text) from None
@@ -172,7 +172,7 @@ class SymbolTable:
         self._taken = set(plain)
 
     def size(self, dim_name: str) -> Size | None:
-        """None where the name only says that the size is unknown."""
+        """The size for a dim name; None if the name only says that the size is unknown."""
         if dim_name not in self._sizes:
             self._sizes[dim_name] = self._read(dim_name)
         return self._sizes[dim_name]

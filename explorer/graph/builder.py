@@ -1,4 +1,4 @@
-"""From a reader's draft, in the file's names and order, to a sorted Network with unique names."""
+"""Builds a sorted Network with unique names from a reader's draft, which has the file's names and order."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class NodeDraft:
     synthetic: bool = False
     location: SourceLocation | None = None
     defect: str = ""
-    """Why it cannot run, if the reader knows of something that the builder would not find."""
+    """Why the node cannot run, if the reader has found a fault that the builder would not."""
 
     def reads(self) -> list[str]:
         if not self.bodies:
@@ -81,13 +81,13 @@ def build(draft: GraphDraft, *, name: str, format: str, **details: Any) -> Netwo
 
 
 class UniqueNames(dict[str, int]):
-    """Those that are taken, each with the last number that was put after it."""
+    """The names that are taken, each with the last numeric suffix that was tried for it."""
 
-    def claim(self, wish: str) -> str:
-        name = wish
+    def claim(self, wanted: str) -> str:
+        name = wanted
         while name in self:
-            self[wish] += 1
-            name = f"{wish}#{self[wish]}"
+            self[wanted] += 1
+            name = f"{wanted}#{self[wanted]}"
         self[name] = 1
         return name
 
@@ -182,7 +182,7 @@ class _Builder:
         self._node_count += 1
         seen = ChainMap[str, str]() if isinstance(draft.op, Call) else visible
         bodies = tuple(self.graph(body, seen, name, f"{prefix}{self._labels[draft]}>") for body in draft.bodies)
-        if isinstance(draft.op, GatedLoop):  # its Exits read what it leaves
+        if isinstance(draft.op, GatedLoop):  # the Exits outside a frame read values of its body
             visible.maps[0].update(zip(draft.bodies[0].outputs, bodies[0].outputs, strict=True))
         captures: dict[str, None] = {}
         for body in bodies:
@@ -225,7 +225,7 @@ def _labels(graph: GraphDraft) -> Iterator[tuple[NodeDraft, str]]:
 
 
 def _sorted(graph: GraphDraft) -> tuple[list[NodeDraft], dict[NodeDraft, list[NodeDraft]]]:
-    """All nodes, in the file's order as far as their inputs allow; and the cycles, by where each closes."""
+    """A topological order that stays close to the file's, and each cycle by the node at which it closes."""
     given = {*graph.inputs, *graph.weights}
     producers: dict[str, int] = {}
     for index, node in enumerate(graph.nodes):

@@ -1,4 +1,4 @@
-"""What a node with bodies does with them. Ports are positions: `outer` among the node's inputs,
+"""Descriptions of calls, branches and loops. Ports are positions: `outer` among the node's inputs,
 `inner` among the body's inputs, and `result` among the body's outputs."""
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ class Case(Branch):
 
 @dataclass(frozen=True)
 class Invariant:
-    """The same value in every iteration."""
+    """An input of a body that has the same value in every iteration."""
 
     outer: int
     inner: int
@@ -54,7 +54,7 @@ class Invariant:
 
 @dataclass(frozen=True)
 class Carried:
-    """Starts as the outer value, then comes round the back edge from `result`."""
+    """A loop-carried value. It starts as the outer value, and then takes `result` of the previous iteration."""
 
     outer: int | None
     """None stands for a scalar True: a condition that was left out."""
@@ -84,12 +84,12 @@ class Sliced:
     axis: int | None = 0
     reverse: bool = False
     span: Span | None = None
-    """With one, a slice is a part of that range, and keeps the axis."""
+    """If given, each slice is a part of this range, and keeps the axis."""
 
 
 @dataclass(frozen=True)
 class Last:
-    """The result of the last iteration; with no iteration, what its back edge started as."""
+    """The result of the last iteration; with no iteration, the initial value of what it is carried to."""
 
     result: int
 
@@ -102,9 +102,9 @@ class Gathered:
     axis: int | None = 0
     reverse: bool = False
     joined: bool = False
-    """They are concatenated along an axis that they have. Scalars count as vectors of one element."""
+    """Whether the results are concatenated along an existing axis. Scalars count as vectors of one element."""
     size: int | None = None
-    """The size that each must have on that axis, if the file states one."""
+    """The size that each result must have on that axis, if the file states one."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +144,6 @@ class Loop(Control):
 
 @dataclass(frozen=True)
 class While(Loop):
-    """Has two bodies, which both take all its inputs. The first gives a truthy condition, and the second is a trip."""
+    """A loop with two bodies that both take all its inputs: first the condition, then one iteration."""
 
     summary = "Runs its body for as long as its condition holds, carrying values from one iteration to the next."

@@ -1,4 +1,4 @@
-"""Orders the nodes that a cycle holds up, and finds where each cycle closes."""
+"""Orders the nodes that are on or after a cycle, and finds where each cycle closes."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 _MOST_SHOWN = 6
 
 
-def break_cycles(held_up: Iterable[int], readers: Sequence[Sequence[int]]) -> tuple[list[int], dict[int, list[int]]]:
-    """An order in which only some nodes read from later ones; and for each of those, the start of its cycle."""
+def break_cycles(blocked: Iterable[int], readers: Sequence[Sequence[int]]) -> tuple[list[int], dict[int, list[int]]]:
+    """Orders the nodes depth first. Also returns the start of each cycle, by the node that reads from a later one."""
     finished: list[int] = []
     cycles: dict[int, list[int]] = {}
     seen: set[int] = set()
     path: list[int] = []
     depths: dict[int, int] = {}
-    pending = [iter(held_up)]
+    pending = [iter(blocked)]
     while pending:
         node = next(pending[-1], None)
         if node is None:
@@ -33,5 +33,5 @@ def break_cycles(held_up: Iterable[int], readers: Sequence[Sequence[int]]) -> tu
 
 
 def describe_cycle(names: Sequence[str]) -> str:
-    shown = [*(f"'{name}'" for name in names[:_MOST_SHOWN]), *["…"] * (len(names) > _MOST_SHOWN), f"'{names[0]}'"]
-    return f"it is on the cycle {' → '.join(shown)}, so its inputs can never be ready"
+    shown = " → ".join(f"'{name}'" for name in names[:_MOST_SHOWN]) + (" → …" if len(names) > _MOST_SHOWN else "")
+    return f"it is on the cycle {shown} → '{names[0]}', so its inputs can never be ready"

@@ -43,7 +43,7 @@ def element_at(data: Any, index: int) -> tuple[tuple[int, ...], Any]:
 
 
 def copied_from(op: Operation, operands: Sequence[Any], output: int, index: int) -> tuple[int, int] | None:
-    """If the op only moves elements, the one that lands at `index`: found by moving numbered tags."""
+    """For an op that only moves elements, the source of the one at `index`. It runs the kernel on numbered tags."""
     tagged, starts, count = list(operands), {}, 1  # 0 is what an op pads with
 
     def tags(tensor: Any) -> Any:

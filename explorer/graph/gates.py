@@ -19,11 +19,11 @@ class Dead(enum.Enum):
 
 
 DEAD: Final = Dead.TOKEN
-"""In place of a value on the side of a Switch that is not taken. A node that is handed one is dead too."""
+"""The value on the side of a Switch that is not taken. A node with a dead input is dead too."""
 
 
 class Gate(enum.Enum):
-    """The nodes that the engines treat in a way of their own."""
+    """TensorFlow 1's control-flow primitives. Only the readers and the engines test for these; others use `edges`."""
 
     INPUT = enum.auto()  # stands for an input of the model, which is its output
     SWITCH = enum.auto()

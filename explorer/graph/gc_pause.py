@@ -1,4 +1,4 @@
-"""Reading and solving make many objects and little garbage. Looking for some would take a fifth of the time."""
+"""Pauses the garbage collector. Loading and solving make little garbage, yet it would take a fifth of their time."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
-"""Kernels whose result can be far larger than their operands ask here first.
+"""Memory limits, which a kernel checks before it allocates a result that can be far larger than its operands.
 
-Linux grants almost any request for memory, and kills the process only as it is used. So it is too late to ask after.
+Linux grants almost any allocation and kills the process when the memory is used, so a check afterwards is too late.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ class TensorTooLargeError(OperandError):
 
 
 def check_allocation(shape: Sequence[int], itemsize: int) -> None:
-    """An axis of size 0 does not count, since a reduction over it would leave the others."""
+    """Checks a tensor's size. Axes of size 0 are ignored, since a reduction over them would leave the others."""
     size = math.prod(filter(None, shape)) * itemsize
     if size > limits_in_force().tensor_bytes:
         raise TensorTooLargeError(
@@ -40,13 +40,13 @@ def check_live(size: int) -> None:
 
 
 def check_sequence(items: Sequence[Any], newest: Any) -> None:
-    """A loop can grow one without end. It is added up only if elements like the newest would be too much."""
+    """Checks a sequence that a loop may grow. It is summed only if as many copies of `newest` would be too large."""
     if len(items) * getattr(newest, "nbytes", 0) > limits_in_force().tensor_bytes:
         check_total(sum({id(item): getattr(item, "nbytes", 0) for item in items}.values()))
 
 
 def check_results(results: Iterable[Any]) -> None:
-    """For a kernel that is not ours. It is too late for the result itself, but not for what is computed from it."""
+    """Checks the results of a kernel that is not ours, so that later nodes do not compute on oversized tensors."""
     for result in results:
         if isinstance(result, list):
             check_results(result)
@@ -60,5 +60,5 @@ def check_broadcast(operands: Iterable[Any]) -> None:
         try:
             shape = np.broadcast(*arrays).shape
         except ValueError:
-            return  # the kernel has its own way to align them, or its own words for the misfit
+            return  # the kernel aligns them in its own way, or reports the mismatch
         check_allocation(shape, max([array.itemsize for array in arrays]))

@@ -1,4 +1,4 @@
-"""Nodes, values and graphs. They never change once built; facts, data and layout are side tables."""
+"""Nodes, values and graphs. They are immutable; facts, data and layout are kept in side tables."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ class Value:
     name: str
     file_name: str
     index: int
-    """Its place among all values of the model."""
+    """Its position among all values of the model."""
     origin: Origin
     owner: str | None
     """The node in whose body it is defined; None at the top level."""
@@ -119,11 +119,11 @@ class Node:
     domain: str
     file_name: str
     index: int
-    """Its place in `Network.nodes`."""
+    """Its position in the model: nodes are numbered in running order, each before its bodies."""
     op: Operation | Control
     signature: Signature
     owner: str | None
-    """The node in whose body it stands; None at the top level."""
+    """The node whose body contains it; None at the top level."""
     bodies: tuple[Graph, ...]
     captures: tuple[str, ...]
     """Values from outside that its bodies read."""
@@ -132,10 +132,10 @@ class Node:
     source: Any
     """The format's own form of the node, for writing it back."""
     after: tuple[str, ...] = ()
-    """The nodes that must run before it although it reads nothing of theirs: its control edges."""
+    """Its control dependencies: the nodes that must run first although it reads none of their outputs."""
     gate: Gate | None = None
     synthetic: bool = False
-    """The file has no such node."""
+    """Whether the reader added it, so that the file has no such node."""
     back_edges: tuple[str, ...] = ()
     """The inputs that it takes from the previous iteration, as a Merge in a frame does."""
     location: SourceLocation | None = None
@@ -195,7 +195,7 @@ class Node:
 
     @property
     def title(self) -> str:
-        """How messages speak of it."""
+        """The node's name in messages, such as `Conv 'stem'`."""
         return self.name if self.name.startswith(f"{self.op_type}#") else f"{self.op_type} '{self.name}'"
 
     def __repr__(self) -> str:
@@ -209,9 +209,9 @@ class Graph:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     nodes: tuple[Node, ...]
-    """Each after those it reads from, unless there is a cycle."""
+    """In topological order, unless there is a cycle."""
     values: tuple[str, ...]
-    """All that it defines."""
+    """The names of all values that it defines."""
 
     def walk(self) -> Iterator[Node]:
         """Every node, each followed by those in its bodies."""

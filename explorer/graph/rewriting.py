@@ -1,4 +1,4 @@
-"""How a model is to differ when it is written out again."""
+"""The changes to make to a model when it is written out again."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ from explorer.graph.types import Container, describe
 
 @dataclass(frozen=True)
 class Operand:
-    """A constraint that is None allows anything."""
+    """What a format allows for one input or output. A field that is None allows anything."""
 
     role: str
     """Its name in the op's specification."""
@@ -33,21 +33,21 @@ class Operand:
     def check_dtype(self, dtype: DType, name: str) -> None:
         if self.allowed is not None and dtype not in self.allowed:
             choices = ", ".join(sorted(map(dtype_name, self.allowed)))
-            raise self.misfit(name, dtype_name(dtype), choices if len(self.allowed) == 1 else f"one of {choices}")
+            raise self.mismatch(name, dtype_name(dtype), choices if len(self.allowed) == 1 else f"one of {choices}")
 
     def check_container(self, container: Container, name: str, is_optional: bool = False) -> None:
         if self.containers is None or (container in self.containers and (self.takes_optional or not is_optional)):
             return
         wanted = " or ".join(f"a {each}" for each in sorted(self.containers))
-        raise self.misfit(name, f"an optional {container}" if is_optional else f"a {container}", wanted)
+        raise self.mismatch(name, f"an optional {container}" if is_optional else f"a {container}", wanted)
 
     def check_array(self, array: np.ndarray[Any, Any], name: str) -> None:
         self.check_dtype(array.dtype, name)
         ranks = self.ranks
         if ranks and not ranks.unless_constant and (array.ndim not in ranks or (ranks.single and array.size != 1)):
-            raise self.misfit(name, describe(array), str(ranks))
+            raise self.mismatch(name, describe(array), str(ranks))
 
-    def misfit(self, name: str, found: str, wanted: str) -> OperandError:
+    def mismatch(self, name: str, found: str, wanted: str) -> OperandError:
         return OperandError(f"'{name}' is {found}, but its operand {self.role} must be {wanted}")
 
 

@@ -28,7 +28,7 @@ def slice_count(port: Sliced, length: Size) -> Size:
 
 
 def read_from(port: Sliced, length: _Size, iteration: _Size) -> tuple[_Size, _Size]:
-    """Where the slice of that iteration starts and stops. Going backwards keeps the order within a slice."""
+    """Where the slice of an iteration starts and stops. A reversed port keeps the order within each slice."""
     span = port.span or _EACH_ELEMENT
     low, high = _limits(port, length)
     start = high + 1 - span.size - iteration * span.stride if port.reverse else low + iteration * span.stride
@@ -45,7 +45,7 @@ class Seams(NamedTuple):
     """Where the result of each iteration lies along the axis of a gathered output."""
 
     edges: Sequence[int]
-    """From 0 up to the length of the axis."""
+    """The boundaries between the results, from 0 up to the length of the axis."""
     reverse: bool
 
     def written_by(self, iteration: int) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from explorer.graph.network import Network, Node
@@ -65,3 +65,14 @@ def copy_chain(network: Network, name: str, through: Callable[[Node], bool] = _a
             break
         chain.append(source)
     return chain
+
+
+def users(network: Network, name: str) -> Iterator[Node]:
+    """The nodes that read the value `name` or a plain copy of it, apart from the nodes that make those copies."""
+    names = [name]
+    for each in names:
+        for node in network.consumers[each]:
+            if node.copied_input == each and node.name not in network.defects:
+                names += node.outputs
+            else:
+                yield node

@@ -1,4 +1,4 @@
-"""What kind of thing a value is, as far as that is known."""
+"""The types of values, as far as they are known."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class Quantisation:
 
 @dataclass(frozen=True)
 class Handle:
-    """Stands for something that changes, such as a variable, and says what it can hold."""
+    """A reference to mutable state, such as a variable, with the type of its content."""
 
     key: str
     content: ValueType
@@ -67,7 +67,7 @@ class Handle:
 
 
 class Map(dict[Any, Any]):
-    """A dict that knows the dtype of its values, as an empty or a plain one cannot."""
+    """A dict that records the dtype of its values, even if it is empty."""
 
     def __init__(self, entries: Any, dtype: DType | None = None) -> None:
         super().__init__(entries)
@@ -76,7 +76,7 @@ class Map(dict[Any, Any]):
 
 
 def common_shape(shapes: Sequence[Shape | None]) -> Shape | None:
-    """What is true of them all."""
+    """The most specific shape that fits all of these."""
     known = [shape for shape in shapes if shape is not None]
     if len(known) < len(shapes) or len(set(map(len, known))) != 1:
         return None
@@ -102,7 +102,7 @@ def describe(data: Any) -> str:
     """A value's type in a few words, for messages."""
     if data is None:
         return "an empty optional"
-    if isinstance(data, Handle | enum.Enum):  # the one such value is the dead token
+    if isinstance(data, Handle | enum.Enum):  # the only enum value is DEAD
         return repr(data)
     if isinstance(data, list | dict):
         return f"{type_of(data)} of {len(data)}"

@@ -1,4 +1,4 @@
-"""Holds the values of a run against their facts."""
+"""Checks the values of a run against their inferred facts."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def bind_sizes(facts: Mapping[str, Fact], data: Mapping[str, Any]) -> dict[str, 
 
 
 class FactChecker:
-    """Symbols that depend on the data are bound as they are first seen, and anew in each iteration."""
+    """Checks values against facts. A data-dependent symbol is bound when first seen, and again in each iteration."""
 
     def __init__(self, solution: Solution, inputs: Mapping[str, Any]) -> None:
         self._solution = solution
@@ -94,7 +94,7 @@ class FactChecker:
             return True
 
     def sizes(self, symbols: frozenset[str], iterations: Sequence[int]) -> dict[str, int]:
-        """What those of the symbols that are known by now stand for in these iterations."""
+        """The numbers that these symbols stand for in these iterations, as far as they are bound."""
         sizes = {}
         for name in symbols:
             birth = self._solution.symbols.origins[name]

@@ -34,7 +34,7 @@ class Fact(ValueType):
     length: Size | None = None
     """The number of elements of a sequence."""
     declared: bool = False
-    """Rests on a shape or dtype that the file declares, and so is only the file's word."""
+    """Whether the fact rests on a shape or dtype that the file declares, and so is not proved."""
     element_shapes: tuple[Shape | None, ...] | None = field(default=None, repr=False)
     """For a sequence whose elements are known one by one, the shape of each."""
 

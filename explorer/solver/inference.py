@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from explorer.dims import AtMost, Constraint, Equal, bounds, substitute
 from explorer.errors import InputError
 from explorer.graph import Container, Network, Origin, Provider
+from explorer.graph.traversal import descendants
 from explorer.notes import Note
 from explorer.phrases import listed, quoted
 from explorer.solver.engine import declarations
@@ -30,7 +31,7 @@ _ASPECTS = ("dtype", "rank", "shape", "value")
 
 
 class Inference:
-    """Solves without the file's declarations, for facts that are sure; then with those that add something."""
+    """Solves first without the file's declarations, for sure facts, and then with those that add something."""
 
     def __init__(self, network: Network, stated: Mapping[str, Fact] | None = None, assume: Sequence[str] = ()) -> None:
         self.network = network
@@ -48,7 +49,7 @@ class Inference:
         if constraints := _zeros_ruled_out(self.sure):
             self.sure = Solution(network, stated, assume, inputs=self.sure.inputs, constraints=constraints)
         self.violations = self._unavoidable(self.sure.scope.violations)
-        self._unreached = static_errors(self.sure, {violation.demand.node for violation in self.violations})
+        self._unreached = static_errors(self.sure, {violation.node for violation in self.violations})
         self._false_outputs = [
             Violation(Reason(None, f"The output '{name}' is made by no node"), "", self.sure.scope)
             for name in network.graph.outputs
@@ -58,15 +59,11 @@ class Inference:
         self._declared, self._bound, self._is_reshaped = declared, bound, is_reshaped
 
     def _unavoidable(self, violations: list[Violation]) -> list[Violation]:
-        """A body that fails only for the stated sizes, and need not run, may be guarded against just those."""
-        if not (self.sure.stated or self.sure.assumptions) or not any(
-            violation.is_avoidable for violation in violations
-        ):
+        """Leaves out the violations in bodies that need not run and that fail only for the stated sizes."""
+        if not (self.sure.stated or self.sure.assumptions) or not any(each.is_avoidable for each in violations):
             return violations
-        always = {violation.demand.node for violation in Solution(self.network).scope.violations}
-        excused = [
-            violation for violation in violations if violation.is_avoidable and violation.demand.node not in always
-        ]
+        always = {violation.node for violation in Solution(self.network).scope.violations}
+        excused = [violation for violation in violations if violation.is_avoidable and violation.node not in always]
         self._notes += [
             Note(f"A body cannot run with these inputs. {found.message}", "body_cannot_run", [found.node])
             for found in distinct_conflicts(excused)
@@ -92,24 +89,23 @@ class Inference:
         self._notes.append(Note(f"Ignored: {what}", "declaration_ignored", names))
 
     def _downstream_of_conflicts(self) -> set[str]:
-        """Values that no run reaches, so that their declarations say nothing new."""
-        tripping = {violation.demand.node for violation in self.violations}
-        tripping |= {outer for node in tripping if node for outer in self.network.enclosing(node)}
-        spoilt: set[str] = set()
-        for node in self.network.nodes if tripping else ():
-            if node in tripping or not spoilt.isdisjoint(node.reads):
-                spoilt.update(node.outputs)
-        return spoilt
+        """The values that no run computes because of a conflict. Their declarations are not checked."""
+        network = self.network
+        failing = [
+            each for found in self.violations if found.node for each in (*network.enclosing(found.node), found.node)
+        ]
+        names = {name for node in failing for name in node.outputs}
+        return names.union(*(node.outputs for node in descendants(network, names))) if names else names
 
     def _solve_with_hints(self, hints: dict[str, Fact]) -> Solution:
-        known = {violation.demand.node for violation in self.sure.scope.violations}
+        known = {violation.node for violation in self.sure.scope.violations}
         for _ in range(_MAX_RETRACTIONS):
             if not hints:
                 break
             solution = Solution(
                 self.network, self.sure.stated, self.sure.assumptions, hints, self.sure.inputs, self.sure.constraints
             )
-            violations = [violation for violation in solution.scope.violations if violation.demand.node not in known]
+            violations = [violation for violation in solution.scope.violations if violation.node not in known]
             if not violations:
                 return solution
             for violation in violations:
@@ -117,12 +113,8 @@ class Inference:
                 for name in sorted({link.end.cell.owner.name for link in links(*sources)} & hints.keys()):
                     text = f"the file declares '{name}' as {hints.pop(name)}"
                     if name in self.network.graph.outputs:
-                        self._false_outputs.append(
-                            dataclasses.replace(
-                                violation,
-                                demand=violation.demand._replace(text=f"{text}, and then {violation.demand.text}"),
-                            )
-                        )
+                        reason = violation.demand._replace(text=f"{text}, and then {violation.demand.text}")
+                        self._false_outputs.append(dataclasses.replace(violation, demand=reason))
                     else:
                         self._ignore(f"{text}, which leads to a conflict. {Conflict(violation).message}", name)
         else:
@@ -207,13 +199,13 @@ class Inference:
 
 
 def _ops_without_a_rule(network: Network, tripping: set[str | None]) -> list[str]:
-    """Unless they are named, a misspelt op passes as "no conflicts". A malformed node has its conflict instead."""
+    """The op types that have no rule, except at malformed nodes. Unreported, a misspelt op would pass as sound."""
     ruleless = (node for node in network.nodes if node.op.rule_provider is Provider.NONE)
     return sorted({node.op_type for node in ruleless if node.name not in tripping})
 
 
 def _zeros_ruled_out(solution: Solution) -> list[Constraint]:
-    """Tries 0 for each input size that complicates the facts by maybe being 0. If that conflicts, it is at least 1."""
+    """Tries 0 for each input size that complicates the facts by possibly being 0. If that fails, the size is >= 1."""
     constraints = []
     awkward = [size for name, size in solution.input_symbols.items() if name in solution.shared.awkward_zeros]
     for size in [size for size in awkward if bounds(size)[0] == 0 and not solution.scope.violations][:_MAX_ZEROS_TRIED]:

@@ -1,4 +1,4 @@
-"""How many multiply-accumulates a node makes. Its rule says so, when it is run again on its own to be asked."""
+"""Counts a node's multiply-accumulates, by running its rule again and collecting what `count_macs` is given."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def may_multiply(node: Node) -> bool:
 def multiply_accumulates(
     network: Network, node: Node, operands: Sequence[Fact | None], results: Sequence[Fact | None]
 ) -> Size | None:
-    """In one run of a node without bodies, in terms of those facts. None if they do not tell, or its op does not."""
+    """The count for one run of a node without bodies, in terms of these facts. None if it is unknown."""
     if not may_multiply(node):
         return 0
     assert not isinstance(node.op, Control)
@@ -50,7 +50,7 @@ class _Tally(Scope):
         super().__init__(shared)
         self.products: list[Sequence[Any]] = []
         self.unfinished = 0
-        """Rules that still wait for something, and so may have more to say."""
+        """The number of rules that still wait for something, and so may not have stated their count."""
 
     def given(self, fact: Fact, maker: Node | None) -> Variable:
         elements = fact.value.flat if fact.value is not None and is_symbolic(fact.value) else ()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,6 @@ from explorer.dims import (
     Condition,
     Constraint,
     ConstraintStore,
-    Contradiction,
     Dim,
     Equal,
     Size,
@@ -49,8 +47,7 @@ class Assumptions:
         self._knowledge = ConstraintStore()
         for _, conditions in self._assumed:
             for condition in conditions:
-                with contextlib.suppress(Contradiction):
-                    self._knowledge.learn(condition)
+                self._knowledge.try_learn(condition)
         self.inputs = {
             name: self._declaration(name)
             for name in self._network.graph.inputs

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from explorer.analysis.extract.cuts import Cut
@@ -11,6 +11,7 @@ from explorer.debugger.positions import resolve_iterations
 from explorer.debugger.recording import Recording
 from explorer.evaluator import Machine, Memory
 from explorer.graph import Category, Container, Context, Handle, Network, Node, type_of
+from explorer.graph.traversal import users
 from explorer.ops.base.op import Op
 from explorer.ops.containers.stacks import RESOURCE_COUNT, NewStack, Pop, Push
 from explorer.ops.containers.tensor_arrays import NewArray, Scatter, Split, Write
@@ -44,8 +45,8 @@ def self_contained_cut(
 ) -> Cut:
     """Ends where the nodes before could not bring the memory to what it is in the run."""
     cut = Cut(network, outputs, start, region=region, stops=stops)
-    users = [node for node in cut.nodes if node.uses_state and not isinstance(node.op, Declared)]
-    loops = [loop for node in users for loop in network.enclosing_loops(node)]
+    stateful = [node for node in cut.nodes if node.uses_state and not isinstance(node.op, Declared)]
+    loops = [loop for node in stateful for loop in network.enclosing_loops(node)]
     if region is None and (opened := [loop for loop in loops if loop in cut.opened]):
         # The earlier iterations came between what is outside the loop and what is inside.
         innermost = max(opened, key=lambda loop: loop.index)
@@ -67,22 +68,13 @@ def torn_resources(cut: Cut) -> list[str]:
         for node in cut.nodes
         if isinstance(node.op, NewArray | NewStack)
         and node.outputs[0] not in (*cut.inputs, *cut.outputs)
-        and not cut.nodes.keys().isdisjoint(_users(network, node.outputs[0]))
+        and not cut.nodes.keys().isdisjoint(users(network, node.outputs[0]))
         and not all(
             is_whole(user)
-            for user in _users(network, node.outputs[0])
+            for user in users(network, node.outputs[0])
             if isinstance(user.op, Write | Scatter | Split | Push | Pop)
         )
     ]
-
-
-def _users(network: Network, handle: str) -> Iterator[Node]:
-    for node in network.consumers[handle]:
-        if node.copied_input == handle and node.name not in network.defects:
-            for copy in node.outputs:
-                yield from _users(network, copy)
-        else:
-            yield node
 
 
 class Surroundings:
@@ -101,7 +93,7 @@ class Surroundings:
             return Inherited(data, {})
         if not isinstance(data, Handle):
             return None
-        scratch = self._memory_before(filter(self._cut.nodes.__contains__, _users(self._cut.network, name))).scratch
+        scratch = self._memory_before(filter(self._cut.nodes.__contains__, users(self._cut.network, name))).scratch
         if data.key not in scratch:
             return Declared(data)
         contents = {key: entry for key, entry in scratch.items() if _belongs(key, data)}

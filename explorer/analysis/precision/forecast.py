@@ -16,7 +16,7 @@ from explorer.analysis.precision.identifiers import holds_identifiers
 from explorer.analysis.precision.rounding import Rounding
 from explorer.evaluator import Machine
 from explorer.evaluator.runner import run, run_node_by_node
-from explorer.graph import Array, Control, Network, Node
+from explorer.graph import Array, Network, Node
 from explorer.graph.dtypes import DType, is_float
 from explorer.ops.array.creation import Constant
 from explorer.phrases import count
@@ -135,7 +135,7 @@ def look_ahead(
 
 def with_bodies(nodes: Collection[Node]) -> set[Node]:
     """A converter that is told to leave a node alone leaves all that is in it."""
-    return {*nodes, *(inner for node in nodes for body in node.bodies for inner in body.walk())}
+    return {inner for node in nodes for inner in node.walk()}
 
 
 def _run(start: Machine, exact: Machine, rounding: Rounding, kept: Collection[Node], tolerance: float) -> Trial:
@@ -171,7 +171,7 @@ def _suspects(network: Network, hazards: Hazards, rounding: Rounding, drifted: C
     scores = {node: 1.0 if node in drifted else min(error, 1.0) for node, error in hazards.errors.items()}
     blame = dict(scores)
     for node in reversed(network.nodes):
-        is_copy = isinstance(node.op, Control) or node.op.moved(len(node.inputs))
+        is_copy = node.bodies or node.moved_inputs
         for maker in filter(None, map(network.producer, filter(None, node.inputs))):
             blame[maker] = max(blame.get(maker, 0), blame.get(node, 0) * (1 if is_copy else _BLAME))
     carriers = {node: 0.0 for name in network.graph.outputs for node in rounding.carriers[name]}

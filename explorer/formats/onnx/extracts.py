@@ -11,6 +11,7 @@ from explorer.formats.onnx.annotations import Annotations
 from explorer.formats.onnx.reader import OnnxSource
 from explorer.formats.onnx.rewriting import header_of, type_proto
 from explorer.graph import Network
+from explorer.graph.traversal import reachable
 
 
 def source_of_part(whole: Network, part: Network) -> OnnxSource:
@@ -19,13 +20,12 @@ def source_of_part(whole: Network, part: Network) -> OnnxSource:
     model = header_of(source.model)
     model.configuration.extend(source.model.configuration)
     functions = {(each.domain, each.name, each.overload): each for each in source.model.functions}
-    called = set()
-    pending = [node.source for node in part.graph.nodes if node.source is not None]
-    while pending:
-        for node in _with_inner([pending.pop()]):
-            if (key := (node.domain, node.op_type, node.overload)) in functions and key not in called:
-                called.add(key)
-                pending += functions[key].node
+
+    def callees(nodes: Iterable[onnx.NodeProto]) -> set[tuple[str, str, str]]:
+        return {(node.domain, node.op_type, node.overload) for node in _with_inner(nodes)} & functions.keys()
+
+    top_level = [node.source for node in part.graph.nodes if node.source is not None]
+    called = set(reachable(callees(top_level), lambda key: callees(functions[key].node)))
     model.functions.extend(function for key, function in functions.items() if key in called)
     imported = {entry.domain for entry in model.opset_import}
     others = {entry.domain: entry for function in functions.values() for entry in function.opset_import}

@@ -1,4 +1,4 @@
-"""The routes of axes into, round and out of bodies, read off the descriptions of their nodes."""
+"""How axes pass through loops, branches, calls and gates, derived from the edges of each node."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ def _way_out(solution: Solution, loop: Loop, edge: Edge) -> Way | None:
 
 
 def _through_switch(solution: Solution, switch: Node) -> Iterator[Route]:
-    """What leaves a frame has come round its back edge, unless there is no trip."""
+    """The output of a Switch that leaves a frame comes from the back edge, unless the loop makes no iteration."""
     network, data = solution.network, switch.inputs[0]
     merge, (leaving, staying) = network.producer(data), switch.outputs
     is_way_out = any(node.gate is Gate.EXIT for node in network.consumers[leaving])

@@ -1,4 +1,4 @@
-"""What one node does to an axis of a tensor, read off the equalities that the rules stated."""
+"""The axis mapping of one node, derived from the equalities that its rule stated."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ Axis = tuple[str, int]
 
 
 def heirs_of(solution: Solution) -> defaultdict[Axis, list[Axis]]:
-    """For each axis, those that a rule made from it."""
+    """For each axis, the axes that rules derived from it."""
     heirs: defaultdict[Axis, list[Axis]] = defaultdict(list)
     for name, variable in solution.shared.variables.items():
         for axis, cell in enumerate(variable.dims):
@@ -54,17 +54,19 @@ def passage(
         into = [(output, aligned)]
     if any(heir in heirs[name, other] for other in range(len(shape)) if other != axis for heir in into):
         return "merged", into
-    there = solution.shared.variables[output].scope.knowledge  # a branch may know more of the size than its source
+    there = solution.shared.variables[
+        output
+    ].scope.knowledge  # a branch may know more about the size than the enclosing scope
     if all(there.decide(Equal((solution.fact(value).shape or ())[at] or 0, shape[axis] or 0)) for value, at in into):
         return "", into
     return "split" if len(into) > 1 else "broadcast" if op.elementwise else "resized", into
 
 
 def _fate(op: Operation, operand: int, size: Size | None, result: Shape) -> str:
-    """What becomes of an axis that no rule takes into the result."""
+    """What happens to an axis that no rule maps into the result."""
     if size == 1:
         return "dropped"
-    # An op's word for it is about its main operands, not about a bias or a table of settings.
+    # `lost_axis` describes the op's main operands, not a bias or a table of settings.
     is_main = operand < (2 if op.lost_axis == "contracted" else 1)
     if is_main and (op.lost_axis != "reduced" or op.category in (Category.REDUCTION, Category.POOL)):
         return op.lost_axis
@@ -73,7 +75,7 @@ def _fate(op: Operation, operand: int, size: Size | None, result: Shape) -> str:
 
 
 def _regrouping(before: Sequence[Any], after: Sequence[Any], axis: int) -> tuple[str, list[int]]:
-    """Row-major order makes each axis a span of the running product of sizes; spans that overlap share elements."""
+    """Maps an axis through a reshape. Each axis spans a range of row-major strides; overlapping ones share elements."""
     old, new = ([1, *itertools.accumulate(shape, operator.mul)] for shape in (before, after))
 
     def divides(part: Size, whole: Size) -> bool:

@@ -1,4 +1,4 @@
-"""Where axes go when no equality between sizes can say it: into and out of sequences, and through bodies."""
+"""Axis mappings that equalities between sizes cannot express: into and out of sequences, and through bodies."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class Spot(NamedTuple):
 
 
 Way = Callable[[Spot], list[Spot]]
-"""From a spot of one value to those of another."""
+"""Maps an axis of one value to the axes of another value that it flows into."""
 
 
 class Route(NamedTuple):
@@ -27,9 +27,9 @@ class Route(NamedTuple):
     target: str
     way: Way
     symbols: frozenset[str] = frozenset()
-    """Those in the position that it reads or writes. With a loop's counter among them, it steps with the loop."""
+    """The symbols in the index that is read or written. If one is a loop's counter, the route scans with the loop."""
     trips: tuple[float, float] | None = None
-    """For a route that is taken only if a loop makes no trip: the fewest and the most that it makes."""
+    """For a route that is taken only if a loop makes no iteration: the bounds on that loop's trip count."""
 
 
 def same(spot: Spot) -> list[Spot]:
@@ -37,7 +37,7 @@ def same(spot: Spot) -> list[Spot]:
 
 
 def shuffled(spot: Spot) -> list[Spot]:
-    """The elements may come to stand anywhere."""
+    """Keeps the axis, but forgets which element of the sequence it belongs to."""
     return [Spot(spot.axis)]
 
 
@@ -52,7 +52,7 @@ def position(at: object, length: object = None) -> int | None:
     return at if isinstance(at, int) else None
 
 
-# One element. Its position is None if there is no telling.
+# Maps for one element of a sequence. Its position is None if that is unknown.
 
 
 def put(at: int | None) -> Way:
@@ -64,7 +64,7 @@ def take(at: int | None) -> Way:
 
 
 def overwritten(at: int | None) -> Way:
-    """For the other elements, as are the next two."""
+    """Maps the other elements of a sequence when the one at this position is replaced."""
     return lambda spot: [] if at is not None and spot.element == at else [spot]
 
 
@@ -88,7 +88,7 @@ def _may_be(spot: Spot, at: int | None) -> bool:
     return at is None or spot.element in (None, at)
 
 
-# All elements, along an axis of the one tensor that is on the other side.
+# Maps between all elements of a sequence and one axis of a tensor.
 
 
 def unstack(axis: int) -> Way:

@@ -1,4 +1,4 @@
-"""Where an axis goes, from node to node."""
+"""Follows an axis through the graph, from node to node."""
 
 from __future__ import annotations
 
@@ -37,10 +37,10 @@ class AxisTrace:
     axes: tuple[tuple[str, int], ...]
     """Every (value, axis) that the axis goes into, starting with itself."""
     events: tuple[AxisEvent, ...]
-    """Where it does anything but pass through."""
+    """The nodes at which the axis does not simply pass through."""
     nodes: tuple[str, ...]
     outputs: tuple[Axis, ...]
-    """Where it reaches the model's outputs."""
+    """The axes of the model's outputs that it reaches."""
 
     @property
     def sentences(self) -> list[str]:
@@ -83,7 +83,8 @@ class _Tracer:
         self._solution, self._heirs = solution, heirs_of(solution)
         self._routes: defaultdict[str, list[Route]] = defaultdict(list)
         for route in _all_routes(solution):
-            self._routes[route.source] += [route] if route.target else []
+            if route.target:
+                self._routes[route.source].append(route)
         self.events: dict[AxisEvent, None] = {}
         self.nodes: set[Node] = set()
 
@@ -117,7 +118,7 @@ class _Tracer:
                 self.events[AxisEvent(route.node.name, "replaced", (route.source, spot.axis), (), proviso)] = None
 
     def _readers(self, name: str, start: _Place) -> list[Node]:
-        """What is stored in a resource does not go wherever its handle does."""
+        """The nodes that read a value. The axes of a resource's contents do not follow its handle."""
         kinds = [self._solution.fact(each).container is Container.RESOURCE for each in (start[0], name)]
         if kinds == [False, True]:
             return []
@@ -125,7 +126,7 @@ class _Tracer:
         return [node for node in readers if any(self._runs_alike(name, made) for made in node.outputs or [name])]
 
     def _runs_alike(self, source: str, target: str) -> bool:
-        """Nothing goes into, or comes out of, a body that no run enters."""
+        """Whether both values are reachable or both unreachable. No axis enters or leaves a body that never runs."""
         one, other = map(self._solution.shared.variables.get, (source, target))
         return one is None or other is None or _is_dead(one.scope) == _is_dead(other.scope)
 
@@ -144,7 +145,7 @@ class _Tracer:
         return "", into
 
     def _gathered(self, counters: frozenset[str]) -> list[_Place]:
-        """What a loop steps through, it also builds up: the axes that grow by one place in each iteration."""
+        """The axes that the loops with these counters build up, by one position in each iteration."""
         writes = (route for routes in self._routes.values() for route in routes if route.symbols & counters)
         return [(route.target, there) for route in writes for there in route.way(Spot(None))]
 
@@ -154,12 +155,14 @@ class _Tracer:
         return axis in [at if at is None else at + rank if at < 0 else at + loop.batched for at in scanned]
 
     def _through(self, node: Node, name: str, spot: Spot) -> tuple[str, list[_Place]]:
-        """For a node that has no route from that value."""
+        """Maps an axis through a node that has no route from the value `name`."""
         fact = self._solution.fact(name)
         if isinstance(node.op, Control):
             return "", []
         if spot.axis is None or fact.container is Container.SEQUENCE or spot.axis >= len(fact.shape or ()):
-            return "measured" * (spot.axis is None) if node.op.lost_axis == "measured" else "lost", []
+            if node.op.lost_axis != "measured":
+                return "lost", []
+            return "measured" if spot.axis is None else "", []
         what, into = passage(self._solution, node, node.op, (name, spot.axis), self._heirs)
         return what, [(value, Spot(axis)) for value, axis in into]
 

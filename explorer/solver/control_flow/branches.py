@@ -1,4 +1,4 @@
-"""Facts through a node that runs one of two bodies: only what holds of both comes out."""
+"""Inference through a node that runs one of two bodies. Its outputs get the facts that both bodies share."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def solve_branch(scope: Scope, node: Node, branch: Branch, solve_graph: SolveGra
     working = [at for at in possible if not failures.get(at)]
     for at, failure in failures.items():
         if failure and working and isinstance(condition, Dim):
-            # The sizes pick the branch, so sizes that pick the failing one are ruled out, not the model.
+            # The sizes decide the branch, so the failure is a requirement on the sizes rather than a conflict.
             culprit, reason, _ = failure.demand
             text = f"its other branch cannot run ({culprit.title if culprit else 'it'}: {reason})"
             scope.learn(Equal(condition, at), Reason(node, text, ((test.value,),)))
@@ -68,7 +68,7 @@ def truth_of(test: Variable) -> Size | None:
 
 
 def joined(scope: Scope, node: Node, results: list[Variable], condition: Size | None, mark: int) -> Fact:
-    """What holds whichever of the results is given. Of two, `condition` says whether it is the first."""
+    """The join of the results' facts. If there are two, `condition` says whether the first is the one chosen."""
     first, *others = results
     for other in others:
         fact = _Join(scope, node, [first.scope, other.scope], condition, mark).facts([first, other])

@@ -1,4 +1,4 @@
-"""A guess at what a loop-carried value is like in iteration i, weakened until the body bears it out.
+"""A guess at a loop-carried value's fact in iteration i, which is weakened until the body confirms it.
 
 Each of its sizes is first taken to stay as it starts, then to move by a constant step, then to be
 anything. A guess that holds for iteration i + 1 whenever it holds for i holds for all, by induction.
@@ -24,7 +24,7 @@ Slot = tuple[Aspect, int | None]
 """One number in a fact: a dim, an element of its value, or a sequence's length."""
 
 Outside = Callable[[Size], Size | None]
-"""A size from the body as it can be said outside it; None if it speaks of the body's own symbols."""
+"""Rewrites a size from the body for use outside it. Gives None if the size mentions the body's own symbols."""
 
 _LENGTH: Slot = (Aspect.ITEMS, None)
 
@@ -39,7 +39,7 @@ def slots_of(fact: Fact) -> dict[Slot, Size]:
 
 
 def _holds(knowledge: ConstraintStore, claim: Equal, step: Size) -> bool:
-    """A step such as `min(seq, 1)`, from taking a last column, is checked for 0 and for the rest apart."""
+    """Whether the claim holds. A step such as `min(seq, 1)` is checked separately for size 0 and for other sizes."""
     if knowledge.decide(claim):
         return True
     sizes = symbols_in(step)[:2]
@@ -50,7 +50,7 @@ class Guess:
     def __init__(self, start: Fact) -> None:
         self.start = start
         self.steps: dict[Slot, Size | None] = dict.fromkeys(slots_of(start), 0)
-        """How much each number moves in one iteration; None if there is no telling."""
+        """How much each number changes in one iteration; None if that is not constant."""
 
     def give_up(self) -> None:
         self.start = Fact(self.start.dtype, container=None)
@@ -88,7 +88,7 @@ class Guess:
         return {slot: f"it {describe_step(step, trips)}" for slot, step in self.moving().items()}
 
     def survives(self, result: Fact, iteration: Size, knowledge: ConstraintStore, outside: Outside) -> bool:
-        """Whether the body's `result` bears the guess out. If not, the guess is weakened."""
+        """Whether the body's `result` confirms the guess. If not, the guess is weakened."""
         if not self._form_survives(result, outside):
             return False
         initial, found, survived = slots_of(self.start), slots_of(result), True
@@ -119,7 +119,7 @@ class Guess:
         if start.element_shapes is not None and result.element_shapes != start.element_shapes:
             weaker = dataclasses.replace(weaker, element_shapes=None)
             if not start.element_shapes and result.shape is not None:
-                # Any shape is true of the elements of an empty sequence, so take that of the newcomers.
+                # Any shape is true of the elements of an empty sequence, so take the shape of the added elements.
                 weaker = dataclasses.replace(weaker, shape=result.map(outside).shape)
         elif start.shape is not None and (result.shape is None or len(result.shape) != len(start.shape)):
             weaker = dataclasses.replace(weaker, shape=None, value=None)

@@ -1,4 +1,4 @@
-"""Facts through a node that runs one of any number of bodies, picked by an index."""
+"""Inference through a Case node, which runs the body that an index selects."""
 
 from __future__ import annotations
 

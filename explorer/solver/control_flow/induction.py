@@ -1,4 +1,4 @@
-"""Solves a loop's body again and again, until it bears out the guesses at its carried values."""
+"""Solves a loop's body repeatedly, until the guesses at its carried values reach a fixed point."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ MAX_GUESSING_DEPTH = 6  # each level of nesting multiplies the passes; deeper bo
 _COUNTER_NAMES = "ijk"
 
 Returning = Mapping[str, Sequence[Variable]]
-"""For each carried value, by its name inside the loop, what may come round to it."""
+"""For each carried value, by its name inside the loop, the variables on its back edges."""
 
 
 class Induction:
-    """`starts` holds what each carried value is in iteration 0, by its name inside the loop."""
+    """Finds a loop's invariants. `starts` holds each carried value's fact in iteration 0, by its inner name."""
 
     def __init__(self, scope: Scope, node: Node, starts: Mapping[str, Fact]) -> None:
         self.scope, self.node = scope, node
@@ -30,10 +30,10 @@ class Induction:
         self.symbols = scope.shared.symbols
         self._mark = self.symbols.mark()
         self.early_violations: list[Violation] = []
-        """Those of the first pass, if that was not the last."""
+        """The violations of the first pass, if there were further passes."""
 
     def solve(self, attempt: Callable[[Scope], Returning]) -> None:
-        """`attempt` solves one iteration in the given scope. That of the last pass is kept as `inner`."""
+        """`attempt` solves one iteration in the given scope. The scope of the last pass is kept as `inner`."""
         symbols, shared = self.symbols, self.scope.shared
         if symbols.loop_depth >= MAX_GUESSING_DEPTH:
             for guess in self.guesses.values():
@@ -60,11 +60,9 @@ class Induction:
                 if not wrong:
                     return
                 if number == 1:
-                    # The first guess is exact for iteration 0. A mistake there may spoil it, and pass under a weaker.
+                    # The first guess is exact for iteration 0, so keep its violations: a weaker guess may hide them.
                     sure = [self.inner, *(result.scope for results in returning.values() for result in results)]
-                    self.early_violations = [
-                        violation for violation in self.inner.violations if violation.scope in sure
-                    ]
+                    self.early_violations = [each for each in self.inner.violations if each.scope in sure]
                 if not self.early_violations:
                     symbols.forget_since(self._mark)
         finally:
@@ -80,30 +78,30 @@ class Induction:
         return self.guesses[name].at(self.iteration, unknown)
 
     def fresh(self, noun: str, *limits: float) -> Size:
-        """A size that only a run of the loop can tell."""
+        """A new symbol for a size that depends on the data in the loop."""
         return self.symbols.fresh(f"{stem_of(self.node)}_{noun}", Role.DATA, self.node, *limits)
 
-    # Sizes of the body, as they can be said outside it
+    # Rewriting sizes of the body for use outside it
 
     def is_regular(self, *sizes: Size | None) -> bool:
-        """Whether they speak of nothing in the loop but its iteration."""
+        """Whether the sizes mention no symbol of this loop except its counter."""
         return self.symbols.born_since(self._mark, *sizes) <= {str(self.iteration)}
 
     def outside(self, size: Size | None) -> Size | None:
-        """None unless it is the same in every iteration."""
+        """The size as seen outside the loop; None unless it is the same in every iteration."""
         if size is None or self.symbols.born_since(self._mark, size):
             return None
         return self.scope.knowledge.simplify(self.symbols.widen(size))
 
     def at(self, iteration: Size, size: Size | None) -> Size | None:
-        """What it is in that iteration, if that can be told."""
+        """The value of a size in the given iteration; None if that is unknown."""
         if size is None or not self.is_regular(size):
             return None
         there = substitute(self.symbols.widen(size), {str(self.iteration): iteration})
         return self.scope.knowledge.simplify(self.symbols.widen(there))
 
     def lift(self, constraints: Sequence[Constraint], last: Size) -> None:
-        """What is sure to run in each iteration up to `last` needs of the outside what the first and last need."""
+        """Hoists constraints that hold in all iterations up to `last`, by learning them for the first and the last."""
         for constraint in constraints:
             sides = [self.symbols.widen(side) for side in (constraint.condition.left, constraint.condition.right)]
             for iteration in () if may_divide_by_zero(*sides) else (0, last):

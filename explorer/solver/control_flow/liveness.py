@@ -6,13 +6,13 @@ import itertools
 from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
-from explorer.graph import Gate, GatedLoop, Graph, Network, Node
+from explorer.graph import Gate, Graph, Network, Node
 from explorer.graph.tf_frames import FrameGates, frame_of
 from explorer.graph.traversal import copy_chain
 
 
 class Test(NamedTuple):
-    """That a predicate is true, or false. With None: that a node is live, where there is no saying when."""
+    """The test that a predicate is true or false. With the outcome None, the opaque test that a node is live."""
 
     name: str
     outcome: bool | None
@@ -23,11 +23,11 @@ class Test(NamedTuple):
 
 
 Guard: TypeAlias = frozenset[Test]
-"""A thing is live exactly when its graph runs and all these tests hold."""
+"""A node or value is live exactly when its graph runs and all these tests hold."""
 
 ALWAYS: Guard = frozenset()
 ASKED: Guard = frozenset([Test("", None)])
-"""That the run asks for more than the model's outputs, such as an initialiser or a training step."""
+"""The guard that a run asks for more than the model's outputs, such as an initialiser or a training step."""
 
 
 def is_impossible(guard: Guard) -> bool:
@@ -39,7 +39,10 @@ def _own(node: Node) -> Guard:
 
 
 class Liveness:
-    """`entered` holds the guards that a frame's Enters have inside it; `steady` supposes its loop Merges are live."""
+    """The guard of each node and value of one graph.
+
+    For a frame, `entered` holds the guards of its Enters, and `steady` assumes that its loop Merges are always live.
+    """
 
     def __init__(
         self, network: Network, graph: Graph, entered: Mapping[Node, Guard] | None = None, steady: bool = True
@@ -59,16 +62,16 @@ class Liveness:
                     self.values[name] = guard | {Test(predicate, outcome)}
 
     def set_apart(self, needed: Container[Node]) -> None:
-        """Guards the nodes that the model's outputs do not need, so that they teach nothing about the others."""
+        """Guards the nodes that the model's outputs do not need, so that their constraints affect no other nodes."""
         for node in map(self._network.node, self.nodes):
-            if node not in needed and node.gate is not Gate.INPUT:
+            if node not in needed and not node.is_placeholder:
                 self.nodes[node.name] |= ASKED
                 self.values |= {name: self.values[name] | ASKED for name in node.outputs}
         for inner in self.frames.values():
             inner.set_apart(needed)
 
     def _guard(self, node: Node) -> Guard:
-        if isinstance(node.op, GatedLoop):
+        if node.is_frame:
             return self._frame(node)
         if node.gate is Gate.EXIT:
             return self._exit(node)
@@ -106,7 +109,7 @@ class Liveness:
 
     def _exit(self, node: Node) -> Guard:
         frame = frame_of(self._network, node).name
-        if frame not in self.frames:  # a cycle holds the frame up
+        if frame not in self.frames:  # a cycle keeps the frame from running
             return _own(node)
         return self.nodes[frame] | (ALWAYS if self.frames[frame].ends_with(node) else _own(node))
 
@@ -116,7 +119,7 @@ class Liveness:
 
 
 def _either(merge: Node, guards: Iterable[Guard]) -> Guard:
-    """Joins the two sides of each test. What is left has no simple form, and takes the Merge's name."""
+    """The guard of a Merge. Opposite tests cancel; if several guards remain, the Merge gets an opaque test."""
     guards = list(guards)
     ways = {guard for guard in guards if not is_impossible(guard)} or set(guards)
     while len(ways) > 1:

@@ -1,4 +1,4 @@
-"""Facts through a loop: inside in terms of the iteration, outside in terms of the trip count."""
+"""Inference through a loop. Facts inside it use the iteration counter, and facts outside use the trip count."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class _LoopSolver:
         trips = self.scope.shared.trips[self.node.name] = self.limits.allow(self._trips())
         self.inner.dead |= trips == 0
         if not self.inner.dead:
-            # A loop over something empty is meant to make no trip.
+            # A loop over an empty tensor is meant to make no iteration.
             is_idle = bounds(trips)[0] == 0 and any(self._is_empty(name) for name in self.node.reads)
             self.scope.inherit_violations(self.inner, is_sure_to_run=bounds(trips)[0] > 0, is_avoidable=is_idle)
             if self.loop.lengths is None and not self.loop.batched and self._is_sure_to_run(trips):
@@ -103,7 +103,7 @@ class _LoopSolver:
         for name in self.body.inputs:
             name_unknown_integers(inner.variable(name), Role.DATA)
         self.solve_graph(inner, self.body)
-        if inner.failure:  # every guess is right about iteration 0, and no other is reached
+        if inner.failure:  # every guess is right for iteration 0, and no later iteration is reached
             return {}
         return {self._name(port): [self._result(port.result)] for port in self.loop.carried}
 
@@ -118,7 +118,7 @@ class _LoopSolver:
             # An iteration runs only if the condition that it is handed is true.
             guess.steps = {slot: None if slot[0] is Aspect.VALUE else step for slot, step in guess.steps.items()}
             if fact.shape in ((), (1,)):
-                fact = dataclasses.replace(fact, value=np.ones(len(fact.shape) * (1,), BOOL))
+                fact = dataclasses.replace(fact, value=np.ones((1,) * len(fact.shape), BOOL))
         self._enter(port.inner, fact, port.outer, guess.notes())
 
     def _enter_slice(self, port: Sliced) -> None:
@@ -216,7 +216,7 @@ class _LoopSolver:
         output, result = self.scope.variable(name), self._result(port.result)
 
         def even_with_no_trip(size: Size) -> Size | None:
-            """Nothing then vouches for a size: it may be negative, undefined, or spoilt by a conflict."""
+            """Without an iteration, a size of the body is unchecked: it may be negative, undefined or in conflict."""
             is_doubtful = self.inner.violations or (may_divide_by_zero(size) and bounds(trips)[0] == 0)
             return None if is_doubtful else maximum(size, 0)
 

@@ -10,7 +10,7 @@ from explorer.solver.engine.terms import Cell
 
 
 class Supply:
-    """The slices that one axis has to give."""
+    """The slices that one axis of a loop's input provides."""
 
     def __init__(self, scope: Scope, node: Node, port: Sliced, length: Size, cell: Cell[Size]) -> None:
         self._scope, self._node, self._port, self._length, self._cell = scope, node, port, length, cell
@@ -18,7 +18,7 @@ class Supply:
         self.count = scope.knowledge.simplify(slice_count(port, length))
 
     def lasts_for(self, trips: Size) -> None:
-        """Learns that every iteration finds its slice."""
+        """Requires that there is a slice for every iteration."""
         span, length = self._port.span, self._length
         self._require(trips, self.count, f"each iteration needs a slice of {self._cell}")
         if span is None or not self._scope.knowledge.decide(AtMost(1, trips)):

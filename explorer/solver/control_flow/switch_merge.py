@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from explorer.dims import Dim, Equal, Size
-from explorer.graph import Control, Gate, GatedLoop, Graph, Network, Node
+from explorer.graph import Control, Gate, Graph, Network, Node
 from explorer.graph.dtypes import INT32
 from explorer.graph.pruning import demanded
 from explorer.graph.tf_frames import FrameGates, first_input
@@ -29,11 +29,11 @@ from explorer.solver.facts import Fact
 
 SolveNode = Callable[[Scope, Node], None]
 Conclude = Callable[[Scope, Variable], None]
-"""Adds what the user states about a value."""
+"""Adds what the user states and the file declares about a value."""
 
 
 def has_gates(network: Network, graph: Graph) -> bool:
-    """Whether some of its nodes may not run when others do."""
+    """Whether some of the graph's nodes may not run when others do."""
     return (network.on_demand and graph is network.graph) or any(
         node.gate not in (None, Gate.INPUT) or node in network.pruned for node in graph.nodes
     )
@@ -57,7 +57,7 @@ class _Arm:
         self.parent = parent
         self.mark = scope.shared.symbols.mark()
         self.given = len(scope.knowledge.constraints)
-        """Its lessons from here on are its nodes' own."""
+        """The constraints from this index on come from the arm's own nodes."""
 
 
 class _GatedSolver:
@@ -78,11 +78,11 @@ class _GatedSolver:
     def solve(self, graph: Graph) -> None:
         for node in graph.nodes:
             scope = self._scope(self._liveness.nodes[node.name])
-            if node.gate is Gate.INPUT:
+            if node.is_placeholder:
                 continue
             outputs = [self._define(name, node) for name in node.outputs]
             if node.name in self._network.defects or not (
-                node.gate in (Gate.SWITCH, Gate.MERGE, Gate.EXIT) or isinstance(node.op, GatedLoop)
+                node.gate in (Gate.SWITCH, Gate.MERGE, Gate.EXIT) or node.is_frame
             ):
                 for name in filter(self._homes.__contains__, node.inputs):
                     scope.adopt(self.variable(name))
@@ -141,7 +141,7 @@ class _GatedSolver:
             other, truth = self._arms.get(arm.parent | {test.opposite}), self._truth(test)
             is_choice = not more and other and not other.scope.failure and test != self._liveness.again
             if is_choice and isinstance(truth, Dim) and arm.scope.failure:
-                # The sizes pick the side, so sizes that pick the failing one are ruled out, not the model.
+                # The sizes decide the side, so the failure is a requirement on the sizes rather than a conflict.
                 failure = arm.scope.failure.demand
                 text = f"its {str(test.outcome).lower()} side cannot run ({failure.text})"
                 parent.learn(Equal(truth, 0), Reason(failure.node, text, ((self.variable(test.name).value,),)))
@@ -169,7 +169,7 @@ class _GatedSolver:
         scope.fill(index, Fact(INT32, (), value=taken), Step(How.COMPUTED, node))
 
     def _choice(self, merge: Node, names: list[str]) -> tuple[Size | None, int]:
-        """Whether the first of two inputs is the live one; and since when symbols may belong to one side."""
+        """Whether the first of two inputs is the live one, and the mark after which symbols may belong to one side."""
         guard = self._liveness.nodes[merge.name]
         guards = [guard | self._liveness.values.get(name, ALWAYS) for name in names]
         marks = [
@@ -206,5 +206,5 @@ class _GatedSolver:
             loop, body = self._frames[frame]
             (name,), switch = node.inputs, self._network.producer(node.inputs[0])
             if switch is not None and switch.gate is Gate.SWITCH:
-                name = switch.copied_input or name  # the plainer form: as it is before the test is taken as known
+                name = switch.copied_input or name  # the Switch's input, whose fact does not assume the test
             loop.leave(output, body.variable(name), at_the_end=body._liveness.ends_with(node))

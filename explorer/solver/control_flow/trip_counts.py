@@ -12,7 +12,7 @@ from explorer.solver.engine.variables import Variable
 
 
 def check_single(scope: Scope, node: Node, control: Variable, role: str, dtype: DType | None = None) -> None:
-    """What steers a loop or a branch holds one element."""
+    """Requires that a condition or a trip count holds exactly one element."""
     found = control.dtype.content
     if dtype is not None and found is not None and found != dtype:
         demand = Reason(node, f"its {role} must be {dtype_name(dtype)}", ((control.dtype,),))
@@ -23,7 +23,7 @@ def check_single(scope: Scope, node: Node, control: Variable, role: str, dtype: 
 
 
 def count_trips(enters: Size, again: Size, counter: str, limit: Size | None) -> Size | None:
-    """`enters` and `again` are truth values; `again` decides, in iteration `counter`, on the next."""
+    """A loop's trip count, if known. `enters` decides on iteration 0; `again`, in iteration `counter`, on the next."""
     if enters == 0:
         return 0
     if again == 0:

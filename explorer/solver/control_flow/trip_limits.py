@@ -1,4 +1,4 @@
-"""What is known of a loop's iterations before its body is looked at: its trip count, and the slices it has."""
+"""The limits on a loop's iterations that are known without its body: its trip count and its slices."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ class TripLimits:
         """A trip count that may be negative, and would then set no limit."""
         lengths = [length for port in loop.sliced if (length := self._length(port)) is not None]
         self.most = self._scanned(lengths) if loop.trip_count is None else self._counted(self._outer(loop.trip_count))
-        """No more iterations than this are made."""
+        """An upper bound on the number of iterations."""
 
     @property
     def binding(self) -> Size | None:
-        """`most`, unless it is as good as no limit, for which exporters write 2**63 - 1."""
+        """`most`, or None if that is so large that it means "no limit". Exporters write 2**63 - 1 for this."""
         return self.most if self.most is not None and bounds(self.most)[0] < 2**62 else None
 
     def _outer(self, position: int) -> Variable:
@@ -59,7 +59,7 @@ class TripLimits:
         return None if is_limit is None else _NO_LIMIT
 
     def only_the_count_ends_it(self, is_sure_to_start: bool) -> None:
-        """Then a negative count either makes no iteration or never succeeds."""
+        """For a loop whose condition stays true: with a negative count, it either never starts or never ends."""
         if self.signed_count is not None:
             if is_sure_to_start:
                 why = "a negative trip count sets no limit, and its condition is never false"
@@ -67,14 +67,14 @@ class TripLimits:
             self.most, self.signed_count = maximum(self.signed_count, 0), None
 
     def cells(self) -> tuple[Any, ...]:
-        """Those that the number of iterations comes from."""
+        """The cells that the number of iterations comes from."""
         if self._loop.trip_count is not None:
             return (self._outer(self._loop.trip_count).value,)
         scanned = [(self._outer(port.outer).dims[self._loop.batched :], port.axis) for port in self._loop.sliced]
         return tuple(dims[axis] for dims, axis in scanned[:1] if dims and axis is not None)
 
     def allow(self, trips: Size) -> Size:
-        """Learns what making that many iterations needs of the outside, and gives the number in that light."""
+        """Learns the requirements for making `trips` iterations, and returns that number simplified."""
         loop, node = self._loop, self._node
         for role, position in (("trip count", loop.trip_count), ("condition", loop.condition)):
             if position is not None:

@@ -1,4 +1,4 @@
-"""Facts through a loop that tests before each trip: TensorFlow's While, and its frames."""
+"""Inference through a loop that tests its condition before each iteration: TensorFlow's While, and its frames."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class WhileInduction(Induction):
         name_unknown_integers(variable, Role.DATA)
 
     def conclude(self, test: Size | None, needs_of_body: Sequence[Constraint]) -> None:
-        """Counts the trips, from the truth value that decides on each, and learns what they need of the outside."""
+        """Derives the trip count from the loop's condition, and hoists the constraints of its iterations."""
         trips: Size | None = 0 if test == 0 else None
         if isinstance(test, Dim) and (enters := self.at(0, test)) is not None:
             again = self.at(self.iteration + 1, test)
@@ -52,7 +52,7 @@ class WhileInduction(Induction):
         self.lift(needs_of_body if body_runs else (), self._trips - 1)
 
     def leave(self, output: Variable, source: Variable, *, at_the_end: bool = True) -> None:
-        """`output` is what `source` is in the last iteration; or, if not `at_the_end`, in one or another."""
+        """Gives `output` the fact of `source` in the last iteration; or, if not `at_the_end`, in any iteration."""
 
         def known(size: Size) -> Size | None:
             return self.at(self._trips, size) if at_the_end else self.outside(size)
@@ -89,7 +89,8 @@ def solve_while(scope: Scope, node: Node, solve_graph: SolveGraph) -> None:
         for name, source in zip(body.inputs, map(inner.variable, test.inputs), strict=True):
             arm.hand_in(name, source, node)
         solve_graph(arm, body)
-        inner.violations += [] if arm.dead else arm.violations
+        if not arm.dead:
+            inner.violations += arm.violations
         return {name: [arm.variable(result)] for name, result in zip(test.inputs, body.outputs, strict=True)}
 
     loop.solve(attempt)

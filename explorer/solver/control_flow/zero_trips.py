@@ -27,7 +27,7 @@ class ZeroTrips:
         return Solution(self._network)
 
     def __call__(self, loop: Node, operands: Mapping[str, Any]) -> list[Fact]:
-        """The model's own facts come first, so that they stay true even at sizes where the body could not run."""
+        """The facts of the loop's outputs. The model's general facts take priority, so that they stay true."""
         known = {name: self._general.fact(name) for name in operands}
         sizes = bind_sizes(known, operands)
         seen = {size: actual for name, fact in known.items() for size, actual in claims(fact, operands[name])}

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from explorer.dims import Dim, Equal, Size, substitute
-from explorer.graph import Container, Loop, Network, Origin, Value
+from explorer.graph import Container, Network, Origin, Value
 from explorer.graph.types import UNKNOWN
 from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution
@@ -16,7 +16,7 @@ from explorer.solver.engine.symbols import Role
 from explorer.solver.engine.terms import Source
 from explorer.solver.facts import Fact
 
-_MEANINGLESS = re.compile(r"unk__\d+")  # what onnx's inference writes for "no idea"
+_MEANINGLESS = re.compile(r"unk__\d+")  # what onnx's inference writes for an unknown size
 _PLACEHOLDER = re.compile(r"unk__\d+|.*DynamicDimension_\d+|.*_dim\d+[_\d]*|None_?")
 
 
@@ -26,7 +26,7 @@ def is_placeholder(name: str) -> bool:
 
 
 def merged_with_stated(network: Network, stated: Mapping[str, Fact]) -> tuple[dict[str, Fact], dict[str, Size], bool]:
-    """The inputs' facts; what they make of the file's symbols; and whether they overrule the file."""
+    """The inputs' facts, the sizes that they bind the file's symbols to, and whether they contradict the file."""
     merged, overrules = dict(stated), False
     bound: dict[str, Size] = {}
     for name in (name for name in network.graph.inputs if name in stated):
@@ -54,7 +54,7 @@ def merged_with_stated(network: Network, stated: Mapping[str, Fact]) -> tuple[di
 
 
 def declarations(network: Network, bound: Mapping[str, Size]) -> dict[str, Fact]:
-    """`bound` holds what the user's facts make of the file's symbols."""
+    """The declared facts of all inner values. `bound` maps the file's symbols to the sizes that the user stated."""
 
     def meaning(size: Size) -> Size | None:
         if isinstance(size, Dim) and any(map(_MEANINGLESS.fullmatch, size.symbols)):
@@ -95,7 +95,7 @@ def contradiction(solution: Solution, name: str, declared: Fact) -> Violation | 
 
 
 def _is_anchored(solution: Solution, size: Size | None) -> bool:
-    """Whether a declared size is a number or speaks of the inputs, rather than being a mere name."""
+    """Whether a declared size is a number or an expression in the inputs' symbols, rather than a mere name."""
     origins = solution.symbols.origins
     names = size.symbols if isinstance(size, Dim) else ()
     return size is not None and all(name in origins and origins[name].role is Role.INPUT for name in names)
@@ -108,9 +108,9 @@ def is_complete(solution: Solution, fact: Fact) -> bool:
 
 
 def hint(solution: Solution, value: Value, declared: Fact) -> Fact | None:
-    """What of the declaration would add to the graph's own fact."""
+    """The part of a declaration that adds to the inferred fact, if any."""
     fact = solution.fact(value.name)
-    if is_complete(solution, fact) or any(isinstance(node.op, Loop) for node in solution.network.enclosing(value)):
+    if is_complete(solution, fact) or solution.network.enclosing_loops(value):
         return None  # in loop bodies, exporters write the shapes of one traced iteration
     if fact.shape is None or declared.shape is None:
         adds = declared.shape is not None or (fact.dtype is None and declared.dtype is not None)

@@ -2,7 +2,7 @@
 
 An ordinary solve learns from every node's requirements, so its facts hold only if the whole model runs and succeeds.
 Here the fact of a value rests only on the nodes that compute it, so it stays true when other nodes are removed.
-Nor does it take for granted that sizes are small.
+It also does not assume that sizes are small.
 """
 
 from __future__ import annotations

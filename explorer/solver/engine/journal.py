@@ -1,4 +1,4 @@
-"""All that happens in one solve, in order. An ordinary solve keeps none; a replay solves again with one."""
+"""A record of all events in one solve, in order. Only a replay keeps one; an ordinary solve does not."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Pass = tuple[Node, int]
 
 @dataclass(frozen=True)
 class Given:
-    """By the file or the user."""
+    """A fact that the file or the user gives."""
 
     note: str
 
@@ -39,7 +39,7 @@ class Named:
 
 @dataclass(frozen=True)
 class Visited:
-    """The node's rule has been started, and has said all that it can for now."""
+    """The node's rule has been started, and has finished or is waiting."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Guessing:
 @dataclass(frozen=True)
 class Checked:
     returning: Mapping[str, Fact]
-    """What comes round to each carried value; if a guess is wrong, only to those that are."""
+    """The fact on each carried value's back edge. If a guess is wrong, only for the values that were guessed wrong."""
     is_wrong: bool
 
 
@@ -80,23 +80,23 @@ class Entry:
     changes: dict[str, Fact] = field(default_factory=dict)
     notes: dict[Cell[Any], str] = field(default_factory=dict)
     confined: dict[str, Fact] = field(default_factory=dict)
-    """What was learned in a body about values from outside it, which they do not get to keep."""
+    """Facts about outer values that were learned in a body, and hold only inside it."""
 
 
 class Journal:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self._passes: dict[Pass, int] = {}
-        """Those under way, each with the number of values that had a fact before it."""
+        """The passes in progress, each with the number of values that had a fact before it."""
         self._mentions: defaultdict[str, dict[Variable, None]] = defaultdict(dict)
-        """For each symbol, the variables whose facts have spoken of it."""
+        """For each symbol, the variables whose facts have mentioned it."""
         self._latest: dict[str, Variable] = {}
         """The variable that stands for each value now; each pass makes new ones."""
 
     def follow(self, outermost: Scope) -> None:
         self._scope = outermost
 
-    # What the solver tells it
+    # Events from the solver
 
     def filled(self, cell: Cell[Any]) -> None:
         variable, step = cell.owner, cell.step
@@ -121,7 +121,7 @@ class Journal:
         self._note(self._continue(SetAside(), cell.owner.maker), cell.owner)
 
     def visited(self, node: Node) -> None:
-        self._end_passes(node)  # a malformed loop gives up in the middle of one
+        self._end_passes(node)  # a malformed loop may fail in the middle of a pass
         if node.op.category is not Category.CONSTANT or node.inputs:
             self._begin(Visited(), node)
 
@@ -134,7 +134,7 @@ class Journal:
                     self._note(entry, variable)
 
     def clashed(self, violation: Violation) -> None:
-        self._begin(violation, violation.demand.node, violation.demand.sides)
+        self._begin(violation, violation.node, violation.demand.sides)
 
     def guessing(self, loop: Node, number: int, guesses: Mapping[str, Guess]) -> None:
         self._passes[loop, number] = len(self._latest)
@@ -148,7 +148,7 @@ class Journal:
             entry.changes[name] = NOTHING_KNOWN
             del self._latest[name]
 
-    # Writing it down
+    # Recording entries
 
     def _begin(self, event: Event, node: Node | None, sides: Iterable[Iterable[Source]] = ()) -> Entry:
         read = _named_cells(source for side in sides for source in side)
@@ -156,7 +156,7 @@ class Journal:
         return self.entries[-1]
 
     def _continue(self, event: Event, node: Node | None) -> Entry:
-        """What one node does in one go is one entry, and so is a run of constants."""
+        """Extends the last entry if it is of the same event and node, or a run of constants. Else begins a new one."""
         last = self.entries[-1] if self.entries else None
         if last is None or last.event != event or (last.node is not node and not isinstance(event, Given)):
             return self._begin(event, node)
@@ -179,7 +179,7 @@ class Journal:
         return self._scope.shared.variables.get(variable.name) is variable
 
     def _end_passes(self, loop: Node) -> int | None:
-        """Ends that of the loop and those within it. Gives the number of values that had a fact before it."""
+        """Ends the pass of this loop and of its inner loops. Returns the number of values that had a fact before it."""
         start = None
         while any(under_way is loop for under_way, _ in self._passes):
             _, start = self._passes.popitem()
@@ -187,17 +187,17 @@ class Journal:
 
 
 def _is_downstream(name: str, node: Node) -> bool:
-    """Whether the arrows lead from the node to that value."""
+    """Whether the value is an output of the node, or an input of one of its bodies."""
     return name in node.outputs or any(name in body.inputs for body in node.bodies)
 
 
 def _is_own(cell: Cell[Any], node: Node | None) -> bool:
-    """Whether the node itself said that of one of its results."""
+    """Whether the cell belongs to one of the node's results, and the node itself filled it."""
     return cell.step is not None and cell.owner.maker is cell.step.node is node is not None
 
 
 def _named_cells(sources: Iterable[Source]) -> list[Cell[Any]]:
-    """Looks through the results inside a fused op."""
+    """The cells of these sources, with the unnamed results inside a fused op replaced by their causes."""
     seen: dict[Cell[Any], None] = {}
     pending = list(sources)[::-1]
     while pending:

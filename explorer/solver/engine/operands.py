@@ -1,4 +1,4 @@
-"""Holds a node's operands against its signature: what its format allows, whichever op it is mapped to."""
+"""Checks a node's operands against its signature, which is what its format allows."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def _check_rank(scope: Scope, node: Node, operand: Operand, ranks: Ranks, variab
     if ranks.unless_constant and variable.constant.peek() is not None:
         return
     if rank not in ranks or (ranks.single and variable.static_size not in (None, 1)):
-        misfit = operand.misfit(variable.name, str(variable.fact()), str(ranks))
+        misfit = operand.mismatch(variable.name, str(variable.fact()), str(ranks))
         scope.violation(Reason(node, str(misfit), ((variable.rank,) if rank not in ranks else tuple(variable.dims),)))
     elif ranks.single:
         for cell in variable.dims:
@@ -71,5 +71,5 @@ def _check_rank(scope: Scope, node: Node, operand: Operand, ranks: Ranks, variab
 
 
 def _is_joined(variable: Variable) -> bool:
-    """Whether it leaves a loop or a branch, where the fact is optional if only the initial value is."""
+    """Whether the value leaves a loop or a branch. Its fact is then optional even if only its initial value is."""
     return variable.maker is not None and bool(variable.maker.bodies)

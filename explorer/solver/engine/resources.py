@@ -1,11 +1,12 @@
-"""What is known of the contents of a mutable resource: all that is ever put into it."""
+"""Finds the accesses to a mutable resource, from which rules infer its contents."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from explorer.dims import Size, symbols_of
-from explorer.graph import Control, Network, Node, Operation
+from explorer.graph import Control, Node, Operation
+from explorer.graph.traversal import copy_chain, users
 from explorer.solver.engine.scope import Scope
 from explorer.solver.facts import Fact
 
@@ -15,33 +16,19 @@ class Access(NamedTuple):
 
     op: Operation | Control
     operands: list[Fact]
-    """As far as they hold for the whole of a run. Nothing is known of a node that is yet to be solved."""
-
-
-def first_handle(network: Network, reader: Node) -> str:
-    """The value of which the reader's first input is a copy."""
-    handle = reader.inputs[0]
-    while (maker := network.producer(handle)) and maker.name not in network.defects and maker.copied_input:
-        handle = maker.inputs[0]
-    return handle
+    """Their facts, without symbols that change in a loop. They are unknown for a node that is not yet solved."""
 
 
 def accesses(scope: Scope, reader: Node) -> list[Access]:
-    """For the resource whose handle is the reader's first input: its maker, then all who use it."""
+    """The node that makes the resource in the reader's first input, followed by all nodes that use it."""
     network = scope.shared.network
-    handle = first_handle(network, reader)
+    handle = copy_chain(network, reader.inputs[0])[-1]
     maker = network.producer(handle)
     if maker is None:
         return []
-    users, copies = [maker], [handle]
-    for copy in copies:
-        for node in network.consumers[copy]:
-            if node.copied_input == copy and node.name not in network.defects:
-                copies += node.outputs
-            else:
-                users.append(node)
+    nodes = [maker, *users(network, handle)]
     return [
-        Access(node.op, [_lasting(scope, name, node.index < reader.index) for name in node.inputs]) for node in users
+        Access(node.op, [_lasting(scope, name, node.index < reader.index) for name in node.inputs]) for node in nodes
     ]
 
 

@@ -27,9 +27,10 @@ from explorer.errors import FileChangedError
 from explorer.graph import Array, Container, Node, OperandError, Operation, Provider, Weight
 from explorer.graph.memory_limit import TensorTooLargeError
 from explorer.graph.operation import CannotRun
+from explorer.graph.traversal import copy_chain
 from explorer.solver.axes.routes import Route, Way, same
 from explorer.solver.engine import values
-from explorer.solver.engine.resources import Access, accesses, first_handle
+from explorer.solver.engine.resources import Access, accesses
 from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.symbols import Role, stem_of
 from explorer.solver.engine.terms import Aspect, Cell, Element, How, Source, Step, Term, given, peek, sources_of
@@ -62,7 +63,7 @@ class Rules:
         """Exactly `count` outputs, with stand-ins for those that the node leaves out."""
         return self.outputs[:count] + [self._temporary() for _ in range(count - len(self.outputs))]
 
-    # Stating
+    # Stating constraints
 
     def equals(self, first: Any, *others: Any, why: str = "") -> None:
         """These terms or constants are all equal. `why` is a clause for messages: "the inner sizes must agree"."""
@@ -73,11 +74,11 @@ class Rules:
 
     @staticmethod
     def follows(dim: Cell[Size], source: Term[Size]) -> None:
-        """An axis of the result is made from this axis of an operand, though its size is not."""
+        """Records that an axis of the result derives from this axis of an operand, although its size does not."""
         dim.follows += (source,)
 
     def routes(self, source: Variable | None, target: Variable | None, way: Way = same, index: Any = None) -> None:
-        """Where the axes of `source` go, when one of the two holds several tensors: see `solver.routes`.
+        """Records where the axes of `source` go if either value is a sequence. See `explorer.solver.axes.routes`.
 
         `index` is the position of the one element that is read or written.
         """
@@ -94,7 +95,7 @@ class Rules:
             self._scope.learn(known, Reason(self._node, why, tuple(map(sources_of, getattr(condition, "args", ())))))
 
     def allows_for_zero(self, size: Size, consequence: str) -> None:
-        """A fact is long-winded because the node does otherwise if `size` is 0. The solver tries to rule that out."""
+        """Reports that a fact is complex because size 0 is a special case. The solver tries to rule that case out."""
         shared = self._scope.shared
         shared.awkward_zeros |= symbols_of(size)
         shared.remarks[self._node.name] = (
@@ -103,14 +104,14 @@ class Rules:
         )
 
     def ranked(self, variable: Variable, rank: int) -> list[Any]:
-        """Its rank is `rank`. Gives the terms for its dims."""
+        """States the variable's rank, and returns the terms for its dims."""
         self.equals(variable.rank, rank)
         if variable.rank.content != rank:
             raise _Reported
         return list(variable.dims)
 
     def shaped(self, variable: Variable, dims: Sequence[Any], why: str = "") -> None:
-        """Its shape is these terms or sizes; None leaves one open."""
+        """States that the variable's shape is these terms or sizes. None leaves a size open."""
         for cell, size in zip(self.ranked(variable, len(dims)), dims, strict=True):
             if size is not None:
                 self.equals(cell, size, why=why)
@@ -126,7 +127,7 @@ class Rules:
         self.when(link_dims, first.rank, second.rank)
 
     def like(self, first: Variable, second: Variable) -> None:
-        """They have one dtype and one shape."""
+        """States that the two variables have the same dtype and shape."""
         self.equals(first.dtype, second.dtype)
         self.same_shape(first, second)
 
@@ -138,14 +139,14 @@ class Rules:
             self.equals(getattr(output, aspect), getattr(source, aspect))
 
     def contains(self, variable: Variable, container: Container, optional: bool = False) -> None:
-        """It is a sequence, a map or an optional. Outputs are tensors unless their rule says so."""
+        """States that the variable is a sequence, a map or an optional. By default, outputs are tensors."""
         self.equals(variable.container, (container, optional))
 
     def stored(self, variable: Variable, weight: Weight) -> None:
         values.store(variable, weight, Step(How.STATED, self._node))
 
     def lists(self, variable: Variable, elements: Sequence[Any]) -> None:
-        """Its value is these terms or sizes, in row-major order."""
+        """States that the variable's value is these terms or sizes, in row-major order."""
 
         def assign() -> None:
             shape = variable.static_shape
@@ -157,7 +158,7 @@ class Rules:
         self.when(assign, variable.rank, *elements)
 
     def states(self, variable: Variable, fact: Fact, inputs: Sequence[Variable | None] = ()) -> None:
-        """What another inference found, from the facts of `inputs`."""
+        """States a fact that another inference derived from the facts of `inputs`."""
         read = tuple(cell for known in inputs if known for cell in known.cells() if cell.content is not None)
         self._scope.fill(variable, fact, Step(How.COMPUTED, self._node, awaited=read))
 
@@ -175,10 +176,10 @@ class Rules:
     def resource(self) -> Variable | None:
         """The handle that the node's first input is a copy of, which stands for the resource itself."""
         shared = self._scope.shared
-        return shared.variables.get(first_handle(shared.network, self._node))
+        return shared.variables.get(copy_chain(shared.network, self._node.inputs[0])[-1])
 
     def count_macs(self, *factors: Any) -> None:
-        """The op makes as many multiply-accumulates as the product of these terms or sizes; None if there is no saying.
+        """States the op's multiply-accumulates, as the product of these terms or sizes. None means unknown.
 
         Only matrix products and convolutions count, and only ops of the category LAYER. See `explorer.solver.macs`.
         """
@@ -204,7 +205,7 @@ class Rules:
         return given(lambda *known: sum(known), *sizes)
 
     def data_dependent(self, noun: str = "count", *, at_least: Any = 0, at_most: Any = None) -> Size:
-        """A size that only the data can tell, named after the node."""
+        """A new symbol for a size that depends on the data, named after the node."""
         is_whole_node = any(output.name for output in self.outputs)
         self._symbols_made += 1
         key = (computation(self._scope, self._node) if is_whole_node else self), noun, self._symbols_made
@@ -223,7 +224,7 @@ class Rules:
         return size
 
     def is_certain(self, condition: Term[Condition] | Condition, supposing: Condition | None = None) -> bool:
-        """Whether this is known to hold by now, if need be only in the runs where `supposing` does."""
+        """Whether the condition is known to hold; with `supposing`, in the runs where that holds."""
         known = peek(condition)
         knowledge = self._scope.knowledge
         if known is None or supposing is None:
@@ -231,7 +232,7 @@ class Rules:
         return knowledge.implies(supposing, known)
 
     def constant(self, operand: Variable | Array | None) -> Variable | None:
-        """An array as a variable; anything else as it is."""
+        """Wraps an array in a variable. Any other operand is returned unchanged."""
         if not isinstance(operand, np.ndarray):
             return operand
         variable = self._temporary()
@@ -239,7 +240,7 @@ class Rules:
         return variable
 
     def apply(self, op: Operation, *operands: Variable | Array | None, outputs: int = 1) -> Any:
-        """The result of another op (a tuple, if several `outputs`): how a fused op reuses rules."""
+        """Applies another op's rule, as a fused op does. Returns its result, or a tuple for several `outputs`."""
         results = [self._temporary() for _ in range(outputs)]
         inner = type(self)(self._scope, self._node, results)
         inputs = [self.constant(operand) for operand in operands]
@@ -254,14 +255,14 @@ class Rules:
                 return self._watch([term], lambda: self.when(action, *terms))
         return action()
 
-    # Driving
+    # Running a rule
 
     def start(self, op: Operation, inputs: Sequence[Variable | None]) -> None:
         self.guarded(lambda: self._advance(op.infer(self, *inputs)))
         self._scope.drain()
 
     def finish(self, op: Operation, inputs: Sequence[Variable | None]) -> None:
-        """Names what the rule left open, and works out small values."""
+        """Gives symbols to the sizes that the rule left open, and folds small values."""
         for output in self.outputs:
             if output.container.content is None and not output.is_alias and op.rule_provider is Provider.OURS:
                 self._scope.assign(output.container, (Container.TENSOR, False), Step(How.COMPUTED, self._node))
@@ -294,7 +295,7 @@ class Rules:
             self._scope.violation(Reason(self._node, str(misfit), (self._awaited,)))
         except FileChangedError:
             raise
-        except Exception as error:  # a malformed node must cost its own facts and nothing else
+        except Exception as error:  # a malformed node loses its own facts, but must not stop the solve
             self._scope.shared.faults[self._node.name] = f"{type(error).__name__}: {error}"
 
     def _watch(self, terms: Sequence[Any], action: Callable[[], None]) -> None:
@@ -356,4 +357,4 @@ class Rules:
 
 
 class _Reported(Exception):
-    """Ends a rule whose conflict is on record already."""
+    """Ends a rule whose conflict has already been recorded."""

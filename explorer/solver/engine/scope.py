@@ -1,14 +1,13 @@
-"""One place where facts propagate: the main graph, or a body that may never run."""
+"""A scope is a region in which facts propagate: the main graph, or a body that may never run."""
 
 from __future__ import annotations
 
-import contextlib
 from collections import ChainMap, deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from explorer.dims import AtMost, Condition, Constraint, ConstraintStore, Contradiction, Dim, Size, bounds
+from explorer.dims import AtMost, Condition, Constraint, ConstraintStore, Dim, Size, bounds
 from explorer.graph import Container, Graph, Network, Node, ValueType
 from explorer.solver.axes.routes import Route
 from explorer.solver.engine.symbols import Role, Symbols, stem_of
@@ -23,7 +22,7 @@ MAX_DIM_WEIGHT = 160  # a longer expression says less than a name does, and slow
 
 
 class Reason(NamedTuple):
-    """Something a node needs in order to run: the reason behind a lesson or a clash."""
+    """Something that a node needs in order to run. It explains a Constraint or a Violation."""
 
     node: Node | None
     text: str
@@ -39,9 +38,13 @@ class Violation:
     scope: Scope
     condition: Condition | None = None
     is_avoidable: bool = False
-    """It is in a body that a run can do without."""
+    """Whether it is in a body that a run can skip."""
     dooms: Scope | None = None
-    """The outermost scope that no run can get through because of it, if that is not just its own."""
+    """The outermost scope that always fails because of this violation, if that is larger than `scope`."""
+
+    @property
+    def node(self) -> Node | None:
+        return self.demand.node
 
 
 @dataclass
@@ -60,11 +63,11 @@ class Shared:
     """Nodes whose rule gave up, and why."""
     remarks: dict[str, str] = field(default_factory=dict)
     awkward_zeros: set[str] = field(default_factory=set)
-    """Symbols that make some fact long-winded only because they may be 0."""
+    """Symbols that make some fact complex only because they may be 0."""
     routes: dict[Variable, list[Route]] = field(default_factory=dict)
-    """Those that rules have stated, by the first output of their node."""
+    """The routes that rules have stated, by the first output of their node."""
     journal: Journal | None = None
-    """Is told of all that happens, if the solve is to be replayed."""
+    """Records all events, if the solve is to be replayed."""
     forward_only: bool = False
     """Nothing is learned from what nodes require. See `explorer.solver.engine.forward`."""
     skipped: frozenset[Node] = frozenset()
@@ -83,9 +86,9 @@ class Scope:
         )
         self.violations: list[Violation] = []
         self.dead = False
-        """No run gets here."""
+        """Whether no run reaches this scope."""
         self.named: ChainMap[Hashable, Any] = parent.named.new_child() if parent else ChainMap()
-        """The symbols given to what a computation yields, for a node that repeats it."""
+        """The symbols given to the results of each computation, for reuse by a node that repeats it."""
         self._variables: dict[str, Variable] = {}
         self._agenda: deque[Callable[[], None]] = deque()
         self._unnamed: deque[Cell[Size]] = deque()
@@ -99,7 +102,7 @@ class Scope:
         return variable
 
     def variable(self, name: str) -> Variable:
-        """A value of an enclosing scope is copied in, so that nothing learned here flows out."""
+        """The variable for a value. One from an enclosing scope is copied, so that nothing learned here flows out."""
         if name not in self._variables:
             if self.parent is not None:
                 return self.adopt(self.parent.variable(name))
@@ -107,7 +110,7 @@ class Scope:
         return self._variables[name]
 
     def adopt(self, variable: Variable) -> Variable:
-        """As `variable`, for a value of a scope that need not enclose this one, but holds whenever it does."""
+        """Copies a variable from another scope, which need not enclose this one but runs whenever this one does."""
         if variable.name not in self._variables:
             copy = self._variables[variable.name] = Variable(self, variable.name, None)
             self.fill(copy, variable.fact(), Step(How.COPIED), like=[variable])
@@ -118,7 +121,7 @@ class Scope:
         self.fill(self.define(name, None), outer.fact(), Step(How.COPIED, node), [outer])
 
     def fact_of(self, variable: Variable) -> Fact:
-        """For a variable of this scope or of one within it, in the light of what both have learned."""
+        """The fact of a variable of this scope or an inner one, simplified by the constraints of both."""
         fact = variable.fact()
         if variable.scope is not self:
             fact = fact.map(self.knowledge.simplify).map(variable.scope.knowledge.simplify)
@@ -194,7 +197,7 @@ class Scope:
                 put(variable.value, fact.value)
 
     def learn(self, condition: Condition, demand: Reason) -> bool:
-        """No run gets through this scope unless the condition holds. If it cannot, that is a clash."""
+        """Requires a condition of every run that gets through this scope. If it cannot hold, records a violation."""
         if self.shared.forward_only:
             verdict = self.knowledge.decide(condition)
             if not verdict and demand.node:
@@ -207,7 +210,7 @@ class Scope:
         return holds
 
     def suppose(self, condition: Condition, reason: Reason) -> None:
-        """No run gets to this scope unless the condition holds. If it cannot, the scope is dead."""
+        """Assumes a condition for every run that enters this scope. If it cannot hold, the scope is dead."""
         self.dead |= not self.take(condition, reason, is_supposed=True)
 
     def take(self, condition: Condition, reason: Reason, *, is_supposed: bool = False) -> bool:
@@ -215,9 +218,8 @@ class Scope:
         if self.knowledge.decide(condition):
             return True
         earlier, constraints = len(self.knowledge.constraints), None
-        with contextlib.suppress(Contradiction):
-            self.knowledge.learn(condition, reason)
-            # A long condition leaves no lesson, but may still change how sizes read.
+        if self.knowledge.try_learn(condition, reason):
+            # A long condition is not stored as a constraint, but may still change how sizes simplify.
             constraints = self.knowledge.constraints[earlier:] or [Constraint(condition, reason)]
         if self.shared.journal:
             self.shared.journal.learned(constraints, reason, is_supposed)
@@ -232,7 +234,7 @@ class Scope:
 
     @property
     def failure(self) -> Violation | None:
-        """A reason why no run gets through this scope. A clash in a body that may never run is none."""
+        """A violation that makes every run of this scope fail. One in a body that may never run does not count."""
         return next((violation for violation in self.violations if (violation.dooms or violation.scope) is self), None)
 
     def inherit_violations(self, inner: Scope, *, is_sure_to_run: bool, is_avoidable: bool = False) -> None:
@@ -241,7 +243,7 @@ class Scope:
             self.violations.append(replace(violation, dooms=dooms, is_avoidable=violation.is_avoidable or is_avoidable))
 
     def set_aside(self, violations: Sequence[Violation], outputs: Sequence[Variable]) -> None:
-        """Forgets what a node made of cells that clash, so that one mistake gives one conflict."""
+        """Forgets what a node derived from conflicting cells, so that one mistake gives only one conflict."""
         compared = [violation.demand.sides for violation in violations if len(violation.demand.sides) > 1]
         disputed = {source.cell for sides in compared for side in sides for source in side}
         for output in outputs if disputed else ():
@@ -276,4 +278,4 @@ class Scope:
 
 
 SolveGraph = Callable[[Scope, Graph], None]
-"""Handed to the solvers of bodies, which the solver of graphs calls in its turn."""
+"""The type of `solve_graph`. It is passed to the solvers of bodies, since it calls them and they call it."""

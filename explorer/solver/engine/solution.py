@@ -58,7 +58,7 @@ class Solution:
         self._facts: dict[str, Fact] = {}
         self._define_inputs()
         self.inputs = {name: self.shared.variables[name].fact() for name in network.graph.inputs}
-        """The inputs' facts before anything was learned: what binds the symbols."""
+        """The inputs' facts before any constraint was learned. A run binds the symbols by these."""
         self.input_symbols = {
             name: size for name, size in self.symbols.originals.items() if self.symbols.is_input(name)
         }
@@ -119,7 +119,7 @@ class Solution:
         return self._facts[name]
 
     def presentable(self, fact: Fact) -> Fact:
-        """Without a value that is only a name for itself, or that went through floating point."""
+        """Drops a fact's value if it consists of symbols that mean nothing else, or is a symbolic float."""
         if fact.value is not None and is_symbolic(fact.value):
             mere_names = symbols_of(*fact.value.flat) - self._meaningful_symbols
             if mere_names or fact.dtype is None or is_float(fact.dtype):

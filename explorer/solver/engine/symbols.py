@@ -24,7 +24,7 @@ class SymbolOrigin(NamedTuple):
     node: Node | None
     serial: int
     loop_depth: int
-    """It has a new value in each iteration of this many enclosing loops."""
+    """The symbol has a new value in each iteration of this many enclosing loops."""
 
 
 class Symbols:
@@ -32,7 +32,7 @@ class Symbols:
         self.origins: dict[str, SymbolOrigin] = {}
         self.loop_depth = 0
         self.originals: dict[str, Size] = {}
-        """Each symbol with the bounds that it was born with."""
+        """Each symbol with the bounds that it had when it was created."""
         self._suffixes: dict[str, int] = {}
 
     def register(self, name: str, original: Size, role: Role, node: Node | None = None) -> None:
@@ -49,14 +49,14 @@ class Symbols:
         return self.originals[name]
 
     def widen(self, size: Size) -> Size:
-        """Without the narrower bounds that its symbols have taken on, which may hold only where they were learned."""
+        """Restores the original bounds of a size's symbols, since narrower ones hold only where they were learned."""
         return substitute(size, self.originals)
 
     def mark(self) -> int:
         return len(self.origins)
 
     def forget_since(self, mark: int) -> None:
-        """Frees the names of an attempt that was given up."""
+        """Removes the symbols created since `mark`, so that the next attempt can reuse their names."""
         while len(self.origins) > mark:
             name, _ = self.origins.popitem()
             del self.originals[name]
@@ -79,6 +79,6 @@ class Symbols:
 
 
 def stem_of(node: Node) -> str:
-    """A short name for symbols that are born at `node`."""
+    """A short name for the symbols that are created at `node`."""
     parts = [part for part in node.name.replace(">", "/").split("/") if part]
     return "_".join(parts[-2:]) or node.op_type

@@ -46,7 +46,7 @@ class Step(NamedTuple):
     node: Node | None = None
     sources: tuple[Source, ...] = ()
     awaited: tuple[Source, ...] = ()
-    """What the rule had waited for by then."""
+    """The cells that the rule had awaited by then."""
     note: str = ""
     trace: Callable[[int], Sequence[Source]] | None = None
     """For a value: where the element at a flat index came from."""
@@ -60,14 +60,14 @@ class Term(Generic[T]):
     __slots__ = ()
 
     def peek(self) -> T | None:
-        """What it is, or None while that is not known."""
+        """The term's value, or None while that is unknown."""
         raise NotImplementedError
 
     def sources(self) -> tuple[Source, ...]:
         raise NotImplementedError
 
     def missing(self) -> Cell[Any] | None:
-        """An empty cell that it needs."""
+        """An empty cell that the term depends on, if there is one."""
         return next((source.cell for source in self.sources() if source.cell.content is None), None)
 
     def __await__(self) -> Generator[Term[T], Any, T]:

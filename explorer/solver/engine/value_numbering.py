@@ -13,7 +13,7 @@ _MAX_OPERANDS = 5
 
 
 def computation(scope: Scope, node: Node, depth: int = _DEPTH) -> Hashable:
-    """Equal for two nodes only if they give equal results in every run."""
+    """A key that is equal for two nodes only if they give equal results in every run."""
     is_plain = all(isinstance(value, int | float | str | list) for value in node.attributes.values())
     if not node.is_pure or node.op.kernel_provider is not Provider.OURS:
         return node

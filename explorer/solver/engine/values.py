@@ -41,7 +41,7 @@ def fact_of_weight(weight: Weight) -> Fact:
 
 
 def store(variable: Variable, weight: Weight, step: Step) -> None:
-    """Makes the variable that weight. Half the nodes of some models are constants, so a new one is filled directly."""
+    """Fills the variable from a weight. This is a fast path, since half the nodes of some models are constants."""
     scope = variable.scope
     if any(cell.content is not None or cell.watchers for cell in variable.cells()):
         return scope.fill(variable, fact_of_weight(weight), step)
@@ -70,7 +70,7 @@ def fold(scope: Scope, node: Node, op: Operation, inputs: Sequence[Variable | No
         with np.errstate(all="ignore"):
             dtypes = [None if variable is None else variable.dtype.content for variable in inputs]
             results = op.symbolic(operands, dtypes) if symbolic else op.kernel()(*operands)
-    except Exception:  # whether it fails in a run is for the rule to say, or the run
+    except Exception:  # the rule or the run reports the failure
         return
     for position, (output, result) in enumerate(zip(outputs, as_results(results), strict=False)):
         if result is None or output not in wanted:

@@ -41,7 +41,7 @@ class Variable:
         """Empty for a result inside a fused op, and for an output that is left out."""
         self.maker = maker
         self.container: Cell[tuple[Container, bool]] = Cell(self, Aspect.CONTAINER)
-        """What it is, and whether it is optional."""
+        """The kind of container, and whether it is optional."""
         self.dtype: Cell[DType] = Cell(self, Aspect.DTYPE)
         self.rank: Cell[int] = Cell(self, Aspect.RANK)
         self.dims: list[Cell[Size]] = []
@@ -60,7 +60,7 @@ class Variable:
 
     @property
     def constant(self) -> Term[Array]:
-        """Await it for the value as a plain array. A rule that waits in vain just stops there."""
+        """Await it for the value as a plain array. If that never becomes known, the rule stops there."""
         return given(lambda value: None if is_symbolic(value) else value, self.value)
 
     @property
@@ -103,7 +103,7 @@ class Variable:
         return self.dims[cell.axis] if cell.axis < len(self.dims) else None
 
     def refresh(self, aspect: Aspect, content: Any) -> Any:
-        """A cell's content in the light of what has been learned since it was filled."""
+        """A cell's content, simplified by the constraints that were learned since it was filled."""
         simplify = self.scope.knowledge.simplify
         if aspect is Aspect.DIM:
             return simplify(content)

@@ -25,7 +25,7 @@ class Link(NamedTuple):
     end: Source
     causes: list[Source]
     is_repeat: bool
-    """An earlier link has dealt with `end`."""
+    """Whether an earlier link has already explained `end`."""
 
 
 def key(source: Source) -> tuple[Any, int | None]:
@@ -33,7 +33,7 @@ def key(source: Source) -> tuple[Any, int | None]:
 
 
 def written(source: Source) -> Any:
-    """What the cell was filled with, before anything learned since."""
+    """The content that the cell was filled with, before any later simplification."""
     content = source.cell.content
     return content.flat[source.index] if isinstance(source, Element) and content is not None else content
 

@@ -17,7 +17,7 @@ class Conflict:
 
     def __init__(self, violation: Violation) -> None:
         self._violation = violation
-        node = violation.demand.node
+        node = violation.node
         self.node = node.name if node else None
         """The node at which the conflict shows. None if no node is involved."""
         self.key = _key(violation)
@@ -33,7 +33,7 @@ class Conflict:
     @functools.cached_property
     def suspects(self) -> tuple[str, ...]:
         """Node names, the likeliest cause first."""
-        return rank_suspects(self._violation.demand.node, self._violation.demand.sides)
+        return rank_suspects(self._violation.node, self._violation.demand.sides)
 
     @property
     def advice(self) -> str:
@@ -75,7 +75,7 @@ def _detail(violation: Violation) -> str:
 
 def _key(violation: Violation) -> Hashable:
     aspects = frozenset(source.cell.aspect for side in violation.demand.sides for source in side)
-    return violation.demand.node or violation.demand.text, aspects
+    return violation.node or violation.demand.text, aspects
 
 
 def distinct_conflicts(violations: Iterable[Violation]) -> list[Conflict]:

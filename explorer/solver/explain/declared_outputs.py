@@ -5,12 +5,11 @@ A run with other sizes succeeds and gives another shape, so these conditions nev
 
 from __future__ import annotations
 
-import contextlib
 import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from explorer.dims import Contradiction, Equal, Size, bounds, symbols_of
+from explorer.dims import Equal, Size, bounds, symbols_of
 from explorer.graph import Container, Node
 from explorer.solver.engine.solution import Solution
 from explorer.solver.engine.terms import Aspect, Cell
@@ -42,8 +41,7 @@ def declared_requirements(solution: Solution, found: list[Mismatch]) -> list[Req
     for mismatch in found:
         if knowledge.decide(mismatch.condition):
             continue
-        with contextlib.suppress(Contradiction):
-            knowledge.learn(mismatch.condition, mismatch)
+        knowledge.try_learn(mismatch.condition, mismatch)
         learned = [constraint.condition for constraint in knowledge.constraints if constraint.reason is mismatch]
         condition = (learned[0] if len(learned) == 1 else mismatch.condition).map(solution.symbols.widen)
         requirements.append(Requirement(condition, mismatch.node.name, mismatch.reason, declared=True))
@@ -66,7 +64,7 @@ def _mismatches_of(solution: Solution, name: str, declared: Fact) -> Iterator[Mi
 
 
 def _is_baked(dim: Cell[Size], size: Size) -> bool:
-    """Whether a size is a bounded batch, or a number that a constant such as a Reshape's target spells out.
+    """Whether the export fixed a size: a bounded batch, or a number in a constant such as a Reshape's target.
 
     Exporters often label a class count, a pooled axis or a downsampled one with an input's name. Those are not baked.
     """

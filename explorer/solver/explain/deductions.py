@@ -42,9 +42,9 @@ class Deduction:
     kind: Kind
     sentence: str
     node: str | None = None
-    """Whose rule took the step."""
+    """The node whose rule took the step."""
     direction: Direction | None = None
-    """Whether what it learned flowed along the arrows or against them."""
+    """Whether the information flowed from inputs to outputs, or the other way."""
     read: tuple[str, ...] = ()
     """The values that it looked at."""
     changes: Mapping[str, Fact] = field(default_factory=dict)
@@ -59,7 +59,7 @@ class Deduction:
 
 
 def deductions(inference: Inference) -> tuple[Deduction, ...]:
-    """Applying their changes in order gives the inference's facts."""
+    """The steps of a solve. Applying their changes in order gives the inference's facts."""
     unsaid = list(inference.conflicts)
     steps = _Replay(inference.sure, unsaid).steps
     if inference.hinted is not inference.sure:
@@ -70,7 +70,7 @@ def deductions(inference: Inference) -> tuple[Deduction, ...]:
 
 
 def _ending(inference: Inference, steps: list[Deduction]) -> Deduction:
-    """It changes nothing, unless solving again went otherwise, as after a rule was registered in between."""
+    """The last step. It changes nothing, unless the replay differed, as when a rule was registered in between."""
     facts = {name: inference.fact(name) for name in inference.network.values}
     known = {name: fact for step in steps for name, fact in step.changes.items()}
     missed = {name: fact for name, fact in facts.items() if repr(fact) != repr(known.get(name, NOTHING_KNOWN))}
@@ -78,7 +78,7 @@ def _ending(inference: Inference, steps: list[Deduction]) -> Deduction:
 
 
 def _from_declarations(inference: Inference) -> Iterator[Deduction]:
-    """Of the second solve, which repeats the first, only the steps that complete a fact that the first lacks."""
+    """The steps of the solve with declarations that complete a fact which the first solve left open."""
     steps = _Replay(inference.hinted, []).steps
     last = {name: step for step in steps for name in step.changes}
     for step in steps:
@@ -88,7 +88,7 @@ def _from_declarations(inference: Inference) -> Iterator[Deduction]:
 
 
 class _Replay:
-    """Solves again, and keeps the entries of the journal that show. It takes the conflicts it meets off `unsaid`."""
+    """Solves again with a journal, and makes steps of its entries. Removes the conflicts it meets from `unsaid`."""
 
     def __init__(self, solution: Solution, unsaid: list[Conflict]) -> None:
         record = Journal()
@@ -125,7 +125,7 @@ class _Replay:
             self._have_rested -= inside
 
     def _visible(self, changes: Mapping[str, Fact]) -> dict[str, Fact]:
-        """A change that reads the same, such as a tighter bound on a symbol, is put in with the one before it."""
+        """The changes that alter a fact's text. Any other, such as a tighter bound, is merged into the previous one."""
         visible = {}
         for name, raw in changes.items():
             fact, before = self._solution.presentable(raw), self._known.get(name, NOTHING_KNOWN)
@@ -172,7 +172,7 @@ class _Replay:
                 if conflict.key == found.key:
                     self._unsaid.remove(conflict)
                     return Deduction("conflict", conflict.message, conflict=conflict)
-            if found.node in self._tripping:  # a rule may trip twice over one mistake
+            if found.node in self._tripping:  # a rule may report one mistake twice
                 return None
         return Deduction("dismissal", f"{found.message} {narration.NOT_REPORTED}")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Constraint, ConstraintStore, Contradiction, Dim, Real, symbols_of
+from explorer.dims import Constraint, ConstraintStore, Dim, Real, symbols_of
 from explorer.graph import Category, Node, Provider, ValueType
 from explorer.graph.dtypes import dtype_name
 from explorer.phrases import as_paragraphs, listed
@@ -77,7 +77,7 @@ def constraint_text(constraint: Constraint) -> str:
 
 
 def constraints_about(scope: Scope, symbols: frozenset[str]) -> list[Constraint]:
-    """Those that speak of the symbols, or of what replaced them."""
+    """The constraints that mention these symbols, or the symbols that replaced them."""
     found = []
     for constraint in scope.knowledge.constraints:
         if not symbols.isdisjoint(constraint.condition.symbols):
@@ -87,16 +87,12 @@ def constraints_about(scope: Scope, symbols: frozenset[str]) -> list[Constraint]
 
 
 def _constraints_behind(scope: Scope, before: Dim, after: Any) -> list[Constraint]:
-    """A smallest set of lessons that turns `before` into `after`."""
+    """A minimal set of constraints that simplifies `before` to `after`."""
 
     def suffice(constraints: list[Constraint]) -> bool:
         knowledge = ConstraintStore(scope.shared.symbols.seniority)
-        try:
-            for constraint in constraints:
-                knowledge.learn(constraint.condition.map(scope.shared.symbols.widen))
-        except Contradiction:
-            return False
-        return str(knowledge.simplify(before)) == str(after)
+        conditions = (each.condition.map(scope.shared.symbols.widen) for each in constraints)
+        return all(map(knowledge.try_learn, conditions)) and str(knowledge.simplify(before)) == str(after)
 
     needed = constraints_about(scope, before.symbols)
     for constraint in list(needed) if len(needed) <= _MAX_CONSTRAINTS_WEIGHED else ():
@@ -158,11 +154,7 @@ class _Writer:
         before = before.floor() if isinstance(before, Real) and before.is_whole else before
         if isinstance(before, Dim) and not isinstance(after, Real) and str(before) != str(after):
             constraints = _constraints_behind(source.cell.owner.scope, before, after)
-            reasons = (
-                f", because {listed([constraint_text(constraint) for constraint in constraints])}"
-                if constraints
-                else ""
-            )
+            reasons = f", because {listed(list(map(constraint_text, constraints)))}" if constraints else ""
             self._say(f"here {before} is {after}{reasons}", *(constraint.reason.node for constraint in constraints))
 
     def unknown(self, source: Source) -> None:
@@ -189,7 +181,7 @@ class _Writer:
         if owner is not None:
             loop = network.node(owner)
             return self._say(
-                f"it was lost at {loop.title}, whose body takes {variable.title} in no one form", *passed, loop
+                f"it was lost at {loop.title}, where {variable.title} has no fixed type or rank", *passed, loop
             )
         return self._say(
             f"the file does not say it for {variable.title}; state it with model.infer(inputs=...)", *passed

@@ -52,7 +52,7 @@ def named(entry: Entry) -> str:
 
 
 def silent(node: Node, known: Mapping[str, Fact], fault: str | None) -> str:
-    """For a node whose rule added nothing when it was started."""
+    """The sentence for a node whose rule added nothing when it was started."""
     if fault is not None:
         return f"The rule of {node.title} gives up ({fault})."
     if node.op.rule_provider is Provider.NONE:

@@ -9,10 +9,8 @@ from dataclasses import dataclass
 
 from explorer.dims import (
     AtMost,
-    Condition,
     Constraint,
     ConstraintStore,
-    Contradiction,
     Dim,
     Equal,
     Size,
@@ -46,7 +44,7 @@ class PinnedSize:
 
 
 def pinned_sizes(solution: Solution, declared: Mapping[str, Fact], bound: Mapping[str, Size]) -> list[PinnedSize]:
-    """The sizes that the model itself pins. `bound` holds what the user's facts make of the file's symbols."""
+    """The sizes that the model itself pins. `bound` maps the file's symbols to the sizes that the user stated."""
     network = solution.network
     named = {name: bound.get(name, size) for name, size in _named_sizes(network)}
     pinned = _pinned(solution, declared, _left_open_by_user(solution, named)) if named else []
@@ -86,7 +84,7 @@ def _left_open_by_user(solution: Solution, sizes: Mapping[str, Size]) -> dict[st
     assumed = _without_empty_inputs(solution)
     for constraint in solution.scope.knowledge.constraints:
         if constraint.reason.node is None:
-            _learn(assumed, constraint.condition.map(solution.symbols.widen))
+            assumed.try_learn(constraint.condition.map(solution.symbols.widen))
     return {name: size for name, size in sizes.items() if _only_value(assumed, size) is None}
 
 
@@ -101,7 +99,7 @@ def _pinned(solution: Solution, declared: Mapping[str, Fact], sizes: Mapping[str
     knowledge, found = _without_empty_inputs(solution), dict[str, PinnedSize]()
     for constraint in constraints:
         if constraint.condition.symbols <= solution.input_symbols.keys():
-            _learn(knowledge, constraint.condition.map(solution.symbols.widen))
+            knowledge.try_learn(constraint.condition.map(solution.symbols.widen))
             for name, size in sizes.items():
                 if name not in found and (value := _only_value(knowledge, size)) is not None:
                     found[name] = PinnedSize(name, value, constraint.reason.node.name, constraint.reason.text)
@@ -109,22 +107,13 @@ def _pinned(solution: Solution, declared: Mapping[str, Fact], sizes: Mapping[str
 
 
 def _without_empty_inputs(solution: Solution) -> ConstraintStore:
-    """Knows only that each size of an input is at least 1, unless the solution shows that it must be 0."""
+    """A store in which each size of an input is at least 1, unless the solution shows that it must be 0."""
     knowledge = ConstraintStore(solution.symbols.seniority)
     names = symbols_of(*(size for fact in solution.inputs.values() for size in fact.shape or ()))
     for name, size in solution.input_symbols.items():
         if name in names and solution.scope.knowledge.decide(AtMost(1, size)) is not False:
-            _learn(knowledge, AtMost(1, size))
+            knowledge.try_learn(AtMost(1, size))
     return knowledge
-
-
-def _learn(knowledge: ConstraintStore, condition: Condition) -> bool:
-    """Whether the condition can hold. If not, nothing is learned."""
-    try:
-        knowledge.learn(condition)
-    except Contradiction:
-        return False
-    return True
 
 
 def _only_value(knowledge: ConstraintStore, size: Size) -> int | None:
@@ -134,6 +123,6 @@ def _only_value(knowledge: ConstraintStore, size: Size) -> int | None:
     low, high = bounds(size)
     if high - low >= _MAX_VALUES_TRIED:
         return None
-    possible = (value for value in range(int(low), int(high) + 1) if _learn(knowledge.branch(), Equal(size, value)))
+    possible = (value for value in range(int(low), int(high) + 1) if knowledge.branch().try_learn(Equal(size, value)))
     values = list(itertools.islice(possible, 2))
     return values[0] if len(values) == 1 else None

@@ -1,11 +1,10 @@
-"""What the graph needs of its inputs, each thing said once."""
+"""The conditions that a graph puts on its inputs, without redundant ones."""
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import dataclass, field
 
-from explorer.dims import AtMost, Condition, Constraint, ConstraintStore, Contradiction, Equal
+from explorer.dims import AtMost, Condition, Constraint, ConstraintStore, Equal
 from explorer.solver.engine.solution import Solution
 
 
@@ -34,7 +33,7 @@ def requirements_of(solution: Solution) -> list[Requirement]:
     ]
 
     def strength(numbered: tuple[int, Constraint]) -> tuple[int, int]:
-        """Strong before weak, so that what follows from the rest drops out."""
+        """Sorts strong constraints before weak ones, so that those that follow from the others drop out."""
         place, constraint = numbered
         condition = constraint.condition
         if constraint.reason.node is None:
@@ -50,6 +49,5 @@ def requirements_of(solution: Solution) -> list[Requirement]:
         condition = constraint.condition.map(solution.symbols.widen).map(said.simplify)
         if node is not None and not said.decide(condition):
             found.append((node.index, Requirement(condition, node.name, constraint.reason.text)))
-        with contextlib.suppress(Contradiction):
-            said.learn(condition)
+        said.try_learn(condition)
     return [requirement for _, requirement in sorted(found, key=lambda pair: pair[0])]

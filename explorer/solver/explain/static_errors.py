@@ -18,15 +18,11 @@ def static_errors(solution: Solution, reported: Set[Node | None]) -> list[Violat
     scopes = dict.fromkeys(variable.scope for variable in solution.shared.variables.values())
     found = [violation for scope in scopes for violation in scope.violations if _is_static(violation)]
     found += [Violation(Reason(network.node(name), why), "", solution.scope) for name, why in network.defects.items()]
-    return [
-        violation
-        for violation in found
-        if violation.demand.node not in reported and violation.demand.node not in network.pruned
-    ]
+    return [violation for violation in found if violation.node not in reported and violation.node not in network.pruned]
 
 
 def _is_static(violation: Violation) -> bool:
-    node, aspects = violation.demand.node, {source.cell.aspect for side in violation.demand.sides for source in side}
+    node, aspects = violation.node, {source.cell.aspect for side in violation.demand.sides for source in side}
     if node is not None and node.op.rule_provider is Provider.NONE:
-        return True  # only a malformed node clashes without a rule
+        return True  # a node without a rule has a violation only if it is malformed
     return bool(aspects) and aspects <= _TYPE_ASPECTS

@@ -49,5 +49,5 @@ def _scores(side: Sequence[Source], choosers: Sequence[Category]) -> Iterator[tu
 
 
 def _is_plain(node: Node, choosers: Sequence[Category]) -> bool:
-    """Whether the node could not have done otherwise than hand the thing on."""
+    """Whether the node has no choice but to pass the dtype or size on."""
     return choosers is _CHOOSES_DTYPES or node.op.elementwise
