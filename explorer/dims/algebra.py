@@ -22,7 +22,7 @@ _SHIFT_DEGREE = 5
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def remembered(function: _Function) -> _Function:
+def memoised(function: _Function) -> _Function:
     """Caches a function of sizes. A model's layers repeat, so the same expressions come up many times."""
     return cast(_Function, functools.lru_cache(maxsize=1 << 14, typed=True)(function))
 
@@ -39,7 +39,7 @@ def _arithmetic(operation: Callable[[Size, Size], Size], swap: bool = False) -> 
     return method
 
 
-@remembered
+@memoised
 def _add(left: Size, right: Size, sign: int = 1) -> Size:
     terms = dict(terms_of(left))
     for monomial, coefficient in terms_of(right).items():
@@ -47,7 +47,7 @@ def _add(left: Size, right: Size, sign: int = 1) -> Size:
     return from_terms(terms)
 
 
-@remembered
+@memoised
 def _multiply(left: Size, right: Size) -> Size:
     terms: Terms = {}
     for first, a in terms_of(left).items():
@@ -57,7 +57,7 @@ def _multiply(left: Size, right: Size) -> Size:
     return from_terms(terms)
 
 
-@remembered
+@memoised
 def _floor_div(dividend: Size, divisor: Size) -> Size:
     if isinstance(divisor, int):
         return _floor_div_by_constant(dividend, divisor)
@@ -260,7 +260,7 @@ def ceil_div(dividend: Any, divisor: Any) -> Any:
 # Bounds
 
 
-@remembered
+@memoised
 def bounds(size: Size) -> Interval:
     """An interval that holds every value of `size`."""
     if isinstance(size, int):
@@ -272,7 +272,7 @@ def lowest(size: Size) -> float:
     return _lowest(size, _SPLIT_DEPTH)
 
 
-@remembered
+@memoised
 def _lowest(size: Size, depth: int) -> float:
     if isinstance(size, int):
         return size

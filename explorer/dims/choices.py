@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from explorer.dims.algebra import Size, as_atom, bounds, linear_atoms, lowest, new_atom, remembered, weight
+from explorer.dims.algebra import Size, as_atom, bounds, linear_atoms, lowest, memoised, new_atom, weight
 from explorer.dims.atoms import Kind
 
 
-@remembered
+@memoised
 def minimum(*sizes: Size) -> Size:
     return _extreme(Kind.MIN, sizes)
 
 
-@remembered
+@memoised
 def maximum(*sizes: Size) -> Size:
     return _extreme(Kind.MAX, sizes)
 
@@ -54,7 +54,7 @@ def _extreme(kind: Kind, sizes: Iterable[Size]) -> Size:
     return new_atom(kind, tuple(args), (pick(lows), pick(highs)))
 
 
-@remembered
+@memoised
 def tidy(size: Size) -> Size:
     """The same size written shorter, if possible: `n - max(n - 8, 0)` is `min(n, 8)`."""
     forms = [_extreme(kind, parts) for kind in (Kind.MIN, Kind.MAX) if len(parts := alternatives(size, kind)) > 1]
@@ -69,7 +69,7 @@ def truncating_div(dividend: Size, divisor: Size) -> Size | None:
     return truncating_div(-dividend, -divisor) if high <= 0 else None
 
 
-@remembered
+@memoised
 def broadcast(*sizes: Size) -> Size:
     """The result of broadcasting these sizes together, assuming that they are compatible."""
     args: dict[Size, None] = {}
@@ -89,7 +89,7 @@ def broadcast(*sizes: Size) -> Size:
 # Truth values: 1 for yes, 0 for no, a Dim for "it depends"
 
 
-@remembered
+@memoised
 def is_less(left: Size, right: Size) -> Size:
     gap = right - left
     low, high = bounds(gap)
@@ -98,7 +98,7 @@ def is_less(left: Size, right: Size) -> Size:
     return gap if (low, high) == (0, 1) else new_atom(Kind.POSITIVE, (gap,), (0, 1))
 
 
-@remembered
+@memoised
 def is_equal(left: Size, right: Size) -> Size:
     gap = left - right
     if isinstance(gap, int):

@@ -18,7 +18,7 @@ from explorer.dims.substitution import map_atoms, rebuild, substitute
 
 _MAX_RELATIONS_TRIED = 16  # only the newest are tried, so a comparison stays cheap however many there are
 _MAX_RELATION_WEIGHT = 32  # a longer relation is checked once but not stored, since it would cost more than it helps
-_MAX_RIVALS = 6  # arguments of one min, max or broadcast that are compared pair by pair
+_MAX_ARGUMENTS_COMPARED = 6  # arguments of one min, max or broadcast that are compared pair by pair
 _MAX_CASCADE = 24  # two relations can narrow each other's symbols without end
 
 
@@ -37,13 +37,13 @@ class Constraint:
 class ConstraintStore:
     """Equations become substitutions and bounds become narrower symbols; the rest is kept as relations.
 
-    `seniority` gives a symbol's (class, place). An equation replaces the symbol that comes last, and
+    `precedence` gives a symbol's (class, place). An equation replaces the symbol that comes last, and
     never by one of a later class.
     """
 
-    def __init__(self, seniority: Callable[[str], tuple[int, int]] = lambda name: (0, 0)) -> None:
+    def __init__(self, precedence: Callable[[str], tuple[int, int]] = lambda name: (0, 0)) -> None:
         self.constraints: list[Constraint] = []
-        self._seniority = seniority
+        self._precedence = precedence
         self._replacements: dict[str, Size] = {}
         self._strides: dict[str, int] = {}
         self._rewrites: dict[Atom, Size] = {}
@@ -55,7 +55,7 @@ class ConstraintStore:
 
     def branch(self) -> ConstraintStore:
         """A copy, for the scope of a body that may never run."""
-        copy = ConstraintStore(self._seniority)
+        copy = ConstraintStore(self._precedence)
         copy._adopt(self)
         return copy
 
@@ -122,17 +122,17 @@ class ConstraintStore:
         if not atom.symbols.isdisjoint(self._relations):
             if atom.kind is Kind.POSITIVE and (verdict := self.decide(AtMost(1, args[0]))) is not None:
                 return int(verdict)
-            args = self._without_losers(atom.kind, args)
+            args = self._without_dominated(atom.kind, args)
         rebuilt = rebuild(atom, args)
         rewrite = self._rewrites.get(as_atom(rebuilt, atom.kind))  # type: ignore[arg-type]
         return rebuilt if rewrite is None else self.simplify(rewrite)
 
-    def _without_losers(self, kind: Kind, args: list[Size]) -> list[Size]:
+    def _without_dominated(self, kind: Kind, args: list[Size]) -> list[Size]:
         def beats(one: Size, other: Size) -> bool:
             gap = other - one if kind is Kind.MIN else one - other
             return self._never_negative(gap) and (kind is not Kind.BROADCAST or self._never_negative(-gap))
 
-        if kind in (Kind.MIN, Kind.MAX, Kind.BROADCAST) and len(args) <= _MAX_RIVALS:
+        if kind in (Kind.MIN, Kind.MAX, Kind.BROADCAST) and len(args) <= _MAX_ARGUMENTS_COMPARED:
             for arg in sorted(args, key=algebra.weight, reverse=True):
                 others = [other for other in args if other != arg]
                 if any(beats(other, arg) for other in others):
@@ -237,8 +237,8 @@ class ConstraintStore:
         return None
 
     def _may_replace(self, atom: Atom, rest: Size) -> bool:
-        own, _ = max(map(self._seniority, atom.symbols))
-        return all(self._seniority(name)[0] <= own for name in symbols_of(rest))
+        own, _ = max(map(self._precedence, atom.symbols))
+        return all(self._precedence(name)[0] <= own for name in symbols_of(rest))
 
     def _solve_for_symbol(self, gap: Dim, reason: Any) -> bool:
         solutions = [
@@ -249,7 +249,7 @@ class ConstraintStore:
         if not solutions:
             return False
         # `total = past + seq` reads better than `past = total - seq`.
-        atom, value = max(solutions, key=lambda pair: (bounds(pair[1])[0] >= 0, self._seniority(pair[0].name)))
+        atom, value = max(solutions, key=lambda pair: (bounds(pair[1])[0] >= 0, self._precedence(pair[0].name)))
         stride = self._strides.pop(atom.name, 1)
         self._replace(atom.name, value, Constraint(Equal(from_atom(atom), value), reason))
         low, high = atom.interval

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from explorer.dims.algebra import Size, bounds, remembered, symbol, symbols_in
+from explorer.dims.algebra import Size, bounds, memoised, symbol, symbols_in
 from explorer.dims.atoms import Interval
 from explorer.dims.intervals import INF
 from explorer.dims.substitution import substitute
@@ -11,7 +11,7 @@ LARGEST_SIZE = 1 << 24
 """The magnitude up to which a symbol with no bound of its own is covered. All such sizes are exact in float32."""
 
 
-@remembered
+@memoised
 def guaranteed_bounds(size: Size) -> Interval:
     """An interval that holds `size` while no unbounded symbol exceeds `LARGEST_SIZE` in magnitude.
 

@@ -97,11 +97,11 @@ class FactChecker:
         """The numbers that these symbols stand for in these iterations, as far as they are bound."""
         sizes = {}
         for name in symbols:
-            birth = self._solution.symbols.origins[name]
-            if birth.role is Role.ITERATION:
-                if birth.loop_depth <= len(iterations):
-                    sizes[name] = iterations[birth.loop_depth - 1]
-            elif name in self._bound and self._bound[name][0] == iterations[: birth.loop_depth]:
+            origin = self._solution.symbols.origins[name]
+            if origin.role is Role.ITERATION:
+                if origin.loop_depth <= len(iterations):
+                    sizes[name] = iterations[origin.loop_depth - 1]
+            elif name in self._bound and self._bound[name][0] == iterations[: origin.loop_depth]:
                 sizes[name] = self._bound[name][1]
         return sizes
 

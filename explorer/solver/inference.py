@@ -71,18 +71,18 @@ class Inference:
         return [violation for violation in violations if violation not in excused]
 
     def _usable_hints(self, declared: Mapping[str, Fact]) -> dict[str, Fact]:
-        hints, spoilt = {}, self._downstream_of_conflicts()
+        hints, uncomputed = {}, self._downstream_of_conflicts()
         for name, fact in declared.items():
             violation = declarations.contradiction(self.sure, name, fact)
             if violation is None:
                 if hint := declarations.hint(self.sure, self.network.values[name], fact):
                     hints[name] = hint
-            elif name in spoilt:
+            elif name in uncomputed:
                 continue
             elif name in self.network.graph.outputs:
                 self._false_outputs.append(violation)
             else:
-                self._ignore(f"{violation.demand.text}, but {violation.detail}.", name)
+                self._ignore(f"{violation.reason.text}, but {violation.detail}.", name)
         return hints
 
     def _ignore(self, what: str, *names: str) -> None:
@@ -109,12 +109,12 @@ class Inference:
             if not violations:
                 return solution
             for violation in violations:
-                sources = [source for side in violation.demand.sides for source in side]
+                sources = [source for side in violation.reason.sides for source in side]
                 for name in sorted({link.end.cell.owner.name for link in links(*sources)} & hints.keys()):
                     text = f"the file declares '{name}' as {hints.pop(name)}"
                     if name in self.network.graph.outputs:
-                        reason = violation.demand._replace(text=f"{text}, and then {violation.demand.text}")
-                        self._false_outputs.append(dataclasses.replace(violation, demand=reason))
+                        reason = violation.reason._replace(text=f"{text}, and then {violation.reason.text}")
+                        self._false_outputs.append(dataclasses.replace(violation, reason=reason))
                     else:
                         self._ignore(f"{text}, which leads to a conflict. {Conflict(violation).message}", name)
         else:
@@ -151,8 +151,10 @@ class Inference:
     @functools.cached_property
     def _declared_outputs(self) -> dict[str, Fact]:
         """The declarations of the outputs that no conflict leads to."""
-        spoilt, declared = self._downstream_of_conflicts(), self._declared
-        return {name: declared[name] for name in self.network.graph.outputs if name in declared and name not in spoilt}
+        uncomputed, declared = self._downstream_of_conflicts(), self._declared
+        return {
+            name: declared[name] for name in self.network.graph.outputs if name in declared and name not in uncomputed
+        }
 
     @functools.cached_property
     def notes(self) -> list[Note]:
@@ -198,22 +200,22 @@ class Inference:
         return explain(solution.shared, shape if axis is not None else everything if aspect is None else asked[aspect])  # type: ignore[arg-type]
 
 
-def _ops_without_a_rule(network: Network, tripping: set[str | None]) -> list[str]:
+def _ops_without_a_rule(network: Network, failing: set[str | None]) -> list[str]:
     """The op types that have no rule, except at malformed nodes. Unreported, a misspelt op would pass as sound."""
     ruleless = (node for node in network.nodes if node.op.rule_provider is Provider.NONE)
-    return sorted({node.op_type for node in ruleless if node.name not in tripping})
+    return sorted({node.op_type for node in ruleless if node.name not in failing})
 
 
 def _zeros_ruled_out(solution: Solution) -> list[Constraint]:
     """Tries 0 for each input size that complicates the facts by possibly being 0. If that fails, the size is >= 1."""
     constraints = []
-    awkward = [size for name, size in solution.input_symbols.items() if name in solution.shared.awkward_zeros]
+    awkward = [size for name, size in solution.input_symbols.items() if name in solution.shared.zero_sensitive]
     for size in [size for size in awkward if bounds(size)[0] == 0 and not solution.scope.violations][:_MAX_ZEROS_TRIED]:
         supposed = [Constraint(Equal(size, 0), Reason(None, "it is supposed"))]
         trial = Solution(solution.network, solution.stated, solution.assumptions, None, solution.inputs, supposed)
         if failure := trial.scope.failure:
-            demand = failure.demand
+            reason = failure.reason
             constraints.append(
-                Constraint(AtMost(1, size), Reason(demand.node, f"with {size} at 0 it fails, as {demand.text}"))
+                Constraint(AtMost(1, size), Reason(reason.node, f"with {size} at 0 it fails, as {reason.text}"))
             )
     return constraints

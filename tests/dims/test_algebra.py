@@ -92,13 +92,13 @@ def test_what_is_learned_is_true_wherever_its_premises_are(premises, tree):
     ]
     if not points:
         return
-    knowledge = ConstraintStore()
+    store = ConstraintStore()
     for kind, left, right in premises:
-        knowledge.learn(kind(compute(left, SYMBOLS, 0), compute(right, SYMBOLS, 0)))
-    simple = knowledge.simplify(compute(tree, SYMBOLS, 0))
+        store.learn(kind(compute(left, SYMBOLS, 0), compute(right, SYMBOLS, 0)))
+    simple = store.simplify(compute(tree, SYMBOLS, 0))
     for sizes, expected in points:
         assert from_text(simple, sizes) == expected
-        assert all(from_text(constraint.condition, sizes) for constraint in knowledge.constraints)
+        assert all(from_text(constraint.condition, sizes) for constraint in store.constraints)
 
 
 @pytest.mark.parametrize(
@@ -130,18 +130,18 @@ def test_sizes_print_in_their_plainest_form(written, printed):
     ],
 )
 def test_knowledge_simplifies(premise, size, simplified):
-    knowledge = ConstraintStore()
-    knowledge.learn(*dims.parse_conditions(premise))
-    assert str(knowledge.simplify(parse_size(size))) == simplified
+    store = ConstraintStore()
+    store.learn(*dims.parse_conditions(premise))
+    assert str(store.simplify(parse_size(size))) == simplified
 
 
 def test_looking_different_is_no_contradiction_but_being_different_is():
-    a, knowledge = SYMBOLS["a"], ConstraintStore()
+    a, store = SYMBOLS["a"], ConstraintStore()
     assert Equal(a // 2 * 2, a).decide() is None
-    knowledge.learn(AtMost(a, 5))
+    store.learn(AtMost(a, 5))
     with pytest.raises(Contradiction):
-        knowledge.learn(Equal(2 * a, 12))
-    assert knowledge.decide(AtMost(a, 5)) and knowledge.decide(AtMost(a, 4)) is None
+        store.learn(Equal(2 * a, 12))
+    assert store.decide(AtMost(a, 5)) and store.decide(AtMost(a, 4)) is None
 
 
 @pytest.mark.parametrize("text", ["__import__('os')", "a ** 2", "a / 2", "1 // 0", "", "a.b", "(" * 400])

@@ -162,7 +162,7 @@ def test_facts_hold_in_every_run_that_succeeds(random):
     solution = Solution(model.network)
     assert not solution.shared.faults, (text, solution.shared.faults)
     # A conflict inside a body says only that the body cannot run; one outside says that nothing can.
-    fatal = [violation.demand.text for violation in solution.scope.violations if violation.scope is solution.scope]
+    fatal = [violation.reason.text for violation in solution.scope.violations if violation.scope is solution.scope]
     for a, b, n in random.sample(SIZES, 16):
         x = (np.arange(a * b, dtype=np.float32) % 3).reshape(a, b)
         inputs = {"x": x, "y": x.T, "n": np.array(n)}

@@ -51,7 +51,7 @@ def assert_facts_hold(model, inputs, solution=None, *, conflicts_allowed=False, 
     solution = solution or Solution(network)
     assert not solution.shared.faults, solution.shared.faults
     assert conflicts_allowed or not [
-        (violation.demand.text, violation.detail, violation.condition) for violation in solution.scope.violations
+        (violation.reason.text, violation.detail, violation.condition) for violation in solution.scope.violations
     ]
     program = Program(network, None, zero_trip_types=ZeroTrips(network))
     machine, checker = Machine(program, inputs, Memory(state=dict(state))), FactChecker(solution, inputs)
@@ -64,7 +64,7 @@ def assert_facts_hold(model, inputs, solution=None, *, conflicts_allowed=False, 
             if name in inputs or network.values[name].weight is None:
                 computed.append(checker.contradiction(name, machine.read(name), machine.iterations))
     assert not any(computed), next(filter(None, computed))
-    for constraint in solution.scope.knowledge.constraints:
+    for constraint in solution.scope.store.constraints:
         assert not checker.refutes(constraint.condition), constraint.condition
     return solution
 

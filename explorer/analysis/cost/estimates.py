@@ -84,5 +84,5 @@ def _example(solution: Solution, name: str) -> int:
     """A first axis is taken for a batch."""
     shapes = [fact.shape for fact in solution.inputs.values() if fact.shape]
     is_batch = any(len(shape) > 1 and str(shape[0]) == name for shape in shapes)
-    low, high = bounds(solution.scope.knowledge.simplify(solution.symbols.originals[name]))
+    low, high = bounds(solution.scope.store.simplify(solution.symbols.originals[name]))
     return int(min(max(1 if is_batch else _EXAMPLE_SIZE, low), high))

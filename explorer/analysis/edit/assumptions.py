@@ -44,10 +44,10 @@ class Assumptions:
         self._assumed = [
             (text, parse_conditions(text, sure.symbols.originals.__getitem__)) for text in sure.assumptions
         ]
-        self._knowledge = ConstraintStore()
+        self._store = ConstraintStore()
         for _, conditions in self._assumed:
             for condition in conditions:
-                self._knowledge.try_learn(condition)
+                self._store.try_learn(condition)
         self.inputs = {
             name: self._declaration(name)
             for name in self._network.graph.inputs
@@ -108,7 +108,7 @@ class Assumptions:
         return dataclasses.replace(fact, shape=(None,) * rank if keeps_rank else None)
 
     def _fixed(self, size: Size) -> Size:
-        return number if isinstance(number := self._knowledge.simplify(size), int) else size
+        return number if isinstance(number := self._store.simplify(size), int) else size
 
     def _readings(self) -> Iterator[tuple[Probe, Size | None, Size | None]]:
         """Each size and small integer of the inputs: how to read it, what it is said to be, and its own symbol."""

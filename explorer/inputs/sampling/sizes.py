@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from explorer.dims import Condition, ConstraintStore, Contradiction, Equal, Size, evaluate, symbols_of
+from explorer.dims import ConstraintStore, Equal, Size, evaluate, symbols_of
 from explorer.errors import InputError, suggestion
 from explorer.solver.inference import Inference
 
@@ -31,54 +31,44 @@ def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | No
     `usual` is the size for symbols whose names suggest none.
     """
     symbols = inference.sure.input_symbols
-    knowledge = ConstraintStore(inference.sure.symbols.seniority)
-    for constraint in inference.sure.scope.knowledge.constraints:
+    store = ConstraintStore(inference.sure.symbols.precedence)
+    for constraint in inference.sure.scope.store.constraints:
         if constraint.reason.node is None and constraint.condition.symbols <= symbols.keys():  # the user's assumptions
-            _accepts(knowledge, constraint.condition.map(inference.sure.symbols.widen))
+            store.try_learn(constraint.condition.map(inference.sure.symbols.widen))
     for requirement in inference.requirements:
-        _accepts(knowledge, requirement.condition)
+        store.try_learn(requirement.condition)
     for name, size in fixed.items():
         if name not in symbols:
             raise InputError(f"The inputs have no symbol {name!r}.{suggestion(name, symbols)}")
-        if not _accepts(knowledge, Equal(symbols[name], int(size))):
+        if not store.try_learn(Equal(symbols[name], int(size))):
             needs = ", ".join(str(found) for found in inference.requirements if name in found.condition.symbols)
             raise InputError(f"{name} cannot be {size}: the model needs {needs or 'a size of at least 0'}.")
     # A body's constraints are optional, since it may never run, but samples that meet them are more useful.
     for scope in dict.fromkeys(variable.scope for variable in inference.sure.shared.variables.values()):
-        for constraint in (
-            scope.knowledge.constraints if scope.parent and not scope.dead and not scope.violations else ()
-        ):
+        for constraint in scope.store.constraints if scope.parent and not scope.dead and not scope.violations else ():
             is_test = constraint.reason.node is None or bool(constraint.reason.node.bodies)
             if not is_test and constraint.condition.symbols <= symbols.keys():
-                _accepts(knowledge, constraint.condition.map(inference.sure.symbols.widen))
+                store.try_learn(constraint.condition.map(inference.sure.symbols.widen))
     axes = symbols_of(*(size for fact in inference.sure.inputs.values() for size in fact.shape or () if size))
     # A symbol that an equation has replaced follows from the others, so it goes last.
-    for name in sorted(symbols, key=lambda name: str(knowledge.simplify(symbols[name])) != name):
-        if not isinstance(knowledge.simplify(symbols[name]), int):
+    for name in sorted(symbols, key=lambda name: str(store.simplify(symbols[name])) != name):
+        if not isinstance(store.simplify(symbols[name]), int):
             is_count = name.lower() == "n" and name not in axes  # such as a trip count, and not a batch size
             by_name = (size for pattern, size in _USUAL_SIZES if pattern.search(name) and not is_count)
-            candidates = _candidates(name, knowledge, symbols[name], next(by_name, usual or _OTHER_SIZE))
-            any(_accepts(knowledge, Equal(symbols[name], size)) for size in candidates)
-    return {name: number_for(knowledge.simplify(size), {}) for name, size in symbols.items()}
+            candidates = _candidates(name, store, symbols[name], next(by_name, usual or _OTHER_SIZE))
+            any(store.try_learn(Equal(symbols[name], size)) for size in candidates)
+    return {name: number_for(store.simplify(size), {}) for name, size in symbols.items()}
 
 
-def _candidates(name: str, knowledge: ConstraintStore, size: Size, usual: int) -> Iterator[int]:
+def _candidates(name: str, store: ConstraintStore, size: Size, usual: int) -> Iterator[int]:
     # Sizes that broadcast could be 1, but are meant to be equal.
-    for constraint in knowledge.constraints:
-        for option in getattr(constraint.condition.map(knowledge.simplify), "options", list)()[:1]:
+    for constraint in store.constraints:
+        for option in getattr(constraint.condition.map(store.simplify), "options", list)()[:1]:
             if option.symbols == {name}:
-                trial = knowledge.branch()
-                if _accepts(trial, option) and isinstance(number := trial.simplify(size), int):
+                trial = store.branch()
+                if trial.try_learn(option) and isinstance(number := trial.simplify(size), int):
                     yield number
     yield from range(usual, max(usual + 1, _LARGEST_TRIED))
     yield from range(usual - 1, 0, -1)
     yield from (_LARGEST_TRIED << shift for shift in range(5))
     yield 0
-
-
-def _accepts(knowledge: ConstraintStore, condition: Condition) -> bool:
-    try:
-        knowledge.learn(condition)
-    except Contradiction:
-        return False
-    return True

@@ -126,7 +126,7 @@ def _infer_elements(s: Rules, handle: Variable, request: Shape | None = None) ->
     return tuple(found if size is None else size for size, found in zip(own, written, strict=True))
 
 
-def _infer_write(s: Rules, tensor: Variable, way: routes.Way, index: Any = None) -> None:
+def _infer_write(s: Rules, tensor: Variable, way: routes.AxisMap, index: Any = None) -> None:
     s.routes(tensor, s.resource(), way, index)
     s.states(s.output, _FLOW)
 

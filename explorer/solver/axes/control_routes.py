@@ -9,7 +9,7 @@ from explorer.graph import Container, Gate, Gathered, Loop, Node, Sliced
 from explorer.graph.edges import Edge, EdgeKind, edges
 from explorer.graph.tf_frames import first_input
 from explorer.solver.axes import routes
-from explorer.solver.axes.routes import Route, Way, same, shuffled, then
+from explorer.solver.axes.routes import AxisMap, Route, same, shuffled, then
 from explorer.solver.engine.solution import Solution
 
 
@@ -49,14 +49,16 @@ def _through_loop(solution: Solution, node: Node, loop: Loop, edge: Edge) -> Ite
         if most > 1 or edge.body is not node.bodies[-1]:  # a While tests its condition after its last iteration too
             yield Route(node, edge.source, edge.target, shuffled)
     elif edge.kind in (EdgeKind.RESULT, EdgeKind.GATHER):
-        if most > 0 and (way := _way_out(solution, loop, edge)):
+        if most > 0 and (axis_map := _map_out(solution, loop, edge)):
             index = counter_of(solution, node) if edge.kind is EdgeKind.GATHER else frozenset()
-            yield Route(node, edge.source, edge.target, then(way, routes.stack(0)) if loop.batched else way, index)
-    elif way := _way_in(solution, loop, edge):
-        yield Route(node, edge.source, edge.target, then(_without(0), way) if loop.batched else way)
+            yield Route(
+                node, edge.source, edge.target, then(axis_map, routes.stack(0)) if loop.batched else axis_map, index
+            )
+    elif axis_map := _map_in(solution, loop, edge):
+        yield Route(node, edge.source, edge.target, then(_without(0), axis_map) if loop.batched else axis_map)
 
 
-def _way_in(solution: Solution, loop: Loop, edge: Edge) -> Way | None:
+def _map_in(solution: Solution, loop: Loop, edge: Edge) -> AxisMap | None:
     if not isinstance(port := edge.port, Sliced):
         return same
     if port.axis is None:
@@ -68,11 +70,11 @@ def _way_in(solution: Solution, loop: Loop, edge: Edge) -> Way | None:
     return _without(port.axis) if port.axis >= 0 else None
 
 
-def _without(axis: int) -> Way:
+def _without(axis: int) -> AxisMap:
     return then(routes.unstack(axis), routes.take(None))
 
 
-def _way_out(solution: Solution, loop: Loop, edge: Edge) -> Way | None:
+def _map_out(solution: Solution, loop: Loop, edge: Edge) -> AxisMap | None:
     if not isinstance(port := edge.port, Gathered):
         return same
     if port.axis is None:

@@ -17,14 +17,14 @@ from explorer.solver.engine.terms import Aspect, Cell, sources_of
 Axis = tuple[str, int]
 
 
-def heirs_of(solution: Solution) -> defaultdict[Axis, list[Axis]]:
+def axis_successors(solution: Solution) -> defaultdict[Axis, list[Axis]]:
     """For each axis, the axes that rules derived from it."""
-    heirs: defaultdict[Axis, list[Axis]] = defaultdict(list)
+    successors: defaultdict[Axis, list[Axis]] = defaultdict(list)
     for name, variable in solution.shared.variables.items():
         for axis, cell in enumerate(variable.dims):
             for parent in dict.fromkeys(_parents(cell)):
-                heirs[parent].append((name, axis))
-    return heirs
+                successors[parent].append((name, axis))
+    return successors
 
 
 def _parents(cell: Cell[Any]) -> Iterator[Axis]:
@@ -33,8 +33,8 @@ def _parents(cell: Cell[Any]) -> Iterator[Axis]:
             yield from [(source.owner.name, source.axis)] if source.owner.name else _parents(source)
 
 
-def passage(
-    solution: Solution, node: Node, op: Operation, source: Axis, heirs: defaultdict[Axis, list[Axis]]
+def map_axis(
+    solution: Solution, node: Node, op: Operation, source: Axis, successors: defaultdict[Axis, list[Axis]]
 ) -> tuple[str, list[Axis]]:
     """What the node does to the axis ("" if nothing), and where it goes."""
     name, axis = source
@@ -44,25 +44,25 @@ def passage(
     if result is not None and op.lost_axis == "regrouped" and node.inputs[0] == name:
         what, axes = _regrouping(shape, result, axis)
         return what, [(output, at) for at in axes]
-    into = [heir for heir in heirs[source] if heir[0] in node.outputs]
+    into = [successor for successor in successors[source] if successor[0] in node.outputs]
     if not into and (result is None or op.category is Category.CONTAINER):
         return "lost", []
     if not into and result is not None:
         aligned = len(result) - len(shape) + axis
         if not (op.elementwise and aligned >= 0 and shape[axis] in (1, result[aligned])):
-            return _fate(op, node.inputs.index(name), shape[axis], result), []
+            return _unmapped(op, node.inputs.index(name), shape[axis], result), []
         into = [(output, aligned)]
-    if any(heir in heirs[name, other] for other in range(len(shape)) if other != axis for heir in into):
+    if any(successor in successors[name, other] for other in range(len(shape)) if other != axis for successor in into):
         return "merged", into
     there = solution.shared.variables[
         output
-    ].scope.knowledge  # a branch may know more about the size than the enclosing scope
+    ].scope.store  # a branch may know more about the size than the enclosing scope
     if all(there.decide(Equal((solution.fact(value).shape or ())[at] or 0, shape[axis] or 0)) for value, at in into):
         return "", into
     return "split" if len(into) > 1 else "broadcast" if op.elementwise else "resized", into
 
 
-def _fate(op: Operation, operand: int, size: Size | None, result: Shape) -> str:
+def _unmapped(op: Operation, operand: int, size: Size | None, result: Shape) -> str:
     """What happens to an axis that no rule maps into the result."""
     if size == 1:
         return "dropped"

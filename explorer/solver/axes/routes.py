@@ -8,7 +8,7 @@ from typing import NamedTuple
 from explorer.graph import Node
 
 
-class Spot(NamedTuple):
+class AxisRef(NamedTuple):
     """An axis of a tensor, or of the tensors in a sequence."""
 
     axis: int | None
@@ -17,7 +17,7 @@ class Spot(NamedTuple):
     """The one element of a sequence that is meant, if that is known."""
 
 
-Way = Callable[[Spot], list[Spot]]
+AxisMap = Callable[[AxisRef], list[AxisRef]]
 """Maps an axis of one value to the axes of another value that it flows into."""
 
 
@@ -25,24 +25,24 @@ class Route(NamedTuple):
     node: Node
     source: str
     target: str
-    way: Way
+    axis_map: AxisMap
     symbols: frozenset[str] = frozenset()
     """The symbols in the index that is read or written. If one is a loop's counter, the route scans with the loop."""
     trips: tuple[float, float] | None = None
     """For a route that is taken only if a loop makes no iteration: the bounds on that loop's trip count."""
 
 
-def same(spot: Spot) -> list[Spot]:
-    return [spot]
+def same(ref: AxisRef) -> list[AxisRef]:
+    return [ref]
 
 
-def shuffled(spot: Spot) -> list[Spot]:
+def shuffled(ref: AxisRef) -> list[AxisRef]:
     """Keeps the axis, but forgets which element of the sequence it belongs to."""
-    return [Spot(spot.axis)]
+    return [AxisRef(ref.axis)]
 
 
-def then(first: Way, second: Way) -> Way:
-    return lambda spot: [end for between in first(spot) for end in second(between)]
+def then(first: AxisMap, second: AxisMap) -> AxisMap:
+    return lambda ref: [end for between in first(ref) for end in second(between)]
 
 
 def position(at: object, length: object = None) -> int | None:
@@ -55,53 +55,53 @@ def position(at: object, length: object = None) -> int | None:
 # Maps for one element of a sequence. Its position is None if that is unknown.
 
 
-def put(at: int | None) -> Way:
-    return lambda spot: [Spot(spot.axis, at)]
+def put(at: int | None) -> AxisMap:
+    return lambda ref: [AxisRef(ref.axis, at)]
 
 
-def take(at: int | None) -> Way:
-    return lambda spot: [Spot(spot.axis)] if spot.axis is not None and _may_be(spot, at) else []
+def take(at: int | None) -> AxisMap:
+    return lambda ref: [AxisRef(ref.axis)] if ref.axis is not None and _may_be(ref, at) else []
 
 
-def overwritten(at: int | None) -> Way:
+def overwritten(at: int | None) -> AxisMap:
     """Maps the other elements of a sequence when the one at this position is replaced."""
-    return lambda spot: [] if at is not None and spot.element == at else [spot]
+    return lambda ref: [] if at is not None and ref.element == at else [ref]
 
 
-def making_room(at: int | None) -> Way:
+def making_room(at: int | None) -> AxisMap:
     return _shifted(at, 1)
 
 
-def closing_up(at: int | None) -> Way:
+def closing_up(at: int | None) -> AxisMap:
     return then(overwritten(at), _shifted(at, -1))
 
 
-def _shifted(at: int | None, by: int) -> Way:
-    def way(spot: Spot) -> list[Spot]:
-        axis, element = spot
-        return [Spot(axis, None if at is None or element is None else element + by * (element >= at))]
+def _shifted(at: int | None, by: int) -> AxisMap:
+    def axis_map(ref: AxisRef) -> list[AxisRef]:
+        axis, element = ref
+        return [AxisRef(axis, None if at is None or element is None else element + by * (element >= at))]
 
-    return way
+    return axis_map
 
 
-def _may_be(spot: Spot, at: int | None) -> bool:
-    return at is None or spot.element in (None, at)
+def _may_be(ref: AxisRef, at: int | None) -> bool:
+    return at is None or ref.element in (None, at)
 
 
 # Maps between all elements of a sequence and one axis of a tensor.
 
 
-def unstack(axis: int) -> Way:
-    return lambda spot: [Spot(None if spot.axis in (axis, None) else spot.axis - (spot.axis > axis))]
+def unstack(axis: int) -> AxisMap:
+    return lambda ref: [AxisRef(None if ref.axis in (axis, None) else ref.axis - (ref.axis > axis))]
 
 
-def stack(axis: int) -> Way:
-    return lambda spot: [Spot(axis if spot.axis is None else spot.axis + (spot.axis >= axis))]
+def stack(axis: int) -> AxisMap:
+    return lambda ref: [AxisRef(axis if ref.axis is None else ref.axis + (ref.axis >= axis))]
 
 
-def split(axis: int) -> Way:
-    return lambda spot: [spot, Spot(None)] if spot.axis == axis else [spot]
+def split(axis: int) -> AxisMap:
+    return lambda ref: [ref, AxisRef(None)] if ref.axis == axis else [ref]
 
 
-def join(axis: int) -> Way:
-    return lambda spot: [Spot(axis if spot.axis is None else spot.axis)]
+def join(axis: int) -> AxisMap:
+    return lambda ref: [AxisRef(axis if ref.axis is None else ref.axis)]

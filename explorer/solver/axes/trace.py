@@ -10,8 +10,8 @@ from typing import NamedTuple
 from explorer.graph import Container, Control, Gate, Loop, Node
 from explorer.phrases import as_paragraphs, count, listed
 from explorer.solver.axes.control_routes import control_routes, counter_of
-from explorer.solver.axes.mapping import heirs_of, passage
-from explorer.solver.axes.routes import Route, Spot, same
+from explorer.solver.axes.mapping import axis_successors, map_axis
+from explorer.solver.axes.routes import AxisRef, Route, same
 from explorer.solver.engine.scope import Scope
 from explorer.solver.engine.solution import Solution
 
@@ -66,7 +66,7 @@ def _named(axis: Axis) -> str:
 
 def trace_axis(solution: Solution, name: str, axis: int) -> AxisTrace:
     tracer = _Tracer(solution)
-    reached = list(dict.fromkeys((value, spot.axis) for value, spot in tracer.follow((name, Spot(axis)))))
+    reached = list(dict.fromkeys((value, ref.axis) for value, ref in tracer.follow((name, AxisRef(axis)))))
     return AxisTrace(
         tuple((value, at) for value, at in reached if at is not None),
         tuple(sorted(tracer.events, key=lambda event: solution.network.node(event.node).index)),
@@ -75,12 +75,12 @@ def trace_axis(solution: Solution, name: str, axis: int) -> AxisTrace:
     )
 
 
-_Place = tuple[str, Spot]
+_Place = tuple[str, AxisRef]
 
 
 class _Tracer:
     def __init__(self, solution: Solution) -> None:
-        self._solution, self._heirs = solution, heirs_of(solution)
+        self._solution, self._successors = solution, axis_successors(solution)
         self._routes: defaultdict[str, list[Route]] = defaultdict(list)
         for route in _all_routes(solution):
             if route.target:
@@ -90,32 +90,32 @@ class _Tracer:
 
     def follow(self, start: _Place) -> list[_Place]:
         reached, pending = {start: None}, deque([start])
-        bypasses: list[tuple[Route, Spot]] = []
+        bypasses: list[tuple[Route, AxisRef]] = []
         while pending:
-            name, spot = pending.popleft()
+            name, ref = pending.popleft()
             by_node: dict[Node, list[Route]] = {node: [] for node in self._readers(name, start)}
             for route in self._routes[name]:
                 if route.trips is not None and route.trips[1] > 0:
-                    bypasses.append((route, spot))
+                    bypasses.append((route, ref))
                 elif self._runs_alike(name, route.target):
                     by_node.setdefault(route.node, []).append(route)
             for node, routes in by_node.items():
                 self.nodes.add(node)
-                what, into = self._along(routes, node, name, spot) if routes else self._through(node, name, spot)
+                what, into = self._along(routes, node, name, ref) if routes else self._through(node, name, ref)
                 if what:
                     axes = tuple(dict.fromkeys((value, there.axis) for value, there in into))
-                    self.events[AxisEvent(node.name, what, (name, spot.axis), axes)] = None
+                    self.events[AxisEvent(node.name, what, (name, ref.axis), axes)] = None
                 fresh = [place for place in dict.fromkeys(into) if place not in reached]
                 reached.update(dict.fromkeys(fresh))
                 pending.extend(fresh)
-        self._note_replacements(bypasses, {(name, spot.axis) for name, spot in reached})
+        self._note_replacements(bypasses, {(name, ref.axis) for name, ref in reached})
         return list(reached)
 
-    def _note_replacements(self, bypasses: list[tuple[Route, Spot]], reached: set[Axis]) -> None:
-        for route, spot in bypasses:
-            if route.trips and (route.target, spot.axis) not in reached:
+    def _note_replacements(self, bypasses: list[tuple[Route, AxisRef]], reached: set[Axis]) -> None:
+        for route, ref in bypasses:
+            if route.trips and (route.target, ref.axis) not in reached:
                 proviso = "unless the loop makes no trip" if route.trips[0] == 0 else ""
-                self.events[AxisEvent(route.node.name, "replaced", (route.source, spot.axis), (), proviso)] = None
+                self.events[AxisEvent(route.node.name, "replaced", (route.source, ref.axis), (), proviso)] = None
 
     def _readers(self, name: str, start: _Place) -> list[Node]:
         """The nodes that read a value. The axes of a resource's contents do not follow its handle."""
@@ -130,41 +130,41 @@ class _Tracer:
         one, other = map(self._solution.shared.variables.get, (source, target))
         return one is None or other is None or _is_dead(one.scope) == _is_dead(other.scope)
 
-    def _along(self, routes: list[Route], node: Node, name: str, spot: Spot) -> tuple[str, list[_Place]]:
-        into = [(route.target, there) for route in routes for there in route.way(spot)]
-        if isinstance(node.op, Loop) and self._is_scanned(node, node.op, name, spot.axis):
+    def _along(self, routes: list[Route], node: Node, name: str, ref: AxisRef) -> tuple[str, list[_Place]]:
+        into = [(route.target, there) for route in routes for there in route.axis_map(ref)]
+        if isinstance(node.op, Loop) and self._is_scanned(node, node.op, name, ref.axis):
             return "scanned", into + self._gathered(counter_of(self._solution, node))
-        if spot.axis is None and not into:
+        if ref.axis is None and not into:
             counters = routes[0].symbols.intersection(self._solution.shared.counters.values())
             return ("scanned", self._gathered(counters)) if counters else ("indexed", [])
         orders = [there.axis is None for _, there in into]
-        if spot.axis is not None and any(orders):
+        if ref.axis is not None and any(orders):
             return "unstacked" if all(orders) else "split", into
-        if spot.axis is None and not all(orders):
+        if ref.axis is None and not all(orders):
             return "gathered", into
         return "", into
 
     def _gathered(self, counters: frozenset[str]) -> list[_Place]:
         """The axes that the loops with these counters build up, by one position in each iteration."""
         writes = (route for routes in self._routes.values() for route in routes if route.symbols & counters)
-        return [(route.target, there) for route in writes for there in route.way(Spot(None))]
+        return [(route.target, there) for route in writes for there in route.axis_map(AxisRef(None))]
 
     def _is_scanned(self, node: Node, loop: Loop, name: str, axis: int | None) -> bool:
         rank = len(self._solution.fact(name).shape or ())
         scanned = [port.axis for port in loop.sliced if node.inputs[port.outer] == name]
         return axis in [at if at is None else at + rank if at < 0 else at + loop.batched for at in scanned]
 
-    def _through(self, node: Node, name: str, spot: Spot) -> tuple[str, list[_Place]]:
+    def _through(self, node: Node, name: str, ref: AxisRef) -> tuple[str, list[_Place]]:
         """Maps an axis through a node that has no route from the value `name`."""
         fact = self._solution.fact(name)
         if isinstance(node.op, Control):
             return "", []
-        if spot.axis is None or fact.container is Container.SEQUENCE or spot.axis >= len(fact.shape or ()):
+        if ref.axis is None or fact.container is Container.SEQUENCE or ref.axis >= len(fact.shape or ()):
             if node.op.lost_axis != "measured":
                 return "lost", []
-            return "measured" if spot.axis is None else "", []
-        what, into = passage(self._solution, node, node.op, (name, spot.axis), self._heirs)
-        return what, [(value, Spot(axis)) for value, axis in into]
+            return "measured" if ref.axis is None else "", []
+        what, into = map_axis(self._solution, node, node.op, (name, ref.axis), self._successors)
+        return what, [(value, AxisRef(axis)) for value, axis in into]
 
 
 def _all_routes(solution: Solution) -> Iterator[Route]:

@@ -45,7 +45,7 @@ def solve_branch(scope: Scope, node: Node, branch: Branch, solve_graph: SolveGra
     for at, failure in failures.items():
         if failure and working and isinstance(condition, Dim):
             # The sizes decide the branch, so the failure is a requirement on the sizes rather than a conflict.
-            culprit, reason, _ = failure.demand
+            culprit, reason, _ = failure.reason
             text = f"its other branch cannot run ({culprit.title if culprit else 'it'}: {reason})"
             scope.learn(Equal(condition, at), Reason(node, text, ((test.value,),)))
         else:
@@ -90,8 +90,8 @@ class _Join:
             return results[0].fact()
         one, other = (result.fact().map(self.scope.shared.symbols.widen) for result in results)
         if one.dtype is not None and other.dtype is not None and one.dtype != other.dtype:
-            demand = Reason(self.node, "both branches must give one dtype", tuple((r.dtype,) for r in results))
-            self.scope.violation(demand, f"they give {dtype_name(one.dtype)} and {dtype_name(other.dtype)}")
+            reason = Reason(self.node, "both branches must give one dtype", tuple((r.dtype,) for r in results))
+            self.scope.violation(reason, f"they give {dtype_name(one.dtype)} and {dtype_name(other.dtype)}")
         dtype = one.dtype if one.dtype == other.dtype and other.dtype is not None else None
         container = one.container if one.container == other.container else None
         optional = one.optional or other.optional
@@ -122,10 +122,10 @@ class _Join:
         """An expression over outer symbols that is right whichever branch ran."""
         if one is None or other is None:
             return None
-        is_local = self.scope.shared.symbols.born_since
+        is_local = self.scope.shared.symbols.created_since
         for candidate, arm in ((one, self.arms[1]), (other, self.arms[0])):
             is_portable = not is_local(self.mark, candidate) and (one == other or is_always_defined(candidate))
-            if is_portable and arm.knowledge.decide(Equal(one, other)):
+            if is_portable and arm.store.decide(Equal(one, other)):
                 return candidate
         if self.condition is None or is_local(self.mark, one, other) or may_divide_by_zero(one, other):
             return None  # both expressions must make sense whichever branch is taken

@@ -38,12 +38,12 @@ def slots_of(fact: Fact) -> dict[Slot, Size]:
     return {slot: size for slot, size in slots.items() if size is not None}
 
 
-def _holds(knowledge: ConstraintStore, claim: Equal, step: Size) -> bool:
+def _holds(store: ConstraintStore, claim: Equal, step: Size) -> bool:
     """Whether the claim holds. A step such as `min(seq, 1)` is checked separately for size 0 and for other sizes."""
-    if knowledge.decide(claim):
+    if store.decide(claim):
         return True
     sizes = symbols_in(step)[:2]
-    return any(all(knowledge.implies(case, claim) for case in (AtMost(size, 0), AtMost(1, size))) for size in sizes)
+    return any(all(store.implies(case, claim) for case in (AtMost(size, 0), AtMost(1, size))) for size in sizes)
 
 
 class Guess:
@@ -87,7 +87,7 @@ class Guess:
         """For explanations: how each number changes, over that many `trips` if they are given."""
         return {slot: f"it {describe_step(step, trips)}" for slot, step in self.moving().items()}
 
-    def survives(self, result: Fact, iteration: Size, knowledge: ConstraintStore, outside: Outside) -> bool:
+    def survives(self, result: Fact, iteration: Size, store: ConstraintStore, outside: Outside) -> bool:
         """Whether the body's `result` confirms the guess. If not, the guess is weakened."""
         if not self._form_survives(result, outside):
             return False
@@ -95,11 +95,11 @@ class Guess:
         for slot, step in self.steps.items():
             if step is None:
                 continue
-            if slot in found and _holds(knowledge, Equal(found[slot], initial[slot] + (iteration + 1) * step), step):
+            if slot in found and _holds(store, Equal(found[slot], initial[slot] + (iteration + 1) * step), step):
                 continue
             survived = False
             may_move = step == 0 and slot in found and self._may_move(slot)
-            self.steps[slot] = (outside(knowledge.simplify(found[slot] - initial[slot])) or None) if may_move else None
+            self.steps[slot] = (outside(store.simplify(found[slot] - initial[slot])) or None) if may_move else None
         return survived
 
     def _may_move(self, slot: Slot) -> bool:

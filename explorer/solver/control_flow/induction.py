@@ -51,9 +51,7 @@ class Induction:
                     name: result
                     for name, results in returning.items()
                     for result in results
-                    if not self.guesses[name].survives(
-                        result.fact(), self.iteration, result.scope.knowledge, self.outside
-                    )
+                    if not self.guesses[name].survives(result.fact(), self.iteration, result.scope.store, self.outside)
                 }
                 if shared.journal:
                     shared.journal.checked(self.node, returning, wrong)
@@ -85,20 +83,20 @@ class Induction:
 
     def is_regular(self, *sizes: Size | None) -> bool:
         """Whether the sizes mention no symbol of this loop except its counter."""
-        return self.symbols.born_since(self._mark, *sizes) <= {str(self.iteration)}
+        return self.symbols.created_since(self._mark, *sizes) <= {str(self.iteration)}
 
     def outside(self, size: Size | None) -> Size | None:
         """The size as seen outside the loop; None unless it is the same in every iteration."""
-        if size is None or self.symbols.born_since(self._mark, size):
+        if size is None or self.symbols.created_since(self._mark, size):
             return None
-        return self.scope.knowledge.simplify(self.symbols.widen(size))
+        return self.scope.store.simplify(self.symbols.widen(size))
 
     def at(self, iteration: Size, size: Size | None) -> Size | None:
         """The value of a size in the given iteration; None if that is unknown."""
         if size is None or not self.is_regular(size):
             return None
         there = substitute(self.symbols.widen(size), {str(self.iteration): iteration})
-        return self.scope.knowledge.simplify(self.symbols.widen(there))
+        return self.scope.store.simplify(self.symbols.widen(there))
 
     def lift(self, constraints: Sequence[Constraint], last: Size) -> None:
         """Hoists constraints that hold in all iterations up to `last`, by learning them for the first and the last."""

@@ -61,14 +61,14 @@ class Liveness:
                 for name, outcome in zip(node.outputs, (False, True), strict=True):
                     self.values[name] = guard | {Test(predicate, outcome)}
 
-    def set_apart(self, needed: Container[Node]) -> None:
+    def guard_unneeded(self, needed: Container[Node]) -> None:
         """Guards the nodes that the model's outputs do not need, so that their constraints affect no other nodes."""
         for node in map(self._network.node, self.nodes):
             if node not in needed and not node.is_placeholder:
                 self.nodes[node.name] |= ASKED
                 self.values |= {name: self.values[name] | ASKED for name in node.outputs}
         for inner in self.frames.values():
-            inner.set_apart(needed)
+            inner.guard_unneeded(needed)
 
     def _guard(self, node: Node) -> Guard:
         if node.is_frame:
@@ -90,18 +90,18 @@ class Liveness:
         return copy_chain(self._network, name, lambda node: node.gate not in (Gate.START, Gate.INVARIANT))[-1]
 
     def _frame(self, node: Node) -> Guard:
-        wiring = FrameGates(self._network, node)
-        outside = {enter: self.nodes.get(enter.name, _own(enter)) for enter in wiring.enters}
-        guard = frozenset.intersection(*(outside[start] for start in wiring.starts))
+        gates = FrameGates(self._network, node)
+        outside = {enter: self.nodes.get(enter.name, _own(enter)) for enter in gates.enters}
+        guard = frozenset.intersection(*(outside[start] for start in gates.starts))
         entered = {
-            enter: ALWAYS if own <= guard and not (enter.gate is Gate.START and wiring.nexts) else _own(enter)
+            enter: ALWAYS if own <= guard and not (enter.gate is Gate.START and gates.nexts) else _own(enter)
             for enter, own in outside.items()
         }
-        inner = Liveness(self._network, wiring.body, entered)
+        inner = Liveness(self._network, gates.body, entered)
         # The Merges are all live in every iteration if they start together and go on together.
-        going_on = {inner.nodes[each.name] for each in wiring.nexts}
-        if len(going_on) > 1 or any(outside[start] != guard for start in wiring.starts):
-            inner = Liveness(self._network, wiring.body, entered, steady=False)
+        going_on = {inner.nodes[each.name] for each in gates.nexts}
+        if len(going_on) > 1 or any(outside[start] != guard for start in gates.starts):
+            inner = Liveness(self._network, gates.body, entered, steady=False)
         elif len(tests := ALWAYS.union(*going_on)) == 1 and min(tests).outcome is not None:
             inner.again = min(tests)
         self.frames[node.name] = inner

@@ -51,7 +51,7 @@ class _LoopSolver:
             is_idle = bounds(trips)[0] == 0 and any(self._is_empty(name) for name in self.node.reads)
             self.scope.inherit_violations(self.inner, is_sure_to_run=bounds(trips)[0] > 0, is_avoidable=is_idle)
             if self.loop.lengths is None and not self.loop.batched and self._is_sure_to_run(trips):
-                self.induction.lift(self.inner.knowledge.constraints[self.given_constraints :], trips - 1)
+                self.induction.lift(self.inner.store.constraints[self.given_constraints :], trips - 1)
         for port, name in zip(self.loop.outputs, self.node.outputs, strict=True):
             if name and isinstance(port, Last):
                 self._give_last(port, name, trips)
@@ -62,7 +62,7 @@ class _LoopSolver:
         return any(dim.peek() == 0 for dim in self.scope.variable(name).dims)
 
     def _is_sure_to_run(self, trips: Size) -> bool:
-        return bool(self.scope.knowledge.decide(AtMost(1, trips)))
+        return bool(self.scope.store.decide(AtMost(1, trips)))
 
     # Before the body
 
@@ -87,7 +87,7 @@ class _LoopSolver:
         self.inner, iteration = inner, self.induction.iteration
         if (limit := self.limits.binding) is not None:
             inner.suppose(AtMost(iteration + 1, limit), Reason(self.node, "the iteration stays below the trip count"))
-        self.given_constraints = len(inner.knowledge.constraints)
+        self.given_constraints = len(inner.store.constraints)
         if self.loop.counter is not None:
             form = self.loop.counter_type
             counter = Fact(form.dtype, form.shape, value=np.array(iteration, object, ndmin=len(form.shape or ())))
@@ -160,10 +160,10 @@ class _LoopSolver:
             enters, leaves = self.inner.variable(self._name(port)), self._result(port.result)
             before, after = enters.dtype.content, leaves.dtype.content
             if before is not None and after is not None and before != after:
-                demand = Reason(self.node, "a carried value must keep its dtype", ((leaves.dtype,), (enters.dtype,)))
+                reason = Reason(self.node, "a carried value must keep its dtype", ((leaves.dtype,), (enters.dtype,)))
                 detail = f"{enters.title} enters as {dtype_name(before)}"
                 detail += f" and comes back as {leaves.title}, {dtype_name(after)}"
-                self.inner.violation(demand, detail)
+                self.inner.violation(reason, detail)
 
     def _trips(self) -> Size:
         loop, induction = self.loop, self.induction
@@ -182,7 +182,7 @@ class _LoopSolver:
             if trips is not None and signed is not None:
                 trips = select(is_less(signed, 0), trips, minimum(trips, maximum(signed, 0)))
             if trips is not None:
-                return self.scope.knowledge.simplify(trips)
+                return self.scope.store.simplify(trips)
         least = 0 if enters is None or not limit_is_known else bounds(minimum(enters, 1 if limit is None else limit))[0]
         most = math.inf if limit is None else bounds(limit)[1]
         trips = induction.fresh("trips", least, most)
@@ -240,9 +240,9 @@ class _LoopSolver:
         axis = axis_index(port.axis or 0, len(dims))
         cell, size = result.dims[axis], result.dims[axis].peek()
         if port.size is not None and size is not None:
-            if not self.inner.dead and self.inner.knowledge.decide(Equal(size, port.size)) is False:
-                demand = Reason(self.node, f"{cell} must be the part size, {port.size}", ((cell,),))
-                self.scope.violation(demand, f"it is {size}")
+            if not self.inner.dead and self.inner.store.decide(Equal(size, port.size)) is False:
+                reason = Reason(self.node, f"{cell} must be the part size, {port.size}", ((cell,),))
+                self.scope.violation(reason, f"it is {size}")
             else:
                 size = port.size
         induction, length = self.induction, None

@@ -9,19 +9,19 @@ from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.terms import Cell
 
 
-class Supply:
+class SliceSource:
     """The slices that one axis of a loop's input provides."""
 
     def __init__(self, scope: Scope, node: Node, port: Sliced, length: Size, cell: Cell[Size]) -> None:
         self._scope, self._node, self._port, self._length, self._cell = scope, node, port, length, cell
         self._require(0, extent(port, length), f"its slices of {cell} cannot end before they start")
-        self.count = scope.knowledge.simplify(slice_count(port, length))
+        self.count = scope.store.simplify(slice_count(port, length))
 
     def lasts_for(self, trips: Size) -> None:
         """Requires that there is a slice for every iteration."""
         span, length = self._port.span, self._length
         self._require(trips, self.count, f"each iteration needs a slice of {self._cell}")
-        if span is None or not self._scope.knowledge.decide(AtMost(1, trips)):
+        if span is None or not self._scope.store.decide(AtMost(1, trips)):
             return
         ends = [read_from(self._port, length, iteration) for iteration in (0, trips - 1)]
         lowest, highest = reversed(ends) if self._port.reverse else ends

@@ -43,9 +43,9 @@ def solve_gated(scope: Scope, graph: Graph, solve_node: SolveNode, conclude: Con
     network = scope.shared.network
     liveness = Liveness(network, graph)
     if graph is network.graph:
-        liveness.set_apart(demanded(network, graph.outputs, ()))
+        liveness.guard_unneeded(demanded(network, graph.outputs, ()))
     else:
-        liveness.set_apart(set(graph.walk()) - network.pruned)
+        liveness.guard_unneeded(set(graph.walk()) - network.pruned)
     _GatedSolver(scope, liveness, solve_node, conclude).solve(graph)
 
 
@@ -56,7 +56,7 @@ class _Arm:
         self.scope = scope
         self.parent = parent
         self.mark = scope.shared.symbols.mark()
-        self.given = len(scope.knowledge.constraints)
+        self.given = len(scope.store.constraints)
         """The constraints from this index on come from the arm's own nodes."""
 
 
@@ -121,7 +121,7 @@ class _GatedSolver:
             parent = self._arms[widest].scope
             truths = [(test, self._truth(test)) for test in sorted(guard - widest, key=str)]
             # A side that is sure to be taken is live whenever its Switch is, so what it learns holds there too.
-            is_sure = all(truth is not None and parent.knowledge.decide(Equal(truth, 1)) for _, truth in truths)
+            is_sure = all(truth is not None and parent.store.decide(Equal(truth, 1)) for _, truth in truths)
             scope = parent if is_sure else Scope(parent.shared, parent)
             scope.dead |= parent.dead or is_impossible(guard)
             for test, truth in truths:
@@ -142,7 +142,7 @@ class _GatedSolver:
             is_choice = not more and other and not other.scope.failure and test != self._liveness.again
             if is_choice and isinstance(truth, Dim) and arm.scope.failure:
                 # The sizes decide the side, so the failure is a requirement on the sizes rather than a conflict.
-                failure = arm.scope.failure.demand
+                failure = arm.scope.failure.reason
                 text = f"its {str(test.outcome).lower()} side cannot run ({failure.text})"
                 parent.learn(Equal(truth, 0), Reason(failure.node, text, ((self.variable(test.name).value,),)))
             else:
@@ -181,25 +181,25 @@ class _GatedSolver:
         return self._truth(min(apart)) if is_choice else None, mark
 
     def _frame(self, scope: Scope, node: Node) -> None:
-        wiring, liveness = FrameGates(self._network, node), self._liveness.frames[node.name]
-        starts = {merge.outputs[0]: self.variable(first_input(merge)) for merge in wiring.merges}
+        gates, liveness = FrameGates(self._network, node), self._liveness.frames[node.name]
+        starts = {merge.outputs[0]: self.variable(first_input(merge)) for merge in gates.merges}
         loop = WhileInduction(scope, node, starts)
 
         def attempt(inner: Scope) -> Returning:
             body = _GatedSolver(inner, liveness, self._solve_node, self._conclude, loop)
             self._frames[node.name] = loop, body
-            for enter in wiring.enters:
+            for enter in gates.enters:
                 (name,) = enter.outputs
                 body._homes[name] = body._scope(liveness.values[name])
                 body._homes[name].adopt(self.variable(name))
-            body.solve(wiring.body)
-            return {each.outputs[0]: list(map(body.variable, each.back_edges)) for each in wiring.merges}
+            body.solve(gates.body)
+            return {each.outputs[0]: list(map(body.variable, each.back_edges)) for each in gates.merges}
 
         loop.solve(attempt)
         _, body = self._frames[node.name]
         trip = body._arms.get(frozenset([liveness.again])) if liveness.again else None
-        own = trip.scope.knowledge.constraints[trip.given :] if trip and trip.scope is not loop.inner else []
-        loop.conclude(body._truth(liveness.again) if liveness.again else None if wiring.nexts else 0, own)
+        own = trip.scope.store.constraints[trip.given :] if trip and trip.scope is not loop.inner else []
+        loop.conclude(body._truth(liveness.again) if liveness.again else None if gates.nexts else 0, own)
 
     def _exit(self, node: Node, output: Variable) -> None:
         for frame in filter(self._frames.__contains__, node.after):

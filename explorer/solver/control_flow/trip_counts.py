@@ -15,8 +15,8 @@ def check_single(scope: Scope, node: Node, control: Variable, role: str, dtype: 
     """Requires that a condition or a trip count holds exactly one element."""
     found = control.dtype.content
     if dtype is not None and found is not None and found != dtype:
-        demand = Reason(node, f"its {role} must be {dtype_name(dtype)}", ((control.dtype,),))
-        scope.violation(demand, f"{control.title} is {dtype_name(found)}")
+        reason = Reason(node, f"its {role} must be {dtype_name(dtype)}", ((control.dtype,),))
+        scope.violation(reason, f"{control.title} is {dtype_name(found)}")
     for cell in control.dims:
         if (size := cell.peek()) is not None:
             scope.learn(Equal(size, 1), Reason(node, f"its {role} must be a single element", ((cell,),)))

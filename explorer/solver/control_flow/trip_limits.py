@@ -7,7 +7,7 @@ from typing import Any
 from explorer.dims import AtMost, Dim, Equal, Size, bounds, maximum
 from explorer.graph import Container, Last, Loop, Node, Sliced
 from explorer.graph.operation import axis_index
-from explorer.solver.control_flow.sliced_ports import Supply
+from explorer.solver.control_flow.sliced_ports import SliceSource
 from explorer.solver.control_flow.trip_counts import check_single
 from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.variables import Variable
@@ -18,7 +18,7 @@ _NO_LIMIT = 2**63 - 1
 class TripLimits:
     def __init__(self, scope: Scope, node: Node, loop: Loop) -> None:
         self._scope, self._node, self._loop = scope, node, loop
-        self._supplies: list[Supply] = []
+        self._slice_sources: list[SliceSource] = []
         self.signed_count: Size | None = None
         """A trip count that may be negative, and would then set no limit."""
         lengths = [length for port in loop.sliced if (length := self._length(port)) is not None]
@@ -41,19 +41,19 @@ class TripLimits:
         cell = dims[axis_index(port.axis, len(dims))]
         if (length := cell.peek()) is None or port.span is None:
             return length
-        self._supplies.append(Supply(self._scope, self._node, port, length, cell))
-        return self._supplies[-1].count
+        self._slice_sources.append(SliceSource(self._scope, self._node, port, length, cell))
+        return self._slice_sources[-1].count
 
     def _scanned(self, lengths: list[Size]) -> Size | None:
         for other in lengths[1:]:
             self._scope.learn(Equal(lengths[0], other), Reason(self._node, "all that it scans must have one length"))
-        return self._scope.knowledge.simplify(lengths[0]) if lengths else self._loop.fixed_trips
+        return self._scope.store.simplify(lengths[0]) if lengths else self._loop.fixed_trips
 
     def _counted(self, trip_count: Variable) -> Size | None:
         count = trip_count.scalar.peek()
         if not isinstance(count, int | Dim):
             return None
-        if not self._loop.negative_is_endless or (is_limit := self._scope.knowledge.decide(AtMost(0, count))):
+        if not self._loop.negative_is_endless or (is_limit := self._scope.store.decide(AtMost(0, count))):
             return maximum(count, 0)
         self.signed_count = count if is_limit is None else None
         return None if is_limit is None else _NO_LIMIT
@@ -79,11 +79,11 @@ class TripLimits:
         for role, position in (("trip count", loop.trip_count), ("condition", loop.condition)):
             if position is not None:
                 check_single(self._scope, node, self._outer(position), role)
-        for supply in self._supplies:
-            supply.lasts_for(trips)
+        for source in self._slice_sources:
+            source.lasts_for(trips)
         fed_back = {port.result for port in loop.carried}
         for port in loop.outputs:
             if isinstance(port, Last) and port.result not in fed_back:
                 why = f"with no iteration, '{node.bodies[0].outputs[port.result]}' would have no value"
                 self._scope.learn(AtMost(1, trips), Reason(node, why, (self.cells(),)))
-        return self._scope.knowledge.simplify(trips)
+        return self._scope.store.simplify(trips)

@@ -21,7 +21,7 @@ class WhileInduction(Induction):
     def __init__(self, scope: Scope, node: Node, starts: Mapping[str, Variable]) -> None:
         super().__init__(scope, node, {name: start.fact() for name, start in starts.items()})
         self._starts = starts
-        self._earlier_constraints = len(scope.knowledge.constraints)
+        self._earlier_constraints = len(scope.store.constraints)
         self._final_sizes: dict[Size, Size] = {}
 
     def solve(self, attempt: Callable[[Scope], Returning]) -> None:
@@ -44,11 +44,11 @@ class WhileInduction(Induction):
         if isinstance(test, Dim) and (enters := self.at(0, test)) is not None:
             again = self.at(self.iteration + 1, test)
             trips = None if again is None else count_trips(enters, again, str(self.iteration), None)
-        knowledge = self.scope.knowledge
-        self._trips = knowledge.simplify(self.fresh("trips") if trips is None else trips)
+        store = self.scope.store
+        self._trips = store.simplify(self.fresh("trips") if trips is None else trips)
         self.scope.shared.trips[self.node.name] = self._trips
-        body_runs = knowledge.decide(AtMost(1, self._trips))
-        self.lift(self.inner.knowledge.constraints[self._earlier_constraints :], self._trips)
+        body_runs = store.decide(AtMost(1, self._trips))
+        self.lift(self.inner.store.constraints[self._earlier_constraints :], self._trips)
         self.lift(needs_of_body if body_runs else (), self._trips - 1)
 
     def leave(self, output: Variable, source: Variable, *, at_the_end: bool = True) -> None:
@@ -85,7 +85,7 @@ def solve_while(scope: Scope, node: Node, solve_graph: SolveGraph) -> None:
         condition, arm = truth_of(inner.variable(test.outputs[0])), Scope(scope.shared, inner)
         if condition is not None:
             arm.suppose(Equal(condition, 1), Reason(node, "the body runs only while the condition holds"))
-        given = len(arm.knowledge.constraints)
+        given = len(arm.store.constraints)
         for name, source in zip(body.inputs, map(inner.variable, test.inputs), strict=True):
             arm.hand_in(name, source, node)
         solve_graph(arm, body)
@@ -94,6 +94,6 @@ def solve_while(scope: Scope, node: Node, solve_graph: SolveGraph) -> None:
         return {name: [arm.variable(result)] for name, result in zip(test.inputs, body.outputs, strict=True)}
 
     loop.solve(attempt)
-    loop.conclude(condition, arm.knowledge.constraints[given:])
+    loop.conclude(condition, arm.store.constraints[given:])
     for output, name in zip(node.outputs, test.inputs, strict=True):
         loop.leave(scope.variable(output), loop.inner.variable(name))

@@ -84,14 +84,14 @@ def contradiction(solution: Solution, name: str, declared: Fact) -> Violation | 
         if len(fact.shape) != len(declared.shape):
             culprit = variable.rank
         else:
-            knowledge = variable.scope.knowledge
+            store = variable.scope.store
             for cell, size, claim in zip(variable.dims, fact.shape, declared.shape, strict=True):
-                if size is not None and _is_anchored(solution, claim) and knowledge.decide(Equal(size, claim)) is False:  # type: ignore[arg-type]
+                if size is not None and _is_anchored(solution, claim) and store.decide(Equal(size, claim)) is False:  # type: ignore[arg-type]
                     culprit = cell
     if culprit is None:
         return None
-    demand = Reason(variable.maker, f"the file declares '{name}' as {declared}", ((culprit,),))
-    return Violation(demand, f"the graph makes it {fact}", variable.scope)
+    reason = Reason(variable.maker, f"the file declares '{name}' as {declared}", ((culprit,),))
+    return Violation(reason, f"the graph makes it {fact}", variable.scope)
 
 
 def _is_anchored(solution: Solution, size: Size | None) -> bool:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from explorer.solver.engine.scope import Scope
 
 
-def shielded(variable: Variable) -> Variable:
+def isolated(variable: Variable) -> Variable:
     """The operand as one node sees it. If its rank is unknown, that is a copy, so other nodes learn nothing of it."""
     if variable.rank.content is not None or variable.items.content is not None:
         return variable

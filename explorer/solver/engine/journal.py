@@ -133,8 +133,8 @@ class Journal:
                 if self._latest.get(variable.name) is variable:
                     self._note(entry, variable)
 
-    def clashed(self, violation: Violation) -> None:
-        self._begin(violation, violation.node, violation.demand.sides)
+    def violated(self, violation: Violation) -> None:
+        self._begin(violation, violation.node, violation.reason.sides)
 
     def guessing(self, loop: Node, number: int, guesses: Mapping[str, Guess]) -> None:
         self._passes[loop, number] = len(self._latest)

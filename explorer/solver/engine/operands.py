@@ -24,15 +24,15 @@ def check_types(rules: Rules, scope: Scope, node: Node, inputs: Sequence[Variabl
         try:
             if kind is not None:
                 operand.check_container(kind[0], variable.name, kind[1] and not _is_joined(variable))
-        except OperandError as misfit:
-            scope.violation(Reason(node, str(misfit), ((variable.container,),)))
+        except OperandError as error:
+            scope.violation(Reason(node, str(error), ((variable.container,),)))
             is_usable = False
             continue
         if dtype.content is not None:
             try:
                 operand.check_dtype(dtype.content, variable.name)
-            except OperandError as misfit:
-                scope.violation(Reason(node, str(misfit), ((dtype,),)))
+            except OperandError as error:
+                scope.violation(Reason(node, str(error), ((dtype,),)))
                 # A rule may read integers as sizes, which floats and truth values cannot be.
                 is_usable &= is_integer(dtype.content) or not all(map(is_integer, operand.allowed or ()))
                 continue
@@ -62,8 +62,8 @@ def _check_rank(scope: Scope, node: Node, operand: Operand, ranks: Ranks, variab
     if ranks.unless_constant and variable.constant.peek() is not None:
         return
     if rank not in ranks or (ranks.single and variable.static_size not in (None, 1)):
-        misfit = operand.mismatch(variable.name, str(variable.fact()), str(ranks))
-        scope.violation(Reason(node, str(misfit), ((variable.rank,) if rank not in ranks else tuple(variable.dims),)))
+        error = operand.mismatch(variable.name, str(variable.fact()), str(ranks))
+        scope.violation(Reason(node, str(error), ((variable.rank,) if rank not in ranks else tuple(variable.dims),)))
     elif ranks.single:
         for cell in variable.dims:
             if (size := cell.peek()) is not None:

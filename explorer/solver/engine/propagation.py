@@ -25,7 +25,7 @@ DECLARED_IN_FILE = "as the file declares"
 def solve_graph(scope: Scope, graph: Graph) -> None:
     """Solves a graph whose inputs are defined in `scope` already."""
     if has_gates(scope.shared.network, graph):
-        return solve_gated(scope, graph, solve_node, _add_outside_knowledge)
+        return solve_gated(scope, graph, solve_node, _add_stated_and_declared)
     network = scope.shared.network
     for name in graph.values:
         value = network.values[name]
@@ -43,7 +43,7 @@ def solve_graph(scope: Scope, graph: Graph) -> None:
 def solve_node(scope: Scope, node: Node) -> None:
     inputs = [scope.variable(name) if name else None for name in node.inputs]
     if scope.shared.forward_only:
-        inputs = [variable and forward.shielded(variable) for variable in inputs]
+        inputs = [variable and forward.isolated(variable) for variable in inputs]
     outputs = [scope.variable(name) if name else scope.define("", node) for name in node.outputs]
     rules = Rules(scope, node, outputs)
     earlier_violations = len(scope.violations)
@@ -71,7 +71,7 @@ def solve_node(scope: Scope, node: Node) -> None:
         if operand.allowed is not None and len(operand.allowed) == 1 and output.dtype.content is None:
             rules.equals(output.dtype, *operand.allowed)
     for output in outputs if scope.shared.stated or scope.shared.hints else ():
-        _add_outside_knowledge(scope, output)
+        _add_stated_and_declared(scope, output)
     if isinstance(op, Control) or not is_usable:
         scope.settle()
         for output in outputs:
@@ -96,7 +96,7 @@ def _solve_call(rules: Rules, scope: Scope, node: Node, inputs: list[Variable | 
     scope.drain()
 
 
-def _add_outside_knowledge(scope: Scope, output: Variable) -> None:
+def _add_stated_and_declared(scope: Scope, output: Variable) -> None:
     """What the user states must hold; what the file declares only fills what is still open."""
     if stated := scope.shared.stated.get(output.name):
         scope.drain()

@@ -28,11 +28,12 @@ def accesses(scope: Scope, reader: Node) -> list[Access]:
         return []
     nodes = [maker, *users(network, handle)]
     return [
-        Access(node.op, [_lasting(scope, name, node.index < reader.index) for name in node.inputs]) for node in nodes
+        Access(node.op, [_loop_invariant_fact(scope, name, node.index < reader.index) for name in node.inputs])
+        for node in nodes
     ]
 
 
-def _lasting(scope: Scope, name: str, is_solved: bool) -> Fact:
+def _loop_invariant_fact(scope: Scope, name: str, is_solved: bool) -> Fact:
     symbols, variable = scope.shared.symbols, scope.shared.variables.get(name)
 
     def outside_loops(size: Size) -> Size | None:

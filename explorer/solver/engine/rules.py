@@ -28,7 +28,7 @@ from explorer.graph import Array, Container, Node, OperandError, Operation, Prov
 from explorer.graph.memory_limit import TensorTooLargeError
 from explorer.graph.operation import CannotRun
 from explorer.graph.traversal import copy_chain
-from explorer.solver.axes.routes import Route, Way, same
+from explorer.solver.axes.routes import AxisMap, Route, same
 from explorer.solver.engine import values
 from explorer.solver.engine.resources import Access, accesses
 from explorer.solver.engine.scope import Reason, Scope
@@ -77,13 +77,15 @@ class Rules:
         """Records that an axis of the result derives from this axis of an operand, although its size does not."""
         dim.follows += (source,)
 
-    def routes(self, source: Variable | None, target: Variable | None, way: Way = same, index: Any = None) -> None:
+    def routes(
+        self, source: Variable | None, target: Variable | None, axis_map: AxisMap = same, index: Any = None
+    ) -> None:
         """Records where the axes of `source` go if either value is a sequence. See `explorer.solver.axes.routes`.
 
         `index` is the position of the one element that is read or written.
         """
         if source is not None and target is not None and self.outputs:
-            route = Route(self._node, source.name, target.name, way, symbols_of(peek(index)))
+            route = Route(self._node, source.name, target.name, axis_map, symbols_of(peek(index)))
             self._scope.shared.routes.setdefault(self.output, []).append(route)
 
     def require(self, condition: Term[Condition] | Condition, why: str) -> None:
@@ -91,13 +93,13 @@ class Rules:
         known = peek(condition)
         if known is None:
             self._watch([condition], lambda: self.require(condition, why))
-        elif not self._scope.knowledge.decide(known):
+        elif not self._scope.store.decide(known):
             self._scope.learn(known, Reason(self._node, why, tuple(map(sources_of, getattr(condition, "args", ())))))
 
     def allows_for_zero(self, size: Size, consequence: str) -> None:
         """Reports that a fact is complex because size 0 is a special case. The solver tries to rule that case out."""
         shared = self._scope.shared
-        shared.awkward_zeros |= symbols_of(size)
+        shared.zero_sensitive |= symbols_of(size)
         shared.remarks[self._node.name] = (
             f"{self._node.title}: if {size} is 0, {consequence}, and the facts allow for that; "
             f"for plainer ones, infer with assume=['{size} >= 1']."
@@ -226,10 +228,10 @@ class Rules:
     def is_certain(self, condition: Term[Condition] | Condition, supposing: Condition | None = None) -> bool:
         """Whether the condition is known to hold; with `supposing`, in the runs where that holds."""
         known = peek(condition)
-        knowledge = self._scope.knowledge
+        store = self._scope.store
         if known is None or supposing is None:
-            return known is not None and knowledge.decide(known) is True
-        return knowledge.implies(supposing, known)
+            return known is not None and store.decide(known) is True
+        return store.implies(supposing, known)
 
     def constant(self, operand: Variable | Array | None) -> Variable | None:
         """Wraps an array in a variable. Any other operand is returned unchanged."""
@@ -291,8 +293,8 @@ class Rules:
             pass
         except (CannotRun, TensorTooLargeError) as reason:  # the node may be sound, so this is no conflict
             self._scope.shared.faults[self._node.name] = str(reason)
-        except OperandError as misfit:
-            self._scope.violation(Reason(self._node, str(misfit), (self._awaited,)))
+        except OperandError as error:
+            self._scope.violation(Reason(self._node, str(error), (self._awaited,)))
         except FileChangedError:
             raise
         except Exception as error:  # a malformed node loses its own facts, but must not stop the solve
@@ -344,12 +346,12 @@ class Rules:
                 for term, known in ((left, a), (right, b))
             ]
             why = f"{named[0]} must {'equal' if isinstance(right, Cell | Element) else 'be'} {named[1]}"
-        demand = Reason(self._node, why, sides)
+        reason = Reason(self._node, why, sides)
         if aspect is Aspect.DIM:
-            self._scope.learn(Equal(a, b), demand)
+            self._scope.learn(Equal(a, b), reason)
         else:
             self._scope.violation(
-                demand, f"they are {show(a)} and {show(b)}" if all(sides) else f"it is {show(a if sides[0] else b)}"
+                reason, f"they are {show(a)} and {show(b)}" if all(sides) else f"it is {show(a if sides[0] else b)}"
             )
 
     def _temporary(self) -> Variable:

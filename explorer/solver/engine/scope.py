@@ -33,18 +33,18 @@ class Reason(NamedTuple):
 
 @dataclass(eq=False)
 class Violation:
-    demand: Reason
+    reason: Reason
     detail: str
     scope: Scope
     condition: Condition | None = None
     is_avoidable: bool = False
     """Whether it is in a body that a run can skip."""
-    dooms: Scope | None = None
+    failed_scope: Scope | None = None
     """The outermost scope that always fails because of this violation, if that is larger than `scope`."""
 
     @property
     def node(self) -> Node | None:
-        return self.demand.node
+        return self.reason.node
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Shared:
     faults: dict[str, str] = field(default_factory=dict)
     """Nodes whose rule gave up, and why."""
     remarks: dict[str, str] = field(default_factory=dict)
-    awkward_zeros: set[str] = field(default_factory=set)
+    zero_sensitive: set[str] = field(default_factory=set)
     """Symbols that make some fact complex only because they may be 0."""
     routes: dict[Variable, list[Route]] = field(default_factory=dict)
     """The routes that rules have stated, by the first output of their node."""
@@ -81,9 +81,7 @@ class Scope:
         self.shared = shared
         self.parent = parent
         self.depth: int = parent.depth + 1 if parent else 0
-        self.knowledge: ConstraintStore = (
-            parent.knowledge.branch() if parent else ConstraintStore(shared.symbols.seniority)
-        )
+        self.store: ConstraintStore = parent.store.branch() if parent else ConstraintStore(shared.symbols.precedence)
         self.violations: list[Violation] = []
         self.dead = False
         """Whether no run reaches this scope."""
@@ -124,7 +122,7 @@ class Scope:
         """The fact of a variable of this scope or an inner one, simplified by the constraints of both."""
         fact = variable.fact()
         if variable.scope is not self:
-            fact = fact.map(self.knowledge.simplify).map(variable.scope.knowledge.simplify)
+            fact = fact.map(self.store.simplify).map(variable.scope.store.simplify)
         return fact
 
     def shapes(self) -> list[tuple[Size, ...]]:
@@ -133,7 +131,7 @@ class Scope:
             self._shapes[tuple(dim.content for dim in variable.dims if dim.content is not None)] = None
         self._ranked.clear()
         shapes = [*self._shapes, *(self.parent.shapes() if self.parent else ())]
-        return [tuple(map(self.knowledge.simplify, shape)) for shape in shapes]
+        return [tuple(map(self.store.simplify, shape)) for shape in shapes]
 
     # Filling cells
 
@@ -196,17 +194,17 @@ class Scope:
                     put(cell, size)
                 put(variable.value, fact.value)
 
-    def learn(self, condition: Condition, demand: Reason) -> bool:
+    def learn(self, condition: Condition, reason: Reason) -> bool:
         """Requires a condition of every run that gets through this scope. If it cannot hold, records a violation."""
         if self.shared.forward_only:
-            verdict = self.knowledge.decide(condition)
-            if not verdict and demand.node:
-                self.shared.fallible.add(demand.node)
+            verdict = self.store.decide(condition)
+            if not verdict and reason.node:
+                self.shared.fallible.add(reason.node)
             holds = verdict is not False
         else:
-            holds = self.take(condition, demand)
+            holds = self.take(condition, reason)
         if not holds:
-            self.violation(demand, condition=condition)
+            self.violation(reason, condition=condition)
         return holds
 
     def suppose(self, condition: Condition, reason: Reason) -> None:
@@ -215,36 +213,44 @@ class Scope:
 
     def take(self, condition: Condition, reason: Reason, *, is_supposed: bool = False) -> bool:
         """Takes the condition as true, unless it contradicts what is known."""
-        if self.knowledge.decide(condition):
+        if self.store.decide(condition):
             return True
-        earlier, constraints = len(self.knowledge.constraints), None
-        if self.knowledge.try_learn(condition, reason):
+        earlier, constraints = len(self.store.constraints), None
+        if self.store.try_learn(condition, reason):
             # A long condition is not stored as a constraint, but may still change how sizes simplify.
-            constraints = self.knowledge.constraints[earlier:] or [Constraint(condition, reason)]
+            constraints = self.store.constraints[earlier:] or [Constraint(condition, reason)]
         if self.shared.journal:
             self.shared.journal.learned(constraints, reason, is_supposed)
         return constraints is not None
 
-    def violation(self, demand: Reason, detail: str = "", condition: Condition | None = None) -> None:
-        self.violations.append(Violation(demand, detail, self, condition))
-        if self.shared.forward_only and demand.node:
-            self.shared.fallible.add(demand.node)
+    def violation(self, reason: Reason, detail: str = "", condition: Condition | None = None) -> None:
+        self.violations.append(Violation(reason, detail, self, condition))
+        if self.shared.forward_only and reason.node:
+            self.shared.fallible.add(reason.node)
         if self.shared.journal:
-            self.shared.journal.clashed(self.violations[-1])
+            self.shared.journal.violated(self.violations[-1])
 
     @property
     def failure(self) -> Violation | None:
         """A violation that makes every run of this scope fail. One in a body that may never run does not count."""
-        return next((violation for violation in self.violations if (violation.dooms or violation.scope) is self), None)
+        return next(
+            (violation for violation in self.violations if (violation.failed_scope or violation.scope) is self), None
+        )
 
     def inherit_violations(self, inner: Scope, *, is_sure_to_run: bool, is_avoidable: bool = False) -> None:
         for violation in inner.violations:
-            dooms = self if is_sure_to_run and (violation.dooms or violation.scope) is inner else violation.dooms
-            self.violations.append(replace(violation, dooms=dooms, is_avoidable=violation.is_avoidable or is_avoidable))
+            failed_scope = (
+                self
+                if is_sure_to_run and (violation.failed_scope or violation.scope) is inner
+                else violation.failed_scope
+            )
+            self.violations.append(
+                replace(violation, failed_scope=failed_scope, is_avoidable=violation.is_avoidable or is_avoidable)
+            )
 
     def set_aside(self, violations: Sequence[Violation], outputs: Sequence[Variable]) -> None:
         """Forgets what a node derived from conflicting cells, so that one mistake gives only one conflict."""
-        compared = [violation.demand.sides for violation in violations if len(violation.demand.sides) > 1]
+        compared = [violation.reason.sides for violation in violations if len(violation.reason.sides) > 1]
         disputed = {source.cell for sides in compared for side in sides for source in side}
         for output in outputs if disputed else ():
             cells: list[Cell[Any]] = [output.dtype, *output.dims]

@@ -130,8 +130,8 @@ class Solution:
     def _meaningful_symbols(self) -> set[str]:
         names = {
             name
-            for name, birth in self.symbols.origins.items()
-            if birth.role is Role.ITERATION or self.symbols.is_input(name)
+            for name, origin in self.symbols.origins.items()
+            if origin.role is Role.ITERATION or self.symbols.is_input(name)
         }
         for variable in self.shared.variables.values():
             names |= symbols_of(*(dim.content for dim in variable.dims), *(variable.items.content or ())[:1])
@@ -139,4 +139,4 @@ class Solution:
 
     def trips(self, loop: str) -> Size | None:
         trips = self.shared.trips.get(loop)
-        return None if trips is None else self.scope.knowledge.simplify(trips)
+        return None if trips is None else self.scope.store.simplify(trips)

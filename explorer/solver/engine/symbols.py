@@ -64,7 +64,7 @@ class Symbols:
             if suffix == str(self._suffixes.get(stem)):
                 self._suffixes[stem] -= 1
 
-    def born_since(self, mark: int, *sizes: object) -> frozenset[str]:
+    def created_since(self, mark: int, *sizes: object) -> frozenset[str]:
         return frozenset(name for name in symbols_of(*sizes) if self.origins[name].serial >= mark)
 
     def is_input(self, name: str) -> bool:
@@ -73,7 +73,7 @@ class Symbols:
     def is_lost(self, size: object) -> bool:
         return any(self.origins[name].role is Role.LOST for name in symbols_of(size))
 
-    def seniority(self, name: str) -> tuple[int, int]:
+    def precedence(self, name: str) -> tuple[int, int]:
         role, _, serial, _ = self.origins[name]
         return {Role.INPUT: 0, Role.UNNAMED_INPUT: 1}.get(role, 2 + serial), serial
 

@@ -104,7 +104,7 @@ class Variable:
 
     def refresh(self, aspect: Aspect, content: Any) -> Any:
         """A cell's content, simplified by the constraints that were learned since it was filled."""
-        simplify = self.scope.knowledge.simplify
+        simplify = self.scope.store.simplify
         if aspect is Aspect.DIM:
             return simplify(content)
         if aspect is Aspect.VALUE:

@@ -23,17 +23,17 @@ class Conflict:
         self.key = _key(violation)
         """Equal for conflicts that report the same mistake."""
         detail = violation.detail or _detail(violation)
-        self.message: str = f"{f'{node.title}: ' if node else ''}{violation.demand.text}{detail and f', but {detail}'}."
+        self.message: str = f"{f'{node.title}: ' if node else ''}{violation.reason.text}{detail and f', but {detail}'}."
 
     @functools.cached_property
     def chains(self) -> tuple[Explanation, ...]:
         """Where each side comes from."""
-        return tuple(explain(self._violation.scope.shared, side) for side in self._violation.demand.sides if side)
+        return tuple(explain(self._violation.scope.shared, side) for side in self._violation.reason.sides if side)
 
     @functools.cached_property
     def suspects(self) -> tuple[str, ...]:
         """Node names, the likeliest cause first."""
-        return rank_suspects(self._violation.node, self._violation.demand.sides)
+        return rank_suspects(self._violation.node, self._violation.reason.sides)
 
     @property
     def advice(self) -> str:
@@ -58,7 +58,7 @@ class Conflict:
 
 
 def _detail(violation: Violation) -> str:
-    condition, sides = violation.condition, violation.demand.sides
+    condition, sides = violation.condition, violation.reason.sides
     if condition is None:
         return ""
     if sides and all(len(side) <= 1 for side in sides) and any(sides):
@@ -74,8 +74,8 @@ def _detail(violation: Violation) -> str:
 
 
 def _key(violation: Violation) -> Hashable:
-    aspects = frozenset(source.cell.aspect for side in violation.demand.sides for source in side)
-    return violation.node or violation.demand.text, aspects
+    aspects = frozenset(source.cell.aspect for side in violation.reason.sides for source in side)
+    return violation.node or violation.reason.text, aspects
 
 
 def distinct_conflicts(violations: Iterable[Violation]) -> list[Conflict]:

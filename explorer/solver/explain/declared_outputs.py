@@ -37,12 +37,12 @@ def mismatches(solution: Solution, declared: Mapping[str, Fact]) -> list[Mismatc
 
 def declared_requirements(solution: Solution, found: list[Mismatch]) -> list[Requirement]:
     """The mismatches as conditions in their simplest form, without those that follow from the others."""
-    knowledge, requirements = solution.scope.knowledge.branch(), []
+    store, requirements = solution.scope.store.branch(), []
     for mismatch in found:
-        if knowledge.decide(mismatch.condition):
+        if store.decide(mismatch.condition):
             continue
-        knowledge.try_learn(mismatch.condition, mismatch)
-        learned = [constraint.condition for constraint in knowledge.constraints if constraint.reason is mismatch]
+        store.try_learn(mismatch.condition, mismatch)
+        learned = [constraint.condition for constraint in store.constraints if constraint.reason is mismatch]
         condition = (learned[0] if len(learned) == 1 else mismatch.condition).map(solution.symbols.widen)
         requirements.append(Requirement(condition, mismatch.node.name, mismatch.reason, declared=True))
     return requirements
@@ -57,7 +57,7 @@ def _mismatches_of(solution: Solution, name: str, declared: Fact) -> Iterator[Mi
     for cell, size, claim in zip(variable.dims, fact.shape, declared.shape, strict=True):
         if size is None or claim is None or not symbols_of(size, claim) <= solution.input_symbols.keys():
             continue
-        if solution.scope.knowledge.decide(Equal(size, claim)) is None:
+        if solution.scope.store.decide(Equal(size, claim)) is None:
             reason = f"the file declares '{name}' as {declared}, but the graph makes it {fact}"
             is_baked = not isinstance(claim, int) and _is_baked(cell, symbols.widen(size))
             yield Mismatch(Equal(size, claim), variable.maker, reason, is_baked)

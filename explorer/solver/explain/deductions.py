@@ -60,11 +60,11 @@ class Deduction:
 
 def deductions(inference: Inference) -> tuple[Deduction, ...]:
     """The steps of a solve. Applying their changes in order gives the inference's facts."""
-    unsaid = list(inference.conflicts)
-    steps = _Replay(inference.sure, unsaid).steps
+    unreported = list(inference.conflicts)
+    steps = _Replay(inference.sure, unreported).steps
     if inference.hinted is not inference.sure:
         steps += _from_declarations(inference)
-    steps += [Deduction("conflict", conflict.message, conflict.node, conflict=conflict) for conflict in unsaid]
+    steps += [Deduction("conflict", conflict.message, conflict.node, conflict=conflict) for conflict in unreported]
     steps.append(_ending(inference, steps))
     return tuple(dataclasses.replace(step, changes=MappingProxyType(step.changes)) for step in steps)
 
@@ -88,17 +88,17 @@ def _from_declarations(inference: Inference) -> Iterator[Deduction]:
 
 
 class _Replay:
-    """Solves again with a journal, and makes steps of its entries. Removes the conflicts it meets from `unsaid`."""
+    """Solves again with a journal, and makes steps of its entries. Removes the conflicts it meets from `unreported`."""
 
-    def __init__(self, solution: Solution, unsaid: list[Conflict]) -> None:
+    def __init__(self, solution: Solution, unreported: list[Conflict]) -> None:
         record = Journal()
-        self._solution, self._unsaid = solution.again(record), unsaid
-        self._standing = {id(violation.demand) for violation in self._solution.scope.violations}
-        self._tripping = {conflict.node for conflict in unsaid}
+        self._solution, self._unreported = solution.again(record), unreported
+        self._standing = {id(violation.reason) for violation in self._solution.scope.violations}
+        self._failing = {conflict.node for conflict in unreported}
         self._known: dict[str, Fact] = {}
         self._last_changes: dict[str, dict[str, Fact]] = {}
-        self._have_spoken: set[Node | None] = set()
-        self._have_rested: set[Node | None] = set()
+        self._with_steps: set[Node | None] = set()
+        self._suspended: set[Node | None] = set()
         self.steps: list[Deduction] = []
         for entry in record.entries:
             self._add(entry)
@@ -114,15 +114,15 @@ class _Replay:
                     step, node=node, direction=_direction(entry), read=read, changes=entry.changes, passes=passes
                 )
             )
-            self._have_spoken.add(entry.node)
+            self._with_steps.add(entry.node)
         self._known |= entry.changes
         self._last_changes |= dict.fromkeys(entry.changes, entry.changes)
         if isinstance(entry.event, journal.Visited):
-            self._have_rested.add(entry.node)
+            self._suspended.add(entry.node)
         elif isinstance(entry.event, journal.Guessing) and entry.node:
             inside = set(entry.node.walk()) - {entry.node}
-            self._have_spoken -= inside
-            self._have_rested -= inside
+            self._with_steps -= inside
+            self._suspended -= inside
 
     def _visible(self, changes: Mapping[str, Fact]) -> dict[str, Fact]:
         """The changes that alter a fact's text. Any other, such as a tighter bound, is merged into the previous one."""
@@ -147,10 +147,10 @@ class _Replay:
             case journal.Given() if entry.changes:
                 return "given", narration.given(entry, event)
             case journal.Derived() if entry.changes or narration.confined(entry):
-                return "rule", narration.derived(entry, event, is_woken=entry.node in self._have_rested)
+                return "rule", narration.derived(entry, event, is_woken=entry.node in self._suspended)
             case journal.Named() if entry.changes:
                 return "symbol", narration.named(entry)
-            case journal.Visited() if entry.node and any(entry.node.outputs) and entry.node not in self._have_spoken:
+            case journal.Visited() if entry.node and any(entry.node.outputs) and entry.node not in self._with_steps:
                 return "wait", narration.silent(entry.node, self._known, shared.faults.get(entry.node.name))
             case journal.Learned():
                 is_supposed = event.is_supposed or entry.node is None
@@ -167,12 +167,12 @@ class _Replay:
 
     def _violation_step(self, violation: Violation) -> Deduction | None:
         found = Conflict(violation)
-        if id(violation.demand) in self._standing:
-            for conflict in self._unsaid:
+        if id(violation.reason) in self._standing:
+            for conflict in self._unreported:
                 if conflict.key == found.key:
-                    self._unsaid.remove(conflict)
+                    self._unreported.remove(conflict)
                     return Deduction("conflict", conflict.message, conflict=conflict)
-            if found.node in self._tripping:  # a rule may report one mistake twice
+            if found.node in self._failing:  # a rule may report one mistake twice
                 return None
         return Deduction("dismissal", f"{found.message} {narration.NOT_REPORTED}")
 

@@ -79,7 +79,7 @@ def constraint_text(constraint: Constraint) -> str:
 def constraints_about(scope: Scope, symbols: frozenset[str]) -> list[Constraint]:
     """The constraints that mention these symbols, or the symbols that replaced them."""
     found = []
-    for constraint in scope.knowledge.constraints:
+    for constraint in scope.store.constraints:
         if not symbols.isdisjoint(constraint.condition.symbols):
             found.append(constraint)
             symbols |= constraint.condition.symbols
@@ -90,9 +90,9 @@ def _constraints_behind(scope: Scope, before: Dim, after: Any) -> list[Constrain
     """A minimal set of constraints that simplifies `before` to `after`."""
 
     def suffice(constraints: list[Constraint]) -> bool:
-        knowledge = ConstraintStore(scope.shared.symbols.seniority)
+        store = ConstraintStore(scope.shared.symbols.precedence)
         conditions = (each.condition.map(scope.shared.symbols.widen) for each in constraints)
-        return all(map(knowledge.try_learn, conditions)) and str(knowledge.simplify(before)) == str(after)
+        return all(map(store.try_learn, conditions)) and str(store.simplify(before)) == str(after)
 
     needed = constraints_about(scope, before.symbols)
     for constraint in list(needed) if len(needed) <= _MAX_CONSTRAINTS_WEIGHED else ():
@@ -126,19 +126,19 @@ class _Writer:
         assert step is not None
         node, claim = step.node, f"{subject} is {show(content)}"
         origins = [self.shared.symbols.origins[name] for name in symbols_of(content)]
-        born_here = {birth.role for birth in origins if birth.node is node}
+        roles_here = {origin.role for origin in origins if origin.node is node}
         causes = [f"{cause} ({show(cause.peek())})" for cause in link.causes if cause.cell.owner.name]
         if step.note and step.how is How.COMPUTED and node is not None:
             basis = f"; that rests on {listed(causes)}" if causes else ""
             self._say(f"{claim}: in {node.title}, {step.note}{basis}", node)
         elif step.note:
             self._say(f"{claim}, {step.note}")
-        elif Role.LOST in born_here or (step.how is How.NAMED and Role.LOST in {birth.role for birth in origins}):
+        elif Role.LOST in roles_here or (step.how is How.NAMED and Role.LOST in {origin.role for origin in origins}):
             self._say(f"{subject} could not be worked out, so it is called {show(content)}")
             self._loss(link.end.cell.owner, Aspect.DIM)
         elif node is None:
             self._say(f"{claim}: a name for {'what the input holds' if step.how is How.NAMED else 'it'}")
-        elif Role.DATA in born_here or step.how is How.NAMED:
+        elif Role.DATA in roles_here or step.how is How.NAMED:
             self._say(f"{claim}: it depends on the data that reaches {node.title}, so only a run can tell", node)
         elif step.how is How.STATED:
             holder = "holds that constant" if node.op.category is Category.CONSTANT else "has that attribute"

@@ -82,7 +82,7 @@ def _without_arithmetic(network: Network) -> dict[str, Fact]:
 
 def _left_open_by_user(solution: Solution, sizes: Mapping[str, Size]) -> dict[str, Size]:
     assumed = _without_empty_inputs(solution)
-    for constraint in solution.scope.knowledge.constraints:
+    for constraint in solution.scope.store.constraints:
         if constraint.reason.node is None:
             assumed.try_learn(constraint.condition.map(solution.symbols.widen))
     return {name: size for name, size in sizes.items() if _only_value(assumed, size) is None}
@@ -90,39 +90,39 @@ def _left_open_by_user(solution: Solution, sizes: Mapping[str, Size]) -> dict[st
 
 def _pinned(solution: Solution, declared: Mapping[str, Fact], sizes: Mapping[str, Size]) -> list[PinnedSize]:
     """Learns the requirements one at a time, to find the one that leaves each size a single value."""
-    constraints = [each for each in solution.scope.knowledge.constraints if each.reason.node is not None]
+    constraints = [each for each in solution.scope.store.constraints if each.reason.node is not None]
     constraints += [
         Constraint(each.condition, Reason(each.node, each.reason))
         for each in mismatches(solution, declared)
         if each.is_baked
     ]
-    knowledge, found = _without_empty_inputs(solution), dict[str, PinnedSize]()
+    store, found = _without_empty_inputs(solution), dict[str, PinnedSize]()
     for constraint in constraints:
         if constraint.condition.symbols <= solution.input_symbols.keys():
-            knowledge.try_learn(constraint.condition.map(solution.symbols.widen))
+            store.try_learn(constraint.condition.map(solution.symbols.widen))
             for name, size in sizes.items():
-                if name not in found and (value := _only_value(knowledge, size)) is not None:
+                if name not in found and (value := _only_value(store, size)) is not None:
                     found[name] = PinnedSize(name, value, constraint.reason.node.name, constraint.reason.text)
     return list(found.values())
 
 
 def _without_empty_inputs(solution: Solution) -> ConstraintStore:
     """A store in which each size of an input is at least 1, unless the solution shows that it must be 0."""
-    knowledge = ConstraintStore(solution.symbols.seniority)
+    store = ConstraintStore(solution.symbols.precedence)
     names = symbols_of(*(size for fact in solution.inputs.values() for size in fact.shape or ()))
     for name, size in solution.input_symbols.items():
-        if name in names and solution.scope.knowledge.decide(AtMost(1, size)) is not False:
-            knowledge.try_learn(AtMost(1, size))
-    return knowledge
+        if name in names and solution.scope.store.decide(AtMost(1, size)) is not False:
+            store.try_learn(AtMost(1, size))
+    return store
 
 
-def _only_value(knowledge: ConstraintStore, size: Size) -> int | None:
-    size = knowledge.simplify(size)
+def _only_value(store: ConstraintStore, size: Size) -> int | None:
+    size = store.simplify(size)
     if isinstance(size, int):
         return size
     low, high = bounds(size)
     if high - low >= _MAX_VALUES_TRIED:
         return None
-    possible = (value for value in range(int(low), int(high) + 1) if knowledge.branch().try_learn(Equal(size, value)))
+    possible = (value for value in range(int(low), int(high) + 1) if store.branch().try_learn(Equal(size, value)))
     values = list(itertools.islice(possible, 2))
     return values[0] if len(values) == 1 else None

@@ -28,7 +28,7 @@ class Requirement:
 def requirements_of(solution: Solution) -> list[Requirement]:
     constraints = [
         constraint
-        for constraint in solution.scope.knowledge.constraints
+        for constraint in solution.scope.store.constraints
         if all(map(solution.symbols.is_input, constraint.condition.symbols))
     ]
 
@@ -42,7 +42,7 @@ def requirements_of(solution: Solution) -> list[Requirement]:
             return (2, -place) if len(condition.symbols) == 1 else (3, -place)
         return (1, place) if isinstance(condition, Equal) else (4, place)
 
-    said = ConstraintStore(solution.symbols.seniority)
+    said = ConstraintStore(solution.symbols.precedence)
     found = []
     for _, constraint in sorted(enumerate(constraints), key=strength):
         node = constraint.reason.node

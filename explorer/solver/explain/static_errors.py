@@ -22,7 +22,7 @@ def static_errors(solution: Solution, reported: Set[Node | None]) -> list[Violat
 
 
 def _is_static(violation: Violation) -> bool:
-    node, aspects = violation.node, {source.cell.aspect for side in violation.demand.sides for source in side}
+    node, aspects = violation.node, {source.cell.aspect for side in violation.reason.sides for source in side}
     if node is not None and node.op.rule_provider is Provider.NONE:
         return True  # a node without a rule has a violation only if it is malformed
     return bool(aspects) and aspects <= _TYPE_ASPECTS

@@ -16,12 +16,12 @@ from explorer.solver.explain.chains import links
 _CHOOSES_SHAPES = (Category.SHAPE, Category.INDEX, Category.REDUCTION, Category.POOL)
 _CHOOSES_DTYPES = (Category.CAST, Category.QUANTISATION, Category.CONSTANT)
 
-_CHOOSER, _TRIPPING, _COMPUTES, _PASSES_ON = 1.0, 0.7, 0.5, 0.1
+_CHOOSER, _FAILING, _COMPUTES, _PASSES_ON = 1.0, 0.7, 0.5, 0.1
 _PER_CHOOSER_PASSED = 0.6
 _ON_BOTH_SIDES = 0.3
 
 
-def rank_suspects(tripping: Node | None, sides: Sequence[Sequence[Source]]) -> tuple[str, ...]:
+def rank_suspects(failing: Node | None, sides: Sequence[Sequence[Source]]) -> tuple[str, ...]:
     about_dtype = any(source.cell.aspect is Aspect.DTYPE for side in sides for source in side)
     choosers = _CHOOSES_DTYPES if about_dtype else _CHOOSES_SHAPES
     by_side = [dict(reversed(list(_scores(side, choosers)))) for side in sides]
@@ -30,8 +30,8 @@ def rank_suspects(tripping: Node | None, sides: Sequence[Sequence[Source]]) -> t
     for side in by_side:
         for node, score in reversed(side.items()):
             scores[node] = max(scores.get(node, 0), score * (_ON_BOTH_SIDES if appearances[node] > 1 else 1))
-    if tripping is not None:
-        scores[tripping] = _CHOOSER + 0.1 if tripping.op.category in choosers else _TRIPPING
+    if failing is not None:
+        scores[failing] = _CHOOSER + 0.1 if failing.op.category in choosers else _FAILING
     return tuple(node.name for node in sorted(scores, key=lambda node: (-scores[node], -node.index)))
 
 
