@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.errors import UnknownNameError, suggestion
 from explorer.evaluator.readonly import read_only
-from explorer.graph import Node, ValueType, describe
+from explorer.graph import Handle, Node, ValueType, describe
 from explorer.graph.types import UNKNOWN
 from explorer.inputs.preparation import conform
-from explorer.ops.state import state_variables, stores, variables
+from explorer.ops.state.variables import Declared, ReadState, WriteState
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
@@ -27,13 +27,11 @@ class StateTypes(Mapping[str, ValueType]):
         """The nodes that need what is stored to be like their input."""
         for node in model.network.nodes:
             match node.op:
-                case variables.Declared(handle=handle):
+                case Declared(handle=handle) | ReadState(variable=Handle() as handle, like_initial=False):
                     self._declared[handle.key] = handle.content
-                case state_variables.ReadValue(key=key, declared=declared, like_initial=False):
-                    self._declared[key] = declared
-                case stores.Load(key=key) | state_variables.ReadValue(key=key):
+                case ReadState(variable=Handle(key=key)):
                     self._declared[key], self._readers[key] = ValueType(), node
-                case stores.Store(key=key):
+                case WriteState(variable=Handle(key=key)):
                     self._declared.setdefault(key, UNKNOWN)
         self._declared |= {name: model.network.values[name].declared for name in fed_inputs}
 

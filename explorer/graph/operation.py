@@ -24,6 +24,10 @@ class CannotRun(OperandError):
     """The node may be sound, but the explorer cannot run it: it lacks the op or the feature, or a limit forbids it."""
 
 
+class UninitialisedStateError(OperandError):
+    """A node reads a variable in which nothing has been stored."""
+
+
 def as_results(returned: Any) -> tuple[Any, ...]:
     """One entry for each output, whether the kernel gave one value or a tuple."""
     return returned if type(returned) is tuple else (returned,)

@@ -16,7 +16,7 @@ from explorer.formats.openvino.layer_graph import LayerGraph, output_name, scope
 from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.tables import OPENVINO
 from explorer.formats.openvino.tensors import Constants, dtype_of, parse_shape
-from explorer.graph import Call, Control, Network, OperandError, Signature, ValueType
+from explorer.graph import Call, Control, Handle, Network, OperandError, Signature, ValueType
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.io.files import File
 from explorer.ops.array.creation import Constant
@@ -24,7 +24,7 @@ from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.custom import is_registered
 from explorer.ops.base.op import Op
 from explorer.ops.base.unsupported import Unimplemented
-from explorer.ops.state.state_variables import Assign, ReadValue
+from explorer.ops.state.variables import ReadState, WriteState
 
 _BODIES = {"If": ("then_body", "else_body"), "Loop": ("body",), "TensorIterator": ("body",)}
 
@@ -151,7 +151,9 @@ class _Reader:
         if "variable_shape" in reader.attributes:
             shape = parse_shape(reader.text("variable_shape"), "dim{}".format)
             declared = ValueType(dtype_of(reader.text("variable_type", "dynamic")), shape)
-        return ReadValue(key, declared, like_initial=not may_lack_input) if is_read else Assign(key, declared)
+        if is_read:
+            return ReadState(Handle(key, declared), like_initial=not may_lack_input)
+        return WriteState(Handle(key, declared), has_effect=True, is_sink=True)
 
 
 def _check_ports(layer: Layer, inputs: tuple[int, ...], outputs: tuple[int, ...]) -> None:

@@ -9,7 +9,7 @@ from explorer.graph import Gate, Handle, ValueType
 from explorer.graph.builder import NodeDraft
 from explorer.ops.base.op import Op
 from explorer.ops.base.unsupported import Malformed, Unimplemented
-from explorer.ops.state.variables import Assign, ByReference, IsInitialised, Reference
+from explorer.ops.state.variables import ByReference, IsInitialised, Reference, WriteState
 
 
 def bind_references(nodes: Sequence[NodeDraft]) -> None:
@@ -22,7 +22,7 @@ def bind_references(nodes: Sequence[NodeDraft]) -> None:
     }
     variables = {name: _variables_behind(name, sources) for name in sources}
     for node in nodes:
-        if isinstance(node.op, Assign) and node.op_type == "Assign" and not node.op.keeps_shape:
+        if isinstance(node.op, WriteState) and node.op_type == "Assign" and not node.op.keeps_shape:
             for variable in variables.get(node.inputs[0], ()):
                 _forget_shape(variable)
     plain = {name for node in nodes for name in node.outputs} - sources.keys()
@@ -30,7 +30,7 @@ def bind_references(nodes: Sequence[NodeDraft]) -> None:
         inputs = node.signature.inputs
         found = {at: variables[name] for at, name in enumerate(node.inputs) if name in variables}
         is_passed_on = any(port.is_reference for port in inputs)
-        acts_on_it = is_passed_on and isinstance(node.op, Assign | IsInitialised)
+        acts_on_it = is_passed_on and isinstance(node.op, WriteState | IsInitialised)
         if acts_on_it and node.inputs[0] in plain:
             node.op = Malformed(f"its first input must be a variable, and '{node.inputs[0]}' is none")
         elif acts_on_it and 0 not in found:

@@ -5,17 +5,18 @@ from __future__ import annotations
 from explorer.formats.attributes import SourceNode
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import OpTable
-from explorer.graph import OperandError
+from explorer.graph import Handle, OperandError
+from explorer.graph.types import UNKNOWN
 from explorer.ops.base.promotion import Iff, Promoted
 from explorer.ops.math import logic
-from explorer.ops.state.stores import Load, Store
+from explorer.ops.state.variables import ReadState, WriteState
 
 
-def _state_key(node: SourceNode) -> str:
+def _variable(node: SourceNode) -> Handle:
     key = node.get("id")
     if not isinstance(key, str) or not key:
         raise OperandError('it needs a name for its memory, such as id="acc"')
-    return key
+    return Handle(key, UNKNOWN)
 
 
 _PAIR = "a:any b:any"
@@ -30,11 +31,11 @@ TRACT = OpTable(
         "Iff": OpSchema("condition:bool then:any else:any", Iff()),
         "Less": OpSchema(_PAIR, Promoted(logic.LESS)),
         "LessEqual LessOrEqual": OpSchema(_PAIR, Promoted(logic.LESS_EQUAL)),
-        "Load": OpSchema("input:any", lambda node: Load(_state_key(node))),
+        "Load": OpSchema("input:any", lambda node: ReadState(_variable(node), like_initial=True)),
         "Not": OpSchema("input:bool", logic.NOT),
         "NotEqual NotEquals": OpSchema(_PAIR, Promoted(logic.NOT_EQUAL)),
         "Or": OpSchema(_PAIR, Promoted(logic.OR, on_truth=True)),
-        "Store": OpSchema("input:any state:any", lambda node: Store(_state_key(node))),
+        "Store": OpSchema("input:any state:any", lambda node: WriteState(_variable(node), has_effect=True)),
         "Xor": OpSchema("a:bool b:bool", logic.XOR),
     },
 )

@@ -12,6 +12,7 @@ from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.runner import run
 from explorer.graph import Category, Node, Provider
 from explorer.graph.dtypes import is_float
+from explorer.graph.operation import UninitialisedStateError
 from explorer.graph.traversal import ancestors
 from explorer.solver.control_flow.zero_trips import ZeroTrips
 from explorer.solver.inference import Inference
@@ -72,8 +73,7 @@ class Trials:
         """The inputs that the failure may depend on; none if the node would fail on any."""
         network, node = self._network, self._network.node(failure.node)
         has_no_kernel = node.op.kernel_provider is Provider.NONE
-        is_about_state = node.op.category is Category.STATE and "not initialised" in str(failure)
-        if has_no_kernel or is_about_state or isinstance(failure.__cause__, ExplorerError):
+        if has_no_kernel or isinstance(failure.__cause__, ExplorerError | UninitialisedStateError):
             return []
         return self._inputs_behind(self._settings(node.inputs)) or self._inputs_behind(
             [*node.reads, *(name for outer in network.enclosing(node) for name in outer.reads)]

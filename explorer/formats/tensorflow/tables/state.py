@@ -24,12 +24,12 @@ from explorer.ops.base.op import Op
 from explorer.ops.containers import stacks, tensor_arrays, tensor_lists
 from explorer.ops.control_flow import Marker
 from explorer.ops.math import arithmetic
-from explorer.ops.state.variables import Assign, Declared, IsInitialised, Read, Reference
+from explorer.ops.state.variables import Declared, IsInitialised, ReadState, Reference, WriteState
 
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # the shared name of a variable that is not shared
-_ADD, _SUBTRACT = Assign(SameShapes(arithmetic.ADD)), Assign(SameShapes(arithmetic.SUBTRACT))
-_DESCEND = Assign(
-    Fused(
+_ADD, _SUBTRACT = WriteState(update=SameShapes(arithmetic.ADD)), WriteState(update=SameShapes(arithmetic.SUBTRACT))
+_DESCEND = WriteState(
+    update=Fused(
         lambda do, x, rate, gradient: do(SameShapes(arithmetic.SUBTRACT), x, do(arithmetic.MULTIPLY, rate, gradient)),
         "It takes a step against the gradient.",
     )
@@ -47,8 +47,8 @@ def _handle(node: TfNode) -> Handle:
 def _scatter(node: TfNode) -> Op:
     how = node.op_type.removeprefix("Resource").removeprefix("Scatter")
     if how.startswith("Nd"):
-        return strictly(node, Assign(scattering(COMBINATIONS[how.removeprefix("Nd")])))
-    return Assign(scattering_rows(COMBINATIONS[how]))
+        return strictly(node, WriteState(update=scattering(COMBINATIONS[how.removeprefix("Nd")])))
+    return WriteState(update=scattering_rows(COMBINATIONS[how]))
 
 
 def _each(prefix: str) -> str:
@@ -56,7 +56,7 @@ def _each(prefix: str) -> str:
 
 
 def _resource_gather(node: TfNode) -> Op:
-    return Read(gathering(node.integer("batch_dims", 0), node.integer("batch_dims", 0)))
+    return ReadState(then=gathering(node.integer("batch_dims", 0), node.integer("batch_dims", 0)))
 
 
 def _stacked_dtype(node: TfNode) -> DType | None:
@@ -88,7 +88,7 @@ def _stack_list(node: TfNode) -> Op:
 TABLE: Entries = {
     # Variables by reference
     "ApplyGradientDescent": OpSchema("&T T T -> &T where T:number", _DESCEND),
-    "Assign": OpSchema("&T T -> &T", lambda node: Assign(keeps_shape=node.flag("validate_shape", True))),
+    "Assign": OpSchema("&T T -> &T", lambda node: WriteState(keeps_shape=node.flag("validate_shape", True))),
     "AssignAdd": OpSchema("&T T -> &T where T:number", _ADD),
     "AssignSub": OpSchema("&T T -> &T where T:number", _SUBTRACT),
     "IsVariableInitialized": OpSchema("&dtype -> bool", IsInitialised()),
@@ -102,18 +102,20 @@ TABLE: Entries = {
     "AssignAddVariableOp": OpSchema("resource dtype ->", _ADD),
     "AssignSubVariableOp": OpSchema("resource dtype ->", _SUBTRACT),
     "AssignVariableOp": OpSchema(
-        "resource dtype ->", lambda node: Assign(keeps_shape=node.flag("validate_shape", False))
+        "resource dtype ->", lambda node: WriteState(keeps_shape=node.flag("validate_shape", False))
     ),
     "DisableCopyOnRead": OpSchema("resource ->", Marker("A hint about a variable's memory, which changes no value.")),
-    "ReadVariableOp": OpSchema("resource -> dtype", Read()),
+    "ReadVariableOp": OpSchema("resource -> dtype", ReadState()),
     "ResourceApplyGradientDescent": OpSchema("resource T T -> where T:number", _DESCEND),
     "ResourceGather": OpSchema("resource Tindices -> dtype", _resource_gather),
-    "ResourceGatherNd": OpSchema("resource Tindices -> dtype", lambda node: Read(gathering_at(node))),
+    "ResourceGatherNd": OpSchema("resource Tindices -> dtype", lambda node: ReadState(then=gathering_at(node))),
     _each("ResourceScatter"): OpSchema("resource Tindices dtype ->", _scatter),
     _each("ResourceScatterNd"): OpSchema("resource Tindices T ->", _scatter),
     "VarHandleOp": OpSchema("-> resource", lambda node: Declared(_handle(node))),
     "VarIsInitializedOp": OpSchema("resource -> bool", IsInitialised()),
-    "VariableShape": OpSchema("resource -> out_type", lambda node: Read(ShapeOf(dtype=node.dtype("out_type", INT32)))),
+    "VariableShape": OpSchema(
+        "resource -> out_type", lambda node: ReadState(then=ShapeOf(dtype=node.dtype("out_type", INT32)))
+    ),
     # Stacks
     "StackCloseV2 TensorArrayCloseV3": OpSchema("resource ->", stacks.Close()),
     "StackPopV2": OpSchema("resource -> elem_type", lambda node: stacks.Pop(_stacked_dtype(node))),
