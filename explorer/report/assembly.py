@@ -10,10 +10,10 @@ from pathlib import Path
 from explorer.api.facts import Facts
 from explorer.graph import Network, Node, Value
 from explorer.io.sources import sources_of
+from explorer.report.diagnosis import RunSummary
 from explorer.report.document import Pictures, document
 from explorer.report.listing import Listing
 from explorer.report.paths import Redactor
-from explorer.report.run_summary import RunSummary
 from explorer.report.sheets import plan_sheets
 from explorer.views.picture.layout import LayoutError
 from explorer.views.picture.outline import Outline

@@ -1,32 +1,55 @@
-"""Follows one run for a report: to its end or its failure, and to its first NaN."""
+"""Diagnoses one run for the report: how it ends, and where its first NaN or infinity is made."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from explorer.api.debugger import Debugger
+from explorer.api.model import Model
 from explorer.debugger.first_nonfinite import NonFinite
 from explorer.debugger.nonfinite import Kind
 from explorer.errors import ModelError
 from explorer.graph import Node
 from explorer.phrases import quoted
-from explorer.report.run_summary import Incident, RunSummary
 from explorer.views.tensors.summary import Summary, specials_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from explorer.api.model import Model
-
 _STATISTICS = {Kind.NAN: "NaN", Kind.INFINITY: "inf"}  # their names in the summary of a tensor
 _LONG_RUN = 200_000
-"""In steps. A longer run is not replayed for histories, nor searched further for a NaN unless it finished."""
+"""A run with more steps is not replayed for histories, nor searched further for a NaN unless it finished."""
 
 
-def tell(model: Model, inputs: Mapping[str, Any]) -> RunSummary:
+@dataclass(frozen=True)
+class Incident:
+    """A failure, an unfinished loop or a non-finite value in the run."""
+
+    label: str
+    heading: str
+    node: str | None
+    sentences: Sequence[str]
+    operands: Mapping[str, Any] = field(default_factory=dict)
+    results: Mapping[str, Any] = field(default_factory=dict)
+    figures: Sequence[Figure] = ()
+
+
+class RunSummary(NamedTuple):
+    inputs: Mapping[str, Any]
+    outputs: Mapping[str, Any]
+    incidents: Sequence[Incident]
+    """The incidents, in the order in which they happened."""
+    steps: int
+    is_finished: bool
+    is_model_fault: bool = False
+    """Whether the run failed because of the model, and not for a missing op or file, or a limit."""
+
+
+def diagnose(model: Model, inputs: Mapping[str, Any]) -> RunSummary:
     try:
         debugger = model.debug(inputs)
     except ModelError as error:
@@ -35,7 +58,7 @@ def tell(model: Model, inputs: Mapping[str, Any]) -> RunSummary:
     steps, is_finished = debugger.position.step, debugger.finished and debugger.error is None
     outputs = debugger.available(model.outputs) if is_finished else {}
     is_model_fault = debugger.error is not None and debugger.error.is_model_fault
-    ending = [] if is_finished else [_failure(debugger) if debugger.error else _endless(debugger)]
+    ending = [] if is_finished else [_failure(debugger) if debugger.error else _unfinished(debugger)]
     if not is_finished and steps > _LONG_RUN:
         debugger = model.debug(inputs, max_steps=_LONG_RUN)
     incidents = _nonfinite(debugger, outputs, has_history=steps <= _LONG_RUN)
@@ -48,7 +71,7 @@ def _nonfinite(debugger: Debugger, outputs: Mapping[str, Any], *, has_history: b
     # The search ends at the first NaN that is created, so it says nothing about what is created after that.
     given = [] if Kind.NAN in created else [kind for kind in Kind if kind not in created and _holding(outputs, kind)]
     return [
-        *(_brought_in(kind, debugger.inputs, outputs) for kind in given),
+        *(_from_input_or_weight(kind, debugger.inputs, outputs) for kind in given),
         *(_creation(debugger, each, outputs, has_history=has_history) for each in created.values()),
     ]
 
@@ -57,7 +80,7 @@ def _creation(debugger: Debugger, found: NonFinite, outputs: Mapping[str, Any], 
     debugger.seek(found.position.step)
     node, kind = _node(debugger), found.kind
     operands, results = debugger.available(node.reads), debugger.available(node.outputs)
-    sentences = list(_where_in(results, _STATISTICS[kind]))
+    sentences = list(_locations(results, _STATISTICS[kind]))
     for name in _holding(operands, Kind.INFINITY):
         sentences.append(f"Its input '{name}' holds an infinity. {debugger.origin(name)}")
     if outputs:
@@ -67,7 +90,7 @@ def _creation(debugger: Debugger, found: NonFinite, outputs: Mapping[str, Any], 
     return Incident(f"First {kind}", heading, node.name, sentences, operands, results, figures)
 
 
-def _brought_in(kind: Kind, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> Incident:
+def _from_input_or_weight(kind: Kind, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> Incident:
     source = quoted(_holding(inputs, kind)) or "a weight or a constant"
     sentence = f"It is in {quoted(_holding(outputs, kind))}, and comes from {source}."
     label = "NaN" if kind is Kind.NAN else "Infinity"
@@ -81,23 +104,22 @@ def _failure(debugger: Debugger) -> Incident:
     return Incident("Failure", error.message, node.name, sentences, debugger.available(node.reads))
 
 
-def _endless(debugger: Debugger) -> Incident:
+def _unfinished(debugger: Debugger) -> Incident:
     loops = [entry for entry in debugger.stack if entry.iteration is not None]
     sentences = [debugger.status, *(f"'{entry.node}' had reached iteration {entry.iteration:,}." for entry in loops)]
-    return Incident(
-        "Unfinished", "The run did not finish.", loops[0].node if loops else _node(debugger).name, sentences
-    )
+    node = loops[0].node if loops else _node(debugger).name
+    return Incident("Unfinished", "The run did not finish.", node, sentences)
 
 
 def _histories(debugger: Debugger, names: Iterable[str]) -> list[Figure]:
-    """Of those that change from one iteration to the next."""
+    """Plots of the history of up to four of these values, among those that are computed inside a loop."""
     network = debugger.model.network
     inner = [name for name in names if network.enclosing(value := network.values[name]) and value.weight is None]
     histories = (debugger.history(name) for name in inner[-4:])
     return [history.plot() for history in histories if len(history) > 1]
 
 
-def _where_in(values: Mapping[str, Any], special: str) -> Iterator[str]:
+def _locations(values: Mapping[str, Any], special: str) -> Iterator[str]:
     for name, data in values.items():
         if isinstance(data, np.ndarray) and data.ndim and special in (found := Summary(data)).statistics:
             number, first = found.statistics[special], list(found.find(special))

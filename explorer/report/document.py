@@ -11,8 +11,8 @@ from explorer import frontend
 from explorer.graph import Network
 from explorer.phrases import count
 from explorer.report import plots
+from explorer.report.diagnosis import Incident, RunSummary
 from explorer.report.listing import Listing
-from explorer.report.run_summary import Incident, RunSummary
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.pinned_sizes import PinnedSize
 from explorer.solver.explain.requirements import Requirement

@@ -8,7 +8,7 @@ import pytest
 
 from explorer.ops.containers.sequences import SequenceInsert
 from explorer.ops.containers.tensor_lists import PushBack, SetItem
-from explorer.report.diagnosis import tell
+from explorer.report.diagnosis import diagnose
 from tests.formats.tensorflow.writing import floats, graph, loop
 from tests.support.models import from_text
 
@@ -94,7 +94,7 @@ JOBS = {
     "first NaN": lambda d, step, result: d.model.debug(finite(d.inputs)).first_nonfinite(),
     "magnitudes": lambda d, step, result: d.magnitudes(),
     "course": lambda d, step, result: d.ranges(step),
-    "report": lambda d, step, result: tell(d.model, finite(d.inputs)),
+    "report": lambda d, step, result: diagnose(d.model, finite(d.inputs)),
 }
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import explorer
 from explorer.debugger.ranges import Extent
-from explorer.report.diagnosis import tell
+from explorer.report.diagnosis import diagnose
 from explorer.views import palette
 from explorer.views.panels import band
 from tests.support import loops
@@ -78,7 +78,7 @@ def test_the_breakpoint_the_button_and_the_report_agree_on_the_first_nonfinite_v
     assert view.selected == "exp"
     press(view, "First NaN")  # goes on to the NaN, if there is one
     assert view.selected == then
-    incidents = tell(model, inputs).incidents
+    incidents = diagnose(model, inputs).incidents
     assert (incidents[0].node, incidents[-1].node) == ("exp", then)
 
 

@@ -36,7 +36,7 @@ def add_to(commands: Commands) -> None:
 
 def report(options: Namespace) -> int:
     from explorer.report.assembly import report_page  # the other commands need not import the pictures
-    from explorer.report.diagnosis import tell
+    from explorer.report.diagnosis import diagnose
 
     model = explorer.load(options.model)
     with warnings.catch_warnings(record=True) as caught:
@@ -47,7 +47,7 @@ def report(options: Namespace) -> int:
     target = Target(options.save, sources_of(model.network))
     target.suffix_among((".html", ".htm"), "A report is one HTML file. It")
     facts = model.infer(stated_facts(options), assume=options.assume)
-    run = None if inputs is None else tell(model, inputs)
+    run = None if inputs is None else diagnose(model, inputs)
     target.write_text(report_page(facts, run, [*_conditions(options), *(("Note", note) for note in notes)]))
     remark(f"Wrote {target.path}: {summaries.verdict(facts)}.")
     for incident in run.incidents if run else ():

@@ -76,7 +76,7 @@ class Inspection:
         """The explanation of where an axis comes from or, if `is_trace`, of where it goes."""
         more = [f"And {len(sentences) - _MAX_SENTENCES:,} more.", sentences[-1]]
         shown = sentences if len(sentences) <= _MAX_SENTENCES + 1 else [*sentences[: _MAX_SENTENCES - 1], *more]
-        other = button("Why has it this size?" if is_trace else "Trace where this axis goes", "trace", style="link")
+        other = button("Explain this size" if is_trace else "Trace where this axis goes", "trace", style="link")
         return tag("div", (tag("p", sentence) for sentence in shown), other, class_="why")
 
     def details(self, item: Item | None, shown: str | None) -> Markup:

@@ -43,32 +43,25 @@ def search_fields(network: Network, facts: Mapping[str, Fact]) -> dict[Node | Va
 
 class Index:
     def __init__(self, network: Network, facts: Mapping[str, Fact]) -> None:
-        self._entries = [_entry(*each) for each in search_fields(network, facts).items()]
+        self._texts = {item: _searchable(fields) for item, fields in search_fields(network, facts).items()}
 
     def find(self, query: str) -> list[Node | Value]:
         """The items that match every word, exact matches first. A word may have a prefix such as `op:`."""
         terms = [(field or "anything", _normalise(text)) for field, text in _TERM.findall(query.lower())]
-        found = self._entries if terms else []
+        found = self._texts if terms else {}
         for field, text in terms:
-            found = [each for each in found if text in getattr(each, field)]
+            found = {item: texts for item, texts in found.items() if text in texts[field]}
             if field in ("op", "dtype"):  # op:add is not meant to find AddN, nor dtype:int8 uint8
-                found = [each for each in found if text in getattr(each, field).split()] or found
+                found = {item: texts for item, texts in found.items() if text in texts[field].split()} or found
         whole = _normalise(query)
-        return [each.item for each in sorted(found, key=lambda each: whole not in (each.op, *each.name.split("\n")))]
+        return sorted(found, key=lambda item: whole not in (found[item]["op"], *found[item]["name"].split("\n")))
 
 
-class _Entry(NamedTuple):
-    item: Node | Value
-    name: str
-    op: str
-    dtype: str
-    shape: str
-    anything: str
-
-
-def _entry(item: Node | Value, fields: Fields) -> _Entry:
+def _searchable(fields: Fields) -> dict[str, str]:
+    """For each prefix of a word, the text that the word is matched against."""
     name, op, types = map(_normalise, (fields.names, fields.op, fields.types))
-    return _Entry(item, name, op, fields.dtypes, "\n".join(re.findall(r"\[.*", types)), "\n".join((name, op, types)))
+    shape = "\n".join(re.findall(r"\[.*", types))
+    return {"name": name, "op": op, "dtype": fields.dtypes, "shape": shape, "anything": "\n".join((name, op, types))}
 
 
 def _normalise(text: str) -> str:

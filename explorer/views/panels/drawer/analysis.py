@@ -1,4 +1,4 @@
-"""The Analysis tab: the controls that start a comparison, a forecast or a cost count, and the table of results."""
+"""The Analyse tab: the controls that start a comparison, a forecast or a cost count, and the table of results."""
 
 from __future__ import annotations
 
