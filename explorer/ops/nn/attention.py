@@ -129,8 +129,10 @@ class ScaledDotProductAttention(Op):
             check_rank(noun, operand.ndim, 2)
             if operand.dtype != q.dtype:
                 raise CannotRun(f"a {noun} of {dtype_name(operand.dtype)} is not implemented")
-        batch = np.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
-        q, k, v = (np.broadcast_to(x, (*(batch or [1]), *x.shape[-2:])) for x in (q, k, v))
+        batch = q.shape[:-2]
+        if not batch or not batch == k.shape[:-2] == v.shape[:-2]:
+            batch = np.broadcast_shapes(batch, k.shape[:-2], v.shape[:-2])
+            q, k, v = (np.broadcast_to(x, (*(batch or [1]), *x.shape[-2:])) for x in (q, k, v))
         mask = np.tri(q.shape[-2], k.shape[-2], dtype=bool) if self.causal else mask
         factor = None if scale is None else float(scale.item())
         y, _ = attend(q, k, v, [] if mask is None else [mask], factor, sinks=sink, zeroes_masked=False)

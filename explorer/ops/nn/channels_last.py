@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -34,11 +35,12 @@ class ChannelsLast(Wrapper):
     rank: int | None = None
     """The rank that this operand must have, if the format fixes it."""
 
+    @functools.cached_property
     def _transposes(self) -> list[Transpose]:
         return [Transpose(order if self.rank is None else order(self.rank)) for order in (_to_front, _to_back)]
 
     def kernel(self) -> Callable[..., Any]:
-        kernel, at, (to_front, to_back) = self.op.kernel(), self.data, self._transposes()
+        kernel, at, (to_front, to_back) = self.op.kernel(), self.data, self._transposes
 
         def run(*operands: Any) -> Any:
             y, *others = as_results(kernel(*operands[:at], to_front.run(operands[at]), *operands[at + 1 :]))
@@ -47,7 +49,7 @@ class ChannelsLast(Wrapper):
         return run
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        to_front, to_back = self._transposes()
+        to_front, to_back = self._transposes
         inputs = [s.apply(to_front, operand) if at == self.data else operand for at, operand in enumerate(operands)]
         y, *others = as_results(s.apply(self.op, *inputs, outputs=len(s.outputs)))
         for output, result in zip(s.outputs, (s.apply(to_back, y), *others), strict=True):
