@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 from explorer.io.downloads import UnsupportedFile, failed_download
@@ -36,6 +37,7 @@ ARCHIVES = {
 """By the names of files that the archive holds."""
 
 
+@functools.lru_cache(maxsize=1)  # loading asks several times about one file
 def unsupported_kind(head: bytes) -> UnsupportedFile | None:
     by_magic = (kind for magic, kind in _MAGIC.items() if re.match(magic, head, re.DOTALL))
     return next(by_magic, None) or failed_download(head)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from explorer.cli import main
+from tests.formats.test_loading import META
 from tests.inputs.test_media import image
 from tests.io.packing import write
-from tests.io.test_model_files import META
 
 HEADER = '<ir_version: 10, opset_import: ["": 21]>'
 

@@ -9,7 +9,7 @@ import explorer
 from explorer.errors import ExplorerError
 from tests.formats.openvino.nets import Net
 from tests.formats.tensorflow.writing import graph
-from tests.io.test_model_files import assert_opens_as
+from tests.formats.test_loading import assert_opens_as
 from tests.support.corpus import case
 from tests.support.models import from_text, proto_from_text
 

@@ -18,8 +18,8 @@ from explorer.errors import InputError
 from explorer.inputs.files.reading import read_tensors
 from explorer.inputs.files.writing import to_json
 from tests.formats.tensorflow.writing import graph
+from tests.formats.test_loading import IR, LFS
 from tests.io.packing import write
-from tests.io.test_model_files import IR, LFS
 from tests.support.models import from_text
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -13,8 +13,8 @@ import pytest
 import explorer
 from explorer.errors import ExplorerError, ModelError
 from explorer.io import spool, weight_files
+from tests.formats.test_loading import SAVED
 from tests.io.packing import files_of, tarred, write, zipped
-from tests.io.test_model_files import SAVED
 from tests.support.models import proto_from_text
 
 SIZE = 4096

@@ -8,8 +8,8 @@ import pytest
 
 import explorer
 from explorer.errors import ExplorerError
+from tests.formats.test_loading import EXTERNAL, IR, LFS, SAVED, assert_opens_as
 from tests.io.packing import files_of, tarred, write, zipped
-from tests.io.test_model_files import EXTERNAL, IR, LFS, SAVED, assert_opens_as
 from tests.support.models import proto_from_text
 
 WEIGHTS = np.float32([1, 2, 3]).tobytes()

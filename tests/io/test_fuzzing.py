@@ -15,11 +15,11 @@ import explorer
 from explorer.dims import SymbolTable, parse_conditions, parse_size
 from explorer.formats.tensorflow import schema
 from explorer.solver import parse_fact
+from tests.formats.test_loading import IR, SAVED, TEXTS
 from tests.inputs import test_inputs, test_media
 from tests.io import inflating
 from tests.io.fuzzing import damage_bytes, damage_message, damage_text, damaged, exercise
 from tests.io.packing import files_of, tarred, write, zipped
-from tests.io.test_model_files import IR, SAVED, TEXTS
 from tests.support.corpus import cases
 from tests.support.models import from_text, proto_from_text
 

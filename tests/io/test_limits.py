@@ -14,10 +14,10 @@ from explorer.cli import main
 from explorer.errors import ExplorerError, InputError, ModelError, NodeError
 from tests.formats.tensorflow.test_files import function
 from tests.formats.tensorflow.writing import graph
+from tests.formats.test_loading import ONNX
 from tests.inputs.test_media import image
 from tests.io import hostile, inflating
 from tests.io.packing import tarred, write, zipped
-from tests.io.test_model_files import ONNX
 from tests.support.corpus import case
 from tests.support.models import from_text
 

@@ -20,8 +20,8 @@ from explorer.cli import main
 from explorer.errors import InputError
 from explorer.formats.onnx import saving
 from explorer.io.writing import Target
+from tests.formats.test_loading import IR, SAVED
 from tests.io.packing import zipped
-from tests.io.test_model_files import IR, SAVED
 from tests.support.models import from_text, proto_from_text
 
 NEGATE = "g (float[2] x) => (y) { y = Neg(x) }"

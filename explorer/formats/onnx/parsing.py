@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import re
 
 import onnx
@@ -55,6 +56,7 @@ _HABITS = {
 }
 
 
+@functools.lru_cache(maxsize=1)  # loading asks several times about one file
 def encoding_of(head: bytes) -> Encoding | None:
     """None if the file is not an ONNX model."""
     text = leading_text(head)
