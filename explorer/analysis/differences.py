@@ -1,4 +1,4 @@
-"""How far one value is from another."""
+"""Error metrics between two values."""
 
 from __future__ import annotations
 
@@ -47,9 +47,9 @@ class Difference(NamedTuple):
     nonfinite: int = 0
     """How many elements differ by a NaN or an infinity."""
     index: tuple[int, ...] | None = None  # type: ignore[assignment]  # hides tuple.index
-    """Of the element that is furthest beyond the tolerance. In a sequence or a map, the item's place comes first."""
+    """The element that is furthest beyond the tolerance. In a sequence or a map, the item's place comes first."""
     mismatch: str = ""
-    """Why the two cannot be laid over each other, if so."""
+    """Why the values cannot be compared element by element, such as different shapes."""
     wrong_integers: int = 0
     """How many of the elements beyond the tolerance are integers or whole numbers, which rounding does not excuse."""
 
@@ -59,7 +59,7 @@ class Difference(NamedTuple):
 
 
 def difference(actual: Any, expected: Any, tolerance: Tolerance = Tolerance()) -> Difference:  # noqa: B008 - a tuple
-    """Of two tensors, sequences, maps or empty optionals. Numbers are compared whatever their dtypes."""
+    """Compares two tensors, sequences, maps or empty optionals. Their dtypes need not be equal."""
     try:
         pairs = list(_tensor_pairs(actual, expected, ()))
     except _Mismatch as mismatch:
@@ -67,15 +67,15 @@ def difference(actual: Any, expected: Any, tolerance: Tolerance = Tolerance()) -
     if all(_is_identical(one, other) for one, other, _ in pairs):
         has_text = any(is_text(other) for _, other, _ in pairs)
         return Difference(cosine=None if has_text else 1.0, size=sum(other.size for _, other, _ in pairs))
-    tally = _Tally(tolerance)
+    sums = _Accumulator(tolerance)
     with np.errstate(all="ignore"):
         for one, other, place in pairs:
-            tally.add(one, other, place)
-    return tally.difference()
+            sums.add(one, other, place)
+    return sums.difference()
 
 
 def differs_wholly(actual: Any, expected: Any, found: Difference, tolerance: Tolerance) -> bool:
-    """Whether two values that agree, or two of their items, have little in common but that they are tiny."""
+    """Whether two values pass the tolerance only because they are tiny, while their relative error is large."""
     if not found.agrees or not found.absolute:
         return False
     if isinstance(expected, list):
@@ -86,10 +86,22 @@ def differs_wholly(actual: Any, expected: Any, found: Difference, tolerance: Tol
 
 def holds_whole_numbers(data: Any) -> bool:
     """Whether all its finite numbers are whole, and small enough that their dtype can hold every integer near them."""
+    inexact = filter(is_inexact, tensors_in(data))
+    return all(is_float(tensor.dtype) and _is_whole(tensor, _largest_exact_integer(tensor)) for tensor in inexact)
+
+
+def tensors_in(data: Any) -> Iterator[Array]:
+    """The tensors in a value, which may be a sequence or a map."""
     if isinstance(data, list | dict):
-        return all(map(holds_whole_numbers, data.values() if isinstance(data, dict) else data))
-    tensor = np.asarray(data)
-    return not is_inexact(tensor) or (is_float(tensor.dtype) and _is_whole(tensor, _largest_exact_integer(tensor)))
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from tensors_in(item)
+    elif isinstance(data, np.ndarray) or np.isscalar(data):
+        yield np.asarray(data)
+
+
+def largest_finite(tensor: Array) -> float:
+    """The largest magnitude among the finite elements, or 0."""
+    return float(np.abs(tensor[np.isfinite(tensor)]).max(initial=0))
 
 
 def _largest_exact_integer(tensor: Array) -> float:
@@ -112,7 +124,7 @@ def is_inexact(tensor: Array) -> bool:
 
 
 def _is_identical(one: Array, other: Array) -> bool:
-    """A quick test, bit for bit."""
+    """Whether two tensors are equal bit for bit."""
     if one is other:
         return True
     if one.dtype != other.dtype:
@@ -153,7 +165,7 @@ def _holds_no_numbers(data: Any) -> bool:
     return data is None or data is DEAD or isinstance(data, Handle)
 
 
-class _Tally:
+class _Accumulator:
     """Running sums over the chunks of one or more tensors."""
 
     def __init__(self, tolerance: Tolerance) -> None:
@@ -182,7 +194,7 @@ class _Tally:
                     self._index = (*place, *map(int, np.unravel_index(start + at, expected.shape)))
 
     def _are_integers(self, actual: Array, expected: Array) -> bool:
-        """By the dtype of either, or by the content of both."""
+        """Whether the tensors must be equal: one has an integer dtype, or both hold only whole numbers."""
         if not (is_inexact(actual) and is_inexact(expected)):
             return True
         if self._tolerance.is_loose or not (is_float(actual.dtype) and is_float(expected.dtype)):
@@ -191,7 +203,7 @@ class _Tally:
         return _is_whole(expected, limit) and _is_whole(actual, limit)
 
     def _add_numbers(self, actual: Array, expected: Array, are_integers: bool) -> Array | None:
-        """Gives how far each element is beyond the tolerance, or None if plainly none is."""
+        """Adds a chunk, and returns how far each element exceeds the tolerance, or None if clearly none does."""
         wide = np.complex128 if "c" in (actual.dtype.kind, expected.dtype.kind) else np.float64
         one, other = actual.astype(wide), expected.astype(wide)
         gap = np.abs(one - other)

@@ -5,13 +5,13 @@ Two runs that both give only NaN, only infinities or nothing at all are equal wh
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
-from explorer.analysis.differences import is_inexact
+from explorer.analysis.differences import is_inexact, tensors_in
 from explorer.graph import Array, Category, Network, Node, Weight
 from explorer.graph.traversal import ancestors
 
@@ -28,21 +28,13 @@ class Content(StrEnum):
 
 
 def content_of(data: Any) -> Content:
-    """Of a tensor, sequence, map or optional. A handle holds no numbers, so it counts as empty."""
+    """What a tensor, sequence, map or optional holds. A handle holds no numbers, so it counts as empty."""
     found = {Content.EMPTY}
-    for content in map(_tensor_content, _tensors(data)):
+    for content in map(_tensor_content, tensors_in(data)):
         if content is Content.NUMBERS:
             return content
         found.add(content)
     return next(content for content in Content if content in found)
-
-
-def _tensors(data: Any) -> Iterator[Array]:
-    if isinstance(data, list | dict):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from _tensors(item)
-    elif isinstance(data, np.ndarray) or np.isscalar(data):
-        yield np.asarray(data)
 
 
 def _tensor_content(tensor: Array) -> Content:
@@ -55,7 +47,7 @@ def _tensor_content(tensor: Array) -> Content:
 
 
 class Evidence:
-    """Watches the values of one run."""
+    """Records which values of a run hold finite numbers."""
 
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -124,4 +116,4 @@ def _passes_infinity(node: Node) -> bool:
 
 def _holds_infinity(stored: Any) -> bool:
     stored = stored.array if isinstance(stored, Weight) else stored
-    return any(is_inexact(tensor) and np.isinf(tensor).any() for tensor in _tensors(stored))
+    return any(is_inexact(tensor) and np.isinf(tensor).any() for tensor in tensors_in(stored))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.compare.input_translation import InputTranslation
 from explorer.analysis.compare.lockstep import Lockstep
-from explorer.analysis.compare.matching import MEANS, mapped_pairs
+from explorer.analysis.compare.matching import MATCH_MODES, mapped_pairs
 from explorer.analysis.compare.outcome import ValueComparison
 from explorer.analysis.compare.pipeline import compare_with_model, compare_with_runtime, compare_with_saved
 from explorer.analysis.compare.result import AGREE, ComparisonResult
@@ -73,8 +73,8 @@ def compare(
     'agree'
     """
     tolerance = Tolerance(_tolerance(rtol, "rtol"), _tolerance(atol, "atol"))
-    if match not in MEANS:
-        raise InputError(f"`match` is one of {', '.join(map(repr, MEANS))}, not {match!r}.")
+    if match not in MATCH_MODES:
+        raise InputError(f"`match` is one of {', '.join(map(repr, MATCH_MODES))}, not {match!r}.")
     mapping = by_name(mapping, "mapping", "the model's names to the other's")
     max_steps, session = whole_number(max_steps, "max_steps", 1), _as_session(model)
     network = session.model.network
@@ -188,7 +188,7 @@ class Comparison(Displayed):
     @property
     def values(self) -> dict[str, ValueComparison]:
         """The errors of each compared value, by name. For a value in a loop, those of its worst iteration."""
-        return {name: tally.worst for name, tally in self._result.outcome.tallies.items()}
+        return {name: entry.worst for name, entry in self._result.outcome.stats.items()}
 
     @property
     def unmatched(self) -> list[str]:
@@ -230,8 +230,8 @@ class Comparison(Displayed):
         value = self.model.network.value(name)
         if value.name not in self._result.pairs:
             raise InputError(f"'{value.name}' has no match on the other side. Give it one with `mapping`.")
-        if iteration is None and (tally := self._result.outcome.tallies.get(value.name)):
-            return value.name, (tally.first_diverging or tally.worst).iterations
+        if iteration is None and (entry := self._result.outcome.stats.get(value.name)):
+            return value.name, (entry.first_diverging or entry.worst).iterations
         return value.name, resolve_iterations(self._ours.begin(), value, iteration)
 
     def plot(self, name: str | None = None, iteration: int | Iterations | None = None) -> Figure:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -27,7 +27,7 @@ class Failure(NamedTuple):
     """Why a call gave no output."""
 
     sentence: str
-    cause: Hashable
+    cause: object
     """Equal for two failures of one kind, whatever their nodes and values are called."""
     depends_on_inputs: bool = True
 
@@ -98,7 +98,7 @@ class Graph(Kind):
         return answer.strip()
 
 
-def _cause_of(error: ExplorerError, model: Model) -> Hashable:
+def _cause_of(error: ExplorerError, model: Model) -> object:
     """For a node that failed, its op type and what its kernel raised."""
     if not isinstance(error, NodeError):
         return type(error), error.args

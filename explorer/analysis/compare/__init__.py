@@ -1,1 +1,1 @@
-"""Finds where two models part: pairs their values, runs both side by side, and measures each pair."""
+"""Compares a model with a second model, a runtime or saved tensors. `pipeline.py` has the stages."""

@@ -11,6 +11,7 @@ _LONGEST_CHAIN = 4  # as in a quantised weight that is converted, shifted, scale
 
 
 def constant_names(network: Network) -> set[str]:
+    """The weights, and the values that pure nodes compute from weights alone."""
     found = {name for name, value in network.values.items() if value.origin is Origin.WEIGHT}
     for node in network.nodes:
         if node.is_pure and found.issuperset(node.reads):
@@ -19,7 +20,7 @@ def constant_names(network: Network) -> set[str]:
 
 
 def stored_tensor(network: Network, name: str, depth: int = _LONGEST_CHAIN) -> Array | None:
-    """A weight as a node gets it, after the few nodes that unpack it. None for any other value."""
+    """A weight after the few nodes that unpack it, such as a dequantisation. None for any other value."""
     value, node = network.values[name], network.producer(name)
     if value.origin is Origin.WEIGHT and value.weight is not None:
         return value.weight.array
@@ -41,7 +42,7 @@ def stored_tensor(network: Network, name: str, depth: int = _LONGEST_CHAIN) -> A
 
 
 def stored_as(network: Network, name: str) -> str:
-    """The dtype that such a weight has in the file."""
+    """The dtype that a weight has in the file, before it is unpacked."""
     while (node := network.producer(name)) is not None and node.inputs and node.inputs[0]:
         name = node.inputs[0]
     tensor = stored_tensor(network, name)

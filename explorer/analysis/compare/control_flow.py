@@ -1,4 +1,4 @@
-"""Finds the loops that make other trips on the two sides, and the branches that go another way."""
+"""Finds loops with different trip counts on the two sides, and branches that choose differently."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from explorer.graph import Loop, Network, Node
 from explorer.phrases import count
 
 
-class Parting(NamedTuple):
-    """A run of a loop or branch that its counterpart does not follow."""
+class ControlFlowMismatch(NamedTuple):
+    """One execution of a loop or branch in which the two sides behave differently."""
 
     node: Node
     iterations: Iterations
     how: str
     """Completes a sentence whose subject is the node."""
-    gist: str = ""
+    heading: str = ""
 
     @property
     def is_loop(self) -> bool:
@@ -30,19 +30,22 @@ class Parting(NamedTuple):
 
     def __str__(self) -> str:
         sentence = f"{self.node.title}{in_iteration(self.iterations, ' in')} {self.how}."
-        return f"{self.gist}: {sentence}" if self.gist else sentence
+        return f"{self.heading}: {sentence}" if self.heading else sentence
 
 
-def partings_from_model(ours: Run, theirs: Run, pairs: Mapping[str, Pair]) -> Iterator[Parting]:
+def mismatches_with_model(ours: Run, theirs: Run, pairs: Mapping[str, Pair]) -> Iterator[ControlFlowMismatch]:
     counterparts = _counterparts(ours.network, theirs.network, pairs)
     for (node, iterations), ending in ours.endings.items():
         if (other := counterparts.get(node)) is None or (twin := theirs.endings.get((other, iterations))) is None:
             continue
         if ending.trips is not None and twin.trips is not None and ending.trips != twin.trips:
-            yield Parting(node, iterations, f"made {count(ending.trips, 'trip')}, and the other's made {twin.trips:,}")
+            how = f"made {count(ending.trips, 'trip')}, and the other's made {twin.trips:,}"
         elif ending.trips is None and twin.trips is None and ending.body != twin.body:
-            roles = node.bodies[ending.body].role, other.bodies[twin.body].role
-            yield Parting(node, iterations, "took its {} branch, and the other's took its {} branch".format(*roles))
+            role, other_role = node.bodies[ending.body].role, other.bodies[twin.body].role
+            how = f"took its {role} branch, and the other's took its {other_role} branch"
+        else:
+            continue
+        yield ControlFlowMismatch(node, iterations, how)
 
 
 def _counterparts(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> dict[Node, Node]:
@@ -59,9 +62,9 @@ def _counterparts(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> 
     return by_body | by_result
 
 
-def partings_from_saved(
+def mismatches_with_saved(
     run: Run, saved: SavedSide, pairs: Mapping[str, Pair], made: Mapping[tuple[str, Iterations], int]
-) -> Iterator[Parting]:
+) -> Iterator[ControlFlowMismatch]:
     """`made` gives, for a value and the outer iterations of a loop, the number of trips up to the last that made it.
 
     That can be less than the loop's trips, for a value in a branch, or one more, for a value in the loop's condition.
@@ -75,5 +78,5 @@ def partings_from_saved(
             label, least, trips = pairs[name].other, made.get((name, iterations), 0), ending.trips or 0
             if (held := saved.length(label, iterations)) is not None and not least <= held <= max(least, trips):
                 how = f"made {count(trips, 'trip')}, and the saved '{label}' holds {count(held, 'iteration')}"
-                gist = f"{'More' if held > least else 'Fewer'} iterations are saved than the model makes"
-                yield Parting(node, iterations, how, gist)
+                heading = f"{'More' if held > least else 'Fewer'} iterations are saved than the model makes"
+                yield ControlFlowMismatch(node, iterations, how, heading)

@@ -28,7 +28,7 @@ class InputTranslation:
         self._pair_the_rest([name for name in ours.graph.inputs if name in inputs])
 
     def _pair_the_rest(self, given: list[str]) -> None:
-        """Each with the only one that fits, or else with the first."""
+        """Pairs each remaining input with the only one that fits it, or else with the first that does."""
         theirs, pairs = self._theirs, self._pairs
         while True:
             options = {
@@ -45,7 +45,7 @@ class InputTranslation:
             self.notes.append(Note(sentence, "input_paired", [name]))
 
     def inputs(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """`given` are those that the user has for the other model."""
+        """The other model's inputs. `given` are those that the user supplied for it."""
         found, theirs = dict(given), self._theirs
         for name, data in self._inputs.items():
             other = self._pairs[name].other if name in self._pairs else None
@@ -68,7 +68,7 @@ class InputTranslation:
 
 
 def _forms(data: Any, expected: ValueType) -> Iterator[tuple[Any, str]]:
-    """The value as such an input can take it, and what that took; the least changed first."""
+    """Yields each conversion of a value to the expected type, with a phrase for it. The least change is first."""
     ways: list[tuple[Any, list[str]]] = [(data, [])]
     if isinstance(data, np.ndarray) and expected.shape is not None and misfit(data.shape, expected.shape):
         ways = [(data.transpose(order), [f"transposed by {order}"]) for order in channel_moves(data.ndim)]

@@ -25,10 +25,10 @@ def channel_moves(rank: int) -> Iterator[Order]:
         yield (0, *range(2, rank), 1)
 
 
-def laid_over(theirs: Any, ours: Any, *, even_if_alike: bool = False) -> tuple[Any, str]:
-    """Their tensor in our layout, and what that took. It is left as it is if no layout fits.
+def align_layout(theirs: Any, ours: Any, *, even_if_alike: bool = False) -> tuple[Any, str]:
+    """Returns their tensor in our layout, and a phrase for the change. It is unchanged if no layout fits.
 
-    Tensors of one shape are taken to have one layout, unless `even_if_alike`.
+    Tensors of the same shape are assumed to have the same layout, unless `even_if_alike`.
     """
     if not (isinstance(theirs, np.ndarray) and isinstance(ours, np.ndarray)):
         return theirs, ""

@@ -1,4 +1,4 @@
-"""Runs the model, and lays the other side's value beside each of its own as it is made."""
+"""Runs both sides in lockstep, and pairs each value of the model with the other side's as it is computed."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from explorer.analysis.compare.layouts import laid_over
+from explorer.analysis.compare.layouts import align_layout
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.ordering import in_order_of
 from explorer.analysis.compare.pairs import Basis, Pair
@@ -26,7 +26,7 @@ Side: TypeAlias = ModelSide | RuntimeSide | SavedSide
 
 
 class Draw(enum.Enum):
-    """What becomes of a random value."""
+    """How a random value is handled."""
 
     NONE = enum.auto()  # it is not random, or both sides draw the same numbers
     TAKEN = enum.auto()  # the run goes on with the other side's value
@@ -45,7 +45,7 @@ class ValuePair(NamedTuple):
     theirs: Any
     """In our layout. ABSENT if the other side has no such value here."""
     layout: str = ""
-    """What it took to lay theirs over ours."""
+    """How their layout was changed to match ours, if it was."""
     draw: Draw = Draw.NONE
 
 
@@ -54,10 +54,10 @@ class Lockstep:
         self.run = ours.run()
         self._other, self._pairs = other, pairs
         network = ours.network
-        self._askers = defaultdict(list)
+        self._matches_of = defaultdict(list)
         for name, pair in pairs.items():
             if network.maker(name):
-                self._askers[pair.other].append(name)
+                self._matches_of[pair.other].append(name)
         self._random = {name: node for node in network.nodes if random_nodes(node) for name in node.outputs}
         self._own_draws: set[Node] = set()
         """The random nodes whose numbers the other side does not have."""
@@ -76,55 +76,53 @@ class Lockstep:
         report_progress(machine if self.run.machine.finished else self.run.machine)
 
     def _is_awaited(self, other: str, iterations: Iterations) -> bool:
-        return not all(self.run.has_reached(name, iterations) for name in self._askers.get(other, ()))
+        """Whether the model has yet to compute a value that is matched with `other`."""
+        return not all(self.run.has_reached(name, iterations) for name in self._matches_of.get(other, ()))
 
     def inputs(self) -> list[ValuePair]:
-        """The inputs, and the outputs that no node makes: what is there before the first move."""
+        """The pairs that exist before the first node runs: the inputs, and outputs that no node computes."""
         network = self.run.network
         names = [*network.graph.inputs, *(name for name in network.graph.outputs if not network.maker(name))]
         given = {name: self.run.machine.read(name) for name in names}
-        return self._meet({name: data for name, data in given.items() if data is not ABSENT}, ())
+        return self._pair_up({name: data for name, data in given.items() if data is not ABSENT}, ())
 
     def __iter__(self) -> Iterator[list[ValuePair]]:
-        """For each move, the values that it made."""
+        """Yields the pairs of the values that each move computes."""
         while not self.run.is_over:
             made = self.run.move()
-            yield self._meet(
+            yield self._pair_up(
                 {name: made[name] for name in made if self.run.network.maker(name)}, self.run.machine.iterations
             )
 
     def find(self, name: str, iterations: Iterations) -> ValuePair | None:
-        """Runs as far as that value. None if the model does not make it."""
-        value = self.run.network.values[name]
+        """Runs up to one value, and returns its pair. None if the model does not compute it."""
         if self.run.network.maker(name) is None:
-            data = self.run.machine.read(name)
-            data = value.weight.array if data is ABSENT and value.weight else data
-            return None if data is ABSENT else self._meet({name: data}, ())[0]
-        for meetings in self:
+            return None if (data := self.run.given(name)) is ABSENT else self._pair_up({name: data}, ())[0]
+        for value_pairs in self:
             if self.run.has_reached(name, iterations):
-                return next((each for each in meetings if (each.name, each.iterations) == (name, iterations)), None)
+                return next((each for each in value_pairs if (each.name, each.iterations) == (name, iterations)), None)
         return None
 
-    def _meet(self, made: Mapping[str, Any], iterations: Iterations) -> list[ValuePair]:
+    def _pair_up(self, made: Mapping[str, Any], iterations: Iterations) -> list[ValuePair]:
         pairs = self._pairs
         found = self._source.fetch({pairs[name].other: None for name in made if name in pairs}, iterations)
-        meetings = []
+        value_pairs = []
         for name, ours in made.items():
             theirs, layout = found.get(pairs[name].other, ABSENT) if name in pairs else ABSENT, ""
-            if theirs is not ABSENT and self._may_be_laid_out_anew(name):
-                theirs, layout = laid_over(theirs, ours, even_if_alike=self._may_hide_a_layout(name))
+            if theirs is not ABSENT and self._layout_may_differ(name):
+                theirs, layout = align_layout(theirs, ours, even_if_alike=self._may_hide_a_layout(name))
             draw = self._draw(self._random[name], name, ours, theirs) if name in self._random else Draw.NONE
             if draw.is_taken:
                 self.run.write(name, in_dtype_of(ours, theirs))
-            meetings.append(ValuePair(name, iterations, ours, theirs, layout, draw))
-        return meetings
+            value_pairs.append(ValuePair(name, iterations, ours, theirs, layout, draw))
+        return value_pairs
 
-    def _may_be_laid_out_anew(self, name: str) -> bool:
+    def _layout_may_differ(self, name: str) -> bool:
         is_input = self.run.network.maker(name) is None
         return self._is_converted or is_input or self._pairs[name].basis in (Basis.MAPPING, Basis.CONTENT)
 
     def _may_hide_a_layout(self, name: str) -> bool:
-        """Behind the same shape. An output that comes out transposed is a fault, unless formats differ."""
+        """Whether layouts may differ although shapes are equal. In one format, a transposed output is a fault."""
         is_output = name in self.run.network.graph.outputs
         return self._pairs[name].basis is Basis.CONTENT and (self._is_converted or not is_output)
 
@@ -152,7 +150,7 @@ class Lockstep:
         return Draw.TAKEN if is_alike else Draw.UNCHECKED
 
     def _draw_in_bodies(self, node: Node) -> Draw:
-        """For the result of a loop, branch or call whose body has drawn."""
+        """How to handle the result of a loop, branch or call whose body has drawn random numbers."""
         is_followed = self._own_draws.isdisjoint(random_nodes(node))
         if isinstance(self._other, RuntimeSide):  # its whole run drew other numbers than its walk through the body
             return Draw.TAKEN if is_followed else Draw.UNCHECKED
@@ -160,7 +158,7 @@ class Lockstep:
 
 
 def in_dtype_of(ours: Any, theirs: Any) -> Any:
-    """Their value, as one that the model's next node can take."""
+    """Their value, converted to the dtype of ours so that the model's next node can read it."""
     if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) and is_text(ours) == is_text(theirs):
         with np.errstate(all="ignore"):
             return theirs.astype(ours.dtype, copy=False)

@@ -1,4 +1,4 @@
-"""Pairs the model's values with the other side's, by the surest means first."""
+"""Matches the model's values with the other side's, using the most reliable method first."""
 
 from __future__ import annotations
 
@@ -6,16 +6,15 @@ from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 from explorer.analysis.compare.constants import constant_names
-from explorer.analysis.compare.content import Sketch, Survey, by_content, survey
 from explorer.analysis.compare.layouts import squeezed
-from explorer.analysis.compare.modules import by_module
-from explorer.analysis.compare.pairs import Basis, Pairs, by_name, by_saved_name, loop_depth
+from explorer.analysis.compare.match_by_content import Fingerprint, FingerprintSet, by_content, take_fingerprints
+from explorer.analysis.compare.match_by_structure import NeighbourMatcher, by_position
+from explorer.analysis.compare.pairs import Basis, Pairs, by_module, by_name, by_saved_name, loop_depth
 from explorer.analysis.compare.sides import ModelSide, SavedSide
-from explorer.analysis.compare.structure import Wiring, by_position
 from explorer.errors import InputError, UnknownNameError, suggestion
 from explorer.graph import Network
 
-MEANS = ("auto", "name", "content")
+MATCH_MODES = ("auto", "name", "content")
 
 
 def computed_names(network: Network) -> list[str]:
@@ -42,16 +41,16 @@ def mapped_pairs(mapping: Mapping[str, Any], ours: Network, other: Network | Sav
     return pairs
 
 
-def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, means: str) -> None:
-    """`pairs` comes with the user's mapping and the inputs."""
+def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, mode: str) -> None:
+    """Adds to `pairs`, which already holds the user's mapping and the inputs."""
     one, other = ours.network, theirs.network
     named = by_name(one, other)
-    if means == "content":
+    if mode == "content":
         named = (
             (name, partner) for name, partner in named if name in one.graph.outputs and partner in other.graph.outputs
         )
     pairs.add(named, Basis.NAME)
-    if means == "name":
+    if mode == "name":
         return
     placed = by_position(one, other)
     if all(pairs[name].other == partner for name, partner in placed.items() if name in pairs and one.maker(name)):
@@ -59,37 +58,37 @@ def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, means: str) -
     if set(computed_names(one)) <= pairs.keys() or pairs.taken.issuperset(computed_names(other)):
         return
     run, other_run = ours.run(), theirs.run()
-    rows = survey(run.sightings(), constant_names(one), moved=True)
+    rows = take_fingerprints(run.all_values(), constant_names(one), moved=True)
     other_run.limit = min(other_run.limit, 10 * run.moves + 100_000)  # it may never end
-    columns = survey(other_run.sightings(), constant_names(other), moved=False)
+    columns = take_fingerprints(other_run.all_values(), constant_names(other), moved=False)
     # An output stands for an output, even if it equals some inner value of the other.
     pairs.add_free(by_content(_of_outputs(rows, one), _of_outputs(columns, other), pairs), Basis.CONTENT)
     pairs.add_free(_remaining_outputs(one, other, rows, columns, pairs), Basis.POSITION)
-    pairs.add_free(by_content(rows.sketches, columns.sketches, pairs), Basis.CONTENT)
-    Wiring(one, other, pairs).extend_pairs()
+    pairs.add_free(by_content(rows.fingerprints, columns.fingerprints, pairs), Basis.CONTENT)
+    NeighbourMatcher(one, other, pairs).extend_pairs()
 
 
-def match_saved(ours: ModelSide, saved: SavedSide, pairs: Pairs, means: str) -> None:
-    if means != "content":
+def match_saved(ours: ModelSide, saved: SavedSide, pairs: Pairs, mode: str) -> None:
+    if mode != "content":
         pairs.add_free(by_saved_name(ours.network, saved.values), Basis.NAME)
-    if means != "name" and not pairs.taken.issuperset(saved.values):
-        rows = survey(ours.run().sightings(), constant_names(ours.network), moved=True)
-        columns = survey(saved.sightings(), (), moved=False)
-        if means != "content":
+    if mode != "name" and not pairs.taken.issuperset(saved.values):
+        rows = take_fingerprints(ours.run().all_values(), constant_names(ours.network), moved=True)
+        columns = take_fingerprints(saved.all_values(), (), moved=False)
+        if mode != "content":
             pairs.add_free(by_module(ours.network, rows.shapes, saved.values), Basis.MODULE)
-        pairs.add_free(by_content(rows.sketches, columns.sketches, pairs), Basis.CONTENT)
+        pairs.add_free(by_content(rows.fingerprints, columns.fingerprints, pairs), Basis.CONTENT)
 
 
-def _of_outputs(found: Survey, network: Network) -> list[Sketch]:
-    return [sketch for sketch in found.sketches if sketch.name in network.graph.outputs]
+def _of_outputs(found: FingerprintSet, network: Network) -> list[Fingerprint]:
+    return [fingerprint for fingerprint in found.fingerprints if fingerprint.name in network.graph.outputs]
 
 
 def _remaining_outputs(
-    ours: Network, theirs: Network, rows: Survey, columns: Survey, pairs: Pairs
+    ours: Network, theirs: Network, rows: FingerprintSet, columns: FingerprintSet, pairs: Pairs
 ) -> Iterator[tuple[str, str]]:
-    """If the models have equally many: those of one shape in order, and then the last that is left on each side."""
+    """If the models have equally many outputs, pairs those of equal sizes in order, and then a last lone pair."""
 
-    def left(network: Network, found: Survey, paired: Container[str], sizes: list[int] | None) -> list[str]:
+    def left(network: Network, found: FingerprintSet, paired: Container[str], sizes: list[int] | None) -> list[str]:
         names = (name for name in network.graph.outputs if name not in paired)
         return [name for name in names if sizes in (None, _sizes(found.shapes.get(name, ())))]
 
@@ -102,5 +101,5 @@ def _remaining_outputs(
 
 
 def _sizes(shape: tuple[int, ...]) -> list[int]:
-    """In a form that no layout changes."""
+    """The sizes of a shape, in a form that does not depend on the layout."""
     return sorted(squeezed(shape))

@@ -42,7 +42,7 @@ def noise_floors(side: ModelSide, places: Collection[Place]) -> dict[Place, floa
     for seed in range(_RUNS):
         plain = side.run()
         noisy = Run(side.begin().with_kernels(_Perturbation(seed)), side.max_steps)
-        for (name, iterations, data), (*place, moved) in zip(plain.sightings(), noisy.sightings(), strict=False):
+        for (name, iterations, data), (*place, moved) in zip(plain.all_values(), noisy.all_values(), strict=False):
             if place != [name, iterations]:  # the noise has changed a loop or a branch
                 break
             if (name, iterations) in places and (gap := difference(moved, data).absolute) < np.inf:
@@ -70,7 +70,7 @@ class _Perturbation:
         return run
 
     def _moved(self, operand: Any) -> Any:
-        """Round numbers stay as they are: they are exact, and may be sizes."""
+        """Adds noise to an operand. Round numbers are left alone, since they are exact and may be sizes."""
         if not _is_float(operand):
             return operand
         return self._plus_noise(operand, np.where(np.isfinite(operand) & (operand * 256 % 1 != 0), operand, 0), _ULPS)

@@ -47,7 +47,7 @@ class Sessions:
         return self._module.InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"])
 
     def run_whole(self, inputs: Mapping[str, Any], meanwhile: Callable[[], None]) -> dict[str, Any]:
-        """Every top-level value that it can hand over. A NodeError says where it failed."""
+        """Returns every top-level value that NumPy can hold. Raises a NodeError if a node fails."""
         network, proto = self._network, onnx.ModelProto()
         names = {network.values[name].file_name: name for name in network.graph.values if network.maker(name)}
         proto.CopyFrom(self._proto)
@@ -67,7 +67,7 @@ class Sessions:
         return {**inputs, **{names.get(name, name): data for name, data in zip(asked, results, strict=True)}}
 
     def _run_stoppably(self, session: Any, asked: list[str], feed: Any, meanwhile: Callable[[], None]) -> list[Any]:
-        """On a thread, since an interrupt does not reach into onnxruntime."""
+        """Runs on a thread, because onnxruntime does not react to a KeyboardInterrupt."""
         options = self._module.RunOptions()
         with ThreadPoolExecutor(1) as pool:
             try:
@@ -79,7 +79,7 @@ class Sessions:
         return running.result()
 
     def _as_inputs(self, graph: onnx.GraphProto) -> dict[str, Any]:
-        """Makes inputs of the weights that lie in other files, so that onnxruntime opens none, and gives them."""
+        """Turns external weights into inputs, so that onnxruntime opens no file, and returns their arrays."""
         values = (self._network.values[name] for name in self._network.graph.values)
         weights = {value.file_name: value.weight for value in values if value.weight is not None}
         listed, feed = {info.name for info in graph.input}, {}
@@ -92,6 +92,7 @@ class Sessions:
         return feed
 
     def _explained(self, message: str) -> Exception:
+        """Converts onnxruntime's message to an error that names the node, if the message identifies one."""
         blamed = re.findall(r"while running (\S+) node\. Name:'(.*?)' Status", message)
         for op_type, name in reversed(blamed):  # the innermost comes last
             nodes = [node for node in self._network.nodes if (node.op_type, node.file_name) == (op_type, name)]
@@ -100,7 +101,7 @@ class Sessions:
         return ModelError(f"onnxruntime cannot run this model, so there is nothing to compare it with: {message}")
 
     def run_node(self, node: Node, operands: tuple[Any, ...]) -> tuple[Any, ...] | None:
-        """None if it refuses, or the operands are not of kinds that it can be handed."""
+        """Runs one node. Returns None if onnxruntime rejects the node or its operands."""
         feed = {f"in{at}": data for at, data in enumerate(operands) if node.inputs[at]}
         types = [_type(data) for data in feed.values()]
         if node.op_type == "SequenceInsert":  # an empty list does not show its dtype
@@ -127,7 +128,7 @@ class Sessions:
 
 
 def _type(data: Any) -> onnx.TypeProto:
-    """Empty for what has no dtype to go by, which onnxruntime then refuses."""
+    """The ONNX type of an operand. It is empty if the dtype is unknown, which onnxruntime then rejects."""
     if isinstance(data, list) and data:
         return helper.make_sequence_type_proto(_type(data[0]))
     is_tensor = isinstance(data, np.ndarray)

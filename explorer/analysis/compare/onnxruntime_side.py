@@ -6,7 +6,7 @@ our machine walks the body, from the operands that onnxruntime had, and has onnx
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from explorer.analysis.compare.onnxruntime_sessions import Sessions
@@ -34,7 +34,8 @@ class RuntimeSide:
         self._sessions = Sessions(network)
         self.failure: NodeError | None = None
         self.values: dict[str, Any] = {}
-        self._declined: set[str] = set()
+        self.declined: set[str] = set()
+        """The values in bodies that onnxruntime could not compute."""
         self._program: Program | None = None
         if any(isinstance(node.op, Loop) for node in network.nodes):
             _check_that_it_ends(model)
@@ -45,10 +46,10 @@ class RuntimeSide:
             self.failure = failure
 
     def source(self, is_awaited: IsAwaited) -> _RuntimeSource:
-        return _RuntimeSource(self, lambda node: self._follow(node, is_awaited), self._declined)
+        return _RuntimeSource(self, is_awaited)
 
-    def _follow(self, node: Node, is_awaited: IsAwaited) -> Follower | None:
-        """Through the bodies of a top-level node, unless the whole run cannot be repeated there."""
+    def follow(self, node: Node, is_awaited: IsAwaited) -> Follower | None:
+        """A run through the bodies of a top-level node. None if the whole run did not give all its operands."""
         made = [name for name in node.reads if self.network.values[name].weight is None]
         if not all(name in self.values for name in made):
             return None
@@ -71,14 +72,14 @@ class RuntimeSide:
                 return own(*arguments)
             if (results := self._sessions.run_node(node, operands)) is not None:
                 return results
-            self._declined.update(node.outputs)
+            self.declined.update(node.outputs)
             return own(*arguments)
 
         return kernel
 
 
 def _check_that_it_ends(model: ModelSide) -> None:
-    """onnxruntime has no limit on steps."""
+    """Runs the model on our machine first, because onnxruntime has no limit on steps."""
     run(machine := model.begin(), model.max_steps)
     if not machine.finished and not machine.failure:
         raise InputError(
@@ -88,8 +89,8 @@ def _check_that_it_ends(model: ModelSide) -> None:
 
 
 class _RuntimeSource:
-    def __init__(self, side: RuntimeSide, follow: Callable[[Node], Follower | None], declined: set[str]) -> None:
-        self._side, self._follow, self._declined = side, follow, declined
+    def __init__(self, side: RuntimeSide, is_awaited: IsAwaited) -> None:
+        self._side, self._is_awaited = side, is_awaited
         self._inside: tuple[Node, Follower | None] | None = None
 
     def fetch(self, names: Collection[str], iterations: Iterations) -> dict[str, Any]:
@@ -98,9 +99,9 @@ class _RuntimeSource:
         if not around:
             return {name: values[name] for name in names if name in values}
         if self._inside is None or self._inside[0] is not around[0]:
-            self._inside = around[0], self._follow(around[0])
+            self._inside = around[0], self._side.follow(around[0], self._is_awaited)
         found = {} if self._inside[1] is None else self._inside[1].fetch(names, iterations)
-        return {name: data for name, data in found.items() if name not in self._declined}
+        return {name: data for name, data in found.items() if name not in self._side.declined}
 
 
 def _is_long_sequence(data: Any) -> bool:

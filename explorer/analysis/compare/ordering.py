@@ -15,7 +15,7 @@ from explorer.graph import Category, Network, Node
 
 
 def in_order_of(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Network:
-    """`theirs` itself if it is in that order, or if more than its data flow sets its order."""
+    """Returns `theirs` reordered, or unchanged if state or dead values constrain its order."""
     has_state = any(node.op.stateful and node.op.category is not Category.RANDOM for node in theirs.nodes)
     if theirs.defects or theirs.has_dead_values or has_state:
         return theirs

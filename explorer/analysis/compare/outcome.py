@@ -1,4 +1,4 @@
-"""What a comparison finds."""
+"""The records that the measurement of a comparison fills in."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from explorer.debugger.positions import Iterations
 from explorer.errors import NodeError
+from explorer.notes import Note
 
 Place: TypeAlias = tuple[str, Iterations]
 """A value in one iteration."""
@@ -14,7 +15,7 @@ Place: TypeAlias = tuple[str, Iterations]
 
 @dataclass(frozen=True, slots=True)
 class ValueComparison:
-    """One value against its counterpart, in one iteration. Where a run fails there is no value, and no error."""
+    """One value against its match, in one iteration. For a failed node, `name` and the errors are None."""
 
     node: str
     """The node that makes the value, or hands it to its body."""
@@ -35,27 +36,26 @@ class ValueComparison:
     matched_by: str = ""
     remark: str = ""
     """What the numbers do not say: another shape, dtype or layout, a NaN on one side, a failure."""
-    _is_own: bool | None = field(default=None, repr=False)
+    is_own: bool | None = field(default=None, repr=False)
     """Whether the node's own error is beyond the tolerance."""
 
 
 @dataclass
-class Tally:
-    """One value over all its iterations."""
+class ValueStats:
+    """The comparisons of one value that matter most, over all its iterations."""
 
     worst: ValueComparison
-    times: int = 0
     first_diverging: ValueComparison | None = None
     worst_own: ValueComparison | None = None
-    """Where its node's own error is largest, if that makes it diverge."""
+    """The iteration with the largest own error, if that error makes the value diverge."""
 
 
 @dataclass
 class Outcome:
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    stats: dict[str, ValueStats] = field(default_factory=dict)
     """In order of execution."""
-    missed: dict[str, int] = field(default_factory=dict)
-    """How often each value was made with nothing to compare it with."""
+    missed: dict[str, None] = field(default_factory=dict)
+    """The values that were made at least once with nothing to compare them with."""
     first: ValueComparison | None = None
     drawn: dict[str, None] = field(default_factory=dict)
     """The random values that were taken from the other side."""
@@ -63,19 +63,19 @@ class Outcome:
     """The values that the model drew itself."""
     unchecked_draws: dict[str, None] = field(default_factory=dict)
     """The values that were taken from the other side although it may have computed them in another way."""
-    faint: dict[Place, float] = field(default_factory=dict)
+    tiny: dict[Place, float] = field(default_factory=dict)
     """The largest difference in each value that differs wholly, but is small enough to pass `atol`."""
     lack_of_evidence: str = ""
     """Why the results that were compared cannot support a verdict, if so."""
-    unlike_from_the_start: set[str] = field(default_factory=set)
+    differing_inputs: set[str] = field(default_factory=set)
     """Inputs, and weights that are outputs too, in which the sides differ. No node is to blame for those."""
     dropped: list[str] = field(default_factory=list)
-    """Values whose partners proved to be something else."""
+    """The values whose matches proved false."""
     failure: NodeError | None = None
     other_failure: NodeError | None = None
     other_got_past: bool = False
     """The other model ran the counterpart of the node at which the model failed."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     source: ValueComparison | None = None
     """If the first divergence is inherited, the value that it most likely goes back to."""
     causes: list[str] = field(default_factory=list)

@@ -1,16 +1,18 @@
-"""Which value of the other side stands for which of the model's, as far as names tell."""
+"""The table of matched values, and matching by name."""
 
 from __future__ import annotations
 
 import enum
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from explorer.graph import Network, Value
 
 
 class Basis(enum.StrEnum):
+    """The method by which two values were matched."""
+
     MAPPING = "mapping"
     NAME = "name"
     POSITION = "position"  # among the inputs or outputs, or in graphs that are wired alike
@@ -29,14 +31,14 @@ class Pair(NamedTuple):
 
 
 class Pairs(dict[str, Pair]):
-    """By the model's names."""
+    """For each matched value of the model, its partner. `taken` holds the other side's matched names."""
 
     def __init__(self) -> None:
         super().__init__()
         self.taken: set[str] = set()
 
     def add(self, found: Iterable[tuple[str, str]], basis: Basis) -> None:
-        """What is paired already stays so."""
+        """Adds the pairs whose value has no partner yet."""
         for name, other in found:
             if name not in self:
                 self[name] = Pair(other, basis)
@@ -48,7 +50,7 @@ class Pairs(dict[str, Pair]):
         self.taken = {pair.other for pair in self.values()}
 
     def add_free(self, found: Iterable[tuple[str, str]], basis: Basis) -> None:
-        """Only values that are both without a partner."""
+        """Adds the pairs in which neither value has a partner yet."""
         self.add(((name, other) for name, other in found if other not in self.taken), basis)
 
 
@@ -74,7 +76,7 @@ def _grouped(network: Network, labels: Callable[[Value], list[str]]) -> Mapping[
 
 
 def by_name(ours: Network, theirs: Network) -> Iterator[tuple[str, str]]:
-    """The surest first. A name that both files use equally often, as in several bodies, is paired in order."""
+    """Yields pairs, the most reliable first. A name that both files use equally often is paired in order."""
 
     def candidates() -> Iterator[tuple[str, str]]:
         yield from ((name, name) for name in ours.values if name in theirs.values)
@@ -117,3 +119,27 @@ def by_saved_name(ours: Network, saved: Iterable[str]) -> Iterator[tuple[str, st
         names = [label] if label in ours.values else groups.get(label) or nodes.get(label, ())
         if len(names) == 1:
             yield names[0], label
+
+
+def by_module(network: Network, shapes: Mapping[str, Any], saved: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Pairs a saved tensor that is named after a PyTorch module with the one value of its shape that leaves it."""
+    paths = {node: set(_module_paths(node.scope)) for node in network.nodes}
+    leaving = defaultdict(list)
+    for node, modules in paths.items():
+        for name in filter(shapes.__contains__, node.outputs):
+            readers = [paths[reader] for reader in network.consumers[name]]
+            for module in modules & saved.keys():
+                leaves = name in network.graph.outputs or any(module not in each for each in readers)
+                if leaves and shapes[name] == getattr(saved[module], "shape", None):
+                    leaving[module].append(name)
+    return ((names[0], module) for module, names in leaving.items() if len(names) == 1)
+
+
+def _module_paths(scope: Sequence[str]) -> Iterator[str]:
+    """The older exporter repeats a container's name: ('layer1', 'layer1.0', 'conv') is 'layer1.0.conv'."""
+    parts: list[str] = []
+    for part in scope:
+        if parts and part.startswith(f"{parts[-1]}."):
+            parts.pop()
+        parts.append(part)
+        yield ".".join(parts)

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from explorer.analysis.compare.blame import lay_blame
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.lockstep import Side
 from explorer.analysis.compare.matching import mapped_pairs, match_models, match_saved
-from explorer.analysis.compare.measuring import Measuring
+from explorer.analysis.compare.measurement import MeasurementPass
 from explorer.analysis.compare.noise import noise_floors
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.outcome import Outcome, Place
 from explorer.analysis.compare.pairs import Basis, Pairs
 from explorer.analysis.compare.result import ComparisonResult
+from explorer.analysis.compare.root_cause import find_root_cause
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
 from explorer.graph import Network
@@ -49,14 +49,14 @@ def _compare(
 ) -> ComparisonResult:
     """Pairs that prove false are removed from `pairs`."""
     theirs = other.network if isinstance(other, ModelSide) else None
-    outcome = Measuring(ours, other, pairs, tolerance).outcome()
-    if faint := _above_noise(ours, other, pairs, outcome.faint):
-        outcome = Measuring(ours, other, pairs, tolerance, faint).outcome()
+    outcome = MeasurementPass(ours, other, pairs, tolerance).outcome()
+    if tiny := _above_noise(ours, other, pairs, outcome.tiny):
+        outcome = MeasurementPass(ours, other, pairs, tolerance, tiny).outcome()
     if false := _false_pairs(ours.network, theirs, pairs, outcome):
         pairs.drop(false)
-        outcome = Measuring(ours, other, pairs, tolerance, faint).outcome()  # they had misled the shadow
+        outcome = MeasurementPass(ours, other, pairs, tolerance, tiny).outcome()  # the own errors were wrong
         outcome.dropped = [name for name in ours.network.values if name in false]
-    lay_blame(ours.network, theirs, pairs, outcome)
+    find_root_cause(ours.network, theirs, pairs, outcome)
     return ComparisonResult(ours.network, other, pairs, tolerance, outcome, notes)
 
 
@@ -72,34 +72,35 @@ def _above_noise(ours: ModelSide, other: Side, pairs: Pairs, gaps: Mapping[Place
 
 
 def _false_pairs(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> set[str]:
-    diverging = {name for name, tally in outcome.tallies.items() if tally.first_diverging}
+    """The diverging values whose match is probably wrong, because the divergence has no effect."""
+    diverging = {name for name, entry in outcome.stats.items() if entry.first_diverging}
     doubted, false = {name for name in diverging if pairs[name].basis.is_guess}, set()
     if theirs is not None and (named := {name for name in diverging if pairs[name].basis is Basis.NAME}):
         is_converted = ours.format != theirs.format
-        # Tools that fold a value into a constant may put it another way as they do.
+        # A tool that folds a value into a constant may change its form.
         our_constants, their_constants = constant_names(ours), constant_names(theirs)
         folded = {name for name in named if pairs[name].other in their_constants}
         folded -= set() if is_converted else our_constants
         doubted |= folded
-        false = {name for name in folded if _is_pattern(ours, name)}
+        false = {name for name in folded if _is_target_shape(ours, name)}
         if is_converted:
             # A converter may give a name to something of another form, as OpenVINO does with a TensorArray's flow.
-            misshapen = {name for name in diverging if not outcome.tallies[name].worst.beyond}
-            false |= _without_sequel(ours, misshapen & named, misshapen, outcome)
-    return false | _without_sequel(ours, doubted | false, diverging, outcome)
+            misshapen = {name for name in diverging if not outcome.stats[name].worst.beyond}
+            false |= _without_effect(ours, misshapen & named, misshapen, outcome)
+    return false | _without_effect(ours, doubted | false, diverging, outcome)
 
 
-def _without_sequel(network: Network, doubted: set[str], faulty: set[str], outcome: Outcome) -> set[str]:
-    """Those of the `doubted` after which nothing more is found at fault, and all that reaches a result is checked."""
+def _without_effect(network: Network, doubted: set[str], faulty: set[str], outcome: Outcome) -> set[str]:
+    """The `doubted` values that lead neither to another faulty value nor to an unchecked result."""
     if not doubted:
         return set()
-    settled = outcome.tallies.keys() - doubted
+    settled = outcome.stats.keys() - doubted
     stored = (name for node in network.nodes if node.op.has_effect for name in node.reads)
-    sequels = [*(faulty - doubted), *(name for name in (*network.graph.outputs, *stored) if name not in settled)]
-    return doubted - ancestors(network, sequels, settled)
+    effects = [*(faulty - doubted), *(name for name in (*network.graph.outputs, *stored) if name not in settled)]
+    return doubted - ancestors(network, effects, settled)
 
 
-def _is_pattern(network: Network, name: str) -> bool:
-    """A Reshape's sizes can be written in several ways, with 0 and -1. Its result shows whether they mean the same."""
+def _is_target_shape(network: Network, name: str) -> bool:
+    """Whether a value is only a Reshape's target shape, which 0 and -1 allow to be written in several ways."""
     readers = network.consumers[name]
     return bool(readers) and all(node.op_type == "Reshape" and node.inputs[0] != name for node in readers)

@@ -13,7 +13,7 @@ import numpy as np
 
 from explorer.analysis.compare.constants import stored_tensor
 from explorer.analysis.compare.pairs import Pair
-from explorer.analysis.differences import Tolerance, difference
+from explorer.analysis.differences import Tolerance, difference, largest_finite
 from explorer.evaluator import Memory
 from explorer.graph import Array, Category, Network, Node
 from explorer.ops.base.wrappers import BoundOperands
@@ -26,12 +26,12 @@ _SAME_SETTING = Tolerance(1e-6, 0)
 
 
 def random_nodes(node: Node) -> list[Node]:
-    """Itself, or those in its bodies."""
+    """The random nodes among a node and its bodies."""
     return [each for each in node.walk() if each.op.category is Category.RANDOM and each.op.stateful]
 
 
 def has_drawn(node: Node, memory: Memory) -> bool:
-    """A Dropout that is not in training is a random node that does not draw."""
+    """Whether the node has drawn random numbers. A Dropout does so only in training."""
     return bool(memory.draws) and any(each.name in memory.draws for each in random_nodes(node))
 
 
@@ -85,7 +85,7 @@ def could_draw(node: Node, name: str, operands: Sequence[Any], ours: Array, thei
     if isinstance(op, Dropout):
         x, ratio = operands[0].astype(np.float64), 0.5 if operands[1] is None else float(operands[1].item())
         scaled = x / (1 - ratio) if name == node.outputs[0] else np.ones_like(x)
-        slack = _SLACK * np.abs(scaled[np.isfinite(scaled)]).max(initial=0)
+        slack = _SLACK * largest_finite(scaled)
         is_kept_or_dropped = np.isclose(sample, scaled, 0, slack, equal_nan=True) | (sample == 0)
         return bool(is_kept_or_dropped.all()) and _are_alike(own == 0, sample == 0)
     low, high = _support(op, operands)
@@ -102,9 +102,9 @@ def _support(op: Any, operands: Sequence[Any]) -> tuple[float, float]:
         return min(op.low, op.high), max(op.low, op.high)
     if isinstance(op, Multinomial):
         return 0, operands[0].shape[1] - 1
-    return (
-        (-2, 2) if isinstance(op, TruncatedNormal) else (0, 1) if isinstance(op, Bernoulli) else (-math.inf, math.inf)
-    )
+    if isinstance(op, TruncatedNormal):
+        return -2, 2
+    return (0, 1) if isinstance(op, Bernoulli) else (-math.inf, math.inf)
 
 
 def _are_alike(one: Array, other: Array) -> bool:

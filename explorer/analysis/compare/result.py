@@ -1,4 +1,4 @@
-"""Draws the conclusions from a comparison's outcome."""
+"""The verdict and the notes that follow from the outcome of a comparison."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from explorer.analysis.compare.causes import recipe
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.lockstep import Side
 from explorer.analysis.compare.matching import computed_names
-from explorer.analysis.compare.outcome import Outcome, Tally
+from explorer.analysis.compare.node_diff import op_chain
+from explorer.analysis.compare.outcome import Outcome, ValueStats
 from explorer.analysis.compare.pairs import Basis, Pairs
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.compare.weights import WeightComparison, compare_weights, quantised_on_one_side
@@ -20,9 +20,26 @@ from explorer.analysis.differences import Tolerance
 from explorer.analysis.evidence import Content, content_of
 from explorer.graph import Network
 from explorer.graph.traversal import copy_chain
-from explorer.phrases import listed
+from explorer.notes import Note
+from explorer.phrases import quoted
 
 AGREE, DIVERGE, INCONCLUSIVE = "agree", "diverge", "inconclusive"
+
+_CAVEATS = {
+    "random_values_taken": "The model went on with the other side's random values: {}.",
+    "random_values_unmatched": "These random values have no match, so what follows may differ by chance: {}.",
+    "iterations_missing": "The other side has these values in only some of the iterations: {}.",
+    "match_dropped": "These values differ from what seemed to be their match, but that has no effect on what follows, "
+    "so they are left unmatched: {}.",
+    "quantised_on_one_side": "Only one side stores these weights quantised: {}. A runtime may run them with integer "
+    "kernels, and then gives other numbers than the files describe.",
+    "rounding": "These values are beyond the tolerance in some elements, but count as agreeing, since the graph is "
+    "the same and rounding explains it: {}.",
+    "atol_too_low": "The outputs agree all the same, and each value's relative error is within rtol. "
+    "If it is only rounding in elements near 0, raise atol.",
+    "names_reused": "The outputs agree all the same. If the two sides use one name for different things, "
+    'as separate exports do with serial numbers, compare with match="content".',
+}
 
 
 @dataclass(frozen=True)
@@ -32,12 +49,12 @@ class ComparisonResult:
     pairs: Pairs
     tolerance: Tolerance
     outcome: Outcome
-    preparations: Sequence[str]
+    input_notes: Sequence[Note]
     """What was done to the inputs for the other side."""
 
     @property
     def other_network(self) -> Network | None:
-        """If the other side is a second model."""
+        """The second model, or None if the other side is not a model."""
         return self.other.network if isinstance(self.other, ModelSide) else None
 
     @property
@@ -53,12 +70,12 @@ class ComparisonResult:
     @functools.cached_property
     def unmatched(self) -> list[str]:
         """The model's values that were made, but never compared."""
-        return [name for name in self.outcome.missed if name not in self.outcome.tallies]
+        return [name for name in self.outcome.missed if name not in self.outcome.stats]
 
     @functools.cached_property
     def other_unmatched(self) -> list[str]:
         pairs, outcome = self.pairs, self.outcome
-        used = {pairs[name].other for name in (*outcome.tallies, *outcome.drawn)}
+        used = {pairs[name].other for name in (*outcome.stats, *outcome.drawn)}
         if isinstance(self.other, SavedSide):
             used |= {pair.other for name, pair in pairs.items() if not self.network.maker(name)}
             return [name for name in self.other.values if name not in used]
@@ -67,7 +84,7 @@ class ComparisonResult:
         return []
 
     def original_of(self, label: str) -> str | None:
-        """For a saved tensor with no match, a matched one that it equals. A module gives what its last part gives."""
+        """A matched saved tensor that equals an unmatched one, as a module's output equals its last layer's."""
         saved = self.other.values if isinstance(self.other, SavedSide) else {}
         if not isinstance(tensor := saved.get(label), np.ndarray):
             return None
@@ -75,24 +92,24 @@ class ComparisonResult:
         return next((name for name in matched if name != label and np.array_equal(saved[name], tensor)), None)
 
     @functools.cached_property
-    def diverging(self) -> list[Tally]:
-        return [tally for tally in self.outcome.tallies.values() if tally.first_diverging]
+    def diverging(self) -> list[ValueStats]:
+        return [entry for entry in self.outcome.stats.values() if entry.first_diverging]
 
     @functools.cached_property
     def unchecked_outputs(self) -> list[str]:
         outcome = self.outcome
         made = (name for name in self.network.graph.outputs if self.network.maker(name))
-        return [name for name in made if name not in outcome.tallies and name not in outcome.drawn]
+        return [name for name in made if name not in outcome.stats and name not in outcome.drawn]
 
     @functools.cached_property
     def doubt(self) -> str:
-        """Why finding no divergence would not show that the two agree; or nothing."""
+        """Why the absence of a divergence does not show agreement, or "" if it does."""
         outcome = self.outcome
         if outcome.failure or outcome.other_failure:
             return "a run did not finish"
-        if not any(name not in self.constants or name in self.network.graph.outputs for name in outcome.tallies):
+        if not any(name not in self.constants or name in self.network.graph.outputs for name in outcome.stats):
             return "no value was matched"
-        if unlike := [name for name in self.network.graph.outputs if name in outcome.unlike_from_the_start]:
+        if unlike := [name for name in self.network.graph.outputs if name in outcome.differing_inputs]:
             return f"the output '{unlike[0]}' differs, but no node makes it"
         if outcome.lack_of_evidence:
             return f"{outcome.lack_of_evidence} on both sides"
@@ -106,9 +123,9 @@ class ComparisonResult:
 
     def _doubt_about_saved(self, saved: SavedSide) -> str:
         """Signs that the tensors are from another run: other inputs, or a body that the model never enters."""
-        if unlike := sorted(self.outcome.unlike_from_the_start):
+        if unlike := sorted(self.outcome.differing_inputs):
             return f"the saved tensors were made with another value for the input '{unlike[0]}'"
-        made = self.outcome.tallies.keys() | self.outcome.drawn.keys()
+        made = self.outcome.stats.keys() | self.outcome.drawn.keys()
         for name, pair in self.pairs.items():
             is_in_body = self.network.values[name].owner is not None and self.network.maker(name) is not None
             if is_in_body and name not in made and content_of(saved.values[pair.other]) is not Content.EMPTY:
@@ -116,7 +133,7 @@ class ComparisonResult:
         return ""
 
     def _doubt_about_outputs(self, theirs: Network) -> str:
-        """One model may give more than the other. If each gives what the other does not, those two may differ."""
+        """One model may have extra outputs. If both have unmatched outputs, those may differ."""
         ours, pairs = self.network, self.pairs
         outputs, results = ({name: set(copy_chain(net, name)) for name in net.graph.outputs} for net in (ours, theirs))
         missed = set(self.unmatched)
@@ -140,65 +157,36 @@ class ComparisonResult:
         theirs = self.other.values if isinstance(self.other, SavedSide) else self.other_network
         return [] if theirs is None else list(compare_weights(self.network, theirs, self.pairs, self.tolerance))
 
-    @functools.cached_property
-    def requantised(self) -> list[str]:
-        """The model's float constants that one side stores as integers, and the other as floats."""
-        ours, theirs = self.network, self.other_network
-        return [] if theirs is None else list(quantised_on_one_side(ours, theirs, self.pairs))
-
-    def recipes(self, name: str) -> tuple[str, str]:
-        """The kinds of node that make a value from paired ones; and those in the other model, if they are others."""
+    def op_chains(self, name: str) -> tuple[str, str]:
+        """The op types that compute a value in the model, and in the other model ("" if they are the same)."""
         node, theirs = self.network.maker(name), self.other_network
         other = theirs and theirs.maker(self.pairs[name].other)
         assert node is not None
-        here = recipe(self.network, node, self.pairs)
-        there = recipe(theirs, other, self.pairs.taken) if theirs and other else here
+        here = op_chain(self.network, node, self.pairs)
+        there = op_chain(theirs, other, self.pairs.taken) if theirs and other else here
         return here, "" if there == here else there
 
     @functools.cached_property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         outcome = self.outcome
         failures = (("The model", outcome.failure), ("The other side", outcome.other_failure))
-        stops = [f"{side} stopped. {failure}" for side, failure in failures if failure]
-        return [*stops, *outcome.notes, *self.preparations, *self._caveats()]
+        stops = [Note(f"{side} stopped. {error}", "run_failed", [error.node]) for side, error in failures if error]
+        caveats = (Note(_CAVEATS[kind].format(quoted(names)), kind, names) for kind, names in self._caveats() if names)
+        return [*stops, *outcome.notes, *self.input_notes, *caveats]
 
-    def _caveats(self) -> Iterator[str]:
-        outcome, network = self.outcome, self.network
-        if outcome.drawn:
-            yield f"The model went on with the other side's random values: {_listed([*outcome.drawn])}."
-        if random := [name for name in self.unmatched if name in outcome.own_draws]:
-            yield f"These random values have no match, so what follows may differ by chance: {_listed(random)}."
-        if partly := [name for name in outcome.missed if name in outcome.tallies]:
-            yield f"The other side has these values in only some of the iterations: {_listed(partly)}."
-        if outcome.dropped:
-            yield (
-                "These values differ from what seemed to be their match, but that has no effect on what follows, "
-                f"so they are left unmatched: {_listed(outcome.dropped)}."
-            )
-        if self.requantised:
-            yield (
-                f"Only one side stores these weights quantised: {_listed(self.requantised)}. A runtime may run them "
-                "with integer kernels, and then gives other numbers than the files describe."
-            )
-        if excused := [name for name, tally in outcome.tallies.items() if tally.worst.agrees and tally.worst.beyond]:
-            yield (
-                "These values are beyond the tolerance in some elements, but count as agreeing, since the graph is "
-                f"the same and rounding explains it: {_listed(excused)}."
-            )
-        first, outputs = outcome.first, [outcome.tallies.get(name) for name in network.graph.outputs]
-        if first is None or not all(each and not each.first_diverging for each in outputs):
-            return
-        if first.name and all((each.worst.relative or 0) <= self.tolerance.rtol for each in self.diverging):
-            yield (
-                "The outputs agree all the same, and each value's relative error is within rtol. "
-                "If it is only rounding in elements near 0, raise atol."
-            )
-        elif first.matched_by == Basis.NAME:
-            yield (
-                "The outputs agree all the same. If the two sides use one name for different things, "
-                'as separate exports do with serial numbers, compare with match="content".'
-            )
-
-
-def _listed(names: Sequence[str], most: int = 3) -> str:
-    return listed([f"'{name}'" for name in names], most + 1)
+    def _caveats(self) -> Iterator[tuple[str, list[str]]]:
+        """Each kind of caveat, with the values to which it applies."""
+        outcome, theirs, first = self.outcome, self.other_network, self.outcome.first
+        yield "random_values_taken", list(outcome.drawn)
+        yield "random_values_unmatched", [name for name in self.unmatched if name in outcome.own_draws]
+        yield "iterations_missing", [name for name in outcome.missed if name in outcome.stats]
+        yield "match_dropped", outcome.dropped
+        if theirs is not None:
+            yield "quantised_on_one_side", list(quantised_on_one_side(self.network, theirs, self.pairs))
+        yield "rounding", [name for name, each in outcome.stats.items() if each.worst.agrees and each.worst.beyond]
+        outputs = [outcome.stats.get(name) for name in self.network.graph.outputs]
+        if first and first.name and all(each and not each.first_diverging for each in outputs):
+            if all((each.worst.relative or 0) <= self.tolerance.rtol for each in self.diverging):
+                yield "atol_too_low", [first.name]
+            elif first.matched_by == Basis.NAME:
+                yield "names_reused", [first.name]

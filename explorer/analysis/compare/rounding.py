@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.differences import Difference, Tolerance, difference, is_inexact
+from explorer.analysis.differences import Difference, Tolerance, difference, is_inexact, largest_finite
 from explorer.graph import Node
 
 _SHARE = 0.01  # of `rtol`
@@ -19,7 +19,7 @@ _TRANSFORM_ULPS = 16
 
 
 def may_be_rounding(actual: Any, expected: Any, found: Difference, tolerance: Tolerance) -> bool:
-    """Whether all would agree with `atol` raised by a hundredth of `rtol` of the median of the elements that differ."""
+    """Whether the values agree once `atol` grows by `rtol / 100` of the median size of the differing elements."""
     share = _SHARE * tolerance.rtol
     if found.agrees or found.wrong_integers or found.relative > share:
         return False
@@ -33,13 +33,11 @@ def is_transform_noise(node: Node, expected: Any, found: Difference) -> bool:
     """A fast Fourier transform spreads the rounding error of its largest result over all, even those that are 0."""
     if node.op_type not in ("DFT", "STFT") or found.mismatch or found.nonfinite:
         return False
-    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
-    return found.absolute <= _TRANSFORM_ULPS * float(np.spacing(expected.dtype.type(1))) * largest
+    return found.absolute <= _TRANSFORM_ULPS * float(np.spacing(expected.dtype.type(1))) * largest_finite(expected)
 
 
 def may_be_passed_on(expected: Any, found: Difference, tolerance: Tolerance) -> bool:
-    """Whether an output can bear this error: no integer is wrong, and no element is far off for its scale."""
+    """Whether an output tolerates the error: no integer is wrong, and all errors are small for its scale."""
     if found.wrong_integers or not isinstance(expected, np.ndarray):
         return False
-    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
-    return found.absolute <= tolerance.atol + tolerance.rtol * largest
+    return found.absolute <= tolerance.atol + tolerance.rtol * largest_finite(expected)

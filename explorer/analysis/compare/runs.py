@@ -1,4 +1,4 @@
-"""A run that is watched value by value, and can say which values are behind it."""
+"""A run that advances one move at a time, and gives the values that each move computes."""
 
 from __future__ import annotations
 
@@ -57,10 +57,16 @@ class Run:
         made = ((name, machine.read(name)) for name in names if name)
         return {name: data for name, data in made if not (data is ABSENT or data is DEAD or isinstance(data, Handle))}
 
-    def sightings(self) -> Iterator[tuple[str, Iterations, Any]]:
+    def all_values(self) -> Iterator[tuple[str, Iterations, Any]]:
+        """Runs to the end, and yields each value with its name and iterations."""
         while not self.is_over:
             for name, data in self.move().items():
                 yield name, self.machine.iterations, data
+
+    def given(self, name: str) -> Any:
+        """An input or a weight, or ABSENT."""
+        data, weight = self.machine.read(name), self.network.values[name].weight
+        return weight.array if data is ABSENT and weight is not None else data
 
     def has_reached(self, name: str, iterations: Iterations) -> bool:
         """Whether the value is made by now, or never will be."""

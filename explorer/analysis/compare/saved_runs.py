@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.compare.layouts import laid_over
+from explorer.analysis.compare.layouts import align_layout
 from explorer.analysis.compare.sides import SavedSide
 from explorer.analysis.differences import Tolerance, difference
 from explorer.errors import InputError
@@ -41,7 +41,7 @@ def saved_side(tensors: Mapping[Any, Any], ours: Network) -> SavedSide:
 
 
 def _tensors_within(data: Any, label: str) -> Iterator[tuple[str, Any]]:
-    """Of a tuple or dict, as a module may return. Whatever else is in it, such as a cache, is passed over."""
+    """The tensors in a tuple or dict, as a module may return. Other objects, such as a cache, are skipped."""
     items = data.items() if isinstance(data, Mapping) else enumerate(data) if isinstance(data, tuple) else ()
     for key, item in items:
         if hasattr(item, "__array__") and not np.isscalar(item):
@@ -74,7 +74,7 @@ def saved_inputs(other: Any, network: Network, mapping: Mapping[str, str]) -> di
 
 
 def _paired(labels: list[str], network: Network, mapping: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """By the mapping, then by name, and then in order if equally many are left."""
+    """Pairs inputs with saved ones: by the mapping, then by name, and then in order if equally many are left."""
     found = {name: label for label in labels for name in inputs_called(network, label)}
     found |= {name: label for name, label in mapping.items() if name in network.graph.inputs and label in labels}
     yield from found.items()
@@ -88,7 +88,7 @@ def check_same_inputs(given: Mapping[str, Any], saved: Mapping[str, Any]) -> Non
     for name in (name for name in given if name in saved):
         ours, theirs = given[name], saved[name]
         if not isinstance(ours, list):
-            theirs = laid_over(records.as_array(theirs, f"The saved input '{name}'"), ours)[0]
+            theirs = align_layout(records.as_array(theirs, f"The saved input '{name}'"), ours)[0]
         elif isinstance(theirs, list | np.ndarray):
             theirs = [records.as_array(item, f"The saved input '{name}'") for item in theirs]
         if not (found := difference(*_in_one_precision(theirs, ours), _SAME_INPUT)).agrees:

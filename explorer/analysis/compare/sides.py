@@ -1,4 +1,4 @@
-"""What a model is compared with: something that gives values by name and iteration."""
+"""The sides of a comparison. Each gives values by name and iteration."""
 
 from __future__ import annotations
 
@@ -23,20 +23,20 @@ class Source(Protocol):
     """One pass over the other side's values, which are asked for in the order that the model makes them."""
 
     def fetch(self, names: Collection[str], iterations: Iterations) -> dict[str, Any]:
-        """Those of the values that it has."""
+        """Returns those of the named values that this side has."""
 
 
 @dataclass(frozen=True)
 class ModelSide:
     program: Program
-    """Of every node."""
+    """It runs every node, not only those that the outputs need."""
     inputs: Mapping[str, Any]
     memory: Memory
     max_steps: int
 
     @classmethod
     def of(cls, start: Machine, max_steps: int) -> ModelSide:
-        """From a machine that has not started."""
+        """The side that runs a machine from its start."""
         names = start.program.network.graph.inputs
         inputs = {name: data for name in names if (data := start.read(name)) is not ABSENT}
         return cls(start.program, inputs, start.memory, max_steps)
@@ -46,7 +46,7 @@ class ModelSide:
         return self.program.network
 
     def on(self, network: Network) -> ModelSide:
-        """The same, for a network that has the same values."""
+        """This side for a reordered network with the same values."""
         if network is self.network:
             return self
         return replace(self, program=Program(network, None, zero_trip_types=self.program.zero_trip_types))
@@ -59,7 +59,7 @@ class ModelSide:
 
 
 class Follower:
-    """Runs a model only as far as it is asked to, and holds only what it makes ahead of its turn."""
+    """Runs a model lazily, and buffers only the values that it computes before they are requested."""
 
     def __init__(self, run: Run, is_awaited: IsAwaited) -> None:
         self.run = run
@@ -70,7 +70,7 @@ class Follower:
         run, found = self.run, {}
         for name in names:
             if run.network.maker(name) is None:
-                found[name] = self._given(name)
+                found[name] = run.given(name)
                 continue
             while not run.is_over and not run.has_reached(name, iterations):
                 made, now = run.move(), run.machine.iterations
@@ -80,10 +80,6 @@ class Follower:
             take = self._held.get if self._is_awaited(name, iterations) else self._held.pop
             found[name] = take((name, iterations), ABSENT)
         return {name: data for name, data in found.items() if data is not ABSENT}
-
-    def _given(self, name: str) -> Any:
-        data, weight = self.run.machine.read(name), self.run.network.values[name].weight
-        return weight.array if data is ABSENT and weight is not None else data
 
 
 @dataclass(frozen=True)
@@ -97,11 +93,11 @@ class SavedSide:
         return {name: data for name, data in found.items() if data is not ABSENT}
 
     def length(self, name: str, outer: Iterations) -> int | None:
-        """How many iterations it holds of a value, within those iterations of the outer loops."""
+        """How many iterations of a value are saved, within the given iterations of the outer loops."""
         data = _in_iteration(self.values[name], outer)
         return len(data) if _is_indexed(data) else None
 
-    def sightings(self) -> Iterator[tuple[str, Iterations, Any]]:
+    def all_values(self) -> Iterator[tuple[str, Iterations, Any]]:
         return ((name, (), data) for name, data in self.values.items())
 
 

@@ -1,4 +1,4 @@
-"""The two sides' weights, which take no run to compare."""
+"""Compares the weights of the two sides, without a run."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.analysis.compare.causes import is_kin
 from explorer.analysis.compare.constants import constant_names, stored_as, stored_tensor
-from explorer.analysis.compare.layouts import laid_over
+from explorer.analysis.compare.layouts import align_layout
+from explorer.analysis.compare.node_diff import same_op_kind
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.differences import Difference, Tolerance, difference
 from explorer.graph import Category, Network, Origin
@@ -63,14 +63,14 @@ def _partners(ours: Network, theirs: Network | Mapping[str, Any], pairs: Mapping
 
 
 def _by_readers(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Iterator[tuple[str, str]]:
-    """The operands in one place of two nodes that make a pair of values in the same way."""
+    """Pairs the corresponding operands of nodes of one kind whose results are matched."""
     for name, pair in pairs.items():
         node, other = ours.producer(name), theirs.producer(pair.other)
-        if node and other and not node.bodies and is_kin(ours, theirs, node, other):
+        if node and other and not node.bodies and same_op_kind(ours, theirs, node, other):
             yield from filter(all, zip(node.inputs, other.inputs, strict=False))
 
 
 def _layouts(tensor: Any, weight: Any) -> list[Any]:
     if not isinstance(tensor, np.ndarray):
         return [tensor]
-    return [laid_over(tensor, weight)[0], *([tensor.T] if tensor.ndim == 2 else [])]
+    return [align_layout(tensor, weight)[0], *([tensor.T] if tensor.ndim == 2 else [])]

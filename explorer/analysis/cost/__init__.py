@@ -1,1 +1,1 @@
-"""What a model costs: as expressions from its facts, or as numbers from a run."""
+"""The cost of a model: as expressions from its facts, or as numbers from a run."""

@@ -24,14 +24,10 @@ class Share:
     activation_bytes: Size | None
     known_macs: Size
     known_activation_bytes: Size
-    """The sums of what is known, which the whole is at least."""
+    """The sums of the known parts, which are lower bounds."""
     seconds: float | None
     runs: Size | None
-    """Of a single node."""
-
-    @property
-    def _is_known(self) -> bool:
-        return self.macs is not None and self.activation_bytes is not None
+    """How often the node runs. None for several nodes."""
 
 
 @dataclass
@@ -40,7 +36,7 @@ class Costs:
     """For each node that the outputs need, without its bodies."""
     peak_bytes: int | None
     symbols: dict[str, str] = field(default_factory=dict)
-    """What each stands for, if the inputs do not bind it."""
+    """What each symbol stands for, if the inputs do not bind it."""
     examples: dict[str, int] = field(default_factory=dict)
     """A number for every symbol, by which to rank expressions."""
     notes: list[Note] = field(default_factory=list)
@@ -53,7 +49,7 @@ class Costs:
 
     @property
     def unknown(self) -> dict[str, str]:
-        return {node.name: _why_unknown(node, share) for node, share in self.own.items() if not share._is_known}
+        return {node.name: why for node, share in self.own.items() if (why := _why_unknown(node, share))}
 
 
 def own_share(
@@ -72,7 +68,7 @@ def own_share(
 
 def _why_unknown(node: Node, share: Share) -> str:
     if share.macs is not None:
-        return "the size of its result is not known"
+        return "the size of its result is not known" if share.activation_bytes is None else ""
     if node.op.rule_provider is not Provider.OURS:
         return f"the explorer has no count of multiply-accumulates for {node.op_type}"
     return "its multiply-accumulates do not follow from what is known of its operands' sizes"

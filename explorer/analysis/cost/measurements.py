@@ -1,4 +1,4 @@
-"""Costs as a run shows them: of the branches that it takes and the iterations that it makes."""
+"""Measures costs in a run, for the branches that it takes and the iterations that it makes."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def measure(start: Machine, finish: Callable[[Machine], None]) -> Costs:
     program, machine = start.program, start.copy()
     parameters, count = Parameters(program), _Count(machine)
     for node in run_node_by_node(machine):
-        count.note(node)
+        count.observe(node)
 
     def share(node: Node) -> Share:
         written = sum(count.written[name] for name in written_by(node) if name not in parameters.stored)
@@ -77,17 +77,13 @@ class _Count:
         self._known: dict[Hashable, int | None] = {}
         self._may_multiply = functools.cache(may_multiply)
 
-    def note(self, node: Node) -> None:
-        """Of the node that has just run."""
+    def observe(self, node: Node) -> None:
+        """Counts the node that has just run."""
         read = self._machine.read
         self.runs[node] += 1
         for name in (*node.reads, *filter(None, node.outputs)):
             data = read(name)
-            size = (
-                sum(getattr(item, "nbytes", 0) for item in data)
-                if isinstance(data, list)
-                else getattr(data, "nbytes", 0)
-            )
+            size = sum(getattr(item, "nbytes", 0) for item in (data if isinstance(data, list) else [data]))
             self.largest[name] = max(self.largest[name], size)
             if isinstance(data, np.ndarray) and name in node.outputs:
                 self.written[name] += size
@@ -97,7 +93,7 @@ class _Count:
 
     def _macs(self, node: Node) -> int | None:
         values = [self._machine.read(name) if name else None for name in (*node.inputs, *node.outputs)]
-        key: Hashable = id(node.op), *map(_outline, values)
+        key: Hashable = id(node.op), *map(_cache_key, values)
         if key not in self._known:
             facts, split = list(map(_fact, values)), len(node.inputs)
             found = multiply_accumulates(self._machine.program.network, node, facts[:split], facts[split:])
@@ -109,7 +105,7 @@ def _may_hold_sizes(data: Any) -> bool:
     return isinstance(data, np.ndarray) and data.dtype.kind == "i" and data.size <= MAX_NAMED_SIZE
 
 
-def _outline(data: Any) -> Hashable:
+def _cache_key(data: Any) -> Hashable:
     return getattr(data, "shape", None), data.tobytes() if _may_hold_sizes(data) else None
 
 

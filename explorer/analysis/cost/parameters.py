@@ -1,4 +1,4 @@
-"""Which values are made of stored tensors alone, and which nodes those tensors are the parameters of."""
+"""Counts a model's parameters, and assigns them to nodes."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from explorer.evaluator import Program
 from explorer.graph import Call, Category, Control, Network, Node, ValueType
 from explorer.graph.dtypes import INT32, DType, is_float, is_integer
 from explorer.graph.edges import edges, invariant_inputs
+from explorer.model_runner import ModelRunner
 from explorer.ops.array.creation import Constant, ShapeOf, SizeOf
 from explorer.ops.state.variables import Declared
-from explorer.solver.control_flow.zero_trips import ZeroTrips
 
 
 class Parameters:
-    """A tensor counts once, at the first node that brings it together with something computed from the inputs."""
+    """A stored tensor counts once, at the first node that combines it with a value computed from the inputs."""
 
     def __init__(self, program: Program) -> None:
         self._program, self._network = program, program.network
@@ -95,11 +95,10 @@ _counts: weakref.WeakKeyDictionary[Network, int] = weakref.WeakKeyDictionary()
 
 
 def parameter_count(network: Network) -> int:
-    """As a cost has it; 0 if the model lacks an output."""
+    """The number that `Cost.parameters` gives, or 0 if the model cannot be compiled."""
     if network not in _counts:
-        effects = frozenset(node for node in network.graph.nodes if node.has_effect)
         try:
-            program = Program(network, network.graph.outputs, effects, zero_trip_types=ZeroTrips(network))
+            program = ModelRunner(network).plain_program()
         except ModelError:
             return 0
         _counts[network] = sum(Parameters(program).counts.values())
@@ -107,4 +106,5 @@ def parameter_count(network: Network) -> int:
 
 
 def _is_code(dtype: DType) -> bool:
+    """Whether the dtype is an integer narrow enough to hold quantised weights."""
     return is_integer(dtype) and dtype.itemsize <= 2

@@ -20,7 +20,7 @@ _MOST_TERMS = 2048  # of a sum that has no closed form
 
 
 class Level(NamedTuple):
-    """A loop or a choice around a node. Each time the level outside it runs, it runs so many `times`."""
+    """A loop or branch around a node. It runs `times` times for each run of the enclosing level."""
 
     stem: str
     title: str
@@ -63,7 +63,7 @@ class Repeats:
         once = self._over(size, levels)
         if once is not None and (found := self._total(once, levels[:-1])) is not None:
             return found
-        # Only a run can say how often it comes here. That is enough to know if it is the same each time.
+        # The number of runs is unknown. A symbol for it is enough if the size is the same in every run.
         return None if self._changing(size, 1) else size * self._runs_of(levels)
 
     def _over(self, size: Size, levels: tuple[Level, ...]) -> Size | None:
@@ -77,7 +77,7 @@ class Repeats:
         return _series(size, counter, level.times)
 
     def _changing(self, size: Size, depth: int) -> set[str]:
-        """Its symbols that take a new value in each iteration of a loop at that depth."""
+        """The symbols in `size` that change with each iteration of a loop at that depth."""
         return {name for name in symbols_of(size) if self._symbols.origins[name].loop_depth >= depth}
 
     def _counter(self, level: Level) -> str:

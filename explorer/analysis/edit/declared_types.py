@@ -57,7 +57,7 @@ class WrittenTypes:
         self._forward, self._sure, self._inputs = forward, sure, inputs
         self._outputs = set(forward.network.graph.outputs)
         self._labels: dict[Size, Size] = {}
-        self._used = {str(size) for name in (*inputs, *self._outputs) for size in self._wishes(name)}
+        self._used = {str(size) for name in (*inputs, *self._outputs) for size in self._preferred_sizes(name)}
         self._claimed: set[str] = set()
         for name in inputs:
             self._inner(name)
@@ -71,30 +71,32 @@ class WrittenTypes:
             return ValueType(fact.dtype, fact.shape and (None,) * len(fact.shape), fact.container, fact.optional)
         if name not in self._outputs or fact.shape is None:
             return self._inner(name)
-        pairs = zip(fact.shape, self._wishes(name), strict=False)
-        shape = tuple(wish if isinstance(size, Dim) and isinstance(wish, Dim) else size for size, wish in pairs)
+        pairs = zip(fact.shape, self._preferred_sizes(name), strict=False)
+        shape = tuple(
+            preferred if isinstance(size, Dim) and isinstance(preferred, Dim) else size for size, preferred in pairs
+        )
         return ValueType(fact.dtype, shape, fact.container, fact.optional)
 
-    def _wishes(self, name: str) -> Sequence[Size | None]:
-        """For each axis, the size that reads best."""
+    def _preferred_sizes(self, name: str) -> Sequence[Size | None]:
+        """For each axis, the most readable name for its size."""
         found = self._forward.fact(name).shape or ()
-        wished = self._inputs.get(name, self._sure.fact(name)).shape or ()
-        return wished if len(wished) == len(found) else found
+        preferred = self._inputs.get(name, self._sure.fact(name)).shape or ()
+        return preferred if len(preferred) == len(found) else found
 
     def _inner(self, name: str) -> ValueType:
         fact = self._forward.fact(name)
         shape = fact.shape
         if shape is not None and fact.container is Container.TENSOR:
-            shape = tuple(map(self._label, shape, self._wishes(name)))
+            shape = tuple(map(self._label, shape, self._preferred_sizes(name)))
         elif shape is not None:
             shape = tuple(size if isinstance(size, int) else None for size in shape)
         return ValueType(fact.dtype, shape, fact.container, fact.optional)
 
-    def _label(self, size: Size | None, wish: Size | None) -> Size | None:
+    def _label(self, size: Size | None, preferred: Size | None) -> Size | None:
         if not isinstance(size, Dim):
             return size
         if size not in self._labels:
-            label: Size = wish if isinstance(wish, Dim) else size
+            label: Size = preferred if isinstance(preferred, Dim) else size
             if str(label) in self._claimed:
                 numbered = (f"{identifier(str(label))}_{number}" for number in itertools.count(2))
                 label = symbol(next(text for text in numbered if text not in self._used))

@@ -47,6 +47,7 @@ def plan_folding(sure: Solution, can_check: Callable[[Guard], bool]) -> Rewrite:
 
 
 def _fewest(guards: list[Guard], suffice: Callable[[list[Guard]], bool], plan: _Plan) -> list[Guard]:
+    """Drops each guard that the plan does not need."""
     if not plan.conditional:
         return []
     for guard in guards[:_MAX_TRIALS]:
@@ -123,7 +124,7 @@ class _Plan:
         )
 
     def _unfold_what_cannot_be_guarded(self, plain: _Plan) -> None:
-        """A guard passes on a tensor of an ordinary dtype, and cannot hold back an effect."""
+        """A guard can only pass on a tensor of an ordinary dtype, and cannot delay a write to state."""
         for node in self._network.nodes:
             names = [name for name in node.outputs if name]
             is_conditional = self.taken.get(node.name) != plain.taken.get(node.name) or any(

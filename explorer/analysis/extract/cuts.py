@@ -33,9 +33,9 @@ class Cut:
         self.network, self.outputs, self.start = network, tuple(dict.fromkeys(outputs)), start
         self._region = region
         self.opened = {owner: name for name in (*outputs, *start) for owner in network.enclosing(network.values[name])}
-        """Each with a value that lies inside it."""
+        """The nodes whose bodies are opened, each with a requested value that lies inside it."""
         self.nodes: dict[Node, list[Node]] = {}
-        """Each with those that it waits for. A frame's nodes are chosen one by one; other bodies go with their node."""
+        """The nodes of the cut, each with those that it waits for. Only a frame's body is chosen node by node."""
         self.links: dict[str, str] = {}
         """Values on either side of an opened body's port: the first is a copy of the second."""
         self.weights: list[str] = []
@@ -95,7 +95,7 @@ class Cut:
         return [owner for owner in self.network.enclosing(node)[-1:] if owner not in self.opened]
 
     def _awaited(self, node: Node) -> Iterator[Node]:
-        """Its control edges and those of the opened calls around it, as far as they mean anything in the part."""
+        """The nodes that a node waits for by control edges, its own or an opened call's, if they matter in the part."""
         calls = [owner for owner in self.network.enclosing(node) if isinstance(owner.op, Call)]
         for earlier in (self.network.node(name) for each in (node, *calls) for name in each.after):
             if not (earlier.is_placeholder or self._is_outside(earlier) or self._marks_an_iteration(earlier)):

@@ -20,7 +20,7 @@ from explorer.ops.state.variables import ByReference, Declared, Reference
 
 
 def open_types(names: Sequence[str], fact: Callable[[str], ValueType]) -> dict[str, ValueType]:
-    """The facts as types to declare: each formula becomes a symbol, since what it is made of may be left behind."""
+    """Turns facts into types to declare. Each formula becomes a new symbol, since its own symbols may be cut off."""
     facts = {name: fact(name) for name in names}
     sizes = [(name, axis, size) for name in names for axis, size in enumerate(facts[name].shape or ())]
     labels: dict[Size | None, str] = {
@@ -50,7 +50,7 @@ def build_part(
     state: Callable[[], Mapping[str, Any]],
     stand_ins: Mapping[str, Op] | None = None,
 ) -> Network:
-    """`types` are those of the inputs and outputs. `stand_ins` make those inputs that no array can stand for."""
+    """Builds the network. `types` are for its inputs and outputs; `stand_ins` compute inputs that are not arrays."""
     source, builder = cut.network, _Builder(cut, types, {**_references(cut), **(stand_ins or {})})
     graph = builder.main()
     kept = {node.name for node in graph.walk()}
@@ -136,7 +136,7 @@ class _Builder:
         return Node(name, op_type, inputs, (output,), {}, "", name, index, op, Signature(), None, (), (), (), None)
 
     def _chosen(self, node: Node, owner: str | None) -> Node:
-        """A node of the cut. Of a frame, only the nodes that are in the cut too."""
+        """Copies a node of the cut. A frame keeps only those of its nodes that are in the cut."""
         cut, index = self._cut, next(self._count)
         outputs = [_unused(name, self._network.values) if name in cut.inputs else name for name in node.outputs]
         for name, source in zip(outputs, node.outputs, strict=True):

@@ -15,7 +15,8 @@ from explorer.analysis.extract.surroundings import Surroundings, self_contained_
 from explorer.debugger.cursor import Cursor
 from explorer.errors import ExplorerError, InputError
 from explorer.evaluator.readonly import read_only
-from explorer.formats.registry import WritableFormat, format_of
+from explorer.formats.base import WritableFormat
+from explorer.formats.registry import format_of
 from explorer.graph import DEAD, Container, Handle, Network, Node, ValueType, describe, type_of
 from explorer.graph.tf_frames import whole_body, whole_node
 from explorer.inputs.arguments import several

@@ -10,7 +10,7 @@ from explorer.graph.traversal import reachable
 
 
 class Carriers(dict[str, list[Node]]):
-    """By a value's name, the nearest first. Calls and TensorFlow's frames take on the dtype of what passes through."""
+    """For each value, the loops and branches that it passes through, nearest first. Calls and frames do not count."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()

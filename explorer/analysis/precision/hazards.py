@@ -1,6 +1,6 @@
-"""Tries each node of a run in a narrower float, on the operands that it has in full precision.
+"""Tries each node of a run in lower precision, on its full-precision operands.
 
-So what is found at a node is its own doing, and one overflow does not hide the next behind its NaNs.
+Each finding is therefore caused by its own node, and the NaNs from one overflow do not hide the next.
 """
 
 from __future__ import annotations
@@ -20,15 +20,15 @@ from explorer.graph import Array, Control, Handle, Node
 from explorer.graph.operation import as_results
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Finding:
     node: str
     value: str
     """A result of the node, or an input or weight that it reads."""
     iterations: tuple[int, ...]
-    """Of the first overflow or underflow, or of the worst loss."""
+    """Where the first overflow or underflow happens, or the worst loss."""
     amount: float
-    """There: the largest magnitude, the share of the nonzero elements that become 0, or the relative error."""
+    """The largest magnitude, the share of the nonzero elements that become 0, or the relative error."""
     message: str
     times: int = 1
     """In how many runs of the node it happens."""
@@ -37,7 +37,7 @@ class Finding:
 def overflow(node: Node, name: str, iterations: tuple[int, ...], lost: Array) -> Finding:
     extreme = float(lost.flat[np.abs(lost).argmax()])
     message = f"{extreme:.4g} becomes infinite" + (f", as do {lost.size - 1:,} more" if lost.size > 1 else "")
-    return Finding(node=node.name, value=name, iterations=iterations, amount=abs(extreme), message=message)
+    return Finding(node.name, name, iterations, abs(extreme), message)
 
 
 class Hazards:
@@ -57,7 +57,7 @@ class Hazards:
         self._kernels: dict[Node, Kernel] = {}
 
     def note(self, node: Node, machine: Machine) -> None:
-        """Of the node that has just run."""
+        """Examines the node that has just run."""
         if not computes(node) or node in self._kept:
             self._note_carried(node, machine)
             return
@@ -86,7 +86,7 @@ class Hazards:
             self._try(node, iterations, operands, results)
 
     def _note_carried(self, node: Node, machine: Machine) -> None:
-        """What a loop, a branch or a Constant gives out need not have a reader that rounds it."""
+        """Checks the outputs of a loop, branch or Constant, which may have no reader that rounds them."""
         for name in filter(None, node.outputs):
             carriers, exact = self._rounding.holders(name), machine.read(name)
             if carriers and is_wide(exact) and overflowed(exact, self._rounding(exact)) is not None:
@@ -95,7 +95,7 @@ class Hazards:
     def _examine(
         self, node: Node, name: str, iterations: tuple[int, ...], exact: Any, rounded: Any, over: bool, under: bool
     ) -> bool:
-        """Says whether it overflows. `over` and `under` say which findings would be this node's."""
+        """Returns whether the value overflows. `over` and `under` say which findings to record for this node."""
         if not is_wide(exact):
             return False
         self._examined[id(exact)] = exact
@@ -106,11 +106,7 @@ class Hazards:
                 if exact.size == 1
                 else f"{flushed:,} of {nonzero:,} nonzero elements become 0, up to {largest:.3g}"
             )
-            share = float(flushed / nonzero)
-            record(
-                self.underflows,
-                Finding(node=node.name, value=name, iterations=iterations, amount=share, message=message),
-            )
+            record(self.underflows, Finding(node.name, name, iterations, float(flushed / nonzero), message))
         lost = overflowed(exact, rounded)
         if over and lost is not None:
             record(self.overflows, overflow(node, name, iterations, exact[lost]))
@@ -126,17 +122,13 @@ class Hazards:
         if not worst.relative:
             return
         self.errors[node] += worst.relative
-        earlier = self.losses.get(node.name)
-        if earlier is None or worst.relative > earlier.amount:
-            loss = Finding(
-                node=node.name, value=name, iterations=iterations, amount=worst.relative, message=damage(worst)
-            )
-        else:
-            loss = earlier
-        self.losses[node.name] = replace(loss, times=earlier.times + 1 if earlier else 1)
+        loss, earlier = Finding(node.name, name, iterations, worst.relative, damage(worst)), self.losses.get(node.name)
+        if earlier is not None:
+            loss = replace(max(earlier, loss, key=lambda each: each.amount), times=earlier.times + 1)
+        self.losses[node.name] = loss
 
     def _results(self, node: Node, operands: list[Any], exact: dict[str, Any]) -> dict[str, Any]:
-        """For these operands. A node with state cannot be run twice, so it is taken to give the same."""
+        """The node's results for these operands. A stateful node cannot run twice, so its exact results are used."""
         assert not isinstance(node.op, Control)
         if node.op.stateful:
             return exact
@@ -147,7 +139,7 @@ class Hazards:
 
 
 def record(findings: dict[tuple[str, str], Finding], finding: Finding) -> None:
-    """Keeps the first for each node and value, and counts the rest."""
+    """Keeps the first finding for each node and value, and counts the later ones."""
     first = findings.get(key := (finding.node, finding.value))
     findings[key] = finding if first is None else replace(first, times=first.times + 1)
 

@@ -26,11 +26,12 @@ OnOverflow: TypeAlias = Callable[[Node, str, Array], None]
 
 
 def is_wide(data: Any) -> bool:
+    """Whether a value is a float32 or float64 tensor."""
     return isinstance(data, np.ndarray | np.generic) and data.dtype in (FLOAT32, FLOAT64)
 
 
 def computes(node: Node) -> bool:
-    """Other nodes hold a value or hand it on, and it is rounded where it is read."""
+    """Whether a node computes its result. The values of constants and control flow are rounded by their readers."""
     return node.computes and not isinstance(node.op, Constant)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 import explorer
-from explorer.analysis.compare.matching import MEANS
+from explorer.analysis.compare.matching import MATCH_MODES
 from explorer.analysis.compare.saved_runs import saved_inputs
 from explorer.analysis.compare.sides import SavedSide
 from explorer.api.comparison import open_other
@@ -30,7 +30,7 @@ def add_to(commands: Commands) -> None:
         help="pair a value or input of the model with one of the other; may be repeated",
     )
     command.add_argument(
-        "--match", choices=MEANS, default="auto", help="how the rest are paired (default: by name, then content)"
+        "--match", choices=MATCH_MODES, default="auto", help="how the rest are paired (default: by name, then content)"
     )
     command.add_argument("--all", action="store_true", help="print every row of every list")
 

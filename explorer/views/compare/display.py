@@ -19,8 +19,8 @@ _MAX_KINDS = 6
 
 
 def display(result: ComparisonResult, limit: int | None = 8) -> Display:
-    network, tallies = result.network, result.outcome.tallies
-    outputs = [tallies[name].worst for name in dict.fromkeys(network.graph.outputs) if name in tallies]
+    network, stats = result.network, result.outcome.stats
+    outputs = [stats[name].worst for name in dict.fromkeys(network.graph.outputs) if name in stats]
     outputs.sort(key=lambda each: each.agrees)
     sources = sorted(filter(None, (each.worst_own for each in result.diverging)), key=lambda each: -(each.own or 0))
     weights = sorted((each for each in result.weights if not each.gap.agrees), key=lambda each: -each.gap.relative)
@@ -44,7 +44,7 @@ def _first(result: ComparisonResult) -> Iterator[str]:
     if first is None:
         return
     if first.name is None:
-        ending = ", and all that was compared agrees." if result.outcome.tallies else "."
+        ending = ", and all that was compared agrees." if result.outcome.stats else "."
         yield first.remark[0].upper() + first.remark[1:] + ending
     else:
         value = f"'{first.name}'"
@@ -63,7 +63,7 @@ def _first(result: ComparisonResult) -> Iterator[str]:
 
 def _blame(result: ComparisonResult, first: ValueComparison) -> Iterator[str]:
     network, source = result.network, result.outcome.source
-    if first._is_own:
+    if first.is_own:
         unchecked = set(result.unmatched) - result.constants
         read = [name for name in network.node(first.node).reads if name in unchecked]
         before = ancestors(network, read, network.values.keys() - unchecked)
@@ -75,7 +75,7 @@ def _blame(result: ComparisonResult, first: ValueComparison) -> Iterator[str]:
             )
         else:
             yield "The error is the node's own: it remains when the node is given the other's operands."
-    elif first._is_own is not None:
+    elif first.is_own is not None:
         yield "The error is inherited: given the other's operands, the node agrees."
         if source is not None:
             node = network.node(source.node).title
@@ -90,7 +90,7 @@ def _table(heading: str, entries: Sequence[ValueComparison], network: Network, l
 def _by_op(sources: Sequence[ValueComparison], result: ComparisonResult) -> list[Row]:
     groups = defaultdict(list)
     for each in sources:
-        groups[result.recipes(each.name or "")].append(each.own or 0)
+        groups[result.op_chains(each.name or "")].append(each.own or 0)
     return [
         (count(len(own), "value"), f"up to {error(max(own))}", f"{here}, against {there}" if there else here)
         for (here, there), own in groups.items()
@@ -104,11 +104,11 @@ def _weight_row(weight: WeightComparison) -> Row:
 
 
 def _totals(result: ComparisonResult) -> Iterator[Row]:
-    tallies, diverging = result.outcome.tallies, result.diverging
-    bases = Counter(tally.worst.matched_by for tally in tallies.values())
-    yield "values compared", f"{len(tallies):,}", ", ".join(f"{n:,} by {basis}" for basis, n in bases.items())
-    if tallies:
-        own = f"{sum(bool(tally.worst_own) for tally in diverging):,} by an error of their own; " if diverging else ""
+    stats, diverging = result.outcome.stats, result.diverging
+    bases = Counter(entry.worst.matched_by for entry in stats.values())
+    yield "values compared", f"{len(stats):,}", ", ".join(f"{n:,} by {basis}" for basis, n in bases.items())
+    if stats:
+        own = f"{sum(bool(entry.worst_own) for entry in diverging):,} by an error of their own; " if diverging else ""
         yield "values that diverge", f"{len(diverging):,}", own + "rtol {:g}, atol {:g}".format(*result.tolerance)
     if result.weights:
         changed = [each for each in result.weights if each.gap.absolute]

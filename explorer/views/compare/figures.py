@@ -25,7 +25,7 @@ from explorer.views.words import shorten
 def error_by_depth(result: ComparisonResult) -> Figure:
     figure, axes = new_figure(headline(result))
     network, first = result.network, result.outcome.first
-    values = [tally.worst for name, tally in result.outcome.tallies.items() if name not in result.constants]
+    values = [entry.worst for name, entry in result.outcome.stats.items() if name not in result.constants]
     depths = np.array([network.node(each.node).index for each in values])
     total, own = np.array([(each.relative, each.own) for each in values], float).reshape(-1, 2).T
     if not (total > 0).any():

@@ -12,7 +12,7 @@ COLUMNS = ("value", "op", "absolute", "relative", "own", "cosine", "")
 
 
 def headline(result: ComparisonResult) -> str:
-    first, compared = result.outcome.first, len(result.outcome.tallies)
+    first, compared = result.outcome.first, len(result.outcome.stats)
     if first is not None:
         return f"They part at {result.network.node(first.node).title}{in_iteration(first.iterations)}."
     if result.doubt:

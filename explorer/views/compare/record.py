@@ -22,7 +22,7 @@ def record(result: ComparisonResult) -> dict[str, Any]:
         "atol": result.tolerance.atol,
         "first": outcome.first and _of_value(outcome.first),
         "causes": outcome.causes,
-        "values": [_of_value(tally.worst) for tally in outcome.tallies.values()],
+        "values": [_of_value(entry.worst) for entry in outcome.stats.values()],
         "weights": [
             to_json({"name": name, "other_name": other, "absolute": gap.absolute, "relative": gap.relative})
             for name, other, gap, _ in result.weights
@@ -35,4 +35,4 @@ def record(result: ComparisonResult) -> dict[str, Any]:
 
 
 def _of_value(found: ValueComparison) -> dict[str, Any]:
-    return to_json({key: item for key, item in dataclasses.asdict(found).items() if not key.startswith("_")})
+    return to_json({key: item for key, item in dataclasses.asdict(found).items() if key != "is_own"})

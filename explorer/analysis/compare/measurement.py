@@ -1,4 +1,4 @@
-"""One pass over both sides, which keeps a few numbers for each value and none of the values."""
+"""One pass over both sides that records error statistics for each value, and keeps no tensors."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
-from explorer.analysis.compare.control_flow import Parting, partings_from_model, partings_from_saved
+from explorer.analysis.compare.control_flow import ControlFlowMismatch, mismatches_with_model, mismatches_with_saved
 from explorer.analysis.compare.lockstep import Draw, Lockstep, Side, ValuePair
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.outcome import Outcome, Place, Tally, ValueComparison
-from explorer.analysis.compare.own_error import Shadow
+from explorer.analysis.compare.outcome import Outcome, Place, ValueComparison, ValueStats
+from explorer.analysis.compare.own_error import TeacherForcedRun
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.compare.rounding import is_transform_noise, may_be_passed_on, may_be_rounding
 from explorer.analysis.compare.runs import Run
@@ -24,9 +24,10 @@ from explorer.analysis.evidence import Content, Evidence, content_of
 from explorer.errors import NodeError
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import Node, describe
+from explorer.notes import Note
 
 
-class Measuring:
+class MeasurementPass:
     def __init__(
         self,
         ours: ModelSide,
@@ -38,7 +39,7 @@ class Measuring:
         """`without_atol` holds the values that are too small for `atol` to say anything about them."""
         self._network, self._other, self._pairs, self._tolerance = ours.network, other, pairs, tolerance
         self._lockstep = Lockstep(ours, other, pairs)
-        self._shadow = Shadow(self._lockstep.run)
+        self._forced = TeacherForcedRun(self._lockstep.run)
         self._outcome = Outcome()
         self._without_atol = without_atol
         self._sequences = SequenceChanges()
@@ -51,21 +52,21 @@ class Measuring:
     def outcome(self) -> Outcome:
         lockstep, outcome = self._lockstep, self._outcome
         self._check_inputs(lockstep.inputs())
-        for meetings in lockstep:
-            for each in meetings:
+        for value_pairs in lockstep:
+            for each in value_pairs:
                 self._observe(each)
                 if each.theirs is ABSENT:
-                    outcome.missed[each.name] = outcome.missed.get(each.name, 0) + 1
-            if met := [each for each in meetings if each.theirs is not ABSENT]:
+                    outcome.missed[each.name] = None
+            if met := [each for each in value_pairs if each.theirs is not ABSENT]:
                 self._measure(met)
-            if outcome.first and lockstep.follower:  # once it has gone astray, it may never end
+            if outcome.first and lockstep.follower:  # after a divergence, the other side may never end
                 assert isinstance(self._other, ModelSide)
                 lockstep.follower.run.limit = min(self._other.max_steps, 10 * lockstep.run.moves + 20_000)
         nodes = map(self._network.node, lockstep.run.machine.memory.draws)
         outcome.own_draws = {name for node in nodes for name in node.outputs} - outcome.drawn.keys()
         outcome.failure = _failure(lockstep.run)
         if lockstep.follower and not (outcome.failure and lockstep.run.moves >= lockstep.run.limit):
-            for _ in lockstep.follower.run.sightings():
+            for _ in lockstep.follower.run.all_values():
                 pass
             outcome.other_failure = _failure(lockstep.follower.run)
             outcome.other_got_past = self._has_got_past(lockstep.follower.run, outcome.failure)
@@ -77,91 +78,93 @@ class Measuring:
         outcome.lack_of_evidence = self._evidence.doubt(results)
         return outcome
 
-    def _observe(self, meeting: ValuePair) -> None:
-        """The verdict rests on the outputs that are compared or, if there are none, on all values that are."""
-        name, iterations = meeting.name, meeting.iterations
-        self._evidence.observe(name, meeting.ours)
+    def _observe(self, value_pair: ValuePair) -> None:
+        """Collects evidence from the compared outputs or, if there are none, from all compared values."""
+        name, iterations = value_pair.name, value_pair.iterations
+        self._evidence.observe(name, value_pair.ours)
         is_result = name in self._outputs or (not self._is_any_output_paired and self._network.maker(name))
-        if is_result and meeting.theirs is not ABSENT and self._contents.get(name) is not Content.NUMBERS:
-            self._contents[name] = content_of(meeting.ours)
+        if is_result and value_pair.theirs is not ABSENT and self._contents.get(name) is not Content.NUMBERS:
+            self._contents[name] = content_of(value_pair.ours)
         if isinstance(self._other, SavedSide) and name in self._pairs:
             for depth, iteration in enumerate(iterations):
                 self._trips_made[name, iterations[:depth]] = iteration + 1
 
     def _has_got_past(self, other: Run, failure: NodeError | None) -> bool:
+        """Whether the other side computed the value at which the model failed."""
         if failure is None:
             return False
         partners = (self._pairs[name].other for name in self._network.node(failure.node).outputs if name in self._pairs)
         return any(other.network.maker(name) and other.has_reached(name, failure.iterations) for name in partners)
 
-    def _check_inputs(self, meetings: Sequence[ValuePair]) -> None:
-        for each in meetings:
+    def _check_inputs(self, value_pairs: Sequence[ValuePair]) -> None:
+        for each in value_pairs:
             self._observe(each)
             if each.theirs is ABSENT:
                 continue
             found = difference(each.theirs, each.ours, self._tolerance)
             if not found.agrees or differs_wholly(each.theirs, each.ours, found, self._tolerance):
                 how = found.mismatch or f"they differ by up to {found.absolute:.3g}"
-                self._outcome.notes.append(f"The two sides start with different values for '{each.name}': {how}.")
-                self._outcome.unlike_from_the_start.add(each.name)
+                sentence = f"The two sides start with different values for '{each.name}': {how}."
+                self._outcome.notes.append(Note(sentence, "inputs_differ", [each.name]))
+                self._outcome.differing_inputs.add(each.name)
             if not found.mismatch:
-                self._shadow.replace([each], differ=found.absolute != 0)
+                self._forced.replace([each], differ=found.absolute != 0)
 
-    def _measure(self, meetings: Sequence[ValuePair]) -> None:
-        shadows, differ = self._shadow.results(meetings), False
-        for each in meetings:
+    def _measure(self, value_pairs: Sequence[ValuePair]) -> None:
+        forced_results, differ = self._forced.results(value_pairs), False
+        for each in value_pairs:
             if each.draw.is_taken:
                 self._outcome.drawn[each.name] = None
                 if each.draw is Draw.UNCHECKED:
                     self._outcome.unchecked_draws[each.name] = None
                 continue
-            found = self._compare_new_items(each, shadows.get(each.name, ABSENT))
+            found = self._compare_new_items(each, forced_results.get(each.name, ABSENT))
             differ |= found.absolute != 0
             self._record(found)
-        self._shadow.replace([each for each in meetings if each.name in shadows], differ=differ)
+        self._forced.replace([each for each in value_pairs if each.name in forced_results], differ=differ)
 
-    def _compare_new_items(self, meeting: ValuePair, shadow: Any) -> ValueComparison:
-        """Of a sequence in a loop, only the items that earlier iterations have not compared. All of any other value."""
-        name, iterations, ours, theirs, *_ = meeting
+    def _compare_new_items(self, value_pair: ValuePair, forced: Any) -> ValueComparison:
+        """Compares a value. Of a sequence in a loop, only the items that earlier iterations have not compared."""
+        name, iterations, ours, theirs, *_ = value_pair
         if not iterations:
             self._sequences.forget()
         if not (iterations and isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs)):
-            return self._comparison(meeting, shadow)
+            return self._comparison(value_pair, forced)
         part = self._sequences.changed(name, ours, theirs)
-        items = meeting._replace(ours=ours[part], theirs=theirs[part])
-        if isinstance(shadow, list) and len(shadow) == len(ours):
-            shadow = items.ours if shadow is ours else shadow[part]
-        found = self._comparison(items, shadow)
+        items = value_pair._replace(ours=ours[part], theirs=theirs[part])
+        if isinstance(forced, list) and len(forced) == len(ours):
+            forced = items.ours if forced is ours else forced[part]
+        found = self._comparison(items, forced)
         return replace(found, index=(part.start + found.index[0], *found.index[1:])) if found.index else found
 
-    def _comparison(self, meeting: ValuePair, shadow: Any) -> ValueComparison:
-        name, iterations, ours, theirs, *_ = meeting
+    def _comparison(self, value_pair: ValuePair, forced: Any) -> ValueComparison:
+        name, iterations, ours, theirs, *_ = value_pair
         node, pair = self._network.maker(name), self._pairs[name]
         assert node is not None
-        is_faint = (name, iterations) in self._without_atol
-        tolerance = self._tolerance._replace(atol=0) if is_faint else self._tolerance
+        is_tiny = (name, iterations) in self._without_atol
+        tolerance = self._tolerance._replace(atol=0) if is_tiny else self._tolerance
         total = difference(theirs, ours, tolerance)
         if differs_wholly(theirs, ours, total, tolerance):
-            self._outcome.faint[name, iterations] = total.absolute
+            self._outcome.tiny[name, iterations] = total.absolute
         own: Difference | None = None
         inherited: Difference | None = None
-        if shadow is ours:
+        if forced is ours:
             own, inherited = total, Difference()
-        elif shadow is not ABSENT:
-            own, inherited = difference(theirs, shadow, tolerance), difference(shadow, ours)
+        elif forced is not ABSENT:
+            own, inherited = difference(theirs, forced, tolerance), difference(forced, ours)
         is_slight = may_be_rounding(theirs, ours, total, tolerance)
         is_own, is_excused = None if own is None else not own.agrees, False
-        is_rejected = meeting.draw is Draw.REJECTED
+        is_rejected = value_pair.draw is Draw.REJECTED
         if isinstance(self._other, RuntimeSide) and not total.agrees:
-            # It runs the same graph, so what a node only inherits is rounding too, until the whole is past rtol.
-            if own is not None and may_be_rounding(theirs, shadow, own, tolerance):
+            # The runtime runs the same graph, so an inherited error counts as rounding while it is within rtol.
+            if own is not None and may_be_rounding(theirs, forced, own, tolerance):
                 is_own = False
             is_slight = is_slight or is_transform_noise(node, ours, total)
             is_inherited = is_own is False and total.relative <= tolerance.rtol
             is_harmless = name not in self._outputs or may_be_passed_on(ours, total, tolerance)
             is_excused = is_slight or (is_inherited and is_harmless)
-        remarks = [*_remarks(meeting, total)]
-        if is_faint:
+        remarks = [*_remarks(value_pair, total)]
+        if is_tiny:
             remarks.append("under atol, but more than rounding")
         if not total.agrees and (is_slight or is_excused):
             remarks.append("rounding" if is_excused else "small enough to be rounding")
@@ -187,38 +190,38 @@ class Measuring:
     def _record(self, found: ValueComparison) -> None:
         outcome = self._outcome
         assert found.name is not None
-        tally = outcome.tallies.get(found.name) or outcome.tallies.setdefault(found.name, Tally(found))
-        tally.times += 1
-        if _badness(found) > _badness(tally.worst):
-            tally.worst = found
+        entry = outcome.stats.get(found.name) or outcome.stats.setdefault(found.name, ValueStats(found))
+        if _severity(found) > _severity(entry.worst):
+            entry.worst = found
         if not found.agrees:
-            if found._is_own and (tally.worst_own is None or (found.own or 0) > (tally.worst_own.own or 0)):
-                tally.worst_own = found
-            tally.first_diverging = tally.first_diverging or found
+            if found.is_own and (entry.worst_own is None or (found.own or 0) > (entry.worst_own.own or 0)):
+                entry.worst_own = found
+            entry.first_diverging = entry.first_diverging or found
             outcome.first = outcome.first or found
 
     def _compare_control_flow(self) -> None:
-        """Notes the first time that each loop or branch goes another way. For a loop, that is a divergence."""
+        """Notes the first mismatch of each loop and branch. A different trip count is a divergence."""
         lockstep, outcome = self._lockstep, self._outcome
-        partings: Iterable[Parting] = ()
+        mismatches: Iterable[ControlFlowMismatch] = ()
         if lockstep.follower:
-            partings = partings_from_model(lockstep.run, lockstep.follower.run, self._pairs)
+            mismatches = mismatches_with_model(lockstep.run, lockstep.follower.run, self._pairs)
         elif isinstance(self._other, SavedSide):
-            partings = partings_from_saved(lockstep.run, self._other, self._pairs, self._trips_made)
-        first: dict[Node, Parting] = {}
-        for parting in partings:
-            first.setdefault(parting.node, parting)
-        outcome.notes += map(str, first.values())
+            mismatches = mismatches_with_saved(lockstep.run, self._other, self._pairs, self._trips_made)
+        first: dict[Node, ControlFlowMismatch] = {}
+        for mismatch in mismatches:
+            first.setdefault(mismatch.node, mismatch)
+        outcome.notes += (Note(str(each), "control_flow_differs", [each.node.name]) for each in first.values())
         if loop := next((each for each in first.values() if each.is_loop), None):
             found = ValueComparison(loop.node.name, None, iterations=loop.iterations, remark=f"it {loop.how}")
             outcome.first = outcome.first or found
 
 
-def _badness(found: ValueComparison) -> tuple[bool, bool, float]:
+def _severity(found: ValueComparison) -> tuple[bool, bool, float]:
     return not found.agrees, bool(found.beyond), found.relative or 0
 
 
 def _failure(run: Run) -> NodeError | None:
+    """Why a run did not finish, or None if it did."""
     machine = run.machine
     if machine.failure or machine.finished:
         return machine.failure
@@ -229,15 +232,15 @@ def _failure(run: Run) -> NodeError | None:
     return NodeError(message, node.name, machine.iterations[:-1], is_model_fault=False)
 
 
-def _remarks(meeting: ValuePair, found: Difference) -> Iterator[str]:
-    ours, theirs = meeting.ours, meeting.theirs
-    if meeting.draw is Draw.REJECTED:
+def _remarks(value_pair: ValuePair, found: Difference) -> Iterator[str]:
+    ours, theirs = value_pair.ours, value_pair.theirs
+    if value_pair.draw is Draw.REJECTED:
         yield "the other's is not drawn from this distribution"
     if found.mismatch:
         yield found.mismatch
         return
-    if meeting.layout:
-        yield f"the other's is {meeting.layout}"
+    if value_pair.layout:
+        yield f"the other's is {value_pair.layout}"
     if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) and ours.dtype != theirs.dtype:
         yield f"{describe(ours)} against {describe(theirs)}"
     if found.nonfinite:

@@ -1,24 +1,24 @@
-"""Pairs values by where they stand in the two graphs, which finds the one whose content has changed."""
+"""Matches values by their place in the two graphs. This also matches a value whose content has changed."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
-from explorer.analysis.compare.causes import differing_attributes, is_kin, kind_of
 from explorer.analysis.compare.constants import constant_names, stored_tensor
+from explorer.analysis.compare.node_diff import differing_attributes, kind_of, same_op_kind
 from explorer.analysis.compare.pairs import Basis, Pairs, loop_depth
 from explorer.analysis.differences import Difference, difference
 from explorer.graph import Branch, Graph, Network, Node, Origin
 
 
 def by_position(ours: Network, theirs: Network) -> Mapping[str, str]:
-    """Every value, if one graph is the other under new names, with at most a few ops changed. Otherwise none."""
+    """Pairs every value if the graphs are isomorphic, apart from names and a few changed ops. Otherwise none."""
     if len(ours.nodes) != len(theirs.nodes):
         return {}
     graphs = _graphs_alike(ours, theirs, ours.graph, theirs.graph)
     nodes = _nodes_of(graphs)
-    if not graphs or sum(not is_kin(ours, theirs, one, other) for one, other in nodes) > max(1, len(nodes) // 20):
+    if not graphs or sum(not same_op_kind(ours, theirs, one, other) for one, other in nodes) > max(1, len(nodes) // 20):
         return {}
     found: dict[str, str] = {}
     weights: dict[str, str] = {}
@@ -38,7 +38,7 @@ def by_position(ours: Network, theirs: Network) -> Mapping[str, str]:
 
 
 def _graphs_alike(ours: Network, theirs: Network, graph: Graph, other: Graph) -> list[tuple[Graph, Graph]]:
-    """These two and their bodies, if they nest alike. Two branches are paired crosswise if they are more alike so."""
+    """Pairs two graphs and their bodies, if they nest alike. Branches are swapped if they match better so."""
 
     def changes(graphs: list[tuple[Graph, Graph]]) -> int:
         return sum(_is_changed(ours, theirs, *pair) for pair in _nodes_of(graphs))
@@ -52,7 +52,8 @@ def _graphs_alike(ours: Network, theirs: Network, graph: Graph, other: Graph) ->
         ways = []
         for bodies in (two.bodies, two.bodies[::-1]) if isinstance(one.op, Branch) else (two.bodies,):
             inner = [_graphs_alike(ours, theirs, *pair) for pair in zip(one.bodies, bodies, strict=True)]
-            ways += [[pair for each in inner for pair in each]] * all(inner)
+            if all(inner):
+                ways.append([pair for each in inner for pair in each])
         if not ways:
             return []
         found += ways[0] if len(ways) == 1 else min(ways, key=changes)
@@ -64,7 +65,7 @@ def _nodes_of(graphs: list[tuple[Graph, Graph]]) -> list[tuple[Node, Node]]:
 
 
 def _is_changed(ours: Network, theirs: Network, node: Node, other: Node) -> bool:
-    if not is_kin(ours, theirs, node, other):
+    if not same_op_kind(ours, theirs, node, other):
         return True
     is_set_anew = ours.format == theirs.format and not node.bodies and bool(differing_attributes(node, other))
     return is_set_anew or not all(each.agrees for each in _weight_differences(ours, theirs, node, other))
@@ -81,8 +82,8 @@ def _is_weight(network: Network, name: str) -> bool:
     return bool(name) and network.values[name].origin is Origin.WEIGHT
 
 
-class Wiring:
-    """Goes through the model's nodes in order, and pairs each with a node that reads the same values."""
+class NeighbourMatcher:
+    """Extends a matching in topological order: nodes that read matched values are matched too."""
 
     def __init__(self, ours: Network, theirs: Network, pairs: Pairs) -> None:
         self._ours, self._theirs, self._pairs = ours, theirs, pairs
@@ -100,14 +101,14 @@ class Wiring:
                     self._pair(body.inputs, other_body.inputs)
 
     def _source(self, name: str, like: Node) -> Node | None:
-        """The node that makes one of the other's values, behind any copies that the model's node does not make."""
+        """The other model's node that computes a value, skipping Identity nodes unless `like` is one."""
         node = self._theirs.producer(name)
         while node is not None and node.op_type == "Identity" != like.op_type and node.name not in self._theirs.defects:
             node = self._theirs.producer(node.inputs[0]) if node.reads else None
         return node
 
     def _is_same_op(self, node: Node, other: Node) -> bool:
-        """In one format, so that they list their operands and those of their bodies alike."""
+        """Whether the nodes have one format and op type, so that their operands correspond."""
         return self._ours.format == self._theirs.format and node.op_type == other.op_type
 
     def _pair(self, names: Sequence[str], others: Sequence[str]) -> None:
@@ -116,7 +117,7 @@ class Wiring:
                 self._pairs.add_free([(name, other)], Basis.WIRING)
 
     def _pair_constants(self, node: Node, other: Node) -> None:
-        """Nothing leads to a constant from the inputs, so constants are paired backwards from their readers."""
+        """Pairs constants backwards from their readers, since no path leads to them from the inputs."""
         queue = [(node, other)]
         while queue:
             one, two = queue.pop()
@@ -125,7 +126,8 @@ class Wiring:
                     source, other_source = self._ours.producer(name), self._theirs.producer(partner)
                     if source and other_source and self._is_same_op(source, other_source):
                         self._pair([name], [partner])
-                        queue += [(source, other_source)] * (name in self._pairs)
+                        if name in self._pairs:
+                            queue.append((source, other_source))
 
     def _partner(self, node: Node) -> Node | None:
         pairs = self._pairs
@@ -152,7 +154,7 @@ class Wiring:
         A node that is not a twin must be read alike, or it may be a fusion of this node and those after it.
         """
         ours, theirs = self._ours, self._theirs
-        is_one_kind = is_kin(ours, theirs, node, other)
+        is_one_kind = same_op_kind(ours, theirs, node, other)
         is_twin = is_one_kind and ours.format == theirs.format and not differing_attributes(node, other)
         is_twin = is_twin and all(each.relative < 0.01 for each in _weight_differences(ours, theirs, node, other))
         return is_twin, self._readers(node, ours) == self._readers(other, theirs), is_one_kind

@@ -1,4 +1,4 @@
-"""What is different about a node and its counterpart, as the two files have them."""
+"""How a node differs from its counterpart in the other file: in op, attributes, weights or inputs."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from explorer.analysis.differences import Tolerance, difference
 from explorer.graph import Network, Node, Weight
 from explorer.graph.dtypes import dtype_name
 from explorer.graph.traversal import reachable
+from explorer.phrases import listed
 
 _EXACT = Tolerance(0, 0)
-_MOST_KINDS = 5
+_MOST_KINDS = 6
 
 
 def differing_attributes(node: Node, other: Node) -> list[str]:
@@ -32,7 +33,7 @@ def _is_same(one: Any, other: Any) -> bool:
     return bool(one == other or (one != one and other != other))
 
 
-def is_kin(ours: Network, theirs: Network, node: Node, other: Node) -> bool:
+def same_op_kind(ours: Network, theirs: Network, node: Node, other: Node) -> bool:
     return kind_of(node, ours, theirs) == kind_of(other, ours, theirs)
 
 
@@ -41,24 +42,24 @@ def kind_of(node: Node, ours: Network, theirs: Network) -> Hashable:
     return node.op_type if ours.format == theirs.format else node.op.identity
 
 
-def recipe(network: Network, node: Node, paired: Container[str]) -> str:
-    """The kinds of node that lead from paired values to this node's result, as in "MatMulInteger, Cast and Mul"."""
+def op_chain(network: Network, node: Node, paired: Container[str]) -> str:
+    """The op types between matched values and this node's result, as in "MatMulInteger, Cast and Mul"."""
 
     def producers(reader: Node) -> list[Node]:
         computed = (name for name in reader.reads if name not in paired and stored_tensor(network, name) is None)
         return list(filter(None, map(network.producer, computed)))
 
     found = reachable([node], producers)
-    *kinds, last = reversed(dict.fromkeys(each.op_type for each in sorted(found, key=lambda each: -each.index)))
-    kinds = kinds if len(kinds) <= _MOST_KINDS else ["…", *kinds[-_MOST_KINDS:]]
-    return f"{', '.join(kinds)} and {last}" if kinds else last
+    kinds = list(reversed(dict.fromkeys(each.op_type for each in sorted(found, key=lambda each: -each.index))))
+    shown = kinds if len(kinds) <= _MOST_KINDS else ["…", *kinds[-_MOST_KINDS:]]
+    return listed(shown, len(shown))
 
 
-def edits(ours: Network, theirs: Network, node: Node, other: Node, pairs: Pairs) -> Iterator[str]:
-    """Sentences, each of which is a fact about the files; whether it is the cause is for the errors to show."""
+def describe_differences(ours: Network, theirs: Network, node: Node, other: Node, pairs: Pairs) -> Iterator[str]:
+    """One sentence for each difference between the two nodes. A difference need not be the cause of the error."""
     is_one_format = ours.format == theirs.format
-    if not is_kin(ours, theirs, node, other):
-        here, there = recipe(ours, node, pairs), recipe(theirs, other, pairs.taken)
+    if not same_op_kind(ours, theirs, node, other):
+        here, there = op_chain(ours, node, pairs), op_chain(theirs, other, pairs.taken)
         yield f"The model makes it with {here}, and the other with {there}."
         return
     for name in differing_attributes(node, other) if is_one_format else ():
@@ -75,7 +76,7 @@ def edits(ours: Network, theirs: Network, node: Node, other: Node, pairs: Pairs)
 
 
 def _weight_edit(name: str, ours: Any, theirs: Any, kept_as: str) -> Iterator[str]:
-    if ours.size == theirs.size and ours.shape != theirs.shape:  # laid out anew, as converters do
+    if ours.size == theirs.size and ours.shape != theirs.shape:  # converters often change the layout
         return
     if ours.ndim == 2 and difference(theirs.T, ours).relative < difference(theirs, ours).relative / 2:
         yield f"The other stores its weight '{name}' transposed."
