@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.analysis.precision.forecast import PrecisionResult, Trial, look_ahead, with_bodies
+from explorer.analysis.precision.forecast import PrecisionResult, Trial, simulate, with_bodies
 from explorer.analysis.precision.hazards import Finding
 from explorer.errors import InputError
 from explorer.evaluator.progress import ProgressLine
@@ -96,7 +96,7 @@ def forecast(
     start = runner.start_plain(given)
     runner.finish(exact := start.copy(), given, whole_number(max_steps, "max_steps", 1))
     with ProgressLine():
-        return Forecast(model, given, look_ahead(start, exact, narrow, kept, float(tolerance), max_runs))
+        return Forecast(model, given, simulate(start, exact, narrow, kept, float(tolerance), max_runs))
 
 
 def _narrow_float(dtype: Any) -> DType:

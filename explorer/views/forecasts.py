@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from explorer.analysis.precision.forecast import PrecisionResult
-from explorer.analysis.precision.hazards import Finding, damage
+from explorer.analysis.precision.hazards import Finding, describe_error
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network
 from explorer.phrases import count
@@ -30,10 +30,10 @@ def verdict(result: PrecisionResult) -> str:
         outcome = "the run does not finish"
     elif not rounded.is_close and rounded.error <= result.tolerance:
         outcome = "an output of whole numbers changes"
-    elif rounded.is_close and not rounded.is_on_course:
+    elif rounded.is_close and not rounded.same_control_flow:
         outcome = "a loop or a branch goes another way"
     overflows = count(len(result.overflows), "overflow") if result.overflows else "no overflow"
-    link = "but" if bool(result.overflows) == (rounded.is_close and rounded.is_on_course) else "and"
+    link = "but" if bool(result.overflows) == (rounded.is_close and rounded.same_control_flow) else "and"
     advice = f"{count(len(result.keep), 'node')} kept in float32 is {'' if result.is_confirmed else 'still not '}safe"
     return f"{name} gives {overflows}, {link} {outcome}. A run with {advice}"
 
@@ -58,7 +58,7 @@ def display(network: Network, result: PrecisionResult, limit: int | None = ROWS)
 
     def output(name: str) -> tuple[str, ...]:
         found = (trial.differences.get(name) for trial in (result.rounded, result.kept))
-        rounded, kept = ("no result" if each is None else damage(each) for each in found)
+        rounded, kept = ("no result" if each is None else describe_error(each) for each in found)
         return name, rounded, "" if result.is_safe else f"with nodes kept: {kept}"
 
     def kept(name: str) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""What a fold is told, divided into what runtimes check by themselves and what needs a guard."""
+"""Splits the assumptions of a fold into those that runtimes check themselves and those that need a guard."""
 
 from __future__ import annotations
 

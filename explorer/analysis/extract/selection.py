@@ -11,7 +11,7 @@ import numpy as np
 
 from explorer.analysis.extract.cuts import Cut
 from explorer.analysis.extract.extraction import build_part, open_types
-from explorer.analysis.extract.surroundings import Surroundings, self_contained_cut, torn_resources
+from explorer.analysis.extract.surroundings import RunContext, partly_filled_resources, self_contained_cut
 from explorer.debugger.cursor import Cursor
 from explorer.errors import ExplorerError, InputError
 from explorer.evaluator.readonly import read_only
@@ -27,7 +27,10 @@ FactOf: TypeAlias = Callable[[str], ValueType]
 def part_between(network: Network, fact: FactOf, outputs: Any, start: Any) -> Network:
     """The nodes that `outputs` need, back to `start`."""
     cut = Cut(network, _wanted(network, outputs), _names(network, start, "start"))
-    for name in [*torn_resources(cut), *(name for name in cut.inputs if fact(name).container is Container.RESOURCE)]:
+    for name in [
+        *partly_filled_resources(cut),
+        *(name for name in cut.inputs if fact(name).container is Container.RESOURCE),
+    ]:
         raise InputError(
             f"The part would need '{name}', a handle to contents that only a run has. Start after the nodes that "
             "read it, or use debugger.extract(), which takes the contents along."
@@ -63,9 +66,9 @@ def part_at(
         raise InputError(f"'{name}' would be an input, but is dead here. Go to where it is live, or start before it.")
     types = open_types([*cut.inputs, *cut.outputs], fact)
     types |= {name: _exact_type(data, types[name]) for name, data in (values | results).items()}
-    around = Surroundings(cut, cursor.recording, cursor.machine)
-    stand_ins = {name: op for name, data in values.items() if (op := around.stand_in(name, data))}
-    state = around.state
+    context = RunContext(cut, cursor.recording, cursor.machine)
+    stand_ins = {name: op for name, data in values.items() if (op := context.stand_in(name, data))}
+    state = context.state
     part = _with_source(build_part(cut, types, lambda: state, stand_ins), network)
     return part, {name: read_only(values[name]) for name in part.graph.inputs}, results
 

@@ -43,7 +43,7 @@ class Inherited(Op):
 def self_contained_cut(
     network: Network, outputs: Sequence[str], start: Sequence[str], region: set[Node] | None, stops: Sequence[str]
 ) -> Cut:
-    """Ends where the nodes before could not bring the memory to what it is in the run."""
+    """A cut that stops wherever the earlier nodes could not rebuild the state that the run has."""
     cut = Cut(network, outputs, start, region=region, stops=stops)
     stateful = [node for node in cut.nodes if node.uses_state and not isinstance(node.op, Declared)]
     loops = [loop for node in stateful for loop in network.enclosing_loops(node)]
@@ -51,13 +51,13 @@ def self_contained_cut(
         # The earlier iterations came between what is outside the loop and what is inside.
         innermost = max(opened, key=lambda loop: loop.index)
         return self_contained_cut(network, outputs, start, set(innermost.walk()) - {innermost}, stops)
-    if torn := torn_resources(cut):
+    if torn := partly_filled_resources(cut):
         return self_contained_cut(network, outputs, start, region, [*stops, *torn])
     return cut
 
 
-def torn_resources(cut: Cut) -> list[str]:
-    """The tensor arrays and stacks that the cut would make but not fill as the whole model does."""
+def partly_filled_resources(cut: Cut) -> list[str]:
+    """The tensor arrays and stacks that the cut would create, but only partly fill."""
     network = cut.network
 
     def is_whole(user: Node) -> bool:
@@ -77,8 +77,8 @@ def torn_resources(cut: Cut) -> list[str]:
     ]
 
 
-class Surroundings:
-    """In the iterations where `machine` is."""
+class RunContext:
+    """The state and resources that a cut finds in a recorded run, in the iterations where `machine` is."""
 
     def __init__(self, cut: Cut, recording: Recording, machine: Machine) -> None:
         self._cut, self._recording, self._machine = cut, recording, machine
@@ -100,7 +100,7 @@ class Surroundings:
         return Inherited(data, contents, scratch[RESOURCE_COUNT])
 
     def _memory_before(self, nodes: Iterable[Node]) -> Memory:
-        """As the first of those that use it finds it."""
+        """The memory just before the first of these nodes that uses state."""
         order, recording = self._machine.program.order, self._recording
         first = min((node for node in nodes if node.uses_state), key=lambda node: node.index, default=None)
         if first is None:

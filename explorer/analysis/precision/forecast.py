@@ -1,4 +1,4 @@
-"""What a narrower float will break, and which nodes to keep as they are so that it does not."""
+"""Finds what lower precision breaks, and a small set of nodes to keep in float32 that prevents it."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from explorer.evaluator import Machine
 from explorer.evaluator.runner import run, run_node_by_node
 from explorer.graph import Array, Network, Node
 from explorer.graph.dtypes import DType, is_float
+from explorer.notes import Note
 from explorer.ops.array.creation import Constant
 from explorer.phrases import count
 
@@ -30,18 +31,18 @@ class Trial:
     """One run with values rounded."""
 
     differences: Mapping[str, Difference]
-    """Of each output, unless it did not finish."""
+    """The error of each output. Empty if the run did not finish."""
     overflows: Mapping[tuple[str, str], Finding]
     failure: str
     steps: int
     is_close: bool
     """Every output is within the tolerance, and every id is unchanged."""
-    is_on_course: bool = True
-    """Its loops and branches go as in the exact run."""
+    same_control_flow: bool = True
+    """Whether its loops and branches go as in the exact run."""
 
     @property
     def passes(self) -> bool:
-        return self.is_close and self.is_on_course and not self.overflows
+        return self.is_close and self.same_control_flow and not self.overflows
 
     @property
     def error(self) -> float:
@@ -58,7 +59,7 @@ class PrecisionResult:
     rounded: Trial
     keep: list[str]
     kept: Trial
-    notes: list[str]
+    notes: list[Note]
     doubt: str
     """Why the exact run's outputs cannot show that a rounded run is right, if so."""
 
@@ -71,27 +72,23 @@ class PrecisionResult:
         return self.kept.passes and not self.doubt
 
 
-def look_ahead(
+def simulate(
     start: Machine, exact: Machine, dtype: DType, kept: Collection[Node], tolerance: float, max_runs: int
 ) -> PrecisionResult:
-    """`exact` is a copy of `start` that has run to its end."""
+    """Makes the forecast. `exact` is a copy of `start` that has run to its end."""
     network = start.program.network
     rounding = Rounding(network, dtype)
-    hazards, machine = (
-        Hazards(rounding, kept),
-        start.with_kernels(lambda node, kernel: kernel),
-    )  # so that no operand is overwritten
-    evidence = Evidence(network)
+    hazards, evidence = Hazards(rounding, kept), Evidence(network)
+    machine = start.with_kernels(lambda node, kernel: kernel)  # so that no operand is overwritten
     for name in network.graph.inputs:
         evidence.observe(name, start.read(name))
     for node in run_node_by_node(machine):
-        hazards.note(node, machine)
+        hazards.observe(node, machine)
         for name in filter(None, node.outputs):
             evidence.observe(name, machine.read(name))
     doubt = evidence.doubt({name: content_of(exact.read(name)) for name in exact.program.outputs})
 
     trials: dict[frozenset[Node], Trial] = {}
-
     needed = {*kept, *hazards.out_of_range, *hazards.carriers}
 
     def trial(nodes: Collection[Node]) -> Trial:
@@ -105,17 +102,25 @@ def look_ahead(
     drifted = [each for each in rounded.overflows.values() if network.node(each.node) not in hazards.out_of_range]
     suspects = _suspects(network, hazards, rounding, {network.node(each.node) for each in drifted})
     suspects = [node for node in suspects if node not in needed]
-    chosen, is_pared = _fewest(suspects, lambda nodes: trial(nodes).passes, lambda: len(trials) < max_runs)
+    chosen, is_minimal = _fewest(suspects, lambda nodes: trial(nodes).passes, lambda: len(trials) < max_runs)
 
-    notes = [] if hazards.errors or kept else ["The run has no float32 or float64 values to round."]
+    notes = {}
+    if not hazards.errors and not kept:
+        notes["nothing_to_round"] = "The run has no float32 or float64 values to round."
     if doubt:
-        notes.append(f"Even in full precision {doubt}, so this run cannot show what rounding does. Try other inputs.")
-    if not rounded.is_on_course:
-        notes.append(f"Rounding changes a loop or a branch: {rounded.steps:,} nodes run in place of {exact.step:,}.")
-    if not is_pared:
-        notes.append(f"The search stopped after {len(trials)} runs. With a higher max_runs it may keep fewer nodes.")
+        notes["no_evidence"] = (
+            f"Even in full precision {doubt}, so this run cannot show what rounding does. Try other inputs."
+        )
+    if not rounded.same_control_flow:
+        notes["control_flow_differs"] = (
+            f"Rounding changes a loop or a branch: {rounded.steps:,} nodes run in place of {exact.step:,}."
+        )
+    if not is_minimal:
+        notes["search_stopped"] = (
+            f"The search stopped after {len(trials)} runs. With a higher max_runs it may keep fewer nodes."
+        )
     if chosen and hazards.out_of_range and not (least := trial(())).overflows and math.isfinite(least.error):
-        notes.append(
+        notes["kept_for_tolerance"] = (
             f"The overflows alone are cured by keeping {count(len(_with_constants(network, needed)), 'node')}, which "
             f"leaves a relative error of {least.error:.2g}. The other nodes are kept to meet the tolerance."
         )
@@ -128,13 +133,13 @@ def look_ahead(
         rounded,
         _with_constants(network, {*needed, *chosen}),
         trial(with_bodies([*needed, *chosen])),
-        notes,
+        [Note(sentence, kind) for kind, sentence in notes.items()],
         doubt,
     )
 
 
 def with_bodies(nodes: Collection[Node]) -> set[Node]:
-    """A converter that is told to leave a node alone leaves all that is in it."""
+    """The nodes and all nodes inside them, since a converter keeps a node together with its bodies."""
     return {inner for node in nodes for inner in node.walk()}
 
 
@@ -167,7 +172,7 @@ def _must_be_equal(network: Network, name: str, output: Any) -> bool:
 
 
 def _suspects(network: Network, hazards: Hazards, rounding: Rounding, drifted: Collection[Node]) -> list[Node]:
-    """The nodes that round, likeliest cause first. An operand must be made in full precision to be read in it."""
+    """The nodes that round, the likeliest cause first. A node passes some of its score to its producers."""
     scores = {node: 1.0 if node in drifted else min(error, 1.0) for node, error in hazards.errors.items()}
     blame = dict(scores)
     for node in reversed(network.nodes):
@@ -185,7 +190,7 @@ def _suspects(network: Network, hazards: Hazards, rounding: Rounding, drifted: C
 def _fewest(
     suspects: Sequence[Node], passes: Callable[[Sequence[Node]], bool], may_go_on: Callable[[], bool]
 ) -> tuple[Sequence[Node], bool]:
-    """Takes ever more until it passes, then leaves out ever smaller groups. Also says whether it got to the end."""
+    """Doubles the list until it passes, then drops ever smaller groups. Also returns whether the search ended."""
     taken = 0
     while taken < len(suspects) and not passes(suspects[:taken]):
         taken = max(2 * taken, 2) if may_go_on() else len(suspects)
@@ -202,7 +207,7 @@ def _fewest(
 
 
 def _with_constants(network: Network, nodes: set[Node]) -> list[str]:
-    """A converter would round the float Constant nodes that they read."""
+    """The names of the nodes and of the float Constants that they read, which a converter would round."""
     makers = (network.producer(name) for node in nodes for name in node.inputs if name)
     constants = {node for node in makers if node and isinstance(node.op, Constant) and is_float(node.op.weight.dtype)}
     return [node.name for node in network.nodes if node in nodes or node in constants]

@@ -56,10 +56,10 @@ class Hazards:
         """A value that comes through a port or a gate is the same array, and is not reported again."""
         self._kernels: dict[Node, Kernel] = {}
 
-    def note(self, node: Node, machine: Machine) -> None:
+    def observe(self, node: Node, machine: Machine) -> None:
         """Examines the node that has just run."""
         if not computes(node) or node in self._kept:
-            self._note_carried(node, machine)
+            self._observe_carried(node, machine)
             return
         assert not isinstance(node.op, Control)
         operands = [machine.read(name) if name else None for name in node.inputs]
@@ -85,7 +85,7 @@ class Hazards:
         elif not is_copy:
             self._try(node, iterations, operands, results)
 
-    def _note_carried(self, node: Node, machine: Machine) -> None:
+    def _observe_carried(self, node: Node, machine: Machine) -> None:
         """Checks the outputs of a loop, branch or Constant, which may have no reader that rounds them."""
         for name in filter(None, node.outputs):
             carriers, exact = self._rounding.holders(name), machine.read(name)
@@ -122,7 +122,10 @@ class Hazards:
         if not worst.relative:
             return
         self.errors[node] += worst.relative
-        loss, earlier = Finding(node.name, name, iterations, worst.relative, damage(worst)), self.losses.get(node.name)
+        loss, earlier = (
+            Finding(node.name, name, iterations, worst.relative, describe_error(worst)),
+            self.losses.get(node.name),
+        )
         if earlier is not None:
             loss = replace(max(earlier, loss, key=lambda each: each.amount), times=earlier.times + 1)
         self.losses[node.name] = loss
@@ -144,7 +147,7 @@ def record(findings: dict[tuple[str, str], Finding], finding: Finding) -> None:
     findings[key] = finding if first is None else replace(first, times=first.times + 1)
 
 
-def damage(found: Difference) -> str:
+def describe_error(found: Difference) -> str:
     if found.mismatch:
         return found.mismatch
     if found.nonfinite:
