@@ -68,8 +68,8 @@ def compare(
         other_inputs: Inputs that the other model needs in a form of its own.
         max_steps: The most nodes to run, in case a loop never ends.
 
-    >>> model, other = map(explorer.examples.load, ["doubling_onnx", "doubling_openvino"])
-    >>> explorer.compare(model, other, {"x": 3, "limit": 20}).verdict
+    >>> model = explorer.examples.load("scorer")
+    >>> explorer.compare(model, model.fold(), {"x": [[1, 2]]}).verdict
     'agree'
     """
     tolerance = Tolerance(_tolerance(rtol, "rtol"), _tolerance(atol, "atol"))

@@ -76,5 +76,5 @@ class Excerpt(Displayed):
 
 def extract_here(debugger: Debugger, outputs: Any, start: Any, body: bool) -> Excerpt:
     model = debugger.model
-    part, *values = part_at(debugger._cursor, debugger.value, model._inference().fact, outputs, start, body)
+    part, *values = part_at(debugger._cursor, model._inference().fact, outputs, start, body)
     return Excerpt(model._derive(part), *values)

@@ -16,6 +16,7 @@ from explorer.graph.gates import Gate, GatedLoop
 from explorer.graph.operation import Array, Operation
 from explorer.graph.signature import Signature
 from explorer.graph.types import UNKNOWN, Quantisation, ValueType
+from explorer.phrases import quoted
 
 
 class Weight:
@@ -328,7 +329,7 @@ def _find(name: str, known: Mapping[str, _Named], noun: str, others: Mapping[str
     if len(matches) == 1:
         return matches[0]
     if matches:
-        shown = ", ".join(repr(item.name) for item in matches[:12]) + (", …" if len(matches) > 12 else "")
+        shown = quoted((item.name for item in matches), 12)
         raise UnknownNameError(f"{len(matches)} {noun}s are called {name!r}. Use one of: {shown}.")
     other = others.get(name)
     if isinstance(other, Node):
