@@ -17,7 +17,7 @@ from explorer.views.markup import printable
 
 SUCCESS, MODEL_IS_WRONG, NO_VERDICT = 0, 1, 2
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"  # noqa: SLF001
 
 
 def add_command(

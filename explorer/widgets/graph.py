@@ -143,7 +143,7 @@ class GraphPane(Part):
         """What `selected` would be with that selected."""
         return name if name == _name(self.item) else _name(self._item(name))
 
-    def _show_facts(self, texts: Mapping[str, str]) -> None:
+    def show_facts(self, texts: Mapping[str, str]) -> None:
         """Rewrites the facts of these values on the boxes, with no new layout. The others show their own again."""
         values = self.outline.network.values
         self._fact_texts = {self.outline.key(values[name]): text for name, text in texts.items()}

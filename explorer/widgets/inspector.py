@@ -44,7 +44,7 @@ class Inspector(ipywidgets.VBox):
         handlers |= {name: attempted(worker.submit, handler) for name, handler in tools.items()}
         self.top, self.bottom = Panel(**handlers), Panel(**handlers)
         self.tensor = TensorView()
-        self.tensor._attempt = self._submit_tensor_request
+        self.tensor._attempt = self._submit_tensor_request  # noqa: SLF001 - not an option for users
         super().__init__([self.top, self.tensor, self.bottom])
         self.add_class("tgx-inspector")
 

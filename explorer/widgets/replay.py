@@ -106,7 +106,7 @@ class Replay(ipywidgets.VBox):
 
     def _show(self) -> None:
         graph, step = self._graph, self._current
-        graph._show_facts(self._playback.unfinished(graph.drawing.values_shown, self.step))
+        graph.show_facts(self._playback.unfinished(graph.drawing.values_shown, self.step))
         graph.mark(
             current=[step.node] if step and step.node else [],
             read=self._boxes(name for name in (step.read if step else ()) if name not in graph.outline.constants),
