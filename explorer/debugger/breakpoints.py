@@ -1,4 +1,4 @@
-"""Reasons to stop."""
+"""The kinds of breakpoint."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from explorer.solver.checking import FactChecker
 
 
 class Breakpoint:
-    """Looked at each time one of its nodes has run."""
+    """Is tested each time one of its `nodes` has run."""
 
     def __init__(self, description: str, nodes: Collection[Node], when: Callable[[], Any] | None = None) -> None:
         self.description = description
@@ -36,7 +36,7 @@ class Breakpoint:
         return not self.is_conditional and not isinstance(self, OnContradiction)
 
     def begin(self, search: Search, step: int | None) -> None:
-        """The machine is about to go through a stretch of steps without a jump: from `step`, if that is known."""
+        """Called before the machine runs through consecutive steps, from `step` if that is known."""
 
     def reason(self, machine: Machine) -> str | None:
         """Why to stop here, if at all."""
@@ -88,7 +88,7 @@ class AtIteration(Breakpoint):
 
 
 class Watchpoint(Breakpoint):
-    """Stops when a value is first made, and whenever it comes out other than the time before."""
+    """Stops when a value is first made, and whenever it differs from the time before."""
 
     def __init__(self, network: Network, value: Value, when: Callable[[], Any] | None) -> None:
         node = defining_node(network, value)

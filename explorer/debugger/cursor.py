@@ -28,10 +28,10 @@ class Cursor:
         self.revision = 0
         self.breakpoints: list[Breakpoint] = []
         self.reason = ""
-        """Why the last move ended where it did, if that is not simply where it was going."""
+        """Why the last move stopped before its goal; empty if it did not."""
         self._machine: Machine | None = recording.at(0)
         self._fallback_step = 0
-        """Where to rest if the move under way is interrupted. No breakpoint up to there has been missed."""
+        """The step to return to if the current move is interrupted. No breakpoint before it has been missed."""
         self._before_edits: tuple[tuple[Recording, int], ...] = ()
         self._is_moving = False
 
@@ -51,7 +51,7 @@ class Cursor:
         if self._is_moving:
             raise InputError("A breakpoint's condition may read the debugger, but not move or edit it.")
         self._fallback_step, reason = self.machine.step, self.reason
-        try:  # with no `finally`, since an interrupt can also land in that
+        try:  # without `finally`, since an interrupt can also arrive inside that
             self._is_moving, self.reason = True, ""
             move(*args)
             self._is_moving = False
@@ -84,7 +84,7 @@ class Cursor:
             self._machine = first
 
     def step_over(self) -> None:
-        """Runs the next node of this body whole. At the body's end that is its first again, or the node around it."""
+        """Runs the next node of this body whole. After the last node, that is the first or the enclosing node."""
         frame = self.machine.frames[-1]
         self._run_to([*frame.block.nodes, *([frame.node] if frame.node else [])])
 
@@ -126,7 +126,7 @@ class Cursor:
         self._machine = self.recording.at(step)
 
     def _reopen_failure(self) -> None:
-        """Steps back from a failed node that a newly registered kernel or a raised limit may have mended."""
+        """Steps back from a failed node, if a newly registered kernel or a raised limit may let it succeed."""
         node, step, failure = self.machine.node, self.machine.step, self.machine.failure
         if node is None or failure is None:
             return

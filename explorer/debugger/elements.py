@@ -1,4 +1,4 @@
-"""Which element of its operands one element of an op's result is a copy of, or inherits a NaN or an infinity from."""
+"""Element provenance through one op: the operand element that a result copies, or inherits a NaN or infinity from."""
 
 from __future__ import annotations
 
@@ -48,12 +48,14 @@ def source_element(
     if not float_tensors([tensor]) or np.isfinite(number := tensor.flat[element.flat]):
         return None
     test = np.isnan if np.isnan(number) else np.isinf
-    handed = None if element.item is not None else nonfinite.handed_by(op, operands, output, tensor, element.flat, test)
+    handed = (
+        None if element.item is not None else nonfinite.inherited_from(op, operands, output, tensor, element.flat, test)
+    )
     return handed and (handed[0], Element(handed[1]))
 
 
 def _passed_whole(op: Operation, operands: Sequence[Any], output: int, element: Element) -> tuple[int, Element] | None:
-    """For an op that reads a sequence and hands on whole tensors, which are followed by their identity."""
+    """Finds the source for an op that passes on whole tensors of a sequence, by following their identity."""
     if not any(isinstance(operand, list) for operand in operands):
         return None
     kernel, moved = op.kernel(), op.moved(len(operands))
@@ -85,7 +87,7 @@ def _passed_whole(op: Operation, operands: Sequence[Any], output: int, element: 
 def _copied(
     op: Operation, operands: Sequence[Any], output: int, result: Any, element: Element
 ) -> tuple[int, Element] | None:
-    """Found by running the op on numbered tags, which run on through the tensors of a sequence."""
+    """Finds the source by running the op on element numbers, which continue across the tensors of a sequence."""
     on_tags = dataclasses.replace(op, dtype=INT64) if isinstance(op, ListOp) else op
     before = 0 if element.item is None else sum(map(_size, result[: element.item]))
     if (found := copied_from(on_tags, operands, output, before + element.flat)) is None:

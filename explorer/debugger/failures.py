@@ -14,7 +14,7 @@ from explorer.solver.inference import Inference
 
 
 def explained(network: Network, failure: NodeError, inputs: Mapping[str, Any]) -> NodeError:
-    """The conflict at that node for these input shapes, or else where its inputs' shapes come from."""
+    """The failure, with the solver's conflict at that node, or else with where its operands' shapes come from."""
     if failure.explanation:
         return failure
     if is_guard(node := network.node(failure.node)):

@@ -27,19 +27,19 @@ def bytes_added(data: Any, previous: Any) -> int:
 
 
 class Values(Sequence[Any]):
-    """Keeps them if they fit in a share of the memory budget; if not, replays for each one asked for."""
+    """The values of one name in a run. They are kept if they fit in the memory budget, and otherwise replayed."""
 
     def __init__(self, search: Search, value: Value) -> None:
         self._search, self._value = search, value
         self.iterations: list[Iterations] = []
         self._kept: list[Any] | None = []
-        room = search.recording.budget // 2
+        bytes_left = search.recording.budget // 2
         for iterations, data in self._replay():
             self.iterations.append(iterations)
             if self._kept is not None:
-                room -= bytes_added(data, self._kept[-1] if self._kept else None)
+                bytes_left -= bytes_added(data, self._kept[-1] if self._kept else None)
                 self._kept.append(data)
-            if room < 0:
+            if bytes_left < 0:
                 self._kept = None
 
     def _replay(self) -> Iterator[tuple[Iterations, Any]]:

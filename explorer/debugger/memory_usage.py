@@ -45,7 +45,7 @@ class MemoryUsage:
             before = holders.pop(id(thing), 0)
             if before + change > 0:
                 holders[id(thing)] = before + change
-            if 0 in (before, before + change):  # its first holder came, or its last one went
+            if 0 in (before, before + change):  # it got its first holder, or lost its last
                 self.bytes += change * sys.getsizeof(thing)
                 pending.extend(_parts(thing))
 

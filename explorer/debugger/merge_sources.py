@@ -1,4 +1,4 @@
-"""Which value a Merge or an Exit hands on, which may be one of another iteration."""
+"""Finds the value that a Merge or an Exit forwards, which may be from another iteration."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from explorer.graph.tf_frames import first_input, frame_of
 def source_of(
     search: Search, node: Node, iterations: Iterations, read: Callable[[str], Any] | None = None
 ) -> tuple[str, Iterations] | None:
-    """Its name and iterations; None for an Exit that was given its value before the last iteration.
+    """The name and iterations of the forwarded value. None for an Exit that got it before the last iteration.
 
-    `read` gives a value in those iterations by its name, for a caller that can do so without a replay.
+    `read` returns a value in these iterations by name. A caller passes it if that spares a replay.
     """
     network = search.network
     if node.gate is Gate.EXIT:

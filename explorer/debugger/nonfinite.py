@@ -1,4 +1,4 @@
-"""Tells a NaN or an infinity that a node creates from one that it was handed."""
+"""Distinguishes a NaN or an infinity that a node creates from one that it receives in an operand."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Kind(enum.StrEnum):
 
 _TESTS: dict[Kind, Test] = {Kind.NAN: np.isnan, Kind.INFINITY: np.isinf}
 _STAND_IN_SCALES = (1, 256)
-"""Finite numbers of one size might bring about a NaN of their own, so an experiment is made with two."""
+"""A finite stand-in might itself cause a NaN, so each experiment is made with stand-ins of two sizes."""
 
 
 class Creation(NamedTuple):
@@ -50,7 +50,7 @@ class _Computation(NamedTuple):
 
 
 def created_at(recording: Recording, machine: Machine, *, infinities: bool) -> Creation | None:
-    """A NaN, or else an infinity, that the node on which the machine rests made and its operands do not account for."""
+    """A NaN, or else an infinity, that the machine's current node has created and not inherited from its operands."""
     node = machine.node
     if node is None or machine.failure:
         return None
@@ -70,7 +70,7 @@ def created_at(recording: Recording, machine: Machine, *, infinities: bool) -> C
 
 
 def _computations(node: Node, machine: Machine) -> list[_Computation]:
-    """What the node has computed, leaving out what it only hands on."""
+    """The computations that the node has just made. Values that it only forwards are left out."""
     op = node.op
     if isinstance(op, Control) or node.gate:
         return []
@@ -99,7 +99,7 @@ def _may_be_new(op: Operation, result: Any) -> bool:
 
 
 def _is_created(node: Node, computation: _Computation, output: int, test: Test) -> bool:
-    """Whether an element of that result meets the test, whatever the operands' elements that meet it."""
+    """Whether an element of the result meets the test, and would do so even if no operand element did."""
     op, operands, results = computation
     masks = [test(tensor) for tensor in float_tensors([results[output][1]])]
     if op.moved(len(operands)) or not any(mask.any() for mask in masks):
@@ -113,7 +113,7 @@ def _is_created(node: Node, computation: _Computation, output: int, test: Test) 
         return bool((masks[0] & ~functools.reduce(operator.or_, handed)).any())
     if op.stateful or any(mask.any() for mask in in_attributes):
         return False
-    # Any other op is run again without the elements that it was handed, so it needs to declare no mapping.
+    # Any other op is run again with finite stand-ins, so it need not declare an element mapping.
     for scale in _STAND_IN_SCALES:
         again = float_tensors([_rerun(op, [_made_finite(operand, test, scale) for operand in operands], output)])
         if [tensor.shape for tensor in again] != [mask.shape for mask in masks]:
@@ -125,7 +125,7 @@ def _is_created(node: Node, computation: _Computation, output: int, test: Test) 
 
 
 def _made_finite(operand: Any, test: Test, scale: float) -> Any:
-    """The operand with finite numbers for the elements that meet the test. They differ, lest a variance be 0."""
+    """The operand with finite stand-ins for the elements that meet the test. They differ, so that no variance is 0."""
     if isinstance(operand, list):
         return [_made_finite(item, test, scale) for item in operand]
     if not float_tensors([operand]) or not (mask := test(operand)).any():
@@ -155,7 +155,7 @@ def _broadcast_source(operand: Array, result: Array, index: int) -> int:
     return int(np.broadcast_to(np.arange(operand.size).reshape(operand.shape), result.shape).flat[index])
 
 
-def handed_by(
+def inherited_from(
     op: Operation, operands: Sequence[Any], output: int, result: Array, index: int, test: Test
 ) -> tuple[int, int] | None:
     """The operand and flat index of a non-finite element that makes this one of the result so, if there is one.

@@ -37,13 +37,13 @@ class Provenance:
     node: str | None
     """The node that made it; None for an input or a weight."""
     name: str
-    """The value that it first stood in; or the variable, if it was made by an update of that."""
+    """The value in which it first appeared, or the variable whose update made it."""
     iterations: tuple[int, ...]
     index: tuple[int, ...] | None
     path: tuple[str, ...]
-    """The nodes that only handed it on, nearest first, each named once."""
+    """The nodes that only forwarded it, nearest first, each named once."""
     state: str | None = None
-    """The key of the state in which it lay before the run began. `node` is then the one that read it there."""
+    """The key of the state that held it before the run began. `node` is then the node that read that state."""
 
     def __str__(self) -> str:
         element = f"'{self.name}'{list(self.index) if self.index else ''}"
@@ -62,7 +62,7 @@ class _Place(NamedTuple):
     element: Element | None
     """None for the whole value."""
     read_at: float = math.inf
-    """The step that read it, which tells whether an edit came in time to count."""
+    """The step that read the value. Only edits before that step affect it."""
 
 
 class _Stored(NamedTuple):
@@ -75,7 +75,7 @@ class _Stored(NamedTuple):
 
 
 class Tracer:
-    """Follows one element back. It serves one trace."""
+    """Traces one element back to the node that made it. Make a new Tracer for each trace."""
 
     def __init__(self, search: Search) -> None:
         self._search = search
@@ -116,14 +116,14 @@ class Tracer:
         return self._search.recording.edit_of(place.name, place.iterations, place.read_at)
 
     def _step(self, place: _Place) -> float:
-        """When the value was made. Only edits make that matter."""
+        """The step that made the value. It is only looked up if the run has edits."""
         return self._made(place)[0] if self._search.recording.edits else math.inf
 
     def _data(self, place: _Place) -> Any:
         return edit.value if (edit := self._edit(place)) else self._made(place)[1]
 
     def _made(self, place: _Place) -> tuple[int, Any]:
-        """The step and the value."""
+        """The step that made the value, and its data."""
         search, value = self._search, self._network.values[place.name]
         step, data = 0, ABSENT
         if node := defining_node(self._network, value):

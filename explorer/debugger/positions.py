@@ -1,4 +1,4 @@
-"""Places in a run: a node or a value, in given iterations of the loops around it."""
+"""Positions in a run: a node or a value, in given iterations of the loops around it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Iterations = tuple[int, ...]
 
 
 def defining_node(network: Network, value: Value) -> Node | None:
-    """The node on which the debugger first sees the value; None if it is there from the start."""
+    """The node at which the debugger first sees the value. None if the value exists from the start."""
     if value.producer is not None:
         return network.node(value.producer)
     if value.owner is None or value.origin is Origin.WEIGHT:
@@ -42,7 +42,7 @@ def is_made(machine: Machine, item: Node | Value) -> bool:
 
 
 def resolve_iterations(machine: Machine, item: Node | Value, iteration: Any) -> Iterations:
-    """What the user means: loops that they leave out, outermost first, are where the debugger is, or at 0."""
+    """Completes the user's `iteration`. Outer loops that it leaves out take their current iteration, or 0."""
     loops = machine.program.network.enclosing_loops(item)
     try:
         parts = () if iteration is None else iteration if isinstance(iteration, tuple | list) else (iteration,)
@@ -63,7 +63,7 @@ def resolve_iterations(machine: Machine, item: Node | Value, iteration: Any) -> 
 
 
 def just_made(machine: Machine) -> list[str]:
-    """The outputs of the node that it rests on; on a body's first node, after the body's inputs."""
+    """The current node's outputs. At a body's first node, the body's inputs come before them."""
     node, frame = machine.node, machine.frames[-1]
     assert node is not None
     return list(filter(None, (*(frame.block.graph.inputs if frame.pc == 1 else ()), *node.outputs)))

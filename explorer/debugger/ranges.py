@@ -1,6 +1,6 @@
-"""How large the numbers of a run get: for one value in each iteration, or for every value at once.
+"""The ranges of a run's numbers: of one value in each iteration, or of every value over the whole run.
 
-A survey takes a whole run. If it is interrupted, it goes on from there when it is asked again.
+A survey needs a whole run. If it is interrupted, it continues from there the next time.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from explorer.graph import Node, Value
 
 
 class Extent(NamedTuple):
-    """Of the finite elements. With none, `low` is above `high`."""
+    """The range of a value's finite elements. If there are none, `low` is above `high`."""
 
     low: float = math.inf
     high: float = -math.inf

@@ -1,4 +1,4 @@
-"""One run, any step of which can be had again: checkpoints, and replay from the nearest."""
+"""A recorded run. Any step can be reached again by replaying from the nearest checkpoint."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Edit(NamedTuple):
     iterations: tuple[int, ...]
     value: Any
     since: float
-    """Steps after this one see it. Half a step early if it mends a failed node, which then runs again."""
+    """The edit affects the steps after this one. If it repairs a failed node, it is half a step earlier."""
 
 
 Edits = Mapping[int, tuple[Edit, ...]]
@@ -32,14 +32,14 @@ Edits = Mapping[int, tuple[Edit, ...]]
 
 
 class _Epoch(NamedTuple):
-    """Steps that first ran in one environment: those after the epoch before, up to `end`."""
+    """The steps that first ran with one set of limits and kernels: from the previous epoch up to `end`."""
 
     end: float
     environment: Environment
 
 
 class Recording:
-    """It never changes its course: an edit makes a new recording that shares the checkpoints before it."""
+    """The checkpoints and edits of one run. An edit makes a new recording, which shares the earlier checkpoints."""
 
     def __init__(self, start: Machine, budget: int, edits: Edits | None = None) -> None:
         self.network = start.program.network
@@ -66,7 +66,7 @@ class Recording:
         return next((edit for edit in self._edits_of.get((name, iterations), ())[::-1] if edit.since < before), None)
 
     def with_edit(self, step: int, edit: Edit) -> Recording:
-        """Edits that were made later than `step` belong to a history that no longer happens, and are left behind."""
+        """A recording with one more edit. Edits after `step` are dropped, since the run now goes differently."""
         edits = {at: made for at, made in self.edits.items() if at <= step}
         edits[step] = (*edits.get(step, ()), edit)
         fork = Recording(self._start, self.budget, edits)
@@ -75,7 +75,7 @@ class Recording:
         fork.checkpoints += self.checkpoints[1:]
         unchanged = math.floor(edit.since)
         for epoch in self._epochs:
-            fork._settle(min(epoch.end, unchanged), epoch.environment)
+            fork._record_epoch(min(epoch.end, unchanged), epoch.environment)
         return fork
 
     def forget_from(self, step: int) -> None:
@@ -87,8 +87,8 @@ class Recording:
         at = bisect.bisect_right(self._epochs, step, key=operator.itemgetter(0))
         return self._epochs[at] if at < len(self._epochs) else _Epoch(math.inf, Environment.current())
 
-    def _settle(self, step: float, environment: Environment) -> None:
-        """Notes that the steps up to `step` which had no environment yet have succeeded in this one."""
+    def _record_epoch(self, step: float, environment: Environment) -> None:
+        """Records that the steps up to `step` succeeded in this environment, unless they already have one."""
         epochs = self._epochs
         if epochs and step <= epochs[-1].end:
             return
@@ -109,7 +109,7 @@ class Recording:
         return self.checkpoints[max(bisect.bisect_right(self.checkpoints, target, key=key) - 1, 0)]
 
     def at(self, step: int, near: Machine | None = None) -> Machine:
-        """A machine at `step`, or where the run ends before it. `near` is used up if it is the best start."""
+        """A machine at `step`, or at the end if that comes first. `near` itself is advanced if it is the best start."""
         checkpoint = self._last_checkpoint(step, operator.attrgetter("step"))
         machine = near if near is not None and checkpoint.step <= near.step <= step else checkpoint.copy()
         for _ in self.travel(machine, step, self._no_stops):
@@ -134,9 +134,9 @@ class Recording:
                 context.run(self._apply_edits, machine)
                 stopped = not machine.failure and machine.node in stops.nodes
             if epoch.end == math.inf:
-                self._settle(machine.step - bool(machine.failure), epoch.environment)
+                self._record_epoch(machine.step - bool(machine.failure), epoch.environment)
             if machine.step > self.checkpoints[-1].step:
-                self._note_new_ground(machine, time.perf_counter() - began)
+                self._checkpoint_if_due(machine, time.perf_counter() - began)
             return stopped
 
         return run_in_batches(machine, until, stops, advance, self._spacing / 2)
@@ -153,29 +153,29 @@ class Recording:
                 if all(output in supplied for output in failed.outputs if output):
                     machine.supply([supplied.get(output) for output in failed.outputs])
 
-    def _note_new_ground(self, machine: Machine, seconds: float) -> None:
+    def _checkpoint_if_due(self, machine: Machine, seconds: float) -> None:
         self.furthest = max(self.furthest, machine.step)
         self._unsaved_seconds += seconds
         if self._unsaved_seconds < self._spacing or machine.failure:  # a failed node may succeed with other settings
             return
         began = time.perf_counter()
         checkpoint = machine.copy()
-        # The ledger is put back only once it is up to date, so an interrupt leaves none rather than a wrong one.
-        ledger, self._memory_usage = self._memory_usage or self._new_ledger(), None
-        ledger.add(checkpoint)
+        # `usage` is stored only once it is up to date, so an interrupt leaves None rather than a wrong count.
+        usage, self._memory_usage = self._memory_usage or self._measure_checkpoints(), None
+        usage.add(checkpoint)
         self.checkpoints.append(checkpoint)
         self._unsaved_seconds = 0
         self._spacing = max(self._spacing, min(self._spacing * 1.1, _SPACING_PER_COST * (time.perf_counter() - began)))
-        while ledger.bytes > self.budget and len(self.checkpoints) > 1:
+        while usage.bytes > self.budget and len(self.checkpoints) > 1:
             dropped = self.checkpoints[1::2]
             self.checkpoints = self.checkpoints[::2]
             self._spacing *= 2
             for old in dropped:
-                ledger.remove(old)
-        self._memory_usage = ledger
+                usage.remove(old)
+        self._memory_usage = usage
 
-    def _new_ledger(self) -> MemoryUsage:
-        ledger = MemoryUsage(self._start.slots)
+    def _measure_checkpoints(self) -> MemoryUsage:
+        usage = MemoryUsage(self._start.slots)
         for checkpoint in self.checkpoints[1:]:
-            ledger.add(checkpoint)
-        return ledger
+            usage.add(checkpoint)
+        return usage

@@ -1,4 +1,4 @@
-"""Finds places and values in a recording, with machines of its own."""
+"""Finds positions and values in a recording, without moving the debugger."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Search:
 
     @property
     def horizon(self) -> int:
-        """How far to look: an endless loop must not hang a question."""
+        """The last step that a query looks at, so that an endless loop cannot hang it."""
         return max(self._max_steps, self.recording.furthest)
 
     def visits(self, node: Node, machine: Machine, last: Iterations | None = None) -> Iterator[Machine]:
@@ -89,7 +89,7 @@ class Search:
         return data
 
     def read(self, machine: Machine, value: Value, before: float = math.inf) -> Any:
-        """The value as its witness, on which the machine rests, sees it; or as it was edited before that step."""
+        """The value, read from a machine at its defining node, or its last edit before the step `before`."""
         if self.recording.edits:
             iterations = machine.iterations[: len(self.network.enclosing_loops(value))]
             if edit := self.recording.edit_of(value.name, iterations, before):
@@ -100,7 +100,7 @@ class Search:
         return value.weight.array if data is ABSENT and value.weight is not None else data
 
     def last_before(self, step: int, stops: Stops, scan: Callable[[Iterator[Machine]], Iterator[Any]]) -> Any:
-        """The last thing that `scan` finds among the stops before `step`, looking at one stretch after another."""
+        """The last result of `scan` over the stops before `step`. It replays backwards, one checkpoint at a time."""
         end = step - 1
         while end > 0:
             machine = self.recording.checkpoint_before(end - 1, lambda checkpoint: checkpoint.step)

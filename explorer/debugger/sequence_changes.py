@@ -1,4 +1,4 @@
-"""What changed between two versions of a sequence, found without a Python call for each tensor that stayed."""
+"""Compares versions of a sequence, without a Python call for each tensor that has not changed."""
 
 from __future__ import annotations
 

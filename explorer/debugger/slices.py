@@ -15,7 +15,7 @@ from explorer.phrases import count
 
 
 class Slice(NamedTuple):
-    """It prints as the index that picks it, such as `x[:, 2:4]`."""
+    """A slice of an outer tensor that one iteration reads or writes. It prints as an index, such as `x[:, 2:4]`."""
 
     outer: str
     inner: str
@@ -24,16 +24,16 @@ class Slice(NamedTuple):
     start: int
     stop: int
     length: int
-    """Of the whole axis."""
+    """The size of the whole axis."""
     keeps_axis: bool
     is_written: bool
 
     def __str__(self) -> str:
-        return f"{self.outer}[{':, ' * self.axis}{self.start}{f':{self.stop}' * self.keeps_axis}]"
+        return f"{self.outer}[{':, ' * self.axis}{self.start}{f':{self.stop}' if self.keeps_axis else ''}]"
 
 
 def slices_in(search: Search, node: Node, loop: Loop, iterations: Iterations) -> list[Slice]:
-    """What a loop writes has a place only once it ends, so a loop that fails has only its reads."""
+    """The slices of one iteration. Written slices are known only when the loop ends, so a failed loop has none."""
     (*around, iteration), body, network = iterations, node.bodies[-1], search.network
     if loop.batched:
         raise InputError(f"{node.title} runs once for each member of a batch, and its slices are not followed.")

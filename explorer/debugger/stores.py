@@ -12,7 +12,7 @@ from explorer.ops.base.effects import Cell, StateOp, Transfer
 
 
 def transfers_at(machine: Machine) -> list[Transfer]:
-    """What the node on which the machine rests has just done with stored tensors."""
+    """The reads and writes of stored tensors that the machine's current node has just made."""
     node = machine.node
     if node is None or machine.failure or not isinstance(node.op, StateOp):
         return []
@@ -21,13 +21,13 @@ def transfers_at(machine: Machine) -> list[Transfer]:
 
 
 class WriteLog:
-    """Finds who wrote a cell, for a caller whose steps only go back. Each stretch of the run is replayed once."""
+    """Finds the node that wrote a cell. Queries must go back in time, so each part of the run is replayed only once."""
 
     def __init__(self, search: Search) -> None:
         self._search = search
         self._stops = Stops([node for node in search.network.nodes if isinstance(node.op, StateOp)])
         self._writes: defaultdict[Cell, deque[Position]] = defaultdict(deque)
-        """For each cell, the newest first."""
+        """The writes to each cell, newest first."""
         self._logged_from: int | None = None
 
     def last_write(self, cell: Cell, before: int) -> Position | None:

@@ -1,4 +1,4 @@
-"""Live and dead values. Only the instructions of a graph that has gates pay for them."""
+"""TensorFlow's dead values. Only graphs with Switch, Merge and the like get these checks."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 
 
 class Skipped(Exception):
-    """The node is dead. The machine passes over it, and counts no step."""
+    """The node is dead. The machine skips it and counts no step."""
 
 
 def gated(program: Program, node: Node, instruction: Instruction) -> Instruction:
-    """Runs `instruction` only if all that the node waits for is live. The node's ending slot says which it was."""
-    mark, mark_dead = program.ending_slot(node), _burial(program, node)
+    """Runs `instruction` only if all inputs and control inputs are live. The ending slot records if it was dead."""
+    mark, mark_dead = program.ending_slot(node), _dead_marker(program, node)
     if node.gate is Gate.EXIT:  # its frame has put its value in place
         watched = program.slots_of(node.outputs)
     elif node.gate in (Gate.MERGE, Gate.TRIGGER):
@@ -43,14 +43,14 @@ def awaited_slots(program: Program, node: Node) -> list[int]:
     return [*program.slots_of(node.inputs), *map(program.ending_slot, earlier)]
 
 
-def entrance(program: Program, node: Node) -> Instruction:
-    """For a node with bodies: raises Skipped if it is dead."""
+def entry_check(program: Program, node: Node) -> Instruction:
+    """The check made before entering a node with bodies. It raises Skipped if the node is dead."""
     if not isinstance(node.op, GatedLoop):
         return gated(program, node, lambda slots: None)
-    wiring = FrameGates(program.network, node)
-    starts = [program.ending_slot(start) for start in wiring.starts if program.runs(start)]
-    exits = program.slots_of(name for each in wiring.exits for name in each.outputs)
-    mark_dead = _burial(program, node)
+    gates = FrameGates(program.network, node)
+    starts = [program.ending_slot(start) for start in gates.starts if program.runs(start)]
+    exits = program.slots_of(name for each in gates.exits for name in each.outputs)
+    mark_dead = _dead_marker(program, node)
 
     def enter(slots: Slots) -> None:
         if starts and all(slots[slot] is DEAD for slot in starts):
@@ -61,8 +61,8 @@ def entrance(program: Program, node: Node) -> Instruction:
     return enter
 
 
-def own_instruction(program: Program, node: Node, release: Instruction | None) -> Instruction | None:
-    """For the gates that no kernel can stand for."""
+def control_flow_instruction(program: Program, node: Node, release: Instruction | None) -> Instruction | None:
+    """The instruction of a Merge, an Exit or a placeholder, which have no kernel. None for other nodes."""
     if node.gate is Gate.MERGE:
         return _merge(program, node, release)
     return (release or (lambda slots: None)) if node.gate in (Gate.INPUT, Gate.EXIT) else None
@@ -75,7 +75,7 @@ def _merge(program: Program, node: Node, release: Instruction | None) -> Instruc
         index.flags.writeable = False
     later = [source for source, name in zip(sources, node.inputs, strict=True) if name in back]
     first = [source for source, name in zip(sources, node.inputs, strict=True) if name not in back]
-    (value, which), mark_dead = program.slots_of(node.outputs), _burial(program, node)
+    (value, which), mark_dead = program.slots_of(node.outputs), _dead_marker(program, node)
 
     def merge(slots: Slots) -> None:
         # A Merge runs before its NextIteration, whose slot is empty in iteration 0 and holds the last value after.
@@ -90,7 +90,7 @@ def _merge(program: Program, node: Node, release: Instruction | None) -> Instruc
     return merge
 
 
-def _burial(program: Program, node: Node) -> Instruction:
+def _dead_marker(program: Program, node: Node) -> Instruction:
     outputs = () if node.gate is Gate.INPUT else node.outputs
     own = [*program.slots_of(outputs), program.ending_slot(node)]
 

@@ -1,8 +1,8 @@
-"""Keeps a run's memory to what its live values need, and their sum within `limits.live_bytes`.
+"""Keeps the total size of a run's live values within `limits.live_bytes`.
 
-Adding up the live values is slow, so it is done as a garbage collector does it. Each new buffer is charged to a
-credit, which is what was left below the limit at the last count, and the next count comes when that is used up. All
-of it lies in the slots, so a replay counts at the same steps.
+Adding up the live values is slow, so it is done only now and then, as in a garbage collector. Each new buffer is
+charged to a credit: what was left below the limit at the last count. When the credit is used up, they are counted
+again. The credit is stored in the slots, so a replay counts at the same steps.
 """
 
 from __future__ import annotations
@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 _NUMBERS = frozenset(np.dtype(code).type for code in "?" + np.typecodes["AllInteger"] + np.typecodes["AllFloat"])
 
 OBJECT_BYTES = 100
-"""About what Python takes for an array or a container, beside its elements."""
-_LEAST_CREDIT_PER_OBJECT = 1024  # or a run that stays just below the limit would do little else than count
-_MOST_PINNED = 3  # times a view's own size; the thirds of a fused attention projection stay views
+"""The approximate overhead of an array or a container, apart from its elements."""
+_LEAST_CREDIT_PER_OBJECT = 1024  # otherwise a run just below the limit would spend its time counting
+_MOST_PINNED = 3  # a view is copied if its buffer is more than this many times its size; Q, K and V are not
 
 
-def open_account(slots: Slots) -> None:
-    """For a machine that has yet to run. A session's state is live from the start."""
+def start_metering(slots: Slots) -> None:
+    """Sets the first credit of a machine that has not started. A session's state is live from the start."""
     held = sum([getattr(data, "nbytes", 0) for data in slots[MEMORY].state.values()])
     slots[CREDIT], slots[COUNTED] = limits_in_force().live_bytes - held, {}
 
@@ -45,7 +45,7 @@ def _buffer(array: Array) -> Array | None:
 
 
 class Meter:
-    """Takes in the results of the node at one place of a block."""
+    """Charges the results of one node, given by its place in a block, against the memory limit."""
 
     __slots__ = ("_place", "_program")
 
@@ -79,7 +79,7 @@ class Meter:
         return as_value(result)
 
     def storing(self, instruction: Instruction) -> Instruction:
-        """For a node that may put a small operand into a stack or a TensorArray, where any number can gather."""
+        """Wraps a node that may store a small operand in a stack or a TensorArray, where many can accumulate."""
 
         def charged(slots: Slots) -> None:
             self.charge(slots, SMALL_BYTES)
@@ -100,7 +100,7 @@ class Meter:
         slots[COUNTED] = {key: weakref.ref(each) for key, each in buffers.items() if each.nbytes > SMALL_BYTES}
 
     def _roots(self, slots: Slots) -> Iterator[Any]:
-        """Without the dead values that a debugger keeps to show, for which it has a budget of its own."""
+        """The live values. Those that a debugger keeps only for display have a separate budget and are left out."""
         frames, values = slots[FRAMES], slots[: len(self._program.network.values)]
         if self._program.keep_bytes:
             for frame in frames:

@@ -1,6 +1,6 @@
-"""Writes a result over an operand that nothing needs any more, which keeps a large tensor in the cache.
+"""In-place kernels: a result reuses the buffer of an operand that is no longer live, which keeps it in the cache.
 
-The same lets a loop append to a sequence without copying it in every trip.
+The same test lets a loop append to a sequence without copying it in every iteration.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ def _references(slots: Slots, slot: int) -> tuple[int, int]:
     return sys.getrefcount(slots[slot]), 0 if base is None else sys.getrefcount(base)
 
 
-# What the counts are when only a slot holds a view and only the view its base; that differs between Pythons.
+# The reference counts when only a slot holds a view, and only the view holds its base. They vary by Python version.
 _ALONE, _BASE_ALONE = _references([np.empty(2)[:]], 0)
 
 
@@ -38,7 +38,7 @@ def _holders(slots: Slots, slot: int) -> int:
 _SOLE_HOLDER = _holders([[]], 0)
 
 
-def _is_spare(slots: Slots, slot: int) -> bool:
+def _is_unshared(slots: Slots, slot: int) -> bool:
     """Whether the slot is the only way to reach the tensor's memory."""
     own, base = _references(slots, slot)
     tensor = slots[slot]
@@ -51,20 +51,20 @@ def overwriting(
     kernel: Callable[..., Any],
     reads: Sequence[int],
     write: int,
-    victim: int,
+    reused: int,
     release: Instruction | None,
     otherwise: Instruction,
     *,
     broadcasts: bool,
 ) -> Instruction:
-    """`victim` is the slot of an operand that dies with this node."""
+    """An instruction that writes its result over the operand in slot `reused`, whose last reader is this node."""
 
     def instruction(slots: Slots) -> None:
         if release:
             release(slots)
-        if type(slots[victim]) is not np.ndarray or not _is_spare(slots, victim):
+        if type(slots[reused]) is not np.ndarray or not _is_unshared(slots, reused):
             return otherwise(slots)
-        operands, out = [slots[slot] for slot in reads], slots[victim]
+        operands, out = [slots[slot] for slot in reads], slots[reused]
         if broadcasts and np.broadcast(*operands).shape != out.shape:
             return otherwise(slots)
         slots[write] = kernel(*operands, out=out)
@@ -74,21 +74,21 @@ def overwriting(
 
 
 def updating(
-    in_place: Instruction, victim: int, stale: Sequence[int], release: Instruction | None, otherwise: Instruction
+    in_place: Instruction, reused: int, stale: Sequence[int], release: Instruction | None, otherwise: Instruction
 ) -> Instruction:
-    """`victim` is the slot of a sequence that dies with this node.
+    """An instruction that updates the sequence in slot `reused`, whose last reader is this node.
 
-    The `stale` slots are written before they are read again, but may still hold the sequence from the trip before.
+    The `stale` slots are written before they are read again, but may still hold the previous iteration's sequence.
     """
 
     def instruction(slots: Slots) -> None:
-        if not isinstance(slots[victim], list) or len(slots[victim]) < _WORTHWHILE_LENGTH:
+        if not isinstance(slots[reused], list) or len(slots[reused]) < _WORTHWHILE_LENGTH:
             return otherwise(slots)
         if release:
             release(slots)
         for slot in stale:
-            if slots[slot] is slots[victim]:
+            if slots[slot] is slots[reused]:
                 slots[slot] = ABSENT
-        return (in_place if _holders(slots, victim) == _SOLE_HOLDER else otherwise)(slots)
+        return (in_place if _holders(slots, reused) == _SOLE_HOLDER else otherwise)(slots)
 
     return instruction

@@ -16,10 +16,10 @@ from explorer.settings import limits_in_force
 Slots: TypeAlias = list[Any]
 Instruction: TypeAlias = Callable[[Slots], None]
 Admit: TypeAlias = Callable[[Slots, Any], Any]
-"""From a kernel's result to the value that is stored: see `Meter.admit`."""
+"""Turns a kernel's result into the value that is stored: see `Meter.admit`."""
 
 ABSENT: Final = object()
-"""In a slot whose value is not made yet, or was freed. None is a value: the empty optional."""
+"""Marks a slot whose value is not made yet, or was freed. None is a real value: the empty optional."""
 
 # The slots after those of the values.
 MEMORY: Final = -1
@@ -34,18 +34,18 @@ COUNTED: Final = -6
 EXTRA_SLOTS: Final = 6
 
 SMALL_BYTES: Final = 4096
-"""A tensor of up to this size that owns its memory is stored as it is. It is charged only if it is gathered."""
+"""A tensor of up to this size that owns its memory is not charged to the limit, unless a loop gathers it."""
 
 
 def as_value(result: Any) -> Any:
-    """NumPy gives scalars where a graph has tensors of rank 0."""
+    """Turns a NumPy scalar or a string into a tensor of rank 0."""
     if isinstance(result, str):
         return np.array(result, object)
     return np.asarray(result) if isinstance(result, np.generic) else result
 
 
 def releaser(dead: Sequence[int], keep_bytes: int) -> Instruction | None:
-    """Frees these slots, but for tensors of up to `keep_bytes`."""
+    """An instruction that frees these slots, except for tensors of up to `keep_bytes`."""
 
     def release_all(slots: Slots) -> None:
         for slot in dead:
@@ -67,7 +67,7 @@ def with_context(kernel: Callable[..., Any], node: str) -> Callable[..., Any]:
 def bind_broadcasting(
     kernel: Callable[..., Any], reads: Sequence[int], writes: Sequence[int], release: Instruction | None, admit: Admit
 ) -> Instruction:
-    """For arrays that broadcast together, of which a row and a column can make a result beyond the limit."""
+    """Like `bind`, but first checks that broadcasting, as of a row with a column, stays within the size limit."""
 
     def checked(*operands: Any) -> Any:
         check_broadcast(operands)
@@ -92,7 +92,10 @@ def bind_broadcasting(
 def bind(
     kernel: Callable[..., Any], reads: Sequence[int], writes: Sequence[int], release: Instruction | None, admit: Admit
 ) -> Instruction:
-    """`release` frees what the previous node was the last to need, which kept that node's operands readable."""
+    """The instruction that calls a kernel on slots, specialised for the common numbers of operands.
+
+    It starts with `release`, which frees the previous node's operands. Until then a debugger can read them.
+    """
     if len(writes) == 1 and not reads:
         (out,) = writes
 

@@ -1,4 +1,4 @@
-"""Frames that repeat their block."""
+"""Stack frames for Loop and Scan nodes."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _TRUE.flags.writeable = False
 
 
 class _Plan:
-    """A loop's ports as slots."""
+    """The slots of a loop's ports, which are looked up once for each loop node."""
 
     def __init__(self, program: Program, node: Node, loop: Loop) -> None:
         (block,) = program.bodies[node]
@@ -63,8 +63,8 @@ class LoopFrame(Frame):
         loop, plan = self._loop, self._plan
         self.ending = None
         self._first = self.iteration
-        self._gathered: Any = None  # (the newest iteration's results, the older ones): snapshots share it
-        self._look_again = self.iteration
+        self._gathered: Any = None  # a linked list of each iteration's results, which snapshots share
+        self._next_check = self.iteration
         self._charged = 0
         self._initial = tuple(_TRUE if port.outer is None else operands[port.outer] for port in plan.carried)
         self._scanned = tuple(_scan_order(operands[port.outer], port) for port in plan.sliced)
@@ -112,7 +112,7 @@ class LoopFrame(Frame):
         carried = [slots[slot] for slot in plan.carried_out]
         if plan.gathered:
             self._gathered = (tuple([slots[slot] for slot in plan.gathered_out]), self._gathered)
-            if self.iteration >= self._look_again:
+            if self.iteration >= self._next_check:
                 self._check_gathered(slots)
         if self.iteration == self._first:
             self._check_first_results(carried, slots)
@@ -127,7 +127,10 @@ class LoopFrame(Frame):
         return True
 
     def _check_gathered(self, slots: Slots) -> None:
-        """It takes each iteration to add what this one does, and looks again halfway to the nearer limit."""
+        """Checks the gathered results against the limits, and schedules the next check.
+
+        If every iteration adds as much as this one, the next check comes halfway to the nearer limit.
+        """
         sizes = [getattr(part, "nbytes", 0) for part in self._gathered[0]]
         count, limits = self.iteration - self._first + 1, limits_in_force()
         check_total(count * max(sizes))
@@ -135,7 +138,7 @@ class LoopFrame(Frame):
         self._plan.meter.charge(slots, (count - self._charged) * each)
         self._charged = count
         trips = min(limits.tensor_bytes // max(*sizes, 1) - count, slots[CREDIT] // each)
-        self._look_again = self.iteration + max(trips // 2, 1)
+        self._next_check = self.iteration + max(trips // 2, 1)
 
     def _end(self, reason: str) -> bool:
         self.ending = Ending(reason, trips=self.iteration)
@@ -170,7 +173,7 @@ class LoopFrame(Frame):
             elif port.joined and parts:
                 results.append(self._join(parts, port))
             else:
-                results.append(self._stack(parts, port) if parts else self._nothing(position, port, slots))
+                results.append(self._stack(parts, port) if parts else self._empty_result(position, port, slots))
         return [self._plan.meter.admit(slots, result) for result in results]
 
     def _last(self, port: Last, slots: Slots) -> Any:
@@ -201,8 +204,8 @@ class LoopFrame(Frame):
         self.ending = self.ending._replace(edges={**self.ending.edges, port: edges})
         return whole
 
-    def _nothing(self, position: int, port: Gathered, slots: Slots) -> Array:
-        """No iteration shows what the stacked values are like, so that is inferred."""
+    def _empty_result(self, position: int, port: Gathered, slots: Slots) -> Array:
+        """The empty result of a loop with no iterations. Its dtype and shape come from the solver."""
         node, program = self._node, self._program
         names = [*program.network.graph.inputs, *node.reads]
         found = zip(names, program.slots_of(names), strict=True)
@@ -217,7 +220,7 @@ class LoopFrame(Frame):
 
 
 class BatchedLoopFrame(LoopFrame):
-    """Runs the loop for one index of axis 0 after another, counting the iterations straight through."""
+    """Scan of opset 8: runs the loop for each index of axis 0 in turn, and numbers the iterations continuously."""
 
     def _begin(self, operands: Sequence[Any], slots: Slots) -> None:
         sizes = {len(operands[port.outer]) for port in self._loop.inputs if port.outer is not None}

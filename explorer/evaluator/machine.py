@@ -26,7 +26,7 @@ class Position(NamedTuple):
     node: Node | None
     """The node that has just run or failed; None before the first one."""
     iterations: tuple[int, ...]
-    """Of the enclosing loops, outermost first."""
+    """The iteration of each enclosing loop, outermost first."""
     step: int
     """How many nodes have run. A node with bodies counts when it finishes."""
 
@@ -46,7 +46,7 @@ class Stops:
         self.stretches: dict[Block, list[int]] = {}
 
     def measure(self, block: Block) -> list[int]:
-        """For each place in the block, how far the machine can run on without looking up."""
+        """For each index in the block, where the straight run from there ends: at a stop, a body or the block's end."""
         ends = [block.size] * (block.size + 1)
         for place in reversed(range(block.size)):
             if block.code[place] is None:
@@ -96,7 +96,7 @@ class Machine:
         return frame.block.nodes[place] if place >= 0 else frame.node
 
     def is_dead(self, node: Node) -> bool:
-        """Whether it was passed over when its turn last came."""
+        """Whether the node was skipped as dead the last time that it was reached."""
         return self.program.has_gates and self.slots[self.program.ending_slot(node)] is DEAD
 
     @property
@@ -111,7 +111,7 @@ class Machine:
         return self.slots[self.program.network.values[name].index]
 
     def advance(self, until: int, stops: Stops) -> bool:
-        """Runs to step `until`, a failure or the end; or to one of the `stops`, and then says True."""
+        """Runs to step `until`, a failure, the end or one of the `stops`. Returns whether it is at a stop."""
         if self.failure:
             return False
         with np.errstate(all="ignore"):
@@ -122,8 +122,8 @@ class Machine:
                 self._fail(error)
                 return False
 
-    def nudge(self) -> None:
-        """Makes the least move there is, which unlike a step may end where a body begins, before its first node."""
+    def micro_step(self) -> None:
+        """Runs one node, or enters or repeats one body. Unlike a step, it may end before a body's first node."""
         frame = self.frames[-1]
         with np.errstate(all="ignore"):
             np.setbufsize(UFUNC_BUFFER)
@@ -183,7 +183,7 @@ class Machine:
         program, slots, node = self.program, self.slots, parent.block.nodes[parent.pc]
         if program.has_gates:
             try:
-                parent.block.entrances[node](slots)
+                parent.block.entry_checks[node](slots)
             except Skipped:
                 parent.pc += 1
                 return

@@ -1,4 +1,4 @@
-"""What outlives a run: stored tensors, and how far each random op has got."""
+"""The state that outlives a run: stored tensors, and the number of draws that each random op has made."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ class Memory:
     state: dict[str, Any] = field(default_factory=dict)
     draws: dict[str, int] = field(default_factory=dict)
     scratch: dict[Any, Any] = field(default_factory=dict)
-    """What ends with the run, such as the contents of stacks."""
+    """State that lasts for one run only, such as the contents of stacks."""
 
     def copy(self) -> Memory:
         return Memory(self.seed, dict(self.state), dict(self.draws), dict(self.scratch))
 
 
 class NodeContext:
-    """What one stateful node sees of the memory."""
+    """The view of the memory that a stateful kernel is given."""
 
     def __init__(self, memory: Memory, node: str) -> None:
         self.state = memory.state

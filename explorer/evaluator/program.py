@@ -1,4 +1,4 @@
-"""A model made ready to run: the nodes that are needed, as instructions, freeing values at their last use."""
+"""Compiles the nodes that are needed into instructions, which free each value after its last use."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import Any
 from numpy import ndarray
 
 from explorer.errors import ModelError
-from explorer.evaluator.dead_values import entrance, gated, own_instruction
-from explorer.evaluator.footprint import Meter, open_account
+from explorer.evaluator.dead_values import control_flow_instruction, entry_check, gated
+from explorer.evaluator.footprint import Meter, start_metering
 from explorer.evaluator.in_place import is_worthwhile, overwriting, updating
 from explorer.evaluator.instructions import (
     ABSENT,
@@ -47,15 +47,15 @@ from explorer.graph.pruning import demanded, whole_run
 from explorer.graph.traversal import reachable
 
 ZeroTripTypes = Callable[[Node, Mapping[str, Any]], Sequence[ValueType]]
-"""From a loop, what it reads and the model's inputs, its outputs' types: all there is to go by with no trip."""
+"""Gives the output types of a loop that makes no iteration, from the values that it reads and the model's inputs."""
 
 Kernel = Callable[..., Any]
 KernelChoice = Callable[[Node, Kernel], Kernel]
-"""From a node and its op's own kernel, the kernel to run in its place. A stateful op's kernel takes a Context first."""
+"""Given a node and its default kernel, returns the kernel to run. A stateful op's kernel takes a Context first."""
 
 
 class Block:
-    """One graph's instructions. A node with bodies has None for one: the machine enters it."""
+    """The instructions of one graph. A node with bodies has None in place of one, and the machine enters it."""
 
     def __init__(self, program: Program, graph: Graph, nodes: Sequence[Node], live_out: Iterable[str]) -> None:
         self.graph = graph
@@ -76,15 +76,17 @@ class Block:
         self.code: list[Any] = [
             None if program.enters(node) else self._first_run(program, place) for place, node in enumerate(nodes)
         ]
-        self.entrances = {node: entrance(program, node) for node in nodes if program.has_gates and program.enters(node)}
+        self.entry_checks = {
+            node: entry_check(program, node) for node in nodes if program.has_gates and program.enters(node)
+        }
 
     def dead_slots(self, program: Program, place: int) -> list[int]:
-        """While the node at `place` runs: those that were last read before it, and those yet to be written anew."""
+        """The slots that are not live while the node at `place` runs: past their last use, or not yet written."""
         later = [name for node in self.nodes[place:] for name in node.outputs if name]
         return [*itertools.chain.from_iterable(self._dying[:place]), *program.slots_of(later)]
 
     def _first_run(self, program: Program, place: int) -> Instruction:
-        """Checks the operands, which NumPy would promote or flatten, then makes way for the bare instruction."""
+        """An instruction that checks the node's operands once, and then replaces itself with a faster one."""
 
         def first_run(slots: Slots) -> None:
             if defect := program.network.defects.get(node.name):
@@ -105,7 +107,11 @@ class Block:
             instruction(slots)
 
         node = self.nodes[place]
-        own = None if node.name in program.network.defects else own_instruction(program, node, self.releases[place])
+        own = (
+            None
+            if node.name in program.network.defects
+            else control_flow_instruction(program, node, self.releases[place])
+        )
         return gated(program, node, own or first_run) if program.has_gates else own or first_run
 
     def _reusing(self, program: Program, place: int, slots: Slots, plain: Instruction) -> Instruction:
@@ -135,7 +141,7 @@ class Block:
 
 
 def _may_outgrow_operands(program: Program, node: Node, slots: Slots) -> bool:
-    """By broadcasting. That takes two arrays which are not single stored numbers."""
+    """Whether broadcasting can make the result larger than every operand. That needs two non-constant arrays."""
     if len(node.inputs) < 2 or not node.op.elementwise or node.op.stateful:
         return False
     values = [program.network.values[name] for name in node.inputs if name]
@@ -181,9 +187,9 @@ class Program:
         self._used = {*wanted}
         self._add_bodies(nodes)
         self.stretches: dict[Block, list[int]] = {}
-        """For a run without stops: see `Stops.measure`."""
+        """The cache of `Stops.measure` for runs without stops."""
         self.plans: dict[Node, Any] = {}
-        """For the frames: what they work out once for each node."""
+        """A cache in which stack frames keep the slots that they look up for each loop node."""
         for name in wanted:
             if network.values[name].origin is Origin.MISSING:
                 raise ModelError(f"The output '{name}' is made by no node. Ask for other outputs, or mend the model.")
@@ -220,7 +226,7 @@ class Program:
         return RunOrder(self.network)
 
     def runs(self, node: Node) -> bool:
-        """False for a node that a graph which runs on demand has no call for."""
+        """Whether the node runs. A TensorFlow graph runs only the nodes that its outputs and targets need."""
         if self._demanded is None or node in self._demanded:
             return True
         calls = [outer for outer in self.network.enclosing(node) if not isinstance(outer.op, GatedLoop)]
@@ -237,7 +243,7 @@ class Program:
         return [values[name].index if name else omitted for name in names]
 
     def ending_slot(self, node: Node) -> int:
-        """Where a node with bodies leaves word of how it ended, and any node that it was dead."""
+        """The slot that records how a node with bodies ended, or that a node was dead."""
         return len(self.network.values) + node.index
 
     def load(self, inputs: Mapping[str, Any], memory: Memory) -> Slots:
@@ -250,12 +256,12 @@ class Program:
                 slots[slot] = weight.array
         for slot, data in zip(self.slots_of(inputs), inputs.values(), strict=True):
             slots[slot] = data
-        open_account(slots)
+        start_metering(slots)
         return slots
 
     @functools.cached_property
     def given_slots(self) -> list[int]:
-        """Those of the weights and the inputs, which are in memory whatever the run does."""
+        """The slots of the weights and inputs, which are in memory whatever the run does."""
         return [*self.main.inputs, *(slot for _, slot, _ in self._weights)]
 
     @functools.cached_property

@@ -42,7 +42,7 @@ class Parts:
 
 
 def join(results: Sequence[Array], port: Gathered, name: str) -> tuple[Array, Sequence[int]]:
-    """The results concatenated, and the edges between them."""
+    """Concatenates the iterations' results. Also returns the offsets at which they meet."""
     parts = [np.atleast_1d(result) for result in results]
     axis, first = axis_index(port.axis or 0, parts[0].ndim), parts[0].shape
     for shape in dict.fromkeys(part.shape for part in parts):

@@ -24,7 +24,7 @@ class Ending(NamedTuple):
     body: int = 0
     trips: int | None = None
     edges: Mapping[Gathered, Sequence[int]] = MappingProxyType({})
-    """Of the parts of each output that a loop concatenated."""
+    """For each output that a loop concatenated, the offsets at which its parts meet."""
 
     def seams(self, port: Gathered) -> Seams:
         return Seams(self.edges.get(port, range((self.trips or 0) + 1)), port.reverse)
@@ -40,18 +40,18 @@ class Frame:
         self.node = node
         self.block = block
         self.pc = 0
-        """The place of the next node to run."""
+        """The index in the block of the next node to run."""
         self.ending = ending
 
     def repeat(self, slots: Slots) -> bool:
-        """At the end of the block: sets up another iteration, if there is to be one."""
+        """Called at the end of the block. Sets up the next iteration, and returns whether there is one."""
         return False
 
     def results(self, slots: Slots) -> list[Any]:
         return [slots[slot] for slot in self.block.outputs]
 
     def held(self) -> Any:
-        """Values that it keeps outside the slots, in nested tuples."""
+        """The values that the frame keeps outside the slots, in nested tuples, for counting memory."""
         return ()
 
 

@@ -1,4 +1,4 @@
-"""Two settings below the kernels that decide how fast they run."""
+"""Two settings of NumPy and the allocator that affect the speed of kernels."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ the copying takes a third of the time of a BatchNormalization."""
 
 
 def keep_freed_memory() -> None:
-    """Stops glibc from giving freed tensors' pages back to the system, only to fault them in again at the next node.
+    """Stops glibc from returning freed tensors' pages to the system, which costs page faults at the next node.
 
-    It keeps twice the largest block that has been freed. This block is never touched, and other allocators ignore it.
+    glibc keeps up to twice the largest block freed so far, so this allocates and frees one without touching it.
     """
     np.empty(16 << 20, np.uint8)

@@ -1,4 +1,4 @@
-"""Frames for loops that test before they go on: N trips take N + 1 iterations, of which the last only tests."""
+"""Stack frames for TensorFlow's loops. N trips take N + 1 iterations, since the last only tests the condition."""
 
 from __future__ import annotations
 
@@ -58,22 +58,22 @@ class WhileFrame(Frame):
 
 
 class _Gates:
-    """Those of a frame's gates that the program runs, as slots."""
+    """The slots of those Enter, Exit and NextIteration nodes of a v1 frame that the program runs."""
 
     def __init__(self, program: Program, node: Node) -> None:
-        wiring = FrameGates(program.network, node)
-        self.nexts = program.slots_of(each.outputs[0] for each in wiring.nexts if program.runs(each))
-        self.exits = [each for each in wiring.exits if program.runs(each)]
+        gates = FrameGates(program.network, node)
+        self.nexts = program.slots_of(each.outputs[0] for each in gates.nexts if program.runs(each))
+        self.exits = [each for each in gates.exits if program.runs(each)]
         self.leaving = [awaited_slots(program, each) for each in self.exits]
         self.exit_slots = program.slots_of(each.outputs[0] for each in self.exits)
-        others = [each for each in wiring.body.nodes if each not in wiring.merges] + self.exits
+        others = [each for each in gates.body.nodes if each not in gates.merges] + self.exits
         read = {name for each in others for name in (*each.inputs, *each.after)}
-        starts = [each for each in wiring.enters if each.gate is Gate.START]
+        starts = [each for each in gates.enters if each.gate is Gate.START]
         self.expiring = [
             *program.slots_of(start.outputs[0] for start in starts if start.outputs[0] in read),
             *(program.ending_slot(start) for start in starts if start.name in read),
         ]
-        """What enters for iteration 0 and is read by more than a loop's Merge, which knows when to look."""
+        """Values that are live only in iteration 0. Those that only a Merge reads need no marking."""
 
 
 class GatedFrame(Frame):

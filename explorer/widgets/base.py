@@ -20,12 +20,12 @@ def directly(action: Callable[[], object]) -> None:
 
 
 def attempted(attempt: Attempt, handler: Callable[..., object]) -> Callable[..., None]:
-    """For a part whose handlers are not all carried out in the same way."""
+    """Wraps a handler so that it is carried out through `attempt`."""
     return lambda **arguments: attempt(lambda: handler(**arguments))
 
 
 def close_all(widget: ipywidgets.Widget) -> None:
-    """ipywidgets keeps each widget alive until it is closed, and closes neither its children nor its layout."""
+    """Closes a widget with its children, layout and style. ipywidgets keeps each of them alive until it is closed."""
     owned = (*getattr(widget, "children", ()), getattr(widget, "layout", None), getattr(widget, "style", None))
     for each in filter(None, owned):
         close_all(each)
@@ -33,7 +33,7 @@ def close_all(widget: ipywidgets.Widget) -> None:
 
 
 class Part(anywidget.AnyWidget):
-    """Its script sends `{action, ...}`, which calls the handler of that name with the rest as keywords."""
+    """A part of a widget. A message `{action, ...}` from its script calls the handler of that name with the rest."""
 
     def __init__(self, attempt: Attempt = directly, **handlers: Callable[..., object]) -> None:
         super().__init__()

@@ -19,7 +19,7 @@ _LONGEST_NAME = 28
 
 
 class Controls(Part):
-    """Moves pass over the nodes for which `is_hidden` holds, since a step that shows nothing looks like a fault."""
+    """The toolbar. Its moves skip the nodes for which `is_hidden` holds, since a step must show something."""
 
     _esm = frontend.script("widgets/controls.js")
     # explorer.css is here because the plain box around the parts cannot have a style sheet.
@@ -72,7 +72,7 @@ class Controls(Part):
         moves[Command(key)]()
 
     def _play(self, beat: int) -> None:
-        """A beat that is out of date comes from before a pause, or from a second view of the widget."""
+        """Makes one step of Play. An outdated beat is ignored: it is from before a pause, or from a second view."""
         if beat == self._beat and (debugger := self._workspace.debugger):
             self._beat = 0
             self._move(debugger, lambda: debugger.resume(steps=1))
@@ -112,7 +112,7 @@ def _enabled(debugger: Debugger) -> list[Command]:
 
 
 def _status(debugger: Debugger) -> str:
-    """A long name loses its scopes, which the breadcrumb has, so that there is room for why it stopped."""
+    """The debugger's status. A long name is shown without its scopes, to leave room for why it stopped."""
     name = node.name if (node := debugger.position.node) else ""
     scopes, _, last = name.rpartition("/")
     return debugger.status.replace(name, f"…/{last}") if scopes and len(name) > _LONGEST_NAME else debugger.status

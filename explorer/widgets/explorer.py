@@ -41,9 +41,14 @@ _OPENING_SECONDS = 0.1  # a first run that takes longer goes on while the pictur
 
 
 def explore(model: Any, inputs: Any = None) -> Explorer:
-    """The widget for a path, a Model or a Session, on these `inputs` or else on samples.
+    """Opens the widget for a model.
 
-    It also takes a Debugger, or the result of `compare`, `forecast` or `cost`, which have their inputs already.
+    Args:
+        model: A path, a Model, a Session, a Debugger, or the result of `compare`, `forecast` or `cost`.
+        inputs: The inputs to run a path, Model or Session on. By default, seeded samples.
+
+    >>> view = explorer.explore(explorer.examples.load("oscillator"))
+    >>> view.close()
     """
     if isinstance(model, Debugger | Analysis) and inputs is not None:
         kind = type(model).__name__.lower()
@@ -53,14 +58,21 @@ def explore(model: Any, inputs: Any = None) -> Explorer:
 
 class _Selection(traitlets.Unicode):  # type: ignore[type-arg]
     def get(self, obj: Any, cls: Any = None) -> Any:
-        """The widget may lag behind a stream of moves from Python, but not as Python sees it."""
+        """Shows any pending moves first, so that Python never reads an outdated selection."""
         if worker := getattr(obj, "_worker", None):
             worker.catch_up()
         return super().get(obj, cls)
 
 
 class Explorer(ipywidgets.VBox):
-    """A model's graph, facts and debugger. What is done to `.debugger` or `.selected` shows here, and the reverse."""
+    """The widget that `explore` returns. It follows changes to `debugger` and `selected`, and they follow it.
+
+    >>> view = explorer.explore(explorer.examples.load("oscillator"))
+    >>> position = view.debugger.goto("/append", iteration=3)
+    >>> view.selected
+    '/append'
+    >>> view.close()
+    """
 
     selected = _Selection(None, allow_none=True)
     """The name of the node, value or scope in the inspector."""
@@ -115,7 +127,7 @@ class Explorer(ipywidgets.VBox):
 
     @property
     def facts(self) -> Facts:
-        """Those on show, with the user's edits."""
+        """The facts that are shown, which follow what the user has stated in the Inputs tab."""
         return self._workspace.facts
 
     @property
@@ -125,7 +137,11 @@ class Explorer(ipywidgets.VBox):
         return self._analysis.result
 
     def select(self, name: str | Node | None) -> None:
-        """Shows a node, a scope, or the node that makes a value, in the graph and the inspector."""
+        """Shows something in the graph and the inspector.
+
+        Args:
+            name: A node, a scope, or a value, whose node is then selected. None clears the selection.
+        """
         item = None if name is None else self._graph.outline.find(name)
         value = name if isinstance(item, Node) and isinstance(name, str) and name in item.outputs else None
 
@@ -155,7 +171,7 @@ class Explorer(ipywidgets.VBox):
         return f"<explorer of {self.model.network.name!r}; it shows in a notebook with a running kernel>"
 
     def _ipython_display_(self) -> None:
-        """A second output holds the picture, since a widget shows nothing once its kernel is gone."""
+        """Also displays a still picture, since a widget shows nothing once its kernel is gone."""
         self._controls.still = f"tgx-still-{self.model_id}"
         publish_display_data(self._repr_mimebundle_())
         if self._graph.svg:
@@ -200,7 +216,7 @@ class Explorer(ipywidgets.VBox):
             self._worker.submit(resume_opening)
 
     def _open(self, subject: Model | Session | Debugger | Analysis, inputs: Any) -> Action:
-        """Gives the slow part of opening, for the worker."""
+        """Takes the subject and inputs, and returns the slow part of opening for the worker to do."""
         workspace = self._workspace
         if isinstance(subject, Debugger):
             workspace.attach(subject)
@@ -219,7 +235,7 @@ class Explorer(ipywidgets.VBox):
         return run_and_show
 
     def _let_the_picture_go_first(self, first_run: Action) -> None:
-        """Sending and showing it would otherwise compete with the run, for the GIL and for the processor."""
+        """Delays the first run of a large model, which would compete with sending and showing the picture."""
         self._is_awaited.wait(_HEAD_START_SECONDS)
         with self._worker.views:
             self._inspector.refresh()
@@ -232,7 +248,7 @@ class Explorer(ipywidgets.VBox):
             self._worker.wait()
 
     def _selected_node(self) -> Node | None:
-        """As it is by now: a key may be pressed before the inspector has shown what the one before it did."""
+        """The selected node, after following any move that has not been shown yet."""
         with self._worker.views:
             self._follow_debugger()
             return self._graph.item if isinstance(self._graph.item, Node) else None
@@ -250,7 +266,7 @@ class Explorer(ipywidgets.VBox):
         self._drawer.opened = self._debugging.name
 
     def _magnitudes(self) -> Colouring:
-        """They take a whole run to measure, which is left to the end of a refresh."""
+        """The colouring by magnitude. Measuring needs a whole run, so it is blank until the end of a refresh."""
         if self._workspace.refusal is not None:
             raise InputError("Magnitudes come from a run, and the model has not run. Give it inputs in the Inputs tab.")
         reader, measured = self._workspace.reader, self._measured
@@ -287,7 +303,7 @@ class Explorer(ipywidgets.VBox):
             if graph.drawing.facts is not workspace.facts:
                 graph.use_facts(workspace.facts)
             if needs_colours:
-                graph.colour_by(BY_MAGNITUDE)  # better none than those of another run
+                graph.colour_by(BY_MAGNITUDE)  # clears the colours of the previous run
             self._follow_debugger()
             mark_run(graph, workspace)
         self.selected = graph.selected

@@ -81,7 +81,7 @@ class GraphPane(Part):
         return _name(self.item)
 
     def select(self, item: str | Item | None) -> None:
-        """Selects it and brings it into sight."""
+        """Selects the item and scrolls it into view."""
         item = self._item(item)
         with self.hold_sync():
             self.reveal(item)
@@ -101,7 +101,7 @@ class GraphPane(Part):
         self._breadcrumb = navigation.breadcrumb(self.outline, self.item, texts)
 
     def reveal(self, item: str | Item | None) -> None:
-        """Opens the groups around it until something else is revealed, and brings it into sight."""
+        """Scrolls the item into view, and opens the groups around it until something else is revealed."""
         item = self._anchor(self._item(item))
         if item is not None and self.drawing.folding.is_hidden(item):
             self.drawing.hides_arithmetic = False
@@ -140,7 +140,7 @@ class GraphPane(Part):
         }
 
     def canonical(self, name: str | None) -> str | None:
-        """What `selected` would be with that selected."""
+        """The value that `selected` would have if this name were selected."""
         return name if name == _name(self.item) else _name(self._item(name))
 
     def show_facts(self, texts: Mapping[str, str]) -> None:
@@ -196,7 +196,7 @@ class GraphPane(Part):
         return item if item is None or isinstance(item, Group | Value | Outlet) else self.outline.find(item)
 
     def _anchor(self, item: Item | None) -> Item | None:
-        """Where to look for it: a constant is written into the nodes that read it."""
+        """The item whose box shows this one. A constant is shown on the nodes that read it."""
         name = next(iter(item.outputs), "") if isinstance(item, Node) else item.name if isinstance(item, Value) else ""
         if name not in self.outline.constants:
             return item

@@ -25,7 +25,7 @@ from explorer.widgets.workspace import Workspace
 
 class Inspector(ipywidgets.VBox):
     def __init__(self, workspace: Workspace, graph: GraphPane, worker: Worker, **tools: Callable[..., object]) -> None:
-        """`tools` answer the buttons that reach beyond it: `goto`, `breakpoint` and `watch`."""
+        """`tools` are the handlers of the buttons that act outside the inspector: `goto`, `breakpoint` and `watch`."""
         self._workspace, self._graph, self._outline = workspace, graph, graph.outline
         self._worker = worker
         self._item: Item | None = None
@@ -54,7 +54,7 @@ class Inspector(ipywidgets.VBox):
         return self._workspace.reader if self._worker.is_current_thread else None
 
     def follow(self, item: Item | None, value: str | None = None) -> None:
-        """Followed again, as after a move to another iteration, an item keeps the value and plot that were chosen."""
+        """Shows an item. If it is the same one as before, the chosen value and plot stay."""
         if item is self._item and value is None:
             return
         self._item = item
@@ -109,7 +109,7 @@ class Inspector(ipywidgets.VBox):
         return inspection.why(found.sentences, self._traces)
 
     def _extent(self, name: str) -> Callable[[], Bounds | None] | None:
-        """For a value in a loop, what finds its least and greatest element in any iteration."""
+        """For a value in a loop, a function that finds its least and greatest element over all iterations."""
         network, reader = self._outline.network, self._workspace.reader
         if reader is None or not network.enclosing_loops(network.values[name]):
             return None
@@ -125,7 +125,7 @@ class Inspector(ipywidgets.VBox):
         return reader.debugger.error if reader and reader.debugger.position.node is self._item else None
 
     def _port_map(self, inspection: Inspection, reader: RunReader | None) -> Markup | None:
-        """That of the selected node; or, inside a loop that goes along tensors, that loop's."""
+        """The port map of the selected node, or of the enclosing loop if that slices tensors."""
         item = self._item
         if not isinstance(item, Node | Value):
             return None

@@ -1,4 +1,4 @@
-"""Shows on the graph where a run is: its node, its breakpoints, how its loops stand and what it passed over."""
+"""Marks a run on the graph: its current node, its breakpoints, its loops' iterations and the nodes it skipped."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ def mark_run(graph: GraphPane, workspace: Workspace) -> None:
         breakpoint=workspace.breakpoint_nodes(),
         dimmed=[*(item for group in opened for item in _untaken(reader, group)), *debugger.dead],
     )
-    graph.label({group: text for group in opened if (text := _standing(reader, group))})
+    graph.label({group: text for group in opened if (text := _iteration_label(reader, group))})
 
 
-def _standing(reader: RunReader, group: Group) -> str | None:
+def _iteration_label(reader: RunReader, group: Group) -> str | None:
     if group.node is None or not isinstance(group.node.op, Loop):
         return None
     if (iteration := reader.current_iterations().get(group.node.name)) is not None:

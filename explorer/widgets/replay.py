@@ -23,7 +23,17 @@ from explorer.widgets.graph import BY_KIND, GraphPane
 
 
 def replay(model: Any, inputs: Mapping[str, Any] | None = None, assume: Sequence[str] = ()) -> Replay:
-    """A widget that shows how the solver comes to `model.infer(inputs, assume)`. Takes a path or a Model."""
+    """A widget that shows, step by step, how the solver arrives at `model.infer(inputs, assume)`.
+
+    Args:
+        model: A path or a Model.
+        inputs: Facts or arrays for the inputs, as for `Model.infer`.
+        assume: Conditions on sizes, such as "n <= 8".
+
+    >>> player = explorer.replay(explorer.examples.load("scorer"))
+    >>> player.step = -1
+    >>> player.close()
+    """
     return Replay(load(model).infer(inputs, assume))
 
 
@@ -64,6 +74,7 @@ class Replay(ipywidgets.VBox):
         self._show()
 
     def close(self) -> None:
+        """Closes the widget and its parts."""
         close_all(self)
 
     def __repr__(self) -> str:
@@ -82,7 +93,7 @@ class Replay(ipywidgets.VBox):
         self._attempt(self._look)
 
     def _attempt(self, action: Callable[[], object]) -> None:
-        """Whatever redraws the graph must put the facts of this step on it, in the same message."""
+        """Does a request, and puts this step's facts on the redrawn graph in the same message."""
         with self._lock, self._graph.hold_sync():
             action()
             self._show()
@@ -131,7 +142,7 @@ class Replay(ipywidgets.VBox):
         return boxes
 
     def _flows(self, step: Deduction) -> list[str]:
-        """Style rules that set the arrows into the step's node moving, the way that facts went along them."""
+        """CSS rules that animate the arrows into the step's node, in the direction in which facts were passed."""
         if step.node is None or step.direction is None:
             return []
         node, outline = self._network.node(step.node), self._graph.outline

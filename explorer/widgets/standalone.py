@@ -26,14 +26,22 @@ class _Holder(ipywidgets.VBox):
         self.add_class("tgx-holder")
 
     def close(self) -> None:
+        """Closes the widget and its parts."""
         close_all(self)
 
 
 class GraphView(_Holder):
-    """A model's graph. `selected` is the name of the node, value or scope that was clicked; it can be set and observed.
+    """A model's graph, for your own layouts. `selected` is the name of what was clicked; it can be set and observed.
 
-    `facts` are written on the nodes in place of those of `model.infer()`. `shape_arithmetic` says whether to start
-    with the nodes that only work out sizes on show; by default, in small models.
+    Args:
+        model: A path or a Model.
+        facts: The facts to write on the nodes. By default, `model.infer()`.
+        shape_arithmetic: Whether to start with the nodes that only compute sizes shown. By default, in small models.
+        layout: An ipywidgets layout.
+
+    >>> graph = explorer.GraphView(explorer.examples.load("oscillator"))
+    >>> graph.selected = "/append"
+    >>> graph.close()
     """
 
     selected = traitlets.Unicode(None, allow_none=True)
@@ -69,9 +77,16 @@ class GraphView(_Holder):
 
 
 class Timeline(_Holder):
-    """A slider for each loop around the debugger's position, which moves the debugger and follows it.
+    """A slider for each loop around a debugger's position, which moves the debugger and follows it.
 
-    `value` names the value whose band it shows, and on which sliding rests; it can be set.
+    Args:
+        debugger: The result of `model.debug(inputs)`.
+        value: The name of the value whose range is drawn, and at whose node sliding stops. It can be set later.
+        layout: An ipywidgets layout.
+
+    >>> debugger = explorer.examples.load("oscillator").debug({"start": [[0.5, 0.0]]})
+    >>> timeline = explorer.Timeline(debugger, "longer")
+    >>> timeline.close()
     """
 
     value = traitlets.Unicode(None, allow_none=True)
@@ -92,6 +107,7 @@ class Timeline(_Holder):
         self._worker.call()
 
     def close(self) -> None:
+        """Stops following the debugger, and closes the widget."""
         if worker := getattr(self, "_worker", None):  # __del__ closes one whose __init__ failed too
             worker.cancel()
             self._reader.debugger.unobserve(worker.follow)

@@ -32,17 +32,27 @@ _ELEMENT = -1  # in place of an axis: the slider that picks an element of a sequ
 
 
 class TensorView(Part):
-    """Shows a tensor, a sequence or a map, alone or in any ipywidgets layout. The options are those of `plot`."""
+    """An interactive view of a tensor, a sequence or a map, alone or in any ipywidgets layout.
+
+    Args:
+        data: The value to show. It can also be given later, with `show`.
+        kind, axes, at, axis_names, scale: As for `explorer.plot`.
+        layout: An ipywidgets layout.
+
+    >>> view = explorer.TensorView(np.eye(3))
+    >>> view.show(2 * np.eye(3), afresh=False)
+    >>> view.close()
+    """
 
     _esm = frontend.script("tensor/view.js")
     _css = frontend.styles("tensor/view.css")
     _view = traitlets.Dict().tag(sync=True)
 
     _data: Any
-    _length: int | None  # if that is a sequence
-    _marks: list[tuple[int, str]]  # its elements that are not finite
-    _inner: Any  # the part of it that is shown
-    _payloads: Payloads | None  # if that is a tensor with elements
+    _length: int | None  # of the value, if it is a sequence
+    _marks: list[tuple[int, str]]  # the sequence's elements that are not finite
+    _inner: Any  # the part of the value that is shown
+    _payloads: Payloads | None  # if that part is a tensor with elements
     _names: tuple[str, ...]
     _extent: Callable[[], Bounds | None] | None
 
@@ -102,9 +112,13 @@ class TensorView(Part):
         afresh: bool = True,
         extent: Callable[[], Bounds | None] | None = None,
     ) -> None:
-        """Unless `afresh`, it is the same value in another iteration, and the user's choices and a held scale stay.
+        """Shows another value.
 
-        `extent()` gives the (low, high) over all iterations. It is called only when the user holds the scale.
+        Args:
+            data: A tensor, a sequence or a map.
+            axis_names: A name for each axis.
+            afresh: False keeps the user's choices and a held scale, as for the same value in another iteration.
+            extent: A function that returns (low, high) over all iterations, called when the user holds the scale.
         """
         if not (extent is None or callable(extent)):
             raise InputError(f"`extent` is a function that gives (low, high), like `lambda: (-1, 1)`, not {extent!r}.")
@@ -121,7 +135,11 @@ class TensorView(Part):
             self._draw()
 
     def plot(self, *, title: str | None = None) -> Figure:
-        """What is shown, with the same axes, position and scale, as a matplotlib figure."""
+        """A matplotlib figure of what is shown, with the same axes, position and scale.
+
+        Args:
+            title: The figure's title.
+        """
         from explorer.views.tensors.figures import figure_of, figure_of_words  # matplotlib is slow to import
 
         with self._lock:
@@ -139,6 +157,7 @@ class TensorView(Part):
             return figure_of(self._cut, scale_spec, title, self._map)
 
     def close(self) -> None:
+        """Closes the widget and drops its value."""
         if getattr(self, "comm", None) is not None:
             self.layout.close()
         super().close()
@@ -175,7 +194,7 @@ class TensorView(Part):
 
     @property
     def _map(self) -> dict[Any, Any] | None:
-        """The one that is shown as a table, if any."""
+        """The map that is shown as a table, if any."""
         shown = self._data[min(self._element, self._length - 1)] if self._length else self._data
         return shown if isinstance(shown, dict) else None
 
@@ -201,7 +220,7 @@ class TensorView(Part):
     # What the user does
 
     def _move(self, move: Callable[..., None], **arguments: Any) -> None:
-        """Each is answered with a view, even if it fails, since the browser sends the next one only then."""
+        """Does a user's request. It always answers with a view, since the browser waits for that answer."""
         with self._lock:
             try:
                 self._pointed = self._pointed and move in (self._resize, self._choose_kind)
@@ -256,7 +275,7 @@ class TensorView(Part):
         self._width = width
 
     def _probe(self, spans: list[list[int]], token: int) -> None:
-        """Names the element that a cell stands for, which the browser cannot when the cell is a block or is rounded."""
+        """Reports the element behind a cell of the plot. The browser has only rounded or merged cells."""
         text = None
         with self._lock:
             if self._payloads is not None and len(spans) == len((cut := self._cut).axes):

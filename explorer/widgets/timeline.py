@@ -1,4 +1,4 @@
-"""A row for each loop that matters here: a slider over its iterations, on the band of one value."""
+"""The timeline: for each relevant loop, a slider over its iterations, drawn on the range of one value."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class LoopRows(Part):
     rows = traitlets.List[dict[str, Any]]().tag(sync=True)
     bands = traitlets.Dict().tag(sync=True)
     _answered = traitlets.Int().tag(sync=True)
-    """The number of the last slide that the rows take account of. Until then, the browser's own position stands."""
+    """The number of the last slide request that the rows reflect. Until it arrives, the browser keeps its position."""
     note = traitlets.Unicode().tag(sync=True)
     activity = traitlets.Unicode().tag(sync=True)
     """Shown in place of the note while it lasts."""
@@ -45,7 +45,7 @@ class LoopRows(Part):
         self._drawn: object = None
 
     def show(self, reader: RunReader | None, selected: Node | Value | None) -> None:
-        """The loops around the selection, else those around the debugger, else the model's first."""
+        """Shows the loops around the selection, or else those around the debugger, or else the model's first loop."""
         self._reader = reader
         if self._run_id != (run_id := reader and reader.run_id):  # the new bands may be long in coming
             self._run_id, self.bands, self._drawn = run_id, {}, None
@@ -71,7 +71,7 @@ class LoopRows(Part):
             self.rows, self._answered = rows, self._last_slide
 
     def show_band(self, name: str | None) -> None:
-        """That value's, in the loops that it lies in; in the others, that of the loop's main result."""
+        """Draws the range of that value for the loops that contain it, and of their main result for the other loops."""
         if (reader := self._reader) is None:
             return
         value = None if name is None else reader.network.values[name]
@@ -109,7 +109,7 @@ class LoopRows(Part):
         self._after_slide()
 
     def _stops(self, loop: Node) -> list[Node]:
-        """Where to rest in its body, best first: on the same node, or else on the one that makes its main result."""
+        """Where a slide may stop, best first: at the same node, or else at the one that makes the main result."""
         assert self._reader is not None
         first, subject = list(loop.bodies[-1].nodes[:1]), self._subject
         if loop in self._around(subject):
@@ -117,7 +117,7 @@ class LoopRows(Part):
         return [*filter(None, (self._reader.network.producer(each.name) for each in self._main_results(loop))), *first]
 
     def _main_results(self, loop: Node) -> list[Value]:
-        """What its body makes for the loop's outputs or the next iteration: those with most axes, and floats, first."""
+        """The values that the body makes for the loop's outputs or next iteration, high rank and floats first."""
         assert self._reader is not None
         network, facts, names = self._reader.network, self._reader.debugger.model.infer(), iteration_results(loop)
         made = [value for name in names if (value := network.values[name]).producer and value.owner == loop.name]

@@ -30,9 +30,9 @@ class Workspace:
         self.refusal: ExplorerError | None = None
         """Why there is no run."""
         self.first_inputs: dict[str, Any] = {}
-        """Those of the session's first call, before any was fed back."""
+        """The inputs of the session's first call, before any was fed back."""
         self.call = 0
-        """Which of the session's calls the run is. Python may have run the session on since."""
+        """The number of the session's call that is being debugged. Python may have made more calls since."""
         self.is_sampled = False
         self.seed, self.sizes = 0, dict[str, int]()
         self.input_notes: list[str] = []
@@ -50,14 +50,14 @@ class Workspace:
         return bool(self.stated or self.assumed)
 
     def edit_facts(self, stated: Mapping[str, str], assumed: Sequence[str]) -> None:
-        """Sample inputs are made anew, to fit."""
+        """Solves again with these input facts and assumptions, and makes new samples to fit them."""
         self.facts = self.model.infer(stated or None, assumed)
         self.stated, self.assumed = dict(stated), list(assumed)
         if self.is_sampled:
             self.sample(self.seed, {})
 
     def sample(self, seed: int, sizes: Mapping[str, int]) -> None:
-        """If the model fails on all that are tried, the run is on the best of them: the failure is worth a look."""
+        """Runs on sample inputs. If the model fails on all that are tried, runs on the best, to show the failure."""
         warning = ""
         try:
             inputs = self.facts.sample_inputs(seed=seed, sizes=sizes)
@@ -73,7 +73,7 @@ class Workspace:
         self._start(self._prepare(inputs, is_sampled))
 
     def open(self, inputs: Any) -> Callable[[], None]:
-        """Takes the first inputs at once, before their owner can change them, and gives the slow rest of the work."""
+        """Copies the first inputs at once, before their owner can change them. Returns the slow rest of the work."""
         if inputs is None:
             return self.open_on_samples
         try:
@@ -100,7 +100,7 @@ class Workspace:
         return debugger
 
     def _start(self, debugger: Debugger) -> None:
-        """It rests on the node that fails, if one does: that is what the user will want to see first."""
+        """Runs the model once, and stays at the node that fails if there is one. Otherwise goes back to the start."""
         try:
             debugger.resume()
         finally:
@@ -111,7 +111,7 @@ class Workspace:
             self.attach(debugger)
 
     def _hand_over(self, debugger: Debugger) -> list[str]:
-        """Gives it the breakpoints that are not tied to the old run, and says what stays behind."""
+        """Moves the transferable breakpoints to the new debugger, and returns a note on what stays behind."""
         left = []
         for point in self.debugger.breakpoints if self.debugger else ():
             if point.is_transferable:
@@ -145,6 +145,6 @@ class Workspace:
             debugger.break_at(node)
 
     def _node_breakpoints(self) -> list[Breakpoint]:
-        """Those that are at particular nodes, rather than on the look-out everywhere."""
+        """The breakpoints that are at particular nodes, as opposed to those that test every node."""
         points = self.debugger.breakpoints if self.debugger else []
         return [point for point in points if len(point.nodes) < max(len(self.model.network.nodes), 2)]

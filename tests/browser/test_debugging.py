@@ -102,3 +102,19 @@ def test_long_work_shows_progress_and_can_be_cancelled(lab):
         if verb != "Running":
             press(widget, "Continue")
     expect(widget.locator(".tgx-status")).to_contain_text("interrupted")
+
+
+def test_clearing_the_output_stops_the_work_and_the_widget_can_be_shown_again(lab):
+    given = {name: array.tolist() for name, array in case("endless_loop").inputs.items()}
+    debugger = f"explorer.load({literal('endless_loop')}).debug({given}, max_steps=10**12)"
+    widget = lab.show(f"import explorer\nview = globals().pop('kept', None) or explorer.explore({debugger})\nview")
+    expect(widget.locator(".activity")).to_contain_text("Looking ahead")
+    lab.command("notebook:clear-all-cell-outputs")
+    stopped = (lab.python("print(view._worker._idle.wait(0.5))") == "True" for _ in range(120))
+    assert any(stopped)
+    lab.python("kept = view")
+    widget = lab.run_all()
+    expect(widget.locator(".activity")).to_contain_text("Looking ahead")
+    press(widget, "Cancel")
+    press(widget, "Step")
+    expect(widget.locator(".tgx-status")).to_contain_text("At ")

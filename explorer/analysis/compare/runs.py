@@ -39,7 +39,7 @@ class Run:
     def move(self) -> dict[str, Any]:
         """Runs one node or begins one body, and gives the values that this makes."""
         machine = self.machine
-        machine.nudge()
+        machine.micro_step()
         self.moves += 1
         if not machine.finished:
             self._report(machine)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +21,7 @@ from explorer.cli.shared import (
 )
 from explorer.io.sources import sources_of
 from explorer.io.writing import Target
+from explorer.notes import collected_notes
 from explorer.views import summaries
 from explorer.views.words import shorten
 
@@ -39,9 +39,8 @@ def report(options: Namespace) -> int:
     from explorer.report.diagnosis import diagnose
 
     model = explorer.load(options.model)
-    with warnings.catch_warnings(record=True) as caught:
+    with collected_notes() as notes:  # how the inputs were converted
         inputs = given_inputs(model, options)
-    notes = [str(warning.message) for warning in caught]  # how the inputs were converted
     for note in notes:
         remark(note)
     target = Target(options.save, sources_of(model.network))

@@ -1,4 +1,4 @@
-"""The tabs along the foot of the widget. Each has its requests here, and its HTML in `views/drawer`."""
+"""The tabs at the foot of the widget. Their requests are handled here, and their HTML is in `views/panels/drawer`."""
 
 from __future__ import annotations
 

@@ -71,7 +71,7 @@ class AnalysisTab:
         graph.offer()
 
     def drop_if_stale(self) -> None:
-        """A result is of the inputs that it was made on."""
+        """Drops the result once the widget has other inputs than those that it was made on."""
         if self.result is not None and self._run is not self._workspace.reader:
             self.show(None)
 

@@ -51,7 +51,9 @@ class DebuggingTab:
             return tag("small", "The model has not run.")
         stopping = self._watchpoints()
         watches = [self._watch(debugger, name, name in stopping) for name in self._watched | stopping]
-        points = [point.description + ", with a condition" * point.is_conditional for point in debugger.breakpoints]
+        points = [
+            point.description + (", with a condition" if point.is_conditional else "") for point in debugger.breakpoints
+        ]
         is_stateful = bool(debugger.state) or bool(session and session.state.types)
         return columns(
             [debugging.stack(self._outline, debugger.stack, debugger.position.node), debugging.breakpoints(points)],
