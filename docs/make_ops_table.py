@@ -7,8 +7,7 @@ from typing import NamedTuple
 from onnx import defs, helper
 from onnx.reference import ReferenceEvaluator
 
-from explorer.formats.onnx.fallback import Fallback
-from explorer.formats.onnx.tables import NEWEST_OPSET, onnx_table
+from explorer.formats.onnx.tables import NEWEST_OPSET, fallbacks, onnx_table
 from explorer.formats.openvino.tables import OPENVINO
 from explorer.formats.tensorflow.tables import TENSORFLOW
 from explorer.graph import Provider
@@ -49,8 +48,7 @@ def reference_runs(schema: defs.OpSchema) -> bool:
 
 
 def onnx_rows(domain: str) -> Iterator[Row]:
-    entries = onnx_table(domain).schemas.items()
-    ours = {op_type for op_type, versions in entries if any(each.op is not Fallback for each in versions.values())}
+    ours = onnx_table(domain).schemas.keys() - " ".join(fallbacks.TABLE).split()
     yield from (Row(op_type, Provider.OURS, Provider.OURS) for op_type in ours)
     for schema in defs.get_all_schemas():
         if schema.domain == domain and schema.name not in ours:

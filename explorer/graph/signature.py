@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,8 +44,8 @@ class Operand:
 
     def check_array(self, array: np.ndarray[Any, Any], name: str) -> None:
         self.check_dtype(array.dtype, name)
-        ranks = self.ranks
-        if ranks and not ranks.unless_constant and (array.ndim not in ranks or (ranks.single and array.size != 1)):
+        ranks = self.ranks and (self.ranks.at_run or self.ranks)
+        if ranks and (array.ndim not in ranks or math.prod(ranks.unit_axes(array.shape)) != 1):
             raise self.mismatch(name, describe(array), str(ranks))
 
     def mismatch(self, name: str, found: str, wanted: str) -> OperandError:

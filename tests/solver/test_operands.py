@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 import explorer
 from explorer.formats.onnx.tables import onnx_table
@@ -43,6 +44,7 @@ def is_refused(proto, inputs):
         ("Unsqueeze", [X, [[0]]], True),
         ("Pad", [X, [[0, 1], [0, 1]]], True),
         ("Pad", [X, [0, 1, 0, 1], ONE[None]], False),
+        ("Pad", [X, [[0], [1], [0], [1]]], True),
         ("Clip", [X, ONE[None]], False),
         ("Clip", [X, X[0]], True),
         ("CumSum", [X, [0]], False),
@@ -53,6 +55,9 @@ def is_refused(proto, inputs):
         ("OneHot", [[0, 1], [2, 2], [0, 1]], True),
         ("DequantizeLinear", [CODES, ONE, CODES[:, 0]], True),
         ("Det", [X[0]], True),
+        ("SoftmaxCrossEntropyLoss", [X, [0, 1]], False),
+        ("SoftmaxCrossEntropyLoss", [X, [[0, 1]]], True),
+        ("SoftmaxCrossEntropyLoss", [X, [0, 1, 2]], True),
         ("NegativeLogLikelihoodLoss", [X, [[0, 1]]], True),
     ],
 )
@@ -70,6 +75,93 @@ def test_ranks(op_type, operands, refused, constant):
 def test_expand_takes_any_constant_as_a_shape(constant):
     proto, inputs = one_node("Expand", [X, [[2, 3]]], constants=[1] * constant)
     assert is_refused(proto, inputs) == bool(explorer.load(proto).infer().conflicts) == (not constant)
+
+
+def assert_works(proto, inputs):
+    model = explorer.load(proto)
+    assert not model.infer().conflicts
+    assert not model.infer(inputs).conflicts
+    np.testing.assert_array_equal(model.run(inputs)["out0"], onnxruntime_run(proto, inputs)["out0"])
+
+
+def test_fed_pads_may_be_a_matrix_of_one_row():
+    assert_works(*one_node("Pad", [X, [[0, 1, 0, 2]]]))
+
+
+def test_constant_of_shape_takes_a_constant_matrix():
+    assert_works(*one_node("ConstantOfShape", [[[2, 3]]], constants=[0]))
+
+
+@pytest.mark.parametrize(
+    ("op_type", "operands"),
+    [("ConstantOfShape", [[[2, 3]]]), ("Expand", [X, [[2, 3]]]), ("Dropout", [X, ONE[None] / 2])],
+)
+def test_a_rank_that_only_loading_checks_is_free_if_it_is_not_declared(op_type, operands):
+    proto, inputs = one_node(op_type, operands)
+    assert is_refused(proto, inputs)
+    assert explorer.load(proto).infer().conflicts
+    proto.graph.input[-1].type.tensor_type.ClearField("shape")
+    assert_works(proto, inputs)
+
+
+def assert_verdict(proto, inputs, refused):
+    assert is_refused(proto, inputs) == refused
+    assert [conflict.node for conflict in explorer.load(proto).infer().conflicts] == ["node"] * refused
+
+
+@pytest.mark.parametrize(
+    ("position", "shape", "refused"),
+    [(1, (1,), False), (1, (3,), True), (1, (1, 1), True), (2, (3,), True), (4, (4,), False), (4, (2,), True),
+     (5, (2,), True), (5, (1, 1), True), (6, (4,), True), (7, (1, 1), True)],
+)  # fmt: skip
+def test_the_scales_of_a_quantised_product(position, shape, refused):
+    zero = np.uint8(0)
+    operands = [CODES, ONE, zero, np.ones((3, 4), np.uint8), ONE, zero, ONE, zero]
+    operands[position] = np.full(shape, operands[position])
+    assert_verdict(*one_node("QLinearMatMul", operands), refused)
+
+
+@pytest.mark.parametrize(
+    ("position", "shape"), [(None, None), (1, (1, 2, 2)), (2, (1, 1, 8, 2, 2)), (3, (2,)), (4, (4, 2, 2))]
+)
+def test_the_operands_of_a_deformable_convolution(position, shape):
+    shapes = [(1, 1, 3, 3), (1, 1, 2, 2), (1, 8, 2, 2), (1,), (1, 4, 2, 2)]
+    operands = [np.ones(shape if at == position else own, np.float32) for at, own in enumerate(shapes)]
+    assert_verdict(*one_node("DeformConv", operands, opset=22), refused=position is not None)
+
+
+@pytest.mark.parametrize(("state", "rows", "refused"), [("3", "2, 3", False), ("1, 3", "2, 3", True), ("3", "2", True)])
+def test_the_ranks_that_the_body_of_a_scan_declares(state, rows, refused):
+    proto = proto_from_text(f"""g (float[{state}] s, float[{rows}] x) => (y) {{
+        [node] y = Scan(s, x) <num_scan_inputs = 1, body = b (float[3] a, float[3] row) => (c) {{ c = Add(a, row) }}>
+    }}""")
+    inputs = {name: np.ones(list(map(int, dims.split(","))), np.float32) for name, dims in (("s", state), ("x", rows))}
+    assert_verdict(proto, inputs, refused)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "operands"),
+    [
+        ("Gelu", [CODES]),
+        ("BiasGelu", [X, X[0].astype(np.float16)]),
+        ("QLinearSigmoid", [X, ONE, None, ONE]),
+        ("DynamicQuantizeMatMul", [X, X.T, ONE]),
+    ],
+)
+def test_the_dtypes_of_microsoft_ops(op_type, operands):
+    assert_verdict(*one_node(op_type, operands, domain="com.microsoft", opset=1), refused=True)
+
+
+def test_microsoft_ops_take_every_dtype_that_onnxruntime_defines():
+    table = onnx_table("com.microsoft")
+    definitions = [each for each in get_all_operator_schema() if each.domain == table.domain]
+    assert table.schemas.keys() <= {each.name for each in definitions}
+    for definition in (each for each in definitions if each.name in table.schemas):
+        for ours, theirs in zip(table.version(definition.name, 1).parameters[0], definition.inputs, strict=False):
+            codes = (getattr(onnx.TensorProto, kind[len("tensor(") : -1].upper()) for kind in theirs.types)
+            dtypes = set(map(onnx.helper.tensor_dtype_to_np_dtype, codes))
+            assert ours.allowed is None or dtypes <= ours.allowed, (definition.name, theirs.name)
+            assert ours.is_optional or theirs.option.name != "Optional", (definition.name, theirs.name)
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ class Annotations:
         for node in graph.node:
             self._apply_to_node(node, visible)
 
-    def hand_down(self, part: Network, graph: onnx.GraphProto) -> None:
+    def copy_to_part(self, part: Network, graph: onnx.GraphProto) -> None:
         """Copies the annotations of an extracted `part` into `graph`, which serves as the source of that part."""
         _copy_notes(self._network.source.model.graph, graph)
         for name in part.graph.values:
@@ -117,7 +117,7 @@ class Annotations:
 
     def _stored(self, name: str) -> onnx.TensorProto | None:
         if (value := self._network.values.get(name)) is None:
-            return self._tensors.get(name)  # it was handed down to a part
+            return self._tensors.get(name)  # `copy_to_part` put it there
         return None if value.weight is None else onnx.numpy_helper.from_array(value.weight.array, name)
 
 

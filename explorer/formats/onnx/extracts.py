@@ -1,28 +1,28 @@
-"""What a part of an ONNX model needs around its nodes in order to be written as a model."""
+"""Builds the ONNX header, functions and annotations with which an extracted part can be saved as a model."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import onnx
 
 from explorer.formats.onnx.annotations import Annotations
-from explorer.formats.onnx.reader import OnnxSource
+from explorer.formats.onnx.reader import OnnxSource, nested_nodes
 from explorer.formats.onnx.rewriting import header_of, type_proto
 from explorer.graph import Network
 from explorer.graph.traversal import reachable
 
 
 def source_of_part(whole: Network, part: Network) -> OnnxSource:
-    """With only the functions that it calls, and with the opsets of those that it was taken out of."""
+    """The source of an extracted part: the functions that it calls, and the opsets of the model and its functions."""
     source: OnnxSource = whole.source
     model = header_of(source.model)
     model.configuration.extend(source.model.configuration)
     functions = {(each.domain, each.name, each.overload): each for each in source.model.functions}
 
     def callees(nodes: Iterable[onnx.NodeProto]) -> set[tuple[str, str, str]]:
-        return {(node.domain, node.op_type, node.overload) for node in _with_inner(nodes)} & functions.keys()
+        return {(node.domain, node.op_type, node.overload) for node in nested_nodes(nodes)} & functions.keys()
 
     top_level = [node.source for node in part.graph.nodes if node.source is not None]
     called = set(reachable(callees(top_level), lambda key: callees(functions[key].node)))
@@ -37,12 +37,5 @@ def source_of_part(whole: Network, part: Network) -> OnnxSource:
     for infos, names in ((model.graph.input, part.graph.inputs), (model.graph.output, part.graph.outputs)):
         for name in names:
             infos.add(name=name, type=type_proto(part.values[name].declared, in_file.get(name)))
-    Annotations(whole).hand_down(part, model.graph)
+    Annotations(whole).copy_to_part(part, model.graph)
     return replace(source, model=model)
-
-
-def _with_inner(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
-    for node in nodes:
-        yield node
-        for attribute in node.attribute:
-            yield from _with_inner(attribute.g.node)

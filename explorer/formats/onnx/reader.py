@@ -16,9 +16,10 @@ from explorer.formats.limits import NodeCount, check_calls, check_nesting, check
 from explorer.formats.onnx.nodes import OnnxNode, decode
 from explorer.formats.onnx.scopes import scope_of
 from explorer.formats.onnx.tables import onnx_table
+from explorer.formats.onnx.tables.control import with_body_ranks
 from explorer.formats.onnx.tensors import Weights, read_type
 from explorer.formats.op_table import OpTable, stand_in
-from explorer.graph import Call, Network, OperandError
+from explorer.graph import Call, Loop, Network, OperandError
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.io.files import File
 from explorer.io.protobuf import text
@@ -164,6 +165,8 @@ class _Reader:
             return draft
         node = OnnxNode(attributes, op_type, inputs, outputs, context.opsets.get(domain, 1), proto=proto, domain=domain)
         (self._domains.get(domain) or onnx_table(domain)).interpret(node, draft)
+        if op_type == "Scan" and isinstance(draft.op, Loop):
+            draft.signature = with_body_ranks(draft.signature, draft.op, draft.bodies[0])
         return draft
 
     def _function(

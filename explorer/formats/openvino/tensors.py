@@ -122,7 +122,7 @@ def _unpack(data: memoryview, kind: str, count: int) -> Array:
 
 
 def _strings(data: memoryview, shape: tuple[int, ...], name: str) -> Array:
-    """Decodes a string tensor. It holds the count, the offset of each string and of the last one's end, and the text."""
+    """Decodes a string tensor, which holds the count, the offsets of the strings and of their end, and the text."""
     count = math.prod(shape)
     try:
         stated, *edges = np.frombuffer(data, "<i4", count + 2).tolist()

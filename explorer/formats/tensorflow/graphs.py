@@ -15,6 +15,7 @@ from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.references import bind_references
 from explorer.formats.tensorflow.tables import TENSORFLOW, does_external_io
 from explorer.formats.tensorflow.tables.control import functions_of
+from explorer.formats.tensorflow.tables.reductions import OLD_REDUCTIONS
 from explorer.formats.tensorflow.tensors import Function, attributes_of
 from explorer.graph import Branch, Call, Control, Gate, OperandError, While
 from explorer.graph.builder import GraphDraft, NodeDraft
@@ -38,7 +39,7 @@ class Library:
 
     def __init__(self, graph: Any, op_list: Iterable[Any], entries: Entries) -> None:
         self.functions = {text(function.signature.name): function for function in graph.library.function}
-        self.table = TENSORFLOW.extended(entries)
+        self.table = TENSORFLOW.extended({**(OLD_REDUCTIONS if graph.versions.producer < 21 else {}), **entries})
         self.definitions = {text(op.name): op for op in op_list}
         self.definitions |= {name: function.signature for name, function in self.functions.items()}
         self.count = NodeCount()

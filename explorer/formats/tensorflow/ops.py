@@ -85,11 +85,26 @@ class DynamicStitch(Op):
         return result
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
-        indices, first = operands[: len(operands) // 2], operands[len(operands) // 2]
-        s.equals(s.output.dtype, first.dtype)
-        rest, known = (await first.shape)[await indices[0].rank :], [rows.constant.peek() for rows in indices]
+        indices, parts = operands[: len(operands) // 2], operands[len(operands) // 2 :]
+        s.equals(s.output.dtype, parts[0].dtype)
+        rest, known = (await parts[0].shape)[await indices[0].rank :], [rows.constant.peek() for rows in indices]
         tops = [int(rows.max(initial=-1)) for rows in known if rows is not None]
         s.shaped(s.output, [max(tops) + 1 if len(tops) == len(known) else s.data_dependent("rows"), *rest])
+        for rows, part in zip(indices, parts, strict=True):
+            s.shaped(part, [*await rows.shape, *rest], why="each data tensor must have one slice for each index")
+
+
+class SameBatch(Wrapper):
+    """A product of two stacks of matrices whose batch axes must be equal, and do not broadcast."""
+
+    def run(self, a: Array, b: Array) -> Array:
+        check_shape("second operand", b, a.shape[:-2] + b.shape[-2:])
+        return super().run(a, b)
+
+    async def infer(self, s: Rules, a: Variable, b: Variable) -> None:
+        s.equals(a.rank, b.rank)
+        s.shaped(b, [*(await a.shape)[:-2], None, None], why="the batch sizes must be equal")
+        await super().infer(s, a, b)
 
 
 class StringFormat(Op):

@@ -99,3 +99,4 @@ class SetDiagonal(Op):
 
     async def infer(self, s: Rules, x: Variable, diagonal: Variable, band: Variable) -> None:
         s.like(s.output, x)
+        s.same_shape(diagonal, s.apply(Diagonal(), x, band, x))

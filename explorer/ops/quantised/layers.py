@@ -15,7 +15,7 @@ from explorer.dims import ceil_div
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.checks import check_broadcasts_to, check_shape, filled, per_channel
+from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, filled, per_channel
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import INNER_SIZES, MatMul, matmul
@@ -39,6 +39,16 @@ def _aligned(noun: str, parameter: Any, shape: tuple[int, ...], axis: int) -> An
         parameter = parameter.reshape(len(parameter), *[1] * (-axis - 1))
     check_broadcasts_to(noun, parameter, shape)
     return parameter
+
+
+async def _aligns(s: Rules, noun: str, parameter: Variable | None, operand: Variable, axis: int) -> None:
+    """A scale or a zero point is one number, or has one for each index along the negative `axis` of the operand."""
+    if parameter is None or parameter.static_size is None or len(dims := list(operand.dims)) < -axis:
+        return
+    if parameter.static_size != 1:
+        await broadcasts_to(s, noun, parameter, dims[: len(dims) + axis + 1] if len(parameter.dims) == 1 else dims)
+    elif len(parameter.dims) > 1 and s.is_certain(dims[axis] >= 2):
+        raise OperandError(f"its {noun} is a single number, so it must be a scalar or a vector")
 
 
 def _product(a: Array, a_zero: Array | None, b: Array, b_zero: Array | None) -> Array:
@@ -78,6 +88,9 @@ class IntegerMatMul(_Layer):
     async def infer(self, s: Rules, a: Variable, b: Variable, *zeros: Variable | None) -> None:
         s.equals(s.output.dtype, INT32)
         await MatMul().infer_shape(s, a, b)
+        a_zero, b_zero = filled(zeros, 2)
+        await _aligns(s, "first zero point", a_zero, a, -2)
+        await _aligns(s, "second zero point", b_zero, b, -1)
 
 
 class QuantisedMatMul(_Layer):
@@ -106,9 +119,14 @@ class QuantisedMatMul(_Layer):
         return result.astype(a_scale.dtype, copy=False) if scale is None else result
 
     async def infer(self, s: Rules, a: Variable, a_scale: Variable, a_zero: Any, b: Variable, *rest: Any) -> None:
-        scale, zero = filled(rest, 5)[2:4]
+        b_scale, b_zero, scale, zero = filled(rest, 4)
         s.equals(s.output.dtype, a_scale.dtype if scale is None else UINT8 if zero is None else zero.dtype)
         await MatMul().infer_shape(s, a, b)
+        await _aligns(s, "first zero point", a_zero, a, -2)
+        await _aligns(s, "second zero point", b_zero, b, -1)
+        if scale is not None:  # onnxruntime's ops with a float result take any scales that broadcast
+            await _aligns(s, "first scale", a_scale, s.output, -2)
+            await _aligns(s, "second scale", b_scale, s.output, -1)
 
 
 class _IntegerConvolution(_Layer):
@@ -152,9 +170,11 @@ class QuantisedConv(_IntegerConvolution):
         return _requantise(sums if bias is None else sums + per_channel(bias, x.ndim), unit, scale, zero)
 
     async def infer(self, s: Rules, x: Variable, x_scale: Any, x_zero: Any, w: Variable, *rest: Any) -> None:
-        zero, bias = filled(rest, 5)[3:]
+        w_scale, w_zero, _, zero, bias = filled(rest, 5)
         s.equals(s.output.dtype, zero.dtype)
         await self.conv.infer_shape(s, x, w, bias)
+        await _aligns(s, "weights' scale", w_scale, w, -len(w.dims))
+        await _aligns(s, "weights' zero point", w_zero, w, -len(w.dims))
 
 
 class PackedMatMul(_Layer):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from explorer.dims import Equal
 from explorer.graph import Node, Operand, OperandError, Ranks
 from explorer.graph.dtypes import DType, is_integer
+from explorer.graph.traversal import ancestors
 from explorer.solver.engine.rules import Rules
 from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.terms import Cell
@@ -57,17 +58,28 @@ def check_ranks(scope: Scope, node: Node, inputs: Sequence[Variable | None]) -> 
 
 def _check_rank(scope: Scope, node: Node, operand: Operand, ranks: Ranks, variable: Variable) -> None:
     rank = variable.rank.content
-    if rank is None or (rank in ranks and not ranks.single):
+    if rank is None or (rank in ranks and not (ranks.single or ranks.row)):
         return
-    if ranks.unless_constant and variable.constant.peek() is not None:
-        return
-    if rank not in ranks or (ranks.single and variable.static_size not in (None, 1)):
+    if rank not in ranks and ranks.at_run and not _is_checked_on_loading(scope, ranks, variable):
+        ranks = ranks.at_run
+    unit_axes = ranks.unit_axes(variable.dims)
+    if rank not in ranks or any(isinstance(size := cell.peek(), int) and size != 1 for cell in unit_axes):
         error = operand.mismatch(variable.name, str(variable.fact()), str(ranks))
-        scope.violation(Reason(node, str(error), ((variable.rank,) if rank not in ranks else tuple(variable.dims),)))
-    elif ranks.single:
-        for cell in variable.dims:
-            if (size := cell.peek()) is not None:
-                scope.learn(Equal(size, 1), Reason(node, f"its operand {operand.role} holds one element", ((cell,),)))
+        scope.violation(Reason(node, str(error), ((variable.rank,) if rank not in ranks else tuple(unit_axes),)))
+        return
+    for cell in unit_axes:
+        if (size := cell.peek()) is not None:
+            why = f"its operand {operand.role} holds one {'element' if ranks.single else 'row'}"
+            scope.learn(Equal(size, 1), Reason(node, why, ((cell,),)))
+
+
+def _is_checked_on_loading(scope: Scope, ranks: Ranks, variable: Variable) -> bool:
+    """Whether a runtime's shape inference sees the operand's rank. It may not after an input of undeclared rank."""
+    network = scope.shared.network
+    if variable.constant.peek() is not None and variable.name not in network.graph.inputs:
+        return not ranks.unless_constant
+    unranked = {name for name in network.graph.inputs if network.values[name].declared.shape is None}
+    return not unranked or unranked.isdisjoint(ancestors(network, [variable.name]))
 
 
 def _is_joined(variable: Variable) -> bool:

@@ -7,6 +7,7 @@ import explorer
 from tests.formats.openvino.layer_cases import Case
 
 X = np.ones((2, 3), np.float32)
+BY_SIZES = {"mode": "nearest", "shape_calculation_mode": "sizes", "pads_begin": "0,0", "pads_end": "0,0"}
 WRONG = [
     Case(kind, operands, 1, attributes, 0)
     for kind, operands, attributes in [
@@ -22,6 +23,11 @@ WRONG = [
         ("BitwiseNot-13", (X,), {}),
         ("IsNaN-10", (X.astype(np.int32),), {}),
         ("ReduceMax-1", (X > 0, [0]), {}),
+        ("Interpolate-11", (X > 0, [4, 6]), BY_SIZES),
+        ("Interpolate-11", (X, np.float32([4, 6])), BY_SIZES),
+        ("Interpolate-11", (X, [2, 2]), {**BY_SIZES, "shape_calculation_mode": "scales"}),
+        ("Interpolate-4", (X, [[4, 6]], np.float32([2, 2])), BY_SIZES),
+        ("Interpolate-4", (X, [4, 6], [2, 2]), BY_SIZES),
     ]
 ]
 

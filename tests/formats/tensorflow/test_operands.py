@@ -1,5 +1,6 @@
 """Operands of the wrong rank or kind. `real/test_operands.py` shows that TensorFlow refuses these graphs."""
 
+import numpy as np
 import pytest
 
 from tests.formats.tensorflow.writing import graph
@@ -10,6 +11,9 @@ GIVEN = """
     pair = Placeholder() i[2]
     table = Placeholder() i[1,2]
     flag = Placeholder() b[]
+    stack = Placeholder() f[2,3,3]
+    matrix = Placeholder() f[3,3]
+    main = Const() 0 dtype=DT_INT32
     handle = VarHandleOp() f[2,3]
 """
 WRONG = [
@@ -27,12 +31,41 @@ WRONG = [
     "wrong = RefIdentity(x) T=DT_FLOAT",
     "wrong = RefSwitch(x, flag) T=DT_FLOAT \n update = AssignSub(wrong:1, x) T=DT_FLOAT",
     "wrong = Switch(x, pair) T=DT_FLOAT",
+    "wrong = DynamicStitch(pair, pair, x, matrix) T=DT_FLOAT N=2",
+    "wrong = DynamicStitch(table, x) T=DT_FLOAT N=1",
+    "wrong = MatrixSetDiagV3(matrix, x, main) T=DT_FLOAT",
+    "wrong = BatchMatMul(stack, matrix) T=DT_FLOAT",
+]
+MATRIX_OF_AXES = "y = Sum(x, table) T=DT_FLOAT"
+# TensorFlow's shape inference refuses these ranks of `free`, but its kernels take them.
+UNDECLARED = "x = Placeholder() f[2,3] \n free = Placeholder() i \n"
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+ACCEPTED = [
+    ("y = Sum(x, free) T=DT_FLOAT", [[0, 1]], X.sum()),
+    ("y = Max(x, free) T=DT_FLOAT", [[1]], X.max(1)),
+    ("y = Reshape(x, free) T=DT_FLOAT", 6, X.ravel()),
+    ("y = ConcatV2(x, x, free) T=DT_FLOAT", [1], np.hstack([X, X])),
+    ("one = Const() 1 dtype=DT_INT32 \n y = Fill(free, one) T=DT_INT32", 2, [1, 1]),
+    ("one = Const() 1 dtype=DT_INT32 \n y = Range(one, free, one)", [3], [1, 2]),
 ]
 
 
 @pytest.mark.parametrize("lines", WRONG)
 def test_a_wrong_operand_is_a_conflict(lines):
     assert {conflict.node for conflict in graph(GIVEN + lines).infer().conflicts} == {"wrong"}
+
+
+@pytest.mark.parametrize(("lines", "free", "expected"), ACCEPTED)
+def test_an_input_of_undeclared_rank_may_have_any_rank_that_the_kernel_takes(lines, free, expected):
+    model, inputs = graph(UNDECLARED + lines, "versions { producer: 21 }"), {"x:0": X, "free:0": np.int32(free)}
+    assert not model.infer(inputs).conflicts
+    np.testing.assert_array_equal(model.run(inputs)["y:0"], expected)
+
+
+@pytest.mark.parametrize(("version", "refused"), [(20, False), (21, True)])
+def test_only_old_graphs_may_declare_a_matrix_of_axes(version, refused):
+    model = graph(GIVEN + MATRIX_OF_AXES, f"versions {{ producer: {version} }}")
+    assert bool(model.infer().conflicts) == refused
 
 
 def test_an_unknown_op_may_give_a_reference():

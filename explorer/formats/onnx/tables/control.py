@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
+
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_table import Entries
-from explorer.graph import Branch, Carried, Gathered, Last, Loop, OperandError, Sliced
+from explorer.graph import Branch, Carried, Gathered, Last, Loop, OperandError, Ranks, Signature, Sliced
+from explorer.graph.builder import GraphDraft
 
 
 def _check_body(node: OnnxNode, name: str, inputs: int, outputs: int) -> None:
@@ -82,6 +86,16 @@ def _sequence_map(node: OnnxNode) -> Loop:
         inputs=tuple(Sliced(at, at, axis=None) for at in range(len(node.inputs))),
         outputs=tuple(Gathered(at, axis=None) for at in range(len(node.outputs))),
     )
+
+
+def with_body_ranks(signature: Signature, scan: Loop, body: GraphDraft) -> Signature:
+    """Adds the ranks that a Scan's body declares for its inputs, which onnxruntime checks when it loads the model."""
+    operands = list(signature.inputs)
+    for port in (*scan.carried, *scan.sliced):
+        if (shape := body.declared[body.inputs[port.inner]].shape) is not None:
+            rank = len(shape) + scan.batched + isinstance(port, Sliced)
+            operands[port.outer] = replace(operands[port.outer], ranks=Ranks(rank, rank, at_run=Ranks(0, math.inf)))
+    return replace(signature, inputs=tuple(operands))
 
 
 TABLE: Entries = {"If": _if, "Loop": _loop, "Scan": _scan, "SequenceMap": _sequence_map}

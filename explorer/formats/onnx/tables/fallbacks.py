@@ -1,17 +1,46 @@
-"""Ops that are left to the fallback, and are listed only for the ranks of their operands."""
+"""Ops that are left to the fallback, with the checks of their operands that onnx's shape inference lacks."""
+
+from __future__ import annotations
+
+from typing import Any
 
 from explorer.formats.onnx.fallback import Fallback
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import Entries
+from explorer.ops.base.checks import check_shape, filled, has_shape
+from explorer.solver import Rules, Variable
 
-_RANKS = {
-    "BlackmanWindow HammingWindow HannWindow": "size:(0+!)",
-    "CenterCropPad": "shape:(1)",
-    "DeformConv": "B:(1)",
-    "MelWeightMatrix": """num_mel_bins:(0+!) dft_length:(0+!) sample_rate:(0+!)
-        lower_edge_hertz:(0+!) upper_edge_hertz:(0+!)""",
-    "SoftmaxCrossEntropyLoss": "scores:(2+) labels:(1+) weights:(1)",
-    "StringNormalizer": "X:(1-2)",
+
+class _DeformConv(Fallback):
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        x, w, offset, bias, mask = filled(operands, 5)
+        for operand in filter(None, (w, offset, mask)):
+            s.ranked(operand, await x.rank)
+        await super().infer(s, *operands)
+        has_shape(s, bias, (await w.shape)[:1], why="there must be one bias for each output channel")
+
+
+class _CrossEntropyLoss(Fallback):
+    def run(self, *operands: Any) -> tuple[Any, ...]:
+        scores, labels, *_ = operands
+        check_shape("labels", labels, scores.shape[:1] + scores.shape[2:])
+        return super().run(*operands)
+
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        scores, labels, weights = filled(operands, 3)
+        await super().infer(s, *operands)
+        batch, classes, *others = await scores.shape
+        s.shaped(labels, [batch, *others], why="there must be one label for each vector of scores")
+        has_shape(s, weights, [classes], why="there must be one weight for each class")
+
+
+TABLE: Entries = {
+    "BlackmanWindow HammingWindow HannWindow": OpSchema("size:(0+!)", Fallback),
+    "CenterCropPad": OpSchema("shape:(1)", Fallback),
+    "DeformConv": OpSchema("X:(3+) B:(1)", _DeformConv),
+    "MelWeightMatrix": OpSchema(
+        "num_mel_bins:(0+!) dft_length:(0+!) sample_rate:(0+!) lower_edge_hertz:(0+!) upper_edge_hertz:(0+!)", Fallback
+    ),
+    "SoftmaxCrossEntropyLoss": OpSchema("scores:(2+) labels:(1+) weights:(1)", _CrossEntropyLoss),
+    "StringNormalizer": OpSchema("X:(1-2)", Fallback),
 }
-
-TABLE: Entries = {op_types: OpSchema(ranks, Fallback) for op_types, ranks in _RANKS.items()}

@@ -53,7 +53,7 @@ TABLE: Entries = {
     "OneHot": OpSchema(
         "indices:(1+) depth:(0-1!) values:(1)", lambda node: OneHot(node["axis"], wraps=node.version >= 11)
     ),
-    "Pad": OpSchema("pads:(1) constant_value:(0+!) axes:(1)", _pad),
+    "Pad": OpSchema("pads:(1-2^) constant_value:(0+!) axes:(1)", _pad),
     "ReverseSequence": lambda node: ReverseSequence(node["batch_axis"], node["time_axis"]),
     "Scatter": lambda node: ScatterElements("none", node["axis"]),
     "ScatterElements": lambda node: ScatterElements(_combination(node), node["axis"]),

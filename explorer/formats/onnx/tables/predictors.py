@@ -169,7 +169,7 @@ TABLE: Entries = {
     "LinearRegressor": lambda node: Regressor(_linear(node, node["targets"]), _link(node)),
     "SVMClassifier": _svm_classifier,
     "SVMRegressor": _svm_regressor,
-    "TreeEnsemble": OpSchema("X:(2)", _tree_ensemble),
+    "TreeEnsemble": OpSchema("X:(2/1-2)", _tree_ensemble),
     "TreeEnsembleClassifier": _tree_classifier,
     "TreeEnsembleRegressor": _tree_regressor,
 }

@@ -34,6 +34,6 @@ TABLE: Entries = {
         "x_scale:(0-1!) x_zero_point:(0-1!) w_scale:(0-1) w_zero_point:(0-1) y_scale:(0-1!) y_zero_point:(0-1!)",
         lambda node: QuantisedConv(conv(node)),
     ),
-    "QLinearMatMul": QuantisedMatMul(),
+    "QLinearMatMul": OpSchema("y_scale:(0-1!/0+) y_zero_point:(0-1!/0+)", QuantisedMatMul()),
     "QuantizeLinear": quantize,
 }

@@ -68,4 +68,4 @@ def _resize(node: OnnxNode) -> Op:
     )
 
 
-TABLE: Entries = {"Resize": OpSchema("sizes:(1?)", _resize), "Upsample": _rescale}
+TABLE: Entries = {"Resize": OpSchema("sizes:(1?/0+)", _resize), "Upsample": _rescale}

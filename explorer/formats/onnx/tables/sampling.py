@@ -39,7 +39,7 @@ def _dropout(node: OnnxNode) -> Op:
 
 TABLE: Entries = {
     "Bernoulli": lambda node: Bernoulli(_seed(node), node.optional_dtype("dtype")),
-    "Dropout": OpSchema("ratio:(0) training_mode:(0)", _dropout),
+    "Dropout": OpSchema("ratio:(0/0+!) training_mode:(0/0+!)", _dropout),
     "Multinomial": _multinomial,
     "RandomNormal": _distribution(RandomNormal, "mean", "scale"),
     "RandomNormalLike": _distribution(RandomNormal, "mean", "scale", like=True),

@@ -45,9 +45,9 @@ TABLE: Entries = {
     "Concat": lambda node: Concat(node.get("axis", 1)),
     "Constant": _constant,
     "ConstantOfShape": OpSchema(
-        "input:(1)", lambda node: BoundOperands(Fill(), (node.get("value", np.zeros(1, np.float32)),))
+        "input:(1?/1+)", lambda node: BoundOperands(Fill(), (node.get("value", np.zeros(1, np.float32)),))
     ),
-    "Expand": OpSchema("shape:(1?)", Expand()),
+    "Expand": OpSchema("shape:(1?/0+)", Expand()),
     "Flatten": lambda node: Flatten(node["axis"]),
     "Identity": Identity(),
     "Range": OpSchema("start:(0-1!) limit:(0-1!) delta:(0-1!)", Range()),

@@ -32,4 +32,4 @@ def _tf_idf(node: OnnxNode) -> Op:
     )
 
 
-TABLE: Entries = {"StringConcat": strings.JOIN, "TfIdfVectorizer": OpSchema("X:(1-2)", _tf_idf)}
+TABLE: Entries = {"StringConcat": strings.JOIN, "TfIdfVectorizer": OpSchema("X:(1-2/0-2)", _tf_idf)}

@@ -106,7 +106,7 @@ _HIDDEN, _BOTH = "hidden_state:F", "hidden_state:F cell_state:F"
 TABLE: Entries = {
     "GRUCell-3": _cell(Gru, _HIDDEN),
     "GRUSequence-5": _sequence(Gru, _HIDDEN),
-    "LSTMCell-1": _cell(Lstm, _BOTH, "P:F(1)?"),
+    "LSTMCell-1": _cell(Lstm, _BOTH, "P:F(1-2)?"),
     "LSTMCell-4": _cell(Lstm, _BOTH),
     "LSTMSequence-5": _sequence(Lstm, _BOTH),
     "RNNCell-1": _cell(Rnn, _HIDDEN),

@@ -11,15 +11,18 @@ import numpy as np
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import Entries
 from explorer.formats.openvino.layers import Layer
-from explorer.graph import Array
+from explorer.graph import Array, OperandError
+from explorer.graph.dtypes import DType, is_float, is_integer
 from explorer.ops.array.padding import Pad
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.unsupported import Unimplemented
-from explorer.ops.base.wrappers import Configured, Reordered
+from explorer.ops.base.wrappers import Configured, Reordered, Wrapper
 from explorer.ops.nn import interpolation
 from explorer.ops.nn.interpolation import AxisResize, Coordinates, Filter, Nearest
 from explorer.ops.nn.resizing import Resize
+from explorer.solver import Rules, Variable
+from explorer.solver.engine.terms import peek
 
 _SCALE_EPSILON = 1e-6  # OpenVINO's shape inference adds it, so that 100 * 0.53 gives 53 and not 52
 _COORDINATES = {
@@ -63,6 +66,25 @@ def _resize(layer: Layer) -> Resize:
     return Resize(layer.choice("mode", samplers), _unless_unchanged(coordinates), scale_epsilon=_SCALE_EPSILON)
 
 
+class _CheckedTarget(Wrapper):
+    """Checks the scales or sizes. The mode of the layer decides which input holds them, so a schema cannot."""
+
+    by_scales: bool
+
+    def _check(self, dtype: DType, rank: int) -> None:
+        if rank != 1 or not (is_float if self.by_scales else is_integer)(dtype):
+            noun, kind = ("scales", "floats") if self.by_scales else ("sizes", "integers")
+            raise OperandError(f"its {noun} must be a vector of {kind}")
+
+    def run(self, image: Array, target: Array) -> Array:
+        self._check(target.dtype, target.ndim)
+        return super().run(image, target)
+
+    async def infer(self, s: Rules, image: Variable, target: Variable) -> None:
+        s.when(lambda: self._check(peek(target.dtype), peek(target.rank)), target.dtype, target.rank)
+        await super().infer(s, image, target)
+
+
 def _padded(layer: Layer, op: Resize, by_scales: bool) -> Op:
     """The resize op with its padding. The operands are the image, and its scales or sizes."""
     pads = list(itertools.zip_longest(*(layer.integers(f"pads_{end}", []) for end in ("begin", "end")), fillvalue=0))
@@ -73,7 +95,7 @@ def _padded(layer: Layer, op: Resize, by_scales: bool) -> Op:
     def body(do: Any, x: Any, target: Any) -> Any:
         return do(resize, do(Pad(), x, int64s(amounts), None, int64s(axes)), target)
 
-    return Fused.around(op, body) if axes else resize
+    return _CheckedTarget(Fused.around(op, body) if axes else resize, by_scales)
 
 
 def _interpolate(layer: Layer, sizes_at: int, scales_at: int) -> Op:
@@ -102,9 +124,7 @@ def _interpolate_v1(layer: Layer) -> Op:
 
 
 TABLE: Entries = {
-    "Interpolate-1": OpSchema("image:any sizes:int", _interpolate_v1),
-    "Interpolate-4": OpSchema("image:any sizes:any scales:any axes:int(1)?", lambda layer: _interpolate(layer, 1, 2)),
-    "Interpolate-11": OpSchema(
-        "image:any scales_or_sizes:any(1) axes:int(1)?", lambda layer: _interpolate(layer, 1, 1)
-    ),
+    "Interpolate-1": OpSchema("image:N sizes:int", _interpolate_v1),
+    "Interpolate-4": OpSchema("image:N sizes:int scales:F axes:int(1)?", lambda layer: _interpolate(layer, 1, 2)),
+    "Interpolate-11": OpSchema("image:N scales_or_sizes:any axes:int(1)?", lambda layer: _interpolate(layer, 1, 1)),
 }

@@ -77,7 +77,7 @@ def _transposed(grouped: bool) -> OpSchema:
 
 
 TABLE: Entries = {
-    "AdaptiveAvgPool-8": OpSchema("data:F output_shape:int(1)", AdaptiveAveragePool()),
+    "AdaptiveAvgPool-8": OpSchema("data:F output_shape:int(1?/1-2)", AdaptiveAveragePool()),
     "AdaptiveMaxPool-8": OpSchema(
         "data:any output_shape:int(1) -> output:any indices:any",
         lambda layer: AdaptiveMaxPool(layer.dtype("index_element_type", INT64)),

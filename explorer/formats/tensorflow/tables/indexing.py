@@ -149,7 +149,7 @@ TABLE: Entries = {
         "T(2+) Tindex(0) Tindex(0) -> T",
         Fused(_band, "Keeps a band about each matrix's diagonal, and zeroes the rest.", Category.INDEX),
     ),
-    "MatrixDiagPartV2 MatrixDiagPartV3": OpSchema("T int32(0-1) T(0) -> T", Diagonal()),
+    "MatrixDiagPartV2 MatrixDiagPartV3": OpSchema("T int32(0-1) T(0/0+) -> T", Diagonal()),
     "MatrixDiagV2 MatrixDiagV3": OpSchema("T int32(0-1) int32(0) int32(0) T(0) -> T", FromDiagonal()),
     "MatrixSetDiagV2 MatrixSetDiagV3": OpSchema("T T int32(0-1) -> T", SetDiagonal()),
     "OneHot": OpSchema("TI int32(0) T T -> T", _one_hot),

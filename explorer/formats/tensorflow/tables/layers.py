@@ -12,6 +12,7 @@ from explorer.formats.op_schema import OpSchema, Unsupported
 from explorer.formats.op_table import Entries
 from explorer.formats.tensorflow.gradients import BiasAddGrad, ConvBackpropInput
 from explorer.formats.tensorflow.nodes import TfNode
+from explorer.formats.tensorflow.ops import SameBatch
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, INT64
 from explorer.ops.array.broadcasting import Unidirectional
@@ -175,14 +176,10 @@ def _batch_matmul(node: TfNode) -> Op:
         x = do(cast, x)
         return do(_CONJUGATE, x) if is_adjoint else x
 
-    def check(a: Array, b: Array) -> None:
-        if min(a.ndim, b.ndim) < 2 or (node.op_type == "BatchMatMul" and a.shape[:-2] != b.shape[:-2]):
-            raise OperandError("its operands must be stacks of matrices that match")
-
     product = Fused.around(
         MatMul(), lambda do, a, b: do(MatMul(*adjoint), operand(do, a, adjoint[0]), operand(do, b, adjoint[1]))
     )
-    return Checked(product, check)
+    return SameBatch(product) if node.op_type == "BatchMatMul" else product
 
 
 def _coordinates(node: TfNode) -> Callable[[Array, interpolation.AxisResize], Array]:
@@ -197,9 +194,8 @@ def _coordinates(node: TfNode) -> Callable[[Array, interpolation.AxisResize], Ar
         found = (at.astype(FLOAT32) + 0.5 * centres) * (
             np.float32(axis.old - ends) / np.float32(axis.new - ends)
         ) - shift
-        return (
-            np.rint(found * 1024) / 1024 if node.op_type == "ResizeBicubic" else found
-        )  # its weights come from a table
+        # ResizeBicubic looks its weights up in a table of 1024 entries.
+        return np.rint(found * 1024) / 1024 if node.op_type == "ResizeBicubic" else found
 
     return places
 
@@ -274,7 +270,7 @@ TABLE: Entries = {
     "LRN": OpSchema("T -> T where T:float", _response_norm),
     "MatMul": OpSchema("T T -> T where T:number", _matmul),
     "RFFT": OpSchema(
-        "Treal int32(1) -> Tcomplex", lambda node: RealSpectrum(node.dtype("Tcomplex", np.dtype("complex64")))
+        "Treal int32(1!) -> Tcomplex", lambda node: RealSpectrum(node.dtype("Tcomplex", np.dtype("complex64")))
     ),
     "ResizeBicubic ResizeBilinear": OpSchema("T(4) int32(1) -> float32 where T:real", _resize),
     "ResizeNearestNeighbor": OpSchema("T(4) int32(1) -> T where T:real", _resize),

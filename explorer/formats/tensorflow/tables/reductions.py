@@ -25,9 +25,23 @@ from explorer.ops.math.binning import Bincount, SearchSorted
 from explorer.ops.math.casting import Cast
 
 
-def _reduction(family: Callable[..., Op], types: str) -> OpSchema:
-    operands = "bool Tidx(0-1) -> bool" if types == "bool" else f"T Tidx(0-1) -> T where T:{types}"
-    return OpSchema(operands, lambda node: family(keep=node.flag("keep_dims", False), empty_means_all=False))
+def _reductions(axes_ranks: str) -> Entries:
+    def entry(family: Callable[..., Op], types: str) -> OpSchema:
+        operands = f"T Tidx({axes_ranks}/0+) -> T where T:{types}"
+        return OpSchema(
+            operands if types != "bool" else f"bool Tidx({axes_ranks}/0+) -> bool",
+            lambda node: family(keep=node.flag("keep_dims", False), empty_means_all=False),
+        )
+
+    return {
+        "All": entry(reductions.reduce_min, "bool"),
+        "Any": entry(reductions.reduce_max, "bool"),
+        "Max": entry(reductions.reduce_max, "real"),
+        "Mean": entry(reductions.reduce_mean, "number"),
+        "Min": entry(reductions.reduce_min, "real"),
+        "Prod": entry(reductions.reduce_product, "number"),
+        "Sum": entry(reductions.reduce_sum, "number"),
+    }
 
 
 def _running(family: Callable[..., Op]) -> OpSchema:
@@ -86,8 +100,7 @@ _WHERE = Fused(
 )
 
 TABLE: Entries = {
-    "All": _reduction(reductions.reduce_min, "bool"),
-    "Any": _reduction(reductions.reduce_max, "bool"),
+    **_reductions("0-1"),
     "ArgMax ArgMin": OpSchema("T Tidx(0) -> output_type where T:real|bool", _arg_extreme),
     "Bucketize": OpSchema("T -> int32 where T:float|signed", _bucketize),
     "Cumprod": _running(cumulative.cumulative_product),
@@ -96,13 +109,8 @@ TABLE: Entries = {
         "Tidx(0-2) Tidx(0) T -> T where T:float|signed", lambda node: Bincount(node.flag("binary_output", False))
     ),
     "LowerBound UpperBound": OpSchema("T T -> out_type", _search),
-    "Max": _reduction(reductions.reduce_max, "real"),
-    "Mean": _reduction(reductions.reduce_mean, "number"),
-    "Min": _reduction(reductions.reduce_min, "real"),
     "NonMaxSuppressionV2": OpSchema("T T int32(0) T_threshold(0) -> int32 where T:float", _SUPPRESS),
     "NonMaxSuppressionV3": OpSchema("T T int32(0) T_threshold(0) T_threshold(0) -> int32 where T:float", _SUPPRESS),
-    "Prod": _reduction(reductions.reduce_product, "number"),
-    "Sum": _reduction(reductions.reduce_sum, "number"),
     "TopKV2": OpSchema(
         "T Tk(0) -> values:T indices:index_type where T:real",
         lambda node: TopK(index_dtype=node.dtype("index_type", INT32)),
@@ -110,3 +118,5 @@ TABLE: Entries = {
     "Unique": OpSchema("T(1) -> y:T idx:out_idx", _unique),
     "Where": OpSchema("T -> int64 where T:number|bool", _WHERE),
 }
+OLD_REDUCTIONS = _reductions("0-2")
+"""Before GraphDef version 21, the axes could be a matrix."""

@@ -144,15 +144,15 @@ TABLE: Entries = {
     ),
     "BroadcastGradientArgs": OpSchema("T(1) T(1) -> r0:T r1:T where T:signed", BroadcastGradientArgs()),
     "BroadcastTo": OpSchema("T Tidx(1) -> T", BroadcastTo()),
-    "Concat": OpSchema("int32(0) T*N -> T", with_axis(Concat, 0)),
+    "Concat": OpSchema("int32(0/0-1!) T*N -> T", with_axis(Concat, 0)),
     "ConcatOffset": OpSchema(
         "int32(0) shape_type(1)*N -> shape_type*N",
         Fused(_concat_offsets, "Where each tensor of these shapes starts, once they are joined.", Category.SHAPE),
     ),
-    "ConcatV2": OpSchema("T*N Tidx(0) -> T", with_axis(Concat, -1)),
+    "ConcatV2": OpSchema("T*N Tidx(0/0-1!) -> T", with_axis(Concat, -1)),
     "Const HostConst": OpSchema("-> dtype", _constant),
     "ExpandDims": OpSchema("T Tdim -> T", Checked(Unsqueeze(), _check_one_axis)),
-    "Fill": OpSchema("index_type(1) T(0) -> T", Fill()),
+    "Fill": OpSchema("index_type(1/0-1) T(0/0-1!) -> T", Fill()),
     "LinSpace": OpSchema("T T Tidx -> T", LinSpace()),
     "MirrorPad": OpSchema(
         "T Tpaddings(2) -> T",
@@ -169,9 +169,11 @@ TABLE: Entries = {
     "PadV2": OpSchema("T Tpaddings(2) T(0) -> T", _padding("constant")),
     "RandomStandardNormal": _random(RandomNormal),
     "RandomUniform": _random(RandomUniform),
-    "Range": OpSchema("Tidx(0) Tidx(0) Tidx(0) -> Tidx where Tidx:real", Checked(Range(precision=None), _check_range)),
+    "Range": OpSchema(
+        "Tidx(0/0-1!) Tidx(0/0-1!) Tidx(0/0-1!) -> Tidx where Tidx:real", Checked(Range(precision=None), _check_range)
+    ),
     "Rank": OpSchema("T -> int32", _RANK),
-    "Reshape": OpSchema("T Tshape(1) -> T", Reshape(zero_copies=False)),
+    "Reshape": OpSchema("T Tshape(1/0-1) -> T", Reshape(zero_copies=False)),
     "ReverseSequence": OpSchema(
         "T Tlen -> T", lambda node: ReverseSequence(node.integer("batch_dim", 0), node["seq_dim"])
     ),
@@ -183,7 +185,7 @@ TABLE: Entries = {
     "Split": OpSchema(
         "int32(0) T -> T*num_split", lambda node: with_axis(lambda axis: Split(axis, node["num_split"]), 0)
     ),
-    "SplitV": OpSchema("T Tlen(1) int32(0) -> T*num_split", _split_by_sizes),
+    "SplitV": OpSchema("T Tlen(1) int32(0+!) -> T*num_split", _split_by_sizes),
     "Squeeze": OpSchema(
         "T -> T", lambda node: BoundOperands(Squeeze(), (np.array(node.integers("squeeze_dims", []), INT64),))
     ),

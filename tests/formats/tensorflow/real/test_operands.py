@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
@@ -6,13 +7,15 @@ from explorer.formats.tensorflow.tables import TENSORFLOW
 from explorer.graph.dtypes import dtype_name
 from tests.formats.tensorflow.real.graphs import v1
 from tests.formats.tensorflow.real.op_cases import definition
-from tests.formats.tensorflow.test_operands import GIVEN, WRONG
+from tests.formats.tensorflow.test_operands import ACCEPTED, GIVEN, MATRIX_OF_AXES, UNDECLARED, WRONG, X
 from tests.formats.tensorflow.writing import text_of
 
 
-def imported(lines):
-    with tf.Graph().as_default():
-        tf.import_graph_def(text_format.Parse(text_of(lines), v1.GraphDef()))
+def imported(lines, version=21):
+    text = f"{text_of(lines)} versions {{ producer: {version} }}"
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(text_format.Parse(text, v1.GraphDef()), name="")
+    return graph
 
 
 @pytest.mark.parametrize("lines", WRONG)
@@ -20,6 +23,18 @@ def test_tensorflow_refuses_the_wrong_operands(lines):
     imported(GIVEN)
     with pytest.raises(ValueError, match="wrong"):
         imported(GIVEN + lines)
+
+
+@pytest.mark.parametrize(("lines", "free", "expected"), ACCEPTED)
+def test_tensorflow_takes_the_accepted_operands(lines, free, expected):
+    graph = imported(UNDECLARED + lines)
+    np.testing.assert_array_equal(v1.Session(graph=graph).run("y:0", {"x:0": X, "free:0": free}), expected)
+
+
+def test_tensorflow_takes_a_matrix_of_axes_only_in_old_graphs():
+    imported(GIVEN + MATRIX_OF_AXES, version=20)
+    with pytest.raises(ValueError, match="at most rank 1"):
+        imported(GIVEN + MATRIX_OF_AXES, version=21)
 
 
 def test_every_dtype_that_tensorflow_allows_is_allowed():
