@@ -438,10 +438,7 @@ class Debugger(Displayed):
             name: The name of the value.
             iteration: A number, or a tuple for nested loops, outermost first. By default, the current one or 0.
         """
-        value = self._network.value(name)
-        if iteration is None and is_made(self._machine, value):
-            return self[name]
-        return read_only(self._cursor.search.value(value, resolve_iterations(self._machine, value, iteration)))
+        return read_only(self._cursor.find(self._network.value(name), iteration))
 
     @_exclusive
     def lookup(self, name: str) -> Lookup:

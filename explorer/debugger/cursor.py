@@ -164,6 +164,12 @@ class Cursor:
             return DEAD
         return self.search.value(value, self.iterations_of(value), machine.step + 0.5) if data is ABSENT else data
 
+    def find(self, value: Value, iteration: Any = None) -> Any:
+        """The value in that iteration, or in the current one, even if the debugger has not reached it."""
+        if iteration is None and is_made(self.machine, value):
+            return self.read(value)
+        return self.search.value(value, resolve_iterations(self.machine, value, iteration))
+
     def _why_unmade(self, value: Value) -> str:
         machine, network = self.machine, self.recording.network
         maker = network.producer(value.name)

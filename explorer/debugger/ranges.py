@@ -90,7 +90,7 @@ class RangeSeries(_Survey):
         super().__init__(search, [node] if node else [])
         self._value = value
         self._sequence = _SequenceExtents()
-        self._extents: dict[Iterations, Extent] = {}
+        self._extents: dict[Iterations, Extent] = {} if node else {(): Extent.of(search.value(value, ()))}
 
     def extents(self) -> dict[Iterations, Extent]:
         for machine in self._visits():

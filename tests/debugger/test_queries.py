@@ -22,6 +22,7 @@ def test_lookup_says_where_it_found_the_value():
 def test_ranges_and_magnitudes_follow_edits():
     debugger = loops.doubling()
     assert debugger.ranges("d")[1,][:2] == (4, 12) and debugger.magnitudes()["d"][:2] == (2, 96)
+    assert debugger.ranges("x") == {(): (1, 3, False, False)}
     revision = debugger.revision
     debugger.set("x", [1, np.nan])
     assert debugger.ranges("d")[1,] == (4, 4, True, False) and debugger.edits == ["x"]

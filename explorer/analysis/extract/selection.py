@@ -13,12 +13,11 @@ from explorer.analysis.extract.cuts import Cut
 from explorer.analysis.extract.extraction import build_part, open_types
 from explorer.analysis.extract.surroundings import RunContext, partly_filled_resources, self_contained_cut
 from explorer.debugger.cursor import Cursor
-from explorer.debugger.positions import is_made, resolve_iterations
 from explorer.errors import ExplorerError, InputError
 from explorer.evaluator.readonly import read_only
 from explorer.formats.base import WritableFormat
 from explorer.formats.registry import format_of
-from explorer.graph import DEAD, Container, Handle, Network, Node, Value, ValueType, describe, type_of
+from explorer.graph import DEAD, Container, Handle, Network, Node, ValueType, describe, type_of
 from explorer.graph.tf_frames import whole_body, whole_node
 from explorer.inputs.arguments import several
 
@@ -55,14 +54,14 @@ def part_at(
     names, results = _wanted(network, outputs), {}
     for name in names:
         with contextlib.suppress(ExplorerError):  # the run may fail before it
-            results[name] = read_only(_read(cursor, network.values[name]))
+            results[name] = read_only(cursor.find(network.values[name]))
     gone = {name for name, data in results.items() if data is DEAD or isinstance(data, Handle)}
     if not (live := [name for name in names if name not in gone]):
         raise InputError(f"'{names[0]}' is {describe(results[names[0]])} here, so there is no tensor to extract.")
     results = {name: data for name, data in results.items() if name not in gone}
     edited = [edit.name for edits in cursor.recording.edits.values() for edit in edits]
     cut = self_contained_cut(network, live, _names(network, start, "start"), region, edited)
-    values = {name: _read(cursor, network.values[name]) for name in cut.inputs}
+    values = {name: cursor.find(network.values[name]) for name in cut.inputs}
     for name in (name for name, data in values.items() if data is DEAD):
         raise InputError(f"'{name}' would be an input, but is dead here. Go to where it is live, or start before it.")
     types = open_types([*cut.inputs, *cut.outputs], fact)
@@ -72,13 +71,6 @@ def part_at(
     state = context.state
     part = _with_source(build_part(cut, types, lambda: state, stand_ins), network)
     return part, {name: read_only(values[name]) for name in part.graph.inputs}, results
-
-
-def _read(cursor: Cursor, value: Value) -> Any:
-    """The value in the current iterations, as the machine holds it. A read-only view would lose a list's type."""
-    if is_made(cursor.machine, value):
-        return cursor.read(value)
-    return cursor.search.value(value, resolve_iterations(cursor.machine, value, None))
 
 
 def _with_source(part: Network, whole: Network) -> Network:
