@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.extract.selection import part_at
 from explorer.errors import InputError
 from explorer.formats.registry import writable_format
 from explorer.inputs.files.writing import run_writer
@@ -75,6 +74,8 @@ class Excerpt(Displayed):
 
 
 def extract_here(debugger: Debugger, outputs: Any, start: Any, body: bool) -> Excerpt:
+    from explorer.analysis.extract.selection import part_at  # few runs need it, and it is slow to import
+
     model = debugger.model
     part, *values = part_at(debugger._cursor, model._inference().fact, outputs, start, body)
     return Excerpt(model._derive(part), *values)

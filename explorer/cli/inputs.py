@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from explorer.api.model import Model
-from explorer.cli.shared import remark
+from explorer.cli.shared import remark, split_assignment
 from explorer.errors import NoSamplesError
 from explorer.graph import describe
 from explorer.inputs.preparation import Inputs, prepare_inputs
@@ -38,10 +38,7 @@ def _read_option(model: Model, text: str) -> Inputs:
         return text
     if "=" not in text:
         return _literal(text)
-    # A name may hold "=", and so may a path.
-    known = [name for name in model.inputs if text.startswith(f"{name}=")]
-    name = max(known, key=len, default=text.partition("=")[0])
-    value = text[len(name) + 1 :]
+    name, value = split_assignment(text, model.inputs)
     return {name: Path(value) if os.path.exists(os.path.expanduser(value)) else _literal(value)}
 
 

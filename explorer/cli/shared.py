@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from explorer.api.comparison import Comparison
@@ -76,6 +76,12 @@ def stated_facts(options: argparse.Namespace) -> dict[str, str] | None:
             raise InputError(f"--input takes NAME=FACT, like 'x=float32[batch, 3]', not {text!r}.")
         stated[name.strip()] = fact
     return stated or None
+
+
+def split_assignment(text: str, names: Iterable[str]) -> tuple[str, str]:
+    """Splits NAME=VALUE. Either part may contain "=", so the longest of the known `names` that fits is taken."""
+    name = max((name for name in names if text.startswith(f"{name}=")), key=len, default=text.partition("=")[0])
+    return name, text[len(name) + 1 :]
 
 
 def remark(message: str) -> None:

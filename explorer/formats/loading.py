@@ -48,6 +48,8 @@ def _format_of_object(source: Any) -> Format:
 
 def _model_file(source: Any) -> File | None:
     """The file that holds the graph; None if `source` is neither a path nor bytes."""
+    if isinstance(source, GivenData):
+        return model_in(source)
     if isinstance(source, bytes | bytearray | memoryview):
         return model_in(GivenData(bytes(source)))
     if not isinstance(source, str | os.PathLike):

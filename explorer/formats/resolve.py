@@ -12,6 +12,7 @@ from explorer.formats.base import Format
 from explorer.io.archives import MOST_FILES, Archive, is_archive
 from explorer.io.downloads import EMPTY, HTML, UnsupportedFile
 from explorer.io.files import DiskFile, File
+from explorer.phrases import quoted
 
 _MOST_LISTED = 8
 _Kind = Format | UnsupportedFile | None
@@ -104,16 +105,14 @@ def _only_model(kinds: Mapping[PurePath, _Kind], holder: str) -> PurePath:
     if len(models) == 1:
         return models[0]
     if models:
-        raise ModelError(f"{holder} holds {len(models)} models. Add one of these to the path: {_listing(models)}.")
+        raise ModelError(
+            f"{holder} holds {len(models)} models. Add one of these to the path: {quoted(models, _MOST_LISTED)}."
+        )
     for path, kind in kinds.items():
         if isinstance(kind, UnsupportedFile) and (kind not in (EMPTY, HTML) or len(kinds) == 1):
             raise ModelError(f"{holder} holds no model that can be opened: {kind.about(repr(str(path)))}")
-    contents = f"only {_listing(list(kinds))}" if kinds else "and no other file"
+    contents = f"only {quoted(kinds, _MOST_LISTED)}" if kinds else "and no other file"
     has_archive = any(str(path).lower().endswith((".zip", ".tar", ".tgz", ".tar.gz")) for path in kinds)
     advice = "Archives within it are not searched: open one by itself." if has_archive else "Check the path."
     formats = registry.names(registry.formats())
     raise registry.with_plugin_failures(f"{holder} holds no {formats} model, {contents}. {advice}")
-
-
-def _listing(paths: list[PurePath]) -> str:
-    return ", ".join(f"'{path}'" for path in paths[:_MOST_LISTED]) + (", …" if len(paths) > _MOST_LISTED else "")

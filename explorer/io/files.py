@@ -272,11 +272,11 @@ class DiskFile(File):
 class GivenData(File):
     """A file given as bytes, with no folder around it."""
 
-    def __init__(self, data: bytes = b"") -> None:
-        self._data = data
+    def __init__(self, data: bytes = b"", title: str = "The given data") -> None:
+        self._data, self._title = data, title
 
     def __str__(self) -> str:
-        return "The given data"
+        return self._title
 
     def raw(self) -> IO[bytes]:
         return io.BytesIO(self._data)

@@ -58,13 +58,10 @@ def _read(cell: str) -> Model:
     # A blank line stands in for `%%graph`, so that an error counts lines as the editor does. Nothing may come
     # before an XML declaration, and a cell has no encoding to declare.
     text = "\n" + _XML_DECLARATION.sub(r"\1", cell)
-    given = GivenData(text.encode(errors="replace"))
+    given = GivenData(text.encode(errors="replace"), "This cell")
     if not cell.strip() or registry.identify(given.head) is None:
         starts = "; ".join(each.text_start for each in registry.formats() if each.text_start)
         raise ModelError(f"This cell does not start like a model. Start {starts}.")
-    try:
-        model = load(given.read())
-    except ModelError as error:
-        raise ModelError(str(error).replace(str(given), "This cell", 1)) from None
+    model = load(given)
     registry.format_of(model.network).check_cell(given, model.network)
     return model

@@ -25,7 +25,7 @@ def test_a_note_is_a_string_with_a_kind_and_names():
 
 def test_a_failure_keeps_its_message_apart_from_its_operands_and_reasons():
     with pytest.raises(explorer.ExplorerError) as caught:
-        from_text(MISMATCH).run({"x": np.ones((2, 3)), "w": np.ones((4, 5))})
+        from_text(MISMATCH).run({"x": np.ones((2, 3), "f"), "w": np.ones((4, 5), "f")})
     error = caught.value
     assert error.message.startswith("MatMul 'mix' failed") and "\n" not in error.message
     assert error.details == ["Its inputs: 'x' is float32[2, 3], 'w' is float32[4, 5]."]

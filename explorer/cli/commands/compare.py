@@ -11,7 +11,15 @@ from explorer.analysis.compare.sides import SavedSide
 from explorer.api.comparison import open_other
 from explorer.api.session import Session
 from explorer.cli.inputs import add_inputs_option, given_inputs, given_or_sample_inputs
-from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, print_result
+from explorer.cli.shared import (
+    MODEL_IS_WRONG,
+    NO_VERDICT,
+    SUCCESS,
+    Commands,
+    add_command,
+    print_result,
+    split_assignment,
+)
 from explorer.errors import InputError
 
 
@@ -63,6 +71,4 @@ def compare(options: Namespace) -> int:
 def _pair(text: str, model: explorer.Model) -> tuple[str, str]:
     if "=" not in text:
         raise InputError(f"--map takes NAME=OTHER, like 'logits=output_0', not {text!r}.")
-    known = [name for name in model.network.values if text.startswith(f"{name}=")]  # a name may hold "="
-    name = max(known, key=len, default=text.partition("=")[0])
-    return name, text[len(name) + 1 :]
+    return split_assignment(text, model.network.values)
