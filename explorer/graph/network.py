@@ -148,6 +148,12 @@ class Node:
             yield from body.walk()
 
     @property
+    def operation(self) -> Operation:
+        """The op of a node that is known to have no bodies."""
+        assert not isinstance(self.op, Control)
+        return self.op
+
+    @property
     def has_effect(self) -> bool:
         """Whether it, or a node in its bodies, writes state."""
         return any(node.op.has_effect for node in self.walk()) if self.bodies else self.op.has_effect

@@ -7,7 +7,7 @@ from typing import Any
 
 from explorer.dims import Dim, Size, product, symbols_of
 from explorer.dims.algebra import symbols_in
-from explorer.graph import Category, Control, Network, Node, Operation, Provider
+from explorer.graph import Category, Network, Node, Operation, Provider
 from explorer.solver.engine.rules import Rules
 from explorer.solver.engine.scope import Scope, Shared
 from explorer.solver.engine.symbols import Role
@@ -28,7 +28,6 @@ def multiply_accumulates(
     """The count for one run of a node without bodies, in terms of these facts. None if it is unknown."""
     if not may_multiply(node):
         return 0
-    assert not isinstance(node.op, Control)
     if node.op.rule_provider is not Provider.OURS:
         return None
     scope = _Tally(Shared(network))
@@ -37,7 +36,7 @@ def multiply_accumulates(
     known = set(scope.shared.symbols.origins)
     for variable in filter(None, inputs):
         name_unknown_integers(variable, Role.LOST)
-    _Counting(scope, node, outputs).start(node.op, inputs)
+    _Counting(scope, node, outputs).start(node.operation, inputs)
     factors = [[peek(factor) for factor in each] for each in scope.products]
     if scope.unfinished or scope.violations or any(None in each for each in factors):
         return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from explorer.graph import Array, Category, Control, Network, Origin
+from explorer.graph import Array, Category, Network, Origin
 from explorer.graph.dtypes import dtype_name
 
 _LONGEST_CHAIN = 4  # as in a quantised weight that is converted, shifted, scaled and transposed
@@ -24,7 +24,7 @@ def stored_tensor(network: Network, name: str, depth: int = _LONGEST_CHAIN) -> A
     value, node = network.values[name], network.producer(name)
     if value.origin is Origin.WEIGHT and value.weight is not None:
         return value.weight.array
-    if node is None or isinstance(node.op, Control) or node.op.stateful or len(node.outputs) != 1:
+    if node is None or node.bodies or node.op.stateful or len(node.outputs) != 1:
         return None
     if not depth or not (node.inputs or node.op.category is Category.CONSTANT):
         return None
@@ -35,7 +35,7 @@ def stored_tensor(network: Network, name: str, depth: int = _LONGEST_CHAIN) -> A
             return None
     try:
         with np.errstate(all="ignore"):
-            result = node.op.kernel()(*operands)
+            result = node.operation.kernel()(*operands)
     except Exception:  # the run will say why
         return None
     return np.asarray(result) if isinstance(result, np.ndarray | np.generic) else None

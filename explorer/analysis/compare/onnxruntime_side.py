@@ -17,7 +17,7 @@ from explorer.errors import InputError, NodeError
 from explorer.evaluator import Kernel, Machine, Memory, Program
 from explorer.evaluator.runner import report_progress, run
 from explorer.formats.registry import format_of
-from explorer.graph import Category, Control, Loop, Node
+from explorer.graph import Category, Loop, Node
 
 _LONGEST_SEQUENCE = 16
 
@@ -62,7 +62,7 @@ class RuntimeSide:
     def _runtime_kernel(self, node: Node, own: Kernel) -> Kernel:
         """Has onnxruntime run the node. If it cannot, our kernel runs instead, and the outputs are not compared."""
         op = node.op
-        if isinstance(op, Control) or op.category is Category.CONSTANT:
+        if op.category is Category.CONSTANT:
             return own
 
         def kernel(*arguments: Any) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from explorer.errors import ModelError
 from explorer.evaluator import Program
-from explorer.graph import Call, Category, Control, Network, Node, ValueType
+from explorer.graph import Call, Category, Network, Node, ValueType
 from explorer.graph.dtypes import INT32, DType, is_float, is_integer
 from explorer.graph.edges import edges, invariant_inputs
 from explorer.model_runner import ModelRunner
@@ -53,7 +53,7 @@ class Parameters:
             self._note(node.outputs[0], node.outputs[0], ValueType(op.weight.dtype, op.weight.shape))
         elif isinstance(op, Declared):
             self._note(node.outputs[0], f"variable {op.handle.key}", op.handle.content)
-        elif isinstance(op, Control):
+        elif node.bodies:
             handed = set(self._visit_bodies(node))
             self._claim(node, [name for name in node.inputs if name not in handed])
         elif self._is_fixed(node):
@@ -88,7 +88,7 @@ class Parameters:
             keys = self.stored.get(name, ())
             sizes.append(sum(self._sizes[key] for key in keys))
             self._sizes |= dict.fromkeys(keys, 0)
-        self.counts[node.name] = sum(sizes) if isinstance(node.op, Control) else node.op.parameters(sizes)
+        self.counts[node.name] = sum(sizes) if node.bodies else node.operation.parameters(sizes)
 
 
 _counts: weakref.WeakKeyDictionary[Network, int] = weakref.WeakKeyDictionary()

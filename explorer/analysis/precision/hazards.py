@@ -16,7 +16,7 @@ import numpy as np
 from explorer.analysis.differences import Difference, difference
 from explorer.analysis.precision.rounding import Rounding, computes, is_wide, overflowed
 from explorer.evaluator import Kernel, Machine
-from explorer.graph import Array, Control, Handle, Node
+from explorer.graph import Array, Handle, Node
 from explorer.graph.operation import as_results
 
 
@@ -61,13 +61,12 @@ class Hazards:
         if not computes(node) or node in self._kept:
             self._observe_carried(node, machine)
             return
-        assert not isinstance(node.op, Control)
         operands = [machine.read(name) if name else None for name in node.inputs]
         made = {name: machine.read(name) for name in node.outputs if name}
         results = {name: data for name, data in made.items() if not isinstance(data, Handle)}
         if not any(map(is_wide, (*operands, *results.values()))):
             return
-        iterations, is_copy = machine.iterations, bool(node.op.moved(len(operands)))
+        iterations, is_copy = machine.iterations, bool(node.operation.moved(len(operands)))
         is_handed = is_beyond = False
         for at in self._rounding.rounded_inputs(node):
             name, exact = node.inputs[at], operands[at]
@@ -132,11 +131,10 @@ class Hazards:
 
     def _results(self, node: Node, operands: list[Any], exact: dict[str, Any]) -> dict[str, Any]:
         """The node's results for these operands. A stateful node cannot run twice, so its exact results are used."""
-        assert not isinstance(node.op, Control)
         if node.op.stateful:
             return exact
         if node not in self._kernels:
-            self._kernels[node] = node.op.kernel()
+            self._kernels[node] = node.operation.kernel()
         with np.errstate(all="ignore"):
             return dict(zip(node.outputs, as_results(self._kernels[node](*operands)), strict=False))
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from explorer.analysis.precision.carriers import Carriers
 from explorer.evaluator import Kernel, Machine
-from explorer.graph import Array, Control, Network, Node
+from explorer.graph import Array, Network, Node
 from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
 from explorer.graph.operation import Context, as_results
 from explorer.ops.array.creation import Constant
@@ -104,10 +104,10 @@ class Rounding:
             places = [at for at in self.rounded_inputs(node) if is_to_round(node.inputs[at], node)]
             if not computes(node) or (node in kept and not places):
                 return kernel
-            assert not isinstance(node.op, Control)
             first, names = int(node.op.stateful), node.inputs
             if node not in kept:  # a Gather's result is rounded, so its whole table need not be
-                places = [at for at in places if not (at in node.op.moved(len(names)) and self.is_stored(names[at]))]
+                moved = node.operation.moved(len(names))
+                places = [at for at in places if not (at in moved and self.is_stored(names[at]))]
                 kernel = self._rounding_state(node, kernel, on_overflow) if node.op.stateful else kernel
 
             def run(*arguments: Any) -> Sequence[Any]:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
-from explorer.graph import Gate, Graph, Network, Node
+from explorer.graph import Gate, GatedLoop, Graph, Network, Node
 from explorer.graph.tf_frames import FrameGates, frame_of
 from explorer.graph.traversal import copy_chain
 
@@ -64,14 +64,14 @@ class Liveness:
     def guard_unneeded(self, needed: Container[Node]) -> None:
         """Guards the nodes that the model's outputs do not need, so that their constraints affect no other nodes."""
         for node in map(self._network.node, self.nodes):
-            if node not in needed and not node.is_placeholder:
+            if node not in needed and node.gate is not Gate.INPUT:
                 self.nodes[node.name] |= ASKED
                 self.values |= {name: self.values[name] | ASKED for name in node.outputs}
         for inner in self.frames.values():
             inner.guard_unneeded(needed)
 
     def _guard(self, node: Node) -> Guard:
-        if node.is_frame:
+        if isinstance(node.op, GatedLoop):
             return self._frame(node)
         if node.gate is Gate.EXIT:
             return self._exit(node)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from explorer.dims import Dim, Equal, Size
-from explorer.graph import Control, Gate, Graph, Network, Node
+from explorer.graph import Gate, GatedLoop, Graph, Network, Node
 from explorer.graph.dtypes import INT32
 from explorer.graph.pruning import demanded
 from explorer.graph.tf_frames import FrameGates, first_input
@@ -78,11 +78,11 @@ class _GatedSolver:
     def solve(self, graph: Graph) -> None:
         for node in graph.nodes:
             scope = self._scope(self._liveness.nodes[node.name])
-            if node.is_placeholder:
+            if node.gate is Gate.INPUT:
                 continue
             outputs = [self._define(name, node) for name in node.outputs]
             if node.name in self._network.defects or not (
-                node.gate in (Gate.SWITCH, Gate.MERGE, Gate.EXIT) or node.is_frame
+                node.gate in (Gate.SWITCH, Gate.MERGE, Gate.EXIT) or isinstance(node.op, GatedLoop)
             ):
                 for name in filter(self._homes.__contains__, node.inputs):
                     scope.adopt(self.variable(name))
@@ -151,10 +151,9 @@ class _GatedSolver:
     # Gates
 
     def _switch(self, node: Node, outputs: list[Variable]) -> None:
-        assert not isinstance(node.op, Control)
         for output in outputs:
             operands = [output.scope.adopt(self.variable(name)) for name in node.inputs]
-            Rules(output.scope, node, [output]).start(node.op, operands)
+            Rules(output.scope, node, [output]).start(node.operation, operands)
 
     def _merge(self, node: Node, output: Variable, index: Variable) -> None:
         scope, step, taken = output.scope, Step(How.COPIED, node), None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from explorer.dims import Equal
-from explorer.graph import Branch, Call, Case, Control, Graph, Loop, Node, Origin, While
+from explorer.graph import Branch, Call, Case, Control, Gate, Graph, Loop, Node, Origin, While
 from explorer.solver.control_flow.branches import solve_branch
 from explorer.solver.control_flow.cases import solve_case
 from explorer.solver.control_flow.loops import solve_loop
@@ -35,7 +35,7 @@ def solve_graph(scope: Scope, graph: Graph) -> None:
             scope.define(name, network.producer(name))
     scope.settle()
     for node in graph.nodes:
-        if not node.is_placeholder and node not in scope.shared.skipped:
+        if node.gate is not Gate.INPUT and node not in scope.shared.skipped:
             solve_node(scope, node)
     return None
 
