@@ -11,6 +11,7 @@ import numpy as np
 
 from explorer.graph import DEAD, Array, Handle, describe
 from explorer.graph.dtypes import is_float
+from explorer.graph.persistent_list import ListValue
 
 _CHUNK = 1 << 15  # elements at a time, so that the float64 copies stay in the cache whatever the tensor's size
 _NEAR_INTEGER = 0.25  # how far a float may be from the integer that it stands for
@@ -78,7 +79,7 @@ def differs_wholly(actual: Any, expected: Any, found: Difference, tolerance: Tol
     """Whether two values pass the tolerance only because they are tiny, while their relative error is large."""
     if not found.agrees or not found.absolute:
         return False
-    if isinstance(expected, list):
+    if isinstance(expected, ListValue):
         pairs = zip(actual, expected, strict=True)
         return any(differs_wholly(*pair, difference(*pair, tolerance), tolerance) for pair in pairs)
     return found.absolute <= _TINY and found.relative > max(_WHOLLY, tolerance.rtol)
@@ -92,7 +93,7 @@ def holds_whole_numbers(data: Any) -> bool:
 
 def tensors_in(data: Any) -> Iterator[Array]:
     """The tensors in a value, which may be a sequence or a map."""
-    if isinstance(data, list | dict):
+    if isinstance(data, ListValue | dict):
         for item in data.values() if isinstance(data, dict) else data:
             yield from tensors_in(item)
     elif isinstance(data, np.ndarray) or np.isscalar(data):
@@ -146,7 +147,7 @@ def _tensor_pairs(actual: Any, expected: Any, place: tuple[int, ...]) -> Iterato
         actual, expected = [actual[key] for key in expected], list(expected.values())
     actual, expected = (np.asarray(each) if np.isscalar(each) else each for each in (actual, expected))
     where = f" in item {', '.join(map(str, place))}" if place else ""
-    if isinstance(actual, list) and isinstance(expected, list):
+    if isinstance(actual, ListValue) and isinstance(expected, ListValue):
         if len(actual) != len(expected):
             raise _Mismatch(f"a sequence of {len(expected):,} against one of {len(actual):,}{where}")
         for at, pair in enumerate(zip(actual, expected, strict=True)):

@@ -10,11 +10,11 @@ import numpy as np
 from explorer.debugger import nonfinite
 from explorer.debugger.positions import Iterations, defining_node, just_made
 from explorer.debugger.search import Search
-from explorer.debugger.sequence_changes import changed_part
 from explorer.errors import InputError, suggestion
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import Loop, Network, Node, Value, describe
+from explorer.graph.persistent_list import ListValue, changed_part
 from explorer.solver.checking import FactChecker
 
 
@@ -117,7 +117,7 @@ class Watchpoint(Breakpoint):
 
 
 def _same(one: Any, other: Any) -> bool:
-    if isinstance(one, list) and isinstance(other, list):
+    if isinstance(one, ListValue) and isinstance(other, ListValue):
         if len(one) != len(other):
             return False
         changed, _ = changed_part(one, other)

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.debugger import nonfinite
-from explorer.debugger.sequence_changes import float_tensors
+from explorer.debugger.float_tensors import float_tensors
 from explorer.graph import Array, Operation
 from explorer.graph.dtypes import INT64
 from explorer.graph.element_mapping import copied_from
 from explorer.graph.operation import as_results
+from explorer.graph.persistent_list import ListValue, with_items
 from explorer.ops.containers.tensor_lists import ListOp
 
 
@@ -56,7 +57,7 @@ def source_element(
 
 def _passed_whole(op: Operation, operands: Sequence[Any], output: int, element: Element) -> tuple[int, Element] | None:
     """Finds the source for an op that passes on whole tensors of a sequence, by following their identity."""
-    if not any(isinstance(operand, list) for operand in operands):
+    if not any(isinstance(operand, ListValue) for operand in operands):
         return None
     kernel, moved = op.kernel(), op.moved(len(operands))
     distinct = [each.view() if isinstance(each, np.ndarray) else copy.copy(each) for each in operands]
@@ -66,8 +67,7 @@ def _passed_whole(op: Operation, operands: Sequence[Any], output: int, element: 
     def comes_from(at: int, stop: int) -> bool:
         """Whether the tensor is among the first `stop` of that operand."""
         marked, marker = list(distinct), tensor.view()
-        marked[at] = copy.copy(distinct[at])
-        marked[at][:stop] = [marker] * stop
+        marked[at] = with_items(distinct[at], [marker] * stop + distinct[at][stop:])
         return element.tensor_in(as_results(kernel(*marked))[output]) is marker
 
     for at in moved:
@@ -75,7 +75,7 @@ def _passed_whole(op: Operation, operands: Sequence[Any], output: int, element: 
             return at, element
         if distinct[at] is tensor:
             return at, Element(element.flat)
-    for at in (at for at in moved if isinstance(distinct[at], list)):
+    for at in (at for at in moved if isinstance(distinct[at], ListValue)):
         # One tensor may be in a sequence many times, as a constant that each trip of a loop appends is.
         places = list(itertools.compress(itertools.count(), map(operator.is_, distinct[at], itertools.repeat(tensor))))
         if places:
@@ -93,7 +93,7 @@ def _copied(
     if (found := copied_from(on_tags, operands, output, before + element.flat)) is None:
         return None
     at, flat = found
-    if not isinstance(operands[at], list):
+    if not isinstance(operands[at], ListValue):
         return at, Element(flat)
     starts = [0, *itertools.accumulate(map(_size, operands[at]))]
     item = bisect.bisect_right(starts, flat) - 1

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from explorer.debugger.float_tensors import NewTensors
 from explorer.debugger.nonfinite import Kind, created_at
 from explorer.debugger.search import Search
-from explorer.debugger.sequence_changes import NewTensors
 from explorer.evaluator import Position, Stops
 
 

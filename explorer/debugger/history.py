@@ -8,22 +8,25 @@ from typing import Any
 
 from explorer.debugger.positions import Iterations, defining_node
 from explorer.debugger.search import Search
-from explorer.debugger.sequence_changes import added_items
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import DEAD, Value
+from explorer.graph.persistent_list import ListValue, added_items
 
 _ENTRY_OVERHEAD = 200
+_VERSION_OVERHEAD = 2000  # the path of a PersistentList that one change copies
 
 
 def bytes_of(data: Any) -> int:
-    if isinstance(data, list):
+    if isinstance(data, ListValue):
         return sum(map(bytes_of, data))
     return getattr(data, "nbytes", 0) + _ENTRY_OVERHEAD
 
 
 def bytes_added(data: Any, previous: Any) -> int:
     """The memory that keeping `data` takes, if `previous` is kept: versions of a sequence share most tensors."""
-    return sys.getsizeof(data) + bytes_of(added_items(previous, data)) if isinstance(data, list) else bytes_of(data)
+    if not isinstance(data, ListValue):
+        return bytes_of(data)
+    return (sys.getsizeof(data) if type(data) is list else _VERSION_OVERHEAD) + bytes_of(added_items(previous, data))
 
 
 class Values(Sequence[Any]):

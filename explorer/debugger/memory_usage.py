@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.evaluator import Machine
+from explorer.graph.persistent_list import PersistentList
 
 _FRAME_BYTES = 600
 
@@ -40,6 +41,8 @@ class MemoryUsage:
         pending, holders = list(things), self._holders
         while pending:
             thing = pending.pop()
+            if isinstance(thing, PersistentList):
+                pending += thing.tree, thing.tail
             if not isinstance(thing, np.ndarray | list | tuple | dict):
                 continue
             before = holders.pop(id(thing), 0)

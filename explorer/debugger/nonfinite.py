@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from explorer.debugger.float_tensors import float_tensors
 from explorer.debugger.recording import Recording
-from explorer.debugger.sequence_changes import float_tensors
 from explorer.debugger.stores import transfers_at
 from explorer.evaluator import Machine
 from explorer.graph import Array, Category, Control, Node, Operation, Provider
 from explorer.graph.dtypes import is_float
 from explorer.graph.operation import as_results
+from explorer.graph.persistent_list import ListValue
 from explorer.ops.base.effects import StateOp
 
 Test = Callable[[Array], Array]
@@ -94,7 +95,7 @@ def _may_be_new(op: Operation, result: Any) -> bool:
     if isinstance(result, np.ndarray):
         return (is_float(result.dtype) or result.dtype.kind == "c") and not np.isfinite(result).all()
     # Our own ops only rearrange a sequence. Looking into it after each would be quadratic in a loop's trips.
-    is_computed = isinstance(result, list) and op.kernel_provider is not Provider.OURS
+    is_computed = isinstance(result, ListValue) and op.kernel_provider is not Provider.OURS
     return is_computed and any(_may_be_new(op, tensor) for tensor in result)
 
 
@@ -126,7 +127,7 @@ def _is_created(node: Node, computation: _Computation, output: int, test: Test) 
 
 def _made_finite(operand: Any, test: Test, scale: float) -> Any:
     """The operand with finite stand-ins for the elements that meet the test. They differ, so that no variance is 0."""
-    if isinstance(operand, list):
+    if isinstance(operand, ListValue):
         return [_made_finite(item, test, scale) for item in operand]
     if not float_tensors([operand]) or not (mask := test(operand)).any():
         return operand
@@ -142,7 +143,7 @@ def _rerun(op: Operation, operands: Sequence[Any], output: int) -> Any:
             result = as_results(op.kernel()(*operands))[output]
     except Exception:
         return None
-    return result if isinstance(result, list) else np.asarray(result)
+    return result if isinstance(result, ListValue) else np.asarray(result)
 
 
 def _fits(mask: Array, result: Array) -> bool:

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.debugger.elements import Element, source_element
+from explorer.debugger.float_tensors import float_tensors
 from explorer.debugger.history import bytes_added
 from explorer.debugger.merge_sources import source_of
 from explorer.debugger.positions import Iterations, defining_node
 from explorer.debugger.recording import Edit
 from explorer.debugger.search import Search
-from explorer.debugger.sequence_changes import float_tensors
 from explorer.debugger.stores import WriteLog, transfers_at
 from explorer.errors import InputError
 from explorer.evaluator import Machine
@@ -25,6 +25,7 @@ from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Control, Gate, Gathered, Loop, Node, Operation, Sliced, describe
 from explorer.graph.edges import EdgeKind, edges_into
+from explorer.graph.persistent_list import ListValue
 from explorer.graph.slices import read_from
 from explorer.ops.base.effects import Cell, Source, StateOp, Transfer
 from explorer.phrases import count
@@ -274,7 +275,7 @@ class Tracer:
             return outer
         whole, axis = self._data(outer), port.axis
         if axis is None:  # one tensor of a sequence, or all of an operand that is none
-            item = place.iterations[-1] if isinstance(whole, list) else None
+            item = place.iterations[-1] if isinstance(whole, ListValue) else None
             return outer._replace(element=Element(place.element.flat, item))
         shape = whole.shape
         start, stop = read_from(port, shape[axis], place.iterations[-1])
@@ -299,7 +300,7 @@ def element_meant(name: str, data: Any, index: Any) -> Element | None:
 
     In a sequence, the index begins with the position of a tensor.
     """
-    tensors: dict[int | None, Any] = dict(enumerate(data)) if isinstance(data, list) else {None: data}
+    tensors: dict[int | None, Any] = dict(enumerate(data)) if isinstance(data, ListValue) else {None: data}
     if index is None:
         for test in (np.isnan, np.isinf):
             for item, tensor in tensors.items():
@@ -308,7 +309,7 @@ def element_meant(name: str, data: Any, index: Any) -> Element | None:
         return None
     position = tuple(index) if isinstance(index, tuple | list) or np.ndim(index) else (index,)
     item, tensor = None, data
-    if isinstance(data, list) and _is_within(position[:1], (len(data),)):
+    if isinstance(data, ListValue) and _is_within(position[:1], (len(data),)):
         item, position = int(position[0]) % len(data), position[1:]
         tensor = data[item]
     if not isinstance(tensor, np.ndarray) or not _is_within(position, tensor.shape):

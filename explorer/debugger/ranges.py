@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from explorer.debugger.float_tensors import NewTensors
 from explorer.debugger.positions import Iterations, defining_node, just_made
 from explorer.debugger.search import Search
-from explorer.debugger.sequence_changes import NewTensors, changed_part
 from explorer.evaluator import Machine, Stops
 from explorer.graph import Node, Value
+from explorer.graph.persistent_list import ListValue, changed_part
 
 
 class Extent(NamedTuple):
@@ -29,7 +30,7 @@ class Extent(NamedTuple):
 
     @classmethod
     def of(cls, data: Any) -> Extent:
-        if isinstance(data, list):
+        if isinstance(data, ListValue):
             return cls().union(*map(cls.of, data))
         if not isinstance(data, np.ndarray) or data.dtype.kind in "OUST" or not data.size:
             return cls()
@@ -51,16 +52,16 @@ class _SequenceExtents:
     """The extent of each version of a sequence, for which only the tensors that have changed are measured."""
 
     def __init__(self) -> None:
-        self._items: list[Any] = []
-        self._extents: list[Extent] = []
-        self._whole = Extent()
+        self._latest: tuple[ListValue, list[Extent], Extent] = [], [], Extent()
 
-    def of(self, items: list[Any]) -> Extent:
-        removed, added = changed_part(self._items, items)
-        extents, new = self._extents.copy(), list(map(Extent.of, items[added]))
+    def of(self, items: ListValue) -> Extent:
+        previous, extents, whole = self._latest
+        self._latest = [], [], Extent()  # `extents` is changed in place, so an interrupt must not leave it here
+        removed, added = changed_part(previous, items)
+        new = list(map(Extent.of, items[added]))
         lost, extents[removed] = Extent().union(*extents[removed]), new
-        whole = self._whole.union(*new) if lost == Extent() else Extent().union(*extents)
-        self._items, self._extents, self._whole = items, extents, whole
+        whole = whole.union(*new) if lost == Extent() else Extent().union(*extents)
+        self._latest = items, extents, whole
         return whole
 
 
@@ -95,7 +96,9 @@ class RangeSeries(_Survey):
     def extents(self) -> dict[Iterations, Extent]:
         for machine in self._visits():
             data = self.search.read(machine, self._value)
-            self._extents[machine.iterations] = self._sequence.of(data) if isinstance(data, list) else Extent.of(data)
+            self._extents[machine.iterations] = (
+                self._sequence.of(data) if isinstance(data, ListValue) else Extent.of(data)
+            )
         return self._extents
 
 

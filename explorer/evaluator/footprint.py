@@ -8,7 +8,7 @@ again. The credit is stored in the slots, so a replay counts at the same steps.
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from numpy import ndarray
 from explorer.evaluator.instructions import COUNTED, CREDIT, FRAMES, MEMORY, SMALL_BYTES, Instruction, Slots, as_value
 from explorer.graph import Array
 from explorer.graph.memory_limit import check_live
+from explorer.graph.persistent_list import ListValue, PersistentList
 from explorer.settings import limits_in_force
 
 if TYPE_CHECKING:
@@ -74,15 +75,15 @@ class Meter:
     def _admit_other(self, slots: Slots, result: Any) -> Any:
         if type(result) is tuple:
             return self.admit(slots, result[0])
-        if isinstance(result, list):
+        if isinstance(result, ListValue):
             self.charge(slots, SMALL_BYTES, result)
         return as_value(result)
 
-    def storing(self, instruction: Instruction) -> Instruction:
-        """Wraps a node that may store a small operand in a stack or a TensorArray, where many can accumulate."""
+    def storing(self, instruction: Instruction, reads: Sequence[int]) -> Instruction:
+        """Wraps a node that stores its operands, or copies of their parts, in a container, where many can add up."""
 
         def charged(slots: Slots) -> None:
-            self.charge(slots, SMALL_BYTES)
+            self.charge(slots, SMALL_BYTES + sum([getattr(slots[slot], "nbytes", 0) for slot in reads]))
             instruction(slots)
 
         return charged
@@ -115,7 +116,9 @@ def _reachable(roots: Iterable[Any]) -> tuple[int, dict[int, Array]]:
     pending, seen, buffers = list(roots), set(), {}
     while pending:
         thing = pending.pop()
-        if isinstance(thing, (ndarray, list, tuple, dict)) and id(thing) not in seen:
+        if isinstance(thing, PersistentList):
+            pending += thing.tree, thing.tail
+        elif isinstance(thing, (ndarray, list, tuple, dict)) and id(thing) not in seen:
             seen.add(id(thing))
             if not isinstance(thing, ndarray):
                 pending += thing.values() if isinstance(thing, dict) else thing

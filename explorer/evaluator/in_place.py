@@ -1,7 +1,4 @@
-"""In-place kernels: a result reuses the buffer of an operand that is no longer live, which keeps it in the cache.
-
-The same test lets a loop append to a sequence without copying it in every iteration.
-"""
+"""In-place kernels: a result reuses the buffer of an operand that is no longer live, which keeps it in the cache."""
 
 from __future__ import annotations
 
@@ -11,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from explorer.evaluator.instructions import ABSENT, Instruction, Slots
+from explorer.evaluator.instructions import Instruction, Slots
 from explorer.graph.dtypes import FLOAT32
 
 _WORTHWHILE_BYTES = 1 << 15
-_WORTHWHILE_LENGTH = 32
 
 
 def is_worthwhile(value: Any) -> bool:
@@ -29,13 +25,6 @@ def _references(slots: Slots, slot: int) -> tuple[int, int]:
 
 # The reference counts when only a slot holds a view, and only the view holds its base. They vary by Python version.
 _ALONE, _BASE_ALONE = _references([np.empty(2)[:]], 0)
-
-
-def _holders(slots: Slots, slot: int) -> int:
-    return sys.getrefcount(slots[slot])
-
-
-_SOLE_HOLDER = _holders([[]], 0)
 
 
 def _is_unshared(slots: Slots, slot: int) -> bool:
@@ -69,26 +58,5 @@ def overwriting(
             return otherwise(slots)
         slots[write] = kernel(*operands, out=out)
         return None
-
-    return instruction
-
-
-def updating(
-    in_place: Instruction, reused: int, stale: Sequence[int], release: Instruction | None, otherwise: Instruction
-) -> Instruction:
-    """An instruction that updates the sequence in slot `reused`, whose last reader is this node.
-
-    The `stale` slots are written before they are read again, but may still hold the previous iteration's sequence.
-    """
-
-    def instruction(slots: Slots) -> None:
-        if not isinstance(slots[reused], list) or len(slots[reused]) < _WORTHWHILE_LENGTH:
-            return otherwise(slots)
-        if release:
-            release(slots)
-        for slot in stale:
-            if slots[slot] is slots[reused]:
-                slots[slot] = ABSENT
-        return (in_place if _holders(slots, reused) == _SOLE_HOLDER else otherwise)(slots)
 
     return instruction

@@ -18,6 +18,7 @@ from explorer.graph import Array, Gathered, Invariant, Last, Loop, Node, Operand
 from explorer.graph.dtypes import FLOAT32, INT64
 from explorer.graph.memory_limit import check_total
 from explorer.graph.operation import axis_index
+from explorer.graph.persistent_list import ListValue
 from explorer.settings import limits_in_force
 
 _NO_LIMIT = 2**63 - 1  # what exporters write for a while loop
@@ -81,7 +82,7 @@ class LoopFrame(Frame):
 
     def _trip_limit(self, operands: Sequence[Any]) -> float:
         ports = zip(self._plan.sliced, self._scanned, strict=True)
-        lengths = {len(items) for port, items in ports if port.axis is not None or isinstance(items, list)}
+        lengths = {len(items) for port, items in ports if port.axis is not None or isinstance(items, ListValue)}
         loop = self._loop
         if loop.trip_count is not None:
             count = single(operands[loop.trip_count], "trip count", "iu")

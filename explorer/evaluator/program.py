@@ -12,7 +12,7 @@ from numpy import ndarray
 from explorer.errors import ModelError
 from explorer.evaluator.dead_values import control_flow_instruction, entry_check, gated
 from explorer.evaluator.footprint import Meter, start_metering
-from explorer.evaluator.in_place import is_worthwhile, overwriting, updating
+from explorer.evaluator.in_place import is_worthwhile, overwriting
 from explorer.evaluator.instructions import (
     ABSENT,
     EXTRA_SLOTS,
@@ -30,7 +30,6 @@ from explorer.evaluator.memory import Memory
 from explorer.evaluator.order import RunOrder
 from explorer.graph import (
     Control,
-    Gate,
     GatedLoop,
     Graph,
     Invariant,
@@ -99,8 +98,8 @@ class Block:
             binder = bind_broadcasting if _may_outgrow_operands(program, node, slots) else bind
             writes, meter = program.slots_of(node.outputs, OMITTED_OUTPUT), Meter(program, place)
             instruction = binder(kernel, reads, writes, self.releases[place], meter.admit)
-            if node.op.stateful and len(node.inputs) > 1:
-                instruction = meter.storing(instruction)
+            if node.op.fills_container:
+                instruction = meter.storing(instruction, program.slots_of(node.inputs))
             if program.may_overwrite:
                 instruction = self._reusing(program, place, slots, instruction)
             self.code[place] = gated(program, node, instruction) if program.has_gates else instruction
@@ -116,8 +115,6 @@ class Block:
 
     def _reusing(self, program: Program, place: int, slots: Slots, plain: Instruction) -> Instruction:
         node = self.nodes[place]
-        if not isinstance(node.op, Control) and (update := node.op.updating()):
-            return self._updating(program, place, update, plain)
         kernel = None if isinstance(node.op, Control) or len(node.outputs) != 1 else node.op.overwriting()
         reads, broadcasts = program.slots_of(node.inputs), node.op.elementwise
         for slot in reads[: None if broadcasts else 1]:
@@ -125,19 +122,6 @@ class Block:
                 (write,) = program.slots_of(node.outputs, OMITTED_OUTPUT)
                 return overwriting(kernel, reads, write, slot, self.releases[place], plain, broadcasts=broadcasts)
         return plain
-
-    def _updating(self, program: Program, place: int, kernel: Callable[..., Any], plain: Instruction) -> Instruction:
-        node = self.nodes[place]
-        reads, writes = program.slots_of(node.inputs), program.slots_of(node.outputs, OMITTED_OUTPUT)
-        if node.owner is None or reads[0] not in self._dying[place] or reads[0] in reads[1:]:
-            return plain
-        later = self.nodes[place:]
-        merged = {name for each in later if each.gate is Gate.MERGE for name in each.inputs}
-        rewritten = {name for each in later if each.gate in (None, Gate.NEXT) for name in each.outputs if name}
-        siblings = [block for block in program.bodies[program.network.node(node.owner)] if block is not self]
-        stale = [*program.slots_of(rewritten - merged), *(slot for block in siblings for slot in block.own_slots)]
-        in_place = bind(kernel, reads, writes, None, Meter(program, place).admit)
-        return updating(in_place, reads[0], stale, self.releases[place], plain)
 
 
 def _may_outgrow_operands(program: Program, node: Node, slots: Slots) -> bool:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from explorer.graph import Array
+from explorer.graph.persistent_list import ListValue
 
 
 def _each(data: Any, change: Callable[[Array], Array]) -> Any:
     if isinstance(data, np.ndarray):
         return change(data)
-    if isinstance(data, list):
+    if isinstance(data, ListValue):
         return [_each(item, change) for item in data]
     return {key: _each(item, change) for key, item in data.items()} if isinstance(data, dict) else data
 

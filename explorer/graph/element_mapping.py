@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.graph.operation import Operation, as_results
+from explorer.graph.persistent_list import ListValue, with_items
 
 
 def element_origins(
@@ -29,7 +29,7 @@ def element_origins(
 
 def element_at(data: Any, index: int) -> tuple[tuple[int, ...], Any]:
     """The position and the element at a flat index. In a sequence, it runs on from one tensor to the next."""
-    if not isinstance(data, list):
+    if not isinstance(data, ListValue):
         data = np.asarray(data)
         return tuple(map(int, np.unravel_index(index, data.shape))), data.flat[index]
     for place, tensor in enumerate(data):
@@ -50,15 +50,13 @@ def copied_from(op: Operation, operands: Sequence[Any], output: int, index: int)
         nonlocal count
         if tensor is None:
             return None
-        if isinstance(tensor, list):
-            items = copy.copy(tensor)  # a TensorList has attributes
-            items[:] = map(tags, tensor)
-            return items
+        if isinstance(tensor, ListValue):
+            return with_items(tensor, map(tags, tensor))
         count += tensor.size
         return np.arange(count - tensor.size, count).reshape(tensor.shape)
 
     for at in (at for at in op.moved(len(operands)) if operands[at] is not None):
-        tensors = operands[at] if isinstance(operands[at], list) else [operands[at]]
+        tensors = operands[at] if isinstance(operands[at], ListValue) else [operands[at]]
         if not all(isinstance(tensor, np.ndarray | None) for tensor in tensors):
             return None
         starts[at] = count

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from explorer.graph.operation import OperandError
+from explorer.graph.persistent_list import ListValue
 from explorer.settings import in_bytes, limits_in_force, over_limit
 
 
@@ -39,7 +40,7 @@ def check_live(size: int) -> None:
         raise TensorTooLargeError(f"the values that are live at once take {in_bytes(size)}, {over_limit('live_bytes')}")
 
 
-def check_sequence(items: Sequence[Any], newest: Any) -> None:
+def check_sequence(items: ListValue, newest: Any) -> None:
     """Checks a sequence that a loop may grow. It is summed only if as many copies of `newest` would be too large."""
     if len(items) * getattr(newest, "nbytes", 0) > limits_in_force().tensor_bytes:
         check_total(sum({id(item): getattr(item, "nbytes", 0) for item in items}.values()))
@@ -48,7 +49,7 @@ def check_sequence(items: Sequence[Any], newest: Any) -> None:
 def check_results(results: Iterable[Any]) -> None:
     """Checks the results of a kernel that is not ours, so that later nodes do not compute on oversized tensors."""
     for result in results:
-        if isinstance(result, list):
+        if isinstance(result, ListValue):
             check_results(result)
         elif isinstance(result, np.ndarray):
             check_allocation(result.shape, result.itemsize)

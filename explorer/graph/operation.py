@@ -89,6 +89,8 @@ class Traits:
     """Each element of the result depends only on the operands' elements at that position, after broadcasting."""
     keeps_order: bool = False
     """The op only reshapes or broadcasts its first operand, so a result of the same shape equals that operand."""
+    fills_container: bool = False
+    """The op may keep its operands, or copies of their parts, in a container. They count against the memory limit."""
     lost_axis: str = "reduced"
     """What axis tracing reports for an operand's axis that no axis of the result follows."""
 
@@ -138,10 +140,6 @@ class Operation(Traits):
 
         That is the first operand or, for an elementwise op, any operand of the result's shape.
         """
-        return None
-
-    def updating(self) -> Callable[..., Any] | None:
-        """A kernel that changes its first operand, a sequence that nothing else holds, instead of copying it."""
         return None
 
     def moved(self, operand_count: int) -> Sequence[int]:

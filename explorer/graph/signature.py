@@ -11,6 +11,7 @@ import numpy as np
 
 from explorer.graph.dtypes import DType, dtype_name
 from explorer.graph.operation import OperandError
+from explorer.graph.persistent_list import ListValue
 from explorer.graph.ranks import Ranks
 from explorer.graph.types import Container, describe
 
@@ -63,7 +64,7 @@ class Signature:
         """Raises OperandError if the values of a run do not fit."""
         first: dict[str, tuple[DType, str]] = {}
         for operand, value, name in zip(self.inputs, values, names, strict=False):
-            if isinstance(value, list):
+            if isinstance(value, ListValue):
                 operand.check_container(Container.SEQUENCE, name)
             if not isinstance(value, np.ndarray):
                 continue

@@ -11,6 +11,7 @@ import numpy as np
 
 from explorer.dims import Size
 from explorer.graph.dtypes import DType, dtype_name
+from explorer.graph.persistent_list import ListValue
 
 Shape: TypeAlias = tuple[Size | None, ...]
 
@@ -87,7 +88,7 @@ def type_of(data: Any) -> ValueType:
     """The type of an array, a list (sequence), a dict (map) or None (empty optional)."""
     if isinstance(data, np.ndarray | np.generic):
         return ValueType(data.dtype, data.shape)
-    if isinstance(data, list):
+    if isinstance(data, ListValue):
         tensors = [item for item in data if isinstance(item, np.ndarray)]
         shape = common_shape([tensor.shape for tensor in tensors])
         return ValueType(tensors[0].dtype if tensors else None, shape, Container.SEQUENCE)
@@ -104,6 +105,6 @@ def describe(data: Any) -> str:
         return "an empty optional"
     if isinstance(data, Handle | enum.Enum):  # the only enum value is DEAD
         return repr(data)
-    if isinstance(data, list | dict):
+    if isinstance(data, ListValue | dict):
         return f"{type_of(data)} of {len(data)}"
     return str(type_of(data))

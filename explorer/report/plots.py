@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from explorer.graph.dtypes import is_integer
+from explorer.graph.persistent_list import ListValue
 from explorer.solver import Fact
 from explorer.views.markup import Markup, tag
 from explorer.views.tensors.values import first_nonfinite, marks_along
@@ -28,7 +29,7 @@ def figures_of(values: Mapping[str, Any], facts: Mapping[str, Fact]) -> list[Fig
 
     tensors = []
     for name, data in values.items():
-        elements = data if isinstance(data, list) else [data]
+        elements = data if isinstance(data, ListValue) else [data]
         for at in sorted({*range(len(elements))[:_ELEMENTS_OF_A_SEQUENCE], first_nonfinite(marks_along(data))}):
             each = elements[at] if elements else None
             if isinstance(each, np.ndarray) and each.size > (24 if is_integer(each.dtype) else 4):

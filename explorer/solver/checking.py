@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,21 +11,25 @@ import numpy as np
 from explorer.dims import Condition, Dim, Size, bounds, substitute
 from explorer.dims.algebra import linear_atoms
 from explorer.dims.atoms import Kind
-from explorer.graph import DEAD, Container, Handle, Shape, describe, type_of
+from explorer.graph import DEAD, Container, Handle, Shape, ValueType, describe, type_of
+from explorer.graph.persistent_list import ListValue, changed_part
 from explorer.solver.engine.solution import Solution
 from explorer.solver.engine.symbols import Role
 from explorer.solver.facts import Fact, is_symbolic
 
 
-def claims(fact: Fact, data: Any) -> Iterator[tuple[Size, int]]:
-    """Each size in the fact, with the number that stands in its place in `data`."""
-    if isinstance(data, list):
+def claims(fact: Fact, data: Any, samples: list[Any] | None = None) -> Iterator[tuple[Size, int]]:
+    """Each size in the fact, with the number that stands in its place in `data`.
+
+    For a sequence, `samples` may give one item of each dtype and shape, which saves a pass over it.
+    """
+    if isinstance(data, ListValue):
         if fact.length is not None:
             yield fact.length, len(data)
         listed = fact.element_shapes or ()
         for own, item in zip(listed, data, strict=False):
             yield from _shape_claims(own or fact.shape, item)
-        for item in _one_of_each_form(data[len(listed) :]):
+        for item in data[len(listed) :] if listed or samples is None else samples:
             yield from _shape_claims(fact.shape, item)
     elif isinstance(data, np.ndarray):
         yield from _shape_claims(fact.shape, data)
@@ -34,10 +38,20 @@ def claims(fact: Fact, data: Any) -> Iterator[tuple[Size, int]]:
                 yield (size if isinstance(size, Dim) else int(size)), int(number)
 
 
-def _one_of_each_form(items: list[Any]) -> list[Any]:
-    """One item for each dtype and shape in a sequence, found with no Python call for the others."""
-    forms = (map(getattr, items, itertools.repeat(name), itertools.repeat(None)) for name in ("dtype", "shape"))
-    return list(dict(zip(zip(*forms, strict=True), items, strict=True)).values())
+class _Forms:
+    """Counts the dtypes and shapes in successive versions of a sequence, looking only at the items that changed."""
+
+    def __init__(self) -> None:
+        self._counted: tuple[ListValue, Counter[ValueType]] = [], Counter()
+
+    def samples(self, items: ListValue) -> list[Any]:
+        """One tensor for each dtype and shape in this version."""
+        previous, counts = self._counted
+        removed, added = changed_part(previous, items)
+        counts = counts + Counter(map(type_of, items[added])) - Counter(map(type_of, previous[removed]))
+        self._counted = items, counts
+        tensors = (form for form in counts if form.container is Container.TENSOR)
+        return [np.broadcast_to(np.empty((), form.dtype), form.shape) for form in tensors]  # type: ignore[arg-type]
 
 
 def _shape_claims(shape: Shape | None, data: Any) -> list[tuple[Size, int]]:
@@ -68,6 +82,7 @@ class FactChecker:
 
     def __init__(self, solution: Solution, inputs: Mapping[str, Any]) -> None:
         self._solution = solution
+        self._sequences: dict[str, _Forms] = defaultdict(_Forms)
         self._bound: dict[str, tuple[Sequence[int], int]] = {
             name: ((), size) for name, size in bind_sizes(solution.inputs, inputs).items()
         }
@@ -79,7 +94,9 @@ class FactChecker:
         if data is DEAD or isinstance(data, Handle):
             return None
         fact = fact or self._solution.fact(name)
-        if _form_fits(fact, data) and all(self._holds(size, actual, iterations) for size, actual in claims(fact, data)):
+        samples = self._sequences[name].samples(data) if isinstance(data, ListValue) else None
+        sizes_hold = (self._holds(size, actual, iterations) for size, actual in claims(fact, data, samples))
+        if _form_fits(fact, data if samples is None else samples) and all(sizes_hold):
             return None
         sizes = self.sizes(fact.symbols, iterations)
         where = f" with {', '.join(f'{symbol} = {size}' for symbol, size in sorted(sizes.items()))}" if sizes else ""
@@ -120,13 +137,11 @@ class FactChecker:
 def _form_fits(fact: Fact, data: Any) -> bool:
     if data is None:
         return fact.optional or fact.container is None
-    if isinstance(data, list):
-        data = _one_of_each_form(data)
     if fact.container not in (None, type_of(data).container):
         return False
     if fact.container is Container.MAP:
         return True
-    for tensor in data if isinstance(data, list) else [data]:
+    for tensor in data if isinstance(data, ListValue) else [data]:
         if isinstance(tensor, np.ndarray):
             if fact.dtype is not None and tensor.dtype != fact.dtype:
                 return False

@@ -15,6 +15,7 @@ import traitlets
 from explorer import frontend
 from explorer.errors import InputError
 from explorer.graph import describe
+from explorer.graph.persistent_list import ListValue
 from explorer.views.tensors.charts import element_at
 from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, check_kind, choose
 from explorer.views.tensors.payloads import SPECIAL_COLOURS, Payloads
@@ -290,6 +291,6 @@ def _in_words(data: Any) -> str:
         return f"{describe(data)} has no elements."
     return (
         f"An empty {'map' if isinstance(data, dict) else 'sequence'}."
-        if isinstance(data, list | dict)
+        if isinstance(data, ListValue | dict)
         else glimpse(data)
     )

@@ -2,12 +2,11 @@
 
 import cProfile
 import pstats
+import tracemalloc
 
 import numpy as np
 import pytest
 
-from explorer.ops.containers.sequences import SequenceInsert
-from explorer.ops.containers.tensor_lists import PushBack, SetItem
 from explorer.report.diagnosis import diagnose
 from tests.formats.tensorflow.writing import floats, graph, loop
 from tests.support.models import from_text
@@ -117,15 +116,29 @@ def test_calls_grow_in_step_with_the_trips(kind, job):
     assert calls(96) <= 12 * calls(12)
 
 
-@pytest.mark.parametrize("kind", ["appended sequence", "pushed list", "reserved list"])
-def test_a_plain_run_copies_only_short_lists(kind, monkeypatch):
-    model, _, result = LOOPS[kind]()
-    inputs = {"x": floats(3, 2), "n": 100}
-    expected, copies = model.debug(inputs).value(result), []
-    for op in (SequenceInsert, PushBack, SetItem):
-        monkeypatch.setattr(op, "run", lambda *given, run=op.run: copies.append(len(given[1])) or run(*given))
-    np.testing.assert_array_equal(type(model)(model.network).run(inputs, [result])[result], expected)
-    assert 0 < len(copies) <= 33
+@pytest.mark.parametrize("kind", ["appended sequence", "prepended sequence", "pushed list", "reserved list"])
+def test_the_versions_of_a_long_list_share_their_memory(kind):
+    model, step, _ = LOOPS[kind]()
+
+    def memory(trips):
+        debugger = model.debug({"x": floats(1, 2), "n": trips})
+        tracemalloc.start()
+        try:
+            history = debugger.history(step)
+            return tracemalloc.get_traced_memory()[0] / len(history)
+        finally:
+            tracemalloc.stop()
+
+    memory(2)  # imports and caches
+    assert memory(2400) < 1.5 * memory(1200)  # for each version; whole copies would double it
+
+
+@pytest.mark.parametrize("kind", ["appended sequence", "pushed list"])
+def test_users_get_plain_lists(kind):
+    model, step, _ = LOOPS[kind]()
+    debugger = model.debug({"x": floats(1, 2), "n": 3})
+    assert type(debugger.value(step, iteration=1)) is list
+    assert type(debugger.history(step)[2]) is list
 
 
 def test_a_sequence_that_something_else_holds_is_not_changed():
@@ -134,5 +147,6 @@ def test_a_sequence_that_something_else_holds_is_not_changed():
             kept = Identity(a)  r = SequenceInsert(a, x)  length = SequenceLength(old) }>(n, "", given, given) }""")
     given = [floats(1)] * 40
     results = model.run({"x": [2], "n": 3, "given": given})
+    assert type(results["s"]) is list
     assert [len(given), len(results["behind"]), len(results["s"])] == [40, 42, 43]
     assert results["lengths"].tolist() == [40, 40, 41]

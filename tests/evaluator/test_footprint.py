@@ -81,6 +81,25 @@ def test_a_slice_of_a_weight_is_not_copied():
     assert np.shares_memory(debugger["y"], debugger["w"])
 
 
+def test_the_last_element_of_a_sequence_lets_the_tensor_that_it_was_cut_from_go():
+    model = model_of("""n = Shape(x)  r = Sub(n, o)  s = Concat<axis = 0>(o, r)
+        big = Neg(x)  parts = SplitToSequence(big, s)  y = SequenceErase(parts)""")
+    (kept,) = model.debug(INPUTS).value("y")
+    assert kept.tolist() == [0] and kept.base.nbytes == kept.nbytes
+
+
+def test_the_copies_that_fill_a_tensor_array_count():
+    more = """rows = Enter(x) frame_name=loop is_constant=true
+        size = Enter(length) frame_name=loop is_constant=true
+        array = TensorArrayV3(size, ^i) dtype=DT_FLOAT
+        place = Enter(zeros) frame_name=loop is_constant=true
+        stored = TensorArrayScatterV3(array, place, rows, array:1)"""
+    start = "x = Placeholder() f[1,-1] \n zeros = Placeholder() i[1] \n small = Const() 0.0 \n length = Const() 1"
+    model, explorer.limits.live_bytes = graph(start + loop("Neg(y, ^stored)", "small", more)), 8 * MIB
+    with pytest.raises(ExplorerError, match=OVER):
+        model.run({"x": X[None], "zeros": [0], "n": TRIPS}, "out:0")
+
+
 CHAIN = "a0 = Neg(x) " + " ".join(f"a{at + 1} = Neg(a{at})" for at in range(TRIPS))
 HOARDS = {
     "values": f"{CHAIN} y = Sum({', '.join(f'a{at}' for at in range(TRIPS))})",

@@ -21,6 +21,8 @@ from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.runner import report_progress
 from explorer.graph import Node
+from explorer.graph.persistent_list import ListValue
+from explorer.ops.containers.tensor_lists import TensorList
 
 Side: TypeAlias = ModelSide | RuntimeSide | SavedSide
 
@@ -162,8 +164,8 @@ def in_dtype_of(ours: Any, theirs: Any) -> Any:
     if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) and is_text(ours) == is_text(theirs):
         with np.errstate(all="ignore"):
             return theirs.astype(ours.dtype, copy=False)
-    if type(ours) is list and isinstance(theirs, list) and ours:
-        if theirs and getattr(ours[0], "dtype", None) == getattr(theirs[0], "dtype", None):
+    if isinstance(ours, ListValue) and isinstance(theirs, ListValue) and not isinstance(ours, TensorList):
+        if not ours or (theirs and getattr(ours[0], "dtype", None) == getattr(theirs[0], "dtype", None)):
             return theirs  # the items of a sequence share a dtype
         return [in_dtype_of(ours[0], item) for item in theirs]
     return theirs if type(ours) is type(theirs) else ours

@@ -17,13 +17,13 @@ from explorer.analysis.compare.own_error import TeacherForcedRun
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.compare.rounding import is_transform_noise, may_be_passed_on, may_be_rounding
 from explorer.analysis.compare.runs import Run
-from explorer.analysis.compare.sequence_changes import SequenceChanges
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Difference, Tolerance, difference, differs_wholly
 from explorer.analysis.evidence import Content, Evidence, content_of
 from explorer.errors import NodeError
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import Node, describe
+from explorer.graph.persistent_list import ListValue, changed_part
 from explorer.notes import Note
 
 
@@ -42,7 +42,8 @@ class MeasurementPass:
         self._forced = TeacherForcedRun(self._lockstep.run)
         self._outcome = Outcome()
         self._without_atol = without_atol
-        self._sequences = SequenceChanges()
+        self._sequences: dict[str, tuple[ListValue, ListValue]] = {}
+        """Both sides of each sequence in a loop, as they were last compared."""
         self._evidence = Evidence(ours.network)
         self._contents: dict[str, Content] = {}
         self._outputs = set(ours.network.graph.outputs)
@@ -127,12 +128,16 @@ class MeasurementPass:
         """Compares a value. Of a sequence in a loop, only the items that earlier iterations have not compared."""
         name, iterations, ours, theirs, *_ = value_pair
         if not iterations:
-            self._sequences.forget()
-        if not (iterations and isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs)):
+            self._sequences.clear()
+        if not (
+            iterations and isinstance(ours, ListValue) and isinstance(theirs, ListValue) and len(ours) == len(theirs)
+        ):
             return self._comparison(value_pair, forced)
-        part = self._sequences.changed(name, ours, theirs)
+        before, self._sequences[name] = self._sequences.get(name, ([], [])), (ours, theirs)
+        (_, here), (_, there) = map(changed_part, before, (ours, theirs))
+        part = slice(min(here.start, there.start), max(here.stop, there.stop))
         items = value_pair._replace(ours=ours[part], theirs=theirs[part])
-        if isinstance(forced, list) and len(forced) == len(ours):
+        if isinstance(forced, ListValue) and len(forced) == len(ours):
             forced = items.ours if forced is ours else forced[part]
         found = self._comparison(items, forced)
         return replace(found, index=(part.start + found.index[0], *found.index[1:])) if found.index else found

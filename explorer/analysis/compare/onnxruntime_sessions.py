@@ -17,6 +17,7 @@ from explorer.errors import InputError, ModelError, NodeError
 from explorer.formats.onnx import rewriting
 from explorer.formats.onnx.tensors import code_of, dtype_of
 from explorer.graph import Network, Node
+from explorer.graph.persistent_list import ListValue
 from explorer.graph.rewriting import Rewrite
 
 _NOT_IN_NUMPY = re.compile(r"bfloat16|float[468]|u?int[24]\)")
@@ -102,7 +103,8 @@ class Sessions:
 
     def run_node(self, node: Node, operands: tuple[Any, ...]) -> tuple[Any, ...] | None:
         """Runs one node. Returns None if onnxruntime rejects the node or its operands."""
-        feed = {f"in{at}": data for at, data in enumerate(operands) if node.inputs[at]}
+        plain = [list(data) if isinstance(data, ListValue) else data for data in operands]
+        feed = {f"in{at}": data for at, data in enumerate(plain) if node.inputs[at]}
         types = [_type(data) for data in feed.values()]
         if node.op_type == "SequenceInsert":  # an empty list does not show its dtype
             types[0] = _type([operands[1]])
@@ -129,7 +131,7 @@ class Sessions:
 
 def _type(data: Any) -> onnx.TypeProto:
     """The ONNX type of an operand. It is empty if the dtype is unknown, which onnxruntime then rejects."""
-    if isinstance(data, list) and data:
+    if isinstance(data, ListValue) and data:
         return helper.make_sequence_type_proto(_type(data[0]))
     is_tensor = isinstance(data, np.ndarray)
     return helper.make_tensor_type_proto(code_of(data.dtype), None) if is_tensor else onnx.TypeProto()

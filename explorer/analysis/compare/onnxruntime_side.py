@@ -18,6 +18,7 @@ from explorer.evaluator import Kernel, Machine, Memory, Program
 from explorer.evaluator.runner import report_progress, run
 from explorer.formats.registry import format_of
 from explorer.graph import Category, Loop, Node
+from explorer.graph.persistent_list import ListValue
 
 _LONGEST_SEQUENCE = 16
 
@@ -105,4 +106,4 @@ class _RuntimeSource:
 
 
 def _is_long_sequence(data: Any) -> bool:
-    return isinstance(data, list) and len(data) > _LONGEST_SEQUENCE
+    return isinstance(data, ListValue) and len(data) > _LONGEST_SEQUENCE

@@ -14,6 +14,7 @@ from explorer.analysis.differences import Tolerance, difference
 from explorer.errors import InputError
 from explorer.graph import Network
 from explorer.graph.dtypes import is_float
+from explorer.graph.persistent_list import ListValue
 from explorer.graph.types import UNKNOWN
 from explorer.inputs.coercion import as_array
 from explorer.inputs.files import records
@@ -55,9 +56,9 @@ def _saved_value(what: str, data: Any) -> Any:
     if data is None or isinstance(data, dict):
         return data
     innermost = data
-    while isinstance(innermost, list | tuple) and innermost:
+    while isinstance(innermost, ListValue | tuple) and innermost:
         innermost = innermost[0]
-    if isinstance(data, list | tuple) and not np.isscalar(innermost):
+    if isinstance(data, ListValue | tuple) and not np.isscalar(innermost):
         return [_saved_value(f"{what}[{at}]", item) for at, item in enumerate(data)]
     return as_array(what, data, UNKNOWN)
 
@@ -87,9 +88,9 @@ def _paired(labels: list[str], network: Network, mapping: Mapping[str, str]) -> 
 def check_same_inputs(given: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
     for name in (name for name in given if name in saved):
         ours, theirs = given[name], saved[name]
-        if not isinstance(ours, list):
+        if not isinstance(ours, ListValue):
             theirs = align_layout(records.as_array(theirs, f"The saved input '{name}'"), ours)[0]
-        elif isinstance(theirs, list | np.ndarray):
+        elif isinstance(theirs, ListValue | np.ndarray):
             theirs = [records.as_array(item, f"The saved input '{name}'") for item in theirs]
         if not (found := difference(*_in_one_precision(theirs, ours), _SAME_INPUT)).agrees:
             how = found.mismatch or f"{found.beyond:,} of its {found.size:,} elements differ"

@@ -14,6 +14,7 @@ from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.runner import Observer, report_progress
 from explorer.graph import Network
+from explorer.graph.persistent_list import ListValue
 
 IsAwaited: TypeAlias = Callable[[str, Iterations], bool]
 """Whether a value of the other side is yet to be asked for."""
@@ -102,12 +103,12 @@ class SavedSide:
 
 
 def _is_indexed(data: Any) -> bool:
-    return isinstance(data, list) or (isinstance(data, np.ndarray) and data.ndim > 0)
+    return isinstance(data, ListValue) or (isinstance(data, np.ndarray) and data.ndim > 0)
 
 
 def _in_iteration(data: Any, iterations: Sequence[int]) -> Any:
     for at in iterations:
         if not _is_indexed(data) or at >= len(data):
             return ABSENT
-        data = data[at] if isinstance(data, list) else data[at, ...]
+        data = data[at] if isinstance(data, ListValue) else data[at, ...]
     return data

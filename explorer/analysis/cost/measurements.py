@@ -15,6 +15,7 @@ from explorer.analysis.cost.parameters import Parameters
 from explorer.evaluator import Kernel, Machine
 from explorer.evaluator.runner import run_node_by_node
 from explorer.graph import Node, Weight, type_of
+from explorer.graph.persistent_list import ListValue
 from explorer.solver import Fact
 from explorer.solver.engine.values import MAX_NAMED_SIZE, fact_of_weight
 from explorer.solver.macs import may_multiply, multiply_accumulates
@@ -83,7 +84,7 @@ class _Count:
         self.runs[node] += 1
         for name in (*node.reads, *filter(None, node.outputs)):
             data = read(name)
-            size = sum(getattr(item, "nbytes", 0) for item in (data if isinstance(data, list) else [data]))
+            size = sum(getattr(item, "nbytes", 0) for item in (data if isinstance(data, ListValue) else [data]))
             self.largest[name] = max(self.largest[name], size)
             if isinstance(data, np.ndarray) and name in node.outputs:
                 self.written[name] += size

@@ -14,7 +14,7 @@ from explorer.graph import Category, Container, Context, Handle, Network, Node, 
 from explorer.graph.traversal import users
 from explorer.ops.base.op import Op
 from explorer.ops.containers.stacks import RESOURCE_COUNT, NewStack, Pop, Push
-from explorer.ops.containers.tensor_arrays import NewArray, Scatter, Split, Write
+from explorer.ops.containers.tensor_arrays import NewArray, Scatter, Split, Write, entries_of
 from explorer.ops.containers.tensor_lists import TensorList
 from explorer.ops.state.variables import Declared
 from explorer.solver import Fact, Rules
@@ -36,7 +36,7 @@ class Inherited(Op):
         return self.data
 
     async def infer(self, s: Rules) -> None:
-        is_list = isinstance(self.data, list)
+        is_list = isinstance(self.data, TensorList)
         s.states(s.output, Fact(container=Container.SEQUENCE) if is_list else Fact.of(type_of(self.data)))
 
 
@@ -96,8 +96,7 @@ class RunContext:
         scratch = self._memory_before(filter(self._cut.nodes.__contains__, users(self._cut.network, name))).scratch
         if data.key not in scratch:
             return Declared(data)
-        contents = {key: entry for key, entry in scratch.items() if _belongs(key, data)}
-        return Inherited(data, contents, scratch[RESOURCE_COUNT])
+        return Inherited(data, entries_of(scratch, data), scratch[RESOURCE_COUNT])
 
     def _memory_before(self, nodes: Iterable[Node]) -> Memory:
         """The memory just before the first of these nodes that uses state."""
@@ -112,8 +111,3 @@ class RunContext:
 
         steps = range(max(recording.furthest, self._machine.step) + 1)
         return recording.at(bisect.bisect_left(steps, [*around, (rank, 0)], key=place) - 1).memory
-
-
-def _belongs(key: Any, handle: Handle) -> bool:
-    """An element is kept under its array's key and its index, and gradients under a longer key."""
-    return f"{key[0] if isinstance(key, tuple) else key} ".startswith(f"{handle.key} ")

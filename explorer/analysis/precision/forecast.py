@@ -18,6 +18,7 @@ from explorer.evaluator import Machine
 from explorer.evaluator.runner import run, run_node_by_node
 from explorer.graph import Array, Network, Node
 from explorer.graph.dtypes import DType, is_float
+from explorer.graph.persistent_list import ListValue
 from explorer.notes import Note
 from explorer.ops.array.creation import Constant
 from explorer.phrases import count
@@ -166,7 +167,7 @@ def _run(start: Machine, exact: Machine, rounding: Rounding, kept: Collection[No
 
 def _must_be_equal(network: Network, name: str, output: Any) -> bool:
     """Labels and indices are right or wrong, whatever their dtype."""
-    if isinstance(output, list):
+    if isinstance(output, ListValue):
         return any(_must_be_equal(network, name, item) for item in output[:1]) and holds_whole_numbers(output)
     return (isinstance(output, np.ndarray) and not is_inexact(output)) or holds_identifiers(network, name, output)
 

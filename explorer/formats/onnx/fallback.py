@@ -18,6 +18,7 @@ from explorer.formats.onnx.tensors import code_of, read_type
 from explorer.graph import Container, OperandError, Provider, Signature
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.memory_limit import check_allocation, check_results
+from explorer.graph.persistent_list import ListValue
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.settings import limits
@@ -81,7 +82,7 @@ class Fallback(Op):
 
     def run(self, *operands: Any) -> tuple[Any, ...]:
         # Copies, because some reference kernels work in place.
-        feeds = {name: copy.copy(operand) for name, operand in zip(self._proto.input, operands, strict=True) if name}
+        feeds = {name: _copy(operand) for name, operand in zip(self._proto.input, operands, strict=True) if name}
         self._check_result_size(feeds)
         dtypes = self._result_dtypes(operands)
         if all(dtype is not None for dtype in dtypes) and not any(each.HasField("g") for each in self._proto.attribute):
@@ -186,6 +187,10 @@ class Fallback(Op):
 
 def _is_half(operand: Any) -> bool:
     return isinstance(operand, np.ndarray) and operand.dtype.name in ("float16", "bfloat16")
+
+
+def _copy(operand: Any) -> Any:
+    return list(operand) if isinstance(operand, ListValue) else copy.copy(operand)
 
 
 def _as_specified(result: Any, dtype: DType | None) -> Any:

@@ -17,6 +17,7 @@ from explorer.errors import InputError
 from explorer.graph import OperandError, Provider, Weight, type_of
 from explorer.graph.memory_limit import check_allocation, check_results
 from explorer.graph.operation import CannotRun
+from explorer.graph.persistent_list import ListValue
 from explorer.ops.base.op import Op
 from explorer.solver import Fact, Rules, Variable, parse_fact
 
@@ -167,7 +168,7 @@ def _with_symbols(size: Any, lookup: Callable[[str], Any]) -> Any:
 def _copy(data: Any) -> Any:
     if data is None or isinstance(data, dict):
         return copy.deepcopy(data)
-    if isinstance(data, list) and all(isinstance(item, np.ndarray | dict) for item in data):
+    if isinstance(data, ListValue) and all(isinstance(item, np.ndarray | dict) for item in data):
         return list(map(_copy, data))
     array = np.array(data)
     return array.astype(object) if array.dtype.kind == "U" else array

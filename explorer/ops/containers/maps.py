@@ -1,4 +1,4 @@
-"""Between tensors and maps. A map becomes one row of a table."""
+"""Conversions between tensors and maps. A map becomes one row of a table."""
 
 from __future__ import annotations
 
@@ -7,30 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Container, OperandError
+from explorer.graph import Array, Container, OperandError
 from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.types import Map
 from explorer.ops.array.padding import zero_value
-from explorer.ops.base.op import Op
+from explorer.ops.containers.elements import ContainerOp
 from explorer.ops.math.conversion import convert
 from explorer.solver import Items, Rules, Variable, given
 
 
 def _values(entries: dict[Any, Any], keys: Sequence[Any]) -> Array:
-    """Its values for these keys as one row, with blanks for those that it lacks."""
+    """The map's values for these keys as one row, with 0 or "" for each missing key."""
     dtype = entries.dtype if isinstance(entries, Map) else Map(entries).dtype
     return np.array([[entries.get(key, zero_value(dtype).item()) for key in keys]], dtype)
 
 
-class _MapOp(Op):
-    category = Category.CONTAINER
-
-
-class ZipMap(_MapOp):
+class ZipMap(ContainerOp):
     """Turns each row of scores into a map from the labels to them."""
-
-    lost_axis = "stored"
 
     keys: Sequence[int | str]
 
@@ -48,7 +42,7 @@ class ZipMap(_MapOp):
         s.equals(s.output.items, given(Items, dims[0] if len(dims) == 2 else 1, None))
 
 
-class MapToRow(_MapOp):
+class MapToRow(ContainerOp):
     """The values of a map in the order of a vocabulary, with zeros for the words that it lacks."""
 
     vocabulary: Sequence[int | str]
@@ -61,7 +55,7 @@ class MapToRow(_MapOp):
         s.shaped(s.output, [1, len(self.vocabulary)])
 
 
-class CastMap(_MapOp):
+class CastMap(ContainerOp):
     """The values of a map in the order of their integer keys, converted to one dtype."""
 
     dtype: DType

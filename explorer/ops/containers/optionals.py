@@ -6,29 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, Container, OperandError, ValueType
+from explorer.graph import Array, Container, OperandError, ValueType
 from explorer.graph.dtypes import BOOL
-from explorer.ops.base.op import Op
+from explorer.ops.containers.elements import ContainerOp
 from explorer.solver import Fact, Rules, Variable, given
 
 
 def _same_content(s: Rules, x: Variable, *, optional: bool) -> None:
     y = s.output
-    y.is_alias = True  # so that it is not taken for a tensor while its operand's kind is open
+    y.is_alias = True  # so that it is not taken for a tensor while its operand's container is unknown
     s.equals(y.container, given(lambda kind: (kind[0], optional), x.container))
     s.like(y, x)
     s.equals(y.items, x.items)
 
 
-class _OptionalOp(Op):
-    category = Category.CONTAINER
-
-
-class EmptyOptional(_OptionalOp):
-    """An optional with nothing in it."""
+class EmptyOptional(ContainerOp):
+    """An empty optional."""
 
     content: ValueType
-    """What it would hold."""
+    """The type of the missing content."""
 
     def run(self) -> None:
         return None
@@ -39,7 +35,7 @@ class EmptyOptional(_OptionalOp):
         )
 
 
-class WrapOptional(_OptionalOp):
+class WrapOptional(ContainerOp):
     """An optional that holds its input."""
 
     moves = slice(1)
@@ -51,7 +47,7 @@ class WrapOptional(_OptionalOp):
         _same_content(s, x, optional=True)
 
 
-class UnwrapOptional(_OptionalOp):
+class UnwrapOptional(ContainerOp):
     """What an optional holds; it must not be empty."""
 
     moves = slice(1)
@@ -65,7 +61,7 @@ class UnwrapOptional(_OptionalOp):
         _same_content(s, x, optional=False)
 
 
-class HasElement(_OptionalOp):
+class HasElement(ContainerOp):
     """Whether an optional holds something."""
 
     lost_axis = "measured"

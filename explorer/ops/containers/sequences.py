@@ -1,26 +1,28 @@
-"""Sequences: lists of tensors that share a dtype but not always a shape. `run` never changes a list in place."""
+"""Sequences: lists of tensors that share a dtype but not always a shape."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.dims import AtMost, Size, ceil_div, minimum
-from explorer.graph import Array, Category, Container, OperandError, Shape
+from explorer.graph import Array, Container, OperandError, Shape
 from explorer.graph.dtypes import INT64, DType
-from explorer.graph.memory_limit import check_sequence, check_total
+from explorer.graph.memory_limit import check_sequence
 from explorer.graph.operation import axis_index
+from explorer.graph.persistent_list import ListValue, PersistentList
 from explorer.graph.types import common_shape
-from explorer.ops.base.op import Op, ints
+from explorer.ops.base.op import ints
+from explorer.ops.containers import elements
+from explorer.ops.containers.elements import ContainerOp
 from explorer.solver import Items, Rules, Variable, given
 from explorer.solver.axes import routes
 from explorer.solver.engine.terms import peek
 
 MAX_LISTED = 256
-"""The shapes of a longer sequence are not kept one by one."""
+"""The longest sequence for which the solver keeps each element's shape."""
 
 _UNKNOWN = Items(None, None)
 
@@ -33,11 +35,11 @@ def _items(s: Rules, sequence: Variable) -> Any:
 
 
 def _shape(tensor: Variable) -> Any:
-    """The term for its shape as a tuple, or None."""
+    """The term for a tensor's shape as a tuple, or None if its rank is unknown."""
     return None if tensor.rank.peek() is None else given(lambda *sizes: sizes, *tensor.dims)
 
 
-def _gives(s: Rules, dtype: Any, items: Any) -> None:
+def _infer_output(s: Rules, dtype: Any, items: Any) -> None:
     s.contains(s.output, Container.SEQUENCE)
     s.equals(s.output.dtype, dtype)
     s.equals(s.output.items, items)
@@ -62,7 +64,7 @@ def _require_position(s: Rules, items: Any, position: Any, *, may_be_end: bool =
 
 
 def _known(position: Variable | None, default: Any) -> Any:
-    """The term for a position; None if there is no telling."""
+    """The term for a position: `default` if the operand is omitted, and None if its value is unknown."""
     return default if position is None else None if position.scalar.peek() is None else position.scalar
 
 
@@ -70,13 +72,12 @@ def _position(items: Any, at: Any) -> int | None:
     return routes.position(peek(at), peek(items).length)
 
 
-class _SequenceOp(Op):
-    category = Category.CONTAINER
-    lost_axis = "stored"
+def _persistent(sequence: ListValue) -> PersistentList:
+    return sequence if isinstance(sequence, PersistentList) else PersistentList(sequence)
 
 
-class SequenceEmpty(_SequenceOp):
-    """A sequence with nothing in it."""
+class SequenceEmpty(ContainerOp):
+    """An empty sequence."""
 
     dtype: DType
 
@@ -84,10 +85,10 @@ class SequenceEmpty(_SequenceOp):
         return []
 
     async def infer(self, s: Rules) -> None:
-        _gives(s, self.dtype, Items.of([]))
+        _infer_output(s, self.dtype, Items.of([]))
 
 
-class SequenceConstruct(_SequenceOp):
+class SequenceConstruct(ContainerOp):
     """A sequence of the given tensors."""
 
     moves = slice(None)
@@ -99,27 +100,22 @@ class SequenceConstruct(_SequenceOp):
         for at, tensor in enumerate(tensors):
             s.routes(tensor, s.output, routes.put(at))
         s.equals(*(tensor.dtype for tensor in tensors))
-        _gives(s, tensors[0].dtype, given(lambda *shapes: _listed(shapes), *map(_shape, tensors)))
+        _infer_output(s, tensors[0].dtype, given(lambda *shapes: _listed(shapes), *map(_shape, tensors)))
 
 
-class SequenceInsert(_SequenceOp):
+class SequenceInsert(ContainerOp):
     """A sequence with one more tensor: at the given position, or at the end."""
 
     moves = slice(2)
 
-    def run(self, sequence: list[Array], tensor: Array, position: Array | None = None) -> list[Array]:
-        return self._update(list(sequence), tensor, position)
-
-    def updating(self) -> Callable[..., Any]:
-        return self._update
-
-    def _update(self, sequence: list[Array], tensor: Array, position: Array | None = None) -> list[Array]:
-        if sequence and sequence[0].dtype != tensor.dtype:
-            raise OperandError(f"the sequence holds {sequence[0].dtype}, and cannot take {tensor.dtype}")
-        at = len(sequence) if position is None else _place(position.item(), len(sequence), may_be_end=True)
-        sequence.insert(at, tensor)
-        check_sequence(sequence, tensor)
-        return sequence
+    def run(self, sequence: ListValue, tensor: Array, position: Array | None = None) -> PersistentList:
+        length = len(sequence)
+        if length and (dtype := sequence[-1].dtype) != tensor.dtype:
+            raise OperandError(f"the sequence holds {dtype}, and cannot take {tensor.dtype}")
+        at = length if position is None else _place(position.item(), length, may_be_end=True)
+        result = _persistent(sequence).inserted(at, tensor)
+        check_sequence(result, tensor)
+        return result
 
     async def infer(self, s: Rules, sequence: Variable, tensor: Variable, position: Variable | None = None) -> None:
         items = _items(s, sequence)
@@ -128,7 +124,7 @@ class SequenceInsert(_SequenceOp):
         s.routes(sequence, s.output, routes.same if position is None else routes.making_room(_position(items, at)))
         s.equals(sequence.dtype, tensor.dtype, why="the tensors of a sequence must have one dtype")
         _require_position(s, items, _known(position, None), may_be_end=True)
-        _gives(s, sequence.dtype, given(_inserted, items, _shape(tensor), at))
+        _infer_output(s, sequence.dtype, given(_inserted, items, _shape(tensor), at))
 
 
 def _inserted(items: Items, shape: Shape | None, at: Size | None) -> Items:
@@ -139,26 +135,19 @@ def _inserted(items: Items, shape: Shape | None, at: Size | None) -> Items:
     return Items(None if items.length is None else items.length + 1, common_shape([items.shape, shape]))
 
 
-class SequenceErase(_SequenceOp):
+class SequenceErase(ContainerOp):
     """A sequence without one of its tensors: that at the given position, or the last."""
 
     moves = slice(1)
 
-    def run(self, sequence: list[Array], position: Array | None = None) -> list[Array]:
-        return self._update(list(sequence), position)
-
-    def updating(self) -> Callable[..., Any]:
-        return self._update
-
-    def _update(self, sequence: list[Array], position: Array | None = None) -> list[Array]:
-        del sequence[_place(-1 if position is None else position.item(), len(sequence))]
-        return sequence
+    def run(self, sequence: ListValue, position: Array | None = None) -> PersistentList:
+        return _persistent(sequence).replaced(_place(-1 if position is None else position.item(), len(sequence)))
 
     async def infer(self, s: Rules, sequence: Variable, position: Variable | None = None) -> None:
         items, at = _items(s, sequence), _known(position, -1)
         s.routes(sequence, s.output, routes.closing_up(_position(items, at)))
         _require_position(s, items, at)
-        _gives(s, sequence.dtype, given(_erased, items, at))
+        _infer_output(s, sequence.dtype, given(_erased, items, at))
 
 
 def _erased(items: Items, at: Size | None) -> Items:
@@ -169,12 +158,12 @@ def _erased(items: Items, at: Size | None) -> Items:
     return Items(items.length - 1 if items.length not in (None, 0) else None, items.shape)
 
 
-class SequenceAt(_SequenceOp):
+class SequenceAt(ContainerOp):
     """The tensor at one position of a sequence; a negative one counts from the end."""
 
     moves = slice(1)
 
-    def run(self, sequence: list[Array], position: Array) -> Array:
+    def run(self, sequence: ListValue, position: Array) -> Array:
         return sequence[_place(position.item(), len(sequence))]
 
     async def infer(self, s: Rules, sequence: Variable, position: Variable) -> None:
@@ -192,16 +181,16 @@ def _shape_at(items: Items, at: Size | None) -> Shape | None:
 
 
 async def _sizes(shape: Any) -> list[Any]:
-    """A term for each size of a term for a shape."""
+    """Splits the term for a whole shape into one term for each size."""
     return [given(lambda sizes, axis: sizes[axis], shape, axis) for axis in range(len(await shape))]
 
 
-class SequenceLength(_SequenceOp):
+class SequenceLength(ContainerOp):
     """The number of tensors in a sequence."""
 
     lost_axis = "measured"
 
-    def run(self, sequence: list[Array]) -> Array:
+    def run(self, sequence: ListValue) -> Array:
         return np.array(len(sequence), INT64)
 
     async def infer(self, s: Rules, sequence: Variable) -> None:
@@ -211,9 +200,10 @@ class SequenceLength(_SequenceOp):
         s.lists(s.output, [s.data_dependent("length") if length.peek() is None else length])
 
 
-class SplitToSequence(_SequenceOp):
+class SplitToSequence(ContainerOp):
     """Cuts a tensor along one axis into a sequence: of single slices, of parts of one size, or of listed sizes."""
 
+    fills_container = True
     moves = slice(1)
 
     axis: int = 0
@@ -222,18 +212,18 @@ class SplitToSequence(_SequenceOp):
 
     def run(self, x: Array, split: Array | None = None) -> list[Array]:
         axis = axis_index(self.axis, x.ndim)
-        size, before = x.shape[axis], (slice(None),) * axis
+        size = x.shape[axis]
         if split is None and not self.keep:
-            return [np.moveaxis(x, axis, 0)[at, ...] for at in range(size)]
+            return elements.unstacked(x, axis)
         if split is None or split.ndim == 0:
             step = 1 if split is None else split.item()
             if step < 1:
                 raise OperandError(f"it cannot cut parts of size {step}")
-            return [x[(*before, slice(start, start + step))] for start in range(0, size, step)]
+            return elements.split(x, [step] * elements.checked_length(-(-size // step)), axis)
         parts = ints(split)
         if sum(parts) != size or min(parts, default=0) < 0:
             raise OperandError(f"axis {axis}, of size {size}, cannot be cut into parts of sizes {parts}")
-        return [x[(*before, slice(*edges))] for edges in itertools.pairwise([0, *itertools.accumulate(parts)])]
+        return elements.split(x, parts, axis)
 
     async def infer(self, s: Rules, x: Variable, split: Variable | None = None) -> None:
         s.contains(s.output, Container.SEQUENCE)
@@ -269,7 +259,7 @@ def _equal_parts(shape: tuple[Size, ...], axis: int, step: Size, keep: bool) -> 
     return Items(count, _with(shape, axis, step if size % step == 0 else None))
 
 
-class ConcatFromSequence(_SequenceOp):
+class ConcatFromSequence(ContainerOp):
     """Joins the tensors of a sequence along one axis, which may be a new one."""
 
     moves = slice(1)
@@ -277,11 +267,10 @@ class ConcatFromSequence(_SequenceOp):
     axis: int
     new_axis: bool = False
 
-    def run(self, sequence: list[Array]) -> Array:
+    def run(self, sequence: ListValue) -> Array:
         if not sequence:
             raise OperandError("the sequence is empty, so there is nothing to join")
-        check_total(sum(tensor.nbytes for tensor in sequence))
-        return np.stack(sequence, self.axis) if self.new_axis else np.concatenate(sequence, self.axis)
+        return elements.joined(list(sequence), self.axis, new_axis=self.new_axis)
 
     async def infer(self, s: Rules, sequence: Variable) -> None:
         s.equals(s.output.dtype, sequence.dtype)

@@ -76,6 +76,8 @@ class NewStack(ResourceOp):
 class Push(ResourceOp):
     """Puts a tensor on a stack, and passes it on."""
 
+    fills_container = True
+
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
         return [operands[1]]
 

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from explorer.graph import Array, Context, Handle, OperandError, Shape, ValueType
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, dtype_name
-from explorer.graph.memory_limit import check_allocation, check_total
+from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.effects import REPLACED, Cell, Source, Transfer, copy
 from explorer.ops.base.op import ints
+from explorer.ops.containers.elements import completed, concatenated, merged, scattered, split, stacked, zeros
 from explorer.ops.containers.stacks import ResourceOp, create, header_of, stored_in
-from explorer.ops.containers.tensor_lists import merged, zeros
 from explorer.ops.math.arithmetic import ADD
 from explorer.ops.state.variables import infer_handle
 from explorer.solver import Fact, Rules, Variable
@@ -33,6 +32,8 @@ class _Header(NamedTuple):
     """The first write fixes the elements' shape."""
     adds: bool = False
     """A second write to an element adds to it."""
+    gradient_of: tuple[str, ...] = ()
+    """The key of the array whose gradients this one gathers, and so on up to an ordinary array."""
 
 
 class _Element(NamedTuple):
@@ -44,12 +45,21 @@ class _Element(NamedTuple):
     was_read: bool = False
 
 
+def entries_of(scratch: Mapping[Any, Any], handle: Handle) -> dict[Any, Any]:
+    """The entries of the scratch memory that make up a stack, or an array with its elements and its gradient arrays."""
+    keys = {key for key, entry in scratch.items() if isinstance(entry, _Header) and handle.key in entry.gradient_of}
+    keys.add(handle.key)
+    return {key: entry for key, entry in scratch.items() if (key[0] if isinstance(key, tuple) else key) in keys}
+
+
 def _check_dtype(handle: Handle, dtype: DType) -> None:
     if handle.content.dtype != dtype:
-        raise OperandError(f"it deals in {dtype_name(dtype)}, but the array holds {dtype_name(handle.content.dtype)}")
+        raise OperandError(
+            f"it reads or writes {dtype_name(dtype)}, but the array holds {dtype_name(handle.content.dtype)}"
+        )
 
 
-def _write(context: Context, handle: Handle, tensors: Sequence[tuple[int, Array]]) -> None:
+def _write(context: Context, handle: Handle, tensors: Iterable[tuple[int, Array]]) -> None:
     header = header_of(context, handle, _Header)
     replaced = {}
     for index, tensor in tensors:
@@ -70,7 +80,9 @@ def _write(context: Context, handle: Handle, tensors: Sequence[tuple[int, Array]
     context.scratch[REPLACED] = replaced
 
 
-def _written(context: Context, handle: Handle, at: int, tensors: Iterable[tuple[int, Array]]) -> Iterator[Transfer]:
+def _write_transfers(
+    context: Context, handle: Handle, at: int, tensors: Iterable[tuple[int, Array]]
+) -> Iterator[Transfer]:
     """The transfers of a `_write` whose tensors lie one after another in the operand `at`."""
     start = 0
     for index, tensor in tensors:
@@ -82,21 +94,12 @@ def _written(context: Context, handle: Handle, at: int, tensors: Iterable[tuple[
         start += tensor.size
 
 
-def _joined(context: Context, handle: Handle, indices: Iterable[int]) -> Iterator[Transfer]:
+def _read_transfers(context: Context, handle: Handle, indices: Iterable[int]) -> Iterator[Transfer]:
     """The transfers of a read that lays these elements one after another."""
     start = 0
     for index in indices:
         yield copy(Cell(handle.key, index))._replace(start=start)
         start += math.prod(context.scratch[handle.key, index].shape)
-
-
-def _rows(x: Array, indices: Array) -> list[tuple[int, Array]]:
-    return [(index, x[at, ...]) for at, index in enumerate(ints(indices))]
-
-
-def _runs(x: Array, lengths: Array) -> list[tuple[int, Array]]:
-    edges = [0, *itertools.accumulate(ints(lengths))]
-    return list(enumerate(x[start:end] for start, end in itertools.pairwise(edges)))
 
 
 def _read(context: Context, handle: Handle, index: int, dtype: DType, request: Shape | None = None) -> Array:
@@ -117,13 +120,10 @@ def _read(context: Context, handle: Handle, index: int, dtype: DType, request: S
 
 
 def _infer_elements(s: Rules, handle: Variable, request: Shape | None = None) -> Shape | None:
-    """Sizes that are declared hold for unwritten elements too. Any other comes from a write, if the read succeeds."""
+    """The element shape. Declared sizes hold for unwritten elements too, and the others come from the writes."""
     own = handle.fact().shape
     own = merged(own and tuple(size if isinstance(size, int) else None for size in own), request)
-    written = stored_in(s, NewArray).shape
-    if own is None or written is None or len(own) != len(written):
-        return written if own is None else own
-    return tuple(found if size is None else size for size, found in zip(own, written, strict=True))
+    return completed(own, stored_in(s, NewArray).shape)
 
 
 def _infer_write(s: Rules, tensor: Variable, way: routes.AxisMap, index: Any = None) -> None:
@@ -161,7 +161,9 @@ class GradientArray(ResourceOp):
         header, own = header_of(context, handle, _Header), Handle(f"{handle.key} of {self.source}", handle.content)
         context.scratch[handle.key] = header._replace(grows=False)
         if own.key not in context.scratch:
-            context.scratch[own.key] = header._replace(grows=False, read_once=True, adds=True)
+            context.scratch[own.key] = header._replace(
+                grows=False, read_once=True, adds=True, gradient_of=(handle.key, *header.gradient_of)
+            )
             for index in range(header.size):
                 if element := context.scratch.get((handle.key, index)):
                     context.scratch[own.key, index] = _Element(element.shape, None)
@@ -175,6 +177,8 @@ class GradientArray(ResourceOp):
 class Write(ResourceOp):
     """Writes one element of an array."""
 
+    fills_container = True
+
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
         return [Fact(None, operands[2].shape)]
 
@@ -184,7 +188,7 @@ class Write(ResourceOp):
 
     def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
         handle, index, tensor, _ = operands
-        return _written(context, handle, 2, [(int(index), tensor)])
+        return _write_transfers(context, handle, 2, [(int(index), tensor)])
 
     async def infer(self, s: Rules, handle: Variable, index: Variable, tensor: Variable, flow: Variable) -> None:
         _infer_write(s, tensor, routes.put(routes.position(index.scalar.peek())), index.scalar)
@@ -193,25 +197,27 @@ class Write(ResourceOp):
 class Scatter(ResourceOp):
     """Writes a tensor's rows to the given elements of an array."""
 
+    fills_container = True
+
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
         return [Fact(None, operands[2].shape[1:] if operands[2].shape else None)]
 
     def run(self, context: Context, handle: Handle, indices: Array, x: Array, flow: Array) -> Array:
-        if indices.shape != x.shape[:1] or not x.ndim:
-            raise OperandError("it needs one index for each row")
-        _write(context, handle, _rows(x, indices))
+        _write(context, handle, scattered(x, indices))
         return flow
 
     def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
         handle, indices, x, _ = operands
-        return _written(context, handle, 2, _rows(x, indices))
+        return _write_transfers(context, handle, 2, scattered(x, indices))
 
     async def infer(self, s: Rules, handle: Variable, indices: Variable, x: Variable, flow: Variable) -> None:
         _infer_write(s, x, routes.unstack(0))
 
 
 class Split(ResourceOp):
-    """Cuts a tensor into runs of rows of the given lengths, and writes them as an array's elements."""
+    """Cuts a tensor along its first axis into parts of the given lengths, and writes them as an array's elements."""
+
+    fills_container = True
 
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
         return [Fact(None, (None, *operands[1].shape[1:]) if operands[1].shape else None)]
@@ -220,12 +226,12 @@ class Split(ResourceOp):
         header = header_of(context, handle, _Header)
         if sum(ints(lengths)) != len(x) or (lengths < 0).any() or lengths.size < header.size:
             raise OperandError(f"the lengths {ints(lengths)} do not share {len(x)} rows among {header.size} elements")
-        _write(context, handle, _runs(x, lengths))
+        _write(context, handle, enumerate(split(x, ints(lengths))))
         return flow
 
     def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
         handle, x, lengths, _ = operands
-        return _written(context, handle, 1, _runs(x, lengths))
+        return _write_transfers(context, handle, 1, enumerate(split(x, ints(lengths))))
 
     async def infer(self, s: Rules, handle: Variable, x: Variable, lengths: Variable, flow: Variable) -> None:
         _infer_write(s, x, routes.split(0))
@@ -240,7 +246,7 @@ class Read(ResourceOp):
         return _read(context, handle, int(index), self.dtype)
 
     def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
-        return _joined(context, operands[0], ints(operands[1]))
+        return _read_transfers(context, operands[0], ints(operands[1]))
 
     async def infer(self, s: Rules, handle: Variable, index: Variable, flow: Variable) -> None:
         s.routes(s.resource(), s.output, routes.take(routes.position(index.scalar.peek())), index.scalar)
@@ -256,13 +262,10 @@ class Gather(ResourceOp):
     def run(self, context: Context, handle: Handle, indices: Array, flow: Array) -> Array:
         shape = merged(header_of(context, handle, _Header).shape, self.shape)
         tensors = [_read(context, handle, index, self.dtype, shape) for index in ints(indices)]
-        for tensor in tensors:
-            shape = merged(shape, tensor.shape)
-        check_total(sum(tensor.nbytes for tensor in tensors))
-        return np.stack(tensors) if tensors else zeros(shape, self.dtype)[None][:0]
+        return stacked(tensors, shape, self.dtype)
 
     def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
-        return _joined(context, operands[0], ints(operands[1]))
+        return _read_transfers(context, operands[0], ints(operands[1]))
 
     async def infer(self, s: Rules, handle: Variable, indices: Variable, flow: Variable) -> None:
         s.equals(s.output.dtype, self.dtype)
@@ -280,14 +283,10 @@ class Concat(ResourceOp):
 
     def run(self, context: Context, handle: Handle, flow: Array) -> tuple[Array, Array]:
         tensors = [_read(context, handle, at, self.dtype) for at in range(header_of(context, handle, _Header).size)]
-        for tensor in tensors:
-            merged(self.rest, tensor.shape[1:])
-        check_total(sum(tensor.nbytes for tensor in tensors))
-        whole = np.concatenate(tensors) if tensors else zeros(self.rest, self.dtype)[None][:0]
-        return whole, np.array(list(map(len, tensors)), INT64)
+        return concatenated(tensors, self.rest, self.dtype)
 
     def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
-        return _joined(context, operands[0], range(header_of(context, operands[0], _Header).size))
+        return _read_transfers(context, operands[0], range(header_of(context, operands[0], _Header).size))
 
     async def infer(self, s: Rules, handle: Variable, flow: Variable) -> None:
         s.equals(s.output.dtype, self.dtype)

@@ -1,78 +1,77 @@
-"""TensorLists: sequences that know something of their elements' shape, and in which an element may be unset (None).
+"""TensorLists: sequences that declare their elements' shape, and in which an element may be unset (None).
 
-What the solver holds as the elements' size on an axis is true of each element that is set, and of the list's own
-size for that axis if it has one. It is then true of the zeros that an unset element reads as.
+An element size that the solver infers holds for every element that is set, and for the list's declared shape where
+that is known. So it also holds for the zeros that stand in for an unset element.
 """
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.dims import Equal, Size, maximum
-from explorer.graph import Array, Category, Container, OperandError, Shape, ValueType, describe
+from explorer.graph import Array, Container, OperandError, Shape, describe
 from explorer.graph.dtypes import INT32, INT64, DType
-from explorer.graph.memory_limit import check_allocation, check_sequence, check_total
+from explorer.graph.memory_limit import check_sequence
+from explorer.graph.persistent_list import ListValue, PersistentList
 from explorer.graph.types import common_shape
-from explorer.ops.array.padding import zero_value
-from explorer.ops.base.op import Op, ints
+from explorer.ops.base.op import ints
+from explorer.ops.containers.elements import (
+    ContainerOp,
+    checked_length,
+    completed,
+    concatenated,
+    merged,
+    scattered,
+    stacked,
+    unstacked,
+    zeros,
+)
 from explorer.solver import Fact, Items, Rules, Variable, given
 from explorer.solver.axes import routes
 
-_POINTER_BYTES = 8
 
-
-class TensorList(list[Array | None]):
+class TensorList(PersistentList):
     def __init__(self, items: Iterable[Array | None], shape: Shape | None, capacity: int = -1) -> None:
         super().__init__(items)
         self.element_shape = shape
         self.capacity = capacity
 
 
-def merged(one: Shape | None, other: Shape | None) -> Shape | None:
-    """All that two partly known shapes say."""
-    if one is None or other is None:
-        return other if one is None else one
-    if len(one) != len(other) or any(None not in pair and pair[0] != pair[1] for pair in zip(one, other, strict=True)):
-        raise OperandError(f"its elements cannot be both {ValueType(None, one)} and {ValueType(None, other)}")
-    return tuple(second if first is None else first for first, second in zip(one, other, strict=True))
-
-
-def zeros(shape: Shape | None, dtype: DType) -> Array:
-    """What an element that was never set reads as."""
-    if shape is None or None in shape:
-        raise OperandError(
-            f"it reads an element that is not set, or none, and the shape {ValueType(dtype, shape)} is open"
-        )
-    check_allocation(shape, dtype.itemsize)  # type: ignore[arg-type]
-    return np.broadcast_to(zero_value(dtype), shape)  # type: ignore[arg-type]
-
-
 def _shape(operand: Array) -> Shape | None:
     return tuple(None if size < 0 else size for size in ints(operand)) if operand.ndim else None
 
 
-def _own_shape(items: Any) -> Shape | None:
-    if not isinstance(items, list):
-        raise OperandError(f"its first input must be a list, but is {describe(items)}")
-    return getattr(items, "element_shape", None)
+def _as_list(operand: Any) -> TensorList:
+    """The operand as a TensorList. A list that the user gave declares no shape."""
+    if isinstance(operand, TensorList):
+        return operand
+    if not isinstance(operand, ListValue):
+        raise OperandError(f"its first input must be a list, but is {describe(operand)}")
+    return TensorList(operand, None)
 
 
-def _capacity(items: Any) -> int:
-    return getattr(items, "capacity", -1)
+def _declared_shape(operand: Any) -> Shape | None:
+    return None if type(operand) is list else _as_list(operand).element_shape
 
 
-def _copy(items: Any) -> TensorList:
-    shape = _own_shape(items)
-    return TensorList(items, shape, _capacity(items))
+def _with_item(items: TensorList, index: int, tensor: Array, *, grows: bool) -> TensorList:
+    """The list with a tensor at `index`. One that `grows` is first padded with unset elements to reach that far."""
+    merged(items.element_shape, tensor.shape)
+    length = len(items)
+    if grows and index >= length:
+        items = items.inserted(length, *[None] * (checked_length(index + 1) - length - 1), tensor)
+    else:
+        items = items.replaced(_place(length, index), tensor)
+    check_sequence(items, tensor)
+    return items
 
 
-def _place(items: Sequence[Any], index: int) -> int:
-    if not 0 <= index < len(items):
-        raise OperandError(f"position {index} is outside a list of {len(items)}")
+def _place(length: int, index: int) -> int:
+    if not 0 <= index < length:
+        raise OperandError(f"position {index} is outside a list of {length}")
     return index
 
 
@@ -80,53 +79,38 @@ def _items(variable: Variable) -> Items:
     return variable.items.peek() or Items(None, None)
 
 
-class ListOp(Op):
-    category = Category.CONTAINER
-    lost_axis = "stored"
+class ListOp(ContainerOp):
+    """The base of TensorList ops that state the dtype of the elements."""
 
     dtype: DType
 
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> None:
         """The kernel takes elements of its own dtype only, so it cannot move symbols."""
 
-    def _gives(self, s: Rules, items: Items, *sources: Variable) -> None:
+    def _infer_output(self, s: Rules, items: Items, *sources: Variable) -> None:
         fact = Fact(self.dtype, items.shape, Container.SEQUENCE, length=items.length, element_shapes=items.shapes)
         s.states(s.output, fact, sources)
 
-    def _with(self, result: Any, placed: dict[int, Array], length: int) -> Any:
-        """Fills the list up to that length and puts the tensors in, in place."""
-        shape = _own_shape(result)
-        check_allocation([length], _POINTER_BYTES)
-        result += [None] * (length - len(result))
-        for index, tensor in placed.items():
-            merged(shape, tensor.shape)
-            result[_place(result, index)] = tensor
-        check_sequence(result, next(iter(placed.values()), None))
-        return result
-
     @staticmethod
     def _shape_with(items: Items, shape: Shape | None) -> Shape | None:
-        if items.shapes != ():
-            return common_shape([items.shape, shape])
-        if items.shape is None or shape is None or len(shape) != len(items.shape):
-            return shape if items.shape is None else items.shape
-        return tuple(new if own is None else own for own, new in zip(items.shape, shape, strict=True))
+        """The inferred element shape, after a tensor of this shape is put in."""
+        return completed(items.shape, shape) if items.shapes == () else common_shape([items.shape, shape])
 
     def _read(self, items: Any, places: Sequence[int], request: Array) -> tuple[list[Array], Shape | None]:
-        shape, picked = merged(_own_shape(items), _shape(request)), [items[_place(items, at)] for at in places]
+        """The elements at these places, with zeros for unset ones, and all that is known of their shape."""
+        shape, length = merged(_declared_shape(items), _shape(request)), len(items)
+        source = items if len(places) < length else list(items)  # one pass is faster than looking up every element
+        picked = [source[_place(length, at)] for at in places]
         for tensor in (tensor for tensor in picked if tensor is not None):
             if tensor.dtype != self.dtype:
                 raise OperandError(f"it reads {self.dtype}, but the list holds {tensor.dtype}")
             shape = merged(shape, tensor.shape)
         if any(tensor is None for tensor in picked) and (shape is None or None in shape):
-            for tensor in (tensor for tensor in items if tensor is not None):
-                shape = merged(shape, tensor.shape)
+            shape = merged(shape, *(tensor.shape for tensor in items if tensor is not None))
         return [zeros(shape, self.dtype) if tensor is None else tensor for tensor in picked], shape
 
     def _stacked(self, items: Any, places: Sequence[int], request: Array) -> Array:
-        tensors, shape = self._read(items, places, request)
-        check_total(sum(tensor.nbytes for tensor in tensors))
-        return np.stack(tensors) if tensors else zeros(shape, self.dtype)[None][:0]
+        return stacked(*self._read(items, places, request), self.dtype)
 
     def _infer_read(self, s: Rules, y: Variable, items: Variable, request: Variable, *lead: Size | None) -> None:
         shape, sizes = _items(items).shape, request.elements.peek()
@@ -144,10 +128,7 @@ class Reserve(ListOp):
     """A list of the given length, in which no element is set."""
 
     def run(self, shape: Array, length: Array) -> TensorList:
-        if length < 0:
-            raise OperandError(f"a list cannot have {length} elements")
-        check_allocation([int(length)], _POINTER_BYTES)
-        return TensorList([None] * int(length), _shape(shape))
+        return TensorList([None] * checked_length(length), _shape(shape))
 
     async def infer(self, s: Rules, shape: Variable, length: Variable) -> None:
         s.require(length.scalar >= 0, "a length cannot be negative")
@@ -157,32 +138,33 @@ class Reserve(ListOp):
         sizes = shape.elements.peek() if shape.rank.peek() == 1 else None
         own = None if sizes is None else tuple(_requested(s, size, None) for size in sizes)
         is_plain = shape.rank.peek() == 0 or shape.constant.peek() is not None
-        self._gives(s, Items(length, own, () if is_plain else None), shape, *sources)
+        self._infer_output(s, Items(length, own, () if is_plain else None), shape, *sources)
 
 
 class Empty(Reserve):
-    """A list with nothing in it."""
+    """An empty list."""
 
-    def run(self, shape: Array, most: Array) -> TensorList:
-        return TensorList([], _shape(shape), int(most))
+    def run(self, shape: Array, capacity: Array) -> TensorList:
+        return TensorList([], _shape(shape), int(capacity))
 
-    async def infer(self, s: Rules, shape: Variable, most: Variable) -> None:
+    async def infer(self, s: Rules, shape: Variable, capacity: Variable) -> None:
         self._infer(s, shape, 0)
 
 
 class FromTensor(ListOp):
     """A list of a tensor's rows."""
 
+    fills_container = True
     moves = slice(1)
 
     def run(self, x: Array, shape: Array) -> TensorList:
         merged(_shape(shape), x.shape[1:])
-        return TensorList((x[at, ...] for at in range(len(x))), _shape(shape))
+        return TensorList(unstacked(x), _shape(shape))
 
     async def infer(self, s: Rules, x: Variable, shape: Variable) -> None:
         s.routes(x, s.output, routes.unstack(0))
         known = x.fact().shape
-        self._gives(s, Items(known[0], known[1:]) if known else Items(None, None), x)
+        self._infer_output(s, Items(known[0], known[1:]) if known else Items(None, None), x)
 
 
 class SetItem(ListOp):
@@ -193,13 +175,7 @@ class SetItem(ListOp):
     grows: bool
 
     def run(self, items: Any, index: Array, tensor: Array) -> TensorList:
-        return self._update(_copy(items), index, tensor)
-
-    def updating(self) -> Callable[..., Any]:
-        return self._update
-
-    def _update(self, items: Any, index: Array, tensor: Array) -> TensorList:
-        return self._with(items, {int(index): tensor}, int(index) + 1 if self.grows else 0)
+        return _with_item(_as_list(items), int(index), tensor, grows=self.grows)
 
     async def infer(self, s: Rules, items: Variable, index: Variable, tensor: Variable) -> None:
         known, at = _items(items), routes.position(index.scalar.peek())
@@ -208,22 +184,29 @@ class SetItem(ListOp):
         length = known.length
         if self.grows and length is not None:
             length = given(maximum, length, index.scalar + 1).peek()
-        self._gives(s, Items(length, self._shape_with(known, tensor.fact().shape)), items, tensor)
+        self._infer_output(s, Items(length, self._shape_with(known, tensor.fact().shape)), items, tensor)
 
 
 class Scatter(ListOp):
     """The list with a tensor's rows at the given positions."""
 
+    fills_container = True
     moves = slice(2)
 
     def run(self, items: Any, x: Array, indices: Array) -> TensorList:
-        rows = {index: x[at, ...] for at, index in zip(range(len(x)), ints(indices), strict=True)}
-        return self._with(_copy(items), rows, max(rows, default=-1) + 1)
+        items, rows = _as_list(items), scattered(x, indices.ravel())
+        length = checked_length(max([len(items), *(index + 1 for index, _ in rows)]))
+        result = [*items, *[None] * (length - len(items))]
+        for index, row in rows:
+            merged(items.element_shape, row.shape)
+            result[_place(length, index)] = row
+        check_sequence(result, rows[0][1] if rows else None)
+        return TensorList(result, items.element_shape, items.capacity)
 
     async def infer(self, s: Rules, items: Variable, x: Variable, indices: Variable) -> None:
         s.routes(x, s.output, routes.unstack(0))
         s.routes(items, s.output)
-        self._gives(s, Items(None, None))
+        self._infer_output(s, Items(None, None))
 
 
 class PushBack(ListOp):
@@ -232,22 +215,17 @@ class PushBack(ListOp):
     moves = slice(2)
 
     def run(self, items: Any, tensor: Array) -> TensorList:
-        return self._update(_copy(items), tensor)
-
-    def updating(self) -> Callable[..., Any]:
-        return self._update
-
-    def _update(self, items: Any, tensor: Array) -> TensorList:
-        if len(items) == _capacity(items):
-            raise OperandError(f"the list is full, with {len(items)} elements")
-        return self._with(items, {len(items): tensor}, len(items) + 1)
+        items = _as_list(items)
+        if (length := len(items)) == items.capacity:
+            raise OperandError(f"the list is full, with {length} elements")
+        return _with_item(items, length, tensor, grows=True)
 
     async def infer(self, s: Rules, items: Variable, tensor: Variable) -> None:
         known = _items(items)
         s.routes(tensor, s.output, routes.put(routes.position(known.length)), known.length)
         s.routes(items, s.output)
         length = None if known.length is None else known.length + 1
-        self._gives(s, Items(length, self._shape_with(known, tensor.fact().shape)), items, tensor)
+        self._infer_output(s, Items(length, self._shape_with(known, tensor.fact().shape)), items, tensor)
 
 
 class PopBack(ListOp):
@@ -256,22 +234,18 @@ class PopBack(ListOp):
     moves = slice(1)
 
     def run(self, items: Any, request: Array) -> tuple[TensorList, Array]:
-        return self._update(_copy(items), request)
-
-    def updating(self) -> Callable[..., Any]:
-        return self._update
-
-    def _update(self, items: Any, request: Array) -> tuple[TensorList, Array]:
+        items = _as_list(items)
         (last,), _ = self._read(items, [len(items) - 1], request)
-        items.pop()
-        return items, last
+        return items.replaced(len(items) - 1), last
 
     async def infer(self, s: Rules, items: Variable, request: Variable) -> None:
         known = _items(items)
         last = routes.position(-1, known.length)
         s.routes(items, s.output, routes.overwritten(last))
         s.routes(items, s.outputs[1], routes.take(last))
-        self._gives(s, known._replace(length=None if known.length is None else maximum(known.length - 1, 0)), items)
+        self._infer_output(
+            s, known._replace(length=None if known.length is None else maximum(known.length - 1, 0)), items
+        )
         self._infer_read(s, s.outputs[1], items, request)
 
 
@@ -327,11 +301,11 @@ class Concat(ListOp):
     moves = slice(1)
 
     def run(self, items: Any, request: Array, lengths: Array) -> tuple[Array, Array]:
-        own, asked = _own_shape(items), _shape(request)
+        own, asked = _declared_shape(items), _shape(request)
         shapes = [own, asked, *(tensor.shape for tensor in items if tensor is not None)]
         if () in shapes:
             raise OperandError("scalars cannot be joined")
-        rest = functools.reduce(merged, (shape and shape[1:] for shape in shapes))
+        rest = merged(*(shape and shape[1:] for shape in shapes))
         stated = own[0] if own else None
         firsts = dict(enumerate(ints(lengths))) if stated is None else {}
 
@@ -341,8 +315,7 @@ class Concat(ListOp):
         parts = [unset(firsts.get(at, stated)) if tensor is None else tensor for at, tensor in enumerate(items)]
         if any(part.dtype != self.dtype for part in parts):
             raise OperandError(f"it reads {self.dtype}, but the list holds another type")
-        check_total(sum(part.nbytes for part in parts))
-        return np.concatenate(parts or [unset(0)]), np.array(list(map(len, parts)), INT64)
+        return concatenated(parts, rest, self.dtype)
 
     async def infer(self, s: Rules, items: Variable, request: Variable, lengths: Variable) -> None:
         known = _items(items)
@@ -352,17 +325,15 @@ class Concat(ListOp):
         s.states(s.outputs[1], Fact(INT64, (known.length,)), [items])
 
 
-class Resize(Op):
-    """The list cut to a length, or filled up to it with unset elements."""
+class Resize(ContainerOp):
+    """The list cut to a length, or padded to it with unset elements."""
 
-    category = Category.CONTAINER
     moves = slice(1)
 
     def run(self, items: Any, length: Array) -> TensorList:
-        if length < 0:
-            raise OperandError(f"a list cannot have {length} elements")
-        check_allocation([int(length)], _POINTER_BYTES)
-        return TensorList([*items, *[None] * (int(length) - len(items))][: int(length)], _own_shape(items))
+        return TensorList(
+            [*items, *[None] * (checked_length(length) - len(items))][: int(length)], _declared_shape(items)
+        )
 
     async def infer(self, s: Rules, items: Variable, length: Variable) -> None:
         s.routes(items, s.output)
@@ -370,14 +341,13 @@ class Resize(Op):
         s.states(s.output, known, [items, length])
 
 
-class Length(Op):
+class Length(ContainerOp):
     """The number of elements in a list."""
 
-    category = Category.CONTAINER
     lost_axis = "measured"
 
     def run(self, items: Any) -> Array:
-        _own_shape(items)
+        _declared_shape(items)
         return np.array(len(items), INT32)
 
     async def infer(self, s: Rules, items: Variable) -> None:
@@ -387,12 +357,12 @@ class Length(Op):
 
 
 class ElementShape(ListOp):
-    """What a list knows of its elements' shape, with -1 for what it does not."""
+    """The element shape that a list declares, with -1 for what is unknown."""
 
     lost_axis = "measured"
 
     def run(self, items: Any) -> Array:
-        shape = _own_shape(items)
+        shape = _declared_shape(items)
         return np.array(-1 if shape is None else [-1 if size is None else size for size in shape], self.dtype)
 
     async def infer(self, s: Rules, items: Variable) -> None:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from explorer.analysis.compare.result import ComparisonResult
 from explorer.analysis.differences import difference
 from explorer.graph import Array, describe
+from explorer.graph.persistent_list import ListValue
 from explorer.views import palette
 from explorer.views.compare.phrases import headline
 from explorer.views.markup import printable
@@ -57,7 +58,7 @@ def error_by_depth(result: ComparisonResult) -> Figure:
 def side_by_side(ours: Any, theirs: Any, title: str, other_title: str) -> Figure:
     """Two values beside their difference, at the sequence element and the plane where they differ most."""
     index = difference(theirs, ours).index or ()
-    while isinstance(ours, list) and isinstance(theirs, list) and ours and len(ours) == len(theirs):
+    while isinstance(ours, ListValue) and isinstance(theirs, ListValue) and ours and len(ours) == len(theirs):
         at, index = (index or (0,))[0], index[1:]
         ours, theirs, title = ours[at], theirs[at], f"{title}, element {at}"
     are_plottable = all(isinstance(each, np.ndarray) and is_numeric(each) and each.size for each in (ours, theirs))

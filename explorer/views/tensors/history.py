@@ -12,6 +12,7 @@ from matplotlib.ticker import FuncFormatter
 
 from explorer.errors import InputError
 from explorer.graph import Array
+from explorer.graph.persistent_list import ListValue
 from explorer.views import palette
 from explorer.views.tensors.canvases import (
     add_legend,
@@ -66,18 +67,18 @@ def plot_history(
 
 
 def _shape(data: Any) -> tuple[int, ...]:
-    return (len(data),) if isinstance(data, list | dict) else np.shape(data)
+    return (len(data),) if isinstance(data, ListValue | dict) else np.shape(data)
 
 
 def _is_complex(data: Any) -> bool:
-    if isinstance(data, list):
+    if isinstance(data, ListValue):
         return any(map(_is_complex, data))
     return isinstance(data, np.ndarray) and data.dtype.kind == "c"
 
 
 def _numbers(data: Any) -> Array:
     """All the numbers in a value, flat."""
-    if isinstance(data, list):
+    if isinstance(data, ListValue):
         return np.concatenate([np.empty(0), *map(_numbers, data)])
     return as_real(data).ravel() if isinstance(data, np.ndarray) and is_numeric(data) else np.empty(0)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from explorer.graph import Array, describe
 from explorer.graph.dtypes import is_integer
+from explorer.graph.persistent_list import ListValue
 from explorer.views.tensors.boxes import BOX_ELEMENTS, boxes
 from explorer.views.words import element, elements
 
@@ -185,7 +186,7 @@ def statistics_in_words(found: dict[str, int | float]) -> dict[str, str]:
 
 def specials_in(data: Any) -> list[str]:
     """Which of "NaN" and "inf" a tensor or a sequence holds."""
-    if isinstance(data, list):
+    if isinstance(data, ListValue):
         return sorted({name for item in data for name in specials_in(item)})
     if not isinstance(data, np.ndarray) or not is_numeric(data) or is_whole(data):
         return []
@@ -201,7 +202,7 @@ def in_words(found: dict[str, int | float]) -> str:
 
 def glimpse(data: Any) -> str:
     """The contents of a value in a few words: its elements if they are few, otherwise its statistics."""
-    if isinstance(data, list | dict):
+    if isinstance(data, ListValue | dict):
         specials = " and ".join(specials_in(data))
         return f"{len(data):,} {'entries' if isinstance(data, dict) else 'elements'}{specials and ', with '}{specials}"
     if not isinstance(data, np.ndarray):

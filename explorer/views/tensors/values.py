@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.graph import Handle
+from explorer.graph.persistent_list import ListValue
 from explorer.views.tensors.cuts import as_tensor
 from explorer.views.tensors.summary import specials_in
 
@@ -18,20 +19,20 @@ MARKS = 100
 
 def as_value(data: Any) -> Any:
     """A list of numbers is a tensor; a list of arrays, of maps or of lists of several lengths is a sequence."""
-    if isinstance(data, list | tuple) and _is_sequence(data):
+    if isinstance(data, ListValue | tuple) and _is_sequence(data):
         return [as_value(item) for item in data]
     return data if isinstance(data, dict | Handle | enum.Enum | None) else as_tensor(data)
 
 
 def _is_sequence(items: Sequence[Any]) -> bool:
-    if any(isinstance(item, list | tuple) for item in items):
-        return len({len(item) for item in items if isinstance(item, list | tuple)}) > 1
+    if any(isinstance(item, ListValue | tuple) for item in items):
+        return len({len(item) for item in items if isinstance(item, ListValue | tuple)}) > 1
     return not any(map(np.isscalar, items))
 
 
 def marks_along(data: Any) -> list[tuple[int, str]]:
     """The positions in a sequence that hold "NaN" or "inf", with that word. Close neighbours share one mark."""
-    items = data if isinstance(data, list) else []
+    items = data if isinstance(data, ListValue) else []
     marks: dict[tuple[int, str], tuple[int, str]] = {}
     for at, item in enumerate(items):
         for name in specials_in(item)[:1]:
@@ -46,7 +47,7 @@ def first_nonfinite(marks: Sequence[tuple[int, str]]) -> int:
 
 def unwrap(data: Any, element: int) -> tuple[Any, int | None]:
     """The data to show and, for a sequence, its length. A map becomes a table of its keys and values."""
-    length = len(data) if isinstance(data, list) else None
+    length = len(data) if isinstance(data, ListValue) else None
     if length:
         data = data[min(element, length - 1)]
     if isinstance(data, dict) and data:
