@@ -55,3 +55,12 @@ def test_an_unknown_op_can_be_registered():
 def test_a_node_that_cannot_run_says_why(node, message):
     with pytest.raises(explorer.ExplorerError, match=message):
         graph(f"x = Placeholder() f[2] \n y = {node}").run({"x:0": floats(1, 2)}, ["y:0"])
+
+
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+def test_batch_norm_needs_the_rank_of_its_data_format(layout):
+    model = graph(
+        "x = Placeholder() f[2,2,2] \n p = Placeholder() f[2] \n"
+        f"y = FusedBatchNorm(x, p, p, p, p) data_format={layout} is_training=false"
+    )
+    assert [conflict.node for conflict in model.infer().conflicts] == ["y"]
