@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping
 
 from explorer.graph import Node, Origin, Value
 from explorer.report.paths import Redactor
 from explorer.solver import Fact
 from explorer.views.attributes import attribute_text
-from explorer.views.markup import Content, Markup, tag
+from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.picture.outline import Outline
 from explorer.views.picture.search import search_fields
 
@@ -19,6 +20,8 @@ _redact = Redactor().text
 class Listing:
     def __init__(self, outline: Outline, facts: Mapping[str, Fact]) -> None:
         self._outline, self._network, self.facts = outline, outline.network, facts
+        self._operand = functools.cache(lambda name: join(self.value_link(name), " ", self.fact(name)))
+        self.fact = functools.cache(self._fact)
         searchable = search_fields(outline.network, facts).items()
         self._search_data = {item: {"rank": rank, **fields._asdict()} for rank, (item, fields) in enumerate(searchable)}
 
@@ -36,7 +39,7 @@ class Listing:
     def value_link(self, name: str) -> Markup:
         return self._link(name, self._network.producer(name) or self._network.values[name])
 
-    def fact(self, name: str) -> Markup:
+    def _fact(self, name: str) -> Markup:
         fact = self.facts[name]
         return tag("code", repr(fact), " (as declared)" if fact.declared else None)
 
@@ -51,7 +54,7 @@ class Listing:
             node,
             node.op_type,
             [name for name in node.outputs if name],
-            _list("Inputs", [tag("li", self.value_link(name), " ", self.fact(name)) for name in node.reads if name]),
+            _list("Inputs", [tag("li", self._operand(name)) for name in node.reads if name]),
             _list("Attributes", attributes),
         )
 

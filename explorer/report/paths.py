@@ -46,7 +46,7 @@ class Redactor:
         """Redacts all text and attribute values, in the pictures too."""
 
         def redact(piece: re.Match[str]) -> str:
-            if piece["code"]:
+            if piece["code"] or ("/" not in piece[0] and "\\" not in piece[0]):
                 return piece[0]
             return _VALUE.sub(self._escaped, piece[0]) if piece["tag"] else self._escaped(piece)
 
