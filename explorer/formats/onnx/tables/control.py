@@ -91,7 +91,8 @@ def _sequence_map(node: OnnxNode) -> Loop:
 def with_body_ranks(signature: Signature, scan: Loop, body: GraphDraft) -> Signature:
     """Adds the ranks that a Scan's body declares for its inputs, which onnxruntime checks when it loads the model."""
     operands = list(signature.inputs)
-    for port in (*scan.carried, *scan.sliced):
+    for port in scan.inputs:
+        assert port.outer is not None
         if (shape := body.declared[body.inputs[port.inner]].shape) is not None:
             rank = len(shape) + scan.batched + isinstance(port, Sliced)
             operands[port.outer] = replace(operands[port.outer], ranks=Ranks(rank, rank, at_run=Ranks(0, math.inf)))
