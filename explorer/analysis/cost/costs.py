@@ -15,7 +15,7 @@ from explorer.graph.edges import EdgeKind, edges
 from explorer.notes import Note
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Share:
     """The cost of a node or of several, over all their runs. An amount is None unless all of it is known."""
 
@@ -28,6 +28,12 @@ class Share:
     seconds: float | None
     runs: Size | None
     """How often the node runs. None for several nodes."""
+
+    @classmethod
+    def of_node(
+        cls, parameters: int, macs: Size | None, size: Size | None, seconds: float | None, runs: Size | None
+    ) -> Share:
+        return cls(parameters, macs, size, macs or 0, size or 0, seconds, runs)
 
 
 @dataclass
@@ -50,20 +56,6 @@ class Costs:
     @property
     def unknown(self) -> dict[str, str]:
         return {node.name: why for node, share in self.own.items() if (why := _why_unknown(node, share))}
-
-
-def own_share(
-    node: Node, parameters: int, macs: Size | None, written: Size | None, seconds: float | None, runs: Size | None
-) -> Share:
-    return Share(
-        parameters=parameters,
-        macs=macs,
-        activation_bytes=written,
-        known_macs=macs or 0,
-        known_activation_bytes=written or 0,
-        seconds=seconds,
-        runs=runs,
-    )
 
 
 def _why_unknown(node: Node, share: Share) -> str:

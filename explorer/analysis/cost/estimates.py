@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from explorer.analysis.cost.costs import Costs, nodes_of, own_share, peak_bytes, written_by
+from explorer.analysis.cost.costs import Costs, Share, nodes_of, peak_bytes, written_by
 from explorer.analysis.cost.parameters import Parameters
 from explorer.analysis.cost.repeats import Repeats
 from explorer.dims import Size, bounds, product, symbols_of
@@ -39,7 +39,7 @@ def estimate(program: Program, inference: Inference) -> Costs:
         sizes = [bytes_of(name, sequences=False) for name in written_by(node)]
         written = None if None in sizes else sum(filter(None, sizes))
         macs, written, runs = (repeats.total(node, amount) for amount in (each, written, 1))
-        own[node] = own_share(node, parameters.counts.get(node.name, 0), macs, written, None, runs)
+        own[node] = Share.of_node(parameters.counts.get(node.name, 0), macs, written, None, runs)
 
     def number_of_bytes(node: Node, name: str) -> int:
         if isinstance(size := repeats.largest(node, bytes_of(name, sequences=True)), int):

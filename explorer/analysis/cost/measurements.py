@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.cost.costs import Costs, Share, nodes_of, own_share, peak_bytes, written_by
+from explorer.analysis.cost.costs import Costs, Share, nodes_of, peak_bytes, written_by
 from explorer.analysis.cost.parameters import Parameters
 from explorer.evaluator import Kernel, Machine
 from explorer.evaluator.runner import run_node_by_node
@@ -35,7 +35,7 @@ def measure(start: Machine, finish: Callable[[Machine], None]) -> Costs:
     def share(node: Node) -> Share:
         written = sum(count.written[name] for name in written_by(node) if name not in parameters.stored)
         amounts = count.macs.get(node, 0), written, seconds.get(node, 0.0), count.runs[node]
-        return own_share(node, parameters.counts.get(node.name, 0), *amounts)
+        return Share.of_node(parameters.counts.get(node.name, 0), *amounts)
 
     def largest(node: Node, name: str) -> int:
         return 0 if name in parameters.stored else count.largest[name]

@@ -24,7 +24,7 @@ from explorer.ops.array.creation import Constant
 from explorer.phrases import count
 
 _PATIENCE = 4  # a rounded run may take this many times the steps, as a counter that stalls would never end
-_BLAME = 0.5  # how much of the suspicion on a node falls on those that make its operands
+_PRODUCER_SHARE = 0.5  # how much of the suspicion on a node falls on those that make its operands
 
 
 @dataclass(frozen=True)
@@ -175,17 +175,19 @@ def _must_be_equal(network: Network, name: str, output: Any) -> bool:
 def _suspects(network: Network, hazards: Hazards, rounding: Rounding, drifted: Collection[Node]) -> list[Node]:
     """The nodes that round, the likeliest cause first. A node passes some of its score to its producers."""
     scores = {node: 1.0 if node in drifted else min(error, 1.0) for node, error in hazards.errors.items()}
-    blame = dict(scores)
+    suspicion = dict(scores)
     for node in reversed(network.nodes):
         is_copy = node.bodies or node.moved_inputs
         for maker in filter(None, map(network.producer, filter(None, node.inputs))):
-            blame[maker] = max(blame.get(maker, 0), blame.get(node, 0) * (1 if is_copy else _BLAME))
+            suspicion[maker] = max(
+                suspicion.get(maker, 0), suspicion.get(node, 0) * (1 if is_copy else _PRODUCER_SHARE)
+            )
     carriers = {node: 0.0 for name in network.graph.outputs for node in rounding.carriers[name]}
     for node in network.nodes:
         for carrier in (carrier for name in (*node.inputs, *node.outputs) for carrier in rounding.carriers[name]):
-            carriers[carrier] = max(carriers.get(carrier, 0), blame.get(node, 0))
-    blame = {node: blame[node] for node in scores} | carriers
-    return sorted(blame, key=lambda node: -blame[node])
+            carriers[carrier] = max(carriers.get(carrier, 0), suspicion.get(node, 0))
+    suspicion = {node: suspicion[node] for node in scores} | carriers
+    return sorted(suspicion, key=lambda node: -suspicion[node])
 
 
 def _fewest(
