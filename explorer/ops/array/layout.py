@@ -39,6 +39,11 @@ class Transpose(_Layout):
         s.shaped(s.output, dims[::-1] if perm is None else [dims[at] for at in axis_indices(perm, len(dims))])
 
 
+def with_rank(rank: int) -> Transpose:
+    """A step for a fused op, which requires this rank of its input and passes the input on unchanged."""
+    return Transpose(range(rank))
+
+
 class Tile(_Layout):
     """Repeats a tensor along each axis."""
 

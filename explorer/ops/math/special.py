@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import operator
 
@@ -11,6 +12,7 @@ from explorer.graph import Array, Category
 from explorer.graph.dtypes import BOOL, is_integer
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import widened
+from explorer.ops.math import arithmetic
 from explorer.ops.math.arithmetic import check_divisor
 from explorer.ops.math.erf import erf
 
@@ -47,10 +49,7 @@ MULTIPLY_OR_ZERO = Elementwise(
     lambda a, b: _zero_unless(b != 0, a * b), "Multiplies, giving 0 wherever the second is 0."
 )
 RECIPROCAL_SQRT = Elementwise(lambda x: np.reciprocal(np.sqrt(x)), "One divided by each element's square root.")
-ROUND = Elementwise(
-    lambda x: x if is_integer(x.dtype) else np.rint(x),
-    "Rounds to the nearest whole number, and halves to the even one.",
-)
+ROUND = dataclasses.replace(arithmetic.ROUND, function=lambda x: x if is_integer(x.dtype) else np.rint(x))
 SQUARE = Elementwise(np.square, "Each element times itself.", on_sizes=lambda x: x * x)
 SQUARED_DIFFERENCE = Elementwise(_squared_difference, "The square of the difference of two tensors.")
 TRUNCATED_QUOTIENT = Elementwise(lambda a, b: np.trunc(a / b), "Divides one tensor by another, rounding toward zero.")

@@ -1,4 +1,4 @@
-"""Attention together with the steps around it: projections, biases, padding masks, rotation and caches."""
+"""Attention together with the steps around it: biases, padding masks, rotation and caches."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from explorer.graph.operation import CannotRun
 from explorer.ops.base.checks import check_shape, filled, has_shape, share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import in_float32
-from explorer.ops.math.matrices import matmul
 from explorer.ops.nn.attention_core import (
     Heads,
     attend,
@@ -52,7 +51,12 @@ def _unpadded(mask: Array, batch: int, keys: int) -> Array:
     return (places < limits[:batch]) & (places >= (limits[batch:] if len(mask) == 2 * batch else 0))
 
 
-class _MultiHead(Op):
+class MultiHeadAttention(Op):
+    """Adds biases to queries, keys and values, and attends with several heads.
+
+    Further outputs are the keys and the values appended to their caches.
+    """
+
     category = Category.LAYER
     lost_axis = "contracted"
 
@@ -75,63 +79,6 @@ class _MultiHead(Op):
             visible[..., -1, :] = True  # onnxruntime never masks the last query, even if there are keys beyond it
             masks.append(visible)
         return merge_heads(attend(q, k, v, masks, self.scale)[0])
-
-
-class SelfAttention(_MultiHead):
-    """Projects its input to queries, keys and values, and attends with several heads.
-
-    It also gives the keys and the values stacked as one cache.
-    """
-
-    widths: Sequence[int] | None = None
-    """The hidden sizes of the queries, keys and values. By default they are equal."""
-    gives_cache: bool = False
-
-    def run(
-        self,
-        x: Array,
-        weights: Array,
-        bias: Array | None = None,
-        padding: Array | None = None,
-        past: Array | None = None,
-        score_bias: Array | None = None,
-    ) -> Any:
-        if x.ndim != 3 or weights.ndim != 2:
-            raise OperandError(f"its input and weights must have the ranks 3 and 2, not {x.ndim} and {weights.ndim}")
-        check_shape("bias", bias, weights.shape[1:])
-        projected = matmul(x, weights) if bias is None else matmul(x, weights) + bias
-        parts = _parts(projected, self.widths or [weights.shape[1] // 3] * 3)
-        q, k, v = (split_heads(part, self.heads) for part in parts)
-        if past is not None:
-            check_shape("cache", past, (2, *past.shape[1:]))
-            k, v = extend(past[0], k), extend(past[1], v)
-        y = self._attend(q, k, v, k.shape[2] - q.shape[2], padding, score_bias)
-        return (y, np.stack([k, v])) if self.gives_cache else y
-
-    async def infer(self, s: Rules, x: Variable, weights: Variable, *others: Variable | None) -> None:
-        bias, _, past, _ = filled(others, 4)
-        share_dtype(s, x, weights, bias, past, *s.outputs)
-        (batch, tokens, features), (rows, columns) = s.ranked(x, 3), s.ranked(weights, 2)
-        s.equals(features, rows, why="the weights must have a row for each feature of the input")
-        has_shape(s, bias, [columns], "there must be a bias for each column of the weights")
-        widths = self.widths or [columns // 3] * 3
-        s.equals(columns, s.total(widths), why="the weights must hold the queries, keys and values side by side")
-        s.shaped(s.output, [batch, tokens, widths[2]])
-        cache = infer_split(s, [batch, tokens, widths[1]], self.heads)
-        if past is not None:
-            s.shaped(past, [2, *cache._replace(tokens=None)], why="the cache must match the input in all but length")
-            cache = cache._replace(tokens=past.dims[3] + tokens)
-        s.count_macs(batch, tokens, features, columns)
-        s.count_macs(batch, tokens, cache.tokens, widths[1] + widths[2])
-        if self.gives_cache:
-            s.shaped(s.outputs[1], [2, *cache])
-
-
-class MultiHeadAttention(_MultiHead):
-    """Adds biases to queries, keys and values, and attends with several heads.
-
-    Further outputs are the keys and the values appended to their caches.
-    """
 
     def run(
         self,

@@ -5,19 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from explorer.graph import Category
-from explorer.ops.array.layout import Transpose
-from explorer.ops.array.reshaping import Identity
+from explorer.ops.array.broadcasting import Unidirectional
+from explorer.ops.array.layout import Concat, Split, Transpose, with_rank
+from explorer.ops.array.reshaping import Identity, Squeeze, Unsqueeze
+from explorer.ops.base.checks import filled
 from explorer.ops.base.composites import Fused, FusedInFloat32
-from explorer.ops.base.op import Op
+from explorer.ops.base.op import Op, int64s
 from explorer.ops.math.arithmetic import ADD
-from explorer.ops.math.matrices import MatMul
+from explorer.ops.math.matrices import Gemm, MatMul
 from explorer.ops.nn.activations import affine
 from explorer.ops.nn.convolution import Conv
+from explorer.ops.nn.fused_attention import MultiHeadAttention
 from explorer.ops.nn.normalisation import LayerNorm, RmsNorm
 
 Do = Callable[..., Any]
 
+_FIRST_AXIS = np.array([0])
 _STATISTICS = (1, 2)  # the mean and 1 / the deviation, among the results of a normalisation
 
 
@@ -83,3 +89,26 @@ def scaled_matmul(alpha: float, product: MatMul, rows_first: Sequence[bool]) -> 
         lambda do, a, b: do(scaling, do(product, do(left, a), do(right, b))),
         "A matrix product times a constant, where either operand may be transposed first.",
     )
+
+
+def attend_projected(
+    do: Do, attention: MultiHeadAttention, parts: Any, padding: Any, past: Any, score_bias: Any, gives_cache: bool
+) -> Any:
+    """Attends with the query, key and value in `parts`, and a cache that stacks the keys and the values on axis 0."""
+    halves = () if past is None else do(Split(0, 2), past, outputs=2)
+    cached = [do(Squeeze(), half, _FIRST_AXIS) for half in halves]
+    y, *cache = do(attention, *parts, None, padding, score_bias, *cached, outputs=3)
+    return (y, do(Concat(0), *(do(Unsqueeze(), half, _FIRST_AXIS) for half in cache))) if gives_cache else y
+
+
+def self_attention(attention: MultiHeadAttention, widths: Sequence[int] | None, gives_cache: bool) -> Fused:
+    """`widths` are the hidden sizes of the queries, keys and values. By default they are equal."""
+    project, add_bias, sizes = Gemm(batched=True), Unidirectional(ADD, exact=True), int64s(widths)
+
+    def body(do: Do, x: Any, weights: Any, *rest: Any) -> Any:
+        bias, padding, past, score_bias = filled(rest, 4)
+        product = do(project, do(with_rank(3), x), weights)
+        parts = do(Split(2, 3), product if bias is None else do(add_bias, product, bias), sizes, outputs=3)
+        return attend_projected(do, attention, parts, padding, past, score_bias, gives_cache)
+
+    return FusedInFloat32(body, "Projects its input to queries, keys and values, and attends with several heads.")

@@ -9,9 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32
-from explorer.ops.array.indexing import Gather
 from explorer.ops.array.layout import Concat, Split, Transpose
-from explorer.ops.array.reshaping import Unsqueeze
 from explorer.ops.base.checks import filled
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op
@@ -19,6 +17,7 @@ from explorer.ops.math.arithmetic import ADD
 from explorer.ops.math.casting import Cast
 from explorer.ops.math.logic import WHERE
 from explorer.ops.nn.fused_attention import MultiHeadAttention
+from explorer.ops.nn.fusions import attend_projected
 from explorer.ops.nn.recurrent import Lstm, State
 from explorer.ops.quantised.layers import QuantisedMatMul
 from explorer.ops.quantised.quantise import UINT8, Dequantize, DynamicQuantize, Quantize, centred
@@ -90,9 +89,7 @@ def quantised_attention(attention: MultiHeadAttention) -> Fused:
     def body(do: Any, x: Any, weights: Any, bias: Any, x_scale: Any, weight_scale: Any, *rest: Any) -> Any:
         padding, x_zero, weight_zero, past = filled(rest, 4)
         parts = do(Split(2, 3), _projected(do, x, weights, x_scale, weight_scale, x_zero, weight_zero, bias), outputs=3)
-        cached = [] if past is None else [do(Gather(0), past, np.array(half)) for half in (0, 1)]
-        y, *cache = do(attention, *parts, None, padding, None, *cached, outputs=3)
-        return y, do(Concat(0), *(do(Unsqueeze(), half, np.array([0])) for half in cache))
+        return attend_projected(do, attention, parts, padding, past, None, gives_cache=True)
 
     return Fused(body, "Projects its quantised input to queries, keys and values, and attends with several heads.")
 

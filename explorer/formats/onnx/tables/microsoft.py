@@ -19,7 +19,7 @@ from explorer.ops.base.op import Op
 from explorer.ops.math.matrices import MatMul
 from explorer.ops.nn import activations, fusions
 from explorer.ops.nn.embedding import EmbedAndNormalise
-from explorer.ops.nn.fused_attention import GroupQueryAttention, MultiHeadAttention, SelfAttention
+from explorer.ops.nn.fused_attention import GroupQueryAttention, MultiHeadAttention
 
 _ACTIVATIONS: dict[str, Callable[..., Op]] = {
     "": Identity,
@@ -73,7 +73,9 @@ def multi_head(node: OnnxNode) -> dict[str, Any]:
 
 
 def _self_attention(node: OnnxNode) -> Op:
-    return SelfAttention(**multi_head(node), widths=node.get("qkv_hidden_sizes"), gives_cache=node.has_output(1))
+    return fusions.self_attention(
+        MultiHeadAttention(**multi_head(node)), node.get("qkv_hidden_sizes"), node.has_output(1)
+    )
 
 
 def _multi_head_attention(node: OnnxNode) -> Op:
@@ -115,7 +117,7 @@ _NORMALISED = "output:F mean:float32? inv_std_var:float32? input_skip_bias_sum:F
 DOMAIN = "com.microsoft"
 TABLE: Entries = {
     "Attention": OpSchema(
-        "input:F weights:F bias:F? mask_index:int32? past:F? attention_bias:F? ... -> output:F present:F?",
+        "input:F(3) weights:F bias:F(1)? mask_index:int32? past:F? attention_bias:F? ... -> output:F present:F?",
         _self_attention,
     ),
     "BiasGelu": OpSchema("A:F B:F -> C:F", fusions.biased(activations.GELU)),

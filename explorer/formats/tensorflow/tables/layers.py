@@ -18,7 +18,7 @@ from explorer.graph.dtypes import FLOAT32, INT64
 from explorer.ops.array.broadcasting import Unidirectional
 from explorer.ops.array.creation import SizeOf
 from explorer.ops.array.indexing import GatherElements
-from explorer.ops.array.layout import Transpose
+from explorer.ops.array.layout import Transpose, with_rank
 from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.scattering import ScatterElements
 from explorer.ops.array.shuffling import DepthToSpace, SpaceToDepth
@@ -131,7 +131,6 @@ def _batch_norm(node: TfNode) -> Op:
     norm = layout.around(BatchNorm(node.real("epsilon", 1e-4), 0.0 if trains else None))
     scratch = (np.zeros((), FLOAT32),) if node.op_type.endswith("V3") else ()
     one = np.ones((), FLOAT32)
-    check_rank = Transpose(range(layout.rank))  # moves nothing; BatchNorm itself takes any rank
 
     def blend(do: Any, old: Any, new: Any) -> Any:
         if factor == 1:  # the old statistics may then be empty
@@ -143,7 +142,7 @@ def _batch_norm(node: TfNode) -> Op:
         return do(arithmetic.ADD, *parts)
 
     def body(do: Any, x: Any, scale: Any, offset: Any, mean: Any, variance: Any) -> Any:
-        x, reserved = do(check_rank, x), (do(Identity(), each) for each in scratch)
+        x, reserved = do(with_rank(layout.rank), x), (do(Identity(), each) for each in scratch)
         if not trains:
             return do(norm, x, scale, offset, mean, variance), mean, variance, mean, variance, *reserved
         y, _, _, own_mean, own_variance = do(norm, x, scale, offset, offset, scale, outputs=5)
