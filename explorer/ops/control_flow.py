@@ -1,4 +1,4 @@
-"""Ops that steer a run rather than compute: gates and checks."""
+"""Ops that control a run rather than compute: TensorFlow's control-flow primitives, and assertions."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from explorer.solver import Rules, Variable, given
 
 
 class Relay(Identity):
-    """Passes its input on, to mark a place in the flow."""
+    """An identity op that has a role in control flow, such as Enter or Exit."""
 
     category = Category.CONTROL
 
@@ -59,7 +59,7 @@ class Switch(Op):
 
 
 class Marker(Op):
-    """Computes nothing. If it does anything, the engines know what from its node's gate."""
+    """Computes nothing, like NoOp. Any role that it has in control flow is in `Node.gate`."""
 
     category = Category.CONTROL
 
@@ -77,12 +77,12 @@ class Marker(Op):
 
 
 class Assert(Op):
-    """Fails unless its first input is true, and then shows the others."""
+    """Fails unless its first input is true, and shows the other inputs in the error."""
 
     category = Category.LOGIC
 
     shown: int
-    """How many elements of each."""
+    """How many elements of each input the error shows. A negative number means all."""
 
     def run(self, condition: Array, *data: Array) -> tuple[()]:
         if condition.ndim:
@@ -93,7 +93,8 @@ class Assert(Op):
 
     def _show(self, tensor: Array) -> str:
         count = tensor.size if self.shown < 0 else self.shown
-        return f"[{' '.join(map(str, tensor.flat[:count]))}{' …' * (tensor.size > count)}]"
+        ellipsis = " …" if tensor.size > count else ""
+        return f"[{' '.join(map(str, tensor.flat[:count]))}{ellipsis}]"
 
     async def infer(self, s: Rules, condition: Variable, *data: Variable) -> None:
         s.equals(condition.rank, 0, why="its condition must be a scalar")

@@ -12,7 +12,6 @@ from explorer.analysis.compare.pairs import Pairs
 from explorer.analysis.differences import Tolerance, difference
 from explorer.graph import Network, Node, Weight
 from explorer.graph.dtypes import dtype_name
-from explorer.graph.persistent_list import ListValue
 from explorer.graph.traversal import reachable
 from explorer.phrases import listed
 
@@ -29,7 +28,7 @@ def _is_same(one: Any, other: Any) -> bool:
     one, other = (each.array if isinstance(each, Weight) else each for each in (one, other))
     if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
         return difference(one, other, _EXACT).agrees
-    if isinstance(one, ListValue | tuple) and isinstance(other, ListValue | tuple):
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
         return len(one) == len(other) and all(map(_is_same, one, other))
     return bool(one == other or (one != one and other != other))
 
@@ -100,6 +99,6 @@ def _shown(setting: Any) -> str:
         if setting.size > 8:
             return f"a tensor of shape {list(setting.shape)}"
         setting = setting.tolist()
-    if isinstance(setting, ListValue | tuple):
+    if isinstance(setting, list | tuple):
         return f"[{', '.join(map(_shown, setting))}]" if len(setting) <= 8 else f"a list of {len(setting)}"
     return "not set" if setting is None else f"{setting:.7g}" if isinstance(setting, float) else repr(setting)

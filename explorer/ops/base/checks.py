@@ -1,4 +1,4 @@
-"""What layers ask of their operands' shapes: each check for a kernel, beside its twin for a rule."""
+"""Checks of operand shapes. Each check for a kernel stands beside the one that states the same in a rule."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def has_shape(s: Rules, operand: Variable | None, dims: Sequence[Any], why: str 
 
 
 def check_broadcasts_to(noun: str, operand: Array | None, shape: Sequence[int]) -> None:
-    """The operand broadcasts to `shape`, which does not grow."""
+    """Raises OperandError unless the operand broadcasts to exactly `shape`."""
     if operand is not None and (
         operand.ndim > len(shape)
         or any(size not in (1, target) for size, target in zip(operand.shape[::-1], shape[::-1], strict=False))
@@ -36,7 +36,7 @@ def check_broadcasts_to(noun: str, operand: Array | None, shape: Sequence[int]) 
 
 
 async def broadcasts_to(s: Rules, noun: str, operand: Variable | None, dims: Sequence[Any]) -> None:
-    """The operand broadcasts to `dims`, among which None allows any size."""
+    """Requires that the operand broadcasts to `dims`. A None among them allows any size."""
     if operand is None:
         return
     sizes = await operand.shape
@@ -62,5 +62,5 @@ def per_channel(values: Array, rank: int) -> Array:
 
 
 def filled(operands: Sequence[Any], count: int) -> list[Any]:
-    """Exactly `count` operands, with None for those left out at the end."""
+    """Exactly `count` operands, padded with None for omitted trailing ones."""
     return [*operands, *[None] * count][:count]

@@ -1,7 +1,7 @@
 """The base of ops that read or write stored tensors, and the terms in which they declare their effects.
 
-Variables, TensorArrays and stacks all hold tensors in cells. An op lists what it has moved or computed between its
-operands, its outputs and cells, and that is all that the debugger needs to follow an element through any of them.
+Variables, TensorArrays and stacks all hold tensors in cells. An op lists its transfers: what it copied or computed
+between its operands, its outputs and cells. The debugger needs nothing else to follow an element through state.
 """
 
 from __future__ import annotations
@@ -27,13 +27,13 @@ class Source(NamedTuple):
     place: int | Cell
     """The position of an operand, or a cell."""
     data: Any = None
-    """What was read there. A plain copy need not say."""
+    """The value that was read. A plain copy may omit it."""
     start: int = 0
     """The flat index at which the part that was read begins."""
 
 
 class Transfer(NamedTuple):
-    """One flow of data through a node: a copy of its only source, or what `op` makes of all its sources."""
+    """One flow of data through a node: a copy of its only source, or the result of `op` on all its sources."""
 
     target: Cell | None
     """None for the node's outputs."""
@@ -51,9 +51,11 @@ def copy(source: int | Cell, target: Cell | None = None) -> Transfer:
 
 
 class StateOp(Op):
+    """The base of ops that read or write cells."""
+
     category = Category.STATE
     stateful = True
 
     def transfers(self, context: Context, *operands: Any) -> Iterable[Transfer]:
-        """What the kernel has just done with these operands, given the memory as it left it."""
+        """The transfers of the kernel call that has just ended, given its operands and the memory after it."""
         return ()

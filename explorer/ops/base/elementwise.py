@@ -1,4 +1,4 @@
-"""The two families that work element by element: on one tensor, and on several that broadcast."""
+"""Elementwise ops, on one tensor or on several that broadcast."""
 
 from __future__ import annotations
 
@@ -17,22 +17,22 @@ from explorer.solver import Rules, Variable
 class Elementwise(FunctionOp):
     """Applies `function` to operands that broadcast together; one operand is the simplest case.
 
-    `on_sizes` does the same to integers and truth values that are ints or Dims, without wrapping around: the
-    solver checks that the result fits. `on_floats` takes the dtype, then floats that came from sizes. Either gives None
-    if the result has no formula.
+    `on_sizes` is the same function on symbolic integers and truth values (ints or Dims). It does not wrap around,
+    since the solver checks that the result fits. `on_floats` takes the dtype, then floats computed from sizes. Either
+    returns None if the result has no formula.
     """
 
     elementwise = True
 
     category: Category = Category.ELEMENTWISE
     result_dtype: DType | None = None
-    """If it is not that of the operands."""
+    """The result's dtype, if it differs from that of the operands."""
     typed: tuple[int, int | None] = (0, None)
     """The range of operands that share a dtype."""
     on_sizes: Callable[..., Any] | None = None
     on_floats: Callable[..., Any] | None = None
     in_place: Callable[..., Any] | None = None
-    """See `overwriting`. A ufunc needs none."""
+    """The kernel that `overwriting` gives. A ufunc needs none."""
 
     def kernel(self) -> Callable[..., Any]:
         return self.function
@@ -74,7 +74,7 @@ class Elementwise(FunctionOp):
 
 
 def _infer_operand_rank(s: Rules, operands: list[Variable]) -> None:
-    """Backwards: if only one operand's rank is open and the others fall short of the result's, it is the result's."""
+    """Infers backwards: the only operand of unknown rank has the result's rank, if all the others have less."""
     open_ranks = [operand for operand in operands if operand.rank.peek() is None]
     if len(open_ranks) == 1:
         others = max(operand.rank.peek() or 0 for operand in operands)
@@ -87,5 +87,5 @@ def _infer_operand_rank(s: Rules, operands: list[Variable]) -> None:
 
 
 def folding(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    """A function of two operands as one of any number."""
+    """Extends a function of two operands to any number, by folding from the left."""
     return lambda *operands: functools.reduce(function, operands)

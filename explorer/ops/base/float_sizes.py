@@ -1,4 +1,4 @@
-"""What ops make of floats that are computed from sizes. Each function gives None where the result has no formula."""
+"""Symbolic arithmetic on floats that are computed from sizes. Each function gives None if there is no formula."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The largest element of a tensor of indices that was made from a Range, which is too long to follow as a value."""
+"""Bounds the indices in a tensor that comes from a Range, when it is too long for the solver to track its value."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _DEPTH = 12
 
 
 def largest_element(x: Variable, depth: int = _DEPTH) -> Size | None:
-    """A size that some element equals and none exceeds, unless `x` is empty."""
+    """The maximum of `x` as a size, assuming that `x` is not empty. None if it is unknown."""
     if x.dtype.peek() not in (INT32, INT64):
         return None
     if (only := x.scalar.peek()) is not None:

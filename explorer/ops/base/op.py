@@ -47,14 +47,14 @@ class FunctionOp(Op):
     function: Callable[..., Any]
     description: str
     computes: Hashable = dataclasses.field(default=None, kw_only=True)
-    """The op's identity. It defaults to `function`, so state it if that is a closure made anew for each node.
+    """The op's identity. By default, its class and `function`; state it if that is a closure made for each node.
 
     `dataclasses.replace` keeps it, so a variant with another function still counts as the same op.
     """
 
     def __post_init__(self) -> None:
         if self.computes is None:
-            object.__setattr__(self, "computes", self.function)
+            object.__setattr__(self, "computes", (type(self), self.function))
 
     @property
     def identity(self) -> Hashable:

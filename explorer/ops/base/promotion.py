@@ -1,4 +1,4 @@
-"""Ops whose operands may differ in dtype, and are first brought to the wider one of their family."""
+"""Type promotion: operands of different dtypes are cast to the wider one, if both are of one kind."""
 
 from __future__ import annotations
 
@@ -27,13 +27,14 @@ def common_dtype(one: DType, other: DType) -> DType:
 
 
 class Promoted(Wrapper):
-    """With `on_truth`, `op` sees only whether each element is non-zero, and its result is 0 or 1 in the common type."""
+    """Applies a binary op after promoting its operands to their common dtype."""
 
     on_truth: bool = False
+    """The op is a logical one: it tests elements for non-zero, and gives 0 or 1 in the common dtype."""
 
     @property
     def summary(self) -> str:
-        return f"{self.op.summary} The operands are first brought to the wider of their dtypes."
+        return f"{self.op.summary} The operands are first cast to the wider of their dtypes."
 
     def _common(self, one: DType, other: DType) -> DType:
         common = common_dtype(one, other)

@@ -1,4 +1,4 @@
-"""Ops for nodes that cannot run. Each says why when it is asked to."""
+"""Ops for nodes that cannot run. Running one raises an error that says why."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class _StandIn(Op):
         return self  # nothing is known about what it computes
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        """Nothing is known. The model may well be sound, so this is no conflict."""
+        """Infers nothing. The model may still be valid, so this reports no conflict."""
 
 
 class Unimplemented(_StandIn):

@@ -1,6 +1,6 @@
 """Stacks, and the base of all resources that last for one run.
 
-They live in the run's scratch memory, as entries that are replaced and never changed, so snapshots share them.
+Resources live in the run's scratch memory. Entries there are replaced, never changed, so snapshots can share them.
 """
 
 from __future__ import annotations
@@ -17,21 +17,23 @@ from explorer.ops.state.variables import as_handle, infer_handle
 from explorer.solver import Fact, Rules, Variable
 
 RESOURCE_COUNT = "resources"
-"""The entry that numbers them."""
+"""The entry of the scratch memory that counts the resources created so far."""
 
 _Header = TypeVar("_Header")
 
 
 class ResourceOp(StateOp):
+    """The base of ops on stacks and TensorArrays."""
+
     lost_axis = "stored"
 
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
-        """What it puts into its resource."""
+        """The facts of the elements that the op puts into its resource, given those of its operands."""
         return []
 
 
 def create(context: Context, noun: str, content: ValueType, header: Any) -> Handle:
-    """A node in a loop makes a new resource each time."""
+    """Creates a resource under a new key, so a node in a loop gets a separate one in each iteration."""
     number = context.scratch[RESOURCE_COUNT] = context.scratch.get(RESOURCE_COUNT, 0) + 1
     handle = Handle(f"{noun} {number}", content)
     context.scratch[handle.key] = header
@@ -46,7 +48,7 @@ def header_of(context: Context, handle: Any, kind: type[_Header]) -> _Header:
 
 
 def stored_in(s: Rules, maker: type[Op]) -> Fact:
-    """What is true of everything that is ever put into the node's resource."""
+    """The fact that holds for every element that any node puts into this node's resource."""
     found = s.accesses()
     if not found or not isinstance(found[0].op, maker) or not all(isinstance(op, ResourceOp) for op, _ in found):
         return Fact()
@@ -58,7 +60,7 @@ class _Stack(NamedTuple):
     limit: int
     size: int = 0
     top: Any = None
-    """(the newest tensor, the same for those below)"""
+    """A linked list of pairs: the newest tensor, and the rest of the stack."""
 
 
 class NewStack(ResourceOp):
@@ -127,7 +129,7 @@ class Pop(ResourceOp):
 
 
 class Close(ResourceOp):
-    """Ends the life of a stack or a TensorArray."""
+    """Closes a stack or a TensorArray."""
 
     def run(self, context: Context, handle: Handle) -> tuple[()]:
         context.scratch.pop(as_handle(handle).key, None)

@@ -1,4 +1,4 @@
-"""TensorArrays: arrays of tensors that are written in place. The scalar `flow` only puts the accesses in order."""
+"""TensorArrays: arrays of tensors that are written in place. The scalar `flow` only orders the accesses."""
 
 from __future__ import annotations
 
@@ -33,15 +33,15 @@ class _Header(NamedTuple):
     adds: bool = False
     """A second write to an element adds to it."""
     gradient_of: tuple[str, ...] = ()
-    """The key of the array whose gradients this one gathers, and so on up to an ordinary array."""
+    """The key of the array whose gradients this one accumulates, and so on up to an ordinary array."""
 
 
 class _Element(NamedTuple):
-    """Kept under (the array's key, its index), so that a write costs the same however long the array is."""
+    """One element. It has a scratch entry of its own, (array key, index), so that a write takes constant time."""
 
     shape: tuple[int, ...]
     tensor: Array | None
-    """None for zeros that nothing has written, and once it is cleared."""
+    """None if the element is unwritten, which reads as zeros, or was cleared by a read."""
     was_read: bool = False
 
 
@@ -95,7 +95,7 @@ def _write_transfers(
 
 
 def _read_transfers(context: Context, handle: Handle, indices: Iterable[int]) -> Iterator[Transfer]:
-    """The transfers of a read that lays these elements one after another."""
+    """The transfers of a read whose result holds these elements one after another."""
     start = 0
     for index in indices:
         yield copy(Cell(handle.key, index))._replace(start=start)
@@ -153,7 +153,7 @@ class NewArray(ResourceOp):
 
 
 class GradientArray(ResourceOp):
-    """The array that gathers the gradients of another's elements, for one computation of gradients."""
+    """The array that accumulates the gradients of another's elements, for one computation of gradients."""
 
     source: str
 

@@ -1,4 +1,4 @@
-"""Preparing features for classical models: scaling, filling in, encoding and joining."""
+"""Preparing features for classical models: scaling, imputing, encoding and joining."""
 
 from __future__ import annotations
 
@@ -19,25 +19,27 @@ from explorer.solver import Rules, Variable
 
 
 class _PerFeature(Op):
-    """It has one setting for all features, or one for each along the last axis."""
+    """An op with one parameter for all features, or one for each feature along the last axis."""
 
     category = Category.NORMALISATION
     elementwise = True
 
     @property
-    def _count(self) -> int:
+    def _feature_count(self) -> int:
         raise NotImplementedError
 
     def _check(self, x: Array) -> None:
-        if self._count != 1 and x.shape[-1:] != (self._count,):
-            raise OperandError(f"it was fitted to {self._count} features, but its input has the shape {list(x.shape)}")
+        if self._feature_count != 1 and x.shape[-1:] != (self._feature_count,):
+            raise OperandError(
+                f"it was fitted to {self._feature_count} features, but its input has the shape {list(x.shape)}"
+            )
 
     async def _infer_shape(self, s: Rules, x: Variable) -> None:
         s.same_shape(s.output, x)
-        if self._count != 1:
+        if self._feature_count != 1:
             dims = await x.shape
             check_rank("input", len(dims), 1)
-            s.equals(dims[-1], self._count, why=f"it was fitted to {self._count} features")
+            s.equals(dims[-1], self._feature_count, why=f"it was fitted to {self._feature_count} features")
 
 
 class Scaler(_PerFeature):
@@ -47,7 +49,7 @@ class Scaler(_PerFeature):
     scale: Array
 
     @property
-    def _count(self) -> int:
+    def _feature_count(self) -> int:
         return max(self.offset.size, self.scale.size)
 
     def run(self, x: Array) -> Array:
@@ -67,7 +69,7 @@ class Imputer(_PerFeature):
     replacements: Array
 
     @property
-    def _count(self) -> int:
+    def _feature_count(self) -> int:
         return self.replacements.size
 
     def run(self, x: Array) -> Array:
@@ -111,7 +113,7 @@ class _Keyed(Op):
         return {_hashable(key): place for place, key in enumerate(self.keys.tolist())}
 
     def _find(self, x: Array) -> Array:
-        """Each element's place among the keys, or -1."""
+        """Each element's index among the keys, or -1 if it is not a key."""
         if (x.dtype == STRING) != (self.keys.dtype == STRING):
             raise OperandError(f"its keys are {dtype_name(self.keys.dtype)}, but its input is {dtype_name(x.dtype)}")
         places = self._places
@@ -119,7 +121,7 @@ class _Keyed(Op):
 
 
 def _hashable(key: Any) -> Any:
-    return key if key == key else None  # so that NaN finds NaN
+    return key if key == key else None  # so that a NaN matches a NaN key
 
 
 class Lookup(_Keyed):
@@ -128,7 +130,7 @@ class Lookup(_Keyed):
     elementwise = True
 
     values: Array
-    """One for each key, then the default."""
+    """One value for each key, followed by the default."""
 
     def __post_init__(self) -> None:
         if self.values.size != self.keys.size + 1:
@@ -151,15 +153,15 @@ class TwoWayLookup(Op):
     encode: Lookup
     decode: Lookup
 
-    def _way(self, dtype: DType) -> Lookup:
+    def _lookup_for(self, dtype: DType) -> Lookup:
         return self.encode if dtype == STRING else self.decode
 
     def run(self, x: Array) -> Array:
-        return self._way(x.dtype).run(x)
+        return self._lookup_for(x.dtype).run(x)
 
     async def infer(self, s: Rules, x: Variable) -> None:
         s.same_shape(s.output, x)
-        s.equals(s.output.dtype, self._way(await x.dtype).values.dtype)
+        s.equals(s.output.dtype, self._lookup_for(await x.dtype).values.dtype)
 
 
 class OneHotEncoder(_Keyed):
@@ -202,7 +204,7 @@ class PickFeatures(Op):
 
 
 class JoinFeatures(Op):
-    """Puts the features of several inputs side by side, each cut or filled with zeros to its stated width."""
+    """Puts the features of several inputs side by side, each truncated or zero-padded to its stated width."""
 
     category = Category.SHAPE
 
@@ -211,7 +213,7 @@ class JoinFeatures(Op):
     def run(self, *parts: Array) -> Array:
         tables = [np.atleast_2d(part) for part in parts]
         if len(set(map(len, tables))) > 1:
-            raise OperandError(f"its inputs must have as many rows as each other, but have {list(map(len, tables))}")
+            raise OperandError(f"its inputs must have the same number of rows, but have {list(map(len, tables))}")
         check_allocation((len(tables[0]), sum(self.widths)), 4)
         result, start = np.zeros((len(tables[0]), sum(self.widths)), FLOAT32), 0
         for table, width in zip(tables, self.widths, strict=True):
@@ -225,4 +227,6 @@ class JoinFeatures(Op):
         s.shaped(s.output, [None, sum(self.widths)])
         for part in parts:
             dims = await part.shape
-            s.equals(s.output.dims[0], dims[0] if len(dims) > 1 else 1, why="its inputs must have as many rows")
+            s.equals(
+                s.output.dims[0], dims[0] if len(dims) > 1 else 1, why="its inputs must have the same number of rows"
+            )

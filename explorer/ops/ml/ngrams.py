@@ -1,4 +1,4 @@
-"""Counting runs of tokens, as a text vectoriser does."""
+"""Counting n-grams, as a text vectoriser does."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from explorer.solver import Rules, Variable
 
 
 class CountNgrams(Op):
-    """Counts how often each of a list of n-grams occurs along the last axis, and weighs the counts."""
+    """Counts how often each of a list of n-grams occurs along the last axis, and weights the counts."""
 
     entries: Mapping[tuple[Any, ...], tuple[int, float]]
     """For each n-gram, its column and its weight."""
@@ -23,6 +23,7 @@ class CountNgrams(Op):
     width: int
     max_skip: int
     only_once: bool
+    """An n-gram counts once, however often it occurs."""
 
     def run(self, x: Array) -> Array:
         _check_rank(x.ndim)

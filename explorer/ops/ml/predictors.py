@@ -1,4 +1,4 @@
-"""Classical models, which score each row of features: the ops, and the links from raw scores to final ones."""
+"""Classical models, which score each row of features: the ops, and the link functions applied to raw scores."""
 
 from __future__ import annotations
 
@@ -38,8 +38,10 @@ def softmax_of_nonzero(scores: Array) -> Array:
 
 
 def probit(scores: Array) -> Array:
-    def quantile(chance: float) -> float:
-        return NormalDist().inv_cdf(chance) if 0 < chance < 1 else {0.0: -math.inf, 1.0: math.inf}.get(chance, math.nan)
+    def quantile(probability: float) -> float:
+        if 0 < probability < 1:
+            return NormalDist().inv_cdf(probability)
+        return {0.0: -math.inf, 1.0: math.inf}.get(probability, math.nan)
 
     return np.vectorize(quantile, [FLOAT64])(scores)
 
@@ -49,7 +51,7 @@ class Scorer:
 
     noun: ClassVar[str]
     takes_more_features: ClassVar[bool] = False
-    """It ignores any features beyond those that it knows of."""
+    """The model ignores any features after those that it was trained on."""
 
     @property
     def features(self) -> int:
@@ -64,8 +66,7 @@ class Scorer:
         raise NotImplementedError
 
     @property
-    def products(self) -> int:
-        """The multiply-accumulates for one row."""
+    def macs_per_row(self) -> int:
         return 0
 
     def scores(self, rows: Array) -> Array:
@@ -99,10 +100,10 @@ class Linear(Scorer):
 
     @property
     def parameters(self) -> int:
-        return self.products + self.intercepts.size
+        return self.macs_per_row + self.intercepts.size
 
     @property
-    def products(self) -> int:
+    def macs_per_row(self) -> int:
         return self.weights.size
 
     def scores(self, rows: Array) -> Array:
@@ -121,7 +122,7 @@ class _Predictor(Op):
         return self.model.parameters
 
     def _rows(self, x: Array) -> Array:
-        """A vector is one row."""
+        """The input as float64 rows of features. A vector is one row."""
         _check_rank(x.ndim)
         needed, found = self.model.features, x.shape[-1]
         if found < needed or (found > needed and not self.model.takes_more_features):
@@ -136,7 +137,7 @@ class _Predictor(Op):
             s.require(dims[-1] >= self.model.features, why)
         else:
             s.equals(dims[-1], self.model.features, why=why)
-        s.count_macs(*dims[:-1], self.model.products)
+        s.count_macs(*dims[:-1], self.model.macs_per_row)
         return dims[0] if len(dims) == 2 else 1
 
 
@@ -146,8 +147,10 @@ def _check_rank(rank: int) -> None:
 
 
 class Regressor(_Predictor):
+    """A regression model."""
+
     dtype: DType | None = FLOAT32
-    """None for the input's."""
+    """The result's dtype. None means that of the input."""
 
     @property
     def summary(self) -> str:
@@ -163,11 +166,11 @@ class Regressor(_Predictor):
 
 
 class Classifier(_Predictor):
-    """A model of two classes may give one score. That is the second column of the result, and implies the first."""
+    """A classifier. A binary one may compute only the second class's score, from which the first is derived."""
 
     labels: Array
     complement: bool = False
-    """The implied score is one minus the given one, rather than its negative."""
+    """The derived score is one minus the computed one, rather than its negative."""
     threshold: float | None = None
     """The second class wins where the one score exceeds this; None leaves the choice to the model."""
 
@@ -176,12 +179,12 @@ class Classifier(_Predictor):
         return f"Picks a class for each row of features and scores the classes, with {self.model.noun}."
 
     @property
-    def _implies_a_score(self) -> bool:
+    def _derives_first_score(self) -> bool:
         return self.model.width == 1 and len(self.labels) == 2
 
     def run(self, x: Array) -> tuple[Array, Array]:
         winners, scores = self.model.classify(self._rows(x))
-        if self._implies_a_score:
+        if self._derives_first_score:
             if self.threshold is not None:
                 winners = (scores[:, 0] > self.threshold).astype(np.intp)
             scores = np.hstack([self.complement - scores, scores])
@@ -192,7 +195,7 @@ class Classifier(_Predictor):
         s.equals(labels.dtype, self.labels.dtype)
         s.equals(scores.dtype, FLOAT32)
         s.ranked(labels, 1)
-        s.shaped(scores, [None, self.model.width + self._implies_a_score])
+        s.shaped(scores, [None, self.model.width + self._derives_first_score])
         rows = await self._count_rows(s, x)
         for output in (labels, scores):
             s.equals(output.dims[0], rows)

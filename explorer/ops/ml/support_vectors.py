@@ -15,7 +15,7 @@ from explorer.ops.ml.predictors import Scorer, logistic
 
 @dataclass(frozen=True)
 class KernelFunction:
-    """The kernel function."""
+    """An SVM kernel: the similarity of each row to each support vector."""
 
     kind: Literal["LINEAR", "POLY", "RBF", "SIGMOID"]
     gamma: float = 0
@@ -60,10 +60,10 @@ class SupportVectors(Scorer):
 
     @property
     def parameters(self) -> int:
-        return self.products + self.intercepts.size
+        return self.macs_per_row + self.intercepts.size
 
     @property
-    def products(self) -> int:
+    def macs_per_row(self) -> int:
         return self.vectors.size + self.weights.size
 
     def scores(self, rows: Array) -> Array:
@@ -72,11 +72,11 @@ class SupportVectors(Scorer):
 
 @dataclass(frozen=True, eq=False)
 class OneAgainstOne(SupportVectors):
-    """A decision for each pair of classes, which is a vote for the first of them if it is positive."""
+    """One-versus-one classification: a decision for each pair of classes votes for the first if it is positive."""
 
     classes: int
     calibration: tuple[Array, Array] | None = None
-    """The slope and offset that turn each decision into a chance. With them, the scores are probabilities."""
+    """The slope and offset of Platt scaling for each decision. With them, the scores are probabilities."""
 
     @property
     def width(self) -> int:
@@ -89,9 +89,9 @@ class OneAgainstOne(SupportVectors):
         if self.calibration is None:
             return votes.argmax(1), decisions
         slope, offset = self.calibration
-        chances = np.clip(logistic(-(slope * decisions + offset)), 1e-7, 1 - 1e-7)
+        pairwise = np.clip(logistic(-(slope * decisions + offset)), 1e-7, 1 - 1e-7)
         beats = np.zeros((len(rows), self.classes, self.classes))
-        beats[:, first, second], beats[:, second, first] = chances, 1 - chances
+        beats[:, first, second], beats[:, second, first] = pairwise, 1 - pairwise
         return votes.argmax(1), _couple(beats)
 
 
@@ -103,9 +103,9 @@ def pairwise_weights(coefficients: Array, counts: Sequence[int]) -> Array:
 
 
 def _couple(beats: Array) -> Array:
-    """Class probabilities from the chances that one class beats another, by Wu, Lin and Weng's second method.
+    """Class probabilities from pairwise probabilities, by Wu, Lin and Weng's second method.
 
-    It stops as early as LIBSVM does, since that shows in the third digit.
+    It uses LIBSVM's stopping rule, because a stricter one would change the third digit.
     """
     rows, classes, _ = beats.shape
     q = -beats * beats.mT

@@ -24,7 +24,7 @@ _BATCH = 1 << 18  # rows × trees × targets at a time, so that memory does not 
 
 
 class Outcome(enum.IntFlag):
-    """How a feature stands to a split. A test is the set of outcomes that it is true for."""
+    """How a feature compares with a split's threshold. A test is the set of outcomes for which it is true."""
 
     LESS = 1
     EQUAL = 2
@@ -51,7 +51,7 @@ class Votes(NamedTuple):
     weights: Array
 
     def table(self, leaves: int, targets: int, aggregate: Aggregate) -> Array:
-        """`[leaves, targets]`, with what changes nothing where there is no vote."""
+        """`[leaves, targets]`, with the aggregate's neutral element where there is no vote."""
         if (self.targets < 0).any() or (self.targets >= targets).any():
             raise OperandError(f"a leaf votes for a target that is not among its {targets}")
         combine, neutral = _UFUNCS[aggregate]
@@ -69,7 +69,7 @@ class Forest(Scorer):
     roots: Array
     splits: Splits
     leaves: Array
-    """As `Votes.table` gives it."""
+    """`[leaves, targets]`, from `Votes.table`."""
     aggregate: Aggregate = "SUM"
     base: Array | float = 0
     members: Array | None = None

@@ -16,14 +16,14 @@ from explorer.ops.base.precision import widened
 from explorer.solver import Rules, Variable
 
 
-def _numbers(parts: Array) -> Array:
+def _from_parts(parts: Array) -> Array:
     if parts.shape[-1] not in (1, 2):
         raise OperandError(f"its last axis must have size 1 (real) or 2 (complex), not {parts.shape[-1]}")
     parts = widened(parts)
     return parts[..., 0] if parts.shape[-1] == 1 else parts[..., 0] + 1j * parts[..., 1]
 
 
-def _parts(numbers: Array, dtype: DType) -> Array:
+def _to_parts(numbers: Array, dtype: DType) -> Array:
     return np.stack([numbers.real, numbers.imag] if np.iscomplexobj(numbers) else [numbers], -1).astype(dtype)
 
 
@@ -40,7 +40,7 @@ class Fourier(Op):
 
     inverse: bool = False
     one_sided: bool = False
-    """The spectrum holds only the half that a real signal does not repeat."""
+    """The spectrum holds only the non-negative frequencies, which suffice for a real signal."""
     default_axis: int = -2
 
     @property
@@ -60,11 +60,11 @@ class Fourier(Op):
         count = self._default_length(x.shape[along]) if length is None else length.item()
         check_allocation((*x.shape[:along], count, *x.shape[along + 1 :]), x.itemsize)
         if not self.inverse:
-            return _parts(_forward(_numbers(x), count, along, self.one_sided), x.dtype)
-        return _parts((np.fft.irfft if self.one_sided else np.fft.ifft)(_numbers(x), count, along), x.dtype)
+            return _to_parts(_forward(_from_parts(x), count, along, self.one_sided), x.dtype)
+        return _to_parts((np.fft.irfft if self.one_sided else np.fft.ifft)(_from_parts(x), count, along), x.dtype)
 
     async def infer(self, s: Rules, x: Variable, length: Variable | None = None, axis: Variable | None = None) -> None:
-        s.count_macs(None)  # it depends on the algorithm
+        s.count_macs(None)  # the count depends on the FFT algorithm
         s.equals(s.output.dtype, x.dtype)
         s.equals(s.output.rank, x.rank)
         dims = await x.shape
@@ -83,7 +83,7 @@ class ShortTimeFourier(Op):
     one_sided: bool = True
 
     def run(self, x: Array, step: Array, window: Array | None = None, length: Array | None = None) -> Array:
-        signal = x if x.ndim == 2 else _numbers(x)  # exporters leave out the last axis of a real signal
+        signal = x if x.ndim == 2 else _from_parts(x)  # exporters leave out the last axis of a real signal
         if signal.ndim != 2:
             raise OperandError(f"its signal must have rank 3, not {x.ndim}")
         count = length.item() if length is not None else signal.shape[1] if window is None else len(window)
@@ -94,7 +94,7 @@ class ShortTimeFourier(Op):
         frames = sliding_window_view(widened(signal), count, axis=1)[:, :: step.item()]
         check_allocation(frames.shape, x.itemsize)
         weighted = frames if window is None else frames * widened(window)
-        return _parts(_forward(weighted, count, -1, self.one_sided), x.dtype)
+        return _to_parts(_forward(weighted, count, -1, self.one_sided), x.dtype)
 
     async def infer(
         self, s: Rules, x: Variable, step: Variable, window: Variable | None = None, length: Variable | None = None
@@ -112,7 +112,7 @@ class ShortTimeFourier(Op):
 
 
 class RealSpectrum(Op):
-    """The half of a real signal's spectrum that does not repeat, along the last axis and as complex numbers."""
+    """The one-sided Fourier transform of a real signal along the last axis, as complex numbers."""
 
     category = Category.LAYER
 

@@ -7,7 +7,7 @@ first operand. A tract node (Load, Store) or an OpenVINO one (ReadValue, Assign)
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -161,6 +161,10 @@ class ReadState(_Access):
     """The variable must keep the dtype and the shape of the operand that it starts as."""
 
     @property
+    def identity(self) -> Hashable:
+        return ReadState, self.then and self.then.identity
+
+    @property
     def summary(self) -> str:
         if self.variable:
             return "Gives the tensor that a variable holds. Until one is stored, gives its input, or else zeros."
@@ -240,6 +244,10 @@ class WriteState(_Access):
     """The new tensor must have the shape of the old one."""
     has_effect: bool = False
     is_sink: bool = False
+
+    @property
+    def identity(self) -> Hashable:
+        return WriteState, self.update and self.update.identity
 
     @property
     def summary(self) -> str:

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from explorer.graph import Category, Loop, Provider
+from explorer.graph import Category, Handle, Loop, Provider, ValueType
 from explorer.ops.array.layout import Concat
 from explorer.ops.array.reshaping import Unsqueeze
 from explorer.ops.base.composites import Fused
@@ -14,7 +14,9 @@ from explorer.ops.base.promotion import Promoted
 from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Parametrised, Reordered
 from explorer.ops.math import arithmetic, logic, reductions
+from explorer.ops.math.cumulative import cumulative_sum
 from explorer.ops.nn import activations
+from explorer.ops.state.variables import ReadState, WriteState
 
 
 @pytest.mark.parametrize(
@@ -25,6 +27,7 @@ from explorer.ops.nn import activations
         (Concat(0), Checked(Reordered(Concat(1), (1, 0)), print)),
         (Concat(0), Fused.around(Concat(1), lambda do, x: x)),
         (Unsqueeze(), BoundOperands(Unsqueeze(), (np.array([0]),))),
+        (ReadState(), ReadState(Handle("cache", ValueType()))),
         (logic.EQUAL, Promoted(logic.EQUAL)),
         (arithmetic.ADD, dataclasses.replace(arithmetic.ADD, description="Reworded.")),
         (activations.leaky_relu(0.1), activations.leaky_relu(0.2)),
@@ -42,6 +45,8 @@ def test_identity_ignores_parameters_wrappers_and_wording(one, other):
         (arithmetic.ADD, arithmetic.SUBTRACT),
         (arithmetic.MODULO, arithmetic.TRUNCATED_MODULO),
         (logic.EQUAL, logic.NOT_EQUAL),
+        (arithmetic.ADD, cumulative_sum(False, False)),
+        (WriteState(), WriteState(update=arithmetic.ADD)),
         (activations.elu(1), activations.celu(1)),
         (activations.MISH, activations.SOFTSIGN),
         (reductions.reduce_l1(), reductions.reduce_l2()),

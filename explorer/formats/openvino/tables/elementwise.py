@@ -87,7 +87,9 @@ def _clamp(layer: Layer) -> Elementwise:
         return np.clip(x, math.ceil(first), math.floor(last)).astype(x.dtype, copy=False)
 
     description = f"Limits each element to between {low:g} and {high:g}."
-    return Elementwise(clamp, description, Category.ACTIVATION, in_place=clamp_floats)
+    return Elementwise(
+        clamp, description, Category.ACTIVATION, in_place=clamp_floats, computes=activations.clipped(low, high).identity
+    )
 
 
 def _convert(layer: Layer) -> Op:
