@@ -60,7 +60,7 @@ def _passed_whole(op: Operation, operands: Sequence[Any], output: int, element: 
     if not any(isinstance(operand, ListValue) for operand in operands):
         return None
     kernel, moved = op.kernel(), op.moved(len(operands))
-    distinct = [each.view() if isinstance(each, np.ndarray) else copy.copy(each) for each in operands]
+    distinct: list[Any] = [each.view() if isinstance(each, np.ndarray) else copy.copy(each) for each in operands]
     result = as_results(kernel(*distinct))[output]
     tensor = element.tensor_in(result)
 

@@ -110,7 +110,7 @@ class Traits:
     @property
     def identity(self) -> Hashable:
         """What the op computes, whatever its parameters. It is equal across formats and through wrappers."""
-        return type(self)
+        return type(self)  # type: ignore[return-value]  # mypy does not see that a class is hashable
 
     @property
     def summary(self) -> str:

@@ -24,7 +24,7 @@ def as_value(data: Any) -> Any:
     return data if isinstance(data, dict | Handle | enum.Enum | None) else as_tensor(data)
 
 
-def _is_sequence(items: Sequence[Any]) -> bool:
+def _is_sequence(items: ListValue | tuple[Any, ...]) -> bool:
     if any(isinstance(item, ListValue | tuple) for item in items):
         return len({len(item) for item in items if isinstance(item, ListValue | tuple)}) > 1
     return not any(map(np.isscalar, items))

@@ -23,6 +23,7 @@ from explorer.ops.base.precision import in_float32, widened
 from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.math import arithmetic, bitwise, logic, special
 from explorer.ops.math.casting import Cast
+from explorer.ops.nn import activations
 
 
 def floats_only(op: Elementwise) -> Elementwise:
