@@ -113,6 +113,10 @@ class OpSchema:
             raise OperandError(f"its attributes are not valid ({type(error).__name__}: {error})") from None
 
 
+Entries: TypeAlias = Mapping[str, OpSchema | OpFactory]
+"""A key lists op types. "Gather-8" is the version of Gather that came in opset 8, and holds until the next one."""
+
+
 @functools.cache
 def _dtypes(union: str) -> frozenset[DType]:
     parts = (_dtypes(_DTYPE_CLASSES[n]) if n in _DTYPE_CLASSES else [parse_dtype(n)] for n in union.split("|"))
@@ -150,27 +154,25 @@ def bind(parameters: Sequence[Parameter], node: SourceNode) -> list[Parameter]:
 
 def _bind(parameter: Parameter, op_type: str, arguments: Mapping[str, Any]) -> list[Parameter]:
     """A type variable's argument is a dtype, the name of another type, a tuple of those, or None if it is unknown."""
-    variable, stated = parameter.group, arguments.get(parameter.group or "")
-
-    def with_type(kind: Any, group: str | None) -> Parameter:
-        if kind is None:
-            return replace(parameter, group=group)
-        if isinstance(kind, str):
-            return replace(parameter, group=None, containers=_CONTAINERS.get(kind))
-        if not isinstance(kind, np.dtype):
-            raise OperandError(f"its attribute '{variable}' is {kind!r}, which is not a type")
-        if parameter.allowed is not None and kind not in parameter.allowed:
-            raise OperandError(f"its attribute '{variable}' is {dtype_name(kind)}, which {op_type} does not take")
-        return replace(parameter, group=group, allowed=frozenset([kind]), containers=_TENSOR)
-
+    stated = arguments.get(parameter.group or "")
     if isinstance(stated, tuple):
-        return [with_type(kind, None) for kind in stated]
+        return [replace(_with_type(parameter, op_type, kind), group=None) for kind in stated]
     number = arguments.get(parameter.count_variable) if parameter.count_variable else 1
     if number is None:
         raise OperandError(f"it lacks the attribute '{parameter.count_variable}'")
     if not isinstance(number, int) or not 0 <= number <= _MAX_OPERANDS:
         raise OperandError(f"its attribute '{parameter.count_variable}' is {number!r}, which is not a valid count")
-    return [with_type(stated, variable)] * number
+    return [parameter if stated is None else _with_type(parameter, op_type, stated)] * number
+
+
+@functools.lru_cache(maxsize=4096)
+def _with_type(parameter: Parameter, op_type: str, kind: Any) -> Parameter:
+    if kind is None or isinstance(kind, str):
+        return replace(parameter, group=None, containers=_CONTAINERS.get(kind or ""))
+    if not isinstance(kind, np.dtype) or (parameter.allowed is not None and kind not in parameter.allowed):
+        name = dtype_name(kind) if isinstance(kind, np.dtype) else repr(kind)
+        raise OperandError(f"its attribute '{parameter.group}' is {name}, which {op_type} does not take")
+    return replace(parameter, allowed=frozenset([kind]), containers=_TENSOR)
 
 
 def _match(node: SourceNode, noun: str, operands: Sequence[Any], parameters: list[Parameter]) -> list[Parameter]:

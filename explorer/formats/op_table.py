@@ -8,14 +8,13 @@ import functools
 import importlib
 import math
 import pkgutil
-from collections.abc import Mapping
 from types import ModuleType
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from explorer.errors import ExplorerError
 from explorer.formats import plugins
 from explorer.formats.attributes import SourceNode
-from explorer.formats.op_schema import OpFactory, OpSchema, Unsupported
+from explorer.formats.op_schema import Entries, OpFactory, OpSchema, Unsupported
 from explorer.graph import Call, OperandError
 from explorer.graph.builder import NodeDraft
 from explorer.ops.base.custom import Custom, is_registered
@@ -24,9 +23,6 @@ from explorer.ops.base.unsupported import Malformed, Refused, Unimplemented
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
-
-Entries: TypeAlias = Mapping[str, OpSchema | OpFactory]
-"""A key lists op types. "Gather-8" is the version of Gather that came in opset 8, and holds until the next one."""
 
 
 class OpTable:

@@ -13,8 +13,8 @@ import numpy as np
 
 from explorer.formats.attributes import SourceNode
 from explorer.formats.openvino.document import whole_number
-from explorer.formats.openvino.tensors import dtype_of
-from explorer.graph import OperandError, ValueType
+from explorer.formats.openvino.tensors import dtype_of, parse_shape
+from explorer.graph import OperandError, Shape, ValueType
 
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 _PARSERS: dict[type[Any], Callable[[str], Any]] = {
@@ -80,6 +80,10 @@ class Layer(SourceNode):
     def is_constant(self, position: int) -> bool:
         source = self.sources[position]
         return source is not None and source[0].op_type == "Const"
+
+    def shape(self, name_of: Callable[[int], str]) -> Shape | None:
+        """The shape of a Parameter or a Const. `name_of` names the symbol for an axis that has bounds."""
+        return parse_shape(self["shape"], name_of) if "shape" in self.attributes else self.outputs[0].dims
 
     def convert(self, value: str, kind: type[Any]) -> Any:
         return _PARSERS.get(kind, kind)(value.strip())

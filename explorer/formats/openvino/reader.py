@@ -48,7 +48,14 @@ def read_ir(file: File) -> Network:
 class _Reader:
     def __init__(self, net: Element, constants: Constants) -> None:
         self._constants = constants
-        self._table = OPENVINO.extended({"Const-1": OpSchema("-> output:any", self._constant)})
+        self._table = OPENVINO.extended(
+            {
+                "Assign-1": OpSchema("value:any -> output:any?", self._state),
+                "Const-1": OpSchema("-> output:any", self._constant),
+                "ReadValue-1": OpSchema("initial:any", self._state),
+                "ReadValue-6": OpSchema("initial:any?", self._state),
+            }
+        )
         self._symbols: set[str] = set()
         readers = (Layer(element) for element in net.iterfind(".//layer[@type='ReadValue']"))
         self._readers = {layer.attributes.get("variable_id"): layer for layer in readers}
@@ -79,9 +86,7 @@ class _Reader:
         (port,) = layer.outputs
         try:
             dtype = dtype_of(layer.text("element_type", port.precision))
-            shape = (
-                parse_shape(layer.attributes["shape"], self._namer(name)) if "shape" in layer.attributes else port.dims
-            )
+            shape = layer.shape(self._namer(name))
         except OperandError as error:
             raise ModelError(f"In the Parameter '{layer.name}', {error}. Fix it, or export it again.") from None
         if shape and not keeps_bounds:
@@ -100,16 +105,15 @@ class _Reader:
         inputs, outputs, attributes = graph.inputs(layer), graph.outputs(layer), layer.guessed_attributes()
         draft = NodeDraft(layer.name, layer.op_type, inputs, outputs, Call(), attributes, OPENVINO.domain)
         draft.scope = scope_of(layer.name)
-        is_built_in = layer.opset and not is_registered(OPENVINO.domain, layer.op_type)
-        try:
-            if is_built_in and layer.op_type in _BODIES:
+        if layer.op_type not in _BODIES or not layer.opset or is_registered(OPENVINO.domain, layer.op_type):
+            self._table.interpret(layer, draft)
+        else:
+            try:
                 draft.op, draft.signature = self._control(layer, draft, (*around, layer))
-            elif is_built_in and layer.op_type in ("ReadValue", "Assign"):
-                draft.op = self._state(layer, around)
-            else:
-                self._table.interpret(layer, draft)
-        except OperandError as error:
-            draft.op = stand_in(error)
+            except OperandError as error:
+                draft.op = stand_in(error)
+        if isinstance(draft.op, ReadState | WriteState) and any(outer.op_type != "If" for outer in around):
+            draft.op = Unimplemented("state inside the body of a loop")
         return draft
 
     def _control(self, layer: Layer, draft: NodeDraft, around: tuple[Layer, ...]) -> tuple[Control, Signature]:
@@ -131,19 +135,15 @@ class _Reader:
 
     def _constant(self, layer: Layer) -> Op:
         (port,) = layer.outputs
-        shape = parse_shape(layer.attributes["shape"], str) if "shape" in layer.attributes else port.dims
+        shape = layer.shape(str)
         sizes = tuple(size for size in shape or () if isinstance(size, int))
         if sizes != shape:
             raise OperandError("the shape of a constant must be known")
         place = layer.integer("offset"), layer.integer("size")
         return Constant(self._constants.weight(layer.name, layer.text("element_type", port.precision), sizes, *place))
 
-    def _state(self, layer: Layer, around: tuple[Layer, ...]) -> Op:
-        key, is_read = layer.text("variable_id"), layer.op_type == "ReadValue"
-        may_lack_input = is_read and layer.opset >= 6
-        _check_ports(layer, inputs=(0, 1) if may_lack_input else (1,), outputs=(1,) if is_read else (0, 1))
-        if any(outer.op_type != "If" for outer in around):
-            return Unimplemented("state inside the body of a loop")
+    def _state(self, layer: Layer) -> Op:
+        key, is_read = layer.text("variable_id"), layer.op_type.lower() == "readvalue"
         if key not in self._readers:
             raise OperandError(f"no ReadValue has its variable_id, {key!r}")
         reader = layer if is_read else self._readers[key]
@@ -152,11 +152,5 @@ class _Reader:
             shape = parse_shape(reader.text("variable_shape"), "dim{}".format)
             declared = ValueType(dtype_of(reader.text("variable_type", "dynamic")), shape)
         if is_read:
-            return ReadState(Handle(key, declared), like_initial=not may_lack_input)
+            return ReadState(Handle(key, declared), like_initial=layer.opset < 6)
         return WriteState(Handle(key, declared), has_effect=True, is_sink=True)
-
-
-def _check_ports(layer: Layer, inputs: tuple[int, ...], outputs: tuple[int, ...]) -> None:
-    for noun, ports, allowed in (("inputs", layer.inputs, inputs), ("outputs", layer.outputs, outputs)):
-        if len(ports) not in allowed:
-            raise OperandError(f"it has {len(ports)} {noun}, but {layer.op_type} has {' or '.join(map(str, allowed))}")

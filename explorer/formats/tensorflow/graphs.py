@@ -8,8 +8,8 @@ from typing import Any
 
 from explorer.errors import ModelError, suggestion
 from explorer.formats.limits import NodeCount, check_calls, check_nesting, check_unfolding
-from explorer.formats.op_schema import OpSchema, Parameter, Unsupported, bind
-from explorer.formats.op_table import Entries, stand_in
+from explorer.formats.op_schema import Entries, OpSchema, Parameter, Unsupported, bind
+from explorer.formats.op_table import stand_in
 from explorer.formats.tensorflow.frame_assignment import gather_frames
 from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.references import bind_references

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_schema import OpFactory
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpFactory
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.nn import activations
 from explorer.ops.nn.softmax import Hardmax, LogSoftmax, Softmax

@@ -7,8 +7,7 @@ import dataclasses
 from explorer.dims import SymbolTable
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tensors import read_type
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph.dtypes import FLOAT32
 from explorer.ops.base.op import Op
 from explorer.ops.containers import optionals, sequences

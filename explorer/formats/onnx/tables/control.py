@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries
 from explorer.graph import Branch, Carried, Gathered, Last, Loop, OperandError, Ranks, Signature, Sliced
 from explorer.graph.builder import GraphDraft
 

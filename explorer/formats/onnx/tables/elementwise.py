@@ -7,8 +7,7 @@ import dataclasses
 import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_schema import OpFactory, OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpFactory, OpSchema
 from explorer.graph import OperandError
 from explorer.graph.dtypes import DType
 from explorer.ops.base.elementwise import Elementwise

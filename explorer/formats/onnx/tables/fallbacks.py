@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from explorer.formats.onnx.fallback import Fallback
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.ops.base.checks import check_shape, filled, has_shape
 from explorer.solver import Rules, Variable
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, INT64, STRING, is_float
 from explorer.ops.base.elementwise import Elementwise

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.ops.signal.fourier import Fourier, ShortTimeFourier
 
 TABLE: Entries = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries
 from explorer.ops.math.einsum import Einsum
 from explorer.ops.math.matrices import Gemm, GroupedMatMul, MatMul
 

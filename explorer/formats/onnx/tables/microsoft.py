@@ -10,8 +10,7 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.attention import rotary
 from explorer.formats.onnx.tables.matrices import gemm
 from explorer.formats.onnx.tables.windows import conv
-from explorer.formats.op_schema import OpSchema, Unsupported
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.graph import OperandError
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused

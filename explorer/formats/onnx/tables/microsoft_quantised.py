@@ -10,8 +10,7 @@ from explorer.formats.onnx.tables.microsoft import multi_head, require_defaults
 from explorer.formats.onnx.tables.quantisation import dequantize, quantize
 from explorer.formats.onnx.tables.recurrent import settings
 from explorer.formats.onnx.tables.windows import window
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import OperandError
 from explorer.ops.array.layout import Concat
 from explorer.ops.base.op import Op

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_schema import OpFactory
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpFactory
 from explorer.graph import OperandError
 from explorer.graph.dtypes import FLOAT32
 from explorer.ops.nn.normalisation import (

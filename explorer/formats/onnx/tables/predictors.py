@@ -9,8 +9,7 @@ import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.features import listed
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import Array, OperandError
 from explorer.ops.base.op import Op
 from explorer.ops.ml import predictors

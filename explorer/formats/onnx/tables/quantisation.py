@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.windows import conv
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph.dtypes import FLOAT32
 from explorer.ops.quantised.layers import IntegerConv, IntegerMatMul, QuantisedConv, QuantisedMatMul
 from explorer.ops.quantised.quantise import Dequantize, DynamicQuantize, Quantize

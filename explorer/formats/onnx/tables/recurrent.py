@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries
 from explorer.graph import OperandError
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.nn import activations

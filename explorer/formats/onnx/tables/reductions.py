@@ -6,8 +6,7 @@ from collections.abc import Callable
 
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.shapes import with_attributes
-from explorer.formats.op_schema import OpFactory, OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpFactory, OpSchema
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math import cumulative, reductions

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import BoundOperands, Reordered
 from explorer.ops.nn import interpolation

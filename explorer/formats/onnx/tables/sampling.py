@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_schema import OpFactory, OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpFactory, OpSchema
 from explorer.graph.dtypes import BOOL
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import BoundOperands

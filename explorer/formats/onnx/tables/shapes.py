@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import OperandError, Weight
 from explorer.ops.array.broadcasting import Expand
 from explorer.ops.array.creation import Constant, Fill, Range, ShapeOf, SizeOf

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.features import listed
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import OperandError
 from explorer.ops.array import strings
 from explorer.ops.base.op import Op

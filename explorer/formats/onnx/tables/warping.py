@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.ops.nn.grid_sampling import AffineGrid, GridSample, PaddingMode, RoiAlign, reflect, repeat_edge
 from explorer.ops.nn.interpolation import Filter, cubic, triangle
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import OperandError
 from explorer.ops.nn import pooling
 from explorer.ops.nn.causal_convolution import CausalConv

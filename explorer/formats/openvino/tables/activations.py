@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.formats.openvino.tables.elementwise import floats_only
 from explorer.ops.base.wrappers import Parametrised
 from explorer.ops.nn import activations

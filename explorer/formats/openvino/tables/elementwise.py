@@ -8,8 +8,7 @@ import operator
 
 import numpy as np
 
-from explorer.formats.op_schema import OpFactory, OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpFactory, OpSchema, Unsupported
 from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.saturation import saturating
 from explorer.formats.openvino.tensors import WIDENED, type_name
@@ -20,7 +19,6 @@ from explorer.ops.array.broadcasting import SameShapes, Unidirectional
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import in_float32, widened
-from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.math import arithmetic, bitwise, logic, special
 from explorer.ops.math.casting import Cast
 from explorer.ops.nn import activations
@@ -96,7 +94,7 @@ def _clamp(layer: Layer) -> Elementwise:
 def _convert(layer: Layer) -> Op:
     name = type_name(layer.text("destination_type"))
     if name in (*WIDENED, "f8e8m0", "string"):
-        return Unimplemented(f"converting to {name}")
+        raise Unsupported(f"converting to {name}")
     return Cast(layer.dtype("destination_type"), saturate=False)
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.openvino.layers import Layer
 from explorer.graph.dtypes import INT32, INT64
 from explorer.ops.array.indexing import Gather, GatherElements, GatherND
@@ -17,7 +16,6 @@ from explorer.ops.array.shuffling import ReverseSequence, Roll
 from explorer.ops.array.slicing import Slice, StridedSlice
 from explorer.ops.base.composites import Fused, FusedInFloat32, Rearranged
 from explorer.ops.base.op import Op, int64s
-from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.base.wrappers import Reordered, with_axis
 from explorer.ops.math import arithmetic
 from explorer.ops.math.casting import Cast
@@ -35,7 +33,9 @@ def _gather(fills: bool) -> OpSchema:
 
 def _flattening_gather_nd(layer: Layer) -> Op:
     batch_axes = layer.integer("batch_dims", 0)
-    return GatherND(batch_axes) if batch_axes < 2 else Unimplemented("merging batch axes, as GatherND did in opset 5,")
+    if batch_axes >= 2:
+        raise Unsupported("merging batch axes, as GatherND did in opset 5,")
+    return GatherND(batch_axes)
 
 
 def _slice(layer: Layer) -> Op:
@@ -50,7 +50,7 @@ def _strided_slice(layer: Layer) -> Op:
         return op
     (count, *_) = layer.inputs[1].dims or (None,)
     if count is None:
-        return Unimplemented("StridedSlice with a number of starts that the file does not state")
+        raise Unsupported("StridedSlice with a number of starts that the file does not state")
     keep, ones = int64s([not firsts >> at & 1 for at in range(count)]), int64s([1] * count)
 
     def body(do: Any, x: Any, starts: Any, ends: Any, steps: Any = ones) -> Any:
@@ -69,7 +69,7 @@ def _rounded_once(op: ScatterElements | ScatterND) -> Op:
 def _scatter_elements(layer: Layer) -> Op:
     combine = layer.choice("reduction", {**_COMBINATIONS, "mean": "mean"}, "none")
     if combine != "none" and not layer.flag("use_init_val", True):
-        return Unimplemented("a reduction with use_init_val false")
+        raise Unsupported("a reduction with use_init_val false")
     return with_axis(lambda axis: _rounded_once(ScatterElements(combine, axis)), 3)
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.formats.openvino.layers import Layer
 from explorer.ops.base.op import Op
 from explorer.ops.math.einsum import Einsum

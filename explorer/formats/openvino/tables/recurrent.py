@@ -6,8 +6,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.openvino.layers import Layer, split_list
 from explorer.graph import Array, OperandError
 from explorer.graph.operation import CannotRun
@@ -16,7 +15,6 @@ from explorer.ops.array.padding import Pad
 from explorer.ops.array.reshaping import Squeeze, Unsqueeze
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op, int64s
-from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.base.wrappers import Checked
 from explorer.ops.nn import activations
 from explorer.ops.nn.recurrent import Direction, Gru, Lstm, Recurrent, Rnn
@@ -81,7 +79,7 @@ def _cell(kind: type[Recurrent], states: str, extras: str = "") -> OpSchema:
     def make(layer: Layer) -> Op:
         op = _recurrent(layer, kind, [False])
         if layer.flag("input_forget", False):
-            return Unimplemented("input_forget, which is not in the specification,")
+            raise Unsupported("input_forget, which is not in the specification,")
         scan, first, second = _scan(op), int64s([0]), int64s([1])
 
         def body(do: Any, *operands: Any) -> Any:

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.openvino.layers import Layer
 from explorer.formats.openvino.saturation import saturating
 from explorer.graph import Array, Category
@@ -17,7 +16,6 @@ from explorer.graph.operation import CannotRun
 from explorer.ops.base.composites import FusedInFloat32
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op, int64s, ints
-from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Reordered
 from explorer.ops.math import reductions
 from explorer.ops.math.cumulative import cumulative_sum
@@ -81,7 +79,7 @@ def _normalize_l2(layer: Layer) -> Op:
 def _lrn(layer: Layer) -> Op:
     op = LocalResponseNorm(layer.integer("size"), layer.real("alpha"), layer.real("beta"), layer.real("bias"))
     if op.size % 2 == 0:
-        return Unimplemented("LRN of an even size")
+        raise Unsupported("LRN of an even size")
     return Checked(Reordered(op, (0,)), _check_across_channels)
 
 

@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import DType, is_float, is_integer
 from explorer.ops.array.padding import Pad
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op, int64s
-from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.base.wrappers import Configured, Reordered, Wrapper
 from explorer.ops.nn import interpolation
 from explorer.ops.nn.interpolation import AxisResize, Coordinates, Filter, Nearest
@@ -113,11 +111,11 @@ def _interpolate(layer: Layer, sizes_at: int, scales_at: int) -> Op:
 def _interpolate_v1(layer: Layer) -> Op:
     mode = layer.text("mode").lower()
     if mode == "area":
-        return Unimplemented("interpolating by area")
+        raise Unsupported("interpolating by area")
     linear = Filter(interpolation.triangle, 1)
     samplers = {"nearest": _NEAREST["simple"], "linear": linear, "cubic": Filter(interpolation.cubic(-0.75), 2)}
     if mode == "linear" and layer.flag("antialias", False):
-        return Unimplemented("antialiasing in the first version of Interpolate")
+        raise Unsupported("antialiasing in the first version of Interpolate")
     coordinates = interpolation.align_corners if layer.flag("align_corners", True) else interpolation.asymmetric
     op = Resize(layer.choice("mode", samplers), coordinates, layer.integers("axes"))  # type: ignore[arg-type]
     return _padded(layer, op, by_scales=False)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, is_integer
@@ -19,7 +18,6 @@ from explorer.ops.array.slicing import Slice
 from explorer.ops.array.space_to_batch import BatchToSpace, SpaceToBatch
 from explorer.ops.base.composites import Fused, Rearranged
 from explorer.ops.base.op import Op, int64s
-from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Reordered, with_axis
 from explorer.ops.math import arithmetic
 from explorer.ops.math.casting import Cast
@@ -67,8 +65,9 @@ def _broadcast(layer: Layer) -> Op:
         "bidirectional": Reordered(Expand(), (0, 1)),
         "explicit": BroadcastTo(),
         "none": BroadcastTo(),
-        "pdpd": Unimplemented("broadcasting to a shape in the mode 'pdpd'"),
     }
+    if layer.text("mode", "").lower() == "pdpd":
+        raise Unsupported("broadcasting to a shape in the mode 'pdpd'")
     return layer.choice("mode", modes, "numpy")
 
 
@@ -106,7 +105,7 @@ def _pad(layer: Layer) -> Op:
 def _blocks(kind: type[DepthToSpace | SpaceToDepth]) -> OpSchema:
     def make(layer: Layer) -> Op:
         if len(layer.inputs[0].dims) not in (0, 4):
-            return Unimplemented(f"{layer.op_type} over other than two spatial axes")
+            raise Unsupported(f"{layer.op_type} over other than two spatial axes")
         return kind(layer.integer("block_size", 1), layer.choice("mode", {"blocks_first": False, "depth_first": True}))
 
     return OpSchema("data:any", make)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import OperandError
 from explorer.graph.dtypes import INT64

@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from explorer.formats.op_schema import OpSchema, Unsupported
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow import gradients
 from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.ops import CompareAnyShapes, SelectRows

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.op_schema import OpSchema, Unsupported
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow.gradients import StridedSliceGrad
 from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.ops import DynamicStitch

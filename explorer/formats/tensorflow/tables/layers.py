@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.op_schema import OpSchema, Unsupported
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow.gradients import BiasAddGrad, ConvBackpropInput
 from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.ops import SameBatch
@@ -91,7 +90,7 @@ def _depthwise(node: TfNode) -> Op:
     conv, one_each, axis = _convolution(node), np.array([0, 0, 1, -1]), -1 if _Layout(node).channels_last else 1
 
     def check(x: Array, w: Array) -> None:
-        if x.ndim == w.ndim == 4 and x.shape[axis] != w.shape[2]:
+        if x.shape[axis] != w.shape[2]:
             raise OperandError(f"its input has {x.shape[axis]} channels, but its weights are for {w.shape[2]}")
 
     description = "Slides filters over each channel on its own."
@@ -211,8 +210,8 @@ def _resize(node: TfNode) -> Op:
     resize = Resize(sampler, _coordinates(node), axes=(1, 2))
 
     def check(x: Array, sizes: Array) -> None:
-        if x.ndim != 4 or (sizes < 1).any():
-            raise OperandError("it needs [batch, height, width, channels], and sizes of at least 1")
+        if (sizes < 1).any():
+            raise OperandError("its sizes must be at least 1")
 
     def body(do: Any, x: Any, sizes: Any) -> Any:
         return do(resize, x if sampler is nearest else do(cast, x), None, None, do(Cast(INT64), sizes))
@@ -237,8 +236,8 @@ def _sparse_cross_entropy(node: TfNode) -> Op:
         return do(arithmetic.NEGATE, do(Squeeze(), own, _CLASSES)), gradient
 
     def check(logits: Array, labels: Array) -> None:
-        if logits.ndim != 2 or labels.shape != logits.shape[:1] or (labels < 0).any():
-            raise OperandError("it needs [batch, classes], and for each row one label that is not negative")
+        if labels.shape != logits.shape[:1] or (labels < 0).any():
+            raise OperandError("it needs one label for each row, and none may be negative")
 
     return Checked(Fused(body, "Each row's cross-entropy against its class, and the gradient of that."), check)
 
@@ -279,6 +278,6 @@ TABLE: Entries = {
         Fused(_cross_entropy, "Each row's cross-entropy against its labels, and the gradient of that."),
     ),
     "SparseSoftmaxCrossEntropyWithLogits": OpSchema(
-        "T Tlabels -> loss:T backprop:T where T:float", _sparse_cross_entropy
+        "T(2) Tlabels(1) -> loss:T backprop:T where T:float", _sparse_cross_entropy
     ),
 }

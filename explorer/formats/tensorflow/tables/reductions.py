@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.formats.tensorflow.nodes import TfNode
 from explorer.graph import Category, OperandError
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, is_float

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.formats.op_schema import OpSchema, Unsupported
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow.gradients import BroadcastGradientArgs
 from explorer.formats.tensorflow.nodes import TfNode
 from explorer.graph import Array, Category, OperandError, Weight

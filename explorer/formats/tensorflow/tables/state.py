@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from explorer.formats.op_schema import OpSchema
-from explorer.formats.op_table import Entries
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.tables.indexing import (
     COMBINATIONS,
