@@ -13,7 +13,7 @@ from explorer.graph import DEAD, Value
 from explorer.graph.persistent_list import ListValue, added_items
 
 _ENTRY_OVERHEAD = 200
-_VERSION_OVERHEAD = 2000  # the path of a PersistentList that one change copies
+_VERSION_OVERHEAD = 3000  # about the size of the path of a PersistentList that one change copies
 
 
 def bytes_of(data: Any) -> int:

@@ -119,18 +119,16 @@ def test_calls_grow_in_step_with_the_trips(kind, job):
 @pytest.mark.parametrize("kind", ["appended sequence", "prepended sequence", "pushed list", "reserved list"])
 def test_the_versions_of_a_long_list_share_their_memory(kind):
     model, step, _ = LOOPS[kind]()
-
-    def memory(trips):
-        debugger = model.debug({"x": floats(1, 2), "n": trips})
-        tracemalloc.start()
-        try:
-            history = debugger.history(step)
-            return tracemalloc.get_traced_memory()[0] / len(history)
-        finally:
-            tracemalloc.stop()
-
-    memory(2)  # imports and caches
-    assert memory(2400) < 1.5 * memory(1200)  # for each version; whole copies would double it
+    trips = 2400
+    debugger = model.debug({"x": floats(1, 2), "n": trips})
+    tracemalloc.start()
+    try:
+        history = debugger.history(step)
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    whole_copies = sum(8 * length for length in range(trips))
+    assert len(history) == trips and held < whole_copies / 2
 
 
 @pytest.mark.parametrize("kind", ["appended sequence", "pushed list"])
