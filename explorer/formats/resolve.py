@@ -105,13 +105,12 @@ def _only_model(kinds: Mapping[PurePath, _Kind], holder: str) -> PurePath:
     if len(models) == 1:
         return models[0]
     if models:
-        raise ModelError(
-            f"{holder} holds {len(models)} models. Add one of these to the path: {quoted(models, _MOST_LISTED)}."
-        )
+        paths = quoted(models, _MOST_LISTED, last=", ")
+        raise ModelError(f"{holder} holds {len(models)} models. Add one of these to the path: {paths}.")
     for path, kind in kinds.items():
         if isinstance(kind, UnsupportedFile) and (kind not in (EMPTY, HTML) or len(kinds) == 1):
             raise ModelError(f"{holder} holds no model that can be opened: {kind.about(repr(str(path)))}")
-    contents = f"only {quoted(kinds, _MOST_LISTED)}" if kinds else "and no other file"
+    contents = f"only {quoted(kinds, _MOST_LISTED, last=', ')}" if kinds else "and no other file"
     has_archive = any(str(path).lower().endswith((".zip", ".tar", ".tgz", ".tar.gz")) for path in kinds)
     advice = "Archives within it are not searched: open one by itself." if has_archive else "Check the path."
     formats = registry.names(registry.formats())

@@ -335,7 +335,7 @@ def _find(name: str, known: Mapping[str, _Named], noun: str, others: Mapping[str
     if len(matches) == 1:
         return matches[0]
     if matches:
-        shown = quoted((item.name for item in matches), 12)
+        shown = quoted((item.name for item in matches), 12, last=", ")
         raise UnknownNameError(f"{len(matches)} {noun}s are called {name!r}. Use one of: {shown}.")
     other = others.get(name)
     if isinstance(other, Node):

@@ -192,7 +192,7 @@ def test_of_several_models_one_is_chosen_by_its_path(tmp_path):
     write(tmp_path, {"both.zip": zipped(files)})
     for source in (tmp_path / "both.zip", write(tmp_path / "both", files)):
         with pytest.raises(
-            ModelError, match=r"holds 2 models\. Add one of these to the path: 'a.model\.onnx' and 'b.model\.xml'"
+            ModelError, match=r"holds 2 models\. Add one of these to the path: 'a.model\.onnx', 'b.model\.xml'"
         ):
             explorer.load(source)
         assert_opens_as(source / "a" / "model.onnx", ONNX)

@@ -38,16 +38,18 @@ pinned_ops: ContextVar[Registry] = ContextVar("pinned_ops")
 
 
 def register_op(domain: str, op_type: str, kernel: Callable[..., Any], rule: Callable[..., Any] | None = None) -> None:
-    """Teaches the explorer an op. Models that are already loaded and did not know it learn it too.
+    """Defines a custom op, also for models that are already loaded and do not know it.
 
-    `kernel(*arrays, **attributes)` gives an array, or a tuple for several outputs. It must give the same results
-    for the same operands, since the debugger goes back by running again. Steps that have already run keep the
-    kernel that they ran with.
+    The kernel and the rule get only the attributes that they have parameters for, and None for an omitted input.
 
-    `rule(*facts, **attributes)` gives the output's fact, or a tuple of them: a Fact, or a string such as
-    "float32[batch, count]", where a name that is not yet in use stands for a size that depends on the data.
+    Args:
+        domain, op_type: The op's name in the file.
+        kernel: `kernel(*arrays, **attributes)` returns an array, or a tuple for several outputs. It must be
+            deterministic, since the debugger goes back by running again.
+        rule: `rule(*facts, **attributes)` returns the output's Fact, or a tuple of them. A string such as
+            "float32[batch, count]" also works; a new name in it stands for a size that depends on the data.
 
-    Each gets only the attributes that it has parameters for, and None for an input that is left out.
+    >>> explorer.register_op("my", "Double", kernel=lambda x: 2 * x, rule=lambda x: explorer.Fact(x.dtype, x.shape))
     """
     if not (
         isinstance(domain, str) and isinstance(op_type, str) and callable(kernel) and (rule is None or callable(rule))
