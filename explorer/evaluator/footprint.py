@@ -45,6 +45,13 @@ def _buffer(array: Array) -> Array | None:
     return owner if isinstance(owner, ndarray) else None
 
 
+def is_exempt(result: Any) -> bool:
+    """Whether a result is a read-only tensor that is never charged, being small or in memory that is not NumPy's."""
+    if not isinstance(result, ndarray) or result.flags.writeable:
+        return False
+    return (buffer := _buffer(result)) is None or buffer.nbytes <= SMALL_BYTES
+
+
 class Meter:
     """Charges the results of one node, given by its place in a block, against the memory limit."""
 
@@ -59,10 +66,9 @@ class Meter:
             return np.asarray(result)
         if not isinstance(result, ndarray):
             return self._admit_other(slots, result)
-        base = result.base
-        if base.__class__ is ndarray and base.nbytes <= SMALL_BYTES and base.base is None:
-            return result
-        buffer = result if base is None else _buffer(result)
+        buffer: Any = result if result.base is None else result.base
+        if buffer.__class__ is not ndarray or buffer.base is not None:  # the call is rarely needed, and slow
+            buffer = _buffer(result)
         if buffer is None or buffer.nbytes <= SMALL_BYTES:
             return result
         if buffer.nbytes > _MOST_PINNED * result.nbytes:

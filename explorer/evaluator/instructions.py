@@ -64,6 +64,15 @@ def with_context(kernel: Callable[..., Any], node: str) -> Callable[..., Any]:
     return lambda memory, *operands: kernel(NodeContext(memory, node), *operands)
 
 
+def bind_constant(value: Any, write: int, release: Instruction | None) -> Instruction:
+    def constant(slots: Slots) -> None:
+        if release:
+            release(slots)
+        slots[write] = value
+
+    return constant
+
+
 def bind_broadcasting(
     kernel: Callable[..., Any], reads: Sequence[int], writes: Sequence[int], release: Instruction | None, admit: Admit
 ) -> Instruction:
@@ -96,18 +105,6 @@ def bind(
 
     It starts with `release`, which frees the previous node's operands. Until then a debugger can read them.
     """
-    if len(writes) == 1 and not reads:
-        (out,) = writes
-
-        def nullary(slots: Slots) -> None:
-            if release:
-                release(slots)
-            result = kernel()
-            is_plain = result.__class__ is ndarray and result.base is None and result.nbytes <= SMALL_BYTES
-            slots[out] = result if is_plain else admit(slots, result)
-
-        return nullary
-
     if len(writes) == 1 and len(reads) == 1:
         (a,), (out,) = reads, writes
 
@@ -115,8 +112,12 @@ def bind(
             if release:
                 release(slots)
             result = kernel(slots[a])
-            is_plain = result.__class__ is ndarray and result.base is None and result.nbytes <= SMALL_BYTES
-            slots[out] = result if is_plain else admit(slots, result)
+            if (result.__class__ is ndarray and result.base is None and result.nbytes <= SMALL_BYTES) or (
+                result is slots[a]  # as from Identity, which allocates nothing
+            ):
+                slots[out] = result
+            else:
+                slots[out] = admit(slots, result)
 
         return unary
 
@@ -127,10 +128,14 @@ def bind(
             if release:
                 release(slots)
             result = kernel(slots[a], slots[b])
-            is_plain = result.__class__ is ndarray and result.base is None and result.nbytes <= SMALL_BYTES
-            slots[out] = result if is_plain else admit(slots, result)
+            if result.__class__ is ndarray and result.base is None and result.nbytes <= SMALL_BYTES:
+                slots[out] = result
+            else:
+                slots[out] = admit(slots, result)
 
         return binary
+
+    required = max((at + 1 for at, slot in enumerate(writes) if slot != OMITTED_OUTPUT), default=0)
 
     def general(slots: Slots) -> None:
         if release:
@@ -138,7 +143,7 @@ def bind(
         results = kernel(*[slots[slot] for slot in reads])
         if type(results) is not tuple:
             results = (results,)
-        if any(slot != OMITTED_OUTPUT for slot in writes[len(results) :]):
+        if len(results) < required:
             raise OperandError(f"it has {len(writes)} outputs, but the op gives {len(results)}")
         for slot, result in zip(writes, results, strict=False):
             slots[slot] = admit(slots, result)

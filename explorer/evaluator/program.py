@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from explorer.errors import ModelError
 from explorer.evaluator.dead_values import control_flow_instruction, entry_check, gated
-from explorer.evaluator.footprint import Meter, start_metering
+from explorer.evaluator.footprint import Meter, is_exempt, start_metering
 from explorer.evaluator.in_place import is_worthwhile, overwriting
 from explorer.evaluator.instructions import (
     ABSENT,
@@ -23,12 +23,14 @@ from explorer.evaluator.instructions import (
     Slots,
     bind,
     bind_broadcasting,
+    bind_constant,
     releaser,
     with_context,
 )
 from explorer.evaluator.memory import Memory
 from explorer.evaluator.order import RunOrder
 from explorer.graph import (
+    Category,
     Control,
     GatedLoop,
     Graph,
@@ -102,6 +104,8 @@ class Block:
                 instruction = meter.storing(instruction, program.slots_of(node.inputs))
             if program.may_overwrite:
                 instruction = self._reusing(program, place, slots, instruction)
+            if program.is_constant(node) and is_exempt(value := kernel()):
+                instruction = bind_constant(value, writes[0], self.releases[place])
             self.code[place] = gated(program, node, instruction) if program.has_gates else instruction
             instruction(slots)
 
@@ -215,6 +219,11 @@ class Program:
             return True
         calls = [outer for outer in self.network.enclosing(node) if not isinstance(outer.op, GatedLoop)]
         return bool(calls) and calls[0] in self._demanded and node not in self.network.pruned
+
+    def is_constant(self, node: Node) -> bool:
+        """Whether the node gives the same stored tensor in every run, so that its kernel need be called only once."""
+        is_stored = node.op.category is Category.CONSTANT and not node.inputs and len(node.outputs) == 1
+        return is_stored and not node.op.stateful and self._kernels is None
 
     def enters(self, node: Node) -> bool:
         return isinstance(node.op, Control) and node.name not in self.network.defects
