@@ -25,8 +25,7 @@ from explorer.solver.checking import bind_sizes
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.deductions import Deduction, deductions
 from explorer.solver.explain.explanation import Explanation
-from explorer.solver.explain.pinned_sizes import PinnedSize
-from explorer.solver.explain.requirements import Requirement
+from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.solver.inference import Inference
 from explorer.views import summaries
 from explorer.views.display import Display, Displayed

@@ -6,19 +6,37 @@ import ast
 import contextlib
 import itertools
 import math
+import operator
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar
 
 import numpy as np
 
-from explorer.course.expressions import evaluate
 from explorer.errors import InputError
 from explorer.graph import Array, Node
 from explorer.phrases import count
+
+_MAX_CHARACTERS = 300
+_FUNCTIONS: dict[str, Callable[..., Any]] = {"abs": abs, "max": max, "min": min}
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.USub: operator.neg,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
 
 
 class Unreadable(InputError):
@@ -168,3 +186,35 @@ def _numbers(given: Any) -> Array:
         if not np.isnan(array).any():  # NumPy converts None to NaN
             return array
     raise Unreadable
+
+
+def evaluate(text: str, sizes: Mapping[str, int]) -> Fraction | None:
+    """The exact value of a learner's arithmetic; None if it divides by zero. Raises ValueError for other text.
+
+    It allows more than the solver's sizes do, such as `seq / 4 * 12`.
+    """
+
+    def value(node: ast.expr) -> Fraction:
+        match node:
+            case ast.Constant(int() | float() as number):
+                return Fraction(str(number))
+            case ast.Name(name):
+                return Fraction(sizes[name])
+            case ast.UnaryOp(op, operand):
+                return Fraction(_OPERATORS[type(op)](value(operand)))
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
+                return Fraction(_OPERATORS[type(op)](value(left), value(right)))
+            case ast.Call(ast.Name(name), arguments, []):
+                return Fraction(_FUNCTIONS[name](*map(value, arguments)))
+            case ast.IfExp(test, then, otherwise):
+                return value(then if value(test) else otherwise)
+        raise ValueError(text)
+
+    if len(text) > _MAX_CHARACTERS:
+        raise ValueError(text)
+    try:
+        return value(ast.parse(text.strip(), mode="eval").body)
+    except ZeroDivisionError:
+        return None
+    except (KeyError, SyntaxError, TypeError):
+        raise ValueError(text) from None

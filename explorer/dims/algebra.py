@@ -147,7 +147,7 @@ def symbol(name: str, low: float = 0, high: float = INF) -> Size:
 
 
 def symbols_of(*sizes: object) -> frozenset[str]:
-    return frozenset().union(*(size.symbols for size in sizes if isinstance(size, Dim)))
+    return frozenset().union(*[size.symbols for size in sizes if isinstance(size, Dim)])
 
 
 def symbols_in(size: Size) -> list[Size]:

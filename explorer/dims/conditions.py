@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 from explorer.dims.algebra import Dim, Size, bounds, common_factor, exact_quotient, from_terms, symbols_of, terms_of
+from explorer.dims.atoms import Atom, Kind
 from explorer.dims.choices import is_equal
+
+_SEARCHED = 1 << 53  # float64 holds every integer up to here
 
 
 @dataclass(frozen=True)
@@ -79,3 +84,30 @@ def _compare(gap: Size, relation: str, mirrored: str) -> str:
     if left == 0 and not isinstance(gap, int):
         return _compare(-gap, mirrored, relation)
     return f"{left} {relation} {left - gap}"
+
+
+def invert(atom: Atom, sign: int, constant: int) -> tuple[list[AtMost], bool]:
+    """The bounds on the one size in a floor or ceiling that `sign * atom + constant >= 0` implies.
+
+    For example, `floor(float32(1.5 * n)) >= 4` gives `n >= 3`. Also returns whether the converse holds.
+    """
+    formula, sizes = atom.formula, [size for size in atom.args if isinstance(size, Dim)]
+    if formula is None or len(sizes) != 1:
+        return [], False
+    size, to_integer = sizes[0], math.floor if atom.kind is Kind.FLOOR else math.ceil
+
+    def slacks(first: float, last: float) -> list[float]:
+        """The extremes of the left side, while the size lies between `first` and `last`."""
+        ends = formula.interval(lambda each: (first, last) if each == size else bounds(each))
+        return [sign * (to_integer(end) if math.isfinite(end) else end) + constant for end in ends]
+
+    low, high = bounds(size)
+    rising = range(int(max(low, -_SEARCHED)), int(min(high, _SEARCHED)) + 1)
+    falling = rising[::-1]
+    too_small = bisect.bisect(rising, False, key=lambda last: max(slacks(low, last)) >= 0)
+    too_large = bisect.bisect(falling, False, key=lambda first: max(slacks(first, high)) >= 0)
+    least = rising[too_small - 1] + 1 if too_small else low
+    most = falling[too_large - 1] - 1 if too_large else high
+    conditions = [AtMost(int(least), size)] if too_small else []
+    conditions += [AtMost(size, int(most))] if too_large else []
+    return conditions, min(slacks(least, most)) >= 0

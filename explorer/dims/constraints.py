@@ -11,9 +11,8 @@ from explorer.dims import algebra
 from explorer.dims.algebra import Dim, Size, as_atom, bounds, from_atom, linear_atoms, lowest, symbol, symbols_of
 from explorer.dims.atoms import Atom, Kind, Monomial
 from explorer.dims.choices import alternatives
-from explorer.dims.conditions import AtMost, Broadcastable, Condition, Equal
+from explorer.dims.conditions import AtMost, Broadcastable, Condition, Equal, invert
 from explorer.dims.intervals import INF
-from explorer.dims.inversion import invert
 from explorer.dims.substitution import map_atoms, rebuild, substitute
 
 _MAX_RELATIONS_TRIED = 16  # only the newest are tried, so a comparison stays cheap however many there are
@@ -298,12 +297,10 @@ class ConstraintStore:
         atom = factors[0]
         if atom.kind is Kind.SYMBOL:
             low, high = (-constant, atom.interval[1]) if sign > 0 else (atom.interval[0], constant)
-            whole = from_atom(atom)
             if low == high:
                 return self._solve_for_symbol(Dim({(atom,): 1, **algebra.terms_of(-int(low))}), reason)
-            self._replace(
-                atom.name, symbol(atom.name, low, high), Constraint(AtMost(0, sign * whole + constant), reason)
-            )
+            constraint = Constraint(AtMost(0, sign * from_atom(atom) + constant), reason)
+            self._replace(atom.name, symbol(atom.name, low, high), constraint)
         elif atom.kind is Kind.POSITIVE:
             self._learn(AtMost(1, atom.args[0]) if sign > 0 else AtMost(atom.args[0], 0), reason)
         elif atom.kind is Kind.FLOOR_DIV and isinstance(divisor := atom.args[1], int):
@@ -312,9 +309,9 @@ class ConstraintStore:
         elif atom.kind is Kind.BROADCAST and sign > 0 and constant == -1:
             self._learn_all([AtMost(1, arg) for arg in atom.args], reason)
         elif atom.formula:
-            inversion = invert(atom, sign, constant)
-            self._learn_all(inversion.conditions, reason)
-            return inversion.is_equivalent
+            conditions, is_equivalent = invert(atom, sign, constant)
+            self._learn_all(conditions, reason)
+            return is_equivalent
         else:
             return False
         return True

@@ -9,8 +9,6 @@ from explorer.dims.atoms import Atom, Kind, Monomial, multiply
 if TYPE_CHECKING:
     from explorer.dims.algebra import Size, Terms
 
-_FUNCTIONS = {Kind.MIN: "min", Kind.MAX: "max", Kind.BROADCAST: "broadcast"}
-
 
 def format_terms(terms: Terms) -> str:
     terms, remainders = _find_remainders(terms)
@@ -50,7 +48,7 @@ def _format_atom(atom: Atom) -> str:
         for arg in args[1:]:
             text = f"broadcast({text}, {arg})"
         return text
-    return f"{_FUNCTIONS[atom.kind]}({', '.join(map(str, args))})"
+    return f"{atom.kind.name.lower()}({', '.join(map(str, args))})"
 
 
 def _is_plainly_never_negative(size: Size) -> bool:

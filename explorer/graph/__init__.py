@@ -1,11 +1,14 @@
 """The model as the file has it: graphs, nodes and values, free of any format."""
 
 from explorer.graph.control import (
+    DEAD,
     Branch,
     Call,
     Carried,
     Case,
     Control,
+    Gate,
+    GatedLoop,
     Gathered,
     Invariant,
     Last,
@@ -14,11 +17,9 @@ from explorer.graph.control import (
     Span,
     While,
 )
-from explorer.graph.gates import DEAD, Gate, GatedLoop
 from explorer.graph.network import Graph, Network, Node, Origin, SourceLocation, Value, Weight
 from explorer.graph.operation import Array, Category, Context, OperandError, Operation, Provider
-from explorer.graph.ranks import Ranks
-from explorer.graph.signature import Operand, Signature
+from explorer.graph.signature import Operand, Ranks, Signature
 from explorer.graph.types import Container, Handle, Quantisation, Shape, ValueType, describe, type_of
 
 __all__ = [

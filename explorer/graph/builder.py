@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import heapq
 from collections import ChainMap, Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from explorer.graph.control import Call, Control
-from explorer.graph.cycles import break_cycles, describe_cycle
-from explorer.graph.gates import Gate, GatedLoop
+from explorer.graph.control import Call, Control, Gate, GatedLoop
 from explorer.graph.network import Attributes, Graph, Network, Node, Origin, SourceLocation, Value, Weight
 from explorer.graph.operation import Operation
 from explorer.graph.signature import Signature
 from explorer.graph.types import UNKNOWN, Quantisation, ValueType
+
+_MOST_SHOWN = 6
 
 
 @dataclass(eq=False)
@@ -257,3 +257,33 @@ def _sorted(graph: GraphDraft) -> tuple[list[NodeDraft], dict[NodeDraft, list[No
     rest, cycles = break_cycles([index for index, sources in enumerate(waits_for) if sources], readers)
     order += (graph.nodes[index] for index in rest)
     return order, {graph.nodes[first]: [graph.nodes[index] for index in cycle] for first, cycle in cycles.items()}
+
+
+def break_cycles(blocked: Iterable[int], readers: Sequence[Sequence[int]]) -> tuple[list[int], dict[int, list[int]]]:
+    """Orders the nodes depth first. Also returns the start of each cycle, by the node that reads from a later one."""
+    finished: list[int] = []
+    cycles: dict[int, list[int]] = {}
+    seen: set[int] = set()
+    path: list[int] = []
+    depths: dict[int, int] = {}
+    pending = [iter(blocked)]
+    while pending:
+        node = next(pending[-1], None)
+        if node is None:
+            pending.pop()
+            if path:
+                del depths[path[-1]]
+                finished.append(path.pop())
+        elif node in depths:
+            cycles.setdefault(node, path[depths[node] : depths[node] + _MOST_SHOWN + 1])
+        elif node not in seen:
+            seen.add(node)
+            depths[node] = len(path)
+            path.append(node)
+            pending.append(iter(readers[node]))
+    return finished[::-1], cycles
+
+
+def describe_cycle(names: Sequence[str]) -> str:
+    shown = " → ".join(f"'{name}'" for name in names[:_MOST_SHOWN]) + (" → …" if len(names) > _MOST_SHOWN else "")
+    return f"it is on the cycle {shown} → '{names[0]}', so its inputs can never be ready"

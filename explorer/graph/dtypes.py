@@ -54,6 +54,7 @@ def is_integer(dtype: DType) -> bool:
     return dtype.name.startswith(("int", "uint"))
 
 
+@functools.cache
 def integer_range(dtype: DType) -> tuple[int, int]:
     limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
     return int(limits.min), int(limits.max)

@@ -7,8 +7,7 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from explorer.graph.control import Branch, Call, Carried, Gathered, Invariant, Last, Loop, Sliced, While
-from explorer.graph.gates import Gate
+from explorer.graph.control import Branch, Call, Carried, Gate, Gathered, Invariant, Last, Loop, Sliced, While
 from explorer.graph.network import Graph, Network, Node
 from explorer.graph.traversal import copy_chain
 

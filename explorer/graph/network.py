@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from explorer.errors import UnknownNameError, suggestion
-from explorer.graph.control import Control, Loop
+from explorer.graph.control import Control, Gate, GatedLoop, Loop
 from explorer.graph.dtypes import DType
-from explorer.graph.gates import Gate, GatedLoop
 from explorer.graph.operation import Array, Operation
 from explorer.graph.signature import Signature
 from explorer.graph.types import UNKNOWN, Quantisation, ValueType

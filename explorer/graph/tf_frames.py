@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from explorer.graph.gates import Gate
+from explorer.graph.control import Gate
 from explorer.graph.network import Network, Node
 
 

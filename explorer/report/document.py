@@ -14,8 +14,7 @@ from explorer.report import plots
 from explorer.report.diagnosis import Incident, RunSummary
 from explorer.report.listing import Listing
 from explorer.solver.explain.conflicts import Conflict
-from explorer.solver.explain.pinned_sizes import PinnedSize
-from explorer.solver.explain.requirements import Requirement
+from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views import summaries
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.summaries import Findings

@@ -1,8 +1,7 @@
 """Infers dtypes, shapes and small values, forwards and backwards, and keeps the reasons."""
 
 from explorer.solver.engine.rules import Rules
-from explorer.solver.engine.terms import Cell, Term, given
-from explorer.solver.engine.variables import Items, Variable
+from explorer.solver.engine.terms import Cell, Items, Term, Variable, given
 from explorer.solver.facts import Fact, parse_fact
 
 __all__ = ["Cell", "Fact", "Items", "Rules", "Term", "Variable", "given", "parse_fact"]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Condition, Dim, Size, bounds, substitute
+from explorer.dims import Dim, Size, bounds, substitute
 from explorer.dims.algebra import linear_atoms
 from explorer.dims.atoms import Kind
 from explorer.graph import DEAD, Container, Handle, Shape, ValueType, describe, type_of
@@ -87,13 +87,11 @@ class FactChecker:
             name: ((), size) for name, size in bind_sizes(solution.inputs, inputs).items()
         }
 
-    def contradiction(
-        self, name: str, data: Any, iterations: Sequence[int] = (), fact: Fact | None = None
-    ) -> str | None:
+    def contradiction(self, name: str, data: Any, iterations: Sequence[int] = ()) -> str | None:
         """In words, how `data` differs from its fact; None if it does not."""
         if data is DEAD or isinstance(data, Handle):
             return None
-        fact = fact or self._solution.fact(name)
+        fact = self._solution.fact(name)
         samples = self._sequences[name].samples(data) if isinstance(data, ListValue) else None
         sizes_hold = (self._holds(size, actual, iterations) for size, actual in claims(fact, data, samples))
         if _form_fits(fact, data if samples is None else samples) and all(sizes_hold):
@@ -102,13 +100,6 @@ class FactChecker:
         where = f" with {', '.join(f'{symbol} = {size}' for symbol, size in sorted(sizes.items()))}" if sizes else ""
         shown = f" = {data.tolist()}" if fact.value is not None and np.size(data) <= 16 else ""
         return f"'{name}' is {describe(data)}{shown}, but was inferred to be {fact!r}{where}"
-
-    def refutes(self, condition: Condition) -> bool:
-        sizes = self.sizes(condition.symbols, ())
-        try:
-            return condition.map(lambda size: substitute(size, sizes)).decide() is False
-        except ZeroDivisionError:
-            return True
 
     def sizes(self, symbols: frozenset[str], iterations: Sequence[int]) -> dict[str, int]:
         """The numbers that these symbols stand for in these iterations, as far as they are bound."""

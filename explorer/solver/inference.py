@@ -17,12 +17,16 @@ from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution
 from explorer.solver.engine.terms import Source
 from explorer.solver.explain.chains import links
-from explorer.solver.explain.conflicts import Conflict, distinct_conflicts
-from explorer.solver.explain.declared_outputs import declared_requirements, mismatches
+from explorer.solver.explain.conflicts import Conflict, distinct_conflicts, static_errors
 from explorer.solver.explain.explanation import Explanation, explain
-from explorer.solver.explain.pinned_sizes import PinnedSize, pinned_sizes
-from explorer.solver.explain.requirements import Requirement, requirements_of
-from explorer.solver.explain.static_errors import static_errors
+from explorer.solver.explain.requirements import (
+    PinnedSize,
+    Requirement,
+    declared_requirements,
+    mismatches,
+    pinned_sizes,
+    requirements_of,
+)
 from explorer.solver.facts import Fact
 
 _MAX_RETRACTIONS = 4  # rounds of dropping hints that conflict, before all are dropped
@@ -151,10 +155,8 @@ class Inference:
     @functools.cached_property
     def _declared_outputs(self) -> dict[str, Fact]:
         """The declarations of the outputs that no conflict leads to."""
-        uncomputed, declared = self._downstream_of_conflicts(), self._declared
-        return {
-            name: declared[name] for name in self.network.graph.outputs if name in declared and name not in uncomputed
-        }
+        computed = set(self.network.graph.outputs) - self._downstream_of_conflicts()
+        return {name: fact for name, fact in self._declared.items() if name in computed}
 
     @functools.cached_property
     def notes(self) -> list[Note]:
@@ -163,9 +165,8 @@ class Inference:
             Note(f"The rule for '{name}' gave up ({why}).", "rule_failed", [name])
             for name, why in shared.faults.items()
         ]
-        if defaults := [
-            name for name in network.graph.inputs if name not in (*network.required_inputs, *self.sure.stated)
-        ]:
+        given = {*network.required_inputs, *self.sure.stated}
+        if defaults := [name for name in network.graph.inputs if name not in given]:
             sentence = f"The facts take the stored defaults of the optional inputs {quoted(defaults)}."
             notes.append(Note(sentence, "defaults_used", defaults))
         notes += [Note(remark, "rule_remark", [name]) for name, remark in shared.remarks.items()]
@@ -182,13 +183,11 @@ class Inference:
             raise InputError(f"Cannot explain {aspect!r}. Ask about one of: {', '.join(_ASPECTS)}.")
         if variable is None:
             owner = self.network.values[name].owner or ""
-            return Explanation(
-                (f"Nothing is known of '{name}', because the node '{owner}' around it is malformed.",), (owner,)
-            )
+            sentence = f"Nothing is known of '{name}', because the node '{owner}' around it is malformed."
+            return Explanation((sentence,), (owner,))
         fact = solution.fact(name)
-        shape: list[Source] = list(variable.dims) or [
-            variable.items if fact.container is Container.SEQUENCE else variable.rank
-        ]
+        whole_shape = variable.items if fact.container is Container.SEQUENCE else variable.rank
+        shape: list[Source] = [*variable.dims] or [whole_shape]
         if axis is not None and variable.rank.content is not None:
             if not isinstance(axis, int) or not -len(variable.dims) <= axis < len(variable.dims):
                 raise InputError(f"'{name}' is {fact}, so it has no axis {axis!r}.")
@@ -214,8 +213,6 @@ def _zeros_ruled_out(solution: Solution) -> list[Constraint]:
         supposed = [Constraint(Equal(size, 0), Reason(None, "it is supposed"))]
         trial = Solution(solution.network, solution.stated, solution.assumptions, None, solution.inputs, supposed)
         if failure := trial.scope.failure:
-            reason = failure.reason
-            constraints.append(
-                Constraint(AtMost(1, size), Reason(reason.node, f"with {size} at 0 it fails, as {reason.text}"))
-            )
+            reason = Reason(failure.node, f"with {size} at 0 it fails, as {failure.reason.text}")
+            constraints.append(Constraint(AtMost(1, size), reason))
     return constraints

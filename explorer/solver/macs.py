@@ -11,10 +11,9 @@ from explorer.graph import Category, Network, Node, Operation, Provider
 from explorer.solver.engine.rules import Rules
 from explorer.solver.engine.scope import Scope, Shared
 from explorer.solver.engine.symbols import Role
-from explorer.solver.engine.terms import How, Step, peek
+from explorer.solver.engine.terms import How, Step, Variable, peek
 from explorer.solver.engine.values import name_unknown_integers
-from explorer.solver.engine.variables import Variable
-from explorer.solver.facts import Fact, is_symbolic
+from explorer.solver.facts import NOTHING_KNOWN, Fact, is_symbolic
 
 
 def may_multiply(node: Node) -> bool:
@@ -32,7 +31,7 @@ def multiply_accumulates(
         return None
     scope = _Tally(Shared(network))
     inputs = [None if fact is None else scope.given(fact, None) for fact in operands]
-    outputs = [scope.given(fact or Fact(container=None), node) for fact in results]
+    outputs = [scope.given(fact or NOTHING_KNOWN, node) for fact in results]
     known = set(scope.shared.symbols.origins)
     for variable in filter(None, inputs):
         name_unknown_integers(variable, Role.LOST)

@@ -10,8 +10,7 @@ from explorer.graph import Network, Origin, describe
 from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.solver.explain.conflicts import Conflict
-from explorer.solver.explain.pinned_sizes import PinnedSize
-from explorer.solver.explain.requirements import Requirement
+from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views.display import Display, Row, Section
 from explorer.views.tensors.summary import glimpse
 from explorer.views.words import shorten

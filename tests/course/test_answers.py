@@ -13,8 +13,8 @@ import pytest
 import explorer
 from explorer import examples
 from explorer.course import check, fetch_minilm
+from explorer.course.answer_kinds import evaluate
 from explorer.course.exercise import exercises
-from explorer.course.expressions import evaluate
 from explorer.course.graphs import Graph
 from tests.course.lessons import graphs
 from tests.support.oracle import assert_same, onnxruntime_run

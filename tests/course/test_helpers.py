@@ -12,7 +12,7 @@ import pytest
 import explorer
 from explorer.course import broadcasting, plot_attention
 from explorer.course.hub import DownloadError, HubFile, HubUnreachableError
-from explorer.course.wordpiece import Tokeniser
+from explorer.course.minilm import Tokeniser
 
 
 @pytest.mark.parametrize("shapes", [[(3, 1), (4,)], [(2, 1, 3), (2, 1)], [(), ()], [(2, 1), (3,), ()]])

@@ -1,9 +1,12 @@
 """Checks against onnxruntime, and of facts against runs."""
 
+import functools
+
 import numpy as np
 import onnxruntime
 
 import explorer
+from explorer.dims import substitute
 from explorer.evaluator import Machine, Memory, Program, Stops
 from explorer.graph.dtypes import is_float
 from explorer.solver.checking import FactChecker
@@ -65,7 +68,8 @@ def assert_facts_hold(model, inputs, solution=None, *, conflicts_allowed=False, 
                 computed.append(checker.contradiction(name, machine.read(name), machine.iterations))
     assert not any(computed), next(filter(None, computed))
     for constraint in solution.scope.store.constraints:
-        assert not checker.refutes(constraint.condition), constraint.condition
+        at_these_sizes = functools.partial(substitute, replacements=checker.sizes(constraint.condition.symbols, ()))
+        assert constraint.condition.map(at_these_sizes).decide() is not False, constraint.condition
     return solution
 
 

@@ -60,7 +60,7 @@ def put(at: int | None) -> AxisMap:
 
 
 def take(at: int | None) -> AxisMap:
-    return lambda ref: [AxisRef(ref.axis)] if ref.axis is not None and _may_be(ref, at) else []
+    return lambda ref: [AxisRef(ref.axis)] if ref.axis is not None and (at is None or ref.element in (None, at)) else []
 
 
 def overwritten(at: int | None) -> AxisMap:
@@ -82,10 +82,6 @@ def _shifted(at: int | None, by: int) -> AxisMap:
         return [AxisRef(axis, None if at is None or element is None else element + by * (element >= at))]
 
     return axis_map
-
-
-def _may_be(ref: AxisRef, at: int | None) -> bool:
-    return at is None or ref.element in (None, at)
 
 
 # Maps between all elements of a sequence and one axis of a tensor.

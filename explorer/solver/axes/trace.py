@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from explorer.graph import Container, Control, Gate, Loop, Node
 from explorer.phrases import as_paragraphs, count, listed
-from explorer.solver.axes.control_routes import control_routes, counter_of
-from explorer.solver.axes.mapping import axis_successors, map_axis
+from explorer.solver.axes.mapping import axis_successors, control_routes, counter_of, map_axis
 from explorer.solver.axes.routes import AxisRef, Route, same
 from explorer.solver.engine.scope import Scope
 from explorer.solver.engine.solution import Solution

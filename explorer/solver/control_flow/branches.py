@@ -1,4 +1,4 @@
-"""Inference through a node that runs one of two bodies. Its outputs get the facts that both bodies share."""
+"""Inference through a node that runs one of its bodies. Its outputs get the facts that the possible bodies share."""
 
 from __future__ import annotations
 
@@ -10,13 +10,12 @@ import numpy as np
 
 from explorer.dims import Dim, Equal, Size, bounds, is_equal, select
 from explorer.dims.algebra import is_always_defined, may_divide_by_zero
-from explorer.graph import Branch, Container, Node, Shape
+from explorer.graph import Branch, Case, Container, Node, Shape
 from explorer.graph.dtypes import BOOL, dtype_name, is_float
 from explorer.solver.control_flow.trip_counts import check_single
 from explorer.solver.engine.scope import Reason, Scope, SolveGraph
 from explorer.solver.engine.symbols import Role, stem_of
-from explorer.solver.engine.terms import How, Step
-from explorer.solver.engine.variables import Variable
+from explorer.solver.engine.terms import How, Step, Variable
 from explorer.solver.facts import Fact
 
 
@@ -138,3 +137,23 @@ class _Join:
         symbols = self.scope.shared.symbols
         role = Role.LOST if symbols.is_lost(one) or symbols.is_lost(other) else Role.DATA
         return symbols.fresh(f"{stem_of(self.node)}_size", role, self.node, max(min(lows), 0), max(highs))
+
+
+def solve_case(scope: Scope, node: Node, case: Case, solve_graph: SolveGraph) -> None:
+    index, mark = scope.variable(node.inputs[0]).scalar.peek(), scope.shared.symbols.mark()
+    taken = case.pick(index) if isinstance(index, int) else None
+    possible = []
+    for at, (body, ports) in enumerate(zip(node.bodies, case.inputs, strict=True)):
+        arm = scope if at == taken else Scope(scope.shared, scope)
+        for port in ports:
+            arm.hand_in(body.inputs[port.inner], scope.variable(node.inputs[port.outer]), node)
+        solve_graph(arm, body)
+        if taken is None:
+            scope.violations += arm.violations
+        if taken in (None, at):
+            possible.append((arm, body))
+        else:
+            arm.dead = True
+    for position, name in enumerate(node.outputs):
+        results = [arm.variable(body.outputs[position]) for arm, body in possible]
+        scope.fill(scope.variable(name), joined(scope, node, results, None, mark), Step(How.COPIED, node), results)

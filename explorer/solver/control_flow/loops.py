@@ -13,24 +13,16 @@ from explorer.dims.algebra import may_divide_by_zero
 from explorer.graph import Carried, Container, Gathered, Invariant, Last, Loop, Node, Sliced
 from explorer.graph.dtypes import BOOL, dtype_name
 from explorer.graph.operation import axis_index
-from explorer.solver.control_flow.carried import Slot, slots_of
-from explorer.solver.control_flow.induction import Induction, Returning
-from explorer.solver.control_flow.sliced_ports import joined_length
-from explorer.solver.control_flow.trip_counts import check_single, count_trips
-from explorer.solver.control_flow.trip_limits import TripLimits
+from explorer.solver.control_flow.induction import Induction, Returning, Slot, slots_of
+from explorer.solver.control_flow.trip_counts import TripLimits, check_single, count_trips, joined_length
 from explorer.solver.engine.scope import Reason, Scope, SolveGraph
 from explorer.solver.engine.symbols import Role
-from explorer.solver.engine.terms import Aspect, How, Step
+from explorer.solver.engine.terms import Aspect, How, Step, Variable
 from explorer.solver.engine.values import name_unknown_integers
-from explorer.solver.engine.variables import Variable
 from explorer.solver.facts import Fact
 
 
-def solve_loop(scope: Scope, node: Node, loop: Loop, solve_graph: SolveGraph) -> None:
-    _LoopSolver(scope, node, loop, solve_graph).solve()
-
-
-class _LoopSolver:
+class LoopSolver:
     def __init__(self, scope: Scope, node: Node, loop: Loop, solve_graph: SolveGraph) -> None:
         self.scope, self.node, self.loop, self.solve_graph = scope, node, loop, solve_graph
         (self.body,) = node.bodies
@@ -223,9 +215,8 @@ class _LoopSolver:
         each = result.fact().map(self.induction.outside).map(even_with_no_trip)
         step = Step(How.COPIED, self.node)
         if port.axis is None:
-            return self.scope.fill(
-                output, Fact(each.dtype, each.shape, Container.SEQUENCE, length=trips), step, [result]
-            )
+            sequence = Fact(each.dtype, each.shape, Container.SEQUENCE, length=trips)
+            return self.scope.fill(output, sequence, step, [result])
         self.scope.fill(output, Fact(each.dtype), step, [result])
         if port.joined and each.shape:
             self._give_joined(port, output, result, trips)

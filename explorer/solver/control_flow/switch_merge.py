@@ -22,9 +22,8 @@ from explorer.solver.control_flow.while_loops import WhileInduction
 from explorer.solver.engine.rules import Rules
 from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.symbols import Role
-from explorer.solver.engine.terms import How, Step
+from explorer.solver.engine.terms import How, Step, Variable
 from explorer.solver.engine.values import name_unknown_integers
-from explorer.solver.engine.variables import Variable
 from explorer.solver.facts import Fact
 
 SolveNode = Callable[[Scope, Node], None]

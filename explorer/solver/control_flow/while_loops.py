@@ -12,9 +12,8 @@ from explorer.solver.control_flow.induction import Induction, Returning
 from explorer.solver.control_flow.trip_counts import count_trips
 from explorer.solver.engine.scope import Reason, Scope, SolveGraph
 from explorer.solver.engine.symbols import Role
-from explorer.solver.engine.terms import How, Step
+from explorer.solver.engine.terms import How, Step, Variable
 from explorer.solver.engine.values import name_unknown_integers
-from explorer.solver.engine.variables import Variable
 
 
 class WhileInduction(Induction):

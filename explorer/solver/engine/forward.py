@@ -17,8 +17,7 @@ from explorer.dims.guarantee import LARGEST_SIZE
 from explorer.graph import Container, Node
 from explorer.graph.dtypes import INT64, DType, integer_range, is_integer
 from explorer.solver.engine.symbols import Role, Symbols, stem_of
-from explorer.solver.engine.terms import How, Step
-from explorer.solver.engine.variables import Variable
+from explorer.solver.engine.terms import How, Step, Variable
 from explorer.solver.facts import Fact, is_symbolic
 
 if TYPE_CHECKING:
@@ -47,9 +46,7 @@ def overrule(scope: Scope, variable: Variable, stated: Fact) -> None:
 def forget_if_inexact(scope: Scope, node: Node, output: Variable) -> None:
     """Gives a new symbol to each element that may have wrapped around or been rounded, at a size however large."""
     value, dtype = output.value.peek(), output.dtype.content
-    if value is None or not is_symbolic(value) or dtype is None or dtype.kind == "b":
-        return
-    if node.moved_inputs:
+    if value is None or not is_symbolic(value) or dtype is None or dtype.kind == "b" or node.moved_inputs:
         return
     symbols, is_whole = scope.shared.symbols, is_integer(dtype)
     is_exact = functools.partial(_fits, symbols, dtype) if is_whole else _is_exact_as_float

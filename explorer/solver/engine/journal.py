@@ -9,10 +9,9 @@ from typing import Any
 
 from explorer.dims import Constraint, Real, Size, symbols_of
 from explorer.graph import Category, Node
-from explorer.solver.control_flow.carried import Guess, Slot
+from explorer.solver.control_flow.induction import Guess, Slot
 from explorer.solver.engine.scope import Reason, Scope, Violation
-from explorer.solver.engine.terms import Cell, How, Source
-from explorer.solver.engine.variables import Variable
+from explorer.solver.engine.terms import Cell, How, Source, Variable
 from explorer.solver.explain.chains import causes_of
 from explorer.solver.facts import NOTHING_KNOWN, Fact, is_symbolic
 

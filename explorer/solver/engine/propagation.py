@@ -1,21 +1,39 @@
-"""Visits a graph's nodes in order, starting each one's rule. Facts flow back through the rules that wait."""
+"""Visits a graph's nodes in order, checking each one's signature and starting its rule.
+
+Facts flow back through the rules that wait.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from explorer.dims import Equal
-from explorer.graph import Branch, Call, Case, Control, Gate, Graph, Loop, Node, Origin, While
-from explorer.solver.control_flow.branches import solve_branch
-from explorer.solver.control_flow.cases import solve_case
-from explorer.solver.control_flow.loops import solve_loop
+from explorer.graph import (
+    Branch,
+    Call,
+    Case,
+    Control,
+    Gate,
+    Graph,
+    Loop,
+    Node,
+    Operand,
+    OperandError,
+    Origin,
+    Ranks,
+    While,
+)
+from explorer.graph.dtypes import DType, is_integer
+from explorer.graph.traversal import ancestors
+from explorer.solver.control_flow.branches import solve_branch, solve_case
+from explorer.solver.control_flow.loops import LoopSolver
 from explorer.solver.control_flow.switch_merge import has_gates, solve_gated
 from explorer.solver.control_flow.while_loops import solve_while
 from explorer.solver.engine import forward, values
-from explorer.solver.engine.operands import check_ranks, check_types
 from explorer.solver.engine.rules import Rules
 from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.symbols import Role
-from explorer.solver.engine.terms import How, Step
-from explorer.solver.engine.variables import Variable
+from explorer.solver.engine.terms import Cell, How, Step, Variable
 from explorer.solver.facts import Fact
 
 STATED_BY_USER = "as you stated"
@@ -49,24 +67,23 @@ def solve_node(scope: Scope, node: Node) -> None:
     earlier_violations = len(scope.violations)
     if defect := scope.shared.network.defects.get(node.name):
         scope.violation(Reason(node, defect))
-    is_usable = check_types(rules, scope, node, inputs)
-    is_usable = is_usable and check_ranks(scope, node, inputs)
+    is_usable = check_types(rules, scope, node, inputs) and check_ranks(scope, node, inputs)
     op = node.op
-    if isinstance(op, While):
-        rules.guarded(lambda: solve_while(scope, node, solve_graph))
-    elif isinstance(op, Case):
-        rules.guarded(lambda: solve_case(scope, node, op, solve_graph))
-    elif isinstance(op, Loop):
-        rules.guarded(lambda: solve_loop(scope, node, op, solve_graph))
-    elif isinstance(op, Branch):
-        rules.guarded(lambda: solve_branch(scope, node, op, solve_graph))
-    elif isinstance(op, Call):
-        _solve_call(rules, scope, node, inputs)
-    elif not isinstance(op, Control):
+    if not isinstance(op, Control):
         if is_usable:
             rules.start(op, inputs)
         if len(scope.violations) > earlier_violations:
             scope.set_aside(scope.violations[earlier_violations:], outputs)
+    elif isinstance(op, While):
+        rules.guarded(lambda: solve_while(scope, node, solve_graph))
+    elif isinstance(op, Case):
+        rules.guarded(lambda: solve_case(scope, node, op, solve_graph))
+    elif isinstance(op, Loop):
+        rules.guarded(lambda: LoopSolver(scope, node, op, solve_graph).solve())
+    elif isinstance(op, Branch):
+        rules.guarded(lambda: solve_branch(scope, node, op, solve_graph))
+    elif isinstance(op, Call):
+        _solve_call(rules, scope, node, inputs)
     for operand, output in zip(node.signature.outputs, outputs, strict=False):
         if operand.allowed is not None and len(operand.allowed) == 1 and output.dtype.content is None:
             rules.equals(output.dtype, *operand.allowed)
@@ -118,3 +135,76 @@ def impose(scope: Scope, variable: Variable, stated: Fact) -> None:
         if size is not None and (found := dim.peek()) is not None:
             scope.learn(Equal(found, size), Reason(variable.maker, text, ((dim,),)))
     return scope.fill(variable, stated, Step(How.STATED, note=STATED_BY_USER))
+
+
+def check_types(rules: Rules, scope: Scope, node: Node, inputs: Sequence[Variable | None]) -> bool:
+    """Checks containers and dtypes, and links the dtypes that must be equal. False if the op's rule cannot apply."""
+    first_of_group: dict[str, Cell[DType]] = {}
+    is_usable = True
+    for operand, variable in zip(node.signature.inputs, inputs, strict=False):
+        if variable is None:
+            continue
+        kind, dtype = variable.container.content, variable.dtype
+        try:
+            if kind is not None:
+                operand.check_container(kind[0], variable.name, kind[1] and not _is_joined(variable))
+        except OperandError as error:
+            scope.violation(Reason(node, str(error), ((variable.container,),)))
+            is_usable = False
+            continue
+        if dtype.content is not None:
+            try:
+                operand.check_dtype(dtype.content, variable.name)
+            except OperandError as error:
+                scope.violation(Reason(node, str(error), ((dtype,),)))
+                # A rule may read integers as sizes, which floats and truth values cannot be.
+                is_usable &= is_integer(dtype.content) or not all(map(is_integer, operand.allowed or ()))
+                continue
+        elif operand.allowed is not None and len(operand.allowed) == 1:
+            rules.equals(dtype, *operand.allowed)
+        if operand.group is not None and first_of_group.setdefault(operand.group, dtype) is not dtype:
+            rules.equals(first_of_group[operand.group], dtype)
+    for operand, output in zip(node.signature.outputs, rules.outputs, strict=False):
+        if operand.group in first_of_group:
+            rules.equals(output.dtype, first_of_group[operand.group])
+    return is_usable
+
+
+def check_ranks(scope: Scope, node: Node, inputs: Sequence[Variable | None]) -> bool:
+    """Checks the ranks that are known, and requires single elements. False if the op's rule cannot apply."""
+    earlier = len(scope.violations)
+    for operand, variable in zip(node.signature.inputs, inputs, strict=False):
+        if operand.ranks is not None and variable is not None:
+            _check_rank(scope, node, operand, operand.ranks, variable)
+    return len(scope.violations) == earlier
+
+
+def _check_rank(scope: Scope, node: Node, operand: Operand, ranks: Ranks, variable: Variable) -> None:
+    rank = variable.rank.content
+    if rank is None or (rank in ranks and not (ranks.single or ranks.row)):
+        return
+    if rank not in ranks and ranks.at_run and not _is_checked_on_loading(scope, ranks, variable):
+        ranks = ranks.at_run
+    unit_axes = ranks.unit_axes(variable.dims)
+    if rank not in ranks or any(isinstance(size := cell.peek(), int) and size != 1 for cell in unit_axes):
+        error = operand.mismatch(variable.name, str(variable.fact()), str(ranks))
+        scope.violation(Reason(node, str(error), ((variable.rank,) if rank not in ranks else tuple(unit_axes),)))
+        return
+    for cell in unit_axes:
+        if (size := cell.peek()) is not None:
+            why = f"its operand {operand.role} holds one {'element' if ranks.single else 'row'}"
+            scope.learn(Equal(size, 1), Reason(node, why, ((cell,),)))
+
+
+def _is_checked_on_loading(scope: Scope, ranks: Ranks, variable: Variable) -> bool:
+    """Whether a runtime's shape inference sees the operand's rank. It may not after an input of undeclared rank."""
+    network = scope.shared.network
+    if variable.constant.peek() is not None and variable.name not in network.graph.inputs:
+        return not ranks.unless_constant
+    unranked = {name for name in network.graph.inputs if network.values[name].declared.shape is None}
+    return not unranked or unranked.isdisjoint(ancestors(network, [variable.name]))
+
+
+def _is_joined(variable: Variable) -> bool:
+    """Whether the value leaves a loop or a branch. Its fact is then optional even if only its initial value is."""
+    return variable.maker is not None and bool(variable.maker.bodies)

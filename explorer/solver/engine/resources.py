@@ -8,7 +8,7 @@ from explorer.dims import Size, symbols_of
 from explorer.graph import Control, Node, Operation
 from explorer.graph.traversal import copy_chain, users
 from explorer.solver.engine.scope import Scope
-from explorer.solver.facts import Fact
+from explorer.solver.facts import NOTHING_KNOWN, Fact
 
 
 class Access(NamedTuple):
@@ -39,4 +39,4 @@ def _loop_invariant_fact(scope: Scope, name: str, is_solved: bool) -> Fact:
     def outside_loops(size: Size) -> Size | None:
         return None if any(symbols.origins[each].loop_depth for each in symbols_of(size)) else symbols.widen(size)
 
-    return variable.fact().map(outside_loops) if variable and is_solved else Fact(container=None)
+    return variable.fact().map(outside_loops) if variable and is_solved else NOTHING_KNOWN

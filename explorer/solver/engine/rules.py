@@ -33,9 +33,20 @@ from explorer.solver.engine import values
 from explorer.solver.engine.resources import Access, accesses
 from explorer.solver.engine.scope import Reason, Scope
 from explorer.solver.engine.symbols import Role, stem_of
-from explorer.solver.engine.terms import Aspect, Cell, Element, How, Source, Step, Term, given, peek, sources_of
-from explorer.solver.engine.value_numbering import computation
-from explorer.solver.engine.variables import Variable
+from explorer.solver.engine.terms import (
+    Aspect,
+    Cell,
+    Element,
+    How,
+    Source,
+    Step,
+    Term,
+    Variable,
+    given,
+    peek,
+    sources_of,
+)
+from explorer.solver.engine.values import computation
 from explorer.solver.explain.explanation import show
 from explorer.solver.facts import Fact
 
@@ -331,9 +342,8 @@ class Rules:
             how = How.COPIED if isinstance(source, Cell | Element) else How.COMPUTED
             if isinstance(content, np.integer):
                 content = int(content)
-            self._scope.assign(
-                cell, content, Step(how, self._node, (source,) if how is How.COPIED else sources_of(source), awaited)
-            )
+            sources = (source,) if how is How.COPIED else sources_of(source)
+            self._scope.assign(cell, content, Step(how, self._node, sources, awaited))
 
     def _agree(self, left: Any, a: Any, right: Any, b: Any, why: str, awaited: tuple[Source, ...]) -> None:
         aspect = next((term.aspect for term in (left, right) if isinstance(term, Cell)), Aspect.DIM)
@@ -350,9 +360,8 @@ class Rules:
         if aspect is Aspect.DIM:
             self._scope.learn(Equal(a, b), reason)
         else:
-            self._scope.violation(
-                reason, f"they are {show(a)} and {show(b)}" if all(sides) else f"it is {show(a if sides[0] else b)}"
-            )
+            found = f"they are {show(a)} and {show(b)}" if all(sides) else f"it is {show(a if sides[0] else b)}"
+            self._scope.violation(reason, found)
 
     def _temporary(self) -> Variable:
         return self._scope.define("", self._node)

@@ -11,8 +11,7 @@ from explorer.dims import AtMost, Condition, Constraint, ConstraintStore, Dim, S
 from explorer.graph import Container, Graph, Network, Node, ValueType
 from explorer.solver.axes.routes import Route
 from explorer.solver.engine.symbols import Role, Symbols, stem_of
-from explorer.solver.engine.terms import Aspect, Cell, How, Source, Step
-from explorer.solver.engine.variables import Items, Variable
+from explorer.solver.engine.terms import Aspect, Cell, How, Items, Source, Step, Variable
 from explorer.solver.facts import Fact
 
 if TYPE_CHECKING:
@@ -40,7 +39,7 @@ class Violation:
     is_avoidable: bool = False
     """Whether it is in a body that a run can skip."""
     failed_scope: Scope | None = None
-    """The outermost scope that always fails because of this violation, if that is larger than `scope`."""
+    """The outermost scope that always fails because of this violation."""
 
     @property
     def node(self) -> Node | None:
@@ -224,7 +223,7 @@ class Scope:
         return constraints is not None
 
     def violation(self, reason: Reason, detail: str = "", condition: Condition | None = None) -> None:
-        self.violations.append(Violation(reason, detail, self, condition))
+        self.violations.append(Violation(reason, detail, self, condition, failed_scope=self))
         if self.shared.forward_only and reason.node:
             self.shared.fallible.add(reason.node)
         if self.shared.journal:
@@ -233,20 +232,12 @@ class Scope:
     @property
     def failure(self) -> Violation | None:
         """A violation that makes every run of this scope fail. One in a body that may never run does not count."""
-        return next(
-            (violation for violation in self.violations if (violation.failed_scope or violation.scope) is self), None
-        )
+        return next((violation for violation in self.violations if violation.failed_scope is self), None)
 
     def inherit_violations(self, inner: Scope, *, is_sure_to_run: bool, is_avoidable: bool = False) -> None:
-        for violation in inner.violations:
-            failed_scope = (
-                self
-                if is_sure_to_run and (violation.failed_scope or violation.scope) is inner
-                else violation.failed_scope
-            )
-            self.violations.append(
-                replace(violation, failed_scope=failed_scope, is_avoidable=violation.is_avoidable or is_avoidable)
-            )
+        for each in inner.violations:
+            failed = self if is_sure_to_run and each.failed_scope is inner else each.failed_scope
+            self.violations.append(replace(each, failed_scope=failed, is_avoidable=each.is_avoidable or is_avoidable))
 
     def set_aside(self, violations: Sequence[Violation], outputs: Sequence[Variable]) -> None:
         """Forgets what a node derived from conflicting cells, so that one mistake gives only one conflict."""

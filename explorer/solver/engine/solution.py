@@ -59,9 +59,8 @@ class Solution:
         self._define_inputs()
         self.inputs = {name: self.shared.variables[name].fact() for name in network.graph.inputs}
         """The inputs' facts before any constraint was learned. A run binds the symbols by these."""
-        self.input_symbols = {
-            name: size for name, size in self.symbols.originals.items() if self.symbols.is_input(name)
-        }
+        originals = self.symbols.originals
+        self.input_symbols = {name: size for name, size in originals.items() if self.symbols.is_input(name)}
         for text in assumptions:
             self._assume(text)
         self.constraints = constraints
@@ -128,14 +127,11 @@ class Solution:
 
     @functools.cached_property
     def _meaningful_symbols(self) -> set[str]:
-        names = {
-            name
-            for name, origin in self.symbols.origins.items()
-            if origin.role is Role.ITERATION or self.symbols.is_input(name)
-        }
-        for variable in self.shared.variables.values():
-            names |= symbols_of(*(dim.content for dim in variable.dims), *(variable.items.content or ())[:1])
-        return names
+        symbols, variables = self.symbols, self.shared.variables.values()
+        sizes = [dim.content for variable in variables for dim in variable.dims]
+        sizes += [items.length for variable in variables if (items := variable.items.content)]
+        counters = {name for name, origin in symbols.origins.items() if origin.role is Role.ITERATION}
+        return counters.union(filter(symbols.is_input, symbols.origins), symbols_of(*sizes))
 
     def trips(self, loop: str) -> Size | None:
         trips = self.shared.trips.get(loop)

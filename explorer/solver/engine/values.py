@@ -1,30 +1,34 @@
-"""Small values: constants folded by the op's own kernel, and sizes carried through it as Dims."""
+"""Small values: constants folded by the op's own kernel, and sizes carried through it as Dims.
+
+Value numbering recognises values that are computed alike, so that one source of data-dependent sizes gets one symbol.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.dims import Dim, Equal, bounds
+from explorer.dims.guarantee import fits
 from explorer.errors import ExplorerError, FileChangedError
 from explorer.graph import Array, Container, Node, Operation, Provider, Weight
 from explorer.graph.dtypes import INT32, INT64, integer_range, is_integer
 from explorer.graph.element_mapping import element_origins
 from explorer.graph.operation import as_results
-from explorer.solver.engine.overflow import fits
 from explorer.solver.engine.scope import MAX_DIM_WEIGHT, Reason, Scope
 from explorer.solver.engine.symbols import Role, stem_of
-from explorer.solver.engine.terms import Aspect, Cell, Element, How, Source, Step
-from explorer.solver.engine.value_numbering import computation
-from explorer.solver.engine.variables import Variable
+from explorer.solver.engine.terms import Aspect, Cell, Element, How, Source, Step, Variable
 from explorer.solver.facts import Fact, is_symbolic
 
 MAX_CONSTANT_SIZE = 1024
 MAX_SYMBOLIC_SIZE = 64
 MAX_NAMED_SIZE = 8  # enough for a shape
+
+_NUMBERING_DEPTH = 5  # how far upstream two computations are compared
+_MAX_OPERANDS = 5
 
 
 def _small_contents(weight: Weight) -> Array | None:
@@ -94,17 +98,22 @@ def _without_overflow(value: Array, output: Variable, node: Node) -> Array:
     scope, dtype = output.scope, output.dtype.content
     if dtype is None or not is_integer(dtype):
         return value
-    lost = [at for at, size in enumerate(value.flat) if size is None or not fits(size, dtype, scope)]
+    limits = integer_range(dtype)
+    lost = [at for at, size in enumerate(value.flat) if size is None or not fits(size, limits, scope.shapes)]
     if not lost:
         return value
-    key = (computation(scope, node), node.outputs.index(output.name)) if output.name else output
-    value = value.copy()
+    key, value = _result_key(output), value.copy()
     for at in lost:
         if (key, "element", at) not in scope.named:
             name = stem_of(node) if value.size == 1 else f"{stem_of(node)}_{at}"
-            scope.named[key, "element", at] = scope.shared.symbols.fresh(name, Role.DATA, node, *integer_range(dtype))
+            scope.named[key, "element", at] = scope.shared.symbols.fresh(name, Role.DATA, node, *limits)
         value.flat[at] = scope.named[key, "element", at]
     return value
+
+
+def _result_key(result: Variable) -> Hashable:
+    node = result.maker
+    return (computation(result.scope, node), node.outputs.index(result.name)) if node and result.name else result
 
 
 def _largest_size(output: Variable) -> float:
@@ -141,9 +150,40 @@ def name_unknown_integers(variable: Variable, role: Role) -> None:
     node, count = variable.maker, math.prod(shape)
     stem = variable.name.removesuffix(":0") if node is None else stem_of(node)
     names = [stem] if count == 1 else [f"{stem}_{index}" for index in range(count)]
-    scope = variable.scope
-    key = (computation(scope, node), node.outputs.index(variable.name)) if node and variable.name else variable
+    scope, key = variable.scope, _result_key(variable)
     if key not in scope.named:
         scope.named[key] = [scope.shared.symbols.fresh(name, role, node, -math.inf) for name in names]
-    elements = scope.named[key]
-    scope.assign(variable.value, np.array(elements, object).reshape(shape), Step(How.NAMED, node))
+    scope.assign(variable.value, np.array(scope.named[key], object).reshape(shape), Step(How.NAMED, node))
+
+
+def computation(scope: Scope, node: Node, depth: int = _NUMBERING_DEPTH) -> Hashable:
+    """A key that is equal for two nodes only if they give equal results in every run."""
+    is_plain = all(isinstance(value, int | float | str | list) for value in node.attributes.values())
+    if not node.is_pure or node.op.kernel_provider is not Provider.OURS:
+        return node
+    if depth == 0 or not is_plain or len(node.inputs) > _MAX_OPERANDS:
+        return node
+    operands = tuple(name and _contents(scope, scope.variable(name), depth - 1) for name in node.inputs)
+    # Nodes of one type can stand under different opsets, in different functions; their signatures then differ.
+    return node.op_type, id(node.signature), repr(dict(node.attributes)), operands
+
+
+def _contents(scope: Scope, variable: Variable, depth: int) -> Hashable:
+    while (source := _unchanged_from(scope, variable)) is not None:
+        variable = source
+    value = variable.value.peek()
+    if value is not None and value.size <= 8:
+        return str(variable.dtype.content), value.shape, repr(value.tolist())
+    if variable.maker is None:
+        return variable.name
+    return computation(scope, variable.maker, depth), variable.maker.outputs.index(variable.name)
+
+
+def _unchanged_from(scope: Scope, variable: Variable) -> Variable | None:
+    """The input, if the variable is a reshaping or a broadcast of it to the shape that it had already."""
+    node = variable.maker
+    if node is None or not node.op.keeps_order or node.name in scope.shared.network.defects:
+        return None
+    source = scope.variable(node.inputs[0])
+    shape = variable.fact().shape
+    return source if shape is not None and shape == source.fact().shape else None

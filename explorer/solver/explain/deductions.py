@@ -136,33 +136,29 @@ class _Replay:
         return visible
 
     def _step(self, entry: Entry) -> Deduction | None:
-        if isinstance(entry.event, Violation):
-            return self._violation_step(entry.event)
-        told = self._tell(entry)
-        return Deduction(*told) if told else None
-
-    def _tell(self, entry: Entry) -> tuple[Kind, str] | None:
         shared = self._solution.shared
         match event := entry.event:
+            case Violation():
+                return self._violation_step(event)
             case journal.Given() if entry.changes:
-                return "given", narration.given(entry, event)
+                return Deduction("given", narration.given(entry, event))
             case journal.Derived() if entry.changes or narration.confined(entry):
-                return "rule", narration.derived(entry, event, is_woken=entry.node in self._suspended)
+                return Deduction("rule", narration.derived(entry, event, is_woken=entry.node in self._suspended))
             case journal.Named() if entry.changes:
-                return "symbol", narration.named(entry)
+                return Deduction("symbol", narration.named(entry))
             case journal.Visited() if entry.node and any(entry.node.outputs) and entry.node not in self._with_steps:
-                return "wait", narration.silent(entry.node, self._known, shared.faults.get(entry.node.name))
+                return Deduction("wait", narration.silent(entry.node, self._known, shared.faults.get(entry.node.name)))
             case journal.Learned():
                 is_supposed = event.is_supposed or entry.node is None
-                return "supposition" if is_supposed else "requirement", narration.learned(entry, event)
+                return Deduction("supposition" if is_supposed else "requirement", narration.learned(entry, event))
             case journal.Guessing():
-                return "guess", narration.guessing(entry, event)
+                return Deduction("guess", narration.guessing(entry, event))
             case journal.Checked():
                 returning = {name: self._solution.presentable(fact) for name, fact in event.returning.items()}
                 sentence = narration.checked(entry, event.is_wrong, self._known, returning)
-                return "retraction" if event.is_wrong else "check", sentence
+                return Deduction("retraction" if event.is_wrong else "check", sentence)
             case journal.SetAside() if entry.changes:
-                return "retraction", narration.set_aside(entry)
+                return Deduction("retraction", narration.set_aside(entry))
         return None
 
     def _violation_step(self, violation: Violation) -> Deduction | None:

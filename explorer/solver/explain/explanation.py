@@ -14,8 +14,7 @@ from explorer.graph.dtypes import dtype_name
 from explorer.phrases import as_paragraphs, listed
 from explorer.solver.engine.scope import Scope, Shared
 from explorer.solver.engine.symbols import Role
-from explorer.solver.engine.terms import Aspect, How, Source
-from explorer.solver.engine.variables import Items, Variable
+from explorer.solver.engine.terms import Aspect, How, Items, Source, Variable
 from explorer.solver.explain.chains import Link, links, written
 from explorer.solver.facts import format_value
 
@@ -49,10 +48,6 @@ def show(content: Any) -> str:
     if isinstance(content, tuple):
         return f"an optional {content[0]}" if content[1] else f"a {content[0]}"
     return str(content)
-
-
-def _sentence(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."
 
 
 def explain(shared: Shared, sources: Iterable[Source]) -> Explanation:
@@ -108,7 +103,7 @@ class _Writer:
         self.nodes: dict[str, None] = {}
 
     def _say(self, text: str, *nodes: Node | None) -> None:
-        self.sentences[_sentence(text)] = None
+        self.sentences[f"{text[0].upper()}{text[1:]}."] = None
         self.nodes.update(dict.fromkeys(node.name for node in nodes if node is not None))
 
     def link(self, link: Link) -> None:
@@ -180,12 +175,10 @@ class _Writer:
         owner = network.values[variable.name].owner if variable.name else None
         if owner is not None:
             loop = network.node(owner)
-            return self._say(
-                f"it was lost at {loop.title}, where {variable.title} has no fixed type or rank", *passed, loop
-            )
-        return self._say(
-            f"the file does not say it for {variable.title}; state it with model.infer(inputs=...)", *passed
-        )
+            text = f"it was lost at {loop.title}, where {variable.title} has no fixed type or rank"
+            return self._say(text, *passed, loop)
+        text = f"the file does not say it for {variable.title}; state it with model.infer(inputs=...)"
+        return self._say(text, *passed)
 
     def _cause_of_loss(self, node: Node) -> str:
         if node.name in self.shared.faults:

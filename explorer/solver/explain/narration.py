@@ -8,7 +8,7 @@ from typing import Any
 from explorer.dims import Size
 from explorer.graph import Loop, Node, Provider
 from explorer.phrases import count, listed
-from explorer.solver.control_flow.carried import Slot, describe_step
+from explorer.solver.control_flow.induction import Slot, describe_step
 from explorer.solver.engine.journal import Derived, Entry, Given, Guessing, Learned
 from explorer.solver.engine.terms import Aspect, Cell
 from explorer.solver.facts import NOTHING_KNOWN, Fact

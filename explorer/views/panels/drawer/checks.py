@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from explorer.solver.explain.conflicts import Conflict
-from explorer.solver.explain.pinned_sizes import PinnedSize
-from explorer.solver.explain.requirements import Requirement
+from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views.markup import Markup, tag
 from explorer.views.panels.elements import MAX_ROWS, columns, explained_alarm, node_link, row, section
 from explorer.views.picture.outline import Outline
