@@ -106,7 +106,7 @@ class OpSchema:
     def make(self, node: SourceNode) -> Op | Control:
         node.check_attributes()
         try:
-            return self.op if isinstance(self.op, Op | Control) else self.op(node)
+            return self.op(node) if callable(self.op) else self.op
         except OperandError:
             raise
         except (KeyError, IndexError, TypeError, ValueError) as error:

@@ -56,7 +56,7 @@ class OnnxNode(SourceNode):
         return self.dtype(name) if self.get(name) else None
 
     def check_attributes(self) -> None:
-        kinds = tuple([(text(attribute.name), attribute.type) for attribute in self.proto.attribute[:]])
+        kinds = tuple([(text(each.name), each.type) for each in self.proto.attribute[:]]) if self.attributes else ()
         _check_attributes(self.domain, self.op_type, self.opset, kinds)
 
 
