@@ -14,6 +14,8 @@ from explorer.graph.dtypes import is_float
 from explorer.graph.persistent_list import ListValue
 
 _CHUNK = 1 << 15  # elements at a time, so that the float64 copies stay in the cache whatever the tensor's size
+_MOST_FIELDS = 16  # an axis up to this size may hold the fields of a record, such as a box, a score and a class
+_SPARE_BITS = 8  # a field holds ids if at least this many bits of fraction are all 0, which is seldom chance
 _NEAR_INTEGER = 0.25  # how far a float may be from the integer that it stands for
 _TINY = 1e-3  # a larger difference passes only if the user has raised `atol` to allow it
 _WHOLLY = 0.2  # a relative error from which two tensors have little in common
@@ -22,7 +24,8 @@ _WHOLLY = 0.2  # a relative error from which two tensors have little in common
 class Tolerance(NamedTuple):
     """Floats agree if `|actual - expected| <= atol + rtol * |expected|`. Anything else must be equal.
 
-    Two float tensors of whole numbers may be ids, so they must be equal too, unless the tolerance is a loose one.
+    Whole numbers that fill two float tensors, or the same column of both, may be ids. So they must be equal too,
+    unless the tolerance is a loose one.
     """
 
     rtol: float = 1e-3
@@ -110,7 +113,7 @@ def _largest_exact_integer(tensor: Array) -> float:
 
 
 def _is_whole(tensor: Array, limit: float) -> bool:
-    if tensor.size and 0 < float(tensor.flat[0]) % 1 < 1:  # the first element settles it for most tensors
+    if any(0 < float(number) % 1 < 1 for number in tensor.flat[:32]):  # this settles it for most tensors
         return False
     numbers = tensor[np.isfinite(tensor)].astype(np.float64)
     return bool(np.all((numbers == np.rint(numbers)) & (np.abs(numbers) <= limit)))
@@ -184,9 +187,14 @@ class _Accumulator:
         self._has_text |= is_text(expected)
         ones, others = actual.reshape(-1), expected.reshape(-1)
         are_integers = self._are_integers(actual, expected)
+        wrong_ids = None if are_integers else self._wrong_ids(actual, expected)
         for start in range(0, expected.size, _CHUNK):
             one, other = ones[start : start + _CHUNK], others[start : start + _CHUNK]
             excess = (one != other) * 1.0 if is_text(other) else self._add_numbers(one, other, are_integers)
+            if excess is not None and wrong_ids is not None:
+                wrong = wrong_ids.reshape(-1)[start : start + _CHUNK]
+                excess = np.where(wrong, np.maximum(excess, 1), excess)
+                self._wrong_integers += int(wrong.sum())
             if excess is not None and (beyond := int(np.count_nonzero(excess > 0))):
                 self._beyond += beyond
                 self._wrong_integers += beyond * are_integers
@@ -198,10 +206,27 @@ class _Accumulator:
         """Whether the tensors must be equal: one has an integer dtype, or both hold only whole numbers."""
         if not (is_inexact(actual) and is_inexact(expected)):
             return True
+        limit = self._largest_id(actual, expected)
+        return limit > 0 and _is_whole(expected, limit) and _is_whole(actual, limit)
+
+    def _largest_id(self, actual: Array, expected: Array) -> float:
+        """The largest whole number that counts as an id in these tensors; 0 if none does."""
         if self._tolerance.is_loose or not (is_float(actual.dtype) and is_float(expected.dtype)):
-            return False
-        limit = max(map(_largest_exact_integer, (actual, expected)))
-        return _is_whole(expected, limit) and _is_whole(actual, limit)
+            return 0
+        return max(map(_largest_exact_integer, (actual, expected)))
+
+    def _wrong_ids(self, actual: Array, expected: Array) -> Array | None:
+        """Marks the elements that differ in a column of whole numbers, such as a detector's classes, if any do."""
+        wrong, largest = None, self._largest_id(actual, expected)
+        for axis, fields in enumerate(expected.shape if largest and expected.size else ()):
+            limit = largest / 2 ** math.ceil(_SPARE_BITS * fields / expected.size)
+            for field in range(fields) if 1 < fields <= _MOST_FIELDS else ():
+                column = (*[slice(None)] * axis, slice(field, field + 1))
+                one, other = actual[column], expected[column]
+                if _is_whole(other, limit) and _is_whole(one, limit):
+                    wrong = np.zeros(expected.shape, bool) if wrong is None else wrong
+                    wrong[column] |= np.abs(one - other.astype(np.float64)) >= 1
+        return wrong
 
     def _add_numbers(self, actual: Array, expected: Array, are_integers: bool) -> Array | None:
         """Adds a chunk, and returns how far each element exceeds the tolerance, or None if clearly none does."""

@@ -164,7 +164,7 @@ class MeasurementPass:
             # The runtime runs the same graph, so an inherited error counts as rounding while it is within rtol.
             if own is not None and may_be_rounding(theirs, forced, own, tolerance):
                 is_own = False
-            is_slight = is_slight or is_transform_noise(node, ours, total)
+            is_slight = is_slight or is_transform_noise(node, ours, total, tolerance)
             is_inherited = is_own is False and total.relative <= tolerance.rtol
             is_harmless = name not in self._outputs or may_be_passed_on(ours, total, tolerance)
             is_excused = is_slight or (is_inherited and is_harmless)

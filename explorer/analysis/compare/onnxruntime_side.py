@@ -68,10 +68,9 @@ class RuntimeSide:
 
         def kernel(*arguments: Any) -> Any:
             operands = arguments[1:] if op.stateful else arguments
-            if op.category is Category.CONTAINER and any(map(_is_long_sequence, operands)):
-                # onnxruntime would copy every item in every iteration. The loop's result is still compared.
-                return own(*arguments)
-            if (results := self._sessions.run_node(node, operands)) is not None:
+            # onnxruntime would copy every item in every iteration. The loop's result is still compared.
+            is_too_slow = op.category is Category.CONTAINER and any(map(_is_long_sequence, operands))
+            if not is_too_slow and (results := self._sessions.run_node(node, operands)) is not None:
                 return results
             self.declined.update(node.outputs)
             return own(*arguments)

@@ -15,7 +15,7 @@ from explorer.analysis.differences import Difference, Tolerance, difference, is_
 from explorer.graph import Node
 
 _SHARE = 0.01  # of `rtol`
-_TRANSFORM_ULPS = 16
+_TRANSFORM_ULPS = 8  # for each point: onnxruntime's error grows with the length, unless that is a power of 2
 
 
 def may_be_rounding(actual: Any, expected: Any, found: Difference, tolerance: Tolerance) -> bool:
@@ -29,11 +29,12 @@ def may_be_rounding(actual: Any, expected: Any, found: Difference, tolerance: To
     return difference(actual, expected, tolerance._replace(atol=tolerance.atol + share * usual)).agrees
 
 
-def is_transform_noise(node: Node, expected: Any, found: Difference) -> bool:
+def is_transform_noise(node: Node, expected: Any, found: Difference, tolerance: Tolerance) -> bool:
     """A fast Fourier transform spreads the rounding error of its largest result over all, even those that are 0."""
     if node.op_type not in ("DFT", "STFT") or found.mismatch or found.nonfinite:
         return False
-    return found.absolute <= _TRANSFORM_ULPS * float(np.spacing(expected.dtype.type(1))) * largest_finite(expected)
+    share = _TRANSFORM_ULPS * max(expected.shape) * float(np.spacing(expected.dtype.type(1)))
+    return found.absolute <= min(share, tolerance.rtol) * largest_finite(expected)
 
 
 def may_be_passed_on(expected: Any, found: Difference, tolerance: Tolerance) -> bool:

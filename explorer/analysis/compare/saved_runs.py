@@ -12,6 +12,7 @@ from explorer.analysis.compare.layouts import align_layout
 from explorer.analysis.compare.sides import SavedSide
 from explorer.analysis.differences import Tolerance, difference
 from explorer.errors import InputError
+from explorer.evaluator.readonly import private_copy
 from explorer.graph import Network
 from explorer.graph.dtypes import is_float
 from explorer.graph.persistent_list import ListValue
@@ -60,7 +61,7 @@ def _saved_value(what: str, data: Any) -> Any:
         innermost = innermost[0]
     if isinstance(data, ListValue | tuple) and not np.isscalar(innermost):
         return [_saved_value(f"{what}[{at}]", item) for at, item in enumerate(data)]
-    return as_array(what, data, UNKNOWN)
+    return private_copy(as_array(what, data, UNKNOWN))  # the caller may reuse the buffer
 
 
 def saved_inputs(other: Any, network: Network, mapping: Mapping[str, str]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from explorer.analysis.cost.parameters import Parameters
 from explorer.evaluator import Kernel, Machine
 from explorer.evaluator.runner import run_node_by_node
 from explorer.graph import Node, Weight, type_of
-from explorer.graph.persistent_list import ListValue
+from explorer.graph.persistent_list import ListValue, changed_part
 from explorer.solver import Fact
 from explorer.solver.engine.values import MAX_NAMED_SIZE, fact_of_weight
 from explorer.solver.macs import may_multiply, multiply_accumulates
@@ -76,6 +76,7 @@ class _Count:
         self.written: Counter[str] = Counter()
         self.largest: Counter[str] = Counter()
         self._known: dict[Hashable, int | None] = {}
+        self._sequences: dict[str, tuple[ListValue, int]] = {}
         self._may_multiply = functools.cache(may_multiply)
 
     def observe(self, node: Node) -> None:
@@ -84,13 +85,21 @@ class _Count:
         self.runs[node] += 1
         for name in (*node.reads, *filter(None, node.outputs)):
             data = read(name)
-            size = sum(getattr(item, "nbytes", 0) for item in (data if isinstance(data, ListValue) else [data]))
+            size = self._sequence_bytes(name, data) if isinstance(data, ListValue) else _bytes([data])
             self.largest[name] = max(self.largest[name], size)
             if isinstance(data, np.ndarray) and name in node.outputs:
                 self.written[name] += size
         if self._may_multiply(node):
             before, now = self.macs.get(node, 0), self._macs(node)
             self.macs[node] = None if before is None or now is None else before + now
+
+    def _sequence_bytes(self, name: str, items: ListValue) -> int:
+        """Adds up only the items that have changed, so that a loop which appends is not quadratic."""
+        before, size = self._sequences.get(name, ([], 0))
+        removed, added = changed_part(before, items)
+        size += _bytes(items[added]) - _bytes(before[removed])
+        self._sequences[name] = items, size
+        return size
 
     def _macs(self, node: Node) -> int | None:
         values = [self._machine.read(name) if name else None for name in (*node.inputs, *node.outputs)]
@@ -100,6 +109,10 @@ class _Count:
             found = multiply_accumulates(self._machine.program.network, node, facts[:split], facts[split:])
             self._known[key] = found if isinstance(found, int) else None
         return self._known[key]
+
+
+def _bytes(items: list[Any]) -> int:
+    return sum(getattr(item, "nbytes", 0) for item in items)
 
 
 def _may_hold_sizes(data: Any) -> bool:

@@ -7,18 +7,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from explorer.analysis.differences import Difference, difference, holds_whole_numbers, is_inexact
+from explorer.analysis.differences import Difference, difference, holds_whole_numbers, is_inexact, tensors_in
 from explorer.analysis.evidence import Evidence, content_of
 from explorer.analysis.precision.hazards import Finding, Hazards, overflow, record
-from explorer.analysis.precision.identifiers import holds_identifiers
+from explorer.analysis.precision.identifiers import may_hold_identifiers
 from explorer.analysis.precision.rounding import Rounding
 from explorer.evaluator import Machine
 from explorer.evaluator.runner import run, run_node_by_node
 from explorer.graph import Array, Network, Node
 from explorer.graph.dtypes import DType, is_float
-from explorer.graph.persistent_list import ListValue
 from explorer.notes import Note
 from explorer.ops.array.creation import Constant
 from explorer.phrases import count
@@ -159,17 +156,17 @@ def _run(start: Machine, exact: Machine, rounding: Rounding, kept: Collection[No
     found = {name: difference(data, exact.read(name)) for name, data in outputs.items()}
     network = exact.program.network
     is_close = all(
-        each.relative <= tolerance and not (each.absolute and _must_be_equal(network, name, exact.read(name)))
+        each.relative <= tolerance and not (each.absolute and _must_be_equal(network, name, exact.read(name), each))
         for name, each in found.items()
     )
     return Trial(found, overflows, "", machine.step, is_close, machine.step == exact.step)
 
 
-def _must_be_equal(network: Network, name: str, output: Any) -> bool:
+def _must_be_equal(network: Network, name: str, output: Any, found: Difference) -> bool:
     """Labels and indices are right or wrong, whatever their dtype."""
-    if isinstance(output, ListValue):
-        return any(_must_be_equal(network, name, item) for item in output[:1]) and holds_whole_numbers(output)
-    return (isinstance(output, np.ndarray) and not is_inexact(output)) or holds_identifiers(network, name, output)
+    if not any(map(is_inexact, tensors_in(output))):
+        return True
+    return (found.wrong_integers > 0 or holds_whole_numbers(output)) and may_hold_identifiers(network, name)
 
 
 def _suspects(network: Network, hazards: Hazards, rounding: Rounding, drifted: Collection[Node]) -> list[Node]:

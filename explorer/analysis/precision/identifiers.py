@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from explorer.analysis.differences import holds_whole_numbers
 from explorer.graph import Category, Network, Node
 from explorer.graph.traversal import ancestors
 
 _ROUNDING_OPS = ("Floor", "Ceil", "Ceiling", "Round", "Rint")
 
 
-def holds_identifiers(network: Network, name: str, data: Any) -> bool:
-    """Whether a value is whole by construction, rather than because the inputs happen to be round numbers.
+def may_hold_identifiers(network: Network, name: str) -> bool:
+    """Whether whole numbers in a value are so by construction, rather than because the inputs happen to be round.
 
-    It is if it is only copied from inputs and weights, or if it comes from a cast or a rounding op.
+    They are if the value is only copied from inputs and weights, or if it comes from a cast or a rounding op.
     """
-    if not holds_whole_numbers(data):
-        return False
     sources = ancestors(network, [name], through=lambda node: _copies(node) or node.op.elementwise)
     nodes = list(filter(None, map(network.producer, sources)))
     return all(map(_copies, nodes)) or any(map(_makes_whole_numbers, nodes))

@@ -295,7 +295,7 @@ GROWING = """g (float[2] x, int64 k) => (y) <int64 front = {0}> { e = SequenceEm
 
 
 @pytest.mark.parametrize("position", ["", ", front"])
-@pytest.mark.parametrize("other", ["Neg", "Abs", "onnxruntime", "forecast"])
+@pytest.mark.parametrize("other", ["Neg", "Abs", "onnxruntime", "forecast", "cost"])
 def test_work_is_linear_in_the_trips_of_a_growing_sequence(other, position):
     model = from_text(GROWING % ("Neg", position))
     side = proto_from_text(GROWING % (other, position)) if other.istitle() else other
@@ -303,7 +303,7 @@ def test_work_is_linear_in_the_trips_of_a_growing_sequence(other, position):
     def calls(trips):
         inputs = {"x": np.ones(2, np.float32), "k": trips}
         with cProfile.Profile() as profile:
-            model.forecast(inputs) if other == "forecast" else explorer.compare(model, side, inputs)
+            getattr(model, other)(inputs) if other in ("forecast", "cost") else explorer.compare(model, side, inputs)
         return pstats.Stats(profile).total_calls
 
     calls(2)
@@ -325,3 +325,47 @@ def test_the_rounding_of_a_sparse_spectrum_agrees():
 def test_the_commands_exit_with_2_without_a_verdict(tmp_path):
     onnx.save(proto_from_text("g (float[1] x) => (y) { y = Log(x) }"), path := str(tmp_path / "log.onnx"))
     assert main(["compare", path, path, "--inputs", "x=[-1]"]) == main(["forecast", path, "--inputs", "x=[-1]"]) == 1
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+@pytest.mark.parametrize("arrange", [np.asarray, np.transpose, lambda table: table[None]])
+def test_an_id_in_a_column_beside_fractions_must_be_equal(rows, arrange):
+    table = np.float32([[1500.25, 0.5, 30001]] * rows)
+    model, inputs = graph("y = Identity(x)", x="float[] x"), {"x": arrange(table)}
+    assert explorer.compare(model, {"y": arrange(table + np.float32([1, 0, 0]))}, inputs).agrees
+    table = table.copy()
+    table[-1, -1] -= 1
+    assert explorer.compare(model, {"y": arrange(table)}, inputs).first.beyond == 1
+    assert explorer.compare(model, {"y": arrange(table)}, inputs, rtol=0.01).agrees
+
+
+def test_large_floats_that_are_whole_by_chance_are_no_ids():
+    x = np.float32([[0.5, 3_000_000]])
+    assert explorer.compare(graph("y = Identity(x)", x="float[] x"), {"y": x + np.float32([0, 1])}, {"x": x}).agrees
+
+
+def test_a_forecast_is_not_safe_if_it_rounds_a_column_of_ids():
+    model = graph("c = Cast<to = 1>(ids) y = Concat<axis = 1>(x, c)", x="float[n, 1] x, int64[n, 1] ids")
+    assert model.forecast({"x": [[0.3], [0.7]], "ids": [[2047], [5]]}).safe
+    assert not model.forecast({"x": [[0.3], [0.7]], "ids": [[2049], [5]]}).safe
+
+
+@pytest.mark.parametrize("length", [100, 400])
+def test_a_transform_whose_length_is_no_power_of_two_agrees(length):
+    model = graph("y = DFT(x)", x="float[1, n, 1] x")
+    assert explorer.compare(model, "onnxruntime", {"x": np.sin(np.arange(length, dtype="f"))[None, :, None]}).agrees
+
+
+def test_iterations_that_onnxruntime_did_not_compute_are_not_compared():
+    model = from_text(GROWING % ("Neg", ""))
+    for trips, expected in ((10, []), (30, [("r",)])):
+        comparison = explorer.compare(model, "onnxruntime", {"x": [1, 2], "k": trips})
+        assert comparison.agrees
+        assert [note.names for note in comparison.notes if note.kind == "iterations_missing"] == expected
+
+
+def test_a_comparison_keeps_the_saved_tensors_as_they_were():
+    saved = -ONES["x"]
+    comparison = explorer.compare(vector("y = Neg(x)"), {"y": saved}, ONES)
+    saved[:] = 9
+    assert comparison.tensors("y")[1].tolist() == [-1, -1, -1]
