@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from explorer.errors import InputError
 from explorer.formats.registry import writable_format
 from explorer.inputs.files.writing import run_writer
 from explorer.io.sources import sources_of
@@ -47,11 +46,6 @@ class Excerpt(Displayed):
             path: The path of the model.
         """
         writable_format(self.model.network, "saved")
-        if state := self.model.network.saved_state():
-            raise InputError(
-                f"This part reads the state {next(iter(state))!r}, which a file cannot hold. "
-                "Extract it with a `start` after the node that loads it."
-            )
         self.model._save(path, dict([self._values_file(path)]))
 
     def values_path(self, path: str | os.PathLike[str]) -> Path:

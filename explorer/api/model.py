@@ -280,6 +280,11 @@ class Model(Displayed):
 
     def _save(self, path: str | os.PathLike[str], companions: Mapping[Target, Writer]) -> None:
         format = writable_format(self.network, "saved")
+        if state := self.network.saved_state():
+            raise InputError(
+                f"This part reads the state {next(iter(state))!r}, which a file cannot hold. "
+                "Extract it with a `start` after the node that loads it."
+            )
         format.save(self.network, types_to_save(self._inference().sure), path, companions)
 
     def _display(self) -> Display:

@@ -140,6 +140,7 @@ def test_all_that_was_made_from_a_model_keeps_its_values(change, tmp_path, large
         lambda model, folder: model.debug(X).resume(),
         lambda model, folder: model.session().run(X),
         lambda model, folder: model.extract("y").run(X),
+        lambda model, folder: model.debug(X).history("y").plot(),
         lambda model, folder: model.cost(X),
         lambda model, folder: model.forecast(X),
         lambda model, folder: explorer.compare(model, folder / "model", X),

@@ -10,6 +10,7 @@ from typing import Any
 
 import onnx
 from onnx import AttributeProto
+from onnx.external_data_helper import uses_external_data
 
 from explorer.dims import SymbolTable
 from explorer.formats.limits import NodeCount, check_calls, check_nesting, check_unfolding
@@ -19,7 +20,7 @@ from explorer.formats.onnx.tables import onnx_table
 from explorer.formats.onnx.tables.control import with_body_ranks
 from explorer.formats.onnx.tensors import Weights, read_type
 from explorer.formats.op_table import OpTable, stand_in
-from explorer.graph import Call, Loop, Network, OperandError
+from explorer.graph import Call, Loop, Network, OperandError, Weight
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.io.files import File
 from explorer.io.protobuf import text
@@ -33,6 +34,8 @@ class OnnxSource:
     domains: Mapping[str, OpTable]
     files: frozenset[Path]
     """The files that the model was read from, which saving must not overwrite."""
+    function_weights: Mapping[bytes, Weight]
+    """The external tensors of all functions, called or not, by their serialised TensorProto."""
 
 
 def read_model(
@@ -50,8 +53,9 @@ def read_model(
         "opsets": ", ".join(itertools.starmap(_about_opset, opsets.items())),
         "producer": f"{text(model.producer_name)} {text(model.producer_version)}".strip(),
     }
+    stored = {tensor.SerializeToString(): reader.weights.dense(tensor) for tensor in external_tensors(model.functions)}
     files |= file.model_paths if file else frozenset()
-    source = OnnxSource(model, domains, files)
+    source = OnnxSource(model, domains, files, stored)
     return build(draft, name=text(name), format="ONNX", about=about, source=source, files=files)
 
 
@@ -94,6 +98,14 @@ def nested_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
     for node in pending:
         yield node
         pending += (inner for attribute in node.attribute if attribute.HasField("g") for inner in attribute.g.node)
+
+
+def external_tensors(functions: Iterable[onnx.FunctionProto]) -> Iterator[onnx.TensorProto]:
+    """The tensors in these functions whose data lies in another file."""
+    for function in functions:
+        attributes = [attribute for node in nested_nodes(function.node) for attribute in node.attribute]
+        for attribute in (*attributes, *function.attribute_proto):
+            yield from filter(uses_external_data, (attribute.t, *attribute.g.initializer))
 
 
 class _Reader:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import onnx
 from onnx import helper, numpy_helper
-from onnx.external_data_helper import uses_external_data
 
 from explorer.formats.onnx.annotations import copy_annotations
 from explorer.formats.onnx.guards import GuardWriter
-from explorer.formats.onnx.reader import OnnxSource, read_model
+from explorer.formats.onnx.reader import OnnxSource, external_tensors, read_model
 from explorer.formats.onnx.shared_weights import SharedWeights
 from explorer.formats.onnx.tensors import code_of
 from explorer.graph import Call, Category, Container, Graph, Network, Node, ValueType, Weight
@@ -26,7 +26,7 @@ def rewrite(network: Network, changes: Rewrite, *, share_weights: bool = False) 
     shared = SharedWeights() if share_weights else None
     model = model_proto(network, changes, shared.tensor if shared else _embedded)
     rewritten = read_model(model, network.name, None, source.domains, network.files | source.files, shared)
-    return inherit_metadata(rewritten, network)
+    return inherit_metadata(replace(rewritten, saved_state=network.saved_state), network)
 
 
 def _embedded(name: str, weight: Weight) -> onnx.TensorProto:
@@ -66,32 +66,10 @@ class _Writer:
     def model(self) -> onnx.ModelProto:
         model = header_of(self._source)
         model.functions.extend(self._source.functions)
-        self._store_function_weights(model)
+        for tensor in external_tensors(model.functions):  # these refer to files beside the source
+            tensor.CopyFrom(self._store(tensor.name, self._network.source.function_weights[tensor.SerializeToString()]))
         self._graph(self._network.graph, model.graph, self._source.graph)
         return model
-
-    def _store_function_weights(self, model: onnx.ModelProto) -> None:
-        """Replaces the external tensors in the copied functions, since those refer to files beside the source."""
-        weights = dict(self._external_weights()) if model.functions else {}
-        pending = [node for function in model.functions for node in function.node] if weights else []
-        for attribute in (attribute for node in pending for attribute in node.attribute):
-            pending += attribute.g.node
-            for tensor in filter(uses_external_data, (attribute.t, *attribute.g.initializer)):
-                if weight := weights.get(tensor.SerializeToString()):
-                    tensor.CopyFrom(self._store(tensor.name, weight))
-
-    def _external_weights(self) -> Iterator[tuple[bytes, Weight | None]]:
-        """Each external tensor of an attribute or a body, as the file has it and as it was read."""
-        for node in self._network.nodes:
-            bodies = {body.role: body for body in node.bodies}
-            for attribute in node.source.attribute if node.source else ():
-                if uses_external_data(attribute.t):
-                    yield attribute.t.SerializeToString(), node.attributes.get(attribute.name)
-                if body := bodies.get(attribute.name.removesuffix("_branch")):
-                    values = map(self._network.values.__getitem__, body.values)
-                    weights = {value.file_name: value.weight for value in values}
-                    for tensor in filter(uses_external_data, attribute.g.initializer):
-                        yield tensor.SerializeToString(), weights.get(tensor.name)
 
     def _graph(self, graph: Graph, proto: onnx.GraphProto, original: onnx.GraphProto) -> set[str]:
         """Fills `proto`, and gives the names that it reads from outside."""

@@ -61,3 +61,19 @@ def test_saving_never_overwrites_the_source_or_leaves_litter(tmp_path):
 def test_a_model_with_a_conflict_is_not_folded():
     with pytest.raises(ExplorerError, match="'project'"):
         explorer.load(case("wrong_transpose").path).fold()
+
+
+@pytest.mark.parametrize(("step", "remaining"), [(0.1, ["Range", "Add"]), (0.5, ["Add"])])
+def test_a_range_is_folded_only_if_its_steps_add_up_exactly(step, remaining, tmp_path):
+    text = "g (float x) => (y) <float a = {0}, float b = {1000}, float d = {%s}> { r = Range(a, b, d)  y = Add(x, r) }"
+    model, inputs = from_text(text % step), {"x": np.zeros((), np.float32)}
+    model.save(tmp_path / "source.onnx")
+    (folded := model.fold()).save(tmp_path / "folded.onnx")
+    assert [node.op_type for node in folded.nodes] == remaining
+    assert np.array_equal(*(onnxruntime_run(tmp_path / name, inputs)["y"] for name in ("source.onnx", "folded.onnx")))
+
+
+@pytest.mark.parametrize(("mode", "remaining"), [("linear", ["Resize"]), ("nearest", [])])
+def test_interpolated_integers_are_left_to_the_runtime(mode, remaining):
+    text = 'g () => (y) <uint8[1, 2] w = {3, 77}, float[2] s = {1, 7}> { y = Resize<mode = "%s">(w, "", s) }'
+    assert [node.op_type for node in from_text(text % mode).fold().nodes] == remaining

@@ -9,6 +9,7 @@ import pytest
 from onnx import numpy_helper
 
 import explorer
+from tests.support.models import proto_from_text
 from tests.support.oracle import assert_same, onnxruntime_run
 
 RANDOM = np.random.default_rng(0)
@@ -92,3 +93,20 @@ def test_a_folded_model_with_large_weights_is_compared_with_onnxruntime(dtype):
     text = "g (float[2, 96] x) => (y) <float s = {0.1}> { w = DequantizeLinear(stored, s) y = MatMul(x, w) }"
     folded = explorer.load(with_weights(text, stored=RANDOM.integers(-7, 7, (96, 96)).astype(dtype))).fold()
     assert explorer.compare(folded, "onnxruntime", folded.sample_inputs()).agrees
+
+
+def test_an_external_tensor_comes_along_from_a_function_that_is_never_called(tmp_path):
+    proto = proto_from_text(
+        """g (float[2] x) => (y) { y = Neg(x) }
+        <domain: "local", opset_import: ["": 21]> Unused () => (k) { k = Constant<value = float[1] {0}>() }""",
+        local=1,
+    )
+    stored = np.arange(5000, dtype=np.float32)
+    proto.functions[0].node[0].attribute[0].t.CopyFrom(numpy_helper.from_array(stored, "stored"))
+    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=True, location="m.data", convert_attribute=True)
+    model = explorer.load(tmp_path / "m.onnx")
+    (tmp_path / "m.data").unlink()
+    for each in (model, model.fold()):
+        each.save(tmp_path / "saved.onnx")
+        (function,) = onnx.load(tmp_path / "saved.onnx").functions
+        assert np.array_equal(numpy_helper.to_array(function.node[0].attribute[0].t), stored)

@@ -203,8 +203,10 @@ def test_state_is_taken_along_but_cannot_be_saved(tmp_path):
     session.run({"x": 2})
     excerpt = session.debug({"x": 5}).extract("a")
     assert excerpt.model.run(excerpt.inputs)["a"] == 7
-    with pytest.raises(explorer.ExplorerError, match="state 'acc'"):
-        excerpt.save(tmp_path / "part.onnx")
+    assert excerpt.model.fold().run(excerpt.inputs)["a"] == 7
+    for part in (excerpt, excerpt.model, excerpt.model.fold(), excerpt.model.extract("a")):
+        with pytest.raises(explorer.ExplorerError, match="state 'acc'"):
+            part.save(tmp_path / "part.onnx")
 
 
 def test_saving_never_overwrites_the_source_or_its_weights(tmp_path):
