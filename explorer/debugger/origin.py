@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections import deque
 from collections.abc import Callable, Hashable
@@ -238,11 +239,13 @@ class Tracer:
 
     def _into_body(self, node: Node, place: _Place) -> _Place | None:
         _, ending = self._seen(node, node, place.iterations, lambda at: at.slots[at.program.ending_slot(node)])
-        if ending is ABSENT or getattr(node.op, "batched", False):
+        if ending is ABSENT:
             return None
         edges, element = self._edges_into(place.name), place.element
         if not isinstance(node.op, Loop):
             return self._place(edges[ending.body].source, place.iterations, element)
+        if node.op.batched:
+            return element and self._into_batched_body(node, place, element)
         result, port = edges[0].source, edges[0].port
         if isinstance(port, Gathered):
             if element is None:
@@ -263,8 +266,10 @@ class Tracer:
 
     def _out_of_body(self, node: Node, place: _Place) -> _Place | None:
         edges = self._edges_into(place.name)
-        if not edges or getattr(node.op, "batched", False):
+        if not edges:
             return None
+        if isinstance(node.op, Loop) and node.op.batched:
+            return place.element and self._out_of_batched_body(node, place, place.element)
         if edges[-1].kind is EdgeKind.BACK and place.iterations[-1] > 0:
             return self._place(edges[-1].source, (*place.iterations[:-1], place.iterations[-1] - 1), place.element)
         if not edges[0].passes_value:
@@ -284,6 +289,39 @@ class Tracer:
         position = list(map(int, np.unravel_index(place.element.flat, part)))
         position[axis] += start
         return outer._replace(element=_element(position, shape))
+
+    def _batch_rows(self, node: Node, iterations: Iterations) -> tuple[int, list[range]]:
+        """For a Scan of opset 8, the length of its sequence axis, and the iterations of each row of the batch."""
+        loop = node.op
+        assert isinstance(loop, Loop)
+        rows, width = self._data(self._place(node.inputs[loop.sliced[0].outer], iterations)).shape[:2]
+        is_ragged = loop.lengths is not None
+        lengths = self._data(self._place(node.inputs[0], iterations)).tolist() if is_ragged else [width] * rows
+        return width, list(itertools.starmap(range, itertools.pairwise([0, *itertools.accumulate(lengths)])))
+
+    def _into_batched_body(self, node: Node, place: _Place, element: Element) -> _Place | None:
+        edges, (width, rows) = self._edges_into(place.name), self._batch_rows(node, place.iterations)
+        row_size = self._data(place).size // len(rows)
+        row, flat = divmod(element.flat, row_size)
+        if isinstance(edges[0].port, Gathered):
+            at, flat = divmod(flat, row_size // width)
+            if at >= len(rows[row]):  # padding
+                return None
+        elif (at := len(rows[row]) - 1) < 0:
+            return self._place(edges[-1].source, place.iterations, element)
+        return self._place(edges[0].source, (*place.iterations, rows[row][at]), Element(flat))
+
+    def _out_of_batched_body(self, node: Node, place: _Place, element: Element) -> _Place:
+        edges, (width, rows) = self._edges_into(place.name), self._batch_rows(node, place.iterations)
+        *around, iteration = place.iterations
+        row = next(at for at, each in enumerate(rows) if iteration in each)
+        if isinstance(port := edges[0].port, Sliced):
+            part = row * width + rows[row][:: -1 if port.reverse else 1].index(iteration)
+        elif iteration > rows[row].start:
+            return self._place(edges[-1].source, (*around, iteration - 1), element)
+        else:
+            part = row
+        return self._place(edges[0].source, place.iterations, Element(part * self._data(place).size + element.flat))
 
 
 def _element(position: Any, shape: Any) -> Element:

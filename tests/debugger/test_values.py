@@ -177,3 +177,18 @@ def test_an_array_handed_out_cannot_be_unlocked():
     debugger.goto("double", iteration=1)
     with pytest.raises(ValueError, match="WRITEABLE"):
         debugger["d"].flags.writeable = True
+
+
+@pytest.mark.parametrize("lengths", ['""', "lengths"])
+@pytest.mark.parametrize("direction", [0, 1])
+def test_origin_passes_through_a_batched_scan(lengths, direction):
+    text = """g (float[3, 2] first, float[3, 4, 2] x) => (last, all) <int64[3] lengths = {2, 0, 4}> {
+        [scan] last, all = Scan<num_scan_inputs = 1, directions = [%d], body = b (held, item) => (next, out) {
+            next = Identity(item)  out = Identity(held) }>(%s, first, x) }"""
+    inputs = {"first": -1 - np.arange(6, dtype="f").reshape(3, 2), "x": 1 + np.arange(24, dtype="f").reshape(3, 4, 2)}
+    debugger = from_text(text % (direction, lengths), 8).debug(inputs)
+    debugger.resume()
+    for name in ("last", "all"):
+        for index, number in np.ndenumerate(debugger[name]):
+            origin = debugger.origin(name, index)
+            assert inputs[origin.name][origin.index] == number if number else origin.node == "scan"
