@@ -24,8 +24,8 @@ from explorer.debugger.positions import Iterations, resolve_iterations
 from explorer.errors import InputError, ModelError, NodeError, suggestion
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
-from explorer.evaluator.progress import ProgressLine
 from explorer.evaluator.readonly import private_copy
+from explorer.evaluator.runner import ProgressLine
 from explorer.graph import Network
 from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.files.reading import read_tensors

@@ -14,22 +14,22 @@ from explorer.api.history import History
 from explorer.debugger import breakpoints, loop_queries
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.cursor import Cursor
-from explorer.debugger.failures import explained
-from explorer.debugger.first_nonfinite import NonFinite, first_nonfinite
 from explorer.debugger.history import Values
+from explorer.debugger.loop_queries import Slice, slices_in
+from explorer.debugger.nonfinite import NonFinite, first_nonfinite
 from explorer.debugger.origin import Provenance, Tracer, element_meant
 from explorer.debugger.positions import Iterations, is_made, resolve_iterations
 from explorer.debugger.ranges import Extent
 from explorer.debugger.recording import Recording
-from explorer.debugger.slices import Slice, slices_in
 from explorer.errors import ExplorerError, InputError, NodeError
 from explorer.evaluator import Machine, Position
-from explorer.evaluator.progress import ProgressLine
 from explorer.evaluator.readonly import read_only
+from explorer.evaluator.runner import ProgressLine
 from explorer.evaluator.stack_frames import Ending
 from explorer.graph import DEAD, Container, Control, Loop, Node, Value, ValueType, describe, type_of
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import conform
+from explorer.model_runner import explained
 from explorer.ops.state.variables import ByReference
 from explorer.solver.checking import FactChecker
 from explorer.views import summaries

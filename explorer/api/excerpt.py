@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.formats.registry import writable_format
 from explorer.inputs.files.writing import run_writer
-from explorer.io.sources import sources_of
-from explorer.io.writing import Target, Writer
+from explorer.io.writing import Target, Writer, sources_of
 from explorer.views import summaries
 from explorer.views.display import Display, Displayed
 

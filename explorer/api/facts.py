@@ -12,8 +12,8 @@ import numpy as np
 
 from explorer.dims import Size
 from explorer.errors import InputError
-from explorer.evaluator.progress import ProgressLine
 from explorer.evaluator.readonly import private_copy
+from explorer.evaluator.runner import ProgressLine
 from explorer.graph import Loop, Node
 from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs

@@ -11,7 +11,7 @@ import numpy as np
 from explorer.analysis.precision.forecast import PrecisionResult, Trial, simulate, with_bodies
 from explorer.analysis.precision.hazards import Finding
 from explorer.errors import InputError
-from explorer.evaluator.progress import ProgressLine
+from explorer.evaluator.runner import ProgressLine
 from explorer.graph.dtypes import DType, parse_dtype
 from explorer.inputs.arguments import several, whole_number
 from explorer.inputs.files.writing import to_json

@@ -21,8 +21,7 @@ from explorer.graph import Network, Node
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.inputs.stated_facts import infer_with
-from explorer.io.sources import inherit_inputs
-from explorer.io.writing import Target, Writer
+from explorer.io.writing import Target, Writer, inherit_inputs
 from explorer.model_runner import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_MEMORY, ModelRunner
 from explorer.ops.base import custom
 from explorer.solver.inference import Inference

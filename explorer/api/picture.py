@@ -8,8 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from explorer.errors import InputError
-from explorer.io.sources import sources_of
-from explorer.io.writing import Target
+from explorer.io.writing import Target, sources_of
 from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.views import display

@@ -11,8 +11,8 @@ from explorer.api.debugger import Debugger
 from explorer.api.history import History
 from explorer.api.results import Results
 from explorer.api.state import State, StateTypes
-from explorer.debugger.environment import Environment
 from explorer.debugger.history import bytes_of
+from explorer.debugger.recording import Environment
 from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.evaluator.readonly import independent, private_copy

@@ -1,16 +1,17 @@
-"""The `--inputs` option of the commands that run a model."""
+"""The options that describe a model's inputs: `--inputs` for data, and `--input` and `--assume` for facts."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from explorer.api.model import Model
-from explorer.cli.shared import remark, split_assignment
-from explorer.errors import NoSamplesError
+from explorer.cli.shared import remark
+from explorer.errors import InputError, NoSamplesError
 from explorer.graph import describe
 from explorer.inputs.preparation import Inputs, prepare_inputs
 
@@ -62,3 +63,32 @@ def given_or_sample_inputs(model: Model, options: argparse.Namespace) -> dict[st
     if listed := ", ".join(f"{name} {describe(data)}" for name, data in inputs.items()):
         remark(f"No --inputs were given, so it runs on sample inputs: {listed}.")
     return inputs
+
+
+def add_fact_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        metavar="NAME=FACT",
+        help="state an input's dtype and shape, like 'x=float32[batch, 3, H, W]'; may be repeated",
+    )
+    command.add_argument(
+        "--assume", action="append", default=[], metavar="CONDITION", help="like 'H %% 32 == 0'; may be repeated"
+    )
+
+
+def stated_facts(options: argparse.Namespace) -> dict[str, str] | None:
+    stated = {}
+    for text in options.input:
+        name, _, fact = text.rpartition("=")  # a name may hold "=", a fact cannot
+        if not name:
+            raise InputError(f"--input takes NAME=FACT, like 'x=float32[batch, 3]', not {text!r}.")
+        stated[name.strip()] = fact
+    return stated or None
+
+
+def split_assignment(text: str, names: Iterable[str]) -> tuple[str, str]:
+    """Splits NAME=VALUE. Either part may contain "=", so the longest of the known `names` that fits is taken."""
+    name = max((name for name in names if text.startswith(f"{name}=")), key=len, default=text.partition("=")[0])
+    return name, text[len(name) + 1 :]

@@ -10,15 +10,15 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from explorer.cli import shared, streams
-from explorer.cli.commands import compare, cost, extract, facts, forecast, lab, report, run
+from explorer.cli import shared
+from explorer.cli.commands import analyses, extract, facts, lab, report, run
 from explorer.errors import ExplorerError, NodeError
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    streams.open_closed_streams()
+    shared.open_closed_streams()
     try:
         return _main(arguments)
     except KeyboardInterrupt:
@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         shared.remark(f"error: Cannot write to stdout: {error.strerror}. The output is incomplete.")
         return shared.NO_VERDICT
     finally:
-        streams.write_stderr("")  # flushes what argparse has printed
+        shared.write_stderr("")  # flushes what argparse has printed
 
 
 def _main(arguments: Sequence[str] | None) -> int:
@@ -39,7 +39,7 @@ def _main(arguments: Sequence[str] | None) -> int:
         with contextlib.redirect_stdout(printed):
             options, unknown = parser.parse_known_args(arguments)
     except SystemExit:  # after --help or --version
-        streams.write_stdout(printed.getvalue())
+        shared.write_stdout(printed.getvalue())
         raise
     if unknown and options.command != "lab":
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
@@ -56,7 +56,7 @@ def _main(arguments: Sequence[str] | None) -> int:
         with contextlib.redirect_stdout(printed := io.StringIO()):
             _print_error(error, as_json=getattr(options, "json", False))
         code = shared.exit_code(error)
-    streams.write_stdout(printed.getvalue())
+    shared.write_stdout(printed.getvalue())
     return code
 
 
@@ -80,7 +80,6 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tgx", description="Tensor Graph Explorer: a debugger for tensor graphs.")
     parser.add_argument("--version", action="version", version=f"tgx {version('tensor-graph-explorer')}")
     subparsers = parser.add_subparsers(dest="command", required=True, title="commands")
-
-    for module in (lab, facts, run, report, compare, forecast, cost, extract):
+    for module in (lab, facts, run, report, analyses, extract):
         module.add_to(subparsers)
     return parser

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
-from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TextIO, TypeAlias
 
-from explorer.api.comparison import Comparison
-from explorer.api.cost import Cost
-from explorer.api.forecast import Forecast
-from explorer.cli.streams import write_stderr
-from explorer.errors import InputError, NodeError
+from explorer.errors import NodeError
 from explorer.settings import limits
 from explorer.views.markup import printable
 
@@ -55,35 +54,6 @@ def set_limits(options: argparse.Namespace) -> None:
         setattr(limits, name.strip().replace("-", "_"), value)
 
 
-def add_fact_options(command: argparse.ArgumentParser) -> None:
-    command.add_argument(
-        "--input",
-        action="append",
-        default=[],
-        metavar="NAME=FACT",
-        help="state an input's dtype and shape, like 'x=float32[batch, 3, H, W]'; may be repeated",
-    )
-    command.add_argument(
-        "--assume", action="append", default=[], metavar="CONDITION", help="like 'H %% 32 == 0'; may be repeated"
-    )
-
-
-def stated_facts(options: argparse.Namespace) -> dict[str, str] | None:
-    stated = {}
-    for text in options.input:
-        name, _, fact = text.rpartition("=")  # a name may hold "=", a fact cannot
-        if not name:
-            raise InputError(f"--input takes NAME=FACT, like 'x=float32[batch, 3]', not {text!r}.")
-        stated[name.strip()] = fact
-    return stated or None
-
-
-def split_assignment(text: str, names: Iterable[str]) -> tuple[str, str]:
-    """Splits NAME=VALUE. Either part may contain "=", so the longest of the known `names` that fits is taken."""
-    name = max((name for name in names if text.startswith(f"{name}=")), key=len, default=text.partition("=")[0])
-    return name, text[len(name) + 1 :]
-
-
 def remark(message: str) -> None:
     write_stderr(f"tgx: {printable(message)}\n")
 
@@ -92,9 +62,32 @@ def print_json(record: dict[str, Any]) -> None:
     print(json.dumps(record, allow_nan=False))
 
 
-def print_result(result: Comparison | Cost | Forecast, options: argparse.Namespace, **more_json: Any) -> None:
-    """Prints the result of an analysis in the form that `--json` and `--all` ask for."""
-    if options.json:
-        print_json(result.to_dict() | more_json)
-    else:
-        print(result.full_report() if options.all else result)
+def open_closed_streams() -> None:
+    """Points each closed standard stream at the null device, or the next file to be opened would take its place."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:  # a new file gets the lowest free number, so the order matters
+            setattr(sys, name, open(os.devnull, "w" if number else "r", encoding="utf-8"))  # noqa: SIM115
+
+
+def write_stdout(text: str) -> None:
+    """Raises OSError if the text cannot be delivered."""
+    _write(sys.stdout, text)
+
+
+def write_stderr(text: str) -> None:
+    """A remark that cannot be delivered is dropped, since there is nowhere else to say so."""
+    with contextlib.suppress(OSError):
+        _write(sys.stderr, text)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """Writes to a stream that may be closed, full, or unable to encode some characters."""
+    encoding = stream.encoding or "utf-8"
+    try:
+        stream.writelines(text.encode(encoding, "backslashreplace").decode(encoding).splitlines(keepends=True))
+        stream.flush()
+    except OSError:
+        # Python flushes the stream again as it exits, and would then print an error and change the exit code.
+        with contextlib.suppress(OSError), open(os.devnull, "wb") as null:
+            os.dup2(null.fileno(), stream.fileno())
+        raise

@@ -15,7 +15,7 @@ import numpy as np
 from explorer.debugger.elements import Element, source_element
 from explorer.debugger.float_tensors import float_tensors
 from explorer.debugger.history import bytes_added
-from explorer.debugger.merge_sources import source_of
+from explorer.debugger.loop_queries import source_of
 from explorer.debugger.positions import Iterations, defining_node
 from explorer.debugger.recording import Edit
 from explorer.debugger.search import Search

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import contextvars
 import math
 import operator
 import time
@@ -10,13 +11,32 @@ from collections.abc import Callable, Iterator, Mapping
 from contextvars import Context
 from typing import Any, NamedTuple
 
-from explorer.debugger.environment import Environment
 from explorer.debugger.memory_usage import MemoryUsage
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.runner import run_in_batches
+from explorer.ops.base import custom
+from explorer.settings import Limits, limits, pinned_limits
 
 _FIRST_SPACING_SECONDS = 0.005
 _SPACING_PER_COST = 20  # keeps the time spent on checkpoints near a twentieth of the run
+
+
+class Environment(NamedTuple):
+    """The limits and the registered ops at one moment. A replay uses those that a step first ran with."""
+
+    limits: tuple[tuple[str, int], ...]
+    ops: custom.Registry
+
+    @classmethod
+    def current(cls) -> Environment:
+        return cls(tuple([(name, getattr(limits, name)) for name in Limits.__slots__]), custom.registered_ops())
+
+    def context(self) -> contextvars.Context:
+        """A context whose `run` calls a function with these settings, whatever the user has changed since."""
+        context = contextvars.copy_context()
+        context.run(custom.pinned_ops.set, self.ops)
+        context.run(pinned_limits.set, Limits.frozen_at(self.limits))
+        return context
 
 
 class Edit(NamedTuple):

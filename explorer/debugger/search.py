@@ -66,7 +66,7 @@ class Search:
             return _DEAD
         owner = self.network.node(node.owner)
         outer = self.find(owner, iterations[: len(self.network.enclosing_loops(owner))])
-        ending = outer.slots[outer.program.ending_slot(owner)]
+        ending = outer.ending(owner)
         if ending is ABSENT:
             return f"{owner.title} fails"
         is_gated = any(each.gate for body in owner.bodies for each in body.nodes)
@@ -74,7 +74,7 @@ class Search:
             return _DEAD
         if ending.trips is None:
             return f"{owner.title} ran, but {ending.reason}"
-        return f"{owner.title} makes {count(ending.trips or 0, 'iteration')}, counted from 0 ({ending.reason})"
+        return f"{owner.title} makes {count(ending.trips, 'iteration')}, counted from 0 ({ending.reason})"
 
     def value(self, value: Value, iterations: Iterations, before: float = math.inf) -> Any:
         node = defining_node(self.network, value)

@@ -16,8 +16,7 @@ def transfers_at(machine: Machine) -> list[Transfer]:
     node = machine.node
     if node is None or machine.failure or not isinstance(node.op, StateOp):
         return []
-    operands = [machine.read(name) if name else None for name in node.inputs]
-    return list(node.op.transfers(NodeContext(machine.memory, node.name), *operands))
+    return list(node.op.transfers(NodeContext(machine.memory, node.name), *machine.read_all(node.inputs)))
 
 
 class WriteLog:

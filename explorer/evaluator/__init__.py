@@ -3,8 +3,5 @@
 from explorer.evaluator.machine import Machine, Position, Stops
 from explorer.evaluator.memory import Memory
 from explorer.evaluator.program import Kernel, Program
-from explorer.evaluator.tuning import keep_freed_memory
 
 __all__ = ["Kernel", "Machine", "Memory", "Position", "Program", "Stops"]
-
-keep_freed_memory()

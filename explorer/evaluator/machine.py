@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +15,18 @@ from explorer.evaluator.loops import BatchedLoopFrame, LoopFrame
 from explorer.evaluator.memory import Memory
 from explorer.evaluator.program import Block, KernelChoice, Program
 from explorer.evaluator.stack_frames import Frame, enter_branch, enter_call
-from explorer.evaluator.tuning import UFUNC_BUFFER
 from explorer.evaluator.while_loops import GatedFrame, WhileFrame
 from explorer.graph import DEAD, Branch, GatedLoop, Loop, Node, OperandError, While, describe
 from explorer.graph.memory_limit import TensorTooLargeError
 from explorer.graph.operation import CannotRun
+
+_UFUNC_BUFFER = 1024
+"""In elements. To broadcast along runs shorter than this, NumPy copies the operand. Its default is 8,192, where
+the copying takes a third of the time of a BatchNormalization."""
+
+# glibc returns a freed tensor's pages to the system, which costs page faults at the next node. It keeps up to twice
+# the largest block freed so far, so this allocates and frees a large one without touching it.
+np.empty(16 << 20, np.uint8)
 
 
 class Position(NamedTuple):
@@ -97,7 +104,7 @@ class Machine:
 
     def is_dead(self, node: Node) -> bool:
         """Whether the node was skipped as dead the last time that it was reached."""
-        return self.program.has_gates and self.slots[self.program.ending_slot(node)] is DEAD
+        return self.program.has_gates and self.ending(node) is DEAD
 
     @property
     def iterations(self) -> tuple[int, ...]:
@@ -110,12 +117,20 @@ class Machine:
     def read(self, name: str) -> Any:
         return self.slots[self.program.network.values[name].index]
 
+    def read_all(self, names: Iterable[str]) -> list[Any]:
+        """The values of a node's inputs or outputs, with None for each that is omitted."""
+        return [self.read(name) if name else None for name in names]
+
+    def ending(self, node: Node) -> Any:
+        """How a node with bodies last ended: an Ending, DEAD, or ABSENT if it has not finished."""
+        return self.slots[self.program.ending_slot(node)]
+
     def advance(self, until: int, stops: Stops) -> bool:
         """Runs to step `until`, a failure, the end or one of the `stops`. Returns whether it is at a stop."""
         if self.failure:
             return False
         with np.errstate(all="ignore"):
-            np.setbufsize(UFUNC_BUFFER)  # errstate restores it
+            np.setbufsize(_UFUNC_BUFFER)  # errstate restores it
             try:
                 return self._advance(until, stops)
             except Exception as error:
@@ -126,7 +141,7 @@ class Machine:
         """Runs one node, or enters or repeats one body. Unlike a step, it may end before a body's first node."""
         frame = self.frames[-1]
         with np.errstate(all="ignore"):
-            np.setbufsize(UFUNC_BUFFER)
+            np.setbufsize(_UFUNC_BUFFER)
             try:
                 if frame.pc == frame.block.size:
                     self._repeat(frame)

@@ -1,4 +1,4 @@
-"""The loop that drives every machine. It pauses regularly to check for cancellation and to call the observer."""
+"""The loop that drives every machine. It pauses regularly to check for cancellation and to report progress."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from explorer.cancellation import check_cancelled
 from explorer.evaluator.machine import Machine, Stops
@@ -18,23 +18,25 @@ Observer: TypeAlias = Callable[[Machine], None]
 
 _FIRST_BATCH, _LARGEST_BATCH = 8, 1 << 15
 
-current_observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+_observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+QUIET_SECONDS = 2.0
+_REFRESH_SECONDS = 0.25
 
 
 @contextlib.contextmanager
 def observed_by(observer: Observer) -> Iterator[None]:
     """Every run inside the `with` block, on this thread, reports its progress to `observer`."""
-    previous = current_observer.set(observer)
+    previous = _observer.set(observer)
     try:
         yield
     finally:
-        current_observer.reset(previous)
+        _observer.reset(previous)
 
 
 def report_progress(machine: Machine) -> None:
     """Raises Cancelled if the work has been cancelled, and otherwise shows the machine to the observer."""
     check_cancelled()
-    if observer := current_observer.get():
+    if observer := _observer.get():
         observer(machine)
 
 
@@ -78,3 +80,38 @@ def run_node_by_node(machine: Machine) -> Iterator[Node]:
         if stopped and machine.node is not None:
             yield machine.node
             report_progress(machine)
+
+
+def describe_progress(machine: Machine) -> str:
+    main = machine.frames[0]
+    return (
+        f"node {min(main.pc + 1, main.block.size):,} of {main.block.size:,}, step {machine.step:,}, {machine.position}"
+    )
+
+
+class ProgressLine:
+    """A status line, on a terminal or in a notebook, for the runs in a `with` block that have no other observer."""
+
+    def __enter__(self) -> None:
+        self._due = time.monotonic() + QUIET_SECONDS
+        self._bar: Any = None
+        self._previous = _observer.set(_observer.get() or self._observe)
+
+    def __exit__(self, *exception: object) -> None:
+        _observer.reset(self._previous)
+        if self._bar is not None:
+            self._bar.close()
+
+    def _observe(self, machine: Machine) -> None:
+        if time.monotonic() >= self._due and sys.stderr is not None:
+            self._due = time.monotonic() + _REFRESH_SECONDS
+            self._show("".join(filter(str.isprintable, f"Running {describe_progress(machine)}"))[:110])
+
+    def _show(self, line: str) -> None:
+        if self._bar is None:
+            from tqdm.auto import tqdm  # a short run needs neither the import nor a notebook widget
+
+            # With disable=None, nothing is written to a log or a pipe.
+            self._bar = tqdm(desc=line, bar_format="{desc}", leave=False, disable=None)
+        else:
+            self._bar.set_description_str(line)

@@ -14,13 +14,11 @@ from explorer.formats.registry import format_of
 from explorer.graph import Container, Network, ValueType, describe
 from explorer.graph.dtypes import STRING
 from explorer.graph.types import Map
-from explorer.inputs.coercion import as_array
-from explorer.inputs.files.images import Image, as_image
+from explorer.inputs.coercion import as_array, hint, misfit
+from explorer.inputs.files.images import Image, as_image, from_image
 from explorer.inputs.files.reading import Named, read_data
-from explorer.inputs.files.sounds import Sound
-from explorer.inputs.media import from_image, from_sound
-from explorer.inputs.shape_hints import hint, misfit
-from explorer.io.sources import remember_input
+from explorer.inputs.files.sounds import Sound, from_sound
+from explorer.io.writing import remember_input
 from explorer.solver import Fact
 from explorer.solver.checking import bind_sizes
 

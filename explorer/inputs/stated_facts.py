@@ -11,9 +11,8 @@ from explorer.graph import Container, Network, ValueType, type_of
 from explorer.graph.dtypes import STRING
 from explorer.graph.types import UNKNOWN, common_shape
 from explorer.inputs.arguments import several
-from explorer.inputs.coercion import type_in_a_run
+from explorer.inputs.coercion import hint, misfit, type_in_a_run
 from explorer.inputs.preparation import Inputs, inputs_by_name, inputs_called, read_inputs
-from explorer.inputs.shape_hints import hint, misfit
 from explorer.notes import note
 from explorer.solver import Fact, parse_fact
 from explorer.solver.inference import Inference

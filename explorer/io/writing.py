@@ -11,8 +11,12 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from explorer.errors import InputError
+from explorer.graph import Network
 
 Writer: TypeAlias = Callable[[Path], object]
 """Writes a file's contents to the given path, which is a temporary draft."""
@@ -27,6 +31,9 @@ _FORMAT_SUFFIXES = {
     *(".html", ".htm", ".md", ".txt", ".py", ".ipynb", ".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz"),
 }
 """Suffixes that promise a format. Others, as in `model.v2` or `model.tmp`, are only part of the name."""
+_IN_A_DATA_FOLDER = ("*.[nN][pP][yY]", "*.[pP][bB]", "test_data_set_*/*.[nN][pP][yY]", "test_data_set_*/*.[pP][bB]")
+
+_input_files: WeakKeyDictionary[Network, set[Path]] = WeakKeyDictionary()
 
 
 class Target:
@@ -199,3 +206,27 @@ def _undoing(file: Path, backup: Path) -> Callable[[], object]:
     except OSError:  # the file system has no hard links
         file.rename(backup)
     return lambda: backup.replace(file)
+
+
+def sources_of(network: Network) -> frozenset[Path]:
+    """The real paths of the model's files, and of the files that it has been given as inputs."""
+    return network.files.union(_input_files.get(network, ()))
+
+
+def remember_input(network: Network, given: Any) -> None:
+    """Records the files behind an input: a path, or an object from `numpy.load` or `PIL.Image.open`."""
+    if isinstance(given, np.lib.npyio.NpzFile):
+        given = given.zip
+    path = given if isinstance(given, str | os.PathLike) else getattr(given, "filename", None)
+    if path and isinstance(path, str | os.PathLike):
+        _input_files.setdefault(network, set()).update(Path(os.path.realpath(file)) for file in _files_at(path))
+
+
+def inherit_inputs(derived: Network, source: Network) -> None:
+    """Passes the input files of `source` on to a model that was derived from it."""
+    _input_files[derived] = set(_input_files.get(source, ()))
+
+
+def _files_at(path: str | os.PathLike[str]) -> Iterable[Path]:
+    place = Path(os.path.expanduser(os.fsdecode(path)))
+    return [file for pattern in _IN_A_DATA_FOLDER for file in place.glob(pattern)] if os.path.isdir(place) else [place]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from explorer.api.facts import Facts
 from explorer.graph import Network, Node, Value
-from explorer.io.sources import sources_of
+from explorer.io.writing import sources_of
 from explorer.report.diagnosis import RunSummary
 from explorer.report.document import Pictures, document
 from explorer.report.listing import Listing

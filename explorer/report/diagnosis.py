@@ -10,8 +10,7 @@ import numpy as np
 
 from explorer.api.debugger import Debugger
 from explorer.api.model import Model
-from explorer.debugger.first_nonfinite import NonFinite
-from explorer.debugger.nonfinite import Kind
+from explorer.debugger.nonfinite import Kind, NonFinite
 from explorer.errors import ModelError
 from explorer.graph import Node
 from explorer.phrases import quoted

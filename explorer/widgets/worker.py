@@ -17,8 +17,7 @@ from explorer.api.debugger import Debugger
 from explorer.cancellation import Cancelled, CancelToken
 from explorer.errors import ExplorerError
 from explorer.evaluator import Machine
-from explorer.evaluator.progress import describe_progress
-from explorer.evaluator.runner import observed_by
+from explorer.evaluator.runner import describe_progress, observed_by
 
 QUIET_SECONDS = 0.5
 """Work that ends sooner shows no progress."""

@@ -8,7 +8,7 @@ import pytest
 
 import explorer
 from explorer import ExplorerError
-from explorer.evaluator import progress, readonly
+from explorer.evaluator import readonly, runner
 from tests.support.corpus import case, cases
 from tests.support.loops import DOUBLING
 from tests.support.models import from_text, proto_from_text
@@ -115,7 +115,7 @@ def test_a_long_run_shows_progress_and_a_short_one_does_not(capsys, monkeypatch)
     model, inputs = from_text(DOUBLING), {"x": TWO[0], "n": 100}
     model.run(inputs)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(runner, "QUIET_SECONDS", 0)
     model.run(inputs)
     assert capsys.readouterr().err == ""  # a log or a pipe
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)

@@ -9,7 +9,6 @@ import nbformat
 import pytest
 
 import explorer
-from explorer.cli import notebooks
 from explorer.cli.commands import lab
 from tests.support.corpus import case
 
@@ -43,49 +42,45 @@ def test_lab_listens_on_loopback_unless_told_otherwise(tmp_path):
 
 @pytest.mark.parametrize("model", [None, MODEL])
 def test_an_edited_notebook_is_opened_again_as_it_is(tmp_path, model):
-    path = notebooks.write_notebook(tmp_path, model)
+    path = lab.write_notebook(tmp_path, model)
     notebook = nbformat.read(path, 4)
     nbformat.validate(notebook)
     notebook.cells[0].source = "mine"
     nbformat.write(notebook, path)
-    assert notebooks.write_notebook(tmp_path, model) == path
+    assert lab.write_notebook(tmp_path, model) == path
     assert nbformat.read(path, 4).cells[0].source == "mine"
 
 
 def test_models_of_one_name_get_a_notebook_each(tmp_path):
-    assert notebooks.write_notebook(tmp_path, MODEL) != notebooks.write_notebook(
-        tmp_path, case("scan_reverse_axes").path
-    )
+    assert lab.write_notebook(tmp_path, MODEL) != lab.write_notebook(tmp_path, case("scan_reverse_axes").path)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such file name")
 def test_a_path_stays_a_string(tmp_path):
     model = Path(shutil.copy(MODEL, tmp_path / "a'); print(\"<b>\\\n{x}.onnx"))
-    source = nbformat.read(notebooks.write_notebook(tmp_path, model), 4).cells[0].source
+    source = nbformat.read(lab.write_notebook(tmp_path, model), 4).cells[0].source
     assert [node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant)] == [str(model)]
 
 
 def test_a_folder_that_cannot_be_written_is_named(tmp_path):
     with pytest.raises(explorer.ExplorerError, match="--notebook-dir"):
-        notebooks.write_notebook(tmp_path / "absent", None)
+        lab.write_notebook(tmp_path / "absent", None)
 
 
 def test_the_lessons_are_copied_and_only_a_missing_one_is_copied_again(tmp_path):
-    folder = notebooks.write_notebook(tmp_path, None).parent
+    folder = lab.write_notebook(tmp_path, None).parent
     bundled = {file.name: file.read_bytes() for file in (PROJECT / "notebooks").glob("*.ipynb")}
     (folder / "1-tour.ipynb").write_bytes(b"mine")
     (folder / "5-loops.ipynb").unlink()
-    notebooks.write_notebook(tmp_path, None)
+    lab.write_notebook(tmp_path, None)
     assert {file.name: file.read_bytes() for file in folder.iterdir()} == bundled | {"1-tour.ipynb": b"mine"}
 
 
 def test_a_model_does_not_take_the_name_of_a_lesson(tmp_path):
-    assert (
-        notebooks.write_notebook(tmp_path, Path(shutil.copy(MODEL, tmp_path / "1-tour.onnx"))).name == "1-tour-2.ipynb"
-    )
+    assert lab.write_notebook(tmp_path, Path(shutil.copy(MODEL, tmp_path / "1-tour.onnx"))).name == "1-tour-2.ipynb"
 
 
 def test_a_notebook_that_could_not_be_written_is_not_left_behind(tmp_path):
     with pytest.raises(TypeError):
-        notebooks.write_new(tmp_path / "half.ipynb", "not bytes")
+        lab.write_new(tmp_path / "half.ipynb", "not bytes")
     assert not list(tmp_path.iterdir())

@@ -59,7 +59,7 @@ def installed(tmp_path_factory):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(site)
     compileall.compile_dir(site, quiet=1)  # as pip does; or each kernel might compile it again
-    copy = "import pathlib, explorer.cli.notebooks as notebooks; notebooks.write_notebook(pathlib.Path.cwd(), None)"
+    copy = "import pathlib, explorer.cli.commands.lab as lab; lab.write_notebook(pathlib.Path.cwd(), None)"
     subprocess.run([sys.executable, "-c", copy], cwd=site, check=True)
     extras = modules_beyond(next(importlib.metadata.distributions(path=[str(site)])).requires)
     assert {"onnxruntime", "pytest"} <= set(extras)

@@ -12,8 +12,8 @@ from explorer.analysis.compare.pairs import Basis, Pairs, by_name
 from explorer.errors import InputError
 from explorer.graph import Network, ValueType, describe
 from explorer.graph.dtypes import is_float, is_integer
+from explorer.inputs.coercion import misfit
 from explorer.inputs.preparation import conform
-from explorer.inputs.shape_hints import misfit
 from explorer.notes import Note, collected_notes
 
 

@@ -9,7 +9,7 @@ from explorer.analysis.cost.costs import Costs
 from explorer.analysis.cost.estimates import estimate
 from explorer.analysis.cost.measurements import measure
 from explorer.errors import NodeError
-from explorer.evaluator.progress import ProgressLine
+from explorer.evaluator.runner import ProgressLine
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.inputs.stated_facts import infer_with, split_facts
 from explorer.model_runner import ModelRunner

@@ -6,15 +6,8 @@ from argparse import Namespace
 
 import explorer
 from explorer.api.facts import Facts
-from explorer.cli.shared import (
-    MODEL_IS_WRONG,
-    SUCCESS,
-    Commands,
-    add_command,
-    add_fact_options,
-    print_json,
-    stated_facts,
-)
+from explorer.cli.inputs import add_fact_options, stated_facts
+from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json
 from explorer.views import records, summaries
 from explorer.views.display import Display
 

@@ -8,19 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import explorer
-from explorer.cli.inputs import add_inputs_option, given_inputs
-from explorer.cli.shared import (
-    MODEL_IS_WRONG,
-    NO_VERDICT,
-    SUCCESS,
-    Commands,
-    add_command,
-    add_fact_options,
-    remark,
-    stated_facts,
-)
-from explorer.io.sources import sources_of
-from explorer.io.writing import Target
+from explorer.cli.inputs import add_fact_options, add_inputs_option, given_inputs, stated_facts
+from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, remark
+from explorer.io.writing import Target, sources_of
 from explorer.notes import collected_notes
 from explorer.views import summaries
 from explorer.views.words import shorten

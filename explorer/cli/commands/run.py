@@ -8,8 +8,7 @@ import explorer
 from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
 from explorer.cli.shared import SUCCESS, Commands, add_command, print_json
 from explorer.inputs.files.writing import results_suffix, results_writer, to_json
-from explorer.io.sources import sources_of
-from explorer.io.writing import Target
+from explorer.io.writing import Target, sources_of
 from explorer.phrases import count
 from explorer.views import summaries
 from explorer.views.display import Display

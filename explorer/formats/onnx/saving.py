@@ -20,8 +20,7 @@ from explorer.errors import InputError
 from explorer.formats.onnx.rewriting import model_proto
 from explorer.graph import Network, ValueType, Weight
 from explorer.graph.rewriting import Rewrite
-from explorer.io.sources import sources_of
-from explorer.io.writing import Target, Writer
+from explorer.io.writing import Target, Writer, sources_of
 
 _PROTOBUF_LIMIT = 2**31 - 2**26
 _SMALLEST_EXTERNAL = 1024  # bytes; runtimes need small tensors, such as shapes, in the model itself

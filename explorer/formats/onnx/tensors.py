@@ -15,9 +15,9 @@ from explorer.errors import ModelError
 from explorer.graph import Array, Container, ValueType, Weight
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.types import UNKNOWN
-from explorer.io.arena import Arena
 from explorer.io.files import File, GivenData
 from explorer.io.protobuf import text
+from explorer.io.spool import Arena
 from explorer.io.weight_files import WeightFiles, as_array, check_unfolded
 
 

@@ -27,13 +27,12 @@ class Named(dict[str, Any]):
     """Several values, by name."""
 
 
-def read_tensors(path: str | os.PathLike[str], names: Sequence[str] = (), side: Side = "output") -> dict[str, Any]:
+def read_tensors(path: str | os.PathLike[str], names: Sequence[str] = ()) -> dict[str, Any]:
     """The arrays in an .npz, a JSON file, a `test_data_set_N` folder, a folder of .npy files, or one such file.
 
-    Where a run's inputs and outputs are stored together, `side` chooses. What the file does not name takes its name
-    from `names` by its place, or else from the file.
+    Of a stored run, it reads the outputs. An unnamed array is named by its place in `names`, or else after the file.
     """
-    data = read_data(path, dict.fromkeys(names, UNKNOWN), side)
+    data = read_data(path, dict.fromkeys(names, UNKNOWN), "output")
     named = data if isinstance(data, dict) else {names[0] if len(names) == 1 else Path(path).stem: data}
     for name, value in named.items():
         if isinstance(value, images.Image | sounds.Sound):

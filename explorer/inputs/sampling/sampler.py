@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from explorer.errors import NodeError, NoSamplesError
-from explorer.graph import Array, Container
-from explorer.graph.dtypes import FLOAT32, STRING
+from explorer.errors import ExplorerError, NodeError, NoSamplesError
+from explorer.evaluator import Machine, Memory, Program
+from explorer.evaluator.runner import run
+from explorer.graph import Array, Category, Container, Node, Provider
+from explorer.graph.dtypes import FLOAT32, STRING, is_float
 from explorer.graph.memory_limit import TensorTooLargeError, check_allocation, check_live
+from explorer.graph.operation import UninitialisedStateError
+from explorer.graph.traversal import ancestors
 from explorer.inputs.sampling.sizes import choose_sizes, number_for
-from explorer.inputs.sampling.trials import Trials
 from explorer.inputs.sampling.values import PLAIN_FILLINGS, likely_tensor
 from explorer.solver import Fact
+from explorer.solver.control_flow.zero_trips import ZeroTrips
 from explorer.solver.inference import Inference
 
 _OTHER_USUAL_SIZES = (64, 1, 2, 4, 512)
 _MAX_TRIALS = 32
 _MAX_ELEMENTS_TRIED = 1 << 22
 _SEQUENCE_LENGTH = 3
+_MAX_STEPS = 50_000  # a run that gets this far counts as a success
+_RUN_WHOLE_BYTES = 16 * 2**20
+_NOT_RUN_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class _Recipe:
 
 def sample_inputs(inference: Inference, seed: int, fixed: Mapping[str, int]) -> dict[str, Any]:
     """Generates inputs. If a trial run fails, it varies them and keeps each variation that runs further."""
-    maker, trials, recipe = _Maker(inference, seed, fixed), Trials(inference), _Recipe()
+    maker, trials, recipe = _Maker(inference, seed, fixed), _Trials(inference), _Recipe()
     inputs = maker.make(recipe)
     failure, budget = trials.failure(inputs), iter(range(_MAX_TRIALS))
     while failure is not None and (suspects := trials.suspects(failure)):
@@ -116,3 +124,65 @@ class _Maker:
         readers = [node.title for node in inference.network.consumers[name]]
         known = [str(fact), *needs[:4], *([f"read by {', '.join(readers[:3])}"] if readers else [])]
         return f"'{name}' ({'; '.join(known)})"
+
+
+class _Trials:
+    """Trial runs, bounded by weights and steps rather than by time, so that a seed always gives the same inputs."""
+
+    def __init__(self, inference: Inference) -> None:
+        self._inference, self._network = inference, inference.network
+
+    @functools.cached_property
+    def _program(self) -> Program | None:
+        network = self._network
+        stored = (value.weight for value in network.values.values())
+        constants = (getattr(node.op, "weight", None) for node in network.nodes)
+        size = sum(math.prod(each.shape) * each.dtype.itemsize for each in (*stored, *constants) if each)
+        # No inputs can fix a conflict, and a user's kernel runs only when the user asks for it.
+        has_users_kernel = any(node.op.kernel_provider is Provider.USER for node in network.nodes)
+        if self._inference.violations or has_users_kernel or size > _NOT_RUN_BYTES or not network.required_inputs:
+            return None
+        whole = Program(network, network.graph.outputs, zero_trip_types=ZeroTrips(network))
+        if size <= _RUN_WHOLE_BYTES:
+            return whole
+        return Program(network, (), set(filter(self._is_risky, whole.main.nodes)), zero_trip_types=ZeroTrips(network))
+
+    def _is_risky(self, node: Node) -> bool:
+        """Whether the node may fail although the inputs meet the requirements."""
+        if node.bodies or any(self._inference.fact(name).shape is None for name in node.outputs if name):
+            return True
+        if node.op.category not in (Category.INDEX, Category.SHAPE):
+            return False
+        return any(self._inference.fact(name).value is None for name in self._settings(node.inputs))
+
+    def _settings(self, names: Iterable[str]) -> list[str]:
+        """The operands that may hold indices, sizes or conditions."""
+        dtypes = {name: self._inference.fact(name).dtype for name in names if name}
+        return [name for name, dtype in dtypes.items() if dtype is None or not is_float(dtype)]
+
+    def failure(self, inputs: Mapping[str, Any]) -> NodeError | None:
+        try:
+            if self._program is None:
+                return None
+            machine = Machine(self._program, inputs, Memory(0, dict(self._network.saved_state())))
+        except ExplorerError:  # the model's own fault, such as missing weights
+            return None
+        run(machine, _MAX_STEPS)
+        return machine.failure
+
+    def reach(self, failure: NodeError) -> int:
+        return self._network.node(failure.node).index
+
+    def suspects(self, failure: NodeError) -> list[str]:
+        """The inputs that the failure may depend on; none if the node would fail on any."""
+        network, node = self._network, self._network.node(failure.node)
+        has_no_kernel = node.op.kernel_provider is Provider.NONE
+        if has_no_kernel or isinstance(failure.__cause__, ExplorerError | UninitialisedStateError):
+            return []
+        return self._inputs_behind(self._settings(node.inputs)) or self._inputs_behind(
+            [*node.reads, *(name for outer in network.enclosing(node) for name in outer.reads)]
+        )
+
+    def _inputs_behind(self, names: list[str]) -> list[str]:
+        sources = ancestors(self._network, names)
+        return [name for name in self._network.required_inputs if name in sources]

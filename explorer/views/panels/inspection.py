@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from explorer.debugger.slices import Slice
+from explorer.debugger.loop_queries import Slice
 from explorer.errors import NodeError
 from explorer.graph import Container, Node, Provider
 from explorer.graph.dtypes import BOOL, dtype_name

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from explorer.debugger.slices import Slice
+from explorer.debugger.loop_queries import Slice
 from explorer.graph import Branch, Gathered, Loop, Node, Sliced, Span
 from explorer.graph.edges import Edge, EdgeKind, edges
 from explorer.views.markup import Content, Markup, tag

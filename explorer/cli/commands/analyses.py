@@ -1,0 +1,131 @@
+"""`tgx compare`, `tgx forecast` and `tgx cost`: the commands that print the result of an analysis."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import Any
+
+import explorer
+from explorer.analysis.compare.matching import MATCH_MODES
+from explorer.analysis.compare.saved_runs import saved_inputs
+from explorer.analysis.compare.sides import SavedSide
+from explorer.api.comparison import Comparison, open_other
+from explorer.api.cost import Cost
+from explorer.api.forecast import Forecast
+from explorer.api.session import Session
+from explorer.cli.inputs import (
+    add_fact_options,
+    add_inputs_option,
+    given_inputs,
+    given_or_sample_inputs,
+    split_assignment,
+    stated_facts,
+)
+from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, print_json
+from explorer.errors import InputError
+from explorer.model_runner import DEFAULT_MAX_RUNS
+
+
+def add_to(commands: Commands) -> None:
+    _add_compare(commands)
+    _add_forecast(commands)
+    _add_cost(commands)
+
+
+def _add_compare(commands: Commands) -> None:
+    command = add_command(commands, compare, "find where the model and another diverge", "a divergence or a failure")
+    command.add_argument("other", metavar="OTHER", help="a second model, 'onnxruntime', or a file of saved tensors")
+    add_inputs_option(command, "those of a saved run, or else seeded sample inputs")
+    command.add_argument("--other-inputs", metavar="PATH", help="inputs that the other model needs in another form")
+    command.add_argument("--rtol", type=float, default=1e-3, help="relative tolerance (default: %(default)s)")
+    command.add_argument("--atol", type=float, default=1e-5, help="absolute tolerance (default: %(default)s)")
+    command.add_argument(
+        "--map",
+        action="append",
+        default=[],
+        metavar="NAME=OTHER",
+        help="pair a value or input of the model with one of the other; may be repeated",
+    )
+    command.add_argument(
+        "--match", choices=MATCH_MODES, default="auto", help="how the rest are paired (default: by name, then content)"
+    )
+    command.add_argument("--all", action="store_true", help="print every row of every list")
+
+
+def compare(options: Namespace) -> int:
+    model = explorer.load(options.model)
+    mapping = dict(_pair(text, model) for text in options.map)
+    opened = open_other(options.other, model.network)
+    other = opened if isinstance(opened, Session) else options.other
+    uses_samples = options.inputs is None and not (
+        isinstance(opened, SavedSide) and saved_inputs(other, model.network, mapping)
+    )
+    comparison = explorer.compare(
+        model,
+        other,
+        given_or_sample_inputs(model, options) if uses_samples else given_inputs(model, options),
+        rtol=options.rtol,
+        atol=options.atol,
+        mapping=mapping,
+        match=options.match,
+        other_inputs=options.other_inputs,
+    )
+    _print_result(comparison, options, sample_inputs=uses_samples)
+    if comparison.agrees:
+        return SUCCESS
+    could_not_run = any(not failure.is_model_fault for failure in comparison.failures)
+    return NO_VERDICT if could_not_run and not comparison.first else MODEL_IS_WRONG
+
+
+def _pair(text: str, model: explorer.Model) -> tuple[str, str]:
+    if "=" not in text:
+        raise InputError(f"--map takes NAME=OTHER, like 'logits=output_0', not {text!r}.")
+    return split_assignment(text, model.network.values)
+
+
+def _add_forecast(commands: Commands) -> None:
+    purpose = "find what float16 or bfloat16 will break, and which nodes to keep in float32"
+    command = add_command(commands, forecast, purpose, "a forecast that is not safe")
+    add_inputs_option(command)
+    command.add_argument("--dtype", default="float16", help="float16 (the default) or bfloat16")
+    command.add_argument("--keep", action="append", metavar="NODE", help="leave it in float32; may be repeated")
+    command.add_argument(
+        "--tolerance", type=float, metavar="ERROR", help="for the outputs (default: 0.01, or 0.05 for bfloat16)"
+    )
+    command.add_argument(
+        "--max-runs", type=int, default=DEFAULT_MAX_RUNS, metavar="N", help="in search of few nodes to keep"
+    )
+    command.add_argument("--all", action="store_true", help="list every finding, not only the first few")
+
+
+def forecast(options: Namespace) -> int:
+    model = explorer.load(options.model)
+    inputs = given_or_sample_inputs(model, options)
+    found = model.forecast(
+        inputs, options.dtype, keep=options.keep, tolerance=options.tolerance, max_runs=options.max_runs
+    )
+    _print_result(found, options, sample_inputs=options.inputs is None)
+    return SUCCESS if found.safe else MODEL_IS_WRONG
+
+
+def _add_cost(commands: Commands) -> None:
+    command = add_command(commands, cost, "print parameters, multiply-accumulates, memory and time", "a conflict")
+    add_fact_options(command)
+    add_inputs_option(command, "no run, and expressions in place of numbers")
+    command.add_argument("--all", action="store_true", help="list every node, not only the costliest")
+
+
+def cost(options: Namespace) -> int:
+    model = explorer.load(options.model)
+    arrays, stated = given_inputs(model, options), stated_facts(options)
+    found = model.cost(arrays if stated is None else {**(arrays or {}), **stated}, assume=options.assume)
+    _print_result(found, options)
+    return SUCCESS
+
+
+def _print_result(result: Comparison | Cost | Forecast, options: Namespace, **more_json: Any) -> None:
+    """Prints the result of an analysis in the form that `--json` and `--all` ask for."""
+    if options.json:
+        print_json(result.to_dict() | more_json)
+    else:
+        print(result.full_report() if options.all else result)
