@@ -18,7 +18,7 @@ from explorer.graph import Array, Operation
 from explorer.graph.dtypes import INT64
 from explorer.graph.element_mapping import copied_from
 from explorer.graph.operation import as_results
-from explorer.graph.persistent_list import ListValue, with_items
+from explorer.graph.persistent_list import ListValue, changed_part, with_items
 from explorer.ops.containers.tensor_lists import ListOp
 
 
@@ -76,6 +76,13 @@ def _passed_whole(op: Operation, operands: Sequence[Any], output: int, element: 
         if distinct[at] is tensor:
             return at, Element(element.flat)
     for at in (at for at in moved if isinstance(distinct[at], ListValue)):
+        if element.item is not None and len(result) >= len(distinct[at]):
+            # The op inserted or replaced items, so any other item is found without searching the whole sequence.
+            removed, added = changed_part(distinct[at], result)
+            if element.item < added.start:
+                return at, element
+            if element.item >= added.stop:
+                return at, Element(element.flat, element.item - added.stop + removed.stop)
         # One tensor may be in a sequence many times, as a constant that each trip of a loop appends is.
         places = list(itertools.compress(itertools.count(), map(operator.is_, distinct[at], itertools.repeat(tensor))))
         if places:

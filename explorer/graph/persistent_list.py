@@ -38,7 +38,7 @@ class PersistentList:
         return self._length
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self[:])
+        return itertools.chain.from_iterable(_leaves(self._whole()))
 
     def __getitem__(self, index: Any) -> Any:
         place, tree = range(self._length)[index], self.tree
@@ -167,6 +167,10 @@ def _spliced(tree: _Tree, place: int, removed: int, items: tuple[Any, ...]) -> l
     if growth := len(items) - removed:
         ends = (*ends[:at], *map(growth.__add__, ends[at:]))
     return [_Branch(ends, children)]
+
+
+def _leaves(tree: _Tree) -> Iterable[_Tree]:
+    return itertools.chain.from_iterable(map(_leaves, tree.children)) if isinstance(tree, _Branch) else [tree]
 
 
 def _between(tree: _Tree, start: int, stop: int) -> list[Any]:
