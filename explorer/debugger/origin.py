@@ -239,11 +239,7 @@ class Tracer:
 
     def _into_body(self, node: Node, place: _Place) -> _Place | None:
         _, ending = self._seen(node, node, place.iterations, lambda at: at.slots[at.program.ending_slot(node)])
-<<<<<<< Updated upstream
         if ending is ABSENT:
-=======
-        if ending is ABSENT or (isinstance(node.op, Loop) and node.op.batched):
->>>>>>> Stashed changes
             return None
         edges, element = self._edges_into(place.name), place.element
         if not isinstance(node.op, Loop):
@@ -270,11 +266,7 @@ class Tracer:
 
     def _out_of_body(self, node: Node, place: _Place) -> _Place | None:
         edges = self._edges_into(place.name)
-<<<<<<< Updated upstream
         if not edges:
-=======
-        if not edges or (isinstance(node.op, Loop) and node.op.batched):
->>>>>>> Stashed changes
             return None
         if isinstance(node.op, Loop) and node.op.batched:
             return place.element and self._out_of_batched_body(node, place, place.element)
