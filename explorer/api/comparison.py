@@ -32,9 +32,7 @@ from explorer.inputs.files.reading import read_tensors
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.model_runner import DEFAULT_MAX_STEPS
 from explorer.notes import Note, note
-from explorer.views.compare.display import display
-from explorer.views.compare.overlay import overlay
-from explorer.views.compare.record import record
+from explorer.views.comparisons import display, overlay, record
 from explorer.views.display import Display, Displayed
 from explorer.views.overlay import Overlay
 
@@ -240,13 +238,13 @@ class Comparison(Displayed):
         Args:
             name, iteration: The value to plot, as for `tensors`.
         """
-        from explorer.views.compare import figures  # matplotlib is slow to import
+        from explorer.views import comparison_figures  # matplotlib is slow to import
 
         if name is None:
-            return figures.error_by_depth(self._result)
+            return comparison_figures.error_by_depth(self._result)
         name, iterations = self._place(name, iteration)
         title = f"{name}{in_iteration(iterations)}"
-        return figures.side_by_side(*self.tensors(name, iterations), title, self._result.other_title)
+        return comparison_figures.side_by_side(*self.tensors(name, iterations), title, self._result.other_title)
 
     def session(self) -> Session:
         """Returns a new session of the model, with the state that the comparison started from."""

@@ -1,24 +1,24 @@
-"""Gathers a model's pictures for its report."""
+"""Assembles a model's report. Its scopes are spread over a few pictures, so that they open without a kernel."""
 
 from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from explorer.api.facts import Facts
 from explorer.graph import Network, Node, Value
 from explorer.io.writing import sources_of
 from explorer.report.diagnosis import RunSummary
-from explorer.report.document import Pictures, document
+from explorer.report.document import document
 from explorer.report.listing import Listing
 from explorer.report.paths import Redactor
-from explorer.report.sheets import plan_sheets
 from explorer.views.picture.layout import LayoutError
-from explorer.views.picture.outline import Outline
+from explorer.views.picture.outline import Group, Kind, Outline
 
 _DRAWING_SECONDS = 30  # a time limit, since the number of boxes does not predict how long Graphviz takes
+_BOXES = 240  # Graphviz slows sharply beyond this
 
 
 def report_page(facts: Facts, run: RunSummary | None, premises: Sequence[tuple[str, str]] = ()) -> str:
@@ -27,8 +27,8 @@ def report_page(facts: Facts, run: RunSummary | None, premises: Sequence[tuple[s
     outline = Outline(network)
     urgent = [incident.node for incident in (run.incidents if run else ())]
     urgent += [name for conflict in facts.conflicts for name in (conflict.node, *conflict.suspects[:3])]
-    sheets = plan_sheets(outline, map(network.node, filter(None, urgent)))
-    page = document(network, facts, Listing(outline, facts), _draw(facts, sheets), run, premises)
+    svgs, remark = _draw(facts, _plan_sheets(outline, map(network.node, filter(None, urgent))))
+    page = document(facts, Listing(outline, facts), svgs, remark, run, premises)
     return _redactor(network).page(page)
 
 
@@ -42,7 +42,7 @@ def _redactor(network: Network) -> Redactor:
     return Redactor(names, folders)
 
 
-def _draw(facts: Facts, sheets: list[list[str]]) -> Pictures:
+def _draw(facts: Facts, sheets: list[list[str]]) -> tuple[list[str], str]:
     svgs: dict[str, None] = {}  # a small model's overview already shows everything
     remark, deadline = "", time.monotonic() + _DRAWING_SECONDS
     try:
@@ -54,4 +54,24 @@ def _draw(facts: Facts, sheets: list[list[str]]) -> Pictures:
             svgs[facts.model.draw(facts=facts, depth=0, open=scopes).svg] = None
     except LayoutError as error:
         remark = f"Some scopes cannot be opened. {error}" if svgs else str(error)
-    return Pictures(list(svgs), remark)
+    return list(svgs), remark
+
+
+def _plan_sheets(outline: Outline, urgent: Iterable[Node]) -> list[list[str]]:
+    """The scopes to open in each picture. Those around `urgent` nodes come first."""
+    first = [group for node in urgent for group in outline.ancestors(node)]
+    sheets: list[dict[Group, None]] = []
+    boxes = _BOXES
+    for group in dict.fromkeys([*first, *outline.groups]):
+        path = [*outline.ancestors(group), group]
+        added = _boxes(each for each in path if not sheets or each not in sheets[-1])
+        if not sheets or boxes + added > _BOXES:
+            sheets.append({})
+            boxes, added = 0, _boxes(path)
+        sheets[-1] |= dict.fromkeys(path)
+        boxes += added
+    return [[group.name for group in sheet if group.kind is not Kind.BRANCH] for sheet in sheets]
+
+
+def _boxes(groups: Iterable[Group]) -> int:
+    return sum(len(group.children) for group in groups)

@@ -4,49 +4,58 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import io
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from explorer import frontend
+from explorer.api.facts import Facts
 from explorer.graph import Network
+from explorer.graph.dtypes import is_integer
+from explorer.graph.persistent_list import ListValue
 from explorer.phrases import count
-from explorer.report import plots
 from explorer.report.diagnosis import Incident, RunSummary
 from explorer.report.listing import Listing
+from explorer.solver import Fact
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views import summaries
 from explorer.views.markup import Content, Markup, join, tag
-from explorer.views.summaries import Findings
+from explorer.views.tensors.values import first_nonfinite, marks_along
+from explorer.views.words import shorten
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-class Pictures(NamedTuple):
-    svgs: Sequence[str]
-    """The overview, then others with scopes open."""
-    remark: str
-    """A note on what could not be drawn."""
+_MAX_PLOTS = 12
+_ELEMENTS_OF_A_SEQUENCE = 2
 
 
 class Part(NamedTuple):
     anchor: str
     label: str
     body: Content
-    is_alarming: bool = False
+    style: str | None = None
 
 
 def document(
-    network: Network,
-    facts: Findings,
+    facts: Facts,
     listing: Listing,
-    pictures: Pictures,
+    svgs: Sequence[str],
+    remark: str,
     run: RunSummary | None,
     premises: Sequence[tuple[str, str]],
 ) -> str:
+    """The page. `svgs` are the overview and then others with scopes open; `remark` says what could not be drawn."""
+    network = facts.model.network
     parts = [
         _premises(premises),
         _conflicts(facts, listing),
         *(_incident(at, each, listing) for at, each in enumerate(run.incidents if run else ())),
-        Part("graph", "Graph", _graph(pictures, listing)),
+        Part("graph", "Graph", _graph(svgs, remark, listing)),
         Part("facts", "Inputs and outputs", _inputs_and_outputs(network, listing)),
         _conditions("pinned-sizes", "Pinned sizes", facts.pinned_sizes, listing),
         _conditions("requirements", "Requirements", facts.requirements, listing),
@@ -67,16 +76,12 @@ def document(
         "header",
         tag("h1", network.name),
         tag("p", f"{summaries.overview(network)}; {summaries.verdict(facts)}"),
-        tag("nav", (tag("a", part.label, href=f"#{part.anchor}", class_=_css_class(part)) for part in shown)),
+        tag("nav", (tag("a", part.label, href=f"#{part.anchor}", class_=part.style) for part in shown)),
         tag("button", "◐", id="theme", title="Light or dark", aria_label="Light or dark"),
     )
-    sections = (tag("section", part.body, id=part.anchor, class_=_css_class(part)) for part in shown)
+    sections = (tag("section", part.body, id=part.anchor, class_=part.style) for part in shown)
     body = tag("body", header, tag("main", sections), tag("script", Markup(script), type="module"))
     return f"<!DOCTYPE html>\n{tag('html', tag('head', head), body, lang='en')}\n"
-
-
-def _css_class(part: Part) -> str | None:
-    return "alarm" if part.is_alarming else None
 
 
 def _premises(premises: Sequence[tuple[str, str]]) -> Part | None:
@@ -85,7 +90,7 @@ def _premises(premises: Sequence[tuple[str, str]]) -> Part | None:
     return Part("premises", "Made with", body) if premises else None
 
 
-def _conflicts(facts: Findings, listing: Listing) -> Part | None:
+def _conflicts(facts: Facts, listing: Listing) -> Part | None:
     def card(conflict: Conflict) -> Markup:
         places = [("Trips at", [conflict.node] if conflict.node else []), ("Look first at", conflict.suspects[:3])]
         return tag(
@@ -96,7 +101,8 @@ def _conflicts(facts: Findings, listing: Listing) -> Part | None:
         )
 
     label = count(len(facts.conflicts), "conflict")
-    return Part("conflicts", label, [tag("h2", label), map(card, facts.conflicts)], True) if facts.conflicts else None
+    body = [tag("h2", label), map(card, facts.conflicts)]
+    return Part("conflicts", label, body, "alarm") if facts.conflicts else None
 
 
 def _incident(number: int, incident: Incident, listing: Listing) -> Part:
@@ -107,14 +113,14 @@ def _incident(number: int, incident: Incident, listing: Listing) -> Part:
         _table([("Node", listing.node_link(incident.node))] if incident.node else []),
         _values("It read", incident.operands, listing),
         _values("It made", incident.results, listing),
-        plots.gallery([*plots.figures_of({**incident.operands, **incident.results}, listing.facts), *incident.figures]),
+        _gallery([*_figures_of({**incident.operands, **incident.results}, listing.facts), *incident.figures]),
     )
-    return Part(f"incident-{number}", incident.label, [tag("h2", incident.label), card], True)
+    return Part(f"incident-{number}", incident.label, [tag("h2", incident.label), card], "alarm")
 
 
-def _graph(pictures: Pictures, listing: Listing) -> Content:
+def _graph(svgs: Sequence[str], remark: str, listing: Listing) -> Content:
     keys = "The graph. Arrow keys pan it, and + and − zoom."
-    overview = map(Markup, pictures.svgs[:1])
+    overview = map(Markup, svgs[:1])
     stage = tag(
         "div",
         tag("div", overview, id="viewport", class_="viewport", tabindex=0, role="group", aria_label=keys),
@@ -127,9 +133,9 @@ def _graph(pictures: Pictures, listing: Listing) -> Content:
     side = tag("aside", search, tag("p", id="tally", aria_live="polite"), tag("div", listing.entries(), id="entries"))
     return [
         tag("h2", "Graph"),
-        tag("p", pictures.remark, class_="remark") if pictures.remark else None,
+        tag("p", remark, class_="remark") if remark else None,
         tag("div", tag("div", stage, class_="tgx-graph"), side, class_="explorer"),
-        (tag("template", Markup(svg)) for svg in pictures.svgs[1:]),
+        (tag("template", Markup(svg)) for svg in svgs[1:]),
     ]
 
 
@@ -149,20 +155,20 @@ def _conditions(key: str, heading: str, found: Sequence[Requirement | PinnedSize
 
 
 def _run(run: RunSummary, listing: Listing) -> Part:
-    figures = plots.figures_of(run.outputs, listing.facts)
+    figures = _figures_of(run.outputs, listing.facts)
     ending = "finished" if run.is_finished else "stopped"
     body = [
         tag("h2", "Run"),
         tag("p", f"It {ending} after {count(run.steps, 'step')}."),
         _values("Inputs", run.inputs, listing),
         _values("Outputs", run.outputs, listing),
-        plots.gallery(figures),
-        tag("p", f"At most {plots.MAX_PLOTS} outputs are plotted.") if len(figures) == plots.MAX_PLOTS else None,
+        _gallery(figures),
+        tag("p", f"At most {_MAX_PLOTS} outputs are plotted.") if len(figures) == _MAX_PLOTS else None,
     ]
     return Part("run", "Run", body)
 
 
-def _file(network: Network, facts: Findings) -> Content:
+def _file(network: Network, facts: Facts) -> Content:
     about = [("format", network.format), *((key, text) for key, text in network.about.items() if text)]
     return [tag("h2", "File"), _table([*about, *(("note", note) for note in facts.notes)])]
 
@@ -175,3 +181,34 @@ def _values(heading: str, values: Mapping[str, Any], listing: Listing) -> Conten
 
 def _table(rows: Iterable[Sequence[Content]]) -> Markup:
     return tag("table", (tag("tr", (tag("td", cell) for cell in row)) for row in rows))
+
+
+def _figures_of(values: Mapping[str, Any], facts: Mapping[str, Fact]) -> list[Figure]:
+    """Plots of the first _MAX_PLOTS tensors that are too large to read in a table row."""
+    from explorer.views.tensors.figures import plot  # matplotlib is slow to import
+
+    tensors = []
+    for name, data in values.items():
+        elements = data if isinstance(data, ListValue) else [data]
+        for at in sorted({*range(len(elements))[:_ELEMENTS_OF_A_SEQUENCE], first_nonfinite(marks_along(data))}):
+            each = elements[at] if elements else None
+            if isinstance(each, np.ndarray) and each.size > (24 if is_integer(each.dtype) else 4):
+                title, shape = shorten(name, 40) + (f"[{at}]" if each is not data else ""), facts[name].shape or ()
+                tensors.append((each, title, shape if len(shape) == each.ndim else None))
+    return [plot(tensor, title=title, axis_names=shape) for tensor, title, shape in tensors[:_MAX_PLOTS]]
+
+
+def _gallery(figures: Iterable[Figure]) -> Markup:
+    return tag("div", (tag("figure", _svg(figure)) for figure in figures), class_="gallery")
+
+
+def _svg(figure: Figure) -> Markup:
+    """The figure as inline SVG, whose text can be searched and takes the page's colours."""
+    import matplotlib
+
+    written, no_metadata = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.image_inline": True}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with fonts of its own
+        figure.savefig(written, format="svg", dpi=144, transparent=True, metadata=no_metadata)
+    text = written.getvalue()
+    return Markup(text[text.index("<svg") :])

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from explorer.graph import Node, Origin, Value
 from explorer.report.paths import Redactor
 from explorer.solver import Fact
-from explorer.views.attributes import attribute_text
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.picture.outline import Outline
 from explorer.views.picture.search import search_fields
+from explorer.views.summaries import attribute_text
 
 _MAX_READERS = 12
 _redact = Redactor().text

@@ -40,10 +40,10 @@ def verdict(result: PrecisionResult) -> str:
 
 def _with_repeats(finding: Finding) -> str:
     repeats = f" (in {finding.times:,} iterations in all)" if finding.times > 1 else ""
-    return f"{finding.message}{in_iteration(finding.iterations, ' in')}{repeats}"
+    return _located(finding) + repeats
 
 
-def _loss(finding: Finding) -> str:
+def _located(finding: Finding) -> str:
     return f"{finding.message}{in_iteration(finding.iterations, ' in')}"
 
 
@@ -61,10 +61,7 @@ def display(network: Network, result: PrecisionResult, limit: int | None = ROWS)
         rounded, kept = ("no result" if each is None else describe_error(each) for each in found)
         return name, rounded, "" if result.is_safe else f"with nodes kept: {kept}"
 
-    def kept(name: str) -> tuple[str, ...]:
-        return name, network.node(name).op_type
-
-    constants_last = sorted(result.keep, key=lambda name: not network.node(name).inputs)
+    kept = sorted(map(network.node, result.keep), key=lambda node: not node.inputs)  # constants last
     return Display(
         f"Forecast for {network.name}",
         f"{verdict(result)}.",
@@ -73,8 +70,8 @@ def display(network: Network, result: PrecisionResult, limit: int | None = ROWS)
             Section.of("Outputs", network.graph.outputs, output, limit),
             section("Overflows", result.overflows, _with_repeats),
             section("Underflows to zero", result.underflows, _with_repeats),
-            section("Most accuracy lost, by the node alone", result.losses, _loss),
-            Section.of("Keep in float32", constants_last, kept, limit and 3 * limit),
+            section("Most accuracy lost, by the node alone", result.losses, _located),
+            Section.of("Keep in float32", kept, lambda node: (node.name, node.op_type), limit and 3 * limit),
             Section("Notes", [(note,) for note in result.notes]),
         ],
     )
@@ -96,7 +93,6 @@ def overlay(result: PrecisionResult) -> Overlay:
     def rows(kind: str, findings: Sequence[Finding], describe: Callable[[Finding], str]) -> list[Row]:
         return [Row(each.node, [each.node, kind, describe(each)], each.value, each.iterations) for each in findings]
 
-    slight = rows("underflow", result.underflows[len(flushed) :], _with_repeats)
     return Overlay(
         Colouring(f"Forecast for {result.dtype.name}", list(groups), places),
         " ".join([f"{verdict(result)}.", result.rounded.failure, *result.notes]).strip(),
@@ -104,9 +100,9 @@ def overlay(result: PrecisionResult) -> Overlay:
         [
             *rows("overflow", result.overflows, _with_repeats),
             *(Row(name, [name, "keep", "in float32"]) for name in result.keep),
-            *rows("loss", lossy, _loss),
+            *rows("loss", lossy, _located),
             *rows("underflow", flushed, _with_repeats),
-            *rows("loss", result.losses[len(lossy) :], _loss),
-            *slight,
+            *rows("loss", result.losses[len(lossy) :], _located),
+            *rows("underflow", result.underflows[len(flushed) :], _with_repeats),
         ],
     )

@@ -26,6 +26,7 @@ CATEGORIES = {
 SEQUENTIAL = ("#440154", "#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#fde725")
 DIVERGING = ("#053061", "#2f79b5", "#87beda", "#f7f7f7", "#f5a886", "#c94741", "#67001f")
 NAN, INFINITY = "#ff00d4", "#00e5ff"
+SPECIALS = {"NaN": NAN, "inf": INFINITY}
 DIVERGING_ON_DARK = ("#b5dcff", "#55a2e8", "#2a5a8c", "#23262b", "#8c3f2c", "#e57a4d", "#ffd0a8")
 SERIES = (BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW, VIOLET)
 GREYS = ("#000000", "#ffffff")

@@ -1,21 +1,26 @@
-"""Displays of a model, its facts and its values."""
+"""A model, its facts, its values and its attributes as displays, as text and as plain data for JSON."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
+
+import numpy as np
 
 from explorer.analysis.cost.parameters import parameter_count
 from explorer.graph import Network, Origin, describe
+from explorer.graph.dtypes import dtype_name
+from explorer.inputs.files.writing import to_json
 from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views.display import Display, Row, Section
 from explorer.views.tensors.summary import glimpse
-from explorer.views.words import shorten
+from explorer.views.words import element, shorten
 
 ROWS = 40
+_MAX_ITEMS = 16
 
 
 class Findings(Protocol):
@@ -105,3 +110,41 @@ def values_section(heading: str, values: Mapping[str, Any], limit: int | None = 
 
 def value_row(label: str, data: Any) -> Row:
     return label, describe(data), shorten(glimpse(data), 120)
+
+
+def attribute_text(value: Any, redact: Callable[[str], str] = str) -> str:
+    """`redact` sees a long string before it is shortened, since a path that is cut in two cannot be recognised."""
+    if isinstance(value, np.ndarray):
+        return f"{describe(value)} {glimpse(value)}"
+    if isinstance(value, list | tuple):
+        rest = f", … {len(value):,} in all" if len(value) > _MAX_ITEMS else ""
+        return f"[{', '.join(attribute_text(item, redact) for item in value[:_MAX_ITEMS])}{rest}]"
+    return shorten(f"{value:.7g}" if isinstance(value, float) else redact(element(value)), 400)
+
+
+def fact_record(fact: Fact) -> dict[str, Any]:
+    return {
+        "text": str(fact),
+        "dtype": None if fact.dtype is None else dtype_name(fact.dtype),
+        "shape": to_json(fact.shape),
+        "value": None if fact.value is None else to_json(fact.value.tolist()),
+        "declared": fact.declared,
+    }
+
+
+def findings_record(facts: Findings) -> dict[str, Any]:
+    return {
+        "conflicts": [
+            {"node": each.node, "message": each.message, "suspects": list(each.suspects), "text": str(each)}
+            for each in facts.conflicts
+        ],
+        "pinned_sizes": [
+            {"name": each.name, "value": each.value, "node": each.node, "reason": each.reason}
+            for each in facts.pinned_sizes
+        ],
+        "requirements": [
+            {"condition": str(each), "node": each.node, "reason": each.reason, "declared": each.declared}
+            for each in facts.requirements
+        ],
+        "notes": list(facts.notes),
+    }

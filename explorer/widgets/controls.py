@@ -12,7 +12,7 @@ from explorer.graph import Node
 from explorer.views.panels import toolbar
 from explorer.views.panels.toolbar import Command
 from explorer.widgets.base import Part, attempted
-from explorer.widgets.worker import Activity, Worker
+from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
 
 _LONGEST_NAME = 28
@@ -49,9 +49,6 @@ class Controls(Part):
         with self.hold_sync():
             self.buttons, self.beat = toolbar.toolbar(enabled, bool(self._beat)), self._beat
             self.status = _status(debugger) if debugger else "The model has not run."
-
-    def show_activity(self, activity: Activity | None) -> None:
-        self.activity = toolbar.activity(*activity) if activity else ""
 
     def _press(self, key: str) -> None:
         self._beat = 0

@@ -17,20 +17,19 @@ from explorer.api.session import Session
 from explorer.errors import InputError
 from explorer.graph import Node, Value
 from explorer.views.overlay import Colouring
-from explorer.views.panels import notices
+from explorer.views.panels import toolbar
 from explorer.views.picture import colourings
 from explorer.widgets.base import Panel, close_all
 from explorer.widgets.controls import Controls
-from explorer.widgets.drawer import Drawer, Tab
+from explorer.widgets.drawer import Drawer
 from explorer.widgets.drawer.analysis import Analysis, AnalysisTab
 from explorer.widgets.drawer.checks import ChecksTab
 from explorer.widgets.drawer.debugging import DebuggingTab
 from explorer.widgets.drawer.inputs import InputsTab
-from explorer.widgets.graph import GraphPane
+from explorer.widgets.graph import GraphPane, mark_run
 from explorer.widgets.inspector import Inspector
-from explorer.widgets.marking import mark_run
 from explorer.widgets.timeline import LoopRows
-from explorer.widgets.worker import Action, Activity, Worker
+from explorer.widgets.worker import Action, Activity, Client, Worker
 from explorer.widgets.workspace import Workspace
 
 BY_MAGNITUDE = "Magnitude and NaN"
@@ -64,7 +63,7 @@ class _Selection(traitlets.Unicode):  # type: ignore[type-arg]
         return super().get(obj, cls)
 
 
-class Explorer(ipywidgets.VBox):
+class Explorer(ipywidgets.VBox, Client):
     """The widget that `explore` returns. It follows changes to `debugger` and `selected`, and they follow it.
 
     >>> view = explorer.explore(explorer.examples.load("oscillator"))
@@ -100,7 +99,7 @@ class Explorer(ipywidgets.VBox):
         self._timeline = LoopRows(worker, self._after_slide)
         self._debugging = DebuggingTab(workspace, graph.outline)
         self._analysis = AnalysisTab(workspace, graph, self._inspector, worker)
-        tabs: list[Tab] = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis]
+        tabs = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis]
         self._drawer = Drawer(workspace, graph, worker, tabs)
         self._banner.add_class("tgx-banner")
         self.children = [graph, self._controls, self._banner, self._inspector, self._timeline, self._drawer]
@@ -175,7 +174,7 @@ class Explorer(ipywidgets.VBox):
         self._controls.still = f"tgx-still-{self.model_id}"
         publish_display_data(self._repr_mimebundle_())
         if self._graph.svg:
-            still = notices.still(self._graph.svg, self.model.network.name, self._controls.still)
+            still = toolbar.still(self._graph.svg, self.model.network.name, self._controls.still)
             publish_display_data({"text/html": still})
 
     @traitlets.validate("selected")
@@ -326,11 +325,11 @@ class Explorer(ipywidgets.VBox):
             self._drawer.refresh()
 
     def _show_activity(self, activity: Activity | None) -> None:
-        self._controls.show_activity(activity)
+        self._controls.activity = toolbar.activity(*activity) if activity else ""
 
     def _show_problem(self, problem: str | None) -> None:
         workspace = self._workspace
-        self._banner.html = notices.banner(
+        self._banner.html = toolbar.banner(
             problem or str(workspace.refusal or ""),
             workspace.notice,
             offers_samples=workspace.refusal is not None and not workspace.is_sampled,

@@ -8,7 +8,8 @@ import traitlets
 
 from explorer import frontend
 from explorer.api.model import Model
-from explorer.graph import Node, Value
+from explorer.graph import Branch, Loop, Node, Value
+from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.views.overlay import Colouring
 from explorer.views.panels import navigation
@@ -16,9 +17,11 @@ from explorer.views.picture import colourings
 from explorer.views.picture.drawing import Drawing
 from explorer.views.picture.folding import Folding
 from explorer.views.picture.layout import LayoutError
-from explorer.views.picture.outline import Group, Item, Outlet
+from explorer.views.picture.outline import Group, Item, Kind, Outlet
 from explorer.views.picture.search import Index
 from explorer.widgets.base import Attempt, Part, directly
+from explorer.widgets.reader import RunReader
+from explorer.widgets.workspace import Workspace
 
 BY_KIND, _BY_DTYPE, _BY_UNKNOWNS = "Op kind", "Dtype", "Unknown facts"
 
@@ -230,7 +233,7 @@ class GraphPane(Part):
         self._colours = {
             "legend": navigation.legend([each for place, each in enumerate(colouring.legend) if place in places]),
             "palette": [swatch.colour for swatch in colouring.legend],
-            "tints": {key: tint._asdict() for key, tint in self.drawing.tints(colouring).items()},
+            "tints": self.drawing.tints(colouring),
         }
 
     def _keys(self, style: str, items: Iterable[Item]) -> list[str]:
@@ -241,3 +244,38 @@ class GraphPane(Part):
 
 def _name(item: Item | None) -> str | None:
     return None if item is None else item.value.name if isinstance(item, Outlet) else item.name
+
+
+def mark_run(graph: GraphPane, workspace: Workspace) -> None:
+    """Marks a run on the graph: its current node, its breakpoints, its loops' iterations and the nodes it skipped."""
+    if (reader := workspace.reader) is None:
+        return
+    debugger = reader.debugger
+    here = [node] if (node := debugger.position.node) else []
+    opened = [group for group in graph.drawing.folding.state if group.kind is Kind.CONTROL]
+    graph.mark(
+        current=here,
+        failed=here if debugger.error else [],
+        breakpoint=workspace.breakpoint_nodes(),
+        dimmed=[*(item for group in opened for item in _untaken(reader, group)), *debugger.dead],
+    )
+    graph.label({group: text for group in opened if (text := _iteration_label(reader, group))})
+
+
+def _iteration_label(reader: RunReader, group: Group) -> str | None:
+    if group.node is None or not isinstance(group.node.op, Loop):
+        return None
+    if (iteration := reader.current_iterations().get(group.node.name)) is not None:
+        return f"iteration {iteration:,}"
+    ending = reader.debugger.ending(group.node)
+    return f"ran {count(ending.trips or 0, 'time')}" if ending else None
+
+
+def _untaken(reader: RunReader, group: Group) -> list[Item]:
+    if (node := group.node) is None or not isinstance(node.op, Branch):
+        return []
+    taken = next((frame.role for frame in reader.debugger.stack if frame.node == node.name), None)
+    if taken is None and (ending := reader.debugger.ending(node)):
+        taken = node.bodies[ending.body].role
+    others = (body for body in group.children if isinstance(body, Group) and taken not in (None, body.label))
+    return [item for body in others for item in body.walk()]

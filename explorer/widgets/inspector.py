@@ -11,8 +11,7 @@ from explorer.dims import Dim
 from explorer.errors import NodeError
 from explorer.graph import Node, Value, describe
 from explorer.views.markup import Markup, join
-from explorer.views.panels.inspection import Inspection
-from explorer.views.panels.port_map import has_slices
+from explorer.views.panels.inspection import Inspection, has_slices
 from explorer.views.picture.outline import Item
 from explorer.views.tensors.summary import Bounds
 from explorer.widgets.base import Panel, attempted

@@ -17,7 +17,7 @@ from explorer.widgets.base import close_all
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.reader import RunReader
 from explorer.widgets.timeline import LoopRows
-from explorer.widgets.worker import Activity, Worker
+from explorer.widgets.worker import Activity, Client, Worker
 
 
 class _Holder(ipywidgets.VBox):
@@ -76,7 +76,7 @@ class GraphView(_Holder):
             self._attempt(lambda: self._graph.select(change.new))
 
 
-class Timeline(_Holder):
+class Timeline(_Holder, Client):
     """A slider for each loop around a debugger's position, which moves the debugger and follows it.
 
     Args:
@@ -130,17 +130,11 @@ class Timeline(_Holder):
         self._timeline.show(self._reader, (network.producer(name) or network.values[name]) if name else None)
         self._timeline.show_band(name)
 
-    def _refresh_browsing(self) -> None:
-        pass
-
     def _show_activity(self, activity: Activity | None) -> None:
         self._timeline.activity = activity.text if activity else ""
 
     def _show_problem(self, problem: str | None) -> None:
         self._timeline.note = problem or ("" if self._timeline.rows else "The model has no loop.")
-
-    def _before_request(self) -> None:
-        pass
 
     def _after_cancel(self) -> None:
         self._reader.looks_ahead = False

@@ -16,15 +16,15 @@ from explorer import frontend
 from explorer.errors import InputError
 from explorer.graph import describe
 from explorer.graph.persistent_list import ListValue
+from explorer.views import palette
 from explorer.views.tensors.charts import element_at
-from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, check_kind, choose
-from explorer.views.tensors.payloads import SPECIAL_COLOURS, Payloads
+from explorer.views.tensors.cuts import AxisKey, Cut, Places, Viewpoint, as_names, check_kind, choose
+from explorer.views.tensors.payloads import Payloads
 from explorer.views.tensors.plot_kinds import ROLES
 from explorer.views.tensors.scales import RANGES, ScaleSpec, as_bounds
 from explorer.views.tensors.summary import Bounds, Summary, glimpse
 from explorer.views.tensors.values import as_value, first_nonfinite, is_same_view, marks_along, unwrap
-from explorer.views.tensors.viewpoint import Viewpoint
-from explorer.widgets.base import Part, directly
+from explorer.widgets.base import Part
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,9 +82,8 @@ class TensorView(Part):
         if axes is not None or at is not None:
             if self._payloads is None:
                 raise InputError("`axes` and `at` need a tensor that has elements. Give one as the first argument.")
-            self._viewpoint = Viewpoint.of(
-                choose(self._payloads.summary, kind, axes, at, self._names), as_bounds(scale)
-            )
+            cut = choose(self._payloads.summary, kind, axes, at, self._names)
+            self._viewpoint = Viewpoint.of(cut, as_bounds(scale))
         moves: dict[str, Callable[..., None]] = {
             "kind": self._choose_kind,
             "axis": self._choose_axis,
@@ -98,7 +97,7 @@ class TensorView(Part):
             "resize": self._resize,
         }
         handlers = {name: functools.partial(self._move, move) for name, move in moves.items()}
-        super().__init__(directly, probe=self._probe, **handlers)
+        super().__init__(probe=self._probe, **handlers)
         if layout is not None:
             unused = self.layout
             self.set_trait("layout", layout)
@@ -151,9 +150,7 @@ class TensorView(Part):
             if self._payloads is None:
                 return figure_of_words(self._inner, title)
             scale_spec = None
-            if scale := self._view[
-                "scale"
-            ]:  # the figure has blocks of another size, for which another range may be usual
+            if scale := self._view["scale"]:  # the figure's blocks have another size, and so another usual range
                 scale_spec = scale["spans"] if scale["spans"] in ("whole", "shown") else (scale["low"], scale["high"])
             return figure_of(self._cut, scale_spec, title, self._map)
 
@@ -214,8 +211,7 @@ class TensorView(Part):
         if self._length:
             marks = self._marks if self._length > 1 else []
             view["sliders"].insert(0, {"key": _ELEMENT, "label": "element", "size": self._length, "marks": marks})
-            view |= {"special": SPECIAL_COLOURS}
-            view["element"] = min(self._element, self._length - 1)
+            view |= {"special": palette.SPECIALS, "element": min(self._element, self._length - 1)}
         self._view = view
 
     # What the user does
@@ -289,8 +285,6 @@ class TensorView(Part):
 def _in_words(data: Any) -> str:
     if isinstance(data, np.ndarray):
         return f"{describe(data)} has no elements."
-    return (
-        f"An empty {'map' if isinstance(data, dict) else 'sequence'}."
-        if isinstance(data, ListValue | dict)
-        else glimpse(data)
-    )
+    if isinstance(data, ListValue | dict):
+        return f"An empty {'map' if isinstance(data, dict) else 'sequence'}."
+    return glimpse(data)

@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from explorer.api.debugger import Debugger
 from explorer.cancellation import Cancelled, CancelToken
@@ -40,8 +40,8 @@ class _Request(NamedTuple):
     is_dropped_by_cancel: bool = False
 
 
-class Client(Protocol):
-    """The widget that a worker serves."""
+class Client:
+    """The widget that a worker serves. It overrides the hooks that it needs."""
 
     def _live_debugger(self) -> Debugger | None: ...
     def _refresh(self) -> None:

@@ -10,7 +10,6 @@ import pytest
 
 import explorer
 from explorer.cli import main
-from explorer.report import sheets
 from explorer.report.paths import Redactor
 from explorer.views.picture import layout
 from tests.support.corpus import case
@@ -93,7 +92,7 @@ def test_other_formats_are_reported(report, name):
 
 
 def test_it_says_when_not_every_scope_was_drawn(report, monkeypatch):
-    monkeypatch.setattr(sheets, "_BOXES", 20)
+    monkeypatch.setattr("explorer.report.assembly._BOXES", 20)
     monkeypatch.setattr("explorer.report.assembly._DRAWING_SECONDS", -1)
     assert "too large for every scope to open" in report(case("bert_legacy").path)[1]
 

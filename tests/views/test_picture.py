@@ -6,11 +6,10 @@ import pytest
 
 import explorer
 from explorer.views.picture import folding, graphviz_child, layout
-from explorer.views.picture.dot import to_dot
 from explorer.views.picture.folding import Folding
-from explorer.views.picture.links import Flow, links
+from explorer.views.picture.layout import to_dot
 from explorer.views.picture.outline import MAX_CHILDREN, Group, Outline
-from explorer.views.picture.scene import compose
+from explorer.views.picture.scene import Flow, compose, links
 from tests.support.corpus import case, cases
 from tests.support.graphviz import replace_graphviz
 from tests.support.models import from_text

@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from explorer.views.tensors import boxes
 from explorer.views.tensors import summary as tensors
 from explorer.views.tensors.charts import Histogram, Line, Page
 from explorer.views.tensors.cuts import choose
@@ -30,7 +29,7 @@ NUMBERS = st.integers(-9, 9).map(float) | st.sampled_from([np.nan, np.inf, -np.i
 def test_boxes_of_any_size_and_order_give_what_one_pass_would(array, data):
     array = array.transpose(data.draw(st.permutations(range(array.ndim))))[::-1]
     block = [data.draw(st.integers(1, size + 1)) for size in array.shape]
-    with mock.patch.object(boxes, "BOX_ELEMENTS", data.draw(st.integers(2, 40))):
+    with mock.patch.object(tensors, "BOX_ELEMENTS", data.draw(st.integers(2, 40))):
         found, summary = Extremes.of(array, block), Summary(array)
         finite = array[np.isfinite(array)].astype(float)
         if finite.size:

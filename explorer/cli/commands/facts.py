@@ -8,7 +8,7 @@ import explorer
 from explorer.api.facts import Facts
 from explorer.cli.inputs import add_fact_options, stated_facts
 from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json
-from explorer.views import records, summaries
+from explorer.views import summaries
 from explorer.views.display import Display
 
 
@@ -23,9 +23,9 @@ def facts(options: Namespace) -> int:
     found = _infer(options)
     network = found.model.network
     if options.json:
-        values = {name: records.of_fact(fact) for name, fact in found.items()}
+        values = {name: summaries.fact_record(fact) for name, fact in found.items()}
         ends = {"inputs": network.required_inputs, "outputs": network.graph.outputs}
-        print_json({"model": network.name, **ends, "facts": values, **records.of_findings(found)})
+        print_json({"model": network.name, **ends, "facts": values, **summaries.findings_record(found)})
     else:
         print(summaries.facts_display(network, found, limit=None).text())
     return MODEL_IS_WRONG if found.conflicts else SUCCESS
@@ -35,7 +35,7 @@ def check(options: Namespace) -> int:
     found = _infer(options)
     name = found.model.network.name
     if options.json:
-        print_json({"model": name, **records.of_findings(found)})
+        print_json({"model": name, **summaries.findings_record(found)})
     else:
         print(Display(name, summaries.verdict(found), summaries.finding_sections(found)).text())
     return SUCCESS if found.ok else MODEL_IS_WRONG

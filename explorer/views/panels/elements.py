@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.picture.outline import Outline
 
@@ -46,6 +47,10 @@ def explained_alarm(lines: Sequence[str], reasons: Sequence[str], *more: Content
     """An error whose reasons unfold on request."""
     paragraphs = [tag("p", reason) for reason in reasons if reason]
     return alarm(["\n".join(lines), more, tag("details", tag("summary", "Why"), paragraphs) if paragraphs else None])
+
+
+def requirement(found: Requirement | PinnedSize, link: Markup | None) -> Markup:
+    return tag("div", tag("code", str(found)), tag("small", found.reason), link)
 
 
 def columns(*contents: Content) -> Markup:

@@ -1,27 +1,36 @@
-"""The inspector's HTML."""
+"""The inspector's HTML, with the port map that ties the ports of a loop or branch to its bodies."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from explorer.debugger.loop_queries import Slice
 from explorer.errors import NodeError
-from explorer.graph import Container, Node, Provider
+from explorer.graph import Branch, Container, Gathered, Loop, Node, Provider, Sliced, Span
 from explorer.graph.dtypes import BOOL, dtype_name
+from explorer.graph.edges import Edge, EdgeKind, edges
 from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.solver.facts import is_symbolic
 from explorer.views import palette, summaries
-from explorer.views.attributes import attribute_text
 from explorer.views.markup import Content, Markup, join, tag
-from explorer.views.panels.drawer.checks import requirement
-from explorer.views.panels.elements import button, explained_alarm, node_link, row, section, wrapping
-from explorer.views.panels.port_map import port_rows
+from explorer.views.panels.elements import button, explained_alarm, node_link, requirement, row, section, wrapping
 from explorer.views.picture.colourings import kind_colour
 from explorer.views.picture.outline import Group, Item, Outlet, Outline
 from explorer.views.words import shorten
 
 _MAX_SENTENCES = 12
+_MAX_TICKS = 64
+_LOOP_EDGES = {
+    EdgeKind.TRIP_COUNT: "trip count",
+    EdgeKind.START: "decides whether it starts",
+    EdgeKind.COUNTER: "counts the iterations",
+    EdgeKind.ARGUMENT: "every iteration",
+    EdgeKind.INITIAL: "first iteration",
+    EdgeKind.BACK: "back edge",
+    EdgeKind.CONTINUE: "decides on the next iteration",
+    EdgeKind.RESULT: "last iteration",
+}
 
 
 class Inspection:
@@ -88,7 +97,7 @@ class Inspection:
                 return join(self._values("Outputs", self.results(item), (), shown), self._neighbours(shown))
             case Node():
                 inputs, outputs = ([o.role for o in side] for side in (item.signature.inputs, item.signature.outputs))
-                attributes = [row(name, attribute_text(value)) for name, value in item.attributes.items()]
+                attributes = [row(name, summaries.attribute_text(value)) for name, value in item.attributes.items()]
                 return join(
                     self._neighbours(shown, item),
                     self._values("Inputs", item.inputs, inputs, shown),
@@ -108,7 +117,16 @@ class Inspection:
             key = self._outline.key(self._network.values[name])
             return tag("button", name.rpartition(">")[2], class_="link", title=name, data_action="show", data_key=key)
 
-        return section(f"Port map{when and f', {when}'}", port_rows(node, link, slices), "ports")
+        marks = {(each.inner, each.outer) if each.is_written else (each.outer, each.inner): each for each in slices}
+        rows = []
+        for edge in edges(node):
+            if not (how := _describe_edge(node, edge)):
+                continue
+            source, target = (edge.source, edge.target) if edge.passes_value else ("", edge.source or edge.target)
+            ends = tag("span", [link(source), " → "] if source else None, link(target) if target else None)
+            strip = _strip(marks[source, target]) if (source, target) in marks else None
+            rows.append(tag("div", tag("div", ends, tag("i", how), class_="row"), strip, class_="port"))
+        return section(f"Port map{when and f', {when}'}", rows, "ports")
 
     def results(self, item: Item) -> list[str]:
         """The values that the item gives to the rest of the graph, the main one first."""
@@ -215,3 +233,52 @@ def _purpose(node: Node) -> str:
 def _dim(text: str, axis: int, is_asked: bool) -> Markup:
     style = "dim asked" if is_asked else "dim"
     return tag("button", text, class_=style, title=f"Why is axis {axis} {text}?", data_action="why", data_key=axis)
+
+
+def has_slices(node: Node) -> bool:
+    """Whether it is a loop that goes along the axes of tensors."""
+    loop = node.op
+    if not isinstance(loop, Loop) or loop.batched:
+        return False
+    joins = any(isinstance(port, Gathered) and port.joined for port in loop.outputs)
+    return joins or any(port.axis is not None for port in loop.sliced)
+
+
+def _describe_edge(node: Node, edge: Edge) -> str:
+    """What an edge does, in a few words; "" for an edge that the map leaves out."""
+    if isinstance(node.op, Branch):
+        return edge.body.role if edge.body and edge.passes_value else ""
+    if not isinstance(node.op, Loop) or edge.body in node.bodies[:-1] or (edge.port and not edge.target):
+        return ""  # a While's condition has the same ports as its body
+    port = edge.port
+    if isinstance(port, Gathered):
+        how = "listed" if port.axis is None else f"{'concatenated' if port.joined else 'stacked'} on axis {port.axis}"
+    elif isinstance(port, Sliced):
+        how = " ".join(_slicing(port))
+    else:
+        return _LOOP_EDGES.get(edge.kind, "")
+    return f"{how}, last first" if port.reverse else how
+
+
+def _slicing(port: Sliced) -> Iterator[str]:
+    yield "element by element" if port.axis is None else f"sliced on axis {port.axis}"
+    span = port.span or Span()
+    if (span.low, span.high) != (0, -1):
+        yield f"from {span.low} to {span.high}"
+    if span.size != 1:
+        yield f"in parts of {span.size}"
+    if span.stride != span.size:
+        yield f"with a stride of {span.stride}"
+
+
+def _strip(mark: Slice) -> Markup:
+    """The whole axis as a bar, with the slice on it."""
+    length = max(mark.length, 1)
+    place = f"left:{mark.start / length:.3%};width:{(mark.stop - mark.start) / length:.3%}"
+    ticks = f"--ticks:{length}" if length <= _MAX_TICKS else None
+    return tag(
+        "div",
+        tag("div", tag("span", style=place), class_="strip", style=ticks),
+        tag("small", "writes " if mark.is_written else "reads ", tag("code", str(mark)), f" of {mark.length}"),
+        class_="slice written" if mark.is_written else "slice",
+    )

@@ -1,4 +1,4 @@
-"""The debugger's buttons, as HTML."""
+"""The debugger's buttons, progress and banner, and the static picture that replaces the widget without a kernel."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import functools
 from collections.abc import Collection
 from typing import NamedTuple
 
+from explorer.views.display import image
 from explorer.views.markup import Markup, join, tag
-from explorer.views.panels.elements import button
+from explorer.views.panels.elements import alarm, button
 
 
 class Command(enum.StrEnum):
@@ -79,3 +80,19 @@ def _button(tool: Tool, is_enabled: bool) -> Markup:
 def activity(text: str, share: float | None) -> Markup:
     cancel = None if share is None else button("Cancel", "cancel", title="Stop this run (Esc)", data_shortcut="Escape")
     return join(tag("progress", value=share), cancel, tag("small", text, title=text))
+
+
+def banner(problem: str | None, notice: str, *, offers_samples: bool, is_halted: bool) -> Markup:
+    retry = ["\n", button("Run on sample inputs", "sample", style="link")] if offers_samples else None
+    again = button("Look ahead again", "look", style="link")
+    halted = ["Cancelled. Only what the debugger has reached is shown. ", again] if is_halted else None
+    return join(
+        alarm([problem, retry]) if problem else None,
+        (tag("div", each, class_="notice", role="status") for each in (notice, halted) if each),
+    )
+
+
+def still(svg: str, name: str, style: str) -> Markup:
+    """The picture that a saved notebook keeps."""
+    caption = tag("small", f"The graph of {name}. Run the cell to explore it.")
+    return tag("div", caption, image(svg, f"The graph of {name}"), class_=style)

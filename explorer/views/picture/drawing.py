@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from explorer.graph import Network, Node, Value
 from explorer.solver import Fact
@@ -12,19 +11,10 @@ from explorer.views.markup import Markup
 from explorer.views.overlay import Colouring, Swatch
 from explorer.views.picture import svg
 from explorer.views.picture.colourings import KINDS, kind_colour
-from explorer.views.picture.folding import Folding
+from explorer.views.picture.folding import Folding, shape_arithmetic
 from explorer.views.picture.labels import flags
-from explorer.views.picture.links import links
 from explorer.views.picture.outline import SMALL, Group, Item, Outlet, Outline
-from explorer.views.picture.scene import Box, compose
-from explorer.views.picture.shape_arithmetic import shape_arithmetic
-
-
-class Tint(NamedTuple):
-    place: int
-    """The index of the box's colour in the legend."""
-    mix: list[tuple[int, float]]
-    """For a folded group, each legend index and the fraction of its nodes that have it."""
+from explorer.views.picture.scene import Box, compose, links
 
 
 class Drawing:
@@ -76,14 +66,14 @@ class Drawing:
             self._kinds[hidden] = [each for each in KINDS if each.colour in used]
         return self._kinds[hidden]
 
-    def tints(self, colouring: Colouring) -> dict[str, Tint]:
-        """The tint of each box that the colouring covers, by key."""
-        tints = {}
+    def tints(self, colouring: Colouring) -> dict[str, dict[str, object]]:
+        """By key, each box's `place` in the legend and, for a folded group, the `mix` of its nodes' places."""
+        tints: dict[str, dict[str, object]] = {}
         for box in self.boxes():
             if places := Counter(place for place in _places(box, colouring) if place is not None):
                 mix = [(place, number / places.total()) for place, number in sorted(places.items())]
                 place = max(places) if colouring.is_ranked else places.most_common(1)[0][0]
-                tints[self.outline.key(box)] = Tint(place, mix if len(mix) > 1 else [])
+                tints[self.outline.key(box)] = {"place": place, "mix": mix if len(mix) > 1 else []}
         return tints
 
     def _arithmetic(self, facts: Mapping[str, Fact]) -> frozenset[Node]:

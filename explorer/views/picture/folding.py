@@ -1,11 +1,14 @@
-"""Which groups of an outline are open, and which nodes are hidden."""
+"""Which groups of an outline are open, and which nodes are hidden because they only compute sizes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Collection, Iterable, Mapping
 
 from explorer.errors import UnknownNameError, suggestion
 from explorer.graph import Loop, Node
+from explorer.graph.dtypes import is_float
+from explorer.solver import Fact
 from explorer.views.picture.outline import SMALL, Group, Item, Kind, Outline
 
 FIRST_VIEW = 110
@@ -13,6 +16,7 @@ FIRST_VIEW = 110
 MAX_VISIBLE = 300
 """The maximum number of boxes, since Graphviz takes seconds for more. The oldest open groups close first."""
 _MAX_OPEN_LOOPS = 2  # more, side by side, hide the architecture
+_MAX_SIZE_ELEMENTS = 16
 
 
 class Folding:
@@ -111,3 +115,31 @@ class Folding:
                 return
             if group not in keep:
                 del self._opened[group]
+
+
+def shape_arithmetic(outline: Outline, facts: Mapping[str, Fact], keep: Collection[str] = ()) -> frozenset[Node]:
+    """The nodes that read a shape, or compute a few numbers from shapes and constants, except those in `keep`."""
+    network = outline.network
+    sizes: set[str] = set()
+    found = []
+    for node in network.nodes:
+        if not node.is_pure or node.name in keep:
+            continue
+        made = [name for name in node.outputs if name]
+        if not node.reads or outline.results.intersection(made) or not any(network.consumers[name] for name in made):
+            continue
+        if node.op.lost_axis == "measured" or (
+            all(name in sizes or name in outline.constants for name in node.reads)
+            and all(_is_size(facts[name], not sizes.isdisjoint(node.reads)) for name in made)
+        ):
+            sizes.update(made)
+            found.append(node)
+    return frozenset(found)
+
+
+def _is_size(fact: Fact, is_from_sizes: bool) -> bool:
+    """Whether a value looks like sizes. A float does only if it is a scalar made from sizes, like attention's scale."""
+    if fact.dtype is None or fact.shape is None or not all(isinstance(size, int) for size in fact.shape):
+        return False
+    elements = math.prod(size for size in fact.shape if isinstance(size, int))
+    return is_from_sizes and elements == 1 if is_float(fact.dtype) else elements <= _MAX_SIZE_ELEMENTS

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from typing import IO, NamedTuple
+from typing import IO
 
 _BUNDLED_GRAPHVIZ = """
 import json, sys, pygraphviz
@@ -21,21 +21,15 @@ for line in sys.stdin:
 _LAYOUTS_PER_CHILD = 100  # Graphviz does not free all that it allocates
 
 
-class Answer(NamedTuple):
-    layout: str
-    """The layout as JSON; empty if Graphviz failed."""
-    error_text: str
-
-
-def ask(dot: str, time_limit: float) -> Answer:
-    """Runs `dot` from PATH, or else pygraphviz's Graphviz. Raises OSError or subprocess.TimeoutExpired."""
+def ask(dot: str, time_limit: float) -> tuple[str, str]:
+    """The JSON layout and error text from PATH's or else pygraphviz's `dot`. Raises OSError or TimeoutExpired."""
     if (program := shutil.which("dot")) is None:
         return _bundled.ask(dot, time_limit)
     # The exit code is not checked, since it is also non-zero when a single edge could not be routed.
     child = subprocess.run(
         [program, "-Tjson0"], input=dot.encode(), capture_output=True, timeout=time_limit, check=False
     )
-    return Answer(child.stdout.decode(errors="replace"), _error_text(child.stderr, child.returncode))
+    return child.stdout.decode(errors="replace"), _error_text(child.stderr, child.returncode)
 
 
 def _error_text(stderr: bytes, exit_code: int) -> str:
@@ -55,7 +49,7 @@ class _Bundled:
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget)
 
-    def ask(self, dot: str, time_limit: float) -> Answer:
+    def ask(self, dot: str, time_limit: float) -> tuple[str, str]:
         with self._lock:
             child = self._running()
             assert child.stdin and child.stdout
@@ -77,7 +71,7 @@ class _Bundled:
                 error_text = "" if line.endswith(b"\n") else self.stop()
             if error_text and is_late.is_set():
                 raise subprocess.TimeoutExpired(child.args, time_limit)
-            return Answer("", error_text) if error_text else Answer(json.loads(line), "")
+            return ("", error_text) if error_text else (json.loads(line), "")
 
     def stop(self) -> str:
         """Kills the child, and returns the last line of its stderr."""

@@ -145,9 +145,11 @@ class Labeller:
         around = self._outline.ancestors(node)
         is_named = node.scope and not any(group.label.endswith(node.scope[-1]) for group in around)
         note = "result" if node.bodies else shorten(node.scope[-1], 24) if is_named else ""
-        colour = kind_colour(node)
-        card = Card("node", node.name, shorten(node.op_type, 36), note, _at_most(details, _MAX_ROWS), colour=colour)
-        return self._with_facts(dataclasses.replace(card, flag=self._flags.get(node.name)), node.outputs)
+        if len(details) > _MAX_ROWS:
+            details[_MAX_ROWS - 1 :] = [f"and {len(details) - _MAX_ROWS + 1} more"]
+        title, flag = shorten(node.op_type, 36), self._flags.get(node.name)
+        card = Card("node", node.name, title, note, details, colour=kind_colour(node), flag=flag)
+        return self._with_facts(card, node.outputs)
 
     def _port(self, value: Value) -> Card:
         title, facts = shorten(value.file_name, 36), [shorten(str(self._facts[value.name]), 64)]
@@ -190,7 +192,3 @@ def _contents(fact: Fact, max_length: int) -> str:
         return ""
     text = elements(fact.value).replace(str(2**63 - 1), "INT64_MAX").replace(str(-(2**63)), "INT64_MIN")
     return f"= {text}" if len(text) <= max_length else ""
-
-
-def _at_most(rows: list[str], limit: int) -> list[str]:
-    return rows if len(rows) <= limit else [*rows[: limit - 1], f"and {len(rows) - limit + 1} more"]

@@ -3,23 +3,79 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import functools
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from explorer.graph.edges import Edge, EdgeKind, edges
 from explorer.solver import Fact
 from explorer.views.picture.folding import Folding
 from explorer.views.picture.labels import Card, Labeller
-from explorer.views.picture.links import Flow, Link
-from explorer.views.picture.outline import Group, Item, Kind
+from explorer.views.picture.outline import Group, Item, Kind, Outline
 from explorer.views.words import shorten
 
 MAX_FAN_OUT = 12
 """A box with more arrows than this is named in its readers instead."""
 
+
+class Flow(enum.StrEnum):
+    DATA = "data"
+    CAPTURED = "captured"  # read by a body straight from an enclosing graph
+    BACK = "back"  # into the next iteration
+    CONTROL = "control"  # no value: one node waits for another
+
+
 Bundle: TypeAlias = tuple[Item, Item, Flow]
+
+
+class Link(NamedTuple):
+    source: Item
+    target: Item
+    value: str
+    flow: Flow
+
+
+def links(outline: Outline) -> list[Link]:
+    """How values flow between the items of an outline: into bodies, out of them, and along the back edges."""
+    network = outline.network
+    found = [
+        Link(network.producer(name) or network.values[name], target, name, flow)
+        for name, target, flow in _readings(outline)
+        if name and name not in outline.constants
+    ]
+    return [*found, *_control_edges(outline)]
+
+
+def _control_edges(outline: Outline) -> Iterator[Link]:
+    drawn = {node.name: node for node in outline.network.file_nodes if node in outline.parents}
+    for node in drawn.values():
+        yield from (Link(drawn[name], node, "", Flow.CONTROL) for name in node.after if name in drawn)
+
+
+def _readings(outline: Outline) -> Iterator[tuple[str, Item, Flow]]:
+    """Each value that is read, with the item that reads it: an input of a body, a node or an outlet."""
+    values = outline.network.values
+    for node in outline.network.nodes:
+        crossing = [edge for edge in edges(node) if _crosses_a_boundary(edge)]
+        for edge in crossing:
+            target = values[edge.target] if edge.body and edge.target in edge.body.inputs else node
+            if edge.kind is not EdgeKind.BACK:
+                yield edge.source, target, Flow.DATA
+            elif edge.body not in node.bodies[:-1]:  # the back edges to a While's condition would double those drawn
+                yield edge.source, target, Flow.BACK
+        drawn = {edge.source for edge in crossing if not edge.body or edge.target in edge.body.inputs}
+        for name in node.inputs:
+            if name and name not in drawn:
+                yield name, node, Flow.DATA if values[name].owner == node.owner else Flow.CAPTURED
+    yield from ((outlet.value.name, outlet, Flow.DATA) for outlet in outline.outlets)
+
+
+def _crosses_a_boundary(edge: Edge) -> bool:
+    """Whether the edge enters or leaves a body or a frame. Any other is drawn as an ordinary input of its node."""
+    return edge.body is not None or edge.kind in (EdgeKind.INITIAL, EdgeKind.BACK, EdgeKind.RESULT)
 
 
 @dataclass(frozen=True)
@@ -58,12 +114,12 @@ class Scene:
     arrows: Sequence[Arrow]
 
 
-def compose(folding: Folding, links: Sequence[Link], facts: Mapping[str, Fact]) -> Scene:
+def compose(folding: Folding, all_links: Sequence[Link], facts: Mapping[str, Fact]) -> Scene:
     outline = folding.outline
     labeller, drawn_as = Labeller(outline, facts, folding.hidden), functools.cache(folding.representative)
     bundles: dict[Bundle, dict[str, None]] = {}
     leaving: dict[Item, dict[str, None]] = {}
-    for link in links:
+    for link in all_links:
         if link.source in folding.hidden or link.target in folding.hidden:
             continue
         source, target = drawn_as(link.source), drawn_as(link.target)

@@ -6,7 +6,6 @@ import math
 
 from explorer.views import palette
 from explorer.views.markup import Markup, join, tag
-from explorer.views.picture.dot import to_dot
 from explorer.views.picture.labels import (
     GAP,
     HEAD_HEIGHT,
@@ -18,10 +17,9 @@ from explorer.views.picture.labels import (
     Card,
     Flag,
 )
-from explorer.views.picture.layout import Layout, Rectangle, Route, lay_out
-from explorer.views.picture.links import Flow
+from explorer.views.picture.layout import Rectangle, Route, lay_out, to_dot
 from explorer.views.picture.outline import Kind
-from explorer.views.picture.scene import Arrow, Box, Frame, Scene
+from explorer.views.picture.scene import Arrow, Box, Flow, Frame, Scene
 
 _PAPER, _INK, _QUIET, _LINE = "#ffffff", "#1f2630", "#66707d", "#8a94a0"
 _MARGIN = 12
@@ -38,7 +36,7 @@ def draw(scene: Scene) -> Markup:
         "svg",
         tag("rect", class_="backdrop", x=-_MARGIN, y=-_MARGIN, width=width, height=height, fill=_PAPER),
         (_frame(*each) for each in frames),
-        _arrows(scene, layout),
+        (_arrow(scene.arrows[number], route) for number, route in layout.routes.items()),
         (_heading(*each) for each in frames),  # over the arrows that cross them
         (_box(part, layout.places[part.key]) for part in parts if isinstance(part, Box)),
         xmlns="http://www.w3.org/2000/svg",
@@ -143,10 +141,6 @@ def _band(width: float, radius: float) -> str:
     """The head of a card: rounded above and square below."""
     arc = f"A{radius},{radius} 0 0 1"
     return f"M0,{HEAD_HEIGHT}V{radius}{arc} {radius},0H{width - radius:.1f}{arc} {width:.1f},{radius}V{HEAD_HEIGHT}Z"
-
-
-def _arrows(scene: Scene, layout: Layout) -> Markup:
-    return join(_arrow(scene.arrows[number], route) for number, route in layout.routes.items())
 
 
 def _arrow(arrow: Arrow, route: Route) -> Markup:

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.graph import Array
-from explorer.views.tensors.boxes import boxes
-from explorer.views.tensors.summary import Bounds, as_real
+from explorer.views.tensors.summary import Bounds, as_real, boxes
 
 _LONGEST_STRIDED_BLOCK = 48
 

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
-from explorer.graph import describe
+from explorer.graph import Array, describe
 from explorer.views import palette
 from explorer.views.markup import printable
 from explorer.views.tensors.canvases import (
@@ -24,9 +26,10 @@ from explorer.views.tensors.canvases import (
 )
 from explorer.views.tensors.charts import Histogram, Line, Page
 from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, as_tensor, check_kind, choose
+from explorer.views.tensors.extremes import blocks
 from explorer.views.tensors.plot_kinds import ROLES
-from explorer.views.tensors.raster_figures import draw_grid, draw_plane
-from explorer.views.tensors.scales import ScaleSpec, as_bounds
+from explorer.views.tensors.rasters import Raster
+from explorer.views.tensors.scales import Scale, ScaleSpec, as_bounds
 from explorer.views.tensors.summary import Summary, glimpse, in_words
 
 _POINTS = 2048
@@ -77,8 +80,7 @@ def figure_of(cut: Cut, scale_spec: ScaleSpec = None, title: str | None = None, 
     draw(axes, cut, scale_spec)
     if cut.array.size > 1 and cut.summary.statistics:
         of_what = "magnitude: " if cut.array.dtype.kind == "c" else ""
-        text = figure.get_suptitle()
-        figure.suptitle(f"{text}\n", x=0.01, ha="left", fontsize=11, parse_math=False)
+        figure.suptitle(f"{figure.get_suptitle()}\n", x=0.01, ha="left", fontsize=11, parse_math=False)
         below = 1 - 0.27 / figure.get_figheight()
         figure.text(0.01, below, of_what + in_words(cut.summary.statistics), va="top", fontsize=9, alpha=0.65)
     return figure
@@ -134,7 +136,7 @@ def _histogram(axes: Axes, cut: Cut, scale_spec: ScaleSpec) -> None:
         centres = (edges[:-1] / 2 + edges[1:] / 2)[is_faint]
         axes.plot(centres, counts[is_faint], "o", color=palette.BLUE, markersize=3.5, clip_on=False, zorder=3)
     for name, number in histogram.apart.items():
-        colour = {"NaN": palette.NAN, "inf": palette.INFINITY}.get(name, palette.ORANGE)
+        colour = palette.SPECIALS.get(name, palette.ORANGE)
         axes.plot([], [], "s", color=colour, label=f"{name}: {number:,}")
     add_legend(axes)
     axes.set(xlabel=in_units(quantity(cut.array), unit), ylabel="elements")
@@ -143,11 +145,11 @@ def _histogram(axes: Axes, cut: Cut, scale_spec: ScaleSpec) -> None:
 
 def _table(axes: Axes, cut: Cut, _: ScaleSpec) -> None:
     page = Page.of(cut, _TABLE_CHARACTERS)
+    style: dict[str, Any] = {"ha": "center", "va": "center", "family": "monospace", "fontsize": 9}
     for y, row in enumerate(page.texts):
         for x, text in enumerate(row):
-            colour = {"NaN": palette.NAN, "inf": palette.INFINITY, "-inf": palette.INFINITY}.get(text)
+            colour = palette.SPECIALS.get("inf" if text == "-inf" else text)
             mark = {"facecolor": colour, "alpha": 0.3, "linewidth": 0} if colour else None
-            style: dict[str, Any] = {"ha": "center", "va": "center", "family": "monospace", "fontsize": 9}
             axes.text(x, y, printable(text), bbox=mark, parse_math=False, **style)
     sign = "+" if len(cut.axes) < 2 else ""
     axes.set_xticks(range(len(page.columns)), [f"{sign}{column}" for column in page.columns])
@@ -159,5 +161,92 @@ def _table(axes: Axes, cut: Cut, _: ScaleSpec) -> None:
     axes.figure.set_figheight(1.2 + 0.25 * len(page.rows))  # type: ignore[union-attr]
 
 
-_RASTERS = {"heatmap": draw_plane, "image": draw_plane, "channels": draw_grid}
+def capacity(axes: Axes) -> tuple[int, int]:
+    """The rows and columns of cells that fit. With more cells than pixels, matplotlib would drop some."""
+    return int(0.8 * axes.bbox.height), int(0.85 * axes.bbox.width)
+
+
+def draw_plane(axes: Axes, cut: Cut, scale_spec: ScaleSpec, blank: Array | None = None) -> None:
+    """Draws a heatmap or an image. `blank` is true for each cell that stands for no element."""
+    raster = Raster.of(cut, *capacity(axes), scale_spec)
+    rows, columns = (range(1), range(1), *cut.spans)[-2:]
+    (_, tall, wide), (_, down, across) = raster.cells.shape, raster.block
+    left, top = columns.start - 0.5, rows.start - 0.5
+    placement = {
+        "aspect": "equal" if cut.kind == "image" else "auto",
+        "extent": (left, left + wide * across, top + tall * down, top),
+    }
+    if len(raster.cells) > 1:
+        axes.imshow(_pixels(raster), interpolation="nearest", **placement)  # type: ignore[arg-type]
+    else:
+        cells = np.ma.masked_where(False if blank is None else blank, raster.cells[0])
+        _paint(axes, cells, raster.scale, palette.GREYS if cut.kind == "image" else raster.scale.colours, placement)
+    _paint_specials(axes, raster.cells, placement)
+    _ring(axes, [(left + (x + 0.5) * across, top + (y + 0.5) * down) for _, y, x in raster.rings])
+    axes.xaxis.set_major_locator(whole_ticks())
+    axes.yaxis.set_major_locator(whole_ticks())
+    if len(cut.axes) < 2:
+        axes.set_yticks([])
+
+
+def _grid(axes: Axes, cut: Cut, scale_spec: ScaleSpec) -> None:
+    raster = Raster.of(cut, *capacity(axes), scale_spec)
+    tiles, tall, wide = raster.cells.shape
+    lines, across = blocks(tiles, raster.across), raster.across
+    padded = np.ma.masked_array(np.zeros((lines * across, tall + 1, wide + 1)), mask=True)
+    padded[:tiles, :tall, :wide] = raster.cells
+    mosaic = padded.reshape(lines, across, tall + 1, wide + 1).swapaxes(1, 2).reshape(lines * (tall + 1), -1)[:-1, :-1]
+    _paint(axes, mosaic, raster.scale, raster.scale.colours, {})
+    _paint_specials(axes, mosaic.filled(0)[np.newaxis], {})
+    _ring(axes, [(at % across * (wide + 1) + x, at // across * (tall + 1) + y) for at, y, x in raster.rings])
+    first = cut.spans[0].start if len(cut.spans) == 3 else 0
+    down, along = range(0, lines, blocks(lines, 12)), range(0, across, blocks(across, 12))
+    merged = raster.block[0]
+    axes.set_yticks(
+        [at * (tall + 1) + (tall - 1) / 2 for at in down], [str(first + at * across * merged) for at in down]
+    )
+    axes.set_xticks([at * (wide + 1) + (wide - 1) / 2 for at in along], [f"+{at * merged}" for at in along])
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def _paint(axes: Axes, cells: Array, scale: Scale, colours: tuple[str, ...], placement: dict[str, Any]) -> None:
+    unit = unit_for(scale.low, scale.high)
+    ramp = LinearSegmentedColormap.from_list("scale", colours)
+    numbers = np.ma.masked_invalid(cells).astype(np.float64)
+    if unit != 1:  # what lies far beyond the scale would overflow
+        numbers = numbers.clip(scale.low, scale.high) / unit
+    ends: dict[str, Any] = {"vmin": scale.low / unit, "vmax": scale.high / unit}
+    image = axes.imshow(numbers, cmap=ramp, interpolation="nearest", interpolation_stage="rgba", **ends, **placement)
+    extend = ("neither", "min", "max", "both")[scale.clips_low + 2 * scale.clips_high]
+    label = "" if unit == 1 else in_units("value", unit)
+    axes.figure.colorbar(image, ax=axes, pad=0.02, extend=extend, label=label).ax.tick_params(labelsize=9)
+
+
+def _pixels(raster: Raster) -> Array:
+    unit = unit_for(raster.scale.low, raster.scale.high)
+    low, high = raster.scale.low / unit, raster.scale.high / unit
+    with np.errstate(all="ignore"):
+        shares = (raster.cells.astype(np.float64) / unit - low) / (high - low)
+    return np.nan_to_num(shares, nan=0.5).clip(0, 1).transpose(1, 2, 0)
+
+
+def _paint_specials(axes: Axes, layers: Array, placement: dict[str, Any]) -> None:
+    keys = []
+    for label, test, colour in (("inf", np.isinf, palette.INFINITY), ("NaN", np.isnan, palette.NAN)):
+        if (special := test(layers).any(axis=0)).any():
+            cells = np.ma.masked_where(~special, special)
+            axes.imshow(cells, cmap=ListedColormap([colour]), interpolation="nearest", **placement)
+            keys.append(Patch(color=colour, label=label))
+    if keys:
+        axes.figure.legend(handles=keys, fontsize=8, frameon=False, loc="upper right", ncols=2, handlelength=0.8)
+
+
+def _ring(axes: Axes, centres: list[tuple[float, float]]) -> None:
+    for colour, width in (("white", 3), ("#111111", 1.2)) if centres else ():
+        style = {"markersize": 11, "markerfacecolor": "none", "markeredgecolor": colour, "markeredgewidth": width}
+        axes.plot(*zip(*centres, strict=True), "o", scalex=False, scaley=False, clip_on=False, **style)  # type: ignore[arg-type]
+
+
+_RASTERS = {"heatmap": draw_plane, "image": draw_plane, "channels": _grid}
 _DRAWERS: dict[str, Any] = {"line": _line, "histogram": _histogram, "table": _table, **_RASTERS}

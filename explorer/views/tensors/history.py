@@ -26,7 +26,7 @@ from explorer.views.tensors.canvases import (
 )
 from explorer.views.tensors.cuts import check_kind, choose
 from explorer.views.tensors.extremes import Extremes
-from explorer.views.tensors.raster_figures import capacity, draw_plane
+from explorer.views.tensors.figures import capacity, draw_plane
 from explorer.views.tensors.rasters import Raster
 from explorer.views.tensors.summary import Summary, as_real, finite_part, is_numeric, statistics
 

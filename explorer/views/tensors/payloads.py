@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -19,7 +20,6 @@ from explorer.views.tensors.summary import Summary, digits_between, is_whole, st
 from explorer.views.tensors.values import MARKS
 from explorer.views.words import shorten
 
-SPECIAL_COLOURS = {"NaN": palette.NAN, "inf": palette.INFINITY}
 _GUTTER, _CHARACTER = 38, 6.7  # in pixels: left of a plot, for its ticks; and in a table
 
 
@@ -28,8 +28,8 @@ class Payloads:
 
     def __init__(self, array: Array) -> None:
         self.summary = Summary(array)
-        self._marks: dict[int, list[list[Any]]] = {}
-        self._histograms: dict[ScaleSpec, Histogram] = {}
+        self._marks_along = functools.cache(functools.partial(_slider_marks, self.summary))
+        self._histogram = functools.cache(functools.partial(Histogram.of, self.summary))
 
     def build(self, cut: Cut, scale_spec: ScaleSpec, width: int) -> dict[str, Any]:
         """The payload for a plot that is `width` pixels wide."""
@@ -55,7 +55,7 @@ class Payloads:
                 for axis in sorted(slider_axes)
             ],
             "scale": scale and _scale(cut, scale),
-            "special": SPECIAL_COLOURS,
+            "special": palette.SPECIALS,
             "drawing": drawing,
         }
 
@@ -71,29 +71,22 @@ class Payloads:
                 points = {"low": _packed(found.low), "high": _packed(found.high), "flags": _packed(flags.astype("u1"))}
                 return {**points, "block": line.block}, line.scale
             case "histogram":
-                if scale_spec not in self._histograms:
-                    self._histograms[scale_spec] = Histogram.of(self.summary, scale_spec)
-                bars = self._histograms[scale_spec]
+                bars = self._histogram(scale_spec)
                 return {"counts": bars.counts.tolist(), "edges": bars.edges.tolist(), "apart": bars.apart}, bars.scale
         raster = Raster.of(cut, height, across, scale_spec)
         layout = {"shape": raster.cells.shape, "block": raster.block, "across": raster.across, "height": height}
         return {"cells": _packed(raster.cells), "rings": raster.rings, **layout}, raster.scale
 
-    def _marks_along(self, axis: int) -> list[list[Any]]:
-        """Where along a slider there is a NaN or an infinity, unless that is everywhere."""
-        array = self.summary.array
-        if not (self.summary.nan or self.summary.infinite):
-            return []
-        if axis not in self._marks:
-            step = blocks(array.shape[axis], MARKS)
-            found = Extremes.of(array, [step if each == axis else size for each, size in enumerate(array.shape)])
-            self._marks[axis] = [
-                [at * step, name]
-                for name, flags in (("inf", found.infinite), ("NaN", found.nan))
-                if not flags.all()
-                for at in np.flatnonzero(flags).tolist()
-            ]
-        return self._marks[axis]
+
+def _slider_marks(summary: Summary, axis: int) -> list[list[Any]]:
+    """Where along a slider there is a NaN or an infinity, unless that is everywhere."""
+    if not (summary.nan or summary.infinite):
+        return []
+    array = summary.array
+    step = blocks(array.shape[axis], MARKS)
+    found = Extremes.of(array, [step if each == axis else size for each, size in enumerate(array.shape)])
+    specials = [(name, flags) for name, flags in (("inf", found.infinite), ("NaN", found.nan)) if not flags.all()]
+    return [[at * step, name] for name, flags in specials for at in np.flatnonzero(flags).tolist()]
 
 
 def _table(cut: Cut, width: int) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,14 +13,42 @@ import numpy as np
 from explorer.graph import Array, describe
 from explorer.graph.dtypes import is_integer
 from explorer.graph.persistent_list import ListValue
-from explorer.views.tensors.boxes import BOX_ELEMENTS, boxes
 from explorer.views.words import element, elements
 
+Box: TypeAlias = tuple[slice, ...]
+
+BOX_ELEMENTS = 2**18
+"""The maximum number of elements in a box, so that temporary arrays stay in the processor's cache."""
 Index: TypeAlias = tuple[int, ...]
 Bounds: TypeAlias = tuple[float, float]
 
 _SAMPLE = 20_000
 _MIN_SIZE_FOR_OUTLIERS = 400
+
+
+def boxes(array: Array, block: Sequence[int] | None = None) -> Iterator[tuple[Box, Array]]:
+    """Cuts a tensor into boxes, each with a view of its elements, so that a pass over it takes little memory.
+
+    Along each axis, a box is a run of whole blocks or lies within one.
+    """
+    cuts: dict[int, list[slice]] = {}
+    budget = BOX_ELEMENTS
+    for axis in sorted(range(array.ndim), key=lambda axis: abs(array.strides[axis])):
+        cuts[axis] = _cut(array.shape[axis], budget, block[axis] if block else 1)
+        budget //= max(min(array.shape[axis], budget), 1)
+    for box in itertools.product(*(cuts[axis] for axis in range(array.ndim))):
+        yield box, array[box] if box else array
+
+
+def _cut(size: int, budget: int, block: int) -> list[slice]:
+    if 0 < size <= budget:
+        return [slice(0, size)]
+    run = max(budget - budget % block, block)
+    return [
+        slice(at, min(at + budget, start + run, size))
+        for start in range(0, size, run)
+        for at in range(start, min(start + run, size), budget)
+    ]
 
 
 def is_numeric(array: Array) -> bool:

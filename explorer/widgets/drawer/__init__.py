@@ -1,25 +1,39 @@
-"""The tabs at the foot of the widget. Their requests are handled here, and their HTML is in `views/panels/drawer`."""
+"""The tabs at the foot of the widget. Each module has the HTML of one tab and handles its requests."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from explorer.graph import describe
 from explorer.views.markup import Markup, join, tag
-from explorer.views.panels.drawer import tab_bar
+from explorer.views.panels.elements import button
+from explorer.views.tensors.summary import glimpse
+from explorer.views.words import shorten
 from explorer.widgets.base import Panel, attempted
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
 
 
-class Tab(Protocol):
+class Badge(NamedTuple):
+    text: str
+    is_alarming: bool = False
+
+
+class Tab:
     name: str
 
-    @property
-    def handlers(self) -> Mapping[str, Callable[..., object]]: ...
-    def badge(self) -> tab_bar.Badge | None: ...
-    def html(self) -> Markup: ...
+    def handlers(self) -> Mapping[str, Callable[..., object]]:
+        return {}
+
+    def badge(self) -> Badge | None:
+        raise NotImplementedError
+
+    def html(self) -> Markup:
+        raise NotImplementedError
 
 
 class Drawer(Panel):
@@ -29,16 +43,29 @@ class Drawer(Panel):
         super().__init__(
             tab=attempted(worker.submit_browsing, self._open),
             select=attempted(worker.submit_browsing, lambda key: graph.select(graph.outline.items[key])),
-            **{action: attempted(worker.submit, handler) for tab in tabs for action, handler in tab.handlers.items()},
+            **{action: attempted(worker.submit, handler) for tab in tabs for action, handler in tab.handlers().items()},
         )
         self.add_class("tgx-drawer")
 
     def refresh(self) -> None:
-        workspace, badges = self._workspace, {name: tab.badge() for name, tab in self._tabs.items()}
+        workspace = self._workspace
         inputs = workspace.debugger.inputs if workspace.debugger else {}
-        bar = tab_bar.tab_bar(badges, self.opened, inputs, workspace.is_sampled)
+        listed = shorten(", ".join(_given(name, data) for name, data in inputs.items()), 1000)
+        running = f"Running on {'sample' if workspace.is_sampled else 'your'} inputs: {listed}" if inputs else ""
+        buttons = map(self._button, self._tabs.values())
+        bar = tag("div", buttons, tag("small", running, title=running), class_="tab-bar", role="tablist")
         page = self.opened and tag("div", self._tabs[self.opened].html(), class_="page", role="tabpanel")
         self.html = join(bar, page)
 
+    def _button(self, tab: Tab) -> Markup:
+        badge, is_open = tab.badge(), tab.name == self.opened
+        label = [tab.name, badge and tag("b", badge.text, class_="alarming" if badge.is_alarming else None)]
+        return button(label, "tab", tab.name, "tab", role="tab", aria_selected=str(is_open).lower())
+
     def _open(self, key: str) -> None:
         self.opened = None if self.opened == key else key
+
+
+def _given(name: str, data: Any) -> str:
+    is_scalar = isinstance(data, np.ndarray) and data.ndim == 0
+    return f"{name} = {shorten(glimpse(data), 24)}" if is_scalar else f"{name} {describe(data)}"

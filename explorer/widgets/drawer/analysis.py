@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias
 
 from explorer.api.comparison import RUNTIME, Comparison, compare
@@ -13,20 +14,22 @@ from explorer.api.forecast import Forecast
 from explorer.debugger.positions import Iterations
 from explorer.errors import ExplorerError, InputError
 from explorer.graph import Node
-from explorer.views.markup import Markup, join
-from explorer.views.overlay import Overlay
-from explorer.views.panels.drawer import analysis
-from explorer.views.panels.drawer.tab_bar import Badge
+from explorer.views.markup import Content, Markup, join, tag
+from explorer.views.overlay import Overlay, Row
+from explorer.views.panels.elements import button, field, form, submit
 from explorer.views.picture.outline import Group
+from explorer.views.words import shorten
+from explorer.widgets.drawer import Badge, Tab
 from explorer.widgets.graph import BY_KIND, GraphPane
 from explorer.widgets.inspector import Inspector
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
 
 Analysis: TypeAlias = Comparison | Forecast | Cost
+_MAX_ROWS = 150
 
 
-class AnalysisTab:
+class AnalysisTab(Tab):
     name = "Analyse"
 
     def __init__(self, workspace: Workspace, graph: GraphPane, inspector: Inspector, worker: Worker) -> None:
@@ -38,7 +41,6 @@ class AnalysisTab:
         self._run: object = None
         self._figure: tuple[object, Markup] | None = None
 
-    @property
     def handlers(self) -> Mapping[str, Callable[..., object]]:
         workspace, model = self._workspace, self._workspace.model
         return {
@@ -80,14 +82,14 @@ class AnalysisTab:
 
     def html(self) -> Markup:
         if self._overlay is None:
-            return analysis.starters()
+            return _starters()
         item = self._graph.item
         nodes = item.nodes if isinstance(item, Group) else [item] if isinstance(item, Node) else []
         picture = None
         if isinstance(self.result, Comparison):
             is_drawn = self._figure is not None and self._figure[0] == self._place()
-            picture = self._figure[1] if self._figure and is_drawn else analysis.figure(None, "Drawing…")
-        return join(analysis.starters(), analysis.findings(self._overlay, {node.name for node in nodes}, picture))
+            picture = self._figure[1] if self._figure and is_drawn else _figure(None, "Drawing…")
+        return join(_starters(), _findings(self._overlay, {node.name for node in nodes}, picture))
 
     def draw_figure(self) -> None:
         """Both sides of the value on show, or else error against depth. It takes a replay, so it is done last."""
@@ -97,16 +99,15 @@ class AnalysisTab:
         try:
             self.result.plot(*place).savefig(png, format="png")
             caption = f"Both sides of {place[0]}, and their difference" if place else "Error against depth"
-            self._figure = place, analysis.figure(png.getvalue(), caption)
+            self._figure = place, _figure(png.getvalue(), caption)
         except ExplorerError as error:
-            self._figure = place, analysis.figure(None, str(error))
+            self._figure = place, _figure(None, str(error))
 
     def _show_of_first_call(self, result: Forecast | Cost) -> None:
         self.show(result)
         if call := self._workspace.call:
-            self._workspace.notice = (
-                f"This {type(result).__name__.lower()} is of a run from fresh state, not of call {call}."
-            )
+            kind = type(result).__name__.lower()
+            self._workspace.notice = f"This {kind} is of a run from fresh state, not of call {call}."
 
     def _place(self) -> tuple[str, Iterations] | tuple[()]:
         name, reader = self._inspector.shown, self._inspector.reader
@@ -129,3 +130,52 @@ class AnalysisTab:
         with self._views:
             self._graph.select(row.node or row.value)
             self._inspector.follow(self._graph.item, row.value)
+
+
+def _starters() -> Markup:
+    other = field(
+        None, "other", placeholder="onnxruntime, or the path of a model or of saved tensors", aria_label="Compare with"
+    )
+    return tag(
+        "div",
+        form("compare", other, submit("Compare")),
+        (
+            button(f"Forecast {dtype}", "forecast", dtype, title=f"Find what {dtype} will break")
+            for dtype in ("float16", "bfloat16")
+        ),
+        button("Cost", "cost", title="Count parameters, multiply-accumulates and memory, and time each node"),
+        class_="tools",
+    )
+
+
+def _findings(overlay: Overlay, selected: Collection[str], picture: Content) -> Markup:
+    """The table of results. The rows of the `selected` nodes are marked, and shown even beyond _MAX_ROWS."""
+    numbered = list(enumerate(overlay.rows))
+    shown = numbered[:_MAX_ROWS] + [(at, row) for at, row in numbered[_MAX_ROWS:] if row.node in selected][:_MAX_ROWS]
+    table = tag(
+        "table",
+        tag("thead", tag("tr", (tag("th", name) for name in overlay.columns))),
+        tag("tbody", (_row(at, row, row.node in selected) for at, row in shown)),
+    )
+    left = len(numbered) - len(shown)
+    more = tag("small", f"and {left:,} more. Select a node to see its row.") if left else None
+    return tag(
+        "div",
+        tag("p", overlay.headline, class_="headline"),
+        tag("div", tag("div", table if shown else None, more, class_="table"), picture, class_="findings"),
+    )
+
+
+def _figure(png: bytes | None, caption: str) -> Markup:
+    image = png and tag("img", src=f"data:image/png;base64,{base64.b64encode(png).decode()}", alt=caption)
+    return tag("figure", image or tag("small", caption))
+
+
+def _row(number: int, row: Row, is_selected: bool) -> Markup:
+    first, *rest = row.cells
+    return tag(
+        "tr",
+        tag("td", button(shorten(first, 48), "finding", number, "link", title=first)),
+        (tag("td", shorten(cell, 80), title=cell if len(cell) > 80 else None) for cell in rest),
+        aria_current="true" if is_selected else None,
+    )

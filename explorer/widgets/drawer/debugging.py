@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from explorer.api.debugger import Debugger
 from explorer.debugger.breakpoints import Breakpoint, OnNonFinite, Watchpoint
 from explorer.errors import ExplorerError
+from explorer.graph import describe
 from explorer.views.markup import Markup, tag
-from explorer.views.panels.drawer import debugging
-from explorer.views.panels.drawer.tab_bar import Badge
-from explorer.views.panels.elements import columns
+from explorer.views.panels.elements import button, columns, field, form, node_link, row, section, submit, wrapping
 from explorer.views.picture.outline import Outline
+from explorer.views.tensors.summary import glimpse
+from explorer.views.words import shorten
+from explorer.widgets.drawer import Badge, Tab
 from explorer.widgets.workspace import Workspace
 
 
-class DebuggingTab:
+class DebuggingTab(Tab):
     name = "Debug"
 
     def __init__(self, workspace: Workspace, outline: Outline) -> None:
         self._workspace, self._outline = workspace, outline
         self._watched: dict[str, None] = {}
 
-    @property
     def handlers(self) -> Mapping[str, Callable[..., object]]:
         def name(key: str) -> str:
             return self._outline.value(key).name
@@ -49,23 +51,26 @@ class DebuggingTab:
         debugger, session = self._workspace.debugger, self._workspace.session
         if debugger is None:
             return tag("small", "The model has not run.")
-        stopping = self._watchpoints()
-        watches = [self._watch(debugger, name, name in stopping) for name in self._watched | stopping]
-        points = [
-            point.description + (", with a condition" if point.is_conditional else "") for point in debugger.breakpoints
-        ]
         is_stateful = bool(debugger.state) or bool(session and session.state.types)
         return columns(
-            [debugging.stack(self._outline, debugger.stack, debugger.position.node), debugging.breakpoints(points)],
-            debugging.watches(self._outline, watches),
-            debugging.state(debugger.state, self._workspace.call if session else None) if is_stateful else None,
+            [_stack(self._outline, debugger), _breakpoints(debugger)],
+            self._watches(debugger),
+            _state(debugger.state, self._workspace.call if session else None) if is_stateful else None,
         )
 
-    def _watch(self, debugger: Debugger, name: str, stops: bool) -> debugging.Watch:
-        try:
-            return debugging.Watch(name, stops, True, debugger[name])
-        except ExplorerError:
-            return debugging.Watch(name, stops, False)
+    def _watches(self, debugger: Debugger) -> Markup:
+        rows, stopping = [], self._watchpoints()
+        for name in self._watched | stopping:
+            key = self._outline.key(self._outline.network.values[name])
+            link = tag("span", button(wrapping(name), "select", key, "link"))
+            stop = button("stop on change", "stop_on_change", key, "switch", aria_pressed=str(name in stopping).lower())
+            try:
+                contents = _contents(debugger[name])
+            except ExplorerError:
+                contents = tag("small", "has no value here")
+            rows.append(tag("div", link, stop, _remove("unwatch", key), contents, class_="entry"))
+        name_field = field(None, "name", placeholder="a value's name", aria_label="A value to watch")
+        return section("Watches", [*rows, form("watch", name_field, submit("Watch"))], "watches")
 
     def _watchpoints(self) -> dict[str, Breakpoint]:
         points = self._workspace.debugger.breakpoints if self._workspace.debugger else []
@@ -106,3 +111,44 @@ class DebuggingTab:
         if workspace.session and workspace.debugger:
             workspace.session.reset()
             workspace.run(workspace.first_inputs, is_sampled=workspace.is_sampled)
+
+
+def _stack(outline: Outline, debugger: Debugger) -> Markup:
+    rows, here = [], debugger.position.node
+    for name, role, iteration, limit in debugger.stack:
+        where = role if iteration is None else f"iteration {iteration:,}"
+        where += "" if limit is None or limit >= 2**31 - 1 else f" of at most {limit:,}"
+        rows.append(row(outline.network.node(name).op_type, [node_link(outline, name), " ", tag("small", where)]))
+    rows += [row(here.op_type, node_link(outline, here.name))] if here else []
+    return section("Stack", rows, "stack", empty="Before the first node.")
+
+
+def _breakpoints(debugger: Debugger) -> Markup:
+    rows = []
+    for at, point in enumerate(debugger.breakpoints):
+        text = tag("span", point.description, ", with a condition" if point.is_conditional else None)
+        rows.append(tag("div", text, _remove("remove_breakpoint", at), class_="entry"))
+    hint = tag("small", "Click the left edge of a node to stop there. ")
+    on_nan = button("Stop on NaN", "break_on_nan", style="link")
+    return section("Breakpoints", [*rows, tag("p", hint, on_nan)], "breakpoints")
+
+
+def _state(stored: Mapping[str, Any], call: int | None) -> Markup:
+    """The session's stored state. `call` is None if the debugger has no session."""
+    rows = [tag("div", tag("span", wrapping(key)), _contents(data), class_="entry") for key, data in stored.items()]
+    purpose = "Finish this call, keep its state, and debug the next on the same inputs"
+    tools = [
+        button("Next call", "next_call", title=purpose),
+        button("Reset", "reset_state", title="Go back to before the first call") if call else None,
+    ]
+    first = [] if call is None else [tag("p", tools, class_="tools")]
+    empty = [] if rows else [tag("small", "Nothing is stored yet.")]
+    return section("State" if call is None else f"State in call {call}", [*first, *rows, *empty], "state")
+
+
+def _contents(data: Any) -> Markup:
+    return tag("code", tag("i", describe(data)), " ", shorten(glimpse(data), 160))
+
+
+def _remove(action: str, key: str | int) -> Markup:
+    return button("×", action, key, "remove", aria_label="Remove", title="Remove")

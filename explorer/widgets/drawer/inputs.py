@@ -8,22 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from explorer.errors import InputError
-from explorer.views.markup import Markup
-from explorer.views.panels.drawer import inputs
-from explorer.views.panels.drawer.tab_bar import Badge
-from explorer.views.panels.elements import columns
+from explorer.views.markup import Markup, tag
+from explorer.views.panels.elements import button, columns, field, form, section, submit
+from explorer.views.words import shorten
+from explorer.widgets.drawer import Badge, Tab
 from explorer.widgets.workspace import Workspace
 
 Fields = Mapping[str, str]
 
 
-class InputsTab:
+class InputsTab(Tab):
     name = "Inputs"
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._names = workspace, workspace.model.network.required_inputs
 
-    @property
     def handlers(self) -> Mapping[str, Callable[..., object]]:
         return {
             "sample": self._sample,
@@ -37,14 +36,44 @@ class InputsTab:
         return Badge("edited") if self._workspace.is_edited else None
 
     def html(self) -> Markup:
+        return columns(self._sample_form(), self._file_form(), self._facts_form())
+
+    def _sample_form(self) -> Markup:
+        """An empty size is chosen automatically, and shows its value as a placeholder."""
         workspace = self._workspace
-        now = workspace.facts.sizes(workspace.debugger.inputs if workspace.debugger else {})
-        sizes = {symbol: now.get(symbol) for symbol in workspace.facts.input_symbols}
-        return columns(
-            inputs.sampling(sizes, workspace.sizes, workspace.seed),
-            inputs.files(self._names, workspace.input_notes),
-            inputs.statements(self._own_facts() | workspace.stated, workspace.assumed, workspace.is_edited),
+        chosen, now = workspace.sizes, workspace.facts.sizes(workspace.debugger.inputs if workspace.debugger else {})
+        fields = [
+            field(symbol, f"size {symbol}", value=chosen.get(symbol), placeholder=now.get(symbol), inputmode="numeric")
+            for symbol in workspace.facts.input_symbols
+        ]
+        seeding = field("seed", "seed", value=workspace.seed, inputmode="numeric")
+        return section("Run on samples", [form("sample", fields, seeding, submit("Run"))])
+
+    def _file_form(self) -> Markup:
+        options = [tag("option", shorten(name, 40), value=at) for at, name in enumerate(self._names)]
+        target = tag("select", tag("option", "all inputs", value=""), options, name="target")
+        fields = form(
+            "load",
+            tag("label", tag("span", "for"), target),
+            field("path", "path", placeholder=".npz, .npy, JSON, image, WAV"),
+            submit("Load"),
+            tag("label", "Upload…", tag("input", type="file"), class_="action upload"),
         )
+        notes = (tag("p", tag("small", note)) for note in self._workspace.input_notes)
+        return section("Run on a file", [fields, *notes])
+
+    def _facts_form(self) -> Markup:
+        workspace = self._workspace
+        facts = self._own_facts() | workspace.stated
+        fields = form(
+            "state",
+            (field(shorten(name, 40), f"fact {at}", value=fact) for at, (name, fact) in enumerate(facts.items())),
+            field("assume", "assume", value="; ".join(workspace.assumed), placeholder="H % 32 == 0; seq <= 128"),
+            submit("Infer"),
+            button("Reset", "unstate") if workspace.is_edited else None,
+        )
+        caveat = tag("p", tag("small", "The shapes shown hold only for inputs that fit these."))
+        return section("Infer shapes from", [fields, caveat] if workspace.is_edited else [fields], "statements")
 
     def _own_facts(self) -> dict[str, str]:
         facts = self._workspace.model.infer()

@@ -1,21 +1,59 @@
-"""A comparison as tables: the first divergence and its cause, the totals, and what was not checked."""
+"""A comparison as tables, as an overlay on the graph, and as plain data for JSON."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
-from explorer.analysis.compare.outcome import ValueComparison
+from explorer.analysis.compare.outcome import ValueComparison, ValueStats
 from explorer.analysis.compare.result import ComparisonResult
 from explorer.analysis.compare.weights import WeightComparison
+from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network, Origin
 from explorer.graph.traversal import ancestors
+from explorer.inputs.files.writing import to_json
 from explorer.phrases import count
-from explorer.views.compare.phrases import COLUMNS, cells, cosine, error, headline
-from explorer.views.display import Display, Row, Section
+from explorer.views import palette
+from explorer.views.display import Display, Section
+from explorer.views.overlay import Colouring, Overlay, Row, Swatch
 
+_COLUMNS = ("value", "op", "absolute", "relative", "own", "cosine", "")
 _MAX_KINDS = 6
+_LEGEND = (
+    Swatch(palette.GREY, "no match"),
+    Swatch(palette.SKY, "agrees"),
+    Swatch(palette.YELLOW, "diverges"),
+    Swatch(palette.RED, "adds an error of its own"),
+    Swatch(palette.VIOLET, "first divergence"),
+)
+_UNMATCHED, _AGREES, _DIVERGES, _ADDS, _FIRST = range(len(_LEGEND))
+
+
+def headline(result: ComparisonResult) -> str:
+    first, compared = result.outcome.first, len(result.outcome.stats)
+    if first is not None:
+        return f"They part at {result.network.node(first.node).title}{in_iteration(first.iterations)}."
+    if result.doubt:
+        return f"Inconclusive: {result.doubt}."
+    unchecked = f"; {count(len(result.unmatched), 'value')} had no match" if result.unmatched else ""
+    return f"They agree in the {count(compared, 'value')} compared{unchecked}."
+
+
+def _cells(found: ValueComparison, network: Network) -> tuple[str, ...]:
+    remark = "; ".join(filter(None, ("agrees" if found.agrees else "", found.remark)))
+    errors = map(error, (found.absolute, found.relative, found.own))
+    place = f"{found.name or found.node}{in_iteration(found.iterations)}"
+    return (place, network.node(found.node).op_type, *errors, cosine(found.cosine), remark)
+
+
+def error(number: float | None) -> str:
+    return "?" if number is None else f"{number:.2g}" if number < 10 else f"{number:.3g}"
+
+
+def cosine(number: float | None) -> str:
+    return "?" if number is None else f"{number:.6f}"
 
 
 def display(result: ComparisonResult, limit: int | None = 8) -> Display:
@@ -83,11 +121,11 @@ def _blame(result: ComparisonResult, first: ValueComparison) -> Iterator[str]:
 
 
 def _table(heading: str, entries: Sequence[ValueComparison], network: Network, limit: int | None) -> Section:
-    section = Section.of(heading, entries, lambda each: cells(each, network), limit)
-    return dataclasses.replace(section, rows=[COLUMNS, *section.rows] if entries else [])
+    section = Section.of(heading, entries, lambda each: _cells(each, network), limit)
+    return dataclasses.replace(section, rows=[_COLUMNS, *section.rows] if entries else [])
 
 
-def _by_op(sources: Sequence[ValueComparison], result: ComparisonResult) -> list[Row]:
+def _by_op(sources: Sequence[ValueComparison], result: ComparisonResult) -> list[tuple[str, ...]]:
     groups = defaultdict(list)
     for each in sources:
         groups[result.op_chains(each.name or "")].append(each.own or 0)
@@ -97,13 +135,13 @@ def _by_op(sources: Sequence[ValueComparison], result: ComparisonResult) -> list
     ]
 
 
-def _weight_row(weight: WeightComparison) -> Row:
+def _weight_row(weight: WeightComparison) -> tuple[str, ...]:
     gap = weight.gap
     errors = f"absolute {error(gap.absolute)}, relative {error(gap.relative)}, in {gap.beyond:,} of {gap.size:,}"
     return weight.name, gap.mismatch or errors
 
 
-def _totals(result: ComparisonResult) -> Iterator[Row]:
+def _totals(result: ComparisonResult) -> Iterator[tuple[str, ...]]:
     stats, diverging = result.outcome.stats, result.diverging
     bases = Counter(entry.worst.matched_by for entry in stats.values())
     yield "values compared", f"{len(stats):,}", ", ".join(f"{n:,} by {basis}" for basis, n in bases.items())
@@ -140,3 +178,55 @@ def _unmatched(
     heading = f"No match for {count(len(names), 'value')} of {side}" + (f" ({', '.join(shown)})" if shown else "")
     ordered = sorted(names, key=constants.__contains__)
     return Section.of(heading, ordered, lambda name: (name, ops.get(name, "")), limit)
+
+
+def overlay(result: ComparisonResult) -> Overlay:
+    network, stats, first = result.network, result.outcome.stats, result.outcome.first
+    unmatched = {name: node for name in result.unmatched if (node := network.producer(name))}
+    places = {node.name: _UNMATCHED for node in unmatched.values()}
+    for entry in stats.values():
+        places[entry.worst.node] = max(places.get(entry.worst.node, _AGREES), _place(entry))
+    ranked = sorted(stats.values(), key=lambda each: (_place(each), _ranking_error(each)), reverse=True)
+    entries = [entry.worst_own or entry.worst for entry in ranked]
+    if first is not None:
+        places[first.node] = _FIRST
+        entries = [first, *(each for each in entries if each.name != first.name)]
+    rows = [Row(each.node, _cells(each, network), each.name, each.iterations) for each in entries]
+    rows += [Row(node.name, (name, node.op_type, "", "", "", "", "no match"), name) for name, node in unmatched.items()]
+    ports = {name: _place(stats[name]) for name in network.graph.outputs if name in stats}
+    return Overlay(Colouring("Comparison", _LEGEND, places, ports), headline(result), _COLUMNS, rows)
+
+
+def _place(entry: ValueStats) -> int:
+    return _ADDS if entry.worst_own else _DIVERGES if entry.first_diverging else _AGREES
+
+
+def _ranking_error(entry: ValueStats) -> float:
+    return (entry.worst_own.own if entry.worst_own else entry.worst.relative) or 0
+
+
+def record(result: ComparisonResult) -> dict[str, Any]:
+    outcome = result.outcome
+    return {
+        "model": result.network.name,
+        "other": result.other_title,
+        "verdict": result.verdict,
+        "summary": headline(result),
+        "rtol": result.tolerance.rtol,
+        "atol": result.tolerance.atol,
+        "first": outcome.first and _of_value(outcome.first),
+        "causes": outcome.causes,
+        "values": [_of_value(entry.worst) for entry in outcome.stats.values()],
+        "weights": [
+            to_json({"name": name, "other_name": other, "absolute": gap.absolute, "relative": gap.relative})
+            for name, other, gap, _ in result.weights
+            if not gap.agrees
+        ],
+        "unmatched": result.unmatched,
+        "other_unmatched": result.other_unmatched,
+        "notes": result.notes,
+    }
+
+
+def _of_value(found: ValueComparison) -> dict[str, Any]:
+    return to_json({key: item for key, item in dataclasses.asdict(found).items() if key != "is_own"})

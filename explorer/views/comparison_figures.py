@@ -13,9 +13,9 @@ from explorer.analysis.differences import difference
 from explorer.graph import Array, describe
 from explorer.graph.persistent_list import ListValue
 from explorer.views import palette
-from explorer.views.compare.phrases import headline
+from explorer.views.comparisons import headline
 from explorer.views.markup import printable
-from explorer.views.tensors.canvases import NotebookFigure, new_figure, tidy, whole_ticks, write
+from explorer.views.tensors.canvases import NotebookFigure, add_legend, new_figure, tidy, whole_ticks, write
 from explorer.views.tensors.cuts import Cut, choose
 from explorer.views.tensors.figures import draw
 from explorer.views.tensors.scales import ScaleSpec
@@ -51,7 +51,7 @@ def error_by_depth(result: ComparisonResult) -> Figure:
     axes.margins(y=0.1)
     axes.set(xlabel="node, in order of execution", ylabel="relative error")
     axes.xaxis.set_major_locator(whole_ticks())
-    axes.legend(fontsize=8, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    add_legend(axes)
     return figure
 
 

@@ -1,1 +1,0 @@
-"""The HTML of the tabs along the foot of the widget."""
