@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypeVar
 
-from explorer.api.excerpt import Excerpt, extract_here
+from explorer.api.excerpt import Excerpt
 from explorer.api.history import History
 from explorer.debugger import breakpoints, loop_queries
 from explorer.debugger.breakpoints import Breakpoint
@@ -520,7 +520,10 @@ class Debugger(Displayed):
             start: With `outputs`, the values at which that part begins.
             body: Whether to extract the whole body around the current node.
         """
-        return extract_here(self, outputs, start, body)
+        from explorer.analysis.extract.selection import part_at  # few runs need it, and it is slow to import
+
+        part, *values = part_at(self._cursor, self.model._inference().fact, outputs, start, body)
+        return Excerpt(self.model._derive(part), *values)
 
     @_exclusive
     def release_memory(self) -> None:

@@ -13,7 +13,6 @@ from explorer.views import summaries
 from explorer.views.display import Display, Displayed
 
 if TYPE_CHECKING:
-    from explorer.api.debugger import Debugger
     from explorer.api.model import Model
 
 
@@ -64,11 +63,3 @@ class Excerpt(Displayed):
         network = self.model.network
         sections = [summaries.values_section("Inputs", self.inputs), summaries.values_section("Outputs", self.outputs)]
         return Display(network.name, summaries.overview(network), sections)
-
-
-def extract_here(debugger: Debugger, outputs: Any, start: Any, body: bool) -> Excerpt:
-    from explorer.analysis.extract.selection import part_at  # few runs need it, and it is slow to import
-
-    model = debugger.model
-    part, *values = part_at(debugger._cursor, model._inference().fact, outputs, start, body)
-    return Excerpt(model._derive(part), *values)

@@ -17,7 +17,6 @@ from explorer.evaluator.runner import ProgressLine
 from explorer.graph import Loop, Node
 from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
-from explorer.inputs.sampling.sampler import sample_inputs
 from explorer.notes import Note
 from explorer.solver import Fact
 from explorer.solver.axes.trace import AxisTrace, trace_axis
@@ -137,6 +136,8 @@ class Facts(Displayed, Mapping[str, Fact]):
             seed: The same seed gives the same inputs.
             sizes: Numbers for some of the symbols.
         """
+        from explorer.inputs.sampling.sampler import sample_inputs  # on first use, to keep `import explorer` quick
+
         fixed = {name: whole_number(size, name) for name, size in by_name(sizes, "sizes", "symbols to sizes").items()}
         try:
             with ProgressLine():

@@ -1,4 +1,7 @@
-"""`explorer.load`, and the Model that it returns."""
+"""`explorer.load`, and the Model that it returns.
+
+What loading, solving and running do not need is imported on first use, to keep `import explorer` quick.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +9,8 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.edit.declared_types import types_to_save
-from explorer.analysis.edit.planning import plan_folding
-from explorer.api.debugger import Debugger
 from explorer.api.facts import Facts
-from explorer.api.results import Results
-from explorer.api.session import Session
+from explorer.api.session import Results, Session
 from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.evaluator.readonly import independent
@@ -30,6 +29,7 @@ from explorer.views.display import Display, Displayed
 
 if TYPE_CHECKING:
     from explorer.api.cost import Cost
+    from explorer.api.debugger import Debugger
     from explorer.api.forecast import Forecast
     from explorer.api.picture import Picture
 
@@ -87,7 +87,7 @@ class Model(Displayed):
             options: `depth`, the levels of scopes to open; `open`, further scopes by name; `facts`, to write on the
                 nodes; and `shape_arithmetic`, whether to draw the nodes that only compute sizes.
         """
-        from explorer.api.picture import Picture  # with its views, which few runs need
+        from explorer.api.picture import Picture
 
         return Picture(self, **options)
 
@@ -197,7 +197,7 @@ class Model(Displayed):
         >>> explorer.examples.load("scorer").cost({"x": "float32[10, 2]"}).macs
         140
         """
-        from explorer.analysis.cost.pipeline import find_costs  # few runs need these
+        from explorer.analysis.cost.pipeline import find_costs
         from explorer.api.cost import Cost
 
         return Cost(self, *find_costs(self._runner, inputs, assume, whole_number(max_steps, "max_steps", 1)))
@@ -225,7 +225,7 @@ class Model(Displayed):
         >>> explorer.examples.load("scorer").forecast({"x": [[1, 2]]}, "bfloat16").safe
         True
         """
-        from explorer.api.forecast import forecast  # with its views, which few runs need
+        from explorer.api.forecast import forecast
 
         return forecast(self, inputs, dtype, keep, tolerance, max_runs, max_steps)
 
@@ -241,6 +241,8 @@ class Model(Displayed):
         >>> explorer.examples.load("scorer").fold({"x": "float32[8, 2]"}).infer()["score"]
         float32[8, 1]
         """
+        from explorer.analysis.edit.planning import plan_folding
+
         format = writable_format(self.network, "folded", "To see what is known without running it, use model.infer().")
         inference = self._inference(inputs, assume)
         if inference.violations:
@@ -260,7 +262,7 @@ class Model(Displayed):
         >>> [node.name for node in explorer.examples.load("scorer").extract("h2", start="h1").nodes]
         ['mix2', 'layer2']
         """
-        from explorer.analysis.extract.selection import part_between  # few runs need it
+        from explorer.analysis.extract.selection import part_between
 
         return self._derive(part_between(self.network, self._inference().fact, outputs, start))
 
@@ -278,6 +280,8 @@ class Model(Displayed):
         self._save(path, {})
 
     def _save(self, path: str | os.PathLike[str], companions: Mapping[Target, Writer]) -> None:
+        from explorer.analysis.edit.declared_types import types_to_save
+
         format = writable_format(self.network, "saved")
         if state := self.network.saved_state():
             raise InputError(

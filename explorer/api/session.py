@@ -7,9 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from explorer.api.debugger import Debugger
 from explorer.api.history import History
-from explorer.api.results import Results
 from explorer.api.state import State, StateTypes
 from explorer.debugger.history import bytes_of
 from explorer.debugger.recording import Environment
@@ -26,9 +24,17 @@ from explorer.views import summaries
 from explorer.views.display import Display, Displayed
 
 if TYPE_CHECKING:
+    from explorer.api.debugger import Debugger
     from explorer.api.model import Model
 
 _LOG_BYTES = 256 * 2**20  # older calls are forgotten
+
+
+class Results(Displayed, dict[str, Any]):
+    """The values that a run was asked for, by name."""
+
+    def _display(self) -> Display:
+        return Display("Results", count(len(self), "value"), [summaries.values_section("", self)])
 
 
 class _Call(NamedTuple):
@@ -227,6 +233,8 @@ class Session(Displayed):
             targets: Nodes that run only on request, such as a TensorFlow training step.
             memory, max_steps: As for `Model.debug`.
         """
+        from explorer.api.debugger import Debugger  # on first use, to keep `import explorer` quick
+
         network, given = self.model.network, self._with_feedback(inputs)
         if disagreement := size_disagreement(network, given):
             note(disagreement)
