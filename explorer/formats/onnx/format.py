@@ -10,7 +10,7 @@ import onnx
 
 from explorer.errors import ModelError
 from explorer.formats.base import WritableFormat
-from explorer.formats.onnx import extracts, guards, rewriting, saving
+from explorer.formats.onnx import guards, rewriting, saving
 from explorer.formats.onnx.parsing import HEADER, Encoding, encoding_of, parse_model
 from explorer.formats.onnx.reader import read_model
 from explorer.formats.op_table import OpTable
@@ -27,7 +27,7 @@ class Onnx(WritableFormat):
 
     save = staticmethod(saving.save)
     can_check = staticmethod(guards.can_check)
-    source_of_part = staticmethod(extracts.source_of_part)
+    source_of_part = staticmethod(rewriting.source_of_part)
 
     def __init__(self, domains: Mapping[str, OpTable]) -> None:
         self._domains = domains

@@ -20,6 +20,9 @@ from explorer.io.protobuf import text
 from explorer.io.spool import Arena
 from explorer.io.weight_files import WeightFiles, as_array, check_unfolded
 
+_SMALLEST_SHARED = 4096  # elements; runtimes need small tensors, such as shapes, in the model itself
+_KEY = "shared"
+
 
 @functools.cache
 def dtype_of(code: int) -> DType | None:
@@ -136,3 +139,30 @@ def _is_unpacked(dtype: DType) -> bool:
 
 def _damaged(tensor: onnx.TensorProto, error: Exception) -> ModelError:
     return ModelError(f"The tensor '{text(tensor.name)}' is damaged ({error}). Download or export the model again.")
+
+
+class SharedWeights(Weights):
+    """Lets a rewritten model share its source's large weights, which may be mapped from a file.
+
+    It writes such a weight as an external tensor that holds an index, and reads that back as the same object.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(None)
+        self._shared: list[Weight] = []
+
+    def tensor(self, name: str, weight: Weight) -> onnx.TensorProto:
+        if weight.dtype == STRING or math.prod(weight.shape) < _SMALLEST_SHARED:
+            return numpy_helper.from_array(weight.array, name)
+        tensor = onnx.TensorProto(name=name, dims=weight.shape, data_type=code_of(weight.dtype))
+        tensor.data_location = onnx.TensorProto.EXTERNAL
+        tensor.external_data.add(key=_KEY, value=str(len(self._shared)))
+        tensor.external_data.add(key="location", value="")
+        self._shared.append(weight)
+        return tensor
+
+    def dense(self, tensor: onnx.TensorProto) -> Weight:
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        numbers = range(len(self._shared))
+        number = entries.get(_KEY, "")
+        return self._shared[int(number)] if number.isdecimal() and int(number) in numbers else super().dense(tensor)

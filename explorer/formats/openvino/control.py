@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
-from explorer.formats.openvino.layer_graph import LayerGraph
-from explorer.formats.openvino.layers import Layer, Port
+from explorer.formats.openvino.layers import Layer, LayerGraph, Port
 from explorer.graph import (
     Branch,
     Carried,

@@ -1,4 +1,4 @@
-"""One layer of the file, as the op table sees it. The file stores every attribute as text."""
+"""The layers of a file, and the graph that its edges make of them. The file stores every attribute as text."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from explorer.errors import ModelError
 from explorer.formats.attributes import SourceNode
 from explorer.formats.openvino.document import whole_number
 from explorer.formats.openvino.tensors import dtype_of, parse_shape
 from explorer.graph import OperandError, Shape, ValueType
+from explorer.graph.builder import UniqueNames
 
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 _PARSERS: dict[type[Any], Callable[[str], Any]] = {
@@ -22,6 +24,7 @@ _PARSERS: dict[type[Any], Callable[[str], Any]] = {
     list: lambda text: list(map(int, split_list(text))),
     np.dtype: dtype_of,
 }
+_ADVICE = "The file is damaged: export the model again."
 
 
 def split_names(text: str) -> tuple[str, ...]:
@@ -101,3 +104,94 @@ def _guess(text: str) -> Any:
             numbers = [number(item) for item in text.split(",")]
             return numbers if "," in text else numbers[0]
     return text
+
+
+class LayerGraph:
+    def __init__(self, graph: Element) -> None:
+        self.layers = [Layer(element) for element in graph.findall("layers/layer")]
+        self.parameters = [layer for layer in self.layers if layer.op_type == "Parameter"]
+        self.results = [layer for layer in self.layers if layer.op_type == "Result"]
+        self._by_id: dict[int, Layer] = {}
+        for layer in self.layers:
+            if self._by_id.setdefault(layer.id, layer) is not layer:
+                raise ModelError(
+                    f"'{layer.name}' and '{self._by_id[layer.id].name}' have one id, {layer.id}. {_ADVICE}"
+                )
+        for layer in (*self.parameters, *self.results):
+            if (len(layer.inputs), len(layer.outputs)) != ((1, 0) if layer.op_type == "Result" else (0, 1)):
+                raise ModelError(f"The {layer.op_type} '{layer.name}' must have exactly one port. {_ADVICE}")
+        self._dangling: dict[tuple[Layer, int], str] = {}
+        for edge in graph.findall("edges/edge"):
+            self._join(edge)
+        self._taken = UniqueNames()
+        self._names: dict[tuple[Layer, int], str] = {}
+        self._name_tensors()
+
+    def _join(self, edge: Element) -> None:
+        """Connects an edge. One to a missing layer is ignored, and one from a missing layer is a dangling input."""
+        start, end = ([whole_number(edge, f"{side}-{part}") for part in ("layer", "port")] for side in ("from", "to"))
+        source, target = self._by_id.get(start[0]), self._by_id.get(end[0])
+        if target is None:
+            return
+        position = _position(target.inputs, end[1])
+        if position is None:
+            raise ModelError(f"An edge leads to port {end[1]} of layer {end[0]}, which does not exist. {_ADVICE}")
+        if target.sources[position] is not None:
+            raise ModelError(f"Two edges lead to input {position} of '{target.name}'. {_ADVICE}")
+        if source is None or (output := _position(source.outputs, start[1])) is None:
+            self._dangling[target, position] = f"port {start[1]} of layer {start[0]}"
+        else:
+            target.sources[position] = source, output
+
+    def _name_tensors(self) -> None:
+        """Gives each tensor a unique name. Inputs and outputs choose first, then named ports, then unnamed ones."""
+        ports = {(layer, at): port for layer in self.layers for at, port in enumerate(layer.outputs)}
+        candidates = [((layer, 0), _name_of(layer, ports[layer, 0]) or layer.name) for layer in self.parameters]
+        candidates += [(source, output_name(layer)) for layer in self.results if (source := layer.sources[0])]
+        candidates += [(place, _name_of(place[0], port)) for place, port in ports.items()]
+        for layer, at in ports:
+            stem = layer.name or f"{layer.op_type}#{layer.id}"
+            candidates.append(((layer, at), stem if len(layer.outputs) == 1 else f"{stem}.{at}"))
+        for place, name in candidates:
+            if name and place not in self._names:
+                self._names[place] = self.claim(name)
+
+    def claim(self, preferred: str) -> str:
+        return self._taken.claim(preferred)
+
+    def is_taken(self, name: str) -> bool:
+        return name in self._taken
+
+    def outputs(self, layer: Layer) -> list[str]:
+        return [self._names[layer, at] for at in range(len(layer.outputs))]
+
+    def inputs(self, layer: Layer) -> list[str]:
+        """The names of a layer's inputs. An unconnected one gets an undefined name, and so becomes a conflict."""
+        return [
+            self._dangling.get((layer, at), f"input {at} of {layer.name}") if source is None else self._names[source]
+            for at, source in enumerate(layer.sources)
+        ]
+
+
+def _position(ports: list[Port], port_id: int) -> int | None:
+    return next((position for position, port in enumerate(ports) if port.id == port_id), None)
+
+
+def output_name(result: Layer) -> str:
+    return _preferred_name(split_names(result.element.get("output_names", "")))
+
+
+def _name_of(layer: Layer, port: Port) -> str:
+    return layer.name if layer.name in port.names else _preferred_name(port.names)
+
+
+def _preferred_name(names: tuple[str, ...]) -> str:
+    """The first name that is not a number. Converters add the source framework's serial numbers as names."""
+    return min(names, key=str.isdigit, default="")
+
+
+def scope_of(name: str) -> tuple[str, ...]:
+    """The modules in `/encoder/layer.0/Add`, or in PyTorch's `__module.encoder.layer.0/aten::add/Add`."""
+    if name.startswith("__module."):
+        return tuple(re.split(r"\.(?!\d+(?:\.|$))", name.partition("/")[0])[1:])
+    return tuple(part for part in name.split("/")[:-1] if part and "::" not in part)

@@ -12,8 +12,7 @@ from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import stand_in
 from explorer.formats.openvino import control
 from explorer.formats.openvino.document import parse_net
-from explorer.formats.openvino.layer_graph import LayerGraph, output_name, scope_of
-from explorer.formats.openvino.layers import Layer
+from explorer.formats.openvino.layers import Layer, LayerGraph, output_name, scope_of
 from explorer.formats.openvino.tables import OPENVINO
 from explorer.formats.openvino.tensors import Constants, dtype_of, parse_shape
 from explorer.graph import Call, Control, Handle, Network, OperandError, Signature, ValueType

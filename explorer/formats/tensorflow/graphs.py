@@ -11,12 +11,11 @@ from explorer.formats.limits import NodeCount, check_calls, check_nesting, check
 from explorer.formats.op_schema import Entries, OpSchema, Parameter, Unsupported, bind
 from explorer.formats.op_table import stand_in
 from explorer.formats.tensorflow.frame_assignment import gather_frames
-from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.references import bind_references
 from explorer.formats.tensorflow.tables import TENSORFLOW, does_external_io
 from explorer.formats.tensorflow.tables.control import functions_of
 from explorer.formats.tensorflow.tables.reductions import OLD_REDUCTIONS
-from explorer.formats.tensorflow.tensors import Function, attributes_of
+from explorer.formats.tensorflow.tensors import Function, TfNode, attributes_of
 from explorer.graph import Branch, Call, Control, Gate, OperandError, While
 from explorer.graph.builder import GraphDraft, NodeDraft
 from explorer.io.protobuf import text

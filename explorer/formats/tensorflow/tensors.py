@@ -1,16 +1,19 @@
-"""Converts TensorFlow's types, shapes, tensors and attributes to Python values."""
+"""Converts TensorFlow's types, shapes, tensors and attributes to Python values, for the op table."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from explorer.errors import InputError, ModelError
+from explorer.formats.attributes import SourceNode
+from explorer.formats.op_schema import Unsupported
 from explorer.formats.tensorflow.schema import REFERENCE, TYPE_NAMES
-from explorer.graph import Array, Shape, Weight
+from explorer.graph import Array, OperandError, Shape, Weight
 from explorer.graph.dtypes import STRING, DType, parse_dtype
 from explorer.io.protobuf import text, varint
 from explorer.io.texts import decode_string
@@ -133,3 +136,30 @@ def attributes_of(pairs: Any, owner: str, arguments: Mapping[str, Any]) -> dict[
             elif value in arguments:
                 attributes[text(pair.key)] = arguments[value]
     return attributes
+
+
+@dataclass(eq=False, kw_only=True)
+class TfNode(SourceNode):
+    """The file does not list a node's outputs, so the reader fills them in from the op's schema."""
+
+    name: str
+
+    def convert(self, value: Any, kind: type[Any]) -> Any:
+        if kind is np.dtype and isinstance(value, str):
+            raise Unsupported(f"{self.op_type} on the type {value}")
+        return value
+
+    def shape(self, name: str) -> Shape | None:
+        """A shape attribute. Its default is a shape of unknown rank."""
+        return None if self.get(name) is None else self.typed(name, tuple)
+
+    def schema_arguments(self, variables: Sequence[str]) -> tuple[Hashable, ...]:
+        return tuple([self._schema_argument(name) for name in variables])
+
+    def _schema_argument(self, name: str) -> Hashable:
+        value = self.attributes.get(name)
+        if isinstance(value, list):
+            return tuple([each if isinstance(each, np.dtype | str) else None for each in value])
+        if not isinstance(value, np.dtype | str | int | None):
+            raise OperandError(f"its attribute '{name}' is {value!r}, which is neither a type nor a count")
+        return value

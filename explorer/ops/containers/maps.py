@@ -13,7 +13,7 @@ from explorer.graph.memory_limit import check_allocation
 from explorer.graph.types import Map
 from explorer.ops.array.padding import zero_value
 from explorer.ops.containers.elements import ContainerOp
-from explorer.ops.math.conversion import convert
+from explorer.ops.math.casting import convert
 from explorer.solver import Items, Rules, Variable, given
 
 

@@ -1,4 +1,4 @@
-"""Comparisons, logic and selection. In the solver, a truth value is 1, 0, or a Dim that equals one of them."""
+"""Comparisons, logic, bit operations and selection. In the solver, a truth value is 0, 1 or a Dim equal to one."""
 
 from __future__ import annotations
 
@@ -79,3 +79,12 @@ WHERE = _Where(
     typed=(1, None),
     on_sizes=lambda *numbers: select(*map(_size, numbers)),
 )
+
+
+BITWISE_AND = Elementwise(np.bitwise_and, "The bits that are set in both.", Category.LOGIC)
+BITWISE_OR = Elementwise(np.bitwise_or, "The bits that are set in either.", Category.LOGIC)
+BITWISE_XOR = Elementwise(np.bitwise_xor, "The bits that are set in exactly one.", Category.LOGIC)
+BITWISE_NOT = Elementwise(np.invert, "Flips every bit.", Category.LOGIC)
+# For an amount that is negative or at least the bit width, NumPy shifts out every bit, as these ops should.
+SHIFT_LEFT = Elementwise(np.left_shift, "Shifts bits toward the high end.", Category.LOGIC)
+SHIFT_RIGHT = Elementwise(np.right_shift, "Shifts bits toward the low end, keeping the sign.", Category.LOGIC)

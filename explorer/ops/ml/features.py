@@ -1,10 +1,10 @@
-"""Preparing features for classical models: scaling, imputing, encoding and joining."""
+"""Preparing features for classical models: scaling, imputing, encoding, joining and counting n-grams."""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -230,3 +230,42 @@ class JoinFeatures(Op):
             s.equals(
                 s.output.dims[0], dims[0] if len(dims) > 1 else 1, why="its inputs must have the same number of rows"
             )
+
+
+class CountNgrams(Op):
+    """Counts how often each of a list of n-grams occurs along the last axis, and weights the counts."""
+
+    entries: Mapping[tuple[Any, ...], tuple[int, float]]
+    """For each n-gram, its column and its weight."""
+    lengths: range
+    width: int
+    max_skip: int
+    only_once: bool
+    """An n-gram counts once, however often it occurs."""
+
+    def run(self, x: Array) -> Array:
+        _check_rank(x.ndim)
+        rows = np.atleast_2d(x)
+        check_allocation((len(rows), self.width), FLOAT32.itemsize)
+        counts = np.zeros((len(rows), self.width), FLOAT32)
+        for row, tokens in zip(counts, rows.tolist(), strict=True):
+            for column, weight in filter(None, map(self.entries.get, self._grams(tokens))):
+                row[column] = weight if self.only_once else row[column] + weight
+        return counts.reshape(*x.shape[:-1], self.width)
+
+    def _grams(self, tokens: list[Any]) -> Iterator[tuple[Any, ...]]:
+        for length in self.lengths:
+            widest = 1 if length == 1 else min(self.max_skip + 1, (len(tokens) - 1) // (length - 1))
+            for stride in range(1, widest + 1):
+                yield from zip(*(tokens[at * stride :] for at in range(length)), strict=False)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        s.equals(s.output.dtype, FLOAT32)
+        dims = await x.shape
+        _check_rank(len(dims))
+        s.shaped(s.output, [*dims[:-1], self.width])
+
+
+def _check_rank(rank: int) -> None:
+    if rank > 2:
+        raise OperandError(f"it takes a row of tokens or a batch of rows, but its operand has rank {rank}")

@@ -15,7 +15,7 @@ from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_s
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
-from explorer.ops.math.erf import erf
+from explorer.ops.math.special import erf
 from explorer.solver import Rules, Variable
 
 _ZEROS = np.zeros(1 << 18, FLOAT32)  # np.fmax is twice as fast against an array as against a scalar

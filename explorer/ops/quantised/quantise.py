@@ -12,7 +12,7 @@ from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, integer_range, i
 from explorer.graph.operation import axis_index
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
-from explorer.ops.math.conversion import convert
+from explorer.ops.math.casting import convert
 from explorer.solver import Rules, Variable
 
 UINT8: DType = np.dtype(np.uint8)

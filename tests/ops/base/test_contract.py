@@ -14,7 +14,7 @@ from explorer.ops.base.promotion import Promoted
 from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Parametrised, Reordered
 from explorer.ops.math import arithmetic, logic, reductions
-from explorer.ops.math.cumulative import cumulative_sum
+from explorer.ops.math.reductions import cumulative_sum
 from explorer.ops.nn import activations
 from explorer.ops.state.variables import ReadState, WriteState
 

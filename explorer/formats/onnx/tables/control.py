@@ -1,14 +1,20 @@
-"""If, Loop, Scan and SequenceMap, described by how values enter and leave their bodies."""
+"""Control flow, described by how values enter and leave the bodies; and sequences and optionals."""
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from dataclasses import replace
 
+from explorer.dims import SymbolTable
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.op_schema import Entries
+from explorer.formats.onnx.tensors import read_type
+from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import Branch, Carried, Gathered, Last, Loop, OperandError, Ranks, Signature, Sliced
 from explorer.graph.builder import GraphDraft
+from explorer.graph.dtypes import FLOAT32
+from explorer.ops.base.op import Op
+from explorer.ops.containers import optionals, sequences
 
 
 def _check_body(node: OnnxNode, name: str, inputs: int, outputs: int) -> None:
@@ -99,4 +105,31 @@ def with_body_ranks(signature: Signature, scan: Loop, body: GraphDraft) -> Signa
     return replace(signature, inputs=tuple(operands))
 
 
-TABLE: Entries = {"If": _if, "Loop": _loop, "Scan": _scan, "SequenceMap": _sequence_map}
+def _optional(node: OnnxNode) -> Op:
+    if node.has_input(0):
+        return optionals.WrapOptional()
+    content = read_type(node["type"], SymbolTable(()))
+    # Named sizes in this type are not symbols of the model.
+    shape = content.shape and tuple(size if isinstance(size, int) else None for size in content.shape)
+    return optionals.EmptyOptional(dataclasses.replace(content, shape=shape))
+
+
+TABLE: Entries = {
+    "ConcatFromSequence": lambda node: sequences.ConcatFromSequence(node["axis"], bool(node["new_axis"])),
+    "If": _if,
+    "Loop": _loop,
+    "Optional": _optional,
+    "OptionalGetElement": optionals.UnwrapOptional(),
+    "OptionalHasElement": optionals.HasElement(),
+    "Scan": _scan,
+    "SequenceAt": sequences.SequenceAt(),
+    "SequenceConstruct": sequences.SequenceConstruct(),
+    "SequenceEmpty": lambda node: sequences.SequenceEmpty(node.optional_dtype("dtype") or FLOAT32),
+    "SequenceErase": sequences.SequenceErase(),
+    "SequenceInsert": sequences.SequenceInsert(),
+    "SequenceLength": sequences.SequenceLength(),
+    "SequenceMap": _sequence_map,
+    "SplitToSequence": OpSchema(
+        "split:(0-1)", lambda node: sequences.SplitToSequence(node["axis"], bool(node["keepdims"]))
+    ),
+}

@@ -1,4 +1,4 @@
-"""Arithmetic, logic and casts."""
+"""Arithmetic, logic, activations and casts."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import in_float32
 from explorer.ops.base.wrappers import BoundOperands
-from explorer.ops.math import arithmetic, bitwise, logic
+from explorer.ops.math import arithmetic, logic
 from explorer.ops.math.casting import BitCast, Cast
+from explorer.ops.nn import activations
+from explorer.ops.nn.softmax import Hardmax, LogSoftmax, Softmax
 
 
 def _binary(op: Op) -> OpFactory:
@@ -62,6 +64,15 @@ _BINARY = {
     "Xor": logic.XOR,
 }
 
+
+def _gelu(node: OnnxNode) -> Elementwise:
+    return node.choice("approximate", {"none": activations.GELU, "tanh": activations.TANH_GELU})
+
+
+def _softmax(kind: type[Softmax]) -> OpFactory:
+    return lambda node: kind(node["axis"], flatten=node.version < 13)
+
+
 TABLE: Entries = {
     **{op_type: _binary(op) for op_type, op in _BINARY.items()},
     "Abs": arithmetic.ABSOLUTE,
@@ -72,39 +83,62 @@ TABLE: Entries = {
     "Atan": arithmetic.ATAN,
     "Atanh": arithmetic.ATANH,
     "BitCast": lambda node: BitCast(node.dtype("to")),
-    "BitShift": lambda node: node.choice("direction", {"LEFT": bitwise.SHIFT_LEFT, "RIGHT": bitwise.SHIFT_RIGHT}),
-    "BitwiseAnd": bitwise.AND,
-    "BitwiseNot": bitwise.NOT,
-    "BitwiseOr": bitwise.OR,
-    "BitwiseXor": bitwise.XOR,
+    "BitShift": lambda node: node.choice("direction", {"LEFT": logic.SHIFT_LEFT, "RIGHT": logic.SHIFT_RIGHT}),
+    "BitwiseAnd": logic.BITWISE_AND,
+    "BitwiseNot": logic.BITWISE_NOT,
+    "BitwiseOr": logic.BITWISE_OR,
+    "BitwiseXor": logic.BITWISE_XOR,
     "Cast": lambda node: _cast(node, node.dtype("to")),
     "CastLike": _cast,
     "Ceil": arithmetic.CEIL,
+    "Celu": lambda node: activations.celu(node["alpha"]),
     "Clip": OpSchema("min:(0-1!) max:(0-1!)", _clip),
     "Cos": arithmetic.COS,
     "Cosh": arithmetic.COSH,
+    "Elu": lambda node: activations.elu(node["alpha"]),
+    "Erf": activations.ERF,
     "Exp": arithmetic.EXP,
     "Expm1": arithmetic.EXPM1,
     "Floor": arithmetic.FLOOR,
+    "GeGLU": lambda node: activations.GatedActivation(_gelu(node)),
+    "Gelu": _gelu,
     "GreaterOrEqual": logic.GREATER_EQUAL,
+    "Hardmax": _softmax(Hardmax),
+    "HardSigmoid": lambda node: activations.hard_sigmoid(node["alpha"], node["beta"]),
+    "HardSwish": activations.HARD_SWISH,
     "IsInf": lambda node: logic.is_infinite(bool(node["detect_negative"]), bool(node["detect_positive"])),
     "IsNaN": logic.IS_NAN,
+    "LeakyRelu": lambda node: activations.leaky_relu(node["alpha"]),
     "LessOrEqual": logic.LESS_EQUAL,
     "Log": arithmetic.LOG,
     "Log1p": arithmetic.LOG1P,
+    "LogSoftmax": _softmax(LogSoftmax),
     "Max": arithmetic.MAXIMUM,
     "Mean": _rounded_once(arithmetic.MEAN),
     "Min": arithmetic.MINIMUM,
+    "Mish": activations.MISH,
     "Mod": lambda node: arithmetic.TRUNCATED_MODULO if node["fmod"] else arithmetic.MODULO,
     "Neg": arithmetic.NEGATE,
     "Not": logic.NOT,
+    "PRelu-7": activations.PRelu(),
     "Reciprocal": arithmetic.RECIPROCAL,
+    "Relu": activations.RELU,
     "Round": arithmetic.ROUND,
+    "Selu": lambda node: activations.selu(node["alpha"], node["gamma"]),
+    "Shrink": lambda node: activations.shrink(node["lambd"], node["bias"]),
+    "Sigmoid": activations.SIGMOID,
     "Sign": arithmetic.SIGN,
     "Sin": arithmetic.SIN,
     "Sinh": arithmetic.SINH,
+    "Softmax": _softmax(Softmax),
+    "Softplus": activations.SOFTPLUS,
+    "Softsign": activations.SOFTSIGN,
     "Sqrt": arithmetic.SQRT,
     "Sum": _rounded_once(arithmetic.SUM),
+    "SwiGLU": lambda node: activations.GatedActivation(activations.swish(node["alpha"])),
+    "Swish": lambda node: activations.swish(node["alpha"]),
     "Tan": arithmetic.TAN,
+    "Tanh": activations.TANH,
+    "ThresholdedRelu": lambda node: activations.thresholded_relu(node["alpha"]),
     "Where": logic.WHERE,
 }

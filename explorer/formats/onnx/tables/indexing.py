@@ -9,8 +9,8 @@ import numpy as np
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.shapes import with_attributes
 from explorer.formats.op_schema import Entries, OpFactory, OpSchema
+from explorer.ops.array.creation import EyeLike, OneHot
 from explorer.ops.array.indexing import Gather, GatherElements, GatherND
-from explorer.ops.array.one_hot import EyeLike, OneHot
 from explorer.ops.array.padding import Pad, Trilu
 from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND
 from explorer.ops.array.searching import Compress, NonMaxSuppression, NonZero, TopK, Unique

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from explorer.formats.onnx.nodes import OnnxNode
-from explorer.formats.onnx.tables.attention import rotary
-from explorer.formats.onnx.tables.matrices import gemm
+from explorer.formats.onnx.tables.matrices import gemm, rotary
 from explorer.formats.onnx.tables.windows import conv
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.graph import OperandError
@@ -17,8 +16,8 @@ from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op
 from explorer.ops.math.matrices import MatMul
 from explorer.ops.nn import activations, fusions
-from explorer.ops.nn.embedding import EmbedAndNormalise
 from explorer.ops.nn.fused_attention import GroupQueryAttention, MultiHeadAttention
+from explorer.ops.nn.rotary import EmbedAndNormalise
 
 _ACTIVATIONS: dict[str, Callable[..., Op]] = {
     "": Identity,

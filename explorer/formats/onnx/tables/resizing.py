@@ -1,4 +1,4 @@
-"""Resize and Upsample."""
+"""Resizing images, and sampling them at given coordinates: grids and regions of interest."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from explorer.formats.op_schema import Entries, OpSchema
 from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import BoundOperands, Reordered
 from explorer.ops.nn import interpolation
-from explorer.ops.nn.interpolation import Filter, Nearest
+from explorer.ops.nn.grid_sampling import AffineGrid, GridSample, PaddingMode, RoiAlign, reflect, repeat_edge
+from explorer.ops.nn.interpolation import Filter, Nearest, cubic, triangle
 from explorer.ops.nn.resizing import Resize
 
 _COORDINATES = {
@@ -31,6 +32,9 @@ _ROUNDINGS: dict[str, Any] = {
     "round_prefer_floor": lambda places: interpolation.round_half_down(places.astype(np.float64) - _TIE),
 }
 _COMMON_SCALES: dict[str, Any] = {"stretch": None, "not_larger": min, "not_smaller": max}
+_LINEAR, _CUBIC = Filter(triangle, 1), Filter(cubic(-0.75), 2)
+_FILTERS = {"nearest": None, "linear": _LINEAR, "bilinear": _LINEAR, "cubic": _CUBIC, "bicubic": _CUBIC}
+_EDGES: dict[str, PaddingMode | None] = {"zeros": None, "border": repeat_edge, "reflection": reflect}
 
 
 def _rescale(node: OnnxNode) -> Op:
@@ -67,4 +71,25 @@ def _resize(node: OnnxNode) -> Op:
     )
 
 
-TABLE: Entries = {"Resize": OpSchema("sizes:(1?/0+)", _resize), "Upsample": _rescale}
+def _grid_sample(node: OnnxNode) -> GridSample:
+    return GridSample(node.choice("mode", _FILTERS), node.choice("padding_mode", _EDGES), bool(node["align_corners"]))
+
+
+def _roi_align(node: OnnxNode) -> RoiAlign:
+    shifts = {"half_pixel": True, "output_half_pixel": False}
+    return RoiAlign(
+        (node["output_height"], node["output_width"]),
+        node["spatial_scale"],
+        node["sampling_ratio"],
+        half_pixel=node.choice("coordinate_transformation_mode", shifts, "output_half_pixel"),
+        largest=node.choice("mode", {"avg": False, "max": True}),
+    )
+
+
+TABLE: Entries = {
+    "AffineGrid": OpSchema("theta:(3) size:(1)", lambda node: AffineGrid(bool(node["align_corners"]))),
+    "GridSample": _grid_sample,
+    "Resize": OpSchema("sizes:(1?/0+)", _resize),
+    "RoiAlign": _roi_align,
+    "Upsample": _rescale,
+}

@@ -8,7 +8,7 @@ from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import OperandError
 from explorer.ops.array import strings
 from explorer.ops.base.op import Op
-from explorer.ops.ml.ngrams import CountNgrams
+from explorer.ops.ml.features import CountNgrams
 
 
 def _tf_idf(node: OnnxNode) -> Op:

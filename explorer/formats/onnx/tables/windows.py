@@ -1,4 +1,4 @@
-"""Convolution and pooling."""
+"""Convolution, pooling and Fourier transforms."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import OperandError
 from explorer.ops.nn import pooling
-from explorer.ops.nn.causal_convolution import CausalConv
-from explorer.ops.nn.convolution import Conv, ConvTranspose
-from explorer.ops.nn.patches import Col2Im
+from explorer.ops.nn.convolution import CausalConv, Conv, ConvTranspose
 from explorer.ops.nn.pooling import MaxUnpool
-from explorer.ops.nn.windows import SamePadding, Window
+from explorer.ops.nn.windows import Col2Im, SamePadding, Window
+from explorer.ops.signal.fourier import Fourier, ShortTimeFourier
 
 
 def window(node: OnnxNode) -> Window:
@@ -54,6 +53,10 @@ TABLE: Entries = {
     "Col2Im": lambda node: Col2Im(window(node)),
     "Conv": conv,
     "ConvTranspose": _conv_transpose,
+    "DFT": OpSchema(
+        "dft_length:(0-1!) axis:(0+!)",
+        lambda node: Fourier(bool(node["inverse"]), bool(node["onesided"]), node.get("axis", -2)),
+    ),
     "GlobalAveragePool": pooling.GLOBAL_AVERAGE_POOL,
     "GlobalLpPool": lambda node: pooling.global_lp_pool(node["p"]),
     "GlobalMaxPool": pooling.GLOBAL_MAX_POOL,
@@ -62,4 +65,5 @@ TABLE: Entries = {
         node["kernel_shape"], window(node), node.has_output(1), bool(node.get("storage_order"))
     ),
     "MaxUnpool": OpSchema("output_shape:(1)", lambda node: MaxUnpool(node["kernel_shape"], window(node))),
+    "STFT": OpSchema("frame_step:(0+!) frame_length:(0+!)", lambda node: ShortTimeFourier(bool(node["onesided"]))),
 }

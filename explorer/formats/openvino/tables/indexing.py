@@ -8,8 +8,8 @@ from typing import Any
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.openvino.layers import Layer
 from explorer.graph.dtypes import INT32, INT64
+from explorer.ops.array.creation import OneHot
 from explorer.ops.array.indexing import Gather, GatherElements, GatherND
-from explorer.ops.array.one_hot import OneHot
 from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND, ScatterSlices
 from explorer.ops.array.searching import NonZero, TopK, Unique
 from explorer.ops.array.shuffling import ReverseSequence, Roll
@@ -126,6 +126,6 @@ TABLE: Entries = {
     ),
     "Slice-8": OpSchema("data:any start:int(1) stop:int(1) step:int(1) axes:int(1)?", _slice),
     "StridedSlice-1": OpSchema("data:any begin:int(1) end:int(1) stride:int(1)?", _strided_slice),
-    "Unique-10": OpSchema("data:any axis:int(0-1!)? -> values:any indices:any inverse:any counts:any", _unique),
     "TopK-1 TopK-3 TopK-11": OpSchema("data:any k:int(0) -> values:any indices:any", _top_k),
+    "Unique-10": OpSchema("data:any axis:int(0-1!)? -> values:any indices:any inverse:any counts:any", _unique),
 }

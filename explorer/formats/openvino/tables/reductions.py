@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.openvino.layers import Layer
-from explorer.formats.openvino.saturation import saturating
+from explorer.formats.openvino.tables.elementwise import saturating
 from explorer.graph import Array, Category
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.composites import FusedInFloat32
@@ -18,8 +18,7 @@ from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op, int64s, ints
 from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Reordered
 from explorer.ops.math import reductions
-from explorer.ops.math.cumulative import cumulative_sum
-from explorer.ops.math.reductions import Reduce
+from explorer.ops.math.reductions import Reduce, cumulative_sum
 from explorer.ops.nn.normalisation import BatchNorm, GroupNorm, LocalResponseNorm, MeanVarianceNorm
 
 

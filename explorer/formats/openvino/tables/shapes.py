@@ -13,9 +13,8 @@ from explorer.ops.array.creation import Range, ShapeOf
 from explorer.ops.array.layout import Concat, Split, Tile, Transpose
 from explorer.ops.array.padding import Pad, PadMode
 from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
-from explorer.ops.array.shuffling import DepthToSpace, ShuffleChannels, SpaceToDepth
+from explorer.ops.array.shuffling import BatchToSpace, DepthToSpace, ShuffleChannels, SpaceToBatch, SpaceToDepth
 from explorer.ops.array.slicing import Slice
-from explorer.ops.array.space_to_batch import BatchToSpace, SpaceToBatch
 from explorer.ops.base.composites import Fused, Rearranged
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Reordered, with_axis

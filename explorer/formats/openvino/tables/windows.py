@@ -1,4 +1,4 @@
-"""Convolution and pooling."""
+"""Convolution, pooling, matrix products and attention."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ from explorer.graph import OperandError
 from explorer.graph.dtypes import INT64
 from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Sized
+from explorer.ops.math.einsum import Einsum
+from explorer.ops.math.matrices import MatMul
+from explorer.ops.nn.attention import ScaledDotProductAttention
 from explorer.ops.nn.convolution import Conv, ConvTranspose
 from explorer.ops.nn.pooling import AdaptiveAveragePool, AdaptiveMaxPool, AveragePool, MaxPool
 from explorer.ops.nn.windows import SamePadding, Window
@@ -75,6 +78,10 @@ def _transposed(grouped: bool) -> OpSchema:
     return OpSchema("data:T filters:T output_shape:int(1)?", make)
 
 
+def _matmul(layer: Layer) -> Op:
+    return MatMul(layer.flag("transpose_a", False), layer.flag("transpose_b", False))
+
+
 TABLE: Entries = {
     "AdaptiveAvgPool-8": OpSchema("data:F output_shape:int(1?/1-2)", AdaptiveAveragePool()),
     "AdaptiveMaxPool-8": OpSchema(
@@ -84,8 +91,14 @@ TABLE: Entries = {
     "AvgPool-1 AvgPool-14 AvgPool-16": OpSchema("data:any", _average_pool),
     "Convolution-1": OpSchema("data:T filters:T", lambda layer: Conv(_window(layer))),
     "ConvolutionBackpropData-1": _transposed(grouped=False),
+    "Einsum-7": OpSchema("operand:T*", lambda layer: Einsum(layer.text("equation"))),
     "GroupConvolution-1": OpSchema("data:T filters:T", lambda layer: Conv(_window(layer), grouped_weights=True)),
     "GroupConvolutionBackpropData-1": _transposed(grouped=True),
+    "MatMul-1": OpSchema("a:T b:T", _matmul),
     "MaxPool-1": OpSchema("data:any", lambda layer: MaxPool(layer.integers("kernel"), _pooling_window(layer))),
     "MaxPool-8 MaxPool-14": OpSchema("data:any -> output:any indices:any", _indexed_max_pool),
+    "ScaledDotProductAttention-13": OpSchema(
+        "query:F key:F value:F attention_mask:any? scale:F? sink:F?",
+        lambda layer: ScaledDotProductAttention(layer.flag("causal")),
+    ),
 }

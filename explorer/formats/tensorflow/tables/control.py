@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from explorer.formats.op_schema import Entries, OpSchema
-from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.ops import StringFormat
-from explorer.formats.tensorflow.tensors import Function
+from explorer.formats.tensorflow.tensors import Function, TfNode
 from explorer.graph import Branch, Call, Carried, Case, Gate, Invariant, Last, OperandError, While
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused

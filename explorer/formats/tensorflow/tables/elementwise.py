@@ -9,8 +9,8 @@ import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow import gradients
-from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.ops import CompareAnyShapes, SelectRows
+from explorer.formats.tensorflow.tensors import TfNode
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, STRING, is_float, is_integer
 from explorer.ops.array import strings
@@ -19,7 +19,7 @@ from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Checked
-from explorer.ops.math import arithmetic, bitwise, logic, special
+from explorer.ops.math import arithmetic, logic, special
 from explorer.ops.math.casting import Cast
 from explorer.ops.nn import activations
 from explorer.ops.nn.softmax import LogSoftmax, Softmax
@@ -112,7 +112,7 @@ _UNARY: dict[str, dict[str, Op]] = {
         "Round": special.ROUND,
         "Sign": arithmetic.SIGN,
     },
-    "int": {"Invert": bitwise.NOT},
+    "int": {"Invert": logic.BITWISE_NOT},
     "number": {"Square": special.SQUARE},
     "real": {"Relu": activations.RELU, "Relu6": activations.clipped(0, 6)},
 }
@@ -132,7 +132,7 @@ _BINARY: dict[str, dict[str, Op]] = {
         "Pow": Checked(arithmetic.POWER, _check_exponent),
         "SquaredDifference": special.SQUARED_DIFFERENCE,
     },
-    "int": {"BitwiseAnd": bitwise.AND, "BitwiseOr": bitwise.OR, "BitwiseXor": bitwise.XOR},
+    "int": {"BitwiseAnd": logic.BITWISE_AND, "BitwiseOr": logic.BITWISE_OR, "BitwiseXor": logic.BITWISE_XOR},
     "number": {
         "AddV2": arithmetic.ADD,
         "Div RealDiv": arithmetic.DIVIDE,

@@ -8,15 +8,14 @@ import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow.gradients import StridedSliceGrad
-from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.ops import DynamicStitch
+from explorer.formats.tensorflow.tensors import TfNode
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64
-from explorer.ops.array.creation import Fill, Range, ShapeOf, SizeOf
+from explorer.ops.array.creation import Fill, OneHot, Range, ShapeOf, SizeOf
 from explorer.ops.array.diagonals import Diagonal, FromDiagonal, SetDiagonal
 from explorer.ops.array.indexing import Gather, GatherND
 from explorer.ops.array.layout import Concat
-from explorer.ops.array.one_hot import OneHot
 from explorer.ops.array.padding import Trilu, zero_value
 from explorer.ops.array.reshaping import Reshape
 from explorer.ops.array.scattering import Combination, ScatterND, ScatterSlices

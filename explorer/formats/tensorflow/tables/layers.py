@@ -10,8 +10,8 @@ import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow.gradients import BiasAddGrad, ConvBackpropInput
-from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.ops import SameBatch
+from explorer.formats.tensorflow.tensors import TfNode
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, INT64
 from explorer.ops.array.broadcasting import Unidirectional
@@ -34,11 +34,10 @@ from explorer.ops.nn import interpolation
 from explorer.ops.nn.channels_last import ChannelsLast
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.nn.normalisation import BatchNorm, LocalResponseNorm
-from explorer.ops.nn.patches import ExtractPatches
 from explorer.ops.nn.pooling import AveragePool, MaxPool
 from explorer.ops.nn.resizing import Resize
 from explorer.ops.nn.softmax import LogSoftmax
-from explorer.ops.nn.windows import SamePadding, Window
+from explorer.ops.nn.windows import ExtractPatches, SamePadding, Window
 from explorer.ops.signal.fourier import RealSpectrum
 
 _CONJUGATE = Elementwise(np.conj, "The complex conjugate of each element.")

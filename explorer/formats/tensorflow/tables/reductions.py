@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema
-from explorer.formats.tensorflow.nodes import TfNode
+from explorer.formats.tensorflow.tensors import TfNode
 from explorer.graph import Category, OperandError
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, is_float
 from explorer.ops.array.indexing import Gather
 from explorer.ops.array.layout import Transpose
 from explorer.ops.array.reshaping import Identity, Unsqueeze
-from explorer.ops.array.searching import NonMaxSuppression, NonZero, TopK, Unique
+from explorer.ops.array.searching import Bincount, NonMaxSuppression, NonZero, SearchSorted, TopK, Unique
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import with_axis
-from explorer.ops.math import cumulative, reductions
-from explorer.ops.math.binning import Bincount, SearchSorted
+from explorer.ops.math import reductions
 from explorer.ops.math.casting import Cast
 
 
@@ -102,8 +101,8 @@ TABLE: Entries = {
     **_reductions("0-1"),
     "ArgMax ArgMin": OpSchema("T Tidx(0) -> output_type where T:real|bool", _arg_extreme),
     "Bucketize": OpSchema("T -> int32 where T:float|signed", _bucketize),
-    "Cumprod": _running(cumulative.cumulative_product),
-    "Cumsum": _running(cumulative.cumulative_sum),
+    "Cumprod": _running(reductions.cumulative_product),
+    "Cumsum": _running(reductions.cumulative_sum),
     "DenseBincount": OpSchema(
         "Tidx(0-2) Tidx(0) T -> T where T:float|signed", lambda node: Bincount(node.flag("binary_output", False))
     ),

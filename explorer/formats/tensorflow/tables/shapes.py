@@ -9,7 +9,7 @@ import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow.gradients import BroadcastGradientArgs
-from explorer.formats.tensorflow.nodes import TfNode
+from explorer.formats.tensorflow.tensors import TfNode
 from explorer.graph import Array, Category, OperandError, Weight
 from explorer.graph.dtypes import FLOAT32, INT32, INT64
 from explorer.ops.array.broadcasting import BroadcastTo, Expand
@@ -17,9 +17,8 @@ from explorer.ops.array.creation import Constant, Fill, LinSpace, Range, ShapeOf
 from explorer.ops.array.layout import Concat, Split, Tile, Transpose
 from explorer.ops.array.padding import Pad, PadMode, zero_value
 from explorer.ops.array.reshaping import Reshape, Squeeze, Unsqueeze
-from explorer.ops.array.shuffling import ReverseSequence
+from explorer.ops.array.shuffling import BatchToSpace, ReverseSequence, SpaceToBatch
 from explorer.ops.array.slicing import Slice
-from explorer.ops.array.space_to_batch import BatchToSpace, SpaceToBatch
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.composites import Fused, Rearranged
 from explorer.ops.base.op import Op, ints

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from explorer.formats.op_schema import Entries, OpSchema
-from explorer.formats.tensorflow.nodes import TfNode
 from explorer.formats.tensorflow.tables.indexing import (
     COMBINATIONS,
     gathering,
@@ -14,6 +13,7 @@ from explorer.formats.tensorflow.tables.indexing import (
     scattering_rows,
     strictly,
 )
+from explorer.formats.tensorflow.tensors import TfNode
 from explorer.graph import Handle, ValueType
 from explorer.graph.dtypes import INT32, DType
 from explorer.ops.array.broadcasting import SameShapes
