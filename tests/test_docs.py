@@ -33,3 +33,13 @@ def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / file if file else page
         assert target.exists() and (not anchor or anchor in anchors_of(target)), f"{file}#{anchor}"
+
+
+def test_the_architecture_page_names_files_that_exist_and_shows_the_tested_plugin():
+    page = ROOT / "docs/architecture.md"
+    paths = re.findall(r"`([\w/]+/\w+\.(?:py|js))`", page.read_text(encoding="utf-8"))
+    assert (
+        paths
+        and [path for path in paths if not (ROOT / path).exists() and not (ROOT / "explorer" / path).exists()] == []
+    )
+    assert (ROOT / "tests/formats/plugin/tgx_toy.py").read_text(encoding="utf-8") in examples_of(page)
