@@ -165,13 +165,14 @@ class _Reader:
         draft = NodeDraft(text(proto.name), op_type, inputs, outputs, Call(), plain, domain, scope=scope_of(proto))
         draft.source = proto
         try:
-            if function := self._functions.get((domain, proto.op_type, proto.overload)):
+            if self._functions and (function := self._functions.get((domain, proto.op_type, proto.overload))):
                 draft.bodies = [self._function(function, proto, draft, context)]
                 return draft
-            for name in sorted(attributes.keys() - plain.keys(), key=_body_order):
+            if len(plain) < len(attributes):
                 deeper = replace(context, nesting=context.nesting + 1)
                 check_nesting(deeper.nesting, f"{op_type} '{draft.name}'")
-                draft.bodies.append(self.graph(attributes[name], name.removesuffix("_branch"), deeper))
+                for name in sorted(attributes.keys() - plain.keys(), key=_body_order):
+                    draft.bodies.append(self.graph(attributes[name], name.removesuffix("_branch"), deeper))
         except OperandError as error:
             draft.op = stand_in(error)
             return draft
