@@ -37,19 +37,23 @@ class Real:
     """A float whose value depends on sizes."""
 
     @property
-    def sizes(self) -> tuple[Size, ...]:
-        """The integer expressions in it."""
-        raise NotImplementedError
+    def operands(self) -> tuple[Real, ...]:
+        return ()
 
     @property
+    def sizes(self) -> tuple[Size, ...]:
+        """The integer expressions in it."""
+        return tuple(size for operand in self.operands for size in operand.sizes)
+
+    @functools.cached_property
     def weight(self) -> int:
         """The length of the expression, counted in atoms and operations."""
-        raise NotImplementedError
+        return 1 + sum(operand.weight for operand in self.operands)
 
     @property
     def is_whole(self) -> bool:
         """Whether its value is always an integer."""
-        raise NotImplementedError
+        return all(operand.is_whole for operand in self.operands)
 
     def map(self, change: Callable[[Size], Size]) -> Real:
         """The same computation on changed sizes, simplified again."""
@@ -61,7 +65,7 @@ class Real:
 
     @property
     def may_divide_by_zero(self) -> bool:
-        return False
+        return any(operand.may_divide_by_zero for operand in self.operands)
 
     def floor(self) -> Size:
         return self._to_integer(Kind.FLOOR)
@@ -161,21 +165,17 @@ class Float64(Real):
     right: Real
 
     @property
-    def sizes(self) -> tuple[Size, ...]:
-        return self.left.sizes + self.right.sizes
-
-    @functools.cached_property
-    def weight(self) -> int:
-        return 1 + self.left.weight + self.right.weight
+    def operands(self) -> tuple[Real, ...]:
+        return self.left, self.right
 
     @property
     def is_whole(self) -> bool:
-        return self.sign != "/" and self.left.is_whole and self.right.is_whole
+        return self.sign != "/" and super().is_whole
 
     @property
     def may_divide_by_zero(self) -> bool:
         low, high = self.right.interval()
-        return (self.sign == "/" and low <= 0 <= high) or self.left.may_divide_by_zero or self.right.may_divide_by_zero
+        return (self.sign == "/" and low <= 0 <= high) or super().may_divide_by_zero
 
     def map(self, change: Callable[[Size], Size]) -> Real:
         return calculate(self.sign, self.left.map(change), self.right.map(change))
@@ -211,20 +211,8 @@ class Float32(Real):
     operand: Real
 
     @property
-    def sizes(self) -> tuple[Size, ...]:
-        return self.operand.sizes
-
-    @property
-    def weight(self) -> int:
-        return 1 + self.operand.weight
-
-    @property
-    def is_whole(self) -> bool:
-        return self.operand.is_whole
-
-    @property
-    def may_divide_by_zero(self) -> bool:
-        return self.operand.may_divide_by_zero
+    def operands(self) -> tuple[Real, ...]:
+        return (self.operand,)
 
     def map(self, change: Callable[[Size], Size]) -> Real:
         return float32(self.operand.map(change))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from explorer.dims import AtMost, Constraint, Equal, bounds, substitute
 from explorer.errors import InputError
@@ -16,9 +16,8 @@ from explorer.solver.engine import declarations
 from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution
 from explorer.solver.engine.terms import Source
-from explorer.solver.explain.chains import links
 from explorer.solver.explain.conflicts import Conflict, distinct_conflicts, static_errors
-from explorer.solver.explain.explanation import Explanation, explain
+from explorer.solver.explain.explanation import Explanation, explain, links
 from explorer.solver.explain.requirements import (
     PinnedSize,
     Requirement,
@@ -49,9 +48,9 @@ class Inference:
         self.sure = Solution(network, stated, assume)
         if names := declarations.names_for_unnamed(self.sure, declared):
             renamed = {name: fact.map(lambda size: substitute(size, names)) for name, fact in self.sure.inputs.items()}
-            self.sure = Solution(network, stated, assume, inputs=renamed)
+            self.sure = replace(self.sure, named_inputs=renamed)
         if constraints := _zeros_ruled_out(self.sure):
-            self.sure = Solution(network, stated, assume, inputs=self.sure.inputs, constraints=constraints)
+            self.sure = replace(self.sure, named_inputs=self.sure.inputs, constraints=constraints)
         self.violations = self._unavoidable(self.sure.scope.violations)
         self._unreached = static_errors(self.sure, {violation.node for violation in self.violations})
         self._false_outputs = [
@@ -106,9 +105,7 @@ class Inference:
         for _ in range(_MAX_RETRACTIONS):
             if not hints:
                 break
-            solution = Solution(
-                self.network, self.sure.stated, self.sure.assumptions, hints, self.sure.inputs, self.sure.constraints
-            )
+            solution = replace(self.sure, hints=hints, named_inputs=self.sure.inputs)
             violations = [violation for violation in solution.scope.violations if violation.node not in known]
             if not violations:
                 return solution
@@ -118,7 +115,7 @@ class Inference:
                     text = f"the file declares '{name}' as {hints.pop(name)}"
                     if name in self.network.graph.outputs:
                         reason = violation.reason._replace(text=f"{text}, and then {violation.reason.text}")
-                        self._false_outputs.append(dataclasses.replace(violation, reason=reason))
+                        self._false_outputs.append(replace(violation, reason=reason))
                     else:
                         self._ignore(f"{text}, which leads to a conflict. {Conflict(violation).message}", name)
         else:
@@ -132,7 +129,7 @@ class Inference:
 
     def fact(self, name: str) -> Fact:
         solution = self.solution_for(name)
-        return solution.fact(name) if solution is self.sure else dataclasses.replace(solution.fact(name), declared=True)
+        return solution.fact(name) if solution is self.sure else replace(solution.fact(name), declared=True)
 
     @functools.cached_property
     def conflicts(self) -> list[Conflict]:
@@ -211,7 +208,7 @@ def _zeros_ruled_out(solution: Solution) -> list[Constraint]:
     awkward = [size for name, size in solution.input_symbols.items() if name in solution.shared.zero_sensitive]
     for size in [size for size in awkward if bounds(size)[0] == 0 and not solution.scope.violations][:_MAX_ZEROS_TRIED]:
         supposed = [Constraint(Equal(size, 0), Reason(None, "it is supposed"))]
-        trial = Solution(solution.network, solution.stated, solution.assumptions, None, solution.inputs, supposed)
+        trial = replace(solution, named_inputs=solution.inputs, constraints=supposed)
         if failure := trial.scope.failure:
             reason = Reason(failure.node, f"with {size} at 0 it fails, as {failure.reason.text}")
             constraints.append(Constraint(AtMost(1, size), reason))

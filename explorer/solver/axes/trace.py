@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from explorer.graph import Container, Control, Gate, Loop, Node
+from explorer.graph.traversal import reachable
 from explorer.phrases import as_paragraphs, count, listed
 from explorer.solver.axes.mapping import axis_successors, control_routes, counter_of, map_axis
 from explorer.solver.axes.routes import AxisRef, Route, same
@@ -88,10 +89,10 @@ class _Tracer:
         self.nodes: set[Node] = set()
 
     def follow(self, start: _Place) -> list[_Place]:
-        reached, pending = {start: None}, deque([start])
         bypasses: list[tuple[Route, AxisRef]] = []
-        while pending:
-            name, ref = pending.popleft()
+
+        def onward(place: _Place) -> Iterator[_Place]:
+            name, ref = place
             by_node: dict[Node, list[Route]] = {node: [] for node in self._readers(name, start)}
             for route in self._routes[name]:
                 if route.trips is not None and route.trips[1] > 0:
@@ -104,17 +105,15 @@ class _Tracer:
                 if what:
                     axes = tuple(dict.fromkeys((value, there.axis) for value, there in into))
                     self.events[AxisEvent(node.name, what, (name, ref.axis), axes)] = None
-                fresh = [place for place in dict.fromkeys(into) if place not in reached]
-                reached.update(dict.fromkeys(fresh))
-                pending.extend(fresh)
-        self._note_replacements(bypasses, {(name, ref.axis) for name, ref in reached})
-        return list(reached)
+                yield from into
 
-    def _note_replacements(self, bypasses: list[tuple[Route, AxisRef]], reached: set[Axis]) -> None:
+        places = reachable([start], onward)
+        reached = {(name, ref.axis) for name, ref in places}
         for route, ref in bypasses:
             if route.trips and (route.target, ref.axis) not in reached:
                 proviso = "unless the loop makes no trip" if route.trips[0] == 0 else ""
                 self.events[AxisEvent(route.node.name, "replaced", (route.source, ref.axis), (), proviso)] = None
+        return places
 
     def _readers(self, name: str, start: _Place) -> list[Node]:
         """The nodes that read a value. The axes of a resource's contents do not follow its handle."""

@@ -66,7 +66,8 @@ def _is_linear(size: Size, name: str) -> bool:
 class TripLimits:
     def __init__(self, scope: Scope, node: Node, loop: Loop) -> None:
         self._scope, self._node, self._loop = scope, node, loop
-        self._slice_sources: list[SliceSource] = []
+        self._spanned: list[tuple[Sliced, Size, Cell[Size]]] = []
+        """The ports that read an axis in parts, each with the length and the cell of that axis."""
         self.signed_count: Size | None = None
         """A trip count that may be negative, and would then set no limit."""
         lengths = [length for port in loop.sliced if (length := self._length(port)) is not None]
@@ -89,8 +90,26 @@ class TripLimits:
         cell = dims[axis_index(port.axis, len(dims))]
         if (length := cell.peek()) is None or port.span is None:
             return length
-        self._slice_sources.append(SliceSource(self._scope, self._node, port, length, cell))
-        return self._slice_sources[-1].count
+        self._spanned.append((port, length, cell))
+        self._require(0, extent(port, length), f"its slices of {cell} cannot end before they start", cell)
+        return self._scope.store.simplify(slice_count(port, length))
+
+    def _require_slices(self, trips: Size, port: Sliced, length: Size, cell: Cell[Size]) -> None:
+        """Requires that there is a slice for every iteration."""
+        count = self._scope.store.simplify(slice_count(port, length))
+        self._require(trips, count, f"each iteration needs a slice of {cell}", cell)
+        if port.span is None or not self._scope.store.decide(AtMost(1, trips)):
+            return
+        ends = [read_from(port, length, iteration) for iteration in (0, trips - 1)]
+        lowest, highest = reversed(ends) if port.reverse else ends
+        within = f"its slices must lie within {cell}"
+        if port.span.low < 0:
+            self._require(0, lowest[0], within, cell)
+        if port.span.high >= 0:
+            self._require(highest[1], length, within, cell)
+
+    def _require(self, less: Size, more: Size, why: str, *cells: Cell[Any]) -> None:
+        self._scope.learn(AtMost(less, more), Reason(self._node, why, (cells,)))
 
     def _scanned(self, lengths: list[Size]) -> Size | None:
         for other in lengths[1:]:
@@ -111,7 +130,7 @@ class TripLimits:
         if self.signed_count is not None:
             if is_sure_to_start:
                 why = "a negative trip count sets no limit, and its condition is never false"
-                self._scope.learn(AtMost(0, self.signed_count), Reason(self._node, why, (self.cells(),)))
+                self._require(0, self.signed_count, why, *self.cells())
             self.most, self.signed_count = maximum(self.signed_count, 0), None
 
     def cells(self) -> tuple[Any, ...]:
@@ -127,40 +146,14 @@ class TripLimits:
         for role, position in (("trip count", loop.trip_count), ("condition", loop.condition)):
             if position is not None:
                 check_single(self._scope, node, self._outer(position), role)
-        for source in self._slice_sources:
-            source.lasts_for(trips)
+        for port_and_axis in self._spanned:
+            self._require_slices(trips, *port_and_axis)
         fed_back = {port.result for port in loop.carried}
         for port in loop.outputs:
             if isinstance(port, Last) and port.result not in fed_back:
                 why = f"with no iteration, '{node.bodies[0].outputs[port.result]}' would have no value"
-                self._scope.learn(AtMost(1, trips), Reason(node, why, (self.cells(),)))
+                self._require(1, trips, why, *self.cells())
         return self._scope.store.simplify(trips)
-
-
-class SliceSource:
-    """The slices that one axis of a loop's input provides."""
-
-    def __init__(self, scope: Scope, node: Node, port: Sliced, length: Size, cell: Cell[Size]) -> None:
-        self._scope, self._node, self._port, self._length, self._cell = scope, node, port, length, cell
-        self._require(0, extent(port, length), f"its slices of {cell} cannot end before they start")
-        self.count = scope.store.simplify(slice_count(port, length))
-
-    def lasts_for(self, trips: Size) -> None:
-        """Requires that there is a slice for every iteration."""
-        span, length = self._port.span, self._length
-        self._require(trips, self.count, f"each iteration needs a slice of {self._cell}")
-        if span is None or not self._scope.store.decide(AtMost(1, trips)):
-            return
-        ends = [read_from(self._port, length, iteration) for iteration in (0, trips - 1)]
-        lowest, highest = reversed(ends) if self._port.reverse else ends
-        within = f"its slices must lie within {self._cell}"
-        if span.low < 0:
-            self._require(0, lowest[0], within)
-        if span.high >= 0:
-            self._require(highest[1], length, within)
-
-    def _require(self, less: Size, more: Size, why: str) -> None:
-        self._scope.learn(AtMost(less, more), Reason(self._node, why, ((self._cell,),)))
 
 
 def joined_length(size: Size, iteration: Size, trips: Size) -> Size | None:

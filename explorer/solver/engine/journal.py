@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from explorer.graph import Category, Node
 from explorer.solver.control_flow.induction import Guess, Slot
 from explorer.solver.engine.scope import Reason, Scope, Violation
 from explorer.solver.engine.terms import Cell, How, Source, Variable
-from explorer.solver.explain.chains import causes_of
+from explorer.solver.explain.explanation import causes_of
 from explorer.solver.facts import NOTHING_KNOWN, Fact, is_symbolic
 
 Pass = tuple[Node, int]
@@ -31,14 +32,12 @@ class Derived:
     is_backward: bool
 
 
-@dataclass(frozen=True)
-class Named:
-    pass
+class Mark(enum.Enum):
+    """An event that has no details."""
 
-
-@dataclass(frozen=True)
-class Visited:
-    """The node's rule has been started, and has finished or is waiting."""
+    NAMED = enum.auto()  # a size that stayed unknown got a symbol
+    VISITED = enum.auto()  # the node's rule was started, and has finished or is waiting
+    SET_ASIDE = enum.auto()  # a cell was emptied after a conflict
 
 
 @dataclass(frozen=True)
@@ -47,11 +46,6 @@ class Learned:
     """None if the condition cannot hold."""
     reason: Reason
     is_supposed: bool
-
-
-@dataclass(frozen=True)
-class SetAside:
-    pass
 
 
 @dataclass(frozen=True)
@@ -67,7 +61,7 @@ class Checked:
     is_wrong: bool
 
 
-Event = Given | Derived | Named | Visited | Learned | Violation | SetAside | Guessing | Checked
+Event = Given | Derived | Mark | Learned | Violation | Guessing | Checked
 
 
 @dataclass
@@ -107,7 +101,7 @@ class Journal:
         if step.how is How.STATED:
             event = Given(step.note)
         elif step.how is How.NAMED:
-            event = Named()
+            event = Mark.NAMED
         else:
             event = Derived(node is not None and not _is_downstream(variable.name, node))
         entry = self._continue(event, node)
@@ -117,12 +111,12 @@ class Journal:
         self._note(entry, variable)
 
     def emptied(self, cell: Cell[Any]) -> None:
-        self._note(self._continue(SetAside(), cell.owner.maker), cell.owner)
+        self._note(self._continue(Mark.SET_ASIDE, cell.owner.maker), cell.owner)
 
     def visited(self, node: Node) -> None:
         self._end_passes(node)  # a malformed loop may fail in the middle of a pass
         if node.op.category is not Category.CONSTANT or node.inputs:
-            self._begin(Visited(), node)
+            self._begin(Mark.VISITED, node)
 
     def learned(self, constraints: Sequence[Constraint] | None, reason: Reason, is_supposed: bool) -> None:
         if constraints or is_supposed:

@@ -8,22 +8,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from explorer.dims import Equal
-from explorer.graph import (
-    Branch,
-    Call,
-    Case,
-    Control,
-    Gate,
-    Graph,
-    Loop,
-    Node,
-    Operand,
-    OperandError,
-    Origin,
-    Ranks,
-    While,
-)
+from explorer.graph import Branch, Call, Case, Control, Gate, Graph, Loop, Node, OperandError, Origin, While
 from explorer.graph.dtypes import DType, is_integer
+from explorer.graph.signature import Operand, Ranks
 from explorer.graph.traversal import ancestors
 from explorer.solver.control_flow.branches import solve_branch, solve_case
 from explorer.solver.control_flow.loops import LoopSolver

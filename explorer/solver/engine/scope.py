@@ -53,6 +53,12 @@ class Shared:
     network: Network
     hints: Mapping[str, ValueType] = field(default_factory=dict)
     stated: Mapping[str, Fact] = field(default_factory=dict)
+    journal: Journal | None = None
+    """Records all events, if the solve is to be replayed."""
+    forward_only: bool = False
+    """Nothing is learned from what nodes require. See `explorer.solver.engine.forward`."""
+    skipped: frozenset[Node] = frozenset()
+    """Nodes whose rules are not started."""
     symbols: Symbols = field(default_factory=Symbols)
     variables: dict[str, Variable] = field(default_factory=dict)
     trips: dict[str, Size] = field(default_factory=dict)
@@ -65,12 +71,6 @@ class Shared:
     """Symbols that make some fact complex only because they may be 0."""
     routes: dict[Variable, list[Route]] = field(default_factory=dict)
     """The routes that rules have stated, by the first output of their node."""
-    journal: Journal | None = None
-    """Records all events, if the solve is to be replayed."""
-    forward_only: bool = False
-    """Nothing is learned from what nodes require. See `explorer.solver.engine.forward`."""
-    skipped: frozenset[Node] = frozenset()
-    """Nodes whose rules are not started."""
     fallible: set[Node] = field(default_factory=set)
     """In a forward-only solve, the nodes that are not known to accept their operands' sizes."""
 

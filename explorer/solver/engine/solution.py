@@ -21,36 +21,29 @@ from explorer.solver.engine.terms import How, Step
 from explorer.solver.facts import NOTHING_KNOWN, Fact, is_symbolic
 
 
+@dataclasses.dataclass(eq=False, repr=False)
 class Solution:
-    """`stated` facts take the place of what the file declares for inputs, and must hold for other values.
+    """Solves when it is created, so `dataclasses.replace` solves again with other arguments."""
 
-    `inputs` are those of an earlier solve, whose names for the inputs' sizes are to be kept, and
-    `constraints` are taken as known from the start. `explorer.solver.engine.forward` explains `forward_only`.
-    """
+    network: Network
+    stated: Mapping[str, Fact] = dataclasses.field(default_factory=dict)
+    """These facts take the place of what the file declares for inputs, and must hold for other values."""
+    assumptions: Sequence[str] = ()
+    hints: Mapping[str, ValueType] = dataclasses.field(default_factory=dict)
+    named_inputs: Mapping[str, Fact] = dataclasses.field(default_factory=dict)
+    """The `inputs` of an earlier solve, whose names for the sizes are to be kept."""
+    constraints: Sequence[Constraint] = ()
+    """What is taken as known from the start."""
+    journal: Journal | None = None
+    forward_only: bool = False
+    skipped: frozenset[Node] = frozenset()
 
     @collector_paused()
-    def __init__(
-        self,
-        network: Network,
-        stated: Mapping[str, Fact] | None = None,
-        assumptions: Sequence[str] = (),
-        hints: Mapping[str, ValueType] | None = None,
-        inputs: Mapping[str, Fact] | None = None,
-        constraints: Sequence[Constraint] = (),
-        journal: Journal | None = None,
-        *,
-        forward_only: bool = False,
-        skipped: frozenset[Node] = frozenset(),
-    ) -> None:
-        self.network = network
-        self.stated = stated = stated or {}
-        self.assumptions = assumptions
-        self._named_inputs = inputs or {}
+    def __post_init__(self) -> None:
+        network, journal, forward_only = self.network, self.journal, self.forward_only
         input_names = set(network.graph.inputs)
-        inner_facts = {name: fact for name, fact in stated.items() if name not in input_names}
-        self.shared = Shared(
-            network, hints or {}, inner_facts, journal=journal, forward_only=forward_only, skipped=skipped
-        )
+        inner_facts = {name: fact for name, fact in self.stated.items() if name not in input_names}
+        self.shared = Shared(network, self.hints, inner_facts, journal, forward_only, self.skipped)
         self.symbols = self.shared.symbols
         self.scope = Scope(self.shared)
         if journal:
@@ -61,24 +54,17 @@ class Solution:
         """The inputs' facts before any constraint was learned. A run binds the symbols by these."""
         originals = self.symbols.originals
         self.input_symbols = {name: size for name, size in originals.items() if self.symbols.is_input(name)}
-        for text in assumptions:
+        for text in self.assumptions:
             self._assume(text)
-        self.constraints = constraints
-        for constraint in constraints:
+        for constraint in self.constraints:
             (self.scope.take if forward_only else self.scope.learn)(constraint.condition, constraint.reason)
         solve_graph(self.scope, network.graph)
 
-    def again(self, journal: Journal) -> Solution:
-        """The same solve once more, keeping a journal."""
-        given = self.stated, self.assumptions, self.shared.hints, self._named_inputs, self.constraints
-        return Solution(self.network, *given, journal)
-
     def _define_inputs(self) -> None:
         starts = {name: self._input_fact(name) for name in self.network.graph.inputs}
-        starts |= {
-            name: (dataclasses.replace(starts[name][0], shape=fact.shape), starts[name][1])
-            for name, fact in self._named_inputs.items()
-        }
+        for name, named in self.named_inputs.items():
+            fact, note = starts[name]
+            starts[name] = dataclasses.replace(fact, shape=named.shape), note
         for role, facts in (
             (Role.INPUT, [fact for fact, _ in starts.values()]),
             (Role.DECLARED, [*self.shared.stated.values(), *map(Fact.of, self.shared.hints.values())]),

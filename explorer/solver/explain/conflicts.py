@@ -12,8 +12,7 @@ from explorer.phrases import listed
 from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution
 from explorer.solver.engine.terms import Aspect, Source
-from explorer.solver.explain.chains import links
-from explorer.solver.explain.explanation import Explanation, constraint_text, constraints_about, explain, show
+from explorer.solver.explain.explanation import Explanation, constraint_text, constraints_about, explain, links, show
 
 _TYPE_ASPECTS = frozenset([Aspect.CONTAINER, Aspect.DTYPE])
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from explorer.graph import Node
 from explorer.solver.engine import journal
-from explorer.solver.engine.journal import Entry, Journal
+from explorer.solver.engine.journal import Entry, Journal, Mark
 from explorer.solver.engine.scope import Violation
 from explorer.solver.engine.solution import Solution
 from explorer.solver.explain import narration
@@ -92,7 +92,7 @@ class _Replay:
 
     def __init__(self, solution: Solution, unreported: list[Conflict]) -> None:
         record = Journal()
-        self._solution, self._unreported = solution.again(record), unreported
+        self._solution, self._unreported = dataclasses.replace(solution, journal=record), unreported
         self._standing = {id(violation.reason) for violation in self._solution.scope.violations}
         self._failing = {conflict.node for conflict in unreported}
         self._known: dict[str, Fact] = {}
@@ -117,7 +117,7 @@ class _Replay:
             self._with_steps.add(entry.node)
         self._known |= entry.changes
         self._last_changes |= dict.fromkeys(entry.changes, entry.changes)
-        if isinstance(entry.event, journal.Visited):
+        if entry.event is Mark.VISITED:
             self._suspended.add(entry.node)
         elif isinstance(entry.event, journal.Guessing) and entry.node:
             inside = set(entry.node.walk()) - {entry.node}
@@ -144,9 +144,9 @@ class _Replay:
                 return Deduction("given", narration.given(entry, event))
             case journal.Derived() if entry.changes or narration.confined(entry):
                 return Deduction("rule", narration.derived(entry, event, is_woken=entry.node in self._suspended))
-            case journal.Named() if entry.changes:
+            case Mark.NAMED if entry.changes:
                 return Deduction("symbol", narration.named(entry))
-            case journal.Visited() if entry.node and any(entry.node.outputs) and entry.node not in self._with_steps:
+            case Mark.VISITED if entry.node and any(entry.node.outputs) and entry.node not in self._with_steps:
                 return Deduction("wait", narration.silent(entry.node, self._known, shared.faults.get(entry.node.name)))
             case journal.Learned():
                 is_supposed = event.is_supposed or entry.node is None
@@ -157,7 +157,7 @@ class _Replay:
                 returning = {name: self._solution.presentable(fact) for name, fact in event.returning.items()}
                 sentence = narration.checked(entry, event.is_wrong, self._known, returning)
                 return Deduction("retraction" if event.is_wrong else "check", sentence)
-            case journal.SetAside() if entry.changes:
+            case Mark.SET_ASIDE if entry.changes:
                 return Deduction("retraction", narration.set_aside(entry))
         return None
 

@@ -15,7 +15,7 @@ from explorer.solver.engine import declarations
 from explorer.solver.engine.scope import Reason
 from explorer.solver.engine.solution import Solution
 from explorer.solver.engine.terms import Aspect, Cell
-from explorer.solver.explain.chains import links
+from explorer.solver.explain.explanation import links
 from explorer.solver.facts import Fact
 
 _MAX_VALUES_TRIED = 256
