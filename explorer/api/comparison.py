@@ -20,7 +20,7 @@ from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
 from explorer.api.model import Model, load
 from explorer.api.session import Session
-from explorer.debugger.positions import Iterations, resolve_iterations
+from explorer.debugger.search import Iterations, resolve_iterations
 from explorer.errors import InputError, ModelError, NodeError, suggestion
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration

@@ -18,9 +18,9 @@ from explorer.debugger.history import Values
 from explorer.debugger.loop_queries import Slice, slices_in
 from explorer.debugger.nonfinite import NonFinite, first_nonfinite
 from explorer.debugger.origin import Provenance, Tracer, element_meant
-from explorer.debugger.positions import Iterations, is_made, resolve_iterations
 from explorer.debugger.ranges import Extent
 from explorer.debugger.recording import Recording
+from explorer.debugger.search import Iterations, is_made, resolve_iterations
 from explorer.errors import ExplorerError, InputError, NodeError
 from explorer.evaluator import Machine, Position
 from explorer.evaluator.readonly import read_only

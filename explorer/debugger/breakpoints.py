@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.debugger import nonfinite
-from explorer.debugger.positions import Iterations, defining_node, just_made
-from explorer.debugger.search import Search
+from explorer.debugger.search import Iterations, Search, defining_node, just_made
 from explorer.errors import InputError, suggestion
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT

@@ -7,10 +7,9 @@ from typing import Any
 
 from explorer.cancellation import Cancelled
 from explorer.debugger.breakpoints import Breakpoint
-from explorer.debugger.positions import Iterations, is_made, resolve_iterations
 from explorer.debugger.ranges import Ranges
 from explorer.debugger.recording import Edit, Recording
-from explorer.debugger.search import Search
+from explorer.debugger.search import Iterations, Search, is_made, resolve_iterations
 from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT

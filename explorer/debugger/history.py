@@ -6,8 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from explorer.debugger.positions import Iterations, defining_node
-from explorer.debugger.search import Search
+from explorer.debugger.search import Iterations, Search, defining_node
 from explorer.evaluator.instructions import ABSENT
 from explorer.graph import DEAD, Value
 from explorer.graph.persistent_list import ListValue, added_items

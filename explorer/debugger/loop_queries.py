@@ -6,8 +6,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from explorer.debugger.positions import Iterations, is_made
-from explorer.debugger.search import Search
+from explorer.debugger.search import Iterations, Search, is_made
 from explorer.errors import InputError
 from explorer.evaluator import Machine
 from explorer.evaluator.stack_frames import Ending

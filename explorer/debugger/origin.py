@@ -16,9 +16,8 @@ from explorer.debugger.elements import Element, source_element
 from explorer.debugger.float_tensors import float_tensors
 from explorer.debugger.history import bytes_added
 from explorer.debugger.loop_queries import source_of
-from explorer.debugger.positions import Iterations, defining_node
 from explorer.debugger.recording import Edit
-from explorer.debugger.search import Search
+from explorer.debugger.search import Iterations, Search, defining_node
 from explorer.debugger.stores import WriteLog, transfers_at
 from explorer.errors import InputError
 from explorer.evaluator import Machine
@@ -238,7 +237,7 @@ class Tracer:
         return whole if np.shape(whole) == np.shape(source.data) else source.data
 
     def _into_body(self, node: Node, place: _Place) -> _Place | None:
-        _, ending = self._seen(node, node, place.iterations, lambda at: at.slots[at.program.ending_slot(node)])
+        _, ending = self._seen(node, node, place.iterations, lambda at: at.ending(node))
         if ending is ABSENT:
             return None
         edges, element = self._edges_into(place.name), place.element

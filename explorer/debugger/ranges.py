@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.debugger.float_tensors import NewTensors
-from explorer.debugger.positions import Iterations, defining_node, just_made
-from explorer.debugger.search import Search
+from explorer.debugger.search import Iterations, Search, defining_node, just_made
 from explorer.evaluator import Machine, Stops
 from explorer.graph import Node, Value
 from explorer.graph.persistent_list import ListValue, changed_part

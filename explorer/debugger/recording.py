@@ -70,7 +70,6 @@ class Recording:
             self._edits_of.setdefault((edit.name, edit.iterations), []).append(edit)
         self._start = start
         self._edit_steps = sorted(self.edits)
-        self._no_stops = Stops()
         self._memory_usage: MemoryUsage | None = None
         self._epochs: list[_Epoch] = []
         self._spacing = _FIRST_SPACING_SECONDS
@@ -132,7 +131,7 @@ class Recording:
         """A machine at `step`, or at the end if that comes first. `near` itself is advanced if it is the best start."""
         checkpoint = self._last_checkpoint(step, operator.attrgetter("step"))
         machine = near if near is not None and checkpoint.step <= near.step <= step else checkpoint.copy()
-        for _ in self.travel(machine, step, self._no_stops):
+        for _ in self.travel(machine, step, Stops()):
             pass
         return machine
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,6 +27,11 @@ _TRUE = np.array(True)
 _TRUE.flags.writeable = False
 
 
+def _reader(places: Sequence[int]) -> Callable[[Slots], tuple[Any, ...]]:
+    """A function that reads these slots. `itemgetter` is faster, but gives a tuple only for two or more."""
+    return operator.itemgetter(*places) if len(places) > 1 else lambda slots: tuple([slots[at] for at in places])
+
+
 class _Plan:
     """The slots of a loop's ports, which are looked up once for each loop node."""
 
@@ -35,9 +41,9 @@ class _Plan:
         self.meter = Meter(program, block.size)
         self.carried = loop.carried
         self.carried_in = [block.inputs[port.inner] for port in self.carried]
-        self.carried_out = [block.outputs[port.result] for port in self.carried]
+        self.read_carried = _reader([block.outputs[port.result] for port in self.carried])
         self.gathered = [port for port in loop.outputs if isinstance(port, Gathered)]
-        self.gathered_out = [block.outputs[port.result] for port in self.gathered]
+        self.read_gathered = _reader([block.outputs[port.result] for port in self.gathered])
         self.sliced = loop.sliced
         self.counter = None if loop.counter is None else block.inputs[loop.counter]
         dtype, rank = loop.counter_type.dtype, len(loop.counter_type.shape or ())
@@ -110,9 +116,9 @@ class LoopFrame(Frame):
         if self.ending is not None:
             return False
         plan = self._plan
-        carried = [slots[slot] for slot in plan.carried_out]
+        carried = plan.read_carried(slots)
         if plan.gathered:
-            self._gathered = (tuple([slots[slot] for slot in plan.gathered_out]), self._gathered)
+            self._gathered = (plan.read_gathered(slots), self._gathered)
             if self.iteration >= self._next_check:
                 self._check_gathered(slots)
         if self.iteration == self._first:

@@ -14,8 +14,7 @@ from explorer.evaluator.instructions import ABSENT, FRAMES, MEMORY, OMITTED_OUTP
 from explorer.evaluator.loops import BatchedLoopFrame, LoopFrame
 from explorer.evaluator.memory import Memory
 from explorer.evaluator.program import Block, KernelChoice, Program
-from explorer.evaluator.stack_frames import Frame, enter_branch, enter_call
-from explorer.evaluator.while_loops import GatedFrame, WhileFrame
+from explorer.evaluator.stack_frames import Frame, GatedFrame, WhileFrame, enter_branch, enter_call
 from explorer.graph import DEAD, Branch, GatedLoop, Loop, Node, OperandError, While, describe
 from explorer.graph.memory_limit import TensorTooLargeError
 from explorer.graph.operation import CannotRun

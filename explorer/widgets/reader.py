@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from explorer.api.debugger import Debugger
 from explorer.debugger.loop_queries import Slice
-from explorer.debugger.positions import Iterations
 from explorer.debugger.ranges import Extent
+from explorer.debugger.search import Iterations
 from explorer.errors import ExplorerError
 from explorer.graph import Node, Value
 

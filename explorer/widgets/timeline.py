@@ -9,7 +9,7 @@ import traitlets
 
 from explorer import frontend
 from explorer.api.debugger import Debugger
-from explorer.debugger.positions import Iterations
+from explorer.debugger.search import Iterations
 from explorer.errors import InputError
 from explorer.graph import Loop, Node, Value
 from explorer.graph.edges import iteration_results

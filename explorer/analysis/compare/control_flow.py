@@ -9,7 +9,7 @@ from typing import NamedTuple
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.compare.runs import Run
 from explorer.analysis.compare.sides import SavedSide
-from explorer.debugger.positions import Iterations
+from explorer.debugger.search import Iterations
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Loop, Network, Node
 from explorer.phrases import count

@@ -16,7 +16,7 @@ from explorer.analysis.compare.pairs import Basis, Pair
 from explorer.analysis.compare.randomness import could_draw, has_drawn, random_nodes, random_source, same_distribution
 from explorer.analysis.compare.sides import Follower, ModelSide, SavedSide, Source
 from explorer.analysis.differences import is_text
-from explorer.debugger.positions import Iterations
+from explorer.debugger.search import Iterations
 from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.runner import report_progress

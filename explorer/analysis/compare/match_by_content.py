@@ -12,7 +12,7 @@ import numpy as np
 from explorer.analysis.compare.layouts import channel_moves, squeezed
 from explorer.analysis.compare.pairs import Pairs
 from explorer.analysis.differences import is_inexact, is_text
-from explorer.debugger.positions import Iterations
+from explorer.debugger.search import Iterations
 from explorer.graph import Array
 
 _SAMPLE = 256

@@ -12,7 +12,7 @@ from typing import Any
 from explorer.analysis.compare.onnxruntime_sessions import Sessions
 from explorer.analysis.compare.runs import Run
 from explorer.analysis.compare.sides import Follower, IsAwaited, ModelSide
-from explorer.debugger.positions import Iterations
+from explorer.debugger.search import Iterations
 from explorer.errors import InputError, NodeError
 from explorer.evaluator import Kernel, Machine, Memory, Program
 from explorer.evaluator.runner import report_progress, run

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from explorer.debugger.positions import Iterations
+from explorer.debugger.search import Iterations
 from explorer.errors import NodeError
 from explorer.notes import Note
 

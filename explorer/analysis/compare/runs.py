@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-from explorer.debugger.positions import Iterations
+from explorer.debugger.search import Iterations
 from explorer.evaluator import Machine
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.order import OrderKey

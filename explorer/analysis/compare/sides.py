@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from explorer.analysis.compare.runs import Run
-from explorer.debugger.positions import Iterations
+from explorer.debugger.search import Iterations
 from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.runner import Observer, report_progress

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from explorer.analysis.extract.cuts import Cut
-from explorer.debugger.positions import resolve_iterations
 from explorer.debugger.recording import Recording
+from explorer.debugger.search import resolve_iterations
 from explorer.evaluator import Machine, Memory
 from explorer.graph import Category, Container, Context, Handle, Network, Node, type_of
 from explorer.graph.traversal import users

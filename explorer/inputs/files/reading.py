@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
+import tokenize
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import IO, Any, Literal, TypeAlias
+
+import numpy as np
 
 from explorer.errors import InputError, ModelError
 from explorer.formats import registry, unsupported
-from explorer.graph import ValueType
+from explorer.graph import Array, ValueType
 from explorer.graph.types import UNKNOWN
-from explorer.inputs.files import arrays, images, records, sounds
+from explorer.inputs.files import images, records, sounds
 from explorer.inputs.files.protos import is_text_proto, read_proto
+from explorer.io.archives import Archive
 from explorer.io.files import DiskFile, File
+from explorer.settings import in_bytes, limits, over_limit
 
 Side: TypeAlias = Literal["input", "output"]
 
 _FORMS = ".npy, .npz, JSON, a TensorProto, an image or a sound"
 _MOST_LISTED = 8
+_NPY = b"\x93NUMPY"
+
+_SAVING_ADVICE = "Write it with numpy.save or numpy.savez, from arrays of numbers or of dtype str."
 
 
 class Named(dict[str, Any]):
@@ -67,7 +76,7 @@ def read_run_inputs(path: str | os.PathLike[str], expected: Mapping[str, ValueTy
         if file.head.startswith(b"PK") and zipfile.is_zipfile(place):
             with zipfile.ZipFile(place) as archive:
                 has_inputs = any(name.startswith("in/") and name.endswith(".npy") for name in archive.namelist())
-            return run_inputs(arrays.read_npz(file)) if has_inputs else {}
+            return run_inputs(_read_npz(file)) if has_inputs else {}
         is_json = records.is_json(file.head) and not is_text_proto(file.head)
         return run_inputs(records.read_json(file, "run", ())) if is_json else {}
     except (ModelError, zipfile.BadZipFile) as error:
@@ -97,15 +106,15 @@ def _numbered(side: Side) -> re.Pattern[str]:
 
 
 def _read_file(file: File, expected: Mapping[str, ValueType], side: Side) -> Any:
-    if file.head.startswith(arrays.NPY):
-        return arrays.read_npy(file)
+    if file.head.startswith(_NPY):
+        return _read_npy(file)
     if file.head.startswith(b"PK"):
-        return _one_side(arrays.read_npz(file), expected, side)
+        return _one_side(_read_npz(file), expected, side)
     if sounds.is_sound(file.head):
         return sounds.read_sound(file)
     kind = unsupported.unsupported_kind(file.head)
     if kind in (unsupported.PYTORCH, unsupported.PICKLE):
-        raise arrays.pickle_refused(file)
+        raise _pickle_refused(file)
     if kind:
         raise InputError(kind.about(file) if file.failed_download else f"{file} is {kind.what}. Give {_FORMS}.")
     if image := images.read_image(file):
@@ -145,7 +154,7 @@ def _read_folder(folder: Path, expected: Mapping[str, ValueType], side: Side) ->
     if numbered := {int(match[1]): DiskFile(folder / name) for name in names if (match := pattern.fullmatch(name))}:
         return _read_test_data(dict(sorted(numbered.items())), expected, side)
     if stored := [DiskFile(folder / name) for name in names if name.lower().endswith(".npy")]:
-        return Named({file.name[: -len(".npy")]: arrays.read_npy(file) for file in stored})
+        return Named({file.name[: -len(".npy")]: _read_npy(file) for file in stored})
     sets = [name for name in names if name.startswith("test_data_set_") and os.path.isdir(folder / name)]
     if len(sets) == 1 and not os.path.islink(folder / sets[0]):
         return _read_folder(folder / sets[0], expected, side)
@@ -167,3 +176,41 @@ def _read_test_data(files: Mapping[int, File], expected: Mapping[str, ValueType]
     if is_stale or not all(names) or len(set(names)) < len(names):
         names = [order.get(number, f"{side}_{number}") for number in found]
     return Named(zip(names, (value for _, value in found.values()), strict=True))
+
+
+def _pickle_refused(file: File) -> InputError:
+    return InputError(f"{file} holds a pickle, which could run any code, and that is refused. {_SAVING_ADVICE}")
+
+
+def _read_npy(file: File) -> Array:
+    with file.open() as stream:
+        try:
+            _check_header(stream, file)
+            stream.seek(0)
+            return np.lib.format.read_array(stream, allow_pickle=False)
+        except (ValueError, TypeError, SyntaxError, OverflowError, tokenize.TokenError) as error:
+            cause = str(error).partition("\n")[0][:200].rstrip(".")
+            raise InputError(
+                f"{file} is not an .npy file, or is a truncated file ({cause}). {_SAVING_ADVICE}"
+            ) from None
+
+
+def _check_header(stream: IO[bytes], file: File) -> None:
+    is_first_version = np.lib.format.read_magic(stream) == (1, 0)
+    read_header = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise _pickle_refused(file)
+    if (size := math.prod(filter(None, shape)) * max(dtype.itemsize, 1)) > limits.tensor_bytes:
+        raise InputError(f"The array in {file} takes {in_bytes(size)}, {over_limit('tensor_bytes')}.")
+
+
+def _read_npz(file: File) -> dict[str, Array]:
+    members = Archive(file).stored
+    if any(member.name == "data.pkl" for member in members):
+        raise _pickle_refused(file)
+    return {
+        member.stored_name.removesuffix(".npy"): _read_npy(member)
+        for member in members
+        if "__MACOSX" not in member.location.parts and member.name != ".DS_Store"
+    }

@@ -67,24 +67,19 @@ def sample_inputs(inference: Inference, seed: int, fixed: Mapping[str, int]) -> 
 
 class _Maker:
     def __init__(self, inference: Inference, seed: int, fixed: Mapping[str, int]) -> None:
-        self._inference, self._seed, self._fixed = inference, seed, fixed
+        self._inference, self._seed = inference, seed
         stated = {name: inference.sure.inputs[name] for name in inference.network.required_inputs}
         self._facts = {name: inference.fact(name) if fact.shape is None else fact for name, fact in stated.items()}
-        self._chosen: dict[int | None, dict[str, int]] = {}
-
-    def _sizes(self, recipe: _Recipe) -> dict[str, int]:
-        if recipe.usual_size not in self._chosen:
-            self._chosen[recipe.usual_size] = choose_sizes(self._inference, self._fixed, recipe.usual_size)
-        return self._chosen[recipe.usual_size]
+        self._sizes = functools.cache(functools.partial(choose_sizes, inference, fixed))
 
     def _shape(self, fact: Fact, recipe: _Recipe) -> tuple[int, ...]:
-        return tuple(number_for(size, self._sizes(recipe)) for size in fact.shape or ())
+        return tuple(number_for(size, self._sizes(recipe.usual_size)) for size in fact.shape or ())
 
     def element_count(self, recipe: _Recipe) -> int:
         return sum(math.prod(self._shape(fact, recipe)) for fact in self._facts.values())
 
     def make(self, recipe: _Recipe) -> dict[str, Any]:
-        rng, sizes = np.random.default_rng(self._seed), self._sizes(recipe)
+        rng, sizes = np.random.default_rng(self._seed), self._sizes(recipe.usual_size)
         inputs: dict[str, Any] = {}
         total = 0
         for name, fact in self._facts.items():

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from explorer.debugger.positions import Iterations
 from explorer.debugger.ranges import Extent
+from explorer.debugger.search import Iterations
 from explorer.views import palette
 from explorer.views.markup import Markup, join, tag
 from explorer.views.words import element

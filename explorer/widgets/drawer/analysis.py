@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from explorer.api.comparison import RUNTIME, Comparison, compare
 from explorer.api.cost import Cost
 from explorer.api.forecast import Forecast
-from explorer.debugger.positions import Iterations
+from explorer.debugger.search import Iterations
 from explorer.errors import ExplorerError, InputError
 from explorer.graph import Node
 from explorer.views.markup import Content, Markup, join, tag
