@@ -36,6 +36,9 @@ class Fallback(Op):
     lost_axis = "lost"
 
     node: OnnxNode
+    _evaluators: dict[tuple[Any, ...], Any] = dataclasses.field(default_factory=dict, init=False, repr=False)
+    """A reference evaluator for each combination of dtypes and ranks, on which a function op may depend."""
+    _checked_sizes: set[tuple[Any, ...]] = dataclasses.field(default_factory=set, init=False, repr=False)
 
     @property
     def identity(self) -> Hashable:
@@ -57,11 +60,6 @@ class Fallback(Op):
     @functools.cached_property
     def _opsets(self) -> dict[str, int]:
         return {"": defs.onnx_opset_version(), self.node.domain: self.node.opset}
-
-    @functools.cached_property
-    def _evaluators(self) -> dict[tuple[Any, ...], Any]:
-        """A reference evaluator for each combination of dtypes and ranks, on which a function op may depend."""
-        return {}
 
     def _evaluator(self, feeds: Mapping[str, Any]) -> Any:
         from onnx.reference import ReferenceEvaluator  # slow to import, and few models need it
@@ -96,10 +94,6 @@ class Fallback(Op):
             ) from error
         check_results(results)
         return tuple(map(_as_specified, results, dtypes))
-
-    @functools.cached_property
-    def _checked_sizes(self) -> set[tuple[Any, ...]]:
-        return set()
 
     def _check_result_size(self, feeds: Mapping[str, Any]) -> None:
         """Raises if onnx infers a result over the memory limit. Inference is slow, so cases that pass are cached."""

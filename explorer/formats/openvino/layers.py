@@ -18,6 +18,8 @@ from explorer.formats.openvino.tensors import dtype_of, parse_shape
 from explorer.graph import OperandError, Shape, ValueType
 from explorer.graph.builder import UniqueNames
 
+_UNESCAPED_COMMA = re.compile(r"(?<!\\),")
+_OPSET = re.compile(r"opset(\d{1,6})")
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 _PARSERS: dict[type[Any], Callable[[str], Any]] = {
     bool: lambda text: _TRUTHS[text.lower()],
@@ -28,7 +30,7 @@ _ADVICE = "The file is damaged: export the model again."
 
 
 def split_names(text: str) -> tuple[str, ...]:
-    return tuple(name.replace("\\,", ",") for name in re.split(r"(?<!\\),", text) if name)
+    return tuple(name.replace("\\,", ",") for name in _UNESCAPED_COMMA.split(text) if name) if text else ()
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Port:
     @classmethod
     def read(cls, element: Element) -> Port:
         sizes = [(dim.text or "").strip() for dim in element.findall("dim")]
-        dims = tuple(int(size) if re.fullmatch(r"\d{1,18}", size) else None for size in sizes)
+        dims = tuple([int(size) if size.isdecimal() and len(size) <= 18 else None for size in sizes])
         names = split_names(element.get("names", ""))
         return cls(whole_number(element, "id"), names, element.get("precision", ""), dims)
 
@@ -51,6 +53,11 @@ class Port:
         with contextlib.suppress(OperandError):
             return ValueType(dtype_of(self.precision), self.dims or None)
         return ValueType(None, self.dims or None)
+
+
+def _ports(layer: Element, side: str) -> list[Port]:
+    # ElementTree finds a plain tag in C, but a path such as "input/port" in Python.
+    return [Port.read(port) for ports in layer.findall(side) for port in ports.findall("port")]
 
 
 class Layer(SourceNode):
@@ -65,12 +72,12 @@ class Layer(SourceNode):
         self.element = element
         self.id = whole_number(element, "id")
         self.name = element.get("name", "")
-        data, opset = element.find("data"), re.fullmatch(r"opset(\d{1,6})", element.get("version", "opset1"))
+        data, opset = element.find("data"), _OPSET.fullmatch(element.get("version", "opset1"))
         super().__init__(
             attributes={} if data is None else data.attrib,
             op_type=element.get("type", ""),
-            inputs=[Port.read(port) for port in element.findall("input/port")],
-            outputs=[Port.read(port) for port in element.findall("output/port")],
+            inputs=_ports(element, "input"),
+            outputs=_ports(element, "output"),
             opset=int(opset[1]) if opset else 0,
         )
         self.sources: list[tuple[Layer, int] | None] = [None] * len(self.inputs)

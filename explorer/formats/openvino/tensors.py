@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import re
@@ -52,6 +53,7 @@ def type_name(text: str) -> str:
     return _PRECISIONS.get(text.lower(), text.lower())
 
 
+@functools.lru_cache(maxsize=64)
 def dtype_of(text: str) -> DType | None:
     name = type_name(text)
     if name not in (*_DTYPES, *WIDENED, *_UNKNOWN_TYPES):

@@ -77,10 +77,8 @@ def _pool() -> Any:
             if kind.islower():
                 field.type = getattr(_Field, f"TYPE_{kind.upper()}")
             else:
-                field.type, field.type_name = (
-                    _Field.TYPE_ENUM if kind == "DataType" else _Field.TYPE_MESSAGE,
-                    f".{kind}",
-                )
+                field.type = _Field.TYPE_ENUM if kind == "DataType" else _Field.TYPE_MESSAGE
+                field.type_name = f".{kind}"
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return pool

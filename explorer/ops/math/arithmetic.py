@@ -75,9 +75,8 @@ def _mean(*operands: Array) -> Array:
 def _clip(x: Array, low: Array | None = None, high: Array | None = None) -> Array:
     """An omitted limit is the dtype's extreme finite value, and a limit that is NaN is ignored."""
     lowest, highest = finite_range(x.dtype)
-    return x.clip(_limit(low, lowest, -np.inf, x.dtype), _limit(high, highest, np.inf, x.dtype)).astype(
-        x.dtype, copy=False
-    )
+    low, high = _limit(low, lowest, -np.inf, x.dtype), _limit(high, highest, np.inf, x.dtype)
+    return x.clip(low, high).astype(x.dtype, copy=False)
 
 
 def _limit(given: Array | None, default: float, unlimited: float, dtype: DType) -> Array:
@@ -146,14 +145,17 @@ EXP = Elementwise(np.exp, "e to the power of each element.")
 EXPM1 = Elementwise(np.expm1, "exp(x) - 1, accurate near zero.")
 LOG = Elementwise(np.log, "The natural logarithm of each element.")
 LOG1P = Elementwise(np.log1p, "log(1 + x), accurate near zero.")
-SIN = Elementwise(np.sin, "The sine of each element.")
-COS = Elementwise(np.cos, "The cosine of each element.")
-TAN = Elementwise(np.tan, "The tangent of each element.")
-ASIN = Elementwise(np.arcsin, "The inverse sine of each element.")
-ACOS = Elementwise(np.arccos, "The inverse cosine of each element.")
-ATAN = Elementwise(np.arctan, "The inverse tangent of each element.")
-SINH = Elementwise(np.sinh, "The hyperbolic sine of each element.")
-COSH = Elementwise(np.cosh, "The hyperbolic cosine of each element.")
-ASINH = Elementwise(np.arcsinh, "The inverse hyperbolic sine of each element.")
-ACOSH = Elementwise(np.arccosh, "The inverse hyperbolic cosine of each element.")
-ATANH = Elementwise(np.arctanh, "The inverse hyperbolic tangent of each element.")
+TRIGONOMETRIC = {
+    "Sin": Elementwise(np.sin, "The sine of each element."),
+    "Cos": Elementwise(np.cos, "The cosine of each element."),
+    "Tan": Elementwise(np.tan, "The tangent of each element."),
+    "Asin": Elementwise(np.arcsin, "The inverse sine of each element."),
+    "Acos": Elementwise(np.arccos, "The inverse cosine of each element."),
+    "Atan": Elementwise(np.arctan, "The inverse tangent of each element."),
+    "Sinh": Elementwise(np.sinh, "The hyperbolic sine of each element."),
+    "Cosh": Elementwise(np.cosh, "The hyperbolic cosine of each element."),
+    "Asinh": Elementwise(np.arcsinh, "The inverse hyperbolic sine of each element."),
+    "Acosh": Elementwise(np.arccosh, "The inverse hyperbolic cosine of each element."),
+    "Atanh": Elementwise(np.arctanh, "The inverse hyperbolic tangent of each element."),
+}
+"""By the names that all formats use. Tanh is among the activations."""

@@ -151,10 +151,8 @@ class RoiAlign(Op):
             columns, across = self._neighbours(left, right, self.bins[1], x.shape[3])
             check_allocation((x.shape[1], *rows.shape, *columns.shape), x.itemsize)
             pixels = widened(x[image][:, rows[:, :, None, None], columns]) * np.multiply.outer(down, across)
-            if pixels.size:
-                pooled[...] = (
-                    pixels.max((2, 4)) if self.largest else 4 * pixels.mean((2, 4))
-                )  # each sample reads four pixels
+            if pixels.size:  # each sample reads four pixels
+                pooled[...] = pixels.max((2, 4)) if self.largest else 4 * pixels.mean((2, 4))
         return y
 
     async def infer(self, s: Rules, x: Variable, boxes: Variable, images: Variable) -> None:

@@ -58,6 +58,16 @@ def crop(at: Array, axis: AxisResize) -> Array:
     return axis.start * last + at * (axis.end - axis.start) * last / (axis.new - 1)
 
 
+COORDINATES: dict[str, Coordinates] = {
+    "align_corners": align_corners,
+    "asymmetric": asymmetric,
+    "half_pixel": half_pixel,
+    "pytorch_half_pixel": half_pixel_or_first,
+    "tf_half_pixel_for_nn": centres,
+}
+"""The coordinate transformations that ONNX and OpenVINO share, by their names in both."""
+
+
 def round_half_down(positions: Array) -> Array:
     return np.ceil(positions - 0.5)
 
@@ -110,6 +120,9 @@ class Filter:
 def triangle(distance: Array) -> Array:
     """The weight for linear interpolation, of radius 1."""
     return np.maximum(1 - distance, 0)
+
+
+LINEAR = Filter(triangle, 1)
 
 
 def cubic(a: float) -> Callable[[Array], Array]:

@@ -17,6 +17,8 @@ from explorer.solver import Rules, Variable
 
 Activation: TypeAlias = Callable[[Array], Array]
 State: TypeAlias = tuple[Array, ...]
+BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+"""For each value of a `direction` attribute: whether each of its passes runs backwards."""
 
 
 class Direction(NamedTuple):

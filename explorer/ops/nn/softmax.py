@@ -33,22 +33,6 @@ def softmax(x: Array, axis: int, out: Array | None = None) -> Array:
     return y
 
 
-def _log_softmax(x: Array, axis: int) -> Array:
-    y = _minus_max(x, axis)
-    # Leaving the maximum's term, which is 1, out of the sum keeps a probability near 1 accurate.
-    is_max = y == 0
-    others = (np.exp(y) - is_max).sum(axis, keepdims=True)
-    y -= np.log1p(others + (is_max.sum(axis, y.dtype, keepdims=True) - 1))
-    return y
-
-
-def _hardmax(x: Array, axis: int) -> Array:
-    y = np.zeros_like(x)
-    if x.size:
-        np.put_along_axis(y, x.argmax(axis, keepdims=True), 1, axis)
-    return y
-
-
 class Softmax(Op):
     """Turns scores along one axis into probabilities that add up to 1."""
 
@@ -84,11 +68,19 @@ class LogSoftmax(Softmax):
     """Turns scores along one axis into the logarithms of probabilities."""
 
     def _function(self, scores: Array, axis: int) -> Array:
-        return _log_softmax(scores, axis)
+        y = _minus_max(scores, axis)
+        # Leaving the maximum's term, which is 1, out of the sum keeps a probability near 1 accurate.
+        is_max = y == 0
+        others = (np.exp(y) - is_max).sum(axis, keepdims=True)
+        y -= np.log1p(others + (is_max.sum(axis, y.dtype, keepdims=True) - 1))
+        return y
 
 
 class Hardmax(Softmax):
     """1 for the first of the largest elements along one axis, and 0 for the others."""
 
     def _function(self, scores: Array, axis: int) -> Array:
-        return _hardmax(scores, axis)
+        y = np.zeros_like(scores)
+        if scores.size:
+            np.put_along_axis(y, scores.argmax(axis, keepdims=True), 1, axis)
+        return y

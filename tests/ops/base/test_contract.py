@@ -5,12 +5,12 @@ import dataclasses
 import numpy as np
 import pytest
 
+from explorer.formats.tract import Promoted
 from explorer.graph import Category, Handle, Loop, Provider, ValueType
 from explorer.ops.array.layout import Concat
 from explorer.ops.array.reshaping import Unsqueeze
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.custom import Custom
-from explorer.ops.base.promotion import Promoted
 from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Parametrised, Reordered
 from explorer.ops.math import arithmetic, logic, reductions

@@ -10,9 +10,7 @@ from explorer.formats.op_schema import Entries
 from explorer.graph import OperandError
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.nn import activations
-from explorer.ops.nn.recurrent import Direction, Gru, Lstm, Rnn
-
-_BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+from explorer.ops.nn.recurrent import BACKWARDS, Direction, Gru, Lstm, Rnn
 
 # Each activation's constructor, and the defaults of its parameters: alpha, then beta.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Elementwise], tuple[float, ...]]] = {
@@ -41,7 +39,7 @@ def _activations(node: OnnxNode, names: Iterable[str]) -> Iterator[Elementwise]:
 
 
 def settings(node: OnnxNode, *defaults: str) -> dict[str, Any]:
-    ways, count = node.choice("direction", _BACKWARDS), len(defaults)
+    ways, count = node.choice("direction", BACKWARDS), len(defaults)
     functions = [op.function for op in _activations(node, node.get("activations") or defaults * len(ways))]
     if len(functions) < count * len(ways):
         raise OperandError(f"it has {len(functions)} activations, but needs {count * len(ways)}")

@@ -12,17 +12,12 @@ from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import BoundOperands, Reordered
 from explorer.ops.nn import interpolation
 from explorer.ops.nn.grid_sampling import AffineGrid, GridSample, PaddingMode, RoiAlign, reflect, repeat_edge
-from explorer.ops.nn.interpolation import Filter, Nearest, cubic, triangle
+from explorer.ops.nn.interpolation import LINEAR, Filter, Nearest, cubic, triangle
 from explorer.ops.nn.resizing import Resize
 
-_COORDINATES = {
-    "align_corners": interpolation.align_corners,
-    "asymmetric": interpolation.asymmetric,
-    "half_pixel": interpolation.half_pixel,
+_COORDINATES = interpolation.COORDINATES | {
     "half_pixel_symmetric": interpolation.half_pixel_symmetric,
-    "pytorch_half_pixel": interpolation.half_pixel_or_first,
     "tf_crop_and_resize": interpolation.crop,
-    "tf_half_pixel_for_nn": interpolation.centres,
 }
 _TIE = 1e-6  # onnxruntime treats a coordinate this close to a half as a tie
 _ROUNDINGS: dict[str, Any] = {
@@ -32,18 +27,17 @@ _ROUNDINGS: dict[str, Any] = {
     "round_prefer_floor": lambda places: interpolation.round_half_down(places.astype(np.float64) - _TIE),
 }
 _COMMON_SCALES: dict[str, Any] = {"stretch": None, "not_larger": min, "not_smaller": max}
-_LINEAR, _CUBIC = Filter(triangle, 1), Filter(cubic(-0.75), 2)
-_FILTERS = {"nearest": None, "linear": _LINEAR, "bilinear": _LINEAR, "cubic": _CUBIC, "bicubic": _CUBIC}
+_CUBIC = Filter(cubic(-0.75), 2)
+_FILTERS = {"nearest": None, "linear": LINEAR, "bilinear": LINEAR, "cubic": _CUBIC, "bicubic": _CUBIC}
 _EDGES: dict[str, PaddingMode | None] = {"zeros": None, "border": repeat_edge, "reflection": reflect}
 
 
 def _rescale(node: OnnxNode) -> Op:
     """Upsample, and Resize in opset 10. Their specification leaves the rounding open, so it follows onnxruntime."""
-    linear = Filter(interpolation.triangle, 1)
     samplers: dict[str, Nearest | Filter] = {
         "nearest": Nearest(np.floor, np.ceil),
-        "linear": linear,
-        "bilinear": linear,
+        "linear": LINEAR,
+        "bilinear": LINEAR,
     }
     op = Reordered(Resize(node.choice("mode", samplers), interpolation.asymmetric, truncates=True), (0, None, 1))
     if node.version >= 9:
@@ -58,8 +52,8 @@ def _resize(node: OnnxNode) -> Op:
     edges = bool(node.get("antialias")), bool(node["exclude_outside"])
     samplers: dict[str, Nearest | Filter] = {
         "nearest": Nearest(node.choice("nearest_mode", _ROUNDINGS)),
-        "linear": Filter(interpolation.triangle, 1, *edges),
-        "cubic": Filter(interpolation.cubic(node["cubic_coeff_a"]), 2, *edges),
+        "linear": Filter(triangle, 1, *edges),
+        "cubic": Filter(cubic(node["cubic_coeff_a"]), 2, *edges),
     }
     return Resize(
         node.choice("mode", samplers),

@@ -152,13 +152,15 @@ _ROUNDINGS = {
     "half_to_even": arithmetic.ROUND,
     "half_away_from_zero": Elementwise(_round_away, "Rounds to the nearest whole number, and halves away from zero."),
 }
-_TRANSCENDENTAL = "Acos-1 Acosh-4 Asin-1 Asinh-4 Atan-1 Atanh-4 Cos-1 Cosh-1 Exp-1 Log-1 Sin-1 Sinh-1 Tan-1"
+_SINCE = {"Acosh": 4, "Asinh": 4, "Atanh": 4}
 _UNARY: dict[str, OpFactory] = {
-    **{name: floats_only(getattr(arithmetic, name[:-2].upper())) for name in _TRANSCENDENTAL.split()},
+    **{f"{name}-{_SINCE.get(name, 1)}": floats_only(op) for name, op in arithmetic.TRIGONOMETRIC.items()},
     "Abs-1": lambda layer: saturating(layer, arithmetic.ABSOLUTE),
     "Ceiling-1": _rounds_only_floats(arithmetic.CEIL),
     "Clamp-1": _clamp,
+    "Exp-1": floats_only(arithmetic.EXP),
     "Floor-1": _rounds_only_floats(arithmetic.FLOOR),
+    "Log-1": floats_only(arithmetic.LOG),
     "Negative-1": lambda layer: saturating(layer, arithmetic.NEGATE),
     "Sign-1": arithmetic.SIGN,
     "Sqrt-1": dataclasses.replace(arithmetic.SQRT, function=_square_root),

@@ -17,9 +17,8 @@ from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import Checked
 from explorer.ops.nn import activations
-from explorer.ops.nn.recurrent import Direction, Gru, Lstm, Recurrent, Rnn
+from explorer.ops.nn.recurrent import BACKWARDS, Direction, Gru, Lstm, Recurrent, Rnn
 
-_BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 _ACTIVATIONS = {"relu": activations.RELU, "sigmoid": activations.SIGMOID, "tanh": activations.TANH}
 _USUAL_ACTIVATIONS = {Rnn: ["tanh"], Gru: ["sigmoid", "tanh"], Lstm: ["sigmoid", "tanh", "tanh"]}
 
@@ -63,7 +62,7 @@ def _scan(op: Recurrent) -> Callable[..., Any]:
 
 def _sequence(kind: type[Recurrent], states: str) -> OpSchema:
     def make(layer: Layer) -> Op:
-        op = _recurrent(layer, kind, layer.choice("direction", _BACKWARDS))
+        op = _recurrent(layer, kind, layer.choice("direction", BACKWARDS))
         scan = _scan(op)
 
         def body(do: Any, x: Any, *operands: Any) -> Any:

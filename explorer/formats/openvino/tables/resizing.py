@@ -17,19 +17,12 @@ from explorer.ops.base.composites import Fused
 from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import Configured, Reordered, Wrapper
 from explorer.ops.nn import interpolation
-from explorer.ops.nn.interpolation import AxisResize, Coordinates, Filter, Nearest
+from explorer.ops.nn.interpolation import LINEAR, AxisResize, Coordinates, Filter, Nearest
 from explorer.ops.nn.resizing import Resize
 from explorer.solver import Rules, Variable
 from explorer.solver.engine.terms import peek
 
 _SCALE_EPSILON = 1e-6  # OpenVINO's shape inference adds it, so that 100 * 0.53 gives 53 and not 52
-_COORDINATES = {
-    "align_corners": interpolation.align_corners,
-    "asymmetric": interpolation.asymmetric,
-    "half_pixel": interpolation.half_pixel,
-    "pytorch_half_pixel": interpolation.half_pixel_or_first,
-    "tf_half_pixel_for_nn": interpolation.centres,
-}
 _NEAREST = {
     "ceil": Nearest(np.ceil),
     "floor": Nearest(np.floor),
@@ -53,12 +46,12 @@ def _resize(layer: Layer) -> Resize:
     samplers: dict[str, Nearest | Filter] = {
         "nearest": layer.choice("nearest_mode", _NEAREST, "round_prefer_floor"),
         "linear": Filter(interpolation.triangle, 1, layer.flag("antialias", False), exclude_outside=True),
-        "linear_onnx": Filter(interpolation.triangle, 1),
+        "linear_onnx": LINEAR,
         "cubic": Filter(cubic, 2),
         "bilinear_pillow": Filter(interpolation.triangle, 1, antialias=True, exclude_outside=True),
         "bicubic_pillow": Filter(cubic, 2, antialias=True, exclude_outside=True),
     }
-    coordinates = layer.choice("coordinate_transformation_mode", _COORDINATES, "half_pixel")
+    coordinates = layer.choice("coordinate_transformation_mode", interpolation.COORDINATES, "half_pixel")
     if layer.text("mode").lower().endswith("pillow"):
         coordinates = interpolation.half_pixel
     return Resize(layer.choice("mode", samplers), _unless_unchanged(coordinates), scale_epsilon=_SCALE_EPSILON)
@@ -112,8 +105,7 @@ def _interpolate_v1(layer: Layer) -> Op:
     mode = layer.text("mode").lower()
     if mode == "area":
         raise Unsupported("interpolating by area")
-    linear = Filter(interpolation.triangle, 1)
-    samplers = {"nearest": _NEAREST["simple"], "linear": linear, "cubic": Filter(interpolation.cubic(-0.75), 2)}
+    samplers = {"nearest": _NEAREST["simple"], "linear": LINEAR, "cubic": Filter(interpolation.cubic(-0.75), 2)}
     if mode == "linear" and layer.flag("antialias", False):
         raise Unsupported("antialiasing in the first version of Interpolate")
     coordinates = interpolation.align_corners if layer.flag("align_corners", True) else interpolation.asymmetric

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, get_args
 
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.openvino.layers import Layer
@@ -21,12 +21,7 @@ from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Reord
 from explorer.ops.math import arithmetic
 from explorer.ops.math.casting import Cast
 
-_PAD_MODES: dict[str, PadMode] = {
-    "constant": "constant",
-    "edge": "edge",
-    "reflect": "reflect",
-    "symmetric": "symmetric",
-}
+_PAD_MODES: dict[str, PadMode] = {mode: mode for mode in get_args(PadMode) if mode != "wrap"}
 
 
 def _reshape(layer: Layer) -> Op:

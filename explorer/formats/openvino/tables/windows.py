@@ -39,7 +39,7 @@ def _window(layer: Layer) -> Window:
 def _pooling_window(layer: Layer) -> Window:
     """The window of a pooling layer. Rounding the number of windows up is expressed as more padding at the end."""
     window = _window(layer)
-    rounding = layer.choice("rounding_type", {name: name for name in ("floor", "ceil", "ceil_torch")}, "floor")
+    rounding = layer.one_of("rounding_type", "floor", "ceil", "ceil_torch")
     if rounding == "floor" or isinstance(window.padding, SamePadding):
         return window
     padding = []

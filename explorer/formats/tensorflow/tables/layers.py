@@ -189,9 +189,8 @@ def _coordinates(node: TfNode) -> Callable[[Array, interpolation.AxisResize], Ar
 
     def places(at: Array, axis: interpolation.AxisResize) -> Array:
         ends = int(corners and axis.new > 1)
-        found = (at.astype(FLOAT32) + 0.5 * centres) * (
-            np.float32(axis.old - ends) / np.float32(axis.new - ends)
-        ) - shift
+        scale = np.float32(axis.old - ends) / np.float32(axis.new - ends)
+        found = (at.astype(FLOAT32) + 0.5 * centres) * scale - shift
         # ResizeBicubic looks its weights up in a table of 1024 entries.
         return np.rint(found * 1024) / 1024 if node.op_type == "ResizeBicubic" else found
 
@@ -203,7 +202,7 @@ def _resize(node: TfNode) -> Op:
     nearest = interpolation.Nearest(interpolation.round_half_up if node.flag("align_corners", False) else np.floor)
     sampler: Any = {
         "ResizeNearestNeighbor": nearest,
-        "ResizeBilinear": interpolation.Filter(interpolation.triangle, 1),
+        "ResizeBilinear": interpolation.LINEAR,
         "ResizeBicubic": interpolation.Filter(interpolation.cubic(-0.5 if centres else -0.75), 2, False, centres),
     }[node.op_type]
     resize = Resize(sampler, _coordinates(node), axes=(1, 2))

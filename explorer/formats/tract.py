@@ -1,16 +1,21 @@
-"""Type promotion: operands of different dtypes are cast to the wider one, if both are of one kind."""
+"""The `tract` domain: its state and logic ops, for use in other formats' files."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from explorer.graph import Array, Category, OperandError
+from explorer.formats.attributes import SourceNode
+from explorer.formats.op_schema import OpSchema
+from explorer.formats.op_table import OpTable
+from explorer.graph import Array, Category, Handle, OperandError
 from explorer.graph.dtypes import BOOL, DType, dtype_name, is_float, is_integer
+from explorer.graph.types import UNKNOWN
 from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Wrapper
 from explorer.ops.math import logic
 from explorer.ops.math.casting import Cast
+from explorer.ops.state.variables import ReadState, WriteState
 from explorer.solver import Rules, Variable, given
 
 
@@ -21,6 +26,7 @@ def _family(dtype: DType) -> str:
 
 
 def common_dtype(one: DType, other: DType) -> DType:
+    """Type promotion: the wider of two dtypes, which must be of one kind."""
     if _family(one) != _family(other) or (one != other and one.itemsize == other.itemsize):
         raise OperandError(f"{dtype_name(one)} and {dtype_name(other)} have no common type; cast one of them")
     return max(one, other, key=lambda dtype: dtype.itemsize)
@@ -83,3 +89,32 @@ class Iff(Op):
 
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
         return logic.WHERE.symbolic(values, dtypes)
+
+
+def _variable(node: SourceNode) -> Handle:
+    key = node.get("id")
+    if not isinstance(key, str) or not key:
+        raise OperandError('it needs a name for its memory, such as id="acc"')
+    return Handle(key, UNKNOWN)
+
+
+_PAIR = "a:any b:any"
+
+TRACT = OpTable(
+    "tract",
+    {
+        "And": OpSchema(_PAIR, Promoted(logic.AND, on_truth=True)),
+        "Equal Equals": OpSchema(_PAIR, Promoted(logic.EQUAL)),
+        "Greater": OpSchema(_PAIR, Promoted(logic.GREATER)),
+        "GreaterEqual GreaterOrEqual": OpSchema(_PAIR, Promoted(logic.GREATER_EQUAL)),
+        "Iff": OpSchema("condition:bool then:any else:any", Iff()),
+        "Less": OpSchema(_PAIR, Promoted(logic.LESS)),
+        "LessEqual LessOrEqual": OpSchema(_PAIR, Promoted(logic.LESS_EQUAL)),
+        "Load": OpSchema("input:any", lambda node: ReadState(_variable(node), like_initial=True)),
+        "Not": OpSchema("input:bool", logic.NOT),
+        "NotEqual NotEquals": OpSchema(_PAIR, Promoted(logic.NOT_EQUAL)),
+        "Or": OpSchema(_PAIR, Promoted(logic.OR, on_truth=True)),
+        "Store": OpSchema("input:any state:any", lambda node: WriteState(_variable(node), has_effect=True)),
+        "Xor": OpSchema("a:bool b:bool", logic.XOR),
+    },
+)
