@@ -9,15 +9,17 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.compare.input_translation import InputTranslation
+from explorer.analysis.compare.input_translation import translate_inputs
 from explorer.analysis.compare.lockstep import Lockstep
 from explorer.analysis.compare.matching import MATCH_MODES, mapped_pairs
-from explorer.analysis.compare.outcome import ValueComparison
-from explorer.analysis.compare.pipeline import compare_with_model, compare_with_runtime, compare_with_saved
-from explorer.analysis.compare.result import AGREE, ComparisonResult
+from explorer.analysis.compare.onnxruntime_side import RuntimeSide
+from explorer.analysis.compare.pairs import Pairs
+from explorer.analysis.compare.pipeline import compare_sides
+from explorer.analysis.compare.result import AGREE, ComparisonResult, ValueComparison
 from explorer.analysis.compare.saved_runs import check_same_inputs, saved_inputs, saved_side
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
+from explorer.api.analysis import Analysis
 from explorer.api.model import Model, load
 from explorer.api.session import Session
 from explorer.debugger.search import Iterations, resolve_iterations
@@ -33,7 +35,7 @@ from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.model_runner import DEFAULT_MAX_STEPS
 from explorer.notes import Note, note
 from explorer.views.comparisons import display, overlay, record
-from explorer.views.display import Display, Displayed
+from explorer.views.display import Display
 from explorer.views.overlay import Overlay
 
 if TYPE_CHECKING:
@@ -87,16 +89,16 @@ def compare(
     with ProgressLine():
         if isinstance(opened, Session):
             pairs = mapped_pairs(mapping, network, opened.model.network)
-            translation = InputTranslation(network, opened.model.network, given, pairs)
-            theirs = _other_call(opened, translation.inputs(opened._with_feedback(other_inputs)), max_steps)
-            result = compare_with_model(ours, theirs, pairs, match, tolerance, translation.notes)
+            own = opened._with_feedback(other_inputs)
+            translated, notes = translate_inputs(network, opened.model.network, given, own, pairs)
+            result = compare_sides(ours, _other_call(opened, translated, max_steps), pairs, match, tolerance, notes)
         elif opened is not None:
             mapping = {name: label for name, label in mapping.items() if name not in saved}
-            result = compare_with_saved(ours, opened, mapping, match, tolerance)
+            result = compare_sides(ours, opened, mapped_pairs(mapping, network, opened), match, tolerance)
         elif mapping:
             raise InputError("onnxruntime runs the same model, under the same names. Leave `mapping` out.")
         else:
-            result = compare_with_runtime(ours, given, tolerance)
+            result = compare_sides(ours, RuntimeSide(ours, given), Pairs(), match, tolerance)
     if result.outcome.first is None and result.doubt:
         note(f"No divergence was found, but that does not show that the two agree: {result.doubt}.")
     return Comparison(session.model, given, ours, result)
@@ -150,7 +152,7 @@ def _tolerance(number: Any, option: str) -> float:
     return float(number)
 
 
-class Comparison(Displayed):
+class Comparison(Analysis):
     """The result of `explorer.compare`. It holds error statistics for each value, but no tensors.
 
     Attributes:

@@ -5,17 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.cost.costs import Costs, Share, by_scope, with_bodies
+from explorer.api.analysis import Analysis
 from explorer.dims import Size
 from explorer.inputs.files.writing import to_json
 from explorer.views import costs as views
-from explorer.views.display import Display, Displayed
+from explorer.views.display import Display
 from explorer.views.overlay import Overlay
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
 
 
-class Cost(Displayed):
+class Cost(Analysis):
     """What one run of a model costs. Made by `Model.cost`. An amount is None if the cost of some node is unknown.
 
     Attributes:

@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.analysis.precision.forecast import PrecisionResult, Trial, simulate, with_bodies
 from explorer.analysis.precision.hazards import Finding
+from explorer.api.analysis import Analysis
 from explorer.errors import InputError
 from explorer.evaluator.runner import ProgressLine
 from explorer.graph.dtypes import DType, parse_dtype
@@ -17,7 +18,7 @@ from explorer.inputs.arguments import several, whole_number
 from explorer.inputs.files.writing import to_json
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.views import forecasts
-from explorer.views.display import Display, Displayed
+from explorer.views.display import Display
 from explorer.views.overlay import Overlay
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 TOLERANCES = {"float16": 0.01, "bfloat16": 0.05}
 
 
-class Forecast(Displayed):
+class Forecast(Analysis):
     """What happens to one run in float16 or bfloat16. Made by `Model.forecast`.
 
     Attributes:

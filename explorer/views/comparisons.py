@@ -7,9 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from explorer.analysis.compare.outcome import ValueComparison, ValueStats
-from explorer.analysis.compare.result import ComparisonResult
-from explorer.analysis.compare.weights import WeightComparison
+from explorer.analysis.compare.node_diff import WeightComparison
+from explorer.analysis.compare.result import ComparisonResult, ValueComparison, ValueStats
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network, Origin
 from explorer.graph.traversal import ancestors

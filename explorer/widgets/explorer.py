@@ -9,7 +9,7 @@ import ipywidgets
 import traitlets
 from IPython.display import publish_display_data
 
-from explorer.api.comparison import Comparison
+from explorer.api.analysis import Analysis
 from explorer.api.debugger import Debugger
 from explorer.api.facts import Facts
 from explorer.api.model import Model, load
@@ -22,7 +22,7 @@ from explorer.views.picture import colourings
 from explorer.widgets.base import Panel, close_all
 from explorer.widgets.controls import Controls
 from explorer.widgets.drawer import Drawer
-from explorer.widgets.drawer.analysis import Analysis, AnalysisTab
+from explorer.widgets.drawer.analysis import AnalysisTab, as_comparison
 from explorer.widgets.drawer.checks import ChecksTab
 from explorer.widgets.drawer.debugging import DebuggingTab
 from explorer.widgets.drawer.inputs import InputsTab
@@ -223,8 +223,8 @@ class Explorer(ipywidgets.VBox, Client):
         if isinstance(subject, Model | Session):
             workspace.session = subject if isinstance(subject, Session) else None
             return workspace.open(inputs)
-        if isinstance(subject, Comparison):
-            workspace.session = subject.session()
+        if comparison := as_comparison(subject):
+            workspace.session = comparison.session()
         first_run, self._drawer.opened = workspace.open(subject.inputs), self._analysis.name
 
         def run_and_show() -> None:

@@ -22,3 +22,10 @@ def test_loading_solving_and_running_leave_the_other_features_unimported():
     imported = subprocess.run([sys.executable, "-c", SCRIPT], check=True, capture_output=True, text=True).stdout.split()
     assert "explorer.api.model" in imported
     assert not ON_FIRST_USE.intersection(imported)
+
+
+def test_the_widget_opens_without_the_analyses():
+    script = "import sys, explorer; explorer.explore(explorer.examples.load('scorer')).close(); print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout.split()
+    assert "explorer.widgets.explorer" in imported
+    assert not {"explorer.api.comparison", "explorer.api.cost", "explorer.api.forecast"}.intersection(imported)

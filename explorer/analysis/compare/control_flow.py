@@ -7,11 +7,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from explorer.analysis.compare.pairs import Pair
-from explorer.analysis.compare.runs import Run
-from explorer.analysis.compare.sides import SavedSide
+from explorer.analysis.compare.sides import Run, SavedSide
 from explorer.debugger.search import Iterations
 from explorer.evaluator.machine import in_iteration
-from explorer.graph import Loop, Network, Node
+from explorer.graph import Network, Node
 from explorer.phrases import count
 
 
@@ -23,10 +22,6 @@ class ControlFlowMismatch(NamedTuple):
     how: str
     """Completes a sentence whose subject is the node."""
     heading: str = ""
-
-    @property
-    def is_loop(self) -> bool:
-        return isinstance(self.node.op, Loop)
 
     def __str__(self) -> str:
         sentence = f"{self.node.title}{in_iteration(self.iterations, ' in')} {self.how}."

@@ -17,54 +17,42 @@ from explorer.inputs.preparation import conform
 from explorer.notes import Note, collected_notes
 
 
-class InputTranslation:
-    """Pairs the inputs of two models, and hands the model's to the other in the form that it declares."""
+def translate_inputs(
+    ours: Network, theirs: Network, inputs: Mapping[str, Any], other_inputs: Mapping[str, Any], pairs: Pairs
+) -> tuple[dict[str, Any], list[Note]]:
+    """Adds the inputs to `pairs`, and returns `other_inputs` completed from `inputs`, with notes on what was done."""
 
-    def __init__(self, ours: Network, theirs: Network, inputs: Mapping[str, Any], pairs: Pairs) -> None:
-        self._theirs, self._inputs, self._pairs = theirs, inputs, pairs
-        self.notes: list[Note] = []
-        named = by_name(ours, theirs)
-        pairs.add_free((p for p in named if p[0] in ours.graph.inputs and p[1] in theirs.graph.inputs), Basis.NAME)
-        self._pair_the_rest([name for name in ours.graph.inputs if name in inputs])
+    def forms_of(name: str, other: str) -> list[tuple[Any, str]]:
+        return list(_forms(inputs[name], theirs.values[other].declared))
 
-    def _pair_the_rest(self, given: list[str]) -> None:
-        """Pairs each remaining input with the only one that fits it, or else with the first that does."""
-        theirs, pairs = self._theirs, self._pairs
-        while True:
-            options = {
-                other: [name for name in given if name not in pairs and self._forms(name, other)]
-                for other in theirs.required_inputs
-                if other not in pairs.taken
-            }
-            if not (open_ones := [other for other in options if options[other]]):
-                return
-            other = min(open_ones, key=lambda each: len(options[each]))
-            name = min(options[other], key=lambda each: bool(self._forms(each, other)[0][1]))
-            pairs.add([(name, other)], Basis.POSITION)
-            sentence = f"The input '{name}' was given to the other model as '{other}'."
-            self.notes.append(Note(sentence, "input_paired", [name]))
-
-    def inputs(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The other model's inputs. `given` are those that the user supplied for it."""
-        found, theirs = dict(given), self._theirs
-        for name, data in self._inputs.items():
-            other = self._pairs[name].other if name in self._pairs else None
-            if other is None or other in found or other not in theirs.graph.inputs:
-                continue
-            if not (forms := self._forms(name, other)):
-                raise InputError(
-                    f"The input '{name}' is {describe(data)}, but the other model's '{other}' is "
-                    f"{theirs.values[other].declared}. Give that one its own value, in `other_inputs`."
-                )
-            found[other], how = forms[0]
-            if how:
-                self.notes.append(
-                    Note(f"For the other model, the input '{name}' was {how}.", "input_converted", [name])
-                )
-        return found
-
-    def _forms(self, name: str, other: str) -> list[tuple[Any, str]]:
-        return list(_forms(self._inputs[name], self._theirs.values[other].declared))
+    named = by_name(ours, theirs)
+    pairs.add_free((p for p in named if p[0] in ours.graph.inputs and p[1] in theirs.graph.inputs), Basis.NAME)
+    given, found, notes = [name for name in ours.graph.inputs if name in inputs], dict(other_inputs), []
+    while True:  # pair each remaining input with the only one that fits it, or else with the first that does
+        options = {
+            other: fitting
+            for other in theirs.required_inputs
+            if other not in pairs.taken
+            if (fitting := [name for name in given if name not in pairs and forms_of(name, other)])
+        }
+        if not options:
+            break
+        other = min(options, key=lambda each: len(options[each]))
+        name = min(options[other], key=lambda each: bool(forms_of(each, other)[0][1]))
+        pairs.add([(name, other)], Basis.POSITION)
+        notes.append(Note(f"The input '{name}' was given to the other model as '{other}'.", "input_paired", [name]))
+    for name, data in inputs.items():
+        if name not in pairs or (other := pairs[name].other) in found or other not in theirs.graph.inputs:
+            continue
+        if not (forms := forms_of(name, other)):
+            raise InputError(
+                f"The input '{name}' is {describe(data)}, but the other model's '{other}' is "
+                f"{theirs.values[other].declared}. Give that one its own value, in `other_inputs`."
+            )
+        found[other], how = forms[0]
+        if how:
+            notes.append(Note(f"For the other model, the input '{name}' was {how}.", "input_converted", [name]))
+    return found, notes
 
 
 def _forms(data: Any, expected: ValueType) -> Iterator[tuple[Any, str]]:

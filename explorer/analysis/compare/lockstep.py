@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import enum
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from explorer.analysis.compare.layouts import align_layout
-from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.ordering import in_order_of
+from explorer.analysis.compare.onnxruntime_side import RuntimeFollower, RuntimeSide
 from explorer.analysis.compare.pairs import Basis, Pair
 from explorer.analysis.compare.randomness import could_draw, has_drawn, random_nodes, random_source, same_distribution
-from explorer.analysis.compare.sides import Follower, ModelSide, SavedSide, Source
+from explorer.analysis.compare.sides import Follower, ModelSide, Run, SavedSide
 from explorer.analysis.differences import is_text
 from explorer.debugger.search import Iterations
-from explorer.evaluator import Machine
+from explorer.evaluator import Machine, Program
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.runner import report_progress
-from explorer.graph import Node
+from explorer.graph import Category, Network, Node
 from explorer.graph.persistent_list import ListValue
 from explorer.ops.containers.tensor_lists import TensorList
 
@@ -66,12 +67,12 @@ class Lockstep:
         # Within one format, a value of the same name in another shape is a fault rather than a converter's doing.
         self._is_converted = isinstance(other, ModelSide) and other.network.format != network.format
         self.follower: Follower | None = None
-        self._source: Source
+        self._source: Follower | RuntimeFollower | SavedSide
         if isinstance(other, ModelSide):
-            ordered = other.on(in_order_of(network, other.network, pairs))
+            ordered = _in_order_of(network, other, pairs)
             self._source = self.follower = Follower(ordered.run(self._report_our_progress), self._is_awaited)
         else:
-            self._source = other.source(self._is_awaited) if isinstance(other, RuntimeSide) else other
+            self._source = RuntimeFollower(other, self._is_awaited) if isinstance(other, RuntimeSide) else other
 
     def _report_our_progress(self, machine: Machine) -> None:
         """Reports the model's progress while the other side runs, so that the line does not jump between two runs."""
@@ -115,7 +116,7 @@ class Lockstep:
                 theirs, layout = align_layout(theirs, ours, even_if_alike=self._may_hide_a_layout(name))
             draw = self._draw(self._random[name], name, ours, theirs) if name in self._random else Draw.NONE
             if draw.is_taken:
-                self.run.write(name, in_dtype_of(ours, theirs))
+                self.run.write(name, _in_dtype_of(ours, theirs))
             value_pairs.append(ValuePair(name, iterations, ours, theirs, layout, draw))
         return value_pairs
 
@@ -159,7 +160,7 @@ class Lockstep:
         return Draw.NONE if is_followed or isinstance(self._other, ModelSide) else Draw.UNCHECKED
 
 
-def in_dtype_of(ours: Any, theirs: Any) -> Any:
+def _in_dtype_of(ours: Any, theirs: Any) -> Any:
     """Their value, converted to the dtype of ours so that the model's next node can read it."""
     if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) and is_text(ours) == is_text(theirs):
         with np.errstate(all="ignore"):
@@ -167,5 +168,72 @@ def in_dtype_of(ours: Any, theirs: Any) -> Any:
     if isinstance(ours, ListValue) and isinstance(theirs, ListValue) and not isinstance(ours, TensorList):
         if not ours or (theirs and getattr(ours[0], "dtype", None) == getattr(theirs[0], "dtype", None)):
             return theirs  # the items of a sequence share a dtype
-        return [in_dtype_of(ours[0], item) for item in theirs]
+        return [_in_dtype_of(ours[0], item) for item in theirs]
     return theirs if type(ours) is type(theirs) else ours
+
+
+class TeacherForcedRun:
+    """A second run of the model, which separates a node's own error from the error that it inherits.
+
+    Each value is replaced by the other side's as soon as it is computed. So a node's result comes from the other side's
+    operands, even if the other side has fused the node with its neighbours.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._original = run
+        self._run: Run | None = None
+        """None until the two sides first differ, since the model's own run is the same until then."""
+
+    def results(self, value_pairs: Sequence[ValuePair]) -> dict[str, Any]:
+        """The model's results on the other side's operands. Empty if that run fails or takes another path."""
+        run, (name, iterations, *_) = self._run, value_pairs[0]
+        if run is None:
+            return {value_pair.name: value_pair.ours for value_pair in value_pairs}
+        run.limit = 2 * self._original.moves + 10_000  # a loop may never end on values that are not its own
+        made: dict[str, Any] = {}
+        while not run.is_over and not run.has_reached(name, iterations):
+            made = run.move()
+        return made if name in made and run.machine.iterations == iterations else {}
+
+    def replace(self, value_pairs: Sequence[ValuePair], *, differ: bool) -> None:
+        if self._run is None and differ:
+            self._run = self._original.fork()
+        if self._run is not None:
+            for value_pair in value_pairs:
+                self._run.write(value_pair.name, _in_dtype_of(value_pair.ours, value_pair.theirs))
+
+
+def _in_order_of(ours: Network, other: ModelSide, pairs: Mapping[str, Pair]) -> ModelSide:
+    """Puts the other model's nodes in the order of ours, unless state or dead values constrain their order.
+
+    Tools sort graphs in their own ways; onnxruntime's quantiser puts every constant first. To reach one such value, the
+    other model might have to run to its end, and all that it made on the way would have to be kept.
+    """
+    theirs = other.network
+    has_state = any(node.op.stateful and node.op.category is not Category.RANDOM for node in theirs.nodes)
+    if theirs.defects or theirs.has_dead_values or has_state:
+        return other
+    turns: dict[Node, float] = dict.fromkeys(theirs.graph.nodes, math.inf)
+    for name, pair in pairs.items():
+        if (asker := _outermost(ours, name)) and (node := _outermost(theirs, pair.other)):
+            turns[node] = min(turns[node], asker.index)
+    for node in reversed(theirs.graph.nodes):
+        for earlier in _awaited(theirs, node):
+            turns[earlier] = min(turns[earlier], turns[node])
+    for node in theirs.graph.nodes:
+        if turns[node] == math.inf:  # nothing asks for it, so it runs at once and lets its operands go
+            turns[node] = max(map(turns.__getitem__, _awaited(theirs, node)), default=0)
+    nodes = tuple(sorted(theirs.graph.nodes, key=turns.__getitem__))
+    if nodes == theirs.graph.nodes:
+        return other
+    ordered = replace(theirs, graph=replace(theirs.graph, nodes=nodes))
+    return replace(other, program=Program(ordered, None, zero_trip_types=other.program.zero_trip_types))
+
+
+def _outermost(network: Network, name: str) -> Node | None:
+    return next(iter(network.enclosing(network.values[name])), network.producer(name))
+
+
+def _awaited(network: Network, node: Node) -> Iterator[Node]:
+    yield from filter(None, map(network.producer, node.reads))
+    yield from map(network.node, node.after)

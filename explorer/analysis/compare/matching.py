@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
-from typing import Any
+import functools
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
-from explorer.analysis.compare.layouts import squeezed
-from explorer.analysis.compare.match_by_content import Fingerprint, FingerprintSet, by_content, take_fingerprints
+from explorer.analysis.compare.layouts import channel_moves, squeezed
 from explorer.analysis.compare.match_by_structure import NeighbourMatcher, by_position
 from explorer.analysis.compare.pairs import Basis, Pairs, by_module, by_name, by_saved_name, loop_depth
 from explorer.analysis.compare.sides import ModelSide, SavedSide
+from explorer.analysis.differences import is_inexact, is_text
+from explorer.debugger.search import Iterations
 from explorer.errors import InputError, UnknownNameError, suggestion
-from explorer.graph import Network
+from explorer.graph import Array, Network
 
 MATCH_MODES = ("auto", "name", "content")
+_SAMPLE = 256
+_VARIED = 12  # with fewer distinct numbers, two samples may be alike by chance
+_MASK = 1e30  # such numbers stand for minus infinity, and would drown all the rest
+
+# Distances between samples, as a share of the spread of the numbers in one.
+_SAME, _NEAR = 2e-5, 0.3
+_CLEAR_LEAD = 1.5
 
 
 def computed_names(network: Network) -> list[str]:
@@ -58,9 +70,9 @@ def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, mode: str) ->
     if set(computed_names(one)) <= pairs.keys() or pairs.taken.issuperset(computed_names(other)):
         return
     run, other_run = ours.run(), theirs.run()
-    rows = take_fingerprints(run.all_values(), constant_names(one), moved=True)
+    rows = _take_fingerprints(run.all_values(), constant_names(one), moved=True)
     other_run.limit = min(other_run.limit, 10 * run.moves + 100_000)  # it may never end
-    columns = take_fingerprints(other_run.all_values(), constant_names(other), moved=False)
+    columns = _take_fingerprints(other_run.all_values(), constant_names(other), moved=False)
     # An output stands for an output, even if it equals some inner value of the other.
     pairs.add_free(by_content(_of_outputs(rows, one), _of_outputs(columns, other), pairs), Basis.CONTENT)
     pairs.add_free(_remaining_outputs(one, other, rows, columns, pairs), Basis.POSITION)
@@ -72,8 +84,8 @@ def match_saved(ours: ModelSide, saved: SavedSide, pairs: Pairs, mode: str) -> N
     if mode != "content":
         pairs.add_free(by_saved_name(ours.network, saved.values), Basis.NAME)
     if mode != "name" and not pairs.taken.issuperset(saved.values):
-        rows = take_fingerprints(ours.run().all_values(), constant_names(ours.network), moved=True)
-        columns = take_fingerprints(saved.all_values(), (), moved=False)
+        rows = _take_fingerprints(ours.run().all_values(), constant_names(ours.network), moved=True)
+        columns = _take_fingerprints(saved.all_values(), (), moved=False)
         if mode != "content":
             pairs.add_free(by_module(ours.network, rows.shapes, saved.values), Basis.MODULE)
         pairs.add_free(by_content(rows.fingerprints, columns.fingerprints, pairs), Basis.CONTENT)
@@ -103,3 +115,92 @@ def _remaining_outputs(
 def _sizes(shape: tuple[int, ...]) -> list[int]:
     """The sizes of a shape, in a form that does not depend on the layout."""
     return sorted(squeezed(shape))
+
+
+class Fingerprint(NamedTuple):
+    """A small sample of a value, which is all that matching by content keeps of it."""
+
+    name: str
+    shape: tuple[int, ...]
+    iterations: Iterations
+    numbers: Array
+    is_moved: bool
+    """Whether the sample was taken with the channel axis moved."""
+
+
+class FingerprintSet(NamedTuple):
+    fingerprints: list[Fingerprint]
+    """Only of the tensors whose samples are distinctive."""
+    shapes: dict[str, tuple[int, ...]]
+
+
+@functools.lru_cache(maxsize=256)
+def _places(size: int) -> Array:
+    return np.arange(size) if size <= _SAMPLE else np.sort(np.random.default_rng(0).integers(size, size=_SAMPLE))
+
+
+def _take_fingerprints(
+    values: Iterable[tuple[str, Iterations, Any]], skip: Collection[str], *, moved: bool
+) -> FingerprintSet:
+    """Samples each value. One in a loop is sampled in its second iteration, since the first often holds zeros."""
+    found: dict[str, list[Fingerprint]] = {}
+    settled, shapes = set(skip), {}
+    for name, iterations, data in values:
+        if name in settled or not isinstance(data, np.ndarray) or is_text(data) or not data.size:
+            continue
+        if name in found:
+            settled.add(name)
+        shapes[name] = data.shape
+        ways = [data, *map(data.transpose, channel_moves(data.ndim) if moved else ())]
+        found[name] = [
+            Fingerprint(name, way.shape, iterations, numbers, way is not data)
+            for way in ways
+            if _is_distinctive(numbers := _sample(way), data)
+        ]
+    return FingerprintSet([fingerprint for group in found.values() for fingerprint in group], shapes)
+
+
+def _sample(tensor: Array) -> Array:
+    numbers = tensor.flat[_places(tensor.size)].real.astype(np.float64)
+    return np.where(np.abs(numbers) < _MASK, numbers, 0)
+
+
+def _is_distinctive(numbers: Array, tensor: Array) -> bool:
+    """Whether a sample identifies its tensor. Zeros, masks and sizes recur in unrelated places."""
+    if is_inexact(tensor) and np.any(numbers * 256 % 1):
+        return numbers.size == 1 or np.ptp(numbers) > 0
+    return len(np.unique(numbers)) >= _VARIED
+
+
+def by_content(ours: Iterable[Fingerprint], theirs: Iterable[Fingerprint], pairs: Pairs) -> Iterator[tuple[str, str]]:
+    """Yields the values that are each other's nearest neighbours by a clear margin.
+
+    Values that are already paired still compete. `pairs` is read lazily, so that equal values, such as a tensor and
+    its copy, are paired in order.
+    """
+    buckets: dict[object, tuple[list[Fingerprint], list[Fingerprint]]] = defaultdict(lambda: ([], []))
+    for side, group in enumerate((ours, theirs)):
+        for fingerprint in group:
+            buckets[squeezed(fingerprint.shape), fingerprint.iterations][side].append(fingerprint)
+    found = [each for rows, columns in buckets.values() if rows and columns for each in _nearest(rows, columns)]
+    for fingerprint, equals in sorted(found, key=lambda each: each[0].is_moved):
+        free = [other for other in equals if other.name not in pairs.taken]
+        if free:
+            yield fingerprint.name, min(free, key=lambda other: other.shape != fingerprint.shape).name
+
+
+def _nearest(rows: list[Fingerprint], columns: list[Fingerprint]) -> Iterator[tuple[Fingerprint, list[Fingerprint]]]:
+    ours, theirs = (np.array([fingerprint.numbers for fingerprint in side]) for side in (rows, columns))
+    squares = np.square(ours).sum(1)[:, None] + np.square(theirs).sum(1) - 2 * ours @ theirs.T
+    gaps = np.sqrt(np.maximum(squares, 0))
+    least = gaps.min(0)
+    for row, fingerprint in enumerate(rows):
+        is_varied = len(np.unique(fingerprint.numbers)) >= _VARIED
+        spread = float(np.linalg.norm(fingerprint.numbers - (fingerprint.numbers.mean() if is_varied else 0)))
+        best = int(gaps[row].argmin())
+        gap, same = gaps[row, best], _SAME * spread
+        if gap > (_NEAR * spread if is_varied else same) or gap > least[best] + same:
+            continue
+        close = np.flatnonzero(gaps[row] <= max(_CLEAR_LEAD * gap, same))
+        if np.linalg.norm(theirs[close] - theirs[best], axis=1).max() <= 2 * same:
+            yield fingerprint, [columns[at] for at in close]

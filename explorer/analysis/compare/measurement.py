@@ -10,19 +10,17 @@ import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.control_flow import ControlFlowMismatch, mismatches_with_model, mismatches_with_saved
-from explorer.analysis.compare.lockstep import Draw, Lockstep, Side, ValuePair
+from explorer.analysis.compare.lockstep import Draw, Lockstep, Side, TeacherForcedRun, ValuePair
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.outcome import Outcome, Place, ValueComparison, ValueStats
-from explorer.analysis.compare.own_error import TeacherForcedRun
 from explorer.analysis.compare.pairs import Pair
+from explorer.analysis.compare.result import Outcome, Place, ValueComparison, ValueStats
 from explorer.analysis.compare.rounding import is_transform_noise, may_be_passed_on, may_be_rounding
-from explorer.analysis.compare.runs import Run
-from explorer.analysis.compare.sides import ModelSide, SavedSide
+from explorer.analysis.compare.sides import ModelSide, Run, SavedSide
 from explorer.analysis.differences import Difference, Tolerance, difference, differs_wholly
 from explorer.analysis.evidence import Content, Evidence, content_of
 from explorer.errors import NodeError
 from explorer.evaluator.instructions import ABSENT
-from explorer.graph import Node, describe
+from explorer.graph import Loop, Node, describe
 from explorer.graph.persistent_list import ListValue, changed_part
 from explorer.notes import Note
 
@@ -216,7 +214,7 @@ class MeasurementPass:
         for mismatch in mismatches:
             first.setdefault(mismatch.node, mismatch)
         outcome.notes += (Note(str(each), "control_flow_differs", [each.node.name]) for each in first.values())
-        if loop := next((each for each in first.values() if each.is_loop), None):
+        if loop := next((each for each in first.values() if isinstance(each.node.op, Loop)), None):
             found = ValueComparison(loop.node.name, None, iterations=loop.iterations, remark=f"it {loop.how}")
             outcome.first = outcome.first or found
 

@@ -6,21 +6,31 @@ our machine walks the body, from the operands that onnxruntime had, and has onnx
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+import importlib
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
-from explorer.analysis.compare.onnxruntime_sessions import Sessions
-from explorer.analysis.compare.runs import Run
-from explorer.analysis.compare.sides import Follower, IsAwaited, ModelSide
+import numpy as np
+import onnx
+from onnx import helper
+from onnx.external_data_helper import uses_external_data
+
+from explorer.analysis.compare.sides import Follower, IsAwaited, ModelSide, Run
 from explorer.debugger.search import Iterations
-from explorer.errors import InputError, NodeError
+from explorer.errors import InputError, ModelError, NodeError
 from explorer.evaluator import Kernel, Machine, Memory, Program
 from explorer.evaluator.runner import report_progress, run
+from explorer.formats.onnx import rewriting
+from explorer.formats.onnx.tensors import code_of, dtype_of
 from explorer.formats.registry import format_of
-from explorer.graph import Category, Loop, Node
+from explorer.graph import Category, Loop, Network, Node
 from explorer.graph.persistent_list import ListValue
+from explorer.graph.rewriting import Rewrite
 
 _LONGEST_SEQUENCE = 16
+_NOT_IN_NUMPY = re.compile(r"bfloat16|float[468]|u?int[24]\)")
 
 
 class RuntimeSide:
@@ -45,9 +55,6 @@ class RuntimeSide:
             self.values = self._sessions.run_whole(inputs, lambda: report_progress(start))
         except NodeError as failure:
             self.failure = failure
-
-    def source(self, is_awaited: IsAwaited) -> _RuntimeSource:
-        return _RuntimeSource(self, is_awaited)
 
     def follow(self, node: Node, is_awaited: IsAwaited) -> Follower | None:
         """A run through the bodies of a top-level node. None if the whole run did not give all its operands."""
@@ -88,7 +95,9 @@ def _check_that_it_ends(model: ModelSide) -> None:
         )
 
 
-class _RuntimeSource:
+class RuntimeFollower:
+    """One pass over onnxruntime's values, in the order in which the model computes them."""
+
     def __init__(self, side: RuntimeSide, is_awaited: IsAwaited) -> None:
         self._side, self._is_awaited = side, is_awaited
         self._inside: tuple[Node, Follower | None] | None = None
@@ -106,3 +115,124 @@ class _RuntimeSource:
 
 def _is_long_sequence(data: Any) -> bool:
     return isinstance(data, ListValue) and len(data) > _LONGEST_SEQUENCE
+
+
+class Sessions:
+    """Has onnxruntime run a whole model, or one node of it."""
+
+    def __init__(self, network: Network) -> None:
+        try:
+            self._module = importlib.import_module("onnxruntime")
+        except ImportError:
+            raise InputError(
+                "onnxruntime is not installed. Get it with: pip install 'tensor-graph-explorer[onnxruntime]'"
+            ) from None
+        graph = network.source.model.graph
+        unfeedable = (each for each in graph.initializer if getattr(dtype_of(each.data_type), "isbuiltin", 1) != 1)
+        if any(map(uses_external_data, (*_inner_tensors(graph.node), *unfeedable))):
+            network = rewriting.rewrite(network, Rewrite(lambda name: network.values[name].declared))  # embeds them
+        self._network = network
+        self._proto: onnx.ModelProto = network.source.model
+        self._sessions: dict[tuple[Node, bytes], Any] = {}
+
+    def _session(self, proto: onnx.ModelProto, threads: int = 0) -> Any:
+        options = self._module.SessionOptions()
+        options.graph_optimization_level = self._module.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = 4  # its errors are raised as well
+        options.enable_cpu_mem_arena = False
+        options.intra_op_num_threads = threads
+        return self._module.InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"])
+
+    def run_whole(self, inputs: Mapping[str, Any], meanwhile: Callable[[], None]) -> dict[str, Any]:
+        """Returns every top-level value that NumPy can hold. Raises a NodeError if a node fails."""
+        network, proto = self._network, onnx.ModelProto()
+        names = {network.values[name].file_name: name for name in network.graph.values if network.maker(name)}
+        proto.CopyFrom(self._proto)
+        listed = {info.name for info in proto.graph.output}
+        proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in listed)
+        feed = self._as_inputs(proto.graph) | {network.values[name].file_name: data for name, data in inputs.items()}
+        unread = {network.values[name].file_name for name in network.required_inputs if not network.consumers[name]}
+        for at, info in reversed(list(enumerate(proto.graph.input))):
+            if info.name in unread and info.name not in feed and info.name not in listed:
+                del proto.graph.input[at]
+        try:
+            session = self._session(proto)
+            asked = [each.name for each in session.get_outputs() if not _NOT_IN_NUMPY.search(each.type)]
+            results = self._run_stoppably(session, asked, feed, meanwhile) if asked else []
+        except Exception as error:  # its errors have no base of their own
+            raise self._explained(" ".join(str(error).split())) from None
+        return {**inputs, **{names.get(name, name): data for name, data in zip(asked, results, strict=True)}}
+
+    def _run_stoppably(self, session: Any, asked: list[str], feed: Any, meanwhile: Callable[[], None]) -> list[Any]:
+        """Runs on a thread, because onnxruntime does not react to a KeyboardInterrupt."""
+        options = self._module.RunOptions()
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                running = pool.submit(session.run, asked, feed, options)
+                while not wait([running], timeout=0.1).done:
+                    meanwhile()
+            finally:
+                options.terminate = True
+        return running.result()
+
+    def _as_inputs(self, graph: onnx.GraphProto) -> dict[str, Any]:
+        """Turns external weights into inputs, so that onnxruntime opens no file, and returns their arrays."""
+        values = (self._network.values[name] for name in self._network.graph.values)
+        weights = {value.file_name: value.weight for value in values if value.weight is not None}
+        listed, feed = {info.name for info in graph.input}, {}
+        for at, tensor in reversed(list(enumerate(graph.initializer))):
+            if uses_external_data(tensor):
+                feed[tensor.name] = weights[tensor.name].array
+                if tensor.name not in listed:
+                    graph.input.append(helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+                del graph.initializer[at]
+        return feed
+
+    def _explained(self, message: str) -> Exception:
+        """Converts onnxruntime's message to an error that names the node, if the message identifies one."""
+        blamed = re.findall(r"while running (\S+) node\. Name:'(.*?)' Status", message)
+        for op_type, name in reversed(blamed):  # the innermost comes last
+            nodes = [node for node in self._network.nodes if (node.op_type, node.file_name) == (op_type, name)]
+            if len(nodes) == 1:
+                return NodeError(f"{nodes[0].title} failed: {message.rpartition('Status Message: ')[2]}", nodes[0].name)
+        return ModelError(f"onnxruntime cannot run this model, so there is nothing to compare it with: {message}")
+
+    def run_node(self, node: Node, operands: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        """Runs one node. Returns None if onnxruntime rejects the node or its operands."""
+        plain = [list(data) if isinstance(data, ListValue) else data for data in operands]
+        feed = {f"in{at}": data for at, data in enumerate(plain) if node.inputs[at]}
+        types = [_type(data) for data in feed.values()]
+        if node.op_type == "SequenceInsert":  # an empty list does not show its dtype
+            types[0] = _type([operands[1]])
+        key = node, b"".join(each.SerializeToString() for each in types)
+        try:
+            if key not in self._sessions:
+                self._sessions[key] = None
+                self._sessions[key] = self._session(self._alone(node, dict(zip(feed, types, strict=True))), threads=1)
+            results = iter(self._sessions[key].run(None, feed))
+        except Exception:
+            return None
+        return tuple(next(results) if name else None for name in node.outputs)
+
+    def _alone(self, node: Node, types: Mapping[str, onnx.TypeProto]) -> onnx.ModelProto:
+        proto = onnx.NodeProto()
+        proto.CopyFrom(node.source)
+        proto.input[:] = [name and f"in{at}" for at, name in enumerate(node.inputs)]
+        proto.output[:] = [name and f"out{at}" for at, name in enumerate(node.outputs)]
+        inputs = [onnx.ValueInfoProto(name=name, type=each) for name, each in types.items()]
+        graph = helper.make_graph([proto], "node", inputs, [onnx.ValueInfoProto(name=n) for n in proto.output if n])
+        opsets = {each.domain: each for owner in (*self._proto.functions, self._proto) for each in owner.opset_import}
+        return helper.make_model(graph, opset_imports=list(opsets.values()), ir_version=self._proto.ir_version)
+
+
+def _type(data: Any) -> onnx.TypeProto:
+    """The ONNX type of an operand. It is empty if the dtype is unknown, which onnxruntime then rejects."""
+    if isinstance(data, ListValue) and data:
+        return helper.make_sequence_type_proto(_type(data[0]))
+    is_tensor = isinstance(data, np.ndarray)
+    return helper.make_tensor_type_proto(code_of(data.dtype), None) if is_tensor else onnx.TypeProto()
+
+
+def _inner_tensors(nodes: Any) -> Iterator[onnx.TensorProto]:
+    for attribute in (attribute for node in nodes for attribute in node.attribute):
+        yield from (attribute.t, *attribute.g.initializer, *_inner_tensors(attribute.g.node))

@@ -2,52 +2,36 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.lockstep import Side
-from explorer.analysis.compare.matching import mapped_pairs, match_models, match_saved
+from explorer.analysis.compare.matching import match_models, match_saved
 from explorer.analysis.compare.measurement import MeasurementPass
-from explorer.analysis.compare.noise import noise_floors
-from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.outcome import Outcome, Place
+from explorer.analysis.compare.node_diff import describe_differences, differing_attributes
 from explorer.analysis.compare.pairs import Basis, Pairs
-from explorer.analysis.compare.result import ComparisonResult
-from explorer.analysis.compare.root_cause import find_root_cause
+from explorer.analysis.compare.result import ComparisonResult, Outcome, Place, ValueComparison
+from explorer.analysis.compare.rounding import noise_floors
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
-from explorer.graph import Network
+from explorer.errors import NodeError
+from explorer.graph import Call, Network, Node, Provider
 from explorer.graph.traversal import ancestors
 from explorer.notes import Note
+from explorer.ops.base.unsupported import Malformed
 
 
-def compare_with_runtime(ours: ModelSide, inputs: Mapping[str, Any], tolerance: Tolerance) -> ComparisonResult:
-    pairs = Pairs()
-    pairs.add(((name, name) for name in ours.network.values), Basis.NAME)
-    return _compare(ours, RuntimeSide(ours, inputs), pairs, tolerance)
-
-
-def compare_with_saved(
-    ours: ModelSide, saved: SavedSide, mapping: Mapping[str, str], match: str, tolerance: Tolerance
+def compare_sides(
+    ours: ModelSide, other: Side, pairs: Pairs, match: str, tolerance: Tolerance, notes: Sequence[Note] = ()
 ) -> ComparisonResult:
-    pairs = mapped_pairs(mapping, ours.network, saved)
-    match_saved(ours, saved, pairs, match)
-    return _compare(ours, saved, pairs, tolerance)
-
-
-def compare_with_model(
-    ours: ModelSide, theirs: ModelSide, pairs: Pairs, match: str, tolerance: Tolerance, notes: Sequence[Note]
-) -> ComparisonResult:
-    """`pairs` has the user's mapping and the inputs, and `notes` say how the inputs were translated."""
-    match_models(ours, theirs, pairs, match)
-    return _compare(ours, theirs, pairs, tolerance, notes)
-
-
-def _compare(
-    ours: ModelSide, other: Side, pairs: Pairs, tolerance: Tolerance, notes: Sequence[Note] = ()
-) -> ComparisonResult:
-    """Pairs that prove false are removed from `pairs`."""
+    """Completes `pairs`, which holds the user's mapping and the inputs. `notes` say how the inputs were translated."""
+    if isinstance(other, ModelSide):
+        match_models(ours, other, pairs, match)
+    elif isinstance(other, SavedSide):
+        match_saved(ours, other, pairs, match)
+    else:
+        pairs.add(((name, name) for name in ours.network.values), Basis.NAME)
     theirs = other.network if isinstance(other, ModelSide) else None
     outcome = MeasurementPass(ours, other, pairs, tolerance).outcome()
     if tiny := _above_noise(ours, other, pairs, outcome.tiny):
@@ -56,7 +40,7 @@ def _compare(
         pairs.drop(false)
         outcome = MeasurementPass(ours, other, pairs, tolerance, tiny).outcome()  # the own errors were wrong
         outcome.dropped = [name for name in ours.network.values if name in false]
-    find_root_cause(ours.network, theirs, pairs, outcome)
+    _find_root_cause(ours.network, theirs, pairs, outcome)
     return ComparisonResult(ours.network, other, pairs, tolerance, outcome, notes)
 
 
@@ -104,3 +88,69 @@ def _is_target_shape(network: Network, name: str) -> bool:
     """Whether a value is only a Reshape's target shape, which 0 and -1 allow to be written in several ways."""
     readers = network.consumers[name]
     return bool(readers) and all(node.op_type == "Reshape" and node.inputs[0] != name for node in readers)
+
+
+def _find_root_cause(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> None:
+    """Fills in `first`, `source` and `causes` of the outcome. `theirs` is None unless there is a second model."""
+    first = outcome.first = outcome.first or _one_sided_failure(ours, theirs, pairs, outcome)
+    if first is None:
+        return
+    if first.is_own is False:
+        outcome.source = _source(ours, first, outcome)
+    culprit = outcome.source or first
+    node = ours.node(culprit.node)
+    name = culprit.name or next((name for name in node.outputs if name in pairs), None)
+    if theirs is None or name is None or (other := theirs.maker(pairs[name].other)) is None:
+        return
+    # If the node takes the attribute from its function's call, the call is at fault.
+    while (calls := _calls(ours, theirs, node, other)) and differing_attributes(node, other):
+        node, other = calls
+    if culprit is first:
+        outcome.first = dataclasses.replace(first, node=node.name)
+    outcome.causes = list(describe_differences(ours, theirs, node, other, pairs))
+
+
+def _source(network: Network, first: ValueComparison, outcome: Outcome) -> ValueComparison | None:
+    """Among the agreeing ancestors of the first divergence, the value whose node adds the largest error."""
+    before = ancestors(network, [first.name or ""])
+    stats = (entry for name, entry in outcome.stats.items() if name in before and not entry.first_diverging)
+    return max((entry.worst for entry in stats if entry.worst.own), key=lambda each: each.own or 0, default=None)
+
+
+def _one_sided_failure(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> ValueComparison | None:
+    """A node that fails on one side only, which counts as a divergence."""
+    failure, other_failure = outcome.failure, outcome.other_failure
+    is_alone = not other_failure or outcome.other_got_past
+    if failure and is_alone and failure.is_model_fault and failure.__cause__ and _has_kernel(ours.node(failure.node)):
+        return ValueComparison(failure.node, None, iterations=failure.iterations, remark="the model fails here")
+    if not other_failure or (theirs and not _has_kernel(theirs.node(other_failure.node))):
+        return None
+    node = other_failure.node if theirs is None else _counterpart(ours, theirs, pairs, outcome, other_failure)
+    if node is None or (failure and not _got_past(ours.node(node), pairs, outcome, other_failure)):
+        return None
+    return ValueComparison(node, None, iterations=other_failure.iterations, remark="the other fails here")
+
+
+def _got_past(node: Node, pairs: Pairs, outcome: Outcome, other_failure: NodeError) -> bool:
+    """Whether the model computed an output of the node at which the other side failed."""
+    return bool(other_failure.__cause__) and any(name in outcome.missed and name in pairs for name in node.outputs)
+
+
+def _has_kernel(node: Node) -> bool:
+    """Whether the node's failure is the model's fault. A missing kernel is ours."""
+    return isinstance(node.op, Malformed) or node.op.kernel_provider is not Provider.NONE
+
+
+def _counterpart(ours: Network, theirs: Network, pairs: Pairs, outcome: Outcome, failure: NodeError) -> str | None:
+    """The model's match for the node that failed in the other model, or else the first node left unchecked."""
+    failed = theirs.node(failure.node).outputs
+    names = [name for name, pair in pairs.items() if pair.other in failed] or [n for n in outcome.missed if n in pairs]
+    return next((node.name for name in names if (node := ours.maker(name))), None)
+
+
+def _calls(ours: Network, theirs: Network, node: Node, other: Node) -> tuple[Node, Node] | None:
+    """The calls that hold the two nodes, if their attributes differ."""
+    if node.owner is None or other.owner is None or ours.format != theirs.format:
+        return None
+    one, two = ours.node(node.owner), theirs.node(other.owner)
+    return (one, two) if isinstance(one.op, Call) and differing_attributes(one, two) else None

@@ -72,18 +72,16 @@ def saved_inputs(other: Any, network: Network, mapping: Mapping[str, str]) -> di
         stored = read_run_inputs(other, {name: network.values[name].declared for name in network.required_inputs})
     else:
         return {}
-    return {name: stored[label] for name, label in _paired(list(stored), network, mapping)}
+    return {name: stored[label] for name, label in _paired(list(stored), network, mapping).items()}
 
 
-def _paired(labels: list[str], network: Network, mapping: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def _paired(labels: list[str], network: Network, mapping: Mapping[str, str]) -> dict[str, str]:
     """Pairs inputs with saved ones: by the mapping, then by name, and then in order if equally many are left."""
     found = {name: label for label in labels for name in inputs_called(network, label)}
     found |= {name: label for name, label in mapping.items() if name in network.graph.inputs and label in labels}
-    yield from found.items()
     names = [name for name in network.required_inputs if name not in found]
     left = [label for label in labels if label not in found.values()]
-    if len(names) == len(left):
-        yield from zip(names, left, strict=True)
+    return found | dict(zip(names, left, strict=True)) if len(names) == len(left) else found
 
 
 def check_same_inputs(given: Mapping[str, Any], saved: Mapping[str, Any]) -> None:

@@ -10,18 +10,19 @@ from typing import Any
 from explorer.analysis.differences import Difference, difference, holds_whole_numbers, is_inexact, tensors_in
 from explorer.analysis.evidence import Evidence, content_of
 from explorer.analysis.precision.hazards import Finding, Hazards, overflow, record
-from explorer.analysis.precision.identifiers import may_hold_identifiers
 from explorer.analysis.precision.rounding import Rounding
 from explorer.evaluator import Machine
 from explorer.evaluator.runner import run, run_node_by_node
-from explorer.graph import Array, Network, Node
+from explorer.graph import Array, Category, Network, Node
 from explorer.graph.dtypes import DType, is_float
+from explorer.graph.traversal import ancestors
 from explorer.notes import Note
 from explorer.ops.array.creation import Constant
 from explorer.phrases import count
 
 _PATIENCE = 4  # a rounded run may take this many times the steps, as a counter that stalls would never end
 _PRODUCER_SHARE = 0.5  # how much of the suspicion on a node falls on those that make its operands
+_ROUNDING_OPS = ("Floor", "Ceil", "Ceiling", "Round", "Rint")
 
 
 @dataclass(frozen=True)
@@ -211,3 +212,21 @@ def _with_constants(network: Network, nodes: set[Node]) -> list[str]:
     makers = (network.producer(name) for node in nodes for name in node.inputs if name)
     constants = {node for node in makers if node and isinstance(node.op, Constant) and is_float(node.op.weight.dtype)}
     return [node.name for node in network.nodes if node in nodes or node in constants]
+
+
+def may_hold_identifiers(network: Network, name: str) -> bool:
+    """Whether whole numbers in a value are so by construction, rather than because the inputs happen to be round.
+
+    They are if the value is only copied from inputs and weights, or if it comes from a cast or a rounding op.
+    """
+    sources = ancestors(network, [name], through=lambda node: _copies(node) or node.op.elementwise)
+    nodes = list(filter(None, map(network.producer, sources)))
+    return all(map(_copies, nodes)) or any(map(_makes_whole_numbers, nodes))
+
+
+def _copies(node: Node) -> bool:
+    return bool(node.bodies or node.moved_inputs) or node.op.category is Category.CONSTANT
+
+
+def _makes_whole_numbers(node: Node) -> bool:
+    return node.op.category is Category.CAST or node.op_type in _ROUNDING_OPS

@@ -121,11 +121,8 @@ class Hazards:
         if not worst.relative:
             return
         self.errors[node] += worst.relative
-        loss, earlier = (
-            Finding(node.name, name, iterations, worst.relative, describe_error(worst)),
-            self.losses.get(node.name),
-        )
-        if earlier is not None:
+        loss = Finding(node.name, name, iterations, worst.relative, describe_error(worst))
+        if earlier := self.losses.get(node.name):
             loss = replace(max(earlier, loss, key=lambda each: each.amount), times=earlier.times + 1)
         self.losses[node.name] = loss
 

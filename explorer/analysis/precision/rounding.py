@@ -6,23 +6,46 @@ A node's operands and results are rounded, and it computes in their own dtype in
 from __future__ import annotations
 
 import copy
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from explorer.analysis.precision.carriers import Carriers
 from explorer.evaluator import Kernel, Machine
-from explorer.graph import Array, Network, Node
+from explorer.graph import Array, Call, Network, Node
 from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
+from explorer.graph.edges import EdgeKind, edges
 from explorer.graph.operation import Context, as_results
+from explorer.graph.traversal import reachable
 from explorer.ops.array.creation import Constant
 
 _CACHE_BYTES = 2 * 2**20
 
 OnOverflow: TypeAlias = Callable[[Node, str, Array], None]
 """Is given a node, the name of a value, and the elements that rounding has made infinite."""
+
+
+class Carriers(dict[str, list[Node]]):
+    """For each value, the loops and branches that it passes through, nearest first.
+
+    Their ports have a dtype, which a converter narrows too. Calls and frames do not count.
+    """
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self._network = network
+        self._sources: dict[str, list[str]] = defaultdict(list)
+        for node in network.nodes:
+            for edge in edges(node) if node.bodies and node.name not in network.defects else ():
+                if edge.passes_value and edge.kind is not EdgeKind.BYPASS:
+                    self._sources[edge.target].append(edge.source)
+
+    def __missing__(self, name: str) -> list[Node]:
+        names = reachable([name], self._sources.__getitem__)
+        nodes = dict.fromkeys(self._network.maker(each) for each in names if self._sources[each])
+        self[name] = [node for node in nodes if node and not isinstance(node.op, Call)]
+        return self[name]
 
 
 def is_wide(data: Any) -> bool:
@@ -87,17 +110,13 @@ class Rounding:
         is_constant_output = maker is not None and isinstance(maker.op, Constant) and name in self._outputs
         return [maker] if maker and is_constant_output else self.carriers[name]
 
-    def narrowed_by(self, name: str, kept: Container[Node]) -> Node | None:
-        """A loop or branch that rounds the value on its way, whatever makes it and reads it."""
-        return next((node for node in self.carriers[name] if node not in kept), None)
-
     def machine(self, start: Machine, kept: Container[Node], on_overflow: OnOverflow) -> Machine:
         def is_rounded(node: Node | None) -> bool:
             return node is not None and computes(node) and node not in kept
 
         def is_to_round(name: str, reader: Node) -> bool:
-            if reader in kept:
-                return self.narrowed_by(name, kept) is not None
+            if reader in kept:  # a loop or branch may still round the value on its way
+                return any(node not in kept for node in self.carriers[name])
             return not is_rounded(self._network.producer(name))
 
         def wrap(node: Node, kernel: Kernel) -> Kernel:

@@ -6,11 +6,9 @@ import base64
 import contextlib
 import io
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
-from explorer.api.comparison import RUNTIME, Comparison, compare
-from explorer.api.cost import Cost
-from explorer.api.forecast import Forecast
+from explorer.api.analysis import Analysis
 from explorer.debugger.search import Iterations
 from explorer.errors import ExplorerError, InputError
 from explorer.graph import Node
@@ -25,7 +23,9 @@ from explorer.widgets.inspector import Inspector
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
 
-Analysis: TypeAlias = Comparison | Forecast | Cost
+if TYPE_CHECKING:
+    from explorer.api.comparison import Comparison
+
 _MAX_ROWS = 150
 
 
@@ -36,6 +36,7 @@ class AnalysisTab(Tab):
         self._views = worker.views
         self._workspace, self._graph, self._inspector = workspace, graph, inspector
         self.result: Analysis | None = None
+        self._comparison: Comparison | None = None
         self._overlay: Overlay | None = None
         self._compared: frozenset[str] = frozenset()
         self._run: object = None
@@ -44,18 +45,21 @@ class AnalysisTab(Tab):
     def handlers(self) -> Mapping[str, Callable[..., object]]:
         workspace, model = self._workspace, self._workspace.model
         return {
-            "compare": lambda fields: self.show(
-                compare(workspace.session or model, fields["other"].strip() or RUNTIME, self._inputs())
-            ),
+            "compare": lambda fields: self._compare(fields["other"].strip()),
             "forecast": lambda key: self._show_of_first_call(model.forecast(self._inputs(), key)),
             "cost": lambda: self._show_of_first_call(model.cost(self._inputs() if workspace.debugger else None)),
             "finding": lambda key: self._visit(int(key)),
         }
 
+    def _compare(self, other: str) -> None:
+        from explorer.api.comparison import RUNTIME, compare  # slow to import, and not needed for the first picture
+
+        self.show(compare(self._workspace.session or self._workspace.model, other or RUNTIME, self._inputs()))
+
     def show(self, result: Analysis | None) -> None:
         with self._views:
             self._replace_overlay(result)
-        if isinstance(result, Comparison) and result.first is not None:
+        if self._comparison and self._comparison.first is not None:
             self._visit(0)
 
     def _replace_overlay(self, result: Analysis | None) -> None:
@@ -63,7 +67,8 @@ class AnalysisTab(Tab):
         if self._overlay is not None:
             del graph.colourings[self._overlay.colouring.name]
         self.result, self._run, self._figure = result, self._workspace.reader, None
-        self._compared = frozenset(result.values) if isinstance(result, Comparison) else frozenset()
+        self._comparison = as_comparison(result) if result else None
+        self._compared = frozenset(self._comparison.values if self._comparison else ())
         self._overlay = overlay = None if result is None else result.overlay()
         if overlay is not None:
             graph.colourings[overlay.colouring.name] = lambda: overlay.colouring
@@ -86,24 +91,24 @@ class AnalysisTab(Tab):
         item = self._graph.item
         nodes = item.nodes if isinstance(item, Group) else [item] if isinstance(item, Node) else []
         picture = None
-        if isinstance(self.result, Comparison):
+        if self._comparison:
             is_drawn = self._figure is not None and self._figure[0] == self._place()
             picture = self._figure[1] if self._figure and is_drawn else _figure(None, "Drawing…")
         return join(_starters(), _findings(self._overlay, {node.name for node in nodes}, picture))
 
     def draw_figure(self) -> None:
         """Both sides of the value on show, or else error against depth. It takes a replay, so it is done last."""
-        if not isinstance(self.result, Comparison) or (self._figure and self._figure[0] == self._place()):
+        if self._comparison is None or (self._figure and self._figure[0] == self._place()):
             return
         place, png = self._place(), io.BytesIO()
         try:
-            self.result.plot(*place).savefig(png, format="png")
+            self._comparison.plot(*place).savefig(png, format="png")
             caption = f"Both sides of {place[0]}, and their difference" if place else "Error against depth"
             self._figure = place, _figure(png.getvalue(), caption)
         except ExplorerError as error:
             self._figure = place, _figure(None, str(error))
 
-    def _show_of_first_call(self, result: Forecast | Cost) -> None:
+    def _show_of_first_call(self, result: Analysis) -> None:
         self.show(result)
         if call := self._workspace.call:
             kind = type(result).__name__.lower()
@@ -130,6 +135,12 @@ class AnalysisTab(Tab):
         with self._views:
             self._graph.select(row.node or row.value)
             self._inspector.follow(self._graph.item, row.value)
+
+
+def as_comparison(result: Analysis) -> Comparison | None:
+    from explorer.api.comparison import Comparison  # slow to import, and not needed for the first picture
+
+    return result if isinstance(result, Comparison) else None
 
 
 def _starters() -> Markup:
