@@ -7,6 +7,7 @@ import pytest
 
 import explorer
 from explorer.errors import ExplorerError
+from explorer.evaluator.footprint import Meter
 from tests.formats.tensorflow.writing import graph, loop
 from tests.support.models import proto_from_text
 
@@ -174,3 +175,12 @@ def test_sample_inputs_are_within_the_limit_together():
     explorer.limits.live_bytes = 4 * MIB
     with pytest.raises(ExplorerError, match=f"'x4'.*{OVER}"):
         explorer.load(proto_from_text(f"g ({inputs}) => (y) {{ y = Shape(x0) }}")).sample_inputs()
+
+
+def test_constants_and_forwarded_operands_are_not_metered(monkeypatch):
+    admitted, admit = [], Meter.admit
+    monkeypatch.setattr(Meter, "admit", lambda *args: admitted.append(args[-1]) or admit(*args))
+    model = model_of("c = Constant<value = float[1] {2}>() same = Identity(x) y = Mul(same, c)")
+    for _ in range(2):
+        assert np.array_equal(model.run(INPUTS)["y"], X * 2)
+    assert [result.nbytes for result in admitted] == [MIB, MIB]
