@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeAlias
@@ -19,6 +20,8 @@ Observer: TypeAlias = Callable[[Machine], None]
 _FIRST_BATCH, _LARGEST_BATCH = 8, 1 << 15
 
 _observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+_line: ContextVar[Callable[[], ProgressLine | None]] = ContextVar("progress_line", default=lambda: None)
+"""A weak reference to the outermost ProgressLine, since an interrupt can keep its `__exit__` from running."""
 QUIET_SECONDS = 2.0
 _REFRESH_SECONDS = 0.25
 
@@ -38,6 +41,8 @@ def report_progress(machine: Machine) -> None:
     check_cancelled()
     if observer := _observer.get():
         observer(machine)
+    elif line := _line.get()():
+        line.observe(machine)
 
 
 def run_in_batches(
@@ -95,14 +100,14 @@ class ProgressLine:
     def __enter__(self) -> None:
         self._due = time.monotonic() + QUIET_SECONDS
         self._bar: Any = None
-        self._previous = _observer.set(_observer.get() or self._observe)
+        self._previous = _line.set(weakref.ref(_line.get()() or self))
 
     def __exit__(self, *exception: object) -> None:
-        _observer.reset(self._previous)
+        _line.reset(self._previous)
         if self._bar is not None:
             self._bar.close()
 
-    def _observe(self, machine: Machine) -> None:
+    def observe(self, machine: Machine) -> None:
         if time.monotonic() >= self._due and sys.stderr is not None:
             self._due = time.monotonic() + _REFRESH_SECONDS
             self._show("".join(filter(str.isprintable, f"Running {describe_progress(machine)}"))[:110])

@@ -1,6 +1,7 @@
 """A KeyboardInterrupt reaches the caller and leaves the debugger or the session right, wherever it lands."""
 
 import contextlib
+import gc
 import itertools
 import sys
 
@@ -114,3 +115,13 @@ def test_a_sessions_call_counts_whole_or_not_at_all(model):
     for session in interrupted(prepare, lambda session: session.run(INPUTS)):
         assert session.calls == 1
         assert session.run(INPUTS)["y"] == 32 and list(session.history("sum")) == [16, 32]
+
+
+def test_an_interrupted_move_leaves_no_stale_progress_line(model, capsys, monkeypatch):
+    for _ in interrupted(lambda: model.debug(INPUTS), lambda debugger: debugger.step()):
+        pass
+    gc.collect()
+    monkeypatch.setattr("explorer.evaluator.runner.QUIET_SECONDS", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    model.run(INPUTS)
+    assert "Running node" in capsys.readouterr().err
