@@ -130,7 +130,9 @@ def _as_session(source: Any) -> Session:
 
 def _next_call(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:
     """The session's next call, on a copy of its state."""
-    return ModelSide.of(session._runner.start(inputs, session._memory.copy(), None), max_steps)
+    start, names = session._runner.start(inputs, session._memory.copy(), None), session.model.inputs
+    given = {name: data for name in names if (data := start.read(name)) is not ABSENT}
+    return ModelSide(start.program, given, start.memory, max_steps)
 
 
 def _other_call(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:

@@ -162,7 +162,7 @@ class Model(Displayed):
             feedback: Maps outputs to the inputs that they feed in the next call, such as `{"stateN": "state"}`.
             seed: The seed for random ops.
         """
-        return Session(self, self._runner, feedback, whole_number(seed, "seed"))
+        return Session(self, feedback, whole_number(seed, "seed"))
 
     def debug(
         self,

@@ -17,7 +17,7 @@ from explorer.evaluator.readonly import independent, private_copy
 from explorer.graph import Node
 from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs, size_disagreement
-from explorer.model_runner import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, ModelRunner
+from explorer.model_runner import DEFAULT_MAX_STEPS, DEFAULT_MEMORY
 from explorer.notes import note
 from explorer.phrases import count
 from explorer.views import summaries
@@ -89,9 +89,9 @@ class Session(Displayed):
     [2.0, 4.0, 6.0]
     """
 
-    def __init__(self, model: Model, runner: ModelRunner, feedback: Mapping[str, str] | None, seed: int) -> None:
+    def __init__(self, model: Model, feedback: Mapping[str, str] | None, seed: int) -> None:
         self.model = model
-        self._runner = runner
+        self._runner = runner = model._runner
         network = model.network
         feedback = by_name(feedback, "feedback", "outputs to the inputs that they feed in the next call")
         self.feedback = dict(zip(runner.output_names(feedback), feedback.values(), strict=True))

@@ -57,17 +57,13 @@ class State(MutableMapping[str, Any]):
 
     def __init__(self, entries: Callable[[], dict[str, Any]], types: Mapping[str, ValueType]) -> None:
         self._entries = entries
-        self._types = types
-
-    @property
-    def types(self) -> Mapping[str, ValueType]:
+        self.types = types
         """The type of every key, also of those that hold nothing yet."""
-        return self._types
 
     def _check(self, key: str) -> None:
-        if not isinstance(key, str) or key not in self._types:
-            known = f" Its keys are {', '.join(map(repr, self._types))}." if self._types else " The model has no state."
-            raise UnknownNameError(f"There is no state {key!r}.{suggestion(str(key), self._types) or known}")
+        if not isinstance(key, str) or key not in self.types:
+            known = f" Its keys are {', '.join(map(repr, self.types))}." if self.types else " The model has no state."
+            raise UnknownNameError(f"There is no state {key!r}.{suggestion(str(key), self.types) or known}")
 
     def __getitem__(self, key: str) -> Any:
         self._check(key)
@@ -84,7 +80,7 @@ class State(MutableMapping[str, Any]):
 
     def _conformed(self, key: str, data: Any) -> Any:
         self._check(key)
-        expected, stored = self._types[key], self._entries().get(key)
+        expected, stored = self.types[key], self._entries().get(key)
         if expected.dtype is None and isinstance(data, list | tuple | int | float):  # Python's numbers have no dtype
             expected = dataclasses.replace(expected, dtype=getattr(stored, "dtype", None))
         return conform(f"The state {key!r}", data, expected, copy=True)

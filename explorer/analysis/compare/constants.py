@@ -21,6 +21,8 @@ def constant_names(network: Network) -> set[str]:
 
 def stored_tensor(network: Network, name: str, depth: int = _LONGEST_CHAIN) -> Array | None:
     """A weight after the few nodes that unpack it, such as a dequantisation. None for any other value."""
+    if not name:  # an optional operand that is left out
+        return None
     value, node = network.values[name], network.producer(name)
     if value.origin is Origin.WEIGHT and value.weight is not None:
         return value.weight.array
@@ -30,7 +32,7 @@ def stored_tensor(network: Network, name: str, depth: int = _LONGEST_CHAIN) -> A
         return None
     operands = []
     for each in node.inputs:
-        operands.append(stored_tensor(network, each, depth - 1) if each else None)
+        operands.append(stored_tensor(network, each, depth - 1))
         if each and operands[-1] is None:
             return None
     try:

@@ -73,9 +73,7 @@ def _is_changed(ours: Network, theirs: Network, node: Node, other: Node) -> bool
 
 def _weight_differences(ours: Network, theirs: Network, node: Node, other: Node) -> Iterator[Difference]:
     for name, partner in zip(node.inputs, other.inputs, strict=False):
-        yield difference(
-            stored_tensor(theirs, partner) if partner else None, stored_tensor(ours, name) if name else None
-        )
+        yield difference(stored_tensor(theirs, partner), stored_tensor(ours, name))
 
 
 def _is_weight(network: Network, name: str) -> bool:

@@ -127,9 +127,8 @@ class MeasurementPass:
         name, iterations, ours, theirs, *_ = value_pair
         if not iterations:
             self._sequences.clear()
-        if not (
-            iterations and isinstance(ours, ListValue) and isinstance(theirs, ListValue) and len(ours) == len(theirs)
-        ):
+        are_sequences = isinstance(ours, ListValue) and isinstance(theirs, ListValue)
+        if not (iterations and are_sequences and len(ours) == len(theirs)):
             return self._comparison(value_pair, forced)
         before, self._sequences[name] = self._sequences.get(name, ([], [])), (ours, theirs)
         (_, here), (_, there) = map(changed_part, before, (ours, theirs))

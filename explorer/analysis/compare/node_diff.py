@@ -148,16 +148,14 @@ def quantised_on_one_side(ours: Network, theirs: Network, pairs: Mapping[str, Pa
 
 
 def _partners(ours: Network, theirs: Network | Mapping[str, Any], pairs: Mapping[str, Pair]) -> dict[str, str]:
-    by_readers = dict(_by_readers(ours, theirs, pairs)) if isinstance(theirs, Network) else {}
-    return by_readers | {name: pair.other for name, pair in pairs.items()}
-
-
-def _by_readers(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Iterator[tuple[str, str]]:
-    """Pairs the corresponding operands of nodes of one kind whose results are matched."""
-    for name, pair in pairs.items():
-        node, other = ours.producer(name), theirs.producer(pair.other)
-        if node and other and not node.bodies and same_op_kind(ours, theirs, node, other):
-            yield from filter(all, zip(node.inputs, other.inputs, strict=False))
+    """The matched values, and the corresponding operands of nodes of one kind whose results are matched."""
+    operands: dict[str, str] = {}
+    if isinstance(theirs, Network):
+        for name, pair in pairs.items():
+            node, other = ours.producer(name), theirs.producer(pair.other)
+            if node and other and not node.bodies and same_op_kind(ours, theirs, node, other):
+                operands.update(filter(all, zip(node.inputs, other.inputs, strict=False)))
+    return operands | {name: pair.other for name, pair in pairs.items()}
 
 
 def _layouts(tensor: Any, weight: Any) -> list[Any]:

@@ -7,6 +7,7 @@ A small change to a bias looks just the same, so this excuses nothing unless bot
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
@@ -72,8 +73,8 @@ def noise_floors(side: ModelSide, places: Collection[Place]) -> dict[Place, floa
     """
     floors: dict[Place, float] = defaultdict(float)
     for seed in range(_RUNS):
-        plain = side.run()
-        noisy = Run(side.begin().with_kernels(_Perturbation(seed)), side.max_steps)
+        perturb = functools.partial(_perturbed, np.random.default_rng(seed))
+        plain, noisy = side.run(), Run(side.begin().with_kernels(perturb), side.max_steps)
         for (name, iterations, data), (*place, moved) in zip(plain.all_values(), noisy.all_values(), strict=False):
             if place != [name, iterations]:  # the noise has changed a loop or a branch
                 break
@@ -82,35 +83,27 @@ def noise_floors(side: ModelSide, places: Collection[Place]) -> dict[Place, floa
     return floors
 
 
-class _Perturbation:
-    """Wraps the kernels of arithmetic nodes, so that they get slightly wrong operands."""
+def _perturbed(random: np.random.Generator, node: Node, kernel: Kernel) -> Kernel:
+    """Wraps the kernel of an arithmetic node, so that it gets slightly wrong operands."""
 
-    def __init__(self, seed: int) -> None:
-        self._random = np.random.default_rng(seed)
+    def plus_noise(tensor: Any, scale: Any, ulps: int) -> Any:
+        epsilon = float(ml_dtypes.finfo(tensor.dtype).eps)  # type: ignore[no-untyped-call]
+        return np.asarray(tensor + random.uniform(-ulps, ulps, tensor.shape) * epsilon * scale).astype(tensor.dtype)
 
-    def __call__(self, node: Node, kernel: Kernel) -> Kernel:
-        if node.op.category not in _ARITHMETIC:
-            return kernel
-
-        def run(*operands: Any) -> Any:
-            result = kernel(*map(self._moved, operands))
-            if node.op.category is Category.ACTIVATION and _is_float(result) and _is_float(operands[0]):
-                # Runtimes approximate a saturated sigmoid with an absolute error, however small its value is.
-                return self._plus_noise(result, np.abs(operands[0]).max(initial=0) > 1, ulps=1)
-            return result
-
-        return run
-
-    def _moved(self, operand: Any) -> Any:
-        """Adds noise to an operand. Round numbers are left alone, since they are exact and may be sizes."""
+    def moved(operand: Any) -> Any:
+        """Round numbers are left alone, since they are exact and may be sizes."""
         if not _is_float(operand):
             return operand
-        return self._plus_noise(operand, np.where(np.isfinite(operand) & (operand * 256 % 1 != 0), operand, 0), _ULPS)
+        return plus_noise(operand, np.where(np.isfinite(operand) & (operand * 256 % 1 != 0), operand, 0), _ULPS)
 
-    def _plus_noise(self, tensor: Any, scale: Any, ulps: int) -> Any:
-        epsilon = float(ml_dtypes.finfo(tensor.dtype).eps)  # type: ignore[no-untyped-call]
-        noise = self._random.uniform(-ulps, ulps, tensor.shape) * epsilon * scale
-        return np.asarray(tensor + noise).astype(tensor.dtype)
+    def run(*operands: Any) -> Any:
+        result = kernel(*map(moved, operands))
+        if node.op.category is Category.ACTIVATION and _is_float(result) and _is_float(operands[0]):
+            # Runtimes approximate a saturated sigmoid with an absolute error, however small its value is.
+            return plus_noise(result, np.abs(operands[0]).max(initial=0) > 1, ulps=1)
+        return result
+
+    return run if node.op.category in _ARITHMETIC else kernel
 
 
 def _is_float(data: Any) -> bool:

@@ -93,13 +93,6 @@ class ModelSide:
     memory: Memory
     max_steps: int
 
-    @classmethod
-    def of(cls, start: Machine, max_steps: int) -> ModelSide:
-        """The side that runs a machine from its start."""
-        names = start.program.network.graph.inputs
-        inputs = {name: data for name in names if (data := start.read(name)) is not ABSENT}
-        return cls(start.program, inputs, start.memory, max_steps)
-
     @property
     def network(self) -> Network:
         return self.program.network

@@ -58,9 +58,8 @@ class Parameters:
             self._claim(node, [name for name in node.inputs if name not in handed])
         elif self._is_fixed(node):
             operands = () if isinstance(op, ShapeOf | SizeOf) else filter(stored.__contains__, node.inputs)
-            stored |= dict.fromkeys(
-                filter(None, node.outputs), frozenset[str]().union(*map(stored.__getitem__, operands))
-            )
+            made_of = frozenset(key for name in operands for key in stored[name])
+            stored |= dict.fromkeys(filter(None, node.outputs), made_of)
         else:
             self._claim(node, list(node.inputs))
 

@@ -10,8 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from explorer.analysis.extract.cuts import Cut
-from explorer.analysis.extract.extraction import build_part, open_types
+from explorer.analysis.extract.extraction import Cut, build_part, open_types
 from explorer.debugger.cursor import Cursor
 from explorer.debugger.recording import Recording
 from explorer.debugger.search import resolve_iterations
@@ -150,18 +149,13 @@ def _partly_filled_resources(cut: Cut) -> list[str]:
     def is_whole(user: Node) -> bool:
         return user in cut.nodes and cut.opened.keys().isdisjoint(network.enclosing_loops(user))
 
-    return [
-        node.outputs[0]
-        for node in cut.nodes
-        if isinstance(node.op, NewArray | NewStack)
-        and node.outputs[0] not in (*cut.inputs, *cut.outputs)
-        and not cut.nodes.keys().isdisjoint(users(network, node.outputs[0]))
-        and not all(
-            is_whole(user)
-            for user in users(network, node.outputs[0])
-            if isinstance(user.op, Write | Scatter | Split | Push | Pop)
-        )
-    ]
+    def is_partly_filled(handle: str) -> bool:
+        nodes = list(users(network, handle))
+        writers = (node for node in nodes if isinstance(node.op, Write | Scatter | Split | Push | Pop))
+        return not cut.nodes.keys().isdisjoint(nodes) and not all(map(is_whole, writers))
+
+    handles = (node.outputs[0] for node in cut.nodes if isinstance(node.op, NewArray | NewStack))
+    return [name for name in handles if name not in (*cut.inputs, *cut.outputs) and is_partly_filled(name)]
 
 
 class RunContext:

@@ -175,11 +175,9 @@ def _suspects(network: Network, hazards: Hazards, rounding: Rounding, drifted: C
     scores = {node: 1.0 if node in drifted else min(error, 1.0) for node, error in hazards.errors.items()}
     suspicion = dict(scores)
     for node in reversed(network.nodes):
-        is_copy = node.bodies or node.moved_inputs
+        passed_on = suspicion.get(node, 0) * (1 if node.bodies or node.moved_inputs else _PRODUCER_SHARE)
         for maker in filter(None, map(network.producer, filter(None, node.inputs))):
-            suspicion[maker] = max(
-                suspicion.get(maker, 0), suspicion.get(node, 0) * (1 if is_copy else _PRODUCER_SHARE)
-            )
+            suspicion[maker] = max(suspicion.get(maker, 0), passed_on)
     carriers = {node: 0.0 for name in network.graph.outputs for node in rounding.carriers[name]}
     for node in network.nodes:
         for carrier in (carrier for name in (*node.inputs, *node.outputs) for carrier in rounding.carriers[name]):
