@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import onnx
@@ -14,8 +13,7 @@ from onnx.external_data_helper import uses_external_data
 
 from explorer.dims import SymbolTable
 from explorer.formats.limits import NodeCount, check_calls, check_nesting, check_unfolding
-from explorer.formats.onnx.nodes import OnnxNode, decode
-from explorer.formats.onnx.scopes import scope_of
+from explorer.formats.onnx.nodes import OnnxNode, decode, scope_of
 from explorer.formats.onnx.tables import onnx_table
 from explorer.formats.onnx.tables.control import with_body_ranks
 from explorer.formats.onnx.tensors import Weights, read_type
@@ -32,19 +30,12 @@ _FunctionKey = tuple[str, str, str]
 class OnnxSource:
     model: onnx.ModelProto
     domains: Mapping[str, OpTable]
-    files: frozenset[Path]
-    """The files that the model was read from, which saving must not overwrite."""
     function_weights: Mapping[bytes, Weight]
     """The external tensors of all functions, called or not, by their serialised TensorProto."""
 
 
 def read_model(
-    model: onnx.ModelProto,
-    name: str,
-    file: File | None,
-    domains: Mapping[str, OpTable],
-    files: frozenset[Path] = frozenset(),
-    weights: Weights | None = None,
+    model: onnx.ModelProto, name: str, file: File | None, domains: Mapping[str, OpTable], weights: Weights | None = None
 ) -> Network:
     reader = _Reader(model, weights or Weights(file), domains)
     opsets = _opsets(model.opset_import) or {"": 1}
@@ -54,9 +45,7 @@ def read_model(
         "producer": f"{text(model.producer_name)} {text(model.producer_version)}".strip(),
     }
     stored = {tensor.SerializeToString(): reader.weights.dense(tensor) for tensor in external_tensors(model.functions)}
-    files |= file.model_paths if file else frozenset()
-    source = OnnxSource(model, domains, files, stored)
-    return build(draft, name=text(name), format="ONNX", about=about, source=source, files=files)
+    return build(draft, name=text(name), format="ONNX", about=about, source=OnnxSource(model, domains, stored))
 
 
 @dataclass(frozen=True)

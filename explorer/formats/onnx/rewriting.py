@@ -22,11 +22,10 @@ _Store = Callable[[str, Weight], onnx.TensorProto]
 
 def rewrite(network: Network, changes: Rewrite, *, share_weights: bool = False) -> Network:
     """The network with the changes applied. With `share_weights`, it shares large weights with the original."""
-    source: OnnxSource = network.source
     shared = SharedWeights() if share_weights else None
     model = model_proto(network, changes, shared.tensor if shared else _embedded)
-    rewritten = read_model(model, network.name, None, source.domains, network.files | source.files, shared)
-    return inherit_metadata(replace(rewritten, saved_state=network.saved_state), network)
+    rewritten = read_model(model, network.name, None, network.source.domains, shared)
+    return inherit_metadata(replace(rewritten, files=network.files, saved_state=network.saved_state), network)
 
 
 def _embedded(name: str, weight: Weight) -> onnx.TensorProto:

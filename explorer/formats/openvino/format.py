@@ -28,7 +28,7 @@ class OpenVino(Format):
         return read_ir(file)
 
     def diagnose(self, file: File) -> None:
-        from explorer.formats.openvino.document import parse_net
+        from explorer.formats.openvino.layers import parse_net
 
         if re.match(r"\s*<[?!\w]", leading_text(file.head)):
             parse_net(file)

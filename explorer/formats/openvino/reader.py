@@ -11,8 +11,7 @@ from explorer.formats.limits import NodeCount, check_nesting
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import stand_in
 from explorer.formats.openvino import control
-from explorer.formats.openvino.document import parse_net
-from explorer.formats.openvino.layers import Layer, LayerGraph, output_name, scope_of
+from explorer.formats.openvino.layers import Layer, LayerGraph, output_name, parse_net, scope_of
 from explorer.formats.openvino.tables import OPENVINO
 from explorer.formats.openvino.tensors import Constants, dtype_of, parse_shape
 from explorer.graph import Call, Control, Handle, Network, OperandError, Signature, ValueType

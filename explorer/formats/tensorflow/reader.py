@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -18,19 +19,20 @@ from explorer.formats.op_schema import OpSchema
 from explorer.formats.tensorflow.checkpoint import Checkpoint, Restore
 from explorer.formats.tensorflow.frame_assignment import gather_frames
 from explorer.formats.tensorflow.graphs import GraphReader, Library, tensor_name
-from explorer.formats.tensorflow.outputs import likely_outputs
 from explorer.formats.tensorflow.tables.control import INPUT
 from explorer.formats.tensorflow.tensors import shape_of, type_of
-from explorer.graph import Gate, Network, Provider, Shape, ValueType, Weight
+from explorer.graph import Gate, Network, Node, Provider, Shape, ValueType, Weight, While
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.graph.dtypes import STRING
 from explorer.graph.pruning import demanded, with_functions_pruned
+from explorer.graph.tf_frames import FrameGates, frame_of
 from explorer.io.protobuf import text
 from explorer.ops.array.creation import Constant
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.unsupported import Refused
 from explorer.ops.control_flow import Relay
-from explorer.ops.state.variables import Declared
+from explorer.ops.state.variables import ByReference, Declared
+from explorer.solver.control_flow.liveness import Liveness
 
 DEFAULT_SIGNATURE = "serving_default"
 _INIT_SIGNATURE = "__saved_model_init_op"
@@ -38,6 +40,10 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 _LAST_AMBIGUOUS_VERSION = 21  # up to this GraphDef version, an empty placeholder shape meant unknown
 _LEFT_BY_FREEZING = "unused_control_flow_input"
 _MAX_RESTORING_STEPS = 10_000_000
+_HOUSEKEEPING = re.compile(
+    "Assign|ReadVariableOp|VarIsInitializedOp|IsVariableInitialized|StackPush"
+    "|TensorArray(Write|Scatter|Split|Size)?V3|TensorList(Reserve|FromTensor|SetItem|PushBack)|EmptyTensorList"
+)
 
 
 def read_meta_graph(meta: Any, name: str, checkpoint: Checkpoint | None, signature: str | None) -> Network:
@@ -219,3 +225,45 @@ def _run(network: Network, target: str, memory: Memory) -> None:
     run(machine, _MAX_RESTORING_STEPS)
     if not machine.finished:
         raise ModelError(f"The model's variables cannot be restored. {machine.failure or f'{node.title} never ends.'}")
+
+
+def likely_outputs(network: Network) -> tuple[str, ...]:
+    """For a graph without a signature: the outputs that nothing reads or waits for, except TensorFlow's bookkeeping."""
+    awaited = {name for node in network.nodes for name in node.after}
+    liveness, unrunnable = Liveness(network, network.graph), _unrunnable(network)
+
+    def is_end(node: Node) -> bool:
+        return node.name not in awaited and not any(network.consumers[name] for name in node.outputs)
+
+    def is_left_over(node: Node) -> bool:
+        if results := _results_of_its_loop(network, node):  # such as a counter, when another result is used
+            return not all(map(is_end, results))
+        is_idle = node.gate is Gate.INPUT or not (node.inputs or node.after)
+        is_snapshot = isinstance(node.op, ByReference) and node.op_type == "Identity"
+        return is_idle or is_snapshot or node.name in unrunnable or bool(_HOUSEKEEPING.match(node.op_type))
+
+    ends = [node for node in network.graph.nodes if node.outputs and is_end(node)]
+    ends = [node for node in ends if all(test.outcome is None for test in liveness.values[node.outputs[0]])]
+    chosen = [node for node in ends if not is_left_over(node)] or ends
+    return tuple(name for node in chosen for name in node.outputs[: 1 if node.gate is Gate.MERGE else None])
+
+
+def _results_of_its_loop(network: Network, node: Node) -> list[Node]:
+    """If the node is one of those that TensorFlow puts after a loop, one for each loop variable, all of them."""
+    if node.gate is Gate.EXIT:
+        return FrameGates(network, frame_of(network, node)).exits
+    loop = network.producer(node.inputs[0]) if node.op_type == "Identity" and node.inputs else None
+    if loop is None or not isinstance(loop.op, While) or not node.name.startswith(f"{loop.name}/"):
+        return []
+    return [reader for name in loop.outputs for reader in network.consumers[name]]
+
+
+def _unrunnable(network: Network) -> set[str]:
+    """The nodes that do external I/O, as a saver does, or depend on one that does."""
+    found: set[str] = set()
+    for node in network.graph.nodes:
+        earlier = [*node.after, *(network.values[name].producer for name in node.inputs)]
+        inside = node.walk()
+        if not found.isdisjoint(earlier) or any(isinstance(n.op, Refused) or n.op_type == "RestoreV2" for n in inside):
+            found.add(node.name)
+    return found

@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.graph import Array, Category
 from explorer.graph.dtypes import BOOL, FLOAT32, is_integer
+from explorer.graph.memory_limit import check_total
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import widened
 from explorer.ops.math import arithmetic
@@ -88,3 +89,13 @@ ROUND = dataclasses.replace(arithmetic.ROUND, function=lambda x: x if is_integer
 SQUARE = Elementwise(np.square, "Each element times itself.", on_sizes=lambda x: x * x)
 SQUARED_DIFFERENCE = Elementwise(_squared_difference, "The square of the difference of two tensors.")
 TRUNCATED_QUOTIENT = Elementwise(lambda a, b: np.trunc(a / b), "Divides one tensor by another, rounding toward zero.")
+
+
+def _join_strings(a: Array, b: Array) -> Array:
+    """Checks the memory limit against the lengths of the strings, because an object array holds only pointers."""
+    count = np.broadcast(a, b).size
+    check_total(sum(sum(map(len, x.flat)) * count // max(x.size, 1) for x in (a, b)))
+    return np.add(a, b)
+
+
+JOIN_STRINGS = Elementwise(_join_strings, "Joins strings, element by element.")

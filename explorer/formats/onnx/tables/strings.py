@@ -6,8 +6,8 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.features import listed
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import OperandError
-from explorer.ops.array import strings
 from explorer.ops.base.op import Op
+from explorer.ops.math import special
 from explorer.ops.ml.features import CountNgrams
 
 
@@ -31,4 +31,4 @@ def _tf_idf(node: OnnxNode) -> Op:
     )
 
 
-TABLE: Entries = {"StringConcat": strings.JOIN, "TfIdfVectorizer": OpSchema("X:(1-2/0-2)", _tf_idf)}
+TABLE: Entries = {"StringConcat": special.JOIN_STRINGS, "TfIdfVectorizer": OpSchema("X:(1-2/0-2)", _tf_idf)}

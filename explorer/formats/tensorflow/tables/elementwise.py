@@ -13,7 +13,6 @@ from explorer.formats.tensorflow.ops import CompareAnyShapes, SelectRows
 from explorer.formats.tensorflow.tensors import TfNode
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, STRING, is_float, is_integer
-from explorer.ops.array import strings
 from explorer.ops.array.broadcasting import SameShapes
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
@@ -143,7 +142,8 @@ TABLE: Entries = {
     **{key: OpSchema(f"T -> T where T:{types}", op) for types, ops in _UNARY.items() for key, op in ops.items()},
     **{key: OpSchema(f"T T -> T where T:{types}", op) for types, ops in _BINARY.items() for key, op in ops.items()},
     "Add": OpSchema(
-        "T T -> T where T:number|string", lambda node: strings.JOIN if node.get("T") is STRING else arithmetic.ADD
+        "T T -> T where T:number|string",
+        lambda node: special.JOIN_STRINGS if node.get("T") is STRING else arithmetic.ADD,
     ),
     "AddN": OpSchema("T*N -> T where T:number", SameShapes(arithmetic.SUM)),
     "Cast": OpSchema("SrcT -> DstT", _cast),
