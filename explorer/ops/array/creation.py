@@ -192,6 +192,8 @@ class OneHot(Op):
 
     async def infer(self, s: Rules, indices: Variable, depth: Variable, *off_and_on: Variable) -> None:
         share_dtype(s, s.output, *off_and_on)
+        if len(off_and_on) == 1:
+            s.shaped(off_and_on[0], [2], why="its values must be one for off and one for on")
         dims = await indices.shape
         axis = axis_index(self.axis, len(dims) + 1)
         classes = given(_truncated, depth.scalar)

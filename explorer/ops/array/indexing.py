@@ -20,12 +20,18 @@ from explorer.solver import Rules, Variable, given
 
 _BATCH = "its data and its indices must agree on the batch axes"
 _DEPTH = 12
+_WITHIN = "each index must lie within the axis"
 
 
 def check_indices(indices: Array, size: int, axis: int) -> None:
     if indices.size and not (-size <= indices.min() and indices.max() < size):
         worst = indices.max() if indices.max() >= size else indices.min()
         raise OperandError(f"index {worst} is outside axis {axis}, which has size {size}")
+
+
+def _require_within(s: Rules, indices: Array | None, dim: Any) -> None:
+    if indices is not None and indices.size:
+        s.require(given(AtMost, max(int(indices.max()) + 1, -int(indices.min())), dim), _WITHIN)
 
 
 def _take(x: Array, indices: Array, axis: int) -> Array:
@@ -95,14 +101,13 @@ class Gather(Op):
         s.shaped(s.output, [*dims[:axis], *picked[batch:], *dims[axis + 1 :]])
         if self.fills:
             return
-        why = "each index must lie within the axis"
         if (chosen := indices.constant.peek()) is not None and chosen.size:
-            s.require(given(AtMost, max(int(chosen.max()) + 1, -int(chosen.min())), dims[axis]), why)
+            _require_within(s, chosen, dims[axis])
         elif (largest := largest_element(indices)) is not None:
             fits = dims[axis] >= largest + 1
             # Empty indices have no largest element, so require the bound only if it holds in that case anyway.
             if all(s.is_certain(fits, supposing=Equal(count.peek(), 0)) for count in picked):
-                s.require(fits, why)
+                s.require(fits, _WITHIN)
 
 
 def element_index(shape: Sequence[int], indices: Array, axis: int) -> tuple[Array, ...]:
@@ -121,6 +126,7 @@ async def infer_element_index(s: Rules, x: Variable, indices: Variable, axis: in
     s.equals(indices.rank, x.rank, why="its indices must have the rank of its data")
     dims, counts = await x.shape, await indices.shape
     axis = axis_index(axis, len(dims))
+    _require_within(s, indices.constant.peek(), dims[axis])
     for other, (count, dim) in enumerate(zip(counts, dims, strict=False)):
         if other != axis:
             s.require(count <= dim, f"on axis {other} its indices cannot be larger than its data")
@@ -168,11 +174,14 @@ def _check_depth(rank: int, index_shape: Sequence[int], batch_axes: int) -> None
         )
 
 
-async def tuple_indexed_shape(x: Variable, indices: Variable, batch_axes: int = 0) -> list[Any]:
+async def tuple_indexed_shape(s: Rules, x: Variable, indices: Variable, batch_axes: int = 0) -> list[Any]:
     """The terms for the shape of what `tuple_index` picks."""
     dims, counts = await x.shape, await indices.shape
     depth = await given(lambda size: size if isinstance(size, int) else None, counts[-1]) if counts else 0
     _check_depth(len(dims), [depth] * len(counts), batch_axes)
+    if (chosen := indices.constant.peek()) is not None:
+        for at in range(depth):
+            _require_within(s, chosen[..., at], dims[batch_axes + at])
     return [*counts[:-1], *dims[batch_axes + depth :]]
 
 
@@ -193,7 +202,7 @@ class GatherND(Op):
 
     async def infer(self, s: Rules, x: Variable, indices: Variable) -> None:
         s.equals(s.output.dtype, x.dtype)
-        s.shaped(s.output, await tuple_indexed_shape(x, indices, self.batch_axes))
+        s.shaped(s.output, await tuple_indexed_shape(s, x, indices, self.batch_axes))
         for dim, count in zip(x.dims[: self.batch_axes], indices.dims, strict=False):
             s.equals(dim, count, why=_BATCH)
 

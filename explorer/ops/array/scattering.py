@@ -96,7 +96,7 @@ class ScatterND(_Scatter):
     async def infer(self, s: Rules, x: Variable, indices: Variable, updates: Variable) -> None:
         s.like(s.output, x)
         s.equals(updates.dtype, x.dtype)
-        s.shaped(updates, await tuple_indexed_shape(x, indices), why=_UPDATES)
+        s.shaped(updates, await tuple_indexed_shape(s, x, indices), why=_UPDATES)
 
 
 class ScatterSlices(_Scatter):

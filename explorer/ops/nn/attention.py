@@ -108,6 +108,8 @@ class Attention(Op):
         s.shaped(scores, q._replace(size=k.tokens))
         has_shape(s, lengths, [q.batch], "there must be a key length for each sample")
         await broadcasts_to(s, "mask", mask, q._replace(size=None))
+        if mask is not None and mask.dims and s.is_certain(mask.dims[-1] >= 2):
+            s.require(mask.dims[-1] <= k.tokens, "its mask cannot be longer than its keys")
 
 
 class ScaledDotProductAttention(Op):

@@ -9,7 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT32
-from explorer.ops.base.checks import check_broadcasts_to, check_shape, filled, has_shape, share_dtype
+from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, filled, has_shape, share_dtype
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.attention_core import infer_split, merge_heads, split_heads
@@ -79,10 +79,19 @@ class Rotary(Op):
     ) -> None:
         share_dtype(s, x, cos, sin)
         s.like(s.output, x)
-        for angles in (cos, sin):
-            s.ranked(angles, 3 if positions is None else 2)
-        if self.heads:
-            infer_split(s, await x.shape, self.heads)
+        for table in (cos, sin):
+            s.ranked(table, 3 if positions is None else 2)
+        s.same_shape(sin, cos)
+        dims, angles = await x.shape, await cos.shape
+        if not self.heads and len(dims) != 4:
+            return
+        split = infer_split(s, dims, self.heads)
+        rotated = self.rotated or split.size
+        s.require(rotated // 2 <= angles[-1], "there must be an angle for each pair of features")
+        if positions is None:
+            await broadcasts_to(s, "cosines", cos, [split.batch, split.tokens, None])
+        elif await positions.rank == 2:
+            await broadcasts_to(s, "positions", positions, [split.batch, split.tokens])
 
 
 class EmbedAndNormalise(Op):

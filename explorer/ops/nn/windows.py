@@ -213,4 +213,5 @@ class Col2Im(Op):
         lengths, taps = await image.elements, await block.elements
         counts = self.window.infer_counts(s, lengths, taps)
         s.equals(columns, product(counts), why="there must be a column for each window")
+        s.equals(depth % product(taps), 0, why="a column must hold a whole window of each channel")
         s.shaped(s.output, [batch, depth // product(taps), *lengths])

@@ -147,6 +147,7 @@ class IntegerConv(_IntegerConvolution):
     async def infer(self, s: Rules, x: Variable, w: Variable, *zeros: Variable | None) -> None:
         s.equals(s.output.dtype, INT32)
         await self.conv.infer_shape(s, x, w)
+        await _aligns(s, "weights' zero point", filled(zeros, 2)[1], w, -len(w.dims))
 
 
 class QuantisedConv(_IntegerConvolution):

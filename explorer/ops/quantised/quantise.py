@@ -70,6 +70,9 @@ class _Linear(Op):
         s.same_shape(s.output, x)
         await self._infer_parameter(s, x, scale, "scale")
         if zero is not None:
+            sizes = {scale.static_size, zero.static_size} - {None}
+            if 1 in sizes and len(sizes) > 1:
+                raise OperandError("its scale and its zero point must both be single numbers, or neither")
             await self._infer_parameter(s, x, zero, "zero point")
 
     async def _infer_parameter(self, s: Rules, x: Variable, parameter: Variable, noun: str) -> None:

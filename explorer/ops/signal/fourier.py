@@ -23,6 +23,12 @@ def _from_parts(parts: Array) -> Array:
     return parts[..., 0] if parts.shape[-1] == 1 else parts[..., 0] + 1j * parts[..., 1]
 
 
+def _require_parts(s: Rules, parts: Any, must_be_real: bool) -> None:
+    if must_be_real:
+        s.equals(parts, 1, why="only a real signal has a one-sided spectrum")
+    s.require(parts <= 2, "its last axis must have size 1 (real) or 2 (complex)")
+
+
 def _to_parts(numbers: Array, dtype: DType) -> Array:
     return np.stack([numbers.real, numbers.imag] if np.iscomplexobj(numbers) else [numbers], -1).astype(dtype)
 
@@ -69,6 +75,7 @@ class Fourier(Op):
         s.equals(s.output.rank, x.rank)
         dims = await x.shape
         along = self._axis(self.default_axis if axis is None else (await axis.ints)[0], len(dims))
+        _require_parts(s, dims[-1], self.one_sided and not self.inverse)
         count = self._default_length(dims[along]) if length is None else length.scalar
         size = count // 2 + 1 if self.one_sided and not self.inverse else count
         s.shaped(s.output, [*dims[:along], size, *dims[along + 1 : -1], 1 if self._gives_real else 2])
@@ -105,6 +112,8 @@ class ShortTimeFourier(Op):
         dims = await x.shape
         if len(dims) not in (2, 3):
             raise OperandError(f"its signal must have rank 3, not {len(dims)}")
+        if len(dims) == 3:
+            _require_parts(s, dims[2], must_be_real=False)
         count = length.scalar if length is not None else dims[1] if window is None else s.ranked(window, 1)[0]
         s.require(count <= dims[1], "a frame must fit in the signal")
         frames = (dims[1] - count) // step.scalar + 1

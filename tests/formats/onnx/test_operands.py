@@ -201,3 +201,52 @@ def test_a_single_element_is_a_requirement():
 def test_the_ranks_name_operands_of_the_schemas():
     named = {(s.name, formal.name) for s in onnx.defs.get_all_schemas_with_history() for formal in s.inputs}
     assert {(op_type, role) for op_type, ranks in RANKS.items() for role in ranks} <= named
+
+
+def ones(*shape, dtype=np.float32):
+    return np.ones(shape, dtype)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "good", "changes", "options"),
+    [
+        ("GatherElements", [X, [[0, -2, 1]]], {1: [[0, 2, 1]]}, {}),
+        ("GatherND", [X, [[1, 2]]], {1: [[2, 1]]}, {}),
+        ("ScatterElements", [X, [[0, 1, 1]], X[:1]], {1: [[0, 1, -3]]}, {}),
+        ("ScatterND", [X, [[1]], X[:1]], {1: [[2]]}, {}),
+        ("OneHot", [[0, 1], 2, X[:, 0]], {2: X[0]}, {}),
+        ("DFT", [ones(1, 4, 2)], {0: ones(1, 4, 3)}, {}),
+        ("QuantizeLinear", [X, X[0], CODES[0]], {2: np.uint8(0)}, {}),
+        ("DequantizeLinear", [CODES, X[0], CODES[0]], {1: ONE}, {}),
+        ("InstanceNormalization", [ones(2, 3, 2), X[0], X[0]], {0: X}, {}),
+        ("Mod", [[5], [3]], {0: X, 1: X}, {}),
+        ("Col2Im", [ones(1, 4, 1), [2, 2], [2, 2]], {0: ones(1, 5, 1)}, {}),
+        ("Attention", [*[ones(1, 1, 2, 4)] * 3, ones(2, 2)], {3: X}, {"opset": 23}),
+        *(
+            ("RotaryEmbedding", [ones(1, 1, 2, 6), X, X, [[0, 1]]], changes, {"opset": 23})
+            for changes in ({1: ones(3, 3)}, {3: [[0, 1, 1]]}, {0: ones(1, 1, 2, 8)})
+        ),
+    ],
+)
+def test_sizes_and_stored_indices(op_type, good, changes, options):
+    bad = [changes.get(at, operand) for at, operand in enumerate(good)]
+    for operands in (good, bad):
+        assert_verdict(*one_node(op_type, operands, constants=range(1, 4), **options), refused=operands is bad)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "operands", "opset", "refused"),
+    [
+        ("Gelu", [X], 19, True),
+        ("Gelu", [X], 20, False),
+        ("ThresholdedRelu", [X], 9, False),
+        ("Upsample", [X, X[:, 0]], 11, True),
+        ("Scatter", [X, [[0, 1, 1]], X[:1]], 11, True),
+    ],
+)
+def test_an_op_that_the_opset_lacks(op_type, operands, opset, refused):
+    assert_verdict(*one_node(op_type, operands, opset=opset), refused)
+
+
+def test_explicit_and_automatic_padding_exclude_each_other():
+    assert_verdict(*one_node("Conv", [ones(1, 1, 3)] * 2, auto_pad="SAME_UPPER", pads=[1, 1]), refused=True)

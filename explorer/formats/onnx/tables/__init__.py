@@ -8,16 +8,21 @@ specification, such as a vector of one element for a scalar, is allowed.
 from __future__ import annotations
 
 import functools
+from typing import NoReturn
 
 from explorer.formats.onnx.fallback import Fallback
 from explorer.formats.onnx.nodes import DefinedSchema, find_definition
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import OpTable, entries_in
+from explorer.graph import OperandError
 
-NEWEST_OPSET = 29
+_OLDEST_OPSET, NEWEST_OPSET = 7, 29
 
 _ONNXRUNTIME_EXTRAS = ("LayerNormalization", "SimplifiedLayerNormalization")
 """onnxruntime's optimiser writes these into the default domain, whatever the opset."""
+_ONCE_EXPERIMENTAL = ("MeanVarianceNormalization", "ThresholdedRelu")
+"""onnxruntime still runs these in the opsets before they became standard."""
+_SUCCESSORS = {"Scatter": "ScatterElements", "Upsample": "Resize"}
 
 
 class _OnnxTable(OpTable):
@@ -25,9 +30,25 @@ class _OnnxTable(OpTable):
         definition = find_definition(self.domain, op_type, opset)
         if definition is None:
             needs_definition = self.domain in ("", "ai.onnx.ml") and op_type not in _ONNXRUNTIME_EXTRAS
-            return None if needs_definition else super().version(op_type, opset)
+            return self._not_yet_defined(op_type, opset) if needs_definition else super().version(op_type, opset)
+        if not self.domain and definition.deprecated and op_type in _SUCCESSORS:
+            return _invalid(f"opset {definition.since_version} replaced {op_type} with {_SUCCESSORS[op_type]}")
         entry = super().version(op_type, definition.since_version) or OpSchema(None, Fallback)
         return DefinedSchema(entry.operands or "", entry.op, definition=definition)
+
+    def _not_yet_defined(self, op_type: str, opset: int) -> OpSchema | None:
+        """An op that came after the model's opset is invalid. Any other is unknown, and a user may supply it."""
+        if self.domain or opset < _OLDEST_OPSET or op_type in _ONCE_EXPERIMENTAL:
+            return None
+        first = next((each for each in range(opset, NEWEST_OPSET + 1) if find_definition("", op_type, each)), None)
+        return _invalid(f"{op_type} needs opset {first}, but the model has opset {opset}") if first else None
+
+
+def _invalid(reason: str) -> OpSchema:
+    def refuse(node: object) -> NoReturn:
+        raise OperandError(reason)
+
+    return OpSchema(None, refuse)
 
 
 @functools.cache

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import Entries, OpFactory, OpSchema
 from explorer.graph import OperandError
-from explorer.graph.dtypes import DType
+from explorer.graph.dtypes import DType, is_float
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.op import Op
 from explorer.ops.base.precision import in_float32
@@ -18,6 +19,7 @@ from explorer.ops.math import arithmetic, logic
 from explorer.ops.math.casting import BitCast, Cast
 from explorer.ops.nn import activations
 from explorer.ops.nn.softmax import Hardmax, LogSoftmax, Softmax
+from explorer.solver import Rules
 
 
 def _binary(op: Op) -> OpFactory:
@@ -73,6 +75,21 @@ def _softmax(kind: type[Softmax]) -> OpFactory:
     return lambda node: kind(node["axis"], flatten=node.version < 13)
 
 
+class _IntegerModulo(Elementwise):
+    """The remainder with the divisor's sign, which older opsets define only for integers."""
+
+    async def infer(self, s: Rules, *operands: Any) -> None:
+        await super().infer(s, *operands)
+        if is_float(await operands[0].dtype):
+            raise OperandError("before opset 28, Mod of floats needs the attribute fmod = 1")
+
+
+def _modulo(node: OnnxNode) -> Op:
+    if node["fmod"]:
+        return arithmetic.TRUNCATED_MODULO
+    return arithmetic.MODULO if node.version >= 28 else _IntegerModulo(**vars(arithmetic.MODULO))
+
+
 TABLE: Entries = {
     **{op_type: _binary(op) for op_type, op in _BINARY.items()},
     **arithmetic.TRIGONOMETRIC,
@@ -110,7 +127,7 @@ TABLE: Entries = {
     "Mean": _rounded_once(arithmetic.MEAN),
     "Min": arithmetic.MINIMUM,
     "Mish": activations.MISH,
-    "Mod": lambda node: arithmetic.TRUNCATED_MODULO if node["fmod"] else arithmetic.MODULO,
+    "Mod": _modulo,
     "Neg": arithmetic.NEGATE,
     "Not": logic.NOT,
     "PRelu-7": activations.PRelu(),

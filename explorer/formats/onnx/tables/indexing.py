@@ -47,7 +47,10 @@ TABLE: Entries = {
     "Gather": lambda node: Gather(node["axis"]),
     "GatherElements": lambda node: GatherElements(node["axis"]),
     "GatherND": lambda node: GatherND(node.get("batch_dims", 0)),
-    "NonMaxSuppression": lambda node: NonMaxSuppression(bool(node["center_point_box"])),
+    "NonMaxSuppression": OpSchema(
+        "max_output_boxes_per_class:(0+!) iou_threshold:(0+!) score_threshold:(0+!)",
+        lambda node: NonMaxSuppression(bool(node["center_point_box"])),
+    ),
     "NonZero": NonZero(),
     "OneHot": OpSchema(
         "indices:(1+) depth:(0-1!) values:(1)", lambda node: OneHot(node["axis"], wraps=node.version >= 11)

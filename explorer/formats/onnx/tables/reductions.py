@@ -64,7 +64,7 @@ TABLE: Entries = {
     "CumProd": OpSchema("x:(1+) axis:(0-1!)", _cumulative(reductions.cumulative_product)),
     "CumSum": OpSchema("x:(1+) axis:(0-1!)", _cumulative(reductions.cumulative_sum)),
     "GroupNormalization": lambda node: GroupNorm(node["epsilon"], node["num_groups"], per_group=node.version < 21),
-    "InstanceNormalization": lambda node: GroupNorm(node["epsilon"]),
+    "InstanceNormalization": OpSchema("input:(3+)", lambda node: GroupNorm(node["epsilon"])),
     "LayerNormalization": _over_last_axes(LayerNorm),
     "LogCumSumExp": lambda node: BoundOperands(reductions.cumulative_log_sum_exp(), (int64s(node["axis"]),)),
     "LpNormalization": lambda node: LpNorm(node["axis"], node["p"]),

@@ -31,6 +31,8 @@ def window(node: OnnxNode) -> Window:
 
 
 def conv(node: OnnxNode) -> Conv:
+    if any(node.get("pads", ())) and node.get("auto_pad") not in (None, "", "NOTSET"):
+        raise OperandError("it has both `pads` and `auto_pad`, which exclude each other")
     return Conv(window(node), node.get("group", 1), node.get("kernel_shape"))
 
 
