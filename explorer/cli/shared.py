@@ -84,7 +84,8 @@ def _write(stream: TextIO, text: str) -> None:
     """Writes to a stream that may be closed, full, or unable to encode some characters."""
     encoding = stream.encoding or "utf-8"
     try:
-        stream.writelines(text.encode(encoding, "backslashreplace").decode(encoding).splitlines(keepends=True))
+        text = text.encode(encoding, "backslashreplace").decode(encoding)
+        stream.writelines((text[:-1], text[-1:]))  # an unbuffered stream hides a short write, but the next one fails
         stream.flush()
     except OSError:
         # Python flushes the stream again as it exits, and would then print an error and change the exit code.

@@ -1,5 +1,7 @@
 """`tgx` exits with 1 only when the model is wrong, whatever happens to its streams."""
 
+import errno
+import io
 import os
 import subprocess
 import sys
@@ -103,3 +105,21 @@ def test_a_comparison_blames_a_side_that_stops_only_if_it_is_wrong(node, code, s
     onnx.save(proto_from_text(text.format("Neg(x)")), "good.onnx")
     onnx.save(proto_from_text(text.format(node), elsewhere=1), "other.onnx")
     assert main(["compare", *sides, "--inputs", "[1, 2]"]) == code
+
+
+def test_a_short_write_to_an_unbuffered_stdout_is_noticed(monkeypatch):
+    class NearlyFull(io.RawIOBase):
+        room = 10
+
+        def writable(self):
+            return True
+
+        def write(self, data):
+            if not self.room:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            taken = min(len(data), self.room)
+            self.room -= taken
+            return taken
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(NearlyFull(), "utf-8", write_through=True))
+    assert main(["run", "m.onnx", "--json"]) == 2
