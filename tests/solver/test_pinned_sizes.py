@@ -148,3 +148,7 @@ def test_the_check_fails_on_a_pinned_size(tmp_path, capsys):
     (pinned,) = json.loads(capsys.readouterr().out)["pinned_sizes"]
     assert (pinned["name"], pinned["value"], pinned["node"]) == ("batch", 1, "pool")
     assert main(["check", path, "--assume", "batch == 1"]) == 0
+
+
+def test_a_product_of_one_pins_both_sizes():
+    assert pins(FLATTENED.replace("{8}", "{1}")) == [("batch", 1, "view"), ("seq", 1, "view")]

@@ -218,8 +218,8 @@ def _only_value(store: ConstraintStore, size: Size) -> int | None:
     if isinstance(size, int):
         return size
     low, high = bounds(size)
-    if high - low >= _MAX_VALUES_TRIED:
-        return None
+    if high - low >= _MAX_VALUES_TRIED:  # a product such as `batch * seq == 1` narrows no bound, but allows only one
+        return int(low) if low >= 0 and not store.branch().try_learn(AtMost(int(low) + 1, size)) else None
     possible = (value for value in range(int(low), int(high) + 1) if store.branch().try_learn(Equal(size, value)))
     values = list(itertools.islice(possible, 2))
     return values[0] if len(values) == 1 else None
