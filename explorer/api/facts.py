@@ -1,4 +1,4 @@
-"""The result of `Model.infer`."""
+"""The result of `Model.infer`. What few users need is imported on first use, to keep `import explorer` quick."""
 
 from __future__ import annotations
 
@@ -19,10 +19,8 @@ from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.notes import Note
 from explorer.solver import Fact
-from explorer.solver.axes.trace import AxisTrace, trace_axis
 from explorer.solver.checking import bind_sizes
 from explorer.solver.explain.conflicts import Conflict
-from explorer.solver.explain.deductions import Deduction, deductions
 from explorer.solver.explain.explanation import Explanation
 from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.solver.inference import Inference
@@ -31,6 +29,8 @@ from explorer.views.display import Display, Displayed
 
 if TYPE_CHECKING:
     from explorer.api.model import Model
+    from explorer.solver.axes.trace import AxisTrace
+    from explorer.solver.explain.deductions import Deduction
 
 
 class Facts(Displayed, Mapping[str, Fact]):
@@ -83,6 +83,8 @@ class Facts(Displayed, Mapping[str, Fact]):
     @functools.cached_property
     def steps(self) -> tuple[Deduction, ...]:
         """The solver's steps in order, with `.sentence`, `.kind`, `.node`, `.direction`, `.read` and `.changes`."""
+        from explorer.solver.explain.deductions import deductions
+
         return deductions(self._inference)
 
     def why(self, name: str, axis: int | None = None, *, about: str | None = None) -> Explanation:
@@ -110,6 +112,8 @@ class Facts(Displayed, Mapping[str, Fact]):
         >>> explorer.examples.load("scorer").infer().trace_axis("x", 0).outputs
         (('score', 0),)
         """
+        from explorer.solver.axes.trace import trace_axis
+
         name = self.model.network.value(name).name
         return trace_axis(self._inference.hinted, name, self._axis(name, axis))
 
@@ -136,7 +140,7 @@ class Facts(Displayed, Mapping[str, Fact]):
             seed: The same seed gives the same inputs.
             sizes: Numbers for some of the symbols.
         """
-        from explorer.inputs.sampling.sampler import sample_inputs  # on first use, to keep `import explorer` quick
+        from explorer.inputs.sampling.sampler import sample_inputs
 
         fixed = {name: whole_number(size, name) for name, size in by_name(sizes, "sizes", "symbols to sizes").items()}
         try:

@@ -7,7 +7,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from explorer.analysis.cost.parameters import parameter_count
 from explorer.graph import Network, Origin, describe
 from explorer.graph.dtypes import dtype_name
 from explorer.inputs.files.writing import to_json
@@ -38,6 +37,8 @@ class Findings(Protocol):
 
 
 def overview(network: Network) -> str:
+    from explorer.analysis.cost.parameters import parameter_count  # on first use, to keep `import explorer` quick
+
     weights = parameter_count(network)
     parts = [network.format, count(len(network.file_nodes), "node"), count(weights, "parameter") if weights else ""]
     return ", ".join(filter(None, parts))
