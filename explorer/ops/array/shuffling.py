@@ -10,7 +10,7 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index, axis_indices
-from explorer.ops.base.checks import check_rank, check_shape
+from explorer.ops.base.checks import broadcasts_to, check_rank, check_shape
 from explorer.ops.base.op import Op, ints
 from explorer.solver import Rules, Variable
 
@@ -117,6 +117,8 @@ class Roll(Op):
 
     async def infer(self, s: Rules, x: Variable, shifts: Variable, axes: Variable) -> None:
         s.like(s.output, x)
+        if await shifts.rank == await axes.rank == 1:
+            await broadcasts_to(s, "shift", shifts, axes.dims)
 
 
 class ShuffleChannels(Op):

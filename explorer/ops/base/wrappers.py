@@ -48,6 +48,13 @@ class Checked(Wrapper):
     """Rejects some operands that the op itself would accept: `check(*operands)` raises OperandError for those."""
 
     check: Callable[..., object]
+    rule: Callable[..., None] | None = None
+    """`rule(s, *operands)` tells the solver what `check` needs of the shapes."""
+
+    async def infer(self, s: Rules, *operands: Variable | None) -> None:
+        if self.rule:
+            self.rule(s, *operands)
+        await self.op.infer(s, *operands)
 
     def kernel(self) -> Callable[..., Any]:
         kernel, check = self.op.kernel(), self.check

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -186,8 +187,16 @@ class PRelu(Op):
     async def infer(self, s: Rules, x: Variable, slope: Variable) -> None:
         s.equals(x.dtype, slope.dtype)
         s.like(s.output, x)
-        if not self.channel_slopes or (await slope.rank > 1 and slope.static_size != 1):
-            await broadcasts_to(s, "slope", slope, await x.shape)
+        if self.channel_slopes:
+            dims, sizes = await x.shape, await slope.shape
+            may_be_per_channel = len(sizes) == 1 and len(dims) > 1 and not _surely_differ(s, sizes[0], dims[1])
+            if may_be_per_channel or slope.static_size == 1:
+                return
+        await broadcasts_to(s, "slope", slope, await x.shape)
+
+
+def _surely_differ(s: Rules, one: Any, other: Any) -> bool:
+    return s.is_certain(one >= other + 1) or s.is_certain(other >= one + 1)
 
 
 class GatedActivation(Op):

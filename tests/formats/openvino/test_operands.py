@@ -38,3 +38,9 @@ def test_a_wrong_operand_is_a_conflict(case, tmp_path):
     assert {conflict.node for conflict in model.infer().conflicts} == {"y"}
     with pytest.raises(explorer.ExplorerError, match="must be"):
         model.run(case.inputs)
+
+
+@pytest.mark.parametrize(("kind", "operands"), [("PReLU-1", (X, X[:, 0])), ("Roll-7", (X, [1, 1, 1], [0, 1]))])
+def test_a_vector_of_the_wrong_length_is_a_conflict(kind, operands, tmp_path):
+    model = explorer.load(Case(kind, operands, 1, {}, 0).save(tmp_path))
+    assert [conflict.node for conflict in model.infer().conflicts] == ["y"]

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.formats.tensorflow.writing import graph
+import explorer
+from tests.formats.tensorflow.writing import graph, text_of
 
 GIVEN = """
     x = Placeholder() f[2,3]
@@ -35,6 +36,7 @@ WRONG = [
     "wrong = DynamicStitch(table, x) T=DT_FLOAT N=1",
     "wrong = MatrixSetDiagV3(matrix, x, main) T=DT_FLOAT",
     "wrong = BatchMatMul(stack, matrix) T=DT_FLOAT",
+    "wrong = SparseSoftmaxCrossEntropyWithLogits(matrix, pair) T=DT_FLOAT Tlabels=DT_INT32",
 ]
 MATRIX_OF_AXES = "y = Sum(x, table) T=DT_FLOAT"
 # TensorFlow's shape inference refuses these ranks of `free`, but its kernels take them.
@@ -71,3 +73,11 @@ def test_only_old_graphs_may_declare_a_matrix_of_axes(version, refused):
 def test_an_unknown_op_may_give_a_reference():
     lines = "temporary = TemporaryVariable() f[2,3] \n passed = RefIdentity(temporary) \n set = Assign(temporary, x)"
     assert not graph(GIVEN + lines).infer().conflicts
+
+
+@pytest.mark.parametrize(("channels", "conflicts"), [(2, []), (4, ["y"])])
+def test_depthwise_weights_are_for_the_channels_of_the_input(channels, conflicts):
+    text = text_of(f"""x = Placeholder() f[1,3,3,2] \n w = Placeholder() f[1,1,{channels},1]
+        y = DepthwiseConv2dNative(x, w) T=DT_FLOAT padding=SAME strides=1""")
+    model = explorer.load(text.replace("{ i: 1 }", "{ list { i: [1, 1, 1, 1] } }").encode())
+    assert [conflict.node for conflict in model.infer().conflicts] == conflicts

@@ -39,6 +39,7 @@ from explorer.ops.nn.resizing import Resize
 from explorer.ops.nn.softmax import LogSoftmax
 from explorer.ops.nn.windows import ExtractPatches, SamePadding, Window
 from explorer.ops.signal.fourier import RealSpectrum
+from explorer.solver import Rules, Variable
 
 _CONJUGATE = Elementwise(np.conj, "The complex conjugate of each element.")
 
@@ -92,8 +93,11 @@ def _depthwise(node: TfNode) -> Op:
         if x.shape[axis] != w.shape[2]:
             raise OperandError(f"its input has {x.shape[axis]} channels, but its weights are for {w.shape[2]}")
 
+    def rule(s: Rules, x: Variable, w: Variable) -> None:
+        s.equals(s.ranked(x, 4)[axis], s.ranked(w, 4)[2], why="its weights must be for the channels of its input")
+
     description = "Slides filters over each channel on its own."
-    return Checked(Fused(lambda do, x, w: do(conv, x, do(Reshape(), w, one_each)), description), check)
+    return Checked(Fused(lambda do, x, w: do(conv, x, do(Reshape(), w, one_each)), description), check, rule)
 
 
 def _convolution_backwards(node: TfNode) -> Op:
@@ -237,7 +241,10 @@ def _sparse_cross_entropy(node: TfNode) -> Op:
         if labels.shape != logits.shape[:1] or (labels < 0).any():
             raise OperandError("it needs one label for each row, and none may be negative")
 
-    return Checked(Fused(body, "Each row's cross-entropy against its class, and the gradient of that."), check)
+    def rule(s: Rules, logits: Variable, labels: Variable) -> None:
+        s.shaped(labels, s.ranked(logits, 2)[:1], why="there must be one label for each row")
+
+    return Checked(Fused(body, "Each row's cross-entropy against its class, and the gradient of that."), check, rule)
 
 
 _CLASSES = np.array([1])
