@@ -30,7 +30,7 @@ from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.io.files import File
 from explorer.io.weight_files import WeightFiles
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 __all__ = [

@@ -26,7 +26,7 @@ import numpy as np
 from explorer.formats.attributes import SourceNode
 from explorer.graph import Container, Control, Gate, Operand, OperandError, Ranks, Signature
 from explorer.graph.dtypes import DType, dtype_name, parse_dtype
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 from explorer.phrases import count
 
 OpFactory: TypeAlias = Op | Control | Callable[[Any], Op | Control]

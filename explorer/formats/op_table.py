@@ -18,8 +18,8 @@ from explorer.formats.op_schema import Entries, OpFactory, OpSchema, Unsupported
 from explorer.graph import Call, OperandError
 from explorer.graph.builder import NodeDraft
 from explorer.ops.base.custom import Custom, is_registered
-from explorer.ops.base.op import Op
 from explorer.ops.base.unsupported import Malformed, Refused, Unimplemented
+from explorer.ops.op import Op
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

@@ -11,10 +11,10 @@ from explorer.formats.op_table import OpTable
 from explorer.graph import Array, Category, Handle, OperandError
 from explorer.graph.dtypes import BOOL, DType, dtype_name, is_float, is_integer
 from explorer.graph.types import UNKNOWN
-from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Wrapper
 from explorer.ops.math import logic
 from explorer.ops.math.casting import Cast
+from explorer.ops.op import Op
 from explorer.ops.state.variables import ReadState, WriteState
 from explorer.solver import Rules, Variable, given
 

@@ -119,7 +119,7 @@ class Traits:
 
 
 class Operation(Traits):
-    """An op with a kernel and a rule. To write one, subclass `explorer.ops.base.op.Op`."""
+    """An op with a kernel and a rule. To write one, subclass `explorer.ops.op.Op`."""
 
     moves: slice = slice(0)
     """The operands whose elements the op only copies. Its kernel must accept any dtype there, including `object`."""

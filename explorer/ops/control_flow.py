@@ -9,7 +9,7 @@ import numpy as np
 from explorer.dims import Equal
 from explorer.graph import DEAD, Array, Category, OperandError, Shape, ValueType, describe
 from explorer.ops.array.reshaping import Identity
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 from explorer.ops.state.variables import fits
 from explorer.solver import Rules, Variable, given
 

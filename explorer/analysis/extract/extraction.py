@@ -17,7 +17,7 @@ from explorer.graph.traversal import copy_chain, reachable
 from explorer.graph.types import UNKNOWN
 from explorer.ops.array.creation import Constant
 from explorer.ops.array.reshaping import Identity
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 from explorer.ops.state.variables import ByReference, Declared, Reference
 
 

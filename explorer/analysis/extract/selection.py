@@ -23,10 +23,10 @@ from explorer.graph import DEAD, Category, Container, Context, Handle, Network, 
 from explorer.graph.tf_frames import whole_body, whole_node
 from explorer.graph.traversal import users
 from explorer.inputs.arguments import several
-from explorer.ops.base.op import Op
 from explorer.ops.containers.stacks import RESOURCE_COUNT, NewStack, Pop, Push
 from explorer.ops.containers.tensor_arrays import NewArray, Scatter, Split, Write, entries_of
 from explorer.ops.containers.tensor_lists import TensorList
+from explorer.ops.op import Op
 from explorer.ops.state.variables import Declared
 from explorer.solver import Fact, Rules
 

@@ -19,8 +19,8 @@ from explorer.graph import Container, OperandError, Provider, Signature
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.memory_limit import check_allocation, check_results
 from explorer.graph.persistent_list import ListValue
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
+from explorer.ops.op import Op
 from explorer.settings import limits
 from explorer.solver import Fact, Rules, Variable
 from explorer.solver.facts import is_symbolic

@@ -20,8 +20,8 @@ from explorer.io.files import File
 from explorer.ops.array.creation import Constant
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.custom import is_registered
-from explorer.ops.base.op import Op
 from explorer.ops.base.unsupported import Unimplemented
+from explorer.ops.op import Op
 from explorer.ops.state.variables import ReadState, WriteState
 
 _BODIES = {"If": ("then_body", "else_body"), "Loop": ("body",), "TensorIterator": ("body",)}

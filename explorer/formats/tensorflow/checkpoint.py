@@ -20,7 +20,7 @@ from explorer.io.files import File
 from explorer.io.protobuf import varint
 from explorer.io.texts import decode_string
 from explorer.io.weight_files import WeightFiles, as_array
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")

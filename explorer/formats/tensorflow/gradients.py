@@ -13,10 +13,10 @@ from explorer.ops.array.broadcasting import SameShapes
 from explorer.ops.array.slicing import StridedSlice
 from explorer.ops.base.checks import check_rank, check_shape
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op, ints
 from explorer.ops.math.reductions import reduce_sum
 from explorer.ops.nn.convolution import ConvTranspose, count_groups
 from explorer.ops.nn.windows import Window
+from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
 
 

@@ -14,9 +14,9 @@ from explorer.graph.memory_limit import check_allocation
 from explorer.ops.array.padding import zero_value
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Wrapper
 from explorer.ops.math import logic
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable, given
 
 

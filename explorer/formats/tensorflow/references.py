@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from explorer.graph import Gate, Handle, ValueType
 from explorer.graph.builder import NodeDraft
-from explorer.ops.base.op import Op
 from explorer.ops.base.unsupported import Malformed, Unimplemented
+from explorer.ops.op import Op
 from explorer.ops.state.variables import ByReference, IsInitialised, Reference, WriteState
 
 

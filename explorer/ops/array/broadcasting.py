@@ -13,8 +13,8 @@ from explorer.graph import Array, Category, OperandError, describe
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op, ints
 from explorer.ops.base.wrappers import Wrapper
+from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
 
 

@@ -15,7 +15,7 @@ from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
 from explorer.ops.base.checks import share_dtype
 from explorer.ops.base.float_sizes import calculate
-from explorer.ops.base.op import Op, ints
+from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
 
 

@@ -12,7 +12,7 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.checks import check_rank, check_shape
-from explorer.ops.base.op import Op, ints
+from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
 
 

@@ -13,9 +13,9 @@ from explorer.graph.dtypes import INT32, INT64
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
 from explorer.ops.array.creation import Range
-from explorer.ops.base.op import Op
 from explorer.ops.math import arithmetic
 from explorer.ops.math.casting import Cast
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable, given
 
 _BATCH = "its data and its indices must agree on the batch axes"

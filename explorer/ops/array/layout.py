@@ -13,7 +13,7 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation, check_total
 from explorer.graph.operation import axis_index, axis_indices
 from explorer.ops.array.slicing import size_or_rest
-from explorer.ops.base.op import Op, ints
+from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
 
 

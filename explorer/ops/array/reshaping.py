@@ -11,7 +11,7 @@ from explorer.dims import AtMost, Equal, is_equal, product
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index, axis_indices
-from explorer.ops.base.op import Op, ints
+from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
 from explorer.solver.engine.terms import peek
 

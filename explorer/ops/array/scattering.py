@@ -18,7 +18,7 @@ from explorer.ops.array.indexing import (
     tuple_indexed_shape,
 )
 from explorer.ops.base.checks import check_shape
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 Combination = Literal["none", "add", "sub", "mul", "max", "min", "mean"]

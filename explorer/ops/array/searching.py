@@ -12,8 +12,8 @@ from explorer.graph.dtypes import INT64, STRING, DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
 from explorer.ops.base.checks import check_shape
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
+from explorer.ops.op import Op
 from explorer.solver import Rules, Term, Variable, given
 
 

@@ -11,7 +11,7 @@ from explorer.dims import Size, bounds, ceil_div, is_equal, is_less, maximum, mi
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.operation import axis_indices
 from explorer.ops.base.checks import check_shape
-from explorer.ops.base.op import Op, ints
+from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
 
 _BEYOND_ANY_SIZE = 2**31 - 1  # exporters write this, or 2**63 - 1, for "to the end"

@@ -10,8 +10,8 @@ import numpy as np
 
 from explorer.graph import Category
 from explorer.graph.operation import as_results
-from explorer.ops.base.op import FunctionOp, Op
 from explorer.ops.base.precision import in_float32
+from explorer.ops.op import FunctionOp, Op
 from explorer.solver import Rules, Variable
 
 

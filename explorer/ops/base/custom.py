@@ -18,7 +18,7 @@ from explorer.graph import OperandError, Provider, Weight, type_of
 from explorer.graph.memory_limit import check_allocation, check_results
 from explorer.graph.operation import CannotRun
 from explorer.graph.persistent_list import ListValue
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 from explorer.solver import Fact, Rules, Variable, parse_fact
 
 _LARGEST_SETTING = 16

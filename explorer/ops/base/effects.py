@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from explorer.graph import Array, Category, Context
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 
 REPLACED = "replaced"
 """The entry of the scratch memory that maps the cells of the latest update to the tensors that they held before."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.graph import Category
 from explorer.graph.dtypes import DType, is_float
-from explorer.ops.base.op import FunctionOp
+from explorer.ops.op import FunctionOp
 from explorer.solver import Rules, Variable
 
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from explorer.graph import OperandError, Provider
 from explorer.graph.operation import CannotRun
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import DType
 from explorer.graph.operation import Traits
-from explorer.ops.base.op import FunctionOp, Op, ints
+from explorer.ops.op import FunctionOp, Op, ints
 from explorer.solver import Rules, Variable
 from explorer.solver.facts import is_symbolic
 

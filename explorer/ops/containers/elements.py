@@ -12,7 +12,7 @@ from explorer.graph import Array, Category, OperandError, Shape, ValueType
 from explorer.graph.dtypes import INT64, DType
 from explorer.graph.memory_limit import check_allocation, check_total
 from explorer.ops.array.padding import zero_value
-from explorer.ops.base.op import Op, ints
+from explorer.ops.op import Op, ints
 
 _POINTER_BYTES = 8
 

@@ -14,9 +14,9 @@ from explorer.graph.memory_limit import check_sequence
 from explorer.graph.operation import axis_index
 from explorer.graph.persistent_list import ListValue, PersistentList
 from explorer.graph.types import common_shape
-from explorer.ops.base.op import ints
 from explorer.ops.containers import elements
 from explorer.ops.containers.elements import ContainerOp
+from explorer.ops.op import ints
 from explorer.solver import Items, Rules, Variable, given
 from explorer.solver.axes import routes
 from explorer.solver.engine.terms import peek

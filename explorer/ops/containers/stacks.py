@@ -12,7 +12,7 @@ from explorer.graph import Array, Container, Context, Handle, OperandError, Valu
 from explorer.graph.dtypes import DType
 from explorer.graph.types import common_shape
 from explorer.ops.base.effects import Cell, StateOp, Transfer, copy
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 from explorer.ops.state.variables import as_handle, infer_handle
 from explorer.solver import Fact, Rules, Variable
 

@@ -12,10 +12,10 @@ from explorer.graph import Array, Context, Handle, OperandError, Shape, ValueTyp
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, dtype_name
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.effects import REPLACED, Cell, Source, Transfer, copy
-from explorer.ops.base.op import ints
 from explorer.ops.containers.elements import completed, concatenated, merged, scattered, split, stacked, zeros
 from explorer.ops.containers.stacks import ResourceOp, create, header_of, stored_in
 from explorer.ops.math.arithmetic import ADD
+from explorer.ops.op import ints
 from explorer.ops.state.variables import infer_handle
 from explorer.solver import Fact, Rules, Variable
 from explorer.solver.axes import routes

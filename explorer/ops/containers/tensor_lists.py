@@ -17,7 +17,6 @@ from explorer.graph.dtypes import INT32, INT64, DType
 from explorer.graph.memory_limit import check_sequence
 from explorer.graph.persistent_list import ListValue, PersistentList
 from explorer.graph.types import common_shape
-from explorer.ops.base.op import ints
 from explorer.ops.containers.elements import (
     ContainerOp,
     checked_length,
@@ -29,6 +28,7 @@ from explorer.ops.containers.elements import (
     unstacked,
     zeros,
 )
+from explorer.ops.op import ints
 from explorer.solver import Fact, Items, Rules, Variable, given
 from explorer.solver.axes import routes
 

@@ -25,7 +25,7 @@ from explorer.graph.dtypes import (
     parse_dtype,
 )
 from explorer.ops.base.float_sizes import stored_as
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 Rounding = Literal["up", "down", "nearest"]

@@ -12,8 +12,8 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import share_dtype
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 _TERM = r"[A-Za-z]*(?:\.\.\.)?[A-Za-z]*"

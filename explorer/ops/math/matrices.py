@@ -11,8 +11,8 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, has_shape, share_dtype
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
+from explorer.ops.op import Op
 from explorer.settings import limits
 from explorer.solver import Rules, Variable
 

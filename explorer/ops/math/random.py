@@ -10,7 +10,7 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import Context
-from explorer.ops.base.op import Op, ints
+from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
 
 

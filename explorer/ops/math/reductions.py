@@ -13,8 +13,8 @@ from explorer.dims import maximum, minimum, product
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, FLOAT32, INT32, INT64, DType, integer_range, is_integer
 from explorer.graph.operation import axis_index
-from explorer.ops.base.op import FunctionOp, Op, ints
 from explorer.ops.base.precision import widened
+from explorer.ops.op import FunctionOp, Op, ints
 from explorer.solver import Rules, Variable
 from explorer.solver.facts import is_symbolic
 

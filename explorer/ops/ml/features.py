@@ -14,7 +14,7 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, STRING, DType, dtype_name
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank
-from explorer.ops.base.op import Op
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 

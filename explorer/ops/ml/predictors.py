@@ -13,8 +13,8 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.op import Op
 from explorer.ops.nn.softmax import softmax
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 Link: TypeAlias = Callable[[Array], Array]

@@ -14,9 +14,9 @@ from explorer.graph import Array, Category
 from explorer.graph.dtypes import FLOAT32, FLOAT64, is_integer
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, per_channel
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.ops.math.special import erf
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 _ZEROS = np.zeros(1 << 18, FLOAT32)  # np.fmax is twice as fast against an array as against a scalar

@@ -10,7 +10,6 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import DType, dtype_name
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.checks import broadcasts_to, check_rank, check_shape, has_shape, share_dtype
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.attention_core import (
     Stage,
@@ -24,6 +23,7 @@ from explorer.ops.nn.attention_core import (
     split_heads,
     window_mask,
 )
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from explorer.graph.operation import as_results
 from explorer.ops.array.layout import Transpose
 from explorer.ops.base.checks import check_rank
-from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Wrapper
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 

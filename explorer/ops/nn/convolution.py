@@ -12,9 +12,9 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, has_shape, per_channel, share_dtype
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.windows import SamePadding, Window, WindowDim, overlap_add
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 _CHANNELS = "the input must have as many channels as the weights expect"

@@ -13,7 +13,6 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.checks import check_shape, filled, has_shape, share_dtype
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import in_float32
 from explorer.ops.nn.attention_core import (
     Heads,
@@ -28,6 +27,7 @@ from explorer.ops.nn.attention_core import (
     window_mask,
 )
 from explorer.ops.nn.rotary import look_up, rotate
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 from explorer.solver.engine.terms import given
 

@@ -13,13 +13,13 @@ from explorer.ops.array.layout import Concat, Split, Transpose, with_rank
 from explorer.ops.array.reshaping import Identity, Squeeze, Unsqueeze
 from explorer.ops.base.checks import filled
 from explorer.ops.base.composites import Fused, FusedInFloat32
-from explorer.ops.base.op import Op, int64s
 from explorer.ops.math.arithmetic import ADD
 from explorer.ops.math.matrices import Gemm, MatMul
 from explorer.ops.nn.activations import affine
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.nn.fused_attention import MultiHeadAttention
 from explorer.ops.nn.normalisation import LayerNorm, RmsNorm
+from explorer.ops.op import Op, int64s
 
 Do = Callable[..., Any]
 

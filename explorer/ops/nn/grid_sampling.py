@@ -13,9 +13,9 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import is_float
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, share_dtype
-from explorer.ops.base.op import Op, ints
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.interpolation import Filter
+from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
 
 PaddingMode: TypeAlias = Callable[[Array, int, bool], Array]

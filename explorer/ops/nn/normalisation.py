@@ -20,9 +20,9 @@ from explorer.ops.base.checks import (
     per_channel,
     share_dtype,
 )
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.ops.math.reductions import Axes, mean_over
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 _PER_CHANNEL = "it needs one of each parameter for each channel"

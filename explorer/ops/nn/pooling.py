@@ -15,10 +15,10 @@ from explorer.graph.dtypes import INT64, DType, integer_range, is_integer
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
 from explorer.ops.base.checks import check_rank, check_shape
-from explorer.ops.base.op import FunctionOp, Op, ints
 from explorer.ops.base.precision import widened
 from explorer.ops.math.reductions import Axes, max_over, mean_over
 from explorer.ops.nn.windows import Window, each_tap
+from explorer.ops.op import FunctionOp, Op, ints
 from explorer.solver import Rules, Variable
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape, filled, has_shape, share_dtype
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import matmul
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 Activation: TypeAlias = Callable[[Array], Array]

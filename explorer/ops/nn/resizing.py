@@ -15,9 +15,9 @@ from explorer.graph.dtypes import FLOAT32, integer_range, is_integer
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_indices
 from explorer.ops.base.float_sizes import calculate, stored_as
-from explorer.ops.base.op import Op, ints
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.interpolation import AxisResize, Coordinates, Filter, Nearest, crop
+from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
 from explorer.solver.engine.terms import given
 

@@ -10,10 +10,10 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT32
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, filled, has_shape, share_dtype
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.attention_core import infer_split, merge_heads, split_heads
 from explorer.ops.nn.normalisation import LayerNorm
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 

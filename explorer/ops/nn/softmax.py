@@ -9,9 +9,9 @@ import numpy as np
 
 from explorer.graph import Array, Category
 from explorer.graph.operation import axis_index
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.ops.math.reductions import sum_over
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 _SAFE_SCORE = 40  # exp cannot overflow or underflow within this bound, so the maximum need not be subtracted

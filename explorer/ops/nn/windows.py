@@ -15,8 +15,8 @@ from explorer.dims import ceil_div, product
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape
-from explorer.ops.base.op import Op, ints
 from explorer.ops.base.precision import widened
+from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
 from explorer.solver.engine.terms import given
 

@@ -12,13 +12,13 @@ from explorer.graph.dtypes import FLOAT32
 from explorer.ops.array.layout import Concat, Split, Transpose
 from explorer.ops.base.checks import filled
 from explorer.ops.base.composites import Fused
-from explorer.ops.base.op import Op
 from explorer.ops.math.arithmetic import ADD
 from explorer.ops.math.casting import Cast
 from explorer.ops.math.logic import WHERE
 from explorer.ops.nn.fused_attention import MultiHeadAttention
 from explorer.ops.nn.fusions import attend_projected
 from explorer.ops.nn.recurrent import Lstm, State
+from explorer.ops.op import Op
 from explorer.ops.quantised.layers import QuantisedMatMul
 from explorer.ops.quantised.quantise import UINT8, Dequantize, DynamicQuantize, Quantize, centred
 from explorer.solver import Rules, Variable

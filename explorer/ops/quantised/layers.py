@@ -16,10 +16,10 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, filled, per_channel
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import INNER_SIZES, MatMul, matmul
 from explorer.ops.nn.convolution import Conv
+from explorer.ops.op import Op
 from explorer.ops.quantised.quantise import UINT8, centred, encode
 from explorer.solver import Rules, Variable
 

@@ -10,9 +10,9 @@ from explorer.dims import ceil_div
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, integer_range, is_integer
 from explorer.graph.operation import axis_index
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
 from explorer.ops.math.casting import convert
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 UINT8: DType = np.dtype(np.uint8)

@@ -11,8 +11,8 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import widened
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 

@@ -19,8 +19,8 @@ from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import UninitialisedStateError
 from explorer.graph.types import UNKNOWN
 from explorer.ops.base.effects import REPLACED, Cell, Source, StateOp, Transfer, copy
-from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Wrapper
+from explorer.ops.op import Op
 from explorer.solver import Fact, Rules, Variable
 
 

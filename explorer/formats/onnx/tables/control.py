@@ -13,8 +13,8 @@ from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import Branch, Carried, Gathered, Last, Loop, OperandError, Ranks, Signature, Sliced
 from explorer.graph.builder import GraphDraft
 from explorer.graph.dtypes import FLOAT32
-from explorer.ops.base.op import Op
 from explorer.ops.containers import optionals, sequences
+from explorer.ops.op import Op
 
 
 def _check_body(node: OnnxNode, name: str, inputs: int, outputs: int) -> None:

@@ -12,13 +12,13 @@ from explorer.formats.op_schema import Entries, OpFactory, OpSchema
 from explorer.graph import OperandError
 from explorer.graph.dtypes import DType, is_float
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import in_float32
 from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math import arithmetic, logic
 from explorer.ops.math.casting import BitCast, Cast
 from explorer.ops.nn import activations
 from explorer.ops.nn.softmax import Hardmax, LogSoftmax, Softmax
+from explorer.ops.op import Op
 from explorer.solver import Rules
 
 

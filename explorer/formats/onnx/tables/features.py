@@ -11,9 +11,9 @@ from explorer.formats.op_schema import Entries
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, INT64, STRING, is_float
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op
 from explorer.ops.containers import maps
 from explorer.ops.ml import features
+from explorer.ops.op import Op
 
 _DTYPES = {"string": STRING, "int": INT64, "float": FLOAT32}
 

@@ -15,8 +15,8 @@ from explorer.ops.array.padding import Pad, Trilu
 from explorer.ops.array.scattering import Combination, ScatterElements, ScatterND
 from explorer.ops.array.searching import Compress, NonMaxSuppression, NonZero, TopK, Unique
 from explorer.ops.array.shuffling import DepthToSpace, ReverseSequence, SpaceToDepth
-from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import BoundOperands
+from explorer.ops.op import Op, int64s
 
 
 def _pad(node: OnnxNode) -> Op:

@@ -13,11 +13,11 @@ from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.graph import OperandError
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused
-from explorer.ops.base.op import Op
 from explorer.ops.math.matrices import MatMul
 from explorer.ops.nn import activations, fusions
 from explorer.ops.nn.fused_attention import GroupQueryAttention, MultiHeadAttention
 from explorer.ops.nn.rotary import EmbedAndNormalise
+from explorer.ops.op import Op
 
 _ACTIVATIONS: dict[str, Callable[..., Op]] = {
     "": Identity,

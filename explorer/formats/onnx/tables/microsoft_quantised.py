@@ -13,13 +13,13 @@ from explorer.formats.onnx.tables.windows import window
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import OperandError
 from explorer.ops.array.layout import Concat
-from explorer.ops.base.op import Op
 from explorer.ops.math import arithmetic
 from explorer.ops.nn import activations, pooling
 from explorer.ops.nn.channels_last import ChannelsLast
 from explorer.ops.nn.fused_attention import MultiHeadAttention
 from explorer.ops.nn.rotary import EmbedAndNormalise
 from explorer.ops.nn.softmax import Softmax
+from explorer.ops.op import Op
 from explorer.ops.quantised import fusions
 from explorer.ops.quantised.layers import PackedMatMul
 

@@ -11,11 +11,11 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.features import listed
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import Array, OperandError
-from explorer.ops.base.op import Op
 from explorer.ops.ml import predictors
 from explorer.ops.ml.predictors import Classifier, Linear, Link, Regressor, Scorer
 from explorer.ops.ml.support_vectors import KernelFunction, OneAgainstOne, SupportVectors, pairwise_weights
 from explorer.ops.ml.trees import Aggregate, Forest, Outcome, Splits, Votes
+from explorer.ops.op import Op
 
 _SIDES = ("true", "false")
 

@@ -9,7 +9,6 @@ from explorer.formats.onnx.tables.shapes import with_attributes
 from explorer.formats.op_schema import Entries, OpFactory, OpSchema
 from explorer.graph import OperandError
 from explorer.graph.dtypes import FLOAT32
-from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math import reductions
 from explorer.ops.nn.normalisation import (
@@ -21,6 +20,7 @@ from explorer.ops.nn.normalisation import (
     MeanVarianceNorm,
     RmsNorm,
 )
+from explorer.ops.op import Op, int64s
 
 
 def _reduce(family: Callable[..., reductions.Reduce], axes_input_since: int = 18) -> OpSchema:

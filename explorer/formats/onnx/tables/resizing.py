@@ -8,12 +8,12 @@ import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import Entries, OpSchema
-from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import BoundOperands, Reordered
 from explorer.ops.nn import interpolation
 from explorer.ops.nn.grid_sampling import AffineGrid, GridSample, PaddingMode, RoiAlign, reflect, repeat_edge
 from explorer.ops.nn.interpolation import LINEAR, Filter, Nearest, cubic, triangle
 from explorer.ops.nn.resizing import Resize
+from explorer.ops.op import Op
 
 _COORDINATES = interpolation.COORDINATES | {
     "half_pixel_symmetric": interpolation.half_pixel_symmetric,

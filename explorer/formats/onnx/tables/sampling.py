@@ -7,9 +7,9 @@ import numpy as np
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import Entries, OpFactory, OpSchema
 from explorer.graph.dtypes import BOOL
-from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math.random import Bernoulli, Dropout, InactiveDropout, Multinomial, RandomNormal, RandomUniform
+from explorer.ops.op import Op, int64s
 
 
 def _seed(node: OnnxNode) -> int | None:

@@ -12,8 +12,8 @@ from explorer.ops.array.creation import Constant, Fill, Range, ShapeOf, SizeOf
 from explorer.ops.array.layout import Concat, Split, Tile, Transpose
 from explorer.ops.array.reshaping import Flatten, Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.slicing import Slice
-from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import BoundOperands
+from explorer.ops.op import Op, int64s
 
 _CONSTANT_DTYPES = {"float": np.float32, "int": np.int64, "string": object}
 

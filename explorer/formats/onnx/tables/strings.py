@@ -6,9 +6,9 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.features import listed
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import OperandError
-from explorer.ops.base.op import Op
 from explorer.ops.math import special
 from explorer.ops.ml.features import CountNgrams
+from explorer.ops.op import Op
 
 
 def _tf_idf(node: OnnxNode) -> Op:

@@ -17,7 +17,6 @@ from explorer.graph.dtypes import FLOAT64, integer_range, is_float, is_integer
 from explorer.graph.operation import CannotRun
 from explorer.ops.array.broadcasting import SameShapes, Unidirectional
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op
 from explorer.ops.base.precision import in_float32, widened
 from explorer.ops.base.wrappers import Parametrised
 from explorer.ops.math import arithmetic, logic, special
@@ -25,6 +24,7 @@ from explorer.ops.math.casting import Cast
 from explorer.ops.math.reductions import Reduce
 from explorer.ops.nn import activations
 from explorer.ops.nn.softmax import LogSoftmax, Softmax
+from explorer.ops.op import Op
 
 _Op = TypeVar("_Op", Elementwise, Reduce)
 _SATURATING = (np.int8, np.uint8)

@@ -15,10 +15,10 @@ from explorer.ops.array.searching import NonZero, TopK, Unique
 from explorer.ops.array.shuffling import ReverseSequence, Roll
 from explorer.ops.array.slicing import Slice, StridedSlice
 from explorer.ops.base.composites import Fused, FusedInFloat32, Rearranged
-from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import Reordered, with_axis
 from explorer.ops.math import arithmetic
 from explorer.ops.math.casting import Cast
+from explorer.ops.op import Op, int64s
 
 _COMBINATIONS: dict[str, Combination] = {"none": "none", "sum": "add", "prod": "mul", "min": "min", "max": "max"}
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")

@@ -14,10 +14,10 @@ from explorer.ops.array.layout import Concat, Split, Transpose
 from explorer.ops.array.padding import Pad
 from explorer.ops.array.reshaping import Squeeze, Unsqueeze
 from explorer.ops.base.composites import Fused
-from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import Checked
 from explorer.ops.nn import activations
 from explorer.ops.nn.recurrent import BACKWARDS, Direction, Gru, Lstm, Recurrent, Rnn
+from explorer.ops.op import Op, int64s
 
 _ACTIVATIONS = {"relu": activations.RELU, "sigmoid": activations.SIGMOID, "tanh": activations.TANH}
 _USUAL_ACTIVATIONS = {Rnn: ["tanh"], Gru: ["sigmoid", "tanh"], Lstm: ["sigmoid", "tanh", "tanh"]}

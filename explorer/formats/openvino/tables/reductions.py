@@ -15,11 +15,11 @@ from explorer.graph import Array, Category
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.composites import FusedInFloat32
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op, int64s, ints
 from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Reordered
 from explorer.ops.math import reductions
 from explorer.ops.math.reductions import Reduce, cumulative_sum
 from explorer.ops.nn.normalisation import BatchNorm, GroupNorm, LocalResponseNorm, MeanVarianceNorm
+from explorer.ops.op import Op, int64s, ints
 
 
 def _reduce(family: Callable[..., Reduce], data: str = "data:N", description: str = "") -> OpSchema:

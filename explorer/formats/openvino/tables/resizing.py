@@ -14,11 +14,11 @@ from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import DType, is_float, is_integer
 from explorer.ops.array.padding import Pad
 from explorer.ops.base.composites import Fused
-from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import Configured, Reordered, Wrapper
 from explorer.ops.nn import interpolation
 from explorer.ops.nn.interpolation import LINEAR, AxisResize, Coordinates, Filter, Nearest
 from explorer.ops.nn.resizing import Resize
+from explorer.ops.op import Op, int64s
 from explorer.solver import Rules, Variable
 from explorer.solver.engine.terms import peek
 

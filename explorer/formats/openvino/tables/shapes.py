@@ -16,10 +16,10 @@ from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.shuffling import BatchToSpace, DepthToSpace, ShuffleChannels, SpaceToBatch, SpaceToDepth
 from explorer.ops.array.slicing import Slice
 from explorer.ops.base.composites import Fused, Rearranged
-from explorer.ops.base.op import Op, int64s
 from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, Reordered, with_axis
 from explorer.ops.math import arithmetic
 from explorer.ops.math.casting import Cast
+from explorer.ops.op import Op, int64s
 
 _PAD_MODES: dict[str, PadMode] = {mode: mode for mode in get_args(PadMode) if mode != "wrap"}
 

@@ -9,7 +9,6 @@ from explorer.formats.op_schema import Entries, OpSchema
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import OperandError
 from explorer.graph.dtypes import INT64
-from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Sized
 from explorer.ops.math.einsum import Einsum
 from explorer.ops.math.matrices import MatMul
@@ -17,6 +16,7 @@ from explorer.ops.nn.attention import ScaledDotProductAttention
 from explorer.ops.nn.convolution import Conv, ConvTranspose
 from explorer.ops.nn.pooling import AdaptiveAveragePool, AdaptiveMaxPool, AveragePool, MaxPool
 from explorer.ops.nn.windows import SamePadding, Window
+from explorer.ops.op import Op
 
 _AUTOMATIC: dict[str, Any] = {
     "same_upper": SamePadding.UPPER,

@@ -8,8 +8,8 @@ from explorer.formats.tensorflow.tensors import Function, TfNode
 from explorer.graph import Branch, Call, Carried, Case, Gate, Invariant, Last, OperandError, While
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused
-from explorer.ops.base.op import Op
 from explorer.ops.control_flow import Assert, CheckFinite, CheckShape, Marker, Relay, Relays, Switch
+from explorer.ops.op import Op
 
 
 def functions_of(node: TfNode) -> list[tuple[str, Function]]:

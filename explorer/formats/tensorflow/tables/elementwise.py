@@ -16,12 +16,12 @@ from explorer.graph.dtypes import FLOAT32, STRING, is_float, is_integer
 from explorer.ops.array.broadcasting import SameShapes
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Checked
 from explorer.ops.math import arithmetic, logic, special
 from explorer.ops.math.casting import Cast
 from explorer.ops.nn import activations
 from explorer.ops.nn.softmax import LogSoftmax, Softmax
+from explorer.ops.op import Op
 
 
 def _cast(node: TfNode) -> Op:

@@ -22,11 +22,11 @@ from explorer.ops.array.scattering import Combination, ScatterND, ScatterSlices
 from explorer.ops.array.shuffling import Roll
 from explorer.ops.array.slicing import Crop, Slice, StridedSlice
 from explorer.ops.base.composites import Fused
-from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Checked, Reordered, with_axis
 from explorer.ops.math import arithmetic, logic
 from explorer.ops.math.casting import Cast
 from explorer.ops.math.reductions import reduce_max
+from explorer.ops.op import Op
 
 COMBINATIONS: dict[str, Combination] = {"Update": "none", "Add": "add", "Sub": "sub", "Max": "max", "Min": "min"}
 _LAST, _END = np.array([-1]), np.array([2**63 - 1])

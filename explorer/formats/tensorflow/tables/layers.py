@@ -23,7 +23,6 @@ from explorer.ops.array.scattering import ScatterElements
 from explorer.ops.array.shuffling import DepthToSpace, SpaceToDepth
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import Checked
 from explorer.ops.math import arithmetic
 from explorer.ops.math.casting import Cast
@@ -38,6 +37,7 @@ from explorer.ops.nn.pooling import AveragePool, MaxPool
 from explorer.ops.nn.resizing import Resize
 from explorer.ops.nn.softmax import LogSoftmax
 from explorer.ops.nn.windows import ExtractPatches, SamePadding, Window
+from explorer.ops.op import Op
 from explorer.ops.signal.fourier import RealSpectrum
 from explorer.solver import Rules, Variable
 

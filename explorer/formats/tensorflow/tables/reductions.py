@@ -17,10 +17,10 @@ from explorer.ops.array.reshaping import Identity, Unsqueeze
 from explorer.ops.array.searching import Bincount, NonMaxSuppression, NonZero, SearchSorted, TopK, Unique
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.op import Op
 from explorer.ops.base.wrappers import with_axis
 from explorer.ops.math import reductions
 from explorer.ops.math.casting import Cast
+from explorer.ops.op import Op
 
 
 def _reductions(axes_ranks: str) -> Entries:

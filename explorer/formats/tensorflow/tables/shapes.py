@@ -21,11 +21,11 @@ from explorer.ops.array.shuffling import BatchToSpace, ReverseSequence, SpaceToB
 from explorer.ops.array.slicing import Slice
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.composites import Fused, Rearranged
-from explorer.ops.base.op import Op, ints
 from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, with_axis
 from explorer.ops.math import arithmetic, logic
 from explorer.ops.math.casting import Cast
 from explorer.ops.math.random import Multinomial, RandomNormal, RandomUniform, TruncatedNormal
+from explorer.ops.op import Op, ints
 
 
 def _constant(node: TfNode) -> Op:

@@ -19,10 +19,10 @@ from explorer.graph.dtypes import INT32, DType
 from explorer.ops.array.broadcasting import SameShapes
 from explorer.ops.array.creation import ShapeOf
 from explorer.ops.base.composites import Fused
-from explorer.ops.base.op import Op
 from explorer.ops.containers import stacks, tensor_arrays, tensor_lists
 from explorer.ops.control_flow import Marker
 from explorer.ops.math import arithmetic
+from explorer.ops.op import Op
 from explorer.ops.state.variables import Declared, IsInitialised, ReadState, Reference, WriteState
 
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # the shared name of a variable that is not shared
