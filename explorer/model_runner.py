@@ -10,6 +10,7 @@ from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.runner import ProgressLine, run
 from explorer.graph import DEAD, Handle, Network, Node, type_of
+from explorer.graph.gc_pause import collector_paused
 from explorer.graph.rewriting import is_guard
 from explorer.inputs.arguments import several
 from explorer.inputs.preparation import check_complete, size_disagreement
@@ -55,6 +56,7 @@ class ModelRunner:
         self._zero_trips = ZeroTrips(network)
         self._program = functools.lru_cache(maxsize=8)(self._compile)
 
+    @collector_paused()
     def _compile(
         self, outputs: tuple[str, ...] | None, targets: tuple[Node, ...], keep_bytes: int, dtypes: object
     ) -> Program:
@@ -132,8 +134,7 @@ class ModelRunner:
         if machine.failure:
             raise explained(self.network, machine.failure, inputs)
         if not machine.finished:
-            loops = [frame.node for frame in machine.frames if frame.node and frame.iteration is not None]
-            node = loops[-1] if loops else machine.node
+            node = machine.innermost_loop or machine.node
             raise NodeError(
                 f"The run made {max_steps:,} steps without finishing, and was stopped {machine.position}.",
                 node.name if node else "",

@@ -49,9 +49,9 @@ class Stops:
 
     def __init__(self, nodes: Collection[Node] = ()) -> None:
         self.nodes = frozenset(nodes)
-        self.stretches: dict[Block, list[int]] = {}
+        self.cached_ends: dict[Block, list[int]] = {}
 
-    def measure(self, block: Block) -> list[int]:
+    def segment_ends(self, block: Block) -> list[int]:
         """For each index in the block, where the straight run from there ends: at a stop, a body or the block's end."""
         ends = [block.size] * (block.size + 1)
         for place in reversed(range(block.size)):
@@ -106,6 +106,10 @@ class Machine:
         return self.program.has_gates and self.ending(node) is DEAD
 
     @property
+    def innermost_loop(self) -> Node | None:
+        return next((frame.node for frame in reversed(self.frames) if frame.iteration is not None), None)
+
+    @property
     def iterations(self) -> tuple[int, ...]:
         return tuple([frame.iteration for frame in self.frames if frame.iteration is not None])
 
@@ -157,7 +161,7 @@ class Machine:
 
     def _advance(self, until: int, stops: Stops) -> bool:
         slots, frames, marked = self.slots, self.frames, stops.nodes
-        stretches = stops.stretches if marked else self.program.stretches
+        cached_ends = stops.cached_ends if marked else self.program.cached_ends
         while self.step < until:
             frame = frames[-1]
             block, start = frame.block, frame.pc
@@ -172,7 +176,7 @@ class Machine:
                 if block.size == 0:  # counts as a step, or a loop with an empty body could never be stopped
                     self.step += 1
                     continue
-            end = (stretches.get(block) or stretches.setdefault(block, stops.measure(block)))[start]
+            end = (cached_ends.get(block) or cached_ends.setdefault(block, stops.segment_ends(block)))[start]
             if end == start:
                 self._enter(frame)
                 continue

@@ -72,8 +72,9 @@ class Block:
         dead_before: list[list[str]] = [[] for _ in range(self.size + 2)]
         for name in own.intersection(last_use).difference(live_out):
             dead_before[last_use[name] + 1].append(name)
-        self._dying = [program.slots_of(names) for names in dead_before[1:]]
-        self.releases = [releaser(program.slots_of(names), program.keep_bytes) for names in dead_before]
+        dead_slots = list(map(program.slots_of, dead_before))
+        self._dying = dead_slots[1:]
+        self.releases = [releaser(slots, program.keep_bytes) for slots in dead_slots]
         self.code: list[Any] = [
             None if program.enters(node) else self._first_run(program, place) for place, node in enumerate(nodes)
         ]
@@ -92,20 +93,7 @@ class Block:
         def first_run(slots: Slots) -> None:
             if defect := program.network.defects.get(node.name):
                 raise OperandError(defect)
-            assert not isinstance(node.op, Control)
-            reads, kernel = program.slots_of(node.inputs), program.kernel(node, node.op)
-            node.signature.check([slots[slot] for slot in reads], node.inputs)
-            if node.op.stateful:
-                reads, kernel = [MEMORY, *reads], with_context(kernel, node.name)
-            binder = bind_broadcasting if _may_outgrow_operands(program, node, slots) else bind
-            writes, meter = program.slots_of(node.outputs, OMITTED_OUTPUT), Meter(program, place)
-            instruction = binder(kernel, reads, writes, self.releases[place], meter.admit)
-            if node.op.fills_container:
-                instruction = meter.storing(instruction, program.slots_of(node.inputs))
-            if program.may_overwrite:
-                instruction = self._reusing(program, place, slots, instruction)
-            if program.is_constant(node) and is_exempt(value := kernel()):
-                instruction = bind_constant(value, writes[0], self.releases[place])
+            instruction = self._bind(program, place, slots)
             self.code[place] = gated(program, node, instruction) if program.has_gates else instruction
             instruction(slots)
 
@@ -116,6 +104,22 @@ class Block:
             else control_flow_instruction(program, node, self.releases[place])
         )
         return gated(program, node, own or first_run) if program.has_gates else own or first_run
+
+    def _bind(self, program: Program, place: int, slots: Slots) -> Instruction:
+        """Checks the operands that are in `slots`, and returns the instruction that suits them."""
+        node, release = self.nodes[place], self.releases[place]
+        kernel, writes = program.kernel(node, node.operation), program.slots_of(node.outputs, OMITTED_OUTPUT)
+        if program.is_constant(node) and is_exempt(value := kernel()):
+            return bind_constant(value, writes[0], release)
+        reads, meter = program.slots_of(node.inputs), Meter(program, place)
+        node.signature.check([slots[slot] for slot in reads], node.inputs)
+        if node.op.stateful:
+            reads, kernel = [MEMORY, *reads], with_context(kernel, node.name)
+        binder = bind_broadcasting if _may_outgrow_operands(program, node, slots) else bind
+        instruction = binder(kernel, reads, writes, release, meter.admit)
+        if node.op.fills_container:
+            instruction = meter.storing(instruction, program.slots_of(node.inputs))
+        return self._reusing(program, place, slots, instruction) if program.may_overwrite else instruction
 
     def _reusing(self, program: Program, place: int, slots: Slots, plain: Instruction) -> Instruction:
         node = self.nodes[place]
@@ -174,8 +178,8 @@ class Program:
         self.bodies: dict[Node, list[Block]] = {}
         self._used = {*wanted}
         self._add_bodies(nodes)
-        self.stretches: dict[Block, list[int]] = {}
-        """The cache of `Stops.measure` for runs without stops."""
+        self.cached_ends: dict[Block, list[int]] = {}
+        """The cache of `Stops.segment_ends` for runs without stops."""
         self.plans: dict[Node, Any] = {}
         """A cache in which stack frames keep the slots that they look up for each loop node."""
         for name in wanted:

@@ -15,6 +15,7 @@ from explorer.graph.signature import Signature
 from explorer.graph.types import UNKNOWN, Quantisation, ValueType
 
 _MOST_SHOWN = 6
+_UNCHECKED = Signature()
 
 
 @dataclass(eq=False)
@@ -26,7 +27,7 @@ class NodeDraft:
     op: Operation | Control
     attributes: Mapping[str, Any] = field(default_factory=dict)
     domain: str = ""
-    signature: Signature = field(default_factory=Signature)
+    signature: Signature = _UNCHECKED
     bodies: list[GraphDraft] = field(default_factory=list)
     scope: tuple[str, ...] = ()
     source: Any = None
@@ -234,11 +235,13 @@ def _sorted(graph: GraphDraft) -> tuple[list[NodeDraft], dict[NodeDraft, list[No
                 producers.setdefault(name, index)
     waits_for = [{producers[name] for name in node.reads() if name in producers} for node in graph.nodes]
     places = {node: index for index, node in enumerate(graph.nodes)}
-    for index, node in enumerate(graph.nodes):
-        for source in [source for source in waits_for[index] if graph.nodes[source].gate is Gate.NEXT]:
+    next_iterations = {index for node, index in places.items() if node.gate is Gate.NEXT}
+    for node, index in places.items():
+        for source in waits_for[index] & next_iterations:
             waits_for[index].remove(source)  # a back edge: its value is read before it is replaced
             waits_for[source].add(index)
-        waits_for[index].update(places[earlier] for earlier in node.after if earlier in places)
+        if node.after:
+            waits_for[index].update(places[earlier] for earlier in node.after if earlier in places)
     if all(max(sources, default=-1) < index for index, sources in enumerate(waits_for)):
         return graph.nodes, {}
     readers: list[list[int]] = [[] for _ in graph.nodes]

@@ -227,8 +227,7 @@ def _failure(run: Run) -> NodeError | None:
     machine = run.machine
     if machine.failure or machine.finished:
         return machine.failure
-    loops = [frame.node for frame in machine.frames if frame.node and frame.iteration is not None]
-    node = loops[-1] if loops else machine.node
+    node = machine.innermost_loop or machine.node
     assert node is not None
     message = f"{node.title} had not ended after {machine.step:,} steps, and the run was stopped {machine.position}."
     return NodeError(message, node.name, machine.iterations[:-1], is_model_fault=False)
