@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from explorer.errors import UnknownNameError, suggestion
 from explorer.evaluator.readonly import read_only
 from explorer.graph import Handle, Node, ValueType, describe
-from explorer.graph.types import UNKNOWN
+from explorer.graph.types import UNKNOWN, static_shape
 from explorer.inputs.preparation import conform
 from explorer.ops.state.variables import Declared, ReadState, WriteState
 
@@ -39,8 +39,7 @@ class StateTypes(Mapping[str, ValueType]):
         if key not in self._readers:
             return self._declared[key]
         fact = self._model._inference().sure.fact(self._readers[key].outputs[0])
-        shape = fact.shape and tuple(size if isinstance(size, int) else None for size in fact.shape)
-        return ValueType(fact.dtype, shape, fact.container)
+        return ValueType(fact.dtype, static_shape(fact.shape), fact.container)
 
     def __contains__(self, key: object) -> bool:
         return key in self._declared

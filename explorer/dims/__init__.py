@@ -8,37 +8,3 @@ from explorer.dims.floats import Real
 from explorer.dims.guarantee import guaranteed_bounds
 from explorer.dims.parsing import SymbolTable, identifier, parse_conditions, parse_size
 from explorer.dims.substitution import evaluate, substitute
-
-__all__ = [
-    "AtMost",
-    "Broadcastable",
-    "Condition",
-    "Constraint",
-    "ConstraintStore",
-    "Contradiction",
-    "Dim",
-    "Equal",
-    "Real",
-    "Size",
-    "SymbolTable",
-    "bounds",
-    "broadcast",
-    "ceil_div",
-    "clamp",
-    "evaluate",
-    "guaranteed_bounds",
-    "identifier",
-    "is_equal",
-    "is_less",
-    "maximum",
-    "minimum",
-    "parse_conditions",
-    "parse_size",
-    "product",
-    "select",
-    "substitute",
-    "symbol",
-    "symbols_of",
-    "tidy",
-    "truncating_div",
-]

@@ -3,5 +3,3 @@
 from explorer.evaluator.machine import Machine, Position, Stops
 from explorer.evaluator.memory import Memory
 from explorer.evaluator.program import Kernel, Program
-
-__all__ = ["Kernel", "Machine", "Memory", "Position", "Program", "Stops"]

@@ -22,18 +22,21 @@ _NOUNS = {(0, 0): "a scalar", (0, 1): "a scalar or a vector", (1, 1): "a vector"
 
 @dataclass(frozen=True)
 class Ranks:
-    """Written `1`, `0-1` or `2+`, then `!` for `single` or `^` for `row`, `?` for `unless_constant`, and `/at_run`."""
+    """The ranks that an operand may have. Op tables write them as `1`, `0-1` or `2+`, with a mark for each field below.
+
+    For example, `0-1!` is a scalar or a vector of one element, and `1/0+` is a vector, though a run takes any rank.
+    """
 
     low: int
     high: float
     single: bool = False
-    """The operand holds exactly one element."""
+    """`!`: the operand holds exactly one element."""
     row: bool = False
-    """Every axis but the last has size 1."""
+    """`^`: every axis but the last has size 1."""
     unless_constant: bool = False
-    """A constant only has to satisfy `at_run`."""
+    """`?`: a constant only has to satisfy `at_run`."""
     at_run: Ranks | None = None
-    """What the runtime's kernel accepts, if that is more than its shape inference accepts when it loads the model."""
+    """After `/`: what the runtime's kernel accepts, if that is more than the runtime accepts on loading."""
 
     @classmethod
     def parse(cls, text: str) -> Ranks:

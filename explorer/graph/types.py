@@ -76,6 +76,11 @@ class Map(dict[Any, Any]):
         self.dtype: DType = np.dtype(object) if found.kind == "U" else found
 
 
+def static_shape(shape: Shape | None) -> Shape | None:
+    """The shape with only its constant sizes. The symbolic ones become unknown."""
+    return shape and tuple(size if isinstance(size, int) else None for size in shape)
+
+
 def common_shape(shapes: Sequence[Shape | None]) -> Shape | None:
     """The most specific shape that fits all of these."""
     known = [shape for shape in shapes if shape is not None]

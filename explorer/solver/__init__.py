@@ -3,5 +3,3 @@
 from explorer.solver.engine.rules import Rules
 from explorer.solver.engine.terms import Cell, Items, Term, Variable, given
 from explorer.solver.facts import Fact, parse_fact
-
-__all__ = ["Cell", "Fact", "Items", "Rules", "Term", "Variable", "given", "parse_fact"]

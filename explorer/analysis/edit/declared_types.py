@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from explorer.analysis.edit.liveness import needed_by
 from explorer.dims import Constraint, Dim, Size, identifier, symbol
 from explorer.graph import Container, Network, ValueType
+from explorer.graph.types import static_shape
 from explorer.solver import Fact
 from explorer.solver.engine.solution import Solution
 
@@ -88,8 +89,8 @@ class WrittenTypes:
         shape = fact.shape
         if shape is not None and fact.container is Container.TENSOR:
             shape = tuple(map(self._label, shape, self._preferred_sizes(name)))
-        elif shape is not None:
-            shape = tuple(size if isinstance(size, int) else None for size in shape)
+        else:
+            shape = static_shape(shape)
         return ValueType(fact.dtype, shape, fact.container, fact.optional)
 
     def _label(self, size: Size | None, preferred: Size | None) -> Size | None:

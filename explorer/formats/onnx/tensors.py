@@ -14,7 +14,7 @@ from explorer.dims import Size, SymbolTable
 from explorer.errors import ModelError
 from explorer.graph import Array, Container, ValueType, Weight
 from explorer.graph.dtypes import STRING, DType
-from explorer.graph.types import UNKNOWN
+from explorer.graph.types import UNKNOWN, static_shape
 from explorer.io.files import File, GivenData
 from explorer.io.protobuf import text
 from explorer.io.spool import Arena
@@ -46,7 +46,7 @@ def read_type(proto: onnx.TypeProto, symbols: SymbolTable) -> ValueType:
             element = read_type(proto.sequence_type.elem_type, symbols)
             plain = element.container is Container.TENSOR and not element.optional
             # A named size may differ from one element to the next, so it binds no symbol.
-            shape = element.shape and tuple(size if isinstance(size, int) else None for size in element.shape)
+            shape = static_shape(element.shape)
             return ValueType(*((element.dtype, shape) if plain else (None, None)), Container.SEQUENCE)
         case "optional_type":
             return dataclasses.replace(read_type(proto.optional_type.elem_type, symbols), optional=True)

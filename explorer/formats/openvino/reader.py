@@ -16,6 +16,7 @@ from explorer.formats.openvino.tables import OPENVINO
 from explorer.formats.openvino.tensors import Constants, dtype_of, parse_shape
 from explorer.graph import Call, Control, Handle, Network, OperandError, Signature, ValueType
 from explorer.graph.builder import GraphDraft, NodeDraft, build
+from explorer.graph.types import static_shape
 from explorer.io.files import File
 from explorer.ops.array.creation import Constant
 from explorer.ops.array.reshaping import Identity
@@ -87,9 +88,7 @@ class _Reader:
             shape = layer.shape(self._namer(name))
         except OperandError as error:
             raise ModelError(f"In the Parameter '{layer.name}', {error}. Fix it, or export it again.") from None
-        if shape and not keeps_bounds:
-            shape = tuple(size if isinstance(size, int) else None for size in shape)
-        return ValueType(dtype, shape)
+        return ValueType(dtype, shape if keeps_bounds else static_shape(shape))
 
     def _namer(self, stem: str) -> Callable[[int], str]:
         def name_of(axis: int) -> str:

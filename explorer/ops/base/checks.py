@@ -61,6 +61,6 @@ def per_channel(values: Array, rank: int) -> Array:
     return values.reshape(values.shape + (1,) * (rank - 1 - values.ndim))
 
 
-def filled(operands: Sequence[Any], count: int) -> list[Any]:
+def padded_to(operands: Sequence[Any], count: int) -> list[Any]:
     """Exactly `count` operands, padded with None for omitted trailing ones."""
     return [*operands, *[None] * count][:count]

@@ -12,7 +12,7 @@ from explorer.dims import Equal, maximum
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import CannotRun
-from explorer.ops.base.checks import check_shape, filled, has_shape, share_dtype
+from explorer.ops.base.checks import check_shape, has_shape, padded_to, share_dtype
 from explorer.ops.base.precision import in_float32
 from explorer.ops.nn.attention_core import (
     Heads,
@@ -106,7 +106,7 @@ class MultiHeadAttention(Op):
         return self._attend(q, keys, values, keys.shape[2] - k.shape[2], padding, score_bias), keys, values
 
     async def infer(self, s: Rules, query: Variable, key: Variable, value: Variable, *others: Variable | None) -> None:
-        bias, _, _, past_key, past_value = filled(others, 5)
+        bias, _, _, past_key, past_value = padded_to(others, 5)
         y, all_keys, all_values = s.outputs_up_to(3)
         share_dtype(s, query, key, value, bias, past_key, past_value, y, all_keys, all_values)
         q = infer_split(s, s.ranked(query, 3), self.heads)
@@ -163,7 +163,7 @@ class GroupQueryAttention(Op):
         return near & (np.arange(total) < ends.reshape(-1, 1, 1, 1))
 
     def run(self, query: Array, key: Array | None, value: Array | None, *others: Any) -> tuple[Array, ...]:
-        past_key, past_value, lasts, longest, cos, sin, positions, bias, sinks = filled(others, 9)
+        past_key, past_value, lasts, longest, cos, sin, positions, bias, sinks = padded_to(others, 9)
         q, k, v = self._split(query, key, value)
         (batch, _, tokens, _), total = q.shape, int(longest.item())
         capacity = max(total, 0 if past_key is None else past_key.shape[2])

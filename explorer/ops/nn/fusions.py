@@ -11,7 +11,7 @@ from explorer.graph import Category
 from explorer.ops.array.broadcasting import Unidirectional
 from explorer.ops.array.layout import Concat, Split, Transpose, with_rank
 from explorer.ops.array.reshaping import Identity, Squeeze, Unsqueeze
-from explorer.ops.base.checks import filled
+from explorer.ops.base.checks import padded_to
 from explorer.ops.base.composites import Fused, FusedInFloat32
 from explorer.ops.math.arithmetic import ADD
 from explorer.ops.math.matrices import Gemm, MatMul
@@ -106,7 +106,7 @@ def self_attention(attention: MultiHeadAttention, widths: Sequence[int] | None, 
     project, add_bias, sizes = Gemm(batched=True), Unidirectional(ADD, exact=True), int64s(widths)
 
     def body(do: Do, x: Any, weights: Any, *rest: Any) -> Any:
-        bias, padding, past, score_bias = filled(rest, 4)
+        bias, padding, past, score_bias = padded_to(rest, 4)
         product = do(project, do(with_rank(3), x), weights)
         parts = do(Split(2, 3), product if bias is None else do(add_bias, product, bias), sizes, outputs=3)
         return attend_projected(do, attention, parts, padding, past, score_bias, gives_cache)

@@ -9,7 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.checks import check_shape, filled, has_shape, share_dtype
+from explorer.ops.base.checks import check_shape, has_shape, padded_to, share_dtype
 from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import matmul
 from explorer.ops.op import Op
@@ -75,7 +75,7 @@ class Recurrent(Op):
         ]
 
     def run(self, x: Array, *operands: Any) -> tuple[Array, ...]:
-        w, r, bias, lengths, *initial, peepholes = filled(operands, 7)
+        w, r, bias, lengths, *initial, peepholes = padded_to(operands, 7)
         if x.ndim != 3 or r.ndim != 3:
             raise OperandError(f"its sequence and recurrent weights must have rank 3, not {x.ndim} and {r.ndim}")
         sequence = widened(x.swapaxes(0, 1) if self.batch_first else x)

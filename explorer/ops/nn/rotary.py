@@ -9,7 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT32
-from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, filled, has_shape, share_dtype
+from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, has_shape, padded_to, share_dtype
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.attention_core import infer_split, merge_heads, split_heads
 from explorer.ops.nn.normalisation import LayerNorm
@@ -133,7 +133,7 @@ class EmbedAndNormalise(Op):
         return y.astype(word_table.dtype, copy=False), kept, total.astype(word_table.dtype, copy=False)
 
     async def infer(self, s: Rules, words: Variable, segments: Variable | None, *others: Any) -> None:
-        word_table, position_table, _, scale, bias, mask, positions = filled(others, 7)
+        word_table, position_table, _, scale, bias, mask, positions = padded_to(others, 7)
         y, kept, total = s.outputs_up_to(3)
         share_dtype(s, word_table, position_table, scale, bias, y, total)
         (batch, tokens), (_, hidden) = s.ranked(words, 2), s.ranked(word_table, 2)

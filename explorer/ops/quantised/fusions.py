@@ -10,7 +10,7 @@ import numpy as np
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32
 from explorer.ops.array.layout import Concat, Split, Transpose
-from explorer.ops.base.checks import filled
+from explorer.ops.base.checks import padded_to
 from explorer.ops.base.composites import Fused
 from explorer.ops.math.arithmetic import ADD
 from explorer.ops.math.casting import Cast
@@ -40,7 +40,7 @@ def on_codes(op: Op, operands: int = 1) -> Fused:
     """
 
     def body(do: Any, *given: Any) -> Any:
-        *triples, scale, zero = filled(given, 3 * operands + 2)
+        *triples, scale, zero = padded_to(given, 3 * operands + 2)
         if zero is None:
             zero = do(Cast(None), np.zeros((), UINT8), triples[0])
         return do(Quantize(), do(op, *_dequantised(do, triples)), scale, zero)
@@ -62,7 +62,7 @@ def select_codes() -> Fused:
 
 
 def _projected(do: Any, a: Any, b: Any, a_scale: Any, b_scale: Any, *rest: Any) -> Any:
-    a_zero, b_zero, bias = filled(rest, 3)
+    a_zero, b_zero, bias = padded_to(rest, 3)
     product = do(QuantisedMatMul(), a, a_scale, a_zero, b, b_scale, b_zero)
     return product if bias is None else do(ADD, product, bias)
 
@@ -78,7 +78,7 @@ DYNAMIC_MATMUL = Fused(_dynamically_projected, "Quantises its input, multiplies 
 
 def quantised_gemm(factor: float, transpose_a: bool, transpose_b: bool) -> Fused:
     def body(do: Any, a: Any, a_scale: Any, a_zero: Any, b: Any, b_scale: Any, *rest: Any) -> Any:
-        b_zero, bias, scale, zero = filled(rest, 4)
+        b_zero, bias, scale, zero = padded_to(rest, 4)
         a, b = (do(Transpose((1, 0) if flip else (0, 1)), x) for x, flip in ((a, transpose_a), (b, transpose_b)))
         return do(QuantisedMatMul(factor), a, a_scale, a_zero, b, b_scale, b_zero, scale, zero, bias)
 
@@ -87,7 +87,7 @@ def quantised_gemm(factor: float, transpose_a: bool, transpose_b: bool) -> Fused
 
 def quantised_attention(attention: MultiHeadAttention) -> Fused:
     def body(do: Any, x: Any, weights: Any, bias: Any, x_scale: Any, weight_scale: Any, *rest: Any) -> Any:
-        padding, x_zero, weight_zero, past = filled(rest, 4)
+        padding, x_zero, weight_zero, past = padded_to(rest, 4)
         parts = do(Split(2, 3), _projected(do, x, weights, x_scale, weight_scale, x_zero, weight_zero, bias), outputs=3)
         return attend_projected(do, attention, parts, padding, past, None, gives_cache=True)
 
@@ -98,7 +98,7 @@ def quantised_embedding(embed: Op) -> Fused:
     """The quantised form of `embed`: five tables of codes, then the mask, their scales and their zero points."""
 
     def body(do: Any, tokens: Any, segments: Any, *rest: Any) -> Any:
-        rest = tuple(filled(rest, 16))
+        rest = tuple(padded_to(rest, 16))
         parts = zip(rest[:5], rest[6:11], rest[11:], strict=True)
         tables = [None if part[0] is None else do(Dequantize(), *part) for part in parts]
         return do(embed, tokens, segments, *tables, rest[5], outputs=2)

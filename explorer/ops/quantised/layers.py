@@ -15,7 +15,7 @@ from explorer.dims import ceil_div
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, filled, per_channel
+from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, padded_to, per_channel
 from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import INNER_SIZES, MatMul, matmul
 from explorer.ops.nn.convolution import Conv
@@ -88,7 +88,7 @@ class IntegerMatMul(_Layer):
     async def infer(self, s: Rules, a: Variable, b: Variable, *zeros: Variable | None) -> None:
         s.equals(s.output.dtype, INT32)
         await MatMul().infer_shape(s, a, b)
-        a_zero, b_zero = filled(zeros, 2)
+        a_zero, b_zero = padded_to(zeros, 2)
         await _aligns(s, "first zero point", a_zero, a, -2)
         await _aligns(s, "second zero point", b_zero, b, -1)
 
@@ -119,7 +119,7 @@ class QuantisedMatMul(_Layer):
         return result.astype(a_scale.dtype, copy=False) if scale is None else result
 
     async def infer(self, s: Rules, a: Variable, a_scale: Variable, a_zero: Any, b: Variable, *rest: Any) -> None:
-        b_scale, b_zero, scale, zero = filled(rest, 4)
+        b_scale, b_zero, scale, zero = padded_to(rest, 4)
         s.equals(s.output.dtype, a_scale.dtype if scale is None else UINT8 if zero is None else zero.dtype)
         await MatMul().infer_shape(s, a, b)
         await _aligns(s, "first zero point", a_zero, a, -2)
@@ -147,7 +147,7 @@ class IntegerConv(_IntegerConvolution):
     async def infer(self, s: Rules, x: Variable, w: Variable, *zeros: Variable | None) -> None:
         s.equals(s.output.dtype, INT32)
         await self.conv.infer_shape(s, x, w)
-        await _aligns(s, "weights' zero point", filled(zeros, 2)[1], w, -len(w.dims))
+        await _aligns(s, "weights' zero point", padded_to(zeros, 2)[1], w, -len(w.dims))
 
 
 class QuantisedConv(_IntegerConvolution):
@@ -171,7 +171,7 @@ class QuantisedConv(_IntegerConvolution):
         return _requantise(sums if bias is None else sums + per_channel(bias, x.ndim), unit, scale, zero)
 
     async def infer(self, s: Rules, x: Variable, x_scale: Any, x_zero: Any, w: Variable, *rest: Any) -> None:
-        w_scale, w_zero, _, zero, bias = filled(rest, 5)
+        w_scale, w_zero, _, zero, bias = padded_to(rest, 5)
         s.equals(s.output.dtype, zero.dtype)
         await self.conv.infer_shape(s, x, w, bias)
         await _aligns(s, "weights' scale", w_scale, w, -len(w.dims))

@@ -17,7 +17,7 @@ from explorer.graph import Array, Category, Container, Context, Handle, OperandE
 from explorer.graph.dtypes import BOOL, dtype_name
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import UninitialisedStateError
-from explorer.graph.types import UNKNOWN
+from explorer.graph.types import UNKNOWN, static_shape
 from explorer.ops.base.effects import REPLACED, Cell, Source, StateOp, Transfer, copy
 from explorer.ops.base.wrappers import Wrapper
 from explorer.ops.op import Op
@@ -204,8 +204,7 @@ class ReadState(_Access):
         elif first is not None:
             # Only the declared sizes are known, since the others may differ from one read to the next.
             known = first.fact()
-            sizes = known.shape and tuple(size if isinstance(size, int) else None for size in known.shape)
-            s.states(s.output, Fact(known.dtype, sizes), [first])
+            s.states(s.output, Fact(known.dtype, static_shape(known.shape)), [first])
 
     def _infer_named(self, s: Rules, variable: Handle, initial: Variable | None) -> None:
         if initial is not None:

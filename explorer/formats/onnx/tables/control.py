@@ -13,6 +13,7 @@ from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import Branch, Carried, Gathered, Last, Loop, OperandError, Ranks, Signature, Sliced
 from explorer.graph.builder import GraphDraft
 from explorer.graph.dtypes import FLOAT32
+from explorer.graph.types import static_shape
 from explorer.ops.containers import optionals, sequences
 from explorer.ops.op import Op
 
@@ -110,8 +111,7 @@ def _optional(node: OnnxNode) -> Op:
         return optionals.WrapOptional()
     content = read_type(node["type"], SymbolTable(()))
     # Named sizes in this type are not symbols of the model.
-    shape = content.shape and tuple(size if isinstance(size, int) else None for size in content.shape)
-    return optionals.EmptyOptional(dataclasses.replace(content, shape=shape))
+    return optionals.EmptyOptional(dataclasses.replace(content, shape=static_shape(content.shape)))
 
 
 TABLE: Entries = {

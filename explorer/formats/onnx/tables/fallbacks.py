@@ -6,13 +6,13 @@ from typing import Any
 
 from explorer.formats.onnx.fallback import Fallback
 from explorer.formats.op_schema import Entries, OpSchema
-from explorer.ops.base.checks import check_shape, filled, has_shape
+from explorer.ops.base.checks import check_shape, has_shape, padded_to
 from explorer.solver import Rules, Variable
 
 
 class _DeformConv(Fallback):
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        x, w, offset, bias, mask = filled(operands, 5)
+        x, w, offset, bias, mask = padded_to(operands, 5)
         for operand in filter(None, (w, offset, mask)):
             s.ranked(operand, await x.rank)
         await super().infer(s, *operands)
@@ -26,7 +26,7 @@ class _CrossEntropyLoss(Fallback):
         return super().run(*operands)
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        scores, labels, weights = filled(operands, 3)
+        scores, labels, weights = padded_to(operands, 3)
         await super().infer(s, *operands)
         batch, classes, *others = await scores.shape
         s.shaped(labels, [batch, *others], why="there must be one label for each vector of scores")
