@@ -24,7 +24,7 @@ from explorer.graph.tf_frames import whole_body, whole_node
 from explorer.graph.traversal import users
 from explorer.inputs.arguments import several
 from explorer.ops.containers.stacks import RESOURCE_COUNT, NewStack, Pop, Push
-from explorer.ops.containers.tensor_arrays import NewArray, Scatter, Split, Write, entries_of
+from explorer.ops.containers.tensor_arrays import NewArray, Write, entries_of
 from explorer.ops.containers.tensor_lists import TensorList
 from explorer.ops.op import Op
 from explorer.ops.state.variables import Declared
@@ -151,7 +151,7 @@ def _partly_filled_resources(cut: Cut) -> list[str]:
 
     def is_partly_filled(handle: str) -> bool:
         nodes = list(users(network, handle))
-        writers = (node for node in nodes if isinstance(node.op, Write | Scatter | Split | Push | Pop))
+        writers = (node for node in nodes if isinstance(node.op, Write | Push | Pop))
         return not cut.nodes.keys().isdisjoint(nodes) and not all(map(is_whole, writers))
 
     handles = (node.outputs[0] for node in cut.nodes if isinstance(node.op, NewArray | NewStack))

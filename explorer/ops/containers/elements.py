@@ -1,4 +1,4 @@
-"""What sequences, TensorLists and TensorArrays share: element shapes, and how tensors are cut up and joined."""
+"""What sequences, TensorLists and TensorArrays share: positions, element shapes, cutting and joining."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError, Shape, ValueType
-from explorer.graph.dtypes import INT64, DType
+from explorer.graph.dtypes import INT64, DType, dtype_name
 from explorer.graph.memory_limit import check_allocation, check_total
 from explorer.ops.array.padding import zero_value
 from explorer.ops.op import Op, ints
@@ -32,6 +32,13 @@ def checked_length(length: Array | int) -> int:
     return int(length)
 
 
+def checked_position(position: int, length: int, *, from_end: bool = False, may_be_end: bool = False) -> int:
+    """A position counted from the start. `from_end` allows a negative one, and `may_be_end` the one after the last."""
+    if not (-length if from_end else 0) <= position < length + may_be_end:
+        raise OperandError(f"position {position} is outside a sequence of {length}")
+    return position + length if position < 0 else position
+
+
 def merged(*shapes: Shape | None) -> Shape | None:
     """All that several partly known shapes of the same elements say."""
     return functools.reduce(_merged, shapes)
@@ -50,6 +57,11 @@ def completed(declared: Shape | None, written: Shape | None) -> Shape | None:
     if declared is None or written is None or len(declared) != len(written):
         return written if declared is None else declared
     return tuple(found if size is None else size for size, found in zip(declared, written, strict=True))
+
+
+def check_dtype(used: DType, held: DType | None) -> None:
+    if held is None or used != held:
+        raise OperandError(f"it reads or writes {dtype_name(used)}, but the container holds {dtype_name(held)}")
 
 
 def zeros(shape: Shape | None, dtype: DType) -> Array:

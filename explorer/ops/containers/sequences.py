@@ -1,4 +1,4 @@
-"""Sequences: lists of tensors that share a dtype but not always a shape."""
+"""Sequences: lists of tensors that share a dtype but not always a shape. A TensorList is one too."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import AtMost, Size, ceil_div, minimum
-from explorer.graph import Array, Container, OperandError, Shape
+from explorer.graph import Array, Container, OperandError, Shape, describe
 from explorer.graph.dtypes import INT64, DType
 from explorer.graph.memory_limit import check_sequence
 from explorer.graph.operation import axis_index
 from explorer.graph.persistent_list import ListValue, PersistentList
 from explorer.graph.types import common_shape
 from explorer.ops.containers import elements
-from explorer.ops.containers.elements import ContainerOp
+from explorer.ops.containers.elements import ContainerOp, checked_position
 from explorer.ops.op import ints
 from explorer.solver import Items, Rules, Variable, given
 from explorer.solver.axes import routes
@@ -50,12 +50,6 @@ def _listed(shapes: Sequence[Shape | None]) -> Items:
     return items if len(shapes) <= MAX_LISTED else items._replace(shapes=None)
 
 
-def _place(position: Any, length: int, *, may_be_end: bool = False) -> int:
-    if not -length <= position < length + may_be_end:
-        raise OperandError(f"position {position} is outside a sequence of {length}")
-    return position + length if position < 0 else position
-
-
 def _require_position(s: Rules, items: Any, position: Any, *, may_be_end: bool = False) -> None:
     length = given(lambda known: known.length, items)
     if position is not None and length.peek() is not None:
@@ -72,26 +66,23 @@ def _position(items: Any, at: Any) -> int | None:
     return routes.position(peek(at), peek(items).length)
 
 
+def checked_list(operand: Any) -> ListValue:
+    if not isinstance(operand, ListValue):
+        raise OperandError(f"its first input must be a list, but is {describe(operand)}")
+    return operand
+
+
 def _persistent(sequence: ListValue) -> PersistentList:
     return sequence if isinstance(sequence, PersistentList) else PersistentList(sequence)
 
 
-class SequenceEmpty(ContainerOp):
-    """An empty sequence."""
-
-    dtype: DType
-
-    def run(self) -> list[Array]:
-        return []
-
-    async def infer(self, s: Rules) -> None:
-        _infer_output(s, self.dtype, Items.of([]))
-
-
 class SequenceConstruct(ContainerOp):
-    """A sequence of the given tensors."""
+    """A sequence of the given tensors, if any."""
 
     moves = slice(None)
+
+    dtype: DType | None = None
+    """The dtype of an empty sequence."""
 
     def run(self, *tensors: Array) -> list[Array]:
         return list(tensors)
@@ -99,8 +90,9 @@ class SequenceConstruct(ContainerOp):
     async def infer(self, s: Rules, *tensors: Variable) -> None:
         for at, tensor in enumerate(tensors):
             s.routes(tensor, s.output, routes.put(at))
-        s.equals(*(tensor.dtype for tensor in tensors))
-        _infer_output(s, tensors[0].dtype, given(lambda *shapes: _listed(shapes), *map(_shape, tensors)))
+        dtypes: list[Any] = [tensor.dtype for tensor in tensors] or [self.dtype]
+        s.equals(*dtypes)
+        _infer_output(s, dtypes[0], given(lambda *shapes: _listed(shapes), *map(_shape, tensors)))
 
 
 class SequenceInsert(ContainerOp):
@@ -112,7 +104,7 @@ class SequenceInsert(ContainerOp):
         length = len(sequence)
         if length and (dtype := sequence[-1].dtype) != tensor.dtype:
             raise OperandError(f"the sequence holds {dtype}, and cannot take {tensor.dtype}")
-        at = length if position is None else _place(position.item(), length, may_be_end=True)
+        at = length if position is None else checked_position(position.item(), length, from_end=True, may_be_end=True)
         result = _persistent(sequence).inserted(at, tensor)
         check_sequence(result, tensor)
         return result
@@ -141,7 +133,8 @@ class SequenceErase(ContainerOp):
     moves = slice(1)
 
     def run(self, sequence: ListValue, position: Array | None = None) -> PersistentList:
-        return _persistent(sequence).replaced(_place(-1 if position is None else position.item(), len(sequence)))
+        at = checked_position(-1 if position is None else position.item(), len(sequence), from_end=True)
+        return _persistent(sequence).replaced(at)
 
     async def infer(self, s: Rules, sequence: Variable, position: Variable | None = None) -> None:
         items, at = _items(s, sequence), _known(position, -1)
@@ -164,7 +157,7 @@ class SequenceAt(ContainerOp):
     moves = slice(1)
 
     def run(self, sequence: ListValue, position: Array) -> Array:
-        return sequence[_place(position.item(), len(sequence))]
+        return sequence[checked_position(position.item(), len(sequence), from_end=True)]
 
     async def infer(self, s: Rules, sequence: Variable, position: Variable) -> None:
         s.equals(s.output.dtype, sequence.dtype)
@@ -190,11 +183,13 @@ class SequenceLength(ContainerOp):
 
     lost_axis = "measured"
 
-    def run(self, sequence: ListValue) -> Array:
-        return np.array(len(sequence), INT64)
+    dtype: DType = INT64
+
+    def run(self, sequence: Any) -> Array:
+        return np.array(len(checked_list(sequence)), self.dtype)
 
     async def infer(self, s: Rules, sequence: Variable) -> None:
-        s.equals(s.output.dtype, INT64)
+        s.equals(s.output.dtype, self.dtype)
         s.ranked(s.output, 0)
         length = given(lambda items: items.length, _items(s, sequence))
         s.lists(s.output, [s.data_dependent("length") if length.peek() is None else length])

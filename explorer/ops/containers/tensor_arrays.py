@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from explorer.graph import Array, Context, Handle, OperandError, Shape, ValueType
-from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, dtype_name
+from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.effects import REPLACED, Cell, Source, Transfer, copy
-from explorer.ops.containers.elements import completed, concatenated, merged, scattered, split, stacked, zeros
+from explorer.ops.containers.elements import (
+    check_dtype,
+    completed,
+    concatenated,
+    merged,
+    scattered,
+    split,
+    stacked,
+    zeros,
+)
 from explorer.ops.containers.stacks import ResourceOp, create, header_of, stored_in
 from explorer.ops.math.arithmetic import ADD
 from explorer.ops.op import ints
@@ -52,59 +61,9 @@ def entries_of(scratch: Mapping[Any, Any], handle: Handle) -> dict[Any, Any]:
     return {key: entry for key, entry in scratch.items() if (key[0] if isinstance(key, tuple) else key) in keys}
 
 
-def _check_dtype(handle: Handle, dtype: DType) -> None:
-    if handle.content.dtype != dtype:
-        raise OperandError(
-            f"it reads or writes {dtype_name(dtype)}, but the array holds {dtype_name(handle.content.dtype)}"
-        )
-
-
-def _write(context: Context, handle: Handle, tensors: Iterable[tuple[int, Array]]) -> None:
-    header = header_of(context, handle, _Header)
-    replaced = {}
-    for index, tensor in tensors:
-        _check_dtype(handle, tensor.dtype)
-        if index < 0 or (index >= header.size and not header.grows):
-            raise OperandError(f"it writes element {index} of an array of {header.size} that cannot grow")
-        shape, old = merged(header.shape, tensor.shape), context.scratch.get((handle.key, index))
-        if old and (old.was_read or not header.adds):
-            raise OperandError(f"element {index} has been {'read' if old.was_read else 'written'} already")
-        if old:
-            merged(old.shape, tensor.shape)
-        if old and old.tensor is not None:
-            replaced[Cell(handle.key, index)] = old.tensor
-            tensor = np.asarray(old.tensor + tensor)
-        context.scratch[handle.key, index] = _Element(tensor.shape, tensor)
-        header = header._replace(size=max(header.size, index + 1), shape=shape if header.uniform else header.shape)
-    context.scratch[handle.key] = header
-    context.scratch[REPLACED] = replaced
-
-
-def _write_transfers(
-    context: Context, handle: Handle, at: int, tensors: Iterable[tuple[int, Array]]
-) -> Iterator[Transfer]:
-    """The transfers of a `_write` whose tensors lie one after another in the operand `at`."""
-    start = 0
-    for index, tensor in tensors:
-        cell, part = Cell(handle.key, index), Source(at, tensor, start)
-        if (old := context.scratch[REPLACED].get(cell)) is None:
-            yield Transfer(cell, (part,))
-        else:
-            yield Transfer(cell, (Source(cell, old), part), ADD, context.scratch[handle.key, index].tensor)
-        start += tensor.size
-
-
-def _read_transfers(context: Context, handle: Handle, indices: Iterable[int]) -> Iterator[Transfer]:
-    """The transfers of a read whose result holds these elements one after another."""
-    start = 0
-    for index in indices:
-        yield copy(Cell(handle.key, index))._replace(start=start)
-        start += math.prod(context.scratch[handle.key, index].shape)
-
-
 def _read(context: Context, handle: Handle, index: int, dtype: DType, request: Shape | None = None) -> Array:
     header = header_of(context, handle, _Header)
-    _check_dtype(handle, dtype)
+    check_dtype(dtype, handle.content.dtype)
     if not 0 <= index < header.size:
         raise OperandError(f"it reads element {index} of an array of {header.size}")
     element = context.scratch.get((handle.key, index))
@@ -124,11 +83,6 @@ def _infer_elements(s: Rules, handle: Variable, request: Shape | None = None) ->
     own = handle.fact().shape
     own = merged(own and tuple(size if isinstance(size, int) else None for size in own), request)
     return completed(own, stored_in(s, NewArray).shape)
-
-
-def _infer_write(s: Rules, tensor: Variable, way: routes.AxisMap, index: Any = None) -> None:
-    s.routes(tensor, s.resource(), way, index)
-    s.states(s.output, _FLOW)
 
 
 class NewArray(ResourceOp):
@@ -178,46 +132,72 @@ class Write(ResourceOp):
     """Writes one element of an array."""
 
     fills_container = True
+    data_operand: ClassVar[int] = 2
+
+    def _parts(self, index: Array, tensor: Array, /) -> Iterable[tuple[int, Array]]:
+        """The tensors to write, which lie one after another in the data operand, and their positions."""
+        return [(int(index), tensor)]
 
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
         return [Fact(None, operands[2].shape)]
 
-    def run(self, context: Context, handle: Handle, index: Array, tensor: Array, flow: Array) -> Array:
-        _write(context, handle, [(int(index), tensor)])
+    def run(self, context: Context, handle: Handle, first: Array, second: Array, flow: Array) -> Array:
+        header = header_of(context, handle, _Header)
+        replaced = {}
+        for index, tensor in self._parts(first, second):
+            check_dtype(tensor.dtype, handle.content.dtype)
+            if index < 0 or (index >= header.size and not header.grows):
+                raise OperandError(f"it writes element {index} of an array of {header.size} that cannot grow")
+            shape, old = merged(header.shape, tensor.shape), context.scratch.get((handle.key, index))
+            if old and (old.was_read or not header.adds):
+                raise OperandError(f"element {index} has been {'read' if old.was_read else 'written'} already")
+            if old:
+                merged(old.shape, tensor.shape)
+            if old and old.tensor is not None:
+                replaced[Cell(handle.key, index)] = old.tensor
+                tensor = np.asarray(old.tensor + tensor)
+            context.scratch[handle.key, index] = _Element(tensor.shape, tensor)
+            header = header._replace(size=max(header.size, index + 1), shape=shape if header.uniform else header.shape)
+        context.scratch[handle.key] = header
+        context.scratch[REPLACED] = replaced
         return flow
 
     def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
-        handle, index, tensor, _ = operands
-        return _write_transfers(context, handle, 2, [(int(index), tensor)])
+        key, start = operands[0].key, 0
+        for index, tensor in self._parts(*operands[1:3]):
+            cell, part = Cell(key, index), Source(self.data_operand, tensor, start)
+            if (old := context.scratch[REPLACED].get(cell)) is None:
+                yield Transfer(cell, (part,))
+            else:
+                yield Transfer(cell, (Source(cell, old), part), ADD, context.scratch[key, index].tensor)
+            start += tensor.size
 
     async def infer(self, s: Rules, handle: Variable, index: Variable, tensor: Variable, flow: Variable) -> None:
-        _infer_write(s, tensor, routes.put(routes.position(index.scalar.peek())), index.scalar)
+        s.routes(tensor, s.resource(), routes.put(routes.position(index.scalar.peek())), index.scalar)
+        s.states(s.output, _FLOW)
 
 
-class Scatter(ResourceOp):
+class Scatter(Write):
     """Writes a tensor's rows to the given elements of an array."""
 
-    fills_container = True
+    def _parts(self, indices: Array, x: Array, /) -> Iterable[tuple[int, Array]]:
+        return scattered(x, indices)
 
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
         return [Fact(None, operands[2].shape[1:] if operands[2].shape else None)]
 
-    def run(self, context: Context, handle: Handle, indices: Array, x: Array, flow: Array) -> Array:
-        _write(context, handle, scattered(x, indices))
-        return flow
-
-    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
-        handle, indices, x, _ = operands
-        return _write_transfers(context, handle, 2, scattered(x, indices))
-
     async def infer(self, s: Rules, handle: Variable, indices: Variable, x: Variable, flow: Variable) -> None:
-        _infer_write(s, x, routes.unstack(0))
+        s.routes(x, s.resource(), routes.unstack(0))
+        s.states(s.output, _FLOW)
 
 
-class Split(ResourceOp):
+class Split(Write):
     """Cuts a tensor along its first axis into parts of the given lengths, and writes them as an array's elements."""
 
-    fills_container = True
+    data_operand = 1
+
+    def _parts(self, x: Array, lengths: Array, /) -> Iterable[tuple[int, Array]]:
+        return enumerate(split(x, ints(lengths)))
 
     def stores(self, operands: Sequence[Fact]) -> list[Fact]:
         return [Fact(None, (None, *operands[1].shape[1:]) if operands[1].shape else None)]
@@ -226,46 +206,48 @@ class Split(ResourceOp):
         header = header_of(context, handle, _Header)
         if sum(ints(lengths)) != len(x) or (lengths < 0).any() or lengths.size < header.size:
             raise OperandError(f"the lengths {ints(lengths)} do not share {len(x)} rows among {header.size} elements")
-        _write(context, handle, enumerate(split(x, ints(lengths))))
-        return flow
-
-    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
-        handle, x, lengths, _ = operands
-        return _write_transfers(context, handle, 1, enumerate(split(x, ints(lengths))))
+        return super().run(context, handle, x, lengths, flow)
 
     async def infer(self, s: Rules, handle: Variable, x: Variable, lengths: Variable, flow: Variable) -> None:
-        _infer_write(s, x, routes.split(0))
+        s.routes(x, s.resource(), routes.split(0))
+        s.states(s.output, _FLOW)
 
 
-class Read(ResourceOp):
-    """Reads one element of an array."""
+class _Reading(ResourceOp):
+    """The base of ops whose result holds elements of an array one after another."""
 
     dtype: DType
 
-    def run(self, context: Context, handle: Handle, index: Array, flow: Array) -> Array:
-        return _read(context, handle, int(index), self.dtype)
+    def _indices(self, context: Context, handle: Handle, *operands: Array) -> Iterable[int]:
+        return ints(operands[0])
 
     def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
-        return _read_transfers(context, operands[0], ints(operands[1]))
+        key, start = operands[0].key, 0
+        for index in self._indices(context, *operands):
+            yield copy(Cell(key, index))._replace(start=start)
+            start += math.prod(context.scratch[key, index].shape)
+
+
+class Read(_Reading):
+    """Reads one element of an array."""
+
+    def run(self, context: Context, handle: Handle, index: Array, flow: Array) -> Array:
+        return _read(context, handle, int(index), self.dtype)
 
     async def infer(self, s: Rules, handle: Variable, index: Variable, flow: Variable) -> None:
         s.routes(s.resource(), s.output, routes.take(routes.position(index.scalar.peek())), index.scalar)
         s.states(s.output, Fact(self.dtype, _infer_elements(s, handle)))
 
 
-class Gather(ResourceOp):
+class Gather(_Reading):
     """Reads the given elements of an array, as the rows of a tensor."""
 
-    dtype: DType
     shape: Shape | None
 
     def run(self, context: Context, handle: Handle, indices: Array, flow: Array) -> Array:
         shape = merged(header_of(context, handle, _Header).shape, self.shape)
         tensors = [_read(context, handle, index, self.dtype, shape) for index in ints(indices)]
         return stacked(tensors, shape, self.dtype)
-
-    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
-        return _read_transfers(context, operands[0], ints(operands[1]))
 
     async def infer(self, s: Rules, handle: Variable, indices: Variable, flow: Variable) -> None:
         s.equals(s.output.dtype, self.dtype)
@@ -274,19 +256,18 @@ class Gather(ResourceOp):
             s.shaped(s.output, [*s.ranked(indices, 1), *shape])
 
 
-class Concat(ResourceOp):
+class Concat(_Reading):
     """Joins all elements of an array along their first axis, and gives their lengths on it."""
 
-    dtype: DType
     rest: Shape | None
     """The elements' shape after the first axis."""
 
-    def run(self, context: Context, handle: Handle, flow: Array) -> tuple[Array, Array]:
-        tensors = [_read(context, handle, at, self.dtype) for at in range(header_of(context, handle, _Header).size)]
-        return concatenated(tensors, self.rest, self.dtype)
+    def _indices(self, context: Context, handle: Handle, *operands: Array) -> Iterable[int]:
+        return range(header_of(context, handle, _Header).size)
 
-    def transfers(self, context: Context, *operands: Any) -> Iterator[Transfer]:
-        return _read_transfers(context, operands[0], range(header_of(context, operands[0], _Header).size))
+    def run(self, context: Context, handle: Handle, flow: Array) -> tuple[Array, Array]:
+        tensors = [_read(context, handle, at, self.dtype) for at in self._indices(context, handle)]
+        return concatenated(tensors, self.rest, self.dtype)
 
     async def infer(self, s: Rules, handle: Variable, flow: Variable) -> None:
         s.equals(s.output.dtype, self.dtype)

@@ -12,22 +12,14 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import Equal, Size, maximum
-from explorer.graph import Array, Container, OperandError, Shape, describe
-from explorer.graph.dtypes import INT32, INT64, DType
+from explorer.graph import Array, Container, OperandError, Shape
+from explorer.graph.dtypes import INT64, DType
 from explorer.graph.memory_limit import check_sequence
-from explorer.graph.persistent_list import ListValue, PersistentList
+from explorer.graph.persistent_list import PersistentList
 from explorer.graph.types import common_shape
-from explorer.ops.containers.elements import (
-    ContainerOp,
-    checked_length,
-    completed,
-    concatenated,
-    merged,
-    scattered,
-    stacked,
-    unstacked,
-    zeros,
-)
+from explorer.ops.containers import elements
+from explorer.ops.containers.elements import ContainerOp, check_dtype, checked_length, checked_position, merged, zeros
+from explorer.ops.containers.sequences import checked_list
 from explorer.ops.op import ints
 from explorer.solver import Fact, Items, Rules, Variable, given
 from explorer.solver.axes import routes
@@ -46,15 +38,11 @@ def _shape(operand: Array) -> Shape | None:
 
 def _as_list(operand: Any) -> TensorList:
     """The operand as a TensorList. A list that the user gave declares no shape."""
-    if isinstance(operand, TensorList):
-        return operand
-    if not isinstance(operand, ListValue):
-        raise OperandError(f"its first input must be a list, but is {describe(operand)}")
-    return TensorList(operand, None)
+    return operand if isinstance(operand, TensorList) else TensorList(checked_list(operand), None)
 
 
 def _declared_shape(operand: Any) -> Shape | None:
-    return None if type(operand) is list else _as_list(operand).element_shape
+    return getattr(checked_list(operand), "element_shape", None)
 
 
 def _with_item(items: TensorList, index: int, tensor: Array, *, grows: bool) -> TensorList:
@@ -64,15 +52,9 @@ def _with_item(items: TensorList, index: int, tensor: Array, *, grows: bool) -> 
     if grows and index >= length:
         items = items.inserted(length, *[None] * (checked_length(index + 1) - length - 1), tensor)
     else:
-        items = items.replaced(_place(length, index), tensor)
+        items = items.replaced(checked_position(index, length), tensor)
     check_sequence(items, tensor)
     return items
-
-
-def _place(length: int, index: int) -> int:
-    if not 0 <= index < length:
-        raise OperandError(f"position {index} is outside a list of {length}")
-    return index
 
 
 def _items(variable: Variable) -> Items:
@@ -91,26 +73,22 @@ class ListOp(ContainerOp):
         fact = Fact(self.dtype, items.shape, Container.SEQUENCE, length=items.length, element_shapes=items.shapes)
         s.states(s.output, fact, sources)
 
-    @staticmethod
-    def _shape_with(items: Items, shape: Shape | None) -> Shape | None:
-        """The inferred element shape, after a tensor of this shape is put in."""
-        return completed(items.shape, shape) if items.shapes == () else common_shape([items.shape, shape])
+    def _infer_put(self, s: Rules, items: Variable, tensor: Variable, length: Size | None) -> None:
+        known, new = _items(items), tensor.fact().shape
+        shape = elements.completed(known.shape, new) if known.shapes == () else common_shape([known.shape, new])
+        self._infer_output(s, Items(length, shape), items, tensor)
 
     def _read(self, items: Any, places: Sequence[int], request: Array) -> tuple[list[Array], Shape | None]:
         """The elements at these places, with zeros for unset ones, and all that is known of their shape."""
         shape, length = merged(_declared_shape(items), _shape(request)), len(items)
         source = items if len(places) < length else list(items)  # one pass is faster than looking up every element
-        picked = [source[_place(length, at)] for at in places]
+        picked = [source[checked_position(at, length)] for at in places]
         for tensor in (tensor for tensor in picked if tensor is not None):
-            if tensor.dtype != self.dtype:
-                raise OperandError(f"it reads {self.dtype}, but the list holds {tensor.dtype}")
+            check_dtype(self.dtype, tensor.dtype)
             shape = merged(shape, tensor.shape)
         if any(tensor is None for tensor in picked) and (shape is None or None in shape):
             shape = merged(shape, *(tensor.shape for tensor in items if tensor is not None))
         return [zeros(shape, self.dtype) if tensor is None else tensor for tensor in picked], shape
-
-    def _stacked(self, items: Any, places: Sequence[int], request: Array) -> Array:
-        return stacked(*self._read(items, places, request), self.dtype)
 
     def _infer_read(self, s: Rules, y: Variable, items: Variable, request: Variable, *lead: Size | None) -> None:
         shape, sizes = _items(items).shape, request.elements.peek()
@@ -124,31 +102,25 @@ def _requested(s: Rules, size: Any, own: Size | None) -> Size | None:
     return size.peek() if s.is_certain(size >= 0) else own if s.is_certain(size < 0) else None
 
 
-class Reserve(ListOp):
-    """A list of the given length, in which no element is set."""
+class NewList(ListOp):
+    """A list in which no element is set."""
 
-    def run(self, shape: Array, length: Array) -> TensorList:
-        return TensorList([None] * checked_length(length), _shape(shape))
+    empty: bool = False
+    """The list starts empty, and the second operand is its capacity instead of its length."""
 
-    async def infer(self, s: Rules, shape: Variable, length: Variable) -> None:
-        s.require(length.scalar >= 0, "a length cannot be negative")
-        self._infer(s, shape, length.scalar.peek(), length)
+    def run(self, shape: Array, size: Array) -> TensorList:
+        if self.empty:
+            return TensorList([], _shape(shape), int(size))
+        return TensorList([None] * checked_length(size), _shape(shape))
 
-    def _infer(self, s: Rules, shape: Variable, length: Size | None, *sources: Variable) -> None:
+    async def infer(self, s: Rules, shape: Variable, size: Variable) -> None:
+        if not self.empty:
+            s.require(size.scalar >= 0, "a length cannot be negative")
         sizes = shape.elements.peek() if shape.rank.peek() == 1 else None
-        own = None if sizes is None else tuple(_requested(s, size, None) for size in sizes)
+        own = None if sizes is None else tuple(_requested(s, each, None) for each in sizes)
         is_plain = shape.rank.peek() == 0 or shape.constant.peek() is not None
-        self._infer_output(s, Items(length, own, () if is_plain else None), shape, *sources)
-
-
-class Empty(Reserve):
-    """An empty list."""
-
-    def run(self, shape: Array, capacity: Array) -> TensorList:
-        return TensorList([], _shape(shape), int(capacity))
-
-    async def infer(self, s: Rules, shape: Variable, capacity: Variable) -> None:
-        self._infer(s, shape, 0)
+        length = 0 if self.empty else size.scalar.peek()
+        self._infer_output(s, Items(length, own, () if is_plain else None), shape, size)
 
 
 class FromTensor(ListOp):
@@ -159,7 +131,7 @@ class FromTensor(ListOp):
 
     def run(self, x: Array, shape: Array) -> TensorList:
         merged(_shape(shape), x.shape[1:])
-        return TensorList(unstacked(x), _shape(shape))
+        return TensorList(elements.unstacked(x), _shape(shape))
 
     async def infer(self, s: Rules, x: Variable, shape: Variable) -> None:
         s.routes(x, s.output, routes.unstack(0))
@@ -178,13 +150,12 @@ class SetItem(ListOp):
         return _with_item(_as_list(items), int(index), tensor, grows=self.grows)
 
     async def infer(self, s: Rules, items: Variable, index: Variable, tensor: Variable) -> None:
-        known, at = _items(items), routes.position(index.scalar.peek())
+        length, at = _items(items).length, routes.position(index.scalar.peek())
         s.routes(tensor, s.output, routes.put(at), index.scalar)
         s.routes(items, s.output, routes.overwritten(at))
-        length = known.length
         if self.grows and length is not None:
             length = given(maximum, length, index.scalar + 1).peek()
-        self._infer_output(s, Items(length, self._shape_with(known, tensor.fact().shape)), items, tensor)
+        self._infer_put(s, items, tensor, length)
 
 
 class Scatter(ListOp):
@@ -194,12 +165,12 @@ class Scatter(ListOp):
     moves = slice(2)
 
     def run(self, items: Any, x: Array, indices: Array) -> TensorList:
-        items, rows = _as_list(items), scattered(x, indices.ravel())
+        items, rows = _as_list(items), elements.scattered(x, indices.ravel())
         length = checked_length(max([len(items), *(index + 1 for index, _ in rows)]))
         result = [*items, *[None] * (length - len(items))]
         for index, row in rows:
             merged(items.element_shape, row.shape)
-            result[_place(length, index)] = row
+            result[checked_position(index, length)] = row
         check_sequence(result, rows[0][1] if rows else None)
         return TensorList(result, items.element_shape, items.capacity)
 
@@ -221,11 +192,10 @@ class PushBack(ListOp):
         return _with_item(items, length, tensor, grows=True)
 
     async def infer(self, s: Rules, items: Variable, tensor: Variable) -> None:
-        known = _items(items)
-        s.routes(tensor, s.output, routes.put(routes.position(known.length)), known.length)
+        length = _items(items).length
+        s.routes(tensor, s.output, routes.put(routes.position(length)), length)
         s.routes(items, s.output)
-        length = None if known.length is None else known.length + 1
-        self._infer_output(s, Items(length, self._shape_with(known, tensor.fact().shape)), items, tensor)
+        self._infer_put(s, items, tensor, None if length is None else length + 1)
 
 
 class PopBack(ListOp):
@@ -263,36 +233,27 @@ class GetItem(ListOp):
 
 
 class Gather(ListOp):
-    """The elements at the given positions, as the rows of a tensor."""
+    """The elements of a list, all or those at the given positions, as the rows of a tensor."""
 
     moves = slice(1)
 
-    def run(self, items: Any, indices: Array, request: Array) -> Array:
-        return self._stacked(items, ints(indices), request)
+    length: int | None = None
+    """The length that the list must have."""
 
-    async def infer(self, s: Rules, items: Variable, indices: Variable, request: Variable) -> None:
-        s.routes(items, s.output, routes.stack(0))
-        self._infer_read(s, s.output, items, request, s.ranked(indices, 1)[0].peek())
-
-
-class Stack(ListOp):
-    """All elements of a list, as the rows of a tensor."""
-
-    moves = slice(1)
-
-    length: int | None
-
-    def run(self, items: Any, request: Array) -> Array:
+    def run(self, items: Any, *operands: Array) -> Array:
+        *indices, request = operands
         if self.length not in (None, len(items)):
             raise OperandError(f"it expects {self.length} elements, but the list has {len(items)}")
-        return self._stacked(items, range(len(items)), request)
+        places = ints(indices[0]) if indices else range(len(items))
+        return elements.stacked(*self._read(items, places, request), self.dtype)
 
-    async def infer(self, s: Rules, items: Variable, request: Variable) -> None:
+    async def infer(self, s: Rules, items: Variable, *operands: Variable) -> None:
+        *indices, request = operands
         s.routes(items, s.output, routes.stack(0))
-        length = _items(items).length
-        if length is not None and self.length is not None:
-            s.require(Equal(length, self.length), "the list must have the stated length")
-        self._infer_read(s, s.output, items, request, length if self.length is None else self.length)
+        count = s.ranked(indices[0], 1)[0].peek() if indices else _items(items).length
+        if count is not None and self.length is not None:
+            s.require(Equal(count, self.length), "the list must have the stated length")
+        self._infer_read(s, s.output, items, request, count if self.length is None else self.length)
 
 
 class Concat(ListOp):
@@ -313,9 +274,9 @@ class Concat(ListOp):
             return zeros(None if rest is None else (first, *rest), self.dtype)
 
         parts = [unset(firsts.get(at, stated)) if tensor is None else tensor for at, tensor in enumerate(items)]
-        if any(part.dtype != self.dtype for part in parts):
-            raise OperandError(f"it reads {self.dtype}, but the list holds another type")
-        return concatenated(parts, rest, self.dtype)
+        for dtype in {part.dtype for part in parts}:
+            check_dtype(self.dtype, dtype)
+        return elements.concatenated(parts, rest, self.dtype)
 
     async def infer(self, s: Rules, items: Variable, request: Variable, lengths: Variable) -> None:
         known = _items(items)
@@ -339,21 +300,6 @@ class Resize(ContainerOp):
         s.routes(items, s.output)
         known = Fact(items.dtype.peek(), _items(items).shape, Container.SEQUENCE, length=length.scalar.peek())
         s.states(s.output, known, [items, length])
-
-
-class Length(ContainerOp):
-    """The number of elements in a list."""
-
-    lost_axis = "measured"
-
-    def run(self, items: Any) -> Array:
-        _declared_shape(items)
-        return np.array(len(items), INT32)
-
-    async def infer(self, s: Rules, items: Variable) -> None:
-        s.equals(s.output.dtype, INT32)
-        s.ranked(s.output, 0)
-        s.lists(s.output, [given(lambda known: known.length, items.items)])
 
 
 class ElementShape(ListOp):

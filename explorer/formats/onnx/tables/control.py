@@ -124,7 +124,7 @@ TABLE: Entries = {
     "Scan": _scan,
     "SequenceAt": sequences.SequenceAt(),
     "SequenceConstruct": sequences.SequenceConstruct(),
-    "SequenceEmpty": lambda node: sequences.SequenceEmpty(node.optional_dtype("dtype") or FLOAT32),
+    "SequenceEmpty": lambda node: sequences.SequenceConstruct(node.optional_dtype("dtype") or FLOAT32),
     "SequenceErase": sequences.SequenceErase(),
     "SequenceInsert": sequences.SequenceInsert(),
     "SequenceLength": sequences.SequenceLength(),

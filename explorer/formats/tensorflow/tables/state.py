@@ -19,7 +19,7 @@ from explorer.graph.dtypes import INT32, DType
 from explorer.ops.array.broadcasting import SameShapes
 from explorer.ops.array.creation import ShapeOf
 from explorer.ops.base.composites import Fused
-from explorer.ops.containers import stacks, tensor_arrays, tensor_lists
+from explorer.ops.containers import sequences, stacks, tensor_arrays, tensor_lists
 from explorer.ops.control_flow import Marker
 from explorer.ops.math import arithmetic
 from explorer.ops.op import Op
@@ -81,7 +81,7 @@ def _set_item(node: TfNode) -> Op:
 
 def _stack_list(node: TfNode) -> Op:
     length = node.integer("num_elements", -1)
-    return tensor_lists.Stack(node.dtype("element_dtype"), None if length == -1 else length)
+    return tensor_lists.Gather(node.dtype("element_dtype"), None if length == -1 else length)
 
 
 TABLE: Entries = {
@@ -142,7 +142,7 @@ TABLE: Entries = {
     "TensorArrayV3": OpSchema("int32(0) -> handle:resource flow:float32", _array),
     "TensorArrayWriteV3": OpSchema("resource int32(0) T float32 -> float32", tensor_arrays.Write()),
     # TensorLists
-    "EmptyTensorList": _list("shape_type int32 -> variant", tensor_lists.Empty),
+    "EmptyTensorList": _list("shape_type int32 -> variant", lambda dtype: tensor_lists.NewList(dtype, empty=True)),
     "TensorListConcatV2": _list("variant shape_type int64 -> tensor:element_dtype lengths:int64", tensor_lists.Concat),
     "TensorListElementShape": OpSchema(
         "variant -> shape_type", lambda node: tensor_lists.ElementShape(node.dtype("shape_type"))
@@ -150,10 +150,10 @@ TABLE: Entries = {
     "TensorListFromTensor": _list("element_dtype shape_type -> variant", tensor_lists.FromTensor),
     "TensorListGather": _list("variant int32 int32 -> element_dtype", tensor_lists.Gather),
     "TensorListGetItem": _list("variant int32 Tshape -> element_dtype", tensor_lists.GetItem),
-    "TensorListLength": OpSchema("variant -> int32", tensor_lists.Length()),
+    "TensorListLength": OpSchema("variant -> int32", sequences.SequenceLength(INT32)),
     "TensorListPopBack": _list("variant int32 -> output_handle:variant tensor:element_dtype", tensor_lists.PopBack),
     "TensorListPushBack": _list("variant element_dtype -> variant", tensor_lists.PushBack),
-    "TensorListReserve": _list("shape_type int32 -> variant", tensor_lists.Reserve),
+    "TensorListReserve": _list("shape_type int32 -> variant", tensor_lists.NewList),
     "TensorListResize": OpSchema("variant int32 -> variant", tensor_lists.Resize()),
     "TensorListScatterIntoExistingList": _list("variant element_dtype int32 -> variant", tensor_lists.Scatter),
     "TensorListSetItem": OpSchema("variant int32 element_dtype -> variant", _set_item),
