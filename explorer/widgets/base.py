@@ -11,17 +11,17 @@ import traitlets
 
 from explorer import frontend
 
-Attempt: TypeAlias = Callable[[Callable[[], object]], None]
-"""Carries out what a user asked for in the browser, where an exception would reach nobody."""
+Dispatcher: TypeAlias = Callable[[Callable[[], object]], None]
+"""Decides when, and on which thread, a request from the browser is handled."""
 
 
-def directly(action: Callable[[], object]) -> None:
+def call_now(action: Callable[[], object]) -> None:
     action()
 
 
-def attempted(attempt: Attempt, handler: Callable[..., object]) -> Callable[..., None]:
-    """Wraps a handler so that it is carried out through `attempt`."""
-    return lambda **arguments: attempt(lambda: handler(**arguments))
+def dispatched(dispatch: Dispatcher, handler: Callable[..., object]) -> Callable[..., None]:
+    """Wraps a handler so that each call goes through `dispatch`."""
+    return lambda **arguments: dispatch(lambda: handler(**arguments))
 
 
 def close_all(widget: ipywidgets.Widget) -> None:
@@ -35,14 +35,14 @@ def close_all(widget: ipywidgets.Widget) -> None:
 class Part(anywidget.AnyWidget):
     """A part of a widget. A message `{action, ...}` from its script calls the handler of that name with the rest."""
 
-    def __init__(self, attempt: Attempt = directly, **handlers: Callable[..., object]) -> None:
+    def __init__(self, dispatch: Dispatcher = call_now, **handlers: Callable[..., object]) -> None:
         super().__init__()
-        self._attempt = attempt
+        self._dispatch = dispatch
 
         def receive(_: Any, message: dict[str, Any], buffers: list[memoryview]) -> None:
             arguments = {name: value for name, value in message.items() if name != "action"}
             arguments |= {"content": buffers[0]} if buffers else {}
-            self._attempt(lambda: handlers[message["action"]](**arguments))
+            self._dispatch(lambda: handlers[message["action"]](**arguments))
 
         self.on_msg(receive)
 

@@ -11,7 +11,7 @@ from explorer.api.debugger import Debugger
 from explorer.graph import Node
 from explorer.views.panels import toolbar
 from explorer.views.panels.toolbar import Command
-from explorer.widgets.base import Part, attempted
+from explorer.widgets.base import Part, dispatched
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
 
@@ -27,17 +27,17 @@ class Controls(Part):
     buttons = traitlets.Unicode().tag(sync=True)
     status = traitlets.Unicode().tag(sync=True)
     activity = traitlets.Unicode().tag(sync=True)
-    beat = traitlets.Int().tag(sync=True)
+    play_step = traitlets.Int().tag(sync=True)
     """While playing, the number of the step that the browser is to ask for after a pause; otherwise 0."""
-    still = traitlets.Unicode().tag(sync=True)
+    still_picture_class = traitlets.Unicode().tag(sync=True)
     """The class of the picture that stands in for the widget, and is hidden while the widget is alive."""
 
     def __init__(self, workspace: Workspace, worker: Worker, is_hidden: Callable[[Node], bool]) -> None:
         self._workspace, self._is_hidden = workspace, is_hidden
-        self._beat = 0
+        self._play_step = 0
         super().__init__(
-            press=attempted(worker.submit, self._press),
-            beat=attempted(worker.submit, self._play),
+            press=dispatched(worker.submit, self._press),
+            play_step=dispatched(worker.submit, self._play),
             cancel=worker.cancel,  # at once, while the worker is busy
         )
 
@@ -45,13 +45,13 @@ class Controls(Part):
         debugger = self._workspace.debugger
         enabled = _enabled(debugger) if debugger else []
         if Command.PLAY not in enabled:
-            self._beat = 0
+            self._play_step = 0
         with self.hold_sync():
-            self.buttons, self.beat = toolbar.toolbar(enabled, bool(self._beat)), self._beat
+            self.buttons, self.play_step = toolbar.toolbar(enabled, bool(self._play_step)), self._play_step
             self.status = _status(debugger) if debugger else "The model has not run."
 
     def _press(self, key: str) -> None:
-        self._beat = 0
+        self._play_step = 0
         if (debugger := self._workspace.debugger) is None:
             return
         moves: dict[Command, Callable[[], object]] = {
@@ -68,12 +68,12 @@ class Controls(Part):
         }
         moves[Command(key)]()
 
-    def _play(self, beat: int) -> None:
-        """Makes one step of Play. An outdated beat is ignored: it is from before a pause, or from a second view."""
-        if beat == self._beat and (debugger := self._workspace.debugger):
-            self._beat = 0
+    def _play(self, play_step: int) -> None:
+        """Makes one step of Play. An outdated number is ignored: it is from before a pause, or from a second view."""
+        if play_step == self._play_step and (debugger := self._workspace.debugger):
+            self._play_step = 0
             self._move(debugger, lambda: debugger.resume(steps=1))
-            self._beat = 0 if debugger.stop_reason else beat + 1
+            self._play_step = 0 if debugger.stop_reason else play_step + 1
 
     def _move(self, debugger: Debugger, move: Callable[[], object]) -> None:
         while True:

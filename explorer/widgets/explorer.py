@@ -87,7 +87,7 @@ class Explorer(ipywidgets.VBox, Client):
         self._followed: tuple[object, int] | None = None
         self._measured: tuple[object, Colouring] | None = None  # a run, and its magnitudes
 
-        self._graph = graph = GraphPane(model, workspace.facts, attempt=worker.submit_browsing)
+        self._graph = graph = GraphPane(model, workspace.facts, dispatch=worker.submit_browsing)
         graph.on_breakpoint = workspace.toggle_breakpoint
         graph.colourings[BY_MAGNITUDE] = self._magnitudes
         graph.offer()
@@ -171,10 +171,10 @@ class Explorer(ipywidgets.VBox, Client):
 
     def _ipython_display_(self) -> None:
         """Also displays a still picture, since a widget shows nothing once its kernel is gone."""
-        self._controls.still = f"tgx-still-{self.model_id}"
+        self._controls.still_picture_class = f"tgx-still-{self.model_id}"
         publish_display_data(self._repr_mimebundle_())
         if self._graph.svg:
-            still = toolbar.still(self._graph.svg, self.model.network.name, self._controls.still)
+            still = toolbar.still(self._graph.svg, self.model.network.name, self._controls.still_picture_class)
             publish_display_data({"text/html": still})
 
     @traitlets.validate("selected")

@@ -19,7 +19,7 @@ from explorer.views.picture.folding import Folding
 from explorer.views.picture.layout import LayoutError
 from explorer.views.picture.outline import Group, Item, Kind, Outlet
 from explorer.views.picture.search import Index
-from explorer.widgets.base import Attempt, Part, directly
+from explorer.widgets.base import Dispatcher, Part, call_now
 from explorer.widgets.reader import RunReader
 from explorer.widgets.workspace import Workspace
 
@@ -48,7 +48,7 @@ class GraphPane(Part):
         facts: Mapping[str, Fact] | None = None,
         *,
         shape_arithmetic: bool | None = None,
-        attempt: Attempt = directly,
+        dispatch: Dispatcher = call_now,
     ) -> None:
         self.drawing = drawing = Drawing(model.network, model.infer() if facts is None else facts, shape_arithmetic)
         self.outline = drawing.outline
@@ -67,7 +67,7 @@ class GraphPane(Part):
         self._labels: Mapping[Group, str] = {}
         self._drawn: object = None
         super().__init__(
-            attempt,
+            dispatch,
             select=self._click,
             toggle=self._toggle,
             go=lambda key: self.select(self.outline.items[key]),

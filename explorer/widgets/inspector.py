@@ -14,7 +14,7 @@ from explorer.views.markup import Markup, join
 from explorer.views.panels.inspection import Inspection, has_slices
 from explorer.views.picture.outline import Item
 from explorer.views.tensors.summary import Bounds
-from explorer.widgets.base import Panel, attempted
+from explorer.widgets.base import Panel, dispatched
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.reader import RunReader, ShownValue
 from explorer.widgets.tensor import TensorView
@@ -39,11 +39,11 @@ class Inspector(ipywidgets.VBox):
             "why": self._ask,
             "trace": self._trace,
         }
-        handlers = {name: attempted(worker.submit_browsing, handler) for name, handler in browsing.items()}
-        handlers |= {name: attempted(worker.submit, handler) for name, handler in tools.items()}
+        handlers = {name: dispatched(worker.submit_browsing, handler) for name, handler in browsing.items()}
+        handlers |= {name: dispatched(worker.submit, handler) for name, handler in tools.items()}
         self.top, self.bottom = Panel(**handlers), Panel(**handlers)
         self.tensor = TensorView()
-        self.tensor._attempt = self._submit_tensor_request  # noqa: SLF001 - not an option for users
+        self.tensor._dispatch = self._submit_tensor_request  # noqa: SLF001 - not an option for users
         super().__init__([self.top, self.tensor, self.bottom])
         self.add_class("tgx-inspector")
 

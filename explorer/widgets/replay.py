@@ -60,7 +60,7 @@ class Replay(ipywidgets.VBox):
         self._network, self._playback = facts.model.network, Playback(facts.steps)
         self._lock = threading.RLock()  # JupyterLab delivers clicks on a thread of their own
         # As a plain mapping, the facts flag no conflict before it is met.
-        self._graph = graph = GraphPane(facts.model, dict(facts), shape_arithmetic=True, attempt=self._attempt)
+        self._graph = graph = GraphPane(facts.model, dict(facts), shape_arithmetic=True, dispatch=self._dispatch)
         graph.colourings = {BY_KIND: graph.colourings[BY_KIND]}  # the others would show the end
         graph.offer()
         self._player = player = Player()
@@ -70,7 +70,7 @@ class Replay(ipywidgets.VBox):
         super().__init__([player, ipywidgets.Box([graph, self._caption]).add_class("tgx-screen")])
         self.add_class("tgx-frame").add_class("tgx-replay").add_class(f"tgx-{self.model_id}")
         player.observe(lambda change: setattr(self, "step", change.new), "step")
-        player.observe(lambda _: self._attempt(self._look), "follows")
+        player.observe(lambda _: self._dispatch(self._look), "follows")
         self._show()
 
     def close(self) -> None:
@@ -90,9 +90,9 @@ class Replay(ipywidgets.VBox):
     @traitlets.observe("step")
     def _go(self, _: Any) -> None:
         self._player.step = self.step
-        self._attempt(self._look)
+        self._dispatch(self._look)
 
-    def _attempt(self, action: Callable[[], object]) -> None:
+    def _dispatch(self, action: Callable[[], object]) -> None:
         """Does a request, and puts this step's facts on the redrawn graph in the same message."""
         with self._lock, self._graph.hold_sync():
             action()

@@ -55,13 +55,13 @@ class GraphView(_Holder):
         layout: Any = None,
     ) -> None:
         self._lock = threading.RLock()  # JupyterLab may deliver messages on a thread of their own
-        self._graph = GraphPane(load(model), facts, shape_arithmetic=shape_arithmetic, attempt=self._attempt)
+        self._graph = GraphPane(load(model), facts, shape_arithmetic=shape_arithmetic, dispatch=self._dispatch)
         super().__init__(self._graph, layout)
 
     def __repr__(self) -> str:
         return f"<GraphView of {self._graph.outline.network.name!r}>"
 
-    def _attempt(self, action: Callable[[], object]) -> None:
+    def _dispatch(self, action: Callable[[], object]) -> None:
         with self._lock:
             action()
             self.selected = self._graph.selected
@@ -73,7 +73,7 @@ class GraphView(_Holder):
     @traitlets.observe("selected")
     def _follow_selected(self, change: Any) -> None:
         if change.new != self._graph.selected:
-            self._attempt(lambda: self._graph.select(change.new))
+            self._dispatch(lambda: self._graph.select(change.new))
 
 
 class Timeline(_Holder, Client):

@@ -40,7 +40,7 @@ def test_every_move_has_a_key_and_breakpoints_are_set_by_click(lab):
     expect(status).to_contain_text("iteration")
     press(widget, "Pause")
     expect(widget.get_by_role("button", name="Play", exact=True)).to_be_visible()
-    assert lab.python("print(view._controls.beat)") == "0"
+    assert lab.python("print(view._controls.play_step)") == "0"
 
     widget.get_by_label("Play the iterations").click()
     expect(status).to_contain_text("iteration 4")

@@ -38,15 +38,15 @@ def test_playing_steps_on_each_beat_up_to_a_breakpoint_or_a_pause():
     view = explore(loops.doubling())
     view.debugger.break_at("negate")
     press(view, "Play")
-    while view._controls.beat:
-        beat = view._controls.beat
-        send(view, view._controls, "beat", beat=beat)
-        send(view, view._controls, "beat", beat=beat)  # from a second view of the same widget
-        assert view.debugger.position.step == beat + 1
+    while view._controls.play_step:
+        play_step = view._controls.play_step
+        send(view, view._controls, "play_step", play_step=play_step)
+        send(view, view._controls, "play_step", play_step=play_step)  # from a second view of the same widget
+        assert view.debugger.position.step == play_step + 1
     assert loops.where(view.debugger) == ("negate", 0)
     press(view, "Play", "Pause")
-    send(view, view._controls, "beat", beat=1)
-    assert loops.where(view.debugger) == ("keep", 0) and not view._controls.beat
+    send(view, view._controls, "play_step", play_step=1)
+    assert loops.where(view.debugger) == ("keep", 0) and not view._controls.play_step
 
 
 @pytest.mark.parametrize(

@@ -50,9 +50,9 @@ function render({ model, el }) {
   const [style, buttons, status, activity] = el.children;
   let timer;
 
-  function play(beat) {
+  function play(step) {
     clearTimeout(timer);
-    if (beat) timer = setTimeout(() => model.send({ action: "beat", beat }), PLAY_INTERVAL_MS);
+    if (step) timer = setTimeout(() => model.send({ action: "play_step", play_step: step }), PLAY_INTERVAL_MS);
   }
 
   /** Hides the static picture, but only beside this view: another view of the notebook, in the same page, may have no live widget. */
@@ -65,8 +65,8 @@ function render({ model, el }) {
   follow(model, "buttons", (html) => patch(buttons, html));
   follow(model, "status", (text) => (status.textContent = status.title = text));
   follow(model, "activity", (html) => patch(activity, html));
-  follow(model, "beat", play);
-  follow(model, "still", hideStill);
+  follow(model, "play_step", play);
+  follow(model, "still_picture_class", hideStill);
   sendRequests(el, model);
 
   // The widget around this part is not there until the output is on the page.

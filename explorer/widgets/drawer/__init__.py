@@ -12,7 +12,7 @@ from explorer.views.markup import Markup, join, tag
 from explorer.views.panels.elements import button
 from explorer.views.tensors.summary import glimpse
 from explorer.views.words import shorten
-from explorer.widgets.base import Panel, attempted
+from explorer.widgets.base import Panel, dispatched
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
@@ -41,9 +41,11 @@ class Drawer(Panel):
         self._workspace, self._tabs = workspace, {tab.name: tab for tab in tabs}
         self.opened: str | None = None
         super().__init__(
-            tab=attempted(worker.submit_browsing, self._open),
-            select=attempted(worker.submit_browsing, lambda key: graph.select(graph.outline.items[key])),
-            **{action: attempted(worker.submit, handler) for tab in tabs for action, handler in tab.handlers().items()},
+            tab=dispatched(worker.submit_browsing, self._open),
+            select=dispatched(worker.submit_browsing, lambda key: graph.select(graph.outline.items[key])),
+            **{
+                action: dispatched(worker.submit, handler) for tab in tabs for action, handler in tab.handlers().items()
+            },
         )
         self.add_class("tgx-drawer")
 
