@@ -15,6 +15,7 @@ from explorer.solver import Fact
 if TYPE_CHECKING:
     from explorer import examples
     from explorer.api.comparison import compare
+    from explorer.api.input_spec import InputSpec
     from explorer.views.tensors.figures import plot
     from explorer.widgets.explorer import explore
     from explorer.widgets.replay import replay
@@ -25,6 +26,7 @@ __all__ = [
     "ExplorerError",
     "Fact",
     "GraphView",
+    "InputSpec",
     "Model",
     "TensorView",
     "Timeline",
@@ -40,6 +42,7 @@ __all__ = [
 
 _SLOW_TO_IMPORT = {
     "GraphView": "explorer.widgets.standalone",
+    "InputSpec": "explorer.api.input_spec",
     "TensorView": "explorer.widgets.tensor",
     "Timeline": "explorer.widgets.standalone",
     "compare": "explorer.api.comparison",

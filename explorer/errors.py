@@ -87,6 +87,8 @@ class NodeError(ExplorerError):
         """The solver's explanation of the node's inputs."""
         self.reasons: list[str] = []
         """The sentences of the explanation, if the solver finds this failure without running the model."""
+        self.suspects: tuple[str, ...] = ()
+        """In that case, the names of the nodes that may be the cause, the likeliest first."""
 
     def __str__(self) -> str:
         predicted = f"\nThe solver finds this without running:\n{self.explanation}" if self.reasons else ""

@@ -164,6 +164,7 @@ def explained(network: Network, failure: NodeError, inputs: Mapping[str, Any]) -
     here = [found for found in distinct_conflicts(inference.sure.scope.violations) if found.node == failure.node]
     if conflicts := [found for found in here if found.chains]:
         failure.explanation = "\n".join(map(str, conflicts))
+        failure.suspects = conflicts[0].suspects
         failure.reasons = [
             text for found in conflicts for text in (found.message, *found.reasons, found.advice) if text
         ]

@@ -133,19 +133,28 @@ class Facts(Displayed, Mapping[str, Fact]):
         """The names of the symbols in the shapes of the inputs."""
         return list(self._inference.sure.input_symbols)
 
-    def sample_inputs(self, *, seed: int = 0, sizes: Mapping[str, int] | None = None) -> dict[str, Any]:
+    @property
+    def stated_inputs(self) -> dict[str, Fact]:
+        """Each input's fact as it is declared or stated, before requirements and assumptions narrow it."""
+        return {name: self._inference.sure.inputs[name] for name in self.model.network.required_inputs}
+
+    def sample_inputs(
+        self, *, seed: int = 0, sizes: Mapping[str, int] | None = None, given: Inputs = None
+    ) -> dict[str, Any]:
         """Returns random inputs by name that fit these facts and meet the requirements.
 
         Args:
             seed: The same seed gives the same inputs.
             sizes: Numbers for some of the symbols.
+            given: Your own data for some inputs. It is returned with samples that fit it for the others.
         """
         from explorer.inputs.sampling.sampler import sample_inputs
 
         fixed = {name: whole_number(size, name) for name, size in by_name(sizes, "sizes", "symbols to sizes").items()}
+        own = prepare_inputs(self.model.network, given)
         try:
             with ProgressLine():
-                return sample_inputs(self._inference, whole_number(seed, "seed"), fixed)
+                return sample_inputs(self._inference, whole_number(seed, "seed"), fixed, own)
         except (MemoryError, ValueError) as error:
             raise InputError(f"Inputs of these sizes cannot be made ({error}). Give smaller `sizes`.") from None
 

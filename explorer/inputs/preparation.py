@@ -190,3 +190,16 @@ def size_disagreement(network: Network, inputs: Mapping[str, Any]) -> str | None
                     f"{actual}, while {size} is {evaluate(size, sizes)}{' (' + sources[0] + ')' if sources else ''}."
                 )
     return None
+
+
+def same_data(one: Any, other: Any) -> bool:
+    """Whether two values, or two dicts of values, are the same bit for bit."""
+    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
+        if (one.dtype, one.shape) != (other.dtype, other.shape):
+            return False
+        return one.tolist() == other.tolist() if one.dtype == STRING else one.tobytes() == other.tobytes()
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        return one.keys() == other.keys() and all(same_data(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same_data, one, other))
+    return type(one) is type(other) and one == other

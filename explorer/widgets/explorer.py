@@ -12,9 +12,10 @@ from IPython.display import publish_display_data
 from explorer.api.analysis import Analysis
 from explorer.api.debugger import Debugger
 from explorer.api.facts import Facts
+from explorer.api.input_spec import InputSpec
 from explorer.api.model import Model, load
 from explorer.api.session import Session
-from explorer.errors import InputError
+from explorer.errors import ExplorerError, InputError
 from explorer.graph import Node, Value
 from explorer.views.overlay import Colouring
 from explorer.views.panels import toolbar
@@ -44,7 +45,7 @@ def explore(model: Any, inputs: Any = None) -> Explorer:
 
     Args:
         model: A path, a Model, a Session, a Debugger, or the result of `compare`, `forecast` or `cost`.
-        inputs: The inputs to run a path, Model or Session on. By default, seeded samples.
+        inputs: The inputs to run a path, Model or Session on, or an InputSpec. By default, seeded samples.
 
     >>> view = explorer.explore(explorer.examples.load("oscillator"))
     >>> view.close()
@@ -125,8 +126,30 @@ class Explorer(ipywidgets.VBox, Client):
         return debugger
 
     @property
+    def inputs(self) -> InputSpec:
+        """What the Inputs tab holds. Setting it changes both the facts and the run, or raises and changes neither."""
+        self._finish_opening()
+        return self._workspace.spec
+
+    @inputs.setter
+    def inputs(self, inputs: Any) -> None:
+        spec, refusals = inputs if isinstance(inputs, InputSpec) else InputSpec(inputs), []
+
+        def apply() -> None:
+            try:
+                self._workspace.apply(spec)
+            except ExplorerError as error:
+                refusals.append(error)
+
+        self._finish_opening()
+        self._worker.call(apply)
+        if refusals:
+            raise refusals[0]
+
+    @property
     def facts(self) -> Facts:
-        """The facts that are shown, which follow what the user has stated in the Inputs tab."""
+        """The facts that are shown, which follow `inputs`."""
+        self._finish_opening()
         return self._workspace.facts
 
     @property
@@ -218,7 +241,7 @@ class Explorer(ipywidgets.VBox, Client):
         """Takes the subject and inputs, and returns the slow part of opening for the worker to do."""
         workspace = self._workspace
         if isinstance(subject, Debugger):
-            workspace.attach(subject)
+            workspace.open_on_debugger(subject)
             return lambda: None
         if isinstance(subject, Model | Session):
             workspace.session = subject if isinstance(subject, Session) else None
@@ -296,6 +319,7 @@ class Explorer(ipywidgets.VBox, Client):
     def _refresh(self) -> None:
         workspace, graph, reader = self._workspace, self._graph, self._workspace.reader
         needs_colours = graph.coloured_by == BY_MAGNITUDE and reader and self._magnitudes() is _UNMEASURED
+        workspace.remember_failure()
         self._controls.refresh()
         self._analysis.drop_if_stale()
         with graph.hold_sync():
@@ -332,7 +356,7 @@ class Explorer(ipywidgets.VBox, Client):
         self._banner.html = toolbar.banner(
             problem or str(workspace.refusal or ""),
             workspace.notice,
-            offers_samples=workspace.refusal is not None and not workspace.is_sampled,
+            offers_samples=workspace.refusal is not None and workspace.offers_samples,
             is_halted=workspace.reader is not None and not workspace.reader.looks_ahead,
         )
 
@@ -343,4 +367,4 @@ class Explorer(ipywidgets.VBox, Client):
         if reader := self._workspace.reader:
             reader.looks_ahead = False
         else:  # while sample inputs were being tried
-            self._workspace.refusal, self._workspace.is_sampled = InputError("The first run was cancelled."), False
+            self._workspace.refusal = InputError("The first run was cancelled.")

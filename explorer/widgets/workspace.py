@@ -1,18 +1,21 @@
-"""What the parts of one widget share: the model, its facts as the user has edited them, and the run."""
+"""What the parts of one widget share: the model, the inputs that the user means, their facts, and the run."""
 
 from __future__ import annotations
 
+import enum
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from explorer.api.debugger import Debugger
+from explorer.api.input_spec import InputSpec, ResolvedInputs
 from explorer.api.model import Model
 from explorer.api.session import Session
 from explorer.cancellation import CancelToken
 from explorer.debugger.breakpoints import Breakpoint
-from explorer.errors import ExplorerError, InputError, NoSamplesError
+from explorer.errors import ExplorerError, InputError, NodeError
 from explorer.graph import Node
+from explorer.inputs.preparation import Inputs, same_data
 from explorer.notes import collected_notes
 from explorer.widgets.reader import RunReader
 
@@ -20,84 +23,126 @@ MAX_STEPS = 500_000
 """Fewer than a debugger's default, since the widget runs ahead unasked."""
 
 
+class Source(enum.StrEnum):
+    """Where the data of an input comes from."""
+
+    GIVEN = "your"
+    SAMPLE = "sample"
+    FED_BACK = "fed-back"
+
+
 class Workspace:
     def __init__(self, model: Model, on_move: Callable[[], None]) -> None:
-        self.model, self.facts = model, model.infer()
-        self.stated: dict[str, str] = {}
-        self.assumed: list[str] = []
+        self.model = model
+        self.spec, self.facts = InputSpec(), model.infer()
+        """The inputs that the user means, and the facts that follow. Only `apply` changes them, with the run."""
+        self.sources: Mapping[str, Source] = {}
+        """For each input of the run."""
         self.session: Session | None = None
         self.reader: RunReader | None = None
         self.refusal: ExplorerError | None = None
         """Why there is no run."""
-        self.first_inputs: dict[str, Any] = {}
-        """The inputs of the session's first call, before any was fed back."""
+        self.offers_samples = True
+        """False once sample inputs have been tried, and have been refused too."""
         self.call = 0
         """The number of the session's call that is being debugged. Python may have made more calls since."""
-        self.is_sampled = False
-        self.seed, self.sizes = 0, dict[str, int]()
         self.input_notes: list[str] = []
         """What was done to the inputs to make them fit."""
         self.notice = ""
         """The answer to the last request, if it needs one."""
         self._on_move = on_move
+        self._opening_spec = InputSpec()
+        self._failure: tuple[object, NodeError] | None = None
 
     @property
     def debugger(self) -> Debugger | None:
         return self.reader.debugger if self.reader else None
 
     @property
-    def is_edited(self) -> bool:
-        return bool(self.stated or self.assumed)
+    def failure(self) -> NodeError | None:
+        """The error that this run ends in, once the debugger has been there. It stays known after going back."""
+        return self._failure[1] if self._failure and self.reader and self._failure[0] == self.reader.run_id else None
 
-    def edit_facts(self, stated: Mapping[str, str], assumed: Sequence[str]) -> None:
-        """Solves again with these input facts and assumptions, and makes new samples to fit them."""
-        self.facts = self.model.infer(stated or None, assumed)
-        self.stated, self.assumed = dict(stated), list(assumed)
-        if self.is_sampled:
-            self.sample(self.seed, {})
+    def remember_failure(self) -> None:
+        if self.reader and (error := self.reader.debugger.error):
+            self._failure = self.reader.run_id, error
 
-    def sample(self, seed: int, sizes: Mapping[str, int]) -> None:
-        """Runs on sample inputs. If the model fails on all that are tried, runs on the best, to show the failure."""
-        warning = ""
+    def apply(self, spec: InputSpec, *data: Inputs, restarts: bool = False) -> None:
+        """Shows the facts of these inputs and runs on them, or raises and changes nothing.
+
+        `data` is added to what the spec gives. If the seed and the values stay the same, so does the run, with its
+        position and edits, unless `restarts` is set.
+        """
+        session = self.session or self.model.session()
+        fed_back = {name: session.state[name] for name in session.feedback.values() if name in session.state}
+        with collected_notes() as notes:
+            for each in data:
+                spec = spec.with_data(self.model, each)
+            resolved = spec.resolve(self.model, fed_back)
+            is_same = self.debugger and spec.seed == self.spec.seed and same_data(resolved.values, self.debugger.inputs)
+            debugger = None if is_same and not restarts else self._debug(session, resolved)
+        if (spec.facts, spec.conditions) != (self.spec.facts, self.spec.conditions):  # new facts redraw the graph
+            self.facts = resolved.facts
+        self.spec = resolved.spec
+        self.sources = {
+            name: Source.FED_BACK if name in fed_back else Source.SAMPLE if name in resolved.sampled else Source.GIVEN
+            for name in resolved.values
+        }
+        if isinstance(debugger, ExplorerError):
+            self.refusal, self.offers_samples = debugger, False
+        elif debugger:
+            self.session, self.call, self.input_notes = session, session.calls, list(dict.fromkeys(notes))
+            self._start(debugger)
+            if resolved.shortfall and resolved.shortfall.is_complete:
+                self.notice = f"{resolved.shortfall} {self.notice}".strip()
+
+    def _debug(self, session: Session, resolved: ResolvedInputs) -> Debugger | ExplorerError:
+        """A debugger for the inputs. If there is no run that could contradict the facts, an error is returned."""
         try:
-            inputs = self.facts.sample_inputs(seed=seed, sizes=sizes)
-        except NoSamplesError as error:
-            if not error.is_complete:
-                raise
-            inputs, warning = error.inputs, str(error)
-        self.run(inputs, is_sampled=True)
-        self.seed, self.sizes, self.notice = seed, dict(sizes), f"{warning} {self.notice}".strip()
+            return session.debug(resolved.values, max_steps=MAX_STEPS)
+        except ExplorerError as error:
+            cause = resolved.shortfall if resolved.shortfall and not resolved.shortfall.is_complete else error
+            if self.reader:
+                raise cause from None
+            return cause
 
-    def run(self, inputs: Any, *, is_sampled: bool = False) -> None:
-        """Starts a new run. If the inputs are refused, the old one stays."""
-        self._start(self._prepare(inputs, is_sampled))
+    def restart(self) -> None:
+        """Starts a new run on the same inputs, from the session's present state."""
+        self.apply(self.spec, restarts=True)
 
     def open(self, inputs: Any) -> Callable[[], None]:
         """Copies the first inputs at once, before their owner can change them. Returns the slow rest of the work."""
-        if inputs is None:
-            return self.open_on_samples
         try:
-            return functools.partial(self._start, self._prepare(inputs, is_sampled=False))
+            with collected_notes() as self.input_notes:
+                if inputs is None or isinstance(inputs, InputSpec):
+                    self._opening_spec = (inputs or InputSpec()).read(self.model)
+                    return self.open_on_samples
+                self.session = self.session or self.model.session()
+                spec = InputSpec(inputs).read(self.model)
+                debugger = self.session.debug(spec.given, max_steps=MAX_STEPS)
         except ExplorerError as error:
             self.refusal = error
             return lambda: None
+        self.call = self.session.calls
+        self._adopt_inputs(debugger, spec)
+        return functools.partial(self._start, debugger)
+
+    def open_on_debugger(self, debugger: Debugger) -> None:
+        self._adopt_inputs(debugger, InputSpec(debugger.inputs))
+        self.attach(debugger)
 
     def open_on_samples(self) -> None:
-        self.is_sampled = True
         try:
-            self.sample(self.seed, {})
+            self.apply(self._opening_spec)
         except ExplorerError as error:  # all but the run still works
-            self.refusal = error
+            self.refusal, self._opening_spec = error, InputSpec()
 
-    def _prepare(self, inputs: Any, is_sampled: bool) -> Debugger:
-        self.session = session = self.session or self.model.session()
-        with collected_notes() as notes:
-            debugger = session.debug(inputs, max_steps=MAX_STEPS)
-        self.is_sampled, self.input_notes = is_sampled, [] if is_sampled else notes
-        self.call = session.calls
-        if not session.calls or not self.first_inputs:
-            self.first_inputs = debugger.inputs
-        return debugger
+    def _adopt_inputs(self, debugger: Debugger, spec: InputSpec) -> None:
+        """Records the inputs of a run that uses no samples. An optional input that it leaves out is to stay empty."""
+        network = self.model.network
+        empty = {name: None for name in network.required_inputs if network.values[name].declared.optional}
+        self.spec = spec.replace(given=empty | dict(spec.given))
+        self.sources = {name: Source.GIVEN if name in spec.given else Source.FED_BACK for name in debugger.inputs}
 
     def _start(self, debugger: Debugger) -> None:
         """Runs the model once, and stays at the node that fails if there is one. Otherwise goes back to the start."""

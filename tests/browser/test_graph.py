@@ -94,7 +94,7 @@ def test_facts_are_edited_traced_and_checked(lab):
 
     page.get_by_label("assume").fill("")
     page.get_by_label("x", exact=True).fill("float32[1, 3]")
-    page.get_by_role("button", name="Infer").click()
+    page.get_by_role("button", name="Apply").click()
     expect(box(widget, "pair").locator(".flag.conflict")).to_be_attached()
     expect(tab(widget, "Checks").locator(".error")).to_contain_text("Reshape 'pair'")
     tab(widget, "Inputs").get_by_role("button", name="Reset").click()

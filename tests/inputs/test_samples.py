@@ -5,7 +5,8 @@ import pytest
 
 import explorer
 from explorer.errors import NodeError, NoSamplesError
-from tests.support.corpus import cases
+from explorer.graph import Loop
+from tests.support.corpus import case, cases
 from tests.support.models import from_text
 
 
@@ -65,3 +66,24 @@ def test_an_input_of_unknown_rank_is_asked_for():
 def test_a_model_that_is_itself_wrong_still_gets_inputs_to_debug_with(broken):
     model = explorer.load(broken.path)
     assert list(model.sample_inputs()) == list(model.inputs)
+
+
+def test_sizes_that_cannot_be_are_refused_with_the_true_reason():
+    model = explorer.load(case("baked_batch_minus_one").path)
+    with pytest.raises(explorer.ExplorerError, match=r"needs batch == 1 at 'dense'.* Look first at 'flatten'"):
+        model.sample_inputs(sizes={"batch": 2})
+    with pytest.raises(explorer.ExplorerError, match=r"you set n to 9 and you assumed n <= 4\."):
+        explorer.examples.load("scorer").infer(assume=["n <= 4"]).sample_inputs(sizes={"n": 9})
+
+
+@pytest.mark.parametrize("name", ["doubling_onnx", "doubling_openvino", "doubling_tensorflow"])
+def test_a_loop_that_runs_up_to_a_limit_turns_several_times(name):
+    model = explorer.examples.load(name)
+    assert model.debug(model.sample_inputs()).trips("loop") >= 4
+
+
+@pytest.mark.parametrize("name", ["torch_scripted_loop", "v1_tensor_array", "v2_while_tensor_list"])
+def test_a_loop_over_the_first_axis_turns_several_times(name):
+    model = explorer.load(case(name).path)
+    debugger = model.debug(model.sample_inputs())
+    assert min(debugger.trips(node) for node in model.network.nodes if isinstance(node.op, Loop)) >= 4

@@ -69,7 +69,7 @@ def test_each_analysis_starts_from_the_tab_and_ends_with_its_inputs(tmp_path):
 
     click(view, view._drawer, "Cost")
     assert current_rows(view)[0].startswith("doubleAdd") and len(view._graph._options["colourings"]) == 5
-    send(view, view._drawer, "sample", fields={"seed": "1"})
+    send(view, view._drawer, "apply", fields={"seed": "1"})
     assert view.analysis is None and "tints" not in view._graph._colours
 
 

@@ -5,22 +5,24 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from explorer.errors import ExplorerError, NodeError, NoSamplesError
 from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.runner import run
+from explorer.evaluator.stack_frames import Ending
 from explorer.graph import Array, Category, Container, Node, Provider
 from explorer.graph.dtypes import FLOAT32, STRING, is_float
 from explorer.graph.memory_limit import TensorTooLargeError, check_allocation, check_live
 from explorer.graph.operation import UninitialisedStateError
 from explorer.graph.traversal import ancestors
+from explorer.inputs.sampling.loops import SEVERAL_STEPS, data_dependent_loops
 from explorer.inputs.sampling.sizes import choose_sizes, number_for
-from explorer.inputs.sampling.values import PLAIN_FILLINGS, likely_tensor
+from explorer.inputs.sampling.values import PLAIN_FILLINGS, likely_tensor, scaled_setting
 from explorer.solver import Fact
 from explorer.solver.control_flow.zero_trips import ZeroTrips
 from explorer.solver.inference import Inference
@@ -28,6 +30,8 @@ from explorer.solver.inference import Inference
 _OTHER_USUAL_SIZES = (64, 1, 2, 4, 512)
 _MAX_TRIALS = 32
 _MAX_ELEMENTS_TRIED = 1 << 22
+_SCALES = (32, 1 / 32, 1024)
+_MAX_SCALINGS = 12
 _SEQUENCE_LENGTH = 3
 _MAX_STEPS = 50_000  # a run that gets this far counts as a success
 _RUN_WHOLE_BYTES = 16 * 2**20
@@ -46,31 +50,54 @@ class _Recipe:
             yield replace(self, fillings={**self.fillings, **dict.fromkeys(names, filling)})
 
 
-def sample_inputs(inference: Inference, seed: int, fixed: Mapping[str, int]) -> dict[str, Any]:
-    """Generates inputs. If a trial run fails, it varies them and keeps each variation that runs further."""
-    maker, trials, recipe = _Maker(inference, seed, fixed), _Trials(inference), _Recipe()
+class _Outcome(NamedTuple):
+    failure: NodeError | None = None
+    trips: int = 0
+    """In a run that finished, the iterations of the data-dependent loops, counting up to SEVERAL_STEPS for each."""
+    short_loops: Sequence[Node] = ()
+    """Those of the loops that made fewer."""
+
+
+def sample_inputs(
+    inference: Inference, seed: int, fixed: Mapping[str, int], given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Generates the inputs that are not `given`. If a trial run fails, it keeps each variation that runs further."""
+    maker, trials, recipe = _Maker(inference, seed, fixed, given), _Trials(inference, given), _Recipe()
     inputs = maker.make(recipe)
-    failure, budget = trials.failure(inputs), iter(range(_MAX_TRIALS))
-    while failure is not None and (suspects := trials.suspects(failure)):
+    outcome, budget = trials.run(inputs), iter(range(_MAX_TRIALS))
+    while (failure := outcome.failure) is not None and (suspects := trials.suspects(failure)):
         for _, other in zip(budget, recipe.variations(suspects), strict=False):
             if maker.element_count(other) > max(_MAX_ELEMENTS_TRIED, maker.element_count(recipe)):
                 continue
             tried = maker.make(other)
-            outcome = trials.failure(tried)
-            if outcome is None or trials.reach(outcome) > trials.reach(failure):
-                recipe, inputs, failure = other, tried, outcome
+            result = trials.run(tried)
+            if result.failure is None or trials.reach(result.failure) > trials.reach(failure):
+                recipe, inputs, outcome = other, tried, result
                 break
         else:
             raise maker.none_work(suspects, failure, inputs)
+    return _with_turning_loops(trials, inputs, outcome)
+
+
+def _with_turning_loops(trials: _Trials, inputs: dict[str, Any], outcome: _Outcome) -> dict[str, Any]:
+    """Scales the samples behind a loop's condition, such as a limit, if that makes the loop turn more often."""
+    attempts = itertools.product(_SCALES, trials.inputs_behind(outcome.short_loops))
+    for scale, name in itertools.islice(attempts, _MAX_SCALINGS):
+        if not outcome.short_loops:
+            break
+        if (scaled := scaled_setting(inputs[name], scale)) is not None:
+            result = trials.run(tried := inputs | {name: scaled})
+            if result.trips > outcome.trips:
+                inputs, outcome = tried, result
     return inputs
 
 
 class _Maker:
-    def __init__(self, inference: Inference, seed: int, fixed: Mapping[str, int]) -> None:
-        self._inference, self._seed = inference, seed
-        stated = {name: inference.sure.inputs[name] for name in inference.network.required_inputs}
+    def __init__(self, inference: Inference, seed: int, fixed: Mapping[str, int], given: Mapping[str, Any]) -> None:
+        self._inference, self._seed, self._given = inference, seed, given
+        stated = {name: inference.sure.inputs[name] for name in inference.network.required_inputs if name not in given}
         self._facts = {name: inference.fact(name) if fact.shape is None else fact for name, fact in stated.items()}
-        self._sizes = functools.cache(functools.partial(choose_sizes, inference, fixed))
+        self._sizes = functools.cache(functools.partial(choose_sizes, inference, fixed, given))
 
     def _shape(self, fact: Fact, recipe: _Recipe) -> tuple[int, ...]:
         return tuple(number_for(size, self._sizes(recipe.usual_size)) for size in fact.shape or ())
@@ -80,7 +107,7 @@ class _Maker:
 
     def make(self, recipe: _Recipe) -> dict[str, Any]:
         rng, sizes = np.random.default_rng(self._seed), self._sizes(recipe.usual_size)
-        inputs: dict[str, Any] = {}
+        inputs = dict(self._given)
         total = 0
         for name, fact in self._facts.items():
             is_sequence = fact.container is Container.SEQUENCE
@@ -124,8 +151,10 @@ class _Maker:
 class _Trials:
     """Trial runs, bounded by weights and steps rather than by time, so that a seed always gives the same inputs."""
 
-    def __init__(self, inference: Inference) -> None:
+    def __init__(self, inference: Inference, given: Mapping[str, Any]) -> None:
         self._inference, self._network = inference, inference.network
+        self._sampled = [name for name in self._network.required_inputs if name not in given]
+        self._loops = data_dependent_loops(inference)
 
     @functools.cached_property
     def _program(self) -> Program | None:
@@ -135,7 +164,7 @@ class _Trials:
         size = sum(math.prod(each.shape) * each.dtype.itemsize for each in (*stored, *constants) if each)
         # No inputs can fix a conflict, and a user's kernel runs only when the user asks for it.
         has_users_kernel = any(node.op.kernel_provider is Provider.USER for node in network.nodes)
-        if self._inference.violations or has_users_kernel or size > _NOT_RUN_BYTES or not network.required_inputs:
+        if self._inference.violations or has_users_kernel or size > _NOT_RUN_BYTES or not self._sampled:
             return None
         whole = Program(network, network.graph.outputs, zero_trip_types=ZeroTrips(network))
         if size <= _RUN_WHOLE_BYTES:
@@ -155,29 +184,37 @@ class _Trials:
         dtypes = {name: self._inference.fact(name).dtype for name in names if name}
         return [name for name, dtype in dtypes.items() if dtype is None or not is_float(dtype)]
 
-    def failure(self, inputs: Mapping[str, Any]) -> NodeError | None:
+    def run(self, inputs: Mapping[str, Any]) -> _Outcome:
         try:
             if self._program is None:
-                return None
+                return _Outcome()
             machine = Machine(self._program, inputs, Memory(0, dict(self._network.saved_state())))
         except ExplorerError:  # the model's own fault, such as missing weights
-            return None
+            return _Outcome()
         run(machine, _MAX_STEPS)
-        return machine.failure
+        if machine.failure or not machine.finished:
+            return _Outcome(machine.failure)
+        endings = {loop: machine.ending(loop) for loop in self._loops}
+        trips = {loop: ending.trips or 0 for loop, ending in endings.items() if isinstance(ending, Ending)}
+        short_loops = [loop for loop, count in trips.items() if count < SEVERAL_STEPS]
+        return _Outcome(None, sum(min(count, SEVERAL_STEPS) for count in trips.values()), short_loops)
 
     def reach(self, failure: NodeError) -> int:
         return self._network.node(failure.node).index
 
     def suspects(self, failure: NodeError) -> list[str]:
         """The inputs that the failure may depend on; none if the node would fail on any."""
-        network, node = self._network, self._network.node(failure.node)
+        node = self._network.node(failure.node)
         has_no_kernel = node.op.kernel_provider is Provider.NONE
         if has_no_kernel or isinstance(failure.__cause__, ExplorerError | UninitialisedStateError):
             return []
-        return self._inputs_behind(self._settings(node.inputs)) or self._inputs_behind(
-            [*node.reads, *(name for outer in network.enclosing(node) for name in outer.reads)]
-        )
+        return self._samples_behind(self._settings(node.inputs)) or self.inputs_behind([node])
 
-    def _inputs_behind(self, names: list[str]) -> list[str]:
+    def inputs_behind(self, nodes: Iterable[Node]) -> list[str]:
+        """The sampled inputs that the nodes, or the nodes around them, depend on."""
+        around = (each for node in nodes for each in (node, *self._network.enclosing(node)))
+        return self._samples_behind([name for node in around for name in node.reads])
+
+    def _samples_behind(self, names: list[str]) -> list[str]:
         sources = ancestors(self._network, names)
-        return [name for name in self._network.required_inputs if name in sources]
+        return [name for name in self._sampled if name in sources]

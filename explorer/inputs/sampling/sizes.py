@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from explorer.dims import ConstraintStore, Equal, Size, evaluate, symbols_of
-from explorer.errors import InputError, suggestion
+from explorer.dims import AtMost, ConstraintStore, Equal, Size, evaluate, symbols_of
+from explorer.errors import InputError
+from explorer.inputs import statements
+from explorer.inputs.sampling.loops import SEVERAL_STEPS, step_counts
+from explorer.inputs.statements import Statement
+from explorer.phrases import listed
+from explorer.solver.explain.requirements import Requirement
 from explorer.solver.inference import Inference
 
 _USUAL_SIZES = (
@@ -25,30 +31,34 @@ def number_for(size: Size | None, sizes: Mapping[str, int]) -> int:
     return _OTHER_SIZE if number is None else max(number, 0)
 
 
-def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | None = None) -> dict[str, int]:
-    """Fixes one symbol after another, each as near its usual size as the requirements then allow.
+def choose_sizes(
+    inference: Inference, fixed: Mapping[str, int], given: Mapping[str, Any], usual: int | None = None
+) -> dict[str, int]:
+    """Fixes one symbol after another, each as near its usual size as the `given` data and the requirements then allow.
 
     `usual` is the size for symbols whose names suggest none.
     """
-    symbols = inference.sure.input_symbols
-    store = ConstraintStore(inference.sure.symbols.precedence)
-    for constraint in inference.sure.scope.store.constraints:
-        if constraint.reason.node is None and constraint.condition.symbols <= symbols.keys():  # the user's assumptions
-            store.try_learn(constraint.condition.map(inference.sure.symbols.widen))
-    for requirement in inference.requirements:
-        store.try_learn(requirement.condition)
-    for name, size in fixed.items():
-        if name not in symbols:
-            raise InputError(f"The inputs have no symbol {name!r}.{suggestion(name, symbols)}")
-        if not store.try_learn(Equal(symbols[name], int(size))):
-            needs = ", ".join(str(found) for found in inference.requirements if name in found.condition.symbols)
-            raise InputError(f"{name} cannot be {size}: the model needs {needs or 'a size of at least 0'}.")
+    solution, symbols = inference.sure, inference.sure.input_symbols
+    said = [
+        *statements.assumption_statements(solution, solution.assumptions),
+        *statements.data_statements(solution, given),
+    ]
+    asked = statements.size_statements(solution, fixed)
+    statements.check_consistent(solution, [*asked, *said])
+    store = ConstraintStore(solution.symbols.precedence)
+    for condition in (each for statement in said for each in statement.conditions):
+        store.try_learn(condition)
+    needs = [each for each in inference.requirements if store.try_learn(each.condition)]
+    if not all(store.try_learn(each) for statement in asked for each in statement.conditions):
+        raise _unacceptable(inference, fixed, needs, [*asked, *said])
     # A body's constraints are optional, since it may never run, but samples that meet them are more useful.
     for scope in dict.fromkeys(variable.scope for variable in inference.sure.shared.variables.values()):
         for constraint in scope.store.constraints if scope.parent and not scope.dead and not scope.violations else ():
             is_test = constraint.reason.node is None or bool(constraint.reason.node.bodies)
             if not is_test and constraint.condition.symbols <= symbols.keys():
                 store.try_learn(constraint.condition.map(inference.sure.symbols.widen))
+    for steps in step_counts(inference) if usual is None else ():
+        store.try_learn(AtMost(SEVERAL_STEPS, steps))
     axes = symbols_of(*(size for fact in inference.sure.inputs.values() for size in fact.shape or () if size))
     # A symbol that an equation has replaced follows from the others, so it goes last.
     for name in sorted(symbols, key=lambda name: str(store.simplify(symbols[name])) != name):
@@ -58,6 +68,19 @@ def choose_sizes(inference: Inference, fixed: Mapping[str, int], usual: int | No
             candidates = _candidates(name, store, symbols[name], next(by_name, usual or _OTHER_SIZE))
             any(store.try_learn(Equal(symbols[name], size)) for size in candidates)
     return {name: number_for(store.simplify(size), {}) for name, size in symbols.items()}
+
+
+def _unacceptable(
+    inference: Inference, fixed: Mapping[str, int], needs: Sequence[Requirement], said: Sequence[Statement]
+) -> InputError:
+    """The error for sizes that break the model's requirements. It names the nodes that may be the cause."""
+    solution = inference.sure
+    required = [Statement(f"the model needs {each} at '{each.node}'", [each.condition]) for each in needs]
+    core = statements.contradicting(solution, [*required, *said])
+    reasons = listed([each.text for each in core]) if core else "the model's requirements rule them out"
+    equations = [f"{name} == {size}" for name, size in fixed.items()]
+    conflicts = Inference(inference.network, solution.stated, [*solution.assumptions, *equations]).conflicts
+    return InputError(f"No samples have these sizes: {reasons}.", advice=conflicts[0].advice if conflicts else "")
 
 
 def _candidates(name: str, store: ConstraintStore, size: Size, usual: int) -> Iterator[int]:

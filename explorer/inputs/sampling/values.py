@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from explorer.graph import Array, Node
-from explorer.graph.dtypes import BOOL, FLOAT32, STRING, integer_range, is_integer
+from explorer.graph.dtypes import BOOL, FLOAT32, STRING, integer_range, is_float, is_integer
 from explorer.graph.edges import edges
 from explorer.graph.traversal import reachable
 from explorer.inputs.sampling.sizes import number_for
@@ -17,6 +18,7 @@ from explorer.solver.facts import is_symbolic
 from explorer.solver.inference import Inference
 
 _MAX_HOPS = 64
+_MAX_SETTING_SIZE = 4
 
 PLAIN_FILLINGS: tuple[Callable[[Array], Array], ...] = (
     np.zeros_like,
@@ -41,7 +43,11 @@ def likely_tensor(
         return np.ones(shape, dtype)
     if not is_integer(dtype):
         # A few numbers on their own are scales or rates more often than signals, and those must be positive.
-        is_setting = all(isinstance(size, int) for size in fact.shape or ()) and len(shape) <= 1 and np.prod(shape) <= 4
+        is_setting = (
+            all(isinstance(size, int) for size in fact.shape or ())
+            and len(shape) <= 1
+            and np.prod(shape) <= _MAX_SETTING_SIZE
+        )
         return np.asarray(rng.uniform(0.5, 1, shape) if is_setting else rng.standard_normal(shape)).astype(dtype)
     table_size = _table_size(inference, name, sizes)
     if table_size is None and fact.value is not None and is_symbolic(fact.value):
@@ -53,6 +59,13 @@ def likely_tensor(
         return np.broadcast_to(np.arange(shape[-1]) % (table_size or shape[-1] or 1), shape).astype(dtype)
     limit = table_size or (integer_range(dtype)[1] + 1 if dtype.itemsize == 1 else 2)
     return np.asarray(rng.integers(0, limit, shape)).astype(dtype)
+
+
+def scaled_setting(sample: Any, scale: float) -> Array | None:
+    """A sample of a few numbers, such as a limit or a tolerance, times `scale`. None for any other sample."""
+    if not isinstance(sample, np.ndarray) or sample.size > _MAX_SETTING_SIZE:
+        return None
+    return np.asarray(sample * scale).astype(sample.dtype) if is_float(sample.dtype) else None
 
 
 def _sequence_length(inference: Inference, sizes: Mapping[str, int]) -> int:

@@ -49,6 +49,12 @@ def explained_alarm(lines: Sequence[str], reasons: Sequence[str], *more: Content
     return alarm(["\n".join(lines), more, tag("details", tag("summary", "Why"), paragraphs) if paragraphs else None])
 
 
+def suspects_line(outline: Outline, suspects: Sequence[str]) -> Markup | None:
+    """Links to the three likeliest causes of a conflict."""
+    links = [node_link(outline, name) for name in suspects[:3]]
+    return tag("p", "Look first at ", links[0], [(", then ", link) for link in links[1:]], ".") if links else None
+
+
 def requirement(found: Requirement | PinnedSize, link: Markup | None) -> Markup:
     return tag("div", tag("code", str(found)), tag("small", found.reason), link)
 

@@ -14,7 +14,16 @@ from explorer.solver import Fact
 from explorer.solver.facts import is_symbolic
 from explorer.views import palette, summaries
 from explorer.views.markup import Content, Markup, join, tag
-from explorer.views.panels.elements import button, explained_alarm, node_link, requirement, row, section, wrapping
+from explorer.views.panels.elements import (
+    button,
+    explained_alarm,
+    node_link,
+    requirement,
+    row,
+    section,
+    suspects_line,
+    wrapping,
+)
 from explorer.views.picture.colourings import kind_colour
 from explorer.views.picture.outline import Group, Item, Outlet, Outline
 from explorer.views.words import shorten
@@ -49,10 +58,14 @@ class Inspection:
             case Node():
                 colour, go = kind_colour(item), _tools(has_breakpoint) if self._is_running else None
                 if failure:  # its reasons tell of the conflict itself
-                    problems = [explained_alarm([failure.message, *failure.details], failure.reasons)]
+                    advice = suspects_line(self._outline, failure.suspects)
+                    problems = [explained_alarm([failure.message, *failure.details], failure.reasons, advice)]
                 else:
                     here = (each for each in self._facts.conflicts if each.node == item.name)
-                    problems = [explained_alarm([each.message], [*each.reasons, each.advice]) for each in here]
+                    problems = [
+                        explained_alarm([each.message], each.reasons, suspects_line(self._outline, each.suspects))
+                        for each in here
+                    ]
                 return join(_heading(item.op_type, item.name, _purpose(item), colour, go), problems)
             case Outlet():
                 return _heading("Output", "", "")

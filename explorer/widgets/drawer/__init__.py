@@ -15,7 +15,7 @@ from explorer.views.words import shorten
 from explorer.widgets.base import Panel, dispatched
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.worker import Worker
-from explorer.widgets.workspace import Workspace
+from explorer.widgets.workspace import Source, Workspace
 
 
 class Badge(NamedTuple):
@@ -50,10 +50,7 @@ class Drawer(Panel):
         self.add_class("tgx-drawer")
 
     def refresh(self) -> None:
-        workspace = self._workspace
-        inputs = workspace.debugger.inputs if workspace.debugger else {}
-        listed = shorten(", ".join(_given(name, data) for name, data in inputs.items()), 1000)
-        running = f"Running on {'sample' if workspace.is_sampled else 'your'} inputs: {listed}" if inputs else ""
+        running = _running_on(self._workspace)
         buttons = map(self._button, self._tabs.values())
         bar = tag("div", buttons, tag("small", running, title=running), class_="tab-bar", role="tablist")
         page = self.opened and tag("div", self._tabs[self.opened].html(), class_="page", role="tabpanel")
@@ -66,6 +63,15 @@ class Drawer(Panel):
 
     def _open(self, key: str) -> None:
         self.opened = None if self.opened == key else key
+
+
+def _running_on(workspace: Workspace) -> str:
+    """The inputs of the run, grouped by where they come from. Samples come first, as the line may be cut short."""
+    inputs, groups = workspace.debugger.inputs if workspace.debugger else {}, []
+    for source in (Source.SAMPLE, Source.GIVEN, Source.FED_BACK):
+        if own := [_given(name, data) for name, data in inputs.items() if workspace.sources.get(name) is source]:
+            groups.append(f"{source} inputs: {shorten(', '.join(own), 1000)}")
+    return f"Running on {'; and on '.join(groups)}" if groups else ""
 
 
 def _given(name: str, data: Any) -> str:

@@ -1,15 +1,25 @@
-"""The tab of conflicts, requirements and notes."""
+"""The tab of the run's failure, and of conflicts, requirements and notes."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from explorer.errors import NodeError
 from explorer.solver.explain.conflicts import Conflict
-from explorer.views.markup import Markup, tag
-from explorer.views.panels.elements import MAX_ROWS, columns, explained_alarm, node_link, requirement, row, section
+from explorer.views.markup import Markup, join, tag
+from explorer.views.panels.elements import (
+    MAX_ROWS,
+    columns,
+    explained_alarm,
+    node_link,
+    requirement,
+    row,
+    section,
+    suspects_line,
+)
 from explorer.views.picture.outline import Outline
 from explorer.widgets.drawer import Badge, Tab
 from explorer.widgets.workspace import Workspace
-
-_SUSPECTS = 3
 
 
 class ChecksTab(Tab):
@@ -20,7 +30,7 @@ class ChecksTab(Tab):
 
     def badge(self) -> Badge | None:
         facts = self._workspace.facts
-        if faults := len(facts.conflicts) + len(facts.pinned_sizes):
+        if faults := len(facts.conflicts) + len(facts.pinned_sizes) + len(self._run_failures()):
             return Badge(str(faults), is_alarming=True)
         return Badge(str(len(facts.requirements))) if facts.requirements else None
 
@@ -30,17 +40,30 @@ class ChecksTab(Tab):
         faults = [_conflict(outline, each) if at < MAX_ROWS else Markup() for at, each in enumerate(facts.conflicts)]
         pinned = [requirement(each, node_link(outline, each.node)) for each in facts.pinned_sizes]
         required = [requirement(each, node_link(outline, each.node)) for each in facts.requirements]
+        failures = [_failure(outline, each) for each in self._run_failures()]
         unrestricted = "Nothing beyond their own facts is known."
         return columns(
-            section("Conflicts", faults, empty="None was found in the dtypes and shapes."),
+            section("This run fails", failures, "alarming"),
+            section("Conflicts", faults, empty="" if failures else "None was found in the dtypes and shapes."),
             section("Pinned sizes", pinned, "alarming"),
             section("The inputs must satisfy", required, "requirements", empty=unrestricted),
             section("Notes", [row(None, note) for note in facts.notes]),
         )
 
+    def _run_failures(self) -> list[NodeError]:
+        """The failure of the run, unless a conflict tells of it. The facts may hold for other inputs than the run's."""
+        failure, conflicts = self._workspace.failure, self._workspace.facts.conflicts
+        return [failure] if failure and all(each.node != failure.node for each in conflicts) else []
+
 
 def _conflict(outline: Outline, found: Conflict) -> Markup:
-    suspects = [node_link(outline, name) for name in found.suspects[:_SUSPECTS]]
-    where = ["It trips at ", node_link(outline, found.node), ". "] if found.node else None
-    advice = ["Look first at ", suspects[0], [(", then ", link) for link in suspects[1:]], "."] if suspects else None
-    return explained_alarm([found.message], found.reasons, tag("p", where, advice))
+    return explained_alarm([found.message], found.reasons, _links(outline, found.node, found.suspects))
+
+
+def _failure(outline: Outline, error: NodeError) -> Markup:
+    return explained_alarm([error.message, *error.details], error.reasons, _links(outline, error.node, error.suspects))
+
+
+def _links(outline: Outline, node: str | None, suspects: Sequence[str]) -> Markup:
+    where = tag("p", "It trips at ", node_link(outline, node), ".") if node else None
+    return join(where, suspects_line(outline, suspects))

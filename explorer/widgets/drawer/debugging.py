@@ -102,15 +102,14 @@ class DebuggingTab(Tab):
     def _next_call(self) -> None:
         workspace = self._workspace
         if workspace.session and workspace.debugger:
-            workspace.session.run(inputs := workspace.debugger.inputs)
-            fed_back = workspace.session.feedback.values()
-            workspace.run({k: v for k, v in inputs.items() if k not in fed_back}, is_sampled=workspace.is_sampled)
+            workspace.session.run(workspace.debugger.inputs)
+            workspace.restart()
 
     def _reset_state(self) -> None:
         workspace = self._workspace
         if workspace.session and workspace.debugger:
             workspace.session.reset()
-            workspace.run(workspace.first_inputs, is_sampled=workspace.is_sampled)
+            workspace.restart()
 
 
 def _stack(outline: Outline, debugger: Debugger) -> Markup:

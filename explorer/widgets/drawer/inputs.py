@@ -1,4 +1,4 @@
-"""The tab that chooses what the model runs on, and what the solver may take for granted."""
+"""The tab that edits the InputSpec: one form, which is applied whole or refused whole."""
 
 from __future__ import annotations
 
@@ -8,13 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from explorer.errors import InputError
+from explorer.inputs.preparation import Inputs
 from explorer.views.markup import Markup, tag
-from explorer.views.panels.elements import button, columns, field, form, section, submit
+from explorer.views.panels.elements import button, field, submit
 from explorer.views.words import shorten
 from explorer.widgets.drawer import Badge, Tab
-from explorer.widgets.workspace import Workspace
+from explorer.widgets.workspace import Source, Workspace
 
 Fields = Mapping[str, str]
+
+_ALL = "all"
+"""In the names of fields, this stands for all inputs, where a number stands for one."""
+_IN_MEMORY = "your data"
 
 
 class InputsTab(Tab):
@@ -22,89 +27,129 @@ class InputsTab(Tab):
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._names = workspace, workspace.model.network.required_inputs
+        self._shown_spec, self._version = workspace.spec, 0
 
     def handlers(self) -> Mapping[str, Callable[..., object]]:
         return {
-            "sample": self._sample,
-            "load": lambda fields: self._load(fields["target"], fields["path"].strip()),
+            "apply": self._apply,
             "upload": self._upload,
-            "state": self._state,
-            "unstate": lambda: self._workspace.edit_facts({}, []),
+            "reset_inputs": lambda: self._workspace.apply(
+                self._workspace.spec.replace(facts={}, sizes={}, assume=(), seed=0)
+            ),
         }
 
     def badge(self) -> Badge | None:
-        return Badge("edited") if self._workspace.is_edited else None
+        return Badge("edited") if self._is_edited else None
+
+    @property
+    def _is_edited(self) -> bool:
+        return bool(self._workspace.spec.facts or self._workspace.spec.conditions)
 
     def html(self) -> Markup:
-        return columns(self._sample_form(), self._file_form(), self._facts_form())
+        workspace, spec = self._workspace, self._workspace.spec
+        if spec is not self._shown_spec:  # a new version makes the browser drop what was typed
+            self._shown_spec, self._version = spec, self._version + 1
+        purpose = "Forget the shapes, sizes, assumptions and seed. Your data stays"
+        reset = button("Reset", "reset_inputs", title=purpose) if self._is_edited else None
+        caveat = "The shapes in the graph hold only for such inputs." if self._is_edited else None
+        return tag(
+            "form",
+            tag("div", self._input_table(), (tag("p", tag("small", note)) for note in workspace.input_notes)),
+            tag("div", self._size_fields(), tag("p", submit("Apply"), reset, tag("small", caveat), class_="tools")),
+            class_="input-spec",
+            data_action="apply",
+            data_version=self._version,
+            autocomplete="off",
+        )
 
-    def _sample_form(self) -> Markup:
-        """An empty size is chosen automatically, and shows its value as a placeholder."""
-        workspace = self._workspace
-        chosen, now = workspace.sizes, workspace.facts.sizes(workspace.debugger.inputs if workspace.debugger else {})
-        fields = [
-            field(symbol, f"size {symbol}", value=chosen.get(symbol), placeholder=now.get(symbol), inputmode="numeric")
-            for symbol in workspace.facts.input_symbols
+    def _input_table(self) -> Markup:
+        workspace, facts = self._workspace, self._own_facts() | dict(self._workspace.spec.facts)
+        cells = [tag("h4", heading) for heading in ("Input", "Shape", "Data", "")]
+        for at, name in enumerate(self._names):
+            is_fed_back = workspace.sources.get(name) is Source.FED_BACK
+            otherwise = "fed back" if is_fed_back else "sample, or type a path"
+            data = None if is_fed_back else self._data_text(name)
+            cells += [
+                tag("span", shorten(name, 40), title=name),
+                _text(f"fact {at}", name, value=facts[name], class_="fact"),
+                _text(
+                    f"data {at}",
+                    f"Data for {name}",
+                    value=data,
+                    placeholder=otherwise,
+                    disabled="" if is_fed_back else None,
+                ),
+                tag("span") if is_fed_back else _upload_button(at, name),
+            ]
+        if len(self._names) > 1:
+            path = _text(f"data {_ALL}", "Data for all inputs", placeholder="an .npz, JSON or folder")
+            cells += [tag("small", "all inputs"), tag("span"), path, _upload_button(_ALL, "all inputs")]
+        return tag("div", cells, class_="input-table")
+
+    def _size_fields(self) -> list[Markup]:
+        """An empty size is left open, and shows as a placeholder what it is in this run."""
+        workspace, spec = self._workspace, self._workspace.spec
+        now = workspace.facts.sizes(workspace.debugger.inputs if workspace.debugger else {})
+        return [
+            tag("h4", "Sizes"),
+            *(
+                field(name, f"size {name}", value=spec.sizes.get(name), placeholder=now.get(name), inputmode="numeric")
+                for name in workspace.facts.input_symbols
+            ),
+            field("assume", "assume", value="; ".join(spec.assume), placeholder="H % 32 == 0; seq <= 128"),
+            field("seed", "seed", value=spec.seed, inputmode="numeric"),
         ]
-        seeding = field("seed", "seed", value=workspace.seed, inputmode="numeric")
-        return section("Run on samples", [form("sample", fields, seeding, submit("Run"))])
-
-    def _file_form(self) -> Markup:
-        options = [tag("option", shorten(name, 40), value=at) for at, name in enumerate(self._names)]
-        target = tag("select", tag("option", "all inputs", value=""), options, name="target")
-        fields = form(
-            "load",
-            tag("label", tag("span", "for"), target),
-            field("path", "path", placeholder=".npz, .npy, JSON, image, WAV"),
-            submit("Load"),
-            tag("label", "Upload…", tag("input", type="file"), class_="action upload"),
-        )
-        notes = (tag("p", tag("small", note)) for note in self._workspace.input_notes)
-        return section("Run on a file", [fields, *notes])
-
-    def _facts_form(self) -> Markup:
-        workspace = self._workspace
-        facts = self._own_facts() | workspace.stated
-        fields = form(
-            "state",
-            (field(shorten(name, 40), f"fact {at}", value=fact) for at, (name, fact) in enumerate(facts.items())),
-            field("assume", "assume", value="; ".join(workspace.assumed), placeholder="H % 32 == 0; seq <= 128"),
-            submit("Infer"),
-            button("Reset", "unstate") if workspace.is_edited else None,
-        )
-        caveat = tag("p", tag("small", "The shapes shown hold only for inputs that fit these."))
-        return section("Infer shapes from", [fields, caveat] if workspace.is_edited else [fields], "statements")
 
     def _own_facts(self) -> dict[str, str]:
-        facts = self._workspace.model.infer()
-        return {name: str(facts[name]) for name in self._names}
+        """As the file declares them. An inferred fact would hide a symbol that the model pins, such as a batch size."""
+        return {name: str(fact) for name, fact in self._workspace.model.infer().stated_inputs.items()}
 
-    def _sample(self, fields: Fields) -> None:
-        typed = {name.removeprefix("size "): text for name, text in fields.items() if name != "seed" and text.strip()}
-        sizes = {symbol: _whole_number(text, symbol) for symbol, text in typed.items()}
-        seed = _whole_number(fields["seed"] or "0", "The seed")
+    def _data_text(self, name: str) -> str:
+        spec = self._workspace.spec
+        if name not in (spec.given or {}):
+            return ""
+        file = spec.file_of(name)
+        return str(file) if file and file.exists() else _IN_MEMORY  # an upload leaves no file
+
+    def _apply(self, fields: Fields) -> None:
+        """Applies the changes in the form. What it has no field for stays as it is."""
+        spec, own = self._workspace.spec, self._own_facts()
+        typed = {name: text.strip() for name, text in fields.items()}
+        facts, sizes, given = dict(spec.facts), dict(spec.sizes), dict[str, Any](spec.given or {})
+        files: list[Inputs] = [Path(path)] if (path := typed.get(f"data {_ALL}")) else []
+        for at, name in enumerate(self._names):
+            if (fact := typed.get(f"fact {at}")) in ("", own[name]):
+                facts.pop(name, None)
+            elif fact:
+                facts[name] = fact
+            if (data := typed.get(f"data {at}")) not in (None, self._data_text(name)):
+                given.pop(name, None)
+                files += [{name: Path(data)}] if data else []
+        for name in self._workspace.facts.input_symbols:
+            if size := typed.get(f"size {name}"):
+                sizes[name] = _whole_number(size, name)
+            elif size is not None:
+                sizes.pop(name, None)
+        assumed = [each.strip() for each in typed.get("assume", ";".join(spec.assume)).split(";") if each.strip()]
+        seed = _whole_number(typed.get("seed", str(spec.seed)) or "0", "The seed")
         if seed < 0:
             raise InputError(f"The seed must be 0 or more, not {seed}.")
-        self._workspace.sample(seed, sizes)
+        self._workspace.apply(spec.replace(given=given, facts=facts, sizes=sizes, assume=assumed, seed=seed), *files)
 
-    def _load(self, target: str, path: str | Path) -> None:
-        if not path:
-            raise InputError("Type the path of a file on the kernel's machine, or upload one.")
-        debugger = self._workspace.debugger
-        others: dict[str, Any] = debugger.inputs if debugger else {}
-        self._workspace.run(others | {self._names[int(target)]: Path(path)} if target else Path(path))
-
-    def _upload(self, fields: Fields, name: str, content: memoryview) -> None:
+    def _upload(self, fields: Fields, key: str, name: str, content: memoryview) -> None:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, Path(name).name)
             file.write_bytes(content)
-            self._load(fields["target"], file)
+            self._apply({**fields, f"data {key}": str(file)})
 
-    def _state(self, fields: Fields) -> None:
-        own = self._own_facts()
-        typed = {name: fields.get(f"fact {at}", "").strip() for at, name in enumerate(self._names)}
-        assumed = [condition.strip() for condition in fields["assume"].split(";") if condition.strip()]
-        self._workspace.edit_facts({name: text for name, text in typed.items() if text not in ("", own[name])}, assumed)
+
+def _text(name: str, label: str, **attributes: str | None) -> Markup:
+    return tag("input", name=name, aria_label=label, spellcheck="false", **attributes)
+
+
+def _upload_button(key: int | str, subject: str) -> Markup:
+    picker = tag("input", type="file", data_key=key, aria_label=f"Upload a file for {subject}")
+    return tag("label", "Upload…", picker, class_="action upload")
 
 
 def _whole_number(text: str, what: str) -> int:

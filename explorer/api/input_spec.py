@@ -1,0 +1,172 @@
+"""One description of the inputs that a user means: data, shapes, sizes, assumptions and a seed."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from explorer.errors import InputError, NoSamplesError
+from explorer.inputs import statements
+from explorer.inputs.arguments import by_name, several, whole_number
+from explorer.inputs.preparation import Inputs, inputs_by_name, inputs_called, prepare_inputs
+from explorer.solver import Fact
+
+if TYPE_CHECKING:
+    from explorer.api.facts import Facts
+    from explorer.api.model import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InputSpec:
+    """The inputs that you mean. `explore` takes one, and the widget's Inputs tab edits it.
+
+    Every part holds for the shapes that are shown and for the data that runs. Inputs that are not given are samples.
+
+    Args:
+        given: Your own data for some or all inputs, in any form that `Model.run` takes.
+        facts: By name, facts such as "float32[batch, 3, H, W]", in place of those that the file declares.
+        sizes: Numbers for some of the symbols, such as `{"batch": 2}`.
+        assume: Conditions on sizes, such as "H % 32 == 0".
+        seed: The same seed gives the same samples.
+
+    >>> resolved = explorer.InputSpec(sizes={"n": 5}).resolve(explorer.examples.load("scorer"))
+    >>> resolved.facts["score"], resolved.values["x"].shape, resolved.sampled
+    (float32[5, 1], (5, 2), ('x',))
+    """
+
+    given: Inputs = None
+    facts: Mapping[str, str] = field(default_factory=dict)
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    assume: Sequence[str] = ()
+    seed: int = 0
+    _files: Mapping[str, Path] = field(default_factory=dict, kw_only=True)
+    """For given inputs that have been read from a file, its path."""
+
+    def __post_init__(self) -> None:
+        facts = by_name(self.facts, "facts", "names to facts")
+        if not all(isinstance(fact, str | Fact) for fact in facts.values()):
+            raise InputError("`facts` takes text such as 'float32[batch, 3]'. Put arrays in `given`.")
+        sizes = by_name(self.sizes, "sizes", "symbols to sizes")
+        checked = {
+            "given": MappingProxyType(dict(self.given)) if isinstance(self.given, dict) else self.given,
+            "facts": MappingProxyType({name: str(fact) for name, fact in facts.items()}),
+            "sizes": MappingProxyType({name: whole_number(size, name) for name, size in sizes.items()}),
+            "assume": tuple(several(self.assume, "assume", "conditions such as 'H % 32 == 0'")),
+            "seed": whole_number(self.seed, "seed"),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        given = list(self.given) if isinstance(self.given, Mapping) else self.given is not None
+        parts = {"given": given, "facts": dict(self.facts), "sizes": dict(self.sizes), "assume": list(self.assume)}
+        return f"<InputSpec {''.join(f'{name}={part}, ' for name, part in parts.items() if part)}seed={self.seed}>"
+
+    @property
+    def conditions(self) -> list[str]:
+        """The assumptions and the sizes together, as `Model.infer` takes them."""
+        return [*self.assume, *(f"{name} == {size}" for name, size in self.sizes.items())]
+
+    def replace(self, **changes: Any) -> InputSpec:
+        """Returns a copy with some parts changed.
+
+        Args:
+            changes: Any of `given`, `facts`, `sizes`, `assume` and `seed`.
+        """
+        if "given" in changes:
+            given = changes["given"] if isinstance(changes["given"], Mapping) else {}
+            changes["_files"] = {
+                name: path for name, path in self._files.items() if given.get(name) is self.given[name]
+            }
+        return dataclasses.replace(self, **changes)
+
+    def file_of(self, name: str) -> Path | None:
+        """Returns the file that an input's data was read from, if any.
+
+        Args:
+            name: The input.
+        """
+        return self._files.get(name)
+
+    def read(self, model: Model) -> InputSpec:
+        """Returns a copy whose `given` is a dict of checked, read-only arrays, which later changes cannot reach.
+
+        Args:
+            model: The model that the inputs are for.
+        """
+        network, files = model.network, dict(self._files)
+        given = prepare_inputs(network, self.given, copy=True)
+        if isinstance(self.given, str | os.PathLike):
+            files = dict.fromkeys(given, _absolute(self.given))
+        else:
+            for key, data in inputs_by_name(network, self.given).items():
+                (name,) = inputs_called(network, key)
+                is_text = isinstance(data, str) and given[name].dtype == object  # the value of a string input
+                if isinstance(data, str | os.PathLike) and not is_text:
+                    files[name] = _absolute(data)
+        return dataclasses.replace(self, given=given, _files=files)
+
+    def with_data(self, model: Model, inputs: Inputs) -> InputSpec:
+        """Returns a copy with more of the inputs given. The others keep their data.
+
+        Args:
+            model: The model that the inputs are for.
+            inputs: In any form that `Model.run` takes.
+        """
+        old, new = self.read(model), InputSpec(inputs).read(model)
+        files = {name: path for name, path in old._files.items() if name not in new.given} | dict(new._files)
+        return dataclasses.replace(self, given={**old.given, **new.given}, _files=files)
+
+    def resolve(self, model: Model, fed_back: Mapping[str, Any] | None = None) -> ResolvedInputs:
+        """Solves the model for these inputs and makes the samples. Raises if the parts contradict each other.
+
+        Sizes that the model cannot take are not refused: they give a conflict in the facts, and a run that fails.
+
+        Args:
+            model: The model that the inputs are for.
+            fed_back: The inputs that a session holds from its last call. They take the place of data and samples.
+        """
+        spec = self.read(model)
+        held = {**spec.given, **(fed_back or {})}
+        facts = model.infer(spec.facts or None)
+        solution = facts._inference.sure
+        said = [
+            *statements.size_statements(solution, spec.sizes),
+            *statements.assumption_statements(solution, spec.assume),
+            *statements.data_statements(solution, held),
+        ]
+        statements.check_consistent(solution, said)
+        if spec.conditions:
+            facts = model.infer(spec.facts or None, spec.conditions)
+        shortfall = None
+        try:
+            values = facts.sample_inputs(seed=spec.seed, given=held)
+        except NoSamplesError as error:
+            values, shortfall = error.inputs, error
+        values = {name: values[name] for name in model.inputs if name in values}
+        samples = {name: data for name, data in values.items() if name not in held}
+        statements.check_samples(solution, said, samples)
+        return ResolvedInputs(spec, facts, values, tuple(samples), shortfall)
+
+
+class ResolvedInputs(NamedTuple):
+    """What an InputSpec means for one model."""
+
+    spec: InputSpec
+    """The spec, with its files read."""
+    facts: Facts
+    values: dict[str, Any]
+    """The data for a run, by name."""
+    sampled: tuple[str, ...]
+    """The names of the samples."""
+    shortfall: NoSamplesError | None
+    """Set if some samples could not be made, or if the model fails on all that were tried."""
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(path).expanduser().absolute()
