@@ -73,6 +73,7 @@ QUERIES = [
     *("add", "ADD", "op:add", "name:add", "op:a", "op:input", "op:", "x", "name:x", "layer.1 op:MatMul", "no such thing"),
     *("int", "dtype:int", "dtype:int8", "dtype:int64", "dtype:bool op:less", "dtype:?", "float32[3,n", "op:cast [n, 3]"),
     *("shape:[3, n]", "shape:[batch, seq", "shape:[]", "shape:32]", "[", "/bert/encoder/layer.0/output/Add", "while :0"),
+    *("layer 1 softmax", "layer 0 matmul", "op: Softmax", "32", "3", "shape: 32", "name:1 add", "query", "(", "a+b 1"),
 ]  # fmt: skip
 CASTS = """g (float[n, 3] x) => (small, wide, list) {
     [address] wide = Cast<to = 2>(x)   [flip] t = Transpose(x)   [narrow] small = Cast<to = 3>(t)

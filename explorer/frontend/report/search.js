@@ -1,6 +1,6 @@
 // The report's search. It must give the same answers as the widget's, in views/picture/search.py.
 
-const TERM = /(?:(name|op|dtype|shape):)?((?:\[[^\]]*\]?|[^\s[])+)/g;
+const TERM = /(?:(name|op|dtype|shape):\s*)?((?:\[[^\]]*\]?|[^\s[])+)/g;
 
 const normalise = (text) => text.toLowerCase().replaceAll(" ", "");
 
@@ -8,19 +8,39 @@ const normalise = (text) => text.toLowerCase().replaceAll(" ", "");
 export function searchable(fields) {
   const [name, op, types] = [fields.names, fields.op, fields.types].map(normalise);
   const shape = (types.match(/\[.*/g) ?? []).join("\n");
-  return { name, op, dtype: fields.dtypes, shape, anything: [name, op, types].join("\n") };
+  const label = `${name.split("\n")[0]}\n${op}`;
+  return { name, op, dtype: fields.dtypes, shape, anything: [name, op, types].join("\n"), label, kind: fields.kind };
 }
 
-/** The records that match every word of the query, exact matches first. Each extends a `searchable`. */
+/** Matches the words in a row, with any punctuation between them, but not inside a longer number. */
+function wholeWords(...words) {
+  const escaped = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  const [before, after] = [/^\d/.test(words[0]) ? "(?<!\\d)" : "", /\d$/.test(words.at(-1)) ? "(?!\\d)" : ""];
+  return new RegExp(before + escaped.join("[^a-z0-9\\n]*") + after);
+}
+
+/** The records that match every word of the query, the best first. Each extends a `searchable`. */
 export function find(records, query) {
-  const terms = [...query.toLowerCase().matchAll(TERM)];
+  const terms = [...query.toLowerCase().matchAll(TERM)].map(([, field = "anything", word]) => [field, normalise(word)]);
   let found = terms.length ? records : [];
-  for (const [, field = "anything", word] of terms) {
-    const text = normalise(word);
+  for (const [field, text] of terms) {
     found = found.filter((each) => each[field].includes(text));
-    const exact = ["op", "dtype"].includes(field) ? found.filter((each) => each[field].split(" ").includes(text)) : [];
-    if (exact.length) found = exact;
+    if (["op", "dtype"].includes(field)) {
+      const exact = found.filter((each) => each[field].split(" ").includes(text));
+      if (exact.length) found = exact;
+    } else if (/^\d+$/.test(text)) {
+      const [number, places] = [wholeWords(text), field === "anything" ? ["name", "op", "shape"] : [field]];
+      found = found.filter((each) => places.some((place) => number.test(each[place])));
+    }
   }
-  const isExact = (each) => [each.op, ...each.name.split("\n")].includes(normalise(query));
-  return [...found.filter(isExact), ...found.filter((each) => !isExact(each))];
+  const words = terms.map(([, text]) => text);
+  const phrases = [...words.map((word) => wholeWords(word)), ...words.slice(1).map((word, at) => wholeWords(words[at], word))];
+  const ranked = found.map((record) => ({
+    record,
+    inexact: ![record.op, ...record.name.split("\n")].includes(normalise(query)),
+    constant: record.kind === "constant",
+    misses: phrases.filter((phrase) => !phrase.test(record.label)).length,
+  }));
+  ranked.sort((a, b) => a.inexact - b.inexact || a.constant - b.constant || a.misses - b.misses);
+  return ranked.map(({ record }) => record);
 }

@@ -5,14 +5,15 @@ The offline report has no Python, so frontend/report/search.js repeats the match
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from explorer.graph import Network, Node, Origin, Value
+from explorer.graph import Category, Network, Node, Origin, Value
 from explorer.solver import Fact
 
-_TERM = re.compile(r"(?:(name|op|dtype|shape):)?((?:\[[^\]]*\]?|[^\s\[])+)")
+_TERM = re.compile(r"(?:(name|op|dtype|shape):\s*)?((?:\[[^\]]*\]?|[^\s\[])+)")
 
 
 class Fields(NamedTuple):
@@ -24,21 +25,28 @@ class Fields(NamedTuple):
     types: str
     """The type of each output, one on each line."""
     dtypes: str
+    kind: str
+    """It is `constant` for a weight or a constant node. Those are listed last."""
 
 
 def search_fields(network: Network, facts: Mapping[str, Fact]) -> dict[Node | Value, Fields]:
     """Everything that can be found, in the order in which results are listed."""
 
-    def fields(name: str, op: str, values: tuple[str, ...]) -> Fields:
+    def fields(name: str, op: str, values: tuple[str, ...], is_constant: bool) -> Fields:
         known = [facts[value] for value in values if value]
         dtypes = " ".join(str(fact.dtype or "?") for fact in known)
-        return Fields("\n".join((name, *values)), op, "\n".join(map(str, known)), dtypes)
+        kind = "constant" if is_constant else ""
+        return Fields("\n".join((name, *values)), op, "\n".join(map(str, known)), dtypes, kind)
 
     sources = (value for value in network.values.values() if value.origin is not Origin.NODE)
     return {
-        **{node: fields(node.name, node.op_type, node.outputs) for node in network.file_nodes},
-        **{value: fields(value.name, value.origin, (value.name,)) for value in sources},
+        **{node: fields(node.name, node.op_type, node.outputs, _is_constant(node)) for node in network.file_nodes},
+        **{value: fields(value.name, value.origin, (value.name,), value.origin is Origin.WEIGHT) for value in sources},
     }
+
+
+def _is_constant(node: Node) -> bool:
+    return node.op.category is Category.CONSTANT and not node.inputs
 
 
 class Index:
@@ -46,22 +54,47 @@ class Index:
         self._texts = {item: _searchable(fields) for item, fields in search_fields(network, facts).items()}
 
     def find(self, query: str) -> list[Node | Value]:
-        """The items that match every word, exact matches first. A word may have a prefix such as `op:`."""
+        """The items that match every word, the best first. A word may have a prefix such as `op:`."""
         terms = [(field or "anything", _normalise(text)) for field, text in _TERM.findall(query.lower())]
         found = self._texts if terms else {}
         for field, text in terms:
             found = {item: texts for item, texts in found.items() if text in texts[field]}
             if field in ("op", "dtype"):  # op:add is not meant to find AddN, nor dtype:int8 uint8
                 found = {item: texts for item, texts in found.items() if text in texts[field].split()} or found
+            elif text.isascii() and text.isdigit():  # 3 is not meant to find 384, nor 32 float32
+                number, places = _whole_words(text), ("name", "op", "shape") if field == "anything" else (field,)
+                found = {item: texts for item, texts in found.items() if any(number.search(texts[p]) for p in places)}
+        words = [text for _, text in terms]
+        phrases = [*map(_whole_words, words), *itertools.starmap(_whole_words, itertools.pairwise(words))]
         whole = _normalise(query)
-        return sorted(found, key=lambda item: whole not in (found[item]["op"], *found[item]["name"].split("\n")))
+
+        def rank(item: Node | Value) -> tuple[bool, bool, int]:
+            """Exact matches, then nodes before constants, then by the words and pairs of words in the own name."""
+            texts = found[item]
+            is_exact = whole in (texts["op"], *texts["name"].split("\n"))
+            return not is_exact, texts["kind"] == "constant", sum(not each.search(texts["label"]) for each in phrases)
+
+        return sorted(found, key=rank)
+
+
+def _whole_words(*words: str) -> re.Pattern[str]:
+    """Matches the words in a row, with any punctuation between them, but not inside a longer number."""
+    before, after = (r"(?<![0-9])" if words[0][0].isdigit() else ""), (r"(?![0-9])" if words[-1][-1].isdigit() else "")
+    return re.compile(before + r"[^a-z0-9\n]*".join(map(re.escape, words)) + after)
 
 
 def _searchable(fields: Fields) -> dict[str, str]:
-    """For each prefix of a word, the text that the word is matched against."""
+    """For each prefix of a word, the text that the word is matched against; and the `label` and `kind` for ranking."""
     name, op, types = map(_normalise, (fields.names, fields.op, fields.types))
-    shape = "\n".join(re.findall(r"\[.*", types))
-    return {"name": name, "op": op, "dtype": fields.dtypes, "shape": shape, "anything": "\n".join((name, op, types))}
+    return {
+        "name": name,
+        "op": op,
+        "dtype": fields.dtypes,
+        "shape": "\n".join(re.findall(r"\[.*", types)),
+        "anything": "\n".join((name, op, types)),
+        "label": "\n".join((name.partition("\n")[0], op)),
+        "kind": fields.kind,
+    }
 
 
 def _normalise(text: str) -> str:
