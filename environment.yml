@@ -17,6 +17,7 @@ dependencies:
   - pysoundfile>=0.13
   - python-graphviz>=0.20
   - tqdm>=4.67
+  - vl-convert-python>=1.8
   - pip
   - pip:
       - --editable .  # with onnx, ml_dtypes and tokenizers, whose newest releases reach PyPI first

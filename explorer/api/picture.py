@@ -12,6 +12,7 @@ from explorer.io.writing import Target, sources_of
 from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.views import display
+from explorer.views.picture import export
 from explorer.views.picture.drawing import Drawing
 from explorer.views.picture.folding import Folding
 from explorer.views.picture.layout import LayoutError
@@ -60,11 +61,11 @@ class Picture:
         """Writes the picture to a file.
 
         Args:
-            path: A path that ends in .svg.
+            path: A path that ends in .svg, .png or .pdf.
         """
         target = Target(path, sources_of(self.model.network))
-        target.suffix_among([".svg"], "A picture")
-        target.write_text(self.svg)
+        content = export.FORMATS[target.suffix_among(export.FORMATS, "A picture")](self.svg)
+        target.write(lambda draft: draft.write_bytes(content))
 
     def __repr__(self) -> str:
         shown = f"{count(len(self.model.nodes), 'node')} in {self._drawing.folding.count():,} boxes"

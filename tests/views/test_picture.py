@@ -139,7 +139,7 @@ def test_saving(tmp_path):
     picture.save(tmp_path / "graph.svg")
     assert ElementTree.parse(tmp_path / "graph.svg").getroot().tag.endswith("svg")
     with pytest.raises(explorer.ExplorerError, match=r"graph\.svg"):
-        picture.save(tmp_path / "graph.png")
+        picture.save(tmp_path / "graph.jpg")
     with pytest.raises(explorer.ExplorerError, match="folder"):
         picture.save(tmp_path / "absent" / "graph.svg")
 
