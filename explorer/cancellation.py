@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 
 
@@ -16,9 +16,12 @@ class CancelToken:
 
     def __init__(self) -> None:
         self.is_cancelled = False
+        self._callbacks: list[Callable[[], object]] = []
 
     def cancel(self) -> None:
         self.is_cancelled = True
+        for callback in tuple(self._callbacks):
+            callback()
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
@@ -28,11 +31,29 @@ class CancelToken:
         finally:
             _token.reset(previous)
 
+    @contextlib.contextmanager
+    def on_cancel(self, callback: Callable[[], object]) -> Iterator[None]:
+        """For work that blocks and so cannot check: `callback` must end the wait, and the block raises Cancelled."""
+        self._callbacks.append(callback)
+        try:
+            if self.is_cancelled:  # checked once the callback is in place, so that no cancel is missed
+                callback()
+            yield
+        finally:
+            self._callbacks.remove(callback)
+        if self.is_cancelled:
+            raise Cancelled
 
-_token: ContextVar[CancelToken | None] = ContextVar("cancel_token", default=None)
+
+_token: ContextVar[CancelToken] = ContextVar("cancel_token")
+_NEVER_CANCELLED = CancelToken()
+
+
+def current_token() -> CancelToken:
+    return _token.get(_NEVER_CANCELLED)
 
 
 def check_cancelled() -> None:
     """Raises Cancelled if the current token is cancelled. Long work calls it wherever it is safe to stop."""
-    if (token := _token.get()) is not None and token.is_cancelled:
+    if _token.get(_NEVER_CANCELLED).is_cancelled:
         raise Cancelled

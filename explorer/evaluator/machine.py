@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from explorer.cancellation import current_token
 from explorer.errors import ExplorerError, FileChangedError, NodeError
 from explorer.evaluator.dead_values import Skipped
 from explorer.evaluator.instructions import ABSENT, FRAMES, MEMORY, OMITTED_OUTPUT
@@ -129,7 +130,7 @@ class Machine:
         return self.slots[self.program.ending_slot(node)]
 
     def advance(self, until: int, stops: Stops) -> bool:
-        """Runs to step `until`, a failure, the end or one of the `stops`. Returns whether it is at a stop."""
+        """Runs to step `until`, a failure, the end, one of the `stops` or a cancel. Returns whether it is at a stop."""
         if self.failure:
             return False
         with np.errstate(all="ignore"):
@@ -162,11 +163,12 @@ class Machine:
     def _advance(self, until: int, stops: Stops) -> bool:
         slots, frames, marked = self.slots, self.frames, stops.nodes
         cached_ends = stops.cached_ends if marked else self.program.cached_ends
+        token = current_token()
         while self.step < until:
             frame = frames[-1]
             block, start = frame.block, frame.pc
             if start == block.size:
-                if frame.node is None:
+                if frame.node is None or token.is_cancelled:  # a batch that was sized on quick steps may meet slow ones
                     break
                 if not self._repeat(frame):
                     if frame.node in marked:

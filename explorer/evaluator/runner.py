@@ -69,6 +69,8 @@ def run_in_batches(
                 size = max(size // 2, 1)
             batch_end, began = machine.step + size, now
             report_progress(machine)
+        elif not stopped:
+            check_cancelled()
         yield stopped
 
 

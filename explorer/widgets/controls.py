@@ -38,7 +38,7 @@ class Controls(Part):
         super().__init__(
             press=dispatched(worker.submit, self._press),
             play_step=dispatched(worker.submit, self._play),
-            cancel=worker.cancel,  # at once, while the worker is busy
+            cancel=lambda key=None: worker.cancel(key),  # at once, while the worker is busy
         )
 
     def refresh(self) -> None:

@@ -6,11 +6,13 @@ it has been busy for a moment, a second thread shows its progress and serves the
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import sys
 import threading
 import time
-from collections.abc import Callable, Hashable
+import uuid
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from explorer.api.debugger import Debugger
@@ -18,6 +20,7 @@ from explorer.cancellation import Cancelled, CancelToken
 from explorer.errors import ExplorerError
 from explorer.evaluator import Machine
 from explorer.evaluator.runner import describe_progress, observed_by
+from explorer.widgets import kernel
 
 QUIET_SECONDS = 0.5
 """Work that ends sooner shows no progress."""
@@ -30,7 +33,9 @@ Action: TypeAlias = Callable[[], object]
 class Activity(NamedTuple):
     text: str
     share: float | None = None
-    """The fraction of the main graph's nodes that have run. None for other work, which cannot be cancelled."""
+    """The fraction of the main graph's nodes that have run. None for other work, such as solving or layout."""
+    job: str = ""
+    """What to give `Worker.cancel` to stop this work and no later work."""
 
 
 class _Request(NamedTuple):
@@ -45,7 +50,7 @@ class Client:
 
     def _live_debugger(self) -> Debugger | None: ...
     def _refresh(self) -> None:
-        """Brings every part up to date. A new request cancels it, since another refresh follows that request."""
+        """Brings every part up to date. A new request stops any run that it makes, and another refresh follows."""
 
     def _refresh_browsing(self) -> None:
         """Updates what can be shown without the debugger, which the worker thread is using."""
@@ -58,6 +63,14 @@ class Client:
 
 class _WidgetThread(threading.Thread):
     """A thread of any widget. It never waits for a worker, since two widgets could then wait for each other."""
+
+
+_busy_workers: set[Worker] = set()
+
+
+def _cancel_in_any_widget(job: str | None) -> None:
+    for worker in _busy_workers.copy():
+        worker.cancel(job)
 
 
 class Worker:
@@ -73,11 +86,13 @@ class Worker:
         self._thread: threading.Thread | None = None
         self._current: _Request | None = None  # None during a refresh
         self._token = CancelToken()
-        self._user_cancelled = self._is_stale = False
+        self._job = ""  # names the work from one Cancel, or from being idle, to the next
+        self._user_cancelled = self._is_stale = self._is_preempted = False
 
         self._problem: str | None = None
         self._activity, self._progress_due = Activity(""), 0.0
         self._streak, self._last_move, self._is_behind = 0, 0.0, False
+        kernel.listen_for_cancel(_cancel_in_any_widget)
 
     @property
     def lock(self) -> Any:
@@ -108,13 +123,20 @@ class Worker:
             action()
             self._is_stale = True
         else:
-            self._enqueue(_Request(action))
+            with self._cancelled_by_interrupt():  # starting the thread also waits
+                self._enqueue(_Request(action))
             self.wait()
 
     def follow(self) -> None:
         """Shows a move of the debugger. A stream of moves, as from a `for` loop, is shown a few times a second."""
         if self.is_current_thread:
             self._is_stale = True
+            return
+        if isinstance(sys.exception(), KeyboardInterrupt):  # showing an interrupted move must not start a new run
+            with self._mutex:
+                self._enqueue(_Request())
+                self.cancel()
+            self.wait()
             return
         now = time.monotonic()
         self._streak = self._streak + 1 if now - self._last_move < _STREAM_GAP_SECONDS else 0
@@ -133,16 +155,27 @@ class Worker:
         """Waits until the worker is idle, unless that would be a deadlock. Interrupting the kernel cancels the work."""
         if isinstance(threading.current_thread(), _WidgetThread) or self.lock._is_owned() or sys.is_finalizing():
             return
+        with self._cancelled_by_interrupt():
+            # In short waits, since Python misses an interrupt that arrives just as a wait begins.
+            while not self._idle.wait(seconds or _POLL_SECONDS) and seconds is None:
+                pass
+
+    @contextlib.contextmanager
+    def _cancelled_by_interrupt(self) -> Iterator[None]:
         try:
-            self._idle.wait(seconds)
+            yield
         except KeyboardInterrupt:
             self.cancel()
             raise
 
-    def cancel(self) -> None:
-        """Stops the current work and drops the moves behind it. A slider waits for its answer, so its request stays."""
+    def cancel(self, job: str | None = None) -> None:
+        """Stops the current work and drops the moves behind it. A slider waits for its answer, so its request stays.
+
+        With the `job` of an Activity, it stops only that work, since a click may arrive late or twice.
+        """
         with self._mutex:
-            if self._thread is not None:
+            if self._thread is not None and job in (None, self._job):
+                self._job = uuid.uuid4().hex
                 self._queue = {topic: each for topic, each in self._queue.items() if not each.is_dropped_by_cancel}
                 self._user_cancelled = self._is_stale = True
                 self._token.cancel()
@@ -163,10 +196,12 @@ class Worker:
             self._queue[object() if topic is None else topic] = request
             if self._thread is None:
                 self._idle.clear()
+                self._job = uuid.uuid4().hex
+                _busy_workers.add(self)
                 self._thread = _WidgetThread(target=self._work_until_idle, name="explorer widget", daemon=True)
                 self._thread.start()
             elif self._current is None:
-                self._token.cancel()  # the refresh is out of date
+                self._is_preempted = True  # the refresh is out of date
 
     # The worker thread
 
@@ -184,6 +219,7 @@ class Worker:
             with self._mutex:
                 if not self._queue and not self._is_stale:
                     self._thread, self._user_cancelled, self._last_move = None, False, time.monotonic()
+                    _busy_workers.discard(self)
                     self._idle.set()
                     return
 
@@ -194,7 +230,8 @@ class Worker:
                 return False
             self._current = request = self._queue.pop(next(iter(self._queue))) if self._queue else None
             self._is_stale = request is not None and (self._is_stale or request.refreshes)
-            if not self._user_cancelled:
+            self._is_preempted = False
+            if self._token.is_cancelled and not self._user_cancelled:
                 self._token = CancelToken()
         try:
             with self._token.applied():
@@ -237,6 +274,8 @@ class Worker:
         self._client._show_problem(self._problem)
 
     def _listen(self, machine: Machine) -> None:
+        if self._is_preempted:  # only runs give way, since a layout or a solve would have to start all over again
+            raise Cancelled
         if time.monotonic() >= self._progress_due:
             self._progress_due = time.monotonic() + _REFRESH_SECONDS
             main, verb = machine.frames[0], "Looking ahead" if self._current is None else "Running"
@@ -248,12 +287,13 @@ class Worker:
         quiet_until = time.monotonic() + QUIET_SECONDS
         while not done.wait(_POLL_SECONDS):
             if time.monotonic() >= quiet_until:
-                self._client._show_activity(self._activity)
+                self._client._show_activity(self._activity._replace(job=self._job))
             if self.views.acquire(blocking=False):
                 try:
                     while request := self._take_browsing_request():
-                        self._guarded(request.action)
-                        self._guarded(self._client._refresh_browsing)
+                        with self._token.applied(), contextlib.suppress(Cancelled):
+                            self._guarded(request.action)
+                            self._guarded(self._client._refresh_browsing)
                 finally:
                     self.views.release()
         self._client._show_activity(None)

@@ -2,11 +2,32 @@
 
 const MAX_UPLOAD = 8e6; // Jupyter's server drops a connection that sends over 10 MB at once
 
+/** A kernel reads a widget's messages only between cells, but its control channel at any time: see widgets/kernel.py. */
+function cancelByControlChannel(model, key) {
+  const kernel = model.widget_manager?.kernel;
+  if (!kernel?.sendControlMessage) return;
+  const header = {
+    msg_type: "tgx_cancel",
+    msg_id: `${key}-${Math.random()}`,
+    session: kernel.clientId,
+    username: kernel.username,
+    date: new Date().toISOString(),
+    version: "5.3",
+  };
+  kernel.sendControlMessage({ channel: "control", header, parent_header: {}, metadata: {}, content: { key }, buffers: [] });
+}
+
 export function sendRequests(element, model) {
+  let firstClicked;
   const fieldsOf = (form) => Object.fromEntries(new FormData(form));
   element.addEventListener("click", (event) => {
     const button = event.target.closest("button[data-action]:not([aria-disabled])");
-    if (button) model.send({ action: button.dataset.action, key: button.dataset.key });
+    const { action, key } = button?.dataset ?? {};
+    // The first click of a double click may have brought another button under the pointer, such as the next row's ×.
+    if (event.detail <= 1) firstClicked = { action, key };
+    if (!button || action !== firstClicked?.action || key !== firstClicked.key) return;
+    model.send({ action, key });
+    if (action === "cancel") cancelByControlChannel(model, key);
   });
   element.addEventListener("keydown", (event) => {
     // JupyterLab keeps Enter from submitting a form in a cell.
@@ -26,7 +47,7 @@ export function sendRequests(element, model) {
       target.reportValidity();
       target.addEventListener("blur", () => target.setCustomValidity(""), { once: true });
     } else {
-      const message = { action: "upload", fields: fieldsOf(target.form), name: file.name };
+      const message = { action: "upload", key: target.dataset.key, fields: fieldsOf(target.form), name: file.name };
       model.send(message, undefined, [await file.arrayBuffer()]);
     }
     target.value = "";

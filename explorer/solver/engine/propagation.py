@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from explorer.cancellation import check_cancelled
 from explorer.dims import Equal
 from explorer.graph import Branch, Call, Case, Control, Gate, Graph, Loop, Node, OperandError, Origin, While
 from explorer.graph.dtypes import DType, is_integer
@@ -46,6 +47,7 @@ def solve_graph(scope: Scope, graph: Graph) -> None:
 
 
 def solve_node(scope: Scope, node: Node) -> None:
+    check_cancelled()
     inputs = [scope.variable(name) if name else None for name in node.inputs]
     if scope.shared.forward_only:
         inputs = [variable and forward.isolated(variable) for variable in inputs]

@@ -77,8 +77,8 @@ def _button(tool: Tool, is_enabled: bool) -> Markup:
     )
 
 
-def activity(text: str, share: float | None) -> Markup:
-    cancel = None if share is None else button("Cancel", "cancel", title="Stop this run (Esc)", data_shortcut="Escape")
+def activity(text: str, share: float | None, job: str) -> Markup:
+    cancel = button("Cancel", "cancel", job, title="Stop this work (Esc)", data_shortcut="Escape")
     return join(tag("progress", value=share), cancel, tag("small", text, title=text))
 
 

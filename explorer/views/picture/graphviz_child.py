@@ -13,6 +13,8 @@ import tempfile
 import threading
 from typing import IO
 
+from explorer.cancellation import current_token
+
 _BUNDLED_GRAPHVIZ = """
 import json, sys, pygraphviz
 for line in sys.stdin:
@@ -25,11 +27,15 @@ def ask(dot: str, time_limit: float) -> tuple[str, str]:
     """The JSON layout and error text from PATH's or else pygraphviz's `dot`. Raises OSError or TimeoutExpired."""
     if (program := shutil.which("dot")) is None:
         return _bundled.ask(dot, time_limit)
+    pipe = subprocess.PIPE
+    with subprocess.Popen([program, "-Tjson0"], stdin=pipe, stdout=pipe, stderr=pipe) as child:
+        try:
+            with current_token().on_cancel(child.kill):
+                stdout, stderr = child.communicate(dot.encode(), time_limit)
+        finally:
+            child.kill()
     # The exit code is not checked, since it is also non-zero when a single edge could not be routed.
-    child = subprocess.run(
-        [program, "-Tjson0"], input=dot.encode(), capture_output=True, timeout=time_limit, check=False
-    )
-    return child.stdout.decode(errors="replace"), _error_text(child.stderr, child.returncode)
+    return stdout.decode(errors="replace"), _error_text(stderr, child.returncode)
 
 
 def _error_text(stderr: bytes, exit_code: int) -> str:
@@ -62,10 +68,12 @@ class _Bundled:
             timer = threading.Timer(time_limit, give_up)
             try:
                 timer.start()
-                with contextlib.suppress(OSError):  # it has died, and its stderr says why
-                    child.stdin.write(f"{json.dumps(dot)}\n".encode())
-                    child.stdin.flush()
-                line = child.stdout.readline()
+                with current_token().on_cancel(child.kill):
+                    with contextlib.suppress(OSError):  # it has died, and its stderr says why
+                        child.stdin.write(f"{json.dumps(dot)}\n".encode())
+                        child.stdin.flush()
+                    answer = child.stdout.readline()
+                line = answer  # not after a cancel, which may have killed the child just after it answered
             finally:
                 timer.cancel()
                 error_text = "" if line.endswith(b"\n") else self.stop()

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import graphviz
 
+from explorer.cancellation import Cancelled
 from explorer.errors import ExplorerError
 from explorer.views.picture import graphviz_child
 from explorer.views.picture.labels import HEAD_HEIGHT
@@ -26,7 +27,7 @@ BADGE_WIDTH = 96
 
 
 class LayoutError(ExplorerError):
-    """Graphviz is missing, failed or took too long."""
+    """Graphviz is missing, failed, took too long or was cancelled."""
 
 
 class Rectangle(NamedTuple):
@@ -58,6 +59,8 @@ def lay_out(dot: str, time_limit: float = TIME_LIMIT) -> Layout:
         layout, error_text = graphviz_child.ask(dot, time_limit)
     except subprocess.TimeoutExpired:
         raise LayoutError(f"Graphviz found no layout in {time_limit:g} seconds. Open fewer scopes at once.") from None
+    except Cancelled:  # as an error, it leaves the old picture on show
+        raise LayoutError("The layout was cancelled. Open or close a scope to draw the picture again.") from None
     except OSError as error:
         raise _unavailable(str(error)) from None
     try:
