@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -16,11 +17,15 @@ from explorer.graph import Loop, Network, Node, Value, describe
 from explorer.graph.persistent_list import ListValue, changed_part
 from explorer.solver.checking import FactChecker
 
+_numbers = itertools.count(1)
+
 
 class Breakpoint:
     """Is tested each time one of its `nodes` has run."""
 
     def __init__(self, description: str, nodes: Collection[Node], when: Callable[[], Any] | None = None) -> None:
+        self.number = next(_numbers)
+        """No other breakpoint has the same."""
         self.description = description
         self._when = when
         self.nodes = frozenset(nodes)

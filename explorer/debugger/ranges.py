@@ -71,7 +71,7 @@ class _Survey:
         self._noted_step: int | None = 0 if nodes else None
 
     def _visits(self) -> Iterator[Machine]:
-        if self._noted_step is None:
+        if self._noted_step is None or self._noted_step >= self.search.horizon:
             return
         recording = self.search.recording
         machine = recording.at(self._noted_step)
@@ -79,7 +79,8 @@ class _Survey:
             if stopped:
                 yield machine
             self._noted_step = machine.step
-        self._noted_step = None
+        if machine.finished or machine.failure:  # otherwise it goes on when a move has run further
+            self._noted_step = None
 
 
 class RangeSeries(_Survey):

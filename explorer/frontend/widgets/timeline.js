@@ -33,8 +33,8 @@ class LoopRow {
   constructor(slide) {
     this.#slide = slide;
     const [previous, next, play] = this.element.querySelectorAll(".turn");
-    previous.onclick = () => this.#go(this.#loop.iteration - 1);
-    next.onclick = () => this.#go(this.#loop.iteration + 1);
+    previous.onclick = () => this.#step(-1);
+    next.onclick = () => this.#step(1);
     play.onclick = () => this.#playOrPause();
     this.#listenToTrack(this.#part(".track"));
   }
@@ -80,6 +80,14 @@ class LoopRow {
     track.classList.toggle("ticked", number > 1 && number <= MAX_TICKS);
   }
 
+  /** From outside the loop, a step enters it at the nearest iteration. It may also go one past those that are known. */
+  #step(by) {
+    const { iteration, inside, number, is_final } = this.#loop;
+    const wanted = inside ? iteration + by : iteration;
+    if (wanted === number && !is_final) this.#loop = { ...this.#loop, number: number + 1 };
+    this.#go(wanted);
+  }
+
   #go(wanted) {
     const { key, number, inside, iteration: now } = this.#loop;
     const iteration = clamp(wanted, 0, Math.max(number - 1, now));
@@ -110,7 +118,8 @@ class LoopRow {
       const moves = { ArrowLeft: -1, ArrowRight: 1, PageUp: -leap, PageDown: leap, Home: -Infinity, End: Infinity };
       if (!moves[event.key]) return;
       event.preventDefault();
-      this.#go(this.#loop.iteration + moves[event.key]);
+      if (event.key.startsWith("Arrow")) this.#step(moves[event.key]);
+      else this.#go(this.#loop.iteration + moves[event.key]);
     };
   }
 }
