@@ -30,6 +30,7 @@ def test_lab_opens_on_the_start_notebook_which_runs(lab):
     press(widget, "Step")
     expect(widget.locator(".tgx-status")).to_contain_text("Unsqueeze")
     expect(lab.notebook.locator(".tgx-report")).to_contain_text("oscillator")  # the gallery
+    expect(lab.page.get_by_text("Jupyter news")).to_have_count(0)
     expect(lab.notebook.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
 
 

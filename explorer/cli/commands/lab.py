@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import explorer
@@ -18,6 +19,7 @@ from explorer.io.writing import write_new
 
 FOLDER = "tgx-notebooks"
 _START = "start.ipynb"
+_ANNOUNCEMENTS = "@jupyterlab/apputils-extension:announcements"
 
 
 def add_to(commands: Commands) -> None:
@@ -44,11 +46,17 @@ def launch(arguments: Sequence[str], notebook_dir: str) -> int:
 
     from jupyterlab.labapp import LabApp
 
+    LabApp.serverapp_config["tornado_settings"] = {"page_config_hook": _without_announcements}
     try:
         LabApp.launch_instance(lab_arguments(root, notebook, flags))  # type: ignore[no-untyped-call]
     except SystemExit as stop:  # Jupyter exits with 1, which would say that the model is wrong
         return NO_VERDICT if stop.code else SUCCESS
     return SUCCESS
+
+
+def _without_announcements(_handler: object, page_config: dict[str, Any]) -> dict[str, Any]:
+    """Disables the plugin that asks whether to fetch Jupyter's news, which it does even when there is no news URL."""
+    return page_config | {"disabledExtensions": [*page_config.get("disabledExtensions", ()), _ANNOUNCEMENTS]}
 
 
 def split_arguments(arguments: Sequence[str]) -> tuple[Path | None, list[str]]:
