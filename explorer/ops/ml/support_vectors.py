@@ -113,7 +113,7 @@ def _couple(beats: Array) -> Array:
     p = np.full((rows, classes), 1 / classes)
 
     def imbalance() -> Array:
-        slopes = np.matvec(q, p)
+        slopes = np.vecdot(q, p[:, None])
         return np.vecdot(p, slopes)[:, None] - slopes
 
     for _ in range(100):
