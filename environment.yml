@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - anywidget>=0.9
+  - anywidget>=0.11
   - huggingface_hub>=1
   - ipywidgets>=8.1
   - jupyterlab>=4.2

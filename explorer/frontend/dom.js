@@ -8,6 +8,9 @@ export const numeral = (number) => number.toLocaleString("en");
 export const counted = (number, noun) => `${numeral(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const hasModifier = (event) => event.ctrlKey || event.metaKey || event.altKey;
 
+/** The element that has the focus in the same tree as `element`. Unlike the document's, it sees into a shadow root. */
+export const focusedIn = (element) => element.getRootNode().activeElement;
+
 /** An HTML element. Strings among its children become text, never markup. */
 export function create(name, properties = {}, ...children) {
   const element = Object.assign(document.createElement(name), properties);

@@ -32,6 +32,15 @@ def close_all(widget: ipywidgets.Widget) -> None:
     ipywidgets.Widget.close(widget)
 
 
+def _plain(value: Any) -> Any:
+    """The value with each subclass of `str`, such as Markup, made a `str`. marimo cannot send a subclass."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
 class Part(anywidget.AnyWidget):
     """A part of a widget. A message `{action, ...}` from its script calls the handler of that name with the rest."""
 
@@ -45,6 +54,15 @@ class Part(anywidget.AnyWidget):
             self._dispatch(lambda: handlers[message["action"]](**arguments))
 
         self.on_msg(receive)
+
+    def get_state(self, key: Any = None, drop_defaults: bool = False) -> dict[str, Any]:
+        """The traits that are sent to the browser, as plain JSON values and buffers.
+
+        Args:
+            key: The name of a trait, or several. By default, all.
+            drop_defaults: Whether to leave out the traits that have their default value.
+        """
+        return _plain(super().get_state(key, drop_defaults))
 
 
 class Panel(Part):

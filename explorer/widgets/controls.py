@@ -22,15 +22,12 @@ class Controls(Part):
     """The toolbar. Its moves skip the nodes for which `is_hidden` holds, since a step must show something."""
 
     _esm = frontend.script("widgets/controls.js")
-    # explorer.css is here because the plain box around the parts cannot have a style sheet.
-    _css = frontend.styles("widgets/theme.css", "widgets/panel.css", "widgets/explorer.css")
+    _css = frontend.styles("widgets/theme.css", "widgets/panel.css")
     buttons = traitlets.Unicode().tag(sync=True)
     status = traitlets.Unicode().tag(sync=True)
     activity = traitlets.Unicode().tag(sync=True)
     play_step = traitlets.Int().tag(sync=True)
     """While playing, the number of the step that the browser is to ask for after a pause; otherwise 0."""
-    still_picture_class = traitlets.Unicode().tag(sync=True)
-    """The class of the picture that stands in for the widget, and is hidden while the widget is alive."""
 
     def __init__(self, workspace: Workspace, worker: Worker, is_hidden: Callable[[Node], bool]) -> None:
         self._workspace, self._is_hidden = workspace, is_hidden

@@ -5,10 +5,9 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-import ipywidgets
 import traitlets
-from IPython.display import publish_display_data
 
+from explorer import frontend
 from explorer.api.analysis import Analysis
 from explorer.api.debugger import Debugger
 from explorer.api.facts import Facts
@@ -19,8 +18,10 @@ from explorer.errors import ExplorerError, InputError
 from explorer.graph import Node, Value
 from explorer.views.overlay import Colouring
 from explorer.views.panels import toolbar
+from explorer.views.panels.still import Still
 from explorer.views.picture import colourings
-from explorer.widgets.base import Panel, close_all
+from explorer.widgets.base import Panel
+from explorer.widgets.box import Box
 from explorer.widgets.controls import Controls
 from explorer.widgets.drawer import Drawer
 from explorer.widgets.drawer.analysis import AnalysisTab, as_comparison
@@ -64,7 +65,7 @@ class _Selection(traitlets.Unicode):  # type: ignore[type-arg]
         return super().get(obj, cls)
 
 
-class Explorer(ipywidgets.VBox, Client):
+class Explorer(Box, Client):
     """The widget that `explore` returns. It follows changes to `debugger` and `selected`, and they follow it.
 
     >>> view = explorer.explore(explorer.examples.load("oscillator"))
@@ -74,12 +75,11 @@ class Explorer(ipywidgets.VBox, Client):
     >>> view.close()
     """
 
+    _css = frontend.styles("widgets/theme.css", "widgets/host.css", "widgets/explorer.css")
     selected = _Selection(None, allow_none=True)
     """The name of the node, value or scope in the inspector."""
 
     def __init__(self, subject: Model | Session | Debugger | Analysis, inputs: Any = None) -> None:
-        super().__init__()
-        self.add_class("tgx-frame").add_class("tgx-explorer")
         self.model = model = subject if isinstance(subject, Model) else subject.model
         self._worker = worker = Worker(self)
         self._workspace = workspace = Workspace(model, worker.follow)
@@ -103,7 +103,8 @@ class Explorer(ipywidgets.VBox, Client):
         tabs = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis]
         self._drawer = Drawer(workspace, graph, worker, tabs)
         self._banner.add_class("tgx-banner")
-        self.children = [graph, self._controls, self._banner, self._inspector, self._timeline, self._drawer]
+        parts = [graph, self._controls, self._banner, self._inspector, self._timeline, self._drawer]
+        super().__init__(parts, "tgx-frame", "tgx-explorer")
 
         self._view_count = 0  # makes the browser count the views of this widget
 
@@ -187,18 +188,13 @@ class Explorer(ipywidgets.VBox, Client):
                 self._timeline.show(None, None)
                 self._inspector.tensor.clear()
                 self._workspace.session = self._followed = self._measured = None
-        close_all(self)
+        super().close()
 
     def __repr__(self) -> str:
         return f"<explorer of {self.model.network.name!r}; it shows in a notebook with a running kernel>"
 
-    def _ipython_display_(self) -> None:
-        """Also displays a still picture, since a widget shows nothing once its kernel is gone."""
-        self._controls.still_picture_class = f"tgx-still-{self.model_id}"
-        publish_display_data(self._repr_mimebundle_())
-        if self._graph.svg:
-            still = toolbar.still(self._graph.svg, self.model.network.name, self._controls.still_picture_class)
-            publish_display_data({"text/html": still})
+    def _still(self) -> Still:
+        return Still.of_svg(f"The graph of {self.model.network.name}", self._graph.svg)
 
     @traitlets.validate("selected")
     def _check_selected(self, proposal: Any) -> str | None:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import ipywidgets
-
 from explorer.debugger.ranges import Extent
 from explorer.dims import Dim
 from explorer.errors import NodeError
@@ -15,6 +13,7 @@ from explorer.views.panels.inspection import Inspection, has_slices
 from explorer.views.picture.outline import Item
 from explorer.views.tensors.summary import Bounds
 from explorer.widgets.base import Panel, dispatched
+from explorer.widgets.box import Box
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.reader import RunReader, ShownValue
 from explorer.widgets.tensor import TensorView
@@ -22,7 +21,7 @@ from explorer.widgets.worker import Action, Worker
 from explorer.widgets.workspace import Workspace
 
 
-class Inspector(ipywidgets.VBox):
+class Inspector(Box):
     def __init__(self, workspace: Workspace, graph: GraphPane, worker: Worker, **tools: Callable[..., object]) -> None:
         """`tools` are the handlers of the buttons that act outside the inspector: `goto`, `breakpoint` and `watch`."""
         self._workspace, self._graph, self._outline = workspace, graph, graph.outline
@@ -44,8 +43,7 @@ class Inspector(ipywidgets.VBox):
         self.top, self.bottom = Panel(**handlers), Panel(**handlers)
         self.tensor = TensorView()
         self.tensor._dispatch = self._submit_tensor_request  # noqa: SLF001 - not an option for users
-        super().__init__([self.top, self.tensor, self.bottom])
-        self.add_class("tgx-inspector")
+        super().__init__([self.top, self.tensor, self.bottom], "tgx-inspector")
 
     @property
     def reader(self) -> RunReader | None:

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import ipywidgets
 import traitlets
 
 from explorer import frontend
@@ -17,8 +16,10 @@ from explorer.graph import Node, Value
 from explorer.solver.explain.deductions import Deduction
 from explorer.views.markup import join, tag
 from explorer.views.panels.playback import Playback
+from explorer.views.panels.still import Still
 from explorer.views.picture.outline import Group, Item, Outlet
-from explorer.widgets.base import Panel, Part, close_all
+from explorer.widgets.base import Panel, Part
+from explorer.widgets.box import Box
 from explorer.widgets.graph import BY_KIND, GraphPane
 
 
@@ -50,7 +51,7 @@ class Player(Part):
     """Whether scopes open around each step. That takes a new layout, so it is the user's choice."""
 
 
-class Replay(ipywidgets.VBox):
+class Replay(Box):
     """`step` is how many of `facts.steps` have been taken. It can be set and observed; -1 is the last."""
 
     step = traitlets.Any(0)
@@ -60,25 +61,24 @@ class Replay(ipywidgets.VBox):
         self._network, self._playback = facts.model.network, Playback(facts.steps)
         self._lock = threading.RLock()  # JupyterLab delivers clicks on a thread of their own
         # As a plain mapping, the facts flag no conflict before it is met.
-        self._graph = graph = GraphPane(facts.model, dict(facts), shape_arithmetic=True, dispatch=self._dispatch)
+        self._graph = graph = GraphPane(facts.model, dict(facts), shape_arithmetic=True, dispatch=self._carry_out)
         graph.colourings = {BY_KIND: graph.colourings[BY_KIND]}  # the others would show the end
         graph.offer()
         self._player = player = Player()
         player.last, player.landmarks = len(facts.steps), self._playback.landmarks
         player.can_follow = any(isinstance(box, Group) for box in graph.drawing.boxes())
         self._caption = Panel(go=lambda key: setattr(self, "step", int(key))).add_class("tgx-caption")
-        super().__init__([player, ipywidgets.Box([graph, self._caption]).add_class("tgx-screen")])
-        self.add_class("tgx-frame").add_class("tgx-replay").add_class(f"tgx-{self.model_id}")
+        super().__init__([player, Box([graph, self._caption], "tgx-screen")], "tgx-frame", "tgx-replay")
+        self.add_class(f"tgx-{self.model_id}")
         player.observe(lambda change: setattr(self, "step", change.new), "step")
-        player.observe(lambda _: self._dispatch(self._look), "follows")
+        player.observe(lambda _: self._carry_out(self._look), "follows")
         self._show()
-
-    def close(self) -> None:
-        """Closes the widget and its parts."""
-        close_all(self)
 
     def __repr__(self) -> str:
         return f"<replay of the solver on {self._network.name!r}; it shows in a notebook with a running kernel>"
+
+    def _still(self) -> Still:
+        return Still.of_svg(f"The facts that the solver finds in {self._network.name}", self._graph.svg)
 
     @traitlets.validate("step")
     def _check_step(self, proposal: Any) -> int:
@@ -90,9 +90,9 @@ class Replay(ipywidgets.VBox):
     @traitlets.observe("step")
     def _go(self, _: Any) -> None:
         self._player.step = self.step
-        self._dispatch(self._look)
+        self._carry_out(self._look)
 
-    def _dispatch(self, action: Callable[[], object]) -> None:
+    def _carry_out(self, action: Callable[[], object]) -> None:
         """Does a request, and puts this step's facts on the redrawn graph in the same message."""
         with self._lock, self._graph.hold_sync():
             action()

@@ -6,31 +6,21 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import ipywidgets
 import traitlets
 
 from explorer.api.debugger import Debugger
 from explorer.api.model import load
 from explorer.errors import InputError
 from explorer.solver import Fact
-from explorer.widgets.base import close_all
+from explorer.views.panels.still import Still
+from explorer.widgets.box import Box
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.reader import RunReader
 from explorer.widgets.timeline import LoopRows
 from explorer.widgets.worker import Activity, Client, Worker
 
 
-class _Holder(ipywidgets.VBox):
-    def __init__(self, part: ipywidgets.Widget, layout: Any) -> None:
-        super().__init__([part], **({} if layout is None else {"layout": layout}))
-        self.add_class("tgx-holder")
-
-    def close(self) -> None:
-        """Closes the widget and its parts."""
-        close_all(self)
-
-
-class GraphView(_Holder):
+class GraphView(Box):
     """A model's graph, for your own layouts. `selected` is the name of what was clicked; it can be set and observed.
 
     Args:
@@ -55,13 +45,16 @@ class GraphView(_Holder):
         layout: Any = None,
     ) -> None:
         self._lock = threading.RLock()  # JupyterLab may deliver messages on a thread of their own
-        self._graph = GraphPane(load(model), facts, shape_arithmetic=shape_arithmetic, dispatch=self._dispatch)
-        super().__init__(self._graph, layout)
+        self._graph = GraphPane(load(model), facts, shape_arithmetic=shape_arithmetic, dispatch=self._carry_out)
+        super().__init__([self._graph], "tgx-holder", layout=layout)
 
     def __repr__(self) -> str:
         return f"<GraphView of {self._graph.outline.network.name!r}>"
 
-    def _dispatch(self, action: Callable[[], object]) -> None:
+    def _still(self) -> Still:
+        return Still.of_svg(f"The graph of {self._graph.outline.network.name}", self._graph.svg)
+
+    def _carry_out(self, action: Callable[[], object]) -> None:
         with self._lock:
             action()
             self.selected = self._graph.selected
@@ -73,10 +66,10 @@ class GraphView(_Holder):
     @traitlets.observe("selected")
     def _follow_selected(self, change: Any) -> None:
         if change.new != self._graph.selected:
-            self._dispatch(lambda: self._graph.select(change.new))
+            self._carry_out(lambda: self._graph.select(change.new))
 
 
-class Timeline(_Holder, Client):
+class Timeline(Box, Client):
     """A slider for each loop around a debugger's position, which moves the debugger and follows it.
 
     Args:
@@ -100,7 +93,7 @@ class Timeline(_Holder, Client):
         self._reader = RunReader(debugger)
         self._worker = Worker(self)
         self._timeline = LoopRows(self._worker)
-        super().__init__(self._timeline, layout)
+        super().__init__([self._timeline], "tgx-holder", layout=layout)
         self.value = value
         self.observe(lambda _: self._worker.call(), "value")
         debugger.observe(self._worker.follow)
@@ -115,6 +108,9 @@ class Timeline(_Holder, Client):
 
     def __repr__(self) -> str:
         return f"<Timeline of {self._reader.network.name!r}>"
+
+    def _still(self) -> Still:
+        return Still(f"The timeline of {self._reader.network.name}")
 
     @traitlets.validate("value")
     def _check_value(self, proposal: Any) -> str | None:

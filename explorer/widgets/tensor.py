@@ -17,6 +17,7 @@ from explorer.errors import InputError
 from explorer.graph import describe
 from explorer.graph.persistent_list import ListValue
 from explorer.views import palette
+from explorer.views.panels.still import Still
 from explorer.views.tensors.charts import element_at
 from explorer.views.tensors.cuts import AxisKey, Cut, Places, Viewpoint, as_names, check_kind, choose
 from explorer.views.tensors.payloads import Payloads
@@ -24,7 +25,7 @@ from explorer.views.tensors.plot_kinds import ROLES
 from explorer.views.tensors.scales import RANGES, ScaleSpec, as_bounds
 from explorer.views.tensors.summary import Bounds, Summary, glimpse
 from explorer.views.tensors.values import as_value, first_nonfinite, is_same_view, marks_along, unwrap
-from explorer.widgets.base import Part
+from explorer.widgets.box import Displayable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 _ELEMENT = -1  # in place of an axis: the slider that picks an element of a sequence
 
 
-class TensorView(Part):
+class TensorView(Displayable):
     """An interactive view of a tensor, a sequence or a map, alone or in any ipywidgets layout.
 
     Args:
@@ -46,7 +47,7 @@ class TensorView(Part):
     """
 
     _esm = frontend.script("tensor/view.js")
-    _css = frontend.styles("tensor/view.css")
+    _css = frontend.styles("tensor/view.css", "widgets/host.css")
     _view = traitlets.Dict().tag(sync=True)
 
     _data: Any
@@ -163,6 +164,11 @@ class TensorView(Part):
 
     def __repr__(self) -> str:
         return f"<TensorView of {'nothing' if self._is_clear else describe(self._data)}>"
+
+    def _still(self) -> Still:
+        if self._is_clear:
+            return Still("A tensor view")
+        return Still.of_figure(f"A view of {describe(self._data)}", self.plot())
 
     # The value
 

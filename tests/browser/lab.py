@@ -13,11 +13,12 @@ from urllib.parse import urlsplit
 import nbformat
 
 PATIENCE_SECONDS = 60
+_ADDRESS = re.compile(r"http://(127\.0\.0\.1|localhost):[1-9]\d*\S*token=[\w-]+(?=\s)")
 _SCRATCH = "scratch.ipynb"
+_TGX_LAB = ("explorer", "lab", "--no-browser", "--port", "0", "--LabApp.expose_app_in_browser=True")
 
 _SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},  # or cells out of sight are not rendered
-    "apputils-extension/notification": {"fetchNews": "false"},
 }
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -27,28 +28,29 @@ def find_chromium():
 
 
 @contextlib.contextmanager
-def serve(folder):
-    """Gives the address that `tgx lab` prints, with its token. Jupyter's own files stay inside `folder`."""
+def serve(folder, arguments=_TGX_LAB):
+    """Runs `python -m` with the arguments, and gives the address that it prints. Its own files stay inside `folder`."""
     private = folder / ".jupyter"
     environment = {key: value for key, value in os.environ.items() if not key.startswith("JUPYTER")}
     for name in ("JUPYTER_CONFIG", "JUPYTER_DATA", "JUPYTER_RUNTIME", "JUPYTERLAB_SETTINGS", "JUPYTERLAB_WORKSPACES"):
         environment[f"{name}_DIR"] = str(private / name)
     environment["IPYTHONDIR"] = str(private / "ipython")
+    environment |= {f"XDG_{kind}_HOME": str(private / kind) for kind in ("CONFIG", "STATE")}
+    environment |= {"MARIMO_SERVER_SKIP_UPDATE_CHECK": "1", "PYTHONUNBUFFERED": "1"}
     for plugin, settings in _SETTINGS.items():
         file = private / "JUPYTERLAB_SETTINGS" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(settings))
     log = private / "log"
-    flags = ["--no-browser", "--port", "0", "--LabApp.expose_app_in_browser=True"]
     with log.open("w") as stream:
-        command = [sys.executable, "-m", "explorer", "lab", *flags]
+        command = [sys.executable, "-m", *arguments]
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=stream, stderr=stream)
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not (address := re.search(r"http://127\.0\.0\.1:[1-9]\d*/\S*token=\w+(?=\s)", log.read_text())):
+        while not (address := _ADDRESS.search(log.read_text())):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
-        yield address[0]
+        yield address[0].replace("localhost", "127.0.0.1")
     finally:
         server.terminate()
         try:

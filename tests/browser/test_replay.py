@@ -23,6 +23,15 @@ def test_the_solver_is_replayed_by_buttons_keys_slider_and_playing(lab):
     lab.page.keyboard.press("ArrowLeft")
     expect(fact).to_have_text("?")
 
+    relu.click()  # the keys go on working after a click in the graph
+    expect(view.locator(".box.selected")).to_have_attribute("data-node", "relu")
+    lab.page.keyboard.press("ArrowRight")
+    expect(fact).to_have_text("float32[...]")
+    lab.page.keyboard.press("Home")
+    expect(view.locator("output")).to_contain_text("0 /")
+    view.get_by_label("Search").press_sequentially("a b")
+    expect(view.get_by_label("Search")).to_have_value("a b")
+
     view.get_by_label("Speed").select_option("16")
     view.get_by_label("Play").click()
     expect(chip).to_have_text("Conflict")

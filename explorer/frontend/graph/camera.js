@@ -1,6 +1,6 @@
 // Panning and zooming, and where things are in the picture.
 
-import { ARROWS, clamp } from "../dom.js";
+import { ARROWS, clamp, focusedIn } from "../dom.js";
 
 const MIN_SCALE = 0.02;
 const MAX_SCALE = 3;
@@ -160,7 +160,7 @@ export function listenForGestures(viewport, camera, onClick) {
   });
   const onWheel = (event) => {
     const zooms = event.ctrlKey || event.metaKey; // as a pinch does too
-    if (!zooms && document.activeElement !== viewport) return; // the page scrolls until the graph is clicked
+    if (!zooms && focusedIn(viewport) !== viewport) return; // the page scrolls until the graph is clicked
     event.preventDefault();
     const { left, top } = viewport.getBoundingClientRect();
     if (zooms) camera.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 200), event.clientX - left, event.clientY - top);

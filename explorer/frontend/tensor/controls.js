@@ -1,7 +1,7 @@
 // The controls around the plot. Each is rebuilt only when its choices change, since a control that was replaced
 // would lose the keyboard's focus, or let go of the pointer in the middle of a drag.
 
-import { create } from "../dom.js";
+import { create, focusedIn } from "../dom.js";
 
 function section(className, describe, build, update = () => {}) {
   const element = create("div", { className });
@@ -11,7 +11,7 @@ function section(className, describe, build, update = () => {}) {
     show(view) {
       const description = describe(view);
       if (built !== JSON.stringify(description)) {
-        const focused = [...element.querySelectorAll("button, select, input")].indexOf(document.activeElement);
+        const focused = [...element.querySelectorAll("button, select, input")].indexOf(focusedIn(element));
         built = JSON.stringify(description);
         element.replaceChildren(...build(description, view));
         element.querySelectorAll("button, select, input")[focused]?.focus();

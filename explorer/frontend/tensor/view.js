@@ -1,6 +1,7 @@
 // One tensor: its statistics, a plot with a cursor, and the controls. The kernel holds all choices.
 
 import { ARROWS, clamp, create, hasModifier, numeral } from "../dom.js";
+import { hosted } from "../widgets/host.js";
 import { histogram, line, table } from "./charts.js";
 import { pickersSection, scaleSection, slidersSection, statisticsSection, tabsSection } from "./controls.js";
 import { raster } from "./rasters.js";
@@ -208,4 +209,4 @@ function render({ model, el }) {
   };
 }
 
-export default { render };
+export default { render: hosted(render) };

@@ -43,11 +43,10 @@ function listenForKeys(root) {
 function render({ model, el }) {
   el.classList.add("tgx", "tgx-panel", "tgx-controls");
   el.innerHTML = `
-    <style></style>
     <div class="buttons" role="toolbar"></div>
     <div class="tgx-status" role="status"></div>
     <div class="activity"></div>`;
-  const [style, buttons, status, activity] = el.children;
+  const [buttons, status, activity] = el.children;
   let timer;
 
   function play(step) {
@@ -55,30 +54,13 @@ function render({ model, el }) {
     if (step) timer = setTimeout(() => model.send({ action: "play_step", play_step: step }), PLAY_INTERVAL_MS);
   }
 
-  /** Hides the static picture, but only beside this view: another view of the notebook, in the same page, may have no live widget. */
-  function hideStill(still) {
-    const name = (el.dataset.still = still || "tgx-still");
-    const inLab = `.jp-OutputArea:has([data-still="${name}"]) .jp-OutputArea-child:has(.${name})`;
-    style.textContent = `${inLab}, .${name}:not(.jp-OutputArea *) { display: none !important; }`;
-  }
-
   follow(model, "buttons", (html) => patch(buttons, html));
   follow(model, "status", (text) => (status.textContent = status.title = text));
   follow(model, "activity", (html) => patch(activity, html));
   follow(model, "play_step", play);
-  follow(model, "still_picture_class", hideStill);
   sendRequests(el, model);
-
-  // The widget around this part is not there until the output is on the page.
-  const attachment = new ResizeObserver(() => {
-    const root = el.closest(".tgx-explorer");
-    if (root) listenForKeys(root);
-  });
-  attachment.observe(el);
-  return () => {
-    attachment.disconnect();
-    clearTimeout(timer);
-  };
+  listenForKeys(el.closest(".tgx-explorer"));
+  return () => clearTimeout(timer);
 }
 
 export default { render };

@@ -1,6 +1,6 @@
 // The bar above the graph: breadcrumb, search and options.
 
-import { numeral } from "../dom.js";
+import { focusedIn, numeral } from "../dom.js";
 import { follow, patch } from "./patch.js";
 import { sendRequests } from "./requests.js";
 
@@ -40,7 +40,7 @@ function listenForSearch(search, model) {
   const isCurrent = () => model.get("_results").query === input.value;
 
   function show() {
-    list.hidden = !input.value.trim() || !search.contains(document.activeElement);
+    list.hidden = !input.value.trim() || !search.contains(focusedIn(search));
     if (!isCurrent()) return;
     patch(list, model.get("_results").html);
     if (entered) list.querySelector("button")?.click();
@@ -71,7 +71,7 @@ function listenForSearch(search, model) {
   search.onkeydown = (event) => {
     const stops = [input, ...list.querySelectorAll("button")];
     const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (move) stops[stops.indexOf(document.activeElement) + move]?.focus();
+    if (move) stops[stops.indexOf(focusedIn(search)) + move]?.focus();
     else if (event.key === "Enter" && event.target === input) goToFirst();
     else if (event.key === "Escape" && input.value) clear();
     else return;

@@ -1,5 +1,7 @@
 // Shows new HTML by changing only what differs, so that focus, typed text and scrolling survive an update.
 
+import { focusedIn } from "../dom.js";
+
 const fieldName = (node) => node.getAttribute?.("name");
 
 /** Calls `show` with the trait's value now, and whenever it changes. */
@@ -10,9 +12,9 @@ export function follow(model, trait, show) {
 
 /** Runs `change`. If that removes the focused element, the widget takes the focus, so that its keys still work. */
 export function keepingFocus(element, change) {
-  const hadFocus = element.contains(document.activeElement);
+  const hadFocus = element.contains(focusedIn(element));
   change();
-  if (hadFocus && !element.contains(document.activeElement)) element.closest("[tabindex]")?.focus({ preventScroll: true });
+  if (hadFocus && !element.contains(focusedIn(element))) element.closest("[tabindex]")?.focus({ preventScroll: true });
 }
 
 export function patch(element, html) {

@@ -3,6 +3,8 @@
 import { clamp, hasModifier } from "../dom.js";
 
 const STEP_MILLISECONDS = 1600;
+const FIELDS = "select, [type='search']";
+const PRESSED_BY_SPACE = "[type='checkbox'], button:not([data-move])";
 const ICONS = {
   first: "M3 3h2v10H3zM13 3v10L6 8z",
   back: "M10 2.5 4.5 8l5.5 5.5 1.4-1.4L7.3 8l4.1-4.1z",
@@ -15,10 +17,11 @@ const ICONS = {
 const icon = (name) => `<svg viewBox="0 0 16 16" aria-hidden="true"><path d="${ICONS[name]}"/></svg>`;
 const button = (name, title) => `<button data-move="${name}" title="${title}" aria-label="${title}">${icon(name)}</button>`;
 
-function render({ model, el }) {
+function render({ model, el, signal }) {
   el.classList.add("tgx", "tgx-player");
-  el.dataset.lmSuppressShortcuts = "true";
-  el.tabIndex = -1;
+  const root = el.closest(".tgx-replay");
+  root.dataset.lmSuppressShortcuts = "true";
+  root.tabIndex = -1; // a click anywhere inside gives it the keys
   const last = model.get("last");
   const landmarks = model.get("landmarks");
   el.innerHTML = `
@@ -85,14 +88,15 @@ function render({ model, el }) {
     if (target.dataset.step) go(Number(target.dataset.step));
     else moves[target.closest("[data-move]")?.dataset.move]?.();
   });
-  el.addEventListener("keydown", (event) => {
+  function onKey(event) {
     const move = (event.shiftKey ? shiftedKeys : keys)[event.key];
-    const isTaken = event.target === speed || (event.target === follow && event.key === " ");
+    const isTaken = event.target.matches(event.key === " " ? `${FIELDS}, ${PRESSED_BY_SPACE}` : FIELDS);
     if (!move || isTaken || hasModifier(event)) return;
     event.preventDefault();
     event.stopPropagation();
     move();
-  });
+  }
+  root.addEventListener("keydown", onKey, { capture: true, signal }); // before the graph, which also uses the arrows
   slider.addEventListener("input", () => go(slider.valueAsNumber));
   follow.addEventListener("change", () => set("follows", follow.checked));
   model.on("change:step", show);

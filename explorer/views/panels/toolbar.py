@@ -1,4 +1,4 @@
-"""The debugger's buttons, progress and banner, and the static picture that replaces the widget without a kernel."""
+"""The debugger's buttons, progress and banner."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import functools
 from collections.abc import Collection
 from typing import NamedTuple
 
-from explorer.views.display import image
 from explorer.views.markup import Markup, join, tag
 from explorer.views.panels.elements import alarm, button
 
@@ -90,9 +89,3 @@ def banner(problem: str | None, notice: str, *, offers_samples: bool, is_halted:
         alarm([problem, retry]) if problem else None,
         (tag("div", each, class_="notice", role="status") for each in (notice, halted) if each),
     )
-
-
-def still(svg: str, name: str, style: str) -> Markup:
-    """The picture that a saved notebook keeps."""
-    caption = tag("small", f"The graph of {name}. Run the cell to explore it.")
-    return tag("div", caption, image(svg, f"The graph of {name}"), class_=style)
