@@ -101,7 +101,8 @@ def compare(
             result = compare_sides(ours, RuntimeSide(ours, given), Pairs(), match, tolerance)
     if result.outcome.first is None and result.doubt:
         note(f"No divergence was found, but that does not show that the two agree: {result.doubt}.")
-    return Comparison(session.model, given, ours, result)
+    path = os.fspath(other) if isinstance(other, str | os.PathLike) else None
+    return Comparison(session.model, given, ours, result, path)
 
 
 def open_other(other: Any, ours: Network) -> Session | SavedSide | None:
@@ -166,11 +167,14 @@ class Comparison(Analysis):
     ('loop', 1.0)
     """
 
-    def __init__(self, model: Model, inputs: Mapping[str, Any], ours: ModelSide, result: ComparisonResult) -> None:
+    def __init__(
+        self, model: Model, inputs: Mapping[str, Any], ours: ModelSide, result: ComparisonResult, other_path: str | None
+    ) -> None:
         self.model = model
         self.inputs = MappingProxyType(inputs)
         self._ours = ours
         self._result = result
+        self._other_path = other_path
 
     @property
     def first(self) -> ValueComparison | None:
@@ -262,7 +266,7 @@ class Comparison(Analysis):
 
     def overlay(self) -> Overlay:
         """Returns the colours for the graph and the table that the widget shows."""
-        return overlay(self._result)
+        return overlay(self._result, self._other_path)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the plain data that `tgx compare --json` prints."""

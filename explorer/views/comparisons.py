@@ -13,13 +13,14 @@ from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network, Origin
 from explorer.graph.traversal import ancestors
 from explorer.inputs.files.writing import to_json
-from explorer.phrases import count
+from explorer.phrases import count, quoted
 from explorer.views import palette
 from explorer.views.display import Display, Section
 from explorer.views.overlay import Colouring, Overlay, Row, Swatch
 
 _COLUMNS = ("value", "op", "absolute", "relative", "own", "cosine", "")
 _MAX_KINDS = 6
+_MAX_WEIGHTS = 3
 _LEGEND = (
     Swatch(palette.GREY, "no match"),
     Swatch(palette.SKY, "agrees"),
@@ -60,14 +61,13 @@ def display(result: ComparisonResult, limit: int | None = 8) -> Display:
     outputs = [stats[name].worst for name in dict.fromkeys(network.graph.outputs) if name in stats]
     outputs.sort(key=lambda each: each.agrees)
     sources = sorted(filter(None, (each.worst_own for each in result.diverging)), key=lambda each: -(each.own or 0))
-    weights = sorted((each for each in result.weights if not each.gap.agrees), key=lambda each: -each.gap.relative)
     sections = [
         Section("First divergence", [(line,) for line in _first(result)], alarming=True),
         _table("Outputs", outputs, network, limit),
         Section.of("Outputs with no match", result.unchecked_outputs, lambda name: (name,), limit),
         _table("Nodes that add an error of their own, the largest first", sources, network, limit),
         Section("The same, by op", _by_op(sources, result) if len(sources) > 3 else []),
-        Section.of("Weights that differ", weights, _weight_row, limit),
+        Section.of("Weights that differ", _differing_weights(result), _weight_row, limit),
         Section("In all", list(_totals(result))),
         _unmatched("the model", result.unmatched, network, result.constants, limit),
         _other_unmatched(result, limit),
@@ -179,7 +179,7 @@ def _unmatched(
     return Section.of(heading, ordered, lambda name: (name, ops.get(name, "")), limit)
 
 
-def overlay(result: ComparisonResult) -> Overlay:
+def overlay(result: ComparisonResult, other_path: str | None) -> Overlay:
     network, stats, first = result.network, result.outcome.stats, result.outcome.first
     unmatched = {name: node for name in result.unmatched if (node := network.producer(name))}
     places = {node.name: _UNMATCHED for node in unmatched.values()}
@@ -193,7 +193,25 @@ def overlay(result: ComparisonResult) -> Overlay:
     rows = [Row(each.node, _cells(each, network), each.name, each.iterations) for each in entries]
     rows += [Row(node.name, (name, node.op_type, "", "", "", "", "no match"), name) for name, node in unmatched.items()]
     ports = {name: _place(stats[name]) for name in network.graph.outputs if name in stats}
-    return Overlay(Colouring("Comparison", _LEGEND, places, ports), headline(result), _COLUMNS, rows)
+    colouring = Colouring("Comparison", _LEGEND, places, ports)
+    return Overlay(
+        colouring, headline(result), _COLUMNS, rows, list(_remarks(result)), other_path or result.other_title
+    )
+
+
+def _remarks(result: ComparisonResult) -> Iterator[str]:
+    yield from _first(result)
+    weights = _differing_weights(result)
+    yield from ("The weight '{}' differs: {}.".format(*_weight_row(each)) for each in weights[:_MAX_WEIGHTS])
+    if more := weights[_MAX_WEIGHTS:]:
+        yield f"The same goes for {count(len(more), 'more weight')}."
+    if result.unchecked_outputs:
+        yield f"Outputs with no match: {quoted(result.unchecked_outputs)}."
+    yield from result.notes
+
+
+def _differing_weights(result: ComparisonResult) -> list[WeightComparison]:
+    return sorted((each for each in result.weights if not each.gap.agrees), key=lambda each: -each.gap.relative)
 
 
 def _place(entry: ValueStats) -> int:

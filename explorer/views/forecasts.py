@@ -95,7 +95,7 @@ def overlay(result: PrecisionResult) -> Overlay:
 
     return Overlay(
         Colouring(f"Forecast for {result.dtype.name}", list(groups), places),
-        " ".join([f"{verdict(result)}.", result.rounded.failure, *result.notes]).strip(),
+        f"{verdict(result)}.",
         ["node", "finding", "detail"],
         [
             *rows("overflow", result.overflows, _with_repeats),
@@ -105,4 +105,5 @@ def overlay(result: PrecisionResult) -> Overlay:
             *rows("loss", result.losses[len(lossy) :], _located),
             *rows("underflow", result.underflows[len(flushed) :], _with_repeats),
         ],
+        list(filter(None, [result.rounded.failure, *result.notes])),
     )

@@ -37,3 +37,7 @@ class Overlay(NamedTuple):
     columns: Sequence[str]
     rows: Sequence[Row]
     """The rows of the table, the most important first."""
+    remarks: Sequence[str] = ()
+    """Sentences that explain or qualify the headline: causes, failures and notes."""
+    reference: str = ""
+    """For a comparison, what the model was compared with."""

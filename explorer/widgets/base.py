@@ -71,3 +71,5 @@ class Panel(Part):
     _esm = frontend.script("widgets/panel.js")
     _css = frontend.styles("widgets/theme.css", "widgets/panel.css")
     html = traitlets.Unicode().tag(sync=True)
+    reply = traitlets.Unicode().tag(sync=True)
+    """The HTML of an error or a notice, which the browser puts beside the control that was used last."""

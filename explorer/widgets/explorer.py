@@ -30,6 +30,7 @@ from explorer.widgets.drawer.debugging import DebuggingTab
 from explorer.widgets.drawer.inputs import InputsTab
 from explorer.widgets.graph import GraphPane, mark_run
 from explorer.widgets.inspector import Inspector
+from explorer.widgets.replies import Replies
 from explorer.widgets.timeline import LoopRows
 from explorer.widgets.worker import Action, Activity, Client, Worker
 from explorer.widgets.workspace import Workspace
@@ -83,6 +84,7 @@ class Explorer(Box, Client):
         self.model = model = subject if isinstance(subject, Model) else subject.model
         self._worker = worker = Worker(self)
         self._workspace = workspace = Workspace(model, worker.follow)
+        self._replies = replies = Replies(worker)
         self._is_awaited = threading.Event()
         self._is_suspended = False
         self._followed: tuple[object, int] | None = None
@@ -95,13 +97,19 @@ class Explorer(Box, Client):
         self._controls = Controls(workspace, worker, graph.drawing.is_hidden)
         self._banner = Panel(worker.submit, sample=workspace.open_on_samples, look=self._look_ahead_again)
         self._inspector = Inspector(
-            workspace, graph, worker, goto=self._run_to_selected, breakpoint=self._break_at_selected, watch=self._watch
+            workspace,
+            graph,
+            worker,
+            replies,
+            goto=self._run_to_selected,
+            breakpoint=self._break_at_selected,
+            watch=self._watch,
         )
         self._timeline = LoopRows(worker, self._after_slide)
         self._debugging = DebuggingTab(workspace, graph.outline)
         self._analysis = AnalysisTab(workspace, graph, self._inspector, worker)
         tabs = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis]
-        self._drawer = Drawer(workspace, graph, worker, tabs)
+        self._drawer = Drawer(workspace, graph, worker, replies, tabs)
         self._banner.add_class("tgx-banner")
         parts = [graph, self._controls, self._banner, self._inspector, self._timeline, self._drawer]
         super().__init__(parts, "tgx-frame", "tgx-explorer")
@@ -349,15 +357,19 @@ class Explorer(Box, Client):
 
     def _show_problem(self, problem: str | None) -> None:
         workspace = self._workspace
+        notice = workspace.notice
+        if self._replies.show(problem, notice):
+            problem, notice = None, ""
         self._banner.html = toolbar.banner(
             problem or str(workspace.refusal or ""),
-            workspace.notice,
+            notice,
             offers_samples=workspace.refusal is not None and workspace.offers_samples,
             is_halted=workspace.reader is not None and not workspace.reader.looks_ahead,
         )
 
     def _before_request(self) -> None:
         self._workspace.notice = ""
+        self._replies.forget_requester()
 
     def _after_cancel(self) -> None:
         if reader := self._workspace.reader:

@@ -16,13 +16,16 @@ from explorer.widgets.base import Panel, dispatched
 from explorer.widgets.box import Box
 from explorer.widgets.graph import GraphPane
 from explorer.widgets.reader import RunReader, ShownValue
+from explorer.widgets.replies import Replies
 from explorer.widgets.tensor import TensorView
 from explorer.widgets.worker import Action, Worker
 from explorer.widgets.workspace import Workspace
 
 
 class Inspector(Box):
-    def __init__(self, workspace: Workspace, graph: GraphPane, worker: Worker, **tools: Callable[..., object]) -> None:
+    def __init__(
+        self, workspace: Workspace, graph: GraphPane, worker: Worker, replies: Replies, **tools: Callable[..., object]
+    ) -> None:
         """`tools` are the handlers of the buttons that act outside the inspector: `goto`, `breakpoint` and `watch`."""
         self._workspace, self._graph, self._outline = workspace, graph, graph.outline
         self._worker = worker
@@ -39,7 +42,9 @@ class Inspector(Box):
             "trace": self._trace,
         }
         handlers = {name: dispatched(worker.submit_browsing, handler) for name, handler in browsing.items()}
-        handlers |= {name: dispatched(worker.submit, handler) for name, handler in tools.items()}
+        handlers |= {
+            name: dispatched(lambda action: replies.submit(self.top, action), tool) for name, tool in tools.items()
+        }
         self.top, self.bottom = Panel(**handlers), Panel(**handlers)
         self.tensor = TensorView()
         self.tensor._dispatch = self._submit_tensor_request  # noqa: SLF001 - not an option for users

@@ -25,3 +25,28 @@ def test_findings_and_the_selection_follow_each_other(lab):
     expect(widget.locator(".tgx-status")).to_contain_text("'double', iteration 14")
     page.get_by_role("button", name="Cost").click()
     expect(widget.get_by_label("Colour by")).to_contain_text("Share of")
+
+
+def test_a_result_opens_on_its_main_finding_and_an_error_stands_beside_its_control(lab):
+    chain = " ".join(f"[n{at}] v{at + 1} = Neg(v{at})" for at in range(30))
+    model = written(lab, f"g (float[64, 64] v0) => (y) {{ {chain} [last] y = MatMul(v30, v30) }}")
+    widget = lab.explore(model)
+    page = tab(widget, "Analyse")
+    page.get_by_role("button", name="Cost").click()
+    page.locator("tbody button").last.click()
+    expect(page.locator("tbody tr").last).to_have_attribute("aria-current", "true")
+    assert page.locator(".table").evaluate("table => table.scrollTop") > 0
+    page.get_by_role("button", name="Cost").click()
+    expect(page.locator(".table")).to_have_js_property("scrollTop", 0)
+
+    page.get_by_label("Compare with").press_sequentially("absent.onnx\n")
+    error = page.locator(".tools + .reply").get_by_role("alert")
+    expect(error).to_contain_text("absent.onnx")
+    expect(error).to_be_in_viewport()
+    expect(page.locator(".table")).to_have_count(0)
+    expect(page.get_by_label("Compare with")).to_have_value("absent.onnx")
+
+    page = tab(widget, "Debug")
+    expect(error).to_have_count(0)
+    page.get_by_label("A value to watch").press_sequentially("nothing\n")
+    expect(page.locator("form[data-action='watch'] + .reply")).to_contain_text("nothing")

@@ -57,5 +57,10 @@ def words(*panels):
     return plain(" ".join(panel.html for panel in panels))
 
 
+def replies(view):
+    """The errors and notices on show: in the banner, or beside a control."""
+    return plain(view._banner.html + view._drawer.reply + view._inspector.top.reply)
+
+
 def inspected(view):
     return words(view._inspector.top, view._inspector.bottom)

@@ -50,7 +50,7 @@ def test_a_comparison_of_a_session_is_shown_in_that_call():
     assert view.analysis.agrees and view.debugger.value("y") == 4
     view = explore(session, {"x": 2})
     send(view, view._drawer, "cost")
-    assert "from fresh state, not of call 1" in words(view._banner)
+    assert "from fresh state, not of call 1" in view._drawer.reply
 
 
 def test_each_analysis_starts_from_the_tab_and_ends_with_its_inputs(tmp_path):
@@ -60,7 +60,8 @@ def test_each_analysis_starts_from_the_tab_and_ends_with_its_inputs(tmp_path):
     send(view, view._drawer, "compare", fields={"other": str(tmp_path / "other.onnx")})
     assert view.analysis.first.node == view.selected == "negate"
     send(view, view._drawer, "compare", fields={"other": "absent.onnx"})
-    assert "absent.onnx" in words(view._banner) and view.analysis.first
+    assert "absent.onnx" in view._drawer.reply and not words(view._banner)
+    assert view.analysis is None and "They part" not in words(view._drawer) and "tints" not in view._graph._colours
 
     click(view, view._drawer, "Forecast float16")
     assert label_of(view, "double") == "overflows"
@@ -85,3 +86,19 @@ def test_names_in_findings_stay_text():
     view = explore(model.cost())
     assert MARKUP[:10] in words(view._drawer)
     assert_only_text(view._drawer.html)
+
+
+def test_a_comparison_names_the_other_file_and_gives_its_causes_and_notes(tmp_path):
+    text = "g (float[2] x) => (y, z) <float[2] w = {1, %s}> { [add] y = Add(x, w)  z = Neg(y) }"
+    other = tmp_path / "other.onnx"
+    other.write_bytes(
+        proto_from_text((text % 5).replace("float[2] x", "float[2] u").replace("(x,", "(u,")).SerializeToString()
+    )
+    view = explore(from_text(text % 2), {"x": [1, 1]})
+    view.debugger.set("x", [0, 0])
+    send(view, view._drawer, "tab", key="Analyse")
+    send(view, view._drawer, "compare", fields={"other": str(other)})
+    shown, record = words(view._drawer), view.analysis.to_dict()
+    assert f"Compared with {other}. They part at Add 'add'" in shown and "The weight 'w' differs: absolute 3" in shown
+    assert record["causes"] and record["notes"] and all(each in shown for each in record["causes"] + record["notes"])
+    assert "without your edits" in view._drawer.reply

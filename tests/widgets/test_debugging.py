@@ -123,7 +123,7 @@ def test_the_stack_and_watches_follow_the_debugger():
     click(view, view._drawer, "×")
     assert not view.debugger.breakpoints
     send(view, view._drawer, "watch", fields={"name": "sean"})
-    assert "Did you mean 'seen'" in words(view._banner)
+    assert "Did you mean 'seen'" in view._drawer.reply
 
 
 def test_state_is_carried_from_call_to_call():

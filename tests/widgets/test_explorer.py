@@ -102,9 +102,9 @@ def test_a_failing_node_shows_in_place_and_the_widget_lives_on():
     assert "MatMul 'project' failed" in inspected(view) and "float32[16, 5]" in inspected(view)
     view.select("y")
     send(view, view._inspector.top, "goto")
-    assert "the run fails before that" in words(view._banner)
+    assert "the run fails before that" in view._inspector.top.reply
     press(view, "Back")
-    assert "fails" not in words(view._banner) and not view._graph.marks["failed"]
+    assert "fails" not in view._inspector.top.reply and not view._graph.marks["failed"]
 
 
 def test_wrong_inputs_show_in_place_and_the_facts_remain():

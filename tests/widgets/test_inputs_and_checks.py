@@ -8,7 +8,7 @@ import pytest
 import explorer
 from tests.support.corpus import case
 from tests.support.models import from_text
-from tests.widgets.driving import click, explore, inspected, key, send, words
+from tests.widgets.driving import click, explore, inspected, key, replies, send, words
 
 HALVING = """g (float[n, width] x, float[1] k) => (y) <int64[3] shape = {0, -1, 2}> {
     [scale] scaled = Mul(x, k)  [pair] y = Reshape(scaled, shape)
@@ -53,7 +53,7 @@ def apply(view, **fields):
 def test_a_refused_request_changes_nothing(view, fields, problem):
     debugger, facts, inputs, svg = view.debugger, view.facts, view.inputs, view._graph.svg
     apply(view, **fields)
-    assert problem in words(view._banner)
+    assert problem in replies(view)
     assert view.debugger is debugger and view.facts is facts and view.inputs is inputs and view._graph.svg == svg
 
 
@@ -73,14 +73,14 @@ def test_what_the_loaded_data_breaks_is_refused(fields, problem):
     view = explore(from_text(HALVING), {"x": np.ones((2, 6), np.float32), "k": [1]})
     facts = view.facts
     apply(view, **fields)
-    assert problem in words(view._banner) and "'x' is float32[2, 6]" in words(view._banner) and view.facts is facts
+    assert problem in replies(view) and "'x' is float32[2, 6]" in replies(view) and view.facts is facts
 
 
 def test_data_that_breaks_an_assumption_is_refused(view, tmp_path):
     np.save(tmp_path / "x.npy", np.ones((5, 2), np.float32))
     apply(view, assume="n <= 4")
     apply(view, data_0=str(tmp_path / "x.npy"))
-    assert "you assumed n <= 4" in words(view._banner) and not view.inputs.given
+    assert "you assumed n <= 4" in replies(view) and not view.inputs.given
 
 
 def test_sizes_survive_an_assumption_and_so_does_the_run(view):
@@ -113,7 +113,7 @@ def test_python_sets_the_same_inputs(view):
 def test_shapes_can_be_stated_for_a_model_that_cannot_run():
     view = explore(from_text("g (float[] a, float[] b) => (y) { y = Add(a, b) }"))
     apply(view, fact_0="float32[2, 3]")
-    assert str(view.facts["a"]) == "float32[2, 3]" and "Supply the input 'b'" in words(view._banner)
+    assert str(view.facts["a"]) == "float32[2, 3]" and "Supply the input 'b'" in replies(view)
     apply(view, fact_1="float32[3]")
     assert view.debugger.value("y").shape == (2, 3)
 
@@ -138,7 +138,7 @@ def test_a_batch_that_fails_leads_to_the_culprit_in_one_click(way, panel):
 def test_a_file_gives_all_inputs_or_one(view, tmp_path):
     np.savez(tmp_path / "both.npz", x=np.ones((2, 4), np.float32), k=np.ones(1))
     send(view, view._drawer, "apply", fields={"data all": str(tmp_path / "both.npz")})
-    assert "your inputs: x float32[2, 4]" in words(view._drawer) and "float64" in words(view._banner)
+    assert "your inputs: x float32[2, 4]" in words(view._drawer) and "float64" in replies(view)
     np.save(content := io.BytesIO(), np.array([7], np.float32))
     send(view, view._drawer, "upload", content.getbuffer(), fields={}, key="1", name="k.npy")
     assert view.debugger.value("y").tolist() == [[[7, 7]] * 2] * 2
@@ -188,4 +188,4 @@ def test_samples_that_fail_are_debugged_and_say_which_input_to_supply():
         "g (float[4] t, int64 year) => (y) <int64 first = {2020}> { row = Sub(year, first) [pick] y = Gather(t, row) }"
     )
     view = explore(from_text(text))
-    assert view.debugger.error.node == view.selected == "pick" and "Supply the input 'year'" in words(view._banner)
+    assert view.debugger.error.node == view.selected == "pick" and "Supply the input 'year'" in replies(view)

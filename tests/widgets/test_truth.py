@@ -70,7 +70,7 @@ def test_new_inputs_say_what_they_leave_behind():
     view.debugger.break_at("negate", when=lambda _: True)
     view.debugger.set("x", [0, 0])
     send(view, view._drawer, "apply", fields={"seed": "1"})
-    assert "Left behind with the old run: the breakpoint at 'negate', your edits." in words(view._banner)
+    assert "Left behind with the old run: the breakpoint at 'negate', your edits." in view._drawer.reply
     assert [point.description for point in view.debugger.breakpoints] == ["at 'copy'"]
     assert view.debugger.inputs["n"] > 1  # or there would be little of a loop to see
 

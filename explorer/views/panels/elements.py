@@ -43,6 +43,10 @@ def alarm(message: Content) -> Markup:
     return tag("div", message, class_="error", role="alert")
 
 
+def notice(message: Content) -> Markup:
+    return tag("div", message, class_="notice", role="status")
+
+
 def explained_alarm(lines: Sequence[str], reasons: Sequence[str], *more: Content) -> Markup:
     """An error whose reasons unfold on request."""
     paragraphs = [tag("p", reason) for reason in reasons if reason]

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from explorer.views.markup import Markup, join, tag
-from explorer.views.panels.elements import alarm, button
+from explorer.views.panels.elements import alarm, button, notice
 
 
 class Command(enum.StrEnum):
@@ -81,11 +81,16 @@ def activity(text: str, share: float | None, job: str) -> Markup:
     return join(tag("progress", value=share), cancel, tag("small", text, title=text))
 
 
-def banner(problem: str | None, notice: str, *, offers_samples: bool, is_halted: bool) -> Markup:
+def banner(problem: str | None, message: str, *, offers_samples: bool, is_halted: bool) -> Markup:
     retry = ["\n", button("Run on sample inputs", "sample", style="link")] if offers_samples else None
     again = button("Look ahead again", "look", style="link")
     halted = ["Cancelled. Only what the debugger has reached is shown. ", again] if is_halted else None
     return join(
         alarm([problem, retry]) if problem else None,
-        (tag("div", each, class_="notice", role="status") for each in (notice, halted) if each),
+        (notice(each) for each in (message, halted) if each),
     )
+
+
+def reply(problem: str | None, message: str) -> Markup:
+    """The answer to a request, for beside the control that made it."""
+    return join(alarm(problem) if problem else None, notice(message) if message else None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from explorer.views.tensors.summary import glimpse
 from explorer.views.words import shorten
 from explorer.widgets.base import Panel, dispatched
 from explorer.widgets.graph import GraphPane
+from explorer.widgets.replies import Replies
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Source, Workspace
 
@@ -37,15 +39,16 @@ class Tab:
 
 
 class Drawer(Panel):
-    def __init__(self, workspace: Workspace, graph: GraphPane, worker: Worker, tabs: Sequence[Tab]) -> None:
+    def __init__(
+        self, workspace: Workspace, graph: GraphPane, worker: Worker, replies: Replies, tabs: Sequence[Tab]
+    ) -> None:
         self._workspace, self._tabs = workspace, {tab.name: tab for tab in tabs}
         self.opened: str | None = None
+        submit = functools.partial(replies.submit, self)
         super().__init__(
             tab=dispatched(worker.submit_browsing, self._open),
             select=dispatched(worker.submit_browsing, lambda key: graph.select(graph.outline.items[key])),
-            **{
-                action: dispatched(worker.submit, handler) for tab in tabs for action, handler in tab.handlers().items()
-            },
+            **{action: dispatched(submit, handler) for tab in tabs for action, handler in tab.handlers().items()},
         )
         self.add_class("tgx-drawer")
 

@@ -12,6 +12,7 @@ from explorer.api.analysis import Analysis
 from explorer.debugger.search import Iterations
 from explorer.errors import ExplorerError, InputError
 from explorer.graph import Node
+from explorer.notes import collected_notes
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.overlay import Overlay, Row
 from explorer.views.panels.elements import button, field, form, submit
@@ -40,21 +41,35 @@ class AnalysisTab(Tab):
         self._overlay: Overlay | None = None
         self._compared: frozenset[str] = frozenset()
         self._run: object = None
+        self._serial = 0  # tells the browser that the table is of a new result
         self._figure: tuple[object, Markup] | None = None
 
     def handlers(self) -> Mapping[str, Callable[..., object]]:
         workspace, model = self._workspace, self._workspace.model
         return {
-            "compare": lambda fields: self._compare(fields["other"].strip()),
-            "forecast": lambda key: self._show_of_first_call(model.forecast(self._inputs(), key)),
-            "cost": lambda: self._show_of_first_call(model.cost(self._inputs() if workspace.debugger else None)),
+            "compare": lambda fields: self._analyse(lambda: self._compare(fields["other"].strip())),
+            "forecast": lambda key: self._analyse(lambda: model.forecast(self._inputs(), key)),
+            "cost": lambda: self._analyse(lambda: model.cost(self._inputs() if workspace.debugger else None)),
             "finding": lambda key: self._visit(int(key)),
         }
 
-    def _compare(self, other: str) -> None:
+    def _analyse(self, analyse: Callable[[], Analysis]) -> None:
+        """Replaces the result. The old one goes first, or it would seem to answer a request that fails."""
+        self.show(None)
+        with collected_notes():  # the overlay holds them too
+            result = analyse()
+        self.show(result)
+        workspace, kind, caveats = self._workspace, type(result).__name__.lower(), []
+        if workspace.call and self._comparison is None:
+            caveats.append(f"This {kind} is of a run from fresh state, not of call {workspace.call}.")
+        if workspace.debugger and workspace.debugger.edits:
+            caveats.append(f"This {kind} is of a run without your edits.")
+        workspace.notice = " ".join(caveats)
+
+    def _compare(self, other: str) -> Comparison:
         from explorer.api.comparison import RUNTIME, compare  # slow to import, and not needed for the first picture
 
-        self.show(compare(self._workspace.session or self._workspace.model, other or RUNTIME, self._inputs()))
+        return compare(self._workspace.session or self._workspace.model, other or RUNTIME, self._inputs())
 
     def show(self, result: Analysis | None) -> None:
         with self._views:
@@ -67,6 +82,7 @@ class AnalysisTab(Tab):
         if self._overlay is not None:
             del graph.colourings[self._overlay.colouring.name]
         self.result, self._run, self._figure = result, self._workspace.reader, None
+        self._serial += 1
         self._comparison = as_comparison(result) if result else None
         self._compared = frozenset(self._comparison.values if self._comparison else ())
         self._overlay = overlay = None if result is None else result.overlay()
@@ -94,7 +110,7 @@ class AnalysisTab(Tab):
         if self._comparison:
             is_drawn = self._figure is not None and self._figure[0] == self._place()
             picture = self._figure[1] if self._figure and is_drawn else _figure(None, "Drawing…")
-        return join(_starters(), _findings(self._overlay, {node.name for node in nodes}, picture))
+        return join(_starters(), _findings(self._overlay, self._serial, {node.name for node in nodes}, picture))
 
     def draw_figure(self) -> None:
         """Both sides of the value on show, or else error against depth. It takes a replay, so it is done last."""
@@ -107,12 +123,6 @@ class AnalysisTab(Tab):
             self._figure = place, _figure(png.getvalue(), caption)
         except ExplorerError as error:
             self._figure = place, _figure(None, str(error))
-
-    def _show_of_first_call(self, result: Analysis) -> None:
-        self.show(result)
-        if call := self._workspace.call:
-            kind = type(result).__name__.lower()
-            self._workspace.notice = f"This {kind} is of a run from fresh state, not of call {call}."
 
     def _place(self) -> tuple[str, Iterations] | tuple[()]:
         name, reader = self._inspector.shown, self._inspector.reader
@@ -159,7 +169,7 @@ def _starters() -> Markup:
     )
 
 
-def _findings(overlay: Overlay, selected: Collection[str], picture: Content) -> Markup:
+def _findings(overlay: Overlay, serial: int, selected: Collection[str], picture: Content) -> Markup:
     """The table of results. The rows of the `selected` nodes are marked, and shown even beyond _MAX_ROWS."""
     numbered = list(enumerate(overlay.rows))
     shown = numbered[:_MAX_ROWS] + [(at, row) for at, row in numbered[_MAX_ROWS:] if row.node in selected][:_MAX_ROWS]
@@ -170,10 +180,14 @@ def _findings(overlay: Overlay, selected: Collection[str], picture: Content) -> 
     )
     left = len(numbered) - len(shown)
     more = tag("small", f"and {left:,} more. Select a node to see its row.") if left else None
+    rows = tag("div", table if shown else None, more, class_="table", data_result=serial)
+    reference = tag("small", f"Compared with {overlay.reference}. ") if overlay.reference else None
+    remarks = [tag("li", remark) for remark in overlay.remarks]
     return tag(
         "div",
-        tag("p", overlay.headline, class_="headline"),
-        tag("div", tag("div", table if shown else None, more, class_="table"), picture, class_="findings"),
+        tag("p", reference, tag("b", overlay.headline), class_="headline"),
+        tag("ul", remarks, class_="remarks", hidden=None if remarks else ""),
+        tag("div", rows, picture, class_="findings"),
     )
 
 
