@@ -13,7 +13,7 @@ import numpy as np
 from explorer.graph import Array, describe
 from explorer.graph.dtypes import is_integer
 from explorer.graph.persistent_list import ListValue
-from explorer.views.words import element, elements
+from explorer.views.words import element, elements, significant
 
 Box: TypeAlias = tuple[slice, ...]
 
@@ -210,7 +210,8 @@ def written(item: Any, digits: int) -> str:
 
 def statistics_in_words(found: dict[str, int | float]) -> dict[str, str]:
     digits = digits_between(found.get("min", 0), found.get("max", 0))
-    return {name: written(number, 4 if name == "std" else digits) for name, number in found.items()}
+    texts = {name: written(number, 4 if name == "std" else digits) for name, number in found.items()}
+    return texts | {end: significant(found[end], digits) for end in ("min", "max") if isinstance(found.get(end), float)}
 
 
 def specials_in(data: Any) -> list[str]:
@@ -229,8 +230,8 @@ def in_words(found: dict[str, int | float]) -> str:
     return ", ".join(f"{name} {text}" for name, text in statistics_in_words(found).items())
 
 
-def glimpse(data: Any) -> str:
-    """The contents of a value in a few words: its elements if they are few, otherwise its statistics."""
+def glimpse(data: Any, *, exact: bool = False) -> str:
+    """The contents of a value in a few words: its elements if they are few, unrounded if `exact`, or its statistics."""
     if isinstance(data, ListValue | dict):
         specials = " and ".join(specials_in(data))
         return f"{len(data):,} {'entries' if isinstance(data, dict) else 'elements'}{specials and ', with '}{specials}"
@@ -239,7 +240,7 @@ def glimpse(data: Any) -> str:
     if data.size == 0:
         return "empty"
     if data.size <= (24 if is_integer(data.dtype) else 8):
-        return elements(data)
+        return elements(data, exact=exact)
     if not is_numeric(data):
         return f"{elements(data.flat[:4])[:-1]}, …]"
     return in_words(statistics(data))
