@@ -19,7 +19,7 @@ from explorer.debugger.loop_queries import Slice, slices_in
 from explorer.debugger.nonfinite import NonFinite, first_nonfinite
 from explorer.debugger.origin import Provenance, Tracer, element_meant
 from explorer.debugger.ranges import Extent
-from explorer.debugger.recording import Recording
+from explorer.debugger.recording import EditRecord, Recording
 from explorer.debugger.search import Iterations, is_made, resolve_iterations
 from explorer.errors import ExplorerError, InputError, NodeError
 from explorer.evaluator import Machine, Position
@@ -30,6 +30,7 @@ from explorer.graph import DEAD, Container, Control, Loop, Node, Value, ValueTyp
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import conform
 from explorer.model_runner import explained
+from explorer.notes import note
 from explorer.ops.state.variables import ByReference
 from explorer.solver.checking import FactChecker
 from explorer.views import summaries
@@ -106,6 +107,7 @@ class Debugger(Displayed):
     def _display(self) -> Display:
         node, network = self.position.node, self._network
         sections = [
+            Section("Edits", [(str(edit),) for edit in self.edit_records]),
             Section("Error", [(str(self.error),)] if self.error else [], alarming=True),
             summaries.values_section("Inputs", self.available(node.inputs if node else network.required_inputs)),
             summaries.values_section("Outputs", self.available(node.outputs if node else ())),
@@ -535,8 +537,14 @@ class Debugger(Displayed):
     @property
     def edits(self) -> list[str]:
         """The names of the values that `set` has changed in this run, in the order of their steps."""
+        return [edit.name for edit in self.edit_records]
+
+    @property
+    def edit_records(self) -> list[EditRecord]:
+        """For each of the `edits`: its `name`, `iterations` and `position`, and whether it `may_be_read` later."""
         edits = self._cursor.recording.edits
-        return [edit.name for step in sorted(edits) for edit in edits[step]]
+        ordered = (edit for step in sorted(edits) for edit in edits[step])
+        return [EditRecord(edit.name, edit.iterations, edit.position, edit.may_be_read) for edit in ordered]
 
     @property
     def revision(self) -> int:
@@ -551,6 +559,8 @@ class Debugger(Displayed):
             array: The new value, which is converted to the same dtype.
         """
         self._move(self._write, self._network.value(name), array)
+        if not (edit := self.edit_records[-1]).may_be_read:
+            note(f"{edit} To change what is computed from it, undo() and set it before its readers run.")
 
     def _write(self, value: Value, array: Any) -> None:
         machine = self._machine

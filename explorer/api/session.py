@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from explorer.api.history import History
 from explorer.api.state import State, StateTypes
 from explorer.debugger.history import bytes_of
-from explorer.debugger.recording import Environment
+from explorer.debugger.recording import Edits, Environment, Recording
+from explorer.debugger.search import Search
 from explorer.errors import InputError
-from explorer.evaluator import Memory
+from explorer.evaluator import Machine, Memory
 from explorer.evaluator.readonly import independent, private_copy
 from explorer.graph import Node
 from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs, size_disagreement
 from explorer.model_runner import DEFAULT_MAX_STEPS, DEFAULT_MEMORY
 from explorer.notes import note
+from explorer.ops.state.initialisers import initialisers
 from explorer.phrases import count
 from explorer.views import summaries
 from explorer.views.display import Display, Displayed
@@ -37,33 +41,48 @@ class Results(Displayed, dict[str, Any]):
         return Display("Results", count(len(self), "value"), [summaries.values_section("", self)])
 
 
-class _Call(NamedTuple):
-    """What is needed to repeat one call of a session."""
+class _Request(NamedTuple):
+    """What one call of a session was asked to run."""
 
-    number: int
     model: Model
     """Differs from the session's model if the call was restored from another session's snapshot."""
     environment: Environment
     max_steps: int
     inputs: Mapping[str, Any]
-    outputs: tuple[str, ...]
+    outputs: tuple[str, ...] | None
+    """None for a debugger's run, which computes every value."""
     targets: tuple[Node, ...]
+    edits: Edits = MappingProxyType({})
+
+    def start(self, memory: Memory, *more_outputs: str) -> Machine:
+        outputs = None if self.outputs is None else (*self.outputs, *more_outputs)
+        return self.model._runner.start(self.inputs, memory.copy(), outputs, self.targets)
+
+
+class _Call(NamedTuple):
+    """What is needed to repeat one call of a session."""
+
+    number: int
+    request: _Request
     before: Memory
     after: Mapping[str, Any]
     log_span: range
     """The call's share of the running total of logged bytes."""
 
     def has_computed(self, name: str) -> bool:
-        if name not in self.model.network.values:
+        network = self.request.model.network
+        if name not in network.values:
             return False
-        program = self.model._runner.start(self.inputs, self.before, self.outputs, self.targets).program
-        producer = self.model.network.producer(name)
+        program, producer = self.request.start(self.before).program, network.producer(name)
         return program.uses(name) if producer is None else producer in program.main.nodes
 
     def replay(self, name: str) -> Any:
-        runner = self.model._runner
-        machine = runner.start(self.inputs, self.before.copy(), [*self.outputs, name], self.targets)
-        runner.finish(machine, self.inputs, self.max_steps)
+        request = self.request
+        machine = request.start(self.before, name)
+        if request.edits:
+            search = Search(Recording(machine, DEFAULT_MEMORY, request.edits), request.max_steps)
+            return search.value(request.model.network.values[name], ())
+        request.model._runner.finish(machine, request.inputs, request.max_steps)
         return machine.read(name)
 
 
@@ -74,6 +93,7 @@ class Snapshot:
     _session: Session
     _memory: Memory
     _calls: tuple[_Call, ...]
+    _beginning: Snapshot | None
 
     def __repr__(self) -> str:
         return f"<Snapshot of {', '.join(map(repr, self._memory.state)) or 'no state'}>"
@@ -102,25 +122,64 @@ class Session(Displayed):
                 )
         self._types = StateTypes(model, self.feedback.values())
         self._seed = seed
+        self._revision = 0
+        self._observers: list[Callable[[], None]] = []
+        self._debugged: WeakKeyDictionary[Debugger, int] = WeakKeyDictionary()  # the revision that each began from
         self.reset()
 
     def reset(self) -> None:
-        """Restores the state from before the first call."""
-        self._go_to(Memory(self._seed, dict(self.model.network.saved_state())), ())
+        """Restores the state of a new session. To keep what initialisers have stored, use `rewind`."""
+        self._go_to(Memory(self._seed, dict(self.model.network.saved_state())), (), None)
 
-    def _go_to(self, memory: Memory, calls: Iterable[_Call]) -> None:
-        self._memory, self._calls = memory, deque(calls)
+    def rewind(self) -> None:
+        """Goes back to the state that the first call ran on: initialised, and with its fed-back inputs as given."""
+        if self._beginning is not None:
+            self.restore(self._beginning)
+
+    def _go_to(self, memory: Memory, calls: Iterable[_Call], beginning: Snapshot | None) -> None:
+        self._memory, self._calls, self._beginning = memory, deque(calls), beginning
+        self._notify()
+
+    def is_next_call(self, debugger: Debugger) -> bool:
+        """Whether `debug()` made this debugger, and the session has not changed since.
+
+        Args:
+            debugger: Any debugger.
+        """
+        return debugger in self._debugged and self._debugged[debugger] == self._revision
+
+    def observe(self, callback: Callable[[], None]) -> None:
+        """Calls `callback()` after each call, and each other change of the state.
+
+        Args:
+            callback: A function with no arguments.
+        """
+        self._observers.append(callback)
+
+    def unobserve(self, callback: Callable[[], None]) -> None:
+        """Stops calling a callback that was given to `observe`.
+
+        Args:
+            callback: A function with no arguments.
+        """
+        self._observers = [observer for observer in self._observers if observer != callback]
+
+    def _notify(self) -> None:
+        self._revision += 1
+        for observer in list(self._observers):
+            observer()
 
     @property
     def state(self) -> State:
         """The stored tensors, and the inputs that are fed back. Set one with `session.state[key] = array`."""
-        return State(lambda: self._memory.state, self._types)
+        return State(lambda: self._memory.state, self._types, self._notify)
 
     @state.setter
     def state(self, entries: Mapping[str, Any]) -> None:
         checked: dict[str, Any] = {}
         State(lambda: checked, self._types).update(by_name(entries, "state", "keys to arrays"))
         self._memory.state = checked
+        self._notify()
 
     @property
     def calls(self) -> int:
@@ -129,7 +188,7 @@ class Session(Displayed):
 
     def snapshot(self) -> Snapshot:
         """Returns a copy of the state and the history, for `restore`."""
-        return Snapshot(self, self._memory.copy(), tuple(self._calls))
+        return Snapshot(self, self._memory.copy(), tuple(self._calls), self._beginning)
 
     def restore(self, snapshot: Snapshot) -> None:
         """Goes back to an earlier state.
@@ -142,7 +201,7 @@ class Session(Displayed):
         memory = snapshot._memory.copy()
         if snapshot._session.model is not self.model:
             State(lambda: memory.state, self._types).update(memory.state)
-        self._go_to(memory, snapshot._calls)
+        self._go_to(memory, snapshot._calls, snapshot._beginning)
 
     def run(
         self,
@@ -172,24 +231,87 @@ class Session(Displayed):
         wanted, environment = (*names, *self.feedback), Environment.current()
         machine = runner.start(given, self._memory.copy(), wanted, nodes)
         runner.finish(machine, given, whole_number(max_steps, "max_steps", 1))
-        before, after = self._memory, machine.memory
+        values = {name: machine.read(name) for name in wanted}
+        results = Results(independent({name: values[name] for name in names}))
+        after = self._state_after(machine, values)
+        keeps_state = all(after.state.get(key) is data for key, data in self._memory.state.items())
+        request = _Request(self.model, environment, max_steps, given, wanted, nodes)
+        self._commit(request, after, is_setup=bool(only_initialises) or (not names and keeps_state))
+        return results
+
+    def finish(self, debugger: Debugger, *, max_steps: int = DEFAULT_MAX_STEPS) -> Results:
+        """Makes the call that a debugger shows, with the values that were set in it. The debugger does not move.
+
+        Args:
+            debugger: What `debug()` returned, since the session last changed.
+            max_steps: As for `run`.
+        """
+        if not self.is_next_call(debugger):
+            raise InputError("finish() takes a debugger of this session's next call. Make a new one with debug().")
+        with debugger.lock:
+            recording, given = debugger._cursor.recording, debugger._inputs
+            targets = tuple(recording.checkpoints[0].program.targets)
+            if not recording.edits:
+                return self.run(given, None, targets, max_steps=max_steps)
+            machine = recording.at(whole_number(max_steps, "max_steps", 1))
+            self._runner.finish(machine, given, max_steps)
+            results = Results(independent({name: machine.read(name) for name in self.model.outputs}))
+            after = self._state_after(machine, {name: debugger.value(name) for name in self.feedback})
+        request = _Request(self.model, Environment.current(), max_steps, given, None, targets, recording.edits)
+        self._commit(request, after, is_setup=False)
+        return results
+
+    @property
+    def initialisers(self) -> list[str]:
+        """The nodes, such as TensorFlow's `init`, that would fill variables which hold nothing yet."""
+        empty = {key for key in self._types if key not in self._memory.state}
+        return [node.name for node in initialisers(self.model.network, empty)]
+
+    def initialise(self, nodes: str | Node | Iterable[str | Node], inputs: Inputs = None) -> None:
+        """Runs nodes only for what they store, as `tgx run --init` does. It does not count as a call.
+
+        Args:
+            nodes: Top-level nodes, such as those in `initialisers`.
+            inputs: Any inputs that those nodes need.
+        """
+        runner, given = self._runner, self._with_feedback(inputs)
+        machine = runner.start(given, self._memory.copy(), (), runner.target_nodes(nodes))
+        runner.finish(machine, given, DEFAULT_MAX_STEPS)
+        self._memory = self._state_after(machine, {})
+        self._notify()
+
+    def _state_after(self, machine: Machine, values: Mapping[str, Any]) -> Memory:
+        """The memory that a finished machine leaves, with those of the `values` that are fed back."""
+        before, after = self._memory.state, machine.memory.copy()
         after.scratch = {}
-        after.state |= {name: machine.read(output) for output, name in self.feedback.items()}
+        after.state |= {name: values[output] for output, name in self.feedback.items() if output in values}
         after.state = {
-            key: data if data is before.state.get(key) else private_copy(data) for key, data in after.state.items()
+            key: data if data is before.get(key) else private_copy(data) for key, data in after.state.items()
         }
-        results = Results(independent({name: machine.read(name) for name in names}))
+        return after
+
+    def _commit(self, request: _Request, after: Memory, *, is_setup: bool) -> None:
+        """Logs a call and takes its state. A call that `is_setup` only initialises, so `rewind` keeps its work."""
+        before, beginning = self._memory, self._beginning
         logged = self._calls[-1].log_span.stop if self._calls else 0
-        span = range(logged, logged + sum(map(bytes_of, (*given.values(), *after.state.values(), None))))
-        stored = dict(after.state)
-        call = _Call(self.calls, self.model, environment, max_steps, given, wanted, nodes, before, stored, span)
+        edited = (edit.value for edits in request.edits.values() for edit in edits)
+        size = sum(map(bytes_of, (*request.inputs.values(), *after.state.values(), *edited, None)))
+        call = _Call(self.calls, request, before, dict(after.state), range(logged, logged + size))
         try:
+            if beginning is None and not is_setup:
+                self._beginning = Snapshot(self, self._memory_for(request.inputs), tuple(self._calls), None)
             self._log(call)
             self._memory = after
-            return results
+            self._notify()
         except KeyboardInterrupt:  # the caller gets no results, so the call must not count
-            self._go_to(before, (each for each in self._calls if each is not call))
+            self._go_to(before, (each for each in self._calls if each is not call), beginning)
             raise
+
+    def _memory_for(self, inputs: Mapping[str, Any]) -> Memory:
+        """A copy of the memory, in which the inputs that are fed back have the values that this call is given."""
+        memory = self._memory.copy()
+        memory.state |= {name: inputs[name] for name in self.feedback.values() if name in inputs}
+        return memory
 
     def _with_feedback(self, inputs: Inputs) -> dict[str, Any]:
         """The caller's inputs, completed with those that are fed back."""
@@ -214,8 +336,8 @@ class Session(Displayed):
             values = [call.after[name] for call in calls]
         else:
             (name,) = self._runner.output_names([name])
-            calls = [call for call in self._calls if name in call.inputs or call.has_computed(name)]
-            values = [call.environment.context().run(call.replay, name) for call in calls]
+            calls = [call for call in self._calls if name in call.request.inputs or call.has_computed(name)]
+            values = [call.request.environment.context().run(call.replay, name) for call in calls]
         return History(name, values, [(call.number,) for call in calls])
 
     def debug(
@@ -235,14 +357,16 @@ class Session(Displayed):
         """
         from explorer.api.debugger import Debugger  # on first use, to keep `import explorer` quick
 
-        network, given = self.model.network, self._with_feedback(inputs)
+        revision, network, given = self._revision, self.model.network, self._with_feedback(inputs)
         if disagreement := size_disagreement(network, given):
             note(disagreement)
         # A quarter of the budget keeps small values past their last use, which spares a replay to look at them.
         spare = whole_number(memory, "memory", 1) // 4
         nodes, keep_bytes = self._runner.target_nodes(targets), spare // (len(network.values) + 1)
-        start = self._runner.start(given, self._memory.copy(), None, nodes, keep_bytes)
-        return Debugger(self.model, start, given, int(memory) - 2 * spare, whole_number(max_steps, "max_steps", 1))
+        start = self._runner.start(given, self._memory_for(given), None, nodes, keep_bytes)
+        debugger = Debugger(self.model, start, given, int(memory) - 2 * spare, whole_number(max_steps, "max_steps", 1))
+        self._debugged[debugger] = revision
+        return debugger
 
     def _display(self) -> Display:
         title, calls = f"Session of {self.model.network.name}", f"{count(self.calls, 'call')} so far"

@@ -54,8 +54,13 @@ class StateTypes(Mapping[str, ValueType]):
 class State(MutableMapping[str, Any]):
     """The value of `Session.state`. An array that is assigned is converted, checked and copied as an input is."""
 
-    def __init__(self, entries: Callable[[], dict[str, Any]], types: Mapping[str, ValueType]) -> None:
-        self._entries = entries
+    def __init__(
+        self,
+        entries: Callable[[], dict[str, Any]],
+        types: Mapping[str, ValueType],
+        on_change: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._entries, self._on_change = entries, on_change
         self.types = types
         """The type of every key, also of those that hold nothing yet."""
 
@@ -72,10 +77,12 @@ class State(MutableMapping[str, Any]):
 
     def __setitem__(self, key: str, data: Any) -> None:
         self._entries()[key] = self._conformed(key, data)
+        self._on_change()
 
     def update(self, entries: Any = (), /, **more: Any) -> None:
         """Sets all of the entries, or none if one of them is refused."""
         self._entries().update({key: self._conformed(key, data) for key, data in dict(entries, **more).items()})
+        self._on_change()
 
     def _conformed(self, key: str, data: Any) -> Any:
         self._check(key)
@@ -87,6 +94,7 @@ class State(MutableMapping[str, Any]):
     def __delitem__(self, key: str) -> None:
         self[key]
         del self._entries()[key]
+        self._on_change()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries())

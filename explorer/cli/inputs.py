@@ -26,6 +26,16 @@ def add_inputs_option(command: argparse.ArgumentParser, otherwise: str = "seeded
     )
 
 
+def add_init_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--init",
+        action="append",
+        default=[],
+        metavar="NODE",
+        help="a node to run first, such as TensorFlow's 'init'; may be repeated",
+    )
+
+
 def given_inputs(model: Model, options: argparse.Namespace) -> dict[str, Any] | None:
     """The inputs from the command line, or None. If an input is given twice, the later value counts."""
     if options.inputs is None:

@@ -8,6 +8,7 @@ from typing import Any
 from explorer.cancellation import Cancelled
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.ranges import Ranges
+from explorer.debugger.readers import may_be_read
 from explorer.debugger.recording import Edit, Recording
 from explorer.debugger.search import Iterations, Search, is_made, resolve_iterations
 from explorer.errors import InputError
@@ -183,8 +184,9 @@ class Cursor:
         return f"'{value.name}' has no value {machine.position}: {where}. Use goto(), value() or history()."
 
     def write(self, value: Value, data: Any) -> None:
-        step = self.machine.step
-        edit = Edit(value.name, self.iterations_of(value), data, step - 0.5 * bool(self.machine.failure))
+        machine, step = self.machine, self.machine.step
+        since = step - 0.5 * bool(machine.failure)
+        edit = Edit(value.name, self.iterations_of(value), data, since, machine.position, may_be_read(machine, value))
         self._switch(self.recording.with_edit(step, edit), step, (*self._before_edits, (self.recording, step)))
 
     def undo(self) -> None:

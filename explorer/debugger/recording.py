@@ -12,7 +12,7 @@ from contextvars import Context
 from typing import Any, NamedTuple
 
 from explorer.debugger.memory_usage import MemoryUsage
-from explorer.evaluator import Machine, Stops
+from explorer.evaluator import Machine, Position, Stops
 from explorer.evaluator.runner import run_in_batches
 from explorer.ops.base import custom
 from explorer.settings import Limits, limits, pinned_limits
@@ -45,6 +45,24 @@ class Edit(NamedTuple):
     value: Any
     since: float
     """The edit affects the steps after this one. If it repairs a failed node, it is half a step earlier."""
+    position: Position
+    may_be_read: bool
+
+
+class EditRecord(NamedTuple):
+    """What users are told of an `Edit`."""
+
+    name: str
+    iterations: tuple[int, ...]
+    """The iterations of the loops around the value."""
+    position: Position
+    """Where the debugger was when the value was set."""
+    may_be_read: bool
+    """False if no later node reads the value, so that the edit changes nothing else in the run."""
+
+    def __str__(self) -> str:
+        unread = "" if self.may_be_read else " No later node reads it, so nothing else in this run changes."
+        return f"'{self.name}' was set {self.position}.{unread}"
 
 
 Edits = Mapping[int, tuple[Edit, ...]]
@@ -162,7 +180,7 @@ class Recording:
 
     def _apply_edits(self, machine: Machine) -> None:
         supplied: dict[str, Any] = {}
-        for name, _, value, _ in self.edits.get(machine.step, ()):
+        for name, _, value, *_ in self.edits.get(machine.step, ()):
             failed = machine.node if machine.failure else None
             machine.slots[self.network.values[name].index] = value
             if failed is not None and name not in failed.outputs:

@@ -11,7 +11,7 @@ import numpy as np
 from explorer.api.debugger import Debugger
 from explorer.api.model import Model
 from explorer.debugger.nonfinite import Kind, NonFinite
-from explorer.errors import ModelError
+from explorer.errors import ModelError, NodeError
 from explorer.graph import Node
 from explorer.phrases import quoted
 from explorer.views.tensors.summary import Summary, specials_in
@@ -48,18 +48,24 @@ class RunSummary(NamedTuple):
     """Whether the run failed because of the model, and not for a missing op or file, or a limit."""
 
 
-def diagnose(model: Model, inputs: Mapping[str, Any]) -> RunSummary:
+def diagnose(model: Model, inputs: Mapping[str, Any], initialisers: Sequence[str] = ()) -> RunSummary:
     try:
-        debugger = model.debug(inputs)
+        session = model.session()
+        if initialisers:
+            session.initialise(initialisers, inputs)
+        debugger = session.debug(inputs)
     except ModelError as error:
         return RunSummary(inputs, {}, [Incident("Failure", "The run could not start.", None, [str(error)])], 0, False)
+    except NodeError as error:
+        incident = Incident("Failure", "The initialiser failed.", error.node, [str(error)])
+        return RunSummary(inputs, {}, [incident], 0, False, error.is_model_fault)
     debugger.resume()
     steps, is_finished = debugger.position.step, debugger.finished and debugger.error is None
     outputs = debugger.available(model.outputs) if is_finished else {}
     is_model_fault = debugger.error is not None and debugger.error.is_model_fault
     ending = [] if is_finished else [_failure(debugger) if debugger.error else _unfinished(debugger)]
     if not is_finished and steps > _LONG_RUN:
-        debugger = model.debug(inputs, max_steps=_LONG_RUN)
+        debugger = session.debug(inputs, max_steps=_LONG_RUN)
     incidents = _nonfinite(debugger, outputs, has_history=steps <= _LONG_RUN)
     return RunSummary(debugger.inputs, outputs, [*incidents, *ending], steps, is_finished, is_model_fault)
 

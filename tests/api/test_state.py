@@ -180,3 +180,56 @@ def test_a_snapshot_of_another_model_is_checked_and_keeps_its_own_history(model)
     assert [total[0] for total in other.history("total")] == [1, 0]
     with pytest.raises(ExplorerError, match="The state 'acc'"):
         from_text(ACCUMULATOR.replace("float", "int32"), tract=1).session().restore(session.snapshot())
+
+
+def test_finishing_a_debugger_keeps_its_edits_in_the_state_and_the_history():
+    session = from_text(ACCUMULATOR, tract=1).session()
+    session.run(ONES)
+    debugger = session.debug(ONES)
+    debugger.goto("load")
+    debugger.set("before", [10, 20])
+    assert session.finish(debugger)["y"].tolist() == [10, 20] and debugger.position.node.name == "load"
+    assert session.run(ONES)["y"].tolist() == [11, 21]
+    assert [each.tolist() for each in session.history("total")] == [[1, 1], [11, 21], [12, 22]]
+    with pytest.raises(ExplorerError, match="next call"):
+        session.finish(debugger)
+
+
+def test_an_edit_of_a_value_that_is_fed_back_reaches_the_next_call():
+    session = from_text("g (float x) => (y) { [add] s = Add(x, x)  y = Neg(s) }").session(feedback={"s": "x"})
+    debugger = session.debug({"x": 1})
+    debugger.goto("add")
+    debugger.set("s", 7)
+    session.finish(debugger)
+    assert session.run()["y"] == -14
+    session.rewind()
+    assert (session.calls, session.run()["y"]) == (0, -2)
+
+
+@pytest.mark.parametrize("name", ["v1_ref_variables", "v1_resource_variables", "v2_stateful_functions"])
+@pytest.mark.parametrize("as_call", [False, True])
+def test_rewinding_keeps_what_the_initialiser_stored(name, as_call):
+    recorded = case(name)
+    session = explorer.load(recorded.path).session()
+    assert session.initialisers == recorded.about["init"]
+    session.run(outputs=[], targets=["init"]) if as_call else session.initialise("init")
+    assert not session.initialisers
+    for _ in range(2):
+        for inputs, expected in recorded.runs:
+            for output, data in session.run(inputs, list(expected)).items():
+                assert_same(data, expected[output], 1e-4, 1e-5)
+        session.rewind()
+        assert session.calls == as_call
+
+
+def test_observers_hear_of_every_change_of_a_session():
+    session, heard = from_text(ACCUMULATOR, tract=1).session(), []
+    start = session.snapshot()
+    session.observe(observer := lambda: heard.append(session.calls))
+    session.run(ONES)
+    session.state["acc"] = [3, 3]
+    del session.state["acc"]
+    session.restore(start)
+    session.unobserve(observer)
+    session.run(ONES)
+    assert heard == [1, 1, 1, 0]

@@ -47,6 +47,16 @@ def test_tgx_never_saves_over_what_it_read(run, tmp_path):
         assert code == 2 and "would overwrite" in err
 
 
+def test_a_report_runs_an_initialiser_first(tmp_path, capsys):
+    page = tmp_path / "report.html"
+    report = ["report", str(META.path), "-o", str(page)]
+    inputs = ["--inputs", str(META.folder / META.about["runs"][0])]
+    assert main([*report, *inputs]) == 1 and "not initialised" in page.read_text()
+    assert main([*report, *inputs, "--init", "init"]) == 0 and "not initialised" not in page.read_text()
+    assert main([*report, *inputs, "--init", "inti"]) == 2 and "Did you mean 'init'" in capsys.readouterr().err
+    assert main([*report, "--init", "init"]) == 2 and "--inputs" in capsys.readouterr().err
+
+
 def test_tgx_runs_an_initialiser_first(run):
     assert run(META.path)[0] == 1
     code, out, _ = run(META.path, "--init", *META.about["init"], "--inputs", META.folder / META.about["runs"][0])

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from explorer.debugger import recording
+from explorer.notes import collected_notes
 from tests.support.models import from_text
 from tests.support.oracle import assert_same
 
@@ -65,7 +66,8 @@ def test_after_any_moves_every_value_is_that_of_a_straight_run(moves, memory):
         elif move == "peek":
             assert_same(debugger.value(node.outputs[0], iteration=iterations), values[node.outputs[0]], 0, 0)
         elif move == "edit":
-            debugger.set("x", np.zeros(3, np.float32))
+            with collected_notes():  # that nothing may be left to read it
+                debugger.set("x", np.zeros(3, np.float32))
             debugger.resume()
             debugger.undo()
         else:

@@ -53,7 +53,8 @@ def test_neither_arrays_handed_in_nor_out_can_corrupt_the_recording():
     for array in (debugger["a"], debugger.value("a"), debugger.history("a")[0], debugger.inputs["x"]):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 99
-    debugger.set("a", edit := np.ones(2, np.float32))
+    with pytest.warns(UserWarning, match="No later node reads it"):
+        debugger.set("a", edit := np.ones(2, np.float32))
     edit[:] = 7
     assert debugger["a"].tolist() == [1, 1] and debugger["y"].tolist() == [1, 3]
 
@@ -139,7 +140,8 @@ def test_an_edit_does_not_reach_into_the_past(memory):
     model = from_text("g (float[n] x) => (y) { [log] a = Log(x) b = Identity(a) c = Neg(b) y = Neg(c) }")
     debugger = model.debug({"x": [1, -1]}, memory=memory)
     debugger.resume()
-    debugger.set("a", [5])
+    with pytest.warns(UserWarning, match="No later node reads it"):
+        debugger.set("a", [5])
     assert debugger["a"].tolist() == [5] and debugger.origin("y").node == "log"
     debugger.step_back()
     assert debugger["a"][0] == debugger.value("a")[0] == 0

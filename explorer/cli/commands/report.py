@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import explorer
-from explorer.cli.inputs import add_fact_options, add_inputs_option, given_inputs, stated_facts
+from explorer.cli.inputs import add_fact_options, add_init_option, add_inputs_option, given_inputs, stated_facts
 from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, remark
+from explorer.errors import InputError
 from explorer.io.writing import Target, sources_of
 from explorer.notes import collected_notes
 from explorer.views import summaries
@@ -21,6 +22,7 @@ def add_to(commands: Commands) -> None:
     command = add_command(commands, report, purpose, "a conflict or a node that fails", prints=False)
     command.add_argument("-o", "--save", required=True, metavar="FILE.html", help="the file to write")
     add_inputs_option(command, "the model is not run")
+    add_init_option(command)
     add_fact_options(command)
 
 
@@ -28,6 +30,8 @@ def report(options: Namespace) -> int:
     from explorer.report.assembly import report_page  # the other commands need not import the pictures
     from explorer.report.diagnosis import diagnose
 
+    if options.init and options.inputs is None:
+        raise InputError("--init prepares a run, and a report runs the model only with --inputs. Give those too.")
     model = explorer.load(options.model)
     with collected_notes() as notes:  # how the inputs were converted
         inputs = given_inputs(model, options)
@@ -36,7 +40,7 @@ def report(options: Namespace) -> int:
     target = Target(options.save, sources_of(model.network))
     target.suffix_among((".html", ".htm"), "A report is one HTML file. It")
     facts = model.infer(stated_facts(options), assume=options.assume)
-    run = None if inputs is None else diagnose(model, inputs)
+    run = None if inputs is None else diagnose(model, inputs, options.init)
     target.write_text(report_page(facts, run, [*_conditions(options), *(("Note", note) for note in notes)]))
     remark(f"Wrote {target.path}: {summaries.verdict(facts)}.")
     for incident in run.incidents if run else ():
@@ -51,6 +55,7 @@ def _conditions(options: Namespace) -> Iterator[tuple[str, str]]:
     yield from (("Stated", f"{name} is {fact}") for name, fact in (stated_facts(options) or {}).items())
     yield from (("Assumed", condition) for condition in options.assume)
     yield from (("Inputs", shorten(_without_folder(text), 200)) for text in options.inputs or ())
+    yield from (("Initialiser", name) for name in options.init)
     yield from (("Limit", text) for text in options.limit)
 
 

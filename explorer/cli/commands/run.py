@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 import explorer
-from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
+from explorer.cli.inputs import add_init_option, add_inputs_option, given_or_sample_inputs
 from explorer.cli.shared import SUCCESS, Commands, add_command, print_json
 from explorer.inputs.files.writing import results_suffix, results_writer, to_json
 from explorer.io.writing import Target, sources_of
@@ -20,12 +20,7 @@ def add_to(commands: Commands) -> None:
     command.add_argument(
         "--output", action="append", metavar="NAME", help="a top-level value to compute instead; may be repeated"
     )
-    command.add_argument(
-        "--init",
-        action="append",
-        metavar="NODE",
-        help="a node to run first, such as TensorFlow's 'init'; may be repeated",
-    )
+    add_init_option(command)
     command.add_argument("--save", metavar="FILE.npz", help="also write the results, as .npz, .npy or .json")
 
 
@@ -35,7 +30,7 @@ def run(options: Namespace) -> int:
     if target := None if options.save is None else Target(options.save, sources_of(model.network)):
         results_suffix(target)  # before the run, which may be long
     if options.init:
-        session.run(inputs, [], options.init)
+        session.initialise(options.init, inputs)
     results = session.run(inputs, options.output)
     if target:
         target.write(results_writer(target, results))

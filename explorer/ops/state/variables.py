@@ -65,7 +65,8 @@ def _stored(context: Context, variable: Handle) -> Array:
     if variable.key not in context.state:
         raise UninitialisedStateError(
             f"the variable {variable.key!r} is not initialised. In a session, run its initialiser first, as in "
-            f"session.run(outputs=[], targets=['init']), or set session.state[{variable.key!r}]"
+            f"session.run(outputs=[], targets=['init']), or set session.state[{variable.key!r}]. "
+            "In the widget, use the Debug tab; with tgx run or tgx report, --init"
         )
     # Two nodes may declare one variable in two ways.
     return _checked(context.state[variable.key], variable, "the state holds")
