@@ -16,7 +16,6 @@ from explorer.solver.engine.solution import Solution
 from explorer.solver.facts import is_symbolic
 
 _FREE_BYTES = 1 << 20  # a result may be this large; beyond it, no larger than the constants that it is made from
-_EXACT_STEPS = 256  # multiples of 1/256 add up without rounding
 _MEASURING = ("Shape", "Size")
 _TOTAL = (Category.SHAPE, Category.ELEMENTWISE, Category.ACTIVATION, Category.CAST, Category.REDUCTION, Category.LAYER)
 """On floats of fitting shapes, ops of these kinds cannot fail."""
@@ -80,25 +79,13 @@ class Constants:
     def _is_for_runtime(self, node: Node) -> bool:
         if node.op_type in _MEASURING:
             return False
-        if not self._left_to_runtime.isdisjoint(node.reads):
+        if node in self._solution.shared.departures or not self._left_to_runtime.isdisjoint(node.reads):
             return True
         if node.bodies:
             return any(self._is_for_runtime(inner) for body in node.bodies for inner in body.nodes)
         # Runtimes differ on Dropout's mask, and onnx's reference kernels are wrong in places.
         is_uncertain = node.op.category is Category.RANDOM or node.op.kernel_provider is not Provider.OURS
-        return is_uncertain or _is_quantising(node) or self._widens_weights(node) or self._shows_rounding(node)
-
-    def _shows_rounding(self, node: Node) -> bool:
-        """Whether a runtime's own rounding shows in the result: a Range in inexact steps, or interpolated integers."""
-        first = self._solution.fact(node.inputs[0]) if node.op_type in ("Range", "Resize", "Upsample") else None
-        if first is None or first.dtype is None:
-            return False
-        if node.op_type != "Range":
-            return not is_float(first.dtype) and node.attributes.get("mode", "nearest") != "nearest"
-        start, step = first.value, self._solution.fact(node.inputs[2]).value
-        return is_float(first.dtype) and any(
-            each is None or is_symbolic(each) or (each * _EXACT_STEPS % 1).any() for each in (start, step)
-        )
+        return is_uncertain or _is_quantising(node) or self._widens_weights(node)
 
     def _widens_weights(self, node: Node) -> bool:
         """Whether the node unpacks constants that are stored in 16 bits or fewer, as a Cast of float16 weights does."""

@@ -6,11 +6,13 @@ import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 
+from explorer.analysis.edit.departures import departure
 from explorer.analysis.edit.liveness import needed_by
-from explorer.dims import Constraint, Dim, Size, identifier, symbol
+from explorer.dims import Constraint, Dim, Size, identifier, symbol, symbols_of
 from explorer.graph import Container, Network, ValueType
 from explorer.graph.types import static_shape
 from explorer.solver import Fact
+from explorer.solver.engine.forward import Departure
 from explorer.solver.engine.solution import Solution
 
 
@@ -18,7 +20,7 @@ def solve_forward(network: Network, stated: Mapping[str, Fact], constraints: Seq
     """A forward-only solve. It skips the dead nodes of bodies, since a branch can run although one of those fails."""
     live = needed_by(network)
     dead = frozenset(node for node in network.nodes if node.owner is not None and node not in live)
-    return Solution(network, stated, constraints=constraints, forward_only=True, skipped=dead)
+    return Solution(network, stated, constraints=constraints, forward_only=True, skipped=dead, find_departure=departure)
 
 
 def enforced_part(inputs: Mapping[str, Fact]) -> dict[str, Fact]:
@@ -82,7 +84,10 @@ class WrittenTypes:
         """For each axis, the most readable name for its size."""
         found = self._forward.fact(name).shape or ()
         preferred = self._inputs.get(name, self._sure.fact(name)).shape or ()
-        return preferred if len(preferred) == len(found) else found
+        origins, departures = self._forward.symbols.origins, self._forward.shared.departures
+        makers = (origins[each].node for each in symbols_of(*found))
+        may_differ = any(node and departures.get(node) is Departure.SIZES for node in makers)
+        return preferred if len(preferred) == len(found) and not may_differ else found
 
     def _inner(self, name: str) -> ValueType:
         fact = self._forward.fact(name)

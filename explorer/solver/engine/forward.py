@@ -7,8 +7,10 @@ It also does not assume that sizes are small.
 
 from __future__ import annotations
 
+import enum
 import functools
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from explorer.dims import Dim, Real, bounds, substitute, symbol
@@ -22,6 +24,37 @@ from explorer.solver.facts import Fact, is_symbolic
 
 if TYPE_CHECKING:
     from explorer.solver.engine.scope import Scope
+
+
+class Departure(enum.Enum):
+    """The part of a node's results in which the runtime that will run the written model may differ from us."""
+
+    ELEMENTS = enum.auto()
+    SIZES = enum.auto()
+
+
+FindDeparture = Callable[[Node, Callable[[str], Fact]], Departure | None]
+"""Takes a node that has been solved, and a function that gives the fact of a value."""
+
+
+def forget_if_runtime_departs(scope: Scope, node: Node, find: FindDeparture) -> list[Variable]:
+    """Defines the node's results again, without what the runtime may give differently. Returns the new variables."""
+    shared = scope.shared
+
+    def fact_of(name: str) -> Fact:
+        return scope.fact_of(shared.variables[name]) if name in shared.variables else Fact()
+
+    if (departure := find(node, fact_of)) is None:
+        return []
+    shared.departures[node] = departure
+    outputs = []
+    for name in filter(None, node.outputs):
+        known = fact_of(name)
+        shape = known.shape if departure is Departure.ELEMENTS else known.shape and (None,) * len(known.shape)
+        outputs.append(scope.define(name, node))
+        scope.fill(outputs[-1], Fact(known.dtype, shape, known.container, known.optional), Step(How.COMPUTED, node))
+    scope.settle()
+    return outputs
 
 
 def isolated(variable: Variable) -> Variable:

@@ -86,6 +86,9 @@ def solve_node(scope: Scope, node: Node) -> None:
         rules.finish(op, inputs)
     for output in outputs if scope.shared.forward_only else ():
         forward.forget_if_inexact(scope, node, output)
+    if scope.shared.find_departure:
+        for output in forward.forget_if_runtime_departs(scope, node, scope.shared.find_departure):
+            _add_stated_and_declared(scope, output)
     if scope.shared.journal:
         scope.shared.journal.visited(node)
 

@@ -15,6 +15,7 @@ from explorer.solver.engine.terms import Aspect, Cell, How, Items, Source, Step,
 from explorer.solver.facts import Fact
 
 if TYPE_CHECKING:
+    from explorer.solver.engine.forward import Departure, FindDeparture
     from explorer.solver.engine.journal import Journal
 
 MAX_DIM_WEIGHT = 160  # a longer expression says less than a name does, and slows every later rule
@@ -59,6 +60,9 @@ class Shared:
     """Nothing is learned from what nodes require. See `explorer.solver.engine.forward`."""
     skipped: frozenset[Node] = frozenset()
     """Nodes whose rules are not started."""
+    find_departure: FindDeparture | None = None
+    departures: dict[Node, Departure] = field(default_factory=dict)
+    """The nodes whose results were partly forgotten, because `find_departure` says that a runtime may differ."""
     symbols: Symbols = field(default_factory=Symbols)
     variables: dict[str, Variable] = field(default_factory=dict)
     trips: dict[str, Size] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from explorer.graph import Network, Node, ValueType
 from explorer.graph.dtypes import is_float
 from explorer.graph.gc_pause import collector_paused
 from explorer.solver.engine import values
+from explorer.solver.engine.forward import FindDeparture
 from explorer.solver.engine.journal import Journal
 from explorer.solver.engine.propagation import DECLARED_IN_FILE, STATED_BY_USER, solve_graph
 from explorer.solver.engine.scope import Reason, Scope, Shared
@@ -37,13 +38,14 @@ class Solution:
     journal: Journal | None = None
     forward_only: bool = False
     skipped: frozenset[Node] = frozenset()
+    find_departure: FindDeparture | None = None
 
     @collector_paused()
     def __post_init__(self) -> None:
         network, journal, forward_only = self.network, self.journal, self.forward_only
         input_names = set(network.graph.inputs)
         inner_facts = {name: fact for name, fact in self.stated.items() if name not in input_names}
-        self.shared = Shared(network, self.hints, inner_facts, journal, forward_only, self.skipped)
+        self.shared = Shared(network, self.hints, inner_facts, journal, forward_only, self.skipped, self.find_departure)
         self.symbols = self.shared.symbols
         self.scope = Scope(self.shared)
         if journal:
