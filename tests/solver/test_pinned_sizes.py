@@ -152,3 +152,25 @@ def test_the_check_fails_on_a_pinned_size(tmp_path, capsys):
 
 def test_a_product_of_one_pins_both_sizes():
     assert pins(FLATTENED.replace("{8}", "{1}")) == [("batch", 1, "view"), ("seq", 1, "view")]
+
+
+def reshaped_in_branches(then_rows, else_rows):
+    return f"""g (float[batch, 4] x, bool c) => (y) <int64[2] s = {{{then_rows}, 4}}, int64[2] t = {{{else_rows}, 4}}> {{
+        y = If<then_branch = a () => (p) {{ [first] p = Reshape(x, s) }},
+               else_branch = b () => (q) {{ [second] q = Reshape(x, t) }}>(c) }}"""
+
+
+def test_a_batch_that_both_branches_bake_in_is_pinned():
+    text = reshaped_in_branches(1, 1)
+    for condition in (True, False):
+        with pytest.raises(Exception, match="cannot be reshaped"):
+            onnxruntime_run(proto_from_text(text, 17), {"x": np.ones((2, 4), np.float32), "c": np.array(condition)})
+    assert pins(text) == [("batch", 1, "first")]
+
+
+@pytest.mark.parametrize("rows", [(1, 2), (1, -1), (-1, 1)])
+def test_a_batch_that_only_one_branch_needs_is_free(rows):
+    text, inputs = reshaped_in_branches(*rows), {"x": np.ones((2, 4), np.float32), "c": np.array(rows[0] != 1)}
+    assert onnxruntime_run(proto_from_text(text, 17), inputs)["y"].shape == (2, 4)
+    assert pins(text) == []
+    assert_facts_hold(from_text(text, 17), inputs)

@@ -128,3 +128,6 @@ class ConvBackpropInput(Op):
         counts = self.window.infer_counts(s, lengths, taps)
         s.shaped(x, [batch, filters, *counts], why="its input must be what a convolution of its result would give")
         s.count_macs(*dims, depth, *taps)
+        s.equals(channels % depth, 0, why="its result's channels must be a multiple of those that the weights expect")
+        if s.is_certain(s.output.dims[1] >= depth):
+            s.equals(filters % (channels // depth), 0, why="the filters must divide evenly among the groups")

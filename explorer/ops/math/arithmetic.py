@@ -16,11 +16,26 @@ from explorer.graph.dtypes import FLOAT64, DType, finite_range, is_integer
 from explorer.ops.base.elementwise import Elementwise, folding
 from explorer.ops.base.float_sizes import arithmetic, calculate, on_reals, on_whole_floats
 from explorer.ops.base.precision import in_float32
+from explorer.solver import Rules
 
 
 def check_divisor(divisor: Array) -> None:
     if not divisor.all():
         raise OperandError("it divides an integer by zero")
+
+
+class Division(Elementwise):
+    """A quotient or a remainder. For integers, a divisor that is known to hold 0 is a conflict."""
+
+    async def infer(self, s: Rules, *operands: Any) -> None:
+        divisor = operands[1]
+
+        def check() -> None:
+            if is_integer(divisor.dtype.peek()) and (constant := divisor.constant.peek()) is not None:
+                check_divisor(constant)
+
+        s.when(lambda: s.guarded(check), divisor.dtype, divisor.value)
+        await super().infer(s, *operands)
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -96,15 +111,15 @@ SUBTRACT = Elementwise(
     np.subtract, "Subtracts one tensor from another.", on_sizes=operator.sub, on_floats=arithmetic("-")
 )
 MULTIPLY = Elementwise(np.multiply, "Multiplies two tensors.", on_sizes=operator.mul, on_floats=arithmetic("*"))
-DIVIDE = Elementwise(
+DIVIDE = Division(
     _divide,
     "Divides one tensor by another; integers round toward zero.",
     on_sizes=truncating_div,
     on_floats=arithmetic("/"),
     in_place=np.divide,
 )
-MODULO = Elementwise(_remainder(np.mod), "The remainder of a division, with the divisor's sign.", on_sizes=operator.mod)
-TRUNCATED_MODULO = Elementwise(
+MODULO = Division(_remainder(np.mod), "The remainder of a division, with the divisor's sign.", on_sizes=operator.mod)
+TRUNCATED_MODULO = Division(
     _remainder(np.fmod), "The remainder of a division, with the dividend's sign.", on_sizes=_truncated_remainder
 )
 POWER = Elementwise(_power, "Raises one tensor to the power of another.", typed=(0, 1), on_sizes=_power_of_size)

@@ -14,7 +14,7 @@ from explorer.graph.memory_limit import check_total
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import widened
 from explorer.ops.math import arithmetic
-from explorer.ops.math.arithmetic import check_divisor
+from explorer.ops.math.arithmetic import Division, check_divisor
 
 # erf(x) = tanh(x * P(x²)). P is a minimax fit to atanh(erf(x)) / x, highest power first, which in float32 is within
 # 1.6e-7 of erf everywhere. It grows without bound, so tanh saturates and the tails need no special case.
@@ -79,7 +79,7 @@ def _squared_difference(a: Array, b: Array) -> Array:
 ATAN2 = Elementwise(np.arctan2, "The angle of the point whose y is the first operand and whose x is the second.")
 DIVIDE_OR_ZERO = Elementwise(lambda a, b: _zero_unless(b != 0, a / b), "Divides, giving 0 where the divisor is 0.")
 ERFC = Elementwise(_erfc, "1 - erf(x), accurate for large x.", Category.ACTIVATION)
-FLOOR_DIVIDE = Elementwise(_floor_divide, "Divides one tensor by another, rounding down.", on_sizes=operator.floordiv)
+FLOOR_DIVIDE = Division(_floor_divide, "Divides one tensor by another, rounding down.", on_sizes=operator.floordiv)
 IS_FINITE = Elementwise(np.isfinite, "Whether each element is neither NaN nor infinite.", Category.LOGIC, BOOL)
 MULTIPLY_OR_ZERO = Elementwise(
     lambda a, b: _zero_unless(b != 0, a * b), "Multiplies, giving 0 wherever the second is 0."

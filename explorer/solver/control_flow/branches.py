@@ -50,12 +50,27 @@ def solve_branch(scope: Scope, node: Node, branch: Branch, solve_graph: SolveGra
         else:
             scope.inherit_violations(arms[at], is_sure_to_run=not working, is_avoidable=bool(failure and working))
     working = working or possible
+    _learn_shared_requirements(scope, node, [arms[at] for at in working], mark)
 
     join = _Join(scope, node, [arms[at] for at in working], condition, mark)
     for position, name in enumerate(node.outputs):
         if name:
             results = [arms[at].variable(node.bodies[at].outputs[position]) for at in working]
             scope.fill(scope.variable(name), join.facts(results), Step(How.COPIED, node), like=results)
+
+
+def _learn_shared_requirements(scope: Scope, node: Node, arms: list[Scope], mark: int) -> None:
+    """One of the arms runs, so a condition that holds in each of them holds outside too."""
+    if len(arms) < 2 or scope.shared.forward_only:
+        return
+    symbols, inherited = scope.shared.symbols, set(scope.store.constraints)
+    for constraint in (each for arm in arms for each in arm.store.constraints if each not in inherited):
+        condition = constraint.condition.map(symbols.widen)
+        sides = condition.left, condition.right
+        if constraint.reason.node is node or symbols.created_since(mark, *sides) or may_divide_by_zero(*sides):
+            continue
+        if all(arm.store.decide(condition) for arm in arms):
+            scope.learn(condition, constraint.reason)
 
 
 def truth_of(test: Variable) -> Size | None:
@@ -154,6 +169,7 @@ def solve_case(scope: Scope, node: Node, case: Case, solve_graph: SolveGraph) ->
             possible.append((arm, body))
         else:
             arm.dead = True
+    _learn_shared_requirements(scope, node, [arm for arm, _ in possible], mark)
     for position, name in enumerate(node.outputs):
         results = [arm.variable(body.outputs[position]) for arm, body in possible]
         scope.fill(scope.variable(name), joined(scope, node, results, None, mark), Step(How.COPIED, node), results)

@@ -81,3 +81,16 @@ def test_depthwise_weights_are_for_the_channels_of_the_input(channels, conflicts
         y = DepthwiseConv2dNative(x, w) T=DT_FLOAT padding=SAME strides=1""")
     model = explorer.load(text.replace("{ i: 1 }", "{ list { i: [1, 1, 1, 1] } }").encode())
     assert [conflict.node for conflict in model.infer().conflicts] == conflicts
+
+
+def convolution_backwards(channels):
+    text = text_of(f"""sizes = Const() [1,3,3,{channels}] dtype=DT_INT32
+        w = Placeholder() f[1,1,2,4] \n x = Placeholder() f[1,3,3,4]
+        y = Conv2DBackpropInput(sizes, w, x) T=DT_FLOAT padding=SAME strides=1""")
+    return text.replace("{ i: 1 }", "{ list { i: [1, 1, 1, 1] } }")
+
+
+@pytest.mark.parametrize(("channels", "conflicts"), [(2, []), (3, ["y"]), (6, ["y"])])
+def test_a_backward_convolution_gives_the_channels_that_its_weights_are_for(channels, conflicts):
+    model = explorer.load(convolution_backwards(channels).encode())
+    assert [conflict.node for conflict in model.infer().conflicts] == conflicts

@@ -75,7 +75,7 @@ def _softmax(kind: type[Softmax]) -> OpFactory:
     return lambda node: kind(node["axis"], flatten=node.version < 13)
 
 
-class _IntegerModulo(Elementwise):
+class _IntegerModulo(arithmetic.Division):
     """The remainder with the divisor's sign, which older opsets define only for integers."""
 
     async def infer(self, s: Rules, *operands: Any) -> None:

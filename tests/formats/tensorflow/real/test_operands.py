@@ -7,7 +7,15 @@ from explorer.formats.tensorflow.tables import TENSORFLOW
 from explorer.graph.dtypes import dtype_name
 from tests.formats.tensorflow.real.graphs import v1
 from tests.formats.tensorflow.real.op_cases import definition
-from tests.formats.tensorflow.test_operands import ACCEPTED, GIVEN, MATRIX_OF_AXES, UNDECLARED, WRONG, X
+from tests.formats.tensorflow.test_operands import (
+    ACCEPTED,
+    GIVEN,
+    MATRIX_OF_AXES,
+    UNDECLARED,
+    WRONG,
+    X,
+    convolution_backwards,
+)
 from tests.formats.tensorflow.writing import text_of
 
 
@@ -45,3 +53,15 @@ def test_every_dtype_that_tensorflow_allows_is_allowed():
                 theirs = [tf.as_dtype(code) for code in attribute.allowed_values.list.type]
                 names = {each.name for each in theirs if not each.is_quantized and each != tf.variant}
                 assert names and names <= set(map(dtype_name, ours)), (op_type, attribute.name)
+
+
+@pytest.mark.parametrize("channels", [3, 6])
+def test_tensorflow_refuses_other_channels_in_a_backward_convolution(channels):
+    def run(channels):
+        with tf.Graph().as_default() as graph:
+            tf.import_graph_def(text_format.Parse(convolution_backwards(channels), v1.GraphDef()), name="")
+        return v1.Session(graph=graph).run("y:0", {"w:0": np.ones((1, 1, 2, 4)), "x:0": np.ones((1, 3, 3, 4))})
+
+    assert run(2).shape == (1, 3, 3, 2)
+    with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match=r"depth|group"):
+        run(channels)
