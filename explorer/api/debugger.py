@@ -20,7 +20,7 @@ from explorer.debugger.nonfinite import NonFinite, first_nonfinite
 from explorer.debugger.origin import Provenance, Tracer, element_meant
 from explorer.debugger.ranges import Extent
 from explorer.debugger.recording import EditRecord, Recording
-from explorer.debugger.search import Iterations, is_made, resolve_iterations
+from explorer.debugger.search import Iterations, Search, is_made, resolve_iterations
 from explorer.errors import ExplorerError, InputError, NodeError
 from explorer.evaluator import Machine, Position
 from explorer.evaluator.readonly import read_only
@@ -199,15 +199,17 @@ class Debugger(Displayed):
         return loop_queries.ending_of(machine, node)
 
     @_exclusive
-    def trips(self, loop: str | Node, iteration: Iteration = None) -> int:
+    def trips(self, loop: str | Node, iteration: Iteration = None, *, look_ahead: bool = True) -> int:
         """How many iterations the loop starts, up to a failure or `max_steps`. The debugger does not move.
 
         Args:
             loop: The loop node, or its name.
             iteration: The iteration of the loops around it.
+            look_ahead: If false, it counts only up to `furthest_step`, and runs nothing new.
         """
         node = self._loop(loop)
-        return loop_queries.count_trips(self._cursor.search, node, resolve_iterations(self._machine, node, iteration))
+        search = self._cursor.search if look_ahead else Search(self._cursor.recording, max_steps=0)
+        return loop_queries.count_trips(search, node, resolve_iterations(self._machine, node, iteration))
 
     def nearest_iteration(self, loop: str | Node) -> int:
         """The loop's current iteration, its last if the loop is over, or 0 if it has not started.

@@ -40,7 +40,8 @@ class RunReader:
         self.network = debugger.model.network
         self.looks_ahead = True
         """Turned off by Cancel, since the next refresh would otherwise start the same long run again."""
-        self._trips: dict[tuple[int, Node, Iterations], Trips] = {}
+        self._trips: dict[tuple[int, Node, Iterations], tuple[Trips, int]] = {}
+        """Each count of a loop's iterations, with the step up to which it was made."""
 
     @property
     def run_id(self) -> tuple[RunReader, int]:
@@ -55,17 +56,19 @@ class RunReader:
         return tuple(map(self.debugger.nearest_iteration, self.network.enclosing_loops(item)))
 
     def trips(self, loop: Node) -> Trips:
-        """The number of iterations in the nearest run of the loop."""
+        """The number of iterations in the nearest run of the loop. After Cancel, it counts those that have run."""
         debugger, current, outer = self.debugger, self.current_iterations(), self.nearest_iterations(loop)
         if loop.name not in current and (ending := debugger.ending(loop)):
             return Trips(ending.trips or 0, True)
-        so_far = Trips(current.get(loop.name, -1) + 1, False)
         key = debugger.revision, loop, outer
-        if key not in self._trips and self.looks_ahead:
-            number = debugger.trips(loop, outer)
-            self._trips[key] = Trips(number, debugger.furthest_step < debugger.max_steps or self._ends(loop, outer))
-        known = self._trips.get(key, so_far)
-        return known if known.is_final else max(known, so_far)
+        horizon = max(debugger.furthest_step, debugger.max_steps if self.looks_ahead else 0)
+        known, counted_to = self._trips.get(key, (Trips(0, False), 0))
+        if not known.is_final and counted_to < horizon:
+            number = debugger.trips(loop, outer, look_ahead=self.looks_ahead)
+            is_final = self.looks_ahead and (debugger.furthest_step < debugger.max_steps or self._ends(loop, outer))
+            known = Trips(number, is_final)
+            self._trips[key] = known, horizon
+        return known
 
     def _ends(self, loop: Node, iterations: Iterations) -> bool:
         with contextlib.suppress(ExplorerError):
