@@ -95,20 +95,23 @@ class Lab:
         self.command("docmanager:open", path=name)
         self._wait_for(name)
 
-    def run_all(self):
-        """Gives the first widget of the current notebook, once it is drawn."""
+    def run_all(self, waits=True):
+        """Gives the first widget of the current notebook, once it is drawn and, if it `waits`, all cells have run."""
         self.page.wait_for_function(
             """() => {
                 const kernel = jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel;
                 return kernel?.connectionStatus === "connected" && kernel.status === "idle";
             }"""
         )
-        self.command("notebook:run-all-cells")
+        if waits:
+            self.command("notebook:run-all-cells")
+        else:
+            self.page.evaluate("() => { jupyterapp.commands.execute('notebook:run-all-cells') }")
         self.notebook.locator("[data-ready], [data-mime-type='application/vnd.jupyter.stderr']").first.wait_for()
         assert not self.notebook.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts()
         return self.notebook.locator(".tgx-explorer").first
 
-    def show(self, *cells):
+    def show(self, *cells, waits=True):
         """Runs these cells in place of the last ones. They share one notebook, since a kernel is slow to start."""
         if (self.folder / _SCRATCH).exists():
             self.command("docmanager:open", path=_SCRATCH)
@@ -125,7 +128,7 @@ class Lab:
             )
         else:
             self.open(_SCRATCH, *cells)
-        return self.run_all()
+        return self.run_all(waits)
 
     def explore(self, arguments):
         """The widget, which is called `view` in the notebook, once its first run is over."""
