@@ -45,7 +45,7 @@ class Controls(Part):
             self._play_step = 0
         with self.hold_sync():
             self.buttons, self.play_step = toolbar.toolbar(enabled, bool(self._play_step)), self._play_step
-            self.status = _status(debugger) if debugger else "The model has not run."
+            self.status = _edit_mark(debugger) + _status(debugger) if debugger else "The model has not run."
 
     def _press(self, key: str) -> None:
         self._play_step = 0
@@ -103,6 +103,10 @@ def _enabled(debugger: Debugger) -> list[Command]:
         if debugger.stack:
             enabled.append(Command.OUT)
     return enabled
+
+
+def _edit_mark(debugger: Debugger) -> str:
+    return "✎ Edited. " if debugger.edits else ""
 
 
 def _status(debugger: Debugger) -> str:

@@ -14,7 +14,7 @@ from explorer.api.facts import Facts
 from explorer.api.input_spec import InputSpec
 from explorer.api.model import Model, load
 from explorer.api.session import Session
-from explorer.errors import ExplorerError, InputError
+from explorer.errors import ExplorerError, InputError, ModelError
 from explorer.graph import Node, Value
 from explorer.views.overlay import Colouring
 from explorer.views.panels import toolbar
@@ -22,6 +22,7 @@ from explorer.views.panels.still import Still
 from explorer.views.picture import colourings
 from explorer.widgets.base import Panel
 from explorer.widgets.box import Box
+from explorer.widgets.calls import SessionCalls
 from explorer.widgets.controls import Controls
 from explorer.widgets.drawer import Drawer
 from explorer.widgets.drawer.analysis import AnalysisTab, as_comparison
@@ -85,6 +86,7 @@ class Explorer(Box, Client):
         self._worker = worker = Worker(self)
         self._workspace = workspace = Workspace(model, worker.follow)
         self._replies = replies = Replies(worker)
+        self._calls = calls = SessionCalls(workspace, worker, self._follow_session)
         self._is_awaited = threading.Event()
         self._is_suspended = False
         self._followed: tuple[object, int] | None = None
@@ -95,7 +97,13 @@ class Explorer(Box, Client):
         graph.colourings[BY_MAGNITUDE] = self._magnitudes
         graph.offer()
         self._controls = Controls(workspace, worker, graph.drawing.is_hidden)
-        self._banner = Panel(worker.submit, sample=workspace.open_on_samples, look=self._look_ahead_again)
+        self._banner = Panel(
+            worker.submit,
+            sample=workspace.open_on_samples,
+            look=self._look_ahead_again,
+            undo=self._undo,
+            initialise=lambda key: calls.initialise(key),
+        )
         self._inspector = Inspector(
             workspace,
             graph,
@@ -106,7 +114,7 @@ class Explorer(Box, Client):
             watch=self._watch,
         )
         self._timeline = LoopRows(worker, self._after_slide)
-        self._debugging = DebuggingTab(workspace, graph.outline)
+        self._debugging = DebuggingTab(workspace, graph.outline, calls)
         self._analysis = AnalysisTab(workspace, graph, self._inspector, worker)
         tabs = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis]
         self._drawer = Drawer(workspace, graph, worker, replies, tabs)
@@ -191,6 +199,7 @@ class Explorer(Box, Client):
             self._worker.cancel()
             self._worker.wait()
             with self._worker.views:
+                self._calls.close()
                 self._workspace.detach()
                 self._analysis.show(None)
                 self._timeline.show(None, None)
@@ -236,6 +245,7 @@ class Explorer(Box, Client):
         def resume_opening() -> None:
             if self._workspace.reader is None and self._workspace.refusal is None:
                 self._workspace.open_on_samples()
+            self._calls.catch_up()
 
         if self._is_suspended:
             self._is_suspended = False
@@ -247,6 +257,8 @@ class Explorer(Box, Client):
         if isinstance(subject, Debugger):
             workspace.open_on_debugger(subject)
             return lambda: None
+        if isinstance(subject, Session):
+            self._calls.follow(subject)
         if isinstance(subject, Model | Session):
             workspace.session = subject if isinstance(subject, Session) else None
             return workspace.open(inputs)
@@ -272,6 +284,16 @@ class Explorer(Box, Client):
         self._wake()
         if self._followed is None:
             self._worker.wait()
+        if self._calls.is_behind and not self._worker.is_current_thread:
+            self._worker.call(self._calls.catch_up)
+
+    def _follow_session(self) -> None:
+        if self._calls.is_behind and not self._is_suspended:
+            self._worker.submit(self._calls.catch_up, topic=self._calls)
+
+    def _undo(self) -> None:
+        if debugger := self._workspace.debugger:
+            debugger.undo()
 
     def _selected_node(self) -> Node | None:
         """The selected node, after following any move that has not been shown yet."""
@@ -294,7 +316,7 @@ class Explorer(Box, Client):
     def _magnitudes(self) -> Colouring:
         """The colouring by magnitude. Measuring needs a whole run, so it is blank until the end of a refresh."""
         if self._workspace.refusal is not None:
-            raise InputError("Magnitudes come from a run, and the model has not run. Give it inputs in the Inputs tab.")
+            self._workspace.debugger_for("Colouring by magnitude")
         reader, measured = self._workspace.reader, self._measured
         return measured[1] if reader and measured and measured[0] == reader.run_id else _UNMEASURED
 
@@ -358,13 +380,16 @@ class Explorer(Box, Client):
     def _show_problem(self, problem: str | None) -> None:
         workspace = self._workspace
         notice = workspace.notice
+        blames_inputs = workspace.refusal is not None and not isinstance(workspace.refusal, ModelError)
         if self._replies.show(problem, notice):
             problem, notice = None, ""
         self._banner.html = toolbar.banner(
             problem or str(workspace.refusal or ""),
             notice,
-            offers_samples=workspace.refusal is not None and workspace.offers_samples,
+            offers_samples=blames_inputs and workspace.offers_samples,
             is_halted=workspace.reader is not None and not workspace.reader.looks_ahead,
+            edits=workspace.debugger.edit_records if workspace.debugger else (),
+            initialisers=self._calls.initialisers,
         )
 
     def _before_request(self) -> None:

@@ -13,7 +13,7 @@ from explorer.api.model import Model
 from explorer.api.session import Session
 from explorer.cancellation import CancelToken
 from explorer.debugger.breakpoints import Breakpoint
-from explorer.errors import ExplorerError, InputError, NodeError
+from explorer.errors import ExplorerError, InputError, ModelError, NodeError
 from explorer.graph import Node
 from explorer.inputs.preparation import Inputs, same_data
 from explorer.notes import collected_notes
@@ -45,7 +45,9 @@ class Workspace:
         self.offers_samples = True
         """False once sample inputs have been tried, and have been refused too."""
         self.call = 0
-        """The number of the session's call that is being debugged. Python may have made more calls since."""
+        """The number of the session's call that is being debugged."""
+        self.finished_run: Callable[[], Debugger | None] = lambda: None
+        """A weak reference to the last run whose state the session has taken over, with its edits."""
         self.input_notes: list[str] = []
         """What was done to the inputs to make them fit."""
         self.notice = ""
@@ -57,6 +59,13 @@ class Workspace:
     @property
     def debugger(self) -> Debugger | None:
         return self.reader.debugger if self.reader else None
+
+    def debugger_for(self, purpose: str) -> Debugger:
+        """The debugger, or an error that says why there is none for that purpose, such as "A breakpoint"."""
+        if self.debugger is not None:
+            return self.debugger
+        advice = self.refusal if isinstance(self.refusal, ModelError) else "Give it inputs in the Inputs tab."
+        raise InputError(f"{purpose} needs a run, and the model has not run. {advice}")
 
     @property
     def failure(self) -> NodeError | None:
@@ -83,6 +92,7 @@ class Workspace:
             debugger = None if is_same and not restarts else self._debug(session, resolved)
         if (spec.facts, spec.conditions) != (self.spec.facts, self.spec.conditions):  # new facts redraw the graph
             self.facts = resolved.facts
+        unused = [name for name in fed_back if _is_new(name, resolved.spec.given, self.spec.given)]
         self.spec = resolved.spec
         self.sources = {
             name: Source.FED_BACK if name in fed_back else Source.SAMPLE if name in resolved.sampled else Source.GIVEN
@@ -95,6 +105,10 @@ class Workspace:
             self._start(debugger)
             if resolved.shortfall and resolved.shortfall.is_complete:
                 self.notice = f"{resolved.shortfall} {self.notice}".strip()
+        for name in unused:
+            self.notice = (
+                f"{self.notice} '{name}' is fed back from the last call, so your data for it is not used.".strip()
+            )
 
     def _debug(self, session: Session, resolved: ResolvedInputs) -> Debugger | ExplorerError:
         """A debugger for the inputs. If there is no run that could contradict the facts, an error is returned."""
@@ -163,7 +177,7 @@ class Workspace:
                 debugger.add_breakpoint(point)
             else:
                 left.append(f"the breakpoint {point.description}")
-        if self.debugger and self.debugger.edits:
+        if self.debugger and self.debugger.edits and self.debugger is not self.finished_run():
             left.append("your edits")
         return [f"Left behind with the old run: {', '.join(left)}."] if left else []
 
@@ -181,8 +195,7 @@ class Workspace:
         return [node for point in self._node_breakpoints() for node in sorted(point.nodes, key=lambda node: node.index)]
 
     def toggle_breakpoint(self, node: Node) -> None:
-        if (debugger := self.debugger) is None:
-            raise InputError("A breakpoint needs a run, and the model has not run. Give it inputs in the Inputs tab.")
+        debugger = self.debugger_for("A breakpoint")
         own = [point for point in self._node_breakpoints() if point.nodes == {node}]
         for point in own:
             debugger.remove_breakpoint(point)
@@ -193,3 +206,7 @@ class Workspace:
         """The breakpoints that are at particular nodes, as opposed to those that test every node."""
         points = self.debugger.breakpoints if self.debugger else []
         return [point for point in points if len(point.nodes) < max(len(self.model.network.nodes), 2)]
+
+
+def _is_new(name: str, given: Mapping[str, Any], before: Mapping[str, Any]) -> bool:
+    return name in given and not (name in before and same_data({name: given[name]}, {name: before[name]}))

@@ -79,8 +79,9 @@ def test_the_state_is_that_of_the_call_being_debugged():
     session = from_text("g (float x) => (y) { y = Add(x, x) }").session(feedback={"y": "x"})
     view = explore(session, {"x": 1})
     session.run({"x": 1})
+    assert view.debugger.inputs == {"x": 2}
     send(view, view._drawer, "tab", key="Debug")
-    assert "State in call 0" in words(view._drawer)
+    assert "State in call 1" in words(view._drawer)
 
 
 def test_a_stream_of_moves_from_python_is_not_drawn_one_by_one(monkeypatch):

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from explorer.debugger.recording import EditRecord
 from explorer.views.markup import Markup, join, tag
+from explorer.views.panels.edits import edits_notice
 from explorer.views.panels.elements import alarm, button, notice
 
 
@@ -81,13 +83,24 @@ def activity(text: str, share: float | None, job: str) -> Markup:
     return join(tag("progress", value=share), cancel, tag("small", text, title=text))
 
 
-def banner(problem: str | None, message: str, *, offers_samples: bool, is_halted: bool) -> Markup:
+def banner(
+    problem: str | None,
+    message: str,
+    *,
+    offers_samples: bool,
+    is_halted: bool,
+    edits: Sequence[EditRecord],
+    initialisers: Sequence[str],
+) -> Markup:
     retry = ["\n", button("Run on sample inputs", "sample", style="link")] if offers_samples else None
     again = button("Look ahead again", "look", style="link")
     halted = ["Cancelled. Only what the debugger has reached is shown. ", again] if is_halted else None
+    offers = [[" ", button(f"Run '{name}'", "initialise", name, "link")] for name in initialisers[:3]]
+    uninitialised = ["Some variables are not initialised.", offers] if offers else None
     return join(
         alarm([problem, retry]) if problem else None,
-        (notice(each) for each in (message, halted) if each),
+        (notice(each) for each in (message, halted, uninitialised) if each),
+        edits_notice(edits),
     )
 
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.api.analysis import Analysis
 from explorer.debugger.search import Iterations
-from explorer.errors import ExplorerError, InputError
+from explorer.errors import ExplorerError, InputError, NodeError
 from explorer.graph import Node
+from explorer.inputs.preparation import same_data
 from explorer.notes import collected_notes
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.overlay import Overlay, Row
@@ -48,7 +49,7 @@ class AnalysisTab(Tab):
         workspace, model = self._workspace, self._workspace.model
         return {
             "compare": lambda fields: self._analyse(lambda: self._compare(fields["other"].strip())),
-            "forecast": lambda key: self._analyse(lambda: model.forecast(self._inputs(), key)),
+            "forecast": lambda key: self._analyse(lambda: self._forecast(key)),
             "cost": lambda: self._analyse(lambda: model.cost(self._inputs() if workspace.debugger else None)),
             "finding": lambda key: self._visit(int(key)),
         }
@@ -60,11 +61,22 @@ class AnalysisTab(Tab):
             result = analyse()
         self.show(result)
         workspace, kind, caveats = self._workspace, type(result).__name__.lower(), []
-        if workspace.call and self._comparison is None:
+        if self._comparison is None and self._has_own_state():
             caveats.append(f"This {kind} is of a run from fresh state, not of call {workspace.call}.")
         if workspace.debugger and workspace.debugger.edits:
             caveats.append(f"This {kind} is of a run without your edits.")
         workspace.notice = " ".join(caveats)
+
+    def _forecast(self, dtype: str) -> Analysis:
+        try:
+            return self._workspace.model.forecast(self._inputs(), dtype)
+        except NodeError as error:
+            if not self._has_own_state():
+                raise
+            failed = self._workspace.model.network.node(error.node).title
+            raise InputError(
+                f"A forecast runs from fresh state, not from the session's, and there {failed} fails."
+            ) from error
 
     def _compare(self, other: str) -> Comparison:
         from explorer.api.comparison import RUNTIME, compare  # slow to import, and not needed for the first picture
@@ -131,9 +143,13 @@ class AnalysisTab(Tab):
         return name, reader.nearest_iterations(reader.network.values[name])
 
     def _inputs(self) -> dict[str, Any]:
-        if (debugger := self._workspace.debugger) is None:
-            raise InputError("That needs a run, and the model has not run. Give it inputs in the Inputs tab.")
-        return debugger.inputs
+        return self._workspace.debugger_for("That").inputs
+
+    def _has_own_state(self) -> bool:
+        """Whether the run on show starts from another state than a new session does."""
+        workspace = self._workspace
+        state = dict(workspace.session.state) if workspace.session else None
+        return state is not None and (workspace.call > 0 or not same_data(state, dict(workspace.model.session().state)))
 
     def _visit(self, number: int) -> None:
         if self._overlay is None or number >= len(self._overlay.rows):

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from explorer.api.debugger import Debugger
 from explorer.debugger.breakpoints import Breakpoint, OnNonFinite, Watchpoint
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, InputError
 from explorer.graph import describe
 from explorer.views.markup import Markup, tag
 from explorer.views.panels.elements import button, columns, field, form, node_link, row, section, submit, wrapping
 from explorer.views.picture.outline import Outline
 from explorer.views.tensors.summary import glimpse
 from explorer.views.words import shorten
+from explorer.widgets.calls import SessionCalls
 from explorer.widgets.drawer import Badge, Tab
 from explorer.widgets.workspace import Workspace
 
@@ -21,8 +22,8 @@ from explorer.widgets.workspace import Workspace
 class DebuggingTab(Tab):
     name = "Debug"
 
-    def __init__(self, workspace: Workspace, outline: Outline) -> None:
-        self._workspace, self._outline = workspace, outline
+    def __init__(self, workspace: Workspace, outline: Outline, calls: SessionCalls) -> None:
+        self._workspace, self._outline, self._calls = workspace, outline, calls
         self._watched: dict[str, None] = {}
 
     def handlers(self) -> Mapping[str, Callable[..., object]]:
@@ -35,8 +36,9 @@ class DebuggingTab(Tab):
             "stop_on_change": lambda key: self._toggle_watchpoint(name(key)),
             "remove_breakpoint": self._remove_breakpoint,
             "break_on_nan": self._break_on_nan,
-            "next_call": self._next_call,
-            "reset_state": self._reset_state,
+            "next_call": self._calls.next_call,
+            "reset_state": self._calls.rewind,
+            "initialise": lambda fields: self._calls.initialise(fields["node"].strip()),
         }
 
     def watch(self, name: str) -> None:
@@ -52,10 +54,14 @@ class DebuggingTab(Tab):
         if debugger is None:
             return tag("small", "The model has not run.")
         is_stateful = bool(debugger.state) or bool(session and session.state.types)
+        call = self._workspace.call if session else None
+        is_empty = bool(
+            session and session.model.network.on_demand and session.state.types.keys() - debugger.state.keys()
+        )
         return columns(
             [_stack(self._outline, debugger), _breakpoints(debugger)],
             self._watches(debugger),
-            _state(debugger.state, self._workspace.call if session else None) if is_stateful else None,
+            _state(debugger.state, call, self._calls.initialisers, is_empty) if is_stateful else None,
         )
 
     def _watches(self, debugger: Debugger) -> Markup:
@@ -66,8 +72,10 @@ class DebuggingTab(Tab):
             stop = button("stop on change", "stop_on_change", key, "switch", aria_pressed=str(name in stopping).lower())
             try:
                 contents = _contents(debugger[name])
-            except ExplorerError:
+            except InputError:
                 contents = tag("small", "has no value here")
+            except ExplorerError as error:
+                contents = tag("small", str(error))
             rows.append(tag("div", link, stop, _remove("unwatch", key), contents, class_="entry"))
         name_field = field(None, "name", placeholder="a value's name", aria_label="A value to watch")
         return section("Watches", [*rows, form("watch", name_field, submit("Watch"))], "watches")
@@ -99,18 +107,6 @@ class DebuggingTab(Tab):
         if (debugger := self._workspace.debugger) and int(key) < len(debugger.breakpoints):
             debugger.remove_breakpoint(debugger.breakpoints[int(key)])
 
-    def _next_call(self) -> None:
-        workspace = self._workspace
-        if workspace.session and workspace.debugger:
-            workspace.session.run(workspace.debugger.inputs)
-            workspace.restart()
-
-    def _reset_state(self) -> None:
-        workspace = self._workspace
-        if workspace.session and workspace.debugger:
-            workspace.session.reset()
-            workspace.restart()
-
 
 def _stack(outline: Outline, debugger: Debugger) -> Markup:
     rows, here = [], debugger.position.node
@@ -132,21 +128,23 @@ def _breakpoints(debugger: Debugger) -> Markup:
     return section("Breakpoints", [*rows, tag("p", hint, on_nan)], "breakpoints")
 
 
-def _state(stored: Mapping[str, Any], call: int | None) -> Markup:
-    """The session's stored state. `call` is None if the debugger has no session."""
+def _state(stored: Mapping[str, Any], call: int | None, initialisers: Sequence[str], is_empty: bool) -> Markup:
+    """The stored state. `call` is None if the debugger has no session, and `is_empty` if a variable holds nothing."""
     rows = [tag("div", tag("span", wrapping(key)), _contents(data), class_="entry") for key, data in stored.items()]
-    purpose = "Finish this call, keep its state, and debug the next on the same inputs"
+    rows = rows or [tag("small", "Nothing is stored yet.")]
+    if call is None:
+        return section("State", rows, "state")
     tools = [
-        button("Next call", "next_call", title=purpose),
-        button("Reset", "reset_state", title="Go back to before the first call") if call else None,
+        button("Next call", "next_call", title="Finish this call, with your edits, and debug the next on its state"),
+        button("Reset", "reset_state", title="Go back to the state that the first call ran on") if call else None,
     ]
-    first = [] if call is None else [tag("p", tools, class_="tools")]
-    empty = [] if rows else [tag("small", "Nothing is stored yet.")]
-    return section("State" if call is None else f"State in call {call}", [*first, *rows, *empty], "state")
+    node = field(None, "node", value=next(iter(initialisers), None), placeholder="a node", aria_label="Initialiser")
+    initialise = [form("initialise", node, submit("Run initialiser"))] if is_empty else []
+    return section(f"State in call {call}", [tag("p", tools, class_="tools"), *initialise, *rows], "state")
 
 
 def _contents(data: Any) -> Markup:
-    return tag("code", tag("i", describe(data)), " ", shorten(glimpse(data), 160))
+    return tag("code", tag("i", describe(data)), " ", shorten(glimpse(data, exact=True), 220))
 
 
 def _remove(action: str, key: str | int) -> Markup:

@@ -1,0 +1,96 @@
+"""Moves the widget through the calls of its session, and follows the calls that Python makes."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable
+
+from explorer.api.session import Session
+from explorer.errors import InputError
+from explorer.widgets.worker import Worker
+from explorer.widgets.workspace import Workspace
+
+_FOLLOW_SECONDS = 0.2  # so that a loop of calls does not start a run for each
+
+
+class SessionCalls:
+    """`on_change` is called, on a thread of its own, soon after anything but the widget has changed the session."""
+
+    def __init__(self, workspace: Workspace, worker: Worker, on_change: Callable[[], None]) -> None:
+        self._workspace, self._worker, self._on_change = workspace, worker, on_change
+        self._timer: threading.Timer | None = None
+        self._supplied: list[str] = []
+        """The fed-back inputs whose first values came from the Inputs tab."""
+        self._initialisers: tuple[object, list[str]] = None, []
+
+    def follow(self, session: Session) -> None:
+        session.observe(self._schedule)
+
+    def close(self) -> None:
+        if session := self._workspace.session:
+            session.unobserve(self._schedule)
+        if timer := self._timer:
+            timer.cancel()
+        self._initialisers = None, []
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the session has changed since the run on show began."""
+        session, debugger = self._workspace.session, self._workspace.debugger
+        return session is not None and debugger is not None and not session.is_next_call(debugger)
+
+    @property
+    def initialisers(self) -> list[str]:
+        """The session's `initialisers`, which are looked for once in each run."""
+        session, reader = self._workspace.session, self._workspace.reader
+        if self._initialisers[0] is not reader:
+            self._initialisers = reader, session.initialisers if session and reader else []
+        return self._initialisers[1]
+
+    def catch_up(self) -> None:
+        if self.is_behind:
+            self._workspace.restart()
+            self._announce(f"The session was changed from Python, so this is now call {self._workspace.call}.")
+
+    def next_call(self) -> None:
+        workspace = self._workspace
+        if self.is_behind:
+            self.catch_up()
+        elif workspace.session and (debugger := workspace.debugger):
+            supplied = [name for name in workspace.session.feedback.values() if name not in workspace.session.state]
+            workspace.session.finish(debugger)
+            self._supplied = supplied or self._supplied
+            workspace.finished_run = weakref.ref(debugger)
+            workspace.restart()
+            if debugger.edits:
+                self._announce(f"Call {workspace.call} starts from the state that the edited call left.")
+
+    def rewind(self) -> None:
+        if session := self._workspace.session:
+            session.rewind()
+            for name in self._supplied:  # so that the Inputs tab can change them again
+                session.state.pop(name, None)
+            self._supplied = []
+            self._workspace.restart()
+
+    def initialise(self, node: str) -> None:
+        session, debugger = self._workspace.session, self._workspace.debugger
+        if not node:
+            raise InputError("Type the name of the node that initialises the variables, such as 'init'.")
+        if session and debugger:
+            session.initialise(node, debugger.inputs)
+            self._workspace.restart()
+
+    def _announce(self, message: str) -> None:
+        self._workspace.notice = f"{message} {self._workspace.notice}".strip()
+
+    def _schedule(self) -> None:
+        def fire() -> None:
+            self._timer = None
+            self._on_change()
+
+        if self._timer is None and not self._worker.is_current_thread:
+            self._timer = timer = threading.Timer(_FOLLOW_SECONDS, fire)
+            timer.daemon = True
+            timer.start()
