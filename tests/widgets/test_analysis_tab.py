@@ -49,8 +49,9 @@ def test_a_comparison_of_a_session_is_shown_in_that_call():
     view = explore(explorer.compare(session, {"y": np.float32(4)}, {"x": 2}))
     assert view.analysis.agrees and view.debugger.value("y") == 4
     view = explore(session, {"x": 2})
+    send(view, view._drawer, "tab", key="Analyse")
     send(view, view._drawer, "cost")
-    assert "from fresh state, not of call 1" in view._drawer.reply
+    assert "from fresh state, not of call 1" in words(view._drawer)
 
 
 def test_each_analysis_starts_from_the_tab_and_ends_with_its_inputs(tmp_path):
@@ -101,4 +102,4 @@ def test_a_comparison_names_the_other_file_and_gives_its_causes_and_notes(tmp_pa
     shown, record = words(view._drawer), view.analysis.to_dict()
     assert f"Compared with {other}. They part at Add 'add'" in shown and "The weight 'w' differs: absolute 3" in shown
     assert record["causes"] and record["notes"] and all(each in shown for each in record["causes"] + record["notes"])
-    assert "without your edits" in view._drawer.reply
+    assert "without your edits" in shown

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import io
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.analysis import Analysis
@@ -42,6 +42,7 @@ class AnalysisTab(Tab):
         self._overlay: Overlay | None = None
         self._compared: frozenset[str] = frozenset()
         self._run: object = None
+        self._is_of_fresh_state = False
         self._serial = 0  # tells the browser that the table is of a new result
         self._figure: tuple[object, Markup] | None = None
 
@@ -60,12 +61,15 @@ class AnalysisTab(Tab):
         with collected_notes():  # the overlay holds them too
             result = analyse()
         self.show(result)
-        workspace, kind, caveats = self._workspace, type(result).__name__.lower(), []
-        if self._comparison is None and self._has_own_state():
-            caveats.append(f"This {kind} is of a run from fresh state, not of call {workspace.call}.")
+        self._is_of_fresh_state = self._comparison is None and self._has_own_state()
+
+    def _caveats(self) -> Iterator[str]:
+        """How the run that was analysed differs from the run on show."""
+        workspace, kind = self._workspace, type(self.result).__name__.lower()
+        if self._is_of_fresh_state:
+            yield f"This {kind} is of a run from fresh state, not of call {workspace.call}."
         if workspace.debugger and workspace.debugger.edits:
-            caveats.append(f"This {kind} is of a run without your edits.")
-        workspace.notice = " ".join(caveats)
+            yield f"This {kind} is of a run without your edits."
 
     def _forecast(self, dtype: str) -> Analysis:
         try:
@@ -94,7 +98,7 @@ class AnalysisTab(Tab):
         if self._overlay is not None:
             del graph.colourings[self._overlay.colouring.name]
         self.result, self._run, self._figure = result, self._workspace.reader, None
-        self._serial += 1
+        self._serial, self._is_of_fresh_state = self._serial + 1, False
         self._comparison = as_comparison(result) if result else None
         self._compared = frozenset(self._comparison.values if self._comparison else ())
         self._overlay = overlay = None if result is None else result.overlay()
@@ -122,7 +126,8 @@ class AnalysisTab(Tab):
         if self._comparison:
             is_drawn = self._figure is not None and self._figure[0] == self._place()
             picture = self._figure[1] if self._figure and is_drawn else _figure(None, "Drawing…")
-        return join(_starters(), _findings(self._overlay, self._serial, {node.name for node in nodes}, picture))
+        overlay = self._overlay._replace(remarks=[*self._caveats(), *self._overlay.remarks])
+        return join(_starters(), _findings(overlay, self._serial, {node.name for node in nodes}, picture))
 
     def draw_figure(self) -> None:
         """Both sides of the value on show, or else error against depth. It takes a replay, so it is done last."""
