@@ -118,3 +118,30 @@ def test_clearing_the_output_stops_the_work_and_the_widget_can_be_shown_again(la
     press(widget, "Cancel")
     press(widget, "Step")
     expect(widget.locator(".tgx-status")).to_contain_text("At ")
+
+
+def test_a_step_of_the_timeline_enters_the_loop_at_its_nearest_end(lab):
+    widget = lab.explore(f"{written(lab, loops.DOUBLING)}, {{'x': [1, 3], 'n': 5}}")
+    count = widget.locator(".tgx-loop .count")
+    widget.get_by_label("Next iteration").click()
+    expect(count).to_have_text("0 of 0–4")
+    press(widget, "Continue")
+    expect(count).to_have_text("5 iterations")
+    lab.page.keyboard.press("[")
+    expect(count).to_have_text("4 of 0–4")
+
+
+def test_a_double_click_removes_one_breakpoint(lab):
+    widget = lab.explore(f"{written(lab, loops.DOUBLING)}, {{'x': [1, 3], 'n': 5}}")
+    lab.python("for name in ('double', 'copy', 'negate', 'keep'): view.debugger.break_at(name)")
+    removers, mouse = tab(widget, "Debug").locator(".breakpoints .remove"), lab.page.mouse
+    removers.first.dblclick()
+    expect(removers).to_have_count(3)
+
+    removers.first.click()  # as a slower double click goes: the next row moves up between its clicks
+    expect(removers).to_have_count(2)
+    mouse.down(click_count=2)
+    mouse.up(click_count=2)
+    press(widget, "Step")
+    expect(widget.locator(".tgx-status")).to_contain_text("'start'")
+    expect(removers).to_have_count(2)

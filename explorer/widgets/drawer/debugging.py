@@ -104,8 +104,10 @@ class DebuggingTab(Tab):
         self._watched.pop(name, None)
 
     def _remove_breakpoint(self, key: str) -> None:
-        if (debugger := self._workspace.debugger) and int(key) < len(debugger.breakpoints):
-            debugger.remove_breakpoint(debugger.breakpoints[int(key)])
+        if debugger := self._workspace.debugger:
+            for point in debugger.breakpoints:
+                if point.number == int(key):
+                    debugger.remove_breakpoint(point)
 
 
 def _stack(outline: Outline, debugger: Debugger) -> Markup:
@@ -120,9 +122,9 @@ def _stack(outline: Outline, debugger: Debugger) -> Markup:
 
 def _breakpoints(debugger: Debugger) -> Markup:
     rows = []
-    for at, point in enumerate(debugger.breakpoints):
+    for point in debugger.breakpoints:
         text = tag("span", point.description, ", with a condition" if point.is_conditional else None)
-        rows.append(tag("div", text, _remove("remove_breakpoint", at), class_="entry"))
+        rows.append(tag("div", text, _remove("remove_breakpoint", point.number), class_="entry"))
     hint = tag("small", "Click the left edge of a node to stop there. ")
     on_nan = button("Stop on NaN", "break_on_nan", style="link")
     return section("Breakpoints", [*rows, tag("p", hint, on_nan)], "breakpoints")
