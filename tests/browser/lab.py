@@ -73,7 +73,7 @@ class Lab:
             route.abort()
 
         page.route(re.compile(rf"^https?://(?!{re.escape(host)}/)"), refuse)
-        page.on("pageerror", lambda error: self.problems.append(error.stack))
+        page.on("pageerror", lambda error: self.problems.append(error.stack or error.message))
         page.on("console", lambda message: message.type == "error" and self.problems.append(message.text))
         page.goto(address)
         page.wait_for_function("window.jupyterapp?.restored.then(() => true)")

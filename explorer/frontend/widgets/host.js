@@ -71,6 +71,8 @@ export const hosted = (render) => (context) => {
     followClasses(model, el);
     followLayout(model, el);
     showLiveness(model, el, signal);
+    // Otherwise ipywidgets would send the new count of views to a closed widget, and throw.
+    model.on("comm:close", () => model.set("_view_count", null));
   }
   const send = (...message) => el.closest(".tgx-dead") || model.send(...message); // a resize still happens when dead
   return render({ ...context, model: { ...model, send } });
