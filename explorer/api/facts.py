@@ -15,6 +15,7 @@ from explorer.errors import InputError
 from explorer.evaluator.readonly import private_copy
 from explorer.evaluator.runner import ProgressLine
 from explorer.graph import Loop, Node
+from explorer.graph.axis_roles import AxisRole, AxisRoles
 from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.notes import Note
@@ -116,6 +117,29 @@ class Facts(Displayed, Mapping[str, Fact]):
 
         name = self.model.network.value(name).name
         return trace_axis(self._inference.hinted, name, self._axis(name, axis))
+
+    def axis_roles(self, name: str) -> AxisRoles:
+        """Returns what each axis of a tensor stands for, according to the ops that use it.
+
+        A role is "batch", "channel", "height", "width", "time", "head" or "frequency", or None if no op tells.
+        The result is empty for a value that is not a tensor of known rank.
+
+        Args:
+            name: The value.
+
+        >>> explorer.examples.load("scorer").infer().axis_roles("x")
+        (None, None)
+        """
+        from explorer.solver.axes.roles import roles_of
+
+        name = self.model.network.value(name).name
+        return roles_of(name, self[name], self._roles)
+
+    @functools.cached_property
+    def _roles(self) -> Mapping[tuple[str, int], AxisRole]:
+        from explorer.solver.axes.roles import infer_roles
+
+        return infer_roles(self._inference.hinted)
 
     def trips(self, loop: str | Node) -> Size | None:
         """Returns a loop's number of iterations: a number, an expression, or a symbol if only a run can tell.

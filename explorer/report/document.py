@@ -13,13 +13,12 @@ import numpy as np
 
 from explorer import frontend
 from explorer.api.facts import Facts
-from explorer.graph import Network
+from explorer.graph import Array, Network
 from explorer.graph.dtypes import is_integer
 from explorer.graph.persistent_list import ListValue
 from explorer.phrases import count
 from explorer.report.diagnosis import Incident, RunSummary
 from explorer.report.listing import Listing
-from explorer.solver import Fact
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views import summaries
@@ -183,19 +182,20 @@ def _table(rows: Iterable[Sequence[Content]]) -> Markup:
     return tag("table", (tag("tr", (tag("td", cell) for cell in row)) for row in rows))
 
 
-def _figures_of(values: Mapping[str, Any], facts: Mapping[str, Fact]) -> list[Figure]:
+def _figures_of(values: Mapping[str, Any], facts: Facts) -> list[Figure]:
     """Plots of the first _MAX_PLOTS tensors that are too large to read in a table row."""
     from explorer.views.tensors.figures import plot  # matplotlib is slow to import
 
-    tensors = []
+    tensors: list[tuple[Array, dict[str, Any]]] = []
     for name, data in values.items():
         elements = data if isinstance(data, ListValue) else [data]
         for at in sorted({*range(len(elements))[:_ELEMENTS_OF_A_SEQUENCE], first_nonfinite(marks_along(data))}):
             each = elements[at] if elements else None
             if isinstance(each, np.ndarray) and each.size > (24 if is_integer(each.dtype) else 4):
                 title, shape = shorten(name, 40) + (f"[{at}]" if each is not data else ""), facts[name].shape or ()
-                tensors.append((each, title, shape if len(shape) == each.ndim else None))
-    return [plot(tensor, title=title, axis_names=shape) for tensor, title, shape in tensors[:_MAX_PLOTS]]
+                axes = {"axis_names": shape, "axis_roles": facts.axis_roles(name)} if len(shape) == each.ndim else {}
+                tensors.append((each, {"title": title, **axes}))
+    return [plot(tensor, **options) for tensor, options in tensors[:_MAX_PLOTS]]
 
 
 def _gallery(figures: Iterable[Figure]) -> Markup:

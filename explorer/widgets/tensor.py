@@ -15,13 +15,15 @@ import traitlets
 from explorer import frontend
 from explorer.errors import InputError
 from explorer.graph import describe
+from explorer.graph.axis_roles import AxisRoles
 from explorer.graph.persistent_list import ListValue
 from explorer.views import palette
 from explorer.views.panels.still import Still
 from explorer.views.tensors.charts import element_at
-from explorer.views.tensors.cuts import AxisKey, Cut, Places, Viewpoint, as_names, check_kind, choose
+from explorer.views.tensors.cuts import AxisKey, Cut, Places, Viewpoint, as_names, as_roles, check_kind, choose
 from explorer.views.tensors.payloads import Payloads
 from explorer.views.tensors.plot_kinds import ROLES
+from explorer.views.tensors.preferences import Preferences
 from explorer.views.tensors.scales import RANGES, ScaleSpec, as_bounds
 from explorer.views.tensors.summary import Bounds, Summary, glimpse
 from explorer.views.tensors.values import as_value, first_nonfinite, is_same_view, marks_along, unwrap
@@ -38,7 +40,7 @@ class TensorView(Displayable):
 
     Args:
         data: The value to show. It can also be given later, with `show`.
-        kind, axes, at, axis_names, scale: As for `explorer.plot`.
+        kind, axes, at, axis_names, axis_roles, scale: As for `explorer.plot`.
         layout: An ipywidgets layout.
 
     >>> view = explorer.TensorView(np.eye(3))
@@ -56,6 +58,7 @@ class TensorView(Displayable):
     _inner: Any  # the part of the value that is shown
     _payloads: Payloads | None  # if that part is a tensor with elements
     _names: tuple[str, ...]
+    _roles: AxisRoles
     _extent: Callable[[], Bounds | None] | None
 
     def __init__(
@@ -66,6 +69,7 @@ class TensorView(Displayable):
         axes: AxisKey | Iterable[AxisKey] | None = None,
         at: Places | None = None,
         axis_names: Iterable[Any] | None = None,
+        axis_roles: Iterable[str | None] | None = None,
         scale: Bounds | None = None,
         layout: Any = None,
     ) -> None:
@@ -77,13 +81,16 @@ class TensorView(Displayable):
             raise InputError(f"`layout` is an ipywidgets.Layout, or a dict like {{'width': '400px'}}, not {layout!r}.")
         self._new_viewpoint = functools.partial(Viewpoint, kind, scale_spec=as_bounds(scale))
         self._viewpoint: Viewpoint = self._new_viewpoint()
+        self._preferences = Preferences(kind)
         if data is not None:
-            self._take(data, axis_names, afresh=True)
-            as_names(self._names, self._payloads.summary.array if self._payloads and self._length is None else None)
+            self._take(data, axis_names, axis_roles, afresh=True)
+            tensor = self._payloads.summary.array if self._payloads and self._length is None else None
+            as_names(self._names, tensor)
+            as_roles(self._roles, tensor)
         if axes is not None or at is not None:
             if self._payloads is None:
                 raise InputError("`axes` and `at` need a tensor that has elements. Give one as the first argument.")
-            cut = choose(self._payloads.summary, kind, axes, at, self._names)
+            cut = choose(self._payloads.summary, kind, axes, at, self._names, self._roles)
             self._viewpoint = Viewpoint.of(cut, as_bounds(scale))
         moves: dict[str, Callable[..., None]] = {
             "kind": self._choose_kind,
@@ -110,7 +117,9 @@ class TensorView(Displayable):
         data: Any,
         axis_names: Iterable[Any] | None = None,
         *,
+        axis_roles: Iterable[str | None] | None = None,
         afresh: bool = True,
+        keep_view: bool = False,
         extent: Callable[[], Bounds | None] | None = None,
     ) -> None:
         """Shows another value.
@@ -118,13 +127,21 @@ class TensorView(Displayable):
         Args:
             data: A tensor, a sequence or a map.
             axis_names: A name for each axis.
+            axis_roles: A role or None for each axis, as from `Facts.axis_roles`.
             afresh: False keeps the user's choices and a held scale, as for the same value in another iteration.
+            keep_view: For a value shown afresh, keeps the chosen kind of plot, and the axes and indices that apply.
             extent: A function that returns (low, high) over all iterations, called when the user holds the scale.
         """
         if not (extent is None or callable(extent)):
             raise InputError(f"`extent` is a function that gives (low, high), like `lambda: (-1, 1)`, not {extent!r}.")
         with self._lock:
-            self._take(data, self._names if axis_names is None and not afresh else axis_names, afresh=afresh)
+            names = self._names if axis_names is None and not afresh else axis_names
+            roles = self._roles if axis_roles is None and not afresh else axis_roles
+            self._take(data, names, roles, afresh=afresh)
+            if afresh and not keep_view:
+                self._preferences = Preferences(self._viewpoint.kind)
+            elif afresh and self._payloads is not None:
+                self._viewpoint = self._preferences.viewpoint(self._cut)
             self._extent, self._pointed = extent, False
             self._draw()
 
@@ -174,11 +191,12 @@ class TensorView(Displayable):
 
     def _forget(self) -> None:
         self._data = self._inner = self._payloads = self._length = self._extent = None
-        self._names, self._marks, self._holds_all = (), [], False
+        self._names, self._roles, self._marks, self._holds_all = (), (), [], False
         self._element, self._is_clear, self._pointed = 0, True, False
 
-    def _take(self, data: Any, axis_names: Iterable[Any] | None, *, afresh: bool) -> None:
-        self._names, self._data, self._is_clear = as_names(axis_names), as_value(data), False
+    def _take(self, data: Any, names: Iterable[Any] | None, roles: Iterable[Any] | None, *, afresh: bool) -> None:
+        self._names, self._roles, self._data = as_names(names), as_roles(roles), as_value(data)
+        self._is_clear = False
         self._marks = marks_along(self._data)
         if afresh:
             self._viewpoint, self._holds_all = self._new_viewpoint(), False
@@ -194,7 +212,7 @@ class TensorView(Displayable):
     @property
     def _cut(self) -> Cut:
         assert self._payloads is not None
-        return self._viewpoint.cut(self._payloads.summary, self._names)
+        return self._viewpoint.cut(self._payloads.summary, self._names, self._roles)
 
     @property
     def _map(self) -> dict[Any, Any] | None:
@@ -229,6 +247,8 @@ class TensorView(Displayable):
                 self._pointed = self._pointed and move in (self._resize, self._choose_kind)
                 if self._payloads is not None or move in (self._resize, self._slide):  # a late message may find none
                     move(**arguments)
+                if self._payloads is not None and move != self._resize:
+                    self._preferences.remember(self._viewpoint, self._cut)
             finally:
                 self._draw()
 

@@ -15,6 +15,7 @@ from explorer.ops.base.checks import check_rank, check_shape
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.math.reductions import reduce_sum
 from explorer.ops.nn.convolution import ConvTranspose, count_groups
+from explorer.ops.nn.roles import state_image_roles
 from explorer.ops.nn.windows import Window
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
@@ -125,6 +126,7 @@ class ConvBackpropInput(Op):
         s.ranked(s.output, len(dims))
         batch, channels, *lengths = self._shape(await sizes.elements, dims[0], depth, len(dims))
         s.shaped(s.output, [batch, channels, *lengths])
+        state_image_roles(s, x, s.output)
         counts = self.window.infer_counts(s, lengths, taps)
         s.shaped(x, [batch, filters, *counts], why="its input must be what a convolution of its result would give")
         s.count_macs(*dims, depth, *taps)

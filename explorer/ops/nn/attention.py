@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.axis_roles import AxisRole
 from explorer.graph.dtypes import DType, dtype_name
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.checks import broadcasts_to, check_rank, check_shape, has_shape, share_dtype
@@ -23,6 +24,7 @@ from explorer.ops.nn.attention_core import (
     split_heads,
     window_mask,
 )
+from explorer.ops.nn.roles import state_attention_roles
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
@@ -106,6 +108,8 @@ class Attention(Op):
         s.shaped(all_keys, k)
         s.shaped(all_values, v)
         s.shaped(scores, q._replace(size=k.tokens))
+        state_attention_roles(s, query, key, value, past_key, past_value, y, all_keys, all_values)
+        s.roles(scores, AxisRole.BATCH, AxisRole.HEAD, AxisRole.TIME, AxisRole.TIME)
         has_shape(s, lengths, [q.batch], "there must be a key length for each sample")
         await broadcasts_to(s, "mask", mask, q._replace(size=None))
         if mask is not None and mask.dims and s.is_certain(mask.dims[-1] >= 2):
@@ -150,5 +154,9 @@ class ScaledDotProductAttention(Op):
         s.equals(keys, values, why="there must be a value for each key")
         batch = s.broadcast(*(shape[:-2] for shape in shapes))
         s.shaped(s.output, [*batch, queries, value_size])
+        for tokens in (q, k, v, s.output):  # one leading axis may be the batch, the heads or both
+            rank = len(tokens.dims)
+            leading = [AxisRole.BATCH, AxisRole.HEAD] if rank == 4 else [None] * (rank - 2)
+            s.roles(tokens, *leading, AxisRole.TIME, None)
         s.count_macs(*batch, queries, keys, size + value_size)
         await broadcasts_to(s, "mask", None if self.causal else mask, [*batch, queries, keys])

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.axis_roles import AxisRole
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, has_shape, per_channel, share_dtype
 from explorer.ops.base.precision import widened
+from explorer.ops.nn.roles import state_image_roles
 from explorer.ops.nn.windows import SamePadding, Window, WindowDim, overlap_add
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
@@ -126,6 +128,7 @@ class Conv(_Convolution):
         else:
             s.equals(channels, depth if groups == 1 else depth * groups, why=_CHANNELS)
         s.shaped(s.output, [batch, filters, *self.window.infer_counts(s, lengths, taps)])
+        state_image_roles(s, x, s.output)
         s.count_macs(*s.output.dims, depth, *taps)
         has_shape(s, bias, [filters], _BIAS)
 
@@ -184,6 +187,7 @@ class ConvTranspose(_Convolution):
         filters = filters if groups == 1 else filters * groups
         lengths = self._lengths(self.window.dims(taps), counts)
         s.shaped(s.output, [batch, filters, *lengths])
+        state_image_roles(s, x, s.output)
         has_shape(s, bias, [filters], _BIAS)
         for dim, count, length in zip(s.output.dims[2:], counts, lengths, strict=True):
             if self.lengths:
@@ -237,4 +241,6 @@ class CausalConv(Op):
         has_shape(s, past, state, "the state holds the samples that the kernel reaches back to")
         s.shaped(y, [batch, channels, length])
         s.shaped(present, state)
+        for samples in (x, past, y, present):
+            s.roles(samples, AxisRole.BATCH, AxisRole.CHANNEL, AxisRole.TIME)
         s.count_macs(batch, channels, length, taps)

@@ -26,6 +26,7 @@ from explorer.ops.nn.attention_core import (
     split_heads,
     window_mask,
 )
+from explorer.ops.nn.roles import state_attention_roles
 from explorer.ops.nn.rotary import look_up, rotate
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
@@ -115,6 +116,7 @@ class MultiHeadAttention(Op):
         s.shaped(y, merged(infer_attended(s, q, k, v)))
         s.shaped(all_keys, k)
         s.shaped(all_values, v)
+        state_attention_roles(s, query, key, value, past_key, past_value, y, all_keys, all_values)
 
 
 class GroupQueryAttention(Op):
@@ -210,6 +212,7 @@ class GroupQueryAttention(Op):
         capacity = given(maximum, longest.scalar, 0 if past_key is None else past_key.dims[2])
         for present in caches:
             s.shaped(present, cache._replace(tokens=capacity))
+        state_attention_roles(s, query, key, value, past_key, past_value, y, *caches)
         if key is not None and value is not None:
             s.shaped(key, [q.batch, None, self.key_heads * q.size], "the keys and values must match the queries")
             s.shaped(value, key.dims, "there must be a value for each key")

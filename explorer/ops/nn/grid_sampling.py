@@ -15,6 +15,7 @@ from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, share_dtype
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.interpolation import Filter
+from explorer.ops.nn.roles import state_image_roles
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
 
@@ -82,6 +83,7 @@ class GridSample(Op):
         s.equals(x.dims[0], batch, why="there must be a grid for each image")
         s.equals(coordinates, rank - 2, why="each grid point needs a coordinate for each spatial axis")
         s.shaped(s.output, [*x.dims[:2], *lengths])
+        state_image_roles(s, x)
 
 
 class AffineGrid(Op):
@@ -159,3 +161,4 @@ class RoiAlign(Op):
         share_dtype(s, x, boxes, s.output)
         s.shaped(boxes, [*s.ranked(images, 1), 4], why="each box needs four coordinates and an image index")
         s.shaped(s.output, [boxes.dims[0], s.ranked(x, 4)[1], *self.bins])
+        state_image_roles(s, x, s.output)

@@ -17,6 +17,7 @@ from explorer.graph.operation import axis_index
 from explorer.ops.base.checks import check_rank, check_shape
 from explorer.ops.base.precision import widened
 from explorer.ops.math.reductions import Axes, max_over, mean_over
+from explorer.ops.nn.roles import state_image_roles
 from explorer.ops.nn.windows import Window, each_tap
 from explorer.ops.op import FunctionOp, Op, ints
 from explorer.solver import Rules, Variable
@@ -48,6 +49,7 @@ class _Pool(Op):
         s.equals(s.output.dtype, x.dtype)
         batch, channels, *lengths = s.ranked(x, len(self.taps) + 2)
         s.shaped(s.output, [batch, channels, *self.window.infer_counts(s, lengths, self.taps)])
+        state_image_roles(s, x, s.output)
 
 
 class MaxPool(_Pool):
@@ -132,6 +134,7 @@ class GlobalPool(FunctionOp):
         dims = await x.shape
         check_rank("input", len(dims), 2)
         s.shaped(s.output, dims[:2] + [1] * (len(dims) - 2))
+        state_image_roles(s, x, s.output)
 
 
 GLOBAL_AVERAGE_POOL = GlobalPool(mean_over, "The mean of each channel.")
@@ -166,6 +169,7 @@ class _AdaptivePool(Op):
             s.shaped(y, [batch, channels, *sizes])
             for dim, length in zip(y.dims[2:], lengths, strict=True):
                 s.follows(dim, length)
+        state_image_roles(s, x, *s.outputs)
 
 
 class AdaptiveAveragePool(_AdaptivePool):

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.axis_roles import AxisRole
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape, has_shape, padded_to, share_dtype
 from explorer.ops.base.precision import widened
@@ -129,6 +130,14 @@ class Recurrent(Op):
         s.count_macs(steps, batch, count, self.gates, hidden, width + hidden)
         for last in s.outputs[1:]:
             s.shaped(last, dict(expected)["initial hidden state"])
+        self._state_roles(s, x, [*operands[4:6], *s.outputs[1:]])
+
+    def _state_roles(self, s: Rules, x: Variable, states: Sequence[Variable | None]) -> None:
+        batch, time = AxisRole.BATCH, AxisRole.TIME
+        s.roles(x, *((batch, time, None) if self.batch_first else (time, batch, None)))
+        s.roles(s.output, *((batch, time, None, None) if self.batch_first else (time, None, batch, None)))
+        for state in states:
+            s.roles(state, *((batch, None, None) if self.batch_first else (None, batch, None)))
 
 
 class Rnn(Recurrent):

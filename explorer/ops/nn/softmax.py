@@ -61,7 +61,9 @@ class Softmax(Op):
 
     async def infer(self, s: Rules, x: Variable) -> None:
         s.like(s.output, x)
-        axis_index(self.axis, await x.rank)
+        rank = await x.rank
+        if axis_index(self.axis, rank) == rank - 1:
+            s.probabilities(s.output)
 
 
 class LogSoftmax(Softmax):

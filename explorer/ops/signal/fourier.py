@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.axis_roles import AxisRole
 from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
@@ -80,6 +81,8 @@ class Fourier(Op):
         size = count // 2 + 1 if self.one_sided and not self.inverse else count
         s.shaped(s.output, [*dims[:along], size, *dims[along + 1 : -1], 1 if self._gives_real else 2])
         s.follows(s.output.dims[along], dims[along])
+        spectrum = x if self.inverse else s.output
+        s.roles(spectrum, *(AxisRole.FREQUENCY if at == along else None for at in range(len(dims))))
 
 
 class ShortTimeFourier(Op):
@@ -118,6 +121,8 @@ class ShortTimeFourier(Op):
         s.require(count <= dims[1], "a frame must fit in the signal")
         frames = (dims[1] - count) // step.scalar + 1
         s.shaped(s.output, [dims[0], frames, count // 2 + 1 if self.one_sided else count, 2])
+        s.roles(x, AxisRole.BATCH, AxisRole.TIME, *[None] * (len(dims) - 2))
+        s.roles(s.output, AxisRole.BATCH, AxisRole.TIME, AxisRole.FREQUENCY, None)
 
 
 class RealSpectrum(Op):
@@ -136,3 +141,4 @@ class RealSpectrum(Op):
         s.count_macs(None)
         s.equals(s.output.dtype, self.dtype)
         s.shaped(s.output, [*(await x.shape)[:-1], length.scalar // 2 + 1])
+        s.roles(s.output, *[None] * (len(x.dims) - 1), AxisRole.FREQUENCY)

@@ -82,7 +82,7 @@ class _Tracer:
     def __init__(self, solution: Solution) -> None:
         self._solution, self._successors = solution, axis_successors(solution)
         self._routes: defaultdict[str, list[Route]] = defaultdict(list)
-        for route in _all_routes(solution):
+        for route in all_routes(solution):
             if route.target:
                 self._routes[route.source].append(route)
         self.events: dict[AxisEvent, None] = {}
@@ -165,7 +165,7 @@ class _Tracer:
         return what, [(value, AxisRef(axis)) for value, axis in into]
 
 
-def _all_routes(solution: Solution) -> Iterator[Route]:
+def all_routes(solution: Solution) -> Iterator[Route]:
     shared = solution.shared
     for node in solution.network.nodes:
         yield from control_routes(solution, node)

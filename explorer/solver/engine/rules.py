@@ -25,6 +25,7 @@ import numpy as np
 from explorer.dims import AtMost, Broadcastable, Condition, Equal, Size, bounds, broadcast, symbols_of
 from explorer.errors import FileChangedError
 from explorer.graph import Array, Container, Node, OperandError, Operation, Provider, Weight
+from explorer.graph.axis_roles import AxisRole
 from explorer.graph.memory_limit import TensorTooLargeError
 from explorer.graph.operation import CannotRun
 from explorer.graph.traversal import copy_chain
@@ -98,6 +99,15 @@ class Rules:
         if source is not None and target is not None and self.outputs:
             route = Route(self._node, source.name, target.name, axis_map, symbols_of(peek(index)))
             self._scope.shared.routes.setdefault(self.output, []).append(route)
+
+    def roles(self, variable: Variable | None, *roles: AxisRole | None) -> None:
+        """Records what the op takes each axis of an operand or a result for. See `explorer.solver.axes.roles`."""
+        if variable is not None:
+            self._scope.shared.roles.append((self._node, variable, roles))
+
+    def probabilities(self, variable: Variable) -> None:
+        """Records that a result is a softmax over its last axis, so it may hold the weights of attention."""
+        self._scope.shared.softmaxes.append(variable)
 
     def require(self, condition: Term[Condition] | Condition, why: str) -> None:
         """The node fails unless this holds: `s.require(size >= 1, "there must be something to pool")`."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.dims import AtMost, Condition, Constraint, ConstraintStore, Dim, Size, bounds
 from explorer.graph import Container, Graph, Network, Node, ValueType
+from explorer.graph.axis_roles import AxisRoles
 from explorer.solver.axes.routes import Route
 from explorer.solver.engine.symbols import Role, Symbols, stem_of
 from explorer.solver.engine.terms import Aspect, Cell, How, Items, Source, Step, Variable
@@ -75,6 +76,10 @@ class Shared:
     """Symbols that make some fact complex only because they may be 0."""
     routes: dict[Variable, list[Route]] = field(default_factory=dict)
     """The routes that rules have stated, by the first output of their node."""
+    roles: list[tuple[Node, Variable, AxisRoles]] = field(default_factory=list)
+    """The roles of axes that rules have stated."""
+    softmaxes: list[Variable] = field(default_factory=list)
+    """The values whose last axis a rule has stated to hold probabilities."""
     fallible: set[Node] = field(default_factory=set)
     """In a forward-only solve, the nodes that are not known to accept their operands' sizes."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ import numpy as np
 
 from explorer.errors import InputError, suggestion
 from explorer.graph import Array, describe
+from explorer.graph.axis_roles import AxisRole, AxisRoles
 from explorer.phrases import count
 from explorer.views.markup import printable
 from explorer.views.tensors import plot_kinds
@@ -23,11 +25,14 @@ from explorer.views.words import shorten
 AxisKey: TypeAlias = int | str
 Places: TypeAlias = Mapping[Any, int | slice]
 
+_MADE_UP = re.compile(r"(_dim|^unk__|^s)\d+$")
+
 
 @dataclass(frozen=True)
 class Cut:
     summary: Summary
     names: tuple[str, ...]
+    roles: AxisRoles
     kind: str
     axes: tuple[int, ...]
     """The axes that are shown, in the order of the kind's roles."""
@@ -59,10 +64,18 @@ class Cut:
         return tuple(shown.get(axis, at) for axis, at in enumerate(self.index))
 
     def label(self, axis: int) -> str:
-        name = shorten(printable(self.names[axis]), 24)
-        if not name or self.names.count(self.names[axis]) > 1:
+        name = shorten(printable(self.titles[axis]), 24)
+        if not name or self.titles.count(self.titles[axis]) > 1:
             return f"{name} (axis {axis})" if name else f"axis {axis}"
         return name
+
+    @property
+    def titles(self) -> list[str]:
+        """What to call each axis: its name, or its role if the name is missing, a formula or made up by a tool."""
+        return [
+            role.value if role and (not name.isidentifier() or _MADE_UP.search(name)) else name
+            for name, role in zip(self.names, self.roles, strict=True)
+        ]
 
 
 def choose(
@@ -71,12 +84,16 @@ def choose(
     axes: AxisKey | Iterable[AxisKey] | None = None,
     at: Places | None = None,
     names: Sequence[str] = (),
+    roles: AxisRoles = (),
 ) -> Cut:
     """Validates the user's options and chooses defaults for the rest. The tensor must not be empty."""
     check_kind(kind, tuple(ROLES))
     array = summary.array
     kind = kind if is_numeric(array) else "table"
-    all_axes = [Axis(axis, size, names[axis] if axis < len(names) else "") for axis, size in enumerate(array.shape)]
+    # Names or roles for another rank would describe other axes.
+    names = tuple(names) if len(names) == array.ndim else ("",) * array.ndim
+    roles = roles if len(roles) == array.ndim else (None,) * array.ndim
+    all_axes = list(map(Axis, range(array.ndim), array.shape, names, roles))
     if not isinstance(at, Mapping | None):
         raise InputError(f"`at` maps axes to an index or a slice, like {{0: 3}}, and cannot be {at!r}.")
     places = {(axis := _axis(key, all_axes)): _place(place, all_axes[axis]) for key, place in (at or {}).items()}
@@ -95,7 +112,7 @@ def choose(
     spans |= {axis: range(place, place + 1) if isinstance(place, int) else place for axis, place in places.items()}
     initial = summary.remarkable or (0,) * array.ndim
     index = tuple(start if start in spans[axis] else spans[axis].start for axis, start in enumerate(initial))
-    return Cut(summary, tuple(axis.name for axis in all_axes), kind, shown, tuple(spans[axis] for axis in shown), index)
+    return Cut(summary, names, roles, kind, shown, tuple(spans[axis] for axis in shown), index)
 
 
 def check_kind(kind: str | None, known: Sequence[str]) -> None:
@@ -139,9 +156,26 @@ def as_names(names: Iterable[Any] | None, array: Array | None = None) -> tuple[s
     return found
 
 
+def as_roles(roles: Iterable[Any] | None, array: Array | None = None) -> AxisRoles:
+    """Validates axis roles."""
+    known = ", ".join(map(repr, AxisRole))
+    problem = f"`axis_roles` has one of {known} or None for each axis, and cannot be {roles!r}."
+    if isinstance(roles, str | Mapping | set):
+        raise InputError(problem)
+    try:
+        found = tuple(None if role is None else AxisRole(role) for role in (() if roles is None else roles))
+    except (TypeError, ValueError):
+        raise InputError(problem) from None
+    if found and array is not None and len(found) != array.ndim:
+        given = count(len(found), "role")
+        raise InputError(f"`axis_roles` has {given}, but the tensor is {describe(array)}. Use None for an unknown one.")
+    return found
+
+
 def _axis(key: Any, all_axes: Sequence[Axis]) -> int:
     if isinstance(key, str):
         named = [axis.number for axis in all_axes if axis.name == key]
+        named = named or [axis.number for axis in all_axes if axis.role == key]
         if len(named) > 1:
             raise InputError(f"The axes {named} are all called {key!r}. Give one of those numbers.")
         if not named:
@@ -210,11 +244,11 @@ class Viewpoint:
         zoom = {axis: span for axis, span in zoom.items() if len(span) < cut.array.shape[axis]}
         return cls(cut.kind, {cut.kind: cut.axes}, dict(enumerate(cut.index)), zoom, scale_spec)
 
-    def cut(self, summary: Summary, names: Sequence[str]) -> Cut:
+    def cut(self, summary: Summary, names: Sequence[str], roles: AxisRoles = ()) -> Cut:
         """The cut of this tensor that is closest to the user's choices."""
         shape = summary.array.shape
         kind = self.kind if self.kind in plot_kinds.offered(summary.array) else None
-        cut = choose(summary, kind, names=names if len(names) == len(shape) else ())  # or they would name other axes
+        cut = choose(summary, kind, names=names, roles=roles)
         axes = self.axes.get(cut.kind, cut.axes)
         if any(axis >= len(shape) for axis in axes) or not _can_show(cut.kind, [shape[axis] for axis in axes]):
             axes = cut.axes

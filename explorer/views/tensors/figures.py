@@ -25,7 +25,7 @@ from explorer.views.tensors.canvases import (
     write,
 )
 from explorer.views.tensors.charts import Histogram, Line, Page
-from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, as_tensor, check_kind, choose
+from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, as_roles, as_tensor, check_kind, choose
 from explorer.views.tensors.extremes import blocks
 from explorer.views.tensors.plot_kinds import ROLES
 from explorer.views.tensors.rasters import Raster
@@ -43,6 +43,7 @@ def plot(
     axes: AxisKey | Iterable[AxisKey] | None = None,
     at: Places | None = None,
     axis_names: Iterable[Any] | None = None,
+    axis_roles: Iterable[str | None] | None = None,
     scale: tuple[float, float] | None = None,
     title: str | None = None,
 ) -> Figure:
@@ -51,9 +52,10 @@ def plot(
     Args:
         array: The tensor.
         kind: "heatmap", "line", "histogram", "table", "image" or "channels".
-        axes: The axes to show, by number or name: (rows, columns), after the channel axis for the last two kinds.
+        axes: The axes to show, by number, name or role: (rows, columns), after the channels for the last two kinds.
         at: By axis, an index for an axis that is not shown, or a slice for one that is.
         axis_names: A name for each axis.
+        axis_roles: A role or None for each axis, as from `Facts.axis_roles`. They decide the default plot.
         scale: The (low, high) of the colours, or of the value axis.
         title: The heading of the figure.
 
@@ -61,10 +63,10 @@ def plot(
     """
     check_kind(kind, tuple(ROLES))
     tensor = as_tensor(array)
-    names, bounds = as_names(axis_names, tensor), as_bounds(scale)
+    names, roles, bounds = as_names(axis_names, tensor), as_roles(axis_roles, tensor), as_bounds(scale)
     if tensor.size == 0 or (tensor.size == 1 and kind is None and axes is None and at is None):
         return figure_of_words(tensor, title)
-    return figure_of(choose(Summary(tensor), kind, axes, at, names), bounds, title)
+    return figure_of(choose(Summary(tensor), kind, axes, at, names, roles), bounds, title)
 
 
 def figure_of_words(data: Any, title: str | None = None) -> Figure:

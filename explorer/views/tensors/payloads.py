@@ -44,7 +44,7 @@ class Payloads:
             "statistics": _statistics(self.summary),
             "axes": [
                 {"label": cut.label(axis), "name": shorten(name, 24), "size": array.shape[axis]}
-                for axis, name in enumerate(cut.names)
+                for axis, name in enumerate(cut.titles)
             ],
             "shown": list(cut.axes),
             "spans": [[span.start, span.stop] for span in cut.spans],
