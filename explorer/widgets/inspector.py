@@ -78,7 +78,10 @@ class Inspector(Box):
         self.top.html = join(top, self._explanation(inspection))
         if name is not None and shown.is_found:
             axis_names = [str(size) if isinstance(size, Dim) else "" for size in workspace.facts[name].shape or ()]
-            self.tensor.show(shown.data, axis_names, afresh=self._is_new, extent=self._extent(name))
+            roles = workspace.facts.axis_roles(name) if len(axis_names) > 1 else ()
+            self.tensor.show(
+                shown.data, axis_names, axis_roles=roles, afresh=self._is_new, keep_view=True, extent=self._extent(name)
+            )
             self._is_new = False
         else:
             self.tensor.clear()

@@ -75,6 +75,7 @@ class TensorView(Displayable):
     ) -> None:
         self._lock = threading.RLock()  # JupyterLab may deliver messages on a thread of their own
         self._width, self._serial = 340, 0
+        self._room: int | None = None  # the height that the inspector has for the plot, if that limits it
         self._forget()
         check_kind(kind, tuple(ROLES))
         if not isinstance(layout, ipywidgets.Layout | dict | None):
@@ -225,7 +226,7 @@ class TensorView(Displayable):
         view: dict[str, Any] = {"serial": self._serial}
         if self._payloads is not None:
             cut = self._cut
-            view |= self._payloads.build(cut, self._viewpoint.scale_spec, self._width)
+            view |= self._payloads.build(cut, self._viewpoint.scale_spec, self._width, self._room)
             view |= {"held": isinstance(self._viewpoint.scale_spec, tuple), "iterates": self._extent is not None}
             view["holds_all"] = self._holds_all
             view |= {"type": describe(self._map)} if self._map else {}
@@ -294,8 +295,8 @@ class TensorView(Displayable):
             scale_spec = (float(low), float(high)) if self._holds_all else (scale["low"], scale["high"])
         self._viewpoint.scale_spec = scale_spec
 
-    def _resize(self, width: int) -> None:
-        self._width = width
+    def _resize(self, width: int, room: int | None = None) -> None:
+        self._width, self._room = width, room
 
     def _probe(self, spans: list[list[int]], token: int) -> None:
         """Reports the element behind a cell of the plot. The browser has only rounded or merged cells."""

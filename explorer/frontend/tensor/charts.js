@@ -6,7 +6,7 @@ import { FOOT, formatCell, formatElement, formatNumber, fraction, GUTTER, legend
 const FLAGS = { nan: 1, plusInfinity: 2, minusInfinity: 4 };
 const HEAD = 12; // above a chart, for its marks
 
-const chartHeight = (width) => clamp(Math.round(0.45 * width), 150, 280);
+const chartHeight = (width, room) => Math.min(clamp(Math.round(0.45 * width), 150, 280), room);
 
 /** The grid lines and labels of a value axis, and the x at which the chart begins. */
 function valueAxis(values, place, width) {
@@ -15,10 +15,10 @@ function valueAxis(values, place, width) {
   return { left, marks: [...rules, ...ticksBeside(values, place, left)] };
 }
 
-export function line(view, width) {
+export function line(view, { width, room }) {
   const { drawing, scale } = view;
   const [lows, highs, flags] = [drawing.low, drawing.high, drawing.flags].map(unpack);
-  const height = chartHeight(width);
+  const height = chartHeight(width, room);
   const y = (value) => height - 4 - clamp(fraction(value, scale), 0, 1) * (height - 4 - HEAD);
   const axis = valueAxis(ticks(scale.low, scale.high, height / 40, view.numbers === "bool" ? 1 : 0), y, width);
   const step = (width - axis.left) / lows.length;
@@ -73,9 +73,9 @@ export function line(view, width) {
   };
 }
 
-export function histogram(view, width) {
+export function histogram(view, { width, room }) {
   const { counts, edges, apart } = view.drawing;
-  const height = chartHeight(width);
+  const height = chartHeight(width, room);
   const range = { low: edges[0], high: edges.at(-1) };
   const isWhole = edges.every((edge) => Number.isInteger(edge + 0.5) && Math.abs(edge) < 2 ** 50);
   const narrowness = Math.max(-range.low, range.high) / (edges[1] - edges[0]) || 1;

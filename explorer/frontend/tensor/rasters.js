@@ -8,7 +8,10 @@ import { FOOT, formatCell, formatElement, fraction, GUTTER, legend, spanOf, spec
 
 const SHADES = 256;
 const LARGEST_CELL = { wide: 64, tall: 26 };
+const TEXT_GAP = 8; // between the numbers of two cells
 
+/** The width of a number in a cell, in the widest of the usual fonts. */
+const textWidth = (text) => 6.4 * text.length - 2.7 * (text.match(/[.-]/g)?.length ?? 0);
 const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
 const pixel = ([red, green, blue], alpha = 255) => ((alpha << 24) | (blue << 16) | (green << 8) | red) >>> 0;
 
@@ -21,7 +24,7 @@ function shades(colours) {
   });
 }
 
-export function raster(view, width, isDark, canvas) {
+export function raster(view, { width, room }, isDark, canvas) {
   const { drawing, scale } = view;
   const [layers, tall, wide] = drawing.shape;
   const cells = unpack(drawing.cells);
@@ -66,9 +69,10 @@ export function raster(view, width, isDark, canvas) {
 
   // Sizes, in pixels. Pictures and square matrices keep their shape; other heatmaps fill the width.
   const lengths = view.spans.map(([start, stop]) => stop - start);
+  const height = Math.min(drawing.height, room);
   let cellWide = Math.min((width - GUTTER) / columns, LARGEST_CELL.wide);
-  let cellTall = Math.min(drawing.height / rows, LARGEST_CELL.tall);
-  if (view.kind !== "heatmap") cellWide = cellTall = Math.min(cellWide, drawing.height / rows);
+  let cellTall = Math.min(height / rows, LARGEST_CELL.tall);
+  if (view.kind !== "heatmap") cellWide = cellTall = Math.min(cellWide, height / rows);
   else if (lengths[0] === lengths[1] && lengths[0] > 12) cellWide = Math.min(cellWide, (cellTall * rows) / columns);
   const [across, down] = [columns * cellWide, rows * cellTall];
   const box = ([x, y]) => ({ x: GUTTER + x * cellWide, y: y * cellTall, width: cellWide, height: cellTall });
@@ -101,9 +105,11 @@ export function raster(view, width, isDark, canvas) {
   function numbers() {
     const isPlain = view.kind === "heatmap" && drawing.block.every((size) => size === 1) && view.numbers !== "bool";
     if (!isPlain || cellWide < 36 || cellTall < 15) return [];
-    const texts = Array.from(cells, (cell) => formatElement(cell, view, Number.isInteger(cell) || cellWide > 50 ? 4 : 2));
+    const written = (digits) => Array.from(cells, (cell) => formatElement(cell, view, Number.isInteger(cell) ? 4 : digits));
+    const texts = [4, 3, 2].map(written).find((each) => each.every((text) => textWidth(text) + TEXT_GAP <= cellWide));
+    if (!texts) return [];
     const isBlurred = scale.low < scale.high && new Set(texts).size === 1 && new Set(cells).size > 1;
-    if (isBlurred || texts.some((text) => text.length * 5.4 > cellWide)) return [];
+    if (isBlurred) return [];
     return texts.map((text, at) => {
       const [red, green, blue] = Number.isFinite(cells[at]) ? table[shadeOf(cells[at])] : [255, 255, 255];
       const { x, y } = box([at % wide, Math.floor(at / wide)]);

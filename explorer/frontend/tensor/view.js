@@ -2,11 +2,13 @@
 
 import { ARROWS, clamp, create, hasModifier, numeral } from "../dom.js";
 import { hosted } from "../widgets/host.js";
+import { FOOT } from "./axes.js";
 import { histogram, line, table } from "./charts.js";
 import { pickersSection, scaleSection, slidersSection, statisticsSection, tabsSection } from "./controls.js";
 import { raster } from "./rasters.js";
 
 const LOST_AFTER_MS = 3000;
+const PLOT_HEIGHT = { least: 120, step: 20 };
 
 /** Keeps one request under way. Of those made meanwhile only the last of each sort is sent, so a drag never queues. */
 function requestQueue(model) {
@@ -118,12 +120,12 @@ function plotArea(kernel) {
     event.stopPropagation();
   };
 
-  function show(next, width, isDark) {
+  function show(next, size, isDark) {
     const isZoomChanged = String(view?.spans) !== String(next.spans) || view?.kind !== next.kind;
     view = next;
     if (view.kind === "words") plot = { picture: [create("small", {}, view.words)], key: [] };
     else if (view.kind === "table") plot = table(view, point);
-    else plot = ({ line, histogram }[view.kind] ?? raster)(view, width, isDark, canvas);
+    else plot = ({ line, histogram }[view.kind] ?? raster)(view, size, isDark, canvas);
     if (!kernel.isWaiting("point")) aim = view.index;
     picture.replaceChildren(...plot.picture);
     key.replaceChildren(...plot.key);
@@ -138,7 +140,7 @@ function plotArea(kernel) {
     if (answer.token === token && answer.text) readout.textContent = answer.text;
   }
 
-  return { element, show, refine };
+  return { element, show, refine, height: () => picture.offsetHeight - FOOT };
 }
 
 function render({ model, el }) {
@@ -155,6 +157,35 @@ function render({ model, el }) {
   frame.addEventListener("focusin", ({ target }) => (target.dataset.lmSuppressShortcuts = "true"));
   let width = 0;
   let isDark = false;
+  let room = Infinity; // the plot's greatest height
+  let sentRoom = Infinity;
+  const pane = el.closest(".tgx-inspector");
+
+  function sendSize() {
+    sentRoom = room;
+    kernel.send("resize", { width, room: room < Infinity ? room : null });
+  }
+
+  /** The height that leaves the plot's sliders in sight in the inspector, without scrolling. */
+  function measureRoom() {
+    const bottom = Math.max(...[stage.element, settings[0]].map((each) => each.getBoundingClientRect().bottom));
+    const used = bottom - pane.getBoundingClientRect().top + pane.scrollTop - stage.height();
+    const { least, step } = PLOT_HEIGHT;
+    return Math.max(Math.floor((pane.clientHeight - used - 4) / step) * step, least);
+  }
+
+  function drawPlot(view) {
+    stage.show(view, { width, room }, isDark);
+    if (!pane?.clientHeight || ["table", "words"].includes(view.kind)) return;
+    const measured = measureRoom();
+    if (measured !== room) {
+      room = measured;
+      stage.show(view, { width, room }, isDark);
+    }
+    // The kernel reduces a raster to its pixels, so that no NaN or outlier falls between them.
+    const drawn = view.drawing.height;
+    if (room !== sentRoom && (drawn > room || drawn === sentRoom)) sendSize();
+  }
 
   function show() {
     const view = model.get("_view");
@@ -163,7 +194,7 @@ function render({ model, el }) {
     type.textContent = view.type ?? "";
     type.classList.toggle("element", "element" in view);
     for (const each of sections) each.show(view);
-    stage.show(view, width, isDark);
+    drawPlot(view);
     Object.assign(el.dataset, { kind: view.kind, serial: view.serial });
     if (!el.closest(".tgx-explorer")) el.dataset.ready = ""; // there, it is the graph that says so
   }
@@ -173,13 +204,17 @@ function render({ model, el }) {
     isDark = Number(red) + Number(green) + Number(blue) > 384;
   }
 
+  let paneHeight;
   // It is measured from the outside, since the frame is hidden while there is nothing to show.
   const sizes = new ResizeObserver(() => {
     const isWide = el.clientWidth >= 700;
     const measured = Math.floor(el.clientWidth - (isWide ? 284 : 0));
-    if (measured <= 0 || measured === width) return;
-    width = measured;
-    kernel.send("resize", { width });
+    if (measured <= 0 || (measured === width && pane?.clientHeight === paneHeight)) return;
+    paneHeight = pane?.clientHeight;
+    if (measured !== width) {
+      width = measured;
+      sendSize();
+    }
     requestAnimationFrame(() => {
       frame.classList.toggle("wide", isWide);
       readTheme();
@@ -191,7 +226,7 @@ function render({ model, el }) {
     readTheme();
     if (isDark !== wasDark) show();
   });
-  sizes.observe(el);
+  for (const each of pane ? [el, pane] : [el]) sizes.observe(each);
   themes.observe(document.body, { attributes: true });
 
   model.on("change:_view", () => {

@@ -31,10 +31,10 @@ class Payloads:
         self._marks_along = functools.cache(functools.partial(_slider_marks, self.summary))
         self._histogram = functools.cache(functools.partial(Histogram.of, self.summary))
 
-    def build(self, cut: Cut, scale_spec: ScaleSpec, width: int) -> dict[str, Any]:
-        """The payload for a plot that is `width` pixels wide."""
-        array = cut.array
-        drawing, scale = self._drawing(cut, scale_spec, width)
+    def build(self, cut: Cut, scale_spec: ScaleSpec, width: int, room: int | None = None) -> dict[str, Any]:
+        """The payload for a plot that is `width` pixels wide, and at most `room` pixels high."""
+        array, height = cut.array, min(max(round(0.68 * width), 190), 400)
+        drawing, scale = self._drawing(cut, scale_spec, width, min(height, room or height))
         slider_axes = [*cut.others, *drawing.pop("paged", ())]
         return {
             "kind": cut.kind,
@@ -59,8 +59,8 @@ class Payloads:
             "drawing": drawing,
         }
 
-    def _drawing(self, cut: Cut, scale_spec: ScaleSpec, width: int) -> tuple[dict[str, Any], Scale | None]:
-        across, height = max(width - _GUTTER, 32), min(max(round(0.68 * width), 190), 400)
+    def _drawing(self, cut: Cut, scale_spec: ScaleSpec, width: int, height: int) -> tuple[dict[str, Any], Scale | None]:
+        across = max(width - _GUTTER, 32)
         match cut.kind:
             case "table":
                 return _table(cut, width), None
