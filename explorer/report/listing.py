@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
+from explorer.api.facts import Facts
 from explorer.graph import Node, Origin, Value
 from explorer.report.paths import Redactor
-from explorer.solver import Fact
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.picture.outline import Outline
 from explorer.views.picture.search import search_fields
@@ -18,7 +18,7 @@ _redact = Redactor().text
 
 
 class Listing:
-    def __init__(self, outline: Outline, facts: Mapping[str, Fact]) -> None:
+    def __init__(self, outline: Outline, facts: Facts) -> None:
         self._outline, self._network, self.facts = outline, outline.network, facts
         self._operand = functools.cache(lambda name: join(self.value_link(name), " ", self.fact(name)))
         self.fact = functools.cache(self._fact)
