@@ -25,7 +25,7 @@ from explorer.views.words import shorten
 AxisKey: TypeAlias = int | str
 Places: TypeAlias = Mapping[Any, int | slice]
 
-_MADE_UP = re.compile(r"(_dim|^unk__|^s)\d+$")
+_GENERATED_NAME = re.compile(r"(_dim|^unk__|^s)\d+$")
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,13 @@ class Cut:
 
     @property
     def titles(self) -> list[str]:
-        """What to call each axis: its name, or its role if the name is missing, a formula or made up by a tool."""
+        """What to call each axis: its name, or its role if the name is missing, shared, a formula or generated."""
+
+        def is_telling(name: str) -> bool:
+            return name.isidentifier() and self.names.count(name) == 1 and not _GENERATED_NAME.search(name)
+
         return [
-            role.value if role and (not name.isidentifier() or _MADE_UP.search(name)) else name
+            role.value if role and not is_telling(name) else name
             for name, role in zip(self.names, self.roles, strict=True)
         ]
 
