@@ -1,6 +1,7 @@
 // The debugger's buttons, and the keys of the whole widget: each presses whatever has it as its `data-shortcut`.
 
 import { hasModifier } from "../dom.js";
+import { addPaneHandles } from "./panes.js";
 import { follow, patch } from "./patch.js";
 import { sendRequests } from "./requests.js";
 
@@ -59,7 +60,9 @@ function render({ model, el }) {
   follow(model, "activity", (html) => patch(activity, html));
   follow(model, "play_step", play);
   sendRequests(el, model);
-  listenForKeys(el.closest(".tgx-explorer"));
+  const root = el.closest(".tgx-explorer");
+  listenForKeys(root);
+  addPaneHandles(root);
   return () => clearTimeout(timer);
 }
 
