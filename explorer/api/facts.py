@@ -163,7 +163,7 @@ class Facts(Displayed, Mapping[str, Fact]):
         return {name: self._inference.sure.inputs[name] for name in self.model.network.required_inputs}
 
     def sample_inputs(
-        self, *, seed: int = 0, sizes: Mapping[str, int] | None = None, given: Inputs = None
+        self, *, seed: int = 0, sizes: Mapping[str, int] | None = None, given: Inputs = None, trials: bool = True
     ) -> dict[str, Any]:
         """Returns random inputs by name that fit these facts and meet the requirements.
 
@@ -171,6 +171,7 @@ class Facts(Displayed, Mapping[str, Fact]):
             seed: The same seed gives the same inputs.
             sizes: Numbers for some of the symbols.
             given: Your own data for some inputs. It is returned with samples that fit it for the others.
+            trials: Whether to run the model on the samples, and to vary them if it fails or if its loops hardly turn.
         """
         from explorer.inputs.sampling.sampler import sample_inputs
 
@@ -178,7 +179,7 @@ class Facts(Displayed, Mapping[str, Fact]):
         own = prepare_inputs(self.model.network, given)
         try:
             with ProgressLine():
-                return sample_inputs(self._inference, whole_number(seed, "seed"), fixed, own)
+                return sample_inputs(self._inference, whole_number(seed, "seed"), fixed, own, trials)
         except (MemoryError, ValueError) as error:
             raise InputError(f"Inputs of these sizes cannot be made ({error}). Give smaller `sizes`.") from None
 

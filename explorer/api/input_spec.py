@@ -122,7 +122,9 @@ class InputSpec:
         files = {name: path for name, path in old._files.items() if name not in new.given} | dict(new._files)
         return dataclasses.replace(self, given={**old.given, **new.given}, _files=files)
 
-    def resolve(self, model: Model, fed_back: Mapping[str, Any] | None = None) -> ResolvedInputs:
+    def resolve(
+        self, model: Model, fed_back: Mapping[str, Any] | None = None, *, trials: bool = True
+    ) -> ResolvedInputs:
         """Solves the model for these inputs and makes the samples. Raises if the parts contradict each other.
 
         Sizes that the model cannot take are not refused: they give a conflict in the facts, and a run that fails.
@@ -130,6 +132,7 @@ class InputSpec:
         Args:
             model: The model that the inputs are for.
             fed_back: The inputs that a session holds from its last call. They take the place of data and samples.
+            trials: Whether to improve the samples by trial runs, as `Facts.sample_inputs` does.
         """
         spec = self.read(model)
         held = {**spec.given, **(fed_back or {})}
@@ -145,7 +148,7 @@ class InputSpec:
             facts = model.infer(spec.facts or None, spec.conditions)
         shortfall = None
         try:
-            values = facts.sample_inputs(seed=spec.seed, given=held)
+            values = facts.sample_inputs(seed=spec.seed, given=held, trials=trials)
         except NoSamplesError as error:
             values, shortfall = error.inputs, error
         values = {name: values[name] for name in model.inputs if name in values}

@@ -11,7 +11,6 @@ from explorer.api.debugger import Debugger
 from explorer.api.input_spec import InputSpec, ResolvedInputs
 from explorer.api.model import Model
 from explorer.api.session import Session
-from explorer.cancellation import CancelToken
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.errors import ExplorerError, InputError, ModelError, NodeError
 from explorer.graph import Node
@@ -76,7 +75,7 @@ class Workspace:
         if self.reader and (error := self.reader.debugger.error):
             self._failure = self.reader.run_id, error
 
-    def apply(self, spec: InputSpec, *data: Inputs, restarts: bool = False) -> None:
+    def apply(self, spec: InputSpec, *data: Inputs, restarts: bool = False, trials: bool = True) -> None:
         """Shows the facts of these inputs and runs on them, or raises and changes nothing.
 
         `data` is added to what the spec gives. If the seed and the values stay the same, so does the run, with its
@@ -87,7 +86,7 @@ class Workspace:
         with collected_notes() as notes:
             for each in data:
                 spec = spec.with_data(self.model, each)
-            resolved = spec.resolve(self.model, fed_back)
+            resolved = spec.resolve(self.model, fed_back, trials=trials)
             is_same = self.debugger and spec.seed == self.spec.seed and same_data(resolved.values, self.debugger.inputs)
             debugger = None if is_same and not restarts else self._debug(session, resolved)
         if (spec.facts, spec.conditions) != (self.spec.facts, self.spec.conditions):  # new facts redraw the graph
@@ -103,8 +102,8 @@ class Workspace:
         elif debugger:
             self.session, self.call, self.input_notes = session, session.calls, list(dict.fromkeys(notes))
             self._start(debugger)
-            if resolved.shortfall and resolved.shortfall.is_complete:
-                self.notice = f"{resolved.shortfall} {self.notice}".strip()
+        if resolved.shortfall and resolved.shortfall.is_complete:
+            self.notice = f"{resolved.shortfall} {self.notice}".strip()
         for name in unused:
             self.notice = (
                 f"{self.notice} '{name}' is fed back from the last call, so your data for it is not used.".strip()
@@ -146,10 +145,13 @@ class Workspace:
         self.attach(debugger)
 
     def open_on_samples(self) -> None:
+        """Runs on the first samples before any trial, since a debugger can rest where Cancel finds it."""
         try:
-            self.apply(self._opening_spec)
+            self.apply(self._opening_spec, trials=False)
         except ExplorerError as error:  # all but the run still works
             self.refusal, self._opening_spec = error, InputSpec()
+        if self.debugger and self.debugger.furthest_step < MAX_STEPS:
+            self.apply(self.spec)  # the run stays, unless the trials find better samples
 
     def _adopt_inputs(self, debugger: Debugger, spec: InputSpec) -> None:
         """Records the inputs of a run that uses no samples. An optional input that it leaves out is to stay empty."""
@@ -159,13 +161,12 @@ class Workspace:
         self.sources = {name: Source.GIVEN if name in spec.given else Source.FED_BACK for name in debugger.inputs}
 
     def _start(self, debugger: Debugger) -> None:
-        """Runs the model once, and stays at the node that fails if there is one. Otherwise goes back to the start."""
+        """Runs the model once, and stays where that fails or is cancelled. Otherwise goes back to the start."""
         try:
             debugger.resume()
+            if debugger.error is None:
+                debugger.seek(0)
         finally:
-            with CancelToken().applied():  # a fresh token, since this must also be done after Cancel
-                if debugger.error is None:
-                    debugger.seek(0)
             self.notice = " ".join([*self.input_notes, *self._hand_over(debugger)])
             self.attach(debugger)
 

@@ -170,7 +170,7 @@ def test_endless_work_shows_progress_and_can_be_cancelled(monkeypatch):
         assert not view._controls.activity and "Cancelled" in words(view._banner)
 
     cancel_once_it_shows(view.model.nodes[0].name)  # the first run
-    assert view.debugger.position.step == 0
+    assert view.debugger.position.step > 0
     post(view._controls, "press", key="Continue")
     cancel_once_it_shows(view.model.nodes[-1].name)
     assert "interrupted" in view._controls.status and not view._timeline.rows[0]["is_final"]

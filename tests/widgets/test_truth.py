@@ -109,7 +109,7 @@ def test_interrupting_the_kernel_during_a_look_ahead_cancels_it(monkeypatch):
     press(view, "Step")
 
 
-def test_trying_samples_can_be_cancelled_and_asked_for_again(monkeypatch):
+def test_a_run_on_samples_that_is_cancelled_at_once_can_go_on(monkeypatch):
     view = explore(from_text(loops.DOUBLING), {"x": "wrong"})
 
     def cancel_at_once(worker, machine):
@@ -119,6 +119,7 @@ def test_trying_samples_can_be_cancelled_and_asked_for_again(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Worker, "_listen", cancel_at_once)
         click(view, view._banner, "Run on sample inputs")
-    assert "The first run was cancelled" in words(view._banner)
-    click(view, view._banner, "Run on sample inputs")
-    assert view.debugger.inputs and not words(view._banner)
+    assert "Cancelled" in words(view._banner) and view.debugger.inputs
+    click(view, view._banner, "Look ahead again")
+    press(view, "Continue")
+    assert view.debugger.finished and not words(view._banner)

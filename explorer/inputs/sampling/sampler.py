@@ -59,11 +59,14 @@ class _Outcome(NamedTuple):
 
 
 def sample_inputs(
-    inference: Inference, seed: int, fixed: Mapping[str, int], given: Mapping[str, Any]
+    inference: Inference, seed: int, fixed: Mapping[str, int], given: Mapping[str, Any], runs_trials: bool
 ) -> dict[str, Any]:
     """Generates the inputs that are not `given`. If a trial run fails, it keeps each variation that runs further."""
-    maker, trials, recipe = _Maker(inference, seed, fixed, given), _Trials(inference, given), _Recipe()
+    maker, recipe = _Maker(inference, seed, fixed, given), _Recipe()
     inputs = maker.make(recipe)
+    if not runs_trials:
+        return inputs
+    trials = _Trials(inference, given)
     outcome, budget = trials.run(inputs), iter(range(_MAX_TRIALS))
     while (failure := outcome.failure) is not None and (suspects := trials.suspects(failure)):
         for _, other in zip(budget, recipe.variations(suspects), strict=False):
