@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from explorer.formats.attributes import SourceNode
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import OpTable
-from explorer.graph import Array, Category, Handle, OperandError
+from explorer.graph import Array, Handle, OperandError
 from explorer.graph.dtypes import BOOL, DType, dtype_name, is_float, is_integer
 from explorer.graph.types import UNKNOWN
-from explorer.ops.base.wrappers import Wrapper
+from explorer.ops.base.wrappers import Checked, Wrapper
 from explorer.ops.math import logic
 from explorer.ops.math.casting import Cast
-from explorer.ops.op import Op
 from explorer.ops.state.variables import ReadState, WriteState
 from explorer.solver import Rules, Variable, given
 
@@ -70,25 +70,16 @@ class Promoted(Wrapper):
         return None if one is None or other is None else self.op.symbolic(values, [common_dtype(one, other)] * 2)
 
 
-class Iff(Op):
-    """Takes each element from the second tensor where the condition is true, else from the third. All have one rank."""
+def _check_iff(condition: Array, a: Array, b: Array) -> None:
+    if condition.dtype != BOOL or a.dtype != b.dtype or not condition.ndim == a.ndim == b.ndim:
+        raise OperandError("it takes a bool condition and two tensors of one dtype, all of one rank")
 
-    identity = logic.WHERE.identity
-    category = Category.LOGIC
-    elementwise = True
-    moves = slice(1, None)
 
-    def run(self, condition: Array, a: Array, b: Array) -> Array:
-        if condition.dtype != BOOL or a.dtype != b.dtype or not condition.ndim == a.ndim == b.ndim:
-            raise OperandError("it takes a bool condition and two tensors of one dtype, all of one rank")
-        return logic.WHERE.kernel()(condition, a, b)
-
-    async def infer(self, s: Rules, condition: Variable, a: Variable, b: Variable) -> None:
-        s.equals(condition.rank, a.rank, b.rank, s.output.rank)
-        await logic.WHERE.infer(s, condition, a, b)
-
-    def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
-        return logic.WHERE.symbolic(values, dtypes)
+_IFF = Checked(
+    dataclasses.replace(logic.WHERE, description=f"{logic.WHERE.summary} All have one rank."),
+    _check_iff,
+    lambda s, condition, a, b: s.equals(condition.rank, a.rank, b.rank, s.output.rank),
+)
 
 
 def _variable(node: SourceNode) -> Handle:
@@ -107,7 +98,7 @@ TRACT = OpTable(
         "Equal Equals": OpSchema(_PAIR, Promoted(logic.EQUAL)),
         "Greater": OpSchema(_PAIR, Promoted(logic.GREATER)),
         "GreaterEqual GreaterOrEqual": OpSchema(_PAIR, Promoted(logic.GREATER_EQUAL)),
-        "Iff": OpSchema("condition:bool then:any else:any", Iff()),
+        "Iff": OpSchema("condition:bool then:any else:any", _IFF),
         "Less": OpSchema(_PAIR, Promoted(logic.LESS)),
         "LessEqual LessOrEqual": OpSchema(_PAIR, Promoted(logic.LESS_EQUAL)),
         "Load": OpSchema("input:any", lambda node: ReadState(_variable(node), like_initial=True)),

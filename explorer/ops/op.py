@@ -22,7 +22,8 @@ class Op(Operation):
 
     `async infer(self, s, *operands)` is the rule, in the vocabulary of `explorer.solver.engine.rules`. The input dims
     from which it computes an output dim are also the op's axis mapping. A rule states the op's cost too, with
-    `s.count_macs`, so a composite op has the cost of its parts.
+    `s.count_macs`, so a composite op has the cost of its parts. The solver applies the dtypes in a node's schema
+    itself, but the steps of a composite op have no schema, so their rules must state dtypes.
 
     `explorer.graph.operation` lists the traits and the methods that a subclass may override.
     """

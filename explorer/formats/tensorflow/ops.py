@@ -86,7 +86,6 @@ class DynamicStitch(Op):
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
         indices, parts = operands[: len(operands) // 2], operands[len(operands) // 2 :]
-        s.equals(s.output.dtype, parts[0].dtype)
         rest, known = (await parts[0].shape)[await indices[0].rank :], [rows.constant.peek() for rows in indices]
         tops = [int(rows.max(initial=-1)) for rows in known if rows is not None]
         s.shaped(s.output, [max(tops) + 1 if len(tops) == len(known) else s.data_dependent("rows"), *rest])
@@ -133,7 +132,6 @@ class StringFormat(Op):
         return f"[{gap.join('...' if at is None else self._summarise(x[at, ...], depth + 1) for at in places)}]"
 
     async def infer(self, s: Rules, *tensors: Variable) -> None:
-        s.equals(s.output.dtype, STRING)
         s.ranked(s.output, 0)
 
 

@@ -13,7 +13,7 @@ from explorer.graph import Array, Category, OperandError, Weight
 from explorer.graph.dtypes import FLOAT64, INT64, DType, is_integer
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
-from explorer.ops.base.checks import share_dtype
+from explorer.ops.base.checks import check_rank, share_dtype
 from explorer.ops.base.float_sizes import calculate
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
@@ -116,7 +116,6 @@ class LinSpace(Op):
         return np.append(start + np.arange(length - 1).astype(start.dtype) * step, stop)
 
     async def infer(self, s: Rules, start: Variable, stop: Variable, count: Variable) -> None:
-        s.equals(start.dtype, stop.dtype, s.output.dtype)
         for scalar in (start, stop, count):
             s.ranked(scalar, 0)
         (length,) = s.ranked(s.output, 1)
@@ -216,8 +215,7 @@ class EyeLike(Op):
     diagonal: int = 0
 
     def run(self, x: Array) -> Array:
-        if x.ndim != 2:
-            raise OperandError(f"it needs a matrix, but its input has rank {x.ndim}")
+        check_rank("input", x.ndim, 2, at_most=2)
         return np.eye(x.shape[0], x.shape[1], self.diagonal, x.dtype if self.dtype is None else self.dtype)
 
     async def infer(self, s: Rules, x: Variable) -> None:

@@ -56,7 +56,6 @@ class FromDiagonal(Op):
     async def infer(
         self, s: Rules, diagonal: Variable, band: Variable, rows: Variable, columns: Variable, rest: Variable
     ) -> None:
-        s.equals(s.output.dtype, diagonal.dtype)
         dims, offsets = await diagonal.shape, await band.ints
         check_rank("diagonal", len(dims), 1)
         if len(set(offsets)) == 1:
@@ -78,7 +77,6 @@ class Diagonal(Op):
         def length(rows: Size, columns: Size) -> Size:
             return minimum(rows - max(-offsets[0], 0), columns - max(offsets[0], 0))
 
-        s.equals(s.output.dtype, x.dtype)
         dims, offsets = await x.shape, await band.ints
         check_rank("input", len(dims), 2)
         if len(set(offsets)) == 1:

@@ -11,6 +11,7 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_indices
+from explorer.ops.base.checks import check_rank
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
 
@@ -109,8 +110,7 @@ class Trilu(Op):
     upper: bool
 
     def run(self, x: Array, k: Array | None = None) -> Array:
-        if x.ndim < 2:
-            raise OperandError(f"it needs matrices, but its input has rank {x.ndim}")
+        check_rank("input", x.ndim, 2)
         rows, columns = x.shape[-2:]
         diagonals = np.arange(columns) - np.arange(rows)[:, None]
         edge = 0 if k is None else k.item()
@@ -121,5 +121,4 @@ class Trilu(Op):
 
     async def infer(self, s: Rules, x: Variable, k: Variable | None = None) -> None:
         s.like(s.output, x)
-        if (rank := await x.rank) < 2:
-            raise OperandError(f"it needs matrices, but its input has rank {rank}")
+        check_rank("input", await x.rank, 2)

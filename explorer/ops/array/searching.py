@@ -110,7 +110,6 @@ class Compress(Op):
         return x.take(np.flatnonzero(condition.ravel()[: x.shape[axis]]), axis)
 
     async def infer(self, s: Rules, x: Variable, condition: Variable) -> None:
-        s.equals(s.output.dtype, x.dtype)
         dims, axis = await _searched_shape(s, x, self.axis)
         s.shaped(s.output, [*dims[:axis], s.data_dependent(at_most=dims[axis]), *dims[axis + 1 :]])
         _follows(s, axis, dims[axis])
@@ -260,5 +259,4 @@ class Bincount(Op):
         return counts if x.ndim == 2 else counts[0]
 
     async def infer(self, s: Rules, x: Variable, size: Variable, weights: Variable) -> None:
-        s.equals(s.output.dtype, weights.dtype)
         s.shaped(s.output, [*(await x.shape)[:-1], size.scalar])

@@ -32,18 +32,13 @@ class _Blocks(Op):
         """The permutation of the split input into (batch, channel, row, row in block, column, column in block)."""
         return (0, 1, 4, 2, 5, 3) if self.channels_first else (0, 3, 4, 1, 5, 2)
 
-    @staticmethod
-    def _image_shape(x: Array) -> tuple[int, ...]:
-        if x.ndim != 4:
-            raise OperandError(f"it needs [batch, channels, height, width], but its input has rank {x.ndim}")
-        return x.shape
-
 
 class DepthToSpace(_Blocks):
     """Spreads channels over square blocks of pixels, for a larger image with fewer channels."""
 
     def run(self, x: Array) -> Array:
-        (batch, depth, height, width), block = self._image_shape(x), self.block
+        check_rank("input", x.ndim, 4, at_most=4)
+        (batch, depth, height, width), block = x.shape, self.block
         channels, left_over = divmod(depth, block**2)
         if left_over:
             raise OperandError(f"its {depth} channels do not fill blocks of {block} × {block}")
@@ -62,7 +57,8 @@ class SpaceToDepth(_Blocks):
     """Gathers square blocks of pixels into channels, for a smaller image with more channels."""
 
     def run(self, x: Array) -> Array:
-        (batch, channels, height, width), block = self._image_shape(x), self.block
+        check_rank("input", x.ndim, 4, at_most=4)
+        (batch, channels, height, width), block = x.shape, self.block
         if height % block or width % block:
             raise OperandError(f"an image of {height} × {width} cannot be cut into blocks of {block} × {block}")
         rows, columns = height // block, width // block

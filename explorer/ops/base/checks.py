@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from explorer.dims import Broadcastable
-from explorer.graph import Array, OperandError
+from explorer.graph import Array, OperandError, Ranks
 from explorer.solver import Rules, Variable
 from explorer.solver.engine.terms import given, peek
 
 
-def check_rank(noun: str, rank: int, at_least: int) -> None:
-    if rank < at_least:
-        raise OperandError(f"its {noun} has rank {rank}, but must have at least {at_least}")
+def check_rank(noun: str, rank: int, at_least: int, at_most: float = math.inf) -> None:
+    if not at_least <= rank <= at_most:
+        raise OperandError(f"its {noun} has rank {rank}, but must be {Ranks(at_least, at_most)}")
 
 
 def check_shape(noun: str, operand: Array | None, shape: Sequence[int]) -> None:

@@ -14,7 +14,6 @@ from explorer.graph import Array, Category
 from explorer.graph.dtypes import BOOL
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.float_sizes import on_reals
-from explorer.solver import Rules, Variable
 
 
 def _size(number: Any) -> Size:
@@ -66,10 +65,6 @@ def is_infinite(negative: bool, positive: bool) -> Elementwise:
 
 class _Where(Elementwise):
     moves = slice(1, None)
-
-    async def infer(self, s: Rules, *operands: Variable | None) -> None:
-        s.equals(operands[0].dtype, BOOL)  # type: ignore[union-attr]
-        await super().infer(s, *operands)
 
 
 WHERE = _Where(

@@ -127,7 +127,6 @@ class GroupedMatMul(Op):
     async def infer(
         self, s: Rules, x: Variable, weights: Variable, choices: Variable, bias: Variable | None = None
     ) -> None:
-        share_dtype(s, x, weights, bias, s.output)
         (rows, inner), (chosen_rows, count) = s.ranked(x, 2), s.ranked(choices, 2)
         groups, depth, columns = _swapped(s.ranked(weights, 3), self.transposed)
         s.equals(inner, depth, why=INNER_SIZES)

@@ -24,22 +24,20 @@ class _PerFeature(Op):
     category = Category.NORMALISATION
     elementwise = True
 
-    @property
-    def _feature_count(self) -> int:
-        raise NotImplementedError
+    features: int
 
     def _check(self, x: Array) -> None:
-        if self._feature_count != 1 and x.shape[-1:] != (self._feature_count,):
+        if self.features != 1 and x.shape[-1:] != (self.features,):
             raise OperandError(
-                f"it was fitted to {self._feature_count} features, but its input has the shape {list(x.shape)}"
+                f"it was fitted to {self.features} features, but its input has the shape {list(x.shape)}"
             )
 
-    async def _infer_shape(self, s: Rules, x: Variable) -> None:
+    async def infer(self, s: Rules, x: Variable) -> None:
         s.same_shape(s.output, x)
-        if self._feature_count != 1:
+        if self.features != 1:
             dims = await x.shape
             check_rank("input", len(dims), 1)
-            s.equals(dims[-1], self._feature_count, why=f"it was fitted to {self._feature_count} features")
+            s.equals(dims[-1], self.features, why=f"it was fitted to {self.features} features")
 
 
 class Scaler(_PerFeature):
@@ -48,18 +46,10 @@ class Scaler(_PerFeature):
     offset: Array
     scale: Array
 
-    @property
-    def _feature_count(self) -> int:
-        return max(self.offset.size, self.scale.size)
-
     def run(self, x: Array) -> Array:
         self._check(x)
         wide = x if x.dtype == FLOAT64 else x.astype(FLOAT32)
         return np.asarray((wide - self.offset.squeeze()) * self.scale.squeeze(), FLOAT32)
-
-    async def infer(self, s: Rules, x: Variable) -> None:
-        s.equals(s.output.dtype, FLOAT32)
-        await self._infer_shape(s, x)
 
 
 class Imputer(_PerFeature):
@@ -68,18 +58,10 @@ class Imputer(_PerFeature):
     missing: float
     replacements: Array
 
-    @property
-    def _feature_count(self) -> int:
-        return self.replacements.size
-
     def run(self, x: Array) -> Array:
         self._check(x)
         is_missing = x != x if math.isnan(self.missing) else x == self.missing
         return np.where(is_missing, self.replacements.squeeze().astype(x.dtype), x)
-
-    async def infer(self, s: Rules, x: Variable) -> None:
-        s.equals(s.output.dtype, x.dtype)
-        await self._infer_shape(s, x)
 
 
 class Normalizer(Op):
@@ -99,7 +81,6 @@ class Normalizer(Op):
         return (rows / np.where(divisor == 0, 1, divisor)).astype(FLOAT32)
 
     async def infer(self, s: Rules, x: Variable) -> None:
-        s.equals(s.output.dtype, FLOAT32)
         s.same_shape(s.output, x)
 
 
@@ -178,7 +159,6 @@ class OneHotEncoder(_Keyed):
         return (places[..., None] == np.arange(self.keys.size)).astype(FLOAT32)
 
     async def infer(self, s: Rules, x: Variable) -> None:
-        s.equals(s.output.dtype, FLOAT32)
         s.shaped(s.output, [*await x.shape, self.keys.size])
 
 
@@ -197,7 +177,6 @@ class PickFeatures(Op):
         return np.atleast_2d(x).take(indices.ravel(), -1)
 
     async def infer(self, s: Rules, x: Variable, indices: Variable) -> None:
-        s.equals(s.output.dtype, x.dtype)
         dims = await x.shape
         check_rank("input", len(dims), 1)
         s.shaped(s.output, [*(dims[:-1] or [1]), product(await indices.shape)])
@@ -223,7 +202,6 @@ class JoinFeatures(Op):
         return result
 
     async def infer(self, s: Rules, *parts: Variable) -> None:
-        s.equals(s.output.dtype, FLOAT32)
         s.shaped(s.output, [None, sum(self.widths)])
         for part in parts:
             dims = await part.shape
@@ -244,7 +222,7 @@ class CountNgrams(Op):
     """An n-gram counts once, however often it occurs."""
 
     def run(self, x: Array) -> Array:
-        _check_rank(x.ndim)
+        check_rank("input", x.ndim, 0, at_most=2)
         rows = np.atleast_2d(x)
         check_allocation((len(rows), self.width), FLOAT32.itemsize)
         counts = np.zeros((len(rows), self.width), FLOAT32)
@@ -260,12 +238,6 @@ class CountNgrams(Op):
                 yield from zip(*(tokens[at * stride :] for at in range(length)), strict=False)
 
     async def infer(self, s: Rules, x: Variable) -> None:
-        s.equals(s.output.dtype, FLOAT32)
         dims = await x.shape
-        _check_rank(len(dims))
+        check_rank("input", len(dims), 0, at_most=2)
         s.shaped(s.output, [*dims[:-1], self.width])
-
-
-def _check_rank(rank: int) -> None:
-    if rank > 2:
-        raise OperandError(f"it takes a row of tokens or a batch of rows, but its operand has rank {rank}")

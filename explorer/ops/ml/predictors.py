@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
 from explorer.graph.memory_limit import check_allocation
+from explorer.ops.base.checks import check_rank
 from explorer.ops.nn.softmax import softmax
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
@@ -22,10 +23,6 @@ Link: TypeAlias = Callable[[Array], Array]
 
 def unchanged(scores: Array) -> Array:
     return scores
-
-
-def logistic(scores: Array) -> Array:
-    return 1 / (1 + np.exp(-scores))
 
 
 def softmax_rows(scores: Array) -> Array:
@@ -46,6 +43,14 @@ def probit(scores: Array) -> Array:
     return np.vectorize(quantile, [FLOAT64])(scores)
 
 
+class ModelSizes(NamedTuple):
+    features: int
+    width: int
+    """The number of scores for each row."""
+    parameters: int
+    macs_per_row: int = 0
+
+
 class Scorer:
     """A trained model: from `[rows, features]` to `[rows, width]`, both in float64."""
 
@@ -54,20 +59,8 @@ class Scorer:
     """The model ignores any features after those that it was trained on."""
 
     @property
-    def features(self) -> int:
+    def sizes(self) -> ModelSizes:
         raise NotImplementedError
-
-    @property
-    def width(self) -> int:
-        raise NotImplementedError
-
-    @property
-    def parameters(self) -> int:
-        raise NotImplementedError
-
-    @property
-    def macs_per_row(self) -> int:
-        return 0
 
     def scores(self, rows: Array) -> Array:
         raise NotImplementedError
@@ -87,24 +80,13 @@ class Linear(Scorer):
     intercepts: Array
 
     def __post_init__(self) -> None:
-        if self.intercepts.size not in (1, self.width):
-            raise OperandError(f"it has {self.intercepts.size} intercepts for {self.width} sets of coefficients")
+        if self.intercepts.size not in (1, self.sizes.width):
+            raise OperandError(f"it has {self.intercepts.size} intercepts for {self.sizes.width} sets of coefficients")
 
     @property
-    def features(self) -> int:
-        return self.weights.shape[1]
-
-    @property
-    def width(self) -> int:
-        return len(self.weights)
-
-    @property
-    def parameters(self) -> int:
-        return self.macs_per_row + self.intercepts.size
-
-    @property
-    def macs_per_row(self) -> int:
-        return self.weights.size
+    def sizes(self) -> ModelSizes:
+        width, features = self.weights.shape
+        return ModelSizes(features, width, self.weights.size + self.intercepts.size, self.weights.size)
 
     def scores(self, rows: Array) -> Array:
         check_allocation((len(rows), len(self.weights)), rows.itemsize)
@@ -119,31 +101,27 @@ class _Predictor(Op):
     link: Link
 
     def parameters(self, stored: Sequence[int]) -> int:
-        return self.model.parameters
+        return self.model.sizes.parameters
 
     def _rows(self, x: Array) -> Array:
         """The input as float64 rows of features. A vector is one row."""
-        _check_rank(x.ndim)
-        needed, found = self.model.features, x.shape[-1]
+        check_rank("input", x.ndim, 1, at_most=2)
+        needed, found = self.model.sizes.features, x.shape[-1]
         if found < needed or (found > needed and not self.model.takes_more_features):
             raise OperandError(f"it was trained on {needed} features, but its input has {found}")
         return np.atleast_2d(x).astype(FLOAT64)
 
     async def _count_rows(self, s: Rules, x: Variable) -> Any:
         dims = await x.shape
-        _check_rank(len(dims))
-        why = f"it was trained on {self.model.features} features"
+        check_rank("input", len(dims), 1, at_most=2)
+        sizes = self.model.sizes
+        why = f"it was trained on {sizes.features} features"
         if self.model.takes_more_features:
-            s.require(dims[-1] >= self.model.features, why)
+            s.require(dims[-1] >= sizes.features, why)
         else:
-            s.equals(dims[-1], self.model.features, why=why)
-        s.count_macs(*dims[:-1], self.model.macs_per_row)
+            s.equals(dims[-1], sizes.features, why=why)
+        s.count_macs(*dims[:-1], sizes.macs_per_row)
         return dims[0] if len(dims) == 2 else 1
-
-
-def _check_rank(rank: int) -> None:
-    if rank not in (1, 2):
-        raise OperandError(f"it needs [rows, features], but its input has rank {rank}")
 
 
 class Regressor(_Predictor):
@@ -161,7 +139,7 @@ class Regressor(_Predictor):
 
     async def infer(self, s: Rules, x: Variable) -> None:
         s.equals(s.output.dtype, self.dtype or x.dtype)
-        s.shaped(s.output, [None, self.model.width])
+        s.shaped(s.output, [None, self.model.sizes.width])
         s.equals(s.output.dims[0], await self._count_rows(s, x))
 
 
@@ -180,7 +158,7 @@ class Classifier(_Predictor):
 
     @property
     def _derives_first_score(self) -> bool:
-        return self.model.width == 1 and len(self.labels) == 2
+        return self.model.sizes.width == 1 and len(self.labels) == 2
 
     def run(self, x: Array) -> tuple[Array, Array]:
         winners, scores = self.model.classify(self._rows(x))
@@ -195,7 +173,7 @@ class Classifier(_Predictor):
         s.equals(labels.dtype, self.labels.dtype)
         s.equals(scores.dtype, FLOAT32)
         s.ranked(labels, 1)
-        s.shaped(scores, [None, self.model.width + self._derives_first_score])
+        s.shaped(scores, [None, self.model.sizes.width + self._derives_first_score])
         rows = await self._count_rows(s, x)
         for output in (labels, scores):
             s.equals(output.dims[0], rows)

@@ -10,7 +10,8 @@ import numpy as np
 
 from explorer.graph import Array, OperandError
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.ml.predictors import Scorer, logistic
+from explorer.ops.ml.predictors import ModelSizes, Scorer
+from explorer.ops.nn.activations import sigmoid
 
 
 @dataclass(frozen=True)
@@ -51,20 +52,9 @@ class SupportVectors(Scorer):
             raise OperandError("its support vectors, coefficients and intercepts do not fit together")
 
     @property
-    def features(self) -> int:
-        return self.vectors.shape[1]
-
-    @property
-    def width(self) -> int:
-        return self.intercepts.size
-
-    @property
-    def parameters(self) -> int:
-        return self.macs_per_row + self.intercepts.size
-
-    @property
-    def macs_per_row(self) -> int:
-        return self.vectors.size + self.weights.size
+    def sizes(self) -> ModelSizes:
+        macs = self.vectors.size + self.weights.size
+        return ModelSizes(self.vectors.shape[1], self.intercepts.size, macs + self.intercepts.size, macs)
 
     def scores(self, rows: Array) -> Array:
         return self.kernel_function(rows, self.vectors) @ self.weights + self.intercepts
@@ -79,8 +69,8 @@ class OneAgainstOne(SupportVectors):
     """The slope and offset of Platt scaling for each decision. With them, the scores are probabilities."""
 
     @property
-    def width(self) -> int:
-        return self.classes if self.calibration else self.intercepts.size
+    def sizes(self) -> ModelSizes:
+        return super().sizes._replace(width=self.classes if self.calibration else self.intercepts.size)
 
     def classify(self, rows: Array) -> tuple[Array, Array]:
         decisions, (first, second) = self.scores(rows), np.triu_indices(self.classes, 1)
@@ -89,7 +79,7 @@ class OneAgainstOne(SupportVectors):
         if self.calibration is None:
             return votes.argmax(1), decisions
         slope, offset = self.calibration
-        pairwise = np.clip(logistic(-(slope * decisions + offset)), 1e-7, 1 - 1e-7)
+        pairwise = np.clip(sigmoid(-(slope * decisions + offset)), 1e-7, 1 - 1e-7)
         beats = np.zeros((len(rows), self.classes, self.classes))
         beats[:, first, second], beats[:, second, first] = pairwise, 1 - pairwise
         return votes.argmax(1), _couple(beats)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from explorer.graph import Array, OperandError
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.ml.predictors import Scorer
+from explorer.ops.ml.predictors import ModelSizes, Scorer
 
 Aggregate = Literal["SUM", "AVERAGE", "MIN", "MAX"]
 
@@ -81,26 +82,19 @@ class Forest(Scorer):
         links = np.concatenate([self.roots, self.splits.if_true, self.splits.if_false])
         if (links >= len(self.splits.tests)).any() or (~links >= len(self.leaves)).any():
             raise OperandError("a tree refers to a node or a leaf that does not exist")
-        if (self.splits.features < 0).any() or np.size(self.base) not in (1, self.width):
+        if (self.splits.features < 0).any() or np.size(self.base) not in (1, self.sizes.width):
             raise OperandError("its feature indices or its base values are out of range")
 
-    @property
-    def features(self) -> int:
-        return int(self.splits.features.max(initial=-1)) + 1
-
-    @property
-    def parameters(self) -> int:
-        return self.splits.thresholds.size + self.leaves.size
-
-    @property
-    def width(self) -> int:
-        return self.leaves.shape[1]
+    @functools.cached_property
+    def sizes(self) -> ModelSizes:
+        features = int(self.splits.features.max(initial=-1)) + 1
+        return ModelSizes(features, self.leaves.shape[1], self.splits.thresholds.size + self.leaves.size)
 
     def scores(self, rows: Array) -> Array:
         combine, neutral = _UFUNCS[self.aggregate]
-        check_allocation((len(rows), self.width), 8)
-        scores = np.empty((len(rows), self.width))
-        step = _BATCH // max(self.roots.size * self.width, 1) + 1
+        check_allocation((len(rows), self.sizes.width), 8)
+        scores = np.empty((len(rows), self.sizes.width))
+        step = _BATCH // max(self.roots.size * self.sizes.width, 1) + 1
         for start in range(0, len(rows), step):
             reached = self._descend(rows[start : start + step])
             combine.reduce(self.leaves[reached], 0, out=scores[start : start + step], initial=neutral)

@@ -59,7 +59,7 @@ def _leak(x: Array, slope: Array | float) -> Array:
     return np.where(x < 0, x * slope, x)
 
 
-def _sigmoid(x: Array) -> Array:
+def sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
 
@@ -96,7 +96,7 @@ RELU_HIDING_NAN = dataclasses.replace(
     description="Replaces negative elements and NaN with 0.",
     in_place=_relu_hiding_nan,
 )
-SIGMOID = _activation(_sigmoid, "Squashes each element to between 0 and 1: 1 / (1 + exp(-x)).")
+SIGMOID = _activation(sigmoid, "Squashes each element to between 0 and 1: 1 / (1 + exp(-x)).")
 TANH = _activation(np.tanh, "Squashes each element to between -1 and 1: the hyperbolic tangent.")
 ERF = _activation(erf, "The Gaussian error function of each element.", in_place=erf)
 GELU = _activation(_gelu, "A smooth ReLU: x times the probability that a standard normal variable is below x.")

@@ -9,7 +9,15 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT32
-from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, has_shape, padded_to, share_dtype
+from explorer.ops.base.checks import (
+    broadcasts_to,
+    check_broadcasts_to,
+    check_rank,
+    check_shape,
+    has_shape,
+    padded_to,
+    share_dtype,
+)
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.attention_core import infer_split, merge_heads, split_heads
 from explorer.ops.nn.normalisation import LayerNorm
@@ -19,8 +27,7 @@ from explorer.solver import Rules, Variable
 
 def look_up(noun: str, table: Array, rows: Array) -> Array:
     """Looks up rows of an embedding table. A negative index is an error."""
-    if table.ndim != 2:
-        raise OperandError(f"its table of {noun}s must have rank 2, not {table.ndim}")
+    check_rank(f"table of {noun}s", table.ndim, 2, at_most=2)
     if (wrong := rows[(rows < 0) | (rows >= len(table))]).size:
         raise OperandError(f"it asks for {noun} {wrong[0]}, but its table has {len(table)}")
     return table[rows]
@@ -116,8 +123,7 @@ class EmbedAndNormalise(Op):
         mask: Array | None = None,
         positions: Array | None = None,
     ) -> tuple[Array, ...]:
-        if words.ndim != 2:
-            raise OperandError(f"its word ids must have rank 2, not {words.ndim}")
+        check_rank("tensor of word ids", words.ndim, 2, at_most=2)
         check_shape("segment ids", segments, words.shape)
         check_shape("mask", mask, words.shape)
         check_broadcasts_to("position ids", positions, words.shape)

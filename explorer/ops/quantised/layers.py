@@ -86,7 +86,6 @@ class IntegerMatMul(_Layer):
         return _as_int32(_product(a, a_zero, b, b_zero))
 
     async def infer(self, s: Rules, a: Variable, b: Variable, *zeros: Variable | None) -> None:
-        s.equals(s.output.dtype, INT32)
         await MatMul().infer_shape(s, a, b)
         a_zero, b_zero = padded_to(zeros, 2)
         await _aligns(s, "first zero point", a_zero, a, -2)
@@ -145,7 +144,6 @@ class IntegerConv(_IntegerConvolution):
         return _as_int32(self._sums(x, x_zero, w, w_zero))
 
     async def infer(self, s: Rules, x: Variable, w: Variable, *zeros: Variable | None) -> None:
-        s.equals(s.output.dtype, INT32)
         await self.conv.infer_shape(s, x, w)
         await _aligns(s, "weights' zero point", padded_to(zeros, 2)[1], w, -len(w.dims))
 
@@ -227,7 +225,6 @@ class PackedMatMul(_Layer):
         return (y if bias is None else y + widened(bias)).astype(x.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, *weights: Variable | None) -> None:
-        s.equals(s.output.dtype, x.dtype)
         s.equals(s.output.rank, x.rank)
         dims = await x.shape
         if not dims:

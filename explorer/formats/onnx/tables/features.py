@@ -37,13 +37,12 @@ def _binarizer(node: OnnxNode) -> Op:
 def _imputer(node: OnnxNode) -> Op:
     replacements = listed(node, "imputed_value_floats", "imputed_value_int64s")
     missing = node["replaced_value_float" if replacements.dtype == FLOAT32 else "replaced_value_int64"]
-    return features.Imputer(missing, replacements)
+    return features.Imputer(replacements.size, missing, replacements)
 
 
 def _scaler(node: OnnxNode) -> Op:
     offset, scale = (np.array(node.get(name) or [neutral], FLOAT32) for name, neutral in (("offset", 0), ("scale", 1)))
-    np.broadcast_shapes(offset.shape, scale.shape)
-    return features.Scaler(offset, scale)
+    return features.Scaler(np.broadcast(offset, scale).size, offset, scale)
 
 
 def _lookup(node: OnnxNode, keys: Array, values: Array) -> features.Lookup:

@@ -15,6 +15,7 @@ from explorer.ops.ml import predictors
 from explorer.ops.ml.predictors import Classifier, Linear, Link, Regressor, Scorer
 from explorer.ops.ml.support_vectors import KernelFunction, OneAgainstOne, SupportVectors, pairwise_weights
 from explorer.ops.ml.trees import Aggregate, Forest, Outcome, Splits, Votes
+from explorer.ops.nn.activations import sigmoid
 from explorer.ops.op import Op
 
 _SIDES = ("true", "false")
@@ -23,7 +24,7 @@ _SIDES = ("true", "false")
 _LINKS: dict[str, Link] = {
     "NONE": predictors.unchanged,
     "SOFTMAX": predictors.softmax_rows,
-    "LOGISTIC": predictors.logistic,
+    "LOGISTIC": sigmoid,
     "SOFTMAX_ZERO": predictors.softmax_of_nonzero,
     "PROBIT": predictors.probit,
 }
@@ -66,8 +67,8 @@ def _linear(node: OnnxNode, width: int, intercepts: str = "intercepts") -> Linea
 def _linear_classifier(node: OnnxNode) -> Op:
     labels, link = _labels(node), _link(node)
     model = _linear(node, len(node.get("intercepts") or labels))
-    if model.width != len(labels) and (model.width, len(labels)) != (1, 2):
-        raise OperandError(f"it has {model.width} sets of coefficients for {len(labels)} classes")
+    if model.sizes.width != len(labels) and (model.sizes.width, len(labels)) != (1, 2):
+        raise OperandError(f"it has {model.sizes.width} sets of coefficients for {len(labels)} classes")
     return Classifier(model, link, labels, complement=link is predictors.unchanged, threshold=0)
 
 

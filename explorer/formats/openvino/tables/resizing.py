@@ -14,7 +14,7 @@ from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import DType, is_float, is_integer
 from explorer.ops.array.padding import Pad
 from explorer.ops.base.composites import Fused
-from explorer.ops.base.wrappers import Configured, Reordered, Wrapper
+from explorer.ops.base.wrappers import Checked, Configured, Reordered
 from explorer.ops.nn import interpolation
 from explorer.ops.nn.interpolation import LINEAR, AxisResize, Coordinates, Filter, Nearest
 from explorer.ops.nn.resizing import Resize
@@ -57,23 +57,18 @@ def _resize(layer: Layer) -> Resize:
     return Resize(layer.choice("mode", samplers), _unless_unchanged(coordinates), scale_epsilon=_SCALE_EPSILON)
 
 
-class _CheckedTarget(Wrapper):
+def _checking_target(op: Op, by_scales: bool) -> Op:
     """Checks the scales or sizes. The mode of the layer decides which input holds them, so a schema cannot."""
 
-    by_scales: bool
-
-    def _check(self, dtype: DType, rank: int) -> None:
-        if rank != 1 or not (is_float if self.by_scales else is_integer)(dtype):
-            noun, kind = ("scales", "floats") if self.by_scales else ("sizes", "integers")
+    def check(dtype: DType, rank: int) -> None:
+        if rank != 1 or not (is_float if by_scales else is_integer)(dtype):
+            noun, kind = ("scales", "floats") if by_scales else ("sizes", "integers")
             raise OperandError(f"its {noun} must be a vector of {kind}")
 
-    def run(self, image: Array, target: Array) -> Array:
-        self._check(target.dtype, target.ndim)
-        return super().run(image, target)
+    def rule(s: Rules, image: Variable, target: Variable) -> None:
+        s.when(lambda: check(peek(target.dtype), peek(target.rank)), target.dtype, target.rank)
 
-    async def infer(self, s: Rules, image: Variable, target: Variable) -> None:
-        s.when(lambda: self._check(peek(target.dtype), peek(target.rank)), target.dtype, target.rank)
-        await super().infer(s, image, target)
+    return Checked(op, lambda image, target: check(target.dtype, target.ndim), rule)
 
 
 def _padded(layer: Layer, op: Resize, by_scales: bool) -> Op:
@@ -86,7 +81,7 @@ def _padded(layer: Layer, op: Resize, by_scales: bool) -> Op:
     def body(do: Any, x: Any, target: Any) -> Any:
         return do(resize, do(Pad(), x, int64s(amounts), None, int64s(axes)), target)
 
-    return _CheckedTarget(Fused.around(op, body) if axes else resize, by_scales)
+    return _checking_target(Fused.around(op, body) if axes else resize, by_scales)
 
 
 def _interpolate(layer: Layer, sizes_at: int, scales_at: int) -> Op:
