@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import enum
 import functools
 import operator
@@ -20,6 +21,7 @@ from explorer.graph import Array, Category, Control, Node, Operation, Provider
 from explorer.graph.dtypes import is_float
 from explorer.graph.operation import as_results
 from explorer.graph.persistent_list import ListValue
+from explorer.ops.base.checks import is_broadcastable
 from explorer.ops.base.effects import StateOp
 
 Test = Callable[[Array], Array]
@@ -112,7 +114,7 @@ def _is_created(node: Node, computation: _Computation, output: int, test: Test) 
     handed = [test(tensor) for tensor in float_tensors(operands)] + in_attributes
     if not any(mask.any() for mask in handed):
         return True
-    if op.elementwise and all(_fits(mask, masks[0]) for mask in handed):
+    if op.elementwise and all(is_broadcastable(mask.shape, masks[0].shape) for mask in handed):
         return bool((masks[0] & ~functools.reduce(operator.or_, handed)).any())
     if op.stateful or any(mask.any() for mask in in_attributes):
         return False
@@ -148,11 +150,6 @@ def _rerun(op: Operation, operands: Sequence[Any], output: int) -> Any:
     return result if isinstance(result, ListValue) else np.asarray(result)
 
 
-def _fits(mask: Array, result: Array) -> bool:
-    sizes = zip(mask.shape[::-1], result.shape[::-1], strict=False)
-    return mask.ndim <= result.ndim and all(own in (1, size) for own, size in sizes)
-
-
 def _broadcast_source(operand: Array, result: Array, index: int) -> int:
     """The flat index of the operand's element that broadcasting puts at that one of the result."""
     return int(np.broadcast_to(np.arange(operand.size).reshape(operand.shape), result.shape).flat[index])
@@ -170,7 +167,7 @@ def inherited_from(
         is_handed = first is not None and first.shape == result.shape and test(first.flat[index])
         return (0, index) if is_handed else None
     tensors = {at: each for at, each in enumerate(operands) if isinstance(each, np.ndarray) and float_tensors([each])}
-    if op.elementwise and all(_fits(tensor, result) for tensor in tensors.values()):
+    if op.elementwise and all(is_broadcastable(tensor.shape, result.shape) for tensor in tensors.values()):
         own = {at: _broadcast_source(tensor, result, index) for at, tensor in tensors.items()}
         bad = {at: np.array([place] if test(tensors[at].flat[place]) else [], int) for at, place in own.items()}
     else:
@@ -187,16 +184,14 @@ def inherited_from(
         again = _rerun(op, cleaned, output)
         return isinstance(again, np.ndarray) and index < again.size and bool(test(again.flat[index]))
 
-    low, high = 0, sum(map(len, bad.values()))
-    if high == 0 or persists(0):
+    total = sum(map(len, bad.values()))
+    if total == 0 or persists(0):
         return None
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if persists(middle) else (middle, high)
+    culprit = bisect.bisect_left(range(1, total), True, key=persists)
     for at, places in bad.items():
-        if low < len(places):
-            return at, int(places[low])
-        low -= len(places)
+        if culprit < len(places):
+            return at, int(places[culprit])
+        culprit -= len(places)
     return None
 
 

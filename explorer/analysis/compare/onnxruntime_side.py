@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import importlib
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
@@ -23,6 +23,7 @@ from explorer.errors import InputError, ModelError, NodeError
 from explorer.evaluator import Kernel, Machine, Memory, Program
 from explorer.evaluator.runner import report_progress, run
 from explorer.formats.onnx import rewriting
+from explorer.formats.onnx.reader import nested_nodes
 from explorer.formats.onnx.tensors import code_of, dtype_of
 from explorer.formats.registry import format_of
 from explorer.graph import Category, Loop, Network, Node
@@ -129,7 +130,9 @@ class Sessions:
             ) from None
         graph = network.source.model.graph
         unfeedable = (each for each in graph.initializer if getattr(dtype_of(each.data_type), "isbuiltin", 1) != 1)
-        if any(map(uses_external_data, (*_inner_tensors(graph.node), *unfeedable))):
+        attributes = (attribute for node in nested_nodes(graph.node) for attribute in node.attribute)
+        inner = (tensor for attribute in attributes for tensor in (attribute.t, *attribute.g.initializer))
+        if any(map(uses_external_data, (*inner, *unfeedable))):
             network = rewriting.rewrite(network, Rewrite(lambda name: network.values[name].declared))  # embeds them
         self._network = network
         self._proto: onnx.ModelProto = network.source.model
@@ -231,8 +234,3 @@ def _type(data: Any) -> onnx.TypeProto:
         return helper.make_sequence_type_proto(_type(data[0]))
     is_tensor = isinstance(data, np.ndarray)
     return helper.make_tensor_type_proto(code_of(data.dtype), None) if is_tensor else onnx.TypeProto()
-
-
-def _inner_tensors(nodes: Any) -> Iterator[onnx.TensorProto]:
-    for attribute in (attribute for node in nodes for attribute in node.attribute):
-        yield from (attribute.t, *attribute.g.initializer, *_inner_tensors(attribute.g.node))

@@ -83,7 +83,7 @@ class Weights:
         values, indices, shape = self.dense(tensor.values), self.dense(tensor.indices), tuple(tensor.dims)
 
         if min(shape, default=0) < 0:
-            raise _damaged(tensor.values, ValueError(f"it has the shape {list(shape)}"))
+            raise _damaged(tensor.values, f"it has the shape {list(shape)}")
 
         def read() -> Array:
             check_unfolded(text(tensor.values.name), shape, values.dtype)
@@ -116,9 +116,7 @@ class Weights:
             return as_array(data, dtype, shape)
         except (ValueError, TypeError) as error:
             is_miscounted = "reshape" in str(error)  # the rest of onnx's message is about protobuf
-            reason = (
-                ValueError(f"its numbers do not fill its shape {list(tensor.dims)} exactly") if is_miscounted else error
-            )
+            reason = f"its numbers do not fill its shape {list(tensor.dims)} exactly" if is_miscounted else error
             raise _damaged(tensor, reason) from None
 
     def _external_bytes(self, tensor: onnx.TensorProto, size: int | None) -> memoryview:
@@ -137,8 +135,8 @@ def _is_unpacked(dtype: DType) -> bool:
     return not dtype.name.startswith(("int2", "uint2", "int4", "uint4", "float4", "float6_"))
 
 
-def _damaged(tensor: onnx.TensorProto, error: Exception) -> ModelError:
-    return ModelError(f"The tensor '{text(tensor.name)}' is damaged ({error}). Download or export the model again.")
+def _damaged(tensor: onnx.TensorProto, cause: Exception | str) -> ModelError:
+    return ModelError(f"The tensor '{text(tensor.name)}' is damaged ({cause}). Download or export the model again.")
 
 
 class SharedWeights(Weights):

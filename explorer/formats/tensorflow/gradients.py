@@ -50,7 +50,6 @@ class BiasAddGrad(Op):
         return reduce_sum(keep=False).run(x, np.delete(np.arange(x.ndim), self.axis))
 
     async def infer(self, s: Rules, x: Variable) -> None:
-        s.equals(s.output.dtype, x.dtype)
         check_rank("input", await x.rank, 2)
         s.shaped(s.output, [x.dims[self.axis]])
 
@@ -70,7 +69,6 @@ class BroadcastGradientArgs(Op):
         shapes: list[Any] = [one.constant.peek(), other.constant.peek()]
         known = None if any(shape is None for shape in shapes) else self.run(*shapes)
         for at, output in enumerate(s.outputs):
-            s.equals(output.dtype, one.dtype)
             s.shaped(output, [known[at].size if known else s.data_dependent()])
 
 
@@ -91,7 +89,6 @@ class StridedSliceGrad(Op):
         return whole
 
     async def infer(self, s: Rules, shape: Variable, *others: Variable) -> None:
-        s.equals(s.output.dtype, others[-1].dtype)
         s.shaped(s.output, await shape.elements)
 
 

@@ -27,12 +27,14 @@ def has_shape(s: Rules, operand: Variable | None, dims: Sequence[Any], why: str 
         s.shaped(operand, dims, why)
 
 
+def is_broadcastable(shape: Sequence[int], target: Sequence[int]) -> bool:
+    """Whether `shape` broadcasts to exactly `target`."""
+    sizes = zip(shape[::-1], target[::-1], strict=False)
+    return len(shape) <= len(target) and all(own in (1, size) for own, size in sizes)
+
+
 def check_broadcasts_to(noun: str, operand: Array | None, shape: Sequence[int]) -> None:
-    """Raises OperandError unless the operand broadcasts to exactly `shape`."""
-    if operand is not None and (
-        operand.ndim > len(shape)
-        or any(size not in (1, target) for size, target in zip(operand.shape[::-1], shape[::-1], strict=False))
-    ):
+    if operand is not None and not is_broadcastable(operand.shape, shape):
         raise OperandError(f"its {noun}, of shape {list(operand.shape)}, does not broadcast to {list(shape)}")
 
 

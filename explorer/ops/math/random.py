@@ -78,20 +78,16 @@ class RandomUniform(_Distribution):
         return np.where(numbers == high, np.nextafter(high, low), numbers)  # rounding may have reached the limit
 
 
-class Bernoulli(_Random):
+class Bernoulli(_Distribution):
     """For each probability, 1 with that probability and otherwise 0."""
 
     elementwise = True
 
-    dtype: DType | None
+    like: bool = True
 
-    def run(self, context: Context, probabilities: Array) -> Array:
-        hits = context.random(self.seed).random(probabilities.shape) < probabilities.astype(np.float64)
-        return hits.astype(probabilities.dtype if self.dtype is None else self.dtype)
-
-    async def infer(self, s: Rules, probabilities: Variable) -> None:
-        s.equals(s.output.dtype, probabilities.dtype if self.dtype is None else self.dtype)
-        s.same_shape(s.output, probabilities)
+    def run(self, context: Context, x: Array) -> Array:
+        hits = context.random(self.seed).random(x.shape) < x.astype(np.float64)
+        return hits.astype(x.dtype if self.dtype is None else self.dtype)
 
 
 class Multinomial(_Random):

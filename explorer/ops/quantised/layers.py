@@ -169,8 +169,7 @@ class QuantisedConv(_IntegerConvolution):
         return _requantise(sums if bias is None else sums + per_channel(bias, x.ndim), unit, scale, zero)
 
     async def infer(self, s: Rules, x: Variable, x_scale: Any, x_zero: Any, w: Variable, *rest: Any) -> None:
-        w_scale, w_zero, _, zero, bias = padded_to(rest, 5)
-        s.equals(s.output.dtype, zero.dtype)
+        w_scale, w_zero, _, _, bias = padded_to(rest, 5)
         await self.conv.infer_shape(s, x, w, bias)
         await _aligns(s, "weights' scale", w_scale, w, -len(w.dims))
         await _aligns(s, "weights' zero point", w_zero, w, -len(w.dims))
