@@ -97,8 +97,6 @@ class Attention(Op):
         lengths: Variable | None = None,
     ) -> None:
         y, all_keys, all_values, scores = s.outputs_up_to(4)
-        share_dtype(s, query, key, past_key, y, all_keys, scores)
-        share_dtype(s, value, past_value, all_values)
         s.equals(query.rank, key.rank, value.rank, y.rank)
         q = infer_split(s, await query.shape, self.heads)
         k = infer_extended(s, past_key, infer_split(s, await key.shape, self.key_heads))

@@ -232,7 +232,6 @@ class CausalConv(Op):
         self, s: Rules, x: Variable, weight: Variable, bias: Variable | None = None, past: Variable | None = None
     ) -> None:
         y, present = s.outputs_up_to(2)
-        share_dtype(s, x, weight, bias, past, y, present)
         (batch, channels, length), taps = s.ranked(x, 3), s.ranked(weight, 3)[2]
         state = [batch, channels, (taps - 1) * self.dilation]
         s.require(taps >= 1, "its kernel cannot be empty")

@@ -12,7 +12,7 @@ from explorer.dims import Equal, maximum
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import CannotRun
-from explorer.ops.base.checks import check_shape, has_shape, padded_to, share_dtype
+from explorer.ops.base.checks import check_rank, check_shape, has_shape, padded_to, share_dtype
 from explorer.ops.base.precision import in_float32
 from explorer.ops.nn.attention_core import (
     Heads,
@@ -92,8 +92,7 @@ class MultiHeadAttention(Op):
         past_key: Array | None = None,
         past_value: Array | None = None,
     ) -> tuple[Array, ...]:
-        if query.ndim != 3:
-            raise OperandError(f"its query must have rank 3, not {query.ndim}")
+        check_rank("query", query.ndim, 3, at_most=3)
         q, k, v = (split_heads(operand, self.heads) for operand in (query, key, value))
         if bias is not None:
             check_shape("bias", bias, [bias.size])

@@ -12,7 +12,7 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import is_float
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.checks import check_rank, check_shape, share_dtype
+from explorer.ops.base.checks import check_rank, check_shape
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.interpolation import Filter
 from explorer.ops.nn.roles import state_image_roles
@@ -75,7 +75,6 @@ class GridSample(Op):
         return np.moveaxis(y, -1, 1).astype(x.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, grid: Variable) -> None:
-        s.equals(s.output.dtype, x.dtype)
         s.equals(s.output.rank, x.rank, grid.rank)
         rank = await x.rank
         check_rank("input", rank, 3)
@@ -103,7 +102,6 @@ class AffineGrid(Op):
         return (points @ widened(theta).mT).astype(theta.dtype).reshape(batch, *lengths, len(lengths))
 
     async def infer(self, s: Rules, theta: Variable, shape: Variable) -> None:
-        s.equals(s.output.dtype, theta.dtype)
         sizes = await shape.elements
         check_rank("image", len(sizes), 3)
         batch, _, *lengths = sizes
@@ -139,8 +137,7 @@ class RoiAlign(Op):
         return indices, np.hstack([(1 - (positions - below)) * inside, (positions - below) * inside])
 
     def run(self, x: Array, boxes: Array, images: Array) -> Array:
-        if x.ndim != 4:
-            raise OperandError(f"its input must have rank 4, not {x.ndim}")
+        check_rank("input", x.ndim, 4, at_most=4)
         check_shape("image indices", images, [images.size])
         check_shape("boxes", boxes, [images.size, 4])
         if ((images < 0) | (images >= len(x))).any():
@@ -158,7 +155,6 @@ class RoiAlign(Op):
         return y
 
     async def infer(self, s: Rules, x: Variable, boxes: Variable, images: Variable) -> None:
-        share_dtype(s, x, boxes, s.output)
         s.shaped(boxes, [*s.ranked(images, 1), 4], why="each box needs four coordinates and an image index")
         s.shaped(s.output, [boxes.dims[0], s.ranked(x, 4)[1], *self.bins])
         state_image_roles(s, x, s.output)

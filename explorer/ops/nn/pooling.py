@@ -211,8 +211,7 @@ class MaxUnpool(Op):
     window: Window
 
     def _shape(self, dims: Sequence[Any]) -> list[Any]:
-        if len(dims) != len(self.taps) + 2:
-            raise OperandError(f"its input must have rank {len(self.taps) + 2}, not {len(dims)}")
+        check_rank("input", len(dims), len(self.taps) + 2, at_most=len(self.taps) + 2)
         spatial = zip(self.window.dims(self.taps), dims[2:], strict=True)
         return [*dims[:2], *(dim.reach(count) - sum(dim.pads(count)) for dim, count in spatial)]
 
@@ -229,6 +228,5 @@ class MaxUnpool(Op):
         return y
 
     async def infer(self, s: Rules, x: Variable, indices: Variable, shape: Variable | None = None) -> None:
-        s.equals(s.output.dtype, x.dtype)
         s.same_shape(indices, x)
         s.shaped(s.output, self._shape(await x.shape) if shape is None else await shape.elements)

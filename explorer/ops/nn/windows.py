@@ -207,7 +207,6 @@ class Col2Im(Op):
         return overlap_add(windows, window_dims, lengths).astype(x.dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, image: Variable, block: Variable) -> None:
-        s.equals(s.output.dtype, x.dtype)
         s.same_shape(block, image)
         batch, depth, columns = s.ranked(x, 3)
         lengths, taps = await image.elements, await block.elements

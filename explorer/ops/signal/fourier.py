@@ -12,6 +12,7 @@ from explorer.graph.axis_roles import AxisRole
 from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
+from explorer.ops.base.checks import check_rank
 from explorer.ops.base.precision import widened
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
@@ -72,7 +73,6 @@ class Fourier(Op):
 
     async def infer(self, s: Rules, x: Variable, length: Variable | None = None, axis: Variable | None = None) -> None:
         s.count_macs(None)  # the count depends on the FFT algorithm
-        s.equals(s.output.dtype, x.dtype)
         s.equals(s.output.rank, x.rank)
         dims = await x.shape
         along = self._axis(self.default_axis if axis is None else (await axis.ints)[0], len(dims))
@@ -93,9 +93,8 @@ class ShortTimeFourier(Op):
     one_sided: bool = True
 
     def run(self, x: Array, step: Array, window: Array | None = None, length: Array | None = None) -> Array:
+        check_rank("signal", x.ndim, 2, at_most=3)
         signal = x if x.ndim == 2 else _from_parts(x)  # exporters leave out the last axis of a real signal
-        if signal.ndim != 2:
-            raise OperandError(f"its signal must have rank 3, not {x.ndim}")
         count = length.item() if length is not None else signal.shape[1] if window is None else len(window)
         if window is not None and window.shape != (count,):
             raise OperandError(f"its window has shape {window.shape}, but a frame has {count} samples")
@@ -110,11 +109,9 @@ class ShortTimeFourier(Op):
         self, s: Rules, x: Variable, step: Variable, window: Variable | None = None, length: Variable | None = None
     ) -> None:
         s.count_macs(None)
-        s.equals(s.output.dtype, x.dtype)
         s.ranked(s.output, 4)
         dims = await x.shape
-        if len(dims) not in (2, 3):
-            raise OperandError(f"its signal must have rank 3, not {len(dims)}")
+        check_rank("signal", len(dims), 2, at_most=3)
         if len(dims) == 3:
             _require_parts(s, dims[2], must_be_real=False)
         count = length.scalar if length is not None else dims[1] if window is None else s.ranked(window, 1)[0]
