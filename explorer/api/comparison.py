@@ -252,7 +252,8 @@ class Comparison(Analysis):
             return comparison_figures.error_by_depth(self._result)
         name, iterations = self._place(name, iteration)
         title = f"{name}{in_iteration(iterations)}"
-        return comparison_figures.side_by_side(*self.tensors(name, iterations), title, self._result.other_title)
+        roles = self.model.infer().axis_roles(name)
+        return comparison_figures.side_by_side(*self.tensors(name, iterations), title, self._result.other_title, roles)
 
     def session(self) -> Session:
         """Returns a new session of the model, with the state that the comparison started from."""

@@ -15,7 +15,7 @@ from explorer.errors import InputError
 from explorer.evaluator.readonly import private_copy
 from explorer.evaluator.runner import ProgressLine
 from explorer.graph import Loop, Node
-from explorer.graph.axis_roles import AxisRole, AxisRoles
+from explorer.graph.axis_roles import AxisRoles
 from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.notes import Note
@@ -133,13 +133,7 @@ class Facts(Displayed, Mapping[str, Fact]):
         from explorer.solver.axes.roles import roles_of
 
         name = self.model.network.value(name).name
-        return roles_of(name, self[name], self._roles)
-
-    @functools.cached_property
-    def _roles(self) -> Mapping[tuple[str, int], AxisRole]:
-        from explorer.solver.axes.roles import infer_roles
-
-        return infer_roles(self._inference.hinted)
+        return roles_of(name, self[name], self._inference.axis_roles)
 
     def trips(self, loop: str | Node) -> Size | None:
         """Returns a loop's number of iterations: a number, an expression, or a symbol if only a run can tell.

@@ -9,6 +9,7 @@ from dataclasses import replace
 from explorer.dims import AtMost, Constraint, Equal, bounds, substitute
 from explorer.errors import InputError
 from explorer.graph import Container, Network, Origin, Provider
+from explorer.graph.axis_roles import AxisRole
 from explorer.graph.traversal import descendants
 from explorer.notes import Note
 from explorer.phrases import listed, quoted
@@ -172,6 +173,12 @@ class Inference:
             sentence = f"There is no rule for {listed(unknown, most=8)}, so those nodes are not checked."
             notes.append(Note(sentence, "no_rule"))
         return notes
+
+    @functools.cached_property
+    def axis_roles(self) -> Mapping[tuple[str, int], AxisRole]:
+        from explorer.solver.axes.roles import infer_roles  # on first use, to keep `import explorer` quick
+
+        return infer_roles(self.hinted)
 
     def why(self, name: str, axis: int | None, aspect: str | None) -> Explanation:
         solution = self.solution_for(name)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from explorer.analysis.compare.result import ComparisonResult
 from explorer.analysis.differences import difference
 from explorer.graph import Array, describe
+from explorer.graph.axis_roles import AxisRoles
 from explorer.graph.persistent_list import ListValue
 from explorer.views import palette
 from explorer.views.comparisons import headline
@@ -55,7 +56,7 @@ def error_by_depth(result: ComparisonResult) -> Figure:
     return figure
 
 
-def side_by_side(ours: Any, theirs: Any, title: str, other_title: str) -> Figure:
+def side_by_side(ours: Any, theirs: Any, title: str, other_title: str, roles: AxisRoles = ()) -> Figure:
     """Two values beside their difference, at the sequence element and the plane where they differ most."""
     index = difference(theirs, ours).index or ()
     while isinstance(ours, ListValue) and isinstance(theirs, ListValue) and ours and len(ours) == len(theirs):
@@ -69,12 +70,12 @@ def side_by_side(ours: Any, theirs: Any, title: str, other_title: str) -> Figure
         for axes, text in zip(panels, (glimpse(ours), glimpse(theirs), _in_words(ours, theirs)), strict=True):
             write(axes, shorten(text, 30))
     elif ours.shape != theirs.shape:
-        for axes, tensor in zip(panels, (ours, theirs), strict=False):
-            draw(axes, _plane(tensor))
+        draw(panels[0], _plane(ours, roles=roles))
+        draw(panels[1], _plane(theirs))
         write(panels[2], "The shapes differ.")
     else:
         index = index or _widest_gap(ours, theirs)
-        one, other = (_plane(tensor, index) for tensor in (ours, theirs))
+        one, other = (_plane(tensor, index, roles) for tensor in (ours, theirs))
         shared = _shared_scale(one, other)
         draw(panels[0], one, shared)
         draw(panels[1], other, shared)
@@ -102,9 +103,9 @@ def _in_words(ours: Any, theirs: Any) -> str:
     return "They are not alike." if found.mismatch else f"{found.beyond:,} of {found.size:,} differ."
 
 
-def _plane(tensor: Array, index: tuple[int, ...] = ()) -> Cut:
+def _plane(tensor: Array, index: tuple[int, ...] = (), roles: AxisRoles = ()) -> Cut:
     """A line or a heatmap of the slice that contains `index`."""
-    cut = choose(Summary(tensor), "heatmap" if sum(size > 1 for size in tensor.shape) > 1 else "line")
+    cut = choose(Summary(tensor), "heatmap" if sum(size > 1 for size in tensor.shape) > 1 else "line", roles=roles)
     return replace(cut, index=index or cut.index)
 
 

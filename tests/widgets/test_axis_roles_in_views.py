@@ -65,6 +65,16 @@ def test_a_picture_that_is_not_square_shows_its_channels_in_the_inspector_and_th
     assert figure.axes[0].get_xlabel().startswith("each tile: ↓ height, → width")
 
 
+def test_a_comparison_shows_the_plane_of_height_and_width():
+    text = """g (float[1, 6, 10, 14] x) => (y) {
+        pooled = MaxPool<kernel_shape = [2, 2]>(x)
+        y = Transpose<perm = [0, 2, 3, 1]>(pooled)
+    }"""
+    model, other = from_text(text), from_text(text.replace("MaxPool", "AveragePool"))
+    figure = explorer.compare(model, other, model.sample_inputs()).plot("y")
+    assert figure.axes[0].images[0].get_array().shape == (9, 13)
+
+
 def test_a_chosen_view_follows_the_roles_from_node_to_node():
     model = from_text(
         """g (float[1, 6, 10, 14] x) => (last, size, broken) <float zero = {0}> {
