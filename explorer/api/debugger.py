@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 from explorer.api.excerpt import Excerpt
 from explorer.api.history import History
+from explorer.api.observable import Observable
 from explorer.debugger import breakpoints, loop_queries
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.cursor import Cursor
@@ -75,7 +76,7 @@ def _exclusive(method: Callable[_P, _R]) -> Callable[_P, _R]:
     return locked
 
 
-class Debugger(Displayed):
+class Debugger(Displayed, Observable):
     """Goes forwards and backwards through one run. It is made by `Model.debug`.
 
     It is always at a node that has just run or failed, and each move returns the new position. The arrays that it
@@ -97,7 +98,6 @@ class Debugger(Displayed):
         self._inputs = inputs
         self._network = model.network
         self._cursor = Cursor(Recording(start, memory), max_steps)
-        self._observers: list[Callable[[], None]] = []
 
     @property
     def _machine(self) -> Machine:
@@ -247,10 +247,6 @@ class Debugger(Displayed):
 
     # Moves
 
-    def _notify(self) -> None:
-        for observer in list(self._observers):
-            observer()
-
     def _move(self, move: Callable[..., None], *args: Any) -> Position:
         try:
             with self.lock, ProgressLine():
@@ -303,22 +299,6 @@ class Debugger(Displayed):
             iteration: A number, or a tuple for nested loops, outermost first. By default, the current one or 0.
         """
         return self._move(self._cursor.goto, self._network.node(node), iteration)
-
-    def observe(self, callback: Callable[[], None]) -> None:
-        """Calls `callback()` after every move, edit or change of breakpoints.
-
-        Args:
-            callback: A function with no arguments.
-        """
-        self._observers.append(callback)
-
-    def unobserve(self, callback: Callable[[], None]) -> None:
-        """Stops calling a callback that was given to `observe`.
-
-        Args:
-            callback: A function with no arguments.
-        """
-        self._observers = [observer for observer in self._observers if observer != callback]
 
     # Breakpoints
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from explorer.api.history import History
+from explorer.api.observable import Observable
 from explorer.api.state import State, StateTypes
 from explorer.debugger.history import bytes_of
 from explorer.debugger.recording import Edits, Environment, Recording
@@ -99,7 +100,7 @@ class Snapshot:
         return f"<Snapshot of {', '.join(map(repr, self._memory.state)) or 'no state'}>"
 
 
-class Session(Displayed):
+class Session(Displayed, Observable):
     """Runs a model many times, keeping its state in between. Made by `Model.session`.
 
     A run that fails or is interrupted leaves the state as it was.
@@ -123,7 +124,6 @@ class Session(Displayed):
         self._types = StateTypes(model, self.feedback.values())
         self._seed = seed
         self._revision = 0
-        self._observers: list[Callable[[], None]] = []
         self._debugged: WeakKeyDictionary[Debugger, int] = WeakKeyDictionary()  # the revision that each began from
         self.reset()
 
@@ -148,26 +148,9 @@ class Session(Displayed):
         """
         return debugger in self._debugged and self._debugged[debugger] == self._revision
 
-    def observe(self, callback: Callable[[], None]) -> None:
-        """Calls `callback()` after each call, and each other change of the state.
-
-        Args:
-            callback: A function with no arguments.
-        """
-        self._observers.append(callback)
-
-    def unobserve(self, callback: Callable[[], None]) -> None:
-        """Stops calling a callback that was given to `observe`.
-
-        Args:
-            callback: A function with no arguments.
-        """
-        self._observers = [observer for observer in self._observers if observer != callback]
-
     def _notify(self) -> None:
         self._revision += 1
-        for observer in list(self._observers):
-            observer()
+        super()._notify()
 
     @property
     def state(self) -> State:
@@ -234,9 +217,9 @@ class Session(Displayed):
         values = {name: machine.read(name) for name in wanted}
         results = Results(independent({name: values[name] for name in names}))
         after = self._state_after(machine, values)
-        keeps_state = all(after.state.get(key) is data for key, data in self._memory.state.items())
+        only_adds_state = not names and all(after.state.get(key) is data for key, data in self._memory.state.items())
         request = _Request(self.model, environment, max_steps, given, wanted, nodes)
-        self._commit(request, after, is_setup=bool(only_initialises) or (not names and keeps_state))
+        self._commit(request, after, is_setup=bool(only_initialises) or only_adds_state)
         return results
 
     def finish(self, debugger: Debugger, *, max_steps: int = DEFAULT_MAX_STEPS) -> Results:
@@ -282,7 +265,7 @@ class Session(Displayed):
 
     def _state_after(self, machine: Machine, values: Mapping[str, Any]) -> Memory:
         """The memory that a finished machine leaves, with those of the `values` that are fed back."""
-        before, after = self._memory.state, machine.memory.copy()
+        before, after = self._memory.state, machine.memory
         after.scratch = {}
         after.state |= {name: values[output] for output, name in self.feedback.items() if output in values}
         after.state = {
