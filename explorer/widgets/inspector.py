@@ -9,6 +9,7 @@ from explorer.dims import Dim
 from explorer.errors import NodeError
 from explorer.graph import Node, Value, describe
 from explorer.views.markup import Markup, join
+from explorer.views.panels.edits import value_edits
 from explorer.views.panels.inspection import Inspection, has_slices
 from explorer.views.picture.outline import Item
 from explorer.views.tensors.summary import Bounds
@@ -75,6 +76,7 @@ class Inspector(Box):
             shown = reader.value(name) if reader else shown
             actual = describe(shown.data) if shown.is_found else ""
             top.append(inspection.value(name, actual, shown.remark, self._asked_axis))
+            top.append(value_edits(workspace.debugger.edit_records if workspace.debugger else (), name))
         self.top.html = join(top, self._explanation(inspection))
         if name is not None and shown.is_found:
             axis_names = [str(size) if isinstance(size, Dim) else "" for size in workspace.facts[name].shape or ()]
