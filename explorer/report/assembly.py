@@ -15,7 +15,7 @@ from explorer.report.document import document
 from explorer.report.listing import Listing
 from explorer.report.paths import Redactor
 from explorer.views.picture.layout import LayoutError
-from explorer.views.picture.outline import Group, Kind, Outline
+from explorer.views.picture.outline import Group, Kind, Outline, outline_of
 
 _DRAWING_SECONDS = 30  # a time limit, since the number of boxes does not predict how long Graphviz takes
 _BOXES = 240  # Graphviz slows sharply beyond this
@@ -24,7 +24,7 @@ _BOXES = 240  # Graphviz slows sharply beyond this
 def report_page(facts: Facts, run: RunSummary | None, premises: Sequence[tuple[str, str]] = ()) -> str:
     """The report's HTML. `premises` are the labelled facts, assumptions and inputs that the findings depend on."""
     network = facts.model.network
-    outline = Outline(network)
+    outline = outline_of(network)
     urgent = [incident.node for incident in (run.incidents if run else ())]
     urgent += [name for conflict in facts.conflicts for name in (conflict.node, *conflict.suspects[:3])]
     svgs, remark = _draw(facts, _plan_sheets(outline, map(network.node, filter(None, urgent))))
@@ -74,4 +74,5 @@ def _plan_sheets(outline: Outline, urgent: Iterable[Node]) -> list[list[str]]:
 
 
 def _boxes(groups: Iterable[Group]) -> int:
-    return sum(len(group.children) for group in groups)
+    # An open repeat shows a stack of instances before the open ones, and one after them.
+    return sum(2 if group.kind is Kind.REPEAT else len(group.children) for group in groups)

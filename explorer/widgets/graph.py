@@ -70,6 +70,7 @@ class GraphPane(Part):
             dispatch,
             select=self._click,
             toggle=self._toggle,
+            instance=self._show_instance,
             go=lambda key: self.select(self.outline.items[key]),
             home=self._go_home,
             search=self._search,
@@ -166,6 +167,14 @@ class GraphPane(Part):
         with self.hold_sync():
             self._draw()
             self._choose(group.node or group)
+
+    def _show_instance(self, key: str) -> None:
+        instance = self.outline.items[key]
+        assert isinstance(instance, Group)
+        self.drawing.folding.choose(instance)
+        with self.hold_sync():
+            self._draw()
+            self._choose(instance.node or instance)
 
     def _go_home(self) -> None:
         self.drawing.folding = Folding.overview(self.outline, self.drawing.folding.hidden)

@@ -8,8 +8,9 @@ import explorer
 from explorer.views.picture import folding, graphviz_child, layout
 from explorer.views.picture.folding import Folding
 from explorer.views.picture.layout import to_dot
-from explorer.views.picture.outline import MAX_CHILDREN, Group, Outline
+from explorer.views.picture.outline import Group, Outline
 from explorer.views.picture.scene import Flow, compose, links
+from explorer.views.picture.structure.parts import MAX_ITEMS
 from tests.support.corpus import case, cases
 from tests.support.graphviz import replace_graphviz
 from tests.support.models import from_text
@@ -86,7 +87,7 @@ def test_a_node_without_a_scope_joins_that_of_its_readers():
 
 def test_a_graph_without_scopes_is_cut_into_parts_and_never_shows_too_many():
     outline = Outline(chain(6000).network)
-    assert all(len(group.children) <= MAX_CHILDREN for group in (outline.root, *outline.groups))
+    assert all(len(group.children) <= MAX_ITEMS for group in (outline.root, *outline.groups))
     state = Folding.overview(outline)
     for group in outline.groups[:30]:
         state.open(group)

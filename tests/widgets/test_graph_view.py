@@ -9,6 +9,7 @@ import explorer
 from explorer.views import palette
 from tests.support.corpus import case, cases
 from tests.support.models import from_text
+from tests.views.test_structure import residual_stack
 from tests.widgets.driving import key, plain, post
 
 SOFTMAX = "/bert/encoder/layer.1/attention/self/Softmax"
@@ -141,3 +142,12 @@ def test_a_counter_that_nothing_reads_does_not_stretch_its_frame():
 def test_a_large_model_of_many_loops_starts_with_them_folded():
     assert 'class="frame control"' not in pane(case("v2_while_tensor_list").path).svg
     assert 'class="frame control"' in pane(case("keras_lstm").path).svg
+
+
+def test_an_instance_of_a_repeat_is_chosen_by_its_button_or_by_going_to_a_node():
+    graph = pane(residual_stack(12))
+    post(graph, "instance", key=graph.outline.key(graph.outline.find("block 7")))
+    assert graph.selected == "block 7" and 'data-scope="block 7"' in graph.svg
+    assert 'data-node="block 1 … block 6"' in graph.svg
+    graph.select("e1")
+    assert 'data-scope="block 2"' in graph.svg and plain(graph._breadcrumb).endswith("›block 2")

@@ -5,6 +5,8 @@ import { ARROWS, clamp, focusedIn } from "../dom.js";
 const MIN_SCALE = 0.02;
 const MAX_SCALE = 3;
 export const READABLE_SCALE = 0.8;
+/** The first view may be this small if it then shows the whole model. Titles can still be read. */
+export const OVERVIEW_SCALE = 0.55;
 const MARGIN = 24;
 const DRAG_THRESHOLD = 4;
 const PAN_STEP = 80;
@@ -98,8 +100,8 @@ export class Camera {
   }
 
   /** Shows as much of `area` as can be read: all of it, or else its top, around its first box. */
-  present(area) {
-    const fits = this.scaleToFit(area) >= READABLE_SCALE;
+  present(area, leastScale = READABLE_SCALE) {
+    const fits = this.scaleToFit(area) >= leastScale;
     const across = this.viewport.clientWidth / (area.width + MARGIN);
     this.scale = Math.min(this.scale, fits ? this.scaleToFit(area) : Math.max(across, READABLE_SCALE));
     this.centre(area);

@@ -1,7 +1,8 @@
 // The graph's viewport, in the widget and in the report: it shows one SVG at a time, with marks and a camera.
 
 import { create, hasModifier } from "../dom.js";
-import { areaOf, Camera, listenForGestures } from "./camera.js";
+import { areaOf, Camera, listenForGestures, OVERVIEW_SCALE } from "./camera.js";
+import { Minimap } from "./minimap.js";
 import { mark, slidingHeadings } from "./overlays.js";
 
 /** The selector of the scopes that a click opens or closes. */
@@ -22,6 +23,8 @@ export class Stage {
     const button = (text, title, key) => create("button", { title, onclick: () => camera.press(key) }, text);
     const zoom = [button("−", "Zoom out (−)", "-"), button("+", "Zoom in (+, or Ctrl with scroll)", "+")];
     element.querySelector(".zoom").prepend(...zoom, button("Fit", "Show everything (0)", "0"));
+    this.minimap = new Minimap(camera);
+    viewport.after(this.minimap.element);
     viewport.classList.add("live");
     listenForGestures(viewport, camera, onClick);
     viewport.addEventListener("keydown", (event) => {
@@ -49,22 +52,29 @@ export class Stage {
   show(svg) {
     const anchor = this.#toggled ?? (this.svg && this.#placeOf(this.centralBox()));
     this.viewport.replaceChildren(svg ?? "");
-    this.camera.attach(svg, svg && slidingHeadings(svg));
-    const element = anchor && this.find(anchor.key);
+    const slideHeadings = svg && slidingHeadings(svg);
+    this.minimap.draw(svg);
+    this.camera.attach(svg, (left) => {
+      slideHeadings(left);
+      this.minimap.update();
+    });
+    const element = anchor && (this.find(anchor.key) ?? this.find(anchor.instance));
     if (element) this.#keepInPlace(element, anchor);
+    if (anchor?.instance) this.#showInstance(this.find(anchor.instance));
     this.#toggled = null;
     return Boolean(element);
   }
 
-  /** Notes that the next picture opens or closes this scope. */
-  willToggle(element) {
-    this.#toggled = this.#placeOf(element);
+  /** Notes that the next picture opens or closes this scope, or shows the instance with the key `instance`. */
+  willToggle(element, instance) {
+    this.#toggled = { ...this.#placeOf(element), instance };
   }
 
   /** `marks` maps each CSS class to the keys of the boxes that get it. Earlier marks are removed. */
   mark(marks) {
     for (const [element, style] of this.#marked) element.classList.remove(style);
     this.#marked = this.svg ? mark(this.svg, marks) : [];
+    this.minimap.mark(marks);
   }
 
   /** Brings a box or an open scope into sight. The key "root" stands for the start of the picture. */
@@ -73,7 +83,7 @@ export class Stage {
     const [{ camera }, element] = [this, this.find(key)];
     if (key === "root") {
       camera.scale = 1;
-      camera.present(camera.whole);
+      camera.present(camera.whole, OVERVIEW_SCALE);
     } else if (element?.matches(".heading")) camera.present(areaOf(element));
     else if (element) camera.reveal(areaOf(element));
   }
@@ -85,6 +95,11 @@ export class Stage {
     const boxes = [...this.viewport.querySelectorAll(".box")];
     const distances = boxes.map(areaOf).map((area) => Math.hypot(area.x + area.width / 2 - x, area.y - y));
     return boxes[distances.indexOf(Math.min(...distances))];
+  }
+
+  /** A repeat's buttons stay under the pointer, unless the chosen instance would then be out of sight. */
+  #showInstance(element) {
+    if (element && !this.camera.shows(areaOf(element))) this.camera.present(areaOf(element));
   }
 
   #resize() {

@@ -51,7 +51,14 @@ function onClick(target) {
   const part = target.closest("[data-key]");
   const key = part?.dataset.key;
   if (entriesByKey.has(key)) return select(entriesByKey.get(key));
+  const instance = target.closest("[data-instance]")?.dataset.instance;
+  const showing = instance && [picture, ...pictures].find((each) => each.parts.has(instance) && isOpen(each, instance));
+  if (showing) {
+    show(showing);
+    return stage.focus(instance);
+  }
   const other = part?.matches(FOLDABLE) && pictures.find((each) => each.parts.has(key) && isOpen(each, key) !== isOpen(picture, key));
+  if (!other && part?.matches(".heading:not(.branch)") && !pictures[0].parts.has(key)) return showOverview();
   if (!other) return;
   stage.willToggle(part);
   show(other);

@@ -65,6 +65,11 @@ function render({ model, el }) {
 
   function onClick(target) {
     const element = target.closest("[data-key]");
+    const instance = target.closest("[data-instance]")?.dataset.instance;
+    if (instance) {
+      stage.willToggle(element, instance);
+      return model.send({ action: "instance", key: instance });
+    }
     let action = target.matches(".stop") ? "breakpoint" : "select";
     if (element?.matches(FOLDABLE)) {
       stage.willToggle(element);

@@ -9,7 +9,6 @@ from explorer.errors import NodeError
 from explorer.graph import Branch, Container, Gathered, Loop, Node, Provider, Sliced, Span
 from explorer.graph.dtypes import BOOL, dtype_name
 from explorer.graph.edges import Edge, EdgeKind, edges
-from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.solver.facts import is_symbolic
 from explorer.views import palette, summaries
@@ -25,6 +24,7 @@ from explorer.views.panels.elements import (
     wrapping,
 )
 from explorer.views.picture.colourings import kind_colour
+from explorer.views.picture.labels import describe_group
 from explorer.views.picture.outline import Group, Item, Outlet, Outline
 from explorer.views.words import shorten
 
@@ -54,7 +54,7 @@ class Inspection:
                 hint = "Click a node to see its value, or a folded scope to open it. Arrow keys move along the edges."
                 return _heading(self._network.name, summaries.overview(self._network), hint, palette.GREY)
             case Group():
-                return _heading(item.label, item.name, f"A {item.kind} of {count(len(item.nodes), 'node')}.")
+                return _heading(item.label, item.name, describe_group(item))
             case Node():
                 colour, go = kind_colour(item), _tools(has_breakpoint) if self._is_running else None
                 if failure:  # its reasons tell of the conflict itself

@@ -9,7 +9,7 @@ from explorer.graph import Node, Value
 from explorer.solver import Fact
 from explorer.views.markup import Markup, join, tag
 from explorer.views.overlay import Swatch
-from explorer.views.picture.outline import Group, Item, Outline
+from explorer.views.picture.outline import Group, Item, Kind, Outline
 from explorer.views.words import shorten
 
 MAX_RESULTS = 50
@@ -18,7 +18,8 @@ _MAX_CRUMBS = 5
 
 def breadcrumb(outline: Outline, item: Item | None, badges: Mapping[Group, str]) -> Markup:
     """The path of scopes from the model down to the item. The first crumb has no key."""
-    groups = [] if item is None else outline.ancestors(item)
+    around = [] if item is None else outline.ancestors(item)
+    groups = [group for group in around if group.kind is not Kind.REPEAT]  # the instance says enough
     if isinstance(item, Group):
         groups.append(item)
     # In a long path only the loops and the innermost scopes are named. Each run of other scopes becomes "…".

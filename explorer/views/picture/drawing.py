@@ -13,14 +13,14 @@ from explorer.views.picture import svg
 from explorer.views.picture.colourings import KINDS, kind_colour
 from explorer.views.picture.folding import Folding, shape_arithmetic
 from explorer.views.picture.labels import flags
-from explorer.views.picture.outline import SMALL, Group, Item, Outlet, Outline
+from explorer.views.picture.outline import SMALL, Group, Item, Outlet, outline_of
 from explorer.views.picture.scene import Box, compose, links
 
 
 class Drawing:
     def __init__(self, network: Network, facts: Mapping[str, Fact], shape_arithmetic: bool | None = None) -> None:
         """By default, shape arithmetic is hidden in a model with more than SMALL nodes."""
-        self.outline = Outline(network)
+        self.outline = outline_of(network)
         self._links = links(self.outline)
         self.values_shown: list[str] = []
         """The values whose facts are written on the boxes of the latest SVG."""
@@ -44,7 +44,7 @@ class Drawing:
     @property
     def state(self) -> object:
         """Equal states give equal pictures."""
-        return self.folding.state, self.hides_arithmetic, id(self.facts)
+        return self.folding.state, self.folding.singled_out, self.hides_arithmetic, id(self.facts)
 
     def svg(self) -> Markup:
         scene = compose(self.folding, self._links, self.facts)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping
 
@@ -9,10 +10,14 @@ from explorer.errors import UnknownNameError, suggestion
 from explorer.graph import Loop, Node
 from explorer.graph.dtypes import is_float
 from explorer.solver import Fact
-from explorer.views.picture.outline import SMALL, Group, Item, Kind, Outline
+from explorer.views.picture.groups import SMALL, Group, Item, Kind, is_kind
+from explorer.views.picture.outline import Outline
+from explorer.views.picture.structure.patterns import QUANTISE_DEQUANTISE
 
 FIRST_VIEW = 110
 """The maximum number of boxes in the first picture."""
+_FIRST_VIEW_OF_PARTS = 20  # a part has no meaning of its own, so it opens only if the picture stays small
+_MAX_LISTED = 40  # the most instances that a repeat draws one by one
 MAX_VISIBLE = 300
 """The maximum number of boxes, since Graphviz takes seconds for more. The oldest open groups close first."""
 _MAX_OPEN_LOOPS = 2  # more, side by side, hide the architecture
@@ -26,25 +31,33 @@ class Folding:
         """Nodes that have no box. Like constants, their results are written into the nodes that read them."""
         self._opened: dict[Group, None] = {}  # oldest first
         self._visited: list[Group] = []  # open only while something within them is being followed
+        self.singled_out: Group | None = None
+        """An instance of a repeat that is being visited. It has a box of its own even if it is closed."""
+        self._boxes: dict[Group, tuple[frozenset[Group], Mapping[Item, Item]]] = {}
 
     @classmethod
     def overview(cls, outline: Outline, hidden: frozenset[Node] = frozenset()) -> Folding:
         """The first picture: loops and the scopes that hold most of the model are open, up to FIRST_VIEW boxes."""
         folding, total = cls(outline, hidden), len(outline.root.nodes)
-        has_scopes = any(group.kind is Kind.SCOPE for group in outline.groups)
         loops = [node for node in outline.network.nodes if isinstance(node.op, Loop)]
         outermost = [loop for loop in loops if not outline.network.enclosing_loops(loop)]
         for group in outline.groups:
+            if group.kind is Kind.BRANCH or not all(map(folding.is_open, outline.ancestors(group))):
+                continue
             has_loop = any(isinstance(node.op, Loop) or node.back_edges for node in group.nodes)
             wanted = (
                 total <= SMALL
                 or 2 * len(group.nodes) > total
                 or (len(outermost) <= _MAX_OPEN_LOOPS if has_loop else group.kind is Kind.CONTROL)
-                or (not has_scopes and group is outline.groups[0])  # with no architecture to show, the beginning
             )
-            if wanted and group.kind is not Kind.BRANCH and folding.representative(group) is group:
+            if group.kind is Kind.REPEAT:  # it stays one box, unless it is only a pair
+                wanted = wanted and len(group.children) == 2
+            elif group.kind is Kind.PATTERN and group.label == QUANTISE_DEQUANTISE:  # pairs would hide the layers
+                wanted = 2 * len(group.nodes) > total
+            if wanted:
                 folding._opened[group] = None
-                if total > SMALL and folding.count() > FIRST_VIEW:
+                is_found = group.kind in (Kind.PART, Kind.PATTERN) and not has_loop
+                if total > SMALL and folding.count() > (_FIRST_VIEW_OF_PARTS if is_found else FIRST_VIEW):
                     del folding._opened[group]
         return folding
 
@@ -59,11 +72,28 @@ class Folding:
     def representative(self, item: Item) -> Item:
         """What is drawn for the item: the outermost closed group around it, or else the item itself."""
         item = self.outline.stand_in(item)
-        return next((group for group in self.outline.ancestors(item) if not self.is_open(group)), item)
+        drawn = next((group for group in self.outline.ancestors(item) if not self.is_open(group)), item)
+        parent = self.outline.parents.get(drawn)
+        return self._instance_boxes(parent).get(drawn, drawn) if parent and parent.kind is Kind.REPEAT else drawn
 
     def shown_in(self, group: Group) -> list[Item]:
         """The group's children, without hidden nodes and without scopes that hold only hidden nodes."""
+        if group.kind is Kind.REPEAT:
+            return list(dict.fromkeys(self._instance_boxes(group).values()))
         return [child for child in group.children if not self.is_hidden(child)]
+
+    def _instance_boxes(self, repeat: Group) -> Mapping[Item, Item]:
+        """What is drawn for each instance of an open repeat. Beside an open instance, the closed ones are stacked."""
+        groups = filter(None, (*self._opened, *self._visited, self.singled_out))
+        opened = frozenset(group for group in groups if self.outline.parents[group] is repeat)
+        if repeat not in self._boxes or self._boxes[repeat][0] != opened:
+            boxes: dict[Item, Item] = {}
+            for is_open, alike in itertools.groupby(repeat.groups, opened.__contains__):
+                run = list(alike)
+                is_stacked = not is_open and len(run) > (1 if opened else _MAX_LISTED)
+                boxes |= dict.fromkeys(run, self.outline.stack(run)) if is_stacked else {each: each for each in run}
+            self._boxes[repeat] = opened, boxes
+        return self._boxes[repeat][1]
 
     def is_hidden(self, item: Item) -> bool:
         if isinstance(item, Group):
@@ -76,12 +106,36 @@ class Folding:
         return sum(self.count(child) if isinstance(child, Group) and self.is_open(child) else 1 for child in children)
 
     def open(self, group: Group) -> None:
-        """Opens the group and the groups around it."""
+        """Opens the group and the groups around it. A repeat opens on its first instance."""
+        if group.kind is Kind.REPEAT:
+            group = group.groups[0]
+        elif group.kind is Kind.STACK:
+            self.choose(self.nearest_instance(group))
+            return
         path = [*self.outline.ancestors(group), group]
         for each in path:
             self._opened.pop(each, None)
             self._opened[each] = None
         self._close_oldest(path)
+
+    def choose(self, instance: Group) -> None:
+        """Shows this instance of a repeat in place of the others, with the same groups open within it."""
+        for other in self.outline.parents[instance].groups:
+            if other is not instance and self.is_open(other):
+                self._mirror(other, instance)
+        self.singled_out = None
+        self.open(instance)
+
+    def nearest_instance(self, stack: Group) -> Group:
+        """The instance in a stack that is next to an open one."""
+        return stack.groups[-1 if stack.children[0] is self.outline.parents[stack].children[0] else 0]
+
+    def _mirror(self, source: Group, target: Group) -> None:
+        for inner, twin in zip(source.groups, target.groups, strict=False):
+            if self.is_open(inner) and inner.label == twin.label:
+                self._mirror(inner, twin)
+        self._forget(source)
+        self._opened[target] = None
 
     def open_named(self, names: Iterable[str]) -> None:
         groups = {group.name.strip("/"): group for group in reversed(self.outline.groups)}
@@ -92,17 +146,34 @@ class Folding:
             self._opened |= dict.fromkeys([*self.outline.ancestors(group), group])
 
     def open_to_depth(self, depth: int) -> None:
+        """Opens that many levels. Where the file has scopes, the groups that were found around them do not count."""
+        levels = {self.outline.root: 0}
         for group in self.outline.groups:
-            if sum(outer.kind is not Kind.BRANCH for outer in self.outline.ancestors(group)) < depth:
+            is_found = group.kind is not Kind.SCOPE and group.node is None
+            is_free = group.kind is Kind.BRANCH or (
+                is_found and any(is_kind(each, Kind.SCOPE) for each in group.walk())
+            )
+            levels[group] = levels[self.outline.parents[group]] + (not is_free)
+            if levels[group] <= depth:
                 self._opened[group] = None
 
     def close(self, group: Group) -> None:
+        """Closes the group. A repeat of more than two closes with its last open instance."""
+        for each in (group, *(group.groups if group.kind is Kind.REPEAT else ())):
+            self._forget(each)
+        parent = self.outline.parents[group]
+        if parent.kind is Kind.REPEAT and len(parent.children) > 2 and not any(map(self.is_open, parent.groups)):
+            self._forget(parent)
+
+    def _forget(self, group: Group) -> None:
         self._opened.pop(group, None)
         self._visited = [each for each in self._visited if each is not group]
 
     def visit(self, item: Item | None) -> None:
         """Opens the groups around the item until the next visit, so that stepping leaves no trail of open scopes."""
         self._visited = [] if item is None else self.outline.ancestors(item)
+        is_instance = bool(self._visited) and self._visited[-1].kind is Kind.REPEAT
+        self.singled_out = item if is_instance and isinstance(item, Group) and item.kind is not Kind.STACK else None
         self._close_oldest(self._visited)
 
     def keep(self, item: Item) -> None:

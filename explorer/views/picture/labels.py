@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from explorer.graph import Network, Node, Origin, Value
+from explorer.graph import Category, Network, Node, Origin, Value
 from explorer.graph.dtypes import BOOL
 from explorer.graph.edges import Edge, EdgeKind, edges_into
 from explorer.phrases import count
@@ -18,11 +19,15 @@ from explorer.solver.facts import is_symbolic
 from explorer.views import palette
 from explorer.views.picture.colourings import kind_colour
 from explorer.views.picture.outline import Group, Item, Kind, Outlet, Outline
+from explorer.views.picture.structure.patterns import ATTENTION, FEED_FORWARD, RESIDUAL
 from explorer.views.words import elements, shorten
 
 TITLE_SIZE, TEXT_SIZE = 12, 11
 HEAD_HEIGHT, ROW_HEIGHT, PADDING, GAP, TOGGLE_WIDTH = 21, 15, 8, 8, 16
+CHIP_WIDTH = 20
 _MAX_ROWS = 4
+_MAX_CHIPS = 12
+_MAIN_CATEGORIES = Category.LAYER, Category.POOL, Category.NORMALISATION, Category.ACTIVATION
 _PORT_ROLES = {
     EdgeKind.TRIP_COUNT: "iteration",
     EdgeKind.COUNTER: "iteration",
@@ -70,6 +75,19 @@ def flags(network: Network, facts: Mapping[str, Fact]) -> dict[str, Flag]:
     }
 
 
+class Chip(NamedTuple):
+    """A button that shows one instance of a repeat."""
+
+    text: str
+    key: str
+    name: str
+    is_open: bool
+
+    @property
+    def width(self) -> float:
+        return max(CHIP_WIDTH, math.ceil(text_width(self.text, TEXT_SIZE)) + 8)
+
+
 @dataclass(frozen=True)
 class Card:
     role: str
@@ -84,9 +102,14 @@ class Card:
     values: Sequence[str] = ()
     """For each fact, the key of its value; "" for a row that stands for several values."""
     flag: Flag | None = None
+    chips: Sequence[Chip] = ()
 
     @property
     def head_width(self) -> float:
+        return self.title_width + (GAP + sum(chip.width for chip in self.chips) if self.chips else 0)
+
+    @property
+    def title_width(self) -> float:
         note = GAP + text_width(self.note, TEXT_SIZE) if self.note else 0
         toggle = TOGGLE_WIDTH if self.role == "folded" else 0
         return toggle + text_width(self.title, TITLE_SIZE, bold=True) + note
@@ -122,17 +145,49 @@ class Labeller:
             case _:
                 return self._port(item)
 
+    def chips(self, repeat: Group, is_open: Callable[[Group], bool]) -> list[Chip]:
+        """The buttons for a repeat's instances. Of many, those around an open one and a few spread over the rest."""
+        instances = repeat.groups
+        total, shown = len(instances), set(range(len(instances)))
+        if total > _MAX_CHIPS:
+            here = next((at for at, each in enumerate(instances) if is_open(each)), 0)
+            shown &= {*range(here - 2, here + 3), *(step * (total - 1) // 6 for step in range(7))}
+        texts = [(re.findall(r"\d+", each.label) or [""])[-1] for each in instances]
+        if "" in texts or len(set(texts)) < total:
+            texts = [str(at + 1) for at in range(total)]
+        key = self._outline.key
+        return [
+            Chip(shorten(texts[at], 6), key(instances[at]), instances[at].name, is_open(instances[at]))
+            for at in sorted(shown)
+        ]
+
     def _group(self, group: Group, leaving: Sequence[str]) -> Card:
         label, size = shorten(group.label, 36), count(len(group.nodes), "node")
         if group.kind is Kind.CONTROL and group.node:
             size = count(sum(node is not group.node for node in group.nodes), "node")
             return self._with_facts(Card("folded", group.name, label, size, colour=palette.VIOLET), group.node.outputs)
-        details = []
-        if group.kind is Kind.PART:  # its label says nothing of what it does
-            commonest = Counter(node.op_type for node in group.nodes).most_common(3)
-            details = [shorten(", ".join(f"{number} {op_type}" for op_type, number in commonest), 48)]
+        if group.kind in (Kind.REPEAT, Kind.STACK):
+            label, size = f"{label} × {len(group.children)}", ""
+        if group.kind is Kind.PORTS:
+            return Card("folded", group.name, shorten(group.label, 60), _count_ports(group))
+        details = self._summary(group.groups[0] if group.kind in (Kind.REPEAT, Kind.STACK) else group)
         leaving = sorted(leaving, key=lambda name: -len(self._facts[name].shape or ()))  # data before sizes
         return self._with_facts(Card("folded", group.name, label, size, details, colour=palette.SCOPE), leaving, 2)
+
+    def _summary(self, group: Group) -> list[str]:
+        """A row that says what a folded group holds: its patterns and, if its label says nothing, its main ops."""
+        architecture = self._outline.architecture
+        counts = architecture.patterns_in(group)
+        if group.kind is Kind.PATTERN:
+            counts.pop(group.label)
+        is_anonymous = group.kind in (Kind.PART, Kind.BLOCK) or group.label == RESIDUAL
+        if is_anonymous and not counts.keys() & {ATTENTION, FEED_FORWARD}:
+            nodes = list(filter(architecture.computes_data, group.nodes)) or group.nodes
+            main = [node for node in nodes if node.op.category in _MAIN_CATEGORIES] or nodes
+            commonest = Counter(node.op_type for node in main).most_common(2 if counts else 3)
+            counts = Counter(dict(commonest)) + counts
+        words = (f"{number} {name}" if number > 1 else name for name, number in counts.items())
+        return [shorten(", ".join(words), 56)] if counts else []
 
     def _node(self, node: Node) -> Card:
         roles = [operand.role for operand in node.signature.inputs]
@@ -184,6 +239,26 @@ class Labeller:
         if len(shown) < len(names):
             facts, keys = [*facts, f"and {len(names) - len(shown)} more"], [*keys, ""]
         return dataclasses.replace(card, facts=facts, values=keys)
+
+
+def describe_group(group: Group) -> str:
+    """A sentence that says what the group is."""
+    size = count(len(group.nodes), "node")
+    match group.kind:
+        case Kind.REPEAT | Kind.STACK:
+            return (
+                f"{len(group.children)} blocks with the same ops, attributes, wiring and weight shapes; {size} in all."
+            )
+        case Kind.PATTERN:
+            return f"A pattern of {size}, recognised by its ops and wiring."
+        case Kind.PORTS:
+            return f"{_count_ports(group)} of the model."
+        case _:
+            return f"A {group.kind} of {size}."
+
+
+def _count_ports(group: Group) -> str:
+    return count(len(group.children), "output" if isinstance(group.children[0], Outlet) else "input")
 
 
 def _contents(fact: Fact, max_length: int) -> str:

@@ -1,67 +1,35 @@
-"""The model as a tree of groups that can be folded: scopes, bodies, and parts of whatever is too large."""
+"""The model as a tree of groups that can be folded: scopes, bodies, and the structure that is found within them."""
 
 from __future__ import annotations
 
 import contextlib
-import enum
 import functools
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import weakref
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 from explorer.errors import UnknownNameError
 from explorer.graph import Category, Graph, Network, Node, Origin, Value
+from explorer.graph.gc_pause import collector_paused
+from explorer.views.picture.groups import SMALL, Group, Item, Kind, Outlet, stem
+from explorer.views.picture.structure.architecture import Architecture, common_prefix
+from explorer.views.picture.structure.repeats import series_label
 
-MAX_CHILDREN = 100
-"""A group with more children is cut into parts, since layout time grows much faster than the number of boxes."""
-PART_SIZE = 50
-SMALL = 60
-"""A model with at most this many nodes is drawn with nothing folded."""
-_LONG_RUN = 12
+__all__ = ["SMALL", "Group", "Item", "Kind", "Outlet", "Outline", "outline_of"]
 
 Path: TypeAlias = tuple[str, ...]
 
-
-class Kind(enum.StrEnum):
-    SCOPE = "scope"
-    PART = "part"
-    CONTROL = "control"  # a node together with its bodies
-    BRANCH = "branch"  # one of several bodies; it is open whenever its node is
+_MIN_FOLDED_PORTS = 5
+_in_use: weakref.WeakValueDictionary[int, Outline] = weakref.WeakValueDictionary()
 
 
-@dataclass(frozen=True, eq=False)
-class Outlet:
-    """An output of the model."""
-
-    value: Value
-    position: int
-
-
-@dataclass(eq=False)
-class Group:
-    kind: Kind
-    label: str
-    name: str
-    """Its full path; for a node with bodies, the node's name."""
-    children: list[Item] = field(repr=False)
-    node: Node | None = None
-    """The node whose bodies it shows."""
-
-    @functools.cached_property
-    def nodes(self) -> list[Node]:
-        """All the nodes in the group, at any depth."""
-        return [item for item in self.walk() if isinstance(item, Node)]
-
-    def walk(self) -> Iterator[Item]:
-        """The group, then everything within it."""
-        yield self
-        for child in self.children:
-            yield from child.walk() if isinstance(child, Group) else (child,)
-
-
-Item: TypeAlias = Group | Node | Value | Outlet
-"""A Value stands for an input of the model or of a body."""
+def outline_of(network: Network) -> Outline:
+    """The network's outline. Pictures that exist at the same time share one, as the many pictures of a report do."""
+    if (outline := _in_use.get(id(network))) is None:
+        with collector_paused():
+            outline = _in_use[id(network)] = Outline(network)
+    return outline
 
 
 class Outline:
@@ -74,25 +42,31 @@ class Outline:
         self.constants = _constants(network, self.results)
         """The values that are written into the nodes that read them, in place of being drawn."""
         self.outlets = [Outlet(network.values[name], at) for at, name in enumerate(graph.outputs) if name]
-        self.root = Group(Kind.SCOPE, network.name, "", [*self._contents(graph, (), ""), *self.outlets])
+        self.architecture = Architecture(network, self.constants, self.results)
+        items = [*self._contents(graph, (), ""), *self.outlets]
+        self.root = Group(
+            Kind.SCOPE, network.name, "", _with_ports_folded(items) if len(network.nodes) > SMALL else items
+        )
         self.parents: dict[Item, Group] = {}
         self.groups = list(self._adopt(self.root))
         """All groups but the root, each before those within it."""
         self._frames = {group.node: group for group in self.groups if group.kind is Kind.CONTROL}
-        self._numbers = {group: number for number, group in enumerate(self.groups)}
+        self._keys = {group: f"g{number}" for number, group in enumerate(self.groups)}
+        self._stacks: dict[tuple[Group, Group], Group] = {}
+        self._name_found_groups()
 
     def key(self, item: Item) -> str:
         """An identifier that is safe in DOT and CSS, whatever the file calls the item."""
         match item:
             case Group():
-                return f"g{self._numbers[item]}"
+                return self._keys[item]
             case Outlet():
                 return f"o{item.position}"
             case _:
                 return f"{'n' if isinstance(item, Node) else 'v'}{item.index}"
 
     @functools.cached_property
-    def items(self) -> Mapping[str, Item]:
+    def items(self) -> dict[str, Item]:
         """Every item by its key. Folded constants are included, since they can be inspected."""
         everything: list[Item] = [*self.groups, *self.outlets, *self.network.nodes, *self.network.values.values()]
         return {self.key(item): item for item in everything}
@@ -134,6 +108,16 @@ class Outline:
             return self._frames[item]
         return item
 
+    def stack(self, instances: Sequence[Group]) -> Group:
+        """The group that stands for consecutive instances of a repeat. It is not a part of the tree."""
+        first, last = ends = instances[0], instances[-1]
+        if ends not in self._stacks:
+            name = f"{first.name} … {last.name.rpartition('/')[2]}"
+            stack = self._stacks[ends] = Group(Kind.STACK, series_label(instances), name, list(instances))
+            self.parents[stack], self._keys[stack] = self.parents[first], self.key(first) + self.key(last)
+            self.items[self.key(stack)] = stack
+        return self._stacks[ends]
+
     def is_folded_constant(self, node: Node) -> bool:
         return bool(node.outputs) and node.outputs[0] in self.constants
 
@@ -144,6 +128,19 @@ class Outline:
                 yield child
                 yield from self._adopt(child)
 
+    def _name_found_groups(self) -> None:
+        """Gives a unique path to each group that the file does not name, such as `block 3/attention`."""
+        taken = {group.name for group in self.groups}
+        counts: Counter[str] = Counter()
+        for group in (group for group in self.groups if not group.name):
+            around = [outer for outer in self.ancestors(group) if outer.kind not in (Kind.REPEAT, Kind.PART)]
+            label = f"{group.label} × {len(group.children)}" if group.kind is Kind.REPEAT else group.label
+            group.name = path = f"{around[-1].name}/{label}" if around else label
+            while group.name in taken:
+                counts[path] += 1
+                group.name = f"{path} ({counts[path] + 1})"
+            taken.add(group.name)
+
     def _contents(self, graph: Graph, outer: Path, name: str) -> list[Item]:
         values = self.network.values
         missing = [value for value in graph.values if values[value].origin is Origin.MISSING]
@@ -151,7 +148,7 @@ class Outline:
         drawn = [node for node in graph.nodes if not self.is_folded_constant(node) and not node.is_placeholder]
         nodes = self._in_reading_order(drawn)
         scopes = self._scopes(graph)
-        placed = [(scopes[node][len(_common([outer, scopes[node]])) :], node) for node in nodes]
+        placed = [(scopes[node][len(common_prefix([outer, scopes[node]])) :], node) for node in nodes]
         return [*ports, *self._arrange(placed, name)]
 
     def _in_reading_order(self, nodes: Sequence[Node]) -> list[Node]:
@@ -174,7 +171,7 @@ class Outline:
             if node.scope or "/" in node.file_name or results.intersection(node.outputs):
                 scopes[node] = node.scope
             else:
-                scopes[node] = _common([scopes.get(reader, ()) for reader in self._readers(node)])
+                scopes[node] = common_prefix([scopes.get(reader, ()) for reader in self._readers(node)])
         return scopes
 
     def _readers(self, node: Node) -> list[Node]:
@@ -189,12 +186,12 @@ class Outline:
             if len(within) == 1:
                 items.append(self._node(within[0][1]))
                 continue
-            shared = _common([path for path, _ in within])
+            shared = common_prefix([path for path, _ in within])
             label = "/".join(shared)
             full = f"{name}/{label}" if name else label
             inner = [(path[len(shared) :], node) for path, node in within]
             items.append(Group(Kind.SCOPE, label, full, self._arrange(inner, full, depth + 1)))
-        return _in_parts(_with_runs_folded(items), name)
+        return self.architecture.arrange(items, is_scope=depth > 0)
 
     def _node(self, node: Node) -> Item:
         if not node.bodies:
@@ -211,6 +208,24 @@ class Outline:
         return Group(Kind.CONTROL, node.op_type, node.name, [*inside, *result], node)
 
 
+def _with_ports_folded(items: list[Item]) -> list[Item]:
+    """Folds numbered inputs or outputs, such as a cache for each layer, which would make the picture very wide."""
+    series: dict[object, list[Item]] = {}
+    names: dict[Item, str] = {
+        item: item.name if isinstance(item, Value) else item.value.name
+        for item in items
+        if isinstance(item, Value | Outlet)
+    }
+    for item in items:
+        is_port = item in names and not (isinstance(item, Value) and item.origin is Origin.MISSING)
+        series.setdefault((type(item), stem(names[item])) if is_port else item, []).append(item)
+    folded: list[Item] = []
+    for each in series.values():
+        is_long = len(each) >= _MIN_FOLDED_PORTS
+        folded += [Group(Kind.PORTS, f"{names[each[0]]} … {names[each[-1]]}", "", each)] if is_long else each
+    return folded
+
+
 def _constants(network: Network, results: frozenset[str]) -> frozenset[str]:
     """Weights, and what Constant nodes make."""
     made = (
@@ -220,40 +235,3 @@ def _constants(network: Network, results: frozenset[str]) -> frozenset[str]:
     )
     stored = (name for name, value in network.values.items() if value.weight is not None)
     return frozenset(stored).union(name for name in made if name and name not in results)
-
-
-def _common(paths: Sequence[Path]) -> Path:
-    levels = zip(*paths, strict=False)
-    return tuple(level[0] for level in itertools.takewhile(lambda level: len(set(level)) == 1, levels))
-
-
-def _with_runs_folded(items: list[Item]) -> list[Item]:
-    """Folds long runs of loose nodes between scopes, which would hide the architecture."""
-    in_scopes = sum(len(item.nodes) for item in items if isinstance(item, Group) and item.kind is Kind.SCOPE)
-    if in_scopes <= max(SMALL, len(items)):
-        return items
-    folded: list[Item] = []
-    for _, alike in itertools.groupby(items, type):
-        run = list(alike)
-        first, last = run[0], run[-1]
-        if len(run) >= _LONG_RUN and isinstance(first, Node) and isinstance(last, Node):
-            name = f"{first.name} … {last.name}"
-            run = [Group(Kind.PART, f"{first.op_type} … {last.op_type}", name, _in_parts(run, name))]
-        folded += run
-    return folded
-
-
-def _in_parts(items: list[Item], name: str) -> list[Item]:
-    if len(items) <= MAX_CHILDREN:
-        return items
-    size = PART_SIZE
-    while len(items) > size * MAX_CHILDREN:
-        size *= PART_SIZE
-    total = -(-len(items) // size)
-    parts: list[Item] = []
-    for at in range(total):
-        label = f"part {at + 1} of {total}"
-        full = f"{name}/{label}" if name else label
-        within = items[at * len(items) // total : (at + 1) * len(items) // total]
-        parts.append(Group(Kind.PART, label, full, _in_parts(within, full)))
-    return parts

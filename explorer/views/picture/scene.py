@@ -82,6 +82,8 @@ def _crosses_a_boundary(edge: Edge) -> bool:
 class Box:
     key: str
     card: Card
+    instance: str | None = None
+    """For a stack of instances, the key of the one that a click shows."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,11 @@ def compose(folding: Folding, all_links: Sequence[Link], facts: Mapping[str, Fac
         card = labeller.card(item, list(leaving.get(item, ())))
         if names := named.get(item):
             card = dataclasses.replace(card, details=[*card.details, f"← {shorten(', '.join(names), 40)}"])
+        if isinstance(item, Group) and item.kind is Kind.REPEAT:
+            is_open = folding.is_open(item)
+            card = dataclasses.replace(card, chips=labeller.chips(item, lambda each: is_open and folding.is_open(each)))
+        if isinstance(item, Group) and item.kind is Kind.STACK:
+            return Box(outline.key(item), card, outline.key(folding.nearest_instance(item)))
         if not isinstance(item, Group) or not folding.is_open(item):
             return Box(outline.key(item), card)
         note = shorten(item.name, 32) if item.kind is Kind.CONTROL else ""

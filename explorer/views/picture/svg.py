@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 from explorer.views import palette
 from explorer.views.markup import Markup, join, tag
@@ -109,6 +110,7 @@ def _box(box: Box, place: Rectangle) -> Markup:
         card.flag and _flag(card.flag, width),
         class_=f"box {card.role}",
         data_key=box.key,
+        data_instance=box.instance,
         transform=_moved_to(place),
         **{"data_value" if card.role == "port" else "data_node": card.name},
     )
@@ -134,7 +136,24 @@ def _title(card: Card, sign: str | None) -> Markup:
         return text
     button = tag("rect", class_="paper", x=PADDING - 2, y=4, width=13, height=13, rx=3, fill=_PAPER, stroke=_LINE)
     strokes = f"M{PADDING + 1},10.5h7" + (f"M{PADDING + 4.5},7v7" if sign == "+" else "")
-    return join(tag("g", button, tag("path", class_="sign", d=strokes, stroke=_INK), class_="toggle"), text)
+    return join(
+        tag("g", button, tag("path", class_="sign", d=strokes, stroke=_INK), class_="toggle"), text, _chips(card)
+    )
+
+
+def _chips(card: Card) -> Iterator[Markup]:
+    x = PADDING + card.title_width + GAP
+    for chip in card.chips:
+        paper, ink = (palette.BLUE, _PAPER) if chip.is_open else (_PAPER, _INK)
+        yield tag(
+            "g",
+            tag("title", f"Show {chip.name}"),
+            tag("rect", x=f"{x:.1f}", y=3, width=chip.width - 2, height=15, rx=3, fill=paper, stroke=_LINE),
+            tag("text", chip.text, x=f"{x + chip.width / 2 - 1:.1f}", y=_BASELINE, fill=ink, text_anchor="middle"),
+            class_="chip chosen" if chip.is_open else "chip",
+            data_instance=chip.key,
+        )
+        x += chip.width
 
 
 def _band(width: float, radius: float) -> str:
