@@ -58,9 +58,9 @@ class ModelRunner:
 
     @collector_paused()
     def _compile(
-        self, outputs: tuple[str, ...] | None, targets: tuple[Node, ...], keep_bytes: int, dtypes: object
+        self, outputs: tuple[str, ...] | None, targets: tuple[Node, ...], keep_bytes: int, types: object
     ) -> Program:
-        """`dtypes` is only part of the cache's key: a program checks each node's dtypes once."""
+        """`types` is only part of the cache's key: a program checks each node's dtypes and ranks once."""
         return Program(
             self.network, outputs, frozenset(targets), zero_trip_types=self._zero_trips, keep_bytes=keep_bytes
         )
@@ -109,8 +109,9 @@ class ModelRunner:
         targets: tuple[Node, ...] = (),
         keep_bytes: int = 0,
     ) -> Machine:
-        dtypes = tuple((name, getattr(data, "dtype", None)) for name, data in (*inputs.items(), *memory.state.items()))
-        program = self._program(None if outputs is None else tuple(outputs), targets, keep_bytes, dtypes)
+        given = (*inputs.items(), *memory.state.items())
+        types = tuple((name, getattr(data, "dtype", None), getattr(data, "ndim", None)) for name, data in given)
+        program = self._program(None if outputs is None else tuple(outputs), targets, keep_bytes, types)
         empty = {name: None for name in self.network.required_inputs if self.network.values[name].declared.optional}
         inputs = {**empty, **inputs}
         check_complete(self.network, inputs, filter(program.uses, self.network.required_inputs))

@@ -197,3 +197,10 @@ def test_a_dangling_input_is_not_said_to_be_free_of_conflict():
 def test_a_weight_with_too_few_numbers_says_so():
     with pytest.raises(explorer.ExplorerError, match=r"'w' is damaged \(its numbers do not fill its shape \[3\]"):
         from_text("g (float[3] x) => (y) <float[3] w = {1, 2}> { y = Add(x, w) }").run([1.0, 2.0, 3.0])
+
+
+def test_an_operand_of_the_wrong_rank_is_refused_after_a_good_run_too():
+    model = from_text("g (float[n] x, int64[] axes) => (y) { y = Unsqueeze(x, axes) }")
+    assert model.run({"x": [1], "axes": [0]})["y"].shape == (1, 1)
+    with pytest.raises(ExplorerError, match="'axes'"):
+        model.run({"x": [1], "axes": [[0]]})
