@@ -30,7 +30,8 @@ class Displayable(Part):
 
     def _ipython_display_(self) -> None:
         """Displays the still picture as a second output, since JupyterLab does not fall back from a missing widget."""
-        publish_display_data(*self._repr_mimebundle_())
+        if bundle := self._repr_mimebundle_():
+            publish_display_data(*bundle)
         publish_display_data({"text/html": self._still().html(self._still_class)})
 
 

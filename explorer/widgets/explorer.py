@@ -31,6 +31,7 @@ from explorer.widgets.drawer.debugging import DebuggingTab
 from explorer.widgets.drawer.inputs import InputsTab
 from explorer.widgets.graph import GraphPane, mark_run
 from explorer.widgets.inspector import Inspector
+from explorer.widgets.marimo_cells import close_with_cell
 from explorer.widgets.replies import Replies
 from explorer.widgets.timeline import LoopRows
 from explorer.widgets.worker import Action, Activity, Client, Worker
@@ -123,6 +124,7 @@ class Explorer(Box, Client):
         super().__init__(parts, "tgx-frame", "tgx-explorer")
 
         self._view_count = 0  # makes the browser count the views of this widget
+        close_with_cell(self)
 
         first_run = self._open(subject, inputs)
         self._controls.refresh()

@@ -15,6 +15,7 @@ from explorer.solver import Fact
 from explorer.views.panels.still import Still
 from explorer.widgets.box import Box
 from explorer.widgets.graph import GraphPane
+from explorer.widgets.marimo_cells import close_with_cell
 from explorer.widgets.reader import RunReader
 from explorer.widgets.timeline import LoopRows
 from explorer.widgets.worker import Activity, Client, Worker
@@ -94,6 +95,7 @@ class Timeline(Box, Client):
         self._worker = Worker(self)
         self._timeline = LoopRows(self._worker)
         super().__init__([self._timeline], "tgx-holder", layout=layout)
+        close_with_cell(self)
         self.value = value
         self.observe(lambda _: self._worker.call(), "value")
         debugger.observe(self._worker.follow)

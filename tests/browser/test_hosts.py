@@ -3,6 +3,7 @@
 import contextlib
 import re
 import socket
+import textwrap
 
 import nbformat
 import pytest
@@ -17,8 +18,12 @@ debugger.goto("/append", iteration=0)
 graph, timeline = explorer.GraphView(model, layout={"height": "300px"}), explorer.Timeline(debugger, "longer")
 tensor = explorer.TensorView(debugger["longer"], "table")
 debugger.observe(lambda: tensor.show(debugger["longer"]))
-import marimo
 marimo.vstack([graph, timeline, tensor, explorer.replay(model)])"""
+BUTTON = 'import marimo, time\nviews, again = [], marimo.ui.button(label="Again")\nagain'
+COUNT_CLOSED = """views.append(view)
+while any(old.comm for old in views[:-1]):
+    time.sleep(0.05)
+marimo.md(f"Closed: {len(views) - 1}")"""
 
 
 @contextlib.contextmanager
@@ -70,9 +75,8 @@ def test_voila(lab, folder):
 
 
 def test_marimo(lab, folder):
-    cells = "".join(
-        f"\n@app.cell\ndef _():\n    {cell.replace(chr(10), chr(10) + '    ')}\n" for cell in (EXPLORE, PARTS)
-    )
+    sources = BUTTON, f"again.value\n{EXPLORE}", PARTS, COUNT_CLOSED
+    cells = "".join(f"@app.cell\ndef _():\n{textwrap.indent(source, '    ')}\n" for source in sources)
     (folder / "app.py").write_text(f"import marimo\napp = marimo.App(width='full')\n{cells}")
     with visit(lab, folder, "marimo", "run", "app.py", "--host=127.0.0.1", "--headless", "--token") as page:
         widget = step_by_button_and_key(page)
@@ -95,3 +99,6 @@ def test_marimo(lab, folder):
         replay = page.locator(".tgx-replay")
         replay.get_by_label("To the fixed point").click()
         expect(replay.locator(".chip")).to_have_text("Fixed point")
+
+        page.get_by_role("button", name="Again").click()  # which runs the widget's cell again
+        expect(page.get_by_text("Closed: 1")).to_be_visible()
