@@ -11,7 +11,7 @@ dependencies:
   - jupyterlab>=4.2
   - markupsafe>=3
   - matplotlib-base>=3.9
-  - numpy>=2.3
+  - numpy>=2.0
   - pillow>=10
   - pygraphviz>=2
   - pysoundfile>=0.13
