@@ -14,6 +14,7 @@ from explorer.api.facts import Facts
 from explorer.api.input_spec import InputSpec
 from explorer.api.model import Model, load
 from explorer.api.session import Session
+from explorer.cancellation import Cancelled
 from explorer.errors import ExplorerError, InputError, ModelError
 from explorer.graph import Node, Value
 from explorer.views.overlay import Colouring
@@ -34,13 +35,13 @@ from explorer.widgets.inspector import Inspector
 from explorer.widgets.marimo_cells import close_with_cell
 from explorer.widgets.replies import Replies
 from explorer.widgets.timeline import LoopRows
+from explorer.widgets.visibility import Visibility
 from explorer.widgets.worker import Action, Activity, Client, Worker
 from explorer.widgets.workspace import Workspace
 
 BY_MAGNITUDE = "Magnitude and NaN"
 _UNMEASURED = Colouring(BY_MAGNITUDE, (), {})
 _LARGE, _HEAD_START_SECONDS = 1000, 0.5
-_HIDDEN_SECONDS = 2.0  # moving a cell also removes its view, but only for a moment
 _OPENING_SECONDS = 0.1  # a first run that takes longer goes on while the picture is drawn
 
 
@@ -114,7 +115,7 @@ class Explorer(Box, Client):
             breakpoint=self._break_at_selected,
             watch=self._watch,
         )
-        self._timeline = LoopRows(worker, self._after_slide)
+        self._timeline = LoopRows(worker, self._keep_selection)
         self._debugging = DebuggingTab(workspace, graph.outline, calls)
         self._analysis = AnalysisTab(workspace, graph, self._inspector, worker)
         tabs = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis]
@@ -123,7 +124,7 @@ class Explorer(Box, Client):
         parts = [graph, self._controls, self._banner, self._inspector, self._timeline, self._drawer]
         super().__init__(parts, "tgx-frame", "tgx-explorer")
 
-        self._view_count = 0  # makes the browser count the views of this widget
+        self._visibility = Visibility(self, on_hidden=self._suspend, on_shown=self._wake)
         close_with_cell(self)
 
         first_run = self._open(subject, inputs)
@@ -131,10 +132,10 @@ class Explorer(Box, Client):
         self._drawer.refresh()
         if len(model.nodes) < _LARGE:
             self._inspector.refresh()
-            worker.submit(first_run)
+            worker.submit(first_run, topic="opening")  # with a topic, Cancel does not drop it
             worker.wait(_OPENING_SECONDS)
         else:
-            worker.submit(lambda: self._let_the_picture_go_first(first_run))
+            worker.submit(lambda: self._let_the_picture_go_first(first_run), topic="opening")
 
     @property
     def debugger(self) -> Debugger:
@@ -155,10 +156,15 @@ class Explorer(Box, Client):
         spec, refusals = inputs if isinstance(inputs, InputSpec) else InputSpec(inputs), []
 
         def apply() -> None:
+            before = self._workspace.spec
             try:
                 self._workspace.apply(spec)
             except ExplorerError as error:
                 refusals.append(error)
+            except Cancelled:
+                if self._workspace.spec is before:
+                    refusals.append(InputError("Setting the inputs was cancelled, so they are as they were."))
+                raise
 
         self._finish_opening()
         self._worker.call(apply)
@@ -198,6 +204,7 @@ class Explorer(Box, Client):
     def close(self) -> None:
         """Stops the widget's work, drops its run and closes every part."""
         if self.children:  # __del__ also closes a widget whose __init__ failed
+            self._visibility.close()
             self._worker.cancel()
             self._worker.wait()
             with self._worker.views:
@@ -212,6 +219,10 @@ class Explorer(Box, Client):
     def __repr__(self) -> str:
         return f"<explorer of {self.model.network.name!r}; it shows in a notebook with a running kernel>"
 
+    def _ipython_display_(self) -> None:
+        self._visibility.note_display()
+        super()._ipython_display_()
+
     def _still(self) -> Still:
         return Still.of_svg(f"The graph of {self.model.network.name}", self._graph.svg)
 
@@ -224,22 +235,17 @@ class Explorer(Box, Client):
         if change.new != self._graph.selected:
             self.select(change.new)
 
-    @traitlets.observe("_view_count")
-    def _follow_views(self, change: Any) -> None:
-        if change.new:
-            self._wake()
-        elif change.old:
-            threading.Timer(_HIDDEN_SECONDS, self._suspend).start()
-
     def _suspend(self) -> None:
         """With its last view gone, the widget stops its work and frees what it can recompute."""
 
         def release_memory() -> None:
             self._inspector.tensor.clear()
             if self._workspace.session and self._workspace.debugger:  # a debugger that the user gave is theirs
+                if self._followed is None and self._workspace.debugger.stop_reason:
+                    self._workspace.debugger.seek(0)  # nobody chose to stop the first run where it is
                 self._workspace.debugger.release_memory()
 
-        if not self._view_count and self.comm is not None:
+        if self.comm is not None:
             self._is_suspended = True
             self._worker.suspend(release_memory)
 
@@ -269,8 +275,10 @@ class Explorer(Box, Client):
         first_run, self._drawer.opened = workspace.open(subject.inputs), self._analysis.name
 
         def run_and_show() -> None:
-            first_run()
-            self._analysis.show(subject)
+            try:
+                first_run()
+            finally:  # Cancel stops only the run
+                self._analysis.show(subject)
 
         return run_and_show
 
@@ -326,10 +334,9 @@ class Explorer(Box, Client):
         if reader := self._workspace.reader:
             reader.looks_ahead = True
 
-    def _after_slide(self) -> None:
-        """A selected input of the loop's body stays selected, so that it can be watched as it changes."""
-        if isinstance(self._graph.item, Value) and self._graph.item.owner is not None:
-            self._followed = self._workspace.reader, self.debugger.position.step
+    def _keep_selection(self) -> None:
+        """Keeps the selection from following the debugger's last move."""
+        self._followed = self._workspace.reader, self.debugger.position.step
 
     def _follow_debugger(self) -> None:
         if (reader := self._workspace.reader) is not None:
@@ -401,5 +408,5 @@ class Explorer(Box, Client):
     def _after_cancel(self) -> None:
         if reader := self._workspace.reader:
             reader.looks_ahead = False
-        else:  # while sample inputs were being tried
+        else:  # while the first inputs were being solved for
             self._workspace.refusal = InputError("The first run was cancelled.")

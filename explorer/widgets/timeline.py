@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import traitlets
@@ -34,10 +35,12 @@ class LoopRows(Part):
     activity = traitlets.Unicode().tag(sync=True)
     """Shown in place of the note while it lasts."""
 
-    def __init__(self, worker: Worker, after_slide: Callable[[], object] = lambda: None) -> None:
+    def __init__(self, worker: Worker, keep_selection: Callable[[], object] = lambda: None) -> None:
+        """`keep_selection` is called when a slide cannot stop at the selection, which must not follow the debugger."""
         super().__init__(lambda action: worker.submit(action, topic=self), slide=self._slide)
-        self._after_slide = after_slide
+        self._keep_selection = keep_selection
         self._reader: RunReader | None = None
+        self._selected: Node | Value | None = None
         self._subject: Node | Value | None = None
         self._loops: list[Node] = []
         self._last_slide = 0
@@ -46,7 +49,7 @@ class LoopRows(Part):
 
     def show(self, reader: RunReader | None, selected: Node | Value | None) -> None:
         """Shows the loops around the selection, or else those around the debugger, or else the model's first loop."""
-        self._reader = reader
+        self._reader, self._selected = reader, selected
         if self._run_id != (run_id := reader and reader.run_id):  # the new bands may be long in coming
             self._run_id, self.bands, self._drawn = run_id, {}, None
         if reader is None:
@@ -100,20 +103,31 @@ class LoopRows(Part):
         if (reader := self._reader) is None:
             return
         loop = reader.network.nodes[key]
-        place, current = (*reader.nearest_iterations(loop), iteration), reader.current_iterations()
+        place = (*reader.nearest_iterations(loop), iteration)
         for node in self._stops(loop):
-            inner = tuple(current.get(each.name, 0) for each in self._around(node)[len(place) :])
             # That iteration may take another branch, fail on the way, or have a shorter inner loop.
-            if any(_reaches(reader.debugger, node, place + each) for each in (inner, (0,) * len(inner))):
+            if any(_reaches(reader.debugger, node, each) for each in self._places(reader, node, place)):
                 break
-        self._after_slide()
+        if loop in self._around(self._selected) and reader.debugger.position.node is not self._selected:
+            self._keep_selection()
+
+    def _places(self, reader: RunReader, node: Node, outer: Iterations) -> Iterator[Iterations]:
+        """Where in `outer` to try the node: the present inner iterations, then 0, then the first that runs it."""
+        inner_loops, current = self._around(node)[len(outer) :], reader.current_iterations()
+        yield outer + tuple(current.get(each.name, 0) for each in inner_loops)
+        if inner_loops:
+            yield outer + (0,) * len(inner_loops)
+            visits = reader.ranges(name) if (name := next(filter(None, node.outputs), None)) else ()
+            yield from itertools.islice((each for each in visits if each[: len(outer)] == outer), 1)
 
     def _stops(self, loop: Node) -> list[Node]:
         """Where a slide may stop, best first: at the same node, or else at the one that makes the main result."""
         assert self._reader is not None
         first, subject = list(loop.bodies[-1].nodes[:1]), self._subject
-        if loop in self._around(subject):
-            return [subject, *first] if isinstance(subject, Node) else first
+        if subject is not None and loop in self._around(subject):
+            if isinstance(subject, Node):
+                return [subject, *first]
+            return [*self._reader.network.graph_of(subject).nodes[:1], *first]
         return [*filter(None, (self._reader.network.producer(each.name) for each in self._main_results(loop))), *first]
 
     def _main_results(self, loop: Node) -> list[Value]:
