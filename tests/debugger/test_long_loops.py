@@ -1,7 +1,9 @@
 """The work of each query grows in step with a loop's trips. It is counted in calls, which no load changes."""
 
 import cProfile
+import itertools
 import pstats
+import time
 import tracemalloc
 
 import numpy as np
@@ -103,7 +105,9 @@ def finite(inputs):
 
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("kind", LOOPS)
-def test_calls_grow_in_step_with_the_trips(kind, job):
+def test_calls_grow_in_step_with_the_trips(kind, job, monkeypatch):
+    # Batches and checkpoints are spaced by time, so the clock must not depend on the machine's load.
+    monkeypatch.setattr(time, "perf_counter", itertools.count(step=1e-6).__next__)
     model, step, result = LOOPS[kind]()
 
     def calls(trips):
