@@ -332,11 +332,15 @@ class Debugger(Displayed, Observable):
         """
         nodes, description = breakpoints.nodes_to_break_at(self._network, node, op_type, iteration)
         if iteration is None:
-            return self.add_breakpoint(Breakpoint(description, nodes, self._bound(when)))
-        deepest = max(nodes, key=lambda found: len(self._network.enclosing(found)))
-        count = len(iteration) if isinstance(iteration, tuple | list) else 1
-        wanted = resolve_iterations(self._machine, deepest, iteration)[-count:]
-        return self.add_breakpoint(breakpoints.AtIteration(description, nodes, self._bound(when), wanted))
+            point = Breakpoint(description, nodes, self._bound(when))
+        else:
+            deepest = max(nodes, key=lambda found: len(self._network.enclosing(found)))
+            count = len(iteration) if isinstance(iteration, tuple | list) else 1
+            wanted = resolve_iterations(self._machine, deepest, iteration)[-count:]
+            point = breakpoints.AtIteration(description, nodes, self._bound(when), wanted)
+        arguments = {"node": node.name if isinstance(node, Node) else node, "op_type": op_type, "iteration": iteration}
+        point.arguments = {name: argument for name, argument in arguments.items() if argument is not None}
+        return self.add_breakpoint(point)
 
     def watch(self, name: str, *, when: Condition | None = None) -> Breakpoint:
         """Adds a breakpoint that stops when the value is first made, and whenever it changes.

@@ -52,8 +52,9 @@ class InputSpec:
         if not all(isinstance(fact, str | Fact) for fact in facts.values()):
             raise InputError("`facts` takes text such as 'float32[batch, 3]'. Put arrays in `given`.")
         sizes = by_name(self.sizes, "sizes", "symbols to sizes")
+        given = {} if self.given is None else self.given
         checked = {
-            "given": MappingProxyType(dict(self.given)) if isinstance(self.given, dict) else self.given,
+            "given": MappingProxyType(dict(given)) if isinstance(given, dict) else given,
             "facts": MappingProxyType({name: str(fact) for name, fact in facts.items()}),
             "sizes": MappingProxyType({name: whole_number(size, name) for name, size in sizes.items()}),
             "assume": tuple(several(self.assume, "assume", "conditions such as 'H % 32 == 0'")),
@@ -63,7 +64,7 @@ class InputSpec:
             object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
-        given = list(self.given) if isinstance(self.given, Mapping) else self.given is not None
+        given = list(self.given) if isinstance(self.given, Mapping) else type(self.given).__name__
         parts = {"given": given, "facts": dict(self.facts), "sizes": dict(self.sizes), "assume": list(self.assume)}
         return f"<InputSpec {''.join(f'{name}={part}, ' for name, part in parts.items() if part)}seed={self.seed}>"
 

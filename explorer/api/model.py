@@ -6,7 +6,8 @@ What loading, solving and running do not need is imported on first use, to keep 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.facts import Facts
@@ -47,7 +48,15 @@ def load(
     >>> explorer.load(explorer.examples.text("scorer").encode()).inputs
     ('x',)
     """
-    return source if isinstance(source, Model) else Model(load_network(source, signature, tags))
+    if isinstance(source, Model):
+        return source
+    tags = list(tags) if isinstance(tags, Iterator) else tags  # they are read twice
+    model = Model(load_network(source, signature, tags))
+    if isinstance(source, str | os.PathLike):
+        options = {"signature": signature, "tags": tags if tags is None or isinstance(tags, str) else list(tags)}
+        path = Path(os.fsdecode(source)).expanduser().absolute()
+        model._origin = path, {name: option for name, option in options.items() if option is not None}
+    return model
 
 
 class Model(Displayed):
@@ -63,6 +72,8 @@ class Model(Displayed):
             raise InputError("A Model is made by explorer.load(source), which takes a path, bytes or a parsed model.")
         self.network = network
         self._runner = ModelRunner(network)
+        self._origin: tuple[Path, dict[str, Any]] | None = None
+        """The path and the options that `load` was given, if it read a file."""
         self._inferred: tuple[int, Inference] | None = None
 
     @property

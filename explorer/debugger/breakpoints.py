@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,10 @@ _numbers = itertools.count(1)
 
 class Breakpoint:
     """Is tested each time one of its `nodes` has run."""
+
+    method = "break_at"
+    arguments: Mapping[str, Any] = MappingProxyType({})
+    """The method of Debugger and its arguments, which make this breakpoint again, but for its condition."""
 
     def __init__(self, description: str, nodes: Collection[Node], when: Callable[[], Any] | None = None) -> None:
         self.number = next(_numbers)
@@ -94,10 +99,12 @@ class AtIteration(Breakpoint):
 class Watchpoint(Breakpoint):
     """Stops when a value is first made, and whenever it differs from the time before."""
 
+    method = "watch"
+
     def __init__(self, network: Network, value: Value, when: Callable[[], Any] | None) -> None:
         node = defining_node(network, value)
         super().__init__(f"on changes of '{value.name}'", [node] if node else [], when)
-        self.value = value
+        self.value, self.arguments = value, {"name": value.name}
         self._latest: tuple[Search, int, Any] | None = None
         """The run and the step in which it last saw the value, and that value."""
 
@@ -132,9 +139,11 @@ def _same(one: Any, other: Any) -> bool:
 
 
 class OnNonFinite(Breakpoint):
+    method = "break_on_nan"
+
     def __init__(self, network: Network, infinities: bool) -> None:
         super().__init__("on a new NaN or infinity" if infinities else "on a new NaN", network.nodes)
-        self._infinities = infinities
+        self._infinities, self.arguments = infinities, {"infinities": infinities}
 
     def begin(self, search: Search, step: int | None) -> None:
         self._recording = search.recording
@@ -145,6 +154,8 @@ class OnNonFinite(Breakpoint):
 
 
 class OnContradiction(Breakpoint):
+    method = "break_on_contradiction"
+
     def __init__(self, network: Network, make_checker: Callable[[], FactChecker]) -> None:
         super().__init__("on a value that contradicts its fact", network.nodes)
         self._make_checker = make_checker

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from typing import Any
 
@@ -28,6 +29,7 @@ from explorer.widgets.controls import Controls
 from explorer.widgets.drawer import Drawer
 from explorer.widgets.drawer.analysis import AnalysisTab, as_comparison
 from explorer.widgets.drawer.checks import ChecksTab
+from explorer.widgets.drawer.code import CodeTab
 from explorer.widgets.drawer.debugging import DebuggingTab
 from explorer.widgets.drawer.inputs import InputsTab
 from explorer.widgets.graph import GraphPane, mark_run
@@ -91,6 +93,7 @@ class Explorer(Box, Client):
         self._calls = calls = SessionCalls(workspace, worker, self._follow_session)
         self._is_awaited = threading.Event()
         self._is_suspended = False
+        self._opens_on_spec = isinstance(inputs, InputSpec)
         self._followed: tuple[object, int] | None = None
         self._measured: tuple[object, Colouring] | None = None  # a run, and its magnitudes
 
@@ -118,7 +121,8 @@ class Explorer(Box, Client):
         self._timeline = LoopRows(worker, self._keep_selection)
         self._debugging = DebuggingTab(workspace, graph.outline, calls)
         self._analysis = AnalysisTab(workspace, graph, self._inspector, worker)
-        tabs = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis]
+        self._code = CodeTab(workspace, worker)
+        tabs = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis, self._code]
         self._drawer = Drawer(workspace, graph, worker, replies, tabs)
         self._banner.add_class("tgx-banner")
         parts = [graph, self._controls, self._banner, self._inspector, self._timeline, self._drawer]
@@ -174,7 +178,8 @@ class Explorer(Box, Client):
     @property
     def facts(self) -> Facts:
         """The facts that are shown, which follow `inputs`."""
-        self._finish_opening()
+        if self._opens_on_spec:  # otherwise they need not wait for the first run
+            self._finish_opening()
         return self._workspace.facts
 
     @property
@@ -182,6 +187,16 @@ class Explorer(Box, Client):
         """The comparison, forecast or cost that is on show."""
         self._finish_opening()
         return self._analysis.result
+
+    def as_python(self, array_file: str | os.PathLike[str] | None = None) -> str:
+        """Returns code that brings back the present inputs, state, edits, breakpoints and position.
+
+        Args:
+            array_file: An .npz file to write, which is needed if the run has arrays that are too large for the code.
+        """
+        self._finish_opening()
+        script = self._code.script()
+        return script.text(script.save_arrays(array_file) if array_file and script.large_arrays else None)
 
     def select(self, name: str | Node | None) -> None:
         """Shows something in the graph and the inspector.

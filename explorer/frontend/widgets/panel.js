@@ -1,6 +1,7 @@
 // Shows HTML from the kernel, and the reply to a request beside the control that made it.
 
 import { create } from "../dom.js";
+import { copyOnClick } from "./clipboard.js";
 import { follow, patch } from "./patch.js";
 import { sendRequests } from "./requests.js";
 
@@ -53,6 +54,7 @@ function render({ model, el }) {
     el.addEventListener(type, ({ target }) => (control = target.closest(source) ?? control));
   }
   sendRequests(el, model);
+  copyOnClick(el);
   follow(model, "html", show);
   follow(model, "reply", showReply);
 }

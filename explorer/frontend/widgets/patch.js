@@ -36,6 +36,7 @@ function patchChildren(parent, wanted) {
 }
 
 function patchElement(old, node) {
+  if (old.matches("form") && old.dataset.version !== node.dataset.version) old.reset(); // drops what was typed
   if (old.matches("input") && old.defaultValue !== node.defaultValue) old.value = node.defaultValue;
   for (const name of old.getAttributeNames()) {
     if (!node.hasAttribute(name) && name !== "open") old.removeAttribute(name); // the user opens a <details>

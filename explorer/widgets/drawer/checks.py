@@ -45,7 +45,7 @@ class ChecksTab(Tab):
         return columns(
             section("This run fails", failures, "alarming"),
             section("Conflicts", faults, empty="" if failures else "None was found in the dtypes and shapes."),
-            section("Pinned sizes", pinned, "alarming"),
+            section("Pinned sizes", pinned, "alarming requirements"),
             section("The inputs must satisfy", required, "requirements", empty=unrestricted),
             section("Notes", [row(None, note) for note in facts.notes]),
         )

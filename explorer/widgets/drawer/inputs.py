@@ -49,13 +49,16 @@ class InputsTab(Tab):
         workspace, spec = self._workspace, self._workspace.spec
         if spec is not self._shown_spec:  # a new version makes the browser drop what was typed
             self._shown_spec, self._version = spec, self._version + 1
+        assume = field("assume", "assume", value="; ".join(spec.assume), placeholder="H % 32 == 0; seq <= 128")
         purpose = "Forget the shapes, sizes, assumptions and seed. Your data stays"
         reset = button("Reset", "reset_inputs", title=purpose) if self._is_edited else None
         caveat = "The shapes in the graph hold only for such inputs." if self._is_edited else None
         return tag(
             "form",
             tag("div", self._input_table(), (tag("p", tag("small", note)) for note in workspace.input_notes)),
-            tag("div", self._size_fields(), tag("p", submit("Apply"), reset, tag("small", caveat), class_="tools")),
+            tag("div", self._size_fields()),
+            tag("div", assume, submit("Apply"), reset),
+            caveat and tag("small", caveat),
             class_="input-spec",
             data_action="apply",
             data_version=self._version,
@@ -64,10 +67,10 @@ class InputsTab(Tab):
 
     def _input_table(self) -> Markup:
         workspace, facts = self._workspace, self._own_facts() | dict(self._workspace.spec.facts)
-        cells = [tag("h4", heading) for heading in ("Input", "Shape", "Data", "")]
+        cells = [tag("h4", heading) for heading in ("Input", "Shape", "Path of data", "")]
         for at, name in enumerate(self._names):
             is_fed_back = workspace.sources.get(name) is Source.FED_BACK
-            otherwise = "fed back" if is_fed_back else "sample, or type a path"
+            otherwise = "fed back" if is_fed_back else "a sample"
             data = None if is_fed_back else self._data_text(name)
             cells += [
                 tag("span", shorten(name, 40), title=name),
@@ -82,7 +85,7 @@ class InputsTab(Tab):
                 tag("span") if is_fed_back else _upload_button(at, name),
             ]
         if len(self._names) > 1:
-            path = _text(f"data {_ALL}", "Data for all inputs", placeholder="an .npz, JSON or folder")
+            path = _text(f"data {_ALL}", "Data for all inputs", placeholder=".npz, JSON, folder")
             cells += [tag("small", "all inputs"), tag("span"), path, _upload_button(_ALL, "all inputs")]
         return tag("div", cells, class_="input-table")
 
@@ -91,12 +94,10 @@ class InputsTab(Tab):
         workspace, spec = self._workspace, self._workspace.spec
         now = workspace.facts.sizes(workspace.debugger.inputs if workspace.debugger else {})
         return [
-            tag("h4", "Sizes"),
             *(
                 field(name, f"size {name}", value=spec.sizes.get(name), placeholder=now.get(name), inputmode="numeric")
                 for name in workspace.facts.input_symbols
             ),
-            field("assume", "assume", value="; ".join(spec.assume), placeholder="H % 32 == 0; seq <= 128"),
             field("seed", "seed", value=spec.seed, inputmode="numeric"),
         ]
 
@@ -106,7 +107,7 @@ class InputsTab(Tab):
 
     def _data_text(self, name: str) -> str:
         spec = self._workspace.spec
-        if name not in (spec.given or {}):
+        if name not in spec.given:
             return ""
         file = spec.file_of(name)
         return str(file) if file and file.exists() else _IN_MEMORY  # an upload leaves no file
@@ -115,7 +116,7 @@ class InputsTab(Tab):
         """Applies the changes in the form. What it has no field for stays as it is."""
         spec, own = self._workspace.spec, self._own_facts()
         typed = {name: text.strip() for name, text in fields.items()}
-        facts, sizes, given = dict(spec.facts), dict(spec.sizes), dict[str, Any](spec.given or {})
+        facts, sizes, given = dict(spec.facts), dict(spec.sizes), dict[str, Any](spec.given)
         files: list[Inputs] = [Path(path)] if (path := typed.get(f"data {_ALL}")) else []
         for at, name in enumerate(self._names):
             if (fact := typed.get(f"fact {at}")) in ("", own[name]):
