@@ -87,3 +87,19 @@ def test_a_loop_over_the_first_axis_turns_several_times(name):
     model = explorer.load(case(name).path)
     debugger = model.debug(model.sample_inputs())
     assert min(debugger.trips(node) for node in model.network.nodes if isinstance(node.op, Loop)) >= 4
+
+
+@pytest.mark.parametrize(("layer", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+@pytest.mark.parametrize(("sizes", "layout"), [("?, ?", 0), ("N, T", 0), ("?, ?", 1)])
+def test_a_recurrent_layer_gets_several_steps_and_one_sequence(layer, gates, sizes, layout):
+    model = from_text(f"""g (float[{sizes}, 2] x, float[1, {gates}, 2] w, float[1, {gates}, 1] r) => (y) {{
+        y = {layer}<hidden_size = 1, layout = {layout}>(x, w, r)
+    }}""")
+    shape = model.sample_inputs()["x"].shape
+    assert shape[layout] >= 4 and shape[1 - layout] == 1
+
+
+def test_a_sample_does_not_depend_on_which_other_inputs_are_given():
+    facts = from_text("g (float[n] a, float[n] b) => (y) { y = Add(a, b) }").infer()
+    alone = facts.sample_inputs()
+    np.testing.assert_array_equal(facts.sample_inputs(given={"a": alone["a"] + 1})["b"], alone["b"])

@@ -98,7 +98,11 @@ def _with_turning_loops(trials: _Trials, inputs: dict[str, Any], outcome: _Outco
 class _Maker:
     def __init__(self, inference: Inference, seed: int, fixed: Mapping[str, int], given: Mapping[str, Any]) -> None:
         self._inference, self._seed, self._given = inference, seed, given
-        stated = {name: inference.sure.inputs[name] for name in inference.network.required_inputs if name not in given}
+        # A given input draws its numbers too if samples follow it, so that those stay the same as without it.
+        names = list(inference.network.required_inputs)
+        while names and names[-1] in given:
+            names.pop()
+        stated = {name: inference.sure.inputs[name] for name in names}
         self._facts = {name: inference.fact(name) if fact.shape is None else fact for name, fact in stated.items()}
         self._sizes = functools.cache(functools.partial(choose_sizes, inference, fixed, given))
 
@@ -127,7 +131,7 @@ class _Maker:
             tensors = [likely_tensor(self._inference, name, fact, shape, sizes, rng) for _ in range(count)]
             if name in recipe.fillings and fact.dtype != STRING:
                 tensors = list(map(recipe.fillings[name], tensors))
-            inputs[name] = tensors if is_sequence else tensors[0]
+            inputs.setdefault(name, tensors if is_sequence else tensors[0])
         if missing := [name for name in self._facts if name not in inputs]:
             raise NoSamplesError(f"Cannot make up inputs, since too little is known. {self._advice(missing)}", inputs)
         return inputs

@@ -9,7 +9,7 @@ from typing import Any
 from explorer.dims import AtMost, ConstraintStore, Equal, Size, evaluate, symbols_of
 from explorer.errors import InputError
 from explorer.inputs import statements
-from explorer.inputs.sampling.loops import SEVERAL_STEPS, step_counts
+from explorer.inputs.sampling.loops import SEVERAL_STEPS, recurrent_batches, step_counts
 from explorer.inputs.statements import Statement
 from explorer.phrases import listed
 from explorer.solver.explain.requirements import Requirement
@@ -59,13 +59,15 @@ def choose_sizes(
                 store.try_learn(constraint.condition.map(inference.sure.symbols.widen))
     for steps in step_counts(inference) if usual is None else ():
         store.try_learn(AtMost(SEVERAL_STEPS, steps))
+    batches = recurrent_batches(inference)
     axes = symbols_of(*(size for fact in inference.sure.inputs.values() for size in fact.shape or () if size))
     # A symbol that an equation has replaced follows from the others, so it goes last.
     for name in sorted(symbols, key=lambda name: str(store.simplify(symbols[name])) != name):
         if not isinstance(store.simplify(symbols[name]), int):
             is_count = name.lower() == "n" and name not in axes  # such as a trip count, and not a batch size
             by_name = (size for pattern, size in _USUAL_SIZES if pattern.search(name) and not is_count)
-            candidates = _candidates(name, store, symbols[name], next(by_name, usual or _OTHER_SIZE))
+            preferred = 1 if name in batches else next(by_name, usual or _OTHER_SIZE)
+            candidates = _candidates(name, store, symbols[name], preferred)
             any(store.try_learn(Equal(symbols[name], size)) for size in candidates)
     return {name: number_for(store.simplify(size), {}) for name, size in symbols.items()}
 
