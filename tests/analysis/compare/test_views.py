@@ -21,7 +21,7 @@ def found():
 
 
 def test_the_overlay(found):
-    colouring, headline, columns, rows = found.overlay()
+    colouring, headline, columns, rows, *_ = found.overlay()
     assert {node: colouring.legend[place].label for node, place in colouring.places.items()} == {
         "spare": "no match",
         "bend": "agrees",
