@@ -43,9 +43,10 @@ class Controls(Part):
         enabled = _enabled(debugger) if debugger else []
         if Command.PLAY not in enabled:
             self._play_step = 0
+        why_none = "The model has not run." if self._workspace.refusal else "The first run is under way."
         with self.hold_sync():
             self.buttons, self.play_step = toolbar.toolbar(enabled, bool(self._play_step)), self._play_step
-            self.status = _edit_mark(debugger) + _status(debugger) if debugger else "The model has not run."
+            self.status = _edit_mark(debugger) + _status(debugger) if debugger else why_none
 
     def _press(self, key: str) -> None:
         self._play_step = 0

@@ -316,8 +316,9 @@ class Explorer(Box, Client):
         if self._calls.is_behind and not self._is_suspended:
             self._worker.submit(self._calls.catch_up, topic=self._calls)
 
-    def _undo(self) -> None:
-        if debugger := self._workspace.debugger:
+    def _undo(self, key: str) -> None:
+        """`key` is the revision that the button was drawn for, so that a double click undoes only one edit."""
+        if (debugger := self._workspace.debugger) and debugger.revision == int(key):
             debugger.undo()
 
     def _selected_node(self) -> Node | None:
@@ -413,6 +414,7 @@ class Explorer(Box, Client):
             offers_samples=blames_inputs and workspace.offers_samples,
             is_halted=workspace.reader is not None and not workspace.reader.looks_ahead,
             edits=workspace.debugger.edit_records if workspace.debugger else (),
+            revision=workspace.debugger.revision if workspace.debugger else 0,
             initialisers=self._calls.initialisers,
         )
 

@@ -10,14 +10,14 @@ from explorer.views.markup import Markup, join, tag
 from explorer.views.panels.elements import button
 
 
-def edits_notice(edits: Sequence[EditRecord]) -> Markup:
+def edits_notice(edits: Sequence[EditRecord], revision: int) -> Markup:
     """The last edit, with a button that undoes it. It stays on show for as long as the run has edits."""
     if not edits:
         return Markup()
     earlier = (
         f" {count(len(edits) - 1, 'earlier edit')}: {quoted(each.name for each in edits[:-1])}." if edits[1:] else ""
     )
-    undo = button("Undo", "undo", style="link", title="Take back the last edit, and go to where it was made")
+    undo = button("Undo", "undo", revision, "link", title="Take back the last edit, and go to where it was made")
     return tag("div", tag("b", "This run is edited. "), str(edits[-1]), earlier, " ", undo, class_="notice edit")
 
 

@@ -90,6 +90,7 @@ def banner(
     offers_samples: bool,
     is_halted: bool,
     edits: Sequence[EditRecord],
+    revision: int,
     initialisers: Sequence[str],
 ) -> Markup:
     retry = ["\n", button("Run on sample inputs", "sample", style="link")] if offers_samples else None
@@ -100,7 +101,7 @@ def banner(
     return join(
         alarm([problem, retry]) if problem else None,
         (notice(each) for each in (message, halted, uninitialised) if each),
-        edits_notice(edits),
+        edits_notice(edits, revision),
     )
 
 
