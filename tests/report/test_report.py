@@ -9,6 +9,7 @@ import onnx
 import pytest
 
 import explorer
+from explorer.api.session import Session
 from explorer.cli import main
 from explorer.report.paths import Redactor
 from explorer.views.picture import layout
@@ -76,8 +77,8 @@ def test_a_run_that_cannot_start_is_told(report):
 
 
 def test_a_run_without_end_is_told(report, monkeypatch):
-    debug = explorer.Model.debug
-    monkeypatch.setattr(explorer.Model, "debug", lambda model, inputs, **_: debug(model, inputs, max_steps=500))
+    debug = Session.debug
+    monkeypatch.setattr(Session, "debug", lambda session, inputs, **_: debug(session, inputs, max_steps=500))
     endless = case("endless_loop").path
     code, words = report(endless, "--inputs", str(endless.with_name("run0.npz")))
     assert code == 2 and "did not finish" in words and "had reached iteration" in words
