@@ -143,6 +143,11 @@ class GraphPane(Part):
             "count": self._options.get("count", 0) + 1,
         }
 
+    def box_of(self, name: str) -> Item | None:
+        """The item whose box shows that value: its node, itself if it is an input, or a reader if it is a constant."""
+        network = self.outline.network
+        return self._anchor(network.producer(name) or network.values[name])
+
     def canonical(self, name: str | None) -> str | None:
         """The value that `selected` would have if this name were selected."""
         return name if name == _name(self.item) else _name(self._item(name))
@@ -266,6 +271,7 @@ def mark_run(graph: GraphPane, workspace: Workspace) -> None:
         current=here,
         failed=here if debugger.error else [],
         breakpoint=workspace.breakpoint_nodes(),
+        edited=[box for name in debugger.edits if (box := graph.box_of(name))],
         dimmed=[*(item for group in opened for item in _untaken(reader, group)), *debugger.dead],
     )
     graph.label({group: text for group in opened if (text := _iteration_label(reader, group))})

@@ -14,7 +14,14 @@ export function mark(svg, marks) {
     }),
   );
   for (const [element, style] of marked) element.classList.add(style);
+  labelEdited(svg);
   return marked;
+}
+
+/** Writes above each box that holds an edited value, since the outline's colour already has other meanings. */
+function labelEdited(svg) {
+  for (const label of svg.querySelectorAll(".edit-label")) label.remove();
+  for (const box of svg.querySelectorAll(".box.edited")) box.append(shape("text", { class: "edit-label", x: 4, y: -4 }, "✎ edited"));
 }
 
 export function writeBadges(svg, texts) {
