@@ -33,9 +33,7 @@ class Dataflow:
             if not node.outputs or node.outputs[0] not in constants:
                 self._add(node)
         for node in reversed(list(self.operands)):  # a slice that is taken only to be measured is a part of a size
-            is_read = any(network.consumers[name] for name in node.outputs if name)
-            is_data = any(name in results for name in node.outputs) or any(self.readers(node))
-            if node.op.category in (Category.SHAPE, Category.INDEX) and is_read and not is_data:
+            if node.op.category in (Category.SHAPE, Category.INDEX) and self._is_only_measured(node, results):
                 del self.operands[node], self._tokens[node]
 
     def producers(self, node: Node) -> list[Node]:
@@ -92,6 +90,10 @@ class Dataflow:
             producers = zip(data, map(self.network.producer, data), strict=True)
             self.operands[node] = [name for name, producer in producers if not producer or producer.index < node.index]
             self._tokens[node] = token
+
+    def _is_only_measured(self, node: Node, results: Collection[str]) -> bool:
+        is_read = any(self.network.consumers[name] for name in node.outputs if name)
+        return is_read and not any(self.readers(node)) and not any(name in results for name in node.outputs)
 
     def _number(self, description: Hashable) -> int:
         return self._numbers.setdefault(description, len(self._numbers))

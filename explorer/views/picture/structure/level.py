@@ -6,7 +6,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from explorer.graph import Category
+from explorer.graph import Category, Node
 from explorer.views.picture.groups import Item, nodes_of
 from explorer.views.picture.structure.dataflow import Dataflow
 
@@ -24,6 +24,8 @@ class Level:
         }
 
     def _inputs(self, item: Item, flow: Dataflow) -> list[str]:
+        if isinstance(item, Node):
+            return flow.operands.get(item, [])
         names = (name for node in nodes_of(item) for name in flow.operands.get(node, ()))
         return [name for name in dict.fromkeys(names) if self._makers.get(name) is not item]
 

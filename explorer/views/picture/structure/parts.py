@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from explorer.graph import Node
 from explorer.views.picture.groups import Group, Item, Kind, is_kind, nodes_of
@@ -25,32 +25,39 @@ def in_parts(items: list[Item], flow: Dataflow, limit: int = MAX_ITEMS) -> list[
     if len(items) <= limit:
         return items
     sizes = {item: sum(node in flow.operands for node in nodes_of(item)) for item in items}
-    least = max(_LANDMARK_SHARE * sum(sizes.values()), _MIN_LANDMARK)
+    return _folded(items, sizes, dict(zip(items, Level(items, flow).widths(items), strict=False)), limit)
+
+
+def _folded(items: list[Item], sizes: Mapping[Item, int], widths: Mapping[Item, int], limit: int) -> list[Item]:
+    """`sizes` counts the nodes in each item, and `widths` the values that cross just before it."""
+
+    def part(run: list[Item]) -> Group:
+        return Group(
+            Kind.PART, _label(run), "", _folded(run, sizes, widths, MAX_ITEMS) if len(run) > MAX_ITEMS else run
+        )
+
+    least = max(_LANDMARK_SHARE * sum(map(sizes.__getitem__, items)), _MIN_LANDMARK)
     large = [item for item in items if isinstance(item, Group) and sizes[item] >= least]
     if not large:
-        return items if len(items) <= _PART_SIZE else [_part(run, flow) for run in _cut_where_narrow(items, flow)]
+        return items if len(items) <= _PART_SIZE else [part(run) for run in _cut_where_narrow(items, widths)]
     landmarks = set(sorted(large, key=sizes.__getitem__, reverse=True)[: max(_MAX_LANDMARKS, limit // 2)])
     folded: list[Item] = []
     for is_landmark, alike in itertools.groupby(items, landmarks.__contains__):
         run = list(alike)
-        folded += run if is_landmark or len(run) < _MIN_RUN else [_part(run, flow)]
+        folded += run if is_landmark or len(run) < _MIN_RUN else [part(run)]
     return folded
 
 
-def _cut_where_narrow(items: list[Item], flow: Dataflow) -> list[list[Item]]:
+def _cut_where_narrow(items: list[Item], widths: Mapping[Item, int]) -> list[list[Item]]:
     """Runs of about equal length, cut where the fewest values cross."""
     count = max(2, min(_MAX_PARTS, math.ceil(len(items) / _PART_SIZE)))
-    widths, slack = Level(items, flow).widths(items), len(items) // count // 3
+    slack = len(items) // count // 3
 
     def narrowest_near(middle: int) -> int:
-        return min(range(middle - slack, middle + slack + 1), key=lambda at: (widths[at], abs(at - middle)))
+        return min(range(middle - slack, middle + slack + 1), key=lambda at: (widths[items[at]], abs(at - middle)))
 
     cuts = [narrowest_near(at * len(items) // count) for at in range(1, count)]
     return [items[start:stop] for start, stop in itertools.pairwise([0, *cuts, len(items)])]
-
-
-def _part(items: list[Item], flow: Dataflow) -> Group:
-    return Group(Kind.PART, _label(items), "", in_parts(items, flow))
 
 
 def _label(items: Sequence[Item]) -> str:

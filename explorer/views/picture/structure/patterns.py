@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from explorer.graph import Category, Node
@@ -27,6 +27,7 @@ ATTENTION, FEED_FORWARD, NORMALISATION = "attention", "feed-forward", "normalisa
 RESIDUAL, QUANTISE_DEQUANTISE = "residual block", "quantise–dequantise"
 
 _REACH = 120
+_MAX_BRANCH_LAYERS = 8
 _ADD, _SUBTRACT, _MULTIPLY = arithmetic.ADD.identity, arithmetic.SUBTRACT.identity, arithmetic.MULTIPLY.identity
 _DIVIDE, _MEAN = arithmetic.DIVIDE.identity, (Reduce, mean_over)
 _PRODUCTS = MatMul, Gemm, Einsum, IntegerMatMul, QuantisedMatMul, PackedMatMul
@@ -64,6 +65,10 @@ class _Matcher:
     def __init__(self, flow: Dataflow) -> None:
         self._flow, self._operands = flow, flow.operands
         self._identities = {node: node.op.identity for node in flow.operands}
+        self._depths: dict[str, int] = {}  # the most layers on any path to each value
+        for node, names in flow.operands.items():
+            depth = max((self._depths.get(name, 0) for name in names), default=0)
+            self._depths.update(dict.fromkeys(node.outputs, depth + (node.op.category is Category.LAYER)))
 
     def quantise_dequantise(self, node: Node) -> set[Node] | None:
         if not self._is(node, Quantize):
@@ -143,25 +148,20 @@ class _Matcher:
         """x + f(x), where f has more layers than the shortcut, which may have one; then an activation."""
         if not self._is(join, _ADD, arithmetic.SUM.identity) or len(set(self._data(join))) != 2:
             return None
-        values, nodes = self._flow.network.values, {join}
-        frontier = set(self._data(join))
-        while len(frontier) > 1:
-            producers = {self._producer(name) for name in frontier}
-            latest = max(filter(None, producers), key=lambda node: node.index, default=None)
+        (low, shortcut), (high, _) = sorted((self._depths.get(name, 0), name) for name in set(self._data(join)))
+        if not 0 < high - low <= _MAX_BRANCH_LAYERS:
+            return None
+        nodes, frontier = {join}, set(self._data(join))
+        while len(frontier) > 1:  # back to the one value from which both operands come
+            latest = max(filter(None, map(self._producer, frontier)), key=lambda node: node.index, default=None)
             if latest is None or len(nodes) > _REACH // 3 or not nodes.issuperset(self._flow.readers(latest)):
                 return None
-            if not latest.computes or values[latest.outputs[0]].owner != join.owner:
+            if not latest.computes or latest.owner != join.owner or not self._data(latest):
                 return None
             nodes.add(latest)
             frontier = frontier.difference(latest.outputs).union(self._data(latest))
-        layers: dict[str, int] = {}
-        for node in sorted(nodes, key=lambda node: node.index):
-            before = max((layers.get(name, 0) for name in self._data(node)), default=0)
-            layers.update(dict.fromkeys(node.outputs, before + (node.op.category is Category.LAYER)))
-        shortcut, branch = sorted(layers.get(name, 0) for name in set(self._data(join)))
-        if not frontier or shortcut > 1 or branch == shortcut or not all(map(self._data, nodes)):
-            return None
-        if not self._is_shortcut(min(self._data(join), key=lambda name: layers.get(name, 0)), frontier):
+        (fork,) = frontier
+        if low - self._depths.get(fork, 0) > 1 or not self._is_shortcut(shortcut, fork):
             return None
         after = self._next(join)
         return nodes | {after} if after and after.op.category is Category.ACTIVATION else nodes
@@ -305,9 +305,9 @@ class _Matcher:
                 queue += [each for each in self._flow.producers(node) if each not in queue]
         return False
 
-    def _is_shortcut(self, name: str, fork: Collection[str]) -> bool:
+    def _is_shortcut(self, name: str, fork: str) -> bool:
         """Whether the value comes from the fork along one path that has no activation."""
-        while name not in fork:
+        while name != fork:
             node = self._producer(name)
             if node is None or not self._is_unary(node) or node.op.category is Category.ACTIVATION:
                 return False

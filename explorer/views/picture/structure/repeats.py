@@ -30,8 +30,10 @@ class _Run(NamedTuple):
 
 def fold_repeats(items: list[Item], flow: Dataflow, arrange: Callable[[list[Item]], list[Item]]) -> list[Item]:
     """Replaces each repeat among the items, which are in canonical order, by a group. `arrange` fills a new block."""
-    tokens = [(_stem(item), flow.token(nodes_of(item))) for item in items]
-    runs = sorted(_runs(tokens), key=lambda run: (run.start - run.stop, run.period))
+    numbers: dict[Hashable, int] = {}
+    tokens = [numbers.setdefault((_stem(item), flow.token(nodes_of(item))), len(numbers)) for item in items]
+    runs = [run for run in _runs(tokens) if _is_large(items[run.start : run.start + run.period], flow)]
+    runs.sort(key=lambda run: (run.start - run.stop, run.period))
     if not runs:
         return items
     level = Level(items, flow)
@@ -54,7 +56,7 @@ def _stem(item: Item) -> str:
     return stem(item.label) if isinstance(item, Group) else ""
 
 
-def _runs(tokens: Sequence[Hashable]) -> Iterator[_Run]:
+def _runs(tokens: Sequence[int]) -> Iterator[_Run]:
     """The runs of two periods or more. Candidate periods are the distances between equal sequences of a few tokens."""
     reached: dict[int, int] = {}  # for each period, where its last run ended
     latest: dict[Hashable, int] = {}
@@ -89,12 +91,16 @@ def _equal_blocks(blocks: dict[int, list[Item]], level: Level, flow: Dataflow) -
     nodes = {at: [node for item in block for node in nodes_of(item)] for at, block in blocks.items()}
     for _, alike in itertools.groupby(blocks, lambda at: flow.fingerprint(nodes[at])):
         starts = list(alike)
-        block, data = blocks[starts[0]], [node for node in nodes[starts[0]] if node in flow.operands]
+        block = blocks[starts[0]]
         is_named = len(block) == 1 and is_kind(block[0], Kind.SCOPE)
-        is_large = len(data) >= (2 if _has_layer(data) else _MIN_NODES)
         is_chain = all(_feeds(blocks[one], blocks[other], level) for one, other in itertools.pairwise(starts))
-        if len(starts) > 1 and is_large and (is_named or is_chain or len(starts) >= _MIN_PARALLEL):
+        if len(starts) > 1 and (is_named or is_chain or len(starts) >= _MIN_PARALLEL):
             yield starts
+
+
+def _is_large(block: Sequence[Item], flow: Dataflow) -> bool:
+    nodes = [node for item in block for node in nodes_of(item) if node in flow.operands]
+    return len(nodes) >= (2 if _has_layer(nodes) else _MIN_NODES)
 
 
 def _has_layer(nodes: Sequence[Node]) -> bool:
