@@ -1,7 +1,7 @@
 // The graph's viewport, in the widget and in the report: it shows one SVG at a time, with marks and a camera.
 
 import { create, hasModifier } from "../dom.js";
-import { areaOf, Camera, listenForGestures, OVERVIEW_SCALE } from "./camera.js";
+import { areaOf, Camera, listenForGestures, OVERVIEW_SCALE, READABLE_SCALE } from "./camera.js";
 import { Minimap } from "./minimap.js";
 import { mark, slidingHeadings } from "./overlays.js";
 
@@ -11,6 +11,7 @@ export const FOLDABLE = ".folded, .heading:not(.branch)";
 export class Stage {
   isReady = false;
   #marked = [];
+  #overviewScale = 1; // the scale of the first view, which may be small so as to show all of it
   #toggled = null; // the scope that the user has just opened or closed, and where on screen it was
 
   /**
@@ -58,6 +59,9 @@ export class Stage {
       slideHeadings(left);
       this.minimap.update();
     });
+    const { camera } = this;
+    const hasOutgrownOverview = svg && camera.scale === this.#overviewScale && camera.scaleToFit(camera.whole) < 0.9 * camera.scale;
+    if (hasOutgrownOverview) camera.scale = Math.max(camera.scale, READABLE_SCALE);
     const element = anchor && (this.find(anchor.key) ?? this.find(anchor.instance));
     if (element) this.#keepInPlace(element, anchor);
     if (anchor?.instance) this.#showInstance(this.find(anchor.instance));
@@ -84,6 +88,7 @@ export class Stage {
     if (key === "root") {
       camera.scale = 1;
       camera.present(camera.whole, OVERVIEW_SCALE);
+      this.#overviewScale = camera.scale;
     } else if (element?.matches(".heading")) camera.present(areaOf(element));
     else if (element) camera.reveal(areaOf(element));
   }

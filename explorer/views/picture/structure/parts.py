@@ -10,6 +10,7 @@ from explorer.graph import Node
 from explorer.views.picture.groups import Group, Item, Kind, is_kind, nodes_of
 from explorer.views.picture.structure.dataflow import Dataflow
 from explorer.views.picture.structure.level import Level
+from explorer.views.picture.structure.patterns import QUANTISE_DEQUANTISE
 
 MAX_ITEMS = 40
 _MAX_PARTS = 8
@@ -67,4 +68,5 @@ def _label(items: Sequence[Item]) -> str:
         assert isinstance(item, Group | Node)
         return item.label if isinstance(item, Group) else item.op_type
 
-    return f"{word(items[0], 0)} … {word(items[-1], -1)}"
+    telling = [item for item in items if not (isinstance(item, Group) and item.label == QUANTISE_DEQUANTISE)] or items
+    return f"{word(telling[0], 0)} … {word(telling[-1], -1)}"

@@ -18,7 +18,7 @@ from explorer.ops.math.matrices import Gemm, MatMul
 from explorer.ops.math.reductions import Reduce, mean_over
 from explorer.ops.nn.attention import Attention, ScaledDotProductAttention
 from explorer.ops.nn.convolution import Conv
-from explorer.ops.nn.softmax import Softmax
+from explorer.ops.nn.softmax import LogSoftmax, Softmax
 from explorer.ops.quantised.layers import IntegerMatMul, PackedMatMul, QuantisedMatMul
 from explorer.ops.quantised.quantise import Dequantize, Quantize
 from explorer.views.picture.structure.dataflow import Dataflow
@@ -132,15 +132,14 @@ class _Matcher:
         def belongs(node: Node) -> bool:
             if self._is_product(node, 1):
                 return self._widths(node) == widths
-            return self._is_light(node) or (node.op.category is Category.ACTIVATION and not self._is(node, Softmax))
+            return self._is_light(node) or self._is_activation(node)
 
         self._grow_up(nodes, belongs, through=last)
         firsts = [node for node in nodes if node is not last and self._is_product(node)]
         made = {name for node in nodes for name in node.outputs}
         entries = {name for node in nodes for name in self._data(node) if name not in made}
-        has_activation = any(node.op.category is Category.ACTIVATION for node in nodes)
-        scales = {name for name in entries if self._is_quantisation(self._producer(name))}  # when found at run time
-        if firsts and has_activation and entries - scales <= {name for node in firsts for name in node.inputs}:
+        has_activation = any(map(self._is_activation, nodes))
+        if firsts and has_activation and entries <= {name for node in firsts for name in node.inputs}:
             return nodes.union(self._bias(last))
         return None
 
@@ -163,8 +162,14 @@ class _Matcher:
         (fork,) = frontier
         if low - self._depths.get(fork, 0) > 1 or not self._is_shortcut(shortcut, fork):
             return None
-        after = self._next(join)
-        return nodes | {after} if after and after.op.category is Category.ACTIVATION else nodes
+        last = join
+        while (after := self._next(last)) and len(nodes) < _REACH:
+            # A copy with several readers may be where the next block forks, unless it ends a pair.
+            is_inner_copy = self._is_copy(after) and (self._next(after) or self._is(after, Dequantize))
+            if not is_inner_copy and not self._is_activation(after):
+                break
+            nodes.add(last := after)
+        return nodes
 
     # Single nodes
 
@@ -180,10 +185,8 @@ class _Matcher:
     def _is_light(self, node: Node) -> bool:
         return node.op.category in _LIGHT and node.computes
 
-    def _is_quantisation(self, node: Node | None) -> bool:
-        """Whether the node quantises, or only rescales what such a node gives."""
-        before = self._producer(self._data(node)[0]) if self._is(node, _MULTIPLY) and self._is_unary(node) else node
-        return before is not None and before.op.category is Category.QUANTISATION
+    def _is_activation(self, node: Node) -> bool:
+        return node.op.category is Category.ACTIVATION and not self._is(node, Softmax, LogSoftmax)
 
     def _is_copy(self, node: Node | None) -> bool:
         """Whether the node passes on its operand, perhaps in another dtype."""
