@@ -12,6 +12,7 @@ from explorer.views.picture.search import Index
 from tests.support.corpus import case
 from tests.support.models import proto_from_text
 from tests.views.markup_model import MARKUP, marked_up_model
+from tests.views.test_structure import residual_stack
 
 
 @pytest.fixture
@@ -142,3 +143,12 @@ def test_markup_in_a_model_is_shown_as_text(report, tmp_path):
     for place in ("h1", "#viewport", "#entries", "figure >> nth=0"):
         expect(page.locator(place)).to_contain_text("<img src=x")
     expect(page.locator("img")).to_have_count(0)
+
+
+def test_an_instance_of_a_repeat_is_chosen(report, tmp_path):
+    residual_stack(12).save(tmp_path / "stack.onnx")
+    page = report(tmp_path / "stack.onnx")
+    page.locator("#viewport .chip", has_text="Show block 7").click()
+    expect(page.locator("#viewport [data-scope='block 7']")).to_be_in_viewport()
+    page.locator("#viewport [data-scope='block 7'] .toggle").click()
+    expect(box(page, "block × 12")).to_be_in_viewport()
