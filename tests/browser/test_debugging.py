@@ -80,10 +80,11 @@ def test_state_and_inputs(lab):
     page, bar = tab(widget, "Inputs"), widget.locator(".tab-bar")
     page.get_by_label("n", exact=True).fill("7")
     page.get_by_label("seed").fill("3")
-    page.get_by_role("button", name="Run", exact=True).click()
+    page.get_by_role("button", name="Apply").click()
     expect(bar).to_contain_text("sample inputs: x float32[7]")
 
     np.savez(lab.folder / "picked.npz", x=np.array([1, 2], np.float32))
+    page.get_by_label("n", exact=True).fill("")  # the file has another size
     page.locator("[type=file]").set_input_files(lab.folder / "picked.npz")
     expect(bar).to_contain_text("your inputs: x float32[2]")
     tab(widget, "Debug").get_by_role("button", name="Next call").click()
