@@ -12,15 +12,13 @@ const DRAG_THRESHOLD = 4;
 const PAN_STEP = 80;
 const ZOOM_STEP = 1.25;
 
-/** Which part of the picture is on screen: `x` and `y` are the picture's point at the top left of `viewport`. */
+/** Which part of the picture is on screen: `x` and `y` are the picture's point at the top left of the viewport. */
 export class Camera {
   x = 0;
   y = 0;
   scale = 1;
-
-  constructor(viewport) {
-    this.viewport = viewport;
-  }
+  /** The viewport's size in pixels. It is kept here because asking the element would lay out the page at each move. */
+  size = { width: 0, height: 0 };
 
   /** `onMove` is called with the left edge of the view whenever the camera moves. */
   attach(svg, onMove) {
@@ -32,15 +30,15 @@ export class Camera {
   }
 
   get width() {
-    return this.viewport.clientWidth / this.scale;
+    return this.size.width / this.scale;
   }
 
   get height() {
-    return this.viewport.clientHeight / this.scale;
+    return this.size.height / this.scale;
   }
 
   apply() {
-    if (!this.svg || !this.viewport.clientWidth) return;
+    if (!this.svg || !this.size.width) return;
     const keep = 2 * MARGIN; // the picture can never be lost off an edge
     this.x = clamp(this.x, keep - this.width, this.whole.width - keep);
     this.y = clamp(this.y, keep - this.height, this.whole.height - keep);
@@ -65,7 +63,7 @@ export class Camera {
     this.apply();
   }
 
-  zoom(factor, left = this.viewport.clientWidth / 2, top = this.viewport.clientHeight / 2) {
+  zoom(factor, left = this.size.width / 2, top = this.size.height / 2) {
     const scale = clamp(this.scale * factor, MIN_SCALE, MAX_SCALE);
     this.x += left / this.scale - left / scale;
     this.y += top / this.scale - top / scale;
@@ -84,7 +82,7 @@ export class Camera {
   }
 
   scaleToFit({ width, height }) {
-    return Math.min(this.viewport.clientWidth / width, this.viewport.clientHeight / height, 1);
+    return Math.min(this.size.width / width, this.size.height / height, 1);
   }
 
   fit() {
@@ -102,7 +100,7 @@ export class Camera {
   /** Shows as much of `area` as can be read: all of it, or else its top, around its first box. */
   present(area, leastScale = READABLE_SCALE) {
     const fits = this.scaleToFit(area) >= leastScale;
-    const across = this.viewport.clientWidth / (area.width + MARGIN);
+    const across = this.size.width / (area.width + MARGIN);
     this.scale = Math.min(this.scale, fits ? this.scaleToFit(area) : Math.max(across, READABLE_SCALE));
     this.centre(area);
     if (area.height > this.height) this.y = area.y - MARGIN / 2;

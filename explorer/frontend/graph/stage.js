@@ -20,7 +20,7 @@ export class Stage {
    */
   constructor(element, { onReady, onClick, onKey = () => false }) {
     const viewport = (this.viewport = element.querySelector(".viewport"));
-    const camera = (this.camera = new Camera(viewport));
+    const camera = (this.camera = new Camera());
     const button = (text, title, key) => create("button", { title, onclick: () => camera.press(key) }, text);
     const zoom = [button("−", "Zoom out (−)", "-"), button("+", "Zoom in (+, or Ctrl with scroll)", "+")];
     element.querySelector(".zoom").prepend(...zoom, button("Fit", "Show everything (0)", "0"));
@@ -32,6 +32,7 @@ export class Stage {
       if (!hasModifier(event) && (onKey(event) || camera.press(event.key))) event.preventDefault();
     });
     this.resizeObserver = new ResizeObserver(() => {
+      this.camera.size = { width: viewport.clientWidth, height: viewport.clientHeight };
       if (!viewport.clientWidth) return;
       if (this.isReady) this.#resize();
       else onReady();
@@ -83,7 +84,7 @@ export class Stage {
 
   /** Brings a box or an open scope into sight. The key "root" stands for the start of the picture. */
   focus(key) {
-    if (!this.viewport.clientWidth || !this.svg) return;
+    if (!this.camera.size.width || !this.svg) return;
     const [{ camera }, element] = [this, this.find(key)];
     if (key === "root") {
       camera.scale = 1;

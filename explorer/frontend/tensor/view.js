@@ -174,9 +174,9 @@ function render({ model, el }) {
     return Math.max(Math.floor((pane.clientHeight - used - 4) / step) * step, least);
   }
 
-  function drawPlot(view) {
-    stage.show(view, { width, room }, isDark);
-    if (!pane?.clientHeight || ["table", "words"].includes(view.kind)) return;
+  function fitPlot() {
+    const view = model.get("_view");
+    if (!view.kind || !pane.clientHeight || ["table", "words"].includes(view.kind)) return;
     const measured = measureRoom();
     if (measured !== room) {
       room = measured;
@@ -194,7 +194,8 @@ function render({ model, el }) {
     type.textContent = view.type ?? "";
     type.classList.toggle("element", "element" in view);
     for (const each of sections) each.show(view);
-    drawPlot(view);
+    stage.show(view, { width, room }, isDark);
+    if (pane) requestAnimationFrame(fitPlot); // measuring now would lay the page out once more for each step
     Object.assign(el.dataset, { kind: view.kind, serial: view.serial });
     if (!el.closest(".tgx-explorer")) el.dataset.ready = ""; // there, it is the graph that says so
   }
