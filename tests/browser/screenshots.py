@@ -21,9 +21,9 @@ def take(widget, name):
 def transformer(lab):
     shutil.copy(MINILM.path, lab.folder / "all-MiniLM-L6-v2.onnx")
     widget = lab.explore("'all-MiniLM-L6-v2.onnx'")
-    for scope in ("encoder/layer.0", "encoder/layer.0/output"):
-        widget.locator(f'[data-node="{scope}"]').click()
-        expect(widget.locator(f'[data-scope="{scope}"]')).to_be_attached()
+    widget.locator('[data-node$="× 6"]').click(position={"x": 30, "y": 10})
+    widget.locator('[data-node="encoder/layer.0/output"]').click()
+    expect(widget.locator('[data-scope="encoder/layer.0/output"]')).to_be_attached()
     lab.python("view.debugger.goto('/encoder/layer.0/output/Add')")
     expect(widget.locator(".box.current")).to_be_visible()
     take(widget, "screenshot.png")
