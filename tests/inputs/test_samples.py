@@ -103,3 +103,9 @@ def test_a_sample_does_not_depend_on_which_other_inputs_are_given():
     facts = from_text("g (float[n] a, float[n] b) => (y) { y = Add(a, b) }").infer()
     alone = facts.sample_inputs()
     np.testing.assert_array_equal(facts.sample_inputs(given={"a": alone["a"] + 1})["b"], alone["b"])
+
+
+def test_a_square_matrix_is_not_taken_for_a_batch_of_one():
+    model = explorer.load(case("v1_loop_invariant").path)  # power iteration, which is done at once for 1 by 1
+    debugger = model.debug(model.sample_inputs())
+    assert min(debugger.trips(node) for node in model.network.nodes if isinstance(node.op, Loop)) >= 4

@@ -61,15 +61,23 @@ def choose_sizes(
         store.try_learn(AtMost(SEVERAL_STEPS, steps))
     batches = recurrent_batches(inference)
     axes = symbols_of(*(size for fact in inference.sure.inputs.values() for size in fact.shape or () if size))
+    square_sides = _square_sides(inference, store)
     # A symbol that an equation has replaced follows from the others, so it goes last.
     for name in sorted(symbols, key=lambda name: str(store.simplify(symbols[name])) != name):
         if not isinstance(store.simplify(symbols[name]), int):
             is_count = name.lower() == "n" and name not in axes  # such as a trip count, and not a batch size
-            by_name = (size for pattern, size in _USUAL_SIZES if pattern.search(name) and not is_count)
+            ignores_name = is_count or (name.endswith("_dim0") and name in square_sides)
+            by_name = (size for pattern, size in _USUAL_SIZES if pattern.search(name) and not ignores_name)
             preferred = 1 if name in batches else next(by_name, usual or _OTHER_SIZE)
             candidates = _candidates(name, store, symbols[name], preferred)
             any(store.try_learn(Equal(symbols[name], size)) for size in candidates)
     return {name: number_for(store.simplify(size), {}) for name, size in symbols.items()}
+
+
+def _square_sides(inference: Inference, store: ConstraintStore) -> set[str]:
+    """The first axes that must equal another axis of the same input, as in a square matrix. They are no batch."""
+    shapes = ([size for size in fact.shape or () if size is not None] for fact in inference.sure.inputs.values())
+    return {str(shape[0]) for shape in shapes if shape and store.simplify(shape[0]) in map(store.simplify, shape[1:])}
 
 
 def _unacceptable(
