@@ -14,6 +14,7 @@ from explorer.errors import InputError, NoSamplesError
 from explorer.inputs import statements
 from explorer.inputs.arguments import by_name, several, whole_number
 from explorer.inputs.preparation import Inputs, inputs_by_name, inputs_called, prepare_inputs
+from explorer.phrases import listed
 from explorer.solver import Fact
 
 if TYPE_CHECKING:
@@ -139,6 +140,13 @@ class InputSpec:
         held = {**spec.given, **(fed_back or {})}
         facts = model.infer(spec.facts or None)
         solution = facts._inference.sure
+        for name, size in spec.sizes.items():
+            if name not in solution.input_symbols and name in model.infer().input_symbols:
+                stated = listed([repr(each) for each in spec.facts])
+                raise InputError(
+                    f"You set {name} to {size}, but with what you stated for {stated} the inputs have no symbol "
+                    f"{name!r}. Clear that size, or use the symbol in the shape."
+                )
         said = [
             *statements.size_statements(solution, spec.sizes),
             *statements.assumption_statements(solution, spec.assume),

@@ -189,3 +189,9 @@ def test_samples_that_fail_are_debugged_and_say_which_input_to_supply():
     )
     view = explore(from_text(text))
     assert view.debugger.error.node == view.selected == "pick" and "Supply the input 'year'" in replies(view)
+
+
+def test_a_shape_that_removes_a_symbol_is_named_with_the_size_that_it_contradicts(view):
+    send(view, view._drawer, "apply", fields={"size n": "2"})
+    send(view, view._drawer, "apply", fields={"fact 0": "float32[3, 4]"})
+    assert "You set n to 2, but with what you stated for 'x'" in replies(view) and not view.inputs.facts
