@@ -92,8 +92,11 @@ class Script:
         options = {"feedback": session.feedback if session else {}, "seed": memory.seed}
         options = {name: option for name, option in options.items() if option}
         fresh = self._model.session(**options)  # type: ignore[arg-type]
+        supplied = _supplied(debugger, session) if session else set()
         state = {
-            key: data for key, data in memory.state.items() if key in fresh.state.types or key not in debugger.inputs
+            key: data
+            for key, data in memory.state.items()
+            if key not in supplied and (key in fresh.state.types or key not in debugger.inputs)
         }
         setup = list(self._bring_to_state(fresh, state))
         if fresh._memory.draws != memory.draws:
@@ -135,13 +138,19 @@ class Script:
         yield f"debugger.seek({step})  # {where}{in_iteration(iterations)}"
 
 
+def _supplied(debugger: Debugger, session: Session) -> set[str]:
+    """The inputs with feedback that this run took from data or samples, since no call has fed them back yet."""
+    return set(session.feedback.values()) - set(session.state) if session.is_next_call(debugger) else set()
+
+
 def _reproducing(spec: InputSpec, debugger: Debugger, session: Session | None) -> InputSpec:
     """The spec, with the run's samples as given data if its seed would now give others, as it may after a Cancel."""
     if session is None:
         return spec.replace(given=debugger.inputs)
     if debugger not in _repeatable or _repeatable[debugger][0] is not spec:
         inputs, state = debugger.inputs, debugger._cursor.recording.at(0).memory.state
-        fed_back = {name: state[name] for name in session.feedback.values() if name in state}
+        names = set(session.feedback.values()) - _supplied(debugger, session)
+        fed_back = {name: data for name, data in state.items() if name in names}
         again = spec.resolve(debugger.model, fed_back).values
         samples = {name: data for name, data in inputs.items() if name not in fed_back}
         is_same = all(same_data(data, again.get(name)) for name, data in inputs.items())

@@ -127,3 +127,12 @@ def test_a_failure_comes_back():
     baked = case("baked_batch_minus_one")
     other = executed(explore(baked.path, baked.inputs).as_python())
     assert other.debugger.error.suspects[0] == "flatten"
+
+
+@pytest.mark.parametrize("inputs", [None, {"x": [3]}])
+def test_the_inputs_of_a_first_call_do_not_come_back_as_fed_back(inputs):
+    model = from_text("g (float[n] x) => (y) { y = Add(x, x) }")
+    view = explore(model.session(feedback={"y": "x"}), inputs)
+    other = executed(view.as_python(), model=model)
+    assert_same_run(view, other, "y")
+    assert "fed-back" not in words(other._drawer) and other._workspace.sources == view._workspace.sources
