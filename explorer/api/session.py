@@ -13,6 +13,7 @@ from explorer.api.history import History
 from explorer.api.observable import Observable
 from explorer.api.state import State, StateTypes
 from explorer.debugger.history import bytes_of
+from explorer.debugger.initialisers import initialisers
 from explorer.debugger.recording import Edits, Environment, Recording
 from explorer.debugger.search import Search
 from explorer.errors import InputError
@@ -23,7 +24,6 @@ from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs, size_disagreement
 from explorer.model_runner import DEFAULT_MAX_STEPS, DEFAULT_MEMORY
 from explorer.notes import note
-from explorer.ops.state.initialisers import initialisers
 from explorer.phrases import count
 from explorer.views import summaries
 from explorer.views.display import Display, Displayed

@@ -267,6 +267,11 @@ class Network:
     def _nodes(self) -> Mapping[str, Node]:
         return {node.name: node for node in self.nodes}
 
+    @property
+    def needs_initialising(self) -> bool:
+        """Whether a variable holds nothing until a checkpoint or a node fills it. Other formats give it a default."""
+        return self.on_demand
+
     @functools.cached_property
     def has_dead_values(self) -> bool:
         """Whether gates may keep some nodes of a running graph from running."""

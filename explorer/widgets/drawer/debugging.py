@@ -56,7 +56,7 @@ class DebuggingTab(Tab):
         is_stateful = bool(debugger.state) or bool(session and session.state.types)
         call = self._workspace.call if session else None
         is_empty = bool(
-            session and session.model.network.on_demand and session.state.types.keys() - debugger.state.keys()
+            session and session.model.network.needs_initialising and session.state.types.keys() - debugger.state.keys()
         )
         return columns(
             [_stack(self._outline, debugger), _breakpoints(debugger)],

@@ -77,7 +77,7 @@ class Dataflow:
 
     def _add(self, node: Node) -> None:
         static, op = self._static, node.op
-        if node.copied_input in static and node.gate is None:
+        if node.copied_input in static and node.computes:
             static[node.outputs[0]] = static[node.inputs[0]]  # exporters put an Identity on weights that are equal
             return
         attributes = tuple(sorted((key, _text(each)) for key, each in node.attributes.items() if key[:1] != "_"))

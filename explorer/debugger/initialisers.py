@@ -12,7 +12,7 @@ from explorer.ops.state.variables import Declared, WriteState
 
 def initialisers(network: Network, keys: Collection[str]) -> list[Node]:
     """The nodes that nothing waits for, and that fill some of these variables without any input or checkpoint."""
-    if not network.on_demand or not keys:
+    if not network.needs_initialising or not keys:
         return []
     awaited = {name for node in network.nodes for name in node.after}
     ends = (
