@@ -55,7 +55,7 @@ def test_the_plot_and_its_sliders_are_in_sight_beside_an_open_tab_and_the_panes_
 
     for name, pane, side, move, change in (
         ("Width of the inspector", inspector, "width", (-90, 0), 90),
-        ("Height of the tab", page, "height", (0, 50), -50),
+        ("Height of the tab", page, "height", (0, -50), 50),
         ("Height of the widget", widget, "height", (0, -40), -40),
     ):
         handle, before = widget.get_by_role("separator", name=name), size(pane, side)
