@@ -11,6 +11,7 @@ import numpy as np
 from explorer.graph import Array, Context, Handle, OperandError, Shape, ValueType
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType
 from explorer.graph.memory_limit import check_allocation
+from explorer.graph.types import static_shape
 from explorer.ops.base.effects import REPLACED, Cell, Source, Transfer, copy
 from explorer.ops.containers.elements import (
     check_dtype,
@@ -80,8 +81,7 @@ def _read(context: Context, handle: Handle, index: int, dtype: DType, request: S
 
 def _infer_elements(s: Rules, handle: Variable, request: Shape | None = None) -> Shape | None:
     """The element shape. Declared sizes hold for unwritten elements too, and the others come from the writes."""
-    own = handle.fact().shape
-    own = merged(own and tuple(size if isinstance(size, int) else None for size in own), request)
+    own = merged(static_shape(handle.fact().shape), request)
     return completed(own, stored_in(s, NewArray).shape)
 
 
