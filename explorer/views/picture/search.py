@@ -69,7 +69,7 @@ class Index:
         whole = _normalise(query)
 
         def rank(item: Node | Value) -> tuple[bool, bool, int]:
-            """Exact matches, then nodes before constants, then by the words and pairs of words in the own name."""
+            """Sorts exact matches first and constants last, then by how much of the query is in the item's name."""
             texts = found[item]
             is_exact = whole in (texts["op"], *texts["name"].split("\n"))
             return not is_exact, texts["kind"] == "constant", sum(not each.search(texts["label"]) for each in phrases)
@@ -84,7 +84,7 @@ def _whole_words(*words: str) -> re.Pattern[str]:
 
 
 def _searchable(fields: Fields) -> dict[str, str]:
-    """For each prefix of a word, the text that the word is matched against; and the `label` and `kind` for ranking."""
+    """The text that each prefix, such as `op:`, searches. The entries `label` and `kind` are only for ranking."""
     name, op, types = map(_normalise, (fields.names, fields.op, fields.types))
     return {
         "name": name,
