@@ -57,16 +57,17 @@ class Race(NamedTuple):
         return float(np.max([np.abs(a - b).max() for a, b in pairs]))
 
 
-def _session(source: Path | bytes) -> onnxruntime.InferenceSession:
+def one_thread_session(source: Path | bytes, *, optimised: bool = False) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 
 def _whole_run(name: str, target: float | None, source: Path | bytes, inputs: Inputs) -> Race:
-    model, session = explorer.load(source), _session(source)
+    model, session = explorer.load(source), one_thread_session(source)
     return Race(name, target, lambda: list(model.run(inputs).values()), lambda: session.run(None, inputs))
 
 
@@ -79,7 +80,7 @@ def _file_to_tensor(name: str, path: Path, inputs: Inputs) -> Race:
         proto = onnx.load(path)
         del proto.graph.output[:]
         proto.graph.output.add(name=tensor)
-        return _session(proto.SerializeToString()).run([tensor], inputs)
+        return one_thread_session(proto.SerializeToString()).run([tensor], inputs)
 
     return Race(name, 1, lambda: [explorer.load(path).run(inputs, [tensor])[tensor]], theirs)
 
@@ -90,7 +91,7 @@ def races() -> Iterator[Race]:
     yield _whole_run(PIPER.name, 3, PIPER.path, PIPER.inputs)._replace(tolerance=PIPER_TOLERANCE)
     yield _whole_run(SILERO.name, None, SILERO.path, SILERO.inputs)
     loop = onnx.parser.parse_model(LOOP).SerializeToString()
-    yield _whole_run("Scalar loop", 3, loop, {"trips": np.array(10_000), "start": np.array(0, np.float32)})
+    yield _whole_run("Scalar loop", 2.5, loop, {"trips": np.array(10_000), "start": np.array(0, np.float32)})
     for model in (MINILM, RESNET, PIPER):
         yield _file_to_tensor(f"{model}, file to one tensor", model.path, model.inputs)
 
