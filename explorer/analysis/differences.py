@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
 
+from explorer.analysis.masks import SMALLEST_FILL, without_mask
 from explorer.graph import DEAD, Array, Handle, describe
 from explorer.graph.dtypes import is_float
 from explorer.graph.persistent_list import ListValue
@@ -42,7 +43,10 @@ class Difference(NamedTuple):
     absolute: float = 0.0
     """The largest difference of any element."""
     relative: float = 0.0
-    """The norm of the difference over that of the expected value; infinite if only the latter is 0."""
+    """The norm of the difference over that of the expected value; infinite if only the latter is 0.
+
+    It leaves out the elements that both sides have masked, and so do `cosine` and `norm`.
+    """
     cosine: float | None = None
     """Over the finite elements. None if just one side is all zeros, or they are not numbers."""
     beyond: int = 0
@@ -56,6 +60,8 @@ class Difference(NamedTuple):
     """Why the values cannot be compared element by element, such as different shapes."""
     wrong_integers: int = 0
     """How many of the elements beyond the tolerance are integers or whole numbers, which rounding does not excuse."""
+    norm: float = 0.0
+    """The norm of the expected value. It is not computed if the two are identical."""
 
     @property
     def agrees(self) -> bool:
@@ -71,11 +77,39 @@ def difference(actual: Any, expected: Any, tolerance: Tolerance = Tolerance()) -
     if all(_is_identical(one, other) for one, other, _ in pairs):
         has_text = any(is_text(other) for _, other, _ in pairs)
         return Difference(cosine=None if has_text else 1.0, size=sum(other.size for _, other, _ in pairs))
+    found = _accumulate(pairs, tolerance)
+    if found.norm >= SMALLEST_FILL and not found.nonfinite:
+        unmasked = [without_mask(one, other) for one, other, _ in pairs]
+        if any(unmasked):
+            rest = _accumulate(
+                [(*(both or pair[:2]), ()) for both, pair in zip(unmasked, pairs, strict=True)], tolerance
+            )
+            if rest.absolute:  # otherwise the masks are all that differs
+                return found._replace(relative=rest.relative, cosine=rest.cosine, norm=rest.norm)
+    return found
+
+
+def _accumulate(pairs: Iterable[tuple[Array, Array, tuple[int, ...]]], tolerance: Tolerance) -> Difference:
     sums = _Accumulator(tolerance)
     with np.errstate(all="ignore"):
         for one, other, place in pairs:
             sums.add(one, other, place)
     return sums.difference()
+
+
+def sqnr(relative: float) -> float:
+    """The signal-to-quantisation-noise ratio, in dB, that a relative error stands for."""
+    return 0.0 - 20 * math.log10(relative) if relative else math.inf
+
+
+def norm_of(data: Any) -> float:
+    """The norm of the finite numbers in a value, without those of a mask."""
+    norms = []
+    for tensor in tensors_in(data):
+        if not is_text(tensor):
+            _, numbers = without_mask(tensor, tensor) or (tensor, tensor)
+            norms.append(_accumulate([(numbers, numbers, ())], Tolerance()).norm)
+    return math.hypot(*norms)
 
 
 def differs_wholly(actual: Any, expected: Any, found: Difference, tolerance: Tolerance) -> bool:
@@ -271,7 +305,8 @@ class _Accumulator:
         elif not absolute and not self._has_text:
             cosine = 1.0
         counts = self._beyond, self._size, self._nonfinite
-        return Difference(absolute, relative, cosine, *counts, self._index, wrong_integers=self._wrong_integers)
+        norm = expected * self._scale
+        return Difference(absolute, relative, cosine, *counts, self._index, "", self._wrong_integers, norm)
 
 
 def _unequal_large_integers(one: Array, other: Array) -> Array:

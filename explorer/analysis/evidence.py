@@ -97,15 +97,16 @@ class Evidence:
         """A value without numbers that cuts this one off from the inputs, as NaN logits do with their ArgMax."""
         if not blanks or self._follows_inputs(name, blanks):
             return None
-        sources = ancestors(self._network, [name], through=_reads_data)
+        sources = ancestors(self._network, [name], through=reads_data)
         return next((each for each in blanks if each in sources and self._follows_inputs(each, ())), None)
 
     def _follows_inputs(self, name: str, blanks: Container[str]) -> bool:
         """Whether the numbers in some input reach a value. They do not reach a constant or a size."""
-        return not ancestors(self._network, [name], blanks, _reads_data).isdisjoint(self._network.graph.inputs)
+        return not ancestors(self._network, [name], blanks, reads_data).isdisjoint(self._network.graph.inputs)
 
 
-def _reads_data(node: Node) -> bool:
+def reads_data(node: Node) -> bool:
+    """Whether the node reads the elements of its operands, and not only their shapes."""
     return node.op.lost_axis != "measured"
 
 

@@ -1,0 +1,129 @@
+"""Reads a data set one sample at a time, from any iterable of inputs or from a folder."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from explorer.cancellation import check_cancelled
+from explorer.errors import InputError
+from explorer.graph import Network
+from explorer.inputs.preparation import inputs_called, prepare_inputs
+from explorer.notes import note
+from explorer.phrases import quoted
+
+_DOCUMENTS = (".txt", ".md", ".csv", ".yaml", ".yml", ".py", ".onnx")
+_LITTER = ("__MACOSX", "Thumbs.db", "desktop.ini")
+
+
+class Sample(NamedTuple):
+    """One set of inputs from a data set."""
+
+    number: int
+    """Its position in the data set, from 0."""
+    path: Path | None
+    """The file or folder that it was read from, if any."""
+    inputs: dict[str, Any]
+
+    @property
+    def title(self) -> str:
+        return f"sample {self.number:,}" + (f" ('{self.path}')" if self.path else "")
+
+
+class Dataset:
+    """The samples for a model. Only the current one is in memory, and a generator can be read only once.
+
+    `source` is an iterable of inputs in any form that a run takes, an object with onnxruntime's `get_next`, or a path.
+    """
+
+    def __init__(self, network: Network, source: Any) -> None:
+        self._network = network
+        self._items: Iterable[Any]
+        if isinstance(source, str | os.PathLike):
+            self._items = _sample_paths(network, Path(os.path.expanduser(os.fsdecode(source))))
+        elif callable(getattr(source, "get_next", None)):
+            self._items = _until_none(source)
+        elif isinstance(source, Mapping):
+            raise InputError("`dataset` is a dict, which is one set of inputs. Give a list of them, or a folder.")
+        else:
+            self._items = source
+
+    @property
+    def size(self) -> int | None:
+        """The number of samples, if that is known before they are read."""
+        with contextlib.suppress(TypeError):  # a loader of an endless stream has a `__len__` that fails
+            return len(self._items) if isinstance(self._items, Sized) else None
+        return None
+
+    def __iter__(self) -> Iterator[Sample]:
+        """Yields checked copies of the samples. Raises InputError if there are none."""
+        try:
+            items = iter(self._items)
+        except TypeError:
+            kind = type(self._items).__name__
+            raise InputError(f"`dataset` is an iterable of inputs or a folder of them, not of type {kind}.") from None
+        sample = None
+        for number, item in enumerate(items):
+            check_cancelled()
+            sample = Sample(number, Path(item) if isinstance(item, os.PathLike) else None, {})
+            with blamed_on(sample):
+                sample.inputs.update(prepare_inputs(self._network, item, copy=True))
+            yield sample
+        if sample is None:
+            raise InputError("The data set has no samples. If it is a generator or a reader, it may be used up.")
+
+
+@contextlib.contextmanager
+def blamed_on(sample: Sample) -> Iterator[None]:
+    """Adds the sample's title to an InputError that is raised in the `with` block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In {sample.title} of the data set: {error.message}", advice=error.advice) from None
+
+
+def _until_none(reader: Any) -> Iterator[Any]:
+    while (item := reader.get_next()) is not None:
+        yield item
+
+
+def _sample_paths(network: Network, folder: Path) -> list[Path]:
+    if not os.path.exists(folder):
+        raise InputError(f"There is no folder '{folder}' to read a data set from. Check the path.")
+    found = list(_walk(network, folder, set()))
+    samples = [path for path in found if path.suffix.lower() not in _DOCUMENTS]
+    if not samples:
+        raise InputError(f"The data set '{folder}' has no samples. Put one file in it for each, such as an .npz.")
+    if len(samples) < len(found):
+        skipped = [path.name for path in found if path.suffix.lower() in _DOCUMENTS]
+        note(f"These files in '{folder}' are not samples, and were left out: {quoted(skipped)}.")
+    return samples
+
+
+def _walk(network: Network, path: Path, visited: set[Path]) -> Iterator[Path]:
+    """Yields each file below `path`, and each folder that holds the inputs of one run."""
+    if not os.path.isdir(path):
+        yield path
+        return
+    if path.resolve() in visited:  # a link leads back to it
+        return
+    visited.add(path.resolve())
+    try:
+        names = [name for name in os.listdir(path) if not name.startswith(".") and name not in _LITTER]
+    except OSError as error:
+        raise InputError(f"Cannot read the folder '{path}': {error.strerror}. Check its permissions.") from None
+    arrays = [name.removesuffix(".npy") for name in names if name.endswith(".npy")]
+    if "input_0.pb" in names or (arrays and all(inputs_called(network, name) for name in arrays)):
+        yield path
+        return
+    for name in sorted(names, key=_natural_order):
+        yield from _walk(network, path / name, visited)
+
+
+def _natural_order(name: str) -> list[str | int]:
+    """Puts `2.npz` before `10.npz`."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", name))]
