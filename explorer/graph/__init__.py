@@ -19,5 +19,6 @@ from explorer.graph.control import (
 )
 from explorer.graph.network import Graph, Network, Node, Origin, SourceLocation, Value, Weight
 from explorer.graph.operation import Array, Category, Context, OperandError, Operation, Provider
+from explorer.graph.quantisation import Encoding, Quantisation
 from explorer.graph.signature import Operand, Ranks, Signature
-from explorer.graph.types import Container, Handle, Quantisation, Shape, ValueType, describe, type_of
+from explorer.graph.types import Container, Handle, Shape, ValueType, describe, type_of

@@ -11,8 +11,9 @@ from typing import Any
 from explorer.graph.control import Call, Control, Gate, GatedLoop
 from explorer.graph.network import Attributes, Graph, Network, Node, Origin, SourceLocation, Value, Weight
 from explorer.graph.operation import Operation
+from explorer.graph.quantisation import Quantisation
 from explorer.graph.signature import Signature
-from explorer.graph.types import UNKNOWN, Quantisation, ValueType
+from explorer.graph.types import UNKNOWN, ValueType
 
 _MOST_SHOWN = 6
 _UNCHECKED = Signature()

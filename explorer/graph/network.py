@@ -13,8 +13,9 @@ from explorer.errors import UnknownNameError, suggestion
 from explorer.graph.control import Control, Gate, GatedLoop, Loop
 from explorer.graph.dtypes import DType
 from explorer.graph.operation import Array, Operation
+from explorer.graph.quantisation import Quantisation
 from explorer.graph.signature import Signature
-from explorer.graph.types import UNKNOWN, Quantisation, ValueType
+from explorer.graph.types import UNKNOWN, ValueType
 from explorer.phrases import quoted
 
 
@@ -92,7 +93,7 @@ class Value:
     aliases: tuple[str, ...] = ()
     """Its other names in the file."""
     quantisation: Quantisation | None = None
-    """What real numbers its integers stand for, if the file says."""
+    """Its quantisation, if the file states it on the tensor. `analysis.quantisation` adds what ops state."""
 
 
 class SourceLocation(NamedTuple):

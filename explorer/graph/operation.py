@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Coroutine, Hashable, Sequence
+from collections.abc import Callable, Coroutine, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
 from explorer.graph.dtypes import DType
+from explorer.graph.quantisation import Encoding
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
@@ -149,6 +150,15 @@ class Operation(Traits):
     def parameters(self, stored: Sequence[int]) -> int:
         """The number of learned parameters, given how many stored elements lie behind each operand."""
         return sum(stored)
+
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterable[Encoding]:
+        """Which of a node's operands and results are quantised, and how, given their names."""
+        return ()
+
+    @property
+    def real_identity(self) -> Hashable:
+        """The identity of the op that does on real numbers what this one does on codes."""
+        return self.identity
 
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
         """The result for small values of which some are object arrays of Dims, or None if it is unknown."""

@@ -47,16 +47,6 @@ UNKNOWN = ValueType(container=None)
 
 
 @dataclass(frozen=True)
-class Quantisation:
-    """The integer `q` stands for the real number `(q - zero_point) * scale`."""
-
-    scale: tuple[float, ...]
-    zero_point: tuple[int, ...]
-    axis: int | None = None
-    """The axis that has one scale and zero point for each index. With None, one pair serves the whole tensor."""
-
-
-@dataclass(frozen=True)
 class Handle:
     """A reference to mutable state, such as a variable, with the type of its content."""
 

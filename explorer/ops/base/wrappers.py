@@ -6,10 +6,10 @@ import dataclasses
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
-from explorer.graph import Array, Category, OperandError
+from explorer.graph import Array, Category, Encoding, OperandError
 from explorer.graph.dtypes import DType
 from explorer.graph.operation import Traits
 from explorer.ops.op import FunctionOp, Op, ints
@@ -31,6 +31,10 @@ class Wrapper(Op):
 
     def moved(self, operand_count: int) -> Sequence[int]:
         return self.op.moved(operand_count)
+
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterable[Encoding]:
+        """Only an elementwise wrapper is sure to keep the op's operands and axes in their places."""
+        return self.op.encodings(inputs, outputs) if self.elementwise else ()
 
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
         return self.op.symbolic(values, dtypes)

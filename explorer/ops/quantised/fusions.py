@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, OperandError
+from explorer.graph import Array, Encoding, OperandError, Quantisation
 from explorer.graph.dtypes import FLOAT32
 from explorer.ops.array.layout import Concat, Split, Transpose
 from explorer.ops.base.checks import padded_to
@@ -19,18 +20,38 @@ from explorer.ops.nn.fused_attention import MultiHeadAttention
 from explorer.ops.nn.fusions import attend_projected
 from explorer.ops.nn.recurrent import Lstm, State
 from explorer.ops.op import Op
+from explorer.ops.quantised.encodings import integer_bias, linear, rounded, triples
 from explorer.ops.quantised.layers import QuantisedMatMul
-from explorer.ops.quantised.quantise import UINT8, Dequantize, DynamicQuantize, Quantize, centred
+from explorer.ops.quantised.quantise import UINT8, Dequantize, DynamicQuantize, Quantize, centred, quantised_inside
 from explorer.solver import Rules, Variable
 
+_Describe = Callable[[list[Any], str], Iterable[Encoding]]
+_MOST_OPERANDS = 18
 
-def _described(op: Op, body: Callable[..., Any]) -> Fused:
-    return Fused(body, f"{op.summary} Its operands are quantised.", op.category)
+
+class FusedOnCodes(Fused):
+    """A fused op with quantised operands."""
+
+    describe: _Describe = dataclasses.field(kw_only=True)
+    """States the encodings, from the names of the operands, padded with None, and the name of the first result."""
+    real_op: Op | None = None
+    """The op on real numbers of which this is the quantised form."""
+
+    @property
+    def real_identity(self) -> Hashable:
+        return (self.real_op or self).identity
+
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterable[Encoding]:
+        return self.describe([*inputs, *[None] * _MOST_OPERANDS], outputs[0])
 
 
-def _dequantised(do: Any, triples: Any) -> list[Any]:
+def _described(op: Op, body: Callable[..., Any], describe: _Describe) -> Fused:
+    return FusedOnCodes(body, f"{op.summary} Its operands are quantised.", op.category, op, describe=describe)
+
+
+def _dequantised(do: Any, operands: Any) -> list[Any]:
     """Dequantises operands that come as triples of codes, scale and zero point."""
-    return [do(Dequantize(), *triples[at : at + 3]) for at in range(0, len(triples), 3)]
+    return [do(Dequantize(), *operands[at : at + 3]) for at in range(0, len(operands), 3)]
 
 
 def on_codes(op: Op, operands: int = 1) -> Fused:
@@ -40,17 +61,23 @@ def on_codes(op: Op, operands: int = 1) -> Fused:
     """
 
     def body(do: Any, *given: Any) -> Any:
-        *triples, scale, zero = padded_to(given, 3 * operands + 2)
+        *codes, scale, zero = padded_to(given, 3 * operands + 2)
         if zero is None:
-            zero = do(Cast(None), np.zeros((), UINT8), triples[0])
-        return do(Quantize(), do(op, *_dequantised(do, triples)), scale, zero)
+            zero = do(Cast(None), np.zeros((), UINT8), codes[0])
+        return do(Quantize(), do(op, *_dequantised(do, codes)), scale, zero)
 
-    return _described(op, body)
+    def describe(names: list[Any], result: str) -> list[Encoding]:
+        *codes, scale, zero = names[: 3 * operands + 2]
+        return [*triples(codes), rounded(result, scale, zero)]
+
+    return _described(op, body, describe)
 
 
 def concat_codes(concat: Concat) -> Fused:
     return _described(
-        concat, lambda do, scale, zero, *parts: do(Quantize(), do(concat, *_dequantised(do, parts)), scale, zero)
+        concat,
+        lambda do, scale, zero, *parts: do(Quantize(), do(concat, *_dequantised(do, parts)), scale, zero),
+        lambda names, result: [*triples(names[2:]), rounded(result, *names[:2])],
     )
 
 
@@ -58,7 +85,7 @@ def select_codes() -> Fused:
     def body(do: Any, condition: Any, *rest: Any) -> Any:
         return do(Quantize(), do(WHERE, condition, *_dequantised(do, rest[:6])), *rest[6:])
 
-    return _described(WHERE, body)
+    return _described(WHERE, body, lambda names, result: [*triples(names[1:7]), rounded(result, *names[7:9])])
 
 
 def _projected(do: Any, a: Any, b: Any, a_scale: Any, b_scale: Any, *rest: Any) -> Any:
@@ -72,8 +99,16 @@ def _dynamically_projected(do: Any, a: Any, b: Any, b_scale: Any, *rest: Any) ->
     return _projected(do, codes, b, scale, b_scale, zero, *rest)
 
 
-MATMUL_TO_FLOAT = Fused(_projected, "The matrix product of two quantised tensors as real numbers, plus a bias.")
-DYNAMIC_MATMUL = Fused(_dynamically_projected, "Quantises its input, multiplies by quantised weights and adds a bias.")
+MATMUL_TO_FLOAT = FusedOnCodes(
+    _projected,
+    "The matrix product of two quantised tensors as real numbers, plus a bias.",
+    describe=lambda names, _: [linear(*names[0:6:2], axis=-2), linear(*names[1:6:2], axis=-1)],
+)
+DYNAMIC_MATMUL = FusedOnCodes(
+    _dynamically_projected,
+    "Quantises its input, multiplies by quantised weights and adds a bias.",
+    describe=lambda names, _: [quantised_inside(names[0]), linear(*names[1:4], axis=-1)],
+)
 
 
 def quantised_gemm(factor: float, transpose_a: bool, transpose_b: bool) -> Fused:
@@ -82,7 +117,12 @@ def quantised_gemm(factor: float, transpose_a: bool, transpose_b: bool) -> Fused
         a, b = (do(Transpose((1, 0) if flip else (0, 1)), x) for x, flip in ((a, transpose_a), (b, transpose_b)))
         return do(QuantisedMatMul(factor), a, a_scale, a_zero, b, b_scale, b_zero, scale, zero, bias)
 
-    return Fused(body, "The product of two quantised matrices, plus a bias.")
+    def describe(names: list[Any], result: str) -> Iterator[Encoding]:
+        a, a_scale, a_zero, b, b_scale, b_zero, bias, scale, zero = names[:9]
+        yield from (linear(a, a_scale, a_zero), linear(b, b_scale, b_zero, 0 if transpose_b else 1))
+        yield from (integer_bias(bias, a_scale, b_scale, factor), rounded(result, scale, zero))
+
+    return FusedOnCodes(body, "The product of two quantised matrices, plus a bias.", describe=describe)
 
 
 def quantised_attention(attention: MultiHeadAttention) -> Fused:
@@ -91,7 +131,12 @@ def quantised_attention(attention: MultiHeadAttention) -> Fused:
         parts = do(Split(2, 3), _projected(do, x, weights, x_scale, weight_scale, x_zero, weight_zero, bias), outputs=3)
         return attend_projected(do, attention, parts, padding, past, None, gives_cache=True)
 
-    return Fused(body, "Projects its quantised input to queries, keys and values, and attends with several heads.")
+    def describe(names: list[Any], result: str) -> list[Encoding]:
+        x, weights, _, x_scale, weight_scale, _, x_zero, weight_zero = names[:8]
+        return [linear(x, x_scale, x_zero), linear(weights, weight_scale, weight_zero, -1)]
+
+    description = "Projects its quantised input to queries, keys and values, and attends with several heads."
+    return FusedOnCodes(body, description, describe=describe)
 
 
 def quantised_embedding(embed: Op) -> Fused:
@@ -103,7 +148,7 @@ def quantised_embedding(embed: Op) -> Fused:
         tables = [None if part[0] is None else do(Dequantize(), *part) for part in parts]
         return do(embed, tokens, segments, *tables, rest[5], outputs=2)
 
-    return _described(embed, body)
+    return _described(embed, body, lambda names, _: map(linear, names[2:7], names[8:13], names[13:18]))
 
 
 def _fake_quantised(x: Array) -> Array:
@@ -127,6 +172,13 @@ class QuantisedLstm(Lstm):
                 "its weights need a scale and a zero point for each direction, or for each column of each"
             )
         return (centred(codes, zero.reshape(len(codes), 1, -1)) * scale.reshape(len(codes), 1, -1)).mT
+
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
+        def build(scale: Array, zero: Array) -> Quantisation:
+            return Quantisation(scale.reshape(len(scale), 1, -1), zero.reshape(len(zero), 1, -1), dtype=zero.dtype)
+
+        yield quantised_inside(inputs[0])
+        yield from (Encoding(inputs[1], tuple(inputs[-4:-2]), build), Encoding(inputs[2], tuple(inputs[-2:]), build))
 
     def run(self, x: Array, *operands: Any) -> tuple[Array, ...]:
         w, r, *usual, w_scale, w_zero, r_scale, r_zero = operands

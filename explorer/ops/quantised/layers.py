@@ -6,13 +6,13 @@ The sums of integer products are taken in floats wide enough to hold them exactl
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.dims import ceil_div
-from explorer.graph import Array, Category, OperandError
+from explorer.graph import Array, Category, Encoding, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, padded_to, per_channel
@@ -20,6 +20,7 @@ from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import INNER_SIZES, MatMul, matmul
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.op import Op
+from explorer.ops.quantised.encodings import integer_bias, linear, packed_matrix, rounded, unpacked, unscaled
 from explorer.ops.quantised.quantise import UINT8, centred, encode
 from explorer.solver import Rules, Variable
 
@@ -85,6 +86,10 @@ class IntegerMatMul(_Layer):
     def run(self, a: Array, b: Array, a_zero: Array | None = None, b_zero: Array | None = None) -> Array:
         return _as_int32(_product(a, a_zero, b, b_zero))
 
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
+        a, b, a_zero, b_zero = padded_to(inputs, 4)
+        yield from (unscaled(a, a_zero, -2), unscaled(b, b_zero, -1))
+
     async def infer(self, s: Rules, a: Variable, b: Variable, *zeros: Variable | None) -> None:
         await MatMul().infer_shape(s, a, b)
         a_zero, b_zero = padded_to(zeros, 2)
@@ -117,6 +122,11 @@ class QuantisedMatMul(_Layer):
         result = _requantise(sums if offset is None else sums + offset, unit, scale, zero)
         return result.astype(a_scale.dtype, copy=False) if scale is None else result
 
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
+        a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = padded_to(inputs, 8)
+        yield from (linear(a, a_scale, a_zero, -2), linear(b, b_scale, b_zero, -1))
+        yield rounded(outputs[0], scale, zero, -1)
+
     async def infer(self, s: Rules, a: Variable, a_scale: Variable, a_zero: Any, b: Variable, *rest: Any) -> None:
         b_scale, b_zero, scale, zero = padded_to(rest, 4)
         s.equals(s.output.dtype, a_scale.dtype if scale is None else UINT8 if zero is None else zero.dtype)
@@ -143,6 +153,10 @@ class IntegerConv(_IntegerConvolution):
     def run(self, x: Array, w: Array, x_zero: Array | None = None, w_zero: Array | None = None) -> Array:
         return _as_int32(self._sums(x, x_zero, w, w_zero))
 
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
+        x, w, x_zero, w_zero = padded_to(inputs, 4)
+        yield from (unscaled(x, x_zero), unscaled(w, w_zero, 0))
+
     async def infer(self, s: Rules, x: Variable, w: Variable, *zeros: Variable | None) -> None:
         await self.conv.infer_shape(s, x, w)
         await _aligns(s, "weights' zero point", padded_to(zeros, 2)[1], w, -len(w.dims))
@@ -168,6 +182,11 @@ class QuantisedConv(_IntegerConvolution):
         unit = _aligned("input's scale", x_scale, (), -1) * _aligned("weights' scale", w_scale, sums.shape, 1 - x.ndim)
         return _requantise(sums if bias is None else sums + per_channel(bias, x.ndim), unit, scale, zero)
 
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
+        x, x_scale, x_zero, w, w_scale, w_zero, scale, zero, bias = padded_to(inputs, 9)
+        yield from (linear(x, x_scale, x_zero), linear(w, w_scale, w_zero, 0), integer_bias(bias, x_scale, w_scale))
+        yield rounded(outputs[0], scale, zero)
+
     async def infer(self, s: Rules, x: Variable, x_scale: Any, x_zero: Any, w: Variable, *rest: Any) -> None:
         w_scale, w_zero, _, _, bias = padded_to(rest, 5)
         await self.conv.infer_shape(s, x, w, bias)
@@ -188,9 +207,7 @@ class PackedMatMul(_Layer):
             raise OperandError(f"codes of {self.bits} bits in blocks of {self.block} are not supported")
 
     def _unpack(self, packed: Array) -> Array:
-        """Unpacks bytes into `[width, codes]`. The lowest bits of a byte come first."""
-        shifts = np.arange(0, 8, self.bits, dtype=UINT8)
-        return ((packed.reshape(self.width, -1, 1) >> shifts) & (2**self.bits - 1)).reshape(self.width, -1)
+        return unpacked(packed, self.bits, self.width)
 
     def _weights(self, packed: Array, scales: Array, zeros: Array | None, groups: Array | None) -> Array:
         if not packed.size:  # a projection that the exporter left out
@@ -231,6 +248,9 @@ class PackedMatMul(_Layer):
         s.equals(dims[-1], self.depth, why=INNER_SIZES)
         s.shaped(s.output, [*dims[:-1], self.width])
         s.count_macs(*dims, self.width)
+
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
+        yield packed_matrix(padded_to(inputs, 5)[1:], self.depth, self.width, self.bits, self.block)
 
     def parameters(self, stored: Sequence[int]) -> int:
         """Counts each code as one parameter, although several share a byte."""

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.dims import ceil_div
-from explorer.graph import Array, Category, OperandError
+from explorer.graph import Array, Category, Encoding, OperandError, Quantisation
 from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, integer_range, is_integer
 from explorer.graph.operation import axis_index
+from explorer.ops.base.checks import padded_to
 from explorer.ops.base.precision import widened
 from explorer.ops.math.casting import convert
 from explorer.ops.op import Op
+from explorer.ops.quantised.encodings import linear, rounded
 from explorer.solver import Rules, Variable
 
 UINT8: DType = np.dtype(np.uint8)
@@ -104,6 +107,12 @@ class Quantize(_Linear):
         steps = x.astype(precision, copy=False) / self._aligned(scale.astype(precision, copy=False), x.shape)
         return encode(widened(steps), self._aligned(zero, x.shape), dtype, self.saturate)
 
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
+        x, scale, zero = padded_to(inputs, 3)
+        yield rounded(outputs[0], scale, zero, self.axis, block=self.block, dtype=self.dtype or UINT8)._replace(
+            source=x
+        )
+
     async def infer(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None = None) -> None:
         s.equals(s.output.dtype, self._code_dtype(zero), *([zero.dtype] if zero else []))
         await self._infer_shape(s, x, scale, zero)
@@ -117,9 +126,30 @@ class Dequantize(_Linear):
         real *= self._aligned(widened(scale), x.shape)
         return real.astype(self.dtype or scale.dtype, copy=False)
 
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
+        x, scale, zero = padded_to(inputs, 3)
+        yield linear(x, scale, zero, self.axis, block=self.block)
+        yield linear(outputs[0], scale, zero, self.axis, block=self.block, holds_codes=False)._replace(source=x)
+
     async def infer(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None = None) -> None:
         s.equals(s.output.dtype, self.dtype or scale.dtype)
         await self._infer_shape(s, x, scale, zero)
+
+
+def _covering(x: Array) -> tuple[Array, Array]:
+    """The scale and the zero point with which uint8 codes just cover the range of `x`, and 0."""
+    low, high = x.min(initial=0), x.max(initial=0)
+    scale = np.asarray((high - low) / 255 if high != low else 1, FLOAT32)
+    return scale, encode(-low / scale, None, UINT8)
+
+
+def _calibrate(x: Array) -> Quantisation:
+    return Quantisation(*_covering(x), dtype=UINT8)
+
+
+def quantised_inside(name: str) -> Encoding:
+    """An operand that the op quantises dynamically for its own use."""
+    return Encoding("", (), lambda: None, name, rounds=True, calibrate=_calibrate)
 
 
 class DynamicQuantize(Op):
@@ -128,10 +158,11 @@ class DynamicQuantize(Op):
     category = Category.QUANTISATION
 
     def run(self, x: Array) -> tuple[Array, Array, Array]:
-        low, high = x.min(initial=0), x.max(initial=0)
-        scale = np.asarray((high - low) / 255 if high != low else 1, FLOAT32)
-        zero = encode(-low / scale, None, UINT8)
+        scale, zero = _covering(x)
         return encode(x / scale, zero, UINT8), scale, zero
+
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
+        yield rounded(*padded_to(outputs, 3))._replace(source=inputs[0], calibrate=_calibrate)
 
     async def infer(self, s: Rules, x: Variable) -> None:
         y, scale, zero = s.outputs_up_to(3)

@@ -25,6 +25,7 @@ from explorer.ops.math.reductions import Reduce
 from explorer.ops.nn import activations
 from explorer.ops.nn.softmax import LogSoftmax, Softmax
 from explorer.ops.op import Op
+from explorer.ops.quantised.fake import fake_quantize
 
 _Op = TypeVar("_Op", Elementwise, Reduce)
 _SATURATING = (np.int8, np.uint8)
@@ -123,18 +124,7 @@ def _convert(layer: Layer) -> Op:
 
 
 def _fake_quantize(layer: Layer) -> Op:
-    steps = layer.integer("levels") - 1
-    if steps < 1:
-        raise OperandError(f"it needs at least 2 levels, not {steps + 1}")
-
-    def quantize(*operands: Array) -> Array:
-        x, low, high, new_low, new_high = map(widened, operands)
-        inside = np.rint((x - low) / (high - low) * steps) / steps * (new_high - new_low) + new_low
-        y = np.where(x <= np.minimum(low, high), new_low, np.where(x > np.maximum(low, high), new_high, inside))
-        return y.astype(operands[0].dtype, copy=False)
-
-    description = f"Rounds to one of {steps + 1} even levels of one range, and maps that range onto another."
-    op = Elementwise(quantize, description, Category.QUANTISATION, typed=(0, 1))
+    op = fake_quantize(layer.integer("levels"))
     restricted = _broadcast(layer, op)
     return Unidirectional(op) if restricted is op else restricted  # the ranges never enlarge the data
 
