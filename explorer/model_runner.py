@@ -6,8 +6,10 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from explorer.engines.default import DefaultEngine
 from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Memory, Program
+from explorer.evaluator.engine import Engine
 from explorer.evaluator.runner import ProgressLine, run
 from explorer.graph import DEAD, Handle, Network, Node, type_of
 from explorer.graph.gc_pause import collector_paused
@@ -51,8 +53,9 @@ def _no_outputs(network: Network) -> str:
 class ModelRunner:
     """Compiles and caches the programs of one network."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, engine: Engine | None = None) -> None:
         self.network = network
+        self.engine = engine or DefaultEngine(network)
         self._zero_trips = ZeroTrips(network)
         self._program = functools.lru_cache(maxsize=8)(self._compile)
 
@@ -62,7 +65,12 @@ class ModelRunner:
     ) -> Program:
         """`types` is only part of the cache's key: a program checks each node's dtypes and ranks once."""
         return Program(
-            self.network, outputs, frozenset(targets), zero_trip_types=self._zero_trips, keep_bytes=keep_bytes
+            self.network,
+            outputs,
+            frozenset(targets),
+            zero_trip_types=self._zero_trips,
+            keep_bytes=keep_bytes,
+            engine=self.engine,
         )
 
     @functools.cached_property

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.api.facts import Facts
 from explorer.api.session import Results, Session
+from explorer.engines import open_engine, usable_engines
 from explorer.errors import InputError
 from explorer.evaluator import Memory
+from explorer.evaluator.engine import Engine
 from explorer.evaluator.readonly import independent
 from explorer.formats.loading import load_network
 from explorer.formats.registry import writable_format
@@ -23,6 +25,7 @@ from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.inputs.stated_facts import infer_with
 from explorer.io.writing import Target, Writer, inherit_inputs
 from explorer.model_runner import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_MEMORY, ModelRunner
+from explorer.notes import Note, note
 from explorer.ops.base import custom
 from explorer.solver.inference import Inference
 from explorer.views import summaries
@@ -67,11 +70,11 @@ class Model(Displayed):
     ['MatMul', 'Relu']
     """
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, engine: Engine | None = None) -> None:
         if not isinstance(network, Network):
             raise InputError("A Model is made by explorer.load(source), which takes a path, bytes or a parsed model.")
         self.network = network
-        self._runner = ModelRunner(network)
+        self._runner = ModelRunner(network, engine)
         self._origin: tuple[Path, dict[str, Any]] | None = None
         """The path and the options that `load` was given, if it read a file."""
         self._inferred: tuple[int, Inference] | None = None
@@ -90,6 +93,48 @@ class Model(Displayed):
     def outputs(self) -> tuple[str, ...]:
         """The names of the outputs."""
         return self.network.graph.outputs
+
+    def with_engine(self, engine: str, providers: Any = None, *, threads: int = 1) -> Model:
+        """Returns the same model on another engine, whose kernels its runs, sessions, debuggers and comparisons use.
+
+        Args:
+            engine: "onnxruntime", which runs an ONNX model node by node; or "default", the explorer's own kernels.
+            providers: onnxruntime's execution providers, as `InferenceSession` takes them. By default, the CPU.
+            threads: How many threads onnxruntime may use for each layer.
+
+        >>> model = explorer.examples.load("doubling_onnx").with_engine("onnxruntime")
+        >>> float(model.run({"x": 3, "limit": 20})["y"])
+        24.0
+        """
+        model = Model(self.network, open_engine(engine, self.network, providers, whole_number(threads, "threads", 1)))
+        model._origin, model._inferred = self._origin, self._inferred
+        for caveat in model.engine_notes:
+            if caveat.kind in ("whole_graph_float16", "not_on_onnxruntime"):
+                note(caveat)
+        return model
+
+    @property
+    def engine(self) -> str:
+        """The name of the engine that runs the model: "default" or "onnxruntime"."""
+        return self._runner.engine.name
+
+    @property
+    def engines(self) -> tuple[str, ...]:
+        """The names of the installed engines that can run the model."""
+        return usable_engines(self.network)
+
+    @property
+    def engine_notes(self) -> list[Note]:
+        """Sentences on the engine's values, such as providers that are not used. Each also has `.kind` and `.names`."""
+        return list(self._runner.engine.notes)
+
+    def runtime_of(self, node: str | Node) -> str:
+        """Returns the external runtime that computes a node, with its provider, or "" if the explorer does.
+
+        Args:
+            node: A Node, or its name.
+        """
+        return self._runner.engine.runtime_of(self.network.node(node))
 
     def draw(self, **options: Any) -> Picture:
         """Returns a static picture of the graph, which displays in a notebook and has `.save(path)`.
@@ -280,7 +325,7 @@ class Model(Displayed):
     def _derive(self, network: Network) -> Model:
         """A model that was made from this one, and so must not be saved over this one's input files either."""
         inherit_inputs(network, self.network)
-        return Model(network)
+        return Model(network, self._runner.engine.for_network(network))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as ONNX, with the inferred shapes. It never overwrites the files that the model came from.
@@ -302,7 +347,7 @@ class Model(Displayed):
         format.save(self.network, types_to_save(self._inference().sure), path, companions)
 
     def _display(self) -> Display:
-        return summaries.model_display(self.network)
+        return summaries.model_display(self.network, self._runner.engine)
 
     def _repr_html_(self) -> str:
         return f"{super()._repr_html_()}{self.draw()._repr_html_()}"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.evaluator import Machine
+from explorer.graph.memory_limit import is_adopted
 from explorer.graph.persistent_list import PersistentList
 
 _FRAME_BYTES = 600
@@ -18,6 +19,10 @@ def _parts(thing: Any) -> Iterable[Any]:
     if isinstance(thing, np.ndarray):
         return (thing.base,) if isinstance(thing.base, np.ndarray) else ()
     return thing.values() if isinstance(thing, dict) else thing
+
+
+def _size(thing: Any) -> int:
+    return sys.getsizeof(thing) + (thing.nbytes if isinstance(thing, np.ndarray) and is_adopted(thing) else 0)
 
 
 class MemoryUsage:
@@ -49,7 +54,7 @@ class MemoryUsage:
             if before + change > 0:
                 holders[id(thing)] = before + change
             if 0 in (before, before + change):  # it got its first holder, or lost its last
-                self.bytes += change * sys.getsizeof(thing)
+                self.bytes += change * _size(thing)
                 pending.extend(_parts(thing))
 
 

@@ -16,7 +16,7 @@ from numpy import ndarray
 
 from explorer.evaluator.instructions import COUNTED, CREDIT, FRAMES, MEMORY, SMALL_BYTES, Instruction, Slots, as_value
 from explorer.graph import Array
-from explorer.graph.memory_limit import check_live
+from explorer.graph.memory_limit import check_live, is_adopted
 from explorer.graph.persistent_list import ListValue, PersistentList
 from explorer.settings import limits_in_force
 
@@ -38,9 +38,9 @@ def start_metering(slots: Slots) -> None:
 
 
 def _buffer(array: Array) -> Array | None:
-    """The array that owns its memory. None if that is not NumPy's, as with a weight or a mapped file."""
+    """The array that owns its memory. None if no array does, as with a weight or a mapped file."""
     owner: Any = array
-    while (base := getattr(owner, "base", None)) is not None:
+    while (base := getattr(owner, "base", None)) is not None and not is_adopted(owner):
         owner = base
     return owner if isinstance(owner, ndarray) else None
 

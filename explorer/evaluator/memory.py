@@ -30,9 +30,14 @@ class NodeContext:
         self._memory = memory
         self._node = node
 
+    def next_draw(self) -> int:
+        """Counts one more draw of this node, and returns its number. The first is 1."""
+        draw = self._memory.draws[self._node] = self._memory.draws.get(self._node, 0) + 1
+        return draw
+
     def random(self, seed: int | None = None) -> np.random.Generator:
         # A draw depends only on its node and its number, so neither replay nor pruning changes it.
-        draw = self._memory.draws[self._node] = self._memory.draws.get(self._node, 0) + 1
+        draw = self.next_draw()
         if seed is not None:
             return np.random.default_rng([seed % 2**64, draw])
         return np.random.default_rng([self._memory.seed % 2**64, zlib.crc32(self._node.encode()), draw])

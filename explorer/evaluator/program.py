@@ -11,6 +11,7 @@ from numpy import ndarray
 
 from explorer.errors import ModelError
 from explorer.evaluator.dead_values import control_flow_instruction, entry_check, gated
+from explorer.evaluator.engine import Engine, Kernel
 from explorer.evaluator.footprint import Meter, is_exempt, start_metering
 from explorer.evaluator.in_place import is_worthwhile, overwriting
 from explorer.evaluator.instructions import (
@@ -50,7 +51,6 @@ from explorer.graph.traversal import reachable
 ZeroTripTypes = Callable[[Node, Mapping[str, Any]], Sequence[ValueType]]
 """Gives the output types of a loop that makes no iteration, from the values that it reads and the model's inputs."""
 
-Kernel = Callable[..., Any]
 KernelChoice = Callable[[Node, Kernel], Kernel]
 """Given a node and its default kernel, returns the kernel to run. A stateful op's kernel takes a Context first."""
 
@@ -123,7 +123,7 @@ class Block:
 
     def _reusing(self, program: Program, place: int, slots: Slots, plain: Instruction) -> Instruction:
         node = self.nodes[place]
-        kernel = None if isinstance(node.op, Control) or len(node.outputs) != 1 else node.op.overwriting()
+        kernel = node.operation.overwriting() if len(node.outputs) == 1 and not program.engine_kernel(node) else None
         reads, broadcasts = program.slots_of(node.inputs), node.op.elementwise
         for slot in reads[: None if broadcasts else 1]:
             if kernel and slot in self._dying[place] and is_worthwhile(slots[slot]):
@@ -144,7 +144,7 @@ def _may_outgrow_operands(program: Program, node: Node, slots: Slots) -> bool:
 class Program:
     """The instructions for what `outputs` and `targets` need, or for every node if `outputs` is None.
 
-    `kernels` chooses other kernels than the ops' own: to time them, to round their results, or to use another runtime.
+    The `engine` may replace the ops' own kernels. `kernels` wraps or replaces those in turn, as to time or round them.
     """
 
     def __init__(
@@ -155,9 +155,11 @@ class Program:
         *,
         zero_trip_types: ZeroTripTypes,
         keep_bytes: int = 0,
+        engine: Engine | None = None,
         kernels: KernelChoice | None = None,
     ) -> None:
         self.network = network
+        self.engine = engine
         self.targets = targets
         self.zero_trip_types = zero_trip_types
         self._requested, self._kernels = outputs, kernels
@@ -200,7 +202,13 @@ class Program:
                     self._add_bodies(inner)
 
     def kernel(self, node: Node, op: Operation) -> Kernel:
-        return op.kernel() if self._kernels is None else self._kernels(node, op.kernel())
+        """The kernel that this program calls for a node. Whatever computes a node's values again must use it too."""
+        kernel = self.engine_kernel(node) or op.kernel()
+        return kernel if self._kernels is None else self._kernels(node, kernel)
+
+    def engine_kernel(self, node: Node) -> Kernel | None:
+        """The kernel that the engine has in place of the op's own, if any."""
+        return self.engine.kernel(node) if self.engine else None
 
     def with_kernels(self, choose: KernelChoice) -> Program:
         """The same program with other kernels. `choose` is given each node and the kernel that this program uses."""
@@ -210,6 +218,7 @@ class Program:
             self._requested,
             self.targets,
             zero_trip_types=self.zero_trip_types,
+            engine=self.engine,
             kernels=choose if own is None else lambda node, kernel: choose(node, own(node, kernel)),
         )
 

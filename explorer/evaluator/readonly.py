@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.graph import Array
+from explorer.graph.memory_limit import is_adopted
 from explorer.graph.persistent_list import ListValue
 
 
@@ -45,7 +46,7 @@ def independent(data: Any) -> Any:
 
     def unshared(array: Array) -> Array:
         owner = array.base if isinstance(array.base, np.ndarray) else array
-        if not (array.flags.writeable and owner.flags.owndata) or id(owner) in buffers:
+        if not (array.flags.writeable and (owner.flags.owndata or is_adopted(owner))) or id(owner) in buffers:
             return array.copy()
         buffers.add(id(owner))
         return array

@@ -11,13 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from explorer.graph.operation import OperandError
+from explorer.graph.operation import Array, OperandError
 from explorer.graph.persistent_list import ListValue
 from explorer.settings import in_bytes, limits_in_force, over_limit
 
 
 class TensorTooLargeError(OperandError):
     """A tensor would be over the limit."""
+
+
+def is_adopted(array: Array) -> bool:
+    """Whether the array owns memory that a runtime allocated, although NumPy's `owndata` flag is not set."""
+    return type(array.base).__name__ == "PyCapsule"
 
 
 def check_allocation(shape: Sequence[int], itemsize: int) -> None:

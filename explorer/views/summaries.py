@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from explorer.evaluator.engine import Engine
 from explorer.graph import Network, Origin, describe
 from explorer.graph.dtypes import dtype_name
 from explorer.inputs.files.writing import to_json
@@ -44,7 +45,12 @@ def overview(network: Network) -> str:
     return ", ".join(filter(None, parts))
 
 
-def model_display(network: Network) -> Display:
+def engine_section(engine: Engine) -> Section:
+    """Says whose kernels compute the values. It is empty if they are all the explorer's own."""
+    return Section(f"Engine, {engine.name}", [(sentence,) for sentence in engine.notes])
+
+
+def model_display(network: Network, engine: Engine) -> Display:
     def declared(name: str) -> Row:
         return name, str(network.values[name].declared)
 
@@ -55,6 +61,7 @@ def model_display(network: Network) -> Display:
             Section.of("Inputs", network.required_inputs, declared, ROWS),
             Section.of("Outputs, as declared", [name for name in network.graph.outputs if name], declared, ROWS),
             Section("File", [(key, text) for key, text in network.about.items() if text]),
+            engine_section(engine),
         ],
     )
 
