@@ -1,6 +1,6 @@
 """Measures how often the first suspect of a conflict is the size that an export baked in.
 
-    python benchmarks/blame.py [--tuning]
+    python -m benchmarks.blame [--tuning]
 
 Each module of `baked_cases.py` is exported with both of PyTorch's exporters, and solved at another size. The truth
 does not come from the explorer: the module is also exported at that other size, and the culprits are the constants
@@ -15,10 +15,10 @@ from pathlib import Path
 
 import onnx
 import torch
-from baked_cases import CASES, Case
-from published import CACHE
 
 import explorer
+from benchmarks.baked_cases import CASES, Case
+from explorer.course.hub import model_folder
 
 EXPORTERS = ("torchscript", "dynamo")
 
@@ -29,7 +29,7 @@ def shape_at(case: Case, n: int) -> list[int]:
 
 def exported(name: str, exporter: str, n: int) -> Path:
     """The case's ONNX file at size `n`. TorchScript declares the size dynamic, and dynamo declares it fixed."""
-    case, path = CASES[name], CACHE / "baked" / f"{name}-{exporter}-{n}.onnx"
+    case, path = CASES[name], model_folder() / "baked" / f"{name}-{exporter}-{n}.onnx"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         torch.manual_seed(0)

@@ -20,6 +20,7 @@ from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.notes import Note
 from explorer.solver import Fact
+from explorer.solver.blame.baked import BakedSize
 from explorer.solver.checking import bind_sizes
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.explanation import Explanation
@@ -70,6 +71,15 @@ class Facts(Displayed, Mapping[str, Fact]):
     def pinned_sizes(self) -> list[PinnedSize]:
         """Named input sizes that can take only one value. Each has `.name`, `.value`, `.node` and `.reason`."""
         return list(self._inference.pinned_sizes)
+
+    @property
+    def baked_sizes(self) -> list[BakedSize]:
+        """Every number in a constant that keeps an input size from varying, in running order.
+
+        The sizes are those that the file declares as variable, and those for which you state another size than it does.
+        Each item prints as a sentence, and has `.node`, `.constant`, `.value`, `.follows` and `.fails_at`.
+        """
+        return list(self._inference.baked_sizes)
 
     @property
     def ok(self) -> bool:

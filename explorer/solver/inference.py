@@ -13,6 +13,7 @@ from explorer.graph.axis_roles import AxisRole
 from explorer.graph.traversal import descendants
 from explorer.notes import Note
 from explorer.phrases import listed, quoted
+from explorer.solver.blame.baked import BakedSize, find_baked_sizes, variable_axes
 from explorer.solver.engine import declarations
 from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution
@@ -149,6 +150,12 @@ class Inference:
     @functools.cached_property
     def pinned_sizes(self) -> list[PinnedSize]:
         return [] if self._is_reshaped else pinned_sizes(self.sure, self._declared_outputs, self._bound)
+
+    @functools.cached_property
+    def baked_sizes(self) -> list[BakedSize]:
+        shared, traced = self.sure.shared, {size.name: size.value for size in self.pinned_sizes}
+        sites = find_baked_sizes(shared, axes, traced).sites if (axes := variable_axes(shared)) else []
+        return [site for site in sites if not site.is_limit]
 
     @functools.cached_property
     def _declared_outputs(self) -> dict[str, Fact]:

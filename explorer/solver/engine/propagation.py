@@ -47,8 +47,16 @@ def solve_graph(scope: Scope, graph: Graph) -> None:
 
 
 def solve_node(scope: Scope, node: Node) -> None:
+    if scope.shared.what_if:
+        return scope.shared.what_if.solve(scope, node, _solve_node)
+    return _solve_node(scope, node)
+
+
+def _solve_node(scope: Scope, node: Node) -> None:
     check_cancelled()
     inputs = [scope.variable(name) if name else None for name in node.inputs]
+    if scope.shared.what_if:
+        inputs = scope.shared.what_if.operands(scope, node, inputs)
     if scope.shared.forward_only:
         inputs = [variable and forward.isolated(variable) for variable in inputs]
     outputs = [scope.variable(name) if name else scope.define("", node) for name in node.outputs]

@@ -18,6 +18,7 @@ from explorer.solver.facts import Fact
 if TYPE_CHECKING:
     from explorer.solver.engine.forward import Departure, FindDeparture
     from explorer.solver.engine.journal import Journal
+    from explorer.solver.engine.what_if import WhatIf
 
 MAX_DIM_WEIGHT = 160  # a longer expression says less than a name does, and slows every later rule
 
@@ -62,6 +63,8 @@ class Shared:
     skipped: frozenset[Node] = frozenset()
     """Nodes whose rules are not started."""
     find_departure: FindDeparture | None = None
+    what_if: WhatIf | None = None
+    """Changes some operands, to find the cause of a conflict."""
     departures: dict[Node, Departure] = field(default_factory=dict)
     """The nodes whose results were partly forgotten, because `find_departure` says that a runtime may differ."""
     symbols: Symbols = field(default_factory=Symbols)
@@ -149,7 +152,11 @@ class Scope:
         cell.content, cell.step = content, step
         if cell.aspect is Aspect.RANK:
             cell.owner.dims = [Cell(cell.owner, Aspect.DIM, axis) for axis in range(content)]
-            self._unnamed.extend(cell.owner.dims)
+            # An input whose rank was derived backwards names its sizes first, so conditions on them are requirements.
+            if step.how is not How.STATED and self._is_input(cell.owner):
+                self._unnamed.extendleft(reversed(cell.owner.dims))
+            else:
+                self._unnamed.extend(cell.owner.dims)
             if cell.owner.name:
                 self._ranked.append(cell.owner)
         if cell.watchers:
@@ -157,6 +164,9 @@ class Scope:
             cell.watchers = None
         if self.shared.journal:
             self.shared.journal.filled(cell)
+
+    def _is_input(self, variable: Variable) -> bool:
+        return variable.maker is None and self.parent is None and variable.name in self.shared.network.graph.inputs
 
     def _accepts(self, cell: Cell[Size], size: Size, step: Step) -> bool:
         if isinstance(size, Dim) and size.weight > MAX_DIM_WEIGHT:
@@ -209,6 +219,8 @@ class Scope:
             if not verdict and reason.node:
                 self.shared.fallible.add(reason.node)
             holds = verdict is not False
+        elif self.shared.what_if and self.shared.what_if.refuses(condition):
+            holds = False
         else:
             holds = self.take(condition, reason)
         if not holds:
@@ -276,8 +288,7 @@ class Scope:
                 if owner.maker is not None:
                     size = symbols.fresh(f"{stem_of(owner.maker)}_dim{cell.axis}", Role.LOST, owner.maker)
                 else:
-                    is_input = self.parent is None and owner.name in self.shared.network.graph.inputs
-                    role = Role.UNNAMED_INPUT if is_input else Role.LOST
+                    role = Role.UNNAMED_INPUT if self._is_input(owner) else Role.LOST
                     size = symbols.fresh(f"{owner.name}_dim{cell.axis}", role, None)
                 self.assign(cell, size, Step(How.NAMED, owner.maker))
                 self.drain()

@@ -19,6 +19,7 @@ from explorer.solver.engine.propagation import DECLARED_IN_FILE, STATED_BY_USER,
 from explorer.solver.engine.scope import Reason, Scope, Shared
 from explorer.solver.engine.symbols import Role
 from explorer.solver.engine.terms import How, Step
+from explorer.solver.engine.what_if import WhatIf
 from explorer.solver.facts import NOTHING_KNOWN, Fact, is_symbolic
 
 
@@ -39,6 +40,7 @@ class Solution:
     forward_only: bool = False
     skipped: frozenset[Node] = frozenset()
     find_departure: FindDeparture | None = None
+    what_if: WhatIf | None = None
 
     @collector_paused()
     def __post_init__(self) -> None:
@@ -46,6 +48,7 @@ class Solution:
         input_names = set(network.graph.inputs)
         inner_facts = {name: fact for name, fact in self.stated.items() if name not in input_names}
         self.shared = Shared(network, self.hints, inner_facts, journal, forward_only, self.skipped, self.find_departure)
+        self.shared.what_if = self.what_if
         self.symbols = self.shared.symbols
         self.scope = Scope(self.shared)
         if journal:
@@ -54,13 +57,14 @@ class Solution:
         self._define_inputs()
         self.inputs = {name: self.shared.variables[name].fact() for name in network.graph.inputs}
         """The inputs' facts before any constraint was learned. A run binds the symbols by these."""
-        originals = self.symbols.originals
-        self.input_symbols = {name: size for name, size in originals.items() if self.symbols.is_input(name)}
         for text in self.assumptions:
             self._assume(text)
         for constraint in self.constraints:
             (self.scope.take if forward_only else self.scope.learn)(constraint.condition, constraint.reason)
         solve_graph(self.scope, network.graph)
+        originals = self.symbols.originals
+        self.input_symbols = {name: size for name, size in originals.items() if self.symbols.is_input(name)}
+        """The symbols that the inputs bind, including those of an input whose rank the solve worked out."""
 
     def _define_inputs(self) -> None:
         starts = {name: self._input_fact(name) for name in self.network.graph.inputs}

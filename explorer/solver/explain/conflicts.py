@@ -3,32 +3,28 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
+from collections.abc import Hashable, Iterable, Set
 
 from explorer.dims import AtMost, Equal
-from explorer.graph import Category, Node, Provider
+from explorer.graph import Node, Provider
 from explorer.phrases import listed
+from explorer.solver.blame.baked import BakedSize
+from explorer.solver.blame.suspects import Evidence, Ranking
 from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution
-from explorer.solver.engine.terms import Aspect, Source
-from explorer.solver.explain.explanation import Explanation, constraint_text, constraints_about, explain, links, show
+from explorer.solver.engine.terms import Aspect
+from explorer.solver.explain.explanation import Explanation, constraint_text, constraints_about, explain, show
 
 _TYPE_ASPECTS = frozenset([Aspect.CONTAINER, Aspect.DTYPE])
-
-_CHOOSES_SHAPES = (Category.SHAPE, Category.INDEX, Category.REDUCTION, Category.POOL)
-_CHOOSES_DTYPES = (Category.CAST, Category.QUANTISATION, Category.CONSTANT)
-
-_CHOOSER, _FAILING, _COMPUTES, _PASSES_ON = 1.0, 0.7, 0.5, 0.1
-_PER_CHOOSER_PASSED = 0.6
-_ON_BOTH_SIDES = 0.3
+_MAX_CAUSES_SHOWN = 3
 
 
 class Conflict:
     """Two things that the graph implies and that cannot both be true."""
 
-    def __init__(self, violation: Violation) -> None:
+    def __init__(self, violation: Violation, evidence: Evidence | None = None) -> None:
         self._violation = violation
+        self._evidence = evidence or Evidence()
         node = violation.node
         self.node = node.name if node else None
         """The node at which the conflict shows. None if no node is involved."""
@@ -43,9 +39,18 @@ class Conflict:
         return tuple(explain(self._violation.scope.shared, side) for side in self._violation.reason.sides if side)
 
     @functools.cached_property
+    def _ranking(self) -> Ranking:
+        return self._evidence.rank(self._violation)
+
+    @property
+    def baked_sizes(self) -> tuple[BakedSize, ...]:
+        """The numbers in constants that cause the conflict, because they do not follow the inputs' sizes."""
+        return self._ranking.baked_sizes
+
+    @property
     def suspects(self) -> tuple[str, ...]:
         """Node names, the likeliest cause first."""
-        return rank_suspects(self._violation.node, self._violation.reason.sides)
+        return self._ranking.suspects
 
     @property
     def advice(self) -> str:
@@ -54,8 +59,12 @@ class Conflict:
 
     @property
     def reasons(self) -> list[str]:
-        """The sentences of all the chains."""
-        return [sentence for chain in self.chains for sentence in chain.sentences]
+        """The sentences on the baked sizes, then those of all the chains."""
+        return [*self._causes, *(sentence for chain in self.chains for sentence in chain.sentences)]
+
+    @property
+    def _causes(self) -> list[str]:
+        return [f"The constant {site}." for site in self.baked_sizes[:_MAX_CAUSES_SHOWN]]
 
     @property
     def outline(self) -> list[str]:
@@ -63,7 +72,7 @@ class Conflict:
         return [f"  {' ' if at else '-'} {text}" for chain in self.chains for at, text in enumerate(chain.sentences)]
 
     def __str__(self) -> str:
-        return "\n".join([self.message, *self.outline, *([f"  {self.advice}"] if self.advice else [])])
+        return "\n".join([self.message, *self.outline, *(f"  {text}" for text in (*self._causes, self.advice) if text)])
 
     def __repr__(self) -> str:
         return f"<Conflict: {self.message}>"
@@ -95,7 +104,8 @@ def distinct_conflicts(violations: Iterable[Violation]) -> list[Conflict]:
     first: dict[Hashable, Violation] = {}
     for violation in violations:
         first.setdefault(_key(violation), violation)
-    return [Conflict(violation) for violation in first.values()]
+    evidence = Evidence()
+    return [Conflict(violation, evidence) for violation in first.values()]
 
 
 def static_errors(solution: Solution, reported: Set[Node | None]) -> list[Violation]:
@@ -112,40 +122,3 @@ def _is_static(violation: Violation) -> bool:
     if node is not None and node.op.rule_provider is Provider.NONE:
         return True  # a node without a rule has a violation only if it is malformed
     return bool(aspects) and aspects <= _TYPE_ASPECTS
-
-
-def rank_suspects(failing: Node | None, sides: Sequence[Sequence[Source]]) -> tuple[str, ...]:
-    """Ranks the nodes that may have caused a conflict.
-
-    A mistake is a wrong choice, so the likeliest culprit is a node that had a choice (a permutation, a target
-    shape, an axis, a dtype) and made it shortly before the conflict, on one side of it only.
-    """
-    about_dtype = any(source.cell.aspect is Aspect.DTYPE for side in sides for source in side)
-    choosers = _CHOOSES_DTYPES if about_dtype else _CHOOSES_SHAPES
-    by_side = [dict(reversed(list(_scores(side, choosers)))) for side in sides]
-    appearances = Counter(node for scores in by_side for node in scores)
-    scores: dict[Node, float] = {}
-    for side in by_side:
-        for node, score in reversed(side.items()):
-            scores[node] = max(scores.get(node, 0), score * (_ON_BOTH_SIDES if appearances[node] > 1 else 1))
-    if failing is not None:
-        scores[failing] = _CHOOSER + 0.1 if failing.op.category in choosers else _FAILING
-    return tuple(node.name for node in sorted(scores, key=lambda node: (-scores[node], -node.index)))
-
-
-def _scores(side: Sequence[Source], choosers: Sequence[Category]) -> Iterator[tuple[Node, float]]:
-    nearness = dict.fromkeys(side, 1.0)
-    for link in links(*side):
-        near = nearness.get(link.start, 1.0)
-        step = link.end.cell.step
-        decider = [(step.node, _COMPUTES)] if step and step.node and not link.is_repeat else []
-        for node, prior in [*((node, _PASSES_ON) for node in link.through), *decider]:
-            chooses = node.op.category in choosers and (prior == _COMPUTES or not _is_plain(node, choosers))
-            yield node, near * (_CHOOSER if chooses else prior)
-            near *= _PER_CHOOSER_PASSED if chooses else 1
-        nearness.update(dict.fromkeys(link.causes, near))
-
-
-def _is_plain(node: Node, choosers: Sequence[Category]) -> bool:
-    """Whether the node has no choice but to pass the dtype or size on."""
-    return choosers is _CHOOSES_DTYPES or node.op.elementwise

@@ -1,0 +1,139 @@
+"""Ranks the nodes that may have caused a conflict. Those whose change is shown to remove it come first."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from explorer.dims import Size, evaluate
+from explorer.graph import Category, Network, Node
+from explorer.solver.blame import provenance
+from explorer.solver.blame.baked import BakedSize, Findings, find_baked_sizes, variable_axes
+from explorer.solver.blame.priors import CHOOSES_SHAPES, rank_by_kind
+from explorer.solver.blame.provenance import InputAxis
+from explorer.solver.checking import solve_for
+from explorer.solver.engine.scope import Shared, Violation
+from explorer.solver.engine.solution import Solution
+from explorer.solver.engine.terms import Source
+from explorer.solver.engine.what_if import Place, WhatIf
+from explorer.solver.facts import Fact
+
+_MAX_SWAPS = 4  # for one conflict; each costs a solve
+_MAX_SOLVES = 16  # for all conflicts together
+
+
+class Ranking(NamedTuple):
+    suspects: tuple[str, ...]
+    baked_sizes: tuple[BakedSize, ...]
+
+
+class Evidence:
+    """Tests changes to a model. The conflicts of one solve share it, and so share the solves that it makes."""
+
+    def __init__(self) -> None:
+        self._findings: dict[frozenset[InputAxis], Findings] = {}
+        self._solves_left = _MAX_SOLVES
+
+    def rank(self, violation: Violation) -> Ranking:
+        """First a node that picks the wrong axis, then the baked sizes, then the other nodes by their kind."""
+        network = violation.scope.shared.network
+        sources = [source for side in violation.reason.sides for source in side]
+        by_kind = rank_by_kind(violation.node, violation.reason.sides)
+        wrong_axis = self._picks_wrong_axis(violation, sources)
+        sites = [] if wrong_axis else self._baked_sizes(violation, sources)
+        nodes = [*wrong_axis, *(node for site in sites for node in _nodes_of(network, site)), *by_kind]
+        return Ranking(tuple(node.name for node in dict.fromkeys(nodes)), tuple(sites))
+
+    def _baked_sizes(self, violation: Violation, sources: list[Source]) -> list[BakedSize]:
+        """The baked sizes behind a violation that are wrong for these inputs. Those that fail here come first."""
+        shared, failing = violation.scope.shared, violation.node
+        if failing is None or violation.condition is None:
+            return []
+        behind, axes = provenance.input_axes(shared.network, sources), variable_axes(shared)
+        if axes.isdisjoint(behind):  # the file may have been edited to declare another size than it was traced at
+            axes |= behind
+        if not axes:
+            return []
+        if (key := frozenset(axes)) not in self._findings:
+            if not self._may_solve():
+                return []
+            self._findings[key] = find_baked_sizes(shared, axes)
+        findings = self._findings[key]
+        sizes = _bind(findings, shared)
+        steps = (source.cell.step for source in provenance.upstream(sources))
+        involved = {failing.name, *(step.node.name for step in steps if step and step.node)}
+        sites = [site for site in findings.sites if site.node in involved and _is_wrong(site, sizes)]
+        return sorted(sites, key=lambda site: (site.fails_at != failing.name, site.node != failing.name))
+
+    def _picks_wrong_axis(self, violation: Violation, sources: list[Source]) -> list[Node]:
+        """The nearest node that removes the conflict, and adds no other, if it takes two axes the other way round."""
+        shared = violation.scope.shared
+        inputs = {name: _as_given(shared, name) for name in shared.network.required_inputs}
+        for swap in itertools.islice(_swaps(violation, sources), _MAX_SWAPS):
+            if self._may_solve():
+                what_if = WhatIf()
+                what_if.change(swap)
+                left = {each.node for each in Solution(shared.network, inputs, what_if=what_if).scope.violations}
+                if left <= _failing_nodes(violation) - {violation.node}:
+                    return list(what_if.changes)
+        return []
+
+    def _may_solve(self) -> bool:
+        self._solves_left -= 1
+        return self._solves_left >= 0
+
+
+def _swaps(violation: Violation, sources: list[Source]) -> Iterator[dict[Place, Size]]:
+    """For each node that chose one of the two sizes among its operand's axes: the swaps that give it the other size."""
+    if (condition := violation.condition) is None:
+        return
+    compared = {condition.left: condition.right, condition.right: condition.left}
+    steps = (source.cell.step for source in provenance.upstream(sources) if source.cell.axis is not None)
+    for step in filter(None, steps):
+        node = step.node
+        if node is None or node.op.category not in CHOOSES_SHAPES or node.op.elementwise or len(step.sources) != 1:
+            continue
+        chosen = step.sources[0].cell
+        if chosen.axis is not None and chosen.owner.name in node.inputs and (size := chosen.peek()) in compared:
+            operand, wanted = node.inputs.index(chosen.owner.name), compared[size]
+            for other in (dim for dim in chosen.owner.dims if dim.peek() == wanted):
+                yield {Place(node, operand, axis=chosen.axis): wanted, Place(node, operand, axis=other.axis): size}
+
+
+def _failing_nodes(violation: Violation) -> set[Node | None]:
+    scope = violation.scope
+    while scope.parent is not None:
+        scope = scope.parent
+    return {each.node for each in scope.violations}
+
+
+def _as_given(shared: Shared, name: str) -> Fact:
+    """An input's fact before anything was learned about its sizes."""
+    variable = shared.variables[name]
+    if variable.rank.content is None:
+        return variable.fact()
+    return Fact(variable.dtype.content, tuple(dim.content for dim in variable.dims))
+
+
+def _bind(findings: Findings, shared: Shared) -> dict[str, int]:
+    """The number that each symbol of the findings has in this solve."""
+    pairs = (
+        (size, dim.content)
+        for name, fact in findings.inputs.items()
+        for size, dim in zip(fact.shape or (), shared.variables[name].dims, strict=True)
+    )
+    return dict(found for size, given in pairs if size and isinstance(given, int) and (found := solve_for(size, given)))
+
+
+def _is_wrong(site: BakedSize, sizes: dict[str, int]) -> bool:
+    needed = evaluate(site.follows, sizes)
+    return needed is None or (needed > site.value if site.is_limit else needed != site.value)
+
+
+def _nodes_of(network: Network, site: BakedSize) -> list[Node]:
+    """The nodes to look at: for a mask or a table its constant first, and for a target shape the node that reads it."""
+    reader, holder = network.node(site.node), network.producer(site.constant)
+    if holder is None:
+        return [reader]
+    return [holder, reader] if site.axis is not None and reader.op.category is not Category.LAYER else [reader, holder]
