@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from explorer.dims import Condition
+from explorer.dims import Condition, Size
 from explorer.graph.control import Call
-from explorer.graph.network import Graph, Network, Node, Weight
+from explorer.graph.network import Graph, Network, Node, Value, Weight
 from explorer.graph.types import ValueType
 
 GUARD_PREFIX = "assumed by fold: "
@@ -16,7 +16,7 @@ GUARD_PREFIX = "assumed by fold: "
 
 
 class Probe(NamedTuple):
-    """A number that a run can read from a top-level value: its rank, one size, or one element in row-major order."""
+    """A number that a run can read from a value: its rank, one size, or one element in row-major order."""
 
     value: str
     kind: Literal["rank", "size", "element"]
@@ -31,6 +31,14 @@ class Guard:
     conditions: Sequence[Condition]
     probes: Mapping[str, Probe]
     """What each symbol of the conditions stands for."""
+
+
+class Target(NamedTuple):
+    """A vector of sizes, such as the shape that a Reshape is given. The written model computes it in each run."""
+
+    sizes: Sequence[Size]
+    probes: Mapping[str, Probe]
+    """What each symbol of the sizes stands for. The values must be visible where the vector is used."""
 
 
 def is_guard(node: Node) -> bool:
@@ -51,6 +59,16 @@ class Rewrite:
     """Optional inputs that become plain weights."""
     guarded: Mapping[str, Sequence[Guard]] = field(default_factory=dict)
     """Constants and results of replaced branches that nodes may read only after these guards have passed."""
+    replaced: Mapping[str, Weight] = field(default_factory=dict)
+    """New contents for weights, and for the outputs of nodes, which are then written as constant nodes."""
+    targets: Mapping[str, Target] = field(default_factory=dict)
+    """Nodes whose last operand is to be this vector."""
+    resized: bool = False
+    """Whether sizes may have changed, so that those that functions declare must be left out."""
+
+    def edited(self, network: Network) -> list[Node | Value]:
+        """The values that get new contents, and the nodes that get new operands."""
+        return [*map(network.value, self.replaced), *map(network.node, self.targets)]
 
 
 def inherit_metadata(rewritten: Network, original: Network) -> Network:

@@ -20,7 +20,7 @@ from explorer.dims.algebra import terms_of
 from explorer.dims.atoms import Atom, Kind
 from explorer.graph import Network
 from explorer.graph.builder import UniqueNames
-from explorer.graph.rewriting import GUARD_PREFIX, Guard, Probe
+from explorer.graph.rewriting import GUARD_PREFIX, Guard, Probe, Target
 
 _FIRST_OPSET = 9  # in which integers can be compared and selected
 _AXES_AS_INPUT = 13
@@ -51,11 +51,16 @@ def _is_computable(size: Size) -> bool:
 
 
 class GuardWriter:
-    """Makes the nodes that check guards, and the copies that make a value wait for those checks."""
+    """Makes the nodes that check guards, and the copies that make a value wait for those checks.
 
-    def __init__(self, network: Network) -> None:
+    It also makes the nodes that compute a vector of sizes. `scope` starts the names of the nodes.
+    """
+
+    def __init__(self, network: Network, scope: str = "guard") -> None:
         self._opset = _opset(network)
-        self._names = UniqueNames(dict.fromkeys([*network.values, *(node.name for node in network.nodes)], 1))
+        named = (*network.values.values(), *network.nodes)
+        self._names = UniqueNames({name: 1 for each in named for name in (each.name, each.file_name)})  # type: ignore[attr-defined]
+        self._scope = scope
         self._nodes: list[onnx.NodeProto] = []
         self._known: dict[Any, str] = {}
         self._probes: Mapping[str, Probe] = {}
@@ -69,11 +74,27 @@ class GuardWriter:
         zeros = [self._check(guard) for guard in guards]
         self._nodes, self._known = [], {}
         index = functools.reduce(functools.partial(self._op, "Add"), zeros)
-        if self._opset < _AXES_AS_INPUT:
-            table = self._op("Unsqueeze", source, axes=[0])
-        else:
-            table = self._op("Unsqueeze", source, self._constant([0]))
+        table = self._unsqueezed(source)
         return [*self._nodes, helper.make_node("Gather", [table, index], [result], self.fresh(f"{result}>guarded"))]
+
+    def vector(self, target: Target) -> list[onnx.NodeProto]:
+        """Nodes of which the last gives the sizes as an int64 vector."""
+        self._nodes, self._known, self._probes = [], {}, target.probes
+        numbers = [size for size in target.sizes if isinstance(size, int)]
+        if len(numbers) == len(target.sizes):
+            self._constant(numbers)
+        else:
+            parts = [
+                self._constant([size]) if isinstance(size, int) else self._unsqueezed(self._size(size))
+                for size in target.sizes
+            ]
+            self._op("Concat", *parts, axis=0)
+        return self._nodes
+
+    def _unsqueezed(self, value: str) -> str:
+        if self._opset < _AXES_AS_INPUT:
+            return self._op("Unsqueeze", value, axes=[0])
+        return self._op("Unsqueeze", value, self._constant([0]))
 
     def with_checks(self, nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
         """The main graph's nodes, with each guard that was used placed as early as the values that it reads allow."""
@@ -140,8 +161,9 @@ class GuardWriter:
     def _op(self, op_type: str, *inputs: str, **attributes: Any) -> str:
         key = op_type, inputs, repr(attributes)
         if key not in self._known:
-            self._known[key] = name = self.fresh(f"guard>{op_type}")
-            self._nodes.append(helper.make_node(op_type, inputs, [name], self.fresh(f"guard/{op_type}"), **attributes))
+            self._known[key] = name = self.fresh(f"{self._scope}>{op_type}")
+            label = self.fresh(f"{self._scope}/{op_type}")
+            self._nodes.append(helper.make_node(op_type, inputs, [name], label, **attributes))
         return self._known[key]
 
 

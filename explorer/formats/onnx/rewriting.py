@@ -9,6 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from explorer.formats.onnx.annotations import Annotations, copy_annotations
+from explorer.formats.onnx.functions import Functions, forget_sizes, is_call
 from explorer.formats.onnx.guards import GuardWriter
 from explorer.formats.onnx.reader import OnnxSource, external_tensors, nested_nodes, read_model
 from explorer.formats.onnx.tensors import SharedWeights, code_of
@@ -61,13 +62,21 @@ class _Writer:
         self._guards = GuardWriter(network)
         self._unguarded = {name: self._guards.fresh(f"{name}>unguarded") for name in changes.guarded}
         """The name that each guarded constant is stored under."""
+        self._sizes = GuardWriter(network, "repair") if changes.targets else self._guards
+        self._model = header_of(self._source)
+        self._model.functions.extend(self._source.functions)
+        self._changed_calls = {
+            node for item in changes.edited(network) for node in network.enclosing(item) if is_call(node)
+        }
+        self._functions = Functions(network, self._model, self._changed_calls)
 
     def model(self) -> onnx.ModelProto:
-        model = header_of(self._source)
-        model.functions.extend(self._source.functions)
+        model = self._model
         for tensor in external_tensors(model.functions):  # these refer to files beside the source
             tensor.CopyFrom(self._store(tensor.name, self._network.source.function_weights[tensor.SerializeToString()]))
         self._graph(self._network.graph, model.graph, self._source.graph)
+        for function in model.functions if self._changes.resized else ():
+            forget_sizes(function)
         return model
 
     def _graph(self, graph: Graph, proto: onnx.GraphProto, original: onnx.GraphProto) -> set[str]:
@@ -82,7 +91,7 @@ class _Writer:
         made = {name for node in nodes for name in node.output}
         read = {name for node in nodes for name in node.input}
         for name in defined:
-            weight = changes.constants.get(name) or self._network.values[name].weight
+            weight = changes.constants.get(name) or changes.replaced.get(name) or self._network.values[name].weight
             if weight is None:
                 continue
             if name in made and self._unguarded.get(name) in read:
@@ -103,7 +112,7 @@ class _Writer:
             wanted = [name for name in node.outputs if name in needed and name not in changes.constants]
             is_kept = not changes.prune or bool(wanted) or node.has_effect
             if is_kept and node.name not in changes.taken:
-                nodes.append(self._node(node, needed))
+                nodes += self._edited_node(node, needed)
                 continue
             for name in node.outputs:
                 if name in needed and name in changes.constants and name in changes.guarded:
@@ -126,6 +135,25 @@ class _Writer:
         guards = self._changes.guarded[result]
         needed.update(probe.value for guard in guards for probe in guard.probes.values())
         return self._guards.passing(source, result, guards)[::-1]
+
+    def _edited_node(self, node: Node, needed: set[str]) -> list[onnx.NodeProto]:
+        """The node, followed by any new nodes that it needs, last first."""
+        if node.outputs and (weight := self._changes.replaced.get(node.outputs[0])):
+            constant = helper.make_node("Constant", [], node.outputs, node.file_name and node.name)
+            constant.attribute.append(helper.make_attribute("value", self._store("", weight)))
+            constant.metadata_props.extend(node.source.metadata_props)
+            return [constant]
+        if target := self._changes.targets.get(node.name):
+            vector = self._sizes.vector(target)
+            needed.update(probe.value for probe in target.probes.values())
+            retargeted = self._node(replace(node, inputs=(*node.inputs[:-1], vector[-1].output[0])), needed)
+            needed.discard(vector[-1].output[0])
+            return [retargeted, *reversed(vector)]
+        proto = self._node(node, needed)
+        if node in self._changed_calls:
+            nodes, _ = self._nodes(node.bodies[0], set(node.bodies[0].outputs))
+            proto.op_type = self._functions.specialise(node, nodes[::-1])
+        return [proto]
 
     def _node(self, node: Node, needed: set[str]) -> onnx.NodeProto:
         proto, source = onnx.NodeProto(), node.source or onnx.NodeProto(op_type=node.op_type)
