@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -48,6 +49,11 @@ class QuantisedValues:
             for node in filter(self._is_cast, network.nodes):
                 self._add_cast(node, factors)
             self._add_moved()
+
+    @functools.cached_property
+    def rounded(self) -> set[str]:
+        """The values that a conversion rounds."""
+        return {encoding.source for _, encoding in self.roundings if encoding.source}
 
     def __bool__(self) -> bool:
         return bool(self._statements or self.roundings)

@@ -7,7 +7,7 @@ import numpy as np
 from explorer.graph import Array, Category, Network, Origin
 from explorer.graph.dtypes import dtype_name
 
-_LONGEST_CHAIN = 4  # as in a quantised weight that is converted, shifted, scaled and transposed
+_LONGEST_CHAIN = 7  # as in a quantised constant that is converted, shifted, scaled, reshaped and transposed
 
 
 def constant_names(network: Network) -> set[str]:

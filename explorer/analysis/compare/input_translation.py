@@ -9,8 +9,9 @@ import numpy as np
 
 from explorer.analysis.compare.layouts import channel_moves
 from explorer.analysis.compare.pairs import Basis, Pairs, by_name
+from explorer.analysis.quantisation import quantised_values
 from explorer.errors import InputError
-from explorer.graph import Network, ValueType, describe
+from explorer.graph import Network, Quantisation, ValueType, describe
 from explorer.graph.dtypes import is_float, is_integer
 from explorer.inputs.coercion import misfit
 from explorer.inputs.preparation import conform
@@ -23,7 +24,8 @@ def translate_inputs(
     """Adds the inputs to `pairs`, and returns `other_inputs` completed from `inputs`, with notes on what was done."""
 
     def forms_of(name: str, other: str) -> list[tuple[Any, str]]:
-        return list(_forms(inputs[name], theirs.values[other].declared))
+        data, how = _requantised(inputs[name], quantised_values(ours).get(name), theirs, other)
+        return list(_forms(data, theirs.values[other].declared, how))
 
     named = by_name(ours, theirs)
     pairs.add_free((p for p in named if p[0] in ours.graph.inputs and p[1] in theirs.graph.inputs), Basis.NAME)
@@ -55,7 +57,18 @@ def translate_inputs(
     return found, notes
 
 
-def _forms(data: Any, expected: ValueType) -> Iterator[tuple[Any, str]]:
+def _requantised(data: Any, here: Quantisation | None, theirs: Network, other: str) -> tuple[Any, list[str]]:
+    """An input as codes if only the other model takes codes, and as real numbers if only the model does."""
+    there, dtype = quantised_values(theirs).get(other), theirs.values[other].declared.dtype
+    if isinstance(data, np.ndarray) and dtype is not None and is_float(data.dtype) != is_float(dtype):
+        if there and there.is_per_tensor and is_float(data.dtype):
+            return there.encode(data), ["quantised"]
+        if here and here.is_per_tensor and is_float(dtype):
+            return here.real(data), ["dequantised"]
+    return data, []
+
+
+def _forms(data: Any, expected: ValueType, done: list[str]) -> Iterator[tuple[Any, str]]:
     """Yields each conversion of a value to the expected type, with a phrase for it. The least change is first."""
     ways: list[tuple[Any, list[str]]] = [(data, [])]
     if isinstance(data, np.ndarray) and expected.shape is not None and misfit(data.shape, expected.shape):
@@ -74,4 +87,4 @@ def _forms(data: Any, expected: ValueType) -> Iterator[tuple[Any, str]]:
                 conformed = conform("", way, expected)
         except InputError:
             continue
-        yield conformed, " and ".join(steps)
+        yield conformed, " and ".join([*done, *steps])

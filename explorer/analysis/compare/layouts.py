@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,13 @@ from explorer.analysis.differences import difference
 from explorer.graph import Array
 
 Order = tuple[int, ...]
+_SAMPLE = 256
+
+
+@functools.lru_cache(maxsize=256)
+def sample_places(size: int) -> Array:
+    """The flat indices at which every tensor of this size is sampled."""
+    return np.arange(size) if size <= _SAMPLE else np.sort(np.random.default_rng(0).integers(size, size=_SAMPLE))
 
 
 def squeezed(shape: Sequence[int]) -> tuple[int, ...]:

@@ -15,13 +15,15 @@ from explorer.analysis.compare.layouts import align_layout
 from explorer.analysis.compare.onnxruntime_side import RuntimeFollower, RuntimeSide
 from explorer.analysis.compare.pairs import Basis, Pair
 from explorer.analysis.compare.randomness import could_draw, has_drawn, random_nodes, random_source, same_distribution
+from explorer.analysis.compare.real_numbers import Decoder
 from explorer.analysis.compare.sides import Follower, ModelSide, Run, SavedSide
 from explorer.analysis.differences import is_text
+from explorer.analysis.quantisation import quantised_values
 from explorer.debugger.search import Iterations
 from explorer.evaluator import Machine, Program
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.runner import report_progress
-from explorer.graph import Category, Network, Node
+from explorer.graph import Category, Network, Node, Quantisation
 from explorer.graph.persistent_list import ListValue
 from explorer.ops.containers.tensor_lists import TensorList
 
@@ -50,6 +52,10 @@ class ValuePair(NamedTuple):
     layout: str = ""
     """How their layout was changed to match ours, if it was."""
     draw: Draw = Draw.NONE
+    quantisation: Quantisation | None = None
+    """That of their value, or else of ours. If there is one, `ours` and `theirs` are both real numbers."""
+    is_decoded: bool = False
+    """Whether the model holds codes, of which `ours` is the real numbers."""
 
 
 class Lockstep:
@@ -57,10 +63,12 @@ class Lockstep:
         self.run = ours.run()
         self._other, self._pairs = other, pairs
         network = ours.network
+        self._decoder = Decoder(network, other.network if isinstance(other, ModelSide) else None)
+        self._needs = {name: [pair.other, *self._decoder.needs(pair.other)] for name, pair in pairs.items()}
         self._matches_of = defaultdict(list)
-        for name, pair in pairs.items():
-            if network.maker(name):
-                self._matches_of[pair.other].append(name)
+        for name in filter(network.maker, pairs):
+            for needed in self._needs[name]:
+                self._matches_of[needed].append(name)
         self._random = {name: node for node in network.nodes if random_nodes(node) for name in node.outputs}
         self._own_draws: set[Node] = set()
         """The random nodes whose numbers the other side does not have."""
@@ -108,16 +116,24 @@ class Lockstep:
 
     def _pair_up(self, made: Mapping[str, Any], iterations: Iterations) -> list[ValuePair]:
         pairs = self._pairs
-        found = self._source.fetch({pairs[name].other: None for name in made if name in pairs}, iterations)
+        found = self._source.fetch({each: None for name in made for each in self._needs.get(name, ())}, iterations)
         value_pairs = []
         for name, ours in made.items():
             theirs, layout = found.get(pairs[name].other, ABSENT) if name in pairs else ABSENT, ""
-            if theirs is not ABSENT and self._layout_may_differ(name):
-                theirs, layout = align_layout(theirs, ours, even_if_alike=self._may_hide_a_layout(name))
+            quantisation = None
+            if theirs is not ABSENT:
+                reads = self.run.machine.read, found.get
+                ours, theirs, quantisation = self._decoder.decode(name, pairs[name].other, ours, theirs, *reads)
+                if self._layout_may_differ(name):
+                    theirs, layout = align_layout(theirs, ours, even_if_alike=self._may_hide_a_layout(name))
+                if layout and quantisation and not quantisation.is_per_tensor:
+                    quantisation = None
             draw = self._draw(self._random[name], name, ours, theirs) if name in self._random else Draw.NONE
             if draw.is_taken:
                 self.run.write(name, _in_dtype_of(ours, theirs))
-            value_pairs.append(ValuePair(name, iterations, ours, theirs, layout, draw))
+            value_pairs.append(
+                ValuePair(name, iterations, ours, theirs, layout, draw, quantisation, ours is not made[name])
+            )
         return value_pairs
 
     def _layout_may_differ(self, name: str) -> bool:
@@ -193,14 +209,28 @@ class TeacherForcedRun:
         made: dict[str, Any] = {}
         while not run.is_over and not run.has_reached(name, iterations):
             made = run.move()
-        return made if name in made and run.machine.iterations == iterations else {}
+        if name not in made or run.machine.iterations != iterations:
+            return {}
+        for each in value_pairs:
+            if each.name in made and (codes := self._codes(run, each)):
+                made[each.name] = codes.real(made[each.name])
+        return made
 
     def replace(self, value_pairs: Sequence[ValuePair], *, differ: bool) -> None:
         if self._run is None and differ:
             self._run = self._original.fork()
         if self._run is not None:
             for value_pair in value_pairs:
-                self._run.write(value_pair.name, _in_dtype_of(value_pair.ours, value_pair.theirs))
+                ours, theirs = value_pair.ours, value_pair.theirs
+                if codes := self._codes(self._run, value_pair):
+                    ours = codes.encode(ours)
+                    theirs = codes.encode(theirs) if theirs.shape == ours.shape else ours
+                self._run.write(value_pair.name, _in_dtype_of(ours, theirs))
+
+    @staticmethod
+    def _codes(run: Run, value_pair: ValuePair) -> Quantisation | None:
+        """The value's quantisation, if the model holds codes where the pair has real numbers."""
+        return quantised_values(run.network).get(value_pair.name, run.machine.read) if value_pair.is_decoded else None
 
 
 def _in_order_of(ours: Network, other: ModelSide, pairs: Mapping[str, Pair]) -> ModelSide:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -10,17 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
-from explorer.analysis.compare.layouts import channel_moves, squeezed
+from explorer.analysis.compare.layouts import channel_moves, sample_places, squeezed
 from explorer.analysis.compare.match_by_structure import NeighbourMatcher, by_position
+from explorer.analysis.compare.match_quantised import by_quantised_layers, fused_away
 from explorer.analysis.compare.pairs import Basis, Pairs, by_module, by_name, by_saved_name, loop_depth
-from explorer.analysis.compare.sides import ModelSide, SavedSide
+from explorer.analysis.compare.sides import ModelSide, Run, SavedSide
 from explorer.analysis.differences import is_inexact, is_text
+from explorer.analysis.quantisation import quantised_values
 from explorer.debugger.search import Iterations
 from explorer.errors import InputError, UnknownNameError, suggestion
 from explorer.graph import Array, Network
 
 MATCH_MODES = ("auto", "name", "content")
-_SAMPLE = 256
 _VARIED = 12  # with fewer distinct numbers, two samples may be alike by chance
 _MASK = 1e30  # such numbers stand for minus infinity, and would drown all the rest
 
@@ -67,17 +68,20 @@ def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, mode: str) ->
     placed = by_position(one, other)
     if all(pairs[name].other == partner for name, partner in placed.items() if name in pairs and one.maker(name)):
         pairs.add_free(placed.items(), Basis.POSITION)
+    pairs.add_free(by_quantised_layers(one, other, pairs), Basis.WIRING)
     if set(computed_names(one)) <= pairs.keys() or pairs.taken.issuperset(computed_names(other)):
         return
+    fused, other_fused = fused_away(one, other, pairs), fused_away(other, one, pairs.taken)
     run, other_run = ours.run(), theirs.run()
-    rows = _take_fingerprints(run.all_values(), constant_names(one), moved=True)
+    rows = _take_fingerprints(_real_values(run), constant_names(one), moved=True)
     other_run.limit = min(other_run.limit, 10 * run.moves + 100_000)  # it may never end
-    columns = _take_fingerprints(other_run.all_values(), constant_names(other), moved=False)
+    columns = _take_fingerprints(_real_values(other_run), constant_names(other), moved=False)
     # An output stands for an output, even if it equals some inner value of the other.
     pairs.add_free(by_content(_of_outputs(rows, one), _of_outputs(columns, other), pairs), Basis.CONTENT)
     pairs.add_free(_remaining_outputs(one, other, rows, columns, pairs), Basis.POSITION)
     pairs.add_free(by_content(rows.fingerprints, columns.fingerprints, pairs), Basis.CONTENT)
     NeighbourMatcher(one, other, pairs).extend_pairs()
+    pairs.drop([name for name, pair in pairs.items() if name in fused or pair.other in other_fused])
 
 
 def match_saved(ours: ModelSide, saved: SavedSide, pairs: Pairs, mode: str) -> None:
@@ -89,6 +93,17 @@ def match_saved(ours: ModelSide, saved: SavedSide, pairs: Pairs, mode: str) -> N
         if mode != "content":
             pairs.add_free(by_module(ours.network, rows.shapes, saved.values), Basis.MODULE)
         pairs.add_free(by_content(rows.fingerprints, columns.fingerprints, pairs), Basis.CONTENT)
+
+
+def _real_values(run: Run) -> Iterator[tuple[str, Iterations, Any]]:
+    """The values of a run, with codes as real numbers. Of a value and its conversions, only the last is given."""
+    table = quantised_values(run.network)
+    for name, iterations, data in run.all_values():
+        if table.final(name) == name:
+            quantisation = table.get(name) if isinstance(data, np.ndarray) else None
+            with contextlib.suppress(ValueError, IndexError):  # the scale does not fit, so the run is about to fail
+                data = quantisation.real(data) if quantisation else data
+            yield name, iterations, data
 
 
 def _of_outputs(found: FingerprintSet, network: Network) -> list[Fingerprint]:
@@ -134,11 +149,6 @@ class FingerprintSet(NamedTuple):
     shapes: dict[str, tuple[int, ...]]
 
 
-@functools.lru_cache(maxsize=256)
-def _places(size: int) -> Array:
-    return np.arange(size) if size <= _SAMPLE else np.sort(np.random.default_rng(0).integers(size, size=_SAMPLE))
-
-
 def _take_fingerprints(
     values: Iterable[tuple[str, Iterations, Any]], skip: Collection[str], *, moved: bool
 ) -> FingerprintSet:
@@ -161,7 +171,7 @@ def _take_fingerprints(
 
 
 def _sample(tensor: Array) -> Array:
-    numbers = tensor.flat[_places(tensor.size)].real.astype(np.float64)
+    numbers = tensor.flat[sample_places(tensor.size)].real.astype(np.float64)
     return np.where(np.abs(numbers) < _MASK, numbers, 0)
 
 

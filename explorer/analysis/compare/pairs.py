@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from explorer.analysis.quantisation import quantised_values
 from explorer.graph import Network, Value
 
 
@@ -88,27 +89,22 @@ def by_name(ours: Network, theirs: Network) -> Iterator[tuple[str, str]]:
 
     for name, other in candidates():
         if loop_depth(ours, name) == loop_depth(theirs, other):
-            here, there = _dequantised(ours, name), _dequantised(theirs, other)
-            yield (name, other) if _is_quantised(ours, name) == _is_quantised(theirs, other) else (here, there)
+            is_alike = _is_rounded(ours, name) == _is_rounded(theirs, other)
+            yield (name, other) if is_alike else (_as_read(ours, name), _as_read(theirs, other))
 
 
-def _is_quantised(network: Network, name: str) -> bool:
-    return any(node.op_type == "QuantizeLinear" and node.inputs[0] == name for node in network.consumers[name])
+def _is_rounded(network: Network, name: str) -> bool:
+    table = quantised_values(network)
+    return name in table.rounded and table.final(name) != name
 
 
-def _dequantised(network: Network, name: str) -> str:
-    """What the next node gets, if the value is only quantised and at once restored.
+def _as_read(network: Network, name: str) -> str:
+    """What the next layer gets, if the value is quantised before any layer reads it.
 
-    That is what stands for the original. A quantiser may leave a Relu to the clipping of QuantizeLinear, and then
-    gives the Relu's name to the value before it.
+    That is what stands for the original. A quantiser may leave a Relu to the range of the codes, and then gives the
+    Relu's name to the value before it.
     """
-    found = name
-    for op_type in ("QuantizeLinear", "DequantizeLinear"):
-        readers = network.consumers[found]
-        if not readers or any((node.op_type, node.inputs[0]) != (op_type, found) for node in readers):
-            return name
-        found = next(filter(None, readers[0].outputs), name)
-    return found if network.producer(name) and name not in network.graph.outputs else name
+    return quantised_values(network).final(name) if network.producer(name) else name
 
 
 def by_saved_name(ours: Network, saved: Iterable[str]) -> Iterator[tuple[str, str]]:

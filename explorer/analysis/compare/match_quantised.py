@@ -1,0 +1,151 @@
+"""Matches a float model with its quantised form layer by layer, whatever the names and however large the error."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Hashable, Iterator
+
+from explorer.analysis.compare.constants import constant_names
+from explorer.analysis.compare.pairs import Pairs, loop_depth
+from explorer.analysis.compare.weights import is_clipping, layer_weights, weight_distance
+from explorer.analysis.quantisation import quantised_values
+from explorer.graph import Category, Network, Node
+from explorer.graph.traversal import copy_chain
+from explorer.ops.math.arithmetic import ADD
+from explorer.ops.nn.normalisation import BatchNorm
+
+_CLEAR_LEAD = 0.9  # among layers that read one value, the weights must be this much nearer than the next best
+
+
+def by_quantised_layers(ours: Network, theirs: Network, pairs: Pairs) -> list[tuple[str, str]]:
+    """Extends `pairs` along the layers of two models, if at least one of them is quantised."""
+    if not (quantised_values(ours) or quantised_values(theirs)):
+        return []
+    known = [(name, pair.other) for name, pair in pairs.items()]
+    if quantised_values(theirs):
+        return list(_LayerMatcher(ours, theirs, known))
+    return [(name, other) for other, name in _LayerMatcher(theirs, ours, [pair[::-1] for pair in known])]
+
+
+def fused_away(plain: Network, quantised: Network, matched: Container[str]) -> set[str]:
+    """The unmatched values of a float model that only a matched Relu or Clip reads.
+
+    The quantiser has fused that activation with its layer. The rounding belongs to both, so they must stay one step.
+    """
+    if quantised_values(plain) or not quantised_values(quantised):
+        return set()
+    clips = (node for node in plain.nodes if is_clipping(node) and node.reads and node.outputs[0] in matched)
+    return {name for node in clips if (name := node.reads[0]) not in matched and plain.consumers[name] == [node]}
+
+
+class _Layers:
+    """A network without its conversions: a value is known by its origin, and read by the nodes after them."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.table = quantised_values(network)
+        self._constants = constant_names(network)
+
+    def origin(self, name: str) -> str:
+        return self.table.origin(name)
+
+    def operands(self, node: Node) -> list[str]:
+        """The origins of the operands that depend on the inputs, without scales and zero points."""
+        computed = (name for name in node.inputs if name and name not in self._constants)
+        return [self.origin(name) for name in computed if name not in self.table.parameters]
+
+    def weights(self, node: Node) -> list[str]:
+        return layer_weights(self.network, node, self._constants)
+
+    def readers(self, name: str) -> list[Node]:
+        return list(dict.fromkeys(self.table.readers(name)))
+
+    def next_step(self, name: str) -> Node | None:
+        """The only reader of a value, if it reads no other computed value and has one result."""
+        match self.readers(name):
+            case [node] if len(self.operands(node)) == len(node.outputs) == 1 and not self._is_output(name):
+                return node
+        return None
+
+    def _is_output(self, name: str) -> bool:
+        return self.table.final(name) in self.network.graph.outputs
+
+
+def _kind(node: Node) -> Hashable:
+    """Quantisers turn one kind of layer into another, such as a Gemm into a MatMul, so all layers are of one kind."""
+    return Category.LAYER if node.op.category is Category.LAYER else node.operation.real_identity
+
+
+class _LayerMatcher:
+    def __init__(self, plain: Network, quantised: Network, known: list[tuple[str, str]]) -> None:
+        self._ours, self._theirs = _Layers(plain), _Layers(quantised)
+        self._partners = {self._ours.origin(name): self._theirs.origin(other) for name, other in known}
+        self._taken = set(self._partners.values())
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        ours, theirs = self._ours, self._theirs
+        for node in ours.network.nodes:
+            if (
+                not node.computes
+                or node in ours.table.conversions
+                or not self._partners.keys().isdisjoint(node.outputs)
+            ):
+                continue
+            if (other := self._counterpart(node)) is None:
+                continue
+            results = (
+                [self._ends(node, other)] if len(node.outputs) == 1 else zip(node.outputs, other.outputs, strict=False)
+            )
+            for name, partner in results:
+                is_free = name and partner and name not in self._partners and partner not in self._taken
+                if is_free and loop_depth(ours.network, name) == loop_depth(theirs.network, partner):
+                    self._partners[name] = partner
+                    self._taken.add(partner)
+                    yield ours.table.final(name), theirs.table.final(partner)
+
+    def _partner(self, name: str) -> str:
+        """The match of a value, or of the value that it copies, since quantisers drop copies. "" if there is none."""
+        originals = map(self._ours.origin, copy_chain(self._ours.network, name))
+        return next((self._partners[each] for each in originals if each in self._partners), "")
+
+    def _counterpart(self, node: Node) -> Node | None:
+        """Their node that does the same to the same operands."""
+        operands = list(map(self._partner, self._ours.operands(node)))
+        if not operands or not all(operands):
+            return None
+        found = [
+            other
+            for other in self._theirs.readers(operands[0])
+            if other.computes and _kind(other) == _kind(node) and self._taken.isdisjoint(other.outputs)
+            if self._theirs.operands(other) == operands
+        ]
+        weights = self._ours.weights(node)
+        if node.op.category is not Category.LAYER and len(found) == 1:
+            return found[0]
+        if not weights:
+            found = [other for other in found if not self._theirs.weights(other)]
+            return found[0] if len(found) == 1 else None
+        distances = {
+            other: weight_distance(self._ours.network, weights[0], self._theirs.network, others[0])
+            for other in found
+            if (others := self._theirs.weights(other))
+        }
+        fitting = sorted((other for other in distances if distances[other] < float("inf")), key=distances.__getitem__)
+        is_clear = len(fitting) < 2 or distances[fitting[0]] < _CLEAR_LEAD * distances[fitting[1]]
+        return fitting[0] if fitting and is_clear else None
+
+    def _ends(self, node: Node, other: Node) -> tuple[str, str]:
+        """The two values that correspond, after the steps that one side has fused into its node. "" if none do."""
+        name, partner = node.outputs[0], other.outputs[0]
+        extra_weights = len(self._theirs.weights(other)) - len(self._ours.weights(node))
+        if extra_weights < 0 and (step := self._theirs.next_step(partner)) and _kind(step) == ADD.identity:
+            partner, extra_weights = step.outputs[0], 0  # their bias is a node of its own
+        kinds = {_kind(reader) for reader in self._theirs.readers(partner) if reader.computes}
+        while (step := self._ours.next_step(name)) and step.computes and name not in self._partners:
+            is_bias = extra_weights > 0 and _kind(step) == ADD.identity
+            is_fusible = is_clipping(step) or step.op.identity is BatchNorm or step.copied_input
+            if not (is_bias or (is_fusible and _kind(step) not in kinds)):
+                break
+            name = step.outputs[0]
+            if is_bias or step.op.identity is BatchNorm:
+                extra_weights = 0
+        return ("", "") if extra_weights and _kind(node) is Category.LAYER else (name, partner)
