@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from explorer import examples
     from explorer.api.comparison import compare
     from explorer.api.input_spec import InputSpec
+    from explorer.api.model_diff import diff
     from explorer.views.tensors.figures import plot
     from explorer.widgets.explorer import explore
     from explorer.widgets.replay import replay
@@ -31,6 +32,7 @@ __all__ = [
     "TensorView",
     "Timeline",
     "compare",
+    "diff",
     "examples",
     "explore",
     "limits",
@@ -46,6 +48,7 @@ _SLOW_TO_IMPORT = {
     "TensorView": "explorer.widgets.tensor",
     "Timeline": "explorer.widgets.standalone",
     "compare": "explorer.api.comparison",
+    "diff": "explorer.api.model_diff",
     "explore": "explorer.widgets.explorer",
     "load_ipython_extension": "explorer.widgets.magic",
     "plot": "explorer.views.tensors.figures",

@@ -12,6 +12,7 @@ from explorer.io.writing import Target, sources_of
 from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.views import display
+from explorer.views.overlay import Colouring
 from explorer.views.picture import export
 from explorer.views.picture.drawing import Drawing
 from explorer.views.picture.folding import Folding
@@ -30,6 +31,7 @@ class Picture:
         open: Further scopes to open, such as "encoder/layer.0".
         facts: The facts to write on the nodes. By default, those of `model.infer()`.
         shape_arithmetic: Whether to draw the nodes that only compute sizes. By default, in small models only.
+        colouring: The colours of a result, as its `draw` passes them. By default, nodes are coloured by their kind.
 
     >>> explorer.examples.load("oscillator").draw(depth=1).save("graph.svg")
     """
@@ -42,10 +44,11 @@ class Picture:
         open: str | Iterable[str] = (),
         facts: Mapping[str, Fact] | None = None,
         shape_arithmetic: bool | None = None,
+        colouring: Colouring | None = None,
     ) -> None:
         if depth is not None and (not isinstance(depth, int) or depth < 0):
             raise InputError(f"depth is a number of levels to open, 0 or more, not {depth!r}.")
-        self.model = model
+        self.model, self._colouring = model, colouring
         self._drawing = drawing = Drawing(model.network, model.infer() if facts is None else facts, shape_arithmetic)
         if depth is not None:
             drawing.folding = Folding(drawing.outline, drawing.folding.hidden)
@@ -55,7 +58,7 @@ class Picture:
     @functools.cached_property
     def svg(self) -> str:
         """The picture as SVG text."""
-        return str(self._drawing.svg())
+        return str(self._drawing.svg(self._colouring))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the picture to a file.

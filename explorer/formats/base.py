@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from explorer.graph import Network, ValueType
+    from explorer.graph import Network, Node, ValueType
     from explorer.graph.rewriting import Guard, Rewrite
     from explorer.io.files import File
     from explorer.io.writing import Target, Writer
@@ -51,6 +51,14 @@ class Format(ABC):
     def read_object(self, source: Any, **options: Any) -> Network:
         """Reads an object that `accepts` accepted."""
         raise NotImplementedError
+
+    def default_attributes(self, network: Network, node: Node) -> Mapping[str, Any]:
+        """The values that a node's attributes have if its file leaves them out."""
+        return {}
+
+    def is_standard_op(self, op_type: str) -> bool:
+        """Whether this op type, written without a domain, names an op of the format's specification."""
+        return False
 
     def diagnose(self, file: File) -> None:  # noqa: B027 - optional
         """Called for a file that no format accepts. Raises ModelError if this format can say what the file is."""

@@ -11,7 +11,8 @@ from explorer.analysis.compare.constants import constant_names, stored_as, store
 from explorer.analysis.compare.layouts import align_layout
 from explorer.analysis.compare.pairs import Pair, Pairs
 from explorer.analysis.differences import Difference, Tolerance, difference
-from explorer.graph import Category, Network, Node, Origin, Weight
+from explorer.formats.registry import format_of
+from explorer.graph import Category, Network, Node, Origin, Weight, describe
 from explorer.graph.dtypes import dtype_name
 from explorer.graph.traversal import reachable
 from explorer.phrases import listed
@@ -21,14 +22,29 @@ _MOST_KINDS = 6
 
 
 def differing_attributes(node: Node, other: Node) -> list[str]:
-    names = dict.fromkeys([*node.attributes, *other.attributes])
-    return [name for name in names if not _is_same(node.attributes.get(name), other.attributes.get(name))]
+    return _differing(node.attributes, other.attributes)
+
+
+def _differing(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
+    return [name for name in {**ours, **theirs} if not _is_same(ours.get(name), theirs.get(name))]
+
+
+def with_defaults(network: Network, node: Node) -> dict[str, Any]:
+    """A node's attributes, with those that its file leaves out. Some tools write the defaults, and some do not."""
+    return {**format_of(network).default_attributes(network, node), **node.attributes}
+
+
+def describe_attributes(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Iterator[str]:
+    """One sentence for each attribute in which two nodes differ."""
+    for name in _differing(ours, theirs):
+        here, there = shown_setting(ours.get(name)), shown_setting(theirs.get(name))
+        yield f"Its attribute '{name}' " + ("differs." if here == there else f"is {here}, and the other's is {there}.")
 
 
 def _is_same(one: Any, other: Any) -> bool:
     one, other = (each.array if isinstance(each, Weight) else each for each in (one, other))
     if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
-        return difference(one, other, _EXACT).agrees
+        return describe(one) == describe(other) and difference(one, other, _EXACT).agrees
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):
         return len(one) == len(other) and all(map(_is_same, one, other))
     return bool(one == other or (one != one and other != other))
@@ -63,9 +79,8 @@ def describe_differences(ours: Network, theirs: Network, node: Node, other: Node
         here, there = op_chain(ours, node, pairs), op_chain(theirs, other, pairs.taken)
         yield f"The model makes it with {here}, and the other with {there}."
         return
-    for name in differing_attributes(node, other) if is_one_format else ():
-        here, there = _shown(node.attributes.get(name)), _shown(other.attributes.get(name))
-        yield f"Its attribute '{name}' " + ("differs." if here == there else f"is {here}, and the other's is {there}.")
+    if is_one_format:
+        yield from describe_attributes(node.attributes, other.attributes)
     for at, (name, partner) in enumerate(zip(node.inputs, other.inputs, strict=False)):
         if not name or not partner:
             continue
@@ -83,7 +98,7 @@ def _weight_edit(name: str, ours: Any, theirs: Any, kept_as: str) -> Iterator[st
         yield f"The other stores its weight '{name}' transposed."
         theirs = theirs.T
     found = difference(theirs, ours, _EXACT)
-    here, there = _shown(ours), _shown(theirs)
+    here, there = shown_setting(ours), shown_setting(theirs)
     if here != there and (found.mismatch or found.beyond):
         yield f"Its constant '{name}' is {here}, and the other's is {there}."
     elif found.beyond:
@@ -94,14 +109,14 @@ def _weight_edit(name: str, ours: Any, theirs: Any, kept_as: str) -> Iterator[st
         )
 
 
-def _shown(setting: Any) -> str:
+def shown_setting(setting: Any) -> str:
     setting = setting.array if isinstance(setting, Weight) else setting
     if isinstance(setting, np.ndarray):
         if setting.size > 8:
             return f"a tensor of shape {list(setting.shape)}"
         setting = setting.tolist()
     if isinstance(setting, list | tuple):
-        return f"[{', '.join(map(_shown, setting))}]" if len(setting) <= 8 else f"a list of {len(setting)}"
+        return f"[{', '.join(map(shown_setting, setting))}]" if len(setting) <= 8 else f"a list of {len(setting)}"
     return "not set" if setting is None else f"{setting:.7g}" if isinstance(setting, float) else repr(setting)
 
 

@@ -11,10 +11,11 @@ import onnx
 from explorer.errors import ModelError
 from explorer.formats.base import WritableFormat
 from explorer.formats.onnx import guards, rewriting, saving
+from explorer.formats.onnx.nodes import attribute_defaults
 from explorer.formats.onnx.parsing import HEADER, Encoding, encoding_of, parse_model
 from explorer.formats.onnx.reader import read_model
 from explorer.formats.op_table import OpTable
-from explorer.graph import Network
+from explorer.graph import Network, Node
 from explorer.graph.rewriting import Rewrite
 from explorer.io.files import AGAIN, File, GivenData
 from explorer.phrases import count
@@ -49,6 +50,15 @@ class Onnx(WritableFormat):
 
     def rewrite(self, network: Network, changes: Rewrite) -> Network:
         return rewriting.rewrite(network, changes, share_weights=True)
+
+    def default_attributes(self, network: Network, node: Node) -> Mapping[str, Any]:
+        imports = network.source.model.opset_import
+        opset = next((each.version for each in imports if each.domain in (node.domain, node.domain or "ai.onnx")), 1)
+        defaults = attribute_defaults(node.domain, node.op_type, opset)
+        return {name: value for name, value in defaults.items() if value is not None}
+
+    def is_standard_op(self, op_type: str) -> bool:
+        return onnx.defs.has(op_type)
 
     def diagnose(self, file: File) -> None:
         if len(file.head) < 64 and file.head.startswith(b"\x08"):

@@ -47,7 +47,7 @@ class OnnxNode(SourceNode):
     def get(self, name: str, default: Any = None) -> Any:
         value = self.attributes.get(name)
         if value is None:
-            value = _defaults(self.domain, self.op_type, self.opset).get(name)
+            value = attribute_defaults(self.domain, self.op_type, self.opset).get(name)
         return default if value is None else value.array if isinstance(value, Weight) else value
 
     def convert(self, value: Any, kind: type[Any]) -> Any:
@@ -100,7 +100,7 @@ def decode(attribute: AttributeProto, weights: Weights) -> Any:
 
 
 @functools.cache
-def _defaults(domain: str, op_type: str, opset: int) -> dict[str, Any]:
+def attribute_defaults(domain: str, op_type: str, opset: int) -> dict[str, Any]:
     definition = find_definition(domain, op_type, opset)
     attributes = definition.attributes if definition else {}
     return {name: decode(spec.default_value, Weights(None)) for name, spec in attributes.items()}

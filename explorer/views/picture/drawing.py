@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 from explorer.graph import Network, Node, Value
 from explorer.solver import Fact
@@ -46,11 +47,15 @@ class Drawing:
         """Equal states give equal pictures."""
         return self.folding.state, self.folding.singled_out, self.hides_arithmetic, id(self.facts)
 
-    def svg(self) -> Markup:
+    def svg(self, colouring: Colouring | None = None) -> Markup:
+        """A `colouring` is drawn into the SVG, with its legend. Widgets apply theirs in the browser instead."""
         scene = compose(self.folding, self._links, self.facts)
         keys = {key for part in scene.root.walk() if isinstance(part, Box) for key in part.card.values if key}
         self.values_shown = [item.name for key in keys if isinstance(item := self.outline.items[key], Value)]
-        return svg.draw(scene)
+        if colouring is None:
+            return svg.draw(scene)
+        swatches = {key: colouring.legend[cast(int, tint["place"])] for key, tint in self.tints(colouring).items()}
+        return svg.draw(scene, swatches, [each for each in colouring.legend if each in swatches.values()])
 
     def boxes(self, group: Group | None = None) -> Iterator[Item]:
         for child in self.folding.shown_in(group or self.outline.root):

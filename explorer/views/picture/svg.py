@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from explorer.views import palette
 from explorer.views.markup import Markup, join, tag
+from explorer.views.overlay import Swatch
 from explorer.views.picture.labels import (
     GAP,
     HEAD_HEIGHT,
@@ -17,6 +19,7 @@ from explorer.views.picture.labels import (
     TOGGLE_WIDTH,
     Card,
     Flag,
+    text_width,
 )
 from explorer.views.picture.layout import Rectangle, Route, lay_out, to_dot
 from explorer.views.picture.outline import Kind
@@ -28,18 +31,26 @@ _BASELINE = 14.5
 _DASHES = {Flow.CAPTURED: "2 3", Flow.BACK: "6 3", Flow.CONTROL: "1 4"}
 
 
-def draw(scene: Scene) -> Markup:
+def draw(scene: Scene, swatches: Mapping[str, Swatch] | None = None, legend: Sequence[Swatch] = ()) -> Markup:
+    """`swatches` replace the colours of all boxes, by key. The `legend` goes below the graph."""
     layout = lay_out(to_dot(scene))
     parts = list(scene.root.walk())
     frames = [(part, layout.places[part.key]) for part in parts if isinstance(part, Frame)]
     width, height = math.ceil(layout.width) + 2 * _MARGIN, math.ceil(layout.height) + 2 * _MARGIN
+    boxes = [part if swatches is None else _recoloured(part, swatches) for part in parts if isinstance(part, Box)]
+    if legend:
+        width = max(
+            width, *(math.ceil(text_width(each.label, TEXT_SIZE)) + HEAD_HEIGHT + 2 * _MARGIN for each in legend)
+        )
+        height += len(legend) * HEAD_HEIGHT + _MARGIN
     return tag(
         "svg",
         tag("rect", class_="backdrop", x=-_MARGIN, y=-_MARGIN, width=width, height=height, fill=_PAPER),
         (_frame(*each) for each in frames),
         (_arrow(scene.arrows[number], route) for number, route in layout.routes.items()),
         (_heading(*each) for each in frames),  # over the arrows that cross them
-        (_box(part, layout.places[part.key]) for part in parts if isinstance(part, Box)),
+        (_box(box, layout.places[box.key]) for box in boxes),
+        (_legend_entry(each, layout.height + _MARGIN + at * HEAD_HEIGHT) for at, each in enumerate(legend)),
         xmlns="http://www.w3.org/2000/svg",
         width=width,
         height=height,
@@ -47,6 +58,20 @@ def draw(scene: Scene) -> Markup:
         font_family="Helvetica, Arial, 'Liberation Sans', sans-serif",
         font_size=TEXT_SIZE,
         aria_label=f"The graph of {scene.root.card.title}",
+    )
+
+
+def _recoloured(box: Box, swatches: Mapping[str, Swatch]) -> Box:
+    colour = swatches[box.key].colour if box.key in swatches else _LINE
+    return replace(box, card=replace(box.card, colour=colour))
+
+
+def _legend_entry(swatch: Swatch, y: float) -> Markup:
+    return tag(
+        "g",
+        tag("rect", y=4, width=13, height=13, rx=3, fill=swatch.colour, fill_opacity=0.24, stroke=swatch.colour),
+        tag("text", swatch.label, x=HEAD_HEIGHT, y=_BASELINE, fill=_INK),
+        transform=f"translate(0 {y:.1f})",
     )
 
 

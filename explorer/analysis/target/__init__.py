@@ -1,0 +1,1 @@
+"""Checks a model against what a runtime or a device supports."""
