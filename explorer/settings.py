@@ -44,6 +44,7 @@ _RANGES = {
     "unpacked_bytes": _Range(8 * _GIB),
     "tensor_bytes": _Range(_memory() // 8),  # a node also holds operands and temporary arrays
     "live_bytes": _Range(_memory() // 2),
+    "prepared_bytes": _Range(_memory() // 8),
 }
 
 
@@ -72,6 +73,8 @@ class Limits:
     """How many bytes one new tensor may take."""
     live_bytes: int
     """How much all the values that a run holds at once may take, without its weights and inputs."""
+    prepared_bytes: int
+    """How much the unpacked weights that are kept between runs may take. A larger model unpacks them in every run."""
 
     def __init__(self) -> None:
         self.reset()

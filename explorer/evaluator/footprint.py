@@ -15,7 +15,7 @@ import numpy as np
 from numpy import ndarray
 
 from explorer.evaluator.instructions import COUNTED, CREDIT, FRAMES, MEMORY, SMALL_BYTES, Instruction, Slots, as_value
-from explorer.graph import Array
+from explorer.graph import Array, prepared
 from explorer.graph.memory_limit import check_live, is_adopted
 from explorer.graph.persistent_list import ListValue, PersistentList
 from explorer.settings import limits_in_force
@@ -34,7 +34,16 @@ _MOST_PINNED = 3  # a view is copied if its buffer is more than this many times 
 def start_metering(slots: Slots) -> None:
     """Sets the first credit of a machine that has not started. A session's state is live from the start."""
     held = sum([getattr(data, "nbytes", 0) for data in slots[MEMORY].state.values()])
-    slots[CREDIT], slots[COUNTED] = limits_in_force().live_bytes - held, {}
+    slots[CREDIT], slots[COUNTED] = _headroom(held), {}
+
+
+def _headroom(live: int) -> int:
+    """How many more bytes may be allocated. Prepared weights count with their whole budget, until it is needed."""
+    free, reserved = limits_in_force().live_bytes - live, prepared.budget()
+    if free > reserved:
+        return free - reserved
+    prepared.discard_all()
+    return free
 
 
 def _buffer(array: Array) -> Array | None:
@@ -103,7 +112,7 @@ class Meter:
         objects, buffers = _reachable([newest, *self._roots(slots)])
         live = objects * OBJECT_BYTES + sum(each.nbytes for key, each in buffers.items() if key not in given)
         check_live(live)
-        slots[CREDIT] = max(limits_in_force().live_bytes - live, objects * _LEAST_CREDIT_PER_OBJECT)
+        slots[CREDIT] = max(_headroom(live), objects * _LEAST_CREDIT_PER_OBJECT)
         slots[COUNTED] = {key: weakref.ref(each) for key, each in buffers.items() if each.nbytes > SMALL_BYTES}
 
     def _roots(self, slots: Slots) -> Iterator[Any]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeAlias
 
 import numpy as np
-from numpy import ndarray
+from numpy import asarray, ndarray
 
 from explorer.evaluator.memory import NodeContext
 from explorer.graph import OperandError
@@ -35,6 +36,18 @@ EXTRA_SLOTS: Final = 6
 
 SMALL_BYTES: Final = 4096
 """A tensor of up to this size that owns its memory is not charged to the limit, unless a loop gathers it."""
+
+SCALAR_OPERATORS: Final[dict[Any, Callable[[Any, Any], Any]]] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.equal: operator.eq,
+    np.less: operator.lt,
+    np.less_equal: operator.le,
+    np.greater: operator.gt,
+    np.greater_equal: operator.ge,
+}
+"""For some ufuncs, the operator that gives the same result on two NumPy scalars in a third of the time."""
 
 
 def as_value(result: Any) -> Any:
@@ -71,6 +84,28 @@ def bind_constant(value: Any, write: int, release: Instruction | None) -> Instru
         slots[write] = value
 
     return constant
+
+
+def bind_scalars(
+    operate: Callable[[Any, Any], Any],
+    reads: Sequence[int],
+    write: int,
+    release: Instruction | None,
+    otherwise: Instruction,
+) -> Instruction:
+    """An instruction for two single numbers, such as a loop's counter and its bound."""
+    a, b = reads
+
+    def scalars(slots: Slots) -> None:
+        x, y = slots[a], slots[b]
+        if x.ndim or y.ndim:
+            return otherwise(slots)
+        if release:
+            release(slots)
+        slots[write] = asarray(operate(x[()], y[()]))
+        return None
+
+    return scalars
 
 
 def bind_broadcasting(

@@ -19,6 +19,7 @@ from explorer.evaluator.stack_frames import Frame, GatedFrame, WhileFrame, enter
 from explorer.graph import DEAD, Branch, GatedLoop, Loop, Node, OperandError, While, describe
 from explorer.graph.memory_limit import TensorTooLargeError
 from explorer.graph.operation import CannotRun
+from explorer.graph.prepared import current_store
 
 _UFUNC_BUFFER = 1024
 """In elements. To broadcast along runs shorter than this, NumPy copies the operand. Its default is 8,192, where
@@ -135,17 +136,21 @@ class Machine:
             return False
         with np.errstate(all="ignore"):
             np.setbufsize(_UFUNC_BUFFER)  # errstate restores it
+            outer = current_store.set(self.program.constants.store)
             try:
                 return self._advance(until, stops)
             except Exception as error:
                 self._fail(error)
                 return False
+            finally:
+                current_store.reset(outer)
 
     def micro_step(self) -> None:
         """Runs one node, or enters or repeats one body. Unlike a step, it may end before a body's first node."""
         frame = self.frames[-1]
         with np.errstate(all="ignore"):
             np.setbufsize(_UFUNC_BUFFER)
+            outer = current_store.set(self.program.constants.store)
             try:
                 if frame.pc == frame.block.size:
                     self._repeat(frame)
@@ -159,6 +164,8 @@ class Machine:
                 frame.pc += 1
             except Exception as error:
                 self._fail(error)
+            finally:
+                current_store.reset(outer)
 
     def _advance(self, until: int, stops: Stops) -> bool:
         slots, frames, marked = self.slots, self.frames, stops.nodes

@@ -7,9 +7,10 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from numpy import ndarray
+from numpy import ndarray, ufunc
 
 from explorer.errors import ModelError
+from explorer.evaluator.constant_nodes import ConstantNodes
 from explorer.evaluator.dead_values import control_flow_instruction, entry_check, gated
 from explorer.evaluator.engine import Engine, Kernel
 from explorer.evaluator.footprint import Meter, is_exempt, start_metering
@@ -20,11 +21,13 @@ from explorer.evaluator.instructions import (
     MEMORY,
     OMITTED_INPUT,
     OMITTED_OUTPUT,
+    SCALAR_OPERATORS,
     Instruction,
     Slots,
     bind,
     bind_broadcasting,
     bind_constant,
+    bind_scalars,
     releaser,
     with_context,
 )
@@ -108,7 +111,9 @@ class Block:
     def _bind(self, program: Program, place: int, slots: Slots) -> Instruction:
         """Checks the operands that are in `slots`, and returns the instruction that suits them."""
         node, release = self.nodes[place], self.releases[place]
-        kernel, writes = program.kernel(node, node.operation), program.slots_of(node.outputs, OMITTED_OUTPUT)
+        op = program.operation(node)
+        outputs = node.outputs if op is node.op else node.outputs[:1]
+        kernel, writes = program.kernel(node, op), program.slots_of(outputs, OMITTED_OUTPUT)
         if program.is_constant(node) and is_exempt(value := kernel()):
             return bind_constant(value, writes[0], release)
         reads, meter = program.slots_of(node.inputs), Meter(program, place)
@@ -117,6 +122,8 @@ class Block:
             reads, kernel = [MEMORY, *reads], with_context(kernel, node.name)
         binder = bind_broadcasting if _may_outgrow_operands(program, node, slots) else bind
         instruction = binder(kernel, reads, writes, release, meter.admit)
+        if isinstance(kernel, ufunc) and kernel in SCALAR_OPERATORS and _are_numbers([slots[slot] for slot in reads]):
+            return bind_scalars(SCALAR_OPERATORS[kernel], reads, writes[0], release, instruction)
         if node.op.fills_container:
             instruction = meter.storing(instruction, program.slots_of(node.inputs))
         return self._reusing(program, place, slots, instruction) if program.may_overwrite else instruction
@@ -130,6 +137,14 @@ class Block:
                 (write,) = program.slots_of(node.outputs, OMITTED_OUTPUT)
                 return overwriting(kernel, reads, write, slot, self.releases[place], plain, broadcasts=broadcasts)
         return plain
+
+
+def _are_numbers(operands: Sequence[Any]) -> bool:
+    """Whether the operands are two tensors of rank 0, of NumPy's own integers or floats."""
+    return len(operands) == 2 and all(
+        type(each) is ndarray and not each.ndim and each.dtype.kind in "iuf" and each.dtype.isbuiltin == 1
+        for each in operands
+    )
 
 
 def _may_outgrow_operands(program: Program, node: Node, slots: Slots) -> bool:
@@ -160,6 +175,7 @@ class Program:
     ) -> None:
         self.network = network
         self.engine = engine
+        self.constants = ConstantNodes(network)
         self.targets = targets
         self.zero_trip_types = zero_trip_types
         self._requested, self._kernels = outputs, kernels
@@ -201,9 +217,14 @@ class Program:
                     self._used.update(body.outputs)
                     self._add_bodies(inner)
 
+    def operation(self, node: Node) -> Operation:
+        """The node's op, or in a plain run that uses only its first result, a form that may skip the others."""
+        has_spare_results = len(node.outputs) > 1 and self._used.isdisjoint(node.outputs[1:])
+        return node.operation.first_result_only() if has_spare_results and self.may_overwrite else node.operation
+
     def kernel(self, node: Node, op: Operation) -> Kernel:
         """The kernel that this program calls for a node. Whatever computes a node's values again must use it too."""
-        kernel = self.engine_kernel(node) or op.kernel()
+        kernel = self.engine_kernel(node) or self.constants.memoised(node, op.kernel())
         return kernel if self._kernels is None else self._kernels(node, kernel)
 
     def engine_kernel(self, node: Node) -> Kernel | None:
@@ -257,11 +278,13 @@ class Program:
         endings = len(self.network.nodes) if self.bodies or self.has_gates else 0
         slots = [ABSENT] * (len(self.network.values) + endings + EXTRA_SLOTS)
         slots[MEMORY], slots[OMITTED_INPUT] = memory, None
+        add_constant = self.constants.store.add_constant
         for name, slot, weight in self._weights:
             if name not in inputs:
-                slots[slot] = weight.array
+                slots[slot] = add_constant(weight.array)
         for slot, data in zip(self.slots_of(inputs), inputs.values(), strict=True):
             slots[slot] = data
+        self.constants.store.open()
         start_metering(slots)
         return slots
 

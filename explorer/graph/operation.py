@@ -143,6 +143,10 @@ class Operation(Traits):
         """
         return None
 
+    def first_result_only(self) -> Operation:
+        """The op to run if only the first result is used. Override this if the others are costly."""
+        return self
+
     def moved(self, operand_count: int) -> Sequence[int]:
         """The positions of the operands that `moves` selects."""
         return range(operand_count)[self.moves]

@@ -1,4 +1,4 @@
-"""A model's private copies of its weights: a Spool in nameless, mapped temporary files, or an Arena in memory.
+"""A model's private copies of its weights, in nameless, mapped temporary files.
 
 A map of the user's own file would show whatever is written there later, and would kill the process with SIGBUS if the
 file were truncated. Nothing else can reach these files, so an array that views them never changes.
@@ -13,10 +13,7 @@ import weakref
 from collections.abc import Iterator
 from typing import IO
 
-import numpy as np
-
 from explorer.errors import ModelError
-from explorer.graph import Array
 from explorer.settings import in_bytes, limits
 
 _SMALLEST_MAPPED = 4096
@@ -24,8 +21,6 @@ _SMALLEST_SEGMENT = 32 << 20
 _CHUNK_BYTES = 1 << 20
 _ALIGNMENT = 64  # bytes in a cache line
 _FOLDER_ON_DISK = "/var/tmp"  # many systems keep /tmp in memory
-_BLOCK_BYTES = 32 << 20
-_SMALLEST_IN_ARENA = 64 << 10
 
 
 class _CannotWrite(Exception):
@@ -107,21 +102,3 @@ class Spool:
         data = self._segment.append(stream, size)
         self._mapped_bytes += size
         return data
-
-
-class Arena:
-    """Packs weights into large blocks, which NumPy backs with huge pages on Linux. That speeds up matrix products."""
-
-    def __init__(self) -> None:
-        self._free: Array = np.empty(0, np.uint8)
-
-    def adopt(self, weight: Array) -> Array:
-        if not _SMALLEST_IN_ARENA <= weight.nbytes <= _BLOCK_BYTES // 4:
-            return weight
-        if len(self._free) < weight.nbytes + _ALIGNMENT:
-            self._free = np.empty(_BLOCK_BYTES, np.uint8)
-        start = -self._free.ctypes.data % _ALIGNMENT
-        place, self._free = self._free[start : start + weight.nbytes], self._free[start + weight.nbytes :]
-        place.view(weight.dtype).reshape(weight.shape)[...] = weight
-        # Not a plain view: a run copies small views of large arrays, so that it can free the large ones.
-        return np.frombuffer(place.data.toreadonly(), weight.dtype).reshape(weight.shape)

@@ -13,11 +13,11 @@ from onnx import helper, numpy_helper
 from explorer.dims import Size, SymbolTable
 from explorer.errors import ModelError
 from explorer.graph import Array, Container, ValueType, Weight
+from explorer.graph.arena import Arena
 from explorer.graph.dtypes import STRING, DType
 from explorer.graph.types import UNKNOWN, static_shape
 from explorer.io.files import File, GivenData
 from explorer.io.protobuf import text
-from explorer.io.spool import Arena
 from explorer.io.weight_files import WeightFiles, as_array, check_unfolded
 
 _SMALLEST_SHARED = 4096  # elements; runtimes need small tensors, such as shapes, in the model itself

@@ -8,11 +8,16 @@ from typing import Any
 
 from explorer.graph import Array
 from explorer.graph.dtypes import FLOAT32, is_float
+from explorer.graph.prepared import prepared
+
+
+def _as_float32(x: Array) -> Array:
+    return x.astype(FLOAT32)
 
 
 def widened(x: Array) -> Array:
     """Converts floats of under 32 bits to float32, in which kernels accumulate. Other dtypes stay as they are."""
-    return x.astype(FLOAT32) if x.dtype.itemsize < 4 and x.dtype.kind not in "biu" else x
+    return prepared(_as_float32, x) if x.dtype.itemsize < 4 and x.dtype.kind not in "biu" else x
 
 
 def in_float32(kernel: Callable[..., Any], unrounded: Collection[int] = ()) -> Callable[..., Any]:

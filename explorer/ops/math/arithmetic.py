@@ -87,11 +87,11 @@ def _mean(*operands: Array) -> Array:
     return total / np.asarray(len(operands), total.dtype)
 
 
-def _clip(x: Array, low: Array | None = None, high: Array | None = None) -> Array:
+def _clip(x: Array, low: Array | None = None, high: Array | None = None, out: Array | None = None) -> Array:
     """An omitted limit is the dtype's extreme finite value, and a limit that is NaN is ignored."""
     lowest, highest = finite_range(x.dtype)
     low, high = _limit(low, lowest, -np.inf, x.dtype), _limit(high, highest, np.inf, x.dtype)
-    return x.clip(low, high).astype(x.dtype, copy=False)
+    return x.clip(low, high, out).astype(x.dtype, copy=False)
 
 
 def _limit(given: Array | None, default: float, unlimited: float, dtype: DType) -> Array:
@@ -137,7 +137,7 @@ MAXIMUM = Elementwise(
 )
 SUM = Elementwise(folding(np.add), "Adds several tensors.", on_sizes=folding(operator.add), in_place=_sum_into)
 MEAN = Elementwise(_mean, "The mean of several tensors, element by element.")
-CLIP = Elementwise(_clip, "Limits each element to a range.", typed=(0, 1), on_sizes=_clip_size)
+CLIP = Elementwise(_clip, "Limits each element to a range.", typed=(0, 1), on_sizes=_clip_size, in_place=_clip)
 
 NEGATE = Elementwise(
     np.negative,

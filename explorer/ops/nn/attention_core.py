@@ -124,7 +124,7 @@ def attend(
         bias = np.where(mask, bias, -np.inf) if mask.dtype == bool else bias + mask.astype(bias.dtype, copy=False)
     masked = capped + bias if masks else capped
     weights = _softmax_with_sinks(masked if precision is None else widened(masked.astype(precision)), sinks)
-    if zeroes_masked and (sees_nothing := np.isneginf(bias).all(-1, keepdims=True)).any():
+    if masks and zeroes_masked and (sees_nothing := np.isneginf(bias).all(-1, keepdims=True)).any():
         weights = np.where(sees_nothing, 0, weights)
     y = weights.astype(scores.dtype, copy=False).reshape(*rows, keys) @ widened(v)
     stages = dict(zip(Stage, (scores, capped, masked, weights), strict=True))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from explorer.graph.axis_roles import AxisRole
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, has_shape, per_channel, share_dtype
 from explorer.ops.base.precision import widened
+from explorer.ops.nn.convolution_algorithms import choose_algorithm
 from explorer.ops.nn.roles import state_image_roles
 from explorer.ops.nn.windows import SamePadding, Window, WindowDim, overlap_add
 from explorer.ops.op import Op
@@ -23,9 +23,6 @@ _CHANNELS = "the input must have as many channels as the weights expect"
 _MULTIPLE = "the input's channels must be a multiple of those that the weights expect"
 _GROUPS = "the channels must divide evenly among the groups"
 _BIAS = "there must be one bias for each output channel"
-
-_BLOCK = 1 << 17  # elements
-_MIN_COLUMNS = 400  # with fewer, BLAS spends its time packing the weights
 
 
 def count_groups(channels: int, depth: int) -> int:
@@ -37,27 +34,17 @@ def count_groups(channels: int, depth: int) -> int:
 
 def convolve(x: Array, w: Array, window: Window, groups: int | None) -> Array:
     """Convolves with weights `[filters, channels / groups, *taps]`, in the operands' dtype, into a new array."""
-    windows = window.slide(x, w.shape[2:])
-    batch, filters, counts = len(x), len(w), windows.shape[x.ndim :]
+    geometry = window.geometry(x, w.shape[2:])
     groups = groups or count_groups(x.shape[1], w.shape[1])
     if x.shape[1] != w.shape[1] * groups:
         raise OperandError(f"{_CHANNELS}, but it has {x.shape[1]} and they expect {w.shape[1] * groups}")
-    if filters % groups:
-        raise OperandError(f"{_GROUPS}, but there are {filters} for {groups}")
-    depth, row = math.prod(w.shape[1:]), math.prod(counts[1:])
-    matrices = w.reshape(groups, filters // groups, depth)
-    check_allocation((batch, filters, *counts), x.itemsize)
-    y = np.empty((batch, groups, filters // groups, counts[0] * row), np.result_type(x, w))
-    # im2col: each window becomes a column of a matrix. That copies the input once per tap, so it is done a few rows
-    # at a time, which are multiplied while they are still in the cache.
-    columns = max(_BLOCK // (depth * groups), _MIN_COLUMNS) if depth > w.shape[1] else y.shape[-1]
-    rows = max(columns // max(row, 1), 1)
-    check_allocation((groups * depth, min(rows, counts[0]) * row), x.itemsize)
-    for sample, start in itertools.product(range(batch), range(0, counts[0], rows)):
-        part = y[sample, :, :, start * row : (start + rows) * row]
-        block = windows[sample][(slice(None),) * (x.ndim - 1) + (slice(start, start + rows),)]
-        np.matmul(matrices, block.reshape(groups, depth, part.shape[-1]), out=part)
-    return y.reshape(batch, filters, *counts)
+    if len(w) % groups:
+        raise OperandError(f"{_GROUPS}, but there are {len(w)} for {groups}")
+    shape = (len(x), len(w), *geometry.counts)
+    check_allocation(shape, x.itemsize)
+    return choose_algorithm(x, w, geometry)(x, w.reshape(groups, len(w) // groups, *w.shape[1:]), geometry).reshape(
+        shape
+    )
 
 
 class _Convolution(Op):

@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.dims import Equal, maximum
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.dtypes import INT64
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import CannotRun
 from explorer.ops.base.checks import check_rank, check_shape, has_shape, padded_to, share_dtype
@@ -147,50 +148,56 @@ class GroupQueryAttention(Op):
             query, key, value = _parts(query, [count * (query.shape[2] // sum(counts)) for count in counts])
         check_shape("key", key, (len(query), query.shape[1] if key.shape[1] else 0, key.shape[2]))
         check_shape("value", value, key.shape)
-        return list(map(split_heads, (query, key, value), counts))
+        q, k, v = map(split_heads, (query, key, value), counts)
+        check_shape("key", k, (*k.shape[:3], q.shape[3]))
+        return [q, k, v]
 
-    def _visible(self, starts: Array, ends: Array, tokens: int, total: int, is_plain: bool) -> Array:
+    def _visible(self, starts: list[int], ends: list[int], tokens: int, total: int, is_plain: bool) -> Array:
         """Which keys each query sees.
 
         For a query that is padding, onnxruntime stops the local window at the last real token, unless the softmax
         `is_plain`: without a cap or a sink.
         """
-        if (starts < 0).any():
-            raise OperandError(f"its samples have {ends.tolist()} tokens in all, fewer than its {tokens} queries")
-        places = starts[:, None] + np.arange(tokens)
+        if any(start < 0 for start in starts):
+            raise OperandError(f"its samples have {ends} tokens in all, fewer than its {tokens} queries")
+        places, limits = _places(starts, tokens), np.array(ends, INT64)
         if not is_plain:
-            places = np.minimum(places, ends[:, None] - 1)
+            places = np.minimum(places, limits[:, None] - 1)
         near = window_mask(1, total, places, self.behind, self.ahead).reshape(len(ends), 1, tokens, total)
-        return near & (np.arange(total) < ends.reshape(-1, 1, 1, 1))
+        return near & (np.arange(total) < limits.reshape(-1, 1, 1, 1))
 
     def run(self, query: Array, key: Array | None, value: Array | None, *others: Any) -> tuple[Array, ...]:
         past_key, past_value, lasts, longest, cos, sin, positions, bias, sinks = padded_to(others, 9)
         q, k, v = self._split(query, key, value)
         (batch, _, tokens, _), total = q.shape, int(longest.item())
         capacity = max(total, 0 if past_key is None else past_key.shape[2])
-        ends = lasts.reshape(batch).astype(np.int64) + 1
+        ends = [int(last) + 1 for last in lasts.reshape(batch).tolist()]
         is_first_prompt = tokens == total
-        starts = np.zeros_like(ends) if is_first_prompt else ends - tokens  # a first prompt is padded at its end
+        starts = [0 if is_first_prompt else end - tokens for end in ends]  # a first prompt is padded at its end
         shares_cache = k.shape[2] == 0
         if self.rotates:
             if positions is None:
-                positions = starts[:, None] + np.arange(tokens)
+                positions = _places(starts, tokens)
             elif is_first_prompt:  # every sample counts on from the very first position
                 positions = positions.ravel()[:1, None] + np.arange(tokens)
             elif positions.size > batch * tokens:  # onnxruntime reads only as many as there are queries
                 positions = positions.ravel()[: batch * tokens].reshape(batch, tokens)
             angles = look_up("position", cos, positions), look_up("position", sin, positions)
-            q = rotate(q, *angles, self.interleaved)
-            k = k if shares_cache else rotate(k, *angles, self.interleaved)
+            if shares_cache:
+                q = rotate(q, *angles, self.interleaved)
+            else:  # one call is faster than two
+                both = rotate(np.concatenate([q, k], 1), *angles, self.interleaved)
+                q, k = both[:, : self.heads], both[:, self.heads :]
         cached = ends if shares_cache else starts
         k, v = _updated_cache(past_key, k, cached, capacity), _updated_cache(past_value, v, cached, capacity)
         if sinks is None and self.smooth:
             sinks = np.zeros(self.heads)
-        masks = [self._visible(starts, ends, tokens, total, is_plain=sinks is None and not self.cap)]
+        sees_all = tokens == 1 and total > 0 and self.behind is None and ends == [total] * batch
+        masks = [] if sees_all else [self._visible(starts, ends, tokens, total, sinks is None and not self.cap)]
         if bias is not None:
             masks.append(bias[..., :total])
-        if (ends > total).any():
-            raise OperandError(f"its samples have {ends.tolist()} tokens, more than the stated total of {total}")
+        if any(end > total for end in ends):
+            raise OperandError(f"its samples have {ends} tokens, more than the stated total of {total}")
         sinks = None if sinks is None else sinks[:, None, None]
         y, _ = attend(q, k[:, :, :total], v[:, :, :total], masks, self.scale, self.cap, sinks)
         return merge_heads(y), k, v
@@ -222,14 +229,21 @@ class GroupQueryAttention(Op):
                 s.require(given(Equal, tokens * (tokens - q.tokens), 0), why)
 
 
-def _updated_cache(past: Array | None, new: Array, starts: Array, capacity: int) -> Array:
+def _places(starts: list[int], tokens: int) -> Array:
+    """`[batch, tokens]`: the position of each new token."""
+    return np.array(starts, INT64)[:, None] + np.arange(tokens)
+
+
+def _updated_cache(past: Array | None, new: Array, starts: list[int], capacity: int) -> Array:
     """A cache for `capacity` tokens, in which each sample's new tokens are written from its position in `starts`."""
     batch, heads, tokens, size = new.shape
     past = new[:, :, :0] if past is None else past
     check_shape("cache", past, (batch, heads, *past.shape[2:3], size))
     check_allocation((batch, heads, capacity, size), new.itemsize)
+    if starts == [past.shape[2]] * batch and past.shape[2] + tokens == capacity:
+        return np.concatenate([past, new], 2, dtype=new.dtype)
     cache = np.zeros((batch, heads, capacity, size), new.dtype)
-    for sample, start in enumerate(starts.tolist()):
+    for sample, start in enumerate(starts):
         if not 0 <= start <= min(past.shape[2], capacity - tokens):
             raise OperandError(f"sample {sample} would need {start} cached tokens, but the cache has {past.shape[2]}")
         cache[sample, :, :start] = past[sample, :, :start]

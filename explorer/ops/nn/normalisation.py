@@ -32,10 +32,9 @@ _GROUPS = "the channels must divide evenly among the groups"
 def _standardise(rows: Array, epsilon: float, centre: bool = True) -> tuple[Array, Array, Array]:
     """Standardises the last axis. Returns a new array, the mean, and the inverse standard deviation."""
     mean = rows.sum(-1, keepdims=True) / rows.shape[-1] if centre else np.zeros((*rows.shape[:-1], 1), rows.dtype)
-    y = rows - mean
+    y = rows - mean if centre else rows
     factor = 1 / np.sqrt(np.vecdot(y, y)[..., None] / rows.shape[-1] + epsilon)
-    y *= factor
-    return y, mean, factor
+    return np.multiply(y, factor, out=y if centre else None), mean, factor
 
 
 class _Normalisation(Op):

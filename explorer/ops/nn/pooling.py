@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -69,6 +70,9 @@ class MaxPool(_Pool):
         peaks = _combine(np.maximum, windows)
         y = peaks.astype(x.dtype, copy=False)
         return (y, self._indices(x.shape, windows, peaks)) if self.with_indices else y
+
+    def first_result_only(self) -> Op:
+        return dataclasses.replace(self, with_indices=False)
 
     def _indices(self, shape: tuple[int, ...], windows: Array, peaks: Array) -> Array:
         places = np.arange(math.prod(shape), dtype=INT64)

@@ -28,7 +28,8 @@ from explorer.solver import Rules, Variable
 def look_up(noun: str, table: Array, rows: Array) -> Array:
     """Looks up rows of an embedding table. A negative index is an error."""
     check_rank(f"table of {noun}s", table.ndim, 2, at_most=2)
-    if (wrong := rows[(rows < 0) | (rows >= len(table))]).size:
+    is_one_valid_row = rows.size == 1 and 0 <= rows.item() < len(table)  # as for each new token, and quick to check
+    if not is_one_valid_row and (wrong := rows[(rows < 0) | (rows >= len(table))]).size:
         raise OperandError(f"it asks for {noun} {wrong[0]}, but its table has {len(table)}")
     return table[rows]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -72,6 +73,38 @@ class WindowDim(NamedTuple):
         return starts[:, None] + np.arange(self.taps) * self.dilation
 
 
+class Geometry(NamedTuple):
+    """Where a window lies on an input of known size. Each field has an entry for each spatial axis."""
+
+    dims: tuple[WindowDim, ...]
+    counts: tuple[int, ...]
+    starts: tuple[int, ...]
+    """Where the input starts within the padded input."""
+    padded: tuple[int, ...]
+    """The lengths with the padding that some window reads."""
+
+    def slide(self, x: Array, fill: Any = 0) -> Array:
+        """Pads the input, and gives its `windows`. The overhead of np.pad exceeds the time of a small convolution."""
+        if self.padded == x.shape[2:]:
+            return self.windows(x)
+        shape = (*x.shape[:2], *self.padded)
+        check_allocation(shape, x.itemsize)
+        padded = np.full(shape, fill, x.dtype)
+        box(padded, self.starts, x.shape[2:])[...] = x
+        return self.windows(padded)
+
+    def windows(self, padded: Array) -> Array:
+        """A view `[batch, channels, *taps, *counts]` of every window of the padded input."""
+        steps = list(zip(padded.strides[2:], self.dims, strict=True))
+        shape = (*padded.shape[:2], *[dim.taps for dim in self.dims], *self.counts)
+        strides = (
+            *padded.strides[:2],
+            *[step * dim.dilation for step, dim in steps],
+            *[step * dim.stride for step, dim in steps],
+        )
+        return np.lib.stride_tricks.as_strided(padded, shape, strides, writeable=False)
+
+
 @dataclass(frozen=True)
 class Window:
     """The strides, dilations and padding of a sliding window. An empty field has its default on every axis."""
@@ -87,6 +120,11 @@ class Window:
             raise OperandError("its strides and dilations must be at least 1")
         if not isinstance(self.padding, SamePadding) and min(map(min, self.padding), default=0) < 0:
             raise OperandError("its padding cannot be negative")
+        # Tuples make a window hashable, so that its geometry can be cached.
+        object.__setattr__(self, "strides", tuple(self.strides))
+        object.__setattr__(self, "dilations", tuple(self.dilations))
+        if not isinstance(self.padding, SamePadding):
+            object.__setattr__(self, "padding", tuple(map(tuple, self.padding)))
 
     def dims(self, taps: Sequence[Any]) -> list[WindowDim]:
         rank = len(taps)
@@ -106,41 +144,31 @@ class Window:
                 s.require(counts[-1] >= 1, _FITS)
         return counts
 
-    def slide(self, x: Array, taps: Sequence[int], fill: Any = 0) -> Array:
-        """A view `[batch, channels, *taps, *counts]` of every window, with `fill` in the padding."""
+    def geometry(self, x: Array, taps: Sequence[int]) -> Geometry:
         if x.ndim != len(taps) + 2:
             raise OperandError(f"a window over {len(taps)} axes needs an input of rank {len(taps) + 2}, not {x.ndim}")
-        window_dims, counts, pads = self.dims(taps), [], []
-        for axis, (dim, length) in enumerate(zip(window_dims, x.shape[2:], strict=True), 2):
-            count, before = dim.count(length), dim.pads(length)[0]
-            if dim.taps < 1 or (count < 1 and not isinstance(dim.padding, SamePadding)):
-                padded = length + sum(dim.pads(length))
-                raise OperandError(f"{_FITS}, but on axis {axis} it spans {dim.span} of {padded} elements")
-            counts.append(count)
-            pads.append((before, max(dim.reach(count) - before - length, 0)))
-        x = _padded(x, pads, fill)
-        steps = x.strides[2:]
-        strides = (
-            *x.strides[:2],
-            *(step * dim.dilation for step, dim in zip(steps, window_dims, strict=True)),
-            *(step * dim.stride for step, dim in zip(steps, window_dims, strict=True)),
-        )
-        return np.lib.stride_tricks.as_strided(x, (*x.shape[:2], *taps, *counts), strides, writeable=False)
+        return _geometry(self, x.shape[2:], tuple(taps))
+
+    def slide(self, x: Array, taps: Sequence[int], fill: Any = 0) -> Array:
+        """A view `[batch, channels, *taps, *counts]` of every window, with `fill` in the padding."""
+        return self.geometry(x, taps).slide(x, fill)
 
 
-def _padded(x: Array, pads: Sequence[tuple[int, int]], fill: Any) -> Array:
-    """Pads the spatial axes. It avoids np.pad, whose overhead exceeds the time of a small convolution."""
-    if not any(map(any, pads)):
-        return x
-    lengths = x.shape[2:]
-    shape = (*x.shape[:2], *(n + sum(pad) for n, pad in zip(lengths, pads, strict=True)))
-    check_allocation(shape, x.itemsize)
-    padded = np.full(shape, fill, x.dtype)
-    _box(padded, [before for before, _ in pads], lengths)[...] = x
-    return padded
+@functools.lru_cache(maxsize=256)
+def _geometry(window: Window, lengths: tuple[int, ...], taps: tuple[int, ...]) -> Geometry:
+    window_dims, counts, starts, padded = window.dims(taps), [], [], []
+    for axis, (dim, length) in enumerate(zip(window_dims, lengths, strict=True), 2):
+        count, before = dim.count(length), dim.pads(length)[0]
+        if dim.taps < 1 or (count < 1 and not isinstance(dim.padding, SamePadding)):
+            whole = length + sum(dim.pads(length))
+            raise OperandError(f"{_FITS}, but on axis {axis} it spans {dim.span} of {whole} elements")
+        counts.append(count)
+        starts.append(before)
+        padded.append(max(dim.reach(count), before + length))
+    return Geometry(tuple(window_dims), tuple(counts), tuple(starts), tuple(padded))
 
 
-def _box(x: Array, starts: Sequence[int], counts: Sequence[int], steps: Sequence[int] | None = None) -> Array:
+def box(x: Array, starts: Sequence[int], counts: Sequence[int], steps: Sequence[int] | None = None) -> Array:
     """A view of `counts` elements along each spatial axis."""
     spatial = zip(starts, counts, steps or [1] * len(starts), strict=True)
     return x[:, :, *[slice(start, start + count * step, step) for start, count, step in spatial]]
@@ -164,9 +192,9 @@ def overlap_add(windows: Array, window_dims: Sequence[WindowDim], lengths: Seque
     total = np.zeros((*windows.shape[:2], *extents), windows.dtype)
     for tap in np.ndindex(*(dim.taps for dim in window_dims)):
         offsets = [k * dim.dilation for k, dim in zip(tap, window_dims, strict=True)]
-        places = _box(total, offsets, counts, [dim.stride for dim in window_dims])
+        places = box(total, offsets, counts, [dim.stride for dim in window_dims])
         places += windows[:, :, *tap]
-    return _box(total, starts, lengths)
+    return box(total, starts, lengths)
 
 
 class ExtractPatches(Op):

@@ -11,16 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import ceil_div
 from explorer.graph import Array, Category, Encoding, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
-from explorer.graph.memory_limit import check_allocation
+from explorer.graph.prepared import prepared, prepared_if_kept
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, padded_to, per_channel
 from explorer.ops.base.precision import widened
-from explorer.ops.math.matrices import INNER_SIZES, MatMul, matmul
+from explorer.ops.math.matrices import MatMul, matmul
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.op import Op
-from explorer.ops.quantised.encodings import integer_bias, linear, packed_matrix, rounded, unpacked, unscaled
+from explorer.ops.quantised.encodings import integer_bias, linear, rounded, unscaled
 from explorer.ops.quantised.quantise import UINT8, centred, encode
 from explorer.solver import Rules, Variable
 
@@ -52,9 +51,28 @@ async def _aligns(s: Rules, noun: str, parameter: Variable | None, operand: Vari
         raise OperandError(f"its {noun} is a single number, so it must be a scalar or a vector")
 
 
+def _centred_matrix(b: Array, zero: Array | None) -> Array:
+    return centred(b, _aligned("second zero point", zero, b.shape, -1))
+
+
+def _bounded_matrix(b: Array, zero: Array | None) -> tuple[Array, bool]:
+    """The centred matrix, and whether float32 holds every partial sum of its product with any 8-bit differences."""
+    right = _centred_matrix(b, zero)
+    return right, right.ndim > 1 and 255 * float(np.abs(right).sum(-2).max(initial=0)) <= 2**24
+
+
+def _centred_filters(w: Array, zero: Array | None) -> Array:
+    """Centres the weights of a convolution, in a dtype that holds its sums exactly."""
+    dtype = FLOAT32 if math.prod(w.shape[1:]) <= _EXACT_TERMS else FLOAT64
+    return centred(w, _aligned("weights' zero point", zero, w.shape, -w.ndim), dtype)
+
+
 def _product(a: Array, a_zero: Array | None, b: Array, b_zero: Array | None) -> Array:
     left = centred(a, _aligned("first zero point", a_zero, a.shape, -2))
-    right = centred(b, _aligned("second zero point", b_zero, b.shape, -1))
+    bounded = prepared_if_kept(_bounded_matrix, b, b_zero, nbytes=b.size * FLOAT32.itemsize)
+    right, is_exact = bounded or (_centred_matrix(b, b_zero), False)
+    if is_exact:
+        return matmul(left, right)
     if min(a.ndim, b.ndim) < 2 or a.shape[-1] != b.shape[-2]:
         return np.asarray(matmul(left.astype(FLOAT64), right.astype(FLOAT64)))
     # Short float32 products, added up in float64, are faster than one long float64 product.
@@ -142,9 +160,8 @@ class _IntegerConvolution(_Layer):
     conv: Conv
 
     def _sums(self, x: Array, x_zero: Array | None, w: Array, w_zero: Array | None) -> Array:
-        dtype = FLOAT32 if math.prod(w.shape[1:]) <= _EXACT_TERMS else FLOAT64
-        image = centred(x, _aligned("input's zero point", x_zero, (), -1), dtype)
-        return self.conv.run(image, centred(w, _aligned("weights' zero point", w_zero, w.shape, -w.ndim), dtype))
+        filters = prepared(_centred_filters, w, w_zero)
+        return self.conv.run(centred(x, _aligned("input's zero point", x_zero, (), -1), filters.dtype), filters)
 
 
 class IntegerConv(_IntegerConvolution):
@@ -192,66 +209,3 @@ class QuantisedConv(_IntegerConvolution):
         await self.conv.infer_shape(s, x, w, bias)
         await _aligns(s, "weights' scale", w_scale, w, -len(w.dims))
         await _aligns(s, "weights' zero point", w_zero, w, -len(w.dims))
-
-
-class PackedMatMul(_Layer):
-    """Multiplies by a matrix that is stored as codes of a few bits, with a scale for each block of a column."""
-
-    depth: int
-    width: int
-    bits: int
-    block: int
-
-    def __post_init__(self) -> None:
-        if self.bits not in (2, 4, 8) or self.block < 1:
-            raise OperandError(f"codes of {self.bits} bits in blocks of {self.block} are not supported")
-
-    def _unpack(self, packed: Array) -> Array:
-        return unpacked(packed, self.bits, self.width)
-
-    def _weights(self, packed: Array, scales: Array, zeros: Array | None, groups: Array | None) -> Array:
-        if not packed.size:  # a projection that the exporter left out
-            check_allocation((self.width, self.depth), 4)
-            return np.zeros((self.width, self.depth), FLOAT32)
-        blocks = ceil_div(self.depth, self.block)
-        if packed.size * 8 != self.width * blocks * self.block * self.bits or scales.size != self.width * blocks:
-            raise OperandError(f"its weights and scales do not make {self.width} columns of {blocks} blocks")
-        if zeros is None:
-            zeros = np.full(scales.shape, 2 ** (self.bits - 1), UINT8)
-        elif zeros.dtype == UINT8:
-            zeros = self._unpack(zeros)[:, :blocks]
-        codes, (scales, zeros) = self._unpack(packed), (part.reshape(self.width, blocks) for part in (scales, zeros))
-        if groups is not None:
-            return centred(codes[:, : self.depth], zeros[:, groups[: self.depth]]) * scales[:, groups[: self.depth]]
-        weights = centred(codes.reshape(self.width, blocks, self.block), zeros[..., None])
-        weights *= widened(scales)[..., None]
-        return weights.reshape(self.width, -1)[:, : self.depth]
-
-    def run(
-        self,
-        x: Array,
-        packed: Array,
-        scales: Array,
-        zeros: Array | None = None,
-        groups: Array | None = None,
-        bias: Array | None = None,
-    ) -> Array:
-        check_shape("bias", bias, [self.width])
-        y = matmul(widened(x), self._weights(packed, scales, zeros, groups).T)
-        return (y if bias is None else y + widened(bias)).astype(x.dtype, copy=False)
-
-    async def infer(self, s: Rules, x: Variable, *weights: Variable | None) -> None:
-        s.equals(s.output.rank, x.rank)
-        dims = await x.shape
-        if not dims:
-            raise OperandError("a scalar has no matrix product")
-        s.equals(dims[-1], self.depth, why=INNER_SIZES)
-        s.shaped(s.output, [*dims[:-1], self.width])
-        s.count_macs(*dims, self.width)
-
-    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
-        yield packed_matrix(padded_to(inputs, 5)[1:], self.depth, self.width, self.bits, self.block)
-
-    def parameters(self, stored: Sequence[int]) -> int:
-        """Counts each code as one parameter, although several share a byte."""
-        return (self.depth * self.width if stored[1] else 0) + sum(stored[2:])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -22,20 +22,29 @@ UINT8: DType = np.dtype(np.uint8)
 
 
 def encode(steps: Array, zero: Array | None, dtype: DType, saturate: bool = True) -> Array:
-    """Turns values that are already divided by the scale into codes: rounds, adds the zero point and saturates."""
-    steps = np.rint(steps) if is_integer(dtype) else steps
-    if zero is not None and zero.any():  # adding 0 would lose the sign of -0
-        steps = steps + zero.astype(steps.dtype)
+    """Turns values that are already divided by the scale into codes: rounds, adds the zero point and saturates.
+
+    It overwrites `steps`.
+    """
+    steps = np.asarray(steps)
     if is_integer(dtype):
-        return np.asarray(np.clip(steps.astype(np.float64) if dtype == INT32 else steps, *integer_range(dtype))).astype(
-            dtype
-        )
-    return convert(np.asarray(steps), dtype, saturate)
+        np.rint(steps, out=steps)
+    if _shifts(zero):  # adding 0 would lose the sign of -0
+        steps += zero.astype(steps.dtype)
+    if not is_integer(dtype):
+        return convert(steps, dtype, saturate)
+    steps = steps.astype(np.float64) if dtype == INT32 else steps
+    return steps.clip(*integer_range(dtype), out=steps).astype(dtype)
+
+
+def _shifts(zero: Array | None) -> TypeGuard[Array]:
+    """Whether there is a zero point other than 0."""
+    return zero is not None and bool(zero if zero.ndim == 0 else zero.any())
 
 
 def centred(codes: Array, zero: Array | None, dtype: DType = FLOAT32) -> Array:
     """The codes minus their zero point, as a new array."""
-    if zero is None or not zero.any():
+    if not _shifts(zero):
         return codes.astype(dtype)
     exact = INT64 if codes.dtype == INT32 else dtype
     steps = codes.astype(exact)

@@ -21,7 +21,7 @@ from explorer.ops.nn.rotary import EmbedAndNormalise
 from explorer.ops.nn.softmax import Softmax
 from explorer.ops.op import Op
 from explorer.ops.quantised import fusions
-from explorer.ops.quantised.layers import PackedMatMul
+from explorer.ops.quantised.packed import PackedMatMul
 
 
 def _binary(op: Op) -> OpSchema:

@@ -19,7 +19,8 @@ from explorer.ops.math.reductions import Reduce, mean_over
 from explorer.ops.nn.attention import Attention, ScaledDotProductAttention
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.nn.softmax import LogSoftmax, Softmax
-from explorer.ops.quantised.layers import IntegerMatMul, PackedMatMul, QuantisedMatMul
+from explorer.ops.quantised.layers import IntegerMatMul, QuantisedMatMul
+from explorer.ops.quantised.packed import PackedMatMul
 from explorer.ops.quantised.quantise import Dequantize, Quantize
 from explorer.views.picture.structure.dataflow import Dataflow
 
