@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from explorer.dims import Size
-from explorer.errors import InputError
+from explorer.errors import InputError, suggestion
 from explorer.evaluator.readonly import private_copy
 from explorer.evaluator.runner import ProgressLine
 from explorer.graph import Loop, Node
@@ -25,6 +25,7 @@ from explorer.solver.checking import bind_sizes
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.explanation import Explanation
 from explorer.solver.explain.requirements import PinnedSize, Requirement
+from explorer.solver.explain.working_sizes import nearest_sizes
 from explorer.solver.inference import Inference
 from explorer.views import summaries
 from explorer.views.display import Display, Displayed
@@ -57,6 +58,17 @@ class Facts(Displayed, Mapping[str, Fact]):
     def __len__(self) -> int:
         return len(self.model.network.values)
 
+    def plain(self, name: str) -> Fact:
+        """Returns a value's fact as it reads when no input is empty, such as `i + seq` for `i * min(seq, 1) + seq`.
+
+        Args:
+            name: The value.
+
+        >>> explorer.examples.load("scorer").infer().plain("h1")
+        float32[n, 3]
+        """
+        return self._inference.nonempty.plain(self[name])
+
     @property
     def conflicts(self) -> list[Conflict]:
         """The contradictions in the model. Each has `.node`, `.message`, `.chains` and `.suspects`."""
@@ -64,8 +76,26 @@ class Facts(Displayed, Mapping[str, Fact]):
 
     @property
     def requirements(self) -> list[Requirement]:
-        """What the inputs must satisfy. Each prints like `seq <= 512` and has `.node`, `.reason` and `.declared`."""
+        """What the inputs must satisfy. Each prints like `seq <= 512` or `W % 32 == 0`.
+
+        Each has `.node`, `.reason`, `.declared`, `.advice` on the sizes that work, and `.says_not_empty`.
+        """
         return [*self._inference.requirements, *self._inference.declared_requirements]
+
+    def nearest_sizes(self, symbol: str, size: int) -> list[int]:
+        """Returns the nearest sizes below and above `size` that meet the requirements on a symbol, as far as found.
+
+        Args:
+            symbol: A symbol of the inputs.
+            size: The size that you have.
+
+        >>> explorer.examples.load("scorer").infer().nearest_sizes("n", 5)
+        [4, 6]
+        """
+        if symbol not in self.input_symbols:
+            raise InputError(f"The inputs have no symbol {symbol!r}.{suggestion(str(symbol), self.input_symbols)}")
+        conditions = [each.condition for each in self._inference.requirements]
+        return nearest_sizes(conditions, symbol, {symbol: whole_number(size, "size")})
 
     @property
     def pinned_sizes(self) -> list[PinnedSize]:
@@ -159,7 +189,9 @@ class Facts(Displayed, Mapping[str, Fact]):
     @property
     def input_symbols(self) -> list[str]:
         """The names of the symbols in the shapes of the inputs."""
-        return list(self._inference.sure.input_symbols)
+        solution = self._inference.sure
+        assumed = {str(fact.value.item()) for fact in solution.stated.values() if fact.value is not None}
+        return [name for name in solution.input_symbols if name not in assumed]
 
     @property
     def stated_inputs(self) -> dict[str, Fact]:

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.errors import InputError, NoSamplesError
 from explorer.inputs import statements
-from explorer.inputs.arguments import by_name, several, whole_number
+from explorer.inputs.arguments import by_name, conditions, whole_number
 from explorer.inputs.preparation import Inputs, inputs_by_name, inputs_called, prepare_inputs
+from explorer.inputs.renaming import new_names, old_names, renamed_in
 from explorer.phrases import listed
 from explorer.solver import Fact
 
@@ -32,8 +33,9 @@ class InputSpec:
         given: Your own data for some or all inputs, in any form that `Model.run` takes.
         facts: By name, facts such as "float32[batch, 3, H, W]", in place of those that the file declares.
         sizes: Numbers for some of the symbols, such as `{"batch": 2}`.
-        assume: Conditions on sizes, such as "H % 32 == 0".
+        assume: Conditions on sizes, such as "H % 32 == 0", and values of inputs, such as "use_cache_branch == 1".
         seed: The same seed gives the same samples.
+        rename: New names for symbols, such as `{"ReduceMax": "frames"}`.
 
     >>> resolved = explorer.InputSpec(sizes={"n": 5}).resolve(explorer.examples.load("scorer"))
     >>> resolved.facts["score"], resolved.values["x"].shape, resolved.sampled
@@ -45,6 +47,7 @@ class InputSpec:
     sizes: Mapping[str, int] = field(default_factory=dict)
     assume: Sequence[str] = ()
     seed: int = 0
+    rename: Mapping[str, str] = field(default_factory=dict)
     _files: Mapping[str, Path] = field(default_factory=dict, kw_only=True)
     """For given inputs that have been read from a file, its path."""
 
@@ -58,8 +61,9 @@ class InputSpec:
             "given": MappingProxyType(dict(given)) if isinstance(given, dict) else given,
             "facts": MappingProxyType({name: str(fact) for name, fact in facts.items()}),
             "sizes": MappingProxyType({name: whole_number(size, name) for name, size in sizes.items()}),
-            "assume": tuple(several(self.assume, "assume", "conditions such as 'H % 32 == 0'")),
+            "assume": tuple(conditions(self.assume)),
             "seed": whole_number(self.seed, "seed"),
+            "rename": MappingProxyType(new_names(self.rename)),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -67,6 +71,7 @@ class InputSpec:
     def __repr__(self) -> str:
         given = list(self.given) if isinstance(self.given, Mapping) else type(self.given).__name__
         parts = {"given": given, "facts": dict(self.facts), "sizes": dict(self.sizes), "assume": list(self.assume)}
+        parts["rename"] = dict(self.rename)
         return f"<InputSpec {''.join(f'{name}={part}, ' for name, part in parts.items() if part)}seed={self.seed}>"
 
     @property
@@ -78,7 +83,7 @@ class InputSpec:
         """Returns a copy with some parts changed.
 
         Args:
-            changes: Any of `given`, `facts`, `sizes`, `assume` and `seed`.
+            changes: Any of `given`, `facts`, `sizes`, `assume`, `seed` and `rename`.
         """
         if "given" in changes:
             given = changes["given"] if isinstance(changes["given"], Mapping) else {}
@@ -136,6 +141,8 @@ class InputSpec:
             fed_back: The inputs that a session holds from its last call. They take the place of data and samples.
             trials: Whether to improve the samples by trial runs, as `Facts.sample_inputs` does.
         """
+        if self.rename:
+            return self._resolve_renamed(model, fed_back, trials)
         spec = self.read(model)
         held = {**spec.given, **(fed_back or {})}
         facts = model.infer(spec.facts or None)
@@ -164,6 +171,15 @@ class InputSpec:
         samples = {name: data for name, data in values.items() if name not in held}
         statements.check_samples(solution, said, samples)
         return ResolvedInputs(spec, facts, values, tuple(samples), shortfall)
+
+    def _resolve_renamed(self, model: Model, fed_back: Mapping[str, Any] | None, trials: bool) -> ResolvedInputs:
+        """Makes the samples under the old names, from which it guesses sizes, so that renaming keeps the run."""
+        old = old_names(self.rename)
+        sizes = {old.get(name, name): size for name, size in self.sizes.items()}
+        unrenamed = self.replace(sizes=sizes, assume=[renamed_in(text, old) for text in self.assume], rename={})
+        resolved = unrenamed.resolve(model, fed_back, trials=trials)
+        spec = dataclasses.replace(resolved.spec, sizes=self.sizes, assume=self.assume, rename=self.rename)
+        return resolved._replace(spec=spec, facts=model.infer(spec.facts or None, spec.conditions, rename=spec.rename))
 
 
 class ResolvedInputs(NamedTuple):

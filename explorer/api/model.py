@@ -147,18 +147,24 @@ class Model(Displayed):
 
         return Picture(self, **options)
 
-    def infer(self, inputs: Inputs = None, assume: Sequence[str] = ()) -> Facts:
+    def infer(
+        self, inputs: Inputs = None, assume: Sequence[str] = (), *, rename: Mapping[str, str] | None = None
+    ) -> Facts:
         """Infers the dtype and shape of every value without running the model, and returns them as Facts.
 
         Args:
             inputs: By name, facts such as "float32[batch, 3, H, W]" for any values; or inputs as for `run`, of which
                 only the dtypes and shapes count.
-            assume: Conditions on sizes, such as "H % 32 == 0".
+            assume: Conditions on sizes, such as "H % 32 == 0", or on a bool or integer input of one element, such as
+                "use_cache_branch == 1".
+            rename: New names for symbols, such as `{"ReduceMax": "frames"}`.
 
         >>> explorer.examples.load("scorer").infer({"x": "float32[8, 2]"})["score"]
         float32[8, 1]
         """
-        return Facts(self, self._inference(inputs, assume))
+        return Facts(
+            self, infer_with(self.network, inputs, assume, rename) if rename else self._inference(inputs, assume)
+        )
 
     def _inference(self, inputs: Inputs = None, assume: Sequence[str] = ()) -> Inference:
         if inputs is not None or assume:
@@ -241,13 +247,21 @@ class Model(Displayed):
         """
         return self.session(seed=seed).debug(inputs, memory=memory, max_steps=max_steps)
 
-    def cost(self, inputs: Inputs = None, assume: Sequence[str] = (), *, max_steps: int = DEFAULT_MAX_STEPS) -> Cost:
+    def cost(
+        self,
+        inputs: Inputs = None,
+        assume: Sequence[str] = (),
+        *,
+        rename: Mapping[str, str] | None = None,
+        max_steps: int = DEFAULT_MAX_STEPS,
+    ) -> Cost:
         """Counts parameters, multiply-accumulates and activation memory for each node and scope, and returns a Cost.
 
         Args:
             inputs: None, or facts as for `infer`, gives expressions in the symbols. An array for every input gives
                 the numbers and the time of a run.
-            assume: Conditions on sizes, as for `infer`.
+            assume: Conditions on sizes and inputs, as for `infer`. They can choose a branch.
+            rename: New names for symbols, as for `infer`.
             max_steps: The most nodes to run, in case a loop never ends.
 
         >>> explorer.examples.load("scorer").cost({"x": "float32[10, 2]"}).macs
@@ -256,7 +270,7 @@ class Model(Displayed):
         from explorer.analysis.cost.pipeline import find_costs
         from explorer.api.cost import Cost
 
-        return Cost(self, *find_costs(self._runner, inputs, assume, whole_number(max_steps, "max_steps", 1)))
+        return Cost(self, *find_costs(self._runner, inputs, assume, rename, whole_number(max_steps, "max_steps", 1)))
 
     def forecast(
         self,
@@ -292,7 +306,7 @@ class Model(Displayed):
 
         Args:
             inputs: Facts about the inputs, as for `infer`.
-            assume: Conditions on sizes, as for `infer`.
+            assume: Conditions on sizes and inputs, as for `infer`. An If that they decide gives way to its branch.
 
         >>> explorer.examples.load("scorer").fold({"x": "float32[8, 2]"}).infer()["score"]
         float32[8, 1]

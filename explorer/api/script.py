@@ -73,6 +73,7 @@ class Script:
     def _inputs(self, spec: InputSpec) -> Iterator[str]:
         given = {name: self._file_with(spec, name, data) or data for name, data in spec.given.items()}
         parts = {"given": given, "facts": spec.facts, "sizes": spec.sizes, "assume": list(spec.assume)}
+        parts["rename"] = spec.rename
         lines = [f"    {name}={self._literals.write(part)}," for name, part in parts.items() if part]
         if lines:
             yield from ("inputs = explorer.InputSpec(", *lines, f"    seed={spec.seed},", ")")

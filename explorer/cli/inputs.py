@@ -84,7 +84,21 @@ def add_fact_options(command: argparse.ArgumentParser) -> None:
         help="state an input's dtype and shape, like 'x=float32[batch, 3, H, W]'; may be repeated",
     )
     command.add_argument(
-        "--assume", action="append", default=[], metavar="CONDITION", help="like 'H %% 32 == 0'; may be repeated"
+        "--assume",
+        action="append",
+        default=[],
+        metavar="CONDITION",
+        help="like 'H %% 32 == 0', or 'use_cache_branch == 1' for the value of an input; may be repeated",
+    )
+
+
+def add_rename_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--rename",
+        action="append",
+        default=[],
+        metavar="OLD=NEW",
+        help="give a symbol another name, like 'ReduceMax=frames'; may be repeated",
     )
 
 

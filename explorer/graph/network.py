@@ -259,6 +259,8 @@ class Network:
     """Nodes of functions that never run, since nothing needs them."""
     saved_state: Callable[[], Mapping[str, Any]] = dict
     """Gives the state that a session starts with."""
+    symbol_names: Mapping[str, str] = field(default_factory=dict)
+    """The user's names for symbols that the solver makes, by the names that it would give them."""
 
     @functools.cached_property
     def nodes(self) -> tuple[Node, ...]:

@@ -31,6 +31,13 @@ def several(items: Any, option: str, what: str) -> list[Any]:
     raise InputError(f"`{option}` is a list of {what}, not {items!r}.")
 
 
+def conditions(assume: Any) -> list[str]:
+    """The `assume` option as a list of texts. A dict gives the number of each symbol or input."""
+    if isinstance(assume, Mapping):
+        return [f"{name} == {number}" for name, number in assume.items()]
+    return several(assume, "assume", "conditions such as 'H % 32 == 0'")
+
+
 def by_name(entries: Any, option: str, what: str) -> dict[str, Any]:
     if entries is None or (isinstance(entries, Mapping) and all(isinstance(key, str) for key in entries)):
         return dict(entries or {})

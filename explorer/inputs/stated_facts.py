@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from explorer.errors import InputError
 from explorer.graph import Container, Network, ValueType, type_of
 from explorer.graph.dtypes import STRING
 from explorer.graph.types import UNKNOWN, common_shape
-from explorer.inputs.arguments import several
+from explorer.inputs.arguments import conditions
+from explorer.inputs.assumed_values import spelled_out, with_assumed_values
 from explorer.inputs.coercion import hint, misfit, type_in_a_run
 from explorer.inputs.preparation import Inputs, inputs_by_name, inputs_called, read_inputs
+from explorer.inputs.renaming import new_names, old_names, renamed, renamed_in
 from explorer.notes import note
 from explorer.solver import Fact, parse_fact
 from explorer.solver.inference import Inference
@@ -74,7 +76,12 @@ def _fact_of(what: str, data: Any, declared: ValueType) -> Fact:
     return Fact.of(found)
 
 
-def infer_with(network: Network, inputs: Inputs, assume: str | Sequence[str] | None) -> Inference:
-    """Solves the network for the facts and assumptions that a user gives."""
-    stated = stated_facts(network, inputs)
-    return Inference(network, stated, several(assume, "assume", "conditions such as 'H % 32 == 0'"))
+def infer_with(
+    network: Network, inputs: Inputs, assume: str | Sequence[str] | None, rename: Mapping[str, str] | None = None
+) -> Inference:
+    """Solves the network for the facts, assumptions and names that a user gives."""
+    names = new_names(rename)
+    assumptions = [renamed_in(spelled_out(network, text), old_names(names)) for text in conditions(assume)]
+    stated = with_assumed_values(network, stated_facts(network, inputs), assumptions)
+    inference = Inference(network, stated, assumptions)
+    return renamed(inference, names) if names else inference

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.dims import Condition, ConstraintStore, Equal, bounds, parse_conditions, symbol
+from explorer.dims.intervals import INF
 from explorer.errors import InputError, suggestion
 from explorer.graph import describe, type_of
+from explorer.inputs.assumed_values import spelled_out
 from explorer.phrases import listed
 from explorer.solver.checking import claims
 from explorer.solver.engine.solution import Solution
@@ -25,10 +27,11 @@ class Statement(NamedTuple):
 
 def assumption_statements(solution: Solution, assumptions: Iterable[str]) -> list[Statement]:
     symbols = solution.input_symbols
-    return [
-        Statement(f"you assumed {text}", parse_conditions(text, lambda name: symbols.get(name, symbol(name))))
-        for text in assumptions
-    ]
+
+    def read(text: str) -> list[Condition]:
+        return parse_conditions(spelled_out(solution.network, text), lambda name: symbols.get(name, symbol(name, -INF)))
+
+    return [Statement(f"you assumed {text}", read(text)) for text in assumptions]
 
 
 def size_statements(solution: Solution, sizes: Mapping[str, int]) -> list[Statement]:
@@ -66,8 +69,11 @@ def data_statements(solution: Solution, given: Mapping[str, Any]) -> list[Statem
 def contradicting(solution: Solution, statements: Sequence[Statement]) -> list[Statement]:
     """A minimal set of the statements that cannot all hold (an unsatisfiable core). Empty if none is found."""
 
+    def precedence(name: str) -> tuple[int, int]:  # an assumption may name what is no symbol of this solve
+        return solution.symbols.precedence(name) if name in solution.symbols.origins else (0, 0)
+
     def hold(some: Iterable[Statement]) -> bool:
-        store = ConstraintStore(solution.symbols.precedence)
+        store = ConstraintStore(precedence)
         return all(store.try_learn(condition) for each in some for condition in each.conditions)
 
     if hold(statements):

@@ -23,6 +23,7 @@ from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views import summaries
 from explorer.views.markup import Content, Markup, join, tag
+from explorer.views.plain_words import not_empty_line, notable
 from explorer.views.tensors.values import first_nonfinite, marks_along
 from explorer.views.words import shorten
 
@@ -57,7 +58,7 @@ def document(
         Part("graph", "Graph", _graph(svgs, remark, listing)),
         Part("facts", "Inputs and outputs", _inputs_and_outputs(network, listing)),
         _conditions("pinned-sizes", "Pinned sizes", facts.pinned_sizes, listing),
-        _conditions("requirements", "Requirements", facts.requirements, listing),
+        _requirements(facts.requirements, listing),
         run and _run(run, listing),
         Part("file", "File", _file(network, facts)),
     ]
@@ -148,9 +149,18 @@ def _inputs_and_outputs(network: Network, listing: Listing) -> Content:
     return tag("div", tables, class_="columns")
 
 
-def _conditions(key: str, heading: str, found: Sequence[Requirement | PinnedSize], listing: Listing) -> Part | None:
+def _conditions(key: str, heading: str, found: Sequence[PinnedSize], listing: Listing) -> Part | None:
     rows = [(tag("code", str(each)), listing.node_link(each.node), each.reason) for each in found]
     return Part(key, heading, [tag("h2", heading), _table(rows)]) if rows else None
+
+
+def _requirements(found: Sequence[Requirement], listing: Listing) -> Part | None:
+    rows = [
+        (tag("code", str(each)), listing.node_link(each.node), [each.reason, each.advice and tag("p", each.advice)])
+        for each in notable(found)
+    ]
+    quiet = tag("p", line, class_="remark") if (line := not_empty_line(found)) else None
+    return Part("requirements", "Requirements", [tag("h2", "Requirements"), _table(rows), quiet]) if found else None
 
 
 def _run(run: RunSummary, listing: Listing) -> Part:

@@ -11,6 +11,7 @@ from explorer.report.paths import Redactor
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.picture.outline import Outline
 from explorer.views.picture.search import search_fields
+from explorer.views.plain_words import NON_EMPTY, plain_form
 from explorer.views.summaries import attribute_text
 
 _MAX_READERS = 12
@@ -40,8 +41,11 @@ class Listing:
         return self._link(name, self._network.producer(name) or self._network.values[name])
 
     def _fact(self, name: str) -> Markup:
-        fact = self.facts[name]
-        return tag("code", repr(fact), " (as declared)" if fact.declared else None)
+        fact, plain = self.facts[name], plain_form(self.facts, name)
+        declared = " (as declared)" if fact.declared else None
+        if plain is None:
+            return tag("code", repr(fact), declared)
+        return tag("code", f"{plain!r} ({NON_EMPTY})", declared, title=f"Exactly: {fact!r}")
 
     def _link(self, text: str, item: Node | Value) -> Markup:
         return tag("a", text, href=f"#{self._outline.key(item)}")
@@ -71,10 +75,12 @@ class Listing:
         drawn = readers[0] if readers and results[0] in outline.constants else outline.stand_in(item)
         outlets = [outlet for outlet in outline.outlets if outlet.value.name in results]
         outputs = [tag("span", name if name != item.name else None, " ", self.fact(name)) for name in results]
+        simplified = [name for name in results if plain_form(self.facts, name)]
         return tag(
             "details",
             tag("summary", tag("span", tag("b", kind), " ", item.name), outputs),
             more,
+            _list("Exact form", [tag("li", tag("code", repr(self.facts[name]))) for name in simplified]),
             _list("Read by", links),
             id=outline.key(item),
             data_places=" ".join(map(outline.key, [drawn, *reversed(outline.ancestors(drawn))])),

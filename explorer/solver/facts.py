@@ -56,6 +56,12 @@ class Fact(ValueType):
         """The names of the symbols in the shape and the length."""
         return symbols_of(*(self.shape or ()), self.length)
 
+    @property
+    def formulas(self) -> list[Dim]:
+        """The symbolic sizes in the shape, the length and the value."""
+        elements = self.value.flat if self.value is not None and is_symbolic(self.value) else ()
+        return [size for size in (*(self.shape or ()), self.length, *elements) if isinstance(size, Dim)]
+
     def map(self, change: Callable[[Size], Size | None]) -> Fact:
         """Returns the fact with each size replaced.
 

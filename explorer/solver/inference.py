@@ -20,6 +20,7 @@ from explorer.solver.engine.solution import Solution
 from explorer.solver.engine.terms import Source
 from explorer.solver.explain.conflicts import Conflict, distinct_conflicts, static_errors
 from explorer.solver.explain.explanation import Explanation, explain, links
+from explorer.solver.explain.nonempty import NonEmptyInputs
 from explorer.solver.explain.requirements import (
     PinnedSize,
     Requirement,
@@ -28,6 +29,7 @@ from explorer.solver.explain.requirements import (
     pinned_sizes,
     requirements_of,
 )
+from explorer.solver.explain.working_sizes import nearest_size_notes, sizes_in, sizes_that_work
 from explorer.solver.facts import Fact
 
 _MAX_RETRACTIONS = 4  # rounds of dropping hints that conflict, before all are dropped
@@ -140,12 +142,41 @@ class Inference:
     @functools.cached_property
     def requirements(self) -> list[Requirement]:
         """The conditions without which no run succeeds."""
-        return requirements_of(self.sure)
+        return self._in_plain_words(requirements_of(self.sure))
 
     @functools.cached_property
     def declared_requirements(self) -> list[Requirement]:
         """The further conditions under which the outputs have the shapes that the file declares."""
-        return declared_requirements(self.sure, mismatches(self.sure, self._declared_outputs))
+        found = declared_requirements(self.sure, mismatches(self.sure, self._declared_outputs))
+        return self._in_plain_words(found, self.requirements) if found else []
+
+    def _in_plain_words(self, found: list[Requirement], others: Sequence[Requirement] = ()) -> list[Requirement]:
+        """The requirements, each with whether it only says "not empty" and with the sizes that work."""
+        widen, nonempty = self.sure.symbols.widen, self.nonempty
+        assumed = [each for each in self.sure.scope.store.constraints if each.reason.node is None]
+        known = (each.condition.map(widen) for each in (*assumed, *found, *others))
+        notable = [condition for condition in known if not nonempty.implies(condition)]
+
+        def described(requirement: Requirement) -> Requirement:
+            condition = requirement.condition.map(widen)
+            advice = sizes_that_work(condition, notable)
+            return replace(requirement, says_not_empty=nonempty.implies(condition), advice=advice)
+
+        return list(map(described, found))
+
+    @functools.cached_property
+    def nonempty(self) -> NonEmptyInputs:
+        return NonEmptyInputs(self.sure.inputs.values())
+
+    @functools.cached_property
+    def nearest_sizes(self) -> list[Note]:
+        """If the stated or assumed sizes break a periodic requirement, the nearest ones that meet it."""
+        if not (self.violations and (self.sure.stated or self.sure.assumptions)):
+            return []
+        general = Inference(self.network)
+        return list(
+            nearest_size_notes([each.condition for each in general.requirements], sizes_in(general.sure, self.sure))
+        )
 
     @functools.cached_property
     def pinned_sizes(self) -> list[PinnedSize]:
@@ -175,7 +206,7 @@ class Inference:
             sentence = f"The facts take the stored defaults of the optional inputs {quoted(defaults)}."
             notes.append(Note(sentence, "defaults_used", defaults))
         notes += [Note(remark, "rule_remark", [name]) for name, remark in shared.remarks.items()]
-        notes += self._notes
+        notes += [*self._notes, *self.nearest_sizes]
         if unknown := _ops_without_a_rule(network, {conflict.node for conflict in self.conflicts}):
             sentence = f"There is no rule for {listed(unknown, most=8)}, so those nodes are not checked."
             notes.append(Note(sentence, "no_rule"))

@@ -26,6 +26,8 @@ class Section:
     rows: Sequence[Row]
     alarming: bool = False
     omitted: int = 0
+    folded: bool = False
+    """In a notebook, the rows show after a click on the heading."""
 
     @classmethod
     def of(cls, heading: str, entries: Sequence[_Entry], row: Callable[[_Entry], Row], limit: int | None) -> Section:
@@ -82,9 +84,10 @@ class Display(Displayed):
 
 def _table(section: Section) -> Markup:
     rows = (tag("tr", (tag("td", cell, style=_CELL) for cell in row), style="background:none") for row in section.rows)
+    outer, heading = ("details", "summary") if section.folded else ("div", "div")
     return tag(
-        "div",
-        tag("div", section.heading, style=f"margin-top:6px;font-size:12px;{_ALARM if section.alarming else _QUIET}"),
+        outer,
+        tag(heading, section.heading, style=f"margin-top:6px;font-size:12px;{_ALARM if section.alarming else _QUIET}"),
         tag("table", rows, style="margin:0;border:0;table-layout:auto"),
         tag("div", f"and {section.omitted:,} more", style=_QUIET) if section.omitted else None,
         class_="mathjax_ignore tex2jax_ignore",  # a name may hold dollar signs

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,11 +16,13 @@ from explorer.solver import Fact
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views.display import Display, Row, Section
+from explorer.views.plain_words import NON_EMPTY, not_empty_line, notable, plain_form
 from explorer.views.tensors.summary import glimpse
 from explorer.views.words import element, shorten
 
 ROWS = 40
 _MAX_ITEMS = 16
+_REQUIREMENT_FIELDS = "node", "reason", "declared", "says_not_empty", "advice"
 
 
 class Findings(Protocol):
@@ -79,8 +81,13 @@ def inner_values(network: Network) -> list[str]:
 
 
 def facts_display(network: Network, facts: Findings, limit: int | None = ROWS) -> Display:
+    exact: list[Row] = []
+
     def row(name: str) -> Row:
-        return name, repr(facts[name]) + (" (as declared)" if facts[name].declared else "")
+        if plain := plain_form(facts, name):
+            exact.append((name, repr(facts[name])))
+        text = f"{plain!r} ({NON_EMPTY})" if plain else repr(facts[name])
+        return name, text + (" (as declared)" if facts[name].declared else "")
 
     return Display(
         network.name,
@@ -90,13 +97,14 @@ def facts_display(network: Network, facts: Findings, limit: int | None = ROWS) -
             Section.of("Outputs", [name for name in network.graph.outputs if name], row, limit),
             *finding_sections(facts),
             Section.of("Other values", inner_values(network), row, limit),
+            Section("Exact forms, for empty inputs too", exact, folded=True),
         ],
     )
 
 
 def verdict(facts: Findings) -> str:
     conflicts = count(len(facts.conflicts), "conflict") if facts.conflicts else "no conflicts"
-    others = ((facts.pinned_sizes, "pinned size"), (facts.requirements, "requirement"))
+    others = ((facts.pinned_sizes, "pinned size"), (notable(facts.requirements), "requirement"))
     return ", ".join([conflicts, *(count(len(found), noun) for found, noun in others if found)])
 
 
@@ -104,10 +112,17 @@ def finding_sections(facts: Findings) -> list[Section]:
     def placed(found: Sequence[Requirement | PinnedSize]) -> list[Row]:
         return [(str(each), f"at '{each.node}': {each.reason}") for each in found]
 
+    def requirement_rows() -> Iterator[Row]:
+        for each in notable(facts.requirements):
+            yield from placed([each])
+            yield from [("", each.advice)] if each.advice else []
+
+    required, quiet = list(requirement_rows()), not_empty_line(facts.requirements)
     return [
         Section("Conflicts", [(str(conflict),) for conflict in facts.conflicts], alarming=True),
         Section("Pinned sizes", placed(facts.pinned_sizes), alarming=True),
-        Section("Requirements", placed(facts.requirements)),
+        Section("Requirements", required),
+        Section("" if required else "Requirements", [(quiet,)] if quiet else []),
         Section("Notes", [(note,) for note in facts.notes]),
     ]
 
@@ -130,13 +145,14 @@ def attribute_text(value: Any, redact: Callable[[str], str] = str) -> str:
     return shorten(f"{value:.7g}" if isinstance(value, float) else redact(element(value)), 400)
 
 
-def fact_record(fact: Fact) -> dict[str, Any]:
+def fact_record(fact: Fact, plain: Fact | None = None) -> dict[str, Any]:
     return {
         "text": str(fact),
         "dtype": None if fact.dtype is None else dtype_name(fact.dtype),
         "shape": to_json(fact.shape),
         "value": None if fact.value is None else to_json(fact.value.tolist()),
         "declared": fact.declared,
+        **({} if plain is None else {"plain": str(plain)}),
     }
 
 
@@ -151,7 +167,7 @@ def findings_record(facts: Findings) -> dict[str, Any]:
             for each in facts.pinned_sizes
         ],
         "requirements": [
-            {"condition": str(each), "node": each.node, "reason": each.reason, "declared": each.declared}
+            {"condition": str(each), **{key: getattr(each, key) for key in _REQUIREMENT_FIELDS}}
             for each in facts.requirements
         ],
         "notes": list(facts.notes),

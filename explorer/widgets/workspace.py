@@ -89,8 +89,8 @@ class Workspace:
             resolved = spec.resolve(self.model, fed_back, trials=trials)
             is_same = self.debugger and spec.seed == self.spec.seed and same_data(resolved.values, self.debugger.inputs)
             debugger = None if is_same and not restarts else self._debug(session, resolved)
-        if (spec.facts, spec.conditions) != (self.spec.facts, self.spec.conditions):  # new facts redraw the graph
-            self.facts = resolved.facts
+        if (spec.facts, spec.conditions, spec.rename) != (self.spec.facts, self.spec.conditions, self.spec.rename):
+            self.facts = resolved.facts  # which redraws the graph
         unused = [name for name in fed_back if _is_new(name, resolved.spec.given, self.spec.given)]
         self.spec = resolved.spec
         self.sources = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ _ENOUGH_SECONDS = 2.0
 
 
 def find_costs(
-    runner: ModelRunner, inputs: Inputs, assume: Sequence[str], max_steps: int
+    runner: ModelRunner, inputs: Inputs, assume: Sequence[str], rename: Mapping[str, str] | None, max_steps: int
 ) -> tuple[dict[str, Any] | None, Costs]:
     """Returns the arrays that the model ran on, or None if it did not run, and the costs."""
     network, program, notes = runner.network, runner.plain_program(), []
@@ -50,7 +50,7 @@ def find_costs(
             notes.append(Note(sentence.rstrip(), "run_failed", [error.node]))
     elif arrays and missing:
         notes.append(Note(f"Nothing was measured, as there is no array for '{missing[0]}'.", "input_missing", missing))
-    inference = infer_with(network, stated | arrays, assume)
+    inference = infer_with(network, stated | arrays, assume, rename)
     if conflict := next(iter(inference.conflicts), None):
         if inference.sure.scope.failure:
             raise NodeError(f"The model cannot run, so it has no cost. {conflict}", conflict.node or "")

@@ -58,6 +58,9 @@ class Assumptions:
         """The inputs whose stated shapes are left to a guard."""
         self.inputs |= {name: self._loosened(name, fact) for name, fact in self._undeclared.items()}
         self._enforced = enforced_part(self.inputs)
+        for name, fact in sure.stated.items():
+            if fact.value is not None:  # a symbol for the value, which a guard can then test
+                self._enforced[name] = self._with_value(name, fact)
         self.unguarded = solve_forward(self._network, self._enforced)
         """The facts that hold for all inputs of those types."""
         self._probes: dict[str, Probe] = {}
@@ -91,6 +94,14 @@ class Assumptions:
             # A stated inner value may fix the input's sizes. Declaring them has the runtime enforce the statement.
             shape = tuple(size if isinstance(size, int) else own for size, own in zip(found.shape, shape, strict=True))
         return Fact(found.dtype, shape, found.container, fact.optional).map(self._fixed)
+
+    def _with_value(self, name: str, stated: Fact) -> Fact:
+        if name in self._undeclared:
+            raise InputError(
+                f"The file declares no shape for '{name}', so a folded model could not check its value.",
+                advice=f"Declare it as {stated} first.",
+            )
+        return dataclasses.replace(self._enforced[name], value=stated.value)
 
     def _can_declare(self, name: str, fact: Fact) -> bool:
         """A default must fit its input's type, and onnxruntime takes any shape for an input declared as a scalar."""

@@ -44,9 +44,9 @@ class Constants:
         for node in graph.nodes:
             if node in self._solution.shared.skipped:
                 continue
-            test = self.values.get(node.inputs[0]) if self._can_inline(node) else None
-            if test and test.array.size == 1:
-                self.taken[node.name] = 0 if test.array.item() else 1
+            test = self._condition(node) if self._can_inline(node) else None
+            if test is not None and test.size == 1:
+                self.taken[node.name] = 0 if test.item() else 1
                 self._fold(node.bodies[self.taken[node.name]])
             elif not isinstance(node.op, Call):  # a function is shared among its calls, so it is left as it is
                 for body in node.bodies:
@@ -59,6 +59,14 @@ class Constants:
                 is_known = fact.value is not None and not is_symbolic(fact.value) and not fact.optional
                 if is_known and name not in self.values:
                     self.values[name] = self._pooled(name, np.asarray(fact.value, fact.dtype))
+
+    def _condition(self, branch: Node) -> Array | None:
+        """The condition of a branch, if it is a constant or an input whose value is assumed."""
+        name = branch.inputs[0]
+        if name in self.values:
+            return self.values[name].array
+        value = self._solution.fact(name).value if name in self._solution.stated else None
+        return None if value is None or is_symbolic(value) else value
 
     def _may_fail_on_data(self, node: Node) -> bool:
         """The solver's conditions do not cover unknown indices, empty optionals, or what a loop stacks."""
@@ -94,7 +102,7 @@ class Constants:
             fact.dtype.itemsize
             for name, fact in zip(node.reads, operands, strict=True)
             if fact.dtype is not None and fact.dtype.kind != "b" and fact.dtype.itemsize <= 2 and fact.shape != ()
-            if name in self.values or fact.value is not None
+            if name in self.values or (fact.value is not None and name not in self._solution.stated)
         ]
         results = [self._solution.fact(name).dtype for name in node.outputs if name]
         is_cast = node.op_type in ("Cast", "CastLike") and len(widths) > 0

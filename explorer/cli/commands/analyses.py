@@ -16,6 +16,7 @@ from explorer.api.session import Session
 from explorer.cli.inputs import (
     add_fact_options,
     add_inputs_option,
+    add_rename_option,
     given_inputs,
     given_or_sample_inputs,
     split_assignment,
@@ -23,6 +24,7 @@ from explorer.cli.inputs import (
 )
 from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, print_json
 from explorer.errors import InputError
+from explorer.inputs.renaming import parse_new_names
 from explorer.model_runner import DEFAULT_MAX_RUNS
 
 
@@ -111,6 +113,7 @@ def forecast(options: Namespace) -> int:
 def _add_cost(commands: Commands) -> None:
     command = add_command(commands, cost, "print parameters, multiply-accumulates, memory and time", "a conflict")
     add_fact_options(command)
+    add_rename_option(command)
     add_inputs_option(command, "no run, and expressions in place of numbers")
     command.add_argument("--all", action="store_true", help="list every node, not only the costliest")
 
@@ -118,7 +121,8 @@ def _add_cost(commands: Commands) -> None:
 def cost(options: Namespace) -> int:
     model = explorer.load(options.model)
     arrays, stated = given_inputs(model, options), stated_facts(options)
-    found = model.cost(arrays if stated is None else {**(arrays or {}), **stated}, assume=options.assume)
+    inputs = arrays if stated is None else {**(arrays or {}), **stated}
+    found = model.cost(inputs, assume=options.assume, rename=parse_new_names(options.rename))
     _print_result(found, options)
     return SUCCESS
 

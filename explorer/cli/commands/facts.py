@@ -6,24 +6,29 @@ from argparse import Namespace
 
 import explorer
 from explorer.api.facts import Facts
-from explorer.cli.inputs import add_fact_options, stated_facts
+from explorer.cli.inputs import add_fact_options, add_rename_option, stated_facts
 from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json
+from explorer.inputs.renaming import parse_new_names
 from explorer.views import summaries
 from explorer.views.display import Display
+from explorer.views.plain_words import plain_form
 
 
 def add_to(commands: Commands) -> None:
-    add_fact_options(add_command(commands, facts, "print the dtype and shape of every value", "a conflict"))
-    add_fact_options(
-        add_command(commands, check, "print conflicts, and what the inputs must satisfy", "a conflict or a pinned size")
+    listing = add_command(commands, facts, "print the dtype and shape of every value", "a conflict")
+    checking = add_command(
+        commands, check, "print conflicts, and what the inputs must satisfy", "a conflict or a pinned size"
     )
+    for command in (listing, checking):
+        add_fact_options(command)
+        add_rename_option(command)
 
 
 def facts(options: Namespace) -> int:
     found = _infer(options)
     network = found.model.network
     if options.json:
-        values = {name: summaries.fact_record(fact) for name, fact in found.items()}
+        values = {name: summaries.fact_record(fact, plain_form(found, name)) for name, fact in found.items()}
         ends = {"inputs": network.required_inputs, "outputs": network.graph.outputs}
         print_json({"model": network.name, **ends, "facts": values, **summaries.findings_record(found)})
     else:
@@ -43,4 +48,4 @@ def check(options: Namespace) -> int:
 
 def _infer(options: Namespace) -> Facts:
     stated = stated_facts(options)
-    return explorer.load(options.model).infer(stated, assume=options.assume)
+    return explorer.load(options.model).infer(stated, assume=options.assume, rename=parse_new_names(options.rename))

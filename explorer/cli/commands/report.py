@@ -8,9 +8,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import explorer
-from explorer.cli.inputs import add_fact_options, add_init_option, add_inputs_option, given_inputs, stated_facts
+from explorer.cli.inputs import (
+    add_fact_options,
+    add_init_option,
+    add_inputs_option,
+    add_rename_option,
+    given_inputs,
+    stated_facts,
+)
 from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, remark
 from explorer.errors import InputError
+from explorer.inputs.renaming import parse_new_names
 from explorer.io.writing import Target, sources_of
 from explorer.notes import collected_notes
 from explorer.views import summaries
@@ -24,6 +32,7 @@ def add_to(commands: Commands) -> None:
     add_inputs_option(command, "the model is not run")
     add_init_option(command)
     add_fact_options(command)
+    add_rename_option(command)
 
 
 def report(options: Namespace) -> int:
@@ -39,7 +48,7 @@ def report(options: Namespace) -> int:
         remark(note)
     target = Target(options.save, sources_of(model.network))
     target.suffix_among((".html", ".htm"), "A report is one HTML file. It")
-    facts = model.infer(stated_facts(options), assume=options.assume)
+    facts = model.infer(stated_facts(options), assume=options.assume, rename=parse_new_names(options.rename))
     run = None if inputs is None else diagnose(model, inputs, options.init)
     target.write_text(report_page(facts, run, [*_conditions(options), *(("Note", note) for note in notes)]))
     remark(f"Wrote {target.path}: {summaries.verdict(facts)}.")

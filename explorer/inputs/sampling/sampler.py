@@ -99,7 +99,8 @@ class _Maker:
     def __init__(self, inference: Inference, seed: int, fixed: Mapping[str, int], given: Mapping[str, Any]) -> None:
         self._inference, self._seed, self._given = inference, seed, given
         # A given input draws its numbers too if samples follow it, so that those stay the same as without it.
-        names = list(inference.network.required_inputs)
+        assumed = [name for name, fact in inference.sure.stated.items() if fact.value is not None]
+        names = list(dict.fromkeys([*inference.network.required_inputs, *assumed]))
         while names and names[-1] in given:
             names.pop()
         stated = {name: inference.sure.inputs[name] for name in names}

@@ -71,7 +71,8 @@ def choose_sizes(
             preferred = 1 if name in batches else next(by_name, usual or _OTHER_SIZE)
             candidates = _candidates(name, store, symbols[name], preferred)
             any(store.try_learn(Equal(symbols[name], size)) for size in candidates)
-    return {name: number_for(store.simplify(size), {}) for name, size in symbols.items()}
+    chosen = {name: store.simplify(size) for name, size in symbols.items()}
+    return {name: size if isinstance(size, int) else _OTHER_SIZE for name, size in chosen.items()}
 
 
 def _square_sides(inference: Inference, store: ConstraintStore) -> set[str]:

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from explorer.dims import symbols_of
 from explorer.graph import Array, Node
-from explorer.graph.dtypes import BOOL, FLOAT32, STRING, integer_range, is_float, is_integer
+from explorer.graph.dtypes import BOOL, FLOAT32, STRING, DType, integer_range, is_float, is_integer
 from explorer.graph.edges import edges
 from explorer.graph.traversal import reachable
 from explorer.inputs.sampling.sizes import number_for
@@ -39,6 +40,8 @@ def likely_tensor(
     dtype = FLOAT32 if fact.dtype is None else fact.dtype
     if dtype == STRING:
         return np.asarray(rng.choice(np.array(["1", "2", "3"], object), shape), object)  # these also cast to numbers
+    if fact.value is not None and _is_assumed(inference, fact.value):
+        return _numbers(fact.value, sizes, dtype)
     if dtype == BOOL or re.search("mask", name, re.IGNORECASE):
         return np.ones(shape, dtype)
     if not is_integer(dtype):
@@ -51,14 +54,26 @@ def likely_tensor(
         return np.asarray(rng.uniform(0.5, 1, shape) if is_setting else rng.standard_normal(shape)).astype(dtype)
     table_size = _table_size(inference, name, sizes)
     if table_size is None and fact.value is not None and is_symbolic(fact.value):
-        numbers = [min(number_for(element, sizes), integer_range(dtype)[1]) for element in fact.value.flat]
-        return np.array(numbers, dtype).reshape(shape)
+        return _numbers(fact.value, sizes, dtype)
     if table_size is None and re.search("len", name, re.IGNORECASE):
         return np.full(shape, _sequence_length(inference, sizes), dtype)
     if re.search("position", name, re.IGNORECASE) and shape:
         return np.broadcast_to(np.arange(shape[-1]) % (table_size or shape[-1] or 1), shape).astype(dtype)
     limit = table_size or (integer_range(dtype)[1] + 1 if dtype.itemsize == 1 else 2)
     return np.asarray(rng.integers(0, limit, shape)).astype(dtype)
+
+
+def _is_assumed(inference: Inference, value: Array) -> bool:
+    """Whether an assumption restricts the value of an input."""
+    assumed = (each.condition for each in inference.sure.scope.store.constraints if each.reason.node is None)
+    return any(condition.symbols & symbols_of(*value.flat) for condition in assumed)
+
+
+def _numbers(value: Array, sizes: Mapping[str, int], dtype: DType) -> Array:
+    """A symbolic value, with the numbers that were chosen for its symbols."""
+    most = 1 if dtype == BOOL else integer_range(dtype)[1]
+    numbers = (sizes.get(str(element), number_for(element, sizes)) for element in value.flat)
+    return np.array([min(number, most) for number in numbers], dtype).reshape(value.shape)
 
 
 def scaled_setting(sample: Any, scale: float) -> Array | None:

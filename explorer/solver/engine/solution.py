@@ -17,7 +17,7 @@ from explorer.solver.engine.forward import FindDeparture
 from explorer.solver.engine.journal import Journal
 from explorer.solver.engine.propagation import DECLARED_IN_FILE, STATED_BY_USER, solve_graph
 from explorer.solver.engine.scope import Reason, Scope, Shared
-from explorer.solver.engine.symbols import Role
+from explorer.solver.engine.symbols import Role, Symbols
 from explorer.solver.engine.terms import How, Step
 from explorer.solver.engine.what_if import WhatIf
 from explorer.solver.facts import NOTHING_KNOWN, Fact, is_symbolic
@@ -49,7 +49,7 @@ class Solution:
         inner_facts = {name: fact for name, fact in self.stated.items() if name not in input_names}
         self.shared = Shared(network, self.hints, inner_facts, journal, forward_only, self.skipped, self.find_departure)
         self.shared.what_if = self.what_if
-        self.symbols = self.shared.symbols
+        self.symbols = self.shared.symbols = Symbols(network.symbol_names)
         self.scope = Scope(self.shared)
         if journal:
             journal.follow(self.scope)
@@ -75,8 +75,8 @@ class Solution:
             (Role.INPUT, [fact for fact, _ in starts.values()]),
             (Role.DECLARED, [*self.shared.stated.values(), *map(Fact.of, self.shared.hints.values())]),
         ):
-            for size in (size for fact in facts for size in (*(fact.shape or ()), fact.length)):
-                for original in symbols_in(size or 0):
+            for size in (size for fact in facts for size in fact.formulas):
+                for original in symbols_in(size):
                     self.symbols.register(str(original), original, role)
         for name, (fact, note) in starts.items():
             self.scope.fill(self.scope.define(name, None), fact, Step(How.STATED, note=note))

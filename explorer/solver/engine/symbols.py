@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from explorer.dims import Size, identifier, substitute, symbol, symbols_of
@@ -28,7 +29,10 @@ class SymbolOrigin(NamedTuple):
 
 
 class Symbols:
-    def __init__(self) -> None:
+    def __init__(self, names: Mapping[str, str] | None = None) -> None:
+        self._names = names or {}
+        """The user's names for symbols, by the names that they would have otherwise."""
+        self._defaults = {new: old for old, new in self._names.items()}
         self.origins: dict[str, SymbolOrigin] = {}
         self.loop_depth = 0
         self.originals: dict[str, Size] = {}
@@ -42,9 +46,10 @@ class Symbols:
 
     def fresh(self, stem: str, role: Role, node: Node | None, low: float = 0, high: float = INF) -> Size:
         name = stem = identifier(stem)
-        while name in self.origins:
+        while self._names.get(name, name) in self.origins:
             self._suffixes[stem] = self._suffixes.get(stem, 1) + 1
             name = f"{stem}_{self._suffixes[stem]}"
+        name = self._names.get(name, name)
         self.register(name, symbol(name, low, high), role, node)
         return self.originals[name]
 
@@ -60,7 +65,7 @@ class Symbols:
         while len(self.origins) > mark:
             name, _ = self.origins.popitem()
             del self.originals[name]
-            stem, _, suffix = name.rpartition("_")
+            stem, _, suffix = self._defaults.get(name, name).rpartition("_")
             if suffix == str(self._suffixes.get(stem)):
                 self._suffixes[stem] -= 1
 

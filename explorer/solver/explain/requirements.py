@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from explorer.dims import AtMost, Condition, Constraint, ConstraintStore, Dim, Equal, Size, bounds, symbols_of
+from explorer.dims.remainders import plain_text
 from explorer.graph import Container, Network, Node
 from explorer.solver.engine import declarations
 from explorer.solver.engine.scope import Reason
@@ -30,9 +31,13 @@ class Requirement:
     reason: str
     declared: bool = False
     """A run can succeed without it, but then an output has another shape than the file declares."""
+    says_not_empty: bool = False
+    """Only empty inputs can break it."""
+    advice: str = ""
+    """For a condition on a remainder, a sentence on the sizes that work."""
 
     def __str__(self) -> str:
-        return str(self.condition)
+        return plain_text(self.condition)
 
     def __repr__(self) -> str:
         return f"<Requirement: {self} at {self.node!r}>"

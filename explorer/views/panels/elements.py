@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views.markup import Content, Markup, join, tag
 from explorer.views.picture.outline import Outline
+from explorer.views.plain_words import not_empty_line, notable
 
 MAX_ROWS = 60
 
@@ -60,7 +61,15 @@ def suspects_line(outline: Outline, suspects: Sequence[str]) -> Markup | None:
 
 
 def requirement(found: Requirement | PinnedSize, link: Markup | None) -> Markup:
-    return tag("div", tag("code", str(found)), tag("small", found.reason), link)
+    advice = tag("span", found.advice) if isinstance(found, Requirement) and found.advice else None
+    return tag("div", tag("code", str(found)), advice, tag("small", found.reason), link)
+
+
+def requirement_rows(requirements: Sequence[Requirement], outline: Outline | None) -> list[Markup]:
+    """A row for each requirement, with a link to its node if there is an `outline`. "Not empty" is one quiet row."""
+    rows = [requirement(each, node_link(outline, each.node) if outline else None) for each in notable(requirements)]
+    quiet = not_empty_line(requirements)
+    return [*rows, tag("div", tag("small", quiet))] if quiet else rows
 
 
 def columns(*contents: Content) -> Markup:

@@ -17,7 +17,7 @@ from explorer.views.panels.elements import (
     button,
     explained_alarm,
     node_link,
-    requirement,
+    requirement_rows,
     row,
     section,
     suspects_line,
@@ -26,6 +26,7 @@ from explorer.views.panels.elements import (
 from explorer.views.picture.colourings import kind_colour
 from explorer.views.picture.labels import describe_group
 from explorer.views.picture.outline import Group, Item, Outlet, Outline
+from explorer.views.plain_words import NON_EMPTY, plain_form
 from explorer.views.words import shorten
 
 _MAX_SENTENCES = 12
@@ -74,7 +75,8 @@ class Inspection:
 
     def value(self, name: str, actual: str, remark: str, axis: int | None) -> Markup:
         """A value's fact, with each dim a button that asks why; `actual` is its type in this run."""
-        fact = self._facts[name]
+        exact, plain = self._facts[name], plain_form(self._facts, name)
+        fact = plain or exact
         written: Content = str(fact)
         if fact.shape and fact.container is Container.TENSOR and not fact.optional:
             dims = (
@@ -89,6 +91,7 @@ class Inspection:
             "div",
             tag("div", tag("span", wrapping(name)), watch if self._is_running else None, class_="name"),
             tag("div", written, f" = {fact.value_text}" if has_formula else None, class_="fact"),
+            _exact_form(exact) if plain else None,
             tag("small", "As the file declares it; the graph does not settle it.") if fact.declared else None,
             tag("div", tag("code", actual), " " if actual else None, tag("small", remark), class_="actual"),
             class_="value",
@@ -168,12 +171,8 @@ class Inspection:
         )
 
     def _requirements(self, at: Node | None) -> Markup:
-        rows = [
-            requirement(each, None if at else node_link(self._outline, each.node))
-            for each in self._facts.requirements
-            if at is None or each.node == at.name
-        ]
-        return section("Requires", rows, "requirements")
+        here = [each for each in self._facts.requirements if at is None or each.node == at.name]
+        return section("Requires", requirement_rows(here, None if at else self._outline), "requirements")
 
     def _neighbours(self, name: str | None, here: Node | None = None) -> Markup:
         """The nodes that produce and read the value that is shown."""
@@ -201,7 +200,7 @@ class Inspection:
             tag(
                 "button",
                 tag("span", tag("i", roles[at], " ") if at < len(roles) else None, wrapping(name), class_="name"),
-                tag("code", shorten(_with_value(self._facts[name]), 120)),
+                tag("code", self._short_fact(name)),
                 class_="operand shown" if name == shown else "operand",
                 data_action=action,
                 data_key=self._outline.key(self._network.values[name]),
@@ -210,6 +209,16 @@ class Inspection:
             if name
         ]
         return section(heading, rows)
+
+    def _short_fact(self, name: str) -> str:
+        plain = plain_form(self._facts, name)
+        text = shorten(_with_value(plain or self._facts[name]), 120)
+        return f"{text} {NON_EMPTY}" if plain else text
+
+
+def _exact_form(fact: Fact) -> Markup:
+    summary = tag("summary", tag("small", f"This holds {NON_EMPTY}. ", tag("u", "Exact form")))
+    return tag("details", summary, tag("div", _with_value(fact), class_="fact"), class_="exact")
 
 
 def _heading(

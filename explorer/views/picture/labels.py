@@ -20,6 +20,7 @@ from explorer.views import palette
 from explorer.views.picture.colourings import kind_colour
 from explorer.views.picture.outline import Group, Item, Kind, Outlet, Outline
 from explorer.views.picture.structure.patterns import ATTENTION, FEED_FORWARD, RESIDUAL
+from explorer.views.plain_words import notable, plain_form
 from explorer.views.words import elements, shorten
 
 TITLE_SIZE, TEXT_SIZE = 12, 11
@@ -66,7 +67,7 @@ class Flag(NamedTuple):
 def flags(network: Network, facts: Mapping[str, Fact]) -> dict[str, Flag]:
     """The flag of each node, by name. A plain mapping of facts has no conflicts or requirements."""
     required: dict[str, list[str]] = {}
-    for requirement in getattr(facts, "requirements", ()):
+    for requirement in notable(getattr(facts, "requirements", ())):
         required.setdefault(requirement.node, []).append(str(requirement))
     return {
         **{node: Flag("requirement", f"Requires {' and '.join(each)}") for node, each in required.items()},
@@ -207,7 +208,7 @@ class Labeller:
         return self._with_facts(card, node.outputs)
 
     def _port(self, value: Value) -> Card:
-        title, facts = shorten(value.file_name, 36), [shorten(str(self._facts[value.name]), 64)]
+        title, facts = shorten(value.file_name, 36), [self._marked(value.name, lambda fact: shorten(str(fact), 64))]
         keys = [self._outline.key(value)]
         if value.origin is Origin.MISSING:
             return Card("port", value.name, title, "never defined", colour=palette.RED)
@@ -228,13 +229,20 @@ class Labeller:
         return sizes is not None and any(self._facts[made].shape == tuple(sizes.flat) for made in node.outputs if made)
 
     def _written(self, name: str) -> str:
-        fact = self._facts[name]
-        return _contents(fact, 44 if name in self._sizes else 26) or shorten(str(fact), 64)
+        longest = 44 if name in self._sizes else 26
+        return self._marked(name, lambda fact: _contents(fact, longest) or shorten(str(fact), 64))
+
+    def _marked(self, name: str, write: Callable[[Fact], str]) -> str:
+        """The text for a value's fact. If the plain form reads differently, that one, with a mark."""
+        exact, plain = write(self._facts[name]), plain_form(self._facts, name)
+        return exact if plain is None or write(plain) == exact else f"{write(plain)} (non-empty)"
 
     def _with_facts(self, card: Card, names: Sequence[str], limit: int = _MAX_ROWS) -> Card:
         names = [name for name in names if name]
         shown = names if len(names) <= limit else names[: limit - 1]
-        facts = [shorten(f"{fact} {_contents(fact, 44)}".strip(), 72) for fact in map(self._facts.__getitem__, shown)]
+        facts = [
+            self._marked(name, lambda fact: shorten(f"{fact} {_contents(fact, 44)}".strip(), 72)) for name in shown
+        ]
         keys = [self._outline.key(self._network.values[name]) for name in shown]
         if len(shown) < len(names):
             facts, keys = [*facts, f"and {len(names) - len(shown)} more"], [*keys, ""]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from explorer.graph import Category, Network, Node, Origin, Value
 from explorer.solver import Fact
+from explorer.views.plain_words import plain_form
 
 _TERM = re.compile(r"(?:(name|op|dtype|shape):\s*)?((?:\[[^\]]*\]?|[^\s\[])+)")
 
@@ -23,7 +24,7 @@ class Fields(NamedTuple):
     """Its own name and those of its outputs, one on each line."""
     op: str
     types: str
-    """The type of each output, one on each line."""
+    """The type of each output, exact and plain, one on each line."""
     dtypes: str
     kind: str
     """It is `constant` for a weight or a constant node. Those are listed last."""
@@ -34,9 +35,10 @@ def search_fields(network: Network, facts: Mapping[str, Fact]) -> dict[Node | Va
 
     def fields(name: str, op: str, values: tuple[str, ...], is_constant: bool) -> Fields:
         known = [facts[value] for value in values if value]
+        plain = filter(None, (plain_form(facts, value) for value in values if value))
         dtypes = " ".join(str(fact.dtype or "?") for fact in known)
         kind = "constant" if is_constant else ""
-        return Fields("\n".join((name, *values)), op, "\n".join(map(str, known)), dtypes, kind)
+        return Fields("\n".join((name, *values)), op, "\n".join(map(str, [*known, *plain])), dtypes, kind)
 
     sources = (value for value in network.values.values() if value.origin is not Origin.NODE)
     return {

@@ -13,11 +13,13 @@ from explorer.views.panels.elements import (
     explained_alarm,
     node_link,
     requirement,
+    requirement_rows,
     row,
     section,
     suspects_line,
 )
 from explorer.views.picture.outline import Outline
+from explorer.views.plain_words import notable
 from explorer.widgets.drawer import Badge, Tab
 from explorer.widgets.workspace import Workspace
 
@@ -32,14 +34,15 @@ class ChecksTab(Tab):
         facts = self._workspace.facts
         if faults := len(facts.conflicts) + len(facts.pinned_sizes) + len(self._run_failures()):
             return Badge(str(faults), is_alarming=True)
-        return Badge(str(len(facts.requirements))) if facts.requirements else None
+        required = notable(facts.requirements)
+        return Badge(str(len(required))) if required else None
 
     def html(self) -> Markup:
         outline, facts = self._outline, self._workspace.facts
         # Conflicts beyond MAX_ROWS are only counted, since explaining one is slow.
         faults = [_conflict(outline, each) if at < MAX_ROWS else Markup() for at, each in enumerate(facts.conflicts)]
         pinned = [requirement(each, node_link(outline, each.node)) for each in facts.pinned_sizes]
-        required = [requirement(each, node_link(outline, each.node)) for each in facts.requirements]
+        required = requirement_rows(facts.requirements, outline)
         failures = [_failure(outline, each) for each in self._run_failures()]
         unrestricted = "Nothing beyond their own facts is known."
         return columns(

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from explorer.errors import InputError
+from explorer.inputs.assumed_values import flags
 from explorer.inputs.preparation import Inputs
+from explorer.inputs.renaming import parse_new_names, renamed_in
 from explorer.views.markup import Markup, tag
 from explorer.views.panels.elements import button, field, submit
 from explorer.views.words import shorten
@@ -34,7 +36,7 @@ class InputsTab(Tab):
             "apply": self._apply,
             "upload": self._upload,
             "reset_inputs": lambda: self._workspace.apply(
-                self._workspace.spec.replace(facts={}, sizes={}, assume=(), seed=0)
+                self._workspace.spec.replace(facts={}, sizes={}, assume=(), seed=0, rename={})
             ),
         }
 
@@ -43,21 +45,26 @@ class InputsTab(Tab):
 
     @property
     def _is_edited(self) -> bool:
+        return self._is_narrowed or bool(self._workspace.spec.rename)
+
+    @property
+    def _is_narrowed(self) -> bool:
         return bool(self._workspace.spec.facts or self._workspace.spec.conditions)
 
     def html(self) -> Markup:
         workspace, spec = self._workspace, self._workspace.spec
         if spec is not self._shown_spec:  # a new version makes the browser drop what was typed
             self._shown_spec, self._version = spec, self._version + 1
-        assume = field("assume", "assume", value="; ".join(spec.assume), placeholder="H % 32 == 0; seq <= 128")
-        purpose = "Forget the shapes, sizes, assumptions and seed. Your data stays"
+        example = next((f"{name} == 1" for name in flags(workspace.model.network)), "H % 32 == 0")
+        assume = field("assume", "assume", value="; ".join(spec.assume), placeholder=f"{example}; seq <= 128")
+        purpose = "Forget the shapes, sizes, assumptions, names and seed. Your data stays"
         reset = button("Reset", "reset_inputs", title=purpose) if self._is_edited else None
-        caveat = "The shapes in the graph hold only for such inputs." if self._is_edited else None
+        caveat = "The shapes in the graph hold only for such inputs." if self._is_narrowed else None
         return tag(
             "form",
             tag("div", self._input_table(), (tag("p", tag("small", note)) for note in workspace.input_notes)),
             tag("div", self._size_fields()),
-            tag("div", assume, submit("Apply"), reset),
+            tag("div", assume, self._rename_field(), submit("Apply"), reset),
             caveat and tag("small", caveat),
             class_="input-spec",
             data_action="apply",
@@ -91,15 +98,27 @@ class InputsTab(Tab):
 
     def _size_fields(self) -> list[Markup]:
         """An empty size is left open, and shows as a placeholder what it is in this run."""
-        workspace, spec = self._workspace, self._workspace.spec
+        workspace, spec, sizes = self._workspace, self._workspace.spec, self._sizes()
         now = workspace.facts.sizes(workspace.debugger.inputs if workspace.debugger else {})
         return [
             *(
-                field(name, f"size {name}", value=spec.sizes.get(name), placeholder=now.get(name), inputmode="numeric")
+                field(name, f"size {name}", value=sizes.get(name), placeholder=now.get(name), inputmode="numeric")
                 for name in workspace.facts.input_symbols
             ),
             field("seed", "seed", value=spec.seed, inputmode="numeric"),
         ]
+
+    def _sizes(self) -> dict[str, int]:
+        """The sizes that are set, by the names on show."""
+        spec = self._workspace.spec
+        return {spec.rename.get(name, name): size for name, size in spec.sizes.items()}
+
+    def _rename_field(self) -> Markup:
+        """Its placeholder shows a symbol of the outputs, preferably one that the solver named."""
+        workspace, facts = self._workspace, self._workspace.facts
+        symbols = sorted({symbol for name in workspace.model.outputs if name for symbol in facts[name].symbols})
+        example = min(symbols, key=facts.input_symbols.__contains__, default="symbol")
+        return field("rename", "rename", value=_written(workspace.spec.rename), placeholder=f"{example}=length")
 
     def _own_facts(self) -> dict[str, str]:
         """As the file declares them. An inferred fact would hide a symbol that the model pins, such as a batch size."""
@@ -116,7 +135,7 @@ class InputsTab(Tab):
         """Applies the changes in the form. What it has no field for stays as it is."""
         spec, own = self._workspace.spec, self._own_facts()
         typed = {name: text.strip() for name, text in fields.items()}
-        facts, sizes, given = dict(spec.facts), dict(spec.sizes), dict[str, Any](spec.given)
+        facts, sizes, given = dict(spec.facts), self._sizes(), dict[str, Any](spec.given)
         files: list[Inputs] = [Path(path)] if (path := typed.get(f"data {_ALL}")) else []
         for at, name in enumerate(self._names):
             if (fact := typed.get(f"fact {at}")) in ("", own[name]):
@@ -131,17 +150,30 @@ class InputsTab(Tab):
                 sizes[name] = _whole_number(size, name)
             elif size is not None:
                 sizes.pop(name, None)
-        assumed = [each.strip() for each in typed.get("assume", ";".join(spec.assume)).split(";") if each.strip()]
+        assumed = _items(typed.get("assume", ";".join(spec.assume)))
+        rename = parse_new_names(_items(typed.get("rename", _written(spec.rename))))
+        changed = {new: rename.get(old, old) for old, new in spec.rename.items()} | rename
+        sizes = {changed.get(name, name): size for name, size in sizes.items()}
+        assumed = [renamed_in(text, changed) for text in assumed]
         seed = _whole_number(typed.get("seed", str(spec.seed)) or "0", "The seed")
         if seed < 0:
             raise InputError(f"The seed must be 0 or more, not {seed}.")
-        self._workspace.apply(spec.replace(given=given, facts=facts, sizes=sizes, assume=assumed, seed=seed), *files)
+        edited = spec.replace(given=given, facts=facts, sizes=sizes, assume=assumed, seed=seed, rename=rename)
+        self._workspace.apply(edited, *files)
 
     def _upload(self, fields: Fields, key: str, name: str, content: memoryview) -> None:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, Path(name).name)
             file.write_bytes(content)
             self._apply({**fields, f"data {key}": str(file)})
+
+
+def _items(text: str) -> list[str]:
+    return [each.strip() for each in text.split(";") if each.strip()]
+
+
+def _written(rename: Mapping[str, str]) -> str:
+    return "; ".join(f"{old}={new}" for old, new in rename.items())
 
 
 def _text(name: str, label: str, **attributes: str | None) -> Markup:
