@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from explorer.api.debugger import Debugger
     from explorer.api.forecast import Forecast
     from explorer.api.picture import Picture
+    from explorer.api.target import Census, TargetCheck
 
 
 def load(
@@ -172,6 +173,27 @@ class Model(Displayed):
         if self._inferred is None or self._inferred[0] != custom.revision():
             self._inferred = custom.revision(), Inference(self.network)
         return self._inferred[1]
+
+    def census(self) -> Census:
+        """Returns a dict of the number of nodes of each op type, bodies included, the most common first."""
+        from explorer.api.target import Census
+
+        return Census(self.network)
+
+    def check(self, target: Any, inputs: Inputs = None, assume: Sequence[str] = ()) -> TargetCheck:
+        """Finds the nodes whose op, dtypes or shapes a runtime or a device does not support.
+
+        Args:
+            target: A list of op types; a dict with `ops`, `dtypes` and `static_shapes`; or a file that holds either.
+            inputs: Facts about the inputs, as for `infer`.
+            assume: Conditions on sizes, as for `infer`.
+
+        >>> explorer.examples.load("scorer").check({"static_shapes": True}, {"x": "float32[8, 2]"}).ok
+        True
+        """
+        from explorer.api.target import TargetCheck
+
+        return TargetCheck(self.infer(inputs, assume), target)
 
     def sample_inputs(self, *, seed: int = 0, sizes: Mapping[str, int] | None = None) -> dict[str, Any]:
         """Returns random inputs by name that meet the model's requirements.

@@ -13,6 +13,8 @@ def add_to(commands: Commands) -> None:
     command.add_argument("other", metavar="OTHER", help="the changed model")
     command.add_argument("--all", action="store_true", help="print every row of every list")
     command.add_argument("--picture", metavar="FILE", help="also draw the differences, as .svg, .png or .pdf")
+    command = add_command(commands, census, "count the nodes of each op type", "")
+    command.epilog = "Exit code: 0 for success, 2 for a bad file."
 
 
 def diff(options: Namespace) -> int:
@@ -24,3 +26,12 @@ def diff(options: Namespace) -> int:
     else:
         print(found.full_report() if options.all else found)
     return SUCCESS if found.same else MODEL_IS_WRONG
+
+
+def census(options: Namespace) -> int:
+    model = explorer.load(options.model)
+    if options.json:
+        print_json({"model": model.network.name, "ops": model.census()})
+    else:
+        print(model.census())
+    return SUCCESS
