@@ -5,6 +5,7 @@ Linux grants almost any allocation and kills the process when the memory is used
 
 from __future__ import annotations
 
+import datetime
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -15,6 +16,9 @@ from explorer.graph.operation import Array, OperandError
 from explorer.graph.persistent_list import ListValue
 from explorer.settings import in_bytes, limits_in_force, over_limit
 
+CAPSULE = type(datetime.datetime_CAPI)  # `types.CapsuleType` needs Python 3.13
+"""The type of the `base` of an array whose memory a runtime allocated."""
+
 
 class TensorTooLargeError(OperandError):
     """A tensor would be over the limit."""
@@ -22,7 +26,7 @@ class TensorTooLargeError(OperandError):
 
 def is_adopted(array: Array) -> bool:
     """Whether the array owns memory that a runtime allocated, although NumPy's `owndata` flag is not set."""
-    return type(array.base).__name__ == "PyCapsule"
+    return array.base.__class__ is CAPSULE
 
 
 def check_allocation(shape: Sequence[int], itemsize: int) -> None:

@@ -71,7 +71,7 @@ class OnnxRuntimeEngine(Engine):
             threads = self._threads if node.op.category is Category.LAYER else 1  # each session has its own pool
             model = NodeModel(node, self._opsets | opsets if node.bodies else opsets, self.providers, threads)
             weights = {at: weight for at, name in enumerate(node.inputs) if name and (weight := self._weight(name))}
-            self._kernels[node] = RandomKernel(model) if node.op.stateful else NodeKernel(model, weights)
+            self._kernels[node] = RandomKernel(model) if node.op.stateful else NodeKernel(model, weights).run
         return self._kernels.get(node)
 
     def _weight(self, name: str) -> Weight | None:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from explorer.engines.ort.session import NodeModel, NodeSession
-from explorer.engines.ort.size_check import size_check
+from explorer.engines.ort.size_check import is_sized_by_values, size_check
 from explorer.evaluator.memory import NodeContext
 from explorer.graph import Category, Weight
 from explorer.graph.memory_limit import check_results
+from explorer.settings import limits_in_force
 
 _MOST_SESSIONS = 3  # enough to go back and forth across an edit, while each may hold a packed copy of a weight
 _SEEDS = 2**24  # the attribute is a float32, which holds these exactly
@@ -27,13 +28,41 @@ class NodeKernel:
         self._packs_weights = model.node.op.category in (Category.LAYER, Category.OTHER)
         self._sessions: dict[tuple[Any, ...], NodeSession] = {}
         self._lock = threading.Lock()
+        self._last: tuple[NodeSession, Sequence[tuple[int, tuple[int, ...]]]] | None = None
+        """The session that is likely to suit the next call too, and the operands' shapes that passed the size check."""
 
-    def __call__(self, *operands: Any) -> tuple[Any, ...]:
+    def run(self, *operands: Any) -> Any:
+        """Tries the last session first. Choosing one takes as long as a small node, and it checks its operands anyway."""
+        if self._last is None:
+            return self._choose_and_run(operands)
+        session, shapes = self._last
+        for at, array in session.initializers:
+            if operands[at] is not array:
+                return self._choose_and_run(operands)
+        for at, shape in shapes:
+            if operands[at].shape != shape:
+                return self._choose_and_run(operands)
+        feed = {}
+        for name, at in session.inputs:
+            feed[name] = operands[at]
+        try:
+            results = session.run_plain(session.outputs, feed, None)
+        except Exception:
+            return self._choose_and_run(operands)
+        if results[0].nbytes > limits_in_force().tensor_bytes:
+            check_results(results)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _choose_and_run(self, operands: Sequence[Any]) -> tuple[Any, ...]:
         if self._check_size:
             self._check_size(operands)
-        key = tuple(map(_form, operands)), *[id(operands[at]) for at in self._stored(operands)]
-        results = (self._sessions.get(key) or self._open(key, operands)).run(operands)
+        stored = self._stored(operands)
+        key = *map(_form, operands), *[(at, id(operands[at])) for at in stored]
+        session = self._sessions.get(key) or self._keep(key, NodeSession(self._model, operands, stored))
+        results = session.run(operands)
         check_results(results)
+        if session.is_plain and len(stored) == len(self._weights) and not is_sized_by_values(self._model.node):
+            self._last = session, [(at, operands[at].shape) for _, at in session.inputs if self._check_size]
         return results
 
     def _stored(self, operands: Sequence[Any]) -> list[int]:
@@ -42,8 +71,8 @@ class NodeKernel:
             return list(self._weights)
         return [at for at, weight in self._weights.items() if operands[at] is weight.array]
 
-    def _open(self, key: tuple[Any, ...], operands: Sequence[Any]) -> NodeSession:
-        session = NodeSession(self._model, operands, self._stored(operands))  # it keeps the ids in the key in use
+    def _keep(self, key: tuple[Any, ...], session: NodeSession) -> NodeSession:
+        """Stores a new session. It holds its initializers, so no other array can get an id that is in the key."""
         with self._lock:
             if len(self._sessions) >= _MOST_SESSIONS:
                 self._sessions.popitem()  # the first is kept, since it usually has the file's own weights

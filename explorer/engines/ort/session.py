@@ -67,16 +67,16 @@ class NodeSession:
     ) -> None:
         proto = model.proto(seed)
         self.initializers = [(at, operands[at]) for at in stored]
-        self._inputs = [(name, at) for at, name in enumerate(proto.input) if name and at not in stored]
-        self._outputs = [name for name in proto.output if name]
-        self._is_given = None if all(proto.output) else list(map(bool, proto.output))
+        self.inputs = [(name, at) for at, name in enumerate(proto.input) if name and at not in stored]
+        self.outputs = [name for name in proto.output if name]
+        self._is_given = list(map(bool, proto.output))
         self._shared: dict[str, Any] = {}
         """The large initializers, whose memory the session uses but does not own."""
         graph = helper.make_graph(
             [proto],
             "node",
-            [onnx.ValueInfoProto(name=name, type=type_proto(operands[at])) for name, at in self._inputs],
-            [onnx.ValueInfoProto(name=name) for name in self._outputs],
+            [onnx.ValueInfoProto(name=name, type=type_proto(operands[at])) for name, at in self.inputs],
+            [onnx.ValueInfoProto(name=name) for name in self.outputs],
             [self._initializer(proto.input[at], array) for at, array in self.initializers],
         )
         imports = [helper.make_opsetid(*entry) for entry in model.opsets.items()]
@@ -87,8 +87,13 @@ class NodeSession:
             raise
         except Exception as error:  # onnxruntime's errors have no base class of their own
             raise CannotRun(f"onnxruntime cannot run it: {reason_of(error)}") from None
-        self._takes_numpy = all(is_numpy_array(operands[at]) for _, at in self._inputs)
-        self._gives_numpy = all(is_numpy_type(output.type) for output in self._session.get_outputs())
+        takes_numpy = all(is_numpy_array(operands[at]) for _, at in self.inputs)
+        types = [output.type for output in self._session.get_outputs()]
+        self._gives_numpy = all(map(is_numpy_type, types))
+        self.is_plain = takes_numpy and self._gives_numpy and all(proto.output) and "seq(" not in "".join(types)
+        """Whether `run_plain` can stand in for `run`, because no operand or result needs converting."""
+        # The wrapper's checks, which the session repeats, take a fifth of the time of a small node.
+        self.run_plain = getattr(self._session, "_sess", self._session).run
 
     def _initializer(self, name: str, array: Array) -> onnx.TensorProto:
         if array.nbytes <= _LARGEST_EMBEDDED or array.dtype == STRING:
@@ -111,16 +116,12 @@ class NodeSession:
         """One result for each output of the node, with None for one that is omitted."""
         try:
             if not self._gives_numpy:
-                feed = {name: to_ort_value(operands[at]) for name, at in self._inputs}
-                results = list(map(from_ort_value, self._session.run_with_ort_values(self._outputs, feed)))
-            elif self._takes_numpy:
-                results = self._session.run(self._outputs, {name: operands[at] for name, at in self._inputs})
+                feed = {name: to_ort_value(operands[at]) for name, at in self.inputs}
+                results = list(map(from_ort_value, self._session.run_with_ort_values(self.outputs, feed)))
             else:
-                results = self._session.run(self._outputs, {name: to_feed(operands[at]) for name, at in self._inputs})
+                results = self._session.run(self.outputs, {name: to_feed(operands[at]) for name, at in self.inputs})
         except Exception as error:
             kind = CannotRun if type(error).__name__ in ("NotImplemented", "EPFail", "RuntimeError") else OperandError
             raise kind(f"onnxruntime says: {reason_of(error)}") from None
-        if self._is_given is None:
-            return tuple(results)
         remaining = iter(results)
         return tuple(next(remaining) if is_given else None for is_given in self._is_given)

@@ -12,7 +12,7 @@ from explorer.dims import SymbolTable
 from explorer.engines.ort.session import NodeModel
 from explorer.formats.onnx.nodes import find_definition
 from explorer.formats.onnx.tensors import code_of, read_type
-from explorer.graph import Category
+from explorer.graph import Category, Node
 from explorer.graph.dtypes import STRING
 from explorer.graph.memory_limit import check_allocation
 from explorer.settings import limits_in_force
@@ -26,10 +26,15 @@ _LARGEST_SETTING = 16  # elements
 _MOST_REMEMBERED = 256
 
 
+def is_sized_by_values(node: Node) -> bool:
+    """Whether the numbers in a small operand, and not only the operands' shapes, decide the size of the result."""
+    return node.op_type in _SIZED_BY_VALUES
+
+
 def size_check(model: NodeModel) -> Callable[[Sequence[Any]], None] | None:
     """A check of the operands, for a standard op whose result can be far larger than they are."""
     node = model.node
-    reads_values = node.op_type in _SIZED_BY_VALUES
+    reads_values = is_sized_by_values(node)
     may_grow = reads_values or node.op_type in _SIZED_BY_SHAPES or node.op.category in (Category.LAYER, Category.POOL)
     definition = find_definition(node.domain, node.op_type, model.opsets[node.domain]) if may_grow else None
     if definition is None:
