@@ -6,6 +6,7 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 from explorer.engines.ort import ONNXRUNTIME, has_onnxruntime
+from explorer.errors import InputError
 from explorer.evaluator.engine import Engine, Kernel
 from explorer.formats.registry import format_of
 from explorer.graph import Network, Node, OperandError, Provider
@@ -34,7 +35,10 @@ class DefaultEngine(Engine):
             return None
         from explorer.engines.ort.engine import OnnxRuntimeEngine  # few models need it
 
-        return OnnxRuntimeEngine(self._network)
+        try:
+            return OnnxRuntimeEngine(self._network)
+        except InputError:  # the installation is broken
+            return None
 
     def _lender(self, node: Node) -> OnnxRuntimeEngine | None:
         """onnxruntime, if the node has no kernel of ours and onnxruntime knows its op."""

@@ -175,6 +175,9 @@ def conform(what: str, data: Any, expected: ValueType, *, copy: bool = False) ->
 def size_disagreement(network: Network, inputs: Mapping[str, Any]) -> str | None:
     """Describes how the inputs violate a declared relation between their sizes. Some models still run."""
     tensors = {name: data for name, data in inputs.items() if isinstance(data, np.ndarray)}
+    # The caches of a decoder's layers have one declared shape and one actual shape, so the first stands for them all.
+    distinct = {(network.values[name].declared.shape, tensors[name].shape): name for name in reversed(tensors)}
+    tensors = {name: data for name, data in tensors.items() if name in distinct.values()}
     declared = {name: Fact.of(network.values[name].declared) for name in tensors}
     sizes = bind_sizes(declared, tensors)
     for name, fact in declared.items():

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+import sys
+from importlib.util import find_spec
 from typing import Any
 
 from explorer.errors import InputError
@@ -20,8 +22,5 @@ def import_onnxruntime() -> Any:
 
 
 def has_onnxruntime() -> bool:
-    try:
-        import_onnxruntime()
-    except InputError:
-        return False
-    return True
+    """Whether onnxruntime is installed. It is not imported, since that takes a while."""
+    return sys.modules[ONNXRUNTIME] is not None if ONNXRUNTIME in sys.modules else bool(find_spec(ONNXRUNTIME))

@@ -32,7 +32,7 @@ class NodeKernel:
         """The session that is likely to suit the next call too, and the operands' shapes that passed the size check."""
 
     def run(self, *operands: Any) -> Any:
-        """Tries the last session first. Choosing one takes as long as a small node, and it checks its operands anyway."""
+        """Tries the last session first, which refuses other dtypes and ranks. A lookup costs as much as a node."""
         if self._last is None:
             return self._choose_and_run(operands)
         session, shapes = self._last

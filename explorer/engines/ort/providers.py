@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from typing import Any
+from weakref import WeakSet, WeakValueDictionary
 
 from onnx import TensorProto, helper
 
@@ -42,8 +43,11 @@ class Providers:
         self._runtime = import_onnxruntime()
         self._settings: dict[str, Mapping[str, Any]] = {}
         self._unusable: list[Note] = []
-        self._placements: dict[Node, bool] = {}
-        """For each node that has a session, whether it fell back to the CPU."""
+        self._by_model: WeakValueDictionary[bytes, Any] = WeakValueDictionary()
+        self._fallbacks: WeakSet[Any] = WeakSet()
+        """The sessions that need the CPU although another provider was asked for."""
+        self._opened: set[Node] = set()
+        self._fallen_back: dict[Node, None] = {}
         for name, settings in _with_settings(requested).items():
             if reason := self._why_unusable(name, settings):
                 self._unusable.append(Note(f"The provider {name} {reason}", "provider_missing"))
@@ -74,35 +78,44 @@ class Providers:
         providers = [(name, dict(each)) for name, each in settings.items()]
         return self._runtime.InferenceSession(model, options, providers, enable_fallback=0)
 
-    def open(self, node: Node, model: bytes, make_options: Callable[[], Any]) -> Any:
-        """A session for the model of one node. The first node that falls back to the CPU gives a warning."""
+    def open(self, node: Node, model: bytes, make_options: Callable[[], Any], is_shareable: bool) -> Any:
+        """A session for the model of one node. The first node that falls back to the CPU gives a warning.
+
+        Nodes with equal models get one session, if it `is_shareable`: it has no state and no weights outside `model`.
+        """
+        session = (is_shareable and self._by_model.get(model)) or self._open(model, make_options)
+        if is_shareable:
+            self._by_model[model] = session
+        if session in self._fallbacks:
+            is_first, self._fallen_back[node] = not self._fallen_back, None
+            if is_first:
+                note(f"{node.title} falls back from {self.names[0]} to {CPU}. model.engine_notes lists all such nodes.")
+        self._opened.add(node)
+        return session
+
+    def _open(self, model: bytes, make_options: Callable[[], Any]) -> Any:
         if self.names[0] == CPU:
             return self._session(model, make_options(), self._settings)
         strict = make_options()
         strict.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         try:
-            session = self._session(model, strict, {name: self._settings[name] for name in self.names if name != CPU})
+            return self._session(model, strict, {name: self._settings[name] for name in self.names if name != CPU})
         except Exception:  # if the fault is the node's, the next attempt reports it
-            session = self._session(model, make_options(), self._settings)
-            is_first, self._placements[node] = not any(self._placements.values()), True
-            if is_first:
-                note(f"{node.title} falls back from {self.names[0]} to {CPU}. model.engine_notes lists all such nodes.")
-        else:
-            self._placements[node] = False
-        return session
+            self._fallbacks.add(session := self._session(model, make_options(), self._settings))
+            return session
 
     def of(self, node: Node) -> str:
         """The provider that runs a node, as far as that is known. It is known once the node has run."""
         if self.names[0] == CPU:
             return CPU
-        if node not in self._placements:
+        if node not in self._opened:
             return ""
         others = " or ".join(name for name in self.names if name != CPU)
-        return f"{CPU}, as a fallback from {others}" if self._placements[node] else others
+        return f"{CPU}, as a fallback from {others}" if node in self._fallen_back else others
 
     @property
     def notes(self) -> list[Note]:
-        if not (names := [node.name for node, fell_back in list(self._placements.items()) if fell_back]):
+        if not (names := [node.name for node in list(self._fallen_back)]):
             return self._unusable
         sentence = f"{count(len(names), 'node')} fell back from {self.names[0]} to {CPU} so far: {quoted(names)}."
         return [*self._unusable, Note(sentence, "provider_fallback", names)]

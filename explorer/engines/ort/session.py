@@ -36,6 +36,8 @@ class NodeModel:
         node, proto = self.node, onnx.NodeProto()
         proto.CopyFrom(node.source)
         proto.domain = node.domain
+        for field in ("name", "doc_string", "metadata_props"):  # so that equal nodes can share a session
+            proto.ClearField(field)
         proto.input[:] = [name and f"in{at}" for at, name in enumerate(node.inputs)]
         proto.output[:] = [name and f"out{at}" for at, name in enumerate(node.outputs)]
         for attribute in proto.attribute:
@@ -81,8 +83,11 @@ class NodeSession:
         )
         imports = [helper.make_opsetid(*entry) for entry in model.opsets.items()]
         serialised = helper.make_model(graph, opset_imports=imports, ir_version=_IR_VERSION).SerializeToString()
+        is_shareable = not self._shared and not model.node.op.stateful
         try:
-            self._session = model.providers.open(model.node, serialised, lambda: self._options(model.threads))
+            self._session = model.providers.open(
+                model.node, serialised, lambda: self._options(model.threads), is_shareable
+            )
         except Warning:  # the user has turned warnings into errors
             raise
         except Exception as error:  # onnxruntime's errors have no base class of their own
