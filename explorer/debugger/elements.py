@@ -14,6 +14,7 @@ import numpy as np
 
 from explorer.debugger import nonfinite
 from explorer.debugger.float_tensors import float_tensors
+from explorer.evaluator import Kernel
 from explorer.graph import Array, Operation
 from explorer.graph.dtypes import INT64
 from explorer.graph.element_mapping import copied_from
@@ -31,6 +32,9 @@ class Element(NamedTuple):
     def tensor_in(self, data: Any) -> Any:
         return data if self.item is None else data[self.item]
 
+    def read(self, data: Any) -> Any:
+        return self.tensor_in(data).flat[self.flat]
+
     def position_in(self, data: Any) -> tuple[int, ...]:
         """Its index as users write it, led by the tensor's position in a sequence."""
         within = tuple(map(int, np.unravel_index(self.flat, np.shape(self.tensor_in(data)))))
@@ -38,21 +42,35 @@ class Element(NamedTuple):
 
 
 def source_element(
-    op: Operation, operands: Sequence[Any], output: int, result: Any, element: Element
+    op: Operation,
+    operands: Sequence[Any],
+    output: int,
+    result: Any,
+    element: Element,
+    engine_kernel: Kernel | None = None,
 ) -> tuple[int, Element] | None:
-    """The position of the operand and its element; None if the op itself made the element."""
+    """The position of the operand and its element; None if the op itself made the element.
+
+    `engine_kernel` is the kernel that gave the result, if it is not the op's own. Copies are traced with the op's own
+    kernel, so such a trace counts only if it leads to the same number.
+    """
     if not op.stateful and op.moved(len(operands)):
         with np.errstate(all="ignore"):
-            if found := _passed_whole(op, operands, output, element) or _copied(op, operands, output, result, element):
-                return found
+            found = _passed_whole(op, operands, output, element) or _copied(op, operands, output, result, element)
+        if found and (engine_kernel is None or _is_same(element.read(result), found[1].read(operands[found[0]]))):
+            return found
     tensor = element.tensor_in(result)
     if not float_tensors([tensor]) or np.isfinite(number := tensor.flat[element.flat]):
         return None
     test = np.isnan if np.isnan(number) else np.isinf
-    handed = (
-        None if element.item is not None else nonfinite.inherited_from(op, operands, output, tensor, element.flat, test)
-    )
+    if element.item is not None:
+        return None
+    handed = nonfinite.inherited_from(op, engine_kernel or op.kernel(), operands, output, tensor, element.flat, test)
     return handed and (handed[0], Element(handed[1]))
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    return bool(one == other or (one != one and other != other))  # a NaN differs from itself
 
 
 def _passed_whole(op: Operation, operands: Sequence[Any], output: int, element: Element) -> tuple[int, Element] | None:

@@ -16,7 +16,7 @@ from explorer.debugger.float_tensors import NewTensors, float_tensors
 from explorer.debugger.recording import Recording
 from explorer.debugger.search import Search
 from explorer.debugger.stores import transfers_at
-from explorer.evaluator import Machine, Position, Stops
+from explorer.evaluator import Kernel, Machine, Position, Stops
 from explorer.graph import Array, Category, Control, Node, Operation, Provider
 from explorer.graph.dtypes import is_float
 from explorer.graph.operation import as_results
@@ -52,6 +52,8 @@ class _Computation(NamedTuple):
     operands: Sequence[Any]
     results: Sequence[tuple[str, Any]]
     """For each output, its name and value."""
+    engine_kernel: Kernel | None = None
+    """The kernel that ran, if it is not the op's own."""
 
 
 def created_at(recording: Recording, machine: Machine, *, infinities: bool) -> Creation | None:
@@ -92,7 +94,7 @@ def _computations(node: Node, machine: Machine) -> list[_Computation]:
         ]
     if op.category in (Category.CONSTANT, Category.STATE):
         return []
-    return [_Computation(op, machine.read_all(node.inputs), outputs)]
+    return [_Computation(op, machine.read_all(node.inputs), outputs, machine.program.engine_kernel(node))]
 
 
 def _may_be_new(op: Operation, result: Any) -> bool:
@@ -105,7 +107,7 @@ def _may_be_new(op: Operation, result: Any) -> bool:
 
 def _is_created(node: Node, computation: _Computation, output: int, test: Test) -> bool:
     """Whether an element of the result meets the test, and would do so even if no operand element did."""
-    op, operands, results = computation
+    op, operands, results, engine_kernel = computation
     masks = [test(tensor) for tensor in float_tensors([results[output][1]])]
     if op.moved(len(operands)) or not any(mask.any() for mask in masks):
         return False
@@ -119,8 +121,9 @@ def _is_created(node: Node, computation: _Computation, output: int, test: Test) 
     if op.stateful or any(mask.any() for mask in in_attributes):
         return False
     # Any other op is run again with finite stand-ins, so it need not declare an element mapping.
+    kernel = engine_kernel or op.kernel()
     for scale in _STAND_IN_SCALES:
-        again = float_tensors([_rerun(op, [_made_finite(operand, test, scale) for operand in operands], output)])
+        again = float_tensors([_rerun(kernel, [_made_finite(operand, test, scale) for operand in operands], output)])
         if [tensor.shape for tensor in again] != [mask.shape for mask in masks]:
             return False
         masks = [mask & test(tensor) for mask, tensor in zip(masks, again, strict=True)]
@@ -140,11 +143,11 @@ def _made_finite(operand: Any, test: Test, scale: float) -> Any:
     return finite
 
 
-def _rerun(op: Operation, operands: Sequence[Any], output: int) -> Any:
-    """One result of the op for altered operands; None if it refuses them."""
+def _rerun(kernel: Kernel, operands: Sequence[Any], output: int) -> Any:
+    """One result of the kernel for altered operands; None if it refuses them."""
     try:
         with np.errstate(all="ignore"):
-            result = as_results(op.kernel()(*operands))[output]
+            result = as_results(kernel(*operands))[output]
     except Exception:
         return None
     return result if isinstance(result, ListValue) else np.asarray(result)
@@ -156,11 +159,11 @@ def _broadcast_source(operand: Array, result: Array, index: int) -> int:
 
 
 def inherited_from(
-    op: Operation, operands: Sequence[Any], output: int, result: Array, index: int, test: Test
+    op: Operation, kernel: Kernel, operands: Sequence[Any], output: int, result: Array, index: int, test: Test
 ) -> tuple[int, int] | None:
     """The operand and flat index of a non-finite element that makes this one of the result so, if there is one.
 
-    Found by experiment: the op is run again with ever more of those elements replaced by 1.
+    Found by experiment: the kernel is run again with ever more of those elements replaced by 1.
     """
     if op.stateful:  # a random op cannot be run again, but Dropout keeps each element in its place
         first = operands[0] if op.elementwise and float_tensors(operands[:1]) else None
@@ -181,7 +184,7 @@ def inherited_from(
             cleaned[at] = operands[at].copy()
             cleaned[at].reshape(-1)[places[max(kept, 0) :]] = 1
             kept -= len(places)
-        again = _rerun(op, cleaned, output)
+        again = _rerun(kernel, cleaned, output)
         return isinstance(again, np.ndarray) and index < again.size and bool(test(again.flat[index]))
 
     total = sum(map(len, bad.values()))

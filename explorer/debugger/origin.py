@@ -190,7 +190,9 @@ class Tracer:
         operands = [
             self._data(self._place(name, place.iterations, None, step)) if name else None for name in node.inputs
         ]
-        found = self._search.recording.context_of(step).run(source_element, op, operands, output, result, place.element)
+        recording = self._search.recording
+        kernel = recording.checkpoints[0].program.engine_kernel(node)
+        found = recording.context_of(step).run(source_element, op, operands, output, result, place.element, kernel)
         return found and self._place(node.inputs[found[0]], place.iterations, found[1])
 
     def _transfer(self, node: Node, place: _Place | _Stored) -> tuple[int, Transfer | None]:

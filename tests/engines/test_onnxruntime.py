@@ -7,27 +7,11 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import numpy_helper
 
 import explorer
 from explorer.errors import InputError, NodeError
 from explorer.notes import collected_notes
-
-RANDOM = np.random.default_rng(0)
-X = RANDOM.normal(size=(3, 64)).astype(np.float32)
-
-
-def parse(text, **weights):
-    proto = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1, "my": 1]>{text}')
-    proto.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in weights.items())
-    return proto
-
-
-def whole_graph(proto):
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"])
+from tests.engines.models import LOOP, RANDOM, X, parse, whole_graph
 
 
 def on_runtime(source, providers=None):
@@ -49,12 +33,6 @@ def four_bit_layer(codes):
 
 
 CODES = RANDOM.integers(0, 256, (2, 256, 2, 16), np.uint8)
-LOOP = parse(
-    """g (float[3, 64] x, int64 n) => (float[3, 64] y, float[n, 3, 64] all) {
-        y, all = Loop(n, , x) <body = b (int64 i, bool c, float[3, 64] h) => (bool c2, float[3, 64] h2, float[3, 64] e) {
-            c2 = Identity(c)  m = MatMul(h, w)  h2 = Tanh(m)  e = Erf(m) }> }""",
-    w=RANDOM.normal(size=(64, 64)).astype(np.float32),
-)
 
 
 def test_a_loop_has_the_runtimes_bits_forwards_and_backwards():
@@ -187,16 +165,26 @@ def test_a_failure_has_the_runtimes_message_and_can_be_repaired():
     assert debugger.value("y") == 2
 
 
-def test_the_memory_limits_hold():
+def test_the_memory_limits_hold(limits):
     model = on_runtime(parse("g (int64[1] n) => (float[?] y) { a = ConstantOfShape(n)  b = Exp(a)  y = Add(a, b) }"))
     with pytest.raises(NodeError, match="tensor_bytes"):
         model.run({"n": [2**50]})
-    explorer.limits.live_bytes = "1 MB"
-    try:
-        with pytest.raises(NodeError, match="live_bytes"):
-            model.run({"n": [100_000]})
-    finally:
-        explorer.limits.reset()
+    limits.live_bytes = "1 MB"
+    with pytest.raises(NodeError, match="live_bytes"):
+        model.run({"n": [100_000]})
+
+
+def test_experiments_on_a_node_use_the_runtimes_kernel(monkeypatch):
+    proto = parse("g (float[3, 64] x) => (float[3, 64] y) { [root] h = Sqrt(x)  y = Softmax(h) }")
+    model = on_runtime(proto)
+    calls = []
+    monkeypatch.setattr(type(model.nodes[1].op), "run", lambda *operands: calls.append(operands))
+    debugger = model.debug({"x": X})
+    debugger.break_on_nan()
+    assert debugger.resume().node.name == "root"
+    assert debugger.resume().node.op_type == "Softmax" and "NaN" not in debugger.stop_reason
+    assert "root" in str(debugger.origin("y", (0, 0)))
+    assert model.forecast({"x": np.abs(X)}).safe and not calls
 
 
 def test_derived_models_keep_the_engine():

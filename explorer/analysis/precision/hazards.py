@@ -82,6 +82,8 @@ class Hazards:
         if is_handed or is_beyond:
             self.out_of_range.add(node)
         elif not is_copy:
+            if node not in self._kernels:
+                self._kernels[node] = machine.program.kernel(node, node.operation)
             self._try(node, iterations, operands, results)
 
     def _observe_carried(self, node: Node, machine: Machine) -> None:
@@ -130,8 +132,6 @@ class Hazards:
         """The node's results for these operands. A stateful node cannot run twice, so its exact results are used."""
         if node.op.stateful:
             return exact
-        if node not in self._kernels:
-            self._kernels[node] = node.operation.kernel()
         with np.errstate(all="ignore"):
             return dict(zip(node.outputs, as_results(self._kernels[node](*operands)), strict=False))
 
