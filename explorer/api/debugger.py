@@ -111,6 +111,7 @@ class Debugger(Displayed, Observable):
             Section("Error", [(str(self.error),)] if self.error else [], alarming=True),
             summaries.values_section("Inputs", self.available(node.inputs if node else network.required_inputs)),
             summaries.values_section("Outputs", self.available(node.outputs if node else ())),
+            summaries.engine_section(self.model._runner.engine),
         ]
         return Display(f"Debugger of {network.name}", self.status, sections)
 

@@ -353,4 +353,5 @@ class Session(Displayed, Observable):
 
     def _display(self) -> Display:
         title, calls = f"Session of {self.model.network.name}", f"{count(self.calls, 'call')} so far"
-        return Display(title, calls, [summaries.values_section("State", self.state)])
+        state, engine = summaries.values_section("State", self.state), summaries.engine_section(self._runner.engine)
+        return Display(title, calls, [state, engine])

@@ -19,17 +19,25 @@ class SessionCalls:
 
     def __init__(self, workspace: Workspace, worker: Worker, on_change: Callable[[], None]) -> None:
         self._workspace, self._worker, self._on_change = workspace, worker, on_change
+        self._followed: Session | None = None
         self._timer: threading.Timer | None = None
         self._supplied: list[str] = []
         """The fed-back inputs whose first values came from the Inputs tab."""
         self._initialisers: tuple[object, list[str]] = None, []
 
     def follow(self, session: Session) -> None:
+        self._followed = session
         session.observe(self._schedule)
 
-    def close(self) -> None:
-        if session := self._workspace.session:
+    def unfollow(self) -> bool:
+        """Stops following the user's session, and returns whether there was one."""
+        session, self._followed = self._followed, None
+        if session is not None:
             session.unobserve(self._schedule)
+        return session is not None
+
+    def close(self) -> None:
+        self.unfollow()
         if timer := self._timer:
             timer.cancel()
         self._initialisers = None, []

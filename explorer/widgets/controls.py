@@ -26,20 +26,24 @@ class Controls(Part):
     buttons = traitlets.Unicode().tag(sync=True)
     status = traitlets.Unicode().tag(sync=True)
     activity = traitlets.Unicode().tag(sync=True)
+    engines = traitlets.Unicode().tag(sync=True)
     play_step = traitlets.Int().tag(sync=True)
     """While playing, the number of the step that the browser is to ask for after a pause; otherwise 0."""
 
-    def __init__(self, workspace: Workspace, worker: Worker, is_hidden: Callable[[Node], bool]) -> None:
+    def __init__(
+        self, workspace: Workspace, worker: Worker, is_hidden: Callable[[Node], bool], use_engine: Callable[[str], None]
+    ) -> None:
         self._workspace, self._is_hidden = workspace, is_hidden
         self._play_step = 0
         super().__init__(
             press=dispatched(worker.submit, self._press),
             play_step=dispatched(worker.submit, self._play),
+            engine=dispatched(worker.submit, lambda key: use_engine(key)),
             cancel=lambda key=None: worker.cancel(key),  # at once, while the worker is busy
         )
 
     def refresh(self) -> None:
-        debugger = self._workspace.debugger
+        model, debugger = self._workspace.model, self._workspace.debugger
         enabled = _enabled(debugger) if debugger else []
         if Command.PLAY not in enabled:
             self._play_step = 0
@@ -47,6 +51,7 @@ class Controls(Part):
         with self.hold_sync():
             self.buttons, self.play_step = toolbar.toolbar(enabled, bool(self._play_step)), self._play_step
             self.status = _edit_mark(debugger) + _status(debugger) if debugger else why_none
+            self.engines = toolbar.engine_switch(model.engines, model.engine)
 
     def _press(self, key: str) -> None:
         self._play_step = 0

@@ -32,6 +32,7 @@ from explorer.widgets.drawer.checks import ChecksTab
 from explorer.widgets.drawer.code import CodeTab
 from explorer.widgets.drawer.debugging import DebuggingTab
 from explorer.widgets.drawer.inputs import InputsTab
+from explorer.widgets.engine_switch import EngineSwitch
 from explorer.widgets.graph import GraphPane, mark_run
 from explorer.widgets.inspector import Inspector
 from explorer.widgets.marimo_cells import close_with_cell
@@ -86,11 +87,12 @@ class Explorer(Box, Client):
     """The name of the node, value or scope in the inspector."""
 
     def __init__(self, subject: Model | Session | Debugger | Analysis, inputs: Any = None) -> None:
-        self.model = model = subject if isinstance(subject, Model) else subject.model
+        model = subject if isinstance(subject, Model) else subject.model
         self._worker = worker = Worker(self)
         self._workspace = workspace = Workspace(model, worker.follow)
         self._replies = replies = Replies(worker)
         self._calls = calls = SessionCalls(workspace, worker, self._follow_session)
+        self._engines = EngineSwitch(workspace, calls)
         self._is_awaited = threading.Event()
         self._is_suspended = False
         self._opens_on_spec = isinstance(inputs, InputSpec)
@@ -101,7 +103,7 @@ class Explorer(Box, Client):
         graph.on_breakpoint = workspace.toggle_breakpoint
         graph.colourings[BY_MAGNITUDE] = self._magnitudes
         graph.offer()
-        self._controls = Controls(workspace, worker, graph.drawing.is_hidden)
+        self._controls = Controls(workspace, worker, graph.drawing.is_hidden, self._engines.use)
         self._banner = Panel(
             worker.submit,
             sample=workspace.open_on_samples,
@@ -140,6 +142,31 @@ class Explorer(Box, Client):
             worker.wait(_OPENING_SECONDS)
         else:
             worker.submit(lambda: self._let_the_picture_go_first(first_run), topic="opening")
+
+    @property
+    def model(self) -> Model:
+        """The model, on the engine that is chosen."""
+        return self._workspace.model
+
+    @property
+    def engine(self) -> str:
+        """The name of the engine. Setting it starts the run again on that engine, and goes to the same place."""
+        return self.model.engine
+
+    @engine.setter
+    def engine(self, engine: str) -> None:
+        refusals = []
+
+        def switch() -> None:
+            try:
+                self._engines.use(engine)
+            except ExplorerError as error:
+                refusals.append(error)
+
+        self._finish_opening()
+        self._worker.call(switch)
+        if refusals:
+            raise refusals[0]
 
     @property
     def debugger(self) -> Debugger:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-import explorer
 from explorer.api.excerpt import Excerpt
 from explorer.api.model import Model
+from explorer.cli.engine import add_engine_options, load_on_engine
 from explorer.cli.inputs import add_inputs_option, given_or_sample_inputs
 from explorer.cli.shared import SUCCESS, Commands, add_command, print_json, remark
 from explorer.errors import InputError
@@ -25,13 +25,14 @@ def add_to(commands: Commands) -> None:
         "--iteration", type=int, action="append", metavar="N", help="repeat it for nested loops, outermost first"
     )
     add_inputs_option(command, "none with --output, or else seeded sample inputs")
+    add_engine_options(command)
     command.add_argument("--save", metavar="FILE.onnx", help="write it, and any inputs as FILE.inputs.npz")
 
 
 def extract(options: Namespace) -> int:
     if options.output and options.body:
         raise InputError("--body takes the body around a node, so give --node in place of --output.")
-    model = explorer.load(options.model)
+    model = load_on_engine(options)
     is_static = options.output and options.inputs is None and options.iteration is None
     found = model.extract(options.output, start=options.start) if is_static else _from_a_run(model, options)
     files = [] if options.save is None else _save(found, options.save)

@@ -46,8 +46,9 @@ function render({ model, el }) {
   el.innerHTML = `
     <div class="buttons" role="toolbar"></div>
     <div class="tgx-status" role="status"></div>
-    <div class="activity"></div>`;
-  const [buttons, status, activity] = el.children;
+    <div class="activity"></div>
+    <div class="engines" role="group" aria-label="Engine"></div>`;
+  const [buttons, status, activity, engines] = el.children;
   let timer;
 
   function play(step) {
@@ -58,6 +59,7 @@ function render({ model, el }) {
   follow(model, "buttons", (html) => patch(buttons, html));
   follow(model, "status", (text) => (status.textContent = status.title = text));
   follow(model, "activity", (html) => patch(activity, html));
+  follow(model, "engines", (html) => patch(engines, html));
   follow(model, "play_step", play);
   sendRequests(el, model);
   const root = el.closest(".tgx-explorer");

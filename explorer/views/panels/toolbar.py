@@ -56,6 +56,11 @@ TOOLS = (
     Tool(Command.FIRST_NAN, "f", "Go to the node that makes the first NaN or infinity", ""),
 )
 
+_ENGINE_PURPOSES = {
+    "default": "Run on the explorer's own kernels, which follow the specification",
+    "onnxruntime": "Run each node on onnxruntime's kernel, to see that runtime's numbers",
+}
+
 
 def toolbar(enabled: Collection[Command], is_playing: bool) -> Markup:
     return join(_button(_PAUSE if tool is _PLAY and is_playing else tool, tool.name in enabled) for tool in TOOLS)
@@ -76,6 +81,15 @@ def _button(tool: Tool, is_enabled: bool) -> Markup:
         aria_disabled=None if is_enabled else "true",
         data_shortcut=tool.shortcut,
     )
+
+
+def engine_switch(engines: Sequence[str], chosen: str) -> Markup:
+    """A button for each engine, or nothing if there is no choice."""
+    buttons = (
+        button(name, "engine", name, title=_ENGINE_PURPOSES.get(name), aria_pressed=str(name == chosen).lower())
+        for name in engines
+    )
+    return join(tag("small", "Engine"), buttons) if len(engines) > 1 else Markup()
 
 
 def activity(text: str, share: float | None, job: str) -> Markup:

@@ -47,11 +47,11 @@ class AnalysisTab(Tab):
         self._figure: tuple[object, Markup] | None = None
 
     def handlers(self) -> Mapping[str, Callable[..., object]]:
-        workspace, model = self._workspace, self._workspace.model
+        workspace = self._workspace
         return {
             "compare": lambda fields: self._analyse(lambda: self._compare(fields["other"].strip())),
             "forecast": lambda key: self._analyse(lambda: self._forecast(key)),
-            "cost": lambda: self._analyse(lambda: model.cost(self._inputs() if workspace.debugger else None)),
+            "cost": lambda: self._analyse(lambda: workspace.model.cost(self._inputs() if workspace.debugger else None)),
             "finding": lambda key: self._visit(int(key)),
         }
 

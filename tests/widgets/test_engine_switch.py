@@ -1,0 +1,49 @@
+"""The widget shows its engine, and moves the run to another one."""
+
+import re
+
+import numpy as np
+import pytest
+
+import explorer
+from explorer.errors import InputError
+from tests.engines.models import LOOP, X, whole_graph
+from tests.widgets.driving import explore, replies, send
+
+INPUTS = {"x": X, "n": np.array(6)}
+
+
+def chosen(view):
+    return re.findall(r'data-key="(\w+)"[^>]*aria-pressed="true"', view._controls.engines)
+
+
+def test_switching_keeps_the_inputs_breakpoints_and_position():
+    view = explore(explorer.load(LOOP), INPUTS)
+    ours, (expected, _) = view.debugger.value("y"), whole_graph(LOOP).run(None, INPUTS)
+    view.debugger.break_at("squash")
+    position = view.debugger.goto("squash", 3)
+    assert chosen(view) == ["default"] and not np.array_equal(ours, expected)
+    send(view, view._controls, "engine", key="onnxruntime")
+    assert chosen(view) == [view.engine] == [view.model.engine] == ["onnxruntime"]
+    assert "whole-graph run" in replies(view)
+    assert view.debugger.position == position and len(view.debugger.breakpoints) == 1
+    np.testing.assert_array_equal(view.debugger.value("y"), expected)
+    view.engine = "default"
+    np.testing.assert_array_equal(view.debugger.value("y"), ours)
+
+
+def test_switching_keeps_the_state_and_leaves_the_users_session_alone():
+    session = explorer.examples.load("tally_tract").session()
+    session.run({"x": 2})
+    view = explore(session, {"x": 3})
+    view.engine = "onnxruntime"
+    assert view.debugger.value("y") == 5 and "a copy of your session" in replies(view)
+    assert session.model.engine == "default" and session.calls == 1
+
+
+def test_another_format_has_no_switch():
+    view = explore(explorer.examples.load("doubling_openvino"))
+    debugger = view.debugger
+    with pytest.raises(InputError, match="runs only ONNX"):
+        view.engine = "onnxruntime"
+    assert not view._controls.engines and view.debugger is debugger
