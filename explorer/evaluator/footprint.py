@@ -16,7 +16,7 @@ from numpy import ndarray
 
 from explorer.evaluator.instructions import COUNTED, CREDIT, FRAMES, MEMORY, SMALL_BYTES, Instruction, Slots, as_value
 from explorer.graph import Array, prepared
-from explorer.graph.memory_limit import check_live, is_adopted
+from explorer.graph.memory_limit import CAPSULE, check_live, is_adopted
 from explorer.graph.persistent_list import ListValue, PersistentList
 from explorer.settings import limits_in_force
 
@@ -71,12 +71,12 @@ class Meter:
 
     def admit(self, slots: Slots, result: Any) -> Any:
         """The value to store for a kernel's result. A small view of a large buffer is copied, to let the buffer go."""
-        if result.__class__ in _NUMBERS:
-            return np.asarray(result)
         if not isinstance(result, ndarray):
-            return self._admit_other(slots, result)
-        buffer: Any = result if result.base is None else result.base
-        if buffer.__class__ is not ndarray or buffer.base is not None:  # the call is rarely needed, and slow
+            return np.asarray(result) if result.__class__ in _NUMBERS else self._admit_other(slots, result)
+        buffer: Any = result.base
+        if buffer is None or buffer.__class__ is CAPSULE:
+            buffer = result
+        elif buffer.__class__ is not ndarray or buffer.base is not None:  # the call is rarely needed, and slow
             buffer = _buffer(result)
         if buffer is None or buffer.nbytes <= SMALL_BYTES:
             return result

@@ -170,6 +170,16 @@ def bind(
 
         return binary
 
+    if len(writes) == 1 and reads:
+        read_all, (out,) = operator.itemgetter(*reads), writes
+
+        def variadic(slots: Slots) -> None:
+            if release:
+                release(slots)
+            slots[out] = admit(slots, kernel(*read_all(slots)))
+
+        return variadic
+
     required = max((at + 1 for at, slot in enumerate(writes) if slot != OMITTED_OUTPUT), default=0)
 
     def general(slots: Slots) -> None:
