@@ -13,6 +13,7 @@ from explorer.api.debugger import Debugger
 from explorer.api.input_spec import InputSpec
 from explorer.api.model import Model
 from explorer.api.session import Session
+from explorer.engines.default import DefaultEngine
 from explorer.errors import ExplorerError, InputError
 from explorer.evaluator.machine import in_iteration
 from explorer.inputs.files.writing import results_writer
@@ -37,7 +38,11 @@ class Script:
         self._model, self._literals = model, Literals()
         self.large_arrays = self._literals.large_arrays
         with collected_notes(), debugger.lock if debugger else contextlib.nullcontext():  # they were shown before
-            self._lines = [self._load(), *self._inputs(_reproducing(spec, debugger, session) if debugger else spec)]
+            self._lines = [
+                self._load(),
+                *self._engine(),
+                *self._inputs(_reproducing(spec, debugger, session) if debugger else spec),
+            ]
             if debugger is None:
                 self._lines.append("view = explorer.explore(model, inputs)")
             else:
@@ -69,6 +74,11 @@ class Script:
         if path.parent == _EXAMPLES:
             return self._literals.call("model = explorer.examples.load", path.stem)
         return self._literals.call("model = explorer.load", str(path), **options)
+
+    def _engine(self) -> Iterator[str]:
+        engine = self._model._runner.engine
+        if not isinstance(engine, DefaultEngine):
+            yield self._literals.call("model = model.with_engine", engine.name, **engine.options)
 
     def _inputs(self, spec: InputSpec) -> Iterator[str]:
         given = {name: self._file_with(spec, name, data) or data for name, data in spec.given.items()}

@@ -10,13 +10,13 @@ from explorer.engines import ENGINES
 from explorer.notes import collected_notes
 
 
-def add_engine_options(command: ArgumentParser) -> None:
-    command.add_argument("--engine", choices=ENGINES, default=ENGINES[0], help="whose kernels run the model")
+def add_engine_options(command: ArgumentParser, subject: str = "MODEL", prefix: str = "--") -> None:
+    command.add_argument(f"{prefix}engine", choices=ENGINES, default="default", help=f"whose kernels run {subject}")
     command.add_argument(
-        "--provider",
+        f"{prefix}provider",
         action="append",
         metavar="NAME",
-        help="an execution provider for --engine onnxruntime, like CUDAExecutionProvider; may be repeated",
+        help=f"a provider for {prefix}engine onnxruntime, like CUDAExecutionProvider; may be repeated",
     )
 
 

@@ -8,8 +8,9 @@ from explorer.debugger.ranges import Extent
 from explorer.dims import Dim
 from explorer.errors import NodeError
 from explorer.graph import Node, Value, describe
-from explorer.views.markup import Markup, join
+from explorer.views.markup import Markup, join, tag
 from explorer.views.panels.edits import value_edits
+from explorer.views.panels.elements import section
 from explorer.views.panels.inspection import Inspection, has_slices
 from explorer.views.picture.outline import Item
 from explorer.views.tensors.summary import Bounds
@@ -69,7 +70,10 @@ class Inspector(Box):
     def refresh(self) -> None:
         workspace, reader, item, name = self._workspace, self.reader, self._item, self.shown
         inspection = Inspection(self._outline, workspace.facts, workspace.debugger is not None)
-        top = [inspection.heading(item, self._failure(), item in workspace.breakpoint_nodes())]
+        runtime = workspace.model.runtime_of(item) if isinstance(item, Node) else ""
+        top = [inspection.heading(item, self._failure(), item in workspace.breakpoint_nodes(), runtime)]
+        if item is None:
+            top.append(section("Engine", [tag("p", sentence) for sentence in workspace.model.engine_notes]))
         why_not = "The model has not run, so there is no value." if workspace.refusal else "A run is under way."
         shown = ShownValue(False, why_not)
         if name is not None:

@@ -8,7 +8,7 @@ import pytest
 import explorer
 from explorer.errors import InputError
 from tests.engines.models import LOOP, X, whole_graph
-from tests.widgets.driving import explore, replies, send
+from tests.widgets.driving import explore, inspected, replies, send
 
 INPUTS = {"x": X, "n": np.array(6)}
 
@@ -28,6 +28,8 @@ def test_switching_keeps_the_inputs_breakpoints_and_position():
     assert "whole-graph run" in replies(view)
     assert view.debugger.position == position and len(view.debugger.breakpoints) == 1
     np.testing.assert_array_equal(view.debugger.value("y"), expected)
+    assert "It runs on onnxruntime (CPUExecutionProvider)." in inspected(view)
+    assert "model = model.with_engine('onnxruntime')" in view.as_python()
     view.engine = "default"
     np.testing.assert_array_equal(view.debugger.value("y"), ours)
 

@@ -13,6 +13,7 @@ from explorer.api.comparison import Comparison, open_other
 from explorer.api.cost import Cost
 from explorer.api.forecast import Forecast
 from explorer.api.session import Session
+from explorer.cli.engine import add_engine_options, load_on_engine, on_engine
 from explorer.cli.inputs import (
     add_fact_options,
     add_inputs_option,
@@ -52,13 +53,19 @@ def _add_compare(commands: Commands) -> None:
         "--match", choices=MATCH_MODES, default="auto", help="how the rest are paired (default: by name, then content)"
     )
     command.add_argument("--all", action="store_true", help="print every row of every list")
+    add_engine_options(command)
+    add_engine_options(command, "OTHER", "--other-")
 
 
 def compare(options: Namespace) -> int:
-    model = explorer.load(options.model)
+    model = load_on_engine(options)
     mapping = dict(_pair(text, model) for text in options.map)
     opened = open_other(options.other, model.network)
-    other = opened if isinstance(opened, Session) else options.other
+    other = options.other
+    if isinstance(opened, Session):
+        other = on_engine(opened.model, options.other_engine, options.other_provider)
+    elif options.other_provider or options.other_engine != "default":
+        raise InputError("--other-engine and --other-provider are for a second model. Give a model's file as OTHER.")
     uses_samples = options.inputs is None and not (
         isinstance(opened, SavedSide) and saved_inputs(other, model.network, mapping)
     )
@@ -98,10 +105,11 @@ def _add_forecast(commands: Commands) -> None:
         "--max-runs", type=int, default=DEFAULT_MAX_RUNS, metavar="N", help="in search of few nodes to keep"
     )
     command.add_argument("--all", action="store_true", help="list every finding, not only the first few")
+    add_engine_options(command)
 
 
 def forecast(options: Namespace) -> int:
-    model = explorer.load(options.model)
+    model = load_on_engine(options)
     inputs = given_or_sample_inputs(model, options)
     found = model.forecast(
         inputs, options.dtype, keep=options.keep, tolerance=options.tolerance, max_runs=options.max_runs
@@ -116,10 +124,11 @@ def _add_cost(commands: Commands) -> None:
     add_rename_option(command)
     add_inputs_option(command, "no run, and expressions in place of numbers")
     command.add_argument("--all", action="store_true", help="list every node, not only the costliest")
+    add_engine_options(command)
 
 
 def cost(options: Namespace) -> int:
-    model = explorer.load(options.model)
+    model = load_on_engine(options)
     arrays, stated = given_inputs(model, options), stated_facts(options)
     inputs = arrays if stated is None else {**(arrays or {}), **stated}
     found = model.cost(inputs, assume=options.assume, rename=parse_new_names(options.rename))

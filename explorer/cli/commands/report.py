@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-import explorer
+from explorer.cli.engine import add_engine_options, load_on_engine
 from explorer.cli.inputs import (
     add_fact_options,
     add_init_option,
@@ -31,6 +31,7 @@ def add_to(commands: Commands) -> None:
     command.add_argument("-o", "--save", required=True, metavar="FILE.html", help="the file to write")
     add_inputs_option(command, "the model is not run")
     add_init_option(command)
+    add_engine_options(command)
     add_fact_options(command)
     add_rename_option(command)
 
@@ -41,7 +42,7 @@ def report(options: Namespace) -> int:
 
     if options.init and options.inputs is None:
         raise InputError("--init prepares a run, and a report runs the model only with --inputs. Give those too.")
-    model = explorer.load(options.model)
+    model = load_on_engine(options)
     with collected_notes() as notes:  # how the inputs were converted
         inputs = given_inputs(model, options)
     for note in notes:
@@ -50,7 +51,9 @@ def report(options: Namespace) -> int:
     target.suffix_among((".html", ".htm"), "A report is one HTML file. It")
     facts = model.infer(stated_facts(options), assume=options.assume, rename=parse_new_names(options.rename))
     run = None if inputs is None else diagnose(model, inputs, options.init)
-    target.write_text(report_page(facts, run, [*_conditions(options), *(("Note", note) for note in notes)]))
+    engine = [("Engine", model.engine), *(("Note", note) for note in model.engine_notes)] if model.engine_notes else []
+    conditions = [*_conditions(options), *(engine if run else ()), *(("Note", note) for note in notes)]
+    target.write_text(report_page(facts, run, conditions))
     remark(f"Wrote {target.path}: {summaries.verdict(facts)}.")
     for incident in run.incidents if run else ():
         remark(incident.heading)

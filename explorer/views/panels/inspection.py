@@ -48,8 +48,13 @@ class Inspection:
         self._is_running = is_running
         self._outline, self._network, self._facts = outline, outline.network, facts
 
-    def heading(self, item: Item | None, failure: NodeError | None = None, has_breakpoint: bool = False) -> Markup:
-        """The selected item's kind, name, purpose and errors. With no selection, a summary of the model."""
+    def heading(
+        self, item: Item | None, failure: NodeError | None = None, has_breakpoint: bool = False, runtime: str = ""
+    ) -> Markup:
+        """The selected item's kind, name, purpose and errors. With no selection, a summary of the model.
+
+        `runtime` is the external runtime that computes the selected node, if one does.
+        """
         match item:
             case None:
                 hint = "Click a node to see its value, or a folded scope to open it. Arrow keys move along the edges."
@@ -67,7 +72,7 @@ class Inspection:
                         explained_alarm([each.message], each.reasons, suspects_line(self._outline, each.suspects))
                         for each in here
                     ]
-                return join(_heading(item.op_type, item.name, _purpose(item), colour, go), problems)
+                return join(_heading(item.op_type, item.name, _purpose(item, runtime), colour, go), problems)
             case Outlet():
                 return _heading("Output", "", "")
             case _:
@@ -247,7 +252,9 @@ def _with_value(fact: Fact) -> str:
     return str(fact) if _is_condition(fact) else repr(fact)
 
 
-def _purpose(node: Node) -> str:
+def _purpose(node: Node, runtime: str) -> str:
+    if runtime:
+        return f"{node.op.summary} It runs on {runtime}."
     is_borrowed = node.op.kernel_provider is Provider.FALLBACK
     return node.op.summary + (" It runs on the format's reference code." if is_borrowed else "")
 
