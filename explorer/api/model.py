@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from explorer.api.debugger import Debugger
     from explorer.api.forecast import Forecast
     from explorer.api.picture import Picture
+    from explorer.api.repair import Repair
     from explorer.api.target import Census, TargetCheck
 
 
@@ -341,6 +342,52 @@ class Model(Displayed):
             raise InputError(f"A model with a conflict cannot be folded. {inference.conflicts[0]}")
         plan = plan_folding(inference.sure, lambda guard: format.can_check(self.network, guard))
         return self._derive(format.rewrite(self.network, plan))
+
+    def replace(self, name: str | Node, array: Any) -> Model:
+        """Returns a new ONNX model in which a weight or a constant has other contents, and perhaps another shape.
+
+        Args:
+            name: The weight or constant, or its node. It may lie inside a loop, a branch or a function.
+            array: The new contents. They are converted to the old dtype, unless their own removes a conflict.
+
+        >>> explorer.examples.load("scorer").replace("w3", np.ones((2, 5), "float32")).infer()["score"]
+        float32[n, 5]
+        """
+        from explorer.analysis.edit.replacement import replace_constant
+
+        return self._derive(replace_constant(self._inference(), name, array))
+
+    def with_inputs(self, inputs: Inputs = None, *, sizes: Mapping[str, int | str] | None = None) -> Model:
+        """Returns a new ONNX model that declares other sizes for its inputs, and solved shapes for all else.
+
+        No node changes. To remove the nodes that fixed sizes make needless, use `fold`.
+
+        Args:
+            inputs: Facts or arrays, as for `infer`. A number fixes a size, a name frees it, and `?` leaves it as it is.
+            sizes: A number or a new name for some of the file's named sizes, such as `{"batch": 1}`.
+
+        >>> explorer.examples.load("scorer").with_inputs({"x": "float32[8, 2]"}).infer()["score"]
+        float32[8, 1]
+        """
+        from explorer.analysis.edit.input_types import with_inputs
+
+        return self._derive(with_inputs(self._inference(), inputs, sizes))
+
+    def repair(self, inputs: Inputs = None) -> Repair:
+        """Looks for a way to free the sizes that an export has baked into an ONNX model, and returns a Repair.
+
+        Its `.model` is the repaired model, and is None unless runs on sample inputs have confirmed it.
+
+        Args:
+            inputs: Facts that name sizes which the file declares as numbers, as in "float32[batch, 3, 224, 224]".
+
+        >>> explorer.examples.load("scorer").repair().model is None
+        True
+        """
+        from explorer.analysis.repair.pipeline import find_repair
+        from explorer.api.repair import Repair
+
+        return Repair(self, find_repair(self._inference(), inputs))
 
     def extract(
         self, outputs: str | Node | Iterable[str | Node], start: str | Node | Iterable[str | Node] | None = None

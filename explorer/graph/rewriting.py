@@ -41,6 +41,13 @@ class Target(NamedTuple):
     """What each symbol of the sizes stands for. The values must be visible where the vector is used."""
 
 
+class Expansion(NamedTuple):
+    """A tensor that is stored small, and broadcast to its shape in each run."""
+
+    weight: Weight
+    shape: tuple[int, ...]
+
+
 def is_guard(node: Node) -> bool:
     return node.op_type == "Gather" and node.file_name.startswith(GUARD_PREFIX)
 
@@ -63,12 +70,14 @@ class Rewrite:
     """New contents for weights, and for the outputs of nodes, which are then written as constant nodes."""
     targets: Mapping[str, Target] = field(default_factory=dict)
     """Nodes whose last operand is to be this vector."""
+    expanded: Mapping[str, Mapping[int, Expansion]] = field(default_factory=dict)
+    """By node and position, stored operands that are to be computed from smaller ones."""
     resized: bool = False
     """Whether sizes may have changed, so that those that functions declare must be left out."""
 
     def edited(self, network: Network) -> list[Node | Value]:
         """The values that get new contents, and the nodes that get new operands."""
-        return [*map(network.value, self.replaced), *map(network.node, self.targets)]
+        return [*map(network.value, self.replaced), *map(network.node, (*self.targets, *self.expanded))]
 
 
 def inherit_metadata(rewritten: Network, original: Network) -> Network:

@@ -91,6 +91,12 @@ class GuardWriter:
             self._op("Concat", *parts, axis=0)
         return self._nodes
 
+    def expansion(self, tensor: onnx.TensorProto, shape: Sequence[int]) -> list[onnx.NodeProto]:
+        """Nodes of which the last gives the tensor, broadcast to the shape."""
+        self._nodes, self._known = [], {}
+        self._op("Expand", self._op("Constant", value=tensor), self._constant(list(shape)))
+        return self._nodes
+
     def _unsqueezed(self, value: str) -> str:
         if self._opset < _AXES_AS_INPUT:
             return self._op("Unsqueeze", value, axes=[0])

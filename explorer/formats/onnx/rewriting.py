@@ -62,7 +62,7 @@ class _Writer:
         self._guards = GuardWriter(network)
         self._unguarded = {name: self._guards.fresh(f"{name}>unguarded") for name in changes.guarded}
         """The name that each guarded constant is stored under."""
-        self._sizes = GuardWriter(network, "repair") if changes.targets else self._guards
+        self._sizes = GuardWriter(network, "repair") if changes.targets or changes.expanded else self._guards
         self._model = header_of(self._source)
         self._model.functions.extend(self._source.functions)
         self._changed_calls = {
@@ -143,17 +143,24 @@ class _Writer:
             constant.attribute.append(helper.make_attribute("value", self._store("", weight)))
             constant.metadata_props.extend(node.source.metadata_props)
             return [constant]
-        if target := self._changes.targets.get(node.name):
-            vector = self._sizes.vector(target)
-            needed.update(probe.value for probe in target.probes.values())
-            retargeted = self._node(replace(node, inputs=(*node.inputs[:-1], vector[-1].output[0])), needed)
-            needed.discard(vector[-1].output[0])
-            return [retargeted, *reversed(vector)]
-        proto = self._node(node, needed)
+        operands = self._new_operands(node, needed)
+        inputs = tuple(operands[at][-1].output[0] if at in operands else name for at, name in enumerate(node.inputs))
+        proto = self._node(replace(node, inputs=inputs) if operands else node, needed)
         if node in self._changed_calls:
             nodes, _ = self._nodes(node.bodies[0], set(node.bodies[0].outputs))
             proto.op_type = self._functions.specialise(node, nodes[::-1])
-        return [proto]
+        return [proto, *(each for nodes in operands.values() for each in reversed(nodes))]
+
+    def _new_operands(self, node: Node, needed: set[str]) -> dict[int, list[onnx.NodeProto]]:
+        """For each operand that changes, by position, the nodes that compute it."""
+        operands = {
+            at: self._sizes.expansion(self._store("", weight), shape)
+            for at, (weight, shape) in self._changes.expanded.get(node.name, {}).items()
+        }
+        if target := self._changes.targets.get(node.name):
+            operands[len(node.inputs) - 1] = self._sizes.vector(target)
+            needed.update(probe.value for probe in target.probes.values())
+        return operands
 
     def _node(self, node: Node, needed: set[str]) -> onnx.NodeProto:
         proto, source = onnx.NodeProto(), node.source or onnx.NodeProto(op_type=node.op_type)

@@ -1,0 +1,1 @@
+"""Frees sizes that an export has baked in."""

@@ -1,0 +1,180 @@
+"""Finds a repair for baked sizes, checks it, and says what to change in the export where there is none."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from explorer.analysis.edit.input_types import declare_inputs
+from explorer.analysis.edit.redeclaring import apply_edit, declarations_after
+from explorer.analysis.repair.obstacles import Obstacle, obstacles, traced_sizes
+from explorer.analysis.repair.repeated_constants import nodes_in_original, with_expands
+from explorer.analysis.repair.search import Search, Trial
+from explorer.analysis.repair.sites import Change, find_sites
+from explorer.analysis.repair.verification import CheckFailed, Verifier
+from explorer.dims import Dim, Size, identifier, symbol, symbols_of
+from explorer.errors import InputError
+from explorer.formats.registry import writable_format
+from explorer.graph import Network
+from explorer.graph.rewriting import Rewrite
+from explorer.inputs.preparation import Inputs
+from explorer.inputs.stated_facts import stated_facts
+from explorer.phrases import listed
+from explorer.solver import Fact
+from explorer.solver.inference import Inference
+
+_MAX_CHECKED = 4  # each costs several runs
+_BATCH = re.compile(r"batch|^(n|b|bs)$", re.IGNORECASE)
+_LENGTH = re.compile(r"seq|time|len|frame|token|step|^t$", re.IGNORECASE)
+_MAX_SITES_TOLD = 8
+_EXPORT = (
+    "Change the model's code as needed, so that it takes sizes from tensors, as in x.shape[0], and never through int() "
+    "or len(). Then export again with the axis declared as dynamic, from an example in which it is larger than 1."
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    network: Network | None = None
+    """The repaired network, if it has passed the checks."""
+    freed: Mapping[str, int] = field(default_factory=dict)
+    changes: Sequence[Change] = ()
+    checks: Sequence[str] = ()
+    stuck: Mapping[str, int | None] = field(default_factory=dict)
+    advice: Sequence[str] = ()
+
+
+def find_repair(inference: Inference, inputs: Inputs) -> Outcome:
+    """Frees as many of the baked sizes as it can. `inputs` may name sizes that the file declares as numbers."""
+    original = inference.network
+    writable_format(original, "repaired", "Change the export, so that it takes each size from a tensor.")
+    if inference.violations:
+        raise InputError(f"The model fails at every size, so no size is to blame. {inference.conflicts[0]}")
+    loosened, declared = _loosened(original, stated_facts(original, inputs))
+    if loosened:
+        inference = Inference(declare_inputs(original, loosened))
+    traced = traced_sizes(inference) | declared
+    baked = sorted(symbols_of(*(site.follows for site in inference.baked_sizes if not site.is_limit)))
+    if not traced and not baked:
+        return _repair_merged_batch(original, inference)
+    advice: list[str] = []
+    free = dict(traced)
+    while free:
+        try:
+            outcome = _repair(original, inference, free)
+        except CheckFailed as failure:
+            # A batch is given up last, since the other sizes may be what stands in its way.
+            blamed = failure.symbols or frozenset(free)
+            blamed = blamed - _batches(inference, free) or blamed
+            kept = listed([f"{name} = {free.pop(name)}" for name in sorted(blamed)])
+            advice.append(f"No repair for {kept} can be offered: {failure}.")
+        else:
+            break
+    else:
+        outcome = Outcome()
+    stuck = {name: traced.get(name) for name in (*traced, *baked) if name not in free}
+    return replace(
+        outcome, stuck=stuck, advice=[*advice, *_advice_on_sites(inference, stuck), _EXPORT] if stuck else []
+    )
+
+
+def _repair_merged_batch(original: Network, inference: Inference) -> Outcome:
+    """A Reshape to `[1, -1]` may merge the samples without any conflict. Then no output has the batch as an axis."""
+    axes = {str(size) for name in original.graph.outputs for size in inference.fact(name).shape or ()}
+    traced = dict.fromkeys(_batches(inference, inference.sure.input_symbols.keys() - axes), 1)
+    with contextlib.suppress(CheckFailed):  # the model may be meant to merge them
+        if traced and (outcome := _repair(original, inference, traced)).changes:
+            return outcome
+    return Outcome()
+
+
+def _repair(original: Network, inference: Inference, traced: Mapping[str, int]) -> Outcome:
+    """The first repair that frees all these sizes and passes the checks. Raises CheckFailed if there is none."""
+    batches = _batches(inference, traced)
+    inference = with_expands(inference, batches)
+    originals = nodes_in_original(original, inference.network)
+    search = Search(inference.network, traced, find_sites(inference.sure, traced, batches, inference.baked_sizes))
+    failures = [_blocked(search.best.obstacles[0])] if search.best.obstacles else []
+    for trial in itertools.islice(search.solutions(), _MAX_CHECKED):
+        try:
+            repaired, changes = _applied(inference.network, trial)
+            if left := obstacles(solved := Inference(repaired), traced):
+                raise _blocked(left[0])
+            for site in solved.baked_sizes:
+                if not site.is_limit and (symbols := symbols_of(site.follows).intersection(traced)):
+                    raise CheckFailed(str(site), symbols)
+            checks = Verifier(original, solved, traced, batches).verify()
+        except CheckFailed as failure:
+            failures.append(failure)
+        else:
+            changes = [replace(change, node=originals[change.node].name) for change in changes]
+            return Outcome(repaired, dict(traced), changes, checks)
+    raise failures[0]
+
+
+def _applied(network: Network, trial: Trial) -> tuple[Network, list[Change]]:
+    changes, targets = trial.changes(), {}
+    for change, target in changes.items():
+        if target is None:
+            raise CheckFailed(f"no value within reach of '{change.node}' has the size that it needs")
+        targets[change.node] = target
+    type_of = declarations_after(network, [network.node(name).outputs[0] for name in targets], {})
+    edit = Rewrite(type_of, targets=targets, prune=True)
+    return apply_edit(writable_format(network, "repaired"), network, edit), list(changes)
+
+
+def _blocked(obstacle: Obstacle) -> CheckFailed:
+    node = obstacle.node
+    place = f" ({node.location})" if node.location else ""
+    return CheckFailed(f"{node.title}{place} allows no other size ({obstacle.reason.rstrip('.')})", obstacle.symbols)
+
+
+def _loosened(network: Network, stated: Mapping[str, Fact]) -> tuple[dict[str, Fact], dict[str, int]]:
+    """The inputs with a symbol for each declared number that is stated otherwise, and the number for each symbol."""
+    loosened: dict[str, Fact] = {}
+    numbers: dict[str, int] = {}
+    labels: dict[tuple[int, int], str] = {}  # axes that are alike, as of ids and their mask, share a symbol
+    for name, fact in stated.items():
+        declared = network.values[name].declared
+        if name not in network.graph.inputs or fact.shape is None or declared.shape is None:
+            continue
+        if len(fact.shape) != len(declared.shape):
+            raise InputError(f"The input '{name}' is {declared}. A repair cannot give it the rank of {fact}.")
+        shape: list[Size | None] = list(declared.shape)
+        for axis, (old, new) in enumerate(zip(declared.shape, fact.shape, strict=True)):
+            if isinstance(old, int) and new not in (None, old):
+                made_up = labels.setdefault((axis, old), f"{name}_axis{axis}" if axis else "batch")
+                label = identifier(str(new) if isinstance(new, Dim) else made_up)
+                if numbers.setdefault(label, old) != old:
+                    raise InputError(f"'{label}' cannot stand for both {numbers[label]} and {old}. Use two names.")
+                shape[axis] = symbol(label)
+                loosened[name] = Fact(None, tuple(shape))
+    return loosened, numbers
+
+
+def _batches(inference: Inference, names: Iterable[str]) -> frozenset[str]:
+    """The symbols that count samples: those named so, or else a first axis that is not named like a length."""
+    solution = inference.sure
+    named = [name for name in solution.input_symbols if _BATCH.search(name)]
+    first = symbols_of(*(fact.shape[0] for fact in solution.inputs.values() if fact.shape))
+    return frozenset(named or (name for name in first if not _LENGTH.search(name))).intersection(names)
+
+
+def _advice_on_sites(inference: Inference, stuck: Collection[str]) -> Iterator[str]:
+    """What to change in the export, for each baked site of the sizes that could not be freed."""
+    sites = [site for site in inference.baked_sizes if not symbols_of(site.follows).isdisjoint(stuck)]
+    for site in sites[:_MAX_SITES_TOLD]:
+        location = inference.network.node(site.node).location
+        where = f"At {location}" if location else "In the model's code"
+        if site.axis is None:
+            yield f"{site}. {where}, compute that size from the input's shape."
+        else:
+            yield (
+                f"{site}. {where}, build that tensor from the input's shape, or slice or expand it to that size. "
+                "If it holds learned weights, resize or pool the data to fit them."
+            )
+    if len(sites) > _MAX_SITES_TOLD:
+        yield f"`facts.baked_sizes` lists {len(sites) - _MAX_SITES_TOLD} more."
