@@ -75,7 +75,7 @@ def given_or_sample_inputs(model: Model, options: argparse.Namespace) -> dict[st
     return inputs
 
 
-def add_fact_options(command: argparse.ArgumentParser) -> None:
+def add_input_option(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--input",
         action="append",
@@ -83,6 +83,10 @@ def add_fact_options(command: argparse.ArgumentParser) -> None:
         metavar="NAME=FACT",
         help="state an input's dtype and shape, like 'x=float32[batch, 3, H, W]'; may be repeated",
     )
+
+
+def add_fact_options(command: argparse.ArgumentParser) -> None:
+    add_input_option(command)
     command.add_argument(
         "--assume",
         action="append",

@@ -24,7 +24,7 @@ def add_command(
 ) -> argparse.ArgumentParser:
     """Declares a command that takes a model, named after `perform`. `failure` describes exit code 1."""
     command = commands.add_parser(
-        perform.__name__,
+        perform.__name__.replace("_", "-"),
         help=purpose,
         description=f"{purpose[0].upper()}{purpose[1:]}.",
         epilog=f"Exit code: 0 for success, 1 for {failure}, 2 if there is no verdict, as with a bad file or a limit.",

@@ -6,9 +6,10 @@ from argparse import Namespace
 
 import explorer
 from explorer.api.facts import Facts
+from explorer.api.repair import may_be_repaired
 from explorer.api.target import TargetCheck
 from explorer.cli.inputs import add_fact_options, add_rename_option, stated_facts
-from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json
+from explorer.cli.shared import MODEL_IS_WRONG, SUCCESS, Commands, add_command, print_json, remark
 from explorer.inputs.renaming import parse_new_names
 from explorer.views import summaries
 from explorer.views.display import Display
@@ -61,6 +62,8 @@ def check(options: Namespace) -> int:
         print(Display(name, summaries.verdict(found), summaries.finding_sections(found)).text())
         if target:
             print(target.full_report() if options.all else target)
+        if may_be_repaired(found):
+            remark("`tgx repair` looks for a way to free the baked sizes.")
     return SUCCESS if found.ok and (target is None or target.ok) else MODEL_IS_WRONG
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from explorer.errors import NodeError
 from explorer.solver.explain.conflicts import Conflict
@@ -21,6 +21,7 @@ from explorer.views.panels.elements import (
 from explorer.views.picture.outline import Outline
 from explorer.views.plain_words import notable
 from explorer.widgets.drawer import Badge, Tab
+from explorer.widgets.drawer.repair import RepairSection
 from explorer.widgets.workspace import Workspace
 
 
@@ -29,6 +30,10 @@ class ChecksTab(Tab):
 
     def __init__(self, workspace: Workspace, outline: Outline) -> None:
         self._workspace, self._outline = workspace, outline
+        self._repair = RepairSection(workspace, outline)
+
+    def handlers(self) -> Mapping[str, Callable[..., object]]:
+        return self._repair.handlers()
 
     def badge(self) -> Badge | None:
         facts = self._workspace.facts
@@ -49,6 +54,7 @@ class ChecksTab(Tab):
             section("This run fails", failures, "alarming"),
             section("Conflicts", faults, empty="" if failures else "None was found in the dtypes and shapes."),
             section("Pinned sizes", pinned, "alarming requirements"),
+            self._repair.html(),
             section("The inputs must satisfy", required, "requirements", empty=unrestricted),
             section("Notes", [row(None, note) for note in facts.notes]),
         )
