@@ -62,6 +62,8 @@ class Difference(NamedTuple):
     """How many of the elements beyond the tolerance are integers or whole numbers, which rounding does not excuse."""
     norm: float = 0.0
     """The norm of the expected value. It is not computed if the two are identical."""
+    noise: float = 0.0
+    """The norm of the difference. It is infinite if `absolute` is."""
 
     @property
     def agrees(self) -> bool:
@@ -73,7 +75,7 @@ def difference(actual: Any, expected: Any, tolerance: Tolerance = Tolerance()) -
     try:
         pairs = list(_tensor_pairs(actual, expected, ()))
     except _Mismatch as mismatch:
-        return Difference(math.inf, math.inf, mismatch=str(mismatch))
+        return Difference(math.inf, math.inf, mismatch=str(mismatch), noise=math.inf)
     if all(_is_identical(one, other) for one, other, _ in pairs):
         has_text = any(is_text(other) for _, other, _ in pairs)
         return Difference(cosine=None if has_text else 1.0, size=sum(other.size for _, other, _ in pairs))
@@ -85,7 +87,7 @@ def difference(actual: Any, expected: Any, tolerance: Tolerance = Tolerance()) -
                 [(*(both or pair[:2]), ()) for both, pair in zip(unmasked, pairs, strict=True)], tolerance
             )
             if rest.absolute:  # otherwise the masks are all that differs
-                return found._replace(relative=rest.relative, cosine=rest.cosine, norm=rest.norm)
+                return found._replace(relative=rest.relative, cosine=rest.cosine, norm=rest.norm, noise=rest.noise)
     return found
 
 
@@ -104,12 +106,16 @@ def sqnr(relative: float) -> float:
 
 def norm_of(data: Any) -> float:
     """The norm of the finite numbers in a value, without those of a mask."""
-    norms = []
-    for tensor in tensors_in(data):
-        if not is_text(tensor):
-            _, numbers = without_mask(tensor, tensor) or (tensor, tensor)
-            norms.append(_accumulate([(numbers, numbers, ())], Tolerance()).norm)
-    return math.hypot(*norms)
+    return math.hypot(*(_norm(tensor) for tensor in tensors_in(data) if not is_text(tensor)))
+
+
+def _norm(tensor: Array) -> float:
+    if tensor.size <= _CHUNK or tensor.dtype == np.float32:  # the common case, which needs no large copy
+        numbers = tensor if tensor.dtype.char in "fdFD" else tensor.astype(np.float64)
+        if (norm := math.sqrt(np.vdot(numbers, numbers).real)) < SMALLEST_FILL:
+            return norm
+    _, numbers = without_mask(tensor, tensor) or (tensor, tensor)
+    return _accumulate([(numbers, numbers, ())], Tolerance()).norm
 
 
 def differs_wholly(actual: Any, expected: Any, found: Difference, tolerance: Tolerance) -> bool:
@@ -305,8 +311,8 @@ class _Accumulator:
         elif not absolute and not self._has_text:
             cosine = 1.0
         counts = self._beyond, self._size, self._nonfinite
-        norm = expected * self._scale
-        return Difference(absolute, relative, cosine, *counts, self._index, "", self._wrong_integers, norm)
+        norms = expected * self._scale, math.inf if math.isinf(absolute) else gap * self._scale
+        return Difference(absolute, relative, cosine, *counts, self._index, "", self._wrong_integers, *norms)
 
 
 def _unequal_large_integers(one: Array, other: Array) -> Array:

@@ -2,46 +2,48 @@
 
 from __future__ import annotations
 
+import json
 import math
 import numbers
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.compare.input_translation import translate_inputs
+from explorer.analysis.compare.culprits import Culprit
 from explorer.analysis.compare.lockstep import Lockstep
-from explorer.analysis.compare.matching import MATCH_MODES, mapped_pairs
-from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.pairs import Pairs
-from explorer.analysis.compare.pipeline import compare_sides
-from explorer.analysis.compare.result import AGREE, ComparisonResult, ValueComparison
-from explorer.analysis.compare.saved_runs import check_same_inputs, saved_inputs, saved_side
-from explorer.analysis.compare.sides import ModelSide, SavedSide
+from explorer.analysis.compare.matching import MATCH_MODES
+from explorer.analysis.compare.result import AGREE, ComparisonResult
+from explorer.analysis.compare.sides import ModelSide
+from explorer.analysis.compare.thresholds import Thresholds
+from explorer.analysis.compare.value_comparison import ValueComparison
 from explorer.analysis.differences import Tolerance
 from explorer.api.analysis import Analysis
-from explorer.api.model import Model, load
+from explorer.api.comparer import RUNTIME, Comparer, as_session, open_other  # noqa: F401
+from explorer.api.debugger import Debugger
+from explorer.api.model import Model
 from explorer.api.session import Session
 from explorer.debugger.search import Iterations, resolve_iterations
-from explorer.errors import InputError, ModelError, NodeError, suggestion
+from explorer.errors import InputError, NodeError
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
 from explorer.evaluator.readonly import private_copy
 from explorer.evaluator.runner import ProgressLine
-from explorer.graph import Network
 from explorer.inputs.arguments import by_name, whole_number
-from explorer.inputs.files.reading import read_tensors
-from explorer.inputs.preparation import Inputs, prepare_inputs
+from explorer.inputs.datasets import Dataset, Sample, holds_samples
+from explorer.inputs.preparation import Inputs
+from explorer.io.tables import csv_text
+from explorer.io.writing import Target
 from explorer.model_runner import DEFAULT_MAX_STEPS
 from explorer.notes import Note, note
-from explorer.views.comparisons import display, overlay, record
+from explorer.views.comparison_records import COLUMNS, record, value_records
+from explorer.views.comparisons import display, overlay
 from explorer.views.display import Display
+from explorer.views.markup import printable
 from explorer.views.overlay import Overlay
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-RUNTIME = "onnxruntime"
 
 
 def compare(
@@ -49,6 +51,7 @@ def compare(
     other: Any,
     inputs: Inputs = None,
     *,
+    dataset: Iterable[Inputs] | str | os.PathLike[str] | None = None,
     rtol: float = 1e-3,
     atol: float = 1e-5,
     mapping: Mapping[str, str] | None = None,
@@ -56,12 +59,13 @@ def compare(
     other_inputs: Inputs = None,
     max_steps: int = DEFAULT_MAX_STEPS,
 ) -> Comparison:
-    """Runs a model beside a reference, and returns a Comparison that names the first value in which they diverge.
+    """Runs a model beside a reference, and returns a Comparison that says where they diverge and what does harm.
 
     Args:
         model: A Model, anything that `load` takes, or a Session, which stands for its next call.
         other: A second model or session in any format; "onnxruntime"; or saved tensors, as a dict or a path.
         inputs: In any form that `Model.run` takes. A saved run that holds its inputs needs none.
+        dataset: In place of `inputs`, any iterable of them, or a folder with a file or a folder for each sample.
         rtol, atol: Floats agree if `|other - model| <= atol + rtol * |model|`.
         mapping: Pairs the model's values and inputs with the other side's, by name.
         match: How the remaining values are paired: by "name", by "content", or with "auto" by both in turn.
@@ -76,77 +80,24 @@ def compare(
     if match not in MATCH_MODES:
         raise InputError(f"`match` is one of {', '.join(map(repr, MATCH_MODES))}, not {match!r}.")
     mapping = by_name(mapping, "mapping", "the model's names to the other's")
-    max_steps, session = whole_number(max_steps, "max_steps", 1), _as_session(model)
+    max_steps, session = whole_number(max_steps, "max_steps", 1), as_session(model)
+    comparer = Comparer(session, other, mapping, match, tolerance, other_inputs, max_steps)
     network = session.model.network
-    opened = open_other(other, network)
-    saved = saved_inputs(other, network, mapping) if isinstance(opened, SavedSide) else {}
-    given = session._with_feedback(inputs)
-    check_same_inputs(given, saved)
-    given |= prepare_inputs(network, {name: saved[name] for name in saved if name not in given}, copy=True)
-    ours = _next_call(session, given, max_steps)
-    if other_inputs is not None and not isinstance(opened, Session):
-        raise InputError("`other_inputs` are for a second model, and the other side is not one. Leave them out.")
+    if dataset is None and holds_samples(network, inputs):
+        dataset, inputs = inputs, None
+    if dataset is not None and inputs is not None:
+        raise InputError("Give either `inputs` or `dataset`. Each sample of a data set holds all of its inputs.")
     with ProgressLine():
-        if isinstance(opened, Session):
-            pairs = mapped_pairs(mapping, network, opened.model.network)
-            own = opened._with_feedback(other_inputs)
-            translated, notes = translate_inputs(network, opened.model.network, given, own, pairs)
-            result = compare_sides(ours, _other_call(opened, translated, max_steps), pairs, match, tolerance, notes)
-        elif opened is not None:
-            mapping = {name: label for name, label in mapping.items() if name not in saved}
-            result = compare_sides(ours, opened, mapped_pairs(mapping, network, opened), match, tolerance)
-        elif mapping:
-            raise InputError("onnxruntime runs the same model, under the same names. Leave `mapping` out.")
+        if dataset is None:
+            given = comparer.given(inputs)
+            result = comparer.compare(given)
         else:
-            result = compare_sides(ours, RuntimeSide(ours, given), Pairs(), match, tolerance)
+            result = comparer.compare_all(Dataset(network, dataset))
+            given = comparer.given(result.worst and result.worst[0].inputs)
     if result.outcome.first is None and result.doubt:
         note(f"No divergence was found, but that does not show that the two agree: {result.doubt}.")
     path = os.fspath(other) if isinstance(other, str | os.PathLike) else None
-    return Comparison(session.model, given, ours, result, path)
-
-
-def open_other(other: Any, ours: Network) -> Session | SavedSide | None:
-    """Opens the `other` argument of `compare`. None stands for onnxruntime."""
-    if isinstance(other, Mapping):
-        return saved_side(other, ours)
-    if not isinstance(other, str | os.PathLike):
-        return _as_session(other)
-    if other == RUNTIME:
-        return None
-    if not os.path.exists(os.path.expanduser(other)) and suggestion(str(other), [RUNTIME]):
-        raise InputError(f"There is no file '{other}'. The one runtime that can be named is '{RUNTIME}'.")
-    try:
-        return _as_session(other)
-    except ModelError as not_a_model:
-        try:
-            return saved_side(read_tensors(other, ours.graph.outputs), ours)
-        except InputError as not_tensors:
-            is_data = str(other).lower().endswith((".npz", ".npy", ".json"))
-            raise (not_tensors if is_data else not_a_model) from None
-
-
-def _as_session(source: Any) -> Session:
-    return source if isinstance(source, Session) else load(source).session()
-
-
-def _next_call(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:
-    """The session's next call, on a copy of its state."""
-    start, names = session._runner.start(inputs, session._memory.copy(), None), session.model.inputs
-    given = {name: data for name in names if (data := start.read(name)) is not ABSENT}
-    return ModelSide(start.program, given, start.memory, max_steps)
-
-
-def _other_call(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:
-    network = session.model.network
-    try:
-        return _next_call(session, inputs, max_steps)
-    except InputError:
-        if not (missing := [name for name in network.required_inputs if name not in inputs]):
-            raise
-    raise InputError(
-        f"None of the inputs fits the other model's '{missing[0]}' ({network.values[missing[0]].declared}). "
-        "Give it in `other_inputs`, or pair it with one of the model's in `mapping`."
-    )
+    return Comparison(session.model, given, comparer.our_side(given), result, path)
 
 
 def _tolerance(number: Any, option: str) -> float:
@@ -159,7 +110,7 @@ class Comparison(Analysis):
     """The result of `explorer.compare`. It holds error statistics for each value, but no tensors.
 
     Attributes:
-        model, inputs: What was run.
+        model, inputs: What was run. For a data set, the inputs are those of the worst sample.
 
     >>> model = explorer.examples.load("doubling_onnx")
     >>> first = explorer.compare(model, {"y": 25.0}, {"x": 3, "limit": 20}).first
@@ -174,12 +125,29 @@ class Comparison(Analysis):
         self.inputs = MappingProxyType(inputs)
         self._ours = ours
         self._result = result
+        self._shown = result.worst[1] if result.worst else result
+        """The result for `inputs` alone."""
         self._other_path = other_path
 
     @property
     def first(self) -> ValueComparison | None:
         """The first divergence in the model's order of execution, or None."""
         return self._result.outcome.first
+
+    @property
+    def culprits(self) -> list[Culprit]:
+        """The names of the nodes that add an error, the most harmful first. Each also has `.harm` and `.value`."""
+        return list(self._result.culprits)
+
+    @property
+    def samples(self) -> int:
+        """How many sets of inputs were compared."""
+        return self._result.samples
+
+    @property
+    def worst_sample(self) -> Sample | None:
+        """For a data set, the `number`, `path` and `inputs` of the sample with the largest error at the outputs."""
+        return self._result.worst and self._result.worst[0]
 
     @property
     def verdict(self) -> str:
@@ -193,7 +161,10 @@ class Comparison(Analysis):
 
     @property
     def values(self) -> dict[str, ValueComparison]:
-        """The errors of each compared value, by name. For a value in a loop, those of its worst iteration."""
+        """The errors of each compared value, by name. For a value in a loop, those of its worst iteration.
+
+        For a data set, the errors are those of all samples together.
+        """
         return {name: entry.worst for name, entry in self._result.outcome.stats.items()}
 
     @property
@@ -216,6 +187,31 @@ class Comparison(Analysis):
         """Sentences on failures, control flow and changes to inputs. Each also has `.kind` and `.names`."""
         return list(self._result.notes)
 
+    def violations(
+        self,
+        *,
+        min_sqnr: float | None = None,
+        min_channel_sqnr: float | None = None,
+        min_top1: float | None = None,
+        max_kl: float | None = None,
+    ) -> list[Note]:
+        """Returns a sentence for each threshold that an output misses, or that nothing confirms.
+
+        Args:
+            min_sqnr: In dB. An output with wiped-out channels or rows misses it too, whatever its SQNR as a whole.
+            min_channel_sqnr: In dB, for the worst channel or row.
+            min_top1: From 0 to 1, the share of predictions whose best class must be the same.
+            max_kl: In nats, for the mean KL divergence.
+
+        >>> model = explorer.examples.load("doubling_onnx")
+        >>> explorer.compare(model, {"y": 25.0}, {"x": 3, "limit": 20}, rtol=0.01).violations(min_sqnr=30)
+        ["The output 'y' has an SQNR of 27.6 dB, under 30."]
+        """
+        thresholds = Thresholds(min_sqnr, min_channel_sqnr, min_top1, max_kl)
+        if not thresholds:
+            raise InputError("Give at least one threshold, such as min_sqnr=30.")
+        return list(thresholds.violations(self._result))
+
     def tensors(self, name: str, iteration: int | Iterations | None = None) -> tuple[Any, Any]:
         """Runs both sides again, and returns the model's value and the other's in the same layout.
 
@@ -236,7 +232,7 @@ class Comparison(Analysis):
         value = self.model.network.value(name)
         if value.name not in self._result.pairs:
             raise InputError(f"'{value.name}' has no match on the other side. Give it one with `mapping`.")
-        if iteration is None and (entry := self._result.outcome.stats.get(value.name)):
+        if iteration is None and (entry := self._shown.outcome.stats.get(value.name)):
             return value.name, (entry.first_diverging or entry.worst).iterations
         return value.name, resolve_iterations(self._ours.begin(), value, iteration)
 
@@ -261,6 +257,10 @@ class Comparison(Analysis):
         session._memory = self._ours.memory.copy()
         return session
 
+    def debug(self) -> Debugger:
+        """Returns a debugger of the model on `inputs`, which for a data set are those of the worst sample."""
+        return self.session().debug(dict(self.inputs))
+
     def full_report(self) -> Display:
         """Returns the report with every row of every list, for display or printing."""
         return display(self._result, None)
@@ -272,6 +272,31 @@ class Comparison(Analysis):
     def to_dict(self) -> dict[str, Any]:
         """Returns the plain data that `tgx compare --json` prints."""
         return record(self._result)
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """Returns a flat dict for each value, in order of execution, as `pandas.DataFrame` takes them."""
+        return value_records(self._result)
+
+    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Returns the records as CSV. A name that a spreadsheet would run as a formula gets an apostrophe in front.
+
+        Args:
+            path: A file to write it to as well.
+        """
+        return self._written(printable(csv_text(COLUMNS, self.to_records())), path)
+
+    def to_json(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Returns `to_dict()` as JSON.
+
+        Args:
+            path: A file to write it to as well.
+        """
+        return self._written(json.dumps(self.to_dict(), allow_nan=False), path)
+
+    def _written(self, text: str, path: str | os.PathLike[str] | None) -> str:
+        if path is not None:
+            Target(path, self._result.source_files).write_text(text)
+        return text
 
     def _display(self) -> Display:
         return display(self._result)

@@ -22,6 +22,7 @@ _FIRST_BATCH, _LARGEST_BATCH = 8, 1 << 15
 _observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 _line: ContextVar[Callable[[], ProgressLine | None]] = ContextVar("progress_line", default=lambda: None)
 """A weak reference to the outermost ProgressLine, since an interrupt can keep its `__exit__` from running."""
+_stage: ContextVar[str] = ContextVar("progress_stage", default="")
 QUIET_SECONDS = 2.0
 _REFRESH_SECONDS = 0.25
 
@@ -34,6 +35,16 @@ def observed_by(observer: Observer) -> Iterator[None]:
         yield
     finally:
         _observer.reset(previous)
+
+
+@contextlib.contextmanager
+def progress_stage(stage: str) -> Iterator[None]:
+    """The progress of each run inside the `with` block starts with `stage`, such as "sample 3 of 100"."""
+    previous = _stage.set(f"{stage}, ")
+    try:
+        yield
+    finally:
+        _stage.reset(previous)
 
 
 def report_progress(machine: Machine) -> None:
@@ -91,9 +102,8 @@ def run_node_by_node(machine: Machine) -> Iterator[Node]:
 
 def describe_progress(machine: Machine) -> str:
     main = machine.frames[0]
-    return (
-        f"node {min(main.pc + 1, main.block.size):,} of {main.block.size:,}, step {machine.step:,}, {machine.position}"
-    )
+    node = f"node {min(main.pc + 1, main.block.size):,} of {main.block.size:,}"
+    return f"{_stage.get()}{node}, step {machine.step:,}, {machine.position}"
 
 
 class ProgressLine:

@@ -27,6 +27,13 @@ def _any_node(node: Node) -> bool:
     return True
 
 
+def direct_sources(network: Network, name: str) -> list[str]:
+    """The values that the maker of `name` reads, and the results of its bodies."""
+    if (node := network.maker(name)) is None:
+        return []
+    return [*node.reads, *(result for body in node.bodies for result in body.outputs if result)]
+
+
 def ancestors(
     network: Network, names: Iterable[str], stops: Container[str] = (), through: Callable[[Node], bool] = _any_node
 ) -> set[str]:
@@ -38,8 +45,7 @@ def ancestors(
     def sources(name: str) -> list[str]:
         if (node := network.maker(name)) is None or not through(node):
             return []
-        results = (result for body in node.bodies for result in body.outputs if result)
-        return [source for source in (*node.reads, *results) if source not in stops]
+        return [source for source in direct_sources(network, name) if source not in stops]
 
     return set(reachable(names, sources))
 

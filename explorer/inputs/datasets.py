@@ -17,6 +17,7 @@ from explorer.notes import note
 from explorer.phrases import quoted
 
 _DOCUMENTS = (".txt", ".md", ".csv", ".yaml", ".yml", ".py", ".onnx")
+_NUMBERED_INPUT = re.compile(r"input_\d+\.pb", re.IGNORECASE)
 _LITTER = ("__MACOSX", "Thumbs.db", "desktop.ini")
 
 
@@ -86,6 +87,14 @@ def blamed_on(sample: Sample) -> Iterator[None]:
         raise InputError(f"In {sample.title} of the data set: {error.message}", advice=error.advice) from None
 
 
+def holds_samples(network: Network, inputs: Any) -> bool:
+    """Whether `inputs` is the path of a folder of samples, rather than the inputs of one run."""
+    if not isinstance(inputs, str | os.PathLike) or not os.path.isdir(folder := Path(os.path.expanduser(inputs))):
+        return False
+    samples = [path for path in _walk(network, folder, set()) if path.suffix.lower() not in _DOCUMENTS]
+    return len(samples) > 1 or any(not path.is_dir() for path in samples)
+
+
 def _until_none(reader: Any) -> Iterator[Any]:
     while (item := reader.get_next()) is not None:
         yield item
@@ -117,7 +126,7 @@ def _walk(network: Network, path: Path, visited: set[Path]) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"Cannot read the folder '{path}': {error.strerror}. Check its permissions.") from None
     arrays = [name.removesuffix(".npy") for name in names if name.endswith(".npy")]
-    if "input_0.pb" in names or (arrays and all(inputs_called(network, name) for name in arrays)):
+    if any(map(_NUMBERED_INPUT.fullmatch, names)) or any(inputs_called(network, name) for name in arrays):
         yield path
         return
     for name in sorted(names, key=_natural_order):

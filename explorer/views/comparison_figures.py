@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from explorer.analysis.compare.result import ComparisonResult
@@ -23,6 +24,9 @@ from explorer.views.tensors.scales import ScaleSpec
 from explorer.views.tensors.summary import Summary, as_real, glimpse, is_numeric
 from explorer.views.words import shorten
 
+_CROWDED = 200  # from this many values, the dots are smaller
+_MARKED_CULPRITS = 5
+
 
 def error_by_depth(result: ComparisonResult) -> Figure:
     figure, axes = new_figure(headline(result))
@@ -33,9 +37,11 @@ def error_by_depth(result: ComparisonResult) -> Figure:
     if not (total > 0).any():
         write(axes, "Every value compared is identical." if values else "No value was compared.")
         return figure
-    for errors, label, colour, size in ((total, "total", palette.SKY, 8), (own, "the node's own", palette.RED, 5)):
+    thinning = 1 if len(values) < _CROWDED else 0.5
+    for errors, label, colour, size in ((total, "total", palette.SKY, 8), (own, "the node's own", palette.ORANGE, 5)):
         shown = (errors > 0) & np.isfinite(errors)
-        axes.plot(depths[shown], errors[shown], ".", color=colour, markersize=size, label=label)
+        axes.plot(depths[shown], errors[shown], ".", color=colour, markersize=size * thinning, label=label)
+    _mark_culprits(axes, result)
     for special, label, height, colour in (
         (total == 0, "identical", 0.02, palette.GREY),
         (np.isinf(total), "infinite", 0.98, palette.NAN),
@@ -54,6 +60,16 @@ def error_by_depth(result: ComparisonResult) -> Figure:
     axes.xaxis.set_major_locator(whole_ticks())
     add_legend(axes)
     return figure
+
+
+def _mark_culprits(axes: Axes, result: ComparisonResult) -> None:
+    """Numbers the worst culprits at the height of their harm. Names would overlap, so they go in the legend."""
+    harmful = [culprit for culprit in result.culprits[:_MARKED_CULPRITS] if culprit.harm]
+    for rank, culprit in enumerate(harmful, start=1):
+        place = result.network.node(culprit).index, culprit.harm
+        label = f"harm of {rank}. {shorten(printable(culprit), 30)}".replace("$", r"\$")
+        axes.plot(*place, "o", color=palette.RED, markersize=5, label=label)
+        axes.annotate(str(rank), place, xytext=(0, 4), textcoords="offset points", ha="center", fontsize=8)
 
 
 def side_by_side(ours: Any, theirs: Any, title: str, other_title: str, roles: AxisRoles = ()) -> Figure:

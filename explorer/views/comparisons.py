@@ -1,38 +1,55 @@
-"""A comparison as tables, as an overlay on the graph, and as plain data for JSON."""
+"""A comparison as a report, and as an overlay on the graph."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from explorer.analysis.compare.culprits import Culprit
 from explorer.analysis.compare.node_diff import WeightComparison
-from explorer.analysis.compare.result import ComparisonResult, ValueComparison, ValueStats
+from explorer.analysis.compare.result import ComparisonResult
+from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network, Origin
 from explorer.graph.traversal import ancestors
-from explorer.inputs.files.writing import to_json
 from explorer.phrases import count, quoted
 from explorer.views import palette
+from explorer.views.comparison_tables import (
+    CULPRIT_COLUMNS,
+    OUTPUT_COLUMNS,
+    WIDGET_COLUMNS,
+    Cells,
+    cosine,
+    culprit_cells,
+    error,
+    tabulate,
+    value_cells,
+)
 from explorer.views.display import Display, Section
 from explorer.views.overlay import Colouring, Overlay, Row, Swatch
 
-_COLUMNS = ("value", "op", "absolute", "relative", "own", "cosine", "")
+_MINOR = 0.05  # a short report leaves out the culprits with less than this share of the greatest harm
+_MAJOR, _MOST_MAJOR = 1 / 3, 10  # the graph marks those with at least this share, and at most this many
 _MAX_KINDS = 6
 _MAX_WEIGHTS = 3
 _LEGEND = (
     Swatch(palette.GREY, "no match"),
     Swatch(palette.SKY, "agrees"),
     Swatch(palette.YELLOW, "diverges"),
-    Swatch(palette.RED, "adds an error of its own"),
+    Swatch(palette.ORANGE, "adds an error of its own"),
     Swatch(palette.VIOLET, "first divergence"),
+    Swatch(palette.RED, "does the most harm"),
 )
-_UNMATCHED, _AGREES, _DIVERGES, _ADDS, _FIRST = range(len(_LEGEND))
+_UNMATCHED, _AGREES, _DIVERGES, _ADDS, _FIRST, _HARMS = range(len(_LEGEND))
 
 
 def headline(result: ComparisonResult) -> str:
     first, compared = result.outcome.first, len(result.outcome.stats)
+    if first is not None and not _first_is_worst(result):
+        worst = result.culprits[0]
+        place = f"{result.network.node(worst).title}{in_iteration(worst.value.iterations)}"
+        return f"They diverge, and the most harm comes from {place}."
     if first is not None:
         return f"They part at {result.network.node(first.node).title}{in_iteration(first.iterations)}."
     if result.doubt:
@@ -41,32 +58,34 @@ def headline(result: ComparisonResult) -> str:
     return f"They agree in the {count(compared, 'value')} compared{unchecked}."
 
 
-def _cells(found: ValueComparison, network: Network) -> tuple[str, ...]:
-    remark = "; ".join(filter(None, ("agrees" if found.agrees else "", found.remark)))
-    errors = map(error, (found.absolute, found.relative, found.own))
-    place = f"{found.name or found.node}{in_iteration(found.iterations)}"
-    return (place, network.node(found.node).op_type, *errors, cosine(found.cosine), remark)
+def _first_is_worst(result: ComparisonResult) -> bool:
+    """Whether the first divergence, or its source, is also the most harmful error."""
+    if not result.culprits:
+        return True
+    worst, cause = result.culprits[0], result.outcome.source or result.outcome.first
+    return cause is not None and worst.value.name == cause.name and worst in (cause.node, worst.value.node)
 
 
-def error(number: float | None) -> str:
-    return "?" if number is None else f"{number:.2g}" if number < 10 else f"{number:.3g}"
-
-
-def cosine(number: float | None) -> str:
-    return "?" if number is None else f"{number:.6f}"
+def _leading(culprits: Sequence[Culprit], share: float) -> list[Culprit]:
+    return [each for each in culprits if each.harm >= share * culprits[0].harm]
 
 
 def display(result: ComparisonResult, limit: int | None = 8) -> Display:
-    network, stats = result.network, result.outcome.stats
-    outputs = [stats[name].worst for name in dict.fromkeys(network.graph.outputs) if name in stats]
-    outputs.sort(key=lambda each: each.agrees)
+    network, culprits = result.network, result.culprits
+    outputs = sorted(result.outputs, key=lambda each: each.agrees)
     sources = sorted(filter(None, (each.worst_own for each in result.diverging)), key=lambda each: -(each.own or 0))
-    sections = [
-        Section("First divergence", [(line,) for line in _first(result)], alarming=True),
-        _table("Outputs", outputs, network, limit),
+    shown = culprits if limit is None else _leading(culprits, _MINOR)[:limit]
+    culprit_rows, output_rows = [culprit_cells(each, network) for each in shown], outputs[:limit]
+    first = Section("First divergence", [(line,) for line in _first(result)], alarming=_first_is_worst(result))
+    at_outputs = [
+        _table("Outputs", OUTPUT_COLUMNS, [value_cells(each, network) for each in output_rows], len(outputs)),
         Section.of("Outputs with no match", result.unchecked_outputs, lambda name: (name,), limit),
-        _table("Nodes that add an error of their own, the largest first", sources, network, limit),
-        Section("The same, by op", _by_op(sources, result) if len(sources) > 3 else []),
+        Section("Data set", [(line,) for line in _dataset(result)]),
+    ]
+    sections = [
+        _table("Culprits, the most harmful first", CULPRIT_COLUMNS, culprit_rows, len(culprits)),
+        *([first, *at_outputs] if _first_is_worst(result) else [*at_outputs, first]),
+        Section("Own errors, by op", _by_op(sources, result) if len(sources) > 3 else []),
         Section.of("Weights that differ", _differing_weights(result), _weight_row, limit),
         Section("In all", list(_totals(result))),
         _unmatched("the model", result.unmatched, network, result.constants, limit),
@@ -76,10 +95,21 @@ def display(result: ComparisonResult, limit: int | None = 8) -> Display:
     return Display(f"{network.name} against {result.other_title}", headline(result), sections)
 
 
+def _dataset(result: ComparisonResult) -> Iterator[str]:
+    if result.worst:
+        sample, alone = result.worst
+        errors = [each.relative or 0 for each in alone.outputs]
+        detail = f", with a relative error of {error(max(errors))} at the outputs" if errors else ""
+        yield f"The figures are of {count(result.samples, 'sample')}. The worst is {sample.title}{detail}."
+
+
 def _first(result: ComparisonResult) -> Iterator[str]:
     first = result.outcome.first
     if first is None:
         return
+    if not _first_is_worst(result) or first.sample is not None:
+        sample = "" if first.sample is None else f", in sample {first.sample:,}"
+        yield f"They first part at {result.network.node(first.node).title}{in_iteration(first.iterations)}{sample}."
     if first.name is None:
         ending = ", and all that was compared agrees." if result.outcome.stats else "."
         yield first.remark[0].upper() + first.remark[1:] + ending
@@ -119,9 +149,8 @@ def _blame(result: ComparisonResult, first: ValueComparison) -> Iterator[str]:
             yield f"It goes back to {node}, whose own error of {error(source.own)} is within the tolerance."
 
 
-def _table(heading: str, entries: Sequence[ValueComparison], network: Network, limit: int | None) -> Section:
-    section = Section.of(heading, entries, lambda each: _cells(each, network), limit)
-    return dataclasses.replace(section, rows=[_COLUMNS, *section.rows] if entries else [])
+def _table(heading: str, columns: Sequence[str], rows: Sequence[Cells], total: int) -> Section:
+    return Section(heading, tabulate(columns, rows) if rows else [], omitted=total - len(rows))
 
 
 def _by_op(sources: Sequence[ValueComparison], result: ComparisonResult) -> list[tuple[str, ...]]:
@@ -180,26 +209,45 @@ def _unmatched(
 
 
 def overlay(result: ComparisonResult, other_path: str | None) -> Overlay:
+    """The table starts with the culprits and the first divergence. The other values follow, the worst first."""
     network, stats, first = result.network, result.outcome.stats, result.outcome.first
     unmatched = {name: node for name in result.unmatched if (node := network.producer(name))}
-    places = {node.name: _UNMATCHED for node in unmatched.values()}
+    entries = {each.value.name: (each.name, each.value, culprit_cells(each, network)) for each in result.culprits}
+    if first is not None and first.name in entries and _first_is_worst(result) and not result.worst:
+        entries[first.name] = first.node, first, entries[first.name][2] | value_cells(first, network)
+    ranked = sorted(stats.values(), key=lambda each: (_place(each), each.worst.balanced or 0), reverse=True)
+    for found in filter(None, (first, *(entry.worst_own or entry.worst for entry in ranked))):
+        if found.name not in entries:
+            entries[found.name] = found.node, found, value_cells(found, network)
+    links = [(node, found.name, found.iterations) for node, found, _ in entries.values()]
+    links += [(node.name, name, ()) for name, node in unmatched.items()]
+    cells = [cells for _, _, cells in entries.values()]
+    cells += [{"value": name, "op": node.op_type, "": "no match"} for name, node in unmatched.items()]
+    columns, *table = tabulate(WIDGET_COLUMNS, cells)
+    rows = [Row(node, row, name, iterations) for (node, name, iterations), row in zip(links, table, strict=True)]
+    colouring = _colouring(result, (node.name for node in unmatched.values()))
+    return Overlay(colouring, headline(result), columns, rows, list(_remarks(result)), other_path or result.other_title)
+
+
+def _colouring(result: ComparisonResult, unmatched: Iterable[str]) -> Colouring:
+    stats, first, culprits = result.outcome.stats, result.outcome.first, result.culprits
+    places = dict.fromkeys(unmatched, _UNMATCHED)
     for entry in stats.values():
         places[entry.worst.node] = max(places.get(entry.worst.node, _AGREES), _place(entry))
-    ranked = sorted(stats.values(), key=lambda each: (_place(each), _ranking_error(each)), reverse=True)
-    entries = [entry.worst_own or entry.worst for entry in ranked]
+    places |= {each.name: _ADDS for each in culprits if each.value.is_own}
     if first is not None:
         places[first.node] = _FIRST
-        entries = [first, *(each for each in entries if each.name != first.name)]
-    rows = [Row(each.node, _cells(each, network), each.name, each.iterations) for each in entries]
-    rows += [Row(node.name, (name, node.op_type, "", "", "", "", "no match"), name) for name, node in unmatched.items()]
-    ports = {name: _place(stats[name]) for name in network.graph.outputs if name in stats}
-    colouring = Colouring("Comparison", _LEGEND, places, ports)
-    return Overlay(
-        colouring, headline(result), _COLUMNS, rows, list(_remarks(result)), other_path or result.other_title
-    )
+    if len(culprits) > _MOST_MAJOR or not _first_is_worst(result):
+        places |= {each.name: _HARMS for each in _leading(culprits, _MAJOR)[:_MOST_MAJOR]}
+    ports = {name: _place(stats[name]) for name in result.network.graph.outputs if name in stats}
+    return Colouring("Comparison", _LEGEND, places, ports)
 
 
 def _remarks(result: ComparisonResult) -> Iterator[str]:
+    yield from _dataset(result)
+    if scores := next((each for each in result.outputs if each.top1 is not None and not each.agrees), None):
+        figures = "an SQNR of {SQNR}, a top-1 agreement of {top-1} and a KL divergence of {KL}"
+        yield f"The output '{scores.name}' has {figures.format_map(value_cells(scores, result.network))}."
     yield from _first(result)
     weights = _differing_weights(result)
     yield from ("The weight '{}' differs: {}.".format(*_weight_row(each)) for each in weights[:_MAX_WEIGHTS])
@@ -216,34 +264,3 @@ def _differing_weights(result: ComparisonResult) -> list[WeightComparison]:
 
 def _place(entry: ValueStats) -> int:
     return _ADDS if entry.worst_own else _DIVERGES if entry.first_diverging else _AGREES
-
-
-def _ranking_error(entry: ValueStats) -> float:
-    return (entry.worst_own.own if entry.worst_own else entry.worst.relative) or 0
-
-
-def record(result: ComparisonResult) -> dict[str, Any]:
-    outcome = result.outcome
-    return {
-        "model": result.network.name,
-        "other": result.other_title,
-        "verdict": result.verdict,
-        "summary": headline(result),
-        "rtol": result.tolerance.rtol,
-        "atol": result.tolerance.atol,
-        "first": outcome.first and _of_value(outcome.first),
-        "causes": outcome.causes,
-        "values": [_of_value(entry.worst) for entry in outcome.stats.values()],
-        "weights": [
-            to_json({"name": name, "other_name": other, "absolute": gap.absolute, "relative": gap.relative})
-            for name, other, gap, _ in result.weights
-            if not gap.agrees
-        ],
-        "unmatched": result.unmatched,
-        "other_unmatched": result.other_unmatched,
-        "notes": result.notes,
-    }
-
-
-def _of_value(found: ValueComparison) -> dict[str, Any]:
-    return to_json({key: item for key, item in dataclasses.asdict(found).items() if key != "is_own"})

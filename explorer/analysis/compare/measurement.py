@@ -10,13 +10,15 @@ import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.control_flow import ControlFlowMismatch, mismatches_with_model, mismatches_with_saved
+from explorer.analysis.compare.harm import with_harm_measures
 from explorer.analysis.compare.lockstep import Draw, Lockstep, Side, TeacherForcedRun, ValuePair
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.pairs import Pair
-from explorer.analysis.compare.result import Outcome, Place, ValueComparison, ValueStats
+from explorer.analysis.compare.result import Outcome, Place
 from explorer.analysis.compare.rounding import is_transform_noise, may_be_passed_on, may_be_rounding
 from explorer.analysis.compare.sides import ModelSide, Run, SavedSide
-from explorer.analysis.differences import Difference, Tolerance, difference, differs_wholly
+from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
+from explorer.analysis.differences import Difference, Tolerance, difference, differs_wholly, norm_of
 from explorer.analysis.evidence import Content, Evidence, content_of
 from explorer.errors import NodeError
 from explorer.evaluator.instructions import ABSENT
@@ -170,7 +172,7 @@ class MeasurementPass:
             remarks.append("under atol, but more than rounding")
         if not total.agrees and (is_slight or is_excused):
             remarks.append("rounding" if is_excused else "small enough to be rounding")
-        return ValueComparison(
+        found = ValueComparison(
             node.name,
             name,
             pair.other,
@@ -187,16 +189,21 @@ class MeasurementPass:
             pair.basis.value,
             "; ".join(remarks),
             is_rejected or is_own,
+            wrong_integers=total.wrong_integers,
+            norm=total.norm if total.absolute else norm_of(ours),
+            noise=total.noise,
         )
+        return with_harm_measures(found, self._network, value_pair, forced)
 
     def _record(self, found: ValueComparison) -> None:
         outcome = self._outcome
         assert found.name is not None
         entry = outcome.stats.get(found.name) or outcome.stats.setdefault(found.name, ValueStats(found))
-        if _severity(found) > _severity(entry.worst):
+        if found.severity > entry.worst.severity:
             entry.worst = found
         if not found.agrees:
-            if found.is_own and (entry.worst_own is None or (found.own or 0) > (entry.worst_own.own or 0)):
+            most = entry.worst_own
+            if found.is_own and (most is None or (found.own_balanced or 0) > (most.own_balanced or 0)):
                 entry.worst_own = found
             entry.first_diverging = entry.first_diverging or found
             outcome.first = outcome.first or found
@@ -216,10 +223,6 @@ class MeasurementPass:
         if loop := next((each for each in first.values() if isinstance(each.node.op, Loop)), None):
             found = ValueComparison(loop.node.name, None, iterations=loop.iterations, remark=f"it {loop.how}")
             outcome.first = outcome.first or found
-
-
-def _severity(found: ValueComparison) -> tuple[bool, bool, float]:
-    return not found.agrees, bool(found.beyond), found.relative or 0
 
 
 def _failure(run: Run) -> NodeError | None:

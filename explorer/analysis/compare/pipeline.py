@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Mapping, Sequence
 
@@ -11,9 +12,10 @@ from explorer.analysis.compare.matching import match_models, match_saved
 from explorer.analysis.compare.measurement import MeasurementPass
 from explorer.analysis.compare.node_diff import describe_differences, differing_attributes
 from explorer.analysis.compare.pairs import Basis, Pairs
-from explorer.analysis.compare.result import ComparisonResult, Outcome, Place, ValueComparison
+from explorer.analysis.compare.result import ComparisonResult, Outcome, Place
 from explorer.analysis.compare.rounding import noise_floors
 from explorer.analysis.compare.sides import ModelSide, SavedSide
+from explorer.analysis.compare.value_comparison import ValueComparison
 from explorer.analysis.differences import Tolerance
 from explorer.errors import NodeError
 from explorer.graph import Call, Network, Node, Provider
@@ -23,15 +25,38 @@ from explorer.ops.base.unsupported import Malformed
 
 
 def compare_sides(
-    ours: ModelSide, other: Side, pairs: Pairs, match: str, tolerance: Tolerance, notes: Sequence[Note] = ()
+    ours: ModelSide,
+    other: Side,
+    pairs: Pairs,
+    match: str,
+    tolerance: Tolerance,
+    notes: Sequence[Note] = (),
+    earlier: ComparisonResult | None = None,
 ) -> ComparisonResult:
-    """Completes `pairs`, which holds the user's mapping and the inputs. `notes` say how the inputs were translated."""
+    """Completes `pairs`, which holds the user's mapping and the inputs. `notes` say how the inputs were translated.
+
+    `earlier` is the result for the previous sample of a data set. Its pairs are kept, and matching is repeated only
+    until it finds no more, or when a sample makes values that the previous one did not, as in another branch.
+    """
+    if earlier is not None:
+        pairs = copy.deepcopy(earlier.pairs)
+        if earlier.is_matching_settled:
+            result = _measure(ours, other, pairs, tolerance, notes)
+            if set(result.unmatched) <= set(earlier.unmatched):
+                return dataclasses.replace(result, is_matching_settled=True)
     if isinstance(other, ModelSide):
         match_models(ours, other, pairs, match)
     elif isinstance(other, SavedSide):
         match_saved(ours, other, pairs, match)
     else:
         pairs.add(((name, name) for name in ours.network.values), Basis.NAME)
+    result = _measure(ours, other, pairs, tolerance, notes)
+    return dataclasses.replace(result, is_matching_settled=earlier is not None and pairs == earlier.pairs)
+
+
+def _measure(
+    ours: ModelSide, other: Side, pairs: Pairs, tolerance: Tolerance, notes: Sequence[Note]
+) -> ComparisonResult:
     theirs = other.network if isinstance(other, ModelSide) else None
     outcome = MeasurementPass(ours, other, pairs, tolerance).outcome()
     if tiny := _above_noise(ours, other, pairs, outcome.tiny):

@@ -5,22 +5,27 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
+from explorer.analysis.compare.culprits import Culprit, rank_culprits
 from explorer.analysis.compare.lockstep import Side
 from explorer.analysis.compare.matching import computed_names
 from explorer.analysis.compare.node_diff import WeightComparison, compare_weights, op_chain, quantised_on_one_side
 from explorer.analysis.compare.pairs import Basis, Pairs
 from explorer.analysis.compare.sides import ModelSide, SavedSide
+from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.evidence import Content, content_of
 from explorer.debugger.search import Iterations
 from explorer.errors import NodeError
 from explorer.graph import Network
 from explorer.graph.traversal import copy_chain
+from explorer.inputs.datasets import Sample
+from explorer.io.writing import sources_of
 from explorer.notes import Note
 from explorer.phrases import quoted
 
@@ -43,43 +48,6 @@ _CAVEATS = {
     "names_reused": "The outputs agree all the same. If the two sides use one name for different things, "
     'as separate exports do with serial numbers, compare with match="content".',
 }
-
-
-@dataclass(frozen=True, slots=True)
-class ValueComparison:
-    """One value against its match, in one iteration. For a failed node, `name` and the errors are None."""
-
-    node: str
-    """The node that makes the value, or hands it to its body."""
-    name: str | None
-    other_name: str | None = None
-    iterations: Iterations = ()
-    agrees: bool = False
-    absolute: float | None = None
-    relative: float | None = None
-    cosine: float | None = None
-    own: float | None = None
-    """The relative error that is left when the node is given the other side's operands. None if that is not known."""
-    inherited: float | None = None
-    """How far those operands move the node's result, relative to it."""
-    beyond: int = 0
-    size: int = 0
-    index: tuple[int, ...] | None = None
-    matched_by: str = ""
-    remark: str = ""
-    """What the numbers do not say: another shape, dtype or layout, a NaN on one side, a failure."""
-    is_own: bool | None = field(default=None, repr=False)
-    """Whether the node's own error is beyond the tolerance."""
-
-
-@dataclass
-class ValueStats:
-    """The comparisons of one value that matter most, over all its iterations."""
-
-    worst: ValueComparison
-    first_diverging: ValueComparison | None = None
-    worst_own: ValueComparison | None = None
-    """The iteration with the largest own error, if that error makes the value diverge."""
 
 
 @dataclass
@@ -123,6 +91,11 @@ class ComparisonResult:
     outcome: Outcome
     input_notes: Sequence[Note]
     """What was done to the inputs for the other side."""
+    is_matching_settled: bool = False
+    """Whether matching found no new pair on these inputs, so that further samples can do without it."""
+    samples: int = 1
+    worst: tuple[Sample, ComparisonResult] | None = None
+    """For a data set, the sample with the largest error at the outputs, and the result for it alone."""
 
     @property
     def other_network(self) -> Network | None:
@@ -134,6 +107,11 @@ class ComparisonResult:
         if isinstance(self.other, ModelSide):
             return "the other model" if self.other.network.name == self.network.name else self.other.network.name
         return "the saved tensors" if isinstance(self.other, SavedSide) else "onnxruntime"
+
+    @property
+    def source_files(self) -> frozenset[Path]:
+        """The files of both models and of the inputs, which must not be overwritten."""
+        return sources_of(self.network).union(sources_of(self.other_network) if self.other_network else ())
 
     @functools.cached_property
     def constants(self) -> set[str]:
@@ -166,6 +144,17 @@ class ComparisonResult:
     @functools.cached_property
     def diverging(self) -> list[ValueStats]:
         return [entry for entry in self.outcome.stats.values() if entry.first_diverging]
+
+    @property
+    def outputs(self) -> list[ValueComparison]:
+        """The outputs that were compared."""
+        stats = self.outcome.stats
+        return [stats[name].worst for name in dict.fromkeys(self.network.graph.outputs) if name in stats]
+
+    @functools.cached_property
+    def culprits(self) -> list[Culprit]:
+        outcome = self.outcome
+        return rank_culprits(self.network, outcome.stats, outcome.source or outcome.first, self.constants)
 
     @functools.cached_property
     def unchecked_outputs(self) -> list[str]:

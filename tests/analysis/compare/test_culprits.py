@@ -1,0 +1,130 @@
+"""Which node does the most harm, on models that onnxruntime has quantised and on planted errors."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnxruntime import quantization
+
+import explorer
+from tests.analysis.compare.test_models import X, counting, graph
+from tests.support.models import proto_from_text
+
+
+def weighted(text, **shapes):
+    proto, random = proto_from_text(text), np.random.default_rng(1)
+    for name, (shape, scale) in shapes.items():
+        proto.graph.initializer.append(numpy_helper.from_array(np.float32(random.normal(size=shape) * scale), name))
+    return proto
+
+
+def samples(count, shape, seed=0):
+    return [{"x": x} for x in np.random.default_rng(seed).normal(size=(count, *shape)).astype(np.float32)]
+
+
+def quantised(proto, folder, data, **options):
+    class Reader(quantization.CalibrationDataReader):
+        left = iter(data)
+
+        def get_next(self):
+            return next(self.left, None)
+
+    onnx.save(proto, folder / "float.onnx")
+    quantization.quantize_static(folder / "float.onnx", folder / "int8.onnx", Reader(), **options)
+    return onnx.load(folder / "int8.onnx")
+
+
+def rescaled(proto, name, factor):
+    copy = onnx.ModelProto.FromString(proto.SerializeToString())
+    (tensor,) = (each for each in copy.graph.initializer if each.name == name)
+    tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor) * np.float32(factor), name))
+    return copy
+
+
+def classifier():
+    return weighted(
+        """g (float[8, 32] x) => (float[8, 10] y) {
+            [fc0] h0 = Gemm(x, w0) [act0] r0 = Relu(h0) [fc1] h1 = Gemm(r0, w1) [act1] r1 = Relu(h1)
+            [fc2] h2 = Gemm(r1, w2) [act2] r2 = Relu(h2) [fc3] y = Gemm(r2, w3) }""",
+        **{f"w{at}": ((32, 10 if at == 3 else 32), 0.25) for at in range(4)},
+    )
+
+
+def detector(anchors):
+    return weighted(
+        f"""g (float[{anchors}, 16] x) => (float[{anchors}, 6] y) {{
+            [boxes] b = MatMul(x, wb) [classes] c = MatMul(x, wc) [score] s = Sigmoid(c)
+            [join] y = Concat<axis = 1>(b, s) }}""",
+        wb=((16, 4), 60),
+        wc=((16, 2), 0.3),
+    )
+
+
+@pytest.fixture(scope="module")
+def int8_classifier(tmp_path_factory):
+    return quantised(classifier(), tmp_path_factory.mktemp("int8"), samples(8, (8, 32)))
+
+
+@pytest.mark.parametrize("factor", [0.1, 30])
+@pytest.mark.parametrize("layer", [0, 1, 2])
+def test_a_bad_scale_is_blamed_on_the_layer_of_the_fused_activation(int8_classifier, layer, factor):
+    found = explorer.compare(classifier(), rescaled(int8_classifier, f"r{layer}_scale", factor), samples(1, (8, 32))[0])
+    assert found.culprits[0] == f"fc{layer}"
+    assert f"the most harm comes from Gemm 'fc{layer}'" in str(found).splitlines()[0]
+    assert found.overlay().rows[0].node == f"fc{layer}"
+
+
+@pytest.mark.parametrize(("anchors", "count"), [(32, 1), (1, 16)])
+def test_a_detector_whose_scores_are_lost_beside_its_boxes(tmp_path, anchors, count):
+    data = samples(count, (anchors, 16))
+    found = explorer.compare(detector(anchors), quantised(detector(anchors), tmp_path, data), dataset=data)
+    y = found.values["y"]
+    assert found.culprits[0] == "join"
+    assert y.sqnr > 30 and y.worst_slice.sqnr < 1 and y.top1 is None
+    assert [each.kind for each in found.violations(min_sqnr=25)] == ["min_sqnr"]
+    mended = quantised(detector(anchors), tmp_path, data, nodes_to_exclude=["join"])
+    assert explorer.compare(detector(anchors), mended, dataset=data).violations(min_sqnr=25) == []
+
+
+def test_an_outlier_token_does_not_hide_the_layer_that_wipes_out_the_others(tmp_path):
+    proto = weighted(
+        """g (float[16, 32] x) => (float[16, 32] y) <float[1] one = {1}> {
+            [down] d = MatMul(x, w0) n = LayerNormalization(d, one) [head] y = MatMul(n, w1) }""",
+        w0=((32, 32), 1),
+        w1=((32, 32), 1),
+    )
+    onnx.save(proto, tmp_path / "float.onnx")
+    quantization.quantize_dynamic(tmp_path / "float.onnx", tmp_path / "int8.onnx")
+    (inputs,) = samples(1, (16, 32))
+    inputs["x"][0, 5] = 4321
+    found = explorer.compare(proto, tmp_path / "int8.onnx", inputs)
+    assert found.values["d"].own < 0.02
+    assert found.culprits == ["down", "head"] and found.culprits[0].harm > 0.9
+
+
+def test_an_overflow_comes_before_an_earlier_rounding():
+    text = "[nudge] a = Mul(x, k) [square] b = Mul(a, a) %s [root] d = Sqrt(c) [divide] y = Div(a, d)"
+    exact = graph(text % "c = Identity(b)", "float k = {300}")
+    narrow = graph(text % "h = Cast<to = 10>(b) c = Cast<to = 1>(h)", "float k = {301}")
+    found = explorer.compare(exact, narrow, X)
+    assert found.first.node == "nudge"
+    assert [each.value.name for each in found.culprits] == ["c", "a"]
+    assert "nudge" not in str(found).partition("Outputs:")[0]
+
+
+def test_an_error_that_does_not_reach_the_outputs_comes_last():
+    text = "[unused] a = Mul(x, k) size = Shape(a) [used] b = Mul(x, c) y = Reshape(b, size)"
+    one, other = graph(text, "float k = {1}, float c = {1}"), graph(text, "float k = {9}, float c = {1.01}")
+    found = explorer.compare(one, other, X)
+    assert found.culprits == ["used", "unused"]
+    assert [each.harm for each in found.culprits] == pytest.approx([0.01, 0], abs=1e-4)
+
+
+def test_a_changed_activation_is_not_blamed_on_its_layer():
+    one, other = (graph(f"[layer] h = Gemm<transB = 1>(x, x) [act] y = {op}(h)") for op in ("Relu", "Abs"))
+    assert explorer.compare(one, other, X).culprits == ["act"]
+
+
+def test_culprits_in_a_loop_and_none_when_the_sides_agree():
+    assert explorer.compare(counting(), counting(step=2), {"n": 5}).culprits == ["scale"]
+    assert explorer.compare(counting(), counting(), {"n": 5}).culprits == []
