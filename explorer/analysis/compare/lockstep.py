@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -76,19 +77,15 @@ class Lockstep:
         self._is_converted = isinstance(other, ModelSide) and other.network.format != network.format
         self.follower: Follower | None = None
         self._source: Follower | RuntimeFollower | SavedSide
+        # Bound methods would make a cycle, and each sample's tensors would stay until the next garbage collection.
+        is_awaited = functools.partial(_is_awaited, self.run, self._matches_of)
         if isinstance(other, ModelSide):
             ordered = _in_order_of(network, other, pairs)
-            self._source = self.follower = Follower(ordered.run(self._report_our_progress), self._is_awaited)
+            self._source = self.follower = Follower(
+                ordered.run(functools.partial(_report_progress_of, self.run)), is_awaited
+            )
         else:
-            self._source = RuntimeFollower(other, self._is_awaited) if isinstance(other, RuntimeSide) else other
-
-    def _report_our_progress(self, machine: Machine) -> None:
-        """Reports the model's progress while the other side runs, so that the line does not jump between two runs."""
-        report_progress(machine if self.run.machine.finished else self.run.machine)
-
-    def _is_awaited(self, other: str, iterations: Iterations) -> bool:
-        """Whether the model has yet to compute a value that is matched with `other`."""
-        return not all(self.run.has_reached(name, iterations) for name in self._matches_of.get(other, ()))
+            self._source = RuntimeFollower(other, is_awaited) if isinstance(other, RuntimeSide) else other
 
     def inputs(self) -> list[ValuePair]:
         """The pairs that exist before the first node runs: the inputs, and outputs that no node computes."""
@@ -176,6 +173,16 @@ class Lockstep:
         return Draw.NONE if is_followed or isinstance(self._other, ModelSide) else Draw.UNCHECKED
 
 
+def _report_progress_of(ours: Run, other: Machine) -> None:
+    """Reports the model's progress while the other side runs, so that the line does not jump between two runs."""
+    report_progress(other if ours.machine.finished else ours.machine)
+
+
+def _is_awaited(ours: Run, matches_of: Mapping[str, list[str]], other: str, iterations: Iterations) -> bool:
+    """Whether the model has yet to compute a value that is matched with `other`."""
+    return not all(ours.has_reached(name, iterations) for name in matches_of.get(other, ()))
+
+
 def _in_dtype_of(ours: Any, theirs: Any) -> Any:
     """Their value, converted to the dtype of ours so that the model's next node can read it."""
     if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) and is_text(ours) == is_text(theirs):
@@ -195,9 +202,10 @@ class TeacherForcedRun:
     operands, even if the other side has fused the node with its neighbours.
     """
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, variant: Run | None = None) -> None:
+        """`variant` is a run that has not started, to be forced in place of a copy of `run`."""
         self._original = run
-        self._run: Run | None = None
+        self._run = variant
         """None until the two sides first differ, since the model's own run is the same until then."""
 
     def results(self, value_pairs: Sequence[ValuePair]) -> dict[str, Any]:

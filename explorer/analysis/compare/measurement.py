@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.control_flow import ControlFlowMismatch, mismatches_with_model, mismatches_with_saved
-from explorer.analysis.compare.harm import with_harm_measures
+from explorer.analysis.compare.harm import with_harm_measures, with_weight_error
 from explorer.analysis.compare.lockstep import Draw, Lockstep, Side, TeacherForcedRun, ValuePair
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.pairs import Pair
@@ -18,6 +18,7 @@ from explorer.analysis.compare.result import Outcome, Place
 from explorer.analysis.compare.rounding import is_transform_noise, may_be_passed_on, may_be_rounding
 from explorer.analysis.compare.sides import ModelSide, Run, SavedSide
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
+from explorer.analysis.compare.weight_swap import run_with_other_weights
 from explorer.analysis.differences import Difference, Tolerance, difference, differs_wholly, norm_of
 from explorer.analysis.evidence import Content, Evidence, content_of
 from explorer.errors import NodeError
@@ -40,6 +41,9 @@ class MeasurementPass:
         self._network, self._other, self._pairs, self._tolerance = ours.network, other, pairs, tolerance
         self._lockstep = Lockstep(ours, other, pairs)
         self._forced = TeacherForcedRun(self._lockstep.run)
+        swapped = run_with_other_weights(ours, other.network, pairs) if isinstance(other, ModelSide) else None
+        self._swapped = TeacherForcedRun(self._lockstep.run, swapped) if swapped else None
+        """A forced run that has the other side's weights too."""
         self._outcome = Outcome()
         self._without_atol = without_atol
         self._sequences: dict[str, tuple[ListValue, ListValue]] = {}
@@ -109,10 +113,11 @@ class MeasurementPass:
                 self._outcome.notes.append(Note(sentence, "inputs_differ", [each.name]))
                 self._outcome.differing_inputs.add(each.name)
             if not found.mismatch:
-                self._forced.replace([each], differ=found.absolute != 0)
+                self._force([each], differ=found.absolute != 0)
 
     def _measure(self, value_pairs: Sequence[ValuePair]) -> None:
         forced_results, differ = self._forced.results(value_pairs), False
+        swapped_results = self._swapped.results(value_pairs) if self._swapped else {}
         for each in value_pairs:
             if each.draw.is_taken:
                 self._outcome.drawn[each.name] = None
@@ -120,9 +125,15 @@ class MeasurementPass:
                     self._outcome.unchecked_draws[each.name] = None
                 continue
             found = self._compare_new_items(each, forced_results.get(each.name, ABSENT))
+            if found.is_own and each.name in swapped_results:
+                found = with_weight_error(found, each.theirs, forced_results.get(each.name), swapped_results[each.name])
             differ |= found.absolute != 0
             self._record(found)
-        self._forced.replace([each for each in value_pairs if each.name in forced_results], differ=differ)
+        self._force([each for each in value_pairs if each.name in forced_results], differ=differ)
+
+    def _force(self, value_pairs: Sequence[ValuePair], *, differ: bool) -> None:
+        for run in filter(None, (self._forced, self._swapped)):
+            run.replace(value_pairs, differ=differ)
 
     def _compare_new_items(self, value_pair: ValuePair, forced: Any) -> ValueComparison:
         """Compares a value. Of a sequence in a loop, only the items that earlier iterations have not compared."""

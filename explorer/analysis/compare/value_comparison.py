@@ -36,7 +36,7 @@ class ValueComparison:
     is_own: bool | None = field(default=None, repr=False)
     """Whether the node's own error is beyond the tolerance."""
     weight_error: float | None = None
-    """The part of `own` that the other side's weights cause by themselves. None unless some weights differ."""
+    """The part of `own` that the other side's weights cause by themselves. None unless the node's weights differ."""
     activation_error: float | None = None
     """The part of `own` that is left when the node has the other side's weights too."""
     clipped: float | None = None

@@ -9,6 +9,7 @@ from onnxruntime import quantization
 import explorer
 from tests.analysis.compare.test_models import X, counting, graph
 from tests.support.models import proto_from_text
+from tests.support.quantised import FORMS, INPUTS, float_model, quantised_model
 
 
 def weighted(text, **shapes):
@@ -72,6 +73,33 @@ def test_a_bad_scale_is_blamed_on_the_layer_of_the_fused_activation(int8_classif
     assert found.culprits[0] == f"fc{layer}"
     assert f"the most harm comes from Gemm 'fc{layer}'" in str(found).splitlines()[0]
     assert found.overlay().rows[0].node == f"fc{layer}"
+
+
+def test_weight_error_activation_error_and_the_use_of_the_range(int8_classifier):
+    (inputs,), narrow = samples(1, (8, 32)), rescaled(int8_classifier, "r0_scale", 0.25)
+    stored = {
+        each.name: numpy_helper.to_array(each) for each in (*classifier().graph.initializer, *narrow.graph.initializer)
+    }
+    exact, swapped = (
+        np.maximum(inputs["x"] @ w, 0) for w in (stored["w0"], stored["w0_quantized"] * stored["w0_scale"])
+    )
+    top = 255.5 * stored["r0_scale"]
+    found = explorer.compare(classifier(), narrow, inputs).values["r0"]
+    assert found.weight_error == pytest.approx(np.linalg.norm(swapped - exact) / np.linalg.norm(exact), rel=1e-3)
+    assert found.activation_error == pytest.approx(
+        np.linalg.norm((exact - top).clip(0)) / np.linalg.norm(exact), rel=0.02
+    )
+    assert (found.clipped, found.range_used) == pytest.approx((np.mean(exact > top), 1), abs=0.005)
+    wide = explorer.compare(classifier(), rescaled(int8_classifier, "r0_scale", 10), inputs).values["r0"]
+    assert (wide.clipped, wide.range_used) == pytest.approx((0, exact.max() / (40 * top)), abs=0.002)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_quantisation_has_a_weight_error_and_no_activation_as_a_culprit(form):
+    found = explorer.compare(float_model(), quantised_model(form), INPUTS)
+    up = found.values["up"]
+    assert up.weight_error > 1e-3 and (up.activation_error < 1e-5) == (form == "4_bits")
+    assert "make_up" in found.culprits and not {"make_r0", "make_r1"} & {*found.culprits}
 
 
 @pytest.mark.parametrize(("anchors", "count"), [(32, 1), (1, 16)])

@@ -70,7 +70,7 @@ def test_samples_are_let_go_and_progress_counts_them():
     with observed_by(observe):
         explorer.compare(clipping(100), clipping(0), dataset=[X] * 30)
     assert "sample 30 of 30" in stages
-    assert 0 < max(most) <= 8
+    assert 0 < max(most) <= 6  # the worst sample, the previous and the current one, on both sides
 
 
 def test_a_branch_that_only_a_late_sample_takes_is_matched():
