@@ -53,7 +53,8 @@ def _may_be_logits(network: Network, name: str) -> bool:
     while (node := network.producer(name)) and node.op.category not in _MAKE_LOGITS:
         operands = (each for each in node.inputs if each)
         computed = [each for each in operands if inputs & ancestors(network, [each], through=reads_data)]
-        if node.op.category not in _KEEP_LOGITS or len(computed) != 1:
+        is_function = node.op.category is Category.ELEMENTWISE and len(node.inputs) == 1
+        if node.op.category not in _KEEP_LOGITS or is_function or len(computed) != 1:
             return False
         name = computed[0]
     return True
