@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from explorer.dims.algebra import (
     Dim,
     Size,
+    as_atom,
     bounds,
     common_factor,
     exact_quotient,
@@ -25,7 +26,7 @@ from explorer.dims.algebra import (
     terms_of,
 )
 from explorer.dims.atoms import Atom, Kind
-from explorer.dims.conditions import AtMost, Broadcastable, Condition, Equal
+from explorer.dims.conditions import Broadcastable, Condition, Equal
 from explorer.dims.intervals import INF
 from explorer.dims.substitution import rebuild, substitute
 
@@ -84,6 +85,29 @@ def options_of(condition: Condition) -> tuple[Remainders | Condition, ...]:
     return (_remainders(type(condition), gap) or condition,)
 
 
+def follows_from(condition: Condition, premise: Condition) -> bool:
+    """Whether the premise makes some size a multiple of m, and the condition holds once `m * (size // m)` is `size`."""
+    multiple, *alternatives = options_of(premise) or [premise]
+    if alternatives or not isinstance(multiple, Remainders) or multiple.allowed != {0}:
+        return False
+    subject, modulus = multiple.subject, multiple.modulus
+    quotient = as_atom(subject // modulus, Kind.FLOOR_DIV)
+
+    def exact(size: Size) -> Size:
+        total: Size = 0
+        for monomial, times in terms_of(size).items():
+            factors = [rebuild(atom, map(exact, atom.args)) for atom in monomial]
+            if quotient in monomial and times % modulus == 0:
+                factors[monomial.index(quotient)], times = subject, times // modulus
+            total += times * product(factors)
+        return total
+
+    try:
+        return condition.map(exact).decide() is True
+    except ZeroDivisionError:
+        return False
+
+
 def _remainders(relation: type[Condition], gap: Size) -> Remainders | None:
     """The condition `relation(0, gap)` as remainders, if it is periodic and neither always true nor always false."""
     stand_in = symbol(_SUBJECT, -INF)
@@ -140,7 +164,7 @@ def _solved(condition: Condition) -> str:
     """An equation such as `(H + 7) // 8 == 1` as the range `1 <= H <= 8`. Any other condition stays as it is."""
     for atom, times, rest in linear_atoms(condition.left - condition.right, Kind.FLOOR_DIV):
         dividend, divisor = atom.args
-        if not isinstance(condition, AtMost) and isinstance(rest, int) and isinstance(divisor, int) and abs(times) == 1:
+        if isinstance(condition, Equal) and isinstance(rest, int) and isinstance(divisor, int) and abs(times) == 1:
             offset = terms_of(dividend).get((), 0)
             first = -rest * times * divisor - offset
             return _within(str(dividend - offset), first, first + divisor - 1, -INF, INF)

@@ -21,6 +21,7 @@ from explorer.solver.engine.terms import Source
 from explorer.solver.explain.conflicts import Conflict, distinct_conflicts, static_errors
 from explorer.solver.explain.explanation import Explanation, explain, links
 from explorer.solver.explain.nonempty import NonEmptyInputs
+from explorer.solver.explain.plain_requirements import in_plain_words
 from explorer.solver.explain.requirements import (
     PinnedSize,
     Requirement,
@@ -29,7 +30,7 @@ from explorer.solver.explain.requirements import (
     pinned_sizes,
     requirements_of,
 )
-from explorer.solver.explain.working_sizes import nearest_size_notes, sizes_in, sizes_that_work
+from explorer.solver.explain.working_sizes import nearest_size_notes, sizes_in
 from explorer.solver.facts import Fact
 
 _MAX_RETRACTIONS = 4  # rounds of dropping hints that conflict, before all are dropped
@@ -142,27 +143,13 @@ class Inference:
     @functools.cached_property
     def requirements(self) -> list[Requirement]:
         """The conditions without which no run succeeds."""
-        return self._in_plain_words(requirements_of(self.sure))
+        return in_plain_words(self.sure, requirements_of(self.sure))
 
     @functools.cached_property
     def declared_requirements(self) -> list[Requirement]:
         """The further conditions under which the outputs have the shapes that the file declares."""
         found = declared_requirements(self.sure, mismatches(self.sure, self._declared_outputs))
-        return self._in_plain_words(found, self.requirements) if found else []
-
-    def _in_plain_words(self, found: list[Requirement], others: Sequence[Requirement] = ()) -> list[Requirement]:
-        """The requirements, each with whether it only says "not empty" and with the sizes that work."""
-        widen, nonempty = self.sure.symbols.widen, self.nonempty
-        assumed = [each for each in self.sure.scope.store.constraints if each.reason.node is None]
-        known = (each.condition.map(widen) for each in (*assumed, *found, *others))
-        notable = [condition for condition in known if not nonempty.implies(condition)]
-
-        def described(requirement: Requirement) -> Requirement:
-            condition = requirement.condition.map(widen)
-            advice = sizes_that_work(condition, notable)
-            return replace(requirement, says_not_empty=nonempty.implies(condition), advice=advice)
-
-        return list(map(described, found))
+        return in_plain_words(self.sure, found, self.requirements) if found else []
 
     @functools.cached_property
     def nonempty(self) -> NonEmptyInputs:
@@ -174,9 +161,8 @@ class Inference:
         if not (self.violations and (self.sure.stated or self.sure.assumptions)):
             return []
         general = Inference(self.network)
-        return list(
-            nearest_size_notes([each.condition for each in general.requirements], sizes_in(general.sure, self.sure))
-        )
+        conditions = [each.condition for each in general.requirements]
+        return list(nearest_size_notes(conditions, sizes_in(general.sure, self.sure)))
 
     @functools.cached_property
     def pinned_sizes(self) -> list[PinnedSize]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from explorer.graph.dtypes import BOOL
 from explorer.solver import Fact
 from explorer.solver.explain.requirements import Requirement
 
@@ -14,10 +15,11 @@ NON_EMPTY = "for non-empty inputs"
 def plain_form(facts: Any, name: str) -> Fact | None:
     """The value's fact for non-empty inputs, if that differs from the exact one. A mere mapping of facts has none."""
     fact = facts[name]
-    if not hasattr(facts, "plain") or not fact.formulas:
+    if not hasattr(facts, "plain") or all(size.weight == 1 for size in fact.formulas):
         return None
     plain: Fact = facts.plain(name)
-    return None if plain == fact else plain
+    is_same = plain.shape == fact.shape if fact.dtype == BOOL else plain == fact  # formulas for bools are not shown
+    return None if is_same else plain
 
 
 def notable(requirements: Iterable[Requirement]) -> list[Requirement]:

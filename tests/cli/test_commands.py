@@ -5,6 +5,8 @@ import onnx
 import pytest
 
 from explorer.cli import main
+from tests.inputs.test_assumed_values import BY_FLAG
+from tests.solver.test_plain_words import DECODING
 from tests.support.corpus import case
 from tests.support.models import proto_from_text
 from tests.views.markup_model import marked_up_model
@@ -127,3 +129,21 @@ def test_names_cannot_drive_the_terminal(tgx):
     for command in ("facts", "run"):
         _, out, err = tgx(command, "names.onnx")
         assert "<img" in out and "\x1b" not in out + err
+
+
+def test_symbols_are_renamed_and_flags_assumed(tgx):
+    onnx.save(proto_from_text(BY_FLAG), "merged.onnx")
+    options = "merged.onnx", "--assume", "flag == 1", "--rename", "p=cached"
+    assert tgx("facts", *options, "--json")[1]["facts"]["present"]["text"] == "float32[cached + n, 9]"
+    assert tgx("cost", *options, "--json")[1]["activation_bytes"] == "36 * cached + 72 * n"
+    code, _, err = tgx("check", "merged.onnx", "--rename", "cached")
+    assert code == 2 and "OLD=NEW" in err
+
+
+def test_facts_and_the_report_have_the_plain_and_the_exact_form(tgx, tmp_path):
+    onnx.save(proto_from_text(DECODING), "decoding.onnx")
+    fact = tgx("facts", "decoding.onnx", "--json")[1]["facts"]["so_far"]
+    assert (fact["plain"], fact["text"]) == ("float32[i + seq]", "float32[i * min(seq, 1) + seq]")
+    assert tgx("report", "decoding.onnx", "--rename", "i=step", "-o", "page.html")[0] == 0
+    page = (tmp_path / "page.html").read_text()
+    assert "float32[seq + step] (for non-empty inputs)" in page and "float32[min(seq, 1) * step + seq]" in page

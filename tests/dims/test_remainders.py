@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from explorer.dims import AtMost, Broadcastable, Equal, parse_conditions, parse_size
-from explorer.dims.remainders import plain_text
+from explorer.dims.remainders import follows_from, plain_text
 
 RELATIONS = {Equal: "{0} == {1}", AtMost: "{0} <= {1}", Broadcastable: "{0} == {1} or {0} == 1 or {1} == 1"}
 
@@ -31,6 +31,21 @@ def test_periodic_conditions_read_as_remainders(exact, plain):
 def test_a_broadcast_keeps_its_other_ways_to_hold():
     condition = Broadcastable(parse_size("2 * ((H + 15) // 16)"), parse_size("(H + 7) // 8"))
     assert plain_text(condition) == "H % 16 == 0 or H % 16 >= 9 or 1 <= H <= 8"
+
+
+@pytest.mark.parametrize(
+    ("condition", "premise", "follows"),
+    [
+        ("4 * (a * b // 4) % a == 0", "a * b % 4 == 0", True),
+        ("a * b // 4 % a == 0", "a * b % 4 == 0", False),
+        ("4 * (a * b // 4) % a == 0", "a * b % 4 <= 1", False),
+        ("a % 8 == 0", "a % 4 == 0", False),
+    ],
+)
+def test_what_follows_from_a_multiple(condition, premise, follows):
+    pairs = [{"a": a, "b": b} for a in range(1, 20) for b in range(20)]
+    assert all(eval(condition, sizes) for sizes in pairs if eval(premise, sizes)) == follows
+    assert follows_from(*parse_conditions(condition), *parse_conditions(premise)) == follows
 
 
 @st.composite

@@ -55,6 +55,17 @@ def test_a_size_that_fails_gets_the_nearest_that_run(said):
     assert note.kind == "nearest_sizes" and note.endswith("are 96 and 121.")
 
 
+def test_windows_need_a_multiple_and_what_follows_from_that_is_left_out():
+    model = from_text("""g (float[B, T, 6] x) => (y) <int64[3] windows = {-1, 4, 6}, int64[2] rest = {-1, 6}> {
+        parts = Reshape(x, windows)  batch = Shape<end = 1>(x)  target = Concat<axis = 0>(batch, rest)
+        y = Reshape(parts, target) }""")
+    assert list(map(str, model.infer().requirements)) == ["B * T % 4 == 0", "B >= 1"]
+    assert [note.rpartition("For ")[2] for note in model.infer({"x": "float32[2, 5, 6]"}).notes] == [
+        "B, the nearest size that meets the requirements is 4.",
+        "T, the nearest sizes that meet the requirements are 4 and 6.",
+    ]
+
+
 def test_not_empty_is_one_line_and_is_not_counted():
     facts = from_text("g (float[1, 1, H, W] x) => (y) { y = MaxPool<kernel_shape = [1, 1]>(x) }").infer()
     assert [each.says_not_empty for each in facts.requirements] == [True, True]

@@ -184,7 +184,7 @@ class Repeats:
             labels = [Label(f"{stem_of(node)}_{role}", f"the {role} branch of {node.title}") for role in roles]
             if isinstance(op, Case):
                 index = self._scalar(node.inputs[0])
-                choice, _ = choice_on(self._network, node.inputs[0], is_bool=False, options=len(labels))
+                choice, _ = choice_on(self._solution, node.inputs[0], is_bool=False, options=len(labels))
                 yield Level(labels, at, int(op.pick(index) == at) if isinstance(index, int) else None, choice=choice)
             else:
                 yield self._of_condition(node.inputs[0], labels, at, op.truthy)
@@ -194,7 +194,7 @@ class Repeats:
         truth = self._truth(name, truthy)
         times = truth if truth is None or option == 0 else 1 - truth
         is_bool = not truthy or self._solution.fact(name).shape == ()
-        choice, is_negated = choice_on(self._network, name, is_bool=is_bool)
+        choice, is_negated = choice_on(self._solution, name, is_bool=is_bool)
         return Level(labels[::-1] if is_negated else labels, option ^ is_negated, times, choice=choice)
 
     def _of_loop(self, node: Node, *, is_condition: bool, is_regular: bool) -> Level:

@@ -28,6 +28,10 @@ def onnx_model(nodes):
     return from_text(f"g (float[3, 3] x, bool a, bool b) => (y) <int64 five = {{5}}> {{ {nodes} }}")
 
 
+def twice(test):
+    return onnx_model(f"c = {test} d = {test} {branch('p', 'c', 0, 2)} {branch('q', 'd', 3, 0)} y = Add(p, q)")
+
+
 def in_loop(nodes):
     return f'y = Loop<body = step (i, go, h) => (on, z) {{ on = Identity(go) {nodes} z = Add(h, p) }}>(five, "", x)'
 
@@ -45,6 +49,8 @@ MODELS = {
     "independent": lambda: onnx_model(f"{branch('p', 'a', 1, 2)} {branch('q', 'b', 3, 1)} y = Add(p, q)"),
     "one flag twice": lambda: onnx_model(f"{branch('p', 'a', 0, 2)} {branch('q', 'a', 3, 0)} y = Add(p, q)"),
     "negated": lambda: onnx_model(f"c = Not(a) {branch('p', 'c', 2, 0)} {branch('q', 'a', 3, 0)} y = Add(p, q)"),
+    "cast twice": lambda: twice("Cast<to = 9>(a)"),
+    "computed twice": lambda: twice("And(a, b)"),
     "in a loop": lambda: onnx_model(in_loop(branch("p", "a", 1, 2))),
     "switches": lambda: switches("b"),
     "negated switches": lambda: switches("c"),
