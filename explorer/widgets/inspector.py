@@ -83,7 +83,9 @@ class Inspector(Box):
             top.append(value_edits(workspace.debugger.edit_records if workspace.debugger else (), name))
         self.top.html = join(top, self._explanation(inspection))
         if name is not None and shown.is_found:
-            axis_names = [str(size) if isinstance(size, Dim) else "" for size in workspace.facts[name].shape or ()]
+            axis_names = [
+                str(size) if isinstance(size, Dim) else "" for size in workspace.facts.plain(name).shape or ()
+            ]
             roles = workspace.facts.axis_roles(name) if len(axis_names) > 1 else ()
             self.tensor.show(
                 shown.data, axis_names, axis_roles=roles, afresh=self._is_new, keep_view=True, extent=self._extent(name)
