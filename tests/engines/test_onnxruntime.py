@@ -10,8 +10,10 @@ import pytest
 
 import explorer
 from explorer.errors import InputError, NodeError
+from explorer.inputs.preparation import same_data
 from explorer.notes import collected_notes
 from tests.engines.models import LOOP, RANDOM, X, parse, whole_graph
+from tests.support.corpus import cases
 
 
 def on_runtime(source, providers=None):
@@ -185,6 +187,15 @@ def test_experiments_on_a_node_use_the_runtimes_kernel(monkeypatch):
     assert debugger.resume().node.op_type == "Softmax" and "NaN" not in debugger.stop_reason
     assert "root" in str(debugger.origin("y", (0, 0)))
     assert model.forecast({"x": np.abs(X)}).safe and not calls
+
+
+@pytest.mark.parametrize("case", cases("onnx"), ids=str)
+def test_exported_models_have_the_bits_of_a_whole_graph_run(case):
+    proto = onnx.load(case.path)
+    with collected_notes():
+        model, whole = on_runtime(proto), whole_graph(proto)
+        for inputs, _ in case.runs[:2]:
+            assert same_data(list(model.run(inputs).values()), whole.run(None, inputs))
 
 
 def test_derived_models_keep_the_engine():

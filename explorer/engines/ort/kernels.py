@@ -13,6 +13,7 @@ from explorer.engines.ort.size_check import is_sized_by_values, size_check
 from explorer.evaluator.memory import NodeContext
 from explorer.graph import Category, Weight
 from explorer.graph.memory_limit import check_results
+from explorer.graph.operation import CannotRun
 from explorer.settings import limits_in_force
 
 _MOST_SESSIONS = 3  # enough to go back and forth across an edit, while each may hold a packed copy of a weight
@@ -26,6 +27,8 @@ class NodeKernel:
         self._model, self._weights = model, weights
         self._check_size = size_check(model)
         self._packs_weights = model.node.op.category in (Category.LAYER, Category.OTHER)
+        self._needs_sizes = False
+        """Whether onnxruntime refuses the node when sizes are unknown, as it does a Resize with computed sizes."""
         self._sessions: dict[tuple[Any, ...], NodeSession] = {}
         self._lock = threading.Lock()
         self._last: tuple[NodeSession, Sequence[tuple[int, tuple[int, ...]]]] | None = None
@@ -57,8 +60,12 @@ class NodeKernel:
         if self._check_size:
             self._check_size(operands)
         stored = self._stored(operands)
-        key = *map(_form, operands), *[(at, id(operands[at])) for at in stored]
-        session = self._sessions.get(key) or self._keep(key, NodeSession(self._model, operands, stored))
+        try:
+            session = self._session_for(operands, stored, self._needs_sizes)
+        except CannotRun:
+            if self._needs_sizes:
+                raise
+            session, self._needs_sizes = self._session_for(operands, stored, with_sizes=True), True
         results = session.run(operands)
         check_results(results)
         if session.is_plain and len(stored) == len(self._weights) and not is_sized_by_values(self._model.node):
@@ -71,8 +78,12 @@ class NodeKernel:
             return list(self._weights)
         return [at for at, weight in self._weights.items() if operands[at] is weight.array]
 
-    def _keep(self, key: tuple[Any, ...], session: NodeSession) -> NodeSession:
-        """Stores a new session. It holds its initializers, so no other array can get an id that is in the key."""
+    def _session_for(self, operands: Sequence[Any], stored: Sequence[int], with_sizes: bool) -> NodeSession:
+        # A session holds its initializers, so no other array can get an id that is in its key.
+        key = *[_form(operand, with_sizes) for operand in operands], *[(at, id(operands[at])) for at in stored]
+        if session := self._sessions.get(key):
+            return session
+        session = NodeSession(self._model, operands, stored, with_sizes=with_sizes)
         with self._lock:
             if len(self._sessions) >= _MOST_SESSIONS:
                 self._sessions.popitem()  # the first is kept, since it usually has the file's own weights
@@ -80,10 +91,10 @@ class NodeKernel:
         return session
 
 
-def _form(operand: Any) -> Any:
-    """What a session fixes about an operand: its dtype and rank, or the dtype of a sequence's items."""
+def _form(operand: Any, with_sizes: bool) -> Any:
+    """What a session fixes about an operand: its dtype and its rank or shape, or the dtype of a sequence's items."""
     if isinstance(operand, np.ndarray):
-        return operand.dtype, operand.ndim
+        return operand.dtype, operand.shape if with_sizes else operand.ndim
     return next((getattr(item, "dtype", None) for item in operand or ()), None)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 from weakref import WeakSet, WeakValueDictionary
@@ -15,6 +16,7 @@ from explorer.notes import Note, note
 from explorer.phrases import count, quoted
 
 CPU = "CPUExecutionProvider"
+_CPP_FUNCTION = re.compile(r"\S+\.(?:cc|h):\d+ [^(]*\([^()]*\)(?: const)?(?: \[with [^]]*\])? ")
 
 
 def session_options(threads: int = 1) -> Any:
@@ -31,9 +33,9 @@ def session_options(threads: int = 1) -> Any:
 
 
 def reason_of(error: Exception) -> str:
-    """onnxruntime's message without its error code."""
+    """onnxruntime's message without its error code, and without the C++ function that raised it."""
     message = " ".join(str(error).split()).rpartition("Status Message: ")[2]
-    return message.split(" : ", 3)[-1].rstrip(". ")
+    return _CPP_FUNCTION.sub("", message.split(" : ", 3)[-1]).rstrip(". ")
 
 
 class Providers:

@@ -58,14 +58,20 @@ def _tensors(proto: onnx.NodeProto) -> list[onnx.TensorProto]:
 
 
 class NodeSession:
-    """Runs a node on operands of fixed dtypes and ranks.
+    """Runs a node on operands of fixed dtypes and ranks and, `with_sizes`, of fixed shapes.
 
     The operands at the positions in `stored` become initializers, as they are in the whole model. onnxruntime packs
     those once, and for some ops it then takes another path that gives other bits.
     """
 
     def __init__(
-        self, model: NodeModel, operands: Sequence[Any], stored: Collection[int], seed: int | None = None
+        self,
+        model: NodeModel,
+        operands: Sequence[Any],
+        stored: Collection[int],
+        seed: int | None = None,
+        *,
+        with_sizes: bool = False,
     ) -> None:
         proto = model.proto(seed)
         self.initializers = [(at, operands[at]) for at in stored]
@@ -77,7 +83,7 @@ class NodeSession:
         graph = helper.make_graph(
             [proto],
             "node",
-            [onnx.ValueInfoProto(name=name, type=type_proto(operands[at])) for name, at in self.inputs],
+            [onnx.ValueInfoProto(name=name, type=type_proto(operands[at], with_sizes)) for name, at in self.inputs],
             [onnx.ValueInfoProto(name=name) for name in self.outputs],
             [self._initializer(proto.input[at], array) for at, array in self.initializers],
         )

@@ -29,10 +29,10 @@ def is_numpy_array(data: Any) -> bool:
     return isinstance(data, np.ndarray) and data.dtype.isbuiltin != 2  # 2 marks the dtypes of ml_dtypes
 
 
-def type_proto(data: Any) -> onnx.TypeProto:
-    """The type of an operand, with its rank but not its sizes."""
+def type_proto(data: Any, with_sizes: bool) -> onnx.TypeProto:
+    """The type of an operand, which always has a tensor's rank."""
     if isinstance(data, np.ndarray):
-        return helper.make_tensor_type_proto(code_of(data.dtype), [None] * data.ndim)
+        return helper.make_tensor_type_proto(code_of(data.dtype), data.shape if with_sizes else [None] * data.ndim)
     if isinstance(data, ListValue) and all(map(is_numpy_array, data)):
         code = code_of(data[0].dtype) if data else onnx.TensorProto.FLOAT
         return helper.make_sequence_type_proto(helper.make_tensor_type_proto(code, None))
