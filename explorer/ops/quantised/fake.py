@@ -9,7 +9,9 @@ import numpy as np
 from explorer.graph import Array, Category, Encoding, OperandError, Quantisation
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import widened
-from explorer.ops.quantised.encodings import between
+from explorer.ops.op import Op
+from explorer.ops.quantised.encodings import between, broadcast_quantisation
+from explorer.solver import Rules, Variable
 
 
 class FakeQuantize(Elementwise):
@@ -45,3 +47,56 @@ def fake_quantize(levels: int) -> FakeQuantize:
     return FakeQuantize(
         quantize, description, Category.QUANTISATION, typed=(0, 1), levels=levels, computes=FakeQuantize
     )
+
+
+class NudgedFakeQuantize(Op):
+    """Rounds to even levels of a range, which is first shifted so that 0 is one of the levels."""
+
+    category = Category.QUANTISATION
+    elementwise = True
+
+    bits: int = 8
+    narrow: bool = False
+    """Whether the lowest code is left out, so that the range can be symmetric."""
+    ends: tuple[float, float] | None = None
+    """The range. If it is None, two operands give it: scalars, or vectors along the last axis."""
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.bits <= 16:
+            raise OperandError(f"its codes must have from 2 to 16 bits, not {self.bits}")
+        if self.ends is not None and not self.ends[0] < self.ends[1]:
+            raise OperandError("its min must be less than its max, but they are {:g} and {:g}".format(*self.ends))
+
+    @property
+    def _code_range(self) -> tuple[int, int]:
+        return int(self.narrow), 2**self.bits - 1
+
+    def _parameters(self, *ends: Array) -> tuple[Array, Array]:
+        """The scale and the zero point."""
+        low, high = ends or np.array(self.ends, np.float32)
+        first, last = self._code_range
+        scale = (high - low) / np.float32(last - first)
+        with np.errstate(all="ignore"):
+            zero = np.floor(np.clip(first - low / scale, first, last) + np.float32(0.5))
+        return scale, np.where(scale == 0, np.float32(first), zero)
+
+    def run(self, x: Array, *ends: Array) -> Array:
+        if any(end.ndim and end.shape != x.shape[-1:] for end in ends):
+            raise OperandError("its min and its max need one number for each index of the last axis")
+        scale, zero = self._parameters(*ends)
+        low, high = ((code - zero) * scale for code in self._code_range)
+        with np.errstate(all="ignore"):
+            steps = (np.maximum(np.minimum(x, high), low) - low) * (1 / scale) - (zero - self._code_range[0])
+        return np.where(scale == 0, np.float32(0), np.floor(steps + np.float32(0.5)) * scale)
+
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Encoding]:
+        def build(*ends: Array) -> Quantisation:
+            return broadcast_quantisation(*self._parameters(*ends), code_range=self._code_range, holds_codes=False)
+
+        yield Encoding(outputs[0], tuple(inputs[1:]), build, inputs[0], rounds=True)
+
+    async def infer(self, s: Rules, x: Variable, *ends: Variable) -> None:
+        s.like(s.output, x)
+        for end in ends:
+            if await end.rank and (dims := await x.shape):
+                s.shaped(end, dims[-1:], why="there must be one min and one max for each channel")

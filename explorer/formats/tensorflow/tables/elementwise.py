@@ -22,6 +22,7 @@ from explorer.ops.math.casting import Cast
 from explorer.ops.nn import activations
 from explorer.ops.nn.softmax import LogSoftmax, Softmax
 from explorer.ops.op import Op
+from explorer.ops.quantised.fake import NudgedFakeQuantize
 
 
 def _cast(node: TfNode) -> Op:
@@ -58,6 +59,11 @@ _CLIP = Fused.around(arithmetic.CLIP, lambda do, x, low, high: do(_AT_LEAST, do(
 
 def _truncating_division(node: TfNode) -> Op:
     return special.TRUNCATED_QUOTIENT if is_float(node.dtype("T")) else arithmetic.DIVIDE
+
+
+def _fake_quant(node: TfNode) -> Op:
+    ends = (node.real("min", -6.0), node.real("max", 6.0)) if len(node.inputs) == 1 else None
+    return NudgedFakeQuantize(node.integer("num_bits", 8), node.flag("narrow_range", False), ends)
 
 
 def _of_complex(function: Callable[[Array], Array], noun: str) -> OpSchema:
@@ -150,6 +156,9 @@ TABLE: Entries = {
     "ClipByValue": OpSchema("T T T -> T where T:number", Checked(_CLIP, _check_limits)),
     "ComplexAbs": _of_complex(np.abs, "magnitude"),
     "Equal": OpSchema("T T -> bool", _equality(logic.EQUAL, otherwise=False)),
+    "FakeQuantWithMinMaxArgs": OpSchema("float32 -> float32", _fake_quant),
+    "FakeQuantWithMinMaxVars": OpSchema("float32 min:float32(0) max:float32(0) -> float32", _fake_quant),
+    "FakeQuantWithMinMaxVarsPerChannel": OpSchema("float32(1+) min:float32(1) max:float32(1) -> float32", _fake_quant),
     "Greater": OpSchema("T T -> bool where T:real", logic.GREATER),
     "GreaterEqual": OpSchema("T T -> bool where T:real", logic.GREATER_EQUAL),
     "Imag": _of_complex(np.imag, "imaginary part"),

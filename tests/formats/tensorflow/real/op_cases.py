@@ -294,6 +294,14 @@ for count in (12, 0):
     add("NonMaxSuppressionV2", f(count, 4), f(count), 5, 0.1)
     add("NonMaxSuppressionV3", f(count, 4), f(count), ints(9), 0.1, -0.5)
 
+# Fake quantisation
+add("FakeQuantWithMinMaxArgs", f(40, low=-8, high=8))
+add("FakeQuantWithMinMaxArgs", fed(np.arange(-9, 9) / 2, np.float32), min=-3.0, max=4.0, num_bits=3)
+for low, high in ((-1.3, 0.9), (0.5, 1.5), (-1.5, -0.5), (0.0, 0.0)):
+    add("FakeQuantWithMinMaxVars", f(3, 20), low, high, narrow_range=high > 0)
+for channels in (3, 4):
+    add("FakeQuantWithMinMaxVarsPerChannel", f(20, channels), [-1.0, 0.0, -0.2], [0.7, 0.0, 1.9], num_bits=4)
+
 
 if __name__ == "__main__":
     arrays, index = {}, []
