@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.api.model import Model, load
 from explorer.errors import ExplorerError
+from explorer.graph import Quantisation
 from explorer.ops.base.custom import register_op
 from explorer.settings import limits
 from explorer.solver import Fact
@@ -29,6 +30,7 @@ __all__ = [
     "GraphView",
     "InputSpec",
     "Model",
+    "Quantisation",
     "TensorView",
     "Timeline",
     "compare",

@@ -72,6 +72,10 @@ class QuantisedValues:
             self._static[name] = self._resolve(name, None)
         return self._static[name] or (read and self._resolve(name, read))
 
+    def is_computed(self, name: str) -> bool:
+        """Whether a value's scale or zero point is a value of the run."""
+        return not self._are_stored(*self.parameters_of(name))
+
     def parameters_of(self, name: str) -> list[str]:
         """The values that define a value's quantisation, the scale first."""
         return [each for statement in self._statements.get(name, ())[:1] for each in statement.parameters if each]

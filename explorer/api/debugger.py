@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypeVar
 
+from explorer.analysis.quantisation import quantised_values
 from explorer.api.excerpt import Excerpt
 from explorer.api.history import History
 from explorer.api.observable import Observable
@@ -27,7 +28,7 @@ from explorer.evaluator import Machine, Position
 from explorer.evaluator.readonly import read_only
 from explorer.evaluator.runner import ProgressLine
 from explorer.evaluator.stack_frames import Ending
-from explorer.graph import DEAD, Container, Control, Loop, Node, Value, ValueType, describe, type_of
+from explorer.graph import DEAD, Container, Control, Loop, Node, Quantisation, Value, ValueType, describe, type_of
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import conform
 from explorer.model_runner import explained
@@ -428,6 +429,24 @@ class Debugger(Displayed, Observable):
             iteration: A number, or a tuple for nested loops, outermost first. By default, the current one or 0.
         """
         return read_only(self._cursor.find(self._network.value(name), iteration))
+
+    @_exclusive
+    def quantisation(self, name: str, iteration: Iteration = None) -> Quantisation | None:
+        """How a value is quantised in this run, even if the run computes its scale. None if it is not quantised.
+
+        Args:
+            name: The name of the value.
+            iteration: As for `value`.
+        """
+        network, value = self._network, self._network.value(name)
+
+        def read(parameter: str) -> Any:
+            if iteration is None:
+                return self.value(parameter)
+            depth = len(network.enclosing_loops(network.values[parameter]))
+            return self.value(parameter, resolve_iterations(self._machine, value, iteration)[:depth] or None)
+
+        return quantised_values(network).get(value.name, read)
 
     @_exclusive
     def lookup(self, name: str) -> Lookup:

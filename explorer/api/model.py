@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from explorer.analysis.quantisation import quantised_values
 from explorer.api.facts import Facts
 from explorer.api.session import Results, Session
 from explorer.engines import open_engine, usable_engines
@@ -19,7 +20,7 @@ from explorer.evaluator.engine import Engine
 from explorer.evaluator.readonly import independent
 from explorer.formats.loading import load_network
 from explorer.formats.registry import writable_format
-from explorer.graph import Network, Node
+from explorer.graph import Network, Node, Quantisation
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.inputs.stated_facts import infer_with
@@ -137,6 +138,22 @@ class Model(Displayed):
             node: A Node, or its name.
         """
         return self._runner.engine.runtime_of(self.network.node(node))
+
+    def quantisation(self, name: str) -> Quantisation | None:
+        """How a value is quantised: its scale, zero point and axis. None if it is not quantised.
+
+        Args:
+            name: The name of the value. If its scale is computed as the model runs, use `Debugger.quantisation`.
+
+        >>> explorer.examples.load("doubling_onnx").quantisation("y") is None
+        True
+        """
+        table, name = quantised_values(self.network), self.network.value(name).name
+        if table.is_computed(name):
+            raise InputError(
+                f"The scale of '{name}' is computed as the model runs. Use model.debug(inputs).quantisation({name!r})."
+            )
+        return table.get(name)
 
     def draw(self, **options: Any) -> Picture:
         """Returns a static picture of the graph, which displays in a notebook and has `.save(path)`.

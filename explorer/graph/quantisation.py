@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from explorer.graph.dtypes import FLOAT32, FLOAT64, DType, dtype_name, finite_range, is_float
+from explorer.graph.dtypes import FLOAT32, FLOAT64, DType, dtype_name, finite_range, is_float, is_integer
 
 if TYPE_CHECKING:
     from explorer.graph.operation import Array
@@ -92,6 +92,20 @@ class Quantisation:
             shape: The shape of the tensor.
         """
         return self._bounds(*self._parameters(shape))
+
+    def fits(self, data: Any) -> bool:
+        """Whether `data` is a tensor of numbers with a scale for each element. In a malformed model it may not be.
+
+        Args:
+            data: The value, as the model holds it.
+        """
+        if not (isinstance(data, np.ndarray) and (is_float(data.dtype) or is_integer(data.dtype))):
+            return False
+        try:
+            shape = self.unpack(data).shape if self.unpack and is_integer(data.dtype) else data.shape
+            return all(np.broadcast_shapes(each.shape, shape) == shape for each in self._parameters(shape))
+        except (ValueError, IndexError):
+            return False
 
     def real(self, data: Array) -> Array:
         """The tensor as real numbers.

@@ -88,7 +88,13 @@ class Inspector(Box):
             ]
             roles = workspace.facts.axis_roles(name) if len(axis_names) > 1 else ()
             self.tensor.show(
-                shown.data, axis_names, axis_roles=roles, afresh=self._is_new, keep_view=True, extent=self._extent(name)
+                shown.data,
+                axis_names,
+                axis_roles=roles,
+                afresh=self._is_new,
+                keep_view=True,
+                extent=self._extent(name),
+                quantisation=shown.quantisation,
             )
             self._is_new = False
         else:

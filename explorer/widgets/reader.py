@@ -11,7 +11,7 @@ from explorer.debugger.loop_queries import Slice
 from explorer.debugger.ranges import Extent
 from explorer.debugger.search import Iterations
 from explorer.errors import ExplorerError
-from explorer.graph import Node, Value
+from explorer.graph import Node, Quantisation, Value
 
 _REMARKS = {
     "here": "{}",
@@ -26,6 +26,7 @@ class ShownValue(NamedTuple):
     remark: str
     """Where in the run the value is from, or why there is none."""
     data: Any = None
+    quantisation: Quantisation | None = None
 
 
 class Trips(NamedTuple):
@@ -94,4 +95,16 @@ class RunReader:
         except ExplorerError as error:
             return ShownValue(False, str(error))
         when = f"in iteration {', '.join(map(str, iterations))}" if iterations else "in this run"
-        return ShownValue(True, _REMARKS[source].format(when), data)
+        return ShownValue(True, _REMARKS[source].format(when), data, self._quantisation(name, data, iterations))
+
+    def _quantisation(self, name: str, data: Any, iterations: Iterations) -> Quantisation | None:
+        """None if the run has no scale for the value, or one that does not fit it, as in a model that fails there."""
+        with contextlib.suppress(ExplorerError):
+            ask = (
+                self.debugger.quantisation
+                if self.looks_ahead
+                else lambda name, _: self.debugger.model.quantisation(name)
+            )
+            found = ask(name, iterations or None)
+            return found if found and found.fits(data) else None
+        return None

@@ -14,7 +14,7 @@ import traitlets
 
 from explorer import frontend
 from explorer.errors import InputError
-from explorer.graph import describe
+from explorer.graph import Quantisation, describe
 from explorer.graph.axis_roles import AxisRoles
 from explorer.graph.persistent_list import ListValue
 from explorer.views import palette
@@ -24,6 +24,7 @@ from explorer.views.tensors.cuts import AxisKey, Cut, Places, Viewpoint, as_name
 from explorer.views.tensors.payloads import Payloads
 from explorer.views.tensors.plot_kinds import ROLES
 from explorer.views.tensors.preferences import Preferences
+from explorer.views.tensors.quantised import FORMS, QuantisedTensor, check_quantisation
 from explorer.views.tensors.scales import RANGES, ScaleSpec, as_bounds
 from explorer.views.tensors.summary import Bounds, Summary, glimpse
 from explorer.views.tensors.values import as_value, first_nonfinite, is_same_view, marks_along, unwrap
@@ -40,7 +41,7 @@ class TensorView(Displayable):
 
     Args:
         data: The value to show. It can also be given later, with `show`.
-        kind, axes, at, axis_names, axis_roles, scale: As for `explorer.plot`.
+        kind, axes, at, axis_names, axis_roles, scale, quantisation, numbers: As for `explorer.plot`.
         layout: An ipywidgets layout.
 
     >>> view = explorer.TensorView(np.eye(3))
@@ -57,6 +58,8 @@ class TensorView(Displayable):
     _marks: list[tuple[int, str]]  # the sequence's elements that are not finite
     _inner: Any  # the part of the value that is shown
     _payloads: Payloads | None  # if that part is a tensor with elements
+    _quantisation: Quantisation | None
+    _converted: dict[str, QuantisedTensor]  # the quantised value in each form that has been shown
     _names: tuple[str, ...]
     _roles: AxisRoles
     _extent: Callable[[], Bounds | None] | None
@@ -71,6 +74,8 @@ class TensorView(Displayable):
         axis_names: Iterable[Any] | None = None,
         axis_roles: Iterable[str | None] | None = None,
         scale: Bounds | None = None,
+        quantisation: Quantisation | None = None,
+        numbers: str = "real",
         layout: Any = None,
     ) -> None:
         self._lock = threading.RLock()  # JupyterLab may deliver messages on a thread of their own
@@ -78,13 +83,15 @@ class TensorView(Displayable):
         self._room: int | None = None  # the height that the inspector has for the plot, if that limits it
         self._forget()
         check_kind(kind, tuple(ROLES))
+        check_quantisation(quantisation, numbers)
+        self._numbers = numbers
         if not isinstance(layout, ipywidgets.Layout | dict | None):
             raise InputError(f"`layout` is an ipywidgets.Layout, or a dict like {{'width': '400px'}}, not {layout!r}.")
         self._new_viewpoint = functools.partial(Viewpoint, kind, scale_spec=as_bounds(scale))
         self._viewpoint: Viewpoint = self._new_viewpoint()
         self._preferences = Preferences(kind)
         if data is not None:
-            self._take(data, axis_names, axis_roles, afresh=True)
+            self._take(data, axis_names, axis_roles, quantisation, afresh=True)
             tensor = self._payloads.summary.array if self._payloads and self._length is None else None
             as_names(self._names, tensor)
             as_roles(self._roles, tensor)
@@ -102,6 +109,7 @@ class TensorView(Displayable):
             "zoom": self._zoom,
             "tile": self._open_tile,
             "scale": self._choose_scale,
+            "numbers": self._choose_numbers,
             "hold": self._hold,
             "resize": self._resize,
         }
@@ -122,6 +130,7 @@ class TensorView(Displayable):
         afresh: bool = True,
         keep_view: bool = False,
         extent: Callable[[], Bounds | None] | None = None,
+        quantisation: Quantisation | None = None,
     ) -> None:
         """Shows another value.
 
@@ -132,13 +141,15 @@ class TensorView(Displayable):
             afresh: False keeps the user's choices and a held scale, as for the same value in another iteration.
             keep_view: For a value shown afresh, keeps the chosen kind of plot, and the axes and indices that apply.
             extent: A function that returns (low, high) over all iterations, called when the user holds the scale.
+            quantisation: How the value is quantised, as from `Debugger.quantisation`.
         """
+        check_quantisation(quantisation)
         if not (extent is None or callable(extent)):
             raise InputError(f"`extent` is a function that gives (low, high), like `lambda: (-1, 1)`, not {extent!r}.")
         with self._lock:
             names = self._names if axis_names is None and not afresh else axis_names
             roles = self._roles if axis_roles is None and not afresh else axis_roles
-            self._take(data, names, roles, afresh=afresh)
+            self._take(data, names, roles, quantisation, afresh=afresh)
             if afresh and not keep_view:
                 self._preferences = Preferences(self._viewpoint.kind)
             elif afresh and self._payloads is not None:
@@ -150,7 +161,7 @@ class TensorView(Displayable):
         """Shows nothing. The user's choices stay for a `show` that is not afresh."""
         with self._lock:
             self._data = self._inner = self._payloads = self._length = self._extent = None
-            self._is_clear = True
+            self._is_clear, self._quantisation, self._converted = True, None, {}
             self._draw()
 
     def plot(self, *, title: str | None = None) -> Figure:
@@ -166,12 +177,14 @@ class TensorView(Displayable):
                 raise InputError("This view shows nothing, so there is nothing to plot. Call `show` first.")
             if self._length:
                 title = ", ".join(filter(None, (title, f"element {self._view['element']}")))
+            if self._quantisation:
+                title = ", ".join(filter(None, (title, FORMS[self._numbers])))
             if self._payloads is None:
                 return figure_of_words(self._inner, title)
             scale_spec = None
             if scale := self._view["scale"]:  # the figure's blocks have another size, and so another usual range
                 scale_spec = scale["spans"] if scale["spans"] in ("whole", "shown") else (scale["low"], scale["high"])
-            return figure_of(self._cut, scale_spec, title, self._map)
+            return figure_of(self._cut, scale_spec, title, self._map, self._payloads.representable)
 
     def close(self) -> None:
         """Closes the widget and drops its value."""
@@ -194,9 +207,23 @@ class TensorView(Displayable):
         self._data = self._inner = self._payloads = self._length = self._extent = None
         self._names, self._roles, self._marks, self._holds_all = (), (), [], False
         self._element, self._is_clear, self._pointed = 0, True, False
+        self._quantisation, self._converted = None, {}
 
-    def _take(self, data: Any, names: Iterable[Any] | None, roles: Iterable[Any] | None, *, afresh: bool) -> None:
-        self._names, self._roles, self._data = as_names(names), as_roles(roles), as_value(data)
+    def _take(
+        self,
+        data: Any,
+        names: Iterable[Any] | None,
+        roles: Iterable[Any] | None,
+        quantisation: Quantisation | None,
+        *,
+        afresh: bool,
+    ) -> None:
+        data = as_value(data)
+        if not (quantisation == self._quantisation and is_same_view(data, self._data)):
+            self._converted = (
+                {self._numbers: QuantisedTensor.of(data, quantisation, self._numbers)} if quantisation else {}
+            )
+        self._names, self._roles, self._data, self._quantisation = as_names(names), as_roles(roles), data, quantisation
         self._is_clear = False
         self._marks = marks_along(self._data)
         if afresh:
@@ -206,8 +233,13 @@ class TensorView(Displayable):
 
     def _open(self) -> None:
         inner, self._length = unwrap(self._data, self._element)
-        if not (self._payloads and is_same_view(inner, self._inner)):
-            self._payloads = Payloads(inner) if isinstance(inner, np.ndarray) and inner.size else None
+        representable = None
+        if self._quantisation:
+            if self._numbers not in self._converted:
+                self._converted[self._numbers] = QuantisedTensor.of(inner, self._quantisation, self._numbers)
+            inner, representable = self._converted[self._numbers]
+        if not (self._payloads and is_same_view(inner, self._inner) and self._payloads.representable == representable):
+            self._payloads = Payloads(inner, representable) if isinstance(inner, np.ndarray) and inner.size else None
         self._inner = inner
 
     @property
@@ -221,15 +253,23 @@ class TensorView(Displayable):
         shown = self._data[min(self._element, self._length - 1)] if self._length else self._data
         return shown if isinstance(shown, dict) else None
 
+    @property
+    def _iterates(self) -> bool:
+        """Whether the range over all iterations can be found. It is known only for the numbers that the model holds."""
+        return self._extent is not None and (self._quantisation is None or self._inner is self._data)
+
     def _draw(self) -> None:
         self._serial += 1
         view: dict[str, Any] = {"serial": self._serial}
         if self._payloads is not None:
             cut = self._cut
             view |= self._payloads.build(cut, self._viewpoint.scale_spec, self._width, self._room)
-            view |= {"held": isinstance(self._viewpoint.scale_spec, tuple), "iterates": self._extent is not None}
+            view |= {"held": isinstance(self._viewpoint.scale_spec, tuple), "iterates": self._iterates}
             view["holds_all"] = self._holds_all
             view |= {"type": describe(self._map)} if self._map else {}
+            if self._quantisation:
+                about = {"text": str(self._quantisation), "forms": FORMS, "form": self._numbers}
+                view |= {"type": describe(self._data), "quantisation": about}
             view["pointed"] = self._pointed and element_at(cut, cut.index)
         elif not self._is_clear:
             view |= {"kind": "words", "words": _in_words(self._inner), "sliders": []}
@@ -287,10 +327,15 @@ class TensorView(Displayable):
     def _choose_scale(self, key: str) -> None:
         self._viewpoint.scale_spec = key if key in RANGES else None
 
+    def _choose_numbers(self, key: str) -> None:
+        if key in FORMS and key != self._numbers:
+            self._numbers, self._viewpoint.scale_spec = key, None
+            self._open()
+
     def _hold(self, on: bool) -> None:
         scale_spec: ScaleSpec = None
         if on and (scale := self._view.get("scale")):
-            low, high = (self._extent() if self._extent else None) or (np.nan, np.nan)
+            low, high = (self._extent() if self._extent and self._iterates else None) or (np.nan, np.nan)
             self._holds_all = bool(-np.inf < low <= high < np.inf)
             scale_spec = (float(low), float(high)) if self._holds_all else (scale["low"], scale["high"])
         self._viewpoint.scale_spec = scale_spec

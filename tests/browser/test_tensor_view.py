@@ -259,3 +259,12 @@ def test_every_kind_fits_its_column(view, width):
         assert view.root.evaluate("root => root.scrollWidth") <= width + 1, kind
         if kind == "heatmap":  # or the browser would drop cells
             assert view.root.locator("canvas").evaluate("c => c.width <= c.clientWidth && c.height <= c.clientHeight")
+
+
+def test_a_quantised_tensor_is_shown_as_real_numbers_or_codes(view):
+    view.show("np.arange(10, 110, dtype='uint8'), quantisation=explorer.Quantisation(0.5, 10, dtype=np.dtype('uint8'))")
+    view.choose("histogram")
+    expect(view.root.locator("path.limit")).to_have_count(2)
+    expect(view.root).to_contain_text("representable: -5 to 122.5")
+    view.root.get_by_role("button", name="codes").click()
+    expect(view.root).to_contain_text("representable: 0 to 255")

@@ -74,7 +74,7 @@ export function line(view, { width, room }) {
 }
 
 export function histogram(view, { width, room }) {
-  const { counts, edges, apart } = view.drawing;
+  const { counts, edges, apart, representable } = view.drawing;
   const height = chartHeight(width, room);
   const range = { low: edges[0], high: edges.at(-1) };
   const isWhole = edges.every((edge) => Number.isInteger(edge + 0.5) && Math.abs(edge) < 2 ** 50);
@@ -110,9 +110,11 @@ export function histogram(view, { width, room }) {
   });
   const values = ticks(range.low, range.high, across / 55, isWhole ? 1 : 0);
   const labels = ticksBelow(values, (value) => left + fraction(value, range) * across, height, width);
+  const ends = (representable?.ends ?? []).filter((end) => range.low <= end && end <= range.high);
+  const limits = ends.map((end) => shape("path", { d: `M${left + fraction(end, range) * across},0V${height}`, class: "limit" }));
   return {
-    picture: [shape("svg", { width, height: height + FOOT, class: "chart" }, ...axis.marks, ...labels, ...rectangles)],
-    key: [],
+    picture: [shape("svg", { width, height: height + FOOT, class: "chart" }, ...axis.marks, ...labels, ...rectangles, ...limits)],
+    key: representable ? [create("small", { className: "key" }, create("i", { className: "limit" }), representable.text)] : [],
     columns: bars.length,
     rows: 1,
     box: ([at]) => ({ x: bars[at].x, y: 0, width: bars[at].width, height }),

@@ -40,6 +40,23 @@ export function statisticsSection(kernel) {
   );
 }
 
+/** How the value is quantised, and whether it is shown as real numbers or as codes. */
+export function quantisationSection(kernel) {
+  return section(
+    "quantisation",
+    ({ quantisation }) => quantisation && [quantisation.forms, quantisation.text],
+    (description) => {
+      if (!description) return [];
+      const [forms, text] = description;
+      const buttons = Object.entries(forms).map(([key, words]) => create("button", { value: key, onclick: () => kernel.send("numbers", { key }) }, words));
+      return [create("span", { role: "group", ariaLabel: "Show as" }, ...buttons), create("small", {}, text)];
+    },
+    (element, view) => {
+      for (const button of element.querySelectorAll("button")) button.ariaPressed = String(button.value === view.quantisation.form);
+    },
+  );
+}
+
 export function tabsSection(kernel) {
   return section(
     "tabs",

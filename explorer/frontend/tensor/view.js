@@ -4,7 +4,7 @@ import { ARROWS, clamp, create, hasModifier, numeral } from "../dom.js";
 import { hosted } from "../widgets/host.js";
 import { FOOT } from "./axes.js";
 import { histogram, line, table } from "./charts.js";
-import { pickersSection, scaleSection, slidersSection, statisticsSection, tabsSection } from "./controls.js";
+import { pickersSection, quantisationSection, scaleSection, slidersSection, statisticsSection, tabsSection } from "./controls.js";
 import { raster } from "./rasters.js";
 
 const LOST_AFTER_MS = 3000;
@@ -147,11 +147,11 @@ function render({ model, el }) {
   el.classList.add("tgx-tensor");
   const kernel = requestQueue(model);
   const stage = plotArea(kernel);
-  const sections = [statisticsSection, tabsSection, slidersSection, pickersSection, scaleSection].map((make) => make(kernel));
-  const [statistics, tabs, ...settings] = sections.map((each) => each.element);
+  const sections = [quantisationSection, statisticsSection, tabsSection, slidersSection, pickersSection, scaleSection].map((make) => make(kernel));
+  const [quantisation, statistics, tabs, ...settings] = sections.map((each) => each.element);
   const controls = create("div", { className: "controls" }, ...settings);
   const type = create("div", { className: "type" });
-  const frame = create("div", { className: "frame" }, type, statistics, tabs, stage.element, controls);
+  const frame = create("div", { className: "frame" }, type, quantisation, statistics, tabs, stage.element, controls);
   el.append(frame);
   // JupyterLab would take the arrow keys for itself.
   frame.addEventListener("focusin", ({ target }) => (target.dataset.lmSuppressShortcuts = "true"));

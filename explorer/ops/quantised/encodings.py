@@ -68,12 +68,12 @@ def packed_matrix(names: Sequence[str], depth: int, width: int, bits: int, block
         if groups is not None:
             scales, zeros = scales[:, groups[:depth]], zeros[:, groups[:depth]]
         return Quantisation(
-            scales.T,
-            zeros.T,
+            np.ascontiguousarray(scales.T),
+            np.ascontiguousarray(zeros.T),
             axis=0,
             block=block if groups is None else 1,
             code_range=(0, 2**bits - 1),
-            unpack=lambda packed: unpacked(packed, bits, width)[:, :depth].T,
+            unpack=lambda packed: np.ascontiguousarray(unpacked(packed, bits, width)[:, :depth].T),
         )
 
     return Encoding(names[0], tuple(names[1:]), build)

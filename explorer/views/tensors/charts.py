@@ -11,11 +11,13 @@ import numpy as np
 from explorer.graph import Array
 from explorer.views.tensors.cuts import Cut
 from explorer.views.tensors.extremes import Extremes, blocks
+from explorer.views.tensors.quantised import Representable
 from explorer.views.tensors.scales import Scale, ScaleSpec
 from explorer.views.tensors.summary import Summary, is_numeric, is_whole, written
 from explorer.views.words import element, shorten
 
 _BINS = 48
+_MOST_CODES = 2**17  # the range of wider codes, such as an int32 bias, would squeeze all elements into one bin
 _PAGE_ROWS = 10
 _LONGEST_CELL = 28
 
@@ -47,9 +49,15 @@ class Histogram:
     scale: Scale
 
     @classmethod
-    def of(cls, summary: Summary, scale_spec: ScaleSpec = None) -> Histogram:
+    def of(
+        cls, summary: Summary, scale_spec: ScaleSpec = None, representable: Representable | None = None
+    ) -> Histogram:
+        """The histogram of a whole quantised tensor spans its `representable` range too, to show how much is used."""
         scale = Scale.of(summary, scale_spec or "whole")
-        edges = _edges(scale.low, scale.high, is_whole(summary.array))
+        if representable and representable.codes <= _MOST_CODES and scale_spec in (None, "whole"):
+            edges = _edges_around(representable, scale, is_whole(summary.array))
+        else:
+            edges = _edges(scale.low, scale.high, is_whole(summary.array))
         counts, below = np.zeros(len(edges) - 1, np.int64), 0
         for part in summary.finite_parts():
             counts += np.histogram(part, edges)[0]
@@ -57,6 +65,14 @@ class Histogram:
         above = summary.finite - below - int(counts.sum())
         apart = {"below": below, "above": above, "NaN": summary.nan, "inf": summary.infinite}
         return cls(counts, edges, {name: number for name, number in apart.items() if number}, scale)
+
+
+def _edges_around(representable: Representable, scale: Scale, is_whole: bool) -> Array:
+    low, high, codes, is_even = representable
+    step = (high - low) / (codes - 1)
+    if is_even and low - step / 2 < scale.low and scale.high < high + step / 2:
+        return low + step * _edges(0, codes - 1, is_whole=True)  # every bin must hold equally many codes
+    return _edges(min(low, scale.low), max(high, scale.high), is_whole)
 
 
 def _edges(low: float, high: float, is_whole: bool) -> Array:

@@ -11,7 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from explorer.graph import Array, describe
+from explorer.graph import Array, Quantisation, describe
 from explorer.views import palette
 from explorer.views.markup import printable
 from explorer.views.tensors.canvases import (
@@ -28,6 +28,7 @@ from explorer.views.tensors.charts import Histogram, Line, Page
 from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, as_roles, as_tensor, check_kind, choose
 from explorer.views.tensors.extremes import blocks
 from explorer.views.tensors.plot_kinds import ROLES
+from explorer.views.tensors.quantised import FORMS, QuantisedTensor, Representable, check_quantisation
 from explorer.views.tensors.rasters import Raster
 from explorer.views.tensors.scales import Scale, ScaleSpec, as_bounds
 from explorer.views.tensors.summary import Summary, glimpse, in_words
@@ -46,6 +47,8 @@ def plot(
     axis_roles: Iterable[str | None] | None = None,
     scale: tuple[float, float] | None = None,
     title: str | None = None,
+    quantisation: Quantisation | None = None,
+    numbers: str = "real",
 ) -> Figure:
     """Returns a matplotlib Figure of a tensor. Options that are left out are chosen to suit the tensor.
 
@@ -58,15 +61,21 @@ def plot(
         axis_roles: A role or None for each axis, as from `Facts.axis_roles`. They decide the default plot.
         scale: The (low, high) of the colours, or of the value axis.
         title: The heading of the figure.
+        quantisation: As from `Model.quantisation`. A histogram then marks the range that the tensor can hold.
+        numbers: Whether a quantised tensor is shown as "real" numbers or as "codes".
 
     >>> figure = explorer.plot(np.zeros((2, 8, 8)), "heatmap", at={0: 1})
     """
     check_kind(kind, tuple(ROLES))
-    tensor = as_tensor(array)
+    check_quantisation(quantisation, numbers)
+    tensor, representable = as_tensor(array), None
+    if quantisation is not None:
+        tensor, representable = QuantisedTensor.of(tensor, quantisation, numbers)
+        title = ", ".join(filter(None, (title, FORMS[numbers])))
     names, roles, bounds = as_names(axis_names, tensor), as_roles(axis_roles, tensor), as_bounds(scale)
     if tensor.size == 0 or (tensor.size == 1 and kind is None and axes is None and at is None):
         return figure_of_words(tensor, title)
-    return figure_of(choose(Summary(tensor), kind, axes, at, names, roles), bounds, title)
+    return figure_of(choose(Summary(tensor), kind, axes, at, names, roles), bounds, title, representable=representable)
 
 
 def figure_of_words(data: Any, title: str | None = None) -> Figure:
@@ -75,11 +84,20 @@ def figure_of_words(data: Any, title: str | None = None) -> Figure:
     return figure
 
 
-def figure_of(cut: Cut, scale_spec: ScaleSpec = None, title: str | None = None, whole: Any = None) -> Figure:
+def figure_of(
+    cut: Cut,
+    scale_spec: ScaleSpec = None,
+    title: str | None = None,
+    whole: Any = None,
+    representable: Representable | None = None,
+) -> Figure:
     """The figure of a cut. If the tensor is the table of a map, `whole` is that map, which the heading describes."""
     heading = _heading(cut.array if whole is None else whole, title)
     figure, axes = new_figure(heading, height=4.2 if cut.kind in _RASTERS else 3.4)
-    draw(axes, cut, scale_spec)
+    if cut.kind == "histogram":
+        _histogram(axes, cut, scale_spec, representable)
+    else:
+        draw(axes, cut, scale_spec)
     if cut.array.size > 1 and cut.summary.statistics:
         of_what = "magnitude: " if cut.array.dtype.kind == "c" else ""
         figure.suptitle(f"{figure.get_suptitle()}\n", x=0.01, ha="left", fontsize=11, parse_math=False)
@@ -129,8 +147,8 @@ def _line(axes: Axes, cut: Cut, scale_spec: ScaleSpec) -> None:
     mark_specials(axes, places, extremes.nan, extremes.infinite)
 
 
-def _histogram(axes: Axes, cut: Cut, scale_spec: ScaleSpec) -> None:
-    histogram = Histogram.of(cut.summary, scale_spec)
+def _histogram(axes: Axes, cut: Cut, scale_spec: ScaleSpec, representable: Representable | None = None) -> None:
+    histogram = Histogram.of(cut.summary, scale_spec, representable)
     unit = unit_for(histogram.edges[0], histogram.edges[-1])
     counts, edges = histogram.counts, histogram.edges / unit
     axes.stairs(counts, edges, fill=True, color=palette.BLUE)
@@ -140,6 +158,11 @@ def _histogram(axes: Axes, cut: Cut, scale_spec: ScaleSpec) -> None:
     for name, number in histogram.apart.items():
         colour = palette.SPECIALS.get(name, palette.ORANGE)
         axes.plot([], [], "s", color=colour, label=f"{name}: {number:,}")
+    if representable:
+        ends = [end / unit for end in representable[:2] if histogram.edges[0] <= end <= histogram.edges[-1]]
+        label = str(representable).replace(": ", ":\n")
+        style: dict[str, Any] = {"colors": palette.ORANGE, "linestyles": "dashed", "linewidth": 1.2}
+        axes.vlines(ends, 0, 1, label=label, transform=axes.get_xaxis_transform(), **style)
     add_legend(axes)
     axes.set(xlabel=in_units(quantity(cut.array), unit), ylabel="elements")
     axes.yaxis.set_major_locator(whole_ticks())

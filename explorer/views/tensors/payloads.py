@@ -14,6 +14,7 @@ from explorer.views.tensors import plot_kinds
 from explorer.views.tensors.charts import Histogram, Line, Page, in_full
 from explorer.views.tensors.cuts import Cut
 from explorer.views.tensors.extremes import Extremes, blocks
+from explorer.views.tensors.quantised import Representable
 from explorer.views.tensors.rasters import Raster
 from explorer.views.tensors.scales import RANGES, Scale, ScaleSpec
 from explorer.views.tensors.summary import Summary, digits_between, is_whole, statistics_in_words, written
@@ -26,10 +27,10 @@ _GUTTER, _CHARACTER = 38, 6.7  # in pixels: left of a plot, for its ticks; and i
 class Payloads:
     """Builds the payloads of one tensor. Whole-tensor results are cached, so moving a slider reads only a slice."""
 
-    def __init__(self, array: Array) -> None:
-        self.summary = Summary(array)
+    def __init__(self, array: Array, representable: Representable | None = None) -> None:
+        self.summary, self.representable = Summary(array), representable
         self._marks_along = functools.cache(functools.partial(_slider_marks, self.summary))
-        self._histogram = functools.cache(functools.partial(Histogram.of, self.summary))
+        self._histogram = functools.cache(functools.partial(Histogram.of, self.summary, representable=representable))
 
     def build(self, cut: Cut, scale_spec: ScaleSpec, width: int, room: int | None = None) -> dict[str, Any]:
         """The payload for a plot that is `width` pixels wide, and at most `room` pixels high."""
@@ -72,7 +73,10 @@ class Payloads:
                 return {**points, "block": line.block}, line.scale
             case "histogram":
                 bars = self._histogram(scale_spec)
-                return {"counts": bars.counts.tolist(), "edges": bars.edges.tolist(), "apart": bars.apart}, bars.scale
+                drawing = {"counts": bars.counts.tolist(), "edges": bars.edges.tolist(), "apart": bars.apart}
+                if limits := self.representable:
+                    drawing["representable"] = {"ends": [limits.low, limits.high], "text": str(limits)}
+                return drawing, bars.scale
         raster = Raster.of(cut, height, across, scale_spec)
         layout = {"shape": raster.cells.shape, "block": raster.block, "across": raster.across, "height": height}
         return {"cells": _packed(raster.cells), "rings": raster.rings, **layout}, raster.scale
