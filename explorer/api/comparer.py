@@ -10,6 +10,7 @@ from explorer.analysis.compare.input_translation import translate_inputs
 from explorer.analysis.compare.lockstep import Side
 from explorer.analysis.compare.matching import mapped_pairs
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
+from explorer.analysis.compare.optimised_runtime import OptimisationJudge
 from explorer.analysis.compare.pairs import Pairs
 from explorer.analysis.compare.pipeline import compare_sides
 from explorer.analysis.compare.pooling import compare_dataset
@@ -40,6 +41,7 @@ class Comparer:
         tolerance: Tolerance,
         other_inputs: Inputs,
         max_steps: int,
+        level: str,
     ) -> None:
         self._session, self._network = session, session.model.network
         self._match, self._tolerance, self._max_steps = match, tolerance, max_steps
@@ -50,6 +52,9 @@ class Comparer:
             raise InputError("`other_inputs` are for a second model, and the other side is not one. Leave them out.")
         if mapping and self._other is None:
             raise InputError("onnxruntime runs the same model, under the same names. Leave `mapping` out.")
+        if level != "none" and self._other is not None:
+            raise InputError('`optimise` is only for a comparison with "onnxruntime". Leave it out.')
+        self._judge = None if level == "none" else OptimisationJudge(level, tolerance)
         self._other_inputs = other_inputs
 
     def given(self, inputs: Inputs) -> dict[str, Any]:
@@ -66,6 +71,8 @@ class Comparer:
     def compare(self, given: Mapping[str, Any], earlier: ComparisonResult | None = None) -> ComparisonResult:
         """`earlier` is the result for the previous sample of a data set."""
         network, opened, ours = self._network, self._other, self.our_side(given)
+        if self._judge is not None:
+            return self._judge.compare(ours, given)
         other: Side
         notes: Sequence[Note] = ()
         if isinstance(opened, Session):

@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any
 from explorer.analysis.compare.culprits import Culprit
 from explorer.analysis.compare.lockstep import Lockstep
 from explorer.analysis.compare.matching import MATCH_MODES
+from explorer.analysis.compare.optimised_graph import optimisation_level
 from explorer.analysis.compare.result import AGREE, ComparisonResult
 from explorer.analysis.compare.sides import ModelSide
 from explorer.analysis.compare.thresholds import Thresholds
 from explorer.analysis.compare.value_comparison import ValueComparison
+from explorer.analysis.diff.fusions import Fusion
 from explorer.analysis.differences import Tolerance
 from explorer.api.analysis import Analysis
 from explorer.api.comparer import RUNTIME, Comparer, as_session, open_other  # noqa: F401
@@ -57,6 +59,7 @@ def compare(
     mapping: Mapping[str, str] | None = None,
     match: str = "auto",
     other_inputs: Inputs = None,
+    optimise: Any = "none",
     max_steps: int = DEFAULT_MAX_STEPS,
 ) -> Comparison:
     """Runs a model beside a reference, and returns a Comparison that says where they diverge and what does harm.
@@ -70,6 +73,7 @@ def compare(
         mapping: Pairs the model's values and inputs with the other side's, by name.
         match: How the remaining values are paired: by "name", by "content", or with "auto" by both in turn.
         other_inputs: Inputs that the other model needs in a form of its own.
+        optimise: For "onnxruntime", the level of its graph optimisations: "none", "basic", "extended" or "all".
         max_steps: The most nodes to run, in case a loop never ends.
 
     >>> model = explorer.examples.load("scorer")
@@ -81,7 +85,9 @@ def compare(
         raise InputError(f"`match` is one of {', '.join(map(repr, MATCH_MODES))}, not {match!r}.")
     mapping = by_name(mapping, "mapping", "the model's names to the other's")
     max_steps, session = whole_number(max_steps, "max_steps", 1), as_session(model)
-    comparer = Comparer(session, other, mapping, match, tolerance, other_inputs, max_steps)
+    comparer = Comparer(
+        session, other, mapping, match, tolerance, other_inputs, max_steps, optimisation_level(optimise)
+    )
     network = session.model.network
     if dataset is None and holds_samples(network, inputs):
         dataset, inputs = inputs, None
@@ -138,6 +144,11 @@ class Comparison(Analysis):
     def culprits(self) -> list[Culprit]:
         """The names of the nodes that add an error, the most harmful first. Each also has `.harm` and `.value`."""
         return list(self._result.culprits)
+
+    @property
+    def fusions(self) -> list[Fusion]:
+        """With `optimise`, the fusions in which the first divergence arises. Each has the model's `.nodes`."""
+        return list(self._result.outcome.fusions)
 
     @property
     def samples(self) -> int:

@@ -52,6 +52,7 @@ def record(result: ComparisonResult) -> dict[str, Any]:
         "worst_sample": sample and to_json({"number": sample.number, "path": sample.path}),
         "first": outcome.first and to_json(_of_value(outcome.first)),
         "causes": outcome.causes,
+        "fusions": [each._asdict() for each in outcome.fusions],
         "culprits": [culprit.name for culprit in result.culprits],
         "values": to_json(value_records(result)),
         "weights": [

@@ -11,7 +11,7 @@ import explorer
 from explorer.cli import main
 from explorer.views import palette
 from tests.support.models import proto_from_text
-from tests.support.optimised import CNN, TRANSFORMER, optimised
+from tests.support.optimised import CNN, TRANSFORMER, optimised, with_random_weights
 
 MODEL = """g (float[n, 2] x, int64 trips) => (float[n, 2] y) <float[2, 2] w = {1, 2, 3, 4}, float[2, 2] v = {4, 3, 2, 1}> {
     [left] a = MatMul(x, w)
@@ -184,3 +184,10 @@ def test_the_command_exits_with_1_for_a_difference(tmp_path, capsys, monkeypatch
     assert ">changed<" in (tmp_path / "diff.svg").read_text()
     assert main(["diff", "a.onnx", "a.onnx", "--all"]) == 0
     assert main(["diff", "a.onnx", "absent.onnx"]) == 2
+
+
+def test_a_conversion_of_the_layout_replaces_no_node(tmp_path):
+    text = "g (float[1, 3, 4, 4] x) => (float[1, 16, 4, 4] y) { [conv] a = Conv(x, w) [relu] y = Relu(a) }"
+    proto = with_random_weights(text, w=[16, 3, 1, 1])
+    found = explorer.diff(proto, optimised(proto, tmp_path))
+    assert [each.nodes for each in found.fused] == [("conv", "relu")] and not found.changed

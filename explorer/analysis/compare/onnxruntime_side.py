@@ -35,13 +35,11 @@ _NOT_IN_NUMPY = re.compile(r"bfloat16|float[468]|u?int[24]\)")
 
 
 class RuntimeSide:
+    title = "onnxruntime"
+
     def __init__(self, model: ModelSide, inputs: Mapping[str, Any]) -> None:
         self.network = network = model.network
-        if "onnxruntime" not in format_of(network).runtimes:
-            raise InputError(
-                f"onnxruntime runs only ONNX models, and this one is {network.format}. "
-                "Compare it with its conversion to ONNX, or with saved tensors."
-            )
+        check_format(network)
         self._model = model
         self._sessions = Sessions(network)
         self.failure: NodeError | None = None
@@ -53,9 +51,12 @@ class RuntimeSide:
             _check_that_it_ends(model)
         start = model.begin()
         try:
-            self.values = self._sessions.run_whole(inputs, lambda: report_progress(start))
+            self.values = self._run_whole(inputs, lambda: report_progress(start))
         except NodeError as failure:
             self.failure = failure
+
+    def _run_whole(self, inputs: Mapping[str, Any], meanwhile: Callable[[], None]) -> dict[str, Any]:
+        return self._sessions.run_whole(inputs, meanwhile)
 
     def follow(self, node: Node, is_awaited: IsAwaited) -> Follower | None:
         """A run through the bodies of a top-level node. None if the whole run did not give all its operands."""
@@ -84,6 +85,14 @@ class RuntimeSide:
             return own(*arguments)
 
         return kernel
+
+
+def check_format(network: Network) -> None:
+    if "onnxruntime" not in format_of(network).runtimes:
+        raise InputError(
+            f"onnxruntime runs only ONNX models, and this one is {network.format}. "
+            "Compare it with its conversion to ONNX, or with saved tensors."
+        )
 
 
 def _check_that_it_ends(model: ModelSide) -> None:

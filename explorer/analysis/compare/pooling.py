@@ -110,7 +110,7 @@ class _Pool:
         pooled, outcome, node = self._outcome, result.outcome, result.network.node
         if outcome.first and (pooled.first is None or node(outcome.first.node).index < node(pooled.first.node).index):
             pooled.first = replace(outcome.first, sample=sample.number)
-            pooled.source, pooled.causes = outcome.source, outcome.causes
+            pooled.source, pooled.causes, pooled.fusions = outcome.source, outcome.causes, outcome.fusions
 
     def _add_caveats(self, sample: Sample, outcome: Outcome) -> None:
         pooled = self._outcome

@@ -18,6 +18,7 @@ from explorer.analysis.compare.node_diff import WeightComparison, compare_weight
 from explorer.analysis.compare.pairs import Basis, Pairs
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
+from explorer.analysis.diff.fusions import Fusion
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.evidence import Content, content_of
 from explorer.debugger.search import Iterations
@@ -80,6 +81,8 @@ class Outcome:
     """If the first divergence is inherited, the value that it most likely goes back to."""
     causes: list[str] = field(default_factory=list)
     """How the node of that value, or else of the first divergence, differs from its counterpart."""
+    fusions: list[Fusion] = field(default_factory=list)
+    """The runtime's fusions in which the first divergence arises."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ class ComparisonResult:
     def other_title(self) -> str:
         if isinstance(self.other, ModelSide):
             return "the other model" if self.other.network.name == self.network.name else self.other.network.name
-        return "the saved tensors" if isinstance(self.other, SavedSide) else "onnxruntime"
+        return "the saved tensors" if isinstance(self.other, SavedSide) else self.other.title
 
     @property
     def source_files(self) -> frozenset[Path]:

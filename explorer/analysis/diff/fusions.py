@@ -11,6 +11,7 @@ from explorer.graph import Category, Node
 from explorer.graph.traversal import reachable
 
 _ADAPTERS = Category.SHAPE, Category.CAST
+_LAYOUT_CONVERSIONS = "ReorderInput", "ReorderOutput"  # onnxruntime adds them, and they replace nothing
 _LINEAR = Category.ELEMENTWISE, Category.NORMALISATION
 _EPILOGUES = *_LINEAR, Category.ACTIVATION
 
@@ -58,6 +59,7 @@ class FusionFinder:
 
     def _is_new(self, other: Node) -> bool:
         is_taken = other in self._found.originals or other in self._members
+        is_taken = is_taken or other.op_type in _LAYOUT_CONVERSIONS
         return not is_taken and other.computes and bool(self._theirs.computed(other.outputs))
 
     def _pair_renamed_ops(self) -> None:
@@ -81,7 +83,8 @@ class FusionFinder:
         for last in filter(self._is_new, sorted(ends, key=lambda node: node.index)):
             old = _region(ours, filter(self._is_free, ends[last]), self._anchored[0], self._is_free)
             new = _region(theirs, [last], self._anchored[1], self._is_new)
-            main = [node for node in new if node.op.category not in _ADAPTERS] or new
+            only_adapts = all(node.op.category in _ADAPTERS for node in old)
+            main = [node for node in new if only_adapts or node.op.category not in _ADAPTERS]
             if len(old) == len(new) == 1 or [len(each.inputs) for each in old] == [len(each.inputs) for each in new]:
                 for node, other in zip(old, new, strict=True):
                     self._found.pair(node, other)
@@ -97,7 +100,7 @@ class FusionFinder:
         for name in self._ours.computed(node.inputs):
             source = network.producer(name)
             into = source and (found.partners.get(source) or self._fused_into.get(source))
-            if into in found.originals and network.consumers[name] == [node] and name not in into.outputs:
+            if into in found.originals and network.consumers[name] == [node]:
                 candidates.append(into)
         if not candidates:
             return None

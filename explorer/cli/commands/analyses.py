@@ -7,6 +7,7 @@ from typing import Any
 
 import explorer
 from explorer.analysis.compare.matching import MATCH_MODES
+from explorer.analysis.compare.optimised_graph import LEVELS
 from explorer.analysis.compare.saved_runs import saved_inputs
 from explorer.analysis.compare.sides import SavedSide
 from explorer.api.comparison import Comparison, open_other
@@ -52,6 +53,9 @@ def _add_compare(commands: Commands) -> None:
     command.add_argument(
         "--match", choices=MATCH_MODES, default="auto", help="how the rest are paired (default: by name, then content)"
     )
+    command.add_argument(
+        "--optimise", choices=LEVELS, default="none", help="the level of onnxruntime's optimisations (default: none)"
+    )
     command.add_argument("--all", action="store_true", help="print every row of every list")
     add_engine_options(command)
     add_engine_options(command, "OTHER", "--other-")
@@ -78,6 +82,7 @@ def compare(options: Namespace) -> int:
         mapping=mapping,
         match=options.match,
         other_inputs=options.other_inputs,
+        optimise=options.optimise,
     )
     _print_result(comparison, options, sample_inputs=uses_samples)
     if comparison.agrees:

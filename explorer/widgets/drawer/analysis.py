@@ -1,4 +1,4 @@
-"""The tab of comparisons, forecasts and costs. Each colours the graph, and has a table that follows the selection."""
+"""The tab of analyses, such as comparisons and costs. Each colours the graph, and has a table linked to it."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.analysis import Analysis
+from explorer.api.target import TargetCheck
 from explorer.debugger.search import Iterations
 from explorer.errors import ExplorerError, InputError, NodeError
 from explorer.graph import Node
@@ -50,6 +51,9 @@ class AnalysisTab(Tab):
         workspace = self._workspace
         return {
             "compare": lambda fields: self._analyse(lambda: self._compare(fields["other"].strip())),
+            "optimisations": lambda: self._analyse(lambda: self._compare("", optimise="all")),
+            "diff": lambda fields: self._analyse(lambda: self._diff(fields["changed"].strip())),
+            "target": lambda fields: self._analyse(lambda: self._check_target(fields["target"].strip())),
             "forecast": lambda key: self._analyse(lambda: self._forecast(key)),
             "cost": lambda: self._analyse(lambda: workspace.model.cost(self._inputs() if workspace.debugger else None)),
             "finding": lambda key: self._visit(int(key)),
@@ -65,7 +69,9 @@ class AnalysisTab(Tab):
 
     def _caveats(self) -> Iterator[str]:
         """How the run that was analysed differs from the run on show."""
-        workspace, kind = self._workspace, type(self.result).__name__.lower()
+        if self.result is None or self.result.inputs is None:
+            return
+        workspace, kind = self._workspace, self.result.kind
         if self._is_of_fresh_state:
             yield f"This {kind} is of a run from fresh state, not of call {workspace.call}."
         if workspace.debugger and workspace.debugger.edits:
@@ -82,10 +88,20 @@ class AnalysisTab(Tab):
                 f"A forecast runs from fresh state, not from the session's, and there {failed} fails."
             ) from error
 
-    def _compare(self, other: str) -> Comparison:
+    def _compare(self, other: str, optimise: str = "none") -> Comparison:
         from explorer.api.comparison import RUNTIME, compare  # slow to import, and not needed for the first picture
 
-        return compare(self._workspace.session or self._workspace.model, other or RUNTIME, self._inputs())
+        return compare(
+            self._workspace.session or self._workspace.model, other or RUNTIME, self._inputs(), optimise=optimise
+        )
+
+    def _diff(self, other: str) -> Analysis:
+        from explorer.api.model_diff import diff  # slow to import, and not needed for the first picture
+
+        return diff(self._workspace.model, other)
+
+    def _check_target(self, path: str) -> Analysis:
+        return TargetCheck(self._workspace.facts, path)
 
     def show(self, result: Analysis | None) -> None:
         with self._views:
@@ -115,7 +131,7 @@ class AnalysisTab(Tab):
             self.show(None)
 
     def badge(self) -> Badge | None:
-        return None if self.result is None else Badge(type(self.result).__name__.lower())
+        return None if self.result is None else Badge(self.result.kind)
 
     def html(self) -> Markup:
         if self._overlay is None:
@@ -178,6 +194,8 @@ def _starters() -> Markup:
     other = field(
         None, "other", placeholder="onnxruntime, or the path of a model or of saved tensors", aria_label="Compare with"
     )
+    changed = field(None, "changed", placeholder="the path of a changed model", aria_label="Diff against", required="")
+    target = field(None, "target", placeholder="the path of a list of ops", aria_label="Target file", required="")
     return tag(
         "div",
         form("compare", other, submit("Compare")),
@@ -186,6 +204,9 @@ def _starters() -> Markup:
             for dtype in ("float16", "bfloat16")
         ),
         button("Cost", "cost", title="Count parameters, multiply-accumulates and memory, and time each node"),
+        button("Optimisations", "optimisations", title="Compare with onnxruntime at its default level of optimisation"),
+        form("diff", changed, submit("Diff")),
+        form("target", target, submit("Check target")),
         class_="tools",
     )
 
