@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -26,10 +27,12 @@ from explorer.views.words import shorten
 
 _CROWDED = 200  # from this many values, the dots are smaller
 _MARKED_CULPRITS = 5
+_LONGEST_TITLE = 80
 
 
 def error_by_depth(result: ComparisonResult) -> Figure:
-    figure, axes = new_figure(headline(result))
+    title = headline(result)
+    figure, axes = new_figure(title if len(title) <= _LONGEST_TITLE else "Error against depth")
     network, first = result.network, result.outcome.first
     values = [entry.worst for name, entry in result.outcome.stats.items() if name not in result.constants]
     depths = np.array([network.node(each.node).index for each in values])
@@ -65,9 +68,12 @@ def error_by_depth(result: ComparisonResult) -> Figure:
 def _mark_culprits(axes: Axes, result: ComparisonResult) -> None:
     """Numbers the worst culprits at the height of their harm. Names would overlap, so they go in the legend."""
     harmful = [culprit for culprit in result.culprits[:_MARKED_CULPRITS] if culprit.harm]
+    scope = len(os.path.commonprefix(harmful).rpartition("/")[0])  # what all their names start with
     for rank, culprit in enumerate(harmful, start=1):
         place = result.network.node(culprit).index, culprit.harm
-        label = f"harm of {rank}. {shorten(printable(culprit), 30)}".replace("$", r"\$")
+        label = f"harm {rank}: {shorten(printable(culprit[scope:] if len(harmful) > 1 else culprit), 34)}".replace(
+            "$", r"\$"
+        )
         axes.plot(*place, "o", color=palette.RED, markersize=5, label=label)
         axes.annotate(str(rank), place, xytext=(0, 4), textcoords="offset points", ha="center", fontsize=8)
 

@@ -48,6 +48,11 @@ def _range_use(numbers: Array, quantisation: Quantisation) -> tuple[float, float
 
 def with_weight_error(found: ValueComparison, theirs: Any, forced: Any, swapped: Any) -> ValueComparison:
     """Splits a node's own error. `swapped` is its result on the other side's operands and weights."""
-    if not isinstance(forced, np.ndarray) or not (by_weights := difference(swapped, forced)).absolute:
+    if not isinstance(forced, np.ndarray) or not (by_weights := _balanced_error(swapped, forced)):
         return found
-    return replace(found, weight_error=by_weights.relative, activation_error=difference(theirs, swapped).relative)
+    return replace(found, weight_error=by_weights, activation_error=_balanced_error(theirs, swapped))
+
+
+def _balanced_error(actual: Any, expected: Any) -> float:
+    relative = difference(actual, expected).relative
+    return relative and max(relative, slice_errors(actual, expected).balanced)

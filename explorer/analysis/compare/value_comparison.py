@@ -36,9 +36,9 @@ class ValueComparison:
     is_own: bool | None = field(default=None, repr=False)
     """Whether the node's own error is beyond the tolerance."""
     weight_error: float | None = None
-    """The part of `own` that the other side's weights cause by themselves. None unless the node's weights differ."""
+    """The balanced error that the other side's weights cause by themselves. None unless the node's weights differ."""
     activation_error: float | None = None
-    """The part of `own` that is left when the node has the other side's weights too."""
+    """The balanced error that is left when the node has the other side's weights too."""
     clipped: float | None = None
     """For a quantised value, the share of its elements that lie outside the representable range."""
     range_used: float | None = None

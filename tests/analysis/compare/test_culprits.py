@@ -7,6 +7,7 @@ from onnx import numpy_helper
 from onnxruntime import quantization
 
 import explorer
+from explorer.analysis.slices import slice_errors
 from tests.analysis.compare.test_models import X, counting, graph
 from tests.support.models import proto_from_text
 from tests.support.quantised import FORMS, INPUTS, float_model, quantised_model
@@ -85,10 +86,10 @@ def test_weight_error_activation_error_and_the_use_of_the_range(int8_classifier)
     )
     top = 255.5 * stored["r0_scale"]
     found = explorer.compare(classifier(), narrow, inputs).values["r0"]
-    assert found.weight_error == pytest.approx(np.linalg.norm(swapped - exact) / np.linalg.norm(exact), rel=1e-3)
-    assert found.activation_error == pytest.approx(
-        np.linalg.norm((exact - top).clip(0)) / np.linalg.norm(exact), rel=0.02
-    )
+    clipped = np.minimum(np.round(swapped / stored["r0_scale"]), 255) * stored["r0_scale"]
+    for error, actual, expected in ((found.weight_error, swapped, exact), (found.activation_error, clipped, swapped)):
+        whole = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+        assert error == pytest.approx(max(whole, slice_errors(actual, expected).balanced), rel=0.01)
     assert (found.clipped, found.range_used) == pytest.approx((np.mean(exact > top), 1), abs=0.005)
     wide = explorer.compare(classifier(), rescaled(int8_classifier, "r0_scale", 10), inputs).values["r0"]
     assert (wide.clipped, wide.range_used) == pytest.approx((0, exact.max() / (40 * top)), abs=0.002)
@@ -126,7 +127,8 @@ def test_an_outlier_token_does_not_hide_the_layer_that_wipes_out_the_others(tmp_
     (inputs,) = samples(1, (16, 32))
     inputs["x"][0, 5] = 4321
     found = explorer.compare(proto, tmp_path / "int8.onnx", inputs)
-    assert found.values["d"].own < 0.02
+    down = found.values["d"]
+    assert down.own < 0.02 and down.weight_error < 0.1 and down.activation_error > 0.9
     assert found.culprits == ["down", "head"] and found.culprits[0].harm > 0.9
 
 
