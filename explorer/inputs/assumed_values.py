@@ -50,11 +50,11 @@ def with_assumed_values(network: Network, stated: Mapping[str, Fact], assumption
     sizes = symbols_of(*(size for fact in facts.values() for size in fact.shape or ()))
     found = dict(stated)
     for name in (name for name in named if _symbol_name(name) not in sizes):
-        fact = dataclasses.replace(facts[name], shape=_shape_of_one_element(name, facts[name]))
+        fact, shape = facts[name], _shape_of_one_element(name, facts[name])
         has_symbol_already = fact.dtype in (INT32, INT64) and (name in stated or name in network.required_inputs)
-        if not (has_symbol_already and fact.shape == facts[name].shape):
-            value = np.full(fact.shape, symbol(_symbol_name(name), *_limits(fact)), object)
-            found[name] = dataclasses.replace(fact, value=value)
+        if not (has_symbol_already and fact.shape == shape):
+            value = np.array(symbol(_symbol_name(name), *_limits(fact)), object).reshape(shape)
+            found[name] = dataclasses.replace(fact, shape=shape, value=value)
     return found
 
 

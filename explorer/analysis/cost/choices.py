@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
-from explorer.graph import Category, Gate, Node
+from explorer.graph import Category, Node
 from explorer.graph.dtypes import BOOL
 from explorer.graph.edges import EdgeKind, edges_into
 from explorer.ops.math.logic import NOT
@@ -47,7 +47,7 @@ def _source(solution: Solution, name: str, is_bool: bool) -> str | None:
     network = solution.network
     if (node := network.producer(name)) is None:
         return next((edge.source for edge in edges_into(network, name) if edge.kind is EdgeKind.ARGUMENT), None)
-    if node.name in network.defects or node.gate is Gate.START:
+    if node.name in network.defects:
         return None
     is_cast = node.op.category is Category.CAST and solution.fact(node.inputs[0]).dtype == BOOL
     return node.inputs[0] if is_bool and (_negates(node) or node.op.keeps_order or is_cast) else node.copied_input

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from explorer.analysis.cost.choices import Choice, Path, choice_on
 from explorer.dims import Dim, Size, bounds, evaluate, product, substitute, symbols_of
 from explorer.dims.algebra import terms_of
-from explorer.graph import Branch, Case, Gate, Graph, Loop, Node, While
+from explorer.graph import Branch, Case, Graph, Loop, Node, While
 from explorer.graph.dtypes import BOOL
 from explorer.solver.control_flow.liveness import ALWAYS, Liveness, Test
 from explorer.solver.control_flow.switch_merge import has_gates
@@ -152,9 +152,10 @@ class Repeats:
             tests = liveness.nodes[node.name] if liveness else ALWAYS
             gated = self._gated(node, tests, liveness.again if liveness else None)
             levels = self.levels[node] = _nested(around, gated)
-            if node.gate is Gate.SWITCH:
-                outcomes = zip(node.outputs, (False, True), strict=True)
-                self.sides |= {name: self._of_test(Test(node.inputs[1], outcome)) for name, outcome in outcomes}
+            if liveness:
+                self.sides |= {
+                    name: self._of_test(test) for name in node.outputs for test in liveness.values[name] - tests
+                }
             for at, body in enumerate(node.bodies):
                 if liveness and node.name in liveness.frames:
                     self._visit(body, levels, liveness.frames[node.name])

@@ -55,7 +55,7 @@ class AnalysisTab(Tab):
             "diff": lambda fields: self._analyse(lambda: self._diff(fields["changed"].strip())),
             "target": lambda fields: self._analyse(lambda: self._check_target(fields["target"].strip())),
             "forecast": lambda key: self._analyse(lambda: self._forecast(key)),
-            "cost": lambda: self._analyse(lambda: workspace.model.cost(self._inputs() if workspace.debugger else None)),
+            "cost": lambda: self._analyse(self._cost),
             "finding": lambda key: self._visit(int(key)),
         }
 
@@ -76,6 +76,13 @@ class AnalysisTab(Tab):
             yield f"This {kind} is of a run from fresh state, not of call {workspace.call}."
         if workspace.debugger and workspace.debugger.edits:
             yield f"This {kind} is of a run without your edits."
+
+    def _cost(self) -> Analysis:
+        """That of the run or, if there is none, an estimate for what the Inputs tab says."""
+        model, spec = self._workspace.model, self._workspace.spec
+        if self._workspace.debugger:
+            return model.cost(self._inputs())
+        return model.cost(spec.facts or None, spec.conditions, rename=spec.rename)
 
     def _forecast(self, dtype: str) -> Analysis:
         try:
