@@ -29,6 +29,8 @@ def has_shape(s: Rules, operand: Variable | None, dims: Sequence[Any], why: str 
 
 def is_broadcastable(shape: Sequence[int], target: Sequence[int]) -> bool:
     """Whether `shape` broadcasts to exactly `target`."""
+    if shape == target[-len(shape) :]:
+        return True
     sizes = zip(shape[::-1], target[::-1], strict=False)
     return len(shape) <= len(target) and all(own in (1, size) for own, size in sizes)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.dtypes import FLOAT32
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, has_shape, share_dtype
 from explorer.ops.base.precision import widened
@@ -20,6 +21,8 @@ INNER_SIZES = "the inner sizes of a matrix product must agree"
 
 
 def matmul(a: Array, b: Array) -> Array:
+    if b.ndim == 2 and a.ndim and 0 < len(b) == a.shape[-1] == a.size and a.dtype == b.dtype == FLOAT32:
+        return a @ b  # one row, as for each token of a decoder, where the steps below would add a tenth to the time
     if a.ndim and b.ndim and a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
         raise OperandError(f"{INNER_SIZES}, but they are {a.shape[-1]} and {b.shape[max(b.ndim - 2, 0)]}")
     # A cheap upper bound on the result's size. It is exact unless both operands have batch axes.

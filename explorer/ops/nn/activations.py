@@ -19,7 +19,7 @@ from explorer.ops.math.special import erf
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
-_ZEROS = np.zeros(1 << 18, FLOAT32)  # np.fmax is twice as fast against an array as against a scalar
+_ZEROS = np.zeros(1 << 16, FLOAT32)  # np.fmax is twice as fast against an array as against a scalar
 
 
 def _activation(
@@ -46,10 +46,15 @@ def _relu(x: Array) -> Array:
 def _relu_hiding_nan(x: Array, out: Array | None = None) -> Array:
     if x.dtype != FLOAT32:
         return np.fmax(x, x.dtype.type(0))
+    if out is x:  # it is contiguous, and long rows are the fastest
+        for start in range(0, x.size, _ZEROS.size):
+            part = x.reshape(-1)[start : start + _ZEROS.size]
+            np.fmax(part, _ZEROS[: part.size], out=part)
+        return x
     shape = x.shape
     while math.prod(shape) > _ZEROS.size:
         shape = shape[1:]
-    return np.fmax(x, _ZEROS[: math.prod(shape)].reshape(shape), out=out)
+    return np.fmax(x, _ZEROS[: math.prod(shape)].reshape(shape))
 
 
 def _leak(x: Array, slope: Array | float) -> Array:

@@ -127,7 +127,7 @@ def attend(
     if masks and zeroes_masked and (sees_nothing := np.isneginf(bias).all(-1, keepdims=True)).any():
         weights = np.where(sees_nothing, 0, weights)
     y = weights.astype(scores.dtype, copy=False).reshape(*rows, keys) @ widened(v)
-    stages = dict(zip(Stage, (scores, capped, masked, weights), strict=True))
+    stages = {Stage.SCALED: scores, Stage.CAPPED: capped, Stage.MASKED: masked, Stage.NORMALISED: weights}
     return y.reshape(*batch, heads, queries, v.shape[-1]).astype(q.dtype, copy=False), stages
 
 

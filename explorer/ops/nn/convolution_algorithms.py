@@ -18,10 +18,11 @@ from explorer.ops.nn.windows import Geometry, box
 
 _BLOCK = 1 << 17  # elements that stay in the cache
 _MIN_COLUMNS = 400  # with fewer, BLAS spends its time packing the weights
+_MIN_CHANNELS = 32
 
 
 def choose_algorithm(x: Array, w: Array, geometry: Geometry) -> Callable[[Array, Array, Geometry], Array]:
-    """The fastest algorithm for an input and weights `[filters, channels / groups, *taps]`, from their shapes alone."""
+    """The fastest algorithm for an input and weights `[filters, channels / groups, *taps]`."""
     taps = math.prod(w.shape[2:])
     if not x.size or not w.size:
         return im2col
@@ -29,7 +30,20 @@ def choose_algorithm(x: Array, w: Array, geometry: Geometry) -> Callable[[Array,
         return pointwise
     if w.shape[1] == 1 < x.shape[1] and taps * math.prod(geometry.padded) <= 8 * _BLOCK:
         return depthwise
+    if _suits_shifted_sums(x, w, geometry):
+        return shifted_sums
     return im2col
+
+
+def _suits_shifted_sums(x: Array, w: Array, geometry: Geometry) -> bool:
+    """Whether it is a 3 × 3 convolution that keeps the size, on an image that fits the cache but outweighs the weights.
+
+    The padding of a row is never multiplied, so an infinite weight would not give NaN there.
+    """
+    keeps_size = geometry.counts == x.shape[2:] and geometry.starts == (1, 1)
+    is_dense = w.shape[1:] == (x.shape[1], 3, 3) and all(dim.stride == dim.dilation == 1 for dim in geometry.dims)
+    pays = len(w) <= x.shape[1] >= _MIN_CHANNELS and w.size / 2 <= x[0].size <= 4 * _BLOCK
+    return keeps_size and is_dense and pays and bool(np.isfinite(w).all())
 
 
 def pointwise(x: Array, w: Array, geometry: Geometry) -> Array:
@@ -79,4 +93,24 @@ def depthwise(x: Array, w: Array, geometry: Geometry) -> Array:
         interior[:size] = x[sample, part]
         sums = np.matmul(matrices[part], windows[:size].reshape(size, taps, -1))
         y[sample, part] = sums.reshape(size, filters, *computed)[kept]
+    return y
+
+
+def shifted_sums(x: Array, w: Array, geometry: Geometry) -> Array:
+    """For 3 × 3 filters: im2col for the vertical taps only, which copies a third as much.
+
+    Each of a filter's three columns gives its own image, and those are added with a shift of one element.
+    """
+    (_, channels, height, width), filters = x.shape, w.shape[1]
+    matrix = w[0].transpose(3, 0, 1, 2).reshape(3 * filters, 3 * channels)
+    y = np.empty((len(x), filters * height * width), np.result_type(x, w))
+    rows = np.empty((channels, 3, height, width), x.dtype)
+    rows[:, 0, 0] = rows[:, 2, -1] = 0
+    for image, total in zip(x, y, strict=True):
+        rows[:, 0, 1:], rows[:, 1], rows[:, 2, :-1] = image[:, :-1], image, image[:, 1:]
+        left, middle, right = np.matmul(matrix, rows.reshape(3 * channels, -1)).reshape(3, -1)
+        left[width - 1 :: width] = right[::width] = 0  # these would be shifted into the next row
+        total[0] = middle[0]
+        np.add(middle[1:], left[:-1], out=total[1:])
+        total[:-1] += right[1:]
     return y

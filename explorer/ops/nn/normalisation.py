@@ -29,12 +29,18 @@ _PER_CHANNEL = "it needs one of each parameter for each channel"
 _GROUPS = "the channels must divide evenly among the groups"
 
 
-def _standardise(rows: Array, epsilon: float, centre: bool = True) -> tuple[Array, Array, Array]:
+def _inverse_rms(rows: Array, epsilon: float) -> Array:
+    """One over the root mean square along the last axis, which is kept."""
+    return 1 / np.sqrt(np.vecdot(rows, rows)[..., None] / rows.shape[-1] + epsilon)
+
+
+def _standardise(rows: Array, epsilon: float) -> tuple[Array, Array, Array]:
     """Standardises the last axis. Returns a new array, the mean, and the inverse standard deviation."""
-    mean = rows.sum(-1, keepdims=True) / rows.shape[-1] if centre else np.zeros((*rows.shape[:-1], 1), rows.dtype)
-    y = rows - mean if centre else rows
-    factor = 1 / np.sqrt(np.vecdot(y, y)[..., None] / rows.shape[-1] + epsilon)
-    return np.multiply(y, factor, out=y if centre else None), mean, factor
+    mean = rows.sum(-1, keepdims=True) / rows.shape[-1]
+    y = rows - mean
+    factor = _inverse_rms(y, epsilon)
+    y *= factor
+    return y, mean, factor
 
 
 class _Normalisation(Op):
@@ -159,21 +165,22 @@ class LayerNorm(_Normalisation):
     """The first of the axes that are normalised."""
     statistics_dtype: DType = FLOAT32
 
-    def _normalise(self, x: Array, scale: Array, bias: Array | None, centre: bool) -> tuple[Array, ...]:
+    def _rows(self, x: Array) -> tuple[Array, tuple[int, ...]]:
+        """The input with the normalised axes as one, and the shape of a statistic."""
         axis = axis_index(self.axis, x.ndim)
+        outer = x.shape[:axis]
+        return widened(x).reshape(*outer, math.prod(x.shape[axis:])), outer + (1,) * (x.ndim - axis)
+
+    def run(self, x: Array, scale: Array, bias: Array | None = None) -> tuple[Array, ...]:
+        rows, kept = self._rows(x)
         check_broadcasts_to("scale", scale, x.shape)
         check_broadcasts_to("bias", bias, x.shape)
-        rows = widened(x).reshape(*x.shape[:axis], math.prod(x.shape[axis:]))
-        y, *statistics = _standardise(rows, self.epsilon, centre)
+        y, *statistics = _standardise(rows, self.epsilon)
         y = y.reshape(x.shape)
         y *= widened(scale)
         if bias is not None:
             y += widened(bias)
-        kept = x.shape[:axis] + (1,) * (x.ndim - axis)
-        return y, *(each.reshape(kept).astype(self.statistics_dtype, copy=False) for each in statistics)
-
-    def run(self, x: Array, scale: Array, bias: Array | None = None) -> tuple[Array, ...]:
-        y, mean, factor = self._normalise(x, scale, bias, centre=True)
+        mean, factor = (each.reshape(kept).astype(self.statistics_dtype, copy=False) for each in statistics)
         return y.astype(x.dtype, copy=False), mean, factor
 
     async def infer(self, s: Rules, x: Variable, scale: Variable, bias: Variable | None = None) -> None:
@@ -196,8 +203,12 @@ class RmsNorm(LayerNorm):
     """Divides by the root mean square over the last axes, then scales. It can also give the inverse of that root."""
 
     def run(self, x: Array, scale: Array) -> tuple[Array, ...]:  # type: ignore[override]
-        y, _, factor = self._normalise(x, scale, None, centre=False)
-        return y.astype(scale.dtype, copy=False), factor
+        rows, kept = self._rows(x)
+        check_broadcasts_to("scale", scale, x.shape)
+        factor = _inverse_rms(rows, self.epsilon)
+        y = (rows * factor).reshape(x.shape)
+        y *= widened(scale)
+        return y.astype(scale.dtype, copy=False), factor.reshape(kept).astype(self.statistics_dtype, copy=False)
 
     async def infer(self, s: Rules, x: Variable, scale: Variable) -> None:  # type: ignore[override]
         s.equals(s.output.dtype, scale.dtype)

@@ -147,9 +147,11 @@ class Dequantize(_Linear):
 
 def _covering(x: Array) -> tuple[Array, Array]:
     """The scale and the zero point with which uint8 codes just cover the range of `x`, and 0."""
-    low, high = x.min(initial=0), x.max(initial=0)
-    scale = np.asarray((high - low) / 255 if high != low else 1, FLOAT32)
-    return scale, encode(-low / scale, None, UINT8)
+    low, high = np.minimum.reduce(x, None, initial=0), np.maximum.reduce(x, None, initial=0)
+    scale = np.float32((high - low) / 255 if high != low else 1)
+    zero = -low / scale
+    # Scalar arithmetic takes a fifth of the time, but it cannot convert NaN or saturate.
+    return np.asarray(scale), np.array(round(zero), UINT8) if 0 <= zero <= 255 else encode(zero, None, UINT8)
 
 
 def _calibrate(x: Array) -> Quantisation:
