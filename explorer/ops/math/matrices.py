@@ -11,6 +11,7 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32
 from explorer.graph.memory_limit import check_allocation
+from explorer.ops.base.buffers import aligned_empty
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, has_shape, share_dtype
 from explorer.ops.base.precision import widened
 from explorer.ops.op import Op
@@ -31,6 +32,8 @@ def matmul(a: Array, b: Array) -> Array:
         check_allocation((*stack[::-1], a.shape[-2], b.shape[-1]), a.itemsize)
     if a.ndim > 2 and b.ndim == 2:  # one large product is faster than a stack of small ones
         return matmul(a.reshape(math.prod(a.shape[:-1]), a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
+    if a.dtype == b.dtype == FLOAT32 and a.ndim == b.ndim > 1 and a.shape[:-2] == b.shape[:-2]:
+        return np.matmul(a, b, out=aligned_empty((*a.shape[:-1], b.shape[-1]), FLOAT32))
     return np.matmul(widened(a), widened(b)).astype(a.dtype, copy=False)
 
 

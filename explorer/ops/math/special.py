@@ -11,6 +11,7 @@ import numpy as np
 from explorer.graph import Array, Category
 from explorer.graph.dtypes import BOOL, FLOAT32, is_integer
 from explorer.graph.memory_limit import check_total
+from explorer.ops.base.buffers import aligned_empty
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import widened
 from explorer.ops.math import arithmetic
@@ -23,13 +24,6 @@ _P = [
     for coefficient in (1.5116974e-7, -5.8371306e-6, 8.869969e-5, -6.2263943e-4, -1.8862927e-4, 0.102767855, 1.1283793)
 ]
 _BLOCK = 1 << 15  # elements; all fifteen passes over a block stay in the cache
-_LINE = 64  # bytes in a cache line
-
-
-def _scratch(count: int) -> Array:
-    """A float32 buffer that is aligned to a cache line, so that no vector load straddles two lines."""
-    raw = np.empty(count * FLOAT32.itemsize + _LINE, np.uint8)
-    return raw[-raw.ctypes.data % _LINE :][: count * FLOAT32.itemsize].view(FLOAT32)
 
 
 def erf(x: Array, out: Array | None = None) -> Array:
@@ -38,7 +32,7 @@ def erf(x: Array, out: Array | None = None) -> Array:
     if x.dtype != FLOAT32:
         return np.fromiter(map(math.erf, flat.tolist()), x.dtype, x.size).reshape(x.shape)
     result, size = np.empty_like(flat) if out is None else out.ravel(), min(x.size, _BLOCK)
-    scratch = _scratch(2 * size).reshape(2, size)
+    scratch = aligned_empty((2, size), FLOAT32)
     for start in range(0, x.size, _BLOCK):
         block = flat[start : start + _BLOCK]
         square, y = scratch[:, : len(block)]
