@@ -20,6 +20,7 @@ import numpy as np
 
 import explorer
 from benchmarks import deployed
+from benchmarks.exports import SMOLLM2
 from benchmarks.measuring import take_turns
 from benchmarks.published import Published
 from benchmarks.run_speed import one_thread_session
@@ -43,6 +44,7 @@ CASES = (
     Case(deployed.DECODER_4_BITS, 4, 1.7),
     Case(deployed.MOBILENET, 1.6, 1.5),
     Case(deployed.MOBILENET_QDQ, 2, 1.7, ROUNDED_CODES),
+    Case(SMOLLM2, None, None),
 )
 
 

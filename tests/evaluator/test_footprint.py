@@ -1,6 +1,5 @@
 """A run holds the memory that its live values need, and no more than the limit on their sum."""
 
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ import explorer
 from explorer.errors import ExplorerError
 from explorer.evaluator.footprint import Meter
 from tests.formats.tensorflow.writing import graph, loop
+from tests.support.memory import with_peak
 from tests.support.models import proto_from_text
 
 MIB = 1 << 20
@@ -27,14 +27,6 @@ def default_limits():
 def model_of(nodes, outputs="y"):
     constants = "<int64[1] z = {0}, int64[1] o = {1}, int64 zero = {0}>"
     return explorer.load(proto_from_text(f"g (float[n] x, int64 k) => ({outputs}) {constants} {{ {nodes} }}"))
-
-
-def with_peak(job):
-    tracemalloc.start()
-    try:
-        return job(), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 CUTS = {

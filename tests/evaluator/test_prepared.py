@@ -2,7 +2,6 @@
 
 import copy
 import gc
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import explorer
 from explorer.graph import prepared
+from tests.support.memory import with_peak
 from tests.support.models import one_node
 from tests.support.oracle import assert_same, onnxruntime_run
 
@@ -54,18 +54,8 @@ each_layer = pytest.mark.parametrize(("proto", "inputs"), LAYERS.values(), ids=L
 
 
 @pytest.fixture(autouse=True)
-def nothing_prepared():
+def nothing_prepared(limits):
     prepared.discard_all()
-    yield
-    explorer.limits.reset()
-
-
-def with_peak(action):
-    tracemalloc.start()
-    try:
-        return action(), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def assert_matches(actual, proto, inputs):
