@@ -52,7 +52,7 @@ def explore(model: Any, inputs: Any = None) -> Explorer:
     """Opens the widget for a model.
 
     Args:
-        model: A path, a Model, a Session, a Debugger, or the result of `compare`, `forecast` or `cost`.
+        model: A path, a Model, a Session, a Debugger, or a result such as that of `compare`, `diff` or `cost`.
         inputs: The inputs to run a path, Model or Session on, or an InputSpec. By default, seeded samples.
 
     >>> view = explorer.explore(explorer.examples.load("oscillator"))
@@ -211,7 +211,7 @@ class Explorer(Box, Client):
 
     @property
     def analysis(self) -> Analysis | None:
-        """The comparison, forecast or cost that is on show."""
+        """The result that the Analyse tab shows, such as a comparison or a diff."""
         self._finish_opening()
         return self._analysis.result
 

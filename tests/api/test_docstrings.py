@@ -17,12 +17,15 @@ from explorer.api.excerpt import Excerpt
 from explorer.api.facts import Facts
 from explorer.api.forecast import Forecast
 from explorer.api.history import History
+from explorer.api.model_diff import Diff
 from explorer.api.picture import Picture
 from explorer.api.session import Session
+from explorer.api.target import Census, TargetCheck
 from explorer.ops.base import custom
 from explorer.widgets.explorer import Explorer
 
 RETURNED = [Comparison, Cost, Debugger, Excerpt, Explorer, Facts, Forecast, History, Picture, Session]
+RETURNED += [Census, Diff, TargetCheck]
 EXPORTED = [
     getattr(module, name)
     for module in (explorer, explorer.examples, explorer.course)
