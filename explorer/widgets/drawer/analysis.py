@@ -48,7 +48,6 @@ class AnalysisTab(Tab):
         self._figure: tuple[object, Markup] | None = None
 
     def handlers(self) -> Mapping[str, Callable[..., object]]:
-        workspace = self._workspace
         return {
             "compare": lambda fields: self._analyse(lambda: self._compare(fields["other"].strip())),
             "optimisations": lambda: self._analyse(lambda: self._compare("", optimise="all")),
