@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.pairs import Pairs, loop_depth
@@ -83,24 +83,32 @@ class _LayerMatcher:
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         ours, theirs = self._ours, self._theirs
-        for node in ours.network.nodes:
-            if (
-                not node.computes
-                or node in ours.table.conversions
-                or not self._partners.keys().isdisjoint(node.outputs)
-            ):
-                continue
-            if (other := self._counterpart(node)) is None:
-                continue
-            results = (
-                [self._ends(node, other)] if len(node.outputs) == 1 else zip(node.outputs, other.outputs, strict=False)
-            )
-            for name, partner in results:
-                is_free = name and partner and name not in self._partners and partner not in self._taken
-                if is_free and loop_depth(ours.network, name) == loop_depth(theirs.network, partner):
+        layers = (node for node in ours.network.nodes if node.computes and node not in ours.table.conversions)
+        for node in layers:
+            for name, partner in self._results(node) if self._partners.keys().isdisjoint(node.outputs) else ():
+                is_new = name and partner and name not in self._partners
+                if is_new and loop_depth(ours.network, name) == loop_depth(theirs.network, partner):
                     self._partners[name] = partner
                     self._taken.add(partner)
                     yield ours.table.final(name), theirs.table.final(partner)
+
+    def _results(self, node: Node) -> Iterable[tuple[str, str]]:
+        """Our values and theirs that correspond, if this node's operands are matched."""
+        if (other := self._counterpart(node)) is None:
+            return [(node.outputs[0], self._partner(node.inputs[0]))] if self._is_dropped(node) else []
+        if len(node.outputs) > 1:
+            return zip(node.outputs, other.outputs, strict=False)
+        name, partner = self._ends(node, other)
+        return [] if partner in self._taken else [(name, partner)]
+
+    def _is_dropped(self, node: Node) -> bool:
+        """Whether a Relu or Clip is gone although other nodes read its operand too. Its readers get that operand."""
+        if not (is_clipping(node) and node.reads and (partner := self._partner(node.inputs[0]))):
+            return False
+        kinds = {_kind(other) for other in self._theirs.readers(partner) if other.computes}
+        readers = self._ours.readers(node.outputs[0])
+        is_bypassed = bool(readers) and all(reader.computes and _kind(reader) in kinds for reader in readers)
+        return is_bypassed and not any(map(is_clipping, self._theirs.readers(partner)))
 
     def _partner(self, name: str) -> str:
         """The match of a value, or of the value that it copies, since quantisers drop copies. "" if there is none."""

@@ -68,7 +68,7 @@ def match_models(ours: ModelSide, theirs: ModelSide, pairs: Pairs, mode: str) ->
     placed = by_position(one, other)
     if all(pairs[name].other == partner for name, partner in placed.items() if name in pairs and one.maker(name)):
         pairs.add_free(placed.items(), Basis.POSITION)
-    pairs.add_free(by_quantised_layers(one, other, pairs), Basis.WIRING)
+    pairs.add(by_quantised_layers(one, other, pairs), Basis.WIRING)
     if set(computed_names(one)) <= pairs.keys() or pairs.taken.issuperset(computed_names(other)):
         return
     fused, other_fused = fused_away(one, other, pairs), fused_away(other, one, pairs.taken)
