@@ -7,7 +7,7 @@ beside one with a massive activation. Here each slice, which is one index of one
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,6 +21,8 @@ from explorer.graph.dtypes import is_float
 
 _FEWEST_ELEMENTS = 4  # a smaller slice is often near 0 by chance
 _LONGEST_POOLED_AXIS = 4096
+_CHUNK = 1 << 16
+_SQUARABLE = 1e12  # float32 can hold the sum of the squares of such numbers
 _NEGLIGIBLE = 0.05  # of the largest score
 
 
@@ -52,6 +54,10 @@ class _AxisSums(NamedTuple):
         return _AxisSums(
             self.noise + other.noise, self.signal + other.signal, low, high, self.elements + other.elements
         )
+
+    def followed_by(self, other: _AxisSums) -> _AxisSums:
+        noise, signal, low, high = (np.concatenate(pair) for pair in zip(self[:4], other[:4], strict=True))
+        return _AxisSums(noise, signal, low, high, self.elements)
 
     def judge(self, axis: int) -> Iterator[tuple[Slice, float]]:
         """Yields the worst slice and the balanced error, if any slice counts.
@@ -109,27 +115,46 @@ def slice_errors(actual: Any, expected: Any) -> SliceErrors:
     are_floats = all(isinstance(each, np.ndarray) and is_float(each.dtype) for each in (actual, expected))
     if not are_floats or actual.shape != expected.shape or expected.size < 2:
         return SliceErrors()
+    axes = [axis for axis, size in enumerate(expected.shape) if size > 1]
+    thick = [axis for axis in axes if expected.size >= expected.shape[axis] * _FEWEST_ELEMENTS]
+    thin = [axis for axis in axes if axis not in thick and expected.shape[axis] <= _LONGEST_POOLED_AXIS]
     with np.errstate(all="ignore"):
-        gap, expected = _gap_and_signal(actual, expected)
-        judged, thin = [], {}
-        for axis, size in enumerate(expected.shape):
-            if size > 1 and expected.size >= size * _FEWEST_ELEMENTS:
-                judged += _axis_sums(gap, expected, axis).judge(axis)
-            elif 1 < size <= _LONGEST_POOLED_AXIS:
-                thin[axis] = _axis_sums(gap, expected, axis)
+        sums = _sums_in_chunks(*_comparable(actual, expected), [*thick, *thin], split=axes[0])
+        judged = [found for axis in thick for found in sums[axis].judge(axis)]
     balanced = max((error for _, error in judged), default=0.0)
-    return SliceErrors(_worst_of(*(worst for worst, _ in judged)), balanced**2, 1, thin)
+    return SliceErrors(_worst_of(*(worst for worst, _ in judged)), balanced**2, 1, {axis: sums[axis] for axis in thin})
 
 
-def _gap_and_signal(actual: Array, expected: Array) -> tuple[Array, Array]:
-    """Their difference and the expected tensor, in a dtype that holds their squares."""
-    wide = np.float64 if 8 in (actual.itemsize, expected.itemsize) else np.float32
-    actual, expected = actual.astype(wide, copy=False), expected.astype(wide, copy=False)
-    if all(each.min() > -SMALLEST_FILL and each.max() < SMALLEST_FILL for each in (actual, expected)):
-        return actual - expected, expected
+def _comparable(actual: Array, expected: Array) -> tuple[Array, Array]:
+    """Both tensors in a dtype that holds their squares, with 0 in place of masks, NaNs and infinities."""
+    dtype = np.float64 if 8 in (actual.itemsize, expected.itemsize) else np.float32
+    actual, expected = actual.astype(dtype, copy=False), expected.astype(dtype, copy=False)
+    if _are_within(SMALLEST_FILL, actual, expected):
+        return actual, expected
     actual, expected = without_mask(actual, expected) or (actual, expected)
+    if _are_within(_SQUARABLE, actual, expected):
+        return actual, expected
     finite = np.isfinite(actual) & np.isfinite(expected)
-    return np.where(finite, actual.astype(np.float64) - expected, 0), np.where(finite, expected, 0).astype(np.float64)
+    return np.where(finite, actual, np.float64(0)), np.where(finite, expected, np.float64(0))
+
+
+def _are_within(limit: float, *tensors: Array) -> bool:
+    return all(-limit < each.min() and each.max() < limit for each in tensors)
+
+
+def _sums_in_chunks(actual: Array, expected: Array, axes: Sequence[int], split: int) -> dict[int, _AxisSums]:
+    """Works through the axis `split` in chunks, so that the difference of two large tensors is never held."""
+    step = max(_CHUNK * expected.shape[split] // expected.size, 1)
+    sums: dict[int, _AxisSums] = {}
+    for start in range(0, expected.shape[split] if axes else 0, step):
+        chunk = (*[slice(None)] * split, slice(start, start + step))
+        gap = actual[chunk] - expected[chunk]
+        for axis in axes:
+            found = _axis_sums(gap, expected[chunk], axis)
+            if axis in sums:
+                found = sums[axis].followed_by(found) if axis == split else sums[axis].pooled_with(found)
+            sums[axis] = found
+    return sums
 
 
 def _axis_sums(gap: Array, expected: Array, axis: int) -> _AxisSums:

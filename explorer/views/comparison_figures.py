@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import os
+import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -68,14 +69,18 @@ def error_by_depth(result: ComparisonResult) -> Figure:
 def _mark_culprits(axes: Axes, result: ComparisonResult) -> None:
     """Numbers the worst culprits at the height of their harm. Names would overlap, so they go in the legend."""
     harmful = [culprit for culprit in result.culprits[:_MARKED_CULPRITS] if culprit.harm]
-    scope = len(os.path.commonprefix(harmful).rpartition("/")[0])  # what all their names start with
+    scope = len(_common_scope(harmful))
     for rank, culprit in enumerate(harmful, start=1):
         place = result.network.node(culprit).index, culprit.harm
-        label = f"harm {rank}: {shorten(printable(culprit[scope:] if len(harmful) > 1 else culprit), 34)}".replace(
-            "$", r"\$"
-        )
+        label = f"harm {rank}: {shorten(printable(culprit[scope:]), 34)}".replace("$", r"\$")
         axes.plot(*place, "o", color=palette.RED, markersize=5, label=label)
         axes.annotate(str(rank), place, xytext=(0, 4), textcoords="offset points", ha="center", fontsize=8)
+
+
+def _common_scope(names: Sequence[str]) -> str:
+    """The scope that several names start with, such as "/model/decoder/"."""
+    levels = zip(*(name.split("/")[:-1] for name in names), strict=False) if len(names) > 1 else ()
+    return "".join(f"{parts[0]}/" for parts in itertools.takewhile(lambda parts: len(set(parts)) == 1, levels))
 
 
 def side_by_side(ours: Any, theirs: Any, title: str, other_title: str, roles: AxisRoles = ()) -> Figure:

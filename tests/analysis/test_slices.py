@@ -24,6 +24,13 @@ def test_an_outlier_row_does_not_hide_the_others():
     assert slice_errors(actual, expected).balanced == pytest.approx((15 / 16) ** 0.5)
 
 
+def test_a_large_tensor_gives_the_figures_of_numpy():
+    expected, noise = np.random.default_rng(0).normal(size=(2, 1, 90, 50, 40)).astype(np.float32)
+    noise[0, 77] *= 9
+    errors = np.sqrt((noise**2).sum((0, 2, 3)) / (expected**2).sum((0, 2, 3))) / 10
+    assert slice_errors(expected + noise / 10, expected).worst == pytest.approx((1, 77, errors[77]), rel=1e-4)
+
+
 def test_classes_that_do_not_occur_may_be_rounded_away():
     expected = np.abs(np.tanh(NUMBERS)) * np.float32([1, 1] + [1e-4] * 6)
     assert slice_errors(np.round(expected * 255) / 255, expected).balanced < 0.02

@@ -1,6 +1,5 @@
 """A run holds the memory that its live values need, and no more than the limit on their sum."""
 
-
 import numpy as np
 import pytest
 
