@@ -30,7 +30,7 @@ def may_be_repaired(facts: Facts) -> bool:
     """
     if not isinstance(format_of(facts.model.network), WritableFormat):
         return False
-    return bool(facts.pinned_sizes) or any(not site.is_limit for site in facts.baked_sizes)
+    return bool(facts.pinned_sizes or facts.baked_sizes)
 
 
 class Repair(Displayed):

@@ -21,16 +21,22 @@ class Obstacle(NamedTuple):
     reason: str
 
 
-def traced_sizes(inference: Inference) -> dict[str, int]:
-    """The symbols that the graph or one of its bodies holds to a number, which is the size that was traced."""
+def pinned_numbers(inference: Inference) -> dict[str, int]:
+    """The symbols that the graph, or one of its bodies, holds to a number."""
     solution = inference.sure
-    traced = {pinned.name: pinned.value for pinned in inference.pinned_sizes}
+    pinned = {each.name: each.value for each in inference.pinned_sizes}
     for scope, constraint in _demands(solution):
         for name in sorted(constraint.condition.symbols & solution.input_symbols.keys()):
             if isinstance(number := scope.store.simplify(solution.input_symbols[name]), int) and number > 0:
-                traced.setdefault(name, number)
+                pinned.setdefault(name, number)
+    return pinned
+
+
+def traced_sizes(inference: Inference, pinned: Mapping[str, int]) -> dict[str, int]:
+    """The sizes of the export's example: those that are pinned, and those that the baked numbers suggest."""
+    traced = dict(pinned)
     for site in inference.baked_sizes:
-        if not site.is_limit and (solved := solve_for(substitute(site.follows, traced), site.value)):
+        if solved := solve_for(substitute(site.follows, traced), site.value):
             traced.setdefault(*solved)
     return traced
 

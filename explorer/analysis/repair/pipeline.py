@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -10,12 +11,13 @@ from dataclasses import dataclass, field, replace
 
 from explorer.analysis.edit.input_types import declare_inputs
 from explorer.analysis.edit.redeclaring import apply_edit, declarations_after
-from explorer.analysis.repair.obstacles import Obstacle, obstacles, traced_sizes
-from explorer.analysis.repair.repeated_constants import nodes_in_original, with_expands
+from explorer.analysis.repair.additions import nodes_in_original
+from explorer.analysis.repair.obstacles import Obstacle, obstacles, pinned_numbers, traced_sizes
+from explorer.analysis.repair.repeated_constants import with_expands
 from explorer.analysis.repair.search import Search, Trial
 from explorer.analysis.repair.sites import Change, find_sites
 from explorer.analysis.repair.verification import CheckFailed, Verifier
-from explorer.dims import Dim, Size, identifier, symbol, symbols_of
+from explorer.dims import Dim, Size, identifier, substitute, symbol, symbols_of
 from explorer.errors import InputError
 from explorer.formats.registry import writable_format
 from explorer.graph import Network
@@ -53,32 +55,37 @@ def find_repair(inference: Inference, inputs: Inputs) -> Outcome:
     writable_format(original, "repaired", "Change the export, so that it takes each size from a tensor.")
     if inference.violations:
         raise InputError(f"The model fails at every size, so no size is to blame. {inference.conflicts[0]}")
-    loosened, declared = _loosened(original, stated_facts(original, inputs))
-    if loosened:
-        inference = Inference(declare_inputs(original, loosened))
-    traced = traced_sizes(inference) | declared
-    baked = sorted(symbols_of(*(site.follows for site in inference.baked_sizes if not site.is_limit)))
-    if not traced and not baked:
-        return _repair_merged_batch(original, inference)
-    advice: list[str] = []
-    free = dict(traced)
-    while free:
+    stated = stated_facts(original, inputs)
+    loosened, declared = _loosened(original, stated)
+
+    @functools.cache
+    def declaring(free: frozenset[str]) -> Inference:
+        """A declared number that cannot be freed stays declared, so that runtimes go on refusing other sizes."""
+        numbers = {name: number for name, number in declared.items() if name not in free}
+        facts = {name: fact.map(lambda size: substitute(size, numbers)) for name, fact in loosened.items()}
+        return Inference(declare_inputs(original, facts)) if free else inference
+
+    loosest = declaring(frozenset(declared))
+    pinned = pinned_numbers(loosest) | declared
+    free = traced_sizes(loosest, pinned)
+    baked = [*free, *sorted(symbols_of(*(site.follows for site in loosest.baked_sizes)))]
+    if not baked:
+        if stated and (conflicts := Inference(original, stated).conflicts):
+            raise InputError(f"These inputs fail, but no baked size was found that explains it. {conflicts[0]}")
+        return _repair_merged_batch(original, loosest)
+    outcome, advice = Outcome(), []
+    while free and outcome.network is None:
         try:
-            outcome = _repair(original, inference, free)
+            outcome = _repair(original, declaring(frozenset(declared.keys() & free)), free)
         except CheckFailed as failure:
             # A batch is given up last, since the other sizes may be what stands in its way.
             blamed = failure.symbols or frozenset(free)
-            blamed = blamed - _batches(inference, free) or blamed
-            kept = listed([f"{name} = {free.pop(name)}" for name in sorted(blamed)])
-            advice.append(f"No repair for {kept} can be offered: {failure}.")
-        else:
-            break
-    else:
-        outcome = Outcome()
-    stuck = {name: traced.get(name) for name in (*traced, *baked) if name not in free}
-    return replace(
-        outcome, stuck=stuck, advice=[*advice, *_advice_on_sites(inference, stuck), _EXPORT] if stuck else []
-    )
+            blamed = blamed - _batches(loosest, free) or blamed
+            free = {name: number for name, number in free.items() if name not in blamed}
+            advice.append(f"No repair can be offered for {listed(sorted(blamed))}: {failure}.")
+    stuck = {name: pinned.get(name) for name in baked if name not in free}
+    advice += [*_advice_on_sites(loosest, stuck), _EXPORT] if stuck else []
+    return replace(outcome, stuck=stuck, advice=advice)
 
 
 def _repair_merged_batch(original: Network, inference: Inference) -> Outcome:
@@ -104,7 +111,7 @@ def _repair(original: Network, inference: Inference, traced: Mapping[str, int]) 
             if left := obstacles(solved := Inference(repaired), traced):
                 raise _blocked(left[0])
             for site in solved.baked_sizes:
-                if not site.is_limit and (symbols := symbols_of(site.follows).intersection(traced)):
+                if symbols := symbols_of(site.follows).intersection(traced):
                     raise CheckFailed(str(site), symbols)
             checks = Verifier(original, solved, traced, batches).verify()
         except CheckFailed as failure:

@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.dims import symbols_of
 from explorer.formats.registry import writable_format
-from explorer.graph import Array, Network, Node, Weight
+from explorer.graph import Array, Network, Weight
 from explorer.graph.rewriting import Expansion, Rewrite
 from explorer.graph.traversal import copy_chain
 from explorer.ops.array.creation import Constant
@@ -31,16 +31,6 @@ def with_expands(inference: Inference, batches: frozenset[str]) -> Inference:
         return inference
     edit = Rewrite(lambda name: network.values[name].declared, expanded=expanded)
     return Inference(writable_format(network, "repaired").rewrite(network, edit))
-
-
-def nodes_in_original(original: Network, network: Network) -> dict[str, Node]:
-    """Each node's counterpart in the original, by name. For a node that was added, it is the one that follows it."""
-    known = {value.file_name for value in original.values.values()} | original.values.keys()
-    counterparts, at = {}, 0
-    for node in network.nodes:
-        counterparts[node.name] = original.nodes[at]
-        at += all(network.values[name].file_name in known for name in filter(None, node.outputs))
-    return counterparts
 
 
 def _stored(network: Network, name: str) -> Array | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.analysis.differences import Tolerance, difference, differs_wholly
 from explorer.analysis.evidence import Content, content_of
+from explorer.analysis.repair.additions import added_values
 from explorer.dims import symbols_of
 from explorer.errors import ExplorerError, InputError
 from explorer.evaluator import Memory
@@ -43,15 +44,8 @@ class Verifier:
         self._inference, self._traced, self._batches = repaired, traced, batches
         self._original, self._repaired = ModelRunner(original), ModelRunner(repaired.network)
         self._names = self._checked_values()
-        known = {value.file_name for value in original.values.values()}
-        network = repaired.network
-        self._unreached = {
-            node
-            for node in network.nodes
-            if node.outputs
-            and network.values[node.outputs[0] or node.inputs[0]].file_name in known
-            and any(network.values[name].file_name not in known for name in filter(None, node.inputs))
-        }
+        added = added_values(original, repaired.network)
+        self._unreached = {node for name in added for node in repaired.network.consumers[name] if node.computes}
         """The changed nodes that have not run at another size."""
 
     def verify(self) -> list[str]:
@@ -60,7 +54,7 @@ class Verifier:
             checks = list(self._checks(seed))
             if not self._unreached:
                 return checks
-        raise CheckFailed(f"no sample inputs reach {min(self._unreached, key=lambda node: node.index).title}")
+        raise CheckFailed(f"no sample inputs reach {max(self._unreached, key=lambda node: node.index).title}")
 
     def _checks(self, seed: int) -> Iterator[str]:
         inputs = self._samples(seed, self._traced)

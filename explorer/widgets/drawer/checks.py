@@ -50,14 +50,14 @@ class ChecksTab(Tab):
         required = requirement_rows(facts.requirements, outline)
         failures = [_failure(outline, each) for each in self._run_failures()]
         unrestricted = "Nothing beyond their own facts is known."
-        return columns(
+        findings = columns(
             section("This run fails", failures, "alarming"),
             section("Conflicts", faults, empty="" if failures else "None was found in the dtypes and shapes."),
             section("Pinned sizes", pinned, "alarming requirements"),
-            self._repair.html(),
             section("The inputs must satisfy", required, "requirements", empty=unrestricted),
             section("Notes", [row(None, note) for note in facts.notes]),
         )
+        return join(self._repair.html(), findings)
 
     def _run_failures(self) -> list[NodeError]:
         """The failure of the run, unless a conflict tells of it. The facts may hold for other inputs than the run's."""

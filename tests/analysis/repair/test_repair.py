@@ -162,6 +162,23 @@ def test_a_constant_that_differs_between_samples_is_left_to_the_export():
     assert "'state' fixes axis 0" in repair.advice[1] and "build that tensor from the input's shape" in repair.advice[1]
 
 
+def test_a_declared_size_that_cannot_be_freed_stays_declared():
+    model = load(
+        """g (float[1, 3] x) => (y) <int64[2] s = {1, 3}, float[3, 1] w = {1, 2, 3}> {
+            v = Reshape(x, s)  y = MatMul(v, w) }"""
+    )
+    repair = model.repair({"x": "float32[batch, n]"})
+    assert (repair.stuck, str(repair.model.network.values["x"].declared)) == ({"n": 3}, "float32[batch, 3]")
+
+
+def test_a_batch_and_a_length_that_are_baked_together(saved_run):
+    model = load("g (float[2, 5, 6] x) => (y) <int64[4] s = {2, 5, 2, 3}> { h = Reshape(x, s)  y = Relu(h) }")
+    x = random(3, 7, 6)
+    for each in (model, model.with_inputs({"x": "float32[batch, seq, 6]"})):
+        repair = each.repair({"x": "float32[batch, seq, 6]"})
+        assert_same(saved_run(repair, {"x": x})["y"], np.maximum(x, 0).reshape(3, 7, 2, 3))
+
+
 def test_labels_are_checked_by_their_scores(saved_run):
     model = load(
         """g (float[batch, 2, 3] x) => (int64[batch, 1] y) <int64[2] s = {1, 6}, float[6] bias = {0, 99, 0, 0, 0, 0}> {
@@ -184,10 +201,17 @@ def test_every_changed_node_must_have_run(saved_run):
     assert repair.model is None and "no sample inputs reach Reshape 'hidden'" in repair.advice[0]
 
 
+@pytest.mark.parametrize("name", ["gpt2_kv_legacy", "vit_legacy", "lstm_gru_legacy"])
+def test_a_sound_export_has_nothing_to_repair(name):
+    assert explorer.load(case(name).path).repair().summary == "no baked size was found"
+
+
 def test_a_sound_model_needs_no_repair_and_a_broken_one_gets_none():
     sound = load("g (float[batch, 2] x) => (y) <int64[2] s = {1, -1}> { v = Reshape(x, s)  y = ReduceSum(v) }")
     assert sound.repair().stuck == {}
     with pytest.raises(InputError, match="fails at every size"):
         explorer.load(case("int32_mask").path).repair()
+    with pytest.raises(InputError, match="These inputs fail, but no baked size"):
+        sound.repair({"x": "bool[batch, 2]"})
     with pytest.raises(InputError, match="Only ONNX"):
         explorer.examples.load("doubling_openvino").repair()
