@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 from typing import Any
 
 import explorer
@@ -10,7 +11,9 @@ from explorer.analysis.compare.matching import MATCH_MODES
 from explorer.analysis.compare.optimised_graph import LEVELS
 from explorer.analysis.compare.saved_runs import saved_inputs
 from explorer.analysis.compare.sides import SavedSide
-from explorer.api.comparison import Comparison, open_other
+from explorer.analysis.compare.thresholds import Thresholds
+from explorer.api.comparer import open_other
+from explorer.api.comparison import Comparison
 from explorer.api.cost import Cost
 from explorer.api.forecast import Forecast
 from explorer.api.session import Session
@@ -26,8 +29,13 @@ from explorer.cli.inputs import (
 )
 from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, print_json
 from explorer.errors import InputError
+from explorer.inputs.datasets import holds_samples
 from explorer.inputs.renaming import parse_new_names
+from explorer.io.writing import Target
 from explorer.model_runner import DEFAULT_MAX_RUNS
+from explorer.views.display import Display, Section
+
+_MOST_VIOLATIONS = 8
 
 
 def add_to(commands: Commands) -> None:
@@ -37,9 +45,12 @@ def add_to(commands: Commands) -> None:
 
 
 def _add_compare(commands: Commands) -> None:
-    command = add_command(commands, compare, "find where the model and another diverge", "a divergence or a failure")
+    command = add_command(
+        commands, compare, "find where the model and another diverge", "a divergence, a failure or a missed threshold"
+    )
     command.add_argument("other", metavar="OTHER", help="a second model, 'onnxruntime', or a file of saved tensors")
     add_inputs_option(command, "those of a saved run, or else seeded sample inputs")
+    command.add_argument("--dataset", metavar="FOLDER", help="compare on many samples, each a file or folder in it")
     command.add_argument("--other-inputs", metavar="PATH", help="inputs that the other model needs in another form")
     command.add_argument("--rtol", type=float, default=1e-3, help="relative tolerance (default: %(default)s)")
     command.add_argument("--atol", type=float, default=1e-5, help="absolute tolerance (default: %(default)s)")
@@ -57,11 +68,24 @@ def _add_compare(commands: Commands) -> None:
         "--optimise", choices=LEVELS, default="none", help="the level of onnxruntime's optimisations (default: none)"
     )
     command.add_argument("--all", action="store_true", help="print every row of every list")
+    command.add_argument("--csv", metavar="PATH", help="write the errors of every value to this file")
+    _add_thresholds(command)
     add_engine_options(command)
     add_engine_options(command, "OTHER", "--other-")
 
 
+def _add_thresholds(command: ArgumentParser) -> None:
+    group = command.add_argument_group("thresholds", "With any of these, it succeeds if every output meets them.")
+    group.add_argument("--min-sqnr", type=float, metavar="DB", help="the least SQNR; wiped-out channels fail it too")
+    group.add_argument("--min-channel-sqnr", type=float, metavar="DB", help="the least SQNR of any channel or row")
+    group.add_argument("--min-top1", type=float, metavar="SHARE", help="the least top-1 agreement, from 0 to 1")
+    group.add_argument("--max-kl", type=float, metavar="NATS", help="the greatest mean KL divergence")
+
+
 def compare(options: Namespace) -> int:
+    thresholds = Thresholds(options.min_sqnr, options.min_channel_sqnr, options.min_top1, options.max_kl)
+    if options.csv is not None:
+        Target(options.csv)  # refuses a bad path before the long work
     model = load_on_engine(options)
     mapping = dict(_pair(text, model) for text in options.map)
     opened = open_other(options.other, model.network)
@@ -70,13 +94,18 @@ def compare(options: Namespace) -> int:
         other = on_engine(opened.model, options.other_engine, options.other_provider)
     elif options.other_provider or options.other_engine != "default":
         raise InputError("--other-engine and --other-provider are for a second model. Give a model's file as OTHER.")
-    uses_samples = options.inputs is None and not (
-        isinstance(opened, SavedSide) and saved_inputs(other, model.network, mapping)
+    if options.dataset is None and len(options.inputs or ()) == 1 and holds_samples(model.network, options.inputs[0]):
+        options.dataset, options.inputs = options.inputs[0], None
+    uses_samples = (
+        options.inputs is None
+        and options.dataset is None
+        and not (isinstance(opened, SavedSide) and saved_inputs(other, model.network, mapping))
     )
     comparison = explorer.compare(
         model,
         other,
         given_or_sample_inputs(model, options) if uses_samples else given_inputs(model, options),
+        dataset=options.dataset,
         rtol=options.rtol,
         atol=options.atol,
         mapping=mapping,
@@ -84,8 +113,15 @@ def compare(options: Namespace) -> int:
         other_inputs=options.other_inputs,
         optimise=options.optimise,
     )
-    _print_result(comparison, options, sample_inputs=uses_samples)
-    if comparison.agrees:
+    if options.csv is not None:
+        comparison.to_csv(options.csv)
+    violations = comparison.violations(**asdict(thresholds)) if thresholds else []
+    passed = not violations if thresholds else comparison.agrees
+    _print_result(comparison, options, sample_inputs=uses_samples, passed=passed, violations=violations)
+    if thresholds and not options.json:
+        reasons = Section.of("", violations, lambda each: (each,), None if options.all else _MOST_VIOLATIONS)
+        print(Display("Thresholds", "passed" if passed else "failed", [reasons]))
+    if passed:
         return SUCCESS
     could_not_run = any(not failure.is_model_fault for failure in comparison.failures)
     return NO_VERDICT if could_not_run and not comparison.first else MODEL_IS_WRONG

@@ -6,10 +6,12 @@ import json
 import weakref
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
 import explorer
+from explorer.cli import main
 from explorer.errors import InputError
 from explorer.evaluator.runner import describe_progress, observed_by
 from tests.analysis.compare.test_culprits import classifier, int8_classifier, rescaled, samples  # noqa: F401
@@ -116,3 +118,28 @@ def test_records_csv_and_json(tmp_path):
     assert (row["name"], row["culprit"], row.keys()) == ("'=1+1,x", "'@node", record.keys())
     assert float(row["sqnr"]) == record["sqnr"] == json.loads(found.to_json())["values"][0]["sqnr"] < 0
     assert (tmp_path / "table.csv").read_text() == found.to_csv()
+
+
+def test_the_command_passes_a_good_quantisation_and_fails_a_bad_one(int8_classifier, tmp_path, monkeypatch, capsys):  # noqa: F811
+    monkeypatch.chdir(tmp_path)
+    models = {"float": classifier(), "good": int8_classifier, "bad": rescaled(int8_classifier, "r1_scale", 0.2)}
+    for name, proto in models.items():
+        onnx.save(proto, f"{name}.onnx")
+    for folder in ("data", "empty"):
+        (tmp_path / folder).mkdir()
+    for at, inputs in enumerate(DATA[:3]):
+        np.savez(f"data/{at}.npz", **inputs)
+
+    def tgx(words):
+        return main(["compare", "float.onnx", *words.split()]), capsys.readouterr().out
+
+    code, text = tgx("good.onnx --dataset data --min-sqnr 20 --max-kl 0.01 --csv table.csv")
+    assert code == 0 and text.endswith("Thresholds: passed\n") and '"y"' in (tmp_path / "table.csv").read_text()
+    code, text = tgx("bad.onnx --inputs data --min-sqnr 20 --json")
+    record = json.loads(text)
+    assert (code, record["passed"], record["samples"], record["culprits"][0]) == (1, False, 3, "fc1")
+    assert record["worst_sample"]["path"].endswith(".npz") and "under 20" in record["violations"][0]
+    assert tgx("good.onnx --dataset data")[0] == 1
+    for mistake in ("--dataset empty", "--dataset data --min-top1 98", "--dataset data --csv good.onnx"):
+        assert tgx(f"good.onnx --min-sqnr 20 {mistake}")[0] == 2
+    assert onnx.load("good.onnx") == int8_classifier
