@@ -75,6 +75,21 @@ def test_each_analysis_starts_from_the_tab_and_ends_with_its_inputs(tmp_path):
     assert view.analysis is None and "tints" not in view._graph._colours
 
 
+def test_a_data_set_opens_its_worst_sample_at_the_worst_culprit(tmp_path):
+    text = "g (float[2] x) => (y) <float k = {%s}, float top = {%s}> { [nudge] a = Mul(x, k) [limit] y = Min(a, top) }"
+    (tmp_path / "other.onnx").write_bytes(proto_from_text(text % (1.01, 5)).SerializeToString())
+    for name, number in (("a", 1), ("b", 50), ("c", 2)):
+        np.save(tmp_path / f"{name}.npy", np.float32([number, 1]))
+    view = explore(from_text(text % (1, 99)))
+    send(view, view._drawer, "tab", key="Analyse")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path)
+        send(view, view._drawer, "compare", fields={"other": "other.onnx", "dataset": "."})
+    assert view.debugger.inputs["x"].tolist() == [50, 1] and view.selected == "limit"
+    assert (label_of(view, "nudge"), label_of(view, "limit")) == ("first divergence", "does the most harm")
+    assert "The worst is sample 1 ('b.npy')" in words(view._drawer)
+
+
 def test_with_nothing_typed_it_compares_with_onnxruntime():
     view = explore(case("cond_dynamo").path)
     send(view, view._drawer, "tab", key="Analyse")

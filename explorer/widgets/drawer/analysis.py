@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.analysis import Analysis
+from explorer.api.input_spec import InputSpec
 from explorer.api.target import TargetCheck
 from explorer.debugger.search import Iterations
 from explorer.errors import ExplorerError, InputError, NodeError
@@ -49,7 +50,9 @@ class AnalysisTab(Tab):
 
     def handlers(self) -> Mapping[str, Callable[..., object]]:
         return {
-            "compare": lambda fields: self._analyse(lambda: self._compare(fields["other"].strip())),
+            "compare": lambda fields: self._analyse(
+                lambda: self._compare(fields["other"].strip(), dataset=fields.get("dataset", "").strip())
+            ),
             "optimisations": lambda: self._analyse(lambda: self._compare("", optimise="all")),
             "diff": lambda fields: self._analyse(lambda: self._diff(fields["changed"].strip())),
             "target": lambda fields: self._analyse(lambda: self._check_target(fields["target"].strip())),
@@ -94,12 +97,18 @@ class AnalysisTab(Tab):
                 f"A forecast runs from fresh state, not from the session's, and there {failed} fails."
             ) from error
 
-    def _compare(self, other: str, optimise: str = "none") -> Comparison:
-        from explorer.api.comparison import RUNTIME, compare  # slow to import, and not needed for the first picture
+    def _compare(self, other: str, optimise: str = "none", dataset: str = "") -> Comparison:
+        """With a data set, the widget then runs on its worst sample."""
+        from explorer.api.comparer import RUNTIME  # slow to import, and not needed for the first picture
+        from explorer.api.comparison import compare
 
-        return compare(
-            self._workspace.session or self._workspace.model, other or RUNTIME, self._inputs(), optimise=optimise
-        )
+        workspace = self._workspace
+        subject = workspace.session or workspace.model
+        if not dataset:
+            return compare(subject, other or RUNTIME, self._inputs(), optimise=optimise)
+        comparison = compare(subject, other or RUNTIME, dataset=dataset, optimise=optimise)
+        workspace.apply(InputSpec(dict(comparison.inputs), rename=workspace.spec.rename))
+        return comparison
 
     def _diff(self, other: str) -> Analysis:
         from explorer.api.model_diff import diff  # slow to import, and not needed for the first picture
@@ -200,11 +209,13 @@ def _starters() -> Markup:
     other = field(
         None, "other", placeholder="onnxruntime, or the path of a model or of saved tensors", aria_label="Compare with"
     )
+    purpose = "Compare on every sample in this folder, and then show the worst in place of the present inputs"
+    dataset = field(None, "dataset", placeholder="a folder of samples (optional)", aria_label="Data set", title=purpose)
     changed = field(None, "changed", placeholder="the path of a changed model", aria_label="Diff against", required="")
     target = field(None, "target", placeholder="the path of a list of ops", aria_label="Target file", required="")
     return tag(
         "div",
-        form("compare", other, submit("Compare")),
+        form("compare", other, dataset, submit("Compare")),
         (
             button(f"Forecast {dtype}", "forecast", dtype, title=f"Find what {dtype} will break")
             for dtype in ("float16", "bfloat16")
