@@ -45,7 +45,7 @@ def _main(arguments: Sequence[str] | None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     try:
         if options.command == "lab":
-            return lab.launch(unknown, options.notebook_dir)
+            return lab.launch(unknown, options.notebook_dir, options.engine, options.provider)
         shared.set_limits(options)
         with warnings.catch_warnings(), contextlib.redirect_stdout(printed):
             warnings.showwarning = lambda message, *_, **__: shared.remark(str(message))

@@ -8,6 +8,7 @@ import onnx
 import pytest
 
 from explorer.cli import main
+from explorer.cli.commands import lab
 from tests.engines.models import LOOP, X, whole_graph
 
 INPUTS = {"x": X, "n": np.array(2)}
@@ -43,3 +44,8 @@ def test_a_report_names_the_engine():
 def test_a_missing_provider_is_named(command, capsys):
     assert main([command, *ON_RUNTIME, "--provider", "NoSuchProvider"]) == 2
     assert "NoSuchProvider is not in this build" in capsys.readouterr().err
+
+
+def test_lab_writes_a_notebook_for_each_engine(tmp_path):
+    plain, on_runtime = (lab.write_notebook(tmp_path, Path("loop.onnx"), name) for name in ("default", "onnxruntime"))
+    assert "with_engine('onnxruntime'" in on_runtime.read_text() and "with_engine" not in plain.read_text()

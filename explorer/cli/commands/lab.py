@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import quote
 
 import explorer
+from explorer.cli.engine import add_engine_options, on_engine
 from explorer.cli.shared import NO_VERDICT, SUCCESS, Commands
 from explorer.errors import InputError
 from explorer.io.writing import write_new
@@ -27,7 +28,7 @@ def add_to(commands: Commands) -> None:
     command = commands.add_parser(
         "lab",
         help="open JupyterLab on a model, or on the course",
-        usage="tgx lab [MODEL] [--notebook-dir DIR] [JupyterLab's flags]",
+        usage="tgx lab [MODEL] [--notebook-dir DIR] [--engine ENGINE] [JupyterLab's flags]",
         description=f"Opens JupyterLab on a notebook for MODEL, or on the course. Notebooks are written to "
         f"{FOLDER}/, where nothing is ever overwritten. Lab listens on 127.0.0.1 and asks for a token.",
         epilog="Other flags go to JupyterLab, for example --no-browser --port=8889.",
@@ -36,12 +37,15 @@ def add_to(commands: Commands) -> None:
     command.add_argument(
         "--notebook-dir", "--ServerApp.root_dir", metavar="DIR", default=".", help="Lab's root (default: here)"
     )
+    add_engine_options(command)
 
 
-def launch(arguments: Sequence[str], notebook_dir: str) -> int:
+def launch(
+    arguments: Sequence[str], notebook_dir: str, engine: str = "default", providers: list[str] | None = None
+) -> int:
     model, flags = split_arguments(arguments)
     root = Path(notebook_dir).expanduser().resolve()
-    notebook = write_notebook(root, model)
+    notebook = write_notebook(root, model, engine, providers)
     os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")  # "python3" must be this Python, not a kernel of the user's
 
     from jupyterlab.labapp import LabApp
@@ -91,14 +95,18 @@ def lab_arguments(root: Path, notebook: Path, flags: Sequence[str]) -> list[str]
     return [*(f"--{name}={value}" for name, value in settings.items() if name.partition(".")[2] not in given), *flags]
 
 
-def write_notebook(root: Path, model: Path | None) -> Path:
+def write_notebook(root: Path, model: Path | None, engine: str = "default", providers: list[str] | None = None) -> Path:
     """Returns the notebook to open: the model's, or the course's index if there is no model."""
+    is_default = engine == "default" and not providers
     if model is not None:
-        explorer.load(model)  # a bad file is better reported now than after Lab has started
+        on_engine(explorer.load(model), engine, providers)  # a fault is better reported now than after Lab has started
+    elif not is_default:
+        raise InputError("--engine and --provider choose how a model runs. Give tgx lab a MODEL too.")
+    switch = "" if is_default else f".with_engine({engine!r}, providers={providers!r})"
     folder = root / FOLDER
     try:
         folder.mkdir(exist_ok=True)
-        return _start_notebook(folder) if model is None else _model_notebook(folder, model.absolute())
+        return _start_notebook(folder) if model is None else _model_notebook(folder, model.absolute(), switch)
     except OSError as error:
         raise InputError(
             f"Cannot write a notebook in '{folder}': {error.strerror}. Choose another place with --notebook-dir."
@@ -118,27 +126,28 @@ def _start_notebook(folder: Path) -> Path:
     return folder / _START
 
 
-def _model_notebook(folder: Path, model: Path) -> Path:
-    """The notebook that was made for this model earlier, with the user's edits, or else a new one."""
+def _model_notebook(folder: Path, model: Path, switch: str) -> Path:
+    """The earlier notebook for this model, with the user's edits, or else a new one. `switch` chooses the engine."""
     stem = re.sub(r"[^\w.-]+", "_", model.stem).strip("._")[:80] or "model"
     names = itertools.chain([f"{stem}.ipynb"], (f"{stem}-{number}.ipynb" for number in itertools.count(2)))
     reserved = {file.name for file in _bundled_notebooks()}
     for notebook in (folder / name for name in names if name.lower() not in reserved):
-        if write_new(notebook, _notebook_for(model)) or _model_of(notebook) == str(model):
+        if write_new(notebook, _notebook_for(model, switch)) or _subject_of(notebook) == (str(model), switch):
             return notebook
     raise AssertionError("the names never run out")
 
 
-def _model_of(notebook: Path) -> str | None:
+def _subject_of(notebook: Path) -> tuple[str, str] | None:
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        return json.loads(notebook.read_bytes())["metadata"]["tgx"]["model"]
+        about = json.loads(notebook.read_bytes())["metadata"]["tgx"]
+        return about["model"], about.get("engine", "")
     return None
 
 
-def _notebook_for(model: Path) -> bytes:
+def _notebook_for(model: Path, switch: str) -> bytes:
     # The path appears only as a Python literal, so no file name can become code or markup.
     sources = [
-        f"# Press Shift+Enter to run this cell.\nimport explorer\n\nmodel = explorer.load({str(model)!r})\n"
+        f"# Press Shift+Enter to run this cell.\nimport explorer\n\nmodel = explorer.load({str(model)!r}){switch}\n"
         'view = explorer.explore(model)  # or explore(model, {"name": array}) for inputs of your own\nview',
         "model.infer()",
         "view.debugger  # the widget's own debugger: move it here, and the widget follows",
@@ -148,7 +157,7 @@ def _notebook_for(model: Path) -> bytes:
         "cells": [{**blank, "id": f"cell-{at}", "source": source} for at, source in enumerate(sources)],
         "metadata": {
             "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-            "tgx": {"version": 1, "model": str(model)},
+            "tgx": {"version": 1, "model": str(model), "engine": switch},
         },
         "nbformat": 4,
         "nbformat_minor": 5,
