@@ -13,7 +13,6 @@ from explorer.api.debugger import Debugger
 from explorer.api.input_spec import InputSpec
 from explorer.api.model import Model
 from explorer.api.session import Session
-from explorer.engines.default import DefaultEngine
 from explorer.errors import ExplorerError, InputError
 from explorer.evaluator.machine import in_iteration
 from explorer.inputs.files.writing import results_writer
@@ -77,7 +76,7 @@ class Script:
 
     def _engine(self) -> Iterator[str]:
         engine = self._model._runner.engine
-        if not isinstance(engine, DefaultEngine):
+        if engine.is_external:
             yield self._literals.call("model = model.with_engine", engine.name, **engine.options)
 
     def _inputs(self, spec: InputSpec) -> Iterator[str]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 class DefaultEngine(Engine):
     name = "default"
+    is_external = False
 
     def __init__(self, network: Network) -> None:
         self._network = network

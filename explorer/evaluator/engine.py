@@ -17,6 +17,8 @@ class Engine(ABC):
     """Supplies kernels for the nodes of one network. Loops, branches and calls are always run by the machine."""
 
     name: str
+    is_external = True
+    """Whether it stands for another runtime, as opposed to the explorer's own kernels."""
     options: Mapping[str, Any] = MappingProxyType({})
     """The arguments of `Model.with_engine` that differ from their defaults."""
 

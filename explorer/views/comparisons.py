@@ -50,6 +50,8 @@ def headline(result: ComparisonResult) -> str:
         worst = result.culprits[0]
         place = f"{result.network.node(worst).title}{in_iteration(worst.value.iterations)}"
         return f"They diverge, and the most harm comes from {place}."
+    if result.outcome.is_amplified_rounding and not result.outcome.fusions:
+        return "They part because the model amplifies rounding errors. No node is at fault."
     if first is not None:
         return f"They part at {result.network.node(first.node).title}{in_iteration(first.iterations)}."
     if result.doubt:
@@ -63,6 +65,8 @@ def _first_is_worst(result: ComparisonResult) -> bool:
     if not result.culprits:
         return True
     worst, cause = result.culprits[0], result.outcome.source or result.outcome.first
+    if result.outcome.is_amplified_rounding:
+        return False
     return cause is not None and worst.value.name == cause.name and worst in (cause.node, worst.value.node)
 
 
@@ -130,7 +134,9 @@ def _first(result: ComparisonResult) -> Iterator[str]:
 
 def _blame(result: ComparisonResult, first: ValueComparison) -> Iterator[str]:
     network, source = result.network, result.outcome.source
-    if first.is_own:
+    if result.outcome.is_amplified_rounding:
+        yield "The error is amplified rounding: given the other's operands, each node so far only rounds differently."
+    elif first.is_own:
         unchecked = set(result.unmatched) - result.constants
         read = [name for name in network.node(first.node).reads if name in unchecked]
         before = ancestors(network, read, network.values.keys() - unchecked)
@@ -235,7 +241,7 @@ def _colouring(result: ComparisonResult, unmatched: Iterable[str]) -> Colouring:
     for entry in stats.values():
         places[entry.worst.node] = max(places.get(entry.worst.node, _AGREES), _place(entry))
     places |= {each.name: _ADDS for each in culprits if each.value.is_own}
-    if first is not None:
+    if first is not None and not result.outcome.is_amplified_rounding:
         places[first.node] = _FIRST
     if len(culprits) > _MOST_MAJOR or not _first_is_worst(result):
         places |= {each.name: _HARMS for each in _leading(culprits, _MAJOR)[:_MOST_MAJOR]}

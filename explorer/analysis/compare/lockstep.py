@@ -75,6 +75,9 @@ class Lockstep:
         """The random nodes whose numbers the other side does not have."""
         # Within one format, a value of the same name in another shape is a fault rather than a converter's doing.
         self._is_converted = isinstance(other, ModelSide) and other.network.format != network.format
+        is_same_engine = isinstance(other, ModelSide) and other.engine_settings == ours.engine_settings
+        self._draws_alike = is_same_engine and not self._is_converted
+        """Whether a random node draws the same numbers as the other side's node of that name."""
         self.follower: Follower | None = None
         self._source: Follower | RuntimeFollower | SavedSide
         # Bound methods would make a cycle, and each sample's tensors would stay until the next garbage collection.
@@ -158,7 +161,7 @@ class Lockstep:
         if isinstance(other, ModelSide):
             twin = random_source(other.network, self._pairs[name].other)
             is_alike = same_distribution(self.run.network, other.network, node, twin, self._pairs) if twin else None
-            if is_alike is not False and twin and twin.name == node.name and not self._is_converted:
+            if is_alike is not False and twin and twin.name == node.name and self._draws_alike:
                 return Draw.NONE
         operands = [machine.read(each) if each else None for each in node.inputs]
         if is_alike is False or not could_draw(node, name, operands, ours, theirs):
@@ -265,7 +268,10 @@ def _in_order_of(ours: Network, other: ModelSide, pairs: Mapping[str, Pair]) -> 
     if nodes == theirs.graph.nodes:
         return other
     ordered = replace(theirs, graph=replace(theirs.graph, nodes=nodes))
-    return replace(other, program=Program(ordered, None, zero_trip_types=other.program.zero_trip_types))
+    return replace(
+        other,
+        program=Program(ordered, None, zero_trip_types=other.program.zero_trip_types, engine=other.program.engine),
+    )
 
 
 def _outermost(network: Network, name: str) -> Node | None:

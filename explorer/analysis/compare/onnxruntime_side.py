@@ -6,32 +6,33 @@ our machine walks the body, from the operands that onnxruntime had, and has onnx
 
 from __future__ import annotations
 
-import importlib
+import contextlib
 import re
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
-import numpy as np
 import onnx
 from onnx import helper
 from onnx.external_data_helper import uses_external_data
 
 from explorer.analysis.compare.sides import Follower, IsAwaited, ModelSide, Run
 from explorer.debugger.search import Iterations
+from explorer.engines.ort import import_onnxruntime
+from explorer.engines.ort.engine import OnnxRuntimeEngine
+from explorer.engines.ort.values import is_numpy_type
 from explorer.errors import InputError, ModelError, NodeError
 from explorer.evaluator import Kernel, Machine, Memory, Program
 from explorer.evaluator.runner import report_progress, run
 from explorer.formats.onnx import rewriting
 from explorer.formats.onnx.reader import nested_nodes
-from explorer.formats.onnx.tensors import code_of, dtype_of
+from explorer.formats.onnx.tensors import dtype_of
 from explorer.formats.registry import format_of
-from explorer.graph import Category, Loop, Network, Node
+from explorer.graph import Category, Loop, Network, Node, OperandError
 from explorer.graph.persistent_list import ListValue
 from explorer.graph.rewriting import Rewrite
 
 _LONGEST_SEQUENCE = 16
-_NOT_IN_NUMPY = re.compile(r"bfloat16|float[468]|u?int[24]\)")
 
 
 class RuntimeSide:
@@ -41,7 +42,7 @@ class RuntimeSide:
         self.network = network = model.network
         check_format(network)
         self._model = model
-        self._sessions = Sessions(network)
+        self._sessions, self._engine = Sessions(network), OnnxRuntimeEngine(network)
         self.failure: NodeError | None = None
         self.values: dict[str, Any] = {}
         self.declined: set[str] = set()
@@ -71,16 +72,15 @@ class RuntimeSide:
 
     def _runtime_kernel(self, node: Node, own: Kernel) -> Kernel:
         """Has onnxruntime run the node. If it cannot, our kernel runs instead, and the outputs are not compared."""
-        op = node.op
-        if op.category is Category.CONSTANT:
+        if node.op.category is Category.CONSTANT:
             return own
+        runtime_kernel = self._engine.runtime_kernel(node)
 
         def kernel(*arguments: Any) -> Any:
-            operands = arguments[1:] if op.stateful else arguments
             # onnxruntime would copy every item in every iteration. The loop's result is still compared.
-            is_too_slow = op.category is Category.CONTAINER and any(map(_is_long_sequence, operands))
-            if not is_too_slow and (results := self._sessions.run_node(node, operands)) is not None:
-                return results
+            if not (node.op.category is Category.CONTAINER and any(map(_is_long_sequence, arguments))):
+                with contextlib.suppress(OperandError):
+                    return runtime_kernel(*arguments)
             self.declined.update(node.outputs)
             return own(*arguments)
 
@@ -128,15 +128,10 @@ def _is_long_sequence(data: Any) -> bool:
 
 
 class Sessions:
-    """Has onnxruntime run a whole model, or one node of it."""
+    """Has onnxruntime run a whole model."""
 
     def __init__(self, network: Network) -> None:
-        try:
-            self._module = importlib.import_module("onnxruntime")
-        except ImportError:
-            raise InputError(
-                "onnxruntime is not installed. Get it with: pip install 'tensor-graph-explorer[onnxruntime]'"
-            ) from None
+        self._module = import_onnxruntime()
         graph = network.source.model.graph
         unfeedable = (each for each in graph.initializer if getattr(dtype_of(each.data_type), "isbuiltin", 1) != 1)
         attributes = (attribute for node in nested_nodes(graph.node) for attribute in node.attribute)
@@ -145,14 +140,12 @@ class Sessions:
             network = rewriting.rewrite(network, Rewrite(lambda name: network.values[name].declared))  # embeds them
         self._network = network
         self._proto: onnx.ModelProto = network.source.model
-        self._sessions: dict[tuple[Node, bytes], Any] = {}
 
-    def _session(self, proto: onnx.ModelProto, threads: int = 0) -> Any:
+    def _session(self, proto: onnx.ModelProto) -> Any:
         options = self._module.SessionOptions()
         options.graph_optimization_level = self._module.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4  # its errors are raised as well
         options.enable_cpu_mem_arena = False
-        options.intra_op_num_threads = threads
         return self._module.InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"])
 
     def run_whole(self, inputs: Mapping[str, Any], meanwhile: Callable[[], None]) -> dict[str, Any]:
@@ -169,7 +162,7 @@ class Sessions:
                 del proto.graph.input[at]
         try:
             session = self._session(proto)
-            asked = [each.name for each in session.get_outputs() if not _NOT_IN_NUMPY.search(each.type)]
+            asked = [each.name for each in session.get_outputs() if is_numpy_type(each.type)]
             results = self._run_stoppably(session, asked, feed, meanwhile) if asked else []
         except Exception as error:  # its errors have no base of their own
             raise self._explained(" ".join(str(error).split())) from None
@@ -208,38 +201,3 @@ class Sessions:
             if len(nodes) == 1:
                 return NodeError(f"{nodes[0].title} failed: {message.rpartition('Status Message: ')[2]}", nodes[0].name)
         return ModelError(f"onnxruntime cannot run this model, so there is nothing to compare it with: {message}")
-
-    def run_node(self, node: Node, operands: tuple[Any, ...]) -> tuple[Any, ...] | None:
-        """Runs one node. Returns None if onnxruntime rejects the node or its operands."""
-        plain = [list(data) if isinstance(data, ListValue) else data for data in operands]
-        feed = {f"in{at}": data for at, data in enumerate(plain) if node.inputs[at]}
-        types = [_type(data) for data in feed.values()]
-        if node.op_type == "SequenceInsert":  # an empty list does not show its dtype
-            types[0] = _type([operands[1]])
-        key = node, b"".join(each.SerializeToString() for each in types)
-        try:
-            if key not in self._sessions:
-                self._sessions[key] = None
-                self._sessions[key] = self._session(self._alone(node, dict(zip(feed, types, strict=True))), threads=1)
-            results = iter(self._sessions[key].run(None, feed))
-        except Exception:
-            return None
-        return tuple(next(results) if name else None for name in node.outputs)
-
-    def _alone(self, node: Node, types: Mapping[str, onnx.TypeProto]) -> onnx.ModelProto:
-        proto = onnx.NodeProto()
-        proto.CopyFrom(node.source)
-        proto.input[:] = [name and f"in{at}" for at, name in enumerate(node.inputs)]
-        proto.output[:] = [name and f"out{at}" for at, name in enumerate(node.outputs)]
-        inputs = [onnx.ValueInfoProto(name=name, type=each) for name, each in types.items()]
-        graph = helper.make_graph([proto], "node", inputs, [onnx.ValueInfoProto(name=n) for n in proto.output if n])
-        opsets = {each.domain: each for owner in (*self._proto.functions, self._proto) for each in owner.opset_import}
-        return helper.make_model(graph, opset_imports=list(opsets.values()), ir_version=self._proto.ir_version)
-
-
-def _type(data: Any) -> onnx.TypeProto:
-    """The ONNX type of an operand. It is empty if the dtype is unknown, which onnxruntime then rejects."""
-    if isinstance(data, ListValue) and data:
-        return helper.make_sequence_type_proto(_type(data[0]))
-    is_tensor = isinstance(data, np.ndarray)
-    return helper.make_tensor_type_proto(code_of(data.dtype), None) if is_tensor else onnx.TypeProto()

@@ -78,7 +78,8 @@ def _blame(result: ComparisonResult, lowest: ComparisonResult) -> None:
     assert culprit is not None
     node = network.node(culprit.node)
     if not isinstance(side, OptimisedRuntimeSide):
-        causes.append(f"onnxruntime parts from the model at {node.title} without any optimisation too.")
+        place = "" if lowest.outcome.is_amplified_rounding else f" at {node.title}"
+        causes.append(f"onnxruntime parts from the model{place} without any optimisation too.")
         return
     unchecked = ancestors(network, node.outputs[:1] if culprit.name is None else [culprit.name], lowest.outcome.stats)
     suspects = {maker.name for name in unchecked if (maker := network.maker(name))} | {node.name}

@@ -7,6 +7,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from explorer.analysis.compare.constants import constant_names
+from explorer.analysis.compare.engine_differences import engine_notes
 from explorer.analysis.compare.lockstep import Side
 from explorer.analysis.compare.matching import match_models, match_saved
 from explorer.analysis.compare.measurement import MeasurementPass
@@ -66,7 +67,7 @@ def _measure(
         outcome = MeasurementPass(ours, other, pairs, tolerance, tiny).outcome()  # the own errors were wrong
         outcome.dropped = [name for name in ours.network.values if name in false]
     _find_root_cause(ours.network, theirs, pairs, outcome)
-    return ComparisonResult(ours.network, other, pairs, tolerance, outcome, notes)
+    return ComparisonResult(ours.network, other, pairs, tolerance, outcome, [*notes, *engine_notes(ours, other)])
 
 
 def _above_noise(ours: ModelSide, other: Side, pairs: Pairs, gaps: Mapping[Place, float]) -> set[Place]:

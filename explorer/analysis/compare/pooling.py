@@ -111,6 +111,7 @@ class _Pool:
         if outcome.first and (pooled.first is None or node(outcome.first.node).index < node(pooled.first.node).index):
             pooled.first = replace(outcome.first, sample=sample.number)
             pooled.source, pooled.causes, pooled.fusions = outcome.source, outcome.causes, outcome.fusions
+            pooled.is_amplified_rounding = outcome.is_amplified_rounding
 
     def _add_caveats(self, sample: Sample, outcome: Outcome) -> None:
         pooled = self._outcome

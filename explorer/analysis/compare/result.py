@@ -44,6 +44,8 @@ _CAVEATS = {
     "kernels, and then gives other numbers than the files describe.",
     "rounding": "These values are beyond the tolerance in some elements, but count as agreeing, since the graph is "
     "the same and rounding explains it: {}.",
+    "amplified_rounding": "Two correct engines round differently, and this model amplifies that, as quantisation and "
+    'long loops do. It first shows in {}. To debug the numbers of one runtime, use model.with_engine("onnxruntime").',
     "atol_too_low": "The outputs agree all the same, and each value's relative error is within rtol. "
     "If it is only rounding in elements near 0, raise atol.",
     "names_reused": "The outputs agree all the same. If the two sides use one name for different things, "
@@ -79,6 +81,8 @@ class Outcome:
     notes: list[Note] = field(default_factory=list)
     source: ValueComparison | None = None
     """If the first divergence is inherited, the value that it most likely goes back to."""
+    is_amplified_rounding: bool = False
+    """Whether the first divergence comes from the two engines' rounding alone, so that no node is at fault."""
     causes: list[str] = field(default_factory=list)
     """How the node of that value, or else of the first divergence, differs from its counterpart."""
     fusions: list[Fusion] = field(default_factory=list)
@@ -157,7 +161,8 @@ class ComparisonResult:
     @functools.cached_property
     def culprits(self) -> list[Culprit]:
         outcome = self.outcome
-        return rank_culprits(self.network, outcome.stats, outcome.source or outcome.first, self.constants)
+        root_cause = None if outcome.is_amplified_rounding else outcome.source or outcome.first
+        return rank_culprits(self.network, outcome.stats, root_cause, self.constants)
 
     @functools.cached_property
     def unchecked_outputs(self) -> list[str]:
@@ -248,6 +253,8 @@ class ComparisonResult:
         if theirs is not None:
             yield "quantised_on_one_side", list(quantised_on_one_side(self.network, theirs, self.pairs))
         yield "rounding", [name for name, each in outcome.stats.items() if each.worst.agrees and each.worst.beyond]
+        if first and first.name and outcome.is_amplified_rounding:
+            yield "amplified_rounding", [first.name]
         outputs = [outcome.stats.get(name) for name in self.network.graph.outputs]
         if first and first.name and all(each and not each.first_diverging for each in outputs):
             if all((each.worst.relative or 0) <= self.tolerance.rtol for each in self.diverging):

@@ -97,6 +97,12 @@ class ModelSide:
     def network(self) -> Network:
         return self.program.network
 
+    @property
+    def engine_settings(self) -> tuple[str, Mapping[str, Any]] | None:
+        """The name and options of an external engine. Sides with equal settings compute and draw alike."""
+        engine = self.program.engine
+        return (engine.name, engine.options) if engine and engine.is_external else None
+
     def begin(self) -> Machine:
         return Machine(self.program, self.inputs, self.memory.copy())
 

@@ -31,7 +31,7 @@ _UNREPEATABLE = {"BiasDropout", "BitmaskBiasDropout", "BitmaskDropout"}
 
 _FUSIONS = Note(
     "Each node runs alone, with optimisations off. By default a whole-graph run fuses nodes and folds constants, "
-    'which can change the numbers. explorer.compare(model, "onnxruntime") can measure that.',
+    'which can change the numbers. To measure that, use explorer.compare(model, "onnxruntime", optimise="all").',
     "whole_graph_fusions",
 )
 _FLOAT16 = Note(
@@ -66,13 +66,17 @@ class OnnxRuntimeEngine(Engine):
         return not is_left_out and _is_known(node)
 
     def kernel(self, node: Node) -> Kernel | None:
-        if node not in self._kernels and self._runs(node):
+        return self.runtime_kernel(node) if self._runs(node) else None
+
+    def runtime_kernel(self, node: Node) -> Kernel:
+        """onnxruntime's kernel for a node that computes, even for one that the engine leaves to the machine."""
+        if node not in self._kernels:
             opsets = {domain: self._opsets.get(domain, 1) for domain in ("", node.domain)}
             threads = self._threads if node.op.category is Category.LAYER else 1  # each session has its own pool
             model = NodeModel(node, self._opsets | opsets if node.bodies else opsets, self.providers, threads)
             weights = {at: weight for at, name in enumerate(node.inputs) if name and (weight := self._weight(name))}
             self._kernels[node] = RandomKernel(model) if node.op.stateful else NodeKernel(model, weights).run
-        return self._kernels.get(node)
+        return self._kernels[node]
 
     def _weight(self, name: str) -> Weight | None:
         """The weight that a value is to onnxruntime, which makes Constants into initializers and inlines functions."""

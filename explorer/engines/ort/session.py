@@ -80,10 +80,11 @@ class NodeSession:
         self._is_given = list(map(bool, proto.output))
         self._shared: dict[str, Any] = {}
         """The large initializers, whose memory the session uses but does not own."""
+        typed = [[operands[1]], *operands[1:]] if proto.op_type == "SequenceInsert" else operands  # it may be empty
         graph = helper.make_graph(
             [proto],
             "node",
-            [onnx.ValueInfoProto(name=name, type=type_proto(operands[at], with_sizes)) for name, at in self.inputs],
+            [onnx.ValueInfoProto(name=name, type=type_proto(typed[at], with_sizes)) for name, at in self.inputs],
             [onnx.ValueInfoProto(name=name) for name in self.outputs],
             [self._initializer(proto.input[at], array) for at, array in self.initializers],
         )
