@@ -1,5 +1,7 @@
 """How each value is quantised. The expected numbers come from onnxruntime."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
@@ -101,3 +103,21 @@ def test_a_table_of_codes_is_quantised_as_the_rows_taken_from_it():
 def test_scaling_pixels_is_no_quantisation():
     model = from_text("g (uint8[2] x) => (y) <float k = {0.004}> { f = Cast<to = 1>(x) y = Mul(f, k) }")
     assert model.quantisation("x") is model.quantisation("y") is None
+
+
+def test_tensorflow_s_fake_quantisation_has_the_shifted_range():
+    """The op's documentation moves a range above 0 down to 0."""
+    model = explorer.load(b"""
+        node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+        node { name: "y" op: "FakeQuantWithMinMaxArgs" input: "x"
+               attr { key: "min" value { f: 0.5 } } attr { key: "max" value { f: 1.5 } } }""")
+    assert model.quantisation(model.outputs[0]).range == pytest.approx((0, 1))
+
+
+def test_a_file_may_state_the_quantisation_of_a_tensor():
+    network = from_text("g (int8[2] x) => (y) { y = Abs(x) }").network
+    stated = explorer.Quantisation((0.5,), (3,))
+    values = {name: dataclasses.replace(value, quantisation=stated) for name, value in network.values.items()}
+    model = explorer.Model(dataclasses.replace(network, values=values))
+    assert model.quantisation("x").range == (-65.5, 62)
+    assert [encoding.name for _, encoding in quantised_values(model.network).roundings] == ["y"]
