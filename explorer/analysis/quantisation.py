@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.compare.constants import stored_tensor
+from explorer.analysis.stored_tensors import stored_tensor
 from explorer.errors import ExplorerError
 from explorer.graph import Array, Category, Encoding, Network, Node, Quantisation
 from explorer.graph.dtypes import DType, is_float, is_integer
@@ -138,7 +138,7 @@ class QuantisedValues:
         """Whether stored parameters broadcast to the codes. If they enlarge them, this is some other arithmetic."""
         if not self._are_stored(codes):
             return True
-        shape, *others = (np.shape(stored_tensor(self._network, name)) for name in (codes, *parameters))
+        shape, *others = (getattr(stored_tensor(self._network, name), "shape", ()) for name in (codes, *parameters))
         sizes = (pair for other in others for pair in zip_longest(other[::-1], shape[::-1], fillvalue=1))
         return all(size in (1, whole) for size, whole in sizes)
 
@@ -171,7 +171,7 @@ class QuantisedValues:
     def _add_declared(self) -> None:
         for name, value in self._network.values.items():
             if (declared := value.quantisation) is not None:
-                encoding = Encoding(name, (), lambda found=declared: found, rounds=True)  # type: ignore[misc]
+                encoding = Encoding(name, (), lambda found=declared: found, rounds=True)
                 self._statements[name] = [encoding]
 
     def _add_stated(self) -> dict[Node, list[Encoding]]:

@@ -6,14 +6,14 @@ import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from explorer.graph.dtypes import FLOAT32, FLOAT64, DType, dtype_name, finite_range, is_float, is_integer
 
-if TYPE_CHECKING:
-    from explorer.graph.operation import Array
+Array: TypeAlias = NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.compare.constants import stored_tensor
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.differences import Tolerance, difference, largest_finite
+from explorer.analysis.stored_tensors import stored_tensor
 from explorer.evaluator import Memory
 from explorer.graph import Array, Category, Network, Node
 from explorer.ops.base.wrappers import BoundOperands

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from explorer.analysis.compare.constants import constant_names, stored_tensor
+from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.layouts import Order, sample_places, squeezed
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.quantisation import quantised_values
+from explorer.analysis.stored_tensors import stored_tensor
 from explorer.graph import Array, Category, Network, Node, Quantisation
 from explorer.graph.dtypes import dtype_name, is_float
 from explorer.graph.traversal import reachable
@@ -75,8 +76,8 @@ def weight_pairs(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> d
     floats = stored - table.parameters - _quantised_weights(ours).keys()
     found: dict[str, WeightPair] = {}
     for other, value in quantised.items():
-        names = (name for name in _stems(other) if name in floats)
-        if (name := next(names, None)) and name not in found and (fit := _fit(ours, name, theirs, value)):
+        name = next(filter(floats.__contains__, _stems(other)), None)
+        if name and name not in found and (fit := _fit(ours, name, theirs, value)):
             found[name] = fit[1]
     left = quantised.keys() - {pair.other for pair in found.values()}
     for names, others in _between_matches(ours, theirs, pairs) if left else ():

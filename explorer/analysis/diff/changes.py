@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.analysis.compare.constants import stored_tensor
 from explorer.analysis.compare.node_diff import describe_attributes, shown_setting, with_defaults
 from explorer.analysis.diff.correspondence import Correspondence, Side, paired_ports
 from explorer.analysis.diff.fusions import Fusion, FusionFinder
 from explorer.analysis.differences import Tolerance, difference
 from explorer.analysis.op_census import qualified_op_type
+from explorer.analysis.stored_tensors import stored_tensor
 from explorer.graph import Network, Node, Weight, describe
 from explorer.graph.traversal import reachable
 from explorer.phrases import count

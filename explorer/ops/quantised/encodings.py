@@ -13,9 +13,9 @@ from explorer.graph.dtypes import FLOAT32, INT32
 
 
 def _linear(scale: Array, zero: Array | None, **details: Any) -> Quantisation:
-    if zero is None:
-        return Quantisation(scale, **details)
-    return Quantisation(scale, zero, **details | {"dtype": zero.dtype})
+    if zero is not None:
+        details |= {"zero_point": zero, "dtype": zero.dtype}
+    return Quantisation(scale, **details)
 
 
 def linear(name: str, scale: str | None, zero: str | None, axis: int | None = None, **details: Any) -> Encoding:

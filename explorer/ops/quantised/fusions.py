@@ -102,12 +102,12 @@ def _dynamically_projected(do: Any, a: Any, b: Any, b_scale: Any, *rest: Any) ->
 MATMUL_TO_FLOAT = FusedOnCodes(
     _projected,
     "The matrix product of two quantised tensors as real numbers, plus a bias.",
-    describe=lambda names, _: [linear(*names[0:6:2], axis=-2), linear(*names[1:6:2], axis=-1)],
+    describe=lambda names, _: [linear(names[0], names[2], names[4], -2), linear(names[1], names[3], names[5], -1)],
 )
 DYNAMIC_MATMUL = FusedOnCodes(
     _dynamically_projected,
     "Quantises its input, multiplies by quantised weights and adds a bias.",
-    describe=lambda names, _: [quantised_inside(names[0]), linear(*names[1:4], axis=-1)],
+    describe=lambda names, _: [quantised_inside(names[0]), linear(names[1], names[2], names[3], -1)],
 )
 
 
