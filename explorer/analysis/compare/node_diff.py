@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.analysis.compare.constants import constant_names, stored_as, stored_tensor
+from explorer.analysis.compare.constants import constant_names, stored_as
 from explorer.analysis.compare.layouts import align_layout
 from explorer.analysis.compare.pairs import Pair, Pairs
+from explorer.analysis.compare.weights import is_quantised_weight, weight_pairs
 from explorer.analysis.differences import Difference, Tolerance, difference
+from explorer.analysis.stored_tensors import stored_tensor
 from explorer.formats.registry import format_of
-from explorer.graph import Category, Network, Node, Origin, Weight, describe
+from explorer.graph import Network, Node, Origin, Weight, describe
 from explorer.graph.dtypes import dtype_name
 from explorer.graph.traversal import reachable
 from explorer.phrases import listed
@@ -132,9 +134,13 @@ def compare_weights(
     ours: Network, theirs: Network | Mapping[str, Any], pairs: Mapping[str, Pair], tolerance: Tolerance
 ) -> Iterator[WeightComparison]:
     """`theirs` is a model, or saved tensors."""
+    quantised = set()
+    for each in _compare_quantised(ours, theirs, pairs, tolerance) if isinstance(theirs, Network) else ():
+        quantised.add(each.name)
+        yield each
     for name, other in _partners(ours, theirs, pairs).items():
         value = ours.values[name]
-        if value.origin is not Origin.WEIGHT or value.weight is None:
+        if name in quantised or value.origin is not Origin.WEIGHT or value.weight is None:
             continue
         weight = value.weight.array
         tensor = stored_tensor(theirs, other) if isinstance(theirs, Network) else theirs[other]
@@ -152,14 +158,22 @@ def compare_weights(
         yield WeightComparison(name, other, gap, "" if dtype == stored_as(ours, name) else dtype)
 
 
+def _compare_quantised(
+    ours: Network, theirs: Network, pairs: Mapping[str, Pair], tolerance: Tolerance
+) -> Iterator[WeightComparison]:
+    """The weights that only one side quantises, as real numbers."""
+    for name, pair in weight_pairs(ours, theirs, pairs).items():
+        gap = difference(pair.tensor(), stored_tensor(ours, name), tolerance)
+        yield WeightComparison(name, pair.other, gap, pair.stored_as)
+
+
 def quantised_on_one_side(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Iterator[str]:
     """The model's constants that one side dequantises as it runs, and the other stores as floats."""
     constants, other_constants = constant_names(ours), constant_names(theirs)
     for name, other in _partners(ours, theirs, pairs).items():
-        if name in constants and other in other_constants:
-            nodes = ours.producer(name), theirs.producer(other)
-            if sum(node is not None and node.op.category is Category.QUANTISATION for node in nodes) == 1:
-                yield name
+        are_constants = name in constants and other in other_constants
+        if are_constants and is_quantised_weight(ours, name) != is_quantised_weight(theirs, other):
+            yield name
 
 
 def _partners(ours: Network, theirs: Network | Mapping[str, Any], pairs: Mapping[str, Pair]) -> dict[str, str]:
