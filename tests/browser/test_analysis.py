@@ -50,3 +50,19 @@ def test_a_result_opens_on_its_main_finding_and_an_error_stands_beside_its_contr
     expect(error).to_have_count(0)
     page.get_by_label("A value to watch").press_sequentially("nothing\n")
     expect(page.locator("form[data-action='watch'] + .reply")).to_contain_text("nothing")
+
+
+def test_a_diff_and_a_target_colour_the_graph(lab):
+    changed = proto_from_text(loops.DOUBLING.replace("Neg(d)", "Abs(d)"))
+    (lab.folder / "changed.onnx").write_bytes(changed.SerializeToString())
+    (lab.folder / "ops.txt").write_text("Loop\nAdd\n")
+    widget = lab.explore(f"{written(lab, loops.DOUBLING)}, {{'x': [1, 3], 'n': 20}}")
+    page, legend = tab(widget, "Analyse"), widget.locator(".legend")
+    page.get_by_label("Diff against").press_sequentially("changed.onnx\n")
+    expect(legend).to_contain_text("changed")
+    page.locator("tbody button").first.click()
+    expect(widget.locator(".box.selected")).to_have_attribute("data-node", "negate")
+    page.get_by_label("Target file").press_sequentially("ops.txt\n")
+    expect(legend).to_contain_text("op not listed")
+    page.get_by_role("button", name="Check optimisations").click()
+    expect(page.locator(".headline")).to_contain_text("with all optimisations")
