@@ -191,3 +191,20 @@ def test_a_conversion_of_the_layout_replaces_no_node(tmp_path):
     proto = with_random_weights(text, w=[16, 3, 1, 1])
     found = explorer.diff(proto, optimised(proto, tmp_path))
     assert [each.nodes for each in found.fused] == [("conv", "relu")] and not found.changed
+
+
+def test_it_names_quantised_fusions_in_any_layout(tmp_path):
+    stages = " ".join(
+        f"d{at} = DequantizeLinear(q{at}, s, z) k{at} = DequantizeLinear(w{at}, s, zero) "
+        f"[conv{at}] c{at} = Conv(d{at}, k{at}) q{at + 1} = QuantizeLinear(c{at}, s, z)"
+        for at in range(2)
+    )
+    proto = proto_from_text(
+        "g (uint8[1, 2, 4, 4] q0) => (uint8[1, 2, 4, 4] q2) <float s = {0.1}, uint8 z = {128}, int8 zero = {0}, "
+        f"int8[2, 2, 1, 1] w0 = {{1, 2, 3, 4}}, int8[2, 2, 1, 1] w1 = {{4, 3, 2, 1}}> {{ {stages} }}"
+    )
+    found = explorer.diff(proto, optimised(proto, tmp_path))
+    assert [(each.op_type, each.nodes[1]) for each in found.fused] == [
+        ("QLinearConv", "conv0"),
+        ("QLinearConv", "conv1"),
+    ]

@@ -61,11 +61,19 @@ class OptimisedGraph:
         restoring = list(self._restoring_nodes())
         proto.graph.node.extend(restoring)
         self._misnamed = dict(self._misnamed_results())
-        changed = (name for node in changes.changed for name in node.outputs if name not in network.graph.outputs)
-        self.guessed = [*(node.output[0] for node in restoring), *self._misnamed.values(), *filter(None, changed)]
+        self.guessed = [*(node.output[0] for node in restoring), *self._misnamed.values(), *self._doubtful_names()]
         """The model's values whose match in the optimised graph rests on more than their names."""
         (folder / "exposed.onnx").write_bytes(proto.SerializeToString())
         self._exposed = load_network(folder / "exposed.onnx")
+
+    def _doubtful_names(self) -> Iterator[str]:
+        """The inner values that keep their name, but come from a node that is changed or has another place."""
+        network, changes = self._network, self.changes
+        for other in changes.theirs.nodes:
+            node = self._originals.get(other.name)
+            kept = () if node is None or node in changes.changed else node.outputs
+            doubtful = (name for name in other.outputs if name in network.values and name not in kept)
+            yield from (name for name in doubtful if name not in network.graph.outputs)
 
     def _misnamed_results(self) -> Iterator[tuple[str, str]]:
         """The fusions' results that have the name of a value inside the fusion, each with the name that it should have.

@@ -6,6 +6,7 @@ compute and read it: first to identical nodes, then to nodes of the same op type
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -21,6 +22,7 @@ from explorer.graph.traversal import reachable
 
 _SAMPLE = 64
 _BLOCKED_SUFFIX = "_nchwc"  # onnxruntime names a node in its blocked layout after the value that the node stands for
+_SERIAL_SUFFIX = re.compile(r"_token_\d+$")  # which onnxruntime adds to make a name unique
 
 _Item = TypeVar("_Item")
 
@@ -103,6 +105,7 @@ class Correspondence:
         self._pair_graphs(one.graph, other.graph)
         if trust_names:
             self._pair_by_names()
+            self._anchor_quantised_results()
         else:
             self._pair_producers(by_position(one, other).items())
         self._pair_by_weights()
@@ -155,6 +158,17 @@ class Correspondence:
             if name.endswith(_BLOCKED_SUFFIX) and (value := name.removesuffix(_BLOCKED_SUFFIX)) in one.values:
                 for original in self._free_chain(value):
                     self._try(original, node)
+
+    def _anchor_quantised_results(self) -> None:
+        """onnxruntime's integer ops keep the name of the float node, and give the result of its QuantizeLinear."""
+        one = self.ours.network
+        named = {node.name: node for node in one.file_nodes if node.outputs and node.outputs[0]}
+        for other in self.theirs.network.file_nodes:
+            node = named.get(_SERIAL_SUFFIX.sub("", other.name))
+            if node and other.op_type == f"QLinear{node.op_type}":
+                readers = one.consumers[node.outputs[0]]
+                quantised = (each.outputs[0] for each in readers if each.op_type == "QuantizeLinear")
+                self._anchor(zip(quantised, other.outputs, strict=False))
 
     def _free_chain(self, name: str) -> Iterator[Node]:
         """The free nodes that lead to one of our values by their first computed operands, nearest first."""

@@ -12,8 +12,7 @@ from explorer.graph.traversal import reachable
 
 _ADAPTERS = Category.SHAPE, Category.CAST
 _LAYOUT_CONVERSIONS = "ReorderInput", "ReorderOutput"  # onnxruntime adds them, and they replace nothing
-_LINEAR = Category.ELEMENTWISE, Category.NORMALISATION
-_EPILOGUES = *_LINEAR, Category.ACTIVATION
+_EPILOGUES = Category.ELEMENTWISE, Category.NORMALISATION, Category.ACTIVATION
 
 
 class Fusion(NamedTuple):
@@ -108,7 +107,9 @@ class FusionFinder:
         original = found.originals[into]
         if into.domain != original.domain:
             return into if node.op.category in _EPILOGUES else None
-        is_in_weights = len(self._ours.computed(node.inputs)) == 1 < len(node.inputs) and node.op.category in _LINEAR
+        is_scale_or_shift = node.op.category is Category.ELEMENTWISE and len(node.inputs) == 2
+        is_linear = is_scale_or_shift or node.op.category is Category.NORMALISATION
+        is_in_weights = is_linear and len(self._ours.computed(node.inputs)) == 1
         has_weights = original.op.category is Category.LAYER
         return into if is_in_weights and has_weights and self._is_changed(original) else None
 

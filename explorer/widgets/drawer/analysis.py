@@ -216,12 +216,12 @@ def _starters() -> Markup:
     return tag(
         "div",
         form("compare", other, dataset, submit("Compare")),
+        button("Check optimisations", "optimisations", title="Compare with onnxruntime, with all its optimisations on"),
         (
             button(f"Forecast {dtype}", "forecast", dtype, title=f"Find what {dtype} will break")
             for dtype in ("float16", "bfloat16")
         ),
         button("Cost", "cost", title="Count parameters, multiply-accumulates and memory, and time each node"),
-        button("Optimisations", "optimisations", title="Compare with onnxruntime at its default level of optimisation"),
         form("diff", changed, submit("Diff")),
         form("target", target, submit("Check target")),
         class_="tools",
