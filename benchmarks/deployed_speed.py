@@ -44,7 +44,7 @@ CASES = (
     Case(deployed.DECODER_4_BITS, 4, 1.7),
     Case(deployed.MOBILENET, 1.6, 1.5),
     Case(deployed.MOBILENET_QDQ, 2, 1.7, ROUNDED_CODES),
-    Case(SMOLLM2, None, None),
+    Case(SMOLLM2, None, None, 1e-3),
 )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from explorer.evaluator.instructions import as_value
 from explorer.graph import Category, Network, Node, Weight
+from explorer.graph.dtypes import INT64, DType
 from explorer.graph.operation import Provider
 from explorer.graph.prepared import PreparedWeights
 from explorer.settings import limits_in_force
@@ -21,13 +22,21 @@ _stores: weakref.WeakKeyDictionary[Network, PreparedWeights] = weakref.WeakKeyDi
 
 def _held_weight(node: Node) -> Weight | None:
     """The weight that a Constant node gives."""
-    return getattr(node.op, "weight", None) if node.op.category is Category.CONSTANT else None
+    return getattr(node.op, "weight", None) if node.op.category is Category.CONSTANT and node.outputs else None
+
+
+def _is_conversion(node: Node) -> bool:
+    op = node.op
+    if op.category not in _CONVERSIONS or not node.inputs or len(node.outputs) != 1:
+        return False
+    generates = op.category is Category.SHAPE and not node.moved_inputs  # such as a fill, which may have any size
+    return node.is_pure and op.kernel_provider is Provider.OURS and not generates
 
 
 def _widened_bytes(network: Network) -> int:
     """How much the weights of under 32 bits take as float32, without tables in which rows are only looked up."""
     weights = [(value.name, value.weight) for value in network.values.values() if value.weight]
-    weights += [(node.outputs[0], _held_weight(node)) for node in network.nodes if node.outputs and not node.inputs]
+    weights += [(node.outputs[0], _held_weight(node)) for node in network.nodes if not node.inputs and node.outputs]
     sizes = {name: math.prod(each.shape) for name, each in weights if each and each.dtype.itemsize < _WIDE_BYTES}
     readers = [node for node in network.nodes if not sizes.keys().isdisjoint(node.inputs)] if sizes else []
     return _WIDE_BYTES * sum(
@@ -45,20 +54,20 @@ class ConstantNodes:
             _stores[network] = PreparedWeights(_widened_bytes(network))
         self.store = _stores[network]
         self._values = network.values
-        self._constant = {""}
+        self._dtypes: dict[str, DType | None] = {"": None}
+        """The constants that are known so far, each with its dtype if it is stored."""
 
     def memoised(self, node: Node, kernel: Callable[..., Any]) -> Callable[..., Any]:
         """The node's own kernel, which reuses its result if the node only converts weights."""
-        store, op = self.store, node.op
-        if not node.inputs and _held_weight(node):
-            self._constant.update(node.outputs)
+        store = self.store
+        if not node.inputs and (weight := _held_weight(node)):
+            self._dtypes[node.outputs[0]] = weight.dtype
             return lambda: store.add_constant(kernel())
-        if op.category not in _CONVERSIONS or not all(map(self._is_constant, node.inputs)):
+        if not all(map(self._is_constant, node.inputs)) or not _is_conversion(node):
             return kernel
-        generates = op.category is Category.SHAPE and not node.moved_inputs  # such as a fill, which may have any size
-        if generates or not node.is_pure or op.kernel_provider is not Provider.OURS or len(node.outputs) != 1:
+        if self._dtypes[node.inputs[0]] == INT64:  # arithmetic on sizes takes less time than storing its result
             return kernel
-        self._constant.update(node.outputs)
+        self._dtypes[node.outputs[0]] = None
 
         def make(*operands: Any) -> Any:
             return as_value(kernel(*operands))
@@ -72,4 +81,6 @@ class ConstantNodes:
         return run
 
     def _is_constant(self, name: str) -> bool:
-        return name in self._constant or self._values[name].weight is not None
+        if name not in self._dtypes and (weight := self._values[name].weight):
+            self._dtypes[name] = weight.dtype
+        return name in self._dtypes

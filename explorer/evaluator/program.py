@@ -180,7 +180,10 @@ class Program:
         self.zero_trip_types = zero_trip_types
         self._requested, self._kernels = outputs, kernels
         self.may_overwrite = outputs is not None and kernels is None
-        """Whether a result may reuse an operand's buffer. Stepping reads operands, and reuse bypasses `kernels`."""
+        """Whether this is a plain run, in which a result may reuse an operand's buffer, and unused ones may be skipped.
+
+        Stepping reads operands and all results, and reuse bypasses `kernels`.
+        """
         self.keep_bytes = keep_bytes
         """Values up to this size are not freed."""
         graph = network.graph

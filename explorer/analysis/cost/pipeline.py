@@ -64,7 +64,8 @@ def find_costs(
 def _measure(start: Machine, finish: Callable[[Machine], None]) -> Costs:
     """`finish` runs a machine to its end, or raises."""
     seconds = _time(start, finish)
-    program, machine = start.program, start.copy()
+    # A plain run may skip results that nothing reads. One with chosen kernels computes them all.
+    program, machine = start.program, start.with_kernels(lambda node, kernel: kernel)
     parameters, count = Parameters(program), _Count(machine)
     for node in run_node_by_node(machine):
         count.observe(node)

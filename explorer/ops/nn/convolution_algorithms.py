@@ -14,7 +14,6 @@ import numpy as np
 
 from explorer.graph import Array
 from explorer.graph.memory_limit import check_allocation
-from explorer.ops.base.buffers import aligned_empty
 from explorer.ops.nn.windows import Geometry, box
 
 _BLOCK = 1 << 17  # elements that stay in the cache
@@ -50,9 +49,7 @@ def _suits_shifted_sums(x: Array, w: Array, geometry: Geometry) -> bool:
 def pointwise(x: Array, w: Array, geometry: Geometry) -> Array:
     """With one tap, the input is already a matrix."""
     groups, filters, depth = w.shape[:3]
-    columns = x.reshape(len(x), groups, depth, -1)
-    y = aligned_empty((len(x), groups, filters, columns.shape[-1]), np.result_type(x, w))
-    return np.matmul(w.reshape(groups, filters, depth), columns, out=y)
+    return np.matmul(w.reshape(groups, filters, depth), x.reshape(len(x), groups, depth, -1), order="C")
 
 
 def im2col(x: Array, w: Array, geometry: Geometry) -> Array:
@@ -63,7 +60,7 @@ def im2col(x: Array, w: Array, geometry: Geometry) -> Array:
     windows, (count, *others) = geometry.slide(x), geometry.counts
     (groups, filters, channels), depth, row = w.shape[:3], math.prod(w.shape[2:]), math.prod(others)
     matrices = w.reshape(groups, filters, depth)
-    y = aligned_empty((len(x), groups, filters, count * row), np.result_type(x, w))
+    y = np.empty((len(x), groups, filters, count * row), np.result_type(x, w))
     columns = max(_BLOCK // (depth * groups), _MIN_COLUMNS) if depth > channels else y.shape[-1]
     rows = max(columns // max(row, 1), 1)
     check_allocation((groups * depth, min(rows, count) * row), x.itemsize)
@@ -89,7 +86,7 @@ def depthwise(x: Array, w: Array, geometry: Geometry) -> Array:
     interior = box(padded, geometry.starts, x.shape[2:])[0]
     windows = geometry._replace(counts=computed).windows(padded)[0]
     x, matrices = np.ascontiguousarray(x), w.reshape(channels, filters, taps)
-    y = aligned_empty((len(x), channels, filters, *counts), np.result_type(x, w))
+    y = np.empty((len(x), channels, filters, *counts), np.result_type(x, w))
     kept = (..., *map(slice, counts))
     for sample, start in itertools.product(range(len(x)), range(0, channels, step)):
         part, size = slice(start, start + step), min(step, channels - start)
@@ -106,13 +103,12 @@ def shifted_sums(x: Array, w: Array, geometry: Geometry) -> Array:
     """
     (_, channels, height, width), filters = x.shape, w.shape[1]
     matrix = w[0].transpose(3, 0, 1, 2).reshape(3 * filters, 3 * channels)
-    y = aligned_empty((len(x), filters * height * width), np.result_type(x, w))
-    rows = aligned_empty((channels, 3, height, width), x.dtype)
-    images = aligned_empty((3 * filters, height * width), y.dtype)
+    y = np.empty((len(x), filters * height * width), np.result_type(x, w))
+    rows = np.empty((channels, 3, height, width), x.dtype)
     rows[:, 0, 0] = rows[:, 2, -1] = 0
     for image, total in zip(x, y, strict=True):
         rows[:, 0, 1:], rows[:, 1], rows[:, 2, :-1] = image[:, :-1], image, image[:, 1:]
-        left, middle, right = np.matmul(matrix, rows.reshape(3 * channels, -1), out=images).reshape(3, -1)
+        left, middle, right = np.matmul(matrix, rows.reshape(3 * channels, -1)).reshape(3, -1)
         left[width - 1 :: width] = right[::width] = 0  # these would be shifted into the next row
         total[0] = middle[0]
         np.add(middle[1:], left[:-1], out=total[1:])
