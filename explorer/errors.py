@@ -84,15 +84,19 @@ class NodeError(ExplorerError):
         self.is_model_fault = is_model_fault
         """False if the model may be sound: a limit was reached, an op is not implemented, or a file is missing."""
         self.explanation = ""
-        """The solver's explanation of the node's inputs."""
+        """Where the node's operands come from."""
         self.reasons: list[str] = []
-        """The sentences of the explanation, if the solver finds this failure without running the model."""
+        """The sentences of the explanation, if it leads to a cause."""
         self.suspects: tuple[str, ...] = ()
-        """In that case, the names of the nodes that may be the cause, the likeliest first."""
+        """The names of the nodes that may be the cause, or that lie between the `sources` and the node."""
+        self.sources: tuple[str, ...] = ()
+        """For a failure on data, the inputs and the state that the offending operands depend on."""
+        self.is_predicted = False
+        """Whether the solver finds this failure without running the model."""
 
     def __str__(self) -> str:
-        predicted = f"\nThe solver finds this without running:\n{self.explanation}" if self.reasons else ""
-        return super().__str__() + predicted
+        heading = ["The solver finds this without running:"] if self.is_predicted else []
+        return "\n".join([super().__str__(), *heading, *([self.explanation] if self.reasons else [])])
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -6,21 +6,18 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from explorer.debugger.failures import explained
 from explorer.engines.default import DefaultEngine
 from explorer.errors import InputError, NodeError
 from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.engine import Engine
 from explorer.evaluator.runner import ProgressLine, run
-from explorer.graph import DEAD, Handle, Network, Node, type_of
+from explorer.graph import DEAD, Handle, Network, Node
 from explorer.graph.gc_pause import collector_paused
-from explorer.graph.rewriting import is_guard
 from explorer.inputs.arguments import several
 from explorer.inputs.preparation import check_complete, size_disagreement
 from explorer.notes import note
-from explorer.solver import Fact
 from explorer.solver.control_flow.zero_trips import ZeroTrips
-from explorer.solver.explain.conflicts import distinct_conflicts
-from explorer.solver.inference import Inference
 
 DEFAULT_MAX_RUNS = 40
 DEFAULT_MAX_STEPS = 10_000_000
@@ -141,7 +138,7 @@ class ModelRunner:
         if machine.failure and disagreement:
             raise InputError(disagreement, advice="Make them agree.", details=[f"As a result, {machine.failure}"])
         if machine.failure:
-            raise explained(self.network, machine.failure, inputs)
+            raise explained(machine, inputs)
         if not machine.finished:
             node = machine.innermost_loop or machine.node
             raise NodeError(
@@ -156,30 +153,3 @@ class ModelRunner:
             _check_result(name, machine.read(name))
         if disagreement:
             note(f"{disagreement} The model ran, but its inferred facts need not hold.")
-
-
-def explained(network: Network, failure: NodeError, inputs: Mapping[str, Any]) -> NodeError:
-    """The failure, with the solver's conflict at that node, or else with where its operands' shapes come from."""
-    if failure.explanation:
-        return failure
-    if is_guard(node := network.node(failure.node)):
-        assumed = node.source.doc_string
-        failure.args = (f"The model was folded on the assumption that {assumed}, and these inputs break it.",)
-        failure.advice = "Run the original model, or fold it with assumptions that these inputs meet."
-        failure.details = []
-        failure.explanation = str(failure)
-        return failure
-    inference = Inference(network, {name: Fact.of(type_of(data)) for name, data in inputs.items() if data is not None})
-    here = [found for found in distinct_conflicts(inference.sure.scope.violations) if found.node == failure.node]
-    if conflicts := [found for found in here if found.chains]:
-        failure.explanation = "\n".join(map(str, conflicts))
-        failure.suspects = conflicts[0].suspects
-        failure.reasons = [
-            text for found in conflicts for text in (found.message, *found.reasons, found.advice) if text
-        ]
-    else:
-        reasons = (inference.why(name, None, "shape") for name in network.node(failure.node).inputs if name)
-        sentences = dict.fromkeys(sentence for reason in reasons for sentence in reason.sentences)
-        verdict = here[0].message if here else "The solver finds no conflict in this node's dtypes and shapes."
-        failure.explanation = "\n".join([verdict, *sentences])
-    return failure

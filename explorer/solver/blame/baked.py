@@ -26,6 +26,7 @@ from explorer.solver.facts import Fact
 
 _HUGE = 2**40  # stands in for every symbol, to compare how fast two sizes grow
 _FAR_LARGER = 2**14
+_TO_THE_END = 2**31 - 1  # exporters write this or more as the end of an open slice
 _MAX_TRIALS = 12  # for one change at one node
 _MAX_CHANGES = 8  # for one node
 
@@ -190,7 +191,7 @@ class _Search(WhatIf):
 
     def _for_reshape(self, scope: Scope, node: Node, is_pinning: bool) -> list[_Proposal]:
         """The changes that make a Reshape's target follow its input. Several numbers may have to change together."""
-        if not (node.op.keeps_order and node.op.lost_axis == "regrouped" and len(node.inputs) == 2):
+        if not _is_reshape(node):
             return []
         data, target = map(scope.variable, node.inputs)
         shape, sizes = data.fact().shape, target.value.peek()
@@ -218,17 +219,20 @@ class _Search(WhatIf):
         return []
 
     def _element_proposals(self, scope: Scope, node: Node, pin: Violation) -> Iterator[_Proposal]:
+        """A number behind the fixed side may grow with the other side. One in a target shape may copy its input's."""
         fixed, varying = _fixed_and_varying(pin)
-        numbers = provenance.size_operands(node, (source for side in pin.reason.sides for source in side))
-        for place, source in sorted(dict(numbers).items(), key=lambda item: item[1].peek() != fixed):
-            number = source.peek()
-            if not 0 < number < 2**31 - 1 or not provenance.stored_sources(self.network, [source]):
-                continue
-            shape = scope.shared.variables[place.node.inputs[0]].fact().shape or ()
-            if place.node.op.keeps_order and isinstance(own := dict(enumerate(shape)).get(place.element or 0), Dim):
-                yield _Proposal(place, source, own)
-            if fixed is not None:
-                yield _Proposal(place, source, varying + number - fixed)
+        for side in sorted(pin.reason.sides, key=_grows):
+            numbers = dict(provenance.size_operands(node, side))
+            for place, source in sorted(numbers.items(), key=lambda item: item[1].peek() != fixed):
+                origins = provenance.stored_sources(self.network, [source])
+                if not 0 < source.peek() < _TO_THE_END or not any(isinstance(each, Element) for each in origins):
+                    continue
+                if fixed is not None and not _grows(side):
+                    yield _Proposal(place, source, varying + source.peek() - fixed)
+                dims = scope.shared.variables[place.node.inputs[0]].dims if _is_reshape(place.node) else []
+                yield from (
+                    _Proposal(place, source, dim.peek()) for dim in dims if dim.axis == place.element and _grows([dim])
+                )
 
     def _axis_proposals(self, node: Node, pin: Violation) -> Iterator[_Proposal]:
         fixed, varying = _fixed_and_varying(pin)
@@ -259,6 +263,15 @@ class _Search(WhatIf):
 def _redefine(scope: Scope, node: Node) -> None:
     for name in filter(None, node.outputs):
         scope.define(name, node)
+
+
+def _is_reshape(node: Node) -> bool:
+    return node.op.keeps_order and node.op.lost_axis == "regrouped" and len(node.inputs) == 2
+
+
+def _grows(side: Sequence[Source]) -> bool:
+    """Whether one side of a comparison has a size without an upper bound."""
+    return any(isinstance(size := source.peek(), Dim) and bounds(size)[1] == math.inf for source in side)
 
 
 def _magnitude(size: Size) -> int:

@@ -31,7 +31,9 @@ class Conflict:
         self.key = _key(violation)
         """Equal for conflicts that report the same mistake."""
         detail = violation.detail or _detail(violation)
-        self.message: str = f"{f'{node.title}: ' if node else ''}{violation.reason.text}{detail and f', but {detail}'}."
+        self.cause = f"{violation.reason.text}{detail and f', but {detail}'}"
+        """What is wrong, as a clause that can follow the node's name."""
+        self.message: str = f"{f'{node.title}: ' if node else ''}{self.cause}."
 
     @functools.cached_property
     def chains(self) -> tuple[Explanation, ...]:

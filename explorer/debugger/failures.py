@@ -1,0 +1,149 @@
+"""Explains a node that failed in a run: what is wrong in this run's numbers, and which input or state led to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.errors import NodeError
+from explorer.evaluator import Machine
+from explorer.evaluator.instructions import ABSENT
+from explorer.evaluator.machine import in_iteration, is_library_error
+from explorer.graph import Network, Node, Weight, describe, type_of
+from explorer.graph.dtypes import is_float, is_integer
+from explorer.graph.rewriting import is_guard
+from explorer.phrases import listed
+from explorer.solver import Fact
+from explorer.solver.blame.lineage import Part, Root, roots
+from explorer.solver.blame.provenance import upstream
+from explorer.solver.engine.propagation import solve_node
+from explorer.solver.engine.scope import Scope, Shared, Violation
+from explorer.solver.engine.terms import Aspect, How, Step
+from explorer.solver.engine.values import fact_of_weight
+from explorer.solver.explain.conflicts import Conflict, distinct_conflicts
+from explorer.solver.inference import Inference
+
+_MAX_ROOTS = 4
+_MAX_ELEMENTS_SHOWN = 8
+
+
+def explained(machine: Machine, inputs: Mapping[str, Any]) -> NodeError:
+    """The failure of a machine, with the solver's conflict at that node, or else with the data that led to it."""
+    network, failure = machine.program.network, machine.failure
+    assert failure is not None
+    if failure.explanation:
+        return failure
+    if is_guard(node := network.node(failure.node)):
+        assumed = node.source.doc_string
+        failure.args = (f"The model was folded on the assumption that {assumed}, and these inputs break it.",)
+        failure.advice = "Run the original model, or fold it with assumptions that these inputs meet."
+        failure.details = []
+        failure.explanation = str(failure)
+        return failure
+    operands = {name: data for name in node.inputs if name and (data := machine.read(name)) is not ABSENT}
+    broken = _broken_rule(network, node, operands) if failure.is_model_fault else None
+    if broken is not None and is_library_error(node, failure.__cause__):
+        failure.args = (f"{node.title} failed{in_iteration(failure.iterations, ' in')}: {Conflict(broken).cause}.",)
+    inference = Inference(network, {name: Fact.of(type_of(data)) for name, data in inputs.items() if data is not None})
+    here = [found for found in distinct_conflicts(inference.sure.scope.violations) if found.node == failure.node]
+    if conflicts := [found for found in here if found.chains]:
+        failure.explanation, failure.is_predicted = "\n".join(map(str, conflicts)), True
+        failure.suspects = conflicts[0].suspects
+        failure.reasons = [
+            text for found in conflicts for text in (found.message, *found.reasons, found.advice) if text
+        ]
+        return failure
+    if failure.is_model_fault and not here:
+        _add_roots(failure, machine, inputs, _roots(inference.sure.shared, node, operands, broken))
+    shapes = (sentence for name in node.inputs if name for sentence in inference.why(name, None, "shape").sentences)
+    verdict = here[0].message if here else "The solver finds no conflict in this node's dtypes and shapes."
+    failure.explanation = "\n".join(failure.reasons or [verdict, *dict.fromkeys(shapes)])
+    return failure
+
+
+def _broken_rule(network: Network, node: Node, operands: Mapping[str, Any]) -> Violation | None:
+    """What the node's own rule objects to, when it is given the shapes and the small values of this run."""
+    if not node.is_pure:
+        return None
+    scope = Scope(Shared(network))
+    for name, data in operands.items():
+        fact = fact_of_weight(Weight.of(data)) if isinstance(data, np.ndarray) else Fact.of(type_of(data))
+        scope.fill(scope.define(name, None), fact, Step(How.STATED))
+    solve_node(scope, node)
+    return scope.failure
+
+
+def _roots(shared: Shared, node: Node, operands: Mapping[str, Any], broken: Violation | None) -> list[Root]:
+    """The roots of the likeliest parts of the operands that have any. Floats are seldom why a node fails."""
+    arrays = {name: data for name, data in operands.items() if isinstance(data, np.ndarray)}
+    floats = [name for name, data in arrays.items() if is_float(data.dtype) and not node.op.stateful]
+    compared = upstream(source for side in broken.reason.sides for source in side) if broken else []
+    cells = [each.cell for each in compared if each.cell.owner.name in operands and each.cell.aspect is not Aspect.RANK]
+    results = [name for body in node.bodies for name in body.outputs if name]
+    for parts in (
+        [Part(cell.owner.name, cell.axis) for cell in cells],
+        [Part(name) for name in (*operands, *results) if name not in floats],
+        [Part(name, axis) for name, data in arrays.items() for axis in range(data.ndim)],
+        [Part(name) for name in floats],
+    ):
+        if found := roots(shared, parts):
+            return found
+    return []
+
+
+def _add_roots(failure: NodeError, machine: Machine, inputs: Mapping[str, Any], found: Sequence[Root]) -> None:
+    """An input's contents or a state come before an input's shape, since the solver has accepted that shape."""
+    distinct: dict[Part, Root] = {}
+    for root in sorted(found, key=lambda root: root.part.axis is not None):
+        distinct.setdefault(root.part, root)
+    shown = list(distinct.values())[:_MAX_ROOTS]
+    failure.sources = tuple(dict.fromkeys(part.name for part in distinct))
+    failure.reasons = [sentence for root in shown for sentence in _sentences(root, machine, inputs)]
+    if others := [repr(name) for name in failure.sources if all(name != root.part.name for root in shown)]:
+        failure.reasons.append(f"Its operands also depend on {listed(others)}.")
+    failure.suspects = tuple(dict.fromkeys(node.name for root in shown for node in root.path))
+
+
+def _sentences(root: Root, machine: Machine, inputs: Mapping[str, Any]) -> Iterator[str]:
+    (name, axis), state = root.part, machine.memory.state
+    data = state.get(name) if root.is_state else inputs.get(name, machine.program.network.values[name].weight)
+    source = f"the state '{name}'" if root.is_state else f"the input '{name}'"
+    if not root.is_state and name in state and state[name] is data:
+        source += ", which the previous call fed back"
+    if axis is not None and axis < len(shape := getattr(data, "shape", ())):
+        source, amount = f"axis {axis} of {source}", f"That axis has size {shape[axis]}."
+    else:
+        amount = f"'{name}' {'holds nothing yet' if data is None else f'is {_contents(data)}'}."
+    operand = (
+        f"'{root.operand.name}'" if root.operand.axis is None else f"axis {root.operand.axis} of '{root.operand.name}'"
+    )
+    through = f", through {listed([node.title for node in root.path], noun='more nodes')}" if root.path else ""
+    if root.operand == root.part:
+        yield f"It reads {source}. {amount}"
+    elif root.loop is not None:
+        yield f"{_capitalised(operand)} depends on how often {root.loop.title} repeats, and that depends on {source}{through}. {amount}"
+    else:
+        yield f"{_capitalised(operand)} depends on {source}{through}. {amount}"
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _contents(data: Any) -> str:
+    """A value's type, with its numbers if they are few, or else with the least and the greatest."""
+    if isinstance(data, Weight):
+        data = data.array
+    if not isinstance(data, np.ndarray) or not data.size or data.dtype.kind == "O":
+        return describe(data)
+    if data.size <= _MAX_ELEMENTS_SHOWN:
+        return f"{describe(data)} = {data.tolist() if not is_float(data.dtype) else np.array2string(data.ravel(), separator=', ')}"
+    if not (is_integer(data.dtype) or is_float(data.dtype)):
+        return describe(data)
+    least, most = (
+        f"{data.flat[at]} at {list(map(int, np.unravel_index(at, data.shape)))}"
+        for at in (data.argmin(), data.argmax())
+    )
+    return f"{describe(data)}, from {least} to {most}"
