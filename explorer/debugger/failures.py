@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.errors import NodeError
 from explorer.evaluator import Machine
+from explorer.evaluator.causes import is_library_error
 from explorer.evaluator.instructions import ABSENT
-from explorer.evaluator.machine import in_iteration, is_library_error
+from explorer.evaluator.machine import in_iteration
 from explorer.graph import Network, Node, Weight, describe, type_of
 from explorer.graph.dtypes import is_float, is_integer
 from explorer.graph.rewriting import is_guard
@@ -23,6 +24,7 @@ from explorer.solver.engine.scope import Scope, Shared, Violation
 from explorer.solver.engine.terms import Aspect, How, Step
 from explorer.solver.engine.values import fact_of_weight
 from explorer.solver.explain.conflicts import Conflict, distinct_conflicts
+from explorer.solver.facts import format_value
 from explorer.solver.inference import Inference
 
 _MAX_ROOTS = 4
@@ -100,50 +102,38 @@ def _add_roots(failure: NodeError, machine: Machine, inputs: Mapping[str, Any], 
         distinct.setdefault(root.part, root)
     shown = list(distinct.values())[:_MAX_ROOTS]
     failure.sources = tuple(dict.fromkeys(part.name for part in distinct))
-    failure.reasons = [sentence for root in shown for sentence in _sentences(root, machine, inputs)]
+    failure.reasons = [_sentence(root, machine, inputs) for root in shown]
     if others := [repr(name) for name in failure.sources if all(name != root.part.name for root in shown)]:
         failure.reasons.append(f"Its operands also depend on {listed(others)}.")
     failure.suspects = tuple(dict.fromkeys(node.name for root in shown for node in root.path))
 
 
-def _sentences(root: Root, machine: Machine, inputs: Mapping[str, Any]) -> Iterator[str]:
+def _sentence(root: Root, machine: Machine, inputs: Mapping[str, Any]) -> str:
     (name, axis), state = root.part, machine.memory.state
     data = state.get(name) if root.is_state else inputs.get(name, machine.program.network.values[name].weight)
-    source = f"the state '{name}'" if root.is_state else f"the input '{name}'"
+    source = f"the {'state' if root.is_state else 'input'} '{name}'"
     if not root.is_state and name in state and state[name] is data:
-        source += ", which the previous call fed back"
+        source += " (fed back by the previous call)"
     if axis is not None and axis < len(shape := getattr(data, "shape", ())):
         source, amount = f"axis {axis} of {source}", f"That axis has size {shape[axis]}."
     else:
         amount = f"'{name}' {'holds nothing yet' if data is None else f'is {_contents(data)}'}."
-    operand = (
-        f"'{root.operand.name}'" if root.operand.axis is None else f"axis {root.operand.axis} of '{root.operand.name}'"
-    )
-    through = f", through {listed([node.title for node in root.path], noun='more nodes')}" if root.path else ""
     if root.operand == root.part:
-        yield f"It reads {source}. {amount}"
-    elif root.loop is not None:
-        yield f"{_capitalised(operand)} depends on how often {root.loop.title} repeats, and that depends on {source}{through}. {amount}"
-    else:
-        yield f"{_capitalised(operand)} depends on {source}{through}. {amount}"
-
-
-def _capitalised(text: str) -> str:
-    return text[0].upper() + text[1:]
+        return f"The node reads {source}. {amount}"
+    operand = "Its operand" if root.operand.axis is None else f"Axis {root.operand.axis} of its operand"
+    loop = f"how often {root.loop.title} repeats, and that depends on " if root.loop else ""
+    through = f", through {listed([node.title for node in root.path], noun='more nodes')}" if root.path else ""
+    return f"{operand} '{root.operand.name}' depends on {loop}{source}{through}. {amount}"
 
 
 def _contents(data: Any) -> str:
     """A value's type, with its numbers if they are few, or else with the least and the greatest."""
-    if isinstance(data, Weight):
-        data = data.array
-    if not isinstance(data, np.ndarray) or not data.size or data.dtype.kind == "O":
+    data = data.array if isinstance(data, Weight) else data
+    if not isinstance(data, np.ndarray) or not data.size:
         return describe(data)
     if data.size <= _MAX_ELEMENTS_SHOWN:
-        return f"{describe(data)} = {data.tolist() if not is_float(data.dtype) else np.array2string(data.ravel(), separator=', ')}"
+        return f"{describe(data)} = {format_value(data)}"
     if not (is_integer(data.dtype) or is_float(data.dtype)):
         return describe(data)
-    least, most = (
-        f"{data.flat[at]} at {list(map(int, np.unravel_index(at, data.shape)))}"
-        for at in (data.argmin(), data.argmax())
-    )
-    return f"{describe(data)}, from {least} to {most}"
+    least, most = (list(map(int, np.unravel_index(at, data.shape))) for at in (data.argmin(), data.argmax()))
+    return f"{describe(data)}, from {data[*least]!s} at {least} to {data[*most]!s} at {most}"

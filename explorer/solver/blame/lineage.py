@@ -47,7 +47,7 @@ _Item = Part | _Iterations
 
 
 def roots(shared: Shared, operands: Iterable[Part]) -> list[Root]:
-    """The inputs and the state that these operands depend on, nearest first. `shared` is a solve for the run's shapes."""
+    """The inputs and the state that these operands depend on, nearest first. `shared` has the run's shapes."""
     network = shared.network
     leads_to: dict[_Item, _Item | None] = dict.fromkeys(operands)
     pending, found = list(leads_to), []

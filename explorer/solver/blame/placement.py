@@ -19,9 +19,9 @@ def first_to_fail(symbols: Symbols, constraints: Sequence[Constraint], required:
     for earlier in constraints:
         if earlier is required:
             break
-        if earlier.reason.node and earlier.condition.symbols == condition.symbols:
-            if _implies_above_one(symbols, earlier.condition.map(symbols.widen), condition):
-                return earlier.reason  # type: ignore[no-any-return]
+        is_related = earlier.reason.node is not None and earlier.condition.symbols == condition.symbols
+        if is_related and _implies_above_one(symbols, earlier.condition.map(symbols.widen), condition):
+            return earlier.reason  # type: ignore[no-any-return]
     return required.reason  # type: ignore[no-any-return]
 
 
