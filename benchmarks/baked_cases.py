@@ -158,6 +158,12 @@ def flattened_features(n):
     return lambda x: classify(features(x).permute(0, 2, 3, 1).flatten(1))
 
 
+@case((IMAGE[0], (8, 16)))
+def global_pooling(n):
+    features, classify = conv(), linear(4, 3)
+    return lambda x: classify(F.avg_pool2d(features(x), n).flatten(1))
+
+
 @case(BATCH, held_out=True)
 def heads_in_batch(n):
     project = linear()

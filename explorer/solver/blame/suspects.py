@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from explorer.dims import Size, evaluate
@@ -19,8 +19,11 @@ from explorer.solver.engine.terms import Source
 from explorer.solver.engine.what_if import Place, WhatIf
 from explorer.solver.facts import Fact
 
-_MAX_SWAPS = 4  # for one conflict; each costs a solve
+_MAX_TRIALS = 4  # for one conflict; each costs a solve
 _MAX_SOLVES = 16  # for all conflicts together
+
+_Trial = tuple[Node, Mapping[Place, Size]]
+"""A node, and the changes to operands that have the effect of another setting of that node."""
 
 
 class Ranking(NamedTuple):
@@ -36,13 +39,13 @@ class Evidence:
         self._solves_left = _MAX_SOLVES
 
     def rank(self, violation: Violation) -> Ranking:
-        """First a node that picks the wrong axis, then the baked sizes, then the other nodes by their kind."""
+        """First a node that has the wrong axis or window, then the baked sizes, then the other nodes by their kind."""
         network = violation.scope.shared.network
         sources = [source for side in violation.reason.sides for source in side]
         by_kind = rank_by_kind(violation.node, violation.reason.sides)
-        wrong_axis = self._picks_wrong_axis(violation, sources)
-        sites = [] if wrong_axis else self._baked_sizes(violation, sources)
-        nodes = [*wrong_axis, *(node for site in sites for node in _nodes_of(network, site)), *by_kind]
+        wrongly_set = self._wrong_setting(violation, sources)
+        sites = [] if wrongly_set else self._baked_sizes(violation, sources)
+        nodes = [*wrongly_set, *(node for site in sites for node in _nodes_of(network, site)), *by_kind]
         return Ranking(tuple(node.name for node in dict.fromkeys(nodes)), tuple(sites))
 
     def _baked_sizes(self, violation: Violation, sources: list[Source]) -> list[BakedSize]:
@@ -66,17 +69,18 @@ class Evidence:
         sites = [site for site in findings.sites if site.node in involved and _is_wrong(site, sizes)]
         return sorted(sites, key=lambda site: (site.fails_at != failing.name, site.node != failing.name))
 
-    def _picks_wrong_axis(self, violation: Violation, sources: list[Source]) -> list[Node]:
-        """The nearest node that removes the conflict, and adds no other, if it takes two axes the other way round."""
+    def _wrong_setting(self, violation: Violation, sources: list[Source]) -> list[Node]:
+        """The nearest node for which another axis or window removes the conflict, and adds no other."""
         shared = violation.scope.shared
         inputs = {name: _as_given(shared, name) for name in shared.network.required_inputs}
-        for swap in itertools.islice(_swaps(violation, sources), _MAX_SWAPS):
+        trials = itertools.chain(_other_axes(violation, sources), _global_pools(shared, sources))
+        for node, changes in itertools.islice(trials, _MAX_TRIALS):
             if self._may_solve():
                 what_if = WhatIf()
-                what_if.change(swap)
+                what_if.change(changes)
                 left = {each.node for each in Solution(shared.network, inputs, what_if=what_if).scope.violations}
                 if left <= _failing_nodes(violation) - {violation.node}:
-                    return list(what_if.changes)
+                    return [node]
         return []
 
     def _may_solve(self) -> bool:
@@ -84,7 +88,7 @@ class Evidence:
         return self._solves_left >= 0
 
 
-def _swaps(violation: Violation, sources: list[Source]) -> Iterator[dict[Place, Size]]:
+def _other_axes(violation: Violation, sources: list[Source]) -> Iterator[_Trial]:
     """For each node that chose one of the two sizes among its operand's axes: the swaps that give it the other size."""
     if (condition := violation.condition) is None:
         return
@@ -98,7 +102,20 @@ def _swaps(violation: Violation, sources: list[Source]) -> Iterator[dict[Place, 
         if chosen.axis is not None and chosen.owner.name in node.inputs and (size := chosen.peek()) in compared:
             operand, wanted = node.inputs.index(chosen.owner.name), compared[size]
             for other in (dim for dim in chosen.owner.dims if dim.peek() == wanted):
-                yield {Place(node, operand, axis=chosen.axis): wanted, Place(node, operand, axis=other.axis): size}
+                swap = {Place(node, operand, axis=chosen.axis): wanted, Place(node, operand, axis=other.axis): size}
+                yield node, swap
+
+
+def _global_pools(shared: Shared, sources: list[Source]) -> Iterator[_Trial]:
+    """For the nearest pooling: the change that makes it global, as it was if its window is the traced image's size."""
+    makers = (source.cell.owner.maker for source in provenance.upstream(sources))
+    if pool := next((node for node in makers if node and node.op.category is Category.POOL), None):
+        name = pool.outputs[0]
+        before, after = (shared.variables[each].dims for each in (pool.inputs[0], name))
+        pooled = [new.axis for old, new in zip(before, after, strict=False) if new.peek() not in (1, old.peek())]
+        readers = shared.network.consumers[name] if pooled else []
+        if changes := {Place(node, node.inputs.index(name), axis=axis): 1 for node in readers for axis in pooled}:
+            yield pool, changes
 
 
 def _failing_nodes(violation: Violation) -> set[Node | None]:
