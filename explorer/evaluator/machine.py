@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.cancellation import current_token
-from explorer.errors import ExplorerError, FileChangedError, NodeError
+from explorer.errors import FileChangedError, NodeError
+from explorer.evaluator.causes import cause_and_details
 from explorer.evaluator.dead_values import Skipped
 from explorer.evaluator.instructions import ABSENT, FRAMES, MEMORY, OMITTED_OUTPUT
 from explorer.evaluator.loops import BatchedLoopFrame, LoopFrame
 from explorer.evaluator.memory import Memory
 from explorer.evaluator.program import Block, KernelChoice, Program
 from explorer.evaluator.stack_frames import Frame, GatedFrame, WhileFrame, enter_branch, enter_call
-from explorer.graph import DEAD, Branch, GatedLoop, Loop, Node, OperandError, While, describe
+from explorer.graph import DEAD, Branch, GatedLoop, Loop, Node, While, describe
 from explorer.graph.memory_limit import TensorTooLargeError
 from explorer.graph.operation import CannotRun
 from explorer.graph.prepared import current_store
@@ -273,15 +274,12 @@ class Machine:
             raise error
         frame = self.frames[-1]
         node = frame.block.nodes[frame.pc]
-        cause = str(error).strip().rstrip(".")
-        if isinstance(error, MemoryError):
-            cause = f"there is not enough memory for its result ({cause})"
-        elif not isinstance(error, OperandError | ExplorerError | ValueError | IndexError):
-            cause = f"{type(error).__name__}: {cause}"
         operands = [(name, self.read(name)) for name in node.inputs if name]
         listed = ", ".join(f"'{name}' is {describe(value)}" for name, value in operands if value is not ABSENT)
+        cause, reported = cause_and_details(node, error, [value for _, value in operands])
         message = f"{node.title} failed{in_iteration(self.iterations, ' in')}: {cause}."
         details = [f"Its inputs: {listed}."] if listed else []
+        details += reported
         self.failure = NodeError(
             message, node.name, self.iterations, is_model_fault=_is_model_fault(error), details=details
         )

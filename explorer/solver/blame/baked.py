@@ -9,17 +9,18 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from explorer.dims import AtMost, Condition, Dim, Size, bounds, evaluate, identifier, symbol, symbols_of
+from explorer.dims import AtMost, Condition, Constraint, Dim, Size, bounds, evaluate, identifier, symbol, symbols_of
 from explorer.graph import Network, Node
 from explorer.solver.blame import provenance
 from explorer.solver.blame.provenance import InputAxis
 from explorer.solver.blame.reshapes import variable_elements
 from explorer.solver.checking import solve_for
-from explorer.solver.engine.scope import Scope, Shared, Violation
+from explorer.solver.engine.scope import Reason, Scope, Shared, Violation
 from explorer.solver.engine.solution import Solution
+from explorer.solver.engine.symbols import Role
 from explorer.solver.engine.terms import Element, Source
 from explorer.solver.engine.what_if import Place, SolveNode, WhatIf
 from explorer.solver.facts import Fact
@@ -133,7 +134,10 @@ class _Search(WhatIf):
     @classmethod
     def through(cls, network: Network, inputs: Mapping[str, Fact], traced: Mapping[str, int]) -> _Search:
         search = cls(network=network, inputs=inputs, traced=dict(traced))
-        Solution(network, inputs, what_if=search)
+        sizes = (size for fact in inputs.values() for size in fact.shape or () if isinstance(size, Dim))
+        not_empty = [Constraint(AtMost(1, size), Reason(None, "no input is empty")) for size in sizes]
+        widen = Solution(network, inputs, constraints=not_empty, what_if=search).symbols.widen
+        search.sites = {place: replace(site, follows=widen(site.follows)) for place, site in search.sites.items()}
         return search
 
     def refuses(self, condition: Condition) -> bool:
@@ -209,12 +213,20 @@ class _Search(WhatIf):
         """One change after which the node fixes fewer input sizes: to an element if one will do, or else to an axis."""
         elements = (each for pin in pins for each in self._element_proposals(scope, node, pin))
         axes = (each for pin in pins for each in self._axis_proposals(node, pin))
+        symbols = scope.shared.symbols
         for proposal in itertools.chain(itertools.islice(elements, _MAX_TRIALS), axes):
             chain, before = self._chain(proposal.place.node, node), dict(self.changes)
             self.change({proposal.place: proposal.size})
+            mark = symbols.mark()
             violations = self._attempt(scope, chain, solve_node, keep=False)
+            # A rule that cannot use the new number says nothing of its result, and that proves nothing.
+            loses_a_size = any(
+                origin.role is Role.LOST and origin.node is proposal.place.node is not node
+                for origin in itertools.islice(symbols.origins.values(), mark, None)
+            )
             self.changes = before
-            if chain and len(violations) == len(_pins_among(violations, node)) < len(pins):
+            symbols.forget_since(mark)
+            if chain and not loses_a_size and len(violations) == len(_pins_among(violations, node)) < len(pins):
                 return [proposal]
         return []
 
@@ -227,7 +239,7 @@ class _Search(WhatIf):
                 origins = provenance.stored_sources(self.network, [source])
                 if not 0 < source.peek() < _TO_THE_END or not any(isinstance(each, Element) for each in origins):
                     continue
-                if fixed is not None and not _grows(side):
+                if fixed is not None and not _grows(side) and (source.peek() == fixed or not _is_reshape(place.node)):
                     yield _Proposal(place, source, varying + source.peek() - fixed)
                 dims = scope.shared.variables[place.node.inputs[0]].dims if _is_reshape(place.node) else []
                 yield from (

@@ -55,8 +55,9 @@ def input_axes(network: Network, sources: Iterable[Source]) -> set[InputAxis]:
 def operand_axes(node: Node, sources: Iterable[Source]) -> Iterator[tuple[Place, Source]]:
     """The axes of the node's operands that these sources are, or were derived from."""
     for source in upstream(sources):
-        if (name := source.cell.owner.name) and name in node.inputs and source.cell.axis is not None:
-            yield Place(node, node.inputs.index(name), axis=source.cell.axis), source
+        for position, name in enumerate(node.inputs):
+            if name and name == source.cell.owner.name and source.cell.axis is not None:
+                yield Place(node, position, axis=source.cell.axis), source
 
 
 def size_operands(node: Node, sources: Iterable[Source]) -> Iterator[tuple[Place, Source]]:
