@@ -51,11 +51,13 @@ def explained(machine: Machine, inputs: Mapping[str, Any]) -> NodeError:
     inference = Inference(network, {name: Fact.of(type_of(data)) for name, data in inputs.items() if data is not None})
     here = [found for found in distinct_conflicts(inference.sure.scope.violations) if found.node == failure.node]
     if conflicts := [found for found in here if found.chains]:
-        failure.explanation, failure.is_predicted = "\n".join(map(str, conflicts)), True
+        failure.explanation = "\n".join([*map(str, conflicts), *inference.nearest_sizes])
+        failure.is_predicted = True
         failure.suspects = conflicts[0].suspects
         failure.reasons = [
             text for found in conflicts for text in (found.message, *found.reasons, found.advice) if text
         ]
+        failure.reasons += inference.nearest_sizes
         return failure
     if failure.is_model_fault and not here:
         _add_roots(failure, machine, inputs, _roots(inference.sure.shared, node, operands, broken))

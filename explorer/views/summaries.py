@@ -13,6 +13,7 @@ from explorer.graph.dtypes import dtype_name
 from explorer.inputs.files.writing import to_json
 from explorer.phrases import count
 from explorer.solver import Fact
+from explorer.solver.blame.baked import BakedSize
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views.display import Display, Row, Section
@@ -22,6 +23,7 @@ from explorer.views.words import element, shorten
 
 ROWS = 40
 _MAX_ITEMS = 16
+_BAKED_FIELDS = "node", "operand", "element", "axis", "constant", "value", "fails_at"
 _REQUIREMENT_FIELDS = "node", "reason", "declared", "says_not_empty", "advice"
 
 
@@ -35,6 +37,8 @@ class Findings(Protocol):
     def requirements(self) -> Sequence[Requirement]: ...
     @property
     def pinned_sizes(self) -> Sequence[PinnedSize]: ...
+    @property
+    def baked_sizes(self) -> Sequence[BakedSize]: ...
     @property
     def notes(self) -> Sequence[str]: ...
 
@@ -118,9 +122,11 @@ def finding_sections(facts: Findings) -> list[Section]:
             yield from [("", each.advice)] if each.advice else []
 
     required, quiet = list(requirement_rows()), not_empty_line(facts.requirements)
+    baked = facts.baked_sizes if facts.conflicts or facts.pinned_sizes else []
     return [
         Section("Conflicts", [(str(conflict),) for conflict in facts.conflicts], alarming=True),
         Section("Pinned sizes", placed(facts.pinned_sizes), alarming=True),
+        Section("Baked sizes", [(sentence,) for sentence in dict.fromkeys(map(str, baked))]),
         Section("Requirements", required),
         Section("" if required else "Requirements", [(quiet,)] if quiet else []),
         Section("Notes", [(note,) for note in facts.notes]),
@@ -165,6 +171,10 @@ def findings_record(facts: Findings) -> dict[str, Any]:
         "pinned_sizes": [
             {"name": each.name, "value": each.value, "node": each.node, "reason": each.reason}
             for each in facts.pinned_sizes
+        ],
+        "baked_sizes": [
+            {**{key: getattr(each, key) for key in _BAKED_FIELDS}, "follows": str(each.follows)}
+            for each in facts.baked_sizes
         ],
         "requirements": [
             {"condition": str(each), **{key: getattr(each, key) for key in _REQUIREMENT_FIELDS}}

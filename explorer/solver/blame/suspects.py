@@ -15,7 +15,7 @@ from explorer.solver.blame.provenance import InputAxis
 from explorer.solver.checking import solve_for
 from explorer.solver.engine.scope import Shared, Violation
 from explorer.solver.engine.solution import Solution
-from explorer.solver.engine.terms import Source
+from explorer.solver.engine.terms import How, Source
 from explorer.solver.engine.what_if import Place, WhatIf
 from explorer.solver.facts import Fact
 
@@ -94,9 +94,9 @@ def _other_axes(violation: Violation, sources: list[Source]) -> Iterator[_Trial]
         return
     compared = {condition.left: condition.right, condition.right: condition.left}
     steps = (source.cell.step for source in provenance.upstream(sources) if source.cell.axis is not None)
-    for step in filter(None, steps):
+    for step in (step for step in steps if step and step.sources):
         node = step.node
-        if node is None or node.op.category not in CHOOSES_SHAPES or node.op.elementwise or len(step.sources) != 1:
+        if node is None or node.op.category not in CHOOSES_SHAPES or node.op.elementwise or step.how is not How.COPIED:
             continue
         chosen = step.sources[0].cell
         if chosen.axis is not None and chosen.owner.name in node.inputs and (size := chosen.peek()) in compared:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from explorer.dims import AtMost, Condition, Constraint, ConstraintStore, Dim, Equal, Size, bounds, symbols_of
 from explorer.dims.remainders import plain_text
 from explorer.graph import Container, Network, Node
+from explorer.solver.blame.placement import first_to_fail
 from explorer.solver.engine import declarations
 from explorer.solver.engine.scope import Reason
 from explorer.solver.engine.solution import Solution
@@ -64,10 +65,10 @@ def requirements_of(solution: Solution) -> list[Requirement]:
     said = ConstraintStore(solution.symbols.precedence)
     found = []
     for _, constraint in sorted(enumerate(constraints), key=strength):
-        node = constraint.reason.node
         condition = constraint.condition.map(solution.symbols.widen).map(said.simplify)
-        if node is not None and not said.decide(condition):
-            found.append((node.index, Requirement(condition, node.name, constraint.reason.text)))
+        if constraint.reason.node is not None and not said.decide(condition):
+            node, reason = first_to_fail(solution.symbols, constraints, constraint)
+            found.append((node.index, Requirement(condition, node.name, reason)))
         said.try_learn(condition)
     return [requirement for _, requirement in sorted(found, key=lambda pair: pair[0])]
 
@@ -204,7 +205,8 @@ def _pinned(solution: Solution, declared: Mapping[str, Fact], sizes: Mapping[str
             store.try_learn(constraint.condition.map(solution.symbols.widen))
             for name, size in sizes.items():
                 if name not in found and (value := _only_value(store, size)) is not None:
-                    found[name] = PinnedSize(name, value, constraint.reason.node.name, constraint.reason.text)
+                    node, reason = first_to_fail(solution.symbols, constraints, constraint)
+                    found[name] = PinnedSize(name, value, node.name, reason)
     return list(found.values())
 
 
