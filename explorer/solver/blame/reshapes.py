@@ -65,10 +65,11 @@ def _guesses(shape: Sequence[Size], known: Mapping[Size, int], total: int) -> It
             yield old
 
 
-def _likeness(old: Sequence[int], new: Sequence[int]) -> tuple[int, int]:
-    """How many boundaries between axes the two shapes share, and how many of their sizes are in the same position."""
+def _likeness(old: Sequence[int], new: Sequence[int]) -> tuple[int, ...]:
+    """The better guess shares more boundaries between axes with the target, and has sizes of 1 only where it does."""
     boundaries = set(itertools.accumulate(old, operator.mul)) & set(itertools.accumulate(new, operator.mul))
-    return len(boundaries - {1}), sum(map(operator.eq, old, new))
+    shared_ones = sum(a == b == 1 for a, b in zip(old, new, strict=False))
+    return len(boundaries - {1}), -max(old.count(1) - new.count(1), 0), shared_ones
 
 
 def _groups(
@@ -86,6 +87,8 @@ def _groups(
             end_i, end_j = i + 1, j + 1
             while (gap := math.prod(old[i:end_i]) - math.prod(new[j:end_j])) != 0:
                 end_i, end_j = end_i + (gap < 0), end_j + (gap > 0)
+            # A variable size that was 1 has been merged into this run, if all the axes after it are kept as they are.
+            end_i += old[end_i : end_i + 1] == [1] and list(shape[end_i + 1 :]) == list(new[end_j:])
             yield range(i, end_i), range(j, end_j)
             i, j = end_i, end_j
 
