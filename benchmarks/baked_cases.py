@@ -1,7 +1,7 @@
 """Small PyTorch modules, each with one kind of size that an export bakes in. `blame.py` measures on them.
 
-A case is a function of the size `n` that it is built for. It returns the `forward` function and the layers it uses.
-The ranking was not tuned on the cases that are marked as held out.
+A case is a function of the size `n` that it is built for. It returns the module's `forward` function.
+A case that is held out was not looked at while the ranking was written.
 """
 
 from __future__ import annotations
@@ -36,6 +36,10 @@ IMAGE = (2, 3, "side", "side"), (12, 20)
 
 def case(varies: tuple[Any, Any], held_out: bool = False) -> Callable[[Callable[[int], Forward]], None]:
     return lambda build: CASES.update({build.__name__: Case(build, *varies, held_out)})
+
+
+def frozen(module: nn.Module) -> nn.Module:
+    return module.eval().requires_grad_(False)
 
 
 def linear(inputs: int = WIDTH, outputs: int = WIDTH) -> Forward:
@@ -120,7 +124,7 @@ def patch_positions(n):
 
 @case(BATCH)
 def lstm_state(n):
-    lstm, state = nn.LSTM(WIDTH, 4, batch_first=True).requires_grad_(False), torch.randn(1, n, 4)
+    lstm, state = frozen(nn.LSTM(WIDTH, 4, batch_first=True)), torch.randn(1, n, 4)
     return lambda x: lstm(x, (state, state))[0]
 
 
@@ -211,7 +215,7 @@ def fused_attention_mask(n):
 
 @case(BATCH, held_out=True)
 def gru_zero_state(n):
-    gru = nn.GRU(WIDTH, 4, batch_first=True).requires_grad_(False)
+    gru = frozen(nn.GRU(WIDTH, 4, batch_first=True))
     return lambda x: gru(x, torch.zeros(1, n, 4))[0]
 
 
@@ -232,7 +236,7 @@ def cropped_skip(n):
     return lambda x: torch.cat([mix(x)[:, :, 1 : n - 1, 1 : n - 1], F.max_pool2d(x, 3, 1)], 1)
 
 
-@case(IMAGE, held_out=True)
+@case(IMAGE)
 def pooling_window(n):
     features, classify = conv(), linear(4, 3)
     return lambda x: classify(F.avg_pool2d(features(x), n // 2).flatten(1).unflatten(1, (-1, 4))) + x[:, :1, 0, :3]
@@ -254,3 +258,50 @@ def normalised_shape(n):
 def padded_to_length(n):
     project = linear(32, 4)
     return lambda x: project(F.pad(x.transpose(1, 2), (0, 32 - n)))
+
+
+@case(LENGTH, held_out=True)
+def multihead_attention(n):
+    attend = frozen(nn.MultiheadAttention(WIDTH, 2, batch_first=True))
+    return lambda x: attend(x, x.relu(), x.tanh())[0]
+
+
+@case((("batch", 3, 8, 8), (1, 3)), held_out=True)
+def vision_transformer_batch(n):
+    return vision_transformer(8, n)
+
+
+@case(IMAGE, held_out=True)
+def vision_transformer_side(n):
+    return vision_transformer(n, 2)
+
+
+def vision_transformer(side: int, batch: int) -> Forward:
+    patches, token = conv(3, WIDTH, 2, 2), torch.randn(1, 1, WIDTH)
+    table, blocks = torch.randn(1, (side // 2) ** 2 + 1, WIDTH), [attention(torch.tanh) for _ in range(2)]
+
+    def forward(x):
+        x = torch.cat([token.expand(batch, -1, -1), patches(x).flatten(2).transpose(1, 2)], 1) + table
+        return blocks[1](blocks[0](x))[:, 0]
+
+    return forward
+
+
+@case(BATCH, held_out=True)
+def channel_shuffle(n):
+    return lambda x: x + x.transpose(1, 2).reshape(n, 4, -1, 5).transpose(1, 2).reshape(n, -1, 5).transpose(1, 2)
+
+
+@case(LENGTH, held_out=True)
+def reversed_by_indices(n):
+    return lambda x: x * x.transpose(1, 2)[:, :, torch.arange(n - 1, -1, -1)].transpose(1, 2)
+
+
+@case(LENGTH, held_out=True)
+def assigned_slice(n):
+    def forward(x):
+        buffer = torch.zeros(2, n, 2 * WIDTH)
+        buffer[:, :, :WIDTH] = x.relu()
+        return buffer
+
+    return forward

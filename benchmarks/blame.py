@@ -1,6 +1,6 @@
 """Measures how often the first suspect of a conflict is the size that an export baked in.
 
-    python -m benchmarks.blame [--tuning]
+    python -m benchmarks.blame
 
 Each module of `baked_cases.py` is exported with both of PyTorch's exporters, and solved at another size. The truth
 does not come from the explorer: the module is also exported at that other size, and the culprits are the constants
@@ -9,7 +9,7 @@ and attributes in which the two files differ, with the nodes that read those con
 
 from __future__ import annotations
 
-import argparse
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -18,6 +18,7 @@ import torch
 
 import explorer
 from benchmarks.baked_cases import CASES, Case
+from benchmarks.measuring import report
 from explorer.course.hub import model_folder
 
 EXPORTERS = ("torchscript", "dynamo")
@@ -82,19 +83,19 @@ def outcome(name: str, exporter: str) -> tuple[str, str]:
     return ("first", "") if place == 1 else ("missed", f"place {place}, behind {suspects[0]}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--tuning", action="store_true", help="leave out the cases that are held out")
-    only_tuning = parser.parse_args().tuning
-    for group, is_held_out in [("tuning", False), ("held out", True)][: 1 if only_tuning else 2]:
-        counts: Counter[str] = Counter()
-        for name in (name for name, case in CASES.items() if case.is_held_out == is_held_out):
-            for exporter in EXPORTERS:
-                verdict, remark = outcome(name, exporter)
-                counts[verdict] += 1
-                print(f"{name:26}{exporter:13}{verdict:10}{remark}")
-        print(f"{group}: the culprit is first in {counts['first']} of {counts['first'] + counts['missed']}\n")
+def main() -> int:
+    first, measured = Counter[bool](), Counter[bool]()
+    for name, case in CASES.items():
+        for exporter in EXPORTERS:
+            verdict, remark = outcome(name, exporter)
+            first[case.is_held_out] += verdict == "first"
+            measured[case.is_held_out] += verdict != "left out"
+            print(f"{name:26}{exporter:13}{verdict:10}{remark}")
+    for group, is_held_out in (("For tuning", False), ("Held out", True)):
+        print(f"{group}: the culprit is first in {first[is_held_out]} of {measured[is_held_out]}")
+    missed = 100 * (1 - first.total() / measured.total())
+    return 0 if report("Conflicts whose first suspect is not the culprit", missed, at_most=10, unit="%") else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -91,7 +91,9 @@ def test_an_openvino_state_is_named_with_what_it_holds(tmp_path):
     net = Net()
     size = net.layer("ReadValue-6", [2], variable_id="size", variable_type="i64", variable_shape="1")
     net.layer("Assign-6", net.layer("Add-1", size, [1]), variable_id="size")
-    session = net.load(tmp_path, net.layer("Reshape-1", net.parameter("x", shape=(2,)), size, special_zero=False)).session()
+    session = net.load(
+        tmp_path, net.layer("Reshape-1", net.parameter("x", shape=(2,)), size, special_zero=False)
+    ).session()
     session.run({"x": ones(2)})
     with pytest.raises(NodeError, match="the state 'size'") as failed:
         session.run({"x": ones(2)})

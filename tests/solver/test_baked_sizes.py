@@ -6,7 +6,7 @@ import pytest
 import explorer
 from explorer.errors import NodeError
 from tests.formats.openvino.nets import Net
-from tests.formats.tensorflow.writing import graph
+from tests.formats.tensorflow.writing import graph, text_of
 from tests.support.corpus import case
 from tests.support.models import from_text
 
@@ -158,12 +158,12 @@ def test_a_requirement_is_on_the_node_where_a_run_fails():
 
 
 def test_an_input_whose_rank_is_derived_backwards_keeps_its_requirements():
-    loaded = graph("""
+    text = text_of("""
         x = Placeholder() f
         zero = Const() 0
         image = ExpandDims(x, zero)
-        shape = Const() [1,1,40,2]
-        one = Const() 1.0
-        w = Fill(shape, one)
-        y = Conv2D(image, w) strides=[1,1,1,1] padding=VALID""")
-    assert loaded.sample_inputs()["x:0"].shape[-1] in range(40, 4000, 40)
+        w = Placeholder() f[1,1,40,2]
+        y = Conv2D(image, w) T=DT_FLOAT strides=1 padding=VALID""")
+    loaded = explorer.load(text.replace("{ i: 1 }", "{ list { i: [1, 1, 1, 1] } }").encode())
+    assert [each.node for each in loaded.infer().requirements if "% 40" in str(each)] == ["y"]
+    assert loaded.sample_inputs()["x:0"].shape[-1] == 40
