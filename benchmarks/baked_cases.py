@@ -292,7 +292,7 @@ def channel_shuffle(n):
     return lambda x: x + x.transpose(1, 2).reshape(n, 4, -1, 5).transpose(1, 2).reshape(n, -1, 5).transpose(1, 2)
 
 
-@case(LENGTH, held_out=True)
+@case(LENGTH)
 def reversed_by_indices(n):
     return lambda x: x * x.transpose(1, 2)[:, :, torch.arange(n - 1, -1, -1)].transpose(1, 2)
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-import explorer
 from explorer.errors import NodeError
 from tests.formats.openvino.nets import Net
 from tests.formats.tensorflow.writing import graph, loop

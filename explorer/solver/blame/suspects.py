@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from explorer.dims import Size, evaluate
 from explorer.graph import Category, Network, Node
+from explorer.graph.traversal import ancestors
 from explorer.solver.blame import provenance
 from explorer.solver.blame.baked import BakedSize, Findings, find_baked_sizes, variable_axes
 from explorer.solver.blame.priors import CHOOSES_SHAPES, rank_by_kind
@@ -149,8 +150,18 @@ def _is_wrong(site: BakedSize, sizes: dict[str, int]) -> bool:
 
 
 def _nodes_of(network: Network, site: BakedSize) -> list[Node]:
-    """The nodes to look at: for a mask or a table its constant first, and for a target shape the node that reads it."""
+    """The nodes to look at for a baked size.
+
+    For a target shape or a layer's weight, the node that reads it comes first. For a mask or a table, the constant does,
+    and then the node where it first meets the inputs.
+    """
     reader, holder = network.node(site.node), network.producer(site.constant)
-    if holder is None:
-        return [reader]
-    return [holder, reader] if site.axis is not None and reader.op.category is not Category.LAYER else [reader, holder]
+    if site.axis is None:
+        return list(filter(None, [reader, holder]))
+    behind = ancestors(network, [reader.inputs[site.operand]])
+    is_mixed_with_data = not behind.isdisjoint(network.required_inputs)
+    users = [
+        node for node in network.consumers[site.constant] if is_mixed_with_data and behind.intersection(node.outputs)
+    ]
+    nodes = [reader, holder] if reader.op.category is Category.LAYER and not users else [holder, *users, reader]
+    return list(filter(None, nodes))
