@@ -16,6 +16,7 @@ from explorer.api.observable import Observable
 from explorer.debugger import breakpoints, loop_queries
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.cursor import Cursor
+from explorer.debugger.failures import explained
 from explorer.debugger.history import Values
 from explorer.debugger.loop_queries import Slice, slices_in
 from explorer.debugger.nonfinite import NonFinite, first_nonfinite
@@ -31,7 +32,6 @@ from explorer.evaluator.stack_frames import Ending
 from explorer.graph import DEAD, Container, Control, Loop, Node, Quantisation, Value, ValueType, describe, type_of
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import conform
-from explorer.model_runner import explained
 from explorer.notes import note
 from explorer.ops.state.variables import ByReference
 from explorer.solver.checking import FactChecker
@@ -135,9 +135,9 @@ class Debugger(Displayed, Observable):
 
     @property
     def error(self) -> NodeError | None:
-        """At a node that failed, its error, with the solver's `.explanation`. Otherwise None."""
+        """At a node that failed, its error, with an `.explanation` of its cause. Otherwise None."""
         failure = self._machine.failure
-        return failure and explained(self._network, failure, self._inputs)
+        return failure and explained(self._machine, self._inputs)
 
     @property
     def stop_reason(self) -> str:
