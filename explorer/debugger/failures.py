@@ -12,7 +12,7 @@ from explorer.evaluator import Machine
 from explorer.evaluator.causes import is_library_error
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
-from explorer.graph import Network, Node, Weight, describe, type_of
+from explorer.graph import Category, Network, Node, Weight, describe, type_of
 from explorer.graph.dtypes import is_float, is_integer
 from explorer.graph.rewriting import is_guard
 from explorer.phrases import listed
@@ -80,41 +80,44 @@ def _broken_rule(network: Network, node: Node, operands: Mapping[str, Any]) -> V
 
 
 def _roots(shared: Shared, node: Node, operands: Mapping[str, Any], broken: Violation | None) -> list[Root]:
-    """The roots of the likeliest parts of the operands that have any. Floats are seldom why a node fails."""
+    """The roots of the parts of the operands that the node's rule objects to, or else of the likeliest parts."""
     arrays = {name: data for name, data in operands.items() if isinstance(data, np.ndarray)}
-    floats = [name for name, data in arrays.items() if is_float(data.dtype) and not node.op.stateful]
+    floats = [name for name, data in arrays.items() if is_float(data.dtype)]
     compared = upstream(source for side in broken.reason.sides for source in side) if broken else []
     cells = [each.cell for each in compared if each.cell.owner.name in operands and each.cell.aspect is not Aspect.RANK]
+    disputed = [Part(cell.owner.name, cell.axis) for cell in cells]
     results = [name for body in node.bodies for name in body.outputs if name]
-    for parts in (
-        [Part(cell.owner.name, cell.axis) for cell in cells],
-        [Part(name) for name in (*operands, *results) if name not in floats],
-        [Part(name, axis) for name, data in arrays.items() for axis in range(data.ndim)],
-        [Part(name) for name in floats],
-    ):
-        if found := roots(shared, parts):
-            return found
-    return []
+    settings = [Part(name) for name in (*operands, *results) if name not in floats or node.op.stateful]
+    shapes = [Part(name, axis) for name, data in arrays.items() for axis in range(data.ndim)]
+    if node.op.category is Category.INDEX:  # a rule takes indices as plain numbers, so their cells are not compared
+        disputed += [part for part in settings if part.name not in node.moved_inputs]
+    found = (roots(shared, parts) for parts in (disputed, settings, shapes, map(Part, floats)))
+    return next(filter(None, found), [])
 
 
 def _add_roots(failure: NodeError, machine: Machine, inputs: Mapping[str, Any], found: Sequence[Root]) -> None:
-    """An input's contents or a state come before an input's shape, since the solver has accepted that shape."""
-    distinct: dict[Part, Root] = {}
-    for root in sorted(found, key=lambda root: root.part.axis is not None):
-        distinct.setdefault(root.part, root)
-    shown = list(distinct.values())[:_MAX_ROOTS]
-    failure.sources = tuple(dict.fromkeys(part.name for part in distinct))
-    failure.reasons = [_sentence(root, machine, inputs) for root in shown]
+    """Tells of contents first, as the solver has accepted the shapes. Floats count only if no integers do."""
+    network, state = machine.program.network, machine.memory.state
+    stored = {name: network.values[name].weight for name in network.graph.inputs}
+    nearest = {root.part: root for root in reversed(found)}
+    ordered = sorted(
+        (root for root in found if nearest[root.part] is root), key=lambda root: root.part.axis is not None
+    )
+    data = {root: (state if root.is_state else {**stored, **inputs}).get(root.part.name) for root in ordered}
+    contents = [root for root in ordered if root.part.axis is None]
+    floats = [root for root in contents if isinstance(array := data[root], np.ndarray) and is_float(array.dtype)]
+    shown = [root for root in ordered if root not in floats or floats == contents][:_MAX_ROOTS]
+    failure.sources = tuple(dict.fromkeys(root.part.name for root in (*shown, *ordered)))
+    failure.reasons = [_sentence(root, data[root], state) for root in shown]
     if others := [repr(name) for name in failure.sources if all(name != root.part.name for root in shown)]:
         failure.reasons.append(f"Its operands also depend on {listed(others)}.")
     failure.suspects = tuple(dict.fromkeys(node.name for root in shown for node in root.path))
 
 
-def _sentence(root: Root, machine: Machine, inputs: Mapping[str, Any]) -> str:
-    (name, axis), state = root.part, machine.memory.state
-    data = state.get(name) if root.is_state else inputs.get(name, machine.program.network.values[name].weight)
+def _sentence(root: Root, data: Any, state: Mapping[str, Any]) -> str:
+    name, axis, _ = root.part
     source = f"the {'state' if root.is_state else 'input'} '{name}'"
-    if not root.is_state and name in state and state[name] is data:
+    if not root.is_state and isinstance(data, np.ndarray) and np.may_share_memory(state.get(name, ()), data):
         source += " (fed back by the previous call)"
     if axis is not None and axis < len(shape := getattr(data, "shape", ())):
         source, amount = f"axis {axis} of {source}", f"That axis has size {shape[axis]}."
@@ -138,4 +141,6 @@ def _contents(data: Any) -> str:
     if not (is_integer(data.dtype) or is_float(data.dtype)):
         return describe(data)
     least, most = (list(map(int, np.unravel_index(at, data.shape))) for at in (data.argmin(), data.argmax()))
+    if data[*least] == data[*most]:
+        return f"{describe(data)}, and holds {data[*least]!s} throughout"
     return f"{describe(data)}, from {data[*least]!s} at {least} to {data[*most]!s} at {most}"

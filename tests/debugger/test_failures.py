@@ -12,8 +12,9 @@ from tests.support.models import from_text
 def failure(model, inputs):
     with pytest.raises(NodeError) as failed:
         model.run(inputs)
-    print(failed.value)
-    assert str(model.debug(inputs).resume().error) == str(failed.value)
+    debugger = model.debug(inputs)
+    debugger.resume()
+    assert str(debugger.error) == str(failed.value)
     return failed.value
 
 
@@ -21,11 +22,11 @@ def ones(*shape):
     return np.ones(shape, np.float32)
 
 
-def test_a_bad_index_leads_to_its_input_and_not_to_the_table():
+def test_a_bad_index_leads_to_its_input_first():
     model = from_text("""g (float[5, 2] table, int64[n] ids) => (y) {
         one = Constant<value = int64 {1}>() [shift] next = Add(ids, one) y = Gather(table, next) }""")
     error = failure(model, {"table": ones(5, 2), "ids": np.int64([1] * 9 + [6, 0])})
-    assert (error.sources, error.suspects) == (("ids",), ("shift",))
+    assert (error.sources, error.suspects) == (("ids", "table"), ("shift",))
     assert "index 7" in error.message
     assert "from 0 at [10] to 6 at [9]" in str(error)
 
@@ -36,7 +37,14 @@ def test_sizes_that_depend_on_data_are_given_as_numbers():
     error = failure(model, {"x": ones(4), "keep": [True, True, False, False], "other": ones(3), "scale": ones(1)})
     assert "axis 0 of 'kept' is 2 and axis 0 of 'scaled' is 3" in error.message
     assert "operands could not" not in error.message
-    assert {"keep", "other"} <= set(error.sources)
+    assert error.sources == ("keep", "other", "x")
+
+
+def test_a_count_that_depends_on_floats_leads_to_them():
+    model = from_text("""g (float[n] x) => (y) {
+        two = Constant<value = int64[1] {2}>() at = NonZero(x) y = Reshape(at, two) }""")
+    error = failure(model, {"x": [1, 0, 3, 4]})
+    assert "'x' is float32[4] = [1.0, 0.0, 3.0, 4.0]" in error.explanation
 
 
 def test_a_target_shape_from_an_input_leads_to_that_input():
@@ -51,7 +59,7 @@ def test_a_loop_that_runs_too_long_leads_to_its_trip_count():
         y = Loop(steps, "", start) <body = b (int64 i, bool go, float sum) => (bool on, float more) {
             on = Identity(go) item = Gather(x, i) more = Add(sum, item) }> }""")
     error = failure(model, {"x": ones(3), "steps": 5, "start": 0})
-    assert (error.iterations, error.sources) == ((3,), ("steps",))
+    assert (error.iterations, error.sources) == ((3,), ("steps", "x"))
     assert "'steps' is int64[] = 5" in str(error)
 
 
@@ -74,7 +82,7 @@ def test_a_tensorflow_frame_leads_to_its_limit():
             item = GatherV2(inner, i, axis)""",
         )
     )
-    assert failure(model, {"x:0": 0, "row:0": ones(3), "n:0": 5}).sources == ("n:0",)
+    assert failure(model, {"x:0": 0, "row:0": ones(3), "n:0": 5}).sources == ("n:0", "row:0")
 
 
 def test_a_value_that_was_fed_back_is_called_so():
@@ -96,5 +104,4 @@ def test_an_openvino_state_is_named_with_what_it_holds(tmp_path):
     session.run({"x": ones(2)})
     with pytest.raises(NodeError, match="the state 'size'") as failed:
         session.run({"x": ones(2)})
-    print(failed.value)
     assert "'size' is int64[1] = [3]" in str(failed.value)

@@ -106,10 +106,13 @@ def find_baked_sizes(shared: Shared, axes: Collection[InputAxis], traced: Mappin
                 traced.update(filter(None, [solve_for(size, declared)]))
         shapes.setdefault(name, []).append(size)
     inputs = {name: Fact(shared.variables[name].dtype.content, tuple(shape)) for name, shape in shapes.items()}
-    search = _Search.through(network, inputs, traced)
-    if search.traced != traced:  # with the traced sizes known, a Reshape that never fails can be checked too
-        search = _Search.through(network, inputs, search.traced)
-    return Findings(sorted(search.sites.values(), key=lambda site: network.node(site.node).index), inputs)
+    search = _Search(network=network, inputs=inputs, traced=traced).run()
+    sites = search.sites
+    if search.traced:
+        thorough = _Search(network=network, inputs=inputs, traced=search.traced, checks_every_reshape=True).run()
+        failing = {place: site.fails_at for place, site in sites.items()}
+        sites = {at: replace(site, fails_at=site.fails_at or failing.get(at)) for at, site in thorough.sites.items()}
+    return Findings(sorted(sites.values(), key=lambda site: network.node(site.node).index), inputs)
 
 
 class _Proposal(NamedTuple):
@@ -125,20 +128,21 @@ class _Search(WhatIf):
     network: Network
     inputs: Mapping[str, Fact]
     traced: dict[str, int]
+    """The sizes at which the model was exported, as far as they are known."""
+    checks_every_reshape: bool = False
+    """Also checks a Reshape that accepts any size, because its -1 takes up the difference. That needs `traced`."""
     sites: dict[Place, BakedSize] = field(default_factory=dict)
     is_searching: bool = True
     """False while nodes are solved again."""
     refusing: Scope | None = None
     """The scope of the node that is being solved, if that node is not to fix any input size."""
 
-    @classmethod
-    def through(cls, network: Network, inputs: Mapping[str, Fact], traced: Mapping[str, int]) -> _Search:
-        search = cls(network=network, inputs=inputs, traced=dict(traced))
-        sizes = (size for fact in inputs.values() for size in fact.shape or () if isinstance(size, Dim))
+    def run(self) -> _Search:
+        sizes = (size for fact in self.inputs.values() for size in fact.shape or () if isinstance(size, Dim))
         not_empty = [Constraint(AtMost(1, size), Reason(None, "no input is empty")) for size in sizes]
-        widen = Solution(network, inputs, constraints=not_empty, what_if=search).symbols.widen
-        search.sites = {place: replace(site, follows=widen(site.follows)) for place, site in search.sites.items()}
-        return search
+        widen = Solution(self.network, self.inputs, constraints=not_empty, what_if=self).symbols.widen
+        self.sites = {place: replace(site, follows=widen(site.follows)) for place, site in self.sites.items()}
+        return self
 
     def refuses(self, condition: Condition) -> bool:
         if self.refusing is None:
@@ -199,7 +203,7 @@ class _Search(WhatIf):
             return []
         data, target = map(scope.variable, node.inputs)
         shape, sizes = data.fact().shape, target.value.peek()
-        if node in self.changes or shape is None or sizes is None or not (is_pinning or self.traced):
+        if node in self.changes or shape is None or sizes is None or not (is_pinning or self.checks_every_reshape):
             return []
         if not all(map(scope.shared.symbols.is_input, data.fact().symbols)):
             return []

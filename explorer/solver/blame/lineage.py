@@ -9,20 +9,23 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from explorer.dims import symbols_of
 from explorer.graph import Gate, Loop, Node
 from explorer.graph.edges import EdgeKind, edges, edges_into
 from explorer.solver.engine.scope import Shared
-from explorer.solver.engine.terms import Aspect, How, Source
-from explorer.solver.explain.explanation import causes_of
+from explorer.solver.engine.terms import Aspect, Element, Source, Variable
+from explorer.solver.engine.values import MAX_NAMED_SIZE
+from explorer.solver.explain.explanation import causes_of, written
 
 _STEERING = (EdgeKind.TRIP_COUNT, EdgeKind.START, EdgeKind.CONTINUE)
 
 
 class Part(NamedTuple):
-    """A value's contents, or the size of one of its axes."""
+    """A value's contents, one element of them, or the size of one of its axes."""
 
     name: str
     axis: int | None = None
+    element: int | None = None
 
 
 class Root(NamedTuple):
@@ -55,7 +58,7 @@ def roots(shared: Shared, operands: Iterable[Part]) -> list[Root]:
         if isinstance(item, Part):
             node = network.producer(item.name)
             if item.name in network.graph.inputs:
-                found.append(_root(shared, item, False, item, leads_to))
+                found.append(_root(shared, Part(item.name, item.axis), False, item, leads_to))
                 continue
             if node is not None and node.op.state_key:
                 found.append(_root(shared, Part(node.op.state_key), True, item, leads_to))
@@ -83,36 +86,41 @@ def _causes(shared: Shared, item: _Item) -> Iterator[_Item]:
         yield from map(Part, filter(None, _steering(item.loop)))
         return
     variable = shared.variables.get(item.name)
-    if variable is not None and item.axis is not None and item.axis < len(variable.dims):
+    if variable is None:
+        yield from _behind_contents(shared, item.name)
+    elif item.axis is not None and item.axis < len(variable.dims):
         yield from _behind_cell(shared, variable.dims[item.axis])
-    elif variable is not None and item.axis is None and _is_from_sizes(variable.value):
-        yield from _behind_cell(shared, variable.value)
+    elif item.axis is None and (elements := _traced_elements(variable)):
+        for element in elements if item.element is None else elements[item.element : item.element + 1]:
+            yield from _behind_cell(shared, element)
     else:
         yield from _behind_contents(shared, item.name)
 
 
-def _is_from_sizes(value: Source) -> bool:
-    """Whether the value holds sizes of a tensor, and so does not depend on that tensor's contents."""
-    causes = causes_of(value)
-    return bool(causes) and all(cause.cell.aspect in (Aspect.DIM, Aspect.RANK) for cause in causes)
+def _traced_elements(variable: Variable) -> list[Element]:
+    """The elements of a short value such as a shape, if the solver knows where each comes from."""
+    value = variable.value
+    if value.content is None or value.content.size > MAX_NAMED_SIZE or value.step is None or value.step.trace is None:
+        return []
+    return [Element(value, at) for at in range(value.content.size)]
+
+
+def _part(source: Source) -> Part:
+    return Part(source.cell.owner.name, source.cell.axis, source.index if isinstance(source, Element) else None)
 
 
 def _behind_cell(shared: Shared, source: Source) -> Iterator[_Item]:
-    step, causes = source.cell.step, causes_of(source)
-    for cause in (each.cell for each in causes if each.cell.aspect is not Aspect.RANK):
-        if cause.owner.name and Part(cause.owner.name, cause.axis) != Part(source.cell.owner.name, source.cell.axis):
-            yield Part(cause.owner.name, cause.axis)
+    step, causes, name = source.cell.step, causes_of(source), source.cell.owner.name
+    for cause in (each for each in causes if each.cell.aspect is not Aspect.RANK):
+        if cause.cell.owner.name and _part(cause) != _part(source):
+            yield _part(cause)
         else:  # a result inside a fused op, or a body's copy of an outer value
             yield from _behind_cell(shared, cause)
-    is_data_dependent = not causes and (step is None or step.how is not How.STATED) and not _is_number(source)
-    if (
-        is_data_dependent or (step and step.node and (step.node.bodies or step.node.op.stateful))
-    ) and source.cell.owner.name:
-        yield from _behind_contents(shared, source.cell.owner.name)
-
-
-def _is_number(source: Source) -> bool:
-    return isinstance(source.cell.content, int)
+    namers = {shared.symbols.origins[symbol].node for symbol in symbols_of(written(source))}
+    is_data_dependent = step is not None and step.node is not None and step.node in namers
+    is_from_body_or_state = step and step.node and (step.node.bodies or step.node.op.stateful)
+    if name and (is_data_dependent or is_from_body_or_state):
+        yield from _behind_contents(shared, name)
 
 
 def _behind_contents(shared: Shared, name: str) -> Iterator[_Item]:

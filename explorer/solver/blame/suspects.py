@@ -18,7 +18,6 @@ from explorer.solver.engine.scope import Shared, Violation
 from explorer.solver.engine.solution import Solution
 from explorer.solver.engine.terms import How, Source
 from explorer.solver.engine.what_if import Place, WhatIf
-from explorer.solver.facts import Fact
 
 _MAX_TRIALS = 4  # for one conflict; each costs a solve
 _MAX_SOLVES = 16  # for all conflicts together
@@ -73,14 +72,11 @@ class Evidence:
     def _wrong_setting(self, violation: Violation, sources: list[Source]) -> list[Node]:
         """The nearest node for which another axis or window removes the conflict, and adds no other."""
         shared = violation.scope.shared
-        inputs = {name: _as_given(shared, name) for name in shared.network.required_inputs}
         trials = itertools.chain(_other_axes(violation, sources), _global_pools(shared, sources))
         for node, changes in itertools.islice(trials, _MAX_TRIALS):
-            if self._may_solve():
-                what_if = WhatIf()
-                what_if.change(changes)
-                left = {each.node for each in Solution(shared.network, inputs, what_if=what_if).scope.violations}
-                if left <= _failing_nodes(violation) - {violation.node}:
+            if self._may_solve() and violation.node not in (after := _failing_with(shared, changes)):
+                before = _failing_with(shared, {})
+                if violation.node in before and after < before:
                     return [node]
         return []
 
@@ -119,25 +115,18 @@ def _global_pools(shared: Shared, sources: list[Source]) -> Iterator[_Trial]:
             yield pool, changes
 
 
-def _failing_nodes(violation: Violation) -> set[Node | None]:
-    scope = violation.scope
-    while scope.parent is not None:
-        scope = scope.parent
-    return {each.node for each in scope.violations}
-
-
-def _as_given(shared: Shared, name: str) -> Fact:
-    """An input's fact before anything was learned about its sizes."""
-    variable = shared.variables[name]
-    if variable.rank.content is None:
-        return variable.fact()
-    return Fact(variable.dtype.content, tuple(dim.content for dim in variable.dims))
+def _failing_with(shared: Shared, changes: Mapping[Place, Size]) -> set[Node | None]:
+    """The nodes that have a conflict if the model is solved again, for the same inputs, with these changes."""
+    inputs = {name: shared.variables[name].fact() for name in shared.network.required_inputs}
+    what_if = WhatIf()
+    what_if.change(changes)
+    return {each.node for each in Solution(shared.network, inputs, what_if=what_if).scope.violations}
 
 
 def _bind(findings: Findings, shared: Shared) -> dict[str, int]:
     """The number that each symbol of the findings has in this solve."""
     pairs = (
-        (size, dim.content)
+        (size, dim.peek())
         for name, fact in findings.inputs.items()
         for size, dim in zip(fact.shape or (), shared.variables[name].dims, strict=True)
     )
@@ -152,8 +141,8 @@ def _is_wrong(site: BakedSize, sizes: dict[str, int]) -> bool:
 def _nodes_of(network: Network, site: BakedSize) -> list[Node]:
     """The nodes to look at for a baked size.
 
-    For a target shape or a layer's weight, the node that reads it comes first. For a mask or a table, the constant does,
-    and then the node where it first meets the inputs.
+    For a target shape or a layer's weight, the node that reads it comes first. For a mask or a table, the constant
+    does, and then the node where it first meets the inputs.
     """
     reader, holder = network.node(site.node), network.producer(site.constant)
     if site.axis is None:
