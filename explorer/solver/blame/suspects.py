@@ -116,11 +116,12 @@ def _global_pools(shared: Shared, sources: list[Source]) -> Iterator[_Trial]:
 
 
 def _failing_with(shared: Shared, changes: Mapping[Place, Size]) -> set[Node | None]:
-    """The nodes that have a conflict if the model is solved again, for the same inputs, with these changes."""
+    """The nodes with a conflict or a requirement, if the model is solved for the same inputs with these changes."""
     inputs = {name: shared.variables[name].fact() for name in shared.network.required_inputs}
     what_if = WhatIf()
     what_if.change(changes)
-    return {each.node for each in Solution(shared.network, inputs, what_if=what_if).scope.violations}
+    scope = Solution(shared.network, inputs, what_if=what_if).scope
+    return {each.reason.node for each in (*scope.violations, *scope.store.constraints)}
 
 
 def _bind(findings: Findings, shared: Shared) -> dict[str, int]:
