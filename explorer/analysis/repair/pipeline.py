@@ -21,6 +21,7 @@ from explorer.dims import Dim, Size, identifier, substitute, symbol, symbols_of
 from explorer.errors import InputError
 from explorer.formats.registry import writable_format
 from explorer.graph import Network
+from explorer.graph.axis_roles import AxisRole
 from explorer.graph.rewriting import Rewrite
 from explorer.inputs.preparation import Inputs
 from explorer.inputs.stated_facts import stated_facts
@@ -29,7 +30,7 @@ from explorer.solver import Fact
 from explorer.solver.inference import Inference
 
 _MAX_CHECKED = 4  # each costs several runs
-_BATCH = re.compile(r"batch|^(n|b|bs)$", re.IGNORECASE)
+_BATCH = re.compile(r"batch|^(n|b|bs|bsz)$", re.IGNORECASE)
 _LENGTH = re.compile(r"seq|time|len|frame|token|step|^t$", re.IGNORECASE)
 _MAX_SITES_TOLD = 8
 _EXPORT = (
@@ -163,11 +164,17 @@ def _loosened(network: Network, stated: Mapping[str, Fact]) -> tuple[dict[str, F
 
 
 def _batches(inference: Inference, names: Iterable[str]) -> frozenset[str]:
-    """The symbols that count samples: those named so, or else a first axis that is not named like a length."""
+    """The symbols that count samples: by their role, and by their name or else as a first axis that is no length."""
     solution = inference.sure
     named = [name for name in solution.input_symbols if _BATCH.search(name)]
     first = symbols_of(*(fact.shape[0] for fact in solution.inputs.values() if fact.shape))
-    return frozenset(named or (name for name in first if not _LENGTH.search(name))).intersection(names)
+    by_role = (
+        size
+        for name, fact in solution.inputs.items()
+        for axis, size in enumerate(fact.shape or ())
+        if inference.axis_roles.get((name, axis)) is AxisRole.BATCH
+    )
+    return symbols_of(*by_role).union(named or (name for name in first if not _LENGTH.search(name))).intersection(names)
 
 
 def _advice_on_sites(inference: Inference, stuck: Collection[str]) -> Iterator[str]:

@@ -141,7 +141,7 @@ class _Writer:
         if node.outputs and (weight := self._changes.replaced.get(node.outputs[0])):
             constant = helper.make_node("Constant", [], node.outputs, node.file_name and node.name)
             constant.attribute.append(helper.make_attribute("value", self._store("", weight)))
-            constant.metadata_props.extend(node.source.metadata_props)
+            constant.metadata_props.extend(node.source.metadata_props if node.source else ())
             return [constant]
         operands = self._new_operands(node, needed)
         inputs = tuple(operands[at][-1].output[0] if at in operands else name for at, name in enumerate(node.inputs))
