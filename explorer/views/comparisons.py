@@ -184,9 +184,11 @@ def _totals(result: ComparisonResult) -> Iterator[tuple[str, ...]]:
         yield "values that diverge", f"{len(diverging):,}", own + "rtol {:g}, atol {:g}".format(*result.tolerance)
     if result.weights:
         changed = [each for each in result.weights if each.gap.absolute]
-        total = sum(value.origin is Origin.WEIGHT for value in result.network.values.values())
+        stored = {name for name, value in result.network.values.items() if value.origin is Origin.WEIGHT}
+        total = len(stored.union(each.name for each in result.weights))
         skipped = total - len(result.weights)
-        found = "no difference in those" if skipped else "all identical"
+        is_recoded = any(each.stored_as for each in result.weights)
+        found = "no difference in those" if skipped else "all equal in value" if is_recoded else "all identical"
         if changed:
             found = f"{len(changed):,} not identical, by up to {error(max(each.gap.relative for each in changed))}"
         for dtype, number in Counter(each.stored_as for each in changed if each.stored_as).items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -27,6 +28,8 @@ from explorer.evaluator.instructions import ABSENT
 from explorer.graph import Loop, Node, describe
 from explorer.graph.persistent_list import ListValue, changed_part
 from explorer.notes import Note
+
+_TIES = 1e-3  # the largest share of the elements that may lie half way between two codes by chance
 
 
 class MeasurementPass:
@@ -267,5 +270,8 @@ def _remarks(value_pair: ValuePair, found: Difference) -> Iterator[str]:
         yield f"the other's is {value_pair.layout}"
     if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) and ours.dtype != theirs.dtype:
         yield f"{describe(ours)} against {describe(theirs)}"
+    grid, is_rare = value_pair.quantisation, 0 < found.beyond < _TIES * found.size
+    if is_rare and grid and grid.is_per_tensor and math.isclose(found.absolute, abs(float(grid.scale)), rel_tol=1e-3):
+        yield "one code apart, as when a tie is rounded the other way"
     if found.nonfinite:
         yield f"NaN or infinity on one side in {found.nonfinite:,} of {found.size:,}"

@@ -165,6 +165,10 @@ def _compare_quantised(
     for name, pair in weight_pairs(ours, theirs, pairs).items():
         gap = difference(pair.tensor(), stored_tensor(ours, name), tolerance)
         yield WeightComparison(name, pair.other, gap, pair.stored_as)
+    inverse = {pair.other: Pair(name, pair.basis) for name, pair in pairs.items()}
+    for other, pair in weight_pairs(theirs, ours, inverse).items():
+        gap = difference(stored_tensor(theirs, other), pair.tensor(), tolerance)
+        yield WeightComparison(pair.other, other, gap, stored_as(theirs, other))
 
 
 def quantised_on_one_side(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Iterator[str]:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.compare.constants import stored_tensor
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.compare.sides import ModelSide, Run
 from explorer.analysis.compare.weights import weight_pairs
+from explorer.analysis.stored_tensors import stored_tensor
 from explorer.evaluator import Kernel
 from explorer.graph import Array, Network, Node
 from explorer.graph.dtypes import is_float
