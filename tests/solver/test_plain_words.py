@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.errors import InputError
+from explorer.errors import InputError, NodeError
 from tests.support.corpus import case
 from tests.support.models import from_text, proto_from_text
 from tests.support.oracle import onnxruntime_run
@@ -53,6 +53,12 @@ def test_a_size_that_fails_gets_the_nearest_that_run(said):
     assert [width for width in range(96, 122) if runs(PYRAMID, width)] == model.infer().nearest_sizes("W", 100)
     (note,) = model.infer(**said).notes
     assert note.kind == "nearest_sizes" and note.endswith("are 96 and 121.")
+
+
+def test_a_run_that_fails_gets_the_nearest_sizes():
+    with pytest.raises(NodeError) as caught:
+        from_text(PYRAMID).run({"x": np.ones((1, 1, 100), np.float32)})
+    assert "are 96 and 121." in caught.value.explanation
 
 
 def test_windows_need_a_multiple_and_what_follows_from_that_is_left_out():
