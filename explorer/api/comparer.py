@@ -10,7 +10,6 @@ from explorer.analysis.compare.input_translation import translate_inputs
 from explorer.analysis.compare.lockstep import Side
 from explorer.analysis.compare.matching import mapped_pairs
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.optimised_runtime import OptimisationJudge
 from explorer.analysis.compare.pairs import Pairs
 from explorer.analysis.compare.pipeline import compare_sides
 from explorer.analysis.compare.pooling import compare_dataset
@@ -18,6 +17,7 @@ from explorer.analysis.compare.result import ComparisonResult
 from explorer.analysis.compare.saved_runs import check_same_inputs, saved_inputs, saved_side
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
+from explorer.analysis.optimisations.judge import OptimisationJudge
 from explorer.api.model import load
 from explorer.api.session import Session
 from explorer.errors import InputError, ModelError, suggestion

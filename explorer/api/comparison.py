@@ -11,15 +11,15 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.compare.culprits import Culprit
+from explorer.analysis.compare.fusion import Fusion
 from explorer.analysis.compare.lockstep import Lockstep
 from explorer.analysis.compare.matching import MATCH_MODES
-from explorer.analysis.compare.optimised_graph import optimisation_level
 from explorer.analysis.compare.result import AGREE, ComparisonResult
 from explorer.analysis.compare.sides import ModelSide
 from explorer.analysis.compare.thresholds import Thresholds
 from explorer.analysis.compare.value_comparison import ValueComparison
-from explorer.analysis.diff.fusions import Fusion
 from explorer.analysis.differences import Tolerance
+from explorer.analysis.optimisations.optimised_graph import optimisation_level
 from explorer.api.analysis import Analysis
 from explorer.api.comparer import RUNTIME, Comparer, as_session, open_other  # noqa: F401
 from explorer.api.debugger import Debugger
@@ -102,7 +102,7 @@ def compare(
             given = comparer.given(result.worst and result.worst[0].inputs)
     if result.outcome.first is None and result.doubt:
         note(f"No divergence was found, but that does not show that the two agree: {result.doubt}.")
-    path = os.fspath(other) if isinstance(other, str | os.PathLike) else None
+    path = os.fspath(other) if isinstance(other, str | os.PathLike) and other != RUNTIME else None
     return Comparison(session.model, given, comparer.our_side(given), result, path)
 
 

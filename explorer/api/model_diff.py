@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from explorer.analysis.compare.fusion import Fusion
 from explorer.analysis.diff.changes import Changes, WeightChange, find_changes
-from explorer.analysis.diff.fusions import Fusion
 from explorer.api.analysis import Analysis
 from explorer.api.model import Model, load
 from explorer.views import diffs as views

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from explorer.analysis.compare.fusion import Fusion
 from explorer.analysis.diff.changes import Changes
-from explorer.analysis.diff.fusions import Fusion
 from explorer.analysis.op_census import count_op_types, qualified_op_type
 from explorer.graph import Network, Node
 from explorer.graph.traversal import reachable

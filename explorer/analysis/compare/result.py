@@ -12,13 +12,13 @@ import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.culprits import Culprit, rank_culprits
+from explorer.analysis.compare.fusion import Fusion
 from explorer.analysis.compare.lockstep import Side
 from explorer.analysis.compare.matching import computed_names
 from explorer.analysis.compare.node_diff import WeightComparison, compare_weights, op_chain, quantised_on_one_side
 from explorer.analysis.compare.pairs import Basis, Pairs
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
-from explorer.analysis.diff.fusions import Fusion
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.evidence import Content, content_of
 from explorer.debugger.search import Iterations

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
-from typing import NamedTuple
 
+from explorer.analysis.compare.fusion import Fusion
 from explorer.analysis.diff.correspondence import Correspondence, Side
 from explorer.graph import Category, Node
 from explorer.graph.traversal import reachable
@@ -13,17 +13,6 @@ from explorer.graph.traversal import reachable
 _ADAPTERS = Category.SHAPE, Category.CAST
 _LAYOUT_CONVERSIONS = "ReorderInput", "ReorderOutput"  # onnxruntime adds them, and they replace nothing
 _EPILOGUES = Category.ELEMENTWISE, Category.NORMALISATION, Category.ACTIVATION
-
-
-class Fusion(NamedTuple):
-    """One node of the other model in the place of several. That does not show that they compute the same."""
-
-    nodes: tuple[str, ...]
-    """The model's nodes, in running order."""
-    into: str
-    """The other model's node."""
-    op_type: str
-    """The op type of `into`."""
 
 
 class FusionFinder:

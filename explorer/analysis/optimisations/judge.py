@@ -8,7 +8,6 @@ from typing import Any
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
-from explorer.analysis.compare.optimised_graph import LEVELS, OptimisedGraph
 from explorer.analysis.compare.pairs import Basis, Pairs
 from explorer.analysis.compare.pipeline import compare_sides
 from explorer.analysis.compare.result import ComparisonResult
@@ -16,6 +15,7 @@ from explorer.analysis.compare.sides import IsAwaited, ModelSide
 from explorer.analysis.diff.changes import Changes
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.op_census import qualified_op_type
+from explorer.analysis.optimisations.optimised_graph import LEVELS, OptimisedGraph
 from explorer.graph import Node
 from explorer.graph.traversal import ancestors
 from explorer.phrases import listed

@@ -1,0 +1,1 @@
+"""Judges the graph optimisations of onnxruntime, with a diff and a comparison."""
