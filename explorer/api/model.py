@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from explorer.analysis.quantisation import quantised_values
 from explorer.api.facts import Facts
 from explorer.api.session import Results, Session
-from explorer.engines import open_engine, usable_engines
+from explorer.engines import WARNING_KINDS, open_engine, usable_engines
 from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.evaluator.engine import Engine
@@ -112,7 +112,7 @@ class Model(Displayed):
         model = Model(self.network, open_engine(engine, self.network, providers, whole_number(threads, "threads", 1)))
         model._origin, model._inferred = self._origin, self._inferred
         for caveat in model.engine_notes:
-            if caveat.kind in ("whole_graph_float16", "not_on_onnxruntime"):
+            if caveat.kind in WARNING_KINDS:
                 note(caveat)
         return model
 

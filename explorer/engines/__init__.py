@@ -12,6 +12,8 @@ from explorer.formats.registry import format_of
 from explorer.graph import Network
 
 ENGINES = (DefaultEngine.name, ONNXRUNTIME)
+WARNING_KINDS = ("whole_graph_float16", "whole_graph_loop", "not_on_onnxruntime")
+"""The kinds of an engine's notes that are given as warnings too, since they are about this model in particular."""
 
 
 def open_engine(name: str, network: Network, providers: Any = None, threads: int = 1) -> Engine:

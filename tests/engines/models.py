@@ -28,3 +28,16 @@ LOOP = parse(
             c2 = Identity(c)  m = MatMul(h, w)  [squash] h2 = Tanh(m)  e = Erf(m) }> }""",
     w=RANDOM.normal(size=(64, 64)).astype(np.float32),
 )
+
+
+def four_bit_layer(codes):
+    """With accuracy_level 4, onnxruntime rounds the input to int8, but only if the weights are initializers."""
+    return parse(
+        """g (float[3, 64] x) => (float[3, 256] y) {
+            y = com.microsoft.MatMulNBits<K = 64, N = 256, bits = 4, block_size = 32, accuracy_level = 4>(x, w, s) }""",
+        w=codes,
+        s=np.linspace(0.1, 1, 512, dtype=np.float32),
+    )
+
+
+CODES = RANDOM.integers(0, 256, (2, 256, 2, 16), np.uint8)

@@ -7,7 +7,7 @@ import pytest
 import explorer
 from explorer.notes import collected_notes
 from explorer.ops.base import custom
-from tests.engines.models import LOOP, X, parse, whole_graph
+from tests.engines.models import CODES, LOOP, X, four_bit_layer, parse, whole_graph
 
 INPUTS = {"x": X, "n": np.array(40)}  # each iteration multiplies an error several times over
 
@@ -77,6 +77,12 @@ def test_no_node_is_blamed_for_the_last_digit_of_float16():
     proto = parse("g (float16[3, 64] x) => (float16[3, 64] y) { h = Sin(x)  y = Sub(x, h) }")
     comparison = explorer.compare(proto, "onnxruntime", X.astype(np.float16))
     assert comparison.values["y"].beyond and not comparison.culprits
+
+
+def test_an_accuracy_level_that_only_one_side_uses_is_named():
+    proto = four_bit_layer(CODES[0])
+    assert "accuracy_level" in kinds(explorer.compare(proto, "onnxruntime", X))
+    assert "accuracy_level" not in kinds(explorer.compare(on_runtime(proto), "onnxruntime", X))
 
 
 def test_a_borrowed_kernel_is_named():

@@ -12,7 +12,7 @@ import explorer
 from explorer.errors import InputError, NodeError
 from explorer.inputs.preparation import same_data
 from explorer.notes import collected_notes
-from tests.engines.models import LOOP, RANDOM, X, parse, whole_graph
+from tests.engines.models import CODES, LOOP, RANDOM, X, four_bit_layer, parse, whole_graph
 from tests.support.corpus import cases
 
 
@@ -22,19 +22,6 @@ def on_runtime(source, providers=None):
 
 def assert_same_bits(actual, expected):
     np.testing.assert_array_equal(actual, expected, strict=True)
-
-
-def four_bit_layer(codes):
-    """With accuracy_level 4, onnxruntime rounds the input to int8, but only if the weights are initializers."""
-    return parse(
-        """g (float[3, 64] x) => (float[3, 256] y) {
-            y = com.microsoft.MatMulNBits<K = 64, N = 256, bits = 4, block_size = 32, accuracy_level = 4>(x, w, s) }""",
-        w=codes,
-        s=np.linspace(0.1, 1, 512, dtype=np.float32),
-    )
-
-
-CODES = RANDOM.integers(0, 256, (2, 256, 2, 16), np.uint8)
 
 
 def test_a_loop_has_the_runtimes_bits_forwards_and_backwards():
@@ -196,6 +183,16 @@ def test_exported_models_have_the_bits_of_a_whole_graph_run(case):
         model, whole = on_runtime(proto), whole_graph(proto)
         for inputs, _ in case.runs[:2]:
             assert same_data(list(model.run(inputs).values()), whole.run(None, inputs))
+
+
+def test_a_loop_that_a_whole_graph_run_would_stop_early_is_named():
+    proto = parse(
+        """g (int64 n) => (int64[?] all) { [count] all = Loop(n, "") <body = b (int64 i, bool c) => (bool go, int64 j) {
+            go = Less(i, i)  j = Identity(i) }> }"""
+    )
+    with pytest.warns(UserWarning, match="'count'. A whole-graph run obeys it"):
+        model = on_runtime(proto)
+    assert len(model.run(3)["all"]) == 3 > len(whole_graph(proto).run(None, {"n": np.array(3)})[0])
 
 
 def test_derived_models_keep_the_engine():

@@ -18,6 +18,7 @@ from explorer.graph import Network, Weight
 from explorer.graph.traversal import ancestors
 from explorer.inputs.preparation import same_data
 from explorer.notes import Note
+from explorer.phrases import quoted
 
 _ULPS = 200  # a long sum, or a difference of near numbers, loses a few bits
 _HALF_ULPS = 2  # 16-bit floats are computed in float32, and are rounded only once
@@ -98,4 +99,20 @@ def engine_notes(ours: ModelSide, other: Side) -> list[Note]:
         if engine.is_external
     ]
     caveats = (note for engine in engines.values() for note in engine.notes)
+    if nodes := _with_low_accuracy(ours.network) if _is_runtime(other) != _is_runtime(ours) else []:
+        sentence = (
+            f"The attribute accuracy_level lets onnxruntime round the input of {quoted(nodes)} to int8 or to 16 bits. "
+            "The default engine computes without that rounding, so the two may differ there."
+        )
+        notes.append(Note(sentence, "accuracy_level", nodes))
     return [*notes, *dict.fromkeys(note for note in caveats if note.kind != "whole_graph_fusions")]
+
+
+def _is_runtime(side: Side) -> bool:
+    return side.engine_settings is not None if isinstance(side, ModelSide) else isinstance(side, RuntimeSide)
+
+
+def _with_low_accuracy(network: Network) -> list[str]:
+    """The MatMulNBits nodes that allow less than float32, which is level 1."""
+    layers = (node for node in network.nodes if node.op_type == "MatMulNBits")
+    return [node.name for node in layers if node.attributes.get("accuracy_level") in (2, 3, 4)]

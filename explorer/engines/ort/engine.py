@@ -14,8 +14,9 @@ from explorer.engines.ort.kernels import NodeKernel, RandomKernel
 from explorer.engines.ort.providers import Providers
 from explorer.engines.ort.session import NodeModel
 from explorer.evaluator.engine import Engine, Kernel
-from explorer.graph import Call, Category, Network, Node, Origin, Provider, Weight
+from explorer.graph import Call, Category, Loop, Network, Node, Origin, Provider, Weight
 from explorer.graph.edges import edges
+from explorer.graph.traversal import copy_chain
 from explorer.notes import Note
 from explorer.ops.array.creation import Constant
 from explorer.ops.base.unsupported import Malformed, Refused
@@ -105,7 +106,21 @@ class OnnxRuntimeEngine(Engine):
             op_types = quoted(dict.fromkeys(node.op_type for node in foreign))
             sentence = f"These ops do not run on onnxruntime, which does not know them: {op_types}."
             notes.insert(0, Note(sentence, "not_on_onnxruntime", [node.name for node in foreign]))
+        if loops := [node.name for node in self._network.nodes if _ignores_condition(self._network, node)]:
+            sentence = (
+                "These loops have no condition as an input, so they ignore their body's, as ONNX specifies: "
+                f"{quoted(loops)}. A whole-graph run obeys it, and may stop earlier."
+            )
+            notes.insert(0, Note(sentence, "whole_graph_loop", loops))
         return notes
+
+
+def _ignores_condition(network: Network, node: Node) -> bool:
+    """Whether a node is a Loop without a `cond` input, whose body computes a condition that may be false."""
+    if node.op_type != "Loop" or not isinstance(node.op, Loop) or node.op.condition is not None:
+        return False
+    (body,) = node.bodies
+    return copy_chain(network, body.outputs[0])[-1] != body.inputs[1]
 
 
 def _is_known(node: Node) -> bool:
