@@ -6,18 +6,20 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy reads it once, on import
 
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import explorer
-from benchmarks.measuring import take_turns
+from benchmarks.measuring import report, take_turns
 from benchmarks.published import MINILM, RESNET, Published
 from tests.formats.openvino.runtime import real
 
 
-def row(source: Published, folder: Path) -> str:
+def measure(source: Published, folder: Path) -> float:
+    """Prints the model's row, and returns its run time as a multiple of OpenVINO's."""
     path, inputs = real.rewritten(source.path, folder / f"{source}.xml"), source.inputs
     model, request = explorer.load(path), real.request(path)
     pairs = zip(model.run(inputs).values(), request.infer(inputs).to_tuple(), strict=True)
@@ -27,14 +29,20 @@ def row(source: Published, folder: Path) -> str:
         lambda: explorer.load(path).infer(),
         lambda: model.run(inputs),
         lambda: request.infer(inputs),
+        repeats=20,
     )
     times = " | ".join(f"{each * 1000:.0f}" for each in seconds)
-    return f"| {source} | {len(model.nodes)} | {times} | {difference:.0e} |"
+    print(f"| {source} | {len(model.nodes)} | {times} | {difference:.0e} |")
+    return seconds[2] / seconds[3]
 
 
-if __name__ == "__main__":
+def main() -> int:
     print("| Model | Nodes | Load, ms | Load and solve, ms | Run, ms | OpenVINO's run, ms | Largest difference |")
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        for published in (MINILM, RESNET):
-            print(row(published, Path(scratch)))
+        ratios = {source: measure(source, Path(scratch)) for source in (MINILM, RESNET)}
+    return 0 if report("ResNet-50 as IR, against OpenVINO", ratios[RESNET], 1.8) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

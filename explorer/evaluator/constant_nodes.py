@@ -35,6 +35,7 @@ def _is_conversion(node: Node) -> bool:
 
 def _widened_bytes(network: Network) -> int:
     """How much the weights of under 32 bits take as float32, without tables in which rows are only looked up."""
+    weights: list[tuple[str, Weight | None]]
     weights = [(value.name, value.weight) for value in network.values.values() if value.weight]
     weights += [(node.outputs[0], _held_weight(node)) for node in network.nodes if not node.inputs and node.outputs]
     sizes = {name: math.prod(each.shape) for name, each in weights if each and each.dtype.itemsize < _WIDE_BYTES}

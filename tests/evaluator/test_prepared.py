@@ -17,16 +17,17 @@ DEPTH, WIDTH = 512, 256
 WIDE_BYTES = 4 * DEPTH * WIDTH
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(2, DEPTH)).astype(np.float32)
+SHUFFLED_GROUPS = RANDOM.permutation(DEPTH).astype(np.int32) // 32
 
 
 def codes(*shape, dtype=np.uint8):
     return RANDOM.integers(0, 256, shape).astype(dtype)
 
 
-def packed_product(depth, width, *zeros):
+def packed_product(depth, width, *optional):
     blocks = -(-depth // 32)
     x, scales = RANDOM.normal(size=(2, depth)), RANDOM.uniform(0.001, 0.002, (width, blocks))
-    operands = [x.astype(np.float32), codes(width, blocks, 16), scales.astype(np.float32), *zeros]
+    operands = [x.astype(np.float32), codes(width, blocks, 16), scales.astype(np.float32), *optional]
     return layer("MatMulNBits", operands, domain="com.microsoft", opset=1, K=depth, N=width, block_size=32)
 
 
@@ -48,6 +49,7 @@ LAYERS = {
     "integer convolution": layer("ConvInteger", [codes(1, 16, 4, 4), codes(512, 16, 4, 4), codes(), codes()]),
     "4 bits": packed_product(DEPTH, WIDTH),
     "4 bits with zero points": packed_product(DEPTH, WIDTH, codes(WIDTH, DEPTH // 64)),
+    "4 bits in shuffled groups": packed_product(DEPTH, WIDTH, codes(WIDTH, DEPTH // 64), SHUFFLED_GROUPS),
     "dequantised": dequantised_product(),
 }
 each_layer = pytest.mark.parametrize(("proto", "inputs"), LAYERS.values(), ids=LAYERS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +60,7 @@ class PackedMatMul(Op):
             zeros = table[zeros].reshape(columns, -1)[:, :blocks]
         codes = np.empty((*packed.shape, table.shape[1]), FLOAT32)
         weights = codes.reshape(columns, -1)[:, : self.depth]
+        group_of: tuple[Any, ...]  # indexes a column's scales so that they broadcast to its weights
         if groups is None:
             grouped, group_of = codes.reshape(columns, blocks, self.block), (slice(None), None)
         else:
