@@ -7,14 +7,14 @@ whose change lets that node accept any size. It keeps that change and goes on, s
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from explorer.dims import AtMost, Condition, Constraint, Dim, Size, bounds, evaluate, identifier, symbol, symbols_of
+from explorer.dims import AtMost, Condition, Constraint, Dim, Size, bounds, identifier, symbol
 from explorer.graph import Network, Node
 from explorer.solver.blame import provenance
+from explorer.solver.blame.pins import fixed_and_varying, grows, is_pin, pins_among
 from explorer.solver.blame.provenance import InputAxis
 from explorer.solver.blame.reshapes import variable_elements
 from explorer.solver.checking import solve_for
@@ -25,8 +25,6 @@ from explorer.solver.engine.terms import Element, Source
 from explorer.solver.engine.what_if import Place, SolveNode, WhatIf
 from explorer.solver.facts import Fact
 
-_HUGE = 2**40  # stands in for every symbol, to compare how fast two sizes grow
-_FAR_LARGER = 2**14
 _TO_THE_END = 2**31 - 1  # exporters write this or more as the end of an open slice
 _MAX_TRIALS = 12  # for one change at one node
 _MAX_CHANGES = 8  # for one node
@@ -148,7 +146,7 @@ class _Search(WhatIf):
         if self.refusing is None:
             return False
         store, symbols = self.refusing.store, self.refusing.shared.symbols
-        return all(map(symbols.is_input, condition.symbols)) and not store.decide(condition) and _pins(condition)
+        return all(map(symbols.is_input, condition.symbols)) and not store.decide(condition) and is_pin(condition)
 
     def solve(self, scope: Scope, node: Node, solve_node: SolveNode) -> None:
         if not node.computes:
@@ -158,15 +156,15 @@ class _Search(WhatIf):
             solve_node(scope, node)
             self.refusing = None
             return None
-        pins = _pins_among(self._attempt(scope, [node], solve_node, keep=True), node)
+        pins = pins_among(self._attempt(scope, [node], solve_node, keep=True), node)
         for _ in range(_MAX_CHANGES):
             proposals = self._for_reshape(scope, node, bool(pins)) or self._for_pins(scope, node, pins, solve_node)
             if not proposals:
                 break
             for proposal in proposals:
-                self._record(proposal, node if pins else None)
+                self._accept(proposal, node if pins else None)
             chain = self._chain(proposals[0].place.node, node)
-            pins = _pins_among(self._attempt(scope, chain, solve_node, keep=True), node)
+            pins = pins_among(self._attempt(scope, chain, solve_node, keep=True), node)
         if pins:  # no constant is to blame, so the requirement stands
             _redefine(scope, node)
             solve_node(scope, node)
@@ -230,50 +228,59 @@ class _Search(WhatIf):
             )
             self.changes = before
             symbols.forget_since(mark)
-            if chain and not loses_a_size and len(violations) == len(_pins_among(violations, node)) < len(pins):
+            if chain and not loses_a_size and len(violations) == len(pins_among(violations, node)) < len(pins):
                 return [proposal]
         return []
 
     def _element_proposals(self, scope: Scope, node: Node, pin: Violation) -> Iterator[_Proposal]:
         """A number behind the fixed side may grow with the other side. One in a target shape may copy its input's."""
-        fixed, varying = _fixed_and_varying(pin)
-        for side in sorted(pin.reason.sides, key=_grows):
+        fixed, varying = fixed_and_varying(pin)
+        for side in sorted(pin.reason.sides, key=grows):
             numbers = dict(provenance.size_operands(node, side))
             for place, source in sorted(numbers.items(), key=lambda item: item[1].peek() != fixed):
-                origins = provenance.stored_sources(self.network, [source])
-                if not 0 < source.peek() < _TO_THE_END or not any(isinstance(each, Element) for each in origins):
+                number, origins = _size(source), provenance.stored_sources(self.network, [source])
+                if not 0 < bounds(number)[1] < _TO_THE_END or not any(isinstance(each, Element) for each in origins):
                     continue
-                if fixed is not None and not _grows(side) and (source.peek() == fixed or not _is_reshape(place.node)):
-                    yield _Proposal(place, source, varying + source.peek() - fixed)
-                dims = scope.shared.variables[place.node.inputs[0]].dims if _is_reshape(place.node) else []
-                yield from (
-                    _Proposal(place, source, dim.peek()) for dim in dims if dim.axis == place.element and _grows([dim])
-                )
+                if fixed is not None and not grows(side) and (number == fixed or not _is_reshape(place.node)):
+                    yield _Proposal(place, source, varying + number - fixed)
+                for dim in scope.shared.variables[place.node.inputs[0]].dims if _is_reshape(place.node) else ():
+                    if dim.axis == place.element and grows([dim]):
+                        yield _Proposal(place, source, _size(dim))
 
     def _axis_proposals(self, node: Node, pin: Violation) -> Iterator[_Proposal]:
-        fixed, varying = _fixed_and_varying(pin)
+        fixed, varying = fixed_and_varying(pin)
         for place, source in provenance.operand_axes(node, (source for side in pin.reason.sides for source in side)):
-            if bounds(source.peek())[1] == fixed and provenance.stored_sources(self.network, [source]):
+            if bounds(_size(source))[1] == fixed and provenance.stored_sources(self.network, [source]):
                 yield _Proposal(place, source, varying)
 
-    def _record(self, proposal: _Proposal, failing: Node | None) -> None:
+    def _accept(self, proposal: _Proposal, failing: Node | None) -> None:
         place, source, size = proposal
         self.change({place: size})
-        value, is_limit = int(bounds(source.peek())[1]), isinstance(source.peek(), Dim)
+        value, is_limit = int(bounds(_size(source))[1]), isinstance(_size(source), Dim)
         stored = provenance.stored_sources(self.network, [source])
         origin = next((each for each in stored if str(each.peek()) == str(value)), stored[0])
-        axes = (
-            (name, at)
-            for name, fact in self.inputs.items()
-            for at, own in enumerate(fact.shape or ())
-            if str(own) == str(size)
-        )
         self.sites[place] = BakedSize(
-            place.node.name, place.operand, place.element, place.axis, origin.cell.owner.name, value, size,
-            next(axes, None), failing.name if failing else None, is_limit,
-        )  # fmt: skip
+            node=place.node.name,
+            operand=place.operand,
+            element=place.element,
+            axis=place.axis,
+            constant=origin.cell.owner.name,
+            value=value,
+            follows=size,
+            input_axis=self._input_axis(size),
+            fails_at=failing.name if failing else None,
+            is_limit=is_limit,
+        )
         if not is_limit and (solved := solve_for(size, value)):
             self.traced.setdefault(*solved)
+
+    def _input_axis(self, size: Size) -> InputAxis | None:
+        sizes = (((name, at), own) for name, fact in self.inputs.items() for at, own in enumerate(fact.shape or ()))
+        return next((axis for axis, own in sizes if str(own) == str(size)), None)
+
+
+def _size(source: Source) -> Size:
+    return source.peek() or 0
 
 
 def _redefine(scope: Scope, node: Node) -> None:
@@ -283,32 +290,3 @@ def _redefine(scope: Scope, node: Node) -> None:
 
 def _is_reshape(node: Node) -> bool:
     return node.op.keeps_order and node.op.lost_axis == "regrouped" and len(node.inputs) == 2
-
-
-def _grows(side: Sequence[Source]) -> bool:
-    """Whether one side of a comparison has a size without an upper bound."""
-    return any(isinstance(size := source.peek(), Dim) and bounds(size)[1] == math.inf for source in side)
-
-
-def _magnitude(size: Size) -> int:
-    return abs(evaluate(size, dict.fromkeys(symbols_of(size), _HUGE)) or 0)
-
-
-def _pins(condition: Condition) -> bool:
-    """Whether an equation cannot hold for large inputs, because one side grows with a size that the other lacks."""
-    if isinstance(condition, AtMost) or not condition.symbols:
-        return False
-    small, large = sorted(map(_magnitude, (condition.left, condition.right)))
-    return large > max(small, 1) * _FAR_LARGER
-
-
-def _pins_among(violations: Sequence[Violation], node: Node) -> list[Violation]:
-    return [each for each in violations if each.node is node and each.condition and _pins(each.condition)]
-
-
-def _fixed_and_varying(pin: Violation) -> tuple[int | None, Size]:
-    """The largest value of the side that does not grow, if it has one, and the side that grows."""
-    assert pin.condition is not None
-    fixed, varying = sorted((pin.condition.left, pin.condition.right), key=_magnitude)
-    most = bounds(fixed)[1]
-    return (int(most) if most < math.inf else None), varying

@@ -121,7 +121,7 @@ def _failing_with(shared: Shared, changes: Mapping[Place, Size]) -> set[Node | N
     what_if = WhatIf()
     what_if.change(changes)
     scope = Solution(shared.network, inputs, what_if=what_if).scope
-    return {each.reason.node for each in (*scope.violations, *scope.store.constraints)}
+    return {each.node for each in scope.violations} | {each.reason.node for each in scope.store.constraints}
 
 
 def _bind(findings: Findings, shared: Shared) -> dict[str, int]:
