@@ -14,6 +14,7 @@ from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
 from explorer.graph import Category, Network, Node, Weight, describe, type_of
 from explorer.graph.dtypes import is_float, is_integer
+from explorer.graph.operation import UninitialisedStateError
 from explorer.graph.rewriting import is_guard
 from explorer.phrases import listed
 from explorer.solver import Fact
@@ -59,7 +60,7 @@ def explained(machine: Machine, inputs: Mapping[str, Any]) -> NodeError:
         ]
         failure.reasons += inference.nearest_sizes
         return failure
-    if failure.is_model_fault and not here:
+    if failure.is_model_fault and not here and not isinstance(failure.__cause__, UninitialisedStateError):
         _add_roots(failure, machine, inputs, _roots(inference.sure.shared, node, operands, broken))
     shapes = (sentence for name in node.inputs if name for sentence in inference.why(name, None, "shape").sentences)
     verdict = here[0].message if here else "The solver finds no conflict in this node's dtypes and shapes."

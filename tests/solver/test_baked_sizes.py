@@ -113,6 +113,11 @@ def test_a_table_that_is_cut_to_length_is_not_baked_but_is_blamed_when_too_short
     assert cut.infer({"x": "float32[1, 9, 4]"}).conflicts[0].suspects[0] == "table"
 
 
+@pytest.mark.parametrize("name", ["bert_legacy", "torch_tiny_bert", "keras_transformer_frozen"])
+def test_a_model_that_takes_any_size_has_no_baked_size(name):
+    assert explorer.load(case(name).path).infer().baked_sizes == []
+
+
 def test_a_wrong_permutation_comes_before_the_weight_that_it_does_not_fit():
     wrong = model(f"w = {zeros(4, 3)} [swap] t = Transpose<perm = [0, 2, 1]>(x) y = MatMul(t, w)")
     (conflict,) = wrong.infer({"x": "float32[2, 7, 4]"}).conflicts
