@@ -16,7 +16,7 @@ from explorer.graph.operation import Array, OperandError
 from explorer.graph.persistent_list import ListValue
 from explorer.settings import in_bytes, limits_in_force, over_limit
 
-CAPSULE = type(datetime.datetime_CAPI)  # `types.CapsuleType` needs Python 3.13
+CAPSULE: Any = type(datetime.datetime_CAPI)  # `types.CapsuleType` needs Python 3.13
 """The type of the `base` of an array whose memory a runtime allocated."""
 
 

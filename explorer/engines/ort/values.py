@@ -48,7 +48,7 @@ def to_feed(data: Any) -> Any:
 
 def to_ort_value(array: Array) -> Any:
     """An OrtValue of numbers, which shares the array's memory where it can."""
-    make, array = import_onnxruntime().OrtValue, np.require(array, requirements="CA")
+    make, array = import_onnxruntime().OrtValue, np.require(array, requirements=["C", "A"])
     if is_numpy_array(array):
         return make.ortvalue_from_numpy(array)
     # The file packs elements of 4 bits in pairs. onnxruntime reads those bytes from the start of the buffer.
