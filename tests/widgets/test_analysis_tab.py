@@ -84,7 +84,7 @@ def test_a_data_set_opens_its_worst_sample_at_the_worst_culprit(tmp_path):
     send(view, view._drawer, "tab", key="Analyse")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path)
-        send(view, view._drawer, "compare", fields={"other": "other.onnx", "dataset": "."})
+        send(view, view._drawer, "compare", fields={"other": "other.onnx", "samples": "."})
     assert view.debugger.inputs["x"].tolist() == [50, 1] and view.selected == "limit"
     assert (label_of(view, "nudge"), label_of(view, "limit")) == ("first divergence", "does the most harm")
     assert "The worst is sample 1 ('b.npy')" in words(view._drawer)

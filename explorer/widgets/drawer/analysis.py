@@ -51,7 +51,7 @@ class AnalysisTab(Tab):
     def handlers(self) -> Mapping[str, Callable[..., object]]:
         return {
             "compare": lambda fields: self._analyse(
-                lambda: self._compare(fields["other"].strip(), dataset=fields.get("dataset", "").strip())
+                lambda: self._compare(fields["other"].strip(), dataset=fields.get("samples", "").strip())
             ),
             "optimisations": lambda: self._analyse(lambda: self._compare("", optimise="all")),
             "diff": lambda fields: self._analyse(lambda: self._diff(fields["changed"].strip())),
@@ -210,7 +210,7 @@ def _starters() -> Markup:
         None, "other", placeholder="onnxruntime, or the path of a model or of saved tensors", aria_label="Compare with"
     )
     purpose = "Compare on every sample in this folder, and then show the worst in place of the present inputs"
-    dataset = field(None, "dataset", placeholder="a folder of samples (optional)", aria_label="Data set", title=purpose)
+    dataset = field(None, "samples", placeholder="a folder of samples (optional)", aria_label="Data set", title=purpose)
     changed = field(None, "changed", placeholder="the path of a changed model", aria_label="Diff against", required="")
     target = field(None, "target", placeholder="the path of a list of ops", aria_label="Target file", required="")
     return tag(
