@@ -49,7 +49,7 @@ LAYERS = {
     "integer convolution": layer("ConvInteger", [codes(1, 16, 4, 4), codes(512, 16, 4, 4), codes(), codes()]),
     "4 bits": packed_product(DEPTH, WIDTH),
     "4 bits with zero points": packed_product(DEPTH, WIDTH, codes(WIDTH, DEPTH // 64)),
-    "4 bits in shuffled groups": packed_product(DEPTH, WIDTH, codes(WIDTH, DEPTH // 64), SHUFFLED_GROUPS),
+    "4 bits in shuffled groups": packed_product(DEPTH, WIDTH, None, SHUFFLED_GROUPS),
     "dequantised": dequantised_product(),
 }
 each_layer = pytest.mark.parametrize(("proto", "inputs"), LAYERS.values(), ids=LAYERS)
