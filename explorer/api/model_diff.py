@@ -39,7 +39,7 @@ class Diff(Analysis):
         fused: For each node of `other` that replaces several, a record with `nodes`, `into` and `op_type`.
         weights: For each weight or constant that differs, a record with `name`, `other_name` and `how`.
         interface: One sentence for each change to the inputs and outputs.
-        same: Whether all those lists are empty.
+        same: Whether all those lists are empty, and the models have one format.
 
     >>> model = explorer.examples.load("scorer")
     >>> explorer.diff(model, model).same
@@ -55,7 +55,7 @@ class Diff(Analysis):
         self.fused: list[Fusion] = list(changes.fused)
         self.weights: list[WeightChange] = list(changes.weights)
         self.interface: list[str] = list(changes.interface)
-        self.same: bool = not changes.size
+        self.same: bool = changes.are_same
 
     def on_other(self) -> Analysis:
         """Returns the differences on the graph of `other`, which has the added nodes, to `draw` or to `explore`."""

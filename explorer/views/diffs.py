@@ -155,7 +155,7 @@ def record(changes: Changes) -> dict[str, Any]:
     return {
         "model": changes.ours.name,
         "other": changes.theirs.name,
-        "same": not changes.size,
+        "same": changes.are_same,
         "summary": headline(changes),
         "added": list(map(named, changes.added)),
         "removed": list(map(named, changes.removed)),

@@ -50,6 +50,11 @@ class Changes:
         nodes = len(self.added) + len(self.removed) + len(self.changed) + len(self.fused)
         return nodes + len(self.weights) + len(self.interface)
 
+    @property
+    def are_same(self) -> bool:
+        """Whether the models are shown to be the same. Across formats they never are: attributes are not compared."""
+        return not self.size and self.ours.format == self.theirs.format
+
 
 def find_changes(ours: Network, theirs: Network) -> Changes:
     """Pairs the nodes once with their names and once without, and takes the result with fewer differences.

@@ -74,8 +74,8 @@ class FusionFinder:
             only_adapts = all(node.op.category in _ADAPTERS for node in old)
             main = [node for node in new if only_adapts or node.op.category not in _ADAPTERS]
             if len(old) == len(new) == 1 or [len(each.inputs) for each in old] == [len(each.inputs) for each in new]:
-                for node, other in zip(old, new, strict=True):
-                    self._found.pair(node, other)
+                for pair in zip(old, new, strict=True):
+                    self._found.pair(*pair)
             elif len(old) > 1 and len(main) == 1:
                 self._fuse(old, main[0])
             elif len(old) > len(new) and last.domain and all(map(_prepares_operands, new[1:])):
