@@ -34,7 +34,7 @@ class Quantisation:
         unpack: Turns the stored bytes into codes, if several codes share a byte.
 
     Example:
-        >>> quantisation = Quantisation(0.5, 10, dtype=np.dtype("uint8"))
+        >>> quantisation = explorer.Quantisation(0.5, 10, dtype=np.dtype("uint8"))
         >>> quantisation.real(np.uint8([10, 13])).tolist(), quantisation.range
         ([0.0, 1.5], (-5.0, 122.5))
     """
@@ -133,7 +133,8 @@ class Quantisation:
         """
         scale, zero = self._parameters(codes.shape)
         real = np.asarray(codes.astype(scale.dtype) - zero)
-        real *= scale
+        with np.errstate(all="ignore"):  # a faulty model may have an infinite scale
+            real *= scale
         return real
 
     def encode(self, real: Array) -> Array:

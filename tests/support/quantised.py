@@ -3,6 +3,7 @@
 import functools
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -66,7 +67,7 @@ def _quantised_bytes(form):
         quantiser = MatMulNBitsQuantizer(float_model(), block_size=16, is_symmetric=False)
         quantiser.process()
         return quantiser.model.model.SerializeToString()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, mock.patch("logging.warning"):  # it advises preprocessing
         source, target = Path(folder, "float.onnx"), Path(folder, "quantised.onnx")
         onnx.save(float_model(), source)
         if form == "dynamic":
