@@ -21,7 +21,7 @@ from explorer.analysis.compare.value_comparison import ValueComparison
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.optimisations.optimised_graph import optimisation_level
 from explorer.api.analysis import Analysis
-from explorer.api.comparer import RUNTIME, Comparer, as_session, open_other  # noqa: F401
+from explorer.api.comparer import RUNTIME, Comparer, as_session
 from explorer.api.debugger import Debugger
 from explorer.api.model import Model
 from explorer.api.session import Session

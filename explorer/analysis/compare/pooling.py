@@ -70,6 +70,14 @@ class _PooledValue:
         )
 
 
+def _add_to(totals: dict[str, _PooledValue], name: str, found: ValueComparison, sample: Sample) -> None:
+    found = replace(found, sample=sample.number)
+    if name in totals:
+        totals[name].add(found)
+    else:
+        totals[name] = _PooledValue(found)
+
+
 def _extreme(pick: Callable[..., float | None], numbers: Iterable[float | None]) -> float | None:
     return pick((number for number in numbers if number is not None), default=None)
 
@@ -79,7 +87,7 @@ class _Pool:
         self._outcome = Outcome()
         self._totals: dict[str, _PooledValue] = {}
         self._own_totals: dict[str, _PooledValue] = {}
-        """Of each value's iteration with the largest own error, which need not be its worst."""
+        """For a value in a loop, of the iteration with the largest own error, which need not be its worst."""
         self._first_diverging: dict[str, ValueComparison] = {}
         self._with_own_error: set[str] = set()
         self._notes: dict[tuple[str, tuple[str, ...]], Note] = {}
@@ -92,12 +100,9 @@ class _Pool:
         if self._worst is None or _badness(result) > _badness(self._worst[1]):
             self._worst = sample, result
         for name, entry in result.outcome.stats.items():
-            for totals, found in ((self._totals, entry.worst), (self._own_totals, entry.worst_own or entry.worst)):
-                found = replace(found, sample=sample.number)
-                if name in totals:
-                    totals[name].add(found)
-                else:
-                    totals[name] = _PooledValue(found)
+            _add_to(self._totals, name, entry.worst, sample)
+            if entry.worst.iterations:
+                _add_to(self._own_totals, name, entry.worst_own or entry.worst, sample)
             if entry.first_diverging:
                 self._first_diverging.setdefault(name, entry.first_diverging)
             if entry.worst_own:
@@ -141,7 +146,7 @@ class _Pool:
             name: ValueStats(
                 pooled.total,
                 self._first_diverging.get(name),
-                self._own_totals[name].total if name in self._with_own_error else None,
+                self._own_totals.get(name, pooled).total if name in self._with_own_error else None,
             )
             for name, pooled in self._totals.items()
         }

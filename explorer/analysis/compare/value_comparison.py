@@ -36,7 +36,7 @@ class ValueComparison:
     is_own: bool | None = field(default=None, repr=False)
     """Whether the node's own error is beyond the tolerance."""
     weight_error: float | None = None
-    """The balanced error that the other side's weights cause by themselves. None unless the node's weights differ."""
+    """The balanced error that the other side's rounded weights cause by themselves. None if the node has none."""
     activation_error: float | None = None
     """The balanced error that is left when the node has the other side's weights too."""
     clipped: float | None = None

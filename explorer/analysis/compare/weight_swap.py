@@ -6,8 +6,6 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.compare.sides import ModelSide, Run
 from explorer.analysis.compare.weights import weight_pairs
@@ -18,8 +16,8 @@ from explorer.graph.dtypes import is_float
 
 
 def run_with_other_weights(ours: ModelSide, theirs: Network, pairs: Mapping[str, Pair]) -> Run | None:
-    """None if no weight is known to differ. A weight is dequantised when it is read, and is not kept."""
-    weights: dict[str, Callable[[], Any]] = dict(_changed_floats(ours.network, theirs, pairs))
+    """None unless the other side rounds some weights. Each is dequantised when it is read, and is not kept."""
+    weights: dict[str, Callable[[], Any]] = dict(_narrowed_floats(ours.network, theirs, pairs))
     weights |= {name: pair.tensor for name, pair in weight_pairs(ours.network, theirs, pairs).items()}
 
     def swapped(node: Node, kernel: Kernel) -> Kernel:
@@ -34,15 +32,13 @@ def run_with_other_weights(ours: ModelSide, theirs: Network, pairs: Mapping[str,
     return Run(ours.begin().with_kernels(swapped), ours.max_steps) if weights else None
 
 
-def _changed_floats(
+def _narrowed_floats(
     ours: Network, theirs: Network, pairs: Mapping[str, Pair]
 ) -> Iterator[tuple[str, Callable[[], Any]]]:
-    """Between formats, weights of one name and shape may still differ in layout, so those are left out."""
+    """The weights that the other side stores as another float. Between formats, their layout is not certain."""
     for name, pair in pairs.items() if ours.format == theirs.format else ():
-        if (weight := ours.values[name].weight) is None or not is_float(weight.array.dtype):
-            continue
-        read = functools.partial(stored_tensor, theirs, pair.other)
-        if (other := read()) is None or other.shape != weight.array.shape or not is_float(other.dtype):
-            continue
-        if not np.array_equal(other, weight.array):
-            yield name, read
+        weight, other = ours.values[name].weight, theirs.values[pair.other].weight
+        if weight is not None and other is not None:
+            one, two = weight.array, other.array
+            if one.dtype != two.dtype and one.shape == two.shape and is_float(one.dtype) and is_float(two.dtype):
+                yield name, functools.partial(stored_tensor, theirs, pair.other)

@@ -103,6 +103,16 @@ def test_every_form_of_quantisation_has_a_weight_error_and_no_activation_as_a_cu
     assert "make_up" in found.culprits and not {"make_r0", "make_r1"} & {*found.culprits}
 
 
+def test_the_error_of_float16_weights():
+    exact, narrow = (
+        graph("y = Mul(x, k)", "float k = {3e-7}"),
+        proto_from_text("g (float[4, 8] x) => (y) { c = Cast<to = 1>(k) y = Mul(x, c) }"),
+    )
+    narrow.graph.initializer.append(numpy_helper.from_array(np.array(3e-7, np.float16), "k"))
+    y = explorer.compare(exact, narrow, X, atol=0).values["y"]
+    assert (y.weight_error, y.activation_error) == pytest.approx((1 - float(np.float16(3e-7)) / 3e-7, 0), abs=1e-5)
+
+
 @pytest.mark.parametrize(("anchors", "count"), [(32, 1), (1, 16)])
 def test_a_detector_whose_scores_are_lost_beside_its_boxes(tmp_path, anchors, count):
     data = samples(count, (anchors, 16))
