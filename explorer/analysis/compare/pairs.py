@@ -45,6 +45,11 @@ class Pairs(dict[str, Pair]):
                 self[name] = Pair(other, basis)
                 self.taken.add(other)
 
+    def extend(self, others: Mapping[str, Pair]) -> None:
+        """Adds the pairs whose value has no partner yet, each with its own basis."""
+        for name, pair in others.items():
+            self.taken.add(self.setdefault(name, pair).other)
+
     def drop(self, names: Iterable[str]) -> None:
         for name in names:
             del self[name]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 from collections.abc import Mapping, Sequence
 
@@ -40,7 +39,7 @@ def compare_sides(
     until it finds no more, or when a sample makes values that the previous one did not, as in another branch.
     """
     if earlier is not None:
-        pairs = copy.deepcopy(earlier.pairs)
+        pairs.extend(earlier.pairs)
         if earlier.is_matching_settled:
             result = _measure(ours, other, pairs, tolerance, notes)
             if set(result.unmatched) <= set(earlier.unmatched):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
+from explorer.analysis.compare.pairs import Pairs
 from explorer.analysis.compare.result import ComparisonResult, Outcome
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
 from explorer.evaluator.runner import progress_stage
@@ -93,10 +94,11 @@ class _Pool:
         self._notes: dict[tuple[str, tuple[str, ...]], Note] = {}
         self._samples = self._without_evidence = 0
         self._worst: tuple[Sample, ComparisonResult] | None = None
-        self._latest: ComparisonResult | None = None
+        self._pairs = Pairs()
 
     def add(self, sample: Sample, result: ComparisonResult) -> None:
-        self._samples, self._latest = self._samples + 1, result
+        self._samples += 1
+        self._pairs.extend(result.pairs)
         if self._worst is None or _badness(result) > _badness(self._worst[1]):
             self._worst = sample, result
         for name, entry in result.outcome.stats.items():
@@ -111,9 +113,17 @@ class _Pool:
         self._add_caveats(sample, result.outcome)
 
     def _add_first(self, sample: Sample, result: ComparisonResult) -> None:
-        """Keeps the divergence that comes earliest in the model."""
-        pooled, outcome, node = self._outcome, result.outcome, result.network.node
-        if outcome.first and (pooled.first is None or node(outcome.first.node).index < node(pooled.first.node).index):
+        """Keeps the divergence that comes earliest in the model. One that rounding explains gives way to any other."""
+        pooled, outcome = self._outcome, result.outcome
+
+        def order(each: Outcome) -> tuple[bool, float]:
+            return (
+                (each.is_amplified_rounding, result.network.node(each.first.node).index)
+                if each.first
+                else (True, math.inf)
+            )
+
+        if outcome.first and order(outcome) < order(pooled):
             pooled.first = replace(outcome.first, sample=sample.number)
             pooled.source, pooled.causes, pooled.fusions = outcome.source, outcome.causes, outcome.fusions
             pooled.is_amplified_rounding = outcome.is_amplified_rounding
@@ -136,12 +146,11 @@ class _Pool:
             pooled.lack_of_evidence = outcome.lack_of_evidence
             notes.append(Note(f"It shows nothing, since {outcome.lack_of_evidence}.", "sample_without_evidence"))
         for each in notes:
-            self._notes.setdefault(
-                (each.kind, each.names), Note(f"First in {sample.title}: {each}", each.kind, each.names)
-            )
+            sentence = f"First in {sample.title}: {each}"
+            self._notes.setdefault((each.kind, each.names), Note(sentence, each.kind, each.names))
 
     def result(self) -> ComparisonResult:
-        assert self._worst and self._latest
+        assert self._worst
         stats = {
             name: ValueStats(
                 pooled.total,
@@ -154,7 +163,7 @@ class _Pool:
         if self._without_evidence < self._samples:
             outcome.lack_of_evidence = ""
         sample, worst = self._worst
-        return replace(worst, pairs=self._latest.pairs, outcome=outcome, samples=self._samples, worst=(sample, worst))
+        return replace(worst, pairs=self._pairs, outcome=outcome, samples=self._samples, worst=(sample, worst))
 
 
 def _badness(result: ComparisonResult) -> tuple[bool, bool, float]:
