@@ -41,8 +41,8 @@ class TargetCheck(Analysis):
         violations: The reasons, as records with `node`, `kind`, `subject`, `value` and `is_certain`.
         model, facts: What was checked.
 
-    >>> explorer.examples.load("scorer").check(["MatMul", "Relu"]).violations[0].kind
-    'op'
+    >>> explorer.examples.load("scorer").check(["MatMul"]).nodes
+    ['layer1', 'layer2', 'layer3']
     """
 
     kind = "target check"

@@ -53,10 +53,11 @@ def test_a_result_opens_on_its_main_finding_and_an_error_stands_beside_its_contr
 
 
 def test_a_diff_and_a_target_colour_the_graph(lab):
-    changed = proto_from_text(loops.DOUBLING.replace("Neg(d)", "Abs(d)"))
+    text = "g (float[2] x) => (y) { [double] d = Add(x, x) [negate] y = Neg(d) }"
+    changed = proto_from_text(text.replace("Neg(d)", "Abs(d)"))
     (lab.folder / "changed.onnx").write_bytes(changed.SerializeToString())
-    (lab.folder / "ops.txt").write_text("Loop\nAdd\n")
-    widget = lab.explore(f"{written(lab, loops.DOUBLING)}, {{'x': [1, 3], 'n': 20}}")
+    (lab.folder / "ops.txt").write_text("Add\n")
+    widget = lab.explore(f"{written(lab, text)}, {{'x': [1, 3]}}")
     page, legend = tab(widget, "Analyse"), widget.locator(".legend")
     page.get_by_label("Diff against").press_sequentially("changed.onnx\n")
     expect(legend).to_contain_text("changed")
