@@ -73,7 +73,7 @@ def _mark_culprits(axes: Axes, result: ComparisonResult) -> None:
     for rank, culprit in enumerate(harmful, start=1):
         place = result.network.node(culprit).index, culprit.harm
         label = f"harm {rank}: {shorten(printable(culprit[scope:]), 34)}".replace("$", r"\$")
-        axes.plot(*place, "o", color=palette.RED, markersize=5, label=label)
+        axes.plot(*place, "o", color=palette.PINK, markersize=5, label=label)
         axes.annotate(str(rank), place, xytext=(0, 4), textcoords="offset points", ha="center", fontsize=8)
 
 

@@ -27,7 +27,7 @@ CULPRIT_COLUMNS = (
     "",
 )
 WIDGET_COLUMNS = (
-    *("value", "op", "harm", "SQNR", "worst slice", "own", "weights", "activations", "clipped", "range used"),
+    *("value", "harm", "SQNR", "op", "worst slice", "own", "weights", "activations", "clipped", "range used"),
     *("top-1", "KL", "absolute", "relative", "cosine", ""),
 )
 

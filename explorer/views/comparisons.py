@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -39,7 +40,7 @@ _LEGEND = (
     Swatch(palette.YELLOW, "diverges"),
     Swatch(palette.ORANGE, "adds an error of its own"),
     Swatch(palette.VIOLET, "first divergence"),
-    Swatch(palette.RED, "does the most harm"),
+    Swatch(palette.PINK, "does the most harm"),
 )
 _UNMATCHED, _AGREES, _DIVERGES, _ADDS, _FIRST, _HARMS = range(len(_LEGEND))
 
@@ -256,7 +257,8 @@ def _remarks(result: ComparisonResult) -> Iterator[str]:
     if scores := next((each for each in result.outputs if each.top1 is not None and not each.agrees), None):
         figures = "an SQNR of {SQNR}, a top-1 agreement of {top-1} and a KL divergence of {KL}"
         yield f"The output '{scores.name}' has {figures.format_map(value_cells(scores, result.network))}."
-    yield from _first(result)
+    # The details of a minor first divergence would push the culprits out of sight.
+    yield from itertools.islice(_first(result), None if _first_is_worst(result) else 1)
     weights = _differing_weights(result)
     yield from ("The weight '{}' differs: {}.".format(*_weight_row(each)) for each in weights[:_MAX_WEIGHTS])
     if more := weights[_MAX_WEIGHTS:]:
