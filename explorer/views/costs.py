@@ -109,7 +109,7 @@ class _Table:
             formula = f"a formula of {len(formula):,} characters" if is_long else formula
             rows.append((label, self._amount(exact, known, written), formula))
         rows += [] if peak is None else [("activations, at the peak", in_bytes(peak), "")]
-        return rows + ([] if whole.seconds is None else [("time in NumPy", duration(whole.seconds), "")])
+        return rows + ([] if whole.seconds is None else [("time in kernels", duration(whole.seconds), "")])
 
 
 def _main_scopes(scopes: Mapping[tuple[str, ...], Share], table: _Table) -> dict[str, Share]:
