@@ -74,10 +74,10 @@ def find_repair(inference: Inference, inputs: Inputs) -> Outcome:
         if stated and (conflicts := Inference(original, stated).conflicts):
             raise InputError(f"These inputs fail, but no baked size was found that explains it. {conflicts[0]}")
         return _repair_merged_batch(original, loosest)
-    outcome, advice = Outcome(), []
+    outcome, advice, wanted = Outcome(), [], _wanted_sizes(loosest, stated)
     while free and outcome.network is None:
         try:
-            outcome = _repair(original, declaring(frozenset(declared.keys() & free)), free)
+            outcome = _repair(original, declaring(frozenset(declared.keys() & free)), free, wanted)
         except CheckFailed as failure:
             # A batch is given up last, since the other sizes may be what stands in its way.
             blamed = failure.symbols or frozenset(free)
@@ -94,12 +94,12 @@ def _repair_merged_batch(original: Network, inference: Inference) -> Outcome:
     axes = {str(size) for name in original.graph.outputs for size in inference.fact(name).shape or ()}
     traced = dict.fromkeys(_batches(inference, inference.sure.input_symbols.keys() - axes), 1)
     with contextlib.suppress(CheckFailed):  # the model may be meant to merge them
-        if traced and (outcome := _repair(original, inference, traced)).changes:
+        if traced and (outcome := _repair(original, inference, traced, {})).changes:
             return outcome
     return Outcome()
 
 
-def _repair(original: Network, inference: Inference, traced: Mapping[str, int]) -> Outcome:
+def _repair(original: Network, inference: Inference, traced: Mapping[str, int], wanted: Mapping[str, int]) -> Outcome:
     """The first repair that frees all these sizes and passes the checks. Raises CheckFailed if there is none."""
     batches = _batches(inference, traced)
     inference = with_expands(inference, batches)
@@ -114,7 +114,7 @@ def _repair(original: Network, inference: Inference, traced: Mapping[str, int]) 
             for site in solved.baked_sizes:
                 if symbols := symbols_of(site.follows).intersection(traced):
                     raise CheckFailed(str(site), symbols)
-            checks = Verifier(original, solved, traced, batches).verify()
+            checks = Verifier(original, solved, traced, batches, wanted).verify()
         except CheckFailed as failure:
             failures.append(failure)
         else:
@@ -161,6 +161,16 @@ def _loosened(network: Network, stated: Mapping[str, Fact]) -> tuple[dict[str, F
                 shape[axis] = symbol(label)
                 loosened[name] = Fact(None, tuple(shape))
     return loosened, numbers
+
+
+def _wanted_sizes(inference: Inference, stated: Mapping[str, Fact]) -> dict[str, int]:
+    """The numbers that the user has stated for the inputs' symbols."""
+    return {
+        str(size): number
+        for name, fact in inference.sure.inputs.items()
+        for size, number in zip(fact.shape or (), stated.get(name, fact).shape or (), strict=False)
+        if isinstance(size, Dim) and isinstance(number, int)
+    }
 
 
 def _batches(inference: Inference, names: Iterable[str]) -> frozenset[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from explorer.analysis.differences import Tolerance, difference, differs_wholly
 from explorer.analysis.evidence import Content, content_of
 from explorer.analysis.repair.additions import added_values
-from explorer.dims import symbols_of
+from explorer.dims import substitute, symbols_of
 from explorer.errors import ExplorerError, InputError
 from explorer.evaluator import Memory
 from explorer.graph import Network, Node
@@ -36,11 +36,20 @@ class CheckFailed(Exception):
 
 
 class Verifier:
-    """`traced` are the sizes that the original accepts, and `batches` those of them that count samples."""
+    """`traced` are the sizes that the original accepts, and `batches` those of them that count samples.
+
+    `wanted` are sizes that the user has asked for.
+    """
 
     def __init__(
-        self, original: Network, repaired: Inference, traced: Mapping[str, int], batches: frozenset[str]
+        self,
+        original: Network,
+        repaired: Inference,
+        traced: Mapping[str, int],
+        batches: frozenset[str],
+        wanted: Mapping[str, int],
     ) -> None:
+        self._wanted = {name: wanted[name] for name in traced if wanted.get(name, traced[name]) != traced[name]}
         self._inference, self._traced, self._batches = repaired, traced, batches
         self._original, self._repaired = ModelRunner(original), ModelRunner(repaired.network)
         self._names = self._checked_values()
@@ -50,11 +59,27 @@ class Verifier:
 
     def verify(self) -> list[str]:
         """Returns a sentence for each check, or raises CheckFailed. It varies the inputs until every change has run."""
+        self._check_requirements()
         for seed in range(_MAX_ROUNDS):
             checks = list(self._checks(seed))
             if not self._unreached:
-                return checks
+                return [*checks, *self._limits()]
         raise CheckFailed(f"no sample inputs reach {max(self._unreached, key=lambda node: node.index).title}")
+
+    def _check_requirements(self) -> None:
+        sizes = {**self._traced, **self._wanted}
+        for each in self._inference.requirements:
+            if each.condition.map(lambda size: substitute(size, sizes)).decide() is False:
+                symbols = each.condition.symbols.intersection(self._wanted)
+                raise CheckFailed(
+                    f"'{each.node}' would still need {each}, which rules out {_equations(sizes)}", symbols
+                )
+
+    def _limits(self) -> Iterator[str]:
+        """What the repaired model still requires of the freed sizes, other than that they are not 0."""
+        for each in self._inference.requirements:
+            if not each.condition.symbols.isdisjoint(self._traced) and not each.says_not_empty:
+                yield f"It still needs {each}, at '{each.node}'."
 
     def _checks(self, seed: int) -> Iterator[str]:
         inputs = self._samples(seed, self._traced)
@@ -102,7 +127,7 @@ class Verifier:
     def _check_runs(self, seed: int, name: str) -> str:
         """The original has no results at another length or height, so all that can be checked is that it runs."""
         old, symbols = self._traced[name], frozenset([name])
-        for size in filter(None, (2 * old, old + 1, old // 2, old - 1)):
+        for size in filter(None, (self._wanted.get(name), 2 * old, old + 1, old // 2, old - 1)):
             try:
                 inputs = sample_inputs(self._inference, seed, {**self._traced, name: size}, {}, runs_trials=False)
             except InputError:  # a requirement rules this size out

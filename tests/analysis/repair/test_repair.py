@@ -179,6 +179,23 @@ def test_a_batch_and_a_length_that_are_baked_together(saved_run):
         assert_same(saved_run(repair, {"x": x})["y"], np.maximum(x, 0).reshape(3, 7, 2, 3))
 
 
+def test_a_batch_is_known_by_its_role_whatever_its_name():
+    model = load(
+        """g (float[frames, 1, 4] x) => (y) <float[1, 1, 1] w = {2}, int64[2] s = {1, 4}> {
+            c = Conv(x, w)  v = Reshape(c, s)  y = Softmax<axis = 0>(v) }"""
+    )
+    assert "differ from their own runs" in model.repair().advice[0]
+
+
+def test_a_limit_that_remains_is_told_and_rules_out_a_size_beyond_it():
+    model = load(
+        """g (float[1, 4] x) => (y) <int64[1] s = {4}, int64[1] zero = {0}, float[7] table = {1, 2, 3, 4, 5, 6, 7}> {
+            v = Reshape(x, s)  n = Shape(v)  p = Slice(table, zero, n)  y = Add(v, p) }"""
+    )
+    assert model.repair({"x": "float32[1, 8]"}).model is None
+    assert any("still needs seq <= 7" in check for check in model.repair({"x": "float32[1, seq]"}).checks)
+
+
 def test_labels_are_checked_by_their_scores(saved_run):
     model = load(
         """g (float[batch, 2, 3] x) => (int64[batch, 1] y) <int64[2] s = {1, 6}, float[6] bias = {0, 99, 0, 0, 0, 0}> {
@@ -201,7 +218,7 @@ def test_every_changed_node_must_have_run(saved_run):
     assert repair.model is None and "no sample inputs reach Reshape 'hidden'" in repair.advice[0]
 
 
-@pytest.mark.parametrize("name", ["gpt2_kv_legacy", "vit_legacy", "lstm_gru_legacy"])
+@pytest.mark.parametrize("name", ["bert_legacy", "vit_legacy", "lstm_gru_legacy"])
 def test_a_sound_export_has_nothing_to_repair(name):
     assert explorer.load(case(name).path).repair().summary == "no baked size was found"
 
