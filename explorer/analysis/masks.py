@@ -24,7 +24,7 @@ def without_mask(actual: Array, expected: Array) -> tuple[Array, Array] | None:
     if not (is_float(expected.dtype) and is_float(actual.dtype)):
         return None
     wide = np.float64 if expected.itemsize == 8 else np.float32
-    numbers = expected.astype(wide, copy=False)
+    numbers: Array = expected.astype(wide, copy=False)
     finite = np.isfinite(numbers)
     low, high = float(numbers.min(initial=0, where=finite)), float(numbers.max(initial=0, where=finite))
     if max(-low, high) < SMALLEST_FILL:
@@ -35,10 +35,10 @@ def without_mask(actual: Array, expected: Array) -> tuple[Array, Array] | None:
     if not (_is_usual_fill(fill) and 0 < rest * _MARGIN <= fill):
         return None
     # A positive number may be data, so it counts as a fill only where the two sides are equal.
-    shared = filled & (actual.astype(wide) <= -SMALLEST_FILL if sign < 0 else actual == expected)
-    return np.where(shared, np.zeros((), actual.dtype), actual), np.where(
-        shared, np.zeros((), expected.dtype), expected
-    )
+    others: Array = actual.astype(wide, copy=False)
+    shared = filled & (others <= -SMALLEST_FILL if sign < 0 else others == numbers)
+    actual, expected = (np.where(shared, np.zeros((), each.dtype), each) for each in (actual, expected))
+    return actual, expected
 
 
 def _is_usual_fill(magnitude: float) -> bool:

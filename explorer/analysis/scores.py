@@ -16,7 +16,7 @@ from explorer.graph.traversal import ancestors
 _SUM_TOLERANCE = 0.01
 _LEAST_PROBABILITY = 1e-9  # a probability that is rounded to 0 would make the divergence infinite
 _CHUNK = 1 << 18
-_MAKE_LOGITS = (Category.LAYER, Category.POOL, Category.REDUCTION, Category.CONTROL)
+_MAKE_LOGITS = (Category.LAYER, Category.POOL, Category.REDUCTION)
 _KEEP_LOGITS = (Category.SHAPE, Category.INDEX, Category.CAST, Category.QUANTISATION, Category.ELEMENTWISE)
 
 
@@ -51,13 +51,15 @@ def _may_be_logits(network: Network, name: str) -> bool:
     """
     inputs = set(network.graph.inputs)
     while (node := network.producer(name)) and node.op.category not in _MAKE_LOGITS:
+        if node.bodies:
+            return any(_may_be_logits(network, result) for body in node.bodies for result in body.outputs if result)
         operands = (each for each in node.inputs if each)
         computed = [each for each in operands if inputs & ancestors(network, [each], through=reads_data)]
         is_function = node.op.category is Category.ELEMENTWISE and len(node.inputs) == 1
         if node.op.category not in _KEEP_LOGITS or is_function or len(computed) != 1:
             return False
         name = computed[0]
-    return True
+    return node is not None or name in inputs
 
 
 def score_agreement(actual: Any, expected: Any, network: Network, name: str) -> ScoreAgreement:

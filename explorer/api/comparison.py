@@ -124,6 +124,8 @@ class Comparison(Analysis):
     ('loop', 1.0)
     """
 
+    inputs: Mapping[str, Any]
+
     def __init__(
         self, model: Model, inputs: Mapping[str, Any], ours: ModelSide, result: ComparisonResult, other_path: str | None
     ) -> None:

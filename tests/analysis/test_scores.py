@@ -8,6 +8,7 @@ from tests.support.models import from_text
 
 P = np.float32([[0.7, 0.2, 0.1], [0.1, 0.5, 0.4]])
 Q = np.float32([[0.6, 0.3, 0.1], [0.1, 0.4, 0.5]])
+BRANCH = "shift () => (u) { u = Add(h, b) }"
 KL = float((P * np.log(P / Q)).sum(1).mean())
 
 
@@ -22,6 +23,7 @@ def agreement(body, actual, expected):
         ("y = Softmax(h)", lambda p: p),
         ("y = Softmax(h)", lambda p: p.T.reshape(1, 3, 2, 1)),
         ("y = LogSoftmax(h)", np.log),
+        (f"c = Less(b, b) y = If(c) <then_branch = {BRANCH}, else_branch = {BRANCH}>", np.log),
         ("y = Add(h, b)", lambda p: np.log(p) + 5),
     ],
 )
