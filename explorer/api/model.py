@@ -5,6 +5,7 @@ What loading, solving and running do not need is imported on first use, to keep 
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -24,7 +25,8 @@ from explorer.graph import Network, Node, Quantisation
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.inputs.stated_facts import infer_with
-from explorer.io.writing import Target, Writer, inherit_inputs
+from explorer.inputs.text.tokenizer import Tokenizer, open_tokenizer, tokenizer_of
+from explorer.io.writing import Target, Writer, inherit_inputs, remember_input
 from explorer.model_runner import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_MEMORY, ModelRunner
 from explorer.notes import Note, note
 from explorer.ops.base import custom
@@ -42,7 +44,11 @@ if TYPE_CHECKING:
 
 
 def load(
-    source: str | os.PathLike[str] | bytes | Any, *, signature: str | None = None, tags: Iterable[str] | None = None
+    source: str | os.PathLike[str] | bytes | Any,
+    *,
+    signature: str | None = None,
+    tags: Iterable[str] | None = None,
+    tokenizer: Any = None,
 ) -> Model:
     """Opens a model in any supported format, and returns a Model. Weights are read when they are first needed.
 
@@ -50,10 +56,13 @@ def load(
         source: The path of a file, folder or archive; bytes; or a parsed model such as a ModelProto or a GraphDef.
         signature: The signature of a TensorFlow SavedModel. By default, "serving_default".
         tags: The tags of a TensorFlow SavedModel. By default, "serve".
+        tokenizer: As for `Model.with_tokenizer`. By default, the `tokenizer.json` beside the model, if there is one.
 
     >>> explorer.load(explorer.examples.text("scorer").encode()).inputs
     ('x',)
     """
+    if tokenizer is not None:
+        return load(source, signature=signature, tags=tags).with_tokenizer(tokenizer)
     if isinstance(source, Model):
         return source
     tags = list(tags) if isinstance(tags, Iterator) else tags  # they are read twice
@@ -115,6 +124,24 @@ class Model(Displayed):
             if caveat.kind in WARNING_KINDS:
                 note(caveat)
         return model
+
+    def with_tokenizer(self, tokenizer: Any) -> Model:
+        """Returns the same model with a tokenizer, so that it takes text wherever it takes inputs.
+
+        Args:
+            tokenizer: The path of a `tokenizer.json` or its folder, or a tokenizer of `tokenizers` or `transformers`.
+        """
+        network = dataclasses.replace(self.network, tokenizer=open_tokenizer(tokenizer))
+        inherit_inputs(network, self.network)
+        remember_input(network, tokenizer)
+        model = Model(network, self._runner.engine)
+        model._origin, model._inferred = self._origin, self._inferred
+        return model
+
+    @property
+    def tokenizer(self) -> Tokenizer | None:
+        """The tokenizer that was given or lies beside the model, with `encode`, `decode` and `label`; or None."""
+        return tokenizer_of(self.network)
 
     @property
     def engine(self) -> str:
@@ -241,7 +268,7 @@ class Model(Displayed):
         """Runs the model from fresh state, and returns a dict of results by name.
 
         Args:
-            inputs: A dict by name, a list in order, the only input's value, or the path of a file or folder.
+            inputs: A dict by name, a list in order, the only input's value, text, or the path of a file or folder.
             outputs: The top-level values to compute. By default, the model's outputs.
             seed: The seed for random ops.
             max_steps: The most nodes to run, in case a loop never ends.
@@ -424,6 +451,8 @@ class Model(Displayed):
 
     def _derive(self, network: Network) -> Model:
         """A model that was made from this one, and so must not be saved over this one's input files either."""
+        if self.network.file or self.network.tokenizer:
+            network = dataclasses.replace(network, file=self.network.file, tokenizer=self.network.tokenizer)
         inherit_inputs(network, self.network)
         return Model(network, self._runner.engine.for_network(network))
 

@@ -9,6 +9,8 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from explorer.api.history import History
 from explorer.api.observable import Observable
 from explorer.api.state import State, StateTypes
@@ -18,10 +20,14 @@ from explorer.debugger.recording import Edits, Environment, Recording
 from explorer.debugger.search import Search
 from explorer.errors import InputError
 from explorer.evaluator import Machine, Memory
+from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.readonly import independent, private_copy
 from explorer.graph import Node
 from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs, size_disagreement
+from explorer.inputs.text.prompts import token_roles
+from explorer.inputs.text.roles import Role
+from explorer.inputs.text.seen import Tokens, tokens_in
 from explorer.model_runner import DEFAULT_MAX_STEPS, DEFAULT_MEMORY
 from explorer.notes import note
 from explorer.phrases import count
@@ -33,6 +39,11 @@ if TYPE_CHECKING:
     from explorer.api.model import Model
 
 _LOG_BYTES = 256 * 2**20  # older calls are forgotten
+
+
+def _is_view(given: Any, stored: Any) -> bool:
+    """Whether an input is what the state holds, as `prepare_inputs` passes it on."""
+    return stored is not None and getattr(given, "base", None) is stored
 
 
 class Results(Displayed, dict[str, Any]):
@@ -69,6 +80,7 @@ class _Call(NamedTuple):
     after: Mapping[str, Any]
     log_span: range
     """The call's share of the running total of logged bytes."""
+    tokens: Tokens | None
 
     def has_computed(self, name: str) -> bool:
         network = self.request.model.network
@@ -123,6 +135,9 @@ class Session(Displayed, Observable):
                 )
         self._types = StateTypes(model, self.feedback.values())
         self._seed = seed
+        self._roles: Mapping[str, Role] | None = None
+        self._earlier = Tokens((), ())
+        """What a generation has given to other models: the encoder, and a decoder that makes only the first call."""
         self._revision = 0
         self._debugged: WeakKeyDictionary[Debugger, int] = WeakKeyDictionary()  # the revision that each began from
         self.reset()
@@ -168,6 +183,36 @@ class Session(Displayed, Observable):
     def calls(self) -> int:
         """How many runs have succeeded since the start."""
         return self._calls[-1].number + 1 if self._calls else 0
+
+    def tokens(self, call: int = -1) -> Tokens | None:
+        """Returns the ids that a call saw, as `.past`, `.new` and `.source`; None if it had none or is forgotten.
+
+        Args:
+            call: The number of the call. By default, the last one.
+        """
+        number = self.calls + call if isinstance(call, int) and call < 0 else whole_number(call, "call")
+        if not 0 <= number < self.calls:
+            raise InputError(f"There is no call {call}: the session has made {count(self.calls, 'call')}.")
+        return next((each.tokens for each in self._calls if each.number == number), None)
+
+    def _next_tokens(self, inputs: Mapping[str, Any]) -> Tokens | None:
+        """The tokens that the next call sees, if `_with_feedback` gave it these inputs."""
+        if self._roles is None:
+            self._roles = token_roles(self.model.network)
+        if not self._roles:
+            return None
+        return tokens_in(inputs, self._roles, self._cached_tokens(inputs), self._earlier.source)
+
+    def _cached_tokens(self, inputs: Mapping[str, Any]) -> tuple[int, ...] | None:
+        """The tokens in the cache that the next call reads. None unless the session's own calls put them there."""
+        state, last = self._memory.state, self._calls[-1] if self._calls else None
+        carried = [key for key in self._types if self.feedback.get(key) != key]
+        if any(key in inputs and not _is_view(inputs[key], state.get(key)) for key in carried):
+            return None if any(np.size(inputs.get(key, ())) for key in carried) else ()
+        if last is None or not carried:
+            return self._earlier.all
+        is_untouched = all(state.get(key) is last.after.get(key) for key in carried)
+        return last.tokens.all if last.tokens and is_untouched else None
 
     def snapshot(self) -> Snapshot:
         """Returns a copy of the state and the history, for `restore`."""
@@ -269,17 +314,25 @@ class Session(Displayed, Observable):
         after.scratch = {}
         after.state |= {name: values[output] for output, name in self.feedback.items() if output in values}
         after.state = {
-            key: data if data is before.get(key) else private_copy(data) for key, data in after.state.items()
+            key: before[key] if self._is_unchanged(key, data) else private_copy(data)
+            for key, data in after.state.items()
         }
         return after
+
+    def _is_unchanged(self, key: str, data: Any) -> bool:
+        """An input that is fed back to itself stays the same from call to call, and is not copied."""
+        stored = self._memory.state.get(key, ABSENT)
+        return data is stored or (self.feedback.get(key) == key and _is_view(data, stored))
 
     def _commit(self, request: _Request, after: Memory, *, is_setup: bool) -> None:
         """Logs a call and takes its state. A call that `is_setup` only initialises, so `rewind` keeps its work."""
         before, beginning = self._memory, self._beginning
         logged = self._calls[-1].log_span.stop if self._calls else 0
         edited = (edit.value for edits in request.edits.values() for edit in edits)
-        size = sum(map(bytes_of, (*request.inputs.values(), *after.state.values(), *edited, None)))
-        call = _Call(self.calls, request, before, dict(after.state), range(logged, logged + size))
+        given = (data for name, data in request.inputs.items() if not _is_view(data, before.state.get(name)))
+        stored = (data for key, data in after.state.items() if data is not before.state.get(key))
+        span = range(logged, logged + sum(map(bytes_of, (*given, *stored, *edited, None))))
+        call = _Call(self.calls, request, before, dict(after.state), span, self._next_tokens(request.inputs))
         try:
             if beginning is None and not is_setup:
                 self._beginning = Snapshot(self, self._memory_for(request.inputs), tuple(self._calls), None)
@@ -300,7 +353,8 @@ class Session(Displayed, Observable):
         """The caller's inputs, completed with those that are fed back."""
         state = self._memory.state
         fed = {name: state[name] for name in self.feedback.values() if name in state}
-        return prepare_inputs(self.model.network, fed) | prepare_inputs(self.model.network, inputs, copy=True)
+        network = self.model.network
+        return prepare_inputs(network, fed) | prepare_inputs(network, inputs, copy=True, state=state)
 
     def _log(self, call: _Call) -> None:
         self._calls.append(call)

@@ -38,7 +38,7 @@ def load_network(source: Any, signature: str | None = None, tags: Iterable[str] 
         network = format.read_object(source, **options) if file is None else format.read(file, **options)
         if network.format != format.name:
             raise ValueError(f"its network has the format {network.format!r}, not {format.name!r}")
-    return network if file is None else replace(network, files=file.model_paths)
+    return network if file is None else replace(network, files=file.model_paths, file=file if file.path else None)
 
 
 def _format_of_object(source: Any) -> Format:

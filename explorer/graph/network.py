@@ -261,6 +261,10 @@ class Network:
     """Gives the state that a session starts with."""
     symbol_names: Mapping[str, str] = field(default_factory=dict)
     """The user's names for symbols that the solver makes, by the names that it would give them."""
+    file: Any = None
+    """The `io.files.File` that it was read from, beside which a tokenizer and settings may lie."""
+    tokenizer: Any = None
+    """The `inputs.text.tokenizer.Tokenizer` that the user gave for it."""
 
     @functools.cached_property
     def nodes(self) -> tuple[Node, ...]:

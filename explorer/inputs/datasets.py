@@ -13,6 +13,7 @@ from explorer.cancellation import check_cancelled
 from explorer.errors import InputError
 from explorer.graph import Network
 from explorer.inputs.preparation import inputs_called, prepare_inputs
+from explorer.inputs.text.prompts import TEXT_SUFFIX, read_text, takes_text, text_input
 from explorer.notes import note
 from explorer.phrases import quoted
 
@@ -39,13 +40,18 @@ class Dataset:
     """The samples for a model. Only the current one is in memory, and a generator can be read only once.
 
     `source` is an iterable of inputs in any form that a run takes, an object with onnxruntime's `get_next`, or a path.
+    For a model that takes text, the path may be that of a text file with one sample on each line.
     """
 
     def __init__(self, network: Network, source: Any) -> None:
         self._network = network
         self._items: Iterable[Any]
         if isinstance(source, str | os.PathLike):
-            self._items = _sample_paths(network, Path(os.path.expanduser(os.fsdecode(source))))
+            path = Path(os.path.expanduser(os.fsdecode(source)))
+            if path.suffix.lower() == TEXT_SUFFIX and os.path.isfile(path) and text_input(network):
+                self._items = [[line] for line in read_text(path).split("\n") if line.strip()]
+            else:
+                self._items = _sample_paths(network, path)
         elif callable(getattr(source, "get_next", None)):
             self._items = _until_none(source)
         elif isinstance(source, Mapping):
@@ -91,8 +97,14 @@ def holds_samples(network: Network, inputs: Any) -> bool:
     """Whether `inputs` is the path of a folder of samples, rather than the inputs of one run."""
     if not isinstance(inputs, str | os.PathLike) or not os.path.isdir(folder := Path(os.path.expanduser(inputs))):
         return False
-    samples = [path for path in _walk(network, folder, set()) if path.suffix.lower() not in _DOCUMENTS]
+    samples = [path for path in _walk(network, folder, set()) if _is_sample(network, path)]
     return len(samples) > 1 or any(not path.is_dir() for path in samples)
+
+
+def _is_sample(network: Network, path: Path) -> bool:
+    if path.suffix.lower() == TEXT_SUFFIX and path.stem.upper() not in ("README", "LICENSE"):
+        return takes_text(network)
+    return path.suffix.lower() not in _DOCUMENTS
 
 
 def _until_none(reader: Any) -> Iterator[Any]:
@@ -104,11 +116,11 @@ def _sample_paths(network: Network, folder: Path) -> list[Path]:
     if not os.path.exists(folder):
         raise InputError(f"There is no folder '{folder}' to read a data set from. Check the path.")
     found = list(_walk(network, folder, set()))
-    samples = [path for path in found if path.suffix.lower() not in _DOCUMENTS]
+    samples = [path for path in found if _is_sample(network, path)]
     if not samples:
         raise InputError(f"The data set '{folder}' has no samples. Put one file in it for each, such as an .npz.")
     if len(samples) < len(found):
-        skipped = [path.name for path in found if path.suffix.lower() in _DOCUMENTS]
+        skipped = [path.name for path in found if not _is_sample(network, path)]
         note(f"These files in '{folder}' are not samples, and were left out: {quoted(skipped)}.")
     return samples
 

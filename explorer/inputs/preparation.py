@@ -18,24 +18,37 @@ from explorer.inputs.coercion import as_array, hint, misfit
 from explorer.inputs.files.images import Image, as_image, from_image
 from explorer.inputs.files.reading import Named, read_data
 from explorer.inputs.files.sounds import Sound, from_sound
+from explorer.inputs.files.spectrograms import log_mel_for
+from explorer.inputs.text.prompts import encode_inputs, split_text
 from explorer.io.writing import remember_input
 from explorer.solver import Fact
 from explorer.solver.checking import bind_sizes
 
 Inputs: TypeAlias = Any
-"""A dict by name, a list in order, the only input's value, or the path of a file or folder that holds them."""
+"""A dict by name, a list in order, the only input's value, text, or the path of a file or folder that holds them."""
 
 
-def prepare_inputs(network: Network, inputs: Inputs, *, copy: bool = False) -> dict[str, Any]:
-    """The inputs by name, as read-only values of the declared dtypes."""
+def prepare_inputs(
+    network: Network, inputs: Inputs, *, copy: bool = False, state: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """The inputs by name, as read-only values of the declared dtypes. Text follows the cache in a session's `state`."""
     return {
         name: conform(f"Input '{name}'", data, network.values[name].declared, copy=copy)
-        for name, data in read_inputs(network, inputs).items()
+        for name, data in read_inputs(network, inputs, state).items()
     }
 
 
-def read_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
-    """The inputs by name, with files read, and images and sounds as arrays. They are not checked yet."""
+def read_inputs(network: Network, inputs: Inputs, state: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The inputs by name, with files read, and text, images and sounds as arrays. They are not checked yet."""
+    texts, rest = split_text(network, inputs)
+    if texts is None:
+        return _read_data_inputs(network, inputs)
+    remember_input(network, inputs)
+    given = prepare_inputs(network, rest)
+    return encode_inputs(network, texts, {**(state or {}), **given}) | given
+
+
+def _read_data_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
     is_stored = isinstance(inputs, str | os.PathLike)
     if is_stored or isinstance(inputs, Mapping):
         remember_input(network, inputs)
@@ -58,7 +71,8 @@ def read_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
         if isinstance(data := as_image(data) or data, Image):
             data = from_image(what, data, expected, channels_last=format_of(network).channels_last)
         elif isinstance(data, Sound):
-            data = from_sound(what, data, expected)
+            log_mel = log_mel_for(network, expected)
+            data = log_mel.of(what, data, expected) if log_mel else from_sound(what, data, expected)
         found[name] = data
     return found
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,9 +16,14 @@ from explorer.inputs.assumed_values import spelled_out, with_assumed_values
 from explorer.inputs.coercion import hint, misfit, type_in_a_run
 from explorer.inputs.preparation import Inputs, inputs_by_name, inputs_called, read_inputs
 from explorer.inputs.renaming import new_names, old_names, renamed, renamed_in
+from explorer.inputs.text.prompts import split_text, text_input
+from explorer.inputs.text.tokenizer import has_tokenizer
 from explorer.notes import note
 from explorer.solver import Fact, parse_fact
 from explorer.solver.inference import Inference
+
+_FACT = re.compile(r"\s*(\w*\[.*\]|u?int\d+|\?)\s*")
+"""What is taken for a fact, and not for text, at the input for ids."""
 
 
 def stated_facts(network: Network, inputs: Inputs) -> dict[str, Fact]:
@@ -29,6 +35,11 @@ def stated_facts(network: Network, inputs: Inputs) -> dict[str, Fact]:
 
 def split_facts(network: Network, inputs: Inputs) -> tuple[dict[str, Fact], Inputs]:
     """Splits `inputs` into stated facts and data that a run could take."""
+    texts, others = split_text(network, inputs) if has_tokenizer(network) else (None, inputs)
+    if texts and not any(isinstance(text, str) and _FACT.fullmatch(text) for text in texts):
+        stated, data = split_facts(network, others)
+        arrays = read_inputs(network, {text_input(network): texts, **(data or {})})
+        return stated, {name: array for name, array in arrays.items() if name not in stated}
     if isinstance(inputs, str) and _is_fact(inputs, UNKNOWN):
         inputs = [inputs] if len(network.required_inputs) != 1 else {network.required_inputs[0]: inputs}
     elif inputs is None or isinstance(inputs, str | os.PathLike):

@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import symbols_of
-from explorer.graph import Array, Node
+from explorer.graph import Array
 from explorer.graph.dtypes import BOOL, FLOAT32, STRING, DType, integer_range, is_float, is_integer
-from explorer.graph.edges import edges
-from explorer.graph.traversal import reachable
+from explorer.inputs.indexing import indexed_sizes
 from explorer.inputs.sampling.sizes import number_for
 from explorer.solver import Fact
 from explorer.solver.facts import is_symbolic
 from explorer.solver.inference import Inference
 
-_MAX_HOPS = 64
 _MAX_SETTING_SIZE = 4
 
 PLAIN_FILLINGS: tuple[Callable[[Array], Array], ...] = (
@@ -90,18 +88,4 @@ def _sequence_length(inference: Inference, sizes: Mapping[str, int]) -> int:
 
 def _table_size(inference: Inference, name: str, sizes: Mapping[str, int]) -> int | None:
     """The smallest axis that the input, or a copy of it, is used to index."""
-    found, consumers = [], inference.network.consumers
-    copies = reachable([name], lambda each: (copy for node in consumers[each] for copy in _copies(node, each)))
-    for copy in copies[:_MAX_HOPS]:
-        for node in consumers[copy]:
-            table = inference.fact(node.inputs[0]).shape
-            if table and node.op.lost_axis == "indexed" and copy in node.inputs[1:2]:
-                found.append(number_for(table[getattr(node.op, "axis", 0) % len(table)], sizes))
-    return min(found, default=None) or None
-
-
-def _copies(node: Node, name: str) -> list[str]:
-    if node.bodies:
-        return [edge.target for edge in edges(node) if edge.source == name and edge.passes_value]
-    moved = name in node.moved_inputs
-    return [output for output in node.outputs if output] if moved or node.op.category == "cast" else []
+    return min((number_for(size, sizes) for size in indexed_sizes(inference, name)), default=None) or None
