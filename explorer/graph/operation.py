@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 
 from explorer.graph.dtypes import DType
+from explorer.graph.elements import Do, Expression, Index, Link, Tensor
+from explorer.graph.elements.traits import default_dependence, default_formula
 from explorer.graph.quantisation import Encoding
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
@@ -167,6 +169,29 @@ class Operation(Traits):
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
         """The result for small values of which some are object arrays of Dims, or None if it is unknown."""
         return None
+
+    # Element dependence, in the vocabulary of `explorer.graph.elements`. Each operand is a Tensor, or None if it is
+    # omitted. An op that sets `moves` or `elementwise` needs none of these methods. With `**_`, type checkers let an
+    # override name its operands.
+
+    def dependence(self, y: Tensor, *operands: Any, **_: Any) -> Iterable[Link] | None:
+        """Which elements of the operands each element of the result `y` depends on. None leaves that to `parts`.
+
+        An operand with no link, such as a list of axes, counts as a whole, and may decide the result's shape.
+        """
+        return default_dependence(self, y, operands)
+
+    def formula(self, y: Tensor, index: Index, *operands: Any, **_: Any) -> Expression | None:
+        """The arithmetic that makes the element of the result `y` at `index`. None leaves that to `parts`."""
+        return default_formula(self, y, index, operands)
+
+    def parts(self, do: Do, *operands: Any, **_: Any) -> Any:
+        """The results, computed by other ops with `do`. None if the op has no parts: it may then read any element."""
+        return None
+
+    def notation(self, operand_count: int) -> str:
+        """How formulas write an elementwise op, with a `{}` for each operand."""
+        return f"{type(self).__name__}({', '.join(['{}'] * operand_count)})"
 
 
 def axis_index(axis: int, rank: int) -> int:

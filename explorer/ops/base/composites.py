@@ -9,13 +9,27 @@ from typing import Any, Self
 import numpy as np
 
 from explorer.graph import Category
+from explorer.graph.elements import Do
 from explorer.graph.operation import as_results
-from explorer.ops.base.precision import in_float32
+from explorer.ops.base.elementwise import Elementwise
+from explorer.ops.base.precision import in_float32, widened
 from explorer.ops.op import FunctionOp, Op
 from explorer.solver import Rules, Variable
 
+_WIDEN = Elementwise(widened, "Converts floats of under 32 bits to float32.", written="{}")
 
-class Fused(FunctionOp):
+
+class Composite(Op):
+    """The base of ops whose elements are stated by their `parts` alone, whatever their traits are."""
+
+    def dependence(self, *arguments: Any) -> None:
+        return None
+
+    def formula(self, *arguments: Any) -> None:
+        return None
+
+
+class Fused(FunctionOp, Composite):
     """A small function of other ops, which runs as one step.
 
     `function(do, *operands)` gives a result or a tuple. It applies ops with `do(op, *operands, outputs=1)` and
@@ -37,6 +51,9 @@ class Fused(FunctionOp):
         for output, result in zip(s.outputs, as_results(results), strict=False):
             s.alias(output, result)
 
+    def parts(self, do: Do, *operands: Any) -> Any:
+        return self.function(do, *operands)
+
 
 class FusedInFloat32(Fused):
     """A fused op that keeps its intermediate values in float32 when its operands are float16 or bfloat16."""
@@ -50,6 +67,11 @@ class FusedInFloat32(Fused):
     @functools.cached_property
     def _kernel(self) -> Callable[..., Any]:
         return in_float32(functools.partial(self.function, _run_op), self.unrounded)
+
+    def parts(self, do: Do, *operands: Any) -> Any:
+        if operands[0].data.itemsize < 4:
+            operands = tuple(operand and do(_WIDEN, operand) for operand in operands)
+        return self.function(do, *operands)
 
 
 def _run_op(op: Op, *operands: Any, outputs: int = 1) -> Any:

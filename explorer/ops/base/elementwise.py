@@ -33,6 +33,8 @@ class Elementwise(FunctionOp):
     on_floats: Callable[..., Any] | None = None
     in_place: Callable[..., Any] | None = None
     """The kernel that `overwriting` gives. A ufunc needs none."""
+    written: str = ""
+    """Its notation: a template such as "1 / {}", an infix operator such as " + ", or a function's name."""
 
     def kernel(self) -> Callable[..., Any]:
         return self.function
@@ -71,6 +73,13 @@ class Elementwise(FunctionOp):
         if function is None:
             return None
         return np.frompyfunc(function, len(values), 1)(*(value.astype(object) for value in values))
+
+    def notation(self, operand_count: int) -> str:
+        places = ["{}"] * operand_count
+        written = self.written or (self.function.__name__ if isinstance(self.function, np.ufunc) else "f")
+        if "{" in written:
+            return written
+        return f"{written}({', '.join(places)})" if written.isidentifier() else written.join(places)
 
 
 def _infer_operand_rank(s: Rules, operands: list[Variable]) -> None:

@@ -11,17 +11,19 @@ from typing import Any
 
 from explorer.graph import Array, Category, Encoding, OperandError
 from explorer.graph.dtypes import DType
+from explorer.graph.elements import Do, Tensor
 from explorer.graph.operation import Traits
+from explorer.ops.base.composites import Composite
 from explorer.ops.op import FunctionOp, Op, ints
 from explorer.solver import Rules, Variable
 from explorer.solver.facts import is_symbolic
 
 
-class Wrapper(Op):
+class Wrapper(Composite):
     """Behaves as `op`, and has its identity, traits and effects, except where a subclass overrides them.
 
     A subclass that moves or realigns the operands must override all that depends on their positions:
-    `moved`, `symbolic`, `infer`, `elementwise` and `keeps_order`.
+    `moved`, `symbolic`, `infer`, `parts`, `elementwise` and `keeps_order`.
     """
 
     op: Op
@@ -41,6 +43,9 @@ class Wrapper(Op):
 
     async def infer(self, s: Rules, *operands: Any) -> None:
         await self.op.infer(s, *operands)
+
+    def parts(self, do: Do, *operands: Any) -> Any:
+        return do(self.op, *operands, outputs=None)
 
 
 for _trait in vars(Traits):
@@ -91,6 +96,9 @@ class BoundOperands(Wrapper):
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
         await self.op.infer(s, *operands, *map(s.constant, self.fixed))
 
+    def parts(self, do: Do, *operands: Any) -> Any:
+        return super().parts(do, *operands, *self.fixed)
+
 
 class Reordered(Wrapper):
     """Passes the op the operands at the positions in `order`. None there stands for an omitted operand."""
@@ -115,6 +123,9 @@ class Reordered(Wrapper):
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
         await self.op.infer(s, *self._picked(operands))
+
+    def parts(self, do: Do, *operands: Any) -> Any:
+        return super().parts(do, *self._picked(operands))
 
 
 class Configured(Wrapper):
@@ -150,6 +161,10 @@ class Configured(Wrapper):
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
         await self.make(await operands[self.at].ints).infer(s, *self._without(operands))
+
+    def parts(self, do: Do, *operands: Any) -> Any:
+        setting = operands[self.at]
+        return do(self.make(ints(setting.data)), *self._without(operands), outputs=None, settings=[setting])
 
 
 class Sized(Configured):
@@ -187,3 +202,6 @@ class Parametrised(FunctionOp):
 
     async def infer(self, s: Rules, x: Variable, *numbers: Variable) -> None:
         s.like(s.output, x)
+
+    def parts(self, do: Do, x: Tensor, *numbers: Tensor) -> Any:
+        return do(self.function(*(float(number.data.item()) for number in numbers)), x, settings=numbers)

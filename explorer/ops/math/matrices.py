@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32
+from explorer.graph.elements import Expression, Fold, Index, Link, Number, Tensor, along, as_dtype, broadcast, unread
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.buffers import aligned_empty
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, has_shape, share_dtype
@@ -73,6 +74,25 @@ class MatMul(Op):
         s.count_macs(*y.dims, left[-1])
         return shape
 
+    def _result_axes(self, a: Tensor, b: Tensor) -> tuple[list[int | None], list[int | None]]:
+        """For each axis of `a` and of `b`, the axis of the result that it becomes; None if it is contracted."""
+        batch = max(a.ndim, b.ndim, 2) - 2
+        left = [*range(batch + 2 - a.ndim, batch), batch, None] if a.ndim > 1 else [None]
+        right = [*range(batch + 2 - b.ndim, batch), None, batch + (a.ndim > 1)] if b.ndim > 1 else [None]
+        return _swapped(left, self.transpose_a), _swapped(right, self.transpose_b)
+
+    def dependence(self, y: Tensor, a: Tensor, b: Tensor) -> list[Link]:
+        left, right = self._result_axes(a, b)
+        return [along(a, y, left), along(b, y, right)]
+
+    def dot_product(self, index: Index, a: Tensor, b: Tensor) -> Expression:
+        """The sum of products that makes one element."""
+        left, right = self._result_axes(a, b)
+        return Fold("sum", a.along(index, left) * b.along(index, right))
+
+    def formula(self, y: Tensor, index: Index, a: Tensor, b: Tensor) -> Expression:
+        return as_dtype(self.dot_product(index, a, b), y.data.dtype)
+
 
 class Gemm(MatMul):
     """A matrix product plus a bias: alpha * A @ B + beta * C, where A and B may be transposed first."""
@@ -102,6 +122,19 @@ class Gemm(MatMul):
         await broadcasts_to(s, "bias", c, await self.infer_shape(s, a, b))
         for dim, size in zip(s.output.dims[::-1], c.dims[::-1] if c else (), strict=False):
             s.follows(dim, size)
+
+    def dependence(self, y: Tensor, a: Tensor, b: Tensor, c: Tensor | None = None) -> list[Link]:
+        links = super().dependence(y, a, b)
+        return [*links, broadcast(c, y) if self.beta else unread(c, y)] if c else links
+
+    def formula(self, y: Tensor, index: Index, a: Tensor, b: Tensor, c: Tensor | None = None) -> Expression:
+        total = self.dot_product(index, a, b)
+        if self.alpha != 1:
+            total = Number(self.alpha, "alpha") * total
+        if c and self.beta != 0:
+            bias = c.broadcast_at(index)
+            total += bias if self.beta == 1 else Number(self.beta, "beta") * bias
+        return as_dtype(total, y.data.dtype)
 
 
 class GroupedMatMul(Op):

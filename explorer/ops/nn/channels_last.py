@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from explorer.graph.elements import Do
 from explorer.graph.operation import as_results
 from explorer.ops.array.layout import Transpose
 from explorer.ops.base.checks import check_rank
@@ -54,3 +55,9 @@ class ChannelsLast(Wrapper):
         y, *others = as_results(s.apply(self.op, *inputs, outputs=len(s.outputs)))
         for output, result in zip(s.outputs, (s.apply(to_back, y), *others), strict=True):
             s.alias(output, result)
+
+    def parts(self, do: Do, *operands: Any) -> Any:
+        to_front, to_back = self._transposes
+        inputs = [do(to_front, operand) if at == self.data else operand for at, operand in enumerate(operands)]
+        results = do(self.op, *inputs, outputs=None)
+        return lambda output: results(output) if output else do(to_back, results(0))

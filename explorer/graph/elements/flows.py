@@ -1,0 +1,158 @@
+"""A graph of links between tensors, along which masks are propagated backwards and forwards."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from explorer.cancellation import check_cancelled
+from explorer.graph.elements.links import Link, Mask, Shape, same, uniform
+from explorer.graph.elements.tensors import Computation, Intermediate, Tensor
+
+
+class Vertex:
+    """Stands for one tensor, without its data."""
+
+    __slots__ = ("is_empty", "shape")
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+        self.is_empty = 0 in shape
+
+
+class _Flow(NamedTuple):
+    source: Vertex
+    target: Vertex
+    backward: Callable[[Mask], Mask] | None
+    forward: Callable[[Mask], Mask] | None
+    """Both are None if the source steers the target."""
+
+
+class Flows:
+    """The links of one op or of a whole run, in the order in which the tensors were made.
+
+    A tensor *steers* another if it may decide that one's shape or existence, as a list of axes or a condition does.
+    A change of shape can move any element of any later tensor, so all of those depend on all of a steering tensor.
+    """
+
+    def __init__(self) -> None:
+        self._flows: list[_Flow] = []
+        self.is_exact = True
+        """False once an op could not state its dependence."""
+
+    def link(self, source: Vertex, target: Vertex, link: Link | None = None) -> None:
+        """Adds a link, by default that of a plain copy."""
+        self._flows.append(_Flow(source, target, *((link.backward, link.forward) if link else (same, same))))
+
+    def steer(self, source: Vertex, target: Vertex) -> None:
+        self._flows.append(_Flow(source, target, None, None))
+
+    def steered(self, source: Vertex | None, shape: Shape, by: Iterable[Vertex | None]) -> Vertex | None:
+        """A copy of `source` that other tensors steer. None stands for a tensor that is not followed."""
+        if not (steering := list(filter(None, by))):
+            return source
+        target = Vertex(shape)
+        if source:
+            self.link(source, target)
+        for each in steering:
+            self.steer(each, target)
+        return target
+
+    def add(self, computation: Computation, vertices: dict[Tensor, Vertex | None]) -> Vertex | None:
+        """Adds the links from those operands that have `vertices`. Gives the result's vertex, if there are any."""
+        op, operands, result = computation
+        sources = {x: vertex for x in operands if x and (vertex := self._vertex(x, vertices))}
+        if not sources:
+            return None
+        stated = op.dependence(result, *operands)
+        if stated is None and (inner := computation.opened()):
+            return self._vertex(inner, vertices)
+        self.is_exact &= stated is not None
+        target, steering = Vertex(result.shape), dict(sources)
+        for link in stated or ():
+            if source := sources.get(link.operand):
+                self.link(source, target, link)
+                steering.pop(link.operand, None)
+        for source in steering.values():
+            self.steer(source, target)
+        return target
+
+    def _vertex(self, tensor: Tensor, vertices: dict[Tensor, Vertex | None]) -> Vertex | None:
+        # The parts of a recurrent op form a chain as long as its sequence, so this does not recurse along them.
+        pending = [tensor]
+        while pending:
+            last = pending[-1]
+            if last in vertices or not isinstance(last, Intermediate):
+                pending.pop()
+            elif missing := [x for x in last.part.operands if isinstance(x, Intermediate) and x not in vertices]:
+                pending += missing
+            else:
+                last.data  # noqa: B018 - computed here, in order, for the same reason
+                made = self.add(Computation.behind(last), vertices)
+                settings = [self._vertex(setting, vertices) for setting in last.part.settings]
+                vertices[last] = self.steered(made, last.shape, settings)
+        return vertices.get(tensor)
+
+    def backward(self, start: Mapping[Vertex, Mask], wanted: Iterable[Vertex]) -> list[Mask]:
+        """The elements of each `wanted` tensor on which the marked elements depend."""
+        masks, ancestors, kept = dict(start), set(start), dict.fromkeys(wanted)
+        previous = None
+        for source, target, backward, _ in reversed(self._flows):
+            if target not in ancestors:
+                continue
+            check_cancelled()
+            if previous is not target and previous not in kept:
+                masks.pop(previous, None)  # type: ignore[arg-type]
+            previous = target
+            ancestors.add(source)
+            if backward is None:
+                masks[source] = uniform(True, len(source.shape))
+            elif target in masks and not source.is_empty:
+                _mark(masks, source, backward(masks[target]))
+        return [_full(masks, vertex) for vertex in kept]
+
+    def forward(self, start: Mapping[Vertex, Mask], wanted: Iterable[Vertex]) -> list[Mask]:
+        """The elements of each `wanted` tensor that depend on the marked elements."""
+        masks, steered = dict(start), set()
+        for source, target, _, forward in self._flows:
+            check_cancelled()
+            if source in steered or (forward is None and source in masks):
+                steered.add(target)
+                masks[target] = uniform(True, len(target.shape))
+            elif forward and source in masks and not target.is_empty:
+                _mark(masks, target, forward(masks[source]))
+        return [_full(masks, vertex) for vertex in wanted]
+
+
+def _mark(masks: dict[Vertex, Mask], vertex: Vertex, mask: Mask) -> None:
+    if vertex in masks:
+        mask = masks[vertex] | mask
+    if marked := np.count_nonzero(mask):
+        masks[vertex] = uniform(True, mask.ndim) if marked == mask.size else mask
+
+
+def _full(masks: Mapping[Vertex, Mask], vertex: Vertex) -> Mask:
+    return np.broadcast_to(masks[vertex], vertex.shape).copy() if vertex in masks else np.zeros(vertex.shape, bool)
+
+
+def one_element(shape: Shape, index: tuple[int, ...]) -> Mask:
+    mask = np.zeros(shape, bool)
+    mask[index] = True
+    return mask
+
+
+class Reads(NamedTuple):
+    masks: list[Mask | None]
+    """For each operand, the elements that are read. None for an omitted operand."""
+    is_exact: bool
+    """False if the op, or one of its parts, answers "any element"."""
+
+
+def reads_of(computation: Computation, marked: Mask) -> Reads:
+    """The elements of each operand on which the marked elements of the result depend."""
+    flows, sources = Flows(), {x: Vertex(x.shape) for x in computation.operands if x}
+    result = flows.add(computation, dict(sources))
+    masks = dict(zip(sources, flows.backward({result: marked} if result else {}, sources.values()), strict=True))
+    return Reads([masks[x] if x else None for x in computation.operands], flows.is_exact)

@@ -1,0 +1,27 @@
+"""The formula of one element of any op, through its parts."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from explorer.graph.elements.expressions import Expression, Index, Read
+from explorer.graph.elements.tensors import Computation, Intermediate
+
+
+def formula_of(computation: Computation, index: Index) -> Expression | None:
+    """How the op makes one element; None if it cannot say. `definition` opens the reads of intermediate results."""
+    op, operands, result = computation
+    if not isinstance(result.data, np.ndarray):
+        return None
+    if (formula := op.formula(result, index, *operands)) is not None:
+        return formula
+    if (inner := computation.opened()) is None:
+        return None
+    return formula_of(Computation.behind(inner), index) if isinstance(inner, Intermediate) else Read(inner, index)
+
+
+def definition(read: Read) -> Expression | None:
+    """The formula of one element of an intermediate result. None for an operand, or if the part cannot say."""
+    if not isinstance(read.tensor, Intermediate):
+        return None
+    return formula_of(Computation.behind(read.tensor), tuple(map(int, read.index)))
