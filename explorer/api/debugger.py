@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
@@ -24,12 +25,25 @@ from explorer.debugger.origin import Provenance, Tracer, element_meant
 from explorer.debugger.ranges import Extent
 from explorer.debugger.recording import EditRecord, Recording
 from explorer.debugger.search import Iterations, Search, is_made, resolve_iterations
+from explorer.debugger.source_places import SourcePlace, node_or_place
 from explorer.errors import ExplorerError, InputError, NodeError
 from explorer.evaluator import Machine, Position
 from explorer.evaluator.readonly import read_only
 from explorer.evaluator.runner import ProgressLine
 from explorer.evaluator.stack_frames import Ending
-from explorer.graph import DEAD, Container, Control, Loop, Node, Quantisation, Value, ValueType, describe, type_of
+from explorer.graph import (
+    DEAD,
+    Container,
+    Control,
+    Loop,
+    Node,
+    Quantisation,
+    SourceLocation,
+    Value,
+    ValueType,
+    describe,
+    type_of,
+)
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import conform
 from explorer.notes import note
@@ -311,28 +325,34 @@ class Debugger(Displayed, Observable):
 
     def break_at(
         self,
-        node: str | Node | None = None,
+        node: str | Node | SourceLocation | None = None,
         *,
         when: Condition | None = None,
         op_type: str | None = None,
         iteration: Iteration = None,
+        module: str | None = None,
+        file: str | os.PathLike[str] | None = None,
+        line: int | None = None,
     ) -> Breakpoint:
         """Adds a breakpoint, which stops after a node has run.
 
         With only an iteration, it stops on each loop's first node; with only `when`, it tests after every node.
 
         Args:
-            node: The node, or its name.
+            node: The node or its name; or else a module, a line such as "net.py:12", or a node's location.
             when: A function of the debugger. The breakpoint stops only if it returns true.
             op_type: In place of a node: every node of this op type.
             iteration: Stops only in this iteration.
+            module: In place of a node: every node that comes from this module, or from one inside it.
+            file, line: In place of a node: every node that comes from this line. The file's folders may be left out.
 
         >>> debugger = explorer.examples.load("oscillator").debug({"start": [[0.5, 0.0]]})
         >>> point = debugger.break_at("/append", iteration=5)
         >>> debugger.resume().iterations
         (5,)
         """
-        nodes, description = breakpoints.nodes_to_break_at(self._network, node, op_type, iteration)
+        node, place = node_or_place(self._network, node, SourcePlace.of(module, file, line))
+        nodes, description = breakpoints.nodes_to_break_at(self._network, node, op_type, iteration, place)
         if iteration is None:
             point = Breakpoint(description, nodes, self._bound(when))
         else:
@@ -341,7 +361,9 @@ class Debugger(Displayed, Observable):
             wanted = resolve_iterations(self._machine, deepest, iteration)[-count:]
             point = breakpoints.AtIteration(description, nodes, self._bound(when), wanted)
         arguments = {"node": node.name if isinstance(node, Node) else node, "op_type": op_type, "iteration": iteration}
-        point.arguments = {name: argument for name, argument in arguments.items() if argument is not None}
+        point.arguments = {
+            name: argument for name, argument in (arguments | vars(place)).items() if argument is not None
+        }
         return self.add_breakpoint(point)
 
     def watch(self, name: str, *, when: Condition | None = None) -> Breakpoint:

@@ -11,6 +11,7 @@ import numpy as np
 
 from explorer.debugger import nonfinite
 from explorer.debugger.search import Iterations, Search, defining_node, just_made
+from explorer.debugger.source_places import SourcePlace
 from explorer.errors import InputError, suggestion
 from explorer.evaluator import Machine, Stops
 from explorer.evaluator.instructions import ABSENT
@@ -63,9 +64,16 @@ class Breakpoint:
 
 
 def nodes_to_break_at(
-    network: Network, node: str | Node | None, op_type: str | None, iteration: object
+    network: Network, node: str | Node | None, op_type: str | None, iteration: object, place: SourcePlace
 ) -> tuple[list[Node], str]:
     every = network.nodes
+    if node is not None and place:
+        raise InputError("Give a node, or a module, file and line to break at, not both.")
+    if place:
+        nodes = [found for found in place.nodes(network) if op_type in (None, found.op_type)]
+        if not nodes:
+            raise InputError(f"The model has no {op_type!r} node {place}.")
+        return nodes, f"at every {op_type or 'node'} {place}"
     if node is not None and op_type is not None:
         raise InputError("Give a node or an op type to break at, not both.")
     if op_type is not None:

@@ -279,7 +279,7 @@ class Machine:
         cause, reported = cause_and_details(node, error, [value for _, value in operands])
         message = f"{node.title} failed{in_iteration(self.iterations, ' in')}: {cause}."
         details = [f"Its inputs: {listed}."] if listed else []
-        details += reported
+        details += filter(None, [*reported, node.location_sentence])
         self.failure = NodeError(
             message, node.name, self.iterations, is_model_fault=_is_model_fault(error), details=details
         )

@@ -7,13 +7,18 @@ import re
 
 from explorer.io.downloads import UnsupportedFile, failed_download
 
-_FROM_TORCH = "Build the model in PyTorch, and export it with torch.onnx.export."
+_FROM_TORCH = "Build the model in PyTorch, and give it to explorer.load(module, example=...) or torch.onnx.export."
 PYTORCH = UnsupportedFile("a PyTorch checkpoint, which is a pickle and is never opened", _FROM_TORCH)
+PT2 = UnsupportedFile(
+    "a .pt2 archive, whose graph only PyTorch can read",
+    "If torch.export.save wrote it and you trust it, use explorer.load(torch.export.load(path)). "
+    "torch.export.load can run code from the file.",
+)
 PICKLE = UnsupportedFile(
     "a pickle, such as a PyTorch checkpoint or a scikit-learn model, and is never opened",
     "Export the model to ONNX from the library that made it.",
 )
-_FROM_KERAS = "Load it in Keras, and write a SavedModel with model.export(folder)."
+_FROM_KERAS = "Load it in Keras, and give the model to explorer.load, or write a SavedModel with model.export(folder)."
 KERAS = UnsupportedFile("a Keras .keras file", _FROM_KERAS)
 _FROM_ORIGINAL = "Load the model that it was converted from"
 
@@ -30,8 +35,9 @@ _MAGIC = {
 }
 
 ARCHIVES = {
+    ("archive_format", "archive_version"): PT2,
+    ("serialized_exported_program.json",): PT2,  # before PyTorch 2.8
     ("data.pkl",): PYTORCH,
-    ("archive_format", "archive_version"): PYTORCH,
     ("config.json", "metadata.json", "model.weights.h5"): KERAS,
 }
 """By the names of files that the archive holds."""

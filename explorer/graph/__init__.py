@@ -17,7 +17,8 @@ from explorer.graph.control import (
     Span,
     While,
 )
-from explorer.graph.network import Graph, Network, Node, Origin, SourceLocation, Value, Weight
+from explorer.graph.locations import SourceLocation
+from explorer.graph.network import Graph, Network, Node, Origin, Value, Weight
 from explorer.graph.operation import Array, Category, Context, OperandError, Operation, Provider
 from explorer.graph.quantisation import Encoding, Quantisation
 from explorer.graph.signature import Operand, Ranks, Signature

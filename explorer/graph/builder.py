@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.graph.control import Call, Control, Gate, GatedLoop
-from explorer.graph.network import Attributes, Graph, Network, Node, Origin, SourceLocation, Value, Weight
+from explorer.graph.locations import SourceLocation
+from explorer.graph.network import Attributes, Graph, Network, Node, Origin, Value, Weight
 from explorer.graph.operation import Operation
 from explorer.graph.quantisation import Quantisation
 from explorer.graph.signature import Signature

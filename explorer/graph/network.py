@@ -7,11 +7,12 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from explorer.errors import UnknownNameError, suggestion
 from explorer.graph.control import Control, Gate, GatedLoop, Loop
 from explorer.graph.dtypes import DType
+from explorer.graph.locations import SourceLocation
 from explorer.graph.operation import Array, Operation
 from explorer.graph.quantisation import Quantisation
 from explorer.graph.signature import Signature
@@ -96,18 +97,6 @@ class Value:
     """Its quantisation, if the file states it on the tensor. `analysis.quantisation` adds what ops state."""
 
 
-class SourceLocation(NamedTuple):
-    """The line of the user's program that a node was exported from."""
-
-    file: str
-    line: int
-    module: str = ""
-    """The layer that ran this line, as a path such as "encoder.layers.0"."""
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
-
-
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Node:
     """One node of the file. `inputs` and `outputs` are value names, with "" for one that is left out."""
@@ -140,6 +129,7 @@ class Node:
     back_edges: tuple[str, ...] = ()
     """The inputs that it takes from the previous iteration, as a Merge in a frame does."""
     location: SourceLocation | None = None
+    """Its module, file and line, if the exporter recorded any of them."""
 
     def walk(self) -> Iterator[Node]:
         """This node, followed by all nodes in its bodies."""
@@ -204,6 +194,18 @@ class Node:
     def title(self) -> str:
         """The node's name in messages, such as `Conv 'stem'`."""
         return self.name if self.name.startswith(f"{self.op_type}#") else f"{self.op_type} '{self.name}'"
+
+    @property
+    def location_worth_telling(self) -> SourceLocation | None:
+        """Its location, unless that is only a module which its name already spells out."""
+        location = self.location
+        return None if location is None or (location.file is None and location.module in self.name) else location
+
+    @property
+    def location_sentence(self) -> str:
+        """A sentence for messages that says where the node comes from, or ""."""
+        location = self.location_worth_telling
+        return f"{self.title} comes from {location.with_code}." if location else ""
 
     def __repr__(self) -> str:
         return f"<{self.title}: {', '.join(self.inputs)} -> {', '.join(self.outputs)}>"

@@ -97,6 +97,7 @@ def _conflicts(facts: Facts, listing: Listing) -> Part | None:
             "article",
             tag("h3", conflict.message),
             tag("pre", "\n".join(conflict.outline)) if conflict.chains else None,
+            [tag("p", sentence) for sentence in conflict.source_lines],
             _table((words, [(listing.node_link(name), " ") for name in names]) for words, names in places if names),
         )
 

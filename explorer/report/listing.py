@@ -58,6 +58,7 @@ class Listing:
             node,
             node.op_type,
             [name for name in node.outputs if name],
+            _list("Source", [tag("li", location.with_code)] if (location := node.location_worth_telling) else []),
             _list("Inputs", [tag("li", self._operand(name)) for name in node.reads if name]),
             _list("Attributes", attributes),
         )

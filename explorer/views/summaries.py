@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from explorer.evaluator.engine import Engine
-from explorer.graph import Network, Origin, describe
+from explorer.graph import Network, Origin, SourceLocation, describe
 from explorer.graph.dtypes import dtype_name
 from explorer.inputs.files.writing import to_json
 from explorer.phrases import count
@@ -162,10 +162,19 @@ def fact_record(fact: Fact, plain: Fact | None = None) -> dict[str, Any]:
     }
 
 
+def location_record(location: SourceLocation | None) -> dict[str, Any] | None:
+    """The file is named without its folders."""
+    if location is None:
+        return None
+    file = location.frame and location.frame.file_name
+    return {"module": location.module, "file": file, "line": location.line, "text": location.text}
+
+
 def findings_record(facts: Findings) -> dict[str, Any]:
     return {
         "conflicts": [
             {"node": each.node, "message": each.message, "suspects": list(each.suspects), "text": str(each)}
+            | {"location": location_record(each.location)}
             for each in facts.conflicts
         ],
         "pinned_sizes": [
@@ -174,6 +183,7 @@ def findings_record(facts: Findings) -> dict[str, Any]:
         ],
         "baked_sizes": [
             {**{key: getattr(each, key) for key in _BAKED_FIELDS}, "follows": str(each.follows)}
+            | {"location": location_record(each.location)}
             for each in facts.baked_sizes
         ],
         "requirements": [

@@ -302,7 +302,7 @@ def test_text_that_is_cut_short_is_called_truncated(name):
     [
         ("m.onnx_data", bytes(100), "seems to hold the weights"),
         ("m.ckpt.data-00000-of-00001", bytes(100), "seems to hold the weights"),
-        ("m.pt2", zipped({"m/archive_format": b"pt2", "m/archive_version": b"0"}), "PyTorch checkpoint"),
+        ("m.pt2", zipped({"m/archive_format": b"pt2", "m/archive_version": b"0"}), r"load\(torch.export.load"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )

@@ -136,7 +136,7 @@ def _applied(network: Network, trial: Trial) -> tuple[Network, list[Change]]:
 
 def _blocked(obstacle: Obstacle) -> CheckFailed:
     node = obstacle.node
-    place = f" ({node.location})" if node.location else ""
+    place = f" ({node.location})" if node.location_worth_telling else ""
     return CheckFailed(f"{node.title}{place} allows no other size ({obstacle.reason.rstrip('.')})", obstacle.symbols)
 
 
@@ -191,8 +191,8 @@ def _advice_on_sites(inference: Inference, stuck: Collection[str]) -> Iterator[s
     """What to change in the export, for each baked site of the sizes that could not be freed."""
     sites = [site for site in inference.baked_sizes if not symbols_of(site.follows).isdisjoint(stuck)]
     for site in sites[:_MAX_SITES_TOLD]:
-        location = inference.network.node(site.node).location
-        where = f"At {location}" if location else "In the model's code"
+        location = inference.network.node(site.node).location_worth_telling
+        where = "In the model's code" if location is None else f"At {location}" if location.file else f"In {location}"
         if site.axis is None:
             yield f"{site}. {where}, compute that size from the input's shape."
         else:

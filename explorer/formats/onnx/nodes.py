@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -20,7 +19,6 @@ from explorer.graph.dtypes import DType
 from explorer.io.protobuf import text
 
 _Option = defs.OpSchema.FormalParameterOption
-_DYNAMO_KEY = "pkg.torch.onnx.name_scopes"
 
 
 @dataclass(eq=False)
@@ -147,26 +145,3 @@ def _element_dtype(type_string: str) -> DType | None:
         return None
     name = type_string.rpartition("(")[2].rstrip(")").upper()
     return dtype_of(getattr(onnx.TensorProto, name, 0))
-
-
-def scope_of(node: onnx.NodeProto) -> tuple[str, ...]:
-    """The modules that the node came from, as exporters record them."""
-    for entry in node.metadata_props or ():
-        if entry.key == _DYNAMO_KEY:
-            return _from_module_paths(re.findall(r"'([^']*)'", text(entry.value))[:-1])
-    return _from_path(text(node.name).rpartition("/")[0])
-
-
-@functools.lru_cache(maxsize=1024)
-def _from_path(path: str) -> tuple[str, ...]:
-    return tuple(part for part in path.split("/") if part)
-
-
-def _from_module_paths(paths: list[str]) -> tuple[str, ...]:
-    """Turns full module paths into nested names: ['', 'encoder', 'encoder.layer.0'] gives ('encoder', 'layer.0')."""
-    parts, parent = [], ""
-    for path in paths:
-        if path and path != parent:
-            parts.append(path.removeprefix(f"{parent}."))
-            parent = path
-    return tuple(parts)

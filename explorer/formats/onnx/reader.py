@@ -13,7 +13,8 @@ from onnx.external_data_helper import uses_external_data
 
 from explorer.dims import SymbolTable
 from explorer.formats.limits import NodeCount, check_calls, check_nesting, check_unfolding
-from explorer.formats.onnx.nodes import OnnxNode, decode, scope_of
+from explorer.formats.onnx.locations import Locator
+from explorer.formats.onnx.nodes import OnnxNode, decode
 from explorer.formats.onnx.tables import onnx_table
 from explorer.formats.onnx.tables.control import with_body_ranks
 from explorer.formats.onnx.tensors import Weights, read_type
@@ -108,6 +109,7 @@ class _Reader:
         """The attributes of functions' nodes by `id`, so that calls share constants. `_kept` keeps each `id` in use."""
         self._kept: list[onnx.NodeProto] = []
         self._count = NodeCount()
+        self._locator = Locator(text(tensor.name) for tensor in model.graph.initializer)
         if self._functions:
             check_unfolding(self._calls(model.graph.node), self._contents)
 
@@ -151,8 +153,8 @@ class _Reader:
                 self._in_functions[id(proto)] = attributes
                 self._kept.append(proto)
         plain = {name: value for name, value in attributes.items() if not isinstance(value, onnx.GraphProto)}
-        draft = NodeDraft(text(proto.name), op_type, inputs, outputs, Call(), plain, domain, scope=scope_of(proto))
-        draft.source = proto
+        draft = NodeDraft(text(proto.name), op_type, inputs, outputs, Call(), plain, domain, source=proto)
+        draft.scope, draft.location = self._locator.locate(proto)
         try:
             if self._functions and (function := self._functions.get((domain, proto.op_type, proto.overload))):
                 draft.bodies = [self._function(function, proto, draft, context)]

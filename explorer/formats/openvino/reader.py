@@ -14,8 +14,10 @@ from explorer.formats.openvino import control
 from explorer.formats.openvino.layers import Layer, LayerGraph, output_name, parse_net, scope_of
 from explorer.formats.openvino.tables import OPENVINO
 from explorer.formats.openvino.tensors import Constants, dtype_of, parse_shape
+from explorer.formats.torch.names import legacy_module_path
 from explorer.graph import Call, Control, Handle, Network, OperandError, Signature, ValueType
 from explorer.graph.builder import GraphDraft, NodeDraft, build
+from explorer.graph.locations import SourceLocation
 from explorer.graph.types import static_shape
 from explorer.io.files import File
 from explorer.ops.array.creation import Constant
@@ -102,6 +104,8 @@ class _Reader:
         inputs, outputs, attributes = graph.inputs(layer), graph.outputs(layer), layer.guessed_attributes()
         draft = NodeDraft(layer.name, layer.op_type, inputs, outputs, Call(), attributes, OPENVINO.domain)
         draft.scope = scope_of(layer.name)
+        if layer.name.startswith(("/", "__module.")):  # it was converted from PyTorch
+            draft.location = SourceLocation.of(legacy_module_path(draft.scope))
         if layer.op_type not in _BODIES or not layer.opset or is_registered(OPENVINO.domain, layer.op_type):
             self._table.interpret(layer, draft)
         else:

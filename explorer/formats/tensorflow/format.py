@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -30,6 +31,7 @@ _BINARY_GRAPH = re.compile(
     rb"\x0a[\x80-\xff]{0,4}[\x00-\x7f][\x0a\x12\x22\x2a]|\x0a\x00\x12|\x12[\x80-\xff]{0,4}[\x00-\x7f]\x0a"
 )
 _UNKNOWN_FIELD = re.compile(r'Message type "(\w+)" has no field named "(\w+)"')
+_DEBUG_INFO = "debug/saved_model_debug_info.pb"
 _FULLY_KNOWN = ("Node", "NamedAttribute", "Attribute", "List", "Shape", "Dim")
 
 
@@ -77,7 +79,15 @@ def _read(message: Any, file: File, signature: str | None = None, tags: Iterable
         if (is_saved_model and meta.saver_def.restore_op_name) or file.has_beside(index):
             checkpoint = Checkpoint(file, index)
     name = file.folder_name if file.plain_name.name in TensorFlow.folder_files else file.name
-    return read_meta_graph(meta, name or "model", checkpoint, signature)
+    return read_meta_graph(meta, name or "model", checkpoint, signature, _debug_info(file, is_saved_model))
+
+
+def _debug_info(file: File, is_saved_model: bool) -> Any:
+    """The stack traces in a SavedModel's folder. The model works without them, so damaged ones count as none."""
+    if file.name and is_saved_model and file.has_beside(_DEBUG_INFO):
+        with contextlib.suppress(DecodeError, ModelError):
+            return schema.new("DebugInfo").FromString(file.beside(_DEBUG_INFO).read())
+    return schema.new("DebugInfo")
 
 
 def _filled(kind: str, fill: Callable[[Any], object]) -> Any:

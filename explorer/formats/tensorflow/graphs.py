@@ -11,6 +11,7 @@ from explorer.formats.limits import NodeCount, check_calls, check_nesting, check
 from explorer.formats.op_schema import Entries, OpSchema, Parameter, Unsupported, bind
 from explorer.formats.op_table import stand_in
 from explorer.formats.tensorflow.frame_assignment import gather_frames
+from explorer.formats.tensorflow.locations import Locator
 from explorer.formats.tensorflow.references import bind_references
 from explorer.formats.tensorflow.tables import TENSORFLOW, does_external_io
 from explorer.formats.tensorflow.tables.control import functions_of
@@ -34,9 +35,10 @@ def tensor_name(reference: str) -> str:
 
 
 class Library:
-    """The functions and op definitions of a file. `entries` are added to the op table."""
+    """The functions, op definitions and stack traces of a file. `entries` are added to the op table."""
 
-    def __init__(self, graph: Any, op_list: Iterable[Any], entries: Entries) -> None:
+    def __init__(self, graph: Any, op_list: Iterable[Any], entries: Entries, debug_info: Any) -> None:
+        self.locator = Locator([graph.debug_info, debug_info])
         self.functions = {text(function.signature.name): function for function in graph.library.function}
         self.table = TENSORFLOW.extended({**(OLD_REDUCTIONS if graph.versions.producer < 21 else {}), **entries})
         self.definitions = {text(op.name): op for op in op_list}
@@ -66,6 +68,7 @@ class GraphReader:
     ) -> None:
         library.count.add(len(protos))
         self._library, self._nesting, self._calls = library, nesting, calls
+        self._function_name = call.name if call else ""
         self._arguments = [text(each.name) for each in library.definitions[call.name].input_arg] if call else []
         self.drafts: dict[str, NodeDraft] = {}
         self._understood: list[NodeDraft] = []
@@ -92,6 +95,7 @@ class GraphReader:
         node = TfNode(attributes_of(proto.attr, name, arguments), op_type, inputs, [], name=name)
         shown = {key: value for key, value in node.attributes.items() if not key.startswith("_")}
         draft = NodeDraft(name, op_type, [], [], Call(), shown, scope=tuple(name.split("/")[:-1]), source=node)
+        draft.location = library.locator.locate(name, self._function_name)
         self.drafts[name] = draft
         schema = library.table.find(node)
         try:

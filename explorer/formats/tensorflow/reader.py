@@ -46,9 +46,12 @@ _HOUSEKEEPING = re.compile(
 )
 
 
-def read_meta_graph(meta: Any, name: str, checkpoint: Checkpoint | None, signature: str | None) -> Network:
+def read_meta_graph(
+    meta: Any, name: str, checkpoint: Checkpoint | None, signature: str | None, debug_info: Any
+) -> Network:
     entries = {"RestoreV2": OpSchema("string string string -> dtypes", Restore(checkpoint))} if checkpoint else {}
-    nodes = GraphReader(Library(meta.graph_def, meta.meta_info_def.stripped_op_list.op, entries), meta.graph_def.node)
+    library = Library(meta.graph_def, meta.meta_info_def.stripped_op_list.op, entries, debug_info)
+    nodes = GraphReader(library, meta.graph_def.node)
     signatures = {text(entry.key): entry.value for entry in meta.signature_def}
     key = _choose_signature([key for key in signatures if key != _INIT_SIGNATURE], signature)
     main = _Main(nodes, meta.graph_def.versions.producer)

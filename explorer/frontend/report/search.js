@@ -1,6 +1,6 @@
 // The report's search. It must give the same answers as the widget's, in views/picture/search.py.
 
-const TERM = /(?:(name|op|dtype|shape):\s*)?((?:\[[^\]]*\]?|[^\s[])+)/g;
+const TERM = /(?:(name|op|dtype|shape|module|file|code):\s*)?((?:\[[^\]]*\]?|[^\s[])+)/g;
 
 const normalise = (text) => text.toLowerCase().replaceAll(" ", "");
 
@@ -8,8 +8,10 @@ const normalise = (text) => text.toLowerCase().replaceAll(" ", "");
 export function searchable(fields) {
   const [name, op, types] = [fields.names, fields.op, fields.types].map(normalise);
   const shape = (types.match(/\[.*/g) ?? []).join("\n");
-  const label = `${name.split("\n")[0]}\n${op}`;
-  return { name, op, dtype: fields.dtypes, shape, anything: [name, op, types].join("\n"), label, kind: fields.kind };
+  const [module, file, code] = [fields.module, fields.file, fields.code].map((text) => normalise(text ?? ""));
+  const label = [name.split("\n")[0], op, module].join("\n");
+  const anything = [name, op, types, module, file, code].join("\n");
+  return { name, op, dtype: fields.dtypes, shape, module, file, code, anything, label, kind: fields.kind };
 }
 
 /** Matches the words in a row, with any punctuation between them, but not inside a longer number. */
@@ -28,8 +30,9 @@ export function find(records, query) {
     if (["op", "dtype"].includes(field)) {
       const exact = found.filter((each) => each[field].split(" ").includes(text));
       if (exact.length) found = exact;
-    } else if (/^\d+$/.test(text)) {
-      const [number, places] = [wholeWords(text), field === "anything" ? ["name", "op", "shape"] : [field]];
+    } else if (/^(?:.*\.py:)?\d+$/.test(text)) {
+      const number = wholeWords(text);
+      const places = field === "anything" && /^\d+$/.test(text) ? ["name", "op", "shape", "module"] : [field];
       found = found.filter((each) => places.some((place) => number.test(each[place])));
     }
   }

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from explorer.dims import AtMost, Condition, Constraint, Dim, Size, bounds, identifier, symbol
-from explorer.graph import Network, Node
+from explorer.graph import Network, Node, SourceLocation
 from explorer.solver.blame import provenance
 from explorer.solver.blame.pins import fixed_and_varying, grows, is_pin, pins_among
 from explorer.solver.blame.provenance import InputAxis
@@ -53,11 +53,14 @@ class BakedSize:
     """The node that fails at other sizes. None if a run may go on with a wrong shape."""
     is_limit: bool = False
     """Smaller inputs work, as with a position table that is cut to the input's length."""
+    location: SourceLocation | None = None
+    """The module, file and line of `node`, if the model records them."""
 
     def __str__(self) -> str:
         verb = "limits" if self.is_limit else "fixes"
         part = "a size" if self.axis is None else f"axis {self.axis} of an operand"
-        return f"'{self.constant}' {verb} {part} of '{self.node}' to {self.value}, where it should be {self.follows}"
+        reader = f"'{self.node}'" + (f" ({self.location.with_module})" if self.location and self.location.file else "")
+        return f"'{self.constant}' {verb} {part} of {reader} to {self.value}, where it should be {self.follows}"
 
     def __repr__(self) -> str:
         return f"<BakedSize: {self.value} for {self.follows} at {self.node!r}>"
@@ -261,6 +264,7 @@ class _Search(WhatIf):
         origin = next((each for each in stored if str(each.peek()) == str(value)), stored[0])
         self.sites[place] = BakedSize(
             node=place.node.name,
+            location=place.node.location,
             operand=place.operand,
             element=place.element,
             axis=place.axis,

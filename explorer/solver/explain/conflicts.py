@@ -34,6 +34,8 @@ class Conflict:
         self.cause = f"{violation.reason.text}{detail and f', but {detail}'}"
         """What is wrong, as a clause that can follow the node's name."""
         self.message: str = f"{f'{node.title}: ' if node else ''}{self.cause}."
+        self.location = node.location if node else None
+        """The module, file and line of that node, if the model records them."""
 
     @functools.cached_property
     def chains(self) -> tuple[Explanation, ...]:
@@ -60,6 +62,13 @@ class Conflict:
         return f"Look first at {', then '.join(map(repr, self.suspects[:3]))}." if self.suspects else ""
 
     @property
+    def source_lines(self) -> list[str]:
+        """Sentences that say where the node and the likeliest suspect come from in the user's program."""
+        network = self._violation.scope.shared.network
+        names = dict.fromkeys(filter(None, (self.node, *self.suspects[:1])))
+        return [sentence for name in names if (sentence := network.node(name).location_sentence)]
+
+    @property
     def reasons(self) -> list[str]:
         """The sentences on the baked sizes, then those of all the chains."""
         return [*self._causes, *(sentence for chain in self.chains for sentence in chain.sentences)]
@@ -74,7 +83,8 @@ class Conflict:
         return [f"  {' ' if at else '-'} {text}" for chain in self.chains for at, text in enumerate(chain.sentences)]
 
     def __str__(self) -> str:
-        return "\n".join([self.message, *self.outline, *(f"  {text}" for text in (*self._causes, self.advice) if text)])
+        ending = filter(None, (*self._causes, self.advice, *self.source_lines))
+        return "\n".join([self.message, *self.outline, *(f"  {text}" for text in ending)])
 
     def __repr__(self) -> str:
         return f"<Conflict: {self.message}>"

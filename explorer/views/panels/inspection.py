@@ -72,7 +72,9 @@ class Inspection:
                         explained_alarm([each.message], each.reasons, suspects_line(self._outline, each.suspects))
                         for each in here
                     ]
-                return join(_heading(item.op_type, item.name, _purpose(item, runtime), colour, go), problems)
+                return join(
+                    _heading(item.op_type, item.name, _purpose(item, runtime), colour, go), _source(item), problems
+                )
             case Outlet():
                 return _heading("Output", "", "")
             case _:
@@ -235,6 +237,18 @@ def _heading(
         tag("div", wrapping(name), class_="name") if name and name != title else None,
         tag("small", purpose) if purpose else None,
     )
+
+
+def _source(node: Node) -> Markup | None:
+    """The module and the line of Python that the node was exported from."""
+    if (location := node.location_worth_telling) is None:
+        return None
+    lines = [
+        [tag("div", tag("small", str(line), title=line.file)), tag("code", line.text) if line.text else None]
+        for line in filter(None, (location.frame, location.library_frame))
+    ]
+    module = tag("div", tag("small", "Module "), wrapping(location.module)) if location.module else None
+    return tag("div", module, lines, class_="source")
 
 
 def _tools(has_breakpoint: bool) -> Markup:

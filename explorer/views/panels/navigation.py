@@ -45,10 +45,12 @@ def results(outline: Outline, facts: Mapping[str, Fact], found: Sequence[Node | 
     def row(item: Node | Value) -> Markup:
         kind, values = (item.op_type, item.outputs) if isinstance(item, Node) else (item.origin, (item.name,))
         fact = next((str(facts[name]) for name in values if name), "")
+        location = item.location if isinstance(item, Node) else None
         return tag(
             "button",
             tag("span", tag("b", kind), " ", shorten(item.name, 64)),
             tag("code", shorten(fact, 64)),
+            tag("small", shorten(location.with_module, 96)) if location and location.file else None,
             title=item.name,
             role="option",
             data_action="go",
@@ -56,7 +58,9 @@ def results(outline: Outline, facts: Mapping[str, Fact], found: Sequence[Node | 
         )
 
     if not found:
-        return tag("small", "Nothing matches. Try a part of a name, op:MatMul, dtype:int64 or shape:[batch, 3")
+        return tag(
+            "small", "Nothing matches. Try a part of a name, op:MatMul, net.py:12, dtype:int64 or shape:[batch, 3"
+        )
     shown = f"; the first {MAX_RESULTS} are listed" if len(found) > MAX_RESULTS else ""
     return join(tag("small", f"{len(found):,} found{shown}"), map(row, found[:MAX_RESULTS]))
 

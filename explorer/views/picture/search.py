@@ -1,4 +1,4 @@
-"""Finds nodes and inputs by name, op type, dtype or shape, wherever they are folded away.
+"""Finds nodes and inputs by name, op type, dtype, shape or source location, wherever they are folded away.
 
 The offline report has no Python, so frontend/report/search.js repeats the matching over the same `Fields`.
 """
@@ -14,7 +14,9 @@ from explorer.graph import Category, Network, Node, Origin, Value
 from explorer.solver import Fact
 from explorer.views.plain_words import plain_form
 
-_TERM = re.compile(r"(?:(name|op|dtype|shape):\s*)?((?:\[[^\]]*\]?|[^\s\[])+)")
+_TERM = re.compile(r"(?:(name|op|dtype|shape|module|file|code):\s*)?((?:\[[^\]]*\]?|[^\s\[])+)")
+_NUMBERED = re.compile(r"(?:.*\.py:)?[0-9]+")
+_WITH_NUMBERS = ("name", "op", "shape", "module")
 
 
 class Fields(NamedTuple):
@@ -28,6 +30,10 @@ class Fields(NamedTuple):
     dtypes: str
     kind: str
     """It is `constant` for a weight or a constant node. Those are listed last."""
+    module: str = ""
+    file: str = ""
+    """Such as `net.py:12`."""
+    code: str = ""
 
 
 def search_fields(network: Network, facts: Mapping[str, Fact]) -> dict[Node | Value, Fields]:
@@ -40,9 +46,17 @@ def search_fields(network: Network, facts: Mapping[str, Fact]) -> dict[Node | Va
         kind = "constant" if is_constant else ""
         return Fields("\n".join((name, *values)), op, "\n".join(map(str, [*known, *plain])), dtypes, kind)
 
+    def of_node(node: Node) -> Fields:
+        found, location = fields(node.name, node.op_type, node.outputs, _is_constant(node)), node.location
+        if location is None:
+            return found
+        lines = list(filter(None, (location.frame, location.library_frame)))
+        code = "\n".join(line.text for line in lines)
+        return found._replace(module=location.module, file="\n".join(map(str, lines)), code=code)
+
     sources = (value for value in network.values.values() if value.origin is not Origin.NODE)
     return {
-        **{node: fields(node.name, node.op_type, node.outputs, _is_constant(node)) for node in network.file_nodes},
+        **{node: of_node(node) for node in network.file_nodes},
         **{value: fields(value.name, value.origin, (value.name,), value.origin is Origin.WEIGHT) for value in sources},
     }
 
@@ -63,8 +77,9 @@ class Index:
             found = {item: texts for item, texts in found.items() if text in texts[field]}
             if field in ("op", "dtype"):  # op:add is not meant to find AddN, nor dtype:int8 uint8
                 found = {item: texts for item, texts in found.items() if text in texts[field].split()} or found
-            elif text.isascii() and text.isdigit():  # 3 is not meant to find 384, nor 32 float32
-                number, places = _whole_words(text), ("name", "op", "shape") if field == "anything" else (field,)
+            elif _NUMBERED.fullmatch(text):  # 3 is not meant to find 384, 32 float32, nor net.py:3 line 30
+                number = _whole_words(text)
+                places = _WITH_NUMBERS if field == "anything" and text.isdigit() else (field,)
                 found = {item: texts for item, texts in found.items() if any(number.search(texts[p]) for p in places)}
         words = [text for _, text in terms]
         phrases = [*map(_whole_words, words), *itertools.starmap(_whole_words, itertools.pairwise(words))]
@@ -88,13 +103,17 @@ def _whole_words(*words: str) -> re.Pattern[str]:
 def _searchable(fields: Fields) -> dict[str, str]:
     """The text that each prefix, such as `op:`, searches. The entries `label` and `kind` are only for ranking."""
     name, op, types = map(_normalise, (fields.names, fields.op, fields.types))
+    module, file, code = map(_normalise, (fields.module, fields.file, fields.code))
     return {
         "name": name,
         "op": op,
         "dtype": fields.dtypes,
         "shape": "\n".join(re.findall(r"\[.*", types)),
-        "anything": "\n".join((name, op, types)),
-        "label": "\n".join((name.partition("\n")[0], op)),
+        "module": module,
+        "file": file,
+        "code": code,
+        "anything": "\n".join((name, op, types, module, file, code)),
+        "label": "\n".join((name.partition("\n")[0], op, module)),
         "kind": fields.kind,
     }
 

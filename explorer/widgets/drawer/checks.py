@@ -66,7 +66,9 @@ class ChecksTab(Tab):
 
 
 def _conflict(outline: Outline, found: Conflict) -> Markup:
-    return explained_alarm([found.message], found.reasons, _links(outline, found.node, found.suspects))
+    return explained_alarm(
+        [found.message, *found.source_lines], found.reasons, _links(outline, found.node, found.suspects)
+    )
 
 
 def _failure(outline: Outline, error: NodeError) -> Markup:
