@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from explorer.api.comparison import compare
     from explorer.api.input_spec import InputSpec
     from explorer.api.model_diff import diff
+    from explorer.api.sensitivity import sensitivity
     from explorer.views.tensors.figures import plot
     from explorer.widgets.explorer import explore
     from explorer.widgets.replay import replay
@@ -42,6 +43,7 @@ __all__ = [
     "plot",
     "register_op",
     "replay",
+    "sensitivity",
 ]
 
 _SLOW_TO_IMPORT = {
@@ -55,6 +57,7 @@ _SLOW_TO_IMPORT = {
     "load_ipython_extension": "explorer.widgets.magic",
     "plot": "explorer.views.tensors.figures",
     "replay": "explorer.widgets.replay",
+    "sensitivity": "explorer.api.sensitivity",
 }
 
 

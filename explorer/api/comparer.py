@@ -66,7 +66,7 @@ class Comparer:
         )
 
     def our_side(self, given: Mapping[str, Any]) -> ModelSide:
-        return _next_call(self._session, given, self._max_steps)
+        return next_call(self._session, given, self._max_steps)
 
     def compare(self, given: Mapping[str, Any], earlier: ComparisonResult | None = None) -> ComparisonResult:
         """`earlier` is the result for the previous sample of a data set."""
@@ -79,7 +79,7 @@ class Comparer:
             pairs = mapped_pairs(self._mapping, network, opened.model.network)
             own = opened._with_feedback(self._other_inputs)
             translated, notes = translate_inputs(network, opened.model.network, given, own, pairs)
-            other = _other_call(opened, translated, self._max_steps)
+            other = other_call(opened, translated, self._max_steps)
         elif opened is not None:
             other, pairs = opened, mapped_pairs(self._mapping, network, opened)
         else:
@@ -116,17 +116,17 @@ def as_session(source: Any) -> Session:
     return source if isinstance(source, Session) else load(source).session()
 
 
-def _next_call(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:
+def next_call(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:
     """The session's next call, on a copy of its state."""
     start, names = session._runner.start(inputs, session._memory.copy(), None), session.model.inputs
     given = {name: data for name in names if (data := start.read(name)) is not ABSENT}
     return ModelSide(start.program, given, start.memory, max_steps)
 
 
-def _other_call(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:
+def other_call(session: Session, inputs: Mapping[str, Any], max_steps: int) -> ModelSide:
     network = session.model.network
     try:
-        return _next_call(session, inputs, max_steps)
+        return next_call(session, inputs, max_steps)
     except InputError:
         if not (missing := [name for name in network.required_inputs if name not in inputs]):
             raise

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import numbers
 import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -19,6 +21,12 @@ def whole_number(number: Any, option: str, least: int = 0) -> int:
     if found < least:
         raise InputError(f"`{option}` must be a whole number from {least} up, not {number!r}.")
     return found
+
+
+def relative_error(number: Any, option: str) -> float:
+    if not isinstance(number, numbers.Real) or not 0 <= float(number) < math.inf:
+        raise InputError(f"`{option}` is a relative error such as 0.01, not {number!r}.")
+    return float(number)
 
 
 def several(items: Any, option: str, what: str) -> list[Any]:

@@ -69,7 +69,7 @@ def error_by_depth(result: ComparisonResult) -> Figure:
 def _mark_culprits(axes: Axes, result: ComparisonResult) -> None:
     """Numbers the worst culprits at the height of their harm. Names would overlap, so they go in the legend."""
     harmful = [culprit for culprit in result.culprits[:_MARKED_CULPRITS] if culprit.harm]
-    scope = len(_common_scope(harmful))
+    scope = len(common_scope(harmful))
     for rank, culprit in enumerate(harmful, start=1):
         place = result.network.node(culprit).index, culprit.harm
         label = f"harm {rank}: {shorten(printable(culprit[scope:]), 34)}".replace("$", r"\$")
@@ -77,7 +77,7 @@ def _mark_culprits(axes: Axes, result: ComparisonResult) -> None:
         axes.annotate(str(rank), place, xytext=(0, 4), textcoords="offset points", ha="center", fontsize=8)
 
 
-def _common_scope(names: Sequence[str]) -> str:
+def common_scope(names: Sequence[str]) -> str:
     """The scope that several names start with, such as "/model/decoder/"."""
     levels = zip(*(name.split("/")[:-1] for name in names), strict=False) if len(names) > 1 else ()
     return "".join(f"{parts[0]}/" for parts in itertools.takewhile(lambda parts: len(set(parts)) == 1, levels))

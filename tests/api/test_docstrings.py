@@ -19,13 +19,14 @@ from explorer.api.forecast import Forecast
 from explorer.api.history import History
 from explorer.api.model_diff import Diff
 from explorer.api.picture import Picture
+from explorer.api.sensitivity import Study
 from explorer.api.session import Session
 from explorer.api.target import Census, TargetCheck
 from explorer.ops.base import custom
 from explorer.widgets.explorer import Explorer
 
 RETURNED = [Comparison, Cost, Debugger, Excerpt, Explorer, Facts, Forecast, History, Picture, Session]
-RETURNED += [Census, Diff, TargetCheck]
+RETURNED += [Census, Diff, Study, TargetCheck]
 EXPORTED = [
     getattr(module, name)
     for module in (explorer, explorer.examples, explorer.course)

@@ -103,3 +103,12 @@ def run_in_onnxruntime(model, name, inputs=INPUTS):
         1,
     )
     return onnxruntime.InferenceSession(model.SerializeToString(), options).run([name], inputs)[0]
+
+
+def write_study_files(folder, form="dynamic"):
+    """Writes float.onnx, quantised.onnx, and the folder `samples`."""
+    onnx.save(float_model(), folder / "float.onnx")
+    onnx.save(quantised_model(form), folder / "quantised.onnx")
+    (folder / "samples").mkdir()
+    for number, factor in enumerate((1, -0.9)):
+        np.savez(folder / "samples" / f"{number}.npz", x=INPUTS["x"] * np.float32(factor))

@@ -37,7 +37,8 @@ export function sendRequests(element, model) {
   });
   element.addEventListener("submit", (event) => {
     event.preventDefault();
-    model.send({ action: event.target.dataset.action, fields: fieldsOf(event.target) });
+    const action = event.submitter?.dataset.submits ?? event.target.dataset.action;
+    model.send({ action, fields: fieldsOf(event.target) });
   });
   element.addEventListener("change", async ({ target }) => {
     const file = target.files?.[0];

@@ -85,5 +85,6 @@ def form(action: str, *contents: Content) -> Markup:
     return tag("form", contents, data_action=action, autocomplete="off")
 
 
-def submit(text: str) -> Markup:
-    return tag("button", text, class_="action")
+def submit(text: str, action: str | None = None, title: str | None = None) -> Markup:
+    """A button that sends its form. With an `action`, it sends that in place of the form's own."""
+    return tag("button", text, class_="action", data_submits=action, title=title)

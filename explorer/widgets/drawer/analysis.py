@@ -28,9 +28,13 @@ from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from explorer.api.comparison import Comparison
+    from explorer.api.sensitivity import Study
 
 _MAX_ROWS = 150
+_PLOTTED_NODES = 6
 
 
 class AnalysisTab(Tab):
@@ -41,6 +45,7 @@ class AnalysisTab(Tab):
         self._workspace, self._graph, self._inspector = workspace, graph, inspector
         self.result: Analysis | None = None
         self._comparison: Comparison | None = None
+        self._study: Study | None = None
         self._overlay: Overlay | None = None
         self._compared: frozenset[str] = frozenset()
         self._run: object = None
@@ -53,6 +58,10 @@ class AnalysisTab(Tab):
             "compare": lambda fields: self._analyse(
                 lambda: self._compare(fields["other"].strip(), dataset=fields.get("samples", "").strip())
             ),
+            "sensitivity": lambda fields: self._analyse(
+                lambda: self._sensitivity(fields["other"].strip(), fields.get("samples", "").strip())
+            ),
+            "exclude": lambda fields: self._exclude(fields["count"].strip()),
             "optimisations": lambda: self._analyse(lambda: self._compare("", optimise="all")),
             "diff": lambda fields: self._analyse(lambda: self._diff(fields["changed"].strip())),
             "target": lambda fields: self._analyse(lambda: self._check_target(fields["target"].strip())),
@@ -110,6 +119,23 @@ class AnalysisTab(Tab):
         workspace.apply(InputSpec(dict(comparison.inputs), rename=workspace.spec.rename))
         return comparison
 
+    def _sensitivity(self, quantised: str, dataset: str) -> Study:
+        """Without a data set, it studies the inputs on show."""
+        from explorer.api.sensitivity import sensitivity  # slow to import, and not needed for the first picture
+
+        if not quantised:
+            raise InputError("Sensitivity needs the quantised model. Type its path in the first field.")
+        subject = self._workspace.session if self._has_own_state() else self._workspace.model
+        return sensitivity(subject, quantised, dataset or [self._inputs()])
+
+    def _exclude(self, count: str) -> None:
+        if not count.isdecimal():
+            raise InputError(f"Give a whole number of nodes, not {count!r}.")
+        if self._study is not None:
+            with collected_notes():  # the overlay holds them too
+                self._study.exclude(int(count))
+            self.show(self._study)
+
     def _diff(self, other: str) -> Analysis:
         from explorer.api.model_diff import diff  # slow to import, and not needed for the first picture
 
@@ -131,6 +157,7 @@ class AnalysisTab(Tab):
         self.result, self._run, self._figure = result, self._workspace.reader, None
         self._serial, self._is_of_fresh_state = self._serial + 1, False
         self._comparison = as_comparison(result) if result else None
+        self._study = _as_study(result) if result else None
         self._compared = frozenset(self._comparison.values if self._comparison else ())
         self._overlay = overlay = None if result is None else result.overlay()
         if overlay is not None:
@@ -154,23 +181,31 @@ class AnalysisTab(Tab):
         item = self._graph.item
         nodes = item.nodes if isinstance(item, Group) else [item] if isinstance(item, Node) else []
         picture = None
-        if self._comparison:
+        if self._comparison or self._study:
             is_drawn = self._figure is not None and self._figure[0] == self._place()
             picture = self._figure[1] if self._figure and is_drawn else _figure(None, "Drawing…")
         overlay = self._overlay._replace(remarks=[*self._caveats(), *self._overlay.remarks])
-        return join(_starters(), _findings(overlay, self._serial, {node.name for node in nodes}, picture))
+        tools = join(_starters(), _exclusion_form(self._study) if self._study else None)
+        return join(tools, _findings(overlay, self._serial, {node.name for node in nodes}, picture))
 
     def draw_figure(self) -> None:
         """Both sides of the value on show, or else error against depth. It takes a replay, so it is done last."""
-        if self._comparison is None or (self._figure and self._figure[0] == self._place()):
+        if not (self._comparison or self._study) or (self._figure and self._figure[0] == self._place()):
             return
         place, png = self._place(), io.BytesIO()
         try:
-            self._comparison.plot(*place).savefig(png, format="png")
-            caption = f"Both sides of {place[0]}, and their difference" if place else "Error against depth"
+            figure, caption = self._plot(place)
+            figure.savefig(png, format="png")
             self._figure = place, _figure(png.getvalue(), caption)
         except ExplorerError as error:
             self._figure = place, _figure(None, str(error))
+
+    def _plot(self, place: tuple[str, Iterations] | tuple[()]) -> tuple[Figure, str]:
+        if self._study:
+            return self._study.plot(top=_PLOTTED_NODES), "The most harmful nodes"
+        assert self._comparison is not None
+        caption = f"Both sides of {place[0]}, and their difference" if place else "Error against depth"
+        return self._comparison.plot(*place), caption
 
     def _place(self) -> tuple[str, Iterations] | tuple[()]:
         name, reader = self._inspector.shown, self._inspector.reader
@@ -205,17 +240,34 @@ def as_comparison(result: Analysis) -> Comparison | None:
     return result if isinstance(result, Comparison) else None
 
 
+def _as_study(result: Analysis) -> Study | None:
+    from explorer.api.sensitivity import Study  # slow to import, and not needed for the first picture
+
+    return result if isinstance(result, Study) else None
+
+
+def _exclusion_form(study: Study) -> Markup:
+    label = "How many nodes to leave in float"
+    count = field(None, "count", type="number", min=0, placeholder=label.lower(), aria_label=label, required="")
+    if study.exclusion is None:
+        return form("exclude", count, submit("Choose nodes"))
+    copy = tag("button", "Copy", type="button", class_="action", data_copies=".excluded")
+    names = tag("code", f"nodes_to_exclude={list(study.exclusion)}", class_="excluded")
+    return join(form("exclude", count, submit("Choose nodes"), copy), tag("p", names))
+
+
 def _starters() -> Markup:
     other = field(
         None, "other", placeholder="onnxruntime, or the path of a model or of saved tensors", aria_label="Compare with"
     )
     purpose = "Compare on every sample in this folder, and then show the worst in place of the present inputs"
     dataset = field(None, "samples", placeholder="a folder of samples (optional)", aria_label="Data set", title=purpose)
+    ranks = "Measure how much each node of this quantised model harms the outputs"
     changed = field(None, "changed", placeholder="the path of a changed model", aria_label="Diff against", required="")
     target = field(None, "target", placeholder="the path of a list of ops", aria_label="Target file", required="")
     return tag(
         "div",
-        form("compare", other, dataset, submit("Compare")),
+        form("compare", other, dataset, submit("Compare"), submit("Sensitivity", "sensitivity", ranks)),
         button("Check optimisations", "optimisations", title="Compare with onnxruntime, with all its optimisations on"),
         (
             button(f"Forecast {dtype}", "forecast", dtype, title=f"Find what {dtype} will break")

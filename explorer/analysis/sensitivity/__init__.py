@@ -1,0 +1,1 @@
+"""Measures which quantised nodes harm the outputs, and chooses nodes to leave in float."""
