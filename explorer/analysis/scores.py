@@ -44,7 +44,7 @@ class ScoreAgreement:
         return self.total_kl / self.predictions if self.predictions else None
 
 
-def _may_be_logits(network: Network, name: str) -> bool:
+def may_be_logits(network: Network, name: str) -> bool:
     """Whether a value is a layer's result that was at most shifted, scaled or moved.
 
     Hidden states end in a normalisation or an activation, and a detector's output joins several results.
@@ -52,7 +52,7 @@ def _may_be_logits(network: Network, name: str) -> bool:
     inputs = set(network.graph.inputs)
     while (node := network.producer(name)) and node.op.category not in _MAKE_LOGITS:
         if node.bodies:
-            return any(_may_be_logits(network, result) for body in node.bodies for result in body.outputs if result)
+            return any(may_be_logits(network, result) for body in node.bodies for result in body.outputs if result)
         operands = (each for each in node.inputs if each)
         computed = [each for each in operands if inputs & ancestors(network, [each], through=reads_data)]
         is_function = node.op.category is Category.ELEMENTWISE and len(node.inputs) == 1
@@ -81,7 +81,7 @@ def score_agreement(actual: Any, expected: Any, network: Network, name: str) -> 
                 return _compare(actual, expected, axis, are_probabilities=True)
             if numbers.max() <= 0 and _sums_to_one(np.exp(numbers), axis):
                 return _compare(actual, expected, axis, are_probabilities=False)
-        if expected.ndim <= 3 and expected.shape[-1] > 1 and _may_be_logits(network, name):
+        if expected.ndim <= 3 and expected.shape[-1] > 1 and may_be_logits(network, name):
             return _compare(actual, expected, -1, are_probabilities=False)
     return ScoreAgreement()
 

@@ -20,7 +20,18 @@ from explorer.graph.persistent_list import ListValue
 from explorer.views import palette
 from explorer.views.panels.still import Still
 from explorer.views.tensors.charts import element_at
-from explorer.views.tensors.cuts import AxisKey, Cut, Places, Viewpoint, as_names, as_roles, check_kind, choose
+from explorer.views.tensors.cuts import (
+    AxisKey,
+    Cut,
+    Places,
+    Viewpoint,
+    as_labels,
+    as_names,
+    as_roles,
+    check_kind,
+    choose,
+)
+from explorer.views.tensors.labels import AxisLabels
 from explorer.views.tensors.payloads import Payloads
 from explorer.views.tensors.plot_kinds import ROLES
 from explorer.views.tensors.preferences import Preferences
@@ -41,7 +52,7 @@ class TensorView(Displayable):
 
     Args:
         data: The value to show. It can also be given later, with `show`.
-        kind, axes, at, axis_names, axis_roles, scale, quantisation, numbers: As for `explorer.plot`.
+        kind, axes, at, axis_names, axis_roles, labels, scale, quantisation, numbers: As for `explorer.plot`.
         layout: An ipywidgets layout.
 
     >>> view = explorer.TensorView(np.eye(3))
@@ -62,6 +73,7 @@ class TensorView(Displayable):
     _converted: dict[str, QuantisedTensor]  # the quantised value in each form that has been shown
     _names: tuple[str, ...]
     _roles: AxisRoles
+    _labels: AxisLabels
     _extent: Callable[[], Bounds | None] | None
 
     def __init__(
@@ -73,6 +85,7 @@ class TensorView(Displayable):
         at: Places | None = None,
         axis_names: Iterable[Any] | None = None,
         axis_roles: Iterable[str | None] | None = None,
+        labels: Any = None,
         scale: Bounds | None = None,
         quantisation: Quantisation | None = None,
         numbers: str = "real",
@@ -91,14 +104,16 @@ class TensorView(Displayable):
         self._viewpoint: Viewpoint = self._new_viewpoint()
         self._preferences = Preferences(kind)
         if data is not None:
-            self._take(data, axis_names, axis_roles, quantisation, afresh=True)
+            self._take(data, axis_names, axis_roles, labels, quantisation, afresh=True)
             tensor = self._payloads.summary.array if self._payloads and self._length is None else None
             as_names(self._names, tensor)
             as_roles(self._roles, tensor)
+        elif labels is not None:
+            raise InputError("`labels` need a tensor. Give one as the first argument, or give both to `show`.")
         if axes is not None or at is not None:
             if self._payloads is None:
                 raise InputError("`axes` and `at` need a tensor that has elements. Give one as the first argument.")
-            cut = choose(self._payloads.summary, kind, axes, at, self._names, self._roles)
+            cut = choose(self._payloads.summary, kind, axes, at, self._names, self._roles, self._labels)
             self._viewpoint = Viewpoint.of(cut, as_bounds(scale))
         moves: dict[str, Callable[..., None]] = {
             "kind": self._choose_kind,
@@ -127,6 +142,7 @@ class TensorView(Displayable):
         axis_names: Iterable[Any] | None = None,
         *,
         axis_roles: Iterable[str | None] | None = None,
+        labels: Any = None,
         afresh: bool = True,
         keep_view: bool = False,
         extent: Callable[[], Bounds | None] | None = None,
@@ -138,6 +154,7 @@ class TensorView(Displayable):
             data: A tensor, a sequence or a map.
             axis_names: A name for each axis.
             axis_roles: A role or None for each axis, as from `Facts.axis_roles`.
+            labels: As for `explorer.plot`. They belong to this value, and are not kept for the next.
             afresh: False keeps the user's choices and a held scale, as for the same value in another iteration.
             keep_view: For a value shown afresh, keeps the chosen kind of plot, and the axes and indices that apply.
             extent: A function that returns (low, high) over all iterations, called when the user holds the scale.
@@ -149,7 +166,7 @@ class TensorView(Displayable):
         with self._lock:
             names = self._names if axis_names is None and not afresh else axis_names
             roles = self._roles if axis_roles is None and not afresh else axis_roles
-            self._take(data, names, roles, quantisation, afresh=afresh)
+            self._take(data, names, roles, labels, quantisation, afresh=afresh)
             if afresh and not keep_view:
                 self._preferences = Preferences(self._viewpoint.kind)
             elif afresh and self._payloads is not None:
@@ -207,24 +224,26 @@ class TensorView(Displayable):
         self._data = self._inner = self._payloads = self._length = self._extent = None
         self._names, self._roles, self._marks, self._holds_all = (), (), [], False
         self._element, self._is_clear, self._pointed = 0, True, False
-        self._quantisation, self._converted = None, {}
+        self._quantisation, self._converted, self._labels = None, {}, {}
 
     def _take(
         self,
         data: Any,
         names: Iterable[Any] | None,
         roles: Iterable[Any] | None,
+        labels: Any,
         quantisation: Quantisation | None,
         *,
         afresh: bool,
     ) -> None:
-        data = as_value(data)
+        data, names, roles = as_value(data), as_names(names), as_roles(roles)
+        labelled = as_labels(labels, data, names, roles)
         if not (quantisation == self._quantisation and is_same_view(data, self._data)):
             self._converted = (
                 {self._numbers: QuantisedTensor.of(data, quantisation, self._numbers)} if quantisation else {}
             )
-        self._names, self._roles, self._data, self._quantisation = as_names(names), as_roles(roles), data, quantisation
-        self._is_clear = False
+        self._names, self._roles, self._data, self._quantisation = names, roles, data, quantisation
+        self._labels, self._is_clear = labelled, False
         self._marks = marks_along(self._data)
         if afresh:
             self._viewpoint, self._holds_all = self._new_viewpoint(), False
@@ -245,7 +264,7 @@ class TensorView(Displayable):
     @property
     def _cut(self) -> Cut:
         assert self._payloads is not None
-        return self._viewpoint.cut(self._payloads.summary, self._names, self._roles)
+        return self._viewpoint.cut(self._payloads.summary, self._names, self._roles, self._labels)
 
     @property
     def _map(self) -> dict[Any, Any] | None:

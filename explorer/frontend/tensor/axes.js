@@ -66,6 +66,41 @@ export function ticksBeside(values, place, x) {
   );
 }
 
+const LETTER = 5.6; // the usual width of a letter in a tick
+const LINE = 11;
+const widest = (labels) => LETTER * Math.max(...labels.map((label) => label.length));
+const everyNth = (labels, step, least) => [...labels.entries()].filter(([at]) => at % Math.ceil(least / step) === 0);
+
+/** The width that the labels of rows need, left of a plot. */
+export const gutterFor = (labels) => (labels ? Math.max(GUTTER, widest(labels) + 8) : GUTTER);
+
+/** The height that the labels of columns need, if each column is `step` wide. They are turned upright unless they fit. */
+export const footFor = (labels, step) => (labels && widest(labels) + 4 > step ? Math.max(widest(labels) + 8, FOOT + 1) : FOOT);
+
+export function labelsBelow(labels, left, step, y) {
+  const isUpright = footFor(labels, step) > FOOT;
+  return everyNth(labels, step, LINE).map(([at, label]) => {
+    const x = left + (at + 0.5) * step;
+    const place = isUpright ? { transform: `translate(${x + 3.5},${y + 5}) rotate(-90)`, "text-anchor": "end" } : { x, y: y + 13, "text-anchor": "middle" };
+    return shape("text", { ...place, class: "column-label" }, label);
+  });
+}
+
+export function labelsBeside(labels, x, step) {
+  return everyNth(labels, step, LINE).map(([at, label]) => shape("text", { x: x - 5, y: (at + 0.5) * step + 3.5, "text-anchor": "end", class: "row-label" }, label));
+}
+
+/** The labels of the element at these spans of the shown axes, like `cat → sat: `. */
+function labelsOf(view, spans) {
+  const labels = view.labels_here.map((here, axis) => {
+    const nth = view.shown.indexOf(axis);
+    if (nth < 0) return here;
+    const [start, stop] = spans[nth];
+    return stop - start === 1 && view.labels[nth]?.[start - view.spans[nth][0]];
+  });
+  return labels.some(Boolean) ? `${labels.filter(Boolean).join(" → ")}: ` : "";
+}
+
 /** The indices that the cells from `first` to `last` stand for, on the view's nth shown axis. */
 export function spanOf(view, nth, block, first, last = first) {
   const [start, stop] = view.spans[nth];
@@ -80,7 +115,7 @@ export function formatCell(view, spans, text) {
   });
   const isBlock = spans.some(([start, stop]) => stop - start > 1);
   const where = view.numbers === "complex" ? `|[${index.join(", ")}]|` : `[${index.join(", ")}]`;
-  return `${where} ${isBlock ? "holds" : view.numbers === "huge" ? "≈" : "="} ${text}`;
+  return `${labelsOf(view, spans)}${where} ${isBlock ? "holds" : view.numbers === "huge" ? "≈" : "="} ${text}`;
 }
 
 export function legend(view, names) {

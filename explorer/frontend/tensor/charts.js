@@ -1,7 +1,7 @@
-// Lines, histograms and tables. rasters.js describes what every plot returns.
+// Lines, histograms, rankings and tables. rasters.js describes what every plot returns.
 
 import { clamp, counted, create, shape } from "../dom.js";
-import { FOOT, formatCell, formatElement, formatNumber, fraction, GUTTER, legend, spanOf, specialsOf, tickLabels, ticks, ticksBelow, ticksBeside, unpack } from "./axes.js";
+import { FOOT, footFor, formatCell, formatElement, formatNumber, fraction, GUTTER, labelsBelow, legend, spanOf, specialsOf, tickLabels, ticks, ticksBelow, ticksBeside, unpack } from "./axes.js";
 
 const FLAGS = { nan: 1, plusInfinity: 2, minusInfinity: 4 };
 const HEAD = 12; // above a chart, for its marks
@@ -49,11 +49,13 @@ export function line(view, { width, room }) {
     return { text: formatCell(view, spans([at]), [...found, ...specials.filter(Boolean)].join(", ")), probe: isRounded && spans([at]) };
   }
 
+  const labels = drawing.block === 1 && view.labels[0];
+  const foot = footFor(labels, step);
   const chart = shape(
     "svg",
-    { width, height: height + FOOT, class: "chart" },
+    { width, height: height + foot, class: "chart" },
     ...axis.marks,
-    ...ticksBelow(indices, (at) => axis.left + ((at - start + 0.5) / drawing.block) * step, height, width),
+    ...(labels ? labelsBelow(labels, axis.left, step, height) : ticksBelow(indices, (at) => axis.left + ((at - start + 0.5) / drawing.block) * step, height, width)),
     ...drawn("trace", { class: drawing.block > 1 ? "trace band" : "trace" }),
     ...drawn("dots", { class: "dots" }),
     ...drawn("beyond", { class: "beyond" }),
@@ -63,6 +65,7 @@ export function line(view, { width, room }) {
   return {
     picture: [chart],
     key: legend(view, specialsOf(view)),
+    foot,
     columns: lows.length,
     rows: 1,
     box: ([at]) => ({ x: axis.left + at * step, y: 0, width: step, height }),
@@ -123,9 +126,21 @@ export function histogram(view, { width, room }) {
   };
 }
 
+/** The greatest elements along one axis, each with its label and a bar. */
+export function top(view) {
+  const { places, names, texts, lengths } = view.drawing;
+  const rows = places.map((place, at) => {
+    const bar = create("i");
+    bar.style.width = `${100 * lengths[at]}%`;
+    const cells = [create("b", { title: names[at] }, names[at]), create("span", {}, bar), create("span", {}, texts[at]), create("small", {}, `#${place}`)];
+    return create("li", {}, ...cells);
+  });
+  return { picture: [create("ol", { className: "ranking" }, ...rows)], key: [] };
+}
+
 /** A page of elements. Its cursor is the view's index, which the kernel moves, since that may turn the page. */
 export function table(view, point) {
-  const { rows, columns, texts, scalar } = view.drawing;
+  const { rows, columns, texts, scalar, row_labels, column_labels } = view.drawing;
   if (!texts) return { picture: [create("div", { className: "scalar" }, scalar)], key: [] };
   const isWrapped = view.shown.length < 2;
   const indexAt = (places) => view.index.map((at, axis) => places[view.shown.indexOf(axis)] ?? at);
@@ -138,9 +153,9 @@ export function table(view, point) {
       cell.classList.toggle("marked", Boolean(view.pointed) && String(index) === String(view.index));
       return cell;
     });
-    return create("tr", {}, create("th", { scope: "row" }, String(rows[y])), ...cells);
+    return create("tr", {}, create("th", { scope: "row" }, row_labels?.[y] ?? String(rows[y])), ...cells);
   });
-  const heads = columns.map((column) => create("th", { scope: "col" }, `${isWrapped && rows.length > 1 ? "+" : ""}${column}`));
+  const heads = columns.map((column, x) => create("th", { scope: "col" }, column_labels?.[x] ?? `${isWrapped && rows.length > 1 ? "+" : ""}${column}`));
   const moved = (index, [right, down]) => {
     const steps = isWrapped ? [right + down * columns.length] : [down, right];
     const along = (at, axis) => clamp(at + (steps[view.shown.indexOf(axis)] ?? 0), 0, view.axes[axis].size - 1);

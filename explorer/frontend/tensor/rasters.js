@@ -4,7 +4,7 @@
 // cursor: `cellAt` a point, the `box` of a cell, what to `read` there, and the `spans` between two cells.
 
 import { clamp, create, shape } from "../dom.js";
-import { FOOT, formatCell, formatElement, fraction, GUTTER, legend, spanOf, specialsOf, ticks, ticksBelow, ticksBeside, unpack } from "./axes.js";
+import { footFor, formatCell, formatElement, fraction, gutterFor, labelsBelow, labelsBeside, legend, spanOf, specialsOf, ticks, ticksBelow, ticksBeside, unpack } from "./axes.js";
 
 const SHADES = 256;
 const LARGEST_CELL = { wide: 64, tall: 26 };
@@ -69,13 +69,17 @@ export function raster(view, { width, room }, isDark, canvas) {
 
   // Sizes, in pixels. Pictures and square matrices keep their shape; other heatmaps fill the width.
   const lengths = view.spans.map(([start, stop]) => stop - start);
+  const labelsOn = (nth) => (!isGrid && drawing.block.at(nth) === 1 && view.labels.at(nth)) || null;
+  const [rowLabels, columnLabels] = [labelsOn(-2), labelsOn(-1)];
+  const gutter = gutterFor(rowLabels);
   const height = Math.min(drawing.height, room);
-  let cellWide = Math.min((width - GUTTER) / columns, LARGEST_CELL.wide);
+  let cellWide = Math.min((width - gutter) / columns, LARGEST_CELL.wide);
   let cellTall = Math.min(height / rows, LARGEST_CELL.tall);
   if (view.kind !== "heatmap") cellWide = cellTall = Math.min(cellWide, height / rows);
-  else if (lengths[0] === lengths[1] && lengths[0] > 12) cellWide = Math.min(cellWide, (cellTall * rows) / columns);
+  else if (lengths[0] === lengths[1] && lengths[0] > 12 && !columnLabels) cellWide = Math.min(cellWide, (cellTall * rows) / columns);
   const [across, down] = [columns * cellWide, rows * cellTall];
-  const box = ([x, y]) => ({ x: GUTTER + x * cellWide, y: y * cellTall, width: cellWide, height: cellTall });
+  const foot = footFor(columnLabels, cellWide);
+  const box = ([x, y]) => ({ x: gutter + x * cellWide, y: y * cellTall, width: cellWide, height: cellTall });
 
   function axisTicks() {
     if (isGrid) {
@@ -87,10 +91,10 @@ export function raster(view, { width, room }, isDark, canvas) {
       return [
         ...lines
           .filter(every(tileTall, 16))
-          .map((at) => label(first + at * drawing.across * merged, GUTTER - 5, (at + 0.5) * tileTall + 3, "end")),
+          .map((at) => label(first + at * drawing.across * merged, gutter - 5, (at + 0.5) * tileTall + 3, "end")),
         ...[...Array(drawing.across).keys()]
           .filter(every(tileWide, 30))
-          .map((at) => label(`+${at * merged}`, GUTTER + (at + 0.5) * tileWide - cellWide / 2, down + 13, "middle")),
+          .map((at) => label(`+${at * merged}`, gutter + (at + 0.5) * tileWide - cellWide / 2, down + 13, "middle")),
       ];
     }
     const along = (nth, block, size, wanted) => {
@@ -99,7 +103,10 @@ export function raster(view, { width, room }, isDark, canvas) {
     };
     const [xs, x] = along(-1, drawing.block[2], cellWide, across / (view.spans.at(-1)?.[0] > 1e4 ? 90 : 50));
     const [ys, y] = along(-2, drawing.block[1], cellTall, down / 28);
-    return [...ticksBelow(xs, (at) => GUTTER + x(at), down, width), ...ticksBeside(ys, y, GUTTER)];
+    return [
+      ...(columnLabels ? labelsBelow(columnLabels, gutter, cellWide, down) : ticksBelow(xs, (at) => gutter + x(at), down, width)),
+      ...(rowLabels ? labelsBeside(rowLabels, gutter, cellTall) : ticksBeside(ys, y, gutter)),
+    ];
   }
 
   function numbers() {
@@ -151,23 +158,24 @@ export function raster(view, { width, room }, isDark, canvas) {
   }
 
   paint();
-  canvas.style.cssText = `left:${GUTTER}px;width:${across}px;height:${down}px`;
+  canvas.style.cssText = `left:${gutter}px;width:${across}px;height:${down}px`;
   const bar = create("span", { className: "ramp" });
   const stops = view.numbers === "bool" ? [`${ramp[0]} 50%`, `${ramp.at(-1)} 50%`] : ramp;
   bar.style.background = `linear-gradient(to right, ${stops.join(", ")})`;
   const [low, high] = (view.numbers === "bool" ? ["False", "True"] : scale.ends).map((end) => create("small", {}, end));
   const within = view.shown.map((axis, nth) => view.index[axis] - view.spans[nth][0]);
   return {
-    picture: [canvas, shape("svg", { width, height: down + FOOT }, ...axisTicks(), ...numbers(), ...rings)],
+    picture: [canvas, shape("svg", { width, height: down + foot }, ...axisTicks(), ...numbers(), ...rings)],
     key: [...(scale.is_empty ? [] : [low, bar, high]), ...legend(view, specialsOf(view))],
     keyWidth: across,
+    foot,
     columns,
     rows,
     box,
     read,
     spans: isGrid ? null : spans,
     tileAt: isGrid && ((cell) => spans(cell)?.[0][0]),
-    cellAt: (x, y) => [Math.floor((x - GUTTER) / cellWide), Math.floor(y / cellTall)],
+    cellAt: (x, y) => [Math.floor((x - gutter) / cellWide), Math.floor(y / cellTall)],
     marked: placeOf(...[0, 0, ...within].slice(-3).map((at, nth) => Math.floor(at / drawing.block[nth]))),
   };
 }

@@ -3,7 +3,7 @@
 import { ARROWS, clamp, create, hasModifier, numeral } from "../dom.js";
 import { hosted } from "../widgets/host.js";
 import { FOOT } from "./axes.js";
-import { histogram, line, table } from "./charts.js";
+import { histogram, line, table, top } from "./charts.js";
 import { pickersSection, quantisationSection, scaleSection, slidersSection, statisticsSection, tabsSection } from "./controls.js";
 import { raster } from "./rasters.js";
 
@@ -61,7 +61,9 @@ function plotArea(kernel) {
     const axes = (view.shown ?? []).map((axis, nth) => [arrows.at(nth - view.shown.length), view.axes[axis].label]);
     const block = [view.drawing?.block ?? 1].flat().reduce((product, size) => product * size);
     const reduced = view.kind === "image" ? `1 pixel in ${block}` : `extremes of ${numeral(block)}`;
-    const words = [...axes.filter(([arrow]) => arrow).map((each) => each.join(" ")), block > 1 && reduced];
+    const fixed = (view.labels_here ?? []).filter((label, axis) => label && !view.shown.includes(axis) && view.kind !== "histogram");
+    const directions = view.kind === "top" ? [`the greatest of ${numeral(view.spans[0][1] - view.spans[0][0])}`] : axes.filter(([arrow]) => arrow).map((each) => each.join(" "));
+    const words = [...directions, ...fixed.map((label) => `at “${label}”`), block > 1 && reduced];
     return words.filter(Boolean).join(" \u2003") || (view.kind === "histogram" ? "of the whole tensor" : "");
   }
 
@@ -125,7 +127,7 @@ function plotArea(kernel) {
     view = next;
     if (view.kind === "words") plot = { picture: [create("small", {}, view.words)], key: [] };
     else if (view.kind === "table") plot = table(view, point);
-    else plot = ({ line, histogram }[view.kind] ?? raster)(view, size, isDark, canvas);
+    else plot = ({ line, histogram, top }[view.kind] ?? raster)(view, size, isDark, canvas);
     if (!kernel.isWaiting("point")) aim = view.index;
     picture.replaceChildren(...plot.picture);
     key.replaceChildren(...plot.key);
@@ -140,7 +142,7 @@ function plotArea(kernel) {
     if (answer.token === token && answer.text) readout.textContent = answer.text;
   }
 
-  return { element, show, refine, height: () => picture.offsetHeight - FOOT };
+  return { element, show, refine, height: () => picture.offsetHeight - (plot?.foot ?? FOOT) };
 }
 
 function render({ model, el }) {
@@ -176,7 +178,7 @@ function render({ model, el }) {
 
   function fitPlot() {
     const view = model.get("_view");
-    if (!view.kind || !pane.clientHeight || ["table", "words"].includes(view.kind)) return;
+    if (!view.kind || !pane.clientHeight || ["table", "top", "words"].includes(view.kind)) return;
     const measured = measureRoom();
     if (measured !== room) {
       room = measured;

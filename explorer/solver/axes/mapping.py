@@ -46,7 +46,7 @@ def map_axis(
     output = next(filter(None, node.outputs), name)
     result = solution.fact(output).shape
     if result is not None and op.lost_axis == "regrouped" and node.inputs[0] == name:
-        what, axes = _regrouping(shape, result, axis)
+        what, axes = regrouping(shape, result, axis)
         return what, [(output, at) for at in axes]
     into = [successor for successor in successors[source] if successor[0] in node.outputs]
     if not into and (result is None or op.category is Category.CONTAINER):
@@ -77,7 +77,7 @@ def _unmapped(op: Operation, operand: int, size: Size | None, result: Shape) -> 
     return "lost" if may_live_on else "consumed"
 
 
-def _regrouping(before: Sequence[Any], after: Sequence[Any], axis: int) -> tuple[str, list[int]]:
+def regrouping(before: Sequence[Any], after: Sequence[Any], axis: int) -> tuple[str, list[int]]:
     """Maps an axis through a reshape. Each axis spans a range of row-major strides; overlapping ones share elements."""
     old, new = ([1, *itertools.accumulate(shape, operator.mul)] for shape in (before, after))
 

@@ -69,15 +69,15 @@ def _statements(solution: Solution) -> Iterator[tuple[Node, Axis, AxisRole]]:
                 inner[node][dim] = role
     for node, by_dim in inner.items():
         for dim, role in by_dim.items():
-            for source in _copied_from(dim):
+            for source in copied_dims(dim):
                 if source.owner.name in node.inputs and source.owner.name and source.axis is not None:
                     yield node, (source.owner.name, source.axis), role
         for result in filter(None, map(solution.shared.variables.get, node.outputs)):
             for axis, dim in enumerate(result.dims):
-                yield from ((node, (result.name, axis), by_dim[each]) for each in _copied_from(dim) if each in by_dim)
+                yield from ((node, (result.name, axis), by_dim[each]) for each in copied_dims(dim) if each in by_dim)
 
 
-def _copied_from(dim: Cell[Any]) -> list[Cell[Any]]:
+def copied_dims(dim: Cell[Any]) -> list[Cell[Any]]:
     """A dim, and the dims that it is a plain copy of, back to the operands of its node."""
 
     def sources(cell: Cell[Any]) -> list[Cell[Any]]:

@@ -1,4 +1,4 @@
-"""Lines, histograms and tables of a tensor as plain numbers and text, for a figure or a browser to draw."""
+"""Lines, histograms, rankings and tables of a tensor as plain numbers and text, for a figure or a browser to draw."""
 
 from __future__ import annotations
 
@@ -13,13 +13,15 @@ from explorer.views.tensors.cuts import Cut
 from explorer.views.tensors.extremes import Extremes, blocks
 from explorer.views.tensors.quantised import Representable
 from explorer.views.tensors.scales import Scale, ScaleSpec
-from explorer.views.tensors.summary import Summary, is_numeric, is_whole, written
+from explorer.views.tensors.summary import Summary, as_real, is_numeric, is_whole, written
 from explorer.views.words import element, shorten
 
 _BINS = 48
 _MOST_CODES = 2**17  # the range of wider codes, such as an int32 bias, would squeeze all elements into one bin
 _PAGE_ROWS = 10
 _LONGEST_CELL = 28
+_TOP_ROWS = 8
+_LABELLED_CELL = 7  # the least width of a column that has a label above it
 
 
 @dataclass(frozen=True)
@@ -88,12 +90,37 @@ def _edges(low: float, high: float, is_whole: bool) -> Array:
 
 
 @dataclass(frozen=True)
+class Ranking:
+    """The greatest elements along one axis, the greatest first. NaNs come before all, as they do in an argmax."""
+
+    places: list[int]
+    names: list[str]
+    texts: list[str]
+    lengths: list[float]
+    """Of each element's bar, from 0 to 1. Bars start at zero, or at the least element if that is negative."""
+
+    @classmethod
+    def of(cls, cut: Cut) -> Ranking:
+        vector = np.atleast_1d(cut.part)
+        numbers = as_real(vector).astype(np.float64)
+        best = np.lexsort((-numbers, ~np.isnan(numbers)))[:_TOP_ROWS]
+        finite = numbers[np.isfinite(numbers)] / 2  # halves cannot overflow
+        low, high = finite.min(initial=0), finite.max(initial=-np.inf)
+        shares = (numbers[best] / 2 - low) / (high - low) if high > low else np.zeros(len(best))
+        places = (best + (cut.spans[0].start if cut.spans else 0)).tolist()
+        names = [(cut.label_at(cut.axes[0], at) if cut.axes else "") or str(at) for at in places]
+        return cls(places, names, [written(vector[at], 4) for at in best], np.nan_to_num(shares).clip(0, 1).tolist())
+
+
+@dataclass(frozen=True)
 class Page:
     """The part of a table that holds the cut's element. A vector is wrapped, and its rows are labelled by offset."""
 
     rows: range
     columns: range
     texts: list[list[str]]
+    row_labels: list[str] | None = None
+    column_labels: list[str] | None = None
 
     @classmethod
     def of(cls, cut: Cut, characters: int) -> Page:
@@ -101,16 +128,22 @@ class Page:
         part = np.atleast_1d(cut.part)
         spans = cut.spans or (range(1),)
         within = [cut.index[axis] - span.start for axis, span in zip(cut.axes, cut.spans, strict=True)] or [0]
-        fitting = max((characters - len(str(spans[0].stop))) // (_cell_width(cut.summary) + 1), 1)
+        is_labelled = bool(cut.axes) and cut.axes[-1] in cut.labels
+        width = max(_cell_width(cut.summary), _LABELLED_CELL * is_labelled)
+        fitting = max((characters - len(str(spans[0].stop))) // (width + 1), 1)
         text = functools.partial(_text, digits=cut.summary.digits)
         if part.ndim == 1:
-            fitting = next(size for size in (20, 10, 8, 5, 4, 3, 2, 1) if size <= fitting)
+            fitting = 1 if is_labelled else next(size for size in (20, 10, 8, 5, 4, 3, 2, 1) if size <= fitting)
             page = _page(within[0], fitting * _PAGE_ROWS)
             texts = list(map(text, part[page]))
             wrapped = [texts[start : start + fitting] for start in range(0, len(texts), fitting)]
-            return cls(spans[0][page][::fitting], range(len(wrapped[0])), wrapped)
+            rows = spans[0][page][::fitting]
+            return cls(
+                rows, range(len(wrapped[0])), wrapped, cut.tick_labels(cut.axes[0], rows) if is_labelled else None
+            )
         down, across = _page(within[0], _PAGE_ROWS), _page(within[1], fitting)
-        return cls(spans[0][down], spans[1][across], [list(map(text, row)) for row in part[down, across]])
+        rows, columns, cells = spans[0][down], spans[1][across], [list(map(text, row)) for row in part[down, across]]
+        return cls(rows, columns, cells, *map(cut.tick_labels, cut.axes, (rows, columns)))
 
 
 def _page(at: int, size: int) -> slice:
@@ -137,4 +170,5 @@ def in_full(item: object) -> str:
 
 
 def element_at(cut: Cut, index: tuple[int, ...]) -> str:
-    return f"{list(index)} = {in_full(cut.array[index])}"
+    labels = " → ".join(filter(None, (cut.label_at(axis, at) for axis, at in enumerate(index))))
+    return f"{labels and f'{labels}: '}{list(index)} = {in_full(cut.array[index])}"

@@ -11,12 +11,14 @@ from typing import Any, TypeAlias
 import ml_dtypes
 import numpy as np
 
+from explorer.analysis.labels.kinds import ClassLabels, TokenLabels
 from explorer.errors import InputError, suggestion
 from explorer.graph import Array, describe
 from explorer.graph.axis_roles import AxisRole, AxisRoles
 from explorer.phrases import count
 from explorer.views.markup import printable
 from explorer.views.tensors import plot_kinds
+from explorer.views.tensors.labels import MOST_LABELS, AxisLabels, by_axis, checked, holds_scores, visible
 from explorer.views.tensors.plot_kinds import ROLES, Axis
 from explorer.views.tensors.scales import ScaleSpec
 from explorer.views.tensors.summary import Index, Summary, is_numeric
@@ -40,6 +42,7 @@ class Cut:
     """The visible range of each shown axis."""
     index: Index
     """One visible element. It fixes the axes that are not shown, and the page of a table."""
+    labels: AxisLabels = field(default_factory=dict)
 
     @property
     def array(self) -> Array:
@@ -69,6 +72,16 @@ class Cut:
             return f"{name} (axis {axis})" if name else f"axis {axis}"
         return name
 
+    def label_at(self, axis: int, at: int, limit: int = 40) -> str:
+        """The label of a position on an axis, or "" if the axis has none."""
+        return visible(self.labels[axis][at], limit) if axis in self.labels else ""
+
+    def tick_labels(self, axis: int, span: range) -> list[str] | None:
+        """The labels of a stretch of an axis, if it has labels and they are few enough to draw."""
+        return (
+            [self.label_at(axis, at, 14) for at in span] if axis in self.labels and len(span) <= MOST_LABELS else None
+        )
+
     @property
     def titles(self) -> list[str]:
         """What to call each axis: its name, or its role if the name is missing, shared, a formula or generated."""
@@ -89,15 +102,13 @@ def choose(
     at: Places | None = None,
     names: Sequence[str] = (),
     roles: AxisRoles = (),
+    labels: AxisLabels | None = None,
 ) -> Cut:
     """Validates the user's options and chooses defaults for the rest. The tensor must not be empty."""
     check_kind(kind, tuple(ROLES))
     array = summary.array
     kind = kind if is_numeric(array) else "table"
-    # Names or roles for another rank would describe other axes.
-    names = tuple(names) if len(names) == array.ndim else ("",) * array.ndim
-    roles = roles if len(roles) == array.ndim else (None,) * array.ndim
-    all_axes = list(map(Axis, range(array.ndim), array.shape, names, roles))
+    all_axes, labels = _axes_of(array, names, roles), labels or {}
     if not isinstance(at, Mapping | None):
         raise InputError(f"`at` maps axes to an index or a slice, like {{0: 3}}, and cannot be {at!r}.")
     places = {(axis := _axis(key, all_axes)): _place(place, all_axes[axis]) for key, place in (at or {}).items()}
@@ -105,8 +116,9 @@ def choose(
         raise InputError(f"`at` can place each axis only once, but it is {at!r}.")
     free = [axis for axis in all_axes if not isinstance(places.get(axis.number), int)]
     if axes is None:
-        kind = kind or plot_kinds.suitable(array, free)
-        shown = plot_kinds.usual_axes(kind, free)
+        kind = kind or _suitable(array, free, labels)
+        classes = [axis for axis in free if kind == "top" and isinstance(labels.get(axis.number), ClassLabels)]
+        shown = plot_kinds.usual_axes(kind, classes or free)
     else:
         keys = [axes] if isinstance(axes, str) or not isinstance(axes, Iterable) else axes
         shown = tuple(_axis(key, all_axes) for key in keys)
@@ -115,8 +127,39 @@ def choose(
     spans = {axis.number: range(axis.size) for axis in all_axes}
     spans |= {axis: range(place, place + 1) if isinstance(place, int) else place for axis, place in places.items()}
     initial = summary.remarkable or (0,) * array.ndim
+    if kind == "top" and not (summary.nan or summary.infinite):  # the last token's scores predict the next one
+        are_tokens = (
+            axis.role is AxisRole.TIME or isinstance(labels.get(axis.number), TokenLabels) for axis in all_axes
+        )
+        initial = tuple(size - 1 if is_tokens else 0 for size, is_tokens in zip(array.shape, are_tokens, strict=True))
     index = tuple(start if start in spans[axis] else spans[axis].start for axis, start in enumerate(initial))
-    return Cut(summary, names, roles, kind, shown, tuple(spans[axis] for axis in shown), index)
+    names, roles = tuple(axis.name for axis in all_axes), tuple(axis.role for axis in all_axes)
+    return Cut(summary, names, roles, kind, shown, tuple(spans[axis] for axis in shown), index, labels)
+
+
+def _axes_of(array: Array, names: Sequence[str], roles: AxisRoles) -> list[Axis]:
+    """Names or roles for another rank would describe other axes, so they are left out."""
+    names = names if len(names) == array.ndim else ("",) * array.ndim
+    roles = roles if len(roles) == array.ndim else (None,) * array.ndim
+    return list(map(Axis, range(array.ndim), array.shape, names, roles))
+
+
+def _suitable(array: Array, free: Sequence[Axis], labels: AxisLabels) -> str:
+    if holds_scores(array, free, labels):
+        return "top"
+    kind = plot_kinds.suitable(array, free)
+    is_labelled_plane = kind == "channels" and all(axis in labels for axis in plot_kinds.usual_axes("heatmap", free))
+    return "heatmap" if is_labelled_plane else kind  # small tiles have no room for labels
+
+
+def as_labels(labels: Any, array: Any, names: Sequence[str], roles: AxisRoles) -> AxisLabels:
+    """Validates labels, and gives them by the number of their axis."""
+    if not (given := by_axis(labels)):
+        return {}
+    if not isinstance(array, np.ndarray):
+        raise InputError(f"`labels` are for the axes of one tensor, but the value is {describe(array)}.")
+    all_axes = _axes_of(array, names, roles)
+    return {(axis := _axis(key, all_axes)): checked(each, all_axes[axis]) for key, each in given.items()}
 
 
 def check_kind(kind: str | None, known: Sequence[str]) -> None:
@@ -248,15 +291,17 @@ class Viewpoint:
         zoom = {axis: span for axis, span in zoom.items() if len(span) < cut.array.shape[axis]}
         return cls(cut.kind, {cut.kind: cut.axes}, dict(enumerate(cut.index)), zoom, scale_spec)
 
-    def cut(self, summary: Summary, names: Sequence[str], roles: AxisRoles = ()) -> Cut:
+    def cut(
+        self, summary: Summary, names: Sequence[str], roles: AxisRoles = (), labels: AxisLabels | None = None
+    ) -> Cut:
         """The cut of this tensor that is closest to the user's choices."""
         shape = summary.array.shape
-        kind = self.kind if self.kind in plot_kinds.offered(summary.array) else None
-        cut = choose(summary, kind, names=names, roles=roles)
+        kind = self.kind if self.kind in plot_kinds.offered(summary.array, with_top=True) else None
+        cut = choose(summary, kind, names=names, roles=roles, labels=labels)
         axes = self.axes.get(cut.kind, cut.axes)
         if any(axis >= len(shape) for axis in axes) or not _can_show(cut.kind, [shape[axis] for axis in axes]):
             axes = cut.axes
-        if self.initial_index is None or len(self.initial_index) != len(shape) or summary.nan:
+        if self.initial_index is None or len(self.initial_index) != len(shape) or summary.nan or cut.kind == "top":
             self.initial_index = cut.index
         spans = {axis: _within(self.zoom.get(axis), shape[axis]) for axis in axes}
         if cut.kind == "image" and len(axes) == 3:  # a zoom made in another kind of plot must not drop a colour

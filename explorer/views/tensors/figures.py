@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -24,8 +25,18 @@ from explorer.views.tensors.canvases import (
     whole_ticks,
     write,
 )
-from explorer.views.tensors.charts import Histogram, Line, Page
-from explorer.views.tensors.cuts import AxisKey, Cut, Places, as_names, as_roles, as_tensor, check_kind, choose
+from explorer.views.tensors.charts import Histogram, Line, Page, Ranking
+from explorer.views.tensors.cuts import (
+    AxisKey,
+    Cut,
+    Places,
+    as_labels,
+    as_names,
+    as_roles,
+    as_tensor,
+    check_kind,
+    choose,
+)
 from explorer.views.tensors.extremes import blocks
 from explorer.views.tensors.plot_kinds import ROLES
 from explorer.views.tensors.quantised import FORMS, QuantisedTensor, Representable, check_quantisation
@@ -34,6 +45,7 @@ from explorer.views.tensors.scales import Scale, ScaleSpec, as_bounds
 from explorer.views.tensors.summary import Summary, glimpse, in_words
 
 _POINTS = 2048
+_MOST_TICKS = 40
 _TABLE_CHARACTERS = 76
 
 
@@ -45,6 +57,7 @@ def plot(
     at: Places | None = None,
     axis_names: Iterable[Any] | None = None,
     axis_roles: Iterable[str | None] | None = None,
+    labels: Any = None,
     scale: tuple[float, float] | None = None,
     title: str | None = None,
     quantisation: Quantisation | None = None,
@@ -54,11 +67,13 @@ def plot(
 
     Args:
         array: The tensor.
-        kind: "heatmap", "line", "histogram", "table", "image" or "channels".
+        kind: "heatmap", "line", "histogram", "table", "image", "channels", or "top" for the greatest few elements.
         axes: The axes to show, by number, name or role: (rows, columns), after the channels for the last two kinds.
         at: By axis, an index for an axis that is not shown, or a slice for one that is.
         axis_names: A name for each axis.
         axis_roles: A role or None for each axis, as from `Facts.axis_roles`. They decide the default plot.
+        labels: By axis, a label for each position, as from `Debugger.labels`. Labels alone are for the last axis.
+            A tokenizer or an `id2label` dict will do for an axis of scores, which then shows its top few.
         scale: The (low, high) of the colours, or of the value axis.
         title: The heading of the figure.
         quantisation: As from `Model.quantisation`. A histogram then marks the range that the tensor can hold.
@@ -73,9 +88,11 @@ def plot(
         tensor, representable = QuantisedTensor.of(tensor, quantisation, numbers)
         title = ", ".join(filter(None, (title, FORMS[numbers])))
     names, roles, bounds = as_names(axis_names, tensor), as_roles(axis_roles, tensor), as_bounds(scale)
+    labelled = as_labels(labels, tensor, names, roles)
     if tensor.size == 0 or (tensor.size == 1 and kind is None and axes is None and at is None):
         return figure_of_words(tensor, title)
-    return figure_of(choose(Summary(tensor), kind, axes, at, names, roles), bounds, title, representable=representable)
+    cut = choose(Summary(tensor), kind, axes, at, names, roles, labelled)
+    return figure_of(cut, bounds, title, representable=representable)
 
 
 def figure_of_words(data: Any, title: str | None = None) -> Figure:
@@ -113,11 +130,39 @@ def draw(axes: Axes, cut: Cut, scale_spec: ScaleSpec = None) -> None:
         labels = [labels[0], f"each tile: ↓ {labels[1]}, → {labels[2]}"]
     elif cut.kind == "table":
         labels = [", ".join(f"{arrow} {label}" for arrow, label in zip("↓→"[-len(labels) :], labels, strict=False))]
+    elif cut.kind == "top":
+        labels = [f"the greatest along {label}" for label in labels]
     if len(labels) > 1:
         axes.set_ylabel(labels[-2], parse_math=False)
     if cut.kind != "histogram":
-        where = ", ".join(f"{cut.label(axis)} at {cut.index[axis]}" for axis in cut.others)
+        fixed = sorted({*cut.others, *cut.labels} - set(cut.axes))
+        where = ", ".join(f"{cut.label(axis)} at {cut.index[axis]}{_label_here(cut, axis)}" for axis in fixed)
         axes.set_xlabel("".join(labels[-1:]) + (f"   ({where})" if where else ""), parse_math=False)
+
+
+def _label_here(cut: Cut, axis: int) -> str:
+    return f": {cut.label_at(axis, cut.index[axis])}" if axis in cut.labels else ""
+
+
+def _set_ticks(ticks: Axis, cut: Cut, nth: int) -> None:
+    """Gives the cut's nth axis its labels as ticks, or as many as fit. Without labels, the ticks are whole numbers."""
+    labels = cut.tick_labels(cut.axes[nth], cut.spans[nth]) if len(cut.axes) >= -nth else None
+    if labels is None:
+        ticks.set_major_locator(whole_ticks())
+        return
+    is_below = ticks is ticks.axes.xaxis
+    every = blocks(len(labels), _MOST_TICKS if is_below else _MOST_TICKS // 2)
+    slant = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if is_below else {}
+    ticks.set_ticks(cut.spans[nth][::every], labels[::every], parse_math=False, fontsize=8, **slant)
+
+
+def _top(axes: Axes, cut: Cut, _: ScaleSpec) -> None:
+    ranking = Ranking.of(cut)
+    rows = range(len(ranking.places))
+    axes.bar_label(axes.barh(rows, ranking.lengths, color=palette.BLUE), ranking.texts, padding=4, fontsize=9)
+    axes.set_yticks(rows, ranking.names, parse_math=False)
+    axes.set(xlim=(0, 1.15), ylim=(len(rows) - 0.5, -0.5), xticks=[])
+    axes.spines["bottom"].set_visible(False)
 
 
 def _heading(data: Any, title: str | None) -> str:
@@ -143,7 +188,7 @@ def _line(axes: Axes, cut: Cut, scale_spec: ScaleSpec) -> None:
         if beyond.any():
             axes.plot(places[beyond], np.full(beyond.sum(), end / unit), marker, color=palette.ORANGE, markersize=4)
     axes.set_ylabel(in_units(quantity(cut.array), unit))
-    axes.xaxis.set_major_locator(whole_ticks())
+    _set_ticks(axes.xaxis, cut, -1)
     mark_specials(axes, places, extremes.nan, extremes.infinite)
 
 
@@ -177,8 +222,10 @@ def _table(axes: Axes, cut: Cut, _: ScaleSpec) -> None:
             mark = {"facecolor": colour, "alpha": 0.3, "linewidth": 0} if colour else None
             axes.text(x, y, printable(text), bbox=mark, parse_math=False, **style)
     sign = "+" if len(cut.axes) < 2 else ""
-    axes.set_xticks(range(len(page.columns)), [f"{sign}{column}" for column in page.columns])
-    axes.set_yticks(range(len(page.rows)), list(map(str, page.rows)))
+    axes.set_xticks(
+        range(len(page.columns)), page.column_labels or [f"{sign}{column}" for column in page.columns], parse_math=False
+    )
+    axes.set_yticks(range(len(page.rows)), page.row_labels or list(map(str, page.rows)), parse_math=False)
     axes.set(xlim=(-0.5, len(page.columns) - 0.5), ylim=(len(page.rows) - 0.5, -0.5))
     axes.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor=palette.GREY)
     axes.spines[:].set_visible(False)
@@ -208,8 +255,8 @@ def draw_plane(axes: Axes, cut: Cut, scale_spec: ScaleSpec, blank: Array | None 
         _paint(axes, cells, raster.scale, palette.GREYS if cut.kind == "image" else raster.scale.colours, placement)
     _paint_specials(axes, raster.cells, placement)
     _ring(axes, [(left + (x + 0.5) * across, top + (y + 0.5) * down) for _, y, x in raster.rings])
-    axes.xaxis.set_major_locator(whole_ticks())
-    axes.yaxis.set_major_locator(whole_ticks())
+    _set_ticks(axes.xaxis, cut, -1)
+    _set_ticks(axes.yaxis, cut, -2)
     if len(cut.axes) < 2:
         axes.set_yticks([])
 
@@ -274,4 +321,4 @@ def _ring(axes: Axes, centres: list[tuple[float, float]]) -> None:
 
 
 _RASTERS = {"heatmap": draw_plane, "image": draw_plane, "channels": _grid}
-_DRAWERS: dict[str, Any] = {"line": _line, "histogram": _histogram, "table": _table, **_RASTERS}
+_DRAWERS: dict[str, Any] = {"line": _line, "histogram": _histogram, "table": _table, "top": _top, **_RASTERS}

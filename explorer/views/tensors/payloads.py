@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from explorer.graph import Array, describe
 from explorer.views import palette
 from explorer.views.tensors import plot_kinds
-from explorer.views.tensors.charts import Histogram, Line, Page, in_full
+from explorer.views.tensors.charts import Histogram, Line, Page, Ranking, in_full
 from explorer.views.tensors.cuts import Cut
 from explorer.views.tensors.extremes import Extremes, blocks
 from explorer.views.tensors.quantised import Representable
@@ -39,7 +40,7 @@ class Payloads:
         slider_axes = [*cut.others, *drawing.pop("paged", ())]
         return {
             "kind": cut.kind,
-            "kinds": plot_kinds.offered(array),
+            "kinds": plot_kinds.offered(array, with_top=bool(cut.labels) or cut.kind == "top"),
             "type": describe(array),
             "numbers": _number_kind(self.summary),
             "statistics": _statistics(self.summary),
@@ -47,6 +48,8 @@ class Payloads:
                 {"label": cut.label(axis), "name": shorten(name, 24), "size": array.shape[axis]}
                 for axis, name in enumerate(cut.titles)
             ],
+            "labels": list(map(cut.tick_labels, cut.axes, cut.spans)),
+            "labels_here": [cut.label_at(axis, at) for axis, at in enumerate(cut.index)],
             "shown": list(cut.axes),
             "spans": [[span.start, span.stop] for span in cut.spans],
             "index": list(cut.index),
@@ -65,6 +68,8 @@ class Payloads:
         match cut.kind:
             case "table":
                 return _table(cut, width), None
+            case "top":
+                return dataclasses.asdict(Ranking.of(cut)), None
             case "line":
                 line = Line.of(cut, across - 16, scale_spec)
                 found = line.extremes
@@ -99,7 +104,8 @@ def _table(cut: Cut, width: int) -> dict[str, Any]:
     page = Page.of(cut, int(width / _CHARACTER))
     seen = (len(page.rows), len(page.columns)) if len(cut.axes) == 2 else (sum(map(len, page.texts)),)
     paged = [axis for axis, size in zip(cut.axes, seen, strict=False) if size < cut.array.shape[axis]]
-    return {"rows": list(page.rows), "columns": list(page.columns), "texts": page.texts, "paged": paged}
+    labels = {"row_labels": page.row_labels, "column_labels": page.column_labels}
+    return {"rows": list(page.rows), "columns": list(page.columns), "texts": page.texts, "paged": paged, **labels}
 
 
 def _packed(array: Array) -> dict[str, Any]:

@@ -18,6 +18,7 @@ ROLES = {
     "table": ("rows", "columns"),
     "image": ("colour", "rows", "columns"),
     "channels": ("tiles", "rows", "columns"),
+    "top": ("along",),
 }
 """What the axes that each kind shows are used for. With fewer axes, the first roles are left out."""
 
@@ -44,12 +45,12 @@ class Axis(NamedTuple):
     role: AxisRole | None = None
 
 
-def offered(array: Array) -> list[str]:
-    """The kinds of plot that make sense for the array."""
+def offered(array: Array, with_top: bool = False) -> list[str]:
+    """The kinds of plot that make sense for the array. "top" is offered only on request, as when it has labels."""
     long = sum(size > 1 for size in array.shape)
     if not is_numeric(array) or not long:
         return ["table"]
-    return list(ROLES)[: 3 + min(long, 3)]
+    return ["top"] * with_top + list(ROLES)[: 3 + min(long, 3)]
 
 
 def suitable(array: Array, free: Sequence[Axis]) -> str:
