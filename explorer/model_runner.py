@@ -58,7 +58,7 @@ class ModelRunner:
 
     @collector_paused()
     def _compile(
-        self, outputs: tuple[str, ...] | None, targets: tuple[Node, ...], keep_bytes: int, types: object
+        self, outputs: tuple[str, ...] | None, targets: tuple[Node, ...], keep_bytes: int, stepwise: bool, types: object
     ) -> Program:
         """`types` is only part of the cache's key: a program checks each node's dtypes and ranks once."""
         return Program(
@@ -68,6 +68,7 @@ class ModelRunner:
             zero_trip_types=self._zero_trips,
             keep_bytes=keep_bytes,
             engine=self.engine,
+            kernels=(lambda node, kernel: kernel) if stepwise else None,  # such a program overwrites no operand
         )
 
     @functools.cached_property
@@ -113,10 +114,13 @@ class ModelRunner:
         outputs: Sequence[str] | None,
         targets: tuple[Node, ...] = (),
         keep_bytes: int = 0,
+        *,
+        stepwise: bool = False,
     ) -> Machine:
+        """`stepwise` keeps each node's operands and results readable, as they are if `outputs` is None."""
         given = (*inputs.items(), *memory.state.items())
         types = tuple((name, getattr(data, "dtype", None), getattr(data, "ndim", None)) for name, data in given)
-        program = self._program(None if outputs is None else tuple(outputs), targets, keep_bytes, types)
+        program = self._program(None if outputs is None else tuple(outputs), targets, keep_bytes, stepwise, types)
         empty = {name: None for name in self.network.required_inputs if self.network.values[name].declared.optional}
         inputs = {**empty, **inputs}
         check_complete(self.network, inputs, filter(program.uses, self.network.required_inputs))
@@ -124,7 +128,7 @@ class ModelRunner:
 
     def plain_program(self) -> Program:
         """The program of a run that asks for the model's outputs."""
-        return self._program(self.network.graph.outputs, self.effects, 0, ())
+        return self._program(self.network.graph.outputs, self.effects, 0, False, ())
 
     def start_plain(self, inputs: Mapping[str, Any]) -> Machine:
         """A machine that computes the model's outputs from fresh state."""

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypeVar
 
@@ -46,6 +46,7 @@ from explorer.graph import (
 )
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import conform
+from explorer.inputs.text.seen import Tokens
 from explorer.notes import note
 from explorer.ops.state.variables import ByReference
 from explorer.solver.checking import FactChecker
@@ -53,7 +54,7 @@ from explorer.views import summaries
 from explorer.views.display import Display, Displayed, Section
 
 if TYPE_CHECKING:
-    from explorer.api.model import Model
+    from explorer.api.session import Session
 
 Iteration = int | tuple[int, ...] | None
 Condition = Callable[["Debugger"], Any]
@@ -99,6 +100,8 @@ class Debugger(Displayed, Observable):
 
     Attributes:
         model: The model that it runs.
+        session: The session whose call it shows. `Model.debug` makes a new one.
+        call: The number of that call.
         lock: A re-entrant lock that each call holds. Hold it yourself to keep a widget from moving the debugger
             between several calls.
 
@@ -107,12 +110,21 @@ class Debugger(Displayed, Observable):
     (3,)
     """
 
-    def __init__(self, model: Model, start: Machine, inputs: Mapping[str, Any], memory: int, max_steps: int) -> None:
-        self.model = model
+    def __init__(
+        self,
+        session: Session,
+        call: int,
+        recording: Recording,
+        inputs: Mapping[str, Any],
+        max_steps: int,
+        tokens: Tokens | None,
+    ) -> None:
+        self._tokens = tokens
+        self.model, self.session, self.call = session.model, session, call
         self.lock = threading.RLock()
         self._inputs = inputs
-        self._network = model.network
-        self._cursor = Cursor(Recording(start, memory), max_steps)
+        self._network = self.model.network
+        self._cursor = Cursor(recording, max_steps)
 
     @property
     def _machine(self) -> Machine:
@@ -469,6 +481,21 @@ class Debugger(Displayed, Observable):
             return self.value(parameter, resolve_iterations(self._machine, value, iteration)[:depth] or None)
 
         return quantised_values(network).get(value.name, read)
+
+    @_exclusive
+    def labels(self, name: str, data: Any = None) -> dict[int, Sequence[str]]:
+        """For `plot` and `TensorView`: the labels on each axis of a value that runs over tokens or scores classes.
+
+        An axis that cannot be shown to do so has no entry. Nor does any axis of tokens in a batch of several texts.
+
+        Args:
+            name: The name of the value.
+            data: The value, if you have it already. By default, what `lookup` finds.
+        """
+        value = self._network.value(name)
+        data = self.lookup(name).data if data is None else data
+        tokens = self._tokens if self._inputs.keys().isdisjoint(self.edits) else None  # the ids may have been edited
+        return self.session._labels(value.name, data, tokens, self._inputs)
 
     @_exclusive
     def lookup(self, name: str) -> Lookup:

@@ -23,11 +23,13 @@ class History(Displayed, Sequence[Any]):
     ([2.0, 4.0, 8.0], ((0,), (1,), (2,)))
     """
 
-    def __init__(self, name: str, values: Sequence[Any], iterations: Sequence[tuple[int, ...]]) -> None:
+    def __init__(
+        self, name: str, values: Sequence[Any], iterations: Sequence[tuple[int, ...]], *, over_calls: bool = False
+    ) -> None:
         self.name = name
         self.iterations = tuple(iterations)
-        """For each value, the iterations of the loops around it; in a session, the number of the call."""
-        self._values = values
+        """For each value, the iterations of the loops around it. In a session, the call's number comes first."""
+        self._values, self._over_calls = values, over_calls
 
     def __len__(self) -> int:
         return len(self.iterations)
@@ -46,7 +48,7 @@ class History(Displayed, Sequence[Any]):
         """
         from explorer.views.tensors.history import plot_history  # matplotlib is slow to import
 
-        return plot_history(self.name, self, self.iterations, kind=kind)
+        return plot_history(self.name, self, self.iterations, kind=kind, over_calls=self._over_calls)
 
     def _display(self) -> Display:
         def row(at: int) -> Row:

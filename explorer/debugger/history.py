@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -28,33 +29,40 @@ def bytes_added(data: Any, previous: Any) -> int:
     return (sys.getsizeof(data) if type(data) is list else _VERSION_OVERHEAD) + bytes_of(added_items(previous, data))
 
 
-class Values(Sequence[Any]):
-    """The values of one name in a run. They are kept if they fit in the memory budget, and otherwise replayed."""
+def occurrences(search: Search, value: Value) -> Iterator[tuple[Iterations, Any]]:
+    """Replays the run, and gives each value that the name takes, with its iterations."""
+    node = defining_node(search.network, value)
+    if node is None:
+        yield (), search.value(value, ())
+        return
+    last = None if value.owner else ()
+    start = search.recording.checkpoints[0].copy() if value.owner else search.start_for(node, ())
+    for machine in search.visits(node, start, last):
+        if (data := search.read(machine, value)) is not ABSENT and data is not DEAD:
+            yield machine.iterations, data
 
-    def __init__(self, search: Search, value: Value) -> None:
-        self._search, self._value = search, value
+
+class ReplayedValues(Sequence[Any]):
+    """Values that are kept if they fit in a budget of bytes, and otherwise computed again on each use."""
+
+    def __init__(self, budget: int) -> None:
         self.iterations: list[Iterations] = []
         self._kept: list[Any] | None = []
-        bytes_left = search.recording.budget // 2
         for iterations, data in self._replay():
             self.iterations.append(iterations)
             if self._kept is not None:
-                bytes_left -= bytes_added(data, self._kept[-1] if self._kept else None)
+                budget -= bytes_added(data, self._kept[-1] if self._kept else None)
                 self._kept.append(data)
-            if bytes_left < 0:
+            if budget < 0:
                 self._kept = None
 
+    @abstractmethod
     def _replay(self) -> Iterator[tuple[Iterations, Any]]:
-        search, value = self._search, self._value
-        node = defining_node(search.network, value)
-        if node is None:
-            yield (), search.value(value, ())
-            return
-        last = None if value.owner else ()
-        start = search.recording.checkpoints[0].copy() if value.owner else search.start_for(node, ())
-        for machine in search.visits(node, start, last):
-            if (data := search.read(machine, value)) is not ABSENT and data is not DEAD:
-                yield machine.iterations, data
+        """Computes all the values in order, each with its iterations."""
+
+    @abstractmethod
+    def _find(self, iterations: Iterations) -> Any:
+        """Computes one of the values."""
 
     def __len__(self) -> int:
         return len(self.iterations)
@@ -69,4 +77,18 @@ class Values(Sequence[Any]):
             return self._kept[index]
         if isinstance(index, slice):
             return [self[at] for at in range(len(self))[index]]
-        return self._search.value(self._value, self.iterations[index])
+        return self._find(self.iterations[index])
+
+
+class Values(ReplayedValues):
+    """The values of one name in a run."""
+
+    def __init__(self, search: Search, value: Value) -> None:
+        self._search, self._value = search, value
+        super().__init__(search.recording.budget // 2)
+
+    def _replay(self) -> Iterator[tuple[Iterations, Any]]:
+        return occurrences(self._search, self._value)
+
+    def _find(self, iterations: Iterations) -> Any:
+        return self._search.value(self._value, iterations)

@@ -79,7 +79,11 @@ class _Epoch(NamedTuple):
 class Recording:
     """The checkpoints and edits of one run. An edit makes a new recording, which shares the earlier checkpoints."""
 
-    def __init__(self, start: Machine, budget: int, edits: Edits | None = None) -> None:
+    def __init__(
+        self, start: Machine, budget: int, edits: Edits | None = None, environment: Environment | None = None
+    ) -> None:
+        """`environment` is given for a run that repeats an earlier one, and is what that ran in."""
+        self._environment = environment
         self.network = start.program.network
         self.budget = budget
         self.edits: Edits = edits or {}
@@ -122,7 +126,9 @@ class Recording:
     def _epoch_after(self, step: int) -> _Epoch:
         """The epoch of the step that follows `step`. A step that has not yet succeeded takes today's settings."""
         at = bisect.bisect_right(self._epochs, step, key=operator.itemgetter(0))
-        return self._epochs[at] if at < len(self._epochs) else _Epoch(math.inf, Environment.current())
+        if at < len(self._epochs):
+            return self._epochs[at]
+        return _Epoch(math.inf, self._environment or Environment.current())
 
     def _record_epoch(self, step: float, environment: Environment) -> None:
         """Records that the steps up to `step` succeeded in this environment, unless they already have one."""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import weakref
 from collections.abc import Callable
 
 from explorer.api.session import Session
 from explorer.errors import InputError
+from explorer.evaluator import Position
 from explorer.widgets.worker import Worker
 from explorer.widgets.workspace import Workspace
 
@@ -24,6 +26,8 @@ class SessionCalls:
         self._supplied: list[str] = []
         """The fed-back inputs whose first values came from the Inputs tab."""
         self._initialisers: tuple[object, list[str]] = None, []
+        self._missed: tuple[object, Position] | None = None
+        """A run, and the position that it lacks, which is tried again in the next call that the user goes to."""
 
     def follow(self, session: Session) -> None:
         self._followed = session
@@ -40,13 +44,15 @@ class SessionCalls:
         self.unfollow()
         if timer := self._timer:
             timer.cancel()
-        self._initialisers = None, []
+        self._initialisers, self._missed = (None, []), None
 
     @property
     def is_behind(self) -> bool:
-        """Whether the session has changed since the run on show began."""
+        """Whether the run on show is neither the session's next call nor one in its history any more."""
         session, debugger = self._workspace.session, self._workspace.debugger
-        return session is not None and debugger is not None and not session.is_next_call(debugger)
+        if session is None or debugger is None:
+            return False
+        return not (session.is_next_call(debugger) or session.is_past_call(debugger))
 
     @property
     def initialisers(self) -> list[str]:
@@ -61,10 +67,32 @@ class SessionCalls:
             self._workspace.restart()
             self._announce(f"The session was changed from Python, so this is now call {self._workspace.call}.")
 
+    def go_to(self, call: int) -> None:
+        """Shows a call that was made, or the next one, at the same node if that call runs it."""
+        workspace = self._workspace
+        position = workspace.debugger.position if workspace.debugger else None
+        if self._missed and self._missed[0] is workspace.reader and position and position.node is None:
+            position = self._missed[1]
+        if call == workspace.call and workspace.debugger and not self.is_behind:
+            return
+        if workspace.session is None:
+            raise InputError("This widget shows one run. To go to other calls, give explore a session.")
+        if call == workspace.session.calls:
+            workspace.restart()
+        else:
+            workspace.revisit(call)
+        if position and position.node and (debugger := workspace.debugger) and not debugger.error:
+            self._missed = workspace.reader, position
+            with contextlib.suppress(InputError):  # this call may take another branch, or have a shorter loop
+                debugger.goto(position.node, position.iterations)
+                self._missed = None
+
     def next_call(self) -> None:
         workspace = self._workspace
         if self.is_behind:
             self.catch_up()
+        elif workspace.shows_past_call:
+            self.go_to(workspace.call + 1)
         elif workspace.session and (debugger := workspace.debugger):
             supplied = [name for name in workspace.session.feedback.values() if name not in workspace.session.state]
             workspace.session.finish(debugger)

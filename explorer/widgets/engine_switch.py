@@ -29,7 +29,10 @@ class EngineSwitch:
             workspace.session = model.session(feedback=old_session.feedback)
             workspace.session.restore(old_session.snapshot())
         try:
-            workspace.restart()
+            if workspace.shows_past_call:
+                workspace.revisit(workspace.call)
+            else:
+                workspace.restart()
         except BaseException:
             if workspace.debugger is old_debugger:  # no run has begun on the new engine
                 workspace.model, workspace.session = old_model, old_session

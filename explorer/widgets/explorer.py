@@ -120,7 +120,7 @@ class Explorer(Box, Client):
             breakpoint=self._break_at_selected,
             watch=self._watch,
         )
-        self._timeline = LoopRows(worker, self._keep_selection)
+        self._timeline = LoopRows(worker, self._keep_selection, self._go_to_call)
         self._debugging = DebuggingTab(workspace, graph.outline, calls)
         self._analysis = AnalysisTab(workspace, graph, self._inspector, worker)
         self._code = CodeTab(workspace, worker)
@@ -155,18 +155,7 @@ class Explorer(Box, Client):
 
     @engine.setter
     def engine(self, engine: str) -> None:
-        refusals = []
-
-        def switch() -> None:
-            try:
-                self._engines.use(engine)
-            except ExplorerError as error:
-                refusals.append(error)
-
-        self._finish_opening()
-        self._worker.call(switch)
-        if refusals:
-            raise refusals[0]
+        self._carry_out(lambda: self._engines.use(engine))
 
     @property
     def debugger(self) -> Debugger:
@@ -175,6 +164,30 @@ class Explorer(Box, Client):
         if (debugger := self._workspace.debugger) is None:
             raise self._workspace.refusal or InputError("This widget has no run. Call explore again.")
         return debugger
+
+    @property
+    def call(self) -> int:
+        """The number of the session's call on show. Setting it goes to that call; `session.calls` is the next one."""
+        return self.debugger.call
+
+    @call.setter
+    def call(self, number: int) -> None:
+        self._carry_out(lambda: self._go_to_call(number))
+
+    def _carry_out(self, action: Action) -> None:
+        """Has the worker do something, and raises its error here."""
+        refusals = []
+
+        def attempt() -> None:
+            try:
+                action()
+            except ExplorerError as error:
+                refusals.append(error)
+
+        self._finish_opening()
+        self._worker.call(attempt)
+        if refusals:
+            raise refusals[0]
 
     @property
     def inputs(self) -> InputSpec:
@@ -306,6 +319,8 @@ class Explorer(Box, Client):
         workspace = self._workspace
         if isinstance(subject, Debugger):
             workspace.open_on_debugger(subject)
+            if workspace.session:
+                self._calls.follow(workspace.session)
             return lambda: None
         if isinstance(subject, Session):
             self._calls.follow(subject)
@@ -340,7 +355,7 @@ class Explorer(Box, Client):
             self._worker.call(self._calls.catch_up)
 
     def _follow_session(self) -> None:
-        if self._calls.is_behind and not self._is_suspended:
+        if (self._calls.is_behind or self._workspace.shows_past_call) and not self._is_suspended:
             self._worker.submit(self._calls.catch_up, topic=self._calls)
 
     def _undo(self, key: str) -> None:
@@ -377,6 +392,13 @@ class Explorer(Box, Client):
         if reader := self._workspace.reader:
             reader.looks_ahead = True
 
+    def _go_to_call(self, number: int) -> None:
+        with self._worker.views:
+            self._follow_debugger()  # or a move that has not been shown yet would lose its selection
+        self._calls.go_to(number)
+        if (debugger := self._workspace.debugger) and not debugger.error:
+            self._keep_selection()
+
     def _keep_selection(self) -> None:
         """Keeps the selection from following the debugger's last move."""
         self._followed = self._workspace.reader, self.debugger.position.step
@@ -410,7 +432,7 @@ class Explorer(Box, Client):
         self.selected = graph.selected
         self._inspector.follow(graph.item)
         self._inspector.refresh()
-        self._timeline.show(reader, graph.item if isinstance(graph.item, Node | Value) else None)
+        self._timeline.show(reader, graph.item if isinstance(graph.item, Node | Value) else None, workspace.session)
         self._drawer.refresh()
         self._timeline.show_band(self._inspector.shown)
         if needs_colours and reader and reader.looks_ahead:

@@ -91,6 +91,7 @@ class Inspector(Box):
                 shown.data,
                 axis_names,
                 axis_roles=roles,
+                labels=reader.labels(name, shown.data) if reader else None,
                 afresh=self._is_new,
                 keep_view=True,
                 extent=self._extent(name),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from explorer.api.debugger import Debugger
@@ -96,6 +96,12 @@ class RunReader:
             return ShownValue(False, str(error))
         when = f"in iteration {', '.join(map(str, iterations))}" if iterations else "in this run"
         return ShownValue(True, _REMARKS[source].format(when), data, self._quantisation(name, data, iterations))
+
+    def labels(self, name: str, data: Any) -> Mapping[int, Sequence[str]]:
+        """Empty if a tokenizer or a config.json is damaged, since the value can be shown without them."""
+        with contextlib.suppress(ExplorerError):
+            return self.debugger.labels(name, data)
+        return {}
 
     def _quantisation(self, name: str, data: Any, iterations: Iterations) -> Quantisation | None:
         """None if the run has no scale for the value, or one that does not fit it, as in a model that fails there."""

@@ -1,15 +1,17 @@
-"""The timeline: for each relevant loop, a slider over its iterations, drawn on the range of one value."""
+"""The timeline: sliders over a session's calls and over each relevant loop, drawn on the range of one value."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import traitlets
 
 from explorer import frontend
 from explorer.api.debugger import Debugger
+from explorer.api.session import Session
+from explorer.debugger.ranges import Extent
 from explorer.debugger.search import Iterations
 from explorer.errors import InputError
 from explorer.graph import Loop, Node, Value
@@ -21,9 +23,11 @@ from explorer.widgets.base import Part
 from explorer.widgets.reader import RunReader
 from explorer.widgets.worker import Worker
 
+_CALLS = -1  # in place of a loop's index: the key of the row of calls
+
 
 class LoopRows(Part):
-    """Sliding takes the debugger to the same node in another iteration."""
+    """Sliding takes the debugger to the same node in another iteration or call."""
 
     _esm = frontend.script("widgets/timeline.js")
     _css = frontend.styles("widgets/theme.css", "widgets/timeline.css")
@@ -35,10 +39,16 @@ class LoopRows(Part):
     activity = traitlets.Unicode().tag(sync=True)
     """Shown in place of the note while it lasts."""
 
-    def __init__(self, worker: Worker, keep_selection: Callable[[], object] = lambda: None) -> None:
+    def __init__(
+        self,
+        worker: Worker,
+        keep_selection: Callable[[], object] = lambda: None,
+        go_to_call: Callable[[int], object] = lambda call: None,
+    ) -> None:
         """`keep_selection` is called when a slide cannot stop at the selection, which must not follow the debugger."""
         super().__init__(lambda action: worker.submit(action, topic=self), slide=self._slide)
-        self._keep_selection = keep_selection
+        self._keep_selection, self._go_to_call = keep_selection, go_to_call
+        self._session: Session | None = None
         self._reader: RunReader | None = None
         self._selected: Node | Value | None = None
         self._subject: Node | Value | None = None
@@ -47,11 +57,16 @@ class LoopRows(Part):
         self._run_id: object = None
         self._drawn: object = None
 
-    def show(self, reader: RunReader | None, selected: Node | Value | None) -> None:
-        """Shows the loops around the selection, or else those around the debugger, or else the model's first loop."""
+    def show(self, reader: RunReader | None, selected: Node | Value | None, session: Session | None = None) -> None:
+        """Shows the loops around the selection, or else those around the debugger, or else the model's first loop.
+
+        Above them come the calls of the session, if it has made any.
+        """
         self._reader, self._selected = reader, selected
+        self._session = session if session and session.calls else None
         if self._run_id != (run_id := reader and reader.run_id):  # the new bands may be long in coming
-            self._run_id, self.bands, self._drawn = run_id, {}, None
+            kept = {key: drawn for key, drawn in self.bands.items() if key == str(_CALLS) and self._session}
+            self._run_id, self.bands, self._drawn = run_id, kept, None
         if reader is None:
             self._loops, self.rows = [], []
             return
@@ -71,7 +86,13 @@ class LoopRows(Part):
             for loop in self._loops
         ]
         with self.hold_sync():
-            self.rows, self._answered = rows, self._last_slide
+            self.rows, self._answered = [*self._call_rows(reader.debugger), *rows], self._last_slide
+
+    def _call_rows(self, debugger: Debugger) -> Iterator[dict[str, Any]]:
+        """The row of calls, if there is one. Its last place is the next call, which the session has not made."""
+        if self._session is not None:
+            place = {"iteration": debugger.call, "inside": True, "number": self._session.calls + 1, "is_final": True}
+            yield {"key": _CALLS, "kind": "Calls", "name": "", "unit": "call", **place}
 
     def show_band(self, name: str | None) -> None:
         """Draws the range of that value for the loops that contain it, and of their main result for the other loops."""
@@ -79,21 +100,29 @@ class LoopRows(Part):
             return
         value = None if name is None else reader.network.values[name]
         wanted = []
-        for loop, row in zip(self._loops, self.rows, strict=True):
+        for loop, row in zip(self._loops, self.rows[bool(self._session) :], strict=True):
             varies = value is not None and value.weight is None and loop in self._around(value)
             shown = value if varies else next(iter(self._main_results(loop)), None)
             if shown is not None and row["number"]:
                 wanted.append((loop, shown, reader.nearest_iterations(loop), row["number"]))
         state = wanted, reader.looks_ahead
-        if state == self._drawn:
-            return
-        bands = {}
-        for loop, shown, outer, trips in wanted:
-            if extents := reader.ranges(shown.name):
-                columns = band.columns(extents, outer, trips)
-                name = shorten(shown.name.rpartition(">")[2], 24)
-                bands[str(loop.index)] = {"svg": band.draw(columns), "name": name, "range": band.caption(columns)}
-        self.bands, self._drawn = bands, state
+        if state != self._drawn:
+            bands = {key: drawn for key, drawn in self.bands.items() if key == str(_CALLS)}
+            for loop, shown, outer, trips in wanted:
+                if extents := reader.ranges(shown.name):
+                    bands[str(loop.index)] = _band(shown.name, extents, outer, trips)
+            self.bands, self._drawn = bands, state
+        self._show_band_of_calls(reader, name if value is not None and value.weight is None else None)
+
+    def _show_band_of_calls(self, reader: RunReader, name: str | None) -> None:
+        """Draws that value over the calls, or else the model's first output. It may have to run every call again."""
+        name = name or next(iter(reader.network.graph.outputs), None)
+        bands = {key: drawn for key, drawn in self.bands.items() if key != str(_CALLS)}
+        if self._session is not None and name is not None and reader.looks_ahead:
+            if self.bands.get(str(_CALLS), {}).get("value") != name:  # the old band must not pass for this value's
+                self.bands = dict(bands)
+            bands[str(_CALLS)] = _band(name, self._session.ranges(name), (), self._session.calls + 1)
+        self.bands = bands
 
     def _around(self, item: Node | Value | None) -> list[Node]:
         return [] if item is None or self._reader is None else self._reader.network.enclosing_loops(item)
@@ -101,6 +130,9 @@ class LoopRows(Part):
     def _slide(self, key: int, iteration: int, number: int) -> None:
         self._last_slide = number
         if (reader := self._reader) is None:
+            return
+        if key == _CALLS:
+            self._go_to_call(iteration)
             return
         loop = reader.network.nodes[key]
         place = (*reader.nearest_iterations(loop), iteration)
@@ -136,6 +168,11 @@ class LoopRows(Part):
         network, facts, names = self._reader.network, self._reader.debugger.model.infer(), iteration_results(loop)
         made = [value for name in names if (value := network.values[name]).producer and value.owner == loop.name]
         return sorted(made, key=lambda value: _interest(facts[value.name]), reverse=True)
+
+
+def _band(name: str, extents: Mapping[Iterations, Extent], outer: Iterations, trips: int) -> dict[str, str]:
+    columns, short = band.columns(extents, outer, trips), shorten(name.rpartition(">")[2], 24)
+    return {"svg": band.draw(columns), "value": name, "name": short, "range": band.caption(columns)}
 
 
 def _interest(fact: Fact) -> tuple[int, bool]:

@@ -53,11 +53,18 @@ class Workspace:
         """The answer to the last request, if it needs one."""
         self._on_move = on_move
         self._opening_spec = InputSpec()
+        self._next_spec: InputSpec | None = None
+        """While a past call is on show, the inputs that the user means for the next call."""
         self._failure: tuple[object, NodeError] | None = None
 
     @property
     def debugger(self) -> Debugger | None:
         return self.reader.debugger if self.reader else None
+
+    @property
+    def shows_past_call(self) -> bool:
+        """Whether the run repeats a call that the session has made, as opposed to being its next call."""
+        return self._next_spec is not None
 
     def debugger_for(self, purpose: str) -> Debugger:
         """The debugger, or an error that says why there is none for that purpose, such as "A breakpoint"."""
@@ -82,12 +89,18 @@ class Workspace:
         position and edits, unless `restarts` is set.
         """
         session = self.session or self.model.session()
-        fed_back = {name: session.state[name] for name in session.feedback.values() if name in session.state}
+        state = self.debugger.inputs if self.debugger and self.shows_past_call and not restarts else session.state
+        fed_back = {name: state[name] for name in session.feedback.values() if name in state}
         with collected_notes() as notes:
             for each in data:
                 spec = spec.with_data(self.model, each)
             resolved = spec.resolve(self.model, fed_back, trials=trials)
             is_same = self.debugger and spec.seed == self.spec.seed and same_data(resolved.values, self.debugger.inputs)
+            if self.shows_past_call and not (is_same or restarts):
+                raise InputError(
+                    f"Call {self.call} has been made, so its inputs cannot change.",
+                    advice="Go to the next call, at the right end of the timeline's row of calls.",
+                )
             debugger = None if is_same and not restarts else self._debug(session, resolved)
         if (spec.facts, spec.conditions, spec.rename) != (self.spec.facts, self.spec.conditions, self.spec.rename):
             self.facts = resolved.facts  # which redraws the graph
@@ -101,6 +114,7 @@ class Workspace:
             self.refusal, self.offers_samples = debugger, False
         elif debugger:
             self.session, self.call, self.input_notes = session, session.calls, list(dict.fromkeys(notes))
+            self._next_spec = None
             self._start(debugger)
         if resolved.shortfall and resolved.shortfall.is_complete:
             self.notice = f"{resolved.shortfall} {self.notice}".strip()
@@ -120,8 +134,25 @@ class Workspace:
             return cause
 
     def restart(self) -> None:
-        """Starts a new run on the same inputs, from the session's present state."""
-        self.apply(self.spec, restarts=True)
+        """Starts the session's next call anew, on the same inputs and the session's present state."""
+        self.apply(self._next_spec or self.spec, restarts=True)
+
+    def revisit(self, call: int) -> None:
+        """Shows a call that the session has made."""
+        assert self.session is not None
+        debugger = self.session.debug(call=call, max_steps=MAX_STEPS)
+        self.notice = " ".join(self._hand_over(debugger))
+        self._show_past_call(debugger)
+
+    def _show_past_call(self, debugger: Debugger) -> None:
+        self.session, self.call, self.input_notes = debugger.session, debugger.call, []
+        self._next_spec = self._next_spec or self.spec
+        if self.spec.facts or self.spec.conditions or self.spec.rename:  # they need not hold in this call
+            self.facts = self.model.infer()
+        fed_back = debugger.session.feedback.values()
+        own = {name: data for name, data in debugger.inputs.items() if name not in fed_back}
+        self._adopt_inputs(debugger, InputSpec(own))
+        self.attach(debugger)
 
     def open(self, inputs: Any) -> Callable[[], None]:
         """Copies the first inputs at once, before their owner can change them. Returns the slow rest of the work."""
@@ -141,8 +172,11 @@ class Workspace:
         return functools.partial(self._start, debugger)
 
     def open_on_debugger(self, debugger: Debugger) -> None:
-        self._adopt_inputs(debugger, InputSpec(debugger.inputs))
-        self.attach(debugger)
+        if debugger.session.is_past_call(debugger):
+            self._show_past_call(debugger)
+        else:
+            self._adopt_inputs(debugger, InputSpec(debugger.inputs))
+            self.attach(debugger)
 
     def open_on_samples(self) -> None:
         """Runs on the first samples before any trial, since a debugger can rest where Cancel finds it."""
@@ -178,7 +212,12 @@ class Workspace:
                 debugger.add_breakpoint(point)
             else:
                 left.append(f"the breakpoint {point.description}")
-        if self.debugger and self.debugger.edits and self.debugger is not self.finished_run():
+        if (
+            self.debugger
+            and self.debugger.edits
+            and self.debugger.revision
+            and self.debugger is not self.finished_run()
+        ):
             left.append("your edits")
         return [f"Left behind with the old run: {', '.join(left)}."] if left else []
 

@@ -1,4 +1,4 @@
-// A row for each loop: a slider over its iterations, drawn on the band that the kernel sends.
+// A row for a session's calls and for each loop: a slider over the iterations, drawn on the band that the kernel sends.
 
 import { clamp, counted, create, numeral } from "../dom.js";
 import { follow, keepingFocus } from "./patch.js";
@@ -6,17 +6,19 @@ import { follow, keepingFocus } from "./patch.js";
 const PLAY_INTERVAL_MS = 150;
 const MAX_TICKS = 120;
 
-const ROW = `
+const rowMarkup = (unit) => `
   <div class="label"><span><b></b> <span></span></span><small></small></div>
-  <button class="turn" aria-label="Previous iteration" title="Previous iteration ([)" data-shortcut="[">‹</button>
+  <button class="turn" aria-label="Previous ${unit}" title="Previous ${unit} ([)" data-shortcut="[">‹</button>
   <div class="track" role="slider" tabindex="0" aria-valuemin="0" data-lm-suppress-shortcuts="true">
     <div class="band"></div><div class="cursor"></div>
   </div>
-  <button class="turn" aria-label="Next iteration" title="Next iteration (])" data-shortcut="]">›</button>
-  <button class="turn play" aria-label="Play the iterations" title="Play the iterations"></button>
+  <button class="turn" aria-label="Next ${unit}" title="Next ${unit} (])" data-shortcut="]">›</button>
+  <button class="turn play" aria-label="Play the ${unit}s" title="Play the ${unit}s"></button>
   <div class="label figures"><span class="count"></span><small></small></div>`;
 
-function positionText({ iteration, inside, number, is_final }) {
+function positionText({ iteration, inside, number, is_final, unit }) {
+  // The last place in the row of calls is the call that the session would make next.
+  if (unit === "call") return iteration < number - 1 ? `${numeral(iteration)} of 0–${numeral(number - 2)}` : `${numeral(iteration)}, not yet made`;
   // A TensorFlow loop tests its condition once more than it runs its body.
   if (inside && iteration >= number) return `leaving after ${numeral(number)}`;
   if (inside) return `${numeral(iteration)} of 0–${numeral(number - 1)}${is_final ? "" : "…"}`;
@@ -25,12 +27,13 @@ function positionText({ iteration, inside, number, is_final }) {
 }
 
 class LoopRow {
-  element = create("div", { className: "tgx-loop", innerHTML: ROW });
+  element;
   #loop;
   #slide;
   #timer;
 
-  constructor(slide) {
+  constructor(slide, unit = "iteration") {
+    this.element = create("div", { className: `tgx-loop tgx-${unit}s`, innerHTML: rowMarkup(unit) });
     this.#slide = slide;
     const [previous, next, play] = this.element.querySelectorAll(".turn");
     previous.onclick = () => this.#step(-1);
@@ -67,14 +70,14 @@ class LoopRow {
   }
 
   #draw(loop) {
-    const { kind, name, iteration, inside, number } = (this.#loop = loop);
+    const { kind, name, iteration, inside, number, unit } = (this.#loop = loop);
     const track = this.#part(".track");
     this.#part("b").textContent = kind;
     this.#part(".label span span").textContent = this.#part(".label").title = name;
     this.#part(".count").textContent = positionText(loop);
     this.element.classList.toggle("tgx-idle", !inside);
     this.element.classList.toggle("tgx-leaving", iteration >= number);
-    Object.assign(track, { ariaLabel: `Iteration of ${name}`, ariaValueNow: iteration, ariaValueMax: number - 1 });
+    Object.assign(track, { ariaLabel: unit === "call" ? "Call of the session" : `Iteration of ${name}`, ariaValueNow: iteration, ariaValueMax: number - 1 });
     track.style.setProperty("--place", iteration / number);
     track.style.setProperty("--width", 1 / number);
     track.classList.toggle("ticked", number > 1 && number <= MAX_TICKS);
@@ -138,7 +141,7 @@ function render({ model, el }) {
   function show() {
     if (model.get("_answered") < asked) return; // the pointer has moved on since
     const loops = model.get("rows");
-    if (loops.map(({ key }) => key).join() !== [...rows.keys()].join()) arrange(loops);
+    if (loops.length !== rows.size || loops.some(({ key }) => !rows.has(key))) arrange(loops);
     for (const loop of loops) rows.get(loop.key).follow(loop);
   }
 
@@ -149,11 +152,12 @@ function render({ model, el }) {
       keepingFocus(el, () => row.element.remove());
       rows.delete(key);
     }
-    // Loops come outermost first, so those that stay are at the top and keep the focus.
-    for (const { key } of loops.filter(({ key }) => !rows.has(key))) {
-      rows.set(key, new LoopRow(slide));
-      note.before(rows.get(key).element);
-    }
+    // Only new rows are inserted, so those that stay keep the focus.
+    loops.forEach(({ key, unit }, at) => {
+      if (rows.has(key)) return;
+      rows.set(key, new LoopRow(slide, unit));
+      el.children[at].before(rows.get(key).element);
+    });
     showBands();
   }
 
