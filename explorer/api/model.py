@@ -27,7 +27,7 @@ from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.inputs.stated_facts import infer_with
 from explorer.inputs.text.tokenizer import Tokenizer, open_tokenizer, tokenizer_of
 from explorer.io.writing import Target, Writer, inherit_inputs, remember_input
-from explorer.model_runner import DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, DEFAULT_MEMORY, ModelRunner
+from explorer.model_runner import DEFAULT_MAX_STEPS, DEFAULT_MEMORY, ModelRunner
 from explorer.notes import Note, note
 from explorer.ops.base import custom
 from explorer.solver.inference import Inference
@@ -346,17 +346,20 @@ class Model(Displayed):
         *,
         keep: str | Node | Iterable[str | Node] | None = None,
         tolerance: float | None = None,
-        max_runs: int = DEFAULT_MAX_RUNS,
+        max_runs: int | None = None,
         max_steps: int = DEFAULT_MAX_STEPS,
     ) -> Forecast:
         """Simulates a run in lower precision, and returns a Forecast of what breaks and which nodes to keep in float32.
+
+        For an ONNX model, its `convert()` gives the mixed-precision model.
 
         Args:
             inputs: Realistic inputs, in any form that `run` takes. The forecast holds only for them.
             dtype: "float16" or "bfloat16".
             keep: Nodes to leave in float32 from the start.
             tolerance: The relative error allowed in the outputs. By default 0.01, or 0.05 for bfloat16.
-            max_runs: About how many runs to spend on the search for nodes to keep.
+            max_runs: About how many runs to spend on the search for nodes to keep. By default, it goes on until no
+                node can be dropped.
             max_steps: The most nodes to run, in case a loop never ends.
 
         >>> explorer.examples.load("scorer").forecast({"x": [[1, 2]]}, "bfloat16").safe

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from explorer.dims import Condition, Size
 from explorer.graph.control import Call
+from explorer.graph.dtypes import DType
 from explorer.graph.network import Graph, Network, Node, Value, Weight
 from explorer.graph.types import ValueType
 
@@ -48,6 +49,17 @@ class Expansion(NamedTuple):
     shape: tuple[int, ...]
 
 
+class Retyping(NamedTuple):
+    """Other dtypes for some values, and the casts that their readers then need."""
+
+    dtypes: Mapping[str, DType]
+    """The new dtype of each value that changes. A stored one is among the `replaced` too."""
+    operands: Mapping[Node, Mapping[int, DType]]
+    """By node and position, the dtypes that operands are cast to."""
+    results: Mapping[Graph, Mapping[int, DType]]
+    """The same for the outputs of the model and of bodies."""
+
+
 def is_guard(node: Node) -> bool:
     return node.op_type == "Gather" and node.file_name.startswith(GUARD_PREFIX)
 
@@ -74,10 +86,15 @@ class Rewrite:
     """By node and position, stored operands that are to be computed from smaller ones."""
     resized: bool = False
     """Whether sizes may have changed, so that those that functions declare must be left out."""
+    retyping: Retyping | None = None
 
     def edited(self, network: Network) -> list[Node | Value]:
-        """The values that get new contents, and the nodes that get new operands."""
-        return [*map(network.value, self.replaced), *map(network.node, (*self.targets, *self.expanded))]
+        """The values that get new contents or dtypes, and the nodes that get new operands."""
+        edited: list[Node | Value] = [*map(network.value, self.replaced), *map(network.node, self.targets)]
+        edited += map(network.node, self.expanded)
+        if self.retyping:
+            edited += [*map(network.value, self.retyping.dtypes), *self.retyping.operands]
+        return edited
 
 
 def inherit_metadata(rewritten: Network, original: Network) -> Network:
@@ -92,7 +109,9 @@ def inherit_metadata(rewritten: Network, original: Network) -> Network:
         if node in twins or output is None or (twin := original.producer(output)) is None:
             continue
         twins[node] = twin
-        for inner, inner_twin in zip(node.walk(), twin.walk(), strict=False) if isinstance(node.op, Call) else ():
+        if not isinstance(node.op, Call) or len(list(node.walk())) != len(list(twin.walk())):
+            continue  # in a function that has gained nodes, places no longer tell which node is which
+        for inner, inner_twin in zip(node.walk(), twin.walk(), strict=True):
             twins[inner] = inner_twin
             for body, twin_body in zip(inner.bodies, inner_twin.bodies, strict=False):
                 names.update(zip(body.values, twin_body.values, strict=False))

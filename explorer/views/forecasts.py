@@ -38,6 +38,19 @@ def verdict(result: PrecisionResult) -> str:
     return f"{name} gives {overflows}, {link} {outcome}. A run with {advice}"
 
 
+def _conversion(result: PrecisionResult) -> str:
+    """What is known about the converted model, or "" if it was not run."""
+    kept = result.kept
+    if kept.engine is None or not result.is_confirmed:
+        return "" if kept.failure == result.rounded.failure else kept.failure
+    where = "the explorer's own kernels" if kept.engine == "default" else kept.engine
+    error = max((each.relative for each in kept.differences.values()), default=0)
+    return (
+        f"The converted model was run on {where}. For these inputs, the largest relative error there or in the "
+        f"simulation is {error:.2g}. Other inputs may give more."
+    )
+
+
 def _with_repeats(finding: Finding) -> str:
     repeats = f" (in {finding.times:,} iterations in all)" if finding.times > 1 else ""
     return _located(finding) + repeats
@@ -69,9 +82,11 @@ def display(network: Network, result: PrecisionResult, limit: int | None = ROWS)
             Section("Failure", [(result.rounded.failure,)] if result.rounded.failure else [], alarming=True),
             Section.of("Outputs", network.graph.outputs, output, limit),
             section("Overflows", result.overflows, _with_repeats),
+            section("Overflows only if sums are accumulated in float16", result.accumulator_overflows, _with_repeats),
             section("Underflows to zero", result.underflows, _with_repeats),
             section("Most accuracy lost, by the node alone", result.losses, _located),
             Section.of("Keep in float32", kept, lambda node: (node.name, node.op_type), limit and 3 * limit),
+            Section("Conversion", [(sentence,)] if (sentence := _conversion(result)) else []),
             Section("Notes", [(note,) for note in result.notes]),
         ],
     )
@@ -85,6 +100,7 @@ def overlay(result: PrecisionResult) -> Overlay:
         Swatch(palette.GREY, "small loss"): [each.node for each in result.losses],
         Swatch(palette.SKY, f"loses over {notable:g}"): [each.node for each in lossy],
         Swatch(palette.BLUE, f"{_NOTABLE_UNDERFLOW:.0%} or more underflows"): [each.node for each in flushed],
+        Swatch(palette.PINK, "a float16 sum overflows"): [each.node for each in result.accumulator_overflows],
         Swatch(palette.ORANGE, "keep in float32"): result.keep,
         Swatch(palette.RED, "overflows"): [each.node for each in result.overflows],
     }
@@ -99,11 +115,12 @@ def overlay(result: PrecisionResult) -> Overlay:
         ["node", "finding", "detail"],
         [
             *rows("overflow", result.overflows, _with_repeats),
+            *rows("float16 accumulator", result.accumulator_overflows, _with_repeats),
             *(Row(name, [name, "keep", "in float32"]) for name in result.keep),
             *rows("loss", lossy, _located),
             *rows("underflow", flushed, _with_repeats),
             *rows("loss", result.losses[len(lossy) :], _located),
             *rows("underflow", result.underflows[len(flushed) :], _with_repeats),
         ],
-        list(filter(None, [result.rounded.failure, *result.notes])),
+        list(filter(None, [result.rounded.failure, _conversion(result), *result.notes])),
     )

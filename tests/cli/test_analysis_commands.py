@@ -44,6 +44,16 @@ def test_cost_gives_expressions_or_the_numbers_of_a_run(tgx):
     assert out["macs"] == sum(node["macs"] for node in out["nodes"].values()) and out["seconds"] > 0
 
 
+def test_forecast_saves_the_model_that_it_confirmed(tgx):
+    np.savez("x.npz", x=np.array([-1e6], np.float32))
+    code, out, _ = tgx("forecast", "log.onnx", "--inputs", "x.npz", "--save", "half.onnx", "--json")
+    assert (code, out["safe"], out["confirmed_on"], out["files"]) == (0, False, "onnxruntime", ["half.onnx"])
+    assert tgx("compare", "log.onnx", "half.onnx", "--inputs", "x.npz")[0] == 0
+    np.savez("x.npz", x=np.array([1], np.float32))
+    code, _, error = tgx("forecast", "log.onnx", "--inputs", "x.npz", "--save", "none.onnx")
+    assert code == 2 and "Nothing was written" in error
+
+
 def test_forecast_fails_unless_it_is_safe(tgx):
     np.savez("x.npz", x=np.array([-1e6], np.float32))
     code, out, _ = tgx("forecast", "log.onnx", "--inputs", "x.npz", "--json")

@@ -14,10 +14,13 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.differences import Difference, difference
+from explorer.analysis.precision.accumulators import largest_sum
 from explorer.analysis.precision.rounding import Rounding, computes, is_wide, overflowed
 from explorer.evaluator import Kernel, Machine
 from explorer.graph import Array, Handle, Node
 from explorer.graph.operation import as_results
+
+_LARGEST_FLOAT16 = float(np.finfo(np.float16).max)
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Finding:
     iterations: tuple[int, ...]
     """Where the first overflow or underflow happens, or the worst loss."""
     amount: float
-    """The largest magnitude, the share of the nonzero elements that become 0, or the relative error."""
+    """The largest magnitude or sum, the share of the nonzero elements that become 0, or the relative error."""
     message: str
     times: int = 1
     """In how many runs of the node it happens."""
@@ -46,6 +49,8 @@ class Hazards:
         self.overflows: dict[tuple[str, str], Finding] = {}
         self.underflows: dict[tuple[str, str], Finding] = {}
         self.losses: dict[str, Finding] = {}
+        self.accumulator_overflows: dict[tuple[str, str], Finding] = {}
+        """The sums that are out of range inside a node whose operands and results are not."""
         self.out_of_range: set[Node] = set()
         """The nodes that make or read a value that overflows."""
         self.carriers: set[Node] = set()
@@ -85,6 +90,18 @@ class Hazards:
             if node not in self._kernels:
                 self._kernels[node] = machine.program.kernel(node, node.operation)
             self._try(node, iterations, operands, results)
+            if self._rounding.dtype == np.float16 and results:
+                self._check_sums(node, iterations, operands, *next(iter(results.items())))
+
+    def _check_sums(self, node: Node, iterations: tuple[int, ...], operands: list[Any], name: str, result: Any) -> None:
+        found = largest_sum(node.operation, self._kernels[node], operands, result) if is_wide(result) else None
+        if found is None or found.peak <= _LARGEST_FLOAT16:
+            return
+        if found.total > _LARGEST_FLOAT16:
+            amount, message = found.total, f"its sum of {found.terms} reaches {found.total:.4g}"
+        else:
+            amount, message = found.peak, f"its sum of {found.terms} can reach {found.peak:.4g} before terms cancel"
+        record(self.accumulator_overflows, Finding(node.name, name, iterations, amount, message))
 
     def _observe_carried(self, node: Node, machine: Machine) -> None:
         """Checks the outputs of a loop, branch or Constant, which may have no reader that rounds them."""

@@ -18,7 +18,7 @@ from explorer.graph.dtypes import FLOAT32, FLOAT64, DType
 from explorer.graph.edges import EdgeKind, edges
 from explorer.graph.operation import Context, as_results
 from explorer.graph.traversal import reachable
-from explorer.ops.array.creation import Constant
+from explorer.ops.array.creation import Constant, ShapeOf, SizeOf
 
 _CACHE_BYTES = 2 * 2**20
 
@@ -56,6 +56,10 @@ def is_wide(data: Any) -> bool:
 def computes(node: Node) -> bool:
     """Whether a node computes its result. The values of constants and control flow are rounded by their readers."""
     return node.computes and not isinstance(node.op, Constant)
+
+
+def reads_only_shape(node: Node) -> bool:
+    return node.op.identity in (ShapeOf, SizeOf)
 
 
 def overflowed(exact: Array, rounded: Array) -> Array | None:
@@ -100,6 +104,8 @@ class Rounding:
     @staticmethod
     def rounded_inputs(node: Node) -> list[int]:
         """Not those that the format wants in float32 whatever the rest is, such as the scales of a Resize."""
+        if reads_only_shape(node):
+            return []
         formal = dict(enumerate(node.signature.inputs))
         fixed = {at for at, each in formal.items() if each.allowed == frozenset([FLOAT32])}
         return [at for at, name in enumerate(node.inputs) if name and at not in fixed]

@@ -27,12 +27,11 @@ from explorer.cli.inputs import (
     split_assignment,
     stated_facts,
 )
-from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, print_json
+from explorer.cli.shared import MODEL_IS_WRONG, NO_VERDICT, SUCCESS, Commands, add_command, print_json, remark
 from explorer.errors import InputError
 from explorer.inputs.datasets import holds_samples
 from explorer.inputs.renaming import parse_new_names
 from explorer.io.writing import Target
-from explorer.model_runner import DEFAULT_MAX_RUNS
 from explorer.views.display import Display, Section
 
 _MOST_VIOLATIONS = 8
@@ -135,7 +134,7 @@ def _pair(text: str, model: explorer.Model) -> tuple[str, str]:
 
 def _add_forecast(commands: Commands) -> None:
     purpose = "find what float16 or bfloat16 will break, and which nodes to keep in float32"
-    command = add_command(commands, forecast, purpose, "a forecast that is not safe")
+    command = add_command(commands, forecast, purpose, "a forecast that is not safe, or with --save not confirmed")
     add_inputs_option(command)
     command.add_argument("--dtype", default="float16", help="float16 (the default) or bfloat16")
     command.add_argument("--keep", action="append", metavar="NODE", help="leave it in float32; may be repeated")
@@ -143,8 +142,9 @@ def _add_forecast(commands: Commands) -> None:
         "--tolerance", type=float, metavar="ERROR", help="for the outputs (default: 0.01, or 0.05 for bfloat16)"
     )
     command.add_argument(
-        "--max-runs", type=int, default=DEFAULT_MAX_RUNS, metavar="N", help="in search of few nodes to keep"
+        "--max-runs", type=int, metavar="N", help="in search of few nodes to keep (default: until none can be dropped)"
     )
+    command.add_argument("-o", "--save", metavar="FILE.onnx", help="write the mixed-precision model that was confirmed")
     command.add_argument("--all", action="store_true", help="list every finding, not only the first few")
     add_engine_options(command)
 
@@ -155,8 +155,17 @@ def forecast(options: Namespace) -> int:
     found = model.forecast(
         inputs, options.dtype, keep=options.keep, tolerance=options.tolerance, max_runs=options.max_runs
     )
-    _print_result(found, options, sample_inputs=options.inputs is None)
-    return SUCCESS if found.safe else MODEL_IS_WRONG
+    files = [options.save] if options.save is not None and found.confirmed else []
+    if files:
+        found.convert().save(options.save)
+        if Target(options.save).is_stdout:
+            return SUCCESS
+    _print_result(found, options, sample_inputs=options.inputs is None, files=files)
+    if options.save is not None:
+        remark(f"Wrote {options.save}." if files else "Nothing was written, because no conversion was confirmed.")
+    if any(note.kind == "no_evidence" for note in found.notes):
+        return NO_VERDICT
+    return SUCCESS if files or (found.safe and options.save is None) else MODEL_IS_WRONG
 
 
 def _add_cost(commands: Commands) -> None:

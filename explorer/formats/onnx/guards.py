@@ -31,10 +31,10 @@ _KINDS = (Kind.SYMBOL, Kind.FLOOR_DIV, Kind.MIN, Kind.MAX, Kind.BROADCAST, Kind.
 def can_check(network: Network, guard: Guard) -> bool:
     sides = [side for condition in guard.conditions for side in (condition.left, condition.right)]
     are_comparisons = all(isinstance(condition, Equal | AtMost) for condition in guard.conditions)
-    return _opset(network) >= _FIRST_OPSET and are_comparisons and all(map(_is_computable, sides))
+    return opset_of(network) >= _FIRST_OPSET and are_comparisons and all(map(_is_computable, sides))
 
 
-def _opset(network: Network) -> int:
+def opset_of(network: Network) -> int:
     imports = network.source.model.opset_import
     return max((entry.version for entry in imports if entry.domain in ("", "ai.onnx")), default=0)
 
@@ -57,7 +57,7 @@ class GuardWriter:
     """
 
     def __init__(self, network: Network, scope: str = "guard") -> None:
-        self._opset = _opset(network)
+        self._opset = opset_of(network)
         named = (*network.values.values(), *network.nodes)
         self._names = UniqueNames({name: 1 for each in named for name in (each.name, each.file_name)})  # type: ignore[attr-defined]
         self._scope = scope

@@ -9,6 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from explorer.formats.onnx.annotations import Annotations, copy_annotations
+from explorer.formats.onnx.casts import CastWriter
 from explorer.formats.onnx.functions import Functions, forget_sizes, is_call
 from explorer.formats.onnx.guards import GuardWriter
 from explorer.formats.onnx.reader import OnnxSource, external_tensors, nested_nodes, read_model
@@ -63,6 +64,7 @@ class _Writer:
         self._unguarded = {name: self._guards.fresh(f"{name}>unguarded") for name in changes.guarded}
         """The name that each guarded constant is stored under."""
         self._sizes = GuardWriter(network, "repair") if changes.targets or changes.expanded else self._guards
+        self._casts = changes.retyping and CastWriter(network, changes.retyping, self._guards.fresh)
         self._model = header_of(self._source)
         self._model.functions.extend(self._source.functions)
         self._changed_calls = {
@@ -77,6 +79,8 @@ class _Writer:
         self._graph(self._network.graph, model.graph, self._source.graph)
         for function in model.functions if self._changes.resized else ():
             forget_sizes(function)
+        if self._casts:
+            self._casts.finish(model)
         return model
 
     def _graph(self, graph: Graph, proto: onnx.GraphProto, original: onnx.GraphProto) -> set[str]:
@@ -85,7 +89,7 @@ class _Writer:
         proto.name = original.name or graph.role
         needed = set(graph.outputs)
         nodes, defined = self._nodes(graph, needed)
-        nodes.reverse()
+        nodes = self._in_order(graph, nodes)
         proto.node.extend(self._guards.with_checks(nodes) if graph is self._network.graph else nodes)
         inputs = [name for name in graph.inputs if name not in changes.fixed_inputs]
         made = {name for node in nodes for name in node.output}
@@ -103,7 +107,12 @@ class _Writer:
         proto.output.extend(self._infos(graph.outputs, declared))
         inner = [name for name in defined if name in made and name not in graph.outputs]
         proto.value_info.extend(info for info in self._infos(inner, {}) if info.HasField("type"))
+        if self._casts:
+            self._casts.retype_ports(graph, proto)
         return needed.difference(defined)
+
+    def _in_order(self, graph: Graph, last_first: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
+        return self._casts.with_casts(graph, last_first[::-1]) if self._casts else last_first[::-1]
 
     def _nodes(self, graph: Graph, needed: set[str]) -> tuple[list[onnx.NodeProto], list[str]]:
         """The nodes, last first, and the names that are defined among them. What they read is added to `needed`."""
@@ -112,7 +121,9 @@ class _Writer:
             wanted = [name for name in node.outputs if name in needed and name not in changes.constants]
             is_kept = not changes.prune or bool(wanted) or node.has_effect
             if is_kept and node.name not in changes.taken:
-                nodes += self._edited_node(node, needed)
+                nodes += (edited := self._edited_node(node, needed))
+                if self._casts:
+                    self._casts.retype_node(node, graph, edited[0])
                 continue
             for name in node.outputs:
                 if name in needed and name in changes.constants and name in changes.guarded:
@@ -148,7 +159,7 @@ class _Writer:
         proto = self._node(replace(node, inputs=inputs) if operands else node, needed)
         if node in self._changed_calls:
             nodes, _ = self._nodes(node.bodies[0], set(node.bodies[0].outputs))
-            proto.op_type = self._functions.specialise(node, nodes[::-1])
+            proto.op_type = self._functions.specialise(node, self._in_order(node.bodies[0], nodes))
         return [proto, *(each for nodes in operands.values() for each in reversed(nodes))]
 
     def _new_operands(self, node: Node, needed: set[str]) -> dict[int, list[onnx.NodeProto]]:

@@ -9,7 +9,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import onnx
 from google.protobuf import json_format, text_format
@@ -47,6 +47,19 @@ def save(network: Network, type_of: Callable[[str], ValueType], path: Any, compa
     target.write(lambda draft: draft.write_bytes(_serialised(model, form, target)), companions)
 
 
+def write_with_data_file(network: Network, path: Path) -> None:
+    """Writes a temporary copy for a runtime to open. It holds only one weight in memory at a time."""
+    location = f"{path.name}.data"
+    with path.with_name(location).open("wb") as stream:
+
+        def store(name: str, weight: Weight) -> onnx.TensorProto:
+            _move_data(tensor := numpy_helper.from_array(weight.read(), name), stream, location)
+            return tensor
+
+        model = model_proto(network, Rewrite(lambda name: network.values[name].declared), store)
+    path.write_bytes(model.SerializeToString())
+
+
 def _stored_bytes(network: Network) -> int:
     weights = [value.weight for value in network.values.values()]
     weights += [attribute for node in network.nodes for attribute in node.attributes.values()]
@@ -77,11 +90,15 @@ def _move_weights(model: onnx.ModelProto, file: Path, location: str) -> None:
     """Moves the data of the large tensors into `file`, which the model will know as `location`."""
     with file.open("wb") as stream:
         for tensor in _tensors(model):
-            if len(data := tensor.raw_data) >= _SMALLEST_EXTERNAL:
-                stream.write(bytes(-stream.tell() % _ALIGNMENT))
-                onnx.external_data_helper.set_external_data(tensor, location, stream.tell(), len(data))
-                stream.write(data)
-                tensor.ClearField("raw_data")
+            _move_data(tensor, stream, location)
+
+
+def _move_data(tensor: onnx.TensorProto, stream: BinaryIO, location: str) -> None:
+    if len(data := tensor.raw_data) >= _SMALLEST_EXTERNAL:
+        stream.write(bytes(-stream.tell() % _ALIGNMENT))
+        onnx.external_data_helper.set_external_data(tensor, location, stream.tell(), len(data))
+        stream.write(data)
+        tensor.ClearField("raw_data")
 
 
 def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
