@@ -51,7 +51,7 @@ def test_forecast_saves_the_model_that_it_confirmed(tgx):
     assert tgx("compare", "log.onnx", "half.onnx", "--inputs", "x.npz")[0] == 0
     np.savez("x.npz", x=np.array([1], np.float32))
     code, _, error = tgx("forecast", "log.onnx", "--inputs", "x.npz", "--save", "none.onnx")
-    assert code == 2 and "Nothing was written" in error
+    assert code == 1 and "Nothing was written" in error
 
 
 def test_forecast_fails_unless_it_is_safe(tgx):

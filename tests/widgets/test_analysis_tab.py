@@ -118,3 +118,15 @@ def test_a_comparison_names_the_other_file_and_gives_its_causes_and_notes(tmp_pa
     assert f"Compared with {other}. They part at Add 'add'" in shown and "The weight 'w' differs: absolute 3" in shown
     assert record["causes"] and record["notes"] and all(each in shown for each in record["causes"] + record["notes"])
     assert "without your edits" in shown
+
+
+def test_a_forecast_saves_its_converted_model(tmp_path):
+    view = explore(from_text(loops.DOUBLING), INPUTS)
+    click(view, view._drawer, "Analyse")
+    send(view, view._drawer, "forecast", key="float16")
+    assert "Save converted model" in words(view._drawer) and "was run on onnxruntime" in words(view._drawer)
+    send(view, view._drawer, "convert", fields={"path": str(tmp_path / "half.onnx")})
+    converted = explorer.load(tmp_path / "half.onnx")
+    assert len(converted.nodes) == len(view.analysis.convert().nodes) > len(view.analysis.model.nodes)
+    send(view, view._drawer, "cost")
+    assert "Save converted model" not in words(view._drawer)

@@ -163,8 +163,6 @@ def forecast(options: Namespace) -> int:
     _print_result(found, options, sample_inputs=options.inputs is None, files=files)
     if options.save is not None:
         remark(f"Wrote {options.save}." if files else "Nothing was written, because no conversion was confirmed.")
-    if any(note.kind == "no_evidence" for note in found.notes):
-        return NO_VERDICT
     return SUCCESS if files or (found.safe and options.save is None) else MODEL_IS_WRONG
 
 

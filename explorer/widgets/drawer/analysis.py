@@ -6,6 +6,7 @@ import base64
 import contextlib
 import io
 from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.analysis import Analysis
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from explorer.api.comparison import Comparison
+    from explorer.api.forecast import Forecast
     from explorer.api.sensitivity import Study
 
 _MAX_ROWS = 150
@@ -66,6 +68,7 @@ class AnalysisTab(Tab):
             "diff": lambda fields: self._analyse(lambda: self._diff(fields["changed"].strip())),
             "target": lambda fields: self._analyse(lambda: self._check_target(fields["target"].strip())),
             "forecast": lambda key: self._analyse(lambda: self._forecast(key)),
+            "convert": lambda fields: self._save_converted(fields["path"].strip()),
             "cost": lambda: self._analyse(self._cost),
             "finding": lambda key: self._visit(int(key)),
         }
@@ -105,6 +108,11 @@ class AnalysisTab(Tab):
             raise InputError(
                 f"A forecast runs from fresh state, not from the session's, and there {failed} fails."
             ) from error
+
+    def _save_converted(self, path: str) -> None:
+        if forecast := _as_convertible(self.result):
+            forecast.convert().save(path)
+            self._workspace.notice = f"Saved. Open it with explorer.explore({path!r})."
 
     def _compare(self, other: str, optimise: str = "none", dataset: str = "") -> Comparison:
         """With a data set, the widget then runs on its worst sample."""
@@ -186,6 +194,8 @@ class AnalysisTab(Tab):
             picture = self._figure[1] if self._figure and is_drawn else _figure(None, "Drawing…")
         overlay = self._overlay._replace(remarks=[*self._caveats(), *self._overlay.remarks])
         tools = join(_starters(), _exclusion_form(self._study) if self._study else None)
+        if forecast := _as_convertible(self.result):
+            tools = join(tools, _conversion_form(forecast))
         return join(tools, _findings(overlay, self._serial, {node.name for node in nodes}, picture))
 
     def draw_figure(self) -> None:
@@ -244,6 +254,17 @@ def _as_study(result: Analysis) -> Study | None:
     from explorer.api.sensitivity import Study  # slow to import, and not needed for the first picture
 
     return result if isinstance(result, Study) else None
+
+
+def _as_convertible(result: Analysis | None) -> Forecast | None:
+    from explorer.api.forecast import Forecast  # slow to import, and not needed for the first picture
+
+    return result if isinstance(result, Forecast) and result.confirmed_on else None
+
+
+def _conversion_form(forecast: Forecast) -> Markup:
+    name = f"{PurePath(forecast.model.network.name).stem}.{forecast.dtype.name}.onnx"
+    return form("convert", field(None, "path", value=name, aria_label="Save as"), submit("Save converted model"))
 
 
 def _exclusion_form(study: Study) -> Markup:
