@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import identifier, symbol
-from explorer.errors import InputError, ModelError, suggestion
+from explorer.errors import ModelError
 from explorer.evaluator import Machine, Memory, Program
 from explorer.evaluator.runner import run
 from explorer.formats.limits import check_all_nesting
@@ -21,6 +20,7 @@ from explorer.formats.tensorflow.frame_assignment import gather_frames
 from explorer.formats.tensorflow.graphs import GraphReader, Library, tensor_name
 from explorer.formats.tensorflow.tables.control import INPUT
 from explorer.formats.tensorflow.tensors import shape_of, type_of
+from explorer.formats.tf_family.signatures import InputSymbols, choose_signature
 from explorer.graph import Gate, Network, Node, Provider, Shape, ValueType, Weight, While
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.graph.dtypes import STRING
@@ -34,7 +34,6 @@ from explorer.ops.control_flow import Relay
 from explorer.ops.state.variables import ByReference, Declared
 from explorer.solver.control_flow.liveness import Liveness
 
-DEFAULT_SIGNATURE = "serving_default"
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 _LAST_AMBIGUOUS_VERSION = 21  # up to this GraphDef version, an empty placeholder shape meant unknown
@@ -53,7 +52,7 @@ def read_meta_graph(
     library = Library(meta.graph_def, meta.meta_info_def.stripped_op_list.op, entries, debug_info)
     nodes = GraphReader(library, meta.graph_def.node)
     signatures = {text(entry.key): entry.value for entry in meta.signature_def}
-    key = _choose_signature([key for key in signatures if key != _INIT_SIGNATURE], signature)
+    key = choose_signature([key for key in signatures if key != _INIT_SIGNATURE], signature)
     main = _Main(nodes, meta.graph_def.versions.producer)
     main.fix_saver_path(text(meta.saver_def.filename_tensor_name))
     if key is None:
@@ -75,18 +74,6 @@ def read_meta_graph(
     return dataclasses.replace(network, saved_state=functools.cache(lambda: _saved_state(network, meta, checkpoint)))
 
 
-def _choose_signature(keys: list[str], wanted: str | None) -> str | None:
-    if wanted is None and (DEFAULT_SIGNATURE in keys or len(keys) < 2):
-        return DEFAULT_SIGNATURE if DEFAULT_SIGNATURE in keys else next(iter(keys), None)
-    if wanted not in keys:
-        name = DEFAULT_SIGNATURE if wanted is None else wanted
-        advice = (
-            f"Give one of {', '.join(map(repr, sorted(keys)))} as `signature`." if keys else "Leave `signature` out."
-        )
-        raise InputError(f"The model has no signature {name!r}.{suggestion(str(name), keys)} {advice}")
-    return wanted
-
-
 class _Main:
     """Chooses the inputs and outputs of the main graph."""
 
@@ -95,7 +82,7 @@ class _Main:
         self._graph = GraphDraft("main", [], [], [])
         self._names: dict[str, str] = {}
         """The signature's name for each of its tensors."""
-        self._symbols: set[str] = set()
+        self._symbols = InputSymbols()
 
     def _producer(self, tensor: str) -> NodeDraft | None:
         return self._nodes.drafts.get(tensor.rpartition(":")[0])
@@ -128,17 +115,10 @@ class _Main:
     def _feed(self, node: NodeDraft, name: str, dtype: Any, shape: Shape | None) -> None:
         if (default := self._default(node)) is not None:
             self._graph.weights[name] = default
-        sizes = shape and tuple(self._symbol(name, axis) if size is None else size for axis, size in enumerate(shape))
+        sizes = self._symbols.fill(name, shape)
         self._graph.inputs.append(name)
         self._graph.declared[name] = ValueType(dtype if isinstance(dtype, np.dtype) else None, sizes)
         node.op, node.gate, node.after, node.bodies = INPUT, Gate.INPUT, [], []
-
-    def _symbol(self, name: str, axis: int) -> Any:
-        stem = identifier(f"{name.removesuffix(':0')}_dim{axis}")
-        while stem in self._symbols:
-            stem = f"_{stem}"
-        self._symbols.add(stem)
-        return symbol(stem)
 
     def apply_signature(self, key: str, signature: Any) -> None:
         unfed = Refused(f"it is no input of the signature {key!r}; load the model with another")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow.gradients import BiasAddGrad, ConvBackpropInput
 from explorer.formats.tensorflow.ops import SameBatch
 from explorer.formats.tensorflow.tensors import TfNode
+from explorer.formats.tf_family.images import resizing
 from explorer.graph import Array, OperandError
-from explorer.graph.dtypes import FLOAT32, INT64
+from explorer.graph.dtypes import FLOAT32
 from explorer.ops.array.broadcasting import Unidirectional
 from explorer.ops.array.creation import SizeOf
 from explorer.ops.array.indexing import GatherElements
@@ -29,12 +30,10 @@ from explorer.ops.math.casting import Cast
 from explorer.ops.math.einsum import Einsum
 from explorer.ops.math.matrices import Gemm, MatMul
 from explorer.ops.math.reductions import reduce_sum
-from explorer.ops.nn import interpolation
 from explorer.ops.nn.channels_last import ChannelsLast
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.nn.normalisation import BatchNorm, LocalResponseNorm
 from explorer.ops.nn.pooling import AveragePool, MaxPool
-from explorer.ops.nn.resizing import Resize
 from explorer.ops.nn.softmax import LogSoftmax
 from explorer.ops.nn.windows import ExtractPatches, SamePadding, Window
 from explorer.ops.op import Op
@@ -184,43 +183,6 @@ def _batch_matmul(node: TfNode) -> Op:
     return SameBatch(product) if node.op_type == "BatchMatMul" else product
 
 
-def _coordinates(node: TfNode) -> Callable[[Array, interpolation.AxisResize], Array]:
-    """TensorFlow's source coordinates, in its float32 arithmetic: rounding can decide which pixel is nearest."""
-    corners, centres = node.flag("align_corners", False), node.flag("half_pixel_centers", False)
-    if corners and centres:
-        raise OperandError("it cannot both align the corners and use the pixels' centres")
-    shift = np.float32(0.5 * (centres and node.op_type != "ResizeNearestNeighbor"))
-
-    def places(at: Array, axis: interpolation.AxisResize) -> Array:
-        ends = int(corners and axis.new > 1)
-        scale = np.float32(axis.old - ends) / np.float32(axis.new - ends)
-        found = (at.astype(FLOAT32) + 0.5 * centres) * scale - shift
-        # ResizeBicubic looks its weights up in a table of 1024 entries.
-        return np.rint(found * 1024) / 1024 if node.op_type == "ResizeBicubic" else found
-
-    return places
-
-
-def _resize(node: TfNode) -> Op:
-    centres, cast = node.flag("half_pixel_centers", False), Cast(FLOAT32)
-    nearest = interpolation.Nearest(interpolation.round_half_up if node.flag("align_corners", False) else np.floor)
-    sampler: Any = {
-        "ResizeNearestNeighbor": nearest,
-        "ResizeBilinear": interpolation.LINEAR,
-        "ResizeBicubic": interpolation.Filter(interpolation.cubic(-0.5 if centres else -0.75), 2, False, centres),
-    }[node.op_type]
-    resize = Resize(sampler, _coordinates(node), axes=(1, 2))
-
-    def check(x: Array, sizes: Array) -> None:
-        if (sizes < 1).any():
-            raise OperandError("its sizes must be at least 1")
-
-    def body(do: Any, x: Any, sizes: Any) -> Any:
-        return do(resize, x if sampler is nearest else do(cast, x), None, None, do(Cast(INT64), sizes))
-
-    return Checked(Fused(body, "Resizes images by interpolating between pixels."), check)
-
-
 def _cross_entropy(do: Any, logits: Any, labels: Any) -> Any:
     logs = do(LogSoftmax(), logits)
     loss = do(reduce_sum(keep=False), do(arithmetic.MULTIPLY, labels, do(arithmetic.NEGATE, logs)), _CLASSES)
@@ -276,8 +238,9 @@ TABLE: Entries = {
     "RFFT": OpSchema(
         "Treal int32(1!) -> Tcomplex", lambda node: RealSpectrum(node.dtype("Tcomplex", np.dtype("complex64")))
     ),
-    "ResizeBicubic ResizeBilinear": OpSchema("T(4) int32(1) -> float32 where T:real", _resize),
-    "ResizeNearestNeighbor": OpSchema("T(4) int32(1) -> T where T:real", _resize),
+    "ResizeBicubic": OpSchema("T(4) int32(1) -> float32 where T:real", lambda node: resizing("bicubic", node)),
+    "ResizeBilinear": OpSchema("T(4) int32(1) -> float32 where T:real", lambda node: resizing("bilinear", node)),
+    "ResizeNearestNeighbor": OpSchema("T(4) int32(1) -> T where T:real", lambda node: resizing("nearest", node)),
     "SoftmaxCrossEntropyWithLogits": OpSchema(
         "T(0-2) T(0-2) -> loss:T backprop:T where T:float",
         Fused(_cross_entropy, "Each row's cross-entropy against its labels, and the gradient of that."),

@@ -9,12 +9,12 @@ import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.formats.tensorflow.tensors import TfNode
-from explorer.graph import Category, OperandError
-from explorer.graph.dtypes import FLOAT32, INT32, INT64, is_float
+from explorer.formats.tf_family.indexing import COORDINATES, bucketize, distinct_elements
+from explorer.graph import Category
+from explorer.graph.dtypes import INT32, INT64, is_float
 from explorer.ops.array.indexing import Gather
-from explorer.ops.array.layout import Transpose
 from explorer.ops.array.reshaping import Identity, Unsqueeze
-from explorer.ops.array.searching import Bincount, NonMaxSuppression, NonZero, SearchSorted, TopK, Unique
+from explorer.ops.array.searching import Bincount, NonMaxSuppression, SearchSorted, TopK
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.wrappers import with_axis
@@ -63,24 +63,6 @@ def _arg_extreme(node: TfNode) -> Op:
     return with_axis(along, 1)
 
 
-def _unique(node: TfNode) -> Op:
-    unique = Unique(0, ascending=False, index_dtype=node.dtype("out_idx", INT32))
-
-    def body(do: Any, x: Any) -> Any:
-        distinct, _, inverse = do(unique, x, outputs=3)
-        return distinct, inverse
-
-    return Fused(body, "The distinct elements of a vector, and which of them each of its own is.", Category.INDEX)
-
-
-def _bucketize(node: TfNode) -> Op:
-    edges = np.array(node.get("boundaries", []), FLOAT32)
-    if (np.diff(edges) < 0).any():
-        raise OperandError("its boundaries must be sorted")
-    description = "For each element, how many of the boundaries it has reached."
-    return Elementwise(lambda x: edges.searchsorted(x, "right").astype(INT32), description, Category.INDEX, INT32)
-
-
 def _search(node: TfNode) -> Op:
     return SearchSorted("left" if node.op_type == "LowerBound" else "right", node.dtype("out_type", INT32))
 
@@ -91,16 +73,11 @@ def _suppress(do: Any, boxes: Any, scores: Any, *limits: Any) -> Any:
 
 
 _SUPPRESS = Fused(_suppress, "Picks boxes by falling score, skipping those that overlap too much.", Category.INDEX)
-_WHERE = Fused(
-    lambda do, x: do(Transpose(), do(NonZero(), x)),
-    "The coordinates of the elements that are true, with one row for each.",
-    Category.INDEX,
-)
 
 TABLE: Entries = {
     **_reductions("0-1"),
     "ArgMax ArgMin": OpSchema("T Tidx(0) -> output_type where T:real|bool", _arg_extreme),
-    "Bucketize": OpSchema("T -> int32 where T:float|signed", _bucketize),
+    "Bucketize": OpSchema("T -> int32 where T:float|signed", bucketize),
     "Cumprod": _running(reductions.cumulative_product),
     "Cumsum": _running(reductions.cumulative_sum),
     "DenseBincount": OpSchema(
@@ -113,8 +90,8 @@ TABLE: Entries = {
         "T Tk(0) -> values:T indices:index_type where T:real",
         lambda node: TopK(index_dtype=node.dtype("index_type", INT32)),
     ),
-    "Unique": OpSchema("T(1) -> y:T idx:out_idx", _unique),
-    "Where": OpSchema("T -> int64 where T:number|bool", _WHERE),
+    "Unique": OpSchema("T(1) -> y:T idx:out_idx", lambda node: distinct_elements(node.dtype("out_idx", INT32))),
+    "Where": OpSchema("T -> int64 where T:number|bool", COORDINATES),
 }
 OLD_REDUCTIONS = _reductions("0-2")
 """Before GraphDef version 21, the axes could be a matrix."""

@@ -10,17 +10,24 @@ import numpy as np
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow.gradients import BroadcastGradientArgs
 from explorer.formats.tensorflow.tensors import TfNode
+from explorer.formats.tf_family.shapes import (
+    BROADCAST_SHAPE,
+    RANGE,
+    RANK,
+    REVERSE,
+    filled_like,
+    padding,
+    stacking,
+    unstacking,
+)
 from explorer.graph import Array, Category, OperandError, Weight
 from explorer.graph.dtypes import FLOAT32, INT32, INT64
-from explorer.ops.array.broadcasting import BroadcastTo, Expand
+from explorer.ops.array.broadcasting import BroadcastTo
 from explorer.ops.array.creation import Constant, Fill, LinSpace, Range, ShapeOf, SizeOf
 from explorer.ops.array.layout import Concat, Split, Tile, Transpose
-from explorer.ops.array.padding import Pad, PadMode, zero_value
 from explorer.ops.array.reshaping import Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.shuffling import BatchToSpace, ReverseSequence, SpaceToBatch
-from explorer.ops.array.slicing import Slice
-from explorer.ops.base.checks import check_shape
-from explorer.ops.base.composites import Fused, Rearranged
+from explorer.ops.base.composites import Fused
 from explorer.ops.base.wrappers import BoundOperands, Checked, Configured, with_axis
 from explorer.ops.math import arithmetic, logic
 from explorer.ops.math.casting import Cast
@@ -36,37 +43,9 @@ def _constant(node: TfNode) -> Op:
     return Constant(node["value"])
 
 
-def _filled_like(node: TfNode) -> Op:
-    ones, dtype = node.op_type == "OnesLike", node.dtype("T")
-    value, description = np.ones((), dtype) if ones else zero_value(dtype), "Ones" if ones else "Zeros"
-    return Fused(
-        lambda do, x: do(Fill(), do(ShapeOf(), x), value), f"{description} in the shape of its input.", Category.SHAPE
-    )
-
-
 def _shapes(node: TfNode) -> Op:
     shape = ShapeOf(dtype=node.dtype("out_type", INT32))
     return Fused(lambda do, *xs: tuple(do(shape, x) for x in xs), "The shape of each of its inputs.", Category.SHAPE)
-
-
-def _stacking(axis: int) -> Op:
-    widen, join = BoundOperands(Unsqueeze(), (np.array([axis]),)), Concat(axis)
-    return Rearranged(
-        lambda do, *parts: do(join, *(do(widen, part) for part in parts)),
-        "Joins tensors along a new axis.",
-        copied=None,
-    )
-
-
-def _unstacking(node: TfNode) -> Op:
-    axis, count = node.integer("axis", 0), node["num"]
-    split, narrow = Split(axis, count), BoundOperands(Squeeze(), (np.array([axis]),))
-
-    def body(do: Any, x: Any) -> Any:
-        parts = do(split, x, outputs=count) if count > 1 else (x,) * count
-        return tuple(do(narrow, part) for part in parts)
-
-    return Rearranged(body, "Cuts a tensor into its slices along one axis.")
 
 
 def _split_by_sizes(node: TfNode) -> Op:
@@ -82,39 +61,6 @@ def _concat_offsets(do: Any, axis: Any, *shapes: Any) -> Any:
     for shape in shapes[:-1]:
         offsets.append(do(logic.WHERE, is_joined, do(arithmetic.ADD, offsets[-1], shape), offsets[0]))
     return tuple(offsets)
-
-
-def _broadcast_shape(do: Any, one: Any, other: Any) -> Any:
-    return do(Cast(None), do(ShapeOf(), do(Expand(), do(Expand(), np.array(False), one), other)), one)
-
-
-def _reversal(axes: list[int]) -> Op:
-    back = np.full(len(axes), -1)
-    reverse = BoundOperands(Slice(), (back, np.full(len(axes), -(2**63) + 1), np.array(axes, INT64), back))
-    return Rearranged(lambda do, x: do(reverse, x), "Reverses the order of the elements along some axes.")
-
-
-def _padding(mode: PadMode) -> Op:
-    pad, most = Pad(mode), {"reflect": -1, "symmetric": 0}.get(mode)
-
-    def check(x: Array, pads: Array, *value: Array) -> None:
-        check_shape("paddings", pads, [x.ndim, 2])
-        if (pads < 0).any():
-            raise OperandError("its paddings cannot be negative")
-        if most is not None and (pads > np.maximum(np.array(x.shape)[:, None] + most, 0)).any():
-            raise OperandError(f"its paddings {pads.tolist()} reach further than there is to mirror")
-
-    padded = Rearranged(
-        lambda do, x, pads, *value: do(pad, x, do(Transpose(), pads), *value),
-        "Adds elements at both ends of each axis.",
-        copied=(0, 2),
-    )
-    return Checked(padded, check)
-
-
-def _check_range(start: Array, limit: Array, delta: Array) -> None:
-    if (start > limit and delta > 0) or (start < limit and delta < 0):
-        raise OperandError(f"steps of {delta} do not lead from {start} to {limit}")
 
 
 def _check_one_axis(x: Array, axis: Array) -> None:
@@ -133,13 +79,9 @@ def _random(distribution: Callable[..., Op]) -> OpSchema:
     )
 
 
-_RANK = Fused(lambda do, x: do(SizeOf(INT32), do(ShapeOf(), x)), "The number of a tensor's axes.", Category.SHAPE)
-
 TABLE: Entries = {
     "BatchToSpaceND": OpSchema("T Tblock_shape(1) Tcrops(2) -> T", BatchToSpace()),
-    "BroadcastArgs": OpSchema(
-        "T(1) T(1) -> T where T:signed", Fused(_broadcast_shape, "The shape that two broadcast to.", Category.SHAPE)
-    ),
+    "BroadcastArgs": OpSchema("T(1) T(1) -> T where T:signed", BROADCAST_SHAPE),
     "BroadcastGradientArgs": OpSchema("T(1) T(1) -> r0:T r1:T where T:signed", BroadcastGradientArgs()),
     "BroadcastTo": OpSchema("T Tidx(1) -> T", BroadcastTo()),
     "Concat": OpSchema("int32(0/0-1!) T*N -> T", with_axis(Concat, 0)),
@@ -154,28 +96,26 @@ TABLE: Entries = {
     "LinSpace": OpSchema("T T Tidx -> T", LinSpace()),
     "MirrorPad": OpSchema(
         "T Tpaddings(2) -> T",
-        lambda node: _padding(node.choice("mode", {"REFLECT": "reflect", "SYMMETRIC": "symmetric"})),
+        lambda node: padding(node.choice("mode", {"REFLECT": "reflect", "SYMMETRIC": "symmetric"})),
     ),
     "Multinomial": OpSchema(
         "T(2) int32(0) -> output_dtype where T:real",
         lambda node: Multinomial(_seed(node), node.dtype("output_dtype", INT64)),
     ),
-    "OnesLike": OpSchema("T -> T where T:number|bool", _filled_like),
-    "ZerosLike": OpSchema("T -> T", _filled_like),
-    "Pack": OpSchema("T*N -> T", lambda node: _stacking(node.integer("axis", 0))),
-    "Pad": OpSchema("T Tpaddings(2) -> T", _padding("constant")),
-    "PadV2": OpSchema("T Tpaddings(2) T(0) -> T", _padding("constant")),
+    "OnesLike": OpSchema("T -> T where T:number|bool", lambda node: filled_like(node.dtype("T"), ones=True)),
+    "ZerosLike": OpSchema("T -> T", lambda node: filled_like(node.dtype("T"), ones=False)),
+    "Pack": OpSchema("T*N -> T", lambda node: stacking(node.integer("axis", 0))),
+    "Pad": OpSchema("T Tpaddings(2) -> T", padding("constant")),
+    "PadV2": OpSchema("T Tpaddings(2) T(0) -> T", padding("constant")),
     "RandomStandardNormal": _random(RandomNormal),
     "RandomUniform": _random(RandomUniform),
-    "Range": OpSchema(
-        "Tidx(0/0-1!) Tidx(0/0-1!) Tidx(0/0-1!) -> Tidx where Tidx:real", Checked(Range(precision=None), _check_range)
-    ),
-    "Rank": OpSchema("T -> int32", _RANK),
+    "Range": OpSchema("Tidx(0/0-1!) Tidx(0/0-1!) Tidx(0/0-1!) -> Tidx where Tidx:real", RANGE),
+    "Rank": OpSchema("T -> int32", RANK),
     "Reshape": OpSchema("T Tshape(1/0-1) -> T", Reshape(zero_copies=False)),
     "ReverseSequence": OpSchema(
         "T Tlen -> T", lambda node: ReverseSequence(node.integer("batch_dim", 0), node["seq_dim"])
     ),
-    "ReverseV2": OpSchema("T Tidx(1) -> T", Configured(_reversal)),
+    "ReverseV2": OpSchema("T Tidx(1) -> T", REVERSE),
     "Shape": OpSchema("T -> out_type", lambda node: ShapeOf(dtype=node.dtype("out_type", INT32))),
     "ShapeN": OpSchema("T*N -> out_type*N", _shapes),
     "Size": OpSchema("T -> out_type", lambda node: SizeOf(node.dtype("out_type", INT32))),
@@ -190,5 +130,5 @@ TABLE: Entries = {
     "Tile": OpSchema("T Tmultiples(1) -> T", Tile()),
     "Transpose": OpSchema("T Tperm(1) -> T", Configured(Transpose)),
     "TruncatedNormal": _random(TruncatedNormal),
-    "Unpack": OpSchema("T -> T*num", _unstacking),
+    "Unpack": OpSchema("T -> T*num", lambda node: unstacking(node.integer("axis", 0), node["num"])),
 }

@@ -5,15 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from explorer.formats.op_schema import Entries, OpSchema
-from explorer.formats.tensorflow.tables.indexing import (
-    COMBINATIONS,
-    gathering,
-    gathering_at,
-    scattering,
-    scattering_rows,
-    strictly,
-)
+from explorer.formats.tensorflow.tables.indexing import COMBINATIONS, gathering_at, strictly
 from explorer.formats.tensorflow.tensors import TfNode
+from explorer.formats.tf_family.indexing import gathering, scattering, scattering_rows
 from explorer.graph import Handle, ValueType
 from explorer.graph.dtypes import INT32, DType
 from explorer.ops.array.broadcasting import SameShapes

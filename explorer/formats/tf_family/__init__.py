@@ -1,0 +1,1 @@
+"""What TensorFlow and TFLite define in the same way: signatures, and ops that are made of simpler ones."""
