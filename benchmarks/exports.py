@@ -5,6 +5,8 @@ Exporting needs the `torch` extra. Using a file that is already there does not.
 
 from __future__ import annotations
 
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,9 @@ from huggingface_hub import hf_hub_download
 from benchmarks.published import Inputs, Published
 
 SMOLLM2_REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DISTILGPT2_REPOSITORY = "distilbert/distilgpt2"
+T5_REPOSITORY = "google-t5/t5-small"
+WHISPER_REPOSITORY = "openai/whisper-tiny"
 SMOLLM2_LAYERS, SMOLLM2_CACHE_HEADS, SMOLLM2_HEAD_SIZE = 30, 3, 64
 _CACHE = [f"{layer}.{part}" for layer in range(SMOLLM2_LAYERS) for part in ("key", "value")]
 
@@ -34,7 +39,7 @@ def smollm2_inputs(ids: list[int], past: int = 0) -> Inputs:
     } | {f"past_key_values.{name}": cache for name in _CACHE}
 
 
-def _export_smollm2(path: Path) -> None:
+def _export_decoder(repository: str, example: Inputs, path: Path) -> None:
     """With the input and output names that Optimum gives a decoder with a cache."""
     import torch
     from transformers import AutoModelForCausalLM, DynamicCache
@@ -42,30 +47,86 @@ def _export_smollm2(path: Path) -> None:
     class FlatCache(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            self.lm = AutoModelForCausalLM.from_pretrained(
-                SMOLLM2_REPOSITORY, dtype=torch.float32, attn_implementation="eager"
-            )
+            self.lm = AutoModelForCausalLM.from_pretrained(repository, dtype=torch.float32, attn_implementation="eager")
 
         def forward(self, ids: Any, mask: Any, positions: Any, *past: Any) -> Any:
-            cache = DynamicCache(list(zip(past[::2], past[1::2], strict=True)))
-            result = self.lm(ids, attention_mask=mask, position_ids=positions, past_key_values=cache)
-            return result.logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
+            held = DynamicCache(list(zip(past[::2], past[1::2], strict=True)))
+            result = self.lm(ids, attention_mask=mask, position_ids=positions, past_key_values=held)
+            return result.logits, *(part for layer in held.layers for part in (layer.keys, layer.values))
 
-    example = smollm2_inputs([1, 2, 3], past=2)
+    cache = [name.removeprefix("past_key_values.") for name in example if name.startswith("past_key_values.")]
     axes = {name: {0: "batch", 1: "seq"} for name in ("input_ids", "position_ids", "logits")}
     axes["attention_mask"] = {0: "batch", 1: "total"}
-    axes |= {f"past_key_values.{name}": {0: "batch", 2: "past"} for name in _CACHE}
-    axes |= {f"present.{name}": {0: "batch", 2: "total"} for name in _CACHE}
+    axes |= {f"past_key_values.{name}": {0: "batch", 2: "past"} for name in cache}
+    axes |= {f"present.{name}": {0: "batch", 2: "total"} for name in cache}
     torch.onnx.export(
         FlatCache().eval(),
         tuple(torch.from_numpy(array) for array in example.values()),
         path,
         input_names=list(example),
-        output_names=["logits", *(f"present.{name}" for name in _CACHE)],
+        output_names=["logits", *(f"present.{name}" for name in cache)],
         dynamic_axes=axes,
         opset_version=18,
         dynamo=False,
     )
+
+
+def _export_smollm2(path: Path) -> None:
+    _export_decoder(SMOLLM2_REPOSITORY, smollm2_inputs([1, 2, 3], past=2), path)
+
+
+def _export_distilgpt2(path: Path) -> None:
+    _export_decoder(DISTILGPT2_REPOSITORY, _distilgpt2_inputs(np.random.default_rng(0)), path)
+    _copy_companions(DISTILGPT2_REPOSITORY, path.parent)
+
+
+def _copy_companions(repository: str, folder: Path, *more: str) -> None:
+    for name in ("tokenizer.json", "config.json", "generation_config.json", *more):
+        shutil.copyfile(hf_hub_download(repository, name), folder / name)
+
+
+def _export_part(repository: str, example: Inputs, path: Path) -> None:
+    """The encoder of a model, or its decoder without a cache if `example` has the encoder's output."""
+    import torch
+    from transformers import AutoModelForSeq2SeqLM, AutoModelForSpeechSeq2Seq
+
+    is_speech, is_decoder = repository == WHISPER_REPOSITORY, "encoder_hidden_states" in example
+
+    class Part(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            kind = AutoModelForSpeechSeq2Seq if is_speech else AutoModelForSeq2SeqLM
+            self.whole = kind.from_pretrained(repository, dtype=torch.float32, attn_implementation="eager")
+
+        def forward(self, *inputs: Any) -> Any:
+            if not is_decoder:
+                return self.whole.get_encoder()(*inputs).last_hidden_state
+            ids, states, *mask = inputs
+            masks = {"attention_mask": mask[0]} if mask else {}
+            return self.whole(decoder_input_ids=ids, encoder_outputs=(states,), use_cache=False, **masks).logits
+
+    output = "logits" if is_decoder else "last_hidden_state"
+    axes = {name: {0: "batch"} for name in (*example, output)}
+    for name in axes:
+        if is_decoder and name in ("input_ids", "logits"):
+            axes[name][1] = "seq"
+        elif not is_speech:
+            axes[name][1] = "source"
+    torch.onnx.export(
+        Part().eval(),
+        tuple(torch.from_numpy(array) for array in example.values()),
+        path,
+        input_names=list(example),
+        output_names=[output],
+        dynamic_axes=axes,
+        opset_version=18,
+        dynamo=False,
+    )
+    _copy_companions(repository, path.parent, *["preprocessor_config.json"] * is_speech)
+
+
+def _part(name: str, file: str, repository: str, inputs: Callable[[np.random.Generator], Inputs]) -> Published:
+    return Published(name, file, lambda path: _export_part(repository, inputs(np.random.default_rng(0)), path), inputs)
 
 
 def _export_resnet18(path: Path) -> None:
@@ -109,9 +170,44 @@ def _one_token(random: np.random.Generator) -> Inputs:
     return smollm2_inputs([int(random.integers(1000, 30000))], past=32)
 
 
+def _distilgpt2_inputs(random: np.random.Generator) -> Inputs:
+    cache = np.zeros((1, 12, 2, 64), np.float32)
+    return {
+        "input_ids": random.integers(1000, 30000, (1, 3)),
+        "attention_mask": np.ones((1, 5), np.int64),
+        "position_ids": np.arange(2, 5)[None],
+    } | {f"past_key_values.{layer}.{part}": cache for layer in range(6) for part in ("key", "value")}
+
+
+def _t5_source(random: np.random.Generator) -> Inputs:
+    return {"input_ids": random.integers(1000, 30000, (1, 7)), "attention_mask": np.ones((1, 7), np.int64)}
+
+
+def _t5_target(random: np.random.Generator) -> Inputs:
+    return {
+        "input_ids": random.integers(1000, 30000, (1, 3)),
+        "encoder_hidden_states": random.normal(0, 0.2, (1, 7, 512)).astype(np.float32),
+        "encoder_attention_mask": np.ones((1, 7), np.int64),
+    }
+
+
+def _spectrogram(random: np.random.Generator) -> Inputs:
+    return {"input_features": random.uniform(-1, 1, (1, 80, 3000)).astype(np.float32)}
+
+
+def _whisper_target(random: np.random.Generator) -> Inputs:
+    states = random.normal(size=(1, 1500, 384)).astype(np.float32)
+    return {"input_ids": np.array([[50258, 50259, 50359]]), "encoder_hidden_states": states}
+
+
 def _image(random: np.random.Generator) -> Inputs:
     return {"image": random.normal(size=(1, 3, 224, 224)).astype(np.float32)}
 
 
 SMOLLM2 = Published("SmolLM2", "smollm2.onnx", _export_smollm2, _one_token)
 RESNET18 = Published("ResNet-18", "resnet18.onnx", _export_resnet18, _image)
+DISTILGPT2 = Published("distilgpt2", "distilgpt2/model.onnx", _export_distilgpt2, _distilgpt2_inputs)
+T5_ENCODER = _part("T5 encoder", "t5-small/encoder_model.onnx", T5_REPOSITORY, _t5_source)
+T5_DECODER = _part("T5 decoder", "t5-small/decoder_model.onnx", T5_REPOSITORY, _t5_target)
+WHISPER_ENCODER = _part("Whisper encoder", "whisper-tiny/encoder_model.onnx", WHISPER_REPOSITORY, _spectrogram)
+WHISPER_DECODER = _part("Whisper decoder", "whisper-tiny/decoder_model.onnx", WHISPER_REPOSITORY, _whisper_target)

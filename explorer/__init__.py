@@ -16,6 +16,7 @@ from explorer.solver import Fact
 if TYPE_CHECKING:
     from explorer import examples
     from explorer.api.comparison import compare
+    from explorer.api.generation import generate
     from explorer.api.input_spec import InputSpec
     from explorer.api.model_diff import diff
     from explorer.api.sensitivity import sensitivity
@@ -38,6 +39,7 @@ __all__ = [
     "diff",
     "examples",
     "explore",
+    "generate",
     "limits",
     "load",
     "plot",
@@ -54,6 +56,7 @@ _SLOW_TO_IMPORT = {
     "compare": "explorer.api.comparison",
     "diff": "explorer.api.model_diff",
     "explore": "explorer.widgets.explorer",
+    "generate": "explorer.api.generation",
     "load_ipython_extension": "explorer.widgets.magic",
     "plot": "explorer.views.tensors.figures",
     "replay": "explorer.widgets.replay",

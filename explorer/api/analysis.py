@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from explorer.views.display import Displayed
@@ -12,6 +12,13 @@ from explorer.views.overlay import Overlay
 if TYPE_CHECKING:
     from explorer.api.model import Model
     from explorer.api.picture import Picture
+
+
+class GenerationBase:
+    """The base of Generation, by which `compare` and `explore` know one without importing it."""
+
+    compare: Callable[..., Any]
+    debug: Callable[..., Any]
 
 
 class Analysis(Displayed, ABC):

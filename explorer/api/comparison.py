@@ -20,7 +20,7 @@ from explorer.analysis.compare.thresholds import Thresholds
 from explorer.analysis.compare.value_comparison import ValueComparison
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.optimisations.optimised_graph import optimisation_level
-from explorer.api.analysis import Analysis
+from explorer.api.analysis import Analysis, GenerationBase
 from explorer.api.comparer import RUNTIME, Comparer, as_session
 from explorer.api.debugger import Debugger
 from explorer.api.model import Model
@@ -66,6 +66,7 @@ def compare(
 
     Args:
         model: A Model, anything that `load` takes, or a Session, which stands for its next call.
+            For a Generation, this is `model.compare(other)`.
         other: A second model or session in any format; "onnxruntime"; or saved tensors, as a dict or a path.
         inputs: In any form that `Model.run` takes. A saved run that holds its inputs needs none.
         dataset: In place of `inputs`, any iterable of them, or a folder with a file or a folder for each sample.
@@ -80,6 +81,8 @@ def compare(
     >>> explorer.compare(model, model.fold(), {"x": [[1, 2]]}).verdict
     'agree'
     """
+    if isinstance(model, GenerationBase):
+        return model.compare(other)
     tolerance = Tolerance(_tolerance(rtol, "rtol"), _tolerance(atol, "atol"))
     if match not in MATCH_MODES:
         raise InputError(f"`match` is one of {', '.join(map(repr, MATCH_MODES))}, not {match!r}.")

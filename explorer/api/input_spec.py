@@ -15,6 +15,7 @@ from explorer.inputs import statements
 from explorer.inputs.arguments import by_name, conditions, whole_number
 from explorer.inputs.preparation import Inputs, inputs_by_name, inputs_called, prepare_inputs
 from explorer.inputs.renaming import new_names, old_names, renamed_in
+from explorer.inputs.text.prompts import as_texts, encode_inputs, split_text, text_input
 from explorer.phrases import listed
 from explorer.solver import Fact
 
@@ -36,6 +37,7 @@ class InputSpec:
         assume: Conditions on sizes, such as "H % 32 == 0", and values of inputs, such as "use_cache_branch == 1".
         seed: The same seed gives the same samples.
         rename: New names for symbols, such as `{"ReduceMax": "frames"}`.
+        text: For a model with a tokenizer, a text or a list of them. It gives the ids, the mask and so on.
 
     >>> resolved = explorer.InputSpec(sizes={"n": 5}).resolve(explorer.examples.load("scorer"))
     >>> resolved.facts["score"], resolved.values["x"].shape, resolved.sampled
@@ -48,6 +50,7 @@ class InputSpec:
     assume: Sequence[str] = ()
     seed: int = 0
     rename: Mapping[str, str] = field(default_factory=dict)
+    text: str | Sequence[Any] | None = None
     _files: Mapping[str, Path] = field(default_factory=dict, kw_only=True)
     """For given inputs that have been read from a file, its path."""
 
@@ -64,6 +67,7 @@ class InputSpec:
             "assume": tuple(conditions(self.assume)),
             "seed": whole_number(self.seed, "seed"),
             "rename": MappingProxyType(new_names(self.rename)),
+            "text": as_texts(self.text),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -71,7 +75,7 @@ class InputSpec:
     def __repr__(self) -> str:
         given = list(self.given) if isinstance(self.given, Mapping) else type(self.given).__name__
         parts = {"given": given, "facts": dict(self.facts), "sizes": dict(self.sizes), "assume": list(self.assume)}
-        parts["rename"] = dict(self.rename)
+        parts |= {"rename": dict(self.rename), "text": list(self.text or ())}
         return f"<InputSpec {''.join(f'{name}={part}, ' for name, part in parts.items() if part)}seed={self.seed}>"
 
     @property
@@ -83,7 +87,7 @@ class InputSpec:
         """Returns a copy with some parts changed.
 
         Args:
-            changes: Any of `given`, `facts`, `sizes`, `assume`, `seed` and `rename`.
+            changes: Any of `given`, `facts`, `sizes`, `assume`, `seed`, `rename` and `text`.
         """
         if "given" in changes:
             given = changes["given"] if isinstance(changes["given"], Mapping) else {}
@@ -103,10 +107,15 @@ class InputSpec:
     def read(self, model: Model) -> InputSpec:
         """Returns a copy whose `given` is a dict of checked, read-only arrays, which later changes cannot reach.
 
+        Any text in `given` moves to `text`.
+
         Args:
             model: The model that the inputs are for.
         """
         network, files = model.network, dict(self._files)
+        texts, rest = split_text(network, self.given)
+        if texts:
+            return dataclasses.replace(self, given=rest, text=texts).read(model)
         given = prepare_inputs(network, self.given, copy=True)
         if isinstance(self.given, str | os.PathLike):
             files = dict.fromkeys(given, _absolute(self.given))
@@ -123,11 +132,30 @@ class InputSpec:
 
         Args:
             model: The model that the inputs are for.
-            inputs: In any form that `Model.run` takes.
+            inputs: In any form that `Model.run` takes, or an InputSpec, of which the data and the text count.
         """
-        old, new = self.read(model), InputSpec(inputs).read(model)
+        old, new = self.read(model), (inputs if isinstance(inputs, InputSpec) else InputSpec(inputs)).read(model)
         files = {name: path for name, path in old._files.items() if name not in new.given} | dict(new._files)
-        return dataclasses.replace(self, given={**old.given, **new.given}, _files=files)
+        replaced = new.data(model) if new.text else {}
+        given = {name: data for name, data in old.given.items() if name not in replaced} | dict(new.given)
+        text = new.text or (None if text_input(model.network) in new.given else old.text)
+        return dataclasses.replace(self, given=given, text=text, _files={n: files[n] for n in files if n in given})
+
+    def data(self, model: Model, state: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Returns the inputs that are not samples, by name: those that are given, and those that the text gives.
+
+        Args:
+            model: The model that the inputs are for.
+            state: The state of a session, whose cache the text follows.
+        """
+        spec = self.read(model)
+        given = dict(spec.given)
+        if not spec.text:
+            return given
+        return (
+            prepare_inputs(model.network, encode_inputs(model.network, tuple(spec.text), {**(state or {}), **given}))
+            | given
+        )
 
     def resolve(
         self, model: Model, fed_back: Mapping[str, Any] | None = None, *, trials: bool = True
@@ -139,12 +167,15 @@ class InputSpec:
         Args:
             model: The model that the inputs are for.
             fed_back: The inputs that a session holds from its last call. They take the place of data and samples.
+                It may also hold the rest of the session's state.
             trials: Whether to improve the samples by trial runs, as `Facts.sample_inputs` does.
         """
         if self.rename:
             return self._resolve_renamed(model, fed_back, trials)
         spec = self.read(model)
-        held = {**spec.given, **(fed_back or {})}
+        held = spec.data(model, fed_back) | {
+            name: data for name, data in (fed_back or {}).items() if name in model.inputs
+        }
         facts = model.infer(spec.facts or None)
         solution = facts._inference.sure
         for name, size in spec.sizes.items():

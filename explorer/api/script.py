@@ -17,6 +17,7 @@ from explorer.errors import ExplorerError, InputError
 from explorer.evaluator.machine import in_iteration
 from explorer.inputs.files.writing import results_writer
 from explorer.inputs.preparation import prepare_inputs, same_data
+from explorer.io.files import DiskFile
 from explorer.io.writing import Target, sources_of
 from explorer.notes import collected_notes
 from explorer.views.literals import Literals
@@ -78,11 +79,17 @@ class Script:
         engine = self._model._runner.engine
         if engine.is_external:
             yield self._literals.call("model = model.with_engine", engine.name, **engine.options)
+        if (tokenizer := self._model.network.tokenizer) is None:
+            return
+        if isinstance(tokenizer.file, DiskFile) and tokenizer.file.exists():
+            yield self._literals.call("model = model.with_tokenizer", str(tokenizer.file.path))
+        else:
+            yield "model = model.with_tokenizer(tokenizer)  # It was not read from a file, so define it first."
 
     def _inputs(self, spec: InputSpec) -> Iterator[str]:
         given = {name: self._file_with(spec, name, data) or data for name, data in spec.given.items()}
         parts = {"given": given, "facts": spec.facts, "sizes": spec.sizes, "assume": list(spec.assume)}
-        parts["rename"] = spec.rename
+        parts |= {"rename": spec.rename, "text": list(spec.text or ())}
         lines = [f"    {name}={self._literals.write(part)}," for name, part in parts.items() if part]
         if lines:
             yield from ("inputs = explorer.InputSpec(", *lines, f"    seed={spec.seed},", ")")

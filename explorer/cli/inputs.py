@@ -14,9 +14,12 @@ from explorer.cli.shared import remark
 from explorer.errors import InputError, NoSamplesError
 from explorer.graph import describe
 from explorer.inputs.preparation import Inputs, prepare_inputs
+from explorer.inputs.text.prompts import text_input
 
 
-def add_inputs_option(command: argparse.ArgumentParser, otherwise: str = "seeded sample inputs") -> None:
+def add_inputs_option(
+    command: argparse.ArgumentParser, otherwise: str = "seeded sample inputs", *, takes_text: bool = True
+) -> None:
     command.add_argument(
         "--inputs",
         action="append",
@@ -24,6 +27,11 @@ def add_inputs_option(command: argparse.ArgumentParser, otherwise: str = "seeded
         help="an .npz, JSON or test_data_set folder with the inputs; or for one input an .npy, TensorProto, image, "
         f"a sound or a value like 'steps=5'; may be repeated (default: {otherwise})",
     )
+    command.add_argument("--tokenizer", metavar="PATH", help="a tokenizer.json (default: the one beside the model)")
+    if takes_text:
+        command.add_argument(
+            "--text", dest="inputs", action="append", type=lambda text: [text], metavar="TEXT", help="run on this text"
+        )
 
 
 def add_init_option(command: argparse.ArgumentParser) -> None:
@@ -44,8 +52,11 @@ def given_inputs(model: Model, options: argparse.Namespace) -> dict[str, Any] | 
     return {name: data for inputs in prepared for name, data in inputs.items()}
 
 
-def _read_option(model: Model, text: str) -> Inputs:
-    if os.path.exists(text):
+def _read_option(model: Model, text: str | list[str]) -> Inputs:
+    """`text` is a list for --text."""
+    if isinstance(text, list) and text_input(model.network) is None:
+        raise InputError("--text is for a model that takes token ids, and this one does not. Use --inputs.")
+    if isinstance(text, list) or os.path.exists(text):
         return text
     if "=" not in text:
         return _literal(text)

@@ -12,6 +12,10 @@ from explorer.api.model import Model, load
 from explorer.course.hub import HubFile
 from explorer.errors import InputError
 from explorer.graph import Array
+from explorer.inputs.text.ports import Ports
+from explorer.inputs.text.roles import Role
+from explorer.inputs.text.tokenizer import Encoding, described_tokenizer
+from explorer.solver import Fact
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,40 +39,43 @@ MODEL = HubFile(
     "minilm.onnx",
 )
 _MAPS_IN_A_ROW = 4
+_ROLES = {"input_ids": Role.IDS, "attention_mask": Role.MASK, "token_type_ids": Role.SEGMENTS}
+_PORTS = Ports(dict.fromkeys(_ROLES, Fact()), _ROLES, {}, is_stateful=False)
 
 
 class Tokeniser:
     """Turns sentences into the inputs of a BERT model, by uncased WordPiece."""
 
     def __init__(self, vocabulary: Sequence[str]) -> None:
-        from tokenizers import Tokenizer, models, normalizers, pre_tokenizers  # only one lesson needs them
-
-        self._vocabulary = vocabulary
-        self._ids = {token: number for number, token in enumerate(vocabulary)}
-        tokenizer = Tokenizer(models.WordPiece(self._ids, max_input_chars_per_word=100))
-        tokenizer.normalizer = normalizers.BertNormalizer()
-        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        self._tokenizer = tokenizer.compile()
+        ids = {token: number for number, token in enumerate(vocabulary)}
+        self._vocabulary, self._padding = vocabulary, ids["[PAD]"]
+        pieces = {"unk_token": "[UNK]", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
+        cleaning = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": True}
+        ends = {"cls": ["[CLS]", ids["[CLS]"]], "sep": ["[SEP]", ids["[SEP]"]]}
+        self.tokenizer = described_tokenizer(
+            {
+                "version": "1.0",
+                "normalizer": {"type": "BertNormalizer", **cleaning},
+                "pre_tokenizer": {"type": "BertPreTokenizer"},
+                "model": {"type": "WordPiece", "vocab": ids, **pieces},
+                "post_processor": {"type": "BertProcessing", **ends},
+            }
+        )
 
     def tokens(self, sentence: str) -> list[str]:
         """The pieces of the sentence, between [CLS] and [SEP]. A piece that starts with ## continues a word."""
-        return [self._vocabulary[number] for number in self._encode(sentence)]
+        return [self._vocabulary[number] for number in self._encode(sentence).ids]
 
     def inputs(self, *sentences: str) -> dict[str, Array]:
         """The model's inputs, with a row for each sentence. The shorter ones are padded."""
         if not sentences:
             raise InputError("Give at least one sentence.")
-        rows = list(map(self._encode, sentences))
-        ids = np.full((len(rows), max(map(len, rows))), self._ids["[PAD]"], np.int64)
-        mask = np.zeros_like(ids)
-        for at, row in enumerate(rows):
-            ids[at, : len(row)], mask[at, : len(row)] = row, 1
-        return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        return _PORTS.for_tokens(list(map(self._encode, sentences)), padding=self._padding)
 
-    def _encode(self, sentence: str) -> list[int]:
+    def _encode(self, sentence: str) -> Encoding:
         if not isinstance(sentence, str):
             raise InputError(f"Give a sentence as a string, not a {type(sentence).__name__}.")
-        return [self._ids["[CLS]"], *self._tokenizer.encode(sentence).ids, self._ids["[SEP]"]]
+        return self.tokenizer.encoding(sentence)
 
 
 def fetch_minilm() -> tuple[Model, Tokeniser]:
@@ -76,8 +83,8 @@ def fetch_minilm() -> tuple[Model, Tokeniser]:
 
     >>> model, tokeniser = explorer.course.fetch_minilm()  # doctest: +SKIP
     """
-    vocabulary = VOCABULARY.fetch().read_text(encoding="utf-8").splitlines()
-    return load(MODEL.fetch()), Tokeniser(vocabulary)
+    tokeniser = Tokeniser(VOCABULARY.fetch().read_text(encoding="utf-8").splitlines())
+    return load(MODEL.fetch(), tokenizer=tokeniser.tokenizer), tokeniser
 
 
 def plot_attention(weights: Any, tokens: Sequence[str]) -> Figure:

@@ -13,7 +13,7 @@ from explorer.cancellation import check_cancelled
 from explorer.errors import InputError
 from explorer.graph import Network
 from explorer.inputs.preparation import inputs_called, prepare_inputs
-from explorer.inputs.text.prompts import TEXT_SUFFIX, read_text, takes_text, text_input
+from explorer.inputs.text.prompts import TEXT_SUFFIX, read_text, split_text, takes_text, text_input
 from explorer.notes import note
 from explorer.phrases import quoted
 
@@ -96,6 +96,8 @@ def blamed_on(sample: Sample) -> Iterator[None]:
 def holds_samples(network: Network, inputs: Any) -> bool:
     """Whether `inputs` is the path of a folder of samples, rather than the inputs of one run."""
     if not isinstance(inputs, str | os.PathLike) or not os.path.isdir(folder := Path(os.path.expanduser(inputs))):
+        return False
+    if split_text(network, inputs)[0]:
         return False
     samples = [path for path in _walk(network, folder, set()) if _is_sample(network, path)]
     return len(samples) > 1 or any(not path.is_dir() for path in samples)

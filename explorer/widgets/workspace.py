@@ -94,7 +94,7 @@ class Workspace:
         with collected_notes() as notes:
             for each in data:
                 spec = spec.with_data(self.model, each)
-            resolved = spec.resolve(self.model, fed_back, trials=trials)
+            resolved = spec.resolve(self.model, dict(session.state), trials=trials)
             is_same = self.debugger and spec.seed == self.spec.seed and same_data(resolved.values, self.debugger.inputs)
             if self.shows_past_call and not (is_same or restarts):
                 raise InputError(
@@ -163,7 +163,7 @@ class Workspace:
                     return self.open_on_samples
                 self.session = self.session or self.model.session()
                 spec = InputSpec(inputs).read(self.model)
-                debugger = self.session.debug(spec.given, max_steps=MAX_STEPS)
+                debugger = self.session.debug(spec.data(self.model, self.session.state), max_steps=MAX_STEPS)
         except ExplorerError as error:
             self.refusal = error
             return lambda: None
@@ -192,7 +192,8 @@ class Workspace:
         network = self.model.network
         empty = {name: None for name in network.required_inputs if network.values[name].declared.optional}
         self.spec = spec.replace(given=empty | dict(spec.given))
-        self.sources = {name: Source.GIVEN if name in spec.given else Source.FED_BACK for name in debugger.inputs}
+        given = spec.data(self.model, self.session.state if self.session else None)
+        self.sources = {name: Source.GIVEN if name in given else Source.FED_BACK for name in debugger.inputs}
 
     def _start(self, debugger: Debugger) -> None:
         """Runs the model once, and stays where that fails or is cancelled. Otherwise goes back to the start."""

@@ -16,6 +16,7 @@ from explorer.api.debugger import Debugger
 from explorer.api.excerpt import Excerpt
 from explorer.api.facts import Facts
 from explorer.api.forecast import Forecast
+from explorer.api.generation import Generation, GenerationComparison
 from explorer.api.history import History
 from explorer.api.model_diff import Diff
 from explorer.api.picture import Picture
@@ -27,6 +28,7 @@ from explorer.widgets.explorer import Explorer
 
 RETURNED = [Comparison, Cost, Debugger, Excerpt, Explorer, Facts, Forecast, History, Picture, Session]
 RETURNED += [Census, Diff, Study, TargetCheck]
+RETURNED += [Generation, GenerationComparison]
 EXPORTED = [
     getattr(module, name)
     for module in (explorer, explorer.examples, explorer.course)

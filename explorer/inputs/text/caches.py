@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,9 +54,8 @@ def find_caches(
     """The caches among some inputs, by name. `feedback` holds the outputs and inputs that the user has paired."""
     network, fact = inference.network, inference.fact
     paired = {name: output for output, name in feedback.items()}
-    by_stem = {_stem(output): output for output in network.graph.outputs if output not in feedback}
     for name in candidates:
-        if name not in paired and (output := by_stem.pop(_stem(name), None)) and _stem(name):
+        if name not in paired and (output := output_for(name, network.graph.outputs)) and output not in paired.values():
             paired[name] = output
     for name in candidates:
         if name not in paired and not _is_cross(name) and len(fact(name).shape or ()) > 1:
@@ -71,6 +71,12 @@ def find_caches(
     }
 
 
+def output_for(name: str, outputs: Iterable[str]) -> str | None:
+    """The output that is named as the next value of the input `name`."""
+    return next((output for output in outputs if _stem(name) and _stem(output) == _stem(name)), None)
+
+
+@functools.lru_cache(maxsize=4096)
 def _stem(name: str) -> tuple[str, ...]:
     """The words and numbers that `past_key_values.0.key` and `present.0.key` have in common."""
     words = re.findall(r"[a-z]+|\d+", _TENSE.sub(" ", name.lower().removesuffix(":0")))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from explorer.dims import Size
 from explorer.errors import InputError
-from explorer.graph import Array
+from explorer.graph import Array, Network
 from explorer.graph.dtypes import INT64
 from explorer.inputs.text.caches import Cache, find_caches
 from explorer.inputs.text.roles import Role, ids_by_facts, input_with, role_by_facts, roles_by_name
@@ -53,6 +54,10 @@ class Ports:
         for name, cache in self.caches.items():
             if name in held and cache.axis is not None and not cache.is_cross:
                 return int(np.shape(held[name])[cache.axis])
+        if self.named(Role.MASK) and any(
+            np.any(held.get(name, 0)) for name in self.caches if not self.caches[name].is_cross
+        ):
+            raise InputError("The cache has a fixed length, so it is not known where the text goes in it. Give arrays.")
         variables = (data for key, data in held.items() if self.is_stateful and key not in self.facts)
         return next((np.shape(data)[-2] for data in variables if np.ndim(data) == 4), 0)
 
@@ -60,10 +65,10 @@ class Ports:
         """The ids, mask and so on for one call. Short rows are padded at their end, with the token `padding`."""
         return self._arrays(self.roles, rows, past, padding, self.fixed_length())
 
-    def for_source(self, rows: Sequence[Encoding], padding: int = 0) -> dict[str, Array]:
-        """The ids and the mask of the encoder's tokens."""
+    def for_source(self, rows: Sequence[Encoding], padding: int = 0, width: int | None = None) -> dict[str, Array]:
+        """The ids and the mask of the encoder's tokens, padded to `width`."""
         roles = {name: _AS_SOURCE[role] for name, role in self.roles.items() if role in _AS_SOURCE}
-        return self._arrays(roles, rows, 0, padding, self.fixed_length(Role.SOURCE_IDS))
+        return self._arrays(roles, rows, 0, padding, width or self.fixed_length(Role.SOURCE_IDS))
 
     def empty_caches(self, others: Mapping[str, Any], batch: int = 1) -> dict[str, Array]:
         """The caches before the first call, to go with the other inputs. One of unknown shape is left out."""
@@ -123,9 +128,25 @@ def find_ports(
     shape = (facts[ids].shape if ids else None) or (None,)
     batch = shape[0] if len(shape) > 1 else None
     caches = find_caches(inference, [name for name in facts if name not in roles], batch, feedback)
-    growing = (cache for cache in caches.values() if not cache.is_cross)
-    past = next((each.fact.shape[each.axis] for each in growing if each.fact.shape and each.axis is not None), None)
+    totals = _total_lengths(network, caches.values(), shape[-1])
     for name in [name for name in facts if name not in roles and name not in caches]:
-        if (role := role_by_facts(inference, name, shape[-1], past)) and role not in roles.values():
+        if (role := role_by_facts(inference, name, shape[-1], totals)) and role not in roles.values():
             roles[name] = role
+    if (states := input_with(Role.SOURCE_STATES, roles)) and Role.SOURCE_MASK not in roles.values():
+        source = (facts[states].shape or ())[:2]
+        masks = [name for name in facts if name not in caches and roles.get(name, Role.MASK) is Role.MASK]
+        roles |= {
+            name: Role.SOURCE_MASK for name in masks if name not in stated and facts[name].shape == source != shape
+        }
     return Ports(facts, roles, caches, is_stateful=any(node.has_effect for node in network.graph.nodes))
+
+
+def _total_lengths(network: Network, caches: Iterable[Cache], tokens: Size | None) -> set[Size]:
+    """The forms in which the number of all tokens appears: as a sum, and as the declared length of a new cache."""
+    totals: set[Size | None] = set()
+    for cache in caches:
+        if cache.output and cache.fact.shape and cache.axis is not None and not cache.is_cross:
+            past, declared = cache.fact.shape[cache.axis], network.values[cache.output].declared.shape or ()
+            totals.update(declared[cache.axis : cache.axis + 1])
+            totals.add(None if past is None or tokens is None else past + tokens)
+    return {size for size in totals if size is not None and size != tokens}

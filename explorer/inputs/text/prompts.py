@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import reprlib
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
@@ -64,9 +65,9 @@ def split_text(network: Network, inputs: Any) -> tuple[Texts | None, Any]:
     if isinstance(inputs, dict | MappingProxyType):  # not an .npz, whose values are read when they are looked at
         if any(map(_may_be_text, inputs.values())) and (name := text_input(network)):
             key = name if name in inputs else name.removesuffix(":0")
-            if texts := _texts(inputs.get(key)):
+            if texts := _texts(network, inputs.get(key)):
                 return texts, {other: data for other, data in inputs.items() if other != key}
-    elif _may_be_text(inputs) and text_input(network) and (texts := _texts(inputs)):
+    elif _may_be_text(inputs) and text_input(network) and (texts := _texts(network, inputs)):
         return texts, None
     return None, inputs
 
@@ -77,8 +78,10 @@ def _may_be_text(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def _texts(data: Any) -> Texts | None:
+def _texts(network: Network, data: Any) -> Texts | None:
     """None if the data is not text. A lone string is a path if there is such a file, or if it looks like one."""
+    if isinstance(data, str) and not re.search(r"\w", data) and has_tokenizer(network):
+        return (data,)  # such as a full stop, which is also a folder
     if isinstance(data, str | os.PathLike):
         path = os.path.expanduser(os.fsdecode(data))
         if path.lower().endswith(TEXT_SUFFIX) and os.path.isfile(path):
@@ -88,12 +91,23 @@ def _texts(data: Any) -> Texts | None:
         if re.fullmatch(r"\S*[_/\\]\S*", data):
             note(f"There is no file or folder {data!r}, so that is taken as text.")
         return (data,)
+    rows = _rows(data)
+    return None if rows and all(isinstance(row, str) and _is_file_name(row) for row in rows) else rows
+
+
+def _rows(data: Any) -> Texts | None:
     if not isinstance(data, list | tuple) or not data:
         return None
     rows = tuple(tuple(row) if isinstance(row, list | tuple) and len(row) == 2 else row for row in data)
-    parts = [part for row in rows for part in (row if isinstance(row, tuple) else (row,))]
-    is_text = all(isinstance(part, str) for part in parts) and not all(map(_is_file_name, parts))
-    return rows if is_text else None
+    parts = (part for row in rows for part in (row if isinstance(row, tuple) and len(row) == 2 else (row,)))
+    return rows if all(isinstance(part, str) for part in parts) else None
+
+
+def as_texts(data: Any) -> Texts | None:
+    """Checks an option that can only be text, or None."""
+    if (rows := _rows([data] if isinstance(data, str) else data)) or data is None:
+        return rows
+    raise InputError(f"`text` is a string, or a list of strings or of pairs of them, not {reprlib.repr(data)}.")
 
 
 def _is_file_name(text: str) -> bool:
@@ -110,10 +124,10 @@ def read_text(path: Path) -> str:
 
 def encode_inputs(network: Network, texts: Texts, held: Mapping[str, Any]) -> dict[str, Array]:
     """The inputs for some texts. They follow the cache in `held`, which holds other inputs and a session's state."""
+    if text_input(network) is None:
+        raise InputError("The model has no input for token ids, so it takes no text. Give arrays.")
     if (tokenizer := tokenizer_of(network)) is None:
-        raise InputError(
-            f"{str(texts[0])[:60]!r} is not a file, and to run on text the model needs a tokenizer.", advice=HOW_TO_GIVE
-        )
+        raise InputError(f"{str(texts[0])[:60]!r} names no file, and as text it needs a tokenizer.", advice=HOW_TO_GIVE)
     ports, rows = ports_of(network), list(map(tokenizer.encoding, texts))
     if not all(row.ids for row in rows):
         raise InputError("The text has no tokens. Give at least one character.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from explorer.dims import Size
 from explorer.graph import Network, ValueType
@@ -90,19 +90,22 @@ def vocabulary_size(inference: Inference, name: str) -> int:
 
 
 def ids_by_facts(inference: Inference, candidates: Iterable[str]) -> str | None:
-    """The only candidate that can hold tokens, or else the first if it also indexes the largest table."""
+    """The candidate whose table has a row for each score in an output; or else the first, if its table is largest."""
     values = inference.network.values
     tables = {name: vocabulary_size(inference, name) for name in candidates if _suits(Role.IDS, values[name].declared)}
     indices = [name for name in tables if tables[name]]
+    widths = {shape[-1] for name in inference.network.graph.outputs if (shape := inference.fact(name).shape)}
+    if len(scored := [name for name in indices if tables[name] in widths]) == 1:
+        return scored[0]
     return indices[0] if indices and tables[indices[0]] == max(tables.values()) else None
 
 
-def role_by_facts(inference: Inference, name: str, tokens: Size | None, past: Size | None) -> Role | None:
-    """The role of an input beside ids that are `tokens` long and a cache that is `past` long, if its use shows it."""
+def role_by_facts(inference: Inference, name: str, tokens: Size | None, totals: Collection[Size]) -> Role | None:
+    """The role of an input, if its use shows it. `tokens` counts the new tokens, and each of `totals` all tokens."""
     fact = inference.fact(name)
     if not fact.shape or len(fact.shape) > 2 or fact.dtype is None or tokens is None:
         return None
-    if not isinstance(past, int | None) and fact.shape[-1] == past + tokens:
+    if fact.shape[-1] in totals:
         return Role.MASK if fact.dtype == BOOL or is_integer(fact.dtype) else None
     if fact.shape[-1] == tokens and is_integer(fact.dtype) and (rows := vocabulary_size(inference, name)):
         return Role.POSITIONS if rows > _MOST_SEGMENTS else Role.SEGMENTS

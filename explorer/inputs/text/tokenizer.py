@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -130,15 +130,19 @@ def tokenizer_of(network: Network) -> Tokenizer | None:
 
 
 def _read(file: File) -> Tokenizer:
-    import tokenizers  # few runs need it
-
     try:
         description = read_object(file)
     except ModelError as error:
         raise InputError(f"The tokenizer cannot be read. {error}") from None
     # A file keeps the truncation of its last use, which would drop the end of a text without a word.
-    description |= {"truncation": None, "padding": None}
-    with _library_errors(f"{file} is not a {FILE_NAME} that `tokenizers` can read"):
+    return described_tokenizer(description | {"truncation": None, "padding": None}, file)
+
+
+def described_tokenizer(description: Mapping[str, Any], file: File | None = None) -> Tokenizer:
+    """`description` is the content of a `tokenizer.json`."""
+    import tokenizers  # few runs need it
+
+    with _library_errors(f"{file or 'This'} is not a {FILE_NAME} that `tokenizers` can read"):
         return Tokenizer(tokenizers.Tokenizer.from_str(json.dumps(description)), file)
 
 

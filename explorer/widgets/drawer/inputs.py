@@ -7,10 +7,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from explorer.api.input_spec import InputSpec
 from explorer.errors import InputError
 from explorer.inputs.assumed_values import flags
 from explorer.inputs.preparation import Inputs
 from explorer.inputs.renaming import parse_new_names, renamed_in
+from explorer.inputs.text.prompts import takes_text
+from explorer.phrases import count
 from explorer.views.markup import Markup, tag
 from explorer.views.panels.elements import button, field, submit
 from explorer.views.words import shorten
@@ -22,6 +25,7 @@ Fields = Mapping[str, str]
 _ALL = "all"
 """In the names of fields, this stands for all inputs, where a number stands for one."""
 _IN_MEMORY = "your data"
+_LINE_BREAK = "↵"
 
 
 class InputsTab(Tab):
@@ -62,6 +66,7 @@ class InputsTab(Tab):
         caveat = "The shapes in the graph hold only for such inputs." if self._is_narrowed else None
         return tag(
             "form",
+            self._text_field(),
             tag("div", self._input_table(), (tag("p", tag("small", note)) for note in workspace.input_notes)),
             tag("div", self._size_fields()),
             tag("div", assume, self._rename_field(), submit("Apply"), reset),
@@ -72,12 +77,27 @@ class InputsTab(Tab):
             autocomplete="off",
         )
 
+    def _text_field(self) -> Markup | None:
+        if not takes_text(self._workspace.model.network):
+            return None
+        batch = self._workspace.spec.text or ()
+        placeholder = count(len(batch), "text") if batch else "Type a sentence, and press Enter"
+        return tag("div", field("text", "text", value=self._shown_text(), placeholder=placeholder))
+
+    def _shown_text(self) -> str:
+        """A line break shows as a sign, since the field has one line. A batch or a pair does not show."""
+        match self._workspace.spec.text:
+            case (str(text),):
+                return text.replace("\n", _LINE_BREAK)
+        return ""
+
     def _input_table(self) -> Markup:
         workspace, facts = self._workspace, self._own_facts() | dict(self._workspace.spec.facts)
         cells = [tag("h4", heading) for heading in ("Input", "Shape", "Path of data", "")]
         for at, name in enumerate(self._names):
             is_fed_back = workspace.sources.get(name) is Source.FED_BACK
-            otherwise = "fed back" if is_fed_back else "a sample"
+            is_text = workspace.spec.text and workspace.sources.get(name) is Source.GIVEN
+            otherwise = "fed back" if is_fed_back else "from the text" if is_text else "a sample"
             data = None if is_fed_back else self._data_text(name)
             cells += [
                 tag("span", shorten(name, 40), title=name),
@@ -159,6 +179,9 @@ class InputsTab(Tab):
         if seed < 0:
             raise InputError(f"The seed must be 0 or more, not {seed}.")
         edited = spec.replace(given=given, facts=facts, sizes=sizes, assume=assumed, seed=seed, rename=rename)
+        if (text := fields.get("text")) not in (None, self._shown_text()):
+            edited = edited.replace(text=None)
+            files.insert(0, InputSpec(text=text.replace(_LINE_BREAK, "\n")) if text else None)
         self._workspace.apply(edited, *files)
 
     def _upload(self, fields: Fields, key: str, name: str, content: memoryview) -> None:
