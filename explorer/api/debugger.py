@@ -11,17 +11,22 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 from explorer.analysis.quantisation import quantised_values
+from explorer.api.arithmetic import Arithmetic
 from explorer.api.excerpt import Excerpt
 from explorer.api.history import History
 from explorer.api.observable import Observable
 from explorer.debugger import breakpoints, loop_queries
+from explorer.debugger.backtracking import Place
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.debugger.cursor import Cursor
+from explorer.debugger.derivation import derivation_at
+from explorer.debugger.elements import element_at, element_meant
 from explorer.debugger.failures import explained
+from explorer.debugger.fields.replay import Field, ends_of_field
 from explorer.debugger.history import Values
 from explorer.debugger.loop_queries import Slice, slices_in
 from explorer.debugger.nonfinite import NonFinite, first_nonfinite
-from explorer.debugger.origin import Provenance, Tracer, element_meant
+from explorer.debugger.origin import Provenance, origin_of
 from explorer.debugger.ranges import Extent
 from explorer.debugger.recording import EditRecord, Recording
 from explorer.debugger.search import Iterations, Search, is_made, resolve_iterations
@@ -57,6 +62,7 @@ if TYPE_CHECKING:
     from explorer.api.session import Session
 
 Iteration = int | tuple[int, ...] | None
+Index = int | tuple[int, ...]
 Condition = Callable[["Debugger"], Any]
 
 _P = ParamSpec("_P")
@@ -560,7 +566,56 @@ class Debugger(Displayed, Observable):
         value = self._network.value(name)
         iterations = resolve_iterations(self._machine, value, iteration)
         element = element_meant(value.name, self._cursor.search.value(value, iterations), index)
-        return Tracer(self._cursor.search).trace(value.name, iterations, element)
+        return origin_of(self._cursor.search, Place(value.name, iterations, element))
+
+    @_exclusive
+    def explain(self, name: str, index: Index = (), iteration: Iteration = None) -> Arithmetic:
+        """How one element was made: its formula, and the same with this run's numbers. The debugger does not move.
+
+        Args:
+            name: The name of the value.
+            index: The element. In a sequence, the position of the tensor comes first.
+            iteration: A number, or a tuple for nested loops, outermost first. By default, the current one or 0.
+        """
+        value = self._network.value(name)
+        place = Place(value.name, resolve_iterations(self._machine, value, iteration), None)
+        return Arithmetic(derivation_at(self._cursor.search, place, index, self._machine), self.lock)
+
+    @_exclusive
+    def receptive_field(
+        self, name: str, index: Index, source: str, iteration: Iteration = None, source_iteration: Iteration = None
+    ) -> Any:
+        """The elements of `source` on which one element of `name` can depend in this run, as a bool array.
+
+        Args:
+            name: The name of the later value.
+            index: Its element.
+            source: The name of the earlier value, such as an input. For a sequence, the result is a list of arrays.
+            iteration: The iteration of `name`, as for `value`.
+            source_iteration: The iteration of `source`. By default, the same in the loops that hold both.
+        """
+        field = self._field(source, name, source_iteration, iteration)
+        return field.receptive(element_at(name, field.target, index))
+
+    @_exclusive
+    def projective_field(
+        self, source: str, index: Index, name: str, iteration: Iteration = None, source_iteration: Iteration = None
+    ) -> Any:
+        """The elements of `name` that can depend on one element of `source` in this run, as a bool array.
+
+        Args:
+            source: The name of the earlier value, such as an input.
+            index: Its element.
+            name: The name of the later value. For a sequence, the result is a list of arrays.
+            iteration: The iteration of `name`, as for `value`.
+            source_iteration: The iteration of `source`. By default, the same in the loops that hold both.
+        """
+        field = self._field(source, name, source_iteration, iteration)
+        return field.projective(element_at(source, field.source, index))
+
+    def _field(self, source: str, target: str, source_iteration: Iteration, iteration: Iteration) -> Field:
+        ends = self._network.value(source), self._network.value(target)
+        return Field(self._cursor.search, *ends_of_field(self._machine, *ends, source_iteration, iteration))
 
     @_exclusive
     def extract(

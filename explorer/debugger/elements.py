@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import copy
-import dataclasses
 import itertools
 import operator
 from collections.abc import Sequence
@@ -14,13 +13,14 @@ import numpy as np
 
 from explorer.debugger import nonfinite
 from explorer.debugger.float_tensors import float_tensors
+from explorer.debugger.numbering import Numbering, run_on_numbers
+from explorer.errors import InputError
 from explorer.evaluator import Kernel
-from explorer.graph import Array, Operation
-from explorer.graph.dtypes import INT64
-from explorer.graph.element_mapping import copied_from
+from explorer.graph import Operation, describe
+from explorer.graph.elements.formulas import copied_element
+from explorer.graph.elements.tensors import Computation
 from explorer.graph.operation import as_results
 from explorer.graph.persistent_list import ListValue, changed_part, with_items
-from explorer.ops.containers.tensor_lists import ListOp
 
 
 class Element(NamedTuple):
@@ -28,6 +28,10 @@ class Element(NamedTuple):
     """The flat index within its tensor."""
     item: int | None = None
     """In a sequence, the position of that tensor."""
+
+    @classmethod
+    def at(cls, position: Sequence[int], shape: Sequence[int]) -> Element:
+        return cls(int(np.ravel_multi_index(position, shape, mode="wrap")) if len(position) else 0)
 
     def tensor_in(self, data: Any) -> Any:
         return data if self.item is None else data[self.item]
@@ -65,7 +69,7 @@ def source_element(
     test = np.isnan if np.isnan(number) else np.isinf
     if element.item is not None:
         return None
-    handed = nonfinite.inherited_from(op, engine_kernel or op.kernel(), operands, output, tensor, element.flat, test)
+    handed = nonfinite.inherited_from(Computation.of(op, operands, tensor, output), engine_kernel, element.flat, test)
     return handed and (handed[0], Element(handed[1]))
 
 
@@ -112,18 +116,45 @@ def _passed_whole(op: Operation, operands: Sequence[Any], output: int, element: 
 def _copied(
     op: Operation, operands: Sequence[Any], output: int, result: Any, element: Element
 ) -> tuple[int, Element] | None:
-    """Finds the source by running the op on element numbers, which continue across the tensors of a sequence."""
-    on_tags = dataclasses.replace(op, dtype=INT64) if isinstance(op, ListOp) else op
-    before = 0 if element.item is None else sum(map(_size, result[: element.item]))
-    if (found := copied_from(on_tags, operands, output, before + element.flat)) is None:
-        return None
-    at, flat = found
-    if not isinstance(operands[at], ListValue):
-        return at, Element(flat)
-    starts = [0, *itertools.accumulate(map(_size, operands[at]))]
-    item = bisect.bisect_right(starts, flat) - 1
-    return at, Element(flat - starts[item], item)
+    if not any(isinstance(value, ListValue) for value in (result, *operands)):
+        found = copied_element(Computation.of(op, operands, result, output), element.position_in(result))
+        return found and (found[0], Element.at(found[1], operands[found[0]].shape))
+    numbering, given = Numbering[tuple[int, int | None]](), list(operands)
+    for at in op.moved(len(operands)):
+        if isinstance(operand := operands[at], ListValue):
+            given[at] = with_items(operand, (numbering.number(each, (at, item)) for item, each in enumerate(operand)))
+        else:
+            given[at] = numbering.number(operand, (at, None))
+    for (at, item), flat, _ in numbering.sources(element.read(run_on_numbers(op, given)[output])):
+        return at, Element(int(flat[0]), item)
+    return None
 
 
-def _size(tensor: Array | None) -> int:
-    return 0 if tensor is None else tensor.size
+def element_meant(name: str, data: Any, index: Any) -> Element | None:
+    """The element at the user's index; with no index, the first NaN or infinity, if there is one."""
+    if index is not None:
+        return element_at(name, data, index)
+    tensors: dict[int | None, Any] = dict(enumerate(data)) if isinstance(data, ListValue) else {None: data}
+    for test in (np.isnan, np.isinf):
+        for item, tensor in tensors.items():
+            if float_tensors([tensor]) and (mask := test(tensor)).any():
+                return Element(int(mask.argmax()), item)
+    return None
+
+
+def element_at(name: str, data: Any, index: Any) -> Element:
+    """The element at the user's index. In a sequence, the index begins with the position of a tensor."""
+    position = tuple(index) if isinstance(index, tuple | list) or np.ndim(index) else (index,)
+    item, tensor = None, data
+    if isinstance(data, ListValue) and _is_within(position[:1], (len(data),)):
+        item, position = int(position[0]) % len(data), position[1:]
+        tensor = data[item]
+    if not isinstance(tensor, np.ndarray) or not _is_within(position, tensor.shape):
+        raise InputError(f"'{name}' is {describe(data)}, so it has no element {index!r}.")
+    return Element.at(position, tensor.shape)._replace(item=item)
+
+
+def _is_within(position: tuple[Any, ...], shape: tuple[int, ...]) -> bool:
+    return len(position) == len(shape) and all(
+        isinstance(at, int | np.integer) and -size <= at < size for at, size in zip(position, shape, strict=True)
+    )

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import bisect
 import enum
-import functools
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -19,9 +17,10 @@ from explorer.debugger.stores import transfers_at
 from explorer.evaluator import Kernel, Machine, Position, Stops
 from explorer.graph import Array, Category, Control, Node, Operation, Provider
 from explorer.graph.dtypes import is_float
+from explorer.graph.elements.flows import one_element, reach_of, reads_of
+from explorer.graph.elements.tensors import Computation
 from explorer.graph.operation import as_results
 from explorer.graph.persistent_list import ListValue
-from explorer.ops.base.checks import is_broadcastable
 from explorer.ops.base.effects import StateOp
 
 Test = Callable[[Array], Array]
@@ -47,7 +46,7 @@ class Creation(NamedTuple):
     """The value or variable that holds it."""
 
 
-class _Computation(NamedTuple):
+class _Call(NamedTuple):
     op: Operation
     operands: Sequence[Any]
     results: Sequence[tuple[str, Any]]
@@ -76,7 +75,7 @@ def created_at(recording: Recording, machine: Machine, *, infinities: bool) -> C
     return None
 
 
-def _computations(node: Node, machine: Machine) -> list[_Computation]:
+def _computations(node: Node, machine: Machine) -> list[_Call]:
     """The computations that the node has just made. Values that it only forwards are left out."""
     op = node.op
     if isinstance(op, Control) or node.gate:
@@ -84,7 +83,7 @@ def _computations(node: Node, machine: Machine) -> list[_Computation]:
     outputs = [(name, machine.read(name) if name else None) for name in node.outputs]
     if isinstance(op, StateOp):
         return [
-            _Computation(
+            _Call(
                 transfer.op,
                 [source.data for source in transfer.sources],
                 [(transfer.target.key, transfer.result)] if transfer.target else outputs,
@@ -94,7 +93,7 @@ def _computations(node: Node, machine: Machine) -> list[_Computation]:
         ]
     if op.category in (Category.CONSTANT, Category.STATE):
         return []
-    return [_Computation(op, machine.read_all(node.inputs), outputs, machine.program.engine_kernel(node))]
+    return [_Call(op, machine.read_all(node.inputs), outputs, machine.program.engine_kernel(node))]
 
 
 def _may_be_new(op: Operation, result: Any) -> bool:
@@ -105,22 +104,24 @@ def _may_be_new(op: Operation, result: Any) -> bool:
     return is_computed and any(_may_be_new(op, tensor) for tensor in result)
 
 
-def _is_created(node: Node, computation: _Computation, output: int, test: Test) -> bool:
+def _is_created(node: Node, computation: _Call, output: int, test: Test) -> bool:
     """Whether an element of the result meets the test, and would do so even if no operand element did."""
     op, operands, results, engine_kernel = computation
     masks = [test(tensor) for tensor in float_tensors([results[output][1]])]
     if op.moved(len(operands)) or not any(mask.any() for mask in masks):
         return False
     attributes = [np.asarray(value) for value in node.attributes.values() if isinstance(value, float | np.ndarray)]
-    in_attributes = [test(tensor) for tensor in float_tensors(attributes)]
-    handed = [test(tensor) for tensor in float_tensors(operands)] + in_attributes
-    if not any(mask.any() for mask in handed):
-        return True
-    if op.elementwise and all(is_broadcastable(mask.shape, masks[0].shape) for mask in handed):
-        return bool((masks[0] & ~functools.reduce(operator.or_, handed)).any())
-    if op.stateful or any(mask.any() for mask in in_attributes):
+    if any(test(tensor).any() for tensor in float_tensors(attributes)):
         return False
-    # Any other op is run again with finite stand-ins, so it need not declare an element mapping.
+    if not any(test(tensor).any() for tensor in float_tensors(operands)):
+        return True
+    if op.elementwise:
+        whole = Computation.of(op, operands, results[output][1], output)
+        handed = {x: test(x.data) for x in whole.operands if x and float_tensors([x.data])}
+        return bool((masks[0] & ~reach_of(whole, handed)).any())
+    if op.stateful:
+        return False
+    # An element that reads many others may have overflowed by itself, so the op is run again with finite stand-ins.
     kernel = engine_kernel or op.kernel()
     for scale in _STAND_IN_SCALES:
         again = float_tensors([_rerun(kernel, [_made_finite(operand, test, scale) for operand in operands], output)])
@@ -153,45 +154,40 @@ def _rerun(kernel: Kernel, operands: Sequence[Any], output: int) -> Any:
     return result if isinstance(result, ListValue) else np.asarray(result)
 
 
-def _broadcast_source(operand: Array, result: Array, index: int) -> int:
-    """The flat index of the operand's element that broadcasting puts at that one of the result."""
-    return int(np.broadcast_to(np.arange(operand.size).reshape(operand.shape), result.shape).flat[index])
-
-
 def inherited_from(
-    op: Operation, kernel: Kernel, operands: Sequence[Any], output: int, result: Array, index: int, test: Test
+    computation: Computation, engine_kernel: Kernel | None, flat: int, test: Test
 ) -> tuple[int, int] | None:
     """The operand and flat index of a non-finite element that makes this one of the result so, if there is one.
 
-    Found by experiment: the kernel is run again with ever more of those elements replaced by 1.
+    The suspects are the non-finite elements that it depends on. The kernel is run again with ever more of them replaced
+    by 1, because reading one does not prove that it is the cause.
     """
+    op, operands, result = computation
+    data = [x and x.data for x in operands]
+    bad = {at: test(each) for at, each in enumerate(data) if isinstance(each, np.ndarray) and float_tensors([each])}
+    if not any(mask.any() for mask in bad.values()):
+        return None
+    masks = reads_of(computation, one_element(result.shape, result.flat(flat).index)).masks
+    read = {at: np.flatnonzero(mask & masks[at]) for at, mask in bad.items()}
     if op.stateful:  # a random op cannot be run again, but Dropout keeps each element in its place
-        first = operands[0] if op.elementwise and float_tensors(operands[:1]) else None
-        is_handed = first is not None and first.shape == result.shape and test(first.flat[index])
-        return (0, index) if is_handed else None
-    tensors = {at: each for at, each in enumerate(operands) if isinstance(each, np.ndarray) and float_tensors([each])}
-    if op.elementwise and all(is_broadcastable(tensor.shape, result.shape) for tensor in tensors.values()):
-        own = {at: _broadcast_source(tensor, result, index) for at, tensor in tensors.items()}
-        bad = {at: np.array([place] if test(tensors[at].flat[place]) else [], int) for at, place in own.items()}
-    else:
-        bad = {at: np.flatnonzero(test(tensor)) for at, tensor in tensors.items()}
-    bad = {at: places for at, places in bad.items() if places.size}
+        return (0, int(read[0][0])) if op.elementwise and len(read.get(0, ())) else None
+    # The others come last. A kernel may spread a NaN further than its op does, by multiplying it by a weight of 0.
+    suspects = [*read.items(), *((at, np.flatnonzero(mask & ~masks[at])) for at, mask in bad.items())]
 
     def persists(kept: int) -> bool:
-        """Whether the element is still bad with only the first `kept` bad elements left in."""
-        cleaned = list(operands)
-        for at, places in bad.items():
-            cleaned[at] = operands[at].copy()
-            cleaned[at].reshape(-1)[places[max(kept, 0) :]] = 1
+        """Whether the element is still bad with only the first `kept` suspects left in."""
+        cleaned = [np.array(each) if at in bad else each for at, each in enumerate(data)]
+        for at, places in suspects:
+            cleaned[at].flat[places[max(kept, 0) :]] = 1
             kept -= len(places)
-        again = _rerun(kernel, cleaned, output)
-        return isinstance(again, np.ndarray) and index < again.size and bool(test(again.flat[index]))
+        again = _rerun(engine_kernel or op.kernel(), cleaned, result.output)
+        return isinstance(again, np.ndarray) and flat < again.size and bool(test(again.flat[flat]))
 
-    total = sum(map(len, bad.values()))
-    if total == 0 or persists(0):
+    if persists(0):
         return None
-    culprit = bisect.bisect_left(range(1, total), True, key=persists)
-    for at, places in bad.items():
+    near, total = sum(map(len, read.values())), sum(len(places) for _, places in suspects)
+    culprit = bisect.bisect_left(range(1, near if near and persists(near) else total), True, key=persists)
+    for at, places in suspects:
         if culprit < len(places):
             return at, int(places[culprit])
         culprit -= len(places)

@@ -11,6 +11,7 @@ from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import OpTable
 from explorer.graph import Array, Handle, OperandError
 from explorer.graph.dtypes import BOOL, DType, dtype_name, is_float, is_integer
+from explorer.graph.elements import Do, Tensor
 from explorer.graph.types import UNKNOWN
 from explorer.ops.base.wrappers import Checked, Wrapper
 from explorer.ops.math import logic
@@ -68,6 +69,11 @@ class Promoted(Wrapper):
             return self.op.symbolic(values, [BOOL, BOOL])
         one, other = dtypes
         return None if one is None or other is None else self.op.symbolic(values, [common_dtype(one, other)] * 2)
+
+    def parts(self, do: Do, a: Tensor, b: Tensor) -> Any:
+        common = self._common(a.data.dtype, b.data.dtype)
+        result = do(self.op, *(x if x.data.dtype == common else do(Cast(common), x) for x in (a, b)))
+        return do(Cast(common), result) if self.on_truth and common != BOOL else result
 
 
 def _check_iff(condition: Array, a: Array, b: Array) -> None:

@@ -8,7 +8,9 @@ import numpy as np
 
 from explorer.dims import Equal
 from explorer.graph import DEAD, Array, Category, OperandError, Shape, ValueType, describe
+from explorer.graph.elements import Do, Expression, Index, Link, Noted, Tensor, broadcast
 from explorer.ops.array.reshaping import Identity
+from explorer.ops.base.composites import Composite
 from explorer.ops.op import Op
 from explorer.ops.state.variables import fits
 from explorer.solver import Rules, Variable, given
@@ -26,7 +28,7 @@ class Relay(Identity):
         return self.description
 
 
-class Relays(Op):
+class Relays(Composite):
     """Passes each of its inputs on unchanged."""
 
     category = Category.SHAPE
@@ -38,6 +40,9 @@ class Relays(Op):
     async def infer(self, s: Rules, *operands: Variable) -> None:
         for output, operand in zip(s.outputs, operands, strict=True):
             s.alias(output, operand)
+
+    def parts(self, do: Do, *operands: Tensor) -> Any:
+        return operands
 
 
 class Switch(Op):
@@ -56,6 +61,12 @@ class Switch(Op):
         s.equals(predicate.rank, 0, why="its predicate must be a scalar")
         for output in s.outputs:
             s.alias(output, data)
+
+    def dependence(self, y: Tensor, data: Tensor, predicate: Tensor) -> list[Link]:
+        return [broadcast(data, y)]
+
+    def formula(self, y: Tensor, index: Index, data: Tensor, predicate: Tensor) -> Expression:
+        return Noted(data[index], f"The predicate sends it to output {y.output}.", (predicate[()],))
 
 
 class Marker(Op):

@@ -14,10 +14,10 @@ Row: TypeAlias = tuple[str, ...]
 _Entry = TypeVar("_Entry")
 
 # Styles are inline, so that an output keeps them wherever it is copied or exported.
-_QUIET = "color:var(--jp-ui-font-color2,#66707d)"
+QUIET = "color:var(--jp-ui-font-color2,#66707d)"
 _ALARM = "color:var(--jp-error-color1,#d32f2f)"
-_CODE = "font-family:var(--jp-code-font-family,monospace);font-size:12px;white-space:pre-wrap"
-_CELL = f"{_CODE};text-align:left;vertical-align:top;padding:1px 18px 1px 0;max-width:none"
+CODE = "font-family:var(--jp-code-font-family,monospace);font-size:12px;white-space:pre-wrap"
+_CELL = f"{CODE};text-align:left;vertical-align:top;padding:1px 18px 1px 0;max-width:none"
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Display(Displayed):
     def html(self) -> Markup:
         return tag(
             "div",
-            tag("div", tag("b", self.title), " ", tag("span", self.subtitle, style=_QUIET)),
+            tag("div", tag("b", self.title), " ", tag("span", self.subtitle, style=QUIET)),
             (_table(section) for section in self.sections if section.rows),
             class_="tgx-report",
         )
@@ -87,9 +87,9 @@ def _table(section: Section) -> Markup:
     outer, heading = ("details", "summary") if section.folded else ("div", "div")
     return tag(
         outer,
-        tag(heading, section.heading, style=f"margin-top:6px;font-size:12px;{_ALARM if section.alarming else _QUIET}"),
+        tag(heading, section.heading, style=f"margin-top:6px;font-size:12px;{_ALARM if section.alarming else QUIET}"),
         tag("table", rows, style="margin:0;border:0;table-layout:auto"),
-        tag("div", f"and {section.omitted:,} more", style=_QUIET) if section.omitted else None,
+        tag("div", f"and {section.omitted:,} more", style=QUIET) if section.omitted else None,
         class_="mathjax_ignore tex2jax_ignore",  # a name may hold dollar signs
         style="max-height:420px;overflow:auto",
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from explorer.graph.dtypes import is_float
-from explorer.graph.elements import Apply, Fold, Named, Noted, Read
+from explorer.graph.elements import Apply, Fold, Named, Noted, Read, Stack
 from explorer.graph.elements.flows import Flows, Vertex, one_element, reads_of
 from explorer.graph.elements.formulas import definition, formula_of
 from explorer.graph.elements.tensors import Computation, Intermediate
@@ -49,8 +49,8 @@ def _assert_leaves(expression, masks, tolerance, rng):
         case Read(tensor=tensor) if tensor in masks:
             inside, *index = np.broadcast_arrays(expression.inside, *expression.index)
             assert masks[tensor][tuple(at[inside] for at in index)].all(), "a term lies outside the dependence"
-        case Apply():
-            for argument in expression.arguments:
+        case Apply(arguments=arguments) | Stack(items=arguments):
+            for argument in arguments:
                 _assert_leaves(argument, masks, tolerance, rng)
         case Fold(terms=inner) | Named(expression=inner) | Noted(expression=inner):
             _assert_leaves(inner, masks, tolerance, rng)

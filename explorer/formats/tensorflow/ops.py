@@ -10,9 +10,12 @@ import numpy as np
 from explorer.dims import Equal
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, STRING, DType, is_float
+from explorer.graph.elements import Do, Tensor
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.array.padding import zero_value
+from explorer.ops.array.reshaping import with_shape
 from explorer.ops.base.checks import check_shape
+from explorer.ops.base.composites import Composite
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.wrappers import Wrapper
 from explorer.ops.math import logic
@@ -20,7 +23,7 @@ from explorer.ops.op import Op
 from explorer.solver import Rules, Variable, given
 
 
-class SelectRows(Op):
+class SelectRows(Composite):
     """Chooses between two tensors of one shape: as a whole, row by row, or element by element."""
 
     identity = logic.WHERE.identity
@@ -41,6 +44,10 @@ class SelectRows(Op):
         rank, dims = await condition.rank, await s.output.shape
         s.shaped(condition, dims[:rank] if rank < 2 else dims, why="its condition must match the rows, or the whole")
 
+    def parts(self, do: Do, condition: Tensor, if_true: Tensor, if_false: Tensor) -> Any:
+        rows = with_shape(do, condition, condition.shape + (1,) * (if_true.ndim - condition.ndim))
+        return do(logic.WHERE, rows, if_true, if_false)
+
 
 class CompareAnyShapes(Wrapper):
     """A comparison that gives one fixed `answer` for shapes that do not broadcast, instead of failing."""
@@ -51,8 +58,14 @@ class CompareAnyShapes(Wrapper):
     answer: bool
 
     def run(self, a: Array, b: Array) -> Array:
-        fit = all(one == other or 1 in (one, other) for one, other in zip(a.shape[::-1], b.shape[::-1], strict=False))
-        return self.op.function(a, b) if fit else np.array(self.answer)
+        return self.op.function(a, b) if self._fit(a.shape, b.shape) else np.array(self.answer)
+
+    @staticmethod
+    def _fit(a: Sequence[int], b: Sequence[int]) -> bool:
+        return all(one == other or 1 in (one, other) for one, other in zip(a[::-1], b[::-1], strict=False))
+
+    def parts(self, do: Do, a: Tensor, b: Tensor) -> Any:
+        return do(self.op, a, b) if self._fit(a.shape, b.shape) else None
 
     async def infer(self, s: Rules, a: Variable, b: Variable) -> None:
         s.equals(s.output.dtype, BOOL)

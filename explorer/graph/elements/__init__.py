@@ -13,6 +13,7 @@ from explorer.graph.elements.expressions import (
     Noted,
     Number,
     Read,
+    Stack,
     apply,
     as_dtype,
 )
@@ -25,6 +26,8 @@ from explorer.graph.elements.links import (
     broadcast,
     copies,
     everywhere,
+    indexed,
+    pairs,
     reshaped,
     unread,
 )

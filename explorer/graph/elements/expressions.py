@@ -144,6 +144,20 @@ def apply(notation: str, function: Callable[..., Any], *arguments: Any) -> Apply
     return Apply(notation, lambda *values: function(*map(wide, values)), expressions)
 
 
+@dataclass(frozen=True, eq=False)
+class Stack(Expression):
+    """Single numbers side by side, as the terms of a `Fold`."""
+
+    items: tuple[Expression, ...]
+
+    @property
+    def value(self) -> Any:
+        return np.array([item.value for item in self.items])
+
+    def term(self, shape: tuple[int, ...], at: Index) -> Expression:
+        return self.items[at[-1]]
+
+
 def as_dtype(expression: Expression, dtype: Any) -> Expression:
     """The expression, with a last step if an integer `dtype` cuts off its fraction or makes it wrap around."""
     exact = np.asarray(expression.value)
@@ -188,6 +202,8 @@ class Noted(Expression):
 
     expression: Expression
     note: str
+    because: tuple[Expression, ...] = ()
+    """The elements that chose it, such as a condition or an index."""
 
     @property
     def value(self) -> Any:

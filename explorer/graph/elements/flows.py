@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from explorer.cancellation import check_cancelled
-from explorer.graph.elements.links import Link, Mask, Shape, same, uniform
+from explorer.graph.elements.links import Mask, Shape, carry, same, uniform
 from explorer.graph.elements.tensors import Computation, Intermediate, Tensor
+
+_Carry = Callable[[Mask], Mask]
 
 
 class Vertex:
@@ -25,8 +27,8 @@ class Vertex:
 class _Flow(NamedTuple):
     source: Vertex
     target: Vertex
-    backward: Callable[[Mask], Mask] | None
-    forward: Callable[[Mask], Mask] | None
+    backward: _Carry | None
+    forward: _Carry | None
     """Both are None if the source steers the target."""
 
 
@@ -42,9 +44,33 @@ class Flows:
         self.is_exact = True
         """False once an op could not state its dependence."""
 
-    def link(self, source: Vertex, target: Vertex, link: Link | None = None) -> None:
-        """Adds a link, by default that of a plain copy."""
-        self._flows.append(_Flow(source, target, *((link.backward, link.forward) if link else (same, same))))
+    def link(self, source: Vertex, target: Vertex, backward: _Carry = same, forward: _Carry = same) -> None:
+        """Adds a link, by default that of a plain copy. All the links into one target must be added together."""
+        self._flows.append(_Flow(source, target, backward, forward))
+
+    def copy_flat(self, source: Vertex, read: Any, target: Vertex, written: Any) -> None:
+        """Adds a copy between flat indices, which are arrays or slices."""
+        self.link(
+            source,
+            target,
+            lambda mask: carry(mask, target.shape, written, source.shape, read),
+            lambda mask: carry(mask, source.shape, read, target.shape, written),
+        )
+
+    def copy_block(self, source: Vertex, read: Any, target: Vertex, written: Any) -> None:
+        """Adds the copy `target[written] = source[read]`, where both are tuples of slices and integers."""
+        self.link(
+            source,
+            target,
+            lambda mask: _carry_block(mask, target, written, source, read),
+            lambda mask: _carry_block(mask, source, read, target, written),
+        )
+
+    def shape_of(self, source: Vertex) -> Vertex:
+        """A vertex with no elements. It depends only on what steers `source`."""
+        target = Vertex((0,))
+        self.link(source, target, lambda _: uniform(False, len(source.shape)))
+        return target
 
     def steer(self, source: Vertex, target: Vertex) -> None:
         self._flows.append(_Flow(source, target, None, None))
@@ -73,7 +99,7 @@ class Flows:
         target, steering = Vertex(result.shape), dict(sources)
         for link in stated or ():
             if source := sources.get(link.operand):
-                self.link(source, target, link)
+                self.link(source, target, link.backward, link.forward)
                 steering.pop(link.operand, None)
         for source in steering.values():
             self.steer(source, target)
@@ -115,7 +141,7 @@ class Flows:
 
     def forward(self, start: Mapping[Vertex, Mask], wanted: Iterable[Vertex]) -> list[Mask]:
         """The elements of each `wanted` tensor that depend on the marked elements."""
-        masks, steered = dict(start), set()
+        masks, steered = dict(start), set[Vertex]()
         for source, target, _, forward in self._flows:
             check_cancelled()
             if source in steered or (forward is None and source in masks):
@@ -126,10 +152,20 @@ class Flows:
         return [_full(masks, vertex) for vertex in wanted]
 
 
+def _carry_block(mask: Mask, old: Vertex, start: Any, new: Vertex, end: Any) -> Mask:
+    block = np.broadcast_to(mask, old.shape)[(*start, ...)]
+    if not block.any():
+        return uniform(False, len(new.shape))
+    result = np.zeros(new.shape, bool)
+    place = result[(*end, ...)]
+    place[...] = block.reshape(place.shape)
+    return result
+
+
 def _mark(masks: dict[Vertex, Mask], vertex: Vertex, mask: Mask) -> None:
-    if vertex in masks:
-        mask = masks[vertex] | mask
     if marked := np.count_nonzero(mask):
+        if vertex in masks:
+            marked = np.count_nonzero(mask := masks[vertex] | mask)
         masks[vertex] = uniform(True, mask.ndim) if marked == mask.size else mask
 
 
@@ -156,3 +192,10 @@ def reads_of(computation: Computation, marked: Mask) -> Reads:
     result = flows.add(computation, dict(sources))
     masks = dict(zip(sources, flows.backward({result: marked} if result else {}, sources.values()), strict=True))
     return Reads([masks[x] if x else None for x in computation.operands], flows.is_exact)
+
+
+def reach_of(computation: Computation, marked: Mapping[Tensor, Mask]) -> Mask:
+    """The elements of the result that depend on the marked elements of the operands."""
+    flows, sources = Flows(), {x: Vertex(x.shape) for x, mask in marked.items() if mask.any()}
+    result = flows.add(computation, dict(sources)) or Vertex(computation.result.shape)
+    return flows.forward({vertex: marked[x] for x, vertex in sources.items()}, [result])[0]

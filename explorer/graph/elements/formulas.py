@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from explorer.graph.elements.expressions import Expression, Index, Read
+from explorer.graph.elements.expressions import Expression, Index, Noted, Read
 from explorer.graph.elements.tensors import Computation, Intermediate
 
 
@@ -25,3 +25,17 @@ def definition(read: Read) -> Expression | None:
     if not isinstance(read.tensor, Intermediate):
         return None
     return formula_of(Computation.behind(read.tensor), tuple(map(int, read.index)))
+
+
+def copied_element(computation: Computation, index: Index) -> tuple[int, Index] | None:
+    """For an op that moves elements, the position of the operand and the index of the element that it copies."""
+    op, operands, _ = computation
+    expression = formula_of(computation, index) if op.moved(len(operands)) else None
+    while isinstance(expression, Noted | Read):
+        if isinstance(expression, Noted):
+            expression = expression.expression
+        elif expression.tensor in operands:
+            return operands.index(expression.tensor), tuple(map(int, expression.index))
+        else:
+            expression = definition(expression)
+    return None

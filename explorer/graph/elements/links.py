@@ -183,18 +183,19 @@ def reshaped(x: Tensor, y: Tensor) -> Link:
     return Link(x, lambda mask: _reshape(mask, result_shape, shape), lambda mask: _reshape(mask, shape, result_shape))
 
 
+def carry(mask: Mask, old: Shape, starts: Any, new: Shape, ends: Any) -> Mask:
+    """The mask of shape `new` that marks each of the flat indices `ends` whose partner in `starts` is marked."""
+    result, marked = np.zeros(new, bool), np.broadcast_to(mask, old).reshape(-1)[starts]
+    if isinstance(ends, slice):
+        result.reshape(-1)[ends] = marked
+    else:
+        result.reshape(-1)[ends[marked]] = True
+    return result
+
+
 def pairs(x: Tensor, y: Tensor, read: Any, readers: Any) -> Link:
     """The elements of `y` at the flat indices `readers` read those of `x` at `read`. Either may be a slice."""
     shape, result_shape = x.shape, y.shape
-
-    def carry(mask: Mask, old: Shape, starts: Any, new: Shape, ends: Any) -> Mask:
-        result, marked = np.zeros(new, bool), np.broadcast_to(mask, old).reshape(-1)[starts]
-        if isinstance(ends, slice):
-            result.reshape(-1)[ends] = marked
-        else:
-            result.reshape(-1)[ends[marked]] = True
-        return result
-
     return Link(
         x,
         lambda mask: carry(mask, result_shape, readers, shape, read),
@@ -207,3 +208,11 @@ def copies(x: Tensor, y: Tensor, sources: Any) -> Link:
     flat = np.reshape(sources, -1)
     inside = (flat >= 0) & (flat < x.data.size)
     return pairs(x, y, flat, slice(None)) if inside.all() else pairs(x, y, flat[inside], np.flatnonzero(inside))
+
+
+def indexed(x: Tensor, y: Tensor, index: Sequence[Any]) -> Link:
+    """`y` is `x[index]`, with an array for each axis. Positions outside `x` read nothing."""
+    if not x.data.size:
+        return unread(x, y)
+    sources = np.where(x.padded(index).inside, np.ravel_multi_index(index, x.shape, "clip") if index else 0, -1)
+    return copies(x, y, np.broadcast_to(sources, y.shape))

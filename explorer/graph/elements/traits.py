@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.graph.elements.expressions import Apply, Expression, Index, Number
+from explorer.graph.elements.expressions import Apply, Expression, Index, Noted, Number
 from explorer.graph.elements.links import Link, broadcast, copies
 from explorer.graph.elements.tensors import Tensor
 
@@ -31,13 +31,13 @@ def default_formula(op: Operation, y: Tensor, index: Index, operands: Operands) 
         numbers, starts = numbered
         number = int(numbers[index])
         read = (x.flat(number - start) for x, start in reversed(starts) if number >= start)
-        return next(read, None) or Number(np.zeros_like(y.data, shape=()), "padding")
+        return next(read, None) or Noted(Number(y.data[index]), "No element is copied to this place: it is padding.")
     if op.elementwise and not op.stateful and all(_broadcasts(x, y) or np.size(x.data) == 1 for x in operands if x):
-        return elementwise_formula(op, y, index, operands)
+        return _kernel_on_one(op, y, index, operands)
     return None
 
 
-def elementwise_formula(op: Operation, y: Tensor, index: Index, operands: Operands, notation: str = "") -> Apply:
+def _kernel_on_one(op: Operation, y: Tensor, index: Index, operands: Operands) -> Apply:
     """The op's own kernel, applied to the one element of each operand that lies at `index`."""
     reads = tuple(x.broadcast_at(index) if _broadcasts(x, y) else x.flat(0) for x in operands if x)
 
@@ -46,7 +46,7 @@ def elementwise_formula(op: Operation, y: Tensor, index: Index, operands: Operan
         results = op.kernel()(*(x and next(given) for x in operands))
         return results[y.output] if type(results) is tuple else results
 
-    return Apply(notation or op.notation(len(reads)), function, reads)
+    return Apply(op.notation(len(reads)), function, reads)
 
 
 def _broadcasts(x: Tensor, y: Tensor) -> bool:

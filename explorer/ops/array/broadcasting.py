@@ -10,7 +10,9 @@ import numpy as np
 
 from explorer.dims import is_equal
 from explorer.graph import Array, Category, OperandError, describe
+from explorer.graph.elements import Do, Expression, Index, Link, Tensor, broadcast
 from explorer.graph.memory_limit import check_allocation
+from explorer.ops.array.reshaping import with_shape
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.wrappers import Wrapper
@@ -36,6 +38,12 @@ class Expand(Op):
         for size in target:
             s.require(size >= 0, "a size cannot be negative")
         s.shaped(s.output, s.broadcast(dims, target))
+
+    def dependence(self, y: Tensor, x: Tensor, shape: Tensor) -> list[Link]:
+        return [broadcast(x, y)]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, shape: Tensor) -> Expression:
+        return x.broadcast_at(index)
 
 
 class BroadcastTo(Op):
@@ -143,3 +151,7 @@ class Unidirectional(Wrapper):
                 else:
                     fits = given(lambda size, dim: is_equal(size, 1) + is_equal(size, dim), size, dim)
                     s.require(fits >= 1, "each size that is broadcast must be 1 or match what it is applied to")
+
+    def parts(self, do: Do, *operands: Tensor) -> Any:
+        shapes = self._aligned_shapes(*(x.shape for x in operands))
+        return do(self.op, *(with_shape(do, x, shape) for x, shape in zip(operands, shapes, strict=True)))

@@ -11,10 +11,12 @@ import numpy as np
 from explorer.dims import Dim, Real, Size, bounds, ceil_div, maximum, product
 from explorer.graph import Array, Category, OperandError, Weight
 from explorer.graph.dtypes import FLOAT64, INT64, DType, is_integer
+from explorer.graph.elements import Expression, Index, Link, Noted, Tensor, along, copies, everywhere
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
 from explorer.ops.base.checks import check_rank, share_dtype
 from explorer.ops.base.float_sizes import calculate
+from explorer.ops.base.measures import Measure
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
 
@@ -46,6 +48,12 @@ class Fill(Op):
     async def infer(self, s: Rules, shape: Variable, value: Variable) -> None:
         s.equals(s.output.dtype, value.dtype)
         s.shaped(s.output, await shape.elements)
+
+    def dependence(self, y: Tensor, shape: Tensor, value: Tensor) -> list[Link]:
+        return [everywhere(value, y)]
+
+    def formula(self, y: Tensor, index: Index, shape: Tensor, value: Tensor) -> Expression:
+        return value.flat(0)
 
 
 class Range(Op):
@@ -88,6 +96,12 @@ class Range(Op):
             return None
         return maximum(ceil_div(limit - start, delta) if low >= 0 else ceil_div(start - limit, -delta), 0)
 
+    def dependence(self, y: Tensor, *operands: Tensor) -> list[Link]:
+        return []  # all three decide the length
+
+    def formula(self, y: Tensor, index: Index, start: Tensor, limit: Tensor, delta: Tensor) -> Expression:
+        return start.flat(0) + index[0] * delta.flat(0)
+
 
 def _float_range_length(numbers: Sequence[float], precision: DType) -> int:
     with np.errstate(all="ignore"):
@@ -123,7 +137,7 @@ class LinSpace(Op):
         s.require(length >= 1, "the count must be at least 1")
 
 
-class ShapeOf(Op):
+class ShapeOf(Measure):
     """The sizes of a tensor's axes, from `start` up to `end`."""
 
     category = Category.SHAPE
@@ -149,7 +163,7 @@ class ShapeOf(Op):
         s.lists(y, dims)
 
 
-class SizeOf(Op):
+class SizeOf(Measure):
     """The number of elements in a tensor."""
 
     category = Category.SHAPE
@@ -200,12 +214,26 @@ class OneHot(Op):
             s.output, [*dims[:axis], s.data_dependent("depth") if classes.peek() is None else classes, *dims[axis:]]
         )
 
+    def _index_axes(self, rank: int) -> list[int]:
+        return [at for at in range(rank) if at != axis_index(self.axis, rank)]
+
+    def dependence(self, y: Tensor, indices: Tensor, depth: Tensor, *off_and_on: Tensor) -> list[Link]:
+        choice = self.run(indices.data, depth.data, np.arange(2))
+        values = [copies(x, y, choice - at) for at, x in enumerate(off_and_on)]
+        return [along(indices, y, self._index_axes(y.ndim)), *values]
+
+    def formula(self, y: Tensor, index: Index, indices: Tensor, depth: Tensor, *off_and_on: Tensor) -> Expression:
+        chosen = indices.along(index, self._index_axes(y.ndim))
+        is_on = int(OneHot(0, self.wraps).run(chosen.value, depth.data, np.arange(2))[index[self.axis]])
+        value = off_and_on[0].flat(is_on) if len(off_and_on) == 1 else off_and_on[is_on].flat(0)
+        return Noted(value, f"The index {'picks' if is_on else 'does not pick'} class {index[self.axis]}.", (chosen,))
+
 
 def _truncated(number: Any) -> Size | None:
     return number if isinstance(number, Dim) else number.truncate() if isinstance(number, Real) else int(number)
 
 
-class EyeLike(Op):
+class EyeLike(Measure):
     """A matrix of its input's shape, with ones on one diagonal and zeros elsewhere."""
 
     category = Category.SHAPE

@@ -10,6 +10,7 @@ import numpy as np
 from explorer.dims import AtMost, Equal, Size, bounds
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT32, INT64
+from explorer.graph.elements import Expression, Index, Link, Noted, Read, Tensor, along, indexed
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
 from explorer.ops.array.creation import Range
@@ -48,7 +49,31 @@ def _take(x: Array, indices: Array, axis: int) -> Array:
         raise
 
 
-class Gather(Op):
+class _Gathering(Op):
+    """The base of ops that pick elements of their first operand by the indices in their second."""
+
+    def _sources(self, place: Sequence[Any], shape: Sequence[int], indices: Array) -> tuple[list[Any], list[Any]]:
+        """For positions in the result, the positions in the data. Also, for each axis of the indices, the result's."""
+        raise NotImplementedError
+
+    def _positions(self, place: Sequence[Any], x: Tensor, indices: Tensor) -> tuple[list[Any], list[Any]]:
+        positions, axes = self._sources(place, x.shape, indices.data.astype(np.intp, copy=False))
+        return [at + size * (at < 0) for at, size in zip(positions, x.shape, strict=True)], axes
+
+    def dependence(self, y: Tensor, x: Tensor, indices: Tensor) -> list[Link]:
+        positions, axes = self._positions(np.indices(y.shape, sparse=True), x, indices)
+        return [indexed(x, y, positions), along(indices, y, axes)]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, indices: Tensor) -> Expression:
+        positions, axes = self._positions(index, x, indices)
+        picked, read = x.padded(positions).term((), ()), indices.along(index, axes)
+        shape = np.shape(read.value)
+        because = tuple(read.term(shape, at) for at in np.ndindex(shape))
+        note = "This run's indices pick it." if isinstance(picked, Read) else "Its index lies outside the axis."
+        return Noted(picked, note, because)
+
+
+class Gather(_Gathering):
     """Picks slices along one axis by their indices; negative ones count from the end."""
 
     category = Category.INDEX
@@ -109,6 +134,13 @@ class Gather(Op):
             if all(s.is_certain(fits, supposing=Equal(count.peek(), 0)) for count in picked):
                 s.require(fits, _WITHIN)
 
+    def _sources(self, place: Sequence[Any], shape: Sequence[int], indices: Array) -> tuple[list[Any], list[Any]]:
+        axis = axis_index(self.axis, len(shape))
+        batch = self._batch_rank(axis, indices.ndim)
+        end = axis + indices.ndim - batch
+        axes = [*range(batch), *range(axis, end)]
+        return [*place[:axis], indices[tuple(place[at] for at in axes)], *place[end:]], axes
+
 
 def element_index(shape: Sequence[int], indices: Array, axis: int) -> tuple[Array, ...]:
     """A NumPy index that takes `indices` along one axis, and each element's own position along the others."""
@@ -132,7 +164,7 @@ async def infer_element_index(s: Rules, x: Variable, indices: Variable, axis: in
             s.require(count <= dim, f"on axis {other} its indices cannot be larger than its data")
 
 
-class GatherElements(Op):
+class GatherElements(_Gathering):
     """Picks one element for each index, which replaces that element's own position along one axis."""
 
     category = Category.INDEX
@@ -148,6 +180,10 @@ class GatherElements(Op):
         s.equals(s.output.dtype, x.dtype)
         s.same_shape(s.output, indices)
         await infer_element_index(s, x, indices, self.axis)
+
+    def _sources(self, place: Sequence[Any], shape: Sequence[int], indices: Array) -> tuple[list[Any], list[Any]]:
+        axis = axis_index(self.axis, len(shape))
+        return [*place[:axis], indices[tuple(place)], *place[axis + 1 :]], [*range(len(shape))]
 
 
 def tuple_index(shape: Sequence[int], indices: Array, batch_axes: int = 0) -> tuple[Array, ...]:
@@ -185,7 +221,7 @@ async def tuple_indexed_shape(s: Rules, x: Variable, indices: Variable, batch_ax
     return [*counts[:-1], *dims[batch_axes + depth :]]
 
 
-class GatherND(Op):
+class GatherND(_Gathering):
     """Picks elements or slices by their coordinates, which lie along the last axis of the indices."""
 
     category = Category.INDEX
@@ -205,6 +241,11 @@ class GatherND(Op):
         s.shaped(s.output, await tuple_indexed_shape(s, x, indices, self.batch_axes))
         for dim, count in zip(x.dims[: self.batch_axes], indices.dims, strict=False):
             s.equals(dim, count, why=_BATCH)
+
+    def _sources(self, place: Sequence[Any], shape: Sequence[int], indices: Array) -> tuple[list[Any], list[Any]]:
+        end = indices.ndim - 1
+        coordinates = [indices[(*place[:end], at)] for at in range(indices.shape[-1])]
+        return [*place[: self.batch_axes], *coordinates, *place[end:]], [*range(end), None]
 
 
 def largest_element(x: Variable, depth: int = _DEPTH) -> Size | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.dims import ceil_div, maximum
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.elements import Expression, Index, Link, Tensor, along
 from explorer.graph.memory_limit import check_allocation, check_total
 from explorer.graph.operation import axis_index, axis_indices
 from explorer.ops.array.slicing import size_or_rest
@@ -37,6 +38,17 @@ class Transpose(_Layout):
         perm = self.perm(await x.rank) if callable(self.perm) else self.perm
         dims = await x.shape if perm is None else s.ranked(x, len(perm))
         s.shaped(s.output, dims[::-1] if perm is None else [dims[at] for at in axis_indices(perm, len(dims))])
+
+    def _result_axes(self, rank: int) -> list[int]:
+        """For each axis of the input, the axis of the result that it becomes."""
+        perm = self.perm(rank) if callable(self.perm) else self.perm
+        return [*range(rank)][::-1] if perm is None else np.argsort(axis_indices(perm, rank)).tolist()
+
+    def dependence(self, y: Tensor, x: Tensor) -> list[Link]:
+        return [along(x, y, self._result_axes(x.ndim))]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression:
+        return x.along(index, self._result_axes(x.ndim))
 
 
 def with_rank(rank: int) -> Transpose:

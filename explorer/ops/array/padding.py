@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import STRING, DType
+from explorer.graph.elements import Expression, Index, Noted, Read, Tensor
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_indices
 from explorer.ops.base.checks import check_rank
@@ -81,6 +82,15 @@ class Pad(Op):
     def symbolic(self, values: Sequence[Any], dtypes: Sequence[DType | None]) -> Any:
         x, pads, value, axes = (*values, None, None)[:4]
         return super().symbolic([x, pads, np.array(0) if value is None else value, axes], dtypes)
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, pads: Tensor, *rest: Tensor | None) -> Expression | None:
+        axes = rest[1] if len(rest) > 1 else None
+        margins = _margins(ints(pads.data), ints(axes.data) if axes else range(x.ndim), x.ndim)
+        source = tuple(at - margins.get(axis, (0, 0))[0] for axis, at in enumerate(index))
+        if x.padded(source).inside:
+            return x[source]
+        copy = super().formula(y, index, x, pads, *rest)
+        return Noted(copy, f"This place is padding, in the mode '{self.mode}'.") if isinstance(copy, Read) else copy
 
 
 def _margins(amounts: Sequence[Any], axes: Sequence[int], rank: int) -> dict[int, tuple[Any, Any]]:

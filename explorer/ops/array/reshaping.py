@@ -7,8 +7,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from explorer.dims import AtMost, Equal, is_equal, product
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.elements import Do, Expression, Index, Link, Tensor, reshaped
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index, axis_indices
 from explorer.ops.op import Op, ints
@@ -21,6 +24,12 @@ class _Reshaping(Op):
     moves = slice(1)
     keeps_order = True
     lost_axis = "removed"
+
+    def dependence(self, y: Tensor, x: Tensor, *settings: Tensor | None) -> list[Link]:
+        return [reshaped(x, y)]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, *settings: Tensor | None) -> Expression:
+        return x.flat(int(np.ravel_multi_index(index, y.shape)) if index else 0)
 
 
 class Identity(_Reshaping):
@@ -225,3 +234,8 @@ class Unsqueeze(_Reshaping):
         s.equals(y.rank, x.rank + count)
         s.equals(x.rank, y.rank - count)
         s.shaped(y, _inserted(await x.shape, await axes.ints))
+
+
+def with_shape(do: Do, x: Tensor, shape: Sequence[int]) -> Tensor:
+    """A step for an op's `parts`, which adds or removes axes of size 1."""
+    return x if x.shape == tuple(shape) else do(Reshape(), x, np.array(shape, np.int64))

@@ -9,6 +9,22 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import is_float, is_integer
+from explorer.graph.elements import (
+    Expression,
+    Fold,
+    Index,
+    Link,
+    Noted,
+    Stack,
+    Table,
+    Tensor,
+    along,
+    apply,
+    as_dtype,
+    broadcast,
+    everywhere,
+    pairs,
+)
 from explorer.graph.operation import axis_index
 from explorer.ops.array.indexing import (
     check_indices,
@@ -31,6 +47,7 @@ _UFUNCS: dict[str, np.ufunc] = {
     "max": np.maximum,
     "min": np.minimum,
 }
+_FOLDS: dict[str, Any] = {"add": "sum", "mul": "product", "max": "max", "min": "min"}
 
 
 class _Scatter(Op):
@@ -52,6 +69,47 @@ class _Scatter(Op):
         else:
             _UFUNCS[self.combine].at(result, index, updates)
         return result
+
+    def _picked(self, x: Array, indices: Array) -> Array:
+        """The elements of `x` that the updates go to, in the shape of the updates."""
+        raise NotImplementedError
+
+    def _writes(self, x: Tensor, indices: Tensor, updates: Tensor) -> tuple[Array, Array]:
+        """The flat indices of the updates that count, and those of the places that they go to."""
+        places = np.ravel(self._picked(np.arange(x.data.size).reshape(x.shape), indices.data))
+        numbers = np.arange(places.size)
+        if self.combine == "none":  # only the last update of each place stays
+            places, from_end = np.unique(places[::-1], return_index=True)
+            numbers = numbers[::-1][from_end]
+        return numbers * bool(updates.ndim), places
+
+    def _indices_link(self, y: Tensor, indices: Tensor) -> Link:
+        """Any index could be changed to point at any place."""
+        return everywhere(indices, y)
+
+    def dependence(self, y: Tensor, x: Tensor, indices: Tensor, updates: Tensor) -> list[Link]:
+        numbers, places = self._writes(x, indices, updates)
+        kept = np.ones(x.shape, bool)
+        kept.flat[places] = self.combine != "none"
+        return [broadcast(x, y).where(kept), self._indices_link(y, indices), pairs(updates, y, numbers, places)]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, indices: Tensor, updates: Tensor) -> Expression:
+        numbers, places = self._writes(x, indices, updates)
+        old = x[index]
+        written = [updates.flat(at) for at in numbers[places == (np.ravel_multi_index(index, x.shape) if index else 0)]]
+        if not written:
+            return Noted(old, "No index points at this place.")
+        if self.combine == "none":
+            return Noted(written[0], "This run's indices write this update here.")
+        terms = Stack((old, *written))
+        if self.combine == "sub":
+            total: Expression = old - Fold("sum", Stack(tuple(written)))
+        elif self.combine == "mean":
+            total = Fold("sum", terms) / len(terms.items)
+            total = apply("floor({})", np.floor, total) if is_integer(y.data.dtype) else total
+        else:
+            total = Fold(_FOLDS[self.combine], terms)
+        return as_dtype(total, y.data.dtype)
 
 
 def _scatter_mean(x: Array, index: tuple[Array, ...], updates: Array) -> Array:
@@ -84,6 +142,15 @@ class ScatterElements(_Scatter):
         s.same_shape(updates, indices)
         await infer_element_index(s, x, indices, self.axis)
 
+    def _picked(self, x: Array, indices: Array) -> Array:
+        return x[element_index(x.shape, indices, axis_index(self.axis, x.ndim))]
+
+    def _indices_link(self, y: Tensor, indices: Tensor) -> Link:
+        axis = axis_index(self.axis, y.ndim)
+        return along(
+            indices, y, [None if at == axis else Table(at, np.arange(size)[:, None]) for at, size in enumerate(y.shape)]
+        )
+
 
 class ScatterND(_Scatter):
     """Writes elements or slices at the coordinates that lie along the last axis of the indices."""
@@ -97,6 +164,9 @@ class ScatterND(_Scatter):
         s.like(s.output, x)
         s.equals(updates.dtype, x.dtype)
         s.shaped(updates, await tuple_indexed_shape(s, x, indices), why=_UPDATES)
+
+    def _picked(self, x: Array, indices: Array) -> Array:
+        return x[None][tuple_index(x.shape, indices)]
 
 
 class ScatterSlices(_Scatter):
@@ -120,3 +190,6 @@ class ScatterSlices(_Scatter):
         axis = axis_index(self.axis, len(dims))
         if not self.allows_scalar or await updates.rank:
             s.shaped(updates, [*dims[:axis], *await indices.shape, *dims[axis + 1 :]], why=_UPDATES)
+
+    def _picked(self, x: Array, indices: Array) -> Array:
+        return x.take(indices, self.axis)

@@ -9,6 +9,7 @@ import numpy as np
 from explorer.dims import Size, clamp, minimum, product
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, STRING, DType
+from explorer.graph.elements import Expression, Index, Link, Noted, Tensor, along, apply
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
 from explorer.ops.base.checks import check_shape
@@ -51,6 +52,19 @@ class TopK(Op):
         for y in (values, indices):
             s.shaped(y, [*dims[:axis], count, *dims[axis + 1 :]])
             s.follows(y.dims[axis], dims[axis])
+
+    def _kept(self, rank: int) -> list[int | None]:
+        return [None if at == axis_index(self.axis, rank) else at for at in range(rank)]
+
+    def dependence(self, y: Tensor, x: Tensor, k: Tensor) -> list[Link]:
+        return [along(x, y, self._kept(x.ndim))]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, k: Tensor) -> Expression:
+        row, place = x.along(index, self._kept(x.ndim)), index[self.axis]
+        position = int(TopK(0, self.largest).run(row.value, k.data)[1][place])
+        picked = row.term(row.value.shape, (position,))
+        note = f"It is number {place + 1} of {row.value.size:,}, from the {'largest' if self.largest else 'smallest'}."
+        return Noted(apply("position of {}", lambda _: position, picked) if y.output else picked, note)
 
 
 def _smallest(keys: Array, count: int) -> Array:

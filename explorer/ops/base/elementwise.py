@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.graph import Category
 from explorer.graph.dtypes import DType, is_float
+from explorer.graph.elements import Expression, Index, Noted, Tensor
 from explorer.ops.op import FunctionOp
 from explorer.solver import Rules, Variable
 
@@ -80,6 +81,11 @@ class Elementwise(FunctionOp):
         if "{" in written:
             return written
         return f"{written}({', '.join(places)})" if written.isidentifier() else written.join(places)
+
+    def formula(self, y: Tensor, index: Index, *operands: Any) -> Expression | None:
+        formula = super().formula(y, index, *operands)
+        is_plain = formula is None or self.written or isinstance(self.function, np.ufunc)
+        return formula if is_plain else Noted(formula, f"The function f: {self.summary}")  # type: ignore[arg-type]
 
 
 def _infer_operand_rank(s: Rules, operands: list[Variable]) -> None:

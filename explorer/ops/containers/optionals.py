@@ -8,6 +8,7 @@ import numpy as np
 
 from explorer.graph import Array, Container, OperandError, ValueType
 from explorer.graph.dtypes import BOOL
+from explorer.ops.base.measures import Measure
 from explorer.ops.containers.elements import ContainerOp
 from explorer.solver import Fact, Rules, Variable, given
 
@@ -61,7 +62,7 @@ class UnwrapOptional(ContainerOp):
         _same_content(s, x, optional=False)
 
 
-class HasElement(ContainerOp):
+class HasElement(ContainerOp, Measure):
     """Whether an optional holds something."""
 
     lost_axis = "measured"

@@ -14,6 +14,7 @@ from explorer.graph.memory_limit import check_sequence
 from explorer.graph.operation import axis_index
 from explorer.graph.persistent_list import ListValue, PersistentList
 from explorer.graph.types import common_shape
+from explorer.ops.base.measures import Measure
 from explorer.ops.containers import elements
 from explorer.ops.containers.elements import ContainerOp, checked_position
 from explorer.ops.op import ints
@@ -178,7 +179,7 @@ async def _sizes(shape: Any) -> list[Any]:
     return [given(lambda sizes, axis: sizes[axis], shape, axis) for axis in range(len(await shape))]
 
 
-class SequenceLength(ContainerOp):
+class SequenceLength(ContainerOp, Measure):
     """The number of tensors in a sequence."""
 
     lost_axis = "measured"

@@ -17,6 +17,7 @@ from explorer.graph.dtypes import INT64, DType
 from explorer.graph.memory_limit import check_sequence
 from explorer.graph.persistent_list import PersistentList
 from explorer.graph.types import common_shape
+from explorer.ops.base.measures import Measure
 from explorer.ops.containers import elements
 from explorer.ops.containers.elements import ContainerOp, check_dtype, checked_length, checked_position, merged, zeros
 from explorer.ops.containers.sequences import checked_list
@@ -302,7 +303,7 @@ class Resize(ContainerOp):
         s.states(s.output, known, [items, length])
 
 
-class ElementShape(ListOp):
+class ElementShape(ListOp, Measure):
     """The element shape that a list declares, with -1 for what is unknown."""
 
     lost_axis = "measured"

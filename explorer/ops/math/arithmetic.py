@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import operator
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from explorer.dims import Size, clamp, maximum, minimum, product, truncating_div
 from explorer.dims.floats import real
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT64, DType, finite_range, is_integer
+from explorer.graph.elements import Apply, Expression, Fold, Index, Stack, Tensor
 from explorer.ops.base.elementwise import Elementwise, folding
 from explorer.ops.base.float_sizes import arithmetic, calculate, on_reals, on_whole_floats
 from explorer.ops.base.precision import in_float32
@@ -36,6 +38,21 @@ class Division(Elementwise):
 
         s.when(lambda: s.guarded(check), divisor.dtype, divisor.value)
         await super().infer(s, *operands)
+
+
+class _Extreme(Elementwise):
+    def formula(self, y: Tensor, index: Index, *operands: Tensor) -> Expression:
+        terms = Stack(tuple(operand.broadcast_at(index) for operand in operands))
+        return Fold("max" if self.written == "max" else "min", terms)
+
+
+class _Clip(Elementwise):
+    def formula(self, y: Tensor, index: Index, x: Tensor, *limits: Tensor | None) -> Expression | None:
+        formula = super().formula(y, index, x, *limits)
+        if not isinstance(formula, Apply):
+            return formula
+        named = [f"{name}={{}}" for name, limit in zip(("min", "max"), limits, strict=False) if limit]
+        return dataclasses.replace(formula, notation=f"clip({', '.join(['{}', *named])})")
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -106,55 +123,75 @@ def _clip_size(x: Size, low: Size, high: Size | None = None) -> Size:
     return maximum(x, low) if high is None else clamp(x, low, high)
 
 
-ADD = Elementwise(np.add, "Adds two tensors.", on_sizes=operator.add, on_floats=arithmetic("+"))
+ADD = Elementwise(np.add, "Adds two tensors.", on_sizes=operator.add, on_floats=arithmetic("+"), written=" + ")
 SUBTRACT = Elementwise(
-    np.subtract, "Subtracts one tensor from another.", on_sizes=operator.sub, on_floats=arithmetic("-")
+    np.subtract, "Subtracts one tensor from another.", on_sizes=operator.sub, on_floats=arithmetic("-"), written=" - "
 )
-MULTIPLY = Elementwise(np.multiply, "Multiplies two tensors.", on_sizes=operator.mul, on_floats=arithmetic("*"))
+MULTIPLY = Elementwise(
+    np.multiply, "Multiplies two tensors.", on_sizes=operator.mul, on_floats=arithmetic("*"), written="·"
+)
 DIVIDE = Division(
     _divide,
     "Divides one tensor by another; integers round toward zero.",
     on_sizes=truncating_div,
     on_floats=arithmetic("/"),
     in_place=np.divide,
+    written=" / ",
 )
-MODULO = Division(_remainder(np.mod), "The remainder of a division, with the divisor's sign.", on_sizes=operator.mod)
+MODULO = Division(
+    _remainder(np.mod), "The remainder of a division, with the divisor's sign.", on_sizes=operator.mod, written="mod"
+)
 TRUNCATED_MODULO = Division(
-    _remainder(np.fmod), "The remainder of a division, with the dividend's sign.", on_sizes=_truncated_remainder
+    _remainder(np.fmod),
+    "The remainder of a division, with the dividend's sign.",
+    on_sizes=_truncated_remainder,
+    written="fmod",
 )
-POWER = Elementwise(_power, "Raises one tensor to the power of another.", typed=(0, 1), on_sizes=_power_of_size)
-MINIMUM = Elementwise(
+POWER = Elementwise(
+    _power, "Raises one tensor to the power of another.", typed=(0, 1), on_sizes=_power_of_size, written="^"
+)
+MINIMUM = _Extreme(
     folding(np.minimum),
     "The smallest of several tensors, element by element.",
     on_sizes=minimum,
     on_floats=on_whole_floats(minimum),
+    written="min",
 )
-MAXIMUM = Elementwise(
+MAXIMUM = _Extreme(
     folding(np.maximum),
     "The largest of several tensors, element by element.",
     on_sizes=maximum,
     on_floats=on_whole_floats(maximum),
+    written="max",
 )
-SUM = Elementwise(folding(np.add), "Adds several tensors.", on_sizes=folding(operator.add), in_place=_sum_into)
-MEAN = Elementwise(_mean, "The mean of several tensors, element by element.")
-CLIP = Elementwise(_clip, "Limits each element to a range.", typed=(0, 1), on_sizes=_clip_size, in_place=_clip)
+SUM = Elementwise(
+    folding(np.add), "Adds several tensors.", on_sizes=folding(operator.add), in_place=_sum_into, written=" + "
+)
+MEAN = Elementwise(_mean, "The mean of several tensors, element by element.", written="mean")
+CLIP = _Clip(
+    _clip, "Limits each element to a range.", typed=(0, 1), on_sizes=_clip_size, in_place=_clip, written="clip"
+)
 
 NEGATE = Elementwise(
     np.negative,
     "Changes each element's sign.",
     on_sizes=operator.neg,
     on_floats=lambda dtype, x: calculate("*", x, -1, dtype),
+    written="-{}",
 )
-ABSOLUTE = Elementwise(np.abs, "The absolute value of each element.", on_sizes=lambda x: maximum(x, -x))
+ABSOLUTE = Elementwise(np.abs, "The absolute value of each element.", on_sizes=lambda x: maximum(x, -x), written="abs")
 SIGN = Elementwise(
     np.sign, "-1, 0 or 1, as each element is negative, zero or positive.", on_sizes=lambda x: clamp(x, -1, 1)
 )
 FLOOR = Elementwise(np.floor, "Rounds down.", on_floats=on_reals(lambda x: real(x.floor())))
 CEIL = Elementwise(np.ceil, "Rounds up.", on_floats=on_reals(lambda x: real(x.ceil())))
 ROUND = Elementwise(
-    np.rint, "Rounds to the nearest whole number, and halves to the even one.", on_floats=on_whole_floats(lambda x: x)
+    np.rint,
+    "Rounds to the nearest whole number, and halves to the even one.",
+    on_floats=on_whole_floats(lambda x: x),
+    written="round",
 )
-RECIPROCAL = Elementwise(np.reciprocal, "One divided by each element.")
+RECIPROCAL = Elementwise(np.reciprocal, "One divided by each element.", written="1 / {}")
 SQRT = Elementwise(np.sqrt, "The square root of each element.")
 EXP = Elementwise(np.exp, "e to the power of each element.")
 EXPM1 = Elementwise(np.expm1, "exp(x) - 1, accurate near zero.")

@@ -19,11 +19,13 @@ from explorer.graph.dtypes import (
     INT64,
     STRING,
     DType,
+    dtype_name,
     integer_range,
     is_float,
     is_integer,
     parse_dtype,
 )
+from explorer.graph.elements import Apply, Expression, Index, Link, Tensor, broadcast, unread
 from explorer.ops.base.float_sizes import stored_as
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
@@ -133,6 +135,13 @@ class Cast(Op):
             return self.run(np.array(element, source)).item()
 
         return np.frompyfunc(cast, 1, 1)(values[0].astype(object))
+
+    def dependence(self, y: Tensor, x: Tensor, like: Tensor | None = None) -> list[Link]:
+        return [broadcast(x, y), unread(like, y)] if like else [broadcast(x, y)]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, like: Tensor | None = None) -> Expression:
+        others = [like.data] if like else []
+        return Apply(f"{dtype_name(y.data.dtype)}({{}})", lambda number: self.kernel()(number, *others), (x[index],))
 
 
 class BitCast(Op):

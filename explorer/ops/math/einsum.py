@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import collections
+import functools
+import operator
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.elements import Expression, Fold, Index, Link, Read, Tensor, along, as_dtype
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import share_dtype
 from explorer.ops.base.precision import widened
@@ -90,3 +93,39 @@ class Einsum(Op):
         s.shaped(s.output, [sizes[label] for label in output])
         for axes in _products(inputs, output):
             s.count_macs(*map(sizes.get, axes))
+
+    def dependence(self, y: Tensor, *operands: Tensor) -> list[Link]:
+        inputs, output = self._axes([operand.ndim for operand in operands])
+        return [_link(x, labels, y, output) for x, labels in zip(operands, inputs, strict=True)]
+
+    def formula(self, y: Tensor, index: Index, *operands: Tensor) -> Expression:
+        inputs, output = self._axes([operand.ndim for operand in operands])
+        axes = [list(zip(labels, x.shape, strict=True)) for x, labels in zip(operands, inputs, strict=True)]
+        summed = {label: size for each in axes for label, size in each if label not in output and size != 1}
+        positions: dict[Label, Any] = dict(zip(output, index, strict=True))
+        positions.update(zip(summed, np.indices(list(summed.values()), sparse=True), strict=True))
+        factors: list[Expression] = [
+            Read(x, tuple(0 if size == 1 else positions[label] for label, size in each))
+            for x, each in zip(operands, axes, strict=True)
+        ]
+        return as_dtype(Fold("sum", functools.reduce(operator.mul, factors)), y.data.dtype)
+
+
+def _link(x: Tensor, labels: list[Label], y: Tensor, output: list[Label]) -> Link:
+    distinct, shape = list(dict.fromkeys(labels)), x.shape
+
+    def diagonal(array: Array) -> Array:
+        """A view with one axis for each label."""
+        return np.einsum(array, list(map(distinct.index, labels)), range(len(distinct)))
+
+    axes = [output.index(label) if label in output else None for label in distinct]
+    if distinct == labels:
+        return along(x, y, axes)
+    _, to_diagonal, from_diagonal = along(Tensor(diagonal(x.data)), y, axes)
+
+    def backward(mask: Array) -> Array:
+        read = np.zeros(shape, bool)
+        diagonal(read)[...] = to_diagonal(mask)
+        return read
+
+    return Link(x, backward, lambda mask: from_diagonal(diagonal(np.broadcast_to(mask, shape))))

@@ -10,7 +10,20 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32
-from explorer.graph.elements import Expression, Fold, Index, Link, Number, Tensor, along, as_dtype, broadcast, unread
+from explorer.graph.elements import (
+    Expression,
+    Fold,
+    Index,
+    Link,
+    Noted,
+    Number,
+    Tensor,
+    along,
+    as_dtype,
+    broadcast,
+    indexed,
+    unread,
+)
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.buffers import aligned_empty
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, has_shape, share_dtype
@@ -173,3 +186,25 @@ class GroupedMatMul(Op):
         has_shape(s, bias, [groups, columns], "the bias has a row for each group")
         s.shaped(s.output, [rows, count, columns])
         s.count_macs(rows, count, inner, columns)
+
+    def dependence(
+        self, y: Tensor, x: Tensor, weights: Tensor, choices: Tensor, bias: Tensor | None = None
+    ) -> list[Link]:
+        depth, columns = 2 if self.transposed else 1, bias or Tensor(np.empty((weights.shape[0], y.shape[2]), bool))
+        _, backward, forward = link = indexed(columns, y, (choices.data[..., None], np.arange(y.shape[2])))
+        matrices = Link(
+            weights, lambda mask: np.expand_dims(backward(mask), depth), lambda mask: forward(mask.any(depth))
+        )
+        return [along(x, y, [0, None]), along(choices, y, [0, 1]), matrices, link]
+
+    def formula(
+        self, y: Tensor, index: Index, x: Tensor, weights: Tensor, choices: Tensor, bias: Tensor | None = None
+    ) -> Expression:
+        row, place, column = index
+        group = choices.data[row, place]
+        total = Fold("sum", x[row] * (weights[group, column] if self.transposed else weights[group, :, column]))
+        return Noted(
+            total + bias[group, column] if bias else total,
+            "This run's indices pick the matrix.",
+            (choices[row, place],),
+        )

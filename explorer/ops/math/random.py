@@ -8,6 +8,7 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, DType
+from explorer.graph.elements import Expression, Index, Noted, Number, Tensor
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import Context
 from explorer.ops.op import Op, ints
@@ -133,6 +134,9 @@ class InactiveDropout(Op):
         s.like(y, x)
         s.equals(mask.dtype, x.dtype if self.mask_dtype is None else self.mask_dtype)
         s.same_shape(mask, x)
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, *settings: Tensor | None) -> Expression:
+        return Noted(Number(y.data[index]) if y.output else x[index], "Outside training, every element is kept.")
 
 
 class Dropout(_Random):

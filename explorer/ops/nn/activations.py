@@ -12,11 +12,14 @@ import numpy as np
 from explorer.dims import maximum
 from explorer.graph import Array, Category
 from explorer.graph.dtypes import FLOAT32, FLOAT64, is_integer
+from explorer.graph.elements import Do, Tensor
+from explorer.ops.array.reshaping import with_shape
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, per_channel
+from explorer.ops.base.composites import Composite
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import widened
+from explorer.ops.math.arithmetic import MULTIPLY
 from explorer.ops.math.special import erf
-from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 _ZEROS = np.zeros(1 << 16, FLOAT32)  # np.fmax is twice as fast against an array as against a scalar
@@ -34,7 +37,9 @@ def _activation(
 
     # All the closures that one factory makes share their code, so a parameter such as alpha is no part of the identity.
     computes = getattr(function, "__code__", function)
-    return Elementwise(kernel, description, Category.ACTIVATION, in_place=in_place, computes=computes)
+    name = function.__name__.strip("_")
+    written = name if name.isidentifier() else ""
+    return Elementwise(kernel, description, Category.ACTIVATION, in_place=in_place, written=written, computes=computes)
 
 
 def _relu(x: Array) -> Array:
@@ -94,6 +99,7 @@ RELU = Elementwise(
     Category.ACTIVATION,
     on_sizes=lambda x: maximum(x, 0),
     in_place=lambda x, out: x.clip(0, np.inf, out),
+    written="max(0, {})",
 )
 RELU_HIDING_NAN = dataclasses.replace(
     RELU,
@@ -169,7 +175,10 @@ def clipped(low: float, high: float) -> Elementwise:
     return _activation(lambda x: np.clip(x, low, high), f"Limits each element to between {low:g} and {high:g}.")
 
 
-class PRelu(Op):
+_LEAK = Elementwise(_leak, "Multiplies negative elements by a slope.", written="prelu")
+
+
+class PRelu(Composite):
     """Multiplies negative elements by a learned slope."""
 
     category = Category.ACTIVATION
@@ -181,11 +190,13 @@ class PRelu(Op):
     def elementwise(self) -> bool:  # type: ignore[override]
         return not self.channel_slopes
 
-    def run(self, x: Array, slope: Array) -> Array:
+    def _aligned(self, x: Array, slope: Array) -> Array:
         if self.channel_slopes and slope.size == 1:
-            slope = slope.reshape(())
-        elif self.channel_slopes and slope.shape == x.shape[1:2]:
-            slope = per_channel(slope, x.ndim)
+            return slope.reshape(())
+        return per_channel(slope, x.ndim) if self.channel_slopes and slope.shape == x.shape[1:2] else slope
+
+    def run(self, x: Array, slope: Array) -> Array:
+        slope = self._aligned(x, slope)
         check_broadcasts_to("slope", slope, x.shape)
         return _leak(x, slope)
 
@@ -199,12 +210,15 @@ class PRelu(Op):
                 return
         await broadcasts_to(s, "slope", slope, await x.shape)
 
+    def parts(self, do: Do, x: Tensor, slope: Tensor) -> Any:
+        return do(_LEAK, x, with_shape(do, slope, self._aligned(x.data, slope.data).shape))
+
 
 def _surely_differ(s: Rules, one: Any, other: Any) -> bool:
     return s.is_certain(one >= other + 1) or s.is_certain(other >= one + 1)
 
 
-class GatedActivation(Op):
+class GatedActivation(Composite):
     """Passes one tensor through an activation, and multiplies it by another of the same shape."""
 
     category = Category.ACTIVATION
@@ -219,3 +233,6 @@ class GatedActivation(Op):
     async def infer(self, s: Rules, gate: Variable, value: Variable) -> None:
         s.like(s.output, gate)
         s.like(value, gate)
+
+    def parts(self, do: Do, gate: Tensor, value: Tensor) -> Any:
+        return do(MULTIPLY, do(self.activation, gate), value)

@@ -16,7 +16,8 @@ from explorer.dims.guarantee import fits
 from explorer.errors import ExplorerError, FileChangedError
 from explorer.graph import Array, Container, Node, Operation, Provider, Weight
 from explorer.graph.dtypes import INT32, INT64, integer_range, is_integer
-from explorer.graph.element_mapping import element_origins
+from explorer.graph.elements.formulas import copied_element
+from explorer.graph.elements.tensors import Computation
 from explorer.graph.operation import as_results
 from explorer.solver.engine.scope import MAX_DIM_WEIGHT, Reason, Scope
 from explorer.solver.engine.symbols import Role, stem_of
@@ -133,11 +134,25 @@ def _tracer(
     op: Operation, inputs: Sequence[Variable | None], operands: list[Any], position: int, shape: tuple[int, ...]
 ) -> Callable[[int], list[Source]]:
     def trace(index: int) -> list[Source]:
-        origins = element_origins(op, operands, position, shape, index)
+        origins = _origins(Computation.of(op, operands, np.zeros(shape, bool), position), index)
         cells = {at: variable.value for at, variable in enumerate(inputs) if variable is not None}
         return [cells[at] if element is None else Element(cells[at], element) for at, element in origins]
 
     return trace
+
+
+def _origins(computation: Computation, flat: int) -> list[tuple[int, int | None]]:
+    """(operand, flat index) for each source of one element of the result. None stands for any element."""
+    op, operands, result = computation
+    index = tuple(map(int, np.unravel_index(flat, result.shape)))
+    present = {at: x for at, x in enumerate(operands) if x}
+    if copied := copied_element(computation, index):
+        indices = [copied]
+    elif op.elementwise:
+        indices = [(at, x.broadcast_at(index).index) for at, x in present.items()]
+    else:
+        return [(at, None) for at in present]
+    return [(at, int(np.ravel_multi_index(own, present[at].shape)) if own else 0) for at, own in indices]
 
 
 def name_unknown_integers(variable: Variable, role: Role) -> None:
