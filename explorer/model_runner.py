@@ -19,7 +19,6 @@ from explorer.inputs.preparation import check_complete, size_disagreement
 from explorer.notes import note
 from explorer.solver.control_flow.zero_trips import ZeroTrips
 
-DEFAULT_MAX_RUNS = 40
 DEFAULT_MAX_STEPS = 10_000_000
 DEFAULT_MEMORY = 512 * 2**20
 

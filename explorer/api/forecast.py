@@ -122,14 +122,14 @@ def forecast(
     if not isinstance(tolerance, numbers.Real) or not 0 <= tolerance < math.inf:
         raise InputError(f"`tolerance` is a relative error such as 0.01, not {tolerance!r}.")
     kept = with_bodies([network.node(node) for node in several(keep, "keep", "node names")])
-    most_runs = math.inf if max_runs is None else whole_number(max_runs, "max_runs", 1)
+    max_runs = None if max_runs is None else whole_number(max_runs, "max_runs", 1)
     given = prepare_inputs(network, inputs, copy=True)
     start = runner.start_plain(given)
     runner.finish(exact := start.copy(), given, whole_number(max_steps, "max_steps", 1))
     is_writable = isinstance(format_of(network), WritableFormat)
     converter = Converter(runner, model._inference().sure, given, narrow) if is_writable else None
     with ProgressLine():
-        return Forecast(model, given, simulate(start, exact, narrow, kept, float(tolerance), most_runs, converter))
+        return Forecast(model, given, simulate(start, exact, narrow, kept, float(tolerance), max_runs, converter))
 
 
 def _narrow_float(dtype: Any) -> DType:

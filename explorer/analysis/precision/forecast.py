@@ -22,6 +22,9 @@ from explorer.phrases import count
 
 _PATIENCE = 4  # a rounded run may take this many times the steps, as a counter that stalls would never end
 _STEPS_WITH_CASTS = 4  # a converted model takes more steps, since its casts count too
+_SEARCH_WORK = 10**10  # elements read or written; by default the search stops there, after a minute or two
+_WORK_PER_STEP = 5000  # a step's overhead, in elements
+_FEWEST_RUNS = 40
 _PRODUCER_SHARE = 0.5  # how much of the suspicion on a node falls on those that make its operands
 _ROUNDING_OPS = ("Floor", "Ceil", "Ceiling", "Round", "Rint")
 
@@ -152,7 +155,7 @@ def simulate(
     dtype: DType,
     kept: Collection[Node],
     tolerance: float,
-    max_runs: float,
+    max_runs: int | None,
     converter: Converter | None,
 ) -> PrecisionResult:
     """Makes the forecast. `exact` is a copy of `start` that has run to its end. Only ONNX models have a `converter`."""
@@ -163,13 +166,17 @@ def simulate(
     for name in network.graph.inputs:
         evidence.observe(name, start.read(name))
     unreached = set(filter(computes, network.nodes)).difference(kept)
+    work = _WORK_PER_STEP
     for node in run_node_by_node(machine):
         unreached.discard(node)
+        touched = filter(None, (*node.inputs, *node.outputs)) if computes(node) else ()
+        work += _WORK_PER_STEP + sum(getattr(machine.read(name), "size", 0) for name in touched)
         hazards.observe(node, machine)
         for name in filter(None, node.outputs):
             evidence.observe(name, machine.read(name))
     doubt = evidence.doubt({name: content_of(exact.read(name)) for name in exact.program.outputs})
 
+    most_runs = max_runs or max(_FEWEST_RUNS, _SEARCH_WORK // work)
     trials = _Trials(start, exact, rounding, tolerance, None if doubt else converter)
     needed = {*kept, *hazards.out_of_range, *hazards.carriers}
     rounded = trials.simulated(kept)
@@ -182,7 +189,7 @@ def simulate(
     suspects = [node for node in suspects if node not in needed]
 
     def search(order: Sequence[Node], trial: Callable[[Collection[Node]], Trial]) -> tuple[Sequence[Node], bool]:
-        return _fewest(order, lambda nodes: trial([*needed, *nodes]).passes, lambda: len(trials) < max_runs)
+        return _fewest(order, lambda nodes: trial([*needed, *nodes]).passes, lambda: len(trials) < most_runs)
 
     # A simulation is much cheaper than a conversion, so converted models join the search only if they must.
     chosen, is_minimal = search(suspects, trials.simulated)

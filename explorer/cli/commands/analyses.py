@@ -142,7 +142,7 @@ def _add_forecast(commands: Commands) -> None:
         "--tolerance", type=float, metavar="ERROR", help="for the outputs (default: 0.01, or 0.05 for bfloat16)"
     )
     command.add_argument(
-        "--max-runs", type=int, metavar="N", help="in search of few nodes to keep (default: until none can be dropped)"
+        "--max-runs", type=int, metavar="N", help="in search of few nodes to keep (default: by the model's size)"
     )
     command.add_argument("-o", "--save", metavar="FILE.onnx", help="write the mixed-precision model that was confirmed")
     command.add_argument("--all", action="store_true", help="list every finding, not only the first few")

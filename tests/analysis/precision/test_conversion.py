@@ -166,7 +166,7 @@ def test_the_converted_models_run_decides(monkeypatch):
     assert forecast.keep == ["sine"] and forecast.confirmed
 
 
-def test_no_kept_node_can_be_dropped():
+def test_no_kept_node_can_be_dropped(monkeypatch):
     steps = " ".join(f"u{at} = Add(h{at}, k)  d{at} = Sub(u{at}, k)  h{at + 1} = Abs(d{at})" for at in range(12))
     model = from_text(f"g (float[n] h0) => (h12) {{ k = Constant<value = float {{1000}}>()  {steps} }}")
     forecast = model.forecast({"h0": X})
@@ -174,6 +174,9 @@ def test_no_kept_node_can_be_dropped():
     for name in forecast.keep[::8]:
         assert not model.forecast({"h0": X}, keep=set(forecast.keep) - {name}, max_runs=1).safe
     assert not model.forecast({"h0": X}, max_runs=3).minimal
+    monkeypatch.setattr("explorer.analysis.precision.forecast._SEARCH_WORK", 1)  # as for a very large model
+    stopped = model.forecast({"h0": X})
+    assert stopped.confirmed and not stopped.minimal and stopped.notes[0].kind == "search_stopped"
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
