@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -13,11 +14,12 @@ from explorer.api.debugger import Debugger
 from explorer.api.session import Session
 from explorer.debugger.ranges import Extent
 from explorer.debugger.search import Iterations
-from explorer.errors import InputError
+from explorer.errors import ExplorerError, InputError
 from explorer.graph import Loop, Node, Value
 from explorer.graph.edges import iteration_results
 from explorer.solver import Fact
 from explorer.views.panels import band
+from explorer.views.tensors.labels import visible
 from explorer.views.words import shorten
 from explorer.widgets.base import Part
 from explorer.widgets.reader import RunReader
@@ -49,6 +51,8 @@ class LoopRows(Part):
         super().__init__(lambda action: worker.submit(action, topic=self), slide=self._slide)
         self._keep_selection, self._go_to_call = keep_selection, go_to_call
         self._session: Session | None = None
+        self._offers_next_call = False
+        """True once the widget has shown the session's next call. Until then, it has no inputs for that call."""
         self._reader: RunReader | None = None
         self._selected: Node | Value | None = None
         self._subject: Node | Value | None = None
@@ -70,6 +74,7 @@ class LoopRows(Part):
         if reader is None:
             self._loops, self.rows = [], []
             return
+        self._offers_next_call |= session is not None and session.is_next_call(reader.debugger)
         self._subject = selected if self._around(selected) else reader.debugger.position.node
         chosen = [selected] if isinstance(selected, Node) and isinstance(selected.op, Loop) else []
         self._loops = [*self._around(selected), *chosen] or self._around(self._subject) or _first_loop(reader)
@@ -89,10 +94,11 @@ class LoopRows(Part):
             self.rows, self._answered = [*self._call_rows(reader.debugger), *rows], self._last_slide
 
     def _call_rows(self, debugger: Debugger) -> Iterator[dict[str, Any]]:
-        """The row of calls, if there is one. Its last place is the next call, which the session has not made."""
+        """The row of calls, if there is one. After those that were made, it may have a place for the next."""
         if self._session is not None:
-            place = {"iteration": debugger.call, "inside": True, "number": self._session.calls + 1, "is_final": True}
-            yield {"key": _CALLS, "kind": "Calls", "name": "", "unit": "call", **place}
+            made, number = self._session.calls, self._session.calls + self._offers_next_call
+            place = {"iteration": debugger.call, "inside": True, "made": made, "number": number, "is_final": True}
+            yield {"key": _CALLS, "kind": "Calls", "name": _text_of_call(debugger), "unit": "call", **place}
 
     def show_band(self, name: str | None) -> None:
         """Draws the range of that value for the loops that contain it, and of their main result for the other loops."""
@@ -121,7 +127,7 @@ class LoopRows(Part):
         if self._session is not None and name is not None and reader.looks_ahead:
             if self.bands.get(str(_CALLS), {}).get("value") != name:  # the old band must not pass for this value's
                 self.bands = dict(bands)
-            bands[str(_CALLS)] = _band(name, self._session.ranges(name), (), self._session.calls + 1)
+            bands[str(_CALLS)] = _band(name, self._session.ranges(name), (), self.rows[0]["number"])
         self.bands = bands
 
     def _around(self, item: Node | Value | None) -> list[Node]:
@@ -168,6 +174,15 @@ class LoopRows(Part):
         network, facts, names = self._reader.network, self._reader.debugger.model.infer(), iteration_results(loop)
         made = [value for name in names if (value := network.values[name]).producer and value.owner == loop.name]
         return sorted(made, key=lambda value: _interest(facts[value.name]), reverse=True)
+
+
+def _text_of_call(debugger: Debugger) -> str:
+    """The text that a past call was given, if the model has a tokenizer that can be read."""
+    with contextlib.suppress(ExplorerError):
+        session = debugger.session
+        if session.is_past_call(debugger) and (tokens := session.tokens(debugger.call)) and session.model.tokenizer:
+            return f"“{visible(session.model.tokenizer.decode(tokens.new), 32)}”"
+    return ""
 
 
 def _band(name: str, extents: Mapping[Iterations, Extent], outer: Iterations, trips: int) -> dict[str, str]:

@@ -89,17 +89,19 @@ class Workspace:
         position and edits, unless `restarts` is set.
         """
         session = self.session or self.model.session()
-        state = self.debugger.inputs if self.debugger and self.shows_past_call and not restarts else session.state
+        state: Mapping[str, Any] = session.state
+        if self.debugger and self.shows_past_call and not restarts:
+            state = {name: data for name, data in self.debugger.inputs.items() if name in session.feedback.values()}
         fed_back = {name: state[name] for name in session.feedback.values() if name in state}
         with collected_notes() as notes:
             for each in data:
                 spec = spec.with_data(self.model, each)
-            resolved = spec.resolve(self.model, dict(session.state), trials=trials)
+            resolved = spec.resolve(self.model, dict(state), trials=trials)
             is_same = self.debugger and spec.seed == self.spec.seed and same_data(resolved.values, self.debugger.inputs)
             if self.shows_past_call and not (is_same or restarts):
                 raise InputError(
                     f"Call {self.call} has been made, so its inputs cannot change.",
-                    advice="Go to the next call, at the right end of the timeline's row of calls.",
+                    advice="For a new call, go to the last one and press Next call in the Debug tab.",
                 )
             debugger = None if is_same and not restarts else self._debug(session, resolved)
         if (spec.facts, spec.conditions, spec.rename) != (self.spec.facts, self.spec.conditions, self.spec.rename):
@@ -158,6 +160,8 @@ class Workspace:
         """Copies the first inputs at once, before their owner can change them. Returns the slow rest of the work."""
         try:
             with collected_notes() as self.input_notes:
+                if inputs is None and self.session and self.session.calls and self.session.tokens():
+                    return functools.partial(self.revisit, self.session.calls - 1)  # random tokens would say nothing
                 if inputs is None or isinstance(inputs, InputSpec):
                     self._opening_spec = (inputs or InputSpec()).read(self.model)
                     return self.open_on_samples

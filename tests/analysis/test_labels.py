@@ -1,13 +1,14 @@
 """An axis has labels only where each position truly stands for that token or class."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
 import explorer
-from tests.support import attending
+from tests.support import attending, decoders
 from tests.support.attending import APPEND, WORDS
 from tests.support.models import from_text, proto_from_text
 
@@ -69,6 +70,33 @@ def test_a_label_is_the_token_that_is_there(tmp_path, keys, labelled_calls):
             assert labels == {1: tuple(WORDS[int(token)] for token in debugger.value("present_key")[0, :, 0])}
             found.append(call)
     assert found == labelled_calls
+
+
+def test_a_cache_in_openvino_variables_has_labels_and_a_history(tmp_path):
+    folder = decoders.write_export(tmp_path, model=decoders.cached()).parent
+    generation = explorer.generate(
+        Path(__file__).parents[1] / "api/generation/stateful.xml", decoders.PROMPT, folder, 3
+    )
+    session, ids = generation.session, decoders.PROMPT_IDS + decoders.reference_ids(decoders.PROMPT_IDS, 2)
+    (weights,) = (node.outputs[0] for node in session.model.nodes if node.op_type.lower() == "softmax")
+    words = tuple(decoders.WORDS[token] for token in ids)
+    assert list(session.debug(call=2).labels(weights).values()) == [words[-1:], words]
+    assert [each.shape[-1] for each in session.history(weights)] == [3, 4, 5]
+
+
+def test_cross_attention_in_a_merged_decoder_runs_over_the_source(tmp_path):
+    parts = {"decoder_model_merged": decoders.merged_decoder(), "encoder_model": decoders.encoder()}
+    path = decoders.write_export(tmp_path, {"decoder_start_token_id": 0}, **parts)
+    session = explorer.generate(path, decoders.PROMPT, tokens=2).session
+    debugger = session.debug(call=1)
+    own, cross = (
+        node.outputs[0]
+        for node in session.model.network.nodes
+        if node.op_type == "Softmax" and session.history(node.outputs[0]).iterations == ((1,),)
+    )
+    first = decoders.WORDS[decoders.reference_ids([0], 1, decoders.PROMPT_IDS)[0]]
+    assert debugger.labels(own) == {2: (first,), 3: ("<pad>", first)}
+    assert debugger.labels(cross) == {2: (first,), 3: ("the", "cat", "sat")}
 
 
 def test_tokens_that_are_not_known_are_not_labelled(tmp_path):

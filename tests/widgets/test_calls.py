@@ -41,6 +41,7 @@ def test_calls_come_above_loops_and_follow_python():
 
 def test_a_past_call_keeps_its_inputs_on_another_engine_and_in_code():
     view = explore(branching_session().debug(call=2))
+    assert view._timeline.rows[0]["number"] == 4  # the widget has no inputs for a next call
     with pytest.raises(InputError, match="Call 2 has been made"):
         view.inputs = {"x": 7}
     with pytest.raises(InputError, match="no call 9"):
@@ -59,3 +60,10 @@ def test_the_inspector_shows_tokens_and_the_top_scores(tmp_path):
     view.select("head")
     shown, best = view._inspector.tensor._view, view.debugger.value("logits")[0, -1].argmax()
     assert (shown["kind"], shown["index"][1], shown["drawing"]["names"][0]) == ("top", 2, attending.WORDS[best])
+
+
+def test_a_language_model_opens_on_its_last_call(tmp_path):
+    view = explore(attending.session(attending.write(tmp_path)))
+    assert (view.call, view._timeline.rows[0]["name"]) == (2, "“mat”")
+    view.inputs = view.inputs  # which changes nothing
+    assert view.call == 2

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -53,6 +53,7 @@ class RangesOverCalls:
     """Measures each call once for each of the names that were asked for lately, so an interrupt loses little."""
 
     def __init__(self) -> None:
+        self._measured: Callable[[str], WeakKeyDictionary[Call, dict[Iterations, Extent]]]
         self._measured = functools.lru_cache(maxsize=64)(lambda name: WeakKeyDictionary())
 
     def of(self, log: CallLog, name: str, is_state: bool) -> dict[Iterations, Extent]:

@@ -16,9 +16,8 @@ const rowMarkup = (unit) => `
   <button class="turn play" aria-label="Play the ${unit}s" title="Play the ${unit}s"></button>
   <div class="label figures"><span class="count"></span><small></small></div>`;
 
-function positionText({ iteration, inside, number, is_final, unit }) {
-  // The last place in the row of calls is the call that the session would make next.
-  if (unit === "call") return iteration < number - 1 ? `${numeral(iteration)} of 0–${numeral(number - 2)}` : `${numeral(iteration)}, not yet made`;
+function positionText({ iteration, inside, number, is_final, unit, made }) {
+  if (unit === "call") return iteration < made ? `${numeral(iteration)} of 0–${numeral(made - 1)}` : `${numeral(iteration)} (next)`;
   // A TensorFlow loop tests its condition once more than it runs its body.
   if (inside && iteration >= number) return `leaving after ${numeral(number)}`;
   if (inside) return `${numeral(iteration)} of 0–${numeral(number - 1)}${is_final ? "" : "…"}`;

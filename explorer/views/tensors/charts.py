@@ -13,7 +13,7 @@ from explorer.views.tensors.cuts import Cut
 from explorer.views.tensors.extremes import Extremes, blocks
 from explorer.views.tensors.quantised import Representable
 from explorer.views.tensors.scales import Scale, ScaleSpec
-from explorer.views.tensors.summary import Summary, as_real, is_numeric, is_whole, written
+from explorer.views.tensors.summary import Summary, as_real, finite_part, is_numeric, is_whole, written
 from explorer.views.words import element, shorten
 
 _BINS = 48
@@ -97,14 +97,14 @@ class Ranking:
     names: list[str]
     texts: list[str]
     lengths: list[float]
-    """Of each element's bar, from 0 to 1. Bars start at zero, or at the least element if that is negative."""
+    """Of each element's bar, from 0 to 1. Bars start at zero, or at the least of these elements if that is negative."""
 
     @classmethod
     def of(cls, cut: Cut) -> Ranking:
         vector = np.atleast_1d(cut.part)
         numbers = as_real(vector).astype(np.float64)
         best = np.lexsort((-numbers, ~np.isnan(numbers)))[:_TOP_ROWS]
-        finite = numbers[np.isfinite(numbers)] / 2  # halves cannot overflow
+        finite = finite_part(numbers[best]) / 2  # halves cannot overflow
         low, high = finite.min(initial=0), finite.max(initial=-np.inf)
         shares = (numbers[best] / 2 - low) / (high - low) if high > low else np.zeros(len(best))
         places = (best + (cut.spans[0].start if cut.spans else 0)).tolist()

@@ -152,7 +152,7 @@ def _set_ticks(ticks: Axis, cut: Cut, nth: int) -> None:
         return
     is_below = ticks is ticks.axes.xaxis
     every = blocks(len(labels), _MOST_TICKS if is_below else _MOST_TICKS // 2)
-    slant = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if is_below else {}
+    slant: dict[str, Any] = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if is_below else {}
     ticks.set_ticks(cut.spans[nth][::every], labels[::every], parse_math=False, fontsize=8, **slant)
 
 
