@@ -97,7 +97,7 @@ def test_the_tokenizer_stays_with_changed_models_and_is_found_in_archives(model)
 
 
 def test_a_missing_file_is_not_taken_for_text(model):
-    for path in ("inputs.npz", "./absent", "prompt.txt"):
+    for path in ("inputs.npz", "my data/inputs.npz", "./absent", "prompt.txt"):
         with pytest.raises(InputError, match="no file"):
             model.run(path)
     with pytest.warns(UserWarning, match="taken as text"):

@@ -86,7 +86,7 @@ def _texts(network: Network, data: Any) -> Texts | None:
         path = os.path.expanduser(os.fsdecode(data))
         if path.lower().endswith(TEXT_SUFFIX) and os.path.isfile(path):
             return (read_text(Path(path)).removesuffix("\n"),)
-        if not isinstance(data, str) or os.path.exists(path) or _is_file_name(data):
+        if not isinstance(data, str) or os.path.exists(path) or _FILE_NAME.fullmatch(data):
             return None
         if re.fullmatch(r"\S*[_/\\]\S*", data):
             note(f"There is no file or folder {data!r}, so that is taken as text.")
