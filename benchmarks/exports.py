@@ -102,7 +102,8 @@ def _export_part(repository: str, example: Inputs, path: Path) -> None:
             if not is_decoder:
                 return self.whole.get_encoder()(*inputs).last_hidden_state
             ids, states, *mask = inputs
-            masks = {"attention_mask": mask[0]} if mask else {}
+            # With no mask at all, transformers looks for packed sequences, by an op that cannot be exported.
+            masks = {"attention_mask": mask[0]} if mask else {"decoder_attention_mask": torch.ones_like(ids)}
             return self.whole(decoder_input_ids=ids, encoder_outputs=(states,), use_cache=False, **masks).logits
 
     output = "logits" if is_decoder else "last_hidden_state"

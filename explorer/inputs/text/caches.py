@@ -80,7 +80,9 @@ def output_for(name: str, outputs: Iterable[str]) -> str | None:
 def _stem(name: str) -> tuple[str, ...]:
     """The words and numbers that `past_key_values.0.key` and `present.0.key` have in common."""
     words = re.findall(r"[a-z]+|\d+", _TENSE.sub(" ", name.lower().removesuffix(":0")))
-    return tuple(words) or (("cache",) if re.search("past|present", name.lower()) else ())
+    if any(word.isalpha() for word in words):
+        return tuple(words)
+    return ("cache", *words) if re.search("past|present", name.lower()) else ()  # `input_1` does not follow `output_1`
 
 
 def _is_cross(name: str) -> bool:

@@ -26,6 +26,9 @@ DECODERS = {
     "GroupQueryAttention": decoders.grouped_query,
     "shared buffer": lambda: decoders.grouped_query(capacity=12),
     "no telling names": lambda: decoders.renamed(decoders.cached(), **ANONYMOUS),
+    "numbers that mislead": lambda: decoders.renamed(
+        decoders.cached(), in3="input_1", in4="input_2", out1="output_2", out2="output_1"
+    ),
     "unnamed cache of GroupQueryAttention": lambda: decoders.renamed(
         decoders.grouped_query(), in3="d", in4="c", out1="g", out2="h"
     ),
