@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.compare.input_translation import translate_inputs
 from explorer.analysis.compare.lockstep import Side
@@ -14,7 +14,13 @@ from explorer.analysis.compare.pairs import Pairs
 from explorer.analysis.compare.pipeline import compare_sides
 from explorer.analysis.compare.pooling import compare_dataset
 from explorer.analysis.compare.result import ComparisonResult
-from explorer.analysis.compare.saved_runs import check_same_inputs, saved_inputs, saved_side
+from explorer.analysis.compare.saved_runs import (
+    bare_outputs,
+    check_same_inputs,
+    holds_bare_outputs,
+    saved_inputs,
+    saved_side,
+)
 from explorer.analysis.compare.sides import ModelSide, SavedSide
 from explorer.analysis.differences import Tolerance
 from explorer.analysis.optimisations.judge import OptimisationJudge
@@ -22,11 +28,15 @@ from explorer.api.model import load
 from explorer.api.session import Session
 from explorer.errors import InputError, ModelError, suggestion
 from explorer.evaluator.instructions import ABSENT
+from explorer.formats.exporting import is_torch_module
 from explorer.graph import Network
 from explorer.inputs.datasets import Dataset
 from explorer.inputs.files.reading import read_tensors
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.notes import Note
+
+if TYPE_CHECKING:
+    from explorer.analysis.compare.eager_module import EagerModule
 
 RUNTIME = "onnxruntime"
 
@@ -45,10 +55,12 @@ class Comparer:
     ) -> None:
         self._session, self._network = session, session.model.network
         self._match, self._tolerance, self._max_steps = match, tolerance, max_steps
-        self._other = open_other(other, self._network)
+        self._other: Session | SavedSide | EagerModule | None
+        self._module = _eager_module(other, self._network, other_inputs) if is_torch_module(other) else None
+        self._other = self._module or open_other(other, self._network)
         self._saved = saved_inputs(other, self._network, mapping) if isinstance(self._other, SavedSide) else {}
         self._mapping = {name: label for name, label in mapping.items() if name not in self._saved}
-        if other_inputs is not None and not isinstance(self._other, Session):
+        if other_inputs is not None and not (isinstance(self._other, Session) or self._module):
             raise InputError("`other_inputs` are for a second model, and the other side is not one. Leave them out.")
         if mapping and self._other is None:
             raise InputError("onnxruntime runs the same model, under the same names. Leave `mapping` out.")
@@ -59,6 +71,7 @@ class Comparer:
 
     def given(self, inputs: Inputs) -> dict[str, Any]:
         """The inputs, completed from the session's feedback and from a saved run."""
+        inputs = self._module.graph_inputs(inputs) if self._module else inputs
         given, saved = self._session._with_feedback(inputs), self._saved
         check_same_inputs(given, saved)
         return given | prepare_inputs(
@@ -68,8 +81,10 @@ class Comparer:
     def our_side(self, given: Mapping[str, Any]) -> ModelSide:
         return next_call(self._session, given, self._max_steps)
 
-    def compare(self, given: Mapping[str, Any], earlier: ComparisonResult | None = None) -> ComparisonResult:
-        """`earlier` is the result for the previous sample of a data set."""
+    def compare(
+        self, given: Mapping[str, Any], earlier: ComparisonResult | None = None, inputs: Inputs = None
+    ) -> ComparisonResult:
+        """`earlier` is the result for the previous sample of a data set. `inputs` are `given` in the user's form."""
         network, opened, ours = self._network, self._other, self.our_side(given)
         if self._judge is not None:
             return self._judge.compare(ours, given)
@@ -81,7 +96,8 @@ class Comparer:
             translated, notes = translate_inputs(network, opened.model.network, given, own, pairs)
             other = other_call(opened, translated, self._max_steps)
         elif opened is not None:
-            other, pairs = opened, mapped_pairs(self._mapping, network, opened)
+            other = opened if isinstance(opened, SavedSide) else opened.run(given, inputs)
+            pairs = mapped_pairs(self._mapping, network, other)
         else:
             other, pairs = RuntimeSide(ours, given), Pairs()
         return compare_sides(ours, other, pairs, self._match, self._tolerance, notes, earlier)
@@ -89,13 +105,23 @@ class Comparer:
     def compare_all(self, dataset: Dataset) -> ComparisonResult:
         if isinstance(self._other, SavedSide):
             raise InputError("Saved tensors are of one run, so they cannot be compared on a data set. Give `inputs`.")
-        return compare_dataset(dataset, lambda sample, earlier: self.compare(self.given(sample.inputs), earlier))
+        return compare_dataset(
+            dataset, lambda sample, earlier: self.compare(self.given(sample.inputs), earlier, sample.inputs)
+        )
+
+
+def _eager_module(module: Any, network: Network, other_inputs: Inputs) -> EagerModule:
+    from explorer.analysis.compare.eager_module import EagerModule  # it imports torch
+
+    return EagerModule(module, network, other_inputs)
 
 
 def open_other(other: Any, ours: Network) -> Session | SavedSide | None:
     """Opens the `other` argument of `compare`. None stands for onnxruntime."""
     if isinstance(other, Mapping):
         return saved_side(other, ours)
+    if holds_bare_outputs(other):
+        return bare_outputs(other, ours)
     if not isinstance(other, str | os.PathLike):
         return as_session(other)
     if other == RUNTIME:

@@ -23,7 +23,7 @@ from explorer.analysis.optimisations.optimised_graph import optimisation_level
 from explorer.api.analysis import Analysis, GenerationBase
 from explorer.api.comparer import RUNTIME, Comparer, as_session
 from explorer.api.debugger import Debugger
-from explorer.api.model import Model
+from explorer.api.model import Model, load
 from explorer.api.session import Session
 from explorer.debugger.search import Iterations, resolve_iterations
 from explorer.errors import InputError, NodeError
@@ -31,6 +31,7 @@ from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.machine import in_iteration
 from explorer.evaluator.readonly import private_copy
 from explorer.evaluator.runner import ProgressLine
+from explorer.formats.exporting import is_torch_module, takes_example
 from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.datasets import Dataset, Sample, holds_samples
 from explorer.inputs.preparation import Inputs
@@ -67,13 +68,14 @@ def compare(
     Args:
         model: A Model, anything that `load` takes, or a Session, which stands for its next call.
             For a Generation, this is `model.compare(other)`.
-        other: A second model or session in any format; "onnxruntime"; or saved tensors, as a dict or a path.
+        other: A second model or session in any format; "onnxruntime"; a PyTorch module, which is run eagerly; or
+            saved tensors, as a dict, a path, or the bare outputs.
         inputs: In any form that `Model.run` takes. A saved run that holds its inputs needs none.
         dataset: In place of `inputs`, any iterable of them, or a folder with a file or a folder for each sample.
         rtol, atol: Floats agree if `|other - model| <= atol + rtol * |model|`.
         mapping: Pairs the model's values and inputs with the other side's, by name.
         match: How the remaining values are paired: by "name", by "content", or with "auto" by both in turn.
-        other_inputs: Inputs that the other model needs in a form of its own.
+        other_inputs: Inputs that the other model, or arguments that the module, needs in a form of its own.
         optimise: For "onnxruntime", the level of its graph optimisations: "none", "basic", "extended" or "all".
         max_steps: The most nodes to run, in case a loop never ends.
 
@@ -87,6 +89,9 @@ def compare(
     if match not in MATCH_MODES:
         raise InputError(f"`match` is one of {', '.join(map(repr, MATCH_MODES))}, not {match!r}.")
     mapping = by_name(mapping, "mapping", "the model's names to the other's")
+    if takes_example(model):
+        model = load(model, inputs)
+        inputs = inputs if is_torch_module(other) else model.network.example or inputs
     max_steps, session = whole_number(max_steps, "max_steps", 1), as_session(model)
     comparer = Comparer(
         session, other, mapping, match, tolerance, other_inputs, max_steps, optimisation_level(optimise)
@@ -99,7 +104,7 @@ def compare(
     with ProgressLine():
         if dataset is None:
             given = comparer.given(inputs)
-            result = comparer.compare(given)
+            result = comparer.compare(given, inputs=inputs)
         else:
             result = comparer.compare_all(Dataset(network, dataset))
             given = comparer.given(result.worst and result.worst[0].inputs)

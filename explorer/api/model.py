@@ -19,7 +19,8 @@ from explorer.errors import InputError
 from explorer.evaluator import Memory
 from explorer.evaluator.engine import Engine
 from explorer.evaluator.readonly import independent
-from explorer.formats.loading import load_network
+from explorer.formats.exporting import check_export_options, is_exportable
+from explorer.formats.loading import load_export, load_network
 from explorer.formats.registry import writable_format
 from explorer.graph import Network, Node, Quantisation
 from explorer.inputs.arguments import whole_number
@@ -45,7 +46,9 @@ if TYPE_CHECKING:
 
 def load(
     source: str | os.PathLike[str] | bytes | Any,
+    example: Any = None,
     *,
+    dynamic_shapes: Any = None,
     signature: str | None = None,
     tags: Iterable[str] | None = None,
     tokenizer: Any = None,
@@ -54,6 +57,9 @@ def load(
 
     Args:
         source: The path of a file, folder or archive; bytes; or a parsed model such as a ModelProto or a GraphDef.
+            A PyTorch module, an ExportedProgram, an ONNXProgram or a Keras model is exported first.
+        example: The arguments to export a module with: a tensor, a tuple of them, or a dict of keyword arguments.
+        dynamic_shapes: For a PyTorch module, the sizes to leave free, as `torch.onnx.export` takes them.
         signature: The signature of a TensorFlow SavedModel. By default, "serving_default".
         tags: The tags of a TensorFlow SavedModel. By default, "serve".
         tokenizer: As for `Model.with_tokenizer`. By default, the `tokenizer.json` beside the model, if there is one.
@@ -62,7 +68,12 @@ def load(
     ('x',)
     """
     if tokenizer is not None:
-        return load(source, signature=signature, tags=tags).with_tokenizer(tokenizer)
+        return load(source, example, dynamic_shapes=dynamic_shapes, signature=signature, tags=tags).with_tokenizer(
+            tokenizer
+        )
+    check_export_options(source, example, dynamic_shapes)
+    if is_exportable(source):
+        return Model(load_export(source, example, dynamic_shapes, signature, tags))
     if isinstance(source, Model):
         return source
     tags = list(tags) if isinstance(tags, Iterator) else tags  # they are read twice

@@ -11,6 +11,7 @@ from typing import Any
 from explorer.errors import InputError, ModelError, suggestion
 from explorer.formats import registry, unsupported
 from explorer.formats.base import Format
+from explorer.formats.exporting import is_keras_model
 from explorer.graph import Network
 from explorer.graph.gc_pause import collector_paused
 from explorer.io.archives import MOST_FILES, Archive, is_archive
@@ -41,13 +42,34 @@ def load_network(source: Any, signature: str | None = None, tags: Iterable[str] 
     return network if file is None else replace(network, files=file.model_paths, file=file if file.path else None)
 
 
+def load_export(
+    source: Any, example: Any, dynamic_shapes: Any, signature: str | None, tags: Iterable[str] | None
+) -> Network:
+    """Exports an object of PyTorch or Keras, and loads the export. Only this imports either framework."""
+    if is_keras_model(source):
+        from explorer.formats.tensorflow.keras_export import export_keras
+
+        export = export_keras(source, example)
+    else:
+        from explorer.formats.torch.export import export_torch
+
+        export = export_torch(source, example, dynamic_shapes)
+    network, tensors = load_network(export.source, signature, tags), export.example
+    names = network.required_inputs
+    by_name = tensors if isinstance(tensors, Mapping) else dict(zip(names, tensors, strict=False))
+    is_complete = len(tensors) == len(names) and by_name.keys() == set(names)
+    about = {"graph": export.description, **network.about}
+    return replace(network, name=export.name, about=about, example=by_name if is_complete else None)
+
+
 def _format_of_object(source: Any) -> Format:
     for format in registry.formats():
         with registry.calling(format):
             if format.accepts(source):
                 return format
     raise registry.with_plugin_failures(
-        f"Cannot load a {type(source).__name__}. Give a path, bytes, a ModelProto or a GraphDef."
+        f"Cannot load a {type(source).__name__}. Give a path, bytes, a ModelProto or a GraphDef; "
+        "or a PyTorch module, an ExportedProgram, an ONNXProgram or a Keras model."
     )
 
 

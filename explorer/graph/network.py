@@ -263,6 +263,8 @@ class Network:
     """Gives the state that a session starts with."""
     symbol_names: Mapping[str, str] = field(default_factory=dict)
     """The user's names for symbols that the solver makes, by the names that it would give them."""
+    example: Mapping[str, Any] | None = None
+    """The inputs that it was exported with, if `load` exported it."""
     file: Any = None
     """The `io.files.File` that it was read from, beside which a tokenizer and settings may lie."""
     tokenizer: Any = None

@@ -8,6 +8,7 @@ from explorer.analysis.compare.result import ComparisonResult
 from explorer.analysis.compare.value_comparison import ValueComparison
 from explorer.inputs.files.writing import to_json
 from explorer.views.comparisons import headline
+from explorer.views.summaries import location_record
 
 VERSION = 1
 _MEMBERS = (
@@ -51,6 +52,7 @@ def record(result: ComparisonResult) -> dict[str, Any]:
         "samples": result.samples,
         "worst_sample": sample and to_json({"number": sample.number, "path": sample.path}),
         "first": outcome.first and to_json(_of_value(outcome.first)),
+        "location": outcome.first and location_record(result.network.node(outcome.first.node).location),
         "causes": outcome.causes,
         "fusions": [each._asdict() for each in outcome.fusions],
         "culprits": [culprit.name for culprit in result.culprits],

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from explorer.analysis.compare.culprits import Culprit
 from explorer.analysis.compare.value_comparison import ValueComparison
 from explorer.evaluator.machine import in_iteration
-from explorer.graph import Network
+from explorer.graph import Network, Node
 
 Cells: TypeAlias = dict[str, str]
 
@@ -24,11 +24,12 @@ CULPRIT_COLUMNS = (
     "own worst slice",
     "clipped",
     "range used",
+    "source",
     "",
 )
 WIDGET_COLUMNS = (
     *("value", "harm", "SQNR", "op", "worst slice", "own", "weights", "activations", "clipped", "range used"),
-    *("top-1", "KL", "absolute", "relative", "cosine", ""),
+    *("top-1", "KL", "absolute", "relative", "cosine", "source", ""),
 )
 
 
@@ -48,6 +49,10 @@ def _share(number: float | None) -> str:
     return "" if number is None else f"{100 * number:.3g}%"
 
 
+def _source(node: Node) -> str:
+    return node.location.with_module if node.location and node.location.file else ""
+
+
 def value_cells(found: ValueComparison, network: Network) -> Cells:
     optional = {"weights": found.weight_error, "activations": found.activation_error, "KL": found.kl}
     slices = {"worst slice": found.worst_slice, "own worst slice": found.own_slices.worst}
@@ -61,6 +66,7 @@ def value_cells(found: ValueComparison, network: Network) -> Cells:
         "cosine": cosine(found.cosine),
         "clipped": _share(found.clipped),
         "range used": _share(found.range_used),
+        "source": _source(network.node(found.node)),
         "top-1": _share(found.top1),
         "": "; ".join(filter(None, ("agrees" if found.agrees else "", found.remark))),
         **{column: error(number) for column, number in optional.items() if number is not None},
@@ -76,7 +82,12 @@ def culprit_cells(culprit: Culprit, network: Network) -> Cells:
     found = culprit.value
     ops = " + ".join(network.node(name).op_type for name in dict.fromkeys((culprit.name, found.node)))
     node = f"{culprit}{in_iteration(found.iterations)}"
-    return value_cells(found, network) | {"node": node, "op": ops, "harm": error(culprit.harm)}
+    return value_cells(found, network) | {
+        "node": node,
+        "op": ops,
+        "harm": error(culprit.harm),
+        "source": _source(network.node(culprit)),
+    }
 
 
 def tabulate(columns: Sequence[str], rows: Sequence[Mapping[str, str]]) -> list[tuple[str, ...]]:

@@ -12,7 +12,7 @@ from explorer.analysis.compare.node_diff import WeightComparison
 from explorer.analysis.compare.result import ComparisonResult
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
 from explorer.evaluator.machine import in_iteration
-from explorer.graph import Network, Origin
+from explorer.graph import Network, Node, Origin
 from explorer.graph.traversal import ancestors
 from explorer.phrases import count, quoted
 from explorer.views import palette
@@ -50,15 +50,21 @@ def headline(result: ComparisonResult) -> str:
     if first is not None and not _first_is_worst(result):
         worst = result.culprits[0]
         place = f"{result.network.node(worst).title}{in_iteration(worst.value.iterations)}"
-        return f"They diverge, and the most harm comes from {place}."
+        return f"They diverge, and the most harm comes from {place}{_source(result.network.node(worst))}."
     if result.outcome.is_amplified_rounding and not result.outcome.fusions:
         return "They part because the model amplifies rounding errors. No node is at fault."
     if first is not None:
-        return f"They part at {result.network.node(first.node).title}{in_iteration(first.iterations)}."
+        node = result.network.node(first.node)
+        return f"They part at {node.title}{in_iteration(first.iterations)}{_source(node)}."
     if result.doubt:
         return f"Inconclusive: {result.doubt}."
     unchecked = f"; {count(len(result.unmatched), 'value')} had no match" if result.unmatched else ""
     return f"They agree in the {count(compared, 'value')} compared{unchecked}."
+
+
+def _source(node: Node) -> str:
+    location = node.location_worth_telling
+    return f" ({location.with_module})" if location else ""
 
 
 def _first_is_worst(result: ComparisonResult) -> bool:
@@ -130,6 +136,9 @@ def _first(result: ComparisonResult) -> Iterator[str]:
         else:
             yield f"{value} is not of the same {'kind' if first.size else 'form'}: {first.remark}."
         yield from _blame(result, first)
+    culprit = result.network.node((result.outcome.source or first).node)
+    if culprit.location and culprit.location.file and not result.outcome.is_amplified_rounding:
+        yield culprit.location_sentence
     yield from result.outcome.causes
 
 
@@ -152,8 +161,9 @@ def _blame(result: ComparisonResult, first: ValueComparison) -> Iterator[str]:
     elif first.is_own is not None:
         yield "The error is inherited: given the other's operands, the node agrees."
         if source is not None:
-            node = network.node(source.node).title
-            yield f"It goes back to {node}, whose own error of {error(source.own)} is within the tolerance."
+            node = network.node(source.node)
+            place = f"{node.title}{_source(node)}"
+            yield f"It goes back to {place}, whose own error of {error(source.own)} is within the tolerance."
 
 
 def _table(heading: str, columns: Sequence[str], rows: Sequence[Cells], total: int) -> Section:

@@ -17,6 +17,7 @@ from explorer.api.model import Model, load
 from explorer.api.session import Session
 from explorer.cancellation import Cancelled
 from explorer.errors import ExplorerError, InputError, ModelError
+from explorer.formats.exporting import check_export_options, takes_example
 from explorer.graph import Node, Value
 from explorer.views.overlay import Colouring
 from explorer.views.panels import toolbar
@@ -48,12 +49,14 @@ _LARGE, _HEAD_START_SECONDS = 1000, 0.5
 _OPENING_SECONDS = 0.1  # a first run that takes longer goes on while the picture is drawn
 
 
-def explore(model: Any, inputs: Any = None) -> Explorer:
+def explore(model: Any, inputs: Any = None, *, example: Any = None, dynamic_shapes: Any = None) -> Explorer:
     """Opens the widget for a model.
 
     Args:
-        model: A path, a Model, a Session, a Debugger, or a result such as that of `compare`, `diff` or `cost`.
+        model: Anything that `load` takes, a Session, a Debugger, or a result such as that of `compare` or `cost`.
         inputs: The inputs to run a path, Model or Session on, or an InputSpec. By default, seeded samples.
+        example, dynamic_shapes: For a PyTorch module or a Keras model, as for `load`. The widget opens on the example.
+            If there is none, `inputs` are the example.
 
     >>> view = explorer.explore(explorer.examples.load("oscillator"))
     >>> view.close()
@@ -61,7 +64,12 @@ def explore(model: Any, inputs: Any = None) -> Explorer:
     if isinstance(model, Debugger | Analysis) and inputs is not None:
         kind = type(model).__name__.lower()
         raise InputError(f"A {kind} has its inputs already. Give explore the {kind} alone, or its .model.")
-    return Explorer(model if isinstance(model, Debugger | Session | Analysis) else load(model), inputs)
+    if isinstance(model, Debugger | Session | Analysis):
+        check_export_options(model, example, dynamic_shapes)
+        return Explorer(model, inputs)
+    is_example = example is None and takes_example(model) and not isinstance(inputs, InputSpec | str | os.PathLike)
+    loaded = load(model, inputs if is_example else example, dynamic_shapes=dynamic_shapes)
+    return Explorer(loaded, loaded.network.example or inputs if inputs is None or is_example else inputs)
 
 
 class _Selection(traitlets.Unicode):  # type: ignore[type-arg]

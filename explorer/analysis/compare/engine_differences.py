@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 
 from explorer.analysis.compare.lockstep import Side, ValuePair
+from explorer.analysis.compare.module_side import ModuleSide
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.sides import ModelSide
 from explorer.analysis.compare.value_comparison import ValueComparison
@@ -25,10 +26,10 @@ _HALF_ULPS = 2  # 16-bit floats are computed in float32, and are rounded only on
 _FLIPPED_SHARE = 1e-3
 
 
-def differ_only_in_engine(ours: ModelSide, other: Side) -> bool:
-    """Whether both sides run the same graph with the same weights, but on other kernels."""
+def should_differ_only_by_rounding(ours: ModelSide, other: Side) -> bool:
+    """Whether both sides run the same graph with the same weights on other kernels, or are a module and its export."""
     if not isinstance(other, ModelSide):
-        return isinstance(other, RuntimeSide)
+        return isinstance(other, RuntimeSide | ModuleSide)
     return ours.engine_settings != other.engine_settings and _is_same_model(ours.network, other.network)
 
 

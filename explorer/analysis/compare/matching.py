@@ -93,6 +93,24 @@ def match_saved(ours: ModelSide, saved: SavedSide, pairs: Pairs, mode: str) -> N
         if mode != "content":
             pairs.add_free(by_module(ours.network, rows.shapes, saved.values), Basis.MODULE)
         pairs.add_free(by_content(rows.fingerprints, columns.fingerprints, pairs), Basis.CONTENT)
+        pairs.add_free(_last_saved_output(ours.network, rows, saved, pairs), Basis.POSITION)
+
+
+def _last_saved_output(
+    network: Network, rows: FingerprintSet, saved: SavedSide, pairs: Pairs
+) -> Iterator[tuple[str, str]]:
+    """Pairs the one output that is left with the one saved tensor that is left, if their shapes are equal.
+
+    A lone saved tensor stands for the only output of its shape. Copies of a tensor count as one, since a module
+    returns what its last layer does.
+    """
+    names = [name for name in network.graph.outputs if name not in pairs and name in rows.shapes]
+    if len(names) == 1 or (names and len(saved.values) == 1):
+        labels = [label for label in saved.values if label not in pairs.taken and not saved.twin_of(label, pairs.taken)]
+        is_one = labels and all(saved.twin_of(label, labels[:1]) for label in labels[1:])
+        shape = getattr(saved.values[labels[0]], "shape", None) if is_one else None
+        if len(fitting := [name for name in names if rows.shapes[name] == shape]) == 1:
+            yield fitting[0], labels[0]
 
 
 def _real_values(run: Run) -> Iterator[tuple[str, Iterations, Any]]:

@@ -11,7 +11,11 @@ import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.control_flow import ControlFlowMismatch, mismatches_with_model, mismatches_with_saved
-from explorer.analysis.compare.engine_differences import RoundingErrors, differ_only_in_engine, is_coarse_rounding
+from explorer.analysis.compare.engine_differences import (
+    RoundingErrors,
+    is_coarse_rounding,
+    should_differ_only_by_rounding,
+)
 from explorer.analysis.compare.harm import with_harm_measures, with_weight_error
 from explorer.analysis.compare.lockstep import Draw, Lockstep, Side, TeacherForcedRun, ValuePair
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
@@ -48,7 +52,7 @@ class MeasurementPass:
         swapped = run_with_other_weights(ours, other.network, pairs) if isinstance(other, ModelSide) else None
         self._swapped = TeacherForcedRun(self._lockstep.run, swapped) if swapped else None
         """A forced run that has the other side's weights too."""
-        self._rounding = RoundingErrors(ours.network) if differ_only_in_engine(ours, other) else None
+        self._rounding = RoundingErrors(ours.network) if should_differ_only_by_rounding(ours, other) else None
         self._outcome = Outcome()
         self._without_atol = without_atol
         self._sequences: dict[str, tuple[ListValue, ListValue]] = {}
@@ -212,6 +216,7 @@ class MeasurementPass:
             pair.basis.value,
             "; ".join(remarks),
             is_rejected or is_own,
+            location=node.location,
             wrong_integers=total.wrong_integers,
             norm=total.norm if total.absolute else norm_of(ours),
             noise=total.noise,

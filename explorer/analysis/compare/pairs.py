@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from explorer.analysis.quantisation import quantised_values
+from explorer.formats.torch.names import legacy_module_path
 from explorer.graph import Network, Value
 
 
@@ -19,6 +20,7 @@ class Basis(enum.StrEnum):
     POSITION = "position"  # among the inputs or outputs, or in graphs that are wired alike
     CONTENT = "content"
     MODULE = "module"  # a saved tensor is called after the module that the value leaves
+    OP = "op"  # given the same operands, its node gives the result of one of a module's ops, or stands in its place
     WIRING = "wiring"  # its node reads values that are paired
 
     @property
@@ -137,10 +139,4 @@ def by_module(network: Network, shapes: Mapping[str, Any], saved: Mapping[str, A
 
 
 def _module_paths(scope: Sequence[str]) -> Iterator[str]:
-    """The older exporter repeats a container's name: ('layer1', 'layer1.0', 'conv') is 'layer1.0.conv'."""
-    parts: list[str] = []
-    for part in scope:
-        if parts and part.startswith(f"{parts[-1]}."):
-            parts.pop()
-        parts.append(part)
-        yield ".".join(parts)
+    return (legacy_module_path(scope[: depth + 1]) for depth in range(len(scope)))

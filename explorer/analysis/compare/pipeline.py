@@ -8,8 +8,10 @@ from collections.abc import Mapping, Sequence
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.engine_differences import engine_notes
 from explorer.analysis.compare.lockstep import Side
+from explorer.analysis.compare.match_eager import match_module
 from explorer.analysis.compare.matching import match_models, match_saved
 from explorer.analysis.compare.measurement import MeasurementPass
+from explorer.analysis.compare.module_side import ModuleSide
 from explorer.analysis.compare.node_diff import describe_differences, differing_attributes
 from explorer.analysis.compare.pairs import Basis, Pairs
 from explorer.analysis.compare.result import ComparisonResult, Outcome, Place
@@ -38,7 +40,7 @@ def compare_sides(
     `earlier` is the result for the previous sample of a data set. Its pairs are kept, and matching is repeated only
     until it finds no more, or when a sample makes values that the previous one did not, as in another branch.
     """
-    if earlier is not None:
+    if earlier is not None and not isinstance(other, ModuleSide):  # a module may take another path in each sample
         pairs.extend(earlier.pairs)
         if earlier.is_matching_settled:
             result = _measure(ours, other, pairs, tolerance, notes)
@@ -46,6 +48,8 @@ def compare_sides(
                 return dataclasses.replace(result, is_matching_settled=True)
     if isinstance(other, ModelSide):
         match_models(ours, other, pairs, match)
+    elif isinstance(other, ModuleSide):
+        match_module(ours, other, pairs, match)
     elif isinstance(other, SavedSide):
         match_saved(ours, other, pairs, match)
     else:
@@ -66,6 +70,10 @@ def _measure(
         outcome = MeasurementPass(ours, other, pairs, tolerance, tiny).outcome()  # the own errors were wrong
         outcome.dropped = [name for name in ours.network.values if name in false]
     _find_root_cause(ours.network, theirs, pairs, outcome)
+    if isinstance(other, ModuleSide):
+        culprit = outcome.source or outcome.first
+        outcome.causes = [other.causes[culprit.name]] if culprit and culprit.name in other.causes else []
+        notes = [*notes, *other.notes]
     return ComparisonResult(ours.network, other, pairs, tolerance, outcome, [*notes, *engine_notes(ours, other)])
 
 
@@ -117,9 +125,9 @@ def _is_target_shape(network: Network, name: str) -> bool:
 
 def _find_root_cause(ours: Network, theirs: Network | None, pairs: Pairs, outcome: Outcome) -> None:
     """Fills in `first`, `source` and `causes` of the outcome. `theirs` is None unless there is a second model."""
-    first = outcome.first = outcome.first or _one_sided_failure(ours, theirs, pairs, outcome)
-    if first is None:
+    if (first := outcome.first or _one_sided_failure(ours, theirs, pairs, outcome)) is None:
         return
+    first = outcome.first = dataclasses.replace(first, location=ours.node(first.node).location)
     if first.is_own is False:
         outcome.source = _source(ours, first, outcome)
     culprit = outcome.source or first
@@ -131,7 +139,7 @@ def _find_root_cause(ours: Network, theirs: Network | None, pairs: Pairs, outcom
     while (calls := _calls(ours, theirs, node, other)) and differing_attributes(node, other):
         node, other = calls
     if culprit is first:
-        outcome.first = dataclasses.replace(first, node=node.name)
+        outcome.first = dataclasses.replace(first, node=node.name, location=node.location)
     outcome.causes = list(describe_differences(ours, theirs, node, other, pairs))
 
 

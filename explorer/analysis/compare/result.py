@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
-
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.culprits import Culprit, rank_culprits
 from explorer.analysis.compare.fusion import Fusion
 from explorer.analysis.compare.lockstep import Side
 from explorer.analysis.compare.matching import computed_names
+from explorer.analysis.compare.module_side import ModuleSide
 from explorer.analysis.compare.node_diff import WeightComparison, compare_weights, op_chain, quantised_on_one_side
 from explorer.analysis.compare.pairs import Basis, Pairs
 from explorer.analysis.compare.sides import ModelSide, SavedSide
@@ -42,8 +41,8 @@ _CAVEATS = {
     "so they are left unmatched: {}.",
     "quantised_on_one_side": "Only one side stores these weights quantised: {}. A runtime may run them with integer "
     "kernels, and then gives other numbers than the files describe.",
-    "rounding": "These values are beyond the tolerance in some elements, but count as agreeing, since the graph is "
-    "the same and rounding explains it: {}.",
+    "rounding": "These values are beyond the tolerance in some elements, but count as agreeing, since both sides "
+    "compute the same and rounding explains it: {}.",
     "amplified_rounding": "Two correct engines round differently, and this model amplifies that, as quantisation and "
     'long loops do. It first shows in {}. To debug the numbers of one runtime, use model.with_engine("onnxruntime").',
     "atol_too_low": "The outputs agree all the same, and each value's relative error is within rtol. "
@@ -113,7 +112,7 @@ class ComparisonResult:
     def other_title(self) -> str:
         if isinstance(self.other, ModelSide):
             return "the other model" if self.other.network.name == self.network.name else self.other.network.name
-        return "the saved tensors" if isinstance(self.other, SavedSide) else self.other.title
+        return self.other.title
 
     @property
     def source_files(self) -> frozenset[Path]:
@@ -133,6 +132,8 @@ class ComparisonResult:
     def other_unmatched(self) -> list[str]:
         pairs, outcome = self.pairs, self.outcome
         used = {pairs[name].other for name in (*outcome.stats, *outcome.drawn)}
+        if isinstance(self.other, ModuleSide):  # most of its tensors are steps inside what the model does in one node
+            return self.other.outputs_without_match(pairs.taken)
         if isinstance(self.other, SavedSide):
             used |= {pair.other for name, pair in pairs.items() if not self.network.maker(name)}
             return [name for name in self.other.values if name not in used]
@@ -142,11 +143,7 @@ class ComparisonResult:
 
     def original_of(self, label: str) -> str | None:
         """A matched saved tensor that equals an unmatched one, as a module's output equals its last layer's."""
-        saved = self.other.values if isinstance(self.other, SavedSide) else {}
-        if not isinstance(tensor := saved.get(label), np.ndarray):
-            return None
-        matched = (name for name in saved if name in self.pairs.taken and isinstance(saved[name], np.ndarray))
-        return next((name for name in matched if name != label and np.array_equal(saved[name], tensor)), None)
+        return self.other.twin_of(label, self.pairs.taken) if isinstance(self.other, SavedSide) else None
 
     @functools.cached_property
     def diverging(self) -> list[ValueStats]:
@@ -186,9 +183,11 @@ class ComparisonResult:
             return f"'{unchecked}' is random, and nothing shows that the other side makes it in the same way"
         if self.other_network is not None:
             return self._doubt_about_outputs(self.other_network)
-        if self.unchecked_outputs and (self.other_unmatched or not isinstance(self.other, SavedSide)):
+        # Saved tensors need not hold every output. But one that is left over, and is no copy, may be a wrong output.
+        saved = self.other if type(self.other) is SavedSide else None
+        if self.unchecked_outputs and not (saved and all(map(self.original_of, self.other_unmatched))):
             return f"the output '{self.unchecked_outputs[0]}' has no match"
-        return self._doubt_about_saved(self.other) if isinstance(self.other, SavedSide) else ""
+        return self._doubt_about_saved(saved) if saved else ""
 
     def _doubt_about_saved(self, saved: SavedSide) -> str:
         """Signs that the tensors are from another run: other inputs, or a body that the model never enters."""

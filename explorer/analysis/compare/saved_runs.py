@@ -42,6 +42,19 @@ def saved_side(tensors: Mapping[Any, Any], ours: Network) -> SavedSide:
         ) from None
 
 
+def holds_bare_outputs(other: Any) -> bool:
+    """Whether `other` is a tensor, or a tuple or list that starts with one, as a call of a module returns."""
+    first = other[0] if isinstance(other, tuple | list) and other else other
+    return hasattr(first, "__array__")
+
+
+def bare_outputs(other: Any, ours: Network) -> SavedSide:
+    """Tensors without names. If there is one for each output, they are the outputs in order."""
+    found = dict(_tensors_within(tuple(other), "output")) if isinstance(other, tuple | list) else {"output": other}
+    names = ours.graph.outputs
+    return saved_side(dict(zip(names, found.values(), strict=True)) if len(found) == len(names) else found, ours)
+
+
 def _tensors_within(data: Any, label: str) -> Iterator[tuple[str, Any]]:
     """The tensors in a tuple or dict, as a module may return. Other objects, such as a cache, are skipped."""
     items = data.items() if isinstance(data, Mapping) else enumerate(data) if isinstance(data, tuple) else ()

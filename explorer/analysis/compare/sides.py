@@ -140,6 +140,19 @@ class SavedSide:
 
     values: Mapping[str, Any]
 
+    @property
+    def title(self) -> str:
+        return "the saved tensors"
+
+    def twin_of(self, label: str, among: Collection[str]) -> str | None:
+        """Another tensor among these that equals the one called `label`."""
+        if not isinstance(tensor := self.values.get(label), np.ndarray):
+            return None
+        others = ((name, data) for name, data in self.values.items() if name in among and name != label)
+        return next(
+            (name for name, data in others if isinstance(data, np.ndarray) and np.array_equal(data, tensor)), None
+        )
+
     def fetch(self, names: Collection[str], iterations: Iterations) -> dict[str, Any]:
         found = {name: _in_iteration(self.values[name], iterations) for name in names}
         return {name: data for name, data in found.items() if data is not ABSENT}

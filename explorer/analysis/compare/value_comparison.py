@@ -8,6 +8,7 @@ from explorer.analysis.differences import sqnr
 from explorer.analysis.scores import ScoreAgreement
 from explorer.analysis.slices import Slice, SliceErrors
 from explorer.debugger.search import Iterations
+from explorer.graph import SourceLocation
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,8 @@ class ValueComparison:
     """For a quantised value, the share of the representable range that its elements span."""
     sample: int | None = None
     """In a data set, the number of the sample with the largest error. `index` and `iterations` are of that sample."""
+    location: SourceLocation | None = field(default=None, repr=False)
+    """The module, file and line of `node`, if the model records them."""
     wrong_integers: int = field(default=0, repr=False)
     norm: float = field(default=0.0, repr=False)
     noise: float = field(default=0.0, repr=False)
