@@ -45,7 +45,7 @@ def export_keras(model: Any, example: Any) -> Export:
                 model(keras.tree.pack_sequence_as(structure, arrays))
             archive = keras.export.ExportArchive()
             archive.track(model)
-            archive.add_endpoint("serve", model.__call__, [keras.tree.pack_sequence_as(structure, specs)])
+            archive.add_endpoint("serving_default", model.__call__, [keras.tree.pack_sequence_as(structure, specs)])
             options = tf.saved_model.SaveOptions(save_debug_info=True)
             archive.write_out(f"{folder}/model", options=options, verbose=False)
         except Exception as error:
