@@ -187,7 +187,10 @@ def test_names_stay_text():
 def test_only_the_documented_members_are_public():
     view, plain_box = explore(DECODE.path), set(dir(ipywidgets.VBox()))
     for widget, members in (
-        (view, {"analysis", "as_python", "debugger", "engine", "facts", "inputs", "model", "select", "selected"}),
+        (
+            view,
+            {"analysis", "as_python", "call", "debugger", "engine", "facts", "inputs", "model", "select", "selected"},
+        ),
         (explorer.GraphView(view.model), {"selected"}),
         (explorer.Timeline(view.debugger), {"value"}),
     ):
