@@ -369,8 +369,8 @@ class Model(Displayed):
             dtype: "float16" or "bfloat16".
             keep: Nodes to leave in float32 from the start.
             tolerance: The relative error allowed in the outputs. By default 0.01, or 0.05 for bfloat16.
-            max_runs: About how many runs to spend on the search for nodes to keep. By default, it goes on until no
-                node can be dropped.
+            max_runs: About how many runs to spend on the search for nodes to keep. By default, a large model gets
+                fewer than a small one, and at least 40.
             max_steps: The most nodes to run, in case a loop never ends.
 
         >>> explorer.examples.load("scorer").forecast({"x": [[1, 2]]}, "bfloat16").safe
