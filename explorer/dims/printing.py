@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import TYPE_CHECKING
 
 from explorer.dims.atoms import Atom, Kind, Monomial, multiply
@@ -10,11 +11,14 @@ if TYPE_CHECKING:
     from explorer.dims.algebra import Size, Terms
 
 
-def format_terms(terms: Terms) -> str:
+def format_terms(terms: Terms, leading: Container[str] = ()) -> str:
+    """Symbols in `leading` come before the other terms of their degree."""
     terms, remainders = _find_remainders(terms)
     parts = [(_factors(monomial), times) for monomial, times in terms.items()] + remainders
     # Added before subtracted, and the constant last among each.
-    parts.sort(key=lambda part: (part[1] < 0, not part[0], -len(part[0]), [text for text, _ in part[0]]))
+    parts.sort(
+        key=lambda part: (part[1] < 0, not part[0], -len(part[0]), [(text not in leading, text) for text, _ in part[0]])
+    )
     text = ""
     for factors, times in parts:
         if abs(times) != 1 or not factors:

@@ -143,7 +143,7 @@ def test_symbols_are_renamed_and_flags_assumed(tgx):
 def test_facts_and_the_report_have_the_plain_and_the_exact_form(tgx, tmp_path):
     onnx.save(proto_from_text(DECODING), "decoding.onnx")
     fact = tgx("facts", "decoding.onnx", "--json")[1]["facts"]["so_far"]
-    assert (fact["plain"], fact["text"]) == ("float32[i + seq]", "float32[i * min(seq, 1) + seq]")
+    assert (fact["plain"], fact["text"]) == ("float32[seq + i]", "float32[i * min(seq, 1) + seq]")
     assert tgx("report", "decoding.onnx", "--rename", "i=step", "-o", "page.html")[0] == 0
     page = (tmp_path / "page.html").read_text()
     assert "float32[seq + step] (for non-empty inputs)" in page and "float32[min(seq, 1) * step + seq]" in page

@@ -85,11 +85,11 @@ def test_a_larger_least_size_is_more_than_not_empty():
 
 def test_the_plain_form_is_shown_and_the_fact_stays_exact():
     facts = from_text(DECODING).infer()
-    assert str(facts["so_far"]) == "float32[i * min(seq, 1) + seq]" and str(facts.plain("so_far")) == "float32[i + seq]"
+    assert str(facts["so_far"]) == "float32[i * min(seq, 1) + seq]" and str(facts.plain("so_far")) == "float32[seq + i]"
     shown, exact = repr(facts).split("Exact forms")
-    assert "float32[i + seq] (for non-empty inputs)" in shown and "min(seq, 1)" not in shown
+    assert "float32[seq + i] (for non-empty inputs)" in shown and "min(seq, 1)" not in shown
     assert "i * min(seq, 1) + seq" in exact and "<details" in facts._repr_html_()
-    assert "float32[i + seq] (non-empty)" in facts.model.draw(depth=3).svg
+    assert "float32[seq + i] (non-empty)" in facts.model.draw(depth=3).svg
 
 
 def test_an_axis_of_past_plus_one_does_not_make_past_positive():

@@ -26,7 +26,7 @@ def test_the_inspector_shows_the_plain_form_and_folds_the_exact_one():
     view = explore(from_text(DECODING))
     view.select("grow")
     plain, exact = view._inspector.top.html.split("<details")
-    assert "i + seq + 1" in plain and "min(" not in plain and "min(seq, 1)" in exact
+    assert "seq + i + 1" in plain and "min(" not in plain and "min(seq, 1)" in exact
     assert "for non-empty inputs" in inspected(view)
 
 
