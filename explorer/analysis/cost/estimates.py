@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import ChainMap
 from collections.abc import Callable
 
-from explorer.analysis.cost.choices import Path, costliest_path
+from explorer.analysis.cost.choices import Choice, Path, alternatives, costliest_path
 from explorer.analysis.cost.costs import Costs, Share, nodes_of, peak_bytes, written_by
 from explorer.analysis.cost.parameters import Parameters
 from explorer.analysis.cost.repeats import Repeats
@@ -22,7 +23,7 @@ from explorer.solver.inference import Inference
 from explorer.solver.macs import multiply_accumulates
 
 _EXAMPLE_SIZE = 128
-_MOST_PATHS = 64  # through a graph's Switches, each of which has its own peak
+_MOST_PATHS = 64  # through a graph's Switches, each with its own peak; beyond this they are searched, not listed
 
 
 class _NotANumber(Exception):
@@ -48,7 +49,8 @@ def estimate(program: Program, inference: Inference) -> Costs:
         macs, written, runs = (repeats.total(node, amount) for amount in (each, written, 1))
         own[node] = Share.of_node(parameters.counts.get(node.name, 0), macs, written, None, runs)
 
-    costs = Costs(own, _peak(program, repeats, lambda name: bytes_of(name, sequences=True)))
+    notes: list[Note] = []
+    costs = Costs(own, _peak(program, repeats, lambda name: bytes_of(name, sequences=True), notes), notes=notes)
     examples = _examples(costs, solution, repeats)
     used = symbols_of(*(size for share in own.values() for size in (share.macs, share.activation_bytes, share.runs)))
     for name in filter(used.__contains__, solution.symbols.origins):
@@ -61,7 +63,7 @@ def estimate(program: Program, inference: Inference) -> Costs:
     return costs
 
 
-def _peak(program: Program, repeats: Repeats, bytes_of: Callable[[str], Size | None]) -> int | None:
+def _peak(program: Program, repeats: Repeats, bytes_of: Callable[[str], Size | None], notes: list[Note]) -> int | None:
     """The highest peak of any path. The two sides of a Switch lie in one graph, but are never live together."""
 
     def on(path: Path) -> int:
@@ -75,15 +77,23 @@ def _peak(program: Program, repeats: Repeats, bytes_of: Callable[[str], Size | N
         return peak_bytes(program, number_of_bytes, lambda node: all(each.is_on(path) for each in repeats.levels[node]))
 
     switched = {level.choice for level in repeats.sides.values()}
-    levels = (level for node in nodes_of(program) for level in repeats.levels[node] if not isinstance(level.times, int))
-    choices = list({level.choice for level in levels if level.choice and level.choice in switched})
-    if math.prod(choice.options for choice in choices) > _MOST_PATHS:
-        return None
-    paths = itertools.product(*(range(choice.options) for choice in choices))
+    routes: dict[Choice, Path] = {}
+    for levels in sorted((repeats.levels[node] for node in nodes_of(program)), key=len):
+        route: dict[Choice, int] = {}
+        for level in levels:
+            if level.choice and level.choice in switched and not isinstance(level.times, int):
+                routes.setdefault(level.choice, dict(route))
+                route[level.choice] = level.option
+    groups = alternatives(routes)
     try:
-        return max(on(dict(zip(choices, options, strict=True))) for options in paths)
+        if math.prod(map(len, groups)) <= _MOST_PATHS:
+            return max(on(dict(ChainMap(*map(dict, ways)))) for ways in itertools.product(*groups))
+        peak = on(costliest_path(routes, lambda path: (on(path),)))
     except _NotANumber:
         return None
+    sentence = "There are too many paths to try. The peak is the highest found by changing one choice at a time."
+    notes.append(Note(sentence, "peak_searched"))
+    return peak
 
 
 def _examples(costs: Costs, solution: Solution, repeats: Repeats) -> dict[str, int]:

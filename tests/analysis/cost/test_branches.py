@@ -93,3 +93,37 @@ def test_the_branches_of_a_node_run_as_often_as_it_does(name):
     for node in branching:
         runs = [next(nodes[each.name].runs for each in body.nodes[::-1] if each.name in nodes) for body in node.bodies]
         assert sum(runs) == nodes[node.name].runs
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Greater(u, zero)", "LessOrEqual(u, zero)"),
+        ("Greater(u, zero)", "Less(u, zero)"),
+        ("Greater(u, v)", "GreaterOrEqual(v, u)"),
+        ("Greater(u, one)", "Greater(zero, u)"),
+        ("Equal(u, zero)", "Equal(u, one)"),
+        ("Greater(u, zero)", "Less(u, one)"),
+        ("Greater(u, zero)", "Less(v, zero)"),
+    ],
+)
+def test_comparisons_of_one_value_count_only_the_branches_that_it_can_take_together(first, second):
+    nodes = f"c = {first} d = {second} {branch('p', 'c', 2, 0)} {branch('q', 'd', 3, 0)} y = Add(p, q)"
+    model = from_text(
+        f"g (float[3, 3] x, float u, float v) => (y) <float zero = {{0}}, float one = {{1}}> {{ {nodes} }}"
+    )
+    pairs = itertools.product(np.array([-1, 0, 0.5, 1, 2], np.float32), np.array([-1, 0], np.float32))
+    runs = [model.cost({"x": np.ones((3, 3), np.float32), "u": u, "v": v}) for u, v in pairs]
+    assert shown_macs(model.cost()) == max(run.macs for run in runs)
+
+
+def test_many_switches_still_have_a_peak():
+    lines = ["m0 = Placeholder() f[3,3]"]
+    for at in range(8):
+        lines += [f"c{at} = Placeholder() b[]", f"s{at} = Switch(m{at}, c{at})", f"t{at} = Neg(s{at}:1)"]
+        lines += [f"a{at} = Neg(s{at})", f"b{at} = Neg(a{at})", f"d{at} = Add(a{at}, b{at})"]
+        lines += [f"e{at} = Add(d{at}, s{at})", f"m{at + 1} = Merge(t{at}, e{at})"]
+    model = graph("\n".join([*lines, "y = Neg(m8)"]))
+    run = model.cost({"m0": np.ones((3, 3), np.float32), **{f"c{at}": np.array(False) for at in range(8)}})
+    cost = model.cost()
+    assert cost.peak_bytes == run.peak_bytes and "peak_searched" in [note.kind for note in cost.notes]
