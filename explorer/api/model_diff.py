@@ -39,7 +39,8 @@ class Diff(Analysis):
         fused: For each node of `other` that replaces several, a record with `nodes`, `into` and `op_type`.
         weights: For each weight or constant that differs, a record with `name`, `other_name` and `how`.
         interface: One sentence for each change to the inputs and outputs.
-        same: Whether all those lists are empty, and the models have one format.
+        opsets: For each domain that both models use at different versions, those two versions.
+        same: Whether all those are empty, and the models have one format.
 
     >>> model = explorer.examples.load("scorer")
     >>> explorer.diff(model, model).same
@@ -55,6 +56,7 @@ class Diff(Analysis):
         self.fused: list[Fusion] = list(changes.fused)
         self.weights: list[WeightChange] = list(changes.weights)
         self.interface: list[str] = list(changes.interface)
+        self.opsets: dict[str, tuple[int, int]] = dict(changes.opsets)
         self.same: bool = changes.are_same
 
     def on_other(self) -> Analysis:

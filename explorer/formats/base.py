@@ -56,6 +56,10 @@ class Format(ABC):
         """The values that a node's attributes have if its file leaves them out."""
         return {}
 
+    def opsets(self, network: Network) -> Mapping[str, int]:
+        """The version of each domain's ops, if the file states one for all its nodes."""
+        return {}
+
     def is_standard_op(self, op_type: str) -> bool:
         """Whether this op type, written without a domain, names an op of the format's specification."""
         return False

@@ -33,6 +33,7 @@ def headline(changes: Changes) -> str:
         parts += [f"{count(len(nodes), 'node')} {verb}"] if nodes else []
     parts += [f"{count(len(changes.weights), 'weight')} changed"] if changes.weights else []
     parts += ["inputs or outputs changed"] if changes.interface else []
+    parts += [f"opset of {domain} changed from {old} to {new}" for domain, (old, new) in changes.opsets.items()]
     return f"{', '.join(parts)}." if parts else "No difference was found in nodes, weights, inputs or outputs."
 
 
@@ -166,5 +167,6 @@ def record(changes: Changes) -> dict[str, Any]:
         "fused": [each._asdict() for each in changes.fused],
         "weights": [each._asdict() for each in changes.weights],
         "interface": changes.interface,
+        "opsets": changes.opsets,
         "notes": _caveats(changes),
     }

@@ -208,3 +208,17 @@ def test_it_names_quantised_fusions_in_any_layout(tmp_path):
         ("QLinearConv", "conv0"),
         ("QLinearConv", "conv1"),
     ]
+
+
+def test_another_opset_is_a_difference_and_marks_the_ops_that_it_redefines():
+    text = "g (float[2, 3, 4] x) => (y) { [act] a = Relu(x) [norm] y = Softmax<axis = 1>(a) }"
+    found = explorer.diff(proto_from_text(text, 11), proto_from_text(text, 13))
+    assert (found.same, found.opsets, found.changed) == (False, {"ai.onnx": (11, 13)}, ["norm"])
+    found = explorer.diff(proto_from_text(text, 13), proto_from_text(text, 21))
+    assert (found.same, found.changed) == (False, []) and "changed from 13 to 21" in str(found)
+    assert explorer.diff(proto_from_text(text, com_example=1), proto_from_text(text, com_example=2)).same
+
+
+def test_the_sign_of_a_zero_is_a_difference():
+    text = "g (float[1] x) => (y) <float[1] w = {0.0}> { y = Div(x, w) }"
+    assert not explorer.diff(proto_from_text(text), proto_from_text(text.replace("0.0", "-0.0"))).same

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from explorer.analysis.diff.fusions import FusionFinder
 from explorer.analysis.differences import Tolerance, difference
 from explorer.analysis.op_census import qualified_op_type
 from explorer.analysis.stored_tensors import stored_tensor
+from explorer.formats.registry import format_of
 from explorer.graph import Network, Node, Weight, describe
 from explorer.graph.traversal import reachable
 from explorer.phrases import count
@@ -42,6 +44,8 @@ class Changes:
     weights: list[WeightChange]
     interface: list[str]
     """One sentence for each change to the model's inputs and outputs."""
+    opsets: dict[str, tuple[int, int]]
+    """The two versions of each domain that both models use at different ones."""
     partners: Mapping[Node, Node]
 
     @property
@@ -53,7 +57,7 @@ class Changes:
     @property
     def are_same(self) -> bool:
         """Whether the models are shown to be the same. Across formats they never are: attributes are not compared."""
-        return not self.size and self.ours.format == self.theirs.format
+        return not self.size and not self.opsets and self.ours.format == self.theirs.format
 
 
 def find_changes(ours: Network, theirs: Network) -> Changes:
@@ -103,6 +107,7 @@ class _ChangeFinder:
             fused=self._fusions,
             weights=[*filter(None, self._weights.values()), *_state_changes(ours, theirs)],
             interface=interface,
+            opsets=_opset_changes(ours, theirs),
             partners=found.partners,
         )
 
@@ -115,7 +120,10 @@ class _ChangeFinder:
             if change := self._weight_change(node.outputs[0], other.outputs[0]):
                 yield f"Its value {change.how}."
         elif ours.format == theirs.format:
-            yield from describe_attributes(with_defaults(ours, node), with_defaults(theirs, other))
+            settings = list(describe_attributes(with_defaults(ours, node), with_defaults(theirs, other)))
+            yield from settings
+            if not settings and node.inputs and len(node.inputs) == len(other.inputs) and _are_redefined(node, other):
+                yield f"It has another version of {node.op_type}, which may give other results."
         yield from self._port_edits("input", node.inputs, other.inputs)
         if (here := sum(map(bool, node.outputs))) != (there := sum(map(bool, other.outputs))):
             yield f"The number of its outputs is {here}, and the other's is {there}."
@@ -186,6 +194,21 @@ class _ChangeFinder:
                     yield f"The output '{name}' has another source."
 
 
+def _opset_changes(ours: Network, theirs: Network) -> dict[str, tuple[int, int]]:
+    here, there = (format_of(network).opsets(network) for network in (ours, theirs))
+    used = {node.domain for node in ours.file_nodes} & {node.domain for node in theirs.file_nodes}
+    shared = sorted(used & here.keys() & there.keys())
+    return {domain or "ai.onnx": (here[domain], there[domain]) for domain in shared if here[domain] != there[domain]}
+
+
+def _are_redefined(node: Node, other: Node) -> bool:
+    """Whether equal attributes set a switch of the op differently, as Softmax's do before and after opset 13."""
+    if type(node.op) is not type(other.op) or not node.computes or not dataclasses.is_dataclass(node.op):
+        return False
+    settings = ((getattr(node.op, each.name), getattr(other.op, each.name)) for each in dataclasses.fields(node.op))
+    return any(isinstance(one, bool) and isinstance(two, bool) and one != two for one, two in settings)
+
+
 def _unpacked(side: Side, name: str) -> Any:
     """A stored tensor, also if a few nodes unpack it first. None for any other value."""
     if (tensor := side.tensor(name)) is not None or name not in side.constants:
@@ -223,6 +246,14 @@ def _state_changes(ours: Network, theirs: Network) -> Iterator[WeightChange]:
             yield WeightChange(key, key, how)
 
 
+def _zeros_differ(ours: Any, theirs: Any) -> bool:
+    """0.0 and -0.0 compare as equal, but a division tells them apart."""
+    if not isinstance(ours, np.ndarray) or ours.dtype.kind != "f":
+        return False
+    zeros = ours == 0
+    return bool(np.any(np.signbit(ours[zeros]) != np.signbit(theirs[zeros])))
+
+
 def _tensor_change(ours: Any, theirs: Any) -> str:
     """How two stored tensors differ, as a clause; "" if they are equal."""
     ours, theirs = (each.array if isinstance(each, Weight) else each for each in (ours, theirs))
@@ -230,7 +261,7 @@ def _tensor_change(ours: Any, theirs: Any) -> str:
         return f"is {describe(ours)}, and the other's is {describe(theirs)}"
     gap = difference(theirs, ours, Tolerance(0, 0))
     if gap.agrees:
-        return ""
+        return "differs in the sign of a zero" if _zeros_differ(ours, theirs) else ""
     if isinstance(ours, np.ndarray) and (here := shown_setting(ours)) != (there := shown_setting(theirs)):
         return f"is {here}, and the other's is {there}"
     return f"differs in {gap.beyond:,} of {count(gap.size, 'element')}, by up to {gap.absolute:.3g}"

@@ -52,10 +52,12 @@ class Onnx(WritableFormat):
         return rewriting.rewrite(network, changes, share_weights=True)
 
     def default_attributes(self, network: Network, node: Node) -> Mapping[str, Any]:
-        imports = network.source.model.opset_import
-        opset = next((each.version for each in imports if each.domain in (node.domain, node.domain or "ai.onnx")), 1)
-        defaults = attribute_defaults(node.domain, node.op_type, opset)
+        defaults = attribute_defaults(node.domain, node.op_type, self.opsets(network).get(node.domain, 1))
         return {name: value for name, value in defaults.items() if value is not None}
+
+    def opsets(self, network: Network) -> Mapping[str, int]:
+        imports = network.source.model.opset_import
+        return {"" if each.domain == "ai.onnx" else each.domain: each.version for each in imports}
 
     def is_standard_op(self, op_type: str) -> bool:
         return onnx.defs.has(op_type)
