@@ -1,7 +1,7 @@
 """Small PyTorch modules, each with one kind of size that an export bakes in. `blame.py` measures on them.
 
 A case is a function of the size `n` that it is built for. It returns the module's `forward` function.
-A case that is held out was not looked at while the ranking was written.
+The cases were written in batches, and docs/benchmarks.md tells how each batch did before the ranking had seen it.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ class Case(NamedTuple):
     """The shape of the input, with a name for the axes whose size is `n`."""
     sizes: tuple[int, int]
     """The size to export at, and another size to try."""
-    is_held_out: bool
+    batch: int
 
 
 CASES: dict[str, Case] = {}
@@ -34,8 +34,8 @@ LENGTH = (2, "seq", WIDTH), (6, 10)
 IMAGE = (2, 3, "side", "side"), (12, 20)
 
 
-def case(varies: tuple[Any, Any], held_out: bool = False) -> Callable[[Callable[[int], Forward]], None]:
-    return lambda build: CASES.update({build.__name__: Case(build, *varies, held_out)})
+def case(varies: tuple[Any, Any], batch: int = 1) -> Callable[[Callable[[int], Forward]], None]:
+    return lambda build: CASES.update({build.__name__: Case(build, *varies, batch)})
 
 
 def frozen(module: nn.Module) -> nn.Module:
@@ -168,30 +168,30 @@ def global_pooling(n):
     return lambda x: classify(F.avg_pool2d(features(x), n).flatten(1))
 
 
-@case(BATCH, held_out=True)
+@case(BATCH, batch=2)
 def heads_in_batch(n):
     project = linear()
     return lambda x: project(x).transpose(0, 1).reshape(5, n * 2, 8).transpose(0, 1).softmax(-1)
 
 
-@case(IMAGE, held_out=True)
+@case(IMAGE, batch=2)
 def window_partition(n):
     return lambda x: x.permute(0, 2, 3, 1).reshape(2, n // 4, 4, n // 4, 4, 3).transpose(2, 3).relu()
 
 
-@case(LENGTH, held_out=True)
+@case(LENGTH, batch=2)
 def target_after_minus_one(n):
     project = linear()
     return lambda x: x * project(x.flatten(0, 1)).view(-1, n, WIDTH).sigmoid()
 
 
-@case(LENGTH, held_out=True)
+@case(LENGTH, batch=2)
 def relative_bias(n):
     table, offsets = torch.randn(2 * n, 2), torch.arange(n)[:, None] - torch.arange(n) + n
     return attention(lambda scores: scores + table[offsets].permute(2, 0, 1))
 
 
-@case(LENGTH, held_out=True)
+@case(LENGTH, batch=2)
 def rotary_table(n):
     angles = torch.randn(n, 8)
 
@@ -202,7 +202,7 @@ def rotary_table(n):
     return forward
 
 
-@case(LENGTH, held_out=True)
+@case(LENGTH, batch=2)
 def fused_attention_mask(n):
     mask = torch.ones(n, n).tril().bool()
 
@@ -213,24 +213,24 @@ def fused_attention_mask(n):
     return forward
 
 
-@case(BATCH, held_out=True)
+@case(BATCH, batch=2)
 def gru_zero_state(n):
     gru = frozen(nn.GRU(WIDTH, 4, batch_first=True))
     return lambda x: gru(x, torch.zeros(1, n, 4))[0]
 
 
-@case(BATCH, held_out=True)
+@case(BATCH, batch=2)
 def sampling_grid(n):
     grid = torch.rand(n, 3, 3, 2)
     return lambda x: F.grid_sample(x[:, None].transpose(2, 3), grid, align_corners=False)
 
 
-@case(LENGTH, held_out=True)
+@case(LENGTH, batch=2)
 def expanded_summary(n):
     return lambda x: torch.cat([x.transpose(1, 2), x.amax(1)[..., None].expand(-1, -1, n)], 1)
 
 
-@case(IMAGE, held_out=True)
+@case(IMAGE, batch=2)
 def cropped_skip(n):
     mix = conv()
     return lambda x: torch.cat([mix(x)[:, :, 1 : n - 1, 1 : n - 1], F.max_pool2d(x, 3, 1)], 1)
@@ -242,36 +242,36 @@ def pooling_window(n):
     return lambda x: classify(F.avg_pool2d(features(x), n // 2).flatten(1).unflatten(1, (-1, 4))) + x[:, :1, 0, :3]
 
 
-@case(LENGTH, held_out=True)
+@case(LENGTH, batch=2)
 def token_mixing(n):
     mix = linear(n, n)
     return lambda x: x + mix(x.transpose(1, 2)).transpose(1, 2)
 
 
-@case(IMAGE, held_out=True)
+@case(IMAGE, batch=2)
 def normalised_shape(n):
     features, scale = conv(), torch.randn(4, n, n)
     return lambda x: F.layer_norm(features(x).transpose(2, 3), (4, n, n), scale, scale)
 
 
-@case(LENGTH, held_out=True)
+@case(LENGTH, batch=2)
 def padded_to_length(n):
     project = linear(32, 4)
     return lambda x: project(F.pad(x.transpose(1, 2), (0, 32 - n)))
 
 
-@case(LENGTH, held_out=True)
+@case(LENGTH, batch=2)
 def multihead_attention(n):
     attend = frozen(nn.MultiheadAttention(WIDTH, 2, batch_first=True))
     return lambda x: attend(x, x.relu(), x.tanh())[0]
 
 
-@case((("batch", 3, 8, 8), (1, 3)), held_out=True)
+@case((("batch", 3, 8, 8), (1, 3)), batch=2)
 def vision_transformer_batch(n):
     return vision_transformer(8, n)
 
 
-@case(IMAGE, held_out=True)
+@case(IMAGE, batch=2)
 def vision_transformer_side(n):
     return vision_transformer(n, 2)
 
@@ -287,7 +287,7 @@ def vision_transformer(side: int, batch: int) -> Forward:
     return forward
 
 
-@case(BATCH, held_out=True)
+@case(BATCH, batch=2)
 def channel_shuffle(n):
     return lambda x: x + x.transpose(1, 2).reshape(n, 4, -1, 5).transpose(1, 2).reshape(n, -1, 5).transpose(1, 2)
 
@@ -297,7 +297,7 @@ def reversed_by_indices(n):
     return lambda x: x * x.transpose(1, 2)[:, :, torch.arange(n - 1, -1, -1)].transpose(1, 2)
 
 
-@case(LENGTH, held_out=True)
+@case(LENGTH, batch=2)
 def assigned_slice(n):
     def forward(x):
         buffer = torch.zeros(2, n, 2 * WIDTH)

@@ -17,6 +17,7 @@ import onnx
 import torch
 
 import explorer
+from benchmarks import more_baked_cases  # noqa: F401  (it adds to CASES)
 from benchmarks.baked_cases import CASES, Case
 from benchmarks.measuring import report
 from explorer.course.hub import model_folder
@@ -84,15 +85,15 @@ def outcome(name: str, exporter: str) -> tuple[str, str]:
 
 
 def main() -> int:
-    first, measured = Counter[bool](), Counter[bool]()
+    first, measured = Counter[int](), Counter[int]()
     for name, case in CASES.items():
         for exporter in EXPORTERS:
             verdict, remark = outcome(name, exporter)
-            first[case.is_held_out] += verdict == "first"
-            measured[case.is_held_out] += verdict != "left out"
+            first[case.batch] += verdict == "first"
+            measured[case.batch] += verdict != "left out"
             print(f"{name:26}{exporter:13}{verdict:10}{remark}")
-    for group, is_held_out in (("For tuning", False), ("Held out", True)):
-        print(f"{group}: the culprit is first in {first[is_held_out]} of {measured[is_held_out]}")
+    for batch in sorted(measured):
+        print(f"Batch {batch}: the culprit is first in {first[batch]} of {measured[batch]}")
     missed = 100 * (1 - first.total() / measured.total())
     return 0 if report("Conflicts whose first suspect is not the culprit", missed, at_most=10, unit="%") else 1
 

@@ -20,7 +20,7 @@ from explorer.inputs.arguments import by_name, whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
 from explorer.notes import Note
 from explorer.solver import Fact
-from explorer.solver.blame.baked import BakedSize
+from explorer.solver.blame.sites import BakedSize
 from explorer.solver.checking import bind_sizes
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.explanation import Explanation

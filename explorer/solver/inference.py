@@ -13,7 +13,8 @@ from explorer.graph.axis_roles import AxisRole
 from explorer.graph.traversal import descendants
 from explorer.notes import Note
 from explorer.phrases import listed, quoted
-from explorer.solver.blame.baked import BakedSize, find_baked_sizes, variable_axes
+from explorer.solver.blame.baked import find_baked_sizes, variable_axes
+from explorer.solver.blame.sites import BakedSize
 from explorer.solver.engine import declarations
 from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution

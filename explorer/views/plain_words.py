@@ -7,6 +7,7 @@ from typing import Any
 
 from explorer.graph.dtypes import BOOL
 from explorer.solver import Fact
+from explorer.solver.blame.sites import BakedSize
 from explorer.solver.explain.requirements import Requirement
 
 NON_EMPTY = "for non-empty inputs"
@@ -25,6 +26,12 @@ def plain_form(facts: Any, name: str) -> Fact | None:
 def notable(requirements: Iterable[Requirement]) -> list[Requirement]:
     """The requirements that some non-empty inputs break."""
     return [each for each in requirements if not each.says_not_empty]
+
+
+def shown_baked_sizes(facts: Any) -> list[BakedSize]:
+    """The baked sizes that read differently. The search takes several solves, so it waits for a sign of trouble."""
+    found = facts.baked_sizes if facts.conflicts or facts.pinned_sizes else []
+    return list({str(site): site for site in found}.values())
 
 
 def not_empty_line(requirements: Iterable[Requirement]) -> str:

@@ -13,17 +13,17 @@ from explorer.graph.dtypes import dtype_name
 from explorer.inputs.files.writing import to_json
 from explorer.phrases import count
 from explorer.solver import Fact
-from explorer.solver.blame.baked import BakedSize
+from explorer.solver.blame.sites import BakedSize
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views.display import Display, Row, Section
-from explorer.views.plain_words import NON_EMPTY, not_empty_line, notable, plain_form
+from explorer.views.plain_words import NON_EMPTY, not_empty_line, notable, plain_form, shown_baked_sizes
 from explorer.views.tensors.summary import glimpse
 from explorer.views.words import element, shorten
 
 ROWS = 40
 _MAX_ITEMS = 16
-_BAKED_FIELDS = "node", "operand", "element", "axis", "constant", "value", "fails_at"
+_BAKED_FIELDS = "node", "operand", "attribute", "element", "axis", "constant", "value", "fails_at", "is_certain"
 _REQUIREMENT_FIELDS = "node", "reason", "declared", "says_not_empty", "advice"
 
 
@@ -122,11 +122,10 @@ def finding_sections(facts: Findings) -> list[Section]:
             yield from [("", each.advice)] if each.advice else []
 
     required, quiet = list(requirement_rows()), not_empty_line(facts.requirements)
-    baked = facts.baked_sizes if facts.conflicts or facts.pinned_sizes else []
     return [
         Section("Conflicts", [(str(conflict),) for conflict in facts.conflicts], alarming=True),
         Section("Pinned sizes", placed(facts.pinned_sizes), alarming=True),
-        Section("Baked sizes", [(sentence,) for sentence in dict.fromkeys(map(str, baked))]),
+        Section("Baked sizes", [(str(site),) for site in shown_baked_sizes(facts)]),
         Section("Requirements", required),
         Section("" if required else "Requirements", [(quiet,)] if quiet else []),
         Section("Notes", [(note,) for note in facts.notes]),

@@ -28,8 +28,10 @@ def with_inputs(inference: Inference, inputs: Inputs, sizes: Mapping[str, int | 
     result = declare_inputs(network, stated)
     found = Inference(result)
     if conflicts := new_conflicts(found, inference):
+        # A conflict of the new model would say that the file declares what the user has stated.
+        conflict = (new_conflicts(Inference(network, stated), inference) or conflicts)[0]
         raise InputError(
-            f"The model cannot run with these inputs. {conflicts[0]}",
+            f"The model cannot run with these inputs. {conflict}",
             details=["If the export has baked a size in, `model.repair` or `tgx repair` may be able to free it."],
         )
     for pinned in found.pinned_sizes if not inference.pinned_sizes else ():

@@ -27,10 +27,12 @@ from explorer.inputs.preparation import Inputs
 from explorer.inputs.stated_facts import stated_facts
 from explorer.phrases import listed
 from explorer.solver import Fact
+from explorer.solver.blame.silent import silent_sizes
 from explorer.solver.inference import Inference
 
 _MAX_CHECKED = 4  # each costs several runs
-_BATCH = re.compile(r"batch|^(n|b|bs|bsz)$", re.IGNORECASE)
+_BATCH = re.compile(r"batch|^(bs|bsz)$", re.IGNORECASE)
+_SHORT_FOR_BATCH = re.compile(r"^[nb]$", re.IGNORECASE)
 _LENGTH = re.compile(r"seq|time|len|frame|token|step|^t$", re.IGNORECASE)
 _MAX_SITES_TOLD = 8
 _EXPORT = (
@@ -111,7 +113,9 @@ def _repair(original: Network, inference: Inference, traced: Mapping[str, int], 
             repaired, changes = _applied(inference.network, trial)
             if left := obstacles(solved := Inference(repaired), traced):
                 raise _blocked(left[0])
-            for site in solved.baked_sizes:
+            # Runs show a batch that is baked into arithmetic. For other sizes there are no results to compare with.
+            lengths = {name: number for name, number in traced.items() if name not in batches}
+            for site in (*solved.baked_sizes, *silent_sizes(solved.sure, lengths)):
                 if symbols := symbols_of(site.follows).intersection(traced):
                     raise CheckFailed(str(site), symbols)
             checks = Verifier(original, solved, traced, batches, wanted).verify()
@@ -174,17 +178,26 @@ def _wanted_sizes(inference: Inference, stated: Mapping[str, Fact]) -> dict[str,
 
 
 def _batches(inference: Inference, names: Iterable[str]) -> frozenset[str]:
-    """The symbols that count samples: by their role, and by their name or else as a first axis that is no length."""
-    solution = inference.sure
-    named = [name for name in solution.input_symbols if _BATCH.search(name)]
-    first = symbols_of(*(fact.shape[0] for fact in solution.inputs.values() if fact.shape))
-    by_role = (
-        size
-        for name, fact in solution.inputs.items()
+    """The symbols that count samples: by their role, and by their name or else as a first axis that is no length.
+
+    `n` and `b` name lengths too, so on a later axis they count only after a length, as in the shape `[time, b, 16]`.
+    """
+    inputs = inference.sure.inputs
+    roles = [
+        (inference.axis_roles.get((name, axis)), size)
+        for name, fact in inputs.items()
         for axis, size in enumerate(fact.shape or ())
-        if inference.axis_roles.get((name, axis)) is AxisRole.BATCH
+    ]
+    by_role = symbols_of(*(size for role, size in roles if role is AxisRole.BATCH))
+    lengths = symbols_of(*(size for role, size in roles if role not in (None, AxisRole.BATCH)))
+    symbols = inference.sure.input_symbols.keys()
+    first = symbols_of(*(fact.shape[0] for fact in inputs.values() if fact.shape))
+    by_name = (
+        [name for name in symbols if _BATCH.search(name)]
+        or [name for name in first - lengths if not _LENGTH.search(name)]
+        or [name for name in symbols - lengths if _SHORT_FOR_BATCH.search(name) and first and not by_role]
     )
-    return symbols_of(*by_role).union(named or (name for name in first if not _LENGTH.search(name))).intersection(names)
+    return by_role.union(by_name).intersection(names)
 
 
 def _advice_on_sites(inference: Inference, stuck: Collection[str]) -> Iterator[str]:
@@ -193,7 +206,9 @@ def _advice_on_sites(inference: Inference, stuck: Collection[str]) -> Iterator[s
     for site in sites[:_MAX_SITES_TOLD]:
         location = inference.network.node(site.node).location_worth_telling
         where = "In the model's code" if location is None else f"At {location}" if location.file else f"In {location}"
-        if site.axis is None:
+        if site.attribute is not None:
+            yield f"{site}. {where}, use an op that takes that size from the input's shape, since an attribute cannot."
+        elif site.axis is None:
             yield f"{site}. {where}, compute that size from the input's shape."
         else:
             yield (

@@ -23,7 +23,7 @@ def with_expands(inference: Inference, batches: frozenset[str]) -> Inference:
     network = inference.network
     expanded: dict[str, dict[int, Expansion]] = defaultdict(dict)
     for site in inference.baked_sizes:
-        if site.axis is not None and symbols_of(site.follows) <= batches:
+        if site.axis is not None and site.operand is not None and symbols_of(site.follows) <= batches:
             stored = _stored(network, network.node(site.node).inputs[site.operand])
             if stored is not None and stored.size and np.all(stored == (first := stored.take([0], site.axis))):
                 expanded[site.node][site.operand] = Expansion(Weight.of(first), stored.shape)

@@ -18,7 +18,7 @@ from explorer.ops.array.reshaping import Reshape
 from explorer.ops.base.wrappers import BoundOperands, Wrapper
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
-from explorer.solver.blame.baked import BakedSize
+from explorer.solver.blame.sites import BakedSize
 from explorer.solver.engine.solution import Solution
 
 

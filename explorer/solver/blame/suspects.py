@@ -6,13 +6,15 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from explorer.dims import Size, evaluate
+from explorer.dims import Size, evaluate, symbols_of
 from explorer.graph import Category, Network, Node
 from explorer.graph.traversal import ancestors
 from explorer.solver.blame import provenance
-from explorer.solver.blame.baked import BakedSize, Findings, find_baked_sizes, variable_axes
+from explorer.solver.blame.baked import Findings, find_baked_sizes, variable_axes
+from explorer.solver.blame.fitting import fitting_nodes
 from explorer.solver.blame.priors import CHOOSES_SHAPES, rank_by_kind
 from explorer.solver.blame.provenance import InputAxis
+from explorer.solver.blame.sites import BakedSize
 from explorer.solver.checking import solve_for
 from explorer.solver.engine.scope import Shared, Violation
 from explorer.solver.engine.solution import Solution
@@ -21,6 +23,7 @@ from explorer.solver.engine.what_if import Place, WhatIf
 
 _MAX_TRIALS = 4  # for one conflict; each costs a solve
 _MAX_SOLVES = 16  # for all conflicts together
+_LARGE = 2**20
 
 _Trial = tuple[Node, Mapping[Place, Size]]
 """A node, and the changes to operands that have the effect of another setting of that node."""
@@ -39,13 +42,16 @@ class Evidence:
         self._solves_left = _MAX_SOLVES
 
     def rank(self, violation: Violation) -> Ranking:
-        """First a node that has the wrong axis or window, then the baked sizes, then the other nodes by their kind."""
+        """First a node that has the wrong axis or window, then baked sizes and paddings, then the others by kind."""
         network = violation.scope.shared.network
         sources = [source for side in violation.reason.sides for source in side]
         by_kind = rank_by_kind(violation.node, violation.reason.sides)
-        wrongly_set = self._wrong_setting(violation, sources)
-        sites = [] if wrongly_set else self._baked_sizes(violation, sources)
-        nodes = [*wrongly_set, *(node for site in sites for node in _nodes_of(network, site)), *by_kind]
+        sites = self._baked_sizes(violation, sources)
+        is_fitted = any(not site.is_certain for site in sites)
+        wrongly_set = [] if is_fitted else self._wrong_setting(violation, sources)
+        sites = [] if wrongly_set else sites
+        baked = (node for site in sites for node in _nodes_of(network, site))
+        nodes = [*wrongly_set, *baked, *fitting_nodes(violation.scope.shared, sources), *by_kind]
         return Ranking(tuple(node.name for node in dict.fromkeys(nodes)), tuple(sites))
 
     def _baked_sizes(self, violation: Violation, sources: list[Source]) -> list[BakedSize]:
@@ -67,6 +73,7 @@ class Evidence:
         steps = (source.cell.step for source in provenance.upstream(sources))
         involved = {failing.name, *(step.node.name for step in steps if step and step.node)}
         sites = [site for site in findings.sites if site.node in involved and _is_wrong(site, sizes)]
+        sites = [site for site in sites if site.is_certain or site.fails_at]
         return sorted(sites, key=lambda site: (site.fails_at != failing.name, site.node != failing.name))
 
     def _wrong_setting(self, violation: Violation, sources: list[Source]) -> list[Node]:
@@ -104,15 +111,24 @@ def _other_axes(violation: Violation, sources: list[Source]) -> Iterator[_Trial]
 
 
 def _global_pools(shared: Shared, sources: list[Source]) -> Iterator[_Trial]:
-    """For the nearest pooling: the change that makes it global, as it was if its window is the traced image's size."""
+    """For the nearest pooling: the change that makes it global, as it was if its window is the traced image's size.
+
+    A pooling that only halves is left alone. Making it global may remove a conflict just because a 1 broadcasts.
+    """
     makers = (source.cell.owner.maker for source in provenance.upstream(sources))
     if pool := next((node for node in makers if node and node.op.category is Category.POOL), None):
         name = pool.outputs[0]
         before, after = (shared.variables[each].dims for each in (pool.inputs[0], name))
-        pooled = [new.axis for old, new in zip(before, after, strict=False) if new.peek() not in (1, old.peek())]
+        pairs = ((new.axis, _large(old.peek()), _large(new.peek())) for old, new in zip(before, after, strict=False))
+        pooled = [axis for axis, old, new in pairs if new > 1 and old >= 3 * new]
         readers = shared.network.consumers[name] if pooled else []
         if changes := {Place(node, node.inputs.index(name), axis=axis): 1 for node in readers for axis in pooled}:
             yield pool, changes
+
+
+def _large(size: Size | None) -> int:
+    """The size, with a large number for each symbol."""
+    return evaluate(size or 0, dict.fromkeys(symbols_of(size), _LARGE)) or 0
 
 
 def _failing_with(shared: Shared, changes: Mapping[Place, Size]) -> set[Node | None]:
@@ -145,8 +161,8 @@ def _nodes_of(network: Network, site: BakedSize) -> list[Node]:
     For a target shape or a layer's weight, the node that reads it comes first. For a mask or a table, the constant
     does, and then the node where it first meets the inputs.
     """
-    reader, holder = network.node(site.node), network.producer(site.constant)
-    if site.axis is None:
+    reader, holder = network.node(site.node), network.producer(site.constant) if site.constant else None
+    if site.axis is None or site.operand is None or site.constant is None:
         return list(filter(None, [reader, holder]))
     behind = ancestors(network, [reader.inputs[site.operand]])
     is_mixed_with_data = not behind.isdisjoint(network.required_inputs)

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Set
 from explorer.dims import AtMost, Equal
 from explorer.graph import Node, Provider
 from explorer.phrases import listed
-from explorer.solver.blame.baked import BakedSize
+from explorer.solver.blame.sites import BakedSize
 from explorer.solver.blame.suspects import Evidence, Ranking
 from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution
@@ -75,7 +75,7 @@ class Conflict:
 
     @property
     def _causes(self) -> list[str]:
-        return [f"The constant {site}." for site in self.baked_sizes[:_MAX_CAUSES_SHOWN]]
+        return [site.sentence for site in self.baked_sizes[:_MAX_CAUSES_SHOWN]]
 
     @property
     def outline(self) -> list[str]:
