@@ -8,10 +8,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from explorer.api.facts import Facts
+from explorer.api.model_diff import Diff
+from explorer.api.target import TargetCheck
 from explorer.graph import Network, Node, Value
 from explorer.io.writing import sources_of
 from explorer.report.diagnosis import RunSummary
-from explorer.report.document import document
+from explorer.report.document import Result, document
 from explorer.report.listing import Listing
 from explorer.report.paths import Redactor
 from explorer.views.picture.layout import LayoutError
@@ -21,22 +23,36 @@ _DRAWING_SECONDS = 30  # a time limit, since the number of boxes does not predic
 _BOXES = 240  # Graphviz slows sharply beyond this
 
 
-def report_page(facts: Facts, run: RunSummary | None, premises: Sequence[tuple[str, str]] = ()) -> str:
+def report_page(
+    facts: Facts,
+    run: RunSummary | None,
+    premises: Sequence[tuple[str, str]] = (),
+    results: Sequence[Diff | TargetCheck] = (),
+) -> str:
     """The report's HTML. `premises` are the labelled facts, assumptions and inputs that the findings depend on."""
     network = facts.model.network
     outline = outline_of(network)
     urgent = [incident.node for incident in (run.incidents if run else ())]
     urgent += [name for conflict in facts.conflicts for name in (conflict.node, *conflict.suspects[:3])]
     svgs, remark = _draw(facts, _plan_sheets(outline, map(network.node, filter(None, urgent))))
-    page = document(facts, Listing(outline, facts), svgs, remark, run, premises)
-    return _redactor(network).page(page)
+    page = document(facts, Listing(outline, facts), svgs, remark, run, premises, list(map(_drawn, results)))
+    return _redactor(network, [each.other.network for each in results if isinstance(each, Diff)]).page(page)
 
 
-def _redactor(network: Network) -> Redactor:
-    items: list[Node | Value] = [*network.nodes, *network.values.values()]
+def _drawn(result: Diff | TargetCheck) -> Result:
+    try:
+        return Result(result.kind, result.full_report(), result.draw().svg, "")
+    except LayoutError as error:
+        return Result(result.kind, result.full_report(), "", str(error))
+
+
+def _redactor(network: Network, others: Sequence[Network]) -> Redactor:
+    networks = [network, *others]
+    items: list[Node | Value] = [node for each in networks for node in each.nodes]
+    items += [value for each in networks for value in each.values.values()]
     names = [name for item in items for name in (item.name, item.file_name)]
-    names += ["/" + "/".join(node.scope) for node in network.nodes]
-    folders = [file.parent for file in sources_of(network)]
+    names += ["/" + "/".join(node.scope) for each in networks for node in each.nodes]
+    folders = [file.parent for each in networks for file in sources_of(each)]
     with contextlib.suppress(OSError, RuntimeError):  # either may be gone
         folders += [Path.cwd(), Path.home()]
     return Redactor(names, folders)

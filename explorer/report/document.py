@@ -13,6 +13,7 @@ import numpy as np
 
 from explorer import frontend
 from explorer.api.facts import Facts
+from explorer.api.repair import may_be_repaired
 from explorer.graph import Array, Network
 from explorer.graph.dtypes import is_integer
 from explorer.graph.persistent_list import ListValue
@@ -22,8 +23,9 @@ from explorer.report.listing import Listing
 from explorer.solver.explain.conflicts import Conflict
 from explorer.solver.explain.requirements import PinnedSize, Requirement
 from explorer.views import summaries
+from explorer.views.display import Display
 from explorer.views.markup import Content, Markup, join, tag
-from explorer.views.plain_words import not_empty_line, notable
+from explorer.views.plain_words import not_empty_line, notable, shown_baked_sizes
 from explorer.views.tensors.values import first_nonfinite, marks_along
 from explorer.views.words import shorten
 
@@ -41,6 +43,15 @@ class Part(NamedTuple):
     style: str | None = None
 
 
+class Result(NamedTuple):
+    """A diff or a target check, with the graph in its colours, or a remark on why that could not be drawn."""
+
+    kind: str
+    display: Display
+    svg: str
+    remark: str
+
+
 def document(
     facts: Facts,
     listing: Listing,
@@ -48,6 +59,7 @@ def document(
     remark: str,
     run: RunSummary | None,
     premises: Sequence[tuple[str, str]],
+    results: Sequence[Result] = (),
 ) -> str:
     """The page. `svgs` are the overview and then others with scopes open; `remark` says what could not be drawn."""
     network = facts.model.network
@@ -55,6 +67,8 @@ def document(
         _premises(premises),
         _conflicts(facts, listing),
         *(_incident(at, each, listing) for at, each in enumerate(run.incidents if run else ())),
+        _baked_sizes(facts, listing),
+        *map(_result, results),
         Part("graph", "Graph", _graph(svgs, remark, listing)),
         Part("facts", "Inputs and outputs", _inputs_and_outputs(network, listing)),
         _conditions("pinned-sizes", "Pinned sizes", facts.pinned_sizes, listing),
@@ -104,6 +118,28 @@ def _conflicts(facts: Facts, listing: Listing) -> Part | None:
     label = count(len(facts.conflicts), "conflict")
     body = [tag("h2", label), map(card, facts.conflicts)]
     return Part("conflicts", label, body, "alarm") if facts.conflicts else None
+
+
+def _baked_sizes(facts: Facts, listing: Listing) -> Part | None:
+    rows = [(listing.node_link(site.node), site.sentence) for site in shown_baked_sizes(facts)]
+    advice = (
+        tag("p", tag("code", "tgx repair"), " looks for a way to free them.")
+        if rows and may_be_repaired(facts)
+        else None
+    )
+    return Part("baked-sizes", "Baked sizes", [tag("h2", "Baked sizes"), advice, _table(rows)]) if rows else None
+
+
+def _result(result: Result) -> Part:
+    label, display = result.kind.capitalize(), result.display
+    tables = ((tag("h4", each.heading), _table(each.rows)) for each in display.sections if each.rows)
+    body = [
+        tag("h2", label),
+        tag("p", f"{display.title}: {display.subtitle}"),
+        tag("div", tables, class_="result"),
+        tag("div", Markup(result.svg), class_="result-graph") if result.svg else tag("p", result.remark),
+    ]
+    return Part(result.kind.replace(" ", "-"), label, body)
 
 
 def _incident(number: int, incident: Incident, listing: Listing) -> Part:

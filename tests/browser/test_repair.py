@@ -13,6 +13,7 @@ def test_a_baked_batch_is_repaired_and_saved(lab):
     shutil.copy(case("baked_batch_minus_one").path, lab.folder / "baked.onnx")
     widget = lab.explore("'baked.onnx'")
     page = tab(widget, "Checks")
+    expect(page).to_contain_text("where it should be batch")
     page.get_by_role("button", name="Look for a repair").click()
     expect(page).to_contain_text("each sample")
     page.get_by_role("button", name="Save repaired model").click()

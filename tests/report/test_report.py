@@ -176,3 +176,17 @@ def test_it_holds_no_absolute_path(report, tmp_path):
 )
 def test_paths_are_told_from_names(text, redacted):
     assert Redactor(["/var/block/Add", "/home/ada/Add"], [Path("/mnt/a b c d e f")]).text(text) == (redacted or text)
+
+
+def test_it_lists_baked_sizes(report):
+    words = report(case("baked_batch_reshape").path)[1]
+    assert "Baked sizes" in words and "to 1, where it should be batch" in words
+
+
+def test_it_shows_a_diff_and_a_target_check(report):
+    model = "g (float[n] x) => (y) { [first] h = Relu(x) [second] y = Neg(h) }"
+    onnx.save(proto_from_text(model.replace("Relu", "Tanh")), "other.onnx")
+    Path("target.txt").write_text("Relu\n")
+    code, words = report(model, "--diff", "other.onnx", "--target", "target.txt")
+    assert code == 0 and "Its op is Relu, and the other's is Tanh." in words
+    assert "1 of 2 nodes is outside" in words and "Neg 1 node 'second'" in words

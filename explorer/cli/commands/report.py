@@ -6,7 +6,10 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import explorer
+from explorer.api.target import TargetCheck
 from explorer.cli.engine import add_engine_options, load_on_engine
 from explorer.cli.inputs import (
     add_fact_options,
@@ -24,6 +27,9 @@ from explorer.notes import collected_notes
 from explorer.views import summaries
 from explorer.views.words import shorten
 
+if TYPE_CHECKING:
+    from explorer.api.model_diff import Diff
+
 
 def add_to(commands: Commands) -> None:
     purpose = "write one offline HTML file with the graph, facts, conflicts and, given inputs, plots"
@@ -34,6 +40,10 @@ def add_to(commands: Commands) -> None:
     add_engine_options(command)
     add_fact_options(command)
     add_rename_option(command)
+    command.add_argument("--diff", metavar="OTHER", help="also show the nodes and weights in which this model differs")
+    command.add_argument(
+        "--target", metavar="FILE", help="also show the nodes outside this target, as `tgx check` does"
+    )
 
 
 def report(options: Namespace) -> int:
@@ -47,13 +57,16 @@ def report(options: Namespace) -> int:
         inputs = given_inputs(model, options)
     for note in notes:
         remark(note)
-    target = Target(options.save, sources_of(model.network))
+    other = None if options.diff is None else explorer.load(options.diff)
+    target = Target(options.save, [*sources_of(model.network), *(sources_of(other.network) if other else ())])
     target.suffix_among((".html", ".htm"), "A report is one HTML file. It")
     facts = model.infer(stated_facts(options), assume=options.assume, rename=parse_new_names(options.rename))
+    results: list[Diff | TargetCheck] = [] if other is None else [explorer.diff(model, other)]
+    results += [] if options.target is None else [TargetCheck(facts, options.target)]
     run = None if inputs is None else diagnose(model, inputs, options.init)
     engine = [("Engine", model.engine), *(("Note", note) for note in model.engine_notes)] if model.engine_notes else []
     conditions = [*_conditions(options), *(engine if run else ()), *(("Note", note) for note in notes)]
-    target.write_text(report_page(facts, run, conditions))
+    target.write_text(report_page(facts, run, conditions, results))
     remark(f"Wrote {target.path}: {summaries.verdict(facts)}.")
     for incident in run.incidents if run else ():
         remark(incident.heading)

@@ -19,7 +19,7 @@ from explorer.views.panels.elements import (
     suspects_line,
 )
 from explorer.views.picture.outline import Outline
-from explorer.views.plain_words import notable
+from explorer.views.plain_words import notable, shown_baked_sizes
 from explorer.widgets.drawer import Badge, Tab
 from explorer.widgets.drawer.repair import RepairSection
 from explorer.widgets.workspace import Workspace
@@ -47,6 +47,7 @@ class ChecksTab(Tab):
         # Conflicts beyond MAX_ROWS are only counted, since explaining one is slow.
         faults = [_conflict(outline, each) if at < MAX_ROWS else Markup() for at, each in enumerate(facts.conflicts)]
         pinned = [requirement(each, node_link(outline, each.node)) for each in facts.pinned_sizes]
+        baked = [row(None, [each.sentence, " ", node_link(outline, each.node)]) for each in shown_baked_sizes(facts)]
         required = requirement_rows(facts.requirements, outline)
         failures = [_failure(outline, each) for each in self._run_failures()]
         unrestricted = "Nothing beyond their own facts is known."
@@ -57,7 +58,7 @@ class ChecksTab(Tab):
             section("The inputs must satisfy", required, "requirements", empty=unrestricted),
             section("Notes", [row(None, note) for note in facts.notes]),
         )
-        return join(self._repair.html(), findings)
+        return join(self._repair.html(), findings, section("Baked sizes", baked))
 
     def _run_failures(self) -> list[NodeError]:
         """The failure of the run, unless a conflict tells of it. The facts may hold for other inputs than the run's."""
