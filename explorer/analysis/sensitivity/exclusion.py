@@ -21,6 +21,7 @@ from explorer.phrases import quoted
 Step: TypeAlias = frozenset[Node]
 """The nodes that must all be excluded to remove one group of sites."""
 
+_IMPROVED = 0.9
 _MOST_PRUNED = 12  # trying to drop each step of a longer list would take more runs than it is worth
 
 
@@ -30,8 +31,8 @@ class Exclusion(list[str]):
     Attributes:
         nodes: The same nodes, by their names in the float model.
         error, kl: The error and the KL divergence of the outputs in that run.
-        confirmed: Whether that run reached the error asked for, or else lowered the error. It is False if the
-            simulation does not account for the quantised model's error.
+        confirmed: Whether that run reached the error asked for, or else lowered the error by a tenth. It is False
+            if the simulation does not account for the quantised model's error.
         notes: Why the list may fall short.
     """
 
@@ -51,11 +52,9 @@ def find_exclusion(result: SensitivityResult, count: int | None, error: float | 
             f"{unnamed[0].name} should be excluded, but it has no name in the file, and a quantiser needs one.",
             advice="Give a path as `named_copy`, or as tgx's --named-copy, and quantise the copy written there.",
         )
-    found, harm = (
-        Exclusion(quantiser_names(nodes, simulation.groups, is_renamed=is_renamed)),
-        simulation.harm_without(nodes),
-    )
-    is_reached = harm.error < result.simulated.error if error is None else harm.error <= error
+    harm = simulation.harm_without(nodes)
+    found = Exclusion(quantiser_names(nodes, simulation.groups, is_renamed=is_renamed))
+    is_reached = harm.error <= _IMPROVED * result.simulated.error if error is None else harm.error <= error
     found.nodes, found.error, found.kl = [node.name for node in nodes], harm.error, harm.kl
     found.confirmed = is_reached and result.is_faithful
     found.notes = list(_shortfalls(result, found, error))

@@ -114,13 +114,19 @@ class _Grouper:
         everywhere = tuple(each for site in sites for each in self._roundings(site))
         layer, readers = self._layer_of(chain[0]), self._readers(chain)
         needed_by = [node for node in readers if node in self._quantised_nodes and not is_clipping(node)]
-        if layer and (layer in self._quantised_nodes or layer.op.category is Category.LAYER or not needed_by):
+        if layer and (layer in self._quantised_nodes or not self._is_for_readers(layer, needed_by)):
             yield SiteGroup(layer, frozenset([layer, *needed_by]), everywhere)
             return
         owners = needed_by or readers
         for node in owners:
             own = tuple(Rounding(site, node) for site in sites if node.name in site.readers)
             yield SiteGroup(node, frozenset(owners), own if len(chain) == 1 and len(owners) > 1 else everywhere)
+
+    def _is_for_readers(self, maker: Node, readers: Sequence[Node]) -> bool:
+        """Whether a float node's result is rounded only because quantised nodes read it."""
+        if maker.op.category is Category.LAYER:
+            return any(node.name in site.readers for site in self._private for node in readers)
+        return bool(readers)
 
     def _roundings(self, site: Site) -> list[Rounding]:
         producer = self._plain.producer(site.value)

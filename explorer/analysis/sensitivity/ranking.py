@@ -67,9 +67,9 @@ def measure_groups(simulation: Simulation) -> list[Measurement]:
 
 
 def _screen(simulation: Simulation) -> dict[SiteGroup, Measurement]:
-    """Measures each group on the worst sample, and on any other where the groups that seemed harmless are not."""
+    """Measures each group on the worst samples, and on any other where the groups that seemed harmless are not."""
     references = simulation.references
-    screened = [max(references, key=lambda each: each.actual.error if each.actual else 0)]
+    screened = _worst_samples(simulation)
     while True:
         found = _measure(simulation, simulation.groups, screened)
         rest = [frozenset(each.group for each in _ranked(found)[_LEADERS:])]
@@ -80,6 +80,20 @@ def _screen(simulation: Simulation) -> dict[SiteGroup, Measurement]:
             factor = overall.error / seen.error if seen.error else 1
             return {group: each._replace(error=each.error * factor) for group, each in found.items()}
         screened.append(worst)
+
+
+def _worst_samples(simulation: Simulation) -> list[Reference]:
+    """The worst sample, or as many as it takes to judge the channels of an output that has one row in each."""
+    everything = [frozenset(simulation.groups)]
+
+    def with_channels(references: Sequence[Reference]) -> int:
+        return sum(
+            each.slices.worst is not None for each in simulation.harms(everything, references, "all sites")[0].values()
+        )
+
+    wanted = with_channels(simulation.references)
+    ordered = sorted(simulation.references, key=lambda each: -each.trials[everything[0]].error)
+    return next((ordered[:size] for size in range(1, len(ordered)) if with_channels(ordered[:size]) >= wanted), ordered)
 
 
 def _measure(

@@ -111,6 +111,20 @@ def test_a_large_model_is_screened_on_few_samples_without_missing_a_rare_fault(m
     assert study.runs < 11 * 12 and "~" in repr(study)
 
 
+def test_screening_sees_a_lost_column_of_an_output_with_one_row(monkeypatch):
+    monkeypatch.setattr(ranking, "_EXHAUSTIVE", 0)
+    monkeypatch.setattr(ranking, "_LEADERS", 1)
+    text = """g (float[1, 6] x) => (y) STEPS {
+        [one] a = Neg(x) # a
+        [two] b = Neg(a) # b
+        [three] c = Neg(b) # c
+        sizes = Constant<value = float[6] {900, 900, 900, 900, 900, 1}>()
+        [scale] y = Mul(c, sizes) # y
+    }"""
+    study = explorer.sensitivity(*pair(text, a="fine", b="fine", c="fine", y="wide"), X[0, :, np.newaxis])
+    assert study.ranking[0] == "scale"
+
+
 def test_a_long_data_set_is_drawn_from_and_its_worst_sample_is_kept():
     dataset = (X[0] * (50 if at == 17 else 1) for at in range(30))
     study = explorer.sensitivity(*chain(1), dataset, max_samples=2)

@@ -100,6 +100,11 @@ def test_a_planted_fault_comes_first(fault, tmp_path):
     assert case.guilty & set(explorer.sensitivity(*case.write(tmp_path), case.samples(2)).ranking[0].sites)
 
 
+def test_a_layer_that_is_already_in_float_is_not_ranked(tmp_path):
+    quantised = requantised(float_model(), "qdq", ["make_c0"], tmp_path)
+    assert "make_c0" not in explorer.sensitivity(float_model(), quantised, DATASET).ranking
+
+
 def test_nodes_without_names_get_them_in_a_copy(tmp_path):
     model = float_model()
     for node in model.graph.node:
