@@ -615,7 +615,10 @@ class Debugger(Displayed, Observable):
 
     def _field(self, source: str, target: str, source_iteration: Iteration, iteration: Iteration) -> Field:
         ends = self._network.value(source), self._network.value(target)
-        return Field(self._cursor.search, *ends_of_field(self._machine, *ends, source_iteration, iteration))
+        field = Field(self._cursor.search, *ends_of_field(self._machine, *ends, source_iteration, iteration))
+        if vague := field.vague_nodes():
+            note(f"The field may be too large: {vague[0].title} is taken to read any element of its operands.")
+        return field
 
     @_exclusive
     def extract(

@@ -11,7 +11,19 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from explorer.cli import shared
-from explorer.cli.commands import analyses, edits, extract, facts, generate, lab, report, run, sensitivity, structure
+from explorer.cli.commands import (
+    analyses,
+    edits,
+    explain,
+    extract,
+    facts,
+    generate,
+    lab,
+    report,
+    run,
+    sensitivity,
+    structure,
+)
 from explorer.errors import ExplorerError, NodeError
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # what a shell reports for SIGINT and SIGPIPE
@@ -80,6 +92,6 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tgx", description="Tensor Graph Explorer: a debugger for tensor graphs.")
     parser.add_argument("--version", action="version", version=f"tgx {version('tensor-graph-explorer')}")
     subparsers = parser.add_subparsers(dest="command", required=True, title="commands")
-    for module in (lab, facts, run, generate, report, analyses, sensitivity, structure, extract, edits):
+    for module in (lab, facts, run, generate, report, analyses, sensitivity, structure, extract, edits, explain):
         module.add_to(subparsers)
     return parser

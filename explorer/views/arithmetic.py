@@ -46,26 +46,25 @@ def working(found: Derivation) -> Working:
     first = writer.line(name, found.formula, result) if found.formula else Line(name, (), (), result)
     notes = [f"{letter} stands for '{name}'." for name, letter in short.items() if letter != name]
     notes += [
-        f"'{operand.name}' is that of{in_iteration(operand.iterations, '')}."
+        f"'{operand.name}' is taken from{in_iteration(operand.iterations, '')}."
         for operand in found.operands.values()
         if operand.iterations != found.iterations[: len(operand.iterations)]
     ]
-    notes += [*found.notes, *writer.notes, *_doubts(found), *_nonfinite(found)]
+    notes += [*found.notes, *writer.notes, *_gaps(found), *_nonfinite(found)]
+    if found.formula and not _agree(found.formula.value, found.value):
+        first = first._replace(computed=number(found.formula.value))
+        kernel = found.runtime or "the kernel"
+        notes.append(f"The formula and {kernel} differ here, as by rounding or overflow. The run uses {result}.")
     return Working([first, *writer.lines], notes)
 
 
-def _doubts(found: Derivation) -> Iterator[str]:
-    """What the formula cannot account for."""
-    if found.formula is None and found.computation and found.operands:
-        names = ", ".join(dict.fromkeys(f"'{operand.name}'" for operand in found.operands.values()))
-        if not found.is_exact:
-            yield f"This op does not say which elements it reads, so it may depend on any element of {names}."
-        else:
-            yield "This op has no formula, but `reads` shows the elements that it depends on."
-    if found.formula is None or _agree(computed := found.formula.value, found.value):
-        return
-    kernel = found.runtime or "the kernel"
-    yield f"The formula gives {number(computed)}, but {kernel} gave {number(found.value)}, which the run uses."
+def _gaps(found: Derivation) -> Iterator[str]:
+    """What the op does not say about itself."""
+    if not found.is_exact:
+        subject = "A step of this op" if found.formula else "This op"
+        yield f"{subject} does not say which elements it reads, so it may depend on any element of its operands."
+    elif found.formula is None and found.computation and found.operands:
+        yield "This op has no formula, but `reads` shows the elements that it depends on."
 
 
 def _agree(computed: Any, stored: Any) -> bool:
@@ -97,21 +96,17 @@ def _rows(lines: Sequence[Line]) -> Iterator[tuple[str, Tokens, bool, str]]:
     for line in [*others, first]:
         lead = f"{line.name} = " if line is first else f"  where {line.name} = " if line.name else "  where "
         numbers = plain(line.numbers, numbers=True)
-        is_single = len(line.numbers) < 2 and numbers in ("", line.result, _shortened(line.result))
-        if line is first:
+        is_single = len(line.numbers) < 2 and (line is first or numbers == line.result)
+        if line.computed:
+            equals = "" if numbers == line.computed else f" = {line.computed}"
+            yield lead, line.numbers, True, f"{equals}, but the stored result is {line.result}"
+        elif line is first:
             yield (lead, (), True, line.result) if is_single else (lead, line.numbers, True, f" = {line.result}")
         elif is_single:
             yield lead, line.symbols, False, f" = {line.result}"
         else:
             yield lead, line.symbols, False, ""
             yield f"{' ' * (len(lead) - 2)}= ", line.numbers, True, f" = {line.result}"
-
-
-def _shortened(result: str) -> str:
-    try:
-        return number(float(result))
-    except ValueError:
-        return result
 
 
 def text(lines: Sequence[Line], notes: Sequence[str]) -> str:

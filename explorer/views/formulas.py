@@ -68,6 +68,8 @@ class Line(NamedTuple):
     symbols: Tokens
     numbers: Tokens
     result: str
+    computed: str = ""
+    """What the numbers come to, if that is not the stored result."""
 
 
 class _Piece(NamedTuple):
@@ -89,7 +91,7 @@ def subscripted(name: str, index: Iterable[Any]) -> str:
 
 def number(value: Any) -> str:
     item = np.asarray(value)[()]
-    is_whole = isinstance(item, np.floating) and abs(item) < 1e4**2 and item.is_integer()
+    is_whole = isinstance(item, np.floating) and abs(float(item)) < 1e8 and item.is_integer()
     return f"{item:.0f}" if is_whole else words.element(item)
 
 

@@ -51,12 +51,20 @@ class Field:
         self._state = State(tracks)
         self._has_state = any(isinstance(node.op, StateOp) for node in self._network.nodes)
         self._bodies: dict[tuple[Node, Iterations], Body] = {}
+        self._vague: list[Node] = []
+        """The node of each vertex in `Flows.vague`."""
         self._replay(source, target)
         self.target = _with_elements(target.name, self._backtracker.data(target))
         track = tracks.get(target.name, target.iterations, math.inf)
         tensors = self.target if isinstance(self.target, ListValue) else [self.target]
         vertices = [tracks.item(track, at) if isinstance(track, Items) else track for at in range(len(tensors))]
         self._targets = [vertex or Vertex(shape_of(each)) for vertex, each in zip(vertices, tensors, strict=True)]
+
+    def vague_nodes(self) -> list[Node]:
+        """The nodes between the source and the target whose ops answer "any element"."""
+        flows = self._tracks.flows
+        between = flows.ancestors(self._targets) if self._vague else ()
+        return list({node: None for node, vertex in zip(self._vague, flows.vague, strict=True) if vertex in between})
 
     def receptive(self, element: Element) -> Any:
         """The elements of the source on which an element of the target can depend."""
@@ -104,6 +112,7 @@ class Field:
             return
         for name, track in zip(node.outputs, self._results(machine, node, iterations), strict=False):
             self._tracks.set(name, iterations, track)
+        self._vague += [node] * (len(self._tracks.flows.vague) - len(self._vague))
 
     def _body(self, node: Node, outer: Iterations, step: int) -> Body:
         if (node, outer) not in self._bodies:

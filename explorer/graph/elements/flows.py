@@ -41,8 +41,8 @@ class Flows:
 
     def __init__(self) -> None:
         self._flows: list[_Flow] = []
-        self.is_exact = True
-        """False once an op could not state its dependence."""
+        self.vague: list[Vertex] = []
+        """The results of ops that could not state their dependence."""
 
     def link(self, source: Vertex, target: Vertex, backward: _Carry = same, forward: _Carry = same) -> None:
         """Adds a link, by default that of a plain copy. All the links into one target must be added together."""
@@ -95,8 +95,9 @@ class Flows:
         stated = op.dependence(result, *operands)
         if stated is None and (inner := computation.opened()):
             return self._vertex(inner, vertices)
-        self.is_exact &= stated is not None
         target, steering = Vertex(result.shape), dict(sources)
+        if stated is None:
+            self.vague.append(target)
         for link in stated or ():
             if source := sources.get(link.operand):
                 self.link(source, target, link.backward, link.forward)
@@ -120,6 +121,12 @@ class Flows:
                 settings = [self._vertex(setting, vertices) for setting in last.part.settings]
                 vertices[last] = self.steered(made, last.shape, settings)
         return vertices.get(tensor)
+
+    def ancestors(self, vertices: Iterable[Vertex]) -> set[Vertex]:
+        """The vertices, and all from which a path leads to them."""
+        found = set(vertices)
+        found.update(flow.source for flow in reversed(self._flows) if flow.target in found)
+        return found
 
     def backward(self, start: Mapping[Vertex, Mask], wanted: Iterable[Vertex]) -> list[Mask]:
         """The elements of each `wanted` tensor on which the marked elements depend."""
@@ -191,7 +198,7 @@ def reads_of(computation: Computation, marked: Mask) -> Reads:
     flows, sources = Flows(), {x: Vertex(x.shape) for x in computation.operands if x}
     result = flows.add(computation, dict(sources))
     masks = dict(zip(sources, flows.backward({result: marked} if result else {}, sources.values()), strict=True))
-    return Reads([masks[x] if x else None for x in computation.operands], flows.is_exact)
+    return Reads([masks[x] if x else None for x in computation.operands], not flows.vague)
 
 
 def reach_of(computation: Computation, marked: Mapping[Tensor, Mask]) -> Mask:

@@ -155,3 +155,13 @@ class Dropout(_Random):
 
     async def infer(self, s: Rules, x: Variable, *settings: Variable | None) -> None:
         await InactiveDropout().infer(s, x)
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, ratio: Tensor | None, training: Tensor) -> Expression | None:
+        share = ratio.flat(0) if ratio else Number(0.5, "ratio")
+        if not training.data.item() or share.value == 0:
+            return InactiveDropout().formula(y, index, x)
+        if y.output:
+            return Noted(Number(y.data[index]), "It is drawn at random.")
+        if y.data[index] == 0 != x.data[index]:
+            return Noted(x[index] * 0, "This run's draw drops it.")
+        return x[index] / (1 - share)
