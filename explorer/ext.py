@@ -12,6 +12,7 @@ The domain is an ONNX domain, "tensorflow", "openvino", or that of a format's ow
 
 An op is a subclass of `Op`, with a kernel `run` and a rule `infer` that states its facts through `Rules`.
 `Elementwise` makes one from a NumPy function. An `OpSchema` pairs it with its operands.
+For `explain` and the fields, an op states its `dependence` and `formula` in the vocabulary of `elements`.
 
 A format's `read` describes each node as a `SourceNode`, which `OpTable.draft` turns into a `NodeDraft`.
 It collects these, `Weight`s and declared `ValueType`s in a `GraphDraft`, and returns `build(draft, ...)`.
@@ -25,7 +26,7 @@ from explorer.formats.attributes import SourceNode
 from explorer.formats.base import Format, WritableFormat
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import OpTable
-from explorer.graph import Array, Category, Network, OperandError, ValueType, Weight
+from explorer.graph import Array, Category, Network, OperandError, ValueType, Weight, elements
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.io.files import File
 from explorer.io.weight_files import WeightFiles
@@ -55,5 +56,6 @@ __all__ = [
     "WeightFiles",
     "WritableFormat",
     "build",
+    "elements",
     "symbol",
 ]

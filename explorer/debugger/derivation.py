@@ -14,10 +14,10 @@ from explorer.debugger.elements import Element, element_at
 from explorer.debugger.search import Iterations, Search
 from explorer.evaluator import Machine
 from explorer.graph import Branch, Gate, Loop, Node, Origin
+from explorer.graph.dependence.flows import one_element, reads_of
+from explorer.graph.dependence.formulas import formula_of
+from explorer.graph.dependence.parts import Computation
 from explorer.graph.elements import Expression, Index, Noted, Read, Tensor
-from explorer.graph.elements.flows import one_element, reads_of
-from explorer.graph.elements.formulas import formula_of
-from explorer.graph.elements.tensors import Computation
 from explorer.graph.persistent_list import ListValue
 from explorer.ops.base.effects import Cell
 

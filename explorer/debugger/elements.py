@@ -17,8 +17,8 @@ from explorer.debugger.numbering import Numbering, run_on_numbers
 from explorer.errors import InputError
 from explorer.evaluator import Kernel
 from explorer.graph import Operation, describe
-from explorer.graph.elements.formulas import copied_element
-from explorer.graph.elements.tensors import Computation
+from explorer.graph.dependence.formulas import copied_element
+from explorer.graph.dependence.parts import Computation
 from explorer.graph.operation import as_results
 from explorer.graph.persistent_list import ListValue, changed_part, with_items
 

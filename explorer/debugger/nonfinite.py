@@ -16,9 +16,9 @@ from explorer.debugger.search import Search
 from explorer.debugger.stores import transfers_at
 from explorer.evaluator import Kernel, Machine, Position, Stops
 from explorer.graph import Array, Category, Control, Node, Operation, Provider
+from explorer.graph.dependence.flows import one_element, reach_of, reads_of
+from explorer.graph.dependence.parts import Computation
 from explorer.graph.dtypes import is_float
-from explorer.graph.elements.flows import one_element, reach_of, reads_of
-from explorer.graph.elements.tensors import Computation
 from explorer.graph.operation import as_results
 from explorer.graph.persistent_list import ListValue
 from explorer.ops.base.effects import StateOp
@@ -163,11 +163,11 @@ def inherited_from(
     by 1, because reading one does not prove that it is the cause.
     """
     op, operands, result = computation
-    data = [x and x.data for x in operands]
+    data: list[Any] = [x and x.data for x in operands]
     bad = {at: test(each) for at, each in enumerate(data) if isinstance(each, np.ndarray) and float_tensors([each])}
     if not any(mask.any() for mask in bad.values()):
         return None
-    masks = reads_of(computation, one_element(result.shape, result.flat(flat).index)).masks
+    masks: list[Any] = reads_of(computation, one_element(result.shape, result.flat(flat).index)).masks
     read = {at: np.flatnonzero(mask & masks[at]) for at, mask in bad.items()}
     if op.stateful:  # a random op cannot be run again, but Dropout keeps each element in its place
         return (0, int(read[0][0])) if op.elementwise and len(read.get(0, ())) else None

@@ -45,4 +45,4 @@ def origin_of(search: Search, start: Place) -> Provenance:
     maker, name = (place.node, place.cell.key) if isinstance(place, Stored) else (backtracker.maker(place), place.name)
     index = place.element.position_in(backtracker.data(place)) if place.element else None
     state = earlier.cell.key if earlier and earlier.cell.position is None else None
-    return Provenance(maker and maker.name, name, place.iterations, index, tuple(path), state)
+    return Provenance(maker.name if maker else None, name, place.iterations, index, tuple(path), state)

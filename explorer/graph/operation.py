@@ -10,7 +10,6 @@ import numpy as np
 
 from explorer.graph.dtypes import DType
 from explorer.graph.elements import Do, Expression, Index, Link, Tensor
-from explorer.graph.elements.traits import default_dependence, default_formula
 from explorer.graph.quantisation import Encoding
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
@@ -171,7 +170,7 @@ class Operation(Traits):
         return None
 
     # Element dependence, in the vocabulary of `explorer.graph.elements`. Each operand is a Tensor, or None if it is
-    # omitted. An op that sets `moves` or `elementwise` needs none of these methods. With `**_`, type checkers let an
+    # omitted. An `Op` that sets `moves` or `elementwise` needs none of these methods. With `**_`, type checkers let an
     # override name its operands.
 
     def dependence(self, y: Tensor, *operands: Any, **_: Any) -> Iterable[Link] | None:
@@ -179,11 +178,11 @@ class Operation(Traits):
 
         An operand with no link, such as a list of axes, counts as a whole, and may decide the result's shape.
         """
-        return default_dependence(self, y, operands)
+        return None
 
     def formula(self, y: Tensor, index: Index, *operands: Any, **_: Any) -> Expression | None:
         """The arithmetic that makes the element of the result `y` at `index`. None leaves that to `parts`."""
-        return default_formula(self, y, index, operands)
+        return None
 
     def parts(self, do: Do, *operands: Any, **_: Any) -> Any:
         """The results, computed by other ops with `do`. None if the op has no parts: it may then read any element."""

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, dataclass_transform
 
 import numpy as np
 
 from explorer.graph import Operation
+from explorer.graph.dependence.traits import default_dependence, default_formula
 from explorer.graph.dtypes import DType
+from explorer.graph.elements import Expression, Index, Link, Tensor
 from explorer.solver.facts import is_symbolic
 
 
@@ -40,6 +42,12 @@ class Op(Operation):
             value if value is None or at not in moved else value.astype(object) for at, value in enumerate(values)
         ]
         return self.kernel()(*operands)
+
+    def dependence(self, y: Tensor, *operands: Any, **_: Any) -> Iterable[Link] | None:
+        return default_dependence(self, y, operands)
+
+    def formula(self, y: Tensor, index: Index, *operands: Any, **_: Any) -> Expression | None:
+        return default_formula(self, y, index, operands)
 
 
 class FunctionOp(Op):

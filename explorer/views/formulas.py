@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from explorer.graph.dependence.formulas import definition
+from explorer.graph.dependence.parts import Fixed, Intermediate
 from explorer.graph.elements import Apply, Expression, Fold, Index, Named, Noted, Number, Read, Tensor
 from explorer.graph.elements.expressions import wide
-from explorer.graph.elements.formulas import definition
-from explorer.graph.elements.tensors import Fixed, Intermediate
 from explorer.phrases import count
 from explorer.views import words
 

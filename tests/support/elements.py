@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from explorer.graph.dependence.flows import Flows, Vertex, one_element, reads_of
+from explorer.graph.dependence.formulas import definition, formula_of
+from explorer.graph.dependence.parts import Computation, Intermediate
 from explorer.graph.dtypes import is_float
 from explorer.graph.elements import Apply, Fold, Named, Noted, Read, Stack
-from explorer.graph.elements.flows import Flows, Vertex, one_element, reads_of
-from explorer.graph.elements.formulas import definition, formula_of
-from explorer.graph.elements.tensors import Computation, Intermediate
 from explorer.graph.operation import as_results
 
 

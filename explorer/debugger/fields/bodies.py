@@ -11,8 +11,8 @@ from explorer.debugger.fields.tracks import Items, Track, Tracks, shape_of
 from explorer.debugger.search import Iterations
 from explorer.evaluator.stack_frames import Ending
 from explorer.graph import Branch, Carried, Gathered, Loop, Node, Sliced
+from explorer.graph.dependence.flows import Vertex
 from explorer.graph.edges import Edge, EdgeKind, edges
-from explorer.graph.elements.flows import Vertex
 from explorer.graph.slices import read_from
 
 _ALL = slice(None)
@@ -100,6 +100,7 @@ class Body:
         def result(iteration: int) -> Any:
             return tracks.get(incoming[0].source, self._inner(iteration), step)
 
+        blocks: list[tuple[Any, Any, Any]]
         if self._is_batched and isinstance(port, Gathered):
             blocks = [
                 (result(each), (), (row, at)) for row, span in enumerate(self._rows) for at, each in enumerate(span)

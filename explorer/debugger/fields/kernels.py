@@ -9,8 +9,8 @@ from typing import Any
 from explorer.debugger.fields.tracks import Items, Track, Tracks, shape_of
 from explorer.debugger.numbering import run_on_numbers
 from explorer.graph import DEAD, Operation
-from explorer.graph.elements.flows import Vertex
-from explorer.graph.elements.tensors import Computation
+from explorer.graph.dependence.flows import Vertex
+from explorer.graph.dependence.parts import Computation
 from explorer.graph.persistent_list import ListValue
 from explorer.ops.base.effects import Cell, Source, Transfer
 from explorer.ops.base.measures import Measure

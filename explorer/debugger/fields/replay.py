@@ -18,7 +18,7 @@ from explorer.debugger.stores import transfers_at
 from explorer.errors import InputError
 from explorer.evaluator import Machine, Stops
 from explorer.graph import Control, Gate, Node, Value, describe
-from explorer.graph.elements.flows import Vertex
+from explorer.graph.dependence.flows import Vertex
 from explorer.graph.persistent_list import ListValue
 from explorer.graph.tf_frames import frame_of
 from explorer.graph.traversal import reachable

@@ -11,7 +11,7 @@ from explorer.debugger.numbering import Numbering
 from explorer.debugger.recording import Recording
 from explorer.debugger.search import Iterations
 from explorer.graph import Origin
-from explorer.graph.elements.flows import Flows, Vertex
+from explorer.graph.dependence.flows import Flows, Vertex
 from explorer.graph.persistent_list import ListValue, with_items
 
 

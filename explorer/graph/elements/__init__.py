@@ -12,7 +12,6 @@ from explorer.graph.elements.expressions import (
     Named,
     Noted,
     Number,
-    Read,
     Stack,
     apply,
     as_dtype,
@@ -31,4 +30,4 @@ from explorer.graph.elements.links import (
     reshaped,
     unread,
 )
-from explorer.graph.elements.tensors import Do, Tensor
+from explorer.graph.elements.tensors import Do, Read, Tensor

@@ -15,9 +15,6 @@ import numpy as np
 
 from explorer.graph.dtypes import is_float, is_integer
 
-if TYPE_CHECKING:
-    from explorer.graph.elements.tensors import Tensor
-
 Index: TypeAlias = tuple[int, ...]
 
 
@@ -68,7 +65,8 @@ class Expression:
         return Number(other) / self
 
 
-def _pick(array: Any, shape: tuple[int, ...], at: Index) -> Any:
+def pick(array: Any, shape: tuple[int, ...], at: Index) -> Any:
+    """One element of an array of terms, after broadcasting to `shape`."""
     return np.broadcast_to(array, shape)[(*at, ...)]
 
 
@@ -85,39 +83,7 @@ class Number(Expression):
         return self.number
 
     def term(self, shape: tuple[int, ...], at: Index) -> Expression:
-        return replace(self, number=_pick(self.number, shape, at))
-
-
-@dataclass(frozen=True, eq=False)
-class Read(Expression):
-    """Elements of a tensor. Make one by indexing a `Tensor`."""
-
-    tensor: Tensor
-    index: tuple[Any, ...]
-    """For each axis, a position or an array of them. The arrays broadcast together."""
-    padding: Any = None
-    """If not None, positions may lie outside the tensor, where they have this value."""
-
-    @functools.cached_property
-    def inside(self) -> Any:
-        """Which of the positions are elements of the tensor, and not padding."""
-        tests = ((at >= 0) & (at < size) for at, size in zip(self.index, self.tensor.shape, strict=True))
-        return functools.reduce(np.logical_and, tests, np.True_)
-
-    @functools.cached_property
-    def value(self) -> Any:
-        data = self.tensor.data
-        if self.padding is None:
-            return data[(*self.index, ...)]
-        if not data.size:
-            return np.full(np.shape(self.inside), self.padding)
-        nearest = (np.clip(at, 0, size - 1) for at, size in zip(self.index, data.shape, strict=True))
-        return np.where(self.inside, wide(data[(*nearest, ...)]), self.padding)
-
-    def term(self, shape: tuple[int, ...], at: Index) -> Expression:
-        if self.padding is not None and not _pick(self.inside, shape, at):
-            return Number(self.padding, "padding")
-        return Read(self.tensor, tuple(int(_pick(positions, shape, at)) for positions in self.index))
+        return replace(self, number=pick(self.number, shape, at))
 
 
 @dataclass(frozen=True, eq=False)

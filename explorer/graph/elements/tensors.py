@@ -1,17 +1,15 @@
-"""The operands and results that an op is given when it states its elements, and the steps of an op that has parts."""
+"""The operands and results that an op is given when it states its elements."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from explorer.graph.elements.expressions import Index, Read
-
-if TYPE_CHECKING:
-    from explorer.graph.operation import Operation
+from explorer.graph.elements.expressions import Expression, Index, Number, pick, wide
 
 Do: TypeAlias = Callable[..., Any]
 """`do(op, *operands, outputs=1, name="")` applies one part, and gives a Tensor or a tuple of them.
@@ -60,65 +58,33 @@ class Tensor:
         return Read(self, tuple(0 if size == 1 else at for at, size in zip(own, self.shape, strict=True)))
 
 
-class Fixed(Tensor):
-    """A tensor that an op supplies to its own parts, such as an attribute."""
+@dataclass(frozen=True, eq=False)
+class Read(Expression):
+    """Elements of a tensor. Make one by indexing a `Tensor`."""
 
-
-class Part:
-    """One step of an op that is made of other ops. Its kernel runs only if a result's data is asked for."""
-
-    def __init__(self, op: Operation, operands: Sequence[Tensor | None], settings: Sequence[Tensor]) -> None:
-        self.op, self.operands, self.settings = op, operands, settings
-
-    @functools.cached_property
-    def results(self) -> tuple[Any, ...]:
-        with np.errstate(all="ignore"):
-            results = self.op.kernel()(*(operand and operand.data for operand in self.operands))
-        return tuple(map(np.asarray, results if type(results) is tuple else (results,)))
-
-
-class Intermediate(Tensor):
-    """A result of a part."""
-
-    def __init__(self, part: Part, output: int, name: str) -> None:
-        self.part, self.output, self.name = part, output, name
+    tensor: Tensor
+    index: tuple[Any, ...]
+    """For each axis, a position or an array of them. The arrays broadcast together."""
+    padding: Any = None
+    """If not None, positions may lie outside the tensor, where they have this value."""
 
     @functools.cached_property
-    def data(self) -> Any:
-        return self.part.results[self.output]
+    def inside(self) -> Any:
+        """Which of the positions are elements of the tensor, and not padding."""
+        tests = ((at >= 0) & (at < size) for at, size in zip(self.index, self.tensor.shape, strict=True))
+        return functools.reduce(np.logical_and, tests, np.True_)
 
+    @functools.cached_property
+    def value(self) -> Any:
+        data = self.tensor.data
+        if self.padding is None:
+            return data[(*self.index, ...)]
+        if not data.size:
+            return np.full(np.shape(self.inside), self.padding)
+        nearest = (np.clip(at, 0, size - 1) for at, size in zip(self.index, data.shape, strict=True))
+        return np.where(self.inside, wide(data[(*nearest, ...)]), self.padding)
 
-class Computation(NamedTuple):
-    """An op with its operands and one of its results."""
-
-    op: Operation
-    operands: Sequence[Tensor | None]
-    result: Tensor
-
-    @classmethod
-    def of(cls, op: Operation, operands: Sequence[Any], result: Any, output: int = 0) -> Computation:
-        """The computation on plain values, where None is an omitted operand."""
-        return cls(op, [None if operand is None else Tensor(operand) for operand in operands], Tensor(result, output))
-
-    @classmethod
-    def behind(cls, tensor: Intermediate) -> Computation:
-        return cls(tensor.part.op, tensor.part.operands, tensor)
-
-    def opened(self) -> Tensor | None:
-        """If the op has parts, the tensor among them that is the result."""
-        results = self.op.parts(_do, *self.operands)
-        if results is None:
-            return None
-        output = self.result.output
-        result = results(output) if callable(results) else results[output] if type(results) is tuple else results
-        if isinstance(result, Intermediate):
-            result.data = self.result.data  # so the last part need not run
-        return result
-
-
-def _do(op: Operation, *operands: Any, outputs: int | None = 1, name: str = "", settings: Sequence[Tensor] = ()) -> Any:
-    part = Part(op, [each if each is None or isinstance(each, Tensor) else Fixed(each) for each in operands], settings)
-    if outputs is None:
-        return lambda output: Intermediate(part, output, name)
-    results = tuple(Intermediate(part, output, name) for output in range(outputs))
-    return results[0] if outputs == 1 else results
+    def term(self, shape: tuple[int, ...], at: Index) -> Expression:
+        if self.padding is not None and not pick(self.inside, shape, at):
+            return Number(self.padding, "padding")
+        return Read(self.tensor, tuple(int(pick(positions, shape, at)) for positions in self.index))

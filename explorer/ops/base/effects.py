@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from explorer.graph import Array, Category, Context
+from explorer.graph import Array, Category, Context, Operation
 from explorer.ops.op import Op
 
 REPLACED = "replaced"
@@ -38,7 +38,7 @@ class Transfer(NamedTuple):
     target: Cell | None
     """None for the node's outputs."""
     sources: tuple[Source, ...]
-    op: Op | None = None
+    op: Operation | None = None
     result: Array | None = None
     """What `op` wrote to the cell."""
     start: int = 0

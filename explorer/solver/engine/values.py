@@ -15,9 +15,9 @@ from explorer.dims import Dim, Equal, bounds
 from explorer.dims.guarantee import fits
 from explorer.errors import ExplorerError, FileChangedError
 from explorer.graph import Array, Container, Node, Operation, Provider, Weight
+from explorer.graph.dependence.formulas import copied_element
+from explorer.graph.dependence.parts import Computation
 from explorer.graph.dtypes import INT32, INT64, integer_range, is_integer
-from explorer.graph.elements.formulas import copied_element
-from explorer.graph.elements.tensors import Computation
 from explorer.graph.operation import as_results
 from explorer.solver.engine.scope import MAX_DIM_WEIGHT, Reason, Scope
 from explorer.solver.engine.symbols import Role, stem_of

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from explorer.graph.elements.expressions import Apply, Expression, Index, Noted, Number
+from explorer.graph.elements import Apply, Expression, Index, Noted, Number, Tensor
 from explorer.graph.elements.links import Link, broadcast, copies
-from explorer.graph.elements.tensors import Tensor
-
-if TYPE_CHECKING:
-    from explorer.graph.operation import Operation
+from explorer.graph.operation import Operation, as_results
 
 Operands = Sequence[Tensor | None]
 
@@ -43,8 +40,7 @@ def _kernel_on_one(op: Operation, y: Tensor, index: Index, operands: Operands) -
 
     def function(*numbers: Any) -> Any:
         given = iter(numbers)
-        results = op.kernel()(*(x and next(given) for x in operands))
-        return results[y.output] if type(results) is tuple else results
+        return as_results(op.kernel()(*(x and next(given) for x in operands)))[y.output]
 
     return Apply(op.notation(len(reads)), function, reads)
 
@@ -64,6 +60,5 @@ def _numbered(op: Operation, y: Tensor, operands: Operands) -> tuple[Any, list[t
         given[at] = np.arange(start, start + x.data.size).reshape(x.shape)
         starts.append((x, start))
         start += x.data.size
-    results = op.kernel()(*given)
-    numbers = np.asarray(results[y.output] if type(results) is tuple else results)
+    numbers = np.asarray(as_results(op.kernel()(*given))[y.output])
     return (numbers, starts) if numbers.shape == y.shape else None

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.cancellation import check_cancelled
+from explorer.graph.dependence.parts import Computation, Intermediate
+from explorer.graph.elements import Tensor
 from explorer.graph.elements.links import Mask, Shape, carry, same, uniform
-from explorer.graph.elements.tensors import Computation, Intermediate, Tensor
 
 _Carry = Callable[[Mask], Mask]
 

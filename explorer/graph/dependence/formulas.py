@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from explorer.graph.elements.expressions import Expression, Index, Noted, Read
-from explorer.graph.elements.tensors import Computation, Intermediate
+from explorer.graph.dependence.parts import Computation, Intermediate
+from explorer.graph.elements import Expression, Index, Noted, Read
 
 
 def formula_of(computation: Computation, index: Index) -> Expression | None:
