@@ -71,7 +71,8 @@ class Comparer:
 
     def given(self, inputs: Inputs) -> dict[str, Any]:
         """The inputs, completed from the session's feedback and from a saved run."""
-        inputs = self._module.graph_inputs(inputs) if self._module else inputs
+        if self._module:
+            inputs = self._network.example if inputs is None else self._module.graph_inputs(inputs)
         given, saved = self._session._with_feedback(inputs), self._saved
         check_same_inputs(given, saved)
         return given | prepare_inputs(

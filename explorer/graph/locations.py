@@ -11,6 +11,7 @@ _FRAMEWORK = re.compile(
     r"(?:^|-packages/)(?:torch|tensorflow)/|/torch/(?:nn|_\w+|fx|jit|onnx|export)/|/tensorflow/python/"
 )
 _GENERATED = re.compile(r"<(?:eval_with_key|frozen )|.*__autograph_generated_file")
+_PYTHON_FRAME = re.compile(r'^ *File "([^"\n]+)", line (\d{1,9})\b.*(?:\n(?! *File ")(.*))?', re.MULTILINE)
 _LONGEST_TEXT = 200
 
 
@@ -95,6 +96,11 @@ class SourceLocation(NamedTuple):
 
     def __str__(self) -> str:
         return str(self.frame or f"the module {self.module}")
+
+
+def parse_traceback(trace: str) -> list[SourceLine]:
+    """The lines of a stack trace in the form in which Python prints it."""
+    return [SourceLine(file, int(line), code) for file, line, code in _PYTHON_FRAME.findall(trace)]
 
 
 def _quoted_code(text: str) -> str:

@@ -11,6 +11,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Self
 
+from explorer.analysis.compare.pairs import Basis
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
 from explorer.graph import Category, Network, Node
 from explorer.graph.traversal import direct_sources
@@ -80,6 +81,8 @@ def _blamed_node(
 ) -> Node:
     """The layer that a bias, a normalisation or an activation is fused into, or else the value's own node."""
     blamed = network.node(found.node)
+    if found.matched_by == Basis.OP:  # a trial has shown that the error is this node's
+        return blamed
     for node in _fused_before(network, blamed, constants):
         if seen := stats.get(node.outputs[0]):
             # Where only the activation's result is rounded, a runtime fuses the two although the file does not.

@@ -66,9 +66,9 @@ class ModuleSide(SavedSide):
         return [label for label in self.run.outputs if label not in matched and not self.twin_of(label, matched)]
 
     def describe_op(self, position: int) -> str:
-        """The op that computed a tensor, and its line. Views and copies are looked through."""
+        """The op that computed a tensor, and its innermost line outside torch. Views and copies are looked through."""
         tensor = self._computed(self.run.tensors[position])
-        location = SourceLocation.of(tensor.module, tensor.trace)
+        location = SourceLocation.of(tensor.module, [line for line in tensor.trace if not line.is_framework][-1:])
         place = f" {'at' if location.file else 'in'} {location.with_code}" if location else ""
         return f"`{tensor.op}`{place}" if tensor.op else "its argument"
 

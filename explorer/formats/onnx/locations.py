@@ -10,12 +10,11 @@ from collections.abc import Iterable, Sequence
 import onnx
 
 from explorer.formats.torch.names import legacy_module_path
-from explorer.graph.locations import SourceLine, SourceLocation
+from explorer.graph.locations import SourceLine, SourceLocation, parse_traceback
 from explorer.io.protobuf import text
 
 _SCOPES_KEY = "pkg.torch.onnx.name_scopes"
 _TRACE_KEY = "pkg.torch.onnx.stack_trace"
-_PYTHON_FRAME = re.compile(r'^ *File "([^"\n]+)", line (\d{1,9})\b.*(?:\n(?! *File ")(.*))?', re.MULTILINE)
 _LEGACY_FRAME = re.compile(r"^(.+)\((\d{1,9})\): \S+$", re.MULTILINE)
 _TRACER = re.compile(r"torch[/\\](?:jit[/\\]_trace\.py|onnx[/\\])")
 _REPEAT = re.compile(r"(.+)_([1-9]\d{0,5})")
@@ -56,18 +55,14 @@ class Locator:
 
 
 def _from_dynamo(paths: Sequence[str], trace: str) -> tuple[tuple[str, ...], SourceLocation | None]:
-    return _nested_names(paths), SourceLocation.of(paths[-1] if paths else "", _python_trace(trace))
-
-
-def _python_trace(trace: str) -> list[SourceLine]:
-    return [SourceLine(file, int(line), code) for file, line, code in _PYTHON_FRAME.findall(trace)]
+    return _nested_names(paths), SourceLocation.of(paths[-1] if paths else "", parse_traceback(trace))
 
 
 def _legacy_trace(doc_string: str) -> list[SourceLine]:
     """With `verbose=True`, a doc string lists frames from the innermost out to the script that called the exporter."""
     frames = (SourceLine(file, int(line)) for file, line in _LEGACY_FRAME.findall(doc_string))
     inside = list(itertools.takewhile(lambda frame: not _TRACER.search(frame.file), frames))
-    return inside[::-1] or _python_trace(doc_string)  # a scripted module has a trace in Python's form
+    return inside[::-1] or parse_traceback(doc_string)  # a scripted module has a trace in Python's form
 
 
 def _nested_names(paths: Sequence[str]) -> tuple[str, ...]:

@@ -124,10 +124,12 @@ def to_graph_inputs(module: torch.nn.Module, given: Any, names: Sequence[str]) -
         return None
     (args, kwargs), parameters = Arguments.of(given), parameter_names(module)
     is_flat = len(args) == len(names) and all(label == "" for item in args for label, _ in tensors_within(item))
-    if is_flat or (not args and kwargs.keys() <= set(names)) or not kwargs.keys() <= set(parameters):
+    # A tensor under a name that `forward` does not list is more likely a misspelt input than one of its **kwargs.
+    is_misspelt = any(key not in parameters and hasattr(item, "shape") for key, item in kwargs.items())
+    if is_flat or is_misspelt or (not args and kwargs.keys() <= set(names)):
         return None
     bound: dict[str | int, Any] = {parameters[at] if at < len(parameters) else at: item for at, item in enumerate(args)}
-    bound |= {name: kwargs[name] for name in parameters if name in kwargs}
+    bound |= {name: kwargs[name] for name in (*parameters, *kwargs) if name in kwargs}
     tensors = [tensor for _, tensor in tensors_within(list(bound.values()))]
     if not tensors:
         return None

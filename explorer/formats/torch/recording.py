@@ -30,41 +30,44 @@ _UNINITIALISED = re.compile(r"(?:new_)?empty")
 
 def run_eagerly(module: torch.nn.Module, arguments: Arguments) -> EagerRun:
     """Runs the module in eval mode and without gradients, on a copy of the arguments. It is left as it was."""
-    run = EagerRun(
-        type(module).__name__, was_training=any(getattr(each, "training", False) for each in module.modules())
-    )
+    try:
+        # Fused attention hides its softmax. But its result has other strides, on which a later `view` may depend.
+        with contextlib.suppress(RuntimeError), sdpa_kernel(SDPBackend.MATH):
+            return _record(module, arguments)
+        return _record(module, arguments)
+    except Exception as error:
+        place, cause = describe_failure(error)
+        raise InputError(
+            f"The module {type(module).__name__} fails{place} with {cause}.",
+            advice="If its arguments are not the graph's inputs, give them in `other_inputs`.",
+        ) from error
+
+
+def _record(module: torch.nn.Module, arguments: Arguments) -> EagerRun:
+    is_training = any(getattr(each, "training", False) for each in module.modules())
+    run = EagerRun(type(module).__name__, was_training=is_training)
     args, kwargs = arguments.copied_for(module)
     recorder = _Recorder(run)
-    for _, tensor in tensors_within((args, kwargs)):
-        recorder.position_of(tensor)
-    with borrowed(module), torch.no_grad(), _unfused_attention(), torch.compiler.set_stance("force_eager"):
+    recorder.positions_within((args, kwargs))
+    with borrowed(module), torch.no_grad(), _without_fast_path(), torch.compiler.set_stance("force_eager"):
         recorder.follow(module)
         try:
             with recorder:
                 result = module(*args, **kwargs)
-            labelled = (each for each in tensors_within(result) if _is_plain(each[1]))
-            run.outputs = {
-                re.sub(r"^(?=\[|$)", "output", label): recorder.position_of(each) for label, each in labelled
-            }
-        except Exception as error:
-            place, cause = describe_failure(error)
-            raise InputError(
-                f"The module {run.name} fails{place} with {cause}.",
-                advice="If its arguments are not the graph's inputs, give them in `other_inputs`.",
-            ) from error
+            for label, position in recorder.positions_within(result).items():
+                run.outputs[label if label[:1].isalpha() else f"output{label}"] = position
         finally:
             recorder.undo_writes()
     return run
 
 
 @contextlib.contextmanager
-def _unfused_attention() -> Iterator[None]:
-    """Fused kernels hide the attention's softmax, and the fast path of nn.TransformerEncoder skips padded tokens."""
+def _without_fast_path() -> Iterator[None]:
+    """The fast path of nn.TransformerEncoder is one op for each layer, and skips padded tokens. No export takes it."""
     was_enabled = torch.backends.mha.get_fastpath_enabled()
     torch.backends.mha.set_fastpath_enabled(False)
     try:
-        with sdpa_kernel(SDPBackend.MATH):
-            yield
+        yield
     finally:
         torch.backends.mha.set_fastpath_enabled(was_enabled)
 
@@ -101,7 +104,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         self._stack.append(next((path for path in paths if path.startswith(caller)), paths[0]))
 
     def _leave(self, paths: list[str], module: torch.nn.Module, args: Any, result: Any) -> None:
-        results = tuple(self.position_of(tensor) for _, tensor in tensors_within(result) if _is_plain(tensor))
+        results = tuple(self.positions_within(result).values())
         # The legacy exporter knows only the modules that are called, and each by the end of its path.
         legacy = legacy_module_path([name for path in self._stack for name in _LAST_NAME.findall(path)])
         self._run.calls.append(ModuleCall((self._stack.pop(), *paths, legacy), results, len(self._run.tensors)))
@@ -129,7 +132,10 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _module(self) -> str:
         return self._stack[-1] if self._stack else ""
 
-    def position_of(self, tensor: torch.Tensor) -> int:
+    def positions_within(self, data: Any) -> dict[str, int]:
+        return {label: self._position_of(tensor) for label, tensor in tensors_within(data) if _is_plain(tensor)}
+
+    def _position_of(self, tensor: torch.Tensor) -> int:
         """The record of the tensor as it is now. One is added if it is new, or was changed through a view."""
         sources = self._sources(tensor)
         if id(tensor) in self._positions and len(sources) == 1:
@@ -183,14 +189,11 @@ def _address(tensor: torch.Tensor) -> int:
 
 
 def _trace() -> tuple[SourceLine, ...]:
-    """The frames between `run_eagerly` and the op."""
+    """The frames between `_record` and the op."""
     lines, frame = [], inspect.currentframe()
-    while frame is not None and frame.f_code is not run_eagerly.__code__:
+    while frame is not None and frame.f_code is not _record.__code__:
         if frame.f_code.co_filename != __file__:
-            lines.append(_source_line(frame.f_code.co_filename, frame.f_lineno))
+            file, line = frame.f_code.co_filename, frame.f_lineno
+            lines.append(SourceLine(file, line, linecache.getline(file, line)))
         frame = frame.f_back
     return tuple(reversed(lines))
-
-
-def _source_line(file: str, line: int) -> SourceLine:
-    return SourceLine(file, line, linecache.getline(file, line))

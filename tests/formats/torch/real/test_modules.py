@@ -90,13 +90,29 @@ class Branching(nn.Module):
         return x.tanh()
 
 
+class Spectrum(nn.Module):
+    def forward(self, x):
+        return torch.linalg.eigh(x @ x.mT)[0]
+
+
 def test_a_failed_export_names_the_users_line():
     with pytest.raises(ModelError, match=rf"test_modules\.py:{line_of('if x.sum', Branching)} \(`if x.sum\(\) > 0:`\)"):
         explorer.load(nn.Sequential(nn.ReLU(), Branching()), example=X)
     with pytest.raises(ModelError, match=rf"test_modules\.py:{line_of('self.fc(x)', Block)}"):
         explorer.load(Block(), example=X[..., :3])
+    with pytest.raises(ModelError, match=rf"test_modules\.py:{line_of('eigh', Spectrum)}"):
+        explorer.load(Spectrum(), example=X)  # it is traced, but ONNX lacks the op
     with pytest.raises(InputError, match="example="):
         explorer.load(Block())
+
+
+def test_a_view_that_needs_the_strides_of_fused_attention_still_runs():
+    class Heads(nn.Module):
+        def forward(self, x):
+            heads = x.view(3, 5, 2, 4).transpose(1, 2)
+            return F.scaled_dot_product_attention(heads, heads, heads).transpose(1, 2).view(3, 5, 8)
+
+    assert explorer.compare(exported(Heads(), (X,), "legacy"), Heads(), X).agrees
 
 
 @both_exporters
@@ -233,6 +249,7 @@ def test_the_module_and_the_inputs_are_left_as_they_were(fails):
 def test_a_module_is_compared_with_its_own_export_in_one_call():
     module = blocks()
     assert explorer.compare(module, module, X).agrees
+    assert explorer.compare(explorer.load(module, X), module).agrees  # on the example
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")

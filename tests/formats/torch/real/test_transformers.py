@@ -140,6 +140,14 @@ def test_a_planted_change_is_named(name, change, exporter):
         assert any(word in line.text.lower() for word in words[change]), line
 
 
+def test_a_softmax_inside_fused_attention_is_named():
+    module = original("bert", "sdpa")
+    proto = copy.deepcopy(exported(module, (IDS, MASK), "dynamo").network.source.model)
+    softmax = [node for node in proto.graph.node if node.op_type == "Softmax"][1]
+    softmax.attribute[0].i = 2
+    assert blamed(explorer.compare(proto, module, (IDS, MASK))).name == softmax.name
+
+
 def test_a_model_that_returns_a_cache_is_loaded_and_compared():
     torch.manual_seed(0)
     module = transformers.AutoModelForCausalLM.from_config(CONFIGS["llama"]())
