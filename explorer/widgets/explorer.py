@@ -9,7 +9,7 @@ from typing import Any
 import traitlets
 
 from explorer import frontend
-from explorer.api.analysis import Analysis
+from explorer.api.analysis import Analysis, GenerationBase
 from explorer.api.debugger import Debugger
 from explorer.api.facts import Facts
 from explorer.api.input_spec import InputSpec
@@ -61,6 +61,8 @@ def explore(model: Any, inputs: Any = None, *, example: Any = None, dynamic_shap
     >>> view = explorer.explore(explorer.examples.load("oscillator"))
     >>> view.close()
     """
+    if isinstance(model, GenerationBase):
+        model = model.debug()
     if isinstance(model, Debugger | Analysis) and inputs is not None:
         kind = type(model).__name__.lower()
         raise InputError(f"A {kind} has its inputs already. Give explore the {kind} alone, or its .model.")

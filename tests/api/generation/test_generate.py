@@ -84,6 +84,15 @@ def test_any_part_of_an_export_finds_the_others(translator, part):
     np.testing.assert_allclose(logits, reference_logits([0, *TRANSLATED[:3]], PROMPT_IDS)[-1], atol=1e-3)
 
 
+def test_explore_opens_a_generation_at_its_first_token():
+    generation = explorer.generate(decoders.cached(), PROMPT_IDS, tokens=3)
+    view = explorer.explore(generation)
+    assert view.debugger.inputs["input_ids"].tolist() == [PROMPT_IDS]
+    view.close()
+    generation.session.reset()
+    assert generation.debug(2).inputs["input_ids"].tolist() == [[EXPECTED[1]]]
+
+
 def test_the_other_parts_use_the_same_engine(translator):
     model = explorer.load(translator / "decoder_model_merged.onnx").with_engine("onnxruntime")
     generation = explorer.generate(model, PROMPT, tokens=6)
