@@ -158,6 +158,6 @@ def other_call(session: Session, inputs: Mapping[str, Any], max_steps: int) -> M
         if not (missing := [name for name in network.required_inputs if name not in inputs]):
             raise
     raise InputError(
-        f"None of the inputs fits the other model's '{missing[0]}' ({network.values[missing[0]].declared}). "
-        "Give it in `other_inputs`, or pair it with one of the model's in `mapping`."
+        f"None of the inputs fits the other model's '{missing[0]}' ({network.values[missing[0]].declared}).",
+        advice="Give it in `other_inputs`, or pair it with one of the model's in `mapping`.",
     )

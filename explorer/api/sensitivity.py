@@ -189,8 +189,12 @@ def sensitivity(
     def run_both(inputs: Mapping[str, Any]) -> Runs:
         given = ours.session._with_feedback(inputs)
         our_side, our_end = ours.run(given, next_call)
-        translated, _ = translate_inputs(plain, other, given, theirs.session._with_feedback(None), pairs)
-        their_side, their_end = theirs.run(translated, other_call)
+        try:
+            translated, _ = translate_inputs(plain, other, given, theirs.session._with_feedback(None), pairs)
+            their_side, their_end = theirs.run(translated, other_call)
+        except InputError as error:
+            error.advice = "Give samples that fit both models. If their inputs have other names, use `mapping`."
+            raise
         return Runs(our_side, their_side, our_end, their_end)
 
     samples = Dataset(plain, [dataset] if isinstance(dataset, Mapping) else dataset)

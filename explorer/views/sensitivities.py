@@ -14,6 +14,7 @@ from explorer.phrases import count, listed
 from explorer.views import palette
 from explorer.views.display import Display, Section
 from explorer.views.overlay import Colouring, Overlay, Row, Swatch
+from explorer.views.words import shorten
 
 ROWS = 10
 _SHARES = 0.1, 0.3, 0.7  # of the worst node's error; the colours change there
@@ -100,4 +101,4 @@ def _cells(result: SensitivityResult, node: RankedNode) -> Iterator[str]:
         yield "" if node.kl is None else f"{mark}{node.kl:.3g}"
     if len(result.simulated) > 1:
         yield node.output
-    yield listed(node.sites, 2)
+    yield listed([shorten(site, 50) for site in node.sites], 2)

@@ -49,7 +49,8 @@ def translate_inputs(
         if not (forms := forms_of(name, other)):
             raise InputError(
                 f"The input '{name}' is {describe(data)}, but the other model's '{other}' is "
-                f"{theirs.values[other].declared}. Give that one its own value, in `other_inputs`."
+                f"{theirs.values[other].declared}.",
+                advice="Give that one its own value, in `other_inputs`.",
             )
         found[other], how = forms[0]
         if how:

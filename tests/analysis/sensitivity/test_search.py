@@ -125,6 +125,12 @@ def test_screening_sees_a_lost_column_of_an_output_with_one_row(monkeypatch):
     assert study.ranking[0] == "scale"
 
 
+def test_a_sample_that_fits_only_the_float_model():
+    text = "g (float[%s, 6] x) => (y) STEPS { [n] y = Neg(x) # y\n }"
+    with pytest.raises(explorer.ExplorerError, match=r"In sample 0.*Give samples that fit both models"):
+        explorer.sensitivity(pair(text % "n")[0], pair(text % 2, y="fine")[1], X)
+
+
 def test_a_long_data_set_is_drawn_from_and_its_worst_sample_is_kept():
     dataset = (X[0] * (50 if at == 17 else 1) for at in range(30))
     study = explorer.sensitivity(*chain(1), dataset, max_samples=2)
