@@ -51,7 +51,6 @@ from explorer.graph import (
 )
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import conform
-from explorer.inputs.text.seen import Tokens
 from explorer.notes import note
 from explorer.ops.state.variables import ByReference
 from explorer.solver.checking import FactChecker
@@ -59,7 +58,7 @@ from explorer.views import summaries
 from explorer.views.display import Display, Displayed, Section
 
 if TYPE_CHECKING:
-    from explorer.api.session import Session
+    from explorer.api.model import Model
 
 Iteration = int | tuple[int, ...] | None
 Index = int | tuple[int, ...]
@@ -106,8 +105,7 @@ class Debugger(Displayed, Observable):
 
     Attributes:
         model: The model that it runs.
-        session: The session whose call it shows. `Model.debug` makes a new one.
-        call: The number of that call.
+        call: The number of the session's call that it shows. It is 0 for `Model.debug`.
         lock: A re-entrant lock that each call holds. Hold it yourself to keep a widget from moving the debugger
             between several calls.
 
@@ -118,18 +116,17 @@ class Debugger(Displayed, Observable):
 
     def __init__(
         self,
-        session: Session,
+        model: Model,
         call: int,
         recording: Recording,
         inputs: Mapping[str, Any],
         max_steps: int,
-        tokens: Tokens | None,
+        find_labels: Callable[[str, Any, bool], dict[int, Sequence[str]]],
     ) -> None:
-        self._tokens = tokens
-        self.model, self.session, self.call = session.model, session, call
+        self.model, self.call, self._find_labels = model, call, find_labels
         self.lock = threading.RLock()
         self._inputs = inputs
-        self._network = self.model.network
+        self._network = model.network
         self._cursor = Cursor(recording, max_steps)
 
     @property
@@ -500,8 +497,8 @@ class Debugger(Displayed, Observable):
         """
         value = self._network.value(name)
         data = self.lookup(name).data if data is None else data
-        tokens = self._tokens if self._inputs.keys().isdisjoint(self.edits) else None  # the ids may have been edited
-        return self.session._labels(value.name, data, tokens, self._inputs)
+        has_edited_inputs = not self._inputs.keys().isdisjoint(self.edits)
+        return self._find_labels(value.name, data, has_edited_inputs)
 
     @_exclusive
     def lookup(self, name: str) -> Lookup:

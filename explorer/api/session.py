@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,17 @@ if TYPE_CHECKING:
     from explorer.analysis.labels.finder import LabelFinder
     from explorer.api.debugger import Debugger
     from explorer.api.model import Model
+
+
+_past_calls: WeakKeyDictionary[Debugger, tuple[Session, Call]] = WeakKeyDictionary()
+
+
+def session_of_past_call(debugger: Debugger) -> Session | None:
+    """The session whose `debug(call=...)` made this debugger, if that call is still in its history."""
+    if debugger not in _past_calls:
+        return None
+    session, call = _past_calls[debugger]
+    return session if call in session._log else None
 
 
 class Results(Displayed, dict[str, Any]):
@@ -88,7 +100,6 @@ class Session(Displayed, Observable):
         """What a generation has given to other models: the encoder, and a decoder that makes only the first call."""
         self._revision = 0
         self._debugged: WeakKeyDictionary[Debugger, int] = WeakKeyDictionary()  # the revision that each began from
-        self._revisited: WeakKeyDictionary[Debugger, Call] = WeakKeyDictionary()
         self._label_finder: LabelFinder | None = None
         self._ranges = RangesOverCalls()
         self.reset()
@@ -120,7 +131,7 @@ class Session(Displayed, Observable):
         Args:
             debugger: Any debugger.
         """
-        return debugger in self._revisited and self._revisited[debugger] in self._log
+        return session_of_past_call(debugger) is self
 
     def _notify(self) -> None:
         self._revision += 1
@@ -182,15 +193,16 @@ class Session(Displayed, Observable):
         return last.tokens.all if last.tokens and is_untouched else None
 
     def _labels(
-        self, name: str, data: Any, tokens: Tokens | None, inputs: Mapping[str, Any]
+        self, tokens: Tokens | None, inputs: Mapping[str, Any], name: str, data: Any, has_edited_inputs: bool
     ) -> dict[int, Sequence[str]]:
+        """The labels of a value in a call with these tokens and inputs. An edit may have replaced the tokens."""
         from explorer.analysis.labels.finder import LabelFinder  # on first use, to keep `import explorer` quick
 
         if self._label_finder is None:
             self._label_finder = LabelFinder(self.model.network, self.model._inference(), self._token_roles())
         if not isinstance(data, np.ndarray):
             return {}
-        return self._label_finder.labels(name, data.shape, tokens, inputs, self.feedback)
+        return self._label_finder.labels(name, data.shape, None if has_edited_inputs else tokens, inputs, self.feedback)
 
     def snapshot(self) -> Snapshot:
         """Returns a copy of the state and the history, for `restore`."""
@@ -403,11 +415,12 @@ class Session(Displayed, Observable):
         )
         recording = Recording(start, int(memory) - 2 * spare, shown.edits, None if call is None else shown.environment)
         tokens = self._next_tokens(given) if call is None else shown.tokens
-        debugger = Debugger(self, shown.number, recording, given, whole_number(max_steps, "max_steps", 1), tokens)
+        find_labels, max_steps = functools.partial(self._labels, tokens, given), whole_number(max_steps, "max_steps", 1)
+        debugger = Debugger(self.model, shown.number, recording, given, max_steps, find_labels)
         if call is None:
             self._debugged[debugger] = revision
         else:
-            self._revisited[debugger] = shown
+            _past_calls[debugger] = self, shown
         return debugger
 
     def _past_call(self, number: int) -> Call:

@@ -98,7 +98,13 @@ class LoopRows(Part):
         if self._session is not None:
             made, number = self._session.calls, self._session.calls + self._offers_next_call
             place = {"iteration": debugger.call, "inside": True, "made": made, "number": number, "is_final": True}
-            yield {"key": _CALLS, "kind": "Calls", "name": _text_of_call(debugger), "unit": "call", **place}
+            yield {
+                "key": _CALLS,
+                "kind": "Calls",
+                "name": _text_of_call(self._session, debugger),
+                "unit": "call",
+                **place,
+            }
 
     def show_band(self, name: str | None) -> None:
         """Draws the range of that value for the loops that contain it, and of their main result for the other loops."""
@@ -176,10 +182,9 @@ class LoopRows(Part):
         return sorted(made, key=lambda value: _interest(facts[value.name]), reverse=True)
 
 
-def _text_of_call(debugger: Debugger) -> str:
+def _text_of_call(session: Session, debugger: Debugger) -> str:
     """The text that a past call was given, if the model has a tokenizer that can be read."""
     with contextlib.suppress(ExplorerError):
-        session = debugger.session
         if session.is_past_call(debugger) and (tokens := session.tokens(debugger.call)) and session.model.tokenizer:
             return f"“{visible(session.model.tokenizer.decode(tokens.new), 32)}”"
     return ""

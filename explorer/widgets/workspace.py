@@ -10,7 +10,7 @@ from typing import Any
 from explorer.api.debugger import Debugger
 from explorer.api.input_spec import InputSpec, ResolvedInputs
 from explorer.api.model import Model
-from explorer.api.session import Session
+from explorer.api.session import Session, session_of_past_call
 from explorer.debugger.breakpoints import Breakpoint
 from explorer.errors import ExplorerError, InputError, ModelError, NodeError
 from explorer.graph import Node
@@ -144,14 +144,14 @@ class Workspace:
         assert self.session is not None
         debugger = self.session.debug(call=call, max_steps=MAX_STEPS)
         self.notice = " ".join(self._hand_over(debugger))
-        self._show_past_call(debugger)
+        self._show_past_call(self.session, debugger)
 
-    def _show_past_call(self, debugger: Debugger) -> None:
-        self.session, self.call, self.input_notes = debugger.session, debugger.call, []
+    def _show_past_call(self, session: Session, debugger: Debugger) -> None:
+        self.session, self.call, self.input_notes = session, debugger.call, []
         self._next_spec = self._next_spec or self.spec
         if self.spec.facts or self.spec.conditions or self.spec.rename:  # they need not hold in this call
             self.facts = self.model.infer()
-        fed_back = debugger.session.feedback.values()
+        fed_back = session.feedback.values()
         own = {name: data for name, data in debugger.inputs.items() if name not in fed_back}
         self._adopt_inputs(debugger, InputSpec(own))
         self.attach(debugger)
@@ -176,8 +176,8 @@ class Workspace:
         return functools.partial(self._start, debugger)
 
     def open_on_debugger(self, debugger: Debugger) -> None:
-        if debugger.session.is_past_call(debugger):
-            self._show_past_call(debugger)
+        if session := session_of_past_call(debugger):
+            self._show_past_call(session, debugger)
         else:
             self._adopt_inputs(debugger, InputSpec(debugger.inputs))
             self.attach(debugger)
