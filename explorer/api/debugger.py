@@ -566,12 +566,12 @@ class Debugger(Displayed, Observable):
         return origin_of(self._cursor.search, Place(value.name, iterations, element))
 
     @_exclusive
-    def explain(self, name: str, index: Index = (), iteration: Iteration = None) -> Arithmetic:
+    def explain(self, name: str, index: Index | None = None, iteration: Iteration = None) -> Arithmetic:
         """How one element was made: its formula, and the same with this run's numbers. The debugger does not move.
 
         Args:
             name: The name of the value.
-            index: The element. In a sequence, the position of the tensor comes first.
+            index: The element; in a sequence, a tensor's position comes first. By default, the first NaN or infinity.
             iteration: A number, or a tuple for nested loops, outermost first. By default, the current one or 0.
         """
         value = self._network.value(name)

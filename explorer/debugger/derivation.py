@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.debugger.backtracking import Application, Backtracker, Initial, Place, Stored
-from explorer.debugger.elements import Element, element_at
+from explorer.debugger.elements import Element, element_meant
 from explorer.debugger.search import Iterations, Search
+from explorer.errors import InputError
 from explorer.evaluator import Machine
-from explorer.graph import Branch, Gate, Loop, Node, Origin
+from explorer.graph import Branch, Gate, Loop, Node, Origin, describe
 from explorer.graph.dependence.flows import one_element, reads_of
 from explorer.graph.dependence.formulas import formula_of
 from explorer.graph.dependence.parts import Computation
@@ -82,7 +83,11 @@ class Derivation:
 def derivation_at(search: Search, place: Place, index: Any, near: Machine) -> Derivation:
     """How the element at the user's index was made. `near` saves a replay if it rests on the node that made it."""
     deriver = _Deriver(search, place, near)
-    return deriver.derive(place._replace(element=element_at(place.name, deriver.backtracker.data(place), index)))
+    data = deriver.backtracker.data(place)
+    element = element_meant(place.name, data, index)
+    if element is None and not (isinstance(data, np.ndarray) and data.size == 1):
+        raise InputError(f"'{place.name}' is {describe(data)} and holds no NaN, so give the index of an element.")
+    return deriver.derive(place._replace(element=element or Element(0)))
 
 
 def _derivation_of(search: Search, place: Place | Stored) -> Derivation:

@@ -14,6 +14,7 @@ from explorer.debugger.nonfinite import Kind, NonFinite
 from explorer.errors import ModelError, NodeError
 from explorer.graph import Node
 from explorer.phrases import quoted
+from explorer.views.formulas import plain
 from explorer.views.tensors.summary import Summary, specials_in
 
 if TYPE_CHECKING:
@@ -86,6 +87,8 @@ def _creation(debugger: Debugger, found: NonFinite, outputs: Mapping[str, Any], 
     node, kind = _node(debugger), found.kind
     operands, results = debugger.available(node.reads), debugger.available(node.outputs)
     sentences = list(_locations(results, _STATISTICS[kind]))
+    for name in _holding(results, kind)[:1]:
+        sentences += _arithmetic(debugger, name, found.position.iterations)
     for name in _holding(operands, Kind.INFINITY):
         sentences.append(f"Its input '{name}' holds an infinity. {debugger.origin(name)}")
     if outputs:
@@ -93,6 +96,16 @@ def _creation(debugger: Debugger, found: NonFinite, outputs: Mapping[str, Any], 
     figures = _histories(debugger, [*operands, *results]) if found.position.iterations and has_history else []
     heading = f"The first {kind} is made {found.position}."
     return Incident(f"First {kind}", heading, node.name, sentences, operands, results, figures)
+
+
+def _arithmetic(debugger: Debugger, name: str, iterations: tuple[int, ...]) -> list[str]:
+    """A sentence with the numbers that make the value's first NaN or infinity, if its op has a formula."""
+    line = debugger.explain(name, iteration=iterations).lines[0]
+    return (
+        [f"For example, {line.name} = {plain(line.numbers, numbers=True)} = {line.result}."]
+        if len(line.numbers) > 1 and not line.computed
+        else []
+    )
 
 
 def _from_input_or_weight(kind: Kind, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> Incident:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -39,7 +40,8 @@ _NEEDED_AFTER = {
 _NEEDED_BEFORE = {")": _LOOSE, ",": _LOOSE, "·": _PRODUCT, " / ": _PRODUCT, "²": _ATOM, "^": _ATOM}
 
 
-class Term(NamedTuple):
+@dataclass(frozen=True)
+class Term:
     """One element of an operand, as it appears in a formula."""
 
     name: str

@@ -129,10 +129,17 @@ def test_names_stay_text_and_long_ones_become_letters():
     assert "y[0] = -a[0]" in str(told) and "<script>" not in told._repr_html_() and told.terms[0].name == name
 
 
-@pytest.mark.parametrize("index", [(2, 0), (0,), (0, 0, 0), None, "0", (0.5, 0), slice(1)])
+@pytest.mark.parametrize("index", [(2, 0), (0,), (0, 0, 0), "0", (0.5, 0), slice(1)])
 def test_an_index_must_name_one_element(index):
     with pytest.raises(InputError, match=r"float32\[2, 2\], so it has no element"):
         from_text(PRODUCT).debug({"a": A, "b": B}).explain("y", index)
+
+
+def test_with_no_index_it_explains_the_first_nan():
+    assert explain("y = Sqrt(x)", None, x=[4, -1, -2]).index == (1,)
+    assert explain("y = Sqrt(x)", None, x=[4]).value == 2
+    with pytest.raises(InputError, match="give the index"):
+        explain("y = Sqrt(x)", None, x=[4, 9])
 
 
 def test_a_value_that_the_run_lacks_is_refused():

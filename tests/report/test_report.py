@@ -51,7 +51,11 @@ def test_a_conflict_and_the_failure_that_it_causes_are_told(report):
 @pytest.mark.parametrize(
     ("nodes", "x", "sentences"),
     [
-        ("[log] y = Log(x)", [1, -1], ["first NaN is made at Log 'log'", "first at [1]", "NaN in 'y'"]),
+        (
+            "[log] y = Log(x)",
+            [1, -1],
+            ["first NaN is made at Log 'log'", "first at [1]", "y[1] = log(-1) = NaN", "NaN in 'y'"],
+        ),
         ("[log] h = Log(x)  y = IsNaN(h)", [-1], ["first NaN is made at Log 'log'", "none of the outputs"]),
         ("[log] h = Log(x)  [sub] y = Sub(h, h)", [0], ["at Sub 'sub'", "holds an infinity. It was made by 'log'"]),
         ("[log] h = Log(x)  y = Neg(h)", [0], ["first infinity is made at Log 'log'"]),

@@ -20,7 +20,7 @@ def add_to(commands: Commands) -> None:
     command = add_command(commands, explain, "show the arithmetic that made one element", "a node that fails")
     command.add_argument("name", metavar="VALUE", help="the name of the value")
     command.add_argument(
-        "index", metavar="INDEX", nargs="*", help="the element, like '0 3' or '0,3'; none for a scalar"
+        "index", metavar="INDEX", nargs="*", help="the element, like '0 3' or '0,3'; by default, the first NaN"
     )
     command.add_argument(
         "--iteration", type=int, action="append", metavar="N", help="repeat it for nested loops, outermost first"
@@ -44,8 +44,8 @@ def explain(options: Namespace) -> int:
         session.initialise(options.init, inputs)
     debugger = session.debug(inputs)
     _check_reached(debugger, model.network.value(options.name).name, options.iteration)
-    told = debugger.explain(options.name, index, options.iteration)
-    fields = {name: debugger.receptive_field(options.name, index, name, options.iteration) for name in options.field}
+    told = debugger.explain(options.name, index or None, options.iteration)
+    fields = {name: debugger.receptive_field(told.name, told.index, name, options.iteration) for name in options.field}
     if not options.json:
         print(told)
         for name, field in fields.items():

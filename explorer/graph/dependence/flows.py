@@ -132,13 +132,13 @@ class Flows:
     def backward(self, start: Mapping[Vertex, Mask], wanted: Iterable[Vertex]) -> list[Mask]:
         """The elements of each `wanted` tensor on which the marked elements depend."""
         masks, ancestors, kept = dict(start), set(start), dict.fromkeys(wanted)
-        previous = None
+        previous = Vertex(())
         for source, target, backward, _ in reversed(self._flows):
             if target not in ancestors:
                 continue
             check_cancelled()
             if previous is not target and previous not in kept:
-                masks.pop(previous, None)  # type: ignore[arg-type]
+                masks.pop(previous, None)  # all its links have been followed
             previous = target
             ancestors.add(source)
             if backward is None:

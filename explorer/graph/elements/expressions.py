@@ -67,7 +67,7 @@ class Expression:
 
 def pick(array: Any, shape: tuple[int, ...], at: Index) -> Any:
     """One element of an array of terms, after broadcasting to `shape`."""
-    return np.broadcast_to(array, shape)[(*at, ...)]
+    return np.asarray(np.broadcast_to(array, shape)[at], np.asarray(array).dtype)
 
 
 @dataclass(frozen=True, eq=False)

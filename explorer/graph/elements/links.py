@@ -13,7 +13,8 @@ import numpy as np
 
 from explorer.graph.elements.tensors import Tensor
 
-Mask: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
+Mask: TypeAlias = Any
+"""A bool array. NumPy's stubs would type every reduction of one as possibly a scalar."""
 Shape: TypeAlias = tuple[int, ...]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,10 +11,11 @@ import numpy as np
 
 from explorer.dims import ceil_div, maximum
 from explorer.graph import Array, Category, OperandError
-from explorer.graph.elements import Expression, Index, Link, Tensor, along
+from explorer.graph.elements import Expression, Index, Link, Table, Tensor, along
 from explorer.graph.memory_limit import check_allocation, check_total
 from explorer.graph.operation import axis_index, axis_indices
 from explorer.ops.array.slicing import size_or_rest
+from explorer.ops.array.views import View
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable, given
 
@@ -112,8 +114,23 @@ class Concat(_Layout):
                 s.equals(*sizes, why=f"its operands may differ only on axis {joined}")
                 s.equals(dim, *sizes)
 
+    def _starts(self, parts: Sequence[Tensor]) -> list[int]:
+        return [0, *itertools.accumulate(part.shape[self.axis] for part in parts[:-1])]
 
-class Split(_Layout):
+    def dependence(self, y: Tensor, *parts: Tensor) -> list[Link]:
+        axis, positions = axis_index(self.axis, y.ndim), np.arange(y.shape[self.axis])[:, None]
+        return [
+            along(part, y, [Table(axis, positions - start) if at == axis else at for at in range(y.ndim)])
+            for part, start in zip(parts, self._starts(parts), strict=True)
+        ]
+
+    def formula(self, y: Tensor, index: Index, *parts: Tensor) -> Expression:
+        axis, starts = axis_index(self.axis, y.ndim), self._starts(parts)
+        at = bisect.bisect_right(starts, index[axis]) - 1
+        return parts[at][(*index[:axis], index[axis] - starts[at], *index[axis + 1 :])]
+
+
+class Split(_Layout, View):
     """Cuts a tensor into parts along one axis: of the given sizes, or as equal as they can be."""
 
     axis: int

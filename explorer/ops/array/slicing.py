@@ -10,15 +10,16 @@ from typing import Any, Literal
 from explorer.dims import Size, bounds, ceil_div, is_equal, is_less, maximum, minimum, select, tidy
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.operation import axis_indices
+from explorer.ops.array.views import View
 from explorer.ops.base.checks import check_shape
-from explorer.ops.op import Op, ints
+from explorer.ops.op import ints
 from explorer.solver import Rules, Variable, given
 
 _BEYOND_ANY_SIZE = 2**31 - 1  # exporters write this, or 2**63 - 1, for "to the end"
 _BEYOND_ANY_TENSOR = 2**62
 
 
-class Slice(Op):
+class Slice(View):
     """Takes a range of each of some axes. Negative positions count from the end; all are clamped to the axis."""
 
     category = Category.INDEX
@@ -94,7 +95,7 @@ def _position(index: Size, size: Size, beyond: int, low: Size | None = None, hig
 _Kind = Literal["whole", "new", "index", "range"]
 
 
-class StridedSlice(Op):
+class StridedSlice(View):
     """Indexes a tensor as Python would: with ranges, single positions, new axes and an ellipsis.
 
     Bit k of each mask applies to entry k of the starts, ends and steps.
@@ -183,7 +184,7 @@ class StridedSlice(Op):
         return length * is_less(-size - 1, start)
 
 
-class Crop(Op):
+class Crop(View):
     """Takes a block with the given first corner and sizes. A size of -1 stands for the rest of the axis."""
 
     identity = Slice

@@ -41,6 +41,7 @@ def ints(*numbers):
         ("Transpose", [floats(2, 3, 4)], (0,), {"perm": [1, 2, 0]}),
         ("Concat", [floats(2, 1), floats(2, 0), floats(2, 3)], (0, 2), {"axis": 1}),
         ("Slice", [floats(4, 5), ints(3), ints(0), ints(1), ints(-2)], (0,), {}),
+        ("Split", [floats(2, 5), ints(2, 3)], (0,), {"axis": -1, "outputs": 2}),
         ("Tile", [floats(2, 2), ints(2, 3)], (0,), {}),
         ("Expand", [floats(3, 1), ints(2, 1, 2)], (0,), {}),
         ("Trilu", [floats(3, 3)], (0,), {}),
