@@ -53,7 +53,7 @@ def explore(model: Any, inputs: Any = None, *, example: Any = None, dynamic_shap
     """Opens the widget for a model.
 
     Args:
-        model: Anything that `load` takes, a Session, a Debugger, or a result such as that of `compare` or `cost`.
+        model: Anything that `load` takes, a Session, a Debugger, or a result such as that of `compare` or `generate`.
         inputs: The inputs to run a path, Model or Session on, or an InputSpec. By default, seeded samples.
         example, dynamic_shapes: For a PyTorch module or a Keras model, as for `load`. The widget opens on the example.
             If there is none, `inputs` are the example.
