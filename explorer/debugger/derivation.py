@@ -113,11 +113,21 @@ class _Deriver:
         found = Derivation(name, place.iterations, element.position_in(data), element.read(data), node)
         if application := backtracker.application(place):
             self._computed(found, application, place)
-        elif node and isinstance(place, Place) and isinstance(earlier := backtracker.back(place), Place):
+        elif node and isinstance(place, Place) and (earlier := self._before(place)):
             self._forwarded(found, node, earlier)
         elif isinstance(place, Place):
             found.notes.append(self._why_given(place, node))
         return found
+
+    def _before(self, place: Place) -> Place | None:
+        """The place that control flow forwards to this one. It skips bodies with no nodes, which show no values."""
+        network, earlier = self._search.network, self.backtracker.back(place)
+        while isinstance(earlier, Place):
+            value = network.values[earlier.name]
+            if value.origin is not Origin.INPUT or value.owner is None or network.graph_of(value).nodes:
+                return earlier
+            earlier = self.backtracker.back(earlier)
+        return None
 
     def _why_given(self, place: Place, node: Node | None) -> str:
         if edit := self.backtracker.edit(place):

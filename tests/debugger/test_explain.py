@@ -95,6 +95,11 @@ def test_terms_lead_back_through_iterations_branches_and_calls():
     assert told.reads.keys() == {"q", "even"} and list(path(told))[-1] == ("x", ())
 
 
+def test_terms_lead_through_a_body_with_no_nodes():
+    told = explain("n = Constant<value_int=3>() y = Loop<body = b (i, go, h) => (go, h) {}>(n, , x)", 1, x=[4, 5])
+    assert [str(term) for term in told.terms] == ["x[1]"]
+
+
 def test_terms_lead_through_sequences_and_variables():
     told = explain("s = SequenceConstruct(x, z) y = ConcatFromSequence<axis=0>(s)", 2, x=[1, 2], z=[3, 4])
     assert str(told.terms[0]) == "s[1, 0]" and np.array_equal(told.reads["s"], [[0, 0], [1, 0]])
