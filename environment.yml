@@ -20,4 +20,4 @@ dependencies:
   - vl-convert-python>=1.8
   - pip
   - pip:
-      - --editable .[onnxruntime]  # with onnx, ml_dtypes and tokenizers, whose newest releases reach PyPI first
+      - --editable .[onnxruntime]  # with onnx, ml_dtypes, tflite and tokenizers, whose newest releases reach PyPI first

@@ -10,6 +10,7 @@ from onnx.reference import ReferenceEvaluator
 from explorer.formats.onnx.tables import NEWEST_OPSET, fallbacks, onnx_table
 from explorer.formats.openvino.tables import OPENVINO
 from explorer.formats.tensorflow.tables import TENSORFLOW
+from explorer.formats.tflite.tables import TFLITE
 from explorer.graph import Provider
 
 PAGE = Path(__file__).with_name("ops.md")
@@ -74,6 +75,9 @@ def sections() -> dict[str, list[Row]]:
     found = {f"ONNX: {domain or 'ai.onnx'}": sorted(onnx_rows(domain)) for domain in domains}
     found["TensorFlow"] = [Row(op_type, Provider.OURS, Provider.OURS) for op_type in sorted(TENSORFLOW.schemas)]
     found["OpenVINO IR"] = list(openvino_rows())
+    found["TFLite"] = [
+        Row(op_type, Provider.OURS, Provider.OURS) for op_type in sorted([*TFLITE.schemas, "VAR_HANDLE"])
+    ]
     return found
 
 

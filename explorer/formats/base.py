@@ -28,6 +28,8 @@ class Format(ABC):
     """Whether an image is laid out as NHWC when the input's shape allows NCHW too."""
     runtimes: tuple[str, ...] = ()
     """The external runtimes that can run its models, for `explorer.compare`."""
+    renumbers_names = False
+    """Whether its converter gives related tensors one name, with numbers after it that differ between conversions."""
     text_start = ""
     """How its text form starts, if it has one. `%%graph` shows this when it cannot recognise a cell."""
 
@@ -63,6 +65,10 @@ class Format(ABC):
     def is_standard_op(self, op_type: str) -> bool:
         """Whether this op type, written without a domain, names an op of the format's specification."""
         return False
+
+    def quantiser_name(self, network: Network, node: Node) -> str:
+        """What the format's quantiser calls a node in its list of nodes to leave out."""
+        return node.file_name or node.name
 
     def diagnose(self, file: File) -> None:  # noqa: B027 - optional
         """Called for a file that no format accepts. Raises ModelError if this format can say what the file is."""

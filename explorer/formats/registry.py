@@ -16,6 +16,7 @@ from explorer.formats.base import Format, WritableFormat
 from explorer.formats.onnx.format import Onnx
 from explorer.formats.openvino.format import OpenVino
 from explorer.formats.tensorflow.format import TensorFlow
+from explorer.formats.tflite.format import TFLite
 from explorer.formats.unsupported import unsupported_kind
 from explorer.graph import Network
 from explorer.io.downloads import UnsupportedFile
@@ -24,7 +25,7 @@ from explorer.io.files import File
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-BUILT_IN: tuple[Format, ...] = (Onnx({tract.TRACT.domain: tract.TRACT}), TensorFlow(), OpenVino())
+BUILT_IN: tuple[Format, ...] = (Onnx({tract.TRACT.domain: tract.TRACT}), TensorFlow(), OpenVino(), TFLite())
 
 
 @functools.cache

@@ -20,11 +20,10 @@ PICKLE = UnsupportedFile(
 )
 _FROM_KERAS = "Load it in Keras, and give the model to explorer.load, or write a SavedModel with model.export(folder)."
 KERAS = UnsupportedFile("a Keras .keras file", _FROM_KERAS)
-_FROM_ORIGINAL = "Load the model that it was converted from"
+_FROM_ORIGINAL = "Load the model that it was converted from."
 
 _MAGIC = {
-    rb"....ORTM": UnsupportedFile("an .ort file, which is onnxruntime's own format", f"{_FROM_ORIGINAL}."),
-    rb"....TFL3": UnsupportedFile("a .tflite file", f"{_FROM_ORIGINAL}, or convert it with `tf2onnx --tflite`."),
+    rb"....ORTM": UnsupportedFile("an .ort file, which is onnxruntime's own format", _FROM_ORIGINAL),
     rb"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19": PYTORCH,
     rb"\x80[\x02\x03][c}\](]|\x80[\x04\x05]\x95.{4}\0{4}": PICKLE,
     rb"c[\w.]+\n\w+\np0\n|\([dl]p\d\n": PICKLE,

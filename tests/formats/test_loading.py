@@ -241,7 +241,6 @@ STRANGERS = {
     "truncated file .File is not a zip": zipped({"m.onnx": ONNX.path.read_bytes()})[:-30],
     "truncated file .unexpected end": tarred({"m.onnx": ONNX.path.read_bytes()})[:1000],
     r"an \.ort file": b"\x14\0\0\0ORTM\0\0\0\0",
-    r"a \.tflite file": b"\x1c\0\0\0TFL3\x14\0\x20\0",
     "a PyTorch checkpoint, which": zipped({"archive/data.pkl": pickle.dumps({}, 2), "archive/version": b"3\n"}),
     "a PyTorch checkpoint, which is": pickle.dumps(0x1950A86A20F9469CFC6C, 2) + pickle.dumps(1001, 2),
     "a pickle": pickle.dumps({"weights": [1, 2]}),
@@ -252,8 +251,8 @@ STRANGERS = {
         {"metadata.json": b"{}", "config.json": b"{}", "model.weights.h5": b"\x89HDF\r\n\x1a\n"}
     ),
     "a NumPy array": _npy(),
-    "not an ONNX, TensorFlow or OpenVINO model. It starts with 'Entry not found'": b"Entry not found",
-    "no ONNX, TensorFlow or OpenVINO model, only 'notes.txt'": zipped({"notes.txt": b"hello"}),
+    "not an ONNX, TensorFlow, OpenVINO or TFLite model. It starts with 'Entry not found'": b"Entry not found",
+    "no ONNX, TensorFlow, OpenVINO or TFLite model, only 'notes.txt'": zipped({"notes.txt": b"hello"}),
     "Archives within it are not searched": zipped({"inner.zip": zipped({"notes.txt": b"hello"})}),
     "no model that can be opened: 'm.onnx' is a git-LFS pointer": zipped({"m.onnx": LFS, "README": b"hello"}),
     "a method other than deflate": zipped({"m.onnx": ONNX.path.read_bytes()}, zipfile.ZIP_BZIP2),

@@ -87,7 +87,7 @@ def test_a_toy_model_is_found_in_folders_and_archives(tmp_path):
 
 
 def test_errors_list_the_added_format_and_pass_on_its_own():
-    with pytest.raises(ModelError, match="not an ONNX, TensorFlow, OpenVINO or Toy model"):
+    with pytest.raises(ModelError, match="not an ONNX, TensorFlow, OpenVINO, TFLite or Toy model"):
         explorer.load(b"hello")
     with pytest.raises(ModelError, match=r"^The given data has the line 'what'"):
         explorer.load(b"toy\nwhat")

@@ -44,7 +44,7 @@ class Fused(FunctionOp, Composite):
         return cls(function, op.summary, op.category, computes=op.identity, **parameters)
 
     def run(self, *operands: Any) -> Any:
-        return self.function(_run_op, *operands)
+        return self.function(run_op, *operands)
 
     async def infer(self, s: Rules, *operands: Variable | None) -> None:
         results = self.function(s.apply, *operands)
@@ -66,7 +66,7 @@ class FusedInFloat32(Fused):
 
     @functools.cached_property
     def _kernel(self) -> Callable[..., Any]:
-        return in_float32(functools.partial(self.function, _run_op), self.unrounded)
+        return in_float32(functools.partial(self.function, run_op), self.unrounded)
 
     def parts(self, do: Do, *operands: Any) -> Any:
         if operands[0].data.itemsize < 4:
@@ -74,7 +74,8 @@ class FusedInFloat32(Fused):
         return self.function(do, *operands)
 
 
-def _run_op(op: Op, *operands: Any, outputs: int = 1) -> Any:
+def run_op(op: Op, *operands: Any, outputs: int = 1) -> Any:
+    """The `do` of a run: it calls the op's kernel."""
     results = op.kernel()(*operands)
     if type(results) is not tuple:
         return np.asarray(results)

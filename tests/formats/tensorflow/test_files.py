@@ -41,7 +41,7 @@ def test_a_saved_model_has_its_signatures_names():
         ("saved_model_variables", {"signature": "serving"}, "no signature 'serving'. Did you mean 'serving_default'"),
         ("saved_model_variables", {"tags": ["train"]}, r"Give one of \['serve'\] as `tags`"),
         ("v1_counter_loop", {"signature": "any"}, "Leave `signature` out"),
-        ("bert_legacy", {"signature": "any"}, "Only a TensorFlow model"),
+        ("bert_legacy", {"signature": "any"}, "Only a TensorFlow or TFLite model"),
     ],
 )
 def test_a_signature_or_tag_that_is_not_there(name, options, message):

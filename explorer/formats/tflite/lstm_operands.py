@@ -1,0 +1,24 @@
+"""The positions of an LSTM's 24 operands."""
+
+from typing import NamedTuple
+
+
+class Gate(NamedTuple):
+    weights: int
+    recurrence: int
+    peephole: int
+    bias: int
+    norm: int
+
+
+COUNT = 24
+ABSENT = COUNT
+GATES = INPUT, FORGET, CELL, OUTPUT = (
+    Gate(1, 5, 9, 12, 20),
+    Gate(2, 6, 10, 13, 21),
+    Gate(3, 7, ABSENT, 14, 22),
+    Gate(4, 8, 11, 15, 23),
+)
+PROJECTION, PROJECTION_BIAS = 16, 17
+STATES = 18, 19
+"""The last output, and the cell's memory."""
