@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Container, Hashable, Iterable, Iterator
 
-from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.pairs import Pairs, loop_depth
+from explorer.analysis.compare.saved_weights import originals, weight_names
 from explorer.analysis.compare.weights import is_clipping, layer_weights, weight_distance
 from explorer.analysis.quantisation import quantised_values
-from explorer.graph import Category, Network, Node
-from explorer.graph.traversal import copy_chain
+from explorer.graph import Call, Category, Network, Node
 from explorer.ops.math.arithmetic import ADD
 from explorer.ops.nn.normalisation import BatchNorm
 
@@ -27,14 +26,17 @@ def by_quantised_layers(ours: Network, theirs: Network, pairs: Pairs) -> list[tu
 
 
 def fused_away(plain: Network, quantised: Network, matched: Container[str]) -> set[str]:
-    """The unmatched values of a float model that only a matched Relu or Clip reads.
+    """The unmatched values of a float model that only a matched Relu or Clip reads, or that a call is given.
 
     The quantiser has fused that activation with its layer. The rounding belongs to both, so they must stay one step.
+    A call rounds nothing, so its arguments must not be paired with their rounded forms.
     """
     if quantised_values(plain) or not quantised_values(quantised):
         return set()
     clips = (node for node in plain.nodes if is_clipping(node) and node.reads and node.outputs[0] in matched)
-    return {name for node in clips if (name := node.reads[0]) not in matched and plain.consumers[name] == [node]}
+    fused = {name for node in clips if plain.consumers[name := node.reads[0]] == [node]}
+    arguments = {name for node in plain.nodes if isinstance(node.op, Call) for name in node.bodies[0].inputs}
+    return {name for name in fused | arguments if name not in matched}
 
 
 class _Layers:
@@ -43,7 +45,7 @@ class _Layers:
     def __init__(self, network: Network) -> None:
         self.network = network
         self.table = quantised_values(network)
-        self._constants = constant_names(network)
+        self._constants = weight_names(network)
 
     def origin(self, name: str) -> str:
         return self.table.origin(name)
@@ -83,6 +85,7 @@ class _LayerMatcher:
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         ours, theirs = self._ours, self._theirs
+        yield from self._inside_calls()
         layers = (node for node in ours.network.nodes if node.computes and node not in ours.table.conversions)
         for node in layers:
             for name, partner in self._results(node) if self._partners.keys().isdisjoint(node.outputs) else ():
@@ -91,6 +94,15 @@ class _LayerMatcher:
                     self._partners[name] = partner
                     self._taken.add(partner)
                     yield ours.table.final(name), theirs.table.final(partner)
+
+    def _inside_calls(self) -> Iterator[tuple[str, str]]:
+        """A converter inlines calls. So the match of a call's result is also that of the value which the body makes."""
+        network = self._ours.network
+        for name, partner in list(self._partners.items()):
+            source = originals(network, name)[-1]
+            if network.values[source].owner != network.values[name].owner and source not in self._partners:
+                self._partners[source] = partner
+                yield source, self._theirs.table.final(partner)
 
     def _results(self, node: Node) -> Iterable[tuple[str, str]]:
         """Our values and theirs that correspond, if this node's operands are matched."""
@@ -112,8 +124,8 @@ class _LayerMatcher:
 
     def _partner(self, name: str) -> str:
         """The match of a value, or of the value that it copies, since quantisers drop copies. "" if there is none."""
-        originals = map(self._ours.origin, copy_chain(self._ours.network, name))
-        return next((self._partners[each] for each in originals if each in self._partners), "")
+        sources = map(self._ours.origin, originals(self._ours.network, name))
+        return next((self._partners[each] for each in sources if each in self._partners), "")
 
     def _counterpart(self, node: Node) -> Node | None:
         """Their node that does the same to the same operands."""

@@ -10,8 +10,10 @@ import numpy as np
 from explorer.analysis.compare.constants import constant_names, stored_as
 from explorer.analysis.compare.layouts import align_layout
 from explorer.analysis.compare.pairs import Pair, Pairs
-from explorer.analysis.compare.weights import is_quantised_weight, weight_pairs
+from explorer.analysis.compare.saved_weights import weight_tensor
+from explorer.analysis.compare.weights import is_quantised_weight, real_weight, weight_pairs
 from explorer.analysis.differences import Difference, Tolerance, difference
+from explorer.analysis.quantisation import quantised_values
 from explorer.analysis.stored_tensors import stored_tensor
 from explorer.formats.registry import format_of
 from explorer.graph import Network, Node, Origin, Weight, describe
@@ -86,7 +88,10 @@ def describe_differences(ours: Network, theirs: Network, node: Node, other: Node
     for at, (name, partner) in enumerate(zip(node.inputs, other.inputs, strict=False)):
         if not name or not partner:
             continue
-        one, two = stored_tensor(ours, name), stored_tensor(theirs, partner)
+        read = (
+            stored_tensor if (name in quantised_values(ours)) == (partner in quantised_values(theirs)) else real_weight
+        )
+        one, two = read(ours, name), read(theirs, partner)
         if one is not None and two is not None:
             yield from _weight_edit(name, one, two, stored_as(theirs, partner))
         elif is_one_format and name in pairs and pairs[name].other != partner:
@@ -163,11 +168,11 @@ def _compare_quantised(
 ) -> Iterator[WeightComparison]:
     """The weights that only one side quantises, as real numbers."""
     for name, pair in weight_pairs(ours, theirs, pairs).items():
-        gap = difference(pair.tensor(), stored_tensor(ours, name), tolerance)
+        gap = difference(pair.tensor(), weight_tensor(ours, name), tolerance)
         yield WeightComparison(name, pair.other, gap, pair.stored_as)
     inverse = {pair.other: Pair(name, pair.basis) for name, pair in pairs.items()}
     for other, pair in weight_pairs(theirs, ours, inverse).items():
-        gap = difference(stored_tensor(theirs, other), pair.tensor(), tolerance)
+        gap = difference(weight_tensor(theirs, other), pair.tensor(), tolerance)
         yield WeightComparison(pair.other, other, gap, stored_as(theirs, other))
 
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import enum
+import string
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.quantisation import quantised_values
+from explorer.formats.registry import format_of
 from explorer.formats.torch.names import legacy_module_path
-from explorer.graph import Network, Value
+from explorer.graph import Network, Origin, Value
 
 
 class Basis(enum.StrEnum):
@@ -87,6 +90,11 @@ def by_name(ours: Network, theirs: Network) -> Iterator[tuple[str, str]]:
     """Yields pairs, the most reliable first. A name that both files use equally often is paired in order."""
 
     def candidates() -> Iterator[tuple[str, str]]:
+        if ours.values.keys() != theirs.values.keys() and any(
+            format_of(each).renumbers_names for each in (ours, theirs)
+        ):
+            yield from _by_stem(ours, theirs)
+            return
         yield from ((name, name) for name in ours.values if name in theirs.values)
         for labels in (_file_names, _bare_names):
             others = _grouped(theirs, labels)
@@ -98,6 +106,35 @@ def by_name(ours: Network, theirs: Network) -> Iterator[tuple[str, str]]:
         if loop_depth(ours, name) == loop_depth(theirs, other):
             is_alike = _is_rounded(ours, name) == _is_rounded(theirs, other)
             yield (name, other) if is_alike else (_as_read(ours, name), _as_read(theirs, other))
+
+
+def _by_stem(ours: Network, theirs: Network) -> Iterator[tuple[str, str]]:
+    """Pairs inputs and outputs by their names, and other values by their names without a converter's numbers.
+
+    A layer's bias, its dequantised bias and its result may be `conv`, `conv1` and `conv2`, in any file. So a value is
+    paired only if it is the one stored, derived or computed value of its stem.
+    """
+    for ends, other_ends in ((ours.graph.inputs, theirs.graph.inputs), (ours.graph.outputs, theirs.graph.outputs)):
+        yield from ((name, name) for name in ends if name in other_ends)
+    others = _grouped(theirs, _stems_with_kind(theirs))
+    for label, names in _grouped(ours, _stems_with_kind(ours)).items():
+        if len(names) == len(others.get(label, ())) == 1:
+            yield names[0], others[label][0]
+
+
+def _stems_with_kind(network: Network) -> Callable[[Value], list[str]]:
+    constants, is_renumbered = constant_names(network), format_of(network).renumbers_names
+    known = {name for value in network.values.values() for name in _file_names(value)} if is_renumbered else set()
+
+    def stem(name: str) -> str:
+        shorter = (name[:end] for end in range(len(name.rstrip(string.digits)), len(name)))
+        return next(filter(known.__contains__, shorter), name).removesuffix(":0")
+
+    def labels(value: Value) -> list[str]:
+        kind = "stored" if value.origin is Origin.WEIGHT else "derived" if value.name in constants else "computed"
+        return [f"{kind} {stem(name)}" for name in _file_names(value)]
+
+    return labels
 
 
 def _is_rounded(network: Network, name: str) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.pairs import Pair
+from explorer.analysis.compare.saved_weights import originals
 from explorer.analysis.compare.weights import WeightPair, weight_pairs
 from explorer.analysis.quantisation import quantised_values
 from explorer.graph import Array, Encoding, Network, Node, Quantisation
@@ -53,6 +54,10 @@ def _weight_site(plain: Network, name: str, pair: WeightPair) -> Site:
 def _activation_sites(plain: Network, quantised: Network, pairs: Mapping[str, Pair]) -> Iterator[Site]:
     table, constants = quantised_values(quantised), constant_names(quantised)
     sources = {table.origin(pair.other): name for name, pair in reversed(list(pairs.items()))}
+    for start, name in sources.items():  # a call's result is rounded where its body makes it
+        inner = originals(plain, name)[-1]
+        if plain.values[inner].owner != plain.values[name].owner and inner in pairs and plain.producer(inner):
+            sources[start] = inner
     for node, encoding in table.roundings:
         start = table.origin(encoding.source or encoding.name)
         name, quantisation = sources.get(start), table.get(encoding.name)

@@ -12,8 +12,8 @@ import numpy as np
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.layouts import Order, sample_places, squeezed
 from explorer.analysis.compare.pairs import Pair
+from explorer.analysis.compare.saved_weights import weight_names, weight_tensor
 from explorer.analysis.quantisation import quantised_values
-from explorer.analysis.stored_tensors import stored_tensor
 from explorer.graph import Array, Category, Network, Node, Quantisation
 from explorer.graph.dtypes import dtype_name, is_float
 from explorer.graph.traversal import reachable
@@ -42,7 +42,7 @@ class WeightPair:
 
     def tensor(self) -> Array:
         """Its real numbers, in the source's layout."""
-        real = _real(self.network, self.quantised)
+        real = real_weight(self.network, self.quantised)
         assert real is not None
         return real.transpose(self.order or range(real.ndim)).reshape(self.shape)
 
@@ -71,8 +71,8 @@ def weight_pairs(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> d
     quantised = _quantised_weights(theirs)
     if not quantised:
         return {}
-    constants, table = constant_names(ours), quantised_values(ours)
-    stored = {name for name in constants if not (node := ours.producer(name)) or not node.reads}
+    constants, table = weight_names(ours), quantised_values(ours)
+    stored = {name for name in constants if not (node := ours.producer(name)) or not node.reads or node.op.stateful}
     floats = stored - table.parameters - _quantised_weights(ours).keys()
     found: dict[str, WeightPair] = {}
     for other, value in quantised.items():
@@ -95,7 +95,7 @@ def layer_weights(network: Network, node: Node, constants: Container[str]) -> li
 
 def weight_distance(ours: Network, name: str, theirs: Network, other: str) -> float:
     """The relative error of a sample of two weights, as real numbers. Infinite if no layout fits."""
-    one, two = _real(ours, name), _real(theirs, other)
+    one, two = real_weight(ours, name), real_weight(theirs, other)
     return math.inf if one is None or two is None else _best_order(two, one)[0]
 
 
@@ -134,8 +134,9 @@ def _quantised_weights(network: Network) -> dict[str, str]:
     return {_stored(network, name): name for name in known if table.get(name)}
 
 
-def _real(network: Network, name: str) -> Array | None:
-    tensor, quantisation = stored_tensor(network, name), quantised_values(network).get(name)
+def real_weight(network: Network, name: str) -> Array | None:
+    """A weight as real numbers, even if the file stores its codes. None for any other value."""
+    tensor, quantisation = weight_tensor(network, name), quantised_values(network).get(name)
     try:
         return tensor if tensor is None or quantisation is None else quantisation.real(tensor)
     except (ValueError, IndexError):  # the scale does not fit the tensor, which the run reports
@@ -151,8 +152,8 @@ def _stems(name: str) -> Iterator[str]:
 
 def _fit(ours: Network, name: str, theirs: Network, quantised: str) -> tuple[float, WeightPair] | None:
     """The pair of two weights, and their distance. None if no layout fits."""
-    source = stored_tensor(ours, name)
-    if source is None or not is_float(source.dtype) or (real := _real(theirs, quantised)) is None:
+    source = weight_tensor(ours, name)
+    if source is None or not is_float(source.dtype) or (real := real_weight(theirs, quantised)) is None:
         return None
     distance, order = _best_order(real, source)
     if distance == math.inf:
@@ -217,7 +218,7 @@ class _Stretches:
 
     def __init__(self, network: Network, matched: Container[str]) -> None:
         self._network, self._matched = network, matched
-        self._constants = constant_names(network)
+        self._constants = weight_names(network)
         self._seen: set[Node] = set()
 
     def before(self, name: str) -> list[Node]:

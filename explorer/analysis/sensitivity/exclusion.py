@@ -53,7 +53,7 @@ def find_exclusion(result: SensitivityResult, count: int | None, error: float | 
             advice="Give a path as `named_copy`, or as tgx's --named-copy, and quantise the copy written there.",
         )
     harm = simulation.harm_without(nodes)
-    found = Exclusion(quantiser_names(nodes, simulation.groups, is_renamed=is_renamed))
+    found = Exclusion(quantiser_names(simulation.network, nodes, simulation.groups, is_renamed=is_renamed))
     is_reached = harm.error <= _IMPROVED * result.simulated.error if error is None else harm.error <= error
     found.nodes, found.error, found.kl = [node.name for node in nodes], harm.error, harm.kl
     found.confirmed = is_reached and result.is_faithful

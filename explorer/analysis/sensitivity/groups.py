@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.pairs import Pair
+from explorer.analysis.compare.saved_weights import weight_names
 from explorer.analysis.compare.sites import Site
 from explorer.analysis.compare.weights import is_clipping
 from explorer.analysis.quantisation import quantised_values
@@ -78,7 +78,7 @@ def _is_static(site: Site) -> bool:
 class _Grouper:
     def __init__(self, plain: Network, quantised: Network, pairs: Mapping[str, Pair], sites: Sequence[Site]) -> None:
         self._plain, self._quantised, self._pairs = plain, quantised, pairs
-        self._table, self._constants = quantised_values(quantised), constant_names(plain)
+        self._table, self._constants = quantised_values(quantised), weight_names(plain)
         self._private = [site for site in sites if not _is_static(site)]
         """Weights and dynamic activations, which each reader rounds for itself."""
         self._static: dict[str, list[Site]] = defaultdict(list)

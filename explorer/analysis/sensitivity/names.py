@@ -11,12 +11,14 @@ from explorer.formats.registry import format_of
 from explorer.graph import Graph, Network, Node
 
 
-def quantiser_names(nodes: Sequence[Node], groups: Iterable[SiteGroup], *, is_renamed: bool) -> list[str]:
+def quantiser_names(
+    network: Network, nodes: Sequence[Node], groups: Iterable[SiteGroup], *, is_renamed: bool
+) -> list[str]:
     """With `is_renamed`, the names are for the copy that `with_node_names` makes."""
     dynamic = {group.node for group in groups if any(not (site.is_weight or site.quantisation) for site in group.sites)}
 
     def name_of(node: Node) -> str:
-        name = node.name if is_renamed else node.file_name or node.name
+        name = node.name if is_renamed else format_of(network).quantiser_name(network, node)
         # onnxruntime's dynamic quantiser replaces a Gemm with a MatMul before it looks at the list.
         return f"{name}_MatMul" if node in dynamic and node.op_type == "Gemm" else name
 
