@@ -9,6 +9,7 @@ from typing import NamedTuple
 _INSTALLED = re.compile(r"(?:^|/)(?:site-packages|dist-packages|lib/python\d[\d.]*|Python\d+/Lib)/")
 _FRAMEWORK = re.compile(
     r"(?:^|-packages/)(?:torch|tensorflow)/|/torch/(?:nn|_\w+|fx|jit|onnx|export)/|/tensorflow/python/"
+    r"|/keras/src/(?:backend|ops|utils)/"  # Keras's layers count as a library, like those of transformers
 )
 _GENERATED = re.compile(r"<(?:eval_with_key|frozen )|.*__autograph_generated_file")
 _PYTHON_FRAME = re.compile(r'^ *File "([^"\n]+)", line (\d{1,9})\b.*(?:\n(?! *File ")(.*))?', re.MULTILINE)

@@ -39,7 +39,7 @@ def _paired_outputs(ours: ModelSide, side: ModuleSide) -> Iterator[tuple[str, st
     """Pairs by name, then those that are equal, and then the rest in order, or else by their distance."""
     names, run = ours.network.graph.outputs, ours.run()
     made = {name: data for name, _, data in run.all_values() if name in names}
-    left = {name: made.get(name) if ours.network.maker(name) else run.given(name) for name in names}
+    left: dict[str, Any] = {name: made.get(name) if ours.network.maker(name) else run.given(name) for name in names}
     results = {label: side.values[label] for label in side.run.outputs}
     is_complete, free = len(left) == len(results), dict(results)
 

@@ -20,6 +20,7 @@ from explorer.analysis.quantisation import quantised_values
 from explorer.debugger.search import Iterations
 from explorer.errors import InputError, UnknownNameError, suggestion
 from explorer.graph import Array, Network
+from explorer.inputs.preparation import same_data
 
 MATCH_MODES = ("auto", "name", "content")
 _VARIED = 12  # with fewer distinct numbers, two samples may be alike by chance
@@ -93,24 +94,29 @@ def match_saved(ours: ModelSide, saved: SavedSide, pairs: Pairs, mode: str) -> N
         if mode != "content":
             pairs.add_free(by_module(ours.network, rows.shapes, saved.values), Basis.MODULE)
         pairs.add_free(by_content(rows.fingerprints, columns.fingerprints, pairs), Basis.CONTENT)
-        pairs.add_free(_last_saved_output(ours.network, rows, saved, pairs), Basis.POSITION)
+        pairs.add_free(_last_saved_output(ours, saved, rows, columns, pairs), Basis.POSITION)
 
 
 def _last_saved_output(
-    network: Network, rows: FingerprintSet, saved: SavedSide, pairs: Pairs
+    ours: ModelSide, saved: SavedSide, rows: FingerprintSet, columns: FingerprintSet, pairs: Pairs
 ) -> Iterator[tuple[str, str]]:
     """Pairs the one output that is left with the one saved tensor that is left, if their shapes are equal.
 
     A lone saved tensor stands for the only output of its shape. Copies of a tensor count as one, since a module
     returns what its last layer does.
     """
-    names = [name for name in network.graph.outputs if name not in pairs and name in rows.shapes]
-    if len(names) == 1 or (names and len(saved.values) == 1):
-        labels = [label for label in saved.values if label not in pairs.taken and not saved.twin_of(label, pairs.taken)]
-        is_one = labels and all(saved.twin_of(label, labels[:1]) for label in labels[1:])
-        shape = getattr(saved.values[labels[0]], "shape", None) if is_one else None
-        if len(fitting := [name for name in names if rows.shapes[name] == shape]) == 1:
-            yield fitting[0], labels[0]
+    names = [name for name in ours.network.graph.outputs if name not in pairs and name in rows.shapes]
+    if len(names) != 1 and len(saved.values) != 1:
+        return
+    labels = [label for label in saved.values if label not in pairs.taken and not saved.twin_of(label, pairs.taken)]
+    if not labels or not all(saved.twin_of(label, labels[:1]) for label in labels[1:]):
+        return
+    # A tensor that is not distinctive, or that is an input, may be right although matching by content passed it over.
+    label, distinctive = labels[0], {fingerprint.name for fingerprint in columns.fingerprints}
+    if label not in distinctive or any(same_data(saved.values[label], data) for data in ours.inputs.values()):
+        return
+    if len(fitting := [name for name in names if rows.shapes[name] == columns.shapes[label]]) == 1:
+        yield fitting[0], label
 
 
 def _real_values(run: Run) -> Iterator[tuple[str, Iterations, Any]]:
