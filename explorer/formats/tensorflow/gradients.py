@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.elements import (
+    Do,
+    Tensor,
+)
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.array.broadcasting import SameShapes
 from explorer.ops.array.slicing import StridedSlice
@@ -130,3 +134,7 @@ class ConvBackpropInput(Op):
         s.equals(channels % depth, 0, why="its result's channels must be a multiple of those that the weights expect")
         if s.is_certain(s.output.dims[1] >= depth):
             s.equals(filters % (channels // depth), 0, why="the filters must divide evenly among the groups")
+
+    def parts(self, do: Do, sizes: Tensor, w: Tensor, x: Tensor) -> Tensor:
+        _, channels, *lengths = self._shape(ints(sizes.data), x.shape[0], w.shape[1], w.ndim)
+        return do(ConvTranspose(self.window, channels // w.shape[1], lengths=lengths), x, w, settings=[sizes])

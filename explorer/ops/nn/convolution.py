@@ -10,12 +10,31 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.axis_roles import AxisRole
+from explorer.graph.elements import (
+    Do,
+    Expression,
+    Fold,
+    Groups,
+    Index,
+    Link,
+    Noted,
+    Read,
+    Table,
+    Tensor,
+    along,
+    as_dtype,
+)
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape, has_shape, per_channel, share_dtype
+from explorer.ops.base.elements import (
+    Move,
+    along_reshaped,
+)
 from explorer.ops.base.precision import widened
+from explorer.ops.nn.activations import swish
 from explorer.ops.nn.convolution_algorithms import choose_algorithm
 from explorer.ops.nn.roles import state_image_roles
-from explorer.ops.nn.windows import SamePadding, Window, WindowDim, overlap_add
+from explorer.ops.nn.windows import SamePadding, Window, WindowDim, overlap_add, spatial_rows, spatial_tables
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
@@ -119,6 +138,32 @@ class Conv(_Convolution):
         s.count_macs(*s.output.dims, depth, *taps)
         has_shape(s, bias, [filters], _BIAS)
 
+    def _layout(self, x: Tensor, w: Tensor) -> tuple[int, list[int], list[Array]]:
+        """The number of groups, the shape of the weights without an axis for them, and the windows' positions."""
+        groups, shape = self._groups_and_shape(w.shape)
+        return groups or x.shape[1] // shape[1], shape, self.window.positions(x.shape[2:], shape[2:])
+
+    def dependence(self, y: Tensor, x: Tensor, w: Tensor, bias: Tensor | None = None) -> list[Link]:
+        groups, shape, positions = self._layout(x, w)
+        filters = [1, *[None] * (len(shape) - 1)]
+        return [
+            along(x, y, [0, Groups(1, groups), *spatial_tables(positions)]),
+            along_reshaped(w, shape, y, y.shape, filters) if self.grouped_weights else along(w, y, filters),
+            *([along(bias, y, [1])] if bias else []),
+        ]
+
+    def factors(self, index: Index, x: Tensor, w: Tensor, padding: Any = 0) -> tuple[Read, Read]:
+        """The window and the filter whose products make one element."""
+        groups, (filters, depth, *_), positions = self._layout(x, w)
+        group, member = divmod(index[1], filters // groups)
+        window = np.ix_(group * depth + np.arange(depth), *spatial_rows(positions, index))
+        return x.padded([index[0], *window], padding), w[group, member] if self.grouped_weights else w[index[1]]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, w: Tensor, bias: Tensor | None = None) -> Expression:
+        window, weights = self.factors(index, x, w)
+        total = Fold("sum", window * weights)
+        return as_dtype(total + bias[index[1]] if bias else total, y.data.dtype)
+
 
 class ConvTranspose(_Convolution):
     """A transposed convolution: spreads each input element over a window of the result, which upsamples the input."""
@@ -141,6 +186,18 @@ class ConvTranspose(_Convolution):
             for dim, count, extra in zip(window_dims, counts, extras, strict=True)
         ]
 
+    def _trimmed(self, counts: Sequence[int], taps: Sequence[int]) -> tuple[list[WindowDim], Sequence[int]]:
+        """The window with explicit padding on each axis, and the spatial sizes of the result."""
+        window_dims = self.window.dims(taps)
+        lengths = self._lengths(window_dims, counts)
+        if min(lengths) < 0:
+            raise OperandError(f"its padding trims more than there is, leaving sizes {list(lengths)}")
+        for axis, (dim, extra) in enumerate(zip(window_dims, self._extras(len(taps)), strict=True)):
+            if isinstance(dim.padding, SamePadding):
+                surplus = max(dim.reach(counts[axis]) + extra - lengths[axis], 0)
+                window_dims[axis] = dim._replace(padding=dim.padding.split(surplus))
+        return window_dims, lengths
+
     def run(self, x: Array, w: Array, bias: Array | None = None) -> Array:
         groups, w = self._groups_and_weights(w)
         if x.ndim != w.ndim:
@@ -150,14 +207,7 @@ class ConvTranspose(_Convolution):
             raise OperandError(f"{_CHANNELS}, but it has {channels} and they expect {len(w)}")
         if channels % groups:
             raise OperandError(f"{_GROUPS}, but there are {channels} for {groups}")
-        window_dims = self.window.dims(taps)
-        lengths = self._lengths(window_dims, counts)
-        if min(lengths) < 0:
-            raise OperandError(f"its padding trims more than there is, leaving sizes {list(lengths)}")
-        for axis, (dim, extra) in enumerate(zip(window_dims, self._extras(len(taps)), strict=True)):
-            if isinstance(dim.padding, SamePadding):
-                surplus = max(dim.reach(counts[axis]) + extra - lengths[axis], 0)
-                window_dims[axis] = dim._replace(padding=dim.padding.split(surplus))
+        window_dims, lengths = self._trimmed(counts, taps)
         check_allocation((batch, filters * groups, *taps, *counts), x.itemsize)
         windows = np.matmul(
             w.reshape(groups, channels // groups, filters * math.prod(taps)).mT,
@@ -181,6 +231,39 @@ class ConvTranspose(_Convolution):
                 s.follows(dim, count)
             else:
                 s.require(length >= 0, "its padding cannot trim more than there is")
+
+    def _sources(self, counts: Sequence[int], taps: Sequence[int]) -> list[Array]:
+        """For each spatial axis, `[length, taps]`: the input position that each tap brings to each place, or -1."""
+        tables = []
+        for dim, length, count in zip(*self._trimmed(counts, taps), counts, strict=True):
+            offsets = np.arange(length)[:, None] + dim.pads(length)[0] - np.arange(dim.taps) * dim.dilation
+            source, rest = np.divmod(offsets, dim.stride)
+            tables.append(np.where((rest == 0) & (source >= 0) & (source < count), source, -1))
+        return tables
+
+    def dependence(self, y: Tensor, x: Tensor, w: Tensor, bias: Tensor | None = None) -> list[Link]:
+        groups, (channels, filters, *taps) = self._groups_and_shape(w.shape)
+        sources = self._sources(x.shape[2:], taps)
+        used = [Table(axis, np.where(at < 0, -1, np.arange(at.shape[1]))) for axis, at in enumerate(sources, 3)]
+        weights, results = (groups, channels // groups, filters, *taps), (y.shape[0], groups, filters, *y.shape[2:])
+        return [
+            along(x, y, [0, Groups(1, groups), *spatial_tables(sources)]),
+            along_reshaped(w, weights, y, results, [1, None, 2, *used]),
+            *([along(bias, y, [1])] if bias else []),
+        ]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, w: Tensor, bias: Tensor | None = None) -> Expression:
+        groups, (channels, filters, *taps) = self._groups_and_shape(w.shape)
+        rows = spatial_rows(self._sources(x.shape[2:], taps), index)
+        group, member = divmod(index[1], filters)
+        inner, *used = np.ix_(np.arange(channels // groups), *(np.flatnonzero(row >= 0) for row in rows))
+        channel = group * (channels // groups) + inner
+        inputs = x[index[0], channel, *(row[at] for row, at in zip(rows, used, strict=True))]
+        weights = w[group, inner, member, *used] if self.grouped_weights else w[channel, member, *used]
+        total: Expression = Fold("sum", inputs * weights)
+        if not inputs.value.size:
+            total = Noted(total, "No input element is spread to this place.")
+        return as_dtype(total + bias[index[1]] if bias else total, y.data.dtype)
 
 
 class CausalConv(Op):
@@ -230,3 +313,14 @@ class CausalConv(Op):
         for samples in (x, past, y, present):
             s.roles(samples, AxisRole.BATCH, AxisRole.CHANNEL, AxisRole.TIME)
         s.count_macs(batch, channels, length, taps)
+
+    def parts(
+        self, do: Do, x: Tensor, weight: Tensor, bias: Tensor | None = None, past: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        (_, channels, length), reach = x.shape, (weight.shape[2] - 1) * self.dilation
+        if past:
+            samples = do(Move(lambda *both: np.concatenate(both, 2)), past, x)
+        else:
+            samples = do(Move(lambda new: np.pad(new, [(0, 0), (0, 0), (reach, 0)])), x)
+        y = do(Conv(Window(dilations=[self.dilation]), max(channels, 1)), samples, weight, bias)
+        return do(swish(1), y) if self.silu else y, do(Move(lambda every: every[:, :, length:]), samples)

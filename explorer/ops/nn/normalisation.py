@@ -10,6 +10,23 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import FLOAT32, DType
+from explorer.graph.elements import (
+    Expression,
+    Fold,
+    Groups,
+    Index,
+    Link,
+    Named,
+    Noted,
+    Number,
+    Read,
+    Table,
+    Tensor,
+    along,
+    apply,
+    broadcast,
+    unread,
+)
 from explorer.graph.operation import axis_index, axis_indices
 from explorer.ops.base.checks import (
     broadcasts_to,
@@ -19,6 +36,12 @@ from explorer.ops.base.checks import (
     has_shape,
     per_channel,
     share_dtype,
+)
+from explorer.ops.base.elements import (
+    mean_of,
+    norm_of,
+    root_of,
+    square_of,
 )
 from explorer.ops.base.precision import widened
 from explorer.ops.math.reductions import Axes, mean_over
@@ -41,6 +64,21 @@ def _standardise(rows: Array, epsilon: float) -> tuple[Array, Array, Array]:
     factor = _inverse_rms(y, epsilon)
     y *= factor
     return y, mean, factor
+
+
+def _moments(terms: Read) -> tuple[Named, Named]:
+    """The formulas of the mean and the variance."""
+    mean = Named("mean", mean_of(terms))
+    return mean, Named("variance", mean_of(square_of(terms - mean)))
+
+
+def _deviation(variance: Expression, epsilon: float) -> Expression:
+    return root_of(variance + Number(epsilon, "epsilon"))
+
+
+def _kept(rank: int, reduced: Sequence[int]) -> list[int | None]:
+    """The axes for `along`, if each element reads the whole of the `reduced` axes."""
+    return [None if axis in reduced else axis for axis in range(rank)]
 
 
 class _Normalisation(Op):
@@ -110,6 +148,29 @@ class BatchNorm(_Normalisation):
         for parameter in parameters:
             has_shape(s, parameter, shape, _PER_CHANNEL)
 
+    def _result_axes(self, y: Tensor, x: Tensor, parameter: Tensor) -> tuple[list[int], list[int | None]]:
+        """The axes of `y` along which a parameter lies, and those that the batch's statistics keep of `x`."""
+        own = [axis + (y.output == 0) for axis in range(parameter.ndim)]
+        return own, [None, *own, *[None] * x.ndim][: x.ndim]
+
+    def dependence(self, y: Tensor, x: Tensor, *parameters: Tensor) -> list[Link]:
+        own, kept = self._result_axes(y, x, parameters[0])
+        if self.momentum is None:
+            return [broadcast(x, y), *(along(each, y, own) for each in parameters)]
+        read = (parameters[:2], parameters[2:3], parameters[3:], (), ())[y.output]
+        return [along(x, y, kept), *(along(each, y, own) if each in read else unread(each, y) for each in parameters)]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, *parameters: Tensor) -> Expression:
+        own, kept = self._result_axes(y, x, parameters[0])
+        scale, bias, *stored = (each.along(index, own) for each in parameters)
+        statistics = stored if self.momentum is None else _moments(x.along(index, kept))
+        if y.output == 0:
+            return (x[index] - statistics[0]) / _deviation(statistics[1], self.epsilon) * scale + bias
+        if y.output > 2:
+            return statistics[y.output - 3]
+        momentum = Number(self.momentum, "momentum")
+        return stored[y.output - 1] * momentum + statistics[y.output - 1] * (1 - momentum)
+
 
 class GroupNorm(_Normalisation):
     """Standardises each group of channels of each sample, then scales and shifts each channel."""
@@ -156,6 +217,18 @@ class GroupNorm(_Normalisation):
         for parameter in (scale, bias):
             has_shape(s, parameter, [self.groups if self.per_group else dims[1]], _PER_CHANNEL)
 
+    def dependence(self, y: Tensor, x: Tensor, *parameters: Tensor) -> list[Link]:
+        group = Groups(1, self.groups) if self.groups else 1
+        links = [along(each, y, [group if self.per_group else 1]) for each in parameters]
+        return [along(x, y, [0, group, *[None] * (x.ndim - 2)]), *links]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, scale: Tensor, bias: Tensor) -> Expression:
+        size = x.shape[1] // self.groups if self.groups else 1
+        group = index[1] // size
+        mean, variance = _moments(x[index[0], group * size : (group + 1) * size])
+        at = group if self.per_group else index[1]
+        return (x[index] - mean) / _deviation(variance, self.epsilon) * scale[at] + bias[at]
+
 
 class LayerNorm(_Normalisation):
     """Standardises over the last axes, then scales and shifts. It can also give the mean and inverse deviation."""
@@ -198,6 +271,21 @@ class LayerNorm(_Normalisation):
         await broadcasts_to(s, "scale", scale, dims)
         await broadcasts_to(s, "bias", bias, dims)
 
+    def _kept(self, x: Tensor) -> list[int | None]:
+        return _kept(x.ndim, range(axis_index(self.axis, x.ndim), x.ndim))
+
+    def dependence(self, y: Tensor, x: Tensor, *parameters: Tensor | None) -> list[Link]:
+        link = unread if y.output else broadcast
+        return [along(x, y, self._kept(x)), *(link(each, y) for each in parameters if each)]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, scale: Tensor, bias: Tensor | None = None) -> Expression:
+        mean, variance = _moments(x.along(index, self._kept(x)))
+        deviation = _deviation(variance, self.epsilon)
+        if y.output:
+            return mean.expression if y.output == 1 else 1 / deviation
+        scaled = (x[index] - mean) / deviation * scale.broadcast_at(index)
+        return scaled + bias.broadcast_at(index) if bias else scaled
+
 
 class RmsNorm(LayerNorm):
     """Divides by the root mean square over the last axes, then scales. It can also give the inverse of that root."""
@@ -213,6 +301,10 @@ class RmsNorm(LayerNorm):
     async def infer(self, s: Rules, x: Variable, scale: Variable) -> None:  # type: ignore[override]
         s.equals(s.output.dtype, scale.dtype)
         await self._infer_shapes(s, x, scale, None)
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, scale: Tensor) -> Expression:  # type: ignore[override]
+        root = _deviation(Named("mean_square", mean_of(square_of(x.along(index, self._kept(x))))), self.epsilon)
+        return 1 / root if y.output else x[index] / root * scale.broadcast_at(index)
 
 
 class LpNorm(_Normalisation):
@@ -233,6 +325,16 @@ class LpNorm(_Normalisation):
     async def infer(self, s: Rules, x: Variable) -> None:
         s.like(s.output, x)
         axis_index(self.axis, await x.rank)
+
+    def _kept(self, x: Tensor) -> list[int | None]:
+        return _kept(x.ndim, [axis_index(self.axis, x.ndim)])
+
+    def dependence(self, y: Tensor, x: Tensor) -> list[Link]:
+        return [along(x, y, self._kept(x))]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression:
+        norm = Named("norm", norm_of(x.along(index, self._kept(x)), self.p))
+        return Noted(x[index], "The norm is 0, so the element stays as it is.") if norm.value == 0 else x[index] / norm
 
 
 class MeanVarianceNorm(_Normalisation):
@@ -260,6 +362,16 @@ class MeanVarianceNorm(_Normalisation):
         s.like(s.output, x)
         self._axes(await x.rank)
 
+    def dependence(self, y: Tensor, x: Tensor) -> list[Link]:
+        return [along(x, y, _kept(x.ndim, self._axes(x.ndim)))]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression:
+        mean, variance = _moments(x.along(index, _kept(x.ndim, self._axes(x.ndim))))
+        if not self.scales:
+            return x[index] - mean
+        outside = root_of(variance) + Number(self.epsilon, "epsilon")
+        return (x[index] - mean) / (_deviation(variance, self.epsilon) if self.inside_root else outside)
+
 
 class LocalResponseNorm(_Normalisation):
     """Divides each element by a power of the sum of squares over the neighbouring channels."""
@@ -273,10 +385,14 @@ class LocalResponseNorm(_Normalisation):
         if self.size < 1:
             raise OperandError(f"it cannot sum over {self.size} channels")
 
+    def _reach(self, channels: int) -> tuple[int, int]:
+        """How many channels before and after its own an element reads."""
+        return min((self.size - 1) // 2, channels), min(self.size // 2, channels)  # more would only add zeros
+
     def run(self, x: Array) -> Array:
         check_rank("input", x.ndim, 2)
         wide, channels = widened(x), x.shape[1]
-        before, after = min((self.size - 1) // 2, channels), min(self.size // 2, channels)  # more would only add zeros
+        before, after = self._reach(channels)
         squares = np.pad(np.square(wide), [(0, 0), (before, after)] + [(0, 0)] * (x.ndim - 2))
         total = sum(squares[:, start : start + channels] for start in range(before + after + 1))
         return (wide / (self.bias + self.alpha / self.size * total) ** self.beta).astype(x.dtype, copy=False)
@@ -284,3 +400,16 @@ class LocalResponseNorm(_Normalisation):
     async def infer(self, s: Rules, x: Variable) -> None:
         s.like(s.output, x)
         check_rank("input", await x.rank, 2)
+
+    def _neighbours(self, channels: int) -> Array:
+        before, after = self._reach(channels)
+        return np.arange(channels)[:, None] + np.arange(-before, after + 1)
+
+    def dependence(self, y: Tensor, x: Tensor) -> list[Link]:
+        return [along(x, y, [0, Table(1, self._neighbours(x.shape[1])), *range(2, x.ndim)])]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression:
+        neighbours = x.padded([index[0], self._neighbours(x.shape[1])[index[1]], *index[2:]])
+        squares = Named("squares", Fold("sum", square_of(neighbours)))
+        base = Number(self.bias, "bias") + Number(self.alpha, "alpha") / Number(self.size, "size") * squares
+        return x[index] / apply("{}^{}", np.power, base, Number(self.beta, "beta"))

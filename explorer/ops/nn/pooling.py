@@ -13,15 +13,41 @@ import numpy as np
 from explorer.dims import ceil_div
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64, DType, integer_range, is_integer
+from explorer.graph.elements import (
+    Expression,
+    Fold,
+    Index,
+    Link,
+    Noted,
+    Number,
+    Read,
+    Tensor,
+    along,
+    apply,
+    as_dtype,
+    copies,
+    everywhere,
+)
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
 from explorer.ops.base.checks import check_rank, check_shape
+from explorer.ops.base.elements import (
+    mean_of,
+    norm_of,
+)
 from explorer.ops.base.precision import widened
 from explorer.ops.math.reductions import Axes, max_over, mean_over
 from explorer.ops.nn.roles import state_image_roles
-from explorer.ops.nn.windows import Window, each_tap
+from explorer.ops.nn.windows import Window, each_tap, spatial_rows, spatial_tables
 from explorer.ops.op import FunctionOp, Op, ints
 from explorer.solver import Rules, Variable
+
+
+def _winner(window: Read) -> Index:
+    """The index of the first of the largest elements that are not padding."""
+    inside, *positions = np.broadcast_arrays(window.inside, *window.index)
+    first = window.value[inside].argmax()
+    return tuple(int(at[inside][first]) for at in positions)
 
 
 def _combine(ufunc: np.ufunc, windows: Array) -> Array:
@@ -51,6 +77,14 @@ class _Pool(Op):
         batch, channels, *lengths = s.ranked(x, len(self.taps) + 2)
         s.shaped(s.output, [batch, channels, *self.window.infer_counts(s, lengths, self.taps)])
         state_image_roles(s, x, s.output)
+
+    def dependence(self, y: Tensor, x: Tensor) -> list[Link]:
+        return [along(x, y, [0, 1, *spatial_tables(self.window.positions(x.shape[2:], self.taps))])]
+
+    def _terms(self, index: Index, x: Tensor, padding: float = 0) -> Read:
+        """The window of one element."""
+        rows = spatial_rows(self.window.positions(x.shape[2:], self.taps), index)
+        return x.padded([*index[:2], *np.ix_(*rows)], padding)
 
 
 class MaxPool(_Pool):
@@ -82,15 +116,28 @@ class MaxPool(_Pool):
         found = np.full(peaks.shape, -1, INT64)
         for values, at in zip(each_tap(windows), each_tap(place_windows), strict=True):
             np.copyto(found, at, where=(found < 0) & ((values == peaks) | (values != values)))
-        if self.index_axis is not None:
-            found = np.maximum(found, 0) % max(math.prod(shape[axis_index(self.index_axis, len(shape)) :]), 1)
-        return found.astype(self.index_dtype, copy=False)
+        return self._from_index_axis(found, shape).astype(self.index_dtype, copy=False)
+
+    def _from_index_axis(self, found: Any, shape: tuple[int, ...]) -> Any:
+        if self.index_axis is None:
+            return found
+        return np.maximum(found, 0) % max(math.prod(shape[axis_index(self.index_axis, len(shape)) :]), 1)
 
     async def infer(self, s: Rules, x: Variable) -> None:
         await super().infer(s, x)
         for indices in s.outputs[1:]:
             s.equals(indices.dtype, self.index_dtype)
             s.same_shape(indices, s.output)
+
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression:
+        window = self._terms(index, x, -np.inf)
+        if not window.inside.any():
+            return Noted(Number(y.data[index]), "Its window covers only padding.")
+        if y.output == 0:
+            return Fold("max", window)
+        axes = [0, 1, *range(2, x.ndim)[:: -1 if self.column_major else 1]]
+        flat = np.ravel_multi_index(tuple(np.take(_winner(window), axes)), np.take(x.shape, axes))
+        return apply("position of {}", lambda _: self._from_index_axis(flat, x.shape), Fold("max", window))
 
 
 class AveragePool(_Pool):
@@ -100,15 +147,23 @@ class AveragePool(_Pool):
     counts_overhang: bool = False
     """Also count what a last window covers beyond the padding, so that every divisor is the window's size."""
 
-    def run(self, x: Array) -> Array:
-        total = _combine(np.add, self.window.slide(widened(x), self.taps))
+    def _divisors(self, lengths: Sequence[int]) -> Array:
+        """How many places count in each window."""
         counts = []
-        for dim, length in zip(self.window.dims(self.taps), x.shape[2:], strict=True):
+        for dim, length in zip(self.window.dims(self.taps), lengths, strict=True):
             before, after = dim.pads(length) if self.counts_padding else (0, 0)
             positions = dim.positions(length)
             counts.append(((positions >= -before) & ((positions < length + after) | self.counts_overhang)).sum(1))
-        divisors = np.maximum(functools.reduce(np.multiply.outer, counts), 1)
-        return (total / divisors.astype(total.dtype)).astype(x.dtype, copy=False)
+        return np.maximum(functools.reduce(np.multiply.outer, counts), 1)
+
+    def run(self, x: Array) -> Array:
+        total = _combine(np.add, self.window.slide(widened(x), self.taps))
+        return (total / self._divisors(x.shape[2:]).astype(total.dtype)).astype(x.dtype, copy=False)
+
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression:
+        divisor, places = int(self._divisors(x.shape[2:])[index[2:]]), math.prod(self.taps)
+        mean = as_dtype(Fold("sum", self._terms(index, x)) / divisor, y.data.dtype)
+        return mean if divisor == places else Noted(mean, f"The divisor counts {divisor} of the {places} places.")
 
 
 class LpPool(_Pool):
@@ -120,6 +175,9 @@ class LpPool(_Pool):
         total = _combine(np.add, self.window.slide(np.abs(widened(x)) ** self.p, self.taps))
         return (total ** (1 / self.p)).astype(x.dtype, copy=False)
 
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression:
+        return norm_of(self._terms(index, x), self.p)
+
 
 class GlobalPool(FunctionOp):
     """Global pooling: `function(x, axes)` reduces the spatial axes, and keeps them with size 1."""
@@ -127,6 +185,8 @@ class GlobalPool(FunctionOp):
     category = Category.POOL
 
     function: Callable[[Array, Axes], Array]
+    arithmetic: Callable[[Read], Expression]
+    """The formula of one result, from the elements of its channel."""
 
     def run(self, x: Array) -> Array:
         check_rank("input", x.ndim, 2)
@@ -140,14 +200,22 @@ class GlobalPool(FunctionOp):
         s.shaped(s.output, dims[:2] + [1] * (len(dims) - 2))
         state_image_roles(s, x, s.output)
 
+    def dependence(self, y: Tensor, x: Tensor) -> list[Link]:
+        return [along(x, y, [0, 1, *[None] * (x.ndim - 2)])]
 
-GLOBAL_AVERAGE_POOL = GlobalPool(mean_over, "The mean of each channel.")
-GLOBAL_MAX_POOL = GlobalPool(max_over, "The largest element of each channel.")
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression | None:
+        return as_dtype(self.arithmetic(x[index[:2]]), y.data.dtype) if x.data.size else None
+
+
+GLOBAL_AVERAGE_POOL = GlobalPool(mean_over, "The mean of each channel.", mean_of)
+GLOBAL_MAX_POOL = GlobalPool(max_over, "The largest element of each channel.", functools.partial(Fold, "max"))
 
 
 def global_lp_pool(p: float) -> GlobalPool:
     return GlobalPool(
-        lambda x, axes: (np.abs(x) ** p).sum(axes, keepdims=True) ** (1 / p), "The p-norm of each channel."
+        lambda x, axes: (np.abs(x) ** p).sum(axes, keepdims=True) ** (1 / p),
+        "The p-norm of each channel.",
+        functools.partial(norm_of, p=p),
     )
 
 
@@ -175,6 +243,19 @@ class _AdaptivePool(Op):
                 s.follows(dim, length)
         state_image_roles(s, x, *s.outputs)
 
+    def dependence(self, y: Tensor, x: Tensor, counts: Tensor) -> list[Link]:
+        positions = []
+        for windows in self._windows(x.data, counts.data):
+            starts, stops = np.array([(window.start, window.stop) for window in windows]).T[..., None]
+            places = starts + np.arange((stops - starts).max())
+            positions.append(np.where(places < stops, places, -1))
+        return [along(x, y, [0, 1, *spatial_tables(positions)])]
+
+    def _terms(self, index: Index, x: Tensor, counts: Tensor) -> Read:
+        """The window of one element."""
+        spatial = zip(self._windows(x.data, counts.data), index[2:], strict=True)
+        return x[*index[:2], *(windows[at] for windows, at in spatial)]
+
 
 class AdaptiveAveragePool(_AdaptivePool):
     """The mean of each of a given number of windows that cover the input."""
@@ -184,6 +265,9 @@ class AdaptiveAveragePool(_AdaptivePool):
         for axis, windows in enumerate(self._windows(x, counts), 2):
             y = np.stack([y[(slice(None),) * axis + (window,)].mean(axis) for window in windows], axis)
         return y.astype(x.dtype, copy=False)
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, counts: Tensor) -> Expression:
+        return as_dtype(mean_of(self._terms(index, x, counts)), y.data.dtype)
 
 
 class AdaptiveMaxPool(_AdaptivePool):
@@ -204,6 +288,13 @@ class AdaptiveMaxPool(_AdaptivePool):
     async def infer(self, s: Rules, x: Variable, counts: Variable) -> None:
         s.equals(s.outputs_up_to(2)[1].dtype, self.index_dtype)
         await super().infer(s, x, counts)
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, counts: Tensor) -> Expression:
+        window = self._terms(index, x, counts)
+        if y.output == 0:
+            return Fold("max", window)
+        flat = np.ravel_multi_index(_winner(window)[2:], x.shape[2:])
+        return apply("position of {}", lambda _: flat, Fold("max", window))
 
 
 class MaxUnpool(Op):
@@ -234,3 +325,14 @@ class MaxUnpool(Op):
     async def infer(self, s: Rules, x: Variable, indices: Variable, shape: Variable | None = None) -> None:
         s.same_shape(indices, x)
         s.shaped(s.output, self._shape(await x.shape) if shape is None else await shape.elements)
+
+    def dependence(self, y: Tensor, x: Tensor, indices: Tensor, shape: Tensor | None = None) -> list[Link]:
+        sources = np.full(y.shape, -1)
+        sources.put(indices.data, np.arange(x.data.size))
+        return [copies(x, y, sources), everywhere(indices, y)]  # any index could have pointed here
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, indices: Tensor, shape: Tensor | None = None) -> Expression:
+        pointing = np.flatnonzero(indices.data == np.ravel_multi_index(index, y.shape))
+        if not pointing.size:
+            return Noted(Number(0), "No index points to this place.")
+        return Noted(x.flat(pointing[-1]), "This run's indices put it here.", (indices.flat(pointing[-1]),))

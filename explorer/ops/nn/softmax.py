@@ -8,6 +8,17 @@ from collections.abc import Callable
 import numpy as np
 
 from explorer.graph import Array, Category
+from explorer.graph.elements import (
+    Expression,
+    Fold,
+    Index,
+    Link,
+    Named,
+    Read,
+    Tensor,
+    along,
+    apply,
+)
 from explorer.graph.operation import axis_index
 from explorer.ops.base.precision import widened
 from explorer.ops.math.reductions import sum_over
@@ -31,6 +42,16 @@ def softmax(x: Array, axis: int, out: Array | None = None) -> Array:
         np.exp(y, out=y)
     y /= sum_over(y, (axis % y.ndim,))
     return y
+
+
+def _exp(number: Expression) -> Expression:
+    return apply("exp({})", np.exp, number)
+
+
+def _max_and_sum(row: Read) -> tuple[Named, Named]:
+    """The largest score, and the sum of the exponentials after that score is subtracted."""
+    largest = Named("max", Fold("max", row))
+    return largest, Named("sum", Fold("sum", _exp(row - largest)))
 
 
 class Softmax(Op):
@@ -65,6 +86,17 @@ class Softmax(Op):
         if axis_index(self.axis, rank) == rank - 1:
             s.probabilities(s.output)
 
+    def _kept(self, rank: int) -> list[int | None]:
+        axis = axis_index(self.axis, rank)
+        return [None if at == axis or (self.flatten and at > axis) else at for at in range(rank)]
+
+    def dependence(self, y: Tensor, x: Tensor) -> list[Link]:
+        return [along(x, y, self._kept(x.ndim))]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression:
+        largest, total = _max_and_sum(x.along(index, self._kept(x.ndim)))
+        return _exp(x[index] - largest) / total
+
 
 class LogSoftmax(Softmax):
     """Turns scores along one axis into the logarithms of probabilities."""
@@ -77,6 +109,10 @@ class LogSoftmax(Softmax):
         y -= np.log1p(others + (is_max.sum(axis, y.dtype, keepdims=True) - 1))
         return y
 
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression:
+        largest, total = _max_and_sum(x.along(index, self._kept(x.ndim)))
+        return x[index] - largest - apply("log({})", np.log, total)
+
 
 class Hardmax(Softmax):
     """1 for the first of the largest elements along one axis, and 0 for the others."""
@@ -86,3 +122,8 @@ class Hardmax(Softmax):
         if scores.size:
             np.put_along_axis(y, scores.argmax(axis, keepdims=True), 1, axis)
         return y
+
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression:
+        row = x.along(index, self._kept(x.ndim))
+        winner = tuple(at.flat[row.value.argmax()] for at in row.index)
+        return apply("{} is the first {}", lambda *_: int(winner == index), x[index], Fold("max", row))

@@ -14,6 +14,16 @@ import numpy as np
 
 from explorer.dims import ceil_div, product
 from explorer.graph import Array, Category, OperandError
+from explorer.graph.elements import (
+    Expression,
+    Fold,
+    Index,
+    Link,
+    Table,
+    Tensor,
+    as_dtype,
+    pairs,
+)
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.precision import widened
@@ -153,6 +163,20 @@ class Window:
         """A view `[batch, channels, *taps, *counts]` of every window, with `fill` in the padding."""
         return self.geometry(x, taps).slide(x, fill)
 
+    def positions(self, lengths: Sequence[int], taps: Sequence[int]) -> list[Array]:
+        """`WindowDim.positions` for each spatial axis."""
+        return [dim.positions(length) for dim, length in zip(self.dims(taps), lengths, strict=True)]
+
+
+def spatial_tables(positions: Sequence[Array]) -> list[Table]:
+    """The links of the spatial axes. On each of them, `positions` has a row for each index of the result."""
+    return [Table(axis, table) for axis, table in enumerate(positions, 2)]
+
+
+def spatial_rows(positions: Sequence[Array], index: Index) -> list[Array]:
+    """On each spatial axis, the positions that the result's element at `index` reads."""
+    return [table[at] for table, at in zip(positions, index[2:], strict=True)]
+
 
 @functools.lru_cache(maxsize=256)
 def _geometry(window: Window, lengths: tuple[int, ...], taps: tuple[int, ...]) -> Geometry:
@@ -242,3 +266,15 @@ class Col2Im(Op):
         s.equals(columns, product(counts), why="there must be a column for each window")
         s.equals(depth % product(taps), 0, why="a column must hold a whole window of each channel")
         s.shaped(s.output, [batch, depth // product(taps), *lengths])
+
+    def _targets(self, y: Tensor, block: Tensor) -> Array:
+        """For each element of the columns, the flat index to which it is added; -1 in the padding."""
+        return self.window.slide(np.arange(y.data.size).reshape(y.shape), ints(block.data), -1).ravel()
+
+    def dependence(self, y: Tensor, x: Tensor, image: Tensor, block: Tensor) -> list[Link]:
+        targets = self._targets(y, block)
+        return [pairs(x, y, np.flatnonzero(targets >= 0), targets[targets >= 0])]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, image: Tensor, block: Tensor) -> Expression:
+        is_added = self._targets(y, block) == np.ravel_multi_index(index, y.shape)
+        return as_dtype(Fold("sum", x[is_added.reshape(x.shape)]), y.data.dtype)
