@@ -26,12 +26,12 @@ _CANCELLATION = 100
 """Terms cancel if their sizes add up to this many times their sum."""
 
 # How tightly a piece of a formula binds.
-_LOOSE, _SUM, _PRODUCT, _POWER, _ATOM = range(5)
+_LOOSE, _SUM, _QUOTIENT, _PRODUCT, _POWER, _ATOM = range(6)
 _NEEDED_AFTER = {
     "(": _LOOSE,
     ", ": _LOOSE,
     "=": _LOOSE,
-    " - ": _PRODUCT,
+    " - ": _QUOTIENT,
     "·": _PRODUCT,
     " / ": _POWER,
     "-": _POWER,
@@ -121,7 +121,7 @@ def _filled(notation: str, pieces: Sequence[_Piece]) -> _Piece:
     if outer.startswith("-") or " " in re.sub(" [-+/] ", "", outer):
         binding = _LOOSE
     else:
-        signs = {" + ": _SUM, " - ": _SUM, "·": _PRODUCT, " / ": _PRODUCT, "²": _POWER, "^": _POWER}
+        signs = {" + ": _SUM, " - ": _SUM, "·": _PRODUCT, " / ": _QUOTIENT, "²": _POWER, "^": _POWER}
         binding = min((level for sign, level in signs.items() if sign in outer), default=_ATOM)
     return _Piece(tuple(filter(None, tokens)), binding)
 
@@ -166,7 +166,7 @@ class Writer:
             case Read():
                 return self._read(expression, depth)
             case Apply(notation=notation, arguments=arguments):
-                if notation in ("{} + {}", "{} - {}"):
+                if notation in ("{} + {}", "{} - {}") and expression.value != 0:  # x - x needs no remark
                     self._note_cancellation(np.array([wide(each.value) for each in arguments]), expression.value)
                 return _combined(notation, [self._write(each, depth) for each in arguments])
             case Fold():

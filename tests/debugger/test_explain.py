@@ -70,6 +70,11 @@ def test_it_says_what_decided_the_result(nodes, index, expected):
     assert all(part in told for part in expected), told
 
 
+def test_brackets_follow_the_order_of_the_steps():
+    told = explain("y = BatchNormalization(x, s, b, m, v)", (0, 0), x=[[-3]], s=[2], b=[1], m=[1], v=[4])
+    assert "= (((-3) - 1) / sqrt(4 + 1e-05))·2 + 1 =" in str(told)
+
+
 def test_an_overflow_is_not_written_as_an_equation():
     told = explain("h = Cast<to=10>(x) y = ReduceSum<keepdims=0>(h)", x=[60000, 60000])
     assert "= 120000, but the stored result is inf" in str(told)
