@@ -57,6 +57,9 @@ class BiasAddGrad(Op):
         check_rank("input", await x.rank, 2)
         s.shaped(s.output, [x.dims[self.axis]])
 
+    def parts(self, do: Do, x: Tensor) -> Tensor:
+        return do(reduce_sum(keep=False), x, np.delete(np.arange(x.ndim), self.axis))
+
 
 class BroadcastGradientArgs(Op):
     """For each of two shapes, the axes along which it is repeated when the two are broadcast together."""

@@ -87,7 +87,7 @@ class MatMul(Op):
         s.count_macs(*y.dims, left[-1])
         return shape
 
-    def _result_axes(self, a: Tensor, b: Tensor) -> tuple[list[int | None], list[int | None]]:
+    def result_axes(self, a: Tensor, b: Tensor) -> tuple[list[int | None], list[int | None]]:
         """For each axis of `a` and of `b`, the axis of the result that it becomes; None if it is contracted."""
         batch = max(a.ndim, b.ndim, 2) - 2
         left = [*range(batch + 2 - a.ndim, batch), batch, None] if a.ndim > 1 else [None]
@@ -95,12 +95,12 @@ class MatMul(Op):
         return _swapped(left, self.transpose_a), _swapped(right, self.transpose_b)
 
     def dependence(self, y: Tensor, a: Tensor, b: Tensor) -> list[Link]:
-        left, right = self._result_axes(a, b)
+        left, right = self.result_axes(a, b)
         return [along(a, y, left), along(b, y, right)]
 
     def dot_product(self, index: Index, a: Tensor, b: Tensor) -> Expression:
         """The sum of products that makes one element."""
-        left, right = self._result_axes(a, b)
+        left, right = self.result_axes(a, b)
         return Fold("sum", a.along(index, left) * b.along(index, right))
 
     def formula(self, y: Tensor, index: Index, a: Tensor, b: Tensor) -> Expression:

@@ -9,8 +9,16 @@ import numpy as np
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.axis_roles import AxisRole
 from explorer.graph.dtypes import DType, dtype_name
+from explorer.graph.elements import (
+    Do,
+    Tensor,
+)
 from explorer.graph.operation import CannotRun
-from explorer.ops.base.checks import broadcasts_to, check_rank, check_shape, has_shape, share_dtype
+from explorer.ops.base.checks import broadcasts_to, check_rank, check_shape, has_shape, padded_to, share_dtype
+from explorer.ops.base.elements import (
+    Move,
+    widen,
+)
 from explorer.ops.base.precision import widened
 from explorer.ops.nn.attention_core import (
     Stage,
@@ -24,6 +32,7 @@ from explorer.ops.nn.attention_core import (
     split_heads,
     window_mask,
 )
+from explorer.ops.nn.attention_parts import attend_in_parts, derived
 from explorer.ops.nn.roles import state_attention_roles
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
@@ -59,6 +68,14 @@ class Attention(Op):
     precision: DType | None = None
     """The dtype to which the scores are rounded before the softmax."""
 
+    def _position_masks(self, queries: int, keys: int, past: Array | None, lengths: Array | None) -> list[Array]:
+        """The masks of the samples' lengths and of the sliding window."""
+        masks = [] if lengths is None else [np.arange(keys) < lengths.reshape(len(lengths), 1, 1, 1)]
+        if self.behind is not None or self.ahead is not None:
+            first = past.shape[2] if past is not None else 0 if lengths is None else lengths - queries
+            masks.append(window_mask(queries, keys, first, self.behind, self.ahead))
+        return masks
+
     def run(
         self,
         query: Array,
@@ -73,14 +90,9 @@ class Attention(Op):
             raise OperandError(f"its query, key and value have the ranks {query.ndim}, {key.ndim} and {value.ndim}")
         q, new = split_heads(query, self.heads), split_heads(key, self.key_heads)
         k, v = extend(past_key, new), extend(past_value, split_heads(value, self.key_heads))
-        queries, keys = q.shape[2], k.shape[2]
-        masks = [] if mask is None else [_padded_mask(mask, keys)]
+        masks = [] if mask is None else [_padded_mask(mask, k.shape[2])]
         check_shape("key lengths", lengths, [len(q)])
-        if lengths is not None:
-            masks.append(np.arange(keys) < lengths.reshape(len(q), 1, 1, 1))
-        if self.behind is not None or self.ahead is not None:
-            first = lengths - queries if lengths is not None and past_key is None else keys - new.shape[2]
-            masks.append(window_mask(queries, keys, first, self.behind, self.ahead))
+        masks += self._position_masks(q.shape[2], k.shape[2], past_key, lengths)
         y, scores = attend(q, k, v, masks, self.scale, self.cap, precision=self.precision)
         shown = [] if self.shown is None else [scores[self.shown].astype(q.dtype, copy=False)]
         return y if query.ndim == 4 else merge_heads(y), k, v, *shown
@@ -112,6 +124,19 @@ class Attention(Op):
         await broadcasts_to(s, "mask", mask, q._replace(size=None))
         if mask is not None and mask.dims and s.is_certain(mask.dims[-1] >= 2):
             s.require(mask.dims[-1] <= k.tokens, "its mask cannot be longer than its keys")
+
+    def parts(self, do: Do, query: Tensor, key: Tensor, value: Tensor, *others: Tensor | None) -> tuple[Tensor, ...]:
+        mask, past_key, past_value, lengths = padded_to(others, 4)
+        cached = Move(lambda past, new: extend(past, split_heads(new, self.key_heads)))
+        q = do(Move(lambda x: split_heads(x, self.heads)), query)
+        k, v = do(cached, past_key, key), do(cached, past_value, value)
+        if mask and (padded := _padded_mask(mask.data, k.shape[2])).shape != mask.shape:
+            mask = do(Move(lambda *both: np.concatenate(both, -1)), widen(do, mask), padded[..., mask.shape[-1] :])
+        by_position = self._position_masks(q.shape[2], k.shape[2], past_key and past_key.data, lengths and lengths.data)
+        masks = [*filter(None, [mask]), *(derived(do, each, lengths) for each in by_position)]
+        y, scores = attend_in_parts(do, q, k, v, masks, self.scale, self.cap, precision=self.precision)
+        shown = [] if self.shown is None else [scores[self.shown]]
+        return y if query.ndim == 4 else do(Move(merge_heads), y), k, v, *shown
 
 
 class ScaledDotProductAttention(Op):
@@ -158,3 +183,13 @@ class ScaledDotProductAttention(Op):
             s.roles(tokens, *leading, AxisRole.TIME, None)
         s.count_macs(*batch, queries, keys, size + value_size)
         await broadcasts_to(s, "mask", None if self.causal else mask, [*batch, queries, keys])
+
+    def parts(self, do: Do, q: Tensor, k: Tensor, v: Tensor, *others: Tensor | None) -> Tensor:
+        mask, scale, sink = padded_to(others, 3)
+        batch = np.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
+        spread = Move(lambda x: np.broadcast_to(x, (*(batch or [1]), *x.shape[-2:])))
+        q, k, v = (do(spread, x) for x in (q, k, v))
+        masks = [derived(do, np.tri(q.shape[-2], k.shape[-2], dtype=bool))] if self.causal else [mask] if mask else []
+        factor = scale and widen(do, do(Move(np.squeeze), scale))
+        y, _ = attend_in_parts(do, q, k, v, masks, factor, sinks=sink, zeroes_masked=False)
+        return y if batch else do(Move(lambda x: x[0]), y)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import enum
+import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +47,13 @@ def split_heads(x: Array, heads: int | None) -> Array:
     if x.shape[2] % heads:
         raise OperandError(f"{_EVEN}, but it is {x.shape[2]} for {heads}")
     return x.reshape(*x.shape[:2], heads, x.shape[2] // heads).swapaxes(1, 2)
+
+
+def split_packed(x: Array, widths: Sequence[int]) -> list[Array]:
+    """Cuts the last axis into a query, a key and a value."""
+    if x.shape[-1] != sum(widths):
+        raise OperandError(f"an axis of size {x.shape[-1]} cannot hold a query, key and value of sizes {list(widths)}")
+    return np.split(x, list(itertools.accumulate(widths[:-1])), -1)
 
 
 def infer_split(s: Rules, dims: list[Any], heads: int | None) -> Heads:
@@ -91,6 +100,19 @@ class Stage(enum.Enum):
     NORMALISED = enum.auto()
 
 
+def score_scale(stated: float | None, head_size: int) -> float:
+    return max(head_size, 1) ** -0.5 if stated is None else stated
+
+
+def mask_bias(masks: Sequence[Array], scores: Array) -> Array:
+    """What the masks add to the scores."""
+    bias = np.zeros(1, scores.dtype)
+    for mask in masks:
+        check_broadcasts_to("mask", mask, scores.shape)
+        bias = np.where(mask, bias, -np.inf) if mask.dtype == bool else bias + mask.astype(bias.dtype, copy=False)
+    return bias
+
+
 def attend(
     q: Array,
     k: Array,
@@ -114,14 +136,11 @@ def attend(
     if groups != heads and (groups == 0 or heads % groups):
         raise OperandError(f"{_SHARED}, but there are {groups} for {heads}")
     rows = (*batch, groups, heads // max(groups, 1) * queries)  # the heads that share a key head make one product
-    scaled = widened(q) * (max(size, 1) ** -0.5 if scale is None else scale)
+    scaled = widened(q) * score_scale(scale, size)
     check_allocation((*batch, heads, queries, keys), scaled.itemsize)
     scores = (scaled.reshape(*rows, size) @ widened(k).mT).reshape(*batch, heads, queries, keys)
     capped = np.tanh(scores / cap) * cap if cap > 0 else scores
-    bias = np.zeros(1, scores.dtype)
-    for mask in masks:
-        check_broadcasts_to("mask", mask, scores.shape)
-        bias = np.where(mask, bias, -np.inf) if mask.dtype == bool else bias + mask.astype(bias.dtype, copy=False)
+    bias = mask_bias(masks, scores)
     masked = capped + bias if masks else capped
     weights = _softmax_with_sinks(masked if precision is None else widened(masked.astype(precision)), sinks)
     if masks and zeroes_masked and (sees_nothing := np.isneginf(bias).all(-1, keepdims=True)).any():

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,21 @@ import numpy as np
 from explorer.dims import Equal, maximum
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT64
+from explorer.graph.elements import (
+    Do,
+    Tensor,
+)
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import CannotRun
+from explorer.ops.array.indexing import Gather
 from explorer.ops.base.checks import check_rank, check_shape, has_shape, padded_to, share_dtype
+from explorer.ops.base.elements import (
+    Move,
+    widen,
+)
+from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import in_float32
+from explorer.ops.math.arithmetic import ADD
 from explorer.ops.nn.attention_core import (
     Heads,
     attend,
@@ -25,19 +35,15 @@ from explorer.ops.nn.attention_core import (
     merge_heads,
     merged,
     split_heads,
+    split_packed,
     window_mask,
 )
+from explorer.ops.nn.attention_parts import attend_in_parts, derived
 from explorer.ops.nn.roles import state_attention_roles
-from explorer.ops.nn.rotary import look_up, rotate
+from explorer.ops.nn.rotary import look_up, rotate, rotate_in_parts
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 from explorer.solver.engine.terms import given
-
-
-def _parts(x: Array, widths: Sequence[int]) -> list[Array]:
-    if x.shape[-1] != sum(widths):
-        raise OperandError(f"an axis of size {x.shape[-1]} cannot hold a query, key and value of sizes {list(widths)}")
-    return np.split(x, list(itertools.accumulate(widths[:-1])), -1)
 
 
 def _unpadded(mask: Array, batch: int, keys: int) -> Array:
@@ -71,15 +77,21 @@ class MultiHeadAttention(Op):
     def kernel(self) -> Callable[..., Any]:
         return in_float32(self.run)
 
+    def _penalties(self, flags: Array) -> Array:
+        return np.where(flags > 0, 0, self.penalty)
+
+    def _causal_masks(self, queries: int, keys: int, past: int) -> list[Array]:
+        if not self.causal or queries <= 1:
+            return []
+        visible = window_mask(queries, keys, past, None, 0)
+        visible[..., -1, :] = True  # onnxruntime never masks the last query, even if there are keys beyond it
+        return [visible]
+
     def _attend(self, q: Array, k: Array, v: Array, past: int, padding: Array | None, bias: Array | None) -> Array:
-        queries, keys = q.shape[2], k.shape[2]
         masks = [] if bias is None else [bias]
         if padding is not None:
-            masks.append(np.where(_unpadded(padding, len(q), keys), 0, self.penalty))
-        if self.causal and queries > 1:
-            visible = window_mask(queries, keys, past, None, 0)
-            visible[..., -1, :] = True  # onnxruntime never masks the last query, even if there are keys beyond it
-            masks.append(visible)
+            masks.append(self._penalties(_unpadded(padding, len(q), k.shape[2])))
+        masks += self._causal_masks(q.shape[2], k.shape[2], past)
         return merge_heads(attend(q, k, v, masks, self.scale)[0])
 
     def run(
@@ -97,7 +109,7 @@ class MultiHeadAttention(Op):
         q, k, v = (split_heads(operand, self.heads) for operand in (query, key, value))
         if bias is not None:
             check_shape("bias", bias, [bias.size])
-            parts = _parts(bias, [x.shape[1] * x.shape[3] for x in (q, k, v)])
+            parts = split_packed(bias, [x.shape[1] * x.shape[3] for x in (q, k, v)])
             # Keys and values that come split are from an earlier step, which added their biases.
             q, k, v = (
                 x + part.reshape(self.heads, 1, x.shape[3]) if operand.ndim == 3 else x
@@ -117,6 +129,26 @@ class MultiHeadAttention(Op):
         s.shaped(all_keys, k)
         s.shaped(all_values, v)
         state_attention_roles(s, query, key, value, past_key, past_value, y, all_keys, all_values)
+
+    def parts(self, do: Do, *operands: Any) -> tuple[Tensor, ...]:
+        *given, bias, padding, score_bias, past_key, past_value = padded_to(operands, 8)
+        split = [do(Move(lambda x: split_heads(x, self.heads)), widen(do, x)) for x in given]
+        if bias:
+            widths = [x.shape[1] * x.shape[3] for x in split]
+            cut = Move(lambda whole: tuple(part.reshape(self.heads, 1, -1) for part in split_packed(whole, widths)))
+            addends = zip(split, do(cut, bias, outputs=3), given, strict=True)
+            split = [do(ADD, x, part) if operand.ndim == 3 else x for x, part, operand in addends]
+        q, k, v = split[0], do(Move(extend), past_key, split[1]), do(Move(extend), past_value, split[2])
+        masks = [score_bias] if score_bias else []
+        if padding:
+            if padding.ndim == 1:
+                flags = derived(do, _unpadded(padding.data, q.shape[0], k.shape[2]), padding)
+            else:
+                flags = do(Move(lambda x: np.expand_dims(x, (1, 2) if x.ndim == 2 else 1)), padding)
+            masks.append(do(Elementwise(self._penalties, "The penalty for padding.", written="penalty"), flags))
+        causal = self._causal_masks(q.shape[2], k.shape[2], past_key.shape[2] if past_key else 0)
+        y, _ = attend_in_parts(do, q, k, v, [*masks, *(derived(do, mask) for mask in causal)], self.scale)
+        return do(Move(merge_heads), y), k, v
 
 
 class GroupQueryAttention(Op):
@@ -145,7 +177,7 @@ class GroupQueryAttention(Op):
         if any(operand is not None and operand.ndim != 3 for operand in (query, key, value)):
             raise OperandError("its query, key and value must have rank 3")
         if key is None or value is None:
-            query, key, value = _parts(query, [count * (query.shape[2] // sum(counts)) for count in counts])
+            query, key, value = split_packed(query, [count * (query.shape[2] // sum(counts)) for count in counts])
         check_shape("key", key, (len(query), query.shape[1] if key.shape[1] else 0, key.shape[2]))
         check_shape("value", value, key.shape)
         q, k, v = map(split_heads, (query, key, value), counts)
@@ -169,19 +201,11 @@ class GroupQueryAttention(Op):
     def run(self, query: Array, key: Array | None, value: Array | None, *others: Any) -> tuple[Array, ...]:
         past_key, past_value, lasts, longest, cos, sin, positions, bias, sinks = padded_to(others, 9)
         q, k, v = self._split(query, key, value)
-        (batch, _, tokens, _), total = q.shape, int(longest.item())
-        capacity = max(total, 0 if past_key is None else past_key.shape[2])
-        ends = [int(last) + 1 for last in lasts.reshape(batch).tolist()]
-        is_first_prompt = tokens == total
-        starts = [0 if is_first_prompt else end - tokens for end in ends]  # a first prompt is padded at its end
+        batch, _, tokens, _ = q.shape
+        starts, ends, total, capacity = _extents(batch, tokens, past_key, lasts, longest)
         shares_cache = k.shape[2] == 0
         if self.rotates:
-            if positions is None:
-                positions = _places(starts, tokens)
-            elif is_first_prompt:  # every sample counts on from the very first position
-                positions = positions.ravel()[:1, None] + np.arange(tokens)
-            elif positions.size > batch * tokens:  # onnxruntime reads only as many as there are queries
-                positions = positions.ravel()[: batch * tokens].reshape(batch, tokens)
+            positions = _rotary_positions(positions, starts, tokens, total)
             angles = look_up("position", cos, positions), look_up("position", sin, positions)
             if shares_cache:
                 q = rotate(q, *angles, self.interleaved)
@@ -228,10 +252,54 @@ class GroupQueryAttention(Op):
             else:
                 s.require(given(Equal, tokens * (tokens - q.tokens), 0), why)
 
+    def parts(
+        self, do: Do, query: Tensor, key: Tensor | None, value: Tensor | None, *others: Any
+    ) -> tuple[Tensor, ...]:
+        past_key, past_value, lasts, longest, cos, sin, positions, bias, sinks = padded_to(others, 9)
+        q, k, v = do(Move(lambda *given: tuple(self._split(*given))), query, key, value, outputs=3)
+        (batch, _, tokens, _), lengths, shares_cache = q.shape, [lasts, longest], k.shape[2] == 0
+        starts, ends, total, capacity = _extents(batch, tokens, past_key and past_key.data, lasts.data, longest.data)
+        if self.rotates:
+            places = _rotary_positions(positions and positions.data, starts, tokens, total)
+            rows = derived(do, places, positions, *lengths)
+            cos, sin = do(Gather(), cos, rows), do(Gather(), sin, rows)
+            q = rotate_in_parts(do, q, cos, sin, self.interleaved, "rotated_query")
+            k = k if shares_cache else rotate_in_parts(do, k, cos, sin, self.interleaved, "rotated_key")
+        update = Move(lambda past, new: _updated_cache(past, new, ends if shares_cache else starts, capacity))
+        k, v = do(update, past_key, k, settings=lengths), do(update, past_value, v, settings=lengths)
+        if self.smooth and not sinks:
+            sinks = derived(do, np.zeros(self.heads, np.float32))
+        masks = [derived(do, self._visible(starts, ends, tokens, total, not sinks and not self.cap), *lengths)]
+        if bias:
+            masks.append(do(Move(lambda x: x[..., :total]), bias))
+        sinks = sinks and do(Move(lambda x: x[:, None, None]), sinks)
+        filled = Move(lambda cache: cache[:, :, :total])
+        y, _ = attend_in_parts(do, q, do(filled, k), do(filled, v), masks, self.scale, self.cap, sinks)
+        return do(Move(merge_heads), y), k, v
+
 
 def _places(starts: list[int], tokens: int) -> Array:
     """`[batch, tokens]`: the position of each new token."""
     return np.array(starts, INT64)[:, None] + np.arange(tokens)
+
+
+def _extents(
+    batch: int, tokens: int, past: Array | None, lasts: Array, longest: Array
+) -> tuple[list[int], list[int], int, int]:
+    """Where each sample's new tokens start and end, the stated total of tokens, and the capacity of the new caches."""
+    total, ends = int(longest.item()), [int(last) + 1 for last in lasts.reshape(batch).tolist()]
+    starts = [0 if tokens == total else end - tokens for end in ends]  # a first prompt is padded at its end
+    return starts, ends, total, max(total, 0 if past is None else past.shape[2])
+
+
+def _rotary_positions(stated: Array | None, starts: list[int], tokens: int, total: int) -> Array:
+    if stated is None:
+        return _places(starts, tokens)
+    if tokens == total:  # in a first prompt, every sample counts on from the very first position
+        return stated.ravel()[:1, None] + np.arange(tokens)
+    if stated.size > len(starts) * tokens:  # onnxruntime reads only as many as there are queries
+        return stated.ravel()[: len(starts) * tokens].reshape(len(starts), tokens)
+    return stated
 
 
 def _updated_cache(past: Array | None, new: Array, starts: list[int], capacity: int) -> Array:

@@ -4,13 +4,28 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import is_float
+from explorer.graph.elements import (
+    Expression,
+    Fold,
+    Index,
+    Link,
+    Noted,
+    Number,
+    Stack,
+    Table,
+    Tensor,
+    along,
+    as_dtype,
+    indexed,
+)
+from explorer.graph.elements.links import Mask
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape
 from explorer.ops.base.precision import widened
@@ -58,19 +73,24 @@ class GridSample(Op):
         edge = self.edge or repeat_edge
         return [(np.nan_to_num(edge(at, length, self.align_corners)).astype(np.intp), weight) for at, weight in taps]
 
+    def _corners(self, grid: Array, lengths: Sequence[int]) -> Iterator[tuple[Sequence[Array], Array]]:
+        """For each pixel around the grid's points: its index on each spatial axis, and its weight."""
+        # The grid lists the last axis first.
+        axes = [self._neighbours(widened(grid[..., -1 - axis]), length) for axis, length in enumerate(lengths)]
+        for corner in itertools.product(*axes):
+            indices, weights = zip(*corner, strict=True)
+            yield indices, np.prod(weights, 0)
+
     def run(self, x: Array, grid: Array) -> Array:
         check_rank("input", x.ndim, 3)
         check_rank("grid", grid.ndim, x.ndim)
         check_shape("grid", grid, (len(x), *grid.shape[1 : x.ndim - 1], x.ndim - 2))
         pixels = np.moveaxis(widened(x) if is_float(x.dtype) else x.astype(np.float64), 1, -1)
         samples = np.arange(len(x)).reshape(len(x), *[1] * (x.ndim - 2))
-        # The grid lists the last axis first.
-        axes = [self._neighbours(widened(grid[..., -1 - axis]), length) for axis, length in enumerate(x.shape[2:])]
         check_allocation((*grid.shape[:-1], x.shape[1]), pixels.itemsize)
         y = np.zeros((*grid.shape[:-1], x.shape[1]), pixels.dtype)
-        for corner in itertools.product(*axes) if x.size else ():
-            indices, weights = zip(*corner, strict=True)
-            weight = np.prod(weights, 0)[..., None]
+        for indices, weights in self._corners(grid, x.shape[2:]) if x.size else ():
+            weight = weights[..., None]
             np.add(y, pixels[samples, *indices] * weight, out=y, where=weight != 0)  # or NaN would leak past the edge
         return np.moveaxis(y, -1, 1).astype(x.dtype, copy=False)
 
@@ -84,6 +104,21 @@ class GridSample(Op):
         s.shaped(s.output, [*x.dims[:2], *lengths])
         state_image_roles(s, x)
 
+    def dependence(self, y: Tensor, x: Tensor, grid: Tensor) -> list[Link]:
+        sample, channel, *_ = np.indices(y.shape, sparse=True)
+        links = [along(grid, y, [0, *range(2, y.ndim), None])]
+        for indices, weights in self._corners(grid.data, x.shape[2:]):
+            links.append(indexed(x, y, [sample, channel, *(np.where(weights == 0, -1, at)[:, None] for at in indices)]))
+        return links
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, grid: Tensor) -> Expression:
+        sample, channel, *place = index
+        corners = self._corners(grid.data[sample, *place], x.shape[2:]) if x.data.size else ()
+        terms = tuple(weight * x[sample, channel, *map(int, at)] for at, weight in corners if weight != 0)
+        point = tuple(grid[sample, *place, axis] for axis in range(len(place)))
+        note = "This run's grid gives the pixels and their weights." if terms else "The point lies outside the image."
+        return Noted(as_dtype(Fold("sum", Stack(terms)), y.data.dtype), note, point)
+
 
 class AffineGrid(Op):
     """A sampling grid: the coordinates to which an affine map takes the pixels of an image."""
@@ -92,12 +127,15 @@ class AffineGrid(Op):
 
     align_corners: bool
 
+    def _coordinates(self, length: int) -> Array:
+        limit = 1 if self.align_corners else 1 - 1 / max(length, 1)
+        return np.linspace(-limit, limit, length)
+
     def run(self, theta: Array, shape: Array) -> Array:
         batch, _, *lengths = ints(shape)
         check_shape("matrices", theta, (batch, len(lengths), len(lengths) + 1))
         check_allocation((batch, *lengths, len(lengths)), theta.itemsize)
-        limits = [1 if self.align_corners else 1 - 1 / max(length, 1) for length in lengths]
-        axes = np.meshgrid(*map(np.linspace, np.negative(limits), limits, lengths), indexing="ij")
+        axes = np.meshgrid(*map(self._coordinates, lengths), indexing="ij")
         points = np.stack([*axes[::-1], np.ones(lengths)], -1).reshape(-1, len(lengths) + 1)
         return (points @ widened(theta).mT).astype(theta.dtype).reshape(batch, *lengths, len(lengths))
 
@@ -108,6 +146,13 @@ class AffineGrid(Op):
         s.shaped(theta, [batch, len(lengths), len(lengths) + 1], why="there must be an affine map for each image")
         s.shaped(s.output, [theta.dims[0], *lengths, len(lengths)])
         s.count_macs(*s.output.dims, len(lengths) + 1)
+
+    def dependence(self, y: Tensor, theta: Tensor, shape: Tensor) -> list[Link]:
+        return [along(theta, y, [0, y.ndim - 1, None])]
+
+    def formula(self, y: Tensor, index: Index, theta: Tensor, shape: Tensor) -> Expression:
+        point = [self._coordinates(length)[at] for length, at in zip(y.shape[1:-1], index[1:-1], strict=True)]
+        return Fold("sum", theta[index[0], index[-1]] * np.array([*point[::-1], 1]))
 
 
 class RoiAlign(Op):
@@ -136,6 +181,11 @@ class RoiAlign(Op):
         indices = np.hstack([below, np.minimum(below + 1, length - 1)]).astype(np.intp)
         return indices, np.hstack([(1 - (positions - below)) * inside, (positions - below) * inside])
 
+    def _sides(self, box: Array, shape: Sequence[int]) -> list[tuple[Array, Array]]:
+        """The `_neighbours` of one box, down and across."""
+        left, top, right, bottom = widened(box) * self.scale - 0.5 * self.half_pixel
+        return list(map(self._neighbours, (top, left), (bottom, right), self.bins, shape[2:]))
+
     def run(self, x: Array, boxes: Array, images: Array) -> Array:
         check_rank("input", x.ndim, 4, at_most=4)
         check_shape("image indices", images, [images.size])
@@ -144,10 +194,8 @@ class RoiAlign(Op):
             raise OperandError(f"its boxes are in the images {sorted(set(images.tolist()))}, but there are {len(x)}")
         check_allocation((len(boxes), x.shape[1], *self.bins), x.itemsize)
         y = np.zeros((len(boxes), x.shape[1], *self.bins), x.dtype)
-        corners = widened(boxes) * self.scale - 0.5 * self.half_pixel
-        for pooled, image, (left, top, right, bottom) in zip(y, images, corners, strict=True):
-            rows, down = self._neighbours(top, bottom, self.bins[0], x.shape[2])
-            columns, across = self._neighbours(left, right, self.bins[1], x.shape[3])
+        for pooled, image, box in zip(y, images, boxes, strict=True):
+            (rows, down), (columns, across) = self._sides(box, x.shape)
             check_allocation((x.shape[1], *rows.shape, *columns.shape), x.itemsize)
             pixels = widened(x[image][:, rows[:, :, None, None], columns]) * np.multiply.outer(down, across)
             if pixels.size:  # each sample reads four pixels
@@ -158,3 +206,38 @@ class RoiAlign(Op):
         s.shaped(boxes, [*s.ranked(images, 1), 4], why="each box needs four coordinates and an image index")
         s.shaped(s.output, [boxes.dims[0], s.ranked(x, 4)[1], *self.bins])
         state_image_roles(s, x, s.output)
+
+    def dependence(self, y: Tensor, x: Tensor, boxes: Tensor, images: Tensor) -> list[Link]:
+        shape, result_shape, owners = x.shape, y.shape, images.data
+        image, pooled = (Tensor(np.broadcast_to(False, each[1:])) for each in (shape, result_shape))
+        links = [
+            along(image, pooled, [0, *(Table(axis, at) for axis, (at, _) in enumerate(self._sides(box, shape), 1))])
+            for box in boxes.data
+        ]
+
+        def backward(mask: Mask) -> Mask:
+            read = np.zeros(shape, bool)
+            for owner, link, marked in zip(owners, links, np.broadcast_to(mask, result_shape), strict=True):
+                if marked.any():
+                    read[owner] |= link.backward(marked)
+            return read
+
+        def forward(mask: Mask) -> Mask:
+            reached, marked = np.zeros(result_shape, bool), np.broadcast_to(mask, shape)
+            for box, (owner, link) in enumerate(zip(owners, links, strict=True)):
+                reached[box] = link.forward(marked[owner])
+            return reached
+
+        return [Link(x, backward, forward), along(boxes, y, [0, None]), along(images, y, [0])]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, boxes: Tensor, images: Tensor) -> Expression:
+        box, channel, row, column = index
+        (rows, down), (columns, across) = self._sides(boxes.data[box], x.shape)
+        pixels = x[int(images.data[box]), channel, *np.ix_(rows[row], columns[column])]
+        terms = Number(np.multiply.outer(down[row], across[column])) * pixels
+        if not (samples := pixels.value.size // 4):
+            return Noted(Number(0), "The box is empty.")
+        pooled = Fold("max", terms) if self.largest else Fold("sum", terms) / samples
+        return Noted(
+            pooled, "This run's box gives the pixels and their weights.", tuple(boxes[box, at] for at in range(4))
+        )

@@ -84,9 +84,16 @@ class Nearest:
     shrinking: Callable[[Array], Array] | None = None
     """The rounding on an axis that gets shorter, if it differs."""
 
-    def sample(self, x: Array, axis: int, positions: Array, scale: float) -> Array:
+    def _nearest(self, positions: Array, scale: float) -> Array:
         rounding = self.shrinking if self.shrinking and scale < 1 else self.rounding
-        return x.take(rounding(positions).astype(np.intp), axis, mode="clip")
+        return rounding(positions).astype(np.intp)
+
+    def neighbours(self, length: int, positions: Array, scale: float) -> tuple[Array, Array]:
+        """As `Filter.neighbours`, with one neighbour."""
+        return self._nearest(positions, scale)[None], np.ones((1, len(positions)))
+
+    def sample(self, x: Array, axis: int, positions: Array, scale: float) -> Array:
+        return x.take(self._nearest(positions, scale), axis, mode="clip")
 
 
 @dataclass(frozen=True)
@@ -100,17 +107,21 @@ class Filter:
     exclude_outside: bool = False
     """Give no weight to neighbours beyond the edge, rather than repeat the edge."""
 
-    def sample(self, x: Array, axis: int, positions: Array, scale: float) -> Array:
+    def neighbours(self, length: int, positions: Array, scale: float) -> tuple[Array, Array]:
+        """The indices and the weights, both `[neighbours, positions]`. An index beyond the axis stands for its edge."""
         shrinkage = min(float(scale), 1) if self.antialias else 1
         reach = math.ceil(self.radius / shrinkage)
         check_allocation((2 * reach, len(positions)), 8)
         neighbours = np.floor(positions).astype(np.intp) + np.arange(1 - reach, 1 + reach)[:, None]
         weights = self.weight(np.abs(neighbours - positions) * shrinkage)
         if self.exclude_outside:
-            weights = weights * ((neighbours >= 0) & (neighbours < x.shape[axis]))
+            weights = weights * ((neighbours >= 0) & (neighbours < length))
         totals = weights.sum(0)
-        weights = (weights / np.where(totals == 0, 1, totals)).astype(x.dtype)
-        weights = weights.reshape(weights.shape + (1,) * (x.ndim - 1 - axis))
+        return neighbours, weights / np.where(totals == 0, 1, totals)
+
+    def sample(self, x: Array, axis: int, positions: Array, scale: float) -> Array:
+        neighbours, weights = self.neighbours(x.shape[axis], positions, scale)
+        weights = weights.astype(x.dtype).reshape(weights.shape + (1,) * (x.ndim - 1 - axis))
         y = x.take(neighbours[0], axis, mode="clip") * weights[0]
         for indices, weight in zip(neighbours[1:], weights[1:], strict=True):
             y += x.take(indices, axis, mode="clip") * weight

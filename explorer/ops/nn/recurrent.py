@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -9,10 +10,26 @@ import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.axis_roles import AxisRole
+from explorer.graph.elements import (
+    Do,
+    Expression,
+    Index,
+    Link,
+    Named,
+    Noted,
+    Number,
+    Stack,
+    Tensor,
+)
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape, has_shape, padded_to, share_dtype
+from explorer.ops.base.elements import (
+    Move,
+)
+from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import matmul
+from explorer.ops.nn.recurrent_elements import GatesRead, Operands, Step, recurrent_links
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
@@ -24,7 +41,7 @@ BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, Tru
 
 class Direction(NamedTuple):
     backwards: bool
-    activations: Sequence[Activation]
+    activations: Sequence[Elementwise]
 
 
 class _Cell(NamedTuple):
@@ -95,7 +112,8 @@ class Recurrent(Op):
         y = np.zeros((steps, count, batch, hidden), sequence.dtype)
         for at, (backwards, activations) in enumerate(self.directions):
             input_bias, own_bias = biases[at].reshape(2, r.shape[1])
-            cell = _Cell(widened(r[at]).T, own_bias, None if peepholes is None else widened(peepholes[at]), activations)
+            functions = [activation.function for activation in activations]
+            cell = _Cell(widened(r[at]).T, own_bias, None if peepholes is None else widened(peepholes[at]), functions)
             projected = matmul(sequence, widened(w[at]).T) + input_bias
             states[:, at] = self._scan(cell, projected, tuple(states[:, at]), lengths, backwards, y[:, at])
         if self.batch_first:
@@ -139,6 +157,59 @@ class Recurrent(Op):
         for state in states:
             s.roles(state, *((batch, None, None) if self.batch_first else (None, batch, None)))
 
+    def parts(self, do: Do, *operands: Any) -> Any:
+        """With the batch first, the same layer between transposes."""
+        if not self.batch_first:
+            return None
+        swap, given = Move(lambda x: x.swapaxes(0, 1)), Operands(*operands)
+        given = given._replace(x=do(swap, given.x), h=given.h and do(swap, given.h), c=given.c and do(swap, given.c))
+        y, *lasts = do(dataclasses.replace(self, batch_first=False), *given, outputs=1 + self.states, name="state")
+        return do(Move(lambda x: x.transpose(2, 0, 1, 3)), y), *(do(swap, last) for last in lasts)
+
+    def _gates_read(self, output: int) -> GatesRead:
+        return GatesRead(range(self.gates), (), range(self.gates))
+
+    def dependence(self, y: Tensor, *operands: Any) -> list[Link] | None:
+        if self.batch_first:
+            return None
+        backwards = [direction.backwards for direction in self.directions]
+        return list(recurrent_links(y, Operands(*operands), backwards, self._gates_read(y.output)))
+
+    def _step_formula(self, step: Step, unit: int) -> tuple[Expression, ...]:
+        """One unit of each state that `_step` gives."""
+        raise NotImplementedError
+
+    def formula(self, y: Tensor, index: Index, *operands: Any) -> Expression | None:
+        if self.batch_first:
+            return None
+        given, (direction, sample, unit) = Operands(*operands), index[-3:]
+        (backwards, activations), end = self.directions[direction], int(given.ends[sample])
+        time = index[0] if y.output == 0 else 0 if backwards else end - 1
+        if not 0 <= time < end:
+            return Noted(Number(y.data[index]), f"The sample has a length of {end}, so this place is padding.")
+        previous = self._previous(given, time, direction, sample)
+        formula = self._step_formula(Step(given, time, direction, sample, activations, self.clip, previous), unit)
+        chosen, before = formula[max(y.output - 1, 0)], time + 1 if backwards else time - 1
+        return Noted(chosen, f"The previous state is the one after step {before}.") if 0 <= before < end else chosen
+
+    def _previous(self, given: Operands, time: int, direction: int, sample: int) -> list[Array] | None:
+        """The states that a step of one sample starts from. None if they are the initial ones."""
+        if time == (given.ends[sample] - 1 if self.directions[direction].backwards else 0):
+            return None
+        return [state[0] for state in self._states_before(given, time, direction, slice(sample, sample + 1))]
+
+    def _states_before(self, given: Operands, time: int, direction: int, samples: slice) -> list[Array]:
+        """Runs some samples up to a step, and gives their states as `[sample, unit]`."""
+        x, w, r, bias, _, h, c, peepholes = (operand and widened(operand.data) for operand in given)
+        start, stop = (time + 1, len(x)) if self.directions[direction].backwards else (0, time)
+        lengths = (given.ends[samples] - start).clip(0, stop - start)
+        initial = [None if state is None else state[:, samples] for state in (h, c)]
+        _, *lasts = self.run(x[start:stop, samples], w, r, bias, lengths, *initial, peepholes)
+        return [
+            np.where(lengths[:, None] > 0, last[direction], 0 if first is None else first[direction])
+            for last, first in zip(lasts, initial, strict=False)
+        ]
+
 
 class Rnn(Recurrent):
     """A simple recurrent layer: each hidden state is an activation of the input and the previous state."""
@@ -147,6 +218,9 @@ class Rnn(Recurrent):
 
     def _step(self, cell: _Cell, projected: Array, state: State) -> State:
         return (cell.activations[0](self._clipped(projected + state[0] @ cell.recurrence + cell.bias)),)
+
+    def _step_formula(self, step: Step, unit: int) -> tuple[Expression, ...]:
+        return (step.gate("h", 0, step.both(0, unit, step.each_state())).expression,)
 
 
 class Gru(Recurrent):
@@ -166,6 +240,23 @@ class Gru(Recurrent):
         recurrent = reset * (h @ weights + bias) if self.resets_last else (reset * h) @ weights + bias
         candidate = activation(self._clipped(projected[:, split:] + recurrent))
         return ((1 - update) * candidate + update * h,)
+
+    def _gates_read(self, output: int) -> GatesRead:
+        return super()._gates_read(output)._replace(shared=() if self.resets_last else [1])
+
+    def _step_formula(self, step: Step, unit: int) -> tuple[Expression, ...]:
+        h = step.each_state()
+
+        def reset(at: int) -> Expression:
+            return step.gate(f"reset_gate[{at}]", 0, step.both(1, at, h))
+
+        if self.resets_last:
+            recurrent: Expression = reset(unit) * step.from_state(2, unit, h)
+        else:
+            recurrent = step.from_state(2, unit, Stack(tuple(map(reset, range(step.hidden)))) * h)
+        update = step.gate("update_gate", 0, step.both(0, unit, h))
+        candidate = step.gate("candidate", 1, step.from_input(2, unit) + recurrent)
+        return ((1 - update) * candidate + update * step.state(0, unit),)
 
 
 class Lstm(Recurrent):
@@ -190,3 +281,21 @@ class Lstm(Recurrent):
         if peepholes is not None:
             read = read + peepholes[1] * memory
         return gate(self._clipped(read)) * output_activation(memory), memory
+
+    def _gates_read(self, output: int) -> GatesRead:
+        used = {0, 1, 3} if self.coupled else {0, 1, 2, 3}
+        return GatesRead(used - {1} if output == 2 else used, (), used)
+
+    def _step_formula(self, step: Step, unit: int) -> tuple[Expression, ...]:
+        h, previous, peepholes = step.each_state(), step.state(1, unit), step.operands.peepholes
+
+        def gate(name: str, at: int, memory: Expression) -> Expression:
+            total = step.both(at, unit, h)
+            if peepholes:
+                total += peepholes[step.direction, at * step.hidden + unit] * memory
+            return step.gate(name, 0, total)
+
+        write = gate("input_gate", 0, previous)
+        kept = 1 - write if self.coupled else gate("forget_gate", 2, previous)
+        memory = Named("c", kept * previous + write * step.gate("candidate", 1, step.both(3, unit, h)))
+        return gate("output_gate", 1, memory) * step.activated(2, memory), memory.expression

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import INT32
+from explorer.graph.elements import (
+    Do,
+    Tensor,
+)
+from explorer.ops.array.indexing import Gather
 from explorer.ops.base.checks import (
     broadcasts_to,
     check_broadcasts_to,
@@ -18,7 +22,14 @@ from explorer.ops.base.checks import (
     padded_to,
     share_dtype,
 )
+from explorer.ops.base.elements import (
+    Move,
+    widen,
+)
+from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import widened
+from explorer.ops.math.arithmetic import ADD
+from explorer.ops.math.reductions import reduce_sum
 from explorer.ops.nn.attention_core import infer_split, merge_heads, split_heads
 from explorer.ops.nn.normalisation import LayerNorm
 from explorer.ops.op import Op
@@ -34,6 +45,11 @@ def look_up(noun: str, table: Array, rows: Array) -> Array:
     return table[rows]
 
 
+def _pair_members(pairs: int, interleaved: bool) -> tuple[slice, slice]:
+    """Where the first and the second features of the pairs lie in a head."""
+    return (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)) if interleaved else (slice(pairs), slice(pairs, 2 * pairs))
+
+
 def rotate(x: Array, cos: Array, sin: Array, interleaved: bool) -> Array:
     """Rotates the first pairs of each head of `[batch, heads, tokens, size]` by angles `[batch, tokens, pairs]`."""
     check_shape("sines", sin, cos.shape)
@@ -41,14 +57,32 @@ def rotate(x: Array, cos: Array, sin: Array, interleaved: bool) -> Array:
         raise OperandError(f"angles of shape {list(cos.shape)} do not fit heads of size {x.shape[3]}")
     pairs = cos.shape[2]
     check_broadcasts_to("cosines", cos, (len(x), x.shape[2], pairs))
-    halves = (slice(pairs), slice(pairs, 2 * pairs))
-    first, second = (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)) if interleaved else halves
+    first, second = _pair_members(pairs, interleaved)
     real, imaginary = widened(x[..., first]), widened(x[..., second])
     cos, sin = widened(cos)[:, None], widened(sin)[:, None]
     y = np.array(x)
     y[..., first] = real * cos - imaginary * sin
     y[..., second] = real * sin + imaginary * cos
     return y
+
+
+_DIFFERENCE = Elementwise(lambda a, b, c, d: a * b - c * d, "A difference of products.", written="{}·{} - {}·{}")
+_SUM = Elementwise(lambda a, b, c, d: a * b + c * d, "A sum of products.", written="{}·{} + {}·{}")
+
+
+def rotate_in_parts(do: Do, x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool, name: str = "") -> Tensor:
+    """What `rotate` gives. Formulas call a rotated feature by `name`."""
+    first, second = _pair_members(cos.shape[2], interleaved)
+
+    def joined(whole: Array, *members: Array) -> Array:
+        y = np.array(whole)
+        y[..., first], y[..., second] = members
+        return y
+
+    real, imaginary = do(Move(lambda x: (x[..., first], x[..., second])), widen(do, x), outputs=2)
+    cos, sin = (do(Move(lambda angles: angles[:, None]), widen(do, table)) for table in (cos, sin))
+    members = do(_DIFFERENCE, real, cos, imaginary, sin), do(_SUM, real, sin, imaginary, cos)
+    return do(Move(joined), x, *members, name=name)
 
 
 class Rotary(Op):
@@ -65,21 +99,27 @@ class Rotary(Op):
     packed_rows: bool = False
     """Read the tables as if each row held only the angles that are used, as onnxruntime's own op does."""
 
+    def _heads(self, x: Array, cos: Array) -> int | None:
+        return self.heads or (x.shape[-1] // (2 * cos.shape[-1]) if x.ndim and cos.ndim and cos.shape[-1] else None)
+
+    def _used(self, table: Array, pairs: int) -> Array:
+        """The cosines or the sines without the angles that no pair uses."""
+        if self.packed_rows and table.ndim == 2:
+            return table.ravel()[: len(table) * pairs].reshape(len(table), pairs)
+        return table[..., :pairs]
+
     def run(self, x: Array, cos: Array, sin: Array, positions: Array | None = None) -> Array:
-        heads = self.heads or (x.shape[-1] // (2 * cos.shape[-1]) if x.ndim and cos.ndim and cos.shape[-1] else None)
-        split = split_heads(x, heads)
+        split = split_heads(x, self._heads(x, cos))
         rotated = self.rotated or split.shape[3]
         if rotated % 2 or cos.ndim == 0 or cos.shape[-1] < rotated // 2:
             raise OperandError(f"it cannot rotate {rotated} features in pairs with angles of shape {list(cos.shape)}")
         check_shape("sines", sin, cos.shape)
-        if self.packed_rows and cos.ndim == 2:
-            shape = (len(cos), rotated // 2)
-            cos, sin = (table.ravel()[: math.prod(shape)].reshape(shape) for table in (cos, sin))
+        cos, sin = self._used(cos, rotated // 2), self._used(sin, rotated // 2)
         if positions is not None:
             if positions.ndim < 2 and positions.size == 1:  # only the first token's
                 positions = positions.reshape(1, 1) + np.arange(split.shape[2])
             cos, sin = look_up("position", cos, positions), look_up("position", sin, positions)
-        y = rotate(split, cos[..., : rotated // 2], sin[..., : rotated // 2], self.interleaved)
+        y = rotate(split, cos, sin, self.interleaved)
         return y if x.ndim == 4 else merge_heads(y)
 
     async def infer(
@@ -100,6 +140,18 @@ class Rotary(Op):
             await broadcasts_to(s, "cosines", cos, [split.batch, split.tokens, None])
         elif await positions.rank == 2:
             await broadcasts_to(s, "positions", positions, [split.batch, split.tokens])
+
+    def parts(self, do: Do, x: Tensor, cos: Tensor, sin: Tensor, positions: Tensor | None = None) -> Tensor:
+        heads = self._heads(x.data, cos.data)
+        split = do(Move(lambda x: split_heads(x, heads)), x)
+        used = Move(lambda table: self._used(table, (self.rotated or split.shape[3]) // 2))
+        cos, sin = do(used, cos), do(used, sin)
+        if positions:
+            if positions.ndim < 2 and positions.data.size == 1:
+                positions = do(ADD, positions, np.arange(split.shape[2])[None])
+            cos, sin = do(Gather(), cos, positions), do(Gather(), sin, positions)
+        y = rotate_in_parts(do, split, cos, sin, self.interleaved)
+        return y if x.ndim == 4 else do(Move(merge_heads), y)
 
 
 class EmbedAndNormalise(Op):
@@ -153,3 +205,13 @@ class EmbedAndNormalise(Op):
             s.shaped(output, [batch, tokens, hidden])
         s.equals(kept.dtype, INT32)
         s.shaped(kept, [batch])
+
+    def parts(self, do: Do, words: Tensor, segments: Tensor | None, *others: Any) -> tuple[Tensor, ...]:
+        word_table, position_table, segment_table, scale, bias, mask, positions = padded_to(others, 7)
+        total = widen(do, do(Gather(), word_table, words))
+        total = do(ADD, total, do(Gather(), position_table, positions or np.arange(words.shape[1])))
+        if segments and segment_table:
+            total = do(ADD, total, do(Gather(), segment_table, segments))
+        is_kept = Elementwise(lambda flags: (flags == 1).astype(INT32), "Whether a token is kept.", written="{} == 1")
+        kept = do(reduce_sum(False), do(is_kept, mask or np.zeros(words.shape, INT32)), np.array([1]))
+        return do(LayerNorm(self.epsilon), total, scale, bias), kept, total

@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from explorer.graph import Array, Category, Encoding, OperandError, Quantisation
+from explorer.graph.elements import (
+    Expression,
+    Index,
+    Named,
+    Noted,
+    Number,
+    Tensor,
+    apply,
+)
+from explorer.ops.base.elements import (
+    rounded_to,
+)
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import widened
 from explorer.ops.op import Op
 from explorer.ops.quantised.encodings import between, broadcast_quantisation
+from explorer.ops.quantised.quantise import rounding_of
 from explorer.solver import Rules, Variable
 
 
@@ -30,6 +44,16 @@ class FakeQuantize(Elementwise):
         if first % 1 == 0 and np.all(new_low == first) and np.all(new_high == first + self.levels - 1):
             return between(low, high, self.levels, int(first))  # the second range is that of the codes
         return None
+
+    def formula(self, y: Tensor, index: Index, *operands: Tensor) -> Expression:
+        x, low, high, new_low, new_high = (operand.broadcast_at(index) for operand in operands)
+        if x.value <= min(low.value, high.value):
+            return Noted(new_low, "The input is not above its range's low end, so it is clipped.", (x, low, high))
+        if x.value > max(low.value, high.value):
+            return Noted(new_high, "The input is above its range, so it is clipped.", (x, low, high))
+        held, steps = functools.partial(rounded_to, widened(np.asarray(x.value)).dtype), self.levels - 1
+        level = Named("level", rounding_of(held(held(held(x - low) / held(high - low)) * steps)))
+        return level / steps * (new_high - new_low) + new_low
 
 
 def fake_quantize(levels: int) -> FakeQuantize:
@@ -100,3 +124,19 @@ class NudgedFakeQuantize(Op):
         for end in ends:
             if await end.rank and (dims := await x.shape):
                 s.shaped(end, dims[-1:], why="there must be one min and one max for each channel")
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, *ends: Tensor) -> Expression:
+        reads = tuple(end.broadcast_at(index) for end in ends)
+        scale, zero = self._parameters(*(read.value for read in reads))
+        if scale == 0:
+            return Noted(Number(0), "Its range is empty.", reads)
+        held, step = functools.partial(rounded_to, x.data.dtype), Number(scale, "scale")
+        low, high = (
+            Number((code - zero) * scale, end) for code, end in zip(self._code_range, ("low", "high"), strict=True)
+        )
+        clipped = apply("clip({}, {}, {})", np.clip, x[index], low, high)
+        steps = held(held(held(clipped - low) * held(1 / step)) - Number(zero - self._code_range[0], "steps_below_0"))
+        level = Named("level", apply("floor({})", np.floor, held(steps + 0.5)))
+        is_clipped = x.data[index] < low.value or x.data[index] > high.value
+        outcome = "The input lies outside it, and is clipped." if is_clipped else "The input is rounded to a level."
+        return Noted(level * step, f"The range from low to high is shifted so that 0 is a level. {outcome}", reads)

@@ -10,15 +10,27 @@ import numpy as np
 
 from explorer.graph import Array, Encoding, OperandError, Quantisation
 from explorer.graph.dtypes import FLOAT32
+from explorer.graph.elements import (
+    Do,
+    Link,
+    Tensor,
+    along,
+    everywhere,
+)
 from explorer.ops.array.layout import Concat, Split, Transpose
 from explorer.ops.base.checks import padded_to
-from explorer.ops.base.composites import Fused
+from explorer.ops.base.composites import Composite, Fused
+from explorer.ops.base.elements import (
+    Move,
+)
+from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.math.arithmetic import ADD
 from explorer.ops.math.casting import Cast
 from explorer.ops.math.logic import WHERE
 from explorer.ops.nn.fused_attention import MultiHeadAttention
 from explorer.ops.nn.fusions import attend_projected
 from explorer.ops.nn.recurrent import Lstm, State
+from explorer.ops.nn.recurrent_elements import Operands
 from explorer.ops.op import Op
 from explorer.ops.quantised.encodings import integer_bias, linear, rounded, triples
 from explorer.ops.quantised.layers import QuantisedMatMul
@@ -151,19 +163,48 @@ def quantised_embedding(embed: Op) -> Fused:
     return _described(embed, body, lambda names, _: map(linear, names[2:7], names[8:13], names[13:18]))
 
 
+_DEQUANTISE = Elementwise(lambda code, zero, scale: centred(code, zero) * scale, "Dequantises.", written="({} - {})·{}")
+
+
 def _fake_quantised(x: Array) -> Array:
     """Quantises `x` dynamically and dequantises it again."""
     return Dequantize().run(*DynamicQuantize().run(x))
 
 
-class QuantisedLstm(Lstm):
+class _RequantisingLstm(Lstm):
+    """An LSTM that quantises the hidden states of all samples, with one scale, before each step."""
+
+    def _step(self, cell: Any, projected: Array, state: State) -> State:
+        return super()._step(cell, projected, (_fake_quantised(state[0]), state[1]))
+
+    def dependence(self, y: Tensor, *operands: Any) -> list[Link] | None:
+        if (links := super().dependence(y, *operands)) is None:
+            return None
+        x, w, r, bias, lengths, h, c, peepholes = given = Operands(*operands)
+        direction, ends, is_backwards = (
+            y.ndim - 3,
+            given.ends[:, None],
+            np.reshape([way for way, _ in self.directions], (-1, 1, 1)),
+        )
+        time = np.where(is_backwards, 0, ends - 1) if y.output else np.arange(x.shape[0]).reshape(-1, 1, 1, 1)
+        is_active = (time < ends) & (ends > 0)
+        is_later = is_active & (time != np.where(is_backwards, ends.max(initial=0) - 1, 0))
+        # Through the scale, a step reads all that went into the state of any sample.
+        for operand in filter(None, (w, r, bias, h, c, peepholes)):
+            link = along(operand, y, [direction, *[None] * (operand.ndim - 1)])
+            links.append(link.where(is_active if operand is h else is_later))
+        return [*links, *(everywhere(operand, y).where(is_active) for operand in (x, lengths) if operand)]
+
+    def _previous(self, given: Operands, time: int, direction: int, sample: int) -> list[Array]:
+        h, c = self._states_before(given, time, direction, slice(None))
+        return [_fake_quantised(h)[sample], c[sample]]
+
+
+class QuantisedLstm(Composite, _RequantisingLstm):
     """An LSTM with quantised weights, which quantises its input and each hidden state before multiplying by them.
 
     The weights are transposed, and their scales and zero points follow the usual operands.
     """
-
-    def _step(self, cell: Any, projected: Array, state: State) -> State:
-        return super()._step(cell, projected, (_fake_quantised(state[0]), state[1]))
 
     @staticmethod
     def _weights(codes: Array, scale: Array, zero: Array) -> Array:
@@ -189,3 +230,14 @@ class QuantisedLstm(Lstm):
     async def infer(self, s: Rules, x: Variable, *operands: Any) -> None:
         weights = (s.apply(Cast(FLOAT32), s.apply(Transpose((0, 2, 1)), codes)) for codes in operands[:2])
         await super().infer(s, x, *weights, *operands[2:7])
+
+    def parts(self, do: Do, x: Tensor, *operands: Any) -> Any:
+        w, r, *usual, w_scale, w_zero, r_scale, r_zero = operands
+        by_column = Move(lambda parameter: parameter.reshape(len(parameter), -1, 1))
+
+        def weights(codes: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+            return do(_DEQUANTISE, do(Transpose((0, 2, 1)), codes), do(by_column, zero), do(by_column, scale))
+
+        rounded = do(Dequantize(), *do(DynamicQuantize(), x, outputs=3), name="rounded_input")
+        lstm = _RequantisingLstm(self.directions, self.hidden, self.batch_first, self.clip, self.coupled)
+        return do(lstm, rounded, weights(w, w_scale, w_zero), weights(r, r_scale, r_zero), *usual, outputs=3)

@@ -5,22 +5,38 @@ The sums of integer products are taken in floats wide enough to hold them exactl
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from explorer.graph import Array, Category, Encoding, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32, INT64
+from explorer.graph.elements import (
+    Expression,
+    Fold,
+    Index,
+    Link,
+    Named,
+    Number,
+    Read,
+    Tensor,
+    along,
+    as_dtype,
+)
 from explorer.graph.prepared import prepared, prepared_if_kept
 from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_shape, padded_to, per_channel
+from explorer.ops.base.elements import (
+    rounded_to,
+)
 from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import MatMul, matmul
 from explorer.ops.nn.convolution import Conv
 from explorer.ops.op import Op
 from explorer.ops.quantised.encodings import integer_bias, linear, rounded, unscaled
-from explorer.ops.quantised.quantise import UINT8, centred, encode
+from explorer.ops.quantised.quantise import UINT8, centred, encode, encoding_of
 from explorer.solver import Rules, Variable
 
 _EXACT_TERMS = 2**24 // 255**2
@@ -93,6 +109,45 @@ def _requantise(sums: Array, unit: Array, scale: Array | None, zero: Array | Non
     return encode(steps, _aligned("result's zero point", zero, sums.shape, -1), UINT8 if zero is None else zero.dtype)
 
 
+_Placed: TypeAlias = tuple[Tensor | None, Sequence[int | None]]
+"""An operand, and for each of its axes the axis of the result that it lies along; None if it is contracted."""
+
+_in_float32 = functools.partial(rounded_to, FLOAT32)
+
+
+def _placed(parameter: Tensor | None, axes: Sequence[int | None] = (), axis: int = -1) -> _Placed:
+    """Places a parameter as `_aligned` does, for a tensor whose axes become those `axes` of the result."""
+    if parameter is None or parameter.data.size == 1:
+        return parameter, [0] * (parameter.ndim if parameter else 0)
+    return parameter, [axes[axis]] if parameter.ndim == 1 else axes[len(axes) - parameter.ndim :]
+
+
+def _links(y: Tensor, operands: Sequence[_Placed]) -> list[Link]:
+    return [along(operand, y, axes) for operand, axes in operands if operand]
+
+
+def _reads(index: Index, operands: Sequence[_Placed]) -> list[Any]:
+    return [operand and operand.along(index, axes) for operand, axes in operands]
+
+
+def _sum_of_products(a: Read, a_zero: Read | None, b: Read, b_zero: Read | None) -> Expression:
+    return Fold("sum", (a - a_zero if a_zero else a) * (b - b_zero if b_zero else b))
+
+
+def _requantised(sums: Expression, unit: Expression, scale: Read | None, zero: Read | None) -> Expression:
+    """The formula of `_requantise`."""
+    sums, unit = _in_float32(Named("sum", sums)), _in_float32(unit)
+    if scale is None:
+        return sums * unit
+    steps = _in_float32(sums * _in_float32(unit / scale))
+    return encoding_of(steps, zero, zero.tensor.data.dtype if zero else UINT8)
+
+
+def _placed_factors(a: Tensor, a_zero: Tensor | None, b: Tensor, b_zero: Tensor | None) -> list[_Placed]:
+    left, right = MatMul().result_axes(a, b)
+    return [(a, left), _placed(a_zero, left, -2), (b, right), _placed(b_zero, right)]
+
+
 class _Layer(Op):
     category = Category.LAYER
     lost_axis = "contracted"
@@ -113,6 +168,14 @@ class IntegerMatMul(_Layer):
         a_zero, b_zero = padded_to(zeros, 2)
         await _aligns(s, "first zero point", a_zero, a, -2)
         await _aligns(s, "second zero point", b_zero, b, -1)
+
+    def dependence(self, y: Tensor, a: Tensor, b: Tensor, a_zero: Any = None, b_zero: Any = None) -> list[Link]:
+        return _links(y, _placed_factors(a, a_zero, b, b_zero))
+
+    def formula(
+        self, y: Tensor, index: Index, a: Tensor, b: Tensor, a_zero: Any = None, b_zero: Any = None
+    ) -> Expression:
+        return as_dtype(_sum_of_products(*_reads(index, _placed_factors(a, a_zero, b, b_zero))), INT32)
 
 
 class QuantisedMatMul(_Layer):
@@ -155,6 +218,21 @@ class QuantisedMatMul(_Layer):
             await _aligns(s, "first scale", a_scale, s.output, -2)
             await _aligns(s, "second scale", b_scale, s.output, -1)
 
+    def _placed_operands(self, y: Tensor, operands: Sequence[Any]) -> list[_Placed]:
+        a, a_scale, a_zero, b, b_scale, b_zero, *others = padded_to(operands, 9)
+        parameters = [_placed(each, range(y.ndim)) for each in (b_scale, *others)]
+        return [*_placed_factors(a, a_zero, b, b_zero), _placed(a_scale, range(y.ndim), -2), *parameters]
+
+    def dependence(self, y: Tensor, *operands: Any) -> list[Link]:
+        return _links(y, self._placed_operands(y, operands))
+
+    def formula(self, y: Tensor, index: Index, *operands: Any) -> Expression:
+        *factors, a_scale, b_scale, scale, zero, offset = _reads(index, self._placed_operands(y, operands))
+        sums = _sum_of_products(*factors)
+        if self.factor != 1:
+            a_scale = _in_float32(_in_float32(Number(self.factor, "alpha")) * a_scale)
+        return _requantised(sums + offset if offset else sums, a_scale * b_scale, scale, zero)
+
 
 class _IntegerConvolution(_Layer):
     conv: Conv
@@ -162,6 +240,18 @@ class _IntegerConvolution(_Layer):
     def _sums(self, x: Array, x_zero: Array | None, w: Array, w_zero: Array | None) -> Array:
         filters = prepared(_centred_filters, w, w_zero)
         return self.conv.run(centred(x, _aligned("input's zero point", x_zero, (), -1), filters.dtype), filters)
+
+    @staticmethod
+    def _placed_zeros(x_zero: Tensor | None, w: Tensor, w_zero: Tensor | None) -> list[_Placed]:
+        return [_placed(x_zero), _placed(w_zero, [1, *[None] * (w.ndim - 1)], 0)]
+
+    def _sum_links(self, y: Tensor, x: Tensor, x_zero: Any, w: Tensor, w_zero: Any) -> list[Link]:
+        return [*self.conv.dependence(y, x, w), *_links(y, self._placed_zeros(x_zero, w, w_zero))]
+
+    def _sum_formula(self, index: Index, x: Tensor, x_zero: Any, w: Tensor, w_zero: Any) -> Expression:
+        x_zero, w_zero = _reads(index, self._placed_zeros(x_zero, w, w_zero))
+        window, weights = self.conv.factors(index, x, w, padding=int(x_zero.value) if x_zero else 0)
+        return _sum_of_products(window, x_zero, weights, w_zero)
 
 
 class IntegerConv(_IntegerConvolution):
@@ -177,6 +267,14 @@ class IntegerConv(_IntegerConvolution):
     async def infer(self, s: Rules, x: Variable, w: Variable, *zeros: Variable | None) -> None:
         await self.conv.infer_shape(s, x, w)
         await _aligns(s, "weights' zero point", padded_to(zeros, 2)[1], w, -len(w.dims))
+
+    def dependence(self, y: Tensor, x: Tensor, w: Tensor, x_zero: Any = None, w_zero: Any = None) -> list[Link]:
+        return self._sum_links(y, x, x_zero, w, w_zero)
+
+    def formula(
+        self, y: Tensor, index: Index, x: Tensor, w: Tensor, x_zero: Any = None, w_zero: Any = None
+    ) -> Expression:
+        return as_dtype(self._sum_formula(index, x, x_zero, w, w_zero), INT32)
 
 
 class QuantisedConv(_IntegerConvolution):
@@ -209,3 +307,18 @@ class QuantisedConv(_IntegerConvolution):
         await self.conv.infer_shape(s, x, w, bias)
         await _aligns(s, "weights' scale", w_scale, w, -len(w.dims))
         await _aligns(s, "weights' zero point", w_zero, w, -len(w.dims))
+
+    def _placed_parameters(self, y: Tensor, operands: Sequence[Any]) -> list[_Placed]:
+        _, x_scale, _, _, w_scale, _, scale, zero, bias = padded_to(operands, 9)
+        axes = range(y.ndim)
+        return [_placed(x_scale), _placed(w_scale, axes, 1), _placed(scale, axes), _placed(zero, axes), (bias, [1])]
+
+    def dependence(self, y: Tensor, *operands: Any) -> list[Link]:
+        x, _, x_zero, w, _, w_zero, *_ = operands
+        return [*self._sum_links(y, x, x_zero, w, w_zero), *_links(y, self._placed_parameters(y, operands))]
+
+    def formula(self, y: Tensor, index: Index, *operands: Any) -> Expression:
+        x, _, x_zero, w, _, w_zero, *_ = operands
+        x_scale, w_scale, scale, zero, bias = _reads(index, self._placed_parameters(y, operands))
+        sums = self._sum_formula(index, x, x_zero, w, w_zero)
+        return _requantised(sums + bias if bias else sums, x_scale * w_scale, scale, zero)

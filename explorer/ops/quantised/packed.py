@@ -11,9 +11,26 @@ import numpy as np
 from explorer.dims import ceil_div
 from explorer.graph import Array, Category, Encoding, OperandError
 from explorer.graph.dtypes import FLOAT32
+from explorer.graph.elements import (
+    Expression,
+    Fold,
+    Index,
+    Link,
+    Noted,
+    Number,
+    Read,
+    Tensor,
+    along,
+    apply,
+    broadcast,
+)
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.prepared import prepared_if_kept
 from explorer.ops.base.checks import check_shape, padded_to
+from explorer.ops.base.elements import (
+    along_reshaped,
+    only,
+)
 from explorer.ops.base.precision import widened
 from explorer.ops.math.matrices import INNER_SIZES, matmul
 from explorer.ops.op import Op
@@ -127,3 +144,43 @@ class PackedMatMul(Op):
     def parameters(self, stored: Sequence[int]) -> int:
         """Counts each code as one parameter, although several share a byte."""
         return (self.depth * self.width if stored[1] else 0) + sum(stored[2:])
+
+    def _places(self, weights: Sequence[Any]) -> list[tuple[Tensor | None, Array, Array | None]]:
+        """For the codes, the scales and the zero points: where each weight finds its own within a column.
+
+        That is the operand, the element, and the place within that element if it is a packed byte.
+        """
+        packed, scales, zeros, groups = weights
+        rows, per_byte = np.arange(self.depth), 8 // self.bits
+        block = groups.data[: self.depth] % ceil_div(self.depth, self.block) if groups else rows // self.block
+        of_zeros = np.divmod(block, per_byte) if zeros and zeros.data.dtype == UINT8 else (block, None)
+        return [(packed, *np.divmod(rows, per_byte)), (scales, block, None), (zeros, *of_zeros)]
+
+    def dependence(self, y: Tensor, x: Tensor, *others: Any) -> list[Link]:
+        *weights, bias = padded_to(others, 5)
+        links = [along(x, y, [*range(x.ndim - 1), None])]
+        for operand, elements, _ in self._places(weights):
+            if operand and operand.data.size:
+                is_used = np.zeros((self.width, operand.data.size // self.width), bool)
+                is_used[:, elements] = True
+                column = along_reshaped(operand, is_used.shape, y, y.shape, [y.ndim - 1, None])
+                links.append(only(column, is_used.reshape(operand.shape)))
+        return [*links, *([broadcast(bias, y)] if bias else [])]
+
+    def _column(self, column: int, operand: Tensor, elements: Array, places: Array | None) -> Expression:
+        read = Read(operand, np.unravel_index(column * (operand.data.size // self.width) + elements, operand.shape))
+        if places is None or self.bits == 8:
+            return read
+        return apply("unpack({}, {})", lambda byte, at: byte >> at * self.bits & 2**self.bits - 1, read, places)
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, *others: Any) -> Expression:
+        *weights, bias = padded_to(others, 5)
+        if weights[0].data.size:
+            codes, scales, zeros = (each[0] and self._column(index[-1], *each) for each in self._places(weights))
+            column = (codes - (zeros or 2 ** (self.bits - 1))) * scales
+        else:
+            column = Number(0)
+        total: Expression = Fold("sum", x[index[:-1]] * column)
+        if self.bits < 8:
+            total = Noted(total, f"unpack(byte, n) is the byte's code of {self.bits} bits at place n, from the lowest.")
+        return total + bias[index[-1]] if bias else total

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeGuard
 
@@ -9,9 +10,29 @@ import numpy as np
 
 from explorer.dims import ceil_div
 from explorer.graph import Array, Category, Encoding, OperandError, Quantisation
-from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, integer_range, is_integer
+from explorer.graph.dtypes import FLOAT32, INT32, INT64, DType, dtype_name, integer_range, is_integer
+from explorer.graph.elements import (
+    Expression,
+    Fold,
+    Index,
+    Link,
+    Named,
+    Noted,
+    Number,
+    Read,
+    Table,
+    Tensor,
+    along,
+    apply,
+    as_dtype,
+    broadcast,
+    everywhere,
+)
 from explorer.graph.operation import axis_index
 from explorer.ops.base.checks import padded_to
+from explorer.ops.base.elements import (
+    rounded_to,
+)
 from explorer.ops.base.precision import widened
 from explorer.ops.math.casting import convert
 from explorer.ops.op import Op
@@ -35,6 +56,31 @@ def encode(steps: Array, zero: Array | None, dtype: DType, saturate: bool = True
         return convert(steps, dtype, saturate)
     steps = steps.astype(np.float64) if dtype == INT32 else steps
     return steps.clip(*integer_range(dtype), out=steps).astype(dtype)
+
+
+def rounding_of(steps: Expression) -> Expression:
+    """The formula of rounding to the nearest integer, with a note on what it did."""
+    whole, exact = apply("round({})", np.rint, steps), float(steps.value)
+    if not np.isfinite(exact) or whole.value == exact:
+        return whole
+    tie = ": a tie goes to the even number" if exact % 1 == 0.5 else ""
+    return Noted(whole, f"{exact:.7g} is rounded to {int(whole.value)}{tie}.")
+
+
+def encoding_of(steps: Expression, zero: Expression | None, dtype: DType, saturate: bool = True) -> Expression:
+    """The formula of `encode`."""
+    if not is_integer(dtype):
+        shifted = steps + zero if zero else steps
+        return apply(f"{dtype_name(dtype)}({{}})", lambda x: convert(x.astype(FLOAT32), dtype, saturate), shifted)
+    whole = rounding_of(steps) + zero if zero else rounding_of(steps)
+    low, high = integer_range(dtype)
+    code = apply("clip({}, {}, {})", np.clip, whole, low, high)
+    if whole.value < low or whole.value > high:
+        note = (
+            f"{whole.value:.10g} lies outside the range of {dtype_name(dtype)}, so it is clipped to {code.value:.0f}."
+        )
+        return Noted(code, note)
+    return as_dtype(code, dtype)
 
 
 def _shifts(zero: Array | None) -> TypeGuard[Array]:
@@ -97,6 +143,24 @@ class _Linear(Op):
             else:
                 s.shaped(parameter, [dims[axis]], why=f"there must be one {noun} for each index of axis {axis}")
 
+    def _parameter_axes(self, parameter: Tensor, x: Tensor) -> list[int | Table]:
+        if parameter.data.size == 1:
+            return [0] * parameter.ndim
+        axis = axis_index(self.axis, x.ndim)
+        if not self.block:
+            return [axis]
+        blocks = Table(axis, np.arange(x.shape[axis])[:, None] // self.block)
+        return [blocks if at == axis else at for at in range(x.ndim)]
+
+    def dependence(self, y: Tensor, x: Tensor, *parameters: Tensor | None) -> list[Link]:
+        return [broadcast(x, y), *(along(each, y, self._parameter_axes(each, x)) for each in parameters if each)]
+
+    def _parameter_at(self, index: Index, parameter: Tensor, x: Tensor) -> Read:
+        if parameter.data.size == 1:
+            return parameter.flat(0)
+        axes = self._parameter_axes(parameter, x)
+        return parameter[tuple(index[at.axis] // self.block if isinstance(at, Table) else index[at] for at in axes)]
+
 
 class Quantize(_Linear):
     """Turns real numbers into low-precision codes: divides by a scale, rounds, and adds a zero point."""
@@ -108,11 +172,14 @@ class Quantize(_Linear):
     def _code_dtype(self, zero: Any) -> Any:
         return self.dtype or (UINT8 if zero is None else zero.dtype)
 
+    def _division_dtype(self, scale: Array) -> DType:
+        return self.precision or (scale.dtype if scale.dtype.itemsize == 2 else FLOAT32)
+
     def run(self, x: Array, scale: Array, zero: Array | None = None) -> Array:
         dtype = self._code_dtype(zero)
         if zero is not None and zero.dtype != dtype:
             raise OperandError(f"its zero point is {zero.dtype}, but its result must be {dtype}")
-        precision = self.precision or (scale.dtype if scale.dtype.itemsize == 2 else FLOAT32)
+        precision = self._division_dtype(scale)
         steps = x.astype(precision, copy=False) / self._aligned(scale.astype(precision, copy=False), x.shape)
         return encode(widened(steps), self._aligned(zero, x.shape), dtype, self.saturate)
 
@@ -125,6 +192,13 @@ class Quantize(_Linear):
     async def infer(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None = None) -> None:
         s.equals(s.output.dtype, self._code_dtype(zero), *([zero.dtype] if zero else []))
         await self._infer_shape(s, x, scale, zero)
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, scale: Tensor, zero: Tensor | None = None) -> Expression:
+        held = functools.partial(rounded_to, self._division_dtype(scale.data))
+        steps = held(held(x[index]) / held(self._parameter_at(index, scale, x)))
+        return encoding_of(
+            steps, zero and self._parameter_at(index, zero, x), self._code_dtype(zero and zero.data), self.saturate
+        )
 
 
 class Dequantize(_Linear):
@@ -143,6 +217,10 @@ class Dequantize(_Linear):
     async def infer(self, s: Rules, x: Variable, scale: Variable, zero: Variable | None = None) -> None:
         s.equals(s.output.dtype, self.dtype or scale.dtype)
         await self._infer_shape(s, x, scale, zero)
+
+    def formula(self, y: Tensor, index: Index, x: Tensor, scale: Tensor, zero: Tensor | None = None) -> Expression:
+        steps = x[index] - self._parameter_at(index, zero, x) if zero else x[index]
+        return steps * self._parameter_at(index, scale, x)
 
 
 def _covering(x: Array) -> tuple[Array, Array]:
@@ -181,3 +259,18 @@ class DynamicQuantize(Op):
         for output, dtype in ((y, UINT8), (scale, FLOAT32), (zero, UINT8)):
             s.equals(output.dtype, dtype)
         s.equals(0, scale.rank, zero.rank)
+
+    def dependence(self, y: Tensor, x: Tensor) -> list[Link]:
+        return [everywhere(x, y)]
+
+    def formula(self, y: Tensor, index: Index, x: Tensor) -> Expression:
+        if not x.data.any():
+            return Noted(Number(y.data[index]), "Every element is 0, so the scale is 1 and the zero point is 0.")
+        held = functools.partial(rounded_to, FLOAT32)
+        low = Named("low", apply("min({}, 0)", lambda least: np.minimum(least, 0), Fold("min", x[...])))
+        high = Named("high", apply("max({}, 0)", lambda most: np.maximum(most, 0), Fold("max", x[...])))
+        scale = Named("scale", held(held(high - low) / 255))
+        zero = Named("zero_point", encoding_of(held(apply("-{}", np.negative, low) / scale), None, UINT8))
+        if y.output:
+            return (scale, zero)[y.output - 1].expression
+        return encoding_of(held(x[index] / scale), zero, UINT8)

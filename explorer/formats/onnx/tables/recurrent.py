@@ -40,7 +40,7 @@ def _activations(node: OnnxNode, names: Iterable[str]) -> Iterator[Elementwise]:
 
 def settings(node: OnnxNode, *defaults: str) -> dict[str, Any]:
     ways, count = node.choice("direction", BACKWARDS), len(defaults)
-    functions = [op.function for op in _activations(node, node.get("activations") or defaults * len(ways))]
+    functions = list(_activations(node, node.get("activations") or defaults * len(ways)))
     if len(functions) < count * len(ways):
         raise OperandError(f"it has {len(functions)} activations, but needs {count * len(ways)}")
     return {

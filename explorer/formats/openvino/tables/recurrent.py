@@ -28,7 +28,7 @@ def _recurrent(layer: Layer, kind: type[Recurrent], backwards: list[bool]) -> Re
     names = split_list(layer.text("activations", ",".join(usual)).lower())[: len(usual)]
     if len(names) < len(usual) or not _ACTIVATIONS.keys() >= set(names):
         raise OperandError(f"it needs {len(usual)} activations from {', '.join(_ACTIVATIONS)}, but has {names}")
-    directions = [Direction(way, [_ACTIVATIONS[name].function for name in names]) for way in backwards]
+    directions = [Direction(way, [_ACTIVATIONS[name] for name in names]) for way in backwards]
     op = kind(directions, layer.integer("hidden_size"), batch_first=True, clip=layer.real("clip", 0.0) or None)
     if isinstance(op, Gru):
         return dataclasses.replace(op, resets_last=layer.flag("linear_before_reset", False))
