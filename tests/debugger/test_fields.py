@@ -7,6 +7,7 @@ import explorer
 from tests.formats.openvino import random_loops
 from tests.formats.openvino.nets import Net
 from tests.formats.tensorflow.writing import floats, graph, loop
+from tests.formats.tflite.writing import Operator, Table, Tensor, model_bytes, stored
 from tests.support.corpus import case
 from tests.support.fields import assert_fields_hold
 from tests.support.loops import doubling
@@ -79,7 +80,28 @@ def as_openvino(steps, folder):
     return net.load(folder, values["t4"]), ""
 
 
-@pytest.mark.parametrize("written", [as_onnx, as_tensorflow, as_openvino])
+def as_tflite(steps, folder):
+    values, operators = {name: Tensor(np.float32, (SIDE, SIDE), name=name) for name in "xw"}, []
+    for name, kind, a, b, rows in steps:
+        a, b, w = values[a], values[b], values["w"]
+        if kind == "sum":
+            total = Tensor(np.float32, (SIDE,), name=f"{name}s")
+            operators.append(Operator("SUM", [a, stored([0], np.int32)], [total], Table("ReducerOptions")))
+            kind, a = "add", total
+        op_type, options, *operands = {
+            "add": ("ADD", "Add", a, b),
+            "scale": ("MUL", "Mul", a, w),
+            "product": ("BATCH_MATMUL", "BatchMatMul", a, w),
+            "transpose": ("TRANSPOSE", "Transpose", a, stored([1, 0], np.int32)),
+            "gather": ("GATHER", "Gather", a, stored(rows, np.int32)),
+            "cumsum": ("CUMSUM", "Cumsum", a, stored(1, np.int32)),
+        }[kind]
+        values[name] = Tensor(np.float32, (SIDE, SIDE), name=name)
+        operators.append(Operator(op_type, operands, [values[name]], Table(f"{options}Options")))
+    return explorer.load(model_bytes(([values["x"], values["w"]], [values["t4"]], operators))), ""
+
+
+@pytest.mark.parametrize("written", [as_onnx, as_tensorflow, as_openvino, as_tflite])
 def test_fields_of_random_linear_graphs_are_exact(written, tmp_path):
     for seed in range(12):
         rng = np.random.default_rng(seed)
