@@ -11,12 +11,10 @@ import numpy as np
 from explorer.graph import Category
 from explorer.graph.elements import Do
 from explorer.graph.operation import as_results
-from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.base.precision import in_float32, widened
+from explorer.ops.base.elements import widen
+from explorer.ops.base.precision import in_float32
 from explorer.ops.op import FunctionOp, Op
 from explorer.solver import Rules, Variable
-
-_WIDEN = Elementwise(widened, "Converts floats of under 32 bits to float32.", written="{}")
 
 
 class Composite(Op):
@@ -70,7 +68,7 @@ class FusedInFloat32(Fused):
 
     def parts(self, do: Do, *operands: Any) -> Any:
         if operands[0].data.itemsize < 4:
-            operands = tuple(operand and do(_WIDEN, operand) for operand in operands)
+            operands = tuple(operand and widen(do, operand) for operand in operands)
         return self.function(do, *operands)
 
 

@@ -27,6 +27,7 @@ from explorer.graph.elements import (
     as_dtype,
 )
 from explorer.graph.operation import axis_index
+from explorer.ops.base.elements import mean_of, norm_of, square_of
 from explorer.ops.base.precision import widened
 from explorer.ops.op import FunctionOp, Op, ints
 from explorer.solver import Rules, Variable
@@ -143,7 +144,7 @@ def _sum(x: Expression) -> Expression:
 
 
 def _sum_of_squares(x: Expression) -> Expression:
-    return _sum(apply("{}²", np.square, x))
+    return _sum(square_of(x))
 
 
 def _log_of_sum(x: Expression) -> Expression:
@@ -164,7 +165,7 @@ def _family(
 
 
 reduce_sum = _family(sum_over, "Sums over axes.", _sum, sum)
-reduce_mean = _family(mean_over, "Averages over axes.", lambda x: _sum(x) / x.value.size)
+reduce_mean = _family(mean_over, "Averages over axes.", mean_of)
 reduce_product = _family(
     lambda x, axes: np.multiply.reduce(x, axes, keepdims=True),
     "Multiplies over axes.",
@@ -180,12 +181,12 @@ reduce_min = _family(
 reduce_l1 = _family(
     lambda x, axes: sum_over(np.abs(x), axes),
     "Sums absolute values over axes.",
-    lambda x: _sum(apply("abs({})", np.abs, x)),
+    lambda x: norm_of(x, 1),
 )
 reduce_l2 = _family(
     lambda x, axes: np.sqrt(sum_over(x * x, axes)),
     "The Euclidean length over axes.",
-    lambda x: apply("sqrt({})", np.sqrt, _sum_of_squares(x)),
+    lambda x: norm_of(x, 2),
 )
 reduce_sum_square = _family(lambda x, axes: sum_over(x * x, axes), "Sums squares over axes.", _sum_of_squares)
 reduce_log_sum = _family(lambda x, axes: np.log(sum_over(x, axes)), "The logarithm of the sum over axes.", _log_of_sum)

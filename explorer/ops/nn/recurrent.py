@@ -297,5 +297,5 @@ class Lstm(Recurrent):
 
         write = gate("input_gate", 0, previous)
         kept = 1 - write if self.coupled else gate("forget_gate", 2, previous)
-        memory = Named("c", kept * previous + write * step.gate("candidate", 1, step.both(3, unit, h)))
+        memory = Named("cell", kept * previous + write * step.gate("candidate", 1, step.both(3, unit, h)))
         return gate("output_gate", 1, memory) * step.activated(2, memory), memory.expression
