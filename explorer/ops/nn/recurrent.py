@@ -200,7 +200,8 @@ class Recurrent(Op):
 
     def _states_before(self, given: Operands, time: int, direction: int, samples: slice) -> list[Array]:
         """Runs some samples up to a step, and gives their states as `[sample, unit]`."""
-        x, w, r, bias, _, h, c, peepholes = (operand and widened(operand.data) for operand in given)
+        x = widened(given.x.data)
+        _, w, r, bias, _, h, c, peepholes = (operand.data if operand else None for operand in given)
         start, stop = (time + 1, len(x)) if self.directions[direction].backwards else (0, time)
         lengths = (given.ends[samples] - start).clip(0, stop - start)
         initial = [None if state is None else state[:, samples] for state in (h, c)]

@@ -145,7 +145,7 @@ class PackedMatMul(Op):
         """Counts each code as one parameter, although several share a byte."""
         return (self.depth * self.width if stored[1] else 0) + sum(stored[2:])
 
-    def _places(self, weights: Sequence[Any]) -> list[tuple[Tensor | None, Array, Array | None]]:
+    def _places(self, weights: Sequence[Any]) -> list[tuple[Any, Array, Array | None]]:
         """For the codes, the scales and the zero points: where each weight finds its own within a column.
 
         That is the operand, the element, and the place within that element if it is a packed byte.

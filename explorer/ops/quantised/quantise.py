@@ -196,9 +196,8 @@ class Quantize(_Linear):
     def formula(self, y: Tensor, index: Index, x: Tensor, scale: Tensor, zero: Tensor | None = None) -> Expression:
         held = functools.partial(rounded_to, self._division_dtype(scale.data))
         steps = held(held(x[index]) / held(self._parameter_at(index, scale, x)))
-        return encoding_of(
-            steps, zero and self._parameter_at(index, zero, x), self._code_dtype(zero and zero.data), self.saturate
-        )
+        shift = self._parameter_at(index, zero, x) if zero else None
+        return encoding_of(steps, shift, self._code_dtype(zero and zero.data), self.saturate)
 
 
 class Dequantize(_Linear):

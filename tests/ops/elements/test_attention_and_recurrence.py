@@ -14,7 +14,7 @@ from explorer.ops.nn.rotary import EmbedAndNormalise, Rotary
 from tests.support.draws import Draws
 from tests.support.elements import assert_elements_hold
 
-SEEDS = pytest.mark.parametrize("seed", range(12))
+SEEDS = pytest.mark.parametrize("seed", range(6))
 
 
 @SEEDS

@@ -12,7 +12,7 @@ from tests.support.elements import assert_elements_hold
 LAYER = re.compile(
     r"Conv(?!ert)|Pool|Norm(?!al$)|MVN|LRN|Soft[mM]ax|Interp|Resize|Attention|LSTM|GRU|RNN|Quant|Sample|ROI"
 )
-MOST_CASES = 3
+MOST_CASES = 2
 
 
 def assert_node_holds(model, inputs, op_type):

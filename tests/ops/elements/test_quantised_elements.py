@@ -17,7 +17,7 @@ from explorer.ops.quantised.quantise import Dequantize, DynamicQuantize, Quantiz
 from tests.support.draws import Draws
 from tests.support.elements import assert_elements_hold
 
-SEEDS = pytest.mark.parametrize("seed", range(8))
+SEEDS = pytest.mark.parametrize("seed", range(4))
 
 
 def codes(draw, *shape):

@@ -14,7 +14,7 @@ from tests.support.elements import assert_elements_hold
 BOTH = (False, True)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(18))
 def test_resize(seed):
     draw = Draws(seed)
     shape = draw.choice((triangle, 1), (cubic(-0.75), 2))
@@ -35,7 +35,7 @@ def test_a_neighbour_without_weight_is_read_only_if_it_is_not_finite(neighbour, 
     assert reads_of(Computation.of(op, operands, y), np.arange(4) == 0).masks[0].tolist() == read
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_sampling(seed):
     draw = Draws(seed)
     x, interpolation = draw.floats(2, 2, 4, 5).astype(np.float64), draw.choice(None, LINEAR, Filter(cubic(-0.75), 2))

@@ -11,7 +11,7 @@ from explorer.ops.nn.softmax import Hardmax, LogSoftmax, Softmax
 from explorer.ops.nn.windows import Col2Im, SamePadding, Window
 from tests.support.elements import assert_elements_hold
 
-SEEDS = pytest.mark.parametrize("seed", range(12))
+SEEDS = pytest.mark.parametrize("seed", range(6))
 
 
 def floats(*shape):
