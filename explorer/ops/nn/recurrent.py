@@ -221,7 +221,7 @@ class Rnn(Recurrent):
         return (cell.activations[0](self._clipped(projected + state[0] @ cell.recurrence + cell.bias)),)
 
     def _step_formula(self, step: Step, unit: int) -> tuple[Expression, ...]:
-        return (step.gate("h", 0, step.both(0, unit, step.each_state())).expression,)
+        return (step.gate_value("h", 0, step.both(0, unit, step.each_state())).expression,)
 
 
 class Gru(Recurrent):
@@ -249,14 +249,14 @@ class Gru(Recurrent):
         h = step.each_state()
 
         def reset(at: int) -> Expression:
-            return step.gate(f"reset_gate[{at}]", 0, step.both(1, at, h))
+            return step.gate_value(f"reset_gate[{at}]", 0, step.both(1, at, h))
 
         if self.resets_last:
             recurrent: Expression = reset(unit) * step.from_state(2, unit, h)
         else:
             recurrent = step.from_state(2, unit, Stack(tuple(map(reset, range(step.hidden)))) * h)
-        update = step.gate("update_gate", 0, step.both(0, unit, h))
-        candidate = step.gate("candidate", 1, step.from_input(2, unit) + recurrent)
+        update = step.gate_value("update_gate", 0, step.both(0, unit, h))
+        candidate = step.gate_value("candidate", 1, step.from_input(2, unit) + recurrent)
         return ((1 - update) * candidate + update * step.state(0, unit),)
 
 
@@ -294,9 +294,9 @@ class Lstm(Recurrent):
             total = step.both(at, unit, h)
             if peepholes:
                 total += peepholes[step.direction, at * step.hidden + unit] * memory
-            return step.gate(name, 0, total)
+            return step.gate_value(name, 0, total)
 
         write = gate("input_gate", 0, previous)
         kept = 1 - write if self.coupled else gate("forget_gate", 2, previous)
-        memory = Named("cell", kept * previous + write * step.gate("candidate", 1, step.both(3, unit, h)))
+        memory = Named("cell", kept * previous + write * step.gate_value("candidate", 1, step.both(3, unit, h)))
         return gate("output_gate", 1, memory) * step.activated(2, memory), memory.expression

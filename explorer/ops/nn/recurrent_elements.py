@@ -134,7 +134,7 @@ class Step:
         activation = self.activations[which]
         return apply(activation.notation(1), activation.function, number)
 
-    def gate(self, name: str, which: int, total: Expression) -> Named:
+    def gate_value(self, name: str, which: int, total: Expression) -> Named:
         """A gate, from the position of its activation and the sum that goes into it."""
         if self.clip is not None:
             total = apply("clip({}, {}, {})", np.clip, total, -self.clip, self.clip)
