@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 from explorer.analysis.quantisation import quantised_values
-from explorer.api.arithmetic import Arithmetic
+from explorer.api.arithmetic import Arithmetic, Run
 from explorer.api.excerpt import Excerpt
 from explorer.api.history import History
 from explorer.api.observable import Observable
@@ -122,8 +122,11 @@ class Debugger(Displayed, Observable):
         inputs: Mapping[str, Any],
         max_steps: int,
         find_labels: Callable[[str, Any, bool], dict[int, Sequence[str]]],
+        feedback: Mapping[str, str],
+        debug_call: Callable[[int], Debugger],
     ) -> None:
         self.model, self.call, self._find_labels = model, call, find_labels
+        self._feedback, self._debug_call = feedback, debug_call
         self.lock = threading.RLock()
         self._inputs = inputs
         self._network = model.network
@@ -576,7 +579,19 @@ class Debugger(Displayed, Observable):
         """
         value = self._network.value(name)
         place = Place(value.name, resolve_iterations(self._machine, value, iteration), None)
-        return Arithmetic(derivation_at(self._cursor.search, place, index, self._machine), self.lock)
+        return Arithmetic(derivation_at(self._cursor.search, place, index, self._machine), self._run())
+
+    def _run(self) -> Run:
+        return Run(
+            self._cursor.search,
+            self.lock,
+            self.call,
+            self.inputs,
+            self._feedback,
+            axis_roles=lambda name: self.model.infer().axis_roles(name),
+            labels=self.labels,
+            previous=lambda: self._debug_call(self.call - 1)._run(),
+        )
 
     @_exclusive
     def receptive_field(
@@ -613,8 +628,7 @@ class Debugger(Displayed, Observable):
     def _field(self, source: str, target: str, source_iteration: Iteration, iteration: Iteration) -> Field:
         ends = self._network.value(source), self._network.value(target)
         field = Field(self._cursor.search, *ends_of_field(self._machine, *ends, source_iteration, iteration))
-        if vague := field.vague_nodes():
-            note(f"The field may be too large: {vague[0].title} is taken to read any element of its operands.")
+        field.note_vague_nodes()
         return field
 
     @_exclusive

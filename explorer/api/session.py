@@ -416,7 +416,16 @@ class Session(Displayed, Observable):
         recording = Recording(start, int(memory) - 2 * spare, shown.edits, None if call is None else shown.environment)
         tokens = self._next_tokens(given) if call is None else shown.tokens
         find_labels, max_steps = functools.partial(self._labels, tokens, given), whole_number(max_steps, "max_steps", 1)
-        debugger = Debugger(self.model, shown.number, recording, given, max_steps, find_labels)
+        debugger = Debugger(
+            self.model,
+            shown.number,
+            recording,
+            given,
+            max_steps,
+            find_labels,
+            self.feedback,
+            lambda number: self.debug(call=number),
+        )
         if call is None:
             self._debugged[debugger] = revision
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.debugger.backtracking import Application, Backtracker, Initial, Place, Stored
-from explorer.debugger.elements import Element, element_meant
+from explorer.debugger.elements import Element, element_at, element_meant
 from explorer.debugger.search import Iterations, Search
+from explorer.debugger.stores import WriteLog
 from explorer.errors import InputError
 from explorer.evaluator import Machine
 from explorer.graph import Branch, Gate, Loop, Node, Origin, describe
@@ -50,6 +52,16 @@ class Derivation:
     """None if the element is a plain copy, or was given."""
     whole: list[Tensor] = field(default_factory=list)
     """For a copy, the operands that chose it."""
+    data: Any = field(kw_only=True)
+    """The whole value that holds the element."""
+    at: Callable[[Any], Derivation] = field(kw_only=True)
+    """How another element of that value was made."""
+    place: Place | None = None
+    """None for a variable, and for a value as it was before an edit."""
+    earlier: Callable[[], Place | Stored | Initial | None] = lambda: None
+    """Finds the place that it copies, or inherits a NaN or an infinity from."""
+    initial: Initial | None = None
+    """Where the element was before the run began, if it comes straight from the state."""
 
     @functools.cached_property
     def _dependence(self) -> tuple[dict[Tensor, Any], bool]:
@@ -80,7 +92,7 @@ class Derivation:
         return reads
 
 
-def derivation_at(search: Search, place: Place, index: Any, near: Machine) -> Derivation:
+def derivation_at(search: Search, place: Place, index: Any, near: Machine | None = None) -> Derivation:
     """How the element at the user's index was made. `near` saves a replay if it rests on the node that made it."""
     deriver = _Deriver(search, place, near)
     data = deriver.backtracker.data(place)
@@ -88,6 +100,37 @@ def derivation_at(search: Search, place: Place, index: Any, near: Machine) -> De
     if element is None and not (isinstance(data, np.ndarray) and data.size == 1):
         raise InputError(f"'{place.name}' is {describe(data)} and holds no NaN, so give the index of an element.")
     return deriver.derive(place._replace(element=element or Element(0)))
+
+
+def derivation_of_state(search: Search, key: str, element: Element) -> Derivation:
+    """How an element of the state that the run leaves was made."""
+    cell = Cell(key)
+    write = WriteLog(search).last_write(cell, search.horizon + 1)
+    if write is None or write.node is None:
+        return _initial(Initial(cell, element), initial_state(search, key))
+    return _derivation_of(search, Stored(write.node, write.iterations, element, cell))
+
+
+def derivation_of_origin(search: Search, place: Place | Stored) -> Derivation:
+    """How the element was made, before any node copied it or inherited it as a NaN or an infinity."""
+    backtracker = Backtracker(search)
+    while isinstance(earlier := backtracker.back(place), Place | Stored):
+        place = earlier
+    return _derivation_of(search, place)
+
+
+def initial_state(search: Search, key: str) -> Any:
+    return search.recording.checkpoints[0].memory.state.get(key)
+
+
+def _initial(place: Initial, data: Any) -> Derivation:
+    def at(index: Index) -> Derivation:
+        return _initial(place._replace(element=element_at(cell.key, data, index)), data)
+
+    cell, element = place
+    assert element is not None
+    index, value = element.position_in(data), element.read(data)
+    return Derivation(cell.key, (), index, value, notes=[_unwritten(cell)], data=data, at=at, initial=place)
 
 
 def _derivation_of(search: Search, place: Place | Stored) -> Derivation:
@@ -110,7 +153,15 @@ class _Deriver:
         )
         data, element = backtracker.data(place), place.element
         assert element is not None
-        found = Derivation(name, place.iterations, element.position_in(data), element.read(data), node)
+
+        def at(index: Index) -> Derivation:
+            return self.derive(place._replace(element=element_at(name, data, index)))
+
+        index, value = element.position_in(data), element.read(data)
+        found = Derivation(name, place.iterations, index, value, node, data=data, at=at)
+        found.earlier = functools.partial(backtracker.back, place)
+        if isinstance(place, Place) and backtracker.edit(place) is backtracker.edit(place._replace(read_at=math.inf)):
+            found.place = place
         if application := backtracker.application(place):
             self._computed(found, application, place)
         elif node and isinstance(place, Place) and (earlier := self._before(place)):
@@ -138,7 +189,7 @@ class _Deriver:
         loop = node.op
         if isinstance(loop, Loop) and loop.counter is not None and place.name == node.bodies[-1].inputs[loop.counter]:
             return "It is the number of the iteration."
-        return "The node supplies it, and reads no element for it."
+        return "The node supplies it. It is not a copy of an element, and has no formula."
 
     def _operand(self, place: Place | Stored, data: Any, item: int | None = None) -> Operand:
         def derive(index: Index) -> Derivation:
@@ -184,6 +235,7 @@ class _Deriver:
             if isinstance(earlier, Place | Stored):
                 found.formula = self._copy(found, earlier)
             else:
+                found.initial = earlier
                 found.notes.append(_unwritten(earlier.cell) if earlier else "No element is copied to this place.")
             for at in (at for at, each in enumerate(data) if isinstance(each, np.ndarray)):
                 if (
@@ -211,7 +263,8 @@ class _Deriver:
         def derive(index: Index) -> Derivation:
             place = Backtracker(self._search).source(application, at, Element.at(index, data.shape))
             if isinstance(place, Initial):
-                return Derivation(place.cell.key, (), index, data[index], notes=[_unwritten(place.cell)])
+                whole = initial_state(self._search, place.cell.key) if place.cell.position is None else None
+                return _initial(place, data if whole is None else whole)
             return _derivation_of(self._search, place)
 
         if isinstance(source, Cell):

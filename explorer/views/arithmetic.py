@@ -18,6 +18,7 @@ from explorer.views.markup import Markup, printable, tag
 
 if TYPE_CHECKING:
     from explorer.debugger.derivation import Derivation
+    from explorer.views.tensors.thumbnails import Thumbnail
 
 _LONGEST_NAME = 16
 _TOLERANCE = 1e-3
@@ -112,6 +113,22 @@ def _rows(lines: Sequence[Line]) -> Iterator[tuple[str, Tokens, bool, str]]:
 def text(lines: Sequence[Line], notes: Sequence[str]) -> str:
     rows = [f"{lead}{plain(tokens, numbers=numbers)}{end}" for lead, tokens, numbers, end in _rows(lines)]
     return printable("\n".join([*rows, *notes]))
+
+
+def part_shown(picture: Thumbnail) -> str:
+    """The title of a picture. The end of a long name is kept, since scopes share their beginnings."""
+    name = picture.name
+    return f"{name if len(name) <= _LONGEST_NAME else f'…{name[1 - _LONGEST_NAME :]}'}\n{picture.where}"
+
+
+def reading(picture: Thumbnail) -> str:
+    """The caption of an operand."""
+    return f"reads {picture.count:,} of {picture.size:,}"
+
+
+def reach(picture: Thumbnail) -> str:
+    """The caption of a receptive field."""
+    return f"receptive field: {picture.count:,} of {picture.size:,}"
 
 
 def _titled(term: Term, text: str) -> Markup:

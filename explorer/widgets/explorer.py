@@ -10,6 +10,7 @@ import traitlets
 
 from explorer import frontend
 from explorer.api.analysis import Analysis, GenerationBase
+from explorer.api.arithmetic import Arithmetic
 from explorer.api.debugger import Debugger
 from explorer.api.facts import Facts
 from explorer.api.input_spec import InputSpec
@@ -137,8 +138,8 @@ class Explorer(Box, Client):
         tabs = [ChecksTab(workspace, graph.outline), InputsTab(workspace), self._debugging, self._analysis, self._code]
         self._drawer = Drawer(workspace, graph, worker, replies, tabs)
         self._banner.add_class("tgx-banner")
-        parts = [graph, self._controls, self._banner, self._inspector, self._timeline, self._drawer]
-        super().__init__(parts, "tgx-frame", "tgx-explorer")
+        parts = [graph, self._controls, self._banner, self._inspector, self._inspector.arithmetic]
+        super().__init__([*parts, self._timeline, self._drawer], "tgx-frame", "tgx-explorer")
 
         self._visibility = Visibility(self, on_hidden=self._suspend, on_shown=self._wake)
         close_with_cell(self)
@@ -238,6 +239,12 @@ class Explorer(Box, Client):
         self._finish_opening()
         return self._analysis.result
 
+    @property
+    def trail(self) -> list[Arithmetic]:
+        """How the element that was clicked was made, then each operand that was followed from it. It may be empty."""
+        self._finish_opening()
+        return list(self._inspector.arithmetic.trail)
+
     def as_python(self, array_file: str | os.PathLike[str] | None = None) -> str:
         """Returns code that brings back the present inputs, state, edits, breakpoints and position.
 
@@ -278,6 +285,7 @@ class Explorer(Box, Client):
                 self._analysis.show(None)
                 self._timeline.show(None, None)
                 self._inspector.tensor.clear()
+                self._inspector.arithmetic.clear()
                 self._workspace.session = self._followed = self._measured = None
         super().close()
 
@@ -305,6 +313,7 @@ class Explorer(Box, Client):
 
         def release_memory() -> None:
             self._inspector.tensor.clear()
+            self._inspector.arithmetic.clear()
             if self._workspace.session and self._workspace.debugger:  # a debugger that the user gave is theirs
                 if self._followed is None and self._workspace.debugger.stop_reason:
                     self._workspace.debugger.seek(0)  # nobody chose to stop the first run where it is
@@ -444,7 +453,9 @@ class Explorer(Box, Client):
         self._inspector.refresh()
         self._timeline.show(reader, graph.item if isinstance(graph.item, Node | Value) else None, workspace.session)
         self._drawer.refresh()
+        self._inspector.explain_pointed()
         self._timeline.show_band(self._inspector.shown)
+        self._inspector.arithmetic.show_field()
         if needs_colours and reader and reader.looks_ahead:
             self._measured = reader.run_id, colourings.by_magnitude(self.model.network, reader.debugger.magnitudes())
             graph.colour_by(BY_MAGNITUDE)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from explorer.debugger.ranges import Extent
+from explorer.debugger.search import Iterations
 from explorer.dims import Dim
 from explorer.errors import NodeError
 from explorer.graph import Node, Value, describe
@@ -13,7 +14,8 @@ from explorer.views.panels.edits import value_edits
 from explorer.views.panels.elements import section
 from explorer.views.panels.inspection import Inspection, has_slices
 from explorer.views.picture.outline import Item
-from explorer.views.tensors.summary import Bounds
+from explorer.views.tensors.summary import Bounds, Index
+from explorer.widgets.arithmetic import ArithmeticPanel
 from explorer.widgets.base import Panel, dispatched
 from explorer.widgets.box import Box
 from explorer.widgets.graph import GraphPane
@@ -50,6 +52,9 @@ class Inspector(Box):
         self.top, self.bottom = Panel(**handlers), Panel(**handlers)
         self.tensor = TensorView()
         self.tensor._dispatch = self._submit_tensor_request  # noqa: SLF001 - not an option for users
+        self.arithmetic = ArithmeticPanel(workspace, graph, worker, replies, self._move_pointed)
+        """It stands below the graph, so that it and the plot are in sight together."""
+        self._iterations: Iterations = ()
         super().__init__([self.top, self.tensor, self.bottom], "tgx-inspector")
 
     @property
@@ -97,15 +102,30 @@ class Inspector(Box):
                 extent=self._extent(name),
                 quantisation=shown.quantisation,
             )
-            self._is_new = False
+            self._is_new, self._iterations = False, shown.iterations
         else:
             self.tensor.clear()
         self.bottom.html = join(self._port_map(inspection, reader), inspection.details(item, name))
 
+    def explain_pointed(self) -> None:
+        """Shows the arithmetic of the element that is picked in the plot. With none picked, the last trail stays."""
+        if self.shown is not None and not self._is_new and (index := self.tensor.pointed) is not None:
+            self.arithmetic.pick(self.shown, self._iterations, index)
+        self.arithmetic.refresh()
+
+    def _move_pointed(self, index: Index | None) -> None:
+        if self.tensor.pointed is not None:  # otherwise the plot has gone on to another value
+            self.tensor.pointed = index
+
     def _submit_tensor_request(self, action: Action) -> None:
         def change_view() -> None:
             with self._worker.views:
+                before = self.tensor.pointed
                 action()
+                if self.tensor.pointed != before:
+                    self.explain_pointed()
+                    if self.arithmetic.awaits_field:
+                        self._worker.call()  # a refresh adds it, and gives way to the user's next request
 
         self._worker.submit(change_view, refreshes=False)
 

@@ -27,6 +27,8 @@ class ShownValue(NamedTuple):
     """Where in the run the value is from, or why there is none."""
     data: Any = None
     quantisation: Quantisation | None = None
+    iterations: Iterations = ()
+    """Those in which the value was made."""
 
 
 class Trips(NamedTuple):
@@ -95,7 +97,8 @@ class RunReader:
         except ExplorerError as error:
             return ShownValue(False, str(error))
         when = f"in iteration {', '.join(map(str, iterations))}" if iterations else "in this run"
-        return ShownValue(True, _REMARKS[source].format(when), data, self._quantisation(name, data, iterations))
+        made = (*iterations[:-1], max(iterations[-1] - 1, 0)) if source == "operand" and iterations else iterations
+        return ShownValue(True, _REMARKS[source].format(when), data, self._quantisation(name, data, iterations), made)
 
     def labels(self, name: str, data: Any) -> Mapping[int, Sequence[str]]:
         """Empty if a tokenizer or a config.json is damaged, since the value can be shown without them."""

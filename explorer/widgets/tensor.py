@@ -13,6 +13,7 @@ import numpy as np
 import traitlets
 
 from explorer import frontend
+from explorer.debugger import elements
 from explorer.errors import InputError
 from explorer.graph import Quantisation, describe
 from explorer.graph.axis_roles import AxisRoles
@@ -37,7 +38,7 @@ from explorer.views.tensors.plot_kinds import ROLES
 from explorer.views.tensors.preferences import Preferences
 from explorer.views.tensors.quantised import FORMS, QuantisedTensor, check_quantisation
 from explorer.views.tensors.scales import RANGES, ScaleSpec, as_bounds
-from explorer.views.tensors.summary import Bounds, Summary, glimpse
+from explorer.views.tensors.summary import Bounds, Index, Summary, glimpse
 from explorer.views.tensors.values import as_value, first_nonfinite, is_same_view, marks_along, unwrap
 from explorer.widgets.box import Displayable
 
@@ -120,6 +121,7 @@ class TensorView(Displayable):
             "axis": self._choose_axis,
             "slide": self._slide,
             "point": self._point,
+            "pick": self._pick,
             "find": self._find,
             "zoom": self._zoom,
             "tile": self._open_tile,
@@ -166,12 +168,35 @@ class TensorView(Displayable):
         with self._lock:
             names = self._names if axis_names is None and not afresh else axis_names
             roles = self._roles if axis_roles is None and not afresh else axis_roles
+            pointed = self.pointed
             self._take(data, names, roles, labels, quantisation, afresh=afresh)
             if afresh and not keep_view:
                 self._preferences = Preferences(self._viewpoint.kind)
             elif afresh and self._payloads is not None:
                 self._viewpoint = self._preferences.viewpoint(self._cut)
-            self._extent, self._pointed = extent, False
+            self._extent = extent
+            self._pointed = not afresh and pointed is not None and self.pointed == pointed
+            self._draw()
+
+    @property
+    def pointed(self) -> Index | None:
+        """The index of the element that was clicked, or None. It can be set. A sequence's position comes first."""
+        with self._lock:
+            if not self._pointed or self._payloads is None or self._map:
+                return None
+            index = self._cut.index
+            return (min(self._element, self._length - 1), *index) if self._length else index
+
+    @pointed.setter
+    def pointed(self, index: Index | None) -> None:
+        with self._lock:
+            if index is None:
+                self._pointed = False
+            else:
+                element = elements.element_at("The value on show", self._data, index)
+                self._element = element.item or 0
+                self._open()
+                self._point(element.position_in(self._data)[element.item is not None :])
             self._draw()
 
     def clear(self) -> None:
@@ -304,7 +329,6 @@ class TensorView(Displayable):
         """Does a user's request. It always answers with a view, since the browser waits for that answer."""
         with self._lock:
             try:
-                self._pointed = self._pointed and move in (self._resize, self._choose_kind)
                 if self._payloads is not None or move in (self._resize, self._slide):  # a late message may find none
                     move(**arguments)
                 if self._payloads is not None and move != self._resize:
@@ -329,6 +353,22 @@ class TensorView(Displayable):
         self._viewpoint.point_at(dict(enumerate(index)))
         self._pointed = True
 
+    def _pick(self, spans: list[list[int]]) -> None:
+        if (index := self._behind(spans)) is not None:
+            self._point(index)
+
+    def _behind(self, spans: list[list[int]]) -> Index | None:
+        """The element that a cell of the plot shows. A cell of a reduced plot stands for a block of elements."""
+        if self._payloads is None or len(spans) != len((cut := self._cut).axes):
+            return None
+        block = replace(cut, spans=tuple(range(*span) for span in spans))
+        if not block.part.size:
+            return None
+        summary = Summary(block.part)
+        if cut.kind == "image" and not (summary.nan or summary.infinite):
+            return block.index_of((0,) * len(spans))
+        return block.index_of(summary.furthest_from(cut.summary.middle))
+
     def _find(self, key: str) -> None:
         cut = self._cut
         self._point(cut.summary.find(key))
@@ -336,7 +376,9 @@ class TensorView(Displayable):
             self._viewpoint.kind = None
 
     def _zoom(self, spans: list[list[int]]) -> None:
-        self._viewpoint.zoom = {axis: range(*span) for axis, span in zip(self._cut.axes, spans, strict=False)}
+        cut = self._cut
+        self._viewpoint.zoom = {axis: range(*span) for axis, span in zip(cut.axes, spans, strict=False)}
+        self._pointed = self._pointed and self._cut.index == cut.index
 
     def _open_tile(self, index: int) -> None:
         *tiles, rows, columns = self._cut.axes
@@ -364,12 +406,9 @@ class TensorView(Displayable):
 
     def _probe(self, spans: list[list[int]], token: int) -> None:
         """Reports the element behind a cell of the plot. The browser has only rounded or merged cells."""
-        text = None
         with self._lock:
-            if self._payloads is not None and len(spans) == len((cut := self._cut).axes):
-                block = replace(cut, spans=tuple(range(*span) for span in spans))
-                if block.part.size:
-                    text = element_at(cut, block.index_of(Summary(block.part).furthest_from(cut.summary.middle)))
+            index = self._behind(spans)
+            text = None if index is None else element_at(self._cut, index)
         self.send({"token": token, "text": text})
 
 

@@ -189,7 +189,8 @@ def test_only_the_documented_members_are_public():
     for widget, members in (
         (
             view,
-            {"analysis", "as_python", "call", "debugger", "engine", "facts", "inputs", "model", "select", "selected"},
+            {"analysis", "as_python", "call", "debugger", "engine", "facts", "inputs", "model", "select", "selected"}
+            | {"trail"},
         ),
         (explorer.GraphView(view.model), {"selected"}),
         (explorer.Timeline(view.debugger), {"value"}),

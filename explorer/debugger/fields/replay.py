@@ -22,6 +22,7 @@ from explorer.graph.dependence.flows import Vertex
 from explorer.graph.persistent_list import ListValue
 from explorer.graph.tf_frames import frame_of
 from explorer.graph.traversal import reachable
+from explorer.notes import note
 from explorer.ops.base.effects import StateOp
 
 
@@ -65,6 +66,10 @@ class Field:
         flows = self._tracks.flows
         between = flows.ancestors(self._targets) if self._vague else ()
         return list({node: None for node, vertex in zip(self._vague, flows.vague, strict=True) if vertex in between})
+
+    def note_vague_nodes(self) -> None:
+        if vague := self.vague_nodes():
+            note(f"The field may be too large: {vague[0].title} is taken to read any element of its operands.")
 
     def receptive(self, element: Element) -> Any:
         """The elements of the source on which an element of the target can depend."""

@@ -107,6 +107,12 @@ export function spanOf(view, nth, block, first, last = first) {
   return [start + first * block, Math.min(start + (last + 1) * block, stop)];
 }
 
+/** The index that far from `index` in a plot whose last shown axes run down and to the right. */
+export function movedIn(view, index, [right, down]) {
+  const steps = { [view.shown.at(-2)]: down, [view.shown.at(-1)]: right };
+  return index.map((at, axis) => clamp(at + (steps[axis] ?? 0), 0, view.axes[axis].size - 1));
+}
+
 /** Like `[0, 3, 16:32] = 0.5`, for a cell that stands for those spans of the shown axes. */
 export function formatCell(view, spans, text) {
   const index = view.index.map((at, axis) => {

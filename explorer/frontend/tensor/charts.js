@@ -1,7 +1,7 @@
 // Lines, histograms, rankings and tables. rasters.js describes what every plot returns.
 
 import { clamp, counted, create, shape } from "../dom.js";
-import { FOOT, footFor, formatCell, formatElement, formatNumber, fraction, GUTTER, labelsBelow, legend, spanOf, specialsOf, tickLabels, ticks, ticksBelow, ticksBeside, unpack } from "./axes.js";
+import { FOOT, footFor, formatCell, formatElement, formatNumber, fraction, GUTTER, labelsBelow, legend, movedIn, spanOf, specialsOf, tickLabels, ticks, ticksBelow, ticksBeside, unpack } from "./axes.js";
 
 const FLAGS = { nan: 1, plusInfinity: 2, minusInfinity: 4 };
 const HEAD = 12; // above a chart, for its marks
@@ -72,6 +72,7 @@ export function line(view, { width, room }) {
     cellAt: (across) => [Math.floor((across - axis.left) / step), 0],
     marked: [Math.floor(((view.index[view.shown[0]] ?? 0) - start) / drawing.block), 0],
     read,
+    covered: spans,
     spans,
   };
 }
@@ -127,21 +128,25 @@ export function histogram(view, { width, room }) {
 }
 
 /** The greatest elements along one axis, each with its label and a bar. */
-export function top(view) {
+export function top(view, point) {
   const { places, names, texts, lengths } = view.drawing;
+  const [axis] = view.shown;
+  const indexAt = (place) => view.index.map((at, each) => (each === axis ? place : at));
   const rows = places.map((place, at) => {
     const bar = create("i");
     bar.style.width = `${100 * lengths[at]}%`;
     const cells = [create("b", { title: names[at] }, names[at]), create("span", {}, bar), create("span", {}, texts[at]), create("small", {}, `#${place}`)];
-    return create("li", {}, ...cells);
+    const className = view.pointed && view.index[axis] === place ? "marked" : "";
+    return create("li", { className, onclick: () => point(indexAt(place)) }, ...cells);
   });
-  return { picture: [create("ol", { className: "ranking" }, ...rows)], key: [] };
+  const moved = (index, [, down]) => indexAt(places[clamp(places.indexOf(index[axis]) + down, 0, places.length - 1)]);
+  return { picture: [create("ol", { className: "ranking" }, ...rows)], key: [], moved };
 }
 
 /** A page of elements. Its cursor is the view's index, which the kernel moves, since that may turn the page. */
 export function table(view, point) {
   const { rows, columns, texts, scalar, row_labels, column_labels } = view.drawing;
-  if (!texts) return { picture: [create("div", { className: "scalar" }, scalar)], key: [] };
+  if (!texts) return { picture: [create("div", { className: "scalar", onclick: () => point(view.index) }, scalar)], key: [] };
   const isWrapped = view.shown.length < 2;
   const indexAt = (places) => view.index.map((at, axis) => places[view.shown.indexOf(axis)] ?? at);
   const body = texts.map((row, y) => {
@@ -156,11 +161,7 @@ export function table(view, point) {
     return create("tr", {}, create("th", { scope: "row" }, row_labels?.[y] ?? String(rows[y])), ...cells);
   });
   const heads = columns.map((column, x) => create("th", { scope: "col" }, column_labels?.[x] ?? `${isWrapped && rows.length > 1 ? "+" : ""}${column}`));
-  const moved = (index, [right, down]) => {
-    const steps = isWrapped ? [right + down * columns.length] : [down, right];
-    const along = (at, axis) => clamp(at + (steps[view.shown.indexOf(axis)] ?? 0), 0, view.axes[axis].size - 1);
-    return index.map(along);
-  };
+  const moved = (index, [right, down]) => movedIn(view, index, isWrapped ? [right + down * columns.length, 0] : [right, down]);
   const grid = create("table", {}, create("tr", {}, create("th"), ...heads), ...body);
   return { picture: [create("div", { className: "cells" }, grid)], key: [], moved };
 }

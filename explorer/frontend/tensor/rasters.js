@@ -1,7 +1,8 @@
 // Heatmaps, images and channel grids.
 //
 // Like every plot, this returns its `picture`, a `key` to go below it, and a grid of `columns` × `rows` cells for the
-// cursor: `cellAt` a point, the `box` of a cell, what to `read` there, and the `spans` between two cells.
+// cursor: `cellAt` a point, the `box` of a cell, what to `read` there, the spans that it has `covered`, and the
+// `spans` between two cells.
 
 import { clamp, create, shape } from "../dom.js";
 import { footFor, formatCell, formatElement, fraction, gutterFor, labelsBelow, labelsBeside, legend, spanOf, specialsOf, ticks, ticksBelow, ticksBeside, unpack } from "./axes.js";
@@ -173,8 +174,9 @@ export function raster(view, { width, room }, isDark, canvas) {
     rows,
     box,
     read,
+    covered: spans,
     spans: isGrid ? null : spans,
-    tileAt: isGrid && ((cell) => spans(cell)?.[0][0]),
+    tileAt: isGrid ? (cell) => spans(cell)?.[0][0] : null,
     cellAt: (x, y) => [Math.floor((x - gutter) / cellWide), Math.floor(y / cellTall)],
     marked: placeOf(...[0, 0, ...within].slice(-3).map((at, nth) => Math.floor(at / drawing.block[nth]))),
   };

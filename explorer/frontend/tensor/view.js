@@ -2,7 +2,7 @@
 
 import { ARROWS, clamp, create, hasModifier, numeral } from "../dom.js";
 import { hosted } from "../widgets/host.js";
-import { FOOT } from "./axes.js";
+import { FOOT, movedIn } from "./axes.js";
 import { histogram, line, table, top } from "./charts.js";
 import { pickersSection, quantisationSection, scaleSection, slidersSection, statisticsSection, tabsSection } from "./controls.js";
 import { raster } from "./rasters.js";
@@ -34,10 +34,10 @@ function requestQueue(model) {
 
 /** The plot, and what the pointer and the keys do on it. */
 function plotArea(kernel) {
-  const [cursor, selection] = ["cursor", "selection"].map((className) => create("div", { className, hidden: true }));
+  const [cursor, selection, picked] = ["cursor", "selection", "picked"].map((className) => create("div", { className, hidden: true }));
   const canvas = create("canvas");
   const picture = create("div", { className: "picture" });
-  const plotted = create("div", { className: "plot", tabIndex: 0, role: "group" }, picture, selection, cursor);
+  const plotted = create("div", { className: "plot", tabIndex: 0, role: "group" }, picture, selection, picked, cursor);
   const key = create("div", { className: "ends" });
   const readout = create("small", { className: "readout", ariaLive: "polite" });
   const whole = create("button", { onclick: () => zoom([]) }, "zoom out");
@@ -73,13 +73,18 @@ function plotArea(kernel) {
     const found = cell ? plot.read(cell) : {};
     cursor.hidden = true;
     if (found.text) place(cursor, cell);
-    readout.textContent = text || found.text || caption();
+    readout.textContent = text || found.text || (plot.covered && view.pointed) || caption();
     if (found.probe && !text) kernel.send("probe", { spans: found.probe, token });
   }
 
   function cellUnder({ clientX, clientY }) {
     const { left, top } = plotted.getBoundingClientRect();
     return plot.cellAt(clientX - left, clientY - top);
+  }
+
+  function pick(target) {
+    const spans = plot.covered?.(target);
+    if (spans) kernel.send("pick", { spans });
   }
 
   function open(target) {
@@ -103,7 +108,10 @@ function plotArea(kernel) {
   plotted.onpointerup = (event) => {
     const [from, to] = anchor ? corners(anchor, inside(cellUnder(event))) : [];
     if (from && String(from) !== String(to) && selection.offsetWidth > 4) zoom(plot.spans(from, to));
-    else if (plot.tileAt && cell && !event.button) open(cell);
+    else if (plot.covered && !event.button) {
+      const under = cellUnder(event);
+      if (String(under) === String(inside(under))) for (const act of [pick, open]) act(under);
+    }
     [anchor, selection.hidden] = [null, true];
   };
   plotted.ondblclick = () => plot.spans && zoom([]);
@@ -111,6 +119,8 @@ function plotArea(kernel) {
     if (hasModifier(event)) return;
     const arrow = ARROWS[event.key]?.map((step) => step * (event.shiftKey ? 10 : 1));
     if (arrow && plot.moved) point(view.pointed ? plot.moved(aim, arrow) : view.index);
+    else if (arrow && plot.covered && view.pointed) point(movedIn(view, aim, arrow));
+    else if (event.key === " " && cell) pick(cell);
     else if (arrow && plot.cellAt) moveTo(inside(cell ? cell.map((at, nth) => at + arrow[nth]) : [0, 0]));
     else if (["Enter", "+"].includes(event.key) && !event.shiftKey && cell && plot.tileAt) open(cell);
     else if (["Enter", "+"].includes(event.key) && !event.shiftKey && cell && plot.spans) {
@@ -126,14 +136,16 @@ function plotArea(kernel) {
     const isZoomChanged = String(view?.spans) !== String(next.spans) || view?.kind !== next.kind;
     view = next;
     if (view.kind === "words") plot = { picture: [create("small", {}, view.words)], key: [] };
-    else if (view.kind === "table") plot = table(view, point);
-    else plot = ({ line, histogram, top }[view.kind] ?? raster)(view, size, isDark, canvas);
+    else if (["table", "top"].includes(view.kind)) plot = { table, top }[view.kind](view, point);
+    else plot = ({ line, histogram }[view.kind] ?? raster)(view, size, isDark, canvas);
     if (!kernel.isWaiting("point")) aim = view.index;
     picture.replaceChildren(...plot.picture);
     key.replaceChildren(...plot.key);
     key.style.maxWidth = plot.keyWidth ? `${Math.max(plot.keyWidth, 260)}px` : "";
     plotted.ariaLabel = `${view.kind} of ${view.type ?? "the value"}. Arrow keys read its elements.`;
     whole.hidden = !view.shown?.some((axis, nth) => view.spans[nth][1] - view.spans[nth][0] < view.axes[axis].size);
+    picked.hidden = true;
+    if (view.pointed && plot.marked) place(picked, plot.marked);
     if (view.pointed && view.kind !== "histogram") moveTo(plot.marked, view.pointed);
     else moveTo(cell && plot.cellAt && !isZoomChanged ? inside(cell) : null);
   }

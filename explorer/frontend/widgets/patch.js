@@ -10,11 +10,13 @@ export function follow(model, trait, show) {
   show(model.get(trait));
 }
 
-/** Runs `change`. If that removes the focused element, the widget takes the focus, so that its keys still work. */
+/** Runs `change`. If that removes the focused element, what held it takes the focus, so that the keys still work. */
 export function keepingFocus(element, change) {
   const hadFocus = element.contains(focusedIn(element));
+  const holder = hadFocus && focusedIn(element).parentElement?.closest("[tabindex]");
   change();
-  if (hadFocus && !element.contains(focusedIn(element))) element.closest("[tabindex]")?.focus({ preventScroll: true });
+  if (!hadFocus || element.contains(focusedIn(element))) return;
+  (holder?.isConnected ? holder : element.closest("[tabindex]"))?.focus({ preventScroll: true });
 }
 
 export function patch(element, html) {

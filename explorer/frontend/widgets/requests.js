@@ -1,4 +1,7 @@
-// Tells the kernel of clicks on whatever has a `data-action`, of forms that are submitted and of files that are picked.
+// Tells the kernel of clicks on whatever has a `data-action`, of arrow keys within a `data-arrows`, of forms that are
+// submitted and of files that are picked.
+
+import { ARROWS, hasModifier } from "../dom.js";
 
 const MAX_UPLOAD = 8e6; // Jupyter's server drops a connection that sends over 10 MB at once
 
@@ -34,6 +37,14 @@ export function sendRequests(element, model) {
     if (event.key !== "Enter" || event.isComposing || !event.target.matches("form input:not([type='file'])")) return;
     event.preventDefault();
     event.target.form.requestSubmit();
+  });
+  element.addEventListener("keydown", (event) => {
+    const action = event.target.closest("[data-arrows]")?.dataset.arrows;
+    if (!action || !ARROWS[event.key] || hasModifier(event)) return;
+    const [right, down] = ARROWS[event.key].map((step) => step * (event.shiftKey ? 10 : 1));
+    model.send({ action, right, down });
+    event.preventDefault();
+    event.stopPropagation();
   });
   element.addEventListener("submit", (event) => {
     event.preventDefault();

@@ -108,7 +108,7 @@ def choose(
     check_kind(kind, tuple(ROLES))
     array = summary.array
     kind = kind if is_numeric(array) else "table"
-    all_axes, labels = _axes_of(array, names, roles), labels or {}
+    all_axes, labels = axes_of(array, names, roles), labels or {}
     if not isinstance(at, Mapping | None):
         raise InputError(f"`at` maps axes to an index or a slice, like {{0: 3}}, and cannot be {at!r}.")
     places = {(axis := _axis(key, all_axes)): _place(place, all_axes[axis]) for key, place in (at or {}).items()}
@@ -137,7 +137,7 @@ def choose(
     return Cut(summary, names, roles, kind, shown, tuple(spans[axis] for axis in shown), index, labels)
 
 
-def _axes_of(array: Array, names: Sequence[str], roles: AxisRoles) -> list[Axis]:
+def axes_of(array: Array, names: Sequence[str], roles: AxisRoles) -> list[Axis]:
     """Names or roles for another rank would describe other axes, so they are left out."""
     names = names if len(names) == array.ndim else ("",) * array.ndim
     roles = roles if len(roles) == array.ndim else (None,) * array.ndim
@@ -158,7 +158,7 @@ def as_labels(labels: Any, array: Any, names: Sequence[str], roles: AxisRoles) -
         return {}
     if not isinstance(array, np.ndarray):
         raise InputError(f"`labels` are for the axes of one tensor, but the value is {describe(array)}.")
-    all_axes = _axes_of(array, names, roles)
+    all_axes = axes_of(array, names, roles)
     return {(axis := _axis(key, all_axes)): checked(each, all_axes[axis]) for key, each in given.items()}
 
 
