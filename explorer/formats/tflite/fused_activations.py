@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from explorer.formats.op_schema import Unsupported
 from explorer.formats.tflite.integer.steps import quantised
 from explorer.formats.tflite.nodes import LiteNode, dtype_of, per_tensor
-from explorer.graph import Quantisation
+from explorer.graph import Encoding, Quantisation
+from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.nn import activations
@@ -21,6 +22,12 @@ LIMITS = {"RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU
 
 def clipping(name: str) -> Elementwise:
     return activations.RELU if name == "RELU" else activations.clipped(*LIMITS[name])
+
+
+def state_activation(node: LiteNode) -> Op:
+    """The activation of a float layer with state. Only these may have tanh."""
+    options: dict[str, Op] = {"NONE": Identity(), "TANH": activations.TANH, **{name: clipping(name) for name in LIMITS}}
+    return node.choice("fused_activation_function", options, "NONE")
 
 
 def code_limits(name: str, quantisation: Quantisation) -> tuple[Any, Any]:
@@ -39,7 +46,7 @@ class Activated(Fused):
         """A quantiser may leave the activation to the range of the codes, so it does not count here."""
         return self.layer and self.layer.real_identity
 
-    def encodings(self, inputs: Any, outputs: Any) -> Any:
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterable[Encoding]:
         return self.layer.encodings(inputs, outputs) if self.layer else ()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 import numpy as np
 
@@ -41,6 +41,14 @@ def read_model(file: File, signature: str | None = None) -> Network:
 def _contents(model: Model, index: int) -> tuple[str, int, list[int]]:
     operators = pick(model.subgraphs, index, "subgraph").operators
     return f"subgraph {index}", len(operators), [at for each in operators for at in called_subgraphs(each).values()]
+
+
+def _without_scratch(operator: Operator, made: Container[Tensor | None]) -> Operator:
+    """A custom op may list tensors that hold nothing as inputs, to use them as its working memory."""
+    if not operator.is_custom:
+        return operator
+    inputs = [each if each and (each in made or each.weight or each.is_variable) else None for each in operator.inputs]
+    return dataclasses.replace(operator, inputs=inputs)
 
 
 class _Names:
@@ -100,9 +108,9 @@ class _Reader:
 
     def _graph(self, role: str, subgraph: Subgraph, names: _Names) -> GraphDraft:
         graph = GraphDraft(role, list(map(names, subgraph.inputs)), list(map(names, subgraph.outputs)), [])
-        for operator in subgraph.operators:
-            graph.nodes += self._nodes(operator, names, graph)
         made = {*subgraph.inputs, *(tensor for operator in subgraph.operators for tensor in operator.outputs)}
+        for operator in subgraph.operators:
+            graph.nodes += self._nodes(_without_scratch(operator, made), names, graph)
         read = {*subgraph.outputs, *(tensor for operator in subgraph.operators for tensor in operator.inputs)}
         for tensor in subgraph.tensors:
             graph.declared[names(tensor)] = tensor.declared

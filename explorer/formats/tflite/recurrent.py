@@ -13,12 +13,19 @@ from explorer.graph.axis_roles import AxisRole
 from explorer.graph.elements import Do
 from explorer.ops.array.indexing import Gather
 from explorer.ops.base.checks import check_rank, check_shape
-from explorer.ops.base.composites import Composite, run_op
+from explorer.ops.base.composites import Composite, Fused, run_op
 from explorer.ops.op import FunctionOp
 from explorer.solver import Rules, Variable
 
 Step: TypeAlias = Callable[..., Sequence[Any]]
 """`step(do, x, operands, *states)` gives the next states. The first of them is also the output."""
+
+
+class FusedWithState(Fused):
+    """A fused op that gives its output, and then the next contents of each state."""
+
+    states: tuple[int, ...] = ()
+    """The positions of the operands that hold the states."""
 
 
 class Unrolled(FunctionOp, Composite):

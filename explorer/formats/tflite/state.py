@@ -11,7 +11,7 @@ import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.formats.tflite.records import Model, Operator, Tensor
-from explorer.formats.tflite.recurrent import Unrolled
+from explorer.formats.tflite.recurrent import FusedWithState, Unrolled
 from explorer.graph import Branch, Handle, ValueType, Weight
 from explorer.graph.builder import GraphDraft, NodeDraft, UniqueNames
 from explorer.graph.dtypes import BOOL
@@ -76,7 +76,7 @@ class VariableTensors:
             graph.weights[initial], draft.inputs[at] = _zeros(tensor), new_value(tensor, "before")
             yield _read(self._handle(tensor), draft.inputs[at], initial)
         yield draft
-        for at in draft.op.states if isinstance(draft.op, Unrolled) else ():
+        for at in draft.op.states if isinstance(draft.op, Unrolled | FusedWithState) else ():
             draft.outputs.append(new_value(variables[at], "after"))
             yield _write(self._handle(variables[at]), draft.outputs[-1])
 

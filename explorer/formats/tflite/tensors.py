@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import tflite
 
+from explorer.dims import ceil_div
+from explorer.errors import ModelError
 from explorer.formats.tflite.fields import Damage, enum_names, numbers, pick, text
 from explorer.formats.tflite.records import Tensor
 from explorer.formats.tflite.sparsity import sparse_layout
@@ -17,11 +19,14 @@ from explorer.graph import Array, Container, Quantisation, Shape, ValueType, Wei
 from explorer.graph.dtypes import BOOL, FLOAT32, STRING, DType, is_integer, parse_dtype
 from explorer.graph.types import UNKNOWN
 from explorer.io.weight_files import as_array, check_unfolded
+from explorer.ops.math.casting import bit_width
+from explorer.ops.quantised.encodings import unpacked
 
-_TYPE_NAMES = enum_names(tflite.TensorType)
+_NEWER_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}  # than the `tflite` package
+_TYPE_NAMES = {**_NEWER_TYPES, **enum_names(tflite.TensorType)}
 _CONTAINERS = {"RESOURCE": ValueType(container=Container.RESOURCE), "VARIANT": UNKNOWN}
 DTYPES = {number: parse_dtype(name.lower()) for number, name in _TYPE_NAMES.items() if name not in _CONTAINERS}
-_INT4 = DTYPES[tflite.TensorType.INT4]
+_EXTERNAL_BUFFER = 24  # the place in a Tensor's vtable of a field that is newer than the `tflite` package
 _HIGHEST_RANK = 32
 
 
@@ -37,6 +42,8 @@ def read_tensor(table: Any, buffers: Sequence[memoryview], *, states_ranks: bool
         raise Damage(f"the tensor '{name}' has rank {len(sizes)}")
     data = pick(buffers, table.Buffer(), "buffer") if table.Buffer() else b""
     weight = _weight(name, table, memoryview(data), dtype, sizes) if len(data) or 0 in sizes else None
+    if weight is None and table._tab.Offset(_EXTERNAL_BUFFER):
+        weight = Weight(dtype, _checked_sizes(name, sizes), functools.partial(_refuse_external, name))
     shape: Shape | None = tuple(None if size < 0 else size for size in numbers(table, "ShapeSignature") or sizes)
     if len(data) or table.IsVariable():
         shape = _checked_sizes(name, sizes)
@@ -49,6 +56,13 @@ def read_tensor(table: Any, buffers: Sequence[memoryview], *, states_ranks: bool
         )
     quantisation = parameters and _quantisation(name, parameters, dtype, sizes)
     return Tensor(name, ValueType(dtype, shape), quantisation, weight, bool(table.IsVariable()))
+
+
+def _refuse_external(name: str) -> Array:
+    raise ModelError(
+        f"The tensor '{name}' lies in a separate weights file, and reading those is not implemented for TFLite. "
+        "Export the model with its weights in the .tflite file."
+    )
 
 
 def _checked_sizes(name: str, sizes: tuple[int, ...]) -> tuple[int, ...]:
@@ -92,16 +106,19 @@ def _dense(name: str, data: memoryview, dtype: DType, shape: tuple[int, ...]) ->
     count = math.prod(shape)
     if dtype == STRING:
         return Weight.of(_strings(name, data, count).reshape(shape))
-    needed = (count + 1) // 2 if dtype == _INT4 else count * dtype.itemsize
+    needed = ceil_div(count * _bits(dtype), 8)
     if len(data) < needed:
         raise Damage(f"the tensor '{name}' is {ValueType(dtype, shape)}, but has {len(data):,} of its {needed:,} bytes")
     return Weight(dtype, shape, functools.partial(_numbers, data[:needed], dtype, shape))
 
 
+def _bits(dtype: DType) -> int:
+    return 8 if dtype == BOOL else bit_width(dtype)
+
+
 def _numbers(data: memoryview, dtype: DType, shape: tuple[int, ...]) -> Array:
-    if dtype == _INT4:  # the low half of a byte comes first
-        packed = np.frombuffer(data, np.int8)
-        return np.stack([packed << 4 >> 4, packed >> 4], -1).ravel()[: math.prod(shape)].astype(dtype).reshape(shape)
+    if (bits := _bits(dtype)) < 8 and len(data):
+        return unpacked(np.frombuffer(data, np.uint8), bits, 1)[0, : math.prod(shape)].view(dtype).reshape(shape)
     return as_array(data, np.dtype(np.uint8), shape).astype(BOOL) if dtype == BOOL else as_array(data, dtype, shape)
 
 

@@ -586,6 +586,33 @@ def lstm(d):
     return operator
 
 
+@case("SVDF", "float32 hybrid int8")
+def svdf(d):
+    rank, x, times, memory = d.pick(1, 2, 3), d.x((2, 5), 1), d.weights((6, 4)), state((2, 24))
+    if d.has_codes:
+        times = stored(d.rng.integers(-900, 900, (6, 4)), np.int16, scale=0.001)
+        memory = state((2, 24), np.int16, scale=d.rng.uniform(1e-4, 1e-3))
+    inputs = [x, d.weights((6, 5)), times, d.bias(6 // rank, memory, times) if d.flag() else None, memory]
+    return d.op(
+        inputs,
+        d.y(),
+        "SVDF",
+        Rank=rank,
+        FusedActivationFunction=1 if d.has_codes else d.pick(0, 1),
+        AsymmetricQuantizeInputs=d.flag(),
+    )
+
+
+@case("BITCAST")
+def bitcast(d):
+    return d.op([d.x()], Tensor(np.int32))
+
+
+@case("MATRIX_DIAG MATRIX_SET_DIAG")
+def diagonal(d):
+    return d.op([*[d.x((2, 3, 4))] * ("SET" in d.op_type), d.x((2, 3))], d.y())
+
+
 @case("NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5")
 def suppression(d):
     is_soft = d.op_type.endswith("5")

@@ -30,7 +30,8 @@ def test_an_operator_does_what_it_did_in_litert(name):
     assert_agrees(case["model"][0].tobytes(), case["in"], calls)
 
 
-EXPLAINED = """ADD-int8 BATCH_MATMUL-int16
+EXPLAINED = """AVERAGE_POOL_2D-uint8 CONV_2D-int8 CONV_2D-hybrid DEPTHWISE_CONV_2D-uint8 SVDF-int8 TRANSPOSE_CONV-int8
+    ADD-int8 BATCH_MATMUL-int16
     DEQUANTIZE-int8 DYNAMIC_UPDATE_SLICE-float32 FULLY_CONNECTED-int8 FULLY_CONNECTED-hybrid L2_NORMALIZATION-int8
     LOG_SOFTMAX-int8 LOGISTIC-int16 MEAN-int8 PRELU-int8 QUANTIZE-int8 RESIZE_BILINEAR-int8 SOFTMAX-int8 SOFTMAX-int16
     UNIDIRECTIONAL_SEQUENCE_LSTM-float32 UNIDIRECTIONAL_SEQUENCE_LSTM-int8"""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from explorer.formats.op_schema import Entries, OpSchema
+from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tflite.fused_activations import LIMITS, activated, clipping, code_limits
 from explorer.formats.tflite.integer import elementwise as integer
 from explorer.formats.tflite.integer import lookup_tables
@@ -19,7 +19,7 @@ from explorer.ops.array.reshaping import Identity, Unsqueeze
 from explorer.ops.base.composites import Rearranged
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.math import arithmetic, logic, special
-from explorer.ops.math.casting import Cast
+from explorer.ops.math.casting import BitCast, Cast
 from explorer.ops.nn import activations
 from explorer.ops.op import Op
 from explorer.ops.quantised.fake import NudgedFakeQuantize
@@ -86,6 +86,12 @@ def _select(node: LiteNode) -> Op:
     )
 
 
+def _bitcast(node: LiteNode) -> Op:
+    if dtype_of(node.result).itemsize != dtype_of(node.operand(0)).itemsize:
+        raise Unsupported("BITCAST between types of different widths")
+    return BitCast(dtype_of(node.result))
+
+
 def _fake_quant(node: LiteNode) -> Op:
     ends = node.real("min", 0.0), node.real("max", 0.0)
     return NudgedFakeQuantize(node.integer("num_bits", 0), node.flag("narrow_range", False), ends)
@@ -105,6 +111,7 @@ TABLE: Entries = {
     "ADD": _additive(arithmetic.ADD, np.add),
     "ADD_N": _entry("T* -> T where T:real", SameShapes(arithmetic.SUM)),
     "ATAN2": _entry("T T -> T where T:float", special.ATAN2),
+    "BITCAST": OpSchema("real -> real", _bitcast),
     "BITWISE_XOR": OpSchema("T T -> T where T:int", logic.BITWISE_XOR),
     "CAST": OpSchema("any -> any", lambda node: Cast(dtype_of(node.result), saturate=False)),
     "CEIL": _entry(_UNARY, arithmetic.CEIL),

@@ -16,11 +16,13 @@ from explorer.graph import Category
 from explorer.graph.dtypes import INT32, finite_range, is_float
 from explorer.ops.array.broadcasting import BroadcastTo
 from explorer.ops.array.creation import Fill, ShapeOf
+from explorer.ops.array.diagonals import FromDiagonal, SetDiagonal
 from explorer.ops.array.reshaping import Reshape
 from explorer.ops.array.scattering import Combination
 from explorer.ops.array.searching import TopK
 from explorer.ops.array.slicing import Crop
 from explorer.ops.base.composites import Fused, Rearranged
+from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math import arithmetic
 from explorer.ops.op import Op
 
@@ -77,6 +79,11 @@ def _sparse_to_dense(node: LiteNode) -> Op:
     return Fused(body, "A tensor of one value, with other values at the given coordinates.", Category.INDEX)
 
 
+def _diagonal_matrix(node: LiteNode) -> Op:
+    square = np.array(-1)
+    return BoundOperands(FromDiagonal(), (np.array(0), square, square, np.zeros((), dtype_of(node.result))))
+
+
 def _detection(node: LiteNode) -> Op:
     op = DetectionPostProcess(
         node.integer("num_classes"),
@@ -101,6 +108,8 @@ TABLE: Entries = {
         "T signed -> T", lambda node: indexing.gathering(node.integer("axis", 0), node.integer("batch_dims", 0))
     ),
     "GATHER_ND": OpSchema("T signed -> T", indexing.GATHER_AT),
+    "MATRIX_DIAG": OpSchema("T(1+) -> T", _diagonal_matrix),
+    "MATRIX_SET_DIAG": OpSchema("T(2+) T -> T", BoundOperands(SetDiagonal(), (np.array(0),))),
     "NON_MAX_SUPPRESSION_V4": OpSchema(f"{_BOXES} -> int32 int32", PaddedSuppression()),
     "NON_MAX_SUPPRESSION_V5": OpSchema(f"{_BOXES} float32(0) -> int32 float32 int32", PaddedSuppression()),
     "ONE_HOT": OpSchema("I int32(0+!) T(0+!) T(0+!) -> T", indexing.one_hot),

@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tflite import lstm_operands as at
-from explorer.formats.tflite.fused_activations import LIMITS, clipping
+from explorer.formats.tflite.fused_activations import state_activation
 from explorer.formats.tflite.integer.lstm import integer_step
 from explorer.formats.tflite.nodes import LiteNode
 from explorer.formats.tflite.products import Layer, float_layer
@@ -27,11 +27,6 @@ from explorer.ops.op import Op
 _ONE = np.ones((), FLOAT32)
 
 
-def _activation(node: LiteNode) -> Op:
-    options: dict[str, Op] = {"NONE": Identity(), "TANH": activations.TANH, **{name: clipping(name) for name in LIMITS}}
-    return node.choice("fused_activation_function", options, "NONE")
-
-
 def _products(node: LiteNode, matrices: tuple[int, ...]) -> dict[int, Op]:
     layer = Layer(Gemm(transpose_b=True), 0, (-1,), node.flag("asymmetric_quantize_inputs", False))
     return {position: float_layer(node, layer, position) for position in matrices}
@@ -42,7 +37,7 @@ def _clip(limit: float) -> Op:
 
 
 def _float_lstm_step(node: LiteNode, matrices: tuple[int, ...]) -> Step:
-    products, activation = _products(node, matrices), _activation(node)
+    products, activation = _products(node, matrices), state_activation(node)
     clip_memory, clip_output = _clip(node.real("cell_clip", 0.0)), _clip(node.real("proj_clip", 0.0))
     peepholes = {
         gate: dequantisation(node.operand(gate.peephole)) for gate in at.GATES if node.has_input(gate.peephole)
@@ -94,7 +89,7 @@ def _lstm(node: LiteNode) -> Op:
 
 
 def _rnn(node: LiteNode) -> Op:
-    products, activation = _products(node, (1, 2)), _activation(node)
+    products, activation = _products(node, (1, 2)), state_activation(node)
 
     def step(do: Any, x: Any, operands: Any, h: Any) -> Any:
         return [do(activation, do(ADD, do(products[1], x, operands[1], operands[3]), do(products[2], h, operands[2])))]

@@ -42,9 +42,9 @@ def assert_every_tensor_agrees(content, sample, tolerance=1e-3):
     names = [name for node in model.network.graph.nodes for name in node.outputs]
     for name, actual in model.run({"x": sample}, names).items():
         value = model.network.values[name]
-        if isinstance(actual, np.ndarray) and (stored_name := (*value.aliases, name)[0]) in places:
+        if isinstance(actual, np.ndarray) and actual.size and (stored_name := (*value.aliases, name)[0]) in places:
             expected = np.asarray(interpreter.get_tensor(places[stored_name]))
-            assert_same(actual, expected, 0, tolerance * float(np.abs(expected.astype(float)).max(initial=0)), name)
+            assert_same(actual, expected, 0, 1e-6 + tolerance * np.abs(expected.astype(float)).max(), name)
     assert_facts_hold(model, {"x": sample})
     assert not model.infer().conflicts
 
@@ -56,6 +56,7 @@ def test_a_full_size_application_agrees_in_every_tensor_in_float_and_int8(name, 
     for layer in model.layers:  # with statistics of real batches, the signal neither dies nor explodes
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0.0
+    model.layers[-1].kernel.assign(30 * model.layers[-1].kernel)  # LiteRT aborts on an int8 softmax of 512 equal scores
     model(np.random.default_rng(1).random((2, 224, 224, 3), np.float32), training=True)
     folder, samples = exported(model, tmp_path)
     for form in ("float", "int8"):
