@@ -54,9 +54,9 @@ def _weight_site(plain: Network, name: str, pair: WeightPair) -> Site:
 def _activation_sites(plain: Network, quantised: Network, pairs: Mapping[str, Pair]) -> Iterator[Site]:
     table, constants = quantised_values(quantised), constant_names(quantised)
     sources = {table.origin(pair.other): name for name, pair in reversed(list(pairs.items()))}
-    for start, name in sources.items():  # a call's result is rounded where its body makes it
-        inner = originals(plain, name)[-1]
-        if plain.values[inner].owner != plain.values[name].owner and inner in pairs and plain.producer(inner):
+    for start, outer in sources.items():  # a call's result is rounded where its body makes it
+        inner = originals(plain, outer)[-1]
+        if plain.values[inner].owner != plain.values[outer].owner and inner in pairs and plain.producer(inner):
             sources[start] = inner
     for node, encoding in table.roundings:
         start = table.origin(encoding.source or encoding.name)

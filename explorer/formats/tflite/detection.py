@@ -58,7 +58,7 @@ class DetectionPostProcess(Op):
             raise OperandError(f"its IoU threshold must be above 0 and at most 1, not {self.most_overlap:g}")
 
     def _decoded(self, encodings: Array, anchors: Array) -> Array:
-        offsets, anchors = encodings[:, :4].astype(FLOAT64) / np.float32(self.scales), anchors.astype(FLOAT64)
+        offsets, anchors = encodings[:, :4].astype(FLOAT64) / np.array(self.scales, FLOAT32), anchors.astype(FLOAT64)
         centres = (offsets[:, :2] * anchors[:, 2:] + anchors[:, :2]).astype(FLOAT32)
         halves = (0.5 * np.exp(offsets[:, 2:]) * anchors[:, 2:]).astype(FLOAT32)
         if not (halves >= 0).all():

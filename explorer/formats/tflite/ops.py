@@ -46,7 +46,8 @@ class UpdateSlice(Op):
             raise OperandError(f"a block of shape {list(block.shape)} does not fit in {list(x.shape)}")
         firsts = np.clip(starts, 0, np.subtract(x.shape, block.shape))
         y = x.copy()
-        y[(*map(slice, firsts, firsts + block.shape), ...)] = block
+        region: Any = (*map(slice, firsts, firsts + block.shape), ...)
+        y[region] = block
         return y
 
     async def infer(self, s: Rules, x: Variable, block: Variable, starts: Variable) -> None:

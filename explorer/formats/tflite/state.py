@@ -72,9 +72,10 @@ class VariableTensors:
             return name
 
         for at, tensor in variables.items():
-            initial = new_value(tensor, "initial")
-            graph.weights[initial], draft.inputs[at] = _zeros(tensor), new_value(tensor, "before")
-            yield _read(self._handle(tensor), draft.inputs[at], initial)
+            initial = {new_value(tensor, "initial"): codes} if (codes := _zero_codes(tensor)) else {}
+            graph.weights |= initial
+            draft.inputs[at] = new_value(tensor, "before")
+            yield _read(self._handle(tensor), draft.inputs[at], *initial)
         yield draft
         for at in draft.op.states if isinstance(draft.op, Unrolled | FusedWithState) else ():
             draft.outputs.append(new_value(variables[at], "after"))
@@ -86,13 +87,13 @@ class VariableTensors:
         return self._handles[tensor]
 
 
-def _zeros(tensor: Tensor) -> Weight:
-    """The real number 0 in each element. LiteRT starts int8 tensors at their zero point, and all others at 0."""
-    dtype, shape = tensor.declared.dtype, tuple(map(int, tensor.declared.shape or ()))  # type: ignore[arg-type]
-    assert dtype is not None
-    check_unfolded(tensor.name, shape, dtype)
-    zero = tensor.quantisation.zero_point.flat[0] if tensor.quantisation and dtype == np.int8 else np.int64(0)
-    return Weight.of(np.broadcast_to(zero.astype(dtype), shape))
+def _zero_codes(tensor: Tensor) -> Weight | None:
+    """The first contents of an int8 variable tensor, which are its zero point. All others start as zeros."""
+    if tensor.quantisation is None or tensor.declared.dtype != np.int8:
+        return None
+    shape: Any = tensor.declared.shape
+    check_unfolded(tensor.name, shape, np.dtype(np.int8))
+    return Weight.of(np.broadcast_to(tensor.quantisation.zero_point.flat[0].astype(np.int8), shape))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from explorer.formats.tflite.integer.fixed_point import round_half_away
-from explorer.formats.tflite.integer.steps import as_codes, centring, step
+from explorer.formats.tflite.integer.steps import as_codes, centring, plus, step
 from explorer.formats.tflite.nodes import code_dtype
 from explorer.formats.tflite.records import Tensor
 from explorer.graph import Array, Encoding, Quantisation
@@ -47,7 +47,7 @@ def integer_layer(
     centre_input, centre_weights = centring(x, dtype), centring(w, dtype)
     finish = step(
         lambda sums, factor: as_codes(rescale(sums.astype(INT64, copy=False), factor), y),
-        f"saturate(round({{}}·{{}}) + {int(y.zero_point)})",
+        f"saturate(round({{}}·{{}}) {plus(int(y.zero_point))})",
         code_dtype(y),
     )
 

@@ -36,6 +36,11 @@ def centred(codes: Array, quantisation: Quantisation) -> Array:
     return codes.astype(INT64) - quantisation.zero_point
 
 
+def plus(number: int) -> str:
+    """How a formula writes the addition of a number."""
+    return f" {'-' if number < 0 else '+'} {abs(number)}" if number else ""
+
+
 def centring(quantisation: Quantisation, dtype: DType = INT64) -> Elementwise:
     """Subtracts the zero point. For weights, that is done once."""
     zero = int(quantisation.zero_point)
@@ -43,9 +48,7 @@ def centring(quantisation: Quantisation, dtype: DType = INT64) -> Elementwise:
     def subtract(codes: Array) -> Array:
         return codes.astype(dtype) - zero
 
-    return step(
-        functools.partial(prepared, subtract), f"{{}} {'+' if zero < 0 else '-'} {abs(zero)}" if zero else "{}", dtype
-    )
+    return step(functools.partial(prepared, subtract), "{}" + plus(-zero), dtype)
 
 
 def saturated(codes: Any, dtype: DType | None) -> Array:

@@ -12,8 +12,7 @@ from explorer.formats.tflite.fused_activations import LIMITS, activated, clippin
 from explorer.formats.tflite.integer import elementwise as integer
 from explorer.formats.tflite.integer import lookup_tables
 from explorer.formats.tflite.nodes import LiteNode, dtype_of, per_tensor
-from explorer.graph import Array
-from explorer.graph.dtypes import BOOL
+from explorer.graph import Array, Category
 from explorer.ops.array.broadcasting import SameShapes
 from explorer.ops.array.reshaping import Identity, Unsqueeze
 from explorer.ops.base.composites import Rearranged
@@ -36,7 +35,7 @@ def _on_codes(node: LiteNode, op: Op, make: KernelMaker | None) -> Op:
     operands = [per_tensor(node.operand(at)) for at in range(len(node.inputs))]
     written = op.notation(len(operands)).replace("{}", "real({})")
     dtype = dtype_of(node.result)
-    if dtype == BOOL:
+    if op.category is Category.LOGIC:
         kernel = make(*operands)
     else:
         kernel, written = make(*operands, per_tensor(node.result)), f"quantise({written})"

@@ -9,7 +9,7 @@ import numpy as np
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tf_family import shapes
 from explorer.formats.tflite.integer.elementwise import rescaled_for_joining
-from explorer.formats.tflite.integer.steps import saturated, step
+from explorer.formats.tflite.integer.steps import plus, saturated, step
 from explorer.formats.tflite.nodes import LiteNode, dtype_of, per_tensor
 from explorer.formats.tflite.ops import PlaneSpectrum
 from explorer.graph import OperandError
@@ -71,8 +71,8 @@ def _space_to_batch(node: LiteNode) -> Op:
     """The padding holds the zero point, so the codes are centred before and restored after."""
     if (zero := _zero_code(node)) is None:
         return SpaceToBatch()
-    centre = step(lambda codes: codes.astype(INT64) - zero, f"{{}} - ({zero})")
-    restore = step(lambda steps: steps + zero, f"{{}} + ({zero})", zero.dtype)
+    centre = step(lambda codes: codes.astype(INT64) - zero, "{}" + plus(-int(zero)))
+    restore = step(lambda steps: steps + zero, "{}" + plus(int(zero)), zero.dtype)
     return Fused.around(SpaceToBatch(), lambda do, x, *others: do(restore, do(SpaceToBatch(), do(centre, x), *others)))
 
 

@@ -40,6 +40,8 @@ def assert_every_tensor_agrees(content, sample, tolerance=1e-3):
     call(interpreter, [sample])
     places = {details["name"]: details["index"] for details in interpreter.get_tensor_details()}
     names = [name for node in model.network.graph.nodes for name in node.outputs]
+    if any(node.bodies for node in model.nodes):  # LiteRT frees the tensors around a loop
+        names = list(model.outputs)
     for name, actual in model.run({"x": sample}, names).items():
         value = model.network.values[name]
         if isinstance(actual, np.ndarray) and actual.size and (stored_name := (*value.aliases, name)[0]) in places:
