@@ -304,5 +304,9 @@ class Program:
 
 def needed_nodes(network: Network, outputs: Iterable[str], targets: Collection[Node]) -> list[Node]:
     starts = [*filter(None, map(network.producer, outputs)), *targets]
-    needed = set(reachable(starts, lambda node: filter(None, map(network.producer, node.reads))))
+
+    def prerequisites(node: Node) -> list[Node]:
+        return [*filter(None, map(network.producer, node.reads)), *map(network.node, node.after)]
+
+    needed = set(reachable(starts, prerequisites))
     return [node for node in network.graph.nodes if node in needed]

@@ -1,4 +1,4 @@
-"""The positions of an LSTM's 24 operands."""
+"""The names and the positions of an LSTM's 24 operands."""
 
 from typing import NamedTuple
 
@@ -11,8 +11,16 @@ class Gate(NamedTuple):
     norm: int
 
 
-COUNT = 24
-ABSENT = COUNT
+_GATE_NAMES = "input", "forget", "cell", "output"
+NAMES = (
+    "input",
+    *(f"{source}_to_{gate}" for source in ("input", "recurrent") for gate in _GATE_NAMES),
+    *(f"cell_to_{gate}" for gate in _GATE_NAMES if gate != "cell"),
+    *(f"{gate}_bias" for gate in _GATE_NAMES),
+    *("projection", "projection_bias", "output_state", "cell_state"),
+    *(f"{gate}_norm" for gate in _GATE_NAMES),
+)
+ABSENT = len(NAMES)
 GATES = INPUT, FORGET, CELL, OUTPUT = (
     Gate(1, 5, 9, 12, 20),
     Gate(2, 6, 10, 13, 21),

@@ -111,6 +111,7 @@ class _Reader:
         made = {*subgraph.inputs, *(tensor for operator in subgraph.operators for tensor in operator.outputs)}
         for operator in subgraph.operators:
             graph.nodes += self._nodes(_without_scratch(operator, made), names, graph)
+        state.order_accesses(graph)
         read = {*subgraph.outputs, *(tensor for operator in subgraph.operators for tensor in operator.inputs)}
         for tensor in subgraph.tensors:
             graph.declared[names(tensor)] = tensor.declared

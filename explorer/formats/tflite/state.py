@@ -17,6 +17,7 @@ from explorer.graph.builder import GraphDraft, NodeDraft, UniqueNames
 from explorer.graph.dtypes import BOOL
 from explorer.graph.types import common_shape
 from explorer.io.weight_files import check_unfolded
+from explorer.ops.base.effects import StateOp
 from explorer.ops.state.variables import Declared, ReadState, WriteState
 
 
@@ -111,3 +112,18 @@ def called_once(draft: NodeDraft, operator: Operator, names: UniqueNames) -> Ite
     init.nodes.append(_write(flag, done))
     draft.inputs, draft.bodies = [has_run], [GraphDraft("later calls", [], [], []), init]
     yield from (_read(flag, has_run), draft)
+
+
+def order_accesses(graph: GraphDraft) -> None:
+    """Makes each node that uses state wait for the last write before it, since the file's order is its only link.
+
+    All resource variables count as one, because a handle may reach a node through a subgraph.
+    """
+    last_writes: dict[str | None, NodeDraft] = {}
+    for node in graph.nodes:
+        inner = (each for body in node.bodies for part in body.walk() for each in part.nodes)
+        if accesses := [each.op for each in (node, *inner) if isinstance(each.op, StateOp)]:
+            key = node.op.state_key
+            node.after = [last_writes[key]] if key in last_writes else []
+            if any(op.has_effect for op in accesses):
+                last_writes[key] = node

@@ -54,7 +54,7 @@ def test_state_lasts_through_a_session_and_each_plain_run_starts_anew(name):
     session.run(inputs, outputs=list(first))
     for output in first:
         np.testing.assert_allclose(session.run(later)[output], second[output], 1e-4, 1e-5)
-        np.testing.assert_allclose(model.run(inputs)[output], first[output], 1e-4, 1e-5)
+        np.testing.assert_allclose(model.run(inputs, [output])[output], first[output], 1e-4, 1e-5)
 
 
 def test_weights_may_follow_the_flatbuffer():

@@ -10,7 +10,7 @@ import numpy as np
 from explorer.formats.tflite.integer import fixed_point, lookup_tables
 from explorer.formats.tflite.integer.fixed_point import WORD16, as_multiplier, multiply, rescale, shift_right
 from explorer.formats.tflite.integer.lookup_tables import INT16
-from explorer.formats.tflite.integer.steps import as_codes, centred, ratio, saturated
+from explorer.formats.tflite.integer.steps import as_codes, centred, product_factor, ratio, saturated
 from explorer.graph import Array, OperandError, Quantisation
 from explorer.graph.dtypes import FLOAT32, INT64
 
@@ -51,12 +51,8 @@ def squared_difference(a: Quantisation, b: Quantisation, y: Quantisation) -> Ker
     return lambda *operands: as_codes(rescale(np.subtract(*aligned(*operands)) ** 2, scale**2 / float(y.scale)), y)
 
 
-def _product_factor(a: Quantisation, b: Quantisation, y: Quantisation) -> float:
-    return float(a.scale) * float(b.scale) / float(y.scale)
-
-
 def product(a: Quantisation, b: Quantisation, y: Quantisation) -> Kernel:
-    return lambda p, q: as_codes(rescale(centred(p, a) * centred(q, b), _product_factor(a, b, y)), y)
+    return lambda p, q: as_codes(rescale(centred(p, a) * centred(q, b), product_factor(a, b, y)), y)
 
 
 def quotient(a: Quantisation, b: Quantisation, y: Quantisation) -> Kernel:
@@ -105,7 +101,7 @@ def leaky_relu(alpha: float, x: Quantisation, y: Quantisation) -> Kernel:
 def prelu(x: Quantisation, alpha: Quantisation, y: Quantisation) -> Kernel:
     def kernel(codes: Array, slopes: Array) -> Array:
         steps = centred(codes, x)
-        leaked = rescale(steps * centred(slopes, alpha), _product_factor(x, alpha, y))
+        leaked = rescale(steps * centred(slopes, alpha), product_factor(x, alpha, y))
         return as_codes(np.where(steps >= 0, rescale(steps, ratio(x, y)), leaked), y)
 
     return kernel

@@ -47,7 +47,7 @@ def integer_layer(
     centre_input, centre_weights = centring(x, dtype), centring(w, dtype)
     finish = step(
         lambda sums, factor: as_codes(rescale(sums.astype(INT64, copy=False), factor), y),
-        f"saturate(round({{}}·{{}}) {plus(int(y.zero_point))})",
+        f"saturate(round({{}}·{{}}){plus(int(y.zero_point))})",
         code_dtype(y),
     )
 

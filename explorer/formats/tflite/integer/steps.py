@@ -32,6 +32,11 @@ def ratio(x: Quantisation, y: Quantisation) -> float:
     return float(x.scale) / float(y.scale)
 
 
+def product_factor(a: Quantisation, b: Quantisation, y: Quantisation) -> float:
+    """The factor that takes the product of two tensors' steps to steps of the result."""
+    return float(a.scale) * float(b.scale) / float(y.scale)
+
+
 def centred(codes: Array, quantisation: Quantisation) -> Array:
     return codes.astype(INT64) - quantisation.zero_point
 

@@ -44,7 +44,7 @@ def _float_lstm_step(node: LiteNode, matrices: tuple[int, ...]) -> Step:
     }
 
     def step(do: Any, x: Any, operands: Any, h: Any, memory: Any) -> Any:
-        operands = padded_to(operands, at.COUNT)
+        operands = padded_to(operands, len(at.NAMES))
 
         def gate(which: at.Gate, memory: Any, squash: Op = activations.SIGMOID) -> Any:
             bias, norm = operands[which.bias], operands[which.norm]
@@ -100,6 +100,8 @@ def _rnn(node: LiteNode) -> Op:
 
 
 TABLE: Entries = {
-    "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM": OpSchema(f"input:real {'real? ' * (at.COUNT - 1)} -> real", _lstm),
+    "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM": OpSchema(
+        f"input:real {' '.join(f'{name}:real?' for name in at.NAMES[1:])} -> real", _lstm
+    ),
     "RNN UNIDIRECTIONAL_SEQUENCE_RNN": OpSchema("float32 real(2) real(2) float32(1) float32(2) -> float32", _rnn),
 }

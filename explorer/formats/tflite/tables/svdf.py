@@ -11,13 +11,13 @@ from explorer.formats.tflite.fused_activations import state_activation
 from explorer.formats.tflite.integer.fixed_point import rescale, wrapped
 from explorer.formats.tflite.integer.layers import accumulator, integer_layer
 from explorer.formats.tflite.integer.reductions import LAST_AXIS
-from explorer.formats.tflite.integer.steps import as_codes, step
+from explorer.formats.tflite.integer.steps import as_codes, product_factor, step
 from explorer.formats.tflite.nodes import LiteNode, dtype_of, per_tensor
 from explorer.formats.tflite.products import Layer, float_layer
 from explorer.formats.tflite.recurrent import FusedWithState
 from explorer.formats.tflite.tables.quantisation import dequantisation
 from explorer.graph import OperandError, Quantisation
-from explorer.graph.dtypes import FLOAT64, INT64
+from explorer.graph.dtypes import INT64
 from explorer.ops.array.layout import Concat
 from explorer.ops.array.reshaping import Reshape, Unsqueeze
 from explorer.ops.array.slicing import Slice
@@ -34,9 +34,9 @@ _ALL_BUT_OLDEST = np.array([1]), np.array([2**63 - 1]), LAST_AXIS
 def _integer_steps(node: LiteNode) -> tuple[Op, Op, Op]:
     x, features, times, state = (per_tensor(node.operand(at)) for at in (0, 1, 2, 4))
     y, memory = per_tensor(node.result), Quantisation(state.scale, dtype=state.dtype)
-    inward, outward = x.scale * features.scale / state.scale, state.scale * times.scale / y.scale
+    inward, outward = product_factor(x, features, state), product_factor(state, times, y)
     dtype = accumulator(node.operand(1), 0)
-    project = integer_layer(_PRODUCT, x, features, memory, dtype, np.asarray(inward, FLOAT64), rescale)
+    project = integer_layer(_PRODUCT, x, features, memory, dtype, np.array(inward), rescale)
     finish = step(lambda sums: as_codes(rescale(wrapped(sums), outward), y), "requantise({})", dtype_of(node.result))
     return project, Cast(INT64), finish
 
