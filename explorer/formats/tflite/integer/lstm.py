@@ -13,11 +13,11 @@ from explorer.formats.tflite import lstm_operands as at
 from explorer.formats.tflite.integer.fixed_point import WORD16, rescale, shift_right
 from explorer.formats.tflite.integer.layers import accumulator, integer_layer
 from explorer.formats.tflite.integer.lookup_tables import INT16
-from explorer.formats.tflite.integer.steps import product_factor, saturated, step
+from explorer.formats.tflite.integer.steps import saturated, step
 from explorer.formats.tflite.nodes import LiteNode, per_tensor
 from explorer.formats.tflite.recurrent import Step
 from explorer.graph import Array, OperandError, Quantisation
-from explorer.graph.dtypes import INT32, INT64
+from explorer.graph.dtypes import FLOAT64, INT32, INT64
 from explorer.ops.math.matrices import Gemm
 from explorer.ops.op import Op
 
@@ -38,7 +38,7 @@ def _activation(name: str, integer_bits: int) -> Op:
 
 def _product(node: LiteNode, source: Quantisation, weights: int, target: Quantisation) -> Op:
     w = node.operand(weights)
-    factor = np.array(product_factor(per_tensor(w), source, target))
+    factor = np.asarray(per_tensor(w).scale * source.scale / target.scale, FLOAT64)  # unlike other ops, in float32
     return integer_layer(_PRODUCT, source, per_tensor(w), target, accumulator(w, 0), factor, rescale)
 
 
