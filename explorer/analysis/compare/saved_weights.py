@@ -43,7 +43,7 @@ def _saved_reads(network: Network) -> Mapping[str, Array]:
 
 
 def _find_saved_reads(network: Network) -> dict[str, Array]:
-    if not network.on_demand:  # other formats start their variables in a run
+    if not network.needs_initialising:  # other formats start their variables in a run
         return {}
     nodes = [node for top in demanded(network, network.graph.outputs, ()) for node in top.walk()]
     reads = [node for node in nodes if isinstance(node.op, ReadState) and node.op.then is None and node.inputs]
