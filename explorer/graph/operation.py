@@ -74,6 +74,9 @@ class Context(Protocol):
     scratch: dict[Any, Any]
     """Like `state`, but discarded when the run ends."""
 
+    def next_draw(self) -> int:
+        """Counts one more draw of this node, and returns its number. The first is 1."""
+
     def random(self, seed: int | None = None) -> np.random.Generator:
         """The generator for this draw of this node."""
 

@@ -150,6 +150,13 @@ class Layer(SourceNode):
         """The shape of a Parameter or a Const. `name_of` names the symbol for an axis that has bounds."""
         return parse_shape(self["shape"], name_of) if "shape" in self.attributes else self.outputs[0].dims
 
+    def reals(self, name: str) -> list[float]:
+        """An attribute that lists numbers. It is empty if the layer lacks it."""
+        try:
+            return list(map(float, split_list(self.text(name, "").strip())))
+        except ValueError:
+            raise OperandError(f"its attribute '{name}' is {self[name]!r}, but must be a list of numbers") from None
+
     def convert(self, value: str, kind: type[Any]) -> Any:
         return _PARSERS.get(kind, kind)(value.strip())
 

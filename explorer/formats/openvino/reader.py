@@ -23,7 +23,6 @@ from explorer.io.files import File
 from explorer.ops.array.creation import Constant
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.custom import is_registered
-from explorer.ops.base.unsupported import Unimplemented
 from explorer.ops.op import Op
 from explorer.ops.state.variables import ReadState, WriteState
 
@@ -113,8 +112,6 @@ class _Reader:
                 draft.op, draft.signature = self._control(layer, draft, (*around, layer))
             except OperandError as error:
                 draft.op = stand_in(error)
-        if isinstance(draft.op, ReadState | WriteState) and any(outer.op_type != "If" for outer in around):
-            draft.op = Unimplemented("state inside the body of a loop")
         return draft
 
     def _control(self, layer: Layer, draft: NodeDraft, around: tuple[Layer, ...]) -> tuple[Control, Signature]:

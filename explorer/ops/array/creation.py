@@ -249,3 +249,22 @@ class EyeLike(Measure):
     async def infer(self, s: Rules, x: Variable) -> None:
         s.equals(s.output.dtype, x.dtype if self.dtype is None else self.dtype)
         s.shaped(s.output, s.ranked(x, 2))
+
+
+class Eye(Op):
+    """Matrices of a given size, with ones on one diagonal and zeros elsewhere."""
+
+    category = Category.SHAPE
+
+    dtype: DType
+
+    def run(self, rows: Array, columns: Array, diagonal: Array, batch: Array | None = None) -> Array:
+        shape = (*(() if batch is None else ints(batch)), rows.item(), columns.item())
+        check_allocation(shape, self.dtype.itemsize)
+        return np.broadcast_to(np.eye(*shape[-2:], diagonal.item(), self.dtype), shape)
+
+    async def infer(
+        self, s: Rules, rows: Variable, columns: Variable, diagonal: Variable, batch: Variable | None = None
+    ) -> None:
+        s.equals(s.output.dtype, self.dtype)
+        s.shaped(s.output, [*(() if batch is None else await batch.elements), rows.scalar, columns.scalar])

@@ -117,6 +117,24 @@ class Multinomial(_Random):
         s.shaped(s.output, [batch, samples.scalar])
 
 
+class Choice(Multinomial):
+    """For each row of unnormalised probabilities, or of their logarithms, samples class indices."""
+
+    logarithmic: bool
+    replaces: bool
+    """A class may be drawn more than once."""
+
+    def run(self, context: Context, weights: Array, samples: Array) -> Array:
+        logits = weights.astype(np.float64) if self.logarithmic else np.log(weights.astype(np.float64))
+        if self.replaces:
+            return super().run(context, logits, samples)
+        if np.isnan(logits).any() or not 0 <= samples.item() <= logits.shape[1]:
+            raise OperandError(f"it needs valid probabilities for at least {samples.item()} classes in each row")
+        # The order of the logits plus Gumbel noise is a sample without replacement.
+        noisy = logits + context.random(self.seed).gumbel(size=logits.shape)
+        return np.argsort(-noisy, stable=True)[:, : samples.item()].astype(self.dtype)
+
+
 class InactiveDropout(Op):
     """Dropout outside training: it passes its input on, with a mask that keeps everything."""
 

@@ -29,7 +29,7 @@ from explorer.graph.elements.links import Mask
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape
 from explorer.ops.base.precision import widened
-from explorer.ops.nn.interpolation import Filter
+from explorer.ops.nn.interpolation import LINEAR, Filter, cubic
 from explorer.ops.nn.roles import state_image_roles
 from explorer.ops.op import Op, ints
 from explorer.solver import Rules, Variable
@@ -46,6 +46,11 @@ def reflect(indices: Array, length: int, align_corners: bool) -> Array:
     period = max(2 * length - 2 * align_corners, 1)
     phase = indices % period
     return np.minimum(phase, period - phase - (not align_corners))
+
+
+_CUBIC = Filter(cubic(-0.75), 2)
+GRID_FILTERS = {"nearest": None, "linear": LINEAR, "bilinear": LINEAR, "cubic": _CUBIC, "bicubic": _CUBIC}
+PADDING_MODES: dict[str, PaddingMode | None] = {"zeros": None, "border": repeat_edge, "reflection": reflect}
 
 
 class GridSample(Op):
@@ -168,6 +173,8 @@ class RoiAlign(Op):
     half_pixel: bool
     largest: bool = False
     """Take the largest of the weighted pixels, rather than the mean of the samples."""
+    interpolates_first: bool = False
+    """With `largest`, take the largest of the samples, each of which is the sum of four weighted pixels."""
 
     def _neighbours(self, start: Any, end: Any, bins: int, length: int) -> tuple[Array, Array]:
         """Along one axis: the indices and weights `[bins, 2 * samples]` of the pixels that each bin reads."""
@@ -198,9 +205,17 @@ class RoiAlign(Op):
             (rows, down), (columns, across) = self._sides(box, x.shape)
             check_allocation((x.shape[1], *rows.shape, *columns.shape), x.itemsize)
             pixels = widened(x[image][:, rows[:, :, None, None], columns]) * np.multiply.outer(down, across)
-            if pixels.size:  # each sample reads four pixels
-                pooled[...] = pixels.max((2, 4)) if self.largest else 4 * pixels.mean((2, 4))
+            if pixels.size:
+                pooled[...] = self._pooled(pixels)
         return y
+
+    def _pooled(self, pixels: Array) -> Array:
+        """Pools weighted pixels `[channels, rows, 2 * samples, columns, 2 * samples]`. Each sample reads four."""
+        if not self.largest:
+            return 4 * pixels.mean((2, 4))
+        if self.interpolates_first:
+            pixels = np.add(*np.split(np.add(*np.split(pixels, 2, 2)), 2, 4))
+        return pixels.max((2, 4))
 
     async def infer(self, s: Rules, x: Variable, boxes: Variable, images: Variable) -> None:
         s.shaped(boxes, [*s.ranked(images, 1), 4], why="each box needs four coordinates and an image index")
@@ -237,7 +252,14 @@ class RoiAlign(Op):
         terms = Number(np.multiply.outer(down[row], across[column])) * pixels
         if not (samples := pixels.value.size // 4):
             return Noted(Number(0), "The box is empty.")
-        pooled = Fold("max", terms) if self.largest else Fold("sum", terms) / samples
-        return Noted(
-            pooled, "This run's box gives the pixels and their weights.", tuple(boxes[box, at] for at in range(4))
+        note, corners = "This run's box gives the pixels and their weights.", tuple(boxes[box, at] for at in range(4))
+        if not (self.largest and self.interpolates_first):
+            return Noted(Fold("max", terms) if self.largest else Fold("sum", terms) / samples, note, corners)
+        values = terms.value.reshape(2, rows.shape[1] // 2, 2, -1).sum((0, 2))
+        i, j = (
+            slice(at, None, count)
+            for at, count in zip(np.unravel_index(values.argmax(), values.shape), values.shape, strict=True)
         )
+        best = x[int(images.data[box]), channel, *np.ix_(rows[row, i], columns[column, j])]
+        total = Fold("sum", Number(np.multiply.outer(down[row, i], across[column, j])) * best)
+        return Noted(total, f"It is the largest of {samples:,} samples. {note}", corners)

@@ -140,3 +140,16 @@ def numbers(*shape, phase=0.0):
     """Irregular float32 numbers within ±2, the same in every version of NumPy."""
     count = int(np.prod(shape))
     return np.round(2 * np.sin(np.arange(1, count + 1) ** 1.5 + phase), 3).astype(np.float32).reshape(shape)
+
+
+def running_total(kind, version, folder):
+    """A loop whose body adds each element of `x` to a variable that starts at 100."""
+    net = Net()
+    body = net.body()
+    part, declared = body.parameter("part", shape=[1]), {"variable_type": "f32", "variable_shape": [1]}
+    before = body.layer(f"ReadValue-{version}", np.float32([100]), variable_id="total", **declared)
+    total = body.layer("Add-1", before, part)
+    body.layer(f"Assign-{version}", total, variable_id="total")
+    limits = {"limits": (3, True), "again": body.result(body.const(True))} if kind == "Loop" else {}
+    inputs, outputs = [(net.parameter("x", shape=[3]), part, along(0))], [(body.result(total), along(0))]
+    return net.save(folder, *net.loop(body, inputs, outputs, **limits))

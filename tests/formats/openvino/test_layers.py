@@ -51,6 +51,41 @@ def test_what_the_runtime_refuses_follows_the_specification(tmp_path):
     assert run(tmp_path, "Sqrt-1", np.int32([4, 7, 12])).tolist() == [2, 3, 3]
 
 
+@pytest.mark.parametrize(("axes", "sizes"), [([1, 2], [6, 3]), ([2, 0, 1], [-1, 2, 7]), ([0, 2], [4, 8])])
+def test_real_fourier_transforms_pad_and_cut_as_numpy_does(axes, sizes, tmp_path):
+    x = numbers(3, 4, 5, 2)
+    lengths = [x.shape[axis] if size == -1 else size for axis, size in zip(axes, sizes, strict=True)]
+    spectrum = np.fft.rfftn(x[..., 0], lengths, axes)
+    assert_same(run(tmp_path, "RDFT-9", x[..., 0], axes, sizes), np.stack([spectrum.real, spectrum.imag], -1))
+    assert_same(run(tmp_path, "IRDFT-9", x, axes, sizes), np.fft.irfftn(x[..., 0] + 1j * x[..., 1], lengths, axes))
+
+
+@pytest.mark.parametrize(
+    ("name", "limits", "expected"),
+    [
+        ("i64", np.int64([-3, 50]), [49, 44, 28]),
+        ("f64", np.float64([0, 1]), [0.608989218818762, 0.5144852007657355, 0.9355828939149167]),
+        ("f16", np.float16([0, 1]), [0.6044921875, 0.806640625, 0.83203125]),
+    ],
+)
+def test_seeded_random_numbers_are_those_of_tensorflow(name, limits, expected, tmp_path):
+    y = run(tmp_path, "RandomUniform-8", [3], limits[:1], limits[1:], output_type=name, global_seed=150, op_seed=10)
+    assert y.tolist() == expected
+
+
+def test_a_multinomial_without_replacement_draws_each_class_once(tmp_path):
+    how = {"convert_type": "i64", "with_replacement": False, "log_probs": False}
+    y = run(tmp_path, "Multinomial-13", np.tile(np.float32([1, 6, 3]), (2000, 1)), 3, **how)
+    assert (np.sort(y) == [0, 1, 2]).all()
+    assert np.bincount(y[:, 0]) / 2000 == pytest.approx([0.1, 0.6, 0.3], abs=0.04)
+
+
+def test_the_maximum_of_a_region_may_be_negative(tmp_path):
+    how = {"pooled_h": 1, "pooled_w": 1, "sampling_ratio": 2, "spatial_scale": 1, "mode": "max"}
+    x = -np.tile(np.float32([1, 2, 3]), (1, 1, 3, 1))
+    assert run(tmp_path, "ROIAlign-3", x, np.float32([[0, 0, 2, 2]]), [0], **how).item() == -1.5
+
+
 def test_lrn_keeps_the_fraction_of_its_bias(tmp_path):
     y = run(tmp_path, "LRN-1", np.full((1, 1, 1, 1), 2, np.float32), [1], alpha=3, beta=1, bias=0.5, size=3)
     assert y.item() == pytest.approx(2 / (0.5 + 3 / 3 * 4))

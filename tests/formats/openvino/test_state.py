@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import explorer
-from tests.formats.openvino.nets import Net, along
+from tests.formats.openvino.nets import Net, running_total
 from tests.support.corpus import case
 from tests.support.oracle import assert_facts_hold
 
@@ -88,14 +88,14 @@ def test_a_store_needs_its_variable(tmp_path):
     assert "no ReadValue has its variable_id, 'lost'" in str(net.load(tmp_path).infer().conflicts[0])
 
 
-def test_state_inside_a_loop_is_refused(tmp_path):
-    net = Net()
-    body = net.body()
-    part = body.parameter("part", shape=[1])
-    result = body.result(body.layer("ReadValue-3", part, variable_id="inner"))
-    model = net.load(tmp_path, *net.loop(body, [(net.const(np.float32([1, 2])), part, along(0))], [result]))
-    with pytest.raises(explorer.ExplorerError, match="state inside the body of a loop is not implemented"):
-        model.run()
+@pytest.mark.parametrize("version", [3, 6])
+@pytest.mark.parametrize("kind", ["Loop", "TensorIterator"])
+def test_state_inside_a_loop_carries_over_iterations_and_runs(kind, version, tmp_path):
+    model, inputs = explorer.load(running_total(kind, version, tmp_path)), {"x": np.float32([1, 2, 4])}
+    session = model.session()
+    assert [session.run(inputs)["loop"].tolist() for _ in range(2)] == [[101, 103, 107], [108, 110, 114]]
+    assert session.state["total"].tolist() == [114]
+    assert_facts_hold(model, inputs)
 
 
 @pytest.mark.parametrize("name", ["state_kv_cache", "state_v3", "state_v6_init_subgraph"])

@@ -42,5 +42,5 @@ def test_sampling(seed):
     op = GridSample(interpolation, draw.choice(None, repeat_edge, reflect), draw.choice(*BOTH))
     assert_elements_hold(op, x, draw.floats(2, 2, 3, 2) * 1.4, linear=(0,), samples=2)
     assert_elements_hold(AffineGrid(draw.choice(*BOTH)), draw.floats(2, 2, 3), np.array([2, 1, 2, 4]), linear=(0,))
-    pool = RoiAlign([2, 3], 0.9, draw.choice(0, 2), draw.choice(*BOTH), draw.choice(*BOTH))
+    pool = RoiAlign([2, 3], 0.9, draw.choice(0, 2), *(draw.choice(*BOTH) for _ in range(3)))
     assert_elements_hold(pool, x, np.float32([[0.3, 0.6, 3, 2], [1, 1, 9, 4], [2, 2, 2, 2]]), np.array([1, 0, 1]))

@@ -10,7 +10,7 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.ops.base.wrappers import BoundOperands, Reordered
 from explorer.ops.nn import interpolation
-from explorer.ops.nn.grid_sampling import AffineGrid, GridSample, PaddingMode, RoiAlign, reflect, repeat_edge
+from explorer.ops.nn.grid_sampling import GRID_FILTERS, PADDING_MODES, AffineGrid, GridSample, RoiAlign
 from explorer.ops.nn.interpolation import LINEAR, Filter, Nearest, cubic, triangle
 from explorer.ops.nn.resizing import Resize
 from explorer.ops.op import Op
@@ -27,9 +27,6 @@ _ROUNDINGS: dict[str, Any] = {
     "round_prefer_floor": lambda places: interpolation.round_half_down(places.astype(np.float64) - _TIE),
 }
 _COMMON_SCALES: dict[str, Any] = {"stretch": None, "not_larger": min, "not_smaller": max}
-_CUBIC = Filter(cubic(-0.75), 2)
-_FILTERS = {"nearest": None, "linear": LINEAR, "bilinear": LINEAR, "cubic": _CUBIC, "bicubic": _CUBIC}
-_EDGES: dict[str, PaddingMode | None] = {"zeros": None, "border": repeat_edge, "reflection": reflect}
 
 
 def _rescale(node: OnnxNode) -> Op:
@@ -66,7 +63,8 @@ def _resize(node: OnnxNode) -> Op:
 
 
 def _grid_sample(node: OnnxNode) -> GridSample:
-    return GridSample(node.choice("mode", _FILTERS), node.choice("padding_mode", _EDGES), bool(node["align_corners"]))
+    edge = node.choice("padding_mode", PADDING_MODES)
+    return GridSample(node.choice("mode", GRID_FILTERS), edge, bool(node["align_corners"]))
 
 
 def _roi_align(node: OnnxNode) -> RoiAlign:

@@ -9,7 +9,7 @@ from explorer.formats.openvino.layers import Layer
 from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT64, is_integer
 from explorer.ops.array.broadcasting import BroadcastTo, Expand
-from explorer.ops.array.creation import Range, ShapeOf
+from explorer.ops.array.creation import Eye, Range, ShapeOf
 from explorer.ops.array.layout import Concat, Split, Tile, Transpose
 from explorer.ops.array.padding import Pad, PadMode
 from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
@@ -127,6 +127,10 @@ TABLE: Entries = {
     "Broadcast-3": OpSchema("data:any target_shape:int(1) axes_mapping:int?", _broadcast),
     "Concat-1": OpSchema("part:T*", lambda layer: Concat(layer.integer("axis"))),
     "DepthToSpace-1": _blocks(DepthToSpace),
+    "Eye-9": OpSchema(
+        "num_rows:int(0-1!) num_columns:int(0-1!) diagonal_index:int(0-1!) batch_shape:int(1)?",
+        lambda layer: Eye(layer.dtype("output_type")),
+    ),
     "Identity-16": OpSchema("data:any", Identity()),
     "Pad-1 Pad-12": OpSchema("data:T pads_begin:int pads_end:int pad_value:T(0)?", _pad),
     "Range-1": OpSchema("start:T(0) stop:T(0) step:T(0)", _range),

@@ -9,13 +9,15 @@ from explorer.formats.op_schema import Entries, OpSchema
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import OperandError
 from explorer.graph.dtypes import INT64
-from explorer.ops.base.wrappers import Sized
+from explorer.ops.array.batching import MaybeBatched
+from explorer.ops.base.wrappers import Reordered, Sized
 from explorer.ops.math.einsum import Einsum
 from explorer.ops.math.matrices import MatMul
 from explorer.ops.nn.attention import ScaledDotProductAttention
 from explorer.ops.nn.convolution import Conv, ConvTranspose
+from explorer.ops.nn.deformable import DeformableConv
 from explorer.ops.nn.pooling import AdaptiveAveragePool, AdaptiveMaxPool, AveragePool, MaxPool
-from explorer.ops.nn.windows import SamePadding, Window
+from explorer.ops.nn.windows import Col2Im, SamePadding, Window
 from explorer.ops.op import Op
 
 _AUTOMATIC: dict[str, Any] = {
@@ -78,6 +80,17 @@ def _transposed(grouped: bool) -> OpSchema:
     return OpSchema("data:T filters:T output_shape:int(1)?", make)
 
 
+def _deformable(layer: Layer) -> Op:
+    groups = layer.integer("group", 1), layer.integer("deformable_group", 1)
+    op = DeformableConv(_window(layer), *groups, fades=layer.flag("bilinear_interpolation_pad", False))
+    return Reordered(op, (0, 2, 1, None, 3 if len(layer.inputs) == 4 else None))
+
+
+def _col2im(layer: Layer) -> Op:
+    pads = zip(layer.integers("pads_begin", [0, 0]), layer.integers("pads_end", [0, 0]), strict=True)
+    return MaybeBatched(Col2Im(Window(layer.integers("strides", []), layer.integers("dilations", []), tuple(pads))), 3)
+
+
 def _matmul(layer: Layer) -> Op:
     return MatMul(layer.flag("transpose_a", False), layer.flag("transpose_b", False))
 
@@ -89,8 +102,11 @@ TABLE: Entries = {
         lambda layer: AdaptiveMaxPool(layer.dtype("index_element_type", INT64)),
     ),
     "AvgPool-1 AvgPool-14 AvgPool-16": OpSchema("data:any", _average_pool),
+    "Col2Im-15": OpSchema("data:any(2-3) output_size:int(1) kernel_size:int(1)", _col2im),
     "Convolution-1": OpSchema("data:T filters:T", lambda layer: Conv(_window(layer))),
     "ConvolutionBackpropData-1": _transposed(grouped=False),
+    "DeformableConvolution-1": OpSchema("data:F(4) offsets:F(4) filters:F(4)", _deformable),
+    "DeformableConvolution-8": OpSchema("data:F(4) offsets:F(4) filters:F(4) mask:F(4)?", _deformable),
     "Einsum-7": OpSchema("operand:T*", lambda layer: Einsum(layer.text("equation"))),
     "GroupConvolution-1": OpSchema("data:T filters:T", lambda layer: Conv(_window(layer), grouped_weights=True)),
     "GroupConvolutionBackpropData-1": _transposed(grouped=True),

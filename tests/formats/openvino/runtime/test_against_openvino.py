@@ -7,15 +7,14 @@ import explorer
 from benchmarks import published
 from tests.formats.openvino import random_loops
 from tests.formats.openvino.layer_cases import CASES
-from tests.formats.openvino.nets import Net
+from tests.formats.openvino.nets import Net, running_total
 from tests.formats.openvino.runtime import real
 from tests.support.corpus import case, cases
 from tests.support.oracle import assert_facts_hold, assert_same
 
-LEFT_OUT = {
-    **dict.fromkeys(["local_functions", "script_list_append", "sklearn_pipeline", "tf2onnx_while"], "not convertible"),
-    "detect_nms_legacy": "NonMaxSuppression is not implemented for IR",
-}
+LEFT_OUT = dict.fromkeys(
+    ["local_functions", "script_list_append", "sklearn_pipeline", "tf2onnx_while"], "not convertible"
+)
 
 
 def assert_agrees(path, inputs, tolerance=1e-4, original=None):
@@ -69,3 +68,20 @@ def test_state_over_many_runs():
         assert_same(list(session.run(inputs).values()), list(request.infer(inputs).to_tuple()), 1e-4, 1e-4)
         for variable in request.query_state():
             assert_same(np.asarray(session.state[variable.name]), variable.state.data, 1e-4, 1e-4)
+
+
+@pytest.mark.parametrize("version", [3, 6])
+@pytest.mark.parametrize("kind", ["Loop", "TensorIterator"])
+def test_state_inside_a_loop(kind, version, tmp_path):
+    assert_runs_agree(running_total(kind, version, tmp_path), {"x": np.float32([1, 2, 4])})
+
+
+@pytest.mark.parametrize("layer", [each for each in CASES if each.kind == "RandomUniform-8"], ids=str)
+def test_seeded_random_numbers_over_several_runs(layer, tmp_path):
+    assert_runs_agree(layer.save(tmp_path), {})
+
+
+def assert_runs_agree(path, inputs):
+    session, request = explorer.load(path).session(), real.request(path)
+    for _ in range(3):
+        assert_same(list(session.run(inputs).values()), list(request.infer(inputs).to_tuple()), 1e-4, 1e-4)
