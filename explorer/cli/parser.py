@@ -61,6 +61,7 @@ def _main(arguments: Sequence[str] | None) -> int:
         shared.set_limits(options)
         with warnings.catch_warnings(), contextlib.redirect_stdout(printed):
             warnings.showwarning = lambda message, *_, **__: shared.remark(str(message))
+            shared.choose_signature(options)
             code: int = options.perform(options)
     except Exception as error:
         if sys.flags.dev_mode and not isinstance(error, ExplorerError):

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TextIO, TypeAlias
 
+import explorer
 from explorer.errors import NodeError
 from explorer.settings import limits
 from explorer.views.markup import printable
@@ -32,6 +33,7 @@ def add_command(
     )
     command.set_defaults(perform=perform)
     command.add_argument("model", metavar="MODEL", help="the model's file, folder or archive")
+    command.add_argument("--signature", metavar="NAME", help="the signature of MODEL, if it has several")
     command.add_argument(
         "--limit",
         action="append",
@@ -52,6 +54,12 @@ def set_limits(options: argparse.Namespace) -> None:
     for text in getattr(options, "limit", ()):
         name, _, value = text.partition("=")
         setattr(limits, name.strip().replace("-", "_"), value)
+
+
+def choose_signature(options: argparse.Namespace) -> None:
+    """With --signature, puts the loaded model in the place of its path. Whatever takes a path takes a Model too."""
+    if getattr(options, "signature", None) is not None:
+        options.model = explorer.load(options.model, signature=options.signature)
 
 
 def remark(message: str) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import explorer
+from explorer.cli import main
 from explorer.errors import InputError, ModelError
 from tests.formats.tflite.writing import Operator, Table, Tensor, fed, model_bytes, one_operator, stored
 from tests.support.corpus import case
@@ -30,6 +31,13 @@ def test_a_signature_names_the_inputs_and_the_outputs_and_must_be_chosen_among_s
     model = explorer.load(path, signature="encode")
     assert (list(model.inputs), list(model.outputs)) == tuple(map(list, case("two_signatures").runs[0]))
     assert model.network.value("encode_x:0").name == "x"
+
+
+@pytest.mark.parametrize("command", ["facts", "run", "census"])
+def test_a_command_takes_a_signature(command, capsys):
+    arguments = [command, str(case("two_signatures").path)]
+    assert main(arguments) == 2 and "Give one of" in capsys.readouterr().err
+    assert main([*arguments, "--signature", "decode"]) == 0
 
 
 @pytest.mark.parametrize(
