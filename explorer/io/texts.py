@@ -35,8 +35,17 @@ def decode(data: bytes, where: object) -> str:
     """Decodes UTF-8, with or without a byte-order mark and with any line ending."""
     if b"\0" in data[:2]:  # UTF-16 without a byte-order mark would pass for UTF-8
         raise not_utf8(where, 1)
+    return _decoded(data, "utf-8-sig", where)
+
+
+def decode_unicode(data: bytes, where: object) -> str:
+    """Decodes a file that a person saved. Like JSON, it may be UTF-16, which Excel and PowerShell write."""
+    return _decoded(data, json.detect_encoding(data), where)
+
+
+def _decoded(data: bytes, encoding: str, where: object) -> str:
     try:
-        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+        return io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except UnicodeDecodeError as error:
         raise not_utf8(where, error.object.count(b"\n", 0, error.start) + 1) from None
 

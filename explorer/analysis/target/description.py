@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from explorer.errors import InputError, ModelError, suggestion
 from explorer.graph.dtypes import dtype_name, parse_dtype
-from explorer.io.texts import decode, parse_json
+from explorer.io.texts import decode_unicode, parse_json
 
 VERSION = 1
 _KEYS = "version", "ops", "dtypes", "static_shapes"
@@ -34,7 +34,7 @@ def read_target(source: Any) -> Target:
         return _validated(source, "the target", "The target")
     path = Path(source).expanduser()
     try:
-        return _validated(_parsed(decode(path.read_bytes(), path), path), path.name, str(path))
+        return _validated(_parsed(decode_unicode(path.read_bytes(), path), path), path.name, str(path))
     except OSError as error:
         raise InputError(
             f"The target file '{path}' cannot be read: {error.strerror}. Give the path of a text file."

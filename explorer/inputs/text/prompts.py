@@ -18,7 +18,7 @@ from explorer.inputs.text.ports import Ports, find_ports
 from explorer.inputs.text.roles import Role, input_with, roles_by_name
 from explorer.inputs.text.tokenizer import HOW_TO_GIVE, has_tokenizer, tokenizer_of
 from explorer.io.files import DiskFile
-from explorer.io.texts import decode
+from explorer.io.texts import decode_unicode
 from explorer.notes import note
 from explorer.solver.inference import Inference
 
@@ -27,7 +27,8 @@ Texts: TypeAlias = tuple[str | tuple[str, str], ...]
 
 TEXT_SUFFIX = ".txt"
 _FILE_NAME = re.compile(
-    r"(?:[~.]{0,2}/\S+|[^\n]*\.(?:np[yz]|json|pb|pbtxt|txt|csv|wav|flac|ogg|mp3|png|jpe?g))", re.IGNORECASE
+    r"(?:[~.]{0,2}/\S+|[^\n]*\.(?:np[yz]|json|pb|pbtxt|txt|[ct]sv|safetensors|wav|flac|ogg|mp3|png|jpe?g))",
+    re.IGNORECASE,
 )
 
 _ports: WeakKeyDictionary[Network, Ports] = WeakKeyDictionary()
@@ -117,7 +118,7 @@ def _is_file_name(text: str) -> bool:
 def read_text(path: Path) -> str:
     file = DiskFile(path)
     try:
-        return decode(file.read(), file).replace("\r\n", "\n")
+        return decode_unicode(file.read(), file)
     except ModelError as error:
         raise InputError(str(error)) from None
 
