@@ -1,4 +1,4 @@
-"""The ways in which converters lay one tensor out differently: channels first or last, and axes of size 1."""
+"""The ways in which converters lay one tensor out differently: channels first or last, axes of size 1, and maps."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.analysis.differences import difference
 from explorer.graph import Array
+from explorer.graph.persistent_list import ListValue
 
 Order = tuple[int, ...]
 _SAMPLE = 256
@@ -31,6 +32,38 @@ def channel_moves(rank: int) -> Iterator[Order]:
         yield (0, rank - 1, *range(1, rank - 1))
     if rank >= 4:
         yield (0, *range(2, rank), 1)
+
+
+def table_shape(data: Any) -> tuple[int, ...] | None:
+    """The shape of a value as scikit-learn gives it: `[N, 1]` is `[N]`, and ZipMap's maps are the rows of a matrix."""
+    if _holds_maps(data):
+        return len(data), len(data[0])
+    shape = getattr(data, "shape", None)
+    return shape[:1] if shape and shape[1:] == (1,) else shape
+
+
+def _holds_maps(data: Any) -> bool:
+    return isinstance(data, ListValue) and len(data) > 0 and all(isinstance(item, dict) for item in data)
+
+
+def align_table(theirs: Any, ours: Any, *, may_reshape: bool) -> tuple[Any, str]:
+    """Returns their value in the form of ours, if both have one `table_shape`, and a phrase for the change.
+
+    ZipMap's keys are in the order of the classifier's `classes_`, and so are the columns of `predict_proba`.
+    """
+    if isinstance(theirs, np.ndarray) and _holds_maps(ours) and theirs.shape == table_shape(ours):
+        maps = [dict(zip(keys, row, strict=False)) for keys, row in zip(ours, theirs.tolist(), strict=True)]
+        return maps, "a matrix with a column for each key"
+    if (
+        isinstance(ours, np.ndarray)
+        and _holds_maps(theirs)
+        and all(ours.shape == (len(theirs), len(m)) for m in theirs)
+    ):
+        return np.array([list(each.values()) for each in theirs]), "a sequence of maps"
+    are_tensors = isinstance(theirs, np.ndarray) and isinstance(ours, np.ndarray)
+    if may_reshape and are_tensors and theirs.shape != ours.shape and table_shape(theirs) == table_shape(ours):
+        return theirs.reshape(ours.shape), "reshaped"
+    return theirs, ""
 
 
 def align_layout(theirs: Any, ours: Any, *, even_if_alike: bool = False) -> tuple[Any, str]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from explorer.analysis.compare.layouts import align_layout
+from explorer.analysis.compare.layouts import align_layout, align_table
 from explorer.analysis.compare.onnxruntime_side import RuntimeFollower, RuntimeSide
 from explorer.analysis.compare.pairs import Basis, Pair
 from explorer.analysis.compare.randomness import could_draw, has_drawn, random_nodes, random_source, same_distribution
@@ -64,6 +64,7 @@ class Lockstep:
         self.run = ours.run()
         self._other, self._pairs = other, pairs
         network = ours.network
+        self._outputs = frozenset(network.graph.outputs)
         self._decoder = Decoder(network, other.network if isinstance(other, ModelSide) else None)
         self._needs = {name: [pair.other, *self._decoder.needs(pair.other)] for name, pair in pairs.items()}
         self._matches_of = defaultdict(list)
@@ -126,6 +127,8 @@ class Lockstep:
                 ours, theirs, quantisation = self._decoder.decode(name, pairs[name].other, ours, theirs, *reads)
                 if self._layout_may_differ(name):
                     theirs, layout = align_layout(theirs, ours, even_if_alike=self._may_hide_a_layout(name))
+                if not layout and name in self._outputs:
+                    theirs, layout = align_table(theirs, ours, may_reshape=type(self._other) is SavedSide)
                 if layout and quantisation and not quantisation.is_per_tensor:
                     quantisation = None
             draw = self._draw(self._random[name], name, ours, theirs) if name in self._random else Draw.NONE

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -10,17 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
-from explorer.analysis.compare.layouts import channel_moves, sample_places, squeezed
+from explorer.analysis.compare.layouts import align_table, channel_moves, sample_places, squeezed, table_shape
 from explorer.analysis.compare.match_by_structure import NeighbourMatcher, by_position
 from explorer.analysis.compare.match_quantised import by_quantised_layers, fused_away
 from explorer.analysis.compare.pairs import Basis, Pairs, by_module, by_name, by_saved_name, loop_depth
 from explorer.analysis.compare.sides import ModelSide, Run, SavedSide
-from explorer.analysis.differences import is_inexact, is_text
+from explorer.analysis.differences import difference, is_inexact, is_text
 from explorer.analysis.quantisation import quantised_values
 from explorer.debugger.search import Iterations
 from explorer.errors import InputError, UnknownNameError, suggestion
 from explorer.graph import Array, Network
-from explorer.inputs.preparation import same_data
+from explorer.ops.containers.maps import ZipMap
 
 MATCH_MODES = ("auto", "name", "content")
 _VARIED = 12  # with fewer distinct numbers, two samples may be alike by chance
@@ -89,34 +90,46 @@ def match_saved(ours: ModelSide, saved: SavedSide, pairs: Pairs, mode: str) -> N
     if mode != "content":
         pairs.add_free(by_saved_name(ours.network, saved.values), Basis.NAME)
     if mode != "name" and not pairs.taken.issuperset(saved.values):
-        rows = _take_fingerprints(ours.run().all_values(), constant_names(ours.network), moved=True)
+        run = ours.run()
+        rows = _take_fingerprints(run.all_values(), constant_names(ours.network), moved=True)
         columns = _take_fingerprints(saved.all_values(), (), moved=False)
         if mode != "content":
             pairs.add_free(by_module(ours.network, rows.shapes, saved.values), Basis.MODULE)
         pairs.add_free(by_content(rows.fingerprints, columns.fingerprints, pairs), Basis.CONTENT)
-        pairs.add_free(_last_saved_output(ours, saved, rows, columns, pairs), Basis.POSITION)
+        for node in ours.network.graph.nodes:
+            if isinstance(node.op, ZipMap) and (pair := pairs.get(node.inputs[0])):  # the maps hold the same scores
+                pairs.add([(node.outputs[0], pair.other)], pair.basis)
+        pairs.add_free(_remaining_saved(ours, run, saved, pairs), Basis.POSITION)
 
 
-def _last_saved_output(
-    ours: ModelSide, saved: SavedSide, rows: FingerprintSet, columns: FingerprintSet, pairs: Pairs
-) -> Iterator[tuple[str, str]]:
-    """Pairs the one output that is left with the one saved tensor that is left, if their shapes are equal.
+def _remaining_saved(ours: ModelSide, run: Run, saved: SavedSide, pairs: Pairs) -> list[tuple[str, str]]:
+    """Pairs the outputs that are left with the saved tensors that are left, if their shapes allow only one way.
 
     A lone saved tensor stands for the only output of its shape. Copies of a tensor count as one, since a module
-    returns what its last layer does.
+    returns what its last layer does. `run` has ended.
     """
-    names = [name for name in ours.network.graph.outputs if name not in pairs and name in rows.shapes]
-    if len(names) != 1 and len(saved.values) != 1:
-        return
-    labels = [label for label in saved.values if label not in pairs.taken and not saved.twin_of(label, pairs.taken)]
-    if not labels or not all(saved.twin_of(label, labels[:1]) for label in labels[1:]):
-        return
-    # A tensor that is not distinctive, or that is an input, may be right although matching by content passed it over.
-    label, distinctive = labels[0], {fingerprint.name for fingerprint in columns.fingerprints}
-    if label not in distinctive or any(same_data(saved.values[label], data) for data in ours.inputs.values()):
-        return
-    if len(fitting := [name for name in names if rows.shapes[name] == columns.shapes[label]]) == 1:
-        yield fitting[0], label
+    outputs = {name: run.machine.read(name) for name in run.network.graph.outputs if name not in pairs}
+    labels: list[str] = []
+    for label in saved.values:
+        if label not in pairs.taken and not saved.twin_of(label, {*pairs.taken, *labels}):
+            labels.append(label)
+            if len(labels) > len(outputs):
+                return []
+    if len(labels) != len(outputs) and len(saved.values) != 1:
+        return []
+    shapes = {label: shape for label in labels if (shape := table_shape(saved.values[label])) is not None}
+    found = [(name, label) for name in outputs for label in shapes if table_shape(outputs[name]) == shapes[label]]
+    if not len(found) == len(labels) == len(dict(found)) == len({label for _, label in found}):
+        return []
+    return [(name, label) for name, label in found if _may_stand_for(saved.values[label], outputs[name], ours)]
+
+
+def _may_stand_for(tensor: Any, output: Any, ours: ModelSide) -> bool:
+    """False for a right copy of an input or an inner value, which matching by content has passed over."""
+    if difference(align_table(tensor, output, may_reshape=True)[0], output).agrees:
+        return True
+    values = itertools.chain(ours.inputs.values(), (data for _, _, data in ours.run().all_values()))
+    return not any(difference(tensor, data).agrees for data in values)
 
 
 def _real_values(run: Run) -> Iterator[tuple[str, Iterations, Any]]:
