@@ -1,4 +1,4 @@
-"""Finds the nodes that give a TensorFlow graph's variables their first values."""
+"""Finds the nodes that give a TensorFlow graph's variables and lookup tables their first values."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Collection
 from explorer.graph import Network, Node
 from explorer.graph.pruning import demanded
 from explorer.ops.base.wrappers import Wrapper
+from explorer.ops.state.lookup_tables import FillTable
 from explorer.ops.state.variables import Declared, WriteState
 
 
@@ -29,7 +30,7 @@ def _initialises(network: Network, target: Node, keys: Collection[str]) -> bool:
     ops = [_unwrapped(node.op) for node in nodes]
     writes = [op for op in ops if isinstance(op, WriteState)]
     return (
-        bool(writes)
+        (bool(writes) or any(isinstance(op, FillTable) for op in ops))
         and all(op.update is None for op in writes)
         and any(isinstance(op, Declared) and op.handle.key in keys for op in ops)
         and not any(node.op_type.startswith("Restore") for node in nodes)

@@ -17,6 +17,7 @@ from explorer.graph.operation import Array, Operation
 from explorer.graph.quantisation import Quantisation
 from explorer.graph.signature import Signature
 from explorer.graph.types import UNKNOWN, ValueType
+from explorer.notes import Note
 from explorer.phrases import quoted
 
 
@@ -261,6 +262,8 @@ class Network:
     """Nodes of functions that never run, since nothing needs them."""
     saved_state: Callable[[], Mapping[str, Any]] = dict
     """Gives the state that a session starts with."""
+    notes: tuple[Note, ...] = ()
+    """What the reader found that a check should report, such as a lookup table that nothing fills."""
     symbol_names: Mapping[str, str] = field(default_factory=dict)
     """The user's names for symbols that the solver makes, by the names that it would give them."""
     example: Mapping[str, Any] | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,10 +11,11 @@ from google.protobuf import json_format, text_format
 
 from explorer.errors import ModelError
 from explorer.io.files import AGAIN, File
-from explorer.io.texts import decode, parse_json, syntax_error
+from explorer.io.texts import decode, is_binary, parse_json, syntax_error
 
 VARINT, LENGTH_DELIMITED = 0, 2
 
+_FIELDS_CHECKED = 4
 _POSITION = re.compile(r"(\d+):(\d+) : (?:'.*?': )?(.*)", re.DOTALL)
 
 
@@ -35,6 +37,8 @@ def varint(data: bytes | memoryview, at: int) -> tuple[int, int]:
 class Field(NamedTuple):
     number: int
     wire_type: int
+    start: int
+    """Where its contents start, if it is length-delimited."""
     end: int
 
 
@@ -48,8 +52,39 @@ def fields(message: bytes | memoryview) -> Iterator[Field]:
         except ValueError:
             return
         wire_type = tag & 7
-        at += number if wire_type == LENGTH_DELIMITED else 0
-        yield Field(tag >> 3, wire_type, at)
+        start, at = at, at + (number if wire_type == LENGTH_DELIMITED else 0)
+        yield Field(tag >> 3, wire_type, start, at)
+
+
+def is_nested(data: bytes, field: Field) -> bool:
+    """Whether a field of `data` holds a message rather than text."""
+    contents = data[field.start : field.end]
+    return is_binary(contents) and any(
+        first.wire_type == LENGTH_DELIMITED for first in itertools.islice(fields(contents), 1)
+    )
+
+
+def starts_as(head: bytes, descriptor: Any) -> bool:
+    """Whether the first bytes of a file parse as the start of a message of this type, with its fields in any order.
+
+    Only the first few fields are checked, so that a file that is damaged further on is still recognised.
+    """
+    checks = list(itertools.islice(_check_fields(memoryview(head), descriptor, is_outermost=True), _FIELDS_CHECKED))
+    return len(checks) > 1 and all(checks)
+
+
+def _check_fields(data: memoryview, descriptor: Any, is_outermost: bool = False) -> Iterator[bool]:
+    """For each field, depth first, whether it fits the message's type. Unknown fields may follow a known one."""
+    for at, field in enumerate(fields(data)):
+        known = descriptor.fields_by_number.get(field.number)
+        if known is None:
+            if field.number == 0 or (is_outermost and at == 0):
+                yield False
+            continue
+        has_length = known.type in (known.TYPE_MESSAGE, known.TYPE_STRING, known.TYPE_BYTES)
+        yield has_length == (field.wire_type == LENGTH_DELIMITED)
+        if known.message_type is not None:
+            yield from _check_fields(data[field.start : field.end], known.message_type)
 
 
 def read_textproto(file: File, language: str, message: Any) -> Any:

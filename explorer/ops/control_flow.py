@@ -52,7 +52,7 @@ class Switch(Op):
     elementwise = True
     moves = slice(1)
 
-    def run(self, data: Any, predicate: Array) -> tuple[Any, Any]:
+    def run(self, data: Any, predicate: Array) -> tuple[Any, ...]:
         if predicate.ndim:
             raise OperandError(f"its predicate must be a scalar, but is {describe(predicate)}")
         return (DEAD, data) if predicate else (data, DEAD)
@@ -67,6 +67,24 @@ class Switch(Op):
 
     def formula(self, y: Tensor, index: Index, data: Tensor, predicate: Tensor) -> Expression:
         return Noted(data[index], f"The predicate sends it to output {y.output}.", (predicate[()],))
+
+
+class SwitchByIndex(Switch):
+    """Passes its input to the output that the index names, or to the last if there is none. The others are dead."""
+
+    takes_index = True
+
+    count: int
+
+    def __post_init__(self) -> None:
+        if self.count < 1:
+            raise OperandError("it needs at least one output")
+
+    def run(self, data: Any, index: Array) -> tuple[Any, ...]:
+        if index.ndim:
+            raise OperandError(f"its index must be a scalar, but is {describe(index)}")
+        taken = int(index) if 0 <= index < self.count else self.count - 1
+        return tuple(data if at == taken else DEAD for at in range(self.count))
 
 
 class Marker(Op):

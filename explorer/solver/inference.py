@@ -193,6 +193,7 @@ class Inference:
             sentence = f"The facts take the stored defaults of the optional inputs {quoted(defaults)}."
             notes.append(Note(sentence, "defaults_used", defaults))
         notes += [Note(remark, "rule_remark", [name]) for name, remark in shared.remarks.items()]
+        notes += [each for each in network.notes if all(name in network.values for name in each.names)]
         notes += [*self._notes, *self.nearest_sizes]
         if unknown := _ops_without_a_rule(network, {conflict.node for conflict in self.conflicts}):
             sentence = f"There is no rule for {listed(unknown, most=8)}, so those nodes are not checked."

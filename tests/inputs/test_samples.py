@@ -56,9 +56,14 @@ def test_if_none_work_it_names_the_input_and_keeps_what_it_tried():
     assert model.run(raised.value.inputs | {"code": [7000] * len(raised.value.inputs["x"])})["y"].shape[1] == 2
 
 
-def test_an_input_of_unknown_rank_is_asked_for():
-    with pytest.raises(NoSamplesError, match=r"Supply the input 'x' \(float32\[\.\.\.\]; read by Add#0\)") as raised:
-        from_text("g (float[] x, float b) => (y) { y = Add(x, b) }").sample_inputs()
+def test_an_input_of_unknown_rank_gets_one_that_its_readers_accept():
+    model = from_text("g (float[] x, float[2, 3, 4] b) => (y) { t = Neg(x)  y = Concat<axis=0>(t, b) }")
+    assert model.sample_inputs()["x"].shape[1:] == (3, 4)
+
+
+def test_an_input_of_unknown_rank_is_asked_for_if_its_reader_is_unknown():
+    with pytest.raises(NoSamplesError, match=r"Supply the input 'x' \(float32\[\.\.\.\]; read by Odd#0\)") as raised:
+        from_text("g (float[] x, float b) => (y) { y = my.Odd(x, b) }").sample_inputs()
     assert list(raised.value.inputs) == ["b"]
 
 

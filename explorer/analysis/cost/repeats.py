@@ -169,12 +169,21 @@ class Repeats:
         yield from map(self._of_test, sorted(tests - {again}, key=str))
 
     def _of_test(self, test: Test) -> Level:
+        if test.number is not None:
+            return self._of_index(test)
         sides = ("live", "dead") if test.outcome is None else ("true", "false")
         stem = test.name.removesuffix(":0")
         labels = [Label(f"{stem}_{side}", f"what needs '{test.name}' to be {side}") for side in sides]
         if test.outcome is None:
             return Level(labels, 0, None, choice=Choice(test.name))
         return self._of_condition(test.name, labels, int(not test.outcome))
+
+    def _of_index(self, test: Test) -> Level:
+        stem, index = test.name.removesuffix(":0"), self._scalar(test.name)
+        claims = (test._replace(outcome=outcome).claim for outcome in (True, False))
+        labels = [Label(f"{stem}_is_{claim}", f"what needs '{test.name}' to be {claim}") for claim in claims]
+        times = int((index == test.number) == test.outcome) if isinstance(index, int) else None
+        return Level(labels, int(not test.outcome), times, choice=Choice((test.name, test.number)))
 
     def _of_body(self, node: Node, at: int) -> Iterator[Level]:
         op = node.op

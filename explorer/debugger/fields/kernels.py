@@ -99,6 +99,17 @@ class State:
         self._cells.update(written)
         return found
 
+    def through_table(
+        self, op: Operation, sources: Sequence[Any], operands: Sequence[Any], results: Sequence[Any]
+    ) -> list[Track]:
+        """The tracks of the results of an op on a lookup table. Whatever has been written may decide what is read."""
+        if not results:
+            self.steer(sources)
+        tracks = (through_op(self._tracks, op, sources, operands, result, at) for at, result in enumerate(results))
+        return [
+            self._tracks.steered(track, result, [self._steering]) for track, result in zip(tracks, results, strict=True)
+        ]
+
     def _copied(self, copies: Sequence[tuple[Any, Source, int]], data: Any) -> Track:
         """The track of `data`, into which each source is copied from a flat index on."""
         if not (copies := [copy for copy in copies if copy[0]]):

@@ -24,6 +24,7 @@ from explorer.graph.tf_frames import frame_of
 from explorer.graph.traversal import reachable
 from explorer.notes import note
 from explorer.ops.base.effects import StateOp
+from explorer.ops.state.lookup_tables import TableOp
 
 
 def ends_of_field(
@@ -50,7 +51,7 @@ class Field:
         self.source = _with_elements(source.name, self._backtracker.data(source))
         self._tracks = tracks = Tracks(search.recording, source.name, source.iterations, self.source)
         self._state = State(tracks)
-        self._has_state = any(isinstance(node.op, StateOp) for node in self._network.nodes)
+        self._has_state = any(isinstance(node.op, StateOp | TableOp) for node in self._network.nodes)
         self._bodies: dict[tuple[Node, Iterations], Body] = {}
         self._vague: list[Node] = []
         """The node of each vertex in `Flows.vague`."""
@@ -112,7 +113,7 @@ class Field:
                 machine.ending(node), machine.read_all(node.outputs), step
             )
             del self._bodies[node, iterations]
-            if any(steering) and any(isinstance(inner.op, StateOp) for inner in node.walk()):
+            if any(steering) and any(isinstance(inner.op, StateOp | TableOp) for inner in node.walk()):
                 self._state.steer(steering)
             return
         for name, track in zip(node.outputs, self._results(machine, node, iterations), strict=False):
@@ -131,7 +132,7 @@ class Field:
             return [self._exited(machine, node, iterations)]
         tracks, step, op = self._tracks, machine.step, node.operation
         sources = [tracks.get(name, iterations, step) for name in node.inputs]
-        if not any(sources) and not isinstance(op, StateOp):
+        if not any(sources) and not isinstance(op, StateOp | TableOp):
             return ()
         operands, results = machine.read_all(node.inputs), machine.read_all(node.outputs)
         edited = {edit.name for edit in self._search.recording.edits.get(step, ())}
@@ -140,6 +141,8 @@ class Field:
                 operands[at] = self._backtracker.data(self._backtracker.place(name, iterations, None, step))
         if isinstance(op, StateOp):
             return self._state.through(op, transfers_at(machine), sources, operands, results)
+        if isinstance(op, TableOp):
+            return self._state.through_table(op, sources, operands, results)
         if node.gate is Gate.SWITCH and self._has_state:
             self._state.steer(tracks.whole(sources[1]))
         return [

@@ -34,13 +34,11 @@ _TEXT_STARTS = {
     rf'{BLANKS}(?:[\w.]++|"[^"\n]*+")\s*\([^=]*+(?:=(?!>)[^=]*+)*+=>\s*\(': Encoding.TEXT,
     r'\s*(?:\{|//|/\*|```).*?"(?:ir_?[vV]ersion|opset_?[iI]mport|op_?[tT]ype)"\s*:': Encoding.JSON,
 }
-_GRAPH_FIELD = 7
+_PRODUCER_FIELD, _GRAPH_FIELD = 2, 7
 _WIRE_TYPES = {
     **dict.fromkeys((1, 5), protobuf.VARINT),
     **dict.fromkeys((2, 3, 4, 6, _GRAPH_FIELD, 8, 14, 20, 25, 26), protobuf.LENGTH_DELIMITED),
 }
-# Field 2 is the producer's name. In other formats it is a nested message.
-_NESTED_FIELD_2 = re.compile(rb"(?:\x08\x01)?\x12[\x80-\xff]*[\x00-\x7f][\x0a\x12]")
 _PARSE_ERROR = re.compile(r"\(line: (\d+) column: (\d+)\)\]\nError context: [^\n]*\n(.*)", re.DOTALL)
 
 # Python habits in ONNX text, for which ONNX's parser says no more than "expected ')'".
@@ -63,8 +61,10 @@ def encoding_of(head: bytes) -> Encoding | None:
     for start, encoding in _TEXT_STARTS.items():
         if re.match(start, text, re.DOTALL):
             return encoding
-    if is_binary(head) and not _NESTED_FIELD_2.match(head):
-        for field in protobuf.fields(head):
+    fields = list(protobuf.fields(head)) if is_binary(head) else []
+    # Where ONNX has the producer's name, TensorFlow's files have a message.
+    if not any(field.number == _PRODUCER_FIELD and protobuf.is_nested(head, field) for field in fields):
+        for field in fields:
             if _WIRE_TYPES.get(field.number) != field.wire_type:
                 break
             if field.number == _GRAPH_FIELD or (field.end > len(head) and head.startswith(b"\x08")):

@@ -1,44 +1,28 @@
-"""The saved values of a model's variables: an index, in the form of a sorted table, and files of raw data."""
+"""The saved values of a model's variables: an index, and files of raw data."""
 
 from __future__ import annotations
 
 import functools
 import math
 import posixpath
-from collections.abc import Iterator
+import re
 from typing import Any
 
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from explorer.errors import ModelError
 from explorer.formats.tensorflow import schema
+from explorer.formats.tensorflow.checkpoint_index import CHECKSUM_SIZE, checksum, read_index, slice_key
 from explorer.formats.tensorflow.tensors import strings, type_of
-from explorer.graph import Array, Category, Context
-from explorer.graph.dtypes import STRING
-from explorer.graph.operation import CannotRun
+from explorer.graph import Array, Category, Context, OperandError
+from explorer.graph.dtypes import STRING, DType
 from explorer.io.files import File
 from explorer.io.protobuf import varint
-from explorer.io.texts import decode_string
-from explorer.io.weight_files import WeightFiles, as_array
+from explorer.io.weight_files import WeightFiles, as_array, check_unfolded
+from explorer.ops.base.checks import check_shape
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
-
-_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
-_FOOTER_SIZE = 48
-_CHECKSUM_SIZE = 4
-_CHECKSUM_MASK = 0xA282EAD8
-_CHUNK_BYTES = 1 << 20
-
-
-def _checksum(*parts: bytes | memoryview) -> int:
-    """The CRC-32C of the parts as TensorFlow stores it: rotated right by 15 bits, plus a constant."""
-    import google_crc32c  # only a checkpoint needs it
-
-    crc = 0
-    for part in parts:
-        for start in range(0, len(part), _CHUNK_BYTES):
-            crc = google_crc32c.extend(crc, bytes(part[start : start + _CHUNK_BYTES]))
-    return ((crc >> 15 | crc << 17) + _CHECKSUM_MASK) % 2**32
 
 
 def _checksum_of_strings(data: memoryview, count: int) -> int:
@@ -47,36 +31,7 @@ def _checksum_of_strings(data: memoryview, count: int) -> int:
     for _ in range(count):
         length, at = varint(data, at)
         lengths += length.to_bytes(4 if length < 2**32 else 8, "little")
-    return _checksum(bytes(lengths), data[at:])
-
-
-def _block(table: bytes, pointer: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """The keys and values of the block at an offset and a size. Each key shares a prefix with the one before."""
-    offset, at = varint(pointer, 0)
-    size, _ = varint(pointer, at)
-    trailer = offset + size + 1  # after the byte that tells how the block is compressed
-    if _checksum(table[offset:trailer]).to_bytes(_CHECKSUM_SIZE, "little") != table[trailer : trailer + _CHECKSUM_SIZE]:
-        raise ValueError(f"its block at byte {offset} does not match its checksum, so the file is damaged")
-    if table[offset + size] != 0:
-        raise ValueError("a block is compressed")
-    block = table[offset : offset + size]
-    end = size - 4 * (int.from_bytes(block[-4:], "little") + 1)  # the restart points follow
-    key, at = b"", 0
-    while at < end:
-        shared, at = varint(block, at)
-        own, at = varint(block, at)
-        length, at = varint(block, at)
-        key = key[:shared] + block[at : at + own]
-        yield key, block[at + own : (at := at + own + length)]
-
-
-def _entries(table: bytes) -> dict[str, bytes]:
-    if len(table) < _FOOTER_SIZE or not table.endswith(_MAGIC):
-        raise ValueError("it does not end with the footer of an index")
-    footer = table[-_FOOTER_SIZE:]
-    _, second_pointer = varint(footer, varint(footer, 0)[1])
-    blocks = (_block(table, pointer) for _, pointer in _block(table, footer[second_pointer:]))
-    return {decode_string(key): value for block in blocks for key, value in block}
+    return checksum(bytes(lengths), data[at:])
 
 
 class Checkpoint:
@@ -104,7 +59,7 @@ class Checkpoint:
     @functools.cached_property
     def _table(self) -> dict[str, bytes]:
         try:
-            return _entries(bytes(self._files.whole(self._index)))
+            return read_index(bytes(self._files.whole(self._index)))
         except (ValueError, IndexError) as error:
             raise self._damaged(error) from None
 
@@ -120,22 +75,60 @@ class Checkpoint:
             raise self._damaged(f"its entry {key!r} is damaged") from None
 
     def read(self, key: str) -> Array:
+        """A whole tensor. One that was saved in slices is put together."""
         header, entry = self._message("BundleHeader", ""), self._message("BundleEntry", key)
         dtype, shape = type_of(entry.dtype), tuple(dim.size for dim in entry.shape.dim)
-        if header.endianness or entry.slices or isinstance(dtype, str):
-            kind = "big-endian" if header.endianness else "partitioned" if entry.slices else f"of the type {dtype}"
+        if header.endianness or isinstance(dtype, str):
+            kind = "big-endian" if header.endianness else f"of the type {dtype}"
             raise ModelError(f"The saved tensor {key!r} is {kind}, which is not implemented. Freeze the model instead.")
+        if min(shape, default=0) < 0:
+            raise self._damaged(f"{key!r} has the shape {list(shape)}")
+        return (
+            self._joined(key, entry, dtype, shape) if entry.slices else self._stored(key, header, entry, dtype, shape)
+        )
+
+    def _joined(self, key: str, entry: Any, dtype: DType, shape: tuple[int, ...]) -> Array:
+        check_unfolded(key, shape, dtype)
+        whole, is_filled = np.empty(shape, dtype), np.zeros(shape, bool)
+        for part in entry.slices:
+            extents = [(each.start, each.length if each.HasField("length") else -1) for each in part.extent]
+            place = tuple(slice(start, None if length < 0 else start + length) for start, length in extents)
+            tensor = self.read(slice_key(key, extents))
+            if len(place) != len(shape) or (tensor.dtype, tensor.shape) != (dtype, whole[*place, ...].shape):
+                raise self._damaged(f"a slice of {key!r} does not fit that tensor")
+            whole[*place, ...], is_filled[place] = tensor, True
+        if not is_filled.all():
+            raise self._damaged(f"it holds only some slices of {key!r}")
+        return whole
+
+    def _stored(self, key: str, header: Any, entry: Any, dtype: DType, shape: tuple[int, ...]) -> Array:
         file = f"{self._shard_prefix}{entry.shard_id:05}-of-{header.num_shards:05}"
         data = self._files.read(file, key, entry.offset, entry.size)
         try:
-            tensor = strings(data, shape, _CHECKSUM_SIZE) if dtype == STRING else as_array(data, dtype, shape)
+            tensor = strings(data, shape, CHECKSUM_SIZE) if dtype == STRING else as_array(data, dtype, shape)
         except ValueError:
             raise self._damaged(f"the data of {key!r} do not have the stated size") from None
-        if entry.crc32c != (_checksum_of_strings(data, math.prod(shape)) if dtype == STRING else _checksum(data)):
+        if entry.crc32c != (_checksum_of_strings(data, math.prod(shape)) if dtype == STRING else checksum(data)):
             raise self._damaged(
                 f"the data of {key!r} do not match their checksum, so '{file}' is damaged or belongs to another save"
             )
         return tensor
+
+
+def _sliced(tensor: Array, key: str, spec: str) -> Array:
+    """The part that a spec such as "4 5 0,2:-" names: the whole shape, then a start and a length for each axis."""
+    if not spec:
+        return tensor
+    if not re.fullmatch(r"(\d+ )+(-|\d+,\d+)(:(-|\d+,\d+))*", spec, re.ASCII):
+        raise OperandError(f"its slice {spec!r} of {key!r} is not a shape followed by extents")
+    *sizes, extents = spec.split()
+    place = []
+    for extent, size in zip(extents.split(":"), map(int, sizes), strict=False):
+        start, length = (0, size) if extent == "-" else map(int, extent.split(","))
+        place += [slice(start, start + length)] if start + length <= size else []
+    if tuple(map(int, sizes)) != tensor.shape or len(place) != tensor.ndim:
+        raise OperandError(f"its slice {spec!r} does not fit {key!r}, whose saved shape is {list(tensor.shape)}")
+    return tensor[tuple(place)]
 
 
 class Restore(Op):
@@ -147,9 +140,9 @@ class Restore(Op):
     checkpoint: Checkpoint
 
     def run(self, context: Context, path: Array, keys: Array, slices: Array) -> tuple[Array, ...]:
-        if any(slices.flat):
-            raise CannotRun("restoring a part of a partitioned variable is not implemented; freeze the model instead")
-        return tuple(map(self.checkpoint.read, keys.flat))
+        check_shape("slices", slices, keys.shape)
+        read = functools.cache(self.checkpoint.read)  # the parts of a partitioned variable share a key
+        return tuple(_sliced(read(key), key, spec) for key, spec in zip(keys.flat, slices.flat, strict=True))
 
     async def infer(self, s: Rules, *operands: Variable) -> None:
         """The node's attributes give the dtypes; only the checkpoint has the shapes."""

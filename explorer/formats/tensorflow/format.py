@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from explorer.errors import InputError, ModelError
 from explorer.formats.base import Format
 from explorer.formats.tensorflow import schema
+from explorer.formats.tensorflow.assets import Assets
 from explorer.formats.tensorflow.checkpoint import Checkpoint
 from explorer.graph import Network
 from explorer.io import protobuf
@@ -21,15 +22,11 @@ from explorer.io.texts import BLANKS, decode, is_binary, leading_text
 
 _MESSAGE_BY_FIRST_FIELD = {
     **dict.fromkeys(("node", "library", "versions"), "Graph"),
-    **dict.fromkeys(("meta_info_def", "graph_def"), "MetaGraph"),
+    **dict.fromkeys(("meta_info_def", "graph_def", "saver_def", "object_graph_def"), "MetaGraph"),
+    **dict.fromkeys(("collection_def", "signature_def", "asset_file_def"), "MetaGraph"),
     **dict.fromkeys(("saved_model_schema_version", "meta_graphs"), "SavedModel"),
 }
 _TEXT_START = re.compile(rf"{BLANKS}({'|'.join(_MESSAGE_BY_FIRST_FIELD)})\s*[:{{<]")
-# A SavedModel starts with its version, which is 1. A graph starts with a node or with its library.
-_BINARY_SAVED_MODEL = re.compile(rb"\x08\x01\x12[\x80-\xff]*[\x00-\x7f][\x0a\x12]")
-_BINARY_GRAPH = re.compile(
-    rb"\x0a[\x80-\xff]{0,4}[\x00-\x7f][\x0a\x12\x22\x2a]|\x0a\x00\x12|\x12[\x80-\xff]{0,4}[\x00-\x7f]\x0a"
-)
 _UNKNOWN_FIELD = re.compile(r'Message type "(\w+)" has no field named "(\w+)"')
 _DEBUG_INFO = "debug/saved_model_debug_info.pb"
 _FULLY_KNOWN = ("Node", "NamedAttribute", "Attribute", "List", "Shape", "Dim")
@@ -45,7 +42,7 @@ class TensorFlow(Format):
     def sniff(self, head: bytes) -> bool:
         if _TEXT_START.match(leading_text(head)):
             return True
-        return is_binary(head) and bool(_BINARY_SAVED_MODEL.match(head) or _BINARY_GRAPH.match(head))
+        return is_binary(head) and bool(_possible_kinds(head))
 
     def read(self, file: File, **options: Any) -> Network:
         return _read(_parse(file), file, **options)
@@ -79,7 +76,9 @@ def _read(message: Any, file: File, signature: str | None = None, tags: Iterable
         if (is_saved_model and meta.saver_def.restore_op_name) or file.has_beside(index):
             checkpoint = Checkpoint(file, index)
     name = file.folder_name if file.plain_name.name in TensorFlow.folder_files else file.name
-    return read_meta_graph(meta, name or "model", checkpoint, signature, _debug_info(file, is_saved_model))
+    return read_meta_graph(
+        meta, name or "model", checkpoint, Assets(file), signature, _debug_info(file, is_saved_model)
+    )
 
 
 def _debug_info(file: File, is_saved_model: bool) -> Any:
@@ -101,14 +100,20 @@ def _parse(file: File) -> Any:
     data = file.read()
     if start := _TEXT_START.match(leading_text(file.head)):
         return _from_text(_MESSAGE_BY_FIRST_FIELD[start[1]], decode(data, file), file)
-    if _BINARY_SAVED_MODEL.match(data):
-        return _from_binary("SavedModel", data, file)
-    # Field 2 is a MetaGraph's graph but a Graph's library, and functions do not parse as nodes.
-    try:
-        meta = schema.new("MetaGraph").FromString(data)
-    except DecodeError:
-        return _from_binary("Graph", data, file)
-    return meta if meta.graph_def.node and meta.graph_def.node[0].op else _from_binary("Graph", data, file)
+    *others, last = _possible_kinds(file.head) or ["Graph"]
+    # The three kinds use the same field numbers, so the right one is that in which the nodes have ops.
+    for kind in others:
+        with contextlib.suppress(DecodeError):
+            message = schema.new(kind).FromString(data)
+            metas = message.meta_graphs if kind == "SavedModel" else [message]
+            if any(node.op for meta in metas for node in meta.graph_def.node[:1]):
+                return message
+    return _from_binary(last, data, file)
+
+
+def _possible_kinds(head: bytes) -> list[str]:
+    kinds = ("SavedModel", "MetaGraph", "Graph")
+    return [kind for kind in kinds if protobuf.starts_as(head, schema.new(kind).DESCRIPTOR)]
 
 
 def _from_binary(kind: str, data: bytes, file: File) -> Any:

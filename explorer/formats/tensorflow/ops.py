@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dims import Equal
+from explorer.dims import Equal, product
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import BOOL, STRING, DType, is_float
 from explorer.graph.elements import Do, Tensor
@@ -104,6 +104,52 @@ class DynamicStitch(Op):
         s.shaped(s.output, [max(tops) + 1 if len(tops) == len(known) else s.data_dependent("rows"), *rest])
         for rows, part in zip(indices, parts, strict=True):
             s.shaped(part, [*await rows.shape, *rest], why="each data tensor must have one slice for each index")
+
+
+class DynamicPartition(Op):
+    """Deals the slices of a tensor out to its outputs. Its second input gives the output for each slice."""
+
+    category = Category.INDEX
+    moves = slice(1)
+    lost_axis = "scattered"
+
+    count: int
+
+    def run(self, x: Array, parts: Array) -> tuple[Array, ...]:
+        check_shape("partitions", parts, x.shape[: parts.ndim])
+        if ((parts < 0) | (parts >= self.count)).any():
+            raise OperandError(f"its partitions must be from 0 to {self.count - 1}")
+        return tuple(x[parts == at] for at in range(self.count))
+
+    async def infer(self, s: Rules, x: Variable, parts: Variable) -> None:
+        dims, rank, known = await x.shape, await parts.rank, parts.constant.peek()
+        s.shaped(parts, dims[:rank], why="there must be one partition for each slice")
+        for at, output in enumerate(s.outputs):
+            rows = s.data_dependent("rows", at_most=product(dims[:rank])) if known is None else int((known == at).sum())
+            s.shaped(output, [rows, *dims[rank:]])
+
+
+class FlatIndicesLast(Wrapper):
+    """A max pool over images with their channels last, whose indices also count in that layout."""
+
+    counts_batch: bool
+    index_dtype: DType
+
+    def run(self, x: Array) -> tuple[Array, Array]:
+        y, found = super().run(x)
+        _, height, width, channels = x.shape
+        image, channel, pixel = np.unravel_index(found, (len(x), channels, height * width))
+        indices = (image * self.counts_batch * height * width + pixel) * channels + channel
+        return y, np.moveaxis(indices, 1, -1).astype(self.index_dtype)
+
+    def parts(self, do: Do, x: Tensor) -> Any:
+        results = super().parts(do, x)
+        return lambda output: None if output else results(0)
+
+    async def infer(self, s: Rules, x: Variable) -> None:
+        y, indices = s.outputs_up_to(2)
+        s.alias(y, s.apply(self.op, x))
+        s.same_shape(indices, y)
 
 
 class SameBatch(Wrapper):

@@ -11,34 +11,34 @@ from typing import Any
 import numpy as np
 
 from explorer.errors import ModelError
-from explorer.evaluator import Machine, Memory, Program
-from explorer.evaluator.runner import run
 from explorer.formats.limits import check_all_nesting
 from explorer.formats.op_schema import OpSchema
+from explorer.formats.tensorflow.assets import Assets, asset_paths
 from explorer.formats.tensorflow.checkpoint import Checkpoint, Restore
 from explorer.formats.tensorflow.frame_assignment import gather_frames
 from explorer.formats.tensorflow.graphs import GraphReader, Library, tensor_name
+from explorer.formats.tensorflow.restoring import INIT_SIGNATURE, initialisers, saved_state
 from explorer.formats.tensorflow.tables.control import INPUT
+from explorer.formats.tensorflow.tables.lookups import from_text_file
 from explorer.formats.tensorflow.tensors import shape_of, type_of
+from explorer.formats.tensorflow.unfilled_tables import unfilled_table_notes
+from explorer.formats.tensorflow.vocabularies import FillFromText
 from explorer.formats.tf_family.signatures import InputSymbols, choose_signature
-from explorer.graph import Gate, Network, Node, Provider, Shape, ValueType, Weight, While
+from explorer.graph import Gate, Network, Node, Shape, Signature, ValueType, Weight, While
 from explorer.graph.builder import GraphDraft, NodeDraft, build
 from explorer.graph.dtypes import STRING
-from explorer.graph.pruning import demanded, with_functions_pruned
+from explorer.graph.pruning import with_functions_pruned
 from explorer.graph.tf_frames import FrameGates, frame_of
 from explorer.io.protobuf import text
 from explorer.ops.array.creation import Constant
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.unsupported import Refused
 from explorer.ops.control_flow import Relay
-from explorer.ops.state.variables import ByReference, Declared
+from explorer.ops.state.variables import ByReference
 from explorer.solver.control_flow.liveness import Liveness
 
-_INIT_SIGNATURE = "__saved_model_init_op"
-_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 _LAST_AMBIGUOUS_VERSION = 21  # up to this GraphDef version, an empty placeholder shape meant unknown
 _LEFT_BY_FREEZING = "unused_control_flow_input"
-_MAX_RESTORING_STEPS = 10_000_000
 _HOUSEKEEPING = re.compile(
     "Assign|ReadVariableOp|VarIsInitializedOp|IsVariableInitialized|StackPush"
     "|TensorArray(Write|Scatter|Split|Size)?V3|TensorList(Reserve|FromTensor|SetItem|PushBack)|EmptyTensorList"
@@ -46,15 +46,18 @@ _HOUSEKEEPING = re.compile(
 
 
 def read_meta_graph(
-    meta: Any, name: str, checkpoint: Checkpoint | None, signature: str | None, debug_info: Any
+    meta: Any, name: str, checkpoint: Checkpoint | None, assets: Assets, signature: str | None, debug_info: Any
 ) -> Network:
-    entries = {"RestoreV2": OpSchema("string string string -> dtypes", Restore(checkpoint))} if checkpoint else {}
+    entries = from_text_file(assets)
+    if checkpoint:
+        entries["RestoreV2"] = OpSchema("string string string -> dtypes", Restore(checkpoint))
     library = Library(meta.graph_def, meta.meta_info_def.stripped_op_list.op, entries, debug_info)
     nodes = GraphReader(library, meta.graph_def.node)
     signatures = {text(entry.key): entry.value for entry in meta.signature_def}
-    key = choose_signature([key for key in signatures if key != _INIT_SIGNATURE], signature)
+    key = choose_signature([key for key in signatures if key != INIT_SIGNATURE], signature)
     main = _Main(nodes, meta.graph_def.versions.producer)
     main.fix_saver_path(text(meta.saver_def.filename_tensor_name))
+    main.bind_assets(assets, asset_paths(meta))
     if key is None:
         main.feed_placeholders()
     else:
@@ -69,9 +72,10 @@ def read_meta_graph(
         network = dataclasses.replace(
             network, graph=dataclasses.replace(network.graph, outputs=likely_outputs(network))
         )
-    if checkpoint is None and not _initialisers(meta):
+    network = dataclasses.replace(network, notes=tuple(unfilled_table_notes(network)))
+    if checkpoint is None and not initialisers(meta):
         return network
-    return dataclasses.replace(network, saved_state=functools.cache(lambda: _saved_state(network, meta, checkpoint)))
+    return dataclasses.replace(network, saved_state=functools.cache(lambda: saved_state(network, meta, checkpoint)))
 
 
 class _Main:
@@ -94,6 +98,19 @@ class _Main:
             node.op, node = Identity(), self._producer(node.inputs[0])
         if node is not None and node.gate is Gate.INPUT:
             node.op, node.gate = Constant(Weight.of(np.array("", STRING))), None
+
+    def bind_assets(self, assets: Assets, paths: Mapping[str, str]) -> None:
+        """Gives the tensors that name assets their `paths`, as TensorFlow's loader does, and pins the tables' files."""
+        for tensor, path in paths.items():
+            if (node := self._producer(tensor_name(tensor))) is not None and len(node.outputs) == 1:
+                node.op, node.gate, node.inputs = Constant(Weight.of(np.array(path, STRING))), None, []
+                node.signature = Signature()
+                assets.pin(path)
+        for node in self._nodes.drafts.values():
+            source = self._producer(node.inputs[-1]) if isinstance(node.op, FillFromText) else None
+            if source and isinstance(source.op, Constant) and source.op.weight.dtype == STRING:
+                for path in source.op.weight.array.flat[:1]:
+                    assets.pin(path)
 
     def feed_placeholders(self) -> None:
         for node in self._nodes.drafts.values():
@@ -130,7 +147,8 @@ class _Main:
             if node is None or len(node.outputs) != 1 or tensor in self._names:
                 raise ModelError(f"The input {name!r} feeds '{tensor}', which is not implemented for such a tensor.")
             self._names[tensor] = name
-            self._feed(node, name, known.dtype, known.shape)
+            # Old exports may state a wrong dtype in the signature. TensorFlow goes by the graph.
+            self._feed(node, name, node.attributes.get("dtype", known.dtype), known.shape)
         for name, tensor, known in self._tensors(key, signature.outputs):
             name = f"outputs/{name}" if name in self._graph.inputs else name
             if tensor in self._names:  # a value has one name, so a second needs a copy
@@ -159,55 +177,6 @@ class _Main:
             node.outputs = [self._names.get(name, name) for name in node.outputs]
         aliases: dict[str, tuple[str, ...]] = {name: (tensor,) for tensor, name in self._names.items()}
         return dataclasses.replace(self._graph, nodes=gather_frames(nodes), aliases=aliases)
-
-
-def _initialisers(meta: Any) -> list[str]:
-    """The nodes that a SavedModel asks to have run once it is restored."""
-    signatures = (entry.value for entry in meta.signature_def if entry.key == _INIT_SIGNATURE)
-    collections = (entry.value for entry in meta.collection_def if entry.key in _INIT_COLLECTIONS)
-    return [
-        *(text(entry.value.name) for signature in signatures for entry in signature.outputs),
-        *(text(name) for collection in collections for name in collection.node_list.value),
-    ]
-
-
-def _saved_state(network: Network, meta: Any, checkpoint: Checkpoint | None) -> Mapping[str, Any]:
-    """The variables' saved values, from running the graph's restore op, which maps saved tensors to variables."""
-    memory, restorer = Memory(), text(meta.saver_def.restore_op_name)
-    if checkpoint is not None and restorer:
-        _run(network, restorer, memory)
-        if meta.HasField("object_graph_def"):
-            _restore_originals(network, memory.state)
-    elif checkpoint is not None:
-        keys = [node.op.handle.key for node in network.nodes if isinstance(node.op, Declared)]
-        memory.state = {key: checkpoint.read(key) for key in keys if key in checkpoint}
-    for name in _initialisers(meta):
-        # An initialiser of lookup tables cannot run. The nodes that need those tables report it later.
-        needed = demanded(network, (), [network.node(name.partition(":")[0])])
-        if all(each.op.kernel_provider is not Provider.NONE for node in needed for each in node.walk()):
-            _run(network, name, memory)
-    for tensor in memory.state.values():
-        tensor.flags.writeable = False
-    return memory.state
-
-
-def _restore_originals(network: Network, state: dict[str, Any]) -> None:
-    """Fills the variables that Keras 3 saved as copies inside a `tf.Module`, since functions read the originals."""
-    for node in network.graph.nodes:
-        read = network.producer(node.inputs[-1]) if node.op_type == "AssignVariableOp" and node.inputs else None
-        if read is None or not read.name.endswith("/Initializer/ReadVariableOp") or not read.inputs:
-            continue
-        copy, original = (getattr(network.producer(each.inputs[0]), "op", None) for each in (node, read))
-        if isinstance(copy, Declared) and isinstance(original, Declared) and copy.handle.key in state:
-            state.setdefault(original.handle.key, state[copy.handle.key])
-
-
-def _run(network: Network, target: str, memory: Memory) -> None:
-    node = network.node(target.partition(":")[0])
-    machine = Machine(Program(network, (), [node], zero_trip_types=lambda loop, operands: []), {}, memory)
-    run(machine, _MAX_RESTORING_STEPS)
-    if not machine.finished:
-        raise ModelError(f"The model's variables cannot be restored. {machine.failure or f'{node.title} never ends.'}")
 
 
 def likely_outputs(network: Network) -> tuple[str, ...]:

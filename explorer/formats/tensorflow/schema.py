@@ -55,16 +55,29 @@ _MESSAGES = {
     "Signature": "1:inputs:NamedTensorInfo* 2:outputs:NamedTensorInfo*",
     "NamedSignature": "1:key:string 2:value:Signature",
     "NodeList": "1:value:string*",
-    "Collection": "1:node_list:NodeList",
+    "Any": "1:type_url:string 2:value:bytes",
+    "AnyList": "1:value:Any*",
+    "Collection": "1:node_list:NodeList 5:any_list:AnyList",
     "NamedCollection": "1:key:string 2:value:Collection",
-    "Objects": "",
+    "Asset": "1:tensor_info:TensorInfo 2:filename:string",
+    "Unread": "",
+    "Objects": "1:nodes:Unread* 2:concrete_functions:Unread*",
     "MetaGraph": """1:meta_info_def:MetaInfo 2:graph_def:Graph 3:saver_def:Saver 4:collection_def:NamedCollection*
-        5:signature_def:NamedSignature* 7:object_graph_def:Objects""",
+        5:signature_def:NamedSignature* 6:asset_file_def:Asset* 7:object_graph_def:Objects""",
     "SavedModel": "1:saved_model_schema_version:int64 2:meta_graphs:MetaGraph*",
     "BundleHeader": "1:num_shards:int32 2:endianness:int32",
+    "Extent": "1:start:int64 2:length:int64",
+    "Slice": "1:extent:Extent*",
     "BundleEntry": (
-        "1:dtype:DataType 2:shape:Shape 3:shard_id:int32 4:offset:int64 5:size:int64 6:crc32c:fixed32 7:slices:bytes*"
+        "1:dtype:DataType 2:shape:Shape 3:shard_id:int32 4:offset:int64 5:size:int64 6:crc32c:fixed32 7:slices:Slice*"
     ),
+    "BytesList": "1:value:bytes*",
+    "FloatList": "1:value:float*",
+    "Int64List": "1:value:int64*",
+    "Feature": "1:bytes_list:BytesList 2:float_list:FloatList 3:int64_list:Int64List",
+    "NamedFeature": "1:key:bytes 2:value:Feature",
+    "Features": "1:feature:NamedFeature*",
+    "Example": "1:features:Features",
 }
 
 _Field = descriptor_pb2.FieldDescriptorProto

@@ -21,6 +21,7 @@ from explorer.graph.memory_limit import TensorTooLargeError, check_allocation, c
 from explorer.graph.operation import UninitialisedStateError
 from explorer.graph.traversal import ancestors
 from explorer.inputs.sampling.loops import SEVERAL_STEPS, data_dependent_loops
+from explorer.inputs.sampling.ranks import with_ranks
 from explorer.inputs.sampling.sizes import choose_sizes, number_for
 from explorer.inputs.sampling.values import PLAIN_FILLINGS, likely_tensor, scaled_setting
 from explorer.solver import Fact
@@ -29,6 +30,7 @@ from explorer.solver.inference import Inference
 
 _OTHER_USUAL_SIZES = (64, 1, 2, 4, 512)
 _MAX_TRIALS = 32
+_MAX_RANKINGS = 6
 _MAX_ELEMENTS_TRIED = 1 << 22
 _SCALES = (32, 1 / 32, 1024)
 _MAX_SCALINGS = 12
@@ -62,6 +64,20 @@ def sample_inputs(
     inference: Inference, seed: int, fixed: Mapping[str, int], given: Mapping[str, Any], runs_trials: bool
 ) -> dict[str, Any]:
     """Generates the inputs that are not `given`. If a trial run fails, it keeps each variation that runs further."""
+    first_error = None
+    for ranked in itertools.islice(with_ranks(inference, given), _MAX_RANKINGS):
+        try:
+            return _samples(ranked, seed, fixed, given, runs_trials)
+        except NoSamplesError as error:
+            first_error = first_error or error
+    if first_error:
+        raise first_error
+    return _samples(inference, seed, fixed, given, runs_trials)
+
+
+def _samples(
+    inference: Inference, seed: int, fixed: Mapping[str, int], given: Mapping[str, Any], runs_trials: bool
+) -> dict[str, Any]:
     maker, recipe = _Maker(inference, seed, fixed, given), _Recipe()
     inputs = maker.make(recipe)
     if not runs_trials:

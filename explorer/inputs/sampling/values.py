@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,10 +10,14 @@ from typing import Any
 import numpy as np
 
 from explorer.dims import symbols_of
-from explorer.graph import Array
+from explorer.graph import Array, Network
 from explorer.graph.dtypes import BOOL, FLOAT32, STRING, DType, integer_range, is_float, is_integer
+from explorer.graph.traversal import ancestors, copy_chain
 from explorer.inputs.indexing import indexed_sizes
 from explorer.inputs.sampling.sizes import number_for
+from explorer.io.texts import decode_string
+from explorer.ops.array.creation import Constant
+from explorer.ops.base.decoders import Decoder
 from explorer.solver import Fact
 from explorer.solver.facts import is_symbolic
 from explorer.solver.inference import Inference
@@ -36,6 +41,8 @@ def likely_tensor(
     rng: np.random.Generator,
 ) -> Array:
     dtype = FLOAT32 if fact.dtype is None else fact.dtype
+    if dtype == STRING and (encoded := _encoded(inference.network, name, shape, rng)) is not None:
+        return encoded
     if dtype == STRING:
         return np.asarray(rng.choice(np.array(["1", "2", "3"], object), shape), object)  # these also cast to numbers
     if fact.value is not None and _is_assumed(inference, fact.value):
@@ -59,6 +66,21 @@ def likely_tensor(
         return np.broadcast_to(np.arange(shape[-1]) % (table_size or shape[-1] or 1), shape).astype(dtype)
     limit = table_size or (integer_range(dtype)[1] + 1 if dtype.itemsize == 1 else 2)
     return np.asarray(rng.integers(0, limit, shape)).astype(dtype)
+
+
+def _encoded(network: Network, name: str, shape: tuple[int, ...], rng: np.random.Generator) -> Array | None:
+    """Valid strings for the first op that decodes the input, such as JPEG files. None if no op does."""
+
+    def constant(operand: str) -> Array | None:
+        op = getattr(network.producer(copy_chain(network, operand)[-1]), "op", None)
+        return op.weight.array if isinstance(op, Constant) else None
+
+    for node in network.nodes:
+        if isinstance(node.op, Decoder) and name in ancestors(network, node.inputs[:1]):
+            operands = list(map(constant, node.inputs))
+            samples = [decode_string(node.op.sample(rng, *operands)) for _ in range(math.prod(shape))]
+            return np.array(samples, STRING).reshape(shape)
+    return None
 
 
 def _is_assumed(inference: Inference, value: Array) -> bool:

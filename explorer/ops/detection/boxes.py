@@ -85,6 +85,17 @@ def suppress(
     return np.array(picked, np.intp)
 
 
+def suppress_softly(boxes: Array, scores: Array, sigma: float, min_score: float, limit: int) -> tuple[Array, Array]:
+    """Soft suppression: each pick lowers the scores of the boxes that it overlaps. Gives the picks and all scores."""
+    scores, picked, left = scores.copy(), list[int](), np.flatnonzero(scores > min_score)
+    while left.size and len(picked) < limit:
+        picked.append(left[scores[left].argmax()])
+        left = left[left != picked[-1]]
+        scores[left] *= np.exp(-0.5 / sigma * overlaps(boxes[picked[-1]], boxes[left]) ** 2)
+        left = left[scores[left] > min_score]
+    return np.array(picked, np.intp), scores
+
+
 def padded_rows(rows: Array, count: int, fill: float = 0) -> Array:
     """Exactly `count` rows: the first of `rows`, and then rows of `fill`."""
     check_allocation((count, *rows.shape[1:]), rows.itemsize)

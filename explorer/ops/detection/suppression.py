@@ -14,7 +14,15 @@ from explorer.graph.memory_limit import check_allocation
 from explorer.ops.array.searching import NonMaxSuppression
 from explorer.ops.base.checks import check_rank, check_shape, padded_to
 from explorer.ops.base.precision import in_float32
-from explorer.ops.detection.boxes import BoxSearch, around, best_first, overlaps, rotated_overlaps, suppress
+from explorer.ops.detection.boxes import (
+    BoxSearch,
+    around,
+    best_first,
+    overlaps,
+    rotated_overlaps,
+    suppress,
+    suppress_softly,
+)
 from explorer.solver import Rules, Variable
 
 _BOX_FOR_SCORE = "there must be a box for each score"
@@ -63,13 +71,8 @@ class ScoredSuppression(BoxSearch):
             return [
                 (at, scores[at]) for at in suppress(boxes, order, max_overlap, limit, overlap, inclusive=is_upright)
             ]
-        picks, scores, left = list[tuple[int, float]](), scores.copy(), np.flatnonzero(scores > min_score)
-        while left.size and len(picks) < limit:
-            best = left[scores[left].argmax()]
-            picks.append((best, scores[best]))
-            scores[left] *= np.exp(-0.5 / sigma * overlaps(boxes[best], boxes[left]) ** 2)
-            left = left[(left != best) & (scores[left] > min_score)]
-        return picks
+        picked, scores = suppress_softly(boxes, scores, sigma, min_score, limit)
+        return [(at, scores[at]) for at in picked]
 
     def run(self, boxes: Array, scores: Array, *settings: Array | None) -> tuple[Array, ...]:
         _check_boxes(boxes, scores, self._width)

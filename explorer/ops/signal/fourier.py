@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from explorer.dims import minimum
 from explorer.graph import Array, Category, OperandError
 from explorer.graph.axis_roles import AxisRole
 from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import axis_index
-from explorer.ops.base.checks import check_rank
+from explorer.ops.base.checks import check_rank, check_shape
 from explorer.ops.base.precision import widened
 from explorer.ops.op import Op
-from explorer.solver import Rules, Variable
+from explorer.solver import Rules, Variable, given
 
 
 def _from_parts(parts: Array) -> Array:
@@ -122,20 +124,51 @@ class ShortTimeFourier(Op):
         s.roles(s.output, AxisRole.BATCH, AxisRole.TIME, AxisRole.FREQUENCY, None)
 
 
-class RealSpectrum(Op):
-    """The one-sided Fourier transform of a real signal along the last axis, as complex numbers."""
+class Spectrum(Op):
+    """The Fourier transform over the last axes, or its inverse. The spectrum holds complex numbers."""
 
     category = Category.LAYER
 
     dtype: DType
+    """That of the result."""
+    rank: int = 1
+    """How many axes are transformed."""
+    inverse: bool = False
+    one_sided: bool = False
+    """The signal is real, and a second operand gives its lengths. The last axis of its spectrum is cut in half."""
 
-    def run(self, x: Array, length: Array) -> Array:
-        if not x.ndim or not 1 <= length.item() <= x.shape[-1]:
-            raise OperandError(f"a transform of {length.item()} samples does not fit the shape {list(x.shape)}")
-        return np.fft.rfft(x, length.item()).astype(self.dtype, copy=False)
+    def _sizes(self, lengths: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+        """The sizes that the transformed axes of the operand need, and those that they have in the result."""
+        bins = [*lengths[:-1], lengths[-1] // 2 + 1 if self.one_sided else lengths[-1]]
+        return (bins, list(lengths)) if self.inverse else (list(lengths), bins)
 
-    async def infer(self, s: Rules, x: Variable, length: Variable) -> None:
+    def run(self, x: Array, length: Array | None = None) -> Array:
+        check_rank("input", x.ndim, self.rank)
+        check_shape("lengths", length, [self.rank])
+        batch, own = x.shape[: -self.rank], x.shape[-self.rank :]
+        lengths = own if length is None else length.tolist()
+        needed, sizes = self._sizes(lengths)
+        if min(lengths) < 0 or any(0 < size < least for size, least in zip(own, needed, strict=True)):
+            raise OperandError(f"a transform of the lengths {list(lengths)} does not fit the shape {list(x.shape)}")
+        if not x.size or 0 in lengths:
+            shape = (*batch, *(size if each else 0 for size, each in zip(sizes, lengths, strict=True)))
+            check_allocation(shape, self.dtype.itemsize)
+            return np.zeros(shape, self.dtype)
+        forward, backward = (np.fft.rfftn, np.fft.irfftn) if self.one_sided else (np.fft.fftn, np.fft.ifftn)
+        return (backward if self.inverse else forward)(x, lengths, range(-self.rank, 0)).astype(self.dtype, copy=False)
+
+    async def infer(self, s: Rules, x: Variable, length: Variable | None = None) -> None:
         s.count_macs(None)
         s.equals(s.output.dtype, self.dtype)
-        s.shaped(s.output, [*(await x.shape)[:-1], length.scalar // 2 + 1])
-        s.roles(s.output, *[None] * (len(x.dims) - 1), AxisRole.FREQUENCY)
+        dims = await x.shape
+        check_rank("input", len(dims), self.rank)
+        batch, lengths = dims[: -self.rank], dims[-self.rank :]
+        s.shaped(s.output, [*batch, *[None] * self.rank])
+        s.roles(x if self.inverse else s.output, *[None] * len(batch), *[AxisRole.FREQUENCY] * self.rank)
+        if length is not None:
+            s.shaped(length, [self.rank], why="it needs one length for each axis that it transforms")
+            lengths = await length.elements
+        *sizes, last = self._sizes(lengths)[1]
+        if self.one_sided and not self.inverse:  # a signal of no samples has no frequencies
+            last = given(minimum, last, lengths[-1])
+        s.shaped(s.output, [*batch, *sizes, last])

@@ -169,6 +169,9 @@ def _map_out(solution: Solution, loop: Loop, edge: Edge) -> AxisMap | None:
 def _through_switch(solution: Solution, switch: Node) -> Iterator[Route]:
     """The output of a Switch that leaves a frame comes from the back edge, unless the loop makes no iteration."""
     network, data = solution.network, switch.inputs[0]
+    if len(switch.outputs) != 2:
+        yield from (Route(switch, data, name, same) for name in switch.outputs)
+        return
     merge, (leaving, staying) = network.producer(data), switch.outputs
     is_way_out = any(node.gate is Gate.EXIT for node in network.consumers[leaving])
     yield Route(switch, data, staying, same)

@@ -16,10 +16,17 @@ class Test(NamedTuple):
 
     name: str
     outcome: bool | None
+    number: int | None = None
+    """If set, the predicate is that the value `name` equals this number."""
+
+    @property
+    def claim(self) -> str:
+        """What the value is if the test holds, such as "True" or "not 2"."""
+        return str(self.outcome) if self.number is None else f"{'' if self.outcome else 'not '}{self.number}"
 
     @property
     def opposite(self) -> Test:
-        return Test(self.name, not self.outcome)
+        return self._replace(outcome=not self.outcome)
 
 
 Guard: TypeAlias = frozenset[Test]
@@ -57,9 +64,16 @@ class Liveness:
             guard = self.nodes[node.name] = self._guard(node)
             self.values.update(dict.fromkeys(node.outputs, guard))
             if node.gate is Gate.SWITCH:
-                predicate = self._original(node.inputs[1])
-                for name, outcome in zip(node.outputs, (False, True), strict=True):
-                    self.values[name] = guard | {Test(predicate, outcome)}
+                for name, tests in zip(node.outputs, self._sides(node), strict=True):
+                    self.values[name] = guard | tests
+
+    def _sides(self, switch: Node) -> list[set[Test]]:
+        """The tests for each output. A Switch by index is a chain of comparisons, with its last output as default."""
+        name = self._original(switch.inputs[1])
+        if not getattr(switch.op, "takes_index", False):
+            return [{Test(name, False)}, {Test(name, True)}]
+        last = len(switch.outputs) - 1
+        return [{Test(name, number == at, number) for number in range(min(at + 1, last))} for at in range(last + 1)]
 
     def guard_unneeded(self, needed: Container[Node]) -> None:
         """Guards the nodes that the model's outputs do not need, so that their constraints affect no other nodes."""

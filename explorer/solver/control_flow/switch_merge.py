@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from explorer.dims import Dim, Equal, Size
+from explorer.dims import Dim, Equal, Size, is_equal
 from explorer.graph import Gate, GatedLoop, Graph, Network, Node
 from explorer.graph.dtypes import INT32
 from explorer.graph.pruning import demanded
@@ -111,7 +111,13 @@ class _GatedSolver:
     # Arms
 
     def _truth(self, test: Test) -> Size | None:
-        truth = None if test.outcome is None else truth_of(self.variable(test.name))
+        if test.outcome is None:
+            return None
+        if test.number is None:
+            truth = truth_of(self.variable(test.name))
+        else:
+            index = self.variable(test.name).scalar.peek()
+            truth = is_equal(index, test.number) if isinstance(index, int | Dim) else None
         return truth if truth is None or test.outcome else 1 - truth
 
     def _scope(self, guard: Guard) -> Scope:
@@ -125,7 +131,7 @@ class _GatedSolver:
             scope.dead |= parent.dead or is_impossible(guard)
             for test, truth in truths:
                 if truth is not None:
-                    reason = Reason(self._network.producer(test.name), f"it is {test.outcome} on this side")
+                    reason = Reason(self._network.producer(test.name), f"it is {test.claim} on this side")
                     scope.suppose(Equal(truth, 1), reason)
             self._arms[guard] = _Arm(scope, widest)
         return self._arms[guard].scope
@@ -142,7 +148,10 @@ class _GatedSolver:
             if is_choice and isinstance(truth, Dim) and arm.scope.failure:
                 # The sizes decide the side, so the failure is a requirement on the sizes rather than a conflict.
                 failure = arm.scope.failure.reason
-                text = f"its {str(test.outcome).lower()} side cannot run ({failure.text})"
+                side = (
+                    f"{test.claim.lower()} side" if test.number is None else f"side for an index that is {test.claim}"
+                )
+                text = f"its {side} cannot run ({failure.text})"
                 parent.learn(Equal(truth, 0), Reason(failure.node, text, ((self.variable(test.name).value,),)))
             else:
                 parent.inherit_violations(arm.scope, is_sure_to_run=False, is_avoidable=test != self._liveness.again)

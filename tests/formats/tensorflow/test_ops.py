@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import explorer
-from tests.formats.tensorflow.verdicts import assert_agrees
+from tests.formats.tensorflow.verdicts import assert_agrees, from_record
 from tests.formats.tensorflow.writing import floats, graph
 
 RECORDED = np.load(Path(__file__).with_name("recorded_ops.npz"))
@@ -18,7 +18,9 @@ INDEX = json.loads(str(RECORDED["index"]))
 def test_an_op_gives_and_refuses_what_it_does_in_tensorflow(op_type):
     for number, (own_type, *sides) in enumerate(INDEX):
         if own_type == op_type:
-            inputs, expected = (names and {name: RECORDED[f"{number}/{name}"] for name in names} for names in sides)
+            inputs, expected = (
+                names and {name: from_record(RECORDED[f"{number}/{name}"]) for name in names} for names in sides
+            )
             is_coarse = any(array.dtype == np.float16 for array in dict(inputs).values())
             assert_agrees(RECORDED[f"{number}/graph"].tobytes(), dict(inputs), expected, 2e-3 if is_coarse else 1e-4)
 

@@ -8,7 +8,7 @@ from explorer.formats.tensorflow.tensors import Function, TfNode
 from explorer.graph import Branch, Call, Carried, Case, Gate, Invariant, Last, OperandError, While
 from explorer.ops.array.reshaping import Identity
 from explorer.ops.base.composites import Fused
-from explorer.ops.control_flow import Assert, CheckFinite, CheckShape, Marker, Relay, Relays, Switch
+from explorer.ops.control_flow import Assert, CheckFinite, CheckShape, Marker, Relay, Relays, Switch, SwitchByIndex
 from explorer.ops.op import Op
 
 
@@ -79,5 +79,6 @@ TABLE: Entries = {
     "RefSwitch": OpSchema("&T bool(0) -> output_false:&T output_true:&T", Switch(), Gate.SWITCH),
     "StringFormat": OpSchema("T -> string", _format),
     "Switch": OpSchema("T bool(0) -> output_false:T output_true:T", Switch(), Gate.SWITCH),
+    "_SwitchN": OpSchema("T int32(0) -> T*num_outs", lambda node: SwitchByIndex(node["num_outs"]), Gate.SWITCH),
     "While StatelessWhile": OpSchema("T -> T", _while),
 }

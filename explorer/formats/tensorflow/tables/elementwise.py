@@ -20,9 +20,11 @@ from explorer.ops.base.wrappers import Checked
 from explorer.ops.math import arithmetic, logic, special
 from explorer.ops.math.casting import Cast
 from explorer.ops.nn import activations
+from explorer.ops.nn.interpolation import round_half_up
 from explorer.ops.nn.softmax import LogSoftmax, Softmax
 from explorer.ops.op import Op
 from explorer.ops.quantised.fake import NudgedFakeQuantize
+from explorer.ops.quantised.symmetric import SymmetricFakeQuantize
 
 
 def _cast(node: TfNode) -> Op:
@@ -64,6 +66,18 @@ def _truncating_division(node: TfNode) -> Op:
 def _fake_quant(node: TfNode) -> Op:
     ends = (node.real("min", -6.0), node.real("max", 6.0)) if len(node.inputs) == 1 else None
     return NudgedFakeQuantize(node.integer("num_bits", 8), node.flag("narrow_range", False), ends)
+
+
+def _quantize_and_dequantize(node: TfNode) -> Op:
+    axis = node.integer("axis", -1)
+    return SymmetricFakeQuantize(
+        node.integer("num_bits", 8),
+        node.flag("signed_input", True),
+        node.flag("narrow_range", False),
+        node.flag("range_given", node.op_type.endswith("V3")),
+        None if axis == -1 else axis,
+        node.choice("round_mode", {"HALF_TO_EVEN": np.rint, "HALF_UP": round_half_up}, "HALF_TO_EVEN"),
+    )
 
 
 def _of_complex(function: Callable[[Array], Array], noun: str) -> OpSchema:
@@ -152,6 +166,7 @@ TABLE: Entries = {
         lambda node: special.JOIN_STRINGS if node.get("T") is STRING else arithmetic.ADD,
     ),
     "AddN": OpSchema("T*N -> T where T:number", SameShapes(arithmetic.SUM)),
+    "Angle": _of_complex(np.angle, "angle"),
     "Cast": OpSchema("SrcT -> DstT", _cast),
     "ClipByValue": OpSchema("T T T -> T where T:number", Checked(_CLIP, _check_limits)),
     "ComplexAbs": _of_complex(np.abs, "magnitude"),
@@ -172,6 +187,8 @@ TABLE: Entries = {
     "LogicalNot": OpSchema("bool -> bool", logic.NOT),
     "LogicalOr": OpSchema("bool bool -> bool", logic.OR),
     "NotEqual": OpSchema("T T -> bool", _equality(logic.NOT_EQUAL, otherwise=True)),
+    "QuantizeAndDequantizeV2 QuantizeAndDequantizeV4": OpSchema("T T T -> T where T:float", _quantize_and_dequantize),
+    "QuantizeAndDequantizeV3": OpSchema("T T T int32(0) -> T where T:float", _quantize_and_dequantize),
     "Real": _of_complex(np.real, "real part"),
     "Select": OpSchema("bool T T -> T", SelectRows()),
     "SelectV2": OpSchema("bool T T -> T", logic.WHERE),

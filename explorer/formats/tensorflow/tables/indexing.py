@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow.gradients import StridedSliceGrad
-from explorer.formats.tensorflow.ops import DynamicStitch
+from explorer.formats.tensorflow.ops import DynamicPartition, DynamicStitch
 from explorer.formats.tensorflow.tensors import TfNode
 from explorer.formats.tf_family.indexing import (
     GATHER_AT,
@@ -72,6 +72,7 @@ def _tensor_scatter(node: TfNode) -> Op:
 
 
 TABLE: Entries = {
+    "DynamicPartition": OpSchema("T int32 -> T*num_partitions", lambda node: DynamicPartition(node["num_partitions"])),
     "DynamicStitch ParallelDynamicStitch": OpSchema("int32*N T*N -> T", DynamicStitch()),
     "Gather": OpSchema("Tparams Tindices -> Tparams", gathering(0)),
     "GatherNd": OpSchema("Tparams Tindices -> Tparams", gathering_at),

@@ -1,4 +1,4 @@
-"""Products, convolutions, pooling, normalisation and resizing. The shared ops have their channels first."""
+"""Products, convolutions, pooling and normalisation. The shared ops have their channels first."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
 from explorer.formats.tensorflow.gradients import BiasAddGrad, ConvBackpropInput
-from explorer.formats.tensorflow.ops import SameBatch
+from explorer.formats.tensorflow.ops import FlatIndicesLast, SameBatch
+from explorer.formats.tensorflow.tables.signals import CONJUGATE
 from explorer.formats.tensorflow.tensors import TfNode
-from explorer.formats.tf_family.images import resizing
 from explorer.graph import Array, OperandError
-from explorer.graph.dtypes import FLOAT32
+from explorer.graph.dtypes import FLOAT32, INT64
 from explorer.ops.array.broadcasting import Unidirectional
 from explorer.ops.array.creation import SizeOf
 from explorer.ops.array.indexing import GatherElements
@@ -23,7 +23,6 @@ from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.array.scattering import ScatterElements
 from explorer.ops.array.shuffling import DepthToSpace, SpaceToDepth
 from explorer.ops.base.composites import Fused
-from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.wrappers import Checked
 from explorer.ops.math import arithmetic
 from explorer.ops.math.casting import Cast
@@ -37,10 +36,7 @@ from explorer.ops.nn.pooling import AveragePool, MaxPool
 from explorer.ops.nn.softmax import LogSoftmax
 from explorer.ops.nn.windows import ExtractPatches, SamePadding, Window
 from explorer.ops.op import Op
-from explorer.ops.signal.fourier import RealSpectrum
 from explorer.solver import Rules, Variable
-
-_CONJUGATE = Elementwise(np.conj, "The complex conjugate of each element.")
 
 
 class _Layout:
@@ -110,6 +106,12 @@ def _pool(node: TfNode) -> Op:
     return layout.around(kind(layout.spatial("ksize", node["ksize"]), layout.window()))
 
 
+def _pool_with_argmax(node: TfNode) -> Op:
+    layout = _Layout(node)
+    pool = layout.around(MaxPool(layout.spatial("ksize", node["ksize"]), layout.window(), with_indices=True))
+    return FlatIndicesLast(pool, node.flag("include_batch_in_index", False), node.dtype("Targmax", INT64))
+
+
 def _patches(node: TfNode) -> Op:
     layout = _Layout(node)
     return layout.around(ExtractPatches(layout.spatial("ksizes", node["ksizes"]), layout.window("rates")))
@@ -175,7 +177,7 @@ def _batch_matmul(node: TfNode) -> Op:
 
     def operand(do: Any, x: Any, is_adjoint: bool) -> Any:
         x = do(cast, x)
-        return do(_CONJUGATE, x) if is_adjoint else x
+        return do(CONJUGATE, x) if is_adjoint else x
 
     product = Fused.around(
         MatMul(), lambda do, a, b: do(MatMul(*adjoint), operand(do, a, adjoint[0]), operand(do, b, adjoint[1]))
@@ -215,6 +217,7 @@ _STATISTICS = "y:T batch_mean:{0} batch_variance:{0} reserve_space_1:{0} reserve
 TABLE: Entries = {
     "AvgPool AvgPool3D MaxPool3D": OpSchema("T -> T where T:float", _pool),
     "MaxPool": OpSchema("T -> T where T:real", _pool),
+    "MaxPoolWithArgmax": OpSchema("T -> output:T argmax:Targmax where T:real", _pool_with_argmax),
     "BatchMatMul": OpSchema("T(2+) T(2+) -> T where T:inexact|signed", _batch_matmul),
     "BatchMatMulV2": OpSchema("T(2+) T(2+) -> T where T:number", _batch_matmul),
     "BatchMatMulV3": OpSchema("Ta(2+) Tb(2+) -> Tout", _batch_matmul),
@@ -235,12 +238,6 @@ TABLE: Entries = {
     ),
     "LRN": OpSchema("T -> T where T:float", _response_norm),
     "MatMul": OpSchema("T T -> T where T:number", _matmul),
-    "RFFT": OpSchema(
-        "Treal int32(1!) -> Tcomplex", lambda node: RealSpectrum(node.dtype("Tcomplex", np.dtype("complex64")))
-    ),
-    "ResizeBicubic": OpSchema("T(4) int32(1) -> float32 where T:real", lambda node: resizing("bicubic", node)),
-    "ResizeBilinear": OpSchema("T(4) int32(1) -> float32 where T:real", lambda node: resizing("bilinear", node)),
-    "ResizeNearestNeighbor": OpSchema("T(4) int32(1) -> T where T:real", lambda node: resizing("nearest", node)),
     "SoftmaxCrossEntropyWithLogits": OpSchema(
         "T(0-2) T(0-2) -> loss:T backprop:T where T:float",
         Fused(_cross_entropy, "Each row's cross-entropy against its labels, and the gradient of that."),

@@ -10,11 +10,9 @@ import numpy as np
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.formats.tensorflow.tensors import TfNode
 from explorer.formats.tf_family.indexing import COORDINATES, bucketize, distinct_elements
-from explorer.graph import Category
 from explorer.graph.dtypes import INT32, INT64, is_float
-from explorer.ops.array.indexing import Gather
-from explorer.ops.array.reshaping import Identity, Unsqueeze
-from explorer.ops.array.searching import Bincount, NonMaxSuppression, SearchSorted, TopK
+from explorer.ops.array.reshaping import Identity, Reshape
+from explorer.ops.array.searching import Bincount, SearchSorted, TopK
 from explorer.ops.base.composites import Fused
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.wrappers import with_axis
@@ -67,16 +65,17 @@ def _search(node: TfNode) -> Op:
     return SearchSorted("left" if node.op_type == "LowerBound" else "right", node.dtype("out_type", INT32))
 
 
-def _suppress(do: Any, boxes: Any, scores: Any, *limits: Any) -> Any:
-    boxes, scores = do(Unsqueeze(), boxes, np.array([0])), do(Unsqueeze(), scores, np.array([0, 1]))
-    return do(Cast(INT32), do(Gather(1), do(NonMaxSuppression(), boxes, scores, *limits), np.array(2)))
+def _flat(do: Any, x: Any) -> Any:
+    return do(Reshape(), x, np.array([-1]))
 
-
-_SUPPRESS = Fused(_suppress, "Picks boxes by falling score, skipping those that overlap too much.", Category.INDEX)
 
 TABLE: Entries = {
     **_reductions("0-1"),
     "ArgMax ArgMin": OpSchema("T Tidx(0) -> output_type where T:real|bool", _arg_extreme),
+    "Bincount": OpSchema(
+        "int32 int32(0) T -> T where T:float|signed",
+        Fused.around(Bincount(), lambda do, x, size, weights: do(Bincount(), _flat(do, x), size, _flat(do, weights))),
+    ),
     "Bucketize": OpSchema("T -> int32 where T:float|signed", bucketize),
     "Cumprod": _running(reductions.cumulative_product),
     "Cumsum": _running(reductions.cumulative_sum),
@@ -84,8 +83,6 @@ TABLE: Entries = {
         "Tidx(0-2) Tidx(0) T -> T where T:float|signed", lambda node: Bincount(node.flag("binary_output", False))
     ),
     "LowerBound UpperBound": OpSchema("T T -> out_type", _search),
-    "NonMaxSuppressionV2": OpSchema("T T int32(0) T_threshold(0) -> int32 where T:float", _SUPPRESS),
-    "NonMaxSuppressionV3": OpSchema("T T int32(0) T_threshold(0) T_threshold(0) -> int32 where T:float", _SUPPRESS),
     "TopKV2": OpSchema(
         "T Tk(0) -> values:T indices:index_type where T:real",
         lambda node: TopK(index_dtype=node.dtype("index_type", INT32)),

@@ -29,9 +29,13 @@ def name_outputs(tensors):
     return [tf.identity(tensor, name=f"out{at}").name for at, tensor in enumerate(tf.nest.flatten(tensors))]
 
 
+def _as_array(result):
+    return np.array(result, object) if isinstance(result, bytes) else np.asarray(result)
+
+
 def fetch(running, names, inputs):
     """None if TensorFlow refuses the inputs."""
     try:
-        return dict(zip(names, map(np.asarray, running.run(names, inputs)), strict=True))
+        return dict(zip(names, map(_as_array, running.run(names, inputs)), strict=True))
     except tf.errors.OpError:
         return None

@@ -1,6 +1,7 @@
 """One-op graphs. `python -m tests.formats.tensorflow.real.op_cases` records TensorFlow's results for the default tests."""
 
 import inspect
+import io
 import itertools
 import json
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from PIL import Image
 
 from tests.formats.tensorflow.real.graphs import fetch, name_outputs, new_graph, session, v1
+from tests.formats.tensorflow.verdicts import as_fed, from_record, to_record
 
 rng = np.random.default_rng(0)
 CASES = []
@@ -46,7 +49,7 @@ def build(case):
         if isinstance(operand, tuple) and not isinstance(operand, Fed):
             return [tensor(each, hidden) for each in operand]
         if not isinstance(operand, Fed):
-            return tf.constant(np.array(operand, np.int32) if operand == [] else operand)
+            return tf.constant(np.array(operand, np.int32) if type(operand) is list and not operand else operand)
         placeholder = v1.placeholder(operand.array.dtype, None if hidden else [None] * operand.array.ndim)
         inputs[placeholder.name] = operand.array
         return placeholder
@@ -63,9 +66,13 @@ def build(case):
                 if hidden:
                     raise
     with graph.as_default():
-        outputs = name_outputs(results[:3])  # beyond these are only FusedBatchNorm's private buffers
+        outputs = name_outputs(results[:3] if "BatchNorm" in op_type else results)  # the rest are private buffers
         meta = v1.train.export_meta_graph(strip_default_attrs=True)
-    return meta.graph_def.SerializeToString(), inputs, fetch(session(graph), outputs, inputs)
+    return (
+        meta.graph_def.SerializeToString(),
+        inputs,
+        fetch(session(graph), outputs, {name: as_fed(x) for name, x in inputs.items()}),
+    )
 
 
 def definition(op_type):
@@ -301,6 +308,225 @@ for low, high in ((-1.3, 0.9), (0.5, 1.5), (-1.5, -0.5), (0.0, 0.0)):
     add("FakeQuantWithMinMaxVars", f(3, 20), low, high, narrow_range=high > 0)
 for channels in (3, 4):
     add("FakeQuantWithMinMaxVarsPerChannel", f(20, channels), [-1.0, 0.0, -0.2], [0.7, 0.0, 1.9], num_bits=4)
+for given, signed, narrow in itertools.product((False, True), repeat=3):
+    options = {"range_given": given, "signed_input": signed, "narrow_range": narrow}
+    add("QuantizeAndDequantizeV2", f(12), -1.5, 0.7, num_bits=4, round_mode="HALF_UP", **options)
+    add("QuantizeAndDequantizeV4", f(12), -1.0, 0.0, **options)
+    add("QuantizeAndDequantizeV3", f(2, 6), [-1.0, 0.0], [1.5, 0.3], 3, axis=0, **options)
+
+# Fourier transforms
+
+
+def complexes(*shape):
+    return Fed((rng.normal(size=shape) + 1j * rng.normal(size=shape)).astype(np.complex64))
+
+
+add("FFT IFFT FFT2D IFFT2D FFT3D IFFT3D Conj Angle", complexes(2, 3, 4))
+add("Complex", f(2, 1), f(3))
+for lengths in ([2, 3, 4], [2, 2, 5], [1, 3, 12]):
+    for rank, axes in enumerate(("", "2D", "3D"), 1):
+        add(f"RFFT{axes}", f(2, 3, 5), lengths[-rank:])
+        add(f"IRFFT{axes}", complexes(2, 3, 4), lengths[-rank:])
+add("RFFT", f(0, 4), [4])
+add("RFFT", f(2, 0), [0])
+
+# Detection and resampling
+
+BOXES = fed([[0, 0, 1, 1], [0, 0, 1, 0.5], [1, 1.1, 0, 0.1], [2, 2, 3, 3], [2, 2, 2, 2]], np.float32)
+for boxes, scores in ((f(12, 4), f(12, low=0)), (BOXES, fed([0.9, 0.8, 0.8, 0.1, 0.5], np.float32))):
+    add("NonMaxSuppression", boxes, scores, 9)
+    add("NonMaxSuppressionV2", boxes, scores, 9, 1.5)
+    for pads in (False, True):
+        add("NonMaxSuppressionV4", boxes, scores, 9, 0.5, 0.1, pad_to_max_output_size=pads)
+        for sigma in (0.0, 0.5):
+            add("NonMaxSuppressionV5", boxes, scores, ints(9), 0.2, 0.1, sigma, pad_to_max_output_size=pads)
+add("NonMaxSuppressionWithOverlaps", f(8, 8, low=0, high=1), f(8), 5, 0.6, -1.5)
+for boxes, option in itertools.product((1, 3), (False, True)):
+    operands = f(2, 7, boxes, 4), f(2, 7, 3), 2 if option else 4, 8, 0.1, -0.5
+    add("CombinedNonMaxSuppression", *operands, pad_per_class=option, clip_boxes=option)
+for method, size in itertools.product(("bilinear", "nearest"), ([3, 4], [1, 1])):
+    add(
+        "CropAndResize",
+        f(2, 5, 6, 2),
+        f(4, 4, low=-0.2, high=1.2),
+        ints([1, 0, 0, 1]),
+        size,
+        method=method,
+        extrapolation_value=9.0,
+    )
+add("CropAndResize", f(1, 2, 2, 1), f(1, 4), ints([1]), [2, 2])
+add("CropAndResize", f(1, 2, 2, 1), f(0, 4), ints([]), [2, 2])
+for size, corners in itertools.product(([3, 11], [1, 2]), (False, True)):
+    add("ResizeArea", f(1, 7, 5, 2), size, align_corners=corners)
+for kernel in ("lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"):
+    for antialias in (False, True):
+        add(
+            "ScaleAndTranslate", f(1, 9, 4, 1), [5, 7], [0.4, 1.5], [0.7, -0.3], kernel_type=kernel, antialias=antialias
+        )
+for padding, counts_batch in itertools.product(("SAME", "VALID"), (False, True)):
+    window = {"ksize": [1, 3, 2, 1], "strides": [1, 2, 1, 1], "padding": padding}
+    add(
+        "MaxPoolWithArgmax",
+        Fed(rng.integers(0, 4, (2, 4, 3, 2)).astype(np.float32)),
+        include_batch_in_index=counts_batch,
+        **window,
+    )
+for parts in ([2, 0, 2], [[1, 0], [0, 0], [2, 1]], 1, [0, 3, 0]):
+    add("DynamicPartition", f(3, 2), ints(parts), num_partitions=3)
+
+# Strings
+
+
+def texts(values):
+    return Fed(from_record(to_record(np.array(values, object))))
+
+
+WORDS = texts([["", " Ünï cöde\t", "a,b;;c"], [b"\xff\0raw", "The quick  brown fox, 42 times " * 3, "12345678"]])
+TEXT = texts(["", " Ünï  cöde ß\n", ",a,b;;c,", "baaac"])
+add("StringLower StringUpper StringStrip StringLength EncodeBase64", WORDS)
+add("StringLower StringUpper", TEXT, encoding="utf-8")
+add("StringLength", TEXT, unit="UTF8_CHAR")
+add("EncodeBase64", WORDS, pad=True)
+for encoded in (["", "YQ", "YQ==", "_-8"], ["a+b/"], ["Y"]):
+    add("DecodeBase64", texts(encoded))
+add("StringToHashBucket StringToHashBucketFast", WORDS, num_buckets=1_000_003)
+add("StringToHashBucketStrong", WORDS, num_buckets=1_000_003, key=[7, 2**40])
+add("StringJoin", (WORDS, "-", WORDS), separator="é")
+add("StringJoin", (WORDS, TEXT))
+for axes in ([], 1, [0, 1], [-1, 0]):
+    add("ReduceJoin", WORDS, axes, separator="|", keep_dims=axes == 1)
+for unit, (start, length) in itertools.product(
+    ("BYTE", "UTF8_CHAR"), ((1, 2), (-2, 9), (2, -1), (4, 1), (5, 1), (-5, 1))
+):
+    add("Substr", texts(["äbcd", "wxyz"]), start, length, unit=unit)
+add("Substr", texts(["abc", "def"]), [[0], [1]], [[1], [2]])
+for separator in ("", " ", ";;", ",;"):
+    for option in (False, True):
+        add("StringSplit", TEXT, separator, skip_empty=option)
+        add("StringSplitV2", TEXT, separator, maxsplit=1 if option else -1)
+for pattern, rewrite in (
+    ("a*", "-"),
+    ("[[:punct:]]", ""),
+    (r"(\pL)(\pL)", r"\2\\\1"),
+    ("", "."),
+    ("a", r"\1"),
+    ("(?=a)", ""),
+):
+    add("RegexReplace", TEXT, pattern, rewrite)
+add("StaticRegexReplace", TEXT, pattern="a", rewrite=r"<\0>", replace_global=False)
+add("RegexFullMatch", TEXT, "b?a*c?")
+add("StaticRegexFullMatch", TEXT, pattern=".*b.*")
+for numbers in ([" 12 ", "-7", "+3"], ["1.5e3", ".5", "-inf", "0x1f"], ["3000000000"], ["1_0"], [""]):
+    for dtype in (tf.float32, tf.int32):
+        add("StringToNumber", texts(numbers), out_type=dtype)
+for options in ({}, {"precision": 2, "width": 9, "fill": "0"}, {"scientific": True}, {"shortest": True}):
+    add("AsString", fed([-1.5, 1e7, 1 / 3, np.inf], np.float32), **options)
+add("AsString", ints([-4, 120]), width=4, fill="0")
+add("AsString", fed([True, False]))
+for little in (False, True):
+    add("DecodeRaw", texts([b"\1\2\3\xff", b"abcd"]), out_type=tf.int16, little_endian=little)
+add("DecodeRaw", texts(["abc"]), out_type=tf.int16)
+for pad_width, keeps_short in ((0, False), (0, True), (1, True), (-1, False)):
+    options = {"left_pad": "<", "right_pad": ">", "pad_width": pad_width, "preserve_short_sequences": keeps_short}
+    add("StringNGrams", texts(list("abcde")), fed([0, 4, 4, 5]), separator=" ", ngram_widths=[2, 3], **options)
+
+# Sparse and ragged tensors
+
+SPARSE = fed([[0, 1], [2, 0], [2, 2]])
+add("SparseToDense", SPARSE, fed([4, 3]), texts(["a", "b", "c"]), "")
+for checks in (False, True):
+    add("SparseToDense", ints([2, 0]), [3], 1.0, -1.0, validate_indices=checks)
+add("SparseToDense", ints([3]), [3], 1.0, -1.0)
+for shape in ([-1, 2, 2], [5, -1]):
+    add("SparseReshape", SPARSE, fed([4, 3]), fed(shape))
+add("SparseFillEmptyRows", fed([[2, 2], [0, 1], [2, 0]]), f(3), fed([4, 3]), 9.0)
+for segments in ([0, 0, 2], [1, 0, 2]):
+    add("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", f(4, 2), ints([3, 0, 3]), ints(segments))
+for shape in (-1, [-1, 2, 2], [4, 4, -1]):
+    add("RaggedTensorToTensor", fed(shape), f(4, 2), 9.0, (fed([0, 3, 3, 4]),), row_partition_types=["ROW_SPLITS"])
+    kinds = ["FIRST_DIM_SIZE", "VALUE_ROWIDS", "VALUE_ROWIDS"]
+    add(
+        "RaggedTensorToTensor",
+        np.int64(shape),
+        f(3),
+        9.0,
+        (fed(3), fed([0, 0, 2]), fed([1, 1, 2])),
+        row_partition_types=kinds,
+    )
+add("Bincount", ints([[1, 1, 7], [0, 2, 1]]), 3, f(0))
+
+# Examples
+
+
+def example(**features):
+    message = tf.train.Example()
+    for key, values in features.items():
+        kind = {bytes: "bytes_list", float: "float_list", int: "int64_list"}[type(values[0])]
+        getattr(message.features.feature[key], kind).value.extend(values)
+    return message.SerializeToString()
+
+
+FULL, SHORT = example(x=[1.5, 2.0], n=[1, -2, 3], w=[b"a", b"\xff"]), example(n=[7])
+for examples, shape, default in (
+    ([FULL, SHORT], [2], [8.0, 9.0]),
+    ([FULL, SHORT], [2], np.zeros(0, np.float32)),
+    ([FULL, SHORT], [None, 1], 9.0),
+    ([FULL], [], 0.0),
+    ([example(x=[1])], [1], [0.0]),
+    ([b"no example"], [1], [0.0]),
+    ([], [2], [8.0, 9.0]),
+):
+    kinds = {"sparse_types": [tf.string], "dense_shapes": [shape]}
+    ragged = {"ragged_value_types": [tf.int64], "ragged_split_types": [tf.int32], "num_sparse": 1}
+    add("ParseExample", texts(examples), texts([]), ("w",), ("x",), (default,), **kinds)
+    for serialised in (examples, *examples[:1]):
+        add("ParseExampleV2", texts(serialised), texts([]), ["w"], ["x"], ["n"], (default,), **kinds, **ragged)
+    for serialised in examples[-1:]:
+        add(
+            "ParseSingleExample",
+            texts(serialised),
+            (default,),
+            num_sparse=1,
+            sparse_keys=["w"],
+            dense_keys=["x"],
+            **kinds,
+        )
+
+# Image files
+
+
+def image_file(kind, mode, **options):
+    image, file = Image.fromarray(rng.integers(0, 256, (10, 9, 4), np.uint8)), io.BytesIO()
+    image = Image.fromarray(rng.integers(0, 2**16, (3, 4), np.uint16)) if mode == "I;16" else image.convert(mode)
+    image.save(file, kind, **options)
+    return texts(file.getvalue())
+
+
+JPEG = image_file("JPEG", "RGB")
+for options in (
+    {"channels": 1},
+    {"ratio": 2},
+    {"ratio": 8},
+    {"fancy_upscaling": False},
+    {"dct_method": "INTEGER_ACCURATE"},
+):
+    add("DecodeJpeg", JPEG, **options)
+add("DecodeJpeg", image_file("JPEG", "L"), channels=3)
+for window in ([1, 2, 5, 4], [8, 0, 5, 4]):
+    add("DecodeAndCropJpeg", JPEG, window, fancy_upscaling=False)
+for mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"):
+    for channels in (0, 1, 3, 4):
+        add("DecodePng", image_file("PNG", mode), channels=channels, dtype=tf.uint16 if channels == 3 else tf.uint8)
+add("DecodePng", image_file("PNG", "P", bits=4), channels=4)
+for own in (2, 3, 4):
+    deep = texts(tf.io.encode_png(rng.integers(0, 2**16, (2, 3, own), np.uint16)).numpy())
+    for channels in (0, 1, 4):
+        add("DecodePng", deep, channels=channels, dtype=tf.uint8 if channels == 4 else tf.uint16)
+ANIMATION = image_file("GIF", "L", save_all=True, append_images=[Image.new("L", (9, 10), 99)])
+for file in (JPEG, image_file("PNG", "RGB"), image_file("BMP", "RGB"), image_file("GIF", "L"), ANIMATION):
+    add("DecodeJpeg DecodeGif DecodeBmp DecodeImage", file)
+    add("DecodeImage", file, channels=3, dtype=tf.float32, expand_animations=False)
+add("DecodeImage", texts("no image"))
 
 
 if __name__ == "__main__":
@@ -309,5 +535,5 @@ if __name__ == "__main__":
         graph, inputs, expected = build(case)
         index.append([case[0], list(inputs), expected and list(expected)])
         entries = {"graph": np.frombuffer(graph, np.uint8), **inputs, **(expected or {})}
-        arrays |= {f"{number}/{name}": array for name, array in entries.items()}
+        arrays |= {f"{number}/{name}": to_record(array) for name, array in entries.items()}
     np.savez_compressed(Path(__file__).parent.parent / "recorded_ops.npz", index=json.dumps(index), **arrays)

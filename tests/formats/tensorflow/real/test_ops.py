@@ -26,7 +26,9 @@ def type_name(parameter):
 
 @pytest.mark.parametrize("op_type", TENSORFLOW.schemas)
 def test_an_op_has_the_arguments_that_tensorflow_defines(op_type):
-    theirs, parameters = definition(op_type), TENSORFLOW.version(op_type, 0).parameters
+    # An old table op passes its handle as a reference to a string. Here it is the same as its successor.
+    is_old_table = "Table" in op_type and not op_type.endswith("V2")
+    theirs, parameters = definition(op_type + "V2" * is_old_table), TENSORFLOW.version(op_type, 0).parameters
     for ours, arguments in zip(parameters, (theirs.input_arg, theirs.output_arg), strict=True):
         fixed = [types_pb2.DataType.Name(each.type)[3:].lower().replace("float", "float32") for each in arguments]
         assert [(each.is_reference, type_name(each), each.count_variable) for each in ours] == [
