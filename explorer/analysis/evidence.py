@@ -5,6 +5,7 @@ Two runs that both give only NaN, only infinities or nothing at all are equal wh
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Container, Mapping
 from enum import StrEnum
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 
 from explorer.analysis.differences import is_inexact, tensors_in
 from explorer.graph import Array, Category, Network, Node, Weight
-from explorer.graph.traversal import ancestors
+from explorer.graph.traversal import ancestors, direct_sources, reachable
 
 _MASK_BUILDERS = (Category.CONSTANT, Category.SHAPE, Category.INDEX, Category.CAST, Category.LOGIC, Category.CONTROL)
 
@@ -64,11 +65,13 @@ class Evidence:
         An empty result or a mask of infinities is normal, provided that another result has numbers from the inputs.
         """
         blanks = {name: each for name, each in self._contents.items() if each is not Content.NUMBERS}
-        reasons = {}
+        if not blanks and all(content is Content.NUMBERS for content in results.values()):
+            return ""
+        reasons, fed = {}, self._fed_by_inputs(blanks)
         for name, content in results.items():
             if content is not Content.NUMBERS:
                 reasons[name] = f"{self._title(name)} {content}"
-            elif source := self._blank_source(name, blanks):
+            elif name not in fed and (source := self._blank_source(name, blanks)):
                 cause = f"'{source}', which {blanks[source]}"
                 reasons[name] = f"{self._title(name)} depends on the inputs only through {cause}"
                 if blanks[source] is Content.NAN:
@@ -76,7 +79,7 @@ class Evidence:
             if content is Content.NAN or (content is Content.INFINITE and not self._is_mask(name)):
                 return reasons[name]
         sound = (name for name in results if name not in reasons)
-        if not reasons or any(self._follows_inputs(name, blanks) or not self._network.graph.inputs for name in sound):
+        if not reasons or any(name in fed or not self._network.graph.inputs for name in sound):
             return ""
         return next(iter(reasons.values()))
 
@@ -95,14 +98,19 @@ class Evidence:
 
     def _blank_source(self, name: str, blanks: Mapping[str, Content]) -> str | None:
         """A value without numbers that cuts this one off from the inputs, as NaN logits do with their ArgMax."""
-        if not blanks or self._follows_inputs(name, blanks):
-            return None
         sources = ancestors(self._network, [name], through=reads_data)
-        return next((each for each in blanks if each in sources and self._follows_inputs(each, ())), None)
+        suspects = [each for each in blanks if each in sources]
+        fed = self._fed_by_inputs(()) if suspects else ()
+        return next((each for each in suspects if each in fed), None)
 
-    def _follows_inputs(self, name: str, blanks: Container[str]) -> bool:
-        """Whether the numbers in some input reach a value. They do not reach a constant or a size."""
-        return not ancestors(self._network, [name], blanks, reads_data).isdisjoint(self._network.graph.inputs)
+    def _fed_by_inputs(self, blanks: Container[str]) -> set[str]:
+        """The values that the numbers in some input reach, not by way of `blanks`. Constants and sizes are not."""
+        network, made_from = self._network, defaultdict(list)
+        for name in network.values:
+            if (node := network.maker(name)) and reads_data(node):
+                for source in direct_sources(network, name):
+                    made_from[source].append(name)
+        return set(reachable(network.graph.inputs, lambda name: [] if name in blanks else made_from[name]))
 
 
 def reads_data(node: Node) -> bool:
