@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from explorer import frontend
+from explorer.analysis.quantisation import quantised_values
 from explorer.api.facts import Facts
 from explorer.api.repair import may_be_repaired
 from explorer.graph import Array, Network
@@ -233,6 +234,7 @@ def _figures_of(values: Mapping[str, Any], facts: Facts) -> list[Figure]:
     """Plots of the first _MAX_PLOTS tensors that are too large to read in a table row."""
     from explorer.views.tensors.figures import plot  # matplotlib is slow to import
 
+    table = quantised_values(facts.model.network)
     tensors: list[tuple[Array, dict[str, Any]]] = []
     for name, data in values.items():
         elements = data if isinstance(data, ListValue) else [data]
@@ -241,7 +243,9 @@ def _figures_of(values: Mapping[str, Any], facts: Facts) -> list[Figure]:
             if isinstance(each, np.ndarray) and each.size > (24 if is_integer(each.dtype) else 4):
                 title, shape = shorten(name, 40) + (f"[{at}]" if each is not data else ""), facts[name].shape or ()
                 axes = {"axis_names": shape, "axis_roles": facts.axis_roles(name)} if len(shape) == each.ndim else {}
-                tensors.append((each, {"title": title, **axes}))
+                quantisation = table.get(name, values.get)
+                quantisation = quantisation if quantisation and quantisation.fits(each) else None
+                tensors.append((each, {"title": title, "quantisation": quantisation, **axes}))
     return [plot(tensor, **options) for tensor, options in tensors[:_MAX_PLOTS]]
 
 

@@ -194,3 +194,8 @@ def test_it_shows_a_diff_and_a_target_check(report):
     code, words = report(model, "--diff", "other.onnx", "--target", "target.txt")
     assert code == 0 and "Its op is Relu, and the other's is Tanh." in words
     assert "1 of 2 nodes is outside" in words and "Neg 1 node 'second'" in words
+
+
+def test_codes_are_plotted_as_real_numbers(report):
+    model = "g (float[40] x) => (y) <float step = {0.001}> { y = QuantizeLinear(x, step) }"
+    assert "real numbers" in report(model, x=np.linspace(0, 0.2, 40))[1]
