@@ -7,7 +7,7 @@ plus half the magnitude of the total.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,8 +15,12 @@ import numpy as np
 
 from explorer.analysis.differences import largest_finite
 from explorer.analysis.precision.rounding import is_wide
-from explorer.graph import Array
+from explorer.graph import Array, Category
+from explorer.graph.dependence.parts import Computation, Intermediate, Part
+from explorer.graph.elements import Tensor
 from explorer.graph.operation import Operation, as_results
+from explorer.graph.traversal import reachable
+from explorer.ops.base.checks import padded_to
 from explorer.ops.base.wrappers import Configured, Wrapper
 from explorer.ops.math import reductions
 from explorer.ops.math.einsum import Einsum
@@ -25,7 +29,8 @@ from explorer.ops.nn.channels_last import ChannelsLast
 from explorer.ops.nn.convolution import Conv, ConvTranspose
 from explorer.ops.nn.normalisation import GroupNorm, LayerNorm, LpNorm, MeanVarianceNorm, RmsNorm
 from explorer.ops.nn.pooling import GLOBAL_AVERAGE_POOL, AveragePool, LpPool
-from explorer.ops.nn.softmax import LogSoftmax, Softmax
+from explorer.ops.nn.recurrent import Recurrent
+from explorer.ops.nn.softmax import Hardmax, Softmax
 from explorer.ops.op import ints
 
 _PRODUCTS = (MatMul, Conv, ConvTranspose, Einsum)
@@ -74,7 +79,7 @@ def _sums(op: Operation, kernel: Callable[..., Any], operands: Sequence[Any], y:
         yield _positive("powers", y**inner.p)
     elif isinstance(inner, LpNorm):
         yield _positive("squares" if inner.p == 2 else "magnitudes", (np.abs(x) ** inner.p).sum(inner.axis))
-    elif isinstance(inner, Softmax) and identity in (Softmax, LogSoftmax):
+    elif isinstance(inner, Softmax) and identity is not Hardmax:
         scores, axis = (x.reshape(math.prod(x.shape[: inner.axis]), -1), 1) if inner.flatten else (x, inner.axis)
         yield _positive("exponentials", np.exp(scores - scores.max(axis, keepdims=True)).sum(axis))
     elif isinstance(inner, LayerNorm):
@@ -85,6 +90,32 @@ def _sums(op: Operation, kernel: Callable[..., Any], operands: Sequence[Any], y:
     elif isinstance(inner, MeanVarianceNorm):
         axes = range(x.ndim)[inner.axes] if isinstance(inner.axes, slice) else inner.axes
         yield from _moments(x, tuple(axes), has_squares=inner.scales)
+    elif isinstance(inner, Recurrent) and inner is op and not inner.batch_first:
+        yield from _recurrent_sums(inner, operands)
+    elif op.category in (Category.LAYER, Category.NORMALISATION):
+        for part in _parts(op, operands, y):
+            given = [operand and operand.data for operand in part.operands]
+            yield from _sums(part.op, part.op.kernel(), given, part.results[0])
+
+
+def _parts(op: Operation, operands: Sequence[Any], y: Array) -> list[Part]:
+    """The steps of a fused op that lead to its first result."""
+
+    def makers(tensors: Iterable[Tensor | None]) -> list[Part]:
+        return [each.part for each in tensors if isinstance(each, Intermediate)]
+
+    return reachable(makers([Computation.of(op, operands, y).opened()]), lambda part: makers(part.operands))
+
+
+def _recurrent_sums(op: Recurrent, operands: Sequence[Any]) -> Iterator[Sum]:
+    """The products of each step's input with the input weights, and of the state before it with the recurrent ones."""
+    x, w, r, _, _, initial, *_ = padded_to(operands, 8)
+    states = op.run(*operands)[0]
+    for at, direction in enumerate(op.directions):
+        earlier = states[1:, at] if direction.backwards else states[:-1, at]
+        read = earlier if initial is None else np.concatenate([initial[None, at], earlier])
+        for rows, weights in ((x, w[at].T), (read, r[at].T)):
+            yield _signed("products", rows @ weights, np.abs(rows) @ np.abs(weights))
 
 
 def _unwrapped(op: Operation, operands: Sequence[Any]) -> tuple[Operation, Array]:

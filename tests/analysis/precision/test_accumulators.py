@@ -1,6 +1,7 @@
 """Sums that overflow only on hardware that accumulates in float16."""
 
 import numpy as np
+import onnx
 import pytest
 
 import explorer
@@ -41,6 +42,23 @@ def test_the_largest_partial_sum(op_type, operands, attributes, expected):
     forecast = explorer.load(proto).forecast(inputs)
     (found,) = forecast.accumulator_overflows
     assert (found.node, found.amount) == ("node", pytest.approx(expected, rel=1e-4)) and not forecast.overflows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g (float[1, 1, 1, 4] x) => (y) { [node] y = Attention(x, x, x) }",
+        """g (float[1, 1, 4] x) => (y) <float[1, 1, 4] w = {200, 200, 200, 200}, float[1, 1, 1] r = {0}> {
+            [node] y = RNN<hidden_size = 1, layout = 1>(x, w, r) }""",
+        """g (float[1, 1, 4] h) => (y) <float[1, 1, 1] x = {1}, float[1, 4, 1] w = {0, 0, 0, 0}, int64[3] s = {1, 4, 4}> {
+            r = Expand(h, s) [node] y = RNN<hidden_size = 4>(x, w, r, "", "", h) }""",
+    ],
+)
+def test_products_inside_fused_ops(text):
+    model = explorer.load(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 23]> {text}'))
+    (name,) = model.inputs
+    (found,) = model.forecast({name: full(model.infer()[name].shape, 200)}).accumulator_overflows
+    assert (found.node, found.amount) == ("node", 4 * 200 * 200)
 
 
 def test_it_is_reported_but_does_not_make_the_forecast_unsafe():
