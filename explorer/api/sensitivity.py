@@ -79,8 +79,8 @@ class Study(Analysis):
         Args:
             count: The most nodes to list. With neither this nor `error`, it is 5.
             error: The error at the outputs to get down to, such as 0.05, with as few nodes as the search can find.
-            named_copy: For an ONNX model whose nodes have no names, a file in which to write it with names. The list
-                is then for that copy.
+            named_copy: For an ONNX model whose nodes have no names, a file in which to write it with the names in the
+                list. A quantiser finds such nodes only in that copy.
         """
         error = None if error is None else relative_error(error, "error")
         if count is not None or error is None:
@@ -199,7 +199,7 @@ def sensitivity(
 
     samples = Dataset(plain, [dataset] if isinstance(dataset, Mapping) else dataset)
     with ProgressLine():
-        return Study(ours.model, theirs.model, run_study(run_both, samples, pairs, judged, max_samples))
+        return Study(ours.model, theirs.model, run_study(other, run_both, samples, pairs, judged, max_samples))
 
 
 class _Subject:

@@ -13,6 +13,7 @@ from typing import Self
 
 from explorer.analysis.compare.pairs import Basis
 from explorer.analysis.compare.value_comparison import ValueComparison, ValueStats
+from explorer.analysis.compare.weights import is_clipping
 from explorer.graph import Category, Network, Node
 from explorer.graph.traversal import direct_sources
 
@@ -93,6 +94,8 @@ def _blamed_node(
             return node
         if not seen and len(set(node.reads) - constants) > 1:  # such as the sum at the end of a residual block
             return node
+        if not seen and node.op.category in _FUSABLE and is_clipping(blamed) and found.clipped is not None:
+            blamed = node  # a quantised bias or normalisation, unless a layer before it has absorbed that too
     return blamed
 
 

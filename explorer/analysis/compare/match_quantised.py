@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Container, Hashable, Iterable, Iterator
 
 from explorer.analysis.compare.pairs import Pairs, loop_depth
 from explorer.analysis.compare.saved_weights import originals, weight_names
-from explorer.analysis.compare.weights import is_clipping, layer_weights, weight_distance
+from explorer.analysis.compare.weights import NEAR, is_clipping, is_reshape, layer_weights, weight_distance
 from explorer.analysis.quantisation import quantised_values
 from explorer.graph import Call, Category, Network, Node
 from explorer.ops.math.arithmetic import ADD
@@ -67,6 +68,15 @@ class _Layers:
             case [node] if len(self.operands(node)) == len(node.outputs) == 1 and not self._is_output(name):
                 return node
         return None
+
+    def flattened_layers(self, name: str) -> list[Node]:
+        """The layers that read a value between two reshapes. Preprocessing makes a MatMul and its bias into that."""
+        layers = (self.next_step(node.outputs[0]) for node in self.readers(name) if is_reshape(node))
+        return [
+            layer
+            for layer in layers
+            if layer and _kind(layer) is Category.LAYER and is_reshape(self.next_step(layer.outputs[0]))
+        ]
 
     def _is_output(self, name: str) -> bool:
         return self.table.final(name) in self.network.graph.outputs
@@ -138,24 +148,42 @@ class _LayerMatcher:
             if other.computes and _kind(other) == _kind(node) and self._taken.isdisjoint(other.outputs)
             if self._theirs.operands(other) == operands
         ]
-        weights = self._ours.weights(node)
         if node.op.category is not Category.LAYER and len(found) == 1:
             return found[0]
-        if not weights:
+        if node.op.category is Category.LAYER and len(operands) == 1:
+            found += filter(self._is_flattened, self._theirs.flattened_layers(operands[0]))
+        if not self._ours.weights(node):
             found = [other for other in found if not self._theirs.weights(other)]
             return found[0] if len(found) == 1 else None
-        distances = {
-            other: weight_distance(self._ours.network, weights[0], self._theirs.network, others[0])
-            for other in found
-            if (others := self._theirs.weights(other))
-        }
-        fitting = sorted((other for other in distances if distances[other] < float("inf")), key=distances.__getitem__)
-        is_clear = len(fitting) < 2 or distances[fitting[0]] < _CLEAR_LEAD * distances[fitting[1]]
-        return fitting[0] if fitting and is_clear else None
+        return self._by_weights(node, found)
+
+    def _by_weights(self, node: Node, candidates: list[Node]) -> Node | None:
+        """The candidate that has this node's weights or, if a bad scale has changed them, the only one that is left."""
+        distances = {other: self._distance(node, other) for other in candidates}
+        fitting = sorted((other for other in distances if distances[other] < math.inf), key=distances.__getitem__)
+        if fitting and distances[fitting[0]] < NEAR:
+            is_clear = len(fitting) < 2 or distances[fitting[0]] < _CLEAR_LEAD * distances[fitting[1]]
+            return fitting[0] if is_clear else None
+        readers = self._ours.readers(self._ours.operands(node)[0])
+        siblings = [each for each in readers if each is not node and _kind(each) == _kind(node)]
+        left = [other for other in fitting if all(self._distance(each, other) >= NEAR for each in siblings)]
+        return left[0] if len(left) == 1 else None
+
+    def _distance(self, node: Node, other: Node) -> float:
+        weights, others = self._ours.weights(node), self._theirs.weights(other)
+        if not (weights and others):
+            return math.inf
+        return weight_distance(self._ours.network, weights[0], self._theirs.network, others[0])
+
+    def _is_flattened(self, other: Node) -> bool:
+        """Whether their layer reads a reshape that our model lacks."""
+        return self._theirs.operands(other)[0] not in self._taken and self._taken.isdisjoint(other.outputs)
 
     def _ends(self, node: Node, other: Node) -> tuple[str, str]:
         """The two values that correspond, after the steps that one side has fused into its node. "" if none do."""
         name, partner = node.outputs[0], other.outputs[0]
+        if self._is_flattened(other) and (reshape := self._theirs.next_step(partner)):
+            partner = reshape.outputs[0]
         extra_weights = len(self._theirs.weights(other)) - len(self._ours.weights(node))
         if extra_weights < 0 and (step := self._theirs.next_step(partner)) and _kind(step) == ADD.identity:
             partner, extra_weights = step.outputs[0], 0  # their bias is a node of its own

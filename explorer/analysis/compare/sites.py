@@ -6,10 +6,12 @@ import functools
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.pairs import Pair
 from explorer.analysis.compare.saved_weights import originals
-from explorer.analysis.compare.weights import WeightPair, weight_pairs
+from explorer.analysis.compare.weights import WeightPair, folded_weight_pairs, is_reshape, weight_pairs
 from explorer.analysis.quantisation import quantised_values
 from explorer.graph import Array, Encoding, Network, Node, Quantisation
 from explorer.graph.traversal import reachable
@@ -38,17 +40,21 @@ class Site:
 
 def quantised_sites(plain: Network, quantised: Network, pairs: Mapping[str, Pair]) -> list[Site]:
     """Every site whose float value is known, weights first. `pairs` matches the values of `plain` with the other's."""
-    weights = weight_pairs(plain, quantised, pairs)
-    return [*(_weight_site(plain, *each) for each in weights.items()), *_activation_sites(plain, quantised, pairs)]
+    weights = {name: _weight_site(plain, name, pair) for name, pair in weight_pairs(plain, quantised, pairs).items()}
+    weights |= {each[0]: _weight_site(plain, *each) for each in folded_weight_pairs(plain, quantised, pairs)}
+    return [*weights.values(), *_activation_sites(plain, quantised, pairs)]
 
 
-def _weight_site(plain: Network, name: str, pair: WeightPair) -> Site:
+def _weight_site(plain: Network, name: str, pair: WeightPair, factors: Array | None = None) -> Site:
+    """`factors` are those by which the weight was multiplied before it was quantised."""
+
     def stored(array: Array) -> Array:
-        return pair.tensor().astype(array.dtype, copy=False)
+        real = pair.tensor().astype(array.dtype, copy=False)
+        return real if factors is None else np.divide(real, factors, out=array.copy(), where=factors != 0)
 
     readers = tuple(node.name for node in plain.consumers[name])
     scale = next(iter(quantised_values(pair.network).parameters_of(pair.quantised)), "")
-    return Site(name, pair.other, True, readers, True, pair.quantisation, scale, stored)
+    return Site(name, pair.other, True, readers, True, pair.quantisation if factors is None else None, scale, stored)
 
 
 def _activation_sites(plain: Network, quantised: Network, pairs: Mapping[str, Pair]) -> Iterator[Site]:
@@ -61,13 +67,18 @@ def _activation_sites(plain: Network, quantised: Network, pairs: Mapping[str, Pa
     for node, encoding in table.roundings:
         start = table.origin(encoding.source or encoding.name)
         name, quantisation = sources.get(start), table.get(encoding.name)
+        is_reshaped = False
+        if name is None and (quantisation is None or quantisation.is_per_tensor):
+            before, after = (sources.get(each) for each in _across_reshape(quantised, start))
+            name, is_reshaped = before or after, before is not None
         if name is None or start in constants or not (quantisation or encoding.calibrate):
             continue
         if plain.format != quantised.format and quantisation and not quantisation.is_per_tensor:
             continue  # the other format may order the axes differently
         readers = plain.consumers[name]
-        is_everywhere = not encoding.source or (
-            encoding.source not in quantised.graph.outputs and quantised.consumers[encoding.source] == [node]
+        is_everywhere = not is_reshaped and (
+            not encoding.source
+            or (encoding.source not in quantised.graph.outputs and quantised.consumers[encoding.source] == [node])
         )
         if not (is_everywhere and encoding.name):
             own = table.readers(encoding.name) if encoding.name else [node]
@@ -88,6 +99,14 @@ def _activation_sites(plain: Network, quantised: Network, pairs: Mapping[str, Pa
             next(filter(None, encoding.parameters[:1]), ""),
             functools.partial(_round, encoding, quantisation, restored),
         )
+
+
+def _across_reshape(network: Network, name: str) -> tuple[str, str]:
+    """The value that this one is reshaped from, and the one that its only reader reshapes it to. Each may be empty."""
+    table, producer = quantised_values(network), network.producer(name)
+    readers = list(table.readers(name))
+    before = table.origin(producer.inputs[0]) if is_reshape(producer) else ""
+    return before, readers[0].outputs[0] if len(readers) == 1 and is_reshape(readers[0]) else ""
 
 
 def _round(encoding: Encoding, fixed: Quantisation | None, restored: Quantisation | None, array: Array) -> Array:

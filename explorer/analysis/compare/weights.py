@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -17,13 +18,16 @@ from explorer.analysis.quantisation import quantised_values
 from explorer.graph import Array, Category, Network, Node, Quantisation
 from explorer.graph.dtypes import dtype_name, is_float
 from explorer.graph.traversal import reachable
+from explorer.ops.array.reshaping import Reshape
 from explorer.ops.math.arithmetic import CLIP
 from explorer.ops.nn import activations
+from explorer.ops.nn.convolution import Conv
+from explorer.ops.nn.normalisation import BatchNorm
 
 _CLIPPING = {activations.RELU.identity, CLIP.identity, activations.clipped(0, 1).identity}
 _HIGHEST_RANK = 5  # that of a 3D convolution's weights. The orders of more axes are too many to try
 _MOST_RIVALS = 16  # more weights than this between two matched values are not told apart by their content
-_NEAR = 0.5  # a relative error below which a weight is surely made from the other
+NEAR = 0.5  # a relative error below which a weight is surely made from the other
 
 
 @dataclass(frozen=True)
@@ -80,11 +84,35 @@ def weight_pairs(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> d
         if name and name not in found and (fit := _fit(ours, name, theirs, value)):
             found[name] = fit[1]
     left = quantised.keys() - {pair.other for pair in found.values()}
-    for names, others in _between_matches(ours, theirs, pairs) if left else ():
-        names = [name for name in names if name in floats and name not in found]
-        values = [quantised[other] for other in others if other in left]
-        found |= _by_content(ours, names, theirs, values)
+    for stretch in _between_matches(ours, theirs, pairs) if left else ():
+        if not stretch.folded:
+            names = [name for name in stretch.weights if name in floats and name not in found]
+            values = [quantised[other] for other in stretch.other_weights if other in left]
+            found |= _by_content(ours, names, theirs, values)
     return found
+
+
+def folded_weight_pairs(
+    ours: Network, theirs: Network, pairs: Mapping[str, Pair]
+) -> Iterator[tuple[str, WeightPair, Array]]:
+    """The weights of convolutions into which `theirs` has folded a batch normalisation before it quantised them.
+
+    Each comes with the quantised weight, and with the factors by which the folding has multiplied it.
+    """
+    quantised = _quantised_weights(theirs) if any(isinstance(node.op, BatchNorm) for node in ours.nodes) else {}
+    for stretch in _between_matches(ours, theirs, pairs) if quantised else ():
+        for norm in stretch.folded:
+            layer = ours.producer(norm.inputs[0])
+            if not (layer and isinstance(layer.op, Conv) and isinstance(norm.op, BatchNorm)):
+                continue
+            source, scale, variance = (weight_tensor(ours, each) for each in (layer.inputs[1], *norm.inputs[1::3]))
+            if source is None or scale is None or variance is None or scale.shape != source.shape[:1]:
+                continue
+            others = (other for other in stretch.other_weights if other in quantised)
+            match [other for other in others if np.shape(weight_tensor(theirs, other)) == source.shape]:
+                case [other]:
+                    factors = (scale / np.sqrt(variance + norm.op.epsilon)).reshape(-1, *[1] * (source.ndim - 1))
+                    yield layer.inputs[1], WeightPair(theirs, other, quantised[other], source.shape, None), factors
 
 
 def layer_weights(network: Network, node: Node, constants: Container[str]) -> list[str]:
@@ -104,9 +132,18 @@ def is_quantised_weight(network: Network, name: str) -> bool:
     return any(each in quantised_values(network) for each in _unpacking(network, name))
 
 
+def quantised_layer_weights(network: Network) -> list[str]:
+    """The stored tensors of two or more axes that are quantised. That leaves out biases, which lose almost nothing."""
+    return [name for name in _quantised_weights(network) if np.ndim(weight_tensor(network, name)) > 1]
+
+
 def is_clipping(node: Node) -> bool:
     """Whether a node only limits its operand to a range. A quantiser may leave that to the range of the codes."""
     return node.op.identity in _CLIPPING
+
+
+def is_reshape(node: Node | None) -> TypeGuard[Node]:
+    return node is not None and node.op.identity is Reshape
 
 
 def _unpacking(network: Network, name: str) -> list[str]:
@@ -178,7 +215,7 @@ def _best_order(tensor: Array, source: Array) -> tuple[float, Order | None]:
         return float(np.linalg.norm(gap) / (np.linalg.norm(expected) or 1))
 
     if not fitting:  # blocks or groups may have an axis of their own. Only the content can show that
-        return (found, None) if (found := distance(None)) < _NEAR else (math.inf, None)
+        return (found, None) if (found := distance(None)) < NEAR else (math.inf, None)
     return min(((distance(order), order) for order in fitting), key=lambda each: each[0])
 
 
@@ -191,26 +228,32 @@ def _by_content(ours: Network, names: list[str], theirs: Network, values: list[s
     for distance, pair, name in sorted(fits, key=lambda each: each[0]):
         is_free = name not in found and all(each.other != pair.other for each in found.values())
         is_alone = sum(each == name or rival.other == pair.other for _, rival, each in fits) == 1
-        if is_free and (distance < _NEAR or is_alone):
+        if is_free and (distance < NEAR or is_alone):
             found[name] = pair
     return found
 
 
-def _between_matches(
-    ours: Network, theirs: Network, pairs: Mapping[str, Pair]
-) -> Iterator[tuple[list[str], list[str]]]:
-    """For each matched value, the stored tensors that each side reads since the matched values before it."""
+class _Stretch(NamedTuple):
+    """The stored tensors that each side reads between a matched value and the matched values before it."""
+
+    weights: list[str]
+    other_weights: list[str]
+    folded: list[Node]
+    """Our normalisations there, if the other side has fewer. It has then folded them into its weights."""
+
+
+def _between_matches(ours: Network, theirs: Network, pairs: Mapping[str, Pair]) -> Iterator[_Stretch]:
     taken = {pair.other for pair in pairs.values()}
     here, there = _Stretches(ours, pairs), _Stretches(theirs, taken)
     for name in ours.values:
         if name in pairs:
             nodes, others = here.before(name), there.before(pairs[name].other)
-            if _scalings(nodes) <= _scalings(others):  # or else their weights have a normalisation folded in
-                yield here.weights(nodes), there.weights(others)
+            norms, other_norms = _normalisations(nodes), _normalisations(others)
+            yield _Stretch(here.weights(nodes), there.weights(others), norms if len(norms) > len(other_norms) else [])
 
 
-def _scalings(nodes: list[Node]) -> int:
-    return sum(node.op.category is Category.NORMALISATION for node in nodes)
+def _normalisations(nodes: list[Node]) -> list[Node]:
+    return [node for node in nodes if node.op.category is Category.NORMALISATION]
 
 
 class _Stretches:

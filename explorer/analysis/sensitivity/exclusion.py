@@ -13,7 +13,6 @@ from explorer.analysis.sensitivity.names import quantiser_names, unnamed_nodes
 from explorer.analysis.sensitivity.pipeline import SensitivityResult
 from explorer.analysis.sensitivity.ranking import Measurement
 from explorer.analysis.sensitivity.simulation import Simulation
-from explorer.errors import InputError
 from explorer.graph import Node
 from explorer.notes import Note
 from explorer.phrases import quoted
@@ -32,7 +31,8 @@ class Exclusion(list[str]):
         nodes: The same nodes, by their names in the float model.
         error, kl: The error and the KL divergence of the outputs in that run.
         confirmed: Whether that run reached the error asked for, or else lowered the error by a tenth. It is False
-            if the simulation does not account for the quantised model's error.
+            if the simulation does not account for the quantised model, or if `unnamed` is not empty.
+        unnamed: The nodes that a quantiser cannot find until `exclude` has written a `named_copy`.
         notes: Why the list may fall short.
     """
 
@@ -40,6 +40,7 @@ class Exclusion(list[str]):
     error: float
     kl: float | None
     confirmed: bool
+    unnamed: list[str]
     notes: list[Note]
 
 
@@ -47,23 +48,25 @@ def find_exclusion(result: SensitivityResult, count: int | None, error: float | 
     """With `is_renamed`, the names are for a copy of the model in which every node has one."""
     simulation = result.simulation
     nodes = _choose_nodes(simulation, result.measurements, count, error)
-    if not is_renamed and (unnamed := unnamed_nodes(simulation.network, nodes)):
-        raise InputError(
-            f"{unnamed[0].name} should be excluded, but it has no name in the file, and a quantiser needs one.",
-            advice="Give a path as `named_copy`, or as tgx's --named-copy, and quantise the copy written there.",
-        )
     harm = simulation.harm_without(nodes)
-    found = Exclusion(quantiser_names(simulation.network, nodes, simulation.groups, is_renamed=is_renamed))
+    found = Exclusion(quantiser_names(simulation.network, result.quantised, nodes, simulation.groups))
+    found.unnamed = [] if is_renamed else [node.name for node in unnamed_nodes(simulation.network, nodes)]
     is_reached = harm.error <= _IMPROVED * result.simulated.error if error is None else harm.error <= error
     found.nodes, found.error, found.kl = [node.name for node in nodes], harm.error, harm.kl
-    found.confirmed = is_reached and result.is_faithful
+    found.confirmed = is_reached and not result.doubts and not found.unnamed
     found.notes = list(_shortfalls(result, found, error))
     return found
 
 
 def _shortfalls(result: SensitivityResult, found: Exclusion, wanted: float | None) -> Iterator[Note]:
-    if not result.is_faithful:
-        yield result.notes[0]
+    if found.unnamed:
+        yield Note(
+            f"The file gives no name to {quoted(found.unnamed)}, so a quantiser would ignore this list. Write a copy "
+            "with names (`named_copy` in Python, --named-copy in tgx), and quantise that copy.",
+            "nodes_unnamed",
+            found.unnamed,
+        )
+    yield from result.doubts
     if wanted is not None and found.error > wanted:
         yield Note(f"These nodes leave an error of {found.error:.3g}, not {wanted:g}. Allow more.", "error_not_reached")
     nodes = set(map(result.simulation.network.node, found.nodes))

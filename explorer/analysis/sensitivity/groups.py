@@ -14,6 +14,7 @@ from explorer.analysis.compare.saved_weights import weight_names
 from explorer.analysis.compare.sites import Site
 from explorer.analysis.compare.weights import is_clipping
 from explorer.analysis.quantisation import quantised_values
+from explorer.analysis.stored_tensors import stored_tensor
 from explorer.engines.ort import ONNXRUNTIME
 from explorer.formats.registry import format_of
 from explorer.graph import Category, Network, Node
@@ -29,6 +30,8 @@ class Rounding(NamedTuple):
 
     site: Site
     node: Node
+    skips_node: bool = False
+    """Whether the quantiser has removed the node, so that its operand takes the place of its result."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +110,27 @@ class _Grouper:
                 yield SiteGroup(node, frozenset([node]), (Rounding(site, node),))
         for chain in self._chains.values():
             yield from self._chain_groups(chain)
+        for node in filter(self._is_lost, self._plain.nodes):
+            name, other = node.outputs[0], self._pairs[node.outputs[0]].other
+            site = Site(name, other, False, (), True, self._table.get(other), "", np.asarray)
+            yield SiteGroup(node, frozenset([node]), (Rounding(site, node, skips_node=True),))
+
+    def _is_lost(self, node: Node) -> bool:
+        """Whether a Relu or Clip was removed although the codes do not limit the range as it does.
+
+        onnxruntime's QOperator quantiser does that after a MaxPool or a Reshape, which keep their operand's scale.
+        """
+        if not is_clipping(node) or (name := node.outputs[0]) not in self._pairs:
+            return False
+        other = self._pairs[name].other
+        codes, maker = self._table.get(other), self._quantised.producer(self._table.origin(other))
+        if not (codes and maker) or is_clipping(maker) or ONNXRUNTIME not in format_of(self._quantised).runtimes:
+            return False
+        if name in self._static and maker.op.category not in _KEEP_SCALE:  # fused, so a wide range is its layer's fault
+            return False
+        limits = [stored_tensor(self._plain, each) if each else None for each in node.inputs[1:]]
+        ends = np.array(codes.range, np.float32)
+        return bool(np.abs(node.operation.kernel()(ends, *limits) - ends).max() > codes.scale.max())
 
     def _chain_groups(self, chain: list[str]) -> Iterator[SiteGroup]:
         """The values of a chain share a scale. They belong to the layer that makes them, or else to their readers."""

@@ -16,6 +16,7 @@ from explorer.analysis.compare.matching import match_models
 from explorer.analysis.compare.pairs import Pairs
 from explorer.analysis.compare.sides import ModelSide
 from explorer.analysis.compare.sites import quantised_sites
+from explorer.analysis.compare.weights import quantised_layer_weights
 from explorer.analysis.differences import difference
 from explorer.analysis.quantisation import quantised_values
 from explorer.analysis.sensitivity.groups import SiteGroup, site_groups
@@ -25,13 +26,14 @@ from explorer.analysis.sensitivity.simulation import Reference, Simulation
 from explorer.errors import InputError
 from explorer.evaluator import Machine
 from explorer.evaluator.runner import progress_stage
-from explorer.graph import Array
+from explorer.graph import Array, Network
 from explorer.inputs.datasets import Dataset, blamed_on
 from explorer.notes import Note
 from explorer.phrases import count, quoted
 
 _DISAGREEMENT = 1.5  # rounding is chaotic, so the simulated error may differ from the real one by up to this factor
 _NEGLIGIBLE = 1e-4
+_NOT_MEASURED, _UNCHECKED, _DISAGREES = "sites_not_measured", "simulation_unchecked", "simulation_disagrees"
 
 
 class Runs(NamedTuple):
@@ -46,6 +48,7 @@ class Runs(NamedTuple):
 @dataclass(frozen=True)
 class SensitivityResult:
     simulation: Simulation
+    quantised: Network
     measurements: Sequence[Measurement]
     """One for each group of sites, the most harmful first."""
     simulated: Harm
@@ -60,12 +63,13 @@ class SensitivityResult:
         return list(dict.fromkeys(map(RankedNode.of, self.measurements)))
 
     @property
-    def is_faithful(self) -> bool:
-        """Whether the simulation of all sites has about the error of the quantised model."""
-        return _is_faithful(self.simulated, self.actual)
+    def doubts(self) -> list[Note]:
+        """Why a simulation may not tell what the quantiser will give: it lacks sites, or has another error."""
+        return [each for each in self.notes if each.kind in (_NOT_MEASURED, _UNCHECKED, _DISAGREES)]
 
 
 def run_study(
+    quantised: Network,
     run_both: Callable[[Mapping[str, Any]], Runs],
     dataset: Dataset,
     pairs: Pairs,
@@ -95,13 +99,14 @@ def run_study(
     actual = Harm.pooled(harms) if len(harms) == len(kept) else None
     if not _is_faithful(simulated, actual):
         notes.insert(0, _unfaithful_note(simulated, actual))
-    return SensitivityResult(simulation, measure_groups(simulation), simulated, actual, notes)
+    return SensitivityResult(simulation, quantised, measure_groups(simulation), simulated, actual, notes)
 
 
 def _find_groups(runs: Runs, pairs: Pairs, notes: list[Note]) -> list[SiteGroup]:
     plain, quantised = runs.ours.network, runs.theirs.network
     match_models(runs.ours, runs.theirs, pairs, "auto")
-    groups = site_groups(plain, quantised, pairs, quantised_sites(plain, quantised, pairs))
+    sites = quantised_sites(plain, quantised, pairs)
+    groups = site_groups(plain, quantised, pairs, sites)
     table = quantised_values(quantised)
     if not groups:
         raise InputError(
@@ -109,9 +114,17 @@ def _find_groups(runs: Runs, pairs: Pairs, notes: list[Note]) -> list[SiteGroup]
             advice="Give the float model that it was made from, or pair some values in `mapping`.",
         )
     found = {each.site.other for group in groups for each in group.roundings} | constant_names(quantised)
-    if missed := [name for _, each in table.roundings if (name := each.name or each.source) not in found]:
-        sentence = f"{count(len(missed), 'quantised value')} could not be placed in the float model, and "
-        notes.append(Note(f"{sentence}went unmeasured: {quoted(missed)}.", "sites_not_measured", missed))
+    missed = [name for _, each in table.roundings if (name := each.name or each.source) not in found]
+    placed = {site.other for site in sites}
+    if missed := [*missed, *(name for name in quantised_layer_weights(quantised) if name not in placed)]:
+        sentence = (
+            f"{count(len(missed), 'quantised value')} could not be placed in the float model, and went unmeasured: "
+            f"{quoted(missed)}. If the model was preprocessed before it was quantised, study the preprocessed model."
+        )
+        notes.append(Note(sentence, _NOT_MEASURED, missed))
+    if lost := [each.node.name for group in groups for each in group.roundings if each.skips_node]:
+        sentence = f"The quantiser has removed {quoted(lost)}, although the codes there have a wider range."
+        notes.append(Note(f"{sentence} Excluding such a node restores it.", "activation_removed", lost))
     return groups
 
 
@@ -174,10 +187,10 @@ def _is_faithful(simulated: Harm, actual: Harm | None) -> bool:
 def _unfaithful_note(simulated: Harm, actual: Harm | None) -> Note:
     if actual is None:
         sentence = "Not every output is paired with one of the quantised model, so the simulation is unchecked."
-        return Note(f"{sentence} Pair them in `mapping`.", "simulation_unchecked")
+        return Note(f"{sentence} Pair them in `mapping`.", _UNCHECKED)
     return Note(
         f"The quantised model has an error of {actual.error:.3g}, but rounding at its sites gives "
         f"{simulated.error:.3g}. So the models differ in something else too, such as an op or a float weight, and "
         "excluding nodes may not help. explorer.compare finds such a difference.",
-        "simulation_disagrees",
+        _DISAGREES,
     )

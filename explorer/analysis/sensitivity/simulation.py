@@ -83,10 +83,10 @@ class Simulation:
             reference.trials[trial] = harm_of(outputs, reference.outputs, self.network)
 
     def _finish(self, machine: Machine, trial: Trial, max_steps: int) -> Machine:
-        active: dict[Node, dict[str, Rounding]] = defaultdict(dict)
+        active: dict[Node, dict[tuple[str, bool], Rounding]] = defaultdict(dict)
         for group in sorted(trial, key=lambda group: group.node.index):
             for each in group.roundings:
-                active[each.node][each.site.other] = each
+                active[each.node][each.site.other, each.skips_node] = each
         self._active = {node: roundings.values() for node, roundings in active.items()}
         try:
             run(machine, max_steps)
@@ -102,14 +102,15 @@ class Simulation:
             if not (roundings := self._active.get(node)):
                 return kernel(*operands)
             names = ("", *node.inputs) if node.op.stateful else node.inputs  # a Context comes first
-            results = as_results(kernel(*self._round(names, operands, roundings)))
+            given = self._round(names, operands, roundings)
+            results = given[:1] if any(each.skips_node for each in roundings) else as_results(kernel(*given))
             return tuple(self._round(node.outputs, results, roundings))
 
         return rounded if node in self._changed else kernel
 
     def _round(self, names: Sequence[str], values: Sequence[Any], roundings: Iterable[Rounding]) -> list[Any]:
         found = list(values)
-        for site, _ in roundings:
+        for site, *_ in roundings:
             for at, (name, data) in enumerate(zip(names, found, strict=False)):
                 if name == site.value and isinstance(data, np.ndarray | np.generic) and is_float(data.dtype):
                     found[at] = self._weight(site, data) if site.is_weight else site.round(np.asarray(data))

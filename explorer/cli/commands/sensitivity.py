@@ -19,7 +19,7 @@ def add_to(commands: Commands) -> None:
     command.add_argument("dataset", metavar="DATASET", help="a folder of samples, or the file of one")
     command.add_argument("--count", type=int, metavar="N", help="list at most this many nodes to exclude")
     command.add_argument("--error", type=float, metavar="ERROR", help="list enough nodes to get down to this error")
-    command.add_argument("--named-copy", metavar="PATH", help="write MODEL with a name on every node, and list those")
+    command.add_argument("--named-copy", metavar="PATH", help="write a copy of MODEL in which every node has a name")
     command.add_argument("--output", action="append", metavar="NAME", help="judge only this output; may be repeated")
     command.add_argument(
         "--max-samples", type=int, default=DEFAULT_MAX_SAMPLES, metavar="N", help="to study (default: %(default)s)"

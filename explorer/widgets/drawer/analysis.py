@@ -64,6 +64,7 @@ class AnalysisTab(Tab):
                 lambda: self._sensitivity(fields["other"].strip(), fields.get("samples", "").strip())
             ),
             "exclude": lambda fields: self._exclude(fields["count"].strip()),
+            "name_nodes": lambda fields: self._save_named_copy(fields["copy"].strip()),
             "optimisations": lambda: self._analyse(lambda: self._compare("", optimise="all")),
             "diff": lambda fields: self._analyse(lambda: self._diff(fields["changed"].strip())),
             "target": lambda fields: self._analyse(lambda: self._check_target(fields["target"].strip())),
@@ -143,6 +144,13 @@ class AnalysisTab(Tab):
             with collected_notes():  # the overlay holds them too
                 self._study.exclude(int(count))
             self.show(self._study)
+
+    def _save_named_copy(self, path: str) -> None:
+        if self._study is not None and (listed := self._study.exclusion) is not None:
+            with collected_notes():  # the overlay holds them too
+                self._study.exclude(len(listed.nodes), named_copy=path)
+            self.show(self._study)
+            self._workspace.notice = f"Saved. Quantise {path} with this list."
 
     def _diff(self, other: str) -> Analysis:
         from explorer.api.model_diff import diff  # slow to import, and not needed for the first picture
@@ -274,7 +282,13 @@ def _exclusion_form(study: Study) -> Markup:
         return form("exclude", count, submit("Choose nodes"))
     copy = tag("button", "Copy", type="button", class_="action", data_copies=".excluded")
     names = tag("code", f"nodes_to_exclude={list(study.exclusion)}", class_="excluded")
-    return join(form("exclude", count, submit("Choose nodes"), copy), tag("p", names))
+    naming = _naming_form(study.model.network.name) if study.exclusion.unnamed else None
+    return join(form("exclude", count, submit("Choose nodes"), copy), tag("p", names), naming)
+
+
+def _naming_form(model: str) -> Markup:
+    path = field(None, "copy", value=f"{PurePath(model).stem}.named.onnx", aria_label="Save as", required="")
+    return form("name_nodes", path, submit("Save a copy with these names"))
 
 
 def _starters() -> Markup:

@@ -76,6 +76,25 @@ def test_a_bad_scale_is_blamed_on_the_layer_of_the_fused_activation(int8_classif
     assert found.overlay().rows[0].node == f"fc{layer}"
 
 
+@pytest.mark.parametrize("factor", [0.05, 30])
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_layer_with_a_bad_weight_scale_is_not_taken_for_its_sibling(factor, renamed):
+    model = quantised_model("qoperator", renamed=renamed)
+    at = [each.name for each in quantised_model("qoperator").graph.initializer].index("w3_scale")
+    found = explorer.compare(float_model(), rescaled(model, model.graph.initializer[at].name, factor), INPUTS)
+    assert found.culprits[0] == "make_up" and found.values["gate"].own < 0.05
+
+
+def test_an_activation_belongs_to_the_normalisation_that_it_is_fused_with(tmp_path):
+    proto = weighted(
+        """g (float[8, 2] x) => (float[8, 2] y) <float[2] gain = {1, 900}, float[2] one = {1, 1}> {
+            [fc] h = Gemm(x, w) [norm] n = BatchNormalization(h, gain, one, one, one) [act] y = Relu(n) }""",
+        w=((2, 2), 1),
+    )
+    data = samples(4, (8, 2))
+    assert explorer.compare(proto, quantised(proto, tmp_path, data), dataset=data).culprits[0] == "norm"
+
+
 def test_weight_error_activation_error_and_the_use_of_the_range(int8_classifier):
     (inputs,), narrow = samples(1, (8, 32)), rescaled(int8_classifier, "r0_scale", 0.25)
     stored = {

@@ -110,9 +110,11 @@ def test_nodes_without_names_get_them_in_a_copy(tmp_path):
     for node in model.graph.node:
         node.name = ""
     study = explorer.sensitivity(model, requantised(model, "dynamic", [], tmp_path), DATASET)
-    with pytest.raises(InputError, match=r"has no name in the file.*named_copy"):
-        study.exclude(count=1)
+    with pytest.warns(UserWarning, match=r"a quantiser would ignore this list.*named_copy"):
+        useless = study.exclude(error=0)
+    assert useless.unnamed == useless.nodes and not useless.confirmed
     excluded = study.exclude(error=0, named_copy=tmp_path / "named.onnx")
+    assert excluded == useless and excluded.confirmed and not excluded.unnamed
     assert error_in_onnxruntime(requantised(onnx.load(tmp_path / "named.onnx"), "dynamic", excluded, tmp_path)) < 1e-5
 
 
