@@ -135,7 +135,7 @@ def open_other(other: Any, ours: Network) -> Session | SavedSide | None:
         try:
             return saved_side(read_tensors(other, ours.graph.outputs), ours)
         except InputError as not_tensors:
-            is_data = str(other).lower().endswith((".npz", ".npy", ".json"))
+            is_data = str(other).lower().endswith((".npz", ".npy", ".json", ".safetensors", ".csv"))
             raise (not_tensors if is_data else not_a_model) from None
 
 

@@ -13,7 +13,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from explorer.errors import InputError, NoSamplesError
 from explorer.inputs import statements
 from explorer.inputs.arguments import by_name, conditions, whole_number
-from explorer.inputs.preparation import Inputs, inputs_by_name, inputs_called, prepare_inputs
+from explorer.inputs.files.images import Image
+from explorer.inputs.files.tables import as_table
+from explorer.inputs.preparation import (
+    Inputs,
+    as_tensor,
+    conform_input,
+    inputs_by_name,
+    inputs_called,
+    open_inputs,
+    prepare_inputs,
+)
+from explorer.inputs.preprocessing import channel_values, normalisation
 from explorer.inputs.renaming import new_names, old_names, renamed_in
 from explorer.inputs.text.prompts import as_texts, encode_inputs, split_text, text_input
 from explorer.phrases import listed
@@ -38,6 +49,8 @@ class InputSpec:
         seed: The same seed gives the same samples.
         rename: New names for symbols, such as `{"ReduceMax": "frames"}`.
         text: For a model with a tokenizer, a text or a list of them. It gives the ids, the mask and so on.
+        mean: For the images in `given`, as for `Model.with_preprocessing`.
+        std: The deviation that goes with `mean`.
 
     >>> resolved = explorer.InputSpec(sizes={"n": 5}).resolve(explorer.examples.load("scorer"))
     >>> resolved.facts["score"], resolved.values["x"].shape, resolved.sampled
@@ -51,8 +64,12 @@ class InputSpec:
     seed: int = 0
     rename: Mapping[str, str] = field(default_factory=dict)
     text: str | Sequence[Any] | None = None
+    mean: float | Sequence[float] | str | None = None
+    std: float | Sequence[float] | str | None = None
     _files: Mapping[str, Path] = field(default_factory=dict, kw_only=True)
     """For given inputs that have been read from a file, its path."""
+    _images: Mapping[str, Image] = field(default_factory=dict, kw_only=True)
+    """For given inputs that were made from an image, that image. Another mean or deviation starts from it again."""
 
     def __post_init__(self) -> None:
         facts = by_name(self.facts, "facts", "names to facts")
@@ -68,14 +85,21 @@ class InputSpec:
             "seed": whole_number(self.seed, "seed"),
             "rename": MappingProxyType(new_names(self.rename)),
             "text": as_texts(self.text),
+            "mean": channel_values(self.mean, "mean"),
+            "std": channel_values(self.std, "std", is_divisor=True),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         given = list(self.given) if isinstance(self.given, Mapping) else type(self.given).__name__
-        parts = {"given": given, "facts": dict(self.facts), "sizes": dict(self.sizes), "assume": list(self.assume)}
-        parts |= {"rename": dict(self.rename), "text": list(self.text or ())}
+        parts: dict[str, Any] = {
+            "given": given,
+            "facts": dict(self.facts),
+            "sizes": dict(self.sizes),
+            "assume": list(self.assume),
+        }
+        parts |= {"rename": dict(self.rename), "text": list(self.text or ()), "mean": self.mean, "std": self.std}
         return f"<InputSpec {''.join(f'{name}={part}, ' for name, part in parts.items() if part)}seed={self.seed}>"
 
     @property
@@ -87,14 +111,16 @@ class InputSpec:
         """Returns a copy with some parts changed.
 
         Args:
-            changes: Any of `given`, `facts`, `sizes`, `assume`, `seed`, `rename` and `text`.
+            changes: Any of `given`, `facts`, `sizes`, `assume`, `seed`, `rename`, `text`, `mean` and `std`.
         """
         if "given" in changes:
             given = changes["given"] if isinstance(changes["given"], Mapping) else {}
-            changes["_files"] = {
-                name: path for name, path in self._files.items() if given.get(name) is self.given[name]
-            }
-        return dataclasses.replace(self, **changes)
+            for key, sources in (("_files", self._files), ("_images", self._images)):
+                changes[key] = {name: each for name, each in sources.items() if given.get(name) is self.given[name]}
+        spec = dataclasses.replace(self, **changes)
+        if spec._images and (spec.mean, spec.std) != (self.mean, self.std):
+            return dataclasses.replace(spec, given={**spec.given, **spec._images})
+        return spec
 
     def file_of(self, name: str) -> Path | None:
         """Returns the file that an input's data was read from, if any.
@@ -103,6 +129,11 @@ class InputSpec:
             name: The input.
         """
         return self._files.get(name)
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        """The names of the inputs that `read` has made from images."""
+        return tuple(self._images)
 
     def read(self, model: Model) -> InputSpec:
         """Returns a copy whose `given` is a dict of checked, read-only arrays, which later changes cannot reach.
@@ -116,16 +147,21 @@ class InputSpec:
         texts, rest = split_text(network, self.given)
         if texts:
             return dataclasses.replace(self, given=rest, text=texts).read(model)
-        given = prepare_inputs(network, self.given, copy=True)
+        opened, settings = open_inputs(network, self.given), normalisation(self.mean, self.std)
+        images = {**self._images, **{name: data for name, data in opened.items() if isinstance(data, Image)}}
+        given = {
+            name: conform_input(network, name, as_tensor(network, name, data, settings), copy=True)
+            for name, data in opened.items()
+        }
         if isinstance(self.given, str | os.PathLike):
             files = dict.fromkeys(given, _absolute(self.given))
-        else:
+        elif as_table(self.given) is None:
             for key, data in inputs_by_name(network, self.given).items():
                 (name,) = inputs_called(network, key)
                 is_text = isinstance(data, str) and given[name].dtype == object  # the value of a string input
                 if isinstance(data, str | os.PathLike) and not is_text:
                     files[name] = _absolute(data)
-        return dataclasses.replace(self, given=given, _files=files)
+        return dataclasses.replace(self, given=given, _files=files, _images=images)
 
     def with_data(self, model: Model, inputs: Inputs) -> InputSpec:
         """Returns a copy with more of the inputs given. The others keep their data.
@@ -134,12 +170,13 @@ class InputSpec:
             model: The model that the inputs are for.
             inputs: In any form that `Model.run` takes, or an InputSpec, of which the data and the text count.
         """
-        old, new = self.read(model), (inputs if isinstance(inputs, InputSpec) else InputSpec(inputs)).read(model)
-        files = {name: path for name, path in old._files.items() if name not in new.given} | dict(new._files)
+        new = inputs if isinstance(inputs, InputSpec) else InputSpec(inputs)
+        old, new = self.read(model), new.replace(mean=self.mean, std=self.std).read(model)
         replaced = new.data(model) if new.text else {}
         given = {name: data for name, data in old.given.items() if name not in replaced} | dict(new.given)
         text = new.text or (None if text_input(model.network) in new.given else old.text)
-        return dataclasses.replace(self, given=given, text=text, _files={n: files[n] for n in files if n in given})
+        kept = old.replace(given=given, text=text)
+        return dataclasses.replace(kept, _files={**kept._files, **new._files}, _images={**kept._images, **new._images})
 
     def data(self, model: Model, state: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Returns the inputs that are not samples, by name: those that are given, and those that the text gives.

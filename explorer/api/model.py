@@ -25,6 +25,7 @@ from explorer.formats.registry import writable_format
 from explorer.graph import Network, Node, Quantisation
 from explorer.inputs.arguments import whole_number
 from explorer.inputs.preparation import Inputs, prepare_inputs
+from explorer.inputs.preprocessing import stated_settings
 from explorer.inputs.stated_facts import infer_with
 from explorer.inputs.text.tokenizer import Tokenizer, open_tokenizer, tokenizer_of
 from explorer.io.writing import Target, Writer, inherit_inputs, remember_input
@@ -142,9 +143,26 @@ class Model(Displayed):
         Args:
             tokenizer: The path of a `tokenizer.json` or its folder, or a tokenizer of `tokenizers` or `transformers`.
         """
-        network = dataclasses.replace(self.network, tokenizer=open_tokenizer(tokenizer))
+        return self._with_companion(tokenizer, tokenizer=open_tokenizer(tokenizer))
+
+    def with_preprocessing(self, config: Any = None, *, mean: Any = None, std: Any = None) -> Model:
+        """Returns the same model with other steps for preparing the images that it is given. Arrays are not changed.
+
+        Args:
+            config: A `preprocessor_config.json`, its folder, a dict of its entries, or an image processor of
+                `transformers`. By default, the file beside the model, if there is one.
+            mean: What to subtract from pixels that run from 0 to 1: one number, or one for each channel.
+            std: What to divide them by after that. If `mean` or `std` is above 1, the pixels run from 0 to 255.
+
+        >>> model = explorer.examples.load("edges").with_preprocessing(mean=0.5, std=0.5)
+        """
+        return self._with_companion(config, preprocessing=stated_settings(self.network, config, mean, std))
+
+    def _with_companion(self, source: Any, **changes: Any) -> Model:
+        """The same model with other means of making its inputs, which may have been read from the file `source`."""
+        network = dataclasses.replace(self.network, **changes)
         inherit_inputs(network, self.network)
-        remember_input(network, tokenizer)
+        remember_input(network, source)
         model = Model(network, self._runner.engine)
         model._origin, model._inferred = self._origin, self._inferred
         return model
@@ -465,8 +483,9 @@ class Model(Displayed):
 
     def _derive(self, network: Network) -> Model:
         """A model that was made from this one, and so must not be saved over this one's input files either."""
-        if self.network.file or self.network.tokenizer:
-            network = dataclasses.replace(network, file=self.network.file, tokenizer=self.network.tokenizer)
+        companions = {name: getattr(self.network, name) for name in ("file", "tokenizer", "preprocessing")}
+        if any(companions.values()):
+            network = dataclasses.replace(network, **companions)
         inherit_inputs(network, self.network)
         return Model(network, self._runner.engine.for_network(network))
 

@@ -16,7 +16,7 @@ from explorer.api.session import Session
 from explorer.errors import ExplorerError, InputError
 from explorer.evaluator.machine import in_iteration
 from explorer.inputs.files.writing import results_writer
-from explorer.inputs.preparation import prepare_inputs, same_data
+from explorer.inputs.preparation import same_data
 from explorer.io.files import DiskFile
 from explorer.io.writing import Target, sources_of
 from explorer.notes import collected_notes
@@ -79,6 +79,8 @@ class Script:
         engine = self._model._runner.engine
         if engine.is_external:
             yield self._literals.call("model = model.with_engine", engine.name, **engine.options)
+        if (settings := self._model.network.preprocessing) is not None:
+            yield self._literals.call("model = model.with_preprocessing", dict(settings))
         if (tokenizer := self._model.network.tokenizer) is None:
             return
         if isinstance(tokenizer.file, DiskFile) and tokenizer.file.exists():
@@ -88,8 +90,8 @@ class Script:
 
     def _inputs(self, spec: InputSpec) -> Iterator[str]:
         given = {name: self._file_with(spec, name, data) or data for name, data in spec.given.items()}
-        parts = {"given": given, "facts": spec.facts, "sizes": spec.sizes, "assume": list(spec.assume)}
-        parts |= {"rename": spec.rename, "text": list(spec.text or ())}
+        parts: dict[str, Any] = {"given": given, "facts": spec.facts, "sizes": spec.sizes, "assume": list(spec.assume)}
+        parts |= {"rename": spec.rename, "text": list(spec.text or ()), "mean": spec.mean, "std": spec.std}
         lines = [f"    {name}={self._literals.write(part)}," for name, part in parts.items() if part]
         if lines:
             yield from ("inputs = explorer.InputSpec(", *lines, f"    seed={spec.seed},", ")")
@@ -100,7 +102,8 @@ class Script:
         """The file that the input was read from, if that still holds the same data."""
         if (file := spec.file_of(name)) is not None:
             with contextlib.suppress(ExplorerError):
-                return file if same_data(prepare_inputs(self._model.network, {name: file})[name], data) else None
+                again = InputSpec({name: file}, mean=spec.mean, std=spec.std).data(self._model)
+                return file if same_data(again[name], data) else None
         return None
 
     def _open(self, debugger: Debugger, session: Session | None) -> Iterator[str]:

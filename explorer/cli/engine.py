@@ -22,7 +22,10 @@ def add_engine_options(command: ArgumentParser, subject: str = "MODEL", prefix: 
 
 def load_on_engine(options: Namespace) -> explorer.Model:
     """Loads MODEL on the chosen engine, and prints what there is to know about that engine's values."""
-    return on_engine(explorer.load(options.model, tokenizer=options.tokenizer), options.engine, options.provider)
+    model = explorer.load(options.model, tokenizer=options.tokenizer)
+    if (options.preprocessor, options.mean, options.std) != (None, None, None):
+        model = model.with_preprocessing(options.preprocessor, mean=options.mean, std=options.std)
+    return on_engine(model, options.engine, options.provider)
 
 
 def on_engine(model: explorer.Model, engine: str, providers: list[str] | None) -> explorer.Model:

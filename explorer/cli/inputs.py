@@ -13,25 +13,37 @@ from explorer.api.model import Model
 from explorer.cli.shared import remark
 from explorer.errors import InputError, NoSamplesError
 from explorer.graph import describe
-from explorer.inputs.preparation import Inputs, prepare_inputs
+from explorer.graph.dtypes import STRING
+from explorer.inputs.preparation import Inputs, inputs_called, prepare_inputs
 from explorer.inputs.text.prompts import text_input
 
 
 def add_inputs_option(
-    command: argparse.ArgumentParser, otherwise: str = "seeded sample inputs", *, takes_text: bool = True
+    command: argparse.ArgumentParser, otherwise: str = "seeded sample inputs", *, has_prompt: bool = False
 ) -> None:
+    """A command that `has_prompt` takes its text or image in that way, and has no options for them."""
     command.add_argument(
         "--inputs",
         action="append",
         metavar="[NAME=]PATH",
-        help="an .npz, JSON or test_data_set folder with the inputs; or for one input an .npy, TensorProto, image, "
-        f"a sound or a value like 'steps=5'; may be repeated (default: {otherwise})",
+        help="an .npz, safetensors, JSON, CSV or test_data_set folder with the inputs; or for one input an .npy, "
+        f"TensorProto, image, sound or a value like 'steps=5'; may be repeated (default: {otherwise})",
     )
     command.add_argument("--tokenizer", metavar="PATH", help="a tokenizer.json (default: the one beside the model)")
-    if takes_text:
-        command.add_argument(
-            "--text", dest="inputs", action="append", type=lambda text: [text], metavar="TEXT", help="run on this text"
-        )
+    if has_prompt:
+        return
+    command.add_argument(
+        "--text", dest="inputs", action="append", type=lambda text: [text], metavar="TEXT", help="run on this text"
+    )
+    command.add_argument(
+        "--preprocessor",
+        metavar="PATH",
+        help="a preprocessor_config.json for images (default: the one beside the model)",
+    )
+    command.add_argument(
+        "--mean", metavar="R,G,B", help="subtract this from the pixels of images, like 0.485,0.456,0.406"
+    )
+    command.add_argument("--std", metavar="R,G,B", help="then divide them by this, like 0.229,0.224,0.225")
 
 
 def add_init_option(command: argparse.ArgumentParser) -> None:
@@ -61,7 +73,14 @@ def _read_option(model: Model, text: str | list[str]) -> Inputs:
     if "=" not in text:
         return _literal(text)
     name, value = split_assignment(text, model.inputs)
+    if any(model.network.values[each].declared.dtype == STRING for each in inputs_called(model.network, name)):
+        return {name: Path(value) if os.path.isfile(os.path.expanduser(value)) else _strings(value)}
     return {name: Path(value) if os.path.exists(os.path.expanduser(value)) else _literal(value)}
+
+
+def _strings(text: str) -> Any:
+    """For an input of strings, only a string or a list in JSON is parsed. Any other text is the value itself."""
+    return parsed if isinstance(parsed := _literal(text), str | list) else text
 
 
 def _literal(text: str) -> Any:

@@ -18,6 +18,7 @@ PICKLE = UnsupportedFile(
     "a pickle, such as a PyTorch checkpoint or a scikit-learn model, and is never opened",
     "Export the model to ONNX from the library that made it.",
 )
+SAFETENSORS = UnsupportedFile("a safetensors file, which holds weights but no graph", _FROM_TORCH)
 _FROM_KERAS = "Load it in Keras, and give the model to explorer.load, or write a SavedModel with model.export(folder)."
 KERAS = UnsupportedFile("a Keras .keras file", _FROM_KERAS)
 _FROM_ORIGINAL = "Load the model that it was converted from."
@@ -27,7 +28,7 @@ _MAGIC = {
     rb"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19": PYTORCH,
     rb"\x80[\x02\x03][c}\](]|\x80[\x04\x05]\x95.{4}\0{4}": PICKLE,
     rb"c[\w.]+\n\w+\np0\n|\([dl]p\d\n": PICKLE,
-    rb".{4}\0{4}\s*\{\s*[\"}]": UnsupportedFile("a safetensors file, which holds weights but no graph", _FROM_TORCH),
+    rb".{4}\0{4}\s*\{\s*[\"}]": SAFETENSORS,
     rb"GGUF": UnsupportedFile("a GGUF file, which holds weights but no graph", "Export the original model to ONNX."),
     rb"\x89HDF\r\n\x1a\n": UnsupportedFile("a Keras .h5 file, or other HDF5", _FROM_KERAS),
     rb"\x93NUMPY": UnsupportedFile("a NumPy array, not a model", "Give it as an input of one."),

@@ -272,6 +272,8 @@ class Network:
     """The `io.files.File` that it was read from, beside which a tokenizer and settings may lie."""
     tokenizer: Any = None
     """The `inputs.text.tokenizer.Tokenizer` that the user gave for it."""
+    preprocessing: Mapping[str, Any] | None = None
+    """The entries of a `preprocessor_config.json` that the user gave for it."""
 
     @functools.cached_property
     def nodes(self) -> tuple[Node, ...]:

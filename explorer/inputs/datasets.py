@@ -12,12 +12,15 @@ from typing import Any, NamedTuple
 from explorer.cancellation import check_cancelled
 from explorer.errors import InputError
 from explorer.graph import Network
-from explorer.inputs.preparation import inputs_called, prepare_inputs
+from explorer.inputs.files import tables
+from explorer.inputs.files.reading import read_data
+from explorer.inputs.preparation import inputs_by_name, inputs_called, prepare_inputs
 from explorer.inputs.text.prompts import TEXT_SUFFIX, read_text, split_text, takes_text, text_input
+from explorer.io.writing import remember_input
 from explorer.notes import note
 from explorer.phrases import quoted
 
-_DOCUMENTS = (".txt", ".md", ".csv", ".yaml", ".yml", ".py", ".onnx")
+_DOCUMENTS = (".txt", ".md", ".yaml", ".yml", ".py", ".onnx")
 _NUMBERED_INPUT = re.compile(r"input_\d+\.pb", re.IGNORECASE)
 _LITTER = ("__MACOSX", "Thumbs.db", "desktop.ini")
 
@@ -40,7 +43,8 @@ class Dataset:
     """The samples for a model. Only the current one is in memory, and a generator can be read only once.
 
     `source` is an iterable of inputs in any form that a run takes, an object with onnxruntime's `get_next`, or a path.
-    For a model that takes text, the path may be that of a text file with one sample on each line.
+    For a model that takes text, the path may be that of a text file with one sample on each line. A DataFrame or a
+    CSV file has one sample in each row.
     """
 
     def __init__(self, network: Network, source: Any) -> None:
@@ -50,8 +54,15 @@ class Dataset:
             path = Path(os.path.expanduser(os.fsdecode(source)))
             if path.suffix.lower() == TEXT_SUFFIX and os.path.isfile(path) and text_input(network):
                 self._items = [[line] for line in read_text(path).split("\n") if line.strip()]
+                if not self._items:
+                    raise InputError(f"The data set '{path}' has no text. Write one sample on each line.")
+            elif _is_table(path) and os.path.isfile(path):
+                remember_input(network, path)
+                self._items = _table_rows(network, read_data(path, {}))
             else:
                 self._items = _sample_paths(network, path)
+        elif (table := tables.as_table(source)) is not None:
+            self._items = _table_rows(network, table)
         elif callable(getattr(source, "get_next", None)):
             self._items = _until_none(source)
         elif isinstance(source, Mapping):
@@ -99,8 +110,28 @@ def holds_samples(network: Network, inputs: Any) -> bool:
         return False
     if split_text(network, inputs)[0]:
         return False
-    samples = [path for path in _walk(network, folder, set()) if _is_sample(network, path)]
+    samples = _samples_among(network, list(_walk(network, folder, set())))
     return len(samples) > 1 or any(not path.is_dir() for path in samples)
+
+
+def _table_rows(network: Network, table: tables.Table) -> list[dict[str, Any]]:
+    """The inputs for each row, or for as many rows at a time as the model's fixed batch size."""
+    tensors = inputs_by_name(network, table)
+    shape = network.values[next(iter(tensors))].declared.shape or (None,)
+    if any(tensor.shape[:1] != (len(table),) for tensor in tensors.values()):  # the table is one sample
+        return [dict(tensors)]
+    step = shape[0] if isinstance(shape[0], int) and shape[0] else 1
+    return [{name: each[at : at + step] for name, each in tensors.items()} for at in range(0, len(table), step)]
+
+
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() in tables.SUFFIXES
+
+
+def _samples_among(network: Network, paths: list[Path]) -> list[Path]:
+    """Beside samples of another kind, a CSV file holds their labels, and is not a sample."""
+    samples = [path for path in paths if _is_sample(network, path)]
+    return [path for path in samples if not _is_table(path)] or samples
 
 
 def _is_sample(network: Network, path: Path) -> bool:
@@ -118,11 +149,11 @@ def _sample_paths(network: Network, folder: Path) -> list[Path]:
     if not os.path.exists(folder):
         raise InputError(f"There is no folder '{folder}' to read a data set from. Check the path.")
     found = list(_walk(network, folder, set()))
-    samples = [path for path in found if _is_sample(network, path)]
+    samples = _samples_among(network, found)
     if not samples:
         raise InputError(f"The data set '{folder}' has no samples. Put one file in it for each, such as an .npz.")
     if len(samples) < len(found):
-        skipped = [path.name for path in found if not _is_sample(network, path)]
+        skipped = [path.name for path in sorted(set(found) - set(samples))]
         note(f"These files in '{folder}' are not samples, and were left out: {quoted(skipped)}.")
     return samples
 

@@ -15,45 +15,52 @@ from explorer.graph import Container, Network, ValueType, describe
 from explorer.graph.dtypes import STRING
 from explorer.graph.types import Map
 from explorer.inputs.coercion import as_array, hint, misfit
-from explorer.inputs.files.images import Image, as_image, from_image
+from explorer.inputs.files.image_tensors import from_image
+from explorer.inputs.files.images import Image, as_image
 from explorer.inputs.files.reading import Named, read_data
 from explorer.inputs.files.sounds import Sound, from_sound
 from explorer.inputs.files.spectrograms import log_mel_for
+from explorer.inputs.files.table_tensors import as_column, is_column_input, table_inputs
+from explorer.inputs.files.tables import as_table, is_series
+from explorer.inputs.preprocessing import Settings, preprocessing_for
 from explorer.inputs.text.prompts import encode_inputs, split_text
 from explorer.io.writing import remember_input
 from explorer.solver import Fact
 from explorer.solver.checking import bind_sizes
 
 Inputs: TypeAlias = Any
-"""A dict by name, a list in order, the only input's value, text, or the path of a file or folder that holds them."""
+"""A dict by name, a list in order, the only input's value, a table, text, or the path of a file or folder."""
 
 
 def prepare_inputs(
     network: Network, inputs: Inputs, *, copy: bool = False, state: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """The inputs by name, as read-only values of the declared dtypes. Text follows the cache in a session's `state`."""
-    return {
-        name: conform(f"Input '{name}'", data, network.values[name].declared, copy=copy)
-        for name, data in read_inputs(network, inputs, state).items()
-    }
+    found = read_inputs(network, inputs, state)
+    return {name: conform_input(network, name, data, copy=copy) for name, data in found.items()}
+
+
+def conform_input(network: Network, name: str, data: Any, *, copy: bool = False) -> Any:
+    return conform(f"Input '{name}'", data, network.values[name].declared, copy=copy)
 
 
 def read_inputs(network: Network, inputs: Inputs, state: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """The inputs by name, with files read, and text, images and sounds as arrays. They are not checked yet."""
     texts, rest = split_text(network, inputs)
     if texts is None:
-        return _read_data_inputs(network, inputs)
+        return {name: as_tensor(network, name, data) for name, data in open_inputs(network, inputs).items()}
     remember_input(network, inputs)
     given = prepare_inputs(network, rest)
     return encode_inputs(network, texts, {**(state or {}), **given}) | given
 
 
-def _read_data_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
+def open_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
+    """The inputs by name, with files read. Images and sounds are decoded, but are not tensors yet."""
     is_stored = isinstance(inputs, str | os.PathLike)
     if is_stored or isinstance(inputs, Mapping):
         remember_input(network, inputs)
     if is_stored:
-        inputs = read_data(inputs, {name: network.values[name].declared for name in network.required_inputs})
+        inputs = read_data(inputs, _required_types(network))
     found = {}
     for key, data in inputs_by_name(network, inputs).items():
         if len(called := inputs_called(network, key)) != 1:
@@ -61,20 +68,40 @@ def _read_data_inputs(network: Network, inputs: Inputs) -> dict[str, Any]:
             raise InputError(f"The model has no input {key!r}.", advice=advice)
         if (name := called[0]) in found:
             raise InputError(f"The input '{name}' is given twice, once as {key!r}. Give it once.")
-        what, expected = f"Input '{name}'", network.values[name].declared
+        expected = network.values[name].declared
         # An untrusted file must not be able to name other files.
         if not is_stored and _is_path(data, expected):
             remember_input(network, data)
             data = _read_one(network, name, data)
         elif not isinstance(data, str):
             remember_input(network, data)
-        if isinstance(data := as_image(data) or data, Image):
-            data = from_image(what, data, expected, channels_last=format_of(network).channels_last)
-        elif isinstance(data, Sound):
-            log_mel = log_mel_for(network, expected)
-            data = log_mel.of(what, data, expected) if log_mel else from_sound(what, data, expected)
-        found[name] = data
+        found[name] = as_image(data) or data
     return found
+
+
+def as_tensor(network: Network, name: str, data: Any, image_settings: Settings | None = None) -> Any:
+    """Converts a table, a column, an image or a sound for an input. Any other data is unchanged."""
+    what, expected = f"Input '{name}'", network.values[name].declared
+    if isinstance(data, Image):
+        steps = preprocessing_for(network, image_settings)
+        return from_image(what, data, network.values[name], steps, channels_last=format_of(network).channels_last)
+    if isinstance(data, Sound):
+        log_mel = log_mel_for(network, expected)
+        return log_mel.of(what, data, expected) if log_mel else from_sound(what, data, expected)
+    if (table := as_table(data)) is not None:
+        return table_inputs(table, {name: expected})[name]
+    is_tabular = is_column_input(expected) and all(map(is_column_input, _required_types(network).values()))
+    return as_column(name, data, expected) if is_tabular or is_series(data) else data
+
+
+def takes_colour_images(network: Network) -> bool:
+    """Whether some input is declared as a batch of images with three channels."""
+    shapes = (expected.shape or () for expected in _required_types(network).values())
+    return any(len(shape) == 4 and 3 in (shape[1], shape[3]) for shape in shapes)
+
+
+def _required_types(network: Network) -> dict[str, ValueType]:
+    return {name: network.values[name].declared for name in network.required_inputs}
 
 
 def inputs_by_name(network: Network, inputs: Inputs) -> Mapping[Any, Any]:
@@ -86,6 +113,8 @@ def inputs_by_name(network: Network, inputs: Inputs) -> Mapping[Any, Any]:
             return dict(inputs)
         except ValueError as error:  # numpy.load reads an .npz lazily
             raise InputError(f"The inputs cannot be read ({error}). Give arrays of numbers or of dtype str.") from None
+    if (table := as_table(inputs)) is not None:
+        return table_inputs(table, {name: network.values[name].declared for name in required or all_names})
     names = required or all_names
     if len(names) == 1 and not _is_list_of_inputs(inputs, network.values[names[0]].declared, len(all_names)):
         return {names[0]: inputs}

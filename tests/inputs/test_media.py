@@ -158,3 +158,12 @@ def test_what_cannot_be_laid_out_is_refused(declared, data, words, tmp_path):
 def test_a_picture_is_not_squeezed_into_a_row_of_features(declared, tmp_path):
     with pytest.raises(InputError, match="cannot hold"):
         received(declared, write(tmp_path, {"file": image()}) / "file")
+
+
+def test_an_mp3_is_read_unless_it_is_cut_short(tmp_path, through):
+    tone = 0.5 * np.sin(np.arange(16_000) / 3)
+    data = encoded("MP3", tone, "MPEG_LAYER_III")
+    for tag in (b"", b"ID3\3\0\0\0\0\0\x10" + bytes(16)):
+        np.testing.assert_allclose(through("float[t]", tag + data, "8000 Hz")[500:-500], tone[500:-500], atol=0.1)
+    with pytest.raises(InputError, match="truncated"):
+        received("float[t]", write(tmp_path, {"cut": data[: len(data) * 2 // 3]}) / "cut")

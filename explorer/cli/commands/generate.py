@@ -34,7 +34,7 @@ def add_to(commands: Commands) -> None:
     command.add_argument(
         "--feedback", action="append", default=[], metavar="OUTPUT=INPUT", help="a part of the cache that is not found"
     )
-    add_inputs_option(command, "none beside those that are worked out", takes_text=False)
+    add_inputs_option(command, "none beside those that are worked out", has_prompt=True)
     sampling = command.add_argument_group("sampling", "With any of these, tokens are sampled. Otherwise it is greedy.")
     sampling.add_argument("--seed", type=int, metavar="N", help="the same seed gives the same tokens")
     sampling.add_argument("--temperature", type=float, metavar="T", help="divides the logits (default: 1)")

@@ -1,21 +1,22 @@
-"""Reads images, and converts them to input tensors. Models do not specify preprocessing, so each choice is noted."""
+"""Decodes an image, from a file or from a Pillow object, to upright pixels at their full depth."""
 
 from __future__ import annotations
 
+import contextlib
 import io
 import re
 import sys
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from explorer.errors import InputError
-from explorer.graph import Array, Shape, ValueType, describe
-from explorer.graph.dtypes import FLOAT32, is_float, is_integer
+from explorer.graph import Array
 from explorer.io.files import AGAIN, File
-from explorer.notes import note
 from explorer.settings import limits, over_limit
 
 _FORMATS = {
@@ -28,22 +29,26 @@ _FORMATS = {
     "PPM": rb"P[1-6]\s",
 }
 _BYTES_PER_PIXEL = 16  # four channels of float32
-_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-_COLOURS = {1: "grey", 3: "RGB", 4: "RGBA"}
-_LAYOUTS = {4: ("NCHW", "NHWC"), 3: ("CHW", "HWC", "NHW"), 2: ("HW",)}
+_ORIENTATION, _BITS_PER_SAMPLE = 274, 258  # TIFF and EXIF tags
+_PNG_DEPTH = 24  # the offset of the bit depth in a PNG file
 
 
 @dataclass(frozen=True)
 class Image:
-    pixels: Any
-    """Pillow's image, upright."""
+    pages: tuple[Array, ...]
+    """Each is `[height, width, channels]` of uint8 or uint16, as grey or RGB, and then alpha if it has any."""
     source: str
+    frames: int = 1
+    """How many pages or frames there are. Of an animation, only the first is in `pages`."""
 
 
 def as_image(data: Any) -> Image | None:
-    """Wraps a Pillow image; None for any other object."""
+    """Decodes a Pillow image; None for any other object."""
     pillow = sys.modules.get("PIL.Image")
-    return Image(data, "the image") if pillow and isinstance(data, pillow.Image) else None
+    if pillow is None or not isinstance(data, pillow.Image):
+        return None
+    with _decoding("The image"):
+        return _decoded(data, _content_of(data), "the image")
 
 
 def read_image(file: File) -> Image | None:
@@ -51,71 +56,99 @@ def read_image(file: File) -> Image | None:
     if not formats:
         return None
     import PIL.Image  # slow to import
-    import PIL.ImageOps
 
-    data = io.BytesIO(file.read())
+    content = file.read()
+    with _decoding(str(file)), PIL.Image.open(io.BytesIO(content), formats=formats) as picture:
+        return _decoded(picture, content, str(file))
+
+
+@contextlib.contextmanager
+def _decoding(subject: str) -> Iterator[None]:
+    from PIL.Image import DecompressionBombError
+
     try:
-        with warnings.catch_warnings(action="ignore"), PIL.Image.open(data, formats=formats) as image:
-            if image.width * image.height * _BYTES_PER_PIXEL <= limits.tensor_bytes:
-                return Image(PIL.ImageOps.exif_transpose(image), str(file))
-    except PIL.Image.DecompressionBombError as error:
-        raise InputError(f"{file} is too large an image. {error} Scale it down.") from None
-    except Exception as error:  # each of Pillow's decoders has errors of its own
-        raise InputError(f"{file} is a damaged or truncated image ({error}). {AGAIN}") from None
-    raise InputError(f"With {image.width} × {image.height} pixels, {file} is {over_limit('tensor_bytes')}.")
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except InputError:
+        raise
+    except DecompressionBombError as error:
+        raise InputError(f"{subject} is too large an image. {error} Scale it down.") from None
+    except Exception as error:  # each decoder has errors of its own
+        raise InputError(f"{subject} is a damaged or truncated image ({error}). {AGAIN}") from None
 
 
-def from_image(what: str, image: Image, expected: ValueType, *, channels_last: bool) -> Array:
-    """Converts an image. `channels_last` chooses the layout if the input's shape allows several."""
-    shape, dtype = expected.shape or (None,) * 4, expected.dtype or FLOAT32
-    layout = _layout(shape, channels_last) if expected.shape != () else None
-    if layout is None or not (is_float(dtype) or (is_integer(dtype) and np.can_cast(np.uint8, dtype))):
-        raise InputError(f"{what} is {expected}, which cannot hold {image.source}. Make the array yourself.")
-    fixed = {axis: size for axis, size in zip(layout, shape, strict=True) if isinstance(size, int)}
-    channels = fixed.get("C", 3) if "C" in layout else 1
-    size = fixed.get("W", image.pixels.width), fixed.get("H", image.pixels.height)
-    if size[0] * size[1] * channels * 8 > limits.tensor_bytes:
-        raise InputError(f"{what} is {expected}, which is {over_limit('tensor_bytes')}.")
-    pixels = _pixels(what, image, channels, size)
-    scaled = pixels / 255 if is_float(dtype) else pixels.round()
-    ordered = np.einsum(f"NHWC->{layout}", scaled[None])
-    array = np.ascontiguousarray(ordered, dtype)
-    resized = " resized from {} × {} to {} × {} (bilinear),".format(*image.pixels.size, *size)
-    note(
-        f"{what} is {image.source} as {describe(array)}: layout {layout}, {_COLOURS[channels]},"
-        f"{resized if size != image.pixels.size else ''} "
-        f"{'scaled to [0, 1]' if is_float(dtype) else 'from 0 to 255'}, with no mean or deviation applied. "
-        "If the model expects otherwise, give an array."
-    )
-    return array
+def _content_of(picture: Any) -> bytes:
+    """The PNG or TIFF file that Pillow opened, which may hold more than the object shows. Empty if it is gone."""
+    if picture.format in ("PNG", "TIFF"):
+        with contextlib.suppress(OSError, ValueError):
+            if isinstance(picture.fp, io.BytesIO):
+                return picture.fp.getvalue()
+            return Path(picture.filename).read_bytes()
+    return b""
 
 
-def _layout(shape: Shape, channels_last: bool) -> str | None:
-    """The best layout that fits: preferably one in which the model fixes the number of channels, at three."""
-    layouts = sorted(_LAYOUTS.get(len(shape), ()), key=lambda layout: layout.endswith("C") != channels_last)
-    scores = {}
-    for layout in layouts:
-        fixed = {axis: size for axis, size in zip(layout, shape, strict=True) if isinstance(size, int)}
-        # [1, 784] or [batch, 784] is a row of features, not an image of that height and width.
-        is_row = 1 in (fixed.get("H"), fixed.get("W")) or (layout == "HW" and len(fixed) == 1)
-        if fixed.get("N", 1) == 1 and fixed.get("C", 3) in _MODES and all(fixed.values()) and not is_row:
-            scores[layout] = fixed.get("C") == 3, "C" in fixed
-    return max(scores, key=scores.__getitem__, default=None)
+def _decoded(picture: Any, content: bytes, source: str) -> Image:
+    """An object that was moved to a later page stands for that page. The other frames of a photo are previews."""
+    import PIL.Image
+
+    frames = 1 if picture.tell() or picture.format == "MPO" else getattr(picture, "n_frames", 1)
+    has_pages = frames > 1 and picture.format == "TIFF" and bool(content)
+    pages = [_page(picture, content, source, frames if has_pages else 1)]
+    if has_pages:
+        with PIL.Image.open(io.BytesIO(content), formats=["TIFF"]) as copy:  # the user's object stays on its page
+            for number in range(1, frames):
+                copy.seek(number)
+                pages.append(_page(copy, content, source, frames))
+    return Image(tuple(pages), source, frames)
 
 
-def _pixels(what: str, image: Image, channels: int, size: tuple[int, int]) -> Array:
-    """[height, width, channels], from 0 to 255."""
-    from PIL.Image import Resampling  # slow to import
+def _page(picture: Any, content: bytes, source: str, pages: int) -> Array:
+    from PIL.ImageOps import exif_transpose
 
-    picture = image.pixels
-    if picture.mode == "F" or (picture.mode == "I" and not 0 <= min(span := picture.getextrema()) <= max(span) < 2**16):
-        raise InputError(f"{what}: {image.source} has 32-bit pixels, whose scale is unknown. Make the array yourself.")
-    if picture.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale
-        grey = np.asarray(picture.convert("F").resize(size, Resampling.BILINEAR), np.float64) / 257
-        return np.stack([grey, grey, grey, np.full_like(grey, 255)][:channels], -1)
-    try:
-        plain = picture.convert("RGBA") if picture.mode == "P" else picture
-        converted = plain.convert(_MODES[channels]).resize(size, Resampling.BILINEAR)
-    except (ValueError, OSError) as error:
-        raise InputError(f"{what}: {image.source} cannot be converted ({error}). Save it as an RGB image.") from None
-    return np.atleast_3d(np.asarray(converted, np.float64))
+    if picture.width * picture.height * pages * _BYTES_PER_PIXEL > limits.tensor_bytes:
+        raise InputError(f"With {picture.width} × {picture.height} pixels, {source} is {over_limit('tensor_bytes')}.")
+    upright = exif_transpose(picture)
+    if upright.mode == "F" or upright.mode.startswith("I"):
+        return _deep_grey(upright, source)
+    colour = "L" if upright.mode in ("1", "L", "LA") else "RGB"
+    pixels = np.atleast_3d(np.asarray(upright.convert(colour + "A" * upright.has_transparency_data)))
+    deep = _deep_colour(content, picture.tell()) if content else None
+    # The user may have drawn on the object, and then its own 8 bits are what counts.
+    return deep if deep is not None and np.array_equal(deep >> 8, pixels) else pixels
+
+
+def _deep_grey(picture: Any, source: str) -> Array:
+    grey = np.asarray(picture)
+    if picture.mode == "F" or not 0 <= grey.min() <= grey.max() < 2**16:
+        raise InputError(f"The pixels of {source} have 32 bits, and their scale is unknown. Make the array yourself.")
+    alpha = [(grey != picture.info["transparency"]) * (2**16 - 1)] if "transparency" in picture.info else []
+    return np.stack([grey, *alpha], axis=-1).astype(np.uint16)
+
+
+def _deep_colour(content: bytes, page: int) -> Array | None:
+    """The upright pixels of a PNG or TIFF with 16 bits in several channels, which Pillow cuts to 8. Otherwise None."""
+    import PIL.Image
+
+    is_png = re.match(_FORMATS["PNG"], content) is not None
+    if not (content[_PNG_DEPTH] == 16 if is_png else re.match(_FORMATS["TIFF"], content)):
+        return None
+    with PIL.Image.open(io.BytesIO(content), formats=["PNG", "TIFF"]) as picture:
+        picture.seek(page)
+        if not is_png and 16 not in np.ravel(picture.getexif().get(_BITS_PER_SAMPLE, ())):
+            return None
+        import imagecodecs
+
+        pixels = imagecodecs.png_decode(content) if is_png else imagecodecs.tiff_decode(content, page)
+        bands = np.moveaxis(pixels, -1, 0) if pixels.shape[-1] <= 4 else pixels  # a TIFF may store planes
+        if len(bands) == 2:  # Pillow opens such grey and alpha as RGBA
+            bands = bands[[0, 0, 0, 1]]
+        return np.stack([_upright(band, picture.getexif().get(_ORIENTATION, 1)) for band in bands], axis=-1)
+
+
+def _upright(band: Array, orientation: int) -> Array:
+    from PIL.Image import fromarray
+    from PIL.ImageOps import exif_transpose
+
+    picture = fromarray(band)
+    picture.getexif()[_ORIENTATION] = orientation
+    return np.asarray(exif_transpose(picture))

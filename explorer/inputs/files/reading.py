@@ -17,16 +17,19 @@ from explorer.errors import InputError, ModelError
 from explorer.formats import registry, unsupported
 from explorer.graph import Array, ValueType
 from explorer.graph.types import UNKNOWN
-from explorer.inputs.files import images, records, sounds
+from explorer.inputs.files import images, records, sounds, tables
 from explorer.inputs.files.protos import is_text_proto, read_proto
+from explorer.inputs.files.safetensors import read_safetensors
+from explorer.inputs.files.table_tensors import from_table
 from explorer.io.archives import Archive
 from explorer.io.files import DiskFile, File
 from explorer.settings import in_bytes, limits, over_limit
 
 Side: TypeAlias = Literal["input", "output"]
 
-_FORMS = ".npy, .npz, JSON, a TensorProto, an image or a sound"
+_FORMS = ".npy, .npz, safetensors, JSON, CSV, a TensorProto, an image or a sound"
 _MOST_LISTED = 8
+_WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".ods")
 _NPY = b"\x93NUMPY"
 
 _SAVING_ADVICE = "Write it with numpy.save or numpy.savez, from arrays of numbers or of dtype str."
@@ -42,6 +45,8 @@ def read_tensors(path: str | os.PathLike[str], names: Sequence[str] = ()) -> dic
     Of a stored run, it reads the outputs. An unnamed array is named by its place in `names`, or else after the file.
     """
     data = read_data(path, dict.fromkeys(names, UNKNOWN), "output")
+    if isinstance(data, tables.Table):
+        data = from_table("The saved tensor", data, UNKNOWN)
     named = data if isinstance(data, dict) else {names[0] if len(names) == 1 else Path(path).stem: data}
     for name, value in named.items():
         if isinstance(value, images.Image | sounds.Sound):
@@ -50,7 +55,7 @@ def read_tensors(path: str | os.PathLike[str], names: Sequence[str] = ()) -> dic
 
 
 def read_data(path: str | os.PathLike[str], expected: Mapping[str, ValueType], side: Side = "input") -> Any:
-    """A `Named`, an array, an image, a sound, or JSON's lists and numbers. `expected` is in the model's order."""
+    """A `Named`, an array, a table, an image, a sound, or JSON's data. `expected` is in the model's order."""
     place = Path(os.path.expanduser(os.fsdecode(path)))
     try:
         if os.path.isdir(place):
@@ -77,6 +82,10 @@ def read_run_inputs(path: str | os.PathLike[str], expected: Mapping[str, ValueTy
             with zipfile.ZipFile(place) as archive:
                 has_inputs = any(name.startswith("in/") and name.endswith(".npy") for name in archive.namelist())
             return run_inputs(_read_npz(file)) if has_inputs else {}
+        if unsupported.unsupported_kind(file.head) is unsupported.SAFETENSORS:
+            return run_inputs(read_safetensors(file))
+        if file.plain_name.suffix.lower() in tables.SUFFIXES:
+            return {}
         is_json = records.is_json(file.head) and not is_text_proto(file.head)
         return run_inputs(records.read_json(file, "run", ())) if is_json else {}
     except (ModelError, zipfile.BadZipFile) as error:
@@ -108,15 +117,23 @@ def _numbered(side: Side) -> re.Pattern[str]:
 def _read_file(file: File, expected: Mapping[str, ValueType], side: Side) -> Any:
     if file.head.startswith(_NPY):
         return _read_npy(file)
-    if file.head.startswith(b"PK"):
+    if file.plain_name.suffix.lower() in _WORKBOOKS:
+        raise InputError(f"{file} is a spreadsheet workbook. Save the sheet as CSV, or give pandas.read_excel(path).")
+    if file.head.startswith((b"PK\3\4", b"PK\5\6")):
         return _one_side(_read_npz(file), expected, side)
     if sounds.is_sound(file.head):
         return sounds.read_sound(file)
     kind = unsupported.unsupported_kind(file.head)
+    if kind is unsupported.SAFETENSORS:
+        return _one_side(read_safetensors(file), expected, side)
     if kind in (unsupported.PYTORCH, unsupported.PICKLE):
         raise _pickle_refused(file)
     if kind:
         raise InputError(kind.about(file) if file.failed_download else f"{file} is {kind.what}. Give {_FORMS}.")
+    if file.head.startswith(b"PAR1"):
+        raise InputError(f"{file} is a Parquet file. Give pandas.read_parquet(path), or save it as CSV.")
+    if file.plain_name.suffix.lower() in tables.SUFFIXES:  # CSV has no signature
+        return tables.read_table(file)
     if image := images.read_image(file):
         return image
     if records.is_json(file.head) and not is_text_proto(file.head):
@@ -126,6 +143,8 @@ def _read_file(file: File, expected: Mapping[str, ValueType], side: Side) -> Any
         name, value = found
         return Named({name: value}) if name and (name in expected or len(expected) != 1) else value
     is_model = registry.identify(file.head) is not None
+    if file.plain_name.suffix.lower() == ".txt" and not is_model:
+        return tables.read_table(file)
     what = "a model, not data" if is_model else "in no format that can be read, or is a truncated file"
     raise InputError(f"{file} is {what}. Give {_FORMS}; for arrays, numpy.savez(file, name=array) writes one.")
 

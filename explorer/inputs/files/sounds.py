@@ -1,4 +1,4 @@
-"""Reads WAV, FLAC, Ogg and AIFF files, and converts sounds to input tensors. Each choice is reported in a note."""
+"""Reads WAV, FLAC, Ogg, MP3 and AIFF files, and converts sounds to input tensors. Each choice is reported in a note."""
 
 from __future__ import annotations
 
@@ -15,8 +15,10 @@ from explorer.graph.memory_limit import TensorTooLargeError, check_allocation
 from explorer.io.files import AGAIN, File
 from explorer.notes import note
 
+_MP3 = rb"ID3[\2-\4]\0|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]"  # a tag, or the header of a layer III frame
 _UNKNOWN_LENGTH = 0x7FFF0000  # a program that writes to a pipe cannot know the length, and declares this or more
 _SHORT_DATA = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_MP3_LENGTH = re.compile(rb"\0(?:Xing|Info)\0")  # without this header, the length of an MP3 is only an estimate
 _UNFINISHED_OGG = re.compile(r"^Ogg ?: (?:Last page lacks|Junk after)", re.MULTILINE)
 
 
@@ -29,7 +31,7 @@ class Sound:
 
 
 def is_sound(head: bytes) -> bool:
-    return re.match(rb"RIFF....WAVE|fLaC|OggS|FORM....AIF[FC]", head, re.DOTALL) is not None
+    return re.match(rb"RIFF....WAVE|fLaC|OggS|FORM....AIF[FC]|" + _MP3, head, re.DOTALL) is not None
 
 
 def read_sound(file: File) -> Sound:
@@ -43,7 +45,12 @@ def read_sound(file: File) -> Sound:
             if _UNFINISHED_OGG.search(sound.extra_info):
                 raise InputError(f"{file} is a damaged or truncated file. {AGAIN}")
             check_allocation((sound.frames, sound.channels), 8)
-            return Sound(sound.read(sound.frames, always_2d=True), sound.samplerate, str(file))
+            samples = sound.read(sound.frames, always_2d=True)
+            if len(samples) < sound.frames and _MP3_LENGTH.search(file.head):
+                raise InputError(
+                    f"{file} is a truncated file: it has {len(samples)} of {sound.frames} samples. {AGAIN}"
+                )
+            return Sound(samples, sound.samplerate, str(file))
     except TensorTooLargeError as error:
         raise InputError(f"{file} cannot be decoded: {error}.") from None
     except soundfile.LibsndfileError as error:

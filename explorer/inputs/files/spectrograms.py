@@ -11,10 +11,10 @@ from explorer.graph import Array, Network, ValueType, describe
 from explorer.graph.dtypes import FLOAT32
 from explorer.graph.memory_limit import TensorTooLargeError, check_allocation
 from explorer.inputs.files.sounds import Sound
+from explorer.inputs.preprocessing import FILE_NAME
 from explorer.io.companions import companion_settings
 from explorer.notes import note
 
-_SETTINGS = "preprocessor_config.json"
 _DECADES = 8  # Whisper keeps this range of power below the loudest bin
 # Slaney's mel scale is linear up to a knee, and logarithmic above it.
 _KNEE_HERTZ, _KNEE_MELS, _LOG_STEP = 1000, 15, np.log(6.4) / 27
@@ -58,17 +58,17 @@ class LogMel(NamedTuple):
 
 def log_mel_for(network: Network, expected: ValueType) -> LogMel | None:
     """How to make the features for an input of that type, if the settings beside the model are Whisper's."""
-    settings = companion_settings(network.file, _SETTINGS) if len(expected.shape or ()) == 3 else {}
+    settings = companion_settings(network.file, FILE_NAME) if len(expected.shape or ()) == 3 else {}
     if settings.get("feature_extractor_type") != "WhisperFeatureExtractor":
         return None
     found = LogMel(**{key: settings[key] for key in LogMel._fields if key in settings})
     if not all(isinstance(number, int) and number > 0 for number in found):
-        raise InputError(f"The sizes in the {_SETTINGS} beside the model are not all above 0. Download it again.")
+        raise InputError(f"The sizes in the {FILE_NAME} beside the model are not all above 0. Download it again.")
     try:
         frames = found.chunk_length * found.sampling_rate // found.hop_length + 1
         check_allocation((max(frames, found.feature_size), max(found.n_fft, found.hop_length, found.feature_size)), 16)
     except TensorTooLargeError as error:
-        raise InputError(f"The spectrogram that {_SETTINGS} describes cannot be made: {error}.") from None
+        raise InputError(f"The spectrogram that {FILE_NAME} describes cannot be made: {error}.") from None
     return found
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from explorer.api.input_spec import InputSpec
 from explorer.errors import InputError
 from explorer.inputs.assumed_values import flags
-from explorer.inputs.preparation import Inputs
+from explorer.inputs.preparation import Inputs, takes_colour_images
 from explorer.inputs.renaming import parse_new_names, renamed_in
 from explorer.inputs.text.prompts import takes_text
 from explorer.phrases import count
@@ -68,6 +68,7 @@ class InputsTab(Tab):
             "form",
             self._text_field(),
             tag("div", self._input_table(), (tag("p", tag("small", note)) for note in workspace.input_notes)),
+            self._image_fields(),
             tag("div", self._size_fields()),
             tag("div", assume, self._rename_field(), submit("Apply"), reset),
             caveat and tag("small", caveat),
@@ -83,6 +84,16 @@ class InputsTab(Tab):
         batch = self._workspace.spec.text or ()
         placeholder = count(len(batch), "text") if batch else "Type a sentence, and press Enter"
         return tag("div", field("text", "text", value=self._shown_text(), placeholder=placeholder))
+
+    def _image_fields(self) -> Markup | None:
+        spec = self._workspace.spec
+        if not (spec.images or takes_colour_images(self._workspace.model.network)):
+            return None
+        return tag(
+            "div",
+            field("image mean", "mean", value=_numbers(spec.mean), placeholder="such as 0.485, 0.456, 0.406"),
+            field("deviation", "std", value=_numbers(spec.std), placeholder="such as 0.229, 0.224, 0.225"),
+        )
 
     def _shown_text(self) -> str:
         """A line break shows as a sign, since the field has one line. A batch or a pair does not show."""
@@ -112,7 +123,7 @@ class InputsTab(Tab):
                 tag("span") if is_fed_back else _upload_button(at, name),
             ]
         if len(self._names) > 1:
-            path = _text(f"data {_ALL}", "Data for all inputs", placeholder=".npz, JSON, folder")
+            path = _text(f"data {_ALL}", "Data for all inputs", placeholder=".npz, CSV, JSON, folder")
             cells += [tag("small", "all inputs"), tag("span"), path, _upload_button(_ALL, "all inputs")]
         return tag("div", cells, class_="input-table")
 
@@ -179,6 +190,7 @@ class InputsTab(Tab):
         if seed < 0:
             raise InputError(f"The seed must be 0 or more, not {seed}.")
         edited = spec.replace(given=given, facts=facts, sizes=sizes, assume=assumed, seed=seed, rename=rename)
+        edited = edited.replace(**{key: typed[key] or None for key in ("mean", "std") if key in typed})
         if (text := fields.get("text")) not in (None, self._shown_text()):
             edited = edited.replace(text=None)
             files.insert(0, InputSpec(text=text.replace(_LINE_BREAK, "\n")) if text else None)
@@ -193,6 +205,10 @@ class InputsTab(Tab):
 
 def _items(text: str) -> list[str]:
     return [each.strip() for each in text.split(";") if each.strip()]
+
+
+def _numbers(values: Any) -> str:
+    return ", ".join(map(str, values or ()))
 
 
 def _written(rename: Mapping[str, str]) -> str:

@@ -1,0 +1,162 @@
+"""An image gives the same tensor by path and as a Pillow object, and is prepared as the model's settings say."""
+
+import dataclasses
+import json
+
+import imagecodecs
+import numpy as np
+import onnx
+import PIL.Image
+import pytest
+
+import explorer
+from explorer.cli import main
+from explorer.errors import InputError
+from explorer.graph import Quantisation
+from explorer.inputs.files.image_tensors import from_image
+from explorer.inputs.files.images import as_image
+from explorer.inputs.preprocessing import Preprocessing
+from tests.inputs.test_inputs import received
+from tests.inputs.test_media import PIXELS, image
+from tests.support.models import from_text
+from tests.widgets.driving import explore, replies, send
+
+pytestmark = pytest.mark.filterwarnings("ignore:Input 'x' is")
+
+DEEP = np.random.default_rng(0).integers(2**16, size=(2, 5, 3), dtype=np.uint16)
+MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+
+
+@pytest.fixture(params=["path", "object", "loaded object"])
+def given(request, tmp_path):
+    def given(content):
+        (path := tmp_path / "picture").write_bytes(content)
+        if request.param == "path":
+            return path
+        request.addfinalizer((picture := PIL.Image.open(path)).close)
+        if request.param == "loaded object":
+            picture.load()
+        return picture
+
+    return given
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        imagecodecs.png_encode(DEEP),
+        imagecodecs.png_encode(np.dstack([DEEP, np.full((2, 5), 65535, np.uint16)])),
+        imagecodecs.tiff_encode(DEEP, photometric="rgb"),
+    ],
+    ids=["RGB", "RGBA", "TIFF"],
+)
+def test_colours_keep_their_16_bits(content, given):
+    np.testing.assert_allclose(received("double[h, w, 3]", given(content)), DEEP / 65535, 1e-12)
+
+
+def test_what_was_drawn_on_an_object_counts(tmp_path):
+    (tmp_path / "deep.png").write_bytes(imagecodecs.png_encode(DEEP))
+    with PIL.Image.open(tmp_path / "deep.png") as picture:
+        picture.putpixel((0, 0), (1, 2, 3))
+        assert received("uint8[h, w, 3]", picture)[0, 0].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF"])
+def test_a_photo_is_turned_upright_once(format, given):
+    (exif := PIL.Image.Exif())[274] = 6
+    found = received("uint8[h, w, 3]", given(image(format=format, exif=exif, compression="tiff_lzw")))
+    assert found.tolist() == np.rot90(PIXELS, -1).tolist()
+
+
+@pytest.mark.parametrize(("ink", "background", "expected"), [(0, "white", [0, 204, 255]), (255, "black", [255, 51, 0])])
+def test_transparent_parts_get_a_background_on_which_the_rest_shows(ink, background, expected, given):
+    pixels = np.uint8([[[ink] * 3 + [alpha] for alpha in (255, 51, 0)]] * 2)
+    with pytest.warns(UserWarning, match=f"transparent parts on {background}"):
+        assert received("uint8[h, w]", given(image(pixels))).tolist() == [expected] * 2
+    assert received("uint8[h, w, 4]", given(image(pixels))).tolist() == pixels.tolist()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_transparent_colour_is_background_too(dtype, given):
+    found = received("float[h, w]", given(image(np.array([[0, 7], [7, 0]], dtype), transparency=7)))
+    assert found.tolist() == [[0, 1], [1, 0]]
+
+
+def test_pages_are_a_batch_if_the_input_has_room(given):
+    content = image(format="TIFF", save_all=True, append_images=[PIL.Image.fromarray(PIXELS + 1)])
+    assert received("uint8[n, h, w, 3]", given(content)).tolist() == [PIXELS.tolist(), (PIXELS + 1).tolist()]
+    with pytest.warns(UserWarning, match="Only the first of its 2 pages"):
+        assert received("uint8[1, h, w, 3]", given(content)).tolist() == [PIXELS.tolist()]
+
+
+def test_a_quantised_input_gets_codes():
+    picture = PIL.Image.fromarray(PIXELS)
+    assert received("int8[h, w, 3]", picture).tolist() == (PIXELS.astype(int) - 128).tolist()
+    plain = from_text("g (int8[h, w, 3] x) => (y) { y = Identity(x) }").network.values["x"]
+    target = dataclasses.replace(plain, quantisation=Quantisation(1 / 32, 5, dtype=np.dtype("int8")))
+    steps = Preprocessing(mean=(0.5,), std=(0.25,), is_stated=True)
+    found = from_image("Input 'x'", as_image(picture), target, steps, channels_last=True)
+    assert found.tolist() == (np.rint((PIXELS / 255 - 0.5) * 4 * 32) + 5).tolist()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    text = '<ir_version: 10, opset_import: ["": 21]> g (float[n, h, w, 3] x) => (y) { y = Identity(x) }'
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    (tmp_path / "photo.png").write_bytes(image())
+    return tmp_path
+
+
+def prepared(folder, settings):
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    return explorer.load(folder / "model.onnx").run(folder / "photo.png")["y"][0]
+
+
+def test_the_settings_beside_the_model_are_applied(folder):
+    settings = {"image_processor_type": "CLIPImageProcessor", "size": 4, "crop_size": 4, "resample": 0}
+    expected = (PIXELS.repeat(2, 0).repeat(2, 1)[:, 3:7] / 255 - MEAN) / STD
+    np.testing.assert_allclose(prepared(folder, settings | {"image_mean": MEAN, "image_std": STD}), expected, 1e-6)
+    with pytest.warns(UserWarning, match="other steps of NewImageProcessor are not applied"):
+        prepared(folder, settings | {"image_processor_type": "NewImageProcessor"})
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"size": "big"}, {"size": {"edge": 3}}, {"size": 4, "resample": 9}, {"image_std": 0}, {"size": 10**6}],
+    ids=str,
+)
+def test_bad_settings_are_refused(settings, folder):
+    with pytest.raises(InputError, match=r"`size`|`resample`|`image_std`|tensor_bytes"):
+        prepared(folder, settings)
+
+
+def test_a_mean_and_deviation_from_python_and_the_command_line(folder):
+    model, photo, expected = explorer.load(folder / "model.onnx"), folder / "photo.png", (PIXELS / 255 - MEAN) / STD
+    for scale in (1, 255):
+        changed = model.with_preprocessing(mean=np.multiply(MEAN, scale), std=np.multiply(STD, scale))
+        np.testing.assert_allclose(changed.run(photo)["y"][0], expected, 1e-6)
+    np.testing.assert_allclose(changed.fold().run(photo)["y"][0], expected, 1e-6)
+    np.testing.assert_allclose(model.run(photo)["y"][0], PIXELS / 255, 1e-6)
+    options = ["--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225", "--save", folder / "out.npz"]
+    assert main(list(map(str, ["run", folder / "model.onnx", "--inputs", photo, *options]))) == 0
+    np.testing.assert_allclose(np.load(folder / "out.npz")["y"][0], expected, 1e-6)
+
+
+def test_the_inputs_tab_prepares_an_uploaded_image_again(folder):
+    view = explore(explorer.load(folder / "model.onnx"))
+    send(view, view._drawer, "upload", memoryview(image()), fields={"mean": "0.5"}, key="0", name="photo.png")
+    np.testing.assert_allclose(view.debugger.inputs["x"][0], PIXELS / 255 - 0.5, 1e-6)
+    send(view, view._drawer, "apply", fields={"mean": "0.485, 0.456, 0.406", "std": "0.25", "data 0": "your data"})
+    np.testing.assert_allclose(view.debugger.inputs["x"][0], (PIXELS / 255 - MEAN) * 4, 1e-6)
+    send(view, view._drawer, "apply", fields={"std": "0"})
+    assert "above 0" in replies(view)
+    send(view, view._drawer, "apply", fields={"mean": "", "std": ""})
+    np.testing.assert_allclose(view.debugger.inputs["x"][0], PIXELS / 255, 1e-6)
+
+
+def test_the_code_of_a_run_prepares_its_image_in_the_same_way(folder):
+    model = explorer.load(folder / "model.onnx").with_preprocessing({"image_std": 0.25})
+    code = explore(model, explorer.InputSpec(folder / "photo.png", mean=MEAN)).as_python()
+    exec(code.partition("view =")[0].partition("debugger =")[0], names := {})
+    assert "photo.png" in code
+    np.testing.assert_allclose(names["inputs"].data(names["model"])["x"][0], (PIXELS / 255 - MEAN) * 4, 1e-6)
