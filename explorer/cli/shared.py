@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, TextIO, TypeAlias
 
 import explorer
-from explorer.errors import NodeError
+from explorer.errors import ExplorerError, NodeError
 from explorer.settings import limits
 from explorer.views.markup import printable
 
@@ -58,8 +58,13 @@ def set_limits(options: argparse.Namespace) -> None:
 
 def choose_signature(options: argparse.Namespace) -> None:
     """With --signature, puts the loaded model in the place of its path. Whatever takes a path takes a Model too."""
-    if getattr(options, "signature", None) is not None:
-        options.model = explorer.load(options.model, signature=options.signature)
+    if getattr(options, "signature", None) is None:
+        return
+    options.model = explorer.load(options.model, signature=options.signature)
+    for name in ("other", "quantised", "diff"):
+        if path := getattr(options, name, None):
+            with contextlib.suppress(ExplorerError):  # it may be no model, or lack that signature
+                setattr(options, name, explorer.load(path, signature=options.signature))
 
 
 def remark(message: str) -> None:

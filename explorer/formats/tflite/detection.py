@@ -3,43 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
-from explorer.graph import Array, Category, OperandError
+from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import FLOAT32, FLOAT64, INT32
-from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_rank, check_shape
-from explorer.ops.op import Op
+from explorer.ops.detection.boxes import BoxSearch, around, best_first, overlaps, padded_rows, suppress
 from explorer.solver import Rules, Variable
 
 
-def _overlaps(box: Array, others: Array) -> Array:
-    """The intersection over the union. A box is its lowest y and x, and then its highest."""
-    area, areas = (box[2:] - box[:2]).prod(), (others[:, 2:] - others[:, :2]).prod(1)
-    common = np.maximum(np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2]), 0).prod(1)
-    return np.divide(common, area + areas - common, out=np.zeros_like(common), where=(area > 0) & (areas > 0))
-
-
-def _padded(values: Any, size: int, dtype: Any) -> Array:
-    values = np.asarray(values, dtype)
-    check_allocation((size, *values.shape[1:]), values.itemsize)
-    return np.concatenate([values, np.zeros((size - len(values), *values.shape[1:]), dtype)])
-
-
-def _best_first(scores: Array) -> Array:
-    return np.argsort(-scores, axis=-1, kind="stable")
-
-
-class DetectionPostProcess(Op):
+class DetectionPostProcess(BoxSearch):
     """Decodes boxes from their anchors, and picks the best ones, skipping those that overlap a better one too much.
 
     It gives the boxes, their classes, their scores and their number.
     """
-
-    category = Category.INDEX
-    lost_axis = "searched"
 
     classes: int
     detections: int
@@ -60,25 +38,20 @@ class DetectionPostProcess(Op):
     def _decoded(self, encodings: Array, anchors: Array) -> Array:
         offsets, anchors = encodings[:, :4].astype(FLOAT64) / np.array(self.scales, FLOAT32), anchors.astype(FLOAT64)
         centres = (offsets[:, :2] * anchors[:, 2:] + anchors[:, :2]).astype(FLOAT32)
-        halves = (0.5 * np.exp(offsets[:, 2:]) * anchors[:, 2:]).astype(FLOAT32)
-        if not (halves >= 0).all():
+        sizes = (np.exp(offsets[:, 2:]) * anchors[:, 2:]).astype(FLOAT32)
+        if not (sizes >= 0).all():
             raise OperandError("a decoded box has a size that is negative or NaN")
-        return np.concatenate([centres - halves, centres + halves], 1)
+        return around(centres, sizes)
 
     def _suppressed(self, boxes: Array, scores: Array, most: int) -> list[int]:
-        candidates, picked = _best_first(scores), list[int]()
-        candidates = candidates[scores[candidates] >= np.float32(self.lowest_score)]
-        while len(candidates) and len(picked) < most:
-            picked.append(candidates[0])
-            overlaps = _overlaps(boxes[candidates[0]], boxes[candidates[1:]])
-            candidates = candidates[1:][~(overlaps > np.float32(self.most_overlap))]
-        return picked
+        order = best_first(scores, scores >= self.lowest_score)
+        return suppress(boxes, order, self.most_overlap, most).tolist()
 
     def _picks(self, boxes: Array, scores: Array) -> tuple[Iterable[tuple[int, tuple[int, int]]], int]:
         """The box and the class for rows of the result, and the number of detections."""
         if self.detections_per_class is None:
             picked, width = self._suppressed(boxes, scores.max(1), self.detections), self.classes_per_detection
-            ranked = ((at, box, _best_first(scores[box])[:width]) for at, box in enumerate(picked))
+            ranked = ((at, box, best_first(scores[box], limit=width)) for at, box in enumerate(picked))
             rows = [
                 (at * width + rank, (box, label)) for at, box, labels in ranked for rank, label in enumerate(labels)
             ]
@@ -96,7 +69,7 @@ class DetectionPostProcess(Op):
         check_shape("box encodings", encodings, (1, len(anchors), max(encodings.shape[2], 4)))
         check_shape("scores", scores, (1, len(anchors), self.classes + (scores.shape[2] > self.classes)))
         boxes, scores = self._decoded(encodings[0], anchors), scores[0, :, -self.classes :]
-        table = _padded(np.empty((0, 6)), self.detections * self.classes_per_detection, FLOAT32)
+        table = padded_rows(np.empty((0, 6), FLOAT32), self.detections * self.classes_per_detection)
         rows, count = self._picks(boxes, scores)
         for row, (box, label) in rows:
             table[row] = *boxes[box], label, scores[box, label]
@@ -112,14 +85,11 @@ class DetectionPostProcess(Op):
             s.shaped(operand, [1, anchors.dims[0], None], why="it takes one image, with a row for each anchor")
 
 
-class PaddedSuppression(Op):
+class PaddedSuppression(BoxSearch):
     """Picks boxes from the highest score down, and skips or weakens those that overlap a picked one.
 
     It gives their indices, their scores if it takes a sigma for weakening them, and their number.
     """
-
-    category = Category.INDEX
-    lost_axis = "searched"
 
     def run(
         self, boxes: Array, scores: Array, size: Array, overlap: Array, lowest: Array, sigma: Array | None = None
@@ -134,12 +104,12 @@ class PaddedSuppression(Op):
         while len(candidates) and len(picked) < size:
             picked.append(candidates[scores[candidates].argmax()])
             candidates = candidates[candidates != picked[-1]]
-            overlaps = _overlaps(boxes[picked[-1]], boxes[candidates])
+            shared = overlaps(boxes[picked[-1]], boxes[candidates])
             if sigma:
-                scores[candidates] *= np.exp(-0.5 / sigma * overlaps * overlaps)
-            candidates = candidates[(overlaps < overlap) & (scores[candidates] > lowest)]
-        indices, count = _padded(picked, int(size), INT32), np.array(len(picked), INT32)
-        return (indices, count) if sigma is None else (indices, _padded(scores[picked], int(size), FLOAT32), count)
+                scores[candidates] *= np.exp(-0.5 / sigma * shared * shared)
+            candidates = candidates[(shared < overlap) & (scores[candidates] > lowest)]
+        indices, count = padded_rows(np.array(picked, INT32), int(size)), np.array(len(picked), INT32)
+        return (indices, count) if sigma is None else (indices, padded_rows(scores[picked], int(size)), count)
 
     async def infer(self, s: Rules, boxes: Variable, scores: Variable, size: Variable, *limits: Variable) -> None:
         s.shaped(boxes, [*s.ranked(scores, 1), 4], why="there must be a box of four numbers for each score")

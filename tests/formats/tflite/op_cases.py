@@ -458,7 +458,9 @@ def select(d):
 
 @case("WHERE", "bool int32")
 def where(d):
-    return d.op([d.x(span=2)], Tensor(np.int64))
+    x = d.x(span=2)
+    x.data.flat[0] = 1  # LiteRT cannot hand an empty tensor to Python
+    return d.op([x], Tensor(np.int64))
 
 
 @case("UNIQUE", "int32")

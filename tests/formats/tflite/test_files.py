@@ -33,9 +33,9 @@ def test_a_signature_names_the_inputs_and_the_outputs_and_must_be_chosen_among_s
     assert model.network.value("encode_x:0").name == "x"
 
 
-@pytest.mark.parametrize("command", ["facts", "run", "census"])
+@pytest.mark.parametrize("command", ["facts", "run", "compare", "diff"])
 def test_a_command_takes_a_signature(command, capsys):
-    arguments = [command, str(case("two_signatures").path)]
+    arguments = [command, *[str(case("two_signatures").path)] * (1 + (command in ("compare", "diff")))]
     assert main(arguments) == 2 and "Give one of" in capsys.readouterr().err
     assert main([*arguments, "--signature", "decode"]) == 0
 
