@@ -1,6 +1,9 @@
 """The mixed-precision model of a forecast. Each one is saved, checked by onnx, and run by onnxruntime."""
 
+import os
+import subprocess
 import sys
+import threading
 
 import numpy as np
 import onnx
@@ -8,6 +11,7 @@ import onnxruntime
 import pytest
 
 import explorer
+from explorer.cancellation import Cancelled, CancelToken
 from explorer.engines.ort import whole_model
 from tests.formats.openvino.nets import Net
 from tests.support.corpus import case
@@ -150,6 +154,36 @@ def test_a_crash_of_onnxruntimes_optimiser_is_survived():
     forecast = explorer.load(each.path).forecast(each.inputs)
     assert forecast.safe and forecast.confirmed_on == "onnxruntime"
     assert bool(forecast.keep) == ("kept_for_runtime" in [note.kind for note in forecast.notes])
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import multiprocessing, explorer\n"
+        "multiprocessing.set_start_method('spawn')\n"
+        "print(explorer.examples.load('scorer').forecast({'x': [[1, 2]]}).confirmed_on)\n"
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, env=environment, check=True)
+    assert done.stdout.split() == ["onnxruntime"]
+
+
+def test_a_run_in_the_other_process_can_be_cancelled(monkeypatch):
+    endless = from_text(
+        """g (float x) => (float y) { y = Loop<body = b (int64 i, bool go, float a) => (bool on, float c) {
+            on = Identity(go) c = Sin(a) }>("", "", x) }"""
+    )
+    token, send = CancelToken(), whole_model._send
+
+    def send_and_cancel(process, message):
+        send(process, message)
+        if isinstance(message, tuple):
+            threading.Thread(target=token.cancel).start()
+
+    with monkeypatch.context() as patch, token.applied(), pytest.raises(Cancelled):
+        patch.setattr(whole_model, "_send", send_and_cancel)
+        whole_model.run_whole_model(endless.network, {"x": np.array(1, np.float32)})
+    assert from_text(NORM).forecast({"x": X}).confirmed_on == "onnxruntime"
 
 
 def test_the_converted_models_run_decides(monkeypatch):
