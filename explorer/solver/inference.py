@@ -15,6 +15,7 @@ from explorer.notes import Note
 from explorer.phrases import listed, quoted
 from explorer.solver.blame.baked import find_baked_sizes, variable_axes
 from explorer.solver.blame.sites import BakedSize
+from explorer.solver.control_flow.branch_declarations import declared_for_other_branches
 from explorer.solver.engine import declarations
 from explorer.solver.engine.scope import Reason, Violation
 from explorer.solver.engine.solution import Solution
@@ -57,6 +58,9 @@ class Inference:
             self.sure = replace(self.sure, named_inputs=renamed)
         if constraints := _zeros_ruled_out(self.sure):
             self.sure = replace(self.sure, named_inputs=self.sure.inputs, constraints=constraints)
+        if elsewhere := declared_for_other_branches(self.sure, declared):
+            self._ignore(f"the declared shapes of {quoted(elsewhere)}, which are those of another branch.", *elsewhere)
+            declared = {name: fact for name, fact in declared.items() if name not in elsewhere}
         self.violations = self._unavoidable(self.sure.scope.violations)
         self._unreached = static_errors(self.sure, {violation.node for violation in self.violations})
         self._false_outputs = [
