@@ -103,11 +103,31 @@ def test_tokens_that_are_not_known_are_not_labelled(tmp_path):
     session = attending.session(attending.write(tmp_path))
     session.state["past_key"] = np.ones((1, 5, 4), np.float32)
     assert session.debug({"input_ids": [[6]]}).labels("weights") == {1: ("and",)}
-    batch = session.model.debug({"input_ids": [[1, 2], [3, 4]], "past_key": np.zeros((2, 0, 4), np.float32)})
-    assert batch.labels("weights") == {}
+    batch = session.model.debug({"input_ids": [[1, 2], [3, 4]], "past_key": np.zeros((2, 2, 4), np.float32)})
+    assert list(batch.labels("weights")) == [1]
     edited = session.debug(call=0)
     edited.set("input_ids", [[7, 7, 7]])
     assert edited.labels("weights") == {}
+
+
+def test_each_text_of_a_batch_has_its_own_tokens(tmp_path):
+    debugger = explorer.load(attending.write(tmp_path)).debug(["cat sat", "on a"])
+    labels = debugger.labels("weights")
+    assert labels == dict.fromkeys((1, 2), ("cat | on", "sat | a"))
+    for row, tokens in enumerate((["cat", "sat"], ["on", "a"])):
+        axes = explorer.plot(debugger.value("weights"), "heatmap", at={0: row}, labels=labels).axes[0]
+        assert [tick.get_text() for tick in axes.get_xticklabels()] == tokens
+
+
+def test_a_cache_that_fused_attention_extends_has_labels(tmp_path):
+    path = decoders.write_export(tmp_path, model=decoders.grouped_query())
+    session = explorer.generate(path, decoders.PROMPT, tokens=3).session
+    ids = decoders.PROMPT_IDS + decoders.reference_ids(decoders.PROMPT_IDS, 2)
+    words, debugger = tuple(decoders.WORDS[token] for token in ids), session.debug(call=2)
+    assert debugger.labels("present.0.decoder.value") == {2: words}
+    assert debugger.labels("past_key_values.0.decoder.key") == {2: words[:-1]}
+    with_gap = session.next_token_inputs() | {"attention_mask": [[1, 1, 0, 1, 1, 1]]}
+    assert session.debug(with_gap).labels("past_key_values.0.decoder.key") == {}
 
 
 def test_an_axis_that_only_has_the_size_of_the_tokens_is_not_labelled():

@@ -1,4 +1,4 @@
-"""The two kinds of labels that the explorer finds. A plot treats them differently."""
+"""The kinds of labels that the explorer finds. A plot treats them differently."""
 
 from __future__ import annotations
 
@@ -10,6 +10,20 @@ class TokenLabels(tuple[str, ...]):
     """The tokens that an axis runs over, in order."""
 
     __slots__ = ()
+
+
+class BatchLabels(TokenLabels):
+    """The tokens of several texts. Each label lists them all, and a view of one text shows only that text's."""
+
+    rows: Sequence[TokenLabels]
+    batch_axis: int | None
+    """The tensor's axis that runs over the `rows`, if one is known."""
+
+    @classmethod
+    def of(cls, rows: Sequence[TokenLabels], batch_axis: int | None) -> BatchLabels:
+        labels = cls(" | ".join(tokens) for tokens in zip(*rows, strict=True))
+        labels.rows, labels.batch_axis = rows, batch_axis
+        return labels
 
 
 class ClassLabels(Sequence[str]):

@@ -20,16 +20,21 @@ from explorer.graph.edges import EdgeKind, edges
 from explorer.inputs.text.roles import Role, input_with
 from explorer.inputs.text.seen import Tokens
 from explorer.ops.array.layout import Concat
+from explorer.ops.nn.attention import Attention
+from explorer.ops.nn.fused_attention import GroupQueryAttention, MultiHeadAttention
 from explorer.ops.state.variables import ReadState, WriteState
 from explorer.solver.axes.mapping import Axis
 from explorer.solver.inference import Inference
 
 _MOST_LAYOUTS = 16  # of a concatenation, for which they multiply
+_PAST_KEY: Mapping[object, int] = {Attention: 4, MultiHeadAttention: 6, GroupQueryAttention: 3}
+"""For each op that extends a cache, the position of the past keys among its operands. The past values come next."""
 
 
 class _Given(enum.Enum):
     NEW = enum.auto()
     SOURCE = enum.auto()
+    BATCH = enum.auto()
 
 
 class _Stored(NamedTuple):
@@ -49,12 +54,15 @@ _AXIS_OF_TOKENS = {
 
 
 class TokenAxes:
-    """The layouts of all axes of one model, whose inputs have these `roles`."""
+    """The layouts of all axes of one model, whose inputs have these `roles`, for one text or for a batch."""
 
-    def __init__(self, inference: Inference, roles: Mapping[str, Role]) -> None:
-        self._ids = input_with(Role.IDS, roles) or ""
-        shape = inference.hinted.fact(self._ids).shape or ()
-        self._alignment = Alignment(inference, shape[0] if len(shape) > 1 else None)
+    def __init__(self, inference: Inference, roles: Mapping[str, Role], is_batch: bool) -> None:
+        ids = input_with(Role.IDS, roles) or ""
+        shape = inference.hinted.fact(ids).shape or ()
+        self._alignment = Alignment(inference, shape[0] if len(shape) > 1 and not is_batch else None)
+        has_lengths = any(node.op.identity is GroupQueryAttention for node in inference.network.nodes)
+        self._counted_mask = (has_lengths and input_with(Role.MASK, roles)) or ""
+        """The mask whose count says where GroupQueryAttention writes. With a zero in it, that is not at the end."""
         self._layouts: defaultdict[str, dict[int, set[_Layout]]] = defaultdict(dict)
         self._writes: defaultdict[str, list[str]] = defaultdict(list)
         """For each variable, the values that are stored in it."""
@@ -65,21 +73,29 @@ class TokenAxes:
                 axis, run = _AXIS_OF_TOKENS[roles[name]]
                 if (rank := len(self._alignment.shape(name))) >= -axis:
                     self._add((name, rank + axis), [(run,)])
+        if is_batch and shape:
+            self._add((ids, 0), [(_Given.BATCH,)])
         self._follow(inference.network.graph.nodes)
+
+    def batch_axis(self, name: str) -> int | None:
+        """The axis of a value that runs over the texts of a batch, if there is exactly one."""
+        axes = [axis for axis, layouts in self._layouts.get(name, {}).items() if (_Given.BATCH,) in layouts]
+        return axes[0] if len(axes) == 1 else None
 
     def ids(
         self, name: str, shape: Sequence[int], tokens: Tokens, inputs: Mapping[str, Any], feedback: Mapping[str, str]
     ) -> dict[int, tuple[int, ...]]:
         """The ids along each axis of a value that has this shape, in a call that sees these tokens."""
-        if np.size(inputs[self._ids]) != len(tokens.new) or len(shape) != len(self._alignment.shape(name)):
-            return {}  # in a batch, each row has other tokens
+        if len(shape) != len(self._alignment.shape(name)):
+            return {}
+        past = tokens.past if np.all(inputs.get(self._counted_mask, 1)) else None
 
         def ids_of(run: _Given | _Stored) -> tuple[int, ...] | None:
             if isinstance(run, _Given):
-                return tokens.new if run is _Given.NEW else tokens.source or None
+                return {_Given.NEW: tokens.new, _Given.SOURCE: tokens.source}.get(run) or None
             if run.key in inputs and np.shape(inputs[run.key])[run.axis : run.axis + 1] == (0,):
                 return ()
-            return tokens.past if self._is_cache(run, feedback) else None
+            return past if self._is_cache(run, feedback) else None
 
         found = {}
         for axis, layouts in self._layouts.get(name, {}).items():
@@ -121,6 +137,8 @@ class TokenAxes:
                             self._add(target, layouts)
                 if node.op.identity is Concat:
                     self._join(node)
+                elif node.op.identity in _PAST_KEY:
+                    self._extend_cache(node)
 
     def _join(self, node: Node) -> None:
         result, rank = node.outputs[0], len(self._alignment.shape(node.outputs[0]))
@@ -130,9 +148,21 @@ class TokenAxes:
         for axis in range(rank):
             layouts = [self._layouts.get(name, {}).get(axis, set()) for name in parts]
             if all(layouts) and not any(self._alignment.is_copy((name, axis), (result, axis)) for name in parts):
-                choices = list(itertools.islice(itertools.product(*layouts), _MOST_LAYOUTS + 1))
-                if len(choices) <= _MOST_LAYOUTS:
-                    self._add((result, axis), (tuple(itertools.chain(*choice)) for choice in choices))
+                self._add_joined((result, axis), layouts)
+
+    def _extend_cache(self, node: Node) -> None:
+        """Fused attention appends its keys and values to their caches. Tokens lie on the last axis but one."""
+        operands, first = defaultdict(str, enumerate(node.inputs)), _PAST_KEY[node.op.identity]
+        for at, present in enumerate(node.outputs[1:3]):
+            new = operands[1 + at] or operands[0]  # the query may hold all three
+            parts = [(name, len(self._alignment.shape(name)) - 2) for name in (operands[first + at], new) if name]
+            if present and all(layouts := [self._layouts.get(name, {}).get(axis, set()) for name, axis in parts]):
+                self._add_joined((present, 2), layouts)
+
+    def _add_joined(self, target: Axis, parts: Sequence[set[_Layout]]) -> None:
+        choices = list(itertools.islice(itertools.product(*parts), _MOST_LAYOUTS + 1))
+        if len(choices) <= _MOST_LAYOUTS:
+            self._add(target, (tuple(itertools.chain(*choice)) for choice in choices))
 
     def _follow_bodies(self, node: Node) -> None:
         """A result has a layout only if every branch gives it one. What a loop carries or gathers has none."""

@@ -25,6 +25,16 @@ class Tokens(NamedTuple):
         return None if self.past is None else self.past + self.new
 
 
+def tokens_of_rows(first: Tokens, inputs: Mapping[str, Any], roles: Mapping[str, Role]) -> list[Tokens]:
+    """The tokens of each row of a call's batch, given those of the `first`. A cache is known only if it is empty."""
+    ids = inputs[input_with(Role.IDS, roles) or ""]
+    if np.size(ids) == len(first.new):
+        return [first]
+    batched = {name: inputs[name] for name in roles if np.shape(inputs.get(name))[:1] == (len(ids),)}
+    rows = ({name: data[at : at + 1] for name, data in batched.items()} for at in range(len(ids)))
+    return [tokens for row in rows if (tokens := tokens_in(row, roles, () if first.past == () else None))]
+
+
 def tokens_in(
     inputs: Mapping[str, Any], roles: Mapping[str, Role], past: tuple[int, ...] | None, source: tuple[int, ...] = ()
 ) -> Tokens | None:

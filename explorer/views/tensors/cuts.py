@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import ml_dtypes
 import numpy as np
 
-from explorer.analysis.labels.kinds import ClassLabels, TokenLabels
+from explorer.analysis.labels.kinds import BatchLabels, ClassLabels, TokenLabels
 from explorer.errors import InputError, suggestion
 from explorer.graph import Array, describe
 from explorer.graph.axis_roles import AxisRole, AxisRoles
@@ -74,7 +74,10 @@ class Cut:
 
     def label_at(self, axis: int, at: int, limit: int = 40) -> str:
         """The label of a position on an axis, or "" if the axis has none."""
-        return visible(self.labels[axis][at], limit) if axis in self.labels else ""
+        labels = self.labels.get(axis)
+        if isinstance(labels, BatchLabels) and (batch := labels.batch_axis) in self.others:
+            labels = labels.rows[self.index[batch]] if self.array.shape[batch] == len(labels.rows) else labels
+        return "" if labels is None else visible(labels[at], limit)
 
     def tick_labels(self, axis: int, span: range) -> list[str] | None:
         """The labels of a stretch of an axis, if it has labels and they are few enough to draw."""
