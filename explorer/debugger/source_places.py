@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from explorer.errors import InputError, UnknownNameError, suggestion
@@ -53,9 +53,21 @@ class SourcePlace:
             located = _in_module(located, self.module)
         return list(located) if self.file is None else _at_line(located, self.file, self.line)
 
+    def shortened(self, network: Network) -> SourcePlace:
+        """The same nodes' place with the fewest folders, since a breakpoint is written into code that is passed on."""
+        parts = re.split(r"[/\\]", self.file or "")
+        shorter = (replace(self, file="/".join(parts[-count:])) for count in range(1, len(parts)))
+        nodes = self.nodes(network) if len(parts) > 1 else []
+        return next((place for place in shorter if place.nodes(network) == nodes), self)
+
 
 def node_or_place(network: Network, target: Any, place: SourcePlace) -> tuple[str | Node | None, SourcePlace]:
     """Tells what the first argument of `break_at` is. A node's name wins over a module or a line of that name."""
+    node, place = _interpreted(network, target, place)
+    return node, place.shortened(network)
+
+
+def _interpreted(network: Network, target: Any, place: SourcePlace) -> tuple[str | Node | None, SourcePlace]:
     if isinstance(target, SourceLocation) and not place:
         return None, SourcePlace(target.module or None, target.file, target.line)
     if not isinstance(target, str) or not target or place:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _INSTALLED = re.compile(r"(?:^|/)(?:site-packages|dist-packages|lib/python\d[\d.]*|Python\d+/Lib)/")
+_PACKAGES = re.compile(r"(?:^|/)(?:site|dist)-packages/")
 _FRAMEWORK = re.compile(
     r"(?:^|-packages/)(?:torch|tensorflow)/|/torch/(?:nn|_\w+|fx|jit|onnx|export)/|/tensorflow/python/"
     r"|/keras/src/(?:backend|ops|utils)/"  # Keras's layers count as a library, like those of transformers
@@ -41,6 +42,13 @@ class SourceLine(NamedTuple):
     def file_name(self) -> str:
         """The file without its folders, for messages and reports, since those are passed on to other people."""
         return self.file.replace("\\", "/").rpartition("/")[2]
+
+    @property
+    def portable_file(self) -> str:
+        """The file without the folders of one machine. What tells a library from the user's code is kept."""
+        path = self.file.replace("\\", "/")
+        found = _PACKAGES.search(path) or _INSTALLED.search(path) or _FRAMEWORK.search(path)
+        return path[found.start() :].lstrip("/") if found else self.file_name
 
     def __str__(self) -> str:
         return f"{self.file_name}:{self.line}"

@@ -101,20 +101,22 @@ def inherit_metadata(rewritten: Network, original: Network) -> Network:
     """Gives a network that was written and read again the original's source locations and quantisation."""
     if not any(node.location for node in original.nodes) and not any(v.quantisation for v in original.values.values()):
         return rewritten
-    # Values are written under their unique names, except in functions, which are copied as they are.
-    names = {name: value.file_name for name, value in rewritten.values.items() if value.file_name in original.values}
+    # Values are written under their unique names, except in functions, where they keep their names in the file.
+    in_functions = {node.name for call in rewritten.nodes if isinstance(call.op, Call) for node in call.walk()}
+    names = {
+        name: value.file_name
+        for name, value in rewritten.values.items()
+        if value.file_name in original.values and value.owner not in in_functions
+    }
     twins: dict[Node, Node] = {}
     for node in rewritten.nodes:
         output = next((names[name] for name in node.outputs if name in names), None)
-        if node in twins or output is None or (twin := original.producer(output)) is None:
+        if output is None or (twin := original.producer(output)) is None:
             continue
         twins[node] = twin
-        if not isinstance(node.op, Call) or len(list(node.walk())) != len(list(twin.walk())):
-            continue  # in a function that has gained nodes, places no longer tell which node is which
-        for inner, inner_twin in zip(node.walk(), twin.walk(), strict=True):
-            twins[inner] = inner_twin
-            for body, twin_body in zip(inner.bodies, inner_twin.bodies, strict=False):
-                names.update(zip(body.values, twin_body.values, strict=False))
+        for body, twin_body in zip(node.bodies, twin.bodies, strict=False) if node.name in in_functions else ():
+            old = {original.values[name].file_name: name for name in twin_body.values}
+            names |= {name: old[key] for name in body.values if (key := rewritten.values[name].file_name) in old}
 
     def located(graph: Graph) -> Graph:
         nodes = (

@@ -16,6 +16,7 @@ from explorer.io.protobuf import text
 _SCOPES_KEY = "pkg.torch.onnx.name_scopes"
 _TRACE_KEY = "pkg.torch.onnx.stack_trace"
 _LEGACY_FRAME = re.compile(r"^(.+)\((\d{1,9})\): \S+$", re.MULTILINE)
+_FILE_IN_TRACE = re.compile(r'(?<=File ")[^"\n]+(?=", line \d)|^.+(?=\(\d{1,9}\): \S+$)', re.MULTILINE)
 _TRACER = re.compile(r"torch[/\\](?:jit[/\\]_trace\.py|onnx[/\\])")
 _REPEAT = re.compile(r"(.+)_([1-9]\d{0,5})")
 
@@ -52,6 +53,19 @@ class Locator:
             return path
         module, number = repeat[1], int(repeat[2])
         return module if {module, f"{module}_{number - 1}" if number > 1 else module} <= self._called else path
+
+
+def remove_folders(node: onnx.NodeProto) -> None:
+    """Takes the folders of the exporting machine out of a node's stack trace."""
+
+    def shortened(trace: str) -> str:
+        return _FILE_IN_TRACE.sub(lambda file: SourceLine(file[0], 0).portable_file, trace)
+
+    if _FILE_IN_TRACE.search(doc_string := text(node.doc_string)):
+        node.doc_string = shortened(doc_string)
+    for entry in node.metadata_props:
+        if entry.key == _TRACE_KEY:
+            entry.value = shortened(text(entry.value))
 
 
 def _from_dynamo(paths: Sequence[str], trace: str) -> tuple[tuple[str, ...], SourceLocation | None]:

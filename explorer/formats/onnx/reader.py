@@ -33,6 +33,8 @@ class OnnxSource:
     domains: Mapping[str, OpTable]
     function_weights: Mapping[bytes, Weight]
     """The external tensors of all functions, called or not, by their serialised TensorProto."""
+    is_part: bool = False
+    """An extracted part is made to be passed on, so its stack traces are written without folders."""
 
 
 def read_model(

@@ -12,6 +12,7 @@ from explorer.formats.onnx.annotations import Annotations, copy_annotations
 from explorer.formats.onnx.casts import CastWriter
 from explorer.formats.onnx.functions import Functions, forget_sizes, is_call
 from explorer.formats.onnx.guards import GuardWriter
+from explorer.formats.onnx.locations import remove_folders
 from explorer.formats.onnx.reader import OnnxSource, external_tensors, nested_nodes, read_model
 from explorer.formats.onnx.tensors import SharedWeights, code_of
 from explorer.graph import Call, Category, Container, Graph, Network, Node, ValueType, Weight
@@ -37,6 +38,9 @@ def _embedded(name: str, weight: Weight) -> onnx.TensorProto:
 def model_proto(network: Network, changes: Rewrite, store: _Store = _embedded) -> onnx.ModelProto:
     model = _Writer(network, changes, store).model()
     copy_annotations(network, model)
+    for holder in (model.graph, *model.functions) if network.source.is_part else ():
+        for node in nested_nodes(holder.node):
+            remove_folders(node)
     return model
 
 
@@ -244,4 +248,4 @@ def source_of_part(whole: Network, part: Network) -> OnnxSource:
         for name in names:
             infos.add(name=name, type=type_proto(part.values[name].declared, in_file.get(name)))
     Annotations(whole).copy_to_part(part, model.graph)
-    return replace(source, model=model)
+    return replace(source, model=model, is_part=True)

@@ -199,3 +199,39 @@ def test_reports_show_lines_but_no_folders(proto, tmp_path, capsys):
     main(["facts", str(path), "--json"])
     printed = capsys.readouterr().out
     assert json.loads(printed)["conflicts"][0]["location"]["line"] == 31 and "/home/ada" not in printed
+
+
+def test_an_extract_keeps_its_lines_but_not_their_folders(proto, tmp_path):
+    _, scale, _, plain = proto.graph.node
+    record(scale, ["block"], (r"C:\Users\ada\net.py", 4, "bert(x)"), (LIBRARY, 9, "return -x"))
+    plain.doc_string = f"{TORCH}(143): forward\n{USER}(40): forward\n"
+    model = explorer.load(proto)
+    model.extract(["y"]).save(tmp_path / "part.onnx")
+    assert b"ada" not in (tmp_path / "part.onnx").read_bytes()
+    lines = [node.location.with_code for node in explorer.load(tmp_path / "part.onnx").nodes]
+    assert lines == [node.location.with_code for node in model.nodes] and lines[-1] == "net.py:40"
+
+
+def test_code_and_results_that_are_passed_on_hold_no_folders(model):
+    comparison, view = explorer.compare(model, -model.run(X)["y"], X), explorer.explore(model, X)
+    view.debugger.break_at(model.nodes[0].location)
+    view.debugger.break_at(module="block2")
+    view.select("act")
+    shown = [comparison.to_json(), comparison.to_csv(), str(comparison), view.as_python(), str(view._still())]
+    view.close()
+    assert [text for text in shown if "/home/ada" in text] == []
+
+
+def test_nodes_keep_their_locations_in_a_function_that_gains_nodes():
+    proto = proto_from_text("g (float[2, 4] x) => (float[2, 4] y) { [call] y = local.f(x) }", local=1)
+    proto.functions.append(
+        onnx.parser.parse_function(
+            """<domain: "local", opset_import: ["" : 18]> f (a) => (y) {
+                ["/up/Exp"] e = Exp(a)  ["/down/Log"] l = Log(e)  ["/down/Neg"] y = Neg(l) }"""
+        )
+    )
+    model = explorer.load(proto)
+    converted = model.forecast(X * 20, "float16").convert()
+    assert len(converted.network.nodes) > len(model.network.nodes)
+    modules = {node.op_type: node.location and node.location.module for node in converted.network.nodes}
+    assert modules == {"f": None, "Cast": None, "Exp": "up", "Log": "down", "Neg": "down"}
