@@ -67,7 +67,7 @@ def compare(
 
     Args:
         model: A Model, anything that `load` takes, or a Session, which stands for its next call.
-            For a Generation, this is `model.compare(other)`.
+            For a Generation, this is `model.compare(other, **options)`.
         other: A second model or session in any format; "onnxruntime"; a PyTorch module, which is run eagerly; or
             saved tensors, as a dict, a path, or the bare outputs.
         inputs: In any form that `Model.run` takes. A saved run that holds its inputs needs none.
@@ -84,7 +84,10 @@ def compare(
     'agree'
     """
     if isinstance(model, GenerationBase):
-        return model.compare(other)
+        if any(each is not None for each in (inputs, dataset, other_inputs)) or optimise != "none":
+            raise InputError("Generations are compared without `inputs`, `dataset`, `other_inputs` or `optimise`.")
+        rtol, atol = _tolerance(rtol, "rtol"), _tolerance(atol, "atol")
+        return model.compare(other, rtol=rtol, atol=atol, mapping=mapping, match=match, max_steps=max_steps)
     tolerance = Tolerance(_tolerance(rtol, "rtol"), _tolerance(atol, "atol"))
     if match not in MATCH_MODES:
         raise InputError(f"`match` is one of {', '.join(map(repr, MATCH_MODES))}, not {match!r}.")

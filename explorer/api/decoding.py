@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from explorer.inputs.text.ports import Ports, find_ports
 from explorer.inputs.text.roles import Role, vocabulary_size
 from explorer.inputs.text.seen import Tokens
 from explorer.inputs.text.tokenizer import Encoding, Tokenizer
+from explorer.phrases import count
 
 
 class Source(NamedTuple):
@@ -51,6 +52,18 @@ class Decoder:
 
     def ids_of(self, prompt: Any, role: Role = Role.IDS) -> list[int]:
         return _ids_for(self.model, self.ports.named(role) or "", prompt, self.model.tokenizer)
+
+    def has_room_for(self, tokens: int) -> bool:
+        room = self.ports.fixed_length(Role.MASK if self.ports.remembers else Role.IDS)
+        return room is None or tokens <= room
+
+    def inputs_for(self, tokens: Sequence[int], cached: int, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The inputs for the tokens after the `cached` ones. The constants in `given` are in the session already."""
+        new = tokens[cached:]
+        arrays = self.ports.for_tokens([_plain(new)], cached)
+        functions = {name: each for name, each in given.items() if callable(each) and name in self.model.inputs}
+        computed = {name: function(cached, len(new)) for name, function in functions.items()}
+        return {name: array for name, array in arrays.items() if name not in given} | computed
 
     def own_source(self, prompt: Any, given: Mapping[str, Any]) -> Source | None:
         """The prompt as inputs, if the graph holds an encoder too."""
@@ -117,22 +130,33 @@ class Decoding:
     def __init__(self, decoder: Decoder, first: Decoder | None, source: Source, given: Mapping[str, Any]) -> None:
         self.tokens: list[int] = []
         """All that the decoder has been given, or is about to be."""
-        self._main, self._source = decoder, source
-        self._given = {name: data for name, data in given.items() if not callable(data)}
-        self._computed = {name: function for name, function in given.items() if callable(function)}
+        self._main, self._source, self._given = decoder, source, given
         self._decoder, self._cached = first or decoder, 0
         self.session = self._open({})
 
     def _open(self, earlier: Mapping[str, Any]) -> Session:
-        first_values = {name: function(0, 1) for name, function in self._computed.items()}
-        return self._decoder.open(self._source, self._given | first_values, earlier)
+        first_values = {name: data(0, 1) if callable(data) else data for name, data in self._given.items()}
+        return self._decoder.open(self._source, first_values, earlier)
 
     @property
     def is_full(self) -> bool:
         """Whether a model of fixed length has no room for the tokens."""
-        ports = self._decoder.ports
-        room = ports.fixed_length(Role.MASK) if ports.remembers else ports.fixed_length()
-        return room is not None and len(self.tokens) > room
+        return not self._decoder.has_room_for(len(self.tokens))
+
+    @property
+    def new(self) -> range:
+        """The positions of the tokens that are not in the cache."""
+        return range(self._cached, len(self.tokens))
+
+    @property
+    def width(self) -> int:
+        """How many ids the next call is given, with any padding."""
+        return self._decoder.ports.fixed_length() or len(self.new)
+
+    @property
+    def scores(self) -> str:
+        """The output that scores the next token."""
+        return self._decoder.scores
 
     def next_inputs(self) -> dict[str, Any]:
         """The inputs of the call that scores the next token. Any calls that must come before it are made."""
@@ -146,16 +170,11 @@ class Decoding:
     def logits(self) -> Array:
         """Makes the call that scores the next token, and returns its scores."""
         inputs, decoder = self.next_inputs(), self._decoder
-        new = len(self.tokens) - self._cached
-        scores = self._call(inputs, len(self.tokens))[decoder.scores]
-        rows = scores.reshape(-1, scores.shape[-1])
-        return as_logits(rows[min(new, len(rows)) - 1])  # rows after the new tokens are padding
+        new = len(self.new)
+        return _last_logits(self._call(inputs, len(self.tokens))[decoder.scores], new)
 
     def _inputs(self, end: int) -> dict[str, Any]:
-        new, inputs = self.tokens[self._cached : end], self._decoder.model.inputs
-        arrays = self._decoder.ports.for_tokens([_plain(new)], self._cached)
-        computed = {name: each(self._cached, len(new)) for name, each in self._computed.items() if name in inputs}
-        return {name: array for name, array in arrays.items() if name not in self._given} | computed
+        return self._decoder.inputs_for(self.tokens[:end], self._cached, self._given)
 
     def _call(self, inputs: Mapping[str, Any], end: int) -> Mapping[str, Any]:
         results, ports = self.session.run(inputs), self._decoder.ports
@@ -168,6 +187,47 @@ class Decoding:
             self.session.state.update({name: results[output] for name, output in cross.items()})
         self._cached = end if self._main.ports.remembers else 0
         return results
+
+
+class NextToken(NamedTuple):
+    """How a session of a decoder goes on by one token."""
+
+    decoder: Decoder
+    given: Mapping[str, Any] = {}
+    choose: Callable[[Array, int], int] = lambda logits, _position: int(logits.argmax())
+
+    @classmethod
+    def greedy(cls, session: Session) -> NextToken | None:
+        """For a session that no generation made. None unless it carries a decoder's whole cache."""
+        try:
+            decoder = Decoder(session.model, feedback=session.feedback)
+        except InputError:
+            return None
+        is_carried = decoder.ports.remembers and decoder.ports.caches.keys() <= set(session.feedback.values())
+        return cls(decoder) if is_carried else None
+
+    def inputs(self, session: Session, seen: Tokens) -> dict[str, Any] | None:
+        """The inputs that follow the session's last call, which has `seen` some tokens. None if that is not known."""
+        decoder, ports, last = self.decoder, self.decoder.ports, session.debug(call=-1)
+        tokens, mask = list(seen.all or ()), last.inputs.get(ports.named(Role.MASK) or "")
+        if not tokens or np.size(last.inputs[ports.named(Role.IDS) or ""]) != len(seen.new):
+            return None
+        if (ports.fixed_length() or 1) > 1:  # only the mask tells the tokens from the padding
+            if mask is None:
+                return None
+            tokens = tokens[: np.count_nonzero(mask)]
+        if not decoder.has_room_for(len(tokens) + 1):
+            raise InputError(f"There is no next token: the model has room for only {count(len(tokens), 'token')}.")
+        logits = _last_logits(last.value(decoder.scores), len(tokens) - len(seen.past or ()))
+        cached, fed_back = len(tokens) if ports.remembers else 0, session.feedback.values()
+        unchanged = {name: data for name, data in last.inputs.items() if name not in fed_back}
+        return unchanged | decoder.inputs_for([*tokens, self.choose(logits, len(tokens))], cached, self.given)
+
+
+def _last_logits(scores: Array, new: int) -> Array:
+    """The scores after the last of the `new` tokens of a call. Any later rows are for padding."""
+    rows = scores.reshape(-1, scores.shape[-1])
+    return as_logits(rows[min(new, len(rows)) - 1])
 
 
 def _ids_for(model: Model, name: str, prompt: Any, tokenizer: Tokenizer | None) -> list[int]:

@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from explorer.analysis.generation.choice import Sampling
+from explorer.analysis.generation.new_tokens import cut_to_new_tokens
 from explorer.analysis.generation.record import Record, Stop
 from explorer.api.analysis import GenerationBase
+from explorer.api.comparer import next_call
 from explorer.api.comparison import Comparison, compare
+from explorer.api.decoding import Decoding
 from explorer.api.generator import Generator
 from explorer.api.session import Session
 from explorer.cancellation import check_cancelled
 from explorer.errors import InputError, NodeError
 from explorer.graph import Array
 from explorer.inputs.arguments import by_name, whole_number
+from explorer.model_runner import DEFAULT_MAX_STEPS
 from explorer.notes import collected_notes, note
 from explorer.views import generations
 from explorer.views.display import Display, Displayed
@@ -99,6 +103,7 @@ class Generation(Displayed, GenerationBase):
         with collected_notes() as notes:
             self.session = self._decode(limit)
         self._revision = self.session._revision
+        self.session._next_token = generator.next_token(sampling)
         for remark in notes[:1]:  # every call would repeat it, with other sizes
             note(remark)
         if self._record.stop.is_early:
@@ -165,25 +170,26 @@ class Generation(Displayed, GenerationBase):
         call = self.calls[token] if token < len(self.calls) else None
         if call is not None and self.session._revision == self._revision and self.session.tokens(call):
             return self.session.debug(call=call)
-        session, inputs = self._before(token)
-        return session.debug(inputs)
+        decoding, inputs = self._before(token)
+        return decoding.session.debug(inputs)
 
-    def _before(self, token: int) -> tuple[Session, dict[str, Any]]:
-        """Decodes again. Returns a session that is about to score a token, and the inputs for that call."""
+    def _before(self, token: int) -> tuple[Decoding, dict[str, Any]]:
+        """Decodes again. Returns a decoding that is about to score a token, and the inputs for that call."""
         if token > len(self.ids):
             raise InputError(f"There is no token {token}: the generation has {len(self.ids)}, counted from 0.")
         with collected_notes():
             decoding = self._generator.start(self.ids[:token])
             inputs = decoding.next_inputs()
-        return decoding.session, inputs
+        return decoding, inputs
 
-    def compare(self, other: Generation | Sequence[int]) -> GenerationComparison:
+    def compare(self, other: Generation | Sequence[int], **options: Any) -> GenerationComparison:
         """Finds the first token at which two generations part. `explorer.compare(one, other)` does the same.
 
         Args:
             other: A generation from the same prompt, or the new ids that another runtime gave.
+            options: For the comparison of a call node by node, as for `explorer.compare`. The tokens must be equal.
         """
-        return GenerationComparison(self, other)
+        return GenerationComparison(self, other, options)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the plain data that `tgx generate --json` prints."""
@@ -207,7 +213,8 @@ class GenerationComparison(Displayed):
     ('diverge', 2, (3, 4))
     """
 
-    def __init__(self, one: Generation, other: Generation | Sequence[int]) -> None:
+    def __init__(self, one: Generation, other: Generation | Sequence[int], options: Mapping[str, Any]) -> None:
+        self._options = options
         self._one, self._other = one, other if isinstance(other, Generation) else None
         if self._other and self._other.prompt_ids != one.prompt_ids:
             raise InputError("The two generations have different prompts or tokenizers. Give both the same.")
@@ -237,6 +244,8 @@ class GenerationComparison(Displayed):
     def compare_call(self, token: int | None = None, *, same_state: bool = False, **options: Any) -> Comparison:
         """Decodes again up to a token, and compares the two calls that score it, node by node.
 
+        If only one side has a cache, it is the comparison's model, and the other's values are cut to the new tokens.
+
         Args:
             token: Any token up to the one at which they part, which is the default.
             same_state: Whether the other side gets the first side's cache, so that only this call's errors show.
@@ -247,18 +256,15 @@ class GenerationComparison(Displayed):
             raise InputError("The other side is only a list of ids. To look at this side, use generation.debug(token).")
         if token is None or (self.token is not None and token > self.token):
             raise InputError("Give a `token` before which both generations are the same, such as 0.")
-        (ours, inputs), (theirs, other_inputs) = self._one._before(token), self._other._before(token)
-        seen = [
-            side._next_tokens(side._with_feedback(given)) for side, given in ((ours, inputs), (theirs, other_inputs))
-        ]
-        if len({tokens and tokens.new for tokens in seen}) > 1:
-            raise InputError(
-                "The two models are given different tokens in this call, as when only one has a cache.",
-                advice=f"Compare token 0, or look at each with generation.debug({token}).",
-            )
+        sides, options = (self._one._before(token), self._other._before(token)), {**self._options, **options}
+        (ours, inputs), (theirs, other_inputs) = sides
+        if (ours.new, ours.width) != (theirs.new, theirs.width):
+            cached, whole = sorted(sides, key=lambda side: (len(side[0].new), side[0].width))
+            return compare(cached[0].session, _cut_to_new_tokens(cached, whole), cached[1], **options)
         if same_state:
-            theirs.state.update({key: data for key, data in ours.state.items() if key in theirs.state})
-        return compare(ours, theirs, inputs, other_inputs=other_inputs, **options)
+            state = theirs.session.state
+            state.update({key: data for key, data in ours.session.state.items() if key in state})
+        return compare(ours.session, theirs.session, inputs, other_inputs=other_inputs, **options)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the result as plain data."""
@@ -266,3 +272,19 @@ class GenerationComparison(Displayed):
 
     def _display(self) -> Display:
         return generations.parting_display(self._parting)
+
+
+def _cut_to_new_tokens(*sides: tuple[Decoding, Mapping[str, Any]]) -> dict[str, Array]:
+    """The values of the second side's next call, for the tokens that the first side is given."""
+    (cached, _), (whole, _) = sides
+    ours, theirs = (
+        next_call(decoding.session, decoding.session._with_feedback(inputs), DEFAULT_MAX_STEPS)
+        for decoding, inputs in sides
+    )
+    new = range(cached.new.start - whole.new.start, len(whole.new))
+    if cached.width != len(new):
+        raise InputError(
+            "The two models pad their tokens to different lengths, so their values cannot be lined up.",
+            advice="Look at each with generation.debug(token), or compare generation.scores.",
+        )
+    return cut_to_new_tokens(ours, theirs, (cached.scores, whole.scores), new, whole.width)

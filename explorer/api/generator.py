@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.generation import layouts
+from explorer.analysis.generation.choice import Sampling
 from explorer.analysis.generation.special_tokens import special_tokens
-from explorer.api.decoding import Decoder, Decoding, Source, encode
+from explorer.api.decoding import Decoder, Decoding, NextToken, Source, encode
 from explorer.api.model import Model, load
 from explorer.errors import InputError, suggestion
 from explorer.graph import Array
@@ -75,6 +76,15 @@ class Generator:
             decoding.logits()
             decoding.tokens.append(token)
         return decoding
+
+    def next_token(self, sampling: Sampling) -> NextToken:
+        """How a session of this decoding goes on, with the choices that a longer generation would make."""
+
+        def choose(logits: Array, position: int) -> int:
+            step = max(position - len(self._opening), 0)
+            return sampling.choose(self.allowed(logits, step), step)
+
+        return NextToken(self.decoder, self._given, choose)
 
     def allowed(self, logits: Array, step: int) -> Array:
         """The logits, with minus infinity for each token that the model's settings rule out at this step."""

@@ -38,6 +38,7 @@ from explorer.views.display import Display, Displayed
 if TYPE_CHECKING:
     from explorer.analysis.labels.finder import LabelFinder
     from explorer.api.debugger import Debugger
+    from explorer.api.decoding import NextToken
     from explorer.api.model import Model
 
 
@@ -98,6 +99,7 @@ class Session(Displayed, Observable):
         self._roles: Mapping[str, Role] | None = None
         self._earlier = Tokens((), ())
         """What a generation has given to other models: the encoder, and a decoder that makes only the first call."""
+        self._next_token: NextToken | None = None
         self._revision = 0
         self._debugged: WeakKeyDictionary[Debugger, int] = WeakKeyDictionary()  # the revision that each began from
         self._label_finder: LabelFinder | None = None
@@ -162,6 +164,24 @@ class Session(Displayed, Observable):
         """
         number = self._call_number(call)
         return self._log[number].tokens if number in self._log.numbers else None
+
+    def next_token_inputs(self) -> dict[str, Any] | None:
+        """Returns the inputs that give a language model the token which its last call predicts.
+
+        The token is chosen as the session's generation would choose it, or else greedily. The result is None if the
+        session is not decoding one sequence whose tokens it knows.
+
+        >>> session = explorer.generate(explorer.examples.load("counting"), [3], tokens=2).session
+        >>> results = session.run(session.next_token_inputs())
+        >>> session.tokens().all
+        (3, 4, 5)
+        """
+        from explorer.api.decoding import NextToken  # it imports this module
+
+        if not (seen := self.tokens() if self.calls else None):
+            return None
+        self._next_token = self._next_token or NextToken.greedy(self)
+        return self._next_token.inputs(self, seen) if self._next_token else None
 
     def _call_number(self, call: int) -> int:
         """Checks the number of a call that was made. A negative one counts from the end."""

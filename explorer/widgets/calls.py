@@ -98,7 +98,7 @@ class SessionCalls:
             workspace.session.finish(debugger)
             self._supplied = supplied or self._supplied
             workspace.finished_run = weakref.ref(debugger)
-            workspace.restart()
+            workspace.restart(next_token=True)
             if debugger.edits:
                 self._announce(f"Call {workspace.call} starts from the state that the edited call left.")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,6 +11,7 @@ import traitlets
 
 from explorer.api.debugger import Debugger
 from explorer.api.model import load
+from explorer.api.session import session_of_past_call
 from explorer.errors import InputError
 from explorer.solver import Fact
 from explorer.views.panels.still import Still
@@ -73,8 +75,11 @@ class GraphView(Box):
 class Timeline(Box, Client):
     """A slider for each loop around a debugger's position, which moves the debugger and follows it.
 
+    For a call that a session has made, the top row runs over its calls. Sliding that row replaces the attribute
+    `debugger`, which can be observed.
+
     Args:
-        debugger: The result of `model.debug(inputs)`.
+        debugger: The result of `model.debug(inputs)`, `session.debug(call=...)` or `generation.debug(token)`.
         value: The name of the value whose range is drawn, and at whose node sliding stops. It can be set later.
         layout: An ipywidgets layout.
 
@@ -84,6 +89,7 @@ class Timeline(Box, Client):
     """
 
     value = traitlets.Unicode(None, allow_none=True)
+    debugger = traitlets.Instance(Debugger, read_only=True)
 
     def __init__(self, debugger: Debugger, value: str | None = None, *, layout: Any = None) -> None:
         if not isinstance(debugger, Debugger):
@@ -93,10 +99,11 @@ class Timeline(Box, Client):
         value = value and debugger.model.network.value(value).name
         self._reader = RunReader(debugger)
         self._worker = Worker(self)
-        self._timeline = LoopRows(self._worker)
+        self._timeline = LoopRows(self._worker, go_to_call=self._go_to_call)
         super().__init__([self._timeline], "tgx-holder", layout=layout)
         close_with_cell(self)
         self.value = value
+        self.set_trait("debugger", debugger)
         self.observe(lambda _: self._worker.call(), "value")
         debugger.observe(self._worker.follow)
         self._worker.call()
@@ -125,8 +132,22 @@ class Timeline(Box, Client):
 
     def _refresh(self) -> None:
         network, name = self._reader.network, self.value
-        self._timeline.show(self._reader, (network.producer(name) or network.values[name]) if name else None)
+        selected = (network.producer(name) or network.values[name]) if name else None
+        self._timeline.show(self._reader, selected, session_of_past_call(self._reader.debugger))
         self._timeline.show_band(name)
+
+    def _go_to_call(self, call: int) -> None:
+        old = self._reader.debugger
+        if call == old.call or (session := session_of_past_call(old)) is None:
+            return
+        new, position = session.debug(call=call), old.position
+        if position.node is not None:
+            with contextlib.suppress(InputError):  # this call may take another branch, or have a shorter loop
+                new.goto(position.node, position.iterations)
+        old.unobserve(self._worker.follow)
+        self._reader = RunReader(new)
+        new.observe(self._worker.follow)
+        self.set_trait("debugger", new)
 
     def _show_activity(self, activity: Activity | None) -> None:
         self._timeline.activity = activity.text if activity else ""

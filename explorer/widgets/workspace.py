@@ -55,6 +55,8 @@ class Workspace:
         self._opening_spec = InputSpec()
         self._next_spec: InputSpec | None = None
         """While a past call is on show, the inputs that the user means for the next call."""
+        self._token_spec: tuple[InputSpec, InputSpec] | None = None
+        """The inputs that were made for a language model's next token, and the user's that they took the place of."""
         self._failure: tuple[object, NodeError] | None = None
 
     @property
@@ -135,9 +137,23 @@ class Workspace:
                 raise cause from None
             return cause
 
-    def restart(self) -> None:
-        """Starts the session's next call anew, on the same inputs and the session's present state."""
-        self.apply(self._next_spec or self.spec, restarts=True)
+    def restart(self, *, next_token: bool = False) -> None:
+        """Starts the session's next call anew, on the same inputs and the session's present state.
+
+        A language model is given its next token instead, if that is asked for or if the user has given no inputs.
+        """
+        spec = self._next_spec or self.spec
+        if self._token_spec and spec is self._token_spec[0]:
+            spec, next_token = self._token_spec[1], True
+        wants_token = next_token or not (spec.given or spec.text)
+        try:
+            inputs = self.session.next_token_inputs() if self.session and wants_token else None
+        except InputError as no_room:
+            self.revisit(-1)
+            self.notice = f"{no_room} {self.notice}".strip()
+            return
+        self.apply(InputSpec(inputs) if inputs else spec, restarts=True)
+        self._token_spec = (self.spec, spec) if inputs else None
 
     def revisit(self, call: int) -> None:
         """Shows a call that the session has made."""

@@ -266,8 +266,6 @@ def test_only_the_same_tokens_agree():
     generation = explorer.generate(decoders.cached(), PROMPT_IDS, tokens=6)
     same = generation.compare(explorer.generate(decoders.uncached(), PROMPT_IDS, tokens=6))
     assert same.agrees and same.token is None and same.comparison is None
-    with pytest.raises(InputError, match="only one has a cache"):
-        same.compare_call(2)
     assert generation.compare(np.array(EXPECTED)).agrees and generation.compare(EXPECTED[:3]).verdict == "inconclusive"
     for other in ({"prompt": [3]}, {"prompt": PROMPT_IDS, "seed": 1}):
         with pytest.raises(InputError, match="the same"):
@@ -283,3 +281,38 @@ def test_tgx_generate(export, capsys):
     assert "part at token" in capsys.readouterr().out
     assert main(["generate", str(export), PROMPT, "--tokens", "30"]) == 1
     assert main(["generate", str(export), ""]) == 2
+
+
+def test_the_options_of_compare_reach_the_call():
+    ours, theirs = (explorer.generate(proto, PROMPT_IDS) for proto in (decoders.cached(), with_other_activation()))
+    parting = explorer.compare(ours, theirs, atol=1e3)
+    assert parting.verdict == "diverge" and parting.comparison.agrees and not parting.compare_call(atol=0).agrees
+    with pytest.raises(InputError, match="without `inputs`"):
+        explorer.compare(ours, theirs, dataset=[])
+
+
+@pytest.mark.parametrize(("length", "token"), [(None, 2), (10, 0), (10, 2), (decoders.WIDTH, 2)])
+def test_a_call_on_a_cache_is_compared_with_one_on_all_tokens(length, token):
+    whole = explorer.generate(decoders.uncached(length), PROMPT_IDS, tokens=3)
+    for cached in decoders.cached(), decoders.cached(one_at_a_time=True), decoders.grouped_query():
+        comparison = whole.compare(explorer.generate(cached, PROMPT_IDS, tokens=3)).compare_call(token)
+        assert comparison.agrees and comparison.values.keys() >= {"bent", "logits"}, comparison
+
+
+def test_a_fault_that_shows_only_with_a_cache_is_named():
+    proto = decoders.cached()
+    append = next(node for node in proto.graph.node if node.output[0] == "present.0.decoder.value")
+    append.name, append.input[:] = "append", append.input[::-1]
+    whole, cached = (explorer.generate(each, PROMPT_IDS) for each in (decoders.uncached(), proto))
+    parting = whole.compare(cached)
+    assert parting.token > 0 and parting.compare_call(0).agrees and parting.compare_call(1).first.node == "append"
+
+
+@pytest.mark.parametrize("kind", DECODERS)
+@pytest.mark.parametrize("seed", [None, 3])
+def test_a_session_goes_on_as_a_longer_generation_would(kind, seed):
+    session = explorer.generate(DECODERS[kind](), PROMPT_IDS, tokens=2, seed=seed).session
+    for _ in range(3):
+        session.run(session.next_token_inputs())
+    expected = explorer.generate(decoders.cached(), PROMPT_IDS, tokens=4, seed=seed).ids if seed else EXPECTED[:4]
+    assert list(session.tokens().all[:7]) == PROMPT_IDS + expected
