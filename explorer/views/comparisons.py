@@ -51,11 +51,18 @@ def headline(result: ComparisonResult) -> str:
         worst = result.culprits[0]
         place = f"{result.network.node(worst).title}{in_iteration(worst.value.iterations)}"
         return f"They diverge, and the most harm comes from {place}{_source(result.network.node(worst))}."
-    if result.outcome.is_amplified_rounding and not result.outcome.fusions:
-        return "They part because the model amplifies rounding errors. No node is at fault."
+    if result.outcome.is_amplified_rounding:
+        reason = "They part because the model amplifies rounding errors"
+        if result.outcome.fusions:
+            return f"{reason}, and onnxruntime's fusions change those."
+        return f"{reason}." if result.outcome.beyond_rounding else f"{reason}. No node is at fault."
     if first is not None:
         node = result.network.node(first.node)
-        return f"They part at {node.title}{in_iteration(first.iterations)}{_source(node)}."
+        fusions, place = result.outcome.fusions, f"{node.title}{in_iteration(first.iterations)}{_source(node)}"
+        if fusions and all(node.name not in each.nodes for each in fusions):
+            fused = result.network.node(fusions[0].nodes[-1])
+            return f"They part at {place}, and onnxruntime's fusion of {fused.title} changes the numbers."
+        return f"They part at {place}."
     if result.doubt:
         return f"Inconclusive: {result.doubt}."
     unchecked = f"; {count(len(result.unmatched), 'value')} had no match" if result.unmatched else ""

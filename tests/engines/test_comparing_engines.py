@@ -1,5 +1,8 @@
 """An engine on either side of a comparison."""
 
+import contextlib
+import math
+
 import numpy as np
 import onnx
 import pytest
@@ -88,3 +91,73 @@ def test_an_accuracy_level_that_only_one_side_uses_is_named():
 def test_a_borrowed_kernel_is_named():
     proto = parse("g (float[2, 2] x) => (float[2, 2] y) { y = com.microsoft.Inverse(x) }")
     assert "runs_on_onnxruntime" in kinds(explorer.compare(proto, "onnxruntime", X[:2, :2]))
+
+
+@contextlib.contextmanager
+def kernel_of(op_type, function):
+    explorer.register_op("", op_type, function)
+    try:
+        yield
+    finally:
+        custom._registry.pop(("", op_type))
+
+
+@pytest.mark.parametrize("large", [-6e4, 3e3], ids=["mask", "outlier"])
+def test_large_elements_do_not_excuse_a_fault_in_the_other_float16_elements(large):
+    added = np.triu(np.full((3, 64), large, np.float16), 63)
+    proto = parse("g (float16[3, 64] x) => (float16[3, 64] y) { [wrong] y = Sum(x, k) }", k=added)
+    with kernel_of("Sum", lambda x, k: x * np.float16(1.2) + k):
+        comparison = explorer.compare(proto, "onnxruntime", X.astype(np.float16))
+    assert comparison.culprits == ["wrong"] and "amplified_rounding" not in kinds(comparison)
+
+
+WEIGHTS = np.random.default_rng(1).normal(size=(4096, 8))
+CANCELLING = parse(
+    "g (float[4, 4096] x) => (float[4, 8] y) { [product] y = MatMul(x, w) }",
+    w=np.float32(WEIGHTS - WEIGHTS.mean(0)),
+)
+NORMALISING = parse(
+    "g (float[4, 4096] x) => (float[4, 4096] y) { y = LayerNormalization(x, k) }", k=np.ones(4096, np.float32)
+)
+FAR_FROM_ZERO = np.float32(np.random.default_rng(2).normal(3000, size=(4, 4096)))
+
+
+@pytest.mark.parametrize("proto", [CANCELLING, NORMALISING], ids=["product", "normalisation"])
+def test_no_node_is_blamed_for_the_rounding_of_terms_that_cancel(proto):
+    comparison = explorer.compare(proto, "onnxruntime", FAR_FROM_ZERO)
+    assert comparison.values["y"].beyond and not comparison.culprits
+
+
+def test_terms_that_cancel_do_not_excuse_a_missing_term():
+    with kernel_of("MatMul", lambda a, b: a[:, 1:] @ b[1:]):
+        assert explorer.compare(CANCELLING, "onnxruntime", FAR_FROM_ZERO).culprits == ["product"]
+
+
+def test_a_slight_fault_after_the_first_divergence_is_not_denied():
+    proto = parse(
+        "g (float[3, 64] x) => (float[3, 64] y, float[3, 64] e) { t = Tanh(x)  u = Mul(t, k)  y = Sin(u)  e = Erf(y) }",
+        k=np.float32(1e6),
+    )
+    exact = np.vectorize(math.erf, [np.float32])
+    with kernel_of("Erf", lambda x: exact(x) * np.float32(1.0005)):
+        comparison = explorer.compare(proto, "onnxruntime", X)
+    assert ["e"] in [list(note.names) for note in comparison.notes if note.kind == "beyond_rounding"]
+    assert "No node is at fault" not in str(comparison)
+
+
+def test_a_loop_is_not_blamed_for_rounding_when_optimisations_are_judged():
+    comparison = explorer.compare(LOOP, "onnxruntime", INPUTS, optimise="all")
+    assert "amplified_rounding" in kinds(comparison) and not comparison.culprits and not comparison.fusions
+    assert "agrees with its own numbers" in str(comparison)
+
+
+def test_amplified_rounding_does_not_hide_a_fusion_that_changes_the_numbers():
+    proto = parse(
+        """g (float[3, 64] x, float[1, 2, 1, 1] ones) => (float[3, 64] y, float[1, 1, 1, 1] z) {
+            t = Tanh(x)  scaled = Mul(t, large)  y = Sin(scaled)  [conv] a = Conv(ones, w)  [scale] b = Mul(a, k)  z = Neg(b) }""",
+        large=np.float32(1e6),
+        w=np.float32([16777215, -16777214]).reshape(1, 2, 1, 1),
+        k=np.float32([[[0.7]]]),
+    )
+    comparison = explorer.compare(proto, "onnxruntime", {"x": X, "ones": np.ones((1, 2, 1, 1), "f")}, optimise="all")
+    assert [each.nodes for each in comparison.fusions] == [("conv", "scale")]

@@ -5,25 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-import ml_dtypes
-import numpy as np
-
+from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.lockstep import Side, ValuePair
 from explorer.analysis.compare.module_side import ModuleSide
+from explorer.analysis.compare.node_rounding import NodeRounding, usual_rounding
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
 from explorer.analysis.compare.sides import ModelSide
 from explorer.analysis.compare.value_comparison import ValueComparison
-from explorer.analysis.differences import Difference, largest_finite
-from explorer.debugger.float_tensors import float_tensors
+from explorer.analysis.differences import Difference, Tolerance
+from explorer.evaluator import Machine
 from explorer.graph import Network, Weight
 from explorer.graph.traversal import ancestors
 from explorer.inputs.preparation import same_data
 from explorer.notes import Note
 from explorer.phrases import quoted
-
-_ULPS = 200  # a long sum, or a difference of near numbers, loses a few bits
-_HALF_ULPS = 2  # 16-bit floats are computed in float32, and are rounded only once
-_FLIPPED_SHARE = 1e-3
 
 
 def should_differ_only_by_rounding(ours: ModelSide, other: Side) -> bool:
@@ -47,47 +42,33 @@ def _weights(network: Network) -> Iterator[Any]:
     return (each.array for each in stored if isinstance(each, Weight))
 
 
-def is_coarse_rounding(pair: ValuePair, own: Difference) -> bool:
-    """Whether a node's own error is the rounding of a type so coarse that it may exceed the tolerance.
-
-    For codes, that is one step in the rare elements that lay almost halfway between two. For 16-bit floats, it is the
-    last digit: a runtime may keep an operand in float32, where it is rounded here.
-    """
-    if own.mismatch or own.nonfinite:
-        return False
-    if pair.quantisation is not None:
-        step = float(np.abs(pair.quantisation.scale).max())
-        return own.beyond <= _FLIPPED_SHARE * own.size and own.absolute < 1.5 * step
-    share = _rounding_of(pair.ours)
-    is_half = isinstance(pair.ours, np.ndarray) and pair.ours.itemsize == 2
-    return is_half and own.relative <= share and own.absolute <= share * largest_finite(pair.ours)
-
-
 class RoundingErrors:
-    """Tracks whether the nodes' own errors are no more than rounding, up to the first divergence."""
+    """Tracks which of the nodes' own errors are no more than rounding."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, tolerance: Tolerance) -> None:
         self._network = network
-        self._unexplained: set[str] = set()
-        """The values whose own error is larger than that in some iteration, or is unknown."""
+        self._nodes = NodeRounding(tolerance, constant_names(network))
+        self.larger: dict[str, None] = {}
+        """The values whose own error is larger than rounding in some iteration."""
+        self._suspects: set[str] = set()
+        """Up to the first divergence, those values and the ones whose own error is unknown."""
 
-    def observe(self, pair: ValuePair, own: Difference | None) -> None:
-        if own is None or not (own.relative <= _rounding_of(pair.ours) or is_coarse_rounding(pair, own)):
-            self._unexplained.add(pair.name)
+    def observe(self, pair: ValuePair, own: Difference | None, machine: Machine, has_diverged: bool) -> bool:
+        """Records a node's own error, and returns whether it is beyond the tolerance although it is only rounding."""
+        is_excused = own is not None and not own.agrees and self._nodes.explains(pair, own, machine)
+        if own is not None and (is_excused or own.relative <= usual_rounding(pair.ours)):
+            return is_excused
+        if own is not None:
+            self.larger[pair.name] = None
+        if not has_diverged:
+            self._suspects.add(pair.name)
+        return False
 
     def explain(self, first: ValueComparison) -> bool:
-        """Whether the first divergence is inherited from rounding errors alone."""
+        """Whether the first divergence comes from rounding errors alone."""
         if first.name is None or first.is_own is not False:
             return False
-        return self._unexplained.isdisjoint({first.name, *ancestors(self._network, [first.name])})
-
-
-def _rounding_of(data: Any) -> float:
-    """The relative error that rounding can leave in one node's result. Anything but floats must be exact."""
-    if not (tensors := float_tensors([data])):
-        return 0.0
-    dtype = tensors[0].dtype
-    return (_ULPS if dtype.itemsize > 2 else _HALF_ULPS) * float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
+        return self._suspects.isdisjoint({first.name, *ancestors(self._network, [first.name])})
 
 
 def engine_notes(ours: ModelSide, other: Side) -> list[Note]:

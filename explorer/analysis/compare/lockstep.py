@@ -214,6 +214,11 @@ class TeacherForcedRun:
         self._run = variant
         """None until the two sides first differ, since the model's own run is the same until then."""
 
+    @property
+    def machine(self) -> Machine:
+        """After `results`, it holds the operands and the results of that node."""
+        return (self._run or self._original).machine
+
     def results(self, value_pairs: Sequence[ValuePair]) -> dict[str, Any]:
         """The model's results on the other side's operands. Empty if that run fails or takes another path."""
         run, (name, iterations, *_) = self._run, value_pairs[0]

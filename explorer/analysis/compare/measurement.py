@@ -11,11 +11,7 @@ import numpy as np
 
 from explorer.analysis.compare.constants import constant_names
 from explorer.analysis.compare.control_flow import ControlFlowMismatch, mismatches_with_model, mismatches_with_saved
-from explorer.analysis.compare.engine_differences import (
-    RoundingErrors,
-    is_coarse_rounding,
-    should_differ_only_by_rounding,
-)
+from explorer.analysis.compare.engine_differences import RoundingErrors, should_differ_only_by_rounding
 from explorer.analysis.compare.harm import with_harm_measures, with_weight_error
 from explorer.analysis.compare.lockstep import Draw, Lockstep, Side, TeacherForcedRun, ValuePair
 from explorer.analysis.compare.onnxruntime_side import RuntimeSide
@@ -52,7 +48,8 @@ class MeasurementPass:
         swapped = run_with_other_weights(ours, other.network, pairs) if isinstance(other, ModelSide) else None
         self._swapped = TeacherForcedRun(self._lockstep.run, swapped) if swapped else None
         """A forced run that has the other side's weights too."""
-        self._rounding = RoundingErrors(ours.network) if should_differ_only_by_rounding(ours, other) else None
+        is_same_graph = should_differ_only_by_rounding(ours, other)
+        self._rounding = RoundingErrors(ours.network, tolerance) if is_same_graph else None
         self._outcome = Outcome()
         self._without_atol = without_atol
         self._sequences: dict[str, tuple[ListValue, ListValue]] = {}
@@ -89,6 +86,7 @@ class MeasurementPass:
         self._compare_control_flow()
         if self._rounding and outcome.first and not outcome.differing_inputs:
             outcome.is_amplified_rounding = self._rounding.explain(outcome.first)
+            outcome.beyond_rounding = list(self._rounding.larger)
         constants = constant_names(self._network) - self._outputs
         results = {name: content for name, content in self._contents.items() if name not in constants}
         outcome.lack_of_evidence = self._evidence.doubt(results)
@@ -181,14 +179,11 @@ class MeasurementPass:
         is_slight = may_be_rounding(theirs, ours, total, tolerance)
         is_own, is_excused = None if own is None else not own.agrees, False
         is_rejected = value_pair.draw is Draw.REJECTED
-        if self._rounding and self._outcome.first is None:
-            self._rounding.observe(value_pair, own)
+        has_diverged = self._outcome.first is not None
+        is_rounding = self._rounding and self._rounding.observe(value_pair, own, self._forced.machine, has_diverged)
         if self._rounding and not total.agrees:
             # Both sides run the same graph, so an inherited error counts as rounding while it is within rtol.
-            if own is not None and (
-                may_be_rounding(theirs, forced, own, tolerance)
-                or (tolerance.rtol > 0 and is_coarse_rounding(value_pair, own))
-            ):
+            if own is not None and ((is_rounding and not is_tiny) or may_be_rounding(theirs, forced, own, tolerance)):
                 is_own = False
             is_slight = is_slight or is_transform_noise(node, ours, total, tolerance)
             is_inherited = is_own is False and total.relative <= tolerance.rtol

@@ -135,6 +135,7 @@ class _Pool:
         pooled.own_draws |= outcome.own_draws
         pooled.unchecked_draws |= outcome.unchecked_draws
         pooled.differing_inputs |= outcome.differing_inputs
+        pooled.beyond_rounding = list(dict.fromkeys([*pooled.beyond_rounding, *outcome.beyond_rounding]))
         pooled.dropped = list(dict.fromkeys([*pooled.dropped, *outcome.dropped]))
         notes = list(outcome.notes)
         if outcome.failure or outcome.other_failure:

@@ -45,6 +45,8 @@ _CAVEATS = {
     "compute the same and rounding explains it: {}.",
     "amplified_rounding": "Two correct engines round differently, and this model amplifies that, as quantisation and "
     'long loops do. It first shows in {}. To debug the numbers of one runtime, use model.with_engine("onnxruntime").',
+    "beyond_rounding": "The own errors of these values are within the tolerance, but larger than rounding usually is. "
+    "The model may amplify them too: {}.",
     "atol_too_low": "The outputs agree all the same, and each value's relative error is within rtol. "
     "If it is only rounding in elements near 0, raise atol.",
     "names_reused": "The outputs agree all the same. If the two sides use one name for different things, "
@@ -82,6 +84,8 @@ class Outcome:
     """If the first divergence is inherited, the value that it most likely goes back to."""
     is_amplified_rounding: bool = False
     """Whether the first divergence comes from the two engines' rounding alone, so that no node is at fault."""
+    beyond_rounding: list[str] = field(default_factory=list)
+    """In a comparison of engines, the values whose own error is larger than rounding, even if within the tolerance."""
     causes: list[str] = field(default_factory=list)
     """How the node of that value, or else of the first divergence, differs from its counterpart."""
     fusions: list[Fusion] = field(default_factory=list)
@@ -254,6 +258,7 @@ class ComparisonResult:
         yield "rounding", [name for name, each in outcome.stats.items() if each.worst.agrees and each.worst.beyond]
         if first and first.name and outcome.is_amplified_rounding:
             yield "amplified_rounding", [first.name]
+            yield "beyond_rounding", [name for name in outcome.beyond_rounding if not outcome.stats[name].worst_own]
         outputs = [outcome.stats.get(name) for name in self.network.graph.outputs]
         if first and first.name and all(each and not each.first_diverging for each in outputs):
             if all((each.worst.relative or 0) <= self.tolerance.rtol for each in self.diverging):
