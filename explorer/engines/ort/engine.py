@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import functools
 import importlib
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import onnx
 
 from explorer.engines.ort import ONNXRUNTIME
-from explorer.engines.ort.kernels import NodeKernel, RandomKernel
+from explorer.engines.ort.kernels import NodeKernel, RandomKernel, may_pack_weights
 from explorer.engines.ort.providers import Providers
 from explorer.engines.ort.session import NodeModel
 from explorer.evaluator.engine import Engine, Kernel
-from explorer.graph import Call, Category, Loop, Network, Node, Origin, Provider, Weight
+from explorer.evaluator.instructions import SMALL_BYTES
+from explorer.graph import Call, Category, Loop, Network, Node, Origin, Provider, Weight, prepared
 from explorer.graph.edges import edges
 from explorer.graph.traversal import copy_chain
 from explorer.notes import Note
@@ -53,6 +55,8 @@ class OnnxRuntimeEngine(Engine):
         self.options = {} if providers is None else {"providers": self.providers.usable}
         self.options |= {} if threads == 1 else {"threads": threads}
         self._kernels: dict[Node, Kernel] = {}
+        self._packed: set[Weight] = set()
+        self._repacked_bytes = 0
         model = network.source.model
         imports = (entry for owner in (*model.functions, model) for entry in owner.opset_import)
         self._opsets = {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in imports}
@@ -76,8 +80,25 @@ class OnnxRuntimeEngine(Engine):
             threads = self._threads if node.op.category is Category.LAYER else 1  # each session has its own pool
             model = NodeModel(node, self._opsets | opsets if node.bodies else opsets, self.providers, threads)
             weights = {at: weight for at, name in enumerate(node.inputs) if name and (weight := self._weight(name))}
-            self._kernels[node] = RandomKernel(model) if node.op.stateful else NodeKernel(model, weights).run
+            if node.op.stateful:
+                self._kernels[node] = RandomKernel(model)
+            else:
+                keeps_sessions = not may_pack_weights(node) or self._admit(weights.values())
+                self._kernels[node] = NodeKernel(model, weights, keeps_sessions).run
         return self._kernels[node]
+
+    def _admit(self, weights: Collection[Weight]) -> bool:
+        """Whether one more session may keep packed copies of these weights.
+
+        One copy of each is in proportion to the file. Any number of nodes may share a weight, so more copies must fit
+        the budget for prepared weights.
+        """
+        extra = sum(weight.array.nbytes for weight in weights if weight in self._packed)
+        if extra > SMALL_BYTES and self._repacked_bytes + extra > prepared.budget():
+            return False
+        self._packed.update(weights)
+        self._repacked_bytes += extra
+        return True
 
     def _weight(self, name: str) -> Weight | None:
         """The weight that a value is to onnxruntime, which makes Constants into initializers and inlines functions."""
@@ -129,7 +150,8 @@ def _is_known(node: Node) -> bool:
 
 @functools.cache
 def _known_ops() -> frozenset[tuple[str, str]]:
-    schemas = importlib.import_module("onnxruntime.capi._pybind_state").get_all_operator_schema()
+    """The ops of the installed build. Its other interfaces do not tell an unknown op from a faulty node."""
+    schemas = importlib.import_module("onnxruntime.capi.onnxruntime_pybind11_state").get_all_operator_schema()
     return frozenset((schema.domain, schema.name) for schema in schemas)
 
 

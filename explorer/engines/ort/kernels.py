@@ -11,7 +11,7 @@ import numpy as np
 from explorer.engines.ort.session import NodeModel, NodeSession
 from explorer.engines.ort.size_check import is_sized_by_values, size_check
 from explorer.evaluator.memory import NodeContext
-from explorer.graph import Category, Weight
+from explorer.graph import Category, Node, Weight
 from explorer.graph.memory_limit import check_results
 from explorer.graph.operation import CannotRun
 from explorer.settings import limits_in_force
@@ -20,13 +20,21 @@ _MOST_SESSIONS = 3  # enough to go back and forth across an edit, while each may
 _SEEDS = 2**24  # the attribute is a float32, which holds these exactly
 
 
-class NodeKernel:
-    """Runs a node whose results depend on its operands alone. `weights` are its stored operands, by position."""
+def may_pack_weights(node: Node) -> bool:
+    """Whether a session may keep a copy of the node's weights, in the layout that its kernel prefers."""
+    return node.op.category in (Category.LAYER, Category.OTHER)
 
-    def __init__(self, model: NodeModel, weights: Mapping[int, Weight]) -> None:
-        self._model, self._weights = model, weights
+
+class NodeKernel:
+    """Runs a node whose results depend on its operands alone. `weights` are its stored operands, by position.
+
+    Unless it `keeps_sessions`, it opens one for each call, which gives the same bits and holds no memory.
+    """
+
+    def __init__(self, model: NodeModel, weights: Mapping[int, Weight], keeps_sessions: bool) -> None:
+        self._model, self._weights, self._keeps_sessions = model, weights, keeps_sessions
         self._check_size = size_check(model)
-        self._packs_weights = model.node.op.category in (Category.LAYER, Category.OTHER)
+        self._packs_weights = may_pack_weights(model.node)
         self._needs_sizes = False
         """Whether onnxruntime refuses the node when sizes are unknown, as it does a Resize with computed sizes."""
         self._sessions: dict[tuple[Any, ...], NodeSession] = {}
@@ -68,7 +76,8 @@ class NodeKernel:
             session, self._needs_sizes = self._session_for(operands, stored, with_sizes=True), True
         results = session.run(operands)
         check_results(results)
-        if session.is_plain and len(stored) == len(self._weights) and not is_sized_by_values(self._model.node):
+        is_reusable = self._keeps_sessions and session.is_plain and len(stored) == len(self._weights)
+        if is_reusable and not is_sized_by_values(self._model.node):
             self._last = session, [(at, operands[at].shape) for _, at in session.inputs if self._check_size]
         return results
 
@@ -84,6 +93,8 @@ class NodeKernel:
         if session := self._sessions.get(key):
             return session
         session = NodeSession(self._model, operands, stored, with_sizes=with_sizes)
+        if not self._keeps_sessions:
+            return session
         with self._lock:
             if len(self._sessions) >= _MOST_SESSIONS:
                 self._sessions.popitem()  # the first is kept, since it usually has the file's own weights

@@ -104,8 +104,8 @@ class NodeSession:
         self._gives_numpy = all(map(is_numpy_type, types))
         self.is_plain = takes_numpy and self._gives_numpy and all(proto.output) and "seq(" not in "".join(types)
         """Whether `run_plain` can stand in for `run`, because no operand or result needs converting."""
-        # The wrapper's checks, which the session repeats, take a fifth of the time of a small node.
-        self.run_plain = getattr(self._session, "_sess", self._session).run
+        # The public `run` only adds checks that the session repeats, and they take a fifth of a small node's time.
+        self.run_plain = self._session._sess.run
 
     def _initializer(self, name: str, array: Array) -> onnx.TensorProto:
         if array.nbytes <= _LARGEST_EMBEDDED or array.dtype == STRING:
