@@ -6,13 +6,28 @@ import functools
 from collections.abc import Callable, Collection
 from typing import Any
 
+import numpy as np
+
 from explorer.graph import Array
 from explorer.graph.dtypes import FLOAT32, is_float
 from explorer.graph.prepared import prepared
 
+_BLOCK = 1 << 15  # elements that stay in the cache
+
+
+@functools.cache
+def _float16_table() -> Array:
+    return np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(FLOAT32)
+
 
 def _as_float32(x: Array) -> Array:
-    return x.astype(FLOAT32)
+    if x.size < _BLOCK or x.dtype != np.float16 or not x.flags.c_contiguous:
+        return x.astype(FLOAT32)
+    y = np.empty(x.shape, FLOAT32)  # NumPy converts float16 in software, and a table is faster
+    bits, flat = x.reshape(-1).view(np.uint16), y.reshape(-1)
+    for start in range(0, x.size, _BLOCK):
+        _float16_table().take(bits[start : start + _BLOCK], out=flat[start : start + _BLOCK], mode="wrap")
+    return y
 
 
 def widened(x: Array) -> Array:

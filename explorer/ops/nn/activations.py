@@ -23,6 +23,7 @@ from explorer.ops.math.special import erf
 from explorer.solver import Rules, Variable
 
 _ZEROS = np.zeros(1 << 16, FLOAT32)  # np.fmax is twice as fast against an array as against a scalar
+_ROW = 2048  # so many zeros stay in the fastest cache
 
 
 def _activation(
@@ -51,10 +52,10 @@ def _relu(x: Array) -> Array:
 def _relu_hiding_nan(x: Array, out: Array | None = None) -> Array:
     if x.dtype != FLOAT32:
         return np.fmax(x, x.dtype.type(0))
-    if out is x:  # it is contiguous, and long rows are the fastest
-        for start in range(0, x.size, _ZEROS.size):
-            part = x.reshape(-1)[start : start + _ZEROS.size]
-            np.fmax(part, _ZEROS[: part.size], out=part)
+    if out is x:  # it is contiguous
+        flat, left_over = x.reshape(-1), x.size % _ROW
+        for part in (flat[: x.size - left_over].reshape(-1, _ROW), flat[x.size - left_over :]):
+            np.fmax(part, _ZEROS[: part.shape[-1]], out=part)
         return x
     shape = x.shape
     while math.prod(shape) > _ZEROS.size:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -38,7 +39,7 @@ from explorer.ops.base.elements import (
 from explorer.ops.base.precision import widened
 from explorer.ops.math.reductions import Axes, max_over, mean_over
 from explorer.ops.nn.roles import state_image_roles
-from explorer.ops.nn.windows import Window, each_tap, spatial_rows, spatial_tables
+from explorer.ops.nn.windows import Geometry, Window, each_tap, spatial_rows, spatial_tables
 from explorer.ops.op import FunctionOp, Op, ints
 from explorer.solver import Rules, Variable
 
@@ -60,6 +61,21 @@ def _combine(ufunc: np.ufunc, windows: Array) -> Array:
     for tap in others:
         ufunc(result, tap, out=result)
     return result
+
+
+def _maxima(x: Array, geometry: Geometry, lowest: float) -> Array:
+    """The maximum of each window, one axis at a time. That needs fewer passes than tap by tap, and no padded copy."""
+    for axis, (dim, count, start) in enumerate(zip(geometry.dims, geometry.counts, geometry.starts, strict=True), 2):
+        shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
+        check_allocation(shape, x.itemsize)
+        peaks, before = np.full(shape, lowest, x.dtype), (slice(None),) * axis
+        for offset in range(-start, dim.span - start, dim.dilation):
+            first = max(ceil_div(-offset, dim.stride), 0)  # the first window in which this tap is past the padding
+            tap = x[*before, first * dim.stride + offset :: dim.stride][*before, : max(count - first, 0)]
+            part = peaks[*before, first : first + tap.shape[axis]]
+            np.maximum(part, tap, out=part)
+        x = peaks
+    return x
 
 
 class _Pool(Op):
@@ -100,10 +116,13 @@ class MaxPool(_Pool):
 
     def run(self, x: Array) -> Array | tuple[Array, Array]:
         lowest = integer_range(x.dtype)[0] if is_integer(x.dtype) else -np.inf
-        windows = self.window.slide(widened(x), self.taps, lowest)
-        peaks = _combine(np.maximum, windows)
+        wide, geometry = widened(x), self.window.geometry(x, self.taps)
+        if all(map(operator.le, self.taps, geometry.counts)):
+            peaks = _maxima(wide, geometry, lowest)
+        else:
+            peaks = _combine(np.maximum, geometry.slide(wide, lowest))
         y = peaks.astype(x.dtype, copy=False)
-        return (y, self._indices(x.shape, windows, peaks)) if self.with_indices else y
+        return (y, self._indices(x.shape, geometry.slide(wide, lowest), peaks)) if self.with_indices else y
 
     def first_result_only(self) -> Op:
         return dataclasses.replace(self, with_indices=False)
