@@ -16,17 +16,23 @@ from explorer.io.protobuf import text
 from explorer.io.weight_files import WeightFiles
 
 
+def _unpacked(packed: Any) -> Any:
+    return packed.AssetFileDef if packed.HasField("AssetFileDef") else schema.new("Asset").FromString(packed.value)
+
+
 def asset_paths(meta: Any) -> dict[str, str]:
     """For each tensor of a MetaGraph that names an asset, the path of that asset in the model's folder."""
     assets = list(meta.asset_file_def)
     for entry in meta.collection_def:
         if entry.key == "saved_model_assets":  # where TensorFlow 1 lists them
             with contextlib.suppress(DecodeError):
-                assets += [schema.new("Asset").FromString(each.value) for each in entry.value.any_list.value]
+                assets += map(_unpacked, entry.value.any_list.value)
     return {text(asset.tensor_info.name): f"assets/{text(asset.filename)}" for asset in assets}
 
 
 class Assets:
+    """The files of one model, by the paths that its graph gives them."""
+
     def __init__(self, model: File) -> None:
         self._model, self._files = model, WeightFiles(model)
         self._locations: dict[str, str] = {}

@@ -94,9 +94,9 @@ class Checkpoint:
             extents = [(each.start, each.length if each.HasField("length") else -1) for each in part.extent]
             place = tuple(slice(start, None if length < 0 else start + length) for start, length in extents)
             tensor = self.read(slice_key(key, extents))
-            if len(place) != len(shape) or (tensor.dtype, tensor.shape) != (dtype, whole[*place, ...].shape):
+            if len(place) != len(shape) or (tensor.dtype, tensor.shape) != (dtype, whole[place].shape):
                 raise self._damaged(f"a slice of {key!r} does not fit that tensor")
-            whole[*place, ...], is_filled[place] = tensor, True
+            whole[place], is_filled[place] = tensor, True
         if not is_filled.all():
             raise self._damaged(f"it holds only some slices of {key!r}")
         return whole

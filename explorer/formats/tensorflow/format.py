@@ -28,6 +28,7 @@ _MESSAGE_BY_FIRST_FIELD = {
 }
 _TEXT_START = re.compile(rf"{BLANKS}({'|'.join(_MESSAGE_BY_FIRST_FIELD)})\s*[:{{<]")
 _UNKNOWN_FIELD = re.compile(r'Message type "(\w+)" has no field named "(\w+)"')
+_SPELT_OUT_ANY = re.compile(r"\[type\.googleapis\.com/(?:\w+\.)*(\w+)\](?=\s*:?\s*[{<])")
 _DEBUG_INFO = "debug/saved_model_debug_info.pb"
 _FULLY_KNOWN = ("Node", "NamedAttribute", "Attribute", "List", "Shape", "Dim")
 
@@ -125,6 +126,9 @@ def _from_binary(kind: str, data: bytes, file: File) -> Any:
 
 def _from_text(kind: str, text: str, file: File) -> Any:
     """Parses strictly first, so that a misspelt field of a node is an error. Our schema omits other fields."""
+    text = _SPELT_OUT_ANY.sub(
+        lambda found: found[1].ljust(len(found[0])), text
+    )  # as a plain field, in the same columns
     try:
         try:
             return _filled(kind, lambda message: text_format.Parse(text, message))

@@ -42,13 +42,13 @@ class DecodeImage(Decoder):
             raise OperandError("its channels must be 0, 1, 3 or 4, and its ratio 1, 2, 4 or 8")
 
     def run(self, contents: Array, window: Array | None = None) -> Array:
-        from PIL import Image  # slow to import
+        from PIL import Image, UnidentifiedImageError  # slow to import
 
         data = encode_string(contents.item())
         try:
             with Image.open(io.BytesIO(data), formats=["JPEG", "PNG", "GIF", "BMP"]) as image:
                 pixels = self._pixels(image, data)
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise OperandError(f"it needs the bytes of a JPEG, PNG, GIF or BMP file, not {data[:20]!r}…") from None
         except OperandError:
             raise

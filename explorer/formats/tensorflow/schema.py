@@ -55,7 +55,7 @@ _MESSAGES = {
     "Signature": "1:inputs:NamedTensorInfo* 2:outputs:NamedTensorInfo*",
     "NamedSignature": "1:key:string 2:value:Signature",
     "NodeList": "1:value:string*",
-    "Any": "1:type_url:string 2:value:bytes",
+    "Any": "1:type_url:string 2:value:bytes 1000:AssetFileDef:Asset",  # the last is only for text that spells it out
     "AnyList": "1:value:Any*",
     "Collection": "1:node_list:NodeList 5:any_list:AnyList",
     "NamedCollection": "1:key:string 2:value:Collection",

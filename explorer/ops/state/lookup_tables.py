@@ -90,8 +90,10 @@ class TableOp(Op):
     stateful = True
     lost_axis = "stored"
 
+
+class _WriteTable(TableOp):
     async def infer(self, s: Rules, *operands: Variable) -> None:
-        """An op that only writes has no outputs."""
+        """It has no outputs."""
 
 
 class ReadTable(TableOp):
@@ -140,8 +142,13 @@ class Export(ReadTable):
         entries = table.entries(context)
         return np.array(list(entries), table.key_dtype), table.stacked(list(entries.values()), (len(entries),))
 
+    async def infer(self, s: Rules, table: Variable) -> None:
+        keys, values = s.outputs_up_to(2)
+        s.shaped(keys, [count := s.data_dependent()])
+        s.shaped(values, [count, *await table.shape])
 
-class FillTable(TableOp):
+
+class FillTable(_WriteTable):
     """Replaces the contents of a lookup table with keys and their values."""
 
     def run(self, context: Context, handle: Handle, *operands: Array) -> tuple[()]:
@@ -164,7 +171,7 @@ class FillTable(TableOp):
         return operands
 
 
-class UpdateTable(TableOp):
+class UpdateTable(_WriteTable):
     """Sets the values of some keys in a lookup table. Without values, it removes those keys."""
 
     def run(self, context: Context, handle: Handle, keys: Array, values: Array | None = None) -> tuple[()]:

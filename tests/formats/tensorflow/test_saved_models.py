@@ -10,6 +10,7 @@ import explorer
 from explorer.formats.tensorflow.checkpoint_index import checksum, read_index
 from explorer.io import protobuf
 from tests.formats.tensorflow.verdicts import assert_saved_run_agrees
+from tests.formats.tensorflow.writing import text_of
 
 MODELS = [
     "lowered_switch_case",
@@ -82,6 +83,21 @@ def test_the_fields_of_a_model_may_come_in_any_order(models, first, padding):
         file.write_bytes(reordered)
         assert_saved_run_agrees(file.parent)
     assert explorer.load(meta).outputs == ("y",)
+
+
+@pytest.mark.parametrize(
+    "packed",
+    [
+        "[type.googleapis.com/tensorflow.AssetFileDef] { tensor_info { name: 'path:0' } filename: 'words.txt' }",
+        r"type_url: 'type.googleapis.com/tensorflow.AssetFileDef' value: '\n\010\n\006path:0\022\011words.txt'",
+    ],
+)
+def test_a_text_model_may_list_its_assets_in_either_form(tmp_path, packed):
+    nodes = text_of("path = Placeholder() f[] dtype=DT_STRING \n y = Identity(path)")
+    assets = f"collection_def {{ key: 'saved_model_assets' value {{ any_list {{ value {{ {packed} }} }} }} }}"
+    other = "collection_def { key: 'more' value { any_list { value { [type.googleapis.com/my.Thing] { size: 1 } } } } }"
+    (tmp_path / "saved_model.pbtxt").write_text(f"meta_graphs {{ {assets} {other} graph_def {{ {nodes} }} }}")
+    assert explorer.load(tmp_path).run({}, ["y:0"])["y:0"] == "assets/words.txt"
 
 
 def test_a_missing_asset_is_named(models):

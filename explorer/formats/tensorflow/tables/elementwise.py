@@ -76,7 +76,7 @@ def _quantize_and_dequantize(node: TfNode) -> Op:
         node.flag("narrow_range", False),
         node.flag("range_given", node.op_type.endswith("V3")),
         None if axis == -1 else axis,
-        node.choice("round_mode", {"HALF_TO_EVEN": np.rint, "HALF_UP": round_half_up}, "HALF_TO_EVEN"),
+        round_half_up if node.one_of("round_mode", "HALF_TO_EVEN", "HALF_UP") == "HALF_UP" else np.rint,
     )
 
 
