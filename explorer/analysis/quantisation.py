@@ -124,7 +124,7 @@ class QuantisedValues:
                 if name and array is None and not (read and isinstance(array := read(name), np.ndarray)):
                     return None
                 arrays.append(array)
-            return encoding.build(*arrays)
+            return encoding.build(*arrays, *([self._dtype(encoding.name)] if encoding.needs_dtype else []))
         except (ExplorerError, ValueError, IndexError):  # a weight file is missing, or the node is malformed
             return None
 

@@ -223,3 +223,5 @@ class Encoding(NamedTuple):
     """For dynamic quantisation, how the op chooses the scale and the zero point from the data."""
     lacks_scale: bool = False
     """The op multiplies codes and leaves their scale to later nodes, so the first of `parameters` is omitted."""
+    needs_dtype: bool = False
+    """`build` also gets the tensor's dtype, or None if that is unknown, as its last argument."""

@@ -261,7 +261,7 @@ class Eye(Op):
     def run(self, rows: Array, columns: Array, diagonal: Array, batch: Array | None = None) -> Array:
         shape = (*(() if batch is None else ints(batch)), rows.item(), columns.item())
         check_allocation(shape, self.dtype.itemsize)
-        return np.broadcast_to(np.eye(*shape[-2:], diagonal.item(), self.dtype), shape)
+        return np.broadcast_to(np.eye(shape[-2], shape[-1], diagonal.item(), self.dtype), shape)
 
     async def infer(
         self, s: Rules, rows: Variable, columns: Variable, diagonal: Variable, batch: Variable | None = None

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from explorer.graph import Array, Category
 from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.precision import in_float32
 from explorer.ops.op import Op
+from explorer.solver import Rules
 
 
 class BoxSearch(Op):
@@ -25,6 +26,13 @@ class BoxSearch(Op):
 
     def kernel(self) -> Callable[..., Any]:
         return in_float32(self.run)
+
+
+def state_results(s: Rules, *results: tuple[Any, Sequence[Any]]) -> None:
+    """States the dtype and the shape of each result that the node has."""
+    for output, (dtype, shape) in zip(s.outputs, results, strict=False):
+        s.equals(output.dtype, dtype)
+        s.shaped(output, shape)
 
 
 def sides(boxes: Array, extra: float = 0) -> Array:

@@ -14,7 +14,15 @@ from explorer.graph.dtypes import INT32
 from explorer.graph.operation import axis_index
 from explorer.ops.base.checks import check_rank, check_shape, has_shape, padded_to
 from explorer.ops.base.precision import widened
-from explorer.ops.detection.boxes import BoxSearch, best_first, overlaps, padded_rows, regressed, suppress
+from explorer.ops.detection.boxes import (
+    BoxSearch,
+    best_first,
+    overlaps,
+    padded_rows,
+    regressed,
+    state_results,
+    suppress,
+)
 from explorer.ops.nn.activations import SIGMOID
 from explorer.ops.nn.softmax import softmax
 from explorer.ops.op import Op
@@ -166,10 +174,7 @@ class RcnnDetections(BoxSearch):
         s.shaped(proposals, [None, 4], why="a box has four coordinates")
         s.shaped(scores, [proposals.dims[0], self.classes], why="each box needs a score for each class")
         s.shaped(deltas, [proposals.dims[0], self.classes * 4], why="each box needs four deltas for each class")
-        results = (proposals.dtype, [self.kept, 4]), (INT32, [self.kept]), (proposals.dtype, [self.kept])
-        for output, (dtype, shape) in zip(s.outputs, results, strict=False):
-            s.equals(output.dtype, dtype)
-            s.shaped(output, shape)
+        state_results(s, (proposals.dtype, [self.kept, 4]), (INT32, [self.kept]), (proposals.dtype, [self.kept]))
 
 
 class YoloRegions(Op):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from explorer.ops.detection.boxes import (
     padded_rows,
     regressed,
     sides,
+    state_results,
     suppress,
 )
 from explorer.ops.detection.priors import at_each_cell
@@ -63,7 +64,7 @@ class _Proposals(BoxSearch):
         return _inside(boxes, size - self.extra)
 
     def _is_large(self, boxes: Array, scale: Array | float) -> Array:
-        return (sides(boxes, self.extra) >= self.min_size * scale).all(1)
+        return np.asarray((sides(boxes, self.extra) >= self.min_size * scale).all(1))
 
     def _picks(self, boxes: Array, order: Array, extra: float, decay: float = 1) -> Array:
         overlap = functools.partial(overlaps, extra=extra)
@@ -92,7 +93,7 @@ class FasterRcnnProposals(_Proposals):
 
     def _anchors(self, grid: Sequence[int], size: Array) -> Array:
         ratios = np.array(self.ratios, FLOAT32)
-        rounded = (lambda x: x) if self._is_tensorflow else (lambda x: np.floor(x + 0.5))
+        rounded: Callable[[Array], Array] = np.asarray if self._is_tensorflow else lambda x: np.floor(x + 0.5)
         widths = rounded(np.sqrt(self.base_size**2 / ratios))
         sizes = np.stack([widths, rounded(widths * ratios)], -1)[:, None] * np.array(self.scales, FLOAT32)[:, None]
         centre = np.array(0 if self._is_tensorflow else (self.base_size - 1) / 2, FLOAT32)
@@ -125,9 +126,7 @@ class FasterRcnnProposals(_Proposals):
         batch, channels, *grid = s.ranked(scores, 4)
         s.equals(channels, 2 * count, why="each anchor needs two scores")
         s.shaped(deltas, [batch, 4 * count, *grid], why=_DELTAS)
-        for output, shape in zip(s.outputs, ([batch * self.kept, 5], [batch * self.kept]), strict=False):
-            s.equals(output.dtype, scores.dtype)
-            s.shaped(output, shape)
+        state_results(s, (scores.dtype, [batch * self.kept, 5]), (scores.dtype, [batch * self.kept]))
 
 
 class BatchProposals(_Proposals):
@@ -157,10 +156,7 @@ class BatchProposals(_Proposals):
         s.shaped(anchors, [*grid, count, 4], why="there must be an anchor for each score")
         s.shaped(deltas, [batch, 4 * count, *grid], why=_DELTAS)
         rows = s.data_dependent(at_most=batch * self.kept)
-        results = (scores.dtype, [rows, 4]), (scores.dtype, [rows]), (self.count_dtype, [batch])
-        for output, (dtype, shape) in zip(s.outputs, results, strict=False):
-            s.equals(output.dtype, dtype)
-            s.shaped(output, shape)
+        state_results(s, (scores.dtype, [rows, 4]), (scores.dtype, [rows]), (self.count_dtype, [batch]))
 
 
 class ImageProposals(_Proposals):
@@ -178,9 +174,7 @@ class ImageProposals(_Proposals):
         count, rows, columns = s.ranked(scores, 3)
         s.shaped(anchors, [count * rows * columns, 4], why="there must be an anchor for each score")
         s.shaped(deltas, [4 * count, rows, columns], why=_DELTAS)
-        for output, shape in zip(s.outputs, ([self.kept, 4], [self.kept]), strict=False):
-            s.equals(output.dtype, scores.dtype)
-            s.shaped(output, shape)
+        state_results(s, (scores.dtype, [self.kept, 4]), (scores.dtype, [self.kept]))
 
 
 class BestProposals(BoxSearch):

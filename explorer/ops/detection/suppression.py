@@ -20,6 +20,7 @@ from explorer.ops.detection.boxes import (
     best_first,
     overlaps,
     rotated_overlaps,
+    state_results,
     suppress,
     suppress_softly,
 )
@@ -95,10 +96,7 @@ class ScoredSuppression(BoxSearch):
         batch, classes, count = s.ranked(scores, 3)
         s.shaped(boxes, [batch, count, self._width], why=_BOX_FOR_SCORE)
         rows = s.data_dependent(at_most=batch * classes * count)
-        results = (self.index_dtype, [rows, 3]), (FLOAT32, [rows, 3]), (self.index_dtype, [1])
-        for output, (dtype, shape) in zip(s.outputs, results, strict=False):
-            s.equals(output.dtype, dtype)
-            s.shaped(output, shape)
+        state_results(s, (self.index_dtype, [rows, 3]), (FLOAT32, [rows, 3]), (self.index_dtype, [1]))
 
 
 class _ClassSuppression(BoxSearch):
@@ -160,10 +158,7 @@ class _ClassSuppression(BoxSearch):
             (images,), (_, count) = s.ranked(counts, 1), s.ranked(scores, 2)
         s.shaped(boxes, [scores.dims[0], count, 4], why=_BOX_FOR_SCORE)
         rows = s.data_dependent(at_most=images * self.kept if self.kept >= 0 else None)
-        results = (boxes.dtype, [rows, 6]), (self.index_dtype, [rows, 1]), (self.index_dtype, [images])
-        for output, (dtype, shape) in zip(s.outputs, results, strict=False):
-            s.equals(output.dtype, dtype)
-            s.shaped(output, shape)
+        state_results(s, (boxes.dtype, [rows, 6]), (self.index_dtype, [rows, 1]), (self.index_dtype, [images]))
 
 
 class MulticlassSuppression(_ClassSuppression):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -19,7 +20,7 @@ _WORD = 2**32 - 1
 
 def philox(key: int, stream: int, start: int, count: int) -> Array:
     """`count` 32-bit words of Philox 4x32-10, from the block numbered `start` on."""
-    blocks = np.arange(-(-count // 4), dtype=np.uint64) + start % 2**64
+    blocks: Any = np.arange(-(-count // 4), dtype=np.uint64) + start % 2**64
     a, b = blocks & _WORD, blocks >> 32
     c, d = (np.full_like(blocks, half & _WORD) for half in (stream, stream >> 32))
     for turn in range(10):
@@ -59,7 +60,7 @@ class SeededUniform(Op):
         check_allocation(sizes, 16)
         count, words_each = math.prod(sizes), 1 + (self.dtype.itemsize == 8)
         if is_float(self.dtype):
-            steps = 2 ** (ml_dtypes.finfo(self.dtype).nmant + self.like_pytorch)
+            steps = 2 ** (ml_dtypes.finfo(self.dtype).nmant + self.like_pytorch)  # type: ignore[no-untyped-call]
             fractions = (self._bits(context, count, words_each) % steps / steps).astype(self.dtype)
             return (fractions * (high - low) + low).astype(self.dtype).reshape(sizes)
         if (span := int(high) - int(low)) < 1:

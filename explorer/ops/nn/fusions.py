@@ -10,7 +10,7 @@ import numpy as np
 from explorer.graph import Category
 from explorer.ops.array.broadcasting import Unidirectional
 from explorer.ops.array.layout import Concat, Split, Transpose, with_rank
-from explorer.ops.array.reshaping import Identity, Squeeze, Unsqueeze
+from explorer.ops.array.reshaping import Identity, Reshape, Squeeze, Unsqueeze
 from explorer.ops.base.checks import padded_to
 from explorer.ops.base.composites import Fused, FusedInFloat32
 from explorer.ops.math.arithmetic import ADD
@@ -92,12 +92,19 @@ def scaled_matmul(alpha: float, product: MatMul, rows_first: Sequence[bool]) -> 
 
 
 def attend_projected(
-    do: Do, attention: MultiHeadAttention, parts: Any, padding: Any, past: Any, score_bias: Any, gives_cache: bool
+    do: Do,
+    attention: MultiHeadAttention,
+    parts: Any,
+    padding: Any,
+    past: Any,
+    score_bias: Any,
+    gives_cache: bool,
+    filled: Any = None,
 ) -> Any:
     """Attends with the query, key and value in `parts`, and a cache that stacks the keys and the values on axis 0."""
     halves = () if past is None else do(Split(0, 2), past, outputs=2)
-    cached = [do(Squeeze(), half, _FIRST_AXIS) for half in halves]
-    y, *cache = do(attention, *parts, None, padding, score_bias, *cached, outputs=3)
+    cached = padded_to([do(Squeeze(), half, _FIRST_AXIS) for half in halves], 2)
+    y, *cache = do(attention, *parts, None, padding, score_bias, *cached, filled, outputs=3)
     return (y, do(Concat(0), *(do(Unsqueeze(), half, _FIRST_AXIS) for half in cache))) if gives_cache else y
 
 
@@ -106,9 +113,21 @@ def self_attention(attention: MultiHeadAttention, widths: Sequence[int] | None, 
     project, add_bias, sizes = Gemm(batched=True), Unidirectional(ADD, exact=True), int64s(widths)
 
     def body(do: Do, x: Any, weights: Any, *rest: Any) -> Any:
-        bias, padding, past, score_bias = padded_to(rest, 4)
+        bias, padding, past, score_bias, filled = padded_to(rest, 5)
         product = do(project, do(with_rank(3), x), weights)
         parts = do(Split(2, 3), product if bias is None else do(add_bias, product, bias), sizes, outputs=3)
-        return attend_projected(do, attention, parts, padding, past, score_bias, gives_cache)
+        return attend_projected(do, attention, parts, padding, past, score_bias, gives_cache, filled)
 
     return FusedInFloat32(body, "Projects its input to queries, keys and values, and attends with several heads.")
+
+
+def packed_attention(attention: MultiHeadAttention, count: int) -> Fused:
+    """The last `count` of the query, the key and the value come as one tensor `[batch, tokens, heads, count, size]`."""
+    merge_heads, first = int64s([0, 0, -1]), 3 - count
+
+    def body(do: Do, *operands: Any) -> Any:
+        parts = do(Split(3, count), do(with_rank(5), operands[first]), outputs=count)
+        unpacked = [do(Reshape(), part, merge_heads) for part in parts]
+        return do(attention, *operands[:first], *unpacked, *operands[3:], outputs=3 + attention.shows_scores)
+
+    return FusedInFloat32.around(attention, body)

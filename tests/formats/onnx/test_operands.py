@@ -6,7 +6,7 @@ import pytest
 from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 import explorer
-from explorer.formats.onnx.tables import onnx_table
+from explorer.formats.onnx.tables import experimental, onnx_table
 from tests.support.models import one_node, proto_from_text
 from tests.support.oracle import onnxruntime_run
 
@@ -17,7 +17,7 @@ RANKS = {
     for domain in ("", "ai.onnx.ml")
     for op_type, versions in onnx_table(domain).schemas.items()
     for schema in versions.values()
-    if schema.operands
+    if schema.operands and not any(schema.op is each.op for each in experimental.TABLE.values())  # onnx lacks those
 }
 
 

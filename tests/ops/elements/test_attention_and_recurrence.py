@@ -8,7 +8,8 @@ from explorer.graph.dependence.parts import Computation
 from explorer.ops.nn.activations import SIGMOID, SOFTSIGN, TANH
 from explorer.ops.nn.attention import Attention, ScaledDotProductAttention
 from explorer.ops.nn.attention_core import Stage
-from explorer.ops.nn.fused_attention import GroupQueryAttention, MultiHeadAttention
+from explorer.ops.nn.fused_attention import MultiHeadAttention
+from explorer.ops.nn.group_query_attention import GroupQueryAttention
 from explorer.ops.nn.recurrent import BACKWARDS, Direction, Gru, Lstm, Rnn
 from explorer.ops.nn.rotary import EmbedAndNormalise, Rotary
 from tests.support.draws import Draws
@@ -72,6 +73,34 @@ def test_group_query_attention(seed):
     caches, lengths = draw.floats(2, 2, 2, 5, 4), [np.int32(lasts), np.array(total, np.int32)]
     extras = [None, draw.maybe(draw.floats(2, 1, tokens, 5)), draw.maybe(draw.floats(4))]
     assert_elements_hold(op, *given, *caches, *lengths, *draw.floats(2, 6, 2), *extras, linear=(2, 4), samples=2)
+
+
+@pytest.mark.parametrize("stage", [Stage.MASKED, Stage.NORMALISED])
+def test_the_scores_of_group_query_attention_with_norms(stage):
+    draw = Draws(0)
+    operands = [
+        draw.floats(1, 2, 8),
+        *draw.floats(2, 1, 2, 4),
+        *draw.floats(2, 1, 1, 4, 4),
+        np.int32([2]),
+        np.int32([4]),
+    ]
+    extras = [*[None] * 7, *draw.floats(2, 4), np.int32([1])]
+    assert_elements_hold(GroupQueryAttention(2, 1, shown=stage), *operands, *extras, samples=2)
+
+
+@pytest.mark.parametrize(("bits", "dtype"), [(8, np.int8), (4, np.uint8)])
+def test_group_query_attention_with_quantised_sliding_caches(bits, dtype):
+    draw, cache = Draws(0), np.arange(bits * 3 // 2, dtype=dtype).reshape(1, 1, 3, -1)
+    operands = [draw.floats(1, 2, 8), *draw.floats(2, 1, 2, 4), cache, cache + 1, np.int32([6]), np.int32([7])]
+    op = GroupQueryAttention(2, 1, behind=1, cache_bits=bits, slides=True)
+    assert_elements_hold(op, *operands, *[None] * 5, np.float32([0.3]), np.float32([0.1, 0.2, 0.3, 0.4]), samples=2)
+
+
+def test_multi_head_attention_with_rotation_buffers_and_scores():
+    draw, mask = Draws(0), np.tri(6, dtype=np.int32)[None, None]
+    operands = [*draw.floats(3, 1, 2, 8), None, mask, None, *draw.floats(2, 1, 2, 5, 4), np.int32([2])]
+    assert_elements_hold(MultiHeadAttention(2, rotated=0, shows_scores=True), *operands, samples=2)
 
 
 @SEEDS

@@ -137,11 +137,13 @@ def test_rotary(random, dims, interleaved, flat, first_only):
 
 
 def test_what_is_not_implemented_stops_a_run_but_is_no_conflict():
-    operands = [normal(RANDOM, 1, 2, 4), normal(RANDOM, 4, 12)]
-    proto, inputs = one_node("Attention", operands, num_heads=2, do_rotary=1, **MICROSOFT)
+    cache, scale = [None, None, np.int32([0]), np.int32(1)], np.float32([1])
+    operands = [*normal(RANDOM, 3, 1, 1, 8), *cache, *[None] * 5, scale, scale]
+    how = {"num_heads": 1, "kv_num_heads": 1, "k_quant_type": "PER_TENSOR", "v_quant_type": "PER_TENSOR"}
+    proto, inputs = one_node("GroupQueryAttention", operands, **how, **MICROSOFT)
     model = explorer.load(proto)
     assert not Solution(model.network).scope.violations
-    with pytest.raises(explorer.ExplorerError, match="do_rotary=1 is not implemented"):
+    with pytest.raises(explorer.ExplorerError, match="without past_key is not implemented"):
         model.run(inputs)
 
 

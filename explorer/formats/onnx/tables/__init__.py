@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from explorer.formats.onnx.fallback import Fallback
 from explorer.formats.onnx.nodes import DefinedSchema, find_definition
+from explorer.formats.onnx.tables import experimental
 from explorer.formats.op_schema import OpSchema
 from explorer.formats.op_table import OpTable, entries_in
 from explorer.graph import OperandError
@@ -20,14 +21,17 @@ _OLDEST_OPSET, NEWEST_OPSET = 7, 29
 
 _ONNXRUNTIME_EXTRAS = ("LayerNormalization", "SimplifiedLayerNormalization")
 """onnxruntime's optimiser writes these into the default domain, whatever the opset."""
-_ONCE_EXPERIMENTAL = ("MeanVarianceNormalization", "ThresholdedRelu")
-"""onnxruntime still runs these in the opsets before they became standard."""
+_EXPERIMENTAL = {key.partition("-")[0] for key in experimental.TABLE}
 _SUCCESSORS = {"Scatter": "ScatterElements", "Upsample": "Resize"}
 
 
 class _OnnxTable(OpTable):
     def version(self, op_type: str, opset: int) -> OpSchema | None:
         definition = find_definition(self.domain, op_type, opset)
+        if definition is None and not self.domain and op_type in _EXPERIMENTAL:
+            if opset < experimental.REMOVED_IN_OPSET:
+                return super().version(op_type, opset)
+            return _invalid(f"opset {experimental.REMOVED_IN_OPSET} removed the experimental op {op_type}")
         if definition is None:
             needs_definition = self.domain in ("", "ai.onnx.ml") and op_type not in _ONNXRUNTIME_EXTRAS
             return self._not_yet_defined(op_type, opset) if needs_definition else super().version(op_type, opset)
@@ -37,11 +41,15 @@ class _OnnxTable(OpTable):
         return DefinedSchema(entry.operands or "", entry.op, definition=definition)
 
     def _not_yet_defined(self, op_type: str, opset: int) -> OpSchema | None:
-        """An op that came after the model's opset is invalid. Any other is unknown, and a user may supply it."""
-        if self.domain or opset < _OLDEST_OPSET or op_type in _ONCE_EXPERIMENTAL:
+        """An op of a later opset or of onnxruntime's domain is invalid. Any other is unknown: a user may supply it."""
+        if self.domain or opset < _OLDEST_OPSET:
             return None
         first = next((each for each in range(opset, NEWEST_OPSET + 1) if find_definition("", op_type, each)), None)
-        return _invalid(f"{op_type} needs opset {first}, but the model has opset {opset}") if first else None
+        if first:
+            return _invalid(f"{op_type} needs opset {first}, but the model has opset {opset}")
+        if op_type in onnx_table("com.microsoft").schemas:
+            return _invalid(f"{op_type} belongs to the domain com.microsoft, but the node has the default domain")
+        return None
 
 
 def _invalid(reason: str) -> OpSchema:

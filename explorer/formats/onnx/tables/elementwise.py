@@ -11,6 +11,7 @@ from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import Entries, OpFactory, OpSchema
 from explorer.graph import OperandError
 from explorer.graph.dtypes import DType, is_float
+from explorer.ops.array.broadcasting import Unidirectional
 from explorer.ops.base.elementwise import Elementwise
 from explorer.ops.base.precision import in_float32
 from explorer.ops.base.wrappers import BoundOperands
@@ -22,13 +23,12 @@ from explorer.ops.op import Op
 from explorer.solver import Rules
 
 
-def _binary(op: Op) -> OpFactory:
+def _binary(op: Elementwise) -> OpFactory:
+    """Before opset 7, a node could name the axis of its first operand at which its second one starts."""
+
     def read(node: OnnxNode) -> Op:
         if node.get("broadcast") and node.get("axis") is not None:
-            raise OperandError(
-                "broadcasting along `axis`, from before opset 7, is not supported; "
-                "convert the model with onnx.version_converter"
-            )
+            return Unidirectional(op, axis=node["axis"])
         return op
 
     return read
@@ -130,6 +130,7 @@ TABLE: Entries = {
     "Mod": _modulo,
     "Neg": arithmetic.NEGATE,
     "Not": logic.NOT,
+    "PRelu-1": activations.PRelu(channel_slopes=True),
     "PRelu-7": activations.PRelu(),
     "Reciprocal": arithmetic.RECIPROCAL,
     "Relu": activations.RELU,
@@ -146,6 +147,6 @@ TABLE: Entries = {
     "SwiGLU": lambda node: activations.GatedActivation(activations.swish(node["alpha"])),
     "Swish": lambda node: activations.swish(node["alpha"]),
     "Tanh": activations.TANH,
-    "ThresholdedRelu": lambda node: activations.thresholded_relu(node["alpha"]),
+    "ThresholdedRelu-10": lambda node: activations.thresholded_relu(node["alpha"]),
     "Where": logic.WHERE,
 }

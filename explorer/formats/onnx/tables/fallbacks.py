@@ -5,8 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from explorer.formats.onnx.fallback import Fallback
+from explorer.formats.onnx.nodes import OnnxNode
+from explorer.formats.onnx.tables.windows import window
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.ops.base.checks import check_shape, has_shape, padded_to
+from explorer.ops.nn.deformable import DeformableConv
+from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
 
 
@@ -17,6 +21,13 @@ class _DeformConv(Fallback):
             s.ranked(operand, await x.rank)
         await super().infer(s, *operands)
         has_shape(s, bias, (await w.shape)[:1], why="there must be one bias for each output channel")
+
+
+def _deform_conv(node: OnnxNode) -> Op:
+    """Our own op, if the attributes show that there are two spatial axes."""
+    if any(len(node.get(name, ())) == 2 for name in ("kernel_shape", "strides", "dilations")):
+        return DeformableConv(window(node), node["group"], node["offset_group"])
+    return _DeformConv(node)
 
 
 class _CrossEntropyLoss(Fallback):
@@ -36,7 +47,7 @@ class _CrossEntropyLoss(Fallback):
 TABLE: Entries = {
     "BlackmanWindow HammingWindow HannWindow": OpSchema("size:(0+!)", Fallback),
     "CenterCropPad": OpSchema("shape:(1)", Fallback),
-    "DeformConv": OpSchema("X:(3+) B:(1)", _DeformConv),
+    "DeformConv": OpSchema("X:(3+) B:(1)", _deform_conv),
     "MelWeightMatrix": OpSchema(
         "num_mel_bins:(0+!) dft_length:(0+!) sample_rate:(0+!) lower_edge_hertz:(0+!) upper_edge_hertz:(0+!)", Fallback
     ),

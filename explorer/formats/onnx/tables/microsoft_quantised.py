@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.onnx.tables.microsoft import multi_head, require_defaults
 from explorer.formats.onnx.tables.quantisation import dequantize, quantize
 from explorer.formats.onnx.tables.recurrent import settings
-from explorer.formats.onnx.tables.windows import window
+from explorer.formats.onnx.tables.windows import conv, window
 from explorer.formats.op_schema import Entries, OpSchema
-from explorer.graph import OperandError
+from explorer.graph import Encoding, OperandError
 from explorer.ops.array.layout import Concat
 from explorer.ops.math import arithmetic
 from explorer.ops.nn import activations, pooling
@@ -21,7 +21,16 @@ from explorer.ops.nn.rotary import EmbedAndNormalise
 from explorer.ops.nn.softmax import Softmax
 from explorer.ops.op import Op
 from explorer.ops.quantised import fusions
+from explorer.ops.quantised.layers import QuantisedConv
+from explorer.ops.quantised.lookup import QuantisedGather
 from explorer.ops.quantised.packed import PackedMatMul
+
+
+class _QuantisedChannelsLast(ChannelsLast):
+    """A layer whose input and result have one scale each, so that their layout does not change its encodings."""
+
+    def encodings(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterable[Encoding]:
+        return self.op.encodings(inputs, outputs)
 
 
 def _binary(op: Op) -> OpSchema:
@@ -58,7 +67,18 @@ def _packed_matmul(node: OnnxNode) -> Op:
     return PackedMatMul(node["K"], node["N"], node.get("bits", 4), node["block_size"])
 
 
+def _gather(node: OnnxNode) -> Op:
+    axes = node.get("gather_axis", 0), node.get("quantize_axis", 1)
+    return QuantisedGather(*axes, node.get("block_size", 128), node.get("bits", 4))
+
+
+def _conv(node: OnnxNode) -> Op:
+    op = QuantisedConv(conv(node))
+    return _QuantisedChannelsLast(op) if node.get("channels_last") else op
+
+
 def _attention(node: OnnxNode) -> Op:
+    require_defaults(node, past_present_share_buffer=0)
     return fusions.quantised_attention(MultiHeadAttention(**multi_head(node)))
 
 
@@ -80,6 +100,11 @@ TABLE: Entries = {
         _lstm,
     ),
     "DynamicQuantizeMatMul": OpSchema("A:F B:Q b_scale:F b_zero_point:Q? bias:F? -> Y:F", fusions.DYNAMIC_MATMUL),
+    "GatherBlockQuantized": OpSchema(
+        """data:T(1+) indices:int32|int64 scales:F zero_points:T? -> output:F
+        where T:int4|uint4|uint8|float8_e4m3fn|float8_e4m3fnuz|float8_e5m2|float8_e5m2fnuz|float4_e2m1fn""",
+        _gather,
+    ),
     "MatMulIntegerToFloat": OpSchema(
         "A:Q B:W a_scale:F b_scale:F a_zero_point:Q? b_zero_point:W? bias:F? -> Y:F", fusions.MATMUL_TO_FLOAT
     ),
@@ -105,6 +130,11 @@ TABLE: Entries = {
     ),
     "QLinearAdd": _binary(arithmetic.ADD),
     "QLinearAveragePool": _unary(_average_pool),
+    "QLinearConv": OpSchema(
+        """x:Q x_scale:float32(0-1!) x_zero_point:Q(0-1!) w:W w_scale:float32(0-1) w_zero_point:W(0-1)
+        y_scale:float32(0-1!) y_zero_point:Q(0-1!) B:int32? -> y:Q""",
+        _conv,
+    ),
     "QLinearGlobalAveragePool": _unary(lambda _: pooling.GLOBAL_AVERAGE_POOL),
     "QLinearLeakyRelu": _unary(lambda node: activations.leaky_relu(node.get("alpha", 0.01))),
     "QLinearMul": _binary(arithmetic.MULTIPLY),

@@ -69,7 +69,9 @@ TABLE: Entries = {
     "LogCumSumExp": lambda node: BoundOperands(reductions.cumulative_log_sum_exp(), (int64s(node["axis"]),)),
     "LpNormalization": lambda node: LpNorm(node["axis"], node["p"]),
     "LRN": lambda node: LocalResponseNorm(node["size"], node["alpha"], node["beta"], node["bias"]),
-    "MeanVarianceNormalization": lambda node: MeanVarianceNorm(node["axes"] or slice(None), node.get("epsilon", 1e-9)),
+    "MeanVarianceNormalization-9": lambda node: MeanVarianceNorm(
+        node["axes"] or slice(None), node.get("epsilon", 1e-9)
+    ),
     "ReduceL1": _reduce(reductions.reduce_l1),
     "ReduceL2": _reduce(reductions.reduce_l2),
     "ReduceLogSum": _reduce(reductions.reduce_log_sum),

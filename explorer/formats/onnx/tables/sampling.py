@@ -6,7 +6,8 @@ import numpy as np
 
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import Entries, OpFactory, OpSchema
-from explorer.graph.dtypes import BOOL
+from explorer.graph import OperandError
+from explorer.graph.dtypes import BOOL, dtype_name, is_float
 from explorer.ops.base.wrappers import BoundOperands
 from explorer.ops.math.random import Bernoulli, Dropout, InactiveDropout, Multinomial, RandomNormal, RandomUniform
 from explorer.ops.op import Op, int64s
@@ -20,7 +21,9 @@ def _seed(node: OnnxNode) -> int | None:
 
 def _distribution(kind: type[RandomNormal | RandomUniform], *parameters: str, like: bool = False) -> OpFactory:
     def read(node: OnnxNode) -> Op:
-        op = kind(_seed(node), node.optional_dtype("dtype"), like, *(node[name] for name in parameters))
+        if (dtype := node.optional_dtype("dtype")) is not None and not is_float(dtype):
+            raise OperandError(f"its attribute 'dtype' must be a float type, not {dtype_name(dtype)}")
+        op = kind(_seed(node), dtype, like, *(node[name] for name in parameters))
         return op if like else BoundOperands(op, (int64s(node["shape"]),))
 
     return read

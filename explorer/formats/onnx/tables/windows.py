@@ -7,6 +7,7 @@ import dataclasses
 from explorer.formats.onnx.nodes import OnnxNode
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.graph import OperandError
+from explorer.ops.detection.regions import RoiMaxPool
 from explorer.ops.nn import pooling
 from explorer.ops.nn.convolution import CausalConv, Conv, ConvTranspose
 from explorer.ops.nn.pooling import MaxUnpool
@@ -66,6 +67,7 @@ TABLE: Entries = {
     "MaxPool": lambda node: pooling.MaxPool(
         node["kernel_shape"], window(node), node.has_output(1), bool(node.get("storage_order"))
     ),
+    "MaxRoiPool": OpSchema("X:(4) rois:(2)", lambda node: RoiMaxPool(node["pooled_shape"], node["spatial_scale"])),
     "MaxUnpool": OpSchema("output_shape:(1)", lambda node: MaxUnpool(node["kernel_shape"], window(node))),
     "STFT": OpSchema("frame_step:(0+!) frame_length:(0+!)", lambda node: ShortTimeFourier(bool(node["onesided"]))),
 }

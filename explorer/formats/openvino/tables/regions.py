@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from explorer.formats.op_schema import Entries, OpSchema
 from explorer.formats.openvino.layers import Layer
 from explorer.graph import OperandError
@@ -49,7 +47,7 @@ def _roi_pooling(layer: Layer) -> Op:
     return kind(bins, layer.real("spatial_scale"))
 
 
-def _position_sensitive(layer: Layer) -> tuple[Any, ...]:
+def _position_sensitive(layer: Layer) -> tuple[tuple[int, int], float, int]:
     return (layer.integer("group_size", 1),) * 2, layer.real("spatial_scale"), layer.integer("output_dim")
 
 
