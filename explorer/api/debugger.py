@@ -686,6 +686,24 @@ class Debugger(Displayed, Observable):
         if not (edit := self.edit_records[-1]).may_be_read:
             note(f"{edit} To change what is computed from it, undo() and set it before its readers run.")
 
+    def copy_edits(self, source: Debugger) -> list[EditRecord]:
+        """Repeats the edits of another run of this model, and returns those whose place this run does not reach.
+
+        Args:
+            source: The debugger of that run, which may use another engine.
+        """
+        left = []
+        edits = (edit for _, made in sorted(source._cursor.recording.edits.items()) for edit in made)
+        for edit, record in list(zip(edits, source.edit_records, strict=True)):
+            node, iterations, step = edit.position
+            try:
+                if self.seek(step) != edit.position and node is not None:  # other numbers take the run another way
+                    self.goto(node, iterations)
+                self._move(self._write, self._network.value(edit.name), edit.value)
+            except InputError:
+                left.append(record)
+        return left
+
     def _write(self, value: Value, array: Any) -> None:
         machine = self._machine
         self._refuse_reference(value)

@@ -1,4 +1,4 @@
-"""Moves the widget's run to another engine, with the same inputs, state, breakpoints and position."""
+"""Moves the widget's run to another engine, with the same inputs, state, breakpoints, edits and position."""
 
 from __future__ import annotations
 

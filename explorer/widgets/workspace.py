@@ -226,20 +226,22 @@ class Workspace:
             self.attach(debugger)
 
     def _hand_over(self, debugger: Debugger) -> list[str]:
-        """Moves the transferable breakpoints to the new debugger, and returns a note on what stays behind."""
+        """Moves the transferable breakpoints to the new debugger, and the edits if only the engine is new.
+
+        Returns a note on what stays behind.
+        """
         left = []
         for point in self.debugger.breakpoints if self.debugger else ():
             if point.is_transferable:
                 debugger.add_breakpoint(point)
             else:
                 left.append(f"the breakpoint {point.description}")
-        if (
-            self.debugger
-            and self.debugger.edits
-            and self.debugger.revision
-            and self.debugger is not self.finished_run()
-        ):
-            left.append("your edits")
+        old = self.debugger
+        if old and old.edits and old.revision and old is not self.finished_run():
+            if old.model.engine == debugger.model.engine:
+                left.append("your edits")
+            else:
+                left += (f"the edit of '{edit.name}' {edit.position}" for edit in debugger.copy_edits(old))
         return [f"Left behind with the old run: {', '.join(left)}."] if left else []
 
     def attach(self, debugger: Debugger) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 import explorer
 from explorer.errors import InputError
-from tests.engines.models import LOOP, X, whole_graph
+from tests.engines.models import LOOP, X, parse, whole_graph
 from tests.widgets.driving import explore, inspected, replies, send
 
 INPUTS = {"x": X, "n": np.array(6)}
@@ -49,3 +49,27 @@ def test_another_format_has_no_switch():
     with pytest.raises(InputError, match="runs only ONNX"):
         view.engine = "onnxruntime"
     assert not view._controls.engines and view.debugger is debugger
+
+
+def test_switching_keeps_the_edits():
+    view = explore(explorer.load(LOOP), INPUTS)
+    view.debugger.goto("squash", 0)
+    view.debugger.set("h2", np.ones_like(X))
+    view.debugger.goto("squash", 1)
+    view.debugger.set("h2", X)
+    position = view.debugger.goto("squash", 3)
+    view.engine = "onnxruntime"
+    assert view.debugger.edits == ["h2", "h2"] and view.debugger.position == position
+    assert "Left behind" not in replies(view)
+    expected, _ = whole_graph(LOOP).run(None, {"x": X, "n": np.array(INPUTS["n"] - 2)})
+    np.testing.assert_array_equal(view.debugger.value("y"), expected)
+
+
+def test_an_edit_that_the_other_engine_does_not_reach_is_named():
+    """onnxruntime has no kernel for Relu in bfloat16, so its run stops before the edit."""
+    proto = parse("g (float[2] x) => (bfloat16[2] y) { h = Cast<to = 16>(x)  r = Relu(h)  [last] y = Identity(r) }")
+    view = explore(explorer.load(proto), {"x": [1, 2]})
+    view.debugger.goto("last")
+    view.debugger.set("y", [3, 4])
+    view.engine = "onnxruntime"
+    assert "Left behind with the old run: the edit of 'y'" in replies(view) and view.debugger.error
