@@ -19,6 +19,8 @@ from explorer.phrases import quoted
 if TYPE_CHECKING:
     from explorer.engines.ort.engine import OnnxRuntimeEngine
 
+_WITHOUT_KERNEL = Custom | Unimplemented
+
 
 class DefaultEngine(Engine):
     name = "default"
@@ -43,7 +45,7 @@ class DefaultEngine(Engine):
 
     def _lender(self, node: Node) -> OnnxRuntimeEngine | None:
         """onnxruntime, if the node has no kernel of ours and onnxruntime knows its op."""
-        runtime = self._runtime if isinstance(node.op, Custom | Unimplemented) else None
+        runtime = self._runtime if isinstance(node.op, _WITHOUT_KERNEL) else None
         return runtime if runtime and runtime.runtime_of(node) else None
 
     def kernel(self, node: Node) -> Kernel | None:

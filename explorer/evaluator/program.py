@@ -130,10 +130,15 @@ class Block:
 
     def _reusing(self, program: Program, place: int, slots: Slots, plain: Instruction) -> Instruction:
         node = self.nodes[place]
-        kernel = node.operation.overwriting() if len(node.outputs) == 1 and not program.engine_kernel(node) else None
         reads, broadcasts = program.slots_of(node.inputs), node.op.elementwise
         for slot in reads[: None if broadcasts else 1]:
-            if kernel and slot in self._dying[place] and is_worthwhile(slots[slot]):
+            if slot in self._dying[place] and is_worthwhile(slots[slot]):
+                if (
+                    len(node.outputs) != 1
+                    or program.engine_kernel(node)
+                    or not (kernel := node.operation.overwriting())
+                ):
+                    break
                 (write,) = program.slots_of(node.outputs, OMITTED_OUTPUT)
                 return overwriting(kernel, reads, write, slot, self.releases[place], plain, broadcasts=broadcasts)
         return plain

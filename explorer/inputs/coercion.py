@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import reprlib
 import sys
 from typing import Any
@@ -172,6 +173,7 @@ def misfit(actual: tuple[int, ...], expected: Shape) -> str | None:
     return None
 
 
+@functools.lru_cache(maxsize=1024)  # a decoder has the same sizes in the caches of all its layers
 def _excludes(size: Size | None, actual: int) -> str | None:
     """The sizes that are allowed, if `actual` is not among them."""
     if size is None or not (isinstance(size, int) or str(size).isidentifier()):

@@ -20,5 +20,5 @@ def aligned_empty(shape: Sequence[int], dtype: DType) -> Array:
     if size < _SMALLEST:
         return np.empty(shape, dtype)
     raw = np.empty(size + _LINE // dtype.itemsize, dtype)
-    start = -raw.ctypes.data % _LINE // dtype.itemsize
+    start = -raw.__array_interface__["data"][0] % _LINE // dtype.itemsize
     return raw[start : start + size].reshape(shape)
