@@ -21,7 +21,8 @@ from explorer.inputs.text.roles import Role, input_with
 from explorer.inputs.text.seen import Tokens
 from explorer.ops.array.layout import Concat
 from explorer.ops.nn.attention import Attention
-from explorer.ops.nn.fused_attention import GroupQueryAttention, MultiHeadAttention
+from explorer.ops.nn.fused_attention import MultiHeadAttention
+from explorer.ops.nn.group_query_attention import GroupQueryAttention
 from explorer.ops.state.variables import ReadState, WriteState
 from explorer.solver.axes.mapping import Axis
 from explorer.solver.inference import Inference

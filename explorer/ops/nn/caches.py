@@ -15,7 +15,7 @@ from explorer.graph.memory_limit import check_allocation
 from explorer.ops.base.checks import check_shape
 from explorer.ops.base.elements import Move
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.quantised.encodings import unpack_last_axis
+from explorer.ops.base.packing import unpack_last_axis
 
 _PACK = Elementwise(lambda low, high: low | high << 4, "Packs two codes into a byte.", written="pack({}, {})")
 

@@ -10,9 +10,6 @@ import numpy as np
 
 from explorer.graph import Array, Encoding, Quantisation
 from explorer.graph.dtypes import FLOAT32, INT32
-from explorer.graph.elements import Do
-from explorer.ops.base.elements import Move
-from explorer.ops.base.elementwise import Elementwise
 
 
 def _linear(scale: Array, zero: Array | None, **details: Any) -> Quantisation:
@@ -54,15 +51,6 @@ def unpacked(packed: Array, bits: int, rows: int) -> Array:
     """Unpacks bytes into `[rows, codes]`. The lowest bits of a byte come first."""
     shifts = np.arange(0, 8, bits, dtype=np.uint8)
     return ((packed.reshape(rows, -1, 1) >> shifts) & (2**bits - 1)).reshape(rows, -1)
-
-
-def unpack_last_axis(do: Do, packed: Any, bits: int, count: int) -> Any:
-    """The first `count` codes of each row of bytes, in steps that can be explained. The lowest bits come first."""
-    if bits == 8:
-        return packed
-    byte, place = np.divmod(np.arange(count), 8 // bits)
-    code = Elementwise(lambda x, at: x >> at * bits & 2**bits - 1, "One code of a byte.", written="unpack({}, {})")
-    return do(code, do(Move(lambda x: x.take(byte, -1)), packed), place.astype(np.uint8))
 
 
 def packed_matrix(names: Sequence[str], depth: int, width: int, bits: int, block: int) -> Encoding:

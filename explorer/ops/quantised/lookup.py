@@ -17,7 +17,7 @@ from explorer.ops.base.checks import broadcasts_to, check_broadcasts_to, check_r
 from explorer.ops.base.composites import Composite, run_op
 from explorer.ops.base.elements import Move
 from explorer.ops.base.elementwise import Elementwise
-from explorer.ops.quantised.encodings import unpack_last_axis
+from explorer.ops.base.packing import unpack_last_axis
 from explorer.ops.quantised.quantise import UINT8
 from explorer.solver import Rules, Variable
 
