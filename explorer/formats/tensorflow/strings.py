@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import functools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 from explorer.graph import OperandError
 from explorer.graph.dtypes import DType, dtype_name, integer_range, is_integer
 from explorer.io.texts import decode_string
+from explorer.ops.base.patterns import compiled
 
 _INTEGER = re.compile(r"\s*[+-]?\d{1,100}\s*", re.ASCII)
 _FLOAT = re.compile(r"\s*[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)\s*", re.ASCII | re.IGNORECASE)
@@ -104,25 +104,13 @@ def murmur_hash(text: bytes) -> int:
 # Regular expressions
 
 
-@functools.lru_cache(maxsize=64)
-def _compiled(pattern: bytes) -> Any:
-    import re2  # TensorFlow's own engine: its syntax differs from Python's, and it takes linear time
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error:
-        raise OperandError(f"its pattern {decode_string(pattern)!r} is not valid in RE2's syntax") from None
-
-
 def full_match(text: bytes, pattern: bytes) -> bool:
-    return _compiled(pattern).fullmatch(text) is not None
+    return compiled(pattern).fullmatch(text) is not None
 
 
 def replace_matches(text: bytes, pattern: bytes, rewrite: bytes, everywhere: bool) -> bytes:
     """Unlike in Python, an empty match does not count right after another match, nor inside a character."""
-    regex, pieces = _compiled(pattern), re.split(rb"\\([\d\\])", rewrite)
+    regex, pieces = compiled(pattern), re.split(rb"\\([\d\\])", rewrite)
     if any(escape != b"\\" and int(escape) > regex.groups for escape in pieces[1::2]):
         return text
     parts, end = list[bytes](), 0

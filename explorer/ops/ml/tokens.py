@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,21 +10,9 @@ from explorer.graph import Array, Category, OperandError
 from explorer.graph.dtypes import STRING
 from explorer.graph.elements import Link, Tensor, along
 from explorer.graph.memory_limit import check_allocation
+from explorer.ops.base.patterns import compiled
 from explorer.ops.op import Op
 from explorer.solver import Rules, Variable
-
-
-@functools.lru_cache(maxsize=64)
-def _compiled(pattern: str) -> Any:
-    """The pattern for RE2, whose syntax models use. It takes linear time, so no pattern in a file can hang a run."""
-    import re2
-
-    options = re2.Options()
-    options.longest_match, options.log_errors = True, False
-    try:
-        return re2.compile(pattern.encode(), options)
-    except re2.error as error:
-        raise OperandError(f"{pattern!r} is not a valid regular expression: {error.args[0].decode()}") from None
 
 
 def _after_character(text: bytes, start: int) -> int:
@@ -58,8 +44,8 @@ class Tokenise(Op):
     def _is_long_enough(self, token: bytes) -> bool:
         return len(token.decode(errors="replace")) >= self.min_length
 
-    def _matches(self, text: bytes) -> Iterator[bytes]:
-        pattern, start = _compiled(self.pattern or ""), 0
+    def _matches(self, text: bytes, expression: str) -> Iterator[bytes]:
+        pattern, start = compiled(expression.encode(), longest=True), 0
         while start < len(text) and (match := pattern.search(text, start)):
             if self._is_long_enough(match[0]):
                 yield match[0]
@@ -68,7 +54,7 @@ class Tokenise(Op):
                 start = _after_character(text, match.start())
 
     def _pieces(self, text: bytes, separator: str) -> Iterator[bytes]:
-        pattern, start = _compiled(separator), 0
+        pattern, start = compiled(separator.encode(), longest=True), 0
         while start < len(text) and (match := pattern.search(text, start)):
             yield text[start : match.start()]
             start = match.end() if match[0] else _after_character(text, match.start())
@@ -79,7 +65,7 @@ class Tokenise(Op):
             return list(text)
         tokens = [text.encode(errors="surrogateescape")]
         if self.pattern:
-            tokens = list(self._matches(tokens[0]))
+            tokens = list(self._matches(tokens[0], self.pattern))
         for separator in self.separators:
             tokens = [
                 piece for token in tokens for piece in self._pieces(token, separator) if self._is_long_enough(piece)

@@ -32,5 +32,5 @@ def test_tokenizer(options):
 
 def test_a_pattern_that_re2_lacks_is_named():
     proto, inputs = one_node("Tokenizer", [TEXTS], tokenexp="(?=a)", **USUAL)
-    with pytest.raises(explorer.ExplorerError, match="is not a valid regular expression"):
+    with pytest.raises(explorer.ExplorerError, match="is not valid in RE2's syntax"):
         explorer.load(proto).run(inputs)
