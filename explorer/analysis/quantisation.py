@@ -14,7 +14,7 @@ import numpy as np
 
 from explorer.analysis.stored_tensors import stored_tensor
 from explorer.errors import ExplorerError
-from explorer.graph import Array, Category, Encoding, Network, Node, Quantisation
+from explorer.graph import Array, Category, Encoding, Network, Node, Quantisation, Weight
 from explorer.graph.dtypes import DType, is_float, is_integer
 from explorer.graph.traversal import copy_chain
 from explorer.ops.math.arithmetic import MULTIPLY, SUBTRACT
@@ -113,8 +113,18 @@ class QuantisedValues:
         first, *others = (self._build(each, read) for each in self._statements[name])
         if first is None or any(each != first for each in others):  # two readers give it different scales
             return None
-        dtype = None if first.code_range else self._dtype(name if first.holds_codes else self._sources[name])
-        return first if dtype is None else dataclasses.replace(first, dtype=dtype)
+        if first.code_range:
+            return first
+        codes = name if first.holds_codes else self._sources[name]
+        if (dtype := self._dtype(codes)) is None:
+            return first
+        return dataclasses.replace(first, dtype=dtype, code_range=self._narrow_range(codes))
+
+    def _narrow_range(self, name: str) -> tuple[int, int] | None:
+        """The range of stored codes that have fewer bits than their dtype."""
+        node = self._network.producer(name)
+        weight = getattr(node.op, "weight", None) if node else self._network.values[name].weight
+        return weight.bounds if isinstance(weight, Weight) else None
 
     def _build(self, encoding: Encoding, read: Read | None) -> Quantisation | None:
         arrays: list[Array | None] = []

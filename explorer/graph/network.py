@@ -22,12 +22,18 @@ from explorer.phrases import quoted
 
 
 class Weight:
-    """A tensor stored in the file, read when it is first needed."""
+    """A tensor stored in the file, read when it is first needed.
 
-    __slots__ = ("_array", "dtype", "read", "shape")
+    `bounds` are the lowest and the highest number that the file's type can hold, if `dtype` is wider than that type.
+    """
 
-    def __init__(self, dtype: DType, shape: tuple[int, ...], read: Callable[[], Array]) -> None:
+    __slots__ = ("_array", "bounds", "dtype", "read", "shape")
+
+    def __init__(
+        self, dtype: DType, shape: tuple[int, ...], read: Callable[[], Array], bounds: tuple[int, int] | None = None
+    ) -> None:
         self.dtype = dtype
+        self.bounds = bounds
         self.shape = shape
         self.read = read
         self._array: Array | None = None

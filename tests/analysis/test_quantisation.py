@@ -9,6 +9,7 @@ from onnx import helper, numpy_helper
 import explorer
 from explorer.analysis.quantisation import quantised_values
 from explorer.errors import InputError
+from tests.formats.openvino.nets import Net
 from tests.support.models import from_text, proto_from_text
 from tests.support.quantised import FORMS, INPUTS, float_model, quantised_model, run_in_onnxruntime
 
@@ -121,3 +122,10 @@ def test_a_file_may_state_the_quantisation_of_a_tensor():
     model = explorer.Model(dataclasses.replace(network, values=values))
     assert model.quantisation("x").range == (-65.5, 62)
     assert [encoding.name for _, encoding in quantised_values(model.network).roundings] == ["y"]
+
+
+def test_one_bit_codes_have_their_own_range_although_they_are_held_as_bytes(tmp_path):
+    net = Net()
+    floats = net.layer("Convert-1", net.stored(b"\xa0", "u1", [3], "codes"), destination_type="f32")
+    model = net.load(tmp_path, net.layer("Multiply-1", floats, net.const(0.5), name="y"))
+    assert model.quantisation("codes").range == model.quantisation("y").range == (0, 0.5)

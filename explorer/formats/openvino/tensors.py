@@ -109,7 +109,8 @@ class Constants:
                 return as_array(data[:needed], np.dtype(np.uint8), shape).astype(BOOL)
             return as_array(data[:needed], dtype, shape)
 
-        return Weight(dtype, shape, read)
+        is_widened = kind in WIDENED and dtype == np.uint8
+        return Weight(dtype, shape, read, (0, 2 ** _PACKED_BITS[kind] - 1) if is_widened else None)
 
 
 def _unpack(data: memoryview, kind: str, count: int) -> Array:
