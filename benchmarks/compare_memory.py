@@ -1,24 +1,29 @@
 """The memory that a comparison by name takes, against one run's: `python -m benchmarks.compare_memory`.
 
-It makes three runs at once: the model, the other, and the model on the other's values. Weights are not counted.
+It makes three runs at once: the model, the other, and the model on the other's values. If the other side rounds
+weights, a fourth run has those. Weights are not counted.
 """
 
 from __future__ import annotations
 
 import sys
+import tempfile
 import tracemalloc
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
+from onnxruntime.quantization import quantize_dynamic
 
 import explorer
 from benchmarks.measuring import report
 from benchmarks.published import MINILM, RESNET, Published
 
 TARGET = 5
+TARGET_WITH_FOUR_RUNS = 6
 
 LOOP = """<ir_version: 10, opset_import: ["": 21]>
     g (int64 n, float[250000] x) => (y) <float k = {%s}> {
@@ -32,6 +37,13 @@ def with_a_changed_weight(published: Published) -> Pair:
     tensor = next(each for each in proto.graph.initializer if len(each.dims) > 1 and each.data_type == each.FLOAT)
     tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor) * np.float32(1.1), tensor.name))
     return str(published), explorer.load(published.path), explorer.load(proto), published.inputs
+
+
+def with_int8_weights(published: Published) -> Pair:
+    with tempfile.TemporaryDirectory() as folder:
+        quantize_dynamic(published.path, path := Path(folder, "int8.onnx"), op_types_to_quantize=["MatMul"])
+        other = explorer.load(onnx.load(path))
+    return f"{published}, against int8", explorer.load(published.path), other, published.inputs
 
 
 def pairs() -> Iterator[Pair]:
@@ -49,7 +61,7 @@ def peak_megabytes(action: Callable[[], object]) -> float:
     return peak / 2**20
 
 
-def measure(name: str, model: explorer.Model, other: explorer.Model, inputs: dict[str, Any]) -> bool:
+def measure(name: str, model: explorer.Model, other: explorer.Model, inputs: dict[str, Any], target: int) -> bool:
     comparison = explorer.compare(model, other, inputs)
     assert comparison.first is not None
     run = peak_megabytes(lambda: model.run(inputs))
@@ -60,8 +72,9 @@ def measure(name: str, model: explorer.Model, other: explorer.Model, inputs: dic
         debugger.step()
         held += 2 * sum(debugger[value].nbytes for value in debugger.position.node.outputs)
     detail = f"{compared:.0f} MB, a replay {replayed:.0f} MB, a run {run:.0f} MB, all values {held / 2**20:.0f} MB"
-    return report(f"{name}: peak memory of compare, to a run's", max(compared, replayed) / run, TARGET, "×", detail)
+    return report(f"{name}: peak memory of compare, to a run's", max(compared, replayed) / run, target, "×", detail)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if all([measure(*pair) for pair in pairs()]) else 1)  # noqa: C419 - each is to be measured
+    met = [*(measure(*pair, TARGET) for pair in pairs()), measure(*with_int8_weights(MINILM), TARGET_WITH_FOUR_RUNS)]
+    sys.exit(0 if all(met) else 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from explorer.evaluator.instructions import as_value
@@ -47,13 +48,24 @@ def _widened_bytes(network: Network) -> int:
     )
 
 
+def _store_of(network: Network) -> PreparedWeights:
+    if network not in _stores:
+        _stores[network] = PreparedWeights(_widened_bytes(network))
+    return _stores[network]
+
+
+def reordered(network: Network, nodes: tuple[Node, ...]) -> Network:
+    """The network with its main graph's nodes in another order. The two share their prepared weights."""
+    copy = replace(network, graph=replace(network.graph, nodes=nodes))
+    _stores[copy] = _store_of(network)
+    return copy
+
+
 class ConstantNodes:
     """Finds the nodes of one program that depend only on weights, as they are compiled in running order."""
 
     def __init__(self, network: Network) -> None:
-        if network not in _stores:
-            _stores[network] = PreparedWeights(_widened_bytes(network))
-        self.store = _stores[network]
+        self.store = _store_of(network)
         self._values = network.values
         self._dtypes: dict[str, DType | None] = {"": None}
         """The constants that are known so far, each with its dtype if it is stored."""

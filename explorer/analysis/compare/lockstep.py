@@ -22,6 +22,7 @@ from explorer.analysis.differences import is_text
 from explorer.analysis.quantisation import quantised_values
 from explorer.debugger.search import Iterations
 from explorer.evaluator import Machine, Program
+from explorer.evaluator.constant_nodes import reordered
 from explorer.evaluator.instructions import ABSENT
 from explorer.evaluator.runner import report_progress
 from explorer.graph import Category, Network, Node, Quantisation
@@ -275,7 +276,7 @@ def _in_order_of(ours: Network, other: ModelSide, pairs: Mapping[str, Pair]) -> 
     nodes = tuple(sorted(theirs.graph.nodes, key=turns.__getitem__))
     if nodes == theirs.graph.nodes:
         return other
-    ordered = replace(theirs, graph=replace(theirs.graph, nodes=nodes))
+    ordered = reordered(theirs, nodes)
     return replace(
         other,
         program=Program(ordered, None, zero_trip_types=other.program.zero_trip_types, engine=other.program.engine),

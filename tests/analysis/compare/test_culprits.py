@@ -8,6 +8,7 @@ from onnxruntime import quantization
 
 import explorer
 from explorer.analysis.slices import slice_errors
+from explorer.graph.prepared import PreparedWeights
 from tests.analysis.compare.test_models import X, counting, graph
 from tests.support.models import proto_from_text
 from tests.support.quantised import FORMS, INPUTS, float_model, quantised_model
@@ -187,3 +188,13 @@ def test_a_changed_activation_is_not_blamed_on_its_layer():
 def test_culprits_in_a_loop_and_none_when_the_sides_agree():
     assert explorer.compare(counting(), counting(step=2), {"n": 5}).culprits == ["scale"]
     assert explorer.compare(counting(), counting(), {"n": 5}).culprits == []
+
+
+def test_the_other_models_weights_are_prepared_once_for_a_data_set(monkeypatch):
+    """The other model runs in another order than its file's, which must not lose its prepared weights."""
+    other, made = explorer.load(quantised_model("qdq")), []
+    other.run(INPUTS)
+    keep = PreparedWeights._keep
+    monkeypatch.setattr(PreparedWeights, "_keep", lambda store, *rest: made.append(store) or keep(store, *rest))
+    explorer.compare(float_model(), other, dataset=[INPUTS] * 3)
+    assert len(set(made)) <= 2  # one store for each model
