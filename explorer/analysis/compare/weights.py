@@ -109,7 +109,7 @@ def folded_weight_pairs(
             if source is None or scale is None or variance is None or scale.shape != source.shape[:1]:
                 continue
             others = (other for other in stretch.other_weights if other in quantised)
-            match [other for other in others if np.shape(weight_tensor(theirs, other)) == source.shape]:
+            match [other for other in others if _shape(theirs, other) == source.shape]:
                 case [other]:
                     factors = (scale / np.sqrt(variance + norm.op.epsilon)).reshape(-1, *[1] * (source.ndim - 1))
                     yield layer.inputs[1], WeightPair(theirs, other, quantised[other], source.shape, None), factors
@@ -134,7 +134,7 @@ def is_quantised_weight(network: Network, name: str) -> bool:
 
 def quantised_layer_weights(network: Network) -> list[str]:
     """The stored tensors of two or more axes that are quantised. That leaves out biases, which lose almost nothing."""
-    return [name for name in _quantised_weights(network) if np.ndim(weight_tensor(network, name)) > 1]
+    return [name for name in _quantised_weights(network) if len(_shape(network, name)) > 1]
 
 
 def is_clipping(node: Node) -> bool:
@@ -144,6 +144,10 @@ def is_clipping(node: Node) -> bool:
 
 def is_reshape(node: Node | None) -> TypeGuard[Node]:
     return node is not None and node.op.identity is Reshape
+
+
+def _shape(network: Network, weight: str) -> tuple[int, ...]:
+    return () if (tensor := weight_tensor(network, weight)) is None else tensor.shape
 
 
 def _unpacking(network: Network, name: str) -> list[str]:
