@@ -23,7 +23,6 @@ from benchmarks.measuring import report
 from benchmarks.published import MINILM, RESNET, Published
 
 TARGET = 5
-TARGET_WITH_FOUR_RUNS = 6
 
 LOOP = """<ir_version: 10, opset_import: ["": 21]>
     g (int64 n, float[250000] x) => (y) <float k = {%s}> {
@@ -48,6 +47,7 @@ def with_int8_weights(published: Published) -> Pair:
 
 def pairs() -> Iterator[Pair]:
     yield from map(with_a_changed_weight, (RESNET, MINILM))
+    yield with_int8_weights(MINILM)
     one, other = (explorer.load(onnx.parser.parse_model(LOOP % k)) for k in (1, 1.1))
     yield "A loop of 300 trips", one, other, {"n": 300, "x": np.ones(250_000, np.float32)}
 
@@ -61,7 +61,7 @@ def peak_megabytes(action: Callable[[], object]) -> float:
     return peak / 2**20
 
 
-def measure(name: str, model: explorer.Model, other: explorer.Model, inputs: dict[str, Any], target: int) -> bool:
+def measure(name: str, model: explorer.Model, other: explorer.Model, inputs: dict[str, Any]) -> bool:
     comparison = explorer.compare(model, other, inputs)
     assert comparison.first is not None
     run = peak_megabytes(lambda: model.run(inputs))
@@ -72,9 +72,9 @@ def measure(name: str, model: explorer.Model, other: explorer.Model, inputs: dic
         debugger.step()
         held += 2 * sum(debugger[value].nbytes for value in debugger.position.node.outputs)
     detail = f"{compared:.0f} MB, a replay {replayed:.0f} MB, a run {run:.0f} MB, all values {held / 2**20:.0f} MB"
-    return report(f"{name}: peak memory of compare, to a run's", max(compared, replayed) / run, target, "×", detail)
+    return report(f"{name}: peak memory of compare, to a run's", max(compared, replayed) / run, TARGET, "×", detail)
 
 
 if __name__ == "__main__":
-    met = [*(measure(*pair, TARGET) for pair in pairs()), measure(*with_int8_weights(MINILM), TARGET_WITH_FOUR_RUNS)]
+    met = [measure(*pair) for pair in pairs()]
     sys.exit(0 if all(met) else 1)

@@ -14,7 +14,7 @@ from explorer.graph import DEAD, Array, Handle, describe
 from explorer.graph.dtypes import is_float
 from explorer.graph.persistent_list import ListValue
 
-_CHUNK = 1 << 15  # elements at a time, so that the float64 copies stay in the cache whatever the tensor's size
+_CHUNK = 1 << 13  # elements at a time, so that the float64 copies stay in the cache whatever the tensor's size
 _MOST_FIELDS = 16  # an axis up to this size may hold the fields of a record, such as a box, a score and a class
 _SPARE_BITS = 8  # a field holds ids if at least this many bits of fraction are all 0, which is seldom chance
 _NEAR_INTEGER = 0.25  # how far a float may be from the integer that it stands for
