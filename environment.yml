@@ -7,14 +7,14 @@ dependencies:
   - python>=3.11
   - anywidget>=0.11
   - clevercsv>=0.8
+  - cramjam>=2.8
   - huggingface_hub>=1
-  - imagecodecs>=2024.6
   - ipywidgets>=8.1
   - jupyterlab>=4.2
   - markupsafe>=3
   - matplotlib-base>=3.9
   - numpy>=2.0
-  - pillow>=10.1
+  - pillow>=11.1
   - pygraphviz>=2
   - pysoundfile>=0.13
   - python-graphviz>=0.20

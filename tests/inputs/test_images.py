@@ -2,8 +2,9 @@
 
 import dataclasses
 import json
+import struct
+import zlib
 
-import imagecodecs
 import numpy as np
 import onnx
 import PIL.Image
@@ -27,6 +28,26 @@ DEEP = np.random.default_rng(0).integers(2**16, size=(2, 5, 3), dtype=np.uint16)
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
+def deep_png(pixels, *extra_chunks):
+    """Pillow cannot write 16 bits in several channels."""
+    height, width, channels = pixels.shape
+    header = struct.pack(">2I5B", width, height, 16, {2: 4, 3: 2, 4: 6}[channels], 0, 0, 0)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
+    chunks = b"IHDR" + header, *extra_chunks, b"IDAT" + zlib.compress(rows), b"IEND"
+    framed = (struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def deep_tiff(pixels, order, is_compressed=False, planar=1):
+    data = pixels.astype(f"{order}u2").tobytes()
+    data = zlib.compress(data) if is_compressed else data
+    tags = {256: pixels.shape[1], 257: len(pixels), 258: 16, 259: 8 if is_compressed else 1, 262: 2, 273: 8, 277: 3}
+    tags |= {279: len(data), 284: planar}
+    entries = b"".join(struct.pack(f"{order}2HI2H", tag, 3, 1, value, 0) for tag, value in tags.items())
+    head = {"<": b"II", ">": b"MM"}[order] + struct.pack(f"{order}HI", 42, 8 + len(data))
+    return head + data + struct.pack(f"{order}H", len(tags)) + entries + bytes(4)
+
+
 @pytest.fixture(params=["path", "object", "loaded object"])
 def given(request, tmp_path):
     def given(content):
@@ -44,18 +65,34 @@ def given(request, tmp_path):
 @pytest.mark.parametrize(
     "content",
     [
-        imagecodecs.png_encode(DEEP),
-        imagecodecs.png_encode(np.dstack([DEEP, np.full((2, 5), 65535, np.uint16)])),
-        imagecodecs.tiff_encode(DEEP, photometric="rgb"),
+        deep_png(DEEP),
+        deep_png(np.dstack([DEEP, np.full((2, 5), 65535, np.uint16)])),
+        deep_tiff(DEEP, "<"),
+        deep_tiff(DEEP, ">"),
+        deep_tiff(DEEP, "<", is_compressed=True),
+        deep_tiff(DEEP, ">", is_compressed=True),
     ],
-    ids=["RGB", "RGBA", "TIFF"],
+    ids=["RGB", "RGBA", "TIFF", "big-endian TIFF", "compressed TIFF", "compressed big-endian TIFF"],
 )
 def test_colours_keep_their_16_bits(content, given):
     np.testing.assert_allclose(received("double[h, w, 3]", given(content)), DEEP / 65535, 1e-12)
 
 
+def test_transparency_keeps_its_16_bits(given):
+    grey = deep_png(DEEP[..., :2])
+    np.testing.assert_allclose(received("double[h, w, 4]", given(grey)), DEEP[..., [0, 0, 0, 1]] / 65535, 1e-12)
+    keyed = received("double[h, w, 4]", given(deep_png(DEEP, b"tRNS" + DEEP[0, 1].astype(">u2").tobytes())))
+    assert np.argwhere(keyed[..., 3] == 0).tolist() == [[0, 1]]
+
+
+def test_16_bit_colours_in_separate_planes_are_refused(tmp_path):
+    (tmp_path / "planes.tif").write_bytes(deep_tiff(DEEP, "<", planar=2))
+    with pytest.raises(InputError, match="separate planes"):
+        received("double[h, w, 3]", tmp_path / "planes.tif")
+
+
 def test_what_was_drawn_on_an_object_counts(tmp_path):
-    (tmp_path / "deep.png").write_bytes(imagecodecs.png_encode(DEEP))
+    (tmp_path / "deep.png").write_bytes(deep_png(DEEP))
     with PIL.Image.open(tmp_path / "deep.png") as picture:
         picture.putpixel((0, 0), (1, 2, 3))
         assert received("uint8[h, w, 3]", picture)[0, 0].tolist() == [1, 2, 3]

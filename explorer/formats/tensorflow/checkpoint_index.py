@@ -35,11 +35,11 @@ def _decompressed(block: bytes, method: int) -> bytes:
         return block
     if method != _SNAPPY:
         raise ValueError(f"a block has the compression method {method}, which TensorFlow does not define")
-    import imagecodecs  # only a compressed index needs it
+    import cramjam  # only a compressed index needs it
 
     if varint(block, 0)[0] <= _MAX_SNAPPY_RATIO * len(block):
-        with contextlib.suppress(imagecodecs.SnappyError):
-            return bytes(imagecodecs.snappy_decode(block))
+        with contextlib.suppress(cramjam.DecompressionError):
+            return bytes(cramjam.snappy.decompress_raw(block))
     raise ValueError("a block is not valid Snappy data, so the file is damaged")
 
 

@@ -12,6 +12,7 @@ from explorer.graph import Array, OperandError
 from explorer.graph.dtypes import DType
 from explorer.graph.memory_limit import check_allocation
 from explorer.graph.operation import CannotRun
+from explorer.io.deep_colour import deep_colour
 from explorer.ops.base.decoders import Decoder
 from explorer.solver import Rules, Variable
 
@@ -82,7 +83,7 @@ class DecodeImage(Decoder):
         has_alpha = bool(data[_PNG_COLOUR_TYPE] & 4) or (image.mode == "P" and "transparency" in image.info)
         channels = self.channels or (1 if is_grey else 3) + has_alpha
         if is_deep:
-            pixels = _deep_rgba(data)
+            pixels = _deep_rgba(image, data)
         else:
             pixels = np.array(image.convert("RGBA"))
             if not has_alpha and "transparency" not in image.info:
@@ -137,17 +138,13 @@ class DecodeImage(Decoder):
         return file.getvalue()
 
 
-def _deep_rgba(data: bytes) -> Array:
-    """The pixels of a PNG file of 16 bits, which Pillow would cut to 8."""
-    import imagecodecs
-
-    try:
-        pixels = np.atleast_3d(imagecodecs.png_decode(data))
-    except imagecodecs.PngError as error:
-        raise ValueError(error) from None
-    if pixels.shape[2] in (1, 3):
-        pixels = np.dstack([pixels, np.full_like(pixels[..., :1], 65535)])
-    return pixels[..., [0, 0, 0, 1]] if pixels.shape[2] == 2 else pixels
+def _deep_rgba(image: Image, data: bytes) -> Array:
+    """The pixels of a PNG file of 16 bits."""
+    opaque = np.full((image.height, image.width), 2**16 - 1, np.uint16)
+    if (pixels := deep_colour(data)) is None:
+        grey = np.asarray(image, np.uint16)
+        return np.dstack([grey, grey, grey, opaque * (grey != image.info.get("transparency", -1))])
+    return np.dstack([pixels, opaque])[..., :4]
 
 
 def _cropped(pixels: Array, window: Array) -> Array:

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from explorer.graph import OperandError
 from explorer.graph.dtypes import DType, dtype_name, integer_range, is_integer
@@ -17,7 +14,6 @@ from explorer.ops.base.patterns import compiled
 _INTEGER = re.compile(r"\s*[+-]?\d{1,100}\s*", re.ASCII)
 _FLOAT = re.compile(r"\s*[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)\s*", re.ASCII | re.IGNORECASE)
 _HEX_FLOAT = re.compile(r"\s*[+-]?0x[\da-f]{1,16}\s*", re.ASCII | re.IGNORECASE)
-_MURMUR_FACTOR, _MURMUR_SEED, _WORD = 0xC6A4A7935BD1E995, 0xDECAFCAFFE, 2**64
 
 
 def encode_string(element: str) -> bytes:
@@ -68,37 +64,6 @@ def decode_base64(text: bytes) -> bytes:
     if not re.fullmatch(rb"([\w-]{4})*([\w-]{2}(==)?|[\w-]{3}=?)?", text):
         raise OperandError(f"{decode_string(text[:80])!r} is not web-safe base64, which has no '+' or '/'")
     return base64.urlsafe_b64decode(text + b"==")
-
-
-# Hashes
-
-
-def fingerprint(text: bytes) -> int:
-    import farmhash  # on first use, like the other libraries of this module
-
-    return farmhash.fingerprint64(text)
-
-
-def keyed_hash(text: bytes, key: Sequence[int]) -> int:
-    import siphash24
-
-    digest = siphash24.siphash24(text, key=np.array(key, "<i8").tobytes()).digest()
-    return int.from_bytes(digest, "little")
-
-
-def murmur_hash(text: bytes) -> int:
-    """MurmurHash64A, with TensorFlow's seed."""
-
-    def scrambled(number: int) -> int:
-        number = number * _MURMUR_FACTOR % _WORD
-        return number ^ number >> 47
-
-    state = _MURMUR_SEED ^ len(text) * _MURMUR_FACTOR % _WORD
-    for start in range(0, len(text), 8):
-        word = int.from_bytes(text[start : start + 8], "little")
-        state ^= scrambled(word) * _MURMUR_FACTOR % _WORD if start + 8 <= len(text) else word
-        state = state * _MURMUR_FACTOR % _WORD
-    return scrambled(state ^ state >> 47)
 
 
 # Regular expressions

@@ -16,6 +16,7 @@ import numpy as np
 
 from explorer.errors import InputError
 from explorer.graph import Array
+from explorer.io.deep_colour import deep_colour
 from explorer.io.files import AGAIN, File
 from explorer.settings import limits, over_limit
 
@@ -29,8 +30,7 @@ _FORMATS = {
     "PPM": rb"P[1-6]\s",
 }
 _BYTES_PER_PIXEL = 16  # four channels of float32
-_ORIENTATION, _BITS_PER_SAMPLE = 274, 258  # TIFF and EXIF tags
-_PNG_DEPTH = 24  # the offset of the bit depth in a PNG file
+_BITS_PER_SAMPLE, _PLANAR_CONFIGURATION = 258, 284  # TIFF tags
 
 
 @dataclass(frozen=True)
@@ -107,14 +107,20 @@ def _page(picture: Any, content: bytes, source: str, pages: int) -> Array:
 
     if picture.width * picture.height * pages * _BYTES_PER_PIXEL > limits.tensor_bytes:
         raise InputError(f"With {picture.width} × {picture.height} pixels, {source} is {over_limit('tensor_bytes')}.")
+    tags = getattr(picture, "tag_v2", {})
+    if tags.get(_PLANAR_CONFIGURATION) == 2 and 16 in tags.get(_BITS_PER_SAMPLE, ()) and len(picture.getbands()) > 1:
+        raise InputError(
+            f"The 16-bit colours of {source} are in separate planes, which is not supported. Save it as PNG."
+        )
     upright = exif_transpose(picture)
     if upright.mode == "F" or upright.mode.startswith("I"):
         return _deep_grey(upright, source)
     colour = "L" if upright.mode in ("1", "L", "LA") else "RGB"
     pixels = np.atleast_3d(np.asarray(upright.convert(colour + "A" * upright.has_transparency_data)))
-    deep = _deep_colour(content, picture.tell()) if content else None
+    deep = deep_colour(content, picture.tell(), upright=True) if content else None
     # The user may have drawn on the object, and then its own 8 bits are what counts.
-    return deep if deep is not None and np.array_equal(deep >> 8, pixels) else pixels
+    compared = slice(3 if "transparency" in picture.info else 4)  # Pillow tells a transparent colour by 8 bits
+    return deep if deep is not None and np.array_equal(deep[..., compared] >> 8, pixels[..., compared]) else pixels
 
 
 def _deep_grey(picture: Any, source: str) -> Array:
@@ -123,32 +129,3 @@ def _deep_grey(picture: Any, source: str) -> Array:
         raise InputError(f"The pixels of {source} have 32 bits, and their scale is unknown. Make the array yourself.")
     alpha = [(grey != picture.info["transparency"]) * (2**16 - 1)] if "transparency" in picture.info else []
     return np.stack([grey, *alpha], axis=-1).astype(np.uint16)
-
-
-def _deep_colour(content: bytes, page: int) -> Array | None:
-    """The upright pixels of a PNG or TIFF with 16 bits in several channels, which Pillow cuts to 8. Otherwise None."""
-    import PIL.Image
-
-    is_png = re.match(_FORMATS["PNG"], content) is not None
-    if not (content[_PNG_DEPTH] == 16 if is_png else re.match(_FORMATS["TIFF"], content)):
-        return None
-    with PIL.Image.open(io.BytesIO(content), formats=["PNG", "TIFF"]) as picture:
-        picture.seek(page)
-        if not is_png and 16 not in np.ravel(picture.getexif().get(_BITS_PER_SAMPLE, ())):
-            return None
-        import imagecodecs
-
-        pixels = imagecodecs.png_decode(content) if is_png else imagecodecs.tiff_decode(content, page)
-        bands = np.moveaxis(pixels, -1, 0) if pixels.shape[-1] <= 4 else pixels  # a TIFF may store planes
-        if len(bands) == 2:  # Pillow opens such grey and alpha as RGBA
-            bands = bands[[0, 0, 0, 1]]
-        return np.stack([_upright(band, picture.getexif().get(_ORIENTATION, 1)) for band in bands], axis=-1)
-
-
-def _upright(band: Array, orientation: int) -> Array:
-    from PIL.Image import fromarray
-    from PIL.ImageOps import exif_transpose
-
-    picture = fromarray(band)
-    picture.getexif()[_ORIENTATION] = orientation
-    return np.asarray(exif_transpose(picture))

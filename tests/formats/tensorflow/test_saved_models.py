@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-import imagecodecs
+import cramjam
 import pytest
 
 import explorer
@@ -49,7 +49,7 @@ def test_a_saved_model_gives_what_it_does_in_tensorflow(models, name):
 def snappy_index(entries, damage=b""):
     def block(pairs):
         rows = b"".join(b"\0" + varint(len(key)) + varint(len(value)) + key + value for key, value in pairs)
-        data = bytes(imagecodecs.snappy_encode(rows + bytes([0, 0, 0, 0, 1, 0, 0, 0]))) + damage
+        data = bytes(cramjam.snappy.compress_raw(rows + bytes([0, 0, 0, 0, 1, 0, 0, 0]))) + damage
         return data + b"\1" + checksum(data, b"\1").to_bytes(4, "little"), varint(len(data))
 
     data, size = block((key.encode(errors="surrogateescape"), value) for key, value in entries.items())

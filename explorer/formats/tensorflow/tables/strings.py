@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from explorer.formats.op_schema import Entries, OpSchema, Unsupported
-from explorer.formats.tensorflow import strings
+from explorer.formats.tensorflow import hashes, strings
 from explorer.formats.tensorflow.examples import Feature, ParseExamples
 from explorer.formats.tensorflow.string_ops import DecodeRaw, NGrams, ReduceJoin, SplitStrings
 from explorer.formats.tensorflow.strings import encode_string
@@ -116,7 +116,7 @@ def _bucket(node: TfNode, hashed: Callable[[bytes], int]) -> Op:
 
 def _keyed_bucket(node: TfNode) -> Op:
     first, second = node.integers("key")
-    return _bucket(node, functools.partial(strings.keyed_hash, key=(first, second)))
+    return _bucket(node, functools.partial(hashes.keyed_hash, key=(first, second)))
 
 
 def _stated(node: TfNode, *names: str) -> dict[str, bytes]:
@@ -203,8 +203,8 @@ TABLE: Entries = {
     "StringStrip": OpSchema(
         "string -> string", lambda node: _each(node, bytes.strip, "Removes whitespace from both ends of each string.")
     ),
-    "StringToHashBucket": OpSchema("string -> int64", lambda node: _bucket(node, strings.murmur_hash)),
-    "StringToHashBucketFast": OpSchema("string -> int64", lambda node: _bucket(node, strings.fingerprint)),
+    "StringToHashBucket": OpSchema("string -> int64", lambda node: _bucket(node, hashes.murmur_hash)),
+    "StringToHashBucketFast": OpSchema("string -> int64", lambda node: _bucket(node, hashes.fingerprint)),
     "StringToHashBucketStrong": OpSchema("string -> int64", _keyed_bucket),
     "StringToNumber": OpSchema("string -> out_type where out_type:real", _to_number),
     "Substr": OpSchema("string T T -> string where T:signed", _substring),
