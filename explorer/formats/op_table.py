@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import difflib
 import functools
 import importlib
 import math
@@ -81,7 +82,7 @@ class OpTable:
         """Gives the draft its op and signature. A node that is unknown or invalid gets an op that says so."""
         schema = self.find(node)
         if schema is None:
-            draft.op = Custom(self.domain, node.op_type, draft.attributes, len(node.outputs))
+            draft.op = Custom(self.domain, node.op_type, draft.attributes, len(node.outputs), self._hint(node.op_type))
             if (failure := _plugin_ops(self.domain)[1]) and not is_registered(self.domain, node.op_type):
                 draft.op = Refused(f"its op is unknown. {failure}".rstrip("."))
             return
@@ -89,6 +90,19 @@ class OpTable:
             draft.signature, draft.op, draft.gate = schema.signature(node), schema.make(node), schema.gate
         except OperandError as error:
             draft.op = stand_in(error)
+
+    def _hint(self, op_type: str) -> str:
+        """A " Did you mean...?" sentence with the known op type that is spelt most like this one, if any is close."""
+        return "" if op_type in self.schemas else _nearest_op(op_type, tuple(self.schemas))
+
+
+@functools.lru_cache(maxsize=256)  # a model may have many nodes of one unknown op
+def _nearest_op(op_type: str, known: tuple[str, ...]) -> str:
+    spellings = {name.lower(): name for name in known}
+    written = op_type.lower()
+    close = [name for name in spellings if sorted(name) == sorted(written)]  # swapped letters are the likeliest slip
+    close = difflib.get_close_matches(written, close or spellings, n=1, cutoff=0 if close else 0.7)
+    return f" Did you mean {spellings[close[0]]}?" if close else ""
 
 
 @functools.cache

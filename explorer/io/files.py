@@ -54,6 +54,8 @@ class File:
     folder_name = ""
     path: Path | None = None
     """The path on disk of the file, or of the archive that holds it."""
+    is_typed = False
+    """Whether the user has just typed it. It then cannot be truncated, and there is nothing to download again."""
 
     def raw(self) -> contextlib.AbstractContextManager[IO[bytes]]:
         """Opens the file without decompressing it."""
@@ -127,6 +129,12 @@ class File:
                 yield decompressed(stream)
         except DAMAGE as error:
             raise self.unreadable(error) from None
+
+    def lacks(self, what: str, otherwise: str) -> ModelError:
+        """The error for a model without an essential part. `otherwise` says what a stored file may be instead."""
+        if self.is_typed:
+            return ModelError(f"{self} holds no {what}. Add what is missing.")
+        return ModelError(f"{self} holds no {what}: it is {otherwise}, or is a truncated file. {AGAIN}")
 
     def unreadable(self, error: Exception) -> ModelError:
         if cause := getattr(error, "strerror", None):

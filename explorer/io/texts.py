@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from explorer.errors import ModelError
+from explorer.io.brackets import missing_bracket
 
 XML_PROLOG = r"(?:\s|<\?[^>]*+>|<!--(?:[^-]|-(?!->))*+-->)*+"
 """A pattern for the blanks, declarations and comments before an XML document's first element."""
@@ -85,14 +86,19 @@ def syntax_error(
     """An error that quotes the offending line of `text`, if that is known. Lines and columns count from 1."""
     cause = cause[:300].strip().rstrip(".")
     lines = re.split(r"\r\n?|\n", text)
+    is_typed = getattr(where, "is_typed", False)  # `where` is a File, or a name
     if not 1 <= line <= len(lines):
-        return ModelError(f"{where} is not valid {language}: {cause}. Correct it, or export it again.")
+        advice = "Correct it" if is_typed else "Correct it, or export it again"
+        return ModelError(f"{where} is not valid {language}: {cause}. {advice}.")
+    rest = lines[line - 1][column - 1 :]
+    # A parser may point at the last word that it read, or at the start of a string that never ends.
+    is_at_end = len(rest.split()) <= 1 or "ending quote" in cause or "Unterminated" in cause
+    may_be_cut = is_at_end and not is_typed and not "".join(lines[line:]).strip()
+    if (not may_be_cut or rest.strip() == "}") and (missing := missing_bracket(lines, line, column)):
+        (line, column, cause), may_be_cut = missing, False
+    advice = "It ends there, so it may be a truncated file. Get it again, or correct it" if may_be_cut else "Correct it"
     written = lines[line - 1].replace("\t", " ")
     start = max(column - 60, 0)
-    # A parser may point at the last word that it read, or at the start of a string that never ends.
-    is_at_end = len(written[column - 1 :].split()) <= 1 or "ending quote" in cause or "Unterminated" in cause
-    is_at_end = is_at_end and not "".join(lines[line:]).strip()
-    advice = "It ends there, so it may be a truncated file. Get it again, or correct it" if is_at_end else "Correct it"
     return ModelError(
         f"{where} is not valid {language}, at line {line}, column {column}: {cause}. {advice}:\n"
         f"    {written[start : column + 40]}\n    {'^':>{max(column - start, 1)}}"

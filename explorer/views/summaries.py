@@ -11,6 +11,7 @@ from explorer.evaluator.engine import Engine
 from explorer.graph import Network, Origin, SourceLocation, describe
 from explorer.graph.dtypes import dtype_name
 from explorer.inputs.files.writing import to_json
+from explorer.notes import Note
 from explorer.phrases import count
 from explorer.solver import Fact
 from explorer.solver.blame.sites import BakedSize
@@ -40,7 +41,7 @@ class Findings(Protocol):
     @property
     def baked_sizes(self) -> Sequence[BakedSize]: ...
     @property
-    def notes(self) -> Sequence[str]: ...
+    def notes(self) -> Sequence[Note]: ...
 
 
 def overview(network: Network) -> str:
@@ -109,7 +110,8 @@ def facts_display(network: Network, facts: Findings, limit: int | None = ROWS) -
 def verdict(facts: Findings) -> str:
     conflicts = count(len(facts.conflicts), "conflict") if facts.conflicts else "no conflicts"
     others = ((facts.pinned_sizes, "pinned size"), (notable(facts.requirements), "requirement"))
-    return ", ".join([conflicts, *(count(len(found), noun) for found, noun in others if found)])
+    unchecked = ["some nodes not checked"] if any(note.kind == "no_rule" for note in facts.notes) else []
+    return ", ".join([conflicts, *(count(len(found), noun) for found, noun in others if found), *unchecked])
 
 
 def finding_sections(facts: Findings) -> list[Section]:

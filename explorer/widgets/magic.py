@@ -10,8 +10,10 @@ from explorer.api.model import Model, load
 from explorer.errors import InputError, ModelError
 from explorer.formats import registry
 from explorer.io.files import GivenData
+from explorer.ops.base.custom import unknown_ops
+from explorer.phrases import count
 from explorer.views import summaries
-from explorer.views.display import Display
+from explorer.views.display import Display, Section
 
 _QUIET = "--quiet"
 _XML_DECLARATION = re.compile(r"\A(\s*)<\?xml[^>\n]*\?>")
@@ -32,13 +34,20 @@ def load_ipython_extension(shell: Any) -> None:
     shell.register_magic_function(graph, "cell")
 
 
+class _Cell(GivenData):
+    is_typed = True
+
+
 class Shown:
     """What the writer of a graph wants to see: its picture, and whatever is wrong with it."""
 
     def __init__(self, model: Model) -> None:
         facts, self._picture = model.infer(), model.draw()
-        about = f"{summaries.overview(model.network)}; {summaries.verdict(facts)}"
-        self._display = Display(model.network.name, about, summaries.finding_sections(facts))
+        unknown = unknown_ops(model.network)
+        verdict = count(len(unknown), "unknown op") if unknown and not facts.conflicts else summaries.verdict(facts)
+        sections = [Section("Unknown ops", [(sentence,) for sentence in unknown], alarming=True)]
+        sections += summaries.finding_sections(facts)
+        self._display = Display(model.network.name, f"{summaries.overview(model.network)}; {verdict}", sections)
 
     def __repr__(self) -> str:
         return self._display.text()
@@ -58,7 +67,7 @@ def _read(cell: str) -> Model:
     # A blank line stands in for `%%graph`, so that an error counts lines as the editor does. Nothing may come
     # before an XML declaration, and a cell has no encoding to declare.
     text = "\n" + _XML_DECLARATION.sub(r"\1", cell)
-    given = GivenData(text.encode(errors="replace"), "This cell")
+    given = _Cell(text.encode(errors="replace"), "This cell")
     if not cell.strip() or registry.identify(given.head) is None:
         starts = "; ".join(each.text_start for each in registry.formats() if each.text_start)
         raise ModelError(f"This cell does not start like a model. Start {starts}.")

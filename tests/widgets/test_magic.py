@@ -1,3 +1,4 @@
+import re
 import types
 
 import pytest
@@ -48,6 +49,73 @@ def test_a_syntax_error_points_at_the_line_of_the_cell_and_binds_nothing(shell, 
         shell.graph("net", cell)
     assert f"{culprit}\n" in str(error.value) and str(error.value).endswith("^")
     assert shell.user_ns["net"] == "as it was"
+
+
+NODES = (
+    HEADER
+    + "g (float x) => (y)\n<float[2] w = {1, 2}>\n{\n  a = Add (x, w)  # (a comment\n\n  b = Mul (a, w)\n  [last] y = Relu (b)\n}"
+)
+GRAPH_DEF = 'node { name: "a}" op: "NoOp" }\nnode { name: "b" op: "NoOp" }'
+IR = '<net version="11">\n<layers>\n</layers>\n</net>'
+
+
+@pytest.mark.parametrize(
+    ("cell", "whole", "cut", "bracket"),
+    [
+        (NODES, "Add (x, w)", "Add (x, w", ")"),
+        (NODES, "Add (x, w)", "Add (x,", ")"),
+        (NODES, "Mul (a, w)", "Mul (a, w", ")"),
+        (NODES, "Relu (b)", "Relu (b", ")"),
+        (NODES, "=> (y)", "=> (y", ")"),
+        (NODES, "2}>", "2}", ">"),
+        (NODES, "21]>", "21]", ">"),
+        (NODES, "Relu (b)\n}", "Relu (b)", "}"),
+        (GRAPH_DEF, '"a}" op: "NoOp" }', '"a}" op: "NoOp"', "}"),
+        (IR, "<layers>", "<layers", ">"),
+    ],
+)
+def test_a_missing_bracket_is_reported_where_it_belongs(shell, cell, whole, cut, bracket):
+    cell = cell.replace(whole, cut) + "\n"
+    lines = ["%%graph net", *cell[: cell.index(cut) + len(cut)].split("\n")]
+    with pytest.raises(explorer.ExplorerError) as error:
+        shell.graph("net", cell)
+    assert f"line {len(lines)}, column {len(lines[-1]) + 1}: expected '{bracket}'" in str(error.value)
+
+
+def test_a_missing_bracket_in_a_file_is_reported_where_it_belongs_too():
+    with pytest.raises(explorer.ExplorerError, match=r"line 8, column 21: expected '\)'. Correct it"):
+        explorer.load(NODES.replace("Relu (b)", "Relu (b").encode())
+
+
+@pytest.mark.parametrize("whole", [NODES, GRAPH_DEF, IR, "ir_version: 10 graph { }"])
+def test_an_unfinished_cell_is_never_called_a_damaged_file(shell, whole):
+    for end in range(1, len(whole)):
+        try:
+            shell.graph("net --quiet", whole[:end] + "\n")
+        except explorer.ExplorerError as error:
+            assert not re.search("truncated|[Dd]ownload|export it|Get it again", str(error))
+
+
+@pytest.mark.parametrize(
+    ("cell", "meant"),
+    [
+        (NODES.replace("Relu", "Rleu"), "Relu"),
+        (NODES.replace("Mul", "matmul"), "MatMul"),
+        (examples.text("doubling_onnx").replace("Add", "Addd"), "Add"),
+        (examples.text("doubling_tensorflow").replace('"Less"', '"Les"'), "Less"),
+        (examples.text("doubling_openvino").replace('"Less"', '"Lses"'), "Less"),
+    ],
+)
+def test_a_misspelt_op_is_the_headline(shell, cell, meant):
+    shown = repr(shell.graph("net", cell))
+    assert shown.partition("\n")[0].endswith("1 unknown op") and f"Did you mean {meant}?" in shown
+
+
+def test_a_misspelt_op_shows_outside_the_cell_too(shell):
+    shell.graph("net --quiet", NODES.replace("Relu", "Rleu"))
+    assert "no conflicts, some nodes not checked" in repr(shell.user_ns["net"].infer())
+    with pytest.raises(explorer.ExplorerError, match="Did you mean Relu"):
+        shell.user_ns["net"].run({"x": 1})
 
 
 @pytest.mark.parametrize(

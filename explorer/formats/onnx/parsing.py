@@ -83,11 +83,13 @@ def parse_model(file: File) -> onnx.ModelProto:
         case _:
             model = _from_binary(file.view(), file)
     if not model.HasField("graph"):
-        raise ModelError(f"{file} holds no graph: it is not an ONNX model, or is a truncated file. {AGAIN}")
+        raise file.lacks("graph", "not an ONNX model")
     if not all(info.name for info in model.graph.output):
-        raise ModelError(f"{file} has an output with no name, so it is damaged. {AGAIN}")
+        advice = ". Name it." if file.is_typed else f", so it is damaged. {AGAIN}"
+        raise ModelError(f"{file} has an output with no name{advice}")
     if not model.opset_import and model.ir_version not in (1, 2):  # those had no opsets
-        advice = f"Start it with {HEADER}." if encoding is Encoding.TEXT else f"It may be a truncated file. {AGAIN}"
+        advice = "Add an opset_import." if file.is_typed else f"It may be a truncated file. {AGAIN}"
+        advice = f"Start it with {HEADER}." if encoding is Encoding.TEXT else advice
         raise ModelError(f"{file} names no opset, so its ops have no meaning. {advice}")
     return model
 

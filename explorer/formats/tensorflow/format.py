@@ -17,7 +17,7 @@ from explorer.formats.tensorflow.assets import Assets
 from explorer.formats.tensorflow.checkpoint import Checkpoint
 from explorer.graph import Network
 from explorer.io import protobuf
-from explorer.io.files import AGAIN, File, GivenData
+from explorer.io.files import File, GivenData
 from explorer.io.texts import BLANKS, decode, is_binary, leading_text
 
 _MESSAGE_BY_FIRST_FIELD = {
@@ -69,7 +69,7 @@ def _read(message: Any, file: File, signature: str | None = None, tags: Iterable
     is_saved_model = message.DESCRIPTOR.name == "SavedModel"
     meta = _choose_meta_graph(message.meta_graphs if is_saved_model else [message], tags, file)
     if not meta.graph_def.node:
-        raise ModelError(f"{file} holds no nodes: it is not a TensorFlow graph, or is a truncated file. {AGAIN}")
+        raise file.lacks("nodes", "not a TensorFlow graph")
     checkpoint = None
     if file.name and (is_saved_model or meta.HasField("saver_def") or meta.HasField("meta_info_def")):
         index = "variables/variables.index" if is_saved_model else file.companion(".index")

@@ -14,7 +14,7 @@ import numpy as np
 
 from explorer.dims import parse_size, substitute
 from explorer.errors import InputError
-from explorer.graph import OperandError, Provider, Weight, type_of
+from explorer.graph import Network, OperandError, Provider, Weight, type_of
 from explorer.graph.memory_limit import check_allocation, check_results
 from explorer.graph.operation import CannotRun
 from explorer.graph.persistent_list import ListValue
@@ -81,6 +81,8 @@ class Custom(Op):
     op_type: str
     attributes: Mapping[str, Any]
     output_count: int
+    hint: str = ""
+    """A " Did you mean...?" sentence, if the op type looks like a misspelling of a known one."""
 
     @property
     def identity(self) -> Hashable:
@@ -112,8 +114,9 @@ class Custom(Op):
     def run(self, *operands: Any) -> tuple[Any, ...]:
         if self._registration is None:
             raise CannotRun(
-                f"there is no kernel for it. Give it one with explorer.register_op({self.domain!r}, {self.op_type!r}, "
-                "kernel), or run under model.debug() and supply its outputs with debugger.set()"
+                f"there is no kernel for it.{self.hint} Give it one with "
+                f"explorer.register_op({self.domain!r}, {self.op_type!r}, kernel), "
+                "or run under model.debug() and supply its outputs with debugger.set()"
             )
         self._check_room(self._registration, operands)
         # Copies both ways: the kernel may write to what it is given, or reuse what it gives.
@@ -151,6 +154,14 @@ class Custom(Op):
                 # A rule that hands back its input's fact speaks of the dtype and shape, not of the contents.
                 form = Fact(fact.dtype, fact.shape, fact.container)
                 s.states(output, form.map(lambda size: _with_symbols(size, lookup)), operands)
+
+
+def unknown_ops(network: Network) -> list[str]:
+    """A sentence for each op type that is neither built in nor registered, for someone who has typed the graph."""
+    ops = (node.op for node in network.nodes if node.op.kernel_provider is Provider.NONE)
+    advice = " Check its spelling, or define it with explorer.register_op."
+    sentences = (f"There is no op called `{op.op_type}`.{op.hint or advice}" for op in ops if isinstance(op, Custom))
+    return list(dict.fromkeys(sentences))
 
 
 def _fact_of(operand: Any) -> Fact:
