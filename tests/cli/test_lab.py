@@ -1,6 +1,7 @@
 """What `tgx lab` does before JupyterLab starts. tests/browser starts it for real."""
 
 import ast
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -74,6 +75,35 @@ def test_the_lessons_are_copied_and_only_a_missing_one_is_copied_again(tmp_path)
     (folder / "5-loops.ipynb").unlink()
     lab.write_notebook(tmp_path, None)
     assert {file.name: file.read_bytes() for file in folder.iterdir()} == bundled | {"1-tour.ipynb": b"mine"}
+
+
+def test_copies_from_an_older_release_are_kept_and_the_newer_ones_go_beside_them(tmp_path, capsys):
+    folder = tmp_path / lab.FOLDER
+    folder.mkdir()
+    for name in ("start.ipynb", "1-tour.ipynb", "2-broadcasting.ipynb"):  # the first release named no edition
+        nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("my work")]), folder / name)
+    old = {file: file.read_bytes() for file in folder.iterdir()}
+
+    index = lab.write_notebook(tmp_path, None)
+    assert "3 notebooks from an older release" in capsys.readouterr().err
+    assert {file: file.read_bytes() for file in old} == old and index not in old
+    nbformat.validate(start := nbformat.read(index, 4))
+    notice, *rest = (cell.source for cell in start.cells)
+    assert "newer edition" in notice and "](1-tour.ipynb)" in notice
+    lessons = [folder / name for name in re.findall(r"\]\((.+?\.ipynb)\)", "".join(rest))]
+    assert len(lessons) == 13 and all(lesson.exists() and lesson not in old for lesson in lessons)
+    assert f"]({lessons[1].name})" in lessons[0].read_text("utf-8") and lessons[2].name == "3-shapes.ipynb"
+
+    lessons[0].write_bytes(b"more work")
+    (folder / "1-tour.ipynb").unlink()
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    assert lab.write_notebook(tmp_path, None) == index
+    assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def test_current_copies_are_not_called_older(tmp_path, capsys):
+    assert lab.write_notebook(tmp_path, None) == lab.write_notebook(tmp_path, None)
+    assert not capsys.readouterr().err
 
 
 def test_a_model_does_not_take_the_name_of_a_lesson(tmp_path):

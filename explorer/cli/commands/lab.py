@@ -13,13 +13,14 @@ from typing import Any
 from urllib.parse import quote
 
 import explorer
+from explorer.cli.course_copies import bundled_notebooks, copy_course
 from explorer.cli.engine import add_engine_options, on_engine
-from explorer.cli.shared import NO_VERDICT, SUCCESS, Commands
+from explorer.cli.shared import NO_VERDICT, SUCCESS, Commands, remark
 from explorer.errors import InputError
 from explorer.io.writing import write_new
+from explorer.phrases import count
 
 FOLDER = "tgx-notebooks"
-_START = "start.ipynb"
 _ANNOUNCEMENTS = "@jupyterlab/apputils-extension:announcements"
 
 
@@ -113,24 +114,21 @@ def write_notebook(root: Path, model: Path | None, engine: str = "default", prov
         ) from None
 
 
-def _bundled_notebooks() -> list[Path]:
-    """The course's notebooks, which are inside the package in a wheel, and beside it in a checkout."""
-    package = Path(explorer.__file__).parent
-    folder = package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
-    return sorted(folder.glob("*.ipynb"))
-
-
 def _start_notebook(folder: Path) -> Path:
-    for file in _bundled_notebooks():
-        write_new(folder / file.name, file.read_bytes())
-    return folder / _START
+    copies = copy_course(folder)
+    if copies.outdated:
+        remark(
+            f"'{folder}' holds {count(len(copies.outdated), 'notebook')} from an older release of the course. "
+            f"Your copies are unchanged. The newer versions are beside them, and {copies.index.name} links to both."
+        )
+    return copies.index
 
 
 def _model_notebook(folder: Path, model: Path, switch: str) -> Path:
     """The earlier notebook for this model, with the user's edits, or else a new one. `switch` chooses the engine."""
     stem = re.sub(r"[^\w.-]+", "_", model.stem).strip("._")[:80] or "model"
     names = itertools.chain([f"{stem}.ipynb"], (f"{stem}-{number}.ipynb" for number in itertools.count(2)))
-    reserved = {file.name for file in _bundled_notebooks()}
+    reserved = {file.name for file in bundled_notebooks()}
     for notebook in (folder / name for name in names if name.lower() not in reserved):
         if write_new(notebook, _notebook_for(model, switch)) or _subject_of(notebook) == (str(model), switch):
             return notebook
