@@ -20,6 +20,9 @@ from explorer.errors import InputError
 from explorer.graph import Array, Node
 from explorer.phrases import count
 
+FEWEST_SIZES = 3
+"""At how many sizes a graph or an expression must at least be judged."""
+
 _MAX_CHARACTERS = 300
 _FUNCTIONS: dict[str, Callable[..., Any]] = {"abs": abs, "max": max, "min": min}
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
@@ -59,6 +62,9 @@ class Kind(ABC):
     @abstractmethod
     def difference(self, attempt: Any, answer: Any) -> str | None:
         """None if they agree; otherwise where they do not, without giving the answer away."""
+
+    def validate(self, answer: Any) -> None:  # noqa: B027 - optional
+        """Raises InputError if attempts cannot be judged fairly against this answer, which `read` gave."""
 
     def written(self, answer: Any) -> str:
         """The answer as a learner would type it."""
@@ -136,7 +142,8 @@ class Values(Kind):
             return f"You gave {count(attempt.size, 'element')}, and there are {more}."
         if attempt.shape != answer.shape:
             return f"The number of elements is right, but they do not have the shape {list(attempt.shape)}."
-        index = first_difference(attempt, answer)
+        is_whole = all((each == each.round()).all() for each in (attempt, answer))  # then compare exactly
+        index = first_difference(*(each.astype(object) if is_whole else each for each in (attempt, answer)))
         return None if index is None else f"The element at {list(index)} is wrong."
 
 
@@ -170,13 +177,22 @@ class Size(Kind):
                 return f"With {where} your expression {outcome}, but a run gives {real}."
         return None
 
+    def validate(self, answer: list[Fraction | None]) -> None:
+        if not self.symbols or any(len(set(values)) < FEWEST_SIZES for values in self.symbols.values()):
+            raise InputError(f"Give each symbol at least {FEWEST_SIZES} values in `symbols`, and a large one too.")
+        if None in answer:
+            raise InputError("The answer itself divides by zero at some of the values in `symbols`.")
+
     @property
     def _trials(self) -> list[dict[str, int]]:
         return [dict(zip(self.symbols, values, strict=True)) for values in itertools.product(*self.symbols.values())]
 
 
 def first_difference(attempt: Array, answer: Array) -> tuple[int, ...] | None:
-    wrong = np.argwhere(~np.isclose(attempt, answer, rtol=1e-3, atol=1e-4, equal_nan=True))
+    """Where two arrays of one shape first differ. Floats may differ by rounding, and other elements not at all."""
+    is_exact = answer.dtype.kind in "biuO"
+    equal = attempt == answer if is_exact else np.isclose(attempt, answer, rtol=1e-3, atol=1e-4, equal_nan=True)
+    wrong = np.argwhere(np.logical_not(equal))
     return tuple(map(int, wrong[0])) if len(wrong) else None
 
 

@@ -5,6 +5,7 @@ runtimes in tests/formats/tensorflow/real/test_course.py and tests/formats/openv
 """
 
 import itertools
+import re
 
 import numpy as np
 import onnx
@@ -12,9 +13,10 @@ import pytest
 
 import explorer
 from explorer import examples
-from explorer.course import check, fetch_minilm
+from explorer.course import check, fetch_minilm, stored_export
 from explorer.course.answer_kinds import evaluate
-from explorer.course.exercise import exercises
+from explorer.course.checking import course_exercises
+from explorer.course.exports import FOLDER
 from explorer.course.graphs import Graph
 from tests.course.lessons import graphs
 from tests.support.oracle import assert_same, onnxruntime_run
@@ -26,8 +28,8 @@ GRID = list(itertools.product(np.linspace(-2, 2, 9), repeat=2))
 
 
 def real(graph, output, /, **inputs):
-    """One value, from onnxruntime. `graph` is a lesson's name for one, or its text."""
-    model = onnx.parser.parse_model(graphs().get(graph, graph))
+    """One value, from onnxruntime. `graph` is a lesson's name for one, its text, or its path."""
+    model = onnx.parser.parse_model(graphs().get(graph, graph)) if isinstance(graph, str) else onnx.load(graph)
     if output not in [each.name for each in model.graph.output]:
         model.graph.output.add(name=output)
     for each in model.graph.input:
@@ -138,6 +140,43 @@ def failing_node():
     return str(failure.value).partition("Node (")[2].partition(")")[0]
 
 
+def field_width(graph, length):
+    """How many elements of the signal change the first element of `y`."""
+    bumps = np.eye(length).reshape(length, 1, 1, length)
+    return sum(real(graph, "y", signal=bump).flat[0] != 0 for bump in bumps)
+
+
+def stacked_filters(n, k):
+    filters = " ".join(f"v{at + 1} = Conv (v{at}, filter)" for at in range(n))
+    text = f"""{HEADER} g (float[1, 1, t] v0, float[1, 1, k] filter) => (v{n}) {{ {filters} }}"""
+    return 2000 - real(text, f"v{n}", v0=ones(1, 1, 2000), filter=ones(1, 1, k) / k).size + 1
+
+
+def calibrated(x):
+    text = f"{HEADER} g (float[n] x) => (codes) {{ codes, scale, zero = DynamicQuantizeLinear (x) }}"
+    return [real(text, name, x=x) for name in ("scale", "zero")]
+
+
+def best_layer_in_float():
+    def error(value):
+        text = graphs()["rounded"].replace(
+            f"DequantizeLinear (codes_{value}, scale_{value}, zero)", f"Identity (raw_{value})"
+        )
+        return np.abs(real(text, "y", x=np.divide(GRID, 2)) - real("exact", "y", x=np.divide(GRID, 2))).mean()
+
+    return {"a": "first", "b": "second", "y": "third"}[min("aby", key=error)]
+
+
+def decoded(graph, prompt, tokens):
+    """The ids that each call is fed, its logits, and the last cache."""
+    fed, logits, cache = [prompt], [], np.zeros((1, 0, 4))
+    for _ in range(tokens):
+        scores, cache = (real(graph, name, input_ids=[fed[-1]], past_keys=cache) for name in ("logits", "present_keys"))
+        logits.append(scores)
+        fed.append([scores.argmax()])
+    return fed[:-1], logits, cache
+
+
 def only(candidates):
     (found,) = candidates
     return found
@@ -215,8 +254,31 @@ WORKED_OUT = {
     ),
     "case-drift-node": worst_layer,
     "case-drift-step": lambda: real(examples.text("scorer"), "h2", x=GRID).max() / 255,
+    "element-product": lambda: real("product", "y", a=[[1, 2, 3], [4, 5, 6]], b=[[1, 0], [2, -1], [3, 2]])[0, 1],
+    "element-convolution": lambda: real("detector", "edges", image=[[np.outer([3, 5, 5, 5, 4], [0, 0, 1, 1, 1])]])[
+        0, 0, 0, 1
+    ],
+    "element-attention": lambda: real(
+        "attend", "mixed", queries=[[1, 0], [1, 1], [0, 1]], keys=[[2, 0], [1, 1], [2, 3]], values=[[10], [20], [60]]
+    )[1, 0],
+    "element-field": lambda: field_width("stack", 20),
+    "quant-codes": lambda: real("trip", "codes", x=[0, 1.4, -2], scale=0.5, zero_point=10),
+    "quant-clipping": lambda: real("trip", "back", x=[1.4, -9, 200], scale=0.5, zero_point=10),
+    "quant-calibrate": lambda: calibrated([-1, 4.1]),
+    "quant-culprit": best_layer_in_float,
+    "torch-nodes": lambda: len(onnx.load(FOLDER / "head.onnx").graph.node),
+    "torch-branch": lambda: real(FOLDER / "gate.onnx", "y", x=[-4, 1]),
+    "torch-loop": lambda: real(FOLDER / "halver.onnx", "y", x=[16, 32]),
+    "decode-feed": lambda: decoded("decoder", [2, 0], 2)[0][1],
+    "decode-work": lambda: np.cumsum(list(map(len, decoded("decoder", [0] * 10, 5)[0]))).sum(),
+    "decode-parting": lambda: (
+        np.not_equal(*(decoded(graph, [2, 0], 3)[1] for graph in ("decoder", "exported"))).any(-1).argmax()
+    ),
 }
 SIZES = {
+    "element-growth": stacked_filters,
+    "torch-mean": lambda seq: real(FOLDER / "pool.onnx", "y", x=ones(seq, 2))[0].item(),
+    "decode-length": lambda prompt, tokens: decoded("decoder", [0] * prompt, tokens)[2].shape[1],
     "shape-minus-one": lambda batch, seq: real("framer", "frames", x=ones(batch, seq, 12)).shape[1],
     "loop-growth": lambda seq, steps: len(real("writer", "text", prompt=ones(seq), steps=steps)),
 }
@@ -227,11 +289,28 @@ def softmax(scores):
 
 
 def entropies(start, rounds):
+    start = np.divide(start, np.max(start), dtype=float)  # or all its powers could underflow
     sharpened = (np.power(start, 2.0**at) / np.power(start, 2.0**at).sum() for at in range(1, rounds + 1))
     return -sum((p[p > 0] * np.log(p[p > 0])).sum() for p in sharpened)
 
 
-# What each exercise asks a graph to compute.
+def int8(x, scale):
+    return np.clip(np.round(np.float32(x) / np.float32(scale)), -128, 127) * np.float32(scale)
+
+
+def cured(x):
+    w1, w2, w3 = (
+        onnx.numpy_helper.to_array(each) for each in onnx.parser.parse_model(graphs()["exact"]).graph.initializer
+    )
+    return int8(int8(np.float32(x) @ w1, 0.015) @ w2 @ w3, 0.016)
+
+
+def dislike(input_ids, past_keys):
+    keys = np.concatenate([past_keys[0], np.eye(4)[input_ids[0]]])
+    return [[-softmax(keys @ keys[-1]) @ keys]]
+
+
+# What each exercise asks a graph to compute, as its first output.
 INTENTIONS = {
     "tour-mend": lambda paths: softmax(np.maximum(paths @ [[2, -1, 0], [0, 1, -2]] + [0, 0, 1], 0)),
     "broadcast-loss": lambda guess, truth: np.mean((guess[:, 0] - truth) ** 2),
@@ -245,6 +324,13 @@ INTENTIONS = {
         np.maximum(images.reshape(-1, 2, 2, 2, 2).max((2, 4)).reshape(-1, 4), 0) @ [[1, -1], [2, 0], [0, 1], [-1, 3]]
     ),
     "case-nan-mend": entropies,
+    "element-causal": lambda signal: np.apply_along_axis(lambda row: np.convolve(row, [4, 2, 1])[:-2], 2, signal),
+    "quant-cure": cured,
+    "quant-channels": lambda b: int8(b, [1.5, 0.015, 0.003]),
+    "torch-gate": lambda x: np.maximum(x, 0) if x.sum() > 0 else -x,
+    "torch-pool": lambda x: x.mean(0),
+    "decode-mend": dislike,
+    "decode-positions": lambda input_ids, past_keys: past_keys.shape[1] + np.arange(input_ids.shape[1]),
 }
 BEYOND_ONNX = {"formats-if": [3, 2, 0], "state-difference": [3, 7, 4, -9]}
 
@@ -257,7 +343,7 @@ def test_what_a_run_gives_is_accepted(name):
 
 @pytest.mark.parametrize("name", SIZES)
 def test_an_expression_gives_the_sizes_of_runs(name):
-    exercise = exercises()[name]
+    exercise = course_exercises()[name]
     for values in itertools.product(*exercise.kind.symbols.values()):
         sizes = dict(zip(exercise.kind.symbols, values, strict=True))
         assert evaluate(exercise.answer, sizes) == SIZES[name](**sizes)
@@ -265,30 +351,51 @@ def test_an_expression_gives_the_sizes_of_runs(name):
 
 @pytest.mark.parametrize("name", INTENTIONS)
 def test_a_mended_graph_does_what_was_asked(name):
-    exercise = exercises()[name]
-    for trial in exercise.kind.trials:
-        intended = np.asarray(INTENTIONS[name](**{key: np.asarray(value) for key, value in trial.items()}), np.float32)
-        assert_same(real(exercise.answer, exercise.kind.output, **trial), intended)
+    exercise = course_exercises()[name]
+    for trial in itertools.chain(*exercise.kind.sessions):
+        intended = INTENTIONS[name](**{key: np.asarray(value) for key, value in trial.items()})
+        dtype = np.int64 if name == "decode-positions" else np.float32
+        assert_same(real(exercise.answer, exercise.kind.outputs[0], **trial), np.asarray(intended, dtype))
 
 
 @pytest.mark.parametrize("name", BEYOND_ONNX)
 def test_a_graph_that_onnxruntime_cannot_run_does_what_was_asked(name):
-    exercise = exercises()[name]
-    assert exercise.kind.read(exercise.answer) == BEYOND_ONNX[name]
+    exercise = course_exercises()[name]
+    listed = exercise.expected[: len(exercise.kind.trials)]
+    assert [results[exercise.kind.output] for results in listed] == BEYOND_ONNX[name]
 
 
 def test_every_exercise_is_worked_out():
     assert {*WORKED_OUT, *SIZES, *INTENTIONS, *BEYOND_ONNX} == {
-        name for name in exercises() if not name.startswith("real-")
+        name for name in course_exercises() if not name.startswith("real-")
     }
-    assert {*INTENTIONS, *BEYOND_ONNX} == {name for name, each in exercises().items() if isinstance(each.kind, Graph)}
+    assert {*INTENTIONS, *BEYOND_ONNX} == {
+        name for name, each in course_exercises().items() if isinstance(each.kind, Graph)
+    }
 
 
 def test_the_right_step_ends_the_drift():
     original = real(examples.text("scorer"), "score", x=GRID)
-    mended = graphs()["quantised"].replace("0.018", str(exercises()["case-drift-step"].answer))
+    mended = graphs()["quantised"].replace("0.018", str(course_exercises()["case-drift-step"].answer))
     assert np.abs(real(mended, "score", x=GRID) - original).max() < 0.05
     assert (real("quantised", "score", x=GRID) - original).min() < -2
+
+
+def test_the_sqnr_hides_the_harmful_layer_and_sensitivity_finds_it():
+    dataset = np.random.default_rng(0).uniform(-1, 1, (8, 16, 2)).astype(np.float32)
+    comparison = explorer.compare(ours("exact"), ours("rounded"), dataset=dataset)
+    assert comparison.values["b"].sqnr > 35 and comparison.values["y"].sqnr < 10
+    assert check("quant-culprit", comparison.culprits[0])
+    assert check("quant-culprit", explorer.sensitivity(ours("exact"), ours("rounded"), dataset).ranking[0])
+
+
+def test_a_stored_export_names_its_source_lines_and_no_folder():
+    assert stored_export("head").nodes[0].location.text == "flat = x.reshape(len(x), -1)"
+    assert {node.location.file for node in stored_export("head").nodes} == {"course_modules.py"}
+    for file in FOLDER.glob("*.onnx"):
+        assert not re.search(r"[/\\]\w+\.py", str(onnx.load(file)))
+    with pytest.raises(explorer.ExplorerError, match="There are 'gate', 'halver'"):
+        stored_export("../gate")
 
 
 def test_onnxruntime_obeys_a_body_whose_loop_has_no_condition():
@@ -317,6 +424,6 @@ def test_the_answers_about_minilm(minilm_folder, monkeypatch):
         "real-padding": first[1, :, :, 6:].sum(),
     }
     assert [name for name, answer in answers.items() if check(name, answer)] == [
-        name for name in exercises() if name.startswith("real-")
+        name for name in course_exercises() if name.startswith("real-")
     ]
     assert list(map(str, model.infer().requirements)) == [f"sequence_length <= {positions.dims[0]}"]

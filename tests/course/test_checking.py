@@ -5,7 +5,7 @@ import pytest
 
 import explorer
 from explorer.course import check, reveal
-from explorer.course.exercise import exercises
+from explorer.course.checking import course_exercises
 from tests.course.lessons import LESSONS, code_cells, graphs
 
 NONSENSE = [
@@ -29,9 +29,9 @@ NONSENSE = [
 ]
 
 
-@pytest.mark.parametrize("name", exercises())
+@pytest.mark.parametrize("name", course_exercises())
 def test_the_right_answer_is_accepted_and_each_mistake_gets_its_own_explanation(name):
-    exercise = exercises()[name]
+    exercise = course_exercises()[name]
     assert check(name, exercise.answer).correct is True
     assert exercise.mistakes
     for mistake, why in exercise.mistakes:
@@ -40,7 +40,7 @@ def test_the_right_answer_is_accepted_and_each_mistake_gets_its_own_explanation(
     assert exercise.why in repr(reveal(name))
 
 
-@pytest.mark.parametrize("name", exercises())
+@pytest.mark.parametrize("name", course_exercises())
 def test_no_answer_raises(name):
     for feedback in (check(name), check(name, ...), check(name, None)):
         assert feedback.correct is None and "Not answered yet" in feedback._repr_html_()
@@ -53,7 +53,7 @@ def test_each_graph_to_be_mended_starts_with_a_known_mistake():
     cells = (re.fullmatch(r'check\("(.+)", (\w+)\)', cell) for lesson in LESSONS for cell in code_cells(lesson))
     for name, graph in (cell.groups() for cell in cells if cell):
         feedback = check(name, explorer.load(graphs()[graph].encode()))
-        assert exercises()[name].mistakes[0][1] in repr(feedback), name
+        assert course_exercises()[name].mistakes[0][1] in repr(feedback), name
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,8 @@ def test_an_answer_may_be_written_in_other_ways(name, answer):
             "flat = Squeeze (guess, second_axis) miss = Sub (flat,",
         ),
         ("case-batch-mend", "digits", "{1, -1}", "{0, -1}"),
+        ("torch-pool", "pooled", "Div (total, four)", "ReduceMean <keepdims = 0> (x, first_axis)"),
+        ("quant-cure", "rounded", "MatMul (b, w3)", "MatMul (raw_b, w3)"),
         ("case-batch-mend", "digits", "Reshape (pooled, target)", "Flatten (pooled)"),
         (
             "case-nan-mend",
@@ -120,6 +122,17 @@ def test_a_graph_may_be_mended_in_other_ways(name, graph, old, new):
         ("shape-minus-one", "seq / 4", "gives 5/4"),
         ("shape-minus-one", "seq / (batch - batch)", "divides by zero"),
         ("solver-mend", graphs()["mixer"].replace("Relu", "ReLU"), "no op called `ReLU`"),
+        ("solver-mend", graphs()["mixer"].replace("Relu", "Rleu"), "Did you mean Relu?"),
+        (
+            "solver-mend",
+            course_exercises()["solver-mend"].answer.replace("=> (y)", "=> (clipped)"),
+            "no output called `y`",
+        ),
+        (
+            "where-padding",
+            graphs()["unpad"].replace("int32", "int64").replace("lengths)\n  [", "positions)\n  ["),
+            "Leave its inputs",
+        ),
         ("solver-mend", graphs()["mixer"], "Not yet. The solver finds a conflict"),
         ("formats-if", graphs()["absolute"], "a Switch that is not taken.\n"),
         ("case-drift-step", 0.03, "more than 0.03. 255 such steps"),
@@ -143,6 +156,20 @@ def test_a_graph_may_be_mended_in_other_ways(name, graph, old, new):
 def test_an_unforeseen_mistake_is_located(name, answer, words):
     feedback = check(name, answer)
     assert feedback.correct is False and words in repr(feedback)
+
+
+@pytest.mark.parametrize("name", course_exercises())
+def test_a_second_answer_is_explained_and_never_marked_right(name):
+    feedback = check(name, course_exercises()[name].answer, 3)
+    assert feedback.correct is False and "takes one answer, and was given 2" in repr(feedback)
+
+
+def test_a_shape_without_brackets_is_told_to_add_them():
+    assert "square brackets" in repr(check("tour-shape", 5, 3))
+
+
+def test_check_can_be_changed_to_reveal_in_a_cell():
+    assert repr(reveal("tour-shape", ...)) == repr(reveal("tour-shape"))
 
 
 def test_a_misspelt_exercise_is_named():

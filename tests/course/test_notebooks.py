@@ -16,11 +16,12 @@ from nbclient.exceptions import CellExecutionError
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from explorer.course.exercise import exercises
+from explorer.course.checking import course_exercises
 from tests.course.lessons import LESSONS, NOTEBOOKS, code_cells, exercises_in
 
 EVERY_NOTEBOOK = [NOTEBOOKS / "start.ipynb", *LESSONS]
-*OFFLINE, ONLINE = EVERY_NOTEBOOK
+ONLINE = NOTEBOOKS / "9-real-model.ipynb"
+OFFLINE = [path for path in EVERY_NOTEBOOK if path != ONLINE]
 
 PRELUDE = """
 import os, sys
@@ -95,11 +96,11 @@ def test_a_notebook_runs_unanswered_without_the_hub(installed, path):
     assert_ran_cleanly(path, execute(installed, path.name))
 
 
-def test_the_last_lesson_runs_on_the_real_model(installed, minilm_folder):
+def test_lesson_9_runs_on_the_real_model(installed, minilm_folder):
     assert_ran_cleanly(ONLINE, execute(installed, ONLINE.name, TGX_MODELS=str(minilm_folder)))
 
 
-def test_the_last_lesson_stops_kindly_without_the_hub(installed):
+def test_lesson_9_stops_kindly_without_the_hub(installed):
     with pytest.raises(CellExecutionError, match="again when you are online") as stop:
         execute(installed, ONLINE.name)
     assert "Traceback" not in stop.value.traceback
@@ -110,14 +111,20 @@ def test_a_notebook_is_committed_without_outputs_and_its_links_lead_somewhere(pa
     notebook = nbformat.read(path, 4)
     nbformat.validate(notebook)
     assert not [cell for cell in notebook.cells if cell.get("outputs") or cell.get("execution_count")]
-    assert "widgets" not in notebook.metadata
+    assert "widgets" not in notebook.metadata and notebook.metadata.tgx.edition >= 2
     links = re.findall(r"\]\(([^)]+\.ipynb)\)", "\n".join(cell.source for cell in notebook.cells))
     assert set(links) <= {lesson.name for lesson in LESSONS}
 
 
+def test_the_index_links_to_each_lesson_and_each_lesson_to_the_next():
+    texts = [path.read_text(encoding="utf-8") for path in EVERY_NOTEBOOK]
+    for before, lesson in zip(texts, LESSONS, strict=False):
+        assert f"]({lesson.name})" in before and f"]({lesson.name})" in texts[0]
+
+
 def test_each_exercise_is_set_once():
-    assert len(LESSONS) == 9
-    assert [name for lesson in LESSONS for name in exercises_in(lesson)] == list(exercises())
+    assert len(LESSONS) == 13
+    assert [name for lesson in LESSONS for name in exercises_in(lesson)] == list(course_exercises())
 
 
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)

@@ -7,7 +7,7 @@ from google.protobuf import text_format
 
 from explorer import examples
 from explorer.course import check
-from explorer.course.exercise import exercises
+from explorer.course.checking import course_exercises
 from tests.course.lessons import graphs
 from tests.formats.tensorflow.real.graphs import fetch, new_graph, session, v1
 
@@ -43,7 +43,7 @@ def test_the_merge_runs_once_more_than_the_body():
 
 
 def test_a_merge_makes_the_absolute_value():
-    for text, expected in ((graphs()["absolute"], [3, None]), (exercises()["formats-if"].answer, [3, 2])):
+    for text, expected in ((graphs()["absolute"], [3, None]), (course_exercises()["formats-if"].answer, [3, 2])):
         results = (fetch(v1.Session(graph=imported(text)), ["y:0"], {"x:0": x}) for x in (-3, 2))
         assert [result and result["y:0"] for result in results] == expected
 
