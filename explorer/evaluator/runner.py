@@ -13,11 +13,13 @@ from typing import Any, TypeAlias
 from explorer.cancellation import check_cancelled
 from explorer.evaluator.machine import Machine, Stops
 from explorer.graph import Node
+from explorer.graph.gc_pause import collector_paused
 
 Observer: TypeAlias = Callable[[Machine], None]
 """Is called regularly with a machine that is running. It may read the machine, but must not change or keep it."""
 
 _FIRST_BATCH, _LARGEST_BATCH = 8, 1 << 15
+_MANY_NODES = 2000
 
 _observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 _line: ContextVar[Callable[[], ProgressLine | None]] = ContextVar("progress_line", default=lambda: None)
@@ -85,9 +87,16 @@ def run_in_batches(
         yield stopped
 
 
+def _advance_without_collector(machine: Machine, until: int, stops: Stops) -> bool:
+    """A first run makes lasting objects for each node, which would set off a full garbage collection."""
+    with collector_paused():
+        return machine.advance(until, stops)
+
+
 def run(machine: Machine, until: int) -> None:
     """Runs to step `until`, a failure or the end."""
-    for _ in run_in_batches(machine, until, Stops()):
+    advance = _advance_without_collector if len(machine.program.network.nodes) > _MANY_NODES else Machine.advance
+    for _ in run_in_batches(machine, until, Stops(), advance):
         pass
     report_progress(machine)  # so that a series of short runs can be cancelled too
 
