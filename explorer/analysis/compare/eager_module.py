@@ -7,6 +7,7 @@ from typing import Any
 
 from explorer.analysis.compare.module_side import ModuleSide
 from explorer.formats.torch.arguments import Arguments, from_graph_inputs, parameter_names, to_graph_inputs
+from explorer.formats.torch.caches import with_cache_rebuilt
 from explorer.formats.torch.recording import run_eagerly
 from explorer.formats.torch.state import uncompiled
 from explorer.graph import Network
@@ -35,4 +36,4 @@ class EagerModule:
             return Arguments.of(self._own_inputs)
         if to_graph_inputs(self._module, inputs, self._names) is not None:
             return Arguments.of(inputs)
-        return from_graph_inputs(self._module, in_order)
+        return from_graph_inputs(self._module, with_cache_rebuilt(self._module, in_order))

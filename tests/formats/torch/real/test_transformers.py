@@ -176,3 +176,27 @@ def test_a_cache_is_an_input_and_is_left_as_it_was():
     model = exported(Step().eval(), (IDS[:, 4:], *past), "dynamo")
     comparison = explorer.compare(model, module, {"input_ids": IDS[:, 4:], "past_key_values": cache})
     assert comparison.verdict == "agree" and cache.get_seq_length() == 4
+
+
+@pytest.mark.parametrize("name", ["gpt2", "llama"])
+def test_a_cache_is_rebuilt_from_the_names_of_the_graphs_inputs(name):
+    module = original(name).model
+
+    class Step(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.decoder = module
+
+        def forward(self, input_ids, *past):
+            cache = transformers.DynamicCache(zip(past[::2], past[1::2], strict=True))
+            hidden = self.decoder(input_ids, past_key_values=cache).last_hidden_state
+            return hidden, *tensors_of(cache)
+
+    def tensors_of(cache):
+        return [tensor.detach() for layer in cache.layers for tensor in (layer.keys, layer.values)]
+
+    example = IDS[:, 4:], *tensors_of(module(IDS[:, :4], use_cache=True).past_key_values)
+    names = ["input_ids", *(f"past_key_values.{layer}.{part}" for layer in (0, 1) for part in ("key", "value"))]
+    model = exported(Step().eval(), example, "dynamo", input_names=names)
+    comparison = explorer.compare(model, module, {key: each.numpy() for key, each in zip(names, example, strict=True)})
+    assert comparison.verdict == "agree" and comparison.values.keys() >= set(model.outputs), comparison
